@@ -1,0 +1,146 @@
+package eventlog
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+)
+
+// Role says whose a message is.
+type Role string
+
+// The roles. A RoleTool message holds the results of one turn's calls, in call order.
+const (
+	RoleSystem    Role = "system"
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+)
+
+// Message is one entry of the history that a model sees.
+type Message struct {
+	Role    Role    `json:"role"`
+	Content Content `json:"content"`
+}
+
+// Content is an ordered list of blocks.
+type Content []Block
+
+// Text returns content of one text block, or none for the empty string.
+func Text(text string) Content {
+	if text == "" {
+		return nil
+	}
+	return Content{{Text: text}}
+}
+
+// Text joins the text blocks with line breaks.
+func (c Content) Text() string {
+	if len(c) == 1 {
+		return c[0].Text
+	}
+	var texts []string
+	for _, b := range c {
+		if b.Text != "" {
+			texts = append(texts, b.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// Calls returns the tool calls, in order.
+func (c Content) Calls() []ToolCall {
+	var calls []ToolCall
+	for _, b := range c {
+		if b.Call != nil {
+			calls = append(calls, *b.Call)
+		}
+	}
+	return calls
+}
+
+// Block is one piece of content. Exactly one field is set.
+type Block struct {
+	Text      string      `json:"text,omitempty"`
+	Reasoning *Reasoning  `json:"reasoning,omitempty"`
+	Call      *ToolCall   `json:"call,omitempty"`
+	Result    *ToolResult `json:"result,omitempty"`
+	Media     *Media      `json:"media,omitempty"`
+}
+
+// Reasoning is a model's thinking.
+type Reasoning struct {
+	Text string `json:"text,omitempty"`
+	// Opaque is a signature or encrypted state. It goes back unchanged, and only to Provider.
+	Opaque   string `json:"opaque,omitempty"`
+	Provider string `json:"provider,omitempty"`
+	// Redacted is set when the provider withheld the text and sent only Opaque.
+	Redacted bool `json:"redacted,omitempty"`
+}
+
+// ToolCall is a model's request to run a tool.
+type ToolCall struct {
+	// ID is minted when the reply is committed, and is unique. A model leaves it empty.
+	ID string `json:"id,omitempty"`
+	// ProviderID is the model's own id for the call. It may be empty, or repeat.
+	ProviderID string `json:"provider_id,omitempty"`
+	Tool       string `json:"tool"`
+	// Args is the JSON text as the model wrote it, valid or not.
+	Args string `json:"args"`
+}
+
+// CallID mints the id of the nth call of a turn, both counted from 1. Every provider accepts its form.
+func CallID(session string, turn, n int) string {
+	sum := sha256.Sum256([]byte(session))
+	return fmt.Sprintf("call_%x_%d_%d", sum[:3], turn, n)
+}
+
+// Outcome is how a tool call ended. Every call gets exactly one.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeOK      Outcome = "ok"
+	OutcomeError   Outcome = "error"   // it ran and failed
+	OutcomeNotRun  Outcome = "not_run" // it was denied, or the session stopped first
+	OutcomeRefused Outcome = "refused" // a person would not let it run
+	OutcomeUnknown Outcome = "unknown" // it may or may not have taken effect
+)
+
+// Ran reports whether the call was, or may have been, executed.
+func (o Outcome) Ran() bool { return o == OutcomeOK || o == OutcomeError || o == OutcomeUnknown }
+
+// ToolResult is what a model is told about one of its calls.
+type ToolResult struct {
+	Call    string  `json:"call"`
+	Outcome Outcome `json:"outcome"`
+	Content Content `json:"content,omitempty"`
+}
+
+// Media is an image or a file, given by its bytes or by a URL.
+type Media struct {
+	Type string `json:"type,omitempty"` // a MIME type, such as image/png
+	Name string `json:"name,omitempty"`
+	URL  string `json:"url,omitempty"`
+	Data []byte `json:"data,omitempty"`
+}
+
+// Effect is what running a tool does to the world. The empty Effect is undeclared:
+// the policy may classify such a tool, and otherwise it counts as a write.
+type Effect string
+
+// The effects.
+const (
+	EffectRead       Effect = "read"
+	EffectIdempotent Effect = "idempotent" // safe to run again under the same key
+	EffectWrite      Effect = "write"
+)
+
+// ToolDef describes a tool to the model and to the runtime.
+type ToolDef struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Schema      string `json:"schema,omitempty"` // JSON Schema text for the arguments
+	Effect      Effect `json:"effect,omitempty"`
+	Concurrent  bool   `json:"concurrent,omitempty"` // may run beside other concurrent calls
+}

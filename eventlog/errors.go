@@ -1,0 +1,30 @@
+package eventlog
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors to test for with [errors.Is].
+var (
+	// ErrConflict means that the session's head is not the expected one. Nothing was written.
+	ErrConflict = errors.New("the session has moved on")
+	// ErrBusy means that another holds the session's lease, or the log's file.
+	ErrBusy = errors.New("busy")
+	// ErrNotFound means that the log has no such session.
+	ErrNotFound = errors.New("no such session")
+	// ErrDamaged means that stored bytes are not what was written.
+	ErrDamaged = errors.New("damaged")
+	// ErrNotLog means that a file is something other than an agentlog log.
+	ErrNotLog = errors.New("not an agentlog log")
+	// ErrTooNew means that a later release is needed to do what was asked.
+	ErrTooNew = errors.New("needs a newer release of agentlog")
+	// ErrTooLarge means that an event is past [MaxEventSize].
+	ErrTooLarge = errors.New("too large")
+	// ErrClosed means that the log was closed.
+	ErrClosed = errors.New("the log is closed")
+)
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrDamaged, fmt.Errorf(format, args...))
+}

@@ -1,0 +1,72 @@
+package eventlog
+
+import "reflect"
+
+// ReaderVersion is the version of the vocabulary that this release understands. See [Event.Needs].
+const ReaderVersion = 1
+
+// Event is one immutable step of a session.
+type Event struct {
+	// Head is the event's place in its stream. It is set by decoding, and ignored by [Seal].
+	Head
+	// At is when an input arrived. A decision has the time of the input that led to it.
+	At Time
+	// Key makes an input safe to retry: a session takes each key once.
+	Key string
+	// Observed marks an event that an importer saw in a transcript, as opposed to one the runtime recorded.
+	Observed bool
+	// Needs is the oldest ReaderVersion that may act on the event; zero means any.
+	// An older reader can list, show, export and verify the session, but not resume or replay it.
+	Needs int
+	Body  Body
+}
+
+// Body is what an event says: a pointer to one of this package's [Input] or [Decision] types, or an [*Unknown].
+type Body interface {
+	// Kind is the permanent name of the body's type.
+	Kind() string
+}
+
+// Input is a Body that came from outside the runtime.
+type Input interface {
+	Body
+	isInput()
+}
+
+// Decision is a Body that the runtime derived from the events before it.
+type Decision interface {
+	Body
+	isDecision()
+}
+
+type (
+	input    struct{}
+	decision struct{}
+)
+
+func (input) isInput()       {}
+func (decision) isDecision() {}
+
+// Unknown stands for a body written by a later release. Its [Record] keeps every byte.
+type Unknown struct {
+	Name string `json:"-"`
+}
+
+// Kind implements [Body].
+func (u *Unknown) Kind() string { return u.Name }
+
+var bodyTypes = typesByKind(
+	&Started{}, &Claimed{}, &Released{}, &UserSpoke{}, &ContextAdded{}, &ModelReplied{}, &ModelFailed{},
+	&ToolReturned{}, &ApprovalGiven{}, &DoubtResolved{}, &UsageReported{}, &Labelled{}, &Noted{},
+
+	&TurnBegan{}, &ModelAsked{}, &ReplyCommitted{}, &Ruled{}, &CallStarted{}, &CallDoubted{}, &CallClosed{},
+	&TurnEnded{}, &Compacted{}, &Ended{},
+)
+
+func typesByKind(bodies ...Body) map[string]reflect.Type {
+	types := make(map[string]reflect.Type, len(bodies))
+	for _, b := range bodies {
+		types[b.Kind()] = reflect.TypeOf(b).Elem()
+	}
+	return types
+}

@@ -1,0 +1,121 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
+)
+
+// maxBatch bounds both the queue of appends and how many share a commit.
+const maxBatch = 512
+
+// An appendRequest with no runs only asks for a commit, to write out the cache.
+type appendRequest struct {
+	session string
+	after   Head
+	runs    []run
+	result  error
+	done    chan struct{}
+}
+
+// Append implements [Log]. Appends that wait at the same time share one commit.
+// After a commit fails, every append fails until the file is opened again.
+func (f *File) Append(ctx context.Context, session string, after Head, records []Record) error {
+	if err := errors.Join(ctx.Err(), CheckSessionID(session)); err != nil || len(records) == 0 {
+		return err
+	}
+	if err := CheckChain(session, after, records...); err != nil {
+		return fmt.Errorf("append to session %s: %w", session, err)
+	}
+	return f.submit(ctx, &appendRequest{session: session, after: after, runs: makeRuns(records)})
+}
+
+func (f *File) submit(ctx context.Context, req *appendRequest) error {
+	req.done = make(chan struct{})
+	if err := f.enqueue(ctx, req); err != nil {
+		return fileError(f.path, err)
+	}
+	<-req.done // not ctx: the commit is under way, and its caller should learn how it went
+	return req.result
+}
+
+func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
+	f.closing.RLock()
+	defer f.closing.RUnlock()
+	switch {
+	case f.life.Err() != nil:
+		return ErrClosed
+	case f.queue == nil:
+		return errors.New("the log is open for reading only")
+	}
+	select {
+	case f.queue <- req:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// commitLoop takes whatever is queued into one transaction. There is no timer: a lone append
+// waits for nothing, and under load the queue fills while the disk syncs.
+func (f *File) commitLoop() {
+	defer close(f.committed)
+	for first := range f.queue {
+		batch := []*appendRequest{first}
+		for range len(f.queue) {
+			batch = append(batch, <-f.queue)
+		}
+		f.commit(batch)
+	}
+	f.commit(nil)
+}
+
+var errNothingToWrite = errors.New("nothing to write")
+
+func (f *File) commit(batch []*appendRequest) {
+	cached := f.cache.unwritten()
+	if f.failure == nil {
+		err := boltfile.Guard(func() error {
+			return f.db.Update(inStore(func(s *store) error { return s.write(batch, cached) }))
+		})
+		if err != nil && !errors.Is(err, errNothingToWrite) {
+			// The commit may have landed in part of the caches and not on the disk, so nothing may build on it.
+			f.failure = fmt.Errorf("%w; reopen the log to go on", fileError(f.path, err))
+		}
+	}
+	f.cache.forget(cached)
+	for _, req := range batch {
+		if f.failure != nil {
+			req.result = f.failure
+		} else if req.result == nil && len(req.runs) > 0 {
+			f.hub.publish(req.session, req.runs[len(req.runs)-1].header.head)
+		}
+		close(req.done)
+	}
+}
+
+func (s *store) write(batch []*appendRequest, cached []*cacheEntry) error {
+	dirty := len(cached) > 0
+	for _, req := range batch {
+		if len(req.runs) == 0 {
+			continue
+		}
+		switch e, err := s.find(req.session); {
+		case err != nil:
+			req.result = err
+		case e.Head != req.after:
+			req.result = fmt.Errorf("append to session %s after event %d: %w", req.session, req.after.Seq, ErrConflict)
+		default:
+			dirty = true
+			if err := s.extend(e, req.runs); err != nil {
+				return err
+			}
+		}
+	}
+	if !dirty {
+		return errNothingToWrite
+	}
+	return errors.Join(s.tape.Flush(), s.putCached(cached))
+}

@@ -1,0 +1,109 @@
+package eventlog
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// maxUnwritten is how many bytes of cached values may wait for a commit before they get one of their own.
+const maxUnwritten = 4 << 20
+
+// fileCache writes its values with the next commit of events, or on Close, so that it costs no sync.
+type fileCache struct {
+	file *File
+
+	mu      sync.Mutex
+	pending map[string]*cacheEntry
+	size    int
+}
+
+type cacheEntry struct{ key, stored []byte }
+
+// Cache implements [Log].
+func (f *File) Cache() Cache { return &f.cache }
+
+func cacheKey(name, session string) []byte {
+	return append(appendSized(nil, []byte(name)), session...)
+}
+
+func (c *fileCache) Get(ctx context.Context, name, session string) []byte {
+	key := cacheKey(name, session)
+	c.mu.Lock()
+	entry := c.pending[string(key)]
+	c.mu.Unlock()
+	if entry != nil {
+		return entry.value()
+	}
+	entry = &cacheEntry{key: key}
+	_ = c.file.view(ctx, func(s *store) error { // an error is a miss
+		if bucket := s.tx.Bucket(bucketCache); bucket != nil {
+			if stored := bucket.Get(key); int64(len(stored)) < s.tx.Size() {
+				entry.stored = bytes.Clone(stored)
+			}
+		}
+		return nil
+	})
+	return entry.value()
+}
+
+func (e *cacheEntry) value() []byte {
+	body, ok := checked(e.key, e.stored)
+	if !ok {
+		return nil
+	}
+	value, _ := decompress(body) // an error is a miss
+	return value
+}
+
+func (c *fileCache) Put(ctx context.Context, name, session string, value []byte) {
+	if c.file.queue == nil || c.file.life.Err() != nil || len(value) > MaxEventSize {
+		return
+	}
+	key := cacheKey(name, session)
+	entry := &cacheEntry{key, withChecksum(key, compress(value))}
+	c.mu.Lock()
+	if c.pending == nil {
+		c.pending = map[string]*cacheEntry{}
+	}
+	c.pending[string(key)] = entry
+	c.size += len(entry.stored)
+	full := c.size > maxUnwritten
+	c.mu.Unlock()
+	if full {
+		_ = c.file.submit(ctx, &appendRequest{}) // a failure shows in the next append
+	}
+}
+
+// unwritten leaves its entries pending, so that Get still finds them while they are being committed.
+func (c *fileCache) unwritten() []*cacheEntry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.size = 0
+	return slices.Collect(maps.Values(c.pending))
+}
+
+func (c *fileCache) forget(written []*cacheEntry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, entry := range written {
+		if c.pending[string(entry.key)] == entry {
+			delete(c.pending, string(entry.key))
+		}
+	}
+}
+
+func (s *store) putCached(entries []*cacheEntry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	// bbolt splits nodes only at commit, so keys in random order would make a large batch quadratic.
+	slices.SortFunc(entries, func(a, b *cacheEntry) int { return bytes.Compare(a.key, b.key) })
+	bucket, err := s.tx.CreateBucketIfNotExists(bucketCache)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = bucket.Put(entries[i].key, entries[i].stored)
+	}
+	return err
+}

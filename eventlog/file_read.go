@@ -1,0 +1,155 @@
+package eventlog
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+)
+
+// One read transaction takes about this much, and ends before any of it is yielded.
+const (
+	pageBytes    = 256 << 10
+	pageLinks    = 4096
+	pageSessions = 512
+)
+
+// Head implements [Log].
+func (f *File) Head(ctx context.Context, session string) (Head, error) {
+	e, err := f.find(ctx, session)
+	return e.Head, err
+}
+
+func (f *File) find(ctx context.Context, session string) (e entry, err error) {
+	err = f.view(ctx, func(s *store) (err error) {
+		e, err = s.find(session)
+		return err
+	})
+	return e, err
+}
+
+// Read implements [Log].
+func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		r, err := f.seek(ctx, session, after)
+		for err == nil && len(r.offsets) > 0 {
+			r.page = r.page[:0]
+			err = f.view(ctx, r.readPage)
+			for _, record := range r.page {
+				if record.Seq > after && !yield(record, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(Record{}, err)
+		}
+	}
+}
+
+// runReader reads a session forwards, after following its links back to where to start.
+type runReader struct {
+	entry
+	offsets []uint64 // of the runs still to read
+	at      Head     // before the first of them
+	page    []Record
+}
+
+func (f *File) seek(ctx context.Context, session string, after uint64) (*runReader, error) {
+	e, err := f.find(ctx, session)
+	switch {
+	case err != nil:
+		return nil, err
+	case e.ordinal == 0:
+		return nil, fmt.Errorf("session %s: %w", session, ErrNotFound)
+	}
+	r := &runReader{entry: e}
+	offset, found := e.lastRun, e.Head.Seq <= after
+	for !found && err == nil {
+		err = f.view(ctx, func(s *store) (err error) {
+			for i := 0; i < pageLinks && !found && err == nil; i++ {
+				offset, found, err = r.stepBack(s, offset, after)
+			}
+			return r.damage(err)
+		})
+	}
+	slices.Reverse(r.offsets)
+	return r, err
+}
+
+// stepBack takes in the run at offset, unless it ends by after. Headers are read unchecked:
+// a bad one cannot make the walk loop, and the forward pass finds it.
+func (r *runReader) stepBack(s *store, offset, after uint64) (previous uint64, found bool, err error) {
+	c := cursor{}
+	c.data, c.err = s.tape.Peek(offset, maxRunHeader)
+	switch h := c.runHeader(); {
+	case c.err != nil:
+		return 0, false, c.err
+	case h.head.Seq <= after && len(r.offsets) > 0:
+		r.at = h.head
+		return 0, true, nil
+	case h.after > 0 && h.previous >= offset:
+		return 0, false, errFrame
+	default:
+		r.offsets = append(r.offsets, offset)
+		return h.previous, h.after == 0, nil
+	}
+}
+
+func (r *runReader) readPage(s *store) error {
+	for size := 0; size < pageBytes && len(r.offsets) > 0; r.offsets = r.offsets[1:] {
+		frame, _, err := s.tape.Frame(r.offsets[0])
+		if err != nil {
+			return r.damage(err)
+		}
+		records, err := readRun(frame, r.Session, r.at, s.loadBlob)
+		if err != nil {
+			return r.damage(err)
+		}
+		for _, record := range records {
+			r.at, size = record.Head, size+len(record.Data)
+		}
+		r.page = append(r.page, records...)
+	}
+	if len(r.offsets) == 0 && r.at != r.Head {
+		return r.damage(fmt.Errorf("its head is event %d", r.Head.Seq))
+	}
+	return nil
+}
+
+func (r *runReader) damage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("session %s is %w", r.Session, damaged("after event %d: %w", r.at.Seq, err))
+}
+
+// Sessions implements [Log].
+func (f *File) Sessions(ctx context.Context) iter.Seq2[Stream, error] {
+	return func(yield func(Stream, error) bool) {
+		for next := uint64(math.MaxUint64); next > 0; {
+			var page []Stream
+			err := f.view(ctx, func(s *store) error {
+				for next = min(next, s.heads.Sequence()); next > 0 && len(page) < pageSessions; next-- {
+					key := numberBytes(next)
+					e, ok := parseEntry(key, s.heads.Get(key))
+					if !ok {
+						return damaged("the head of session number %d is unreadable", next)
+					}
+					page = append(page, e.Stream)
+				}
+				return nil
+			})
+			for _, stream := range page {
+				if !yield(stream, nil) {
+					return
+				}
+			}
+			if err != nil {
+				yield(Stream{}, err)
+				return
+			}
+		}
+	}
+}

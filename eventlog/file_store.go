@@ -1,0 +1,150 @@
+package eventlog
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strconv"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/agentlog/agentlog/eventlog/internal/tape"
+)
+
+// formatVersion is that of the file's layout. The events in it have their own: see ReaderVersion.
+const formatVersion = 1
+
+var (
+	bucketMeta  = []byte("agentlog") // keyFormat -> formatVersion
+	bucketTape  = []byte("tape")     // every frame, in append order
+	bucketHeads = []byte("heads")    // ordinal -> entry; live sessions are recent, so they share a few leaves
+	bucketNames = []byte("names")    // session id -> ordinal
+	bucketBlobs = []byte("blobs")    // hash -> offset
+	bucketCache = []byte("cache")    // name, session id -> value; disposable
+	keyFormat   = []byte("format")
+)
+
+func setUpStore(tx *bolt.Tx) error {
+	for _, name := range [][]byte{bucketMeta, bucketTape, bucketHeads, bucketNames, bucketBlobs} {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(bucketMeta).Put(keyFormat, strconv.AppendInt(nil, formatVersion, 10))
+}
+
+func checkFormat(tx *bolt.Tx) error {
+	meta := tx.Bucket(bucketMeta)
+	if meta == nil && tx.Bucket(bucketTape) == nil {
+		return ErrNotLog
+	}
+	if meta != nil {
+		switch version, _ := strconv.Atoi(string(meta.Get(keyFormat))); {
+		case version == formatVersion:
+			return nil
+		case version > formatVersion:
+			return fmt.Errorf("format version %d %w; this one reads version %d", version, ErrTooNew, formatVersion)
+		}
+	}
+	return damaged("the format version is unreadable")
+}
+
+// store is the file's layout, within one transaction.
+type store struct {
+	tx                  *bolt.Tx
+	tape                *tape.Tape
+	heads, names, blobs *bolt.Bucket
+}
+
+func inStore(use func(*store) error) func(*bolt.Tx) error {
+	return func(tx *bolt.Tx) (err error) {
+		s := &store{tx: tx, heads: tx.Bucket(bucketHeads), names: tx.Bucket(bucketNames), blobs: tx.Bucket(bucketBlobs)}
+		frames := tx.Bucket(bucketTape)
+		if frames == nil || s.heads == nil || s.names == nil || s.blobs == nil {
+			return damaged("a bucket is missing")
+		}
+		if s.tape, err = tape.Open(frames); err != nil {
+			return damaged("%w", err)
+		}
+		return use(s)
+	}
+}
+
+// entry is where a session stands. Its ordinal counts sessions from 1, and is 0 until the session is stored.
+type entry struct {
+	Stream
+	ordinal uint64
+	lastRun uint64 // the offset of its latest run
+}
+
+func numberBytes(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+func (s *store) find(session string) (entry, error) {
+	ordinal := s.names.Get([]byte(session))
+	if ordinal == nil {
+		return entry{Stream: Stream{Session: session}}, nil
+	}
+	e, ok := parseEntry(ordinal, s.heads.Get(ordinal))
+	if !ok || e.Session != session {
+		return entry{}, damaged("the head of session %s is unreadable", session)
+	}
+	return e, nil
+}
+
+func parseEntry(key, stored []byte) (entry, bool) {
+	value, ok := checked(key, stored)
+	if !ok || len(key) != 8 {
+		return entry{}, false
+	}
+	c := cursor{data: value}
+	e := entry{Stream{string(c.sized()), Head{c.uvarint(), c.hash()}}, binary.BigEndian.Uint64(key), c.uvarint()}
+	return e, c.err == nil
+}
+
+// extend adds runs to the session at e.
+func (s *store) extend(e entry, runs []run) (err error) {
+	for _, r := range runs {
+		for _, b := range r.blobs {
+			if err := s.putBlob(b); err != nil {
+				return err
+			}
+		}
+		r.header.previous = e.lastRun
+		e.lastRun, e.Head = s.tape.Append(r.header.bytes(e.Session), r.body), r.header.head
+	}
+	if e.ordinal == 0 {
+		if e.ordinal, err = s.heads.NextSequence(); err != nil {
+			return err
+		}
+		if err := s.names.Put([]byte(e.Session), numberBytes(e.ordinal)); err != nil {
+			return err
+		}
+	}
+	value := binary.AppendUvarint(appendSized(nil, []byte(e.Session)), e.Head.Seq)
+	value = binary.AppendUvarint(append(value, e.Head.Hash[:]...), e.lastRun)
+	key := numberBytes(e.ordinal)
+	s.heads.FillPercent = 0.9
+	return s.heads.Put(key, withChecksum(key, value))
+}
+
+func (s *store) putBlob(b blob) error {
+	if _, stored := checked(b.hash[:], s.blobs.Get(b.hash[:])); stored {
+		return nil
+	}
+	offset := s.tape.Append([]byte{frameBlob}, b.body)
+	return s.blobs.Put(b.hash[:], withChecksum(b.hash[:], numberBytes(offset)))
+}
+
+func (s *store) loadBlob(hash Hash) ([]byte, error) {
+	offset, ok := checked(hash[:], s.blobs.Get(hash[:]))
+	if !ok || len(offset) != 8 {
+		return nil, fmt.Errorf("shared content %.12s is missing", hash)
+	}
+	frame, _, err := s.tape.Frame(binary.BigEndian.Uint64(offset))
+	if err != nil {
+		return nil, err
+	}
+	if len(frame) == 0 || frame[0] != frameBlob {
+		return nil, errFrame
+	}
+	return decompress(frame[1:])
+}

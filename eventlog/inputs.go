@@ -1,0 +1,139 @@
+package eventlog
+
+// Started is the first event of every session. It holds all that a replay needs to know about the agent.
+type Started struct {
+	input
+	Agent  string    `json:"agent,omitempty"`
+	Model  string    `json:"model,omitempty"`
+	Prompt string    `json:"prompt,omitempty"`
+	Tools  []ToolDef `json:"tools,omitempty"`
+	// Policy is the policy file as JSON text. An imported session has none.
+	Policy string `json:"policy,omitempty"`
+	// Goal defaults to the text of the first user message.
+	Goal     string            `json:"goal,omitempty"`
+	Criteria []string          `json:"criteria,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	// Parent is the session that started this one, for a subagent.
+	Parent string `json:"parent,omitempty"`
+	// Origin is set for an imported session.
+	Origin *Origin `json:"origin,omitempty"`
+}
+
+// Origin describes the transcript that a session was imported from.
+type Origin struct {
+	Format string `json:"format"`
+	// Reads names the harness's well-known tools that change nothing.
+	Reads []string `json:"reads,omitempty"`
+	// CallsAsText is set when the model wrote its actions as prose, where no control can see them.
+	CallsAsText bool `json:"calls_as_text,omitempty"`
+}
+
+// Claimed says that a driver took the session. Whatever an earlier driver had in flight is lost.
+type Claimed struct {
+	input
+	Rules int `json:"rules"` // the version of the rules by which the driver decides
+}
+
+// Released says that the driver let go of an unfinished session. Nothing is decided until the next claim.
+type Released struct{ input }
+
+// UserSpoke is a message from the user. It enters the history when the next turn begins.
+type UserSpoke struct {
+	input
+	Content Content `json:"content"`
+}
+
+// ContextAdded is a message that a harness put in the history: neither typed by the user nor a turn.
+type ContextAdded struct {
+	input
+	Role    Role    `json:"role"`
+	Content Content `json:"content"`
+}
+
+// Finish is why a model ended its reply. A provider's value that matches no constant is kept verbatim.
+type Finish string
+
+// The finishes.
+const (
+	FinishComplete Finish = ""        // it said what it had to say, with or without calls
+	FinishLength   Finish = "length"  // it was cut off
+	FinishRefusal  Finish = "refusal" // it declined, or was filtered
+)
+
+// ModelReplied is a model's answer to the [ModelAsked] of a turn. It is a candidate until it is committed.
+type ModelReplied struct {
+	input
+	Turn    int     `json:"turn"`
+	Model   string  `json:"model,omitempty"`
+	Content Content `json:"content,omitempty"`
+	Finish  Finish  `json:"finish,omitempty"`
+	Usage   *Usage  `json:"usage,omitempty"`
+	Cost    *Money  `json:"cost,omitempty"`
+}
+
+// ModelFailed says that the [ModelAsked] of a turn got no reply.
+type ModelFailed struct {
+	input
+	Turn  int    `json:"turn"`
+	Error string `json:"error"`
+}
+
+// ToolReturned is the outcome of a call that started.
+type ToolReturned struct {
+	input
+	Call    string  `json:"call"`
+	Outcome Outcome `json:"outcome"`
+	Content Content `json:"content,omitempty"`
+}
+
+// ApprovalGiven is a person's yes or no to a held call.
+type ApprovalGiven struct {
+	input
+	Call    string `json:"call"`
+	Granted bool   `json:"granted"`
+	By      string `json:"by,omitempty"`
+	Why     string `json:"why,omitempty"`
+}
+
+// DoubtResolved is a person's finding about a call in doubt: OutcomeOK, OutcomeNotRun or OutcomeUnknown.
+type DoubtResolved struct {
+	input
+	Call    string  `json:"call"`
+	Outcome Outcome `json:"outcome"`
+	By      string  `json:"by,omitempty"`
+	Why     string  `json:"why,omitempty"`
+}
+
+// UsageReported gives the totals of a transcript that does not break them down by turn.
+type UsageReported struct {
+	input
+	Usage *Usage `json:"usage,omitempty"`
+	Cost  *Money `json:"cost,omitempty"`
+}
+
+// Labelled sets labels on the session. An empty value removes its key.
+type Labelled struct {
+	input
+	Labels map[string]string `json:"labels"`
+}
+
+// Noted keeps something that belongs to the session but not to its history, such as a result with no call.
+type Noted struct {
+	input
+	About   string  `json:"about"`
+	Content Content `json:"content,omitempty"`
+}
+
+func (*Started) Kind() string       { return "started" }
+func (*Claimed) Kind() string       { return "claimed" }
+func (*Released) Kind() string      { return "released" }
+func (*UserSpoke) Kind() string     { return "user_spoke" }
+func (*ContextAdded) Kind() string  { return "context_added" }
+func (*ModelReplied) Kind() string  { return "model_replied" }
+func (*ModelFailed) Kind() string   { return "model_failed" }
+func (*ToolReturned) Kind() string  { return "tool_returned" }
+func (*ApprovalGiven) Kind() string { return "approval_given" }
+func (*DoubtResolved) Kind() string { return "doubt_resolved" }
+func (*UsageReported) Kind() string { return "usage_reported" }
+func (*Labelled) Kind() string      { return "labelled" }
+func (*Noted) Kind() string         { return "noted" }

@@ -1,0 +1,210 @@
+// Package pack walks msgpack bytes without trusting them, and turns them into JSON and back.
+//
+// It accepts the part of msgpack that events use: nil, booleans, integers, UTF-8 strings, binary,
+// arrays, and maps with string keys.
+package pack
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"unicode/utf8"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+)
+
+const (
+	// maxDepth is far above the seven levels that events reach, and far below what a stack can take.
+	maxDepth = 32
+	// maxValues bounds what decoding allocates, since a value of one byte may stand for a whole struct.
+	maxValues = 1 << 20
+)
+
+var (
+	errShort   = errors.New("msgpack value is cut short")
+	errDeep    = fmt.Errorf("values nest deeper than %d levels", maxDepth)
+	errMany    = fmt.Errorf("more than %d values", maxValues)
+	errBadText = errors.New("msgpack string is not UTF-8")
+)
+
+type class byte
+
+const (
+	classNil class = iota
+	classBool
+	classUint
+	classInt
+	classString
+	classBinary
+	classArray
+	classMap
+)
+
+// token is the head of one value. n is a number, a length or a count, as the class has it.
+type token struct {
+	class   class
+	n       uint64
+	payload []byte // of a string or binary
+}
+
+type walker struct {
+	data []byte
+	pos  int
+}
+
+func (w *walker) take(n uint64) ([]byte, error) {
+	if n > uint64(len(w.data)-w.pos) {
+		return nil, errShort
+	}
+	w.pos += int(n)
+	return w.data[w.pos-int(n) : w.pos], nil
+}
+
+func (w *walker) next() (token, error) {
+	if w.pos == len(w.data) {
+		return token{}, errShort
+	}
+	w.pos++
+	t, width, err := classify(w.data[w.pos-1])
+	if err != nil {
+		return t, err
+	}
+	if width > 0 {
+		digits, err := w.take(width)
+		if err != nil {
+			return t, err
+		}
+		if t.class == classInt && digits[0] >= 0x80 {
+			t.n = ^uint64(0)
+		}
+		for _, d := range digits {
+			t.n = t.n<<8 | uint64(d)
+		}
+	}
+	if t.class == classString || t.class == classBinary {
+		t.payload, err = w.take(t.n)
+	}
+	return t, err
+}
+
+// classify reads a value's first byte. width is how many more bytes hold the token's n.
+func classify(code byte) (t token, width uint64, err error) {
+	switch {
+	case msgpcode.IsFixedString(code):
+		return token{class: classString, n: uint64(code & msgpcode.FixedStrMask)}, 0, nil
+	case msgpcode.IsFixedNum(code):
+		return token{class: classInt, n: uint64(int8(code))}, 0, nil
+	case msgpcode.IsFixedMap(code):
+		return token{class: classMap, n: uint64(code & msgpcode.FixedMapMask)}, 0, nil
+	case msgpcode.IsFixedArray(code):
+		return token{class: classArray, n: uint64(code & msgpcode.FixedArrayMask)}, 0, nil
+	}
+	switch code {
+	case msgpcode.Nil:
+		return token{class: classNil}, 0, nil
+	case msgpcode.False, msgpcode.True:
+		return token{class: classBool, n: uint64(code - msgpcode.False)}, 0, nil
+	case msgpcode.Uint8, msgpcode.Uint16, msgpcode.Uint32, msgpcode.Uint64:
+		return token{class: classUint}, 1 << (code - msgpcode.Uint8), nil
+	case msgpcode.Int8, msgpcode.Int16, msgpcode.Int32, msgpcode.Int64:
+		return token{class: classInt}, 1 << (code - msgpcode.Int8), nil
+	case msgpcode.Str8, msgpcode.Str16, msgpcode.Str32:
+		return token{class: classString}, 1 << (code - msgpcode.Str8), nil
+	case msgpcode.Bin8, msgpcode.Bin16, msgpcode.Bin32:
+		return token{class: classBinary}, 1 << (code - msgpcode.Bin8), nil
+	case msgpcode.Array16, msgpcode.Array32:
+		return token{class: classArray}, 2 << (code - msgpcode.Array16), nil
+	case msgpcode.Map16, msgpcode.Map32:
+		return token{class: classMap}, 2 << (code - msgpcode.Map16), nil
+	}
+	return token{}, 0, fmt.Errorf("msgpack type 0x%02x is not part of the format", code)
+}
+
+// skip passes over one value, and shows every token in it to visit, if that is set.
+func (w *walker) skip(depth int, visit func(token, int) error) error {
+	if depth > maxDepth {
+		return errDeep
+	}
+	t, err := w.next()
+	if err == nil && visit != nil {
+		err = visit(t, w.pos)
+	}
+	if t.class == classMap {
+		t.n *= 2
+	} else if t.class != classArray {
+		return err
+	}
+	for ; t.n > 0 && err == nil; t.n-- {
+		err = w.skip(depth+1, visit)
+	}
+	return err
+}
+
+// Check returns an error unless data is exactly one value, whole, of bounded depth and count, with valid text.
+func Check(data []byte) error {
+	w := walker{data: data}
+	values := 0
+	err := w.skip(0, func(t token, _ int) error {
+		if values++; values > maxValues {
+			return errMany
+		}
+		if t.class == classString && !utf8.Valid(t.payload) {
+			return errBadText
+		}
+		return nil
+	})
+	if err == nil && w.pos < len(data) {
+		return errors.New("bytes follow the msgpack value")
+	}
+	return err
+}
+
+// Span is a range of bytes.
+type Span struct{ Start, End int }
+
+// In returns the span's part of data.
+func (s Span) In(data []byte) []byte { return data[s.Start:s.End] }
+
+// Len is the span's length.
+func (s Span) Len() int { return s.End - s.Start }
+
+// Fields yields the keys and the spans of the values of the map at offset start, as far as it is well formed.
+func Fields(data []byte, start int) iter.Seq2[[]byte, Span] {
+	return func(yield func([]byte, Span) bool) {
+		w := walker{data, start}
+		head, err := w.next()
+		if err != nil || head.class != classMap {
+			return
+		}
+		for range head.n {
+			key, err := w.next()
+			from := w.pos
+			if err != nil || key.class != classString || w.skip(0, nil) != nil || !yield(key.payload, Span{from, w.pos}) {
+				return
+			}
+		}
+	}
+}
+
+// Field finds the value of a key in the map that data holds.
+func Field(data []byte, name string) (Span, bool) {
+	for key, value := range Fields(data, 0) {
+		if string(key) == name {
+			return value, true
+		}
+	}
+	return Span{}, false
+}
+
+// Binaries returns the spans of the binary values of at least minLen bytes, as far as data is well formed.
+func Binaries(data []byte, minLen int) []Span {
+	var spans []Span
+	w := walker{data: data}
+	_ = w.skip(0, func(t token, end int) error {
+		if t.class == classBinary && len(t.payload) >= minLen {
+			spans = append(spans, Span{end - len(t.payload), end})
+		}
+		return nil
+	})
+	return spans
+}

@@ -1,0 +1,80 @@
+package eventlog
+
+import (
+	"context"
+	"iter"
+)
+
+// Log stores sessions as streams of records. It is safe for concurrent use.
+// Package logtest holds the suite that every implementation must pass.
+type Log interface {
+	// Append adds records to a session whose head is after, all or none, and returns once they are durable.
+	// It returns [ErrConflict] if the head is another. After any other error the records may or may not
+	// have been stored: read the head to find out.
+	Append(ctx context.Context, session string, after Head, records []Record) error
+
+	// Read yields a session's records with sequence numbers above after, with their chain checked, up to
+	// the head as it was when reading began. The caller may keep them, and may append while it reads.
+	// An error, such as [ErrNotFound] or [ErrDamaged], is the last thing yielded.
+	Read(ctx context.Context, session string, after uint64) iter.Seq2[Record, error]
+
+	// Head returns a session's head, which is zero if the session has no events.
+	Head(ctx context.Context, session string) (Head, error)
+
+	// Sessions yields every session with its head, the most recently created first.
+	Sessions(ctx context.Context) iter.Seq2[Stream, error]
+
+	// Watch delivers a session's head now and whenever it moves. A slow receiver misses heads but always
+	// gets the latest, and reads on from its own sequence number. The channel closes with ctx or the log.
+	Watch(ctx context.Context, session string) (<-chan Head, error)
+
+	// Lease takes the exclusive right to drive a session, or returns [ErrBusy]. The context that it returns
+	// ends with ctx, on release, or when the lease is lost. Losing it is only a hint to stop: what keeps
+	// a stale driver out is that its next append conflicts with its successor's claim.
+	Lease(ctx context.Context, session string) (held context.Context, release func(), err error)
+
+	// Cache is the disposable store beside the events.
+	Cache() Cache
+}
+
+// Stream is a session's id and head.
+type Stream struct {
+	Session string
+	Head    Head
+}
+
+// Cache keeps projections of sessions, by name. It may lose any of them at any time, so it reports no
+// errors: whoever reads a value must check that it is current, and be able to fold it again.
+type Cache interface {
+	// Get returns the value last put, or nil. The caller must not change it.
+	Get(ctx context.Context, name, session string) []byte
+	// Put need not be durable when it returns. The caller must not change value afterwards.
+	Put(ctx context.Context, name, session string, value []byte)
+}
+
+// Append seals events, appends them to a session whose head is after, and returns its new head.
+func Append(ctx context.Context, log Log, session string, after Head, events ...Event) (Head, error) {
+	records, err := Seal(session, after, events...)
+	if err != nil || len(records) == 0 {
+		return after, err
+	}
+	if err := log.Append(ctx, session, after, records); err != nil {
+		return after, err
+	}
+	return records[len(records)-1].Head, nil
+}
+
+// Events decodes records, such as those from [Log.Read]. An error is the last thing yielded.
+func Events(records iter.Seq2[Record, error]) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for r, err := range records {
+			var e Event
+			if err == nil {
+				e, err = r.Decode()
+			}
+			if !yield(e, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package eventlog_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	. "github.com/agentlog/agentlog/eventlog"
+)
+
+var cost = USD(0.25)
+
+// vocabulary pins the stored form of every kind. A change to a line here is a change of format.
+var vocabulary = []struct {
+	body Body
+	want string
+}{
+	{&Started{
+		Agent: "a", Model: "m", Prompt: "p", Policy: "{}", Goal: "g", Criteria: []string{"c"}, Parent: "up",
+		Tools:  []ToolDef{{Name: "t", Description: "d", Schema: "{}", Effect: EffectRead, Concurrent: true}},
+		Labels: map[string]string{"z": "1", "$base64": "2"}, Origin: &Origin{Format: "f", Reads: []string{"r"}, CallsAsText: true},
+	}, `"started","body":{"agent":"a","model":"m","prompt":"p","tools":[{"name":"t","description":"d","schema":"{}","effect":"read","concurrent":true}],` +
+		`"policy":"{}","goal":"g","criteria":["c"],"labels":{"$$base64":"2","z":"1"},"parent":"up","origin":{"format":"f","reads":["r"],"calls_as_text":true}}`},
+	{&Claimed{Rules: 1}, `"claimed","body":{"rules":1}`},
+	{&Released{}, `"released","body":{}`},
+	{&UserSpoke{Content: Content{{Text: "hi"}, {Media: &Media{Type: "image/png", Name: "n", URL: "u", Data: []byte{0, 255}}}}},
+		`"user_spoke","body":{"content":[{"text":"hi"},{"media":{"type":"image/png","name":"n","url":"u","data":{"$base64":"AP8="}}}]}`},
+	{&ContextAdded{Role: RoleTool, Content: Content{{Result: &ToolResult{Call: "c", Outcome: OutcomeOK, Content: Text("r")}}}},
+		`"context_added","body":{"role":"tool","content":[{"result":{"call":"c","outcome":"ok","content":[{"text":"r"}]}}]}`},
+	{&ModelReplied{Turn: 300, Model: "m", Finish: FinishLength, Usage: &Usage{Input: 70000, Output: 2, CacheRead: 3, CacheWrite: 4}, Cost: &cost, Content: Content{
+		{Reasoning: &Reasoning{Text: "hm", Opaque: "sig", Provider: "p", Redacted: true}}, {Call: &ToolCall{ID: "i", ProviderID: "p", Tool: "t", Args: `{"a":`}},
+	}}, `"model_replied","body":{"turn":300,"model":"m","content":[{"reasoning":{"text":"hm","opaque":"sig","provider":"p","redacted":true}},` +
+		`{"call":{"id":"i","provider_id":"p","tool":"t","args":"{\"a\":"}}],"finish":"length","usage":{"input":70000,"output":2,"cache_read":3,"cache_write":4},"cost":250000000}`},
+	{&ModelFailed{Turn: -200, Error: "e"}, `"model_failed","body":{"turn":-200,"error":"e"}`},
+	{&ToolReturned{Call: "c", Outcome: OutcomeError, Content: Text("r")}, `"tool_returned","body":{"call":"c","outcome":"error","content":[{"text":"r"}]}`},
+	{&ApprovalGiven{Call: "c", By: "b", Why: "w"}, `"approval_given","body":{"call":"c","granted":false,"by":"b","why":"w"}`},
+	{&DoubtResolved{Call: "c", Outcome: OutcomeUnknown, By: "b", Why: "w"}, `"doubt_resolved","body":{"call":"c","outcome":"unknown","by":"b","why":"w"}`},
+	{&UsageReported{Usage: &Usage{}, Cost: new(Money)}, `"usage_reported","body":{"usage":{"input":0,"output":0},"cost":0}`},
+	{&Labelled{Labels: map[string]string{"k": ""}}, `"labelled","body":{"labels":{"k":""}}`},
+	{&Noted{About: "a", Content: Text("n")}, `"noted","body":{"about":"a","content":[{"text":"n"}]}`},
+	{&TurnBegan{Turn: 1, Aside: true}, `"turn_began","body":{"turn":1,"aside":true}`},
+	{&ModelAsked{Turn: 1, Digest: "d"}, `"model_asked","body":{"turn":1,"digest":"d"}`},
+	{&ReplyCommitted{Calls: []string{"c"}}, `"reply_committed","body":{"calls":["c"]}`},
+	{&Ruled{Call: "c", Control: "rules.r", Verdict: VerdictStop, Message: "m", Reason: StopPolicy},
+		`"ruled","body":{"call":"c","control":"rules.r","verdict":"stop","message":"m","reason":"policy"}`},
+	{&CallStarted{Call: "c"}, `"call_started","body":{"call":"c"}`},
+	{&CallDoubted{Call: "c"}, `"call_doubted","body":{"call":"c"}`},
+	{&CallClosed{Call: "c", Control: "k", Outcome: OutcomeNotRun, Message: "m"}, `"call_closed","body":{"call":"c","control":"k","outcome":"not_run","message":"m"}`},
+	{&TurnEnded{}, `"turn_ended","body":{}`},
+	{&Compacted{Summary: Text("s"), Trigger: "auto"}, `"compacted","body":{"summary":[{"text":"s"}],"trigger":"auto"}`},
+	{&Ended{Reason: StopTurns, Control: "k", Message: "m"}, `"ended","body":{"reason":"budget_turns","control":"k","message":"m"}`},
+}
+
+func TestEveryKindKeepsItsForm(t *testing.T) {
+	var head Head
+	for _, kind := range vocabulary {
+		record := must(Seal("s", head, Event{Body: kind.body}))[0]
+		head = record.Head
+		text := string(must(Line{Session: "s", Record: record}.MarshalJSON()))
+		if _, got, _ := strings.Cut(text, `"kind":`); got != kind.want+"}" {
+			t.Errorf("stored as\n%s\nwant\n%s}", got, kind.want)
+		}
+		if diff := cmp.Diff(Event{Head: head, Body: kind.body}, must(record.Decode()), cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
+			t.Errorf("%s decodes differently:\n%s", kind.body.Kind(), diff)
+		}
+		var line Line
+		if check(json.Unmarshal([]byte(text), &line)); !bytes.Equal(line.Record.Data, record.Data) || line.Record.Head != head {
+			t.Errorf("%s does not survive JSON", kind.body.Kind())
+		}
+	}
+	if want := "7954775fbdea7795817181dce056effcdaea23832fcd727e25d5d20c736b9bac"; head.Hash.String() != want {
+		t.Errorf("the chain ends at %s, want %s: the bytes or the hash have changed", head.Hash, want)
+	}
+}
+
+func TestLaterKindsAndFieldsSurvive(t *testing.T) {
+	for text, want := range map[string]string{
+		`"kind":"dreamt","at":5,"colour":[-1,null],"body":{"of":{"$base64":"AQ=="}}}`: "*eventlog.Unknown",
+		`"kind":"turn_began","body":{"turn":1,"mood":"good"}}`:                        "*eventlog.TurnBegan",
+		`"kind":"turn_began","needs":2,"body":{"turn":"first"}}`:                      "*eventlog.Unknown",
+	} {
+		text = `{"session":"s","seq":1,"hash":"` + Hash{}.String() + `",` + text
+		var line Line
+		check(json.Unmarshal([]byte(text), &line))
+		if got := reflect.TypeOf(must(line.Record.Decode()).Body).String(); got != want {
+			t.Errorf("%s decodes as %s", text, got)
+		}
+		if got := string(must(line.MarshalJSON())); got != text {
+			t.Errorf("got  %s\nwant %s", got, text)
+		}
+	}
+}
+
+func TestInvalidTextIsReplaced(t *testing.T) {
+	record := must(Seal("s", Head{}, Event{Body: &UserSpoke{Content: Text("a\xffb")}}))[0]
+	if got := must(record.Decode()).Body.(*UserSpoke).Content.Text(); got != "a\uFFFDb" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOversizedEventIsRefused(t *testing.T) {
+	huge := Content{{Media: &Media{Data: make([]byte, MaxEventSize)}}}
+	if _, err := Seal("s", Head{}, Event{Body: &UserSpoke{Content: huge}}); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("got %v, want ErrTooLarge", err)
+	}
+}
+
+var hostile = map[string]string{
+	"nothing":             "",
+	"a vast array":        "\x82\xa4kind\xaauser_spoke\xa4body\x81\xa7content\xdd\xff\xff\xff\xff",
+	"a vast string":       "\x81\xa4kind\xdb\xff\xff\xff\xff",
+	"endless nesting":     "\x81\xa1x" + strings.Repeat("\x91", 1<<20),
+	"trailing bytes":      "\x82\xa4kind\xa8released\xa4body\x80\x00",
+	"no body":             "\x81\xa4kind\xa8released",
+	"a nil body and more": "\x83\xa4kind\xa8released\xa4body\xc0\xa4body\x80",
+	"a wrong type":        "\x82\xa4kind\xa7claimed\xa4body\x81\xa5rules\xa1x",
+}
+
+func TestHostileBytesAreDamage(t *testing.T) {
+	for name, data := range hostile {
+		if _, err := (Record{Data: []byte(data)}).Decode(); !errors.Is(err, ErrDamaged) {
+			t.Errorf("%s: got %v, want ErrDamaged", name, err)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, kind := range vocabulary {
+		f.Add(must(Seal("s", Head{}, Event{Body: kind.body}))[0].Data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if e, err := (Record{Data: data}).Decode(); (err == nil) != (e.Body != nil) {
+			t.Errorf("got body %v with error %v", e.Body, err)
+		}
+	})
+}

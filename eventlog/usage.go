@@ -1,0 +1,45 @@
+package eventlog
+
+import (
+	"math"
+	"time"
+)
+
+// Usage counts tokens. Where usage is not known, events hold a nil *Usage and never a zero one.
+type Usage struct {
+	Input      int64 `json:"input"`  // the whole prompt, cache reads and writes included
+	Output     int64 `json:"output"` // reasoning included
+	CacheRead  int64 `json:"cache_read,omitempty"`
+	CacheWrite int64 `json:"cache_write,omitempty"`
+}
+
+// Plus returns the sum of two usages.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite}
+}
+
+// Total is input plus output.
+func (u Usage) Total() int64 { return u.Input + u.Output }
+
+// Money is an amount in billionths of a US dollar.
+type Money int64
+
+// USD converts dollars to Money.
+func USD(dollars float64) Money { return Money(math.Round(dollars * 1e9)) }
+
+// USD converts m to dollars.
+func (m Money) USD() float64 { return float64(m) / 1e9 }
+
+// Time is microseconds since the Unix epoch, which JSON readers hold exactly. Zero means unknown.
+type Time int64
+
+// At converts t. The zero time, and any other before 1970, becomes unknown.
+func At(t time.Time) Time { return Time(max(t.UnixMicro(), 0)) }
+
+// Time converts t to UTC. Unknown becomes the zero time.
+func (t Time) Time() time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(t)).UTC()
+}
