@@ -1,0 +1,225 @@
+package projector
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Fold applies a session's events to a new state. With an error, it returns the state as far as it came.
+func Fold(session string, events iter.Seq2[eventlog.Event, error]) (*State, error) {
+	s := New(session)
+	return s, s.applyAll(events)
+}
+
+func (s *State) applyAll(events iter.Seq2[eventlog.Event, error]) error {
+	for e, err := range events {
+		if err == nil {
+			err = s.Apply(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Apply folds the next event into the state, which keeps parts of it. An event that cannot follow
+// the ones before it is an [eventlog.ErrDamaged], after which the state is fit only for showing.
+func (s *State) Apply(e eventlog.Event) error {
+	if e.Needs > eventlog.ReaderVersion && s.f.Needs == "" {
+		s.f.Needs = e.Body.Kind()
+	}
+	err := s.advance(e)
+	if err == nil {
+		err = s.apply(e)
+	}
+	// Past an event that this release cannot act on, the others may well make no sense to it.
+	if err != nil && s.f.Needs == "" {
+		return fmt.Errorf("session %s is %w: event %d (%s): %w", s.f.Session, eventlog.ErrDamaged, e.Seq, e.Body.Kind(), err)
+	}
+	return nil
+}
+
+// Understood returns an [eventlog.ErrTooNew] if the session holds an event that this release cannot act on.
+func (s *State) Understood() error {
+	if s.f.Needs == "" {
+		return nil
+	}
+	return fmt.Errorf("session %s has a %q event, which %w", s.f.Session, s.f.Needs, eventlog.ErrTooNew)
+}
+
+// advance does what is the same for every kind of event.
+func (s *State) advance(e eventlog.Event) error {
+	if _, starts := e.Body.(*eventlog.Started); e.Seq != s.f.Head.Seq+1 || starts != (e.Seq == 1) {
+		s.f.Head = e.Head
+		return errors.New("it is out of place")
+	}
+	s.f.Head = e.Head
+	if e.Key != "" {
+		put(&s.f.Keys, e.Key, e.Seq)
+	}
+	s.f.Tally.Apply(e.Body)
+	return s.f.Clock.tick(e.At)
+}
+
+func (s *State) apply(e eventlog.Event) error {
+	switch b := e.Body.(type) {
+	case *eventlog.Started:
+		s.f.Start, s.f.Goal, s.f.History = *b, b.Goal, newHistory(b)
+		s.label(b.Labels)
+	case *eventlog.Labelled:
+		s.label(b.Labels)
+	case *eventlog.Claimed:
+		s.claimed()
+	case *eventlog.Released:
+		s.f.Driven = false
+	case *eventlog.UserSpoke:
+		s.userSpoke(b)
+	case *eventlog.ContextAdded:
+		s.f.Inbox = append(s.f.Inbox, eventlog.Message{Role: b.Role, Content: b.Content})
+	case *eventlog.UsageReported:
+		s.f.Spend.cover(b)
+	case *eventlog.TurnBegan:
+		return s.turnBegan(b)
+	case *eventlog.ModelAsked:
+		return s.modelAsked()
+	case *eventlog.ModelReplied:
+		return s.modelReplied(b)
+	case *eventlog.ModelFailed:
+		s.f.Failure = b.Error
+		return s.modelAnswered(b.Turn, PhaseFailed)
+	case *eventlog.ReplyCommitted:
+		return s.replyCommitted(b)
+	case *eventlog.TurnEnded:
+		return s.turnEnded()
+	case *eventlog.Compacted:
+		return s.compacted(b)
+	case *eventlog.Ended:
+		return s.ended(b)
+	default:
+		return s.applyToCall(b)
+	}
+	return nil
+}
+
+func (s *State) move(from, to Phase) error {
+	was := s.f.Phase
+	if s.f.Phase = to; was != from {
+		return fmt.Errorf("the turn is %s, not %s", was, from)
+	}
+	return nil
+}
+
+func (s *State) claimed() {
+	s.f.Claim, s.f.Driven = s.f.Head.Seq, true
+	if s.f.Phase == PhaseAsked {
+		s.f.Phase = PhaseBegun
+	}
+	for i := range s.f.Batch {
+		if call := &s.f.Batch[i]; call.Stage == StageRunning {
+			call.Stage = StageInterrupted
+		}
+	}
+}
+
+func (s *State) userSpoke(b *eventlog.UserSpoke) {
+	text := b.Content.Text()
+	if s.f.Goal == "" {
+		s.f.Goal = text
+	} else {
+		s.f.SubGoal = text
+	}
+	s.f.Message = userMessage{s.f.Head.Seq, text}
+	s.f.Inbox = append(s.f.Inbox, eventlog.Message{Role: eventlog.RoleUser, Content: b.Content})
+	s.f.Counts.TurnsSinceMessage = 0
+}
+
+func (s *State) emptyInbox() {
+	for _, m := range s.f.Inbox {
+		s.f.History.add(m)
+	}
+	s.f.Inbox, s.f.Heard = nil, s.f.Message.Seq
+}
+
+func (s *State) turnBegan(b *eventlog.TurnBegan) error {
+	if want := s.Turn(); b.Turn != want {
+		return fmt.Errorf("turn %d is next, not turn %d", want, b.Turn)
+	}
+	s.emptyInbox()
+	s.f.Aside, s.f.FollowUp, s.f.Ended = b.Aside, false, nil
+	return s.move(PhaseIdle, PhaseBegun)
+}
+
+func (s *State) modelAsked() error {
+	s.f.Counts.ModelCalls++
+	s.f.Clock.startWork()
+	return s.move(PhaseBegun, PhaseAsked)
+}
+
+func (s *State) modelAnswered(turn int, next Phase) error {
+	if want := s.Turn(); turn != want {
+		return fmt.Errorf("it answers turn %d during turn %d", turn, want)
+	}
+	s.f.Clock.countWork()
+	return s.move(PhaseAsked, next)
+}
+
+func (s *State) modelReplied(b *eventlog.ModelReplied) error {
+	s.f.Reply = b
+	s.f.Spend = s.f.Spend.Plus(SpendOf(b))
+	if b.Usage != nil {
+		model := cmp.Or(b.Model, s.f.Start.Model)
+		put(&s.f.ByModel, model, s.f.ByModel[model].Plus(*b.Usage))
+	}
+	return s.modelAnswered(b.Turn, PhaseReplied)
+}
+
+func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
+	if err := s.move(PhaseReplied, PhaseActing); err != nil {
+		return err
+	}
+	s.f.Counts.Turns++
+	s.f.Counts.TurnsSinceMessage++
+	content, err := s.openBatch(s.f.Reply.Content, b.Calls)
+	if !s.f.Aside {
+		s.f.History.add(eventlog.Message{Role: eventlog.RoleAssistant, Content: content})
+	}
+	return err
+}
+
+func (s *State) turnEnded() error {
+	results, err := s.closeBatch()
+	if s.f.FollowUp = len(results) > 0; s.f.FollowUp && !s.f.Aside {
+		s.f.History.add(eventlog.Message{Role: eventlog.RoleTool, Content: results})
+	}
+	return cmp.Or(s.move(PhaseActing, PhaseIdle), err)
+}
+
+func (s *State) compacted(b *eventlog.Compacted) error {
+	s.emptyInbox()
+	if s.f.History = newHistory(&s.f.Start); len(b.Summary) > 0 {
+		s.f.History.add(eventlog.Message{Role: eventlog.RoleUser, Content: b.Summary})
+	}
+	return s.move(PhaseIdle, PhaseIdle)
+}
+
+func (s *State) ended(b *eventlog.Ended) error {
+	f := &s.f
+	if f.Halt != nil || b.Reason == eventlog.StopTranscriptEnd {
+		s.emptyInbox() // the stop answers what was waiting, or it would be due again at once
+	}
+	checkpoint := Checkpoint{Head: f.Head, Turns: f.Counts.Turns, Spend: f.Spend, Ended: *b, Heard: f.Heard}
+	if f.Halt == nil && f.Phase == PhaseIdle && f.Reply != nil {
+		checkpoint.Answer = f.Reply.Content.Text()
+	}
+	f.Checkpoints = append(f.Checkpoints, checkpoint)
+	f.Ended, f.Halt, f.FollowUp = b, nil, false
+	if f.Phase == PhaseFailed {
+		f.Phase, f.Failure = PhaseIdle, ""
+	}
+	return s.move(PhaseIdle, PhaseIdle)
+}

@@ -1,0 +1,203 @@
+package projector
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// MaxCalls bounds the calls of one reply, since each of their events looks through them all.
+const MaxCalls = 1000
+
+// Stage is how far a call has come.
+type Stage string
+
+// The stages.
+const (
+	StageProposed    Stage = "proposed"    // not yet judged
+	StageHeld        Stage = "held"        // waits for approval
+	StageAllowed     Stage = "allowed"     // may start
+	StageRunning     Stage = "running"     // started, under the standing claim
+	StageInterrupted Stage = "interrupted" // started, under an earlier claim
+	StageInDoubt     Stage = "in_doubt"    // waits for a person to say what happened
+	StageAnswered    Stage = "answered"    // a person refused it, or resolved the doubt
+	StageClosed      Stage = "closed"      // has its outcome
+)
+
+// Call is a committed tool call.
+type Call struct {
+	eventlog.ToolCall
+	Turn int
+	// Key is the same on every start of this call, and on no other call in any log.
+	Key    string
+	Stage  Stage
+	Starts int
+	// Ruling is the one that decided the call's gate.
+	Ruling eventlog.Ruled
+	// Outcome is set from StageAnswered on. Why is the reason that the person gave.
+	Outcome eventlog.Outcome
+	Why     string
+	Result  eventlog.Content
+	// Reminders follow the result in the history, and are no part of it.
+	Reminders eventlog.Content
+	// After is the sequence number of the user message that the call came after.
+	After uint64
+}
+
+// Batch is the calls of the turn under way, in order.
+func (s *State) Batch() []Call { return s.f.Batch }
+
+// Ran is the calls that ran, or may have run, in earlier turns, in order.
+func (s *State) Ran() []Call { return s.f.Ran }
+
+// RanByTool counts the calls in Ran.
+func (s *State) RanByTool() map[string]int { return s.f.RanByTool }
+
+// SinceMessage reports whether no user message has come since the call was made.
+func (s *State) SinceMessage(c *Call) bool { return c.After == s.f.Message.Seq }
+
+// Call finds a call of the turn under way, or returns nil.
+func (s *State) Call(id string) *Call {
+	for i := range s.f.Batch {
+		if s.f.Batch[i].ID == id {
+			return &s.f.Batch[i]
+		}
+	}
+	return nil
+}
+
+// openBatch gives a reply's calls their ids, and returns its content as the history holds it.
+func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Content, error) {
+	s.f.Batch = nil
+	if n := len(reply.Calls()); n != len(ids) || n > MaxCalls {
+		return reply, fmt.Errorf("it has %d ids for %d calls", len(ids), n)
+	}
+	content := slices.Clone(reply)
+	for i, block := range content {
+		if block.Call == nil {
+			continue
+		}
+		call, n := *block.Call, len(s.f.Batch)
+		if call.ID = ids[n]; call.ID == "" || s.Call(call.ID) != nil {
+			return reply, fmt.Errorf("call id %q is not unique", call.ID)
+		}
+		content[i].Call = &call
+		put(&s.f.Made, call.Tool, s.f.Made[call.Tool]+1)
+		s.f.Batch = append(s.f.Batch, Call{
+			ToolCall: call, Turn: s.f.Counts.Turns, Stage: StageProposed, After: s.f.Message.Seq,
+			Key: fmt.Sprintf("%x-%d", s.f.Head.Hash[:16], n+1),
+		})
+	}
+	return content, nil
+}
+
+// closeBatch returns the results in call order, whatever order they came in.
+func (s *State) closeBatch() (results eventlog.Content, err error) {
+	for _, call := range s.f.Batch {
+		if call.Stage != StageClosed {
+			err = fmt.Errorf("call %s has no outcome", call.ID)
+		}
+		content := append(slices.Clip(call.Result), call.Reminders...)
+		results = append(results, eventlog.Block{Result: &eventlog.ToolResult{Call: call.ID, Outcome: call.Outcome, Content: content}})
+		if call.Outcome.Ran() {
+			s.f.Ran = append(s.f.Ran, call)
+			put(&s.f.RanByTool, call.Tool, s.f.RanByTool[call.Tool]+1)
+		}
+	}
+	s.f.Batch = nil
+	return results, err
+}
+
+func (s *State) applyToCall(body eventlog.Body) error {
+	switch b := body.(type) {
+	case *eventlog.Ruled:
+		return s.ruled(b)
+	case *eventlog.ApprovalGiven:
+		return s.update(b.Call, []Stage{StageHeld}, func(c *Call) {
+			if c.Stage = StageAllowed; !b.Granted {
+				c.Stage, c.Outcome, c.Why = StageAnswered, eventlog.OutcomeRefused, b.Why
+			}
+		})
+	case *eventlog.CallStarted:
+		return s.update(b.Call, []Stage{StageAllowed, StageInterrupted}, s.start)
+	case *eventlog.ToolReturned:
+		return s.update(b.Call, []Stage{StageRunning}, func(c *Call) {
+			s.f.Clock.countWork()
+			s.close(c, b.Outcome, b.Content)
+		})
+	case *eventlog.CallDoubted:
+		return s.update(b.Call, []Stage{StageInterrupted}, func(c *Call) { c.Stage = StageInDoubt })
+	case *eventlog.DoubtResolved:
+		return s.update(b.Call, []Stage{StageInDoubt}, func(c *Call) { c.Stage, c.Outcome, c.Why = StageAnswered, b.Outcome, b.Why })
+	case *eventlog.CallClosed:
+		return s.update(b.Call, []Stage{StageProposed, StageHeld, StageAllowed, StageAnswered}, func(c *Call) {
+			s.close(c, b.Outcome, eventlog.Text(b.Message))
+		})
+	}
+	return nil // a note, or a kind from a later release
+}
+
+// update changes a call that is at one of the stages.
+func (s *State) update(id string, from []Stage, change func(*Call)) error {
+	switch call := s.Call(id); {
+	case call == nil:
+		return fmt.Errorf("call %s is not open", id)
+	case !slices.Contains(from, call.Stage):
+		return fmt.Errorf("call %s is %s", id, call.Stage)
+	default:
+		change(call)
+		return nil
+	}
+}
+
+func (s *State) ruled(b *eventlog.Ruled) error {
+	if b.Verdict == eventlog.VerdictStop {
+		s.f.Halt = b
+	}
+	if b.Call == "" {
+		return s.move(PhaseIdle, PhaseIdle)
+	}
+	return s.update(b.Call, []Stage{StageProposed}, func(c *Call) {
+		switch b.Verdict {
+		case eventlog.VerdictRemind:
+			c.Reminders = append(c.Reminders, eventlog.Text(b.Message)...)
+		case eventlog.VerdictAllow:
+			c.Stage = StageAllowed
+		case eventlog.VerdictAsk:
+			c.Stage = StageHeld
+		case eventlog.VerdictDeny, eventlog.VerdictBlock:
+			s.close(c, eventlog.OutcomeNotRun, eventlog.Text(b.Message))
+		}
+		if !b.Verdict.Advisory() {
+			c.Ruling = *b
+		}
+		if b.Verdict.Admits() {
+			s.f.Counts.ToolCalls++
+		}
+	})
+}
+
+func (s *State) start(c *Call) {
+	if !s.anyCall(StageRunning) {
+		s.f.Clock.startWork()
+	}
+	c.Stage = StageRunning
+	c.Starts++
+}
+
+func (s *State) close(c *Call, outcome eventlog.Outcome, result eventlog.Content) {
+	if c.Ruling.Verdict.Admits() && !outcome.Ran() {
+		s.f.Counts.ToolCalls--
+	}
+	c.Stage, c.Outcome, c.Result = StageClosed, outcome, result
+}
+
+func (s *State) anyCall(stages ...Stage) bool {
+	for i := range s.f.Batch {
+		if slices.Contains(stages, s.f.Batch[i].Stage) {
+			return true
+		}
+	}
+	return false
+}

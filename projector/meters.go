@@ -1,0 +1,109 @@
+package projector
+
+import (
+	"errors"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Spend adds up what replies are known to have used, and counts those for which it is not known.
+type Spend struct {
+	// Usage is nil until a reply reports some. It is a lower bound if Unmetered is not zero.
+	Usage     *eventlog.Usage `json:"usage,omitzero"`
+	Unmetered int             `json:"unmetered,omitzero"`
+	// Cost and Unpriced are the same for money.
+	Cost     *eventlog.Money `json:"cost,omitzero"`
+	Unpriced int             `json:"unpriced,omitzero"`
+}
+
+// Plus returns the sum of two spends.
+func (s Spend) Plus(t Spend) Spend {
+	return Spend{
+		Usage: addKnown(s.Usage, t.Usage, eventlog.Usage.Plus), Unmetered: s.Unmetered + t.Unmetered,
+		Cost: addKnown(s.Cost, t.Cost, func(a, b eventlog.Money) eventlog.Money { return a + b }), Unpriced: s.Unpriced + t.Unpriced,
+	}
+}
+
+func addKnown[T any](a, b *T, plus func(T, T) T) *T {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return new(plus(*a, *b))
+}
+
+// SpendOf is what one reply used.
+func SpendOf(reply *eventlog.ModelReplied) Spend {
+	s := Spend{Usage: reply.Usage, Cost: reply.Cost}
+	if s.Usage == nil {
+		s.Unmetered = 1
+	}
+	if s.Cost == nil {
+		s.Unpriced = 1
+	}
+	return s
+}
+
+// cover replaces the sums with totals that stand for every reply so far.
+func (s *Spend) cover(totals *eventlog.UsageReported) {
+	if totals.Usage != nil {
+		s.Usage, s.Unmetered = totals.Usage, 0
+	}
+	if totals.Cost != nil {
+		s.Cost, s.Unpriced = totals.Cost, 0
+	}
+}
+
+type clock struct {
+	First, Last eventlog.Time // of those that are known
+	Now         eventlog.Time
+	Mark        eventlog.Time // up to which the work in flight is counted
+	Worked      eventlog.Time
+	Untimed     bool
+}
+
+func (c *clock) tick(at eventlog.Time) error {
+	if c.Now = at; at == 0 {
+		return nil
+	}
+	if at < c.Last {
+		return errors.New("its time is before that of an earlier event")
+	}
+	if c.Last = at; c.First == 0 {
+		c.First = at
+	}
+	return nil
+}
+
+func (c *clock) startWork() { c.Mark = c.Now }
+
+func (c *clock) countWork() {
+	if c.Now == 0 || c.Mark == 0 {
+		c.Untimed = true
+	} else {
+		c.Worked += c.Now - c.Mark
+	}
+	c.Mark = c.Now
+}
+
+// Tally counts each control's rulings, other than plain allows. It stands apart from the rest of
+// the state so that a backtest can keep one for rulings that were never recorded.
+type Tally struct {
+	Ever         map[string]int
+	SinceMessage map[string]int
+}
+
+// Apply counts a ruling, or notes a user message. It ignores other events.
+func (t *Tally) Apply(body eventlog.Body) {
+	switch b := body.(type) {
+	case *eventlog.UserSpoke:
+		t.SinceMessage = nil
+	case *eventlog.Ruled:
+		if b.Verdict != eventlog.VerdictAllow {
+			put(&t.Ever, b.Control, t.Ever[b.Control]+1)
+			put(&t.SinceMessage, b.Control, t.SinceMessage[b.Control]+1)
+		}
+	}
+}

@@ -1,0 +1,212 @@
+// Package projector folds a session's events into its state.
+//
+// The fold is deterministic and reads no policy. It takes recorded decisions as they are, so resuming
+// a session never decides anything twice. Snapshots and the session index are only shortcuts to its
+// result: delete them, fold again, and get the same.
+package projector
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// State is where a session stands after some prefix of its events. It is not safe for concurrent use.
+// The slices, maps and pointers that its methods return are its own: read them, and change nothing.
+type State struct{ f fields }
+
+// fields is all that a State knows, and is what a snapshot holds. Raise foldVersion when it changes.
+type fields struct {
+	Session string
+	Head    eventlog.Head
+	Start   eventlog.Started
+	Labels  map[string]string
+	Keys    map[string]uint64 // the sequence number of the input that took each
+	Needs   string            // the kind of the first event that only a later release can act on
+
+	Claim  uint64 // the sequence number of the latest claim
+	Driven bool
+
+	Goal, SubGoal string
+	Message       userMessage
+	Inbox         []eventlog.Message // waits for the next turn
+	Heard         uint64             // the latest user message that has left the inbox
+	History       history
+
+	Phase     Phase
+	Aside     bool
+	Reply     *eventlog.ModelReplied // of this turn, or else of the last
+	Failure   string
+	Batch     []Call
+	FollowUp  bool // the last turn's results are yet to be shown to the model
+	Halt      *eventlog.Ruled
+	Ended     *eventlog.Ended
+	Ran       []Call
+	RanByTool map[string]int
+	Made      map[string]int
+
+	Counts      Counts
+	Spend       Spend
+	ByModel     map[string]eventlog.Usage
+	Clock       clock
+	Tally       Tally
+	Checkpoints []Checkpoint
+}
+
+type userMessage struct {
+	Seq  uint64
+	Text string
+}
+
+// New returns the state of a session with no events.
+func New(session string) *State { return &State{fields{Session: session, Phase: PhaseIdle}} }
+
+// Phase is how far the current turn has come.
+type Phase string
+
+// The phases, in order.
+const (
+	PhaseIdle    Phase = "idle"    // between turns
+	PhaseBegun   Phase = "begun"   // the model is to be asked
+	PhaseAsked   Phase = "asked"   // its reply is awaited
+	PhaseFailed  Phase = "failed"  // it gave none
+	PhaseReplied Phase = "replied" // its reply is a candidate
+	PhaseActing  Phase = "acting"  // the reply is committed, and its calls are judged and run
+)
+
+// Counts are what a session has used, besides tokens and time.
+type Counts struct {
+	Turns             int // committed replies
+	TurnsSinceMessage int
+	ModelCalls        int // times the model was asked, with or without a reply
+	ToolCalls         int // calls that ran or may yet run
+}
+
+// Checkpoint is a point at which the session came to rest with no call open.
+type Checkpoint struct {
+	Head   eventlog.Head
+	Turns  int
+	Spend  Spend
+	Ended  eventlog.Ended
+	Answer string // the text of the reply that ended it, if one did
+	// Heard is the sequence number of the latest user message that it answers.
+	Heard uint64
+}
+
+// Session is the session's id.
+func (s *State) Session() string { return s.f.Session }
+
+// Head is the place of the last event applied.
+func (s *State) Head() eventlog.Head { return s.f.Head }
+
+// Start is the session's first event, which holds its criteria, tools and policy.
+func (s *State) Start() *eventlog.Started { return &s.f.Start }
+
+// Labels are those of the start, with every later change.
+func (s *State) Labels() map[string]string { return s.f.Labels }
+
+// Goal is the one given at the start, or else the first user message.
+func (s *State) Goal() string { return s.f.Goal }
+
+// SubGoal is what the user has asked most recently, or empty while that is the goal itself.
+func (s *State) SubGoal() string { return s.f.SubGoal }
+
+// LastUserMessage is the text of the latest user message.
+func (s *State) LastUserMessage() string { return s.f.Message.Text }
+
+// Phase is how far the current turn has come.
+func (s *State) Phase() Phase { return s.f.Phase }
+
+// Turn is the number of the turn under way, or between turns, of the next one.
+func (s *State) Turn() int {
+	if s.f.Phase == PhaseActing {
+		return s.f.Counts.Turns
+	}
+	return s.f.Counts.Turns + 1
+}
+
+// Reply is the model's latest reply, or nil. In PhaseReplied it is only a candidate.
+func (s *State) Reply() *eventlog.ModelReplied { return s.f.Reply }
+
+// Failure is the model's error, in PhaseFailed.
+func (s *State) Failure() string { return s.f.Failure }
+
+// Halt is the stop ruling that the session is yet to carry out, or nil.
+func (s *State) Halt() *eventlog.Ruled { return s.f.Halt }
+
+// Ended is why the session is at rest, or nil if it has more to do.
+func (s *State) Ended() *eventlog.Ended {
+	if s.Due() {
+		return nil
+	}
+	return s.f.Ended
+}
+
+// Due reports whether the model has something to answer, and no turn is under way.
+func (s *State) Due() bool {
+	f := &s.f
+	over := f.Ended != nil && f.Ended.Reason.Final()
+	return f.Phase == PhaseIdle && !over && (f.FollowUp || f.Message.Seq > f.Heard)
+}
+
+// Counts are the turns and calls so far.
+func (s *State) Counts() Counts { return s.f.Counts }
+
+// Spend is the tokens and money so far.
+func (s *State) Spend() Spend { return s.f.Spend }
+
+// UsageByModel splits the known usage by the model that replied.
+func (s *State) UsageByModel() map[string]eventlog.Usage { return s.f.ByModel }
+
+// Now is the recorded time of the last event, or zero if it has none.
+func (s *State) Now() eventlog.Time { return s.f.Clock.Now }
+
+// Latest is the latest recorded time. No later event may have an earlier one.
+func (s *State) Latest() eventlog.Time { return s.f.Clock.Last }
+
+// Worked is the time spent on model and tool calls. Waiting for a person, and time without a driver, do not count.
+func (s *State) Worked() (worked time.Duration, known bool) {
+	return time.Duration(s.f.Clock.Worked) * time.Microsecond, !s.f.Clock.Untimed
+}
+
+// Tally is how often each control has acted.
+func (s *State) Tally() *Tally { return &s.f.Tally }
+
+// Checkpoints are the session's points of rest, oldest first.
+func (s *State) Checkpoints() []Checkpoint { return s.f.Checkpoints }
+
+// Keyed returns the sequence number of the input that carried a key, or zero.
+func (s *State) Keyed(key string) uint64 { return s.f.Keys[key] }
+
+// Claim returns the sequence number of the latest claim, and whether it stands unreleased.
+func (s *State) Claim() (seq uint64, standing bool) { return s.f.Claim, s.f.Driven }
+
+// Tool returns the definition of a tool. For an imported session, that may be only its effect.
+func (s *State) Tool(name string) (def eventlog.ToolDef, defined bool) {
+	start := &s.f.Start
+	if i := slices.IndexFunc(start.Tools, func(t eventlog.ToolDef) bool { return t.Name == name }); i >= 0 {
+		def, defined = start.Tools[i], true
+	}
+	if start.Origin != nil && slices.Contains(start.Origin.Reads, name) {
+		def.Effect = eventlog.EffectRead
+	}
+	return def, defined
+}
+
+func (s *State) label(labels map[string]string) {
+	if s.f.Labels == nil {
+		s.f.Labels = map[string]string{}
+	}
+	maps.Copy(s.f.Labels, labels)
+	maps.DeleteFunc(s.f.Labels, func(_, value string) bool { return value == "" })
+}
+
+// put sets a key in a map that may be nil.
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
+}

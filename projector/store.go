@@ -1,0 +1,96 @@
+package projector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// foldVersion is in the names of cached projections, so that no release reads another's.
+const foldVersion = "1"
+
+const (
+	cacheSnapshot = "snapshot." + foldVersion
+	cacheSummary  = "summary." + foldVersion
+
+	// minSnapshotGain is how many events a snapshot must save folding to be worth its space.
+	minSnapshotGain = 512
+)
+
+// Snapshot encodes the state. Equal states give equal bytes, which only this release can restore.
+func (s *State) Snapshot() ([]byte, error) {
+	return json.Marshal(&s.f, json.Deterministic(true), json.OmitZeroStructFields(true))
+}
+
+// Restore decodes a snapshot.
+func Restore(snapshot []byte) (*State, error) {
+	s := new(State)
+	if err := json.Unmarshal(snapshot, &s.f); err != nil {
+		return nil, fmt.Errorf("restore a snapshot: %w", err)
+	}
+	if s.f.Phase == PhaseReplied && s.f.Reply == nil {
+		return nil, errors.New("restore a snapshot: its candidate reply is missing")
+	}
+	return s, nil
+}
+
+// Load folds a session from the log, starting from its snapshot if it has a good one.
+// A session that is long to fold gets a new snapshot, so only those that are loaded pay for one.
+func Load(ctx context.Context, log eventlog.Log, session string) (*State, error) {
+	s := cachedState(ctx, log, session)
+	from := s.f.Head.Seq
+	if err := s.CatchUp(ctx, log); err != nil {
+		return nil, err
+	}
+	// Each snapshot must cover a quarter more than the last, or their cost would grow with the square.
+	if gain := s.f.Head.Seq - from; gain >= max(minSnapshotGain, from/4) {
+		if snapshot, err := s.Snapshot(); err == nil {
+			log.Cache().Put(ctx, cacheSnapshot, session, snapshot)
+		}
+	}
+	return s, nil
+}
+
+func cachedState(ctx context.Context, log eventlog.Log, session string) *State {
+	s, err := Restore(log.Cache().Get(ctx, cacheSnapshot, session))
+	if err != nil || s.f.Session != session || s.f.Head.Seq == 0 {
+		return New(session)
+	}
+	for record, err := range log.Read(ctx, session, s.f.Head.Seq-1) {
+		if err == nil && record.Head == s.f.Head {
+			return s
+		}
+		break
+	}
+	return New(session)
+}
+
+// CatchUp applies the events that the log holds beyond the state's head.
+func (s *State) CatchUp(ctx context.Context, log eventlog.Log) error {
+	return s.applyAll(eventlog.Events(log.Read(ctx, s.f.Session, s.f.Head.Seq)))
+}
+
+// Index puts the state's summary in the session index. Whoever appends to a session should, when done.
+func (s *State) Index(ctx context.Context, log eventlog.Log) {
+	if entry, err := json.Marshal(s.Summary()); err == nil {
+		log.Cache().Put(ctx, cacheSummary, s.f.Session, entry)
+	}
+}
+
+// Summarize returns a stream's summary from the index, or folds the session if the index is behind.
+func Summarize(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
+	var sum Summary
+	if json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &sum) == nil && sum.Head == stream.Head {
+		return sum, nil
+	}
+	s := cachedState(ctx, log, stream.Session)
+	if err := s.CatchUp(ctx, log); err != nil {
+		return Summary{}, err
+	}
+	s.Index(ctx, log)
+	return s.Summary(), nil
+}

@@ -1,0 +1,115 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// maxConflicts is how often in a row others may append first before the driver gives up.
+const maxConflicts = 64
+
+// refusal is an inputFunc's error. It concerns the caller who asked, and does the session no harm.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// commit records inputs and all that follows from them in one append. Only then does it start effects.
+func (d *driver) commit(input inputFunc) error {
+	for range maxConflicts {
+		events, err := input(d.state)
+		if err != nil {
+			return refusal{err}
+		}
+		after := d.state.Head()
+		draft := draft{driver: d, at: max(eventlog.At(d.rt.now()), d.state.Latest()), claim: d.claim}
+		if err := draft.write(events); err != nil || len(draft.records) == 0 {
+			return err
+		}
+		switch err := d.rt.log.Append(d.storage, d.session, after, draft.records); {
+		case err == nil:
+			d.claim = draft.claim
+			d.startEffects(draft.decisions)
+			return nil
+		case !errors.Is(err, eventlog.ErrConflict):
+			return fmt.Errorf("session %s: %w", d.session, err)
+		}
+		d.state = nil // it holds decisions that were never stored
+		if err := d.catchUp(); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("session %s: %w, %d times in a row", d.session, eventlog.ErrConflict, maxConflicts)
+}
+
+// draft is one append in the making. Its events are already in the driver's state.
+type draft struct {
+	driver    *driver
+	at        eventlog.Time
+	claim     uint64
+	records   []eventlog.Record
+	decisions []eventlog.Decision
+}
+
+func (t *draft) write(inputs []eventlog.Event) error {
+	state := t.driver.state
+	if state.Head().Seq == 0 && len(inputs) > 0 { // nothing may precede the start, not even the claim
+		if err := t.add(inputs[0]); err != nil {
+			return err
+		}
+		inputs = inputs[1:]
+	}
+	if t.claim == 0 {
+		if len(inputs) == 0 && state.Status() != projector.StatusRunning {
+			return nil
+		}
+		t.claim = state.Head().Seq + 1
+		inputs = append([]eventlog.Event{{Body: &eventlog.Claimed{Rules: RulesVersion}}}, inputs...)
+	}
+	if len(inputs) == 0 { // others have appended theirs
+		return t.decide()
+	}
+	for _, input := range inputs {
+		if err := t.add(input); err != nil {
+			return err
+		}
+		if err := t.decide(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decide ends, because each decision moves the turn or one of its calls a step on, and none goes back.
+func (t *draft) decide() error {
+	for {
+		decisions := Decide(t.driver.state, t.driver.policy)
+		if len(decisions) == 0 {
+			return nil
+		}
+		for _, decision := range decisions {
+			if err := t.add(eventlog.Event{Body: decision}); err != nil {
+				return err
+			}
+		}
+		t.decisions = append(t.decisions, decisions...)
+	}
+}
+
+// add applies the event as it will be read back, so the live state is the fold of the log by
+// construction, and shares no memory with a model or a tool.
+func (t *draft) add(e eventlog.Event) error {
+	state := t.driver.state
+	e.At = t.at
+	sealed, err := eventlog.Seal(state.Session(), state.Head(), e)
+	if err != nil {
+		return err
+	}
+	if e, err = sealed[0].Decode(); err != nil {
+		return err
+	}
+	t.records = append(t.records, sealed[0])
+	return state.Apply(e)
+}

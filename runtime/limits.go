@@ -1,0 +1,49 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Content is checked before it is recorded, so that what the log would refuse fails one call, not the session.
+const (
+	// maxContentSize leaves room for invalid UTF-8, each byte of which is stored as three.
+	maxContentSize = eventlog.MaxEventSize / 4
+	maxBlocks      = 10_000
+)
+
+func checkContent(content eventlog.Content) error {
+	size := 0
+	for _, b := range content {
+		size += len(b.Text)
+		if r := b.Reasoning; r != nil {
+			size += len(r.Text) + len(r.Opaque) + len(r.Provider)
+		}
+		if c := b.Call; c != nil {
+			size += len(c.ID) + len(c.ProviderID) + len(c.Tool) + len(c.Args)
+		}
+		if m := b.Media; m != nil {
+			size += len(m.Type) + len(m.Name) + len(m.URL) + len(m.Data)
+		}
+		if b.Result != nil {
+			return errors.New("not valid: only the runtime makes result blocks")
+		}
+	}
+	if size > maxContentSize || len(content) > maxBlocks {
+		return fmt.Errorf("%w: the limits are %d MiB and %d blocks", eventlog.ErrTooLarge, maxContentSize>>20, maxBlocks)
+	}
+	return nil
+}
+
+func checkReply(reply Reply) error {
+	if calls := len(reply.Content.Calls()); calls > projector.MaxCalls {
+		return fmt.Errorf("the reply makes %d calls; the limit is %d", calls, projector.MaxCalls)
+	}
+	if err := checkContent(reply.Content); err != nil {
+		return fmt.Errorf("the reply is %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// file is the policy file. Its JSON names are the file's keys, in YAML too.
+// A type with a check method is checked, and compiled, as soon as it has been read.
+type file struct {
+	Default eventlog.Verdict `json:"default"`
+	Effects effects          `json:"effects"`
+	Rules   []rule           `json:"rules"`
+	Budget  budget           `json:"budget"`
+	Prices  prices           `json:"prices"`
+	Drift   drift            `json:"drift"`
+}
+
+func (f *file) check() error {
+	names := map[string]bool{}
+	for _, r := range f.Rules {
+		if names[r.Name] {
+			return keyError{"rules", fmt.Errorf("two rules are named %q", r.Name)}
+		}
+		names[r.Name] = true
+	}
+	return oneOf("default", f.Default, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny)
+}
+
+type effects struct {
+	Read       globs `json:"read"`
+	Idempotent globs `json:"idempotent"`
+}
+
+type drift struct {
+	Repeat *repeat `json:"repeat"`
+}
+
+// keyError is a fault that a check found in one key of its value.
+type keyError struct {
+	key string
+	error
+}
+
+func oneOf(key string, got eventlog.Verdict, want ...eventlog.Verdict) error {
+	if slices.Contains(want, got) {
+		return nil
+	}
+	names := make([]string, len(want))
+	for i, v := range want {
+		names[i] = string(v)
+	}
+	choice := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+	if got == "" {
+		return keyError{key, errors.New("is required: " + choice)}
+	}
+	return keyError{key, fmt.Errorf("want %s, not %.40q", choice, got)}
+}
+
+// glob matches a whole name. It has *, ? and [a-z], and a slash is a character like any other.
+type glob string
+
+func (g glob) check() error {
+	if g == "" || strings.ContainsAny(string(g), " ,|{}") {
+		return fmt.Errorf("%.60q is not one name or glob; write several as a list, such as [a, b*]", g)
+	}
+	if _, err := path.Match(string(g), ""); err != nil {
+		return fmt.Errorf("%.60q is not a valid glob", g)
+	}
+	return nil
+}
+
+func (g glob) matches(name string) bool {
+	matched, _ := path.Match(strings.ReplaceAll(string(g), "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	return matched
+}
+
+type globs []glob
+
+func (gs globs) match(name string) bool {
+	return slices.ContainsFunc(gs, func(g glob) bool { return g.matches(name) })
+}

@@ -1,0 +1,70 @@
+package policy
+
+import (
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Judgement is what the controls say at one gate.
+type Judgement struct {
+	// Advice is the warnings and reminders.
+	Advice []*eventlog.Ruled
+	// Ruling decides the gate. It is nil for a turn that may begin.
+	Ruling *eventlog.Ruled
+	// Lacks is what the controls needed and the session has not recorded.
+	Lacks []Lack
+	// Blind is set when Ruling only fails safe because of such a lack.
+	Blind bool
+}
+
+// Lack is something that a control needs to know.
+type Lack struct {
+	Control string
+	What    string
+}
+
+// AtTurn asks the controls whether the next turn may begin.
+// The tally is the state's own, except in a backtest.
+func (p *Policy) AtTurn(s *projector.State, tally *projector.Tally) (j Judgement) {
+	p.judgeBudget(&j, s, tally, beforeTurn, "")
+	return j
+}
+
+// AtCall asks the controls about the next call of a batch. A call that the rules let through
+// may still be kept back by drift.repeat, and then by the budget.
+func (p *Policy) AtCall(s *projector.State, tally *projector.Tally, call *projector.Call) Judgement {
+	j := p.judgeRules(s, call)
+	if r := p.file.Drift.Repeat; r != nil && j.Ruling.Verdict.Admits() {
+		j.add(r.judge(s, tally, call))
+	}
+	if j.Ruling.Verdict.Admits() {
+		p.judgeBudget(&j, s, tally, beforeCall, call.ID)
+	}
+	if !j.Ruling.Verdict.Admits() {
+		j.Advice = nil // it was about a call that runs
+	}
+	return j
+}
+
+func (j *Judgement) add(r *eventlog.Ruled) {
+	switch {
+	case r == nil:
+	case r.Verdict.Advisory():
+		j.Advice = append(j.Advice, r)
+	default:
+		j.Ruling, j.Blind = r, false
+	}
+}
+
+// Effect is a tool's own declaration, or else what the policy says of it, or else a write.
+func (p *Policy) Effect(s *projector.State, tool string) eventlog.Effect {
+	switch def, _ := s.Tool(tool); {
+	case def.Effect != "":
+		return def.Effect
+	case p.file.Effects.Read.match(tool):
+		return eventlog.EffectRead
+	case p.file.Effects.Idempotent.match(tool):
+		return eventlog.EffectIdempotent
+	}
+	return eventlog.EffectWrite
+}

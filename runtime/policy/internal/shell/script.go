@@ -1,0 +1,138 @@
+// Package shell says which programs a shell command runs, without running it.
+package shell
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+const (
+	// maxLength is the longest argument that Linux passes to a shell. It also bounds the parser's recursion.
+	maxLength = 128 << 10
+	// maxNesting bounds wrappers and shells within shells.
+	maxNesting = 16
+)
+
+// Script is a parsed command.
+type Script struct {
+	parts []part
+	// opaque is set when the script does more than run its parts: it writes through a redirect,
+	// sets a variable, or uses a value that is known only when it runs.
+	opaque bool
+	parsed int // bytes, over all nested shells
+}
+
+// part is one program with its arguments, and what it in turn runs, as sudo and sh -c do.
+type part struct {
+	words []word
+	inner []part
+	// transparent is set for a wrapper that adds nothing to what its inner parts may do.
+	transparent bool
+}
+
+// Parse reads a command as bash does.
+func Parse(command string) (*Script, error) {
+	if len(command) > maxLength {
+		return nil, fmt.Errorf("the command is longer than %d KiB", maxLength>>10)
+	}
+	s := new(Script)
+	var err error
+	if s.parts, err = s.parse(command, 0); err != nil {
+		return nil, fmt.Errorf("the command cannot be parsed: %w", err)
+	}
+	return s, nil
+}
+
+var errNesting = errors.New("it nests too deeply")
+
+func (s *Script) parse(command string, depth int) (parts []part, err error) {
+	if s.parsed += len(command); s.parsed > maxNesting*maxLength {
+		return nil, errNesting
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err != nil {
+		return nil, err
+	}
+	piped := map[*syntax.Stmt]string{}
+	for node := range syntax.Preorder(file) {
+		s.opaque = s.opaque || !isPlain(node)
+		switch n := node.(type) {
+		case *syntax.BinaryCmd:
+			if n.Op == syntax.Pipe {
+				piped[n.Y] = echoed(n.X)
+			}
+		case *syntax.Stmt:
+			if words := wordsOf(n); len(words) > 0 {
+				p, err := s.part(words, standardInput(n, piped[n]), depth)
+				if err != nil {
+					return nil, err
+				}
+				parts = append(parts, p)
+			}
+		}
+	}
+	return parts, nil
+}
+
+// isPlain lists what is known to do nothing but join parts and spell their words.
+func isPlain(node syntax.Node) bool {
+	switch n := node.(type) {
+	case *syntax.File, *syntax.Stmt, *syntax.CallExpr, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block,
+		*syntax.IfClause, *syntax.TimeClause, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+		return true
+	case *syntax.Redirect:
+		return onlyReads(n)
+	}
+	return false
+}
+
+func onlyReads(r *syntax.Redirect) bool {
+	target := resolve(r.Word)
+	if r.N != nil && strings.HasPrefix(r.N.Value, "{") { // {name}> sets a variable
+		return false
+	}
+	switch r.Op {
+	case syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
+		return true
+	case syntax.RdrIn:
+		return target.known && !strings.HasPrefix(target.text, "/dev/tcp/") && !strings.HasPrefix(target.text, "/dev/udp/")
+	case syntax.DplIn, syntax.DplOut:
+		return target.known && strings.Trim(target.text, "0123456789-") == ""
+	default:
+		return target.known && target.text == "/dev/null"
+	}
+}
+
+// standardInput is the text that a statement is fed, where the command spells it out. A shell would run it.
+func standardInput(stmt *syntax.Stmt, piped string) string {
+	for _, r := range stmt.Redirs {
+		if r.Op == syntax.WordHdoc {
+			return resolve(r.Word).text
+		} else if r.Hdoc != nil {
+			return hereDocument(r.Hdoc)
+		}
+	}
+	return piped
+}
+
+func echoed(stmt *syntax.Stmt) string {
+	if words := wordsOf(stmt); len(words) > 1 && words[0].text == "echo" {
+		return spaced(words[1:])
+	}
+	return standardInput(stmt, "") // as in cat <<EOF | sh
+}
+
+// Join quotes an argv array as a command.
+func Join(argv []string) string {
+	quoted := make([]string, len(argv))
+	for i, arg := range argv {
+		var err error
+		if quoted[i], err = syntax.Quote(arg, syntax.LangBash); err != nil {
+			quoted[i] = placeholder
+		}
+	}
+	return strings.Join(quoted, " ")
+}

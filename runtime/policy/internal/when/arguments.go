@@ -1,0 +1,138 @@
+package when
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/runtime/policy/internal/shell"
+)
+
+var errArguments = errors.New("the call's arguments are not a valid JSON object")
+
+func argsValue(text string) ref.Val {
+	value, err := jsonValue(text)
+	if err != nil {
+		return types.WrapErr(errArguments)
+	}
+	return value
+}
+
+// resultValue parses a result that is JSON, and leaves any other as text.
+func resultValue(text string) ref.Val {
+	if value, err := jsonValue(text); err == nil {
+		return value
+	}
+	return types.String(text)
+}
+
+// exactIntegers keeps an integer that a double would round, since such numbers are usually ids.
+var exactIntegers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, value *any) error {
+	const exactInDouble = 1 << 53
+	if dec.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	digits, err := dec.ReadValue()
+	if err != nil {
+		return err
+	}
+	if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil && (n > exactInDouble || n < -exactInDouble) {
+		*value = n
+		return nil
+	}
+	*value, err = strconv.ParseFloat(string(digits), 64)
+	return err
+}))
+
+func jsonValue(text string) (ref.Val, error) {
+	var value any
+	if err := json.Unmarshal([]byte(text), &value, exactIntegers); err != nil {
+		return nil, err
+	}
+	return native(value), nil
+}
+
+// arguments is a call's arguments by name. Every agent's tools name them their own way.
+type arguments map[string]jsontext.Value
+
+func parseArguments(text string) (args arguments, err error) {
+	if json.Unmarshal([]byte(text), &args) != nil {
+		return nil, errArguments
+	}
+	return args, nil
+}
+
+// verbTools have an argument named command that is a verb of their own, such as view, and no shell's.
+var verbTools = []string{"str_replace_editor", "str_replace_based_edit_tool", "file_editor", "task_tracker", "memory"}
+
+func command(tool string, args arguments) ref.Val {
+	if slices.Contains(verbTools, tool) {
+		return types.String("")
+	}
+	// All of them count, so that a harmless one cannot stand in front of the one that the tool runs.
+	var lines []string
+	for _, name := range []string{"command", "cmd", "argv"} {
+		lines = append(lines, commandLines(args[name])...)
+	}
+	var several []jsontext.Value
+	if json.Unmarshal(args["commands"], &several) != nil {
+		several = []jsontext.Value{args["commands"]}
+	}
+	for _, one := range several {
+		lines = append(lines, commandLines(one)...)
+	}
+	if slices.Contains(lines, unreadable) {
+		return types.NewErr("the call's command is neither text nor a list of words")
+	}
+	return types.String(strings.Join(lines, "\n"))
+}
+
+// unreadable stands for a command of a shape that no known tool uses. No shell accepts it.
+const unreadable = "\x00"
+
+func commandLines(value jsontext.Value) []string {
+	var (
+		line string
+		argv []string
+	)
+	switch {
+	case value == nil || value.Kind() == 'n':
+		return nil
+	case json.Unmarshal(value, &line) == nil:
+		return []string{line}
+	case json.Unmarshal(value, &argv) == nil:
+		return []string{shell.Join(argv)}
+	}
+	return []string{unreadable}
+}
+
+var pathArguments = []string{
+	"path", "paths", "file", "files", "file_path", "file_paths", "filePath", "filepath", "filename", "file_name",
+	"notebook_path", "absolute_path", "target_file", "dir", "directory", "dir_path",
+}
+
+func paths(_ string, args arguments) ref.Val {
+	found := []string{}
+	for _, name := range pathArguments {
+		var items []jsontext.Value
+		if json.Unmarshal(args[name], &items) != nil {
+			items = []jsontext.Value{args[name]}
+		}
+		for _, item := range items {
+			var file struct {
+				Path string `json:"path"`
+			}
+			if (json.Unmarshal(item, &file.Path) == nil || json.Unmarshal(item, &file) == nil) && file.Path != "" {
+				found = append(found, path.Clean(file.Path)) // so that a/../b is judged as b
+			}
+		}
+	}
+	return native(found)
+}

@@ -1,0 +1,119 @@
+// Package when compiles and evaluates the CEL conditions of policy rules.
+package when
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
+)
+
+const (
+	// maxCost is in CEL's own units, so unlike a timeout it gives the same answer on replay.
+	// It allows a scan of some hundred thousand calls.
+	maxCost = 10_000_000
+	// maxErrorLen keeps a value that an error quotes from filling the log.
+	maxErrorLen = 300
+)
+
+// Condition is a compiled expression. The nil Condition always holds.
+type Condition struct{ program cel.Program }
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	registry, err := types.NewRegistry()
+	if err != nil {
+		return nil, err
+	}
+	options := []cel.EnvOption{
+		cel.CustomTypeProvider(provider{registry}),
+		cel.CrossTypeNumericComparisons(true),
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(4)),
+	}
+	for name, v := range variables {
+		options = append(options, cel.Variable(name, v.celType))
+	}
+	return cel.NewEnv(append(options, functions()...)...)
+})
+
+// Compile checks an expression's syntax, names, types and regular expressions.
+func Compile(expression string) (*Condition, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(expression)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		message := strings.TrimSuffix(first.Message, " (in container '')")
+		return nil, fmt.Errorf("%s, at column %d of the expression", message, first.Location.Column()+1)
+	}
+	if out := ast.OutputType(); !out.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("gives a %s; want true or false", out)
+	}
+	program, err := env.Program(ast, cel.CostLimit(maxCost),
+		cel.OptimizeRegex(interpreter.MatchesRegexOptimization), cel.CustomDecoratorV2(mixNumbers))
+	if err != nil {
+		return nil, err
+	}
+	return &Condition{program}, nil
+}
+
+// Holds evaluates the condition. The error is an [Unrecorded] if it needed what the session does not have.
+func (c *Condition) Holds(scope *Scope) (bool, error) {
+	if c == nil {
+		return true, nil
+	}
+	out, _, err := c.program.Eval(scope)
+	if missing, ok := errors.AsType[Unrecorded](err); ok {
+		return false, missing
+	} else if err != nil {
+		return false, fmt.Errorf("%.*s", maxErrorLen, err.Error())
+	}
+	holds, ok := out.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("it gives a %s, not true or false", out.Type().TypeName())
+	}
+	return bool(holds), nil
+}
+
+// mixNumbers lets arithmetic mix integers and doubles. JSON has one kind of number, which CEL takes
+// as a double, so without this args.quantity + 1 would be an error.
+func mixNumbers(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	call, ok := node.(interpreter.InterpretableCall)
+	if !ok || arithmetic[call.Function()] == nil {
+		return node, nil
+	}
+	operate := arithmetic[call.Function()]
+	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		left, right := args[0], args[1]
+		if l, r := left.Type(), right.Type(); l == types.IntType && r == types.DoubleType || l == types.DoubleType && r == types.IntType {
+			left, right = left.ConvertToType(types.DoubleType), right.ConvertToType(types.DoubleType)
+		}
+		return operate(left, right)
+	}), nil
+}
+
+var arithmetic = map[string]func(left, right ref.Val) ref.Val{
+	operators.Add:      operator(traits.Adder.Add),
+	operators.Subtract: operator(traits.Subtractor.Subtract),
+	operators.Multiply: operator(traits.Multiplier.Multiply),
+	operators.Divide:   operator(traits.Divider.Divide),
+}
+
+func operator[Trait any](method func(Trait, ref.Val) ref.Val) func(left, right ref.Val) ref.Val {
+	return func(left, right ref.Val) ref.Val {
+		if receiver, ok := left.(Trait); ok {
+			return method(receiver, right)
+		}
+		return types.MaybeNoSuchOverloadErr(left)
+	}
+}

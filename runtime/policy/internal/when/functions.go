@@ -1,0 +1,69 @@
+package when
+
+import (
+	"path"
+	"reflect"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/agentlog/agentlog/runtime/policy/internal/shell"
+)
+
+func functions() []cel.EnvOption {
+	counts, text, texts := cel.MapType(cel.StringType, cel.IntType), cel.StringType, cel.ListType(cel.StringType)
+	return []cel.EnvOption{
+		cel.Macros(withCounts("count"), withCounts("called")),
+		cel.Function("count", cel.Overload("count", []*cel.Type{counts, text}, cel.IntType,
+			cel.BinaryBinding(func(ran, name ref.Val) ref.Val { return types.Int(count(ran, name)) }))),
+		cel.Function("called", cel.Overload("called", []*cel.Type{counts, text}, cel.BoolType,
+			cel.BinaryBinding(func(ran, name ref.Val) ref.Val { return types.Bool(count(ran, name) > 0) }))),
+		cel.Function("runs",
+			cel.Overload("runs_one", []*cel.Type{text, text}, cel.BoolType, onScript((*shell.Script).Runs)),
+			cel.Overload("runs_any", []*cel.Type{text, texts}, cel.BoolType, onScript((*shell.Script).Runs))),
+		cel.Function("runs_only",
+			cel.Overload("runs_only", []*cel.Type{text, texts}, cel.BoolType, onScript((*shell.Script).RunsOnly))),
+	}
+}
+
+// withCounts passes the session's counts as a first argument, since a CEL function cannot see the scope.
+func withCounts(function string) cel.Macro {
+	return cel.GlobalMacro(function, 1, func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
+		return f.NewCall(function, f.NewIdent(ranByTool), args[0]), nil
+	})
+}
+
+func count(ran, name ref.Val) (n int) {
+	byTool, _ := ran.Value().(map[string]int)
+	glob, _ := name.Value().(string)
+	for tool, calls := range byTool {
+		if matched, _ := path.Match(glob, tool); matched || tool == glob {
+			n += calls
+		}
+	}
+	return n
+}
+
+func onScript(test func(*shell.Script, []string) (bool, error)) cel.OverloadOpt {
+	return cel.BinaryBinding(func(command, against ref.Val) ref.Val {
+		if one, ok := against.(types.String); ok {
+			against = native([]string{string(one)})
+		}
+		patterns, err := against.ConvertToNative(reflect.TypeFor[[]string]())
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		script, err := shell.Parse(string(command.(types.String)))
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		holds, err := test(script, patterns.([]string))
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		return types.Bool(holds)
+	})
+}

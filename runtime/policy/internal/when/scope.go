@@ -1,0 +1,101 @@
+package when
+
+import (
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Unrecorded says what a session would have had to record.
+type Unrecorded string
+
+func (u Unrecorded) Error() string { return string(u) }
+
+// What sessions lack.
+const (
+	NoTimes Unrecorded = "times are not recorded"
+	NoUsage Unrecorded = "token usage is not recorded for every turn"
+	NoCost  Unrecorded = "cost is not recorded for every turn"
+)
+
+// Usage returns the session's usage if all of it is known.
+func Usage(s *projector.State) (eventlog.Usage, error) {
+	switch spend := s.Spend(); {
+	case spend.Unmetered > 0:
+		return eventlog.Usage{}, NoUsage
+	case spend.Usage == nil:
+		return eventlog.Usage{}, nil // there has been no reply yet
+	default:
+		return *spend.Usage, nil
+	}
+}
+
+// Scope gives conditions their names for one call. Each is worked out when it is first used.
+type Scope struct {
+	state  *projector.State
+	call   *projector.Call
+	values map[string]ref.Val
+}
+
+// NewScope returns the scope for a call of the turn under way.
+func NewScope(s *projector.State, call *projector.Call) *Scope { return &Scope{state: s, call: call} }
+
+// ranByTool is what called and count are expanded to read. No expression can spell its name.
+const ranByTool = "@ran"
+
+var variables = map[string]struct {
+	celType *cel.Type
+	value   func(*Scope) ref.Val
+}{
+	"tool":              {cel.StringType, func(s *Scope) ref.Val { return types.String(s.call.Tool) }},
+	"args":              {cel.DynType, func(s *Scope) ref.Val { return argsValue(s.call.Args) }},
+	"turn":              {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.call.Turn) }},
+	"usage":             {usageType.Type, func(s *Scope) ref.Val { return object[projector.State]{usageType, s.state} }},
+	"labels":            {cel.MapType(cel.StringType, cel.StringType), func(s *Scope) ref.Val { return native(s.state.Labels()) }},
+	"now":               {cel.TimestampType, (*Scope).now},
+	"command":           {cel.StringType, func(s *Scope) ref.Val { return s.fromArgs(command) }},
+	"paths":             {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fromArgs(paths) }},
+	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.state.LastUserMessage()) }},
+	"calls":             {cel.ListType(callType.Type), func(s *Scope) ref.Val { return types.NewDynamicList(callAdapter{}, s.state.Ran()) }},
+	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), func(s *Scope) ref.Val { return native(s.state.RanByTool()) }},
+}
+
+// ResolveName implements interpreter.Activation.
+func (s *Scope) ResolveName(name string) (any, bool) {
+	if value, ok := s.values[name]; ok {
+		return value, true
+	}
+	variable, ok := variables[name]
+	if !ok {
+		return nil, false
+	}
+	if s.values == nil {
+		s.values = map[string]ref.Val{}
+	}
+	s.values[name] = variable.value(s)
+	return s.values[name], true
+}
+
+// Parent implements interpreter.Activation.
+func (*Scope) Parent() interpreter.Activation { return nil }
+
+func (s *Scope) now() ref.Val {
+	if s.state.Now() == 0 {
+		return types.WrapErr(NoTimes)
+	}
+	return types.Timestamp{Time: s.state.Now().Time()}
+}
+
+func (s *Scope) fromArgs(extract func(tool string, args arguments) ref.Val) ref.Val {
+	args, err := parseArguments(s.call.Args)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return extract(s.call.Tool, args)
+}
+
+func native[T any](value T) ref.Val { return types.DefaultTypeAdapter.NativeToValue(value) }

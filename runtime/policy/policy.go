@@ -1,0 +1,116 @@
+// Package policy reads policy files, and holds the controls that they configure.
+//
+// A control is a pure function of a session's state. The runtime asks the controls at each gate, and
+// a backtest asks the same ones at each gate of a recording. What a file does not say is off, so a
+// stored policy means the same in every release. docs/policies.md describes the file.
+package policy
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// maxFileSize holds thousands of rules.
+const maxFileSize = 1 << 20
+
+// Policy is a checked and compiled policy file. It is immutable, and safe for concurrent use.
+type Policy struct {
+	file file
+	text string
+}
+
+// Load reads a policy file. An error names the file, the line and the cause.
+func Load(path string) (*Policy, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the policy: %w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the policy: %w", err)
+	}
+	p, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return p, nil
+}
+
+// Parse reads a policy in YAML or JSON.
+func Parse(data []byte) (*Policy, error) {
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("a policy may be at most %d MiB", maxFileSize>>20)
+	}
+	root, err := parseTree(data)
+	if err != nil {
+		return nil, err
+	}
+	return compile(root)
+}
+
+// MustParse is [Parse] for a policy written in a program. It panics on an error.
+func MustParse(text string) *Policy {
+	p, err := Parse([]byte(text))
+	if err != nil {
+		panic("policy: " + err.Error())
+	}
+	return p
+}
+
+func compile(root *yaml.Node) (*Policy, error) {
+	p := new(Policy)
+	if err := decodeFile(root, &p.file); err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(&p.file, json.Deterministic(true), json.OmitZeroStructFields(true))
+	if err == nil && len(text) > maxFileSize {
+		err = fmt.Errorf("a policy may be at most %d MiB as JSON", maxFileSize>>20)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.text = string(text)
+	return p, nil
+}
+
+// String is the policy as JSON, which is how a session stores it.
+func (p *Policy) String() string { return p.text }
+
+// Names of the controls that are not rules or budgets.
+const (
+	ControlDefault = "default"
+	ControlRead    = "effects.read" // lets a read run when no rule matches it
+	controlRepeat  = "drift.repeat"
+)
+
+// Controls names the policy's rules, its default, its budgets and its drift controls, in that order.
+func (p *Policy) Controls() []string {
+	var names []string
+	for _, r := range p.file.Rules {
+		names = append(names, r.control)
+	}
+	names = append(names, ControlDefault)
+	for _, l := range p.file.Budget.limits {
+		names = append(names, l.control)
+	}
+	if p.file.Drift.Repeat != nil {
+		names = append(names, controlRepeat)
+	}
+	return names
+}
+
+// LimitsTurns reports whether any control is asked before a turn.
+func (p *Policy) LimitsTurns() bool { return p.file.Budget.limitsAt(beforeTurn) }
+
+// LimitsCalls reports whether any control could do other than allow a call.
+func (p *Policy) LimitsCalls() bool {
+	f := &p.file
+	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || f.Drift.Repeat != nil || f.Budget.limitsAt(beforeCall)
+}

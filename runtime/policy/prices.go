@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// maxDollars keeps sums of money far from overflow.
+const maxDollars = 1e8
+
+type prices map[glob]price
+
+// price is in dollars per million tokens.
+type price struct {
+	Input      *float64 `json:"input"`
+	Output     *float64 `json:"output"`
+	CacheRead  *float64 `json:"cache_read"`
+	CacheWrite *float64 `json:"cache_write"`
+}
+
+func (p *price) check() error {
+	if p.Input == nil || p.Output == nil {
+		return errors.New("needs both input and output, in dollars per million tokens")
+	}
+	return nil
+}
+
+// Cost prices a model's usage. It is an error if the policy lacks a price that the usage needs.
+func (p *Policy) Cost(model string, usage eventlog.Usage) (eventlog.Money, error) {
+	return p.file.Prices.cost(model, usage)
+}
+
+func (ps prices) total(byModel map[string]eventlog.Usage) (total eventlog.Money, err error) {
+	for _, model := range slices.Sorted(maps.Keys(byModel)) {
+		cost, err := ps.cost(model, byModel[model])
+		if err != nil {
+			return 0, err
+		}
+		total += cost
+	}
+	return total, nil
+}
+
+func (ps prices) cost(model string, u eventlog.Usage) (eventlog.Money, error) {
+	p, found := ps.lookUp(model)
+	if !found {
+		return 0, fmt.Errorf("the policy has no prices for model %q", model)
+	}
+	var dollars float64
+	for _, part := range []struct {
+		name   string
+		rate   *float64
+		tokens int64
+	}{
+		{"input", p.Input, u.Input - u.CacheRead - u.CacheWrite},
+		{"output", p.Output, u.Output},
+		{"cache_read", p.CacheRead, u.CacheRead},
+		{"cache_write", p.CacheWrite, u.CacheWrite},
+	} {
+		if part.tokens <= 0 {
+			continue
+		}
+		if part.rate == nil {
+			return 0, fmt.Errorf("the policy has no %s price for model %q", part.name, model)
+		}
+		dollars += float64(part.tokens) * *part.rate / 1e6
+	}
+	return eventlog.USD(min(dollars, maxDollars)), nil
+}
+
+// lookUp takes the matching glob that spells out the most, since a JSON object has no order to go by.
+func (ps prices) lookUp(model string) (price, bool) {
+	spelled := func(g glob) int { return 2*len(g) - 3*strings.Count(string(g), "*") }
+	var best glob
+	for g := range ps {
+		if g.matches(model) && (best == "" || cmp.Or(spelled(g)-spelled(best), cmp.Compare(best, g)) > 0) {
+			best = g
+		}
+	}
+	return ps[best], best != ""
+}

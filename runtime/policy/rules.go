@@ -1,0 +1,80 @@
+package policy
+
+import (
+	"errors"
+	"regexp"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy/internal/when"
+)
+
+type rule struct {
+	Name    string           `json:"name"`
+	Tool    globs            `json:"tool"`
+	When    string           `json:"when"`
+	Then    eventlog.Verdict `json:"then"`
+	Message string           `json:"message"`
+
+	control   string
+	condition *when.Condition
+}
+
+// A name has no dot, so that it can stand in a path.
+var ruleName = regexp.MustCompile(`^[\pL\pN_-][\pL\pN _-]{0,79}$`)
+
+func (r *rule) check() (err error) {
+	if !ruleName.MatchString(r.Name) {
+		return keyError{"name", errors.New("each rule needs a name of up to 80 letters, digits, spaces, - and _")}
+	}
+	if r.Tool != nil && len(r.Tool) == 0 {
+		return keyError{"tool", errors.New("is an empty list; leave the key out to match every tool")}
+	}
+	if r.control = "rules." + r.Name; r.When != "" {
+		if r.condition, err = when.Compile(r.When); err != nil {
+			return keyError{"when", err}
+		}
+	}
+	return oneOf("then", r.Then, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny, eventlog.VerdictStop)
+}
+
+func (p *Policy) judgeRules(s *projector.State, call *projector.Call) Judgement {
+	scope := when.NewScope(s, call)
+	for i := range p.file.Rules {
+		r := &p.file.Rules[i]
+		if r.Tool != nil && !r.Tool.match(call.Tool) {
+			continue
+		}
+		if holds, err := r.condition.Holds(scope); err != nil {
+			return r.undecided(call, err)
+		} else if holds {
+			return Judgement{Ruling: ruling(call, r.control, r.Then, r.Message)}
+		}
+	}
+	if p.Effect(s, call.Tool) == eventlog.EffectRead {
+		return Judgement{Ruling: ruling(call, ControlRead, eventlog.VerdictAllow, "")}
+	}
+	return Judgement{Ruling: ruling(call, ControlDefault, p.file.Default, "")}
+}
+
+// undecided holds a call whose condition could not be evaluated: an error never lets one through.
+func (r *rule) undecided(call *projector.Call, err error) Judgement {
+	j := Judgement{Ruling: ruling(call, r.control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
+	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
+		j.Lacks, j.Blind = []Lack{{r.control, string(missing)}}, true
+	}
+	return j
+}
+
+func ruling(call *projector.Call, control string, verdict eventlog.Verdict, message string) *eventlog.Ruled {
+	r := &eventlog.Ruled{Call: call.ID, Control: control, Verdict: verdict, Message: message}
+	switch {
+	case verdict == eventlog.VerdictAllow:
+		r.Message = ""
+	case verdict == eventlog.VerdictDeny && message == "":
+		r.Message = "The call was not run: the policy does not allow it."
+	case verdict == eventlog.VerdictStop:
+		r.Reason = eventlog.StopPolicy
+	}
+	return r
+}

@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+var errEmpty = errors.New(`the policy is empty; the least it must say is "default: allow", or ask, or deny`)
+
+// parseTree reads YAML or JSON into nodes that know their lines.
+func parseTree(data []byte) (*yaml.Node, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	if err != nil {
+		return nil, err
+	}
+	// YAML parsers reject some valid JSON, such as escaped emoji, so JSON gets its own.
+	if jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true)) {
+		reader := jsonReader{dec: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true)), data: data, line: 1}
+		return reader.node()
+	}
+	dec := yaml.NewDecoder(bytes.NewReader(data))
+	var doc, extra yaml.Node
+	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
+		return nil, errEmpty
+	} else if err != nil {
+		return nil, yamlError(err)
+	}
+	if err := dec.Decode(&extra); err != nil && !errors.Is(err, io.EOF) {
+		return nil, yamlError(err)
+	} else if err == nil && !isNull(extra.Content[0]) {
+		return nil, fmt.Errorf("line %d: a second YAML document begins; a policy is one", extra.Line)
+	}
+	return doc.Content[0], nil
+}
+
+func yamlError(err error) error {
+	return fmt.Errorf("%s (not valid YAML or JSON)", strings.TrimPrefix(err.Error(), "yaml: "))
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
+
+type jsonReader struct {
+	dec     *jsontext.Decoder
+	data    []byte
+	line    int
+	counted int64 // the offset that line is of
+}
+
+func (r *jsonReader) node() (*yaml.Node, error) {
+	token, err := r.dec.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	r.line += bytes.Count(r.data[r.counted:r.dec.InputOffset()], []byte("\n"))
+	r.counted = r.dec.InputOffset()
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
+	switch token.Kind() {
+	case '{':
+		node.Kind = yaml.MappingNode
+	case '[':
+		node.Kind = yaml.SequenceNode
+	case 'n':
+		node.Tag = "!!null"
+		return node, nil
+	default:
+		node.Value = token.String()
+		return node, nil
+	}
+	for r.dec.PeekKind() != '}' && r.dec.PeekKind() != ']' {
+		child, err := r.node()
+		if err != nil {
+			return nil, err
+		}
+		node.Content = append(node.Content, child)
+	}
+	_, err = r.dec.ReadToken()
+	return node, err
+}
+
+// entry returns the index in a mapping of a key's node, which its value follows, or -1.
+func entry(mapping *yaml.Node, key string) int {
+	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
