@@ -15,6 +15,8 @@ var (
 	ErrNotFound = errors.New("no such session")
 	// ErrDamaged means that stored bytes are not what was written.
 	ErrDamaged = errors.New("damaged")
+	// ErrBadPages is the ErrDamaged of a file whose structure is broken, so that reading it may never end.
+	ErrBadPages = fmt.Errorf("%w in its structure", ErrDamaged)
 	// ErrNotLog means that a file is something other than an agentlog log.
 	ErrNotLog = errors.New("not an agentlog log")
 	// ErrTooNew means that a later release is needed to do what was asked.

@@ -2,6 +2,8 @@ package eventlog
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 )
@@ -10,11 +12,14 @@ import (
 // that no session reaches, and in sessions whose heads are lost. Nothing may append meanwhile.
 // It cannot see a file that was swapped for an older, whole copy of itself.
 func (f *File) Check(ctx context.Context) error {
+	err := boltfile.CheckPages(f.path)
+	if damage, ok := errors.AsType[boltfile.Damage](err); ok {
+		return fmt.Errorf("%s: %w: %s", f.path, ErrBadPages, string(damage))
+	} else if err != nil {
+		return fileError(f.path, err)
+	}
 	if err := f.Warning(); err != nil {
 		return err
-	}
-	if err := boltfile.CheckPages(f.path); err != nil {
-		return fileError(f.path, err)
 	}
 	var listed, framed uint64
 	for stream, err := range f.Sessions(ctx) {

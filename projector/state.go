@@ -204,9 +204,9 @@ func (s *State) label(labels map[string]string) {
 }
 
 // put sets a key in a map that may be nil.
-func put[V any](m *map[string]V, key string, value V) {
+func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = value
 }

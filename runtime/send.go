@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -38,7 +39,13 @@ type message struct {
 }
 
 // Once makes a message safe to send again: a session takes each key once, and a repeat gets the first one's result.
-func Once(key string) SendOption { return func(m *message) { m.key = key } }
+func Once(key string) SendOption {
+	return func(m *message) {
+		if key != "" {
+			m.key = "message:" + strconv.Quote(key) // apart from the keys of answers, and whatever its bytes
+		}
+	}
+}
 
 // Attach adds an image or a file to the message.
 func Attach(media eventlog.Media) SendOption {
@@ -71,6 +78,9 @@ func (rt *Runtime) Send(ctx context.Context, session, text string, options ...Se
 	}
 	if err := checkContent(m.content); err != nil {
 		return Result{}, fmt.Errorf("the message is %w", err)
+	}
+	if err := checkLabels(m.labels); err != nil {
+		return Result{}, err
 	}
 	var from uint64 // the message is the first from the user at or after this sequence number
 	d, err := rt.submit(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {

@@ -59,7 +59,7 @@ func (p *Policy) judgeRules(s *projector.State, call *projector.Call) Judgement 
 
 // undecided holds a call whose condition could not be evaluated: an error never lets one through.
 func (r *rule) undecided(call *projector.Call, err error) Judgement {
-	j := Judgement{Ruling: ruling(call, r.control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
+	j := Judgement{Undecided: true, Ruling: ruling(call, r.control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
 	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
 		j.Lacks, j.Blind = []Lack{{r.control, string(missing)}}, true
 	}

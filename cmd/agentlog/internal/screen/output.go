@@ -1,0 +1,63 @@
+package screen
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// IsTerminal reports whether a person is likely to be reading w as it is written.
+func IsTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// JSONWriter wraps a writer of JSON text, so that the text is safe on a terminal. Each write must be whole characters.
+type JSONWriter struct{ To io.Writer }
+
+func (w JSONWriter) Write(text []byte) (int, error) {
+	if _, err := w.To.Write(escapeJSON(text)); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+// PrintJSON writes one JSON document.
+func PrintJSON[T any](w io.Writer, document T) error {
+	text, err := json.Marshal(document, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		_, err = JSONWriter{w}.Write(append(text, '\n'))
+	}
+	return err
+}
+
+// longWork is how long work goes on before it gets a progress bar.
+const longWork = 400 * time.Millisecond
+
+// Progress returns a function to tell of the fraction done, and one that clears the bar away.
+// It shows nothing unless w is a terminal.
+func Progress(w io.Writer, doing string) (update func(done float64), finish func()) {
+	const steps = 1000
+	var bar *progressbar.ProgressBar
+	started, visible := time.Now(), IsTerminal(w)
+	update = func(done float64) {
+		if bar == nil && visible && done > 0 && time.Since(started) > longWork {
+			bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(doing),
+				progressbar.OptionThrottle(50*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetPredictTime(false),
+				progressbar.OptionSetElapsedTime(false))
+		}
+		if bar != nil {
+			_ = bar.Set(min(int(done*steps), steps-1)) // a bar that cannot be drawn is no reason to stop
+		}
+	}
+	return update, func() {
+		if bar != nil {
+			_ = bar.Finish()
+		}
+	}
+}

@@ -1,0 +1,93 @@
+// Package screen writes to a terminal or a pipe. Text from transcripts, models and tools stays text:
+// it reaches the screen only through [Clean], so it cannot move the cursor, or pass for the report.
+package screen
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Clean spells out control characters, line breaks among them, and those that reorder text.
+func Clean(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func unsafe(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Clip puts text on one line of at most width cells.
+func Clip(text string, width int) string {
+	const bytesPerCell = 16 // more than any text that is worth showing takes
+	cut := fmt.Sprintf("%.*s", width*bytesPerCell, text)
+	return ansi.Truncate(Clean(strings.Join(strings.Fields(cut), " ")), width, "…")
+}
+
+// Wrap breaks a line into lines of at most width cells.
+func Wrap(line string, width int) []string {
+	return strings.Split(ansi.Wrap(Clean(line), width, ""), "\n")
+}
+
+// Number groups digits by thousands.
+func Number[N int | int64 | uint64](n N) string {
+	digits := fmt.Sprint(n)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// Count is a number with a noun whose plural takes an s.
+func Count[N int | int64 | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Percent never rounds to 0% or 100% what is not none or all.
+func Percent(part, whole int) string {
+	switch percent := 100 * float64(part) / float64(max(whole, 1)); {
+	case part > 0 && percent < 1:
+		return "<1%"
+	case part < whole && percent > 99:
+		return ">99%"
+	default:
+		return fmt.Sprintf("%.0f%%", percent)
+	}
+}
+
+// escapeJSON escapes the controls that JSON lets stand raw and terminals act on: DEL and U+0080 to U+009F.
+func escapeJSON(text []byte) []byte {
+	var out []byte
+	from := 0
+	for i := 0; i < len(text); i++ {
+		start := i
+		if text[i] == 0xC2 && i+1 < len(text) && text[i+1] < 0xA0 {
+			i++
+		} else if text[i] != 0x7F {
+			continue
+		}
+		out, from = fmt.Appendf(append(out, text[from:start]...), `\u%04x`, text[i]), i+1
+	}
+	if out == nil {
+		return text
+	}
+	return append(out, text[from:]...)
+}

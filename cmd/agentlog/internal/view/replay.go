@@ -1,0 +1,79 @@
+package view
+
+import (
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/source"
+)
+
+// Exact is the report of an exact replay.
+func Exact(report *replay.Report, notes source.Notes) *screen.Page {
+	p, s := new(screen.Page), &report.Summary
+	p.Line(screen.Quiet("Exact replay: " + screen.Count(s.Evaluated, "decision") + " compared"))
+	addHeadline(p, s, "did not replay as recorded", "No session differs from its recording")
+	addFindings(p, report)
+	addGaps(p, report)
+	if s.Evaluated == 0 && s.Inconclusive > 0 {
+		p.Gap()
+		p.Line(screen.Plain("To see what a policy would have done to these sessions, add --policy FILE."))
+	}
+	addFileCounts(p, notes)
+	return p
+}
+
+// ReplayDocument is the JSON of replay.
+type ReplayDocument struct {
+	replay.Report
+	Files
+}
+
+// SweepDocument is the JSON of replay --sweep.
+type SweepDocument struct {
+	Key  string     `json:"sweep"`
+	Runs []SweepRun `json:"runs"`
+	Files
+}
+
+// SweepRun is the backtest of one value.
+type SweepRun struct {
+	Value string `json:"value"`
+	replay.Report
+}
+
+// Sweep puts the backtests of a sweep side by side.
+func Sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page {
+	p, first := new(screen.Page), &sweep.Runs[0].Summary
+	p.Line(screen.Quiet("Backtest of " + title))
+	p.Line(screen.Strong("Sweep of " + sweep.Key + " over " + screen.Count(first.Sessions, "session") + "."))
+	t := screen.Table{Indent: indent, Align: "lrrrrrr"}
+	t.Header(sweep.Key, "changed", "of "+screen.Number(first.Passed)+" passed", "of "+screen.Number(first.Failed)+" failed", "inconclusive", "turns cut", "tokens cut")
+	for _, run := range sweep.Runs {
+		s := &run.Summary
+		t.Row(screen.Name(run.Value), share(s.Changed, s.Sessions), share(s.ChangedPassed, s.Passed), share(s.ChangedFailed, s.Failed),
+			number(s.Inconclusive), number(s.Cut().Turns), cutTokens(s.Cut()))
+	}
+	p.Gap()
+	p.Table(&t)
+	addGaps(p, &sweep.Runs[0].Report)
+	p.Gap()
+	p.Line(screen.Quiet("For one value's findings, give --set " + sweep.Key + "=VALUE in place of --sweep."))
+	addFileCounts(p, notes)
+	return p
+}
+
+func share(part, whole int) screen.Span {
+	if whole == 0 {
+		return screen.Quiet("-")
+	}
+	return screen.Plainf("%s %6s", screen.Number(part), "("+screen.Percent(part, whole)+")")
+}
+
+func cutTokens(rest replay.Rest) screen.Span {
+	switch {
+	case rest.Tokens == nil:
+		return screen.Quiet(unknown)
+	case rest.TurnsWithoutUsage > 0:
+		return screen.Plain("≥ " + screen.Number(*rest.Tokens))
+	}
+	return number(*rest.Tokens)
+}

@@ -1,0 +1,176 @@
+package view
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/source"
+)
+
+// Spend is tokens and money as JSON. What is unknown is null; a sum with turns missing is a lower bound.
+type Spend struct {
+	InputTokens       *int64   `json:"input_tokens"`
+	OutputTokens      *int64   `json:"output_tokens"`
+	CacheReadTokens   *int64   `json:"cache_read_tokens"`
+	CacheWriteTokens  *int64   `json:"cache_write_tokens"`
+	CostUSD           *float64 `json:"cost_usd"`
+	TurnsWithoutUsage int      `json:"turns_without_usage"`
+	TurnsWithoutCost  int      `json:"turns_without_cost"`
+}
+
+func spendOf(s projector.Spend) Spend {
+	out := Spend{TurnsWithoutUsage: s.Unmetered, TurnsWithoutCost: s.Unpriced}
+	if u := s.Usage; u != nil {
+		out.InputTokens, out.OutputTokens, out.CacheReadTokens, out.CacheWriteTokens = &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite
+	}
+	if s.Cost != nil {
+		out.CostUSD = new(s.Cost.USD())
+	}
+	return out
+}
+
+// Session is a session as JSON.
+type Session struct {
+	ID         string               `json:"id"`
+	Status     projector.Status     `json:"status"`
+	StopReason *eventlog.StopReason `json:"stop_reason"`
+	Turns      int                  `json:"turns"`
+	Pending    []projector.Pending  `json:"pending"`
+	ToolCalls  int                  `json:"tool_calls"`
+	Outcome    projector.Outcome    `json:"outcome"`
+	Labels     map[string]string    `json:"labels"`
+	Goal       string               `json:"goal"`
+	Agent      *string              `json:"agent"`
+	Model      *string              `json:"model"`
+	Parent     *string              `json:"parent"`
+	Format     *string              `json:"format"`
+	Source     string               `json:"source"`
+	Started    *time.Time           `json:"started"`
+	Updated    *time.Time           `json:"updated"`
+	Spend
+}
+
+// SessionOf is the JSON form of a summary.
+func SessionOf(s projector.Summary, source string) Session {
+	return Session{
+		ID: s.Session, Status: s.Status, StopReason: orNull(s.StopReason), Turns: s.Turns, Pending: s.Pending,
+		ToolCalls: s.ToolCalls(), Outcome: s.Outcome(), Labels: s.Labels, Goal: s.Goal,
+		Agent: orNull(s.Agent), Model: orNull(s.Model), Parent: orNull(s.Parent), Format: orNull(s.Format), Source: source,
+		Started: orNull(s.Started.Time()), Updated: orNull(s.Updated.Time()), Spend: spendOf(s.Spend),
+	}
+}
+
+// ListDocument is the JSON of list.
+type ListDocument struct {
+	Sessions []Session `json:"sessions"`
+	Files
+}
+
+// List is a line for each session. more says that a limit left some out.
+func List(sessions []projector.Summary, more bool, notes source.Notes) *screen.Page {
+	p, t := new(screen.Page), screen.Table{Align: "lllrrll"}
+	t.Header("id", "status", "outcome", "turns", "calls", "started", "goal")
+	for _, s := range sessions {
+		t.Row(screen.Name(s.Session), statusSpan(s), outcomeSpan(s.Outcome()), number(s.Turns), number(s.ToolCalls()),
+			screen.Plain(timeText(s.Started)), screen.Plain(screen.Clip(s.Goal, 40)))
+	}
+	if len(sessions) == 0 {
+		p.Line(screen.Plain("No sessions."))
+	} else {
+		p.Table(&t)
+	}
+	if more {
+		p.Line(screen.Quiet("There are more; --limit 0 lists them all."))
+	}
+	addFileCounts(p, notes)
+	return p
+}
+
+func statusSpan(s projector.Summary) screen.Span {
+	switch {
+	case s.Format != "":
+		return screen.Plain("imported")
+	case s.Status == projector.StatusCompleted:
+		return screen.Plain(string(s.Status))
+	case s.StopReason != "":
+		return screen.Caution(string(s.Status) + ": " + string(s.StopReason))
+	}
+	return screen.Caution(string(s.Status))
+}
+
+// StatsDocument is the JSON of stats.
+type StatsDocument struct {
+	Sessions  int `json:"sessions"`
+	Turns     int `json:"turns"`
+	ToolCalls int `json:"tool_calls"`
+	Spend
+	Outcomes    map[projector.Outcome]int `json:"outcomes"`
+	Statuses    map[projector.Status]int  `json:"statuses"`
+	CallsByTool map[string]int            `json:"calls_by_tool"`
+	Files
+}
+
+// StatsOf is the JSON form of totals.
+func StatsOf(t *projector.Totals, notes source.Notes) StatsDocument {
+	return StatsDocument{t.Sessions, t.Turns, t.ToolCalls, spendOf(t.Spend), t.Outcomes, t.Statuses, t.Calls, FilesOf(notes)}
+}
+
+// Stats is the totals of a set of sessions.
+func Stats(totals *projector.Totals, notes source.Notes) *screen.Page {
+	const maxTools = 10
+	p, t := new(screen.Page), screen.Table{Align: "ll"}
+	t.Row(screen.Quiet("sessions"), number(totals.Sessions))
+	if totals.Sessions > 0 {
+		t.Row(screen.Quiet("status"), screen.Plain(countsText(totals.Statuses)))
+		t.Row(screen.Quiet("outcome"), screen.Plain(countsText(totals.Outcomes)))
+	}
+	t.Row(screen.Quiet("turns"), number(totals.Turns))
+	t.Row(screen.Quiet("tool calls"), number(totals.ToolCalls))
+	t.Row(screen.Quiet("tokens"), screen.Plain(tokensText(totals.Spend)))
+	t.Row(screen.Quiet("cost"), screen.Plain(costText(totals.Spend)))
+	p.Table(&t)
+	if tools := byCount(totals.Calls); len(tools) > 0 {
+		calls := screen.Table{Align: "lr"}
+		calls.Header("tool", "calls")
+		for _, tool := range tools[:min(len(tools), maxTools)] {
+			calls.Row(screen.Name(screen.Clip(tool, 60)), number(totals.Calls[tool]))
+		}
+		if more := len(tools) - maxTools; more > 0 {
+			calls.Row(screen.Quiet(screen.Count(more, "more tool")))
+		}
+		p.Gap()
+		p.Table(&calls)
+	}
+	addFileCounts(p, notes)
+	return p
+}
+
+func byCount[K ~string](counts map[K]int) []K {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+}
+
+func countsText[K ~string](counts map[K]int) string {
+	var parts []string
+	for _, key := range byCount(counts) {
+		parts = append(parts, screen.Number(counts[key])+" "+string(key))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Labels is a session's labels, one on a line.
+func Labels(labels map[string]string) *screen.Page {
+	p := new(screen.Page)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		p.Line(screen.Name(key), screen.Plain("="+labels[key]))
+	}
+	if len(labels) == 0 {
+		p.Line(screen.Plain("No labels."))
+	}
+	return p
+}

@@ -1,0 +1,236 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Step is an event with what it takes to show it.
+type Step struct {
+	eventlog.Event
+	Record eventlog.Record
+	// Turn is the one that it is part of, or leads up to.
+	Turn int
+}
+
+// ShowDocument is the JSON of show.
+type ShowDocument struct {
+	Session
+	SubGoal  string          `json:"sub_goal"`
+	Criteria []string        `json:"criteria"`
+	Phase    projector.Phase `json:"phase"`
+	Events   []eventlog.Line `json:"events"`
+}
+
+// ShowOf is the JSON form of a session's steps.
+func ShowOf(s *projector.State, source string, steps []Step) ShowDocument {
+	doc := ShowDocument{Session: SessionOf(s.Summary(), source), SubGoal: s.SubGoal(), Criteria: s.Start().Criteria, Phase: s.Phase()}
+	doc.Goal = s.Goal()
+	for _, step := range steps {
+		doc.Events = append(doc.Events, eventlog.Line{Session: s.Session(), Record: step.Record})
+	}
+	return doc
+}
+
+// Show is a session's heading and its steps. Each text is cut to maxLines, unless that is zero.
+func Show(s *projector.State, steps []Step, maxLines int) *screen.Page {
+	t := timeline{Page: new(screen.Page), maxLines: maxLines}
+	t.heading(s)
+	turn := 0
+	for _, step := range steps {
+		if _, starts := step.Body.(*eventlog.Started); starts || step.Turn != turn && isSilent(step.Body) {
+			continue
+		}
+		if step.Turn != turn {
+			turn = step.Turn
+			t.Gap()
+			t.Line(screen.Strong(turnTitle(turn, s)))
+		}
+		t.event(step.Event)
+	}
+	return t.Page
+}
+
+func turnTitle(turn int, s *projector.State) string {
+	if ended := s.Ended(); turn > s.Counts().Turns && ended != nil && ended.Reason == eventlog.StopTranscriptEnd {
+		return "after the last turn"
+	}
+	return fmt.Sprint("turn ", turn)
+}
+
+// isSilent is true of bookkeeping, which should not open a turn on the page.
+func isSilent(body eventlog.Body) bool {
+	switch body.(type) {
+	case *eventlog.Claimed, *eventlog.Released, *eventlog.Labelled, *eventlog.UsageReported:
+		return true
+	}
+	return false
+}
+
+type timeline struct {
+	*screen.Page
+	maxLines int
+	reply    *eventlog.ModelReplied
+	calls    []string // the ids of the reply's calls
+}
+
+func (t *timeline) heading(s *projector.State) {
+	sum, table := s.Summary(), screen.Table{Align: "ll"}
+	row := func(name, value string) {
+		if value != "" {
+			table.Row(screen.Quiet(name), screen.Plain(value))
+		}
+	}
+	table.Row(screen.Quiet("session"), screen.Name(sum.Session))
+	table.Row(screen.Quiet("status"), statusSpan(sum))
+	row("format", sum.Format)
+	row("agent", sum.Agent)
+	row("model", sum.Model)
+	row("parent", sum.Parent)
+	row("started", strings.TrimPrefix(timeText(sum.Started), "-"))
+	row("goal", screen.Clip(s.Goal(), lineWidth))
+	row("criteria", screen.Clip(strings.Join(s.Start().Criteria, "; "), lineWidth))
+	row("labels", labelsText(sum.Labels))
+	row("size", screen.Count(sum.Turns, "turn")+", "+screen.Count(sum.ToolCalls(), "tool call"))
+	row("tokens", tokensText(sum.Spend))
+	row("cost", costText(sum.Spend))
+	for _, p := range sum.Pending {
+		row("pending", fmt.Sprintf("%s: %s %s", p.Reason, p.Call, screen.Clip(p.Tool+" "+p.Args, lineWidth)))
+	}
+	if err := s.Understood(); err != nil {
+		table.Row(screen.Quiet("warning"), screen.Caution(err.Error()))
+	}
+	t.Table(&table)
+}
+
+func (t *timeline) event(e eventlog.Event) {
+	switch b := e.Body.(type) {
+	case *eventlog.UserSpoke:
+		t.content(screen.Strong, "user", b.Content)
+	case *eventlog.ContextAdded:
+		t.content(screen.Quiet, "context", b.Content)
+	case *eventlog.Noted:
+		t.content(screen.Quiet, "note", append(eventlog.Text(b.About+":"), b.Content...))
+	case *eventlog.Compacted:
+		t.content(screen.Caution, "compact", append(eventlog.Text("The history was replaced by a summary."), b.Summary...))
+	case *eventlog.TurnBegan:
+		if b.Aside {
+			t.entry(screen.Quiet, "note", "This turn is a subagent's.")
+		}
+	case *eventlog.ModelReplied:
+		t.reply = b
+		t.content(screen.Plain, "model", b.Content)
+	case *eventlog.ModelFailed:
+		t.entry(screen.Bad, "failed", b.Error)
+	case *eventlog.Ended:
+		if b.Reason != eventlog.StopTranscriptEnd {
+			t.entry(screen.Quiet, "ended", string(b.Reason))
+		}
+	case *eventlog.Unknown:
+		t.entry(screen.Caution, "unknown", b.Kind()+": an event from a later release; --json shows it")
+	default:
+		t.callEvent(e)
+	}
+}
+
+func (t *timeline) callEvent(e eventlog.Event) {
+	switch b := e.Body.(type) {
+	case *eventlog.ReplyCommitted:
+		t.calls = b.Calls
+		for i, call := range cmp.Or(t.reply, &eventlog.ModelReplied{}).Content.Calls() {
+			t.entry(screen.Name, "call"+t.ordinal(i), call.Tool+" "+call.Args)
+		}
+	case *eventlog.Ruled:
+		if b.Verdict != eventlog.VerdictAllow {
+			t.entry(verdictStyle(b.Verdict), string(b.Verdict)+t.which(b.Call), strings.TrimSuffix(b.Control+": "+b.Message, ": "))
+		}
+	case *eventlog.ApprovalGiven:
+		t.entry(screen.Caution, "person"+t.which(b.Call), answerText(map[bool]string{true: "approved", false: "denied"}[b.Granted], b.By, b.Why))
+	case *eventlog.CallDoubted:
+		t.entry(screen.Caution, "doubt"+t.which(b.Call), "The call started, and then lost its driver.")
+	case *eventlog.DoubtResolved:
+		t.entry(screen.Caution, "person"+t.which(b.Call), answerText("resolved as "+string(b.Outcome), b.By, b.Why))
+	case *eventlog.ToolReturned:
+		t.result(b.Call, b.Outcome, b.Content)
+	case *eventlog.CallClosed:
+		t.result(b.Call, b.Outcome, eventlog.Text(b.Message))
+	}
+}
+
+func answerText(answer, by, why string) string {
+	if by != "" {
+		answer += " by " + by
+	}
+	return strings.TrimSuffix(answer+": "+why, ": ")
+}
+
+func (t *timeline) result(call string, outcome eventlog.Outcome, content eventlog.Content) {
+	if len(content) == 0 {
+		content = eventlog.Text("(nothing)")
+	}
+	if outcome == eventlog.OutcomeOK {
+		t.content(screen.Good, "result"+t.which(call), content)
+	} else {
+		t.content(screen.Bad, string(outcome)+t.which(call), content)
+	}
+}
+
+// ordinal numbers a call, if its turn has several.
+func (t *timeline) ordinal(i int) string {
+	if len(t.calls) < 2 || i < 0 {
+		return ""
+	}
+	return fmt.Sprint(" ", i+1)
+}
+
+func (t *timeline) which(call string) string { return t.ordinal(slices.Index(t.calls, call)) }
+
+func (t *timeline) content(style func(string) screen.Span, label string, content eventlog.Content) {
+	var texts []string
+	for _, b := range content {
+		switch {
+		case b.Reasoning != nil && b.Reasoning.Text != "":
+			t.entry(screen.Quiet, "thinking", b.Reasoning.Text)
+		case b.Media != nil:
+			texts = append(texts, "["+strings.Join(strings.Fields(b.Media.Type+" "+b.Media.Name+" "+b.Media.URL), " ")+"]")
+		case b.Text != "":
+			texts = append(texts, b.Text)
+		}
+	}
+	if len(texts) > 0 {
+		t.entry(style, label, strings.Join(texts, "\n"))
+	}
+}
+
+// entry indents every line past the labels, so that no text can pose as another entry.
+func (t *timeline) entry(style func(string) screen.Span, label, text string) {
+	const labelWidth = 10
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(strings.TrimSpace(text)), "\n")
+	if t.maxLines > 0 {
+		lines = shorten(lines, t.maxLines)
+	}
+	for _, line := range lines {
+		t.Line(screen.Plain(indent), style(label), screen.Plain(strings.TrimRight(strings.Repeat(" ", max(labelWidth-len(label), 1))+line, " ")))
+		label = ""
+	}
+}
+
+// shorten wraps long lines, drops empty ones, and keeps the first few.
+func shorten(lines []string, maxLines int) (kept []string) {
+	for _, line := range lines {
+		if strings.TrimSpace(line) != "" {
+			kept = append(kept, screen.Wrap(fmt.Sprintf("%.*s", (maxLines+1)*lineWidth, line), lineWidth)...)
+		}
+		if len(kept) > maxLines {
+			kept[maxLines-1] += " …"
+			return kept[:maxLines]
+		}
+	}
+	return kept
+}

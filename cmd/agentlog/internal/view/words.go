@@ -1,0 +1,116 @@
+// Package view turns results into pages for people and documents for scripts.
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+const (
+	indent = "  "
+	// lineWidth is where quoted text is clipped.
+	lineWidth = 100
+	unknown   = "unknown"
+)
+
+func number[N int | int64 | uint64](n N) screen.Span { return screen.Plain(screen.Number(n)) }
+
+func verdictStyle(verdict eventlog.Verdict) func(string) screen.Span {
+	switch verdict {
+	case eventlog.VerdictAllow:
+		return screen.Good
+	case eventlog.VerdictDeny, eventlog.VerdictBlock, eventlog.VerdictStop:
+		return screen.Bad
+	default:
+		return screen.Caution
+	}
+}
+
+func verdictSpan(verdict string) screen.Span { return verdictStyle(eventlog.Verdict(verdict))(verdict) }
+
+func outcomeSpan(outcome projector.Outcome) screen.Span {
+	switch outcome {
+	case projector.Passed:
+		return screen.Good(string(outcome))
+	case projector.Failed:
+		return screen.Bad(string(outcome))
+	default:
+		return screen.Quiet("-")
+	}
+}
+
+// atLeast words a sum from which some turns are missing.
+func atLeast(amount string, missing int) string {
+	if missing == 0 {
+		return amount
+	}
+	return fmt.Sprintf("at least %s (not recorded for %s)", amount, screen.Count(missing, "turn"))
+}
+
+func tokensText(spend projector.Spend) string {
+	if spend.Usage == nil {
+		return unknown
+	}
+	text := screen.Number(spend.Usage.Input) + " in"
+	if spend.Usage.CacheRead > 0 {
+		text += " (" + screen.Number(spend.Usage.CacheRead) + " of them cached)"
+	}
+	return atLeast(text+", "+screen.Number(spend.Usage.Output)+" out", spend.Unmetered)
+}
+
+func costText(spend projector.Spend) string {
+	if spend.Cost == nil {
+		return unknown
+	}
+	format := "$%.2f"
+	if spend.Cost.USD() < 1 {
+		format = "$%.4f"
+	}
+	return atLeast(fmt.Sprintf(format, spend.Cost.USD()), spend.Unpriced)
+}
+
+func timeText(t eventlog.Time) string {
+	if t == 0 {
+		return "-"
+	}
+	return t.Time().Local().Format("2006-01-02 15:04")
+}
+
+func labelsText(labels map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+screen.Clip(labels[key], lineWidth))
+	}
+	return strings.Join(pairs, "  ")
+}
+
+// showCommand can be pasted into a shell, whatever the id and the path hold.
+func showCommand(id, source string, turn int) string {
+	quote := func(word string) string {
+		quoted, _ := syntax.Quote(word, syntax.LangBash) // it fails only on a zero byte, which neither can have
+		return quoted
+	}
+	operands, flag := quote(id)+" "+quote(source), "--turn "+strconv.Itoa(turn)
+	if strings.HasPrefix(id, "-") || strings.HasPrefix(source, "-") {
+		return "agentlog show " + flag + " -- " + operands
+	}
+	return "agentlog show " + operands + " " + flag
+}
+
+// orNull is for the JSON fields in which unknown is null.
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

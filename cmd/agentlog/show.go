@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/source"
+)
+
+// How many lines of each text are shown.
+const (
+	linesInSession = 3
+	linesInTurn    = 20
+)
+
+type showFlags struct {
+	turn int
+	full bool
+}
+
+func (a *app) showCommand() *cobra.Command {
+	var f showFlags
+	cmd := &cobra.Command{
+		Use:     "show ID [SOURCE...]",
+		Short:   "Show a session, turn by turn",
+		Example: "  agentlog show 7f3a\n  agentlog show 7f3a ~/.claude/projects --turn 12",
+		Args:    needs("a session's id, or a part of it"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("turn") && f.turn < 1 {
+				return usageError(cmd, fmt.Errorf("turns count from 1, not %d", f.turn))
+			}
+			if _, err := os.Stat(args[0]); err == nil && len(args) == 1 && filepath.Base(args[0]) != args[0] {
+				return fmt.Errorf("show takes an id before the file; agentlog list %s gives the ids", args[0])
+			}
+			return a.show(cmd.Context(), args[0], args[1:], f)
+		},
+	}
+	cmd.Flags().IntVar(&f.turn, "turn", 0, "show only turn `N`, and the user message before it")
+	cmd.Flags().BoolVar(&f.full, "full", false, "do not shorten texts")
+	return cmd
+}
+
+func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) error {
+	set, err := a.sources(paths, "searching")
+	if err != nil {
+		return err
+	}
+	set.Filter.Sessions = []string{id}
+	var (
+		state  *projector.State
+		steps  []view.Step
+		file   string
+		damage error
+	)
+	notes, err := source.Each(ctx, set, func(r *source.Recording) error {
+		file = r.Source
+		state, steps, damage = readSteps(ctx, r)
+		return source.ErrStop
+	})
+	if err := a.tell(source.Notes{Warnings: notes.Warnings}, 0, err); err != nil || state == nil {
+		return cmp.Or(err, fmt.Errorf("%q: %w", id, eventlog.ErrNotFound))
+	}
+	if damage != nil {
+		damage = source.Note{File: file, Err: damage}
+	}
+	lines := linesInSession
+	if f.turn > 0 {
+		if steps, lines = stepsOfTurn(steps, f.turn), linesInTurn; len(steps) == 0 {
+			return cmp.Or(damage, fmt.Errorf("session %s has no turn %d: it has %d", state.Session(), f.turn, state.Counts().Turns))
+		}
+	}
+	if f.full {
+		lines = 0
+	}
+	return cmp.Or(output(a, view.ShowOf(state, file, steps), func() *screen.Page { return view.Show(state, steps, lines) }), damage)
+}
+
+// readSteps returns what is whole of a session, with the damage that ended it, if any.
+func readSteps(ctx context.Context, r *source.Recording) (s *projector.State, steps []view.Step, err error) {
+	s = projector.New(r.ID)
+	for record, err := range r.Records(ctx) {
+		step := view.Step{Record: record, Turn: s.Turn()}
+		if err == nil {
+			step.Event, err = record.Decode()
+		}
+		if err == nil {
+			err = s.Apply(step.Event)
+		}
+		if err != nil {
+			return s, steps, err
+		}
+		if _, ends := step.Body.(*eventlog.Ended); ends && len(steps) > 0 {
+			step.Turn = steps[len(steps)-1].Turn
+		}
+		steps = append(steps, step)
+	}
+	return s, steps, nil
+}
+
+// stepsOfTurn begins with the latest user message, since rules so often turn on it.
+func stepsOfTurn(steps []view.Step, turn int) []view.Step {
+	isMessage := func(s view.Step) bool {
+		_, ok := s.Body.(*eventlog.UserSpoke)
+		return ok
+	}
+	var message, inTurn []view.Step
+	for _, step := range steps {
+		if step.Turn == turn {
+			inTurn = append(inTurn, step)
+		} else if step.Turn < turn && isMessage(step) {
+			message = []view.Step{step}
+		}
+	}
+	if len(inTurn) == 0 || slices.ContainsFunc(inTurn, isMessage) {
+		return inTurn
+	}
+	return append(message, inTurn...)
+}

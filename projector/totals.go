@@ -1,0 +1,25 @@
+package projector
+
+// Totals adds up the summaries of sessions.
+type Totals struct {
+	Sessions  int
+	Turns     int
+	ToolCalls int
+	Spend     Spend
+	Calls     map[string]int // by tool
+	Statuses  map[Status]int
+	Outcomes  map[Outcome]int
+}
+
+// Add counts one more session.
+func (t *Totals) Add(s Summary) {
+	t.Sessions++
+	t.Turns += s.Turns
+	t.ToolCalls += s.ToolCalls()
+	t.Spend = t.Spend.Plus(s.Spend)
+	for tool, calls := range s.Calls {
+		put(&t.Calls, tool, t.Calls[tool]+calls)
+	}
+	put(&t.Statuses, s.Status, t.Statuses[s.Status]+1)
+	put(&t.Outcomes, s.Outcome(), t.Outcomes[s.Outcome()]+1)
+}

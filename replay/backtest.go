@@ -1,0 +1,193 @@
+package replay
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// Backtest folds a recording, and at each gate that it passed through asks the candidate's controls.
+func Backtest(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
+	b := backtest{
+		candidate: candidate, state: projector.New(session), evidence: EvidenceExact,
+		result: Result{matched: map[string]int{}}, judged: map[string]judgedCall{}, spent: map[string]eventlog.StopReason{},
+	}
+	err := fold(b.state, events, b.before)
+	b.result.conclude(b.state, err)
+	return b.result
+}
+
+type backtest struct {
+	candidate *Candidate
+	state     *projector.State // of the recording
+	result    Result
+
+	policy   *policy.Policy
+	own      []string        // the controls of the session's own policy
+	tally    projector.Tally // of the candidate's rulings
+	gate     *gate           // being read
+	evidence Evidence
+
+	judged map[string]judgedCall          // the calls of this turn
+	spent  map[string]eventlog.StopReason // the budgets that have stopped the session
+	cut    *Rest                          // what a stop is cutting off
+	cutBy  eventlog.StopReason
+}
+
+type judgedCall struct {
+	now     eventlog.Verdict
+	finding int // the index of the finding that its ruling made, or -1
+}
+
+func (b *backtest) before(e eventlog.Event) {
+	if start, ok := e.Body.(*eventlog.Started); ok {
+		b.started(start)
+	}
+	if b.policy == nil || b.state.Understood() != nil {
+		return
+	}
+	switch body := e.Body.(type) {
+	case *eventlog.Ruled:
+		b.recorded(body.Call, body)
+	case *eventlog.TurnBegan:
+		b.recorded("", nil)
+		clear(b.judged)
+	case *eventlog.UserSpoke:
+		b.userSpoke(body)
+	case *eventlog.ModelReplied:
+		b.replied(body)
+	case *eventlog.CallClosed:
+		if body.Outcome == eventlog.OutcomeRefused || e.Observed && !body.Outcome.Ran() {
+			b.refused(body.Call, e.Observed)
+		}
+	}
+}
+
+func (b *backtest) started(start *eventlog.Started) {
+	var err error
+	if b.policy, err = b.candidate.policyFor(start); err != nil {
+		b.result.gap(err.Error())
+		return
+	}
+	b.result.controls = b.policy.Controls()
+	if own, err := ownPolicy(start); err == nil {
+		b.own = own.Controls()
+	}
+	if start.Origin != nil && start.Origin.CallsAsText && b.policy.LimitsCalls() {
+		b.result.gap("some tool calls are written as text, where no control can see them")
+		b.evidence = EvidenceShadow
+	}
+}
+
+// recorded takes a recorded ruling, or nil for a turn that began. The first of a gate comes
+// while the state is as the recorded controls saw it, so that is when the candidate is asked.
+func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
+	if b.gate == nil {
+		b.gate = &gate{at: findingAt(b.state, call), ownControls: b.own}
+		if c := b.state.Call(call); c != nil {
+			b.gate.now = b.policy.AtCall(b.state, &b.tally, c)
+		} else {
+			b.gate.now = b.policy.AtTurn(b.state, &b.tally)
+		}
+	}
+	if ruled != nil && ruled.Verdict.Advisory() {
+		b.gate.was.Advice = append(b.gate.was.Advice, ruled)
+		return
+	}
+	b.gate.was.Ruling = ruled
+	b.close(b.gate)
+	b.gate = nil
+}
+
+func (b *backtest) close(g *gate) {
+	if g.at.Call != "" || g.was.Ruling != nil || len(g.was.Advice) > 0 || b.policy.LimitsTurns() {
+		b.result.evaluated++
+	}
+	ruling := g.now.Ruling
+	// A spent budget would stop every later turn too, which is no news. A blind ruling is no evidence.
+	if g.now.Blind || ruling != nil && b.spent[ruling.Control] != "" {
+		g.now.Ruling, ruling = g.was.Ruling, nil
+	}
+	b.count(g.now.Advice...)
+	b.count(ruling)
+	g.at.Evidence = b.evidence
+	findings, decisive := g.findings()
+	if decisive >= 0 {
+		findings[decisive].Undecided = g.now.Undecided
+		b.decided(&findings[decisive], ruling)
+		decisive += len(b.result.Findings)
+	}
+	b.result.Findings = append(b.result.Findings, findings...)
+	if ruling != nil {
+		b.judged[g.at.Call] = judgedCall{ruling.Verdict, decisive}
+	}
+	for _, lack := range g.now.Lacks {
+		b.result.gap(lack.Control + ": " + lack.What)
+	}
+	if len(g.now.Lacks) > 0 || g.changesCourse() {
+		b.evidence = EvidenceShadow
+	}
+}
+
+func (b *backtest) count(rulings ...*eventlog.Ruled) {
+	for _, r := range rulings {
+		if r != nil {
+			b.tally.Apply(r)
+			b.result.matched[r.Control]++
+		}
+	}
+}
+
+// decided follows up a finding about the ruling that decides a gate.
+func (b *backtest) decided(f *Finding, now *eventlog.Ruled) {
+	switch {
+	case now == nil:
+	case now.Verdict == eventlog.VerdictAsk:
+		f.AssumedGranted = true
+	case now.Verdict == eventlog.VerdictStop:
+		if !slices.Contains([]eventlog.StopReason{eventlog.StopPolicy, eventlog.StopDrift}, now.Reason) {
+			b.spent[now.Control] = now.Reason
+		}
+		if b.cut == nil {
+			b.cut = noRest()
+			f.After = b.cut
+		}
+		if !b.cutBy.Final() {
+			b.cutBy = now.Reason
+		}
+	}
+}
+
+func (b *backtest) userSpoke(spoke *eventlog.UserSpoke) {
+	b.tally.Apply(spoke)
+	maps.DeleteFunc(b.spent, func(_ string, reason eventlog.StopReason) bool { return !reason.Final() })
+	if !b.cutBy.Final() {
+		b.cut = nil
+	}
+}
+
+func (b *backtest) replied(reply *eventlog.ModelReplied) {
+	switch {
+	case b.cut == nil:
+	case reply.Usage == nil:
+		b.cut.add(Rest{Turns: 1, TurnsWithoutUsage: 1})
+	default:
+		b.cut.add(Rest{Turns: 1, Tokens: new(reply.Usage.Total())})
+	}
+}
+
+// refused takes a call that a person, or the harness of a transcript, would not let run.
+func (b *backtest) refused(call string, imported bool) {
+	switch judged := b.judged[call]; {
+	case judged.now == eventlog.VerdictAsk && judged.finding >= 0:
+		b.result.Findings[judged.finding].AssumedGranted = false // the answer is known
+	case judged.now == eventlog.VerdictAllow && imported:
+		b.result.refusedAllowed++ // that harness's own prompts are taken to stay in place
+	case judged.now == eventlog.VerdictAllow:
+		b.evidence = EvidenceShadow // the call would have run, and the recording has no result for it
+	}
+}

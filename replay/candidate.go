@@ -1,0 +1,98 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// maxCompiled is how many policies stay compiled. A log has many sessions, and few policies.
+const maxCompiled = 64
+
+var compiled, _ = lru.New[string, *policy.Policy](maxCompiled) // it fails only for a size below 1
+
+// ownPolicy is the policy that a session ran under. Nothing of ours limited an imported one.
+func ownPolicy(start *eventlog.Started) (*policy.Policy, error) {
+	text := start.Policy
+	if start.Origin != nil {
+		text = "default: allow"
+	}
+	if p, ok := compiled.Get(text); ok {
+		return p, nil
+	}
+	p, err := policy.Parse([]byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("its own policy cannot be read: %w", err)
+	}
+	compiled.Add(text, p)
+	return p, nil
+}
+
+// Candidate is what a backtest tries in place of each session's policy. It is safe for concurrent use.
+type Candidate struct {
+	fixed *policy.Policy
+	edits []policy.Edit
+
+	mu      sync.Mutex
+	edited  *lru.Cache[*policy.Policy, *policy.Policy]
+	applied []bool  // whether each edit has found what it names in some session's policy
+	misses  []error // and if not, why
+	invalid error
+}
+
+// Under is the candidate that puts one policy in place of every session's own.
+func Under(p *policy.Policy) *Candidate { return &Candidate{fixed: p} }
+
+// Edited is the candidate that makes edits to each session's own policy. An edit passes over a
+// policy that lacks the control it names. An imported session's policy is taken to allow everything.
+func Edited(edits ...policy.Edit) *Candidate {
+	cache, _ := lru.New[*policy.Policy, *policy.Policy](maxCompiled)
+	return &Candidate{edits: edits, edited: cache, applied: make([]bool, len(edits)), misses: make([]error, len(edits))}
+}
+
+func (c *Candidate) policyFor(start *eventlog.Started) (*policy.Policy, error) {
+	if c.fixed != nil {
+		return c.fixed, nil
+	}
+	own, err := ownPolicy(start)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p, ok := c.edited.Get(own); ok {
+		return p, nil
+	}
+	var edits []policy.Edit
+	for i, edit := range c.edits {
+		// Any other error may be mended by a later edit.
+		if _, c.misses[i] = own.With(append(slices.Clip(edits), edit)...); !errors.Is(c.misses[i], policy.ErrNoSuchControl) {
+			edits, c.applied[i] = append(edits, edit), true
+		}
+	}
+	p, err := own.With(edits...)
+	if err != nil {
+		c.invalid = err
+		return nil, err
+	}
+	c.edited.Add(own, p)
+	return p, nil
+}
+
+// err reports an edit that was wrong for some session's policy, or that no session's had a place for.
+func (c *Candidate) err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, applied := range c.applied {
+		if !applied && c.misses[i] != nil {
+			return c.misses[i]
+		}
+	}
+	return c.invalid
+}

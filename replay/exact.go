@@ -1,0 +1,171 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// Exact feeds a session's recorded inputs to today's runtime, and compares its decisions with the
+// recorded ones, up to the first that differs. A damaged recording counts as changed. An imported
+// one has no decisions of the runtime's, so it is only checked to be whole, and is inconclusive.
+func Exact(session string, events iter.Seq2[eventlog.Event, error]) Result {
+	x := exact{state: projector.New(session)}
+	err := fold(x.state, events, x.before)
+	if err == nil {
+		x.expectNothingMore()
+	}
+	if x.result.conclude(x.state, err); x.result.Damage != "" {
+		x.result.Verdict = Changed
+	}
+	return x.result
+}
+
+// fold shows each event to before, and then applies it.
+func fold(s *projector.State, events iter.Seq2[eventlog.Event, error], before func(eventlog.Event)) error {
+	for e, err := range events {
+		if err == nil {
+			before(e)
+			err = s.Apply(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type exact struct {
+	state  *projector.State
+	result Result
+	// policy is nil once there is nothing more to compare.
+	policy   *policy.Policy
+	expected []eventlog.Decision
+	// driven is set after an event that only a driver appends, in one commit with all that follows from it.
+	driven bool
+}
+
+func (x *exact) before(e eventlog.Event) {
+	switch b := e.Body.(type) {
+	case *eventlog.Started:
+		x.started(b)
+	case *eventlog.Unknown:
+	case eventlog.Decision:
+		x.compare(b)
+		x.driven = true
+	case *eventlog.Claimed:
+		x.expectNothingMore()
+		if x.driven = true; b.Rules > runtime.RulesVersion {
+			x.giveUp("it was driven by rules that need a newer release of agentlog")
+		}
+	case *eventlog.ModelReplied, *eventlog.ModelFailed, *eventlog.ToolReturned:
+		x.expectNothingMore()
+		x.driven = true
+	default: // anyone may append it, so its decisions may come only with a later claim
+		x.expectNothingMore()
+		x.driven = false
+	}
+}
+
+func (x *exact) started(start *eventlog.Started) {
+	if start.Origin != nil {
+		x.giveUp("it was imported from a transcript, which has no decisions to check")
+		return
+	}
+	var err error
+	if x.policy, err = ownPolicy(start); err != nil {
+		x.giveUp(err.Error())
+	}
+}
+
+func (x *exact) giveUp(why string) {
+	x.result.gap(why)
+	x.policy = nil
+}
+
+// next is the decision that today's code makes next, or nil.
+func (x *exact) next() eventlog.Decision {
+	if len(x.expected) == 0 {
+		x.expected = runtime.Decide(x.state, x.policy)
+	}
+	if len(x.expected) == 0 {
+		return nil
+	}
+	next := x.expected[0]
+	x.expected = x.expected[1:]
+	return next
+}
+
+func (x *exact) expectNothingMore() {
+	if x.driven {
+		x.compare(nil)
+	}
+}
+
+func (x *exact) compare(recorded eventlog.Decision) {
+	if x.policy == nil || x.state.Understood() != nil {
+		return
+	}
+	was, now := gistOf(recorded), gistOf(x.next())
+	if recorded != nil {
+		x.result.evaluated++
+	}
+	if was == now {
+		return
+	}
+	f := findingAt(x.state, cmp.Or(was.call, now.call))
+	f.Control, f.Was, f.Now = cmp.Or(now.control, was.control, "runtime"), was.describe(now), now.describe(was)
+	f.Message = fmt.Sprintf("The decisions differ after event %d.", x.state.Head().Seq)
+	x.result.Findings, x.policy = append(x.result.Findings, f), nil
+}
+
+// gist is what must not change about a decision. Its wording may, from one release to the next.
+type gist struct {
+	kind, control, verdict string
+	call, subject          string
+	turn                   int
+}
+
+func gistOf(decision eventlog.Decision) gist {
+	if decision == nil {
+		return gist{kind: "nothing"}
+	}
+	g := gist{kind: decision.Kind()}
+	switch d := decision.(type) {
+	case *eventlog.TurnBegan:
+		g.turn = d.Turn
+	case *eventlog.ModelAsked:
+		g.turn, g.subject = d.Turn, d.Digest
+	case *eventlog.ReplyCommitted:
+		g.subject = strings.Join(d.Calls, " ")
+	case *eventlog.Ruled:
+		g.control, g.call, g.verdict, g.subject = d.Control, d.Call, string(d.Verdict), string(d.Reason)
+	case *eventlog.CallStarted:
+		g.call = d.Call
+	case *eventlog.CallDoubted:
+		g.call = d.Call
+	case *eventlog.CallClosed:
+		g.control, g.call, g.verdict = d.Control, d.Call, string(d.Outcome)
+	case *eventlog.Ended:
+		g.control, g.verdict = d.Control, string(d.Reason)
+	}
+	return g
+}
+
+// describe names a decision, with just enough to tell it from the other.
+func (g gist) describe(other gist) string {
+	words := []string{g.kind, g.verdict}
+	if g.kind == new(eventlog.Ruled).Kind() {
+		words = words[1:]
+	}
+	if g.kind == other.kind && g.verdict == other.verdict {
+		words = append(words, g.control, g.call, g.subject)
+	}
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}

@@ -1,0 +1,104 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// gate is what the recorded controls said at one gate, beside what the candidate's say.
+type gate struct {
+	at          Finding
+	was, now    policy.Judgement
+	ownControls []string
+}
+
+// passes stands for the ruling that a turn does not need.
+var passes = eventlog.Ruled{Verdict: eventlog.VerdictAllow}
+
+func (g *gate) rulings() (was, now *eventlog.Ruled) {
+	return cmp.Or(g.was.Ruling, &passes), cmp.Or(g.now.Ruling, &passes)
+}
+
+// findings returns the differences, and the index of the one about the deciding ruling, or -1.
+func (g *gate) findings() (findings []Finding, decisive int) {
+	was, now := g.rulings()
+	dropped, added := without(g.was.Advice, g.now.Advice), without(g.now.Advice, g.was.Advice)
+	var changed []Finding
+	if was.Verdict != now.Verdict {
+		control := g.responsible(was, now)
+		// One control going from remind to block, or back, is one finding and not two.
+		was, dropped = take(dropped, control, was)
+		now, added = take(added, control, now)
+		changed = append(changed, g.finding(control, was.Verdict, now))
+	}
+	for _, advice := range added {
+		findings = append(findings, g.finding(advice.Control, eventlog.VerdictAllow, advice))
+	}
+	if _, now := g.rulings(); now.Verdict.Admits() { // otherwise the advice went with the call
+		for _, advice := range dropped {
+			findings = append(findings, g.finding(advice.Control, advice.Verdict, &passes))
+		}
+	}
+	if len(changed) == 0 {
+		return findings, -1
+	}
+	return append(findings, changed...), len(findings)
+}
+
+func (g *gate) finding(control string, was eventlog.Verdict, now *eventlog.Ruled) Finding {
+	f := g.at
+	f.Control, f.Was, f.Now, f.Message = control, string(was), string(now.Verdict), now.Message
+	return f
+}
+
+var byStrictness = []eventlog.Verdict{
+	eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictBlock, eventlog.VerdictDeny, eventlog.VerdictStop,
+}
+
+// responsible is the control that is stricter now or is new, and otherwise the one that no longer holds the gate.
+func (g *gate) responsible(was, now *eventlog.Ruled) string {
+	stricter := slices.Index(byStrictness, now.Verdict) > slices.Index(byStrictness, was.Verdict)
+	isNew := now.Control != "" && now.Control != policy.ControlRead && !slices.Contains(g.ownControls, now.Control)
+	if stricter || isNew {
+		return now.Control
+	}
+	return was.Control
+}
+
+// changesCourse reports whether the model would have seen a difference, or the session would have ended or gone on.
+func (g *gate) changesCourse() bool {
+	was, now := g.rulings()
+	if was.Verdict.Admits() && now.Verdict.Admits() {
+		return !slices.Equal(reminders(g.was.Advice), reminders(g.now.Advice))
+	}
+	return was.Verdict != now.Verdict || was.Verdict != eventlog.VerdictStop && was.Message != now.Message
+}
+
+func reminders(advice []*eventlog.Ruled) (messages []string) {
+	for _, a := range advice {
+		if a.Verdict == eventlog.VerdictRemind {
+			messages = append(messages, a.Message)
+		}
+	}
+	return messages
+}
+
+// without returns the advice in a that b does not give.
+func without(a, b []*eventlog.Ruled) []*eventlog.Ruled {
+	return slices.DeleteFunc(slices.Clone(a), func(x *eventlog.Ruled) bool {
+		return slices.ContainsFunc(b, func(y *eventlog.Ruled) bool { return x.Control == y.Control && x.Verdict == y.Verdict })
+	})
+}
+
+// take removes a control's advice from a list and returns it, or returns otherwise.
+func take(advice []*eventlog.Ruled, control string, otherwise *eventlog.Ruled) (*eventlog.Ruled, []*eventlog.Ruled) {
+	i := slices.IndexFunc(advice, func(a *eventlog.Ruled) bool { return a.Control == control })
+	if i < 0 {
+		return otherwise, advice
+	}
+	taken := advice[i]
+	return taken, slices.Delete(advice, i, i+1)
+}

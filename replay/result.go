@@ -1,0 +1,137 @@
+// Package replay runs recorded sessions again, to check them or to try another policy on them.
+//
+// An exact replay asks whether today's code decides as the recording did. A backtest asks what other
+// controls would have done at each gate that the recording passed through. Neither calls a model or
+// a tool, or writes to its source. docs/replay.md says what each may claim.
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Verdict is a replay's on one session.
+type Verdict string
+
+// The verdicts.
+const (
+	Unchanged Verdict = "unchanged"
+	Changed   Verdict = "changed"
+	// Inconclusive means that no change was found, but that one could not be ruled out.
+	Inconclusive Verdict = "inconclusive"
+)
+
+// Evidence is how far a finding can be believed.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	// EvidenceExact is for findings up to and including the first that would have changed the session's course.
+	EvidenceExact Evidence = "exact"
+	// EvidenceShadow is for later ones: what would have fired, had the session still gone on as recorded.
+	EvidenceShadow Evidence = "shadow"
+)
+
+// Result is the replay of one session.
+type Result struct {
+	ID       string            `json:"id"`
+	Source   string            `json:"source,omitzero"`
+	Labels   map[string]string `json:"labels"`
+	Outcome  projector.Outcome `json:"outcome"`
+	Verdict  Verdict           `json:"verdict"`
+	Findings []Finding         `json:"findings"`
+	// Gaps say what could not be evaluated. A changed session may have some too.
+	Gaps []string `json:"gaps,omitempty"`
+	// Damage says why the recording is not whole.
+	Damage string `json:"damage,omitzero"`
+
+	evaluated      int            // gates judged, or decisions compared
+	controls       []string       // of the policy that was tried
+	matched        map[string]int // gates at which each control ruled, with or without a change
+	refusedAllowed int
+}
+
+// Finding is one difference from the recording.
+type Finding struct {
+	Turn    int    `json:"turn"`
+	Control string `json:"control"`
+	// Tool and Call are empty for a finding about a turn. Args is the beginning of the call's arguments.
+	Tool string `json:"tool"`
+	Call string `json:"call,omitzero"`
+	Args string `json:"args,omitzero"`
+	// Was and Now are verdicts, or in an exact replay, descriptions of other decisions.
+	Was      string   `json:"was"`
+	Now      string   `json:"now"`
+	Evidence Evidence `json:"evidence"`
+	Message  string   `json:"message,omitzero"`
+	// Undecided marks a call that is held because a condition could not be evaluated. Message has the error.
+	Undecided bool `json:"undecided,omitzero"`
+	// AssumedGranted marks a new approval. The replay goes on as if it had been given.
+	AssumedGranted bool `json:"assumed_granted,omitzero"`
+	// After is what the recording went on to use, for a stop that would have cut it off.
+	After *Rest `json:"after,omitzero"`
+}
+
+// Rest is the part of a recording that a stop would have cut off.
+type Rest struct {
+	Turns int `json:"turns"`
+	// Tokens is nil if none of the turns has usage, and a lower bound if some lack it.
+	Tokens            *int64 `json:"tokens"`
+	TurnsWithoutUsage int    `json:"turns_without_usage"`
+}
+
+func (r *Rest) add(other Rest) {
+	r.Turns += other.Turns
+	r.TurnsWithoutUsage += other.TurnsWithoutUsage
+	zero := new(int64)
+	if r.Tokens = new(*cmp.Or(r.Tokens, zero) + *cmp.Or(other.Tokens, zero)); r.Turns > 0 && r.Turns == r.TurnsWithoutUsage {
+		r.Tokens = nil
+	}
+}
+
+func noRest() *Rest { return &Rest{Tokens: new(int64)} }
+
+const argsExcerptRunes = 160
+
+// findingAt starts a finding about the state's turn, or about one of its calls.
+func findingAt(s *projector.State, callID string) Finding {
+	f := Finding{Turn: s.Turn(), Evidence: EvidenceExact}
+	if call := s.Call(callID); call != nil {
+		f.Tool, f.Call, f.Args = call.Tool, call.ID, fmt.Sprintf("%.*s", argsExcerptRunes, call.Args)
+	}
+	return f
+}
+
+func (r *Result) gap(text string) {
+	if !slices.Contains(r.Gaps, text) {
+		r.Gaps = append(r.Gaps, text)
+	}
+}
+
+// conclude gives the verdict, once the recording has been read to its end or to an error.
+func (r *Result) conclude(s *projector.State, readErr error) {
+	r.ID, r.Labels = s.Session(), s.Labels()
+	r.Outcome = projector.Summary{Labels: r.Labels}.Outcome()
+	if err := s.Understood(); err != nil {
+		r.Findings, r.Gaps = nil, []string{"it has an event that " + eventlog.ErrTooNew.Error()}
+	}
+	if errors.Is(readErr, eventlog.ErrDamaged) {
+		r.Damage = readErr.Error()
+		r.gap("the recording is damaged")
+	} else if readErr != nil {
+		r.gap(readErr.Error())
+	}
+	switch {
+	case len(r.Findings) > 0:
+		r.Verdict = Changed
+	case len(r.Gaps) > 0:
+		r.Verdict = Inconclusive
+	default:
+		r.Verdict = Unchanged
+	}
+}

@@ -1,0 +1,150 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/agentlog/agentlog/replay/transcript"
+)
+
+// maxBytesInFlight bounds the files that are in memory together. A larger file is worked on alone.
+const maxBytesInFlight = 16 << 20
+
+// ErrStop is what a function returns to end [Map] or [Each] early, and without an error.
+var ErrStop = errors.New("stop")
+
+// Each calls use with each session of the set, in order.
+func Each(ctx context.Context, s *Set, use func(*Recording) error) (Notes, error) {
+	return Map(ctx, s, func(r *Recording) *Recording { return r }, use)
+}
+
+// Map calls work with each session of the set, on as many goroutines as there are cores, and
+// then use with each result, in order, on the caller's. A file that cannot be read is noted, and the rest go on.
+func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T) error) (Notes, error) {
+	p := pipeline[T]{
+		set: s, work: work, memory: semaphore.NewWeighted(maxBytesInFlight),
+		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), jobs: make(chan *job[T], 4*runtime.GOMAXPROCS(0)),
+	}
+	if len(s.Filter.Sessions) > 0 {
+		var err error
+		if p.ids, err = s.resolve(ctx); err != nil {
+			return Notes{}, err
+		}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var producer sync.WaitGroup
+	producer.Go(func() { p.produce(ctx) })
+	notes := p.consume(ctx, cancel, use)
+	producer.Wait()
+	if err := context.Cause(ctx); !errors.Is(err, ErrStop) {
+		return notes, err
+	}
+	return notes, nil
+}
+
+type pipeline[T any] struct {
+	set    *Set
+	ids    []string // if set, the only sessions wanted
+	work   func(*Recording) T
+	memory *semaphore.Weighted
+	cores  chan struct{}
+	jobs   chan *job[T] // in order, finished or not
+}
+
+// job is one unit of a set being worked on.
+type job[T any] struct {
+	unit
+	done     chan struct{}
+	results  []T
+	warnings []error
+	undated  int
+	err      error
+}
+
+func (p *pipeline[T]) produce(ctx context.Context) {
+	defer close(p.jobs)
+	for i := 0; i < len(p.set.files) && ctx.Err() == nil; i++ {
+		p.set.fileUnits(ctx, p.set.files[i], func(u unit) { p.start(ctx, u) })
+	}
+}
+
+func (p *pipeline[T]) start(ctx context.Context, u unit) {
+	j := &job[T]{unit: u, done: make(chan struct{})}
+	if j.bytes = min(u.bytes, maxBytesInFlight); p.memory.Acquire(ctx, j.bytes) != nil {
+		j.bytes = 0
+	}
+	p.cores <- struct{}{}
+	go func() {
+		defer close(j.done)
+		p.run(ctx, j)
+		<-p.cores
+	}()
+	p.jobs <- j
+}
+
+func (p *pipeline[T]) run(ctx context.Context, j *job[T]) {
+	var recordings []*Recording
+	if ctx.Err() == nil {
+		recordings, j.warnings, j.err = j.load()
+	}
+	for _, r := range recordings {
+		if ctx.Err() != nil || p.ids != nil && !slices.Contains(p.ids, r.ID) {
+			continue
+		}
+		switch p.set.Filter.judge(ctx, r) {
+		case admitted:
+			j.results = append(j.results, p.work(r))
+		case undated:
+			j.undated++
+		}
+	}
+}
+
+// consume takes every job even after a stop, since each may have something to release.
+func (p *pipeline[T]) consume(ctx context.Context, stop context.CancelCauseFunc, use func(T) error) (notes Notes) {
+	for _, note := range p.set.passed {
+		notes.add(note, false)
+	}
+	var total, done float64
+	for _, f := range p.set.files {
+		total += float64(f.size)
+	}
+	for j := range p.jobs {
+		<-j.done
+		if ctx.Err() == nil {
+			notes.Undated += j.undated
+			notes.add(Note{j.file.path, j.err}, j.file.named)
+			for _, warning := range j.warnings {
+				notes.Warnings = append(notes.Warnings, Note{j.file.path, warning})
+			}
+		}
+		for i := 0; i < len(j.results) && ctx.Err() == nil; i++ {
+			if err := use(j.results[i]); err != nil {
+				stop(err)
+			}
+		}
+		if p.memory.Release(j.bytes); j.release != nil {
+			j.release()
+		}
+		if done += j.share * float64(j.file.size); p.set.Progress != nil && total > 0 {
+			p.set.Progress(done / total)
+		}
+	}
+	return notes
+}
+
+func (n *Notes) add(note Note, named bool) {
+	switch {
+	case note.Err == nil:
+	case errors.Is(note.Err, transcript.ErrNotTranscript) && !named:
+		n.Skipped = append(n.Skipped, note)
+	default:
+		n.Broken = append(n.Broken, note)
+	}
+}

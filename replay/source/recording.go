@@ -1,0 +1,85 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/transcript"
+)
+
+// Recording is one recorded session. It can be read until the function that was given it returns.
+type Recording struct {
+	ID string
+	// Source is the file that it is in.
+	Source string
+
+	log    eventlog.Log // with head, if it is in a log
+	head   eventlog.Head
+	parsed transcript.Session // otherwise
+}
+
+// Records yields the session's records, with their chain checked. A transcript's are sealed on the way.
+func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, error] {
+	if r.log != nil {
+		return r.log.Read(ctx, r.ID, 0)
+	}
+	if r.parsed.Events == nil {
+		return yieldAll(r.parsed.Records, r.parsed.Damage)
+	}
+	records, err := eventlog.Seal(r.ID, eventlog.Head{}, r.parsed.Events...)
+	return yieldAll(records, err)
+}
+
+// Events yields the session's events. The caller must not change them.
+func (r *Recording) Events(ctx context.Context) iter.Seq2[eventlog.Event, error] {
+	if r.parsed.Events != nil {
+		return yieldAll(r.parsed.Events, nil)
+	}
+	return eventlog.Events(r.Records(ctx))
+}
+
+func yieldAll[T any](items []T, last error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+		if last != nil {
+			yield(*new(T), last)
+		}
+	}
+}
+
+// Summary sums the session up, from its log's index where that is current.
+func (r *Recording) Summary(ctx context.Context) (projector.Summary, error) {
+	if r.log != nil {
+		return projector.Summarize(ctx, r.log, eventlog.Stream{Session: r.ID, Head: r.head})
+	}
+	s, err := projector.Fold(r.ID, r.Events(ctx))
+	return s.Summary(), err
+}
+
+// Verify reads, checks and folds every event, and holds the log's index to the result.
+// It returns the head as far as the session is whole.
+func (r *Recording) Verify(ctx context.Context) (eventlog.Head, error) {
+	s, err := projector.Fold(r.ID, eventlog.Events(r.Records(ctx)))
+	if err != nil || r.log == nil || s.Head() != r.head {
+		return s.Head(), err
+	}
+	indexed, err := r.Summary(ctx)
+	if err == nil && encoded(indexed) != encoded(s.Summary()) {
+		err = fmt.Errorf("the index entry of session %s is %w: it differs from the events", r.ID, eventlog.ErrDamaged)
+	}
+	return s.Head(), err
+}
+
+func encoded(sum projector.Summary) string {
+	text, _ := json.Marshal(sum, json.Deterministic(true)) // a summary is plain data
+	return string(text)
+}

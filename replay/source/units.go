@@ -1,0 +1,120 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript"
+)
+
+// sessionsPerUnit of a log is enough to make handing them to a goroutine cheap.
+const sessionsPerUnit = 16
+
+// unit is what one goroutine works on: a transcript file, or some sessions of a log.
+type unit struct {
+	file    file
+	share   float64 // of the file
+	bytes   int64   // that loading reads into memory
+	load    func() (recordings []*Recording, warnings []error, err error)
+	release func() // if set, called once this unit and all before it have been used
+}
+
+func noted(f file, warning, err error) unit {
+	return unit{file: f, load: func() (_ []*Recording, warnings []error, _ error) {
+		if warning != nil {
+			warnings = append(warnings, warning)
+		}
+		return nil, warnings, err
+	}}
+}
+
+func (s *Set) fileUnits(ctx context.Context, f file, emit func(unit)) {
+	if f.log != nil {
+		s.logUnits(ctx, f, emit)
+		return
+	}
+	switch head, err := f.head(); {
+	case err != nil:
+		emit(noted(f, nil, cause(err)))
+	case eventlog.Sniff(head) || f.isLog:
+		s.logFileUnits(ctx, f, emit)
+	case !transcript.Sniff(head):
+		emit(noted(f, nil, fmt.Errorf("%w: it is neither JSON nor a log", transcript.ErrNotTranscript)))
+	default:
+		emit(unit{file: f, share: 1, bytes: f.size, load: func() ([]*Recording, []error, error) { return s.parse(f) }})
+	}
+}
+
+func (s *Set) parse(f file) (recordings []*Recording, warnings []error, err error) {
+	data, err := f.content()
+	if err != nil {
+		return nil, nil, cause(err)
+	}
+	parsed, err := transcript.Parse(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, session := range parsed.Sessions {
+		s.outcomes.label(f.path, session)
+		recordings = append(recordings, &Recording{ID: session.ID, Source: f.path, parsed: session})
+	}
+	return recordings, parsed.Warnings, nil
+}
+
+func (s *Set) logFileUnits(ctx context.Context, f file, emit func(unit)) {
+	log, err := eventlog.OpenReadOnly(f.path)
+	if errors.Is(err, eventlog.ErrNotLog) && !f.named {
+		err = fmt.Errorf("%w: it is some other bbolt file", transcript.ErrNotTranscript)
+	}
+	if err != nil {
+		emit(noted(f, nil, err))
+		return
+	}
+	last := noted(f, log.Warning(), nil)
+	if s.CheckFiles {
+		err = log.Check(ctx)
+		last = noted(f, nil, err)
+	}
+	if !errors.Is(err, eventlog.ErrBadPages) {
+		f.log = log
+		s.logUnits(ctx, f, emit)
+	}
+	last.release = func() { _ = log.Close() } // it was only read
+	emit(last)
+}
+
+func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
+	var (
+		listed []*Recording
+		err    error
+	)
+	flush := func() {
+		for page := range slices.Chunk(listed, sessionsPerUnit) {
+			share := float64(len(page)) / float64(len(listed))
+			if s.NewestFirst {
+				share = 0 // the total is not known
+			}
+			if ctx.Err() == nil {
+				emit(unit{file: f, share: share, load: func() ([]*Recording, []error, error) { return page, nil, nil }})
+			}
+		}
+		listed = nil
+	}
+	for stream, listErr := range f.log.Sessions(ctx) {
+		if err = listErr; err != nil {
+			break
+		}
+		listed = append(listed, &Recording{ID: stream.Session, Source: f.path, log: f.log, head: stream.Head})
+		if s.NewestFirst && len(listed) == sessionsPerUnit {
+			flush()
+		}
+	}
+	if !s.NewestFirst {
+		slices.Reverse(listed)
+	}
+	flush()
+	emit(noted(f, nil, err))
+}

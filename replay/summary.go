@@ -1,0 +1,177 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Summary adds up the results of a replay.
+type Summary struct {
+	Sessions     int `json:"sessions"`
+	Unchanged    int `json:"unchanged"`
+	Changed      int `json:"changed"`
+	Inconclusive int `json:"inconclusive"`
+	Damaged      int `json:"damaged"`
+	// Passed and Failed count every session with that outcome: the base rates for the two that follow.
+	Passed        int `json:"passed"`
+	Failed        int `json:"failed"`
+	ChangedPassed int `json:"changed_passed"`
+	ChangedFailed int `json:"changed_failed"`
+	// Evaluated counts the gates that a backtest judged, or the decisions that an exact replay compared.
+	Evaluated int `json:"evaluated"`
+	// Controls has those that never fired too.
+	Controls []ControlSummary `json:"controls"`
+	Stops    []StopSummary    `json:"stops"`
+	Gaps     []GapSummary     `json:"gaps"`
+	// RefusedAllowed counts the calls that were refused in a transcript, and that the policy alone would let run.
+	RefusedAllowed int `json:"refused_allowed"`
+}
+
+// Hits counts findings, and the sessions that have them.
+type Hits struct {
+	Fired    int `json:"fired"`
+	Sessions int `json:"sessions"`
+	Passed   int `json:"passed"`
+	Failed   int `json:"failed"`
+
+	lastSession int
+}
+
+// ControlSummary is what one control changed.
+type ControlSummary struct {
+	Control string `json:"control"`
+	Hits
+	// Exact counts the findings that are not shadows.
+	Exact int `json:"exact"`
+	// Undecided counts those that come of a condition that could not be evaluated.
+	Undecided int `json:"undecided"`
+	// Matched counts the gates at which it ruled, also where the recording had ruled the same.
+	Matched int `json:"matched"`
+	// Now is the verdicts that its findings have.
+	Now   []string      `json:"now"`
+	Tools []ToolSummary `json:"tools"`
+}
+
+// ToolSummary is what one control changed for one tool.
+type ToolSummary struct {
+	Tool string `json:"tool"`
+	Hits
+}
+
+// StopSummary is what new stops would have cut from the sessions with one outcome.
+type StopSummary struct {
+	Outcome  projector.Outcome `json:"outcome"`
+	Sessions int               `json:"sessions"`
+	Rest
+}
+
+// GapSummary is one reason for which sessions could not be evaluated in full.
+type GapSummary struct {
+	Gap      string `json:"gap"`
+	Sessions int    `json:"sessions"`
+}
+
+// Cut is what new stops would have cut from all the sessions together.
+func (s *Summary) Cut() Rest {
+	cut := noRest()
+	for _, stop := range s.Stops {
+		cut.add(stop.Rest)
+	}
+	return *cut
+}
+
+func (s *Summary) add(r *Result) {
+	s.Sessions++
+	s.Evaluated += r.evaluated
+	s.RefusedAllowed += r.refusedAllowed
+	countOutcome(r.Outcome, &s.Passed, &s.Failed)
+	switch r.Verdict {
+	case Changed:
+		s.Changed++
+		countOutcome(r.Outcome, &s.ChangedPassed, &s.ChangedFailed)
+	case Inconclusive:
+		s.Inconclusive++
+	default:
+		s.Unchanged++
+	}
+	if r.Damage != "" {
+		s.Damaged++
+	}
+	for _, gap := range r.Gaps {
+		row(&s.Gaps, GapSummary{Gap: gap}, func(g *GapSummary) string { return g.Gap }).Sessions++
+	}
+	for _, control := range r.controls {
+		s.control(control).Matched += r.matched[control]
+	}
+	s.addFindings(r)
+}
+
+func (s *Summary) addFindings(r *Result) {
+	var stop *StopSummary
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		c := s.control(f.Control)
+		if c.hit(s.Sessions, r.Outcome); f.Evidence == EvidenceExact {
+			c.Exact++
+		}
+		if f.Undecided {
+			c.Undecided++
+		}
+		if !slices.Contains(c.Now, f.Now) {
+			c.Now = append(c.Now, f.Now)
+		}
+		if f.Tool != "" {
+			row(&c.Tools, ToolSummary{Tool: f.Tool}, func(t *ToolSummary) string { return t.Tool }).hit(s.Sessions, r.Outcome)
+		}
+		if f.After != nil && stop == nil {
+			stop = row(&s.Stops, StopSummary{Outcome: r.Outcome, Rest: *noRest()}, func(t *StopSummary) string { return string(t.Outcome) })
+			stop.Sessions++
+		}
+		if f.After != nil {
+			stop.add(*f.After)
+		}
+	}
+}
+
+func (s *Summary) control(name string) *ControlSummary {
+	return row(&s.Controls, ControlSummary{Control: name}, func(c *ControlSummary) string { return c.Control })
+}
+
+// row finds the row with the same key as blank, or adds blank.
+func row[T any](rows *[]T, blank T, key func(*T) string) *T {
+	for i := range *rows {
+		if key(&(*rows)[i]) == key(&blank) {
+			return &(*rows)[i]
+		}
+	}
+	*rows = append(*rows, blank)
+	return &(*rows)[len(*rows)-1]
+}
+
+func (h *Hits) hit(session int, outcome projector.Outcome) {
+	if h.Fired++; h.lastSession != session {
+		h.lastSession = session
+		h.Sessions++
+		countOutcome(outcome, &h.Passed, &h.Failed)
+	}
+}
+
+func countOutcome(outcome projector.Outcome, passed, failed *int) {
+	switch outcome {
+	case projector.Passed:
+		*passed++
+	case projector.Failed:
+		*failed++
+	}
+}
+
+func (s *Summary) sort() {
+	for i := range s.Controls {
+		slices.SortFunc(s.Controls[i].Tools, func(a, b ToolSummary) int { return cmp.Or(b.Fired-a.Fired, cmp.Compare(a.Tool, b.Tool)) })
+	}
+	order := []projector.Outcome{projector.Passed, projector.Failed, projector.Unknown}
+	slices.SortFunc(s.Stops, func(a, b StopSummary) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
+	slices.SortStableFunc(s.Gaps, func(a, b GapSummary) int { return b.Sessions - a.Sessions })
+}

@@ -1,0 +1,122 @@
+package transcript
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+func (d *document) bareMessages(items []value) ([]*conversation, error) {
+	c := newConversation(formatOpenAI)
+	for _, item := range items {
+		var m message
+		if err := d.decode(item, &m); err != nil && keysOf(item).has("type", "call_id") {
+			return nil, fmt.Errorf("%w: %s", ErrNotTranscript, otherFormat(keys{"responses_create_params": true}))
+		} else if err != nil {
+			return nil, err
+		}
+		c.addMessage(&m)
+	}
+	return []*conversation{c}, nil
+}
+
+// request is an object with messages: a request body, with or without its response, or a line of a data set.
+type request struct {
+	Messages     []message         `json:"messages"`
+	System       content           `json:"system"`
+	SystemPrompt scalar            `json:"system_prompt"`
+	Model        scalar            `json:"model"`
+	Tools        maybe[[]toolSpec] `json:"tools"`
+	Response     jsontext.Value    `json:"response"`
+	Cost         scalar            `json:"cost"`
+
+	SessionID  scalar `json:"sessionId"`
+	Task       scalar `json:"task"`
+	TaskID     scalar `json:"task_id"`
+	InstanceID scalar `json:"instance_id"`
+	Trial      scalar `json:"trial"`
+	Project    scalar `json:"project"`
+	Reward     scalar `json:"reward"`
+	Resolved   scalar `json:"resolved"`
+	Outcome    scalar `json:"outcome"`
+}
+
+// toolSpec is OpenAI's, which nests a function, or Anthropic's, which is one.
+type toolSpec struct {
+	Function    *toolSpec      `json:"function"`
+	Name        string         `json:"name"`
+	Description string         `json:"description"`
+	Parameters  jsontext.Value `json:"parameters"`
+	InputSchema jsontext.Value `json:"input_schema"`
+}
+
+func (d *document) request(v value) ([]*conversation, error) {
+	var r request
+	if err := d.decode(v, &r); err != nil {
+		return nil, err
+	}
+	if len(r.Messages) == 0 {
+		return nil, nil
+	}
+	c := newConversation(formatOpenAI)
+	c.id, c.start.Model = string(r.SessionID), string(r.Model)
+	if c.start.Prompt = cmp.Or(r.System.blocks.Text(), string(r.SystemPrompt)); len(r.System.blocks) > 0 {
+		c.start.Origin.Format = formatAnthropic
+	}
+	for _, spec := range r.Tools.value {
+		t := cmp.Or(spec.Function, &spec)
+		c.start.Tools = append(c.start.Tools, eventlog.ToolDef{
+			Name: t.Name, Description: t.Description, Schema: cmp.Or(compact(t.Parameters), compact(t.InputSchema)),
+		})
+	}
+	r.label(c)
+	c.addMessages(r.Messages)
+	reply, err := d.response(value{r.Response, v.offset})
+	if reply != nil {
+		reply.Cost = r.Cost
+		c.addMessage(reply)
+	}
+	return []*conversation{c}, err
+}
+
+func (r *request) label(c *conversation) {
+	c.label("task", cmp.Or(r.TaskID, r.InstanceID, r.Task))
+	c.label("trial", r.Trial)
+	c.label("project", r.Project)
+	c.reward(r.Reward)
+	if r.Resolved == "true" || r.Resolved == "false" {
+		c.label(projector.LabelOutcome, scalar(outcome(r.Resolved == "true")))
+	}
+	if given := projector.Outcome(r.Outcome); given == projector.Passed || given == projector.Failed {
+		c.label(projector.LabelOutcome, r.Outcome)
+	}
+}
+
+// response reads OpenAI's completion or Anthropic's message. It is nil for anything else.
+func (d *document) response(v value) (*message, error) {
+	var completion struct {
+		Model   scalar `json:"model"`
+		Usage   usage  `json:"usage"`
+		Choices []struct {
+			Message message `json:"message"`
+			Finish  scalar  `json:"finish_reason"`
+		} `json:"choices"`
+	}
+	switch k := keysOf(v); {
+	case k.isMessage():
+		m := new(message)
+		return m, d.decode(v, m)
+	case !k["choices"]:
+		return nil, nil
+	}
+	if err := d.decode(v, &completion); err != nil || len(completion.Choices) == 0 {
+		return nil, err
+	}
+	first := &completion.Choices[0]
+	first.Message.Model, first.Message.Usage, first.Message.StopReason = completion.Model, completion.Usage, first.Finish
+	return &first.Message, nil
+}

@@ -1,0 +1,185 @@
+package transcript
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// claudeLine is one line of a Claude Code file. Most are bookkeeping, with no message.
+type claudeLine struct {
+	Type      scalar `json:"type"`
+	Subtype   scalar `json:"subtype"`
+	UUID      scalar `json:"uuid"`
+	SessionID scalar `json:"sessionId"`
+	AgentID   scalar `json:"agentId"`
+	Timestamp scalar `json:"timestamp"`
+	Cwd       scalar `json:"cwd"`
+	CostUSD   scalar `json:"costUSD"`
+
+	IsSidechain      scalar `json:"isSidechain"`
+	IsMeta           scalar `json:"isMeta"`
+	IsCompactSummary scalar `json:"isCompactSummary"`
+
+	Compaction maybe[struct {
+		Trigger scalar `json:"trigger"`
+	}] `json:"compactMetadata"`
+	Attachment maybe[struct {
+		Type   scalar  `json:"type"`
+		Mode   scalar  `json:"commandMode"`
+		Prompt content `json:"prompt"`
+	}] `json:"attachment"`
+}
+
+// claudeReader takes lines in file order. Following parentUuid instead would drop parallel calls and their results.
+type claudeReader struct {
+	*conversation
+	messages   int
+	subagent   bool             // the whole file is a subagent's
+	turns      map[scalar]*turn // by message id, since one reply is split over lines
+	seen       map[scalar]bool
+	compaction *eventlog.Compacted // waits for its summary
+}
+
+func (d *document) claudeCode(lines []value) ([]*conversation, error) {
+	r := claudeReader{conversation: newConversation(formatClaude), turns: map[scalar]*turn{}, seen: map[scalar]bool{}}
+	for _, v := range lines {
+		var line claudeLine
+		if err := d.decode(v, &line); err != nil {
+			return nil, err
+		}
+		if line.UUID != "" && r.seen[line.UUID] { // resuming can write a line again
+			continue
+		}
+		r.seen[line.UUID] = true
+		if line.Type != "user" && line.Type != "assistant" {
+			r.bookkeeping(&line)
+			continue
+		}
+		var body struct {
+			Message *message `json:"message"`
+		}
+		if err := d.decode(v, &body); err != nil {
+			return nil, err
+		} else if body.Message == nil {
+			return nil, d.errorf(v.offset, "a line of type %s has no message", line.Type)
+		}
+		r.message(&line, body.Message)
+	}
+	if r.messages == 0 {
+		return nil, nil
+	}
+	return []*conversation{r.conversation}, nil
+}
+
+func (r *claudeReader) bookkeeping(line *claudeLine) {
+	switch at, queued := line.Timestamp.time(), &line.Attachment.value; {
+	case r.isAside(line):
+	case line.Subtype == "compact_boundary":
+		r.compaction = &eventlog.Compacted{Trigger: string(line.Compaction.value.Trigger)}
+		r.add(at, r.compaction)
+	case queued.Type == "queued_command": // it arrived during a turn
+		r.userContent(at, queued.Prompt.blocks, queued.Mode != "" && queued.Mode != "prompt")
+	}
+}
+
+// isAside reports whether a line is a subagent's, written inline as Claude Code 1.0 did.
+func (r *claudeReader) isAside(line *claudeLine) bool {
+	return line.IsSidechain == "true" && r.messages > 0 && !r.subagent
+}
+
+func (r *claudeReader) message(line *claudeLine, m *message) {
+	at, aside := line.Timestamp.time(), r.isAside(line)
+	r.identify(line)
+	if m.Role == "assistant" {
+		m.Cost = line.CostUSD
+		r.assistant(at, m, aside)
+		return
+	}
+	for _, b := range m.content.blocks {
+		if b.Result != nil && b.Result.Outcome == eventlog.OutcomeError {
+			b.Result.Outcome = claudeErrorOutcome(b.Result.Content.Text())
+		}
+	}
+	switch rest := r.takeResults(at, m.content.blocks); {
+	case len(rest) == 0:
+	case aside:
+		r.add(at, &eventlog.Noted{About: "a message to a subagent", Content: rest})
+	case line.IsCompactSummary == "true" && r.compaction != nil:
+		r.compaction.Summary, r.compaction = rest, nil
+	case line.IsCompactSummary == "true":
+		r.add(at, &eventlog.Compacted{Summary: rest})
+	default:
+		r.userContent(at, rest, line.IsMeta == "true")
+	}
+}
+
+// identify goes by the last line for the session id, since a resumed file begins with copies of older lines.
+func (r *claudeReader) identify(line *claudeLine) {
+	if r.messages++; r.messages == 1 {
+		r.subagent = line.IsSidechain == "true"
+		cwd := strings.TrimRight(string(line.Cwd), `/\`)
+		r.label("project", scalar(cwd[strings.LastIndexAny(cwd, `/\`)+1:]))
+	}
+	if !r.subagent {
+		r.id = cmp.Or(string(line.SessionID), r.id)
+		return
+	}
+	if r.start.Parent = string(line.SessionID); line.AgentID != "" {
+		r.id = "agent-" + string(line.AgentID)
+	}
+}
+
+func (r *claudeReader) assistant(at eventlog.Time, m *message, aside bool) {
+	if m.Model == "<synthetic>" { // the client wrote it
+		r.addContext(at, eventlog.RoleAssistant, eventlog.Text(m.content.blocks.Text()))
+		return
+	}
+	t := r.turns[m.ID]
+	if t == nil || m.ID == "" {
+		t = r.beginTurn()
+		t.aside, r.turns[m.ID] = aside, t
+	}
+	r.extend(t, m, at)
+}
+
+// userContent keeps apart what a person typed and what the client put beside it.
+func (r *claudeReader) userContent(at eventlog.Time, blocks eventlog.Content, injected bool) {
+	var context, typed eventlog.Content
+	for _, b := range blocks {
+		if injected || hasAnyPrefix(strings.TrimSpace(b.Text), claudeInjected) {
+			context = append(context, b)
+		} else {
+			typed = append(typed, b)
+		}
+	}
+	if r.addContext(at, eventlog.RoleUser, context); len(typed) > 0 {
+		r.add(at, &eventlog.UserSpoke{Content: typed})
+	}
+}
+
+var claudeInjected = []string{
+	"<command-name>", "<command-message>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>",
+	"<task-notification>", "<system-reminder>", "<ide_", "[Request interrupted by user",
+}
+
+// claudeErrorOutcome tells, by its text alone, a call that was kept from running from one that ran and failed.
+func claudeErrorOutcome(text string) eventlog.Outcome {
+	switch {
+	case strings.HasPrefix(text, "The user doesn't want to "):
+		return eventlog.OutcomeRefused
+	case hasAnyPrefix(text, claudeNotPermitted):
+		return eventlog.OutcomeNotRun
+	}
+	return eventlog.OutcomeError
+}
+
+var claudeNotPermitted = []string{
+	"Claude requested permissions to ", "This command requires approval", "This Bash command contains multiple operations",
+}
+
+func hasAnyPrefix(text string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}

@@ -1,0 +1,169 @@
+package transcript
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// content is a message's text or list of parts, in OpenAI's or Anthropic's form.
+type content struct {
+	blocks eventlog.Content // a result block has the provider's call id
+	// anthropic is set by a part that only Anthropic's form has, and strange by one of an unknown type.
+	anthropic, strange bool
+}
+
+type part struct {
+	Type      scalar         `json:"type"`
+	Text      maybe[*string] `json:"text"`
+	Refusal   scalar         `json:"refusal"`
+	Thinking  scalar         `json:"thinking"`
+	Signature scalar         `json:"signature"`
+	Data      scalar         `json:"data"`
+
+	ID        scalar         `json:"id"`
+	Name      scalar         `json:"name"`
+	Input     jsontext.Value `json:"input"`
+	ToolUseID scalar         `json:"tool_use_id"`
+	IsError   scalar         `json:"is_error"`
+	Content   jsontext.Value `json:"content"`
+
+	Path     scalar        `json:"path"`
+	Source   maybe[source] `json:"source"`
+	ImageURL maybe[source] `json:"image_url"`
+	File     maybe[source] `json:"file"`
+}
+
+// source is where an image or a file is, in any provider's words.
+type source struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
+	URL       string `json:"url"`
+	Filename  string `json:"filename"`
+	FileData  string `json:"file_data"`
+	FileID    string `json:"file_id"`
+}
+
+func (c *content) UnmarshalJSON(raw []byte) error { return c.read(raw, false) }
+
+// read keeps what it does not know as JSON text. Within a result, calls and results are only text too.
+func (c *content) read(raw jsontext.Value, inResult bool) error {
+	if raw.Kind() != '[' {
+		return c.readPart(raw, inResult)
+	}
+	items := value{raw: raw}.elements()
+	if inResult && len(items) > 0 && !keysOf(items[0])["type"] { // a JSON result that happens to be a list
+		c.blocks = eventlog.Text(compact(raw))
+		return nil
+	}
+	for _, item := range items {
+		if err := c.readPart(item.raw, inResult); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *content) readPart(raw jsontext.Value, inResult bool) error {
+	var p part
+	switch {
+	case len(raw) == 0 || raw.Kind() == 'n':
+		return nil
+	case raw.Kind() == '"':
+		var text string
+		err := json.Unmarshal(raw, &text, lenient)
+		c.blocks = append(c.blocks, eventlog.Text(text)...)
+		return err
+	case raw.Kind() == '{':
+		if err := json.Unmarshal(raw, &p, lenient); err != nil {
+			return err
+		}
+	}
+	blocks, known := p.plain()
+	switch kind := string(p.Type); {
+	case known:
+		c.anthropic = c.anthropic || strings.HasSuffix(kind, "thinking")
+	case !inResult && strings.HasSuffix(kind, "tool_use"):
+		if c.anthropic = true; p.Name == "" {
+			return errors.New("a tool call has no name")
+		}
+		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: argumentsOf(p.Input)}}}
+	case !inResult && strings.HasSuffix(kind, "tool_result"):
+		var inner content
+		if err := inner.read(p.Content, true); err != nil {
+			return err
+		}
+		result := &eventlog.ToolResult{Call: string(p.ToolUseID), Outcome: outcomeIf(p.IsError == "true"), Content: inner.blocks}
+		c.anthropic, blocks = true, eventlog.Content{{Result: result}}
+	default:
+		c.strange, blocks = true, eventlog.Text(compact(raw))
+	}
+	c.blocks = append(c.blocks, blocks...)
+	return nil
+}
+
+// plain converts a part that is neither a call nor a result.
+func (p *part) plain() (_ eventlog.Content, known bool) {
+	switch p.Type {
+	case "text", "input_text", "output_text":
+		if text := p.Text.value; text != nil {
+			return eventlog.Text(*text), true
+		}
+	case "refusal":
+		return eventlog.Text(string(p.Refusal)), true
+	case "thinking", "redacted_thinking":
+		return eventlog.Content{{Reasoning: &eventlog.Reasoning{
+			Text: string(p.Thinking), Opaque: string(cmp.Or(p.Signature, p.Data)), Provider: "anthropic", Redacted: p.Type != "thinking",
+		}}}, true
+	case "image", "image_url", "document", "file":
+		if media := p.media(); media != nil {
+			return eventlog.Content{{Media: media}}, true
+		}
+	}
+	return nil, false
+}
+
+func (p *part) media() *eventlog.Media {
+	var text string
+	if p.Path != "" && json.Unmarshal(p.Content, &text, lenient) == nil { // Cline's attached file
+		return &eventlog.Media{Type: "text/plain", Name: string(p.Path), Data: []byte(text)}
+	}
+	from := cmp.Or(p.Source.value, p.ImageURL.value, p.File.value)
+	media := &eventlog.Media{Type: from.MediaType, Name: from.Filename, URL: cmp.Or(from.URL, from.FileData, from.FileID)}
+	if header, data, ok := strings.Cut(media.URL, ";base64,"); ok && strings.HasPrefix(header, "data:") {
+		media.Type, media.URL, from.Data = strings.Clone(header[len("data:"):]), "", data
+	}
+	var err error
+	if from.Type == "text" {
+		media.Data = []byte(from.Data)
+	} else if from.Data != "" {
+		media.Data, err = base64.StdEncoding.DecodeString(from.Data)
+	}
+	if err != nil || media.URL == "" && len(media.Data) == 0 {
+		return nil
+	}
+	return media
+}
+
+// argumentsOf takes a string as the model's own JSON text, valid or not, and an object as it is.
+func argumentsOf(raw jsontext.Value) string {
+	var text string
+	if len(raw) == 0 || json.Unmarshal(raw, &text, lenient) == nil {
+		return cmp.Or(text, "{}")
+	}
+	return compact(raw)
+}
+
+func outcomeIf(failed bool) eventlog.Outcome {
+	if failed {
+		return eventlog.OutcomeError
+	}
+	return eventlog.OutcomeOK
+}

@@ -1,0 +1,185 @@
+package transcript
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// conversation is a session as a reader finds it: in file order, with each result joined to its call.
+type conversation struct {
+	id     string // the transcript's own, if that is unique
+	start  eventlog.Started
+	steps  []step
+	latest *turn
+	open   map[string][]*call // by the provider's id, oldest first
+}
+
+// step is a turn, or an event between turns.
+type step struct {
+	at   eventlog.Time
+	body eventlog.Body
+	turn *turn
+}
+
+type turn struct {
+	reply eventlog.ModelReplied
+	at    eventlog.Time
+	aside bool
+	calls []*call
+}
+
+type call struct {
+	turn   *turn
+	result *eventlog.ToolResult // nil if the transcript has none
+	at     eventlog.Time
+}
+
+func newConversation(format string) *conversation {
+	return &conversation{
+		start: eventlog.Started{Origin: &eventlog.Origin{Format: format}, Labels: map[string]string{}},
+		open:  map[string][]*call{},
+	}
+}
+
+func (c *conversation) label(key string, value scalar) {
+	if value != "" {
+		c.start.Labels[key] = string(value)
+	}
+}
+
+// passingReward allows for rewards that fall short of 1 by rounding.
+const passingReward = 0.999
+
+func (c *conversation) reward(reward scalar) {
+	if n, ok := reward.number(); ok {
+		c.label("reward", scalar(strconv.FormatFloat(n, 'g', -1, 64)))
+		c.label(projector.LabelOutcome, scalar(outcome(n >= passingReward)))
+	}
+}
+
+func outcome(passed bool) projector.Outcome {
+	if passed {
+		return projector.Passed
+	}
+	return projector.Failed
+}
+
+func (c *conversation) add(at eventlog.Time, body eventlog.Body) {
+	c.steps = append(c.steps, step{at: at, body: body})
+}
+
+func (c *conversation) addContext(at eventlog.Time, role eventlog.Role, content eventlog.Content) {
+	if len(content) > 0 {
+		c.add(at, &eventlog.ContextAdded{Role: role, Content: content})
+	}
+}
+
+func (c *conversation) addMessages(messages []message) {
+	for i := range messages {
+		c.addMessage(&messages[i])
+	}
+}
+
+func (c *conversation) addMessage(m *message) {
+	at, blocks := m.time(), m.content.blocks
+	if m.content.anthropic && c.start.Origin.Format == formatOpenAI {
+		c.start.Origin.Format = formatAnthropic
+	}
+	switch injected := m.Injected == "true" || m.IsDemo == "true"; {
+	case m.Role == "system" || m.Role == "developer":
+		if len(c.steps) == 0 {
+			c.start.Prompt = append(eventlog.Text(c.start.Prompt), blocks...).Text()
+		} else {
+			c.addContext(at, eventlog.RoleSystem, blocks)
+		}
+	case m.Role == "exit":
+		c.add(at, &eventlog.Noted{About: "exit", Content: blocks})
+	case m.Role == "assistant" && injected:
+		c.addContext(at, eventlog.RoleAssistant, eventlog.Text(blocks.Text()))
+	case m.Role == "assistant":
+		c.extend(c.beginTurn(), m, at)
+	case m.Requestor == "user": // the result of a simulated user's own call
+	case len(m.ToolMessages) > 0:
+		c.addMessages(m.ToolMessages)
+	case m.isResult() && m.IsDemo != "true":
+		c.addResult(at, m.result())
+	case injected:
+		c.addContext(at, eventlog.RoleUser, c.takeResults(at, blocks))
+	default:
+		if said := c.takeResults(at, blocks); len(said) > 0 {
+			c.add(at, &eventlog.UserSpoke{Content: said})
+		}
+	}
+}
+
+func (c *conversation) beginTurn() *turn {
+	c.latest = new(turn)
+	c.steps = append(c.steps, step{turn: c.latest})
+	return c.latest
+}
+
+// extend adds a message to a turn's reply. Of several, the last has the final usage.
+func (c *conversation) extend(t *turn, m *message, at eventlog.Time) {
+	before := t.reply
+	t.reply, t.at = m.reply(), max(t.at, at)
+	t.reply.Content, t.reply.Usage = before.Content, cmp.Or(t.reply.Usage, before.Usage)
+	for _, b := range m.content.blocks {
+		if b.Result != nil { // the provider ran the tool itself
+			c.addResult(at, b.Result)
+			continue
+		}
+		if b.Call != nil {
+			t.calls = append(t.calls, &call{turn: t})
+			c.open[b.Call.ProviderID] = append(c.open[b.Call.ProviderID], t.calls[len(t.calls)-1])
+		}
+		t.reply.Content = append(t.reply.Content, b)
+	}
+	if m.content.strange || strings.Contains(m.content.blocks.Text(), "</function>") && len(t.calls) == 0 && c.start.Origin.Format != formatClaude {
+		c.start.Origin.CallsAsText = true
+	}
+}
+
+// takeResults files the results in a user message, and returns the rest of it.
+func (c *conversation) takeResults(at eventlog.Time, blocks eventlog.Content) eventlog.Content {
+	return slices.DeleteFunc(blocks, func(b eventlog.Block) bool {
+		if b.Result != nil {
+			c.addResult(at, b.Result)
+		}
+		return b.Result != nil
+	})
+}
+
+func (c *conversation) addResult(at eventlog.Time, result *eventlog.ToolResult) {
+	if answered := c.callFor(result.Call); answered != nil {
+		answered.result, answered.at = result, at
+	} else {
+		c.add(at, &eventlog.Noted{About: "a result with no call", Content: result.Content})
+	}
+}
+
+// callFor takes the first open call with an id from the latest turn that has one: ids repeat, and
+// an old call that was never answered must not take a new one's result.
+func (c *conversation) callFor(id string) *call {
+	open := c.open[id]
+	for len(open) > 0 && open[len(open)-1].result != nil {
+		open = open[:len(open)-1]
+	}
+	c.open[id] = open
+	var found *call
+	for i := len(open) - 1; i >= 0 && open[i].turn == open[len(open)-1].turn; i-- {
+		if open[i].result == nil {
+			found = open[i]
+		}
+	}
+	if found == nil && id == "" && c.latest != nil {
+		if i := slices.IndexFunc(c.latest.calls, func(k *call) bool { return k.result == nil }); i >= 0 {
+			return c.latest.calls[i]
+		}
+	}
+	return found
+}

@@ -1,0 +1,24 @@
+package transcript
+
+// A well-known tool is a read if it changes nothing outside its own conversation. The others are left
+// undeclared, so they count as writes unless a policy's effects say otherwise.
+var (
+	claudeCodeReads = []string{
+		"AskUserQuestion", "BashOutput", "EnterPlanMode", "ExitPlanMode", "Glob", "Grep", "LS", "NotebookRead", "Read",
+		"TaskGet", "TaskList", "TaskOutput", "TodoRead", "TodoWrite", "ToolSearch", "WebFetch", "WebSearch",
+	}
+	sweAgentReads = []string{"filemap", "find_file", "goto", "open", "scroll_down", "scroll_up", "search_dir", "search_file"}
+	// Any harness may write plain chat messages, so only names that leave no doubt are listed.
+	chatReads = []string{
+		"Glob", "Grep", "LS", "Read", "WebFetch", "WebSearch",
+		"glob", "grep", "list_dir", "list_directory", "list_files", "read_file", "read_files", "search_codebase",
+		"search_files", "web_fetch", "web_search",
+	}
+)
+
+var knownReads = map[string][]string{
+	formatClaude:    claudeCodeReads,
+	formatSWE:       sweAgentReads,
+	formatOpenAI:    chatReads,
+	formatAnthropic: chatReads,
+}

@@ -1,0 +1,120 @@
+package transcript
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+func sessionsOf(conversations []*conversation) ([]Session, error) {
+	var sessions []Session
+	seen := map[string]int{}
+	for _, c := range conversations {
+		id := c.id
+		if eventlog.CheckSessionID(id+"~0123456789") != nil || id == "" { // with room for a suffix
+			id = c.fingerprint()
+		}
+		if seen[id]++; seen[id] > 1 {
+			id = fmt.Sprintf("%s-%d", id, seen[id])
+		}
+		events, err := c.events(id)
+		if err != nil {
+			return nil, err
+		}
+		sessions = append(sessions, Session{ID: id, Events: events})
+	}
+	return sessions, nil
+}
+
+// fingerprint goes by what was said and done, so that neither a file's name nor its layout changes it.
+func (c *conversation) fingerprint() string {
+	sum := sha256.New()
+	write := func(fields ...string) {
+		for _, field := range fields {
+			fmt.Fprintf(sum, "%d:%s", len(field), field)
+		}
+	}
+	write(c.start.Prompt, c.start.Model, c.start.Labels["task"], c.start.Labels["trial"])
+	for _, s := range c.steps {
+		if spoke, ok := s.body.(*eventlog.UserSpoke); ok {
+			write("user", spoke.Content.Text())
+		} else if s.turn != nil {
+			write("reply", s.turn.reply.Content.Text())
+			for i, made := range s.turn.reply.Content.Calls() {
+				write(made.ProviderID, made.Tool, made.Args, cmp.Or(s.turn.calls[i].result, &noResult).Content.Text())
+			}
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:8])
+}
+
+var noResult = eventlog.ToolResult{Outcome: eventlog.OutcomeUnknown}
+
+// emitter writes a conversation in the order that the runtime would have, so one fold serves both.
+type emitter struct {
+	session string
+	events  []eventlog.Event
+	now     eventlog.Time // of the last event
+	latest  eventlog.Time
+	turns   int
+}
+
+func (c *conversation) events(session string) ([]eventlog.Event, error) {
+	e := emitter{session: session}
+	e.emit(0, &c.start)
+	for _, s := range c.steps {
+		if s.turn == nil {
+			e.emit(s.at, s.body)
+			continue
+		}
+		if n := len(s.turn.calls); n > projector.MaxCalls {
+			return nil, fmt.Errorf("turn %d makes %d calls; the limit is %d", e.turns+1, n, projector.MaxCalls)
+		}
+		e.turn(s.turn)
+		c.start.Model = cmp.Or(c.start.Model, s.turn.reply.Model)
+	}
+	e.emit(e.now, &eventlog.Ended{Reason: eventlog.StopTranscriptEnd})
+	c.label("model", scalar(c.start.Model))
+	c.start.Origin.Reads = knownReads[c.start.Origin.Format]
+	return e.events, nil
+}
+
+// emit keeps time from going backwards, as transcripts' does. An unknown time stays unknown.
+func (e *emitter) emit(at eventlog.Time, body eventlog.Body) {
+	if e.now = at; at != 0 {
+		e.latest = max(e.latest, at)
+		e.now = e.latest
+	}
+	e.events = append(e.events, eventlog.Event{Head: eventlog.Head{Seq: uint64(len(e.events) + 1)}, At: e.now, Observed: true, Body: body})
+}
+
+func (e *emitter) turn(t *turn) {
+	e.turns++
+	t.reply.Turn = e.turns
+	ids := make([]string, len(t.calls))
+	for i := range ids {
+		ids[i] = eventlog.CallID(e.session, e.turns, i+1)
+	}
+	e.emit(e.now, &eventlog.TurnBegan{Turn: e.turns, Aside: t.aside})
+	e.emit(e.now, &eventlog.ModelAsked{Turn: e.turns})
+	e.emit(t.at, &t.reply)
+	e.emit(e.now, &eventlog.ReplyCommitted{Calls: ids})
+	for _, id := range ids { // no policy of ours stood in the way
+		e.emit(e.now, &eventlog.Ruled{Call: id, Verdict: eventlog.VerdictAllow})
+	}
+	for i, c := range t.calls {
+		switch r := c.result; {
+		case r == nil:
+			e.emit(e.now, &eventlog.CallClosed{Call: ids[i], Outcome: eventlog.OutcomeUnknown, Message: "The transcript has no result for this call."})
+		case !r.Outcome.Ran():
+			e.emit(c.at, &eventlog.CallClosed{Call: ids[i], Outcome: r.Outcome, Message: r.Content.Text()})
+		default:
+			e.emit(e.now, &eventlog.CallStarted{Call: ids[i]})
+			e.emit(c.at, &eventlog.ToolReturned{Call: ids[i], Outcome: r.Outcome, Content: r.Content})
+		}
+	}
+	e.emit(e.now, &eventlog.TurnEnded{})
+}

@@ -1,0 +1,60 @@
+package transcript
+
+import (
+	"io"
+	"iter"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Export writes a session's records as JSON Lines, which [Parse] reads back with the same hashes.
+func Export(w io.Writer, session string, records iter.Seq2[eventlog.Record, error]) error {
+	for record, err := range records {
+		var line []byte
+		if err == nil {
+			line, err = eventlog.Line{Session: session, Record: record}.MarshalJSON()
+		}
+		if err == nil {
+			_, err = w.Write(append(line, '\n'))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *document) exported(lines []value) (sessions []Session, err error) {
+	index, last := map[string]int{}, 0
+	for _, v := range lines {
+		var line eventlog.Line
+		if err := d.decode(v, &line); err != nil {
+			return nil, err
+		}
+		var found bool
+		if last, found = index[line.Session]; !found || line.Record.Seq == 1 {
+			last, index[line.Session] = len(sessions), len(sessions)
+			sessions = append(sessions, Session{ID: line.Session})
+		}
+		s := &sessions[last]
+		if s.Damage != nil {
+			continue
+		}
+		if err := eventlog.CheckChain(s.ID, headOf(s.Records), line.Record); err != nil {
+			s.Damage = d.errorf(v.offset, "session %s is %w", s.ID, err)
+		} else {
+			s.Records = append(s.Records, line.Record)
+		}
+	}
+	if s := &sessions[last]; d.cutShort && s.Damage == nil {
+		s.Damage = d.errorf(len(d.text), "session %s is %w: the export is cut short", s.ID, eventlog.ErrDamaged)
+	}
+	return sessions, nil
+}
+
+func headOf(records []eventlog.Record) eventlog.Head {
+	if len(records) == 0 {
+		return eventlog.Head{}
+	}
+	return records[len(records)-1].Head
+}

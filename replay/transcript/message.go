@@ -1,0 +1,158 @@
+package transcript
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// message is a chat message. OpenAI's and Anthropic's forms, and what harnesses add, never clash, so one type has all.
+type message struct {
+	Role    string         `json:"role"`
+	Raw     jsontext.Value `json:"content"`
+	content content
+
+	ID           scalar     `json:"id"`
+	Model        scalar     `json:"model"`
+	ToolCalls    []toolCall `json:"tool_calls"`
+	FunctionCall *function  `json:"function_call"`
+	Refusal      scalar     `json:"refusal"`
+	Reasoning    scalar     `json:"reasoning"`
+	Thoughts     scalar     `json:"reasoning_content"`
+	StopReason   scalar     `json:"stop_reason"`
+	Usage        usage      `json:"usage"`
+
+	ToolCallID  scalar   `json:"tool_call_id"`
+	ToolCallIDs []scalar `json:"tool_call_ids"` // SWE-agent
+	IsError     scalar   `json:"is_error"`
+
+	Timestamp scalar `json:"timestamp"`
+	Cost      scalar `json:"cost"`
+	Injected  scalar `json:"injected"` // Mistral Vibe
+	IsDemo    scalar `json:"is_demo"`  // SWE-agent
+
+	// tau2-bench
+	Error        scalar    `json:"error"`
+	Requestor    scalar    `json:"requestor"`
+	ToolMessages []message `json:"tool_messages"`
+
+	// Cline
+	TS        scalar       `json:"ts"`
+	Metrics   maybe[usage] `json:"metrics"`
+	ModelInfo maybe[struct {
+		ID scalar `json:"id"`
+	}] `json:"modelInfo"`
+
+	// mini-swe-agent
+	Extra maybe[struct {
+		Response struct {
+			Model scalar `json:"model"`
+			Usage usage  `json:"usage"`
+		} `json:"response"`
+		Cost       scalar `json:"cost"`
+		Timestamp  scalar `json:"timestamp"`
+		ReturnCode scalar `json:"returncode"`
+	}] `json:"extra"`
+}
+
+type function struct {
+	Name      scalar         `json:"name"`
+	Arguments jsontext.Value `json:"arguments"`
+	Input     jsontext.Value `json:"input"` // of a custom tool: not JSON, but free text
+}
+
+// toolCall is OpenAI's, which nests a function, or tau2-bench's, which is one.
+type toolCall struct {
+	ID       scalar    `json:"id"`
+	Function *function `json:"function"`
+	Custom   *function `json:"custom"`
+	function
+}
+
+func (m *message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	type fields message
+	if err := json.UnmarshalDecode(dec, (*fields)(m)); err != nil {
+		return err
+	}
+	switch m.Role {
+	case "system", "developer", "user", "assistant", "tool", "function", "exit":
+	case "":
+		return errors.New("a message has no role")
+	default:
+		return fmt.Errorf("a message has the unknown role %.40q", m.Role)
+	}
+	if err := m.content.read(m.Raw, m.isResult()); err != nil {
+		return err
+	}
+	if m.Raw = nil; m.Role != "assistant" {
+		return nil // a user's calls are a simulated user's own, and not the agent's
+	}
+	return m.gatherReply()
+}
+
+func (m *message) isResult() bool { return m.Role == "tool" || m.Role == "function" }
+
+// gatherReply moves what OpenAI's form keeps beside the content into it.
+func (m *message) gatherReply() error {
+	blocks := append(m.content.blocks, eventlog.Text(string(m.Refusal))...)
+	if thoughts := cmp.Or(m.Thoughts, m.Reasoning); thoughts != "" {
+		blocks = append(eventlog.Content{{Reasoning: &eventlog.Reasoning{Text: string(thoughts)}}}, blocks...)
+	}
+	if m.FunctionCall != nil {
+		m.ToolCalls = append(m.ToolCalls, toolCall{Function: m.FunctionCall})
+	}
+	for _, call := range m.ToolCalls {
+		f := cmp.Or(call.Function, call.Custom, &call.function)
+		if f.Name == "" {
+			return errors.New("a tool call has no name")
+		}
+		if len(f.Arguments) == 0 {
+			f.Arguments = f.Input
+		}
+		blocks = append(blocks, eventlog.Block{Call: &eventlog.ToolCall{ProviderID: string(call.ID), Tool: string(f.Name), Args: argumentsOf(f.Arguments)}})
+	}
+	m.content.blocks = blocks
+	return nil
+}
+
+func (m *message) time() eventlog.Time {
+	return cmp.Or(m.Timestamp, m.TS, m.Extra.value.Timestamp).time()
+}
+
+// reply has all but the content, which may come in pieces.
+func (m *message) reply() eventlog.ModelReplied {
+	extra, metrics := &m.Extra.value, &m.Metrics.value
+	reply := eventlog.ModelReplied{
+		Model: string(cmp.Or(m.Model, m.ModelInfo.value.ID, extra.Response.Model)),
+		Usage: cmp.Or(m.Usage.counts(), metrics.counts(), extra.Response.Usage.counts()),
+		Cost:  cmp.Or(m.Cost, m.Usage.Cost, metrics.Cost, extra.Cost).money(),
+	}
+	switch m.StopReason {
+	case "length", "max_tokens":
+		reply.Finish = eventlog.FinishLength
+	case "refusal", "content_filter":
+		reply.Finish = eventlog.FinishRefusal
+	}
+	return reply
+}
+
+// result reads a tool message. Most harnesses have no flag for errors, so without one the text decides.
+func (m *message) result() *eventlog.ToolResult {
+	text := m.content.blocks.Text()
+	failed := strings.HasPrefix(text, "Error:") || strings.HasPrefix(text, "Error ")
+	if flag := cmp.Or(m.IsError, m.Error); flag != "" {
+		failed = flag != "false"
+	} else if code := m.Extra.value.ReturnCode; code != "" {
+		failed = code != "0"
+	}
+	return &eventlog.ToolResult{
+		Call:    string(cmp.Or(m.ToolCallID, cmp.Or(m.ToolCallIDs...), m.ID)),
+		Outcome: outcomeIf(failed), Content: m.content.blocks,
+	}
+}

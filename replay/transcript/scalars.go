@@ -1,0 +1,139 @@
+package transcript
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// maybe is a field that one harness uses as T and another for something else. Then it stays zero.
+type maybe[T any] struct{ value T }
+
+func (m *maybe[T]) UnmarshalJSON(raw []byte) error {
+	var value T
+	if json.Unmarshal(raw, &value, lenient) == nil {
+		m.value = value
+	}
+	return nil
+}
+
+// scalar is text, a number or a boolean, as text. Anything else is empty.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(raw []byte) error {
+	switch jsontext.Value(raw).Kind() {
+	case '"':
+		return json.Unmarshal(raw, (*string)(s), lenient)
+	case '0', 't', 'f':
+		*s = scalar(raw)
+	}
+	return nil
+}
+
+func (s scalar) number() (n float64, ok bool) {
+	n, err := strconv.ParseFloat(string(s), 64)
+	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
+}
+
+// money treats zero as unknown: it is what harnesses write for a model that they have no prices for.
+func (s scalar) money() *eventlog.Money {
+	const implausible = 1e6
+	if dollars, ok := s.number(); ok && dollars > 0 && dollars < implausible {
+		return new(eventlog.USD(dollars))
+	}
+	return nil
+}
+
+// time reads RFC 3339, the same with no zone as UTC, and Unix seconds or milliseconds. Anything else is unknown.
+func (s scalar) time() eventlog.Time {
+	const year5000 = 1e11 // in seconds
+	if n, ok := s.number(); ok {
+		if n >= year5000 {
+			n /= 1000
+		}
+		if n <= 0 || n >= year5000 {
+			return 0
+		}
+		return eventlog.Time(n * 1e6)
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateTime + "Z07:00"} {
+		if t, err := time.Parse(layout, string(s)); err == nil {
+			return eventlog.At(t)
+		}
+	}
+	return 0
+}
+
+// tokens is a count, which some writers spell 12.0 or "12".
+type tokens struct {
+	n     int64
+	known bool
+}
+
+func (t *tokens) UnmarshalJSON(raw []byte) error {
+	const implausible = 1e12
+	var s scalar
+	if err := s.UnmarshalJSON(raw); err != nil || s == "" {
+		return err
+	}
+	n, ok := s.number()
+	if !ok || n < 0 || n > implausible || n != math.Trunc(n) {
+		return fmt.Errorf("%.40s is not a count of tokens", raw)
+	}
+	*t = tokens{int64(n), true}
+	return nil
+}
+
+// usage has the fields of OpenAI, of Anthropic and of Cline.
+type usage struct {
+	PromptTokens     tokens `json:"prompt_tokens"`
+	CompletionTokens tokens `json:"completion_tokens"`
+	PromptDetails    struct {
+		Cached tokens `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
+
+	InputTokens   tokens `json:"input_tokens"`
+	OutputTokens  tokens `json:"output_tokens"`
+	CacheRead     tokens `json:"cache_read_input_tokens"`
+	CacheCreation tokens `json:"cache_creation_input_tokens"`
+
+	ClineInput      tokens `json:"inputTokens"`
+	ClineOutput     tokens `json:"outputTokens"`
+	ClineCacheRead  tokens `json:"cacheReadTokens"`
+	ClineCacheWrite tokens `json:"cacheWriteTokens"`
+
+	Cost scalar `json:"cost"`
+}
+
+func (u *usage) counts() *eventlog.Usage {
+	switch {
+	case u.PromptTokens.known && u.CompletionTokens.known:
+		return &eventlog.Usage{
+			Input: u.PromptTokens.n, Output: u.CompletionTokens.n,
+			CacheRead: max(u.PromptDetails.Cached.n, u.CacheRead.n), CacheWrite: u.CacheCreation.n,
+		}
+	case u.InputTokens.known && u.OutputTokens.known: // Anthropic alone leaves the cache out of its input
+		return &eventlog.Usage{
+			Input: u.InputTokens.n + u.CacheRead.n + u.CacheCreation.n, Output: u.OutputTokens.n,
+			CacheRead: u.CacheRead.n, CacheWrite: u.CacheCreation.n,
+		}
+	case u.ClineInput.known && u.ClineOutput.known:
+		return &eventlog.Usage{Input: u.ClineInput.n, Output: u.ClineOutput.n, CacheRead: u.ClineCacheRead.n, CacheWrite: u.ClineCacheWrite.n}
+	}
+	return nil
+}
+
+// compact spells a value the same however its file was laid out. It copies, so the file can be let go.
+func compact(raw jsontext.Value) string {
+	text, err := jsontext.AppendFormat(nil, raw, lenient)
+	if err != nil {
+		return ""
+	}
+	return string(text)
+}
