@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,7 +40,25 @@ func parseTree(data []byte) (*yaml.Node, error) {
 	} else if err == nil && !isNull(extra.Content[0]) {
 		return nil, fmt.Errorf("line %d: a second YAML document begins; a policy is one", extra.Line)
 	}
+	var lines [][]rune
+	for _, line := range lineBreak.Split(string(data), -1) {
+		lines = append(lines, []rune(line))
+	}
+	markBareTags(&doc, lines)
 	return doc.Content[0], nil
+}
+
+var lineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
+
+// markBareTags keeps what the parser drops: it reads "when: ! called(x)" as "when: called(x)", the very opposite.
+func markBareTags(node *yaml.Node, lines [][]rune) {
+	if row, column := node.Line-1, node.Column-1; node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle == 0 &&
+		row < len(lines) && column < len(lines[row]) && lines[row][column] == '!' {
+		node.Style, node.Tag = node.Style|yaml.TaggedStyle, "!"
+	}
+	for _, child := range node.Content {
+		markBareTags(child, lines)
+	}
 }
 
 func yamlError(err error) error {

@@ -21,7 +21,7 @@ const (
 func Backtest(title string, report *replay.Report, notes source.Notes) *screen.Page {
 	p, s := new(screen.Page), &report.Summary
 	p.Line(screen.Quiet("Backtest of " + title))
-	addHeadline(p, s, "would change", "No session would change")
+	addHeadline(p, s, "would change", "No change in %s.")
 	addOutcomes(p, s)
 	addControls(p, s)
 	addStops(p, s)
@@ -47,7 +47,7 @@ func addHeadline(p *screen.Page, s *replay.Summary, changed, none string) {
 	case s.Inconclusive > 0:
 		p.Line(screen.Caution(fmt.Sprintf("Inconclusive: no change was found, but %s of %s could not be judged.", screen.Number(s.Inconclusive), sessions)))
 	default:
-		p.Line(screen.Good(fmt.Sprintf("%s, of %s.", none, screen.Number(s.Sessions))))
+		p.Line(screen.Good(fmt.Sprintf(none, sessions)))
 	}
 }
 
@@ -125,7 +125,7 @@ func idleText(c replay.ControlSummary) string {
 	if c.Matched == 0 {
 		return "never fired"
 	}
-	return "never fired: " + screen.Count(c.Matched, "ruling") + ", all as recorded"
+	return "no change: ruled " + screen.Count(c.Matched, "time") + " as recorded"
 }
 
 func addStops(p *screen.Page, s *replay.Summary) {
@@ -239,6 +239,6 @@ func addCaveats(p *screen.Page, s *replay.Summary) {
 		p.Line(screen.Quiet(fmt.Sprintf("Exact findings: %s. Shadow, after a session would already have gone another way: %s.", screen.Number(exact), screen.Number(fired-exact))))
 	}
 	if fired > 0 {
-		p.Line(screen.Quiet("Changed is not fixed: a recording cannot say how the session would have ended."))
+		p.Line(screen.Quiet("A change is not a fix: a recording cannot say how the session would then have ended."))
 	}
 }

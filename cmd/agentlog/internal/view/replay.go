@@ -10,7 +10,7 @@ import (
 func Exact(report *replay.Report, notes source.Notes) *screen.Page {
 	p, s := new(screen.Page), &report.Summary
 	p.Line(screen.Quiet("Exact replay: " + screen.Count(s.Evaluated, "decision") + " compared"))
-	addHeadline(p, s, "did not replay as recorded", "No session differs from its recording")
+	addHeadline(p, s, "did not replay as recorded", "%s replayed exactly.")
 	addFindings(p, report)
 	addGaps(p, report)
 	if s.Evaluated == 0 && s.Inconclusive > 0 {

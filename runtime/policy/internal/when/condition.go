@@ -28,15 +28,14 @@ const (
 type Condition struct{ program cel.Program }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	registry, err := types.NewRegistry()
-	if err != nil {
-		return nil, err
-	}
 	options := []cel.EnvOption{
-		cel.CustomTypeProvider(provider{registry}),
 		cel.CrossTypeNumericComparisons(true),
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
 		ext.Strings(ext.StringsVersion(4)),
+		// After the libraries, which register their types with the provider that this one wraps.
+		func(env *cel.Env) (*cel.Env, error) {
+			return cel.CustomTypeProvider(provider{env.CELTypeProvider()})(env)
+		},
 	}
 	for name, v := range variables {
 		options = append(options, cel.Variable(name, v.celType))

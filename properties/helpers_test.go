@@ -1,0 +1,58 @@
+package properties
+
+import (
+	"context"
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+	"go.uber.org/goleak"
+	"pgregory.net/rapid"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv("RAPID_SEED") == "" {
+		check(flag.Set("rapid.seed", "1")) // a flag on the command line still overrides it
+	}
+	goleak.VerifyTestMain(m)
+}
+
+var ctx = context.Background()
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// scratchPath names a log file that lasts for one case of a property.
+func scratchPath(t *rapid.T) string {
+	dir := must(os.MkdirTemp("", "agentlog-property"))
+	t.Cleanup(func() { check(os.RemoveAll(dir)) })
+	return filepath.Join(dir, "log.db")
+}
+
+func readEvents(log eventlog.Log, session string) (events []eventlog.Event) {
+	for e, err := range eventlog.Events(log.Read(ctx, session, 0)) {
+		events = append(events, must(e, err))
+	}
+	return events
+}
+
+// usedBytes is the size of the pages in use in a closed log. The file itself grows in steps.
+func usedBytes(path string) int {
+	db := must(bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, PreLoadFreelist: true}))
+	defer db.Close()
+	tx := must(db.Begin(false))
+	defer func() { check(tx.Rollback()) }()
+	return int(tx.Size()) - db.Stats().FreePageN*db.Info().PageSize
+}

@@ -1,0 +1,177 @@
+package properties
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"pgregory.net/rapid"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+func anyRun(t *rapid.T) (r *run, rules string) {
+	rules = anyPolicy.Draw(t, "policy")
+	return anyWorld.Draw(t, "world").play(t, rules, refusesSecondCalls), rules
+}
+
+// checkFolds holds what the live driver showed (its requests, and its summary in the index) to a
+// full fold, and that to a fold that goes through a snapshot after the given event.
+func checkFolds(t rapid.TB, log eventlog.Log, requests map[int]runtime.Request, snapshotAfter int) {
+	events := readEvents(log, session)
+	whole, resumed := projector.New(session), projector.New(session)
+	for i, e := range events {
+		check(errors.Join(whole.Apply(e), resumed.Apply(e)))
+		if i == snapshotAfter%len(events) {
+			resumed = must(projector.Restore(must(resumed.Snapshot())))
+		}
+	}
+	if a, b := must(whole.Snapshot()), must(resumed.Snapshot()); !bytes.Equal(a, b) {
+		t.Fatalf("snapshot plus tail differs from the full fold:\n%s\n%s", b, a)
+	}
+	if diff := cmp.Diff(whole.Request(), resumed.Request(), cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("the next request after a snapshot:\n%s", diff)
+	}
+	live := must(projector.Summarize(ctx, unreadable{log}, eventlog.Stream{Session: session, Head: whole.Head()}))
+	if diff := cmp.Diff(whole.Summary(), live, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("the live summary:\n%s", diff)
+	}
+	for turn, seen := range requests {
+		rebuilt := must(projector.RequestAt(session, eventlog.Events(log.Read(ctx, session, 0)), turn))
+		if diff := cmp.Diff(seen, rebuilt); diff != "" {
+			t.Fatalf("the request of turn %d:\n%s", turn, diff)
+		}
+	}
+}
+
+// unreadable has only its index to answer from.
+type unreadable struct{ eventlog.Log }
+
+func (unreadable) Read(context.Context, string, uint64) iter.Seq2[eventlog.Record, error] {
+	panic("the index is not current")
+}
+
+func TestLiveStateIsTheFullFoldIsSnapshotPlusTail(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r, _ := anyRun(t)
+		checkFolds(t, r.log, r.requests, rapid.IntRange(0, 300).Draw(t, "snapshot after"))
+	})
+}
+
+func TestEveryCallGetsOneOutcomeInCallOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r, _ := anyRun(t)
+		var calls, results []string
+		for _, m := range must(projector.Fold(session, r.events())).Request().Messages {
+			if m.Role != eventlog.RoleTool && !slices.Equal(calls, results) {
+				t.Fatalf("a %s message follows calls %v with results %v", m.Role, calls, results)
+			}
+			for _, b := range m.Content {
+				if b.Call != nil {
+					calls = append(calls, b.Call.ID)
+				} else if b.Result != nil {
+					results = append(results, b.Result.Call)
+				}
+			}
+		}
+		if !slices.Equal(calls, results) {
+			t.Fatalf("calls %v have results %v", calls, results)
+		}
+	})
+}
+
+func TestEveryRunReplaysExactly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r, _ := anyRun(t)
+		if result := replay.Exact(session, r.events()); result.Verdict != replay.Unchanged {
+			t.Fatalf("%+v", result)
+		}
+	})
+}
+
+func TestABacktestUnderItsOwnPolicyFindsNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r, rules := anyRun(t)
+		if result := replay.Backtest(session, r.events(), replay.Under(policy.MustParse(rules))); result.Verdict != replay.Unchanged {
+			t.Fatalf("%+v", result)
+		}
+	})
+}
+
+// passage is a gate, with the verdicts that a run got there.
+type passage struct {
+	gate     string
+	verdicts []string
+}
+
+// passages reads a run's gates straight from its events, with none of the backtest's code.
+func passages(r *run) (all []passage) {
+	turns, open := 0, false
+	pass := func(gate string, verdict string, decides bool) {
+		if !open {
+			all = append(all, passage{gate: gate})
+		}
+		last := &all[len(all)-1]
+		last.verdicts, open = append(last.verdicts, verdict), !decides
+	}
+	for _, e := range readEvents(r.log, session) {
+		switch b := e.Body.(type) {
+		case *eventlog.ReplyCommitted:
+			turns++
+		case *eventlog.TurnBegan:
+			pass(fmt.Sprint(turns+1, " "), "allow", true)
+		case *eventlog.Ruled:
+			gate, verdict := fmt.Sprint(turns, " ", b.Call), string(b.Verdict)
+			if b.Call == "" {
+				gate = fmt.Sprint(turns+1, " ")
+			}
+			if b.Verdict.Advisory() {
+				verdict += " " + b.Control
+			}
+			pass(gate, verdict, !b.Verdict.Advisory())
+		}
+	}
+	return all
+}
+
+func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
+	differing := 0
+	rapid.Check(t, func(t *rapid.T) {
+		w, own, candidate := anyWorld.Draw(t, "world"), anyPolicy.Draw(t, "own"), anyPolicy.Draw(t, "candidate")
+		recorded := w.play(t, own, refusesSecondCalls)
+		rerun := w.play(t, candidate, func(call string) bool { return recorded.refused[call] }) // an added approval is granted
+
+		var differs []string
+		was, now := passages(recorded), passages(rerun)
+		for i := 0; i < min(len(was), len(now)) && was[i].gate == now[i].gate; i++ {
+			if !slices.Equal(was[i].verdicts, now[i].verdicts) {
+				differs = append(differs, was[i].gate)
+			}
+		}
+		findings := replay.Backtest(session, recorded.events(), replay.Under(policy.MustParse(candidate))).Findings
+		var exact []string
+		for _, f := range findings {
+			if f.Evidence == replay.EvidenceExact {
+				exact = append(exact, fmt.Sprint(f.Turn, " ", f.Call))
+			}
+		}
+		exact = slices.Compact(exact)
+		if len(exact) > len(differs) || !slices.Equal(exact, differs[:len(exact)]) || len(exact) == 0 && len(differs)+len(findings) > 0 {
+			t.Fatalf("the exact findings are at %q, and the real run differs at %q\n%+v\n%v\n%v", exact, differs, findings, was, now)
+		}
+		differing += min(len(exact), 1)
+	})
+	if differing == 0 {
+		t.Error("no pair of policies differed, so nothing was tested")
+	}
+}

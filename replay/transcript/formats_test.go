@@ -1,0 +1,194 @@
+package transcript_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/transcript"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func fold(session transcript.Session) *projector.State {
+	return must(projector.Fold(session.ID, func(yield func(eventlog.Event, error) bool) {
+		for i := 0; i < len(session.Events) && yield(session.Events[i], nil); i++ {
+		}
+	}))
+}
+
+func spell(content eventlog.Content) string {
+	var words []string
+	for _, b := range content {
+		switch {
+		case b.Reasoning != nil:
+			words = append(words, fmt.Sprintf("think(%s|%s)", b.Reasoning.Text, b.Reasoning.Opaque))
+		case b.Call != nil:
+			words = append(words, b.Call.Tool+b.Call.Args)
+		case b.Result != nil:
+			words = append(words, fmt.Sprintf("%s(%.20s)", b.Result.Outcome, spell(b.Result.Content)))
+		case b.Media != nil:
+			words = append(words, fmt.Sprintf("%s(%s%s)", b.Media.Type, b.Media.Data, b.Media.URL))
+		default:
+			words = append(words, b.Text)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// outline spells out what matters of a file's sessions.
+func outline(text string) (lines []string) {
+	for _, session := range must(transcript.Parse([]byte(text))).Sessions {
+		s := fold(session)
+		lines = append(lines, fmt.Sprintf("%s %v prompt=%s turns=%d usage=%v last=%s",
+			s.Start().Origin.Format, s.Labels(), s.Start().Prompt, s.Counts().Turns, s.Spend().Usage, s.LastUserMessage()))
+		for _, m := range s.Request().Messages {
+			lines = append(lines, fmt.Sprintf("%s: %s", m.Role, spell(m.Content)))
+		}
+		if s.Start().Origin.CallsAsText {
+			lines = append(lines, "calls as text")
+		}
+	}
+	return lines
+}
+
+const chat = `[
+ {"role": "system", "content": "Be kind."},
+ {"role": "user", "content": "Héllo"},
+ {"role": "assistant", "content": null, "tool_calls": [{"id": "a", "function": {"name": "get", "arguments": "{\"n\":1}"}}]},
+ {"role": "tool", "tool_call_id": "a", "content": "one"},
+ {"role": "assistant", "content": "Done."}
+]`
+
+func claude(lines ...string) string {
+	for i, line := range lines {
+		lines[i] = fmt.Sprintf(`{"sessionId":"abc","uuid":"u%d","cwd":"C:\\src\\shop","timestamp":"2026-01-01T10:00:%02dZ",%s}`, i, i, line)
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func typed(content string) string {
+	return `"type":"user","message":{"role":"user","content":` + content + `}`
+}
+
+func replied(id, block string, output int) string {
+	return fmt.Sprintf(`"type":"assistant","message":{"id":%q,"role":"assistant","model":"m","content":[%s],`+
+		`"usage":{"input_tokens":1,"cache_read_input_tokens":10,"cache_creation_input_tokens":100,"output_tokens":%d}}`, id, block, output)
+}
+
+func use(id, tool string) string {
+	return fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":{}}`, id, tool)
+}
+
+func answered(id, text string, failed bool) string {
+	return typed(fmt.Sprintf(`[{"type":"tool_result","tool_use_id":%q,"content":%q,"is_error":%t}]`, id, text, failed))
+}
+
+var samples = map[string]struct {
+	text string
+	want []string
+}{
+	"chat": {chat, []string{"openai-chat map[] prompt=Be kind. turns=2 usage=<nil> last=Héllo", "user: Héllo", `assistant: get{"n":1}`, "tool: ok(one)", "assistant: Done."}},
+	"chat lines, with ids that repeat or are missing": {`
+{"role":"user","content":[{"type":"text","text":"see"},{"type":"image_url","image_url":{"url":"data:image/png;base64,aGk="}}]}
+{"role":"assistant","reasoning_content":"hm","tool_calls":[{"id":"x","function":{"name":"lost","arguments":"{\"cut"}}]}
+{"role":"assistant","tool_calls":[{"id":"x","function":{"name":"a","arguments":""}},{"id":"x","function":{"name":"b","arguments":{"k": 1}}}]}
+{"role":"tool","tool_call_id":"x","content":"Error: no"}
+{"role":"tool","tool_call_id":"x","content":[{"k": 2}]}
+{"role":"tool","tool_call_id":"stray","content":"orphan"}
+{"role":"assistant","content":null,"function_call":{"name":"old","arguments":"{}"}}
+{"role":"function","name":"old","content":"fine"}`, []string{
+		"openai-chat map[] prompt= turns=3 usage=<nil> last=see", "user: see image/png(hi)",
+		`assistant: think(hm|) lost{"cut`, "tool: unknown(The transcript has n)",
+		`assistant: a{} b{"k":1}`, `tool: error(Error: no) ok([{"k":2}])`, "assistant: old{}", "tool: ok(fine)",
+	}},
+	"a data set": {`{"messages":[{"role":"user","content":"a"}],"reward":0.9999999,"task_id":7}` + "\n" + `[{"role":"user","content":"b"}]`, []string{
+		"openai-chat map[outcome:passed reward:0.9999999 task:7] prompt= turns=0 usage=<nil> last=a", "user: a",
+		"openai-chat map[] prompt= turns=0 usage=<nil> last=b", "user: b",
+	}},
+	"a request with its response": {`{"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"<function=f></function>"}],
+		"response":{"model":"m","choices":[{"message":{"role":"assistant","content":"b"}}],"usage":{"prompt_tokens":5.0,"completion_tokens":"2"}}}`, []string{
+		"openai-chat map[model:m] prompt= turns=2 usage=&{5 2 0 0} last=a", "user: a", "assistant: <function=f></function>", "assistant: b", "calls as text",
+	}},
+	"anthropic": {`{"model":"m","system":[{"type":"text","text":"S"}],"messages":[{"role":"user","content":"q"},
+		{"role":"assistant","content":[{"type":"thinking","thinking":"hm","signature":"sig"},` + use("1", "a") + `,` + use("2", "b") + `]},
+		{"role":"user","content":[{"type":"tool_result","tool_use_id":"2","content":[{"type":"text","text":"two"}]},
+			{"type":"tool_result","tool_use_id":"1","content":"one","is_error":true},{"type":"text","text":"and"}]},
+		{"role":"assistant","content":[{"type":"mcp_tool_use","id":"3","name":"c","input":{}},{"type":"mcp_tool_result","tool_use_id":"3","content":"three"}]}]}`, []string{
+		"anthropic-messages map[model:m] prompt=S turns=2 usage=<nil> last=and", "user: q", "assistant: think(hm|sig) a{} b{}",
+		"tool: error(one) ok(two)", "user: and", "assistant: c{}", "tool: ok(three)",
+	}},
+	"calls in a form that is not known": {`[{"role":"assistant","content":[{"toolUse":{"name":"rm"}}]}]`, []string{
+		"openai-chat map[] prompt= turns=1 usage=<nil> last=", `assistant: {"toolUse":{"name":"rm"}}`, "calls as text",
+	}},
+	"tau-bench": {`[{"task_id":0,"trial":1,"reward":0.0,"traj":[{"role":"user","content":"a"}]}]`, []string{
+		"tau-bench map[outcome:failed reward:0 task:0 trial:1] prompt= turns=0 usage=<nil> last=a", "user: a",
+	}},
+	"tau2-bench": {`{"info":{"agent_info":{"llm":"m"},"environment_info":{"policy":"P"}},"simulations":[{"task_id":"t","reward_info":null,"messages":[
+		{"role":"assistant","content":"Hi!"},{"role":"user","content":"a","usage":{"prompt_tokens":99,"completion_tokens":99}},
+		{"role":"user","content":null,"tool_calls":[{"id":"u","name":"reboot","arguments":{}}]},{"role":"tool","id":"u","requestor":"user","content":"mine"},
+		{"role":"assistant","tool_calls":[{"id":"c","name":"get","arguments":{}}],"usage":{"prompt_tokens":3,"completion_tokens":4}},
+		{"role":"tool","id":"c","content":"no","error":true}]}]}`, []string{
+		"tau2-bench map[model:m task:t] prompt=P turns=1 usage=&{3 4 0 0} last=a", "assistant: Hi!", "user: a", "assistant: get{}", "tool: error(no)",
+	}},
+	"swe-agent without function calling": {`{"info":{"model_stats":{"tokens_sent":8,"tokens_received":9}},"history":[
+		{"role":"user","content":"fix"},{"role":"assistant","content":"ls"},{"role":"user","content":"a.py"}]}`, []string{
+		"swe-agent map[] prompt= turns=1 usage=&{8 9 0 0} last=fix", "user: fix", "assistant: ls", "user: a.py", "calls as text",
+	}},
+	"claude code": {claude(
+		`"type":"permission-mode"`, typed(`[{"type":"text","text":"<ide_selection>yes</ide_selection>"},{"type":"text","text":"go"}]`),
+		replied("1", use("a", "Bash"), 1), answered("a", "The user doesn't want to proceed", true), replied("1", use("b", "Task"), 7),
+		`"isSidechain":true,`+typed(`"look"`), `"isSidechain":true,`+replied("2", `{"type":"text","text":"inline"}`, 1),
+		answered("b", "found", false), typed(`"[Request interrupted by user]"`),
+		`"type":"assistant","message":{"role":"assistant","model":"<synthetic>","content":"No response."}`,
+	), []string{
+		"claude-code map[model:m project:shop] prompt= turns=2 usage=&{222 8 20 200} last=go", "user: <ide_selection>yes</ide_selection>", "user: go",
+		"assistant: Bash{} Task{}", "tool: refused(The user doesn't wan) ok(found)", "user: [Request interrupted by user]", "assistant: No response.",
+	}},
+	"claude code, compacted": {claude(
+		typed(`"go"`), replied("1", use("a", "Read"), 1), `"type":"system","subtype":"compact_boundary"`, `"isCompactSummary":true,`+typed(`"so far"`),
+		`"type":"attachment","attachment":{"type":"queued_command","commandMode":"prompt","prompt":"also"}`,
+	), []string{"claude-code map[model:m project:shop] prompt= turns=1 usage=&{111 1 10 100} last=also", "user: so far", "user: also"}},
+	"claude code, with no messages": {claude(`"type":"summary"`), nil},
+}
+
+func TestFormats(t *testing.T) {
+	for name, sample := range samples {
+		if diff := cmp.Diff(sample.want, outline(sample.text)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestASubagentsFileIsASessionOfItsOwn(t *testing.T) {
+	const mark = `"isSidechain":true,"agentId":"7f",`
+	s := fold(must(transcript.Parse([]byte(claude(mark+typed(`"look"`), mark+replied("1", use("a", "Read"), 1))))).Sessions[0])
+	read, _ := s.Tool("Read")
+	bash, _ := s.Tool("Bash")
+	if got := fmt.Sprintf("%s %s %s %q %q", s.Session(), s.Start().Parent, s.Goal(), read.Effect, bash.Effect); got != `agent-7f abc look "read" ""` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, sample := range samples {
+		f.Add([]byte(sample.text))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		file, err := transcript.Parse(data)
+		for i := 0; err == nil && i < len(file.Sessions); i++ {
+			if session := file.Sessions[i]; session.Events != nil && fold(session).Status() != projector.StatusCompleted {
+				t.Errorf("session %s is not at rest", session.ID)
+			}
+		}
+	})
+}

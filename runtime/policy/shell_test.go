@@ -1,0 +1,70 @@
+package policy_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+// expectCommands checks a condition on commands: "deny" where it holds, "allow" where not, and "ask" for an error.
+func expectCommands(t *testing.T, condition string, byVerdict map[string][]string) {
+	t.Helper()
+	s := newSession(t, denyWhen(condition))
+	for want, commands := range byVerdict {
+		for _, command := range commands {
+			quoted, _ := json.Marshal(command)
+			if got := s.turn(`probe {"command":` + string(quoted) + `}`); got != want {
+				t.Errorf("%s on %.80q: got %s, want %s", condition, command, got, want)
+			}
+		}
+	}
+}
+
+func TestRuns(t *testing.T) {
+	expectCommands(t, `runs(command, "git push")`, map[string][]string{
+		"deny": {
+			"git push", "git  push origin main", "cd x && git push", "false || git push", "ls; git push &", "ls\ngit push", "yes | git push",
+			"echo $(git push)", "echo \"`git push`\"", "cat <(git push)", "x=$(git push)", "(git push)", "{ git push; }", "! git push",
+			"if true; then git push; fi", "for i in 1; do git push; done", "f() { git push; }", "cat <<E\n$(git push)\nE", "time git push",
+			"A=1 git push", "env A=1 git push", "env -u B -i git push", "env -S 'git push'", "sudo git push", "sudo -u root -E git push", "sudo -- git push",
+			"timeout -s KILL 5 git push", "nice -n 5 nohup git push", "xargs -I {} git push {}", "xargs -n1 git push", "exec git push", "command git push",
+			`sh -c "git push"`, `bash -lc 'cd x && git push'`, `bash -o pipefail -c "git push $1"`, `sudo sh -c 'sh -c "git push"'`, `eval "git push"`,
+			"bash <<E\ngit push\nE", `sh <<< "git push"`, `echo "git push" | sh`, "cat <<E | bash\ngit push\nE", `find . -exec git push \;`, `su me -c "git push"`,
+			"/usr/bin/git push", `"git" 'push'`, `g\it pu""sh`, `$'\x67it' push`, "{git,push}", "git \\\n push", "git -C dir push", "git -c a=b --no-pager push", "git $FLAGS push",
+		},
+		"allow": {
+			"", "git status", `echo "git push"`, "echo git push", "# git push", "git commit -m push", `git commit -m "git push"`, "git pushd", "git stash push",
+			"cat <<'E'\n$(git push)\nE", "cat <<E\ngit push\nE", "grep 'git push' file", "legit push", "command -v git push", `sh -c 'echo "git push"'`, "$GIT push",
+		},
+		"ask": {`git push "`, "if", strings.Repeat("sudo ", 40) + "ls", strings.Repeat("(", 100_000), strings.Repeat("x", 200_000)},
+	})
+	expectCommands(t, `runs(command, ["rm -rf", "git push --force", "find -delete"])`, map[string][]string{
+		"deny":  {"rm -rf /", "rm -fr x", "rm -r -f x", "rm x -vrf", "git push origin main --force", "find . -delete"},
+		"allow": {"rm -r x", "rm --refer x", "git push", "git push --force-with-lease", "find . -type d -maxdepth 1 -ls"},
+	})
+}
+
+func TestRunsOnly(t *testing.T) {
+	expectCommands(t, `runs_only(command, ["ls", "git status", "cat", "find"])`, map[string][]string{
+		"deny": {
+			"ls", "ls -la *.go", "git status --short && ls | cat", "(ls; ls)", "ls 2>&1", "ls 2>/dev/null", "cat < file", "cat <<'E'\n$(rm x)\nE",
+			`bash -lc "ls"`, "env ls", "timeout 5 ls", `find . -exec cat {} \;`, "ls {a,b}",
+		},
+		"allow": {
+			"", "# ls", "rm x", "ls; rm x", "ls\nrm x", "ls & rm x", "git push", "git", "git -c core.pager=rm status", "lsof", "./ls", "/tmp/ls", "l*",
+			"ls > out", "ls >> out", "ls &> out", "ls >| out", "ls >& out", "cat <> f", "> out", "ls 3>out", "cat < /dev/tcp/h/80", "(ls) > out",
+			"ls $(rm x)", "ls `rm x`", "cat <(rm x)", "ls $HOME", "$LS", "ls $((x=1))", "cat <<E\n$(rm x)\nE", "PATH=. ls", "PATH=.; ls", "export PATH=.; ls",
+			"for PATH in .; do ls; done", "ls() { rm x; }; ls", "while ls; do ls; done", "env PATH=. ls", "env", "sudo ls", "xargs ls", "eval ls", "nohup ls",
+			`sh -c "rm x"`, `sh -c "ls > out"`, `sh -c "$X"`, "sh script", "sh script -c ls", "bash --rcfile x -ic ls", "./sh -c ls", "cat x | sh",
+			`find . -exec rm {} \;`, "/usr/bin/time -o out ls", "timeout --foreground ls",
+		},
+		"ask": {`ls "`},
+	})
+}
+
+func TestTheCommandIsFoundInAnyToolsArguments(t *testing.T) {
+	s := newSession(t, "default: allow\nrules: [{name: r, when: 'runs(command, [\"git push\", \"view\"])', then: deny}]")
+	s.expect("deny deny deny deny", `a {"cmd":"git push"}`, `b {"command":["bash","-lc","git push"]}`, `c {"commands":["ls","git push"]}`, `d {"command":"ls","cmd":"git push"}`)
+	s.expect("allow allow allow", `a {"command":["echo","x; git push"]}`, `str_replace_editor {"command":"view"}`, `c {"query":"git push"}`)
+	s.expect("ask ask", `a {"command":{"run":"git push"}}`, `b {"command":"git push`)
+}

@@ -1,0 +1,166 @@
+package runtime_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+func TestAnInterruptedCallRunsAgainOnlyIfThatIsSafe(t *testing.T) {
+	for name, options := range map[string][]runtime.ToolOption{"read": {runtime.Read}, "idempotent": {runtime.Idempotent}, "write": nil} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, allowAll, together(call("slow", "{}"), call("pay", "{}")), say("done"))
+			do, started, letThrough := gatedTool()
+			r.add(r.tool("slow", do, options...))
+			rt := r.open()
+			answer := r.sendInBackground(rt, "go")
+			first := <-started
+			check(rt.Close())
+			if _, err := answer(); !errors.Is(err, runtime.ErrClosed) {
+				t.Fatalf("got %v", err)
+			}
+			letThrough()
+			rt = r.open()
+			r.awaitState(func(s *projector.State) bool { return s.Status() != projector.StatusRunning }) // Open alone picks it up
+			if options != nil {
+				equal(t, "the second run's call", <-started, first)
+				r.expectRan("slow", "slow", "pay")
+				return
+			}
+			equal(t, "pending", must(rt.Wait(t.Context(), "s")).Pending, []projector.Pending{{Call: first.ID, Tool: "slow", Args: "{}", Reason: projector.WaitInDoubt}})
+			r.expectRan("slow")
+			check(rt.Resolve(t.Context(), "s", first.ID, eventlog.OutcomeUnknown))
+			must(rt.Wait(t.Context(), "s"))
+			r.expectRan("slow", "pay")
+			r.expectResults("unknown: The call was interrupted. It is not known", "ok")
+		})
+	}
+}
+
+func TestCloseKeepsAResultInHandAndStartsNothing(t *testing.T) {
+	r := newRig(t, allowAll, together(call("stubborn", "{}"), call("pay", "{}")), say("done"))
+	started := make(chan struct{})
+	r.add(r.tool("stubborn", func(ctx context.Context, _ runtime.Call) error {
+		close(started)
+		<-ctx.Done()
+		return nil
+	}))
+	rt := r.open()
+	answer := r.sendInBackground(rt, "go")
+	<-started
+	check(rt.Close())
+	_, _ = answer()
+	r.expectRan("stubborn")
+	equal(t, "answer", must(r.open().Wait(t.Context(), "s")).Text, "done")
+	r.expectResults("ok", "ok")
+}
+
+func TestAFailedAppendNeverRepeatsAWrite(t *testing.T) {
+	for _, fault := range []logtest.Fault{logtest.FailBefore, logtest.FailAfter} {
+		for at := 1; at <= 6; at++ {
+			t.Run(fmt.Sprint(fault, at), func(t *testing.T) {
+				r := newRig(t, allowAll, together(call("pay", "{}"), call("look", "{}")), say("done"))
+				rt := r.openOn(&logtest.Faulty{Log: r.log, Plan: func(n int) logtest.Fault {
+					return map[int]logtest.Fault{at: fault}[n]
+				}})
+				result, err := rt.Send(t.Context(), "s", "go", runtime.Once("k"))
+				if errors.Is(err, logtest.ErrInjected) {
+					result, err = rt.Send(t.Context(), "s", "go", runtime.Once("k"))
+				}
+				if check(err); len(result.Pending) > 0 {
+					check(rt.Resolve(t.Context(), "s", result.Pending[0].Call, eventlog.OutcomeUnknown))
+					result = must(rt.Wait(t.Context(), "s"))
+				}
+				if pays := strings.Count(fmt.Sprint(r.ran), "pay"); pays > 1 || result.Text != "done" || len(r.results()) != 2 {
+					t.Errorf("ran %v, with results %q and answer %q", r.ran, r.results(), result.Text)
+				}
+			})
+		}
+	}
+}
+
+func TestASecondDriverIsBusy(t *testing.T) {
+	r := newRig(t, allowAll, call("slow", "{}"), say("done"))
+	do, started, letThrough := gatedTool()
+	r.add(r.tool("slow", do))
+	answer := r.sendInBackground(r.open(), "go")
+	<-started
+	if _, err := r.open().Wait(t.Context(), "s"); !errors.Is(err, eventlog.ErrBusy) {
+		t.Errorf("got %v", err)
+	}
+	letThrough()
+	must(answer())
+	r.expectRan("slow")
+}
+
+// deaf is a log that tells of no appends, so a driver learns of others' only by a conflict.
+type deaf struct{ eventlog.Log }
+
+func (d deaf) Watch(ctx context.Context, _ string) (<-chan eventlog.Head, error) {
+	return d.Log.Watch(ctx, "some-other-session")
+}
+
+func TestOthersMayAppendWhileASessionRuns(t *testing.T) {
+	for name, wrap := range map[string]func(eventlog.Log) eventlog.Log{
+		"watched": func(l eventlog.Log) eventlog.Log { return l }, "by conflict": func(l eventlog.Log) eventlog.Log { return deaf{l} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, allowAll+"\nrules: [{name: r, when: has(labels.frozen), then: deny}]", call("freeze", "{}"), call("pay", "{}"), say("done"))
+			r.add(r.tool("freeze", func(ctx context.Context, _ runtime.Call) error {
+				_, err := runtime.Label(ctx, r.log, "s", map[string]string{"frozen": "yes"})
+				return err
+			}))
+			must(r.openOn(wrap(r.log)).Send(t.Context(), "s", "go"))
+			r.expectResults("ok", "not_run")
+		})
+	}
+}
+
+// leaseless is a log whose leases keep nobody out, as when one has run out unnoticed.
+type leaseless struct{ eventlog.Log }
+
+func (leaseless) Lease(ctx context.Context, _ string) (context.Context, func(), error) {
+	held, release := context.WithCancel(ctx)
+	return held, release, nil
+}
+
+func TestAnotherClaimStopsTheDriver(t *testing.T) {
+	r := newRig(t, allowAll, together(call("slow", "{}"), call("pay", "{}")), say("done"))
+	do, started, _ := gatedTool()
+	r.add(r.tool("slow", do))
+	answer := r.sendInBackground(r.openOn(leaseless{r.log}), "go")
+	<-started
+	equal(t, "status", must(r.openOn(leaseless{r.log}).Wait(t.Context(), "s")).Status, projector.StatusWaiting)
+	if _, err := answer(); !errors.Is(err, eventlog.ErrBusy) { // so its tool was cancelled, too
+		t.Errorf("got %v", err)
+	}
+	r.expectRan("slow")
+}
+
+func TestASessionKeepsItsOwnPolicy(t *testing.T) {
+	r := newRig(t, "default: deny", say("hi"), call("pay", "{}"), say("done"))
+	must(r.open().Send(t.Context(), "s", "one"))
+	r.agent.Policy = policy.MustParse(allowAll)
+	must(r.open().Send(t.Context(), "s", "two"))
+	r.expectRan()
+}
+
+func TestOnlyAnEventThatNeedsALaterReleaseKeepsASessionFromResuming(t *testing.T) {
+	r := newRig(t, allowAll, say("one"), say("two"))
+	rt := r.open()
+	must(rt.Send(t.Context(), "s", "go"))
+	must(eventlog.Append(t.Context(), r.log, "s", r.state().Head(), eventlog.Event{Body: &eventlog.Unknown{Name: "doodled"}}))
+	equal(t, "answer", must(rt.Send(t.Context(), "s", "go")).Text, "two")
+	must(eventlog.Append(t.Context(), r.log, "s", r.state().Head(), eventlog.Event{Needs: 2, Body: &eventlog.Unknown{Name: "teleported"}}))
+	if _, err := rt.Send(t.Context(), "s", "go"); !errors.Is(err, eventlog.ErrTooNew) || !strings.Contains(err.Error(), "teleported") {
+		t.Errorf("got %v", err)
+	}
+}
