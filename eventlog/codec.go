@@ -26,11 +26,11 @@ func encode(e Event) ([]byte, error) {
 	if e.Body == nil {
 		return nil, errors.New("an event needs a body")
 	}
-	var buf bytes.Buffer
-	buf.Grow(128)
+	buf := scratch()
+	defer buf.release()
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
-	enc.Reset(&buf)
+	enc.Reset(buf)
 	enc.SetCustomStructTag("json")
 	enc.SetSortMapKeys(true)
 	enc.UseCompactInts(true)
@@ -45,7 +45,7 @@ func encode(e Event) ([]byte, error) {
 		return nil, fmt.Errorf("%s event of %d MiB is %w: the limit is %d MiB",
 			e.Body.Kind(), len(data)>>20, ErrTooLarge, MaxEventSize>>20)
 	}
-	return data, nil
+	return bytes.Clone(data), nil
 }
 
 func decode(data []byte) (Event, error) {

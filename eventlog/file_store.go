@@ -109,7 +109,10 @@ func (s *store) extend(e entry, runs []run) (err error) {
 			}
 		}
 		r.header.previous = e.lastRun
-		e.lastRun, e.Head = s.tape.Append(r.header.bytes(e.Session), r.body), r.header.head
+		if e.lastRun, err = s.tape.Append(r.header.bytes(e.Session), r.body); err != nil {
+			return err
+		}
+		e.Head = r.header.head
 	}
 	if e.ordinal == 0 {
 		if e.ordinal, err = s.heads.NextSequence(); err != nil {
@@ -130,7 +133,10 @@ func (s *store) putBlob(b blob) error {
 	if _, stored := checked(b.hash[:], s.blobs.Get(b.hash[:])); stored {
 		return nil
 	}
-	offset := s.tape.Append([]byte{frameBlob}, b.body)
+	offset, err := s.tape.Append([]byte{frameBlob}, b.body)
+	if err != nil {
+		return err
+	}
 	return s.blobs.Put(b.hash[:], withChecksum(b.hash[:], numberBytes(offset)))
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 
@@ -72,9 +73,11 @@ type blob struct {
 
 func makeRuns(records []Record) []run {
 	var runs []run
+	buf := scratch()
+	defer buf.release()
 	for len(records) > 0 {
 		r := run{header: runHeader{after: records[0].Seq - 1}}
-		plain := make([]byte, 0, len(records[0].Data)+512)
+		plain := buf.AvailableBuffer()
 		for size := 0; len(records) > 0 && size < runTarget; records = records[1:] {
 			plain = r.add(plain, records[0].Data)
 			size += len(records[0].Data)
@@ -126,7 +129,7 @@ func readRun(frame []byte, session string, after Head, loadBlob func(Hash) ([]by
 		return nil, c.err
 	}
 	c.data, c.err = decompress(c.data)
-	var records []Record
+	records := make([]Record, 0, min(header.head.Seq-header.after, 64))
 	for size := 0; len(c.data) > 0 && c.err == nil; {
 		event := c.event(loadBlob)
 		if size += len(event); size > maxRunSize {
@@ -161,12 +164,13 @@ func (c *cursor) event(loadBlob func(Hash) ([]byte, error)) []byte {
 }
 
 func compress(plain []byte) []byte {
-	out := make([]byte, 1+s2.MaxEncodedLen(len(plain)))
-	if n := len(s2.EncodeBetter(out[1:], plain)); n < len(plain) {
-		out[0] = codecS2
-		return out[:1+n]
+	buf := scratch()
+	defer buf.release()
+	buf.Grow(s2.MaxEncodedLen(len(plain)))
+	if packed := s2.EncodeBetter(buf.AvailableBuffer()[:buf.Available()], plain); len(packed) < len(plain) {
+		return slices.Concat([]byte{codecS2}, packed)
 	}
-	return append(append(out[:0], codecNone), plain...)
+	return slices.Concat([]byte{codecNone}, plain)
 }
 
 func decompress(body []byte) ([]byte, error) {

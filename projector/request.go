@@ -35,8 +35,10 @@ func (s *State) Request() Request {
 // Digest identifies the prompt, the tools and the history: once a turn has begun, its request.
 func (s *State) Digest() string { return hex.EncodeToString(s.f.History.Digest[:8]) }
 
-// RequestAt rebuilds the request that the model answered in a turn, or is being asked in the last one.
+// RequestAt rebuilds the last request that the model was asked in a turn.
+// For the turn that comes next and has not been asked, it is the request as it stands.
 func RequestAt(session string, events iter.Seq2[eventlog.Event, error], turn int) (Request, error) {
+	var asked *Request
 	s := New(session)
 	for e, err := range events {
 		if err == nil {
@@ -45,14 +47,20 @@ func RequestAt(session string, events iter.Seq2[eventlog.Event, error], turn int
 		if err != nil {
 			return Request{}, err
 		}
-		if s.f.Phase == PhaseReplied && s.Turn() == turn {
-			return s.Request(), s.Understood()
+		if s.f.Phase == PhaseAsked && s.Turn() == turn {
+			asked = new(s.Request())
+		}
+		if s.f.Counts.Turns >= turn {
+			break
 		}
 	}
-	if s.f.Phase == PhaseActing || s.Turn() != turn {
-		return Request{}, fmt.Errorf("session %s has no turn %d", session, turn)
+	switch {
+	case asked != nil:
+		return *asked, s.Understood()
+	case s.Turn() == turn:
+		return s.Request(), s.Understood()
 	}
-	return s.Request(), s.Understood()
+	return Request{}, fmt.Errorf("session %s has no turn %d", session, turn)
 }
 
 // history keeps a rolling digest, so that a turn hashes only what is new in it.

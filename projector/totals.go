@@ -7,7 +7,8 @@ type Totals struct {
 	ToolCalls int
 	Spend     Spend
 	Calls     map[string]int // by tool
-	Statuses  map[Status]int
+	Imported  int
+	Statuses  map[Status]int // of those that were not imported
 	Outcomes  map[Outcome]int
 }
 
@@ -20,6 +21,10 @@ func (t *Totals) Add(s Summary) {
 	for tool, calls := range s.Calls {
 		put(&t.Calls, tool, t.Calls[tool]+calls)
 	}
-	put(&t.Statuses, s.Status, t.Statuses[s.Status]+1)
+	if s.Format != "" {
+		t.Imported++
+	} else {
+		put(&t.Statuses, s.Status, t.Statuses[s.Status]+1)
+	}
 	put(&t.Outcomes, s.Outcome(), t.Outcomes[s.Outcome()]+1)
 }

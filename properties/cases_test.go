@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ func runAgent(log eventlog.Log, prompt string, tool runtime.Tool, replies []runt
 		Name: "a", Prompt: prompt, Policy: policy.MustParse("default: allow"), Tools: []runtime.Tool{tool},
 		Model: script.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 			requests[request.Turn] = request
-			return script.Script(append(replies[:len(replies):len(replies)], script.Say("done"))...)(ctx, request)
+			return script.Script(append(slices.Clip(replies), script.Say("done"))...)(ctx, request)
 		}),
 	}))
 	defer rt.Close()
@@ -65,7 +66,7 @@ func TestTheOrderInWhichParallelCallsFinishChangesNothing(t *testing.T) {
 			t.Fatalf("seed %d gave other requests:\n%s", seed, diff)
 		}
 		order := ""
-		for _, e := range readEvents(log, session) {
+		for _, e := range readEvents(log) {
 			if returned, ok := e.Body.(*eventlog.ToolReturned); ok {
 				order += returned.Content.Text()
 			}
@@ -99,7 +100,7 @@ func TestALongSessionTakesSpaceForWhatIsNewOnly(t *testing.T) {
 		requests := runAgent(log, noise(-1, promptSize), tool, replies)
 
 		s, rebuilt := projector.New(session), 0
-		for _, e := range readEvents(log, session) {
+		for _, e := range readEvents(log) {
 			if check(s.Apply(e)); s.Phase() == projector.PhaseAsked {
 				if rebuilt++; !reflect.DeepEqual(s.Request(), requests[s.Turn()]) {
 					t.Fatalf("the request of turn %d is rebuilt differently", s.Turn())

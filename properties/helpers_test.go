@@ -41,7 +41,7 @@ func scratchPath(t *rapid.T) string {
 	return filepath.Join(dir, "log.db")
 }
 
-func readEvents(log eventlog.Log, session string) (events []eventlog.Event) {
+func readEvents(log eventlog.Log) (events []eventlog.Event) {
 	for e, err := range eventlog.Events(log.Read(ctx, session, 0)) {
 		events = append(events, must(e, err))
 	}

@@ -27,61 +27,71 @@ var anyEvent = rapid.Custom(func(t *rapid.T) eventlog.Event {
 
 func sameRecord(a, b eventlog.Record) bool { return a.Head == b.Head && bytes.Equal(a.Data, b.Data) }
 
+// modelled is a log beside a map of slices that says what it should hold.
+type modelled struct {
+	path    string
+	log     *eventlog.File
+	model   map[string][]eventlog.Record
+	created []string // newest first
+}
+
+var anySession = rapid.SampledFrom([]string{"a", "b", "c"})
+
+func (m *modelled) head(id string, behind int) eventlog.Head {
+	return append([]eventlog.Record{{}}, m.model[id]...)[len(m.model[id])-behind].Head
+}
+
+func (m *modelled) append(t *rapid.T) {
+	id := anySession.Draw(t, "session")
+	behind := min(pick(t, "behind", 0, 0, 0, 1, 3), len(m.model[id]))
+	records := must(eventlog.Seal(id, m.head(id, behind), rapid.SliceOfN(anyEvent, 1, 3).Draw(t, "events")...))
+	switch err := m.log.Append(ctx, id, m.head(id, behind), records); {
+	case behind > 0 && errors.Is(err, eventlog.ErrConflict):
+		return
+	case behind > 0 || err != nil:
+		t.Fatalf("%d behind: got %v", behind, err)
+	case m.model[id] == nil:
+		m.created = slices.Insert(m.created, 0, id)
+	}
+	m.model[id] = append(m.model[id], records...)
+}
+
+func (m *modelled) read(t *rapid.T) {
+	id := anySession.Draw(t, "session")
+	after := rapid.IntRange(0, len(m.model[id])).Draw(t, "after")
+	var got []eventlog.Record
+	for record, err := range m.log.Read(ctx, id, uint64(after)) {
+		if m.model[id] != nil || !errors.Is(err, eventlog.ErrNotFound) {
+			got = append(got, must(record, err))
+		}
+	}
+	if want := m.model[id][after:]; !slices.EqualFunc(got, want, sameRecord) {
+		t.Fatalf("read %d records that differ from the model's %d", len(got), len(want))
+	}
+}
+
+func (m *modelled) reopen(*rapid.T) {
+	check(m.log.Close())
+	m.log = must(eventlog.Open(m.path))
+}
+
+func (m *modelled) list(t *rapid.T) {
+	var listed []string
+	for stream, err := range m.log.Sessions(ctx) {
+		if listed = append(listed, must(stream, err).Session); stream.Head != m.head(stream.Session, 0) {
+			t.Fatalf("session %s has head %d", stream.Session, stream.Head.Seq)
+		}
+	}
+	if !slices.Equal(listed, m.created) {
+		t.Fatalf("listed %v, want %v", listed, m.created)
+	}
+}
+
 func TestTheLogAgreesWithASimpleModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		path := scratchPath(t)
-		log := must(eventlog.Open(path))
-		defer func() { check(errors.Join(log.Check(ctx), log.Close())) }()
-		var (
-			model   = map[string][]eventlog.Record{}
-			created []string
-			session = rapid.SampledFrom([]string{"a", "b", "c"})
-		)
-		headAt := func(id string, n int) eventlog.Head { return append([]eventlog.Record{{}}, model[id]...)[n].Head }
-		t.Repeat(map[string]func(*rapid.T){
-			"append": func(t *rapid.T) {
-				id := session.Draw(t, "session")
-				behind := min(rapid.SampledFrom([]int{0, 0, 0, 1, 3}).Draw(t, "behind"), len(model[id]))
-				after := headAt(id, len(model[id])-behind)
-				records := must(eventlog.Seal(id, after, rapid.SliceOfN(anyEvent, 1, 3).Draw(t, "events")...))
-				if err := log.Append(ctx, id, after, records); behind > 0 != errors.Is(err, eventlog.ErrConflict) || behind == 0 && err != nil {
-					t.Fatalf("%d behind: got %v", behind, err)
-				}
-				if behind == 0 {
-					model[id] = append(model[id], records...)
-				}
-				if !slices.Contains(created, id) {
-					created = slices.Insert(created, 0, id)
-				}
-			},
-			"read": func(t *rapid.T) {
-				id := session.Draw(t, "session")
-				after := rapid.IntRange(0, len(model[id])).Draw(t, "after")
-				var got []eventlog.Record
-				for record, err := range log.Read(ctx, id, uint64(after)) {
-					if model[id] != nil || !errors.Is(err, eventlog.ErrNotFound) {
-						got = append(got, must(record, err))
-					}
-				}
-				if !slices.EqualFunc(got, model[id][after:], sameRecord) {
-					t.Fatalf("read %d records that differ from the model's %d", len(got), len(model[id][after:]))
-				}
-			},
-			"reopen": func(*rapid.T) {
-				check(log.Close())
-				log = must(eventlog.Open(path))
-			},
-			"": func(t *rapid.T) {
-				var listed []string
-				for stream, err := range log.Sessions(ctx) {
-					if listed = append(listed, must(stream, err).Session); stream.Head != headAt(stream.Session, len(model[stream.Session])) {
-						t.Fatalf("session %s has head %d", stream.Session, stream.Head.Seq)
-					}
-				}
-				if !slices.Equal(listed, created) {
-					t.Fatalf("listed %v, want %v", listed, created)
-				}
-			},
-		})
+		m := &modelled{path: scratchPath(t), model: map[string][]eventlog.Record{}}
+		m.log = must(eventlog.Open(m.path))
+		defer func() { check(errors.Join(m.log.Check(ctx), m.log.Close())) }()
+		t.Repeat(map[string]func(*rapid.T){"append": m.append, "read": m.read, "reopen": m.reopen, "": m.list})
 	})
 }

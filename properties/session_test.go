@@ -28,7 +28,7 @@ func anyRun(t *rapid.T) (r *run, rules string) {
 // checkFolds holds what the live driver showed (its requests, and its summary in the index) to a
 // full fold, and that to a fold that goes through a snapshot after the given event.
 func checkFolds(t rapid.TB, log eventlog.Log, requests map[int]runtime.Request, snapshotAfter int) {
-	events := readEvents(log, session)
+	events := readEvents(log)
 	whole, resumed := projector.New(session), projector.New(session)
 	for i, e := range events {
 		check(errors.Join(whole.Apply(e), resumed.Apply(e)))
@@ -124,7 +124,7 @@ func passages(r *run) (all []passage) {
 		last := &all[len(all)-1]
 		last.verdicts, open = append(last.verdicts, verdict), !decides
 	}
-	for _, e := range readEvents(r.log, session) {
+	for _, e := range readEvents(r.log) {
 		switch b := e.Body.(type) {
 		case *eventlog.ReplyCommitted:
 			turns++

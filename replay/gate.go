@@ -93,11 +93,11 @@ func without(a, b []*eventlog.Ruled) []*eventlog.Ruled {
 	})
 }
 
-// take removes a control's advice from a list and returns it, or returns otherwise.
-func take(advice []*eventlog.Ruled, control string, otherwise *eventlog.Ruled) (*eventlog.Ruled, []*eventlog.Ruled) {
+// take removes a control's advice from a list, to stand in for a ruling that is a plain allow.
+func take(advice []*eventlog.Ruled, control string, ruling *eventlog.Ruled) (*eventlog.Ruled, []*eventlog.Ruled) {
 	i := slices.IndexFunc(advice, func(a *eventlog.Ruled) bool { return a.Control == control })
-	if i < 0 {
-		return otherwise, advice
+	if i < 0 || ruling.Verdict != eventlog.VerdictAllow {
+		return ruling, advice
 	}
 	taken := advice[i]
 	return taken, slices.Delete(advice, i, i+1)

@@ -42,6 +42,8 @@ type Hits struct {
 // ControlSummary is what one control changed.
 type ControlSummary struct {
 	Control string `json:"control"`
+	// Removed is set for a control that only the recordings had.
+	Removed bool `json:"removed"`
 	Hits
 	// Exact counts the findings that are not shadows.
 	Exact int `json:"exact"`
@@ -103,7 +105,8 @@ func (s *Summary) add(r *Result) {
 		row(&s.Gaps, GapSummary{Gap: gap}, func(g *GapSummary) string { return g.Gap }).Sessions++
 	}
 	for _, control := range r.controls {
-		s.control(control).Matched += r.matched[control]
+		c := s.control(control)
+		c.Removed, c.Matched = false, c.Matched+r.matched[control]
 	}
 	s.addFindings(r)
 }
@@ -112,7 +115,9 @@ func (s *Summary) addFindings(r *Result) {
 	var stop *StopSummary
 	for i := range r.Findings {
 		f := &r.Findings[i]
+		known := len(s.Controls)
 		c := s.control(f.Control)
+		c.Removed = c.Removed || len(s.Controls) > known && r.controls != nil
 		if c.hit(s.Sessions, r.Outcome); f.Evidence == EvidenceExact {
 			c.Exact++
 		}

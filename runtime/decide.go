@@ -108,18 +108,19 @@ func act(s *projector.State, p *policy.Policy) []eventlog.Decision {
 
 // ending says why a reply ends the session, or is nil if its calls carry the session on.
 func ending(finish eventlog.Finish, calls int) *eventlog.Ended {
-	ended := &eventlog.Ended{Control: controlReply}
-	switch {
-	case finish == eventlog.FinishRefusal:
-		ended.Reason = eventlog.StopRefusal
-	case finish != eventlog.FinishComplete && finish != eventlog.FinishLength:
-		ended.Reason, ended.Message = eventlog.StopModelError, fmt.Sprintf("The reply ended for an unknown reason: %q.", finish)
-	case calls > 0:
+	if calls > 0 && (finish == eventlog.FinishComplete || finish == eventlog.FinishLength) {
 		return nil
-	case finish == eventlog.FinishLength:
-		ended.Reason = eventlog.StopTruncated
-	default:
+	}
+	ended := &eventlog.Ended{Control: controlReply}
+	switch finish {
+	case eventlog.FinishComplete:
 		ended.Reason = eventlog.StopFinalAnswer
+	case eventlog.FinishLength:
+		ended.Reason = eventlog.StopTruncated
+	case eventlog.FinishRefusal:
+		ended.Reason = eventlog.StopRefusal
+	default:
+		ended.Reason, ended.Message = eventlog.StopModelError, fmt.Sprintf("The reply ended for an unknown reason: %.80q.", finish)
 	}
 	return ended
 }

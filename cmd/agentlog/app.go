@@ -127,12 +127,12 @@ func (a *app) summaries(cmd *cobra.Command, set *source.Set, use func(projector.
 		sum, err := r.Summary(cmd.Context())
 		return summarized{sum, source.Note{File: r.Source, Err: err}}
 	}, func(s summarized) error {
-		if s.Err != nil {
-			broken = append(broken, s.Note)
-			return nil
+		if s.Err == nil {
+			sessions++
+			return use(s.Summary, s.File)
 		}
-		sessions++
-		return use(s.Summary, s.File)
+		broken = append(broken, s.Note)
+		return nil
 	})
 	notes.Broken = append(notes.Broken, broken...)
 	return notes, a.tell(notes, sessions, err)

@@ -42,7 +42,7 @@ func (s *Set) fileUnits(ctx context.Context, f file, emit func(unit)) {
 	case eventlog.Sniff(head) || f.isLog:
 		s.logFileUnits(ctx, f, emit)
 	case !transcript.Sniff(head):
-		emit(noted(f, nil, fmt.Errorf("%w: it is neither JSON nor a log", transcript.ErrNotTranscript)))
+		emit(noted(f, nil, fmt.Errorf("%w: it is not a log, and does not begin with { or [", transcript.ErrNotTranscript)))
 	default:
 		emit(unit{file: f, share: 1, bytes: f.size, load: func() ([]*Recording, []error, error) { return s.parse(f) }})
 	}

@@ -65,9 +65,13 @@ func newDocument(data []byte) (*document, error) {
 		return nil, fmt.Errorf("%w: the file is empty", ErrNotTranscript)
 	}
 	if !Sniff(d.text[:min(len(d.text), 4096)]) {
-		return nil, fmt.Errorf("%w: it does not begin as JSON does", ErrNotTranscript)
+		return nil, fmt.Errorf("%w: it does not begin with { or [", ErrNotTranscript)
 	}
-	if err := d.split(); err != nil {
+	err := d.split()
+	if err != nil && d.mendNumbers() {
+		err = d.split()
+	}
+	if err != nil {
 		if !transcriptWords.Match(d.text) {
 			err = fmt.Errorf("%w: %w", ErrNotTranscript, err)
 		}
@@ -81,6 +85,24 @@ func newDocument(data []byte) (*document, error) {
 
 // transcriptWords tells a broken transcript from some other file that is not valid JSON.
 var transcriptWords = regexp.MustCompile(`["'](role|sessionId|parentUuid|simulations|traj|trajectory|trajectory_format|model_stats|seq)["']\s*:`)
+
+var stringOrNonNumber = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|NaN|-?Infinity`)
+
+// mendNumbers reads as null the NaN and Infinity that Python writes, and reports whether there were any.
+func (d *document) mendNumbers() (mended bool) {
+	if !bytes.Contains(d.text, []byte("NaN")) && !bytes.Contains(d.text, []byte("Infinity")) {
+		return false
+	}
+	text := stringOrNonNumber.ReplaceAllFunc(d.text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		mended = true
+		return []byte("null")
+	})
+	*d = document{text: text}
+	return mended
+}
 
 func (v value) end() int { return v.offset + len(v.raw) }
 

@@ -34,7 +34,7 @@ func (c *conversation) fingerprint() string {
 	sum := sha256.New()
 	write := func(fields ...string) {
 		for _, field := range fields {
-			fmt.Fprintf(sum, "%d:%s", len(field), field)
+			sum.Write(fmt.Appendf(nil, "%d:%s", len(field), field))
 		}
 	}
 	write(c.start.Prompt, c.start.Model, c.start.Labels["task"], c.start.Labels["trial"])

@@ -41,7 +41,7 @@ func (d *document) exported(lines []value) (sessions []Session, err error) {
 			continue
 		}
 		if err := eventlog.CheckChain(s.ID, headOf(s.Records), line.Record); err != nil {
-			s.Damage = d.errorf(v.offset, "session %s is %w", s.ID, err)
+			s.Damage = d.errorf(v.offset, "session %s is %w (an export may not be edited, nor its keys reordered)", s.ID, err)
 		} else {
 			s.Records = append(s.Records, line.Record)
 		}

@@ -28,6 +28,8 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 		"crlf": strings.ReplaceAll(lines, "\n", "\r\n"), "blank lines": "\n" + strings.ReplaceAll(lines, "\n", "\n \n\n"),
 		"utf-16le": wide(unicode.LittleEndian, unicode.UseBOM), "utf-16be": wide(unicode.BigEndian, unicode.UseBOM),
 		"utf-16 with no mark": wide(unicode.LittleEndian, unicode.IgnoreBOM), "escapes": strings.Replace(lines, "é", `\u00e9`, 1),
+		"python's NaN":       strings.Replace(lines, `"content": "one"`, `"content": "one", "note": "\"NaN", "cost": NaN, "limit": -Infinity`, 1),
+		"capitals":           strings.ReplaceAll(lines, `"assistant"`, `"Assistant"`),
 		"zeros from a crash": lines + "\x00\x00\x00", "a half-written line": lines + `{"role":"user","content":"caf` + "\xc3",
 	} {
 		file, err := transcript.Parse([]byte(text))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -80,7 +81,7 @@ func (m *message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if err := json.UnmarshalDecode(dec, (*fields)(m)); err != nil {
 		return err
 	}
-	switch m.Role {
+	switch m.Role = strings.ToLower(strings.TrimSpace(m.Role)); m.Role {
 	case "system", "developer", "user", "assistant", "tool", "function", "exit":
 	case "":
 		return errors.New("a message has no role")
@@ -100,7 +101,7 @@ func (m *message) isResult() bool { return m.Role == "tool" || m.Role == "functi
 
 // gatherReply moves what OpenAI's form keeps beside the content into it.
 func (m *message) gatherReply() error {
-	blocks := append(m.content.blocks, eventlog.Text(string(m.Refusal))...)
+	blocks := slices.Concat(m.content.blocks, eventlog.Text(string(m.Refusal)))
 	if thoughts := cmp.Or(m.Thoughts, m.Reasoning); thoughts != "" {
 		blocks = append(eventlog.Content{{Reasoning: &eventlog.Reasoning{Text: string(thoughts)}}}, blocks...)
 	}

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -31,7 +32,7 @@ func (s *scalar) UnmarshalJSON(raw []byte) error {
 	case '"':
 		return json.Unmarshal(raw, (*string)(s), lenient)
 	case '0', 't', 'f':
-		*s = scalar(raw)
+		*s = scalar(bytes.TrimSuffix(raw, []byte(".0"))) // task 12.0 is task 12
 	}
 	return nil
 }

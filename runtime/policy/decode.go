@@ -11,6 +11,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/agentlog/agentlog/eventlog"
 )
 
 // maxDecoded bounds what YAML aliases can expand to, in bytes of values plus one for each.
@@ -77,8 +79,16 @@ func (d *decoder) fill(at place, out reflect.Value) error {
 	switch {
 	case at.Kind != yaml.ScalarNode:
 		return at.errorf("want one value, not a list or a mapping")
+	case out.Type() == reflect.TypeFor[prose]():
+		if !isNull(at.Node) {
+			out.SetString(at.Value)
+		}
+		return nil
 	case isNull(at.Node) || strings.TrimSpace(at.Value) == "":
 		return at.errorf("has no value; give one, or leave the key out")
+	case out.Type() == reflect.TypeFor[eventlog.Verdict]():
+		out.SetString(strings.ToLower(strings.TrimSpace(at.Value)))
+		return nil
 	case out.Kind() == reflect.String:
 		out.SetString(at.Value)
 		return nil
@@ -170,7 +180,7 @@ func (d *decoder) mapEntry(key, value place, out reflect.Value) error {
 }
 
 func check(at place, out reflect.Value) error {
-	checker, ok := out.Addr().Interface().(interface{ check() error })
+	checker, ok := reflect.TypeAssert[interface{ check() error }](out.Addr())
 	if !ok {
 		return nil
 	}

@@ -41,6 +41,9 @@ type drift struct {
 	Repeat *repeat `json:"repeat"`
 }
 
+// prose is text for people or the model. It is the only value that may be left empty.
+type prose string
+
 // keyError is a fault that a check found in one key of its value.
 type keyError struct {
 	key string

@@ -36,7 +36,7 @@ func TestEverySpellingIsStoredTheSame(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"yaml": whole, "crlf and a mark": "\uFEFF" + strings.ReplaceAll(whole, "\n", "\r\n"), "document markers": "---" + whole + "---\n",
-		"json": stored, "escaped json": strings.Replace(stored, "🚫", `\ud83d\udeab`, 1), "utf-16": string(wide),
+		"capitals": strings.Replace(whole, "then: deny", "then: Deny", 1), "json": stored, "escaped json": strings.Replace(stored, "🚫", `\ud83d\udeab`, 1), "utf-16": string(wide),
 	} {
 		if p, err := policy.Parse([]byte(text)); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -56,7 +56,9 @@ func TestAnErrorNamesItsLineAndCause(t *testing.T) {
 		"[1]":                             "want keys with values",
 		allow + "default: deny":           `line 2: "default" is given twice`,
 		allow + "---\n" + allow:           "a second YAML document",
-		allow + "\tbudget: 1":             "line 2:",
+		allow + "\tbudget: 1":             "line 2: it is indented with a tab",
+		"default:\u00a0ask\nrules: []":    "line 1: a no-break space",
+		"```yaml":                         "line 1: not valid YAML",
 		allow + "budgte: {}":              `line 2: unknown key "budgte"; the nearest is "budget"`,
 		allow + "budget:\n  max_turns: 3": `line 3: budget: unknown key "max_turns"; the nearest is "turns"`,
 		allow + "budget: {turns: many}":   "line 2: budget.turns: want a number",

@@ -42,7 +42,7 @@ func (r *repeat) judge(s *projector.State, tally *projector.Tally, call *project
 	}
 	ruled := &eventlog.Ruled{
 		Call: call.ID, Control: controlRepeat, Verdict: r.Then[min(tally.SinceMessage[controlRepeat], len(r.Then)-1)],
-		Message: fmt.Sprintf("This %s call repeats the last %d, which gave the same result.", call.Tool, r.Count-1),
+		Message: "This " + call.Tool + " call has just been made with the same arguments, and its result has not changed.",
 	}
 	switch ruled.Verdict {
 	case eventlog.VerdictStop:

@@ -14,7 +14,7 @@ type rule struct {
 	Tool    globs            `json:"tool"`
 	When    string           `json:"when"`
 	Then    eventlog.Verdict `json:"then"`
-	Message string           `json:"message"`
+	Message prose            `json:"message"`
 
 	control   string
 	condition *when.Condition
@@ -48,7 +48,7 @@ func (p *Policy) judgeRules(s *projector.State, call *projector.Call) Judgement 
 		if holds, err := r.condition.Holds(scope); err != nil {
 			return r.undecided(call, err)
 		} else if holds {
-			return Judgement{Ruling: ruling(call, r.control, r.Then, r.Message)}
+			return Judgement{Ruling: ruling(call, r.control, r.Then, string(r.Message))}
 		}
 	}
 	if p.Effect(s, call.Tool) == eventlog.EffectRead {

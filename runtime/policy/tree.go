@@ -28,21 +28,21 @@ func parseTree(data []byte) (*yaml.Node, error) {
 		reader := jsonReader{dec: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true)), data: data, line: 1}
 		return reader.node()
 	}
+	var lines [][]rune
+	for _, line := range lineBreak.Split(string(data), -1) {
+		lines = append(lines, []rune(line))
+	}
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	var doc, extra yaml.Node
 	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 		return nil, errEmpty
 	} else if err != nil {
-		return nil, yamlError(err)
+		return nil, yamlError(err, lines)
 	}
 	if err := dec.Decode(&extra); err != nil && !errors.Is(err, io.EOF) {
-		return nil, yamlError(err)
+		return nil, yamlError(err, lines)
 	} else if err == nil && !isNull(extra.Content[0]) {
 		return nil, fmt.Errorf("line %d: a second YAML document begins; a policy is one", extra.Line)
-	}
-	var lines [][]rune
-	for _, line := range lineBreak.Split(string(data), -1) {
-		lines = append(lines, []rune(line))
 	}
 	markBareTags(&doc, lines)
 	return doc.Content[0], nil
@@ -61,8 +61,21 @@ func markBareTags(node *yaml.Node, lines [][]rune) {
 	}
 }
 
-func yamlError(err error) error {
-	return fmt.Errorf("%s (not valid YAML or JSON)", strings.TrimPrefix(err.Error(), "yaml: "))
+// yamlError names the causes that cannot be seen in an editor. The parser gives no line for the first.
+func yamlError(err error, lines [][]rune) error {
+	cause, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if _, scanErr := fmt.Sscanf(cause, "line %d:", &line); scanErr == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
+	}
+	for near := max(line-1, 1); near <= min(line+1, len(lines)); near++ {
+		switch text := string(lines[near-1]); {
+		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
+			return fmt.Errorf("line %d: it is indented with a tab, and YAML takes only spaces", near)
+		case strings.Contains(text, ":\u00a0"):
+			return fmt.Errorf("line %d: a no-break space follows a key, and YAML takes only a plain one", near)
+		}
+	}
+	return fmt.Errorf("line %d: not valid YAML or JSON: %s", line, cause)
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }

@@ -120,34 +120,47 @@ func classify(code byte) (t token, width uint64, err error) {
 	return token{}, 0, fmt.Errorf("msgpack type 0x%02x is not part of the format", code)
 }
 
-// skip passes over one value, and shows every token in it to visit, if that is set.
-func (w *walker) skip(depth int, visit func(token, int) error) error {
-	if depth > maxDepth {
-		return errDeep
+// skip passes over one value. If visit is set, it is shown each string and binary, and the offset of its end.
+func (w *walker) skip(visit func(t token, end int) error) error {
+	var (
+		left  [maxDepth + 1]uint64 // how many values each open container still has
+		depth = 0
+	)
+	left[0] = 1
+	for values := 0; ; values++ {
+		for ; left[depth] == 0; depth-- {
+			if depth == 0 {
+				return nil
+			}
+		}
+		left[depth]--
+		t, err := w.next()
+		switch {
+		case err != nil:
+			return err
+		case values == maxValues:
+			return errMany
+		case t.payload != nil && visit != nil:
+			if err := visit(t, w.pos); err != nil {
+				return err
+			}
+		case t.class != classMap && t.class != classArray:
+		case depth == maxDepth:
+			return errDeep
+		case t.class == classMap:
+			depth++
+			left[depth] = 2 * t.n
+		default:
+			depth++
+			left[depth] = t.n
+		}
 	}
-	t, err := w.next()
-	if err == nil && visit != nil {
-		err = visit(t, w.pos)
-	}
-	if t.class == classMap {
-		t.n *= 2
-	} else if t.class != classArray {
-		return err
-	}
-	for ; t.n > 0 && err == nil; t.n-- {
-		err = w.skip(depth+1, visit)
-	}
-	return err
 }
 
 // Check returns an error unless data is exactly one value, whole, of bounded depth and count, with valid text.
 func Check(data []byte) error {
 	w := walker{data: data}
-	values := 0
-	err := w.skip(0, func(t token, _ int) error {
-		if values++; values > maxValues {
-			return errMany
-		}
+	err := w.skip(func(t token, _ int) error {
 		if t.class == classString && !utf8.Valid(t.payload) {
 			return errBadText
 		}
@@ -179,7 +192,7 @@ func Fields(data []byte, start int) iter.Seq2[[]byte, Span] {
 		for range head.n {
 			key, err := w.next()
 			from := w.pos
-			if err != nil || key.class != classString || w.skip(0, nil) != nil || !yield(key.payload, Span{from, w.pos}) {
+			if err != nil || key.class != classString || w.skip(nil) != nil || !yield(key.payload, Span{from, w.pos}) {
 				return
 			}
 		}
@@ -200,7 +213,7 @@ func Field(data []byte, name string) (Span, bool) {
 func Binaries(data []byte, minLen int) []Span {
 	var spans []Span
 	w := walker{data: data}
-	_ = w.skip(0, func(t token, end int) error {
+	_ = w.skip(func(t token, end int) error {
 		if t.class == classBinary && len(t.payload) >= minLen {
 			spans = append(spans, Span{end - len(t.payload), end})
 		}

@@ -5,9 +5,12 @@
 package tape
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -21,9 +24,12 @@ const (
 
 // Tape is valid for the life of its bucket's transaction.
 type Tape struct {
-	bucket  *bolt.Bucket
-	stored  uint64 // bytes in the bucket
-	pending []byte
+	bucket *bolt.Bucket
+	length uint64
+	// recent is the chunk used last, which is usually the one needed next. It is Tape's own copy while dirty.
+	recent      []byte
+	recentIndex uint64
+	dirty       bool
 }
 
 // Open reads the length of the tape in a bucket.
@@ -33,48 +39,60 @@ func Open(bucket *bolt.Bucket) (*Tape, error) {
 	if key == nil {
 		return t, nil
 	}
-	if len(key) != 8 || len(chunk) > chunkSize {
-		return nil, fmt.Errorf("the last chunk of events is malformed")
+	if len(key) != 8 || len(chunk) > chunkSize || binary.BigEndian.Uint64(key) > math.MaxUint64/(2*chunkSize) {
+		return nil, errors.New("the last chunk of events is malformed")
 	}
-	t.stored = binary.BigEndian.Uint64(key)*chunkSize + uint64(len(chunk))
-	if t.stored > uint64(bucket.Tx().Size()) {
-		return nil, fmt.Errorf("the last chunk of events lies past the end of the file")
+	t.recent, t.recentIndex = chunk, binary.BigEndian.Uint64(key)
+	t.length = t.recentIndex*chunkSize + uint64(len(chunk))
+	if t.length > uint64(bucket.Tx().Size()) {
+		return nil, errors.New("the last chunk of events lies past the end of the file")
 	}
 	return t, nil
 }
 
 // Len is the offset that the next frame will get.
-func (t *Tape) Len() uint64 { return t.stored + uint64(len(t.pending)) }
+func (t *Tape) Len() uint64 { return t.length }
 
-// Append adds a frame whose payload is the parts joined, and returns its offset. It is stored by Flush.
-func (t *Tape) Append(parts ...[]byte) uint64 {
-	offset, start := t.Len(), len(t.pending)
-	t.pending = append(t.pending, make([]byte, headerSize)...)
-	for _, part := range parts {
-		t.pending = append(t.pending, part...)
-	}
-	header, payload := t.pending[start:], t.pending[start+headerSize:]
-	binary.BigEndian.PutUint32(header, uint32(len(payload)))
-	binary.BigEndian.PutUint32(header[4:], checksum(offset, payload))
-	return offset
+// Append adds a frame whose payload is head and then body, and returns its offset.
+// Flush must follow the last Append, before any read and before the commit.
+func (t *Tape) Append(head, body []byte) (offset uint64, err error) {
+	offset = t.length
+	var header [headerSize]byte
+	binary.BigEndian.PutUint32(header[:], uint32(len(head)+len(body)))
+	binary.BigEndian.PutUint32(header[4:], crc32.Update(checksum(offset, head), castagnoli, body))
+	return offset, cmp.Or(t.write(header[:]), t.write(head), t.write(body))
 }
 
-// Flush puts the appended frames in the bucket.
-func (t *Tape) Flush() error {
-	t.bucket.FillPercent = 1
-	for len(t.pending) > 0 {
-		key, used := chunkKey(t.stored), t.stored%chunkSize
-		n := min(len(t.pending), int(chunkSize-used))
-		chunk := t.pending[:n]
-		if used > 0 {
-			chunk = append(append(make([]byte, 0, chunkSize), t.bucket.Get(key)...), chunk...)
+func (t *Tape) write(data []byte) error {
+	for len(data) > 0 {
+		if !t.dirty {
+			t.recent, t.dirty = append(make([]byte, 0, chunkSize), t.chunk(t.length/chunkSize)...), true
 		}
-		if err := t.bucket.Put(key, chunk); err != nil {
-			return err
+		n := min(len(data), chunkSize-len(t.recent))
+		t.recent, t.length, data = append(t.recent, data[:n]...), t.length+uint64(n), data[n:]
+		if len(t.recent) == chunkSize {
+			if err := t.Flush(); err != nil {
+				return err
+			}
 		}
-		t.stored, t.pending = t.stored+uint64(n), t.pending[n:]
 	}
 	return nil
+}
+
+// Flush puts the last chunk in the bucket.
+func (t *Tape) Flush() error {
+	if !t.dirty {
+		return nil
+	}
+	t.dirty, t.bucket.FillPercent = false, 1
+	return t.bucket.Put(chunkKey(t.recentIndex), t.recent)
+}
+
+func (t *Tape) chunk(index uint64) []byte {
+	if index != t.recentIndex {
+		t.recent, t.recentIndex = t.bucket.Get(chunkKey(index)), index
+	}
+	return t.recent
 }
 
 // Frame returns a checked copy of the payload at offset, and the offset of the frame after it.
@@ -96,16 +114,16 @@ func (t *Tape) Frame(offset uint64) (payload []byte, next uint64, err error) {
 // Peek returns up to n bytes from the start of the payload at offset, unchecked.
 func (t *Tape) Peek(offset, n uint64) ([]byte, error) {
 	offset += headerSize
-	return t.read(offset, min(n, t.stored-min(offset, t.stored)))
+	return t.read(offset, min(n, t.length-min(offset, t.length)))
 }
 
 func (t *Tape) read(offset, n uint64) ([]byte, error) {
-	if offset > t.stored || n > t.stored-offset {
+	if offset > t.length || n > t.length-offset {
 		return nil, fmt.Errorf("the frame at byte %d of the events runs past their end", offset)
 	}
 	out := make([]byte, 0, n)
 	for end := offset + n; offset < end; {
-		chunk, from := t.bucket.Get(chunkKey(offset)), offset%chunkSize
+		chunk, from := t.chunk(offset/chunkSize), offset%chunkSize
 		to := min(chunkSize, from+end-offset)
 		if uint64(len(chunk)) < to {
 			return nil, fmt.Errorf("the events are missing at byte %d", offset)
@@ -116,7 +134,7 @@ func (t *Tape) read(offset, n uint64) ([]byte, error) {
 	return out, nil
 }
 
-func chunkKey(offset uint64) []byte { return binary.BigEndian.AppendUint64(nil, offset/chunkSize) }
+func chunkKey(index uint64) []byte { return binary.BigEndian.AppendUint64(nil, index) }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

@@ -108,7 +108,11 @@ func addControls(p *screen.Page, s *replay.Summary) {
 			t.Row(screen.Name(c.Control), screen.Quiet(idleText(c)))
 			continue
 		}
-		row(screen.Name(c.Control), verdictSpan(strings.Join(c.Now, ", ")), c.Hits)
+		name := c.Control
+		if c.Removed {
+			name += " (removed)"
+		}
+		row(screen.Name(name), verdictSpan(strings.Join(c.Now, ", ")), c.Hits)
 		for i := 0; c.Control == policy.ControlDefault && i < len(c.Tools); i++ {
 			if more := len(c.Tools) - i; i == maxToolRows && more > 1 {
 				t.Row(screen.Quiet(indent + screen.Number(more) + " more tools"))

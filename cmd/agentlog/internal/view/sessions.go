@@ -110,6 +110,7 @@ type StatsDocument struct {
 	Turns     int `json:"turns"`
 	ToolCalls int `json:"tool_calls"`
 	Spend
+	Imported    int                       `json:"imported"`
 	Outcomes    map[projector.Outcome]int `json:"outcomes"`
 	Statuses    map[projector.Status]int  `json:"statuses"`
 	CallsByTool map[string]int            `json:"calls_by_tool"`
@@ -118,7 +119,7 @@ type StatsDocument struct {
 
 // StatsOf is the JSON form of totals.
 func StatsOf(t *projector.Totals, notes source.Notes) StatsDocument {
-	return StatsDocument{t.Sessions, t.Turns, t.ToolCalls, spendOf(t.Spend), t.Outcomes, t.Statuses, t.Calls, FilesOf(notes)}
+	return StatsDocument{t.Sessions, t.Turns, t.ToolCalls, spendOf(t.Spend), t.Imported, t.Outcomes, t.Statuses, t.Calls, FilesOf(notes)}
 }
 
 // Stats is the totals of a set of sessions.
@@ -127,7 +128,9 @@ func Stats(totals *projector.Totals, notes source.Notes) *screen.Page {
 	p, t := new(screen.Page), screen.Table{Align: "ll"}
 	t.Row(screen.Quiet("sessions"), number(totals.Sessions))
 	if totals.Sessions > 0 {
-		t.Row(screen.Quiet("status"), screen.Plain(countsText(totals.Statuses)))
+		statuses := map[projector.Status]int{"imported": totals.Imported}
+		maps.Copy(statuses, totals.Statuses)
+		t.Row(screen.Quiet("status"), screen.Plain(countsText(statuses)))
 		t.Row(screen.Quiet("outcome"), screen.Plain(countsText(totals.Outcomes)))
 	}
 	t.Row(screen.Quiet("turns"), number(totals.Turns))
@@ -158,7 +161,9 @@ func byCount[K ~string](counts map[K]int) []K {
 func countsText[K ~string](counts map[K]int) string {
 	var parts []string
 	for _, key := range byCount(counts) {
-		parts = append(parts, screen.Number(counts[key])+" "+string(key))
+		if counts[key] > 0 {
+			parts = append(parts, screen.Number(counts[key])+" "+string(key))
+		}
 	}
 	return strings.Join(parts, ", ")
 }
