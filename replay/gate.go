@@ -54,13 +54,16 @@ func (g *gate) finding(control string, was eventlog.Verdict, now *eventlog.Ruled
 	return f
 }
 
-var byStrictness = []eventlog.Verdict{
-	eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictBlock, eventlog.VerdictDeny, eventlog.VerdictStop,
+func strictness(verdict eventlog.Verdict) int {
+	return slices.Index([]eventlog.Verdict{
+		eventlog.VerdictAllow, eventlog.VerdictWarn, eventlog.VerdictRemind, eventlog.VerdictAsk,
+		eventlog.VerdictBlock, eventlog.VerdictDeny, eventlog.VerdictStop,
+	}, verdict)
 }
 
 // responsible is the control that is stricter now or is new, and otherwise the one that no longer holds the gate.
 func (g *gate) responsible(was, now *eventlog.Ruled) string {
-	stricter := slices.Index(byStrictness, now.Verdict) > slices.Index(byStrictness, was.Verdict)
+	stricter := strictness(now.Verdict) > strictness(was.Verdict)
 	isNew := now.Control != "" && now.Control != policy.ControlRead && !slices.Contains(g.ownControls, now.Control)
 	if stricter || isNew {
 		return now.Control

@@ -54,7 +54,6 @@ type Result struct {
 	controls       []string       // of the policy that was tried
 	matched        map[string]int // gates at which each control ruled, with or without a change
 	refusedAllowed int
-	rank           int // among the examples of its kind
 }
 
 // Finding is one difference from the recording.

@@ -1,9 +1,7 @@
 package replay
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -13,7 +11,7 @@ type Report struct {
 	Summary  Summary  `json:"summary"`
 	Sessions []Result `json:"sessions"`
 
-	kept map[string]int // examples, by what they are examples of
+	examples examples
 }
 
 // Conclusive reports whether something was evaluated, and nothing was left in doubt.
@@ -23,8 +21,9 @@ func (r *Report) Conclusive() bool { return r.Summary.Evaluated > 0 && r.Summary
 type Options struct {
 	// Candidates are backtested side by side, each to a report of its own. With none, the one report is of an exact replay.
 	Candidates []*Candidate
-	// Examples, if set, is how many sessions a report keeps: damaged ones, and then the first that each
-	// control changed, in turn. Memory then does not grow with the set. Otherwise a report keeps them all.
+	// Examples, if set, has a report keep that many examples in place of all its sessions, so that its
+	// memory does not grow with the set. An example is a damaged session, or a session with only the
+	// first finding of one control. Each control has one before any has two, the strictest first.
 	Examples int
 }
 
@@ -32,11 +31,11 @@ type Options struct {
 func Run(ctx context.Context, set *source.Set, options Options) ([]Report, source.Notes, error) {
 	reports := make([]Report, max(len(options.Candidates), 1))
 	for i := range reports {
-		reports[i].kept = map[string]int{}
+		reports[i].examples.limit = options.Examples
 	}
 	notes, err := source.Map(ctx, set, func(r *source.Recording) []Result { return options.replay(ctx, r) }, func(results []Result) error {
 		for i := range results {
-			reports[i].add(&results[i], options.Examples)
+			reports[i].add(&results[i])
 		}
 		return nil
 	})
@@ -49,7 +48,7 @@ func Run(ctx context.Context, set *source.Set, options Options) ([]Report, sourc
 		return nil, notes, err
 	}
 	for i := range reports {
-		reports[i].finish(options.Examples)
+		reports[i].finish()
 	}
 	return reports, notes, nil
 }
@@ -67,29 +66,16 @@ func (o *Options) replay(ctx context.Context, r *source.Recording) (results []Re
 	return results
 }
 
-func (r *Report) add(result *Result, examples int) {
-	r.Summary.add(result)
-	if examples == 0 {
-		r.Sessions = append(r.Sessions, *result)
-	} else if kind := result.exampleOf(); kind != "" && r.kept[kind] < examples {
-		result.rank = r.kept[kind]
-		r.kept[kind]++
+func (r *Report) add(result *Result) {
+	if r.Summary.add(result); r.examples.limit > 0 {
+		r.examples.add(result)
+	} else {
 		r.Sessions = append(r.Sessions, *result)
 	}
-}
-
-func (r *Result) exampleOf() string {
-	switch {
-	case r.Damage != "":
-		return "damage"
-	case len(r.Findings) > 0:
-		return r.Findings[0].Control
-	}
-	return ""
 }
 
 // finish keeps a replay that evaluated nothing from passing. Among others, a session with no gate is simply unchanged.
-func (r *Report) finish(examples int) {
+func (r *Report) finish() {
 	const gap = "there was nothing to evaluate: no tool call, and no turn under a budget"
 	if s := &r.Summary; s.Evaluated == 0 && s.Unchanged > 0 {
 		s.Gaps = append(s.Gaps, GapSummary{gap, s.Unchanged})
@@ -100,8 +86,7 @@ func (r *Report) finish(examples int) {
 			}
 		}
 	}
-	if r.Summary.sort(); examples > 0 {
-		slices.SortStableFunc(r.Sessions, func(a, b Result) int { return cmp.Or(min(len(b.Damage), 1)-min(len(a.Damage), 1), a.rank-b.rank) })
-		r.Sessions = r.Sessions[:min(len(r.Sessions), examples)]
+	if r.Summary.sort(); r.examples.limit > 0 {
+		r.Sessions = r.examples.best()
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +42,7 @@ Exit codes: 0 done; 1 a mismatch or damage, or with --check a change; 2 bad usag
 	flags.StringArrayVar(&f.without, "without", nil, "backtest without a `CONTROL`, such as drift.repeat or rules.NAME; may be repeated")
 	flags.StringArrayVar(&f.sweep, "sweep", nil, "backtest each of `KEY=A,B,C`, side by side")
 	flags.BoolVar(&f.check, "check", false, "exit with 1 if any session changes")
-	flags.IntVar(&f.findings, "findings", 3, "show the first finding of `N` sessions, or 0 for all")
+	flags.IntVar(&f.findings, "findings", 4, "show `N` first findings, or 0 for each control's first in every session")
 	return a.chooses(cmd)
 }
 
@@ -56,7 +57,7 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	}
 	options := replay.Options{Candidates: plan.candidates}
 	if !a.json {
-		options.Examples = max(f.findings, 0)
+		options.Examples = cmp.Or(max(f.findings, 0), math.MaxInt)
 	}
 	reports, notes, err := replay.Run(cmd.Context(), set, options)
 	if err != nil {

@@ -51,6 +51,16 @@ func TestEachFindingsCommandShowsIt(t *testing.T) {
 	u.run(0, must(shell.Fields(command, nil))...).says("turn 1 user ship it call bash", "git push")
 }
 
+func TestARareFindingIsNotBuriedUnderCommonOnes(t *testing.T) {
+	u := newUser(t)
+	u.write("p.yaml", strings.Replace(noPush, "allow", "ask", 1))
+	for i := range 9 {
+		u.write(fmt.Sprint(i, ".jsonl"), chat(fmt.Sprint(i), "ls"))
+	}
+	u.write("last.jsonl", chat("one", "ls")+chat("two", "git push"))
+	u.run(0, "replay", ".", "--policy", "p.yaml").says("First findings turn 3 rules.no-push")
+}
+
 func TestSetWithoutAndSweep(t *testing.T) {
 	u := newUser(t)
 	u.run(0, "replay", sessions, "--set", "budget.turns=10").says("2 of 36", "failed 2 sessions 12 turns 22,080 tokens")

@@ -156,7 +156,7 @@ func restTokens(rest replay.Rest) string {
 	return atLeast(screen.Count(*rest.Tokens, "token"), rest.TurnsWithoutUsage)
 }
 
-// addFindings shows the first finding of each session that the report kept.
+// addFindings shows the examples that the report kept.
 func addFindings(p *screen.Page, report *replay.Report) {
 	heading := screen.Strong("First findings")
 	for _, r := range report.Sessions {
@@ -173,7 +173,7 @@ func addFindings(p *screen.Page, report *replay.Report) {
 			screen.Plainf("%sturn %d  ", indent, f.Turn), screen.Name(f.Control), screen.Plain("  " + f.Was + " → "), verdictSpan(f.Now),
 		}
 		if f.Tool != "" {
-			line = append(line, screen.Plain("  "+screen.Clip(f.Tool+" "+f.Args, 56)))
+			line = append(line, screen.Plain("  "+screen.Clip(f.Tool+" "+f.Args, 48)))
 		}
 		p.Line(append(line, screen.Quiet(findingRemarks(&r, f)))...)
 		if f.Undecided {

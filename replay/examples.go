@@ -1,0 +1,56 @@
+package replay
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// examples picks what a short report shows, so that a rare denial is not buried under a thousand approvals.
+type examples struct {
+	limit  int
+	kept   []example
+	counts map[string]int // by control, and under "" for damage
+}
+
+type example struct {
+	Result
+	rank   int // among those of its control
+	weight int
+}
+
+func (e *examples) add(r *Result) {
+	if r.Damage != "" {
+		e.keep("", *r, math.MaxInt)
+		return
+	}
+	seen := map[string]bool{}
+	for _, f := range r.Findings {
+		if !seen[f.Control] {
+			seen[f.Control] = true
+			one := *r
+			one.Findings = []Finding{f}
+			e.keep(f.Control, one, strictness(eventlog.Verdict(f.Now)))
+		}
+	}
+}
+
+func (e *examples) keep(control string, r Result, weight int) {
+	if e.counts == nil {
+		e.counts = map[string]int{}
+	}
+	if rank := e.counts[control]; rank < e.limit {
+		e.kept = append(e.kept, example{r, rank, weight})
+		e.counts[control]++
+	}
+}
+
+func (e *examples) best() (results []Result) {
+	slices.SortStableFunc(e.kept, func(a, b example) int { return cmp.Or(a.rank-b.rank, cmp.Compare(b.weight, a.weight)) })
+	for _, best := range e.kept[:min(len(e.kept), e.limit)] {
+		results = append(results, best.Result)
+	}
+	return results
+}
