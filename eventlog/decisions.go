@@ -1,5 +1,7 @@
 package eventlog
 
+import "slices"
+
 // TurnBegan opens a turn. Turns count from 1; one that got no reply is begun again under the same number.
 type TurnBegan struct {
 	decision
@@ -11,7 +13,8 @@ type TurnBegan struct {
 // ModelAsked must be durable before the model is called. The request is not stored: the fold rebuilds it.
 type ModelAsked struct {
 	decision
-	Turn int `json:"turn"`
+	// Request counts the session's model calls from 1. A turn may take several.
+	Request int `json:"request"`
 	// Digest identifies the request in its provider-neutral form. An imported session has none.
 	Digest string `json:"digest,omitempty"`
 }
@@ -41,6 +44,11 @@ func (v Verdict) Advisory() bool { return v == VerdictRemind || v == VerdictWarn
 
 // Admits reports whether a call with this verdict may come to run.
 func (v Verdict) Admits() bool { return v == VerdictAllow || v == VerdictAsk }
+
+// Strictness orders verdicts, from allow up to stop.
+func (v Verdict) Strictness() int {
+	return slices.Index([]Verdict{VerdictAllow, VerdictWarn, VerdictRemind, VerdictAsk, VerdictBlock, VerdictDeny, VerdictStop}, v)
+}
 
 // Ruled is one control's verdict at a gate: on a call, or, with no call, on beginning a turn.
 //

@@ -27,7 +27,8 @@ type Body interface {
 	Kind() string
 }
 
-// Input is a Body that came from outside the runtime.
+// Input is a Body that came from outside the runtime. Anyone may append one, so one that repeats a key,
+// or answers what no longer waits for an answer, is kept as a note and changes nothing.
 type Input interface {
 	Body
 	isInput()

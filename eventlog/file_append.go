@@ -72,16 +72,20 @@ func (f *File) commitLoop() {
 	f.commit(nil)
 }
 
-var errNothingToWrite = errors.New("nothing to write")
+var (
+	errNothingToWrite = errors.New("nothing to write")
+	errCache          = errors.New("the cache cannot be written")
+)
 
 func (f *File) commit(batch []*appendRequest) {
 	cached := f.cache.unwritten()
 	if f.failure == nil {
-		err := boltfile.Guard(func() error {
-			return f.db.Update(inStore(func(s *store) error { return s.write(batch, cached) }))
-		})
+		err := f.update(batch, cached)
+		if errors.Is(err, errCache) { // it is disposable, and nothing has been committed
+			err = f.update(batch, nil)
+		}
 		if err != nil && !errors.Is(err, errNothingToWrite) {
-			// The commit may have landed in part of the caches and not on the disk, so nothing may build on it.
+			// The commit may be in memory and not on the disk, so nothing may build on it.
 			f.failure = fmt.Errorf("%w; reopen the log to go on", fileError(f.path, err))
 		}
 	}
@@ -96,7 +100,16 @@ func (f *File) commit(batch []*appendRequest) {
 	}
 }
 
+func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
+	return boltfile.Guard(func() error {
+		return f.db.Update(inStore(func(s *store) error { return s.write(batch, cached) }))
+	})
+}
+
 func (s *store) write(batch []*appendRequest, cached []*cacheEntry) error {
+	if boltfile.Guard(func() error { return s.putCached(cached) }) != nil {
+		return errCache
+	}
 	dirty := len(cached) > 0
 	for _, req := range batch {
 		if len(req.runs) == 0 {
@@ -117,5 +130,5 @@ func (s *store) write(batch []*appendRequest, cached []*cacheEntry) error {
 	if !dirty {
 		return errNothingToWrite
 	}
-	return errors.Join(s.tape.Flush(), s.putCached(cached))
+	return s.tape.Flush()
 }

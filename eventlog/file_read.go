@@ -129,27 +129,41 @@ func (r *runReader) damage(err error) error {
 func (f *File) Sessions(ctx context.Context) iter.Seq2[Stream, error] {
 	return func(yield func(Stream, error) bool) {
 		for next := uint64(math.MaxUint64); next > 0; {
-			var page []Stream
-			err := f.view(ctx, func(s *store) error {
-				for next = min(next, s.heads.Sequence()); next > 0 && len(page) < pageSessions; next-- {
-					key := numberBytes(next)
-					e, ok := parseEntry(key, s.heads.Get(key))
-					if !ok {
-						return damaged("the head of session number %d is unreadable", next)
-					}
-					page = append(page, e.Stream)
-				}
-				return nil
+			var page []entry
+			err := f.view(ctx, func(s *store) (err error) {
+				page, next, err = s.entries(next)
+				return err
 			})
-			for _, stream := range page {
-				if !yield(stream, nil) {
-					return
-				}
-			}
 			if err != nil {
 				yield(Stream{}, err)
 				return
 			}
+			for _, e := range page {
+				var err error
+				if e.Session == "" {
+					err = fileError(f.path, damaged("the head of session number %d is unreadable", e.ordinal))
+				}
+				if !yield(e.Stream, err) {
+					return
+				}
+			}
 		}
 	}
+}
+
+// entries reads a page backwards from an ordinal, and returns where the next begins. A damaged entry has no id.
+func (s *store) entries(from uint64) (page []entry, next uint64, err error) {
+	count := s.heads.Sequence()
+	if count > s.tape.Len()/minRunSize {
+		return nil, 0, damaged("the count of sessions is unreadable")
+	}
+	for next = min(from, count); next > 0 && len(page) < pageSessions; next-- {
+		key := numberBytes(next)
+		e, ok := parseEntry(key, s.heads.Get(key))
+		if !ok {
+			e = entry{ordinal: next}
+		}
+		page = append(page, e)
+	}
+	return page, next, nil
 }

@@ -147,6 +147,43 @@ func TestCloseEndsEverything(t *testing.T) {
 	}
 }
 
+// spoil changes the closed log at path.
+func spoil(path string, change func(data []byte, tx *bolt.Tx)) {
+	data, db := must(os.ReadFile(path)), must(bolt.Open(path, 0o600, nil))
+	check(db.View(func(tx *bolt.Tx) error {
+		change(data, tx)
+		return nil
+	}))
+	check(errors.Join(db.Close(), os.WriteFile(path, data, 0o600)))
+}
+
+func TestABadHeadOrCacheCostsNoOtherSession(t *testing.T) {
+	path, start := filepath.Join(t.TempDir(), "log.db"), eventlog.Event{Body: &eventlog.Started{}}
+	log := must(eventlog.Open(path))
+	for _, session := range []string{"first", "second", "third"} {
+		must(eventlog.Append(t.Context(), log, session, eventlog.Head{}, start))
+		log.Cache().Put(t.Context(), "name", session, []byte(noise(rand.New(rand.NewPCG(3, 3)), 900)))
+	}
+	check(log.Close())
+	spoil(path, func(data []byte, tx *bolt.Tx) {
+		clear(data[tx.Bucket([]byte("cache")).Root()*4096:][:16])
+		_, head := tx.Bucket([]byte("heads")).Cursor().Seek([]byte{0, 0, 0, 0, 0, 0, 0, 2})
+		copy(data, bytes.ReplaceAll(data, head, make([]byte, len(head))))
+	})
+
+	log = must(eventlog.Open(path))
+	defer log.Close()
+	log.Cache().Put(t.Context(), "name", "first", []byte("new"))
+	must(eventlog.Append(t.Context(), log, "fourth", eventlog.Head{}, start))
+	var listed []string
+	for stream, err := range log.Sessions(t.Context()) {
+		listed = append(listed, fmt.Sprint(stream.Session, errors.Is(err, eventlog.ErrDamaged)))
+	}
+	if got := fmt.Sprint(listed); got != "[fourthfalse thirdfalse true firstfalse]" {
+		t.Errorf("listed %s", got)
+	}
+}
+
 // readChecked returns every record of the log, as verify would see it.
 func readChecked(t *testing.T, path string) (all []string, err error) {
 	log, err := eventlog.OpenReadOnly(path)

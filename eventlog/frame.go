@@ -25,7 +25,8 @@ const (
 	// maxRunSize is the most that a run can hold: one largest event on top of the target, and its framing.
 	maxRunSize = MaxEventSize + 4*runTarget
 	// minBlob is the size from which storing content once outweighs an index entry for it.
-	minBlob = 512
+	minBlob    = 512
+	minRunSize = sha256.Size
 	// maxRunHeader covers a run header up to its session id.
 	maxRunHeader = 1 + 3*binary.MaxVarintLen64 + sha256.Size
 )

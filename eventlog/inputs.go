@@ -60,10 +60,10 @@ const (
 	FinishRefusal  Finish = "refusal" // it declined, or was filtered
 )
 
-// ModelReplied is a model's answer to the [ModelAsked] of a turn. It is a candidate until it is committed.
+// ModelReplied is a model's answer to a [ModelAsked]. It is a candidate until it is committed.
 type ModelReplied struct {
 	input
-	Turn    int     `json:"turn"`
+	Request int     `json:"request"`
 	Model   string  `json:"model,omitempty"`
 	Content Content `json:"content,omitempty"`
 	Finish  Finish  `json:"finish,omitempty"`
@@ -71,11 +71,13 @@ type ModelReplied struct {
 	Cost    *Money  `json:"cost,omitempty"`
 }
 
-// ModelFailed says that the [ModelAsked] of a turn got no reply.
+// ModelFailed says that a [ModelAsked] got no usable reply. It may have been paid for all the same.
 type ModelFailed struct {
 	input
-	Turn  int    `json:"turn"`
-	Error string `json:"error"`
+	Request int    `json:"request"`
+	Error   string `json:"error"`
+	Usage   *Usage `json:"usage,omitempty"`
+	Cost    *Money `json:"cost,omitempty"`
 }
 
 // ToolReturned is the outcome of a call that started.

@@ -22,6 +22,7 @@ type Log interface {
 	Head(ctx context.Context, session string) (Head, error)
 
 	// Sessions yields every session with its head, the most recently created first.
+	// A head that is damaged is yielded as an [ErrDamaged], and the others follow.
 	Sessions(ctx context.Context) iter.Seq2[Stream, error]
 
 	// Watch delivers a session's head now and whenever it moves. A slow receiver misses heads but always

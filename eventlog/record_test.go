@@ -32,11 +32,12 @@ var vocabulary = []struct {
 		`"user_spoke","body":{"content":[{"text":"hi"},{"media":{"type":"image/png","name":"n","url":"u","data":{"$base64":"AP8="}}}]}`},
 	{&ContextAdded{Role: RoleTool, Content: Content{{Result: &ToolResult{Call: "c", Outcome: OutcomeOK, Content: Text("r")}}}},
 		`"context_added","body":{"role":"tool","content":[{"result":{"call":"c","outcome":"ok","content":[{"text":"r"}]}}]}`},
-	{&ModelReplied{Turn: 300, Model: "m", Finish: FinishLength, Usage: &Usage{Input: 70000, Output: 2, CacheRead: 3, CacheWrite: 4}, Cost: &cost, Content: Content{
+	{&ModelReplied{Request: 300, Model: "m", Finish: FinishLength, Usage: &Usage{Input: 70000, Output: 2, CacheRead: 3, CacheWrite: 4}, Cost: &cost, Content: Content{
 		{Reasoning: &Reasoning{Text: "hm", Opaque: "sig", Provider: "p", Redacted: true}}, {Call: &ToolCall{ID: "i", ProviderID: "p", Tool: "t", Args: `{"a":`}},
-	}}, `"model_replied","body":{"turn":300,"model":"m","content":[{"reasoning":{"text":"hm","opaque":"sig","provider":"p","redacted":true}},` +
+	}}, `"model_replied","body":{"request":300,"model":"m","content":[{"reasoning":{"text":"hm","opaque":"sig","provider":"p","redacted":true}},` +
 		`{"call":{"id":"i","provider_id":"p","tool":"t","args":"{\"a\":"}}],"finish":"length","usage":{"input":70000,"output":2,"cache_read":3,"cache_write":4},"cost":250000000}`},
-	{&ModelFailed{Turn: -200, Error: "e"}, `"model_failed","body":{"turn":-200,"error":"e"}`},
+	{&ModelFailed{Request: -200, Error: "e", Usage: &Usage{}, Cost: &cost},
+		`"model_failed","body":{"request":-200,"error":"e","usage":{"input":0,"output":0},"cost":250000000}`},
 	{&ToolReturned{Call: "c", Outcome: OutcomeError, Content: Text("r")}, `"tool_returned","body":{"call":"c","outcome":"error","content":[{"text":"r"}]}`},
 	{&ApprovalGiven{Call: "c", By: "b", Why: "w"}, `"approval_given","body":{"call":"c","granted":false,"by":"b","why":"w"}`},
 	{&DoubtResolved{Call: "c", Outcome: OutcomeUnknown, By: "b", Why: "w"}, `"doubt_resolved","body":{"call":"c","outcome":"unknown","by":"b","why":"w"}`},
@@ -44,7 +45,7 @@ var vocabulary = []struct {
 	{&Labelled{Labels: map[string]string{"k": ""}}, `"labelled","body":{"labels":{"k":""}}`},
 	{&Noted{About: "a", Content: Text("n")}, `"noted","body":{"about":"a","content":[{"text":"n"}]}`},
 	{&TurnBegan{Turn: 1, Aside: true}, `"turn_began","body":{"turn":1,"aside":true}`},
-	{&ModelAsked{Turn: 1, Digest: "d"}, `"model_asked","body":{"turn":1,"digest":"d"}`},
+	{&ModelAsked{Request: 1, Digest: "d"}, `"model_asked","body":{"request":1,"digest":"d"}`},
 	{&ReplyCommitted{Calls: []string{"c"}}, `"reply_committed","body":{"calls":["c"]}`},
 	{&Ruled{Call: "c", Control: "rules.r", Verdict: VerdictStop, Message: "m", Reason: StopPolicy},
 		`"ruled","body":{"call":"c","control":"rules.r","verdict":"stop","message":"m","reason":"policy"}`},
@@ -73,7 +74,7 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 			t.Errorf("%s does not survive JSON", kind.body.Kind())
 		}
 	}
-	if want := "7954775fbdea7795817181dce056effcdaea23832fcd727e25d5d20c736b9bac"; head.Hash.String() != want {
+	if want := "df1fda634fd74c6edf6f4abae4b7fbc97bb5afc364e628a321ada5c065a840f3"; head.Hash.String() != want {
 		t.Errorf("the chain ends at %s, want %s: the bytes or the hash have changed", head.Hash, want)
 	}
 }

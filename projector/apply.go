@@ -33,8 +33,9 @@ func (s *State) Apply(e eventlog.Event) error {
 	if e.Needs > eventlog.ReaderVersion && s.f.Needs == "" {
 		s.f.Needs = e.Body.Kind()
 	}
+	repeated := s.Keyed(e.Key) > 0
 	err := s.advance(e)
-	if err == nil {
+	if err == nil && !repeated {
 		err = s.apply(e)
 	}
 	// Past an event that this release cannot act on, the others may well make no sense to it.
@@ -54,19 +55,21 @@ func (s *State) Understood() error {
 
 // advance does what is the same for every kind of event.
 func (s *State) advance(e eventlog.Event) error {
-	if _, starts := e.Body.(*eventlog.Started); e.Seq != s.f.Head.Seq+1 || starts != (e.Seq == 1) {
-		s.f.Head = e.Head
+	_, starts := e.Body.(*eventlog.Started)
+	inPlace := e.Seq == s.f.Head.Seq+1 && starts == (e.Seq == 1)
+	s.f.Head = e.Head
+	if !inPlace {
 		return errors.New("it is out of place")
 	}
-	s.f.Head = e.Head
+	s.f.Clock.tick(e.At)
+	return nil
+}
+
+func (s *State) apply(e eventlog.Event) error {
 	if e.Key != "" {
 		put(&s.f.Keys, e.Key, e.Seq)
 	}
 	s.f.Tally.Apply(e.Body)
-	return s.f.Clock.tick(e.At)
-}
-
-func (s *State) apply(e eventlog.Event) error {
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
 		s.f.Start, s.f.Goal, s.f.History = *b, b.Goal, newHistory(b)
@@ -86,12 +89,11 @@ func (s *State) apply(e eventlog.Event) error {
 	case *eventlog.TurnBegan:
 		return s.turnBegan(b)
 	case *eventlog.ModelAsked:
-		return s.modelAsked()
+		return s.modelAsked(b)
 	case *eventlog.ModelReplied:
-		return s.modelReplied(b)
+		s.modelReplied(b)
 	case *eventlog.ModelFailed:
-		s.f.Failure = b.Error
-		return s.modelAnswered(b.Turn, PhaseFailed)
+		s.modelFailed(b)
 	case *eventlog.ReplyCommitted:
 		return s.replyCommitted(b)
 	case *eventlog.TurnEnded:
@@ -142,7 +144,7 @@ func (s *State) emptyInbox() {
 	for _, m := range s.f.Inbox {
 		s.f.History.add(m)
 	}
-	s.f.Inbox, s.f.Heard = nil, s.f.Message.Seq
+	s.f.Inbox, s.f.Heard = nil, s.f.Message
 }
 
 func (s *State) turnBegan(b *eventlog.TurnBegan) error {
@@ -154,28 +156,44 @@ func (s *State) turnBegan(b *eventlog.TurnBegan) error {
 	return s.move(PhaseIdle, PhaseBegun)
 }
 
-func (s *State) modelAsked() error {
+func (s *State) modelAsked(b *eventlog.ModelAsked) error {
 	s.f.Counts.ModelCalls++
+	if want := s.f.Counts.ModelCalls; b.Request != want {
+		return fmt.Errorf("request %d is next, not request %d", want, b.Request)
+	}
 	s.f.Clock.startWork()
 	return s.move(PhaseBegun, PhaseAsked)
 }
 
-func (s *State) modelAnswered(turn int, next Phase) error {
-	if want := s.Turn(); turn != want {
-		return fmt.Errorf("it answers turn %d during turn %d", turn, want)
-	}
-	s.f.Clock.countWork()
-	return s.move(PhaseAsked, next)
+func (s *State) awaits(request int) bool {
+	return s.f.Phase == PhaseAsked && request == s.f.Counts.ModelCalls
 }
 
-func (s *State) modelReplied(b *eventlog.ModelReplied) error {
-	s.f.Reply = b
-	s.f.Spend = s.f.Spend.Plus(SpendOf(b))
-	if b.Usage != nil {
-		model := cmp.Or(b.Model, s.f.Start.Model)
-		put(&s.f.ByModel, model, s.f.ByModel[model].Plus(*b.Usage))
+// modelReplied counts the spend even of a reply that comes too late to be used.
+func (s *State) modelReplied(b *eventlog.ModelReplied) {
+	s.spend(b.Model, b.Usage, b.Cost)
+	if s.awaits(b.Request) {
+		s.f.Clock.countWork()
+		s.f.Phase, s.f.Reply = PhaseReplied, b
 	}
-	return s.modelAnswered(b.Turn, PhaseReplied)
+}
+
+func (s *State) modelFailed(b *eventlog.ModelFailed) {
+	if b.Usage != nil {
+		s.spend("", b.Usage, b.Cost)
+	}
+	if s.awaits(b.Request) {
+		s.f.Clock.countWork()
+		s.f.Phase, s.f.Failure = PhaseFailed, b.Error
+	}
+}
+
+func (s *State) spend(model string, usage *eventlog.Usage, cost *eventlog.Money) {
+	s.f.Spend = s.f.Spend.Plus(spendOf(usage, cost))
+	if usage != nil {
+		model = cmp.Or(model, s.f.Start.Model)
+		put(&s.f.ByModel, model, s.f.ByModel[model].Plus(*usage))
+	}
 }
 
 func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
@@ -183,7 +201,9 @@ func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
 		return err
 	}
 	s.f.Counts.Turns++
-	s.f.Counts.TurnsSinceMessage++
+	if s.f.Heard == s.f.Message { // else the turn was begun for an earlier message
+		s.f.Counts.TurnsSinceMessage++
+	}
 	content, err := s.openBatch(s.f.Reply.Content, b.Calls)
 	if !s.f.Aside {
 		s.f.History.add(eventlog.Message{Role: eventlog.RoleAssistant, Content: content})
@@ -212,7 +232,7 @@ func (s *State) ended(b *eventlog.Ended) error {
 	if f.Halt != nil || b.Reason == eventlog.StopTranscriptEnd {
 		s.emptyInbox() // the stop answers what was waiting, or it would be due again at once
 	}
-	checkpoint := Checkpoint{Head: f.Head, Turns: f.Counts.Turns, Spend: f.Spend, Ended: *b, Heard: f.Heard}
+	checkpoint := Checkpoint{Head: f.Head, Turns: f.Counts.Turns, Spend: f.Spend, Ended: *b, Heard: f.Heard.Seq}
 	if f.Halt == nil && f.Phase == PhaseIdle && f.Reply != nil {
 		checkpoint.Answer = f.Reply.Content.Text()
 	}

@@ -41,7 +41,7 @@ type Call struct {
 	Result  eventlog.Content
 	// Reminders follow the result in the history, and are no part of it.
 	Reminders eventlog.Content
-	// After is the sequence number of the user message that the call came after.
+	// After is the sequence number of the latest user message that the model had heard.
 	After uint64
 }
 
@@ -85,7 +85,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 		content[i].Call = &call
 		put(&s.f.Made, call.Tool, s.f.Made[call.Tool]+1)
 		s.f.Batch = append(s.f.Batch, Call{
-			ToolCall: call, Turn: s.f.Counts.Turns, Stage: StageProposed, After: s.f.Message.Seq,
+			ToolCall: call, Turn: s.f.Counts.Turns, Stage: StageProposed, After: s.f.Heard.Seq,
 			Key: fmt.Sprintf("%x-%d", s.f.Head.Hash[:16], n+1),
 		})
 	}
@@ -109,7 +109,16 @@ func (s *State) closeBatch() (results eventlog.Content, err error) {
 	return results, err
 }
 
+// applyToCall lets an input come too late for its call, as when two people answer at once. A decision may not.
 func (s *State) applyToCall(body eventlog.Body) error {
+	err := s.updateCall(body)
+	if _, isDecision := body.(eventlog.Decision); isDecision {
+		return err
+	}
+	return nil
+}
+
+func (s *State) updateCall(body eventlog.Body) error {
 	switch b := body.(type) {
 	case *eventlog.Ruled:
 		return s.ruled(b)

@@ -1,7 +1,7 @@
 package projector
 
 import (
-	"errors"
+	"cmp"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -34,9 +34,8 @@ func addKnown[T any](a, b *T, plus func(T, T) T) *T {
 	return new(plus(*a, *b))
 }
 
-// SpendOf is what one reply used.
-func SpendOf(reply *eventlog.ModelReplied) Spend {
-	s := Spend{Usage: reply.Usage, Cost: reply.Cost}
+func spendOf(usage *eventlog.Usage, cost *eventlog.Money) Spend {
+	s := Spend{Usage: usage, Cost: cost}
 	if s.Usage == nil {
 		s.Unmetered = 1
 	}
@@ -64,17 +63,14 @@ type clock struct {
 	Untimed     bool
 }
 
-func (c *clock) tick(at eventlog.Time) error {
-	if c.Now = at; at == 0 {
-		return nil
+// tick never goes back, whatever the clock of the machine that appended the event said.
+func (c *clock) tick(at eventlog.Time) {
+	if at <= 0 {
+		c.Now = 0
+		return
 	}
-	if at < c.Last {
-		return errors.New("its time is before that of an earlier event")
-	}
-	if c.Last = at; c.First == 0 {
-		c.First = at
-	}
-	return nil
+	c.Last = max(c.Last, at)
+	c.Now, c.First = c.Last, cmp.Or(c.First, at)
 }
 
 func (c *clock) startWork() { c.Mark = c.Now }

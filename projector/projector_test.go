@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -35,8 +36,8 @@ func opening() []eventlog.Event {
 // turn is a whole turn with one call, whose id is c.
 func turn(n int) []eventlog.Event {
 	return events(
-		&eventlog.TurnBegan{Turn: n}, &eventlog.ModelAsked{Turn: n},
-		&eventlog.ModelReplied{Turn: n, Content: eventlog.Content{{Call: &eventlog.ToolCall{Tool: "t", Args: "{}"}}}},
+		&eventlog.TurnBegan{Turn: n}, &eventlog.ModelAsked{Request: n},
+		&eventlog.ModelReplied{Request: n, Content: eventlog.Content{{Call: &eventlog.ToolCall{Tool: "t", Args: "{}"}}}},
 		&eventlog.ReplyCommitted{Calls: []string{"c"}}, &eventlog.Ruled{Call: "c", Verdict: eventlog.VerdictAllow}, &eventlog.CallStarted{Call: "c"},
 		&eventlog.ToolReturned{Call: "c", Outcome: eventlog.OutcomeOK, Content: eventlog.Text(fmt.Sprint("result ", n))}, &eventlog.TurnEnded{},
 	)
@@ -54,20 +55,39 @@ func TestEventsThatCannotFollowAreDamage(t *testing.T) {
 		"out of place":         events(&eventlog.TurnBegan{Turn: 1}),
 		"(started): it is out": after(0, opening()[0]),
 		"turn 1 is next":       after(0, turn(2)[0]),
-		"is idle, not asked":   after(0, turn(1)[2]),
-		"answers turn 2":       after(2, turn(2)[2]),
 		"0 ids for 1 calls":    after(3, events(&eventlog.ReplyCommitted{})...),
 		"call c is proposed":   after(4, turn(1)[5]),
+		"is idle, not begun":   after(0, turn(1)[1]),
+		"request 1 is next":    after(1, turn(2)[1]),
+		"call c is closed":     after(7, turn(1)[5]),
+		"call c is not open":   after(8, turn(1)[5]),
 		"has no outcome":       after(6, turn(1)[7]),
-		"call c is closed":     after(7, turn(1)[6]),
-		"call c is not open":   after(8, turn(1)[6]),
-		"time is before":       after(0, eventlog.Event{At: 9, Body: &eventlog.Noted{}}, eventlog.Event{At: 8, Body: &eventlog.Noted{}}),
 	} {
 		log := logtest.Open(t)
 		store(t, log, stream...)
 		if _, err := projector.Load(t.Context(), log, "s"); !errors.Is(err, eventlog.ErrDamaged) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestARepeatedOrLateInputChangesNothing(t *testing.T) {
+	log, spoke := logtest.Open(t), eventlog.Event{At: 9, Key: "k", Body: &eventlog.UserSpoke{Content: eventlog.Text("more")}}
+	store(t, log, append(append(opening(), turn(1)...), spoke)...)
+	before := must(projector.Load(t.Context(), log, "s"))
+	store(t, log, spoke, turn(1)[2], turn(1)[6], eventlog.Event{At: 8, Body: &eventlog.ApprovalGiven{Call: "c"}})
+	after := must(projector.Load(t.Context(), log, "s"))
+	if !reflect.DeepEqual(after.Request(), before.Request()) || after.Counts() != before.Counts() || after.Now() != 9 {
+		t.Errorf("the request is now %+v, at time %d", after.Request(), after.Now())
+	}
+}
+
+func TestASnapshotKeepsAnEmptyBlock(t *testing.T) {
+	log := logtest.Open(t)
+	store(t, log, append(opening(), events(&eventlog.ContextAdded{Content: eventlog.Content{{Reasoning: &eventlog.Reasoning{}}}})...)...)
+	s := must(projector.Load(t.Context(), log, "s"))
+	if got := must(projector.Restore(must(s.Snapshot()))).Request(); !reflect.DeepEqual(got, s.Request()) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -32,7 +32,7 @@ type fields struct {
 	Goal, SubGoal string
 	Message       userMessage
 	Inbox         []eventlog.Message // waits for the next turn
-	Heard         uint64             // the latest user message that has left the inbox
+	Heard         userMessage        // the latest user message that has left the inbox
 	History       history
 
 	Phase     Phase
@@ -116,6 +116,10 @@ func (s *State) SubGoal() string { return s.f.SubGoal }
 // LastUserMessage is the text of the latest user message.
 func (s *State) LastUserMessage() string { return s.f.Message.Text }
 
+// LastHeardMessage is the text of the latest one that the model has been shown.
+// It is an earlier one if the user spoke during this turn.
+func (s *State) LastHeardMessage() string { return s.f.Heard.Text }
+
 // Phase is how far the current turn has come.
 func (s *State) Phase() Phase { return s.f.Phase }
 
@@ -148,7 +152,7 @@ func (s *State) Ended() *eventlog.Ended {
 func (s *State) Due() bool {
 	f := &s.f
 	over := f.Ended != nil && f.Ended.Reason.Final()
-	return f.Phase == PhaseIdle && !over && (f.FollowUp || f.Message.Seq > f.Heard)
+	return f.Phase == PhaseIdle && !over && (f.FollowUp || f.Message.Seq > f.Heard.Seq)
 }
 
 // Counts are the turns and calls so far.

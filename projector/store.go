@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -23,7 +24,8 @@ const (
 
 // Snapshot encodes the state. Equal states give equal bytes, which only this release can restore.
 func (s *State) Snapshot() ([]byte, error) {
-	return json.Marshal(&s.f, json.Deterministic(true), json.OmitZeroStructFields(true))
+	// By the newer rules, omitempty would turn a pointer to an empty struct into nil.
+	return json.Marshal(&s.f, json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.OmitEmptyWithLegacySemantics(true))
 }
 
 // Restore decodes a snapshot.

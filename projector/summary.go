@@ -38,9 +38,7 @@ func (s *State) Status() Status {
 	if s.f.Phase == PhaseIdle && !s.Due() && s.f.Reply == nil {
 		return StatusWaiting // for its first message
 	}
-	// Nothing starts beside a call in doubt, so then even an allowed call waits.
-	blocked := s.anyCall(StageInDoubt) || s.anyCall(StageHeld) && !s.anyCall(StageAllowed)
-	if blocked && !s.anyCall(StageProposed, StageRunning, StageInterrupted, StageAnswered) {
+	if s.anyCall(StageHeld, StageInDoubt) && !s.anyCall(StageProposed, StageRunning, StageInterrupted, StageAnswered) && s.Ready() == nil {
 		return StatusWaiting
 	}
 	return StatusRunning

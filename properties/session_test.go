@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -102,7 +103,9 @@ func TestEveryRunReplaysExactly(t *testing.T) {
 func TestABacktestUnderItsOwnPolicyFindsNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r, rules := anyRun(t)
-		if result := replay.Backtest(session, r.events(), replay.Under(policy.MustParse(rules))); result.Verdict != replay.Unchanged {
+		result := replay.Backtest(session, r.events(), replay.Under(policy.MustParse(rules)))
+		judgedACall := slices.ContainsFunc(passages(r), func(p passage) bool { return strings.Contains(p.gate, "call") })
+		if len(result.Findings) > 0 || judgedACall && result.Verdict != replay.Unchanged {
 			t.Fatalf("%+v", result)
 		}
 	})

@@ -11,7 +11,16 @@ import (
 )
 
 // Backtest folds a recording, and at each gate that it passed through asks the candidate's controls.
+// It is inconclusive if there was no such gate, or if an edit has yet to find the control that it names.
 func Backtest(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
+	result := backtestOf(session, events, candidate)
+	if err := candidate.err(); err != nil {
+		result.doubt(err.Error())
+	}
+	return result.alone()
+}
+
+func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
 	b := backtest{
 		candidate: candidate, state: projector.New(session), evidence: EvidenceExact,
 		result: Result{matched: map[string]int{}}, judged: map[string]judgedCall{}, spent: map[string]eventlog.StopReason{},
@@ -47,7 +56,7 @@ func (b *backtest) before(e eventlog.Event) {
 	if start, ok := e.Body.(*eventlog.Started); ok {
 		b.started(start)
 	}
-	if b.policy == nil || b.state.Understood() != nil {
+	if b.policy == nil || b.state.Understood() != nil || b.state.Keyed(e.Key) > 0 {
 		return
 	}
 	switch body := e.Body.(type) {
@@ -88,10 +97,14 @@ func (b *backtest) started(start *eventlog.Started) {
 func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
 	if b.gate == nil {
 		b.gate = &gate{at: findingAt(b.state, call), ownControls: b.own}
+		p := b.policy
+		if len(b.spent) > 0 { // a spent budget would stop at every later gate too, which is no news
+			p = p.Past(slices.Collect(maps.Keys(b.spent))...)
+		}
 		if c := b.state.Call(call); c != nil {
-			b.gate.now = b.policy.AtCall(b.state, &b.tally, c)
+			b.gate.now = p.AtCall(b.state, &b.tally, c)
 		} else {
-			b.gate.now = b.policy.AtTurn(b.state, &b.tally)
+			b.gate.now = p.AtTurn(b.state, &b.tally)
 		}
 	}
 	if ruled != nil && ruled.Verdict.Advisory() {
@@ -108,8 +121,8 @@ func (b *backtest) close(g *gate) {
 		b.result.evaluated++
 	}
 	ruling := g.now.Ruling
-	// A spent budget would stop every later turn too, which is no news. A blind ruling is no evidence.
-	if g.now.Blind || ruling != nil && b.spent[ruling.Control] != "" {
+	// A blind ruling is no evidence, and a session that a spent budget holds would not go on past a recorded stop.
+	if g.now.Blind || len(b.spent) > 0 && g.was.Ruling != nil && g.was.Ruling.Verdict == eventlog.VerdictStop {
 		g.now.Ruling, ruling = g.was.Ruling, nil
 	}
 	b.count(g.now.Advice...)

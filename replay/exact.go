@@ -16,6 +16,10 @@ import (
 // recorded ones, up to the first that differs. A damaged recording counts as changed. An imported
 // one has no decisions of the runtime's, so it is only checked to be whole, and is inconclusive.
 func Exact(session string, events iter.Seq2[eventlog.Event, error]) Result {
+	return exactOf(session, events).alone()
+}
+
+func exactOf(session string, events iter.Seq2[eventlog.Event, error]) Result {
 	x := exact{state: projector.New(session)}
 	err := fold(x.state, events, x.before)
 	if err == nil {
@@ -129,7 +133,7 @@ func (x *exact) compare(recorded eventlog.Decision) {
 type gist struct {
 	kind, control, verdict string
 	call, subject          string
-	turn                   int
+	number                 int // of a turn or a request
 }
 
 func gistOf(decision eventlog.Decision) gist {
@@ -139,9 +143,9 @@ func gistOf(decision eventlog.Decision) gist {
 	g := gist{kind: decision.Kind()}
 	switch d := decision.(type) {
 	case *eventlog.TurnBegan:
-		g.turn = d.Turn
+		g.number = d.Turn
 	case *eventlog.ModelAsked:
-		g.turn, g.subject = d.Turn, d.Digest
+		g.number, g.subject = d.Request, d.Digest
 	case *eventlog.ReplyCommitted:
 		g.subject = strings.Join(d.Calls, " ")
 	case *eventlog.Ruled:

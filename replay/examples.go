@@ -32,7 +32,7 @@ func (e *examples) add(r *Result) {
 			seen[f.Control] = true
 			one := *r
 			one.Findings = []Finding{f}
-			e.keep(f.Control, one, strictness(eventlog.Verdict(f.Now)))
+			e.keep(f.Control, one, eventlog.Verdict(f.Now).Strictness())
 		}
 	}
 }

@@ -54,16 +54,9 @@ func (g *gate) finding(control string, was eventlog.Verdict, now *eventlog.Ruled
 	return f
 }
 
-func strictness(verdict eventlog.Verdict) int {
-	return slices.Index([]eventlog.Verdict{
-		eventlog.VerdictAllow, eventlog.VerdictWarn, eventlog.VerdictRemind, eventlog.VerdictAsk,
-		eventlog.VerdictBlock, eventlog.VerdictDeny, eventlog.VerdictStop,
-	}, verdict)
-}
-
 // responsible is the control that is stricter now or is new, and otherwise the one that no longer holds the gate.
 func (g *gate) responsible(was, now *eventlog.Ruled) string {
-	stricter := strictness(now.Verdict) > strictness(was.Verdict)
+	stricter := now.Verdict.Strictness() > was.Verdict.Strictness()
 	isNew := now.Control != "" && now.Control != policy.ControlRead && !slices.Contains(g.ownControls, now.Control)
 	if stricter || isNew {
 		return now.Control

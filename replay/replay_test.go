@@ -90,6 +90,9 @@ func TestBacktest(t *testing.T) {
 		{allow, allow + "budget: {turns_per_message: 1}", "changed; 2 budget.turns_per_message allow>stop exact cuts 4/400; 7 budget.turns_per_message allow>stop shadow cuts 1/100"},
 		{allow, allow + rule("tool: pay, then: stop"), "changed; 4 rules.r allow>stop exact cuts 3/300; 6 rules.r allow>stop shadow"},
 		{allow, allow + "drift: {repeat: {count: 2, then: [remind, block]}}", "changed; 2 drift.repeat allow>remind exact; 3 drift.repeat allow>block shadow"},
+		// A spent budget neither hides the other controls nor makes them seem changed.
+		{allow + remind + lastTurn, ask + remind + "budget: {tool_calls: 1}", "changed; 2 budget.tool_calls allow>stop exact cuts 4/400; 4 default allow>ask shadow assumed; 6 default allow>ask shadow assumed"},
+		{allow + "prices: {'*': {input: 1, output: 1}}", allow + "prices: {'*': {input: 100, output: 100}}\n" + rule("when: usage.cost_usd > 0.05, then: deny"), "changed; 6 rules.r allow>deny exact"},
 		{allow + remind, allow + block, "changed; 3 drift.repeat remind>block exact"},
 		{allow + block, allow + remind, "changed; 3 drift.repeat block>remind exact"},
 		{allow + remind, allow + lastTurn, "changed; 3 drift.repeat remind>allow exact; 7 budget.turns allow>stop shadow cuts 1/100"},
@@ -141,9 +144,7 @@ func TestExactReplayFindsWhatTodaysCodeWouldNotDecide(t *testing.T) {
 			return events[:i]
 		},
 		"changed; the recording is damaged": func(events []eventlog.Event) []eventlog.Event {
-			returned, _ := first[*eventlog.ToolReturned](events)
-			returned.Call = "another"
-			return events
+			return append(events, events[0])
 		},
 		"inconclusive; it was driven by rules that need": func(events []eventlog.Event) []eventlog.Event {
 			events[1].Body.(*eventlog.Claimed).Rules++
@@ -155,6 +156,19 @@ func TestExactReplayFindsWhatTodaysCodeWouldNotDecide(t *testing.T) {
 		},
 	} {
 		if got := spell(replay.Exact("s", each(alter(record(t, "default: allow"))))); !strings.HasPrefix(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAReplayThatCheckedNothingDoesNotPass(t *testing.T) {
+	events := record(t, "default: allow")
+	for want, result := range map[string]replay.Result{
+		"inconclusive; rules.typo: the policy has no": replay.Backtest("s", each(events), replay.Edited(policy.Without("rules.typo"))),
+		"inconclusive; there was nothing to evaluate": replay.Backtest("s", each(events[:5]), replay.Under(policy.MustParse("default: deny"))),
+		"inconclusive; there was nothing":             replay.Exact("s", each(nil)),
+	} {
+		if got := spell(result); !strings.HasPrefix(got, want) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -113,6 +113,23 @@ func (r *Result) gap(text string) {
 	}
 }
 
+// doubt takes back a verdict of unchanged.
+func (r *Result) doubt(why string) {
+	if r.Verdict == Unchanged {
+		r.Verdict, r.Gaps = Inconclusive, []string{why}
+	}
+}
+
+const nothingEvaluated = "there was nothing to evaluate: no tool call, and no turn under a budget"
+
+// alone is the result as a whole replay, which cannot pass having evaluated nothing.
+func (r Result) alone() Result {
+	if r.evaluated == 0 {
+		r.doubt(nothingEvaluated)
+	}
+	return r
+}
+
 // conclude gives the verdict, once the recording has been read to its end or to an error.
 func (r *Result) conclude(s *projector.State, readErr error) {
 	r.ID, r.Labels = s.Session(), s.Labels()

@@ -55,10 +55,10 @@ func Run(ctx context.Context, set *source.Set, options Options) ([]Report, sourc
 
 func (o *Options) replay(ctx context.Context, r *source.Recording) (results []Result) {
 	for _, candidate := range o.Candidates {
-		results = append(results, Backtest(r.ID, r.Events(ctx), candidate))
+		results = append(results, backtestOf(r.ID, r.Events(ctx), candidate))
 	}
 	if len(results) == 0 {
-		results = append(results, Exact(r.ID, r.Events(ctx)))
+		results = append(results, exactOf(r.ID, r.Events(ctx)))
 	}
 	for i := range results {
 		results[i].Source = r.Source
@@ -76,14 +76,11 @@ func (r *Report) add(result *Result) {
 
 // finish keeps a replay that evaluated nothing from passing. Among others, a session with no gate is simply unchanged.
 func (r *Report) finish() {
-	const gap = "there was nothing to evaluate: no tool call, and no turn under a budget"
 	if s := &r.Summary; s.Evaluated == 0 && s.Unchanged > 0 {
-		s.Gaps = append(s.Gaps, GapSummary{gap, s.Unchanged})
+		s.Gaps = append(s.Gaps, GapSummary{nothingEvaluated, s.Unchanged})
 		s.Inconclusive, s.Unchanged = s.Inconclusive+s.Unchanged, 0
 		for i := range r.Sessions {
-			if result := &r.Sessions[i]; result.Verdict == Unchanged {
-				result.Verdict, result.Gaps = Inconclusive, []string{gap}
-			}
+			r.Sessions[i] = r.Sessions[i].alone()
 		}
 	}
 	if r.Summary.sort(); r.examples.limit > 0 {

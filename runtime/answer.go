@@ -55,7 +55,7 @@ func approval(call string, granted bool, options []AnswerOption) *eventlog.Appro
 // answer records an input for a call that waits at a stage. What was said is part of its key.
 func (rt *Runtime) answer(ctx context.Context, session, call string, waits projector.Stage, said string, body eventlog.Input) error {
 	key := call + ":" + said
-	_, err := rt.submit(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
+	_, err := rt.submit(ctx, session, newRequest(func(s *projector.State) ([]eventlog.Event, error) {
 		if s.Head().Seq == 0 || s.Keyed(key) > 0 {
 			return noInput(s)
 		}
@@ -63,6 +63,6 @@ func (rt *Runtime) answer(ctx context.Context, session, call string, waits proje
 			return nil, fmt.Errorf("session %s, call %s: %w", session, call, ErrNotPending)
 		}
 		return []eventlog.Event{{Key: key, Body: body}}, nil
-	})
+	}))
 	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // maxConflicts is how often in a row others may append first before the driver gives up.
@@ -19,6 +20,9 @@ func (r refusal) Unwrap() error { return r.error }
 // commit records inputs and all that follows from them in one append. Only then does it start effects.
 func (d *driver) commit(input inputFunc) error {
 	for range maxConflicts {
+		if err := d.avoidConflict(); err != nil {
+			return err
+		}
 		events, err := input(d.state)
 		if err != nil {
 			return refusal{err}
@@ -30,7 +34,7 @@ func (d *driver) commit(input inputFunc) error {
 		}
 		switch err := d.rt.log.Append(d.storage, d.session, after, draft.records); {
 		case err == nil:
-			d.claim = draft.claim
+			d.claim, d.checkpoints = draft.claim, d.state.Checkpoints()
 			d.startEffects(draft.decisions)
 			return nil
 		case !errors.Is(err, eventlog.ErrConflict):
@@ -42,6 +46,18 @@ func (d *driver) commit(input inputFunc) error {
 		}
 	}
 	return fmt.Errorf("session %s: %w, %d times in a row", d.session, eventlog.ErrConflict, maxConflicts)
+}
+
+// avoidConflict folds what the watch has told of, which costs far less than folding everything after a conflict.
+func (d *driver) avoidConflict() error {
+	select {
+	case head := <-d.heads:
+		if head.Seq > d.state.Head().Seq {
+			return d.catchUp()
+		}
+	default:
+	}
+	return nil
 }
 
 // draft is one append in the making. Its events are already in the driver's state.
@@ -112,4 +128,37 @@ func (t *draft) add(e eventlog.Event) error {
 	}
 	t.records = append(t.records, sealed[0])
 	return state.Apply(e)
+}
+
+// catchUp folds what others have appended, from the start if there is no state, and checks that the session is ours.
+func (d *driver) catchUp() (err error) {
+	if d.state != nil && d.state.Head().Seq > 0 {
+		err = d.state.CatchUp(d.storage, d.rt.log)
+	} else if d.state, err = projector.Load(d.storage, d.rt.log, d.session); errors.Is(err, eventlog.ErrNotFound) {
+		d.state, d.policy = projector.New(d.session), d.rt.agent.Policy
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := d.state.Understood(); err != nil {
+		return err
+	}
+	d.checkpoints = d.state.Checkpoints()
+	start := d.state.Start()
+	switch claim, _ := d.state.Claim(); {
+	case start.Origin != nil:
+		return fmt.Errorf("%w: %s was imported from a transcript", ErrNotOurs, d.session)
+	case start.Agent != d.rt.agent.Name:
+		return fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, d.session, start.Agent)
+	case d.claim > 0 && claim != d.claim:
+		return fmt.Errorf("session %s is %w: another driver has claimed it", d.session, eventlog.ErrBusy)
+	case start.Policy == d.rt.agent.Policy.String():
+		d.policy = d.rt.agent.Policy
+	case d.policy == nil || start.Policy != d.policy.String():
+		if d.policy, err = policy.Parse([]byte(start.Policy)); err != nil {
+			return fmt.Errorf("the policy of session %s: %w", d.session, err)
+		}
+	}
+	return nil
 }

@@ -38,7 +38,7 @@ func Decide(s *projector.State, p *policy.Policy) []eventlog.Decision {
 	case projector.PhaseIdle:
 		return beginTurn(s, p)
 	case projector.PhaseBegun:
-		return decided(&eventlog.ModelAsked{Turn: s.Turn(), Digest: s.Digest()})
+		return decided(&eventlog.ModelAsked{Request: s.Counts().ModelCalls + 1, Digest: s.Digest()})
 	case projector.PhaseFailed:
 		return end(s, &eventlog.Ended{Reason: eventlog.StopModelError, Control: controlReply, Message: s.Failure()})
 	case projector.PhaseReplied:
@@ -100,10 +100,14 @@ func act(s *projector.State, p *policy.Policy) []eventlog.Decision {
 			open = open || call.Stage != projector.StageClosed
 		}
 	}
-	if open {
-		return startCalls(s)
+	if !open {
+		return decided(&eventlog.TurnEnded{})
 	}
-	return decided(&eventlog.TurnEnded{})
+	var starts []eventlog.Decision
+	for _, id := range s.Ready() {
+		starts = append(starts, &eventlog.CallStarted{Call: id})
+	}
+	return starts
 }
 
 // ending says why a reply ends the session, or is nil if its calls carry the session on.

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,31 +15,35 @@ import (
 type driver struct {
 	rt      *Runtime
 	session string
-	// storage is for the log. It outlives Close, so that a result in hand is never dropped.
+	// storage is for the log. It outlives Close, so that a result in hand can still be stored.
 	storage context.Context
 
 	state  *projector.State
 	policy *policy.Policy
-	claim  uint64 // the sequence number of this driver's claim, once it has made one
-
-	requests chan request
-	effects  effects
-
-	done        chan struct{} // once it is closed, the fields below are set
-	err         error
-	result      Result
+	// checkpoints are the state's, as far as they are known to be stored.
 	checkpoints []projector.Checkpoint
+	claim       uint64 // the sequence number of this driver's claim, once it has made one
+
+	requests  chan request
+	heads     <-chan eventlog.Head
+	effects   effects
+	listeners []*listener // the senders whose messages are yet to be answered
+
+	done   chan struct{} // once it is closed, the fields below are set
+	err    error
+	result Result
 }
 
 // inputFunc makes inputs for a state, or refuses to. It is asked again if the session moves on meanwhile.
 type inputFunc func(*projector.State) ([]eventlog.Event, error)
 
 type request struct {
-	input  inputFunc
-	stored chan error
+	input    inputFunc
+	stored   chan error
+	listener *listener // if the input is a message
 }
 
-func newRequest(input inputFunc) request { return request{input, make(chan error, 1)} }
+func newRequest(input inputFunc) request { return request{input: input, stored: make(chan error, 1)} }
 
 func newDriver(rt *Runtime, session string) *driver {
 	return &driver{
@@ -58,18 +63,25 @@ func (d *driver) accepts(ctx context.Context, req request) bool {
 	return false
 }
 
-func (d *driver) await(ctx context.Context) error {
+// await returns the answer to l's message as soon as there is one, and otherwise where the session comes to rest.
+func (d *driver) await(ctx context.Context, l *listener) (Result, error) {
 	select {
-	case <-d.done:
-		return d.err
+	case result := <-l.answer:
+		return result, nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return Result{}, ctx.Err()
+	case <-d.done:
 	}
+	if len(l.answer) > 0 {
+		return <-l.answer, nil
+	}
+	return d.result, d.err
 }
 
 func (d *driver) run(first request) {
-	if d.err = d.drive(&first); d.err == nil {
-		d.result, d.checkpoints = resultOf(d.state), d.state.Checkpoints()
+	d.err = d.drive(&first)
+	if d.err == nil {
+		d.result = resultOf(d.state)
 	} else if !errors.Is(d.err, ErrClosed) && !errors.Is(d.err, eventlog.ErrBusy) {
 		d.rt.logger.Error("agentlog: a session cannot be driven", "session", d.session, "error", d.err)
 	}
@@ -82,28 +94,26 @@ func (d *driver) run(first request) {
 
 // drive clears first once it has answered it.
 func (d *driver) drive(first *request) error {
-	held, release, err := d.rt.log.Lease(d.rt.life, d.session)
+	// The lease must outlast Close, for as long as the tools that Close waits for.
+	lease, release, err := d.rt.log.Lease(d.storage, d.session)
 	if err != nil {
-		return errors.Join(err, context.Cause(d.rt.life))
+		return err
 	}
+	defer d.answerListeners() // after the release, so that whoever has an answer finds the session free
 	defer release()
+	held, stop := context.WithCancelCause(d.rt.life)
+	defer stop(nil)
+	defer context.AfterFunc(lease, func() { stop(context.Cause(lease)) })()
 	d.effects.open(held)
-	defer d.effects.cancelAndWait()
+	defer d.noteLeftovers()
 
-	heads, err := d.rt.log.Watch(held, d.session)
-	if err == nil {
-		err = d.catchUp()
-	}
-	if err == nil && d.state.Status() == projector.StatusRunning {
-		err = d.commit(noInput) // the claim settles what the last driver left, before anyone is answered
-	}
-	if err != nil {
-		return errors.Join(err, context.Cause(held))
+	if err := d.takeOver(held); err != nil {
+		return cmp.Or(context.Cause(held), err)
 	}
 	req := *first
 	*first = request{}
-	for err = d.serve(req); err == nil && d.effects.inFlight > 0; {
-		err = d.next(held, heads)
+	for err = d.serve(req); err == nil && d.effects.inFlight > 0; err = d.next(held) {
+		d.answerListeners()
 	}
 	if err == nil && d.claim > 0 {
 		d.state.Index(d.storage, d.rt.log)
@@ -111,20 +121,31 @@ func (d *driver) drive(first *request) error {
 	return err
 }
 
+// takeOver claims a session that has work to do, which settles what the last driver left before anyone is answered.
+func (d *driver) takeOver(held context.Context) (err error) {
+	if d.heads, err = d.rt.log.Watch(held, d.session); err != nil {
+		return err
+	}
+	if err := d.catchUp(); err != nil || d.state.Status() != projector.StatusRunning {
+		return err
+	}
+	return d.commit(noInput)
+}
+
 // next waits for one input, and commits what follows from it.
-func (d *driver) next(held context.Context, heads <-chan eventlog.Head) error {
+func (d *driver) next(held context.Context) error {
 	select {
 	case answer := <-d.effects.answers:
-		answers := d.effects.collect(answer)
+		d.effects.collect(answer)
 		if held.Err() != nil {
-			return d.letGo(held, answers)
+			return d.letGo(held)
 		}
-		return d.commit(inputs(answers...))
+		return d.commitAnswers()
 	case req := <-d.requests:
 		return d.serve(req)
-	case head, open := <-heads:
+	case head, open := <-d.heads:
 		if !open {
-			return d.letGo(held, nil)
+			return d.letGo(held)
 		}
 		if head.Seq <= d.state.Head().Seq {
 			return nil
@@ -138,6 +159,9 @@ func (d *driver) next(held context.Context, heads <-chan eventlog.Head) error {
 
 func (d *driver) serve(req request) error {
 	err := d.commit(req.input)
+	if err == nil && req.listener != nil {
+		d.listeners = append(d.listeners, req.listener)
+	}
 	req.stored <- err
 	if _, refused := errors.AsType[refusal](err); refused {
 		return nil
@@ -145,55 +169,43 @@ func (d *driver) serve(req request) error {
 	return err
 }
 
+// commitAnswers records what effects have answered, after any other inputs.
+func (d *driver) commitAnswers(first ...eventlog.Input) error {
+	var events []eventlog.Event
+	for _, body := range append(first, d.effects.unstored...) {
+		events = append(events, eventlog.Event{Body: body})
+	}
+	err := d.commit(func(*projector.State) ([]eventlog.Event, error) { return events, nil })
+	if err == nil {
+		d.effects.unstored = nil
+	}
+	return err
+}
+
 // letGo keeps what the effects in flight achieve, and starts nothing new.
-func (d *driver) letGo(held context.Context, answers []eventlog.Input) error {
-	answers = append(answers, d.effects.cancelAndWait()...)
-	if err := d.commit(inputs(append([]eventlog.Input{&eventlog.Released{}}, answers...)...)); err != nil {
-		return err
-	}
-	if cause := context.Cause(held); cause != nil {
-		return cause
-	}
-	return fmt.Errorf("session %s: %w", d.session, eventlog.ErrClosed)
+func (d *driver) letGo(held context.Context) error {
+	d.effects.cancelAndWait()
+	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(held), eventlog.ErrClosed)
 }
 
-func inputs(bodies ...eventlog.Input) inputFunc {
-	return func(*projector.State) (events []eventlog.Event, _ error) {
-		for _, body := range bodies {
-			events = append(events, eventlog.Event{Body: body})
-		}
-		return events, nil
-	}
-}
-
-// catchUp folds what others have appended, from the start if there is no state, and checks that the session is ours.
-func (d *driver) catchUp() (err error) {
-	if d.state != nil && d.state.Head().Seq > 0 {
-		err = d.state.CatchUp(d.storage, d.rt.log)
-	} else if d.state, err = projector.Load(d.storage, d.rt.log, d.session); errors.Is(err, eventlog.ErrNotFound) {
-		d.state, d.policy = projector.New(d.session), d.rt.agent.Policy
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if err := d.state.Understood(); err != nil {
-		return err
-	}
-	start := d.state.Start()
-	switch claim, _ := d.state.Claim(); {
-	case start.Origin != nil:
-		return fmt.Errorf("%w: %s was imported from a transcript", ErrNotOurs, d.session)
-	case start.Agent != d.rt.agent.Name:
-		return fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, d.session, start.Agent)
-	case d.claim > 0 && claim != d.claim:
-		return fmt.Errorf("session %s is %w: another driver has claimed it", d.session, eventlog.ErrBusy)
-	case start.Policy == d.rt.agent.Policy.String():
-		d.policy = d.rt.agent.Policy
-	case d.policy == nil || start.Policy != d.policy.String():
-		if d.policy, err = policy.Parse([]byte(start.Policy)); err != nil {
-			return fmt.Errorf("the policy of session %s: %w", d.session, err)
+// noteLeftovers keeps the results of a driver that lost its claim or its append, for whoever must
+// resolve their calls. It is a last try: the error that ended the driver is the one to report.
+func (d *driver) noteLeftovers() {
+	d.effects.cancelAndWait()
+	var notes []eventlog.Event
+	for _, answer := range d.effects.unstored {
+		if r, ok := answer.(*eventlog.ToolReturned); ok {
+			about := fmt.Sprintf("call %s returned with the outcome %s as its driver stopped", r.Call, r.Outcome)
+			notes = append(notes, eventlog.Event{Body: &eventlog.Noted{About: about, Content: r.Content}})
 		}
 	}
-	return nil
+	for attempt := 0; len(notes) > 0 && attempt < maxConflicts; attempt++ {
+		head, err := d.rt.log.Head(d.storage, d.session)
+		if err == nil {
+			_, err = eventlog.Append(d.storage, d.rt.log, d.session, head, notes...)
+		}
+		if !errors.Is(err, eventlog.ErrConflict) {
+			return
+		}
+	}
 }

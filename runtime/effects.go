@@ -15,11 +15,15 @@ type effects struct {
 	cancel   context.CancelFunc
 	answers  chan eventlog.Input // nil from one that failed after it was cancelled, which proves nothing
 	inFlight int
+	unstored []eventlog.Input // the answers that have been collected and are not yet in the log
 }
+
+// answerBuffer lets the answers that come during one commit share the next.
+const answerBuffer = 8
 
 func (e *effects) open(ctx context.Context) {
 	e.ctx, e.cancel = context.WithCancel(ctx)
-	e.answers = make(chan eventlog.Input, maxConcurrentCalls)
+	e.answers = make(chan eventlog.Input, answerBuffer)
 }
 
 // start runs do, which is other people's code. If it panics or exits its goroutine, the answer is crashed's.
@@ -31,8 +35,9 @@ func (e *effects) start(do func(context.Context) (answer eventlog.Input, ok bool
 			ok     bool
 		)
 		defer func() {
-			if why := recover(); answer == nil {
-				answer = crashed(fmt.Sprintf("panic: %.2000v", fmt.Sprint(why)))
+			why := recover()
+			if answer == nil {
+				answer = crashed(fmt.Sprintf("panic: %.2000s", fmt.Sprint(why)))
 			}
 			if !ok && e.ctx.Err() != nil {
 				answer = nil
@@ -43,63 +48,63 @@ func (e *effects) start(do func(context.Context) (answer eventlog.Input, ok bool
 	}()
 }
 
-// collect returns an answer with those that are ready behind it, so that they share a commit.
-func (e *effects) collect(answer eventlog.Input) (answers []eventlog.Input) {
+// collect takes an answer and those that are ready behind it, so that they share a commit.
+func (e *effects) collect(answer eventlog.Input) {
 	for {
-		if e.inFlight--; answer != nil {
-			answers = append(answers, answer)
+		e.inFlight--
+		if answer != nil {
+			e.unstored = append(e.unstored, answer)
 		}
 		if len(e.answers) == 0 {
-			return answers
+			return
 		}
 		answer = <-e.answers
 	}
 }
 
-func (e *effects) cancelAndWait() (answers []eventlog.Input) {
+func (e *effects) cancelAndWait() {
 	e.cancel()
 	for e.inFlight > 0 {
-		answers = append(answers, e.collect(<-e.answers)...)
+		e.collect(<-e.answers)
 	}
-	return answers
 }
 
 func (d *driver) startEffects(decisions []eventlog.Decision) {
 	for _, decision := range decisions {
 		switch decision := decision.(type) {
 		case *eventlog.ModelAsked:
-			d.askModel(d.state.Request())
+			d.askModel(decision.Request, d.state.Request())
 		case *eventlog.CallStarted:
 			d.runTool(d.state.Call(decision.Call))
 		}
 	}
 }
 
-func (d *driver) askModel(request Request) {
-	model, prices := d.rt.agent.Model, d.policy
-	failed := func(why string) eventlog.Input {
-		return &eventlog.ModelFailed{Turn: request.Turn, Error: fmt.Sprintf("%.10000s", why)}
-	}
+func (d *driver) askModel(number int, request Request) {
+	model, rules := d.rt.agent.Model, d.policy
 	d.effects.start(func(ctx context.Context) (eventlog.Input, bool) {
 		reply, err := model.Reply(ctx, request)
 		if err == nil {
 			err = checkReply(reply)
 		}
+		cost := costOf(rules, model.Name(), reply.Usage)
 		if err != nil {
-			return failed(err.Error()), false
+			return &eventlog.ModelFailed{Request: number, Error: fmt.Sprintf("%.10000s", err), Usage: reply.Usage, Cost: cost}, false
 		}
-		return replied(request.Turn, model.Name(), reply, prices), true
-	}, failed)
+		return &eventlog.ModelReplied{
+			Request: number, Model: model.Name(), Content: reply.Content, Finish: reply.Finish, Usage: reply.Usage, Cost: cost,
+		}, true
+	}, func(why string) eventlog.Input { return &eventlog.ModelFailed{Request: number, Error: why} })
 }
 
-func replied(turn int, model string, reply Reply, prices *policy.Policy) *eventlog.ModelReplied {
-	r := &eventlog.ModelReplied{Turn: turn, Model: model, Content: reply.Content, Finish: reply.Finish, Usage: reply.Usage}
-	if reply.Usage != nil {
-		if cost, err := prices.Cost(model, *reply.Usage); err == nil {
-			r.Cost = &cost
-		}
+func costOf(rules *policy.Policy, model string, usage *eventlog.Usage) *eventlog.Money {
+	if usage == nil {
+		return nil
 	}
-	return r
+	if cost, err := rules.Cost(model, *usage); err == nil {
+		return &cost
+	}
+	return nil
 }
 
 func (d *driver) runTool(c *projector.Call) {
@@ -118,12 +123,18 @@ func (d *driver) runTool(c *projector.Call) {
 		return returned(eventlog.OutcomeUnknown, eventlog.Text(why+"\nIt is not known whether the call took effect."))
 	}
 	d.effects.start(func(ctx context.Context) (eventlog.Input, bool) {
-		outcome, content := eventlog.OutcomeNotRun, eventlog.Text(notRunMessage("the agent no longer has this tool"))
-		if tool != nil {
+		var content eventlog.Content
+		outcome := eventlog.OutcomeNotRun
+		switch {
+		case ctx.Err() != nil:
+			content = eventlog.Text(notRunMessage("the runtime was closing"))
+		case tool == nil:
+			content = eventlog.Text(notRunMessage("the agent no longer has this tool"))
+		default:
 			outcome, content = tool.run(ctx, call, args)
 		}
-		if outcome == eventlog.OutcomeNotRun && ranBefore {
-			return broke("The call was interrupted, and its tool has changed since."), true
+		if outcome == eventlog.OutcomeNotRun && ranBefore { // that is true only of this start
+			return broke("The call was interrupted, and could not be run again."), false
 		}
 		return returned(outcome, content), outcome != eventlog.OutcomeError
 	}, broke)

@@ -3,6 +3,7 @@ package runtime
 import (
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -41,6 +42,11 @@ func checkContent(content eventlog.Content) error {
 func checkReply(reply Reply) error {
 	if calls := len(reply.Content.Calls()); calls > projector.MaxCalls {
 		return fmt.Errorf("the reply makes %d calls; the limit is %d", calls, projector.MaxCalls)
+	}
+	for _, b := range reply.Content { // the log would repair these, and they must be neither repaired nor used
+		if b.Call != nil && !utf8.ValidString(b.Call.Args) || b.Reasoning != nil && !utf8.ValidString(b.Reasoning.Opaque) {
+			return errors.New("the reply has arguments or reasoning state that are not UTF-8")
+		}
 	}
 	if err := checkContent(reply.Content); err != nil {
 		return fmt.Errorf("the reply is %w", err)

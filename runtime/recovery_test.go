@@ -47,16 +47,23 @@ func TestAnInterruptedCallRunsAgainOnlyIfThatIsSafe(t *testing.T) {
 
 func TestCloseKeepsAResultInHandAndStartsNothing(t *testing.T) {
 	r := newRig(t, allowAll, together(call("stubborn", "{}"), call("pay", "{}")), say("done"))
-	started := make(chan struct{})
+	started, cancelled, finish := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	r.add(r.tool("stubborn", func(ctx context.Context, _ runtime.Call) error {
 		close(started)
 		<-ctx.Done()
+		close(cancelled)
+		<-finish
 		return nil
 	}))
-	rt := r.open()
+	rt, other := r.open(), r.open()
 	answer := r.sendInBackground(rt, "go")
 	<-started
-	check(rt.Close())
+	go rt.Close()
+	<-cancelled
+	if _, err := other.Wait(t.Context(), "s"); !errors.Is(err, eventlog.ErrBusy) {
+		t.Errorf("while Close waits for the tool: got %v", err)
+	}
+	close(finish)
 	_, _ = answer()
 	r.expectRan("stubborn")
 	equal(t, "answer", must(r.open().Wait(t.Context(), "s")).Text, "done")
@@ -85,6 +92,35 @@ func TestAFailedAppendNeverRepeatsAWrite(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAResultWhoseAppendFailedIsKeptAsANote(t *testing.T) {
+	r := newRig(t, allowAll, call("pay", "{}"))
+	rt := r.openOn(&logtest.Faulty{Log: r.log, Plan: func(n int) logtest.Fault { return map[int]logtest.Fault{3: logtest.FailBefore}[n] }})
+	if _, err := rt.Send(t.Context(), "s", "go"); !errors.Is(err, logtest.ErrInjected) {
+		t.Fatalf("got %v", err)
+	}
+	for e, err := range eventlog.Events(r.log.Read(t.Context(), "s", r.state().Head().Seq-1)) {
+		equal(t, "the last event's text", must(e, err).Body.(*eventlog.Noted).Content.Text(), "done")
+	}
+}
+
+func TestACallIsNotEnteredOnceCloseHasBegun(t *testing.T) {
+	r := newRig(t, allowAll, call("pay", "{}"), say("done"))
+	var rt *runtime.Runtime
+	rt = r.openOn(&logtest.Faulty{Log: r.log, Plan: func(n int) logtest.Fault {
+		if n == 2 { // the append of call_started
+			go rt.Close()
+			for err := error(nil); !errors.Is(err, runtime.ErrClosed); {
+				_, err = rt.Wait(t.Context(), "other")
+			}
+		}
+		return logtest.NoFault
+	}})
+	_, _ = rt.Send(t.Context(), "s", "go")
+	equal(t, "answer", must(r.open().Wait(t.Context(), "s")).Text, "done")
+	r.expectRan()
+	r.expectResults("not_run")
 }
 
 func TestASecondDriverIsBusy(t *testing.T) {

@@ -91,10 +91,11 @@ func Open(ctx context.Context, log eventlog.Log, agent Agent, options ...Option)
 
 func (rt *Runtime) unfinished(ctx context.Context) (sessions []string, err error) {
 	for stream, err := range rt.log.Sessions(ctx) {
-		if err != nil {
-			return nil, fmt.Errorf("look for unfinished sessions: %w", err)
+		var sum projector.Summary
+		if err == nil {
+			sum, err = projector.Summarize(ctx, rt.log, stream)
 		}
-		switch sum, err := projector.Summarize(ctx, rt.log, stream); {
+		switch {
 		case errors.Is(err, eventlog.ErrDamaged): // one bad session must not keep the service down
 			rt.logger.Error("agentlog: a session cannot be picked up", "session", stream.Session, "error", err)
 		case err != nil:
@@ -117,11 +118,10 @@ func (rt *Runtime) Close() error {
 }
 
 // submit has the session's driver record an input, and returns that driver once the input is durable.
-func (rt *Runtime) submit(ctx context.Context, session string, input inputFunc) (*driver, error) {
+func (rt *Runtime) submit(ctx context.Context, session string, req request) (*driver, error) {
 	if err := eventlog.CheckSessionID(session); err != nil {
 		return nil, err
 	}
-	req := newRequest(input)
 	for ctx.Err() == nil {
 		d, isNew := rt.driverFor(session, req)
 		if d == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -77,6 +78,56 @@ func TestAMessageDuringATurnIsHeardAfterItsResults(t *testing.T) {
 		roles = append(roles, m.Role)
 	}
 	equal(t, "history", fmt.Sprint(roles), "[user assistant tool user assistant]")
+}
+
+// pausing makes the model wait in the given turns, each until it is told to go on.
+func (r *rig) pausing(turns ...int) (asked <-chan struct{}, goOn chan<- struct{}) {
+	script, paused, resumed := r.agent.Model, make(chan struct{}), make(chan struct{})
+	r.agent.Model = runtimetest.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
+		if slices.Contains(turns, request.Turn) {
+			paused <- struct{}{}
+			<-resumed
+		}
+		return script.Reply(ctx, request)
+	})
+	return paused, resumed
+}
+
+func TestAMessageDuringAReplyCanForbidItsCallsButNotConfirmThem(t *testing.T) {
+	for _, messages := range [][2]string{{"hm", "yes"}, {"yes", "no"}} {
+		r := newRig(t, allowAll+"\nrules: [{name: r, when: last_user_message != 'yes', then: deny}]\nbudget: {turns_per_message: 1}", call("pay", "{}"), say("heard"))
+		asked, goOn := r.pausing(1)
+		rt := r.open()
+		first := r.sendInBackground(rt, messages[0])
+		<-asked
+		second := r.sendInBackground(rt, messages[1])
+		r.awaitState(func(s *projector.State) bool { return s.LastUserMessage() == messages[1] })
+		goOn <- struct{}{}
+		equal(t, "answers", must(first()).Text+must(second()).Text, "heardheard") // the second message has a turn of its own
+		r.expectRan()
+	}
+}
+
+func TestASenderDoesNotWaitForTheNextSendersTurn(t *testing.T) {
+	r := newRig(t, allowAll, say("one"), say("two"))
+	asked, goOn := r.pausing(1, 2)
+	rt := r.open()
+	first := r.sendInBackground(rt, "a")
+	<-asked
+	second := r.sendInBackground(rt, "b")
+	r.awaitState(func(s *projector.State) bool { return s.LastUserMessage() == "b" })
+	goOn <- struct{}{}
+	<-asked
+	equal(t, "first answer", must(first()).Text, "one")
+	goOn <- struct{}{}
+	equal(t, "second answer", must(second()).Text, "two")
+}
+
+func TestAReplyThatWouldNeedRepairIsNotUsedButIsPaidFor(t *testing.T) {
+	r := newRig(t, allowAll, runtimetest.Using(7, 3, call("pay", "{\"s\":\"\xff\"}")))
+	result := must(r.open().Send(t.Context(), "s", "go"))
+	equal(t, "reason and tokens", fmt.Sprint(result.StopReason, " ", result.Spend.Usage.Total()), "model_error 10")
+	r.expectRan()
 }
 
 func TestManySendersShareOneSession(t *testing.T) {
@@ -201,11 +252,11 @@ func TestOnlyConcurrentToolsOverlap(t *testing.T) {
 }
 
 func TestApprovals(t *testing.T) {
-	r := newRig(t, "default: ask", together(call("pay", `{"n":1}`), call("pay", `{"n":2}`), call("look", "{}")), say("done"))
+	r := newRig(t, "default: ask", together(call("look", "{}"), call("pay", `{"n":1}`), call("pay", `{"n":2}`), call("look", "{}")), say("done"))
 	rt := r.open()
 	waiting := must(rt.Send(t.Context(), "s", "go"))
 	equal(t, "status", waiting.Status, projector.StatusWaiting)
-	r.expectRan("look")
+	r.expectRan("look") // the last call may depend on the held ones, so it keeps its place
 	first, second := waiting.Pending[0].Call, waiting.Pending[1].Call
 
 	check(rt.Deny(t.Context(), "s", second, runtime.By("kim"), runtime.Because("Too much.")))
@@ -220,8 +271,8 @@ func TestApprovals(t *testing.T) {
 	check(rt.Approve(t.Context(), "s", first))
 	equal(t, "answer", must(rt.Wait(t.Context(), "s")).Text, "done")
 	check(rt.Approve(t.Context(), "s", first))
-	r.expectRan("look", "pay")
-	r.expectResults("ok: done", "refused: The call was not run: a person refused it. Too much.", "ok: done")
+	r.expectRan("look", "pay", "look")
+	r.expectResults("ok: done", "ok: done", "refused: The call was not run: a person refused it. Too much.", "ok: done")
 }
 
 func TestBadUseIsAClearError(t *testing.T) {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,24 +83,37 @@ func (rt *Runtime) Send(ctx context.Context, session, text string, options ...Se
 	if err := checkLabels(m.labels); err != nil {
 		return Result{}, err
 	}
-	var from uint64 // the message is the first from the user at or after this sequence number
-	d, err := rt.submit(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
-		if from = s.Keyed(m.key); from > 0 {
+	l := &listener{answer: make(chan Result, 1)}
+	req := newRequest(func(s *projector.State) ([]eventlog.Event, error) {
+		if first := s.Keyed(m.key); first > 0 {
+			l.from = first
 			return nil, nil
 		}
-		from = s.Head().Seq + 1
+		l.from = s.Head().Seq + 1
 		return m.events(s, &rt.agent)
 	})
+	req.listener = l
+	d, err := rt.submit(ctx, session, req)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := d.await(ctx); err != nil {
-		return Result{}, err
-	}
-	if i := slices.IndexFunc(d.checkpoints, func(c projector.Checkpoint) bool { return c.Heard >= from }); i >= 0 {
-		return resultAt(d.checkpoints[i]), nil
-	}
-	return d.result, nil
+	return d.await(ctx, l)
+}
+
+// listener waits for the answer to the first user message at or after a sequence number.
+type listener struct {
+	from   uint64
+	answer chan Result
+}
+
+func (d *driver) answerListeners() {
+	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
+		i, _ := slices.BinarySearchFunc(d.checkpoints, l.from, func(c projector.Checkpoint, from uint64) int { return cmp.Compare(c.Heard, from) })
+		if i < len(d.checkpoints) {
+			l.answer <- resultAt(d.checkpoints[i])
+		}
+		return i < len(d.checkpoints)
+	})
 }
 
 func (m *message) events(s *projector.State, agent *Agent) ([]eventlog.Event, error) {
@@ -117,14 +131,11 @@ func (m *message) events(s *projector.State, agent *Agent) ([]eventlog.Event, er
 
 // Wait drives a session if it has work to do, and returns where it then stands.
 func (rt *Runtime) Wait(ctx context.Context, session string) (Result, error) {
-	d, err := rt.submit(ctx, session, noInput)
-	if err == nil {
-		err = d.await(ctx)
-	}
+	d, err := rt.submit(ctx, session, newRequest(noInput))
 	if err != nil {
 		return Result{}, err
 	}
-	return d.result, nil
+	return d.await(ctx, new(listener))
 }
 
 func noInput(s *projector.State) ([]eventlog.Event, error) {

@@ -87,10 +87,7 @@ func (s *Set) logFileUnits(ctx context.Context, f file, emit func(unit)) {
 }
 
 func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
-	var (
-		listed []*Recording
-		err    error
-	)
+	var listed []*Recording
 	flush := func() {
 		for page := range slices.Chunk(listed, sessionsPerUnit) {
 			share := float64(len(page)) / float64(len(listed))
@@ -103,9 +100,10 @@ func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
 		}
 		listed = nil
 	}
-	for stream, listErr := range f.log.Sessions(ctx) {
-		if err = listErr; err != nil {
-			break
+	for stream, err := range f.log.Sessions(ctx) {
+		if err != nil {
+			emit(noted(f, nil, err))
+			continue
 		}
 		listed = append(listed, &Recording{ID: stream.Session, Source: f.path, log: f.log, head: stream.Head})
 		if s.NewestFirst && len(listed) == sessionsPerUnit {
@@ -116,5 +114,4 @@ func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
 		slices.Reverse(listed)
 	}
 	flush()
-	emit(noted(f, nil, err))
 }

@@ -93,13 +93,13 @@ func (e *emitter) emit(at eventlog.Time, body eventlog.Body) {
 
 func (e *emitter) turn(t *turn) {
 	e.turns++
-	t.reply.Turn = e.turns
+	t.reply.Request = e.turns
 	ids := make([]string, len(t.calls))
 	for i := range ids {
 		ids[i] = eventlog.CallID(e.session, e.turns, i+1)
 	}
 	e.emit(e.now, &eventlog.TurnBegan{Turn: e.turns, Aside: t.aside})
-	e.emit(e.now, &eventlog.ModelAsked{Turn: e.turns})
+	e.emit(e.now, &eventlog.ModelAsked{Request: e.turns})
 	e.emit(t.at, &t.reply)
 	e.emit(e.now, &eventlog.ReplyCommitted{Calls: ids})
 	for _, id := range ids { // no policy of ours stood in the way

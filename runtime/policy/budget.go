@@ -81,6 +81,13 @@ func (b *budget) add(amount *int64, l limit) {
 	}
 }
 
+// Past returns the policy as a backtest goes on with it after these budgets are spent: without them.
+func (p *Policy) Past(budgets ...string) *Policy {
+	past := *p
+	past.file.Budget.limits = slices.DeleteFunc(slices.Clone(p.file.Budget.limits), func(l limit) bool { return slices.Contains(budgets, l.control) })
+	return &past
+}
+
 func (b *budget) limitsAt(at gate) bool {
 	return slices.ContainsFunc(b.limits, func(l limit) bool { return l.gate == at })
 }
@@ -140,10 +147,7 @@ func tokensUsed(_ *Policy, s *projector.State) (int64, error) {
 }
 
 func moneyUsed(p *Policy, s *projector.State) (int64, error) {
-	if _, err := when.Usage(s); err != nil {
-		return 0, err
-	}
-	total, err := p.file.Prices.total(s.UsageByModel())
+	total, err := p.spent(s)
 	return int64(total), err
 }
 

@@ -60,14 +60,14 @@ func (s *session) turn(calls ...string) string {
 		return strings.Join(verdicts, " ")
 	}
 	n := s.state.Turn()
-	reply, commit, results := &eventlog.ModelReplied{Turn: n, Usage: s.usage}, new(eventlog.ReplyCommitted), map[string]string{}
+	reply, commit, results := &eventlog.ModelReplied{Request: n, Usage: s.usage}, new(eventlog.ReplyCommitted), map[string]string{}
 	for i, text := range calls {
 		id := eventlog.CallID("s", n, i+1)
 		text, results[id], _ = strings.Cut(text, " -> ")
 		tool, args, _ := strings.Cut(text, " ")
 		reply.Content, commit.Calls = append(reply.Content, eventlog.Block{Call: &eventlog.ToolCall{Tool: tool, Args: args}}), append(commit.Calls, id)
 	}
-	s.apply(&eventlog.TurnBegan{Turn: n}, &eventlog.ModelAsked{Turn: n})
+	s.apply(&eventlog.TurnBegan{Turn: n}, &eventlog.ModelAsked{Request: n})
 	if s.now != 0 {
 		s.now += 1e6
 	}

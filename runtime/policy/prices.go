@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy/internal/when"
 )
 
 // maxDollars keeps sums of money far from overflow.
@@ -36,9 +38,14 @@ func (p *Policy) Cost(model string, usage eventlog.Usage) (eventlog.Money, error
 	return p.file.Prices.cost(model, usage)
 }
 
-func (ps prices) total(byModel map[string]eventlog.Usage) (total eventlog.Money, err error) {
+// spent goes by this policy's prices, and not by what was recorded, so that a backtest can try others.
+func (p *Policy) spent(s *projector.State) (total eventlog.Money, err error) {
+	if _, err := when.Usage(s); err != nil {
+		return 0, err
+	}
+	byModel := s.UsageByModel()
 	for _, model := range slices.Sorted(maps.Keys(byModel)) {
-		cost, err := ps.cost(model, byModel[model])
+		cost, err := p.Cost(model, byModel[model])
 		if err != nil {
 			return 0, err
 		}

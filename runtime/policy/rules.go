@@ -38,8 +38,20 @@ func (r *rule) check() (err error) {
 	return oneOf("then", r.Then, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny, eventlog.VerdictStop)
 }
 
+// judgeRules asks twice if the user spoke while the model was replying, and takes the stricter answer:
+// a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
 func (p *Policy) judgeRules(s *projector.State, call *projector.Call) Judgement {
-	scope := when.NewScope(s, call)
+	j := p.firstMatch(s, call, s.LastUserMessage())
+	if heard := s.LastHeardMessage(); heard != s.LastUserMessage() {
+		if before := p.firstMatch(s, call, heard); before.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
+			return before
+		}
+	}
+	return j
+}
+
+func (p *Policy) firstMatch(s *projector.State, call *projector.Call, message string) Judgement {
+	scope := &when.Scope{State: s, Call: call, Message: message, Cost: p.spent}
 	for i := range p.file.Rules {
 		r := &p.file.Rules[i]
 		if r.Tool != nil && !r.Tool.match(call.Tool) {

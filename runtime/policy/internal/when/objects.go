@@ -33,25 +33,26 @@ var callType = &objectType[projector.Call]{cel.ObjectType("agentlog.Call", trait
 	"turn":   {cel.IntType, func(c *projector.Call) ref.Val { return types.Int(c.Turn) }},
 }}
 
-var usageType = &objectType[projector.State]{cel.ObjectType("agentlog.Usage", traits.IndexerType), map[string]field[projector.State]{
+var usageType = &objectType[Scope]{cel.ObjectType("agentlog.Usage", traits.IndexerType), map[string]field[Scope]{
 	"tokens":             tokens(eventlog.Usage.Total),
 	"input_tokens":       tokens(func(u eventlog.Usage) int64 { return u.Input }),
 	"output_tokens":      tokens(func(u eventlog.Usage) int64 { return u.Output }),
 	"cache_read_tokens":  tokens(func(u eventlog.Usage) int64 { return u.CacheRead }),
 	"cache_write_tokens": tokens(func(u eventlog.Usage) int64 { return u.CacheWrite }),
-	"model_calls":        {cel.IntType, func(s *projector.State) ref.Val { return types.Int(s.Counts().ModelCalls) }},
-	"tool_calls":         {cel.IntType, func(s *projector.State) ref.Val { return types.Int(s.Counts().ToolCalls) }},
-	"cost_usd": {cel.DoubleType, func(s *projector.State) ref.Val {
-		if spend := s.Spend(); spend.Cost != nil && spend.Unpriced == 0 {
-			return types.Double(spend.Cost.USD())
+	"model_calls":        {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.State.Counts().ModelCalls) }},
+	"tool_calls":         {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.State.Counts().ToolCalls) }},
+	"cost_usd": {cel.DoubleType, func(s *Scope) ref.Val {
+		cost, err := s.Cost(s.State)
+		if err != nil {
+			return types.WrapErr(Unrecorded(err.Error()))
 		}
-		return types.WrapErr(NoCost)
+		return types.Double(cost.USD())
 	}},
 }}
 
-func tokens(part func(eventlog.Usage) int64) field[projector.State] {
-	return field[projector.State]{cel.IntType, func(s *projector.State) ref.Val {
-		usage, err := Usage(s)
+func tokens(part func(eventlog.Usage) int64) field[Scope] {
+	return field[Scope]{cel.IntType, func(s *Scope) ref.Val {
+		usage, err := Usage(s.State)
 		if err != nil {
 			return types.WrapErr(err)
 		}

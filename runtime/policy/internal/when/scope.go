@@ -19,7 +19,6 @@ func (u Unrecorded) Error() string { return string(u) }
 const (
 	NoTimes Unrecorded = "times are not recorded"
 	NoUsage Unrecorded = "token usage is not recorded for every turn"
-	NoCost  Unrecorded = "cost is not recorded for every turn"
 )
 
 // Usage returns the session's usage if all of it is known.
@@ -36,13 +35,14 @@ func Usage(s *projector.State) (eventlog.Usage, error) {
 
 // Scope gives conditions their names for one call. Each is worked out when it is first used.
 type Scope struct {
-	state  *projector.State
-	call   *projector.Call
+	State   *projector.State
+	Call    *projector.Call
+	Message string // stands as the last user message
+	// Cost prices the session's usage.
+	Cost func(*projector.State) (eventlog.Money, error)
+
 	values map[string]ref.Val
 }
-
-// NewScope returns the scope for a call of the turn under way.
-func NewScope(s *projector.State, call *projector.Call) *Scope { return &Scope{state: s, call: call} }
 
 // ranByTool is what called and count are expanded to read. No expression can spell its name.
 const ranByTool = "@ran"
@@ -51,17 +51,17 @@ var variables = map[string]struct {
 	celType *cel.Type
 	value   func(*Scope) ref.Val
 }{
-	"tool":              {cel.StringType, func(s *Scope) ref.Val { return types.String(s.call.Tool) }},
-	"args":              {cel.DynType, func(s *Scope) ref.Val { return argsValue(s.call.Args) }},
-	"turn":              {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.call.Turn) }},
-	"usage":             {usageType.Type, func(s *Scope) ref.Val { return object[projector.State]{usageType, s.state} }},
-	"labels":            {cel.MapType(cel.StringType, cel.StringType), func(s *Scope) ref.Val { return native(s.state.Labels()) }},
+	"tool":              {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Call.Tool) }},
+	"args":              {cel.DynType, func(s *Scope) ref.Val { return argsValue(s.Call.Args) }},
+	"turn":              {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.Call.Turn) }},
+	"usage":             {usageType.Type, func(s *Scope) ref.Val { return object[Scope]{usageType, s} }},
+	"labels":            {cel.MapType(cel.StringType, cel.StringType), func(s *Scope) ref.Val { return native(s.State.Labels()) }},
 	"now":               {cel.TimestampType, (*Scope).now},
 	"command":           {cel.StringType, func(s *Scope) ref.Val { return s.fromArgs(command) }},
 	"paths":             {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fromArgs(paths) }},
-	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.state.LastUserMessage()) }},
-	"calls":             {cel.ListType(callType.Type), func(s *Scope) ref.Val { return types.NewDynamicList(callAdapter{}, s.state.Ran()) }},
-	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), func(s *Scope) ref.Val { return native(s.state.RanByTool()) }},
+	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Message) }},
+	"calls":             {cel.ListType(callType.Type), func(s *Scope) ref.Val { return types.NewDynamicList(callAdapter{}, s.State.Ran()) }},
+	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), func(s *Scope) ref.Val { return native(s.State.RanByTool()) }},
 }
 
 // ResolveName implements interpreter.Activation.
@@ -84,18 +84,18 @@ func (s *Scope) ResolveName(name string) (any, bool) {
 func (*Scope) Parent() interpreter.Activation { return nil }
 
 func (s *Scope) now() ref.Val {
-	if s.state.Now() == 0 {
+	if s.State.Now() == 0 {
 		return types.WrapErr(NoTimes)
 	}
-	return types.Timestamp{Time: s.state.Now().Time()}
+	return types.Timestamp{Time: s.State.Now().Time()}
 }
 
 func (s *Scope) fromArgs(extract func(tool string, args arguments) ref.Val) ref.Val {
-	args, err := parseArguments(s.call.Args)
+	args, err := parseArguments(s.Call.Args)
 	if err != nil {
 		return types.WrapErr(err)
 	}
-	return extract(s.call.Tool, args)
+	return extract(s.Call.Tool, args)
 }
 
 func native[T any](value T) ref.Val { return types.DefaultTypeAdapter.NativeToValue(value) }

@@ -8,43 +8,8 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// These are part of the rules: changing one changes what Decide answers.
-const (
-	maxConcurrentCalls = 8
-	// maxStarts keeps a call that brings its process down from doing so for ever.
-	maxStarts = 3
-)
-
-// startCalls starts allowed calls in order: one alone, or several that are all declared concurrent.
-// A held call holds up no other. A call in doubt holds up all, since it may still be running somewhere.
-func startCalls(s *projector.State) (starts []eventlog.Decision) {
-	concurrent := func(call *projector.Call) bool {
-		def, _ := s.Tool(call.Tool)
-		return def.Concurrent
-	}
-	batch, running := s.Batch(), 0
-	for i := range batch {
-		if call := &batch[i]; call.Stage == projector.StageInDoubt || call.Stage == projector.StageRunning && !concurrent(call) {
-			return nil
-		} else if call.Stage == projector.StageRunning {
-			running++
-		}
-	}
-	for i := range batch {
-		call := &batch[i]
-		if call.Stage != projector.StageAllowed {
-			continue
-		}
-		if running == maxConcurrentCalls || running > 0 && !concurrent(call) {
-			break
-		}
-		running++
-		if starts = append(starts, &eventlog.CallStarted{Call: call.ID}); !concurrent(call) {
-			break
-		}
-	}
-	return starts
-}
+// maxStarts keeps a call that brings its process down from doing so for ever. It is part of the rules.
+const maxStarts = 3
 
 // settleInterrupted deals with a call that started and then lost its driver.
 func settleInterrupted(s *projector.State, p *policy.Policy, call *projector.Call) eventlog.Decision {
