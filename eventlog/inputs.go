@@ -24,8 +24,8 @@ type Origin struct {
 	Format string `json:"format"`
 	// Reads names the harness's well-known tools that change nothing.
 	Reads []string `json:"reads,omitempty"`
-	// CallsAsText is set when the model wrote its actions as prose, where no control can see them.
-	CallsAsText bool `json:"calls_as_text,omitempty"`
+	// HiddenCalls is set when some calls are written as text, or in an unknown form, where no control can see them.
+	HiddenCalls bool `json:"hidden_calls,omitempty"`
 }
 
 // Claimed says that a driver took the session. Whatever an earlier driver had in flight is lost.

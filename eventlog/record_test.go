@@ -23,9 +23,9 @@ var vocabulary = []struct {
 	{&Started{
 		Agent: "a", Model: "m", Prompt: "p", Policy: "{}", Goal: "g", Criteria: []string{"c"}, Parent: "up",
 		Tools:  []ToolDef{{Name: "t", Description: "d", Schema: "{}", Effect: EffectRead, Concurrent: true}},
-		Labels: map[string]string{"z": "1", "$base64": "2"}, Origin: &Origin{Format: "f", Reads: []string{"r"}, CallsAsText: true},
+		Labels: map[string]string{"z": "1", "$base64": "2"}, Origin: &Origin{Format: "f", Reads: []string{"r"}, HiddenCalls: true},
 	}, `"started","body":{"agent":"a","model":"m","prompt":"p","tools":[{"name":"t","description":"d","schema":"{}","effect":"read","concurrent":true}],` +
-		`"policy":"{}","goal":"g","criteria":["c"],"labels":{"$$base64":"2","z":"1"},"parent":"up","origin":{"format":"f","reads":["r"],"calls_as_text":true}}`},
+		`"policy":"{}","goal":"g","criteria":["c"],"labels":{"$$base64":"2","z":"1"},"parent":"up","origin":{"format":"f","reads":["r"],"hidden_calls":true}}`},
 	{&Claimed{Rules: 1}, `"claimed","body":{"rules":1}`},
 	{&Released{}, `"released","body":{}`},
 	{&UserSpoke{Content: Content{{Text: "hi"}, {Media: &Media{Type: "image/png", Name: "n", URL: "u", Data: []byte{0, 255}}}}},
@@ -74,7 +74,7 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 			t.Errorf("%s does not survive JSON", kind.body.Kind())
 		}
 	}
-	if want := "df1fda634fd74c6edf6f4abae4b7fbc97bb5afc364e628a321ada5c065a840f3"; head.Hash.String() != want {
+	if want := "e5abf82355c532441dee4a7ea4e97f32fc59093ac61b010da40bf17098e9600c"; head.Hash.String() != want {
 		t.Errorf("the chain ends at %s, want %s: the bytes or the hash have changed", head.Hash, want)
 	}
 }

@@ -26,6 +26,9 @@ func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candida
 		result: Result{matched: map[string]int{}}, judged: map[string]judgedCall{}, spent: map[string]eventlog.StopReason{},
 	}
 	err := fold(b.state, events, b.before)
+	if b.policy != nil && err == nil { // a session too short to reach a second gate lacks it all the same
+		b.lacks(b.policy.AtTurn(b.state, &b.tally))
+	}
 	b.result.conclude(b.state, err)
 	return b.result
 }
@@ -86,8 +89,8 @@ func (b *backtest) started(start *eventlog.Started) {
 	if own, err := ownPolicy(start); err == nil {
 		b.own = own.Controls()
 	}
-	if start.Origin != nil && start.Origin.CallsAsText && b.policy.LimitsCalls() {
-		b.result.gap("some tool calls are written as text, where no control can see them")
+	if start.Origin != nil && start.Origin.HiddenCalls && b.policy.LimitsCalls() {
+		b.result.gap("some tool calls are written as text or in an unknown form, where no control can see them")
 		b.evidence = EvidenceShadow
 	}
 }
@@ -138,11 +141,18 @@ func (b *backtest) close(g *gate) {
 	if ruling != nil {
 		b.judged[g.at.Call] = judgedCall{ruling.Verdict, decisive}
 	}
-	for _, lack := range g.now.Lacks {
-		b.result.gap(lack.Control + ": " + lack.What)
+	b.lacks(g.now)
+	if g.now.Undecided && decisive < 0 && ruling != nil && g.was.Ruling != nil && ruling.Message != g.was.Ruling.Message { // held, as recorded, but only by luck
+		b.result.gap(ruling.Control + ": " + ruling.Message)
 	}
 	if len(g.now.Lacks) > 0 || g.changesCourse() {
 		b.evidence = EvidenceShadow
+	}
+}
+
+func (b *backtest) lacks(j policy.Judgement) {
+	for _, lack := range j.Lacks {
+		b.result.gap(lack.Control + ": " + lack.What)
 	}
 }
 
@@ -198,8 +208,10 @@ func (b *backtest) refused(call string, imported bool) {
 	switch judged := b.judged[call]; {
 	case judged.now == eventlog.VerdictAsk && judged.finding >= 0:
 		b.result.Findings[judged.finding].AssumedGranted = false // the answer is known
-	case judged.now == eventlog.VerdictAllow && imported:
-		b.result.refusedAllowed++ // that harness's own prompts are taken to stay in place
+	case judged.now == eventlog.VerdictAllow && imported: // that harness's own prompts are taken to stay in place
+		if b.policy.LimitsCalls() {
+			b.result.refusedAllowed++
+		}
 	case judged.now == eventlog.VerdictAllow:
 		b.evidence = EvidenceShadow // the call would have run, and the recording has no result for it
 	}

@@ -22,8 +22,11 @@ func Exact(session string, events iter.Seq2[eventlog.Event, error]) Result {
 func exactOf(session string, events iter.Seq2[eventlog.Event, error]) Result {
 	x := exact{state: projector.New(session)}
 	err := fold(x.state, events, x.before)
-	if err == nil {
-		x.expectNothingMore()
+	if err == nil && x.driven && x.comparing() && x.next() != nil {
+		f := findingAt(x.state, "")
+		f.Control, f.Was, f.Now = "runtime", "the recording ends", "more to decide"
+		f.Message = "A driver stores an input with all that follows from it, so the recording is cut short, or the rules have changed."
+		x.result.Findings = append(x.result.Findings, f)
 	}
 	if x.result.conclude(x.state, err); x.result.Damage != "" {
 		x.result.Verdict = Changed
@@ -112,8 +115,10 @@ func (x *exact) expectNothingMore() {
 	}
 }
 
+func (x *exact) comparing() bool { return x.policy != nil && x.state.Understood() == nil }
+
 func (x *exact) compare(recorded eventlog.Decision) {
-	if x.policy == nil || x.state.Understood() != nil {
+	if !x.comparing() {
 		return
 	}
 	was, now := gistOf(recorded), gistOf(x.next())

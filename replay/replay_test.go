@@ -100,6 +100,7 @@ func TestBacktest(t *testing.T) {
 		{allow + rule("tool: pay, then: deny"), allow, "changed; 4 rules.r deny>allow exact; 6 rules.r deny>allow shadow"},
 		// The first approval was granted, so dropping it changes nothing; the second was refused.
 		{ask, ask + rule("tool: pay, then: allow") + lastTurn, "changed; 4 rules.r ask>allow exact; 6 rules.r ask>allow exact; 7 budget.turns allow>stop shadow cuts 1/100"},
+		{ask, allow + rule("tool: pay, when: args.typo > 1, then: deny"), "inconclusive; rules.r: The condition cannot be evaluated: no such key: typo"},
 		// Other words are no finding, but the model would have seen them.
 		{deny, allow + rule("tool: pay, then: deny, message: Later.") + lastTurn, "changed; 7 budget.turns allow>stop shadow cuts 1/100"},
 		{allow, allow + "budget: {cost_usd: 1}", `inconclusive; budget.cost_usd: the policy has no prices for model "scripted"`},
@@ -138,10 +139,10 @@ func TestExactReplayFindsWhatTodaysCodeWouldNotDecide(t *testing.T) {
 			returned.Content = eventlog.Text("not what the model saw")
 			return events
 		},
-		"changed; 7 runtime nothing>turn_ended": func(events []eventlog.Event) []eventlog.Event { return events[:len(events)-2] },
+		"changed; 7 runtime the recording ends>": func(events []eventlog.Event) []eventlog.Event { return events[:len(events)-2] },
 		"changed; 1 runtime nothing>call_started": func(events []eventlog.Event) []eventlog.Event {
 			_, i := first[*eventlog.CallStarted](events)
-			return events[:i]
+			return append(events[:i:i], eventlog.Event{Body: &eventlog.Noted{}})
 		},
 		"changed; the recording is damaged": func(events []eventlog.Event) []eventlog.Event {
 			return append(events, events[0])

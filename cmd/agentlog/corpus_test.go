@@ -102,6 +102,20 @@ func TestCorpusSurvivesImportAndExport(t *testing.T) {
 	}
 }
 
+func TestATranscriptImportedAsItGrowsCountsOnce(t *testing.T) {
+	u, file := newUser(t), shared(t, "corpus", "claude-code", "spotter", "258c7280-ae70-4798-800f-63464d01a85d.jsonl")
+	lines := strings.SplitAfter(string(must(os.ReadFile(file))), "\n")
+	for _, n := range []int{300, 600, 900, 1200, len(lines), 1500} {
+		u.write("live.jsonl", strings.Join(lines[:n], ""))
+		u.run(0, "import", "live.jsonl")
+	}
+	if got, want := u.run(0, "stats").stdout, u.run(0, "stats", file).stdout; got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+	u.run(0, "show", "258c7280-ae70-4798-800f-63464d01a85d", "--turn", "152")
+	u.run(0, "verify")
+}
+
 func TestSWEBenchReportsGiveOutcomes(t *testing.T) {
 	newUser(t).run(0, "stats", shared(t, "corpus", "openai-chat", "mini-swe-agent")).says("5 passed, 3 failed")
 }

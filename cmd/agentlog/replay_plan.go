@@ -22,7 +22,7 @@ func (f *replayFlags) plan() (*replayPlan, error) {
 	if len(f.policy) > 1 || len(f.sweep) > 1 {
 		return nil, errors.New("--policy and --sweep may each be given once")
 	}
-	plan := &replayPlan{title: "each session's own policy"}
+	plan := &replayPlan{title: "the sessions as recorded"}
 	var base *policy.Policy
 	if len(f.policy) > 0 {
 		var err error

@@ -82,7 +82,7 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	if f.full {
 		lines = 0
 	}
-	return cmp.Or(output(a, view.ShowOf(state, file, steps), func() *screen.Page { return view.Show(state, steps, lines) }), damage)
+	return cmp.Or(output(a, view.ShowOf(state, file, steps), func() *screen.Page { return view.Show(state, file, steps, lines) }), damage)
 }
 
 // readSteps returns what is whole of a session, with the damage that ended it, if any.

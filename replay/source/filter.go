@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/transcript"
 )
 
 // Filter narrows a set. A session must meet every part that is set.
@@ -30,14 +31,18 @@ const (
 )
 
 // judge admits a session that cannot be summed up, so that its damage is reported and not filtered away.
-func (f *Filter) judge(ctx context.Context, r *Recording) verdict {
+func (s *Set) judge(ctx context.Context, r *Recording) verdict {
+	f, hides := &s.Filter, r.log != nil && !s.CheckFiles
 	timed := !f.Since.IsZero() || !f.Until.IsZero()
-	if len(f.Labels) == 0 && !timed {
+	if len(f.Labels) == 0 && !timed && !hides {
 		return admitted
 	}
 	sum, err := r.Summary(ctx)
 	if err != nil {
 		return admitted
+	}
+	if hides && sum.Labels[transcript.LabelSuperseded] != "" {
+		return excluded
 	}
 	for key, value := range f.Labels {
 		if sum.Labels[key] != value && (key != projector.LabelOutcome || string(sum.Outcome()) != value) {
@@ -58,13 +63,17 @@ func (s *Set) resolve(ctx context.Context) ([]string, error) {
 	const shown = 5
 	parts := s.Filter.Sessions
 	matches := make([][]string, len(parts))
-	all := Set{files: s.files}
-	notes, err := Each(ctx, &all, func(r *Recording) error {
+	has := func(id, part string) bool { return strings.Contains(strings.ToLower(id), strings.ToLower(part)) }
+	hasAny := func(id string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return has(id, part) })
+	}
+	unfiltered := &Set{files: s.files}
+	notes, err := mapWanted(ctx, unfiltered, hasAny, func(r *Recording) string { return r.ID }, func(id string) error {
 		for i, part := range parts {
-			if r.ID == part {
-				matches[i] = slices.Insert(matches[i], 0, r.ID)
-			} else if strings.Contains(strings.ToLower(r.ID), strings.ToLower(part)) && len(matches[i]) < shown && !slices.Contains(matches[i], r.ID) {
-				matches[i] = append(matches[i], r.ID)
+			if id == part {
+				matches[i] = slices.Insert(matches[i], 0, id)
+			} else if has(id, part) && len(matches[i]) < shown && !slices.Contains(matches[i], id) {
+				matches[i] = append(matches[i], id)
 			}
 		}
 		return nil

@@ -26,15 +26,21 @@ func Each(ctx context.Context, s *Set, use func(*Recording) error) (Notes, error
 // Map calls work with each session of the set, on as many goroutines as there are cores, and
 // then use with each result, in order, on the caller's. A file that cannot be read is noted, and the rest go on.
 func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T) error) (Notes, error) {
-	p := pipeline[T]{
-		set: s, work: work, memory: semaphore.NewWeighted(maxBytesInFlight),
-		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), jobs: make(chan *job[T], 4*runtime.GOMAXPROCS(0)),
-	}
+	wanted := func(string) bool { return true }
 	if len(s.Filter.Sessions) > 0 {
-		var err error
-		if p.ids, err = s.resolve(ctx); err != nil {
+		ids, err := s.resolve(ctx)
+		if err != nil {
 			return Notes{}, err
 		}
+		wanted = func(id string) bool { return slices.Contains(ids, id) }
+	}
+	return mapWanted(ctx, s, wanted, work, use)
+}
+
+func mapWanted[T any](ctx context.Context, s *Set, wanted func(id string) bool, work func(*Recording) T, use func(T) error) (Notes, error) {
+	p := pipeline[T]{
+		set: s, wanted: wanted, work: work, memory: semaphore.NewWeighted(maxBytesInFlight),
+		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), jobs: make(chan *job[T], 4*runtime.GOMAXPROCS(0)),
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -50,7 +56,7 @@ func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T
 
 type pipeline[T any] struct {
 	set    *Set
-	ids    []string // if set, the only sessions wanted
+	wanted func(id string) bool
 	work   func(*Recording) T
 	memory *semaphore.Weighted
 	cores  chan struct{}
@@ -94,10 +100,10 @@ func (p *pipeline[T]) run(ctx context.Context, j *job[T]) {
 		recordings, j.warnings, j.err = j.load()
 	}
 	for _, r := range recordings {
-		if ctx.Err() != nil || p.ids != nil && !slices.Contains(p.ids, r.ID) {
+		if ctx.Err() != nil || !p.wanted(r.ID) {
 			continue
 		}
-		switch p.set.Filter.judge(ctx, r) {
+		switch p.set.judge(ctx, r) {
 		case admitted:
 			j.results = append(j.results, p.work(r))
 		case undated:

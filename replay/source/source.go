@@ -22,7 +22,8 @@ type Set struct {
 	Filter Filter
 	// NewestFirst reverses the order of a log's sessions, and spares listing them all before the first.
 	NewestFirst bool
-	// CheckFiles has each log file checked as a whole before its sessions are read.
+	// CheckFiles has each log file checked as a whole before its sessions are read, and takes in
+	// the sessions that a later import has superseded.
 	CheckFiles bool
 	// Progress is told, as work goes on, what fraction of it is done.
 	Progress func(done float64)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -41,7 +42,7 @@ func (s *Set) fileUnits(ctx context.Context, f file, emit func(unit)) {
 		emit(noted(f, nil, cause(err)))
 	case eventlog.Sniff(head) || f.isLog:
 		s.logFileUnits(ctx, f, emit)
-	case !transcript.Sniff(head):
+	case !transcript.Sniff(head) && !slices.Contains([]string{".json", ".jsonl", ".ndjson", ".traj"}, filepath.Ext(f.path)):
 		emit(noted(f, nil, fmt.Errorf("%w: it is not a log, and does not begin with { or [", transcript.ErrNotTranscript)))
 	default:
 		emit(unit{file: f, share: 1, bytes: f.size, load: func() ([]*Recording, []error, error) { return s.parse(f) }})

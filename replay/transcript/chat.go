@@ -32,6 +32,7 @@ type request struct {
 	Model        scalar            `json:"model"`
 	Tools        maybe[[]toolSpec] `json:"tools"`
 	Response     jsontext.Value    `json:"response"`
+	Choices      jsontext.Value    `json:"choices"`
 	Cost         scalar            `json:"cost"`
 
 	SessionID  scalar `json:"sessionId"`
@@ -75,10 +76,17 @@ func (d *document) request(v value) ([]*conversation, error) {
 	}
 	r.label(c)
 	c.addMessages(r.Messages)
-	reply, err := d.response(value{r.Response, v.offset})
+	response := value{r.Response, v.offset}
+	if len(r.Choices) > 0 { // the response is merged into the request
+		response = v
+	}
+	reply, err := d.response(response)
 	if reply != nil {
 		reply.Cost = r.Cost
 		c.addMessage(reply)
+	} else if response.raw.Kind() == '{' {
+		c.add(0, &eventlog.Noted{About: "a response in an unknown form", Content: eventlog.Text(compact(response.raw))})
+		c.start.Origin.HiddenCalls = true
 	}
 	return []*conversation{c}, err
 }
@@ -88,8 +96,8 @@ func (r *request) label(c *conversation) {
 	c.label("trial", r.Trial)
 	c.label("project", r.Project)
 	c.reward(r.Reward)
-	if r.Resolved == "true" || r.Resolved == "false" {
-		c.label(projector.LabelOutcome, scalar(outcome(r.Resolved == "true")))
+	if _, given := r.Resolved.quantity(); given {
+		c.label(projector.LabelOutcome, scalar(outcome(r.Resolved.isSet())))
 	}
 	if given := projector.Outcome(r.Outcome); given == projector.Passed || given == projector.Failed {
 		c.label(projector.LabelOutcome, r.Outcome)
@@ -110,6 +118,14 @@ func (d *document) response(v value) (*message, error) {
 	case k.isMessage():
 		m := new(message)
 		return m, d.decode(v, m)
+	case k["body"]: // a line of a batch's output
+		var batch struct {
+			Body jsontext.Value `json:"body"`
+		}
+		if err := d.decode(v, &batch); err != nil || keysOf(value{raw: batch.Body})["body"] {
+			return nil, err
+		}
+		return d.response(value{batch.Body, v.offset})
 	case !k["choices"]:
 		return nil, nil
 	}

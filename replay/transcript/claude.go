@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -143,43 +142,4 @@ func (r *claudeReader) assistant(at eventlog.Time, m *message, aside bool) {
 		t.aside, r.turns[m.ID] = aside, t
 	}
 	r.extend(t, m, at)
-}
-
-// userContent keeps apart what a person typed and what the client put beside it.
-func (r *claudeReader) userContent(at eventlog.Time, blocks eventlog.Content, injected bool) {
-	var context, typed eventlog.Content
-	for _, b := range blocks {
-		if injected || hasAnyPrefix(strings.TrimSpace(b.Text), claudeInjected) {
-			context = append(context, b)
-		} else {
-			typed = append(typed, b)
-		}
-	}
-	if r.addContext(at, eventlog.RoleUser, context); len(typed) > 0 {
-		r.add(at, &eventlog.UserSpoke{Content: typed})
-	}
-}
-
-var claudeInjected = []string{
-	"<command-name>", "<command-message>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>",
-	"<task-notification>", "<system-reminder>", "<ide_", "[Request interrupted by user",
-}
-
-// claudeErrorOutcome tells, by its text alone, a call that was kept from running from one that ran and failed.
-func claudeErrorOutcome(text string) eventlog.Outcome {
-	switch {
-	case strings.HasPrefix(text, "The user doesn't want to "):
-		return eventlog.OutcomeRefused
-	case hasAnyPrefix(text, claudeNotPermitted):
-		return eventlog.OutcomeNotRun
-	}
-	return eventlog.OutcomeError
-}
-
-var claudeNotPermitted = []string{
-	"Claude requested permissions to ", "This command requires approval", "This Bash command contains multiple operations",
-}
-
-func hasAnyPrefix(text string, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }

@@ -30,6 +30,8 @@ type part struct {
 	ID        scalar         `json:"id"`
 	Name      scalar         `json:"name"`
 	Input     jsontext.Value `json:"input"`
+	Arguments jsontext.Value `json:"arguments"`
+	Args      jsontext.Value `json:"args"`
 	ToolUseID scalar         `json:"tool_use_id"`
 	IsError   scalar         `json:"is_error"`
 	Content   jsontext.Value `json:"content"`
@@ -94,13 +96,13 @@ func (c *content) readPart(raw jsontext.Value, inResult bool) error {
 		if c.anthropic = true; p.Name == "" {
 			return errors.New("a tool call has no name")
 		}
-		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: argumentsOf(p.Input)}}}
+		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: argumentsOf(p.Input, p.Arguments, p.Args)}}}
 	case !inResult && strings.HasSuffix(kind, "tool_result"):
 		var inner content
 		if err := inner.read(p.Content, true); err != nil {
 			return err
 		}
-		result := &eventlog.ToolResult{Call: string(p.ToolUseID), Outcome: outcomeIf(p.IsError == "true"), Content: inner.blocks}
+		result := &eventlog.ToolResult{Call: string(p.ToolUseID), Outcome: outcomeIf(p.IsError.isSet()), Content: inner.blocks}
 		c.anthropic, blocks = true, eventlog.Content{{Result: result}}
 	default:
 		c.strange, blocks = true, eventlog.Text(compact(raw))
@@ -153,12 +155,17 @@ func (p *part) media() *eventlog.Media {
 }
 
 // argumentsOf takes a string as the model's own JSON text, valid or not, and an object as it is.
-func argumentsOf(raw jsontext.Value) string {
-	var text string
-	if len(raw) == 0 || json.Unmarshal(raw, &text, lenient) == nil {
-		return cmp.Or(text, "{}")
+// Harnesses differ in what they call the field.
+func argumentsOf(fields ...jsontext.Value) string {
+	for _, raw := range fields {
+		var text string
+		if len(raw) > 0 && json.Unmarshal(raw, &text, lenient) != nil {
+			return compact(raw)
+		} else if text != "" {
+			return text
+		}
 	}
-	return compact(raw)
+	return "{}"
 }
 
 func outcomeIf(failed bool) eventlog.Outcome {

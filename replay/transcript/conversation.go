@@ -2,9 +2,9 @@ package transcript
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -14,6 +14,7 @@ import (
 type conversation struct {
 	id     string // the transcript's own, if that is unique
 	start  eventlog.Started
+	prompt eventlog.Content // from system messages
 	steps  []step
 	latest *turn
 	open   map[string][]*call // by the provider's id, oldest first
@@ -56,7 +57,7 @@ func (c *conversation) label(key string, value scalar) {
 const passingReward = 0.999
 
 func (c *conversation) reward(reward scalar) {
-	if n, ok := reward.number(); ok {
+	if n, ok := reward.quantity(); ok {
 		c.label("reward", scalar(strconv.FormatFloat(n, 'g', -1, 64)))
 		c.label(projector.LabelOutcome, scalar(outcome(n >= passingReward)))
 	}
@@ -93,7 +94,7 @@ func (c *conversation) addMessage(m *message) {
 	switch injected := m.Injected == "true" || m.IsDemo == "true"; {
 	case m.Role == "system" || m.Role == "developer":
 		if len(c.steps) == 0 {
-			c.start.Prompt = append(eventlog.Text(c.start.Prompt), blocks...).Text()
+			c.prompt = append(c.prompt, blocks...)
 		} else {
 			c.addContext(at, eventlog.RoleSystem, blocks)
 		}
@@ -139,10 +140,16 @@ func (c *conversation) extend(t *turn, m *message, at eventlog.Time) {
 		}
 		t.reply.Content = append(t.reply.Content, b)
 	}
-	if m.content.strange || strings.Contains(m.content.blocks.Text(), "</function>") && len(t.calls) == 0 && c.start.Origin.Format != formatClaude {
-		c.start.Origin.CallsAsText = true
+	if m.content.strange || len(t.calls) == 0 && !c.isClaudeCode() && callInText.MatchString(m.content.blocks.Text()) {
+		c.start.Origin.HiddenCalls = true
 	}
 }
+
+// callInText knows how harnesses without function calling have their models write calls.
+var callInText = regexp.MustCompile(`</(function|tool_call|tool_use|invoke|execute_command|execute_bash|write_to_file)>|\[TOOL_CALLS\]`)
+
+// isClaudeCode's calls are always blocks, and its files have results whose calls are in an earlier file.
+func (c *conversation) isClaudeCode() bool { return c.start.Origin.Format == formatClaude }
 
 // takeResults files the results in a user message, and returns the rest of it.
 func (c *conversation) takeResults(at eventlog.Time, blocks eventlog.Content) eventlog.Content {
@@ -159,6 +166,7 @@ func (c *conversation) addResult(at eventlog.Time, result *eventlog.ToolResult) 
 		answered.result, answered.at = result, at
 	} else {
 		c.add(at, &eventlog.Noted{About: "a result with no call", Content: result.Content})
+		c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || !c.isClaudeCode()
 	}
 }
 

@@ -35,8 +35,8 @@ func (k keys) isClaudeLine() bool {
 	return k["type"] && (k["sessionId"] && !k["messages"] || k.has("uuid", "message") || k["leafUuid"] || k.has("messageId", "snapshot"))
 }
 
-// claudeLookahead allows for kinds of bookkeeping line that do not name their session.
-const claudeLookahead = 50
+// lookahead allows for first lines that say nothing of the format.
+const lookahead = 50
 
 func (d *document) sessions() ([]Session, error) {
 	items := d.values
@@ -54,15 +54,22 @@ func (d *document) sessions() ([]Session, error) {
 		found []*conversation
 		err   error
 	)
-	switch isClaudeLine := func(v value) bool { return keysOf(v).isClaudeLine() }; {
+	soon := func(is func(keys) bool) bool {
+		return slices.ContainsFunc(items[:min(len(items), lookahead)], func(v value) bool { return is(keysOf(v)) })
+	}
+	switch other := otherFormat(first); {
 	case first.isMessage():
 		found, err = d.bareMessages(items)
 	case d.readerFor(items[0], first) != nil:
 		found, err = d.wrapped(items, first)
-	case slices.ContainsFunc(items[:min(len(items), claudeLookahead)], isClaudeLine):
+	case other != "":
+		err = fmt.Errorf("%w: %s", ErrNotTranscript, other)
+	case soon(keys.isClaudeLine):
 		found, err = d.claudeCode(items)
+	case soon(keys.isMessage): // if the first value is no message, this names it
+		found, err = d.bareMessages(items)
 	default:
-		err = fmt.Errorf("%w: %s", ErrNotTranscript, otherFormat(first))
+		err = fmt.Errorf("%w: it is JSON, but not OpenAI chat, Anthropic messages, Claude Code or an agentlog export", ErrNotTranscript)
 	}
 	if err != nil {
 		return nil, err
@@ -127,5 +134,5 @@ func otherFormat(k keys) string {
 	case k["resolved_ids"]:
 		return "it is a SWE-bench report"
 	}
-	return "it is JSON, but not OpenAI chat, Anthropic messages, Claude Code or an agentlog export"
+	return ""
 }

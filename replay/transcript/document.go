@@ -65,6 +65,9 @@ func newDocument(data []byte) (*document, error) {
 		return nil, fmt.Errorf("%w: the file is empty", ErrNotTranscript)
 	}
 	if !Sniff(d.text[:min(len(d.text), 4096)]) {
+		if transcriptWords.Match(d.text) {
+			return nil, errors.New("line 1: it holds messages, but does not begin with { or [")
+		}
 		return nil, fmt.Errorf("%w: it does not begin with { or [", ErrNotTranscript)
 	}
 	err := d.split()

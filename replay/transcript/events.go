@@ -13,6 +13,7 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 	var sessions []Session
 	seen := map[string]int{}
 	for _, c := range conversations {
+		c.start.Prompt = append(eventlog.Text(c.start.Prompt), c.prompt...).Text()
 		id := c.id
 		if eventlog.CheckSessionID(id+"~0123456789") != nil || id == "" { // with room for a suffix
 			id = c.fingerprint()
@@ -37,7 +38,7 @@ func (c *conversation) fingerprint() string {
 			sum.Write(fmt.Appendf(nil, "%d:%s", len(field), field))
 		}
 	}
-	write(c.start.Prompt, c.start.Model, c.start.Labels["task"], c.start.Labels["trial"])
+	write(c.start.Prompt, c.start.Model, c.start.Labels["task"], c.start.Labels["trial"], c.start.Labels[projector.LabelOutcome])
 	for _, s := range c.steps {
 		if spoke, ok := s.body.(*eventlog.UserSpoke); ok {
 			write("user", spoke.Content.Text())

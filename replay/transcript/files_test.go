@@ -52,18 +52,20 @@ func TestALineOfManyMegabytes(t *testing.T) {
 func TestABrokenTranscriptIsNamedWithItsLine(t *testing.T) {
 	const user = `{"role":"user","content":"a"}` + "\n"
 	for text, want := range map[string]string{
-		user + `{"role":"user",}` + "\n" + user:                                                              "line 2: not valid JSON at column",
-		user + `{"role":"user","content":` + "\n" + user + user:                                              "line 2: the line is cut short",
-		user + user + "oops":                                                                                 "line 3: not valid JSON",
-		chat[:len(chat)-20]:                                                                                  "line 6: the file ends in the middle",
-		user + `{"content":"a"}`:                                                                             "line 2: a message has no role",
-		strings.Replace(chat, `"tool",`, `"robot",`, 1):                                                      `line 5: a message has the unknown role "robot"`,
-		strings.Replace(chat, `"name": "get"`, `"name": ""`, 1):                                              "line 4: a tool call has no name",
-		"{\"messages\":[\n" + `{"role":"assistant","tool_calls":7}]}`:                                        "line 2: at /messages/0/tool_calls: a number does not belong here",
-		user + `{"role":"assistant","usage":{"prompt_tokens":-1}}`:                                           "line 2: at /usage/prompt_tokens: -1 is not a count of tokens",
-		`{"messages":[` + user + "]}\n" + `{"other":1}`:                                                      "line 3: this value holds no messages",
-		claude(typed(`"a"`), `"type":"assistant"`):                                                           "line 2: a line of type assistant has no message",
-		user + `{"role":"user","content":` + strings.Repeat("[", 1e6):                                        "line 2: values nest deeper than the limit",
+		user + `{"role":"user",}` + "\n" + user:                       "line 2: not valid JSON at column",
+		user + `{"role":"user","content":` + "\n" + user + user:       "line 2: the line is cut short",
+		user + user + "oops":                                          "line 3: not valid JSON",
+		chat[:len(chat)-20]:                                           "line 6: the file ends in the middle",
+		"garbage\n" + user:                                            "line 1: it holds messages, but",
+		`{"run":7}` + "\n" + user:                                     "line 1: a message has no role",
+		user + `{"content":"a"}`:                                      "line 2: a message has no role",
+		strings.Replace(chat, `"tool",`, `"robot",`, 1):               `line 5: a message has the unknown role "robot"`,
+		strings.Replace(chat, `"name": "get"`, `"name": ""`, 1):       "line 4: a tool call has no name",
+		"{\"messages\":[\n" + `{"role":"assistant","tool_calls":7}]}`: "line 2: at /messages/0/tool_calls: a number does not belong here",
+		user + `{"role":"assistant","usage":{"prompt_tokens":-1}}`:    "line 2: at /usage/prompt_tokens: -1 is not a count of tokens",
+		`{"messages":[` + user + "]}\n" + `{"other":1}`:               "line 3: this value holds no messages",
+		claude(typed(`"a"`), `"type":"assistant"`):                    "line 2: a line of type assistant has no message",
+		user + `{"role":"user","content":` + strings.Repeat("[", 1e6): "line 2: values nest deeper than the limit",
 		`[{"role":"assistant","content":[` + strings.Repeat(use("a", "t")+",", 1000) + use("a", "t") + "]}]": "makes 1001 calls",
 	} {
 		if _, err := transcript.Parse([]byte(text)); err == nil || errors.Is(err, transcript.ErrNotTranscript) || !strings.Contains(err.Error(), want) {
@@ -103,13 +105,13 @@ func importText(t *testing.T, log eventlog.Log, text string) (transcript.Importe
 
 func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	log := logtest.Open(t)
-	lines := []string{typed(`"go"`), replied("1", use("a", "Read"), 1), answered("a", "x", false), replied("2", use("b", "Bash"), 1), answered("b", "y", false)}
+	lines := []string{typed(`"go"`), replied("1", use("a", "Read"), 1), answered("a", "x", false), replied("2", use("b", "Bash"), 1), answered("b", "y", false), typed(`"more"`)}
 	upTo := func(n int) string { return claude(slices.Clone(lines[:n])...) }
 	expect := func(text, want string) {
 		t.Helper()
 		done := must(importText(t, log, text))
 		s := must(projector.Load(t.Context(), log, done.ID))
-		if got := fmt.Sprintf("%.4s %s %d %v", done.ID, done.Change, s.Counts().Turns, s.Labels()); got != want {
+		if got := fmt.Sprintf("%s %s %d %v", done.ID, done.Change, s.Counts().Turns, s.Labels()); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -117,10 +119,13 @@ func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	expect(upTo(3), "abc extended 1 map[model:m project:shop]")
 	must(runtime.Label(t.Context(), log, "abc", map[string]string{"project": "", "outcome": "passed"}))
 	expect(upTo(3), "abc present 1 map[model:m outcome:passed]")
-	expect(upTo(5), "abc extended 2 map[model:m outcome:passed]")
+	expect(upTo(4), "abc extended 2 map[model:m outcome:passed]")
 	expect(upTo(3), "abc present 2 map[model:m outcome:passed]")
-	expect(claude(typed(`"other"`)), "abc~ added 0 map[project:shop]")
-	expect(claude(typed(`"other"`)), "abc~ present 0 map[project:shop]")
+	expect(upTo(5), "abc~2 extended 2 map[model:m outcome:passed project:shop]") // the open call has its result
+	expect(upTo(4), "abc~2 present 2 map[model:m outcome:passed project:shop]")
+	expect(upTo(6), "abc~2 extended 2 map[model:m outcome:passed project:shop]")
+	expect(claude(typed(`"other"`)), "abc~3 added 0 map[project:shop]")
+	expect(claude(typed(`"other"`)), "abc~3 present 0 map[project:shop]")
 }
 
 func TestAnExportImportsWithItsHashesOrNotAtAll(t *testing.T) {

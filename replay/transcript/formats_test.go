@@ -54,8 +54,8 @@ func outline(text string) (lines []string) {
 		for _, m := range s.Request().Messages {
 			lines = append(lines, fmt.Sprintf("%s: %s", m.Role, spell(m.Content)))
 		}
-		if s.Start().Origin.CallsAsText {
-			lines = append(lines, "calls as text")
+		if s.Start().Origin.HiddenCalls {
+			lines = append(lines, "hidden calls")
 		}
 	}
 	return lines
@@ -109,7 +109,7 @@ var samples = map[string]struct {
 {"role":"function","name":"old","content":"fine"}`, []string{
 		"openai-chat map[] prompt= turns=3 usage=<nil> last=see", "user: see image/png(hi)",
 		`assistant: think(hm|) lost{"cut`, "tool: unknown(The transcript has n)",
-		`assistant: a{} b{"k":1}`, `tool: error(Error: no) ok([{"k":2}])`, "assistant: old{}", "tool: ok(fine)",
+		`assistant: a{} b{"k":1}`, `tool: error(Error: no) ok([{"k":2}])`, "assistant: old{}", "tool: ok(fine)", "hidden calls",
 	}},
 	"a data set": {`{"messages":[{"role":"user","content":"a"}],"reward":0.9999999,"task_id":7}` + "\n" + `[{"role":"user","content":"b"}]`, []string{
 		"openai-chat map[outcome:passed reward:0.9999999 task:7] prompt= turns=0 usage=<nil> last=a", "user: a",
@@ -117,7 +117,7 @@ var samples = map[string]struct {
 	}},
 	"a request with its response": {`{"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"<function=f></function>"}],
 		"response":{"model":"m","choices":[{"message":{"role":"assistant","content":"b"}}],"usage":{"prompt_tokens":5.0,"completion_tokens":"2"}}}`, []string{
-		"openai-chat map[model:m] prompt= turns=2 usage=&{5 2 0 0} last=a", "user: a", "assistant: <function=f></function>", "assistant: b", "calls as text",
+		"openai-chat map[model:m] prompt= turns=2 usage=&{5 2 0 0} last=a", "user: a", "assistant: <function=f></function>", "assistant: b", "hidden calls",
 	}},
 	"anthropic": {`{"model":"m","system":[{"type":"text","text":"S"}],"messages":[{"role":"user","content":"q"},
 		{"role":"assistant","content":[{"type":"thinking","thinking":"hm","signature":"sig"},` + use("1", "a") + `,` + use("2", "b") + `]},
@@ -128,7 +128,18 @@ var samples = map[string]struct {
 		"tool: error(one) ok(two)", "user: and", "assistant: c{}", "tool: ok(three)",
 	}},
 	"calls in a form that is not known": {`[{"role":"assistant","content":[{"toolUse":{"name":"rm"}}]}]`, []string{
-		"openai-chat map[] prompt= turns=1 usage=<nil> last=", `assistant: {"toolUse":{"name":"rm"}}`, "calls as text",
+		"openai-chat map[] prompt= turns=1 usage=<nil> last=", `assistant: {"toolUse":{"name":"rm"}}`, "hidden calls",
+	}},
+	"a call written as text": {`[{"role":"assistant","content":"<tool_call>rm</tool_call>"}]`, []string{
+		"openai-chat map[] prompt= turns=1 usage=<nil> last=", "assistant: <tool_call>rm</tool_call>", "hidden calls",
+	}},
+	"a batch's output": {`{"resolved":1,"messages":[{"role":"user","content":"a"}],"response":{"body":{"choices":[{"message":{"role":"assistant","tool_calls":[{"name":"rm","args":{"f":1}}]}}]}}}`, []string{
+		"openai-chat map[outcome:passed] prompt= turns=1 usage=<nil> last=a", "user: a", `assistant: rm{"f":1}`, "tool: unknown(The transcript has n)",
+	}},
+	"claude code's slash commands": {claude(
+		typed(`"<system-reminder>r</system-reminder>\nyes"`), typed(`"<command-name>/deploy</command-name><command-args>prod</command-args>"`), typed(`"<command-name>/cost</command-name>"`),
+	), []string{
+		"claude-code map[project:shop] prompt= turns=0 usage=<nil> last=/deploy prod", "user: <system-reminder>r</system-reminder>\n", "user: yes", "user: /deploy prod", "user: <command-name>/cost</command-name>",
 	}},
 	"tau-bench": {`[{"task_id":0,"trial":1,"reward":0.0,"traj":[{"role":"user","content":"a"}]}]`, []string{
 		"tau-bench map[outcome:failed reward:0 task:0 trial:1] prompt= turns=0 usage=<nil> last=a", "user: a",
@@ -142,7 +153,7 @@ var samples = map[string]struct {
 	}},
 	"swe-agent without function calling": {`{"info":{"model_stats":{"tokens_sent":8,"tokens_received":9}},"history":[
 		{"role":"user","content":"fix"},{"role":"assistant","content":"ls"},{"role":"user","content":"a.py"}]}`, []string{
-		"swe-agent map[] prompt= turns=1 usage=&{8 9 0 0} last=fix", "user: fix", "assistant: ls", "user: a.py", "calls as text",
+		"swe-agent map[] prompt= turns=1 usage=&{8 9 0 0} last=fix", "user: fix", "assistant: ls", "user: a.py", "hidden calls",
 	}},
 	"claude code": {claude(
 		`"type":"permission-mode"`, typed(`[{"type":"text","text":"<ide_selection>yes</ide_selection>"},{"type":"text","text":"go"}]`),

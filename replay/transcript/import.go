@@ -1,7 +1,6 @@
 package transcript
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
 )
 
 // Change is what importing a session did to the log.
@@ -19,141 +17,132 @@ type Change string
 // The changes.
 const (
 	Added    Change = "added"
-	Extended Change = "extended" // the log had its beginning, or lacked some of its labels
+	Extended Change = "extended" // the log had an earlier state of it, or lacked some of its labels
 	Present  Change = "present"
 )
 
 // Imported is the outcome of one import.
 type Imported struct {
-	// ID is the session's in the log. It has a suffix if the log had another transcript under the same id.
+	// ID is the session's in the log. It has a suffix, such as ~2, if its own was taken.
 	ID     string
 	Change Change
 }
 
-// Import puts a session in a log, whole or not at all. Importing it again adds nothing, and
-// importing a transcript that has grown since adds what is new.
+// LabelSuperseded marks a session that was imported in the middle of a turn, and later imported again.
+// Its value is the id of the later one.
+const LabelSuperseded = "superseded_by"
+
+// ErrDiverged means that a session cannot be imported without taking the place of another.
+var ErrDiverged = errors.New("the log has a different session with that id")
+
+// maxVariants bounds the sessions that are stored for one id.
+const maxVariants = 1000
+
+// Import puts a session in a log, whole or not at all. Importing it again adds nothing, and importing
+// a transcript that has grown since adds what is new. Events cannot be changed, so if the turn that was
+// under way has since come out differently, the session is stored again and supersedes the earlier one.
 func Import(ctx context.Context, log eventlog.Log, session string, records iter.Seq2[eventlog.Record, error]) (Imported, error) {
 	given, err := collect(session, records)
 	if err != nil {
 		return Imported{}, err
 	}
-	change, err := merge(ctx, log, given)
-	if errors.Is(err, ErrDiverged) && given.state.Start().Origin != nil {
-		variant := fmt.Sprintf("%s~%.8s", session, given.state.Head().Hash)
-		if given, err = collect(variant, rechain(variant, eventlog.Head{}, given.records)); err != nil {
-			return Imported{}, err
-		}
-		change, err = merge(ctx, log, given)
+	im := importer{ctx: ctx, log: log, given: given}
+	result, err := im.place()
+	if err == nil && im.outdated != nil {
+		result.Change, err = Extended, im.label(im.outdated, map[string]string{LabelSuperseded: result.ID})
 	}
 	if err != nil {
 		return Imported{}, fmt.Errorf("import session %s: %w", session, err)
 	}
-	return Imported{given.state.Session(), change}, nil
+	return result, nil
 }
 
-// ErrDiverged means that a session cannot be imported without taking the place of another.
-var ErrDiverged = errors.New("the log has a different session with that id")
-
-// stream is a whole session that is known to fold.
-type stream struct {
-	state   *projector.State
-	records []eventlog.Record
-	// seen is what a transcript showed: all but its start and ends, and the labels given to it since.
-	seen     []eventlog.Record
-	labelled map[string]bool // every key that it has had
+type importer struct {
+	ctx      context.Context
+	log      eventlog.Log
+	given    *stream
+	outdated *stream // what given supersedes
 }
 
-func collect(session string, records iter.Seq2[eventlog.Record, error]) (*stream, error) {
-	s := &stream{state: projector.New(session), labelled: map[string]bool{}}
-	return s, s.extend(records)
-}
-
-func (s *stream) extend(records iter.Seq2[eventlog.Record, error]) error {
-	for record, err := range records {
-		var e eventlog.Event
-		if err == nil {
-			e, err = record.Decode()
+// place tries the session's own id, and then ID~2, ID~3 and so on.
+func (im *importer) place() (Imported, error) {
+	for n := 1; n <= maxVariants; n++ {
+		id := im.given.state.Session()
+		if n > 1 {
+			id = fmt.Sprintf("%s~%d", id, n)
 		}
-		if err == nil {
-			err = s.state.Apply(e)
+		stored, err := collect(id, im.log.Read(im.ctx, id, 0))
+		if errors.Is(err, eventlog.ErrNotFound) {
+			return Imported{id, Added}, im.add(stored)
+		} else if err != nil {
+			return Imported{}, err
 		}
+		switch tail, relation := compare(stored, im.given); {
+		case relation == unrelated && im.given.state.Start().Origin == nil:
+			return Imported{}, ErrDiverged
+		case relation == unrelated || stored.state.Labels()[LabelSuperseded] != "":
+		case relation == supersedes:
+			im.outdated = stored
+		default:
+			change, err := im.extend(stored, tail)
+			return Imported{id, change}, err
+		}
+	}
+	return Imported{}, ErrDiverged
+}
+
+func (im *importer) add(empty *stream) error {
+	records := im.given.records
+	if im.outdated != nil { // what a person said of it still holds
+		labels, err := sealLabels(im.outdated.state.Labels())
 		if err != nil {
 			return err
 		}
-		s.records = append(s.records, record)
-		for key := range s.state.Labels() {
-			s.labelled[key] = true
-		}
-		if _, ends := e.Body.(*eventlog.Ended); e.Observed && e.Seq > 1 && !ends {
-			s.seen = append(s.seen, record)
-		}
+		records = slices.Concat(records, labels)
 	}
-	return nil
+	return im.store(empty, records)
 }
 
-// rechain puts encoded events after another head, without decoding them, so that nothing in them is lost.
-func rechain(session string, head eventlog.Head, records []eventlog.Record) iter.Seq2[eventlog.Record, error] {
-	return func(yield func(eventlog.Record, error) bool) {
-		for _, record := range records {
-			if head = head.Next(session, record.Data); !yield(eventlog.Record{Head: head, Data: record.Data}, nil) {
-				return
-			}
-		}
+func (im *importer) extend(stored *stream, tail []eventlog.Record) (Change, error) {
+	// A label that the session has ever had is not given again, since a person may have changed or removed it.
+	missing := maps.Clone(im.given.state.Labels())
+	maps.DeleteFunc(missing, func(key, _ string) bool { return stored.labelled[key] })
+	if stored.state.Start().Origin == nil {
+		missing = nil // the runtime's own sessions keep their chains as they are
 	}
-}
-
-func merge(ctx context.Context, log eventlog.Log, given *stream) (Change, error) {
-	session := given.state.Session()
-	stored, err := collect(session, log.Read(ctx, session, 0))
-	if errors.Is(err, eventlog.ErrNotFound) {
-		return Added, store(ctx, log, given, 0)
-	} else if err != nil {
-		return "", err
-	}
-	had := len(stored.records)
-	tail, err := missing(stored, given)
-	if err != nil || len(tail) == 0 {
+	labels, err := sealLabels(missing)
+	if err != nil || len(tail)+len(labels) == 0 {
 		return Present, err
 	}
-	if err := stored.extend(rechain(session, stored.state.Head(), tail)); err != nil {
-		return "", err
-	}
-	return Extended, store(ctx, log, stored, had)
+	return Extended, im.store(stored, slices.Concat(tail, labels))
 }
 
-func store(ctx context.Context, log eventlog.Log, s *stream, from int) error {
-	if err := log.Append(ctx, s.state.Session(), headOf(s.records[:from]), s.records[from:]); err != nil {
+func (im *importer) label(s *stream, labels map[string]string) error {
+	records, err := sealLabels(labels)
+	if err != nil {
 		return err
 	}
-	s.state.Index(ctx, log)
+	return im.store(s, records)
+}
+
+func sealLabels(labels map[string]string) ([]eventlog.Record, error) {
+	if len(labels) == 0 {
+		return nil, nil
+	}
+	return eventlog.Seal("", eventlog.Head{}, eventlog.Event{Body: &eventlog.Labelled{Labels: labels}})
+}
+
+// store appends encoded events to a stored session as they are, so that nothing in them is lost, once they are known to fold.
+func (im *importer) store(s *stream, events []eventlog.Record) error {
+	session, after, had := s.state.Session(), s.state.Head(), len(s.records)
+	for _, event := range events {
+		if err := s.add(eventlog.Record{Head: s.state.Head().Next(session, event.Data), Data: event.Data}); err != nil {
+			return err
+		}
+	}
+	if err := im.log.Append(im.ctx, session, after, s.records[had:]); err != nil {
+		return err
+	}
+	s.state.Index(im.ctx, im.log)
 	return nil
-}
-
-// missing returns the events that the stored session lacks.
-func missing(stored, given *stream) ([]eventlog.Record, error) {
-	if tail, ok := beyond(stored.records, given.records); ok {
-		return tail, nil
-	}
-	tail, ok := beyond(stored.seen, given.seen)
-	if !ok || stored.state.Start().Origin == nil || given.state.Start().Origin == nil {
-		return nil, ErrDiverged
-	}
-	var events []eventlog.Event
-	if len(tail) > 0 {
-		events = append(events, eventlog.Event{Observed: true, Body: &eventlog.Ended{Reason: eventlog.StopTranscriptEnd}})
-	}
-	// A label that the session has ever had is not given again, since a person may have changed or removed it.
-	labels := maps.Clone(given.state.Labels())
-	maps.DeleteFunc(labels, func(key, _ string) bool { return stored.labelled[key] })
-	if len(labels) > 0 {
-		events = append(events, eventlog.Event{Body: &eventlog.Labelled{Labels: labels}})
-	}
-	closing, err := eventlog.Seal("", eventlog.Head{}, events...)
-	return slices.Concat(tail, closing), err
-}
-
-// beyond returns what b has past the end of a. It is not ok unless they agree as far as both go.
-func beyond(a, b []eventlog.Record) (tail []eventlog.Record, ok bool) {
-	n := min(len(a), len(b))
-	return b[n:], slices.EqualFunc(a[:n], b[:n], func(x, y eventlog.Record) bool { return bytes.Equal(x.Data, y.Data) })
 }

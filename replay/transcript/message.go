@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,9 +64,11 @@ type message struct {
 }
 
 type function struct {
-	Name      scalar         `json:"name"`
-	Arguments jsontext.Value `json:"arguments"`
-	Input     jsontext.Value `json:"input"` // of a custom tool: not JSON, but free text
+	Name       scalar         `json:"name"`
+	Arguments  jsontext.Value `json:"arguments"`
+	Args       jsontext.Value `json:"args"`
+	Parameters jsontext.Value `json:"parameters"`
+	Input      jsontext.Value `json:"input"` // of a custom tool: not JSON, but free text
 }
 
 // toolCall is OpenAI's, which nests a function, or tau2-bench's, which is one.
@@ -113,10 +116,7 @@ func (m *message) gatherReply() error {
 		if f.Name == "" {
 			return errors.New("a tool call has no name")
 		}
-		if len(f.Arguments) == 0 {
-			f.Arguments = f.Input
-		}
-		blocks = append(blocks, eventlog.Block{Call: &eventlog.ToolCall{ProviderID: string(call.ID), Tool: string(f.Name), Args: argumentsOf(f.Arguments)}})
+		blocks = append(blocks, eventlog.Block{Call: &eventlog.ToolCall{ProviderID: string(call.ID), Tool: string(f.Name), Args: argumentsOf(f.Arguments, f.Input, f.Args, f.Parameters)}})
 	}
 	m.content.blocks = blocks
 	return nil
@@ -143,12 +143,14 @@ func (m *message) reply() eventlog.ModelReplied {
 	return reply
 }
 
+var errorText = regexp.MustCompile(`^Error\b`)
+
 // result reads a tool message. Most harnesses have no flag for errors, so without one the text decides.
 func (m *message) result() *eventlog.ToolResult {
 	text := m.content.blocks.Text()
-	failed := strings.HasPrefix(text, "Error:") || strings.HasPrefix(text, "Error ")
+	failed := errorText.MatchString(text[:min(len(text), 10)])
 	if flag := cmp.Or(m.IsError, m.Error); flag != "" {
-		failed = flag != "false"
+		failed = flag.isSet()
 	} else if code := m.Extra.value.ReturnCode; code != "" {
 		failed = code != "0"
 	}

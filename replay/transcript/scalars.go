@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -41,6 +42,14 @@ func (s scalar) number() (n float64, ok bool) {
 	n, err := strconv.ParseFloat(string(s), 64)
 	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
+
+// quantity is number, with true as 1 and false as 0.
+func (s scalar) quantity() (n float64, ok bool) {
+	return cmp.Or(map[scalar]scalar{"true": "1", "false": "0"}[s], s).number()
+}
+
+// isSet reads a flag, which may be a boolean, a number, or the text of an error.
+func (s scalar) isSet() bool { return s != "" && s != "false" && s != "0" }
 
 // money treats zero as unknown: it is what harnesses write for a model that they have no prices for.
 func (s scalar) money() *eventlog.Money {

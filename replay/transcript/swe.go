@@ -72,7 +72,7 @@ func sweConversation(format string, messages []message, info sweInfo, task scala
 		c.addMessage(m)
 	}
 	hasCalls := slices.ContainsFunc(c.steps, func(s step) bool { return s.turn != nil && len(s.turn.calls) > 0 })
-	c.start.Origin.CallsAsText = cmp.Or(c.start.Origin.CallsAsText, c.latest != nil && !hasCalls)
+	c.start.Origin.HiddenCalls = cmp.Or(c.start.Origin.HiddenCalls, c.latest != nil && !hasCalls)
 	return c
 }
 

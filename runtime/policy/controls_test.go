@@ -126,7 +126,7 @@ func TestConditionsSeeTheSession(t *testing.T) {
 			`!calls[1].ok && calls[2].result == "plain" && dyn(calls[2]).tool == "put" && size(calls + calls) == 6`,
 			`calls.filter(c, c.tool == "get")[1].result.lowerAscii() == "error"`,
 		},
-		"ask": {`args.missing > 1`, `args.usd.startsWith("9")`, `args.usd`, `labels.none == ""`, `calls[9].ok`, `runs(command, "")`, `usage.cost_usd > 1`},
+		"ask": {`args.missing > 1`, `args.usd.startsWith("9")`, `args.usd`, `labels.none == ""`, `calls[9].ok`, `runs(command, labels.tier.substring(0, 0))`, `usage.cost_usd > 1`},
 	} {
 		for _, condition := range conditions {
 			s := newSession(t, denyWhen(condition))

@@ -3,11 +3,11 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/policy/internal/glob"
 )
 
 // file is the policy file. Its JSON names are the file's keys, in YAML too.
@@ -33,8 +33,8 @@ func (f *file) check() error {
 }
 
 type effects struct {
-	Read       globs `json:"read"`
-	Idempotent globs `json:"idempotent"`
+	Read       patterns `json:"read"`
+	Idempotent patterns `json:"idempotent"`
 }
 
 type drift struct {
@@ -65,26 +65,20 @@ func oneOf(key string, got eventlog.Verdict, want ...eventlog.Verdict) error {
 	return keyError{key, fmt.Errorf("want %s, not %.40q", choice, got)}
 }
 
-// glob matches a whole name. It has *, ? and [a-z], and a slash is a character like any other.
-type glob string
+// pattern is a glob over the names of tools or models.
+type pattern string
 
-func (g glob) check() error {
-	if g == "" || strings.ContainsAny(string(g), " ,|{}") {
-		return fmt.Errorf("%.60q is not one name or glob; write several as a list, such as [a, b*]", g)
-	}
-	if _, err := path.Match(string(g), ""); err != nil {
-		return fmt.Errorf("%.60q is not a valid glob", g)
+func (p pattern) check() error {
+	if err := glob.Check(string(p)); err != nil {
+		return fmt.Errorf("%w; write several as a list, such as [a, b*]", err)
 	}
 	return nil
 }
 
-func (g glob) matches(name string) bool {
-	matched, _ := path.Match(strings.ReplaceAll(string(g), "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-	return matched
-}
+func (p pattern) matches(name string) bool { return glob.Match(string(p), name) }
 
-type globs []glob
+type patterns []pattern
 
-func (gs globs) match(name string) bool {
-	return slices.ContainsFunc(gs, func(g glob) bool { return g.matches(name) })
+func (ps patterns) match(name string) bool {
+	return slices.ContainsFunc(ps, func(p pattern) bool { return p.matches(name) })
 }

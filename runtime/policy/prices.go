@@ -16,7 +16,7 @@ import (
 // maxDollars keeps sums of money far from overflow.
 const maxDollars = 1e8
 
-type prices map[glob]price
+type prices map[pattern]price
 
 // price is in dollars per million tokens.
 type price struct {
@@ -83,8 +83,8 @@ func (ps prices) cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 
 // lookUp takes the matching glob that spells out the most, since a JSON object has no order to go by.
 func (ps prices) lookUp(model string) (price, bool) {
-	spelled := func(g glob) int { return 2*len(g) - 3*strings.Count(string(g), "*") }
-	var best glob
+	spelled := func(g pattern) int { return 2*len(g) - 3*strings.Count(string(g), "*") }
+	var best pattern
 	for g := range ps {
 		if g.matches(model) && (best == "" || cmp.Or(spelled(g)-spelled(best), cmp.Compare(best, g)) > 0) {
 			best = g

@@ -11,7 +11,7 @@ import (
 
 type rule struct {
 	Name    string           `json:"name"`
-	Tool    globs            `json:"tool"`
+	Tool    patterns         `json:"tool"`
 	When    string           `json:"when"`
 	Then    eventlog.Verdict `json:"then"`
 	Message prose            `json:"message"`

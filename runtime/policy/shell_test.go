@@ -31,15 +31,19 @@ func TestRuns(t *testing.T) {
 			`sh -c "git push"`, `bash -lc 'cd x && git push'`, `bash -o pipefail -c "git push $1"`, `sudo sh -c 'sh -c "git push"'`, `eval "git push"`,
 			"bash <<E\ngit push\nE", `sh <<< "git push"`, `echo "git push" | sh`, "cat <<E | bash\ngit push\nE", `find . -exec git push \;`, `su me -c "git push"`,
 			"/usr/bin/git push", `"git" 'push'`, `g\it pu""sh`, `$'\x67it' push`, "{git,push}", "git \\\n push", "git -C dir push", "git -c a=b --no-pager push", "git $FLAGS push",
+			"$GIT push", "$(which git) push", `eval "X=1 git push"`, `bash -ceo pipefail "git push"`, `env -i -S "git push"`, `su --command="git push"`,
+			`flock f -c "git push"`, `echo -e "git push" |& sh`, `printf 'ls\ngit push' | sh`, "uv run git push", "git push\r\nls",
+			"ls # note \\\ngit push", "ls\r#; git push", "ls \\\r\ngit push", "cat <<E\nE\\\n\ngit push\nE", "echo &>/dev/null git push",
 		},
 		"allow": {
 			"", "git status", `echo "git push"`, "echo git push", "# git push", "git commit -m push", `git commit -m "git push"`, "git pushd", "git stash push",
-			"cat <<'E'\n$(git push)\nE", "cat <<E\ngit push\nE", "grep 'git push' file", "legit push", "command -v git push", `sh -c 'echo "git push"'`, "$GIT push",
+			"cat <<'E'\n$(git push)\nE", "cat <<E\ngit push\nE", "grep 'git push' file", "legit push", "command -v git push", `sh -c 'echo "git push"'`,
+			"$X status", "echo " + strings.Repeat("{a,b}", 20_000), "echo " + strings.Repeat("{", 60_000) + strings.Repeat("}", 60_000),
 		},
 		"ask": {`git push "`, "if", strings.Repeat("sudo ", 40) + "ls", strings.Repeat("(", 100_000), strings.Repeat("x", 200_000)},
 	})
-	expectCommands(t, `runs(command, ["rm -rf", "git push --force", "find -delete"])`, map[string][]string{
-		"deny":  {"rm -rf /", "rm -fr x", "rm -r -f x", "rm x -vrf", "git push origin main --force", "find . -delete"},
+	expectCommands(t, `runs(command, ["rm -rf", "git push --force", "find -delete", "say 'a b'"])`, map[string][]string{
+		"deny":  {"rm -rf /", "rm -fr x", "rm -r -f x", "rm x -vrf", "git push origin main --force", "find . -delete", `say "a b"`},
 		"allow": {"rm -r x", "rm --refer x", "git push", "git push --force-with-lease", "find . -type d -maxdepth 1 -ls"},
 	})
 }
@@ -48,7 +52,7 @@ func TestRunsOnly(t *testing.T) {
 	expectCommands(t, `runs_only(command, ["ls", "git status", "cat", "find"])`, map[string][]string{
 		"deny": {
 			"ls", "ls -la *.go", "git status --short && ls | cat", "(ls; ls)", "ls 2>&1", "ls 2>/dev/null", "cat < file", "cat <<'E'\n$(rm x)\nE",
-			`bash -lc "ls"`, "env ls", "timeout 5 ls", `find . -exec cat {} \;`, "ls {a,b}",
+			`bash -lc "ls"`, "env ls", "timeout 5 ls", `find . -exec cat {} \;`, "ls {a,b}", "ls \\\n -la", "ls &>/dev/null",
 		},
 		"allow": {
 			"", "# ls", "rm x", "ls; rm x", "ls\nrm x", "ls & rm x", "git push", "git", "git -c core.pager=rm status", "lsof", "./ls", "/tmp/ls", "l*",
@@ -56,7 +60,8 @@ func TestRunsOnly(t *testing.T) {
 			"ls $(rm x)", "ls `rm x`", "cat <(rm x)", "ls $HOME", "$LS", "ls $((x=1))", "cat <<E\n$(rm x)\nE", "PATH=. ls", "PATH=.; ls", "export PATH=.; ls",
 			"for PATH in .; do ls; done", "ls() { rm x; }; ls", "while ls; do ls; done", "env PATH=. ls", "env", "sudo ls", "xargs ls", "eval ls", "nohup ls",
 			`sh -c "rm x"`, `sh -c "ls > out"`, `sh -c "$X"`, "sh script", "sh script -c ls", "bash --rcfile x -ic ls", "./sh -c ls", "cat x | sh",
-			`find . -exec rm {} \;`, "/usr/bin/time -o out ls", "timeout --foreground ls",
+			`find . -exec rm {} \;`, "/usr/bin/time -o out ls", "timeout --foreground ls", "timeout * ls", "cat < /dev/tc{p..p}/a/1",
+			"ls # note \\\nrm x", "ls\r#; rm x", "ls \\\r\nrm x", "cat <<E\nE\\\n\nrm x\nE", "sh -c 'ls &>/dev/null rm x'", `ls $'\' ; rm x ; # '`,
 		},
 		"ask": {`ls "`},
 	})
@@ -66,5 +71,6 @@ func TestTheCommandIsFoundInAnyToolsArguments(t *testing.T) {
 	s := newSession(t, "default: allow\nrules: [{name: r, when: 'runs(command, [\"git push\", \"view\"])', then: deny}]")
 	s.expect("deny deny deny deny", `a {"cmd":"git push"}`, `b {"command":["bash","-lc","git push"]}`, `c {"commands":["ls","git push"]}`, `d {"command":"ls","cmd":"git push"}`)
 	s.expect("allow allow allow", `a {"command":["echo","x; git push"]}`, `str_replace_editor {"command":"view"}`, `c {"query":"git push"}`)
+	s.expect("deny deny ask", `a {"command":"git","args":["push"]}`, `b {"command":"ls \\","cmd":"git push"}`, `c {"command":"ls '","cmd":"git push #'"}`)
 	s.expect("ask ask", `a {"command":{"run":"git push"}}`, `b {"command":"git push`)
 }

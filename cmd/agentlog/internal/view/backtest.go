@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
@@ -58,7 +59,8 @@ func addOutcomes(p *screen.Page, s *replay.Summary) {
 	}
 	p.Gap()
 	if s.Passed+s.Failed == 0 {
-		p.Line(screen.Plain("No session has an outcome, so good work and bad are not told apart. agentlog label adds one."))
+		p.Line(screen.Plain("No session has an outcome, so good work and bad are not told apart."))
+		p.Line(screen.Quiet("To give some one: agentlog import SOURCE, agentlog label ID outcome=failed, and replay the log."))
 		return
 	}
 	t := screen.Table{Indent: indent, Align: "lrrr"}
@@ -105,7 +107,7 @@ func addControls(p *screen.Page, s *replay.Summary) {
 	}
 	for _, c := range s.Controls {
 		if c.Fired == 0 {
-			t.Row(screen.Name(c.Control), screen.Quiet(idleText(c)))
+			t.Row(screen.Name(c.Control), screen.Quiet(idleText(c, s.Gaps)))
 			continue
 		}
 		name := c.Control
@@ -125,7 +127,10 @@ func addControls(p *screen.Page, s *replay.Summary) {
 	p.Table(&t)
 }
 
-func idleText(c replay.ControlSummary) string {
+func idleText(c replay.ControlSummary, gaps []replay.GapSummary) string {
+	if slices.ContainsFunc(gaps, func(g replay.GapSummary) bool { return strings.HasPrefix(g.Gap, c.Control+":") }) {
+		return "never fired, but could not always be evaluated"
+	}
 	if c.Matched == 0 {
 		return "never fired"
 	}

@@ -9,6 +9,7 @@ import (
 type Files struct {
 	Skipped    []FileNote `json:"skipped"`
 	Unreadable []FileNote `json:"unreadable"`
+	Warnings   []FileNote `json:"warnings"`
 }
 
 // FileNote names a file, and says what is the matter with it.
@@ -25,7 +26,7 @@ func FilesOf(notes source.Notes) Files {
 		}
 		return files
 	}
-	return Files{convert(notes.Skipped), convert(notes.Broken)}
+	return Files{convert(notes.Skipped), convert(notes.Broken), convert(notes.Warnings)}
 }
 
 // Notes is what goes to standard error. If brief, it names only the first few of the skipped files.

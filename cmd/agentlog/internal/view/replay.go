@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
@@ -54,7 +56,19 @@ func Sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page 
 	}
 	p.Gap()
 	p.Table(&t)
-	addGaps(p, &sweep.Runs[0].Report)
+	var merged replay.Report // what kept any value from being judged
+	for _, run := range sweep.Runs {
+		for _, gap := range run.Summary.Gaps {
+			if !slices.Contains(merged.Summary.Gaps, gap) {
+				merged.Summary.Gaps = append(merged.Summary.Gaps, gap)
+			}
+		}
+		if slices.ContainsFunc(run.Summary.Controls, func(c replay.ControlSummary) bool { return c.Undecided > 0 }) {
+			p.Line(screen.Caution(indent + "With " + run.Value + ", some changes come of a condition that could not be evaluated."))
+		}
+	}
+	merged.Sessions = sweep.Runs[0].Sessions
+	addGaps(p, &merged)
 	p.Gap()
 	p.Line(screen.Quiet("For one value's findings, give --set " + sweep.Key + "=VALUE in place of --sweep."))
 	addFileCounts(p, notes)

@@ -39,9 +39,9 @@ func ShowOf(s *projector.State, source string, steps []Step) ShowDocument {
 }
 
 // Show is a session's heading and its steps. Each text is cut to maxLines, unless that is zero.
-func Show(s *projector.State, steps []Step, maxLines int) *screen.Page {
+func Show(s *projector.State, source string, steps []Step, maxLines int) *screen.Page {
 	t := timeline{Page: new(screen.Page), maxLines: maxLines}
-	t.heading(s)
+	t.heading(s, source)
 	turn := 0
 	for _, step := range steps {
 		if _, starts := step.Body.(*eventlog.Started); starts || step.Turn != turn && isSilent(step.Body) {
@@ -80,7 +80,7 @@ type timeline struct {
 	calls    []string // the ids of the reply's calls
 }
 
-func (t *timeline) heading(s *projector.State) {
+func (t *timeline) heading(s *projector.State, source string) {
 	sum, table := s.Summary(), screen.Table{Align: "ll"}
 	row := func(name, value string) {
 		if value != "" {
@@ -89,6 +89,7 @@ func (t *timeline) heading(s *projector.State) {
 	}
 	table.Row(screen.Quiet("session"), screen.Name(sum.Session))
 	table.Row(screen.Quiet("status"), statusSpan(sum))
+	row("source", source)
 	row("format", sum.Format)
 	row("agent", sum.Agent)
 	row("model", sum.Model)

@@ -21,7 +21,7 @@ type Imported struct {
 	ID     string            `json:"id"`
 	Source string            `json:"source"`
 	Change transcript.Change `json:"change"`
-	// VariantOf is the id that the log already had for a different transcript.
+	// VariantOf is the transcript's own id, where that was taken.
 	VariantOf string `json:"variant_of,omitzero"`
 }
 

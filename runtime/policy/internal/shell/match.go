@@ -1,15 +1,17 @@
 package shell
 
 import (
-	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Runs reports whether any part runs one of the patterns. It errs towards yes, as suits a rule that forbids:
 // the program may have any directory, options may come between the pattern's words, and the pattern's own
-// options may stand anywhere. A word that is known only when the command runs matches nothing.
+// options may stand anywhere. A program that is known only when the command runs matches if the rest does.
 func (s *Script) Runs(patterns []string) (bool, error) {
 	wanted, err := split(patterns)
 	var runs func(part) bool
@@ -31,14 +33,38 @@ func (s *Script) RunsOnly(patterns []string) (bool, error) {
 	return err == nil && !s.opaque && len(s.parts) > 0 && !slices.ContainsFunc(s.parts, forbidden), err
 }
 
+// CheckPattern returns an error unless a pattern is one program, with or without arguments.
+func CheckPattern(pattern string) error {
+	_, err := split([]string{pattern})
+	return err
+}
+
 func split(patterns []string) ([][]string, error) {
 	wanted := make([][]string, len(patterns))
 	for i, pattern := range patterns {
-		if wanted[i] = strings.Fields(pattern); len(wanted[i]) == 0 {
-			return nil, errors.New("a command to look for is empty")
+		wanted[i] = strings.Fields(pattern)
+		if strings.ContainsAny(pattern, "|&;<>()$`'\"\\\n") {
+			wanted[i] = quotedWords(pattern)
+		}
+		if len(wanted[i]) == 0 {
+			return nil, fmt.Errorf("%.60q is not one program with its arguments, so no part of a command could match it", pattern)
 		}
 	}
 	return wanted, nil
+}
+
+func quotedWords(pattern string) (texts []string) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(pattern), "")
+	if err != nil || len(file.Stmts) != 1 || len(file.Stmts[0].Redirs) > 0 {
+		return nil
+	}
+	for _, w := range wordsOf(file.Stmts[0]) {
+		if !w.known {
+			return nil
+		}
+		texts = append(texts, w.text)
+	}
+	return texts
 }
 
 func (p part) beginsWith(pattern []string) bool {
@@ -47,7 +73,8 @@ func (p part) beginsWith(pattern []string) bool {
 }
 
 func (p part) resembles(pattern []string) bool {
-	if path.Base(p.words[0].text) != path.Base(pattern[0]) {
+	program := path.Base(p.words[0].text)
+	if program != path.Base(pattern[0]) && (program != placeholder || len(pattern) == 1) {
 		return false
 	}
 	args := p.words[1:]

@@ -4,6 +4,7 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -52,7 +53,44 @@ func (s *Script) parse(command string, depth int) (parts []part, err error) {
 	if s.parsed += len(command); s.parsed > maxNesting*maxLength {
 		return nil, errNesting
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if parts, err = s.parseAs(command, syntax.LangBash, depth); err != nil {
+		return nil, err
+	}
+	for _, other := range otherReadings(command) {
+		more, err := s.parseAs(other.text, other.language, depth)
+		parts, s.opaque = append(parts, more...), s.opaque || err != nil
+	}
+	return parts, nil
+}
+
+type reading struct {
+	text     string
+	language syntax.LangVariant
+}
+
+var commentEndingInBackslash = regexp.MustCompile(`(#[^\n]*)\\\n`)
+
+// otherReadings covers the spellings on which the parser, bash and dash disagree about where a command ends.
+// The parts of every reading count.
+func otherReadings(command string) (readings []reading) {
+	add := func(text string) {
+		if text != command {
+			readings = append(readings, reading{text, syntax.LangBash})
+		}
+	}
+	lettered := strings.ReplaceAll(command, "\r", "\uE000") // to a shell it is no space, but a letter
+	add(commentEndingInBackslash.ReplaceAllString(lettered, "$1\n"))
+	if strings.Contains(command, "<<") {
+		add(strings.ReplaceAll(lettered, "\\\n", ""))
+	}
+	if strings.Contains(command, "&>") || strings.Contains(command, "$'") {
+		readings = append(readings, reading{strings.ReplaceAll(command, "&>", "& >"), syntax.LangPOSIX})
+	}
+	return readings
+}
+
+func (s *Script) parseAs(command string, language syntax.LangVariant, depth int) (parts []part, err error) {
+	file, err := syntax.NewParser(syntax.Variant(language)).Parse(strings.NewReader(command), "")
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +99,7 @@ func (s *Script) parse(command string, depth int) (parts []part, err error) {
 		s.opaque = s.opaque || !isPlain(node)
 		switch n := node.(type) {
 		case *syntax.BinaryCmd:
-			if n.Op == syntax.Pipe {
+			if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
 				piped[n.Y] = echoed(n.X)
 			}
 		case *syntax.Stmt:
@@ -98,7 +136,7 @@ func onlyReads(r *syntax.Redirect) bool {
 	case syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
 		return true
 	case syntax.RdrIn:
-		return target.known && !strings.HasPrefix(target.text, "/dev/tcp/") && !strings.HasPrefix(target.text, "/dev/udp/")
+		return target.isFixed() && !strings.HasPrefix(target.text, "/dev/tcp/") && !strings.HasPrefix(target.text, "/dev/udp/")
 	case syntax.DplIn, syntax.DplOut:
 		return target.known && strings.Trim(target.text, "0123456789-") == ""
 	default:
@@ -119,20 +157,8 @@ func standardInput(stmt *syntax.Stmt, piped string) string {
 }
 
 func echoed(stmt *syntax.Stmt) string {
-	if words := wordsOf(stmt); len(words) > 1 && words[0].text == "echo" {
-		return spaced(words[1:])
+	if words := wordsOf(stmt); len(words) > 1 && (words[0].text == "echo" || words[0].text == "printf") {
+		return strings.ReplaceAll(spaced(afterOptions(words[1:])), `\n`, "\n")
 	}
 	return standardInput(stmt, "") // as in cat <<EOF | sh
-}
-
-// Join quotes an argv array as a command.
-func Join(argv []string) string {
-	quoted := make([]string, len(argv))
-	for i, arg := range argv {
-		var err error
-		if quoted[i], err = syntax.Quote(arg, syntax.LangBash); err != nil {
-			quoted[i] = placeholder
-		}
-	}
-	return strings.Join(quoted, " ")
 }

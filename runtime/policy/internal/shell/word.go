@@ -11,8 +11,8 @@ import (
 // If the text is parsed again, as the argument of sh -c is, it is again unknown.
 const placeholder = "${_}"
 
-// maxBraceWords bounds what {a,b}{c,d} may expand to.
-const maxBraceWords = 64
+// These bound the work of expanding {a,b}{c,d}, and what it may expand to.
+const maxBraces, maxBraceWords = 16, 64
 
 // word is an argument with its quotes removed.
 type word struct {
@@ -32,6 +32,15 @@ func wordsOf(stmt *syntax.Stmt) (words []word) {
 }
 
 func expandBraces(arg syntax.Word) (words []word) {
+	braces := 0
+	for _, part := range arg.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			braces += strings.Count(lit.Value, "{")
+		}
+	}
+	if braces > maxBraces {
+		return []word{{text: placeholder}}
+	}
 	if !syntax.SplitBraces(&arg) {
 		return []word{resolve(&arg)}
 	}
@@ -92,6 +101,16 @@ func spaced(words []word) string {
 		texts[i] = w.text
 	}
 	return strings.Join(texts, " ")
+}
+
+// isFixed reports whether the word stays as it is, whatever the variables and the files are.
+func (w word) isFixed() bool { return w.known && !strings.ContainsAny(w.text, "*?[{") }
+
+func afterOptions(args []word) []word {
+	for len(args) > 0 && args[0].isOption() {
+		args = args[1:]
+	}
+	return args
 }
 
 func (w word) isOption() bool { return len(w.text) > 1 && w.text[0] == '-' }

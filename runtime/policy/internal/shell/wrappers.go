@@ -26,13 +26,18 @@ var wrappers = map[string]wrapper{
 	"ionice":  {valued: "cn", long: " --class --classdata "},
 	"nice":    {valued: "n", long: " --adjustment ", transparent: true},
 	"nohup":   {},
+	"npx":     {valued: "p", long: " --package "},
 	"setsid":  {},
 	"stdbuf":  {valued: "ioe", long: " --input --output --error "},
+	"strace":  {valued: "eops"},
 	"sudo":    {valued: "ugCDhpRrtTU", long: " --user --group --chdir --chroot --host --prompt --role --type "},
 	"time":    {valued: "fo", long: " --format --output ", transparent: true},
 	"timeout": {valued: "ks", long: " --kill-after --signal ", operands: 1, transparent: true},
 	"xargs":   {valued: "adEILnPs", long: " --arg-file --delimiter --max-args --max-procs --max-chars "},
 }
+
+// runners are wrappers under one subcommand.
+var runners = map[string]string{"bundle": "exec", "npm": "exec", "pipenv": "run", "pnpm": "exec", "poetry": "run", "uv": "run"}
 
 var shells = []string{"sh", "bash", "zsh", "dash", "ash", "ksh"}
 
@@ -44,21 +49,25 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 	p.words = words
 	s.opaque = s.opaque || slices.ContainsFunc(words, func(w word) bool { return !w.known })
 	name, args := path.Base(words[0].text), words[1:]
+	scripts := scriptsOf(name, args, input)
+	for i := 0; i < len(scripts) && err == nil; i++ {
+		var inner []part
+		inner, err = s.parse(scripts[i], depth+1)
+		p.inner = append(p.inner, inner...)
+	}
 	var commands [][]word
 	switch w, wraps := wrappers[name]; {
-	case slices.Contains(shells, name) || name == "su":
-		var script string
-		script, p.transparent = shellScript(args, input)
-		p.transparent = p.transparent && name != "su"
-		p.inner, err = s.parse(script, depth+1)
-	case name == "eval" || name == "watch" || name == "trap" || name == "env" && hasOption(args, "-S"):
-		p.inner, err = s.parse(spaced(wrapper{valued: "n"}.command(args)), depth+1)
+	case slices.Contains(shells, name):
+		p.transparent = len(args) == 2 && args[0].hasLetter('c') && strings.Trim(args[0].text, "-cleu") == ""
 	case name == "find":
 		commands = findActions(args)
-	case name == "command" && (hasOption(args, "-v") || hasOption(args, "-V")): // it only looks the name up
+	case name == "command" && len(args) > 0 && strings.EqualFold(args[0].text, "-v"): // it only looks the name up
+	case len(args) > 0 && runners[name] != "" && runners[name] == args[0].text:
+		commands = [][]word{wrapper{long: " --with --project --directory --python "}.command(args[1:])}
 	case wraps:
 		commands = [][]word{w.command(args)}
-		p.transparent = w.transparent && len(commands[0]) == len(args)-w.operands
+		own := args[:len(args)-len(commands[0])]
+		p.transparent = w.transparent && len(own) == w.operands && !slices.ContainsFunc(own, func(w word) bool { return !w.isFixed() })
 	}
 	// Another program may have a wrapper's name, unless the system's PATH or bin folders supply it.
 	p.transparent = p.transparent && slices.Contains([]string{name, "/bin/" + name, "/usr/bin/" + name}, words[0].text)
@@ -71,8 +80,6 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 	}
 	return p, err
 }
-
-func hasOption(args []word, option string) bool { return len(args) > 0 && args[0].text == option }
 
 // command returns the arguments after the wrapper's own, and after any NAME=value.
 func (w wrapper) command(args []word) []word {
@@ -102,20 +109,46 @@ func (w wrapper) takesValue(arg word) bool {
 	return strings.IndexAny(arg.text, w.valued) == len(arg.text)-1 // else the value is joined to it
 }
 
-// shellScript returns what a shell is given to run, and whether it is given nothing else, as in sh -c SCRIPT.
-func shellScript(args []word, input string) (script string, plain bool) {
-	dashC := slices.IndexFunc(args, func(w word) bool { return w.hasLetter('c') || w.text == "--command" })
-	if dashC < 0 {
-		return input, false
+// scriptsOf returns the texts that a program may run as shell commands.
+func scriptsOf(name string, args []word, input string) []string {
+	switch {
+	case name == "eval":
+		return []string{spaced(args)}
+	case name == "watch":
+		return []string{spaced(wrapper{valued: "n"}.command(args))}
+	case name == "trap":
+		return []string{spaced(afterOptions(args))}
+	case name == "env":
+		return valuesOf(args, 'S', "--split-string")
+	case name == "flock":
+		return valuesOf(args, 'c', "--command")
+	case name == "su" || slices.Contains(shells, name):
+		if scripts := valuesOf(args, 'c', "--command"); scripts != nil {
+			return scripts
+		}
+		return []string{input}
 	}
-	rest := args[dashC+1:]
-	for len(rest) > 1 && rest[0].isOption() {
-		rest = rest[1:]
+	return nil
+}
+
+// valuesOf returns what may be an option's value. A shell lets other options, and their values, come first.
+func valuesOf(args []word, letter rune, long string) (values []string) {
+	given := false
+	for _, arg := range args {
+		joined, isJoined := strings.CutPrefix(arg.text, long+"=")
+		switch {
+		case isJoined:
+			return []string{joined}
+		case !given:
+			given = arg.hasLetter(letter) || arg.text == long
+		case !arg.isOption():
+			values = append(values, arg.text)
+			if !slices.Contains([]string{"pipefail", "errexit", "nounset", "xtrace"}, arg.text) {
+				return values
+			}
+		}
 	}
-	if len(rest) == 0 {
-		return "", false
-	}
-	return rest[0].text, len(args) == 2 && dashC == 0 && strings.Trim(args[0].text, "-cleu") == ""
+	return values
 }
 
 func findActions(args []word) (commands [][]word) {

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/runtime/policy/internal/shell"
 )
@@ -51,10 +52,24 @@ var exactIntegers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsont
 	return err
 }))
 
+// A condition on calls reads the same arguments at every later call, so the short ones stay parsed.
+const maxParsed, maxParsedLen = 8192, 1024
+
+var parsedValues, _ = lru.New[string, ref.Val](maxParsed) // it fails only for a size below 1
+
 func jsonValue(text string) (ref.Val, error) {
+	short := len(text) <= maxParsedLen
+	if short {
+		if parsed, ok := parsedValues.Get(text); ok {
+			return parsed, nil
+		}
+	}
 	var value any
 	if err := json.Unmarshal([]byte(text), &value, exactIntegers); err != nil {
 		return nil, err
+	}
+	if short {
+		parsedValues.Add(text, native(value))
 	}
 	return native(value), nil
 }
@@ -77,40 +92,39 @@ func command(tool string, args arguments) ref.Val {
 		return types.String("")
 	}
 	// All of them count, so that a harmless one cannot stand in front of the one that the tool runs.
-	var lines []string
-	for _, name := range []string{"command", "cmd", "argv"} {
-		lines = append(lines, commandLines(args[name])...)
+	var (
+		lines []string
+		more  []string // the arguments of a command that names only its program
+	)
+	_ = json.Unmarshal(args["args"], &more)
+	for _, value := range append([]jsontext.Value{args["command"], args["cmd"], args["argv"]}, listOf(args["commands"])...) {
+		var (
+			line string
+			argv []string
+		)
+		switch {
+		case value == nil || value.Kind() == 'n':
+		case json.Unmarshal(value, &line) == nil:
+			lines = append(lines, strings.TrimSuffix(line+" "+shell.Join(more), " "))
+		case json.Unmarshal(value, &argv) == nil:
+			lines = append(lines, shell.Join(append(argv, more...)))
+		default:
+			return types.NewErr("the call's command is neither text nor a list of words")
+		}
 	}
-	var several []jsontext.Value
-	if json.Unmarshal(args["commands"], &several) != nil {
-		several = []jsontext.Value{args["commands"]}
+	script, err := shell.Sequence(lines)
+	if err != nil {
+		return types.WrapErr(err)
 	}
-	for _, one := range several {
-		lines = append(lines, commandLines(one)...)
-	}
-	if slices.Contains(lines, unreadable) {
-		return types.NewErr("the call's command is neither text nor a list of words")
-	}
-	return types.String(strings.Join(lines, "\n"))
+	return types.String(script)
 }
 
-// unreadable stands for a command of a shape that no known tool uses. No shell accepts it.
-const unreadable = "\x00"
-
-func commandLines(value jsontext.Value) []string {
-	var (
-		line string
-		argv []string
-	)
-	switch {
-	case value == nil || value.Kind() == 'n':
-		return nil
-	case json.Unmarshal(value, &line) == nil:
-		return []string{line}
-	case json.Unmarshal(value, &argv) == nil:
-		return []string{shell.Join(argv)}
+// listOf takes a value that is not a list for a list of one.
+func listOf(value jsontext.Value) (items []jsontext.Value) {
+	if json.Unmarshal(value, &items) != nil {
+		return []jsontext.Value{value}
 	}
-	return []string{unreadable}
+	return items
 }
 
 var pathArguments = []string{
@@ -121,11 +135,7 @@ var pathArguments = []string{
 func paths(_ string, args arguments) ref.Val {
 	found := []string{}
 	for _, name := range pathArguments {
-		var items []jsontext.Value
-		if json.Unmarshal(args[name], &items) != nil {
-			items = []jsontext.Value{args[name]}
-		}
-		for _, item := range items {
+		for _, item := range listOf(args[name]) {
 			var file struct {
 				Path string `json:"path"`
 			}

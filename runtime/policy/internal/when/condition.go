@@ -58,6 +58,9 @@ func Compile(expression string) (*Condition, error) {
 	if out := ast.OutputType(); !out.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("gives a %s; want true or false", out)
 	}
+	if err := checkLiterals(ast.NativeRep()); err != nil {
+		return nil, err
+	}
 	program, err := env.Program(ast, cel.CostLimit(maxCost),
 		cel.OptimizeRegex(interpreter.MatchesRegexOptimization), cel.CustomDecoratorV2(mixNumbers))
 	if err != nil {

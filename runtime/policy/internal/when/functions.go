@@ -1,8 +1,8 @@
 package when
 
 import (
-	"path"
 	"reflect"
+	"sync/atomic"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/agentlog/agentlog/runtime/policy/internal/glob"
 	"github.com/agentlog/agentlog/runtime/policy/internal/shell"
 )
 
@@ -38,9 +39,9 @@ func withCounts(function string) cel.Macro {
 
 func count(ran, name ref.Val) (n int) {
 	byTool, _ := ran.Value().(map[string]int)
-	glob, _ := name.Value().(string)
+	pattern, _ := name.Value().(string)
 	for tool, calls := range byTool {
-		if matched, _ := path.Match(glob, tool); matched || tool == glob {
+		if tool == pattern || glob.Match(pattern, tool) {
 			n += calls
 		}
 	}
@@ -56,7 +57,7 @@ func onScript(test func(*shell.Script, []string) (bool, error)) cel.OverloadOpt 
 		if err != nil {
 			return types.WrapErr(err)
 		}
-		script, err := shell.Parse(string(command.(types.String)))
+		script, err := parseCommand(string(command.(types.String)))
 		if err != nil {
 			return types.WrapErr(err)
 		}
@@ -66,4 +67,50 @@ func onScript(test func(*shell.Script, []string) (bool, error)) cel.OverloadOpt 
 		}
 		return types.Bool(holds)
 	})
+}
+
+type parsedCommand struct {
+	text   string
+	script *shell.Script
+	err    error
+}
+
+// lastCommand spares parsing one call's command again for each rule.
+var lastCommand atomic.Pointer[parsedCommand]
+
+func parseCommand(text string) (*shell.Script, error) {
+	parsed := lastCommand.Load()
+	if parsed == nil || parsed.text != text {
+		parsed = &parsedCommand{text: text}
+		parsed.script, parsed.err = shell.Parse(text)
+		lastCommand.Store(parsed)
+	}
+	return parsed.script, parsed.err
+}
+
+var literalChecks = map[string]func(string) error{
+	"called": glob.Check, "count": glob.Check, "runs": shell.CheckPattern, "runs_only": shell.CheckPattern,
+}
+
+// checkLiterals finds the globs and commands that could never match, while the policy is being read.
+func checkLiterals(tree *ast.AST) error {
+	for _, expr := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.CallKind)) {
+		call := expr.AsCall()
+		check := literalChecks[call.FunctionName()]
+		if check == nil {
+			continue
+		}
+		operands := call.Args()[1:]
+		if operands[0].Kind() == ast.ListKind {
+			operands = operands[0].AsList().Elements()
+		}
+		for _, operand := range operands {
+			if text, ok := operand.AsLiteral().(types.String); ok {
+				if err := check(string(text)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }

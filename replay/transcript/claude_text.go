@@ -1,0 +1,81 @@
+package transcript
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// userContent keeps apart what a person typed and what the client put beside it.
+func (r *claudeReader) userContent(at eventlog.Time, blocks eventlog.Content, injected bool) {
+	var context, typed eventlog.Content
+	for _, b := range blocks {
+		switch {
+		case injected:
+			context = append(context, b)
+		case b.Text == "":
+			typed = append(typed, b)
+		default:
+			added, said := splitTyped(b.Text)
+			context, typed = append(context, eventlog.Text(added)...), append(typed, eventlog.Text(said)...)
+		}
+	}
+	if r.addContext(at, eventlog.RoleUser, context); len(typed) > 0 {
+		r.add(at, &eventlog.UserSpoke{Content: typed})
+	}
+}
+
+var (
+	leadingNotes = regexp.MustCompile(`(?s)^(\s*<(system-reminder|ide_\w+)>.*?</(system-reminder|ide_\w+)>)+\s*`)
+	commandName  = regexp.MustCompile(`<command-name>(.*?)</command-name>`)
+	commandArgs  = regexp.MustCompile(`(?s)<command-args>(.*?)</command-args>`)
+
+	clientLines = []string{
+		"<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<task-notification>", "[Request interrupted by user",
+	}
+)
+
+func splitTyped(text string) (added, typed string) {
+	start := strings.TrimSpace(text)
+	switch {
+	case hasAnyPrefix(start, clientLines):
+		return text, ""
+	case strings.HasPrefix(start, "<command-"):
+		// A slash command speaks to the model if it has words of its own, or expands to a prompt. /clear does neither.
+		if args := captured(commandArgs, text); args != "" || strings.HasPrefix(start, "<command-message>") {
+			return "", strings.TrimSpace(captured(commandName, text) + " " + args)
+		}
+		return text, ""
+	}
+	notes := leadingNotes.FindString(text)
+	return notes, text[len(notes):]
+}
+
+func captured(pattern *regexp.Regexp, text string) string {
+	if match := pattern.FindStringSubmatch(text); match != nil {
+		return strings.TrimSpace(match[1])
+	}
+	return ""
+}
+
+// claudeErrorOutcome tells, by its text alone, a call that was kept from running from one that ran and failed.
+func claudeErrorOutcome(text string) eventlog.Outcome {
+	switch {
+	case strings.HasPrefix(text, "The user doesn't want to "):
+		return eventlog.OutcomeRefused
+	case claudeNotRun.MatchString(text):
+		return eventlog.OutcomeNotRun
+	case strings.HasPrefix(text, "[Request interrupted by user"):
+		return eventlog.OutcomeUnknown
+	}
+	return eventlog.OutcomeError
+}
+
+var claudeNotRun = regexp.MustCompile(`^(<tool_use_error>)?(Claude requested permissions to |Permission to use |This command requires approval|` +
+	`This Bash command contains multiple operations|PreToolUse:|InputValidationError|.{1,200} was blocked\. For security)`)
+
+func hasAnyPrefix(text string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}

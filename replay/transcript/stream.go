@@ -1,0 +1,110 @@
+package transcript
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// stream is a whole session that is known to fold.
+type stream struct {
+	state    *projector.State
+	records  []eventlog.Record
+	labelled map[string]bool // every key that it has had
+
+	// seen is what a transcript showed: all but its start, its ends, and the labels given to it since.
+	seen []eventlog.Record
+	end  []eventlog.Record // the last of its ends
+	// settled is how much of seen comes before the turns that more lines could change:
+	// the last one, and any from the first call that has no result.
+	settled    int
+	unanswered bool
+}
+
+// collect returns an empty stream along with an error that comes before any record.
+func collect(session string, records iter.Seq2[eventlog.Record, error]) (*stream, error) {
+	s := &stream{state: projector.New(session), labelled: map[string]bool{}}
+	for record, err := range records {
+		if err == nil {
+			err = s.add(record)
+		}
+		if err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+func (s *stream) add(record eventlog.Record) error {
+	e, err := record.Decode()
+	if err == nil {
+		err = s.state.Apply(e)
+	}
+	if err != nil {
+		return err
+	}
+	s.records = append(s.records, record)
+	switch b := e.Body.(type) {
+	case *eventlog.Started, *eventlog.Labelled:
+		for key := range s.state.Labels() {
+			s.labelled[key] = true
+		}
+		return nil
+	case *eventlog.Ended:
+		s.end = []eventlog.Record{record}
+		return nil
+	case *eventlog.TurnBegan:
+		if !s.unanswered {
+			s.settled = len(s.seen)
+		}
+	case *eventlog.CallClosed:
+		s.unanswered = s.unanswered || b.Outcome == eventlog.OutcomeUnknown
+	}
+	if e.Observed {
+		s.seen = append(s.seen, record)
+	}
+	return nil
+}
+
+// relation is how a session that is being imported stands to a stored one.
+type relation int
+
+const (
+	unrelated  relation = iota
+	continues           // with a tail, which may be empty
+	supersedes          // it is a later state, in which a turn that was under way came out differently
+)
+
+func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
+	if n := common(stored.records, given.records); n == min(len(stored.records), len(given.records)) {
+		return given.records[n:], continues
+	}
+	if stored.state.Start().Origin == nil || given.state.Start().Origin == nil {
+		return nil, unrelated
+	}
+	n := common(stored.seen, given.seen)
+	isLater := cmp.Or(cmp.Compare(given.state.Latest(), stored.state.Latest()), len(given.seen)-len(stored.seen)) > 0
+	switch {
+	case n == len(given.seen):
+		return nil, continues
+	case n == len(stored.seen):
+		return slices.Concat(given.seen[n:], given.end), continues
+	case isLater && n >= max(stored.settled, 1):
+		return nil, supersedes
+	case !isLater && n >= max(given.settled, 1):
+		return nil, continues
+	}
+	return nil, unrelated
+}
+
+// common is how many events two lists begin with alike.
+func common(a, b []eventlog.Record) (n int) {
+	for n < len(a) && n < len(b) && bytes.Equal(a[n].Data, b[n].Data) {
+		n++
+	}
+	return n
+}
