@@ -38,7 +38,8 @@ func (f *File) Check(ctx context.Context) error {
 			if h := c.runHeader(); c.err == nil {
 				framed += h.head.Seq - h.after
 			}
-			if offset = next; ctx.Err() != nil {
+			offset = next
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}

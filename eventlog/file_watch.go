@@ -87,7 +87,8 @@ func (h *hub) add(session string, w *watch) {
 func (h *hub) remove(session string, w *watch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if delete(h.watches[session], w); len(h.watches[session]) == 0 {
+	delete(h.watches[session], w)
+	if len(h.watches[session]) == 0 {
 		delete(h.watches, session)
 	}
 	close(w.heads)

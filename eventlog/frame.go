@@ -126,14 +126,16 @@ func sharedSpans(event []byte) (spans []pack.Span) {
 func readRun(frame []byte, session string, after Head, loadBlob func(Hash) ([]byte, error)) ([]Record, error) {
 	c := cursor{data: frame}
 	header := c.runHeader()
-	if c.sized(); c.err != nil {
+	c.sized()
+	if c.err != nil {
 		return nil, c.err
 	}
 	c.data, c.err = decompress(c.data)
 	records := make([]Record, 0, min(header.head.Seq-header.after, 64))
 	for size := 0; len(c.data) > 0 && c.err == nil; {
 		event := c.event(loadBlob)
-		if size += len(event); size > maxRunSize {
+		size += len(event)
+		if size > maxRunSize {
 			return nil, errFrame
 		}
 		after = after.Next(session, event)

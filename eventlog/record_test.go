@@ -70,7 +70,8 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 			t.Errorf("%s decodes differently:\n%s", kind.body.Kind(), diff)
 		}
 		var line Line
-		if check(json.Unmarshal([]byte(text), &line)); !bytes.Equal(line.Record.Data, record.Data) || line.Record.Head != head {
+		check(json.Unmarshal([]byte(text), &line))
+		if !bytes.Equal(line.Record.Data, record.Data) || line.Record.Head != head {
 			t.Errorf("%s does not survive JSON", kind.body.Kind())
 		}
 	}

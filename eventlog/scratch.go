@@ -20,7 +20,8 @@ var buffers = sync.Pool{New: func() any {
 func scratch() *buffer { return buffers.Get().(*buffer) }
 
 func (b *buffer) release() {
-	if b.Reset(); b.Cap() <= 32*scratchSize {
+	b.Reset()
+	if b.Cap() <= 32*scratchSize {
 		buffers.Put(b)
 	}
 }

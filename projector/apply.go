@@ -110,7 +110,8 @@ func (s *State) apply(e eventlog.Event) error {
 
 func (s *State) move(from, to Phase) error {
 	was := s.f.Phase
-	if s.f.Phase = to; was != from {
+	s.f.Phase = to
+	if was != from {
 		return fmt.Errorf("the turn is %s, not %s", was, from)
 	}
 	return nil
@@ -213,7 +214,8 @@ func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
 
 func (s *State) turnEnded() error {
 	results, err := s.closeBatch()
-	if s.f.FollowUp = len(results) > 0; s.f.FollowUp && !s.f.Aside {
+	s.f.FollowUp = len(results) > 0
+	if s.f.FollowUp && !s.f.Aside {
 		s.f.History.add(eventlog.Message{Role: eventlog.RoleTool, Content: results})
 	}
 	return cmp.Or(s.move(PhaseActing, PhaseIdle), err)
@@ -221,7 +223,8 @@ func (s *State) turnEnded() error {
 
 func (s *State) compacted(b *eventlog.Compacted) error {
 	s.emptyInbox()
-	if s.f.History = newHistory(&s.f.Start); len(b.Summary) > 0 {
+	s.f.History = newHistory(&s.f.Start)
+	if len(b.Summary) > 0 {
 		s.f.History.add(eventlog.Message{Role: eventlog.RoleUser, Content: b.Summary})
 	}
 	return s.move(PhaseIdle, PhaseIdle)

@@ -79,7 +79,8 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 			continue
 		}
 		call, n := *block.Call, len(s.f.Batch)
-		if call.ID = ids[n]; call.ID == "" || s.Call(call.ID) != nil {
+		call.ID = ids[n]
+		if call.ID == "" || s.Call(call.ID) != nil {
 			return reply, fmt.Errorf("call id %q is not unique", call.ID)
 		}
 		content[i].Call = &call
@@ -124,7 +125,8 @@ func (s *State) updateCall(body eventlog.Body) error {
 		return s.ruled(b)
 	case *eventlog.ApprovalGiven:
 		return s.update(b.Call, []Stage{StageHeld}, func(c *Call) {
-			if c.Stage = StageAllowed; !b.Granted {
+			c.Stage = StageAllowed
+			if !b.Granted {
 				c.Stage, c.Outcome, c.Why = StageAnswered, eventlog.OutcomeRefused, b.Why
 			}
 		})

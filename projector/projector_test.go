@@ -121,7 +121,8 @@ func (c *counting) Cache() eventlog.Cache { return c.cache }
 func (c *counting) Read(ctx context.Context, session string, after uint64) iter.Seq2[eventlog.Record, error] {
 	return func(yield func(eventlog.Record, error) bool) {
 		for record, err := range c.Log.Read(ctx, session, after) {
-			if c.read++; !yield(record, err) {
+			c.read++
+			if !yield(record, err) {
 				return
 			}
 		}

@@ -101,8 +101,10 @@ func TestALongSessionTakesSpaceForWhatIsNewOnly(t *testing.T) {
 
 		s, rebuilt := projector.New(session), 0
 		for _, e := range readEvents(log) {
-			if check(s.Apply(e)); s.Phase() == projector.PhaseAsked {
-				if rebuilt++; !reflect.DeepEqual(s.Request(), requests[s.Turn()]) {
+			check(s.Apply(e))
+			if s.Phase() == projector.PhaseAsked {
+				rebuilt++
+				if !reflect.DeepEqual(s.Request(), requests[s.Turn()]) {
 					t.Fatalf("the request of turn %d is rebuilt differently", s.Turn())
 				}
 			}

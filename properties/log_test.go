@@ -78,7 +78,8 @@ func (m *modelled) reopen(*rapid.T) {
 func (m *modelled) list(t *rapid.T) {
 	var listed []string
 	for stream, err := range m.log.Sessions(ctx) {
-		if listed = append(listed, must(stream, err).Session); stream.Head != m.head(stream.Session, 0) {
+		listed = append(listed, must(stream, err).Session)
+		if stream.Head != m.head(stream.Session, 0) {
 			t.Fatalf("session %s has head %d", stream.Session, stream.Head.Seq)
 		}
 	}

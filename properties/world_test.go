@@ -115,7 +115,8 @@ func (w world) play(t *rapid.T, rules string, refuses func(call string) bool) *r
 				rt = open()
 			}
 			call, answer := r.last.Pending[len(r.last.Pending)-1].Call, rt.Approve
-			if r.refused[call] = refuses(call); r.refused[call] {
+			r.refused[call] = refuses(call)
+			if r.refused[call] {
 				answer = rt.Deny
 			}
 			check(answer(ctx, session, call))

@@ -72,7 +72,8 @@ func (c *Candidate) policyFor(start *eventlog.Started) (*policy.Policy, error) {
 	var edits []policy.Edit
 	for i, edit := range c.edits {
 		// Any other error may be mended by a later edit.
-		if _, c.misses[i] = own.With(append(slices.Clip(edits), edit)...); !errors.Is(c.misses[i], policy.ErrNoSuchControl) {
+		_, c.misses[i] = own.With(append(slices.Clip(edits), edit)...)
+		if !errors.Is(c.misses[i], policy.ErrNoSuchControl) {
 			edits, c.applied[i] = append(edits, edit), true
 		}
 	}

@@ -28,7 +28,8 @@ func exactOf(session string, events iter.Seq2[eventlog.Event, error]) Result {
 		f.Message = "A driver stores an input with all that follows from it, so the recording is cut short, or the rules have changed."
 		x.result.Findings = append(x.result.Findings, f)
 	}
-	if x.result.conclude(x.state, err); x.result.Damage != "" {
+	x.result.conclude(x.state, err)
+	if x.result.Damage != "" {
 		x.result.Verdict = Changed
 	}
 	return x.result
@@ -68,7 +69,8 @@ func (x *exact) before(e eventlog.Event) {
 		x.driven = true
 	case *eventlog.Claimed:
 		x.expectNothingMore()
-		if x.driven = true; b.Rules > runtime.RulesVersion {
+		x.driven = true
+		if b.Rules > runtime.RulesVersion {
 			x.giveUp("it was driven by rules that need a newer release of agentlog")
 		}
 	case *eventlog.ModelReplied, *eventlog.ModelFailed, *eventlog.ToolReturned:

@@ -53,7 +53,8 @@ func record(t *testing.T, rules string) (recorded []eventlog.Event) {
 func each(events []eventlog.Event) iter.Seq2[eventlog.Event, error] {
 	return func(yield func(eventlog.Event, error) bool) {
 		for i, e := range events {
-			if e.Seq = uint64(i + 1); !yield(e, nil) {
+			e.Seq = uint64(i + 1)
+			if !yield(e, nil) {
 				return
 			}
 		}

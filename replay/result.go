@@ -89,7 +89,8 @@ func (r *Rest) add(other Rest) {
 	r.Turns += other.Turns
 	r.TurnsWithoutUsage += other.TurnsWithoutUsage
 	zero := new(int64)
-	if r.Tokens = new(*cmp.Or(r.Tokens, zero) + *cmp.Or(other.Tokens, zero)); r.Turns > 0 && r.Turns == r.TurnsWithoutUsage {
+	r.Tokens = new(*cmp.Or(r.Tokens, zero) + *cmp.Or(other.Tokens, zero))
+	if r.Turns > 0 && r.Turns == r.TurnsWithoutUsage {
 		r.Tokens = nil
 	}
 }

@@ -67,7 +67,8 @@ func (o *Options) replay(ctx context.Context, r *source.Recording) (results []Re
 }
 
 func (r *Report) add(result *Result) {
-	if r.Summary.add(result); r.examples.limit > 0 {
+	r.Summary.add(result)
+	if r.examples.limit > 0 {
 		r.examples.add(result)
 	} else {
 		r.Sessions = append(r.Sessions, *result)
@@ -83,7 +84,8 @@ func (r *Report) finish() {
 			r.Sessions[i] = r.Sessions[i].alone()
 		}
 	}
-	if r.Summary.sort(); r.examples.limit > 0 {
+	r.Summary.sort()
+	if r.examples.limit > 0 {
 		r.Sessions = r.examples.best()
 	}
 }

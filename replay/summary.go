@@ -118,7 +118,8 @@ func (s *Summary) addFindings(r *Result) {
 		known := len(s.Controls)
 		c := s.control(f.Control)
 		c.Removed = c.Removed || len(s.Controls) > known && r.controls != nil
-		if c.hit(s.Sessions, r.Outcome); f.Evidence == EvidenceExact {
+		c.hit(s.Sessions, r.Outcome)
+		if f.Evidence == EvidenceExact {
 			c.Exact++
 		}
 		if f.Undecided {
@@ -156,7 +157,8 @@ func row[T any](rows *[]T, blank T, key func(*T) string) *T {
 }
 
 func (h *Hits) hit(session int, outcome projector.Outcome) {
-	if h.Fired++; h.lastSession != session {
+	h.Fired++
+	if h.lastSession != session {
 		h.lastSession = session
 		h.Sessions++
 		countOutcome(outcome, &h.Passed, &h.Failed)

@@ -21,7 +21,8 @@ func Label(ctx context.Context, log eventlog.Log, session string, labels map[str
 	s, err := projector.Load(ctx, log, session)
 	for attempt := 0; err == nil; attempt++ {
 		changes := maps.Clone(labels)
-		if maps.DeleteFunc(changes, func(key, value string) bool { return s.Labels()[key] == value }); len(changes) == 0 {
+		maps.DeleteFunc(changes, func(key, value string) bool { return s.Labels()[key] == value })
+		if len(changes) == 0 {
 			s.Index(ctx, log)
 			return s.Labels(), nil
 		}

@@ -82,7 +82,8 @@ func TestAFailedAppendNeverRepeatsAWrite(t *testing.T) {
 				if errors.Is(err, logtest.ErrInjected) {
 					result, err = rt.Send(t.Context(), "s", "go", runtime.Once("k"))
 				}
-				if check(err); len(result.Pending) > 0 {
+				check(err)
+				if len(result.Pending) > 0 {
 					check(rt.Resolve(t.Context(), "s", result.Pending[0].Call, eventlog.OutcomeUnknown))
 					result = must(rt.Wait(t.Context(), "s"))
 				}

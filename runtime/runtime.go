@@ -160,7 +160,8 @@ func (rt *Runtime) driverFor(session string, first request) (d *driver, isNew bo
 func (rt *Runtime) retire(d *driver) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	if delete(rt.drivers, d.session); d.err == nil && d.state.Head().Seq > 0 {
+	delete(rt.drivers, d.session)
+	if d.err == nil && d.state.Head().Seq > 0 {
 		rt.resting.Add(d.session, d.state)
 	}
 }

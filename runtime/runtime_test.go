@@ -42,7 +42,8 @@ func TestASteadyTurnCostsTwoCommitsAndIsDurableBeforeItsEffects(t *testing.T) {
 	}))
 	r.agent.Model = runtimetest.ModelFunc(func(_ context.Context, request runtime.Request) (runtime.Reply, error) {
 		equal(t, "request in the log", r.state().Request(), request)
-		if equal(t, "phase in the log", r.state().Phase(), projector.PhaseAsked); request.Turn > 10 {
+		equal(t, "phase in the log", r.state().Phase(), projector.PhaseAsked)
+		if request.Turn > 10 {
 			return say("done"), nil
 		}
 		return call("audit", "{}"), nil

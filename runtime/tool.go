@@ -68,7 +68,8 @@ func Func[Args, Result any](name, description string, run func(context.Context, 
 		option.declare(&tool)
 	}
 	var schema *jsonschema.Resolved
-	if schema, tool.def.Schema, tool.err = schemaFor[Args](); run == nil {
+	schema, tool.def.Schema, tool.err = schemaFor[Args]()
+	if run == nil {
 		tool.err = errors.New("its function is nil")
 	}
 	tool.run = func(ctx context.Context, call Call, text string) (eventlog.Outcome, eventlog.Content) {

@@ -54,7 +54,8 @@ func TestCorpusCounts(t *testing.T) {
 		got += " " + known(s.CacheReadTokens) + " " + known(s.CacheWriteTokens)
 		want += " " + row["cache_read_tokens"] + " " + row["cache_write_tokens"]
 		var byTool map[string]int
-		if check(json.Unmarshal([]byte(row["calls_by_tool"]), &byTool)); got != want || !maps.Equal(s.CallsByTool, byTool) {
+		check(json.Unmarshal([]byte(row["calls_by_tool"]), &byTool))
+		if got != want || !maps.Equal(s.CallsByTool, byTool) {
 			t.Errorf("%s:\n got %s %v\nwant %s %v", row["file"], got, s.CallsByTool, want, byTool)
 		}
 	}

@@ -42,7 +42,8 @@ func (a *app) list(cmd *cobra.Command, paths []string, limit int) error {
 		more     bool
 	)
 	notes, err := a.summaries(cmd, set, func(s projector.Summary, file string) error {
-		if more = limit > 0 && len(sessions) == limit; more {
+		more = limit > 0 && len(sessions) == limit
+		if more {
 			return source.ErrStop
 		}
 		sessions, document.Sessions = append(sessions, s), append(document.Sessions, view.SessionOf(s, file))

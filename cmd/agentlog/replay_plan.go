@@ -76,7 +76,8 @@ const maxSweep = 100
 
 func (p *replayPlan) addSweep(base *policy.Policy, edits []policy.Edit, sweep string) error {
 	key, values, ok := strings.Cut(sweep, "=")
-	if p.sweepKey, p.sweepValues = key, splitValues(values); !ok || key == "" || len(p.sweepValues) > maxSweep {
+	p.sweepKey, p.sweepValues = key, splitValues(values)
+	if !ok || key == "" || len(p.sweepValues) > maxSweep {
 		return fmt.Errorf("--sweep: want a key and up to %d values, such as budget.turns=10,20,40", maxSweep)
 	}
 	for _, value := range p.sweepValues {

@@ -141,7 +141,8 @@ func TestTerminalEscapesPrintAsText(t *testing.T) {
 		}
 	}
 	u.run(0, "list").says("\x1b[")
-	if u.env = nil; strings.Contains(u.run(0, "replay", "--policy", "p.yaml").stdout, "\x1b") {
+	u.env = nil
+	if strings.Contains(u.run(0, "replay", "--policy", "p.yaml").stdout, "\x1b") {
 		t.Error("a pipe got colour")
 	}
 }

@@ -75,7 +75,8 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	}
 	lines := linesInSession
 	if f.turn > 0 {
-		if steps, lines = stepsOfTurn(steps, f.turn), linesInTurn; len(steps) == 0 {
+		steps, lines = stepsOfTurn(steps, f.turn), linesInTurn
+		if len(steps) == 0 {
 			return cmp.Or(damage, fmt.Errorf("session %s has no turn %d: it has %d", state.Session(), f.turn, state.Counts().Turns))
 		}
 	}

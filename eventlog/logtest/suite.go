@@ -53,7 +53,8 @@ func note(text string) eventlog.Event {
 }
 
 func (s *subject) must(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }
@@ -236,7 +237,8 @@ func testWatch(s *subject) {
 		if head.Seq < got.Seq {
 			s.Errorf("the head went back from %d to %d", got.Seq, head.Seq)
 		}
-		if got = head; got == want {
+		got = head
+		if got == want {
 			cancel()
 		}
 	}
@@ -257,7 +259,8 @@ func testLease(s *subject) {
 	if held.Err() != nil {
 		s.Error("the lease ended while it was held")
 	}
-	if release(); held.Err() == nil {
+	release()
+	if held.Err() == nil {
 		s.Error("the lease outlived its release")
 	}
 	next, releaseNext, err := s.log.Lease(s.Context(), "s")

@@ -82,7 +82,8 @@ func (p *pipeline[T]) produce(ctx context.Context) {
 
 func (p *pipeline[T]) start(ctx context.Context, u unit) {
 	j := &job[T]{unit: u, done: make(chan struct{})}
-	if j.bytes = min(u.bytes, maxBytesInFlight); p.memory.Acquire(ctx, j.bytes) != nil {
+	j.bytes = min(u.bytes, maxBytesInFlight)
+	if p.memory.Acquire(ctx, j.bytes) != nil {
 		j.bytes = 0
 	}
 	p.cores <- struct{}{}
@@ -135,10 +136,12 @@ func (p *pipeline[T]) consume(ctx context.Context, stop context.CancelCauseFunc,
 				stop(err)
 			}
 		}
-		if p.memory.Release(j.bytes); j.release != nil {
+		p.memory.Release(j.bytes)
+		if j.release != nil {
 			j.release()
 		}
-		if done += j.share * float64(j.file.size); p.set.Progress != nil && total > 0 {
+		done += j.share * float64(j.file.size)
+		if p.set.Progress != nil && total > 0 {
 			p.set.Progress(done / total)
 		}
 	}

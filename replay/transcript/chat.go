@@ -65,7 +65,8 @@ func (d *document) request(v value) ([]*conversation, error) {
 	}
 	c := newConversation(formatOpenAI)
 	c.id, c.start.Model = string(r.SessionID), string(r.Model)
-	if c.start.Prompt = cmp.Or(r.System.blocks.Text(), string(r.SystemPrompt)); len(r.System.blocks) > 0 {
+	c.start.Prompt = cmp.Or(r.System.blocks.Text(), string(r.SystemPrompt))
+	if len(r.System.blocks) > 0 {
 		c.start.Origin.Format = formatAnthropic
 	}
 	for _, spec := range r.Tools.value {

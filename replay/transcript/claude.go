@@ -117,7 +117,8 @@ func (r *claudeReader) message(line *claudeLine, m *message) {
 
 // identify goes by the last line for the session id, since a resumed file begins with copies of older lines.
 func (r *claudeReader) identify(line *claudeLine) {
-	if r.messages++; r.messages == 1 {
+	r.messages++
+	if r.messages == 1 {
 		r.subagent = line.IsSidechain == "true"
 		cwd := strings.TrimRight(string(line.Cwd), `/\`)
 		r.label("project", scalar(cwd[strings.LastIndexAny(cwd, `/\`)+1:]))
@@ -126,7 +127,8 @@ func (r *claudeReader) identify(line *claudeLine) {
 		r.id = cmp.Or(string(line.SessionID), r.id)
 		return
 	}
-	if r.start.Parent = string(line.SessionID); line.AgentID != "" {
+	r.start.Parent = string(line.SessionID)
+	if line.AgentID != "" {
 		r.id = "agent-" + string(line.AgentID)
 	}
 }

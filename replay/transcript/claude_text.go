@@ -22,7 +22,8 @@ func (r *claudeReader) userContent(at eventlog.Time, blocks eventlog.Content, in
 			context, typed = append(context, eventlog.Text(added)...), append(typed, eventlog.Text(said)...)
 		}
 	}
-	if r.addContext(at, eventlog.RoleUser, context); len(typed) > 0 {
+	r.addContext(at, eventlog.RoleUser, context)
+	if len(typed) > 0 {
 		r.add(at, &eventlog.UserSpoke{Content: typed})
 	}
 }

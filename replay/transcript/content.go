@@ -93,7 +93,8 @@ func (c *content) readPart(raw jsontext.Value, inResult bool) error {
 	case known:
 		c.anthropic = c.anthropic || strings.HasSuffix(kind, "thinking")
 	case !inResult && strings.HasSuffix(kind, "tool_use"):
-		if c.anthropic = true; p.Name == "" {
+		c.anthropic = true
+		if p.Name == "" {
 			return errors.New("a tool call has no name")
 		}
 		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: argumentsOf(p.Input, p.Arguments, p.Args)}}}

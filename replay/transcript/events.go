@@ -18,7 +18,8 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 		if eventlog.CheckSessionID(id+"~0123456789") != nil || id == "" { // with room for a suffix
 			id = c.fingerprint()
 		}
-		if seen[id]++; seen[id] > 1 {
+		seen[id]++
+		if seen[id] > 1 {
 			id = fmt.Sprintf("%s-%d", id, seen[id])
 		}
 		events, err := c.events(id)
@@ -85,7 +86,8 @@ func (c *conversation) events(session string) ([]eventlog.Event, error) {
 
 // emit keeps time from going backwards, as transcripts' does. An unknown time stays unknown.
 func (e *emitter) emit(at eventlog.Time, body eventlog.Body) {
-	if e.now = at; at != 0 {
+	e.now = at
+	if at != 0 {
 		e.latest = max(e.latest, at)
 		e.now = e.latest
 	}

@@ -145,7 +145,8 @@ func TestAnExportImportsWithItsHashesOrNotAtAll(t *testing.T) {
 			t.Errorf("%s: got %v, or part of it was stored", name, err)
 		}
 	}
-	if must(importText(t, to, export)); must(to.Head(t.Context(), id)) != must(from.Head(t.Context(), id)) {
+	must(importText(t, to, export))
+	if must(to.Head(t.Context(), id)) != must(from.Head(t.Context(), id)) {
 		t.Error("the copy has another head")
 	}
 }

@@ -84,7 +84,8 @@ func (m *message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if err := json.UnmarshalDecode(dec, (*fields)(m)); err != nil {
 		return err
 	}
-	switch m.Role = strings.ToLower(strings.TrimSpace(m.Role)); m.Role {
+	m.Role = strings.ToLower(strings.TrimSpace(m.Role))
+	switch m.Role {
 	case "system", "developer", "user", "assistant", "tool", "function", "exit":
 	case "":
 		return errors.New("a message has no role")
@@ -94,7 +95,8 @@ func (m *message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if err := m.content.read(m.Raw, m.isResult()); err != nil {
 		return err
 	}
-	if m.Raw = nil; m.Role != "assistant" {
+	m.Raw = nil
+	if m.Role != "assistant" {
 		return nil // a user's calls are a simulated user's own, and not the agent's
 	}
 	return m.gatherReply()

@@ -151,7 +151,8 @@ func TestWhatIsNotRecordedIsALackAndNeverAPass(t *testing.T) {
 		s := newSession(t, rules)
 		s.now, s.usage = 0, nil
 		s.turn(`look {}`)
-		if s.expect(want, `probe {}`); !s.last.Blind || len(s.last.Lacks) != 1 {
+		s.expect(want, `probe {}`)
+		if !s.last.Blind || len(s.last.Lacks) != 1 {
 			t.Errorf("%s: got %+v", rules, s.last)
 		}
 	}

@@ -53,7 +53,8 @@ func (d *decoder) value(at place, out reflect.Value) error {
 	if at.Alias != nil {
 		at.Node = at.Alias
 	}
-	if d.decoded += 1 + len(at.Value); d.decoded > maxDecoded {
+	d.decoded += 1 + len(at.Value)
+	if d.decoded > maxDecoded {
 		return at.errorf("aliases make the policy too large")
 	}
 	if at.Style&yaml.TaggedStyle != 0 && at.Tag != "!!str" {

@@ -104,7 +104,8 @@ func (e Edit) apply(node *yaml.Node) error {
 		if last {
 			node.Content[value] = withoutLines(e.value)
 		}
-		if node = node.Content[value]; last && inRules && node.Kind == yaml.MappingNode && entry(node, "name") < 0 {
+		node = node.Content[value]
+		if last && inRules && node.Kind == yaml.MappingNode && entry(node, "name") < 0 {
 			node.Content = append(node.Content, scalar("name"), scalar(key))
 		}
 	}

@@ -30,7 +30,8 @@ func (r *rule) check() (err error) {
 	if r.Tool != nil && len(r.Tool) == 0 {
 		return keyError{"tool", errors.New("is an empty list; leave the key out to match every tool")}
 	}
-	if r.control = "rules." + r.Name; r.When != "" {
+	r.control = "rules." + r.Name
+	if r.When != "" {
 		if r.condition, err = when.Compile(r.When); err != nil {
 			return keyError{"when", err}
 		}

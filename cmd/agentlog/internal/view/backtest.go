@@ -60,7 +60,7 @@ func addOutcomes(p *screen.Page, s *replay.Summary) {
 	p.Gap()
 	if s.Passed+s.Failed == 0 {
 		p.Line(screen.Plain("No session has an outcome, so good work and bad are not told apart."))
-		p.Line(screen.Quiet("To give some one: agentlog import SOURCE, agentlog label ID outcome=failed, and replay the log."))
+		p.Line(screen.Quiet("To add outcomes: agentlog import SOURCE, agentlog label ID outcome=failed, and replay the log."))
 		return
 	}
 	t := screen.Table{Indent: indent, Align: "lrrr"}

@@ -85,7 +85,8 @@ type Verified struct {
 func (d *VerifyDocument) Add(v Verified) {
 	d.Sessions = append(d.Sessions, v)
 	d.Summary.Sessions++
-	if d.Summary.Events += v.Seq; v.Damage != "" {
+	d.Summary.Events += v.Seq
+	if v.Damage != "" {
 		d.Summary.Damaged++
 	}
 }

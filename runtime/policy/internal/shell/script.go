@@ -50,7 +50,8 @@ func Parse(command string) (*Script, error) {
 var errNesting = errors.New("it nests too deeply")
 
 func (s *Script) parse(command string, depth int) (parts []part, err error) {
-	if s.parsed += len(command); s.parsed > maxNesting*maxLength {
+	s.parsed += len(command)
+	if s.parsed > maxNesting*maxLength {
 		return nil, errNesting
 	}
 	if parts, err = s.parseAs(command, syntax.LangBash, depth); err != nil {
