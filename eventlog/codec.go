@@ -12,13 +12,13 @@ import (
 )
 
 // envelope is the stored form of an event. The body comes last, so a reader knows its type in time.
-type envelope[B any] struct {
+type envelope struct {
 	Kind     string `json:"kind"`
 	At       Time   `json:"at,omitempty"`
 	Key      string `json:"key,omitempty"`
 	Observed bool   `json:"observed,omitempty"`
 	Needs    int    `json:"needs,omitempty"`
-	Body     B      `json:"body"`
+	Body     Body   `json:"body"`
 }
 
 // encode gives the same bytes for the same event. Invalid UTF-8 in its strings becomes U+FFFD.
@@ -34,7 +34,7 @@ func encode(e Event) ([]byte, error) {
 	enc.SetCustomStructTag("json")
 	enc.SetSortMapKeys(true)
 	enc.UseCompactInts(true)
-	if err := enc.Encode(&envelope[Body]{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body}); err != nil {
+	if err := enc.Encode(&envelope{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body}); err != nil {
 		return nil, fmt.Errorf("encode %s: %w", e.Body.Kind(), err)
 	}
 	data, err := pack.Clean(buf.Bytes())
@@ -57,31 +57,52 @@ func decode(data []byte) (Event, error) {
 	defer msgpack.PutDecoder(dec)
 	dec.Reset(bytes.NewReader(data))
 	dec.SetCustomStructTag("json")
-	var env envelope[bodyDecoder]
-	env.Body.env = &env
-	if err := dec.Decode(&env); err != nil {
-		return Event{}, err
-	}
-	if env.Kind == "" || env.Body.decoded == nil {
-		return Event{}, errors.New("the event lacks its kind or its body")
-	}
-	return Event{At: env.At, Key: env.Key, Observed: env.Observed, Needs: env.Needs, Body: env.Body.decoded}, nil
+	return decodeEnvelope(dec)
 }
 
-type bodyDecoder struct {
-	env     *envelope[bodyDecoder]
-	decoded Body
+// decodeEnvelope goes field by field, because the type of the body depends on the fields before it.
+func decodeEnvelope(dec *msgpack.Decoder) (e Event, err error) {
+	var (
+		kind, key string
+		at        int64
+	)
+	fields, err := dec.DecodeMapLen()
+	for ; fields > 0 && err == nil; fields-- {
+		if key, err = dec.DecodeString(); err != nil {
+			break
+		}
+		switch key {
+		case "kind":
+			kind, err = dec.DecodeString()
+		case "at":
+			at, err = dec.DecodeInt64()
+		case "key":
+			e.Key, err = dec.DecodeString()
+		case "observed":
+			e.Observed, err = dec.DecodeBool()
+		case "needs":
+			e.Needs, err = dec.DecodeInt()
+		case "body":
+			e.Body, err = decodeBody(dec, kind, e.Needs)
+		default:
+			err = dec.Skip()
+		}
+	}
+	if err == nil && e.Body == nil {
+		err = errors.New("the event has no body")
+	}
+	e.At = Time(at)
+	return e, err
 }
 
-func (b *bodyDecoder) DecodeMsgpack(dec *msgpack.Decoder) error {
-	if b.env == nil { // msgpack zeroes the target of a nil
-		return errors.New("the event has two bodies")
+func decodeBody(dec *msgpack.Decoder, kind string, needs int) (Body, error) {
+	bodyType, known := bodyTypes[kind]
+	switch {
+	case kind == "":
+		return nil, errors.New("the event has no kind before its body")
+	case !known || needs > ReaderVersion:
+		return &Unknown{Name: kind}, dec.Skip()
 	}
-	bodyType, known := bodyTypes[b.env.Kind]
-	if !known || b.env.Needs > ReaderVersion {
-		b.decoded = &Unknown{Name: b.env.Kind}
-		return dec.Skip()
-	}
-	b.decoded = reflect.New(bodyType).Interface().(Body)
-	return dec.Decode(b.decoded)
+	body := reflect.New(bodyType).Interface().(Body)
+	return body, dec.Decode(body)
 }

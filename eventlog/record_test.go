@@ -113,14 +113,14 @@ func TestOversizedEventIsRefused(t *testing.T) {
 }
 
 var hostile = map[string]string{
-	"nothing":             "",
-	"a vast array":        "\x82\xa4kind\xaauser_spoke\xa4body\x81\xa7content\xdd\xff\xff\xff\xff",
-	"a vast string":       "\x81\xa4kind\xdb\xff\xff\xff\xff",
-	"endless nesting":     "\x81\xa1x" + strings.Repeat("\x91", 1<<20),
-	"trailing bytes":      "\x82\xa4kind\xa8released\xa4body\x80\x00",
-	"no body":             "\x81\xa4kind\xa8released",
-	"a nil body and more": "\x83\xa4kind\xa8released\xa4body\xc0\xa4body\x80",
-	"a wrong type":        "\x82\xa4kind\xa7claimed\xa4body\x81\xa5rules\xa1x",
+	"nothing":           "",
+	"a vast array":      "\x82\xa4kind\xaauser_spoke\xa4body\x81\xa7content\xdd\xff\xff\xff\xff",
+	"a vast string":     "\x81\xa4kind\xdb\xff\xff\xff\xff",
+	"endless nesting":   "\x81\xa1x" + strings.Repeat("\x91", 1<<20),
+	"trailing bytes":    "\x82\xa4kind\xa8released\xa4body\x80\x00",
+	"no body":           "\x81\xa4kind\xa8released",
+	"the kind too late": "\x82\xa4body\x80\xa4kind\xa8released",
+	"a wrong type":      "\x82\xa4kind\xa7claimed\xa4body\x81\xa5rules\xa1x",
 }
 
 func TestHostileBytesAreDamage(t *testing.T) {

@@ -64,8 +64,14 @@ func (w *walker) next() (token, error) {
 	if w.pos == len(w.data) {
 		return token{}, errShort
 	}
+	code := w.data[w.pos]
 	w.pos++
-	t, width, err := classify(w.data[w.pos-1])
+	if msgpcode.IsFixedString(code) { // most values are, since every key is
+		n := uint64(code & msgpcode.FixedStrMask)
+		text, err := w.take(n)
+		return token{classString, n, text}, err
+	}
+	t, width, err := classify(code)
 	if err != nil {
 		return t, err
 	}
@@ -90,8 +96,6 @@ func (w *walker) next() (token, error) {
 // classify reads a value's first byte. width is how many more bytes hold the token's n.
 func classify(code byte) (t token, width uint64, err error) {
 	switch {
-	case msgpcode.IsFixedString(code):
-		return token{class: classString, n: uint64(code & msgpcode.FixedStrMask)}, 0, nil
 	case msgpcode.IsFixedNum(code):
 		return token{class: classInt, n: uint64(int8(code))}, 0, nil
 	case msgpcode.IsFixedMap(code):
