@@ -142,8 +142,8 @@ func (b *backtest) close(g *gate) {
 		b.judged[g.at.Call] = judgedCall{ruling.Verdict, decisive}
 	}
 	b.lacks(g.now)
-	if g.now.Undecided && decisive < 0 && ruling != nil && g.was.Ruling != nil && ruling.Message != g.was.Ruling.Message { // held, as recorded, but only by luck
-		b.result.gap(ruling.Control + ": " + ruling.Message)
+	if g.heldByLuck() {
+		b.result.gap(g.now.Ruling.Control + ": " + g.now.Ruling.Message)
 	}
 	if len(g.now.Lacks) > 0 || g.changesCourse() {
 		b.evidence = EvidenceShadow

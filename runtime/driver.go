@@ -34,48 +34,11 @@ type driver struct {
 	result Result
 }
 
-// inputFunc makes inputs for a state, or refuses to. It is asked again if the session moves on meanwhile.
-type inputFunc func(*projector.State) ([]eventlog.Event, error)
-
-type request struct {
-	input    inputFunc
-	stored   chan error
-	listener *listener // if the input is a message
-}
-
-func newRequest(input inputFunc) request { return request{input: input, stored: make(chan error, 1)} }
-
 func newDriver(rt *Runtime, session string) *driver {
 	return &driver{
 		rt: rt, session: session, storage: context.WithoutCancel(rt.life),
 		requests: make(chan request), done: make(chan struct{}),
 	}
-}
-
-// accepts hands the driver a request, unless it retires or ctx ends first.
-func (d *driver) accepts(ctx context.Context, req request) bool {
-	select {
-	case d.requests <- req:
-		return true
-	case <-d.done:
-	case <-ctx.Done():
-	}
-	return false
-}
-
-// await returns the answer to l's message as soon as there is one, and otherwise where the session comes to rest.
-func (d *driver) await(ctx context.Context, l *listener) (Result, error) {
-	select {
-	case result := <-l.answer:
-		return result, nil
-	case <-ctx.Done():
-		return Result{}, ctx.Err()
-	case <-d.done:
-	}
-	if len(l.answer) > 0 {
-		return <-l.answer, nil
-	}
-	return d.result, d.err
 }
 
 func (d *driver) run(first request) {

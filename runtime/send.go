@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,22 +97,6 @@ func (rt *Runtime) Send(ctx context.Context, session, text string, options ...Se
 		return Result{}, err
 	}
 	return d.await(ctx, l)
-}
-
-// listener waits for the answer to the first user message at or after a sequence number.
-type listener struct {
-	from   uint64
-	answer chan Result
-}
-
-func (d *driver) answerListeners() {
-	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
-		i, _ := slices.BinarySearchFunc(d.checkpoints, l.from, func(c projector.Checkpoint, from uint64) int { return cmp.Compare(c.Heard, from) })
-		if i < len(d.checkpoints) {
-			l.answer <- resultAt(d.checkpoints[i])
-		}
-		return i < len(d.checkpoints)
-	})
 }
 
 func (m *message) events(s *projector.State, agent *Agent) ([]eventlog.Event, error) {

@@ -1,0 +1,64 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// inputFunc makes inputs for a state, or refuses to. It is asked again if the session moves on meanwhile.
+type inputFunc func(*projector.State) ([]eventlog.Event, error)
+
+// request is how a caller's goroutine has a driver record an input.
+type request struct {
+	input    inputFunc
+	stored   chan error
+	listener *listener // if the input is a message
+}
+
+func newRequest(input inputFunc) request { return request{input: input, stored: make(chan error, 1)} }
+
+// accepts hands the driver a request, unless it retires or ctx ends first.
+func (d *driver) accepts(ctx context.Context, req request) bool {
+	select {
+	case d.requests <- req:
+		return true
+	case <-d.done:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// await returns the answer to l's message as soon as there is one, and otherwise where the session comes to rest.
+func (d *driver) await(ctx context.Context, l *listener) (Result, error) {
+	select {
+	case result := <-l.answer:
+		return result, nil
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	case <-d.done:
+	}
+	if len(l.answer) > 0 {
+		return <-l.answer, nil
+	}
+	return d.result, d.err
+}
+
+// listener waits for the answer to the first user message at or after a sequence number.
+type listener struct {
+	from   uint64
+	answer chan Result
+}
+
+func (d *driver) answerListeners() {
+	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
+		i, _ := slices.BinarySearchFunc(d.checkpoints, l.from, func(c projector.Checkpoint, from uint64) int { return cmp.Compare(c.Heard, from) })
+		if i < len(d.checkpoints) {
+			l.answer <- resultAt(d.checkpoints[i])
+		}
+		return i < len(d.checkpoints)
+	})
+}
