@@ -167,7 +167,7 @@ func (s *State) UsageByModel() map[string]eventlog.Usage { return s.f.ByModel }
 // Now is the recorded time of the last event, or zero if it has none.
 func (s *State) Now() eventlog.Time { return s.f.Clock.Now }
 
-// Latest is the latest recorded time. No later event may have an earlier one.
+// Latest is the latest recorded time. An event with an earlier one is taken to have this.
 func (s *State) Latest() eventlog.Time { return s.f.Clock.Last }
 
 // Worked is the time spent on model and tool calls. Waiting for a person, and time without a driver, do not count.

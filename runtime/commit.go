@@ -12,6 +12,10 @@ import (
 // maxConflicts is how often in a row others may append first before the driver gives up.
 const maxConflicts = 64
 
+func tooManyConflicts(session string) error {
+	return fmt.Errorf("session %s: %w, %d times in a row", session, eventlog.ErrConflict, maxConflicts)
+}
+
 // refusal is an inputFunc's error. It concerns the caller who asked, and does the session no harm.
 type refusal struct{ error }
 
@@ -45,7 +49,7 @@ func (d *driver) commit(input inputFunc) error {
 			return err
 		}
 	}
-	return fmt.Errorf("session %s: %w, %d times in a row", d.session, eventlog.ErrConflict, maxConflicts)
+	return tooManyConflicts(d.session)
 }
 
 // avoidConflict folds what the watch has told of, which costs far less than folding everything after a conflict.

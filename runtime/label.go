@@ -27,7 +27,7 @@ func Label(ctx context.Context, log eventlog.Log, session string, labels map[str
 			return s.Labels(), nil
 		}
 		if attempt == maxConflicts {
-			return nil, fmt.Errorf("session %s: %w, %d times in a row", session, eventlog.ErrConflict, maxConflicts)
+			return nil, tooManyConflicts(session)
 		}
 		e := eventlog.Event{Body: &eventlog.Labelled{Labels: changes}}
 		if s.Start().Origin == nil { // an imported session keeps its transcript's clock, since more of that may follow

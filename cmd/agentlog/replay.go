@@ -63,10 +63,11 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	if err != nil {
 		return a.tell(notes, 0, err)
 	}
-	if err := a.tell(notes, reports[0].Summary.Sessions, nil); err != nil {
-		return replayExit(reports, notes, len(plan.candidates) == 0, f.check)
+	exit := replayExit(reports, notes, len(plan.candidates) == 0, f.check)
+	if a.tell(notes, reports[0].Summary.Sessions, nil) != nil { // nothing could be read, so there is no report
+		return exit
 	}
-	return cmp.Or(a.printReplay(plan, reports, notes), replayExit(reports, notes, len(plan.candidates) == 0, f.check))
+	return cmp.Or(a.printReplay(plan, reports, notes), exit)
 }
 
 func (a *app) printReplay(plan *replayPlan, reports []replay.Report, notes source.Notes) error {

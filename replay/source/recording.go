@@ -12,7 +12,7 @@ import (
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 
-// Recording is one recorded session. It can be read until the function that was given it returns.
+// Recording is one recorded session. One goroutine at a time can read it, until the function that was given it returns.
 type Recording struct {
 	ID string
 	// Source is the file that it is in.
@@ -21,6 +21,8 @@ type Recording struct {
 	log    eventlog.Log // with head, if it is in a log
 	head   eventlog.Head
 	parsed transcript.Session // otherwise
+
+	summary *projector.Summary // once it is known, since a filter asks for it before the caller does
 }
 
 // Records yields the session's records, with their chain checked. A transcript's are sealed on the way.
@@ -58,6 +60,17 @@ func yieldAll[T any](items []T, last error) iter.Seq2[T, error] {
 
 // Summary sums the session up, from its log's index where that is current.
 func (r *Recording) Summary(ctx context.Context) (projector.Summary, error) {
+	if r.summary != nil {
+		return *r.summary, nil
+	}
+	sum, err := r.summarize(ctx)
+	if err == nil {
+		r.summary = &sum
+	}
+	return sum, err
+}
+
+func (r *Recording) summarize(ctx context.Context) (projector.Summary, error) {
 	if r.log != nil {
 		return projector.Summarize(ctx, r.log, eventlog.Stream{Session: r.ID, Head: r.head})
 	}

@@ -88,7 +88,7 @@ func (s *Set) logFileUnits(ctx context.Context, f file, emit func(unit)) {
 }
 
 func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
-	var listed []*Recording
+	var listed []eventlog.Stream
 	flush := func() {
 		for page := range slices.Chunk(listed, sessionsPerUnit) {
 			share := float64(len(page)) / float64(len(listed))
@@ -96,7 +96,7 @@ func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
 				share = 0 // the total is not known
 			}
 			if ctx.Err() == nil {
-				emit(unit{file: f, share: share, load: func() ([]*Recording, []error, error) { return page, nil, nil }})
+				emit(unit{file: f, share: share, load: func() ([]*Recording, []error, error) { return f.recordings(page), nil, nil }})
 			}
 		}
 		listed = nil
@@ -106,7 +106,7 @@ func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
 			emit(noted(f, nil, err))
 			continue
 		}
-		listed = append(listed, &Recording{ID: stream.Session, Source: f.path, log: f.log, head: stream.Head})
+		listed = append(listed, stream)
 		if s.NewestFirst && len(listed) == sessionsPerUnit {
 			flush()
 		}
@@ -115,4 +115,12 @@ func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
 		slices.Reverse(listed)
 	}
 	flush()
+}
+
+// recordings are made a page at a time, so that their summaries are not kept for the whole log.
+func (f file) recordings(streams []eventlog.Stream) (page []*Recording) {
+	for _, stream := range streams {
+		page = append(page, &Recording{ID: stream.Session, Source: f.path, log: f.log, head: stream.Head})
+	}
+	return page
 }

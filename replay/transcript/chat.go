@@ -15,7 +15,7 @@ func (d *document) bareMessages(items []value) ([]*conversation, error) {
 	for _, item := range items {
 		var m message
 		if err := d.decode(item, &m); err != nil && keysOf(item).has("type", "call_id") {
-			return nil, fmt.Errorf("%w: %s", ErrNotTranscript, otherFormat(keys{"responses_create_params": true}))
+			return nil, fmt.Errorf("%w: %s", ErrNotTranscript, responsesItems)
 		} else if err != nil {
 			return nil, err
 		}

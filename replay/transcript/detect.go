@@ -121,16 +121,20 @@ func (d *document) readerFor(v value, k keys) func(value) ([]*conversation, erro
 	return nil
 }
 
+const (
+	unread         = ", a format that agentlog does not read"
+	responsesItems = "it looks like OpenAI Responses items" + unread
+)
+
 // otherFormat names what it can, so that nobody takes a real transcript for a stray file.
 func otherFormat(k keys) string {
-	const unread = ", a format that agentlog does not read"
 	switch {
 	case k.has("type", "payload") || k.has("id", "instructions"):
 		return "it looks like a Codex rollout" + unread
 	case k.has("schema_version", "steps"):
 		return "it looks like ATIF" + unread
 	case k["responses_create_params"]:
-		return "it looks like OpenAI Responses items" + unread
+		return responsesItems
 	case k["resolved_ids"]:
 		return "it is a SWE-bench report"
 	}

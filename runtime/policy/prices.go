@@ -33,11 +33,6 @@ func (p *price) check() error {
 	return nil
 }
 
-// Cost prices a model's usage. It is an error if the policy lacks a price that the usage needs.
-func (p *Policy) Cost(model string, usage eventlog.Usage) (eventlog.Money, error) {
-	return p.file.Prices.cost(model, usage)
-}
-
 // spent goes by this policy's prices, and not by what was recorded, so that a backtest can try others.
 func (p *Policy) spent(s *projector.State) (total eventlog.Money, err error) {
 	if _, err := when.Usage(s); err != nil {
@@ -54,8 +49,9 @@ func (p *Policy) spent(s *projector.State) (total eventlog.Money, err error) {
 	return total, nil
 }
 
-func (ps prices) cost(model string, u eventlog.Usage) (eventlog.Money, error) {
-	p, found := ps.lookUp(model)
+// Cost prices a model's usage. It is an error if the policy lacks a price that the usage needs.
+func (p *Policy) Cost(model string, u eventlog.Usage) (eventlog.Money, error) {
+	rates, found := p.file.Prices.lookUp(model)
 	if !found {
 		return 0, fmt.Errorf("the policy has no prices for model %q", model)
 	}
@@ -65,10 +61,10 @@ func (ps prices) cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 		rate   *float64
 		tokens int64
 	}{
-		{"input", p.Input, u.Input - u.CacheRead - u.CacheWrite},
-		{"output", p.Output, u.Output},
-		{"cache_read", p.CacheRead, u.CacheRead},
-		{"cache_write", p.CacheWrite, u.CacheWrite},
+		{"input", rates.Input, u.Input - u.CacheRead - u.CacheWrite},
+		{"output", rates.Output, u.Output},
+		{"cache_read", rates.CacheRead, u.CacheRead},
+		{"cache_write", rates.CacheWrite, u.CacheWrite},
 	} {
 		if part.tokens <= 0 {
 			continue
