@@ -59,16 +59,21 @@ func Load(ctx context.Context, log eventlog.Log, session string) (*State, error)
 
 func cachedState(ctx context.Context, log eventlog.Log, session string) *State {
 	s, err := Restore(log.Cache().Get(ctx, cacheSnapshot, session))
-	if err != nil || s.f.Session != session || s.f.Head.Seq == 0 {
+	if err != nil || s.f.Session != session || !s.StandsIn(ctx, log) {
 		return New(session)
 	}
-	for record, err := range log.Read(ctx, session, s.f.Head.Seq-1) {
-		if err == nil && record.Head == s.f.Head {
-			return s
-		}
-		break
+	return s
+}
+
+// StandsIn reports whether the log has the very event that the state ends with. A state that has been kept may catch up only if so.
+func (s *State) StandsIn(ctx context.Context, log eventlog.Log) bool {
+	if s.f.Head.Seq == 0 {
+		return false
 	}
-	return New(session)
+	for record, err := range log.Read(ctx, s.f.Session, s.f.Head.Seq-1) {
+		return err == nil && record.Head == s.f.Head
+	}
+	return false
 }
 
 // CatchUp applies the events that the log holds beyond the state's head.

@@ -13,6 +13,10 @@ type Outcome string
 // LabelOutcome is the label that holds a session's [Outcome].
 const LabelOutcome = "outcome"
 
+// LabelSuperseded marks a session that was imported in the middle of a turn, and later imported again.
+// Its value is the id of the later one, which stands for it in lists.
+const LabelSuperseded = "superseded_by"
+
 // The outcomes.
 const (
 	Passed  Outcome = "passed"
@@ -79,6 +83,16 @@ func (s Summary) Outcome() Outcome {
 		return outcome
 	}
 	return Unknown
+}
+
+// HasLabels reports whether the session has all of these. One with no outcome has the outcome [Unknown].
+func (s Summary) HasLabels(labels map[string]string) bool {
+	for key, value := range labels {
+		if s.Labels[key] != value && (key != LabelOutcome || string(s.Outcome()) != value) {
+			return false
+		}
+	}
+	return true
 }
 
 // ToolCalls is the number of calls that the model made.

@@ -12,6 +12,16 @@ type Totals struct {
 	Outcomes  map[Outcome]int
 }
 
+// TotalsOf adds up a session and its [Descendants].
+func TotalsOf(top Summary, below []Summary) *Totals {
+	totals := new(Totals)
+	totals.Add(top)
+	for _, sum := range below {
+		totals.Add(sum)
+	}
+	return totals
+}
+
 // Add counts one more session.
 func (t *Totals) Add(s Summary) {
 	t.Sessions++

@@ -162,6 +162,8 @@ func (d *driver) catchUp() (err error) {
 		return fmt.Errorf("%w: %s is a child of %q, which drives it", ErrNotOurs, d.session, start.Parent)
 	case start.Agent != d.agent.Name:
 		return fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, d.session, start.Agent)
+	case start.Parent == "" && d.claim == 0 && !d.rt.ours(d.state):
+		return fmt.Errorf("%w: %s was started elsewhere", ErrNotOurs, d.session)
 	case d.claim > 0 && claim != d.claim:
 		return fmt.Errorf("session %s is %w: another driver has claimed it", d.session, eventlog.ErrBusy)
 	}

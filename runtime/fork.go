@@ -12,8 +12,9 @@ import (
 // Turn 0 is just before the first. The fork holds a copy of the events up to there, and goes on under this agent;
 // [Runtime.Wait] gives what follows. The log is rewound, but the world is not: what the parent did later stays done.
 //
-// It keeps the parent's policy, its count of turns and what its rules know of earlier calls. A fork of a [Child] gets this agent's policy.
-// It inherits no approval, request or outcome label, and its tokens, cost and time start from zero.
+// It keeps the parent's policy, its count of turns and what its rules know of earlier calls. A fork of a [Child], or of
+// a session that [Only] refuses, gets this agent's policy. It inherits no approval, request or outcome label,
+// and its tokens, cost and time start from zero.
 func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session string) error {
 	if err := checkSessionID(session); err != nil {
 		return err
@@ -23,13 +24,18 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 		return err
 	}
 	start := *s.Start()
-	start.Agent, start.Parent, start.Origin = rt.agent.Name, "", nil
+	start.Agent, start.Recipe, start.Parent, start.Origin = rt.agent.Name, rt.setup.Recipe, "", nil
 	if start.Policy == "" {
 		start.Policy = rt.agent.Policy.String()
 	}
 	events[0].Body = &start
+	for _, e := range events {
+		if changed, ok := e.Body.(*eventlog.AgentChanged); ok {
+			changed.Recipe = start.Recipe
+		}
+	}
 	events = append(events, eventlog.Event{Body: &eventlog.Forked{Parent: parent, Seq: s.Head().Seq, Hash: s.Head().Hash.String(), Turn: turn}})
-	if len(s.Bounds()) > 0 { // a child's own policy was never all that held it
+	if len(s.Bounds()) > 0 || s.Policy() != "" && !rt.ours(s) { // a child's own policy was never all that held it
 		events = append(events, eventlog.Event{Body: &eventlog.Amended{Policy: rt.agent.Policy.String()}})
 	}
 	if s.Labels()[projector.LabelOutcome] != "" {

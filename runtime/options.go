@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/agentlog/agentlog/projector"
 )
 
 // Option configures a [Runtime] or an [Operator].
@@ -15,6 +17,7 @@ type settings struct {
 	logger   *slog.Logger
 	secrets  []string
 	onDemand bool
+	ours     func(*projector.State) bool
 }
 
 // WithClock sets where the times of events come from. The default is [time.Now].
@@ -32,11 +35,16 @@ func WithSecrets(secrets ...string) Option {
 // OnDemand has a runtime drive only the sessions that it is asked about, and pick up none by itself.
 func OnDemand() Option { return func(s *settings) { s.onDemand = true } }
 
+// Only has a runtime take a session of its agent's name for its own only if ours says so, as when a log holds sessions
+// from elsewhere. ours must hold for those that the runtime starts, and is not asked about children.
+// It must be quick, safe for concurrent use, and keep nothing of the state.
+func Only(ours func(*projector.State) bool) Option { return func(s *settings) { s.ours = ours } }
+
 // minSecretSize refuses what would be masked all over ordinary text.
 const minSecretSize = 4
 
 func settingsOf(options []Option) (settings, error) {
-	s := settings{now: time.Now, logger: slog.Default()}
+	s := settings{now: time.Now, logger: slog.Default(), ours: func(*projector.State) bool { return true }}
 	for _, option := range options {
 		option(&s)
 	}

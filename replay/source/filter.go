@@ -7,7 +7,6 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay/transcript"
 )
 
 // Filter narrows a set. A session must meet every part that is set.
@@ -46,13 +45,8 @@ func (s *Set) judge(ctx context.Context, r *Recording) verdict {
 	if err != nil {
 		return admitted
 	}
-	if hides && sum.Labels[transcript.LabelSuperseded] != "" || f.NoPrograms && sum.Program {
+	if hides && sum.Labels[projector.LabelSuperseded] != "" || f.NoPrograms && sum.Program || !sum.HasLabels(f.Labels) {
 		return excluded
-	}
-	for key, value := range f.Labels {
-		if sum.Labels[key] != value && (key != projector.LabelOutcome || string(sum.Outcome()) != value) {
-			return excluded
-		}
 	}
 	switch started := sum.Started.Time(); {
 	case timed && started.IsZero():

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // Change is what importing a session did to the log.
@@ -28,10 +29,6 @@ type Imported struct {
 	Change Change
 }
 
-// LabelSuperseded marks a session that was imported in the middle of a turn, and later imported again.
-// Its value is the id of the later one.
-const LabelSuperseded = "superseded_by"
-
 // ErrDiverged means that a session cannot be imported without taking the place of another.
 var ErrDiverged = errors.New("the log has a different session with that id")
 
@@ -49,7 +46,7 @@ func Import(ctx context.Context, log eventlog.Log, session string, records iter.
 	im := importer{ctx: ctx, log: log, given: given}
 	result, err := im.place()
 	if err == nil && im.outdated != nil {
-		result.Change, err = Extended, im.label(im.outdated, map[string]string{LabelSuperseded: result.ID})
+		result.Change, err = Extended, im.label(im.outdated, map[string]string{projector.LabelSuperseded: result.ID})
 	}
 	if err != nil {
 		return Imported{}, fmt.Errorf("import session %s: %w", session, err)
@@ -80,7 +77,7 @@ func (im *importer) place() (Imported, error) {
 		switch tail, relation := compare(stored, im.given); {
 		case relation == unrelated && im.given.state.Start().Origin == nil:
 			return Imported{}, ErrDiverged
-		case relation == unrelated || stored.state.Labels()[LabelSuperseded] != "":
+		case relation == unrelated || stored.state.Labels()[projector.LabelSuperseded] != "":
 		case relation == supersedes:
 			im.outdated = stored
 		default:

@@ -46,6 +46,6 @@ func (m *marks) label(c *conversation) {
 		for key, value := range p.Labels {
 			c.label(key, scalar(value))
 		}
-		delete(c.start.Labels, LabelSuperseded) // it names a session of another log
+		delete(c.start.Labels, projector.LabelSuperseded) // it names a session of another log
 	}
 }

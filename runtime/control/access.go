@@ -1,0 +1,105 @@
+package control
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Access is what a caller may do. Each level takes in those below it.
+type Access int
+
+// The levels.
+const (
+	None  Access = 0
+	Read  Access = 10 // see every session, with all of its text
+	Steer Access = 20 // also start, answer, amend and stop them
+)
+
+// Grant is what an [Authorizer] makes of a request. The zero Grant is a stranger's, who gets a 401.
+type Grant struct {
+	// Who is recorded as the author of each request.
+	Who    string
+	Access Access
+}
+
+// Authorizer says who is calling. On the routes of one session, its id is the request's path value "id".
+// An error means that it could not tell: that is logged, and the caller gets a 503. It must be safe for concurrent use.
+type Authorizer func(*http.Request) (Grant, error)
+
+// Bearer authorizes the requests that carry one of these tokens in an Authorization header. An empty token opens nothing.
+func Bearer(grants map[string]Grant) Authorizer {
+	byDigest := map[[sha256.Size]byte]Grant{} // so that the time of a look-up tells nothing of a token
+	for token, grant := range grants {
+		byDigest[sha256.Sum256([]byte(token))] = grant
+	}
+	return func(r *http.Request) (Grant, error) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+			return Grant{}, nil
+		}
+		return byDigest[sha256.Sum256([]byte(token))], nil
+	}
+}
+
+// Admit makes the checks that each route begins with: of the Host, the Origin and the caller. It is for a service's
+// own pages beside the API. [ErrorOf] gives the answer to a request that it refuses.
+func (h *Handler) Admit(r *http.Request, need Access) (Grant, error) {
+	if !h.knowsHost(r.Host) {
+		return Grant{}, refusal(codeForbidden, "this server does not answer to the name %.200q", r.Host)
+	}
+	if h.isCrossOrigin(r) {
+		return Grant{}, refusal(codeForbidden, "the pages of another site may not call this server")
+	}
+	switch grant, err := h.config.Authorize(r); {
+	case err != nil:
+		h.config.Logger.ErrorContext(r.Context(), "agentlog: a request cannot be authorized", "error", err)
+		return Grant{}, refusal(codeUnavailable, "the request cannot be authorized just now")
+	case grant == Grant{}:
+		return Grant{}, refusal(codeUnauthorized, "the request needs a valid token")
+	case grant.Access < Read:
+		return Grant{}, refusal(codeForbidden, "this caller may not see that")
+	case grant.Access < need:
+		return Grant{}, refusal(codeForbidden, "this caller may only read")
+	default:
+		return grant, nil
+	}
+}
+
+// knowsHost keeps out a site that has pointed its own name at this address. That takes a name, so any address will do.
+func (h *Handler) knowsHost(hostAndPort string) bool {
+	host := strings.TrimSuffix((&url.URL{Host: hostAndPort}).Hostname(), ".")
+	is := func(name string) bool {
+		return name == "*" || strings.EqualFold(name, host) || strings.EqualFold(name, hostAndPort)
+	}
+	_, err := netip.ParseAddr(host)
+	return err == nil || is("localhost") || slices.ContainsFunc(h.config.Hosts, is)
+}
+
+var writesFromElsewhere = http.NewCrossOriginProtection()
+
+// isCrossOrigin holds the Origin of reads too, which the standard library lets pass.
+func (h *Handler) isCrossOrigin(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	if origin == "" {
+		return writesFromElsewhere.Check(r) != nil
+	}
+	if slices.Contains(h.config.Origins, origin) || r.Header.Get("Sec-Fetch-Site") == "same-origin" { // a proxy may have changed the Host
+		return false
+	}
+	u, err := url.Parse(origin)
+	return err != nil || !strings.EqualFold(u.Host, r.Host) || writesFromElsewhere.Check(r) != nil
+}
+
+func checkOrigins(origins []string) error {
+	for _, origin := range origins {
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host {
+			return fmt.Errorf("an origin is a scheme and a host, such as https://admin.example.com, not %.200q", origin)
+		}
+	}
+	return nil
+}

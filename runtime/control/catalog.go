@@ -1,0 +1,115 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Past these, the catalog goes to the log's index and snapshots each time.
+const (
+	maxEntries = 100_000
+	maxStates  = 64
+)
+
+// catalog keeps what has been folded, so that asking again costs only what is new. The log's heads say whether it still holds.
+type catalog struct {
+	log    eventlog.Log
+	states *lru.Cache[string, *keptState]
+
+	mu      sync.RWMutex
+	entries map[string]*entry
+}
+
+// entry is never changed once it is made.
+type entry struct {
+	projector.Summary
+	words  string // in lower case, to search
+	damage error
+}
+
+type keptState struct {
+	sync.Mutex
+	state *projector.State
+}
+
+func newCatalog(log eventlog.Log) *catalog {
+	states, _ := lru.New[string, *keptState](maxStates)
+	return &catalog{log: log, states: states, entries: map[string]*entry{}}
+}
+
+// with lends use a session's current state.
+func (c *catalog) with(ctx context.Context, session string, use func(*projector.State)) (err error) {
+	kept, ok := c.states.Get(session)
+	if !ok {
+		kept = new(keptState)
+	}
+	kept.Lock()
+	defer kept.Unlock()
+	if kept.state != nil && kept.state.StandsIn(ctx, c.log) {
+		err = kept.state.CatchUp(ctx, c.log)
+	} else {
+		kept.state, err = projector.Load(ctx, c.log, session)
+	}
+	if err != nil {
+		kept.state = nil
+		return err
+	}
+	c.states.Add(session, kept)
+	use(kept.state)
+	return nil
+}
+
+// streams yields the log's sessions, the newest first. A head that cannot be read has no id.
+func (c *catalog) streams(ctx context.Context) iter.Seq2[eventlog.Stream, error] {
+	return func(yield func(eventlog.Stream, error) bool) {
+		for stream, err := range c.log.Sessions(ctx) {
+			if !strings.HasPrefix(stream.Session, eventlog.SystemPrefix) && !yield(stream, err) {
+				return
+			}
+		}
+	}
+}
+
+func (c *catalog) entry(ctx context.Context, stream eventlog.Stream) (e *entry, err error) {
+	c.mu.RLock()
+	earlier := c.entries[stream.Session]
+	c.mu.RUnlock()
+	switch e = new(entry); {
+	case earlier == nil:
+		e.Summary, err = projector.Summarize(ctx, c.log, stream)
+	case earlier.Head == stream.Head:
+		return earlier, nil
+	default: // it is at work, so the index is behind, and will be again
+		err = c.with(ctx, stream.Session, func(s *projector.State) { e.Summary = s.Summary() })
+	}
+	if errors.Is(err, eventlog.ErrDamaged) {
+		e.Session, e.Head, e.damage = stream.Session, stream.Head, err
+	} else if err != nil {
+		return nil, err
+	}
+	e.words = wordsOf(&e.Summary)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if earlier != nil || len(c.entries) < maxEntries {
+		c.entries[stream.Session] = e
+	}
+	return e, nil
+}
+
+func wordsOf(s *projector.Summary) string {
+	words := slices.AppendSeq([]string{s.Session, s.Goal, s.Agent, s.Model, s.Format, string(s.StopReason)}, maps.Keys(s.Calls))
+	for key, value := range s.Labels {
+		words = append(words, key+"="+value)
+	}
+	return strings.ToLower(strings.Join(words, "\n"))
+}

@@ -1,0 +1,118 @@
+package control
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Session is a session as the API and the command line give it. What is unknown is null.
+type Session struct {
+	ID         string               `json:"id"`
+	Status     projector.Status     `json:"status"`
+	StopReason *eventlog.StopReason `json:"stop_reason"`
+	Turns      int                  `json:"turns"`
+	Pending    []projector.Pending  `json:"pending"`
+	ToolCalls  int                  `json:"tool_calls"`
+	Outcome    projector.Outcome    `json:"outcome"`
+	Labels     map[string]string    `json:"labels"`
+	Goal       string               `json:"goal"`
+	Agent      *string              `json:"agent"`
+	Model      *string              `json:"model"`
+	Parent     *string              `json:"parent"`
+	Children   []string             `json:"children"`
+	ForkOf     *string              `json:"fork_of"`
+	Format     *string              `json:"format"`
+	Started    *time.Time           `json:"started"`
+	Updated    *time.Time           `json:"updated"`
+	Spend
+}
+
+// SessionOf is the JSON form of a summary.
+func SessionOf(s projector.Summary) Session {
+	return Session{
+		ID: s.Session, Status: s.Status, StopReason: orNull(s.StopReason), Turns: s.Turns, Pending: s.Pending,
+		ToolCalls: s.ToolCalls(), Outcome: s.Outcome(), Labels: s.Labels, Goal: s.Goal,
+		Agent: orNull(s.Agent), Model: orNull(s.Model), Parent: orNull(s.Parent), Children: s.Children, ForkOf: orNull(s.ForkOf),
+		Format: orNull(s.Format), Started: orNull(s.Started.Time()), Updated: orNull(s.Updated.Time()), Spend: spendOf(s.Spend),
+	}
+}
+
+// Spend is tokens and money. A sum is a lower bound unless the last three counts are zero.
+type Spend struct {
+	InputTokens       *int64   `json:"input_tokens"`
+	OutputTokens      *int64   `json:"output_tokens"`
+	CacheReadTokens   *int64   `json:"cache_read_tokens"`
+	CacheWriteTokens  *int64   `json:"cache_write_tokens"`
+	CostUSD           *float64 `json:"cost_usd"`
+	TurnsWithoutUsage int      `json:"turns_without_usage"`
+	TurnsWithoutCost  int      `json:"turns_without_cost"`
+	CallsInterrupted  int      `json:"model_calls_interrupted"`
+}
+
+func spendOf(s projector.Spend) Spend {
+	out := Spend{TurnsWithoutUsage: s.Unmetered, TurnsWithoutCost: s.Unpriced, CallsInterrupted: s.Interrupted}
+	if u := s.Usage; u != nil {
+		out.InputTokens, out.OutputTokens, out.CacheReadTokens, out.CacheWriteTokens = &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite
+	}
+	if s.Cost != nil {
+		out.CostUSD = new(s.Cost.USD())
+	}
+	return out
+}
+
+// Total is what some sessions have used.
+type Total struct {
+	Sessions  int `json:"sessions"`
+	Turns     int `json:"turns"`
+	ToolCalls int `json:"tool_calls"`
+	Spend
+}
+
+// Stats is a [Total], and how it breaks down. Statuses leaves out the imported sessions.
+type Stats struct {
+	Total
+	Imported    int                       `json:"imported"`
+	Outcomes    map[projector.Outcome]int `json:"outcomes"`
+	Statuses    map[projector.Status]int  `json:"statuses"`
+	CallsByTool map[string]int            `json:"calls_by_tool"`
+}
+
+// StatsOf is the JSON form of totals.
+func StatsOf(t *projector.Totals) Stats {
+	return Stats{Total{t.Sessions, t.Turns, t.ToolCalls, spendOf(t.Spend)}, t.Imported, t.Outcomes, t.Statuses, t.Calls}
+}
+
+// Conclusion is what a session that has ended or paused has to say.
+type Conclusion struct {
+	// Detail is what a control, a person or the model's error said of the stop or the pause.
+	Detail *string `json:"detail"`
+	Answer *string `json:"answer"`
+	// Result is the arguments of the call that ended the work, if one did.
+	Result *json.RawMessage `json:"result"`
+}
+
+// ConclusionOf is the JSON form of how a session has come to rest.
+func ConclusionOf(s *projector.State) (c Conclusion) {
+	if paused := s.Paused(); paused != nil {
+		c.Detail = orNull(paused.Message)
+	}
+	if rests := s.Rests(); s.Ended() != nil {
+		last := rests[len(rests)-1]
+		c.Detail, c.Answer = orNull(last.Ended.Message), orNull(last.Answer)
+		if last.Value != "" {
+			c.Result = new(json.RawMessage(last.Value))
+		}
+	}
+	return c
+}
+
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

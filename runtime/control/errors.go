@@ -1,0 +1,95 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+)
+
+// Error is the answer to a request that has failed.
+type Error struct {
+	Status int `json:"-"`
+	// Code is for programs, and Message for people.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+type errorDocument struct {
+	Error *Error `json:"error"`
+}
+
+type code struct {
+	name   string
+	status int
+}
+
+var (
+	codeInvalid      = code{"invalid", http.StatusBadRequest}
+	codeUnauthorized = code{"unauthorized", http.StatusUnauthorized}
+	codeForbidden    = code{"forbidden", http.StatusForbidden}
+	codeNotFound     = code{"not_found", http.StatusNotFound}
+	codeMethod       = code{"method_not_allowed", http.StatusMethodNotAllowed}
+	codeExists       = code{"exists", http.StatusConflict}
+	codeTooLarge     = code{"too_large", http.StatusRequestEntityTooLarge}
+	codeInternal     = code{"internal", http.StatusInternalServerError}
+	codeNoAgent      = code{"no_agent", http.StatusNotImplemented}
+	codeUnavailable  = code{"unavailable", http.StatusServiceUnavailable}
+)
+
+var codeOf = []struct {
+	cause error
+	code
+}{
+	{eventlog.ErrNotFound, codeNotFound},
+	{runtime.ErrInvalid, codeInvalid},
+	{runtime.ErrNotPending, code{"not_pending", http.StatusConflict}},
+	{runtime.ErrEnded, code{"ended", http.StatusConflict}},
+	{runtime.ErrNotOurs, code{"not_ours", http.StatusConflict}},
+	{eventlog.ErrTooNew, code{"too_new", http.StatusConflict}},
+	{eventlog.ErrTooLarge, codeTooLarge},
+	{eventlog.ErrDamaged, code{"damaged", http.StatusInternalServerError}},
+	{eventlog.ErrBusy, codeUnavailable},
+	{eventlog.ErrConflict, codeUnavailable},
+	{eventlog.ErrClosed, codeUnavailable},
+	{runtime.ErrClosed, codeUnavailable},
+}
+
+func refusal(c code, format string, args ...any) *Error {
+	return &Error{Status: c.status, Code: c.name, Message: fmt.Sprintf(format, args...)}
+}
+
+// ErrorOf is how the API answers an error of its own, of the runtime's or of the log's.
+func ErrorOf(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	if tooLong, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return refusal(codeTooLarge, "the body is longer than %d KiB", tooLong.Limit>>10)
+	}
+	for _, c := range codeOf {
+		if errors.Is(err, c.cause) {
+			return refusal(c.code, "%v", err)
+		}
+	}
+	return refusal(codeInternal, "%v", err)
+}
+
+func (h *Handler) fail(x *exchange, err error) {
+	e := ErrorOf(err)
+	switch {
+	case x.Context().Err() != nil:
+		e = refusal(codeUnavailable, "the request was cut short, and may have been recorded")
+	case e.Status == http.StatusUnauthorized:
+		x.w.Header().Set("WWW-Authenticate", `Bearer realm="agentlog"`)
+	case e.Status == http.StatusServiceUnavailable:
+		x.w.Header().Set("Retry-After", "1")
+	case e.Status == http.StatusInternalServerError:
+		h.config.Logger.ErrorContext(x.Context(), "agentlog: a request has failed", "route", x.Pattern, "session", x.session(), "error", err)
+	}
+	_ = reply(x, e.Status, errorDocument{e}) // it is plain data
+}

@@ -1,0 +1,202 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+const (
+	usualLimit, maxLimit = 50, 1000
+	maxWords             = 16
+	maxUnreadable        = 20
+
+	// imported stands for the status of a session from a transcript.
+	imported projector.Status = "imported"
+)
+
+var (
+	statuses = []projector.Status{
+		projector.StatusRunning, projector.StatusWaiting, projector.StatusPaused,
+		projector.StatusCompleted, projector.StatusStopped, projector.StatusFailed, imported,
+	}
+	outcomes     = []projector.Outcome{projector.Passed, projector.Failed, projector.Unknown}
+	filterParams = []string{"q", "status", "outcome", "label", "pending"}
+)
+
+// filter is met by the sessions that meet each part which is set.
+type filter struct {
+	words    []string
+	statuses []projector.Status
+	outcomes []projector.Outcome
+	labels   map[string]string
+	pending  *bool
+	after    string
+}
+
+func filterOf(query url.Values) (f filter, err error) {
+	f = filter{words: strings.Fields(strings.ToLower(query.Get("q"))), labels: map[string]string{}, after: query.Get("after")}
+	if len(f.words) > maxWords {
+		return f, refusal(codeInvalid, "q: want up to %d words", maxWords)
+	}
+	for _, pair := range given(query["label"]) {
+		key, value, ok := strings.Cut(pair, "=")
+		if earlier, again := f.labels[key]; !ok || key == "" || again && earlier != value {
+			return f, refusal(codeInvalid, "label: want KEY=VALUE, with one value for each key, not %.80q", pair)
+		}
+		f.labels[key] = value
+	}
+	if text := query.Get("pending"); text != "" {
+		pending, err := strconv.ParseBool(text)
+		if f.pending = &pending; err != nil {
+			return f, refusal(codeInvalid, "pending: want true or false, not %.40q", text)
+		}
+	}
+	if f.statuses, err = among(query, "status", statuses); err == nil {
+		f.outcomes, err = among(query, "outcome", outcomes)
+	}
+	return f, err
+}
+
+// given leaves out the fields that a form sends empty.
+func given(values []string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
+}
+
+func among[T ~string](query url.Values, name string, known []T) (chosen []T, err error) {
+	for _, value := range given(query[name]) {
+		if chosen = append(chosen, T(value)); !slices.Contains(known, T(value)) {
+			return nil, refusal(codeInvalid, "%s: want one of %v, not %.40q", name, known, value)
+		}
+	}
+	return chosen, nil
+}
+
+func (f *filter) admits(e *entry) bool {
+	status := e.Status
+	if e.Format != "" {
+		status = imported
+	}
+	return e.Labels[projector.LabelSuperseded] == "" && e.HasLabels(f.labels) &&
+		(f.statuses == nil || slices.Contains(f.statuses, status)) &&
+		(f.outcomes == nil || slices.Contains(f.outcomes, e.Outcome())) &&
+		(f.pending == nil || *f.pending == (len(e.Pending) > 0)) &&
+		!slices.ContainsFunc(f.words, func(word string) bool { return !strings.Contains(e.words, word) })
+}
+
+// Sessions yields the summaries that GET /sessions would list for a query, the newest first and with no limit. It is for a
+// service's own pages, and checks no access. Read them, and change nothing.
+// A session that cannot be read is yielded as an [eventlog.ErrDamaged], and the others follow.
+func (h *Handler) Sessions(ctx context.Context, query url.Values) iter.Seq2[*projector.Summary, error] {
+	return func(yield func(*projector.Summary, error) bool) {
+		f, err := filterOf(query)
+		if err == nil {
+			err = h.catalog.each(ctx, &f, yield)
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func (c *catalog) each(ctx context.Context, f *filter, yield func(*projector.Summary, error) bool) error {
+	begun := f.after == ""
+	for stream, err := range c.streams(ctx) {
+		if err != nil && !errors.Is(err, eventlog.ErrDamaged) {
+			return err
+		}
+		if !begun {
+			begun = stream.Session == f.after
+			continue
+		}
+		e := &entry{damage: err}
+		if err == nil {
+			if e, err = c.entry(ctx, stream); err != nil {
+				return err
+			}
+		}
+		if (e.damage != nil || f.admits(e)) && !yield(&e.Summary, e.damage) {
+			return nil
+		}
+	}
+	if !begun {
+		return refusal(codeInvalid, "after: there is no session %.200q", f.after)
+	}
+	return nil
+}
+
+// unreadable keeps a list from reading as if it covered every session.
+type unreadable struct {
+	Count  int      `json:"unreadable"`
+	Damage []string `json:"damage"`
+}
+
+// note returns the errors that are not the damage of one session.
+func (u *unreadable) note(err error) error {
+	if !errors.Is(err, eventlog.ErrDamaged) {
+		return err
+	}
+	if u.Count++; u.Count <= maxUnreadable {
+		u.Damage = append(u.Damage, err.Error())
+	}
+	return nil
+}
+
+type listDocument struct {
+	Sessions []Session `json:"sessions"`
+	Next     *string   `json:"next"`
+	unreadable
+}
+
+func (h *Handler) list(x *exchange) error {
+	limit, err := numberIn("limit", cmp.Or(x.URL.Query().Get("limit"), strconv.Itoa(usualLimit)), 1, maxLimit)
+	if err = cmp.Or(checkQuery(x.URL, slices.Concat(filterParams, []string{"limit", "after"})...), err); err != nil {
+		return err
+	}
+	var doc listDocument
+	for sum, err := range h.Sessions(x.Context(), x.URL.Query()) {
+		if err == nil && len(doc.Sessions) == int(limit) {
+			doc.Next = &doc.Sessions[limit-1].ID
+			break
+		}
+		if err == nil {
+			doc.Sessions = append(doc.Sessions, SessionOf(*sum))
+		} else if err := doc.note(err); err != nil {
+			return err
+		}
+	}
+	return reply(x, http.StatusOK, doc)
+}
+
+type statsDocument struct {
+	Stats
+	unreadable
+}
+
+func (h *Handler) stats(x *exchange) error {
+	if err := checkQuery(x.URL, filterParams...); err != nil {
+		return err
+	}
+	var (
+		totals projector.Totals
+		doc    statsDocument
+	)
+	for sum, err := range h.Sessions(x.Context(), x.URL.Query()) {
+		if err == nil {
+			totals.Add(*sum)
+		} else if err := doc.note(err); err != nil {
+			return err
+		}
+	}
+	doc.Stats = StatsOf(&totals)
+	return reply(x, http.StatusOK, doc)
+}

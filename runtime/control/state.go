@@ -1,0 +1,65 @@
+package control
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/agentlog/agentlog/projector"
+)
+
+// stateDocument is where one session stands.
+type stateDocument struct {
+	Session
+	Conclusion
+	// Seq is the last event that it takes in, and so where to stream from.
+	Seq           uint64          `json:"seq"`
+	Phase         projector.Phase `json:"phase"`
+	ContextTokens int             `json:"context_tokens"`
+	Descendants   []Session       `json:"descendants"`
+	Total         Total           `json:"total"`
+}
+
+func (h *Handler) show(x *exchange) error {
+	if err := checkQuery(x.URL); err != nil {
+		return err
+	}
+	return h.replyWithState(x, http.StatusOK, x.session())
+}
+
+func (h *Handler) replyWithState(x *exchange, status int, session string) error {
+	var (
+		doc stateDocument
+		top projector.Summary
+	)
+	err := h.catalog.with(x.Context(), session, func(s *projector.State) {
+		top = s.Summary()
+		doc = stateDocument{Session: SessionOf(top), Conclusion: ConclusionOf(s), Seq: s.Head().Seq, Phase: s.Phase(), ContextTokens: s.ContextEstimate()}
+		doc.Goal = s.Goal()
+	})
+	if err != nil {
+		return err
+	}
+	below, err := projector.Descendants(x.Context(), h.config.Log, session, top.Children)
+	if err != nil {
+		return err
+	}
+	for _, sum := range below {
+		doc.Descendants = append(doc.Descendants, SessionOf(sum))
+	}
+	doc.Total = StatsOf(projector.TotalsOf(top, below)).Total
+	return reply(x, status, doc)
+}
+
+type checkpointDocument struct {
+	ID string `json:"id"`
+	projector.Checkpoint
+}
+
+func (h *Handler) checkpoint(x *exchange) error {
+	doc := checkpointDocument{ID: x.session()}
+	err := h.catalog.with(x.Context(), doc.ID, func(s *projector.State) { doc.Checkpoint = s.Checkpoint() })
+	if err = cmp.Or(checkQuery(x.URL), err); err != nil {
+		return err
+	}
+	return reply(x, http.StatusOK, doc)
+}

@@ -1,0 +1,186 @@
+package control
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// steering answers a request about a session, once that is durable, with where the session then stands.
+func steering[Body any](h *Handler, request func(*exchange, Body) error) func(*exchange) error {
+	return taking(func(x *exchange, body Body) error {
+		if err := request(x, body); err != nil {
+			return err
+		}
+		return h.replyWithState(x, http.StatusOK, x.session())
+	})
+}
+
+// remark is the part of a body that says why. Who asks is never the caller's to say.
+type remark struct {
+	Why string `json:"why"`
+}
+
+func (r remark) of(x *exchange) []runtime.RequestOption {
+	return []runtime.RequestOption{runtime.By(x.grant.Who), runtime.Because(r.Why)}
+}
+
+func plainly(request func(context.Context, string, ...runtime.RequestOption) error) func(*exchange, remark) error {
+	return func(x *exchange, body remark) error { return request(x.Context(), x.session(), body.of(x)...) }
+}
+
+type message struct {
+	Text string `json:"text"`
+}
+
+func (m message) check() error {
+	if strings.TrimSpace(m.Text) == "" {
+		return refusal(codeInvalid, "the message needs a text")
+	}
+	return nil
+}
+
+// idempotencyKey is bounded because a session keeps each for good.
+func (x *exchange) idempotencyKey() (string, error) {
+	const maxSize = 256
+	key := x.Header.Get("Idempotency-Key")
+	if len(key) > maxSize {
+		return "", refusal(codeInvalid, "the Idempotency-Key is longer than %d bytes", maxSize)
+	}
+	return key, nil
+}
+
+func (h *Handler) send(x *exchange, body message) error {
+	key, err := x.idempotencyKey()
+	if err == nil {
+		err = body.check()
+	}
+	if err != nil {
+		return err
+	}
+	return h.operator.Post(x.Context(), x.session(), body.Text, runtime.Once(key))
+}
+
+type approval struct {
+	remark
+	Args       jsontext.Value `json:"args"`
+	ForSession bool           `json:"for_session"`
+}
+
+func (h *Handler) approve(x *exchange, body approval) error {
+	options := body.of(x)
+	if len(body.Args) > 0 && body.Args.Kind() != 'n' {
+		options = append(options, runtime.WithArgs(string(body.Args)))
+	}
+	if body.ForSession {
+		options = append(options, runtime.ForSession())
+	}
+	return h.operator.Approve(x.Context(), x.session(), x.PathValue("call"), options...)
+}
+
+func (h *Handler) deny(x *exchange, body remark) error {
+	return h.operator.Deny(x.Context(), x.session(), x.PathValue("call"), body.of(x)...)
+}
+
+type resolution struct {
+	remark
+	As string `json:"as"`
+}
+
+var resolutions = map[string]eventlog.Outcome{"done": eventlog.OutcomeOK, "not-done": eventlog.OutcomeNotRun, "unknown": eventlog.OutcomeUnknown}
+
+func (h *Handler) resolve(x *exchange, body resolution) error {
+	if resolutions[body.As] == "" {
+		return refusal(codeInvalid, "as: want done, not-done or unknown, not %.40q", body.As)
+	}
+	return h.operator.Resolve(x.Context(), x.session(), x.PathValue("call"), resolutions[body.As], body.of(x)...)
+}
+
+// amendment is made in the order of its fields.
+type amendment struct {
+	remark
+	Policy  string                    `json:"policy"`
+	Without []string                  `json:"without"`
+	Set     map[string]jsontext.Value `json:"set"`
+	Revoke  bool                      `json:"revoke"`
+}
+
+func (h *Handler) amend(x *exchange, body amendment) error {
+	edits, err := body.edits()
+	switch {
+	case err != nil:
+		return refusal(codeInvalid, "%v", err)
+	case len(edits) == 0 && !body.Revoke:
+		return refusal(codeInvalid, "an amendment needs policy, without, set or revoke")
+	}
+	options := body.of(x)
+	if body.Revoke {
+		options = append(options, runtime.Revoking())
+	}
+	return h.operator.Amend(x.Context(), x.session(), edits, options...)
+}
+
+func (a *amendment) edits() (edits []policy.Edit, err error) {
+	if a.Policy != "" {
+		whole, err := policy.Parse([]byte(a.Policy))
+		if err != nil {
+			return nil, err
+		}
+		edits = append(edits, policy.Replace(whole))
+	}
+	for _, control := range a.Without {
+		edits = append(edits, policy.Without(control))
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.Set)) { // a key comes before those below it
+		edit, err := policy.Set(key, string(a.Set[key]))
+		if err != nil {
+			return nil, err
+		}
+		edits = append(edits, edit)
+	}
+	return edits, nil
+}
+
+type labelling struct {
+	Labels map[string]string `json:"labels"`
+}
+
+func (h *Handler) label(x *exchange, body labelling) error {
+	_, err := h.operator.Label(x.Context(), x.session(), body.Labels)
+	return err
+}
+
+type killDocument struct {
+	Killed bool    `json:"killed"`
+	By     *string `json:"by"`
+	Why    *string `json:"why"`
+}
+
+func (h *Handler) killSwitch(x *exchange) error {
+	thrown, err := h.operator.Killed(x.Context())
+	if err != nil {
+		return err
+	}
+	var doc killDocument
+	if thrown != nil {
+		doc = killDocument{true, orNull(thrown.By), orNull(thrown.Why)}
+	}
+	return reply(x, http.StatusOK, doc)
+}
+
+func (h *Handler) switching(set func(context.Context, ...runtime.RequestOption) error) func(*exchange, remark) error {
+	return func(x *exchange, body remark) error {
+		if err := set(x.Context(), body.of(x)...); err != nil {
+			return err
+		}
+		return h.killSwitch(x)
+	}
+}
