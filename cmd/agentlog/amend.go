@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -26,7 +27,7 @@ A session that its budget has stopped goes on once it is also resumed.`,
 		Example: "  agentlog amend 7f3a --set budget.turns=200\n  agentlog amend 7f3a --set 'rules.no-shell={tool: shell, then: deny}'",
 		Args:    operands(1, 1, anID),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			edits, err := policyEdits(without, set)
+			edits, err := plan.Edits(without, set)
 			if err != nil {
 				return err
 			}

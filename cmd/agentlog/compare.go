@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/compare"
 )
@@ -82,7 +84,7 @@ func (a *app) compare(cmd *cobra.Command, pathA, pathB string, f *compareFlags) 
 	}
 	c := view.Comparison{Report: report, A: sideA, B: sideB}
 	err = output(a, c.Document(), func() *screen.Page { return c.Page(f.full) })
-	if err = cmp.Or(err, f.ci.write(c.ForCI)); err != nil {
+	if err = cmp.Or(err, f.ci.write(c.ForCI, func() *web.Report { return web.CompareReport(&c) })); err != nil {
 		return err
 	}
 	switch verdict := report.Summary.Verdict; {
@@ -101,7 +103,7 @@ func (a *app) compareSide(cmd *cobra.Command, path, flag string, labels []string
 	if err != nil {
 		return side, err
 	}
-	if set.Filter.Labels, err = parseLabels(slices.Concat(a.filter.labels, labels)); err != nil {
+	if set.Filter.Labels, err = plan.Labels(slices.Concat(a.filter.labels, labels)); err != nil {
 		return side, fmt.Errorf("%s: %w", flag, err)
 	}
 	side = view.ComparedSet{Source: path, Labels: set.Filter.Labels}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -28,7 +29,7 @@ func (a *app) chooses(cmd *cobra.Command) *cobra.Command {
 
 func (f *filterFlags) parse() (filter source.Filter, err error) {
 	filter.Sessions, filter.Descendants = f.sessions, len(f.sessions) > 0
-	if filter.Labels, err = parseLabels(f.labels); err != nil {
+	if filter.Labels, err = plan.Labels(f.labels); err != nil {
 		return filter, fmt.Errorf("--label: %w", err)
 	}
 	if filter.Since, err = parseTime(f.since, 0); err != nil {
@@ -38,21 +39,6 @@ func (f *filterFlags) parse() (filter source.Filter, err error) {
 		return filter, fmt.Errorf("--until: %w", err)
 	}
 	return filter, nil
-}
-
-func parseLabels(pairs []string) (map[string]string, error) {
-	labels := map[string]string{}
-	for _, pair := range pairs {
-		key, value, ok := strings.Cut(pair, "=")
-		if !ok || key == "" {
-			return nil, fmt.Errorf("want KEY=VALUE, such as outcome=passed, not %q", pair)
-		}
-		if earlier, given := labels[key]; given && earlier != value {
-			return nil, fmt.Errorf("%s is given two values, and a session can have only one", key)
-		}
-		labels[key] = value
-	}
-	return labels, nil
 }
 
 // parseTime moves a bare date on by daysOn. A time with no zone is local.

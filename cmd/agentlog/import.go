@@ -2,9 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -33,18 +35,33 @@ func (a *app) importSessions(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	set.Exclude(a.log)
-	var (
-		log     *eventlog.Attached // opened for the first session, so that a mistyped import makes no file
-		done    view.ImportDocument
-		refused []source.Note
-	)
-	notes, err := source.Each(cmd.Context(), set, func(r *source.Recording) (err error) {
-		if log == nil {
-			if log, err = a.attachOrCreate(); err != nil {
-				return err
-			}
+	var log *eventlog.Attached // opened for the first session, so that a mistyped import makes no file
+	done, notes, err := importAll(cmd.Context(), set, sync.OnceValues(func() (_ eventlog.Log, err error) {
+		log, err = a.attachOrCreate()
+		return log, err
+	}))
+	if log != nil {
+		err = cmp.Or(err, log.Close())
+	}
+	if err := a.tell(notes, len(done.Sessions), err); err != nil {
+		return err
+	}
+	if len(done.Sessions) == 0 {
+		return errors.New("found no session to import")
+	}
+	done.Files = view.FilesOf(notes)
+	return cmp.Or(output(a, &done, func() *screen.Page { return view.Import(&done, a.log, notes) }), unreadable(notes))
+}
+
+// importAll notes the sessions that the log cannot take as broken, and goes on.
+func importAll(ctx context.Context, set *source.Set, open func() (eventlog.Log, error)) (done view.ImportDocument, notes source.Notes, err error) {
+	var refused []source.Note
+	notes, err = source.Each(ctx, set, func(r *source.Recording) error {
+		log, err := open()
+		if err != nil {
+			return err
 		}
-		switch result, err := transcript.Import(cmd.Context(), log, r.ID, r.Records(cmd.Context())); {
+		switch result, err := transcript.Import(ctx, log, r.ID, r.Records(ctx)); {
 		case err == nil:
 			done.Add(r, result)
 		case errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrTooLarge) || errors.Is(err, transcript.ErrDiverged):
@@ -54,18 +71,8 @@ func (a *app) importSessions(cmd *cobra.Command, paths []string) error {
 		}
 		return nil
 	})
-	if log != nil {
-		err = cmp.Or(err, log.Close())
-	}
 	notes.Broken = append(notes.Broken, refused...)
-	if err := a.tell(notes, len(done.Sessions), err); err != nil {
-		return err
-	}
-	if len(done.Sessions) == 0 {
-		return errors.New("found no session to import")
-	}
-	done.Files = view.FilesOf(notes)
-	return cmp.Or(output(a, &done, func() *screen.Page { return view.Import(&done, a.log, notes) }), unreadable(notes))
+	return done, notes, err
 }
 
 func (a *app) attachOrCreate() (*eventlog.Attached, error) {

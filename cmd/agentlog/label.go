@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/projector"
@@ -29,7 +30,7 @@ The label outcome is passed, failed or unknown; a backtest counts its changes by
 			if outcome != "" {
 				args = append(args, projector.LabelOutcome+"="+outcome)
 			}
-			labels, err := parseLabels(args[1:])
+			labels, err := plan.Labels(args[1:])
 			if err != nil {
 				return err
 			}

@@ -52,7 +52,7 @@ A SOURCE is a log, a transcript file, or a folder searched for both. With none, 
 	addGroup(root, "Run", a.initCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand())
 	addGroup(root, "Steer", a.sendCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(),
 		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.killCommand())
-	addGroup(root, "Look", a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
+	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
 	addGroup(root, "Replay and keep", a.replayCommand(), a.compareCommand(), a.importCommand(), a.exportCommand(), a.verifyCommand())
 	root.SetFlagErrorFunc(usageError)
 	root.SetArgs(args)

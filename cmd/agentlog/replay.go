@@ -8,10 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 type replayFlags struct {
@@ -68,18 +71,18 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	if f.asked() {
 		return a.replayModel(cmd.Context(), paths, f)
 	}
-	plan, err := f.plan()
+	p, err := f.plan()
 	if err != nil {
 		return err
 	}
-	if len(plan.candidates) == 0 && (f.maxChanged.given || f.maxChangedPassed.given) {
+	if p.Exact() && (f.maxChanged.given || f.maxChangedPassed.given) {
 		return usageError(cmd, errors.New("an exact replay allows no change; a threshold needs --policy, --set or --without"))
 	}
 	set, err := a.sources(paths, "replaying")
 	if err != nil {
 		return err
 	}
-	options := replay.Options{Candidates: plan.candidates}
+	options := replay.Options{Candidates: p.Candidates}
 	examples := cmp.Or(max(f.findings, 0), math.MaxInt)
 	if !a.json && !f.ciFlags.wanted() {
 		options.Examples = examples
@@ -88,46 +91,55 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	if err != nil {
 		return a.tell(notes, 0, err)
 	}
-	exit := replayExit(reports, notes, len(plan.candidates) == 0, &f.checkFlags)
+	exit := replayExit(reports, notes, p.Exact(), &f.checkFlags)
 	if a.tell(notes, reports[0].Summary.Sessions, nil) != nil { // nothing could be read, so there is no report
 		return exit
 	}
-	written := f.write(func() *ci.Report { return view.WithUnread(plan.forCI(reports, &f.checkFlags), notes) })
+	written := f.write(
+		func() *ci.Report { return view.WithUnread(replayCI(p, reports, &f.checkFlags), notes) },
+		func() *web.Report { return web.ReplayReport(p, reports, notes) },
+	)
 	for i := 0; i < len(reports) && !a.json && options.Examples == 0; i++ {
 		reports[i].KeepExamples(examples)
 	}
-	return cmp.Or(a.printReplay(plan, reports, notes), written, exit)
+	return cmp.Or(a.printReplay(p, reports, notes), written, exit)
 }
 
-func (p *replayPlan) forCI(reports []replay.Report, check *checkFlags) *ci.Report {
-	made := &ci.Report{Title: "Backtest of " + p.title}
-	if len(p.candidates) == 0 {
-		made.Title = "Exact replay"
+func (f *replayFlags) plan() (p *plan.Plan, err error) {
+	if len(f.policy) > 1 || len(f.sweep) > 1 {
+		return nil, errors.New("--policy and --sweep may each be given once")
 	}
+	asked := plan.Asked{Without: f.without, Set: f.set}
+	if len(f.policy) > 0 {
+		asked.Name = f.policy[0]
+		if asked.Policy, err = policy.Load(asked.Name); err != nil {
+			return nil, err
+		}
+	}
+	if len(f.sweep) > 0 {
+		asked.Sweep = &f.sweep[0]
+	}
+	return asked.Plan()
+}
+
+func replayCI(p *plan.Plan, reports []replay.Report, check *checkFlags) *ci.Report {
+	made := &ci.Report{Title: p.Heading()}
 	for i := range reports {
 		name := ""
-		if p.sweepKey != "" {
-			name = p.sweepKey + "=" + p.sweepValues[i] + ": "
+		if p.SweepKey != "" {
+			name = p.SweepKey + "=" + p.SweepValues[i] + ": "
 		}
 		view.AddReplay(made, name, &reports[i], check.verdictOn(&reports[i]))
 	}
 	return made
 }
 
-func (a *app) printReplay(plan *replayPlan, reports []replay.Report, notes source.Notes) error {
-	if plan.sweepKey != "" {
-		sweep := &view.SweepDocument{Key: plan.sweepKey, Files: view.FilesOf(notes)}
-		for i, value := range plan.sweepValues {
-			sweep.Runs = append(sweep.Runs, view.SweepRun{Value: value, Report: reports[i]})
-		}
-		return output(a, sweep, func() *screen.Page { return view.Sweep(plan.title, sweep, notes) })
+func (a *app) printReplay(p *plan.Plan, reports []replay.Report, notes source.Notes) error {
+	page := func() *screen.Page { return view.Replay(p, reports, notes) }
+	if p.SweepKey != "" {
+		return output(a, view.SweepOf(p, reports, notes), page)
 	}
-	return output(a, view.ReplayDocument{Report: reports[0], Files: view.FilesOf(notes)}, func() *screen.Page {
-		if len(plan.candidates) == 0 {
-			return view.Exact(&reports[0], notes)
-		}
-		return view.Backtest(plan.title, &reports[0], notes)
-	})
+	return output(a, view.ReplayDocument{Report: reports[0], Files: view.FilesOf(notes)}, page)
 }
 
 func replayExit(reports []replay.Report, notes source.Notes, exact bool, check *checkFlags) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
@@ -152,7 +153,11 @@ func (a *app) printDrift(f *replayFlags, report *drift.Report, notes source.Note
 	verdict := s.Verdict(f.maxDrift.value)
 	doc := view.DriftDocument{Verdict: verdict, Report: *report, Files: view.FilesOf(notes)}
 	err := output(a, doc, func() *screen.Page { return view.Drift(report, f.maxDrift.value, f.findings, notes) })
-	switch err = cmp.Or(err, f.write(func() *ci.Report { return view.WithUnread(view.DriftCI(report, f.maxDrift.value), notes) })); {
+	written := f.write(
+		func() *ci.Report { return view.WithUnread(view.DriftCI(report, f.maxDrift.value), notes) },
+		func() *web.Report { return web.DriftReport(report, f.maxDrift.value, notes) },
+	)
+	switch err = cmp.Or(err, written); {
 	case err != nil:
 		return err
 	case f.checkFlags.wanted() && verdict == replay.Changed:

@@ -190,12 +190,12 @@ func (f *replayFlags) policies(ofAgent string) (now, before *replay.Candidate, e
 	whole.without = nil
 	var candidates [2]*replay.Candidate
 	for i, flags := range []*replayFlags{&edited, &whole} {
-		plan, err := flags.plan()
+		p, err := flags.plan()
 		if err != nil {
 			return nil, nil, err
 		}
-		if len(plan.candidates) > 0 {
-			candidates[i] = plan.candidates[0]
+		if !p.Exact() {
+			candidates[i] = p.Candidates[0]
 		}
 	}
 	return candidates[0], candidates[1], nil

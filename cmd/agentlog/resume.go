@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -36,7 +37,7 @@ func (a *app) resume(ctx context.Context, f *agentFlags, id string) error {
 	if err != nil {
 		return err
 	}
-	if recipe.Recorded(from.State) == nil {
+	if recipe.Recorded(from.State) == nil || recipe.Served(from.State) && errors.Is(a.checkFree(from.Session()), eventlog.ErrBusy) {
 		return a.resumeElsewhere(ctx, f, from.State)
 	}
 	j := job{session: from.Session()}

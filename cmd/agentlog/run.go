@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -62,7 +63,7 @@ func (f *runFlags) job(ctx context.Context, words []string) (j job, err error) {
 	if j.message, err = textOf(ctx, words); err != nil {
 		return j, err
 	}
-	labels, err := parseLabels(f.labels)
+	labels, err := plan.Labels(f.labels)
 	if err != nil {
 		return j, fmt.Errorf("--label: %w", err)
 	}

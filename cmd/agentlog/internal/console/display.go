@@ -48,9 +48,9 @@ func (d *display) printOf(child string, depth int, lines *screen.Page) {
 	}
 	page, margin := new(screen.Page), screen.Quiet(strings.Repeat("  │", depth))
 	if child != "" && child != d.child {
-		page.Line(margin, screen.Name(" "+child))
+		page.Line(screen.Name(" " + child))
 	}
-	page.Quote(margin, lines)
-	_ = page.Print(d.progress)
+	page.Add(lines)
+	_ = page.PrintBehind(d.progress, margin)
 	d.child = child
 }

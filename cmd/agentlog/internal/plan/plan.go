@@ -1,7 +1,7 @@
-package main
+// Package plan makes the backtests that a policy, some edits and a sweep ask for, as flags and as the web page give them.
+package plan
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,47 +10,61 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// replayPlan is the backtests that the flags ask for. With none, the replay is exact.
-type replayPlan struct {
-	title       string
-	candidates  []*replay.Candidate
-	sweepKey    string
-	sweepValues []string
+// Asked is a replay as a person words it.
+type Asked struct {
+	// Policy, if set, takes the place of each session's own. Name is what to call it.
+	Policy       *policy.Policy
+	Name         string
+	Without, Set []string
+	Sweep        *string
 }
 
-func (f *replayFlags) plan() (*replayPlan, error) {
-	if len(f.policy) > 1 || len(f.sweep) > 1 {
-		return nil, errors.New("--policy and --sweep may each be given once")
+// Plan is some backtests. With none, the replay is exact.
+type Plan struct {
+	Title       string
+	Candidates  []*replay.Candidate
+	SweepKey    string
+	SweepValues []string
+}
+
+// Plan checks what is asked.
+func (a Asked) Plan() (*Plan, error) {
+	p := &Plan{Title: "the sessions as recorded"}
+	if a.Policy != nil {
+		p.Title = a.Name
 	}
-	plan := &replayPlan{title: "the sessions as recorded"}
-	var base *policy.Policy
-	if len(f.policy) > 0 {
-		var err error
-		if base, err = policy.Load(f.policy[0]); err != nil {
-			return nil, err
-		}
-		plan.title = f.policy[0]
-	}
-	edits, err := policyEdits(f.without, f.set)
+	edits, err := Edits(a.Without, a.Set)
 	if err != nil {
 		return nil, err
 	}
-	for _, control := range f.without {
-		plan.title += ", without " + control
+	for _, control := range a.Without {
+		p.Title += ", without " + control
 	}
-	for _, setting := range f.set {
-		plan.title += ", with " + setting
+	for _, setting := range a.Set {
+		p.Title += ", with " + setting
 	}
-	if len(f.sweep) > 0 {
-		return plan, plan.addSweep(base, edits, f.sweep[0])
+	if a.Sweep != nil {
+		return p, p.addSweep(a.Policy, edits, *a.Sweep)
 	}
-	if base == nil && len(edits) == 0 {
-		return plan, nil
+	if a.Policy == nil && len(edits) == 0 {
+		return p, nil
 	}
-	return plan, plan.add(base, edits)
+	return p, p.add(a.Policy, edits)
 }
 
-func policyEdits(without, set []string) (edits []policy.Edit, err error) {
+// Exact reports whether there is no backtest.
+func (p *Plan) Exact() bool { return len(p.Candidates) == 0 }
+
+// Heading names the replay.
+func (p *Plan) Heading() string {
+	if p.Exact() {
+		return "Exact replay"
+	}
+	return "Backtest of " + p.Title
+}
+
+// Edits reads the controls to remove, and the settings as KEY=VALUE.
+func Edits(without, set []string) (edits []policy.Edit, err error) {
 	for _, control := range without {
 		edits = append(edits, policy.Without(control))
 	}
@@ -68,25 +82,25 @@ func policyEdits(without, set []string) (edits []policy.Edit, err error) {
 	return edits, nil
 }
 
-func (p *replayPlan) add(base *policy.Policy, edits []policy.Edit) error {
+func (p *Plan) add(base *policy.Policy, edits []policy.Edit) error {
 	if base == nil {
-		p.candidates = append(p.candidates, replay.Edited(edits...))
+		p.Candidates = append(p.Candidates, replay.Edited(edits...))
 		return nil
 	}
 	edited, err := base.With(edits...)
-	p.candidates = append(p.candidates, replay.Under(edited))
+	p.Candidates = append(p.Candidates, replay.Under(edited))
 	return err
 }
 
 const maxSweep = 100
 
-func (p *replayPlan) addSweep(base *policy.Policy, edits []policy.Edit, sweep string) error {
+func (p *Plan) addSweep(base *policy.Policy, edits []policy.Edit, sweep string) error {
 	key, values, ok := strings.Cut(sweep, "=")
-	p.sweepKey, p.sweepValues = key, splitValues(values)
-	if !ok || key == "" || len(p.sweepValues) > maxSweep {
+	p.SweepKey, p.SweepValues = key, splitValues(values)
+	if !ok || key == "" || len(p.SweepValues) > maxSweep {
 		return fmt.Errorf("--sweep: want a key and up to %d values, such as budget.turns=10,20,40", maxSweep)
 	}
-	for _, value := range p.sweepValues {
+	for _, value := range p.SweepValues {
 		edit, err := policy.Set(key, value)
 		if err != nil {
 			return fmt.Errorf("--sweep %w", err)
@@ -112,4 +126,20 @@ func splitValues(text string) (values []string) {
 		}
 	}
 	return values
+}
+
+// Labels reads pairs of KEY=VALUE.
+func Labels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, fmt.Errorf("want KEY=VALUE, such as outcome=passed, not %q", pair)
+		}
+		if earlier, given := labels[key]; given && earlier != value {
+			return nil, fmt.Errorf("%s is given two values, and a session can have only one", key)
+		}
+		labels[key] = value
+	}
+	return labels, nil
 }

@@ -3,6 +3,7 @@ package recipe
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -21,6 +22,9 @@ type record struct {
 }
 
 var asRecorded = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
+
+// AnySession is what to sign a recipe for if one runtime starts many sessions with it. No session has this id.
+const AnySession = ""
 
 // Record is the text for a session's [eventlog.Setup]. With an error it is unsigned, and resuming will take flags.
 func (r *Recipe) Record(session string) (string, error) {
@@ -51,7 +55,7 @@ func recorded(s *projector.State) (r *Recipe, stored record) {
 // the session must also stand as they left it, since a copy may have been in other hands.
 func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State) bool {
 	r, stored := recorded(s)
-	if r == nil || !signed(s.Session(), stored.Recipe, stored.Signature) {
+	if r == nil || !stored.signedFor(s.Session(), AnySession) {
 		return false
 	}
 	if r.Log == realPath(path) {
@@ -59,6 +63,23 @@ func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State)
 	}
 	hashes, err := heads(ctx, log, s)
 	return err == nil && signed(s.Session(), hashes, string(log.Cache().Get(ctx, cacheVouched, s.Session())))
+}
+
+// Served reports whether the session was last driven by this user's serve.
+func Served(s *projector.State) bool {
+	_, stored := recorded(s)
+	return stored.signedFor(AnySession)
+}
+
+// Continues reports whether a built recipe may take a session up unasked: this user started it, in this log and this workspace.
+func (r *Recipe) Continues(s *projector.State) bool {
+	was, stored := recorded(s)
+	return was != nil && was.Log == r.Log && was.Workspace == r.Workspace && was.IsTeam == r.IsTeam && !was.SendersPolicy &&
+		stored.signedFor(s.Session(), AnySession)
+}
+
+func (r record) signedFor(sessions ...string) bool {
+	return slices.ContainsFunc(sessions, func(session string) bool { return signed(session, r.Recipe, r.Signature) })
 }
 
 // heads take in the session's descendants, since an approval that is recorded there lets a command run too.

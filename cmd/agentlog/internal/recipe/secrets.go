@@ -15,7 +15,7 @@ const minKeySize = 8
 
 // EnvironmentKeys are the model keys in the environment, whichever model is in use.
 func EnvironmentKeys() []string {
-	return keysIn("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "AGENTLOG_TOKEN")
+	return keysIn("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "AGENTLOG_TOKEN", "AGENTLOG_READ_TOKEN")
 }
 
 func keysIn(variables ...string) (keys []string) {

@@ -2,77 +2,74 @@ package screen
 
 import (
 	"fmt"
-	"io"
-	"slices"
-	"strings"
-
-	"charm.land/lipgloss/v2"
 )
 
-// Span is text with a style. A Page cleans it, so any text will do.
+// Tone is what a span means. The terminal and the web page each have a look for it.
+type Tone string
+
+// Span is text with a tone. Whoever shows it cleans it, so any text will do.
 type Span struct {
-	text  string
-	style *lipgloss.Style
+	Text string
+	Tone Tone
 }
 
-var (
-	bold   = lipgloss.NewStyle().Bold(true)
-	faint  = lipgloss.NewStyle().Faint(true)
-	red    = lipgloss.NewStyle().Foreground(lipgloss.Red)
-	green  = lipgloss.NewStyle().Foreground(lipgloss.Green)
-	yellow = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
-	cyan   = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
-)
-
-// The styles, named for what they mean.
-func Plain(text string) Span   { return Span{text, nil} }
-func Strong(text string) Span  { return Span{text, &bold} }
-func Quiet(text string) Span   { return Span{text, &faint} }
-func Bad(text string) Span     { return Span{text, &red} }
-func Good(text string) Span    { return Span{text, &green} }
-func Caution(text string) Span { return Span{text, &yellow} }
-func Name(text string) Span    { return Span{text, &cyan} }
+// The tones.
+func Plain(text string) Span   { return Span{text, ""} }
+func Strong(text string) Span  { return Span{text, "strong"} }
+func Quiet(text string) Span   { return Span{text, "quiet"} }
+func Bad(text string) Span     { return Span{text, "bad"} }
+func Good(text string) Span    { return Span{text, "good"} }
+func Caution(text string) Span { return Span{text, "caution"} }
+func Name(text string) Span    { return Span{text, "name"} }
 
 // Plainf is Plain with formatting.
 func Plainf(format string, args ...any) Span { return Plain(fmt.Sprintf(format, args...)) }
 
-func (s Span) render() string {
-	if s.style == nil || s.text == "" {
-		return Clean(s.text)
-	}
-	return s.style.Render(Clean(s.text))
+// Page is what a command has to say. [Page.Print] lays it out for a terminal.
+type Page struct{ Blocks []Block }
+
+// Block is a table, an entry, or else a line, which may be empty.
+type Block struct {
+	Table *Table
+	Entry *Entry
+	Line  []Span
 }
 
-// Page is text to be printed as a whole.
-type Page struct{ text strings.Builder }
+// Entry is a text under a label. A terminal shows it up to MaxLines, unless that is zero.
+type Entry struct {
+	Label    Span
+	Text     string
+	MaxLines int
+}
 
 // Line adds a line.
-func (p *Page) Line(spans ...Span) {
-	for _, span := range spans {
-		p.text.WriteString(span.render())
-	}
-	p.text.WriteByte('\n')
-}
+func (p *Page) Line(spans ...Span) { p.Blocks = append(p.Blocks, Block{Line: spans}) }
 
-// Add adds the lines of another page.
-func (p *Page) Add(other *Page) { p.text.WriteString(other.text.String()) }
+// Entry adds an entry.
+func (p *Page) Entry(e Entry) { p.Blocks = append(p.Blocks, Block{Entry: &e}) }
 
-// Quote adds the lines of another page, each behind a margin.
-func (p *Page) Quote(margin Span, other *Page) {
-	for line := range strings.Lines(other.text.String()) {
-		p.text.WriteString(margin.render() + line)
+// Table adds a table, if it has rows.
+func (p *Page) Table(t *Table) {
+	if len(t.Rows) > 0 {
+		p.Blocks = append(p.Blocks, Block{Table: new(*t)})
 	}
 }
+
+// Add adds all that another page has.
+func (p *Page) Add(other *Page) { p.Blocks = append(p.Blocks, other.Blocks...) }
 
 // Empty reports whether the page has no lines.
-func (p *Page) Empty() bool { return p.text.Len() == 0 }
+func (p *Page) Empty() bool { return len(p.Blocks) == 0 }
 
 // Gap adds an empty line, unless the page starts or has one there.
 func (p *Page) Gap() {
-	if p.text.Len() > 0 && !strings.HasSuffix(p.text.String(), "\n\n") {
+	if !p.Empty() && !p.Blocks[len(p.Blocks)-1].IsGap() {
 		p.Line()
 	}
 }
+
+// IsGap reports whether the block is an empty line.
+func (b Block) IsGap() bool { return b.Table == nil && b.Entry == nil && len(b.Line) == 0 }
 
 // Table is rows of cells in aligned columns. A short row's last cell runs on over the columns that it lacks.
 type Table struct {
@@ -80,6 +77,8 @@ type Table struct {
 	// Align has l or r for each column.
 	Align string
 	Rows  [][]Span
+	// Headed is set if the first row names the columns.
+	Headed bool
 }
 
 // Header adds a row of column names.
@@ -88,38 +87,9 @@ func (t *Table) Header(names ...string) {
 	for i, name := range names {
 		row[i] = Quiet(name)
 	}
+	t.Headed = len(t.Rows) == 0
 	t.Row(row...)
 }
 
 // Row adds a row.
 func (t *Table) Row(cells ...Span) { t.Rows = append(t.Rows, cells) }
-
-// Table adds a table.
-func (p *Page) Table(t *Table) {
-	widths := make([]int, len(t.Align))
-	runsOn := func(row []Span, i int) bool { return len(row) < len(widths) && i == len(row)-1 }
-	for _, row := range t.Rows {
-		for i, cell := range row {
-			if !runsOn(row, i) {
-				widths[i] = max(widths[i], lipgloss.Width(Clean(cell.text)))
-			}
-		}
-	}
-	for _, row := range t.Rows {
-		var cells []string
-		for i, cell := range row {
-			parts := []string{cell.render(), strings.Repeat(" ", max(widths[i]-lipgloss.Width(Clean(cell.text)), 0))}
-			if t.Align[i] == 'r' && !runsOn(row, i) {
-				slices.Reverse(parts)
-			}
-			cells = append(cells, parts[0]+parts[1])
-		}
-		p.text.WriteString(strings.TrimRight(t.Indent+strings.Join(cells, "  "), " ") + "\n")
-	}
-}
-
-// Print writes the page: in colour on a terminal, unless NO_COLOR is set, and plain anywhere else.
-func (p *Page) Print(w io.Writer) error {
-	_, err := lipgloss.Fprint(w, p.text.String())
-	return err
-}

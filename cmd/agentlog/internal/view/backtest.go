@@ -18,8 +18,8 @@ const (
 	maxGapRows  = 4
 )
 
-// Backtest is the report of a backtest of the policy that title names.
-func Backtest(title string, report *replay.Report, notes source.Notes) *screen.Page {
+// backtest is the report on the policy that title names.
+func backtest(title string, report *replay.Report, notes source.Notes) *screen.Page {
 	p, s := new(screen.Page), &report.Summary
 	p.Line(screen.Quiet("Backtest of " + title))
 	addHeadline(p, s, "would change", "No change in %s.")
@@ -70,8 +70,8 @@ func addOutcomes(p *screen.Page, s *replay.Summary) {
 			t.Row(name, number(all), number(changed), screen.Plain(screen.Percent(changed, all)))
 		}
 	}
-	row(outcomeSpan(projector.Passed), s.ChangedPassed, s.Passed)
-	row(outcomeSpan(projector.Failed), s.ChangedFailed, s.Failed)
+	row(OutcomeSpan(projector.Passed), s.ChangedPassed, s.Passed)
+	row(OutcomeSpan(projector.Failed), s.ChangedFailed, s.Failed)
 	row(screen.Plain(unknown), s.Changed-s.ChangedPassed-s.ChangedFailed, s.Sessions-s.Passed-s.Failed)
 	p.Table(&t)
 	if changed := s.ChangedPassed + s.ChangedFailed; changed > 0 {
@@ -114,7 +114,7 @@ func addControls(p *screen.Page, s *replay.Summary) {
 		if c.Removed {
 			name += " (removed)"
 		}
-		row(screen.Name(name), verdictSpan(strings.Join(c.Now, ", ")), c.Hits)
+		row(screen.Name(name), VerdictSpan(strings.Join(c.Now, ", ")), c.Hits)
 		for i := 0; c.Control == policy.ControlDefault && i < len(c.Tools); i++ {
 			if more := len(c.Tools) - i; i == maxToolRows && more > 1 {
 				t.Row(screen.Quiet(indent + screen.Number(more) + " more tools"))
@@ -143,7 +143,7 @@ func addStops(p *screen.Page, s *replay.Summary) {
 	}
 	t := screen.Table{Indent: indent, Align: "lrrl"}
 	for _, stop := range s.Stops {
-		name := outcomeSpan(stop.Outcome)
+		name := OutcomeSpan(stop.Outcome)
 		if stop.Outcome == projector.Unknown {
 			name = screen.Plain("no outcome")
 		}
@@ -175,20 +175,21 @@ func addFindings(p *screen.Page, report *replay.Report) {
 		}
 		f := r.Findings[0]
 		line := []screen.Span{
-			screen.Plainf("%sturn %d  ", indent, f.Turn), screen.Name(f.Control), screen.Plain("  " + f.Was + " → "), verdictSpan(f.Now),
+			screen.Plainf("%sturn %d  ", indent, f.Turn), screen.Name(f.Control), screen.Plain("  " + f.Was + " → "), VerdictSpan(f.Now),
 		}
 		if f.Tool != "" {
 			line = append(line, screen.Plain("  "+screen.Clip(f.Tool+" "+f.Args, 48)))
 		}
-		p.Line(append(line, screen.Quiet(findingRemarks(&r, f)))...)
+		p.Line(append(line, screen.Quiet(FindingRemarks(&r, f)))...)
 		if f.Undecided || f.Was == f.Now {
 			p.Line(screen.Caution(indent + indent + screen.Clip(f.Message, lineWidth)))
 		}
-		p.Line(screen.Quiet(indent + indent + showCommand(r.ID, r.Source, f.Turn)))
+		p.Line(screen.Quiet(indent + indent + ShowCommand(r.ID, r.Source, f.Turn)))
 	}
 }
 
-func findingRemarks(r *replay.Result, f replay.Finding) string {
+// FindingRemarks is what there is to add to a finding, in brackets.
+func FindingRemarks(r *replay.Result, f replay.Finding) string {
 	var remarks []string
 	if r.Outcome != projector.Unknown {
 		remarks = append(remarks, "had "+string(r.Outcome))

@@ -46,6 +46,6 @@ func Checkpoint(s *projector.State) *screen.Page {
 		list(screen.Caution, "approved", fmt.Sprintf("%s, wherever %s would ask", grant.Tool, grant.Control))
 	}
 	list(screen.Quiet, "used", fmt.Sprintf("%s, %s; tokens %s; cost %s",
-		screen.Count(c.Counts.ModelCalls, "model call"), screen.Count(c.Counts.ToolCalls, "tool call"), tokensText(c.Spend), costText(c.Spend)))
+		screen.Count(c.Counts.ModelCalls, "model call"), screen.Count(c.Counts.ToolCalls, "tool call"), TokensText(c.Spend), CostText(c.Spend)))
 	return t.Page
 }

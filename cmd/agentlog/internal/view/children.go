@@ -8,55 +8,35 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // Tree is a session's descendants as JSON, and what they and it add up to.
 type Tree struct {
-	Descendants []Session `json:"descendants"`
-	Total       Total     `json:"total"`
-}
-
-// Total is what some sessions have used.
-type Total struct {
-	Sessions  int `json:"sessions"`
-	Turns     int `json:"turns"`
-	ToolCalls int `json:"tool_calls"`
-	Spend
-}
-
-func totalOf(t *projector.Totals) Total {
-	return Total{t.Sessions, t.Turns, t.ToolCalls, spendOf(t.Spend)}
+	Descendants []Session     `json:"descendants"`
+	Total       control.Total `json:"total"`
 }
 
 func treeOf(top projector.Summary, below []projector.Summary, source string) Tree {
-	tree := Tree{Total: totalOf(totalsOf(top, below))}
+	tree := Tree{Total: control.StatsOf(projector.TotalsOf(top, below)).Total}
 	for _, sum := range below {
 		tree.Descendants = append(tree.Descendants, SessionOf(sum, source))
 	}
 	return tree
 }
 
-func totalsOf(top projector.Summary, below []projector.Summary) *projector.Totals {
-	totals := new(projector.Totals)
-	totals.Add(top)
-	for _, sum := range below {
-		totals.Add(sum)
-	}
-	return totals
-}
-
-// usedText leaves out what is not known.
-func usedText(t *projector.Totals) string {
+// UsedText leaves out what is not known.
+func UsedText(t *projector.Totals) string {
 	var used []string
 	if t.Sessions > 1 {
 		used = append(used, screen.Count(t.Sessions, "session"))
 	}
 	used = append(used, screen.Count(t.Turns, "turn"), screen.Count(t.ToolCalls, "tool call"))
 	if t.Spend.Usage != nil {
-		used = append(used, "tokens "+tokensText(t.Spend))
+		used = append(used, "tokens "+TokensText(t.Spend))
 	}
 	if t.Spend.Cost != nil {
-		used = append(used, costText(t.Spend))
+		used = append(used, CostText(t.Spend))
 	}
 	return strings.Join(used, ", ")
 }
@@ -75,7 +55,7 @@ func (t *timeline) tree(top projector.Summary, below []projector.Summary) {
 		for _, id := range children {
 			if sum, has := left[id]; has {
 				delete(left, id)
-				table.Row(screen.Name(margin+id), statusSpan(sum), number(sum.Turns), number(sum.ToolCalls()), screen.Plain(screen.Clip(sum.Goal, 40)))
+				table.Row(screen.Name(margin+id), StatusSpan(sum), number(sum.Turns), number(sum.ToolCalls()), screen.Plain(screen.Clip(sum.Goal, 40)))
 				rows(sum.Children, margin+indent)
 			}
 		}
@@ -84,7 +64,7 @@ func (t *timeline) tree(top projector.Summary, below []projector.Summary) {
 	rows(top.Children, "")
 	t.Gap()
 	t.Table(&table)
-	t.Line(screen.Quiet("In all: " + usedText(totalsOf(top, below))))
+	t.Line(screen.Quiet("In all: " + UsedText(projector.TotalsOf(top, below))))
 }
 
 // childEvent shows work that passes from one session to another.

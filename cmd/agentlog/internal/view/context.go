@@ -73,9 +73,9 @@ func Context(doc ContextDocument, full bool) *screen.Page {
 		if full {
 			t.Gap()
 			t.Line(screen.Strong("event "+event), screen.Quiet(fmt.Sprintf("  turn %d, %s, %s", item.Turn, kind, screen.Count(item.Tokens, "token"))))
-			t.entry(screen.Plain, "", plainText(item.Content))
+			t.entry(screen.Plain, "", PlainText(item.Content))
 		} else {
-			table.Row(screen.Plain(event), number(item.Turn), screen.Quiet(kind), number(item.Tokens), screen.Plain(screen.Clip(plainText(item.Content), lineWidth-30)))
+			table.Row(screen.Plain(event), number(item.Turn), screen.Quiet(kind), number(item.Tokens), screen.Plain(screen.Clip(PlainText(item.Content), lineWidth-30)))
 		}
 	}
 	if !full {
@@ -84,14 +84,15 @@ func Context(doc ContextDocument, full bool) *screen.Page {
 	return t.Page
 }
 
-func plainText(content eventlog.Content) string {
+// PlainText is content as text, without its reasoning.
+func PlainText(content eventlog.Content) string {
 	var texts []string
 	for _, b := range content {
 		switch {
 		case b.Call != nil:
 			texts = append(texts, b.Call.Tool+" "+b.Call.Args)
 		case b.Result != nil:
-			texts = append(texts, plainText(b.Result.Content))
+			texts = append(texts, PlainText(b.Result.Content))
 		case b.Media != nil:
 			texts = append(texts, "["+b.Media.Type+"]")
 		case b.Text != "":

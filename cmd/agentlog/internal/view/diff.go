@@ -21,14 +21,14 @@ func Diff(doc DiffDocument, a, b *compare.Trajectory, withText, full bool) *scre
 	p, heading := new(screen.Page), screen.Table{Align: "lllll"}
 	for i, t := range []*compare.Trajectory{a, b} {
 		s := &t.Summary
-		heading.Row(screen.Quiet("AB"[i:i+1]), screen.Name(s.Session), outcomeSpan(s.Outcome()),
+		heading.Row(screen.Quiet("AB"[i:i+1]), screen.Name(s.Session), OutcomeSpan(s.Outcome()),
 			screen.Plain(screen.Count(s.Turns, "turn")+", "+screen.Count(s.ToolCalls(), "tool call")), screen.Quiet([]string{doc.A.Source, doc.B.Source}[i]))
 	}
 	p.Table(&heading)
 	p.Gap()
 	addDiffLines(p, doc.Lines, full)
 	p.Gap()
-	addDiffVerdict(p, &doc.Summary, a.HiddenCalls || b.HiddenCalls)
+	AddDiffVerdict(p, &doc.Summary, a.HiddenCalls || b.HiddenCalls)
 	if !withText {
 		p.Line(screen.Quiet("Only calls are compared; --text adds what was said."))
 	}
@@ -106,7 +106,8 @@ func stepText(s *compare.Step) string {
 	return string(s.Kind) + ": " + s.Text
 }
 
-func addDiffVerdict(p *screen.Page, s *compare.DiffSummary, hidden bool) {
+// AddDiffVerdict says whether B matches A. hidden is set if either has calls written as text.
+func AddDiffVerdict(p *screen.Page, s *compare.DiffSummary, hidden bool) {
 	counts := []string{screen.Number(s.Same) + " the same"}
 	for _, count := range []struct {
 		n    int

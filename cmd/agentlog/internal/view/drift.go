@@ -238,7 +238,7 @@ func addDriftFindings(p *screen.Page, report *drift.Report, examples int) {
 		p.Line(screen.Plainf("%sturn %d  ", indent, e.Turn), screen.Caution(kindWords[e.Kind]), screen.Quiet(driftRemarks(e.Finding, e.of)))
 		p.Line(screen.Quiet(indent+indent+"was  "), screen.Plain(screen.Clip(e.Was, lineWidth)))
 		p.Line(screen.Quiet(indent+indent+"now  "), screen.Plain(screen.Clip(e.Now, lineWidth)))
-		p.Line(screen.Quiet(indent + indent + showCommand(e.of.ID, e.of.Source, max(min(e.Turn, e.of.Turns), 1))))
+		p.Line(screen.Quiet(indent + indent + ShowCommand(e.of.ID, e.of.Source, max(min(e.Turn, e.of.Turns), 1))))
 	}
 }
 

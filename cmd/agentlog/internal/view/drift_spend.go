@@ -43,7 +43,7 @@ func Plan(plan *drift.Plan, options *drift.Options, notes source.Notes) *screen.
 }
 
 func dollarsText(dollars float64) string {
-	return costText(projector.Spend{Cost: new(eventlog.USD(dollars))})
+	return CostText(projector.Spend{Cost: new(eventlog.USD(dollars))})
 }
 
 func spentText(spent drift.Spent) string {

@@ -154,7 +154,7 @@ func addDecisions(p *screen.Page, turn *explain.Turn) {
 			action = "end (" + action + ")"
 		}
 		p.Gap()
-		p.Line(screen.Plain(indent), verdictSpan(action), screen.Plain(" by "), screen.Name(controlText(d.Control)), screen.Quiet("  "+where))
+		p.Line(screen.Plain(indent), VerdictSpan(action), screen.Plain(" by "), screen.Name(controlText(d.Control)), screen.Quiet("  "+where))
 		for _, part := range [][2]string{{"call", screen.Clip(d.Tool+" "+d.Args, lineWidth)}, {"person", d.By}, {"says", d.Message}, {"policy", settingText(&d)}} {
 			if part[1] != "" {
 				t.entry(screen.Quiet, indent+part[0], part[1])

@@ -27,6 +27,9 @@ func LiveFrom(s *projector.State) *Live {
 	return l
 }
 
+// LiveUnder leaves nothing out and shortens nothing. setup is the session's before the first event that it is given.
+func LiveUnder(setup *eventlog.Setup) *Live { return &Live{timeline: timeline{setup: setup}} }
+
 // LiveChild is for a child of a run, which is followed from its start.
 func LiveChild() *Live { return &Live{timeline{maxLines: linesLive}, (*Live).routine} }
 
@@ -90,7 +93,7 @@ func (t *Tail) Event(session string, e eventlog.Event) *screen.Page {
 	}
 	t.last = session
 	page := new(screen.Page)
-	page.Line(screen.Name(session), screen.Quiet("  "+timeText(e.At)))
+	page.Line(screen.Name(session), screen.Quiet("  "+TimeText(e.At)))
 	page.Add(lines)
 	return page
 }

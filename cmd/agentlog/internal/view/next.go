@@ -73,12 +73,15 @@ func (c Commands) next(s *projector.State) (lines []string) {
 	}
 	switch {
 	case c.Resumes && s.InFlight():
-		lines = append(lines, c.line("resume", []string{c.Root})+"   # once no process is running it")
+		lines = append(lines, c.Resume()+"   # once no process is running it")
 	case reason.Resumable() || status == projector.StatusPaused || c.Resumes && (status == projector.StatusRunning || len(lines) > 0):
-		lines = append(lines, c.line("resume", []string{c.Root}))
+		lines = append(lines, c.Resume())
 	}
 	return lines
 }
+
+// Resume is how to go on with the session.
+func (c Commands) Resume() string { return c.line("resume", []string{c.Root}) }
 
 // RunCommand is how to start the agent in a file.
 func RunCommand(agentFile string) string {

@@ -3,13 +3,24 @@ package view
 import (
 	"slices"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// Exact is the report of an exact replay.
-func Exact(report *replay.Report, notes source.Notes) *screen.Page {
+// Replay is the report of what a plan has found.
+func Replay(p *plan.Plan, reports []replay.Report, notes source.Notes) *screen.Page {
+	switch {
+	case p.Exact():
+		return exact(&reports[0], notes)
+	case p.SweepKey != "":
+		return sweep(p.Title, SweepOf(p, reports, notes), notes)
+	}
+	return backtest(p.Title, &reports[0], notes)
+}
+
+func exact(report *replay.Report, notes source.Notes) *screen.Page {
 	p, s := new(screen.Page), &report.Summary
 	p.Line(screen.Quiet("Exact replay: " + screen.Count(s.Evaluated, "decision") + " compared"))
 	addHeadline(p, s, "did not replay as recorded", "%s replayed exactly.")
@@ -42,8 +53,17 @@ type SweepRun struct {
 	replay.Report
 }
 
-// Sweep puts the backtests of a sweep side by side.
-func Sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page {
+// SweepOf is the JSON form of a sweep's reports.
+func SweepOf(p *plan.Plan, reports []replay.Report, notes source.Notes) *SweepDocument {
+	doc := &SweepDocument{Key: p.SweepKey, Files: FilesOf(notes)}
+	for i, value := range p.SweepValues {
+		doc.Runs = append(doc.Runs, SweepRun{Value: value, Report: reports[i]})
+	}
+	return doc
+}
+
+// sweep puts the backtests side by side.
+func sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page {
 	p, first := new(screen.Page), &sweep.Runs[0].Summary
 	p.Line(screen.Quiet("Backtest of " + title))
 	p.Line(screen.Strong("Sweep of " + sweep.Key + " over " + screen.Count(first.Sessions, "session") + "."))

@@ -5,68 +5,23 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
+	"github.com/agentlog/agentlog/runtime/control"
 )
 
-// Spend is tokens and money as JSON. What is unknown is null; a sum with turns missing is a lower bound.
-type Spend struct {
-	InputTokens       *int64   `json:"input_tokens"`
-	OutputTokens      *int64   `json:"output_tokens"`
-	CacheReadTokens   *int64   `json:"cache_read_tokens"`
-	CacheWriteTokens  *int64   `json:"cache_write_tokens"`
-	CostUSD           *float64 `json:"cost_usd"`
-	TurnsWithoutUsage int      `json:"turns_without_usage"`
-	TurnsWithoutCost  int      `json:"turns_without_cost"`
-	CallsInterrupted  int      `json:"model_calls_interrupted"`
-}
-
-func spendOf(s projector.Spend) Spend {
-	out := Spend{TurnsWithoutUsage: s.Unmetered, TurnsWithoutCost: s.Unpriced, CallsInterrupted: s.Interrupted}
-	if u := s.Usage; u != nil {
-		out.InputTokens, out.OutputTokens, out.CacheReadTokens, out.CacheWriteTokens = &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite
-	}
-	if s.Cost != nil {
-		out.CostUSD = new(s.Cost.USD())
-	}
-	return out
-}
-
-// Session is a session as JSON.
+// Session is a session as JSON: what the HTTP API has, and the file that it is in.
 type Session struct {
-	ID         string               `json:"id"`
-	Status     projector.Status     `json:"status"`
-	StopReason *eventlog.StopReason `json:"stop_reason"`
-	Turns      int                  `json:"turns"`
-	Pending    []projector.Pending  `json:"pending"`
-	ToolCalls  int                  `json:"tool_calls"`
-	Outcome    projector.Outcome    `json:"outcome"`
-	Labels     map[string]string    `json:"labels"`
-	Goal       string               `json:"goal"`
-	Agent      *string              `json:"agent"`
-	Model      *string              `json:"model"`
-	Parent     *string              `json:"parent"`
-	Children   []string             `json:"children"`
-	ForkOf     *string              `json:"fork_of"`
-	Format     *string              `json:"format"`
-	Source     string               `json:"source"`
-	Started    *time.Time           `json:"started"`
-	Updated    *time.Time           `json:"updated"`
-	Spend
+	control.Session
+	Source string `json:"source"`
 }
 
 // SessionOf is the JSON form of a summary.
 func SessionOf(s projector.Summary, source string) Session {
-	return Session{
-		ID: s.Session, Status: s.Status, StopReason: orNull(s.StopReason), Turns: s.Turns, Pending: s.Pending,
-		ToolCalls: s.ToolCalls(), Outcome: s.Outcome(), Labels: s.Labels, Goal: s.Goal,
-		Agent: orNull(s.Agent), Model: orNull(s.Model), Parent: orNull(s.Parent), Children: s.Children, ForkOf: orNull(s.ForkOf),
-		Format: orNull(s.Format), Source: source, Started: orNull(s.Started.Time()), Updated: orNull(s.Updated.Time()), Spend: spendOf(s.Spend),
-	}
+	return Session{control.SessionOf(s), source}
 }
 
 // ListDocument is the JSON of list.
@@ -80,8 +35,8 @@ func List(sessions []projector.Summary, more bool, notes source.Notes) *screen.P
 	p, t := new(screen.Page), screen.Table{Align: "lllrrll"}
 	t.Header("id", "status", "outcome", "turns", "calls", "started", "goal")
 	for _, s := range sessions {
-		t.Row(screen.Name(s.Session), statusSpan(s), outcomeSpan(s.Outcome()), number(s.Turns), number(s.ToolCalls()),
-			screen.Plain(timeText(s.Started)), screen.Plain(screen.Clip(s.Goal, 40)))
+		t.Row(screen.Name(s.Session), StatusSpan(s), OutcomeSpan(s.Outcome()), number(s.Turns), number(s.ToolCalls()),
+			screen.Plain(TimeText(s.Started)), screen.Plain(screen.Clip(s.Goal, 40)))
 	}
 	if len(sessions) == 0 {
 		p.Line(screen.Plain("No sessions."))
@@ -95,7 +50,8 @@ func List(sessions []projector.Summary, more bool, notes source.Notes) *screen.P
 	return p
 }
 
-func statusSpan(s projector.Summary) screen.Span {
+// StatusSpan is a status, with its reason where that says more.
+func StatusSpan(s projector.Summary) screen.Span {
 	switch {
 	case s.Format != "":
 		return screen.Plain("imported")
@@ -111,17 +67,13 @@ func statusSpan(s projector.Summary) screen.Span {
 
 // StatsDocument is the JSON of stats.
 type StatsDocument struct {
-	Total
-	Imported    int                       `json:"imported"`
-	Outcomes    map[projector.Outcome]int `json:"outcomes"`
-	Statuses    map[projector.Status]int  `json:"statuses"`
-	CallsByTool map[string]int            `json:"calls_by_tool"`
+	control.Stats
 	Files
 }
 
 // StatsOf is the JSON form of totals.
 func StatsOf(t *projector.Totals, notes source.Notes) StatsDocument {
-	return StatsDocument{totalOf(t), t.Imported, t.Outcomes, t.Statuses, t.Calls, FilesOf(notes)}
+	return StatsDocument{control.StatsOf(t), FilesOf(notes)}
 }
 
 // Stats is the totals of a set of sessions.
@@ -137,8 +89,8 @@ func Stats(totals *projector.Totals, notes source.Notes) *screen.Page {
 	}
 	t.Row(screen.Quiet("turns"), number(totals.Turns))
 	t.Row(screen.Quiet("tool calls"), number(totals.ToolCalls))
-	t.Row(screen.Quiet("tokens"), screen.Plain(tokensText(totals.Spend)))
-	t.Row(screen.Quiet("cost"), screen.Plain(costText(totals.Spend)))
+	t.Row(screen.Quiet("tokens"), screen.Plain(TokensText(totals.Spend)))
+	t.Row(screen.Quiet("cost"), screen.Plain(CostText(totals.Spend)))
 	p.Table(&t)
 	if tools := byCount(totals.Calls); len(tools) > 0 {
 		calls := screen.Table{Align: "lr"}

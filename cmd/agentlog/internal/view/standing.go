@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // Question shows a call to the person who is to answer for it. Nothing of its arguments is left out.
@@ -30,8 +31,8 @@ func Subject(p projector.Pending) string {
 func (t *timeline) pending(p projector.Pending, shown string) {
 	title := map[projector.WaitReason]string{projector.WaitApproval: " waits for approval", projector.WaitInDoubt: " is in doubt"}[p.Reason]
 	t.Line(screen.Name(p.Tool), screen.Caution(title), screen.Quiet("  "+callOf(p, shown)))
-	for _, arg := range arguments(p.Args) {
-		t.entry(screen.Quiet, screen.Exact(arg[0]), screen.Exact(arg[1]))
+	for _, arg := range Arguments(p.Args) {
+		t.entry(screen.Quiet, screen.Exact(arg[0]+":"), screen.Exact(arg[1]))
 	}
 	if why := strings.Trim(p.Control+": "+p.Message, ": "); why != "" {
 		t.entry(screen.Caution, "because", why)
@@ -44,20 +45,20 @@ func (t *timeline) pending(p projector.Pending, shown string) {
 	}
 }
 
-// arguments lists an object's members in order, with each string as its text, which is how a command is best read.
-func arguments(args string) (members [][2]string) {
+// Arguments lists an object's members in order, with each string as its text, which is how a command is best read.
+func Arguments(args string) (members [][2]string) {
 	dec := jsontext.NewDecoder(strings.NewReader(args))
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() == '"' {
 		var name, value jsontext.Value
 		name, _ = dec.ReadValue()
-		label := unquoted(name) + ":"
+		label := unquoted(name)
 		if value, err = dec.ReadValue(); err == nil {
 			members = append(members, [2]string{label, unquoted(value)})
 		}
 	}
 	if err != nil || dec.PeekKind() != '}' {
-		return [][2]string{{"arguments:", args}}
+		return [][2]string{{"arguments", args}}
 	}
 	return members
 }
@@ -72,28 +73,14 @@ func unquoted(value jsontext.Value) string {
 // RunDocument is the JSON of run, resume, fork and the control commands.
 type RunDocument struct {
 	Session
-	// Detail is what a control, a person or the model's error said of the stop or the pause.
-	Detail *string         `json:"detail"`
-	Answer *string         `json:"answer"`
-	Result *jsontext.Value `json:"result"`
-	Next   []string        `json:"next"`
+	control.Conclusion
+	Next []string `json:"next"`
 	Tree
 }
 
 // RunOf is the JSON form of where a session stands.
 func RunOf(s *projector.State, below []projector.Summary, log string, commands Commands) RunDocument {
-	doc := RunDocument{Session: SessionOf(s.Summary(), log), Next: commands.next(s), Tree: treeOf(s.Summary(), below, log)}
-	if paused := s.Paused(); paused != nil {
-		doc.Detail = orNull(paused.Message)
-	}
-	if rests := s.Rests(); s.Ended() != nil {
-		last := rests[len(rests)-1]
-		doc.Detail, doc.Answer = orNull(last.Ended.Message), orNull(last.Answer)
-		if last.Value != "" {
-			doc.Result = new(jsontext.Value(last.Value))
-		}
-	}
-	return doc
+	return RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), treeOf(s.Summary(), below, log)}
 }
 
 // Standing says where a session stands, what waits for a person, and what to type next.
@@ -103,14 +90,14 @@ func Standing(s *projector.State, below []projector.Summary, doc RunDocument) *s
 		t.pending(p, sum.Session)
 		t.Gap()
 	}
-	t.Line(screen.Name(sum.Session), screen.Plain("  "), statusSpan(sum), screen.Quiet("  ("+usedText(totalsOf(sum, below))+")"))
+	t.Line(screen.Name(sum.Session), screen.Plain("  "), StatusSpan(sum), screen.Quiet("  ("+UsedText(projector.TotalsOf(sum, below))+")"))
 	if doc.Detail != nil {
 		t.maxLines = linesLive * 2
 		t.entry(screen.Quiet, "because", *doc.Detail)
 	}
 	label := "next"
 	for _, command := range doc.Next {
-		t.Line(screen.Plain(indent), screen.Quiet(fmt.Sprintf("%-*s", labelWidth, label)), screen.Plain(command))
+		t.Line(screen.Plain(indent), screen.Quiet(fmt.Sprintf("%-*s", screen.LabelWidth, label)), screen.Plain(command))
 		label = ""
 	}
 	return t.Page

@@ -50,14 +50,15 @@ func Show(s *projector.State, below []projector.Summary, source string, steps []
 		if step.Turn != turn && !isSilent(step.Body) {
 			turn = step.Turn
 			t.Gap()
-			t.Line(screen.Strong(turnTitle(turn, s)))
+			t.Line(screen.Strong(TurnTitle(turn, s)))
 		}
 		t.event(step.Event)
 	}
 	return t.Page
 }
 
-func turnTitle(turn int, s *projector.State) string {
+// TurnTitle heads the events of a turn.
+func TurnTitle(turn int, s *projector.State) string {
 	if ended := s.Ended(); turn > s.Counts().Turns && ended != nil && ended.Reason == eventlog.StopTranscriptEnd {
 		return "after the last turn"
 	}
@@ -92,21 +93,21 @@ func (t *timeline) heading(s *projector.State, source string) {
 		}
 	}
 	table.Row(screen.Quiet("session"), screen.Name(sum.Session))
-	table.Row(screen.Quiet("status"), statusSpan(sum))
+	table.Row(screen.Quiet("status"), StatusSpan(sum))
 	row("source", source)
 	row("format", sum.Format)
 	row("agent", sum.Agent)
 	row("model", sum.Model)
 	row("parent", sum.Parent)
 	row("fork of", sum.ForkOf)
-	row("started", strings.TrimPrefix(timeText(sum.Started), "-"))
+	row("started", strings.TrimPrefix(TimeText(sum.Started), "-"))
 	row("goal", screen.Clip(s.Goal(), lineWidth))
 	row("criteria", screen.Clip(strings.Join(s.Start().Criteria, "; "), lineWidth))
 	row("constraints", screen.Clip(strings.Join(s.Start().Constraints, "; "), lineWidth))
 	row("labels", labelsText(sum.Labels))
 	row("size", screen.Count(sum.Turns, "turn")+", "+screen.Count(sum.ToolCalls(), "tool call"))
-	row("tokens", tokensText(sum.Spend))
-	row("cost", costText(sum.Spend))
+	row("tokens", TokensText(sum.Spend))
+	row("cost", CostText(sum.Spend))
 	for _, p := range sum.Pending {
 		row("pending", fmt.Sprintf("%s: %s %s", p.Reason, callOf(p, sum.Session), screen.Clip(p.Tool+" "+p.Args, lineWidth)))
 	}
@@ -211,30 +212,8 @@ func (t *timeline) content(style func(string) screen.Span, label string, content
 	}
 }
 
-const labelWidth = 10
-
-// entry indents every line past the labels, so that no text can pose as another entry.
 func (t *timeline) entry(style func(string) screen.Span, label, text string) {
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(strings.TrimSpace(text)), "\n")
-	if t.maxLines > 0 {
-		lines = shorten(lines, t.maxLines)
+	if t.maxLines == 0 || strings.TrimSpace(text) != "" {
+		t.Entry(screen.Entry{Label: style(label), Text: text, MaxLines: t.maxLines})
 	}
-	for _, line := range lines {
-		t.Line(screen.Plain(indent), style(label), screen.Plain(strings.TrimRight(strings.Repeat(" ", max(labelWidth-len(label), 1))+line, " ")))
-		label = ""
-	}
-}
-
-// shorten wraps long lines, drops empty ones, and keeps the first few.
-func shorten(lines []string, maxLines int) (kept []string) {
-	for _, line := range lines {
-		if strings.TrimSpace(line) != "" {
-			kept = append(kept, screen.Wrap(fmt.Sprintf("%.*s", (maxLines+1)*lineWidth, line), lineWidth)...)
-		}
-		if len(kept) > maxLines {
-			kept[maxLines-1] += " …"
-			return kept[:maxLines]
-		}
-	}
-	return kept
 }

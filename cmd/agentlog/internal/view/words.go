@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	indent = "  "
-	// lineWidth is where quoted text is clipped.
-	lineWidth = 100
+	indent    = screen.Indent
+	lineWidth = screen.LineWidth
 	unknown   = "unknown"
 )
 
@@ -33,9 +32,11 @@ func verdictStyle(verdict eventlog.Verdict) func(string) screen.Span {
 	}
 }
 
-func verdictSpan(verdict string) screen.Span { return verdictStyle(eventlog.Verdict(verdict))(verdict) }
+// VerdictSpan is a verdict in the tone of its weight.
+func VerdictSpan(verdict string) screen.Span { return verdictStyle(eventlog.Verdict(verdict))(verdict) }
 
-func outcomeSpan(outcome projector.Outcome) screen.Span {
+// OutcomeSpan is an outcome, or a dash.
+func OutcomeSpan(outcome projector.Outcome) screen.Span {
 	switch outcome {
 	case projector.Passed:
 		return screen.Good(string(outcome))
@@ -57,7 +58,8 @@ func atLeast(amount string, missing, interrupted int) string {
 	return amount
 }
 
-func tokensText(spend projector.Spend) string {
+// TokensText says so if the sum is unknown or a lower bound.
+func TokensText(spend projector.Spend) string {
 	if spend.Usage == nil {
 		return unknown
 	}
@@ -68,7 +70,8 @@ func tokensText(spend projector.Spend) string {
 	return atLeast(text+", "+screen.Number(spend.Usage.Output)+" out", spend.Unmetered, spend.Interrupted)
 }
 
-func costText(spend projector.Spend) string {
+// CostText is as [TokensText], for money.
+func CostText(spend projector.Spend) string {
 	if spend.Cost == nil {
 		return unknown
 	}
@@ -79,7 +82,8 @@ func costText(spend projector.Spend) string {
 	return atLeast(fmt.Sprintf(format, spend.Cost.USD()), spend.Unpriced, spend.Interrupted)
 }
 
-func timeText(t eventlog.Time) string {
+// TimeText is a time in the local zone, or a dash.
+func TimeText(t eventlog.Time) string {
 	if t == 0 {
 		return "-"
 	}
@@ -94,7 +98,8 @@ func labelsText(labels map[string]string) string {
 	return strings.Join(pairs, "  ")
 }
 
-func showCommand(id, source string, turn int) string {
+// ShowCommand is how to see a turn in a terminal.
+func ShowCommand(id, source string, turn int) string {
 	return commandLine("show", []string{id, source}, "--turn", strconv.Itoa(turn))
 }
 

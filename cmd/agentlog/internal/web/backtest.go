@@ -1,0 +1,220 @@
+package web
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/source"
+	"github.com/agentlog/agentlog/runtime/control"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// A backtest shares its cores with the agents. The command line has none of these limits.
+const (
+	maxForm        = 256 << 10
+	maxEdits       = 50
+	maxSweepValues = 12
+	backtestTime   = time.Minute
+	findingsKept   = 200
+	backtestsKept  = 16
+)
+
+type backtests struct {
+	running chan struct{} // has room for one
+	kept    *lru.Cache[string, *backtest]
+}
+
+func newBacktests() *backtests {
+	kept, _ := lru.New[string, *backtest](backtestsKept)
+	return &backtests{make(chan struct{}, 1), kept}
+}
+
+// backtest is one that has been run, and is kept so that its findings can be followed.
+type backtest struct {
+	id      string
+	form    backtestForm
+	plan    *plan.Plan
+	reports []replay.Report
+	notes   source.Notes
+}
+
+func backtestPath(id string) string { return "/backtests/" + id }
+
+// run is the value of a sweep that a query picks.
+func (b *backtest) run(query url.Values) int {
+	run, _ := strconv.Atoi(query.Get("run")) // else the first
+	return min(max(run, 0), len(b.reports)-1)
+}
+
+func (b *backtest) heading(run int) string {
+	if b.plan.SweepKey == "" {
+		return b.plan.Heading()
+	}
+	return b.plan.Heading() + ", with " + b.plan.SweepKey + "=" + b.plan.SweepValues[run]
+}
+
+type backtestForm struct{ Policy, Set, Without, Sweep, Session, Labels string }
+
+type backtestPage struct {
+	Form    backtestForm
+	Problem string
+	Report  *Report
+	Runs    []tab
+}
+
+type tab struct {
+	link
+	Current bool
+}
+
+var backtestFrame = frame{Title: "Backtest", Section: "backtests"}
+
+// backtestForm begins with the policy of the session that is named, or else of the newest, or else the shipped one.
+func (s *site) backtestForm(v *visit) error {
+	form := backtestForm{Policy: policy.Shipped(), Session: v.query.Get("session")}
+	from := form.Session
+	for sum, err := range s.API.Sessions(v.Context(), nil) {
+		if err == nil && from == "" && sum.Parent == "" {
+			from = sum.Session
+		}
+		if from != "" {
+			break
+		}
+	}
+	if state, err := projector.Load(v.Context(), s.Log, from); err == nil && state.Policy() != "" {
+		form.Policy = policyText(state.Policy())
+	}
+	return show(v, backtestFrame, "backtest", backtestPage{Form: form})
+}
+
+// policyText is a recorded policy, which is JSON, as a person would write it.
+func policyText(recorded string) string {
+	var tree yaml.Node
+	if recorded == "" || yaml.Unmarshal([]byte(recorded), &tree) != nil {
+		return recorded
+	}
+	unstyle(&tree)
+	var text strings.Builder
+	out := yaml.NewEncoder(&text)
+	if out.SetIndent(2); errors.Join(out.Encode(&tree), out.Close()) != nil {
+		return recorded
+	}
+	return text.String()
+}
+
+func unstyle(node *yaml.Node) {
+	if node.Kind != yaml.SequenceNode || len(node.Content) > 0 && node.Content[0].Kind != yaml.ScalarNode { // a list of words stays on its line
+		node.Style = 0
+	}
+	for _, child := range node.Content {
+		unstyle(child)
+	}
+}
+
+func (s *site) runBacktest(v *visit) error {
+	v.Body = http.MaxBytesReader(v.w, v.Body, maxForm)
+	if err := v.ParseForm(); err != nil {
+		return wrong("The form cannot be read: %v. It may have up to %d KiB.", err, maxForm>>10)
+	}
+	field := v.PostForm.Get
+	b := &backtest{id: strings.ToLower(rand.Text()[:12]), form: backtestForm{
+		field("policy"), field("set"), field("without"), strings.TrimSpace(field("sweep")), field("session"), field("labels"),
+	}}
+	select {
+	case s.backtests.running <- struct{}{}:
+		defer func() { <-s.backtests.running }()
+	default:
+		return refuseBacktest(v, b, &control.Error{Status: http.StatusTooManyRequests, Message: "Another backtest is running. Try again when it has ended."})
+	}
+	if err := b.perform(v.Context(), source.FromLog(s.Log, s.Name)); err != nil {
+		return refuseBacktest(v, b, &control.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()})
+	}
+	s.backtests.kept.Add(b.id, b)
+	http.Redirect(v.w, v.Request, backtestPath(b.id), http.StatusSeeOther)
+	return nil
+}
+
+// refuseBacktest gives the form back as it was filled in.
+func refuseBacktest(v *visit, b *backtest, why *control.Error) error {
+	f := backtestFrame
+	f.Nav, f.Main = v.nav(), render("backtest", backtestPage{Form: b.form, Problem: why.Message})
+	v.write(why.Status, f)
+	return nil
+}
+
+func (b *backtest) perform(ctx context.Context, set *source.Set) (err error) {
+	if b.plan, err = b.form.plan(); err != nil {
+		return err
+	}
+	set.Filter.Sessions = strings.Fields(b.form.Session)
+	set.Filter.Descendants = len(set.Filter.Sessions) > 0
+	if set.Filter.Labels, err = plan.Labels(listed(b.form.Labels)); err != nil {
+		return fmt.Errorf("labels: %w", err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, backtestTime, errors.New("it takes more than a minute: choose fewer sessions, or use agentlog replay"))
+	defer cancel()
+	b.reports, b.notes, err = replay.Run(ctx, set, replay.Options{Candidates: b.plan.Candidates, Examples: findingsKept})
+	return err
+}
+
+func (f *backtestForm) plan() (p *plan.Plan, err error) {
+	asked := plan.Asked{Name: "this policy", Set: listed(f.Set), Without: listed(f.Without)}
+	if len(asked.Set)+len(asked.Without) > maxEdits {
+		return nil, fmt.Errorf("the page takes up to %d changes", maxEdits)
+	}
+	if strings.TrimSpace(f.Policy) != "" {
+		if asked.Policy, err = policy.Parse([]byte(f.Policy)); err != nil {
+			return nil, fmt.Errorf("the policy: %w", err)
+		}
+	}
+	if f.Sweep != "" {
+		asked.Sweep = &f.Sweep
+	}
+	if p, err = asked.Plan(); err == nil && len(p.SweepValues) > maxSweepValues {
+		err = fmt.Errorf("the page sweeps up to %d values; agentlog replay takes more", maxSweepValues)
+	}
+	return p, err
+}
+
+// listed are the lines of a field that are not empty.
+func listed(field string) (items []string) {
+	for line := range strings.Lines(field) {
+		if line = strings.TrimSpace(line); line != "" {
+			items = append(items, line)
+		}
+	}
+	return items
+}
+
+func (s *site) backtest(v *visit) error {
+	b, ok := s.backtests.kept.Get(v.PathValue("backtest"))
+	if !ok {
+		return missing("That backtest is no longer kept. Run it again.")
+	}
+	run, notes := b.run(v.query), b.notes
+	notes.Skipped, notes.Broken = s.Notes.Skipped, append(slices.Clone(s.Notes.Broken), notes.Broken...)
+	toRun := func(run int) string { return linkTo(backtestPath(b.id), nil, "run", strconv.Itoa(run)) + "#findings" }
+	page := backtestPage{Form: b.form, Report: replayReport(b.plan, b.reports, notes, toRun)}
+	from := url.Values{"backtest": {b.id}, "run": v.query["run"]}
+	page.Report.Findings = []findings{findingsOf(b.plan, b.reports, run, findingsKept, func(result *replay.Result, f *finding) {
+		f.To = turnPath(result.ID, max(f.Turn, 1), from)
+	})}
+	for i, value := range b.plan.SweepValues {
+		page.Runs = append(page.Runs, tab{link{value, toRun(i)}, i == run})
+	}
+	return show(v, backtestFrame, "backtest", page)
+}

@@ -1,0 +1,201 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/replay"
+)
+
+// chart is lines over some steps. Its places are in percent of the plot, from the top left, so it fits any width.
+type chart struct {
+	Title, Note string
+	Lines       []series
+	// Marks are upright, and named by Marked.
+	Marks          []percent
+	Marked         string
+	XTicks, YTicks []tick
+	Spots          []spot
+
+	steps int
+	top   float64
+}
+
+type series struct {
+	Name, Class string
+	Points      []point
+	// Area fills the space below it, and Dotted shows each point.
+	Area, Dotted bool
+}
+
+type percent float64
+
+func (p percent) String() string { return strconv.FormatFloat(float64(p), 'f', 2, 64) }
+
+type point struct{ X, Y percent }
+
+type tick struct {
+	At   percent
+	Text string
+}
+
+// spot is a strip that says something when it is pointed at, and may lead somewhere.
+type spot struct {
+	From, Width percent
+	link
+}
+
+// newChart has room for values up to most.
+func newChart(title string, steps int, most float64, word func(float64) string) *chart {
+	const ticks = 4
+	unit := roundUp(max(most, 1) / ticks)
+	c := &chart{Title: title, steps: steps, top: unit * math.Ceil(max(most, 1)/unit)}
+	for value := 0.0; value <= c.top; value += unit {
+		c.YTicks = append(c.YTicks, tick{c.point(0, value).Y, word(value)})
+	}
+	return c
+}
+
+// roundUp goes to 1, 2 or 5 times a power of ten.
+func roundUp(n float64) float64 {
+	power := math.Pow(10, math.Floor(math.Log10(max(n, 1))))
+	for _, factor := range []float64{1, 2, 5} {
+		if n <= factor*power {
+			return factor * power
+		}
+	}
+	return 10 * power
+}
+
+// edge is where a step begins, counting from 0.
+func (c *chart) edge(step float64) percent { return percent(100 * step / float64(c.steps)) }
+
+func (c *chart) point(step int, value float64) point {
+	return point{c.edge(float64(step) + 0.5), percent(100 - 100*value/c.top)}
+}
+
+// Path is the points as SVG lists them.
+func (s series) Path() string {
+	var path strings.Builder
+	for _, p := range s.Points {
+		path.WriteString(p.X.String() + "," + p.Y.String() + " ")
+	}
+	return path.String()
+}
+
+// Outline is the path down to the axis and back.
+func (s series) Outline() string {
+	return fmt.Sprintf("%s%v,100 %v,100", s.Path(), s.Points[len(s.Points)-1].X, s.Points[0].X)
+}
+
+// brief is a number in about three digits.
+func brief(n float64) string {
+	for _, unit := range []string{"", "k", "M", "B"} {
+		if n < 999.5 {
+			return strconv.FormatFloat(n, 'g', 3, 64) + unit
+		}
+		n /= 1000
+	}
+	return strconv.FormatFloat(n, 'g', 3, 64) + "T"
+}
+
+// contextChart is the size of each turn's request. It is nil if there is none to show.
+func contextChart(o *outline, query url.Values) *chart {
+	const dottedUpTo, maxMarks, spots = 40, 400, 100
+	turns, most, sized, estimated := o.turns[:o.shown()], 0, 0, 0
+	counts := func(t *turnMark) bool { return t.asked > 0 && !t.aside }
+	for i := range turns {
+		if t := &turns[i]; counts(t) {
+			if most, sized = max(most, t.tokens, t.window), sized+1; !t.reported {
+				estimated++
+			}
+		}
+	}
+	if sized == 0 || o.state.Setup().Program {
+		return nil
+	}
+	c := newChart("Context", len(turns), float64(most), brief)
+	size, window := series{Name: "tokens sent", Class: "main", Area: true, Dotted: len(turns) <= dottedUpTo}, series{Name: "window", Class: "limit"}
+	cuts := 0
+	for i := range turns {
+		t := &turns[i]
+		if cuts += len(t.cuts); len(t.cuts) > 0 && (c.Marks == nil || c.edge(float64(i))-c.Marks[len(c.Marks)-1] >= 100.0/maxMarks) {
+			c.Marks = append(c.Marks, c.edge(float64(i)))
+		}
+		if counts(t) {
+			size.Points = append(size.Points, c.point(i, float64(t.tokens)))
+		}
+		if y := c.point(i, float64(t.window)).Y; counts(t) && t.window > 0 {
+			window.extend(c.edge(float64(i)), c.edge(float64(i+1)), y)
+		}
+	}
+	c.Lines, c.Marked = []series{size}, screen.Count(cuts, "compaction")
+	if window.Points != nil {
+		c.Lines = append(c.Lines, window)
+	} else {
+		c.Note = "No window is recorded. "
+	}
+	if estimated > 0 {
+		c.Note += "Estimated for " + screen.Count(estimated, "turn") + " with no reported usage."
+	}
+	every := int(roundUp(float64(len(turns)) / 6))
+	for turn := every; turn <= len(turns); turn += every {
+		c.XTicks = append(c.XTicks, tick{c.point(turn-1, 0).X, screen.Number(turn)})
+	}
+	from := 0
+	for some := range slices.Chunk(turns, (len(turns)+spots-1)/spots) {
+		c.Spots = append(c.Spots, spot{c.edge(float64(from)), c.edge(float64(len(some))), link{turnsText(from+1, some), turnPath(o.state.Session(), from+1, query)}})
+		from += len(some)
+	}
+	return c
+}
+
+// extend adds a level stretch, with no new points if the level is the same.
+func (s *series) extend(from, to, y percent) {
+	if n := len(s.Points); n > 0 && s.Points[n-1].Y == y {
+		s.Points[n-1].X = to
+	} else {
+		s.Points = append(s.Points, point{from, y}, point{to, y})
+	}
+}
+
+func turnsText(first int, turns []turnMark) string {
+	most, cuts := 0, ""
+	for _, t := range turns {
+		if most = max(most, t.tokens); len(t.cuts) > 0 {
+			cuts = "; compacted (" + cmp.Or(string(t.cuts[0]), "by the harness") + ")"
+		}
+	}
+	if len(turns) == 1 {
+		return fmt.Sprintf("Turn %d: %s%s", first, screen.Count(most, "token"), cuts)
+	}
+	return fmt.Sprintf("Turns %d to %d: up to %s%s", first, first+len(turns)-1, screen.Count(most, "token"), cuts)
+}
+
+// sweepChart has the share of sessions that each value would change. A good value parts those that failed from those that passed.
+func sweepChart(key string, values []string, reports []replay.Report, linkTo func(run int) string) *chart {
+	const maxTicks = 12
+	c := newChart("Sessions changed, by "+key, len(values), 100, func(n float64) string { return brief(n) + "%" })
+	lines := []series{{Name: "of all", Class: "main"}, {Name: "of those that passed", Class: "good"}, {Name: "of those that failed", Class: "bad"}}
+	for run, value := range values {
+		s := &reports[run].Summary
+		for i, share := range [][2]int{{s.Changed, s.Sessions}, {s.ChangedPassed, s.Passed}, {s.ChangedFailed, s.Failed}} {
+			if share[1] > 0 {
+				lines[i].Points, lines[i].Dotted = append(lines[i].Points, c.point(run, 100*float64(share[0])/float64(share[1]))), true
+			}
+		}
+		if run%((len(values)+maxTicks-1)/maxTicks) == 0 {
+			c.XTicks = append(c.XTicks, tick{c.point(run, 0).X, screen.Clip(value, 14)})
+		}
+		text := fmt.Sprintf("%s: %s of %s", value, screen.Number(s.Changed), screen.Count(s.Sessions, "session"))
+		c.Spots = append(c.Spots, spot{c.edge(float64(run)), c.edge(1), link{text, linkTo(run)}})
+	}
+	c.Lines = slices.DeleteFunc(lines, func(s series) bool { return s.Points == nil })
+	return c
+}

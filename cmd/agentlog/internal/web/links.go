@@ -1,0 +1,65 @@
+package web
+
+import (
+	"net/url"
+	"strconv"
+)
+
+func sessionPath(id string) string { return "/sessions/" + url.PathEscape(id) }
+
+// turnPath leads to a turn of the timeline. The query may name a backtest, whose findings are then shown there.
+func turnPath(id string, turn int, query url.Values) string {
+	return linkTo(sessionPath(id), query, "turn", strconv.Itoa(turn)) + "#turn-" + strconv.Itoa(turn)
+}
+
+// linkTo is a path with a query, in which pairs of a name and a value are changed. Empty values are left out.
+func linkTo(path string, query url.Values, pairs ...string) string {
+	changed := url.Values{}
+	for name, values := range query {
+		if len(values) > 1 || query.Get(name) != "" {
+			changed[name] = values
+		}
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		if changed.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+			changed.Del(pairs[i])
+		}
+	}
+	return (&url.URL{Opaque: path, RawQuery: changed.Encode()}).String()
+}
+
+// pager leads through a list that is shown a part at a time.
+type pager struct {
+	What                        string
+	From, To, Of                int
+	First, Earlier, Later, Last string
+}
+
+// pageOf is the part of a list that has the item at, counting from 1. link leads to the part that has another.
+func pageOf(what string, at, size, of int, link func(at int) string) pager {
+	from := (min(max(at, 1), max(of, 1))-1)/size*size + 1
+	p := pager{What: what, From: from, To: min(from+size-1, of), Of: of}
+	if from > 1 {
+		p.First, p.Earlier = link(1), link(from-size)
+	}
+	if p.To < of {
+		p.Later, p.Last = link(p.To+1), link((of-1)/size*size+1)
+	}
+	return p
+}
+
+// paged is the part of items that the query's from asks for, or else the one with the item usual.
+func paged[Item any](v *visit, what string, items []Item, size, usual int) ([]Item, pager, error) {
+	at, err := count(v.query.Get("from"))
+	if at == 0 {
+		at = usual
+	}
+	p := pageOf(what, at, size, len(items), func(at int) string { return linkTo(v.URL.EscapedPath(), v.query, "from", strconv.Itoa(at)) })
+	return items[p.From-1 : p.To], p, err
+}
+
+func requestPath(id string, turn int) string { return sessionPath(id) + "/turns/" + strconv.Itoa(turn) }
+
+func eventPath(id string, seq uint64) string {
+	return sessionPath(id) + "/events/" + strconv.FormatUint(seq, 10)
+}

@@ -1,0 +1,294 @@
+// The server renders every page. This fetches them with the token, keeps them fresh, and sends forms to the API.
+
+const pollEvery = 2500;
+const refreshGap = 200;
+// A button that has just appeared or moved takes no click, which was meant for what stood there before.
+const settleTime = 500;
+const maxDraft = 200_000;
+
+// Only what our own server has rendered is ever parsed.
+const trust = globalThis.trustedTypes?.createPolicy("page", { createHTML: (html) => html }) ?? { createHTML: (html) => html };
+
+const byID = (id) => document.getElementById(id);
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+let visit = new AbortController(); // ends when the page is left or hidden
+let shown = location.pathname + location.search;
+let draft = "";
+let movedAt = -Infinity;
+
+function call(url, options = {}) {
+  const token = localStorage.getItem("token");
+  return fetch(url, { ...options, headers: { ...options.headers, ...(token && { Authorization: `Bearer ${token}` }) } });
+}
+
+async function load(url, options) {
+  const response = await call(url, options);
+  const fetched = new DOMParser().parseFromString(trust.createHTML(await response.text()), "text/html");
+  const page = fetched.getElementById("page");
+  if (!page) throw new Error(`the server answered ${response.status}`);
+  return { page, title: fetched.title, url: response.url };
+}
+
+function toast(message, lasts = 8000) {
+  const box = byID("toast");
+  box.textContent = message;
+  box.hidden = !message;
+  clearTimeout(box.timer);
+  box.timer = setTimeout(() => (box.hidden = true), lasts);
+}
+
+// Going to a page.
+
+async function go(target, { record = "pushState", ...options } = {}) {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  document.body.setAttribute("aria-busy", "true");
+  try {
+    const { page, title, url } = await load(target, { ...options, signal });
+    const place = new URL(url + new URL(target, location).hash);
+    if (record === "pushState") history.replaceState({ top: scrollY }, "");
+    history[record](record === "pushState" ? null : history.state, "", place);
+    shown = place.pathname + place.search;
+    document.title = title;
+    draft = "";
+    byID("page").replaceWith(page);
+    reveal(place.hash, options.method);
+  } catch (error) {
+    if (!signal.aborted) toast(`The page cannot be fetched: ${error.message}`);
+  }
+  if (signal.aborted) return;
+  document.body.removeAttribute("aria-busy");
+  follow(signal);
+}
+
+function reveal(hash, posted) {
+  const target = byID(hash.slice(1));
+  target?.classList.add("target");
+  if (history.state) scrollTo(0, history.state.top);
+  else if (target) target.scrollIntoView();
+  else if (posted) byID("result")?.scrollIntoView({ block: "nearest" });
+  else scrollTo(0, 0);
+  document.querySelector("[autofocus]")?.focus();
+}
+
+// Keeping it fresh.
+
+function follow(signal) {
+  const { live, events } = byID("page").dataset;
+  if (live === undefined || document.hidden) return; // a browser has only six connections for all its tabs
+  const wake = new EventTarget();
+  keepFresh(signal, wake);
+  if (events) listen(events, signal, wake);
+}
+
+async function keepFresh(signal, wake) {
+  let stale = false;
+  wake.addEventListener("event", () => (stale = true));
+  for (let since = Date.now(); !signal.aborted; await sleep(refreshGap)) {
+    if (stale || Date.now() - since > pollEvery) {
+      stale = false;
+      await refresh(signal);
+      since = Date.now();
+    }
+  }
+}
+
+let refreshes = 0;
+
+async function refresh(signal) {
+  const mine = ++refreshes;
+  try {
+    const { page } = await load(shown, { signal });
+    if (mine !== refreshes) return; // a later one knows more
+    const before = placesOfButtons();
+    const atEnd = scrollY > 0 && innerHeight + scrollY > document.body.scrollHeight - 40;
+    morph(byID("page"), page);
+    showDraft();
+    if (atEnd && byID("page").dataset.events) scrollTo(0, document.body.scrollHeight);
+    if ([...placesOfButtons()].some(([form, top]) => before.get(form) !== top)) movedAt = performance.now();
+    document.body.classList.remove("offline");
+  } catch {
+    if (!signal.aborted) document.body.classList.add("offline");
+  }
+}
+
+function placesOfButtons() {
+  return new Map([...document.querySelectorAll(".question .answers")].map((form) => [form, Math.round(form.getBoundingClientRect().top)]));
+}
+
+// morph changes only what differs, so what is typed, ticked, opened or selected stays. An element with an id is never made into another.
+function morph(node, fresh) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (node.id === "draft" || node.isEqualNode(fresh)) return;
+  if (node.classList.contains("target")) fresh.classList.add("target");
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || name === "inert" || value === node.getAttribute(name)) continue;
+    if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const kept = new Map([...node.children].filter((child) => child.id).map((child) => [child.id, child]));
+  for (const [id, child] of kept) if (!wanted.has(id)) child.remove();
+  let at = node.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const twin = child.id ? kept.get(child.id) : at && !at.id && at.nodeName === child.nodeName && at;
+    if (child.id && twin) while (at && at !== twin && !at.id) at = drop(at);
+    if (twin && twin === at) at = at.nextSibling;
+    else node.insertBefore(twin || child, at);
+    if (twin) morph(twin, child);
+  }
+  while (at) at = drop(at);
+}
+
+function drop(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+// listen reads server-sent events by hand, since an EventSource cannot send a token.
+async function listen(url, signal, wake) {
+  for (let last = ""; !signal.aborted; await sleep(1000)) {
+    try {
+      const response = await call(url, { signal, headers: last ? { "Last-Event-ID": last } : {} });
+      if (!response.ok) continue;
+      draft = "";
+      for await (const { id, event, data } of messages(response.body)) {
+        if (event === "delta") write(JSON.parse(data));
+        if (!id) continue;
+        last = id;
+        if (JSON.parse(data).kind === "model_asked") draft = "";
+        wake.dispatchEvent(new Event("event"));
+      }
+    } catch {
+      // It is opened again, and a refresh says if the server has gone.
+    }
+  }
+}
+
+async function* messages(body) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+    const whole = (rest + chunk.value).split("\n\n");
+    rest = whole.pop();
+    for (const message of whole) yield Object.fromEntries(message.split("\n").map((line) => line.split(/: (.*)/s, 2)));
+  }
+}
+
+function write({ text, reasoning }) {
+  if (!reasoning) draft = (draft + text.replace(/\p{Bidi_Control}/gu, "\ufffd")).slice(-maxDraft);
+  showDraft();
+}
+
+function showDraft() {
+  const box = byID("draft");
+  if (box) box.textContent = draft;
+}
+
+// Acting.
+
+// bodyOf puts JSON fields in as they were typed, since parsing would round a long number.
+function bodyOf(form, submitter) {
+  const members = [...new FormData(form, submitter)].map(([name, value]) => {
+    const isJSON = "json" in (submitter?.name === name ? submitter : form.elements[name]).dataset;
+    if (isJSON) JSON.parse(value);
+    return `${JSON.stringify(name)}:${isJSON ? value : JSON.stringify(value)}`;
+  });
+  return `{${members.join(",")}}`;
+}
+
+async function act(form, submitter) {
+  if (form.inert || (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm))) return;
+  if (form.closest(".question") && performance.now() - movedAt < settleTime) {
+    return toast("The calls have just moved. Look again before you answer.");
+  }
+  try {
+    const body = bodyOf(form, submitter);
+    // Sending the same again, after an answer was lost, adds nothing.
+    if (form.sent?.body !== body) form.sent = { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    form.inert = true;
+    const response = await call(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), {
+      method: "POST",
+      headers: { "Content-Type": "application/json", "Idempotency-Key": form.sent.key },
+      body,
+    });
+    const answer = await response.json();
+    if (!response.ok) throw new Error(answer.error.message);
+    toast("");
+    form.sent = null;
+    form.reset();
+    form.closest("details")?.removeAttribute("open");
+    if ("opens" in form.dataset) await go(`/sessions/${encodeURIComponent(answer.id)}`);
+    else await refresh(visit.signal);
+  } catch (error) {
+    toast(error instanceof TypeError ? "The server did not answer, so it may or may not have the request. It is safe to send again." : error.message);
+  }
+  form.inert = false;
+}
+
+async function signIn(token) {
+  localStorage.setItem("token", token);
+  await go(location.href, { record: "replaceState" });
+  if ("locked" in byID("page").dataset) toast("That token is not this server's.");
+}
+
+addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  event.preventDefault();
+  const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== ""));
+  if (form.id === "sign-in") signIn(fields.get("token").trim());
+  else if ("api" in form.dataset) act(form, submitter);
+  else if (form.method === "post") go(form.getAttribute("action"), { method: "POST", body: fields });
+  else go(`${form.getAttribute("action")}?${fields}`);
+});
+
+addEventListener("click", (event) => {
+  if (event.target.id === "sign-out") {
+    localStorage.removeItem("token");
+    return go("/");
+  }
+  for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(event.target)) menu.open = false;
+  const href = event.target.closest("a")?.getAttribute("href");
+  if (!href || event.button !== 0 || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  go(href);
+});
+
+addEventListener("change", ({ target }) => "submits" in target.dataset && target.form.requestSubmit());
+
+addEventListener("keydown", (event) => {
+  const { form, tagName } = event.target;
+  if (event.key !== "Enter" || !form) return;
+  if (tagName === "INPUT" && "noEnter" in form.dataset) event.preventDefault(); // a reason for a denial must not approve
+  if (tagName === "TEXTAREA" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+});
+
+addEventListener("popstate", begin);
+
+document.addEventListener("visibilitychange", () => {
+  if (document.body.hasAttribute("aria-busy")) return;
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  if (!document.hidden && "live" in byID("page").dataset) refresh(signal).then(() => follow(signal));
+});
+
+// The token comes after the #, which a browser sends to nobody.
+function begin(event) {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) {
+    history.replaceState(null, "", location.pathname + location.search);
+    signIn(token);
+  } else if (event || ("locked" in byID("page").dataset && localStorage.getItem("token"))) {
+    go(location.href, { record: "replaceState" });
+  } else {
+    follow(visit.signal);
+  }
+}
+
+history.scrollRestoration = "manual";
+begin();

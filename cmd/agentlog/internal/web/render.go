@@ -1,0 +1,136 @@
+package web
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"html/template"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+var (
+	//go:embed templates
+	files embed.FS
+	//go:embed page.css
+	style string
+	//go:embed page.js
+	script string
+)
+
+// The style and the script are in the page, so that nothing at all is served without a token. Only they may run.
+var (
+	reportPolicy = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src " + hashOf(style)
+	pagePolicy   = reportPolicy + "; script-src " + hashOf(script) +
+		"; connect-src 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types page"
+)
+
+func hashOf(source string) string {
+	digest := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
+}
+
+// frame is a whole document.
+type frame struct {
+	Title string
+	// Section is the entry of Nav that the page belongs to.
+	Section string
+	Nav     *nav
+	Main    template.HTML
+	// Locked is set for a visitor with no token. Live has the script fetch the page again now and then.
+	Locked, Live bool
+	// Events is a stream that says when to.
+	Events string
+}
+
+// templates are parsed only for the commands that use them.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"style":        func() template.CSS { return template.CSS(style) },
+		"script":       func() template.JS { return template.JS(script) },
+		"reportPolicy": func() string { return reportPolicy },
+
+		"line":     screen.Clean,
+		"lines":    lines,
+		"exact":    screen.Exact,
+		"brief":    func(text string) string { return screen.Clip(text, 140) },
+		"indented": indented,
+		"clock":    func(t eventlog.Time) string { return t.Time().Local().Format(time.TimeOnly) },
+		"number":   screen.Number[int],
+		"count":    screen.Count[int],
+		"time":     view.TimeText,
+		"status":   view.StatusSpan,
+		"outcome":  view.OutcomeSpan,
+		"verdict":  view.VerdictSpan,
+		"tokens":   view.TokensText,
+
+		"sessionPath": sessionPath,
+		"escape":      url.PathEscape,
+		"sections":    sections,
+		"cells":       cells,
+	}).ParseFS(files, "templates/*.html"))
+})
+
+// render panics if a template does not fit its data, which no session can bring about.
+func render[Data any](name string, data Data) template.HTML {
+	var out strings.Builder
+	if err := templates().ExecuteTemplate(&out, name, data); err != nil {
+		panic(err)
+	}
+	return template.HTML(out.String())
+}
+
+// lines spells out what would hide or reorder text, as on a terminal.
+func lines(text string) string {
+	return screen.CleanLines(strings.Trim(strings.ReplaceAll(text, "\r\n", "\n"), "\n"))
+}
+
+// sections are a terminal's page, parted at its empty lines.
+func sections(p *screen.Page) (parts [][]screen.Block) {
+	for rest := p.Blocks; len(rest) > 0; {
+		n := slices.IndexFunc(rest, screen.Block.IsGap)
+		if n < 0 {
+			return append(parts, rest)
+		}
+		if n > 0 {
+			parts = append(parts, rest[:n])
+		}
+		rest = rest[n+1:]
+	}
+	return parts
+}
+
+type cell struct {
+	screen.Span
+	Columns       int
+	Head, Numeric bool
+}
+
+// cells lays out a table as a terminal does.
+func cells(t *screen.Table) [][]cell {
+	rows := make([][]cell, len(t.Rows))
+	for r, row := range t.Rows {
+		for i, span := range row {
+			c := cell{Span: span, Columns: 1, Head: t.Headed && r == 0}
+			if i == len(row)-1 {
+				c.Columns = len(t.Align) - i
+			}
+			c.Numeric = t.Align[i] == 'r' && c.Columns == 1
+			rows[r] = append(rows[r], c)
+		}
+	}
+	return rows
+}
+
+// tile is one headline figure.
+type tile struct {
+	Name, Value, Note string
+	Tone              screen.Tone
+}

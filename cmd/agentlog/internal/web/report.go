@@ -1,0 +1,131 @@
+package web
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/drift"
+	"github.com/agentlog/agentlog/replay/source"
+)
+
+// maxFindings is how many a file has, over all the values of a sweep.
+const maxFindings = 5000
+
+// Report is what a replay or a comparison has found. Its words are those of the terminal's page.
+type Report struct {
+	Title    string
+	Tiles    []tile
+	Chart    *chart
+	Words    *screen.Page
+	Findings []findings
+}
+
+// findings are those of one backtest.
+type findings struct {
+	ID, Title string
+	Rows      []finding
+	Of        int
+}
+
+type finding struct {
+	replay.Finding
+	Session, Remarks string
+	// To leads to its turn on the page. In a file, Command does.
+	To, Command string
+}
+
+// HTML is the report as one file, which has no script and fetches nothing.
+func (r *Report) HTML() []byte { return []byte(render("report-file", r)) }
+
+// ReplayReport is that of an exact replay, a backtest or a sweep.
+func ReplayReport(p *plan.Plan, reports []replay.Report, notes source.Notes) *Report {
+	anchor := func(run int) string { return "run-" + strconv.Itoa(run) }
+	r := replayReport(p, reports, notes, func(run int) string { return "#" + anchor(run) })
+	for run := range reports {
+		found := findingsOf(p, reports, run, maxFindings/len(reports), func(result *replay.Result, f *finding) {
+			f.Command = view.ShowCommand(result.ID, result.Source, f.Turn)
+		})
+		found.ID = anchor(run)
+		r.Findings = append(r.Findings, found)
+	}
+	return r
+}
+
+// replayReport has all but the findings.
+func replayReport(p *plan.Plan, reports []replay.Report, notes source.Notes, linkTo func(run int) string) *Report {
+	bare := slices.Clone(reports)
+	for i := range bare {
+		bare[i].Sessions = nil
+		for _, result := range reports[i].Sessions {
+			if result.Findings = nil; result.Damage != "" {
+				bare[i].Sessions = append(bare[i].Sessions, result)
+			}
+		}
+	}
+	r := titled(view.Replay(p, bare, notes))
+	if p.SweepKey != "" {
+		r.Chart = sweepChart(p.SweepKey, p.SweepValues, reports, linkTo)
+		return r
+	}
+	s := &reports[0].Summary
+	r.Tiles = verdictTiles(s.Sessions, s.Changed, s.Unchanged, s.Inconclusive)
+	return r
+}
+
+// titled takes a page's first line for the title.
+func titled(words *screen.Page) *Report {
+	return &Report{Title: words.Blocks[0].Line[0].Text, Words: &screen.Page{Blocks: words.Blocks[1:]}}
+}
+
+func verdictTiles(sessions, changed, unchanged, inconclusive int) []tile {
+	return []tile{
+		{Name: "Sessions", Value: screen.Number(sessions)},
+		shareTile("Changed", changed, sessions, "bad"), shareTile("Unchanged", unchanged, sessions, ""), shareTile("Inconclusive", inconclusive, sessions, "caution"),
+	}
+}
+
+func shareTile(name string, part, whole int, tone screen.Tone) tile {
+	if part == 0 {
+		return tile{Name: name, Value: "0", Tone: "quiet"}
+	}
+	return tile{Name: name, Value: screen.Number(part), Note: screen.Percent(part, whole), Tone: tone}
+}
+
+func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate func(*replay.Result, *finding)) findings {
+	found := findings{Title: "Findings"}
+	if p.SweepKey != "" {
+		found.Title += " with " + p.SweepKey + "=" + p.SweepValues[run]
+	}
+	for _, control := range reports[run].Summary.Controls {
+		found.Of += control.Fired
+	}
+	for i := range reports[run].Sessions {
+		result := &reports[run].Sessions[i]
+		for _, f := range result.Findings[:min(len(result.Findings), limit-len(found.Rows))] {
+			row := finding{Finding: f, Session: result.ID, Remarks: view.FindingRemarks(result, f)}
+			locate(result, &row)
+			found.Rows = append(found.Rows, row)
+		}
+	}
+	return found
+}
+
+// DriftReport is that of a replay against a model.
+func DriftReport(report *drift.Report, threshold float64, notes source.Notes) *Report {
+	r, s := titled(view.Drift(report, threshold, maxFindings, notes)), &report.Summary
+	r.Tiles = verdictTiles(s.Sessions, s.Changed, s.Unchanged, s.Inconclusive)
+	return r
+}
+
+// CompareReport is that of two sets of sessions.
+func CompareReport(c *view.Comparison) *Report {
+	s := &c.Report.Summary
+	return &Report{Title: "Comparison of two sets of sessions", Words: c.Page(true), Tiles: []tile{
+		{Name: "Pairs", Value: screen.Number(s.Pairs)}, shareTile("Broken", s.Broken, s.Pairs, "bad"), shareTile("Fixed", s.Fixed, s.Pairs, "good"),
+		shareTile("Both passed", s.BothPassed, s.Pairs, ""), shareTile("Both failed", s.BothFailed, s.Pairs, ""),
+	}}
+}

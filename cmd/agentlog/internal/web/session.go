@@ -1,0 +1,179 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/control"
+)
+
+const (
+	turnsInPage = 25
+	maxChildren = 200
+)
+
+type sessionPage struct {
+	projector.Summary
+	Title     string
+	Tags      []link
+	Tiles     []tile
+	Warnings  []string
+	Detail    *string
+	Questions []question
+	Chart     *chart
+	Below     []sessionRow
+	MoreBelow int
+	Turns     []*turnBlock
+	Pager     pager
+	Backtest  *link // whose findings are shown
+	// AtEnd is set if the page has the latest turn, and Answering if the model is at work on that.
+	AtEnd, Answering bool
+	// Idle is set if the session has work that nothing is doing, and Resume is then the command for it, if there is one.
+	Idle   bool
+	Resume string
+	steering
+}
+
+// steering is what the visitor can do to a session.
+type steering struct {
+	API                                             string
+	CanPause, CanResume, CanCancel, CanSend, Amends bool
+	// Policy is the text to amend.
+	Policy string
+	// ForkUpTo is the last turn that a fork can go on from, if one can.
+	ForkUpTo *int
+}
+
+func (s *site) session(v *visit) error {
+	id, page := v.PathValue("id"), new(sessionPage)
+	turn, err := count(v.query.Get("turn"))
+	if err != nil {
+		return err
+	}
+	f := frame{Section: "sessions"}
+	err = s.outlines.with(v.Context(), id, func(o *outline) error {
+		page.fill(v, o)
+		if f.Live = page.Format == "" && o.damage == nil; f.Live {
+			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.whole)
+		}
+		if turn == 0 && page.Format == "" { // the latest is what one steers by
+			turn = o.shown()
+		}
+		return page.addTimeline(v, o, turn)
+	})
+	if err != nil {
+		return err
+	}
+	below, err := projector.Descendants(v.Context(), s.Log, id, page.Children)
+	if errors.Is(err, eventlog.ErrDamaged) {
+		page.Warnings = append(page.Warnings, err.Error())
+	} else if err != nil {
+		return err
+	}
+	page.addTree(v, below)
+	page.addFindings(v)
+	f.Title = page.Title
+	return show(v, f, "session", page)
+}
+
+func (p *sessionPage) fill(v *visit, o *outline) {
+	s := o.state
+	p.Summary, p.Detail, p.Chart = s.Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
+	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
+	for _, err := range []error{o.damage, s.Understood()} {
+		if err != nil {
+			p.Warnings = append(p.Warnings, err.Error())
+		}
+	}
+	own, reason := p.Format == "" && o.damage == nil, s.StopReason()
+	p.Answering = own && s.Phase() == projector.PhaseAsked && s.Errand() == nil
+	if p.Idle = own && p.Status == projector.StatusRunning && !s.InFlight() && p.Deadline == 0; p.Idle && recipe.Recorded(s) != nil {
+		p.Resume = view.Commands{Log: v.site.LogFlag, Root: p.Session}.Resume()
+	}
+	if !v.steers() || o.damage != nil {
+		return
+	}
+	paused := s.Pausing() != nil || s.Paused() != nil
+	p.steering = steering{
+		API: "/api" + sessionPath(p.Session), CanPause: own && reason == "" && !paused, CanResume: own && (paused || reason.Resumable()),
+		CanCancel: own && reason == "", CanSend: own && !reason.Final() && p.Parent == "" && !p.Program, Amends: own,
+		Policy: policyText(s.Policy()),
+	}
+	if v.site.Agent != "" {
+		p.ForkUpTo = new(s.Turn() - 1)
+	}
+}
+
+// addTimeline reads the page of turns that has this one.
+func (p *sessionPage) addTimeline(v *visit, o *outline, turn int) error {
+	p.Pager = pageOf("Turns", turn, turnsInPage, o.shown(), func(turn int) string { return turnPath(p.Session, turn, v.query) })
+	p.AtEnd = p.Pager.To == p.Pager.Of
+	first, last, next := o.turns[p.Pager.From-1], o.last(p.Pager.To), p.Pager.From
+	if p.AtEnd {
+		last = o.whole
+	}
+	t := timeline{session: p.Session, words: view.LiveUnder(first.setup)}
+	for e, err := range eventlog.Events(v.site.Log.Read(v.Context(), p.Session, first.first-1)) {
+		if err != nil {
+			return err
+		}
+		if next <= p.Pager.To && e.Seq == o.turns[next-1].first {
+			t.blocks = append(t.blocks, &turnBlock{Number: next, At: e.At})
+			if o.turns[next-1].asked > 0 {
+				t.turn().Request = requestPath(p.Session, next)
+			}
+			next++
+		}
+		if t.add(e); e.Seq == last {
+			break
+		}
+	}
+	if t.reply != nil && p.AtEnd && o.state.Phase() == projector.PhaseReplied {
+		t.reply.Standing = "candidate"
+	}
+	p.Turns = t.blocks
+	return nil
+}
+
+func (p *sessionPage) addTree(v *visit, below []projector.Summary) {
+	p.Tiles = useTiles(projector.TotalsOf(p.Summary, below))
+	if len(below) > 0 {
+		p.Tiles = slices.Insert(p.Tiles, 0, tile{Name: "Sessions", Value: screen.Number(len(below) + 1), Note: "with its children"})
+	}
+	for _, sum := range below[:min(len(below), maxChildren)] {
+		p.Below = append(p.Below, sessionRow{Summary: sum})
+	}
+	p.MoreBelow = len(below) - len(p.Below)
+	for _, pending := range p.Pending {
+		var of *projector.Summary
+		if i := slices.IndexFunc(below, func(sum projector.Summary) bool { return sum.Session == pending.Session }); i >= 0 {
+			of = &below[i]
+		}
+		p.Questions = append(p.Questions, v.questionOf(pending, p.Session, of))
+	}
+}
+
+// addFindings puts those of the backtest that the visitor has come from at their turns.
+func (p *sessionPage) addFindings(v *visit) {
+	done, ok := v.site.backtests.kept.Get(v.query.Get("backtest"))
+	if !ok {
+		return
+	}
+	run := done.run(v.query)
+	p.Backtest = &link{done.heading(run), linkTo(backtestPath(done.id), url.Values{"run": v.query["run"]})}
+	for _, result := range done.reports[run].Sessions {
+		for _, f := range result.Findings {
+			if at := min(f.Turn, p.Pager.Of) - p.Pager.From; result.ID == p.Session && at >= 0 && at < len(p.Turns) {
+				p.Turns[at].Findings = append(p.Turns[at].Findings, f)
+			}
+		}
+	}
+}

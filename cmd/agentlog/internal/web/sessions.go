@@ -1,0 +1,195 @@
+package web
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/source"
+)
+
+const (
+	sessionsInPage = 50
+	labelsInRow    = 4
+	maxProblems    = 10
+)
+
+type sessionsPage struct {
+	Query    url.Values
+	Labels   []link // that are filtered by, each with the way to drop it
+	Filtered bool
+	Tiles    []tile
+	Rows     []sessionRow
+	Pager    pager
+	Problems problems
+	// Agent is set if the visitor can start a session.
+	Agent              string
+	Statuses, Outcomes []string
+}
+
+type link struct{ Text, To string }
+
+type sessionRow struct {
+	projector.Summary
+	Tags []link
+}
+
+// problems keep a list from reading as if it covered everything.
+type problems struct {
+	Count int
+	First []string
+}
+
+func problemsOf(damage []error, notes source.Notes) problems {
+	for _, note := range notes.Broken {
+		damage = append(damage, note)
+	}
+	p := problems{Count: len(damage)}
+	for _, err := range damage[:min(len(damage), maxProblems)] {
+		p.First = append(p.First, err.Error())
+	}
+	return p
+}
+
+func (s *site) sessions(v *visit) error {
+	var (
+		found  []*projector.Summary
+		totals projector.Totals
+	)
+	damage, err := v.each(v.query, func(sum *projector.Summary) {
+		found = append(found, sum)
+		totals.Add(*sum)
+	})
+	if err != nil {
+		return err
+	}
+	page := sessionsPage{
+		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: useTiles(&totals), Problems: problemsOf(damage, s.Notes),
+		Statuses: []string{"running", "waiting", "paused", "completed", "stopped", "failed", "imported"}, Outcomes: []string{"passed", "failed", "unknown"},
+	}
+	page.Tiles = slices.Insert(page.Tiles, 0, tile{Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals)})
+	if found, page.Pager, err = paged(v, "Sessions", found, sessionsInPage, 1); err != nil {
+		return err
+	}
+	for _, sum := range found {
+		tags := tagsOf(sum, v.query)
+		page.Rows = append(page.Rows, sessionRow{*sum, tags[:min(len(tags), labelsInRow)]})
+	}
+	for _, pair := range v.query["label"] {
+		if pair != "" {
+			page.Labels = append(page.Labels, link{pair, withLabels(v.query, slices.DeleteFunc(slices.Clone(v.query["label"]), func(other string) bool { return other == pair }))})
+		}
+	}
+	if v.steers() {
+		page.Agent = s.Agent
+	}
+	return show(v, frame{Title: "Sessions", Section: "sessions", Live: true}, "sessions", page)
+}
+
+func outcomesText(t *projector.Totals) string {
+	passed, failed := t.Outcomes[projector.Passed], t.Outcomes[projector.Failed]
+	if passed+failed == 0 {
+		return ""
+	}
+	return screen.Number(passed) + " passed, " + screen.Number(failed) + " failed"
+}
+
+// useTiles say so where a sum is unknown, or a lower bound.
+func useTiles(t *projector.Totals) []tile {
+	tokens, cost := tile{Name: "Tokens", Value: "unknown", Tone: "quiet"}, tile{Name: "Cost", Value: "unknown", Tone: "quiet"}
+	if u := t.Spend.Usage; u != nil {
+		tokens = tile{Name: tokens.Name, Value: brief(float64(u.Input + u.Output)), Note: view.TokensText(t.Spend)}
+		if t.Spend.Unmetered+t.Spend.Interrupted > 0 {
+			tokens.Value = "≥ " + tokens.Value
+		}
+	}
+	if t.Spend.Cost != nil {
+		amount, remark, _ := strings.Cut(strings.Replace(view.CostText(t.Spend), "at least ", "≥ ", 1), " (")
+		cost = tile{Name: cost.Name, Value: amount, Note: strings.TrimSuffix(remark, ")")}
+	}
+	return []tile{{Name: "Turns", Value: screen.Number(t.Turns)}, {Name: "Tool calls", Value: screen.Number(t.ToolCalls)}, tokens, cost}
+}
+
+// tagsOf are a session's labels, each with the way to narrow a list to it.
+func tagsOf(sum *projector.Summary, query url.Values) (tags []link) {
+	for _, key := range slices.Sorted(maps.Keys(sum.Labels)) {
+		if pair := key + "=" + sum.Labels[key]; key != projector.LabelOutcome {
+			others := slices.DeleteFunc(slices.Clone(query["label"]), func(other string) bool { return other == pair })
+			tags = append(tags, link{screen.Clip(pair, 40), withLabels(query, append(others, pair))})
+		}
+	}
+	return tags
+}
+
+func withLabels(query url.Values, labels []string) string {
+	changed := url.Values{}
+	maps.Copy(changed, query)
+	changed["label"] = slices.DeleteFunc(labels, func(pair string) bool { return pair == "" })
+	return linkTo("/", changed, "from", "")
+}
+
+// question is a call that waits for a person.
+type question struct {
+	projector.Pending
+	Arguments []argument
+	InDoubt   bool
+	// Of is the session that made the call, if the page is not that one's.
+	Of *projector.Summary
+	// API is where to answer, if the visitor may.
+	API string
+}
+
+// ownPending leaves out the calls of descendants, who have them too.
+func ownPending(sum *projector.Summary) []projector.Pending {
+	return slices.DeleteFunc(slices.Clone(sum.Pending), func(p projector.Pending) bool { return p.Session != sum.Session })
+}
+
+// questionOf has the answer given to a session: the call's own, or an ancestor.
+func (v *visit) questionOf(p projector.Pending, session string, of *projector.Summary) question {
+	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Of: of}
+	for _, arg := range view.Arguments(p.Args) {
+		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
+	}
+	if v.steers() {
+		q.API = "/api" + sessionPath(session) + "/calls/" + url.PathEscape(p.Call)
+	}
+	return q
+}
+
+type waitingPage struct {
+	Questions []question
+	Pager     pager
+	Problems  problems
+}
+
+// waiting has the longest wait first, so that a new call does not move the others from under a pointer.
+func (s *site) waiting(v *visit) error {
+	const questionsInPage = 25
+	type waiter struct {
+		projector.Pending
+		of *projector.Summary
+	}
+	var all []waiter
+	damage, err := v.each(url.Values{"pending": {"true"}}, func(sum *projector.Summary) {
+		for _, p := range ownPending(sum) {
+			all = append(all, waiter{p, sum})
+		}
+	})
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(all, func(a, b waiter) int { return cmp.Compare(a.of.Updated, b.of.Updated) })
+	page := waitingPage{Problems: problemsOf(damage, source.Notes{})}
+	if all, page.Pager, err = paged(v, "Calls", all, questionsInPage, 1); err != nil {
+		return err
+	}
+	for _, w := range all {
+		page.Questions = append(page.Questions, v.questionOf(w.Pending, w.Session, w.of))
+	}
+	return show(v, frame{Title: "Waiting", Section: "waiting", Live: true}, "waiting", page)
+}

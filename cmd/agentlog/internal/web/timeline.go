@@ -1,0 +1,262 @@
+package web
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay"
+)
+
+const (
+	excerptRunes = 3000
+	// maxItemsInTurn is for a turn that never got anywhere. One reply can have no more calls.
+	maxItemsInTurn = projector.MaxCalls + 100
+)
+
+// excerpt is the beginning of a text, and the way to the rest if there is more.
+type excerpt struct{ Text, Whole string }
+
+func excerptOf(text, session string, seq uint64) excerpt {
+	e := excerpt{Text: fmt.Sprintf("%.*s", excerptRunes, text)}
+	if len(e.Text) < len(text) {
+		e.Whole = eventPath(session, seq)
+	}
+	return e
+}
+
+// turnBlock is one turn of the timeline.
+type turnBlock struct {
+	Number   int
+	At       eventlog.Time
+	Usage    string
+	Request  string // the way to it, if the model was asked
+	Findings []replay.Finding
+	Items    []*item
+	Omitted  int
+}
+
+// item is one of these.
+type item struct {
+	Seq   uint64
+	Note  *note
+	Reply *reply
+	Call  *call
+}
+
+// note is worded as the command line words it.
+type note struct {
+	Label screen.Span
+	excerpt
+}
+
+// IsMessage is true of what the user said.
+func (n *note) IsMessage() bool { return n.Label.Text == "user" }
+
+// reply is a model's output. Only a committed one has entered the history, and has had its calls judged.
+type reply struct {
+	Standing       string
+	Committed      bool
+	Text, Thinking excerpt
+	// Proposed are its calls, as long as it is not committed.
+	Proposed []*call
+}
+
+type call struct {
+	Tool      string
+	Arguments []argument
+	Notes     []note
+	Stage     screen.Span
+	Results   []note
+	Child     string
+	Took      string
+	started   eventlog.Time
+	closed    bool
+}
+
+type argument struct {
+	Name string
+	excerpt
+}
+
+// timeline turns events into blocks, from the start of a turn on.
+type timeline struct {
+	session string
+	words   *view.Live
+	blocks  []*turnBlock
+	reply   *reply
+	request int
+	calls   map[string]*call
+}
+
+func (t *timeline) turn() *turnBlock { return t.blocks[len(t.blocks)-1] }
+
+func (t *timeline) put(i *item) {
+	if turn := t.turn(); len(turn.Items) < maxItemsInTurn {
+		turn.Items = append(turn.Items, i)
+	} else {
+		turn.Omitted++
+	}
+}
+
+func (t *timeline) add(e eventlog.Event) {
+	switch b := e.Body.(type) {
+	case *eventlog.ModelAsked:
+		t.request, t.reply = b.Request, nil
+		t.turn().At = e.At
+	case *eventlog.ModelReplied:
+		t.replied(e.Seq, b)
+	case *eventlog.ReplyCommitted:
+		t.committed(e.Seq, b)
+	case *eventlog.ReplyRejected:
+		if t.reply != nil {
+			t.reply.Standing, t.reply = "rejected", nil
+		}
+		t.notes(e)
+	default:
+		if c := t.calls[callIn(b)]; c != nil {
+			t.toCall(c, e)
+		} else {
+			t.notes(e)
+		}
+	}
+}
+
+func (t *timeline) notes(e eventlog.Event) {
+	for _, n := range t.worded(e) {
+		t.put(&item{Seq: e.Seq, Note: &n})
+	}
+}
+
+func (t *timeline) worded(e eventlog.Event) (notes []note) {
+	for _, b := range t.words.Event(e).Blocks {
+		notes = append(notes, note{b.Entry.Label, excerptOf(b.Entry.Text, t.session, e.Seq)})
+	}
+	return notes
+}
+
+func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
+	var said eventlog.Content
+	var thoughts []string
+	for _, block := range b.Content {
+		if block.Reasoning != nil && block.Reasoning.Text != "" {
+			thoughts = append(thoughts, block.Reasoning.Text)
+		} else if block.Call == nil {
+			said = append(said, block)
+		}
+	}
+	r := &reply{Standing: "never committed", Text: excerptOf(view.PlainText(said), t.session, seq), Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq)}
+	for _, made := range b.Content.Calls() {
+		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run")}
+		for _, arg := range view.Arguments(made.Args) {
+			c.Arguments = append(c.Arguments, argument{arg[0], excerptOf(arg[1], t.session, seq)})
+		}
+		r.Proposed = append(r.Proposed, c)
+	}
+	t.put(&item{Seq: seq, Reply: r})
+	switch {
+	case t.words.OnErrand():
+		r.Standing = "for the runtime"
+	case b.Request == t.request && t.reply == nil:
+		t.reply = r
+		if b.Usage != nil {
+			t.turn().Usage = view.TokensText(projector.Spend{Usage: b.Usage})
+		}
+	}
+}
+
+func (t *timeline) committed(seq uint64, b *eventlog.ReplyCommitted) {
+	r := t.reply
+	if r == nil || len(r.Proposed) != len(b.Calls) { // only past an event of a later release
+		return
+	}
+	t.calls = map[string]*call{}
+	for i, c := range r.Proposed {
+		t.calls[b.Calls[i]], c.Stage = c, screen.Quiet("not started")
+		t.put(&item{Seq: seq, Call: c})
+	}
+	r.Standing, r.Committed, r.Proposed, t.reply = "committed", true, nil, nil
+}
+
+func (t *timeline) toCall(c *call, e eventlog.Event) {
+	notes, stage := t.worded(e), c.Stage
+	switch b := e.Body.(type) {
+	case *eventlog.Ruled:
+		if b.Verdict == eventlog.VerdictAsk {
+			stage = screen.Caution("waits for approval")
+		} else if b.Verdict == eventlog.VerdictAllow && b.Control != "" {
+			notes = []note{{screen.Quiet(string(b.Verdict)), excerpt{Text: b.Control}}}
+		}
+	case *eventlog.CallHeld:
+		stage = screen.Caution("waits for approval")
+	case *eventlog.ApprovalGiven, *eventlog.DoubtResolved, *eventlog.CallCleared:
+		stage = screen.Quiet("answered")
+	case *eventlog.CallStarted:
+		stage, c.started, c.Child, notes = screen.Name("started"), e.At, b.Child, nil
+	case *eventlog.CallDoubted:
+		stage = screen.Caution("in doubt")
+	case *eventlog.ToolReturned:
+		if !b.InDoubt {
+			c.close(b.Outcome, e.At, notes)
+			return
+		}
+	case *eventlog.CallClosed:
+		c.close(b.Outcome, 0, notes)
+		return
+	}
+	if c.Notes = append(c.Notes, notes...); !c.closed {
+		c.Stage = stage
+	}
+}
+
+// close takes the call's one outcome. A result that comes after it was never shown to the model.
+func (c *call) close(outcome eventlog.Outcome, at eventlog.Time, results []note) {
+	for _, r := range results {
+		if r.Label = screen.Quiet("result"); c.closed {
+			r.Label = screen.Caution("too late")
+		}
+		c.Results = append(c.Results, r)
+	}
+	if c.closed {
+		return
+	}
+	if c.closed, c.Stage = true, screen.Bad(strings.ReplaceAll(string(outcome), "_", " ")); outcome == eventlog.OutcomeOK {
+		c.Stage = screen.Good("ok")
+	}
+	if took := at.Sub(c.started).Duration().Round(time.Millisecond); c.started != 0 && at != 0 && took > 0 {
+		c.Took = took.String()
+	}
+}
+
+// callIn is the call that an event is about, if any.
+func callIn(body eventlog.Body) string {
+	switch b := body.(type) {
+	case *eventlog.Ruled:
+		return b.Call
+	case *eventlog.CallHeld:
+		return b.Call
+	case *eventlog.CallCleared:
+		return b.Call
+	case *eventlog.ApprovalGiven:
+		return b.Call
+	case *eventlog.CallStarted:
+		return b.Call
+	case *eventlog.CallDoubted:
+		return b.Call
+	case *eventlog.DoubtResolved:
+		return b.Call
+	case *eventlog.ToolReturned:
+		return b.Call
+	case *eventlog.CallClosed:
+		return b.Call
+	case *eventlog.Checked:
+		return b.Call
+	case *eventlog.ChildReported:
+		return b.Call
+	}
+	return ""
+}

@@ -1,0 +1,163 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+const messagesInPage = 100
+
+// turnPage is the state and the request as they were when the model was asked.
+type turnPage struct {
+	Session, Back  string
+	Turn           int
+	Earlier, Later string
+	Tiles          []tile
+	// Fidelity says how far the request is known to be the one that was sent.
+	Fidelity screen.Span
+	State    *screen.Page
+	Policy   string
+	Prompt   string
+	Tools    []eventlog.ToolDef
+	Messages []message
+	Pager    pager
+}
+
+type message struct {
+	view.ContextItem
+	Role string
+	excerpt
+}
+
+func (s *site) turn(v *visit) error {
+	id := v.PathValue("id")
+	turn, err := count(v.PathValue("turn"))
+	if err != nil {
+		return err
+	}
+	page, mark := turnPage{Session: id, Turn: turn, Back: turnPath(id, turn, nil)}, turnMark{}
+	err = s.outlines.with(v.Context(), id, func(o *outline) error {
+		pathIfAsked := func(turn int) string {
+			if turn < 1 || turn > len(o.turns) || o.turns[turn-1].asked == 0 {
+				return ""
+			}
+			return requestPath(id, turn)
+		}
+		if pathIfAsked(turn) == "" {
+			return missing("The model was not asked in turn %d of this session.", turn)
+		}
+		mark, page.Earlier, page.Later = o.turns[turn-1], pathIfAsked(turn-1), pathIfAsked(turn+1)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	state, asked, err := s.stateAt(v, mark.asked)
+	if err != nil {
+		return err
+	}
+	page.fill(state, mark, asked)
+	items := view.ContextOf(state).Items
+	if items, page.Pager, err = paged(v, "Messages", items, messagesInPage, len(items)); err != nil {
+		return err
+	}
+	for _, item := range items {
+		page.Messages = append(page.Messages, messageOf(id, item))
+	}
+	return show(v, frame{Title: fmt.Sprint("Turn ", turn, " of ", id), Section: "sessions"}, "turn", page)
+}
+
+// stateAt folds a session up to an event that asks the model.
+func (s *site) stateAt(v *visit, seq uint64) (*projector.State, *eventlog.ModelAsked, error) {
+	state := projector.New(v.PathValue("id"))
+	for e, err := range eventsAhead(v.Context(), s.Log, state.Session(), 0) {
+		if err == nil {
+			err = state.Apply(e)
+		}
+		if asked, ok := e.Body.(*eventlog.ModelAsked); err != nil || ok && e.Seq == seq {
+			return state, asked, err
+		}
+	}
+	return nil, nil, missing("The session has changed meanwhile.")
+}
+
+func (p *turnPage) fill(s *projector.State, mark turnMark, asked *eventlog.ModelAsked) {
+	request, size := s.Request(), tile{Name: "Context", Value: screen.Number(mark.tokens), Note: "tokens, estimated"}
+	if mark.reported {
+		size.Note = "tokens, as reported"
+	}
+	if mark.window > 0 {
+		size.Note += "; " + screen.Percent(mark.tokens, mark.window) + " of the window"
+	}
+	p.Tiles = []tile{size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))}}
+	p.State, p.Policy, p.Prompt, p.Tools = view.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
+	p.State.Blocks = p.State.Blocks[1:] // the page has a heading of its own
+	switch model := cmp.Or(asked.Model, s.Model(), "the model"); {
+	case mark.aside:
+		p.Fidelity = screen.Caution("This turn is a subagent's, and its request was not recorded. What follows is the main conversation's context.")
+	case asked.Digest == "":
+		p.Fidelity = screen.Caution("Rebuilt from a transcript, which may lack parts of what " + model + " was sent.")
+	case asked.Digest == s.Digest():
+		p.Fidelity = screen.Good("Rebuilt from the log. It matches the digest that was recorded when " + model + " was asked.")
+	default:
+		p.Fidelity = screen.Bad("Rebuilt from the log, but it does not match the recorded digest: " + model + " was sent something else.")
+	}
+}
+
+func messageOf(session string, item view.ContextItem) message {
+	m := message{ContextItem: item, Role: strings.NewReplacer("results", "result", "reply", "model").Replace(string(item.Kind))}
+	m.excerpt = excerpt{Text: view.PlainText(item.Content)}
+	if item.Event != nil && !item.Clipped { // the event has more than a clipped one showed
+		m.excerpt = excerptOf(m.Text, session, *item.Event)
+	}
+	return m
+}
+
+type eventPage struct {
+	Session, Kind string
+	Seq           int
+	At            eventlog.Time
+	Text, JSON    string
+}
+
+// event shows all of one, which the other pages shorten.
+func (s *site) event(v *visit) error {
+	seq, err := count(v.PathValue("seq"))
+	if err != nil {
+		return err
+	}
+	page := eventPage{Session: v.PathValue("id"), Seq: seq}
+	for record, err := range s.Log.Read(v.Context(), page.Session, uint64(seq-1)) {
+		if err != nil {
+			return err
+		}
+		e, err := record.Decode()
+		if err != nil {
+			return err
+		}
+		line, err := eventlog.Line{Session: page.Session, Record: record}.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		page.Kind, page.At, page.Text, page.JSON = e.Body.Kind(), e.At, projector.TextOf(e.Body), indented(string(line))
+		return show(v, frame{Title: fmt.Sprint("Event ", seq, " of ", page.Session), Section: "sessions"}, "event", page)
+	}
+	return missing("The session has no event %d.", seq)
+}
+
+// indented leaves what is not JSON as it is.
+func indented(text string) string {
+	value := jsontext.Value(text)
+	if value.Indent(jsontext.WithIndent("  ")) != nil {
+		return text
+	}
+	return string(value)
+}
