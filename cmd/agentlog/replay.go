@@ -135,11 +135,15 @@ func replayCI(p *plan.Plan, reports []replay.Report, check *checkFlags) *ci.Repo
 }
 
 func (a *app) printReplay(p *plan.Plan, reports []replay.Report, notes source.Notes) error {
-	page := func() *screen.Page { return view.Replay(p, reports, notes) }
-	if p.SweepKey != "" {
-		return output(a, view.SweepOf(p, reports, notes), page)
+	if p.SweepKey == "" {
+		return output(a, view.ReplayDocument{Report: reports[0], Files: view.FilesOf(notes)}, func() *screen.Page { return view.Replay(p, reports, notes) })
 	}
-	return output(a, view.ReplayDocument{Report: reports[0], Files: view.FilesOf(notes)}, page)
+	return output(a, view.SweepOf(p, reports, notes), func() *screen.Page {
+		page := view.Replay(p, reports, notes)
+		page.Gap()
+		page.Line(screen.Quiet("For one value's findings, give --set " + p.SweepKey + "=VALUE in place of --sweep."))
+		return page
+	})
 }
 
 func replayExit(reports []replay.Report, notes source.Notes, exact bool, check *checkFlags) error {

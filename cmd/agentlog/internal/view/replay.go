@@ -89,8 +89,6 @@ func sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page 
 	}
 	merged.Sessions = sweep.Runs[0].Sessions
 	addGaps(p, &merged)
-	p.Gap()
-	p.Line(screen.Quiet("For one value's findings, give --set " + sweep.Key + "=VALUE in place of --sweep."))
 	addFileCounts(p, notes)
 	return p
 }

@@ -35,18 +35,23 @@ type pager struct {
 	First, Earlier, Later, Last string
 }
 
-// pageOf is the part of a list that has the item at, counting from 1. link leads to the part that has another.
+// pageOf is the part of a list that has the item at, counting from 1, or with latest, its end. link leads to the part that has another.
 func pageOf(what string, at, size, of int, link func(at int) string) pager {
-	from := (min(max(at, 1), max(of, 1))-1)/size*size + 1
-	p := pager{What: what, From: from, To: min(from+size-1, of), Of: of}
-	if from > 1 {
-		p.First, p.Earlier = link(1), link(from-size)
+	start := func(at int) int { return (min(max(at, 1), max(of, 1))-1)/size*size + 1 }
+	p := pager{What: what, From: start(at), Of: of}
+	if at == latest {
+		p.From = max(of-size+1, 1)
+	}
+	if p.To = min(p.From+size-1, of); p.From > 1 {
+		p.First, p.Earlier = link(1), link(start(p.From-1))
 	}
 	if p.To < of {
-		p.Later, p.Last = link(p.To+1), link((of-1)/size*size+1)
+		p.Later, p.Last = link(p.To+1), link(start(of))
 	}
 	return p
 }
+
+const latest = -1
 
 // paged is the part of items that the query's from asks for, or else the one with the item usual.
 func paged[Item any](v *visit, what string, items []Item, size, usual int) ([]Item, pager, error) {

@@ -74,6 +74,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"sessionPath": sessionPath,
 		"escape":      url.PathEscape,
 		"sections":    sections,
+		"unindented":  unindented,
 		"cells":       cells,
 	}).ParseFS(files, "templates/*.html"))
 })
@@ -105,6 +106,13 @@ func sections(p *screen.Page) (parts [][]screen.Block) {
 		rest = rest[n+1:]
 	}
 	return parts
+}
+
+// unindented drops what only lines a text up with a terminal's tables.
+func unindented(line []screen.Span) []screen.Span {
+	line = slices.Clone(line)
+	line[0].Text = strings.TrimPrefix(line[0].Text, screen.Indent)
+	return line
 }
 
 type cell struct {

@@ -65,7 +65,7 @@ func (s *site) session(v *visit) error {
 			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.whole)
 		}
 		if turn == 0 && page.Format == "" { // the latest is what one steers by
-			turn = o.shown()
+			turn = latest
 		}
 		return page.addTimeline(v, o, turn)
 	})

@@ -66,7 +66,7 @@ func (s *site) turn(v *visit) error {
 	}
 	page.fill(state, mark, asked)
 	items := view.ContextOf(state).Items
-	if items, page.Pager, err = paged(v, "Messages", items, messagesInPage, len(items)); err != nil {
+	if items, page.Pager, err = paged(v, "Messages", items, messagesInPage, latest); err != nil {
 		return err
 	}
 	for _, item := range items {
@@ -100,7 +100,7 @@ func (p *turnPage) fill(s *projector.State, mark turnMark, asked *eventlog.Model
 	p.Tiles = []tile{size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))}}
 	p.State, p.Policy, p.Prompt, p.Tools = view.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
 	p.State.Blocks = p.State.Blocks[1:] // the page has a heading of its own
-	switch model := cmp.Or(asked.Model, s.Model(), "the model"); {
+	switch model := "the model (" + cmp.Or(asked.Model, s.Model(), "unknown") + ")"; {
 	case mark.aside:
 		p.Fidelity = screen.Caution("This turn is a subagent's, and its request was not recorded. What follows is the main conversation's context.")
 	case asked.Digest == "":
