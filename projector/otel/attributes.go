@@ -1,0 +1,100 @@
+package otel
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// The attributes that the conventions have no name for.
+const (
+	keySeq             attribute.Key = "agentlog.seq"
+	keyTurn            attribute.Key = "agentlog.turn"
+	keyUnfinished      attribute.Key = "agentlog.unfinished"
+	keyDurationUnknown attribute.Key = "agentlog.duration_unknown"
+	keyCost            attribute.Key = "agentlog.cost_usd"
+
+	keyStatus     attribute.Key = "agentlog.status"
+	keyStopReason attribute.Key = "agentlog.stop_reason"
+	keyParent     attribute.Key = "agentlog.parent"
+	keyForkOf     attribute.Key = "agentlog.fork_of"
+	keyFormat     attribute.Key = "agentlog.format"
+	keyProgram    attribute.Key = "agentlog.program"
+	keyLabel      attribute.Key = "agentlog.label."
+
+	keyPurpose  attribute.Key = "agentlog.purpose"
+	keyRejected attribute.Key = "agentlog.rejected"
+
+	keyOutcome attribute.Key = "agentlog.outcome"
+	keyEffect  attribute.Key = "agentlog.effect"
+	keyStarts  attribute.Key = "agentlog.starts"
+	keyChild   attribute.Key = "agentlog.child"
+
+	keyControl      attribute.Key = "agentlog.control"
+	keyVerdict      attribute.Key = "agentlog.verdict"
+	keyGranted      attribute.Key = "agentlog.granted"
+	keyFallback     attribute.Key = "agentlog.fallback"
+	keyMethod       attribute.Key = "agentlog.method"
+	keyOnTrack      attribute.Key = "agentlog.on_track"
+	keyPoint        attribute.Key = "agentlog.point"
+	keyTokensBefore attribute.Key = "agentlog.tokens_before"
+	keyTokensAfter  attribute.Key = "agentlog.tokens_after"
+	keyMessage      attribute.Key = "agentlog.message"
+	keyBy           attribute.Key = "agentlog.by"
+)
+
+// maxNameBytes bounds every text that is not content.
+const maxNameBytes = 256
+
+// known drops the zero attributes, by which the functions below say that there is nothing to tell.
+func known(attributes []attribute.KeyValue) []attribute.KeyValue {
+	return slices.DeleteFunc(attributes, func(a attribute.KeyValue) bool { return a.Key == "" })
+}
+
+func onlyIf(holds bool, a attribute.KeyValue) attribute.KeyValue {
+	if !holds {
+		return attribute.KeyValue{}
+	}
+	return a
+}
+
+func named[Name ~string](key attribute.Key, name Name) attribute.KeyValue {
+	return onlyIf(name != "", key.String(cut(string(name), maxNameBytes)))
+}
+
+func flag(key attribute.Key, set bool) attribute.KeyValue { return onlyIf(set, key.Bool(true)) }
+
+func counted[N int | int64](key attribute.Key, n N) attribute.KeyValue {
+	return onlyIf(n > 0, key.Int64(int64(n)))
+}
+
+// spent leaves out a cache count of zero, which is also how the log has one that was not reported.
+func spent(usage *eventlog.Usage, cost *eventlog.Money) (attributes []attribute.KeyValue) {
+	if usage != nil {
+		attributes = append(attributes,
+			semconv.GenAIUsageInputTokensKey.Int64(usage.Input), semconv.GenAIUsageOutputTokensKey.Int64(usage.Output),
+			counted(semconv.GenAIUsageCacheReadInputTokensKey, usage.CacheRead), counted(semconv.GenAIUsageCacheCreationInputTokensKey, usage.CacheWrite))
+	}
+	if cost != nil {
+		attributes = append(attributes, keyCost.Float64(cost.USD()))
+	}
+	return attributes
+}
+
+// cut keeps a text's beginning, in new memory if that is not all of it. Protobuf takes only valid UTF-8.
+func cut(text string, bytes int) string {
+	const mark = "[…]"
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= bytes {
+		return text
+	}
+	end := bytes - len(mark)
+	for !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + mark
+}

@@ -1,0 +1,140 @@
+package otel
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+const (
+	// maxFolds bounds the sessions in memory. One that was let go is read again from its start when it next moves.
+	maxFolds = 4096
+	// grace is how long following may take to end.
+	grace = 5 * time.Second
+	// A log tells of an append a little after it has returned. It has no more to tell after so many quiet steps,
+	// which are counted so that a process that stalls does not take its own silence for the log's.
+	quietSteps, quietStep = 4, 50 * time.Millisecond
+)
+
+// Follow exports whatever is appended to the log from its return until ctx ends. Each span is sent when it ends,
+// and is whole even if it began before. It holds up no run: if the collector is down or too slow, spans are lost,
+// which is logged, and [Exporter.Export] can send them later under the same ids.
+//
+// wait returns once following is over. After ctx ends, it takes up to five seconds to send what is left,
+// so close the log only then. The error is nil unless the log ended first.
+func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (Report, error), err error) {
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	changes, err := log.Changes(life)
+	if err != nil {
+		end()
+		return nil, fmt.Errorf("follow the log: %w", err)
+	}
+	folds, _ := simplelru.NewLRU[string, *fold](maxFolds, nil) // it fails only for a size below one
+	f := &follower{Exporter: x, log: log, folds: folds, queue: newQueue(x)}
+	endSoon := sync.OnceFunc(func() { time.AfterFunc(grace, end) })
+	forget := context.AfterFunc(ctx, endSoon)
+	var (
+		work sync.WaitGroup
+		sent Report
+	)
+	work.Go(func() {
+		defer end()
+		sent = f.queue.deliver(life)
+	})
+	work.Go(func() {
+		f.err = f.run(life, ctx.Done(), changes)
+		f.queue.close()
+		forget()
+		endSoon()
+	})
+	return func() (Report, error) {
+		work.Wait()
+		return Report{Sent: sent.Sent, Untimed: f.report.Untimed, Lost: sent.Lost + f.queue.dropped}, f.err
+	}, nil
+}
+
+type follower struct {
+	*Exporter
+	log    eventlog.Log
+	folds  *simplelru.LRU[string, *fold] // nil for a session that cannot be folded
+	queue  *queue
+	report Report
+	err    error
+}
+
+func (f *follower) run(ctx context.Context, stop <-chan struct{}, changes <-chan eventlog.Change) error {
+	for {
+		select {
+		case change, open := <-changes:
+			if open {
+				f.catchUp(ctx, change)
+				continue
+			}
+			select {
+			case <-stop:
+				return nil
+			default:
+				return fmt.Errorf("follow the log: %w, or can no longer be read", eventlog.ErrClosed)
+			}
+		case <-stop:
+			f.drain(ctx, changes)
+			return nil
+		}
+	}
+}
+
+func (f *follower) drain(ctx context.Context, changes <-chan eventlog.Change) {
+	for quiet := 0; quiet < quietSteps; quiet++ {
+		select {
+		case change, open := <-changes:
+			if !open {
+				f.config.Logger.Warn("telemetry ended before it had caught up with the log")
+				return
+			}
+			f.catchUp(ctx, change)
+			quiet = -1
+		case <-time.After(quietStep):
+		}
+	}
+}
+
+// catchUp exports the events of a change. Any before them are folded only for what they leave open.
+func (f *follower) catchUp(ctx context.Context, change eventlog.Change) {
+	if strings.HasPrefix(change.Session, eventlog.SystemPrefix) {
+		return
+	}
+	session, found := f.folds.Get(change.Session)
+	if !found {
+		session = newFold(change.Session, f.config.Content)
+		f.folds.Add(change.Session, session)
+	}
+	if session == nil {
+		return
+	}
+	for e, err := range eventlog.Events(f.log.Read(ctx, change.Session, session.seq)) {
+		if err == nil && e.Seq > change.Head.Seq { // a later change tells of it
+			return
+		}
+		if err == nil {
+			if err = session.apply(e); err != nil {
+				f.folds.Add(change.Session, nil)
+			}
+		}
+		if err != nil {
+			f.config.Logger.Error("telemetry leaves out a session's events", "session", change.Session, "after", max(session.seq, change.After), "error", err)
+			return
+		}
+		if e.Seq > change.After {
+			f.meters.record(ctx, session.made.measures)
+			for _, s := range f.sendable(session.made.spans, &f.report) {
+				f.queue.offer(s)
+			}
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package otel
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	maxQueuedSpans = 2048
+	// patience is how long a full queue is waited for, so that a burst loses nothing while the collector keeps up.
+	patience = 2 * time.Second
+	// sendTimeout is for an exporter that has none of its own.
+	sendTimeout = time.Minute
+	// complainEvery keeps a collector that refuses at once from filling the caller's log.
+	complainEvery = 10 * time.Second
+)
+
+// queue stands between following and the collector, so that the metrics keep up when the spans cannot.
+type queue struct {
+	*Exporter
+	spans chan *span
+	// These belong to the goroutine that offers. stalled counts the spans dropped since there was last room.
+	dropped, stalled int
+}
+
+func newQueue(x *Exporter) *queue {
+	return &queue{Exporter: x, spans: make(chan *span, maxQueuedSpans)}
+}
+
+func (q *queue) offer(s *span) {
+	select {
+	case q.spans <- s:
+		q.tellOfDrops()
+		return
+	default:
+	}
+	if q.stalled == 0 {
+		select {
+		case q.spans <- s:
+			return
+		case <-time.After(patience):
+			q.config.Logger.Warn("the collector is behind, so spans are being dropped")
+		}
+	}
+	q.dropped++
+	q.stalled++
+}
+
+func (q *queue) tellOfDrops() {
+	if q.stalled > 0 {
+		q.config.Logger.Warn("spans were dropped", "spans", q.stalled)
+	}
+	q.stalled = 0
+}
+
+func (q *queue) close() {
+	q.tellOfDrops()
+	close(q.spans)
+}
+
+// deliver sends whatever is queued, with no timer, until the queue is closed.
+func (q *queue) deliver(ctx context.Context) (report Report) {
+	var b batch
+	complaints := rate.Sometimes{Interval: complainEvery}
+	for s := range q.spans {
+		if full := b.add(s); !full && len(q.spans) > 0 {
+			continue
+		}
+		attempt, cancel := context.WithTimeout(ctx, sendTimeout)
+		if err := q.send(attempt, &b, &report); err != nil {
+			complaints.Do(func() { q.config.Logger.Error("spans were lost", "so_far", report.Lost, "error", err) })
+		}
+		cancel()
+	}
+	return report
+}
