@@ -37,19 +37,30 @@ func (s *Set) judge(ctx context.Context, r *Recording) verdict {
 	if hides && strings.HasPrefix(r.ID, eventlog.SystemPrefix) {
 		return excluded
 	}
-	timed := !f.Since.IsZero() || !f.Until.IsZero()
-	if len(f.Labels) == 0 && !timed && !hides && !f.NoPrograms {
+	if len(f.Labels) == 0 && !f.timed() && !hides && !f.NoPrograms {
 		return admitted
 	}
 	sum, err := r.Summary(ctx)
 	if err != nil {
 		return admitted
 	}
-	if hides && sum.Labels[projector.LabelSuperseded] != "" || f.NoPrograms && sum.Program || !sum.HasLabels(f.Labels) {
+	if hides && sum.Labels[projector.LabelSuperseded] != "" {
+		return excluded
+	}
+	return f.judge(&sum)
+}
+
+// Admits reports whether a session meets the filter, apart from Sessions, which only a whole set can resolve.
+func (f *Filter) Admits(sum projector.Summary) bool { return f.judge(&sum) == admitted }
+
+func (f *Filter) timed() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
+
+func (f *Filter) judge(sum *projector.Summary) verdict {
+	if f.NoPrograms && sum.Program || !sum.HasLabels(f.Labels) {
 		return excluded
 	}
 	switch started := sum.Started.Time(); {
-	case timed && started.IsZero():
+	case f.timed() && started.IsZero():
 		return undated
 	case started.Before(f.Since) || !f.Until.IsZero() && !started.Before(f.Until):
 		return excluded
