@@ -32,13 +32,15 @@ func (d *driver) modelFor(request Request) (Model, modelRole) {
 func (d *driver) modelEffect(number int) effect {
 	request, rules := d.state.Request(), d.policy
 	model, role := d.modelFor(request)
-	breaker, deltas := d.breakers.get(role, rules), d.rt.deltaWriter(d.session, d.state.Head().Seq)
-	emit := deltas.write
-	if request.Purpose != "" { // a subscriber would take it for the agent's words to the user
-		emit = func(Delta) {}
-	}
+	breaker, asked := d.breakers.get(role, rules), d.state.Head().Seq
 	return effect{
 		run: func(ctx context.Context) eventlog.Input {
+			deltas := d.rt.deltaWriter(d.session, asked)
+			defer deltas.close()
+			emit := deltas.write
+			if request.Purpose != "" { // a subscriber would take it for the agent's words to the user
+				emit = func(Delta) {}
+			}
 			reply, err := breaker.call(func() (Reply, error) { return model.Reply(ctx, request, emit) })
 			if err == nil {
 				deltas.end()

@@ -26,6 +26,7 @@ type Update struct {
 //
 // A slow subscriber slows nobody, and misses no event: it reads on from the log. Deltas come only from
 // the [Runtime] that is asking the model, in their place among the events, and may be dropped.
+// One who subscribes in the middle of a reply first gets what there is of it.
 func (o *Operator) Subscribe(ctx context.Context, session string, after uint64) iter.Seq2[Update, error] {
 	return func(yield func(Update, error) bool) {
 		s := subscription{log: o.log, only: session, cursors: map[string]uint64{session: after}, yield: yield}

@@ -89,7 +89,7 @@ paths:
         None is ever left out. The other messages have no id:
 
         - `delta`, `{after, text, reasoning}`: a piece of the reply that follows event `after`. It is only a candidate.
-          A stream that is opened again may begin that reply's deltas again.
+          A stream that is opened in the middle of a reply begins with what there is of it.
         - `dropped`, `{deltas}`: so many were missed, by being too slow.
         - `failure`, as an error's body: the stream cannot go on.
 

@@ -98,19 +98,12 @@ func TestAStreamHasEventsAndDeltasAndResumes(t *testing.T) {
 	}
 	equal(t, "the last record", records[asked-1].Head, must(s.log.Head(t.Context(), "s")))
 
-	stop := make(chan struct{})
-	go func() { // the stream is open a moment before it hears deltas
-		for {
-			select {
-			case model <- "<i>\n\nid: 9\n":
-			case <-stop:
-				model <- ""
-				return
-			}
-		}
-	}()
+	if early := live.next(); !strings.Contains(early.data, "Before anyone listens.") {
+		t.Errorf("the beginning of the reply is %v", early)
+	}
+	model <- "<i>\n\nid: 9\n"
 	delta := live.next()
-	close(stop)
+	model <- ""
 	equal(t, "delta", []string{delta.id, delta.name, delta.data}, []string{"", "delta", fmt.Sprintf(`{"after":%d,"text":"\u003ci\u003e\n\nid: 9\n","reasoning":false}`, asked)})
 	last := live.untilEnded(t, int(asked)+1)
 

@@ -261,11 +261,8 @@ addEventListener("click", (event) => {
 
 addEventListener("change", ({ target }) => "submits" in target.dataset && target.form.requestSubmit());
 
-addEventListener("keydown", (event) => {
-  const { form, tagName } = event.target;
-  if (event.key !== "Enter" || !form) return;
-  if (tagName === "INPUT" && "noEnter" in form.dataset) event.preventDefault(); // a reason for a denial must not approve
-  if (tagName === "TEXTAREA" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.tagName === "TEXTAREA") target.form.requestSubmit();
 });
 
 addEventListener("popstate", begin);
