@@ -43,8 +43,11 @@ func TestTheDocsExamplesAreReal(t *testing.T) {
 			t.Errorf("%s: %v", page, err)
 		}
 	}
-	example := strings.Join(strings.Fields(string(must(os.ReadFile(filepath.Join(root, "runtime/example_test.go"))))), " ")
-	for _, block := range slices.Concat(blocks("README.md", "go"), blocks("docs/embedding.md", "go")) {
+	var example string
+	for _, file := range []string{"runtime/example_test.go", "runtime/control/example_test.go"} {
+		example += strings.Join(strings.Fields(string(must(os.ReadFile(filepath.Join(root, file))))), " ")
+	}
+	for _, block := range slices.Concat(blocks("README.md", "go"), blocks("docs/embedding.md", "go"), blocks("docs/http.md", "go")) {
 		if !strings.Contains(example, strings.Join(strings.Fields(block), " ")) {
 			t.Errorf("the docs have code that the examples do not:\n%s", block)
 		}

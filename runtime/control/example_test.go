@@ -2,6 +2,7 @@ package control_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,18 @@ import (
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
+func mount(mux *http.ServeMux, log eventlog.Log, rt *runtime.Runtime) error {
+	handler, err := control.New(control.Config{Log: log, Runtime: rt, Authorize: control.Bearer(map[string]control.Grant{
+		os.Getenv("SUPERVISOR_TOKEN"): {Who: "supervisor", Access: control.Steer},
+		os.Getenv("DASHBOARD_TOKEN"):  {Who: "dashboard", Access: control.Read},
+	})})
+	if err != nil {
+		return err
+	}
+	mux.Handle("/api/", http.StripPrefix("/api", handler))
+	return nil
+}
+
 func Example() {
 	ctx, dir := context.Background(), must(os.MkdirTemp("", "example"))
 	defer os.RemoveAll(dir)
@@ -25,12 +38,9 @@ func Example() {
 	rt := must(runtime.Open(ctx, log, runtime.Agent{Name: "support", Model: scripted, Policy: policy.MustParse("default: ask")}))
 	defer rt.Close()
 
-	handler := must(control.New(control.Config{Log: log, Runtime: rt, Authorize: control.Bearer(map[string]control.Grant{
-		"a long random text": {Who: "supervisor", Access: control.Steer},
-		"another":            {Who: "dashboard", Access: control.Read},
-	})}))
+	check(errors.Join(os.Setenv("SUPERVISOR_TOKEN", "a long random text"), os.Setenv("DASHBOARD_TOKEN", "another")))
 	mux := http.NewServeMux()
-	mux.Handle("/api/", http.StripPrefix("/api", handler))
+	check(mount(mux, log, rt))
 
 	for _, token := range []string{"a guess", "another", "a long random text"} {
 		request := httptest.NewRequestWithContext(ctx, http.MethodPost, "http://localhost/api/sessions", strings.NewReader(`{"text": "Hi."}`))
