@@ -2,7 +2,9 @@ package policy
 
 import (
 	"errors"
-	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -20,11 +22,19 @@ type rule struct {
 	condition *when.Condition
 }
 
-// A name has no dot, so that it can stand in a path.
-var ruleName = regexp.MustCompile(`^[\pL\pN_-][\pL\pN _-]{0,79}$`)
+const maxNameLen = 80
+
+// isRuleName allows no dot, so that a name can stand in a path.
+// A regular expression for this takes milliseconds to compile, at every start.
+func isRuleName(name string) bool {
+	foreign := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune(" _-", r)
+	}
+	return name != "" && name[0] != ' ' && utf8.RuneCountInString(name) <= maxNameLen && !strings.ContainsFunc(name, foreign)
+}
 
 func (r *rule) check() (err error) {
-	if !ruleName.MatchString(r.Name) {
+	if !isRuleName(r.Name) {
 		return keyError{"name", errors.New("each rule needs a name of up to 80 letters, digits, spaces, - and _")}
 	}
 	if r.Tool != nil && len(r.Tool) == 0 {
