@@ -56,6 +56,9 @@ func newFinding(kind Kind, turn int, tool, was, now string) *Finding {
 
 // compare is nil for the same calls in any order, whatever the prose.
 func (t *trial) compare(turn int, was, now []eventlog.ToolCall, reads map[string]bool) *Finding {
+	if slices.EqualFunc(was, now, func(a, b eventlog.ToolCall) bool { return a.Tool == b.Tool && a.Args == b.Args }) {
+		return nil // the usual case, which needs no JSON read
+	}
 	gone, added := t.without(was, now), t.without(now, was)
 	differing := slices.Concat(gone, added)
 	if len(differing) == 0 {

@@ -54,9 +54,14 @@ func (t *tally) add(p *probe) {
 			}
 		}
 	}
-	t.compared++
+	t.merge(&tally{1, all, writes})
+}
+
+func (t *tally) merge(other *tally) {
+	t.compared += other.compared
 	for as := range roles {
-		t.all[as], t.writes[as] = t.all[as]+all[as], t.writes[as]+writes[as]
+		t.all[as] += other.all[as]
+		t.writes[as] += other.writes[as]
 	}
 }
 
@@ -77,38 +82,46 @@ func noiseOf(sessions []*session) *Noise {
 		}
 	}
 	noise.Sessions = len(tallies)
-	noise.All = excessOf(tallies, func(t *tally) [roles]float64 { return t.all })
-	noise.Writes = excessOf(tallies, func(t *tally) [roles]float64 { return t.writes })
+	noise.All, noise.Writes = excessesOf(tallies)
 	return noise
 }
 
 const resamples = 4000
 
-// excessOf resamples whole sessions, since the steps of one are alike. It is seeded, so the same answers give the same report.
-func excessOf(tallies []tally, differing func(*tally) [roles]float64) Excess {
-	over := func(pick func(i int) int) (e Excess) {
-		compared := 0
-		for i := range tallies {
-			t := &tallies[pick(i)]
-			shares := differing(t)
-			e.Candidate, e.Baseline, compared = e.Candidate+shares[candidate], e.Baseline+shares[baseline], compared+t.compared
-		}
-		e.Candidate, e.Baseline = e.Candidate/float64(max(compared, 1)), e.Baseline/float64(max(compared, 1))
-		e.Excess = math.Round((e.Candidate-e.Baseline)*1e12) / 1e12 // equal shares may have been added up in another order
-		return e
+// excessesOf resamples whole sessions, since the steps of one are alike. It is seeded, so the same answers give the same report.
+func excessesOf(tallies []tally) (all, writes Excess) {
+	var sum tally
+	for i := range tallies {
+		sum.merge(&tallies[i])
 	}
-	e := over(func(i int) int { return i })
+	all, writes = excessOf(sum.all, sum.compared), excessOf(sum.writes, sum.compared)
 	if len(tallies) < MinSessions {
-		return e
+		return all, writes
 	}
-	random, excesses := rand.New(rand.NewPCG(1, 1)), make([]float64, resamples)
-	for i := range excesses {
-		excesses[i] = over(func(int) int { return random.IntN(len(tallies)) }).Excess
+	random, ofAll, ofWrites := rand.New(rand.NewPCG(1, 1)), make([]float64, resamples), make([]float64, resamples)
+	for i := range resamples {
+		var drawn tally
+		for range tallies {
+			drawn.merge(&tallies[random.IntN(len(tallies))])
+		}
+		ofAll[i], ofWrites[i] = excessOf(drawn.all, drawn.compared).Excess, excessOf(drawn.writes, drawn.compared).Excess
 	}
-	slices.Sort(excesses)
-	cut := int(tail(len(tallies)) * resamples)
-	e.Low, e.High = new(excesses[cut]), new(excesses[resamples-1-cut])
+	all.Low, all.High = interval(ofAll, len(tallies))
+	writes.Low, writes.High = interval(ofWrites, len(tallies))
+	return all, writes
+}
+
+func excessOf(differing [roles]float64, compared int) (e Excess) {
+	e.Candidate, e.Baseline = differing[candidate]/float64(max(compared, 1)), differing[baseline]/float64(max(compared, 1))
+	e.Excess = math.Round((e.Candidate-e.Baseline)*1e12) / 1e12 // equal shares may have been added up in another order
 	return e
+}
+
+// interval sorts the resampled excesses in place.
+func interval(excesses []float64, sessions int) (low, high *float64) {
+	slices.Sort(excesses)
+	cut := int(tail(sessions) * resamples)
+	return new(excesses[cut]), new(excesses[resamples-1-cut])
 }
 
 // tail is the share of the resamples to leave off each end. That is less than 2.5% for few sessions, whose resamples spread

@@ -45,11 +45,18 @@ func (p *Policy) costOf(charged eventlog.Charge) (total eventlog.Money, err erro
 	return total, nil
 }
 
+// unpriced is worded only when it is read, since under a policy with no prices every model call meets it.
+type unpriced string
+
+func (model unpriced) Error() string {
+	return fmt.Sprintf("the policy has no prices for model %q", string(model))
+}
+
 // Cost prices a model's usage. It is an error if the policy lacks a price that the usage needs.
 func (p *Policy) Cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 	rates, found := p.file.Prices.lookUp(model)
 	if !found {
-		return 0, fmt.Errorf("the policy has no prices for model %q", model)
+		return 0, unpriced(model)
 	}
 	var dollars float64
 	for _, part := range []struct {
