@@ -91,7 +91,6 @@ func (c *content) read(raw jsontext.Value, inResult bool) error {
 }
 
 func (c *content) readPart(raw jsontext.Value, inResult bool) error {
-	var p part
 	switch {
 	case len(raw) == 0 || raw.Kind() == 'n':
 		return nil
@@ -100,7 +99,9 @@ func (c *content) readPart(raw jsontext.Value, inResult bool) error {
 		err := json.Unmarshal(raw, &text, lenient)
 		c.blocks = append(c.blocks, eventlog.Text(text)...)
 		return err
-	case raw.Kind() == '{':
+	}
+	var p part
+	if raw.Kind() == '{' {
 		if err := json.Unmarshal(raw, &p, lenient); err != nil {
 			return err
 		}

@@ -39,6 +39,9 @@ func (s *scalar) UnmarshalJSON(raw []byte) error {
 }
 
 func (s scalar) number() (n float64, ok bool) {
+	if s == "" { // most fields are absent, and each failure to parse allocates
+		return 0, false
+	}
 	n, err := strconv.ParseFloat(string(s), 64)
 	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
@@ -63,6 +66,9 @@ func (s scalar) money() *eventlog.Money {
 // time reads RFC 3339, the same with no zone as UTC, and Unix seconds or milliseconds. Anything else is unknown.
 func (s scalar) time() eventlog.Time {
 	const year5000 = 1e11 // in seconds
+	if s == "" {
+		return 0
+	}
 	if n, ok := s.number(); ok {
 		if n >= year5000 {
 			n /= 1000

@@ -102,90 +102,101 @@ func appendQuoted(out, text []byte) []byte {
 
 // FromJSON is the inverse of [ToJSON], for values in msgpack's shortest form. It leaves out the named top-level keys.
 func FromJSON(text []byte, omit ...string) ([]byte, error) {
-	var out bytes.Buffer
-	err := convert(jsontext.NewDecoder(bytes.NewBuffer(text)), &out, omit)
-	return out.Bytes(), err
+	c := converter{dec: jsontext.NewDecoder(bytes.NewBuffer(text)), out: bytes.NewBuffer(make([]byte, 0, len(text)))}
+	c.enc = msgpack.NewEncoder(c.out)
+	err := c.value(omit)
+	return c.out.Bytes(), err
 }
 
-func convert(dec *jsontext.Decoder, out *bytes.Buffer, omit []string) error {
-	if dec.StackDepth() > maxDepth {
+// converter writes the JSON that it reads as msgpack, all to one buffer.
+type converter struct {
+	dec *jsontext.Decoder
+	enc *msgpack.Encoder
+	out *bytes.Buffer
+}
+
+func (c *converter) value(omit []string) error {
+	if c.dec.StackDepth() > maxDepth {
 		return errDeep
 	}
-	t, err := dec.ReadToken()
+	t, err := c.dec.ReadToken()
 	if err != nil {
 		return err
 	}
-	enc := msgpack.NewEncoder(out)
 	switch t.Kind() {
 	case 'n':
-		return enc.EncodeNil()
+		return c.enc.EncodeNil()
 	case 't', 'f':
-		return enc.EncodeBool(t.Bool())
+		return c.enc.EncodeBool(t.Bool())
 	case '"':
-		return enc.EncodeString(t.String())
+		return c.enc.EncodeString(t.String())
 	case '0':
-		return convertNumber(enc, t.String())
+		return c.number(t.String())
 	case '[':
-		return convertArray(dec, out)
+		return c.array()
 	default:
-		return convertObject(dec, out, omit)
+		return c.object(omit)
 	}
 }
 
-func convertNumber(enc *msgpack.Encoder, digits string) error {
+func (c *converter) number(digits string) error {
 	if n, err := strconv.ParseUint(digits, 10, 64); err == nil {
-		return enc.EncodeUint(n)
+		return c.enc.EncodeUint(n)
 	}
 	n, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil {
 		return fmt.Errorf("%.40s is not a whole number", digits)
 	}
-	return enc.EncodeInt(n)
+	return c.enc.EncodeInt(n)
 }
 
-func convertArray(dec *jsontext.Decoder, out *bytes.Buffer) error {
-	var items bytes.Buffer
-	n := 0
-	for ; dec.PeekKind() != ']'; n++ {
-		if err := convert(dec, &items, nil); err != nil {
+func (c *converter) array() error {
+	start, n := c.out.Len(), 0
+	for ; c.dec.PeekKind() != ']'; n++ {
+		if err := c.value(nil); err != nil {
 			return err
 		}
 	}
-	_, err := dec.ReadToken()
-	err = errors.Join(err, msgpack.NewEncoder(out).EncodeArrayLen(n))
-	out.Write(items.Bytes())
-	return err
+	return c.finish(start, n, c.enc.EncodeArrayLen)
 }
 
-func convertObject(dec *jsontext.Decoder, out *bytes.Buffer, omit []string) error {
-	var members bytes.Buffer
-	n := 0
-	for dec.PeekKind() != '}' {
-		name, err := dec.ReadToken()
+func (c *converter) object(omit []string) error {
+	start, n := c.out.Len(), 0
+	for c.dec.PeekKind() != '}' {
+		name, err := c.dec.ReadToken()
 		if err != nil {
 			return err
 		}
 		switch key := name.String(); {
 		case key == binaryKey && n == 0:
-			return convertBinary(dec, out)
+			return c.binary()
 		case slices.Contains(omit, key):
-			err = dec.SkipValue()
+			err = c.dec.SkipValue()
 		default:
 			n++
-			err = errors.Join(msgpack.NewEncoder(&members).EncodeString(strings.TrimPrefix(key, "$")), convert(dec, &members, nil))
+			err = errors.Join(c.enc.EncodeString(strings.TrimPrefix(key, "$")), c.value(nil))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	_, err := dec.ReadToken()
-	err = errors.Join(err, msgpack.NewEncoder(out).EncodeMapLen(n))
-	out.Write(members.Bytes())
+	return c.finish(start, n, c.enc.EncodeMapLen)
+}
+
+// finish ends an array or a map whose n members begin at start. Their count, only now known, is moved before them.
+func (c *converter) finish(start, n int, encodeCount func(int) error) error {
+	end := c.out.Len()
+	_, err := c.dec.ReadToken()
+	err = errors.Join(err, encodeCount(n))
+	data := c.out.Bytes()
+	count := bytes.Clone(data[end:])
+	copy(data[start+len(count):], data[start:end])
+	copy(data[start:], count)
 	return err
 }
 
-func convertBinary(dec *jsontext.Decoder, out *bytes.Buffer) error {
-	text, err := dec.ReadToken()
+func (c *converter) binary() error {
+	text, err := c.dec.ReadToken()
 	if err != nil {
 		return err
 	}
@@ -193,8 +204,8 @@ func convertBinary(dec *jsontext.Decoder, out *bytes.Buffer) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", binaryKey, err)
 	}
-	if end, err := dec.ReadToken(); err != nil || end.Kind() != '}' {
+	if end, err := c.dec.ReadToken(); err != nil || end.Kind() != '}' {
 		return fmt.Errorf("%s must be its object's only key", binaryKey)
 	}
-	return msgpack.NewEncoder(out).EncodeBytes(data)
+	return c.enc.EncodeBytes(data)
 }
