@@ -21,7 +21,8 @@ const (
 // classes of character, so JSON stays JSON, and the estimates of tokens, and with them clips and compactions, stay put.
 type hidden struct {
 	text    string
-	pattern *regexp.Regexp // has a group for each rune that is replaced
+	pattern *regexp.Regexp // has no groups, which a search would copy for each partial match
+	grouped *regexp.Regexp // takes a match apart, with a group for each rune that is replaced
 	standIn []rune         // has what replaces each
 }
 
@@ -32,16 +33,18 @@ func hide(text string) (*hidden, error) {
 	case !strings.ContainsFunc(text, func(r rune) bool { return alphabetOf(r) != nil }):
 		return nil, errors.New("it has no letter or digit")
 	}
-	var pattern strings.Builder
+	var plain, groups strings.Builder
 	for _, r := range text {
-		group := either(alphabetOf(r) != nil, "(", "(?:")
-		pattern.WriteString(group + strings.Join(spellingsOf(r), "|") + ")")
+		spellings := strings.Join(spellingsOf(r), "|")
+		plain.WriteString("(?:" + spellings + ")")
+		groups.WriteString(either(alphabetOf(r) != nil, "(", "(?:") + spellings + ")")
 	}
-	compiled, err := regexp.Compile(pattern.String())
-	if err != nil {
+	pattern, err := regexp.Compile(plain.String())
+	grouped, groupedErr := regexp.Compile("^" + groups.String())
+	if err != nil || groupedErr != nil {
 		return nil, errors.New("it is too long to search for")
 	}
-	return &hidden{text: text, pattern: compiled}, nil
+	return &hidden{text: text, pattern: pattern, grouped: grouped}, nil
 }
 
 var shortEscapes = map[rune]string{' ': `\+`, '\n': `\\+n`, '\r': `\\+r`, '\t': `\\+t`, '\b': `\\+b`, '\f': `\\+f`}
@@ -104,11 +107,13 @@ func (h *hidden) choose(free func(standIn string) bool) (string, error) {
 
 // cover overwrites, in masked, each place where the original has the text, and counts them.
 func (h *hidden) cover(original string, masked []byte) int {
-	matches := h.pattern.FindAllStringSubmatchIndex(original, -1)
-	for _, groups := range matches {
+	matches := h.pattern.FindAllStringIndex(original, -1)
+	for _, match := range matches {
+		found, over := original[match[0]:match[1]], masked[match[0]:match[1]]
+		groups := h.grouped.FindStringSubmatchIndex(found)
 		for i, r := range h.standIn {
 			from, to := groups[2*i+2], groups[2*i+3]
-			copy(masked[from:to], respell(original[from:to], r))
+			copy(over[from:to], respell(found[from:to], r))
 		}
 	}
 	return len(matches)
