@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime/internal/portable"
@@ -23,7 +24,7 @@ type Tool struct {
 func shapeTools(defs []eventlog.ToolDef) ([]Tool, error) {
 	tools := make([]Tool, len(defs))
 	for i, def := range defs {
-		schema, err := objectSchema(def.Schema)
+		schema, err := shapedSchema(def.Schema)
 		if err != nil {
 			return nil, fmt.Errorf("the schema of tool %q: %w", def.Name, err)
 		}
@@ -31,6 +32,23 @@ func shapeTools(defs []eventlog.ToolDef) ([]Tool, error) {
 	}
 	slices.SortStableFunc(tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
 	return tools, nil
+}
+
+// maxShaped is far more than the tools of the agents in one process.
+const maxShaped = 4096
+
+var shaped, _ = lru.New[string, jsontext.Value](maxShaped) // it fails only for a size below 1
+
+// shapedSchema remembers what objectSchema gave, since every request has the same tools. The caller must not change it.
+func shapedSchema(text string) (jsontext.Value, error) {
+	if schema, ok := shaped.Get(text); ok {
+		return schema, nil
+	}
+	schema, err := objectSchema(text)
+	if err == nil {
+		shaped.Add(text, schema)
+	}
+	return schema, err
 }
 
 // objectSchema may ask less than text does. The runtime still checks arguments against all of it.
