@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -58,7 +59,7 @@ func endSession(session int) (found bool) {
 		return false
 	}
 	// They are not our children, so they cannot be waited for.
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(grace / 100) {
+	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && !onlyZombies(session); time.Sleep(grace / 100) {
 		if !signal(session, 0) {
 			return true
 		}
@@ -67,13 +68,24 @@ func endSession(session int) (found bool) {
 	return true
 }
 
+// onlyZombies reports whether all that is left of a session has ended and waits for init, which in a container may never come.
+// It lists the session twice, since a process may have started another just before it ended.
+func onlyZombies(session int) bool {
+	pids := members(session)
+	return len(pids) > 0 && !slices.ContainsFunc(pids, mayRun) && slices.Equal(pids, members(session))
+}
+
+func members(session int) []int {
+	return slices.DeleteFunc(processes(), func(pid int) bool {
+		sid, err := unix.Getsid(pid)
+		return err != nil || sid != session
+	})
+}
+
 // signal reaches every group in a session. Programs such as timeout, and shells with job control, make their own.
 func signal(session int, s syscall.Signal) (delivered bool) {
 	groups := map[int]bool{session: true}
-	for _, pid := range processes() {
-		if sid, err := unix.Getsid(pid); err != nil || sid != session {
-			continue
-		}
+	for _, pid := range members(session) {
 		if group, err := unix.Getpgid(pid); err == nil && group > 1 { // to kill, 0 and -1 mean far more than a group
 			groups[group] = true
 		}

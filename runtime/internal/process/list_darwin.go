@@ -10,3 +10,6 @@ func processes() (pids []int) {
 	}
 	return pids
 }
+
+// mayRun need not look for zombies, since launchd reaps them at once.
+func mayRun(int) bool { return true }

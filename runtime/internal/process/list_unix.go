@@ -3,6 +3,7 @@
 package process
 
 import (
+	"bytes"
 	"os"
 	"strconv"
 )
@@ -16,4 +17,10 @@ func processes() (pids []int) {
 		}
 	}
 	return pids
+}
+
+// mayRun is false for a zombie. One that counts other threads has lost only its first.
+func mayRun(pid int) bool {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	return !bytes.Contains(status, []byte("\nState:\tZ")) || !bytes.Contains(status, []byte("\nThreads:\t1\n"))
 }
