@@ -82,15 +82,6 @@ func (r *Repo) locateOrInit(ctx context.Context) error {
 	return errors.New("git init has made no repository")
 }
 
-// head is empty before the first commit.
-func (r *Repo) head(ctx context.Context) (string, error) {
-	out, err := r.git(ctx, "rev-parse", "-q", "--verify", "HEAD")
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-		return "", nil
-	}
-	return strings.TrimSpace(out), err
-}
-
 // idle refuses a repository in which a commit would become part of something that the user has begun.
 func (r *Repo) idle() error {
 	for _, sign := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"} {

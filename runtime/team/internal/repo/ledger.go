@@ -50,7 +50,7 @@ type ledger struct {
 // tree is the working tree at one moment.
 type tree struct {
 	ledger
-	head    string
+	head    string   // empty before the first commit
 	ignored []string // files, and folders with a slash at their end
 }
 
@@ -65,19 +65,27 @@ func (r *Repo) stamp(path string) string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Mode())
 }
 
-// scan takes every uncommitted path in the folder for the user's.
-func (r *Repo) scan(ctx context.Context) (t *tree, err error) {
-	t = &tree{ledger: ledger{Paths: map[string]entry{}}}
-	if t.head, err = r.head(ctx); err != nil {
-		return nil, err
-	}
-	out, err := r.git(ctx, "status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--", cmp.Or(r.prefix, "."))
+// fieldsBeforePath is for each kind of entry that git's status has: changed, unmerged and untracked.
+var fieldsBeforePath = map[string]int{"1": 7, "u": 9, "?": 0}
+
+// scan takes every uncommitted path in the folder for the user's. It runs twice for each call, so it starts git only once.
+func (r *Repo) scan(ctx context.Context) (*tree, error) {
+	t := &tree{ledger: ledger{Paths: map[string]entry{}}}
+	out, err := r.git(ctx, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "--no-renames",
+		"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--", cmp.Or(r.prefix, "."))
 	for line := range strings.SplitSeq(out, "\x00") {
-		switch path := line[min(len(line), len("XY ")):]; {
-		case strings.HasPrefix(line, "!!"):
-			t.ignored = append(t.ignored, path)
-		case path != "" && !strings.HasSuffix(path, "/") && !r.hides(path): // a folder here is another repository
-			t.Paths[path] = entry{Owner: ofUser, Stamp: r.stamp(path)}
+		switch kind, rest, _ := strings.Cut(line, " "); kind {
+		case "#":
+			if head, found := strings.CutPrefix(rest, "branch.oid "); found && head != "(initial)" {
+				t.head = head
+			}
+		case "!":
+			t.ignored = append(t.ignored, rest)
+		default:
+			fields := strings.SplitN(rest, " ", fieldsBeforePath[kind]+1)
+			if path := fields[len(fields)-1]; path != "" && !strings.HasSuffix(path, "/") && !r.hides(path) { // a folder here is another repository
+				t.Paths[path] = entry{Owner: ofUser, Stamp: r.stamp(path)}
+			}
 		}
 	}
 	return t, err
