@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/projector"
@@ -23,12 +21,12 @@ import (
 
 // runAgent runs one session to its answer, and returns the requests that its scripted model saw.
 func runAgent(log eventlog.Log, prompt string, tool runtime.Tool, replies []runtime.Reply) map[int]runtime.Request {
-	requests := map[int]runtime.Request{}
+	requests, scripted := map[int]runtime.Request{}, script.Script(append(slices.Clip(replies), script.Say("done"))...)
 	rt := must(runtime.Open(ctx, log, runtime.Agent{
 		Name: "a", Prompt: prompt, Policy: policy.MustParse("default: allow"), Tools: []runtime.Tool{tool},
 		Model: script.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 			requests[request.Turn] = request
-			return script.Script(append(slices.Clip(replies), script.Say("done"))...)(ctx, request)
+			return scripted(ctx, request)
 		}),
 	}))
 	defer rt.Close()
@@ -62,7 +60,7 @@ func TestTheOrderInWhichParallelCallsFinishChangesNothing(t *testing.T) {
 		}
 		if seed == 0 {
 			first = requests
-		} else if diff := cmp.Diff(first, requests); diff != "" {
+		} else if diff := diffOf(first, requests); diff != "" {
 			t.Fatalf("seed %d gave other requests:\n%s", seed, diff)
 		}
 		order := ""
@@ -104,7 +102,7 @@ func TestALongSessionTakesSpaceForWhatIsNewOnly(t *testing.T) {
 			check(s.Apply(e))
 			if s.Phase() == projector.PhaseAsked {
 				rebuilt++
-				if !reflect.DeepEqual(s.Request(), requests[s.Turn()]) {
+				if !sameRequest(s.Request(), requests[s.Turn()]) {
 					t.Fatalf("the request of turn %d is rebuilt differently", s.Turn())
 				}
 			}
@@ -114,4 +112,30 @@ func TestALongSessionTakesSpaceForWhatIsNewOnly(t *testing.T) {
 			t.Errorf("%d turns take %d bytes for %d of content; %d requests were rebuilt", turns, used, fresh, rebuilt)
 		}
 	}
+}
+
+// sameRequest compares all of two requests, but uses reflection only for what the request before did not have.
+// For a million messages it would take most of the test, above all under the race detector.
+func sameRequest(a, b runtime.Request) bool {
+	const perTurn = 2 // a reply and its results
+	sameMessage := func(a, b eventlog.Message) bool {
+		return a.Role == b.Role && slices.EqualFunc(a.Content, b.Content, sameBlock)
+	}
+	if !slices.EqualFunc(a.Messages, b.Messages, sameMessage) {
+		return false
+	}
+	earlier := max(len(a.Messages)-perTurn, 0)
+	a.Messages, b.Messages = a.Messages[earlier:], b.Messages[earlier:]
+	return reflect.DeepEqual(a, b)
+}
+
+// sameBlock is for text, calls and results. It takes any other blocks to differ.
+func sameBlock(a, b eventlog.Block) bool {
+	if a.Call != nil && b.Call != nil && *a.Call == *b.Call {
+		a.Call = b.Call
+	}
+	if x, y := a.Result, b.Result; x != nil && y != nil && x.Call == y.Call && x.Outcome == y.Outcome && slices.EqualFunc(x.Content, y.Content, sameBlock) {
+		a.Result = b.Result
+	}
+	return a == b
 }

@@ -5,8 +5,10 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	bolt "go.etcd.io/bbolt"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
@@ -32,6 +34,14 @@ func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+// diffOf leaves cmp, which is many times slower, to describe a difference that has been found.
+func diffOf[T any](want, got T) string {
+	if reflect.DeepEqual(want, got) {
+		return ""
+	}
+	return cmp.Diff(want, got)
 }
 
 // scratchPath names a log file that lasts for one case of a property.

@@ -31,6 +31,7 @@ type machine struct {
 	gate     chan struct{} // lets one blocked tool return
 	blocked  atomic.Int32
 	ledger   ledger
+	loaded   *projector.State
 }
 
 func TestCrashesAndControlKeepTheInvariants(t *testing.T) {
@@ -128,12 +129,13 @@ func (m *machine) start() {
 	}}, m.agent, runtime.WithLogger(slog.New(slog.DiscardHandler))))
 }
 
+// state is nil before the session has begun. It is polled, so it loads the session only if that has moved on.
 func (m *machine) state() *projector.State {
-	s, err := projector.Load(ctx, m.log, session)
-	if errors.Is(err, eventlog.ErrNotFound) {
-		return nil
+	head := must(m.log.Head(ctx, session))
+	if head.Seq > 0 && (m.loaded == nil || m.loaded.Head() != head) {
+		m.loaded = must(projector.Load(ctx, m.log, session))
 	}
-	return must(s, err)
+	return m.loaded
 }
 
 const pollEvery = 200 * time.Microsecond
@@ -147,7 +149,7 @@ func (m *machine) settle(t *rapid.T) {
 				running++
 			}
 		}
-		idle := runtime.Decide(s, policy.MustParse(s.Policy())) == nil && len(s.Unanswered()) == 0
+		idle := runtime.Decide(s, must(policy.Recorded(s.Policy()))) == nil && len(s.Unanswered()) == 0
 		if running == m.blocked.Load() && (!s.NeedsDriver() || running > 0 && idle) {
 			return
 		}

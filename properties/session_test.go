@@ -48,9 +48,19 @@ func checkFolds(t rapid.TB, log eventlog.Log, requests map[int]runtime.Request, 
 		t.Fatalf("the live summary:\n%s", diff)
 	}
 	for turn, seen := range requests {
-		rebuilt := must(projector.RequestAt(session, eventlog.Events(log.Read(ctx, session, 0)), turn))
-		if diff := cmp.Diff(seen, rebuilt); diff != "" {
+		rebuilt := must(projector.RequestAt(session, yielding(events), turn))
+		if diff := diffOf(seen, rebuilt); diff != "" {
 			t.Fatalf("the request of turn %d:\n%s", turn, diff)
+		}
+	}
+}
+
+func yielding(events []eventlog.Event) iter.Seq2[eventlog.Event, error] {
+	return func(yield func(eventlog.Event, error) bool) {
+		for _, e := range events {
+			if !yield(e, nil) {
+				return
+			}
 		}
 	}
 }
