@@ -22,7 +22,8 @@ func TestMain(m *testing.M) {
 	dir := must(os.MkdirTemp("", "agentlog-binary"))
 	binary = filepath.Join(dir, "agentlog.exe")
 	code := 1
-	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+	// Debug information would add seconds to the link, and a panic has its line numbers without it.
+	if out, err := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-w", "-o", binary, ".").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "%s%v\n", out, err)
 	} else {
 		code = m.Run()
@@ -75,7 +76,7 @@ type outcome struct {
 // command has an environment of its own, with no model keys.
 func (u *user) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(u.Context(), binary, args...)
-	cmd.Dir, cmd.Env = u.dir, append([]string{"TZ=UTC", "PATH=" + os.Getenv("PATH"), "HOME=" + u.home}, u.env...)
+	cmd.Dir, cmd.Env = u.dir, append([]string{"TZ=UTC", "PATH=" + os.Getenv("PATH"), "HOME=" + u.home, "GOGC=" + os.Getenv("GOGC")}, u.env...)
 	return cmd
 }
 
