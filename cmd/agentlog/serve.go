@@ -112,6 +112,7 @@ func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err err
 	if err != nil {
 		return err
 	}
+	warmUp(ctx, s.API)
 	address := listener.Addr().(*net.TCPAddr)
 	if !address.IP.IsLoopback() {
 		a.say("Other machines can reach " + address.String() + ", and nothing is encrypted. Put a proxy with TLS in front of it.")
@@ -121,6 +122,14 @@ func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err err
 		return err
 	}
 	return serveUntilDone(ctx, listener, site, logger)
+}
+
+// warmUp has the API read its summaries before a person waits for them. What a large log leaves over, the first page reads.
+func warmUp(ctx context.Context, api *control.Handler) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for range api.Sessions(ctx, nil) {
+	}
 }
 
 // listen goes beyond loopback only if it is given an address that does.

@@ -72,12 +72,14 @@ func BenchmarkPage(b *testing.B) {
 }
 
 func timePage(b *testing.B, log, page string) {
-	var first, again, shown time.Duration
+	var start, first, again, shown time.Duration
 	for b.Loop() {
 		serve, s := exec.CommandContext(b.Context(), binary, "serve", "--log", log, "--listen", "0", "--json"), new(site)
 		out := must(serve.StdoutPipe())
-		check(serve.Start())
-		check(json.NewDecoder(out).Decode(s))
+		start += timed(func() {
+			check(serve.Start())
+			check(json.NewDecoder(out).Decode(s))
+		})
 		fetch := func() {
 			r := must(http.NewRequestWithContext(b.Context(), http.MethodGet, s.URL+page, nil))
 			r.Header.Set("Authorization", "Bearer "+s.Token)
@@ -91,6 +93,7 @@ func timePage(b *testing.B, log, page string) {
 		tab := newBrowser(b, s.URL)
 		tab.do(chromedp.Navigate(s.URL + "/waiting#token=" + s.Token))
 		tab.sees("h1", "Waiting")
+		time.Sleep(2 * time.Second) // for the browser to finish starting
 		shown += timed(func() {
 			tab.do(chromedp.Navigate(s.URL + page))
 			tab.sees(".tiles", "")
@@ -99,7 +102,7 @@ func timePage(b *testing.B, log, page string) {
 		check(serve.Process.Kill())
 		_ = serve.Wait() // it was killed
 	}
-	for unit, total := range map[string]time.Duration{"ms-first": first, "ms-again": again, "ms-in-chromium": shown, "ns/op": 0} {
+	for unit, total := range map[string]time.Duration{"ms-to-start": start, "ms-first": first, "ms-again": again, "ms-in-chromium": shown, "ns/op": 0} {
 		b.ReportMetric(float64(total.Milliseconds())/float64(b.N), unit)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	// pace lets what comes meanwhile go out in one write.
-	pace = 25 * time.Millisecond
+	pace = 50 * time.Millisecond
 	// heartbeat keeps proxies from closing a quiet stream, and finds a client that has gone.
 	heartbeat = 15 * time.Second
 	// streamLife has a client come back, and be authorized again.

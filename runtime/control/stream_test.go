@@ -176,17 +176,17 @@ func TestStreamsAreBounded(t *testing.T) {
 	s.refuses(http.StatusServiceUnavailable, "unavailable", "512 streams", "GET /sessions/s/events", "")
 }
 
-// BenchmarkStreams runs one session for 2,000 turns, watched by clients of which a quarter have stalled. They share its cores.
+// BenchmarkStreams runs one session for 2,000 turns, watched by clients who read or have stalled. They share its cores.
 func BenchmarkStreams(b *testing.B) {
 	const turns = 2000
-	for _, clients := range []int{0, 200} {
-		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
+	for _, c := range []struct{ reading, stalled int }{{0, 0}, {0, 200}, {150, 50}} {
+		b.Run(fmt.Sprintf("reading=%d/stalled=%d", c.reading, c.stalled), func(b *testing.B) {
 			for range b.N {
 				b.StopTimer()
 				s := newService(b, "default: allow", talker(turns, 300))
 				s.start("s")
-				for i := range clients {
-					if rest := s.stall("/sessions/s/events"); i%4 > 0 {
+				for i := range c.reading + c.stalled {
+					if rest := s.stall("/sessions/s/events"); i < c.reading {
 						go io.Copy(io.Discard, rest().lines) //nolint:errcheck // it ends with its connection
 					}
 				}

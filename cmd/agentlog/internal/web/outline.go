@@ -18,7 +18,6 @@ const maxOutlines = 16
 
 // outline is a session's state, and where each of its turns is.
 type outline struct {
-	mu    sync.Mutex
 	state *projector.State
 	turns []turnMark
 	// damage ends the outline short of the session's head.
@@ -26,7 +25,20 @@ type outline struct {
 	whole  uint64 // the last event that could be folded
 	setup  *eventlog.Setup
 	window int
+	// snapshots are taken just after compactions, when a state is at its smallest.
+	snapshots []snapshot
 }
+
+type snapshot struct {
+	seq   uint64
+	state []byte
+}
+
+// Past these, the state at a turn is folded from further back.
+const (
+	eventsBetweenSnapshots = 2048
+	maxSnapshots           = 32
+)
 
 // turnMark is a turn, with all that led up to it.
 type turnMark struct {
@@ -40,37 +52,43 @@ type turnMark struct {
 	cuts            []eventlog.Method
 }
 
+type keptOutline struct {
+	sync.Mutex
+	outline
+}
+
 type outlines struct {
 	log  eventlog.Log
-	kept *lru.Cache[string, *outline]
+	kept *lru.Cache[string, *keptOutline]
 }
 
 func newOutlines(log eventlog.Log) *outlines {
-	kept, _ := lru.New[string, *outline](maxOutlines)
+	kept, _ := lru.New[string, *keptOutline](maxOutlines)
 	return &outlines{log, kept}
 }
 
 // with lends use a session's current outline, or as much of it as is whole.
-func (os *outlines) with(ctx context.Context, session string, use func(*outline) error) error {
-	o, ok := os.kept.Get(session)
-	if !ok {
-		o = new(outline)
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.state == nil || o.damage != nil || !o.state.StandsIn(ctx, os.log) {
-		o.state, o.turns, o.damage, o.whole, o.setup, o.window = projector.New(session), nil, nil, 0, nil, 0
-	}
-	err := o.catchUp(ctx, os.log)
-	switch {
-	case strings.HasPrefix(session, eventlog.SystemPrefix):
+func (all *outlines) with(ctx context.Context, session string, use func(*outline) error) error {
+	if strings.HasPrefix(session, eventlog.SystemPrefix) {
 		return missing("There is no such session.")
+	}
+	kept, ok := all.kept.Get(session)
+	if !ok {
+		kept = new(keptOutline)
+	}
+	kept.Lock()
+	defer kept.Unlock()
+	o := &kept.outline
+	if o.state == nil || o.damage != nil || !o.state.StandsIn(ctx, all.log) {
+		*o = outline{state: projector.New(session)}
+	}
+	switch err := o.catchUp(ctx, all.log); {
 	case errors.Is(err, eventlog.ErrDamaged) && o.whole > 0:
 		o.damage = err
 	case err != nil:
 		return err
 	}
-	os.kept.Add(session, o)
+	all.kept.Add(session, kept)
 	return use(o)
 }
 
@@ -99,6 +117,11 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 		o.setup, o.window = new(*s.Setup()), windowOf(s.Policy())
 	case *eventlog.Compacted:
 		turn.cuts = append(turn.cuts, b.Method)
+		if e.Seq-o.snapshotBefore(e.Seq).seq >= eventsBetweenSnapshots && len(o.snapshots) < maxSnapshots {
+			if state, err := s.Snapshot(); err == nil {
+				o.snapshots = append(o.snapshots, snapshot{e.Seq, state})
+			}
+		}
 	case *eventlog.ModelAsked:
 		if s.Errand() == nil {
 			turn.asked, turn.window, turn.aside = e.Seq, o.window, s.Aside()
@@ -111,6 +134,16 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 			turn.tokens, turn.reported = int(b.Usage.Input), true
 		}
 	}
+}
+
+// snapshotBefore is the zero snapshot if there is none.
+func (o *outline) snapshotBefore(seq uint64) (latest snapshot) {
+	for _, s := range o.snapshots {
+		if s.seq < seq {
+			latest = s
+		}
+	}
+	return latest
 }
 
 // windowOf is zero for a policy that sets none.

@@ -7,35 +7,34 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// eventsAhead reads and decodes on one core while its caller folds on another, which nearly halves the wait for a long session.
+// eventsAhead reads and decodes on one core while its caller folds on another, which shortens the wait for a long session.
 func eventsAhead(ctx context.Context, log eventlog.Log, session string, after uint64) iter.Seq2[eventlog.Event, error] {
-	const batchEvents, batchBytes, batchesAhead = 256, 256 << 10, 4
+	const batchEvents, batchesAhead = 64, 4
 	return func(yield func(eventlog.Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		batches, failure := make(chan []eventlog.Record, batchesAhead), error(nil)
+		batches, failure := make(chan []eventlog.Event, batchesAhead), error(nil)
+		go func() {
+			defer close(batches)
+			var batch []eventlog.Event
+			for e, err := range eventlog.Events(log.Read(ctx, session, after)) {
+				if failure = err; err != nil {
+					break
+				}
+				if batch = append(batch, e); len(batch) == batchEvents {
+					batches <- batch
+					batch = make([]eventlog.Event, 0, batchEvents)
+				}
+			}
+			batches <- batch
+		}()
 		defer func() {
 			cancel()
-			for range batches {
-			}
-		}()
-		go func() {
-			var batch []eventlog.Record
-			size := 0
-			defer close(batches)
-			defer func() { batches <- batch }()
-			for record, err := range log.Read(ctx, session, after) {
-				if failure = err; err != nil {
-					return
-				}
-				if batch, size = append(batch, record), size+len(record.Data); len(batch) == batchEvents || size > batchBytes {
-					batches <- batch
-					batch, size = make([]eventlog.Record, 0, batchEvents), 0
-				}
+			for range batches { // until the reader has ended
 			}
 		}()
 		for batch := range batches {
-			for _, record := range batch {
-				if e, err := record.Decode(); !yield(e, err) || err != nil {
+			for _, e := range batch {
+				if !yield(e, nil) {
 					return
 				}
 			}

@@ -13,7 +13,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-const messagesInPage = 100
+const messagesInPage = 50
 
 // turnPage is the state and the request as they were when the model was asked.
 type turnPage struct {
@@ -43,7 +43,7 @@ func (s *site) turn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page, mark := turnPage{Session: id, Turn: turn, Back: turnPath(id, turn, nil)}, turnMark{}
+	page, mark, from := turnPage{Session: id, Turn: turn, Back: turnPath(id, turn, nil)}, turnMark{}, snapshot{}
 	err = s.outlines.with(v.Context(), id, func(o *outline) error {
 		pathIfAsked := func(turn int) string {
 			if turn < 1 || turn > len(o.turns) || o.turns[turn-1].asked == 0 {
@@ -55,12 +55,13 @@ func (s *site) turn(v *visit) error {
 			return missing("The model was not asked in turn %d of this session.", turn)
 		}
 		mark, page.Earlier, page.Later = o.turns[turn-1], pathIfAsked(turn-1), pathIfAsked(turn+1)
+		from = o.snapshotBefore(mark.asked)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	state, asked, err := s.stateAt(v, mark.asked)
+	state, asked, err := s.stateAt(v, from, mark.asked)
 	if err != nil {
 		return err
 	}
@@ -76,9 +77,12 @@ func (s *site) turn(v *visit) error {
 }
 
 // stateAt folds a session up to an event that asks the model.
-func (s *site) stateAt(v *visit, seq uint64) (*projector.State, *eventlog.ModelAsked, error) {
-	state := projector.New(v.PathValue("id"))
-	for e, err := range eventsAhead(v.Context(), s.Log, state.Session(), 0) {
+func (s *site) stateAt(v *visit, from snapshot, seq uint64) (*projector.State, *eventlog.ModelAsked, error) {
+	state, err := projector.Restore(from.state)
+	if err != nil {
+		state = projector.New(v.PathValue("id"))
+	}
+	for e, err := range eventsAhead(v.Context(), s.Log, state.Session(), state.Head().Seq) {
 		if err == nil {
 			err = state.Apply(e)
 		}
