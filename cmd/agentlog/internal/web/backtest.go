@@ -210,8 +210,8 @@ func (s *site) backtest(v *visit) error {
 	toRun := func(run int) string { return linkTo(backtestPath(b.id), nil, "run", strconv.Itoa(run)) + "#findings" }
 	page := backtestPage{Form: b.form, Report: replayReport(b.plan, b.reports, notes, toRun)}
 	from := url.Values{"backtest": {b.id}, "run": v.query["run"]}
-	page.Report.Findings = []findings{findingsOf(b.plan, b.reports, run, findingsKept, func(result *replay.Result, f *finding) {
-		f.To = turnPath(result.ID, max(f.Turn, 1), from)
+	page.Report.Findings = []findings{findingsOf(b.plan, b.reports, run, findingsKept, func(f *finding) {
+		f.To = turnPath(f.Session.ID, max(f.Turn, 1), from)
 	})}
 	for i, value := range b.plan.SweepValues {
 		page.Runs = append(page.Runs, tab{link{value, toRun(i)}, i == run})

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -32,11 +33,14 @@ type findings struct {
 }
 
 type finding struct {
-	replay.Finding
-	Session, Remarks string
+	*replay.Finding
+	Session *replay.Result
 	// To leads to its turn on the page. In a file, Command does.
 	To, Command string
 }
+
+// Remarks is what there is to add to it.
+func (f finding) Remarks() string { return view.FindingRemarks(f.Session, *f.Finding) }
 
 // HTML is the report as one file, which has no script and fetches nothing.
 func (r *Report) HTML() []byte { return []byte(render("report-file", r)) }
@@ -46,8 +50,8 @@ func ReplayReport(p *plan.Plan, reports []replay.Report, notes source.Notes) *Re
 	anchor := func(run int) string { return "run-" + strconv.Itoa(run) }
 	r := replayReport(p, reports, notes, func(run int) string { return "#" + anchor(run) })
 	for run := range reports {
-		found := findingsOf(p, reports, run, maxFindings/len(reports), func(result *replay.Result, f *finding) {
-			f.Command = view.ShowCommand(result.ID, result.Source, f.Turn)
+		found := findingsOf(p, reports, run, maxFindings/len(reports), func(f *finding) {
+			f.Command = view.ShowCommand(f.Session.ID, f.Session.Source, f.Turn)
 		})
 		found.ID = anchor(run)
 		r.Findings = append(r.Findings, found)
@@ -95,21 +99,28 @@ func shareTile(name string, part, whole int, tone screen.Tone) tile {
 	return tile{Name: name, Value: screen.Number(part), Note: screen.Percent(part, whole), Tone: tone}
 }
 
-func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate func(*replay.Result, *finding)) findings {
+// findingsOf has the rarest control first, so that one denial is not buried under a thousand approvals.
+func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate func(*finding)) findings {
 	found := findings{Title: "Findings"}
 	if p.SweepKey != "" {
 		found.Title += " with " + p.SweepKey + "=" + p.SweepValues[run]
 	}
+	fired := map[string]int{}
 	for _, control := range reports[run].Summary.Controls {
-		found.Of += control.Fired
+		found.Of, fired[control.Control] = found.Of+control.Fired, control.Fired
 	}
 	for i := range reports[run].Sessions {
 		result := &reports[run].Sessions[i]
-		for _, f := range result.Findings[:min(len(result.Findings), limit-len(found.Rows))] {
-			row := finding{Finding: f, Session: result.ID, Remarks: view.FindingRemarks(result, f)}
-			locate(result, &row)
-			found.Rows = append(found.Rows, row)
+		for j := range result.Findings {
+			found.Rows = append(found.Rows, finding{Finding: &result.Findings[j], Session: result})
 		}
+	}
+	slices.SortStableFunc(found.Rows, func(a, b finding) int {
+		return cmp.Or(fired[a.Control]-fired[b.Control], cmp.Compare(a.Control, b.Control))
+	})
+	found.Rows = found.Rows[:min(len(found.Rows), limit)]
+	for i := range found.Rows {
+		locate(&found.Rows[i])
 	}
 	return found
 }

@@ -68,6 +68,8 @@ func (s *site) sessions(v *visit) error {
 	if err != nil {
 		return err
 	}
+	// Imports are in the order of their files. Those with no time go last.
+	slices.SortStableFunc(found, func(a, b *projector.Summary) int { return cmp.Compare(b.Started, a.Started) })
 	page := sessionsPage{
 		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: useTiles(&totals), Problems: problemsOf(damage, s.Notes),
 		Statuses: []string{"running", "waiting", "paused", "completed", "stopped", "failed", "imported"}, Outcomes: []string{"passed", "failed", "unknown"},
@@ -103,9 +105,9 @@ func outcomesText(t *projector.Totals) string {
 func useTiles(t *projector.Totals) []tile {
 	tokens, cost := tile{Name: "Tokens", Value: "unknown", Tone: "quiet"}, tile{Name: "Cost", Value: "unknown", Tone: "quiet"}
 	if u := t.Spend.Usage; u != nil {
-		tokens = tile{Name: tokens.Name, Value: brief(float64(u.Input + u.Output)), Note: view.TokensText(t.Spend)}
+		tokens = tile{Name: tokens.Name, Value: brief(float64(u.Input + u.Output)), Note: brief(float64(u.Input)) + " in, " + brief(float64(u.Output)) + " out"}
 		if t.Spend.Unmetered+t.Spend.Interrupted > 0 {
-			tokens.Value = "≥ " + tokens.Value
+			tokens.Value, tokens.Note = "≥ "+tokens.Value, tokens.Note+"; not all are recorded"
 		}
 	}
 	if t.Spend.Cost != nil {
