@@ -77,12 +77,12 @@ func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err err
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP) // so that the log is closed, and a copy of transcripts removed
 	defer stop()
 	token, readToken := strings.TrimSpace(os.Getenv("AGENTLOG_TOKEN")), strings.TrimSpace(os.Getenv("AGENTLOG_READ_TOKEN"))
-	doc := view.ServeDocument{}
-	if token == "" {
-		token = rand.Text()
-		doc.Token = &token
-	} else if token == readToken {
+	if token != "" && token == readToken {
 		return errors.New("$AGENTLOG_READ_TOKEN is the same as $AGENTLOG_TOKEN, which may steer")
+	}
+	var doc view.ServeDocument
+	if token == "" {
+		token, doc.Token = rand.Text(), &token
 	}
 	listener, err := listen(ctx, f.listen) // first, so that a port in use leaves no session half driven
 	if err != nil {
@@ -128,7 +128,8 @@ func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err err
 func warmUp(ctx context.Context, api *control.Handler) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	for range api.Sessions(ctx, nil) {
+	for _, err := range api.Sessions(ctx, nil) {
+		_ = err // the page says what cannot be read
 	}
 }
 

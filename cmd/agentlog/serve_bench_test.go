@@ -83,7 +83,8 @@ func timePage(b *testing.B, log, page string) {
 		fetch := func() {
 			r := must(http.NewRequestWithContext(b.Context(), http.MethodGet, s.URL+page, nil))
 			r.Header.Set("Authorization", "Bearer "+s.Token)
-			response := must(http.DefaultClient.Do(r))
+			response, err := http.DefaultClient.Do(r)
+			check(err)
 			defer response.Body.Close()
 			if must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
 				b.Fatal(response.Status)

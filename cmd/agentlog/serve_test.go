@@ -56,7 +56,8 @@ func (s *site) fetch(status int, route, body string, headers ...string) (text st
 			r.Host = headers[i+1]
 		}
 	}
-	response := must(http.DefaultClient.Do(r))
+	response, err := http.DefaultClient.Do(r)
+	check(err)
 	defer response.Body.Close()
 	if text = string(must(io.ReadAll(response.Body))); response.StatusCode != status {
 		s.Fatalf("%s: got %d, want %d: %.2000s", route, response.StatusCode, status, wordsOf(text))
@@ -161,7 +162,7 @@ func TestServeSaysWhatIsWrong(t *testing.T) {
 	} {
 		s.page(http.StatusBadRequest, route, "").says(says)
 	}
-	s.page(http.StatusUnprocessableEntity, "POST /backtests", "policy=defualt:+allow").says("defualt: allow", `"default"`)
+	s.page(http.StatusUnprocessableEntity, "POST /backtests", "policy=defolt:+allow").says("defolt: allow", `"default"`)
 	s.page(http.StatusUnprocessableEntity, "POST /backtests", "sweep=budget.turns=1"+strings.Repeat(",2", 12)).says("up to 12 values")
 	s.page(http.StatusBadRequest, "POST /backtests", "policy="+strings.Repeat("a", 300<<10)).says("256 KiB")
 }

@@ -117,7 +117,8 @@ func (s *service) request(route, body string, headers ...string) *http.Request {
 func (s *service) call(status int, route, body string, headers ...string) []byte {
 	s.Helper()
 	r := s.request(route, body, headers...)
-	response := must(s.server.Client().Do(r))
+	response, err := s.server.Client().Do(r)
+	check(err)
 	defer response.Body.Close()
 	answer := must(io.ReadAll(response.Body))
 	if response.StatusCode != status {

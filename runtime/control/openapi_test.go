@@ -133,7 +133,8 @@ func TestEveryDescribedParameterAndFieldIsTaken(t *testing.T) {
 		if operation.RequestBody != nil {
 			a.addFields(fields, operation.RequestBody.from(a.Components.RequestBodies).Content["application/json"].Schema.Ref)
 		}
-		response := must(s.server.Client().Do(s.request(route+query, string(must(json.Marshal(fields))))))
+		response, err := s.server.Client().Do(s.request(route+query, string(must(json.Marshal(fields)))))
+		check(err)
 		var refusal struct{ Error struct{ Message string } }
 		if response.StatusCode >= http.StatusBadRequest {
 			check(json.NewDecoder(response.Body).Decode(&refusal))

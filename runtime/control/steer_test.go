@@ -116,7 +116,7 @@ func TestBadRequestsAreToldWhyAndRecordNothing(t *testing.T) {
 		{call + "/resolve", `{"as": "ok"}`, "done, not-done or unknown"},
 		{"POST /sessions/s/messages", `{"text": " "}`, "needs a text"},
 		{"POST /sessions/s/amend", `{}`, "needs policy"},
-		{"POST /sessions/s/amend", `{"policy": "defualt: ask"}`, "default"},
+		{"POST /sessions/s/amend", `{"policy": "defolt: ask"}`, "default"},
 		{"POST /sessions/s/amend", `{"set": {"budget.turns": "many"}}`, "budget.turns"},
 		{"POST /sessions/s/labels", `{"labels": {"outcome": "fine"}}`, "passed, failed or unknown"},
 		{"POST /sessions", `{"text": "Go.", "id": "a b"}`, "without spaces"},

@@ -85,8 +85,8 @@ func (s *site) guarded(serve func(*visit) error) http.HandlerFunc {
 		if err == nil {
 			return
 		}
-		switch e := control.ErrorOf(err); {
-		case e.Status == http.StatusUnauthorized: // the script asks again, with the token
+		switch e := control.ErrorOf(err); e.Status {
+		case http.StatusUnauthorized: // the script asks again, with the token
 			w.Header().Set("WWW-Authenticate", `Bearer realm="agentlog"`)
 			v.write(e.Status, frame{Title: "Sign in", Locked: true, Main: render("sign-in", e)})
 		default:

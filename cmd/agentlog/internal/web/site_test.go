@@ -57,8 +57,9 @@ func (r *rig) shows(path string, texts ...string) string {
 	response := httptest.NewRecorder()
 	r.site.ServeHTTP(response, httptest.NewRequestWithContext(r.Context(), http.MethodGet, "http://localhost"+path, nil))
 	all := strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(response.Body.String(), " "))), " ")
-	rest, found := all, false
+	rest := all
 	for _, text := range texts {
+		var found bool
 		if absent, negated := strings.CutPrefix(text, "!"); negated {
 			found = !strings.Contains(all, absent)
 		} else {
