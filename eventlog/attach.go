@@ -78,7 +78,7 @@ func (a *Attached) Check(ctx context.Context) error {
 // [ErrBusy], unless it is observed or the append starts a new session. An append is never repeated if it may
 // have been stored.
 func (a *Attached) Append(ctx context.Context, session string, after Head, records []Record) error {
-	if err := checkAppend(ctx, session, after, records); err != nil || len(records) == 0 {
+	if err := CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
 		return err
 	}
 	err := a.use(ctx, forWriting, func(r route) error { return r.Append(ctx, session, after, records) })

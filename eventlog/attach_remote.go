@@ -38,7 +38,7 @@ func (r remoteRoute) call(ctx context.Context, req wireRequest, read func(*curso
 		return fmt.Errorf("%s: a request of %d MiB is %w to send to %v", r.path, len(request)>>20, ErrTooLarge, r.client.Holder)
 	}
 	err := r.client.Call(ctx, request, func(part []byte) error {
-		c := &cursor{data: part}
+		c := cursorOn(part)
 		if err := c.failure(); err != nil || read == nil {
 			return err
 		}
@@ -60,7 +60,7 @@ func (r remoteRoute) call(ctx context.Context, req wireRequest, read func(*curso
 func (r remoteRoute) Head(ctx context.Context, session string) (head Head, err error) {
 	err = r.call(ctx, wireRequest{op: opHead, session: session}, func(c *cursor) error {
 		head = c.head()
-		return c.err
+		return c.Err
 	})
 	return head, err
 }
@@ -73,11 +73,11 @@ var errEnough = errors.New("the reader has had enough")
 
 func (r remoteRoute) readPages(ctx context.Context, session string, after uint64, each func(recordPage) bool) error {
 	err := r.call(ctx, wireRequest{op: opRead, session: session, from: after}, func(c *cursor) error {
-		if len(c.data) == 0 {
+		if len(c.Data) == 0 {
 			return nil
 		}
 		page := c.recordPage()
-		if err := errors.Join(c.err, CheckChain(session, page.from, page.records...)); err != nil {
+		if err := errors.Join(c.Err, CheckChain(session, page.from, page.records...)); err != nil {
 			return fmt.Errorf("session %s, as %v sent it: %w", session, r.client.Holder, err)
 		}
 		if !each(page) {
@@ -94,19 +94,19 @@ func (r remoteRoute) readPages(ctx context.Context, session string, after uint64
 func (r remoteRoute) listPage(ctx context.Context, from uint64) (page []entry, next uint64, err error) {
 	err = r.call(ctx, wireRequest{op: opList, from: from}, func(c *cursor) error {
 		page, next = c.entries()
-		return c.err
+		return c.Err
 	})
 	return page, next, err
 }
 
 func (r remoteRoute) subscribe(ctx context.Context, session string, ready func() error, moved func(Stream) error) error {
 	return r.call(ctx, wireRequest{op: opChanges, session: session}, func(c *cursor) error {
-		if len(c.data) == 0 {
+		if len(c.Data) == 0 {
 			return ready()
 		}
 		stream := c.stream()
-		if c.err != nil {
-			return c.err
+		if c.Err != nil {
+			return c.Err
 		}
 		return moved(stream)
 	})
@@ -114,8 +114,8 @@ func (r remoteRoute) subscribe(ctx context.Context, session string, ready func()
 
 func (r remoteRoute) cacheGet(ctx context.Context, name, session string) (value []byte, err error) {
 	err = r.call(ctx, wireRequest{op: opCacheGet, name: name, session: session}, func(c *cursor) error {
-		if len(c.data) > 0 {
-			value = c.data
+		if len(c.Data) > 0 {
+			value = c.Data
 		}
 		return nil
 	})

@@ -26,8 +26,8 @@ func encode(e Event) ([]byte, error) {
 	if e.Body == nil {
 		return nil, errors.New("an event needs a body")
 	}
-	buf := scratch()
-	defer buf.release()
+	buf := pack.Scratch()
+	defer buf.Release()
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
 	enc.Reset(buf)

@@ -29,7 +29,8 @@ type File struct {
 	snapshot *boltfile.Snapshot // set when read-only
 	torn     bool
 	cache    fileCache
-	hub      hub
+	watchers *Watchers
+	leases   leases
 
 	server   *socket.Server
 	unserved error // why there is no server
@@ -100,6 +101,7 @@ func openSnapshot(at place) (*File, error) {
 func (f *File) start() error {
 	f.cache.file = f
 	f.life, f.end = context.WithCancel(context.Background())
+	f.watchers = NewWatchers(f.life)
 	f.closeOnce = sync.OnceValue(f.shutDown)
 	if err := f.transact(checkFormat); err != nil {
 		return errors.Join(fileError(f.path, err), f.Close())

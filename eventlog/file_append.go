@@ -23,13 +23,14 @@ type appendRequest struct {
 // Append implements [Log]. Appends that wait at the same time share one commit.
 // After a commit fails, every append fails until the file is opened again.
 func (f *File) Append(ctx context.Context, session string, after Head, records []Record) error {
-	if err := checkAppend(ctx, session, after, records); err != nil || len(records) == 0 {
+	if err := CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
 		return err
 	}
 	return f.submit(ctx, &appendRequest{session: session, after: after, runs: makeRuns(records)})
 }
 
-func checkAppend(ctx context.Context, session string, after Head, records []Record) error {
+// CheckAppend is what every [Log] checks before it stores records.
+func CheckAppend(ctx context.Context, session string, after Head, records []Record) error {
 	if err := errors.Join(ctx.Err(), CheckSessionID(session)); err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (f *File) commit(batch []*appendRequest) {
 		if f.failure != nil {
 			req.result = f.failure
 		} else if req.result == nil && len(req.runs) > 0 {
-			f.hub.publish(Change{Stream{req.session, req.runs[len(req.runs)-1].header.head}, req.after.Seq})
+			f.watchers.Publish(Change{Stream{req.session, req.runs[len(req.runs)-1].header.head}, req.after.Seq})
 		}
 		close(req.done)
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
 )
 
 // maxUnwritten is how many bytes of cached values may wait for a commit before they get one of their own.
@@ -26,7 +28,7 @@ type cacheEntry struct{ key, stored []byte }
 func (f *File) Cache() Cache { return &f.cache }
 
 func cacheKey(name, session string) []byte {
-	return append(appendSized(nil, []byte(name)), session...)
+	return append(runs.AppendSized(nil, []byte(name)), session...)
 }
 
 func (c *fileCache) Get(ctx context.Context, name, session string) []byte {
@@ -62,7 +64,7 @@ func (e *cacheEntry) value() []byte {
 	if !ok {
 		return nil
 	}
-	value, _ := decompress(body) // an error is a miss
+	value, _ := runs.Decompress(body) // an error is a miss
 	return value
 }
 
@@ -71,7 +73,7 @@ func (c *fileCache) Put(ctx context.Context, name, session string, value []byte)
 		return
 	}
 	key := cacheKey(name, session)
-	entry := &cacheEntry{key, withChecksum(key, compress(value))}
+	entry := &cacheEntry{key, withChecksum(key, runs.Compress(value))}
 	c.mu.Lock()
 	if c.pending == nil {
 		c.pending = map[string]*cacheEntry{}

@@ -9,6 +9,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
 )
 
 // Check looks for the damage that reading the sessions would not find: in the file's pages, in frames
@@ -78,11 +79,11 @@ func (t *tally) addSessions(s *store) error {
 func (s *store) eventsBefore(e entry, end uint64) (uint64, error) {
 	count := e.Head.Seq
 	for offset := e.lastRun; offset >= end && count > 0; {
-		c := cursor{}
-		c.data, c.err = s.tape.Peek(offset, maxRunHeader)
-		h := c.runHeader()
-		if c.err != nil || h.head.Seq != count || h.after >= count {
-			return 0, errFrame
+		c := runs.Cursor{}
+		c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
+		h := readRunHeader(&c)
+		if c.Err != nil || h.head.Seq != count || h.after >= count {
+			return 0, runs.ErrMalformed
 		}
 		offset, count = h.previous, h.after
 	}
@@ -95,8 +96,8 @@ func (t *tally) addFrames(s *store) error {
 		if err != nil {
 			return damaged("%w", err)
 		}
-		c := cursor{data: frame}
-		if h := c.runHeader(); c.err == nil {
+		c := runs.Cursor{Data: frame}
+		if h := readRunHeader(&c); c.Err == nil {
 			t.framed += h.head.Seq - h.after
 		}
 		t.nextFrame = next

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"math"
 	"slices"
+
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
 )
 
 // One read transaction takes about this much, and ends before any of it is yielded.
@@ -110,16 +112,16 @@ func (r *runReader) seek(s *store) (err error) {
 // stepBack takes in the run at offset, unless it ends by after. Headers are read unchecked:
 // a bad one cannot make the walk loop, and the forward pass finds it.
 func (r *runReader) stepBack(s *store, offset, after uint64) (previous uint64, found bool, err error) {
-	c := cursor{}
-	c.data, c.err = s.tape.Peek(offset, maxRunHeader)
-	switch h := c.runHeader(); {
-	case c.err != nil:
-		return 0, false, c.err
+	c := runs.Cursor{}
+	c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
+	switch h := readRunHeader(&c); {
+	case c.Err != nil:
+		return 0, false, c.Err
 	case h.head.Seq <= after && len(r.offsets) > 0:
 		r.at = h.head
 		return 0, true, nil
 	case h.after > 0 && h.previous >= offset:
-		return 0, false, errFrame
+		return 0, false, runs.ErrMalformed
 	default:
 		r.offsets = append(r.offsets, offset)
 		return h.previous, h.after == 0, nil

@@ -48,10 +48,10 @@ func (f *File) serve(admit admission) (*socket.Server, error) {
 }
 
 func (s fileServer) handle(ctx context.Context, request []byte, part func([]byte) error) []byte {
-	c := cursor{data: request}
+	c := cursorOn(request)
 	req := c.wireRequest()
-	if c.err != nil {
-		return failureReply(c.err)
+	if c.Err != nil {
+		return failureReply(c.Err)
 	}
 	reply, err := s.answer(ctx, req, part)
 	if errors.Is(err, context.Canceled) { // the server is closing, or nobody is listening

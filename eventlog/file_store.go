@@ -1,12 +1,14 @@
 package eventlog
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"strconv"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
 	"github.com/agentlog/agentlog/eventlog/internal/tape"
 )
 
@@ -95,21 +97,21 @@ func parseEntry(key, stored []byte) (entry, bool) {
 	if !ok || len(key) != 8 {
 		return entry{}, false
 	}
-	c := cursor{data: value}
-	e := entry{Stream{string(c.sized()), Head{c.uvarint(), c.hash()}}, binary.BigEndian.Uint64(key), c.uvarint()}
-	return e, c.err == nil
+	c := runs.Cursor{Data: value}
+	e := entry{Stream{string(c.Sized()), Head{c.Uvarint(), c.Hash()}}, binary.BigEndian.Uint64(key), c.Uvarint()}
+	return e, c.Err == nil
 }
 
 // extend adds runs to the session at e.
-func (s *store) extend(e entry, runs []run) (err error) {
-	for _, r := range runs {
-		for _, b := range r.blobs {
+func (s *store) extend(e entry, made []run) (err error) {
+	for _, r := range made {
+		for _, b := range r.Blobs {
 			if err := s.putBlob(b); err != nil {
 				return err
 			}
 		}
 		r.header.previous = e.lastRun
-		if e.lastRun, err = s.tape.Append(r.header.bytes(e.Session), r.body); err != nil {
+		if e.lastRun, err = s.tape.Append(r.header.bytes(e.Session), r.Body); err != nil {
 			return err
 		}
 		e.Head = r.header.head
@@ -122,35 +124,35 @@ func (s *store) extend(e entry, runs []run) (err error) {
 			return err
 		}
 	}
-	value := binary.AppendUvarint(appendSized(nil, []byte(e.Session)), e.Head.Seq)
+	value := binary.AppendUvarint(runs.AppendSized(nil, []byte(e.Session)), e.Head.Seq)
 	value = binary.AppendUvarint(append(value, e.Head.Hash[:]...), e.lastRun)
 	key := numberBytes(e.ordinal)
 	s.heads.FillPercent = 0.9
 	return s.heads.Put(key, withChecksum(key, value))
 }
 
-func (s *store) putBlob(b blob) error {
-	if _, stored := checked(b.hash[:], s.blobs.Get(b.hash[:])); stored {
+func (s *store) putBlob(b runs.Blob) error {
+	if _, stored := checked(b.Hash[:], s.blobs.Get(b.Hash[:])); stored {
 		return nil
 	}
-	offset, err := s.tape.Append([]byte{frameBlob}, b.body)
+	offset, err := s.tape.Append([]byte{frameBlob}, b.Body)
 	if err != nil {
 		return err
 	}
-	return s.blobs.Put(b.hash[:], withChecksum(b.hash[:], numberBytes(offset)))
+	return s.blobs.Put(b.Hash[:], withChecksum(b.Hash[:], numberBytes(offset)))
 }
 
-func (s *store) loadBlob(hash Hash) ([]byte, error) {
+func (s *store) loadBlob(hash [sha256.Size]byte) ([]byte, error) {
 	offset, ok := checked(hash[:], s.blobs.Get(hash[:]))
 	if !ok || len(offset) != 8 {
-		return nil, fmt.Errorf("shared content %.12s is missing", hash)
+		return nil, fmt.Errorf("shared content %.12s is missing", Hash(hash))
 	}
 	frame, _, err := s.tape.Frame(binary.BigEndian.Uint64(offset))
 	if err != nil {
 		return nil, err
 	}
 	if len(frame) == 0 || frame[0] != frameBlob {
-		return nil, errFrame
+		return nil, runs.ErrMalformed
 	}
-	return decompress(frame[1:])
+	return runs.Decompress(frame[1:])
 }

@@ -5,11 +5,13 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
 )
 
 // MaxEventSize bounds one encoded event, and with it what a reader allocates for one record.
 // It is several times the largest request that a model API accepts.
-const MaxEventSize = 128 << 20
+const MaxEventSize = runs.MaxEventSize // 128 MiB
 
 // maxSessionID leaves room for a prefix and two UUIDs, and keeps ids usable as keys and in URLs.
 const maxSessionID = 200

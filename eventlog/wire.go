@@ -3,6 +3,8 @@ package eventlog
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
 )
 
 // wireVersion is that of the requests and replies below. Both ends must have the same.
@@ -33,36 +35,36 @@ type wireRequest struct {
 }
 
 func (r wireRequest) bytes() []byte {
-	b := appendSized(binary.AppendUvarint(nil, r.op), []byte(r.session))
+	b := runs.AppendSized(binary.AppendUvarint(nil, r.op), []byte(r.session))
 	b = appendRecords(binary.AppendUvarint(appendHead(b, r.after), r.from), r.records)
-	return appendSized(appendSized(b, []byte(r.name)), r.value)
+	return runs.AppendSized(runs.AppendSized(b, []byte(r.name)), r.value)
 }
 
 func (c *cursor) wireRequest() wireRequest {
-	return wireRequest{c.uvarint(), string(c.sized()), c.head(), c.uvarint(), c.records(), string(c.sized()), c.sized()}
+	return wireRequest{c.Uvarint(), string(c.Sized()), c.head(), c.Uvarint(), c.records(), string(c.Sized()), c.Sized()}
 }
 
 func appendHead(b []byte, h Head) []byte { return append(binary.AppendUvarint(b, h.Seq), h.Hash[:]...) }
 
-func (c *cursor) head() Head { return Head{c.uvarint(), c.hash()} }
+func (c *cursor) head() Head { return Head{c.Uvarint(), c.Hash()} }
 
 func appendStream(b []byte, s Stream) []byte {
-	return appendHead(appendSized(b, []byte(s.Session)), s.Head)
+	return appendHead(runs.AppendSized(b, []byte(s.Session)), s.Head)
 }
 
-func (c *cursor) stream() Stream { return Stream{string(c.sized()), c.head()} }
+func (c *cursor) stream() Stream { return Stream{string(c.Sized()), c.head()} }
 
 func appendRecords(b []byte, records []Record) []byte {
 	b = binary.AppendUvarint(b, uint64(len(records)))
 	for _, r := range records {
-		b = appendSized(appendHead(b, r.Head), r.Data)
+		b = runs.AppendSized(appendHead(b, r.Head), r.Data)
 	}
 	return b
 }
 
 func (c *cursor) records() (records []Record) {
-	for n := c.uvarint(); n > 0 && c.err == nil; n-- {
-		records = append(records, Record{c.head(), c.sized()})
+	for n := c.Uvarint(); n > 0 && c.Err == nil; n-- {
+		records = append(records, Record{c.head(), c.Sized()})
 	}
 	return records
 }
@@ -82,9 +84,9 @@ func appendEntries(b []byte, page []entry, next uint64) []byte {
 }
 
 func (c *cursor) entries() (page []entry, next uint64) {
-	next = c.uvarint()
-	for len(c.data) > 0 && c.err == nil {
-		page = append(page, entry{Stream: c.stream(), ordinal: c.uvarint()})
+	next = c.Uvarint()
+	for len(c.Data) > 0 && c.Err == nil {
+		page = append(page, entry{Stream: c.stream(), ordinal: c.Uvarint()})
 	}
 	return page, next
 }
@@ -107,11 +109,11 @@ func failureReply(err error) []byte {
 
 // failure reads a reply's status.
 func (c *cursor) failure() error {
-	status := c.uvarint()
+	status := c.Uvarint()
 	if status == 0 {
-		return c.err
+		return c.Err
 	}
-	err := &wireError{text: string(c.data)}
+	err := &wireError{text: string(c.Data)}
 	for i, kind := range wireErrors {
 		if status&(2<<i) != 0 {
 			err.kinds = append(err.kinds, kind)
@@ -128,3 +130,8 @@ type wireError struct {
 
 func (e *wireError) Error() string   { return e.text }
 func (e *wireError) Unwrap() []error { return e.kinds }
+
+// cursor reads the parts of a request or an answer.
+type cursor struct{ runs.Cursor }
+
+func cursorOn(data []byte) *cursor { return &cursor{runs.Cursor{Data: data}} }

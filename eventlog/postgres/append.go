@@ -1,0 +1,129 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
+)
+
+// maxAppend keeps a statement below the gigabyte that PostgreSQL takes.
+const maxAppend = 512 << 20
+
+type appendRequest struct {
+	session, agent string
+	after          eventlog.Head
+	records        []eventlog.Record
+	runs           []runs.Run
+	stored         bool
+}
+
+// Append implements [eventlog.Log]. The appends of one process that wait at the same time share a commit.
+func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, records []eventlog.Record) error {
+	if err := eventlog.CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
+		return err
+	}
+	req, size := &appendRequest{session: session, after: after, records: records}, 0
+	req.runs = runs.Make(len(records), func(i int) []byte { return records[i].Data })
+	for _, r := range req.runs {
+		size += len(r.Body)
+		for _, b := range r.Blobs {
+			size += len(b.Body)
+		}
+	}
+	if size > maxAppend {
+		return fmt.Errorf("an append to session %s is %w: the limit is %d MiB", session, eventlog.ErrTooLarge, maxAppend>>20)
+	}
+	if after.Seq == 0 {
+		req.agent = agentOf(records[0])
+	}
+	done, err := l.appends.submit(ctx, req, size)
+	if err == nil {
+		err = <-done // not ctx: the commit is under way, and its caller should learn how it went
+	}
+	if err == nil && !req.stored {
+		err = eventlog.ErrConflict
+	}
+	if err != nil {
+		return fmt.Errorf("append to session %s after event %d: %w", session, after.Seq, err)
+	}
+	l.appended.Store(true)
+	return nil
+}
+
+// agentOf is the agent whose workers drive a session, if any do.
+func agentOf(first eventlog.Record) string {
+	e, _ := first.Decode() // one that cannot be read has none
+	if start, ok := e.Body.(*eventlog.Started); ok && start.Parent == "" && start.Origin == nil && !strings.Contains(start.Agent, "\x00") {
+		return start.Agent
+	}
+	return ""
+}
+
+// columns are the arguments of the function append: a row for each run, and one for each blob.
+type columns struct {
+	ids, agents                 []string
+	first                       []bool
+	afters, seqs                []int64
+	afterHashes, hashes, bodies [][]byte
+	blobRuns                    []int32
+	blobHashes, blobBodies      [][]byte
+}
+
+func (c *columns) add(req *appendRequest) {
+	for i, r := range req.runs {
+		after, last := &req.after, &req.records[r.To-1]
+		if i > 0 {
+			after = &req.records[r.From-1].Head
+		}
+		c.ids, c.agents, c.first = append(c.ids, req.session), append(c.agents, req.agent), append(c.first, i == 0)
+		c.afters, c.afterHashes = append(c.afters, int64(after.Seq)), append(c.afterHashes, after.Hash[:])
+		c.seqs, c.hashes, c.bodies = append(c.seqs, int64(last.Seq)), append(c.hashes, last.Hash[:]), append(c.bodies, r.Body)
+		for _, b := range r.Blobs {
+			c.blobRuns, c.blobHashes, c.blobBodies = append(c.blobRuns, int32(len(c.ids))), append(c.blobHashes, b.Hash[:]), append(c.blobBodies, b.Body)
+		}
+	}
+}
+
+// commit never sends a batch twice: after a lost answer, only the caller can tell its own records from another's.
+func (l *Log) commit(batch []*appendRequest) error {
+	var c columns
+	for _, req := range batch {
+		c.add(req)
+	}
+	conn, err := l.connection()
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.life), statementTime)
+	defer cancel()
+	var stored []bool
+	const statement = `select {schema}.append($1::text[], $2::text[], $3::boolean[], $4::bigint[], $5::bytea[], $6::bigint[], $7::bytea[], $8::bytea[],
+		$9::integer[], $10::bytea[], $11::bytea[])`
+	err = conn.QueryRow(ctx, l.sql(statement), c.ids, c.agents, c.first, c.afters, c.afterHashes, c.seqs, c.hashes, c.bodies, c.blobRuns, c.blobHashes, c.blobBodies).Scan(&stored)
+	if l.suspect = err != nil; err != nil {
+		return fmt.Errorf("it may or may not have been stored: %w", err)
+	}
+	for _, req := range batch {
+		req.stored, stored = stored[0], stored[len(req.runs):]
+	}
+	return nil
+}
+
+// connection waits for a database that is away. After a failure it tries the connection first, since the pool's others may be dead too.
+func (l *Log) connection() (conn *pgxpool.Conn, err error) {
+	err = l.persist(l.life, func(ctx context.Context) (err error) {
+		if conn, err = l.pool.Acquire(ctx); err == nil && l.suspect {
+			if err = conn.Ping(ctx); err != nil {
+				conn.Release()
+			}
+		}
+		return err
+	})
+	return conn, err
+}

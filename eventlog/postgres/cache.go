@@ -1,0 +1,99 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
+)
+
+const (
+	// maxUnwritten is how many bytes may wait to be written. Values beyond that are dropped.
+	maxUnwritten = 64 << 20
+	// writeGap lets one statement take many values.
+	writeGap = 20 * time.Millisecond
+)
+
+// cache writes its values in the background, and unsynced.
+type cache struct {
+	log *Log
+	put chan struct{}
+
+	mu      sync.Mutex
+	pending map[cacheKey]*[]byte // compressed
+	size    int
+}
+
+type cacheKey struct{ name, session string }
+
+// Cache implements [eventlog.Log].
+func (l *Log) Cache() eventlog.Cache { return &l.cache }
+
+func (c *cache) Get(ctx context.Context, name, session string) []byte {
+	c.mu.Lock()
+	body := c.pending[cacheKey{name, session}]
+	c.mu.Unlock()
+	if body == nil {
+		rows, _ := query[struct{ Body []byte }](ctx, c.log, `select body from {schema}.cache where session = $1 and name = $2`, session, name) // an error is a miss
+		if len(rows) == 0 {
+			return nil
+		}
+		body = &rows[0].Body
+	}
+	value, _ := runs.Decompress(*body)
+	return value
+}
+
+func (c *cache) Put(_ context.Context, name, session string, value []byte) {
+	if c.log.existing && !c.log.appended.Load() || len(value) > maxUnwritten || eventlog.CheckSessionID(session) != nil {
+		return
+	}
+	body := runs.Compress(value)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.size+len(body) <= maxUnwritten {
+		c.pending[cacheKey{name, session}], c.size = &body, c.size+len(body)
+		signal(c.put)
+	}
+}
+
+func (c *cache) keep() {
+	for life := c.log.life; life.Err() == nil; c.write() {
+		select {
+		case <-life.Done():
+		case <-c.put:
+			sleep(life, writeGap)
+		}
+	}
+	c.write()
+}
+
+// write leaves the values pending meanwhile, so that Get still finds them.
+func (c *cache) write() {
+	c.mu.Lock()
+	values := maps.Clone(c.pending)
+	c.size = 0
+	c.mu.Unlock()
+	if len(values) == 0 {
+		return
+	}
+	var names, sessions []string
+	var bodies [][]byte
+	inOrder := func(a, b cacheKey) int { return cmp.Or(cmp.Compare(a.session, b.session), cmp.Compare(a.name, b.name)) } // or two processes could deadlock
+	for _, key := range slices.SortedFunc(maps.Keys(values), inOrder) {
+		names, sessions, bodies = append(names, key.name), append(sessions, key.session), append(bodies, *values[key])
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.log.life), patience)
+	defer cancel()
+	const upsert = `insert into {schema}.cache (name, session, body) select * from unnest($1::text[], $2::text[], $3::bytea[]) where ` + unsynced + `
+		on conflict (session, name) do update set body = excluded.body`
+	_, _ = c.log.pool.Exec(ctx, c.log.sql(upsert), names, sessions, bodies) // they may be lost
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.pending, func(key cacheKey, body *[]byte) bool { return values[key] == body })
+}

@@ -1,0 +1,148 @@
+// Package postgres keeps a log in PostgreSQL, which any number of processes on any machines may drive at once.
+// Its events, bytes and hashes are those of a log in a file. docs/postgres.md is its manual.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Log is an [eventlog.Log] in one schema of a database. It waits out up to ten seconds in which the database cannot be reached.
+type Log struct {
+	settings
+	pool     *pgxpool.Pool
+	ownsPool bool
+	id       string
+	inSchema *strings.Replacer
+
+	life    context.Context // ends on Close
+	end     context.CancelFunc
+	running sync.WaitGroup
+	closing sync.Once
+
+	appends  *batcher[*appendRequest]
+	heads    *batcher[*headRequest]
+	tail     tail
+	leases   leases
+	cache    cache
+	appended atomic.Bool
+	suspect  bool // the last commit has failed. Only the goroutine that commits uses this
+}
+
+var _ eventlog.Log = (*Log)(nil)
+
+// Option configures a [Log].
+type Option func(*settings)
+
+type settings struct {
+	schema   string
+	existing bool
+	logger   *slog.Logger
+}
+
+// Schema names the schema that holds the log, in place of agentlog. Logs in different schemas share nothing.
+func Schema(name string) Option { return func(s *settings) { s.schema = name } }
+
+// Existing is for a process that mostly reads. It creates and migrates nothing, and writes nothing before its first append.
+// If there is no log, the error is an [fs.ErrNotExist].
+func Existing() Option { return func(s *settings) { s.existing = true } }
+
+// WithLogger sets where to report what no caller waits for, such as a lease that was lost. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
+
+// Open connects to a postgres:// URL, which may also have the parameter schema, and is otherwise as [New].
+// Its errors never have the URL's password.
+func Open(ctx context.Context, url string, options ...Option) (*Log, error) {
+	config, schema, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Redact(url), err)
+	}
+	l, err := New(ctx, pool, append([]Option{Schema(schema)}, options...)...)
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("%s: %w", Redact(url), err)
+	}
+	l.ownsPool = true
+	return l, nil
+}
+
+// schemaName leaves room for the names that River makes of it.
+var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
+
+// New returns the log that a service's own pool reaches, and creates or migrates its schema if need be. Replicas may do so together.
+// The log borrows connections a statement at a time, and takes one out of the pool to listen on. Close it before the pool.
+func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, error) {
+	l := &Log{pool: pool}
+	for _, option := range options {
+		option(&l.settings)
+	}
+	if l.schema, l.logger = cmp.Or(l.schema, "agentlog"), cmp.Or(l.logger, slog.Default()); !schemaName.MatchString(l.schema) {
+		return nil, fmt.Errorf("schema %.60q: want up to 40 lower-case letters, digits and _", l.schema)
+	}
+	l.inSchema = strings.NewReplacer("{schema}", `"`+l.schema+`"`, "{channel}", l.schema+"_appends")
+	if err := l.prepare(ctx); err != nil {
+		return nil, err
+	}
+	l.life, l.end = context.WithCancel(context.WithoutCancel(ctx))
+	l.tail.log, l.tail.watchers = l, eventlog.NewWatchers(l.life)
+	l.leases.log, l.leases.held = l, map[string]*lease{}
+	l.cache.log, l.cache.pending, l.cache.put = l, map[cacheKey]*[]byte{}, make(chan struct{}, 1)
+	l.appends, l.heads = newBatcher(l, l.commit), newBatcher(l, l.readHeads)
+	l.running.Go(l.leases.keep)
+	l.running.Go(l.cache.keep)
+	return l, nil
+}
+
+// Close ends the watches, gives up the leases, and waits for the appends that are under way.
+func (l *Log) Close() error {
+	l.closing.Do(func() {
+		l.end()
+		l.tail.wait()
+		l.running.Wait()
+		if l.ownsPool {
+			l.pool.Close()
+		}
+	})
+	return nil
+}
+
+// ID is random, and made with the log. It is the same by whichever address the log is reached.
+func (l *Log) ID() string { return l.id }
+
+// Database returns the pool and the schema's name, for tables that belong beside the log, such as those of package cluster.
+func (l *Log) Database() (pool *pgxpool.Pool, schema string) { return l.pool, l.schema }
+
+func (l *Log) sql(statement string) string { return l.inSchema.Replace(statement) }
+
+// whileOpen returns a context that ends with ctx or with the log.
+func (l *Log) whileOpen(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(l.life, func() { cancel(eventlog.ErrClosed) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// open returns the error of a call that cannot begin.
+func (l *Log) open(ctx context.Context) error {
+	if l.life.Err() != nil {
+		return errors.Join(eventlog.ErrClosed, ctx.Err())
+	}
+	return ctx.Err()
+}

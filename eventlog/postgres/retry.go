@@ -1,0 +1,84 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/puddle/v2"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+const (
+	// patience is how long a database may be away, as for a restart, before a call fails.
+	patience = 10 * time.Second
+	// statementTime ends a statement whose connection has gone silent.
+	statementTime = time.Minute
+	retryWait     = 100 * time.Millisecond
+
+	undefinedColumn = "42703"
+)
+
+// persist runs something that is safe to repeat, until the database has answered it.
+func (l *Log) persist(ctx context.Context, do func(context.Context) error) error {
+	if err := l.open(ctx); err != nil {
+		return err
+	}
+	ctx, done := l.whileOpen(ctx)
+	defer done()
+	for giveUp := time.Now().Add(patience); ; {
+		timed, cancel := context.WithTimeout(ctx, statementTime)
+		err := do(timed)
+		switch cancel(); {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return l.open(ctx)
+		case errors.Is(err, puddle.ErrClosedPool):
+			return fmt.Errorf("%w: so is its pool", eventlog.ErrClosed)
+		case !isOutage(err) || time.Now().After(giveUp):
+			return err
+		}
+		sleep(ctx, retryWait)
+	}
+}
+
+// query returns all the rows of a statement that is safe to repeat. T's fields are its columns.
+func query[T any](ctx context.Context, l *Log, statement string, args ...any) (all []T, err error) {
+	err = l.persist(ctx, func(ctx context.Context) error {
+		rows, _ := l.pool.Query(ctx, l.sql(statement), args...) // the rows have the error
+		all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[T])
+		return err
+	})
+	return all, err
+}
+
+// isOutage is false of what a database that is up has answered.
+func isOutage(err error) bool {
+	const shutdown, crash, startingUp, tooManyConnections = "57P01", "57P02", "57P03", "53300"
+	state := stateOf(err)
+	if state == "" {
+		return !errors.As(err, new(pgx.ScanArgError))
+	}
+	return strings.HasPrefix(state, "08") || slices.Contains([]string{shutdown, crash, startingUp, tooManyConnections}, state)
+}
+
+func stateOf(err error) string {
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return answer.Code
+	}
+	return ""
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

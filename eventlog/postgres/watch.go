@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+const (
+	// pollEvery finds the appends whose notification was lost, as it is behind a pooler or while a connection is made again.
+	pollEvery = time.Second
+	// pollGap lets one poll take in many commits.
+	pollGap     = 10 * time.Millisecond
+	pageChanges = 1024
+)
+
+// tail follows the runs of all sessions by their positions. A sequence alone would let 11 be committed before 10, and 10 be missed
+// for good; the lock in the function append rules that out. A notification only says that it is time to look.
+type tail struct {
+	log      *Log
+	watchers *eventlog.Watchers
+	running  sync.WaitGroup
+	started  atomic.Bool
+
+	mu       sync.Mutex // held throughout a poll
+	position int64
+}
+
+// Watch implements [eventlog.Log].
+func (l *Log) Watch(ctx context.Context, session string) (<-chan eventlog.Head, error) {
+	if !l.tail.started.Load() {
+		if err := l.tail.catchUp(ctx, func() {}); err != nil {
+			return nil, err
+		}
+	}
+	return l.tail.watchers.Watch(ctx, session, l.Head)
+}
+
+// Changes implements [eventlog.Log]. It tells of every process's appends, also of those made while the database could not be reached from here.
+func (l *Log) Changes(ctx context.Context) (changes <-chan eventlog.Change, err error) {
+	err = l.tail.catchUp(ctx, func() { changes = l.tail.watchers.Changes(ctx) })
+	return changes, err
+}
+
+// catchUp publishes all that has been committed, and then calls done before anything more is published.
+func (t *tail) catchUp(ctx context.Context, done func()) (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.started.Load() {
+		err = t.poll(ctx)
+	} else {
+		err = t.start(ctx)
+	}
+	if err == nil {
+		done()
+	}
+	return err
+}
+
+// start is put off until someone watches, so that a short command takes no connection to listen on.
+func (t *tail) start(ctx context.Context) error {
+	last, err := query[struct{ Position int64 }](ctx, t.log, `select coalesce(max(position), 0) from {schema}.runs`)
+	if err != nil {
+		return err
+	}
+	t.position = last[0].Position
+	t.started.Store(true)
+	woken := make(chan struct{}, 1)
+	t.running.Go(func() { t.listen(woken) })
+	t.running.Go(func() { t.follow(woken) })
+	return nil
+}
+
+// wait is for a log whose life has ended. It waits for a start that is under way, and lets no other come.
+func (t *tail) wait() {
+	t.mu.Lock()
+	t.started.Store(true)
+	t.mu.Unlock()
+	t.running.Wait()
+}
+
+func (t *tail) poll(ctx context.Context) error {
+	type changeRow struct {
+		Position int64
+		Session  string
+		After    uint64
+		storedHead
+	}
+	const statement = `select r.position, (select id from {schema}.sessions where ordinal = r.session), r.after, r.seq, r.hash
+		from {schema}.runs r where r.position > $1 order by r.position limit $2`
+	for {
+		page, err := query[changeRow](ctx, t.log, statement, t.position, pageChanges)
+		for _, row := range page {
+			t.watchers.Publish(eventlog.Change{Stream: eventlog.Stream{Session: row.Session, Head: row.head()}, After: row.After})
+			t.position = row.Position
+		}
+		if len(page) < pageChanges {
+			return err
+		}
+	}
+}
+
+func (t *tail) follow(woken <-chan struct{}) {
+	life, ticker := t.log.life, time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	for ; life.Err() == nil; sleep(life, pollGap) {
+		select {
+		case <-life.Done():
+		case <-woken:
+		case <-ticker.C:
+		}
+		if err := t.catchUp(life, func() {}); err != nil && life.Err() == nil {
+			t.log.logger.Error("agentlog: the log cannot be followed just now", "error", err)
+			sleep(life, pollEvery)
+		}
+	}
+}
+
+// listen reports no error, since the polls go on without it.
+func (t *tail) listen(woken chan<- struct{}) {
+	for life := t.log.life; life.Err() == nil; sleep(life, pollEvery) {
+		if pooled, err := t.log.pool.Acquire(life); err == nil {
+			t.listenOn(pooled.Hijack(), woken)
+		}
+	}
+}
+
+func (t *tail) listenOn(conn *pgx.Conn, woken chan<- struct{}) {
+	const quiet = 30 * time.Second // after which a connection may be dead, and not know it
+	life := t.log.life
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(life), time.Second)
+		defer cancel()
+		_ = conn.Close(ctx) // it has failed, or is of no more use
+	}()
+	for {
+		ctx, cancel := context.WithTimeout(life, quiet)
+		_, err := conn.Exec(ctx, t.log.sql(`listen "{channel}"`))
+		listening := err == nil
+		for ; err == nil; _, err = conn.WaitForNotification(ctx) {
+			signal(woken)
+		}
+		timedOut := ctx.Err() != nil
+		if cancel(); !listening || !timedOut || life.Err() != nil {
+			return
+		}
+	}
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
