@@ -102,6 +102,11 @@ func (r *Ruled) Advises() bool {
 	return r.Verdict == VerdictWarn || r.Verdict == VerdictRemind && r.Call != ""
 }
 
+// Closes reports whether the ruling itself gives its call the outcome [OutcomeNotRun].
+func (r *Ruled) Closes() bool {
+	return r.Call != "" && !r.Advises() && !r.Verdict.Admits() && r.Verdict != VerdictStop
+}
+
 // CallHeld asks a person about a call that the policy allowed.
 type CallHeld struct {
 	decision

@@ -103,8 +103,8 @@ func (s *State) ruled(b *eventlog.Ruled) error {
 			if c.Approved { // and now judged again
 				c.clear()
 			}
-		case eventlog.VerdictWarn, eventlog.VerdictStop:
-		default:
+		}
+		if b.Closes() {
 			s.close(c, eventlog.OutcomeNotRun, eventlog.Text(b.Message))
 		}
 		if !b.Advises() {

@@ -97,7 +97,7 @@ func (o *Operator) deltaWriter(session string, after uint64) *deltaWriter {
 func (w *deltaWriter) close() {
 	w.hub.mu.Lock()
 	defer w.hub.mu.Unlock()
-	if w.hub.writing[w.session] == w { // else its model has hung, and another has been asked since
+	if w.hub.writing[w.session] == w { // else another has been asked since
 		delete(w.hub.writing, w.session)
 	}
 }

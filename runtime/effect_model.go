@@ -37,6 +37,7 @@ func (d *driver) modelEffect(number int) effect {
 		run: func(ctx context.Context) eventlog.Input {
 			deltas := d.rt.deltaWriter(d.session, asked)
 			defer deltas.close()
+			defer context.AfterFunc(ctx, deltas.close)() // the model may never return
 			emit := deltas.write
 			if request.Purpose != "" { // a subscriber would take it for the agent's words to the user
 				emit = func(Delta) {}

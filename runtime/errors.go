@@ -14,6 +14,8 @@ var (
 	ErrClosed = errors.New("the runtime is closed")
 	// ErrInvalid means that a request is wrong in itself, as an empty message is. Nothing was recorded.
 	ErrInvalid = errors.New("invalid")
+	// ErrExists is the ErrInvalid of a session that was to be new.
+	ErrExists = invalid(errors.New("there is a session with that id already"))
 	// ErrEnded means that the session takes no more messages: see [eventlog.StopReason.Final].
 	ErrEnded = errors.New("the session has ended")
 	// ErrNotPending means that a call does not wait for the answer that was given.
@@ -33,6 +35,8 @@ func invalid(err error) error {
 type invalidError struct{ error }
 
 func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }
+
+func exists(session string) error { return fmt.Errorf("%s: %w", session, ErrExists) }
 
 func imported(session string) error {
 	return fmt.Errorf("%w: %s was imported from a transcript, so it can only be forked", ErrNotOurs, session)

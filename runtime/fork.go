@@ -43,7 +43,7 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 	}
 	return rt.appendInputs(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
 		if s.Head().Seq > 0 {
-			return nil, invalid(fmt.Errorf("there is a session named %s already", session))
+			return nil, exists(session)
 		}
 		return events, nil
 	})

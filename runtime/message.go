@@ -22,6 +22,7 @@ type message struct {
 	criteria    []string
 	constraints []string
 	labels      map[string]string
+	first       bool
 }
 
 // Once makes a message safe to send again: a session takes each key once, and a repeat gets the first one's result.
@@ -32,6 +33,9 @@ func Once(key string) SendOption {
 		}
 	}
 }
+
+// First has the message start its session, or else fail with [ErrExists]. A repeat under [Once] is no error.
+func First() SendOption { return func(m *message) { m.first = true } }
 
 // Attach adds an image or a file to the message.
 func Attach(media eventlog.Media) SendOption {
@@ -77,6 +81,8 @@ func (m *message) events(s *projector.State) ([]eventlog.Event, error) {
 	switch reason := s.StopReason(); {
 	case s.Keyed(m.key) > 0:
 		return nil, nil
+	case m.first:
+		return nil, exists(s.Session())
 	case reason.Final() && reason.Budget():
 		return nil, fmt.Errorf("session %s: %w (%s); amend its budget, and resume it", s.Session(), ErrEnded, reason)
 	case reason.Final():

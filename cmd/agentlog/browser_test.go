@@ -209,7 +209,9 @@ func TestInABrowserALiveCallIsApprovedAndMarkupStaysText(t *testing.T) {
 	}
 	b.click(".question summary")
 	b.fill("[name=args]", `{"command": "echo right > marks"}`)
+	b.answer(".question .primary") // which would run it as it was
 	b.answer(".question details button")
+	b.sees("#turn-2 .call", "edited by a person")
 	b.sees(".question", "rm marks")
 
 	b.click(`nav a[href="/waiting"]`)
@@ -224,9 +226,8 @@ func TestInABrowserALiveCallIsApprovedAndMarkupStaysText(t *testing.T) {
 
 	b.back()
 	b.sees("#turn-3", "Keep it.")
-	b.fill("[name=text]", "Go on.")
 	b.click("#send button")
-	b.sees("#turn-4", "Go on.")
+	b.sees("#turn-4", "Half a thought")
 	b.sees("#writing", "being written")
 	b.sees("#draft", "Still writing "+hostile[:40])
 	if b.holds(`window.ran || document.querySelector("#made, main script, main img")`) {

@@ -28,6 +28,7 @@ func (a *app) drive(ctx context.Context, j job) (err error) {
 	if err := a.checkFree(j.session); err != nil {
 		return err
 	}
+	j.recipe.Served = false
 	built, err := j.recipe.Build(ctx, a.log)
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func (a *app) resume(ctx context.Context, f *agentFlags, id string) error {
 	if err != nil {
 		return err
 	}
-	if recipe.Recorded(from.State) == nil || recipe.Served(from.State) && errors.Is(a.checkFree(from.Session()), eventlog.ErrBusy) {
+	if stored := recipe.Recorded(from.State); stored == nil || stored.Served && errors.Is(a.checkFree(from.Session()), eventlog.ErrBusy) {
 		return a.resumeElsewhere(ctx, f, from.State)
 	}
 	j := job{session: from.Session()}

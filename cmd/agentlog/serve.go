@@ -57,7 +57,7 @@ $AGENTLOG_READ_TOKEN, if set, is a second one that may only read.`,
 	flags.StringVar(&f.listen, "listen", usualAddress, "the `ADDR` to listen on. With no host it is loopback, and with port 0 any that is free")
 	flags.StringArrayVar(&f.hosts, "host", nil, "also answer to this `NAME`, besides localhost and IP addresses; may be repeated")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no token steer")
-	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started in another workspace, log or account")
+	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started elsewhere, or with other settings")
 	return f.addTo(cmd)
 }
 

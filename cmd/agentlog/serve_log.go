@@ -98,6 +98,7 @@ func (a *app) serveAgent(ctx context.Context, s *served, f *serveFlags, options 
 	if err != nil {
 		return err
 	}
+	r.Served = true
 	built, err := r.Build(ctx, a.log)
 	if err != nil {
 		return err
@@ -112,6 +113,7 @@ func (a *app) serveAgent(ctx context.Context, s *served, f *serveFlags, options 
 	}
 	a.warnOf(log)
 	s.Log, s.Agent, s.closers = log, built.Agent.Name, append(s.closers, log.Close)
+	s.Drives = func(of *projector.State) bool { return of.Start().Agent == r.Name && (f.adopt || r.Continues(of)) }
 	if !f.adopt {
 		options = append(options, runtime.Only(r.Continues))
 		a.warnOfStrangers(ctx, log, r)
@@ -141,6 +143,6 @@ func (a *app) warnOfStrangers(ctx context.Context, log eventlog.Log, r *recipe.R
 		}
 	}
 	if strangers > 0 {
-		a.say("Not driving " + screen.Count(strangers, "unfinished session") + " from another workspace, log or account. --adopt would, under their own policies.")
+		a.say("Not driving " + screen.Count(strangers, "unfinished session") + " of that name from another workspace, log or account, or with other settings. --adopt would, under their own policies.")
 	}
 }

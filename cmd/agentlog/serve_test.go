@@ -217,8 +217,11 @@ func TestServeDrivesItsOwnSessionsAndNoStrangers(t *testing.T) {
 	stranger.stands(4, "waiting shell approval", append(run, "--id", "theirs")...)
 	stranger.run(0, "amend", "theirs", "--set", "default=allow")
 	u.stands(4, "waiting shell approval", run...)
+	u.stands(4, "waiting shell approval", append(run, "--id", "checked", "--check", "false")...)
 
 	s := u.site(agent...)
+	s.approve("checked") // which would end without its check
+	s.page(http.StatusOK, "GET /sessions/checked", "").says("does not drive this session").omits("agentlog resume")
 	s.approve("s")
 	s.api(http.StatusCreated, "POST /sessions", `{"id": "new", "text": "My token is `+s.Token+`"}`)
 	s.api(http.StatusCreated, "POST /sessions/theirs/fork", `{"id": "copy", "turn": 0}`)
@@ -227,7 +230,7 @@ func TestServeDrivesItsOwnSessionsAndNoStrangers(t *testing.T) {
 	s.api(http.StatusOK, "POST /sessions/new/pause", "")
 	s.comesTo("s", "waiting")
 	u.stands(0, "waiting shell approval", "resume", "new")
-	s.stop().complains("Not driving 1 unfinished session")
+	s.stop().complains("Not driving 2 unfinished sessions")
 	if marks := u.read("marks"); marks != "ran\n" {
 		t.Errorf("the commands have left %q", marks)
 	}

@@ -90,8 +90,11 @@ func (f *follower) run(ctx context.Context, stop <-chan struct{}, changes <-chan
 }
 
 func (f *follower) drain(ctx context.Context, changes <-chan eventlog.Change) {
+	enough := time.After(grace / 4) // a busy log is never quiet, and the spans in hand need the rest
 	for quiet := 0; quiet < quietSteps; quiet++ {
 		select {
+		case <-enough:
+			return
 		case change, open := <-changes:
 			if !open {
 				f.config.Logger.Warn("telemetry ended before it had caught up with the log")

@@ -22,12 +22,13 @@ const (
 
 // Grant is what an [Authorizer] makes of a request. The zero Grant is a stranger's, who gets a 401.
 type Grant struct {
-	// Who is recorded as the author of each request.
+	// Who is recorded as the author of an answer, a pause, a resumption, a cancel, an amendment or a kill.
 	Who    string
 	Access Access
 }
 
 // Authorizer says who is calling. On the routes of one session, its id is the request's path value "id".
+// It is asked again with the id that a caller gives a new session, and with the eldest ancestor of a child that is resumed.
 // An error means that it could not tell: that is logged, and the caller gets a 503. It must be safe for concurrent use.
 type Authorizer func(*http.Request) (Grant, error)
 
@@ -68,6 +69,14 @@ func (h *Handler) Admit(r *http.Request, need Access) (Grant, error) {
 	default:
 		return grant, nil
 	}
+}
+
+// admitTo asks about a further session that a request would change.
+func (h *Handler) admitTo(x *exchange, session string) error {
+	r := x.Clone(x.Context())
+	r.SetPathValue("id", session)
+	_, err := h.Admit(r, Steer)
+	return err
 }
 
 // knowsHost keeps out a site that has pointed its own name at this address. That takes a name, so any address will do.

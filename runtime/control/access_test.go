@@ -67,16 +67,17 @@ func TestTheHostAndTheOriginAreChecked(t *testing.T) {
 func TestAnAuthorizerMayGoByTheSession(t *testing.T) {
 	s := newService(t, "default: allow", script.Script(script.Say("Hi.")))
 	s.start("mine")
-	s.mount(control.Config{Log: s.log, Authorize: func(r *http.Request) (control.Grant, error) {
+	s.mount(control.Config{Log: s.log, Runtime: s.rt, Authorize: func(r *http.Request) (control.Grant, error) {
 		switch r.PathValue("id") {
 		case "mine":
-			return control.Grant{Who: "kim", Access: control.Read}, nil
+			return control.Grant{Who: "kim", Access: control.Steer}, nil
 		case "down":
 			return control.Grant{Access: control.Steer}, errors.New("the directory at a private address is down")
 		}
 		return control.Grant{Who: "kim"}, nil
 	}})
 	s.state("mine")
+	s.refuses(http.StatusForbidden, "forbidden", "may not see", "POST /sessions/mine/fork", `{"id": "theirs", "turn": 0}`)
 	s.refuses(http.StatusForbidden, "forbidden", "may not see", "GET /sessions", "")
 	if answer := s.call(http.StatusServiceUnavailable, "GET /sessions/down", ""); strings.Contains(string(answer), "private") {
 		t.Errorf("a stranger was told %s", answer)

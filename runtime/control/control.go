@@ -118,7 +118,7 @@ func (h *Handler) routes() []route {
 		{get, "/sessions/{id}/events", h.stream},
 		{post, "/sessions/{id}/messages", steering(h, h.send)},
 		{post, "/sessions/{id}/pause", steering(h, plainly(h.operator.Pause))},
-		{post, "/sessions/{id}/resume", steering(h, plainly(h.operator.Resume))},
+		{post, "/sessions/{id}/resume", steering(h, h.resume)},
 		{post, "/sessions/{id}/cancel", steering(h, plainly(h.operator.Cancel))},
 		{post, "/sessions/{id}/amend", steering(h, h.amend)},
 		{post, "/sessions/{id}/labels", steering(h, h.label)},

@@ -34,7 +34,7 @@ var (
 	codeForbidden    = code{"forbidden", http.StatusForbidden}
 	codeNotFound     = code{"not_found", http.StatusNotFound}
 	codeMethod       = code{"method_not_allowed", http.StatusMethodNotAllowed}
-	codeExists       = code{"exists", http.StatusConflict}
+	codeChanged      = code{"changed", http.StatusConflict}
 	codeTooLarge     = code{"too_large", http.StatusRequestEntityTooLarge}
 	codeInternal     = code{"internal", http.StatusInternalServerError}
 	codeNoAgent      = code{"no_agent", http.StatusNotImplemented}
@@ -46,6 +46,7 @@ var codeOf = []struct {
 	code
 }{
 	{eventlog.ErrNotFound, codeNotFound},
+	{runtime.ErrExists, code{"exists", http.StatusConflict}},
 	{runtime.ErrInvalid, codeInvalid},
 	{runtime.ErrNotPending, code{"not_pending", http.StatusConflict}},
 	{runtime.ErrEnded, code{"ended", http.StatusConflict}},
@@ -76,7 +77,7 @@ func ErrorOf(err error) *Error {
 			return refusal(c.code, "%v", err)
 		}
 	}
-	return refusal(codeInternal, "%v", err)
+	return refusal(codeInternal, "the request has failed, and the server's own log says why") // the cause may name hosts and accounts
 }
 
 func (h *Handler) fail(x *exchange, err error) {

@@ -35,6 +35,8 @@ func (p position) compare(q position) int {
 type frame struct {
 	position
 	text []byte
+	// closes is set for an event after which the earlier deltas are of no reply that is under way.
+	closes bool
 }
 
 // feed encodes a session's updates once for all of its clients, who would otherwise take the cores from its driver.
@@ -115,12 +117,34 @@ func (f *feed) follow(ctx context.Context, operator *runtime.Operator, session s
 			text, err = appendEvent(text, session, update.Record)
 		default:
 			at.deltas++
-			text, err = appendNamed(text, "delta", deltaDocument{at.seq, update.Delta.Text, update.Delta.Reasoning})
+			text, err = appendNamed(text, "delta", deltaDocument{update.Delta.Text, update.Delta.Reasoning})
 		}
-		if f.add(frame{at, text}, err); err != nil {
+		if f.add(frame{at, text, closesReply(update.Event.Body)}, err); err != nil {
 			return
 		}
 	}
+}
+
+func closesReply(body eventlog.Body) bool {
+	switch body.(type) {
+	case *eventlog.ModelReplied, *eventlog.ModelFailed, *eventlog.ModelAsked, *eventlog.Ended:
+		return true
+	}
+	return false
+}
+
+// replyBefore is the deltas of the reply under way that a client would miss by starting after some event that came in its middle.
+func (f *feed) replyBefore(at position) (text []byte) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, earlier := range f.frames {
+		if earlier.closes {
+			text = nil
+		} else if earlier.deltas > 0 && earlier.compare(at) < 0 {
+			text = append(text, earlier.text...)
+		}
+	}
+	return text
 }
 
 func (f *feed) add(next frame, err error) {
@@ -153,7 +177,7 @@ func (f *feed) since(at position) (batch, error) {
 		return b, nil
 	}
 	if at.compare(f.base) < 0 {
-		b.frames = append(b.frames, frame{f.base, appendDropped(nil, f.base.deltas-at.deltas)})
+		b.frames = append(b.frames, frame{position: f.base, text: appendDropped(nil, f.base.deltas-at.deltas)})
 	}
 	i, found := slices.BinarySearchFunc(f.frames, at, frame.compare)
 	if found {
@@ -181,7 +205,7 @@ func (fs *feeds) fromLog(ctx context.Context, session string, at position) (read
 		} else if err != nil {
 			return read, err
 		}
-		if read = (frame{position{seq: record.Seq}, text}); len(text) >= feedSize {
+		if read = (frame{position: position{seq: record.Seq}, text: text}); len(text) >= feedSize {
 			break
 		}
 	}
@@ -192,7 +216,6 @@ func (fs *feeds) fromLog(ctx context.Context, session string, at position) (read
 }
 
 type deltaDocument struct {
-	After     uint64 `json:"after"`
 	Text      string `json:"text"`
 	Reasoning bool   `json:"reasoning"`
 }

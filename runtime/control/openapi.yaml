@@ -88,7 +88,7 @@ paths:
         An event is a message with no name. Its id is its sequence number, and its data is as `agentlog export` has it.
         None is ever left out. The other messages have no id:
 
-        - `delta`, `{after, text, reasoning}`: a piece of the reply that follows event `after`. It is only a candidate.
+        - `delta`, `{text, reasoning}`: a piece of the reply that is being written. It is only a candidate.
           A stream that is opened in the middle of a reply begins with what there is of it.
         - `dropped`, `{deltas}`: so many were missed, by being too slow.
         - `failure`, as an error's body: the stream cannot go on.
@@ -241,8 +241,8 @@ components:
     key:
       name: Idempotency-Key
       in: header
-      description: Makes the request safe to send again. A new session that is given an `id` is answered with `exists` the second time.
-      schema: {type: string, maxLength: 256}
+      description: Makes the request safe for its caller to send again. The bodies are not compared.
+      schema: {type: string}
     q:
       name: q
       in: query
@@ -310,6 +310,7 @@ components:
         policy: {type: string, description: "A whole policy file, to put in place of the session's."}
         without: {$ref: "#/components/schemas/Texts", description: "Controls to remove from that, such as drift.repeat."}
         set: {type: object, description: Values to set after that., examples: [{budget.turns: 200}]}
+        expects: {type: string, description: "The checkpoint's `policy`. If the session has another by now, the answer is `changed`."}
         revoke: {type: boolean, description: "Withdraws the approvals for the session, and those of calls that have not started."}
     Labelling:
       type: object
@@ -329,7 +330,7 @@ components:
               type: string
               description: |
                 400 `invalid`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
-                409 `exists`, `not_pending`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
+                409 `exists`, `changed`, `not_pending`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
     KillSwitch:
       type: object

@@ -3,12 +3,14 @@ package control
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -22,12 +24,12 @@ type beginning struct {
 }
 
 func (h *Handler) start(x *exchange, body beginning) error {
+	if err := body.check(); err != nil {
+		return err
+	}
 	return h.create(x, body.ID, func(session, key string) error {
-		if err := body.check(); err != nil {
-			return err
-		}
-		return h.config.Runtime.Post(x.Context(), session, body.Text,
-			runtime.Once(key), runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(body.Labels))
+		return h.config.Runtime.Post(x.Context(), session, body.Text, runtime.First(), runtime.Once(key),
+			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(body.Labels))
 	})
 }
 
@@ -37,39 +39,49 @@ type forking struct {
 }
 
 func (h *Handler) fork(x *exchange, body forking) error {
-	return h.create(x, body.ID, func(session, _ string) error {
-		if body.Turn == nil {
-			return refusal(codeInvalid, "a fork needs the turn to go on from")
+	if body.Turn == nil {
+		return refusal(codeInvalid, "a fork needs the turn to go on from")
+	}
+	return h.create(x, body.ID, func(session, key string) error {
+		failure := h.config.Runtime.Fork(x.Context(), x.session(), *body.Turn, session)
+		if key == "" || !errors.Is(failure, runtime.ErrExists) {
+			return failure
 		}
-		return h.config.Runtime.Fork(x.Context(), x.session(), *body.Turn, session)
+		err := h.catalog.with(x.Context(), session, func(s *projector.State) {
+			if made := s.Fork(); made != nil && made.Parent == x.session() && made.Turn == *body.Turn { // by an earlier try
+				failure = nil
+			}
+		})
+		return cmp.Or(err, failure)
 	})
 }
 
 // create names a new session, unless the caller has. The same key gives the same name, so that a retry finds what it began.
 func (h *Handler) create(x *exchange, named string, begin func(session, key string) error) error {
-	if h.config.Runtime == nil {
+	switch {
+	case h.config.Runtime == nil:
 		return refusal(codeNoAgent, "this server has no agent, so it cannot start or fork a session")
+	case named == "." || named == ".." || named == "/":
+		return refusal(codeInvalid, "no URL could name a session with the id %q", named)
 	}
-	key, err := x.idempotencyKey()
-	if err != nil {
-		return err
-	}
-	id := ulid.Make()
+	id, key := ulid.Make(), x.idempotencyKey()
 	if key != "" {
-		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", x.grant.Who, x.session(), key))
+		digest := sha256.Sum256(fmt.Appendf(nil, "%q %s", x.session(), key))
 		copy(id[:], digest[:])
 	}
 	session := cmp.Or(named, strings.ToLower(id.String()))
-	switch head, err := h.config.Log.Head(x.Context(), session); {
+	before, err := h.config.Log.Head(x.Context(), session)
+	if err == nil && named != "" {
+		err = h.admitTo(x, named)
+	}
+	if err == nil {
+		err = begin(session, key)
+	}
+	switch {
 	case err != nil:
 		return err
-	case head.Seq > 0 && named != "":
-		return refusal(codeExists, "there is a session named %s already", session)
-	case head.Seq > 0:
+	case before.Seq > 0:
 		return h.replyWithState(x, http.StatusOK, session)
-	}
-	if err := begin(session, key); err != nil {
-		return err
 	}
 	return h.replyWithState(x, http.StatusCreated, session)
 }

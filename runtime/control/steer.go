@@ -1,7 +1,10 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -10,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -37,6 +41,16 @@ func plainly(request func(context.Context, string, ...runtime.RequestOption) err
 	return func(x *exchange, body remark) error { return request(x.Context(), x.session(), body.of(x)...) }
 }
 
+// resume takes up a child's whole tree.
+func (h *Handler) resume(x *exchange, body remark) error {
+	if root := h.operator.Root(x.Context(), x.session()); root != x.session() {
+		if err := h.admitTo(x, root); err != nil {
+			return err
+		}
+	}
+	return h.operator.Resume(x.Context(), x.session(), body.of(x)...)
+}
+
 type message struct {
 	Text string `json:"text"`
 }
@@ -48,25 +62,20 @@ func (m message) check() error {
 	return nil
 }
 
-// idempotencyKey is bounded because a session keeps each for good.
-func (x *exchange) idempotencyKey() (string, error) {
-	const maxSize = 256
+// idempotencyKey is one caller's own. It is a digest, since a session keeps it for good, and unmasked.
+func (x *exchange) idempotencyKey() string {
 	key := x.Header.Get("Idempotency-Key")
-	if len(key) > maxSize {
-		return "", refusal(codeInvalid, "the Idempotency-Key is longer than %d bytes", maxSize)
+	if key == "" {
+		return ""
 	}
-	return key, nil
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q", x.grant.Who, key)))
 }
 
 func (h *Handler) send(x *exchange, body message) error {
-	key, err := x.idempotencyKey()
-	if err == nil {
-		err = body.check()
-	}
-	if err != nil {
+	if err := body.check(); err != nil {
 		return err
 	}
-	return h.operator.Post(x.Context(), x.session(), body.Text, runtime.Once(key))
+	return h.operator.Post(x.Context(), x.session(), body.Text, runtime.Once(x.idempotencyKey()))
 }
 
 type approval struct {
@@ -111,6 +120,8 @@ type amendment struct {
 	Without []string                  `json:"without"`
 	Set     map[string]jsontext.Value `json:"set"`
 	Revoke  bool                      `json:"revoke"`
+	// Expects is the policy that the caller has edited, if that matters.
+	Expects string `json:"expects"`
 }
 
 func (h *Handler) amend(x *exchange, body amendment) error {
@@ -120,6 +131,13 @@ func (h *Handler) amend(x *exchange, body amendment) error {
 		return refusal(codeInvalid, "%v", err)
 	case len(edits) == 0 && !body.Revoke:
 		return refusal(codeInvalid, "an amendment needs policy, without, set or revoke")
+	}
+	var current string
+	if err := h.catalog.with(x.Context(), x.session(), func(s *projector.State) { current = s.Policy() }); err != nil {
+		return err
+	}
+	if body.Expects != "" && body.Expects != current {
+		return refusal(codeChanged, "someone has amended the policy meanwhile; read it again, and make the change to that")
 	}
 	options := body.of(x)
 	if body.Revoke {
@@ -166,7 +184,7 @@ type killDocument struct {
 
 func (h *Handler) killSwitch(x *exchange) error {
 	thrown, err := h.operator.Killed(x.Context())
-	if err != nil {
+	if err = cmp.Or(checkQuery(x.URL), err); err != nil {
 		return err
 	}
 	var doc killDocument

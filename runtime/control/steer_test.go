@@ -1,8 +1,10 @@
 package control_test
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -82,6 +84,41 @@ func TestStartingAndForkingAreSafeToRetry(t *testing.T) {
 	s.refuses(http.StatusConflict, "exists", "already", "POST /sessions", `{"text": "Go.", "id": "`+fork.ID+`"}`)
 	s.refuses(http.StatusBadRequest, "invalid", "0 to 3", "POST /sessions/"+parent.ID+"/fork", `{"turn": 9}`)
 	s.refuses(http.StatusBadRequest, "invalid", "the turn", "POST /sessions/"+parent.ID+"/fork", `{}`)
+}
+
+func TestOfRacingStartsOneWinsAndRacingRetriesAllSucceed(t *testing.T) {
+	s := newService(t, "default: allow", script.Script(script.Say("Hi.")))
+	race := func(route, body string, key func(int) string) (taken int) {
+		statuses := make(chan int)
+		for i := range 8 {
+			go func() {
+				response, err := s.server.Client().Do(s.request(route, body, "Idempotency-Key", key(i)))
+				check(cmp.Or(err, response.Body.Close()))
+				statuses <- response.StatusCode
+			}()
+		}
+		for range 8 {
+			if status := <-statuses; status < 300 {
+				taken++
+			} else if status != http.StatusConflict {
+				t.Errorf("%s: %d", route, status)
+			}
+		}
+		return taken
+	}
+	same := func(int) string { return "k" }
+	equal(t, "starts", race("POST /sessions", `{"id": "s", "text": "Go."}`, strconv.Itoa), 1)
+	equal(t, "retries", race("POST /sessions", `{"id": "t", "text": "Go."}`, same), 8)
+	equal(t, "forks", race("POST /sessions/s/fork", `{"turn": 0}`, same), 8)
+	equal(t, "sessions and messages", []int{len(s.ids("")), len(recorded[*eventlog.UserSpoke](s, "s")), len(recorded[*eventlog.UserSpoke](s, "t"))}, []int{3, 1, 1})
+}
+
+func TestAnAmendmentCanAskNotToUndoAnother(t *testing.T) {
+	s := newService(t, "default: ask", script.Script(pays(1)))
+	s.start("s")
+	seen := strconv.Quote(decode[projector.Checkpoint](s.call(http.StatusOK, "GET /sessions/s/checkpoint", "")).Policy)
+	s.post("/sessions/s/amend", `{"policy": "default: deny", "expects": `+seen+`}`)
+	s.refuses(http.StatusConflict, "changed", "meanwhile", "POST /sessions/s/amend", `{"policy": "default: allow", "expects": `+seen+`}`)
 }
 
 func TestTheKillSwitch(t *testing.T) {

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -43,12 +44,15 @@ func (h *Handler) stream(x *exchange) error {
 	if x.Method == http.MethodHead {
 		return nil
 	}
+	if errors.Is(http.NewResponseController(x.w).Flush(), http.ErrNotSupported) {
+		return refusal(codeInternal, "this server cannot stream: a middleware has wrapped its ResponseWriter in one with no Unwrap method")
+	}
 	ctx, cancel := context.WithTimeout(x.Context(), streamLife)
 	defer cancel()
 	c := client{exchange: x, feeds: h.feeds, feed: f, at: position{seq: after}}
 	if err := c.follow(ctx); err != nil && ctx.Err() == nil {
 		text, _ := appendNamed(nil, "failure", errorDocument{ErrorOf(err)}) // it is plain data
-		c.send(frame{c.at, text})
+		c.send(frame{position: c.at, text: text})
 	}
 	return nil
 }
@@ -65,7 +69,7 @@ type client struct {
 func (c *client) follow(ctx context.Context) error {
 	quiet := time.NewTicker(heartbeat)
 	defer quiet.Stop()
-	for open := c.send(frame{c.at, []byte("retry: 1000\n\n")}); open && ctx.Err() == nil; {
+	for open := c.send(frame{position: c.at, text: append([]byte("retry: 1000\n\n"), c.feed.replyBefore(c.at)...)}); open && ctx.Err() == nil; {
 		b, err := c.feed.since(c.at)
 		if b.behind {
 			b.frames = make([]frame, 1)
@@ -79,7 +83,7 @@ func (c *client) follow(ctx context.Context) error {
 			case <-ctx.Done():
 			case <-b.moved:
 			case <-quiet.C:
-				open = c.send(frame{c.at, []byte(":\n\n")})
+				open = c.send(frame{position: c.at, text: []byte(":\n\n")})
 			}
 		} else if open = c.send(b.frames...); !b.behind {
 			time.Sleep(pace)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync"
@@ -103,8 +104,12 @@ func TestAStreamHasEventsAndDeltasAndResumes(t *testing.T) {
 	}
 	model <- "<i>\n\nid: 9\n"
 	delta := live.next()
+	labelled := s.post("/sessions/s/labels", `{"labels": {"a": "b"}}`).Seq
+	if late := s.stream(fmt.Sprint("/sessions/s/events?after=", labelled)).next(); !strings.Contains(late.data, "Before anyone listens.") {
+		t.Errorf("for a second client, the beginning of the reply is %v", late)
+	}
 	model <- ""
-	equal(t, "delta", []string{delta.id, delta.name, delta.data}, []string{"", "delta", fmt.Sprintf(`{"after":%d,"text":"\u003ci\u003e\n\nid: 9\n","reasoning":false}`, asked)})
+	equal(t, "delta", []string{delta.id, delta.name, delta.data}, []string{"", "delta", `{"text":"\u003ci\u003e\n\nid: 9\n","reasoning":false}`})
 	last := live.untilEnded(t, int(asked)+1)
 
 	equal(t, "after the query's", s.stream("/sessions/s/events?after=2").untilEnded(t, 3), last)
@@ -165,6 +170,16 @@ func TestStalledClientsHoldUpNeitherTheRunNorTheOthers(t *testing.T) {
 	done := s.comesTo("s", projector.StatusCompleted)
 	reading.Wait()
 	equal(t, "what a stalled client gets in the end", stalled[0]().untilEnded(t, 1), int(done.Seq))
+}
+
+func TestAStreamThatCannotBeFlushedSaysSo(t *testing.T) {
+	s := newService(t, "default: allow", script.Script(script.Say("Hi.")))
+	s.start("s")
+	answer := httptest.NewRecorder()
+	http.StripPrefix("/api", s.handler).ServeHTTP(struct{ http.ResponseWriter }{answer}, s.request("GET /sessions/s/events", ""))
+	if answer.Code != http.StatusInternalServerError || !strings.Contains(answer.Body.String(), "Unwrap") {
+		t.Errorf("got %d %s", answer.Code, answer.Body)
+	}
 }
 
 func TestStreamsAreBounded(t *testing.T) {

@@ -4,7 +4,9 @@ package collector
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -25,6 +27,15 @@ import (
 
 // retries fit in the ten seconds that a request is given by default. The SDK's first wait alone is five.
 var retries = otlptracehttp.RetryConfig{Enabled: true, InitialInterval: 250 * time.Millisecond, MaxInterval: 2 * time.Second, MaxElapsedTime: time.Minute}
+
+// direct refuses redirects, which would take the headers and the content elsewhere, or make a sign-in page pass for a collector.
+// It poses as the choice of a proxy, since a client of our own would lose the standard variables' certificates.
+func direct(r *http.Request) (*url.URL, error) {
+	if r.Response != nil {
+		return nil, errors.New("it answered with a redirect, which is not followed")
+	}
+	return http.ProxyFromEnvironment(r)
+}
 
 // Collector is where spans and metrics go.
 type Collector struct {
@@ -50,7 +61,7 @@ func Open(ctx context.Context, endpoint string, live bool) (*Collector, error) {
 	}
 	c := &Collector{Config: otel.Config{Resource: service}, Flush: func(context.Context) error { return nil }}
 	if spansTo.url != nil {
-		exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(spansTo.url.String()), otlptracehttp.WithRetry(retries))
+		exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(spansTo.url.String()), otlptracehttp.WithRetry(retries), otlptracehttp.WithProxy(direct))
 		if err != nil {
 			return nil, spansTo.explain(err)
 		}
@@ -63,7 +74,7 @@ func Open(ctx context.Context, endpoint string, live bool) (*Collector, error) {
 }
 
 func (c *Collector) addMeters(ctx context.Context, to peer, live bool) error {
-	plain, err := otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(to.url.String()), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retries)))
+	plain, err := otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(to.url.String()), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retries)), otlpmetrichttp.WithProxy(direct))
 	if err != nil {
 		return to.explain(err)
 	}

@@ -68,9 +68,9 @@ func (s signal) secrets() (secrets []string, err error) {
 		return nil, nil
 	}
 	for i, header := range strings.Split(headers, ",") {
-		_, value, found := strings.Cut(header, "=")
+		key, value, found := strings.Cut(header, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(value))
-		if !found || err != nil {
+		if !found || err != nil || strings.ContainsAny(strings.TrimSpace(key), ": ") {
 			return nil, fmt.Errorf("entry %d of %s is not NAME=VALUE, with the value percent-encoded", i+1, name)
 		}
 		secrets = append(secrets, value, value[strings.LastIndex(value, " ")+1:]) // also without a scheme such as Bearer

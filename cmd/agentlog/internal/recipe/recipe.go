@@ -52,6 +52,8 @@ type Recipe struct {
 	// PolicyDigest is that of the policy file last given. SendersPolicy is set while the session has one that someone else chose.
 	PolicyDigest  string `yaml:"-" json:"policy_digest"`
 	SendersPolicy bool   `yaml:"-" json:"senders_policy"`
+	// Served is set for an agent that goes on with its sessions by itself: that of serve or worker.
+	Served bool `yaml:"-" json:"served"`
 	// Log is the real path of the log that the recipe was recorded in.
 	Log string `yaml:"-" json:"log"`
 

@@ -65,17 +65,28 @@ func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State)
 	return err == nil && signed(s.Session(), hashes, string(log.Cache().Get(ctx, cacheVouched, s.Session())))
 }
 
-// Served reports whether the session was last driven by this user's serve.
-func Served(s *projector.State) bool {
-	_, stored := recorded(s)
-	return stored.signedFor(AnySession)
-}
-
-// Continues reports whether a built recipe may take a session up unasked: this user started it, in this log and this workspace.
+// Continues reports whether a built recipe may take a session up unasked: it was started in this log, by this user unless that is a database,
+// and with the same settings. An agent that has a name of its own, and that serve or worker drives, may change all but its workspace.
 func (r *Recipe) Continues(s *projector.State) bool {
 	was, stored := recorded(s)
-	return was != nil && was.Log == r.Log && was.Workspace == r.Workspace && was.IsTeam == r.IsTeam && !was.SendersPolicy &&
-		stored.signedFor(s.Session(), AnySession)
+	switch {
+	case was == nil || was.Log != r.Log || was.Name != r.Name || was.Workspace != r.Workspace || was.SendersPolicy:
+		return false
+	case !strings.HasPrefix(r.Log, DatabasePrefix) && !stored.signedFor(s.Session(), AnySession):
+		return false
+	}
+	return was.Served && r.Name != New().Name || was.settings() == r.settings()
+}
+
+// DatabasePrefix and a database's id stand for it in a recipe's Log. Whoever may write to one is trusted, since its workers share no key.
+const DatabasePrefix = "database:"
+
+// settings leave out what only notes how the recipe was used.
+func (r *Recipe) settings() string {
+	bare := *r
+	bare.Protect, bare.PolicyDigest, bare.Served = nil, "", false
+	text, _ := json.Marshal(&bare, asRecorded) // it has been encoded before
+	return string(text)
 }
 
 func (r record) signedFor(sessions ...string) bool {

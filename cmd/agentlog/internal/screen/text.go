@@ -43,11 +43,14 @@ var (
 
 // Exact is for text that a person is to approve. It spells out all that would not show, or would pass for a plain space.
 func Exact(text string) string {
-	text = clean(text, func(r rune) bool {
-		return r != '\n' && r != ' ' && (unsafe(r) || unicode.In(r, unicode.Zs, unicode.Cf))
-	})
+	text = clean(text, Deceives)
 	text = edgeSpaces.ReplaceAllStringFunc(text, func(spaces string) string { return strings.Repeat(`\x20`, len(spaces)) })
 	return emptyLines.ReplaceAllStringFunc(text, func(breaks string) string { return "\n[" + Count(len(breaks), "line break") + "]\n" })
+}
+
+// Deceives is true of a character that would not show, or would pass for a plain space.
+func Deceives(r rune) bool {
+	return r != '\n' && r != ' ' && (unsafe(r) || unicode.In(r, unicode.Zs, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
 }
 
 func unsafe(r rune) bool {

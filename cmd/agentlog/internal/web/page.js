@@ -53,6 +53,8 @@ async function go(target, { record = "pushState", ...options } = {}) {
     document.title = title;
     draft = "";
     byID("page").replaceWith(page);
+    movedAt = performance.now();
+    restoreTyped();
     reveal(place.hash, options.method);
   } catch (error) {
     if (!signal.aborted) toast(`The page cannot be fetched: ${error.message}`);
@@ -71,6 +73,22 @@ function reveal(hash, posted) {
   else scrollTo(0, 0);
   document.querySelector("[autofocus]")?.focus();
 }
+
+// What is typed in a text box outlasts going to another page, or signing in again.
+const typed = new Map();
+const keyOf = (box) => `${shown} ${box.form.id} ${box.name}`;
+const isEdited = (form) => [...form.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue);
+
+function restoreTyped() {
+  for (const box of document.querySelectorAll("form:not([data-pinned]) textarea")) box.value = typed.get(keyOf(box)) ?? box.value;
+}
+
+addEventListener("input", ({ target }) => {
+  if (target.tagName !== "TEXTAREA") return;
+  typed.set(keyOf(target), target.value);
+  // Those buttons would approve the arguments as the model wrote them.
+  for (const button of target.closest(".question")?.querySelectorAll("[data-as-asked]") ?? []) button.disabled = isEdited(target.form);
+});
 
 // Keeping it fresh.
 
@@ -124,10 +142,11 @@ function morph(node, fresh) {
     return;
   }
   if (node.id === "draft" || node.isEqualNode(fresh)) return;
+  if (node.hasAttribute("data-pinned") && isEdited(node)) return; // an edit stays with what it began from
   if (node.classList.contains("target")) fresh.classList.add("target");
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || name === "inert" || value === node.getAttribute(name)) continue;
+    if (["open", "inert", "disabled"].includes(name) || value === node.getAttribute(name)) continue;
     if (value === null) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
@@ -222,6 +241,7 @@ async function act(form, submitter) {
     toast("");
     form.sent = null;
     form.reset();
+    for (const box of form.querySelectorAll("textarea")) typed.delete(keyOf(box));
     form.closest("details")?.removeAttribute("open");
     if ("opens" in form.dataset) await go(`/sessions/${encodeURIComponent(answer.id)}`);
     else await refresh(visit.signal);

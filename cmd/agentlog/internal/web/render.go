@@ -4,12 +4,14 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf16"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
@@ -62,6 +64,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"exact":    screen.Exact,
 		"brief":    func(text string) string { return screen.Clip(text, 140) },
 		"indented": indented,
+		"editable": editable,
 		"clock":    func(t eventlog.Time) string { return t.Time().Local().Format(time.TimeOnly) },
 		"number":   screen.Number[int],
 		"count":    screen.Count[int],
@@ -91,6 +94,21 @@ func render[Data any](name string, data Data) template.HTML {
 // lines spells out what would hide or reorder text, as on a terminal.
 func lines(text string) string {
 	return screen.CleanLines(strings.Trim(strings.ReplaceAll(text, "\r\n", "\n"), "\n"))
+}
+
+// editable is JSON text in which what would not show is written as an escape.
+func editable(args string) string {
+	var text strings.Builder
+	for _, r := range indented(args) {
+		if !screen.Deceives(r) {
+			text.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	return text.String()
 }
 
 // sections are a terminal's page, parted at its empty lines.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
@@ -36,9 +37,9 @@ type sessionPage struct {
 	Backtest  *link // whose findings are shown
 	// AtEnd is set if the page has the latest turn, and Answering if the model is at work on that.
 	AtEnd, Answering bool
-	// Idle is set if the session has work that nothing is doing, and Resume is then the command for it, if there is one.
-	Idle   bool
-	Resume string
+	// Idle says why nothing may be doing the work, and Resume is then the command for it, if there is one.
+	Idle, Resume string
+	HasParent    bool // in this log
 	steering
 }
 
@@ -46,8 +47,8 @@ type sessionPage struct {
 type steering struct {
 	API                                             string
 	CanPause, CanResume, CanCancel, CanSend, Amends bool
-	// Policy is the text to amend.
-	Policy string
+	// Policy is the text to amend, and Recorded what that was made from.
+	Policy, Recorded string
 	// ForkUpTo is the last turn that a fork can go on from, if one can.
 	ForkUpTo *int
 }
@@ -78,6 +79,10 @@ func (s *site) session(v *visit) error {
 	} else if err != nil {
 		return err
 	}
+	if page.Parent != "" {
+		head, _ := s.Log.Head(v.Context(), page.Parent) // else there is only no link
+		page.HasParent = head.Seq > 0
+	}
 	page.addTree(v, below)
 	page.addFindings(v)
 	f.Title = page.Title
@@ -95,8 +100,8 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 	}
 	own, reason := p.Format == "" && o.damage == nil, s.StopReason()
 	p.Answering = own && s.Phase() == projector.PhaseAsked && s.Errand() == nil
-	if p.Idle = own && p.Status == projector.StatusRunning && !s.InFlight() && p.Deadline == 0; p.Idle && recipe.Recorded(s) != nil {
-		p.Resume = view.Commands{Log: v.site.LogFlag, Root: p.Session}.Resume()
+	if own && p.Parent == "" {
+		p.noteIdle(v, s)
 	}
 	if !v.steers() || o.damage != nil {
 		return
@@ -105,10 +110,34 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 	p.steering = steering{
 		API: "/api" + sessionPath(p.Session), CanPause: own && reason == "" && !paused, CanResume: own && (paused || reason.Resumable()),
 		CanCancel: own && reason == "", CanSend: own && !reason.Final() && p.Parent == "" && !p.Program, Amends: own,
-		Policy: policyText(s.Policy()),
+		Policy: policyText(s.Policy()), Recorded: s.Policy(),
 	}
 	if v.site.Agent != "" {
 		p.ForkUpTo = new(s.Turn() - 1)
+	}
+}
+
+// noteIdle says what it can of a session that may have no driver. The log does not tell a slow one from a dead one.
+func (p *sessionPage) noteIdle(v *visit, s *projector.State) {
+	const longSilence = time.Minute
+	drives := v.site.Drives
+	switch {
+	case p.StopReason != "" && !s.InFlight() || drives != nil && drives(s):
+		return
+	case drives != nil:
+		p.Idle = "This server's agent does not drive this session: it is another agent's, or was started elsewhere or with other settings. What is answered here is only recorded."
+		return
+	case !s.NeedsDriver():
+		return
+	case !s.InFlight() && p.Deadline == 0:
+		p.Idle = "It has work to do, and waits for a process to take it up."
+	case time.Since(p.Updated.Time()) > longSilence || s.Stopping() != nil:
+		p.Idle, p.Answering = "Nothing has been recorded since "+view.TimeText(p.Updated)+", so its process may have ended.", false
+	default:
+		return
+	}
+	if recipe.Recorded(s) != nil {
+		p.Resume = view.Commands{Log: v.site.LogFlag, Root: p.Session}.Resume()
 	}
 }
 

@@ -25,8 +25,9 @@ type Config struct {
 	API *control.Handler
 	// Name stands for the log. LogFlag is what --log must be given in a command, if anything.
 	Name, LogFlag string
-	// Agent is the one that this process drives, if any.
-	Agent string
+	// Agent is the one that this process drives, if any, and Drives is then true of its sessions.
+	Agent  string
+	Drives func(*projector.State) bool
 	// Notes are what went by the way when transcripts were read into the log.
 	Notes source.Notes
 }
@@ -90,6 +91,9 @@ func (s *site) guarded(serve func(*visit) error) http.HandlerFunc {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="agentlog"`)
 			v.write(e.Status, frame{Title: "Sign in", Locked: true, Main: render("sign-in", e)})
 		default:
+			if e.Status == http.StatusInternalServerError && v.steers() { // the API keeps the cause to itself
+				e.Message = err.Error()
+			}
 			v.write(e.Status, frame{Title: http.StatusText(e.Status), Main: render("failure", e), Nav: v.nav()})
 		}
 	}

@@ -67,15 +67,17 @@ type reply struct {
 }
 
 type call struct {
-	Tool      string
-	Arguments []argument
-	Notes     []note
-	Stage     screen.Span
-	Results   []note
-	Child     string
-	Took      string
-	started   eventlog.Time
-	closed    bool
+	Tool             string
+	Arguments        []argument
+	Notes            []note
+	Stage            screen.Span
+	Results          []note
+	Child            string
+	Took             string
+	Edited           bool
+	digest           string
+	started          eventlog.Time
+	closed, approved bool
 }
 
 type argument struct {
@@ -112,6 +114,11 @@ func (t *timeline) add(e eventlog.Event) {
 		t.replied(e.Seq, b)
 	case *eventlog.ReplyCommitted:
 		t.committed(e.Seq, b)
+	case *eventlog.Amended:
+		for _, c := range t.calls {
+			c.approved = c.approved && !b.Revokes
+		}
+		t.notes(e)
 	case *eventlog.ReplyRejected:
 		if t.reply != nil {
 			t.reply.Standing, t.reply = "rejected", nil
@@ -151,10 +158,7 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 	}
 	r := &reply{Standing: "never committed", Text: excerptOf(view.PlainText(said), t.session, seq), Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq)}
 	for _, made := range b.Content.Calls() {
-		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run")}
-		for _, arg := range view.Arguments(made.Args) {
-			c.Arguments = append(c.Arguments, argument{arg[0], excerptOf(arg[1], t.session, seq)})
-		}
+		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run"), Arguments: t.arguments(made.Args, seq), digest: made.Digest()}
 		r.Proposed = append(r.Proposed, c)
 	}
 	t.put(&item{Seq: seq, Reply: r})
@@ -167,6 +171,13 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 			t.turn().Usage = view.TokensText(projector.Spend{Usage: b.Usage})
 		}
 	}
+}
+
+func (t *timeline) arguments(args string, seq uint64) (all []argument) {
+	for _, arg := range view.Arguments(args) {
+		all = append(all, argument{arg[0], excerptOf(arg[1], t.session, seq)})
+	}
+	return all
 }
 
 func (t *timeline) committed(seq uint64, b *eventlog.ReplyCommitted) {
@@ -186,14 +197,23 @@ func (t *timeline) toCall(c *call, e eventlog.Event) {
 	notes, stage := t.worded(e), c.Stage
 	switch b := e.Body.(type) {
 	case *eventlog.Ruled:
-		if b.Verdict == eventlog.VerdictAsk {
+		switch {
+		case b.Verdict == eventlog.VerdictAsk && !c.approved:
 			stage = screen.Caution("waits for approval")
-		} else if b.Verdict == eventlog.VerdictAllow && b.Control != "" {
-			notes = []note{{screen.Quiet(string(b.Verdict)), excerpt{Text: b.Control}}}
+		case b.Verdict == eventlog.VerdictAllow:
+			if stage = screen.Quiet("not started"); b.Control != "" {
+				notes = []note{{screen.Quiet(string(b.Verdict)), excerpt{Text: b.Control}}}
+			}
+		case b.Closes():
+			c.close(eventlog.OutcomeNotRun, 0, nil)
 		}
 	case *eventlog.CallHeld:
 		stage = screen.Caution("waits for approval")
-	case *eventlog.ApprovalGiven, *eventlog.DoubtResolved, *eventlog.CallCleared:
+	case *eventlog.ApprovalGiven:
+		if stage, c.approved = screen.Quiet("answered"), b.Granted; b.Granted && b.Args != "" && b.Digest == c.digest && !c.closed {
+			c.Arguments, c.Edited, c.digest = t.arguments(b.Args, e.Seq), true, eventlog.ToolCall{Tool: c.Tool, Args: b.Args}.Digest()
+		}
+	case *eventlog.DoubtResolved, *eventlog.CallCleared:
 		stage = screen.Quiet("answered")
 	case *eventlog.CallStarted:
 		stage, c.started, c.Child, notes = screen.Name("started"), e.At, b.Child, nil
