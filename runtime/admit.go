@@ -82,7 +82,7 @@ func (rt *Runtime) meterChange(ctx context.Context, change eventlog.Change) erro
 			return err
 		}
 		if !e.Observed {
-			rt.meter.Observe(change.Session, e)
+			rt.meter.Sight(change.Session, e)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -102,6 +103,9 @@ func (d *driver) startEffects(stored *draft) error {
 	if d.line.stop() != nil {
 		return d.commit(always())
 	}
+	if d.lease.Err() != nil { // as after a freeze: another may have taken the session up since the commit
+		return context.Cause(d.lease)
+	}
 	for _, start := range starts {
 		d.effects.start(start)
 	}
@@ -154,20 +158,31 @@ func (d *driver) catchUp() (err error) {
 		return err
 	}
 	d.rests = d.state.Rests()
-	start := d.state.Start()
-	switch claim, _ := d.state.Claim(); {
-	case start.Origin != nil:
-		return imported(d.session)
-	case start.Parent != d.line.parent():
-		return fmt.Errorf("%w: %s is a child of %q, which drives it", ErrNotOurs, d.session, start.Parent)
-	case start.Agent != d.agent.Name:
-		return fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, d.session, start.Agent)
-	case start.Parent == "" && d.claim == 0 && !d.rt.ours(d.state):
-		return fmt.Errorf("%w: %s was started elsewhere", ErrNotOurs, d.session)
-	case d.claim > 0 && claim != d.claim:
+	if claim, _ := d.state.Claim(); d.claim > 0 && claim != d.claim {
 		return fmt.Errorf("session %s is %w: another driver has claimed it", d.session, eventlog.ErrBusy)
 	}
+	if d.claim == 0 {
+		if err := d.rt.disowns(d.state, d.agent.Name, d.line.parent()); err != nil {
+			return err
+		}
+	}
 	return d.state.Understood()
+}
+
+// disowns says why a session is not one to drive as an agent's, under a parent or with none. One that has not begun is anybody's.
+func (rt *Runtime) disowns(s *projector.State, agent, parent string) error {
+	switch start := s.Start(); {
+	case s.Head().Seq == 0:
+	case start.Origin != nil:
+		return imported(s.Session())
+	case start.Parent != parent:
+		return fmt.Errorf("%w: %s is a child of %q, which drives it", ErrNotOurs, s.Session(), start.Parent)
+	case start.Agent != agent:
+		return fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, s.Session(), start.Agent)
+	case parent == "" && !rt.ours(s):
+		return fmt.Errorf("%w: %s was started elsewhere", ErrNotOurs, s.Session())
+	}
+	return nil
 }
 
 // followPolicy keeps d.policy the one that the session has recorded.

@@ -23,6 +23,7 @@ type driver struct {
 	follows bool
 	// storage is for the log. It outlives Close, so that a result in hand can still be stored.
 	storage context.Context
+	lease   context.Context
 
 	state      *projector.State
 	policy     *policy.Policy
@@ -40,9 +41,10 @@ type driver struct {
 
 	told uint64 // the latest head that the runtime has left to this driver; guarded by rt.mu
 
-	done   chan struct{} // once it is closed, the fields below are set
-	err    error
-	result Result
+	done    chan struct{} // once it is closed, the fields below are set
+	err     error
+	result  Result
+	summary projector.Summary // if the runtime is dispatched
 }
 
 func newDriver(rt *Runtime, session string) *driver {
@@ -56,7 +58,9 @@ func (d *driver) run(first request) {
 	tries := first.tries
 	d.err = d.drive(&first)
 	if d.err == nil {
-		d.result = resultOf(d.state)
+		if d.result = resultOf(d.state); d.rt.dispatched {
+			d.summary = d.state.Summary()
+		}
 	} else if !errors.Is(d.err, ErrClosed) && !elsewhere(d.err) {
 		d.rt.logger.Error("agentlog: a session cannot be driven", "session", d.session, "error", d.err)
 	}
@@ -76,6 +80,7 @@ func (d *driver) drive(first *request) error {
 	}
 	defer d.answerListeners() // after the release, so that whoever has an answer finds the session free
 	defer release()
+	d.lease = lease
 	held, stop := context.WithCancelCause(d.life)
 	defer stop(nil)
 	defer context.AfterFunc(lease, func() { stop(context.Cause(lease)) })()
@@ -140,10 +145,12 @@ func (d *driver) next(held context.Context) error {
 	select {
 	case answer := <-d.effects.answers:
 		d.effects.collect(answer)
-		if held.Err() != nil {
-			return d.letGo(held)
+		if held.Err() != nil || d.rt.draining.Err() != nil {
+			return d.drain(held)
 		}
 		return cmp.Or(d.commitAnswers(), d.effects.failure)
+	case <-d.rt.draining.Done():
+		return d.drain(held)
 	case req := <-d.requests:
 		return d.serve(req)
 	case <-due:
@@ -193,7 +200,7 @@ func (d *driver) commitAnswers(first ...eventlog.Input) error {
 // letGo keeps what the effects in flight achieve, and starts nothing new.
 func (d *driver) letGo(held context.Context) error {
 	d.effects.cancelAndWait()
-	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(held), eventlog.ErrClosed)
+	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(held), d.rt.closing(), eventlog.ErrClosed)
 }
 
 // noteLeftovers keeps the results of a driver that lost its claim or its append, for whoever must

@@ -102,7 +102,7 @@ func (r *childRun) answer(unfit error) eventlog.Input {
 }
 
 func (r *childRun) broke(err error) eventlog.Input {
-	if r.life.Err() != nil {
+	if r.life.Err() != nil || r.rt.draining.Err() != nil {
 		return nil
 	}
 	return &childAnswer{err: fmt.Errorf("its child %s: %w", r.session, err)}

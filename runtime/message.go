@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -71,6 +72,9 @@ func messageOf(text string, options []SendOption) (*message, error) {
 	}
 	return m, invalid(checkLabels(m.labels))
 }
+
+// placeIn is the sequence number at or after which the message stands, or will.
+func (m *message) placeIn(s *projector.State) uint64 { return cmp.Or(s.Keyed(m.key), s.Head().Seq+1) }
 
 func (m *message) spoken() eventlog.Event {
 	return eventlog.Event{Key: m.key, Body: &eventlog.UserSpoke{Content: m.content}}

@@ -13,11 +13,12 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	now      func() time.Time
-	logger   *slog.Logger
-	secrets  []string
-	onDemand bool
-	ours     func(*projector.State) bool
+	now        func() time.Time
+	logger     *slog.Logger
+	secrets    []string
+	onDemand   bool
+	dispatched bool
+	ours       func(*projector.State) bool
 }
 
 // WithClock sets where the times of events come from. The default is [time.Now].
@@ -34,6 +35,10 @@ func WithSecrets(secrets ...string) Option {
 
 // OnDemand has a runtime drive only the sessions that it is asked about, and pick up none by itself.
 func OnDemand() Option { return func(s *settings) { s.onDemand = true } }
+
+// Dispatched is for one of several runtimes that share a log, and that a queue hands sessions to, as package cluster does. It drives
+// only what [Runtime.Drive] is called for. [Runtime.Send] and [Runtime.Wait] wait for whichever runtime does the work.
+func Dispatched() Option { return func(s *settings) { s.onDemand, s.dispatched = true, true } }
 
 // Only has a runtime take a session of its agent's name for its own only if ours says so, as when a log holds sessions
 // from elsewhere. ours must hold for those that the runtime starts, and is not asked about children.

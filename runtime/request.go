@@ -56,16 +56,22 @@ type listener struct {
 
 func (d *driver) answerListeners() {
 	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
-		rest, tooOld := d.rests.Answering(l.from)
-		if tooOld {
-			rest, l.err = projector.RestAfter(d.session, eventlog.Events(d.rt.log.Read(d.storage, d.session, 0)), l.from)
-		}
-		if rest != nil {
+		var rest *projector.Rest
+		if rest, l.err = d.rt.restAfter(d.storage, d.session, d.rests, l.from); rest != nil {
 			l.result = resultAt(rest)
-		} else if !tooOld {
+		} else if l.err == nil {
 			return false
 		}
 		close(l.answered)
 		return true
 	})
+}
+
+// restAfter is the rest that answers the message at from, or nil if that is yet to come. rests are the session's latest.
+func (rt *Runtime) restAfter(ctx context.Context, session string, rests projector.Rests, from uint64) (*projector.Rest, error) {
+	rest, tooOld := rests.Answering(from)
+	if tooOld {
+		return projector.RestAfter(session, eventlog.Events(rt.log.Read(ctx, session, 0)), from)
+	}
+	return rest, nil
 }

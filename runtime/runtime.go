@@ -36,6 +36,9 @@ type Runtime struct {
 	life    context.Context
 	end     context.CancelCauseFunc
 	running sync.WaitGroup
+	// draining ends when no more is to start, which is at the latest when life does.
+	draining      context.Context
+	beginDraining context.CancelFunc
 
 	mu      sync.Mutex
 	drivers map[string]*driver
@@ -51,6 +54,7 @@ func Open(ctx context.Context, log eventlog.Log, agent Agent, options ...Option)
 		return nil, err
 	}
 	rt.life, rt.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	rt.draining, rt.beginDraining = context.WithCancel(rt.life)
 	changes, err := log.Changes(rt.life) // first, so that nothing falls between what is read and what is followed
 	if err == nil {
 		_, err = rt.kill.read(ctx)
@@ -82,7 +86,11 @@ func newRuntime(log eventlog.Log, agent Agent, options []Option) (rt *Runtime, e
 			return nil, err
 		}
 	}
-	rt.meter, rt.submitHere = agent.Policy.NewMeter(), rt.submitIfAtHand
+	if rt.meter = agent.Policy.NewMeter(); rt.dispatched {
+		rt.meter.Share()
+	} else {
+		rt.submitHere = rt.submitIfAtHand
+	}
 	rt.resting, err = simplelru.NewLRU[string, *projector.State](maxResting, nil)
 	return rt, err
 }
@@ -147,14 +155,14 @@ func (rt *Runtime) submitIfAtHand(ctx context.Context, session string, input inp
 	if atHand {
 		_, err = rt.submit(ctx, session, newRequest(input))
 	}
-	return atHand && !elsewhere(err), err
+	return atHand && !elsewhere(err) && (rt.life.Err() != nil || !errors.Is(err, ErrClosed)), err // one that drains can still append
 }
 
 // driverFor returns the session's driver, or starts one with its first request. It is nil after Close.
 func (rt *Runtime) driverFor(session string, first request) (d *driver, isNew bool) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	if d := rt.drivers[session]; d != nil && rt.life.Err() == nil {
+	if d := rt.drivers[session]; d != nil && rt.draining.Err() == nil {
 		return d, false
 	}
 	d = rt.startDriver(session, first)
@@ -163,7 +171,7 @@ func (rt *Runtime) driverFor(session string, first request) (d *driver, isNew bo
 
 // startDriver needs rt.mu to be held.
 func (rt *Runtime) startDriver(session string, first request) *driver {
-	if rt.life.Err() != nil {
+	if rt.draining.Err() != nil {
 		return nil
 	}
 	d := newDriver(rt, session)
@@ -187,6 +195,9 @@ func (rt *Runtime) retire(d *driver, tries int) {
 		return
 	}
 	rt.resting.Add(d.session, d.state)
+	if rt.dispatched {
+		return
+	}
 	rt.wakeAt(d.session, d.state.Deadline(), d.state.Latest(), 0)
 	if d.told > d.state.Head().Seq { // someone appended as it was leaving
 		rt.startDriver(d.session, newRequest(noInput))

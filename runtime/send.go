@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -37,9 +36,16 @@ func (rt *Runtime) Send(ctx context.Context, session, text string, options ...Se
 	if err != nil {
 		return Result{}, err
 	}
+	if rt.dispatched {
+		from, err := rt.postAny(ctx, session, m)
+		if err != nil {
+			return Result{}, err
+		}
+		return rt.observe(ctx, session, from)
+	}
 	l := &listener{answered: make(chan struct{})}
 	req := newRequest(func(s *projector.State) ([]eventlog.Event, error) {
-		l.from = cmp.Or(s.Keyed(m.key), s.Head().Seq+1)
+		l.from = m.placeIn(s)
 		return rt.startOr(m)(s)
 	})
 	req.listener = l
@@ -78,9 +84,12 @@ func (rt *Runtime) Post(ctx context.Context, session, text string, options ...Se
 	if err != nil {
 		return err
 	}
-	if _, err = rt.submit(ctx, session, newRequest(rt.startOr(m))); errors.Is(err, eventlog.ErrBusy) {
-		return rt.appendInputs(ctx, session, rt.startOr(m))
+	if !rt.dispatched {
+		if _, err = rt.submit(ctx, session, newRequest(rt.startOr(m))); !errors.Is(err, eventlog.ErrBusy) {
+			return err
+		}
 	}
+	_, err = rt.postAny(ctx, session, m)
 	return err
 }
 
@@ -95,6 +104,9 @@ func (o *Operator) Post(ctx context.Context, session, text string, options ...Se
 
 // Wait drives a session if it has work to do, and returns where it then stands.
 func (rt *Runtime) Wait(ctx context.Context, session string) (Result, error) {
+	if rt.dispatched {
+		return rt.observe(ctx, session, 0)
+	}
 	d, err := rt.submit(ctx, session, newRequest(noInput))
 	if err != nil {
 		return Result{}, err

@@ -43,7 +43,7 @@ func (o *Operator) Resume(ctx context.Context, session string, options ...Reques
 
 // Resume is [Operator.Resume], and also records this runtime's agent in a session of its own that has nothing to do yet.
 func (rt *Runtime) Resume(ctx context.Context, session string, options ...RequestOption) error {
-	if err := rt.Operator.Resume(ctx, session, options...); err != nil {
+	if err := rt.Operator.Resume(ctx, session, options...); err != nil || rt.dispatched {
 		return err
 	}
 	req := newRequest(noInput)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -45,19 +46,49 @@ func (rt *Runtime) pickUp(ctx context.Context, stream eventlog.Stream, tries int
 
 // followChanges acts on what others append: a request to a session at rest, or the kill switch.
 func (rt *Runtime) followChanges(changes <-chan eventlog.Change) {
-	for change := range changes {
-		var err error
-		if change.Session == killStream {
-			_, err = rt.kill.read(rt.life)
-			rt.nudgeDrivers()
-		} else if !rt.onDemand && !rt.knowsOf(change.Stream) {
-			err = rt.wake(change.Stream)
-			rt.tryAgainIf(err, change.Session, 0)
+	const upkeepEvery = 5 * time.Second
+	upkeep := time.NewTicker(upkeepEvery)
+	defer upkeep.Stop()
+	unmetered := map[string]eventlog.Change{} // those that could not be read, by session
+	meter := func(change eventlog.Change) error {
+		if earlier, behind := unmetered[change.Session]; behind {
+			change.After = earlier.After
 		}
-		if err = cmp.Or(rt.meterChange(rt.life, change), err); err != nil && rt.life.Err() == nil {
-			rt.logger.Error("agentlog: a change to the log cannot be followed", "session", change.Session, "error", err)
+		err := rt.meterChange(rt.life, change)
+		if unmetered[change.Session] = change; !mayPass(err) {
+			delete(unmetered, change.Session)
+		}
+		return err
+	}
+	for {
+		select {
+		case change, open := <-changes:
+			if !open {
+				return
+			}
+			if err := cmp.Or(rt.followChange(change), meter(change)); err != nil && rt.life.Err() == nil {
+				rt.logger.Error("agentlog: a change to the log cannot be followed", "session", change.Session, "error", err)
+			}
+		case <-upkeep.C:
+			rt.meter.Expire(eventlog.At(rt.now()))
+			for _, change := range unmetered {
+				if meter(change) != nil { // it has been reported
+					break
+				}
+			}
 		}
 	}
+}
+
+func (rt *Runtime) followChange(change eventlog.Change) (err error) {
+	if change.Session == killStream {
+		_, err = rt.kill.read(rt.life)
+		rt.nudgeDrivers()
+	} else if !rt.onDemand && !rt.knowsOf(change.Stream) {
+		err = rt.wake(change.Stream)
+		rt.tryAgainIf(err, change.Session, 0)
+	}
+	return err
 }
 
 // knowsOf reports whether a head has been seen, or is left to the session's driver.

@@ -127,6 +127,10 @@ func TestOTelSaysWhyItCouldNotSend(t *testing.T) {
 		return r.URL.Path == "/v1/metrics"
 	})
 	down := u.otlp(func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) })
+	moved := u.otlp(func(w http.ResponseWriter, r *http.Request) bool {
+		http.Redirect(w, r, onlyTraces.URL+r.URL.Path, http.StatusTemporaryRedirect)
+		return true
+	})
 	withPassword := strings.Replace(echoes.URL, "//", "//me:hunter2@", 1)
 	for _, c := range []struct{ endpoint, variable, want string }{
 		{"", "", "give --endpoint"},
@@ -136,6 +140,8 @@ func TestOTelSaysWhyItCouldNotSend(t *testing.T) {
 		{echoes.URL, "PROTOCOL=grpc", "only over HTTP"},
 		{echoes.URL, "HEADERS=Bearer hunter2", "entry 1 of OTEL_EXPORTER_OTLP_HEADERS"},
 		{echoes.URL, "HEADERS=Authorization=Bearer%20hunter2", "401 Unauthorized (body: bad token [masked secret])"},
+		{moved.URL, "", "a redirect, which is not followed"},
+		{echoes.URL, "HEADERS=Authorization: Basic hunter2==", "entry 1 of"},
 		{takesPart.URL, "", "too old"},
 		{onlyTraces.URL, "", "set OTEL_METRICS_EXPORTER=none"},
 		{down.URL, "TIMEOUT=100", "stopped at session refund-1, after 0 sessions: send spans: the collector at"},

@@ -22,6 +22,7 @@ type Meter struct {
 	tickets                         map[string]*ticket // by session
 	ledgers                         []*ledger
 	awaitingCost                    map[string]chan<- struct{}
+	others                          *others // nil unless it is shared
 }
 
 // NewMeter returns a meter on which nothing is in use, or nil if the policy has no such limits.
@@ -104,6 +105,7 @@ type ticket struct {
 	limit   string        // the rate that it waits for
 	cost    eventlog.Money
 	settled bool
+	sighted bool // the log has told of it
 }
 
 // Admit takes what a call needs and returns nil, or else says why the session must wait, or is refused.

@@ -29,7 +29,7 @@ func (m *Meter) Period(at eventlog.Time) eventlog.Time {
 	if m == nil || m.policy.file.System.Cost == nil {
 		return 0
 	}
-	return at - at%eventlog.Time(eventlog.For(m.policy.file.System.Cost.Per.duration()))
+	return max(at-at%eventlog.Time(eventlog.For(m.policy.file.System.Cost.Per.duration())), min(at, 1)) // the first period is one too
 }
 
 // ledgerAt keeps the ledgers in the order of their last use, and lets the first go.
@@ -148,7 +148,7 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (eventlog.Money, *eventlog
 			left -= t.cost
 		}
 	}
-	if cost <= left {
+	if m.leaves(left, cost, need.Session) {
 		return cost, nil
 	}
 	m.awaitingCost[need.Session] = need.Wake
@@ -159,8 +159,12 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (eventlog.Money, *eventlog
 func (m *Meter) release(t *ticket) {
 	if t != nil && t.cost > 0 {
 		t.cost = 0
-		for _, waiting := range m.awaitingCost {
-			wake(waiting)
-		}
+		m.wakeAwaitingCost()
+	}
+}
+
+func (m *Meter) wakeAwaitingCost() {
+	for _, waiting := range m.awaitingCost {
+		wake(waiting)
 	}
 }

@@ -1,0 +1,151 @@
+// Package cluster has the replicas of a service share an agent's sessions, on a log in PostgreSQL. docs/postgres.md is its manual.
+//
+// River hands out the work, but a job only says that a session may have something to do: the log and the lease decide.
+// Each append marks its session as due, in the same commit, and only a worker that has seen its head takes the mark off.
+// Jobs are made of those marks. So a job that is lost is made again, and one that is repeated does nothing.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivermigrate"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/runtime"
+)
+
+// Config configures a [Worker]. Its zero value will do.
+type Config struct {
+	// Sessions is how many it drives at once, each with its children. The default is 64.
+	Sessions int
+	// Logger is told what goes wrong. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Worker drives its share of an agent's sessions. It is also a runtime, on which any session can be started, steered
+// and waited for, whichever worker then drives it. It is safe for concurrent use.
+type Worker struct {
+	*runtime.Runtime
+	agent, queue string
+	logger       *slog.Logger
+	pool         *pgxpool.Pool
+	schema       string
+	jobs         *river.Client[pgx.Tx]
+
+	stopSweeping context.CancelFunc
+	sweeping     sync.WaitGroup
+}
+
+// Open starts a worker, and sets up River's tables in the log's schema if need be. ctx bounds only the opening.
+// The caller drains or closes the worker, and after it closes the log.
+func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Config, options ...runtime.Option) (*Worker, error) {
+	const usualSessions = 64
+	if config.Sessions < 0 || config.Sessions > river.QueueNumWorkersMax {
+		return nil, fmt.Errorf("a worker drives 1 to %d sessions at once, not %d", river.QueueNumWorkersMax, config.Sessions)
+	}
+	w := &Worker{agent: agent.Name, queue: fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(agent.Name))), logger: cmp.Or(config.Logger, slog.Default())}
+	w.pool, w.schema = log.Database()
+	var err error
+	if w.Runtime, err = runtime.Open(ctx, log, agent, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtime.Dispatched()})...); err != nil {
+		return nil, err
+	}
+	var life context.Context
+	life, w.stopSweeping = context.WithCancel(context.WithoutCancel(ctx))
+	changes, err := log.Changes(life)
+	if err == nil {
+		err = w.migrate(ctx, log)
+	}
+	if err == nil {
+		err = w.startJobs(context.WithoutCancel(ctx), cmp.Or(config.Sessions, usualSessions))
+	}
+	if err != nil {
+		w.stopSweeping()
+		return nil, errors.Join(fmt.Errorf("start a worker: %w", err), w.Runtime.Close())
+	}
+	w.sweeping.Go(func() { w.keepSweeping(life, changes) })
+	return w, nil
+}
+
+// migrate takes a lease, since River's migrations are not safe to run twice at once.
+func (w *Worker) migrate(ctx context.Context, log *postgres.Log) error {
+	migrator, err := rivermigrate.New(riverpgxv5.New(w.pool), &rivermigrate.Config{Schema: w.schema, Logger: w.riverLogger()})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	held, release, err := log.Lease(ctx, eventlog.SystemPrefix+"river")
+	for ; errors.Is(err, eventlog.ErrBusy); held, release, err = log.Lease(ctx, eventlog.SystemPrefix+"river") {
+		time.Sleep(50 * time.Millisecond)
+	}
+	if err != nil {
+		return err
+	}
+	defer release()
+	_, err = migrator.Migrate(held, rivermigrate.DirectionUp, nil)
+	return err
+}
+
+func (w *Worker) startJobs(ctx context.Context, sessions int) (err error) {
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(w.work))
+	w.jobs, err = river.NewClient(riverpgxv5.New(w.pool), &river.Config{
+		Schema: w.schema, Workers: workers, Queues: map[string]river.QueueConfig{w.queue: {MaxWorkers: sessions}}, Logger: w.riverLogger(),
+		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: 500 * time.Millisecond,
+		// The marks make jobs again, so River need not retry or keep them.
+		MaxAttempts: 1, JobTimeout: jobTime, CompletedJobRetentionPeriod: time.Minute, DiscardedJobRetentionPeriod: time.Hour,
+	})
+	if err != nil {
+		return err
+	}
+	return w.jobs.Start(ctx)
+}
+
+// riverLogger leaves out River's account of what goes well.
+func (w *Worker) riverLogger() *slog.Logger { return slog.New(warnings{w.logger.Handler()}) }
+
+type warnings struct{ slog.Handler }
+
+func (h warnings) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
+
+// Drain takes no more work, and is otherwise [runtime.Runtime.Drain]. The other workers go on with each session once it is at a safe point.
+func (w *Worker) Drain(ctx context.Context) error {
+	return w.stop(func() error { return w.Runtime.Drain(ctx) })
+}
+
+// Close cancels what is in flight: see [runtime.Runtime.Close].
+func (w *Worker) Close() error { return w.stop(w.Runtime.Close) }
+
+func (w *Worker) stop(endRuntime func() error) error {
+	const riverTime = 5 * time.Second // it would wait longer for a database that is away, to record what nobody needs
+	w.stopSweeping()
+	ctx, cancel := context.WithCancel(context.Background())
+	var stopping sync.WaitGroup
+	stopping.Go(func() { _ = w.jobs.Stop(ctx) }) // its only error is ctx's
+	err := endRuntime()
+	defer time.AfterFunc(riverTime, cancel).Stop()
+	stopping.Wait()
+	cancel()
+	w.sweeping.Wait()
+	return err
+}
+
+func (w *Worker) sql(statement string) string {
+	return strings.ReplaceAll(statement, "{schema}", pgx.Identifier{w.schema}.Sanitize())
+}
