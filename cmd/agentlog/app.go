@@ -2,18 +2,18 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -21,40 +21,36 @@ import (
 // app is what the commands share: the outputs, the log, and the choice of sessions.
 type app struct {
 	stdout, stderr io.Writer
-	log, logFlag   string // as it is used, and as it was given
+	log, logFlag   string            // as it is used, and as it was given
+	urls           map[string]string // of databases, by the names that they are shown under
+	opened         closers           // when the command ends
 	json           bool
 	filter         filterFlags
 	endProgress    func()
 }
 
 func (a *app) addFlags(root *cobra.Command) {
-	root.PersistentFlags().StringVar(&a.logFlag, "log", "", "the log `FILE` (default $AGENTLOG_LOG, else agentlog.db)")
+	root.PersistentFlags().StringVar(&a.logFlag, "log", "", "the `LOG`: a file, or a postgres:// URL (default $AGENTLOG_LOG, else agentlog.db)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document and nothing else")
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		a.log = cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")
-		return refuseURL(a.log)
-	}
-}
-
-// refuseURL does not echo the URL, which may hold a password.
-func refuseURL(paths ...string) error {
-	for _, path := range paths {
-		if strings.HasPrefix(path, "postgres://") || strings.HasPrefix(path, "postgresql://") {
-			return errors.New("this release keeps a log in a file, and cannot use PostgreSQL")
+	root.PersistentPreRun = func(cmd *cobra.Command, args []string) {
+		a.log, a.logFlag = a.hide(cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")), a.hide(a.logFlag)
+		for i := 0; i < len(args) && takesSources(cmd.Use); i++ {
+			args[i] = a.hide(args[i])
 		}
 	}
-	return nil
 }
 
 // sources is the sessions that the paths and the flags choose. doing names the work on the progress bar.
-func (a *app) sources(paths []string, doing string) (set *source.Set, err error) {
-	if err := refuseURL(paths...); err != nil {
-		return nil, err
-	}
-	if len(paths) > 0 {
-		set, err = source.Find(paths...)
-	} else if set, err = source.FindLog(a.log); errors.Is(err, fs.ErrNotExist) {
-		err = a.noLog()
+func (a *app) sources(ctx context.Context, paths []string, doing string) (set *source.Set, err error) {
+	switch {
+	case len(paths) > 0:
+		set, err = a.findAll(ctx, paths)
+	case a.onDatabase():
+		set, err = a.findDatabase(ctx, a.log)
+		err = a.explainMissing(err)
+	default:
+		set, err = source.FindLog(a.log)
+		err = a.explainMissing(err)
 	}
 	if err != nil {
 		return nil, err
@@ -64,8 +60,34 @@ func (a *app) sources(paths []string, doing string) (set *source.Set, err error)
 	return set, err
 }
 
-func (a *app) noLog() error {
-	return fmt.Errorf("there is no log at %s; name another with --log, or make one with agentlog run or import", a.log)
+// findAll keeps files and databases in their order.
+func (a *app) findAll(ctx context.Context, paths []string) (*source.Set, error) {
+	all := new(source.Set)
+	for len(paths) > 0 {
+		find, n := func() (*source.Set, error) { return a.findDatabase(ctx, paths[0]) }, 1
+		if !postgres.IsURL(paths[0]) {
+			if n = slices.IndexFunc(paths, postgres.IsURL); n < 0 {
+				n = len(paths)
+			}
+			find = func() (*source.Set, error) { return source.Find(paths[:n]...) }
+		}
+		set, err := find()
+		if err != nil {
+			return nil, err
+		}
+		all.Add(set)
+		paths = paths[n:]
+	}
+	return all, nil
+}
+
+func (a *app) findDatabase(ctx context.Context, name string) (*source.Set, error) {
+	log, err := a.openDatabase(ctx, name, postgres.Existing())
+	if err != nil {
+		return nil, err
+	}
+	a.opened.add(log.Close)
+	return source.FromLog(log, name), nil
 }
 
 // warnOf reports a log that has opened, but may lack its last commit.

@@ -99,7 +99,7 @@ func (a *app) compare(cmd *cobra.Command, pathA, pathB string, f *compareFlags) 
 }
 
 func (a *app) compareSide(cmd *cobra.Command, path, flag string, labels []string) (side view.ComparedSet, err error) {
-	set, err := a.sources([]string{path}, "reading")
+	set, err := a.sources(cmd.Context(), []string{path}, "reading")
 	if err != nil {
 		return side, err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"os/user"
@@ -25,11 +24,11 @@ import (
 
 // drive makes the agent before it opens the log, so that a mistake in the one leaves no trace in the other.
 func (a *app) drive(ctx context.Context, j job) (err error) {
-	if err := a.checkFree(j.session); err != nil {
+	if err := a.checkFree(ctx, j.session); err != nil {
 		return err
 	}
-	j.recipe.Served = false
-	built, err := j.recipe.Build(ctx, a.log)
+	j.recipe.Served = j.detached
+	built, err := a.build(ctx, j.recipe)
 	if err != nil {
 		return err
 	}
@@ -40,22 +39,28 @@ func (a *app) drive(ctx context.Context, j job) (err error) {
 	if built.Agent.Policy, err = j.inForce(built.Agent.Policy); err != nil {
 		return fmt.Errorf("the policy of session %s: %w", j.session, err)
 	}
-	if built.Agent.Recipe, err = j.recipe.Record(j.session); err != nil {
-		a.complain(fmt.Errorf("the session's settings cannot be signed, so resuming it will take flags: %w", err))
-	}
-	log, err := eventlog.Open(a.log)
+	log, err := a.open(ctx)
 	if err != nil {
 		return err
 	}
-	a.warnOf(log)
 	defer func() { err = cmp.Or(log.Close(), err) }()
+	if built.Agent.Recipe, err = j.recipe.Record(log, j.session); err != nil {
+		a.complain(fmt.Errorf("the session's settings cannot be signed, so resuming it will take flags: %w", err))
+	}
 	if err := built.Bind(log); err != nil {
 		return err
 	}
 	quiet := runtime.WithLogger(slog.New(slog.DiscardHandler)) // there is always a caller to get the error
-	rt, err := runtime.Open(ctx, log, built.Agent, runtime.WithSecrets(built.Secrets...), runtime.OnDemand(), quiet)
+	mode := runtime.OnDemand()
+	if j.detached {
+		mode = runtime.Dispatched()
+	}
+	rt, err := runtime.Open(ctx, log, built.Agent, runtime.WithSecrets(built.Secrets...), mode, quiet)
 	if err != nil {
 		return err
+	}
+	if j.detached {
+		return cmp.Or(a.detach(ctx, log, rt, &j), rt.Close())
 	}
 	runErr := j.prepare(ctx, log, rt, built)
 	if runErr == nil {
@@ -67,19 +72,23 @@ func (a *app) drive(ctx context.Context, j job) (err error) {
 	return a.conclude(context.WithoutCancel(ctx), log, j.session, runErr != nil)
 }
 
-// checkFree finds out that another process has the log before any server is started for nothing.
-func (a *app) checkFree(session string) error {
-	if err := eventlog.CheckSessionID(session); err != nil {
+func (a *app) build(ctx context.Context, r *recipe.Recipe) (*recipe.Built, error) {
+	r.Hide(a.logSecrets()...)
+	return r.Build(ctx, a.log)
+}
+
+// detach records a new session, and leaves it to whoever drives its agent's.
+func (a *app) detach(ctx context.Context, log eventlog.Log, rt *runtime.Runtime, j *job) error {
+	if err := rt.Post(ctx, j.session, j.message, append(j.start, runtime.First())...); err != nil {
 		return err
 	}
-	if _, err := os.Stat(a.log); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	log, err := eventlog.Open(a.log)
+	s, err := load(ctx, log, j.session)
 	if err != nil {
 		return err
 	}
-	return log.Close()
+	doc := a.standing(s)
+	doc.Next = []string{view.Commands{Log: a.logFlag, Root: j.session}.Tail()}
+	return output(a, doc, func() *screen.Page { return view.Standing(s.State, s.below, doc) })
 }
 
 func (a *app) consoleFor(log eventlog.Log, rt *runtime.Runtime, j *job) *console.Console {
@@ -122,7 +131,8 @@ func (a *app) conclude(ctx context.Context, log eventlog.Log, session string, te
 }
 
 func (a *app) standing(s found) view.RunDocument {
-	return view.RunOf(s.State, s.below, a.log, view.Commands{Log: a.logFlag, Resumes: recipe.Recorded(s.root) != nil, Root: s.root.Session()})
+	stored := recipe.Recorded(s.root)
+	return view.RunOf(s.State, s.below, a.log, view.Commands{Log: a.logFlag, Resumes: stored != nil && (!stored.Served || !a.onDatabase()), Root: s.root.Session()})
 }
 
 func newSessionID() string { return strings.ToLower(ulid.Make().String()) }

@@ -46,7 +46,7 @@ func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []
 	default:
 		return fmt.Errorf("--format is atif or openai-chat, not %q; without it, export prints events", format)
 	}
-	set, err := a.sources(paths, "exporting")
+	set, err := a.sources(cmd.Context(), paths, "exporting")
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -30,14 +28,14 @@ Importing again adds nothing, and a transcript that has grown adds what is new.`
 }
 
 func (a *app) importSessions(cmd *cobra.Command, paths []string) error {
-	set, err := a.sources(paths, "importing")
+	set, err := a.sources(cmd.Context(), paths, "importing")
 	if err != nil {
 		return err
 	}
 	set.Exclude(a.log)
-	var log *eventlog.Attached // opened for the first session, so that a mistyped import makes no file
+	var log openLog // opened for the first session, so that a mistyped import makes no file
 	done, notes, err := importAll(cmd.Context(), set, sync.OnceValues(func() (_ eventlog.Log, err error) {
-		log, err = a.attachOrCreate()
+		log, err = a.attachOrCreate(cmd.Context())
 		return log, err
 	}))
 	if log != nil {
@@ -73,17 +71,4 @@ func importAll(ctx context.Context, set *source.Set, open func() (eventlog.Log, 
 	})
 	notes.Broken = append(notes.Broken, refused...)
 	return done, notes, err
-}
-
-func (a *app) attachOrCreate() (*eventlog.Attached, error) {
-	if _, err := os.Lstat(a.log); errors.Is(err, fs.ErrNotExist) {
-		log, err := eventlog.Open(a.log)
-		if err == nil {
-			err = log.Close()
-		}
-		if err != nil && !errors.Is(err, eventlog.ErrBusy) { // else someone has just made it
-			return nil, err
-		}
-	}
-	return a.attach()
 }

@@ -22,6 +22,8 @@ type job struct {
 	fork    func(context.Context, *runtime.Runtime) error
 	message string
 	start   []runtime.SendOption
+	// detached has a new session only recorded.
+	detached bool
 
 	policyFlag bool
 	policy     *policy.Policy // to put in place of the session's own, if any

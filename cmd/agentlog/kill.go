@@ -39,7 +39,7 @@ any that is started later. After --lift, resume takes each of them up again.`,
 }
 
 func (a *app) kill(ctx context.Context, lift bool, options []runtime.RequestOption) error {
-	log, err := a.attach()
+	log, err := a.attach(ctx)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (a *app) listCommand() *cobra.Command {
 }
 
 func (a *app) list(cmd *cobra.Command, paths []string, limit int) error {
-	set, err := a.sources(paths, "listing")
+	set, err := a.sources(cmd.Context(), paths, "listing")
 	if err != nil {
 		return err
 	}

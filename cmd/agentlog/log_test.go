@@ -34,7 +34,7 @@ func TestOnlyAnImportCreatesALog(t *testing.T) {
 	u.run(0, "replay", sessions)
 	u.run(2, "import", "nowhere")
 	u.run(2, "import", ".").complains("no session to import")
-	if o := u.run(2, "list", "--log", "postgres://me:secret@127.0.0.1/db"); strings.Contains(o.stderr, "secret") {
+	if o := u.run(2, "list", "--log", "postgres://me:secret@/db?host="+u.dir); strings.Contains(o.stderr, "secret") {
 		t.Error("the password was printed")
 	}
 	if entries := must(os.ReadDir(u.dir)); len(entries) > 0 {

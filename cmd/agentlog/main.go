@@ -36,20 +36,21 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) exitCode {
-	a := &app{stdout: stdout, stderr: stderr}
+	a := &app{stdout: stdout, stderr: stderr, urls: map[string]string{}}
+	defer a.opened.close() //nolint:errcheck // they were only read
 	root := &cobra.Command{
 		Use:   "agentlog",
 		Short: "Run LLM agents, steer them, and replay their sessions",
 		Long: `agentlog runs an agent and keeps its every action as an event. It replays recorded sessions
 to show what another policy would have done to them.
 
-A SOURCE is a log, a transcript file, or a folder searched for both. With none, it is the log.`,
+A SOURCE is a log (a file or a postgres:// URL), a transcript file, or a folder searched for both. With none, it is the log.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	a.addFlags(root)
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Run", a.initCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand())
+	addGroup(root, "Run", a.initCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand(), a.workerCommand())
 	addGroup(root, "Steer", a.sendCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(),
 		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.killCommand())
 	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
@@ -99,6 +100,6 @@ func operands(least, most int, what string) cobra.PositionalArgs {
 
 func (a *app) complain(err error) {
 	p := new(screen.Page)
-	p.Line(screen.Bad("agentlog: "), screen.Plain(strings.Join(strings.FieldsFunc(err.Error(), func(r rune) bool { return r == '\n' || r == '\t' }), " ")))
+	p.Line(screen.Bad("agentlog: "), screen.Plain(strings.Join(strings.FieldsFunc(withoutPasswords(err.Error()), func(r rune) bool { return r == '\n' || r == '\t' }), " ")))
 	_ = p.Print(a.stderr) // there is nowhere left to report to
 }

@@ -34,7 +34,7 @@ func (a *app) memoryCommand() *cobra.Command {
 }
 
 func (a *app) memory(ctx context.Context, names, forget []string) error {
-	log, err := a.attach()
+	log, err := a.attach(ctx)
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func (a *app) otel(cmd *cobra.Command, paths []string, f otelFlags) error {
 }
 
 func (a *app) sendToCollector(ctx context.Context, paths []string, exporter *otel.Exporter, to *collector.Collector) error {
-	set, err := a.sources(paths, "sending")
+	set, err := a.sources(ctx, paths, "sending")
 	if err != nil {
 		return err
 	}

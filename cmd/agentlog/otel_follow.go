@@ -24,10 +24,7 @@ func (a *app) followToCollector(ctx context.Context, paths []string, exporter *o
 	if len(paths) > 0 {
 		a.log = paths[0]
 	}
-	if err := refuseURL(a.log); err != nil {
-		return err
-	}
-	attached, err := a.attach()
+	attached, err := a.attach(ctx)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func readPicked[T any](ctx context.Context, a *app, p pick, read func(string, it
 	if p.isFile() {
 		paths, ids = []string{p.operand}, nil
 	}
-	set, err := a.sources(paths, "searching")
+	set, err := a.sources(ctx, paths, "searching")
 	if err != nil {
 		return nil, at, err
 	}

@@ -78,7 +78,7 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	if p.Exact() && (f.maxChanged.given || f.maxChangedPassed.given) {
 		return usageError(cmd, errors.New("an exact replay allows no change; a threshold needs --policy, --set or --without"))
 	}
-	set, err := a.sources(paths, "replaying")
+	set, err := a.sources(cmd.Context(), paths, "replaying")
 	if err != nil {
 		return err
 	}

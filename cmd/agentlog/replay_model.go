@@ -28,7 +28,7 @@ import (
 )
 
 func (a *app) replayModel(ctx context.Context, paths []string, f *replayFlags) error {
-	set, err := a.sources(paths, "asking")
+	set, err := a.sources(ctx, paths, "asking")
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (a *app) resume(ctx context.Context, f *agentFlags, id string) error {
 	if err != nil {
 		return err
 	}
-	if stored := recipe.Recorded(from.State); stored == nil || stored.Served && errors.Is(a.checkFree(from.Session()), eventlog.ErrBusy) {
+	if stored := recipe.Recorded(from.State); stored == nil || stored.Served && a.leavesToServer(ctx, f, from.State) {
 		return a.resumeElsewhere(ctx, f, from.State)
 	}
 	j := job{session: from.Session()}
@@ -46,6 +46,15 @@ func (a *app) resume(ctx context.Context, f *agentFlags, id string) error {
 	}
 	j.recipe.Name = from.Start().Agent
 	return a.drive(ctx, j)
+}
+
+// leavesToServer reports whether serve or a worker is to go on with one of its sessions. Whether a database has workers cannot be seen,
+// so there it is left to them unless it already has work that none has taken up.
+func (a *app) leavesToServer(ctx context.Context, f *agentFlags, s *projector.State) bool {
+	if a.onDatabase() {
+		return *f == agentFlags{cmd: f.cmd} && !s.NeedsDriver()
+	}
+	return errors.Is(a.checkFree(ctx, s.Session()), eventlog.ErrBusy)
 }
 
 // resumeElsewhere is for a session whose agent only some other program can make.

@@ -24,7 +24,10 @@ type runFlags struct {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var f runFlags
+	var (
+		f      runFlags
+		detach bool
+	)
 	cmd := &cobra.Command{
 		Use:   "run GOAL",
 		Short: "Start an agent on a goal",
@@ -36,8 +39,9 @@ Elsewhere it exits with 4, and prints the next command. Ctrl-C pauses, and a sec
 		Example: `  agentlog run --model anthropic:claude-sonnet-4-6 "Make the tests pass" --check "go test ./..."
   agentlog run --model openai-chat:qwen3 --base-url http://localhost:11434/v1 "Sum up README.md"`,
 		Args: needs("a goal"),
-		RunE: func(cmd *cobra.Command, words []string) error { return a.runGoal(cmd.Context(), &f, words) },
+		RunE: func(cmd *cobra.Command, words []string) error { return a.runGoal(cmd.Context(), &f, words, detach) },
 	}
+	cmd.Flags().BoolVar(&detach, "detach", false, "only record the session, and leave it to this agent's workers")
 	return f.addTo(cmd, "a random one")
 }
 
@@ -49,12 +53,12 @@ func (f *runFlags) addTo(cmd *cobra.Command, usualID string) *cobra.Command {
 	return f.agentFlags.addTo(cmd)
 }
 
-func (a *app) runGoal(ctx context.Context, f *runFlags, words []string) error {
+func (a *app) runGoal(ctx context.Context, f *runFlags, words []string, detach bool) error {
 	j, err := f.job(ctx, words)
 	if err != nil {
 		return err
 	}
-	j.session = cmp.Or(f.id, newSessionID())
+	j.session, j.detached = cmp.Or(f.id, newSessionID()), detach
 	return a.drive(ctx, j)
 }
 

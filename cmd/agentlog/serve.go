@@ -10,9 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,10 +24,10 @@ import (
 const usualAddress = "127.0.0.1:7070"
 
 type serveFlags struct {
-	agentFlags
-	listen          string
-	hosts           []string
-	readOnly, adopt bool
+	hostFlags
+	listen   string
+	hosts    []string
+	readOnly bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -57,25 +55,21 @@ $AGENTLOG_READ_TOKEN, if set, is a second one that may only read.`,
 	flags.StringVar(&f.listen, "listen", usualAddress, "the `ADDR` to listen on. With no host it is loopback, and with port 0 any that is free")
 	flags.StringArrayVar(&f.hosts, "host", nil, "also answer to this `NAME`, besides localhost and IP addresses; may be repeated")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no token steer")
-	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started elsewhere, or with other settings")
 	return f.addTo(cmd)
 }
 
-func (f *serveFlags) drives() bool { return f.file != "" || f.model != "" }
-
 func (f *serveFlags) conflict(paths []string) error {
 	switch {
-	case f.drives() && len(paths) > 0:
+	case f.namesAgent() && len(paths) > 0:
 		return errors.New("an agent works in a log, which --log names, and takes no SOURCE")
-	case !f.drives() && (f.adopt || f.agentFlags != agentFlags{cmd: f.cmd}):
+	case !f.namesAgent() && (f.adopt || f.agentFlags != agentFlags{cmd: f.cmd}):
 		return errors.New("those flags are for an agent, which needs --agent or --model")
 	}
 	return nil
 }
 
 func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err error) {
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP) // so that the log is closed, and a copy of transcripts removed
-	defer stop()
+	ctx = untilSignalled(ctx) // so that the log is closed, and a copy of transcripts removed
 	token, readToken := strings.TrimSpace(os.Getenv("AGENTLOG_TOKEN")), strings.TrimSpace(os.Getenv("AGENTLOG_READ_TOKEN"))
 	if token != "" && token == readToken {
 		return errors.New("$AGENTLOG_READ_TOKEN is the same as $AGENTLOG_TOKEN, which may steer")
@@ -89,12 +83,12 @@ func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err err
 		return err
 	}
 	defer listener.Close()
-	logger := slog.New(slog.NewTextHandler(a.stderr, nil))
-	s, err := a.openServed(ctx, paths, f, doc.Token, logger)
+	logger := a.logger()
+	s, err := a.openServed(ctx, paths, f, doc.Token)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, s.close()) }()
+	defer func() { err = cmp.Or(err, s.open.close()) }()
 
 	grant := control.Grant{Who: userName() + " (by token)", Access: control.Steer}
 	if doc.ReadOnly = f.readOnly || s.isCopy; doc.ReadOnly {

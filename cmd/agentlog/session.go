@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/spf13/cobra"
 
@@ -19,18 +17,6 @@ import (
 )
 
 const anID = "a session's id, or a part of it"
-
-// attach reaches the log whether or not another process has it open.
-func (a *app) attach() (*eventlog.Attached, error) {
-	log, err := eventlog.Attach(a.log)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, a.noLog()
-	}
-	if err == nil {
-		a.warnOf(log)
-	}
-	return log, err
-}
 
 // found is a session with its tree.
 type found struct {
@@ -89,7 +75,7 @@ func (a *app) wholeID(ctx context.Context, log eventlog.Log, part string) (strin
 
 // peek is find for a command that has no further use for the log.
 func (a *app) peek(ctx context.Context, part string) (found, error) {
-	log, err := a.attach()
+	log, err := a.attach(ctx)
 	if err != nil {
 		return found{}, err
 	}
@@ -99,7 +85,7 @@ func (a *app) peek(ctx context.Context, part string) (found, error) {
 
 // operate makes a request about a session, and returns the session after it. Its secrets are masked in the request.
 func (a *app) operate(ctx context.Context, part string, request func(*runtime.Operator, *projector.State) error) (found, error) {
-	log, err := a.attach()
+	log, err := a.attach(ctx)
 	if err != nil {
 		return found{}, err
 	}
@@ -112,7 +98,7 @@ func (a *app) operate(ctx context.Context, part string, request func(*runtime.Op
 	if before.own {
 		secrets = recipe.Recorded(before.root).SecretValues()
 	}
-	operator, err := runtime.Operate(log, runtime.WithSecrets(secrets...))
+	operator, err := runtime.Operate(log, runtime.WithSecrets(secrets...), runtime.WithSecrets(a.logSecrets()...))
 	if err == nil {
 		err = request(operator, before.State)
 	}

@@ -74,7 +74,7 @@ func (a *app) showState(s *projector.State, f showFlags) error {
 }
 
 func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) error {
-	set, err := a.sources(paths, "searching")
+	set, err := a.sources(ctx, paths, "searching")
 	if err != nil {
 		return err
 	}

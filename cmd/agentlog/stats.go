@@ -20,7 +20,7 @@ func (a *app) statsCommand() *cobra.Command {
 }
 
 func (a *app) stats(cmd *cobra.Command, paths []string) error {
-	set, err := a.sources(paths, "counting")
+	set, err := a.sources(cmd.Context(), paths, "counting")
 	if err != nil {
 		return err
 	}

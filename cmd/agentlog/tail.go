@@ -28,7 +28,7 @@ every session from now on, until it is interrupted. With --json, each event is a
 		Example: "  agentlog tail\n  agentlog tail 7f3a --json",
 		Args:    operands(0, 1, ""),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			log, err := a.attach()
+			log, err := a.attach(cmd.Context())
 			if err != nil {
 				return err
 			}

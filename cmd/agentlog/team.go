@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -103,8 +102,8 @@ func (a *app) earlier(ctx context.Context, id string) (from found, exists bool, 
 	if err := eventlog.CheckSessionID(id); err != nil {
 		return from, false, err
 	}
-	log, err := eventlog.Attach(a.log)
-	if errors.Is(err, fs.ErrNotExist) {
+	log, err := a.attach(ctx)
+	if isMissing(err) {
 		return from, false, nil
 	} else if err != nil {
 		return from, false, err

@@ -23,7 +23,7 @@ It cannot see that a session's last events were cleanly removed; --json gives th
 }
 
 func (a *app) verify(cmd *cobra.Command, paths []string) error {
-	set, err := a.sources(paths, "verifying")
+	set, err := a.sources(cmd.Context(), paths, "verifying")
 	if err != nil {
 		return err
 	}

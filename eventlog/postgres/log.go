@@ -55,7 +55,7 @@ type settings struct {
 func Schema(name string) Option { return func(s *settings) { s.schema = name } }
 
 // Existing is for a process that mostly reads. It creates and migrates nothing, and writes nothing before its first append.
-// If there is no log, the error is an [fs.ErrNotExist].
+// If there is no log, the error is an [ErrNoLog].
 func Existing() Option { return func(s *settings) { s.existing = true } }
 
 // WithLogger sets where to report what no caller waits for, such as a lease that was lost. The default is [slog.Default].

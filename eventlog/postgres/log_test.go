@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"strings"
@@ -83,7 +82,7 @@ func TestTheContractOnAServicesOwnPool(t *testing.T) {
 
 func TestReplicasMayStartTogether(t *testing.T) {
 	url := postgrestest.URL(t)
-	if _, err := postgres.Open(t.Context(), url, postgres.Existing()); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := postgres.Open(t.Context(), url, postgres.Existing()); !errors.Is(err, postgres.ErrNoLog) {
 		t.Fatalf("before there is a log: %v", err)
 	}
 	ids := make([]string, 8)

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/jackc/pgx/v5"
 
@@ -33,7 +32,7 @@ func (l *Log) prepare(ctx context.Context) error {
 	case err != nil:
 		return err
 	case version == 0:
-		return noLog(l.schema)
+		return fmt.Errorf("%w in the schema %s", ErrNoLog, l.schema)
 	case version > len(migrations):
 		return fmt.Errorf("the schema %s has version %d, which %w", l.schema, version, eventlog.ErrTooNew)
 	case version < len(migrations):
@@ -42,10 +41,8 @@ func (l *Log) prepare(ctx context.Context) error {
 	return nil
 }
 
-type noLog string
-
-func (schema noLog) Error() string { return "the database has no log in the schema " + string(schema) }
-func (noLog) Unwrap() error        { return fs.ErrNotExist }
+// ErrNoLog means that an [Existing] log was asked for, and there is none.
+var ErrNoLog = errors.New("the database has no log")
 
 type querier interface {
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,6 +77,15 @@ func FindLog(path string) (*Set, error) {
 // FromLog is the set of an open log's sessions. name stands for the log in reports.
 func FromLog(log eventlog.Log, name string) *Set {
 	return &Set{files: []file{{path: name, size: 1, named: true, log: log}}}
+}
+
+// Add puts the places of another set after those that this one has.
+func (s *Set) Add(other *Set) {
+	s.files, s.passed = append(s.files, other.files...), append(s.passed, other.passed...)
+	if s.outcomes == nil {
+		s.outcomes = runOutcomes{}
+	}
+	maps.Copy(s.outcomes, other.outcomes)
 }
 
 // Exclude drops a file from the set, such as the log that the rest is to be imported into.

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
@@ -88,7 +89,10 @@ func (c *Console) startFeed(ctx context.Context) error {
 
 func (c *Console) drive(ctx context.Context) error {
 	for {
-		if _, err := c.Runtime.Wait(ctx, c.Session); err != nil {
+		if _, err := c.Runtime.Wait(ctx, c.Session); errors.Is(err, eventlog.ErrBusy) { // a worker has taken it up, and the feed shows what that does
+			time.Sleep(200 * time.Millisecond)
+			continue
+		} else if err != nil {
 			return err
 		}
 		s, err := projector.Load(ctx, c.Log, c.Session)

@@ -54,10 +54,11 @@ type Recipe struct {
 	SendersPolicy bool   `yaml:"-" json:"senders_policy"`
 	// Served is set for an agent that goes on with its sessions by itself: that of serve or worker.
 	Served bool `yaml:"-" json:"served"`
-	// Log is the real path of the log that the recipe was recorded in.
+	// Log is the real path of the log that the recipe was recorded in, or the id of a database.
 	Log string `yaml:"-" json:"log"`
 
-	dir string // of the agent file
+	dir    string   // of the agent file
+	hidden []string // secrets that the file does not know of
 }
 
 // Endpoint is a model, and where it is served.

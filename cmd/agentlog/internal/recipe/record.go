@@ -11,6 +11,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -27,7 +28,8 @@ var asRecorded = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructF
 const AnySession = ""
 
 // Record is the text for a session's [eventlog.Setup]. With an error it is unsigned, and resuming will take flags.
-func (r *Recipe) Record(session string) (string, error) {
+func (r *Recipe) Record(log eventlog.Log, session string) (string, error) {
+	r.Log = nameOf(log, r.Log)
 	data, err := json.Marshal(r, asRecorded)
 	if err != nil {
 		return "", err
@@ -58,7 +60,7 @@ func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State)
 	if r == nil || !stored.signedFor(s.Session(), AnySession) {
 		return false
 	}
-	if r.Log == realPath(path) {
+	if r.Log == nameOf(log, path) {
 		return true
 	}
 	hashes, err := heads(ctx, log, s)
@@ -72,14 +74,21 @@ func (r *Recipe) Continues(s *projector.State) bool {
 	switch {
 	case was == nil || was.Log != r.Log || was.Name != r.Name || was.Workspace != r.Workspace || was.SendersPolicy:
 		return false
-	case !strings.HasPrefix(r.Log, DatabasePrefix) && !stored.signedFor(s.Session(), AnySession):
+	case !strings.HasPrefix(r.Log, databasePrefix) && !stored.signedFor(s.Session(), AnySession):
 		return false
 	}
 	return was.Served && r.Name != New().Name || was.settings() == r.settings()
 }
 
-// DatabasePrefix and a database's id stand for it in a recipe's Log. Whoever may write to one is trusted, since its workers share no key.
-const DatabasePrefix = "database:"
+// databasePrefix and a database's id stand for it in a recipe's Log. Whoever may write to one is trusted, since its workers share no key.
+const databasePrefix = "database:"
+
+func nameOf(log eventlog.Log, path string) string {
+	if database, ok := log.(*postgres.Log); ok {
+		return databasePrefix + database.ID()
+	}
+	return realPath(path)
+}
 
 // settings leave out what only notes how the recipe was used.
 func (r *Recipe) settings() string {

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/eventlog/postgres"
 )
 
 // minKeySize passes over the placeholder keys of local servers, which are ordinary words.
@@ -32,6 +34,7 @@ var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 // SecretValues are what to mask for this recipe, as far as the environment has them.
 func (r *Recipe) SecretValues() []string {
 	secrets := append(EnvironmentKeys(), keysIn(r.KeyEnv, cmp.Or(r.Fallback, &r.Endpoint).KeyEnv, cmp.Or(r.Reviewer, &r.Endpoint).KeyEnv)...)
+	secrets = append(secrets, r.hidden...)
 	for _, role := range r.roles {
 		secrets = append(secrets, keysIn(role.KeyEnv)...)
 	}
@@ -42,6 +45,22 @@ func (r *Recipe) SecretValues() []string {
 		secrets = slices.Concat(secrets, credentials(server.Headers), credentials(server.Env), urlCredentials(server.URL))
 	}
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+// Hide adds to the secrets.
+func (r *Recipe) Hide(secrets ...string) { r.hidden = append(r.hidden, secrets...) }
+
+// DatabaseSecrets are a URL that has a password, and that by itself, unless it is a word that would be masked all over.
+func DatabaseSecrets(text string) []string {
+	secrets := append(urlCredentials(text), keysIn("PGPASSWORD")...)
+	if u, err := url.Parse(text); err == nil {
+		if _, has := u.User.Password(); has || u.Query().Has("password") {
+			secrets = append(secrets, text)
+		}
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool {
+		return secret == "password" || strings.Contains(postgres.Redact(text), secret)
+	})
 }
 
 var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|cookie`)

@@ -83,6 +83,9 @@ func (c Commands) next(s *projector.State) (lines []string) {
 // Resume is how to go on with the session.
 func (c Commands) Resume() string { return c.line("resume", []string{c.Root}) }
 
+// Tail is how to watch the session.
+func (c Commands) Tail() string { return c.line("tail", []string{c.Root}) }
+
 // RunCommand is how to start the agent in a file.
 func RunCommand(agentFile string) string {
 	return commandLine("run", nil, "--agent", agentFile) + ` "GOAL"`

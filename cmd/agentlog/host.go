@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/cluster"
+)
+
+// hostFlags are for an agent that goes on with its sessions by itself: that of serve or worker.
+type hostFlags struct {
+	agentFlags
+	adopt    bool
+	sessions int
+	drain    time.Duration
+}
+
+func (f *hostFlags) addTo(cmd *cobra.Command) *cobra.Command {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started elsewhere, or with other settings")
+	flags.IntVar(&f.sessions, "sessions", 64, "on PostgreSQL, drive up to `N` sessions at once")
+	flags.DurationVar(&f.drain, "drain", 25*time.Second, "on a signal, give the calls in flight this `TIME` to finish")
+	return f.agentFlags.addTo(cmd)
+}
+
+func (f *hostFlags) namesAgent() bool { return f.file != "" || f.model != "" }
+
+// closers are called in reverse.
+type closers []func() error
+
+func (c *closers) add(closer func() error) { *c = append(*c, closer) }
+
+func (c *closers) close() (err error) {
+	for _, closer := range slices.Backward(*c) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// hosted is an agent at work in its log.
+type hosted struct {
+	*runtime.Runtime
+	log    eventlog.Log
+	agent  string
+	drives func(*projector.State) bool
+}
+
+// host drives only the sessions that were started here and with these settings, since a log may come from anyone. Closing drains.
+func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...runtime.Option) (*hosted, error) {
+	if f.sessions < 1 {
+		return nil, errors.New("--sessions must be at least 1")
+	}
+	r, err := f.over(recipe.New())
+	if err != nil {
+		return nil, err
+	}
+	r.Served = true
+	built, err := a.build(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	open.add(built.Close)
+	log, err := a.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	open.add(log.Close)
+	if built.Agent.Recipe, err = r.Record(log, recipe.AnySession); err != nil && !f.adopt && !a.onDatabase() {
+		return nil, fmt.Errorf("the agent's settings cannot be signed, so its sessions could not be told from others'; --adopt does without: %w", err)
+	}
+	if err := built.Bind(log); err != nil {
+		return nil, err
+	}
+	h := &hosted{log: log, agent: r.Name, drives: func(s *projector.State) bool { return s.Start().Agent == r.Name && (f.adopt || r.Continues(s)) }}
+	if options = append(options, runtime.WithSecrets(built.Secrets...), runtime.WithLogger(a.logger())); !f.adopt {
+		options = append(options, runtime.Only(r.Continues))
+		a.warnOfStrangers(ctx, h)
+	}
+	drain, err := h.start(ctx, built.Agent, cluster.Config{Sessions: f.sessions, Logger: a.logger()}, options)
+	if err != nil {
+		return nil, err
+	}
+	open.add(func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.drain)
+		defer cancel()
+		defer time.AfterFunc(time.Second, func() { a.say("Waiting for the calls in flight. Another signal ends it at once.") }).Stop()
+		if drain(ctx) != nil {
+			a.say("Some calls did not finish in " + f.drain.String() + ", and were cut off. A write among them is in doubt.")
+		}
+		return nil
+	})
+	return h, nil
+}
+
+func (h *hosted) start(ctx context.Context, agent runtime.Agent, config cluster.Config, options []runtime.Option) (drain func(context.Context) error, err error) {
+	database, shared := h.log.(*postgres.Log)
+	if !shared {
+		h.Runtime, err = runtime.Open(ctx, h.log, agent, options...)
+		return h.Drain, err
+	}
+	worker, err := cluster.Open(ctx, database, agent, config, options...)
+	if err != nil {
+		return nil, err
+	}
+	h.Runtime = worker.Runtime
+	return worker.Drain, nil
+}
+
+// warnOfStrangers counts the agent's unfinished sessions that will not be driven, among as many as it can look at without holding up the start.
+func (a *app) warnOfStrangers(ctx context.Context, h *hosted) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	strangers := 0
+	for stream, err := range h.log.Sessions(ctx) {
+		if err != nil {
+			continue
+		}
+		sum, err := projector.Summarize(ctx, h.log, stream)
+		if err != nil || sum.Agent != h.agent || sum.StopReason != "" || sum.Parent != "" || sum.Format != "" {
+			continue
+		}
+		if s, err := projector.Load(ctx, h.log, stream.Session); err == nil && !h.drives(s) {
+			strangers++
+		}
+	}
+	if strangers > 0 {
+		a.say("Not driving " + screen.Count(strangers, "unfinished session") +
+			" of that name from another workspace, log or account, or with other settings. --adopt would, under their own policies.")
+	}
+}
