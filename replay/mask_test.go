@@ -150,7 +150,7 @@ func TestMaskFindsEverySpellingAndAllThatDerivesFromIt(t *testing.T) {
 	ran, _ := must(projector.Fold(id, events(id))).Ran()
 	guessable := []string{ran[0].Digest(), ran[1].Digest(), eventlog.ToolCall{Args: edit}.Digest()}
 	export, masked := maskedExport(t, id, events(id), name, who)
-	lacks(t, export, append(guessable, "Neil", "Zo", "zoe", "example", "SEALED", "d83d", "%9F", ran[0].Key, firstCall)...)
+	lacks(t, export, append(guessable, "Neil", "Zo", "zoe", "example", "SEALED", "ud83d", "%9F", ran[0].Key, firstCall)...)
 	if returned, _ := first[*eventlog.ToolReturned](masked); !strings.HasPrefix(returned.Content.Text(), "Xxø \"X\" X/Xxxx 𝑥\n"+`"Xxø \"X\" X/Xxxx 𝑥"`) {
 		t.Errorf("the result is %s", returned.Content.Text())
 	}

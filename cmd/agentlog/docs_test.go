@@ -44,10 +44,10 @@ func TestTheDocsExamplesAreReal(t *testing.T) {
 		}
 	}
 	var example string
-	for _, file := range []string{"runtime/example_test.go", "runtime/control/example_test.go"} {
+	for _, file := range []string{"runtime/example_test.go", "runtime/control/example_test.go", "runtime/cluster/example_test.go"} {
 		example += strings.Join(strings.Fields(string(must(os.ReadFile(filepath.Join(root, file))))), " ")
 	}
-	for _, block := range slices.Concat(blocks("README.md", "go"), blocks("docs/embedding.md", "go"), blocks("docs/http.md", "go")) {
+	for _, block := range slices.Concat(blocks("README.md", "go"), blocks("docs/embedding.md", "go"), blocks("docs/http.md", "go"), blocks("docs/postgres.md", "go")) {
 		if !strings.Contains(example, strings.Join(strings.Fields(block), " ")) {
 			t.Errorf("the docs have code that the examples do not:\n%s", block)
 		}
