@@ -45,7 +45,7 @@ func (a *Attached) Changes(ctx context.Context) (<-chan Change, error) {
 		if after := lengths[s.Session]; s.Head.Seq > after {
 			lengths[s.Session] = s.Head.Seq
 			if started {
-				changes.offer(Change{s, after})
+				changes.offer(Change{Stream: s, After: after})
 			}
 		}
 	}

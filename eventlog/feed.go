@@ -5,9 +5,10 @@ import (
 	"sync"
 )
 
-// feed queues changes for one receiver. It holds at most one for each session.
+// feed queues changes for one receiver. It holds at most two for each session: in the round under way, and for the next.
 type feed struct {
 	mu      sync.Mutex
+	round   []Change
 	order   []string
 	waiting map[string]Change
 	offered chan struct{}
@@ -34,11 +35,18 @@ func (f *feed) offer(change Change) {
 func (f *feed) take() (change Change, ok bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.order) == 0 {
+	if len(f.round) == 0 {
+		for _, session := range f.order {
+			f.round = append(f.round, f.waiting[session])
+		}
+		f.order = f.order[:0]
+		clear(f.waiting)
+	}
+	if len(f.round) == 0 {
 		return Change{}, false
 	}
-	change, f.order = f.waiting[f.order[0]], f.order[1:]
-	delete(f.waiting, change.Session)
+	change, f.round = f.round[0], f.round[1:]
+	change.More = len(f.round) > 0
 	return change, true
 }
 

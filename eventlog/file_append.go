@@ -102,7 +102,7 @@ func (f *File) commit(batch []*appendRequest) {
 		if f.failure != nil {
 			req.result = f.failure
 		} else if req.result == nil && len(req.runs) > 0 {
-			f.watchers.Publish(Change{Stream{req.session, req.runs[len(req.runs)-1].header.head}, req.after.Seq})
+			f.watchers.Publish(Change{Stream: Stream{req.session, req.runs[len(req.runs)-1].header.head}, After: req.after.Seq})
 		}
 		close(req.done)
 	}

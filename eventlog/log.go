@@ -52,6 +52,8 @@ type Stream struct {
 type Change struct {
 	Stream
 	After uint64
+	// More is set if other changes belong to the same round. Whoever has had a whole round knows of all that was stored before any of it.
+	More bool
 }
 
 // Cache keeps projections of sessions, by name. It may lose any of them at any time, so it reports no

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -72,17 +76,56 @@ func (rt *Runtime) meterPeriod(ctx context.Context) error {
 	return nil
 }
 
+// unmetered is the changes whose cost is yet to be counted, by session.
+type unmetered map[string]eventlog.Change
+
+func (u unmetered) add(change eventlog.Change) {
+	if earlier, behind := u[change.Session]; behind {
+		change.After = earlier.After
+	}
+	u[change.Session] = change
+}
+
+// meterRound counts a whole round of changes, and leaves those that may be readable later.
+func (rt *Runtime) meterRound(round unmetered) {
+	const readers = 4
+	if rt.meter.Period(eventlog.At(rt.now())) == 0 {
+		clear(round)
+		return
+	}
+	changes, failures := slices.Collect(maps.Values(round)), make([]error, len(round))
+	var reading errgroup.Group
+	reading.SetLimit(readers)
+	for i, change := range changes {
+		reading.Go(func() error {
+			failures[i] = rt.meterChange(rt.life, change)
+			return failures[i]
+		})
+	}
+	if err := reading.Wait(); err != nil && rt.life.Err() == nil {
+		rt.logger.Error("agentlog: a session's cost cannot be counted", "error", err)
+	}
+	for i, change := range changes {
+		if !mayPass(failures[i]) {
+			delete(round, change.Session)
+		}
+	}
+	if len(round) == 0 {
+		rt.meter.CaughtUp()
+	}
+}
+
 // meterChange counts what any driver has spent. A fork's copy and a transcript were paid for elsewhere.
 func (rt *Runtime) meterChange(ctx context.Context, change eventlog.Change) error {
-	if rt.meter.Period(eventlog.At(rt.now())) == 0 {
-		return nil
-	}
 	for e, err := range eventlog.Events(rt.log.Read(ctx, change.Session, change.After)) {
 		if err != nil {
-			return err
+			return fmt.Errorf("session %s: %w", change.Session, err)
 		}
 		if !e.Observed {
 			rt.meter.Sight(change.Session, e)
+		}
+		if e.Seq >= change.Head.Seq { // what follows belongs to a later round
+			break
 		}
 	}
 	return nil

@@ -38,6 +38,9 @@ func (d *driver) commit(input inputFunc) error {
 		if err := draft.write(events); err != nil || len(draft.records) == 0 {
 			return err
 		}
+		if d.claim == 0 && d.lease.Err() != nil { // its claim would put out whoever has the lease now
+			return context.Cause(d.lease)
+		}
 		err = d.line.unchanged(d.storage, d.rt.log) // a hook may have taken a while
 		if err == nil {
 			err = store(d.storage, d.rt.log, d.session, after, draft.records)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -41,6 +42,29 @@ func (rt *Runtime) Drain(ctx context.Context) (err error) {
 		}
 	}
 	return errors.Join(err, rt.Close())
+}
+
+// mayStandDown reports whether a dispatched session waits for a distant time that any runtime can keep: a retry's, or the next period's.
+// A place in line for a rate or a slot is this runtime's own, and would be lost.
+func (d *driver) mayStandDown() bool {
+	const distant = 10 * time.Second
+	deadline := d.state.Deadline()
+	if !d.rt.dispatched || d.line.parent() != "" || d.effects.inFlight > 0 || deadline == 0 || d.until(deadline) < distant {
+		return false
+	}
+	throttled, _ := d.state.Throttled()
+	return throttled == nil || throttled.Until != 0 && throttled.Until == d.rt.meter.Period(throttled.Until)
+}
+
+// standDown lets go only if nobody has appended meanwhile, since that would be left undecided.
+func (d *driver) standDown() error {
+	decided := d.state.Head()
+	return d.commit(func(s *projector.State) ([]eventlog.Event, error) {
+		if d.stoodDown = s.Head() == decided; d.stoodDown {
+			return []eventlog.Event{{Body: &eventlog.Released{}}}, nil
+		}
+		return nil, nil
+	})
 }
 
 // closing is nil until the runtime drains.

@@ -21,17 +21,17 @@ type driver struct {
 	// line is empty unless the session is a child. follows says that it then has its parent's policy for its own.
 	line    line
 	follows bool
-	// storage is for the log. It outlives Close, so that a result in hand can still be stored.
-	storage context.Context
+	storage context.Context // the runtime's
 	lease   context.Context
 
 	state      *projector.State
 	policy     *policy.Policy
 	policyText string // as it is recorded
 	// rests are the state's, as far as they are known to be stored.
-	rests    projector.Rests
-	claim    uint64 // the sequence number of this driver's claim, once it has made one
-	resuming bool   // it was asked to take the session up, and so records its agent even if there is nothing to do
+	rests     projector.Rests
+	claim     uint64 // the sequence number of this driver's claim, once it has made one
+	stoodDown bool   // it has left a session that waits for a time to whoever is asked then
+	resuming  bool   // it was asked to take the session up, and so records its agent even if there is nothing to do
 
 	requests  chan request
 	heads     <-chan eventlog.Head
@@ -49,7 +49,7 @@ type driver struct {
 
 func newDriver(rt *Runtime, session string) *driver {
 	return &driver{
-		rt: rt, role: rt.role, session: session, life: rt.life, storage: context.WithoutCancel(rt.life),
+		rt: rt, role: rt.role, session: session, life: rt.life, storage: rt.storage,
 		requests: make(chan request), nudged: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 }
@@ -106,7 +106,7 @@ func (d *driver) drive(first *request) error {
 
 // hasWork is also true of a session that waits to retry, and of one whose hook was cut short by Close.
 func (d *driver) hasWork() bool {
-	return d.effects.inFlight > 0 || d.state.NeedsDriver()
+	return d.effects.inFlight > 0 || d.state.NeedsDriver() && !d.stoodDown
 }
 
 // now never goes back within a session.
@@ -137,6 +137,9 @@ func (d *driver) load(held context.Context) (err error) {
 
 // next waits for one input, and commits what follows from it.
 func (d *driver) next(held context.Context) error {
+	if d.mayStandDown() {
+		return d.standDown()
+	}
 	var due <-chan time.Time
 	deadline := d.state.Deadline()
 	if deadline != 0 {

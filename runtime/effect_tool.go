@@ -108,7 +108,7 @@ func (rt *Runtime) noteLate(session string, answer eventlog.Input) {
 		return
 	}
 	note := &eventlog.Noted{About: fmt.Sprintf("call %s returned late, with the outcome %s", r.Call, r.Outcome), Content: r.Content}
-	if err := rt.appendInputs(context.WithoutCancel(rt.life), session, always(eventlog.Event{Body: note})); err != nil {
+	if err := rt.appendInputs(rt.storage, session, always(eventlog.Event{Body: note})); err != nil {
 		rt.logger.Error("agentlog: a late result cannot be stored", "session", session, "call", r.Call, "outcome", r.Outcome, "error", err)
 	}
 }

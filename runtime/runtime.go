@@ -39,6 +39,9 @@ type Runtime struct {
 	// draining ends when no more is to start, which is at the latest when life does.
 	draining      context.Context
 	beginDraining context.CancelFunc
+	// storage is for the log. It outlives life, so that a result in hand can still be stored.
+	storage    context.Context
+	endStorage context.CancelCauseFunc
 
 	mu      sync.Mutex
 	drivers map[string]*driver
@@ -55,6 +58,7 @@ func Open(ctx context.Context, log eventlog.Log, agent Agent, options ...Option)
 	}
 	rt.life, rt.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	rt.draining, rt.beginDraining = context.WithCancel(rt.life)
+	rt.storage, rt.endStorage = context.WithCancelCause(context.WithoutCancel(ctx))
 	changes, err := log.Changes(rt.life) // first, so that nothing falls between what is read and what is followed
 	if err == nil {
 		_, err = rt.kill.read(ctx)
@@ -116,6 +120,8 @@ func (rt *Runtime) prepare(r *role) error {
 // Close cancels the model calls and tools in flight, and waits a few seconds for them to return. A tool that
 // succeeds meanwhile has its result recorded; any other is left as a crash would leave it.
 func (rt *Runtime) Close() error {
+	const storageTime = 10 * time.Second // for a log that cannot be reached
+	defer time.AfterFunc(storageTime, func() { rt.endStorage(ErrClosed) }).Stop()
 	rt.mu.Lock()
 	rt.end(ErrClosed)
 	for session := range rt.alarms {

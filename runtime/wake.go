@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,33 +48,23 @@ func (rt *Runtime) followChanges(changes <-chan eventlog.Change) {
 	const upkeepEvery = 5 * time.Second
 	upkeep := time.NewTicker(upkeepEvery)
 	defer upkeep.Stop()
-	unmetered := map[string]eventlog.Change{} // those that could not be read, by session
-	meter := func(change eventlog.Change) error {
-		if earlier, behind := unmetered[change.Session]; behind {
-			change.After = earlier.After
-		}
-		err := rt.meterChange(rt.life, change)
-		if unmetered[change.Session] = change; !mayPass(err) {
-			delete(unmetered, change.Session)
-		}
-		return err
-	}
-	for {
+	unmetered := unmetered{}
+	for inRound := false; ; {
 		select {
 		case change, open := <-changes:
 			if !open {
 				return
 			}
-			if err := cmp.Or(rt.followChange(change), meter(change)); err != nil && rt.life.Err() == nil {
+			if err := rt.followChange(change); err != nil && rt.life.Err() == nil {
 				rt.logger.Error("agentlog: a change to the log cannot be followed", "session", change.Session, "error", err)
 			}
+			unmetered.add(change)
+			inRound = change.More
 		case <-upkeep.C:
 			rt.meter.Expire(eventlog.At(rt.now()))
-			for _, change := range unmetered {
-				if meter(change) != nil { // it has been reported
-					break
-				}
-			}
+		}
+		if !inRound {
+			rt.meterRound(unmetered)
 		}
 	}
 }

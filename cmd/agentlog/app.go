@@ -32,11 +32,14 @@ type app struct {
 func (a *app) addFlags(root *cobra.Command) {
 	root.PersistentFlags().StringVar(&a.logFlag, "log", "", "the `LOG`: a file, or a postgres:// URL (default $AGENTLOG_LOG, else agentlog.db)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document and nothing else")
-	root.PersistentPreRun = func(cmd *cobra.Command, args []string) {
-		a.log, a.logFlag = a.hide(cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")), a.hide(a.logFlag)
-		for i := 0; i < len(args) && takesSources(cmd.Use); i++ {
-			args[i] = a.hide(args[i])
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		if a.log, err = a.hide(cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")); a.logFlag != "" {
+			a.logFlag = a.log
 		}
+		for i := 0; err == nil && i < len(args) && takesSources(cmd.Use); i++ {
+			args[i], err = a.hide(args[i])
+		}
+		return err
 	}
 }
 

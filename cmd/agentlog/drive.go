@@ -24,7 +24,13 @@ import (
 
 // drive makes the agent before it opens the log, so that a mistake in the one leaves no trace in the other.
 func (a *app) drive(ctx context.Context, j job) (err error) {
-	if err := a.checkFree(ctx, j.session); err != nil {
+	open, mode := a.open, runtime.OnDemand()
+	if j.detached { // it only appends, which it can while another process drives the log
+		open, mode, err = a.attachOrCreate, runtime.Dispatched(), eventlog.CheckSessionID(j.session)
+	} else {
+		err = a.checkFree(ctx, j.session)
+	}
+	if err != nil {
 		return err
 	}
 	j.recipe.Served = j.detached
@@ -39,7 +45,7 @@ func (a *app) drive(ctx context.Context, j job) (err error) {
 	if built.Agent.Policy, err = j.inForce(built.Agent.Policy); err != nil {
 		return fmt.Errorf("the policy of session %s: %w", j.session, err)
 	}
-	log, err := a.open(ctx)
+	log, err := open(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,10 +57,6 @@ func (a *app) drive(ctx context.Context, j job) (err error) {
 		return err
 	}
 	quiet := runtime.WithLogger(slog.New(slog.DiscardHandler)) // there is always a caller to get the error
-	mode := runtime.OnDemand()
-	if j.detached {
-		mode = runtime.Dispatched()
-	}
 	rt, err := runtime.Open(ctx, log, built.Agent, runtime.WithSecrets(built.Secrets...), mode, quiet)
 	if err != nil {
 		return err

@@ -61,6 +61,9 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 	if f.sessions < 1 {
 		return nil, errors.New("--sessions must be at least 1")
 	}
+	if f.drain < 0 {
+		return nil, errors.New("--drain cannot be negative")
+	}
 	r, err := f.over(recipe.New())
 	if err != nil {
 		return nil, err

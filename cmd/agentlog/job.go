@@ -39,6 +39,11 @@ func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime
 		}
 		return err
 	}
+	_, release, err := log.Lease(ctx, j.session) // or a worker might take it up halfway
+	if err != nil {
+		return err
+	}
+	defer release()
 	operator, err := runtime.Operate(log, runtime.WithSecrets(built.Secrets...))
 	if err == nil && j.fork != nil {
 		err = j.fork(ctx, rt)

@@ -92,7 +92,7 @@ func operands(least, most int, what string) cobra.PositionalArgs {
 		case len(args) < least:
 			return usageError(cmd, errors.New(cmd.Name()+" needs "+what))
 		case len(args) > most:
-			return usageError(cmd, fmt.Errorf("%s has no use for %.80q", cmd.Name(), args[most]))
+			return usageError(cmd, fmt.Errorf("%s has no use for %.80q", cmd.Name(), shownAs(args[most])))
 		}
 		return nil
 	}

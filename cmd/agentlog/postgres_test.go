@@ -3,6 +3,7 @@
 package main_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"syscall"
@@ -63,6 +64,12 @@ func TestSessionsKeepTheirHashesBetweenAFileAndADatabase(t *testing.T) {
 		run(0, c.args...).says(c.says)
 	}
 	run(2, "tail", "a", url).complains("no use for")
+	run(2, "tail", "a", `postgres://kim:a"`+keySecret+"@/shop").complains("no use for")
+	for _, form := range []string{"host=db password=%s dbname=shop", "postgresql+psycopg://kim:%s@db/shop", "postgres:/kim:%s@db/shop", "jdbc:postgresql://db/shop?password=%s"} {
+		run(2, "import", "back.db", "--log", fmt.Sprintf(form, keySecret)).complains("begins with postgres://")
+		run(2, "list", fmt.Sprintf(form, keySecret)).complains("begins with postgres://")
+	}
+	run(2, "list", "--log", "postgres://kim:a/"+keySecret+"@/shop").complains("USER:PASSWORD@HOST")
 	run(2, "worker", "--model", "anthropic:scripted").complains("must be a postgres:// URL")
 	run(2, "worker", "--log", url).complains("needs --agent")
 	s := u.site(url)
@@ -121,4 +128,13 @@ func TestWorkersDrainAndTakeOver(t *testing.T) {
 		t.Errorf("the commands have left %q", marks)
 	}
 	u.replaysExactly()
+}
+
+func TestASessionIsDetachedToTheServerOfAFile(t *testing.T) {
+	u := newUser(t)
+	run, server := u.serve(modelserver.Replies(say("Done.")))
+	s := u.site("--model", "anthropic:scripted", "--base-url", server.URL)
+	u.run(0, append(run, "--detach")...)
+	s.comesTo("s", "completed")
+	s.stop()
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"os/signal"
 	"syscall"
 
@@ -62,6 +63,9 @@ func (a *app) work(ctx context.Context, f *hostFlags) (err error) {
 // untilSignalled also ends with the signals that a service manager or a closing terminal sends. A second one ends the process at once.
 func untilSignalled(ctx context.Context) context.Context {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() {
+		stop()
+		signal.Reset(os.Interrupt)
+	})
 	return ctx
 }

@@ -2,9 +2,11 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -106,7 +108,11 @@ func (l *Log) commit(batch []*appendRequest) error {
 	const statement = `select {schema}.append($1::text[], $2::text[], $3::boolean[], $4::bigint[], $5::bytea[], $6::bigint[], $7::bytea[], $8::bytea[],
 		$9::integer[], $10::bytea[], $11::bytea[])`
 	err = conn.QueryRow(ctx, l.sql(statement), c.ids, c.agents, c.first, c.afters, c.afterHashes, c.seqs, c.hashes, c.bodies, c.blobRuns, c.blobHashes, c.blobBodies).Scan(&stored)
-	if l.suspect = err != nil; err != nil {
+	answer, answered := errors.AsType[*pgconn.PgError](err)
+	if refused := answered && answer.SeverityUnlocalized == "ERROR"; refused { // it was rolled back
+		return err
+	}
+	if l.suspect = err != nil; l.suspect {
 		return fmt.Errorf("it may or may not have been stored: %w", err)
 	}
 	for _, req := range batch {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -31,9 +32,20 @@ var errLeaseLost = fmt.Errorf("%w: its lease could not be kept", eventlog.ErrBus
 // leases are those that this process holds. One statement renews them all.
 type leases struct {
 	log *Log
+	// renewing has one connection, so that no query of the service's, on the pool that it shares with the log, holds a renewal up.
+	renewing *pgxpool.Pool
 
 	mu   sync.Mutex
 	held map[string]*lease // by token
+}
+
+// open connects to nothing yet.
+func (ls *leases) open(ctx context.Context, l *Log) (err error) {
+	config := l.pool.Config()
+	config.MaxConns, config.MinConns, config.MinIdleConns = 1, 0, 0
+	ls.log, ls.held = l, map[string]*lease{}
+	ls.renewing, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	return err
 }
 
 type lease struct {
@@ -137,6 +149,7 @@ func (ls *leases) current() map[string]*lease {
 
 // keep renews the leases until the log is closed, and then gives them up.
 func (ls *leases) keep() {
+	defer ls.renewing.Close()
 	life := ls.log.life
 	for wait := renewEvery; life.Err() == nil; {
 		sleep(life, wait)
@@ -166,7 +179,7 @@ func (ls *leases) renew() error {
 	ctx, cancel := context.WithTimeout(ls.log.life, leaseTime/2)
 	defer cancel()
 	const renew = `update {schema}.leases set until = now() + $3::interval where session = any($1::text[]) and token = any($2::text[]) and ` + unsynced + ` returning token`
-	rows, _ := ls.log.pool.Query(ctx, ls.log.sql(renew), sessions, slices.Collect(maps.Keys(held)), leaseTime) // the rows have the error
+	rows, _ := ls.renewing.Query(ctx, ls.log.sql(renew), sessions, slices.Collect(maps.Keys(held)), leaseTime) // the rows have the error
 	renewed, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return err

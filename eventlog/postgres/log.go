@@ -85,7 +85,7 @@ func Open(ctx context.Context, url string, options ...Option) (*Log, error) {
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 
 // New returns the log that a service's own pool reaches, and creates or migrates its schema if need be. Replicas may do so together.
-// The log borrows connections a statement at a time, and takes one out of the pool to listen on. Close it before the pool.
+// The log borrows connections a statement at a time, and has two of its own, to listen on and to keep its leases. Close it before the pool.
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, error) {
 	l := &Log{pool: pool}
 	for _, option := range options {
@@ -98,9 +98,11 @@ func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, erro
 	if err := l.prepare(ctx); err != nil {
 		return nil, err
 	}
+	if err := l.leases.open(ctx, l); err != nil {
+		return nil, err
+	}
 	l.life, l.end = context.WithCancel(context.WithoutCancel(ctx))
 	l.tail.log, l.tail.watchers = l, eventlog.NewWatchers(l.life)
-	l.leases.log, l.leases.held = l, map[string]*lease{}
 	l.cache.log, l.cache.pending, l.cache.put = l, map[cacheKey]*[]byte{}, make(chan struct{}, 1)
 	l.appends, l.heads = newBatcher(l, l.commit), newBatcher(l, l.readHeads)
 	l.running.Go(l.leases.keep)

@@ -216,6 +216,8 @@ func TestNoErrorHasThePassword(t *testing.T) {
 		"postgres://kim:12/hunter2@db/shop":                             "postgres://...",
 		"postgres://kim:12?hunter2@db/shop":                             "postgres://...",
 		"postgres://kim:12#hunter2@db/shop":                             "postgres://...",
+		"postgres://kim@db/shop&password=hunter2":                       "postgres://...",
+		"postgres://kim@db/shop?sslmode=disable?password=hunter2":       "postgres://...",
 		"postgres://kim:%hunter2@db/shop":                               "postgres://...",
 		"postgres:///shop?sslpassword=hunter2&port=odd&host=" + nowhere: "postgres:///shop?host=%2Fno-such-folder&port=odd",
 	} {

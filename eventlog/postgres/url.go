@@ -3,6 +3,7 @@ package postgres
 import (
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ func IsURL(name string) bool {
 }
 
 // errURL says nothing of the text, in which a password may be anywhere.
-var errURL = errors.New("the URL of the database cannot be read: want postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of @ / ? # % & in the password escaped")
+var errURL = errors.New("the URL of the database cannot be read: after postgres:// it wants USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE&..., with any of @ / ? # % & in a part escaped")
 
 // split refuses what an unescaped character in a password would make of a URL, since part of that would be taken for a name.
 func split(text string) (*url.URL, url.Values, error) {
@@ -25,10 +26,21 @@ func split(text string) (*url.URL, url.Values, error) {
 		return nil, nil, errURL
 	}
 	query, err := url.ParseQuery(strings.ReplaceAll(u.RawQuery, "+", "%2B")) // to PostgreSQL, a plus is a plus
-	if err != nil {
+	if err != nil || misplacesPassword(u.Host+u.Path) {
 		return nil, nil, errURL
 	}
+	for name, values := range query {
+		if !isPassword(name) && slices.ContainsFunc(values, misplacesPassword) {
+			return nil, nil, errURL
+		}
+	}
 	return u, query, nil
+}
+
+func misplacesPassword(part string) bool { return strings.Contains(strings.ToLower(part), "password=") }
+
+func isPassword(parameter string) bool {
+	return strings.Contains(strings.ToLower(parameter), "pass") && parameter != "passfile"
 }
 
 func join(u *url.URL, query url.Values) string {
@@ -49,7 +61,7 @@ func Redact(text string) string {
 		u.User = url.User(u.User.Username())
 	}
 	for name := range query {
-		if strings.Contains(strings.ToLower(name), "pass") && name != "passfile" {
+		if isPassword(name) {
 			query.Del(name)
 		}
 	}

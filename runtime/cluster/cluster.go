@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
@@ -42,9 +43,11 @@ type Worker struct {
 	*runtime.Runtime
 	agent, queue string
 	logger       *slog.Logger
+	log          *postgres.Log
 	pool         *pgxpool.Pool
 	schema       string
 	jobs         *river.Client[pgx.Tx]
+	setbacks     *lru.Cache[string, time.Duration] // each session's last wait after a fault
 
 	stopSweeping context.CancelFunc
 	sweeping     sync.WaitGroup
@@ -57,9 +60,12 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 	if config.Sessions < 0 || config.Sessions > river.QueueNumWorkersMax {
 		return nil, fmt.Errorf("a worker drives 1 to %d sessions at once, not %d", river.QueueNumWorkersMax, config.Sessions)
 	}
-	w := &Worker{agent: agent.Name, queue: fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(agent.Name))), logger: cmp.Or(config.Logger, slog.Default())}
+	w := &Worker{log: log, agent: agent.Name, queue: fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(agent.Name))), logger: cmp.Or(config.Logger, slog.Default())}
 	w.pool, w.schema = log.Database()
 	var err error
+	if w.setbacks, err = lru.New[string, time.Duration](maxSetbacks); err != nil {
+		return nil, err
+	}
 	if w.Runtime, err = runtime.Open(ctx, log, agent, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtime.Dispatched()})...); err != nil {
 		return nil, err
 	}
@@ -67,7 +73,7 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 	life, w.stopSweeping = context.WithCancel(context.WithoutCancel(ctx))
 	changes, err := log.Changes(life)
 	if err == nil {
-		err = w.migrate(ctx, log)
+		err = w.migrate(ctx)
 	}
 	if err == nil {
 		err = w.startJobs(context.WithoutCancel(ctx), cmp.Or(config.Sessions, usualSessions))
@@ -81,15 +87,15 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 }
 
 // migrate takes a lease, since River's migrations are not safe to run twice at once.
-func (w *Worker) migrate(ctx context.Context, log *postgres.Log) error {
+func (w *Worker) migrate(ctx context.Context) error {
 	migrator, err := rivermigrate.New(riverpgxv5.New(w.pool), &rivermigrate.Config{Schema: w.schema, Logger: w.riverLogger()})
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	held, release, err := log.Lease(ctx, eventlog.SystemPrefix+"river")
-	for ; errors.Is(err, eventlog.ErrBusy); held, release, err = log.Lease(ctx, eventlog.SystemPrefix+"river") {
+	held, release, err := w.log.Lease(ctx, eventlog.SystemPrefix+"river")
+	for ; errors.Is(err, eventlog.ErrBusy); held, release, err = w.log.Lease(ctx, eventlog.SystemPrefix+"river") {
 		time.Sleep(50 * time.Millisecond)
 	}
 	if err != nil {

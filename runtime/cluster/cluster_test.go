@@ -167,6 +167,31 @@ func TestATimeThatComesIsKeptByAnyWorker(t *testing.T) {
 	r.until("the request to lapse", func() bool { return must(projector.Load(r.ctx, r.log, "s")).Status() == projector.StatusCompleted })
 }
 
+func TestALongWaitForARetryOrANewPeriodHoldsNoWorker(t *testing.T) {
+	busy := script.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
+		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, RetryAfter: time.Hour, Err: errors.New("not now")}
+	})
+	for rules, model := range map[string]runtime.Model{
+		"retry: {attempts: 3, within: 24h}": busy,
+		"prices: {'*': {input: 1000, output: 0}}\nsystem: {cost: {usd: 1.5, per: 400000h}, wait: 400000h}": script.Script(script.Using(1000, 0, pay), script.Say("Paid.")),
+	} {
+		t.Run("", func(t *testing.T) {
+			r := newRig(t, "default: allow\n"+rules, model)
+			w := r.worker(1)
+			for _, id := range []string{"a", "b"} {
+				must(0, w.Post(r.ctx, id, "Go."))
+			}
+			r.until("both to be put off", func() bool {
+				return r.count("select count(*) from @.sessions where due > now() + interval '10 minutes'") == 2 && r.count("select count(*) from @.leases") == 0
+			})
+			must(0, r.Cancel(r.ctx, "a"))
+			if result := must(w.Wait(r.ctx, "a")); result.StopReason != eventlog.StopCancelled {
+				t.Errorf("got %+v", result)
+			}
+		})
+	}
+}
+
 func TestJobsMayBeLostOrRepeated(t *testing.T) {
 	r := newRig(t, "default: allow", paysTwice)
 	through := make(chan struct{})
@@ -259,29 +284,34 @@ func TestTheKillSwitchHoldsAcrossWorkers(t *testing.T) {
 	}
 }
 
-// Each call costs a dollar, as its estimate says, and takes long enough for all the sessions to want one at once.
+// Each call costs a dollar, as its estimate says. Quick ones are over before a worker has seen what the others did meanwhile.
 func TestTheCostBudgetHoldsAcrossWorkers(t *testing.T) {
-	const workers, budget, tokens = 3, 20, 10_000
-	var calls atomic.Int64
-	r := newRig(t, fmt.Sprintf("default: allow\nprices: {'*': {input: 100, output: 0}}\nsystem: {cost: {usd: %d.5, per: 876000h}}", budget),
-		script.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
-			calls.Add(1)
-			time.Sleep(300 * time.Millisecond)
-			return script.Using(tokens, 0, script.Say("Done.")), nil
-		}))
-	var text strings.Builder
-	for projector.Tokens(text.String()) < tokens {
-		text.WriteString(strings.Repeat("word ", 20))
-	}
-	var w *cluster.Worker
-	for range workers {
-		w = r.worker(20)
-	}
-	var all sync.WaitGroup
-	for i := range 60 {
-		all.Go(func() { must(w.Send(r.ctx, fmt.Sprint(i), text.String())) })
-	}
-	if all.Wait(); calls.Load() < budget || calls.Load() > budget+workers-1 {
-		t.Errorf("%d calls were made on a budget for %d", calls.Load(), budget)
+	const workers, tokens = 3, 1000
+	for budget, latency := range map[int64]time.Duration{20: 300 * time.Millisecond, 100: 0} {
+		t.Run(latency.String(), func(t *testing.T) {
+			var calls atomic.Int64
+			r := newRig(t, fmt.Sprintf("default: allow\nprices: {'*': {input: 1000, output: 0}}\nsystem: {cost: {usd: %d.5, per: 876000h}}", budget),
+				script.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
+					calls.Add(1)
+					time.Sleep(latency)
+					return script.Using(tokens, 0, script.Say("Done.")), nil
+				}))
+			var text strings.Builder
+			for projector.Tokens(text.String()) < tokens {
+				text.WriteString("word ")
+			}
+			var w *cluster.Worker
+			for range workers {
+				w = r.worker(20)
+			}
+			var all sync.WaitGroup
+			for i := range 2 * budget {
+				all.Go(func() { must(w.Send(r.ctx, fmt.Sprint(i), text.String())) })
+			}
+			// Each other worker may have set aside a sixteenth of the budget, or one call.
+			if all.Wait(); calls.Load() < budget || calls.Load() > budget+(workers-1)*max(budget/16, 1) {
+				t.Errorf("%d calls were made on a budget for %d", calls.Load(), budget)
+			}
+		})
 	}
 }

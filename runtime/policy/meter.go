@@ -105,7 +105,7 @@ type ticket struct {
 	limit   string        // the rate that it waits for
 	cost    eventlog.Money
 	settled bool
-	sighted bool // the log has told of it
+	seen    bool // the meter knows of all that other processes had asked for before it
 }
 
 // Admit takes what a call needs and returns nil, or else says why the session must wait, or is refused.

@@ -62,9 +62,13 @@ func (m *Meter) newTicket(now eventlog.Time, need *Need) *ticket {
 
 // settle charges the rates with what a call took beyond its estimate.
 func (m *Meter) settle(at eventlog.Time, session string, request int, usage *eventlog.Usage) {
-	t := m.tickets[session]
-	if t == nil || t.request != request || t.settled {
+	call := modelCall{session, request}
+	t := m.ticketOf(call)
+	if t == nil || t.settled {
 		return
+	}
+	if m.others != nil && !t.seen && t.cost > 0 {
+		m.others.unseen[call] = datedCost{t.cost, at}
 	}
 	t.settled = true
 	m.release(t)

@@ -9,7 +9,6 @@ import (
 
 const (
 	// unseenShare is the part of what is left that a process may set aside before it has seen what the others did meanwhile.
-	// So this many can spend at once, and go past the limit by no more than a call each.
 	unseenShare = 16
 	// callLife is when a call elsewhere is taken to have been abandoned.
 	callLife = 10 * time.Minute
@@ -17,24 +16,33 @@ const (
 
 // others is what a meter knows of the processes that share its limit on cost.
 type others struct {
-	calls map[string]callElsewhere // by session
+	calls map[string]datedCost // by session
+	// unseen is this process's own calls that were answered before it had caught up with them.
+	unseen map[modelCall]datedCost
+	// sighted is its own calls that the log has told of in the round under way.
+	sighted []modelCall
 	// These give the size of a usual reply.
 	output, replies int64
 }
 
-type callElsewhere struct {
-	cost  eventlog.Money
-	asked eventlog.Time
+type datedCost struct {
+	cost eventlog.Money
+	at   eventlog.Time
+}
+
+type modelCall struct {
+	session string
+	request int
 }
 
 // Share has the meter allow for the model calls that other processes have in flight, and may be about to make.
 func (m *Meter) Share() {
 	if m != nil {
-		m.others = &others{calls: map[string]callElsewhere{}}
+		m.others = &others{calls: map[string]datedCost{}, unseen: map[modelCall]datedCost{}}
 	}
 }
 
-// Sight is [Meter.Observe] for an event that the log has told of. Whatever any process had stored before it has then been told of too.
+// Sight is [Meter.Observe] for an event that the log has told of.
 func (m *Meter) Sight(session string, e eventlog.Event) {
 	if m.Observe(session, e); m == nil || m.others == nil {
 		return
@@ -44,12 +52,13 @@ func (m *Meter) Sight(session string, e eventlog.Event) {
 	o := m.others
 	switch b := e.Body.(type) {
 	case *eventlog.ModelAsked:
-		if t := m.tickets[session]; t != nil && t.request == b.Request {
-			t.sighted = true
-			break
+		call := modelCall{session, b.Request}
+		if _, answered := o.unseen[call]; answered || m.ticketOf(call) != nil {
+			o.sighted = append(o.sighted, call)
+			return
 		}
 		cost, _ := m.policy.Cost(b.Model, eventlog.Usage{Input: int64(b.Estimate), Output: o.output / max(o.replies, 1)})
-		o.calls[session] = callElsewhere{cost, e.At}
+		o.calls[session] = datedCost{cost, e.At}
 		return
 	case *eventlog.ModelReplied:
 		if delete(o.calls, session); b.Usage != nil {
@@ -63,14 +72,40 @@ func (m *Meter) Sight(session string, e eventlog.Event) {
 	m.wakeAwaitingCost()
 }
 
-// Expire forgets the calls elsewhere that will have no answer. A shared meter needs it now and then.
+// CaughtUp says that the meter has been shown all that any process had stored before the events that it has sighted.
+func (m *Meter) CaughtUp() {
+	if m == nil || m.others == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, call := range m.others.sighted {
+		if delete(m.others.unseen, call); m.ticketOf(call) != nil {
+			m.ticketOf(call).seen = true
+		}
+	}
+	if len(m.others.sighted) > 0 {
+		m.others.sighted = nil
+		m.wakeAwaitingCost()
+	}
+}
+
+func (m *Meter) ticketOf(call modelCall) *ticket {
+	if t := m.tickets[call.session]; t != nil && t.request == call.request {
+		return t
+	}
+	return nil
+}
+
+// Expire forgets the calls of which no more will be heard. A shared meter needs it now and then.
 func (m *Meter) Expire(now eventlog.Time) {
 	if m == nil || m.others == nil {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.others.calls, func(_ string, c callElsewhere) bool { return now.Sub(c.asked).Duration() > callLife })
+	maps.DeleteFunc(m.others.calls, func(_ string, c datedCost) bool { return now.Sub(c.at).Duration() > callLife })
+	maps.DeleteFunc(m.others.unseen, func(_ modelCall, c datedCost) bool { return now.Sub(c.at).Duration() > callLife })
 	m.wakeAwaitingCost()
 }
 
@@ -86,9 +121,12 @@ func (m *Meter) leaves(left, cost eventlog.Money, session string) bool {
 		}
 	}
 	for other, t := range m.tickets {
-		if other != session && !t.sighted {
+		if other != session && !t.seen {
 			unseen += t.cost
 		}
+	}
+	for _, c := range m.others.unseen {
+		unseen += c.cost
 	}
 	return cost <= left && (unseen == 0 || unseen+cost <= left/unseenShare)
 }
