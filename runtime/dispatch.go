@@ -113,6 +113,9 @@ func (rt *Runtime) postAny(ctx context.Context, session string, m *message) (fro
 	return from, err
 }
 
+// maxObserveGap lets one read take in many appends of a session that moves fast.
+const maxObserveGap = 100 * time.Millisecond
+
 // observe waits for whoever drives a session: for the answer to the message at from, or with zero, until it is at rest.
 func (rt *Runtime) observe(ctx context.Context, session string, from uint64) (Result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -126,7 +129,7 @@ func (rt *Runtime) observe(ctx context.Context, session string, from uint64) (Re
 	if err == nil {
 		err = rt.disowns(s, rt.agent.Name, "")
 	}
-	for ; err == nil; err = s.CatchUp(ctx, rt.log) {
+	for began := time.Now(); err == nil; err = s.CatchUp(ctx, rt.log) {
 		if from > 0 {
 			if rest, err := rt.restAfter(ctx, session, s.Rests(), from); err != nil {
 				return Result{}, err
@@ -137,6 +140,7 @@ func (rt *Runtime) observe(ctx context.Context, session string, from uint64) (Re
 		if !s.NeedsDriver() {
 			return resultOf(s), nil
 		}
+		time.Sleep(min(time.Since(began)/4, maxObserveGap))
 		if _, open := <-heads; !open {
 			err = eventlog.ErrClosed
 			break

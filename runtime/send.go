@@ -30,7 +30,7 @@ type Result struct {
 // has answered, stopped, or must wait for a person. A message sent during a turn is heard in the next.
 //
 // When ctx ends, the wait stops and the session goes on; the message may have been recorded, so send it with
-// [Once] to be able to retry. If another runtime is driving the session, the error is an [eventlog.ErrBusy].
+// [Once] to be able to retry. If another runtime is driving the session, the error is an [eventlog.ErrBusy], unless this one is [Dispatched].
 func (rt *Runtime) Send(ctx context.Context, session, text string, options ...SendOption) (Result, error) {
 	m, err := messageOf(text, options)
 	if err != nil {
