@@ -37,8 +37,9 @@ func (job) Kind() string { return "agentlog_drive" }
 func (w *Worker) work(ctx context.Context, j *river.Job[job]) error {
 	session := j.Args.Session
 	rest, err := w.Drive(ctx, session)
+	stopping := errors.Is(err, runtime.ErrClosed) || ctx.Err() != nil
 	switch {
-	case errors.Is(err, runtime.ErrClosed), ctx.Err() != nil: // it stays due, for another worker
+	case stopping: // it stays due, for another worker
 		return nil
 	case errors.Is(err, runtime.ErrNotOurs):
 		return w.refuse(ctx, session, err)
