@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
@@ -62,6 +64,15 @@ func (o ours) storedResults(ctx context.Context, session int) (results []string,
 		}
 	}
 	return results, nil
+}
+
+// replay reads the session, checks its chain, and decides every step again.
+func (o ours) replay(ctx context.Context, session int) (time.Duration, error) {
+	id, start := strconv.Itoa(session), time.Now()
+	if result := replay.Exact(id, eventlog.Events(o.log.Read(ctx, id, 0))); result.Verdict != replay.Unchanged {
+		return 0, fmt.Errorf("the replay is %s", result.Verdict)
+	}
+	return time.Since(start), nil
 }
 
 func (o ours) Close() error { return o.close() }

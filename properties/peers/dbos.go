@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
@@ -19,18 +20,20 @@ const modelStep, toolStep = "model", "tool"
 type theirs struct {
 	executor dbos.Context
 	work     *workload
+	// lastBody is how long the latest workflow's own function took, which leaves out any wait in a queue.
+	lastBody atomic.Int64
 }
 
 // openDBOS leaves all at its default but the store, which config names.
 // It reaches nothing else: Conductor needs a module that is not linked, and only paid features ask for a licence.
-func openDBOS(ctx context.Context, config dbos.Config, w *workload) (engine, error) {
+func openDBOS(ctx context.Context, config dbos.Config, w *workload) (*theirs, error) {
 	config.AppName = "bench"
 	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	executor, err := dbos.NewContext(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	t := &theirs{executor, w}
+	t := &theirs{executor: executor, work: w}
 	dbos.RegisterWorkflow(executor, t.workflow)
 	if err := dbos.Launch(executor); err != nil {
 		return nil, errors.Join(err, t.Close())
@@ -39,6 +42,8 @@ func openDBOS(ctx context.Context, config dbos.Config, w *workload) (engine, err
 }
 
 func (t *theirs) workflow(ctx dbos.Context, session int) (string, error) {
+	start := time.Now()
+	defer func() { t.lastBody.Store(int64(time.Since(start))) }()
 	history := []string{prompt}
 	for turn := 1; ; turn++ {
 		r, err := dbos.RunAsStep(ctx, func(context.Context) (reply, error) { return t.ask(session, turn, history) }, dbos.WithStepName(modelStep))
@@ -93,6 +98,19 @@ func (t *theirs) storedResults(_ context.Context, session int) (results []string
 		results = append(results, result)
 	}
 	return results, err
+}
+
+// replay forks the workflow after its last step, which has DBOS run it again from the recorded ones.
+func (t *theirs) replay(_ context.Context, session int) (time.Duration, error) {
+	handle, err := dbos.ForkWorkflow[string](t.executor, dbos.ForkWorkflowInput{OriginalWorkflowID: strconv.Itoa(session), StartStep: uint(2*t.work.Turns + 1)})
+	if err != nil {
+		return 0, err
+	}
+	got, err := handle.GetResult()
+	if err == nil && got != answer {
+		err = fmt.Errorf("the replay answered %q", got)
+	}
+	return time.Duration(t.lastBody.Load()), err
 }
 
 func (t *theirs) Close() error { return dbos.Shutdown(t.executor, 10*time.Second) }

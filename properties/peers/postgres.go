@@ -27,24 +27,20 @@ type comparison struct {
 	WorkerOverDBOS samples `json:"worker_over_dbos"`
 }
 
-type figures struct {
-	TurnsPerSecond  samples `json:"turns_per_second"`
-	DiskOverPayload samples `json:"disk_over_payload"`
-}
-
 type opener func(ctx context.Context, schema string, w *workload) (engine, error)
 
-func measurePostgres(ctx context.Context, url, text string, rounds int) (r postgresReport, err error) {
+func measurePostgres(ctx context.Context, url, text string, rounds int) (*postgresReport, error) {
 	s, err := connect(ctx, url)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	defer s.admin.Close()
+	r := new(postgresReport)
 	r.Version, r.ManySessions.shape, r.OneSession.shape = s.version, manySessions, oneSession
 	for round := range rounds {
 		for _, c := range []*comparison{&r.ManySessions, &r.OneSession} {
 			if err := s.addRound(ctx, c, round, text); err != nil {
-				return r, err
+				return nil, err
 			}
 		}
 	}
@@ -67,7 +63,7 @@ func (s *server) addRound(ctx context.Context, c *comparison, round int, text st
 			return fmt.Errorf("measure %s: %w", e.name, err)
 		}
 	}
-	c.WorkerOverDBOS = append(c.WorkerOverDBOS, c.Worker.TurnsPerSecond[round]/c.DBOS.TurnsPerSecond[round])
+	c.WorkerOverDBOS = c.Worker.TurnsPerSecond.over(c.DBOS.TurnsPerSecond)
 	return nil
 }
 

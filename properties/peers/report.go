@@ -9,8 +9,9 @@ import (
 )
 
 type report struct {
-	Rounds   int            `json:"rounds"`
-	Postgres postgresReport `json:"postgres"`
+	Rounds int `json:"rounds"`
+	*fileReport
+	Postgres *postgresReport `json:"postgres,omitempty"`
 }
 
 func (r report) writeJSON(out io.Writer) error {
@@ -21,17 +22,42 @@ func (r report) writeJSON(out io.Writer) error {
 
 func (r report) writeTable(out io.Writer) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "PostgreSQL %s, every step synced. Median (range); rounds: %d.\n", r.Postgres.Version, r.Rounds)
-	for _, c := range []comparison{r.Postgres.ManySessions, r.Postgres.OneSession} {
-		fmt.Fprintf(&text, "\n%d x %d turns\tturns/s\tdisk over payload\n", c.Sessions, c.Turns)
-		text.WriteString(c.Worker.row("agentlog, worker") + c.Runtime.row("agentlog, runtime") + c.DBOS.row("DBOS"))
-		fmt.Fprintf(&text, "worker over DBOS\t%s\n", c.WorkerOverDBOS.show(2))
+	fmt.Fprintf(&text, "Every step is synced, and the model is scripted. Median (range); rounds: %d.\n", r.Rounds)
+	if r.Postgres != nil {
+		r.Postgres.write(&text)
+	} else {
+		r.write(&text)
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	if _, err := io.WriteString(table, text.String()); err != nil {
 		return err
 	}
 	return table.Flush()
+}
+
+func (r *fileReport) write(text *strings.Builder) {
+	one, many := r.Runs.OneSession, r.Runs.ManySessions
+	text.WriteString(oneSession.heading() + one.Agentlog.row("agentlog, bbolt") + one.DBOS.row("DBOS, SQLite"))
+	fmt.Fprintf(text, "bare bbolt, two commits a turn\t%s\t\n", r.Runs.BareBbolt.show(0))
+	fmt.Fprintf(text, "agentlog, exact replay\t%s\t\n", one.Agentlog.ReplayedPerSecond.show(0))
+	fmt.Fprintf(text, "DBOS, from recorded steps\t%s\t\n", one.DBOS.ReplayedPerSecond.show(0))
+	text.WriteString(longSession.heading() + r.Runs.LongSession.row("agentlog, bbolt"))
+	text.WriteString(manySessions.heading() + many.Agentlog.row("agentlog, bbolt") + many.DBOS.row("DBOS, SQLite") + "\n")
+	for _, line := range r.lines() {
+		fmt.Fprintf(text, "%s\t%s\t%s\n", line.key, line.rounds.show(2), line.meaning)
+	}
+}
+
+func (r *postgresReport) write(text *strings.Builder) {
+	fmt.Fprintf(text, "PostgreSQL %s\n", r.Version)
+	for _, c := range []comparison{r.ManySessions, r.OneSession} {
+		text.WriteString(c.heading() + c.Worker.row("agentlog, worker") + c.Runtime.row("agentlog, runtime") + c.DBOS.row("DBOS"))
+		fmt.Fprintf(text, "worker over DBOS\t%s\n", c.WorkerOverDBOS.show(2))
+	}
+}
+
+func (s shape) heading() string {
+	return fmt.Sprintf("\n%d x %d turns\tturns/s\tdisk over payload\n", s.Sessions, s.Turns)
 }
 
 func (f figures) row(name string) string {

@@ -29,6 +29,7 @@ type shape struct {
 
 var (
 	oneSession   = shape{Sessions: 1, Turns: 200}
+	longSession  = shape{Sessions: 1, Turns: 2000}
 	manySessions = shape{Sessions: 64, Turns: 50}
 )
 
@@ -110,14 +111,19 @@ func (w *workload) rate(ctx context.Context, e engine) (float64, error) {
 		return 0, err
 	}
 	rate := float64(w.allTurns()) / time.Since(start).Seconds()
-	return rate, w.checkDone(ctx, e)
+	return rate, errors.Join(w.checkCalls(), w.checkStored(ctx, e))
 }
 
-// checkDone finds any call that was left out or repeated, and any result that is not in the store.
-func (w *workload) checkDone(ctx context.Context, e engine) error {
+// checkCalls finds any call that was left out or repeated.
+func (w *workload) checkCalls() error {
 	if models, tools := int(w.modelCalls.Load()), int(w.toolCalls.Load()); models != w.allTurns()+w.Sessions || tools != w.allTurns() {
 		return fmt.Errorf("%d sessions of %d turns made %d model calls and %d tool calls", w.Sessions, w.Turns, models, tools)
 	}
+	return nil
+}
+
+// checkStored finds any result that is not in the store.
+func (w *workload) checkStored(ctx context.Context, e engine) error {
 	for session := range w.Sessions {
 		results, err := e.storedResults(ctx, session)
 		if err == nil {
