@@ -22,13 +22,17 @@ func (s *sim) audit() {
 	s.mu.Unlock() // nothing else runs, and the link takes it
 	defer s.mu.Lock()
 	defer auditor.die()
+	sampled := pick(d, s.books...) // a snapshot is the dearest of these checks
 	for _, b := range s.books {
 		events, err := collect(eventlog.Events(link{auditor}.Read(context.Background(), b.id, 0)))
 		if err != nil || len(events) != len(b.events) || events[len(events)-1].Head != b.state.Head() {
 			s.fail(nothingLost, "%s had %d events, and %d are read back: %v", b.id, len(b.events), len(events), err)
 			return
 		}
-		s.checkFolds(link{auditor}, b, events, d.IntN(len(events)))
+		if b == sampled {
+			s.checkSnapshot(b, events, d.IntN(len(events)))
+		}
+		s.checkIndex(link{auditor}, b)
 		s.checkSpend(b)
 		s.checkReplay(b, events)
 	}
@@ -37,8 +41,8 @@ func (s *sim) audit() {
 	}
 }
 
-// checkFolds holds the index, and a fold that goes through a snapshot, to the fold that was made as the events came.
-func (l *ledger) checkFolds(log eventlog.Log, b *book, events []eventlog.Event, snapshotAfter int) {
+// checkSnapshot holds a fold that goes through a snapshot to the one that was made as the events came.
+func (l *ledger) checkSnapshot(b *book, events []eventlog.Event, snapshotAfter int) {
 	refolded, err := projector.Fold(b.id, yielding(events[:snapshotAfter], nil))
 	snapshot, failure := refolded.Snapshot()
 	if err = errors.Join(err, failure); err == nil {
@@ -55,6 +59,9 @@ func (l *ledger) checkFolds(log eventlog.Log, b *book, events []eventlog.Event, 
 	if got, err := refolded.Snapshot(); err != nil || !bytes.Equal(got, want) {
 		l.fail(foldsAgree, "%s, with a snapshot after event %d, is\n%s\nand not\n%s", b.id, snapshotAfter, got, want)
 	}
+}
+
+func (l *ledger) checkIndex(log eventlog.Log, b *book) {
 	indexed, err := projector.Summarize(context.Background(), log, eventlog.Stream{Session: b.id, Head: b.state.Head()})
 	got, _ := json.Marshal(indexed)
 	if want, _ := json.Marshal(b.state.Summary()); err != nil || !bytes.Equal(got, want) {

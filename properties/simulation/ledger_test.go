@@ -108,7 +108,11 @@ func (l *ledger) roots() []*book {
 	return slices.DeleteFunc(slices.Clone(l.books), func(b *book) bool { return b.parent != nil })
 }
 
-func (b *book) atRest() bool { return b.state.Ended() != nil && !b.state.NeedsDriver() }
+// atRest is also true of a fork that begins with nothing to answer.
+func (b *book) atRest() bool {
+	s := b.state
+	return !s.NeedsDriver() && (s.Ended() != nil || s.Fork() != nil && s.Phase() == projector.PhaseIdle && !s.Due())
+}
 
 func (l *ledger) atRest() bool {
 	return !slices.ContainsFunc(l.books, func(b *book) bool { return !b.atRest() })

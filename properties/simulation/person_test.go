@@ -136,21 +136,20 @@ func (p *process) drive(d dice) {
 	}
 }
 
+// answer leaves a call alone if its time is up, and mostly if the tool's own check will be asked again.
 func (s *sim) answer(d dice) bool {
 	for _, root := range s.roots() {
-		if pending := root.state.Pending(); len(pending) > 0 {
-			p := pick(d, pending...)
-			r := s.approval
-			if p.Reason == projector.WaitInDoubt {
-				if p.Until.IsZero() || d.chance(20) {
-					r = s.resolution
-				} else {
-					continue // the tool's own check will be asked again
-				}
+		for _, p := range root.state.Pending() {
+			respond, inDoubt := s.approval, p.Reason == projector.WaitInDoubt
+			if inDoubt {
+				respond = s.resolution
 			}
-			answer := r(d, pick(d, root.id, p.Session), s.calls[p.Call])
-			answer.refusals = []error{runtime.ErrNotPending, runtime.ErrEnded}
-			s.ask(d, answer)
+			if !p.Until.IsZero() && (!p.Until.After(s.now()) || inDoubt && d.chance(80)) || s.strikes(d, 25) {
+				continue
+			}
+			r := respond(d, pick(d, root.id, p.Session), s.calls[p.Call])
+			r.refusals = []error{runtime.ErrNotPending, runtime.ErrEnded}
+			s.ask(d, r)
 			return true
 		}
 	}

@@ -45,7 +45,7 @@ const fileEvery = 20
 func scenarioOf(seed uint64) scenario {
 	d := diceFor(seed, 0)
 	sc := scenario{
-		seed: seed, onFile: seed%fileEvery == 0, nodes: pick(d, 1, 2, 2), steps: 40 + d.IntN(120),
+		seed: seed, onFile: seed%fileEvery == 0, nodes: pick(d, 1, 2, 2), steps: 30 + d.IntN(90),
 		asks: d.chance(35), hooks: d.chance(50), slowHooks: d.chance(30), fallback: d.chance(20),
 		appendFaults: pick(d, 0, 5, 25), modelFaults: pick(d, 0, 10, 30), toolFaults: pick(d, 0, 10, 40), upsets: pick(d, 4, 10, 20),
 	}

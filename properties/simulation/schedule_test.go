@@ -122,7 +122,7 @@ func simulate(sc scenario, on disk) *sim {
 	s.note("time", "the faults are over")
 	s.settle()
 	s.closeAll()
-	if s.failure == nil {
+	if s.failure == nil && len(s.books) > 0 {
 		s.audit()
 	}
 	return s
