@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
-
-	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/agentlog/agentlog/eventlog/internal/pack"
 )
@@ -28,13 +27,7 @@ func encode(e Event) ([]byte, error) {
 	}
 	buf := pack.Scratch()
 	defer buf.Release()
-	enc := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(enc)
-	enc.Reset(buf)
-	enc.SetCustomStructTag("json")
-	enc.SetSortMapKeys(true)
-	enc.UseCompactInts(true)
-	if err := enc.Encode(&envelope{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body}); err != nil {
+	if err := pack.Encode(buf, &envelope{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body}); err != nil {
 		return nil, fmt.Errorf("encode %s: %w", e.Body.Kind(), err)
 	}
 	data, err := pack.Clean(buf.Bytes())
@@ -48,61 +41,42 @@ func encode(e Event) ([]byte, error) {
 	return bytes.Clone(data), nil
 }
 
-func decode(data []byte) (Event, error) {
-	// msgpack trusts lengths and nesting, and dies of bad ones beyond recovery.
-	if err := pack.Check(data); err != nil {
-		return Event{}, err
-	}
-	dec := msgpack.GetDecoder()
-	defer msgpack.PutDecoder(dec)
-	dec.Reset(bytes.NewReader(data))
-	dec.SetCustomStructTag("json")
-	return decodeEnvelope(dec)
-}
-
-// decodeEnvelope goes field by field, because the type of the body depends on the fields before it.
-func decodeEnvelope(dec *msgpack.Decoder) (e Event, err error) {
-	var (
-		kind, key string
-		at        int64
-	)
-	fields, err := dec.DecodeMapLen()
-	for ; fields > 0 && err == nil; fields-- {
-		if key, err = dec.DecodeString(); err != nil {
-			break
-		}
-		switch key {
+// decode goes field by field, because the type of the body depends on the fields before it.
+func decode(data []byte) (e Event, err error) {
+	var kind []byte
+	d := pack.NewDecoder(data)
+	d.Map(func(key []byte) {
+		switch string(key) {
 		case "kind":
-			kind, err = dec.DecodeString()
+			kind = d.Text()
 		case "at":
-			at, err = dec.DecodeInt64()
+			e.At = Time(d.Int())
 		case "key":
-			e.Key, err = dec.DecodeString()
+			e.Key = string(d.Text())
 		case "observed":
-			e.Observed, err = dec.DecodeBool()
+			e.Observed = d.Bool()
 		case "needs":
-			e.Needs, err = dec.DecodeInt()
+			e.Needs = int(min(d.Int(), math.MaxInt32))
 		case "body":
-			e.Body, err = decodeBody(dec, kind, e.Needs)
+			e.Body = decodeBody(d, kind, e.Needs)
 		default:
-			err = dec.Skip()
+			d.Skip()
 		}
+	})
+	if err = d.End(); err == nil && e.Body == nil {
+		err = errors.New("the event has no body, or no kind before it")
 	}
-	if err == nil && e.Body == nil {
-		err = errors.New("the event has no body")
-	}
-	e.At = Time(at)
 	return e, err
 }
 
-func decodeBody(dec *msgpack.Decoder, kind string, needs int) (Body, error) {
-	bodyType, known := bodyTypes[kind]
-	switch {
-	case kind == "":
-		return nil, errors.New("the event has no kind before its body")
-	case !known || needs > ReaderVersion:
-		return &Unknown{Name: kind}, dec.Skip()
+func decodeBody(d *pack.Decoder, kind []byte, needs int) Body {
+	if bodyType, known := bodyTypes[string(kind)]; known && needs <= ReaderVersion {
+		body := reflect.New(bodyType).Interface().(Body)
+		d.Into(body)
+		return body
 	}
-	body := reflect.New(bodyType).Interface().(Body)
-	return body, dec.Decode(body)
+	if d.Skip(); len(kind) == 0 {
+		return nil
+	}
+	return &Unknown{Name: string(kind)}
 }

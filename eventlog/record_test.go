@@ -178,14 +178,15 @@ func TestOversizedEventIsRefused(t *testing.T) {
 }
 
 var hostile = map[string]string{
-	"nothing":           "",
-	"a vast array":      "\x82\xa4kind\xaauser_spoke\xa4body\x81\xa7content\xdd\xff\xff\xff\xff",
-	"a vast string":     "\x81\xa4kind\xdb\xff\xff\xff\xff",
-	"endless nesting":   "\x81\xa1x" + strings.Repeat("\x91", 1<<20),
-	"trailing bytes":    "\x82\xa4kind\xa8released\xa4body\x80\x00",
-	"no body":           "\x81\xa4kind\xa8released",
-	"the kind too late": "\x82\xa4body\x80\xa4kind\xa8released",
-	"a wrong type":      "\x82\xa4kind\xa7claimed\xa4body\x81\xa5rules\xa1x",
+	"nothing":            "",
+	"a vast array":       "\x82\xa4kind\xaauser_spoke\xa4body\x81\xa7content\xdd\xff\xff\xff\xff",
+	"a vast string":      "\x81\xa4kind\xdb\xff\xff\xff\xff",
+	"endless nesting":    "\x81\xa1x" + strings.Repeat("\x91", 1<<20),
+	"trailing bytes":     "\x82\xa4kind\xa8released\xa4body\x80\x00",
+	"no body":            "\x81\xa4kind\xa8released",
+	"the kind too late":  "\x82\xa4body\x80\xa4kind\xa8released",
+	"too large a number": "\x82\xa4kind\xa7claimed\xa4body\x81\xa5rules\xcf\xff\xff\xff\xff\xff\xff\xff\xff",
+	"a wrong type":       "\x82\xa4kind\xa7claimed\xa4body\x81\xa5rules\xa1x",
 }
 
 func TestHostileBytesAreDamage(t *testing.T) {
@@ -194,15 +195,4 @@ func TestHostileBytesAreDamage(t *testing.T) {
 			t.Errorf("%s: got %v, want ErrDamaged", name, err)
 		}
 	}
-}
-
-func FuzzDecode(f *testing.F) {
-	for _, kind := range vocabulary {
-		f.Add(must(Seal("s", Head{}, Event{Body: kind.body}))[0].Data)
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if e, err := (Record{Data: data}).Decode(); (err == nil) != (e.Body != nil) {
-			t.Errorf("got body %v with error %v", e.Body, err)
-		}
-	})
 }

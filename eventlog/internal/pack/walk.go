@@ -1,4 +1,4 @@
-// Package pack walks msgpack bytes without trusting them, and turns them into JSON and back.
+// Package pack turns structs into msgpack and back, without trusting the bytes, and those into JSON and back.
 //
 // It accepts the part of msgpack that events use: nil, booleans, integers, UTF-8 strings, binary,
 // arrays, and maps with string keys.
@@ -21,10 +21,12 @@ const (
 )
 
 var (
-	errShort   = errors.New("msgpack value is cut short")
-	errDeep    = fmt.Errorf("values nest deeper than %d levels", maxDepth)
-	errMany    = fmt.Errorf("more than %d values", maxValues)
-	errBadText = errors.New("msgpack string is not UTF-8")
+	errShort    = errors.New("msgpack value is cut short")
+	errDeep     = fmt.Errorf("values nest deeper than %d levels", maxDepth)
+	errMany     = fmt.Errorf("more than %d values", maxValues)
+	errRange    = errors.New("msgpack integer is out of range")
+	errTrailing = errors.New("bytes follow the msgpack value")
+	errBadText  = errors.New("msgpack string is not UTF-8")
 )
 
 type class byte
@@ -47,9 +49,42 @@ type token struct {
 	payload []byte // of a string or binary
 }
 
+// values is how many follow the head of a container.
+func (t token) values() uint64 {
+	if t.class == classMap {
+		return 2 * t.n
+	}
+	return t.n
+}
+
 type walker struct {
 	data []byte
 	pos  int
+	// depth is how many containers are open, and values how many all those so far have promised.
+	depth  int
+	values uint64
+}
+
+// open counts a container against the bounds, before anything is allocated for it.
+func (w *walker) open(t token) error {
+	w.depth++
+	switch w.values += t.values(); {
+	case w.depth > maxDepth:
+		return errDeep
+	case t.values() > uint64(len(w.data)-w.pos):
+		return errShort
+	case w.values >= maxValues:
+		return errMany
+	}
+	return nil
+}
+
+func (w *walker) takeNil() bool {
+	if w.pos == len(w.data) || w.data[w.pos] != msgpcode.Nil {
+		return false
+	}
+	w.pos++
+	return true
 }
 
 func (w *walker) take(n uint64) ([]byte, error) {
@@ -126,54 +161,35 @@ func classify(code byte) (t token, width uint64, err error) {
 
 // skip passes over one value. If visit is set, it is shown each string and binary, and the offset of its end.
 func (w *walker) skip(visit func(t token, end int) error) error {
-	var (
-		left  [maxDepth + 1]uint64 // how many values each open container still has
-		depth = 0
-	)
-	left[0] = 1
-	for values := 0; ; values++ {
-		for ; left[depth] == 0; depth-- {
-			if depth == 0 {
-				return nil
-			}
-		}
-		left[depth]--
-		t, err := w.next()
-		switch {
-		case err != nil:
-			return err
-		case values == maxValues:
-			return errMany
-		case t.payload != nil && visit != nil:
-			if err := visit(t, w.pos); err != nil {
-				return err
-			}
-		case t.class != classMap && t.class != classArray:
-		case depth == maxDepth:
-			return errDeep
-		case t.class == classMap:
-			depth++
-			left[depth] = 2 * t.n
-		default:
-			depth++
-			left[depth] = t.n
-		}
+	t, err := w.next()
+	switch {
+	case err != nil:
+		return err
+	case t.payload != nil && visit != nil:
+		return visit(t, w.pos)
+	case t.class != classMap && t.class != classArray:
+		return nil
 	}
+	err = w.open(t)
+	for left := t.values(); left > 0 && err == nil; left-- {
+		err = w.skip(visit)
+	}
+	w.depth--
+	return err
 }
 
 // Check returns an error unless data is exactly one value, whole, of bounded depth and count, with valid text.
 func Check(data []byte) error {
-	w := walker{data: data}
-	err := w.skip(func(t token, _ int) error {
-		if t.class == classString && !utf8.Valid(t.payload) {
-			return errBadText
-		}
-		return nil
-	})
-	if err == nil && w.pos < len(data) {
-		return errors.New("bytes follow the msgpack value")
+	d := NewDecoder(data)
+	d.Skip()
+	return d.End()
+}
+
+func checkText(t token, _ int) error {
+	if t.class == classString && !utf8.Valid(t.payload) {
+		return errBadText
 	}
-	return err
+	return nil
 }
 
 // Span is a range of bytes.
@@ -188,7 +204,7 @@ func (s Span) Len() int { return s.End - s.Start }
 // Fields yields the keys and the spans of the values of the map at offset start, as far as it is well formed.
 func Fields(data []byte, start int) iter.Seq2[[]byte, Span] {
 	return func(yield func([]byte, Span) bool) {
-		w := walker{data, start}
+		w := walker{data: data, pos: start}
 		head, err := w.next()
 		if err != nil || head.class != classMap {
 			return

@@ -1,0 +1,172 @@
+package pack
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"reflect"
+	"unicode/utf8"
+)
+
+// Decoder reads what [Encode] wrote. It refuses all that [Check] does, so it needs no pass before it, unlike
+// msgpack's own, which dies of a bad length beyond recovery. After an error it gives zero values, so callers check once.
+type Decoder struct {
+	walker
+	err error
+}
+
+// NewDecoder reads data, and shares none of it with the values that it fills.
+func NewDecoder(data []byte) *Decoder { return &Decoder{walker: walker{data: data}} }
+
+// End returns the first error, or one if there is more to read.
+func (d *Decoder) End() error {
+	if d.err == nil && d.pos < len(d.data) {
+		return errTrailing
+	}
+	return d.err
+}
+
+func (d *Decoder) fail(err error) {
+	if d.err == nil {
+		d.err = err
+	}
+}
+
+// expect reads the head of a value of one class, or of nil, which stands for the zero value.
+func (d *Decoder) expect(want class) token {
+	if d.err != nil {
+		return token{}
+	}
+	t, err := d.next()
+	if err == nil && t.class != want && t.class != classNil && (t.class != classUint || want != classInt) {
+		err = fmt.Errorf("the value before byte %d has the wrong type", d.pos)
+	}
+	if err != nil {
+		d.err = err
+		return token{}
+	}
+	return t
+}
+
+// Text reads a string, and returns a part of the data.
+func (d *Decoder) Text() []byte {
+	text := d.expect(classString).payload
+	if !utf8.Valid(text) {
+		d.fail(errBadText)
+		return nil
+	}
+	return text
+}
+
+// Bool reads a boolean.
+func (d *Decoder) Bool() bool { return d.expect(classBool).n == 1 }
+
+// Int reads an integer.
+func (d *Decoder) Int() int64 {
+	t := d.expect(classInt)
+	if t.class == classUint && t.n > math.MaxInt64 {
+		d.fail(errRange)
+	}
+	return int64(t.n)
+}
+
+// Skip passes over a value.
+func (d *Decoder) Skip() {
+	if d.err == nil {
+		d.err = d.skip(checkText)
+	}
+}
+
+// Map calls read with each key of a map, and read must take its value.
+func (d *Decoder) Map(read func(key []byte)) {
+	for left := d.enter(d.expect(classMap)); left > 0 && d.err == nil; left-- {
+		read(d.Text())
+	}
+	d.depth--
+}
+
+// enter returns how many elements or entries a container has. Whoever has read them lowers the depth again.
+func (d *Decoder) enter(t token) int {
+	if err := d.open(t); err != nil {
+		d.fail(err)
+		return 0
+	}
+	return int(t.n)
+}
+
+// Into fills what pointer points at, which must be zero. Unknown fields are passed over.
+func (d *Decoder) Into(pointer any) {
+	v := reflect.ValueOf(pointer).Elem()
+	d.value(shapeOf(v.Type()), v)
+}
+
+func (d *Decoder) value(s *shape, v reflect.Value) {
+	switch kind := v.Kind(); {
+	case kind == reflect.String:
+		v.SetString(string(d.Text()))
+	case kind == reflect.Struct:
+		d.Map(func(key []byte) { d.field(s, v, key) })
+	case kind == reflect.Bool:
+		v.SetBool(d.Bool())
+	case v.CanInt(), v.CanUint():
+		d.number(v)
+	case s.element == nil:
+		d.fail(notStorable(v.Type()))
+	case d.takeNil():
+		v.SetZero()
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		d.value(s.element, v.Elem())
+	case kind == reflect.Map:
+		d.entries(s, v)
+	case isBinary(v.Type()):
+		v.SetBytes(bytes.Clone(d.expect(classBinary).payload))
+	default:
+		d.elements(s, v)
+	}
+}
+
+func (d *Decoder) field(s *shape, v reflect.Value, key []byte) {
+	for i := range s.fields {
+		if f := &s.fields[i]; f.name == string(key) {
+			d.value(f.shape, v.FieldByIndex(f.index))
+			return
+		}
+	}
+	d.Skip()
+}
+
+func (d *Decoder) number(v reflect.Value) {
+	t := d.expect(classInt)
+	signed := t.n <= math.MaxInt64 || t.class == classInt
+	unsigned := t.n <= math.MaxInt64 || t.class == classUint
+	switch {
+	case v.CanInt() && signed && !v.OverflowInt(int64(t.n)):
+		v.SetInt(int64(t.n))
+	case v.CanUint() && unsigned && !v.OverflowUint(t.n):
+		v.SetUint(t.n)
+	default:
+		d.fail(errRange)
+	}
+}
+
+func (d *Decoder) entries(s *shape, v reflect.Value) {
+	v.Set(reflect.MakeMap(v.Type()))
+	d.Map(func(key []byte) {
+		value := reflect.New(v.Type().Elem()).Elem()
+		d.value(s.element, value)
+		v.SetMapIndex(reflect.ValueOf(string(key)).Convert(v.Type().Key()), value)
+	})
+}
+
+func (d *Decoder) elements(s *shape, v reflect.Value) {
+	n := d.enter(d.expect(classArray))
+	v.SetZero()
+	v.Grow(max(n, 1)) // an empty list is not nil
+	v.SetLen(n)
+	v.SetCap(n)
+	for i := 0; i < n && d.err == nil; i++ {
+		d.value(s.element, v.Index(i))
+	}
+	d.depth--
+}
