@@ -155,11 +155,15 @@ func (h *history) rewritten(setup *eventlog.Setup, items []item, intact int) (ne
 var digesters = sync.Pool{New: func() any { return new(digester) }}
 
 func digestOf(before []byte, describe func(*digester)) eventlog.Hash {
+	return hashOf(sha256.Sum256, before, describe)
+}
+
+func hashOf[Sum any](hash func([]byte) Sum, before []byte, describe func(*digester)) Sum {
 	d := digesters.Get().(*digester)
 	defer digesters.Put(d)
 	d.bytes = append(d.bytes[:0], before...)
 	describe(d)
-	return sha256.Sum256(d.bytes)
+	return hash(d.bytes)
 }
 
 // digester spells out what it hashes, because recorded digests must outlive changes to the structs.

@@ -1,8 +1,9 @@
 package projector
 
 import (
-	"encoding/binary"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -47,10 +48,8 @@ func (c *Call) Fingerprint() uint64 {
 	return fingerprint(func(d *digester) { d.write(c.Tool, canonical(c.Args)) })
 }
 
-func fingerprint(describe func(*digester)) uint64 {
-	sum := digestOf(nil, describe)
-	return binary.BigEndian.Uint64(sum[:])
-}
+// fingerprint need not withstand forgery: a collision can only make a drift control see a repeat.
+func fingerprint(describe func(*digester)) uint64 { return hashOf(xxhash.Sum64, nil, describe) }
 
 func (s *State) trace(c *Call) {
 	if c.After == s.f.Message.Seq {
