@@ -65,6 +65,7 @@ func (d *driver) commit(input inputFunc) error {
 
 func (d *driver) stored(draft *draft) {
 	d.claim, d.rests = draft.claim, d.state.Rests()
+	d.commits++
 	if d.rt.meter != nil {
 		d.rt.meter.Hold(d.session, policy.UseOf(d.state))
 	}

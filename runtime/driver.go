@@ -30,6 +30,7 @@ type driver struct {
 	// rests are the state's, as far as they are known to be stored.
 	rests     projector.Rests
 	claim     uint64 // the sequence number of this driver's claim, once it has made one
+	commits   int    // that it has stored
 	stoodDown bool   // it has left a session that waits for a time to whoever is asked then
 	resuming  bool   // it was asked to take the session up, and so records its agent even if there is nothing to do
 
@@ -176,11 +177,16 @@ func (d *driver) next(held context.Context) error {
 
 func (d *driver) serve(req request) error {
 	d.resuming = req.resumes
+	before := d.commits
 	err := d.commit(req.input)
-	if err == nil && req.listener != nil {
+	answer := err
+	if d.commits > before { // whatever went wrong after that, the caller must not record it again
+		answer = nil
+	}
+	if answer == nil && req.listener != nil {
 		d.listeners = append(d.listeners, req.listener)
 	}
-	req.stored <- err
+	req.stored <- answer
 	if _, refused := errors.AsType[refusal](err); refused {
 		return d.commit(always()) // it may have folded what others appended
 	}
