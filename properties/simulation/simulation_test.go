@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -94,4 +95,21 @@ func run(t *testing.T, seed uint64) (s *sim) {
 		synctest.Test(t, func(*testing.T) { s = simulate(sc, on) })
 	})
 	return s
+}
+
+// The seed fixes every choice but Go's own, such as that of a select with two cases ready, so a few runs differ.
+func TestMostSeedsLeaveTheSameLogTwice(t *testing.T) {
+	first, count := seeds()
+	if *seedCount == 0 {
+		count /= 10
+	}
+	var same uint64
+	for seed := first; seed < first+count; seed++ {
+		if slices.EqualFunc(run(t, seed).books, run(t, seed).books, func(a, b *book) bool { return a.state.Head() == b.state.Head() }) {
+			same++
+		}
+	}
+	if t.Logf("%d of %d seeds leave the same bytes twice", same, count); same < count/3 {
+		t.Error("that is too few to run a failure again")
+	}
 }
