@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 )
 
@@ -21,7 +23,8 @@ type appendRequest struct {
 }
 
 // Append implements [Log]. Appends that wait at the same time share one commit.
-// After a commit fails, every append fails until the file is opened again.
+// A commit that fails for a full disk stores nothing, and appends go on once there is room. After one
+// whose outcome is not known, as when its last sync fails, every append fails until the file is opened again.
 func (f *File) Append(ctx context.Context, session string, after Head, records []Record) error {
 	if err := CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
 		return err
@@ -86,21 +89,17 @@ var (
 )
 
 func (f *File) commit(batch []*appendRequest) {
-	cached := f.cache.unwritten()
-	if f.failure == nil {
-		err := f.update(batch, cached)
-		if errors.Is(err, errCache) { // it is disposable, and nothing has been committed
-			err = f.update(batch, nil)
-		}
-		if err != nil && !errors.Is(err, errNothingToWrite) {
-			// The commit may be in memory and not on the disk, so nothing may build on it.
-			f.failure = fmt.Errorf("%w; reopen the log to go on", fileError(f.path, err))
-		}
+	cached, err := f.cache.unwritten(), f.failure
+	if err == nil {
+		err = f.update(batch, cached)
+	}
+	if errors.Is(err, errCache) { // it is disposable, and nothing has been committed
+		err = f.update(batch, nil)
 	}
 	f.cache.forget(cached)
 	for _, req := range batch {
-		if f.failure != nil {
-			req.result = f.failure
+		if err != nil {
+			req.result = err
 		} else if req.result == nil && len(req.runs) > 0 {
 			f.watchers.Publish(Change{Stream: Stream{req.session, req.runs[len(req.runs)-1].header.head}, After: req.after.Seq})
 		}
@@ -108,10 +107,35 @@ func (f *File) commit(batch []*appendRequest) {
 	}
 }
 
+// update sets f.failure if its own failure leaves the file in a state that is not known.
 func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
-	return boltfile.Guard(func() error {
-		return f.db.Update(inStore(func(s *store) error { return s.write(batch, cached) }))
+	var id int
+	err := boltfile.Guard(func() error {
+		return f.db.Update(inStore(func(s *store) error {
+			id = s.tx.ID()
+			return s.write(batch, cached)
+		}))
 	})
+	switch {
+	case err == nil || errors.Is(err, errNothingToWrite):
+		return nil
+	case errors.Is(err, errCache):
+		return err
+	}
+	if err = fileError(f.path, err); !errors.Is(err, ErrDamaged) && f.isBefore(id) {
+		return fmt.Errorf("%w; nothing was stored", err)
+	}
+	// The commit may be in memory and not on the disk, so nothing may build on it.
+	f.failure = fmt.Errorf("%w; reopen the log to go on", err)
+	return f.failure
+}
+
+// isBefore reports whether a commit has not come as far as its meta page. Until then it writes only to free pages.
+func (f *File) isBefore(commit int) (before bool) {
+	return f.transact(func(tx *bolt.Tx) error {
+		before = tx.ID() < commit
+		return nil
+	}) == nil && before
 }
 
 func (s *store) write(batch []*appendRequest, cached []*cacheEntry) error {
