@@ -43,6 +43,9 @@ type Claimed struct {
 	Rules int `json:"rules"` // the version of the rules by which the driver decides
 	// WorkedUntil is when the children of the calls in flight were last at work, so that their time is not lost too.
 	WorkedUntil Time `json:"worked_until,omitempty"`
+	// Clock is the driver's own time, if that is behind the session's. Two drivers could otherwise write the same bytes,
+	// and after a failed append each would take the claim for its own.
+	Clock Time `json:"clock,omitempty"`
 }
 
 // AgentChanged follows a claim by an agent that is not set up as the session last recorded.

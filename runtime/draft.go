@@ -68,7 +68,11 @@ func (t *draft) stakeClaim() error {
 	}
 	d := t.driver
 	t.claim = d.state.Head().Seq + 1
-	if err := t.add(eventlog.Event{Body: &eventlog.Claimed{Rules: RulesVersion, WorkedUntil: d.childrenWorkedUntil(d.state, maxAncestors)}}); err != nil || !d.agentChanged() {
+	claimed := &eventlog.Claimed{Rules: RulesVersion, WorkedUntil: d.childrenWorkedUntil(d.state, maxAncestors)}
+	if clock := eventlog.At(d.rt.now()); clock < t.at {
+		claimed.Clock = clock
+	}
+	if err := t.add(eventlog.Event{Body: claimed}); err != nil || !d.agentChanged() {
 		return err
 	}
 	return t.add(eventlog.Event{Body: &eventlog.AgentChanged{Setup: d.setup}})

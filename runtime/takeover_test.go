@@ -2,9 +2,12 @@ package runtime_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -29,4 +32,24 @@ func TestAMessageIsNotPostedAgainByADriverThatLostItsLeaseAfterStoringIt(t *test
 	r.options = append(r.options, runtime.OnDemand())
 	check(r.openOn(&lapsing{Log: r.log}).Post(t.Context(), "s", "go"))
 	equal(t, "messages", len(recorded[*eventlog.UserSpoke](r)), 1)
+}
+
+func TestADriverWhoseClockIsBehindDoesNotTakeAnothersClaimForItsOwn(t *testing.T) {
+	r := newRig(t, "default: ask", call("pay", "{}"), say("done"))
+	r.options = append(r.options, runtime.OnDemand())
+	held := r.send(r.open()).Pending[0].Call
+	check(must(runtime.Operate(r.log)).Approve(t.Context(), "s", held))
+
+	var readings atomic.Int64
+	r.options = append(r.options, runtime.WithClock(func() time.Time { return time.Unix(1e9+readings.Add(1), 0) }))
+	second := r.openOn(leaseless{r.log})
+	first := r.openOn(leaseless{&logtest.Faulty{Log: r.log, Plan: func(n int) logtest.Fault {
+		if n > 1 {
+			return logtest.NoFault
+		}
+		r.wait(second)
+		return logtest.FailBefore
+	}}})
+	equal(t, "answer", r.wait(first).Text, "done")
+	r.expectRan("pay")
 }
