@@ -77,6 +77,9 @@ func (s *State) waits() bool {
 	if !s.anyCall(StageHeld, StageInDoubt, StageSuspended) || s.anyCall(StageInterrupted, StageAnswered) || s.InFlight() || s.f.Throttle.By != nil {
 		return false
 	}
+	if s.PausedChild() != nil { // it is yet to pause with that
+		return false
+	}
 	for i := range s.f.Batch {
 		if c := &s.f.Batch[i]; c.Stage == StageProposed || s.Lapsed(c) || c.Stage == StageHeld && s.Granted(c) != "" {
 			return false

@@ -239,3 +239,32 @@ func TestATreeSurvivesACrashAtEveryAppend(t *testing.T) {
 		}
 	}
 }
+
+// releasing is a log that calls released when a child's driver lets go.
+type releasing struct {
+	eventlog.Log
+	released func()
+}
+
+func (l releasing) Lease(ctx context.Context, session string) (context.Context, func(), error) {
+	held, release, err := l.Log.Lease(ctx, session)
+	return held, func() {
+		if release(); strings.HasPrefix(session, "helper") {
+			l.released()
+		}
+	}, err
+}
+
+func TestAParentPausesWithAChildThatPausedAsTheRuntimeDrained(t *testing.T) {
+	r, _ := family(t, "{default: allow, drift: {repeat: {count: 2, then: [pause]}}}", call("look", "{}"), call("look", "{}"))
+	var rt *runtime.Runtime
+	rt = r.openOn(releasing{r.log, func() {
+		go rt.Drain(t.Context()) //nolint:errcheck // the sender is told when it has drained
+		for err := error(nil); !errors.Is(err, runtime.ErrClosed); {
+			_, err = rt.Wait(t.Context(), "other")
+		}
+	}})
+	_, err := rt.Send(t.Context(), "s", "go")
+	expectError(t, err, runtime.ErrClosed)
+	equal(t, "status", r.wait(r.restart(rt)).Status, projector.StatusPaused)
+}
