@@ -201,13 +201,16 @@ func (s *store) entries(from uint64) (page []entry, next uint64, err error) {
 	if count > s.tape.Len()/minRunSize {
 		return nil, 0, damaged("the count of sessions is unreadable")
 	}
-	for next = min(from, count); next > 0 && len(page) < pageSessions; next-- {
-		key := numberBytes(next)
-		e, ok := parseEntry(key, s.heads.Get(key))
-		if !ok {
-			e = entry{ordinal: next}
+	next, page = min(from, count), make([]entry, 0, min(from, count, pageSessions))
+	heads := s.heads.Cursor()
+	for key, stored := heads.Seek(numberBytes(next)); next > 0 && len(page) < pageSessions; key, stored = heads.Prev() {
+		e, ok := parseEntry(key, stored)
+		if !ok || e.ordinal != next { // damage may have put the cursor off its course
+			if e, ok = parseEntry(heads.Seek(numberBytes(next))); !ok || e.ordinal != next {
+				e = entry{ordinal: next}
+			}
 		}
-		page = append(page, e)
+		page, next = append(page, e), next-1
 	}
 	return page, next, nil
 }

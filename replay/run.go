@@ -78,6 +78,7 @@ func (r *Report) add(result *Result) {
 
 func (r *Report) count(result *Result) {
 	r.Summary.add(result)
+	result.controls, result.matched, result.kinship = nil, nil, kinship{} // they would outweigh what is reported
 	if r.examples.limit > 0 {
 		r.examples.add(result)
 	} else {

@@ -39,14 +39,18 @@ func (a *app) list(cmd *cobra.Command, paths []string, limit int) error {
 	var (
 		sessions []projector.Summary
 		document view.ListDocument
+		listed   int
 		more     bool
 	)
 	notes, err := a.summaries(cmd, set, func(s projector.Summary, file string) error {
-		more = limit > 0 && len(sessions) == limit
-		if more {
+		if more = limit > 0 && listed == limit; more {
 			return source.ErrStop
 		}
-		sessions, document.Sessions = append(sessions, s), append(document.Sessions, view.SessionOf(s, file))
+		if listed++; a.json {
+			document.Sessions = append(document.Sessions, view.SessionOf(s, file))
+		} else {
+			sessions = append(sessions, s)
+		}
 		return nil
 	})
 	if err != nil {

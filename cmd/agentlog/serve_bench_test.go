@@ -23,8 +23,8 @@ import (
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
-// fillLog runs 10,000 sessions of 3 turns, and one named long of 5,000, with a scripted model and results of 2 KiB.
-func fillLog(ctx context.Context, log eventlog.Log) {
+// fillLog runs n sessions of 3 turns, and one named long of 5,000, with a scripted model and results of 2 KiB.
+func fillLog(ctx context.Context, log eventlog.Log, n int) {
 	type page struct {
 		N int `json:"n"`
 	}
@@ -45,7 +45,7 @@ func fillLog(ctx context.Context, log eventlog.Log) {
 	defer rt.Close()
 	var sessions errgroup.Group
 	sessions.SetLimit(64)
-	for i := range 10_001 {
+	for i := range n + 1 {
 		id := map[bool]string{false: fmt.Sprint("book-", i), true: "long"}[i == 0]
 		sessions.Go(func() error {
 			_, err := rt.Send(ctx, id, "Read "+id, runtime.Labels(map[string]string{"shelf": fmt.Sprint(i % 7)}))
@@ -60,7 +60,7 @@ func fillLog(ctx context.Context, log eventlog.Log) {
 func BenchmarkPage(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "agentlog.db")
 	log := must(eventlog.Open(path))
-	fillLog(b.Context(), log)
+	fillLog(b.Context(), log, 10_000)
 	for _, mode := range []string{"live", "idle"} {
 		if mode == "idle" {
 			check(log.Close())

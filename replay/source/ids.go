@@ -15,8 +15,15 @@ type kin struct {
 	children   []string
 }
 
+// choice is the ids to look at.
+type choice struct {
+	has func(id string) bool
+	// names are what was asked for, if anything: ids, or parts that lose to a session with just that id.
+	names []string
+}
+
 // scan makes a pass of its own over the set.
-func (s *Set) scan(ctx context.Context, wanted func(id string) bool, use func(kin)) (Notes, error) {
+func (s *Set) scan(ctx context.Context, wanted choice, use func(kin)) (Notes, error) {
 	return mapWanted(ctx, &Set{files: s.files}, wanted, func(r *Recording) kin {
 		if !s.Filter.Descendants || r.parsed.Events != nil { // a transcript has none that the runtime started
 			return kin{id: r.ID}
@@ -44,7 +51,7 @@ func (s *Set) chosen(ctx context.Context) (map[string]bool, error) {
 		if generation = nil; len(parents) == 0 {
 			break
 		}
-		_, err = s.scan(ctx, func(id string) bool { return parents[id] != "" && !ids[id] }, func(k kin) {
+		_, err = s.scan(ctx, choice{has: func(id string) bool { return parents[id] != "" && !ids[id] }}, func(k kin) {
 			if k.parent == parents[k.id] || k.parent == "" { // a damaged one names none
 				generation = append(generation, k)
 			}
@@ -62,7 +69,7 @@ func (s *Set) resolve(ctx context.Context) ([]kin, error) {
 	hasAny := func(id string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return has(id, part) })
 	}
-	notes, err := s.scan(ctx, hasAny, func(k kin) {
+	notes, err := s.scan(ctx, choice{hasAny, parts}, func(k kin) {
 		for i, part := range parts {
 			if k.id == part {
 				matches[i], known[k.id] = slices.Insert(matches[i], 0, k.id), k

@@ -3,7 +3,9 @@ package source
 import (
 	"context"
 	"errors"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -25,18 +27,18 @@ func Each(ctx context.Context, s *Set, use func(*Recording) error) (Notes, error
 // Map calls work with each session of the set, on as many goroutines as there are cores, and
 // then use with each result, in order, on the caller's. A file that cannot be read is noted, and the rest go on.
 func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T) error) (Notes, error) {
-	wanted := func(string) bool { return true }
+	wanted := choice{has: func(string) bool { return true }}
 	if len(s.Filter.Sessions) > 0 {
 		ids, err := s.chosen(ctx)
 		if err != nil {
 			return Notes{}, err
 		}
-		wanted = func(id string) bool { return ids[id] }
+		wanted = choice{func(id string) bool { return ids[id] }, slices.Collect(maps.Keys(ids))}
 	}
 	return mapWanted(ctx, s, wanted, work, use)
 }
 
-func mapWanted[T any](ctx context.Context, s *Set, wanted func(id string) bool, work func(*Recording) T, use func(T) error) (Notes, error) {
+func mapWanted[T any](ctx context.Context, s *Set, wanted choice, work func(*Recording) T, use func(T) error) (Notes, error) {
 	p := pipeline[T]{
 		set: s, wanted: wanted, work: work, memory: semaphore.NewWeighted(maxBytesInFlight),
 		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), jobs: make(chan *job[T], 4*runtime.GOMAXPROCS(0)),
@@ -55,7 +57,7 @@ func mapWanted[T any](ctx context.Context, s *Set, wanted func(id string) bool, 
 
 type pipeline[T any] struct {
 	set    *Set
-	wanted func(id string) bool
+	wanted choice
 	work   func(*Recording) T
 	memory *semaphore.Weighted
 	cores  chan struct{}
@@ -75,7 +77,7 @@ type job[T any] struct {
 func (p *pipeline[T]) produce(ctx context.Context) {
 	defer close(p.jobs)
 	for i := 0; i < len(p.set.files) && ctx.Err() == nil; i++ {
-		p.set.fileUnits(ctx, p.set.files[i], func(u unit) { p.start(ctx, u) })
+		p.set.fileUnits(ctx, p.set.files[i], p.wanted, func(u unit) { p.start(ctx, u) })
 	}
 }
 
@@ -100,7 +102,7 @@ func (p *pipeline[T]) run(ctx context.Context, j *job[T]) {
 		recordings, j.warnings, j.err = j.load()
 	}
 	for _, r := range recordings {
-		if ctx.Err() != nil || !p.wanted(r.ID) {
+		if ctx.Err() != nil || !p.wanted.has(r.ID) {
 			continue
 		}
 		switch p.set.judge(ctx, r) {

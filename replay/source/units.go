@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 
@@ -32,16 +33,16 @@ func noted(f file, warning, err error) unit {
 	}}
 }
 
-func (s *Set) fileUnits(ctx context.Context, f file, emit func(unit)) {
+func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
 	if f.log != nil {
-		s.logUnits(ctx, f, emit)
+		s.logUnits(ctx, f, wanted, emit)
 		return
 	}
 	switch head, err := f.head(); {
 	case err != nil:
 		emit(noted(f, nil, cause(err)))
 	case eventlog.Sniff(head) || f.isLog:
-		s.logFileUnits(ctx, f, emit)
+		s.logFileUnits(ctx, f, wanted, emit)
 	case !transcript.Sniff(head) && !slices.Contains([]string{".json", ".jsonl", ".ndjson", ".traj"}, filepath.Ext(f.path)):
 		emit(noted(f, nil, fmt.Errorf("%w: it is not a log, and does not begin with { or [", transcript.ErrNotTranscript)))
 	default:
@@ -65,7 +66,7 @@ func (s *Set) parse(f file) (recordings []*Recording, warnings []error, err erro
 	return recordings, parsed.Warnings, nil
 }
 
-func (s *Set) logFileUnits(ctx context.Context, f file, emit func(unit)) {
+func (s *Set) logFileUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
 	log, err := eventlog.Attach(f.path)
 	if errors.Is(err, eventlog.ErrNotLog) && !f.named {
 		err = fmt.Errorf("%w: it is some other bbolt file", transcript.ErrNotTranscript)
@@ -81,13 +82,13 @@ func (s *Set) logFileUnits(ctx context.Context, f file, emit func(unit)) {
 	}
 	if !errors.Is(err, eventlog.ErrBadPages) {
 		f.log = log
-		s.logUnits(ctx, f, emit)
+		s.logUnits(ctx, f, wanted, emit)
 	}
 	last.release = func() { _ = log.Close() } // it was only read
 	emit(last)
 }
 
-func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
+func (s *Set) logUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
 	var listed []eventlog.Stream
 	flush := func() {
 		for page := range slices.Chunk(listed, sessionsPerUnit) {
@@ -101,12 +102,12 @@ func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
 		}
 		listed = nil
 	}
-	for stream, err := range f.log.Sessions(ctx) {
+	for stream, err := range s.streams(ctx, f, wanted) {
 		if err != nil {
 			emit(noted(f, nil, err))
-			continue
+		} else if wanted.has(stream.Session) {
+			listed = append(listed, stream)
 		}
-		listed = append(listed, stream)
 		if s.NewestFirst && len(listed) == sessionsPerUnit {
 			flush()
 		}
@@ -115,6 +116,18 @@ func (s *Set) logUnits(ctx context.Context, f file, emit func(unit)) {
 		slices.Reverse(listed)
 	}
 	flush()
+}
+
+// streams spares going through a log for one session whose whole id is known.
+func (s *Set) streams(ctx context.Context, f file, wanted choice) iter.Seq2[eventlog.Stream, error] {
+	if len(wanted.names) == 1 {
+		head, err := f.log.Head(ctx, wanted.names[0])
+		only := []eventlog.Stream{{Session: wanted.names[0], Head: head}}
+		if err == nil && head.Seq > 0 && s.judge(ctx, f.recordings(only)[0]) == admitted {
+			return yieldAll(only, nil)
+		}
+	}
+	return f.log.Sessions(ctx)
 }
 
 // recordings are made a page at a time, so that their summaries are not kept for the whole log.

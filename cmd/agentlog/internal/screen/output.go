@@ -34,11 +34,9 @@ func PrintJSON[T any](w io.Writer, document T) error {
 
 // PrintJSONLine writes one JSON document on one line, unless an option says otherwise.
 func PrintJSONLine[T any](w io.Writer, document T, options ...json.Options) error {
-	text, err := json.Marshal(document, append(options, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))...)
-	if err == nil {
-		_, err = JSONWriter{w}.Write(append(text, '\n'))
-	}
-	return err
+	// An encoder writes as it goes, and ends with a newline.
+	encoder := jsontext.NewEncoder(JSONWriter{w}, append(options, jsontext.AllowInvalidUTF8(true))...)
+	return json.MarshalEncode(encoder, document, json.Deterministic(true))
 }
 
 // longWork is how long work goes on before it gets a progress bar.
