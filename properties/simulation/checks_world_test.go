@@ -12,7 +12,7 @@ import (
 )
 
 // useStart finds the stored decision that lets a process run something now: its latest, which it has not used yet.
-func (l *ledger) useStart(by *process, starts []*start, what string) *start {
+func (l *ledger) useStart(by *process, b *book, starts []*start, what string) *start {
 	l.effects++
 	l.note(by.name, "enters "+what)
 	for _, s := range slices.Backward(starts) {
@@ -25,6 +25,9 @@ func (l *ledger) useStart(by *process, starts []*start, what string) *start {
 		if s.used = true; s.orphaned || l.killed && s.killedBy == l.switches {
 			l.fail(nothingAfterStop, "%s enters %s, which it committed to after a stop", by.name, what)
 		}
+		if b.stopping {
+			l.reached[overtaken]++
+		}
 		return s
 	}
 	l.fail(durableBeforeEffect, "%s enters %s, and has stored no start for that", by.name, what)
@@ -33,10 +36,11 @@ func (l *ledger) useStart(by *process, starts []*start, what string) *start {
 
 func (l *ledger) modelEntered(by *process, request runtime.Request) {
 	var asked []*start
-	if b := l.book(request.Session); b != nil {
+	b := l.book(request.Session)
+	if b != nil {
 		asked = b.asked
 	}
-	if s := l.useStart(by, asked, "the model for "+request.Session); s != nil && !reflect.DeepEqual(s.request, request) {
+	if s := l.useStart(by, b, asked, "the model for "+request.Session); s != nil && !reflect.DeepEqual(s.request, request) {
 		l.fail(requestIsRebuilt, "the model is asked\n%+v\nand the log gives\n%+v", request, s.request)
 	}
 	var open []eventlog.ToolCall
@@ -69,10 +73,10 @@ func (l *ledger) checkResults(open []eventlog.ToolCall, m eventlog.Message) {
 func (l *ledger) toolEntered(by *process, given runtime.Call) *call {
 	c := l.calls[given.ID]
 	if c == nil {
-		l.useStart(by, nil, given.Tool+" for "+given.ID)
+		l.useStart(by, nil, nil, given.Tool+" for "+given.ID)
 		return nil
 	}
-	l.useStart(by, c.starts, given.Tool+" for "+given.ID)
+	l.useStart(by, c.book, c.starts, given.Tool+" for "+given.ID)
 	c.runs = append(c.runs, given)
 	if len(c.runs) > 1 {
 		l.checkRerun(c, given)

@@ -147,6 +147,9 @@ func (s *sim) answer(d dice) bool {
 			if !p.Until.IsZero() && (!p.Until.After(s.now()) || inDoubt && d.chance(80)) || s.strikes(d, 25) {
 				continue
 			}
+			if s.calm && !slices.ContainsFunc(s.book(p.Session).state.Pending(), func(own projector.Pending) bool { return own.Call == p.Call }) {
+				continue // a second answer would hide that the first never reached the root
+			}
 			r := respond(d, pick(d, root.id, p.Session), s.calls[p.Call])
 			r.refusals = []error{runtime.ErrNotPending, runtime.ErrEnded}
 			s.ask(d, r)

@@ -46,6 +46,7 @@ var (
 	paused           = expect("pauses")
 	cancelled        = expect("cancelled sessions")
 	killed           = expect("killed sessions")
+	overtaken        = expect("starts stored before a stop and entered after it")
 	forked           = expect("forks")
 	amended          = expect("amendments")
 	agentChanged     = expect("changes of agent")

@@ -34,6 +34,8 @@ type scenario struct {
 	tools    []string
 	// hooks, slowHooks and fallback describe the agent.
 	hooks, slowHooks, fallback bool
+	// setBack has the clock set back an hour after the first message, so that recorded time stands still.
+	setBack bool
 	// These are in percent: of appends, of model calls, of tool runs and of steps.
 	appendFaults, modelFaults, toolFaults, upsets int
 	kinds                                         []upset
@@ -46,8 +48,8 @@ func scenarioOf(seed uint64) scenario {
 	d := diceFor(seed, 0)
 	sc := scenario{
 		seed: seed, onFile: seed%fileEvery == 0, nodes: pick(d, 1, 2, 2), steps: 30 + d.IntN(90),
-		asks: d.chance(35), hooks: d.chance(50), slowHooks: d.chance(30), fallback: d.chance(20),
-		appendFaults: pick(d, 0, 5, 25), modelFaults: pick(d, 0, 10, 30), toolFaults: pick(d, 0, 10, 40), upsets: pick(d, 4, 10, 20),
+		asks: d.chance(35), hooks: d.chance(50), slowHooks: d.chance(30), fallback: d.chance(20), setBack: d.chance(15),
+		appendFaults: pick(d, 0, 5, 25), modelFaults: pick(d, 0, 10, 30), toolFaults: pick(d, 0, 10, 40), upsets: pick(d, 8, 15, 25),
 	}
 	sc.controls = strings.Join(slices.DeleteFunc([]string{
 		"prices: {scripted: {input: 3, output: 15}}\nchildren: {depth: 2}",
@@ -65,8 +67,9 @@ func scenarioOf(seed uint64) scenario {
 		}
 	}
 	sc.kinds = []upset{pick(d, upsets...)}
+	share := pick(d, 20, 50)
 	for _, kind := range upsets {
-		if d.chance(50) {
+		if d.chance(share) {
 			sc.kinds = append(sc.kinds, kind)
 		}
 	}

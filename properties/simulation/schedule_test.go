@@ -131,6 +131,8 @@ func simulate(sc scenario, on disk) *sim {
 func (s *sim) storm() {
 	for s.step < s.scenario.steps && s.failure == nil {
 		switch d := s.nextStep(); {
+		case s.scenario.setBack && s.reached[clockBack] == 0 && len(s.books) > 0:
+			s.moveClock(-time.Hour)
 		case d.chance(s.scenario.upsets):
 			pick(d, s.scenario.kinds...).do(s, d)
 		case s.endTrouble(d), s.letOneGoOn(d):

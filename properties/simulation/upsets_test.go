@@ -64,12 +64,10 @@ func (s *sim) cutOff(d dice) {
 }
 
 func (s *sim) jumpClock(d dice) {
-	by := pick(d, time.Second, toolTimeout, time.Hour)
-	if d.chance(50) {
-		s.reach(clockForward, "time", "the clock jumps forward by "+by.String())
-	} else {
-		s.reach(clockBack, "time", "the clock jumps back by "+by.String())
-		by = -by
-	}
+	s.moveClock(pick(d, time.Second, toolTimeout, time.Hour) * pick[time.Duration](d, 1, -1))
+}
+
+func (s *sim) moveClock(by time.Duration) {
+	s.reach(map[bool]situation{true: clockForward, false: clockBack}[by > 0], "time", "the clock jumps by "+by.String())
 	s.skew.Add(int64(by))
 }
