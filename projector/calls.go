@@ -1,8 +1,10 @@
 package projector
 
 import (
+	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -79,7 +81,7 @@ func (s *State) Ending() *eventlog.ToolCall { return s.f.Ending }
 
 // Ran is the calls that ran, or may have run, in earlier turns, in order. Unless a rule reads them,
 // a compaction has them forgotten, and they are no longer whole.
-func (s *State) Ran() (calls []Call, whole bool) { return s.f.Ran, !s.f.Forgot }
+func (s *State) Ran() (calls []*Call, whole bool) { return s.f.Ran, !s.f.Forgot }
 
 // Call finds a call of the turn under way, or returns nil.
 func (s *State) Call(id string) *Call {
@@ -111,7 +113,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 		put(&s.f.Made, call.Tool, s.f.Made[call.Tool]+1)
 		s.f.Batch = append(s.f.Batch, Call{
 			ToolCall: call, Turn: s.f.Counts.Turns, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&call),
-			Key: fmt.Sprintf("%x-%d", s.f.Head.Hash[:16], n+1),
+			Key: hex.EncodeToString(s.f.Head.Hash[:16]) + "-" + strconv.Itoa(n+1),
 		})
 	}
 	return content, nil
@@ -131,7 +133,7 @@ func (s *State) closeBatch() (results item, err error) {
 		s.trace(&call)
 		if call.Outcome.Ran() {
 			call.Checks, call.Report = nil, nil
-			s.f.Ran = append(s.f.Ran, call)
+			s.f.Ran = append(s.f.Ran, &call)
 			put(&s.f.RanByTool, call.Tool, s.f.RanByTool[call.Tool]+1)
 		}
 	}

@@ -82,7 +82,7 @@ type fields struct {
 	Trail      []Trace
 	Writes     map[string]Writes
 
-	Ran       []Call
+	Ran       []*Call
 	Forgot    bool                  // Ran lacks the earliest calls
 	Unsure    []eventlog.UnsureCall // with those of descendants
 	Risked    []string              // in a child, those of its tree that a person has chosen to repeat

@@ -38,21 +38,27 @@ var weights = [classes][classes]uint8{
 	wide:  {100, 100, 100, 10, 80, 36},
 }
 
-var classOf = func() (table [256]class) {
-	for b := range table {
-		switch {
-		case b >= utf8.RuneSelf:
-			table[b] = wide
-		case 'a' <= b && b <= 'z':
-			table[b] = lower
-		case 'A' <= b && b <= 'Z':
-			table[b] = upper
-		case '0' <= b && b <= '9':
-			table[b] = digit
-		case b <= ' ':
-			table[b] = space
-		default:
-			table[b] = mark
+func classOf(b int) class {
+	switch {
+	case b >= utf8.RuneSelf:
+		return wide
+	case 'a' <= b && b <= 'z':
+		return lower
+	case 'A' <= b && b <= 'Z':
+		return upper
+	case '0' <= b && b <= '9':
+		return digit
+	case b <= ' ':
+		return space
+	}
+	return mark
+}
+
+// weightOf is weights by the bytes themselves, since every byte of a session is looked up in it.
+var weightOf = func() (table [256][256]uint8) {
+	for before := range table {
+		for now := range table {
+			table[before][now] = weights[classOf(before)][classOf(now)]
 		}
 	}
 	return table
@@ -60,11 +66,9 @@ var classOf = func() (table [256]class) {
 
 // Tokens estimates the length of a text. docs/performance.md gives the error.
 func Tokens(text string) int {
-	weight, before := 0, space
-	for i := range len(text) {
-		now := classOf[text[i]]
-		weight += int(weights[before][now])
-		before = now
+	weight, before := 0, byte(' ')
+	for _, now := range []byte(text) {
+		weight, before = weight+int(weightOf[before][now]), now
 	}
 	return (weight + 99) / 100
 }
@@ -101,13 +105,12 @@ func SetupTokens(prompt string, tools []eventlog.ToolDef) int {
 
 // Beginning is as much of the start of a text as fits in so many tokens.
 func Beginning(text string, tokens int) string {
-	end, weight, before := 0, 0, space
+	end, weight, before := 0, 0, byte(' ')
 	for ; end < len(text); end++ {
-		now := classOf[text[end]]
-		if weight += int(weights[before][now]); weight > 100*tokens {
+		if weight += int(weightOf[before][text[end]]); weight > 100*tokens {
 			break
 		}
-		before = now
+		before = text[end]
 	}
 	for 0 < end && end < len(text) && !utf8.RuneStart(text[end]) {
 		end--
@@ -123,7 +126,7 @@ func Ends(text string, tokens int) (head, tail string) {
 	head = Beginning(text, tokens-tokens/3)
 	start, weight := len(text), 0
 	for ; start > max(len(head), 1); start-- {
-		if weight += int(weights[classOf[text[start-2]]][classOf[text[start-1]]]); weight > 100*(tokens/3) {
+		if weight += int(weightOf[text[start-2]][text[start-1]]); weight > 100*(tokens/3) {
 			break
 		}
 	}

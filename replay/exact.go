@@ -35,20 +35,6 @@ func exactOf(session string, events iter.Seq2[eventlog.Event, error]) Result {
 	return x.result
 }
 
-// fold shows each event to before, and then applies it.
-func fold(s *projector.State, events iter.Seq2[eventlog.Event, error], before func(eventlog.Event)) error {
-	for e, err := range events {
-		if err == nil {
-			before(e)
-			err = s.Apply(e)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 type exact struct {
 	state  *projector.State
 	result Result

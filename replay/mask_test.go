@@ -214,7 +214,7 @@ func TestMaskKeepsTextsApart(t *testing.T) {
 	export, masked := maskedExport(t, "s", events("s"), texts...)
 	lacks(t, export, "Lee", "Smith")
 	ran, _ := must(projector.Fold("s", each(masked))).Ran()
-	if ran[0].Same(&ran[1]) || ran[0].Same(&ran[2]) || ran[1].Same(&ran[2]) {
+	if ran[0].Same(ran[1]) || ran[0].Same(ran[2]) || ran[1].Same(ran[2]) {
 		t.Errorf("calls have become the same: %s, %s, %s", ran[0].Args, ran[1].Args, ran[2].Args)
 	}
 	if found := must(replay.Mask("s", events("s"), texts...)).Found; !slices.Equal(found, []bool{true, true, true, true, false}) {

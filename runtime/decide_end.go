@@ -13,7 +13,7 @@ const maxContinued = 16
 
 // unusable says why the committed reply ends the session before any of its calls is looked at, or is nil.
 func unusable(s *projector.State) *eventlog.Ended {
-	ended := &eventlog.Ended{Reason: eventlog.StopModelError, Control: controlReply}
+	ended := eventlog.Ended{Reason: eventlog.StopModelError, Control: controlReply}
 	switch finish := s.Reply().Finish; finish {
 	case eventlog.FinishComplete:
 		return nil
@@ -32,7 +32,7 @@ func unusable(s *projector.State) *eventlog.Ended {
 	default:
 		ended.Message = fmt.Sprintf("The reply ended for an unknown reason: %.80q.", finish)
 	}
-	return ended
+	return new(ended)
 }
 
 // conclude ends a turn whose calls all have outcomes, and with it the task, if the model says so and the checks agree.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -76,8 +77,11 @@ func resolve(text string) (*jsonschema.Resolved, error) {
 
 // Check says why args, which is JSON text, does not fit a schema. The empty schema takes any object.
 func Check(schema, args string) error {
-	// IsValid also refuses a repeated key, which the policy and the tool might each read differently.
-	if value := jsontext.Value(args); value.Kind() != '{' || !value.IsValid() {
+	var instance any
+	// Both also refuse a repeated key, which the policy and the tool might each read differently.
+	value := jsontext.Value(args)
+	unread := jsonv2.Unmarshal(value, &instance)
+	if value.Kind() != '{' || unread != nil && !value.IsValid() {
 		return errors.New("its arguments are not a valid JSON object")
 	}
 	if schema == "" {
@@ -87,8 +91,7 @@ func Check(schema, args string) error {
 	if err != nil {
 		return err
 	}
-	var instance any
-	if err = json.Unmarshal([]byte(args), &instance); err == nil {
+	if err = unread; err == nil {
 		err = resolved.Validate(instance)
 	}
 	if err != nil {

@@ -136,8 +136,8 @@ func (o object[T]) Value() any { return o.source }
 type callAdapter struct{}
 
 func (callAdapter) NativeToValue(value any) ref.Val {
-	if call, ok := value.(projector.Call); ok {
-		return object[projector.Call]{callType, &call}
+	if call, ok := value.(*projector.Call); ok {
+		return object[projector.Call]{callType, call}
 	}
 	return native(value)
 }

@@ -1,0 +1,84 @@
+package replay
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Events change hands in batches, few enough to keep their memory small and enough to be worth waking a goroutine for.
+const (
+	batchEvents  = 64
+	batchesAhead = 4
+)
+
+// fold shows each event to before, and then applies it. Reading and decoding cost about as much as that,
+// so a session of more than one batch is folded on another goroutine meanwhile.
+func fold(s *projector.State, events iter.Seq2[eventlog.Event, error], before func(eventlog.Event)) (readErr error) {
+	f := folder{state: s, before: before}
+	batch := make([]eventlog.Event, 0, batchEvents)
+	for e, err := range events {
+		if readErr = err; err != nil {
+			break
+		}
+		if batch = append(batch, e); len(batch) == batchEvents {
+			if !f.pass(batch) {
+				break
+			}
+			batch = make([]eventlog.Event, 0, batchEvents)
+		}
+	}
+	return cmp.Or(f.finish(batch), readErr)
+}
+
+type folder struct {
+	state   *projector.State
+	before  func(eventlog.Event)
+	batches chan []eventlog.Event // nil until the goroutine has started
+	done    chan struct{}
+	err     error // set by the time that done is closed
+}
+
+// pass hands a batch to the goroutine, and reports whether that is still folding.
+func (f *folder) pass(batch []eventlog.Event) bool {
+	if f.batches == nil {
+		f.batches, f.done = make(chan []eventlog.Event, batchesAhead), make(chan struct{})
+		go func() {
+			defer close(f.done)
+			for batch := range f.batches {
+				if f.err = f.apply(batch); f.err != nil {
+					return
+				}
+			}
+		}()
+	}
+	select {
+	case f.batches <- batch:
+		return true
+	case <-f.done:
+		return false
+	}
+}
+
+func (f *folder) finish(last []eventlog.Event) error {
+	if f.batches != nil {
+		close(f.batches)
+		<-f.done
+	}
+	if f.err != nil {
+		return f.err
+	}
+	return f.apply(last)
+}
+
+func (f *folder) apply(batch []eventlog.Event) error {
+	for _, e := range batch {
+		f.before(e)
+		if err := f.state.Apply(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
