@@ -31,6 +31,7 @@ type File struct {
 	cache    fileCache
 	watchers *Watchers
 	leases   leases
+	memo     headMemo
 
 	server   *socket.Server
 	unserved error // why there is no server

@@ -97,6 +97,7 @@ func (f *File) commit(batch []*appendRequest) {
 		err = f.update(batch, nil)
 	}
 	f.cache.forget(cached)
+	f.memo.forget(batch)
 	for _, req := range batch {
 		if err != nil {
 			req.result = err

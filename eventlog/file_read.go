@@ -18,16 +18,6 @@ const (
 	pageSessions = 512
 )
 
-// Head implements [Log].
-func (f *File) Head(ctx context.Context, session string) (Head, error) {
-	var e entry
-	err := f.view(ctx, func(s *store) (err error) {
-		e, err = s.find(session)
-		return err
-	})
-	return e.Head, err
-}
-
 // Read implements [Log].
 func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {

@@ -131,7 +131,7 @@ func Compress(plain []byte) []byte {
 	buf := pack.Scratch()
 	defer buf.Release()
 	buf.Grow(s2.MaxEncodedLen(len(plain)))
-	if packed := s2.EncodeBetter(buf.AvailableBuffer()[:buf.Available()], plain); len(packed) < len(plain) {
+	if packed := s2.Encode(buf.AvailableBuffer()[:buf.Available()], plain); len(packed) < len(plain) {
 		return slices.Concat([]byte{codecS2}, packed)
 	}
 	return slices.Concat([]byte{codecNone}, plain)
