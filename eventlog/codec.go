@@ -1,7 +1,6 @@
 package eventlog
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -25,12 +24,7 @@ func encode(e Event) ([]byte, error) {
 	if e.Body == nil {
 		return nil, errors.New("an event needs a body")
 	}
-	buf := pack.Scratch()
-	defer buf.Release()
-	if err := pack.Encode(buf, &envelope{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body}); err != nil {
-		return nil, fmt.Errorf("encode %s: %w", e.Body.Kind(), err)
-	}
-	data, err := pack.Clean(buf.Bytes())
+	data, err := pack.Encode(&envelope{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body})
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", e.Body.Kind(), err)
 	}
@@ -38,7 +32,7 @@ func encode(e Event) ([]byte, error) {
 		return nil, fmt.Errorf("%s event of %d MiB is %w: the limit is %d MiB",
 			e.Body.Kind(), len(data)>>20, ErrTooLarge, MaxEventSize>>20)
 	}
-	return bytes.Clone(data), nil
+	return data, nil
 }
 
 // decode goes field by field, because the type of the body depends on the fields before it.

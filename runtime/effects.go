@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -26,52 +27,52 @@ const grace = 3 * time.Second
 
 var errHung = errors.New("it did not return in time")
 
-// answer runs the effect. It returns nil if that was cancelled and proved nothing.
+// answer runs the effect, and waits for it.
 func (e effect) answer(ctx context.Context) eventlog.Input {
-	timed := ctx
-	if e.timeout > 0 {
-		var cancel context.CancelFunc
-		timed, cancel = context.WithTimeout(ctx, e.timeout)
-		defer cancel()
-	}
-	answer := e.contain(timed)
-	if ctx.Err() != nil && (e.counts == nil || !e.counts(answer)) {
-		return nil
-	}
-	return answer
+	answers := make(chan eventlog.Input)
+	e.start(ctx, answers)
+	return <-answers
 }
 
-// contain survives code that panics, exits its goroutine, or never returns.
-func (e effect) contain(ctx context.Context) eventlog.Input {
-	returned, givenUp := make(chan eventlog.Input), make(chan struct{})
+// start sends one answer, even for code that panics, exits its goroutine, or never returns.
+// It is nil if the effect was cancelled and proved nothing.
+func (e effect) start(ctx context.Context, answers chan<- eventlog.Input) {
+	timed, cancel := ctx, func() {}
+	if e.timeout > 0 {
+		timed, cancel = context.WithTimeout(ctx, e.timeout)
+	}
+	var settled atomic.Bool
+	settle := func(answer eventlog.Input) (first bool) {
+		if settled.Swap(true) {
+			return false
+		}
+		if cancel(); ctx.Err() != nil && (e.counts == nil || !e.counts(answer)) {
+			answer = nil
+		}
+		answers <- answer
+		return true
+	}
+	returned := make(chan struct{})
+	stopWatching := context.AfterFunc(timed, func() {
+		select {
+		case <-returned:
+		case <-time.After(grace):
+			settle(e.broke(errHung))
+		}
+	})
 	go func() {
 		var answer eventlog.Input
 		defer func() {
 			if why := recover(); answer == nil {
 				answer = e.broke(fmt.Errorf("panic: %v", why))
 			}
-			select {
-			case returned <- answer:
-			case <-givenUp:
-				if e.late != nil {
-					e.late(answer)
-				}
+			stopWatching()
+			if close(returned); !settle(answer) && e.late != nil {
+				e.late(answer)
 			}
 		}()
-		answer = e.run(ctx)
+		answer = e.run(timed)
 	}()
-	select {
-	case answer := <-returned:
-		return answer
-	case <-ctx.Done():
-	}
-	select {
-	case answer := <-returned:
-		return answer
-	case <-time.After(grace):
-		close(givenUp)
-		return e.broke(errHung)
-	}
 }
 
 // effects runs a driver's effects, each on a goroutine of its own.
@@ -101,8 +102,7 @@ func (e *effects) open(held context.Context) {
 
 func (e *effects) start(do effect) {
 	e.inFlight++
-	ctx := e.ctx
-	go func() { e.answers <- do.answer(ctx) }()
+	do.start(e.ctx, e.answers)
 }
 
 // abandon cancels the effects in flight, and lets new ones start. What the old ones still achieve is collected.

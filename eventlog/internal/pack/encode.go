@@ -1,38 +1,53 @@
 package pack
 
 import (
-	"errors"
-	"io"
+	"bytes"
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
 
 // Encode writes a value, the same bytes each time: integers in their shortest form, and the keys of a map in order.
-// It leaves the text as it is, for [Clean].
-func Encode(out io.Writer, value any) error {
-	e := encoder{msgpack.GetEncoder()}
+// They pass [Check], with U+FFFD for any invalid UTF-8.
+func Encode(value any) ([]byte, error) {
+	buf, e := Scratch(), encoder{Encoder: msgpack.GetEncoder()}
+	defer buf.Release()
 	defer msgpack.PutEncoder(e.Encoder)
-	e.Reset(out)
+	e.Reset(buf)
 	v := reflect.ValueOf(value)
-	return e.value(shapeOf(v.Type()), v, 0)
+	err := e.value(shapeOf(v.Type()), v, 0)
+	data := buf.Bytes()
+	if err == nil && (e.badText || len(data) >= maxValues) { // a value takes at least a byte
+		data, err = clean(data)
+	}
+	return bytes.Clone(data), err
 }
 
-type encoder struct{ *msgpack.Encoder }
+type encoder struct {
+	*msgpack.Encoder
+	badText bool
+}
 
-func (e encoder) value(s *shape, v reflect.Value, depth int) error {
+func (e *encoder) text(text string) error {
+	e.badText = e.badText || !utf8.ValidString(text)
+	return e.EncodeString(text)
+}
+
+func (e *encoder) value(s *shape, v reflect.Value, depth int) error {
 	switch kind := v.Kind(); {
 	case kind == reflect.String:
-		return e.EncodeString(v.String())
+		return e.text(v.String())
 	case kind == reflect.Bool:
 		return e.EncodeBool(v.Bool())
 	case v.CanInt():
 		return e.EncodeInt(v.Int())
 	case v.CanUint():
 		return e.EncodeUint(v.Uint())
-	case depth > maxDepth: // as in content that contains itself
+	case depth >= maxDepth: // as in content that contains itself
 		return errDeep
 	case kind == reflect.Struct:
 		return e.fields(s, v, depth)
@@ -56,12 +71,12 @@ func (e encoder) value(s *shape, v reflect.Value, depth int) error {
 	return err
 }
 
-func (e encoder) fields(s *shape, v reflect.Value, depth int) error {
+func (e *encoder) fields(s *shape, v reflect.Value, depth int) error {
 	kept := s.kept(v, make([]*field, 0, 16))
 	err := e.EncodeMapLen(len(kept))
 	for _, f := range kept {
 		if err == nil {
-			err = errors.Join(e.EncodeString(f.name), e.value(f.shape, v.FieldByIndex(f.index), depth+1))
+			err = cmp.Or(e.EncodeString(f.name), e.value(f.shape, v.FieldByIndex(f.index), depth+1))
 		}
 	}
 	return err
@@ -88,7 +103,7 @@ func (s *shape) empty(v reflect.Value) bool {
 	}
 }
 
-func (e encoder) entries(s *shape, v reflect.Value, depth int) error {
+func (e *encoder) entries(s *shape, v reflect.Value, depth int) error {
 	if v.Type().Key().Kind() != reflect.String {
 		return notStorable(v.Type())
 	}
@@ -96,7 +111,7 @@ func (e encoder) entries(s *shape, v reflect.Value, depth int) error {
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	err := e.EncodeMapLen(len(keys))
 	for i := 0; i < len(keys) && err == nil; i++ {
-		err = errors.Join(e.EncodeString(keys[i].String()), e.value(s.element, v.MapIndex(keys[i]), depth+1))
+		err = cmp.Or(e.text(keys[i].String()), e.value(s.element, v.MapIndex(keys[i]), depth+1))
 	}
 	return err
 }

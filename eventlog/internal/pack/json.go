@@ -16,8 +16,8 @@ import (
 // In JSON a binary value is {"$base64": "..."}. A real key that starts with $ gets a second one.
 const binaryKey = "$base64"
 
-// Clean returns data if it passes [Check], or a copy with U+FFFD for its invalid UTF-8 if that is what fails.
-func Clean(data []byte) ([]byte, error) {
+// clean returns data if it passes [Check], or a copy with U+FFFD for its invalid UTF-8 if that is what fails.
+func clean(data []byte) ([]byte, error) {
 	if err := Check(data); !errors.Is(err, errBadText) {
 		return data, err
 	}
