@@ -156,6 +156,10 @@ func (d *driver) next(held context.Context) error {
 	case <-d.rt.draining.Done():
 		return d.drain(held)
 	case req := <-d.requests:
+		if err := d.catchUp(); err != nil { // the watch may be behind, and a request that appends nothing meets no conflict
+			req.stored <- err
+			return err
+		}
 		return d.serve(req)
 	case <-due:
 		return d.commit(timeIs(deadline))

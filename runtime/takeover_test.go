@@ -53,3 +53,16 @@ func TestADriverWhoseClockIsBehindDoesNotTakeAnothersClaimForItsOwn(t *testing.T
 	equal(t, "answer", r.wait(first).Text, "done")
 	r.expectRan("pay")
 }
+
+func TestARequestIsNotJudgedByWhatADriverHasYetToHearOf(t *testing.T) {
+	r := newRig(t, allowAll, call("slow", "{}"), say("done"))
+	do, started, letThrough := gatedTool()
+	r.add(r.tool("slow", do))
+	rt := r.openOn(deaf{r.log})
+	answer := r.sendInBackground(rt, "go")
+	<-started
+	check(must(runtime.Operate(r.log)).Pause(t.Context(), "s"))
+	check(rt.Resume(t.Context(), "s"))
+	letThrough()
+	equal(t, "answer", must(answer()).Text, "done")
+}
