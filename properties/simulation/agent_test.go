@@ -118,7 +118,7 @@ func (p *process) runTool(ctx context.Context, given runtime.Call, _ json.RawMes
 	}
 	p.inTools++
 	defer func() {
-		if p.inTools--; p.dead() && !p.over {
+		if p.inTools--; p.dead() && !p.closing && !p.over {
 			p.reached[crashInTool]++
 		}
 	}()
