@@ -98,7 +98,7 @@ func run(t *testing.T, seed uint64) (s *sim) {
 }
 
 // The seed fixes every choice but Go's own, such as that of a select with two cases ready, so a few runs differ.
-func TestMostSeedsLeaveTheSameLogTwice(t *testing.T) {
+func TestMostRunsLeaveTheSameLogTwice(t *testing.T) {
 	first, count := seeds()
 	if *seedCount == 0 {
 		count /= 10
