@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,20 +18,23 @@ import (
 const maxAncestors = 16
 
 // parentOf is the empty string for a session that the runtime did not start as a child, or that does not exist.
-func (o *Operator) parentOf(ctx context.Context, session string) string {
-	for e, err := range eventlog.Events(o.log.Read(ctx, session, 0)) { // whoever goes on to load it reports any error
-		if start, ok := e.Body.(*eventlog.Started); err == nil && ok && start.Origin == nil {
-			return start.Parent
+func (o *Operator) parentOf(ctx context.Context, session string) (string, error) {
+	for e, err := range eventlog.Events(o.log.Read(ctx, session, 0)) {
+		if err != nil && !errors.Is(err, eventlog.ErrNotFound) {
+			return "", err
+		}
+		if start, ok := e.Body.(*eventlog.Started); ok && start.Origin == nil {
+			return start.Parent, nil
 		}
 		break
 	}
-	return ""
+	return "", nil
 }
 
 // Root returns the eldest ancestor of a child, which is the session to [Runtime.Wait] for. Any other session is its own.
 func (o *Operator) Root(ctx context.Context, session string) string {
 	for range maxAncestors {
-		parent := o.parentOf(ctx, session)
+		parent, _ := o.parentOf(ctx, session) // whoever goes on to load it reports any error
 		if parent == "" {
 			break
 		}
@@ -77,9 +81,9 @@ func (o *Operator) recordInChild(ctx context.Context, child string, input inputF
 		if child == standing.session {
 			grant = nil
 		}
-		parent := o.parentOf(ctx, child)
+		parent, err := o.parentOf(ctx, child)
 		if parent == "" {
-			break
+			return err
 		}
 		if err := o.tellOf(ctx, parent, child, grant); err != nil {
 			return err
@@ -95,7 +99,11 @@ func isStop(events []eventlog.Event) bool {
 }
 
 func (o *Operator) tellOf(ctx context.Context, parent, child string, grant *eventlog.Grant) error {
-	return o.deliver(ctx, parent, o.parentOf(ctx, parent) != "", func(s *projector.State) ([]eventlog.Event, error) {
+	grandparent, err := o.parentOf(ctx, parent)
+	if err != nil {
+		return err
+	}
+	return o.deliver(ctx, parent, grandparent != "", func(s *projector.State) ([]eventlog.Event, error) {
 		call := openCallOf(s, child)
 		if call == nil {
 			return nil, nil

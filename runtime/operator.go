@@ -74,7 +74,9 @@ func (o *Operator) recordGranting(ctx context.Context, session string, standing 
 	if err := checkSessionID(session); err != nil {
 		return err
 	}
-	if o.parentOf(ctx, session) != "" {
+	if parent, err := o.parentOf(ctx, session); err != nil {
+		return err
+	} else if parent != "" {
 		return o.recordInChild(ctx, session, input, standing)
 	}
 	return o.deliver(ctx, session, false, input)

@@ -2,6 +2,7 @@ package runtime_test
 
 import (
 	"context"
+	"iter"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -65,4 +66,31 @@ func TestARequestIsNotJudgedByWhatADriverHasYetToHearOf(t *testing.T) {
 	check(rt.Resume(t.Context(), "s"))
 	letThrough()
 	equal(t, "answer", must(answer()).Text, "done")
+}
+
+// blinded is a log that cannot be read after its first append.
+type blinded struct {
+	eventlog.Log
+	appended atomic.Bool
+}
+
+func (b *blinded) Append(ctx context.Context, session string, after eventlog.Head, records []eventlog.Record) error {
+	defer b.appended.Store(true)
+	return b.Log.Append(ctx, session, after, records)
+}
+
+func (b *blinded) Read(ctx context.Context, session string, after uint64) iter.Seq2[eventlog.Record, error] {
+	if b.appended.Load() {
+		return func(yield func(eventlog.Record, error) bool) { yield(eventlog.Record{}, logtest.ErrInjected) }
+	}
+	return b.Log.Read(ctx, session, after)
+}
+
+func TestAnAnswerToAChildIsNotAcknowledgedUntilItsParentIsTold(t *testing.T) {
+	r, _ := family(t, "default: ask", call("pay", "{}"), say("paid"))
+	rt := r.open()
+	held := r.send(rt).Pending[0].Call
+	expectError(t, must(runtime.Operate(&blinded{Log: r.log})).Approve(t.Context(), "s", held), logtest.ErrInjected)
+	check(rt.Approve(t.Context(), "s", held))
+	equal(t, "answer", r.wait(rt).Text, "over")
 }
