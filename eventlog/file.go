@@ -27,7 +27,7 @@ type File struct {
 	place
 	db       *bolt.DB           // nil when read-only
 	snapshot *boltfile.Snapshot // set when read-only
-	torn     bool
+	opened boltfile.Opened
 	cache    fileCache
 	watchers *Watchers
 	leases   leases
@@ -71,11 +71,11 @@ func Sniff(head []byte) bool { return boltfile.Sniff(head) }
 
 // openWriter tries for the lock once. admit judges the appends that come through the socket.
 func openWriter(at place, admit admission) (*File, error) {
-	db, torn, err := boltfile.TryOpen(at.resolved)
+	db, opened, err := boltfile.TryOpen(at.resolved)
 	if err != nil {
 		return nil, fileError(at.path, err)
 	}
-	f := &File{place: at, db: db, torn: torn}
+	f := &File{place: at, db: db, opened: opened}
 	if err := f.start(); err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func openSnapshot(at place) (*File, error) {
 	if err != nil {
 		return nil, fileError(at.path, err)
 	}
-	f := &File{place: at, snapshot: snapshot, torn: snapshot.Torn}
+	f := &File{place: at, snapshot: snapshot, opened: snapshot.Opened}
 	if err := f.start(); err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func (f *File) Warning() error {
 // tornError tells of a bad meta page. A power cut during a commit leaves a file so, with nothing
 // acknowledged lost; damage to the same page looks no different.
 func (f *File) tornError() error {
-	if !f.torn {
+	if !f.opened.Torn {
 		return nil
 	}
 	return fileError(f.path, damaged("a meta page fails its checksum, so the last commit may be missing"))

@@ -42,8 +42,8 @@ func walkLive(ctx context.Context, db *bolt.DB) error {
 		}
 		defer file.Close()
 		defer context.AfterFunc(ctx, func() { _ = file.Close() })() // which ends the walk
-		w := pageWalk{file, make([]bool, tx.Size()/pageSize)}
-		return w.visit(uint64(tx.Cursor().Bucket().Root()), 0)
+		// Not the freelist, which was checked on opening and has been written from memory since.
+		return newWalk(pageFile{file, uint64(tx.Size() / pageSize)}).all(uint64(tx.Cursor().Bucket().Root()))
 	})
 	if errors.Is(err, os.ErrClosed) {
 		return context.Cause(ctx)

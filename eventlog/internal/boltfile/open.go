@@ -4,6 +4,7 @@
 package boltfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 const (
@@ -36,7 +38,11 @@ func damagef(format string, args ...any) error { return Damage(fmt.Sprintf(forma
 func Guard(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if r := recover(); r != nil {
+		switch r := recover().(type) {
+		case nil:
+		case Damage:
+			err = r
+		default:
 			err = damagef("a page cannot be read (%v)", r)
 		}
 	}()
@@ -95,18 +101,51 @@ func syncDir(path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
+// Opened is what is learnt of a file while its lock is held.
+type Opened struct {
+	// Torn reports that one of the two meta pages is bad, so that the last commit may be missing.
+	Torn  bool
+	Pages *Pages
+
+	commit int
+}
+
 // TryOpen opens an existing file for writing, and fails at once, with bbolt's ErrTimeout, if another has its lock.
-// torn reports that one of the two meta pages is bad, so that the last commit may be missing.
-func TryOpen(path string) (db *bolt.DB, torn bool, err error) {
-	db, file, err := open(path, os.O_RDWR)
+func TryOpen(path string) (*bolt.DB, Opened, error) {
+	// As a reader first, since bbolt believes the freelist while it opens a file for writing.
+	db, file, err := open(path, os.O_RDONLY)
 	if err != nil {
-		return nil, false, err
+		return nil, Opened{}, err
 	}
-	_, torn, err = newestMeta(file) // again, now that no other writer can be half way through one
+	if err := errors.Join(checkWritable(file), db.Close()); err != nil {
+		return nil, Opened{}, err
+	}
+	if db, file, err = open(path, os.O_RDWR); err != nil {
+		return nil, Opened{}, err
+	}
+	opened, err := inspect(file)
 	if err != nil {
-		return nil, false, errors.Join(err, db.Close())
+		return nil, Opened{}, errors.Join(err, db.Close())
 	}
-	return db, torn, nil
+	return db, opened, nil
+}
+
+// inspect reads the meta pages again, now that no writer can be half way through one.
+func inspect(file *os.File) (Opened, error) {
+	held, err := file.Stat()
+	if err != nil {
+		return Opened{}, err
+	}
+	// Whoever had the lock before may have put another file in its place. What was written to this one would be lost.
+	if now, err := os.Stat(file.Name()); err != nil || !os.SameFile(held, now) {
+		return Opened{}, cmp.Or(err, bolterrors.ErrTimeout)
+	}
+	m, torn, err := newestMeta(file)
+	if err != nil {
+		return Opened{}, err
+	}
+	pages, err := newPages(file, m)
+	return Opened{torn, pages, int(m.txid)}, err
 }
 
 // open returns a DB that holds its lock, and the file that it owns.

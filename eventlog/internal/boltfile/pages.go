@@ -2,171 +2,143 @@ package boltfile
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
-	"hash/fnv"
-	"io"
 	"os"
+	"slices"
+	"sync/atomic"
+
+	bolt "go.etcd.io/bbolt"
 )
 
-// The layout of bbolt's pages. Numbers are in the byte order of the machine that wrote them.
-const (
-	magic        = 0xED0CDAED
-	headerSize   = 16 // id, flags, count, overflow
-	metaSize     = 64
-	elementSize  = 16
-	bucketSize   = 16 // root page, sequence; an inline page follows when the root is 0
-	branchFlag   = 0x01
-	leafFlag     = 0x02
-	bucketFlag   = 0x01
-	maxTreeDepth = 64
-)
-
-var order = binary.NativeEndian
-
-// SniffLen is how many leading bytes [Sniff] needs.
-const SniffLen = pageSize + headerSize + 4
-
-// Sniff reports whether a file's first bytes are those of a bbolt file, by either of its meta pages.
-func Sniff(head []byte) bool {
-	hasMagic := func(at int) bool { return len(head) >= at+4 && order.Uint32(head[at:]) == magic }
-	return hasMagic(headerSize) || hasMagic(pageSize+headerSize)
+// Pages checks each page of a file just before bbolt first comes to it, so that opening costs the same at any size.
+// Unchecked, a cycle of links overflows the stack, a wrong count hides keys, and a wrong length frees pages that are in use.
+//
+// It follows the trees as they were when the file was opened. bbolt copies on write, so a page that no key has led to
+// is still in its place, and any newer one is bbolt's own work. That holds as long as no key is deleted.
+type Pages struct {
+	pageFile
+	free  []uint64
+	trees map[string]*tree // of the buckets that are not inline
 }
 
-type meta struct{ root, pages, txid uint64 }
-
-func newestMeta(file *os.File) (newest meta, torn bool, err error) {
-	head := make([]byte, 2*pageSize)
-	n, err := file.ReadAt(head, 0)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return meta{}, false, err
-	case n == 0:
-		return meta{}, false, Damage("the file is empty; remove it to start a new log")
-	case !Sniff(head[:n]):
-		return meta{}, false, ErrForeign
-	}
-	for _, page := range [][]byte{head[:pageSize], head[pageSize:]} {
-		raw, sum := page[headerSize:][:metaSize], fnv.New64a()
-		sum.Write(raw[:metaSize-8])
-		m := meta{root: order.Uint64(raw[16:]), pages: order.Uint64(raw[40:]), txid: order.Uint64(raw[48:])}
-		switch {
-		case sum.Sum64() != order.Uint64(raw[metaSize-8:]):
-			torn = true
-		case order.Uint32(raw[8:]) != pageSize:
-			return meta{}, false, ErrForeign
-		case m.txid >= newest.txid:
-			newest = m
+// newPages is for whoever has the file's lock.
+func newPages(file *os.File, m meta) (*Pages, error) {
+	p := &Pages{pageFile: pageFile{file, m.pages}, trees: map[string]*tree{}}
+	p.free, _, _ = p.freelist(m.freelist) // a reader can do without, and a writer has checked it
+	buckets, err := newWalk(p.pageFile).buckets(m.root)
+	for _, b := range buckets {
+		if b.inline == nil {
+			p.trees[b.name] = &tree{pages: p, rootID: b.root}
 		}
 	}
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return meta{}, false, err
-	case newest.pages == 0:
-		return meta{}, false, Damage("both meta pages fail their checksums")
-	case uint64(info.Size())/pageSize < newest.pages:
-		return meta{}, false, damagef("the file is cut short: it has %d of its %d bytes", info.Size(), newest.pages*pageSize)
-	}
-	return newest, torn, nil
+	return p, err
 }
 
-// CheckPages walks every page in use with plain reads, and returns a [Damage] if bbolt could not
-// safely do the same. No writer may commit meanwhile.
-func CheckPages(path string) error {
-	file, err := os.Open(path)
+// Bucket is bbolt's, or has a nil one if there is no such bucket. At a bad page, the methods here panic with a [Damage]
+// for [Guard] to return. A cursor goes unchecked.
+type Bucket struct {
+	*bolt.Bucket
+	tree *tree
+}
+
+// Bucket returns a bucket of a transaction on the file.
+func (p *Pages) Bucket(tx *bolt.Tx, name []byte) Bucket {
+	return Bucket{tx.Bucket(name), p.trees[string(name)]}
+}
+
+// Get returns a key's value, or nil.
+func (b Bucket) Get(key []byte) []byte {
+	b.tree.reach(upTo(key))
+	return b.Bucket.Get(key)
+}
+
+// Put sets a key's value.
+func (b Bucket) Put(key, value []byte) error {
+	b.tree.reach(upTo(key))
+	return b.Bucket.Put(key, value)
+}
+
+// Last returns the last key and its value.
+func (b Bucket) Last() (key, value []byte) {
+	b.tree.reach(func([]byte) bool { return true })
+	return b.Cursor().Last()
+}
+
+// Pair is a key and its value.
+type Pair struct{ Key, Value []byte }
+
+// Around returns the pairs between which a search for a key ends. Past either end of the bucket, one has a nil key.
+func (b Bucket) Around(key []byte) (before, after Pair) {
+	leaf := b.tree.reach(upTo(key))
+	if leaf.first != nil {
+		b.tree.reach(func(first []byte) bool { return bytes.Compare(first, leaf.first) < 0 })
+	}
+	if leaf.limit != nil {
+		b.tree.reach(upTo(leaf.limit))
+	}
+	c := b.Cursor()
+	if after.Key, after.Value = c.Seek(key); after.Key == nil {
+		before.Key, before.Value = c.Last()
+	} else {
+		before.Key, before.Value = c.Prev()
+	}
+	return before, after
+}
+
+func upTo(key []byte) func([]byte) bool {
+	return func(first []byte) bool { return bytes.Compare(first, key) <= 0 }
+}
+
+// tree is as much of a bucket as has been checked.
+type tree struct {
+	pages  *Pages
+	rootID uint64
+	root   atomic.Pointer[node]
+	height atomic.Int64 // which is the same at every leaf, or 0 before the first
+}
+
+// node is a checked branch, or checkedLeaf.
+type node struct {
+	branch   page
+	children []atomic.Pointer[node]
+}
+
+var checkedLeaf = new(node)
+
+// reach checks the way to the last leaf whose first key passes, and returns the link to it.
+func (t *tree) reach(passes func(first []byte) bool) link {
+	if t == nil {
+		return link{}
+	}
+	for slot, at := &t.root, (link{id: t.rootID}); ; {
+		if slot.Load() == nil {
+			n, err := t.load(at)
+			if err != nil {
+				panic(Damage(err.Error()))
+			}
+			slot.CompareAndSwap(nil, n)
+		}
+		n := slot.Load()
+		if n == checkedLeaf {
+			return at
+		}
+		i := n.branch.lastWhere(passes)
+		slot, at = &n.children[i], n.branch.child(i, at)
+	}
+}
+
+func (t *tree) load(from link) (*node, error) {
+	if _, free := slices.BinarySearch(t.pages.free, from.id); free { // it may be an older copy of the right page
+		return nil, usedAndFree(from.id)
+	}
+	p, err := t.pages.read(from)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer file.Close()
-	m, _, err := newestMeta(file)
-	if err != nil {
-		return err
+	if !p.isLeaf() {
+		return &node{p, make([]atomic.Pointer[node], p.count())}, nil
 	}
-	w := pageWalk{file, make([]bool, m.pages)}
-	return w.visit(m.root, 0)
-}
-
-type pageWalk struct {
-	file *os.File
-	seen []bool
-}
-
-func (w pageWalk) visit(id uint64, depth int) error {
-	if id < 2 || id >= uint64(len(w.seen)) || w.seen[id] {
-		return damagef("page %d is out of range, or is linked to twice", id)
+	if height := int64(from.depth + 1); !t.height.CompareAndSwap(0, height) && t.height.Load() != height {
+		return nil, damagef("page %d is at another depth than the other leaves", from.id)
 	}
-	w.seen[id] = true
-	page := make([]byte, pageSize)
-	if _, err := w.file.ReadAt(page, int64(id*pageSize)); err != nil {
-		return err
-	}
-	overflow := uint64(order.Uint32(page[12:]))
-	if order.Uint64(page) != id || id+overflow >= uint64(len(w.seen)) {
-		return damagef("page %d has a bad header", id)
-	}
-	page = append(page, make([]byte, overflow*pageSize)...)
-	if _, err := w.file.ReadAt(page[pageSize:], int64((id+1)*pageSize)); err != nil {
-		return err
-	}
-	return w.elements(id, page, depth)
-}
-
-func (w pageWalk) elements(id uint64, page []byte, depth int) error {
-	malformed := damagef("page %d is malformed", id)
-	if len(page) < headerSize || depth > maxTreeDepth {
-		return malformed
-	}
-	flags, count := order.Uint16(page[8:]), int(order.Uint16(page[10:]))
-	if flags != leafFlag && (flags != branchFlag || count == 0) || headerSize+count*elementSize > len(page) {
-		return malformed
-	}
-	var previous []byte
-	for i := range count {
-		e, ok := parseElement(page[headerSize+i*elementSize:], flags == leafFlag)
-		if !ok || i > 0 && bytes.Compare(previous, e.key) >= 0 {
-			return malformed
-		}
-		previous = e.key
-		var err error
-		if e.inline != nil {
-			err = w.elements(id, e.inline, depth+1)
-		} else if e.child != 0 || flags == branchFlag {
-			err = w.visit(e.child, depth+1)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// element is a key, with the page or the inline page below it, if it has one.
-type element struct {
-	key, inline []byte
-	child       uint64
-}
-
-func parseElement(raw []byte, inLeaf bool) (e element, ok bool) {
-	field := func(i int) uint64 { return uint64(order.Uint32(raw[4*i:])) }
-	pos, keySize, valueSize := field(0), field(1), uint64(0)
-	if inLeaf {
-		pos, keySize, valueSize = field(1), field(2), field(3)
-	}
-	if pos+keySize+valueSize > uint64(len(raw)) {
-		return e, false
-	}
-	e.key = raw[pos:][:keySize]
-	switch value := raw[pos+keySize:][:valueSize]; {
-	case !inLeaf:
-		e.child = order.Uint64(raw[8:])
-	case field(0)&bucketFlag == 0:
-	case len(value) < bucketSize:
-		return e, false
-	case order.Uint64(value) == 0:
-		e.inline = value[bucketSize:]
-	default:
-		e.child = order.Uint64(value)
-	}
-	return e, true
+	return checkedLeaf, nil
 }

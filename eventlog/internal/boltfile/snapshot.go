@@ -17,13 +17,11 @@ var ErrStale = errors.New("the file has changed")
 // That is safe because bbolt copies on write: a page of one commit is not reused until after the next.
 // So what was read is good if, afterwards, there has been no next commit.
 type Snapshot struct {
-	// Torn is as for [TryOpen].
-	Torn bool
+	Opened
 
 	db     *bolt.DB
 	file   *os.File
-	opened os.FileInfo
-	commit int
+	info os.FileInfo
 
 	viewing sync.RWMutex // held to view, and to close
 	// A fault at the start of a transaction leaves bbolt's locks held for good. So those are taken only under
@@ -38,12 +36,12 @@ func OpenSnapshot(path string) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened, statErr := file.Stat()
-	newest, torn, err := newestMeta(file) // again, now that no writer can be half way through one
+	info, statErr := file.Stat()
+	opened, err := inspect(file)
 	if err := errors.Join(err, statErr, unlock(file)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Snapshot{Torn: torn, db: db, file: file, opened: opened, commit: int(newest.txid)}, nil
+	return &Snapshot{Opened: opened, db: db, file: file, info: info}, nil
 }
 
 // Close waits for views to end.
@@ -89,7 +87,7 @@ func (s *Snapshot) viewIfCurrent(read func(*bolt.Tx) error) error {
 // changed sees what is done to the file without bbolt, as by cp, mv or rm.
 func (s *Snapshot) changed() bool {
 	now, err := os.Stat(s.file.Name())
-	return err != nil || !os.SameFile(now, s.opened) || now.Size() != s.opened.Size() || !now.ModTime().Equal(s.opened.ModTime())
+	return err != nil || !os.SameFile(now, s.info) || now.Size() != s.info.Size() || !now.ModTime().Equal(s.info.ModTime())
 }
 
 // enter runs a step that takes bbolt's locks.
