@@ -103,7 +103,11 @@ func (f *File) start() error {
 	f.life, f.end = context.WithCancel(context.Background())
 	f.watchers = NewWatchers(f.life)
 	f.closeOnce = sync.OnceValue(f.shutDown)
-	if err := f.transact(checkFormat); err != nil {
+	err := f.transact(f.checkFormat)
+	if err == nil {
+		err = f.transact(f.inStore((*store).checkCount))
+	}
+	if err != nil {
 		return errors.Join(fileError(f.path, err), f.Close())
 	}
 	return nil
@@ -155,7 +159,7 @@ func (f *File) view(ctx context.Context, read func(*store) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return fileError(f.path, f.transact(inStore(read)))
+	return fileError(f.path, f.transact(f.inStore(read)))
 }
 
 func (f *File) transact(read func(*bolt.Tx) error) error {

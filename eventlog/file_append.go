@@ -110,7 +110,7 @@ func (f *File) commit(batch []*appendRequest) {
 
 func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
 	return boltfile.Guard(func() error {
-		return f.db.Update(inStore(func(s *store) error { return s.write(batch, cached) }))
+		return f.db.Update(f.inStore(func(s *store) error { return s.write(batch, cached) }))
 	})
 }
 

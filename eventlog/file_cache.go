@@ -46,7 +46,7 @@ func (c *fileCache) get(ctx context.Context, name, session string) ([]byte, erro
 	}
 	entry = &cacheEntry{key: key}
 	err := c.file.view(ctx, func(s *store) error {
-		if bucket := s.tx.Bucket(bucketCache); bucket != nil {
+		if bucket := s.pages.Bucket(s.tx, bucketCache); bucket.Bucket != nil {
 			if stored := bucket.Get(key); int64(len(stored)) < s.tx.Size() {
 				entry.stored = bytes.Clone(stored)
 			}
@@ -111,7 +111,8 @@ func (s *store) putCached(entries []*cacheEntry) error {
 	}
 	// bbolt splits nodes only at commit, so keys in random order would make a large batch quadratic.
 	slices.SortFunc(entries, func(a, b *cacheEntry) int { return bytes.Compare(a.key, b.key) })
-	bucket, err := s.tx.CreateBucketIfNotExists(bucketCache)
+	_, err := s.tx.CreateBucketIfNotExists(bucketCache)
+	bucket := s.pages.Bucket(s.tx, bucketCache)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = bucket.Put(entries[i].key, entries[i].stored)
 	}

@@ -199,7 +199,7 @@ func (e entry) unreadable() error {
 func (s *store) entries(from uint64) (page []entry, next uint64, err error) {
 	count := s.heads.Sequence()
 	if count > s.tape.Len()/minRunSize {
-		return nil, 0, damaged("the count of sessions is unreadable")
+		return nil, 0, errCount
 	}
 	for next = min(from, count); next > 0 && len(page) < pageSessions; next-- {
 		key := numberBytes(next)

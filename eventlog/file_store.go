@@ -8,6 +8,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 	"github.com/agentlog/agentlog/eventlog/internal/runs"
 	"github.com/agentlog/agentlog/eventlog/internal/tape"
 )
@@ -34,12 +35,12 @@ func setUpStore(tx *bolt.Tx) error {
 	return tx.Bucket(bucketMeta).Put(keyFormat, strconv.AppendInt(nil, formatVersion, 10))
 }
 
-func checkFormat(tx *bolt.Tx) error {
-	meta := tx.Bucket(bucketMeta)
-	if meta == nil && tx.Bucket(bucketTape) == nil {
+func (f *File) checkFormat(tx *bolt.Tx) error {
+	meta := f.opened.Pages.Bucket(tx, bucketMeta)
+	if meta.Bucket == nil && tx.Bucket(bucketTape) == nil {
 		return ErrNotLog
 	}
-	if meta != nil {
+	if meta.Bucket != nil {
 		switch version, _ := strconv.Atoi(string(meta.Get(keyFormat))); {
 		case version == formatVersion:
 			return nil
@@ -54,14 +55,16 @@ func checkFormat(tx *bolt.Tx) error {
 type store struct {
 	tx                  *bolt.Tx
 	tape                *tape.Tape
-	heads, names, blobs *bolt.Bucket
+	pages *boltfile.Pages
+	heads, names, blobs boltfile.Bucket
 }
 
-func inStore(use func(*store) error) func(*bolt.Tx) error {
+func (f *File) inStore(use func(*store) error) func(*bolt.Tx) error {
 	return func(tx *bolt.Tx) (err error) {
-		s := &store{tx: tx, heads: tx.Bucket(bucketHeads), names: tx.Bucket(bucketNames), blobs: tx.Bucket(bucketBlobs)}
-		frames := tx.Bucket(bucketTape)
-		if frames == nil || s.heads == nil || s.names == nil || s.blobs == nil {
+		p := f.opened.Pages
+		s := &store{tx: tx, pages: p, heads: p.Bucket(tx, bucketHeads), names: p.Bucket(tx, bucketNames), blobs: p.Bucket(tx, bucketBlobs)}
+		frames := p.Bucket(tx, bucketTape)
+		if frames.Bucket == nil || s.heads.Bucket == nil || s.names.Bucket == nil || s.blobs.Bucket == nil {
 			return damaged("a bucket is missing")
 		}
 		if s.tape, err = tape.Open(frames); err != nil {
@@ -83,7 +86,7 @@ func numberBytes(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n)
 func (s *store) find(session string) (entry, error) {
 	ordinal := s.names.Get([]byte(session))
 	if ordinal == nil {
-		return entry{Stream: Stream{Session: session}}, nil
+		return entry{Stream: Stream{Session: session}}, s.absent(session)
 	}
 	e, ok := parseEntry(ordinal, s.heads.Get(ordinal))
 	if !ok || e.Session != session {

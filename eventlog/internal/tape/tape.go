@@ -12,7 +12,7 @@ import (
 	"hash/crc32"
 	"math"
 
-	bolt "go.etcd.io/bbolt"
+	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // Tape is valid for the life of its bucket's transaction.
 type Tape struct {
-	bucket *bolt.Bucket
+	bucket boltfile.Bucket
 	length uint64
 	// recent is the chunk used last, which is usually the one needed next. It is Tape's own copy while dirty.
 	recent      []byte
@@ -33,9 +33,9 @@ type Tape struct {
 }
 
 // Open reads the length of the tape in a bucket.
-func Open(bucket *bolt.Bucket) (*Tape, error) {
+func Open(bucket boltfile.Bucket) (*Tape, error) {
 	t := &Tape{bucket: bucket}
-	key, chunk := bucket.Cursor().Last()
+	key, chunk := bucket.Last()
 	if key == nil {
 		return t, nil
 	}

@@ -1,0 +1,54 @@
+package eventlog
+
+import (
+	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
+)
+
+// absent returns an error unless a session whose id is not among the names has never been stored.
+//
+// Names have no checksum, and a session that is taken for new would do its work again. But a search can miss its key
+// only by ending beside a wrong one, so it is enough to hold those two to the heads.
+func (s *store) absent(session string) error {
+	before, after := s.names.Around([]byte(session))
+	if (before.Key == nil || string(before.Key) < session && s.agrees(before)) && (after.Key == nil || string(after.Key) > session && s.agrees(after)) {
+		return nil
+	}
+	return s.eachEntry(func(e entry) error {
+		if e.Session == session {
+			return unnamed(session)
+		}
+		return nil
+	})
+}
+
+// agrees leaves a head that fails its checksum to whoever reads it.
+func (s *store) agrees(name boltfile.Pair) bool {
+	stored := s.heads.Get(name.Value)
+	e, ok := parseEntry(name.Value, stored)
+	return stored != nil && (!ok || e.Session == string(name.Key))
+}
+
+func (s *store) eachEntry(use func(entry) error) (err error) {
+	var page []entry
+	for next := s.heads.Sequence(); next > 0 && err == nil; {
+		page, next, err = s.entries(next)
+		for i := 0; i < len(page) && err == nil; i++ {
+			err = use(page[i])
+		}
+	}
+	return err
+}
+
+func unnamed(session string) error {
+	return damaged("session %s is missing from the index of ids", session)
+}
+
+// checkCount finds a count of sessions that is too low, which would hide the newest and give their numbers to others.
+func (s *store) checkCount() error {
+	if s.heads.Get(numberBytes(s.heads.Sequence()+1)) != nil {
+		return errCount
+	}
+	return nil
+}
+
+var errCount = damaged("the count of sessions is unreadable")
