@@ -100,6 +100,18 @@ func (a *Attached) Head(ctx context.Context, session string) (head Head, err err
 	return head, nil
 }
 
+// Heads is [File.Heads].
+func (a *Attached) Heads(ctx context.Context) (streams []Stream, err error) {
+	err = a.use(ctx, forReading, func(r route) (err error) {
+		streams, err = r.Heads(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return streams, nil
+}
+
 // Sessions implements [Log].
 func (a *Attached) Sessions(ctx context.Context) iter.Seq2[Stream, error] {
 	return listSessions(a.path, func(from uint64) (page []entry, next uint64, err error) {

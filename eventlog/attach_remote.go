@@ -65,6 +65,16 @@ func (r remoteRoute) Head(ctx context.Context, session string) (head Head, err e
 	return head, err
 }
 
+func (r remoteRoute) Heads(ctx context.Context) (streams []Stream, err error) {
+	err = r.call(ctx, wireRequest{op: opHeads}, func(c *cursor) error {
+		for len(c.Data) > 0 && c.Err == nil {
+			streams = append(streams, c.stream())
+		}
+		return c.Err
+	})
+	return streams, err
+}
+
 func (r remoteRoute) Append(ctx context.Context, session string, after Head, records []Record) error {
 	return r.call(ctx, wireRequest{op: opAppend, session: session, after: after, records: records}, nil)
 }

@@ -27,6 +27,7 @@ const (
 // return [ErrClosed], which means that they may be repeated on the next route.
 type route interface {
 	Head(ctx context.Context, session string) (Head, error)
+	Heads(ctx context.Context) ([]Stream, error)
 	Append(ctx context.Context, session string, after Head, records []Record) error
 	Check(ctx context.Context) error
 	Close() error

@@ -13,9 +13,11 @@ var (
 	ErrBusy = errors.New("busy")
 	// ErrNotFound means that the log has no such session.
 	ErrNotFound = errors.New("no such session")
+	// ErrPruned means that a session was removed on purpose, and has left a [Tombstone]. Its id cannot be used again.
+	ErrPruned = errors.New("was pruned")
 	// ErrDamaged means that stored bytes are not what was written.
 	ErrDamaged = errors.New("damaged")
-	// ErrBadPages is the ErrDamaged of a file whose structure is broken, so that reading it may never end.
+	// ErrBadPages is the ErrDamaged of a file whose structure is broken.
 	ErrBadPages = fmt.Errorf("%w in its structure", ErrDamaged)
 	// ErrNotLog means that a file is something other than an agentlog log.
 	ErrNotLog = errors.New("not an agentlog log")

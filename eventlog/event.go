@@ -68,7 +68,7 @@ func (u *Unknown) Kind() string { return u.Name }
 var bodyTypes = typesByKind(
 	&Started{}, &Forked{}, &Claimed{}, &AgentChanged{}, &Woke{}, &Released{}, &UserSpoke{}, &ContextAdded{},
 	&ModelReplied{}, &ModelFailed{}, &ToolReturned{}, &Checked{}, &UsageReported{}, &Labelled{}, &Noted{},
-	&Throttled{}, &Admitted{}, &Remembered{}, &Forgot{},
+	&Throttled{}, &Admitted{}, &Remembered{}, &Forgot{}, &Pruned{},
 	&HandedOver{}, &Bounded{}, &ChildReported{}, &ChildMoved{},
 
 	&ApprovalGiven{}, &DoubtResolved{}, &PauseRequested{}, &Resumed{}, &StopRequested{}, &Amended{}, &KillSwitched{},

@@ -27,7 +27,7 @@ type File struct {
 	place
 	db       *bolt.DB           // nil when read-only
 	snapshot *boltfile.Snapshot // set when read-only
-	opened boltfile.Opened
+	opened   boltfile.Opened
 	cache    fileCache
 	watchers *Watchers
 	leases   leases
@@ -54,9 +54,12 @@ func Open(path string) (*File, error) {
 	if err := boltfile.Create(path, setUpStore); err != nil {
 		return nil, fileError(path, err)
 	}
-	at := locate(path)
+	return awaitWriter(locate(path), refuseDecisions)
+}
+
+func awaitWriter(at place, admit admission) (*File, error) {
 	for start := time.Now(); time.Since(start) < lockWait; time.Sleep(lockPoll) {
-		if f, err := openWriter(at, refuseDecisions); !errors.Is(err, ErrBusy) {
+		if f, err := openWriter(at, admit); !errors.Is(err, ErrBusy) {
 			return f, err
 		}
 	}
@@ -69,7 +72,7 @@ const SniffLen = boltfile.SniffLen
 // Sniff reports whether a file that starts with head may be a log, and is worth opening as one.
 func Sniff(head []byte) bool { return boltfile.Sniff(head) }
 
-// openWriter tries for the lock once. admit judges the appends that come through the socket.
+// openWriter tries for the lock once. admit judges the appends that come through the socket. With none, there is no socket.
 func openWriter(at place, admit admission) (*File, error) {
 	db, opened, err := boltfile.TryOpen(at.resolved)
 	if err != nil {
@@ -81,7 +84,9 @@ func openWriter(at place, admit admission) (*File, error) {
 	}
 	f.queue, f.committed = make(chan *appendRequest, maxBatch), make(chan struct{})
 	go f.commitLoop()
-	f.server, f.unserved = f.serve(admit)
+	if admit != nil {
+		f.server, f.unserved = f.serve(admit)
+	}
 	return f, nil
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -25,13 +25,24 @@ func (f *File) Check(ctx context.Context) error {
 	if err := f.tornError(); err != nil {
 		return err
 	}
-	t := tally{nextSession: math.MaxUint64}
-	err = f.view(ctx, func(s *store) error {
-		t.end = s.tape.Len()
-		return nil
-	})
-	for err == nil && t.nextSession > 0 {
-		err = f.view(ctx, t.addSessions)
+	return f.checkEvents(ctx)
+}
+
+func (f *File) checkPages(ctx context.Context) error {
+	if f.snapshot == nil {
+		return boltfile.CheckLivePages(ctx, f.db)
+	}
+	return f.transact(func(*bolt.Tx) error { return boltfile.CheckPages(f.resolved) })
+}
+
+// checkEvents counts the events twice: by the heads, and along the tape.
+func (f *File) checkEvents(ctx context.Context) error {
+	at, err := f.instant(ctx)
+	t := tally{end: at.end}
+	for page := range slices.Chunk(at.streams, pageSessions) {
+		if err == nil {
+			err = f.view(ctx, func(s *store) error { return t.addSessions(s, page) })
+		}
 	}
 	for err == nil && t.nextFrame < t.end {
 		err = f.view(ctx, t.addFrames)
@@ -42,52 +53,20 @@ func (f *File) Check(ctx context.Context) error {
 	return err
 }
 
-func (f *File) checkPages(ctx context.Context) error {
-	if f.snapshot == nil {
-		return boltfile.CheckLivePages(ctx, f.db)
-	}
-	return f.transact(func(*bolt.Tx) error { return boltfile.CheckPages(f.resolved) })
-}
-
-// tally counts the events before one offset of the tape twice, in steps that each fit a short transaction.
+// tally counts the events before one offset of the tape, in steps that each fit a short transaction.
 type tally struct {
-	end                    uint64
-	nextSession, nextFrame uint64
-	listed, framed         uint64
+	end, nextFrame uint64
+	listed, framed uint64
 }
 
-func (t *tally) addSessions(s *store) error {
-	page, next, err := s.entries(t.nextSession)
-	if err != nil {
-		return err
-	}
-	t.nextSession = next
-	for _, e := range page {
-		if e.Session == "" {
-			return e.unreadable()
+func (t *tally) addSessions(s *store, streams []Stream) error {
+	for _, stream := range streams {
+		if _, err := s.find(stream.Session); err != nil {
+			return err
 		}
-		count, err := s.eventsBefore(e, t.end)
-		if err != nil {
-			return damaged("session %s: %w", e.Session, err)
-		}
-		t.listed += count
+		t.listed += stream.Head.Seq
 	}
 	return nil
-}
-
-// eventsBefore returns how many events a session had when the tape ended at end.
-func (s *store) eventsBefore(e entry, end uint64) (uint64, error) {
-	count := e.Head.Seq
-	for offset := e.lastRun; offset >= end && count > 0; {
-		c := runs.Cursor{}
-		c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
-		h := readRunHeader(&c)
-		if c.Err != nil || h.head.Seq != count || h.after >= count {
-			return 0, runs.ErrMalformed
-		}
-		offset, count = h.previous, h.after
-	}
-	return count, nil
 }
 
 func (t *tally) addFrames(s *store) error {

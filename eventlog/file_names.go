@@ -1,21 +1,36 @@
 package eventlog
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 )
 
 // absent returns an error unless a session whose id is not among the names has never been stored.
+func (s *store) absent(session string) error {
+	if err := s.checkMiss(session); err != nil || strings.HasPrefix(session, SystemPrefix) {
+		return err
+	}
+	tombstone, err := s.find(tombstoneID(session))
+	if tombstone.ordinal > 0 {
+		return fmt.Errorf("session %s %w", session, ErrPruned)
+	}
+	return err
+}
+
+// checkMiss returns an error if the names should have had an id.
 //
 // Names have no checksum, and a session that is taken for new would do its work again. But a search can miss its key
 // only by ending beside a wrong one, so it is enough to hold those two to the heads.
-func (s *store) absent(session string) error {
+func (s *store) checkMiss(session string) error {
 	before, after := s.names.Around([]byte(session))
 	if (before.Key == nil || string(before.Key) < session && s.agrees(before)) && (after.Key == nil || string(after.Key) > session && s.agrees(after)) {
 		return nil
 	}
 	return s.eachEntry(func(e entry) error {
 		if e.Session == session {
-			return unnamed(session)
+			return damaged("session %s is missing from the index of ids", session)
 		}
 		return nil
 	})
@@ -37,10 +52,6 @@ func (s *store) eachEntry(use func(entry) error) (err error) {
 		}
 	}
 	return err
-}
-
-func unnamed(session string) error {
-	return damaged("session %s is missing from the index of ids", session)
 }
 
 // checkCount finds a count of sessions that is too low, which would hide the newest and give their numbers to others.

@@ -25,7 +25,7 @@ func (f *File) Head(ctx context.Context, session string) (Head, error) {
 		e, err = s.find(session)
 		return err
 	})
-	return e.Head, err
+	return e.Head, unlessPruned(err)
 }
 
 // Read implements [Log].

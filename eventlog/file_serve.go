@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog/internal/socket"
 )
@@ -89,6 +90,8 @@ func (s fileServer) answer(ctx context.Context, req wireRequest, part func([]byt
 		return reply, nil
 	case opCheck:
 		return reply, s.Check(ctx)
+	case opHeads:
+		return reply, s.sendHeads(ctx, part)
 	case opWarning:
 		return reply, s.tornError()
 	}
@@ -109,6 +112,20 @@ func (s fileServer) sendPages(ctx context.Context, req wireRequest, part func([]
 		return sendErr == nil
 	})
 	return last, errors.Join(err, sendErr)
+}
+
+func (s fileServer) sendHeads(ctx context.Context, part func([]byte) error) error {
+	streams, err := s.Heads(ctx)
+	for page := range slices.Chunk(streams, pageSessions) {
+		reply := successReply()
+		for _, stream := range page {
+			reply = appendStream(reply, stream)
+		}
+		if err := part(reply); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 func (s fileServer) sendChanges(ctx context.Context, session string, part func([]byte) error) error {

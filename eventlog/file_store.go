@@ -55,7 +55,7 @@ func (f *File) checkFormat(tx *bolt.Tx) error {
 type store struct {
 	tx                  *bolt.Tx
 	tape                *tape.Tape
-	pages *boltfile.Pages
+	pages               *boltfile.Pages
 	heads, names, blobs boltfile.Bucket
 }
 
@@ -148,9 +148,15 @@ func (s *store) putBlob(b runs.Blob) error {
 func (s *store) loadBlob(hash [sha256.Size]byte) ([]byte, error) {
 	offset, ok := checked(hash[:], s.blobs.Get(hash[:]))
 	if !ok || len(offset) != 8 {
-		return nil, fmt.Errorf("shared content %.12s is missing", Hash(hash))
+		return nil, missingBlob(hash)
 	}
-	frame, _, err := s.tape.Frame(binary.BigEndian.Uint64(offset))
+	return blobAt(s.tape, binary.BigEndian.Uint64(offset))
+}
+
+func missingBlob(hash Hash) error { return fmt.Errorf("shared content %.12s is missing", hash) }
+
+func blobAt(t *tape.Tape, offset uint64) ([]byte, error) {
+	frame, _, err := t.Frame(offset)
 	if err != nil {
 		return nil, err
 	}

@@ -15,10 +15,10 @@ type Log interface {
 
 	// Read yields a session's records with sequence numbers above after, with their chain checked, up to
 	// the head as it was when reading began. The caller may keep them, and may append while it reads.
-	// An error, such as [ErrNotFound] or [ErrDamaged], is the last thing yielded.
+	// An error, such as [ErrNotFound], [ErrPruned] or [ErrDamaged], is the last thing yielded.
 	Read(ctx context.Context, session string, after uint64) iter.Seq2[Record, error]
 
-	// Head returns a session's head, which is zero if the session has no events.
+	// Head returns a session's head, which is zero if the session has no events, or was pruned.
 	Head(ctx context.Context, session string) (Head, error)
 
 	// Sessions yields every session with its head, the most recently created first.

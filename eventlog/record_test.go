@@ -96,6 +96,7 @@ var vocabulary = []struct {
 	{&FactJudged{Fact: 1, Message: "m", Author: author}, `"fact_judged","body":{"fact":1,"holds":false,"message":"m","by":"b","why":"w"}`},
 	{&Remembered{Memo: Memo{ID: "i", Text: "t", Session: "s", Labels: map[string]string{"k": "v"}}}, `"remembered","body":{"id":"i","text":"t","session":"s","labels":{"k":"v"}}`},
 	{&Forgot{ID: "i"}, `"forgot","body":{"id":"i"}`},
+	{&Pruned{Session: "s", Seq: 3, Hash: "h"}, `"pruned","body":{"session":"s","seq":3,"hash":"h"}`},
 	{&Throttled{Control: "k", Call: "c", Message: "m", Until: 7, Refused: true}, `"throttled","body":{"control":"k","call":"c","message":"m","until":7,"refused":true}`},
 	{&Admitted{}, `"admitted","body":{}`},
 	{

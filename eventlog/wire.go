@@ -21,6 +21,7 @@ const (
 	opCachePut            // nothing
 	opCheck               // nothing
 	opWarning             // nothing
+	opHeads               // some streams in each part
 )
 
 // wireRequest has the fields of every operation. Each uses a few.
@@ -93,7 +94,7 @@ func (c *cursor) entries() (page []entry, next uint64) {
 
 // Each part of a reply starts with a status. Zero is success. Otherwise the lowest bit is set, each
 // higher one stands for one of wireErrors, and the error's text follows.
-var wireErrors = []error{ErrConflict, ErrBusy, ErrNotFound, ErrDamaged, ErrBadPages, ErrNotLog, ErrTooNew, ErrTooLarge, ErrClosed}
+var wireErrors = []error{ErrConflict, ErrBusy, ErrNotFound, ErrDamaged, ErrBadPages, ErrNotLog, ErrTooNew, ErrTooLarge, ErrClosed, ErrPruned}
 
 func successReply() []byte { return []byte{0} }
 

@@ -27,6 +27,8 @@ func (a *app) chooses(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+func (f *filterFlags) given() bool { return len(f.sessions)+len(f.labels) > 0 || f.since+f.until != "" }
+
 func (f *filterFlags) parse() (filter source.Filter, err error) {
 	filter.Sessions, filter.Descendants = f.sessions, len(f.sessions) > 0
 	if filter.Labels, err = plan.Labels(f.labels); err != nil {

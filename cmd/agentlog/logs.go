@@ -14,11 +14,12 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
 // openLog is a file or a database.
 type openLog interface {
-	eventlog.Log
+	upkeep.Log
 	Close() error
 }
 

@@ -54,7 +54,8 @@ A SOURCE is a log (a file or a postgres:// URL), a transcript file, or a folder 
 	addGroup(root, "Steer", a.sendCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(),
 		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.killCommand())
 	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
-	addGroup(root, "Replay and keep", a.replayCommand(), a.compareCommand(), a.importCommand(), a.exportCommand(), a.otelCommand(), a.verifyCommand())
+	addGroup(root, "Replay and keep", a.replayCommand(), a.compareCommand(), a.importCommand(), a.exportCommand(), a.otelCommand())
+	addGroup(root, "Look after a log", a.verifyCommand(), a.backupCommand(), a.pruneCommand(), a.rebuildCommand(), a.salvageCommand())
 	root.SetFlagErrorFunc(usageError)
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -50,6 +50,11 @@ func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, r
 	if err == nil && !req.stored {
 		err = eventlog.ErrConflict
 	}
+	if errors.Is(err, eventlog.ErrConflict) && after.Seq == 0 { // whoever was told of a conflict would find no event, and try again
+		if why := l.pruned(ctx, session); why != nil {
+			return why
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("append to session %s after event %d: %w", session, after.Seq, err)
 	}

@@ -46,6 +46,7 @@ var ErrNoLog = errors.New("the database has no log")
 
 type querier interface {
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
 }
 
 // version is zero where there is no log. It also reads the log's id.

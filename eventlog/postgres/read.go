@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -83,7 +85,7 @@ func (l *Log) readHeads(batch []*headRequest) error {
 func (l *Log) Sessions(ctx context.Context) iter.Seq2[eventlog.Stream, error] {
 	return func(yield func(eventlog.Stream, error) bool) {
 		for before := int64(math.MaxInt64); ; {
-			page, err := query[sessionRow](ctx, l, `select ordinal, id, seq, hash from {schema}.sessions where ordinal < $1 order by ordinal desc limit $2`, before, pageSessions)
+			page, err := query[sessionRow](ctx, l, `select ordinal, id, seq, hash from {schema}.sessions where ordinal < $1 and seq > 0 order by ordinal desc limit $2`, before, pageSessions)
 			if err != nil {
 				yield(eventlog.Stream{}, err)
 			}
@@ -103,10 +105,23 @@ func (l *Log) Sessions(ctx context.Context) iter.Seq2[eventlog.Stream, error] {
 func (l *Log) Read(ctx context.Context, session string, after uint64) iter.Seq2[eventlog.Record, error] {
 	return func(yield func(eventlog.Record, error) bool) {
 		r := reader{log: l, session: session, after: min(after, math.MaxInt64)}
-		if err := r.read(ctx, yield); err != nil {
+		err := r.read(ctx, yield)
+		if errors.Is(err, eventlog.ErrDamaged) { // as a session looks that was pruned meanwhile
+			err = cmp.Or(l.pruned(ctx, session), err)
+		}
+		if err != nil {
 			yield(eventlog.Record{}, err)
 		}
 	}
+}
+
+// pruned returns an [eventlog.ErrPruned], or nil.
+func (l *Log) pruned(ctx context.Context, session string) error {
+	r := reader{log: l, session: session}
+	if err := r.locate(ctx); errors.Is(err, eventlog.ErrPruned) {
+		return err
+	}
+	return nil
 }
 
 type reader struct {
@@ -172,6 +187,8 @@ func (r *reader) locate(ctx context.Context) error {
 	found, err := query[place](ctx, r.log, statement, r.session, r.after)
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("session %s: %w", r.session, eventlog.ErrNotFound)
+	} else if err == nil && found[0].EndSeq == 0 {
+		err = fmt.Errorf("session %s %w", r.session, eventlog.ErrPruned)
 	}
 	if err != nil {
 		return err

@@ -76,6 +76,11 @@ func (s *Set) resolve(ctx context.Context) ([]kin, error) {
 	}
 	sessions := make([]kin, len(parts))
 	for i, found := range matches {
+		if parts[i] != "" && (len(found) == 0 || found[0] != parts[i]) { // a pruned session's id must not come to mean another
+			if err := s.pruned(ctx, parts[i], len(found) > 0); err != nil {
+				return nil, err
+			}
+		}
 		switch {
 		case len(found) == 0 && len(notes.Broken) > 0:
 			return nil, notes.Broken[0]

@@ -79,10 +79,8 @@ func (s *Set) logFileUnits(ctx context.Context, f file, emit func(unit)) {
 		err = log.Check(ctx)
 		last = noted(f, nil, err)
 	}
-	if !errors.Is(err, eventlog.ErrBadPages) {
-		f.log = log
-		s.logUnits(ctx, f, emit)
-	}
+	f.log = log
+	s.logUnits(ctx, f, emit)
 	last.release = func() { _ = log.Close() } // it was only read
 	emit(last)
 }

@@ -20,6 +20,7 @@ const (
 	Added    Change = "added"
 	Extended Change = "extended" // the log had an earlier state of it, or lacked some of its labels
 	Present  Change = "present"
+	Pruned   Change = "pruned" // the log has pruned a session with its id, and so does not take it
 )
 
 // Imported is the outcome of one import.
@@ -45,7 +46,7 @@ func Import(ctx context.Context, log eventlog.Log, session string, records iter.
 	}
 	im := importer{ctx: ctx, log: log, given: given}
 	result, err := im.place()
-	if err == nil && im.outdated != nil {
+	if err == nil && im.outdated != nil && result.Change != Pruned {
 		result.Change, err = Extended, im.label(im.outdated, map[string]string{projector.LabelSuperseded: result.ID})
 	}
 	if err != nil {
@@ -71,6 +72,8 @@ func (im *importer) place() (Imported, error) {
 		stored, err := collect(id, im.log.Read(im.ctx, id, 0))
 		if errors.Is(err, eventlog.ErrNotFound) {
 			return Imported{id, Added}, im.add(stored)
+		} else if errors.Is(err, eventlog.ErrPruned) {
+			return Imported{id, Pruned}, nil
 		} else if err != nil {
 			return Imported{}, err
 		}

@@ -46,6 +46,7 @@ var codeOf = []struct {
 	code
 }{
 	{eventlog.ErrNotFound, codeNotFound},
+	{eventlog.ErrPruned, codeNotFound},
 	{runtime.ErrExists, code{"exists", http.StatusConflict}},
 	{runtime.ErrInvalid, codeInvalid},
 	{runtime.ErrNotPending, code{"not_pending", http.StatusConflict}},

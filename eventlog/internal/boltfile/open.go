@@ -7,10 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -47,58 +44,6 @@ func Guard(use func() error) (err error) {
 		}
 	}()
 	return use()
-}
-
-// Create makes a file at path unless one is there. A crash leaves it whole or absent.
-func Create(path string, setUp func(*bolt.Tx) error) error {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	dir := filepath.Dir(path)
-	if _, err := os.Stat(dir); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".new*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	if err := temp.Close(); err != nil {
-		return err
-	}
-	db, err := bolt.Open(temp.Name(), 0o600, &bolt.Options{PageSize: pageSize})
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(db.Update(setUp), db.Close()); err != nil {
-		return err
-	}
-	if err := publish(temp.Name(), path); err != nil {
-		return err
-	}
-	return syncDir(dir)
-}
-
-// publish prefers a link, which unlike a rename never replaces a file that another process made meanwhile.
-func publish(temp, path string) error {
-	if os.Link(temp, path) == nil {
-		return nil
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return nil
-	}
-	return os.Rename(temp, path) // the file system has no hard links
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // it cannot sync a directory
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Opened is what is learnt of a file while its lock is held.

@@ -19,8 +19,8 @@ var ErrStale = errors.New("the file has changed")
 type Snapshot struct {
 	Opened
 
-	db     *bolt.DB
-	file   *os.File
+	db   *bolt.DB
+	file *os.File
 	info os.FileInfo
 
 	viewing sync.RWMutex // held to view, and to close

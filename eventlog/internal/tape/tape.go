@@ -25,6 +25,7 @@ const (
 // Tape is valid for the life of its bucket's transaction.
 type Tape struct {
 	bucket boltfile.Bucket
+	get    func(key []byte) []byte // the bucket's, unless this is [Patched]
 	length uint64
 	// recent is the chunk used last, which is usually the one needed next. It is Tape's own copy while dirty.
 	recent      []byte
@@ -34,7 +35,7 @@ type Tape struct {
 
 // Open reads the length of the tape in a bucket.
 func Open(bucket boltfile.Bucket) (*Tape, error) {
-	t := &Tape{bucket: bucket}
+	t := &Tape{bucket: bucket, get: bucket.Get}
 	key, chunk := bucket.Last()
 	if key == nil {
 		return t, nil
@@ -90,7 +91,7 @@ func (t *Tape) Flush() error {
 
 func (t *Tape) chunk(index uint64) []byte {
 	if index != t.recentIndex {
-		t.recent, t.recentIndex = t.bucket.Get(chunkKey(index)), index
+		t.recent, t.recentIndex = t.get(chunkKey(index)), index
 	}
 	return t.recent
 }

@@ -2,7 +2,6 @@ package view
 
 import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
@@ -12,6 +11,7 @@ type ImportDocument struct {
 	Added    int        `json:"added"`
 	Extended int        `json:"extended"`
 	Present  int        `json:"present"`
+	Pruned   int        `json:"pruned"`
 	Sessions []Imported `json:"sessions"`
 	Files
 }
@@ -39,6 +39,8 @@ func (d *ImportDocument) Add(r *source.Recording, result transcript.Imported) {
 		d.Extended++
 	case transcript.Present:
 		d.Present++
+	case transcript.Pruned:
+		d.Pruned++
 	}
 }
 
@@ -52,61 +54,13 @@ func Import(d *ImportDocument, log string, notes source.Notes) *screen.Page {
 	if d.Present > 0 {
 		p.Line(screen.Plainf("It already had %s.", screen.Count(d.Present, "session")))
 	}
+	if d.Pruned > 0 {
+		p.Line(screen.Caution("Left out " + screen.Count(d.Pruned, "session") + " that it has pruned."))
+	}
 	for _, s := range d.Sessions {
 		if s.VariantOf != "" && s.Change == transcript.Added {
 			p.Line(screen.Caution("It had a different transcript as "+s.VariantOf+", and now also has "), screen.Name(s.ID), screen.Caution("."))
 		}
-	}
-	addFileCounts(p, notes)
-	return p
-}
-
-// VerifyDocument is the JSON of verify.
-type VerifyDocument struct {
-	Summary struct {
-		Sessions int    `json:"sessions"`
-		Events   uint64 `json:"events"`
-		// Damaged counts sessions and files.
-		Damaged int `json:"damaged"`
-	} `json:"summary"`
-	Sessions []Verified `json:"sessions"`
-	Files
-}
-
-// Verified is a session's head, as far as it is whole.
-type Verified struct {
-	ID     string `json:"id"`
-	Source string `json:"source"`
-	eventlog.Head
-	Damage string `json:"damage,omitzero"`
-}
-
-// Add counts a session.
-func (d *VerifyDocument) Add(v Verified) {
-	d.Sessions = append(d.Sessions, v)
-	d.Summary.Sessions++
-	d.Summary.Events += v.Seq
-	if v.Damage != "" {
-		d.Summary.Damaged++
-	}
-}
-
-// Verify says whether everything is whole.
-func Verify(d *VerifyDocument, notes source.Notes) *screen.Page {
-	p := new(screen.Page)
-	for _, s := range d.Sessions {
-		if s.Damage != "" {
-			p.Line(screen.Bad(s.Damage))
-		}
-	}
-	read := screen.Count(d.Summary.Sessions, "session") + " and " + screen.Count(d.Summary.Events, "event")
-	switch {
-	case d.Summary.Damaged > 0:
-		p.Line(screen.Bad("Found damage in "+screen.Count(d.Summary.Damaged, "place")+"."), screen.Plain(" Read "+read+"."))
-	case d.Summary.Sessions == 0:
-		p.Line(screen.Caution("There are no sessions to verify."))
-	default:
-		p.Line(screen.Good("Whole: " + read + "."))
 	}
 	addFileCounts(p, notes)
 	return p

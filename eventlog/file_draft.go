@@ -1,0 +1,105 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
+)
+
+// Create makes a new file at path, with what fill appends to the log that it is given. The file appears only once it
+// has been synced and read back, so a failure or a crash leaves none. If there is one already, the error is an [fs.ErrExist].
+func Create(ctx context.Context, path string, fill func(Log) error) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fileError(path, fs.ErrExist)
+	}
+	return draft(ctx, place{path, path}, fill, boltfile.Publish)
+}
+
+// Rewrite puts a new file in the place of the log at path, with what fill appends to fresh and nothing else.
+// A failure or a crash leaves the old one, or the new one whole. No other process may have the log open.
+// Meanwhile others can read the old one, and their appends are refused with [ErrBusy].
+func Rewrite(ctx context.Context, path string, fill func(old *File, fresh Log) error) error {
+	old, err := awaitWriter(locate(path), func(string, Head, []Record) error {
+		return fmt.Errorf("%s: %w: the log is being rewritten; try again when that is done", path, ErrBusy)
+	})
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	if err := old.checkEvents(ctx); err != nil { // or what no head leads to would be lost for good
+		return err
+	}
+	return draft(ctx, old.place, func(fresh Log) error { return fill(old, fresh) }, func(temp, path string) error {
+		if old.server != nil { // it is named after the old file, so nobody would clear it away after a crash
+			old.server.Close()
+		}
+		if !boltfile.MovesOpenFiles {
+			_ = old.Close() // it was only read
+		}
+		return boltfile.Replace(temp, path)
+	})
+}
+
+// draft fills a file under another name. It has the file's lock until publish has made its new name durable,
+// so that no other process commits to a file which a power cut could still take away.
+func draft(ctx context.Context, target place, fill func(Log) error, publish func(temp, path string) error) error {
+	temp, err := boltfile.Draft(target.resolved, setUpStore)
+	if err != nil {
+		return fileError(target.path, err)
+	}
+	defer os.Remove(temp)
+	at := place{target.path, temp}
+	written, err := fillDraft(ctx, at, fill)
+	if err != nil {
+		return err
+	}
+	f, err := openWriter(at, nil)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := f.readBack(ctx, written); err != nil {
+		return fmt.Errorf("the new file does not read back: %w", err)
+	}
+	if !boltfile.MovesOpenFiles {
+		_ = f.Close() // it was only read
+	}
+	return fileError(target.path, publish(temp, target.resolved))
+}
+
+// fillDraft syncs once, at the end.
+func fillDraft(ctx context.Context, at place, fill func(Log) error) (written []Stream, err error) {
+	f, err := openWriter(at, nil)
+	if err != nil {
+		return nil, err
+	}
+	f.db.NoSync = true
+	if err = fill(f); err == nil {
+		written, err = f.Heads(ctx)
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		return nil, err
+	}
+	return written, fileError(at.path, boltfile.Settle(at.resolved))
+}
+
+func (f *File) readBack(ctx context.Context, written []Stream) error {
+	found, err := f.Heads(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(found, written) {
+		return fileError(f.path, damaged("its heads are not those that were written"))
+	}
+	for _, stream := range found {
+		if err := f.readPages(ctx, stream.Session, 0, func(recordPage) bool { return true }); err != nil {
+			return err
+		}
+	}
+	return f.Check(ctx)
+}

@@ -1,0 +1,77 @@
+package eventlog
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
+)
+
+// Heads returns every stream with the head that it had at one instant, the oldest first. Appends may go on meanwhile.
+// Unlike [File.Sessions], it fails if any head is damaged.
+func (f *File) Heads(ctx context.Context) ([]Stream, error) {
+	at, err := f.instant(ctx)
+	return at.streams, err
+}
+
+// instant is the log as it was when the tape ended at an offset.
+type instant struct {
+	end     uint64
+	streams []Stream
+}
+
+// instant is read in steps that each fit a short transaction.
+func (f *File) instant(ctx context.Context) (at instant, err error) {
+	err = f.view(ctx, func(s *store) error {
+		at.end = s.tape.Len()
+		return nil
+	})
+	for next := uint64(math.MaxUint64); err == nil && next > 0; {
+		err = f.view(ctx, func(s *store) (err error) {
+			next, err = at.add(s, next)
+			return err
+		})
+	}
+	if err != nil {
+		return instant{}, err
+	}
+	slices.Reverse(at.streams)
+	return at, nil
+}
+
+func (at *instant) add(s *store, from uint64) (next uint64, err error) {
+	page, next, err := s.entries(from)
+	for _, e := range page {
+		if e.Session == "" {
+			return 0, e.unreadable()
+		}
+		if e.Head, err = s.headBefore(e, at.end); err != nil {
+			return 0, damaged("session %s: %w", e.Session, err)
+		}
+		if e.Head.Seq > 0 {
+			at.streams = append(at.streams, e.Stream)
+		}
+	}
+	return next, err
+}
+
+// headBefore returns the head that a session had when the tape ended at end.
+func (s *store) headBefore(e entry, end uint64) (Head, error) {
+	if e.lastRun < end {
+		return e.Head, nil
+	}
+	for offset, count := e.lastRun, e.Head.Seq; count > 0; {
+		c := runs.Cursor{}
+		c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
+		switch h := readRunHeader(&c); {
+		case c.Err != nil || h.head.Seq != count || h.after >= count:
+			return Head{}, runs.ErrMalformed
+		case offset < end:
+			return h.head, nil
+		default:
+			offset, count = h.previous, h.after
+		}
+	}
+	return Head{}, nil
+}

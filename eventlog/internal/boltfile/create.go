@@ -1,0 +1,132 @@
+package boltfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// MovesOpenFiles is false where a file must be closed to be renamed or replaced.
+const MovesOpenFiles = runtime.GOOS != "windows"
+
+// Create makes a file at path unless one is there. A crash leaves it whole or absent.
+func Create(path string, setUp func(*bolt.Tx) error) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	temp, err := createBeside(path, ".new", setUp)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp)
+	if err := Publish(temp, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(path)
+}
+
+// Draft makes a file that is to be given the name path. It removes the earlier drafts for that name,
+// since one that a crash has left holds a copy of events.
+func Draft(path string, setUp func(*bolt.Tx) error) (temp string, err error) {
+	const kind = ".draft"
+	entries, err := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		random, isDraft := strings.CutPrefix(entry.Name(), hidden(path, kind))
+		if _, notNumber := strconv.ParseUint(random, 10, 64); isDraft && notNumber == nil && err == nil {
+			err = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return createBeside(path, kind, setUp)
+}
+
+func hidden(path, kind string) string { return "." + filepath.Base(path) + kind }
+
+func createBeside(path, kind string, setUp func(*bolt.Tx) error) (string, error) {
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return "", err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), hidden(path, kind))
+	if err != nil {
+		return "", err
+	}
+	var db *bolt.DB
+	if err = temp.Close(); err == nil {
+		db, err = bolt.Open(temp.Name(), 0o600, &bolt.Options{PageSize: pageSize})
+	}
+	if err == nil {
+		err = errors.Join(db.Update(setUp), db.Close())
+	}
+	if err != nil {
+		return "", errors.Join(err, os.Remove(temp.Name()))
+	}
+	return temp.Name(), nil
+}
+
+// Settle cuts off the room that bbolt has set aside at the end of a closed file, and syncs it.
+func Settle(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	m, _, err := newestMeta(file)
+	if err == nil {
+		err = file.Truncate(int64(m.pages * pageSize))
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Publish gives a file the name path, or fails with [fs.ErrExist].
+// It prefers a link, which unlike a rename never replaces a file that another process made meanwhile.
+func Publish(temp, path string) error {
+	if os.Link(temp, path) == nil {
+		_ = os.Remove(temp) // the file is in place all the same
+		return syncDir(path)
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return fs.ErrExist
+	}
+	if err := os.Rename(temp, path); err != nil { // the file system has no hard links
+		return err
+	}
+	return syncDir(path)
+}
+
+// Replace puts a file in the place of the one at path, with its owner and its mode.
+func Replace(temp, path string) error {
+	old, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(temp, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(ownLike(file, old), file.Chmod(old.Mode().Perm()), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(temp, path); err != nil {
+		return err
+	}
+	return syncDir(path)
+}
+
+// syncDir makes a file's name durable.
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" { // it cannot sync a directory
+		return nil
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

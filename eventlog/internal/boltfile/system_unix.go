@@ -1,0 +1,16 @@
+//go:build linux || darwin
+
+package boltfile
+
+import (
+	"os"
+	"syscall"
+)
+
+func unlock(file *os.File) error { return syscall.Flock(int(file.Fd()), syscall.LOCK_UN) }
+
+// ownLike keeps a log usable by its service when root has rewritten it.
+func ownLike(file *os.File, other os.FileInfo) error {
+	owner := other.Sys().(*syscall.Stat_t)
+	return file.Chown(int(owner.Uid), int(owner.Gid))
+}

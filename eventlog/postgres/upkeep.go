@@ -1,0 +1,154 @@
+package postgres
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
+)
+
+// Heads returns every stream with the head that it had at one instant, the oldest first.
+func (l *Log) Heads(ctx context.Context) (streams []eventlog.Stream, err error) {
+	rows, err := query[sessionRow](ctx, l, `select ordinal, id, seq, hash from {schema}.sessions where seq > 0 order by ordinal`)
+	for _, row := range rows {
+		streams = append(streams, eventlog.Stream{Session: row.ID, Head: row.head()})
+	}
+	return streams, err
+}
+
+// ClearCache drops every cached value.
+func (l *Log) ClearCache(ctx context.Context) error {
+	l.cache.write()
+	_, err := query[struct{}](ctx, l, `delete from {schema}.cache`)
+	return err
+}
+
+// Bury puts tombstones in the place of their sessions, all or none. If a session's head is no longer that of its
+// tombstone, the error is an [eventlog.ErrConflict]. Content that only those sessions had stays until [Log.Sweep].
+func (l *Log) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
+	// The tombstone takes over the session's row, and so its place among the others. A new row with no events
+	// keeps the id, which the function append then cannot give to another.
+	const bury = `with
+		buried as (update {schema}.sessions set id = $4, seq = $5, hash = $6, agent = null, due = null
+			where id = $1 and seq = $2 and hash = $3 returning ordinal),
+		events as (delete from {schema}.runs where session in (select ordinal from buried)),
+		cached as (delete from {schema}.cache where session = $1)
+		select ordinal from buried`
+	const mark = `with kept as (insert into {schema}.sessions (id, seq, hash) values ($1, 0, ''))
+		insert into {schema}.runs (session, after, seq, hash, body) values ($2, 0, $3, $4, $5)`
+	return l.betweenAppends(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		for _, t := range tombstones {
+			stream, records, err := t.Seal()
+			if err != nil {
+				return err
+			}
+			head, ordinal := records[len(records)-1].Head, int64(0)
+			err = tx.QueryRow(ctx, l.sql(bury), t.Session, int64(t.Head.Seq), t.Head.Hash[:], stream, int64(head.Seq), head.Hash[:]).Scan(&ordinal)
+			if errors.Is(err, pgx.ErrNoRows) {
+				return fmt.Errorf("prune session %s: %w", t.Session, eventlog.ErrConflict)
+			} else if err != nil {
+				return err
+			}
+			run := runs.Make(len(records), func(i int) []byte { return records[i].Data })[0]
+			if _, err := tx.Exec(ctx, l.sql(mark), t.Session, ordinal, int64(head.Seq), head.Hash[:], run.Body); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// betweenAppends runs a transaction that has the lock of the function append. The database ends it if this process freezes.
+func (l *Log) betweenAppends(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
+	if err := l.open(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, statementTime)
+	defer cancel()
+	return pgx.BeginTxFunc(ctx, l.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+		const lock = `set local idle_in_transaction_session_timeout = '10s';
+			select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off';
+			lock table {schema}.log in exclusive mode`
+		if _, err := tx.Exec(ctx, l.sql(lock)); err != nil {
+			return err
+		}
+		return do(ctx, tx)
+	})
+}
+
+// Sweep deletes the shared content to which no event refers, and what has been cached of pruned sessions.
+// It reads every event, and holds appends up only while it deletes.
+func (l *Log) Sweep(ctx context.Context) error {
+	const perCommit = 1024
+	l.cache.write()
+	if _, err := query[struct{}](ctx, l, `delete from {schema}.cache where session in (select id from {schema}.sessions where seq = 0)`); err != nil {
+		return err
+	}
+	blobs, err := query[struct{ Hash []byte }](ctx, l, `select hash from {schema}.blobs`)
+	s := sweep{log: l, unused: map[string]bool{}}
+	for _, b := range blobs {
+		s.unused[string(b.Hash)] = true
+	}
+	if err == nil {
+		err = s.catchUp(ctx, l.pool)
+	}
+	for hashes := range slices.Chunk(slices.Collect(maps.Keys(s.unused)), perCommit) {
+		if err == nil {
+			err = l.betweenAppends(ctx, func(ctx context.Context, tx pgx.Tx) error { return s.remove(ctx, tx, hashes) })
+		}
+	}
+	return err
+}
+
+// sweep knows which blobs no run up to a position refers to.
+type sweep struct {
+	log      *Log
+	position int64
+	unused   map[string]bool
+}
+
+func (s *sweep) remove(ctx context.Context, tx pgx.Tx, hashes []string) error {
+	if err := s.catchUp(ctx, tx); err != nil {
+		return err
+	}
+	var still [][]byte
+	for _, hash := range hashes {
+		if s.unused[hash] {
+			still = append(still, []byte(hash))
+		}
+	}
+	_, err := tx.Exec(ctx, s.log.sql(`delete from {schema}.blobs where hash = any($1::bytea[])`), still)
+	return err
+}
+
+func (s *sweep) catchUp(ctx context.Context, db querier) error {
+	for read := pageRuns; read == pageRuns && len(s.unused) > 0; {
+		var body []byte
+		timed, cancel := context.WithTimeout(ctx, statementTime)
+		rows, _ := db.Query(timed, s.log.sql(`select position, body from {schema}.runs where position > $1 order by position limit $2`), s.position, pageRuns) // the rows have the error
+		tag, err := pgx.ForEachRow(rows, []any{&s.position, &body}, func() error { return s.note(body) })
+		if cancel(); err != nil {
+			return err
+		}
+		read = int(tag.RowsAffected())
+	}
+	return nil
+}
+
+func (s *sweep) note(body []byte) error {
+	err := runs.Read(body, func(hash [sha256.Size]byte) ([]byte, error) {
+		delete(s.unused, string(hash[:]))
+		return nil, nil
+	}, func([]byte) {})
+	if err != nil {
+		return fmt.Errorf("the run at position %d is %w, so what content it needs is not known: %w", s.position, eventlog.ErrDamaged, err)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package eventlog
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+)
+
+// TombstonePrefix begins the id of the stream that stands in for a pruned session.
+const TombstonePrefix = SystemPrefix + "pruned:"
+
+// Pruned is the event of a [Tombstone]. Seq and Hash are the head that the session had.
+type Pruned struct {
+	input
+	Session string `json:"session"`
+	Seq     uint64 `json:"seq"`
+	Hash    string `json:"hash"`
+}
+
+// Kind implements [Body].
+func (*Pruned) Kind() string { return "pruned" }
+
+// Tombstone is all that a log keeps of a session that was pruned: its id, its last head, and when that was.
+// As an error, it is an [ErrPruned].
+type Tombstone struct {
+	Stream
+	At Time
+}
+
+func (t Tombstone) Error() string {
+	return fmt.Sprintf("session %s %v at %s, when it had %d events", t.Session, ErrPruned, t.At.Time().Local().Format(time.DateTime+" MST"), t.Head.Seq)
+}
+
+func (Tombstone) Unwrap() error { return ErrPruned }
+
+// Seal returns the stream that stores it.
+func (t Tombstone) Seal() (stream string, records []Record, err error) {
+	stream = tombstoneID(t.Session)
+	records, err = Seal(stream, Head{}, Event{At: t.At, Body: &Started{}},
+		Event{At: t.At, Body: &Pruned{Session: t.Session, Seq: t.Head.Seq, Hash: t.Head.Hash.String()}})
+	return stream, records, err
+}
+
+// digestMark follows the prefix where a session's id is too long to. No tombstone's own id has it there.
+const digestMark = SystemPrefix
+
+func tombstoneID(session string) string {
+	if len(TombstonePrefix+session) <= maxSessionID {
+		return TombstonePrefix + session
+	}
+	return fmt.Sprintf("%s%s%x", TombstonePrefix, digestMark, sha256.Sum256([]byte(session)))
+}
+
+// Tombstones yields those of the sessions whose ids have part in them, in any case. It goes on after an [ErrDamaged].
+func Tombstones(ctx context.Context, log Log, part string) iter.Seq2[Tombstone, error] {
+	has := func(id string) bool { return strings.Contains(strings.ToLower(id), strings.ToLower(part)) }
+	return func(yield func(Tombstone, error) bool) {
+		for stream, err := range log.Sessions(ctx) {
+			var t Tombstone
+			if id, is := strings.CutPrefix(stream.Session, TombstonePrefix); is && (has(id) || strings.HasPrefix(id, digestMark)) {
+				t, err = readTombstone(ctx, log, stream.Session)
+			}
+			if (err != nil || t.Session != "" && has(t.Session)) && !yield(t, err) {
+				return
+			}
+		}
+	}
+}
+
+func readTombstone(ctx context.Context, log Log, stream string) (Tombstone, error) {
+	for e, err := range Events(log.Read(ctx, stream, 0)) {
+		if err != nil {
+			return Tombstone{}, err
+		}
+		if p, ok := e.Body.(*Pruned); ok {
+			t := Tombstone{Stream{p.Session, Head{Seq: p.Seq}}, e.At}
+			if t.Head.Hash.UnmarshalText([]byte(p.Hash)) == nil {
+				return t, nil
+			}
+		}
+	}
+	return Tombstone{}, damaged("%s is no tombstone", stream)
+}
+
+// unlessPruned is for [Log.Head], to which a pruned session is one with no events.
+func unlessPruned(err error) error {
+	if errors.Is(err, ErrPruned) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// pruned returns the [eventlog.Tombstone] of the session that a log of the set had by that id, or nil.
+// If the id is no part of any other, a part of the pruned session's will do.
+func (s *Set) pruned(ctx context.Context, id string, inOthers bool) error {
+	for _, f := range s.files {
+		if err := f.pruned(ctx, id, inOthers); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pruned leaves it to the search for sessions to report a file that cannot be read.
+func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error) {
+	if f.log == nil {
+		if head, _ := f.head(); !eventlog.Sniff(head) {
+			return nil
+		}
+		if log, _ := eventlog.Attach(f.path); log != nil {
+			defer log.Close()
+			f.log = log
+		}
+	}
+	if f.log == nil || inOthers && !wasPruned(ctx, f.log, id) {
+		return nil
+	}
+	for t, err := range eventlog.Tombstones(ctx, f.log, id) {
+		if err == nil && (found == nil || t.Session == id) {
+			found = t
+		}
+	}
+	return found
+}
+
+func wasPruned(ctx context.Context, log eventlog.Log, id string) bool {
+	for _, err := range log.Read(ctx, id, math.MaxUint64) {
+		return errors.Is(err, eventlog.ErrPruned)
+	}
+	return false
+}

@@ -1,0 +1,96 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Standing is how a log stands to a head that was kept elsewhere.
+type Standing string
+
+// The standings.
+const (
+	Held      Standing = "held"      // the session has that event, and perhaps more
+	Pruned    Standing = "pruned"    // it was removed on purpose, with at least so many events
+	Missing   Standing = "missing"   // the log has neither the session nor its tombstone
+	Shortened Standing = "shortened" // it ends, or ended when it was pruned, before that event
+	Altered   Standing = "altered"   // it has another event there
+	Damaged   Standing = "damaged"   // that event cannot be read
+)
+
+// Lost reports whether the log lacks what it should have.
+func (s Standing) Lost() bool { return s != Held && s != Pruned }
+
+// HeadCheck is what became of one head.
+type HeadCheck struct {
+	Kept     eventlog.Stream
+	Standing Standing
+	// Events is how many the session has, or had when it was pruned.
+	Events uint64
+}
+
+// CheckHeads holds a log to heads that it once had, which is the only way to see that its newest events are gone.
+func CheckHeads(ctx context.Context, log eventlog.Log, kept []eventlog.Stream) ([]HeadCheck, error) {
+	checks, pruned := make([]HeadCheck, len(kept)), map[string][]*HeadCheck{}
+	for i, stream := range kept {
+		c := &checks[i]
+		switch err := c.check(ctx, log, stream); {
+		case errors.Is(err, eventlog.ErrPruned):
+			c.Standing, pruned[stream.Session] = Damaged, append(pruned[stream.Session], c) // until its tombstone has been read
+		case errors.Is(err, eventlog.ErrNotFound):
+			c.Standing = Missing
+		case errors.Is(err, eventlog.ErrDamaged):
+			c.Standing = Damaged
+		case err != nil:
+			return nil, err
+		}
+	}
+	if len(pruned) == 0 {
+		return checks, nil
+	}
+	for t, err := range eventlog.Tombstones(ctx, log, "") {
+		if err != nil && !errors.Is(err, eventlog.ErrDamaged) {
+			return nil, err
+		}
+		for _, c := range pruned[t.Session] {
+			c.checkTombstone(t)
+		}
+	}
+	return checks, nil
+}
+
+func (c *HeadCheck) check(ctx context.Context, log eventlog.Log, kept eventlog.Stream) error {
+	if c.Kept = kept; kept.Head.Seq == 0 {
+		return fmt.Errorf("the head of session %.200q has no sequence number", kept.Session)
+	}
+	head, err := log.Head(ctx, kept.Session)
+	if c.Events, c.Standing = head.Seq, Held; err != nil || head == kept.Head {
+		return err
+	}
+	c.Standing = Shortened
+	for record, err := range log.Read(ctx, kept.Session, kept.Head.Seq-1) {
+		if c.Standing = Altered; record.Head == kept.Head {
+			c.Standing = Held
+		}
+		return err
+	}
+	return nil
+}
+
+func (c *HeadCheck) checkTombstone(t eventlog.Tombstone) {
+	switch c.Events = t.Head.Seq; {
+	case t.Head.Seq < c.Kept.Head.Seq:
+		c.Standing = Shortened
+	case t.Head.Seq == c.Kept.Head.Seq && t.Head != c.Kept.Head:
+		c.Standing = Altered
+	default:
+		c.Standing = Pruned
+	}
+}
+
+func shortOf(stream eventlog.Stream) error {
+	return fmt.Errorf("session %s is %w: it no longer has the event %d that it had", stream.Session, eventlog.ErrDamaged, stream.Head.Seq)
+}

@@ -1,0 +1,71 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+var errNothingToPrune = errors.New("nothing to prune")
+
+// Prune removes finished sessions from a file, and leaves an [eventlog.Tombstone] for each. It writes the rest to
+// a new file, so that none of their bytes stay. No other process may have the log open: see [eventlog.Rewrite].
+func Prune(ctx context.Context, path string, selection Selection) (plan Pruning, err error) {
+	if err := selection.Check(); err != nil {
+		return Pruning{}, err
+	}
+	err = eventlog.Rewrite(ctx, path, func(old *eventlog.File, fresh eventlog.Log) (err error) {
+		if plan, err = Plan(ctx, old, selection); err != nil {
+			return err
+		}
+		buried := map[string]eventlog.Tombstone{}
+		for _, family := range plan.Families {
+			for _, t := range tombstones(family) {
+				buried[t.Session] = t
+			}
+		}
+		if len(buried) == 0 {
+			return errNothingToPrune
+		}
+		streams, err := old.Heads(ctx)
+		if err != nil {
+			return err
+		}
+		return (&copier{to: fresh}).copyAll(ctx, old, streams, buried)
+	})
+	if err != nil && !errors.Is(err, errNothingToPrune) {
+		return Pruning{}, err
+	}
+	return plan, nil
+}
+
+// PruneDatabase is [Prune] for a database, which may be in use. Each family goes in a transaction of its own, or stays
+// if it has been appended to meanwhile. With an error, it returns those that have gone, and doing it again finishes the work.
+func PruneDatabase(ctx context.Context, db Database, selection Selection) (Pruning, error) {
+	plan, err := Plan(ctx, db, selection)
+	if err != nil {
+		return Pruning{}, err
+	}
+	families := plan.Families
+	plan.Families = nil
+	for _, family := range families {
+		switch err := db.Bury(ctx, tombstones(family)); {
+		case err == nil:
+			plan.Families = append(plan.Families, family)
+		case errors.Is(err, eventlog.ErrConflict):
+			plan.Kept = append(plan.Kept, Remark{family[0].Session, "it has changed meanwhile"})
+		default:
+			return plan, err
+		}
+	}
+	return plan, db.Sweep(ctx)
+}
+
+func tombstones(family []eventlog.Stream) (made []eventlog.Tombstone) {
+	for _, stream := range family {
+		made = append(made, eventlog.Tombstone{Stream: stream, At: eventlog.At(time.Now())})
+	}
+	return made
+}

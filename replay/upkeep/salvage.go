@@ -1,0 +1,89 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Salvaged is what [Salvage] made of a file. Its totals are those of the new one.
+type Salvaged struct {
+	Totals
+	// Damage is what is wrong with the file as a whole, which need not have cost any event.
+	Damage []string `json:"damage"`
+	Losses []Loss   `json:"losses"`
+	// Complete is set if it is known that the new file has every event of the old one.
+	Complete bool `json:"complete"`
+}
+
+// Loss is a stream that has, or may have, lost its end.
+type Loss struct {
+	Session string `json:"id"`
+	// Kept counts the events in the new file, and Had those of which there is a trace. Unless Sure is set, there may have been more.
+	Kept uint64 `json:"kept"`
+	Had  uint64 `json:"had"`
+	Sure bool   `json:"sure"`
+	// Reason is why the next event is lost, if Had is more than Kept.
+	Reason string `json:"reason,omitzero"`
+	// Paused is set if a request to pause was added, since going on could repeat what the lost events had recorded.
+	Paused bool `json:"paused"`
+}
+
+// Salvage puts each session of a damaged file into a new one, up to its first event that is not whole.
+// It never changes the source, and makes the new file as [eventlog.Create] does.
+func Salvage(ctx context.Context, source, path string) (s Salvaged, err error) {
+	err = eventlog.Create(ctx, path, func(fresh eventlog.Log) error {
+		c := copier{to: fresh}
+		found, err := eventlog.Scavenge(ctx, source, func(r eventlog.Remnant) error {
+			loss, err := c.salvage(ctx, r)
+			if loss.Kept < loss.Had || !loss.Sure {
+				s.Losses = append(s.Losses, loss)
+			}
+			return err
+		})
+		s.Totals, s.Damage, s.Complete = c.Totals, found.Damage, found.AllTraced && len(s.Losses) == 0
+		return err
+	})
+	return s, err
+}
+
+func (c *copier) salvage(ctx context.Context, r eventlog.Remnant) (Loss, error) {
+	loss := Loss{Session: r.Session, Had: r.Head.Seq, Sure: r.Sure}
+	err := c.copy(ctx, r.Session, func(yield func(eventlog.Record, error) bool) {
+		for record, err := range r.Records {
+			if errors.Is(err, eventlog.ErrDamaged) {
+				loss.Reason = err.Error()
+				return
+			}
+			if loss.Kept = record.Seq; !yield(record, err) {
+				return
+			}
+		}
+	})
+	if err == nil && loss.Kept > 0 && isSession(r.Session) && (loss.Kept < loss.Had || !loss.Sure) {
+		loss.Paused, err = pause(ctx, c.to, r.Session)
+	}
+	return loss, err
+}
+
+// pause keeps the next runtime from taking up a session by itself.
+func pause(ctx context.Context, log eventlog.Log, session string) (paused bool, err error) {
+	s, err := projector.Fold(session, eventlog.Events(log.Read(ctx, session, 0)))
+	if errors.Is(err, eventlog.ErrDamaged) { // no runtime can load it
+		return false, nil
+	} else if err != nil || finished(s.Summary()) {
+		return false, err
+	}
+	request := &eventlog.PauseRequested{Author: eventlog.Author{By: "salvage", Why: "Later events may be lost, so what follows may have been done already."}}
+	if _, err := eventlog.Append(ctx, log, session, s.Head(), eventlog.Event{At: max(eventlog.At(time.Now()), s.Latest()), Body: request}); err != nil {
+		return false, err
+	}
+	if err := s.CatchUp(ctx, log); err != nil {
+		return false, err
+	}
+	s.Index(ctx, log)
+	return true, nil
+}
