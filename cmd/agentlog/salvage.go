@@ -33,7 +33,7 @@ on a file that nothing else can open, and never changes it. It exits with 1 if e
 			} else if err != nil {
 				return a.advise(err)
 			}
-			if err := output(a, doc, func() *screen.Page { return view.Salvage(doc, a.log) }); err != nil || doc.Complete {
+			if err := output(a, doc, func() *screen.Page { return view.Salvage(doc, a.log) }); err != nil || doc.Complete() {
 				return err
 			}
 			return exitFound

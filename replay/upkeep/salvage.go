@@ -3,6 +3,8 @@ package upkeep
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -15,9 +17,12 @@ type Salvaged struct {
 	// Damage is what is wrong with the file as a whole, which need not have cost any event.
 	Damage []string `json:"damage"`
 	Losses []Loss   `json:"losses"`
-	// Complete is set if it is known that the new file has every event of the old one.
-	Complete bool `json:"complete"`
+	// Sure is set if nothing can have been lost beyond what Losses count.
+	Sure bool `json:"sure"`
 }
+
+// Complete reports whether the new file is known to have every event of the old one.
+func (s Salvaged) Complete() bool { return s.Sure && len(s.Losses) == 0 }
 
 // Loss is a stream that has, or may have, lost its end.
 type Loss struct {
@@ -44,7 +49,8 @@ func Salvage(ctx context.Context, source, path string) (s Salvaged, err error) {
 			}
 			return err
 		})
-		s.Totals, s.Damage, s.Complete = c.Totals, found.Damage, found.AllTraced && len(s.Losses) == 0
+		s.Totals, s.Damage = c.Totals, found.Damage
+		s.Sure = found.AllTraced && !slices.ContainsFunc(s.Losses, func(l Loss) bool { return !l.Sure })
 		return err
 	})
 	return s, err
@@ -55,7 +61,7 @@ func (c *copier) salvage(ctx context.Context, r eventlog.Remnant) (Loss, error) 
 	err := c.copy(ctx, r.Session, func(yield func(eventlog.Record, error) bool) {
 		for record, err := range r.Records {
 			if errors.Is(err, eventlog.ErrDamaged) {
-				loss.Reason = err.Error()
+				loss.Reason = strings.TrimPrefix(err.Error(), eventlog.ErrDamaged.Error()+": ")
 				return
 			}
 			if loss.Kept = record.Seq; !yield(record, err) {

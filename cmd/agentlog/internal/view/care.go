@@ -56,7 +56,7 @@ func Salvage(d SalvageDocument, log string) *screen.Page {
 	for _, damage := range d.Damage {
 		p.Line(screen.Caution(log + ": " + damage))
 	}
-	losses, unsure, paused := &screen.Table{Align: "lrrl"}, 0, 0
+	losses, paused := &screen.Table{Align: "lrrl"}, 0
 	losses.Header("session", "kept", "lost", "")
 	for _, l := range d.Losses {
 		if l.Paused {
@@ -66,9 +66,7 @@ func Salvage(d SalvageDocument, log string) *screen.Page {
 		if !l.Sure {
 			lost = "at least " + lost
 		}
-		if l.Had == l.Kept {
-			unsure++
-		} else {
+		if l.Had > l.Kept {
 			losses.Row(screen.Name(l.Session), screen.Plain(screen.Number(l.Kept)), screen.Bad(lost), screen.Quiet(l.Reason))
 		}
 	}
@@ -78,9 +76,9 @@ func Salvage(d SalvageDocument, log string) *screen.Page {
 	}
 	p.Gap()
 	p.Line(screen.Strong("Put "+sessionsAndEvents(d.Sessions, d.Events)+" in "+d.File+"."), screen.Plain(" "+log+" is as it was."))
-	if d.Complete {
+	if d.Complete() {
 		p.Line(screen.Good("No event was lost."))
-	} else if unsure > 0 || len(d.Losses) == 0 {
+	} else if !d.Sure {
 		p.Line(screen.Caution("The newest events and sessions may be gone without a trace. agentlog verify --heads can tell, with heads that were saved before."))
 	}
 	if paused > 0 {

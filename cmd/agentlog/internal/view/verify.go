@@ -88,6 +88,9 @@ func HeadsOf(checks []upkeep.HeadCheck) *HeadsChecked {
 }
 
 func (h HeadChecked) loss() string {
+	if session, is := strings.CutPrefix(h.ID, eventlog.TombstonePrefix); is {
+		return fmt.Sprintf("the tombstone of session %s is %s", session, h.Standing)
+	}
 	switch h.Standing {
 	case upkeep.Missing:
 		return fmt.Sprintf("session %s is missing, and was not pruned: it had %s", h.ID, screen.Count(h.Seq, "event"))
