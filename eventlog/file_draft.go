@@ -53,7 +53,7 @@ func draft(ctx context.Context, target place, fill func(Log) error, publish func
 		return fileError(target.path, err)
 	}
 	defer os.Remove(temp)
-	at := place{target.path, temp}
+	at := place{"the draft of " + target.path, temp}
 	written, err := fillDraft(ctx, at, fill)
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func draft(ctx context.Context, target place, fill func(Log) error, publish func
 	}
 	defer f.Close()
 	if err := f.readBack(ctx, written); err != nil {
-		return fmt.Errorf("the new file does not read back: %w", err)
+		return err
 	}
 	if !boltfile.MovesOpenFiles {
 		_ = f.Close() // it was only read

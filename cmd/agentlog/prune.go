@@ -26,7 +26,8 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use:   "prune",
 		Short: "Remove finished sessions for good",
 		Long: `prune removes the finished sessions that meet all the flags, each with its children. Forks stay whole.
-A tombstone keeps each id from being used or imported again.
+A tombstone keeps each id from being used or imported again. It exits with 3 if a session
+that --session or --label selects has to stay.
 
 A file is rewritten without them, and no other process may have it open meanwhile. A database may be in use.`,
 		Example: "  agentlog prune --older-than 90d --dry-run\n  agentlog prune --label customer=1042\n  agentlog prune --session 7f3a",
@@ -39,6 +40,9 @@ A file is rewritten without them, and no other process may have it open meanwhil
 			doc, err := a.prune(cmd.Context(), selection, f.dryRun)
 			if err != nil && len(doc.Pruned) == 0 {
 				return a.advise(err)
+			}
+			if err == nil && len(doc.Kept) > 0 && len(selection.Sessions)+len(selection.Labels) > 0 { // whoever must erase something has to know
+				err = exitInconclusive
 			}
 			return cmp.Or(output(a, doc, func() *screen.Page { return view.Prune(doc, a.onDatabase()) }), err)
 		},

@@ -132,7 +132,7 @@ func Verify(d *VerifyDocument, notes source.Notes, saved string) *screen.Page {
 	switch {
 	case d.Summary.Damaged > 0:
 		p.Line(screen.Bad("Found damage in "+screen.Count(d.Summary.Damaged, "place")+"."), screen.Plain(" Read "+read+"."))
-		p.Line(screen.Quiet("agentlog salvage puts what is whole of a log's file into a new one."))
+		p.Line(screen.Quiet("agentlog rebuild mends an index, and agentlog salvage puts what is whole of a log's file into a new one."))
 	case d.Faulty():
 		p.Line(screen.Plain("Read " + read + "."))
 	case len(d.Sessions) == 0:
