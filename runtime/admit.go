@@ -69,7 +69,7 @@ func (rt *Runtime) meterPeriod(ctx context.Context) error {
 		}
 		if errors.Is(err, eventlog.ErrDamaged) { // one bad session must not keep the service down
 			rt.logger.Error("agentlog: a session's cost cannot be counted", "session", stream.Session, "error", err)
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, eventlog.ErrPruned) {
 			return fmt.Errorf("count this period's cost: %w", err)
 		}
 	}

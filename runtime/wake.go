@@ -18,7 +18,7 @@ func (rt *Runtime) pickUpAll(ctx context.Context) error {
 		}
 		if errors.Is(err, eventlog.ErrDamaged) { // one bad session must not keep the service down
 			rt.logger.Error("agentlog: a session cannot be picked up", "session", stream.Session, "error", err)
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, eventlog.ErrPruned) {
 			return fmt.Errorf("look for unfinished sessions: %w", err)
 		}
 	}
