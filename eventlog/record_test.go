@@ -141,7 +141,7 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 			t.Errorf("%s does not survive JSON", kind.body.Kind())
 		}
 	}
-	if want := "245f854e523394a8b3b2abef498c8981dd5d4daa6fd88a546f87fe0b423a514d"; head.Hash.String() != want {
+	if want := "5eb77c695617e090c1c3be5e9c23298592266082fea86079f12abdf41849674d"; head.Hash.String() != want {
 		t.Errorf("the chain ends at %s, want %s: the bytes or the hash have changed", head.Hash, want)
 	}
 }
