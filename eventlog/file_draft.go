@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 
 // Create makes a new file at path, with what fill appends to the log that it is given. The file appears only once it
 // has been synced and read back, so a failure or a crash leaves none. If there is one already, the error is an [fs.ErrExist].
+//
+// That log is for one goroutine. Its appends share commits, so the error of one may come from a later call, and always fails the whole.
 func Create(ctx context.Context, path string, fill func(Log) error) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fileError(path, fs.ErrExist)
@@ -20,7 +23,7 @@ func Create(ctx context.Context, path string, fill func(Log) error) error {
 	return draft(ctx, place{path, path}, fill, boltfile.Publish)
 }
 
-// Rewrite puts a new file in the place of the log at path, with what fill appends to fresh and nothing else.
+// Rewrite puts a new file in the place of the log at path, with nothing but what fill appends to fresh, as for [Create].
 // A failure or a crash leaves the old one, or the new one whole. No other process may have the log open.
 // Meanwhile others can read the old one, and their appends are refused with [ErrBusy].
 func Rewrite(ctx context.Context, path string, fill func(old *File, fresh Log) error) error {
@@ -79,7 +82,8 @@ func fillDraft(ctx context.Context, at place, fill func(Log) error) (written []S
 		return nil, err
 	}
 	f.db.NoSync = true
-	if err = fill(f); err == nil {
+	fresh := &batched{File: f}
+	if err = cmp.Or(fill(fresh), fresh.flush()); err == nil {
 		written, err = f.Heads(ctx)
 	}
 	if err := errors.Join(err, f.Close()); err != nil {

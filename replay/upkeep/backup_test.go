@@ -79,6 +79,12 @@ func TestANewFileIsWholeOrAbsentAndReplacesNone(t *testing.T) {
 	}), context.Canceled)
 	equal(t, "the folder", filesBeside(path), nil)
 
+	expectError(t, eventlog.Create(t.Context(), path, func(fresh eventlog.Log) error {
+		for range 2 {
+			_, _ = eventlog.Append(t.Context(), fresh, "s", eventlog.Head{}, eventlog.Event{Body: &eventlog.Started{}})
+		}
+		return nil
+	}), eventlog.ErrConflict)
 	expectError(t, eventlog.Create(t.Context(), path, func(eventlog.Log) error { return os.WriteFile(path, []byte("another's"), 0o600) }), fs.ErrExist)
 	equal(t, "the file", string(must(os.ReadFile(path))), "another's")
 	equal(t, "the folder", filesBeside(path), []string{"log.db"})

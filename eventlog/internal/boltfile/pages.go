@@ -34,7 +34,7 @@ func newPages(file *os.File, m meta) (*Pages, error) {
 }
 
 // Bucket is bbolt's, or has a nil one if there is no such bucket. At a bad page, the methods here panic with a [Damage]
-// for [Guard] to return. A cursor goes unchecked.
+// for [Guard] to return.
 type Bucket struct {
 	*bolt.Bucket
 	tree *tree
@@ -57,24 +57,47 @@ func (b Bucket) Put(key, value []byte) error {
 	return b.Bucket.Put(key, value)
 }
 
-// Last returns the last key and its value.
-func (b Bucket) Last() (key, value []byte) {
-	b.tree.reach(func([]byte) bool { return true })
-	return b.Cursor().Last()
-}
-
 // Pair is a key and its value.
 type Pair struct{ Key, Value []byte }
 
-// Around returns the pairs between which a search for a key ends. Past either end of the bucket, one has a nil key.
+// Cursor is bbolt's, with the moves that are checked. Each returns a nil key past either end of the bucket.
+type Cursor struct {
+	cursor *bolt.Cursor
+	tree   *tree
+	key    []byte
+	leaf   link // that the key is in
+}
+
+// Cursor returns one that has yet to be put somewhere.
+func (b Bucket) Cursor() *Cursor { return &Cursor{cursor: b.Bucket.Cursor(), tree: b.tree} }
+
+// Last moves to the last key.
+func (c *Cursor) Last() (key, value []byte) {
+	c.leaf = c.tree.reach(func([]byte) bool { return true })
+	c.key, value = c.cursor.Last()
+	return c.key, value
+}
+
+// Seek moves to a key, or to the one after it.
+func (c *Cursor) Seek(sought []byte) (key, value []byte) {
+	if c.leaf = c.tree.reach(upTo(sought)); c.leaf.limit != nil {
+		c.tree.reach(upTo(c.leaf.limit))
+	}
+	c.key, value = c.cursor.Seek(sought)
+	return c.key, value
+}
+
+// Prev moves to the key before.
+func (c *Cursor) Prev() (key, value []byte) {
+	if start := c.leaf.first; start != nil && bytes.Compare(c.key, start) <= 0 {
+		c.leaf = c.tree.reach(func(first []byte) bool { return bytes.Compare(first, start) < 0 })
+	}
+	c.key, value = c.cursor.Prev()
+	return c.key, value
+}
+
+// Around returns the pairs between which a search for a key ends.
 func (b Bucket) Around(key []byte) (before, after Pair) {
-	leaf := b.tree.reach(upTo(key))
-	if leaf.first != nil {
-		b.tree.reach(func(first []byte) bool { return bytes.Compare(first, leaf.first) < 0 })
-	}
-	if leaf.limit != nil {
-		b.tree.reach(upTo(leaf.limit))
-	}
 	c := b.Cursor()
 	if after.Key, after.Value = c.Seek(key); after.Key == nil {
 		before.Key, before.Value = c.Last()

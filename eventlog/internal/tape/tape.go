@@ -36,7 +36,7 @@ type Tape struct {
 // Open reads the length of the tape in a bucket.
 func Open(bucket boltfile.Bucket) (*Tape, error) {
 	t := &Tape{bucket: bucket, get: bucket.Get}
-	key, chunk := bucket.Last()
+	key, chunk := bucket.Cursor().Last()
 	if key == nil {
 		return t, nil
 	}
