@@ -37,7 +37,9 @@ func TestDamageIsNeverOtherData(t *testing.T) {
 				if !bytes.Equal(must(os.ReadFile(path)), damaged.data) {
 					tr.fail("reading or salvaging changed the file")
 				}
-				tr.write(damaged.Rand)
+				if tr.write(damaged.Rand); h.name == "freelist" && tr.opened && len(tr.readable) < len(v.now) {
+					tr.fail("a file is written to whose events are taken for free pages")
+				}
 				if len(tr.faults) > 0 {
 					t.Errorf("seed %d: %d faults, the first: %.400s", seed, len(tr.faults), tr.faults[0])
 				}
@@ -71,6 +73,7 @@ type trial struct {
 	faults []string
 
 	found    bool   // by opening or checking it
+	opened   bool   // for writing
 	readable chains // with no error
 }
 
@@ -168,7 +171,7 @@ func (tr *trial) salvage() upkeep.Salvaged {
 // write may fail, but must not begin a session again, nor harm one that could be read.
 func (tr *trial) write(rng *rand.Rand) {
 	log, err := eventlog.Open(tr.path)
-	if tr.failed("open", err) {
+	if tr.opened = !tr.failed("open", err); !tr.opened {
 		return
 	}
 	want, start := maps.Clone(tr.readable), eventlog.Event{Body: &eventlog.Started{}}
