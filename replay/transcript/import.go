@@ -70,11 +70,12 @@ func (im *importer) place() (Imported, error) {
 			id = fmt.Sprintf("%s~%d", id, n)
 		}
 		stored, err := collect(id, im.log.Read(im.ctx, id, 0))
-		if errors.Is(err, eventlog.ErrNotFound) {
+		switch {
+		case errors.Is(err, eventlog.ErrNotFound):
 			return Imported{id, Added}, im.add(stored)
-		} else if errors.Is(err, eventlog.ErrPruned) {
+		case errors.Is(err, eventlog.ErrPruned):
 			return Imported{id, Pruned}, nil
-		} else if err != nil {
+		case err != nil:
 			return Imported{}, err
 		}
 		switch tail, relation := compare(stored, im.given); {

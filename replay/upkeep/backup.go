@@ -45,11 +45,12 @@ func RebuildDatabase(ctx context.Context, db Database) (totals Totals, err error
 	for _, stream := range streams {
 		f := newFold(stream.Session)
 		for record, err := range db.Read(ctx, stream.Session, 0) {
-			if err == nil {
+			switch {
+			case err == nil:
 				f.add(record)
-			} else if errors.Is(err, eventlog.ErrPruned) {
+			case errors.Is(err, eventlog.ErrPruned):
 				f = newFold(stream.Session)
-			} else {
+			default:
 				return totals, err
 			}
 		}

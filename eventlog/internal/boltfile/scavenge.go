@@ -30,11 +30,12 @@ func NewWreck(file *os.File) (*Wreck, error) {
 		return nil, err
 	}
 	m, torn, err := newestMeta(file)
-	if errors.Is(err, ErrForeign) {
+	switch {
+	case errors.Is(err, ErrForeign):
 		err = Damage("it has no meta page")
-	} else if unlessDamage(err) != nil {
+	case unlessDamage(err) != nil:
 		return nil, err
-	} else if err == nil && torn {
+	case err == nil && torn:
 		err = Damage("a meta page fails its checksum")
 	}
 	w := &Wreck{Damage: err, torn: torn, walk: newWalk(pageFile{file, uint64(info.Size()) / pageSize})}
