@@ -19,21 +19,17 @@ func (s *store) absent(session string) error {
 	return err
 }
 
-// checkMiss returns an error if the names should have had an id.
+// checkMiss returns an error if the names may have had an id.
 //
 // Names have no checksum, and a session that is taken for new would do its work again. But a search can miss its key
-// only by ending beside a wrong one, so it is enough to hold those two to the heads.
+// only by ending beside a wrong one, so it is enough to hold those two to the heads. That stays true
+// because no new id is put beside a wrong one either.
 func (s *store) checkMiss(session string) error {
 	before, after := s.names.Around([]byte(session))
 	if (before.Key == nil || string(before.Key) < session && s.agrees(before)) && (after.Key == nil || string(after.Key) > session && s.agrees(after)) {
 		return nil
 	}
-	return s.eachEntry(func(e entry) error {
-		if e.Session == session {
-			return damaged("session %s is missing from the index of ids", session)
-		}
-		return nil
-	})
+	return damaged("the index of ids is unreadable where %s would be", session)
 }
 
 // agrees leaves a head that fails its checksum to whoever reads it.
@@ -41,17 +37,6 @@ func (s *store) agrees(name boltfile.Pair) bool {
 	stored := s.heads.Get(name.Value)
 	e, ok := parseEntry(name.Value, stored)
 	return stored != nil && (!ok || e.Session == string(name.Key))
-}
-
-func (s *store) eachEntry(use func(entry) error) (err error) {
-	var page []entry
-	for next := s.heads.Sequence(); next > 0 && err == nil; {
-		page, next, err = s.entries(next)
-		for i := 0; i < len(page) && err == nil; i++ {
-			err = use(page[i])
-		}
-	}
-	return err
 }
 
 // checkCount finds a count of sessions that is too low, which would hide the newest and give their numbers to others.

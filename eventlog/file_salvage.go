@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 	"github.com/agentlog/agentlog/eventlog/internal/runs"
@@ -100,6 +101,9 @@ func (r *remains) gather(ctx context.Context, file *os.File) error {
 			heads = append(heads, e)
 		}
 	})
+	if end := pieces.Join(file).Len(); r.tapeWhole && slices.ContainsFunc(heads, func(e entry) bool { return e.lastRun >= end }) {
+		pieces, r.tapeWhole = tape.Pieces{}, false // a wrong link has led to another tree, or to an older one
+	}
 	if headsWhole = headsWhole && reached; err == nil && (!r.tapeWhole || !headsWhole) {
 		r.damage = append(r.damage, "some of its pages are damaged or out of reach, so all were searched")
 		err = wreck.Everything(ctx, func(f boltfile.Find) {
