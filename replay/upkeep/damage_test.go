@@ -9,7 +9,9 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -23,6 +25,12 @@ func TestDamageIsNeverOtherData(t *testing.T) {
 	if testing.Short() {
 		n = max(n/5, 1)
 	}
+	var files, harmed atomic.Int64
+	t.Cleanup(func() {
+		if files.Load() >= int64(len(harms)) && harmed.Load() < files.Load()/2 {
+			t.Errorf("only %d of %d files came to harm, so the sweep misses the data", harmed.Load(), files.Load())
+		}
+	})
 	for kind, h := range harms {
 		t.Run(h.name, func(t *testing.T) {
 			t.Parallel()
@@ -42,6 +50,8 @@ func TestDamageIsNeverOtherData(t *testing.T) {
 				}
 				if len(tr.faults) > 0 {
 					t.Errorf("seed %d: %d faults, the first: %.400s", seed, len(tr.faults), tr.faults[0])
+					// bbolt picks free pages at random, so the seed alone does not make the file again. -artifacts keeps it.
+					check(os.WriteFile(filepath.Join(t.ArtifactDir(), fmt.Sprint(seed, ".db")), damaged.data, 0o600))
 				}
 				if saved += salvaged.Events; tr.found {
 					found++
@@ -51,9 +61,8 @@ func TestDamageIsNeverOtherData(t *testing.T) {
 				}
 			}
 			t.Logf("%s, %d files: %d harmless, %d errors; %d salvaged in full, %.1f%% of all events", h.name, n, n-found, found, complete, 100*float64(saved)/float64(n*v.now.events()))
-			if n >= 5 && found == 0 {
-				t.Error("no file came to harm, so this tests nothing")
-			}
+			files.Add(int64(n))
+			harmed.Add(int64(found))
 		})
 	}
 }
