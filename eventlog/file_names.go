@@ -1,10 +1,12 @@
 package eventlog
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
+	"github.com/agentlog/agentlog/eventlog/internal/runs"
 )
 
 // absent returns an error unless a session whose id is not among the names has never been stored.
@@ -26,17 +28,31 @@ func (s *store) absent(session string) error {
 // because no new id is put beside a wrong one either.
 func (s *store) checkMiss(session string) error {
 	before, after := s.names.Around([]byte(session))
-	if (before.Key == nil || string(before.Key) < session && s.agrees(before)) && (after.Key == nil || string(after.Key) > session && s.agrees(after)) {
+	if (before.Key == nil || string(before.Key) < session && s.isOther(before, session)) && (after.Key == nil || string(after.Key) > session && s.isOther(after, session)) {
 		return nil
 	}
 	return damaged("the index of ids is unreadable where %s would be", session)
 }
 
-// agrees leaves a head that fails its checksum to whoever reads it.
-func (s *store) agrees(name boltfile.Pair) bool {
+// isOther reports whether a name is that of another session, and not this one's with damage.
+func (s *store) isOther(name boltfile.Pair, session string) bool {
 	stored := s.heads.Get(name.Value)
-	e, ok := parseEntry(name.Value, stored)
-	return stored != nil && (!ok || e.Session == string(name.Key))
+	if e, ok := parseEntry(name.Value, stored); ok || stored == nil {
+		return e.Session == string(name.Key)
+	}
+	// A bad head should not keep new sessions out, but its name may be bad too.
+	return bytes.HasPrefix(stored, runs.AppendSized(nil, name.Key)) || !resembles(name.Key, session)
+}
+
+func resembles(name []byte, session string) bool {
+	const fewBytes = 4
+	differences := 0
+	for i := range min(len(name), len(session)) {
+		if name[i] != session[i] {
+			differences++
+		}
+	}
+	return len(name) == len(session) && differences <= fewBytes
 }
 
 // checkCount finds a count of sessions that is too low, which would hide the newest and give their numbers to others.

@@ -36,7 +36,6 @@ func BenchmarkUpkeep(b *testing.B) {
 	run("open", func() { check(must(eventlog.Open(path)).Close()) })
 	run("attach", func() { check(must(eventlog.Attach(path)).Close()) })
 	log := must(eventlog.Open(path))
-	run("miss", func() { must(log.Head(ctx, eventlog.SystemPrefix+"absent")) })
 	run("backup", func() {
 		must(upkeep.Backup(ctx, log, scratch))
 		check(os.Remove(scratch))

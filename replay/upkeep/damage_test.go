@@ -67,19 +67,22 @@ func TestDamageIsNeverOtherData(t *testing.T) {
 	}
 }
 
-func TestANewIDDoesNotHideADamagedOne(t *testing.T) {
+func TestADamagedIDIsHiddenNeitherByANewOneNorByABadHead(t *testing.T) {
 	t.Parallel()
-	ctx, path, start := t.Context(), logPath(t), eventlog.Event{Body: &eventlog.Started{}}
-	log := must(eventlog.Open(path))
-	must(add(ctx, log, "id-1", start))
-	check(log.Close())
 	const number = "\x00\x00\x00\x00\x00\x00\x00\x01"
-	check(os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte("id-1"+number), []byte("id-3"+number)), 0o600))
-	log = must(eventlog.Open(path))
-	defer log.Close()
-	for _, id := range []string{"id-2", "id-1"} {
-		_, err := eventlog.Append(ctx, log, id, eventlog.Head{}, start)
-		expectError(t, err, eventlog.ErrDamaged)
+	for _, inHead := range []string{"id-1", "id-7"} {
+		ctx, path, start := t.Context(), logPath(t), eventlog.Event{Body: &eventlog.Started{}}
+		log := must(eventlog.Open(path))
+		must(add(ctx, log, "id-1", start))
+		check(log.Close())
+		data := bytes.ReplaceAll(must(os.ReadFile(path)), []byte("id-1"+number), []byte("id-3"+number))
+		check(os.WriteFile(path, bytes.ReplaceAll(data, []byte(number+"\x04id-1"), []byte(number+"\x04"+inHead)), 0o600))
+		log = must(eventlog.Open(path))
+		for _, id := range []string{"id-2", "id-1"} {
+			_, err := eventlog.Append(ctx, log, id, eventlog.Head{}, start)
+			expectError(t, err, eventlog.ErrDamaged)
+		}
+		check(log.Close())
 	}
 }
 
