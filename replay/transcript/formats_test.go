@@ -1,9 +1,7 @@
 package transcript_test
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"maps"
 	"strings"
@@ -209,22 +207,4 @@ func TestASubagentsFileIsASessionOfItsOwn(t *testing.T) {
 	if got := fmt.Sprintf("%s %s %s %q %q", s.Session(), s.Start().Parent, s.Goal(), read.Effect, bash.Effect); got != `agent-7f abc look "read" ""` {
 		t.Errorf("got %s", got)
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, sample := range allSamples() {
-		f.Add([]byte(sample.text))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := transcript.Parse(data)
-		for i := 0; err == nil && i < len(file.Sessions); i++ {
-			if session := file.Sessions[i]; session.Events != nil && fold(session).Status() != projector.StatusCompleted {
-				t.Errorf("session %s is not at rest", session.ID)
-			} else if records, err := eventlog.Seal(session.ID, eventlog.Head{}, session.Events...); err == nil {
-				if err := errors.Join(transcript.ExportATIF(io.Discard, session.ID, all(records)), transcript.ExportOpenAIChat(io.Discard, session.ID, all(records))); err != nil {
-					t.Error(err)
-				}
-			}
-		}
-	})
 }

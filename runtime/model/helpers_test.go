@@ -155,6 +155,11 @@ func turn(t *testing.T, m model, request *runtime.Request) runtime.Reply {
 	if err != nil {
 		t.Fatalf("turn %d: %v", request.Turn, err)
 	}
+	addTurn(request, reply)
+	return reply
+}
+
+func addTurn(request *runtime.Request, reply runtime.Reply) {
 	var answers []eventlog.Block
 	for _, b := range reply.Content {
 		if b.Call != nil {
@@ -167,7 +172,6 @@ func turn(t *testing.T, m model, request *runtime.Request) runtime.Reply {
 	if len(answers) > 0 {
 		request.Messages = append(request.Messages, results(answers...))
 	}
-	return reply
 }
 
 func wantIn(t *testing.T, got string, wants ...string) {

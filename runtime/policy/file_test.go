@@ -143,20 +143,6 @@ func TestEdits(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
-	f.Add(whole)
-	f.Add(stored)
-	f.Fuzz(func(t *testing.T, text string) {
-		p, err := policy.Parse([]byte(text))
-		if err != nil {
-			return
-		}
-		if again, err := policy.Parse([]byte(p.String())); err != nil || again.String() != p.String() {
-			t.Errorf("the stored form %s reads back as %v, %v", p, again, err)
-		}
-	})
-}
-
 func TestEveryControlCanBeSwitchedOff(t *testing.T) {
 	for _, text := range []string{
 		policy.Shipped(),

@@ -1,0 +1,112 @@
+package policy_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// sections are short, so that a change to one often leaves it valid.
+var sections = []string{
+	`rules: [{name: r, tool: "pu?", when: 'calls.exists(c, c.ok && c.args.n >= args.n) || count("g*") > turn', then: deny, message: m}]`,
+	`rules: [{name: r, when: 'runs_only(command, ["ls"]) && paths[0].matches("^a") && usage.tokens / 2 > args.?n.orValue(1)', then: stop}]`,
+	"rules:\n- &r {name: r, when: now - duration('1h') < now && labels.a == last_user_message, then: ask}\napproval: {timeout: 1s}",
+	"budget: {turns: 9, turns_per_message: 8, tokens: 9000, time: 9s, model_calls: 9, tool_calls: 7, warn_at: 0.5}",
+	"budget: {cost_usd: 0.02}\nprices: {'*': {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75}}",
+	"drift: {exempt: [x], repeat: {count: 2, then: [remind, replan, block, rollback, compact, reset, pause]}}",
+	"drift: {cycle: {count: 2, then: block}, failures: {count: 2, then: [remind, reset]}, stall: {turns: 2, then: [replan, stop]}}",
+	"drift: {scope: {tools: [get, put], write_paths: [a], time: 9s, then: block}, review: {every: 2, then: [replan, pause]}}",
+	"context: {window: 3000, reserve: 500, compact_at: 0.6, strategy: summarize, keep: 0.3, clip: 200}",
+	"context: {window: 2000, strategy: drop}\nretry: {attempts: 3, within: 2m, breaker: {failures: 2, cooldown: 3s}}",
+	"context: {window: 2500, strategy: reset}\nchildren: {depth: 3, sessions: 20}\nmemory: {recall: 5}",
+	"system: {sessions: 5, model_calls: 8, rates: {'*': {requests: 5, tokens: 4000, per: 1m}}, cost: {usd: 1, per: 24h}, wait: 1m}",
+}
+
+// FuzzParse requires that a policy which is accepted can be edited and run, and is the same once a session has stored it.
+func FuzzParse(f *testing.F) {
+	f.Add(whole)
+	f.Add(stored)
+	f.Add(policy.Shipped())
+	for _, section := range sections {
+		f.Add("default: allow\n" + section)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		p, err := policy.Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		again, err := policy.Parse([]byte(p.String()))
+		if err != nil || again.String() != p.String() {
+			t.Fatalf("the stored form %s reads back as %v, %v", p, again, err)
+		}
+		if diff := cmp.Diff(decisionsUnder(t, p), decisionsUnder(t, again)); diff != "" {
+			t.Errorf("the stored form %s decides otherwise (-file +stored):\n%s", p, diff)
+		}
+		for _, control := range p.Controls() {
+			if without, err := p.With(policy.Without(control)); err == nil && slices.Contains(without.Controls(), control) {
+				t.Errorf("%s is still there in %s", control, without)
+			}
+		}
+	})
+}
+
+func TestTheFuzzersSeedsAreValid(t *testing.T) {
+	for _, section := range sections {
+		if made := decisionsUnder(t, policy.MustParse("default: allow\n"+section)); len(made) < 4 {
+			t.Errorf("under %s, a session comes only to %q", section, made)
+		}
+	}
+}
+
+// decisionsUnder takes a scripted session through some turns, and fails if the runtime's decisions do not fold or do not end.
+func decisionsUnder(t *testing.T, p *policy.Policy) (made []string) {
+	const inputs, maxDecisions = 20, 1000
+	s := &session{T: t, state: projector.New("s"), now: 1e15}
+	s.apply(&eventlog.Started{Setup: eventlog.Setup{Model: "scripted", Tools: []eventlog.ToolDef{{Name: "get"}, {Name: "put"}}}},
+		&eventlog.Claimed{Rules: runtime.RulesVersion})
+	due := []eventlog.Body{&eventlog.UserSpoke{Content: eventlog.Text("Yes.")}}
+	for n := 0; n < inputs && len(due) > 0; n++ {
+		s.now += 1e6
+		s.apply(due[0])
+		due = due[1:]
+		for next := runtime.Decide(s.state, p); len(next) > 0; next = runtime.Decide(s.state, p) {
+			for _, decision := range next {
+				s.apply(decision)
+				made, due = append(made, fmt.Sprintf("%s %+v", decision.Kind(), rulingOf(decision))), append(due, scriptedAnswers(decision)...)
+			}
+			if len(made) > maxDecisions {
+				t.Fatalf("the decisions do not end: %q", made[len(made)-8:])
+			}
+		}
+	}
+	return made
+}
+
+func rulingOf(decision eventlog.Decision) *eventlog.Ruled {
+	ruling, _ := decision.(*eventlog.Ruled)
+	return ruling
+}
+
+// scriptedAnswers go round in circles and fail now and then, so that every control has something to say.
+func scriptedAnswers(decision eventlog.Decision) []eventlog.Body {
+	switch d := decision.(type) {
+	case *eventlog.ModelAsked:
+		call := eventlog.ToolCall{Tool: []string{"get", "put", "put"}[d.Request%3], Args: `{"n":1,"command":"ls","path":"a/b"}`}
+		content := append(eventlog.Text("So far."), eventlog.Block{Call: &call})
+		return []eventlog.Body{&eventlog.ModelReplied{Request: d.Request, Model: "scripted", Content: content, Usage: &eventlog.Usage{Input: 400 * int64(d.Request), Output: 50}}}
+	case *eventlog.CallStarted:
+		outcome := eventlog.OutcomeOK
+		if d.Call > eventlog.CallID("s", 4, 1) {
+			outcome = eventlog.OutcomeError
+		}
+		return []eventlog.Body{&eventlog.ToolReturned{Call: d.Call, Outcome: outcome, Content: eventlog.Text(fmt.Sprintf("%01500d", 0))}}
+	}
+	return nil
+}
