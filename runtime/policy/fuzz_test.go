@@ -110,3 +110,55 @@ func scriptedAnswers(decision eventlog.Decision) []eventlog.Body {
 	}
 	return nil
 }
+
+// FuzzWhen requires that a condition gives the same answer each time, as a replay needs, and that its negation gives the
+// opposite. If one of the two cannot be evaluated, both hold the call.
+func FuzzWhen(f *testing.F) {
+	for _, condition := range []string{
+		`runs(command, ["git push", "rm -rf"]) || runs_only(command, ["ls"])`, `args.n * 2 + 1 > usage.tokens / turn`, `paths.exists(p, p.matches("^a/"))`,
+		`calls.all(c, c.ok && c.result.id == args.?id.orValue(7))`, `called("g*") && count("get") < 2`, `last_user_message.lowerAscii().split(",")[0] in ["yes"]`,
+		`now - duration("1h") < timestamp("2026-03-01T12:00:00Z") ? labels.tier == tool : has(args.path)`,
+		`args.map(k, k)[0] == "n"`, `{"a": 1, "b": 2, "c": 3}.filter(k, true)[0] == "a"`, `calls[0].result.map(k, k)[0] == "id"`,
+	} {
+		f.Add(condition, `{"n":1.5,"id":7,"command":"ls | cat","path":"a/../b"}`)
+		f.Add(condition, `{"cmd":["sh","-c","git push"],"files":[{"path":"a/b"}],"patch":"*** Begin Patch\n*** Add File: c"}`)
+	}
+	opposite := map[string]string{"allow": "deny", "deny": "allow", "ask": "ask"}
+	f.Fuzz(func(t *testing.T, condition, args string) {
+		const repeats = 8
+		verdict := verdictWhen(t, condition, args)
+		if verdict == "" {
+			return
+		}
+		for range repeats {
+			if again := verdictWhen(t, condition, args); again != verdict {
+				t.Fatalf("it gives %s, and then %s", verdict, again)
+			}
+		}
+		if negated := verdictWhen(t, "!("+condition+"\n)", args); negated != "" && negated != opposite[verdict] {
+			t.Errorf("it gives %s, and its negation %s", verdict, negated)
+		}
+	})
+}
+
+// verdictWhen is empty for a condition that is refused.
+func verdictWhen(t *testing.T, condition, args string) string {
+	if _, err := policy.Parse([]byte(denyWhen(condition))); err != nil {
+		return ""
+	}
+	s := newSession(t, denyWhen(condition))
+	s.turn(`get {"id":7} -> {"id":7,"state":"open","lines":[1,2]}`)
+	return s.turn("probe " + args)
+}
+
+func TestAMapsKeysAreTakenInOrder(t *testing.T) {
+	for _, condition := range []string{
+		`args.map(k, k) == ["a", "b", "c", "d", "e", "f"]`, `args.map(k, k > "c", args[k]) == [4, 5, 6]`, `args.filter(k, k != "a")[0] == "b"`,
+		`calls[0].result.map(k, k) == ["id", "lines", "state"]`, `{3: 0, 1: 0, 2: 0}.map(k, k + 1) == [2, 3, 4]`, `labels.all(k, k.startsWith("t"))`,
+		`[3, 1, 2].map(n, n) == [3, 1, 2]`, `args.exists_one(k, args[k] == 6)`, `{}.map(k, k) == []`,
+	} {
+		if got := verdictWhen(t, condition, `{"f":6,"c":3,"a":1,"e":5,"b":2,"d":4}`); got != "deny" {
+			t.Errorf("%s gives %q", condition, got)
+		}
+	}
+}

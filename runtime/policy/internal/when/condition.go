@@ -4,6 +4,7 @@ package when
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -46,7 +47,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for name, v := range variables {
 		options = append(options, cel.Variable(name, v.celType))
 	}
-	return cel.NewEnv(append(options, functions()...)...)
+	return cel.NewEnv(slices.Concat(options, functions(), orderedMacros())...)
 })
 
 // Compile checks an expression's syntax, names, types and regular expressions.
