@@ -2,6 +2,7 @@ package anthropic
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -139,6 +140,9 @@ func (a *assembler) start(raw jsontext.Value) (*draft, error) {
 	first, err := wire.Decode[opening](raw)
 	if err != nil {
 		return nil, err
+	}
+	if !wire.Given(raw) { // it would be kept as a block of a kind that we do not know, and could never be sent back
+		return nil, errors.New("the reply is malformed: a content block is null")
 	}
 	d := &draft{opening: first, raw: raw}
 	d.add(delta{Text: first.Text, Thinking: first.Thinking, Signature: first.Signature}, a.emit)
