@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"testing"
 	"testing/iotest"
@@ -52,20 +53,20 @@ error: {"code":429,"message":"m"}`,
 	},
 }
 
-// FuzzStream gives each adapter any body. Its lines are also dropped, repeated and moved, which keeps their JSON whole.
+// FuzzStream gives each adapter any body. Its lines are also dropped, repeated and moved, and its values swapped, which keeps its JSON whole.
 func FuzzStream(f *testing.F) {
 	servers := make([]*playback, len(apis))
 	for i, a := range apis {
 		servers[i] = a.playback()
 		for _, finish := range []eventlog.Finish{eventlog.FinishComplete, eventlog.FinishLength, eventlog.FinishRefusal} {
-			f.Add(uint8(i), a.streamOf(f, runtime.Reply{Content: twoCalls.Content, Usage: twoCalls.Usage, Finish: finish}), []byte{})
+			f.Add(uint8(i), a.streamOf(f, runtime.Reply{Content: twoCalls.Content, Usage: twoCalls.Usage, Finish: finish}), []byte{}, []byte{})
 		}
 		for _, body := range unusual[a] {
-			f.Add(uint8(i), []byte(body), []byte{})
+			f.Add(uint8(i), []byte(body), []byte{}, []byte{})
 		}
 	}
-	f.Fuzz(func(t *testing.T, which uint8, body, moves []byte) {
-		server, body := servers[int(which)%len(apis)], shuffle(body, moves)
+	f.Fuzz(func(t *testing.T, which uint8, body, moves, swaps []byte) {
+		server, body := servers[int(which)%len(apis)], swap(shuffle(body, moves), swaps)
 		whole := server.play(t, hello(), bytes.NewReader(body))
 		if diff := cmp.Diff(whole, server.play(t, hello(), iotest.OneByteReader(bytes.NewReader(body)))); diff != "" {
 			t.Errorf("the reply depends on how its bytes came (-whole +one by one):\n%s", diff)
@@ -96,6 +97,28 @@ func shuffle(body, moves []byte) []byte {
 		}
 	}
 	return bytes.Join(lines, nil)
+}
+
+var (
+	flatValue = regexp.MustCompile(`":("(?:[^"\\]|\\.)*"|-?\d+|null|true|false|\{[^{}\n]*\}|\[[^][\n]*\])`)
+	oddValues = []string{`null`, `""`, `[]`, `{}`, `[null]`, `0`, `1`, `-1`, `9223372036854775807`, `"\ud800"`, `"null"`, `"[]"`}
+)
+
+// swap puts an odd value, or another of the body's, in place of one for every two bytes of swaps.
+func swap(body, swaps []byte) []byte {
+	const maxSwaps = 4
+	for n := 0; n < maxSwaps && len(swaps) >= 2; n, swaps = n+1, swaps[2:] {
+		places, values := flatValue.FindAllSubmatchIndex(body, -1), slices.Clone(oddValues)
+		if len(places) == 0 {
+			break
+		}
+		for _, place := range places {
+			values = append(values, string(body[place[2]:place[3]]))
+		}
+		old := places[int(swaps[0])%len(places)]
+		body = slices.Concat(body[:old[2]], []byte(values[int(swaps[1])%len(values)]), body[old[3]:])
+	}
+	return body
 }
 
 // streamOf is what the scripted server sends for a reply.

@@ -1,9 +1,14 @@
 package model_test
 
 import (
+	"bytes"
 	"io"
+	"math"
 	"strings"
 	"testing"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
 )
 
 // These bodies are scripted: they are shapes that no recording has.
@@ -24,6 +29,8 @@ func TestQuirks(t *testing.T) {
 		"no stop reason":          {messages, events(stop), "!passing"},
 		"a call never closed":     {messages, events(toolUse, stopFor("tool_use"), stop), "!passing"},
 		"a delta for no block":    {messages, events(`{"type":"content_block_delta","index":3,"delta":{"text":"a"}}`), "!passing"},
+		"a block that is null":    {messages, events(`{"type":"content_block_start","content_block":null}`, `{"type":"content_block_stop","delta":{"a":1}}`, stopFor("end_turn"), stop), "!passing"},
+		"null, unstreamed":        {messages, `{"content":[null],"stop_reason":"end_turn"}`, "!passing"},
 		"a cut call, unstreamed":  {messages, `{"content":[{"type":"tool_use","name":"f","input":{"a":1}}],"stop_reason":"max_tokens"}`, "length"},
 		"calls with one index":    {chat, events(fragment(`{"id":"a","function":{"name":"f","arguments":"{}"}}`), fragment(`{"id":"b","function":{"name":"f","arguments":"{}"}}`), "[DONE]"), "f{} f{}"},
 		"calls with no id":        {chat, events(fragment(`{"function":{"name":"f","arguments":"{}"}},{"function":{"name":"f","arguments":"{}"}}`), "[DONE]"), "f{} f{}"},
@@ -54,6 +61,18 @@ func TestQuirks(t *testing.T) {
 			t.Errorf("%s: got %q, want %q (%v)", name, got, c.want, err)
 		}
 	}
+}
+
+func TestAnImpossibleCountMakesUsageUnknown(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api) {
+		server := a.playback()
+		for input, known := range map[int64]bool{30: true, -1: false, math.MaxInt64: false} {
+			body := a.streamOf(t, runtime.Reply{Content: eventlog.Text("Hi"), Usage: &eventlog.Usage{Input: input, Output: 7}})
+			if h := server.play(t, hello(), bytes.NewReader(body)); h.Reply.Content.Text() != "Hi" || (h.Reply.Usage != nil) != known {
+				t.Errorf("with %d tokens in, got %+v and the usage %+v", input, h, h.Reply.Usage)
+			}
+		}
+	})
 }
 
 func TestOpenRoutersClaudeSignatureGoesStale(t *testing.T) {

@@ -70,11 +70,11 @@ func Exchange(ctx context.Context, idle time.Duration, post Post, into Assembler
 		reply.Content, reply.Finish, err = into.Reply()
 	}
 	if err == nil {
-		reply.Usage = into.Usage()
+		reply.Usage = plausible(into.Usage())
 		return reply, nil
 	}
 
-	reply = runtime.Reply{Usage: into.Usage()}
+	reply = runtime.Reply{Usage: plausible(into.Usage())}
 	if ctx.Err() != nil {
 		return reply, ctx.Err()
 	}
@@ -93,6 +93,15 @@ func Exchange(ctx context.Context, idle time.Duration, post Post, into Assembler
 		err = errWebPage
 	}
 	return reply, &runtime.ModelError{Fault: faultOf(err, begun), Begun: begun, Err: &described{err, requestID(header)}}
+}
+
+// plausible makes usage unknown if a count is negative, or so large that a sum could become so. Either would give a budget back.
+func plausible(u *eventlog.Usage) *eventlog.Usage {
+	const maxTokens = 1e12
+	if u == nil || min(u.Input, u.Output, u.CacheRead, u.CacheWrite) < 0 || max(u.Input, u.Output, u.CacheRead, u.CacheWrite) > maxTokens {
+		return nil
+	}
+	return u
 }
 
 // faultOf classes an error that is not the provider's word.
