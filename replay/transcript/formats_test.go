@@ -174,6 +174,10 @@ var samples = map[string]sample{
 		{"role":"user","content":"fix"},{"role":"assistant","content":"ls"},{"role":"user","content":"a.py"}]}`, []string{
 		"swe-agent map[] prompt= turns=1 usage=&{8 9 0 0} last=fix", "user: fix", "assistant: ls", "user: a.py", "hidden calls",
 	}},
+	"mini-swe-agent": {`{"trajectory_format":"mini-swe-agent-1","instance_id":"t","info":{"exit_status":"Submitted"},"messages":[
+		{"role":"system","content":"P"},{"role":"user","content":"fix"},{"role":"assistant","content":"ls"},{"role":"user","content":"a.py"}]}`, []string{
+		"mini-swe-agent map[ended:Submitted task:t] prompt=P turns=1 usage=<nil> last=fix", "user: fix", "assistant: ls", "user: a.py", "hidden calls",
+	}},
 	"claude code": {claude(
 		`"type":"permission-mode"`, typed(`[{"type":"text","text":"<ide_selection>yes</ide_selection>"},{"type":"text","text":"go"}]`),
 		replied("1", use("a", "Bash"), 1), answered("a", "The user doesn't want to proceed", true), replied("1", use("b", "Task"), 7),
