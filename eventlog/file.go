@@ -27,7 +27,7 @@ type File struct {
 	place
 	db       *bolt.DB           // nil when read-only
 	snapshot *boltfile.Snapshot // set when read-only
-	torn     bool
+	opened   boltfile.Opened
 	cache    fileCache
 	watchers *Watchers
 	leases   leases
@@ -55,9 +55,12 @@ func Open(path string) (*File, error) {
 	if err := boltfile.Create(path, setUpStore); err != nil {
 		return nil, fileError(path, err)
 	}
-	at := locate(path)
+	return awaitWriter(locate(path), refuseDecisions)
+}
+
+func awaitWriter(at place, admit admission) (*File, error) {
 	for start := time.Now(); time.Since(start) < lockWait; time.Sleep(lockPoll) {
-		if f, err := openWriter(at, refuseDecisions); !errors.Is(err, ErrBusy) {
+		if f, err := openWriter(at, admit); !errors.Is(err, ErrBusy) {
 			return f, err
 		}
 	}
@@ -70,19 +73,21 @@ const SniffLen = boltfile.SniffLen
 // Sniff reports whether a file that starts with head may be a log, and is worth opening as one.
 func Sniff(head []byte) bool { return boltfile.Sniff(head) }
 
-// openWriter tries for the lock once. admit judges the appends that come through the socket.
+// openWriter tries for the lock once. admit judges the appends that come through the socket. With none, there is no socket.
 func openWriter(at place, admit admission) (*File, error) {
-	db, torn, err := boltfile.TryOpen(at.resolved)
+	db, opened, err := boltfile.TryOpen(at.resolved)
 	if err != nil {
 		return nil, fileError(at.path, err)
 	}
-	f := &File{place: at, db: db, torn: torn}
+	f := &File{place: at, db: db, opened: opened}
 	if err := f.start(); err != nil {
 		return nil, err
 	}
 	f.queue, f.committed = make(chan *appendRequest, maxBatch), make(chan struct{})
 	go f.commitLoop()
-	f.server, f.unserved = f.serve(admit)
+	if admit != nil {
+		f.server, f.unserved = f.serve(admit)
+	}
 	return f, nil
 }
 
@@ -92,7 +97,7 @@ func openSnapshot(at place) (*File, error) {
 	if err != nil {
 		return nil, fileError(at.path, err)
 	}
-	f := &File{place: at, snapshot: snapshot, torn: snapshot.Torn}
+	f := &File{place: at, snapshot: snapshot, opened: snapshot.Opened}
 	if err := f.start(); err != nil {
 		return nil, err
 	}
@@ -104,7 +109,11 @@ func (f *File) start() error {
 	f.life, f.end = context.WithCancel(context.Background())
 	f.watchers = NewWatchers(f.life)
 	f.closeOnce = sync.OnceValue(f.shutDown)
-	if err := f.transact(checkFormat); err != nil {
+	err := f.transact(f.checkFormat)
+	if err == nil {
+		err = f.transact(f.inStore((*store).checkCount))
+	}
+	if err != nil {
 		return errors.Join(fileError(f.path, err), f.Close())
 	}
 	return nil
@@ -145,7 +154,7 @@ func (f *File) Warning() error {
 // tornError tells of a bad meta page. A power cut during a commit leaves a file so, with nothing
 // acknowledged lost; damage to the same page looks no different.
 func (f *File) tornError() error {
-	if !f.torn {
+	if !f.opened.Torn {
 		return nil
 	}
 	return fileError(f.path, damaged("a meta page fails its checksum, so the last commit may be missing"))
@@ -156,7 +165,7 @@ func (f *File) view(ctx context.Context, read func(*store) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return fileError(f.path, f.transact(inStore(read)))
+	return fileError(f.path, f.transact(f.inStore(read)))
 }
 
 func (f *File) transact(read func(*bolt.Tx) error) error {

@@ -112,7 +112,7 @@ func (f *File) commit(batch []*appendRequest) {
 func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
 	var id int
 	err := boltfile.Guard(func() error {
-		return f.db.Update(inStore(func(s *store) error {
+		return f.db.Update(f.inStore(func(s *store) error {
 			id = s.tx.ID()
 			return s.write(batch, cached)
 		}))

@@ -36,7 +36,7 @@ func (f *File) readHead(ctx context.Context, session string) (Head, error) {
 		e, err = s.find(session)
 		return err
 	})
-	return e.Head, err
+	return e.Head, unlessPruned(err)
 }
 
 func (m *headMemo) forget(committed []*appendRequest) {

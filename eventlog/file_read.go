@@ -189,7 +189,7 @@ func (e entry) unreadable() error {
 func (s *store) entries(from uint64) (page []entry, next uint64, err error) {
 	count := s.heads.Sequence()
 	if count > s.tape.Len()/minRunSize {
-		return nil, 0, damaged("the count of sessions is unreadable")
+		return nil, 0, errCount
 	}
 	next, page = min(from, count), make([]entry, 0, min(from, count, pageSessions))
 	heads := s.heads.Cursor()

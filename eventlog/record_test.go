@@ -96,6 +96,7 @@ var vocabulary = []struct {
 	{&FactJudged{Fact: 1, Message: "m", Author: author}, `"fact_judged","body":{"fact":1,"holds":false,"message":"m","by":"b","why":"w"}`},
 	{&Remembered{Memo: Memo{ID: "i", Text: "t", Session: "s", Labels: map[string]string{"k": "v"}}}, `"remembered","body":{"id":"i","text":"t","session":"s","labels":{"k":"v"}}`},
 	{&Forgot{ID: "i"}, `"forgot","body":{"id":"i"}`},
+	{&Pruned{Session: "s", Seq: 3, Hash: "h"}, `"pruned","body":{"session":"s","seq":3,"hash":"h"}`},
 	{&Throttled{Control: "k", Call: "c", Message: "m", Until: 7, Refused: true}, `"throttled","body":{"control":"k","call":"c","message":"m","until":7,"refused":true}`},
 	{&Admitted{}, `"admitted","body":{}`},
 	{
@@ -140,7 +141,7 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 			t.Errorf("%s does not survive JSON", kind.body.Kind())
 		}
 	}
-	if want := "245f854e523394a8b3b2abef498c8981dd5d4daa6fd88a546f87fe0b423a514d"; head.Hash.String() != want {
+	if want := "5eb77c695617e090c1c3be5e9c23298592266082fea86079f12abdf41849674d"; head.Hash.String() != want {
 		t.Errorf("the chain ends at %s, want %s: the bytes or the hash have changed", head.Hash, want)
 	}
 }

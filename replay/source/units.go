@@ -80,10 +80,8 @@ func (s *Set) logFileUnits(ctx context.Context, f file, wanted choice, emit func
 		err = log.Check(ctx)
 		last = noted(f, nil, err)
 	}
-	if !errors.Is(err, eventlog.ErrBadPages) {
-		f.log = log
-		s.logUnits(ctx, f, wanted, emit)
-	}
+	f.log = log
+	s.logUnits(ctx, f, wanted, emit)
 	last.release = func() { _ = log.Close() } // it was only read
 	emit(last)
 }

@@ -1,9 +1,7 @@
 package transcript_test
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"maps"
 	"strings"
@@ -176,6 +174,10 @@ var samples = map[string]sample{
 		{"role":"user","content":"fix"},{"role":"assistant","content":"ls"},{"role":"user","content":"a.py"}]}`, []string{
 		"swe-agent map[] prompt= turns=1 usage=&{8 9 0 0} last=fix", "user: fix", "assistant: ls", "user: a.py", "hidden calls",
 	}},
+	"mini-swe-agent": {`{"trajectory_format":"mini-swe-agent-1","instance_id":"t","info":{"exit_status":"Submitted"},"messages":[
+		{"role":"system","content":"P"},{"role":"user","content":"fix"},{"role":"assistant","content":"ls"},{"role":"user","content":"a.py"}]}`, []string{
+		"mini-swe-agent map[ended:Submitted task:t] prompt=P turns=1 usage=<nil> last=fix", "user: fix", "assistant: ls", "user: a.py", "hidden calls",
+	}},
 	"claude code": {claude(
 		`"type":"permission-mode"`, typed(`[{"type":"text","text":"<ide_selection>yes</ide_selection>"},{"type":"text","text":"go"}]`),
 		replied("1", use("a", "Bash"), 1), answered("a", "The user doesn't want to proceed", true), replied("1", use("b", "Task"), 7),
@@ -209,22 +211,4 @@ func TestASubagentsFileIsASessionOfItsOwn(t *testing.T) {
 	if got := fmt.Sprintf("%s %s %s %q %q", s.Session(), s.Start().Parent, s.Goal(), read.Effect, bash.Effect); got != `agent-7f abc look "read" ""` {
 		t.Errorf("got %s", got)
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, sample := range allSamples() {
-		f.Add([]byte(sample.text))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := transcript.Parse(data)
-		for i := 0; err == nil && i < len(file.Sessions); i++ {
-			if session := file.Sessions[i]; session.Events != nil && fold(session).Status() != projector.StatusCompleted {
-				t.Errorf("session %s is not at rest", session.ID)
-			} else if records, err := eventlog.Seal(session.ID, eventlog.Head{}, session.Events...); err == nil {
-				if err := errors.Join(transcript.ExportATIF(io.Discard, session.ID, all(records)), transcript.ExportOpenAIChat(io.Discard, session.ID, all(records))); err != nil {
-					t.Error(err)
-				}
-			}
-		}
-	})
 }

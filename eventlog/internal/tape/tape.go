@@ -12,7 +12,7 @@ import (
 	"hash/crc32"
 	"math"
 
-	bolt "go.etcd.io/bbolt"
+	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 )
 
 const (
@@ -24,7 +24,8 @@ const (
 
 // Tape is valid for the life of its bucket's transaction.
 type Tape struct {
-	bucket *bolt.Bucket
+	bucket boltfile.Bucket
+	get    func(key []byte) []byte // the bucket's, unless this is [Patched]
 	length uint64
 	// recent is the chunk used last, which is usually the one needed next. It is Tape's own copy while dirty.
 	recent      []byte
@@ -33,8 +34,8 @@ type Tape struct {
 }
 
 // Open reads the length of the tape in a bucket.
-func Open(bucket *bolt.Bucket) (*Tape, error) {
-	t := &Tape{bucket: bucket}
+func Open(bucket boltfile.Bucket) (*Tape, error) {
+	t := &Tape{bucket: bucket, get: bucket.Get}
 	key, chunk := bucket.Cursor().Last()
 	if key == nil {
 		return t, nil
@@ -90,7 +91,7 @@ func (t *Tape) Flush() error {
 
 func (t *Tape) chunk(index uint64) []byte {
 	if index != t.recentIndex {
-		t.recent, t.recentIndex = t.bucket.Get(chunkKey(index)), index
+		t.recent, t.recentIndex = t.get(chunkKey(index)), index
 	}
 	return t.recent
 }
