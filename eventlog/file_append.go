@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -73,12 +74,18 @@ func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
 // waits for nothing, and under load the queue fills while the disk syncs.
 func (f *File) commitLoop() {
 	defer close(f.committed)
+	crowded := false
 	for first := range f.queue {
+		if crowded { // the others of the last commit are ready to run, and about to append again
+			runtime.Gosched()
+		}
 		batch := []*appendRequest{first}
 		for range len(f.queue) {
 			batch = append(batch, <-f.queue)
 		}
-		f.commit(batch)
+		if crowded = len(batch) > 1; f.commit(batch) {
+			f.opened.Runway.Extend(f.db)
+		}
 	}
 	f.commit(nil)
 }
@@ -88,7 +95,7 @@ var (
 	errCache          = errors.New("the cache cannot be written")
 )
 
-func (f *File) commit(batch []*appendRequest) {
+func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 	cached, err := f.cache.unwritten(), f.failure
 	if err == nil {
 		err = f.update(batch, cached)
@@ -106,6 +113,7 @@ func (f *File) commit(batch []*appendRequest) {
 		}
 		close(req.done)
 	}
+	return err == nil
 }
 
 // update sets f.failure if its own failure leaves the file in a state that is not known.

@@ -118,7 +118,8 @@ func TestAFileThatCannotBeOpened(t *testing.T) {
 	defer nothingOutlives(t)()
 	path := closedLog(t, "a")
 	whole := must(os.ReadFile(path))
-	for name, content := range map[string][]byte{"text": []byte("no log"), "two pages": whole[:8192]} {
+	blank := append(whole[:8192:8192], make([]byte, len(whole)-8192)...)
+	for name, content := range map[string][]byte{"text": []byte("no log"), "two pages": whole[:8192], "blank pages": blank} {
 		check(os.WriteFile(path, content, 0o600))
 		_, err := eventlog.Open(path)
 		expectError(t, "opening "+name, err)

@@ -17,6 +17,8 @@ import (
 
 const (
 	pageSize = 4096
+	// firstGrowth spares a young file five doublings, each with a sync and a new memory map.
+	firstGrowth = 1 << 20
 	// noWait makes bbolt try for its lock once. Zero would make it wait for ever.
 	noWait = time.Nanosecond
 )
@@ -49,8 +51,9 @@ func Guard(use func() error) (err error) {
 // Opened is what is learnt of a file while its lock is held.
 type Opened struct {
 	// Torn reports that one of the two meta pages is bad, so that the last commit may be missing.
-	Torn  bool
-	Pages *Pages
+	Torn   bool
+	Pages  *Pages
+	Runway Runway
 
 	commit int
 }
@@ -90,7 +93,7 @@ func inspect(file *os.File) (Opened, error) {
 		return Opened{}, err
 	}
 	pages, err := newPages(file, m)
-	return Opened{torn, pages, int(m.txid)}, err
+	return Opened{torn, pages, Runway{file: file}, int(m.txid)}, err
 }
 
 // open returns a DB that holds its lock, and the file that it owns.
@@ -104,8 +107,9 @@ func open(path string, flag int) (db *bolt.DB, file *os.File, err error) {
 	}
 	err = Guard(func() (err error) {
 		db, err = bolt.Open(path, 0, &bolt.Options{
-			ReadOnly: flag == os.O_RDONLY, Timeout: noWait, FreelistType: bolt.FreelistMapType, NoStatistics: true,
-			OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+			ReadOnly: flag == os.O_RDONLY, Timeout: noWait, NoStatistics: true, InitialMmapSize: firstGrowth,
+			FreelistType: bolt.FreelistArrayType, // it gives out pages in order, so a commit's are more often adjacent
+			OpenFile:     func(string, int, os.FileMode) (*os.File, error) { return file, nil },
 		})
 		return err
 	})
