@@ -2,7 +2,9 @@ package eventlog
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -106,7 +108,7 @@ func (c ToolCall) Digest() string {
 // CallID mints the id of the nth call of a turn, both counted from 1. Every provider accepts its form.
 func CallID(session string, turn, n int) string {
 	sum := sha256.Sum256([]byte(session))
-	return fmt.Sprintf("call_%x_%d_%d", sum[:3], turn, n)
+	return "call_" + hex.EncodeToString(sum[:3]) + "_" + strconv.Itoa(turn) + "_" + strconv.Itoa(n)
 }
 
 // Outcome is how a tool call ended. Every call gets exactly one.

@@ -70,7 +70,8 @@ type runReader struct {
 	offsets []uint64 // of the runs still to read
 	at      Head     // before the first of them
 	page    []Record
-	from    Head // before the page
+	from    Head   // before the page
+	frame   []byte // used again for each
 }
 
 // step does one transaction's share of the work, which for a short session is all of it.
@@ -120,11 +121,11 @@ func (r *runReader) stepBack(s *store, offset, after uint64) (previous uint64, f
 
 func (r *runReader) readPage(s *store) error {
 	for size := 0; size < pageBytes && len(r.offsets) > 0; r.offsets = r.offsets[1:] {
-		frame, _, err := s.tape.Frame(r.offsets[0])
-		if err != nil {
+		var err error
+		if r.frame, _, err = s.tape.FrameIn(r.frame, r.offsets[0]); err != nil {
 			return r.damage(err)
 		}
-		records, err := readRun(frame, r.Session, r.at, s.loadBlob)
+		records, err := readRun(r.frame, r.Session, r.at, s.loadBlob)
 		if err != nil {
 			return r.damage(err)
 		}

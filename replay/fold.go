@@ -10,8 +10,8 @@ import (
 
 // Events change hands in batches, few enough to keep their memory small and enough to be worth waking a goroutine for.
 const (
-	batchEvents  = 64
-	batchesAhead = 4
+	batchEvents  = 32
+	batchesAhead = 32
 )
 
 // fold shows each event to before, and then applies it. Reading and decoding cost about as much as that,

@@ -50,7 +50,7 @@ func (d *Decoder) expect(want class) token {
 
 // Text reads a string, and returns a part of the data.
 func (d *Decoder) Text() []byte {
-	text := d.expect(classString).payload
+	text := d.payload(d.expect(classString))
 	if !utf8.Valid(text) {
 		d.fail(errBadText)
 		return nil
@@ -79,14 +79,15 @@ func (d *Decoder) Skip() {
 
 // Map calls read with each key of a map, and read must take its value.
 func (d *Decoder) Map(read func(key []byte)) {
-	for left := d.enter(d.expect(classMap)); left > 0 && d.err == nil; left-- {
+	for left := d.enter(classMap); left > 0 && d.err == nil; left-- {
 		read(d.Text())
 	}
 	d.depth--
 }
 
 // enter returns how many elements or entries a container has. Whoever has read them lowers the depth again.
-func (d *Decoder) enter(t token) int {
+func (d *Decoder) enter(container class) int {
+	t := d.expect(container)
 	if err := d.open(t); err != nil {
 		d.fail(err)
 		return 0
@@ -120,7 +121,7 @@ func (d *Decoder) value(s *shape, v reflect.Value) {
 	case kind == reflect.Map:
 		d.entries(s, v)
 	case isBinary(v.Type()):
-		v.SetBytes(bytes.Clone(d.expect(classBinary).payload))
+		v.SetBytes(bytes.Clone(d.payload(d.expect(classBinary))))
 	default:
 		d.elements(s, v)
 	}
@@ -160,7 +161,7 @@ func (d *Decoder) entries(s *shape, v reflect.Value) {
 }
 
 func (d *Decoder) elements(s *shape, v reflect.Value) {
-	n := d.enter(d.expect(classArray))
+	n := d.enter(classArray)
 	v.SetZero()
 	v.Grow(max(n, 1)) // an empty list is not nil
 	v.SetLen(n)

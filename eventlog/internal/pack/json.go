@@ -59,9 +59,9 @@ func (w *walker) appendJSON(out []byte, depth int) ([]byte, error) {
 	case classInt:
 		return strconv.AppendInt(out, int64(t.n), 10), nil
 	case classString:
-		return appendQuoted(out, t.payload), nil
+		return appendQuoted(out, w.payload(t)), nil
 	case classBinary:
-		out = base64.StdEncoding.AppendEncode(append(out, `{"`+binaryKey+`":"`...), t.payload)
+		out = base64.StdEncoding.AppendEncode(append(out, `{"`+binaryKey+`":"`...), w.payload(t))
 		return append(out, `"}`...), nil
 	default:
 		return w.appendMembers(out, t, depth)
@@ -83,10 +83,11 @@ func (w *walker) appendMembers(out []byte, t token, depth int) (_ []byte, err er
 			if err != nil || key.class != classString {
 				return nil, errors.New("msgpack map key is not a string")
 			}
-			if bytes.HasPrefix(key.payload, []byte("$")) {
-				key.payload = append([]byte("$"), key.payload...)
+			name := w.payload(key)
+			if bytes.HasPrefix(name, []byte("$")) {
+				name = append([]byte("$"), name...)
 			}
-			out = append(appendQuoted(out, key.payload), ':')
+			out = append(appendQuoted(out, name), ':')
 		}
 		if out, err = w.appendJSON(out, depth+1); err != nil {
 			return nil, err

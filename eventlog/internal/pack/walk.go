@@ -44,9 +44,8 @@ const (
 
 // token is the head of one value. n is a number, a length or a count, as the class has it.
 type token struct {
-	class   class
-	n       uint64
-	payload []byte // of a string or binary
+	class class
+	n     uint64
 }
 
 // values is how many follow the head of a container.
@@ -103,8 +102,8 @@ func (w *walker) next() (token, error) {
 	w.pos++
 	if msgpcode.IsFixedString(code) { // most values are, since every key is
 		n := uint64(code & msgpcode.FixedStrMask)
-		text, err := w.take(n)
-		return token{classString, n, text}, err
+		_, err := w.take(n)
+		return token{classString, n}, err
 	}
 	t, width, err := classify(code)
 	if err != nil {
@@ -123,10 +122,13 @@ func (w *walker) next() (token, error) {
 		}
 	}
 	if t.class == classString || t.class == classBinary {
-		t.payload, err = w.take(t.n)
+		_, err = w.take(t.n)
 	}
 	return t, err
 }
+
+// payload is the bytes of the string or binary that was read last. A token with them in it would not fit in registers.
+func (w *walker) payload(t token) []byte { return w.data[w.pos-int(t.n) : w.pos] }
 
 // classify reads a value's first byte. width is how many more bytes hold the token's n.
 func classify(code byte) (t token, width uint64, err error) {
@@ -159,14 +161,14 @@ func classify(code byte) (t token, width uint64, err error) {
 	return token{}, 0, fmt.Errorf("msgpack type 0x%02x is not part of the format", code)
 }
 
-// skip passes over one value. If visit is set, it is shown each string and binary, and the offset of its end.
-func (w *walker) skip(visit func(t token, end int) error) error {
+// skip passes over one value. If visit is set, it is shown each string and binary just after that was read.
+func (w *walker) skip(visit func(*walker, token) error) error {
 	t, err := w.next()
 	switch {
 	case err != nil:
 		return err
-	case t.payload != nil && visit != nil:
-		return visit(t, w.pos)
+	case visit != nil && (t.class == classString || t.class == classBinary):
+		return visit(w, t)
 	case t.class != classMap && t.class != classArray:
 		return nil
 	}
@@ -185,8 +187,8 @@ func Check(data []byte) error {
 	return d.End()
 }
 
-func checkText(t token, _ int) error {
-	if t.class == classString && !utf8.Valid(t.payload) {
+func checkText(w *walker, t token) error {
+	if t.class == classString && !utf8.Valid(w.payload(t)) {
 		return errBadText
 	}
 	return nil
@@ -211,8 +213,10 @@ func Fields(data []byte, start int) iter.Seq2[[]byte, Span] {
 		}
 		for range head.n {
 			key, err := w.next()
-			from := w.pos
-			if err != nil || key.class != classString || w.skip(nil) != nil || !yield(key.payload, Span{from, w.pos}) {
+			if err != nil || key.class != classString {
+				return
+			}
+			if name, from := w.payload(key), w.pos; w.skip(nil) != nil || !yield(name, Span{from, w.pos}) {
 				return
 			}
 		}
@@ -233,9 +237,9 @@ func Field(data []byte, name string) (Span, bool) {
 func Binaries(data []byte, minLen int) []Span {
 	var spans []Span
 	w := walker{data: data}
-	_ = w.skip(func(t token, end int) error {
-		if t.class == classBinary && len(t.payload) >= minLen {
-			spans = append(spans, Span{end - len(t.payload), end})
+	_ = w.skip(func(w *walker, t token) error {
+		if t.class == classBinary && int(t.n) >= minLen {
+			spans = append(spans, Span{w.pos - int(t.n), w.pos})
 		}
 		return nil
 	})

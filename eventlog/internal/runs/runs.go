@@ -137,11 +137,11 @@ func Compress(plain []byte) []byte {
 	return slices.Concat([]byte{codecNone}, plain)
 }
 
-// Decompress undoes [Compress].
+// Decompress undoes [Compress]. Its result shares no memory with body.
 func Decompress(body []byte) ([]byte, error) {
 	switch {
 	case len(body) > 0 && body[0] == codecNone:
-		return body[1:], nil
+		return slices.Clone(body[1:]), nil
 	case len(body) > 0 && body[0] == codecS2:
 		// s2 allocates whatever length the bytes claim.
 		if n, err := s2.DecodedLen(body[1:]); err == nil && n <= maxSize {

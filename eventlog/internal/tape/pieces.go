@@ -65,7 +65,7 @@ func (t Patched) Seek(offset, maxSize, n uint64, passes func(start []byte) bool)
 		if !found {
 			at = t.indexes[i] * chunkSize
 		}
-		header, err := t.read(at, headerSize)
+		header, err := t.read(nil, at, headerSize)
 		if err != nil {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 )
@@ -98,12 +99,17 @@ func (t *Tape) chunk(index uint64) []byte {
 
 // Frame returns a checked copy of the payload at offset, and the offset of the frame after it.
 func (t *Tape) Frame(offset uint64) (payload []byte, next uint64, err error) {
-	header, err := t.read(offset, headerSize)
+	return t.FrameIn(nil, offset)
+}
+
+// FrameIn is [Tape.Frame], and puts the copy in buffer if that has room.
+func (t *Tape) FrameIn(buffer []byte, offset uint64) (payload []byte, next uint64, err error) {
+	header, err := t.read(make([]byte, 0, headerSize), offset, headerSize)
 	if err != nil {
 		return nil, 0, err
 	}
 	size := uint64(binary.BigEndian.Uint32(header))
-	if payload, err = t.read(offset+headerSize, size); err != nil {
+	if payload, err = t.read(buffer, offset+headerSize, size); err != nil {
 		return nil, 0, err
 	}
 	if binary.BigEndian.Uint32(header[4:]) != checksum(offset, payload) {
@@ -115,14 +121,14 @@ func (t *Tape) Frame(offset uint64) (payload []byte, next uint64, err error) {
 // Peek returns up to n bytes from the start of the payload at offset, unchecked.
 func (t *Tape) Peek(offset, n uint64) ([]byte, error) {
 	offset += headerSize
-	return t.read(offset, min(n, t.length-min(offset, t.length)))
+	return t.read(nil, offset, min(n, t.length-min(offset, t.length)))
 }
 
-func (t *Tape) read(offset, n uint64) ([]byte, error) {
+func (t *Tape) read(buffer []byte, offset, n uint64) ([]byte, error) {
 	if offset > t.length || n > t.length-offset {
 		return nil, fmt.Errorf("the frame at byte %d of the events runs past their end", offset)
 	}
-	out := make([]byte, 0, n)
+	out := slices.Grow(buffer[:0], int(n))
 	for end := offset + n; offset < end; {
 		chunk, from := t.chunk(offset/chunkSize), offset%chunkSize
 		to := min(chunkSize, from+end-offset)
