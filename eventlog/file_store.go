@@ -127,7 +127,7 @@ func (s *store) extend(e entry, made []run) (err error) {
 			return err
 		}
 	}
-	value := binary.AppendUvarint(runs.AppendSized(nil, []byte(e.Session)), e.Head.Seq)
+	value := binary.AppendUvarint(runs.AppendSized(make([]byte, 0, maxRunHeader+len(e.Session)), []byte(e.Session)), e.Head.Seq)
 	value = binary.AppendUvarint(append(value, e.Head.Hash[:]...), e.lastRun)
 	key := numberBytes(e.ordinal)
 	s.heads.FillPercent = 0.9

@@ -48,7 +48,7 @@ var vocabulary = []struct {
 	{&CallCleared{Call: "c", Like: "b"}, `"call_cleared","body":{"call":"c","like":"b"}`},
 	{&SentBack{Control: "k", Message: "m"}, `"sent_back","body":{"control":"k","message":"m"}`},
 	{&Paused{Control: "k", Message: "m"}, `"paused","body":{"control":"k","message":"m"}`},
-	{&Claimed{Rules: 1, WorkedUntil: 2}, `"claimed","body":{"rules":1,"worked_until":2}`},
+	{&Claimed{Rules: 1, WorkedUntil: 2, Clock: 3}, `"claimed","body":{"rules":1,"worked_until":2,"clock":3}`},
 	{&Released{}, `"released","body":{}`},
 	{&UserSpoke{Content: Content{{Text: "hi"}, {Media: &Media{Type: "image/png", Name: "n", URL: "u", Data: []byte{0, 255}}}}},
 		`"user_spoke","body":{"content":[{"text":"hi"},{"media":{"type":"image/png","name":"n","url":"u","data":{"$base64":"AP8="}}}]}`},
@@ -141,7 +141,7 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 			t.Errorf("%s does not survive JSON", kind.body.Kind())
 		}
 	}
-	if want := "5eb77c695617e090c1c3be5e9c23298592266082fea86079f12abdf41849674d"; head.Hash.String() != want {
+	if want := "637a6e151e55c8faecdeb917db68276b80ccd02d582d2133ce389e66f3ce4e9c"; head.Hash.String() != want {
 		t.Errorf("the chain ends at %s, want %s: the bytes or the hash have changed", head.Hash, want)
 	}
 }

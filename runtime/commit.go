@@ -34,7 +34,7 @@ func (d *driver) commit(input inputFunc) error {
 			return refusal{err}
 		}
 		after := d.state.Head()
-		draft := draft{driver: d, at: d.now(), claim: d.claim}
+		draft := newDraft(d)
 		if err := draft.write(events); err != nil || len(draft.records) == 0 {
 			return err
 		}
@@ -47,11 +47,11 @@ func (d *driver) commit(input inputFunc) error {
 		}
 		switch {
 		case err == nil:
-			d.stored(&draft)
-			return d.startEffects(&draft)
+			d.stored(draft)
+			return d.startEffects(draft)
 		case errors.Is(err, errStoredEarlier):
-			d.stored(&draft)
-			return d.startLate(&draft)
+			d.stored(draft)
+			return d.startLate(draft)
 		case !errors.Is(err, eventlog.ErrConflict):
 			return fmt.Errorf("session %s: %w", d.session, err)
 		}

@@ -18,6 +18,11 @@ type draft struct {
 	ended     bool
 }
 
+func newDraft(d *driver) *draft {
+	const usualEvents = 4
+	return &draft{driver: d, at: d.now(), claim: d.claim, records: make([]eventlog.Record, 0, usualEvents), decisions: make(decisions, 0, usualEvents)}
+}
+
 // write adds inputs, each with all that follows from it. A driver's first write begins with its claim.
 func (t *draft) write(inputs []eventlog.Event) error {
 	state := t.driver.state

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -13,7 +14,7 @@ import (
 // pickUpAll takes up the agent's unfinished sessions.
 func (rt *Runtime) pickUpAll(ctx context.Context) error {
 	for stream, err := range rt.log.Sessions(ctx) {
-		if err == nil {
+		if err == nil && !strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
 			err = rt.pickUp(ctx, stream, 0)
 		}
 		if errors.Is(err, eventlog.ErrDamaged) { // one bad session must not keep the service down

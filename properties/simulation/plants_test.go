@@ -24,7 +24,7 @@ type plant struct {
 var plants = []plant{{
 	name: "an effect starts before its commit", file: "runtime/commit.go",
 	was: `err = store(d.storage, d.rt.log, d.session, after, draft.records)`,
-	now: `_ = d.startEffects(&draft)
+	now: `_ = d.startEffects(draft)
 		draft.decisions = nil
 		err = store(d.storage, d.rt.log, d.session, after, draft.records)`,
 	caughtBy: []check{durableBeforeEffect},
@@ -50,8 +50,8 @@ var plants = []plant{{
 				kept = append(kept, e)
 			}
 			if _, err := eventlog.Append(d.storage, d.rt.log, d.session, d.state.Head(), kept...); err == nil && d.catchUp() == nil {
-				d.stored(&draft)
-				return d.startEffects(&draft)
+				d.stored(draft)
+				return d.startEffects(draft)
 			}
 			d.state = nil
 		}`,
