@@ -13,9 +13,10 @@ import (
 
 // One read transaction takes about this much, and ends before any of it is yielded.
 const (
-	pageBytes    = 256 << 10
-	pageLinks    = 4096
-	pageSessions = 512
+	pageBytes      = 256 << 10
+	firstPageBytes = 16 << 10 // many readers want only the first event, and the others can begin sooner
+	pageLinks      = 4096
+	pageSessions   = 512
 )
 
 // Read implements [Log].
@@ -64,14 +65,15 @@ func (f *File) readPages(ctx context.Context, session string, after uint64, each
 // runReader reads a session forwards, after following its links back to where to start.
 type runReader struct {
 	entry
-	after   uint64
-	link    uint64   // the next to follow back
-	found   bool     // where to start
-	offsets []uint64 // of the runs still to read
-	at      Head     // before the first of them
-	page    []Record
-	from    Head   // before the page
-	frame   []byte // used again for each
+	after    uint64
+	link     uint64   // the next to follow back
+	found    bool     // where to start
+	offsets  []uint64 // of the runs still to read
+	at       Head     // before the first of them
+	page     []Record
+	from     Head // before the page
+	pageSize int
+	frame    []byte // used again for each
 }
 
 // step does one transaction's share of the work, which for a short session is all of it.
@@ -120,7 +122,8 @@ func (r *runReader) stepBack(s *store, offset, after uint64) (previous uint64, f
 }
 
 func (r *runReader) readPage(s *store) error {
-	for size := 0; size < pageBytes && len(r.offsets) > 0; r.offsets = r.offsets[1:] {
+	r.pageSize = min(max(2*r.pageSize, firstPageBytes), pageBytes)
+	for size := 0; size < r.pageSize && len(r.offsets) > 0; r.offsets = r.offsets[1:] {
 		var err error
 		if r.frame, _, err = s.tape.FrameIn(r.frame, r.offsets[0]); err != nil {
 			return r.damage(err)
