@@ -13,10 +13,11 @@ import (
 
 // One read transaction takes about this much, and ends before any of it is yielded.
 const (
-	pageBytes      = 256 << 10
-	firstPageBytes = 16 << 10 // many readers want only the first event, and the others can begin sooner
-	pageLinks      = 4096
-	pageSessions   = 512
+	pageBytes         = 256 << 10
+	firstPageBytes    = 16 << 10 // many readers want only the first event, and the others can begin sooner
+	pageLinks         = 4096
+	pageSessions      = 4096
+	firstPageSessions = 512
 )
 
 // Read implements [Log].
@@ -195,9 +196,13 @@ func (s *store) entries(from uint64) (page []entry, next uint64, err error) {
 	if count > s.tape.Len()/minRunSize {
 		return nil, 0, errCount
 	}
-	next, page = min(from, count), make([]entry, 0, min(from, count, pageSessions))
+	size := uint64(pageSessions)
+	if from > count {
+		size = firstPageSessions
+	}
+	next, page = min(from, count), make([]entry, 0, min(from, count, size))
 	heads := s.heads.Cursor()
-	for key, stored := heads.Seek(numberBytes(next)); next > 0 && len(page) < pageSessions; key, stored = heads.Prev() {
+	for key, stored := heads.Seek(numberBytes(next)); next > 0 && len(page) < cap(page); key, stored = heads.Prev() {
 		e, ok := parseEntry(key, stored)
 		if !ok || e.ordinal != next { // damage may have put the cursor off its course
 			if e, ok = parseEntry(heads.Seek(numberBytes(next))); !ok || e.ordinal != next {

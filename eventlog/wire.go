@@ -85,7 +85,7 @@ func appendEntries(b []byte, page []entry, next uint64) []byte {
 }
 
 func (c *cursor) entries() (page []entry, next uint64) {
-	next = c.Uvarint()
+	next, page = c.Uvarint(), make([]entry, 0, len(c.Data)/len(Hash{}))
 	for len(c.Data) > 0 && c.Err == nil {
 		page = append(page, entry{Stream: c.stream(), ordinal: c.Uvarint()})
 	}
