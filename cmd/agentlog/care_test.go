@@ -124,7 +124,7 @@ func TestEveryCommandNamesTheDamage(t *testing.T) {
 		salvage         int
 	}{
 		"cycle": {string(cyclic), "has keys that do not belong there", 0},
-		"cut":   {whole[:len(whole)/4], "the file is cut short", 1},
+		"cut":   {whole[:len(strings.TrimRight(whole, "\x00"))/2], "the file is cut short", 1},
 		"empty": {"", "the file is empty", 2},
 	} {
 		t.Run(name, func(t *testing.T) {

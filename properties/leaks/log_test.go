@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -118,7 +119,7 @@ func TestAFileThatCannotBeOpened(t *testing.T) {
 	defer nothingOutlives(t)()
 	path := closedLog(t, "a")
 	whole := must(os.ReadFile(path))
-	blank := append(whole[:8192:8192], make([]byte, len(whole)-8192)...)
+	blank := slices.Concat(whole[:8192], make([]byte, len(whole)-8192))
 	for name, content := range map[string][]byte{"text": []byte("no log"), "two pages": whole[:8192], "blank pages": blank} {
 		check(os.WriteFile(path, content, 0o600))
 		_, err := eventlog.Open(path)
