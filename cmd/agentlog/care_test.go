@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -148,6 +149,17 @@ func TestEveryCommandNamesTheDamage(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADamagedSessionsIDMeansNoOther(t *testing.T) {
+	u := newUser(t)
+	u.run(0, "import", sessions)
+	const head = "\x08refund-1" // an id follows its length
+	u.write("agentlog.db", regexp.MustCompile(`(?s)`+head+`.`).ReplaceAllString(u.read("agentlog.db"), head+"\x7f"))
+	for _, args := range [][]string{{"label", "refund-1", "a=b"}, {"show", "refund-1"}, {"export", "--session", "refund-1"}} {
+		u.run(2, args...).complains("the head of session refund-1 is unreadable")
+	}
+	u.run(0, "show", "outage").says("outage-1")
 }
 
 func TestSalvageSaysWhatIsLost(t *testing.T) {

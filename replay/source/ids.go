@@ -83,7 +83,7 @@ func (s *Set) resolve(ctx context.Context) ([]kin, error) {
 	}
 	sessions := make([]kin, len(parts))
 	for i, found := range matches {
-		if parts[i] != "" && (len(found) == 0 || found[0] != parts[i]) { // a pruned session's id must not come to mean another
+		if parts[i] != "" && (len(found) == 0 || found[0] != parts[i]) { // a pruned or damaged session's id must not come to mean another
 			if err := s.pruned(ctx, parts[i], len(found) > 0); err != nil {
 				return nil, err
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 // pruned returns the [eventlog.Tombstone] of the session that a log of the set had by that id, or nil.
-// If the id is no part of any other, a part of the pruned session's will do.
+// If the id is no part of any other, a part of the pruned session's will do. If it is, damage that may hide its own session is returned too.
 func (s *Set) pruned(ctx context.Context, id string, inOthers bool) error {
 	for _, f := range s.files {
 		if err := f.pruned(ctx, id, inOthers); err != nil {
@@ -30,7 +30,12 @@ func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error
 			f.log = log
 		}
 	}
-	if f.log == nil || inOthers && !wasPruned(ctx, f.log, id) {
+	if f.log == nil {
+		return nil
+	}
+	if why := absence(ctx, f.log, id); inOthers && errors.Is(why, eventlog.ErrDamaged) {
+		return why
+	} else if inOthers && !errors.Is(why, eventlog.ErrPruned) {
 		return nil
 	}
 	for t, err := range eventlog.Tombstones(ctx, f.log, id) {
@@ -41,9 +46,10 @@ func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error
 	return found
 }
 
-func wasPruned(ctx context.Context, log eventlog.Log, id string) bool {
+// absence says why a log has no session with just that id.
+func absence(ctx context.Context, log eventlog.Log, id string) error {
 	for _, err := range log.Read(ctx, id, math.MaxUint64) {
-		return errors.Is(err, eventlog.ErrPruned)
+		return err
 	}
-	return false
+	return nil
 }
