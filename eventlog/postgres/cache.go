@@ -21,8 +21,9 @@ const (
 
 // cache writes its values in the background, and unsynced.
 type cache struct {
-	log *Log
-	put chan struct{}
+	log     *Log
+	put     chan struct{}
+	writing sync.Mutex // so that no earlier write lands after a later one, or after ClearCache
 
 	mu      sync.Mutex
 	pending map[cacheKey]*[]byte // compressed
@@ -75,6 +76,8 @@ func (c *cache) keep() {
 
 // write leaves the values pending meanwhile, so that Get still finds them.
 func (c *cache) write() {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	c.mu.Lock()
 	values := maps.Clone(c.pending)
 	c.size = 0
