@@ -110,7 +110,10 @@ func TestSubscribersEndWithTheLog(t *testing.T) {
 		for _, updates := range []iter.Seq2[runtime.Update, error]{rt.Subscribe(t.Context(), "s", 0), rt.SubscribeAll(t.Context())} {
 			hear := sync.OnceFunc(func() { heard <- struct{}{} })
 			go func() {
-				for range updates {
+				for _, err := range updates {
+					if err != nil {
+						return
+					}
 					hear()
 				}
 			}()
