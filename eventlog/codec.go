@@ -22,7 +22,7 @@ type envelope struct {
 // encode gives the same bytes for the same event. Invalid UTF-8 in its strings becomes U+FFFD.
 func encode(e Event) ([]byte, error) {
 	if e.Body == nil {
-		return nil, errors.New("an event needs a body")
+		return nil, Invalid(errors.New("an event needs a body"))
 	}
 	data, err := pack.Encode(&envelope{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body})
 	if err != nil {

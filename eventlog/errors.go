@@ -7,6 +7,9 @@ import (
 
 // Errors to test for with [errors.Is].
 var (
+	// ErrInvalid means that an argument is wrong in itself, as an empty message or a policy with an unknown key is.
+	// Nothing was done. Every package of this module uses it.
+	ErrInvalid = errors.New("invalid")
 	// ErrConflict means that the session's head is not the expected one. Nothing was written.
 	ErrConflict = errors.New("the session has moved on")
 	// ErrBusy means that another holds the session's lease, or the log's file.
@@ -32,3 +35,15 @@ var (
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrDamaged, fmt.Errorf(format, args...))
 }
+
+// Invalid makes an error an [ErrInvalid] too, and keeps its text. Nil stays nil.
+func Invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return invalidError{err}
+}
+
+type invalidError struct{ error }
+
+func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }

@@ -62,10 +62,8 @@ func (s *store) headBefore(e entry, end uint64) (Head, error) {
 		return e.Head, nil
 	}
 	for offset, count := e.lastRun, e.Head.Seq; count > 0; {
-		c := runs.Cursor{}
-		c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
-		switch h := readRunHeader(&c); {
-		case c.Err != nil || h.head.Seq != count || h.after >= count:
+		switch h, err := s.peekRun(offset); {
+		case err != nil || h.head.Seq != count || h.after >= count:
 			return Head{}, runs.ErrMalformed
 		case offset < end:
 			return h.head, nil

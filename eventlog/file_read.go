@@ -103,14 +103,20 @@ func (r *runReader) seek(s *store) (err error) {
 	return r.damage(err)
 }
 
+// peekRun reads the header of the run at offset, without its frame's checksum.
+func (s *store) peekRun(offset uint64) (runHeader, error) {
+	var c runs.Cursor
+	c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
+	h := readRunHeader(&c)
+	return h, c.Err
+}
+
 // stepBack takes in the run at offset, unless it ends by after. Headers are read unchecked:
 // a bad one cannot make the walk loop, and the forward pass finds it.
 func (r *runReader) stepBack(s *store, offset, after uint64) (previous uint64, found bool, err error) {
-	c := runs.Cursor{}
-	c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
-	switch h := readRunHeader(&c); {
-	case c.Err != nil:
-		return 0, false, c.Err
+	switch h, err := s.peekRun(offset); {
+	case err != nil:
+		return 0, false, err
 	case h.head.Seq <= after && len(r.offsets) > 0:
 		r.at = h.head
 		return 0, true, nil

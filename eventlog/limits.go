@@ -20,7 +20,7 @@ const maxSessionID = 200
 func CheckSessionID(id string) error {
 	unfit := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
 	if id == "" || len(id) > maxSessionID || !utf8.ValidString(id) || strings.ContainsFunc(id, unfit) {
-		return fmt.Errorf("session id %.80q: want 1 to %d bytes of printable text without spaces", id, maxSessionID)
+		return Invalid(fmt.Errorf("session id %.80q: want 1 to %d bytes of printable text without spaces", id, maxSessionID))
 	}
 	return nil
 }

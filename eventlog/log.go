@@ -6,7 +6,7 @@ import (
 )
 
 // Log stores sessions as streams of records. It is safe for concurrent use.
-// Package logtest holds the suite that every implementation must pass.
+// Package logtest holds the suite that every implementation must pass. No release will add a method.
 type Log interface {
 	// Append adds records to a session whose head is after, all or none, and returns once they are durable.
 	// It returns [ErrConflict] if the head is another. After any other error the records may or may not

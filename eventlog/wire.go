@@ -94,7 +94,7 @@ func (c *cursor) entries() (page []entry, next uint64) {
 
 // Each part of a reply starts with a status. Zero is success. Otherwise the lowest bit is set, each
 // higher one stands for one of wireErrors, and the error's text follows.
-var wireErrors = []error{ErrConflict, ErrBusy, ErrNotFound, ErrDamaged, ErrBadPages, ErrNotLog, ErrTooNew, ErrTooLarge, ErrClosed, ErrPruned}
+var wireErrors = []error{ErrConflict, ErrBusy, ErrNotFound, ErrDamaged, ErrBadPages, ErrNotLog, ErrTooNew, ErrTooLarge, ErrClosed, ErrPruned, ErrInvalid}
 
 func successReply() []byte { return []byte{0} }
 

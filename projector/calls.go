@@ -57,7 +57,8 @@ type Call struct {
 	// Cleared are the holds that have been lifted. If a person Approved this very call, nothing holds it again.
 	Cleared  []Hold
 	Approved bool
-	Checks   checks
+	// Checks are the questions about it that the agent's code has been asked.
+	Checks []Check
 	// Returned is set if the result is the tool's own.
 	Returned bool
 	// Outcome is set from StageAnswered on. Why is the reason that the person gave, or the cause of a doubt.

@@ -16,23 +16,21 @@ type Check struct {
 	Answer *eventlog.Checked // nil while it is awaited
 }
 
-type checks []Check
-
-func (cs checks) find(point eventlog.Point) *Check {
+func checkAt(cs []Check, point eventlog.Point) *Check {
 	if i := slices.IndexFunc(cs, func(c Check) bool { return c.Point == point }); i >= 0 {
 		return &cs[i]
 	}
 	return nil
 }
 
-func (cs checks) without(drop func(Check) bool) checks {
+func checksWithout(cs []Check, drop func(Check) bool) []Check {
 	if cs = slices.DeleteFunc(cs, drop); len(cs) > 0 {
 		return cs
 	}
 	return nil
 }
 
-func (s *State) checksOf(call string) *checks {
+func (s *State) checksOf(call string) *[]Check {
 	if call == "" {
 		return &s.f.Checks
 	}
@@ -45,14 +43,14 @@ func (s *State) checksOf(call string) *checks {
 // Check returns the question asked at a point, about a call or about none, or nil.
 func (s *State) Check(point eventlog.Point, call *Call) *Check {
 	if call == nil {
-		return s.f.Checks.find(point)
+		return checkAt(s.f.Checks, point)
 	}
-	return call.Checks.find(point)
+	return checkAt(call.Checks, point)
 }
 
 // Unanswered is the questions whose answers are awaited.
 func (s *State) Unanswered() (open []Check) {
-	add := func(cs checks) {
+	add := func(cs []Check) {
 		for _, c := range cs {
 			if c.Answer == nil {
 				open = append(open, c)
@@ -71,7 +69,7 @@ func (s *State) WorldUnchecked() bool { return s.f.Gap }
 
 func (s *State) checkAsked(b *eventlog.CheckAsked) error {
 	cs := s.checksOf(b.Call)
-	if cs == nil || cs.find(b.Point) != nil {
+	if cs == nil || checkAt(*cs, b.Point) != nil {
 		return fmt.Errorf("there is nothing to check at %s", b.Point)
 	}
 	*cs = append(*cs, Check{Point: b.Point, Call: b.Call, Limit: b.Limit, Asked: s.Latest()})
@@ -84,7 +82,7 @@ func (s *State) checkAsked(b *eventlog.CheckAsked) error {
 func (s *State) checked(b *eventlog.Checked) {
 	var check *Check
 	if cs := s.checksOf(b.Call); cs != nil {
-		check = cs.find(b.Point)
+		check = checkAt(*cs, b.Point)
 	}
 	if check == nil || check.Answer != nil {
 		return
@@ -95,7 +93,7 @@ func (s *State) checked(b *eventlog.Checked) {
 		c.Result, c.Source = b.Content, s.f.Head.Seq
 	}
 	if b.Point == eventlog.PointRecall {
-		s.f.Recalled, s.f.Checks = s.f.Message.Seq, s.f.Checks.without(func(c Check) bool { return c.Point == b.Point })
+		s.f.Recalled, s.f.Checks = s.f.Message.Seq, checksWithout(s.f.Checks, func(c Check) bool { return c.Point == b.Point })
 		s.mention(b.Content)
 	}
 	if b.Point == eventlog.PointResume && b.Verdict == eventlog.VerdictAllow {
@@ -108,7 +106,7 @@ func (s *State) forgetChecks() {
 	s.f.Checks = nil
 	for i := range s.f.Batch {
 		call := &s.f.Batch[i]
-		call.Checks = call.Checks.without(func(c Check) bool { return c.Point != eventlog.PointAfterTool || c.Answer == nil })
+		call.Checks = checksWithout(call.Checks, func(c Check) bool { return c.Point != eventlog.PointAfterTool || c.Answer == nil })
 	}
 }
 
@@ -117,8 +115,8 @@ func (s *State) forgetGoAheads() {
 	goAhead := func(c Check) bool {
 		return c.Point == eventlog.PointBeforeModel || c.Point == eventlog.PointValidate || c.Point == eventlog.PointBeforeTool
 	}
-	s.f.Checks = s.f.Checks.without(goAhead)
+	s.f.Checks = checksWithout(s.f.Checks, goAhead)
 	for i := range s.f.Batch {
-		s.f.Batch[i].Checks = s.f.Batch[i].Checks.without(goAhead)
+		s.f.Batch[i].Checks = checksWithout(s.f.Batch[i].Checks, goAhead)
 	}
 }

@@ -107,7 +107,7 @@ func (s *State) edit() ([]item, error) {
 		s.f.FollowUp = s.Due()
 		s.emptyInbox()
 	case PhaseBegun:
-		s.f.Checks = s.f.Checks.without(func(c Check) bool { return c.Point == eventlog.PointBeforeModel })
+		s.f.Checks = checksWithout(s.f.Checks, func(c Check) bool { return c.Point == eventlog.PointBeforeModel })
 	default:
 		return nil, fmt.Errorf("the turn is %s", s.f.Phase)
 	}

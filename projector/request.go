@@ -86,5 +86,5 @@ func RequestAt(session string, events iter.Seq2[eventlog.Event, error], turn int
 		s.f.Errand = nil
 		return s.Request(), s.Understood()
 	}
-	return Request{}, fmt.Errorf("session %s has no turn %d", session, turn)
+	return Request{}, eventlog.Invalid(fmt.Errorf("session %s has no turn %d", session, turn))
 }

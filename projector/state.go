@@ -1,8 +1,3 @@
-// Package projector folds a session's events into its state.
-//
-// The fold is deterministic and reads no policy. It takes recorded decisions as they are, so resuming
-// a session never decides anything twice. Snapshots and the session index are only shortcuts to its
-// result: delete them, fold again, and get the same.
 package projector
 
 import (
@@ -69,7 +64,7 @@ type fields struct {
 	Dropped   asked // the latest one whose reply was given up on
 	Attempts  Attempts
 	Revisions Revisions
-	Checks    checks
+	Checks    []Check
 	Batch     []Call
 	Ending    *eventlog.ToolCall // the call of this turn that ends the task
 	FollowUp  bool               // the model has more to answer than the user's messages

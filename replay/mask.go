@@ -43,6 +43,9 @@ func unmaskable(format string, args ...any) error {
 }
 
 func mask(session string, events iter.Seq2[eventlog.Event, error], texts []string) (Masked, error) {
+	if len(texts) == 0 {
+		return Masked{}, eventlog.Invalid(errors.New("there is no text to mask"))
+	}
 	original, err := sealAll(session, events)
 	if err != nil {
 		return Masked{}, err
@@ -119,9 +122,6 @@ func trouble(r Result) string {
 
 // hideAll keeps apart what was apart: no stand-in is another's, or is in the session already.
 func hideAll(session string, records []eventlog.Record, texts []string) (all []*hidden, err error) {
-	if len(texts) == 0 {
-		return nil, errors.New("there is no text to mask")
-	}
 	taken := []string{session}
 	free := func(standIn string) bool {
 		return !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(standIn, text) }) &&

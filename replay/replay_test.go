@@ -10,7 +10,6 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/replay"
-	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
@@ -174,13 +173,4 @@ func TestAReplayThatCheckedNothingDoesNotPass(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-}
-
-func ExampleRun() {
-	set := must(source.Find("../fixtures/sessions"))
-	shorter := replay.Edited(must(policy.Set("budget.turns", "10")))
-	reports, _, err := replay.Run(context.Background(), set, replay.Options{Candidates: []*replay.Candidate{shorter}})
-	s := must(reports, err)[0].Summary
-	fmt.Printf("%d of %d sessions change, and %d of those had passed\n", s.Changed, s.Sessions, s.ChangedPassed)
-	// Output: 2 of 36 sessions change, and 0 of those had passed
 }

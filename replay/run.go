@@ -95,7 +95,7 @@ func (r *Report) finish() {
 	}
 	r.together = nil
 	if s := &r.Summary; s.Evaluated == 0 && s.Unchanged > 0 {
-		s.Gaps = append(s.Gaps, GapSummary{nothingEvaluated, s.Unchanged})
+		s.Gaps = append(s.Gaps, Count{nothingEvaluated, s.Unchanged})
 		s.Inconclusive, s.Unchanged = s.Inconclusive+s.Unchanged, 0
 		for i := range r.Sessions {
 			r.Sessions[i] = r.Sessions[i].alone()

@@ -8,8 +8,8 @@ import (
 	"github.com/agentlog/agentlog/replay/internal/rows"
 )
 
-// Summary adds up the results of a replay.
-type Summary struct {
+// Totals counts the sessions of a replay by their verdicts and their outcomes.
+type Totals struct {
 	Sessions     int `json:"sessions"`
 	Unchanged    int `json:"unchanged"`
 	Changed      int `json:"changed"`
@@ -20,12 +20,36 @@ type Summary struct {
 	Failed        int `json:"failed"`
 	ChangedPassed int `json:"changed_passed"`
 	ChangedFailed int `json:"changed_failed"`
+}
+
+// Add counts a session, with the [Result.Damage] that it has, if any.
+func (t *Totals) Add(verdict Verdict, outcome projector.Outcome, damage string) {
+	t.Sessions++
+	countOutcome(outcome, &t.Passed, &t.Failed)
+	switch verdict {
+	case Changed:
+		t.Changed++
+		countOutcome(outcome, &t.ChangedPassed, &t.ChangedFailed)
+	case Inconclusive:
+		t.Inconclusive++
+	default:
+		t.Unchanged++
+	}
+	if damage != "" {
+		t.Damaged++
+	}
+}
+
+// Summary adds up the results of a replay.
+type Summary struct {
+	Totals
 	// Evaluated counts the gates that a backtest judged, or the decisions that an exact replay compared.
 	Evaluated int `json:"evaluated"`
 	// Controls has those that never fired too.
 	Controls []ControlSummary `json:"controls"`
 	Stops    []StopSummary    `json:"stops"`
-	Gaps     []GapSummary     `json:"gaps"`
+	// Gaps say why sessions could not be evaluated in full.
+	Gaps []Count `json:"gaps"`
 	// RefusedAllowed counts the calls that were refused in a transcript, and that the policy alone would let run.
 	RefusedAllowed int `json:"refused_allowed"`
 }
@@ -70,9 +94,9 @@ type StopSummary struct {
 	Rest
 }
 
-// GapSummary is one reason for which sessions could not be evaluated in full.
-type GapSummary struct {
-	Gap      string `json:"gap"`
+// Count is something that holds for some sessions.
+type Count struct {
+	What     string `json:"what"`
 	Sessions int    `json:"sessions"`
 }
 
@@ -86,24 +110,11 @@ func (s *Summary) Cut() Rest {
 }
 
 func (s *Summary) add(r *Result) {
-	s.Sessions++
+	s.Add(r.Verdict, r.Outcome, r.Damage)
 	s.Evaluated += r.evaluated
 	s.RefusedAllowed += r.refusedAllowed
-	countOutcome(r.Outcome, &s.Passed, &s.Failed)
-	switch r.Verdict {
-	case Changed:
-		s.Changed++
-		countOutcome(r.Outcome, &s.ChangedPassed, &s.ChangedFailed)
-	case Inconclusive:
-		s.Inconclusive++
-	default:
-		s.Unchanged++
-	}
-	if r.Damage != "" {
-		s.Damaged++
-	}
 	for _, gap := range r.Gaps {
-		rows.Find(&s.Gaps, GapSummary{Gap: gap}, func(g *GapSummary) string { return g.Gap }).Sessions++
+		rows.Find(&s.Gaps, Count{What: gap}, func(c *Count) string { return c.What }).Sessions++
 	}
 	for _, control := range r.controls {
 		c := s.control(control)
@@ -170,5 +181,5 @@ func (s *Summary) sort() {
 	}
 	order := []projector.Outcome{projector.Passed, projector.Failed, projector.Unknown}
 	slices.SortFunc(s.Stops, func(a, b StopSummary) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
-	slices.SortStableFunc(s.Gaps, func(a, b GapSummary) int { return b.Sessions - a.Sessions })
+	slices.SortStableFunc(s.Gaps, func(a, b Count) int { return b.Sessions - a.Sessions })
 }

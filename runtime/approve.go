@@ -28,7 +28,7 @@ func (o *Operator) Approve(ctx context.Context, session, call string, options ..
 		}
 		def, _ := s.Tool(c.Tool)
 		if err := schema.Check(def.Schema, r.args); err != nil {
-			return nil, invalid(fmt.Errorf("call %s cannot be edited so: %w", call, err))
+			return nil, eventlog.Invalid(fmt.Errorf("call %s cannot be edited so: %w", call, err))
 		}
 		given.Args, given.Message = r.args, "A person changed this call's arguments to: "+r.args
 		return given, nil
@@ -50,7 +50,7 @@ func (o *Operator) Deny(ctx context.Context, session, call string, options ...Re
 // if it did not, or [eventlog.OutcomeUnknown]. The call is never run again. It is otherwise as [Operator.Approve].
 func (o *Operator) Resolve(ctx context.Context, session, call string, as eventlog.Outcome, options ...RequestOption) error {
 	if as != eventlog.OutcomeOK && as != eventlog.OutcomeNotRun && as != eventlog.OutcomeUnknown {
-		return invalid(fmt.Errorf("a call in doubt is resolved as ok, not_run or unknown, not %q", as))
+		return eventlog.Invalid(fmt.Errorf("a call in doubt is resolved as ok, not_run or unknown, not %q", as))
 	}
 	author, err := authorOf(options)
 	if err != nil {

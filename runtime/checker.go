@@ -42,7 +42,7 @@ func (c *Checker) Child(name string) (*Checker, error) {
 			return newChecker(c.rt, r)
 		}
 	}
-	return nil, fmt.Errorf("agent %s has no child named %s", c.role.agent.Name, name)
+	return nil, eventlog.Invalid(fmt.Errorf("agent %s has no child named %s", c.role.agent.Name, name))
 }
 
 // Start is what a new session would record of the agent. Read it, and change nothing.

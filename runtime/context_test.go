@@ -216,7 +216,7 @@ func TestCallsAreForgottenUnlessARuleReadsThem(t *testing.T) {
 			equal(t, "payments, and a further rule's error", fmt.Sprint(r.count("pay"), err), "1 <nil>")
 			continue
 		}
-		expectError(t, err, runtime.ErrInvalid)
+		expectError(t, err, eventlog.ErrInvalid)
 		backtest := r.backtest(windowed("drop") + "\nrules: [" + strings.Replace(once, "{", "{name: once, ", 1) + "]")
 		equal(t, "a backtest still has them", described(backtest.Findings), []string{"30 rules.once allow>deny exact"})
 	}

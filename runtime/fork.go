@@ -69,7 +69,7 @@ func upToTurn(ctx context.Context, log eventlog.Log, session string, turn int) (
 		}
 	}
 	if !atEnd() {
-		return nil, nil, invalid(fmt.Errorf("session %s has no finished turn %d: a fork can start at 0 to %d", session, turn, s.Turn()-1))
+		return nil, nil, eventlog.Invalid(fmt.Errorf("session %s has no finished turn %d: a fork can start at 0 to %d", session, turn, s.Turn()-1))
 	}
 	return events, s, s.Understood()
 }

@@ -14,7 +14,7 @@ import (
 // Label sets labels on any session, whether it is running, at rest or imported, and returns
 // all that it then has. An empty value removes its key. If nothing changes, nothing is recorded.
 func (o *Operator) Label(ctx context.Context, session string, labels map[string]string) (all map[string]string, err error) {
-	if err := errors.Join(checkSessionID(session), invalid(checkLabels(labels))); err != nil {
+	if err := errors.Join(checkSessionID(session), eventlog.Invalid(checkLabels(labels))); err != nil {
 		return nil, err
 	}
 	var state *projector.State // appendInputs leaves it current

@@ -65,12 +65,12 @@ func messageOf(text string, options []SendOption) (*message, error) {
 		option(m)
 	}
 	if len(m.content) == 0 {
-		return nil, invalid(errors.New("the message is empty"))
+		return nil, eventlog.Invalid(errors.New("the message is empty"))
 	}
 	if err := checkContent(append(eventlog.Text(policy.Brief(m.goal, m.criteria, m.constraints)), m.content...)); err != nil {
-		return nil, invalid(fmt.Errorf("the message is %w", err))
+		return nil, eventlog.Invalid(fmt.Errorf("the message is %w", err))
 	}
-	return m, invalid(checkLabels(m.labels))
+	return m, eventlog.Invalid(checkLabels(m.labels))
 }
 
 // placeIn is the sequence number at or after which the message stands, or will.

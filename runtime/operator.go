@@ -51,9 +51,9 @@ func noInput(s *projector.State) ([]eventlog.Event, error) {
 
 func checkSessionID(session string) error {
 	if strings.HasPrefix(session, eventlog.SystemPrefix) {
-		return invalid(fmt.Errorf("session id %q: those that begin with %s are the log's own", session, eventlog.SystemPrefix))
+		return eventlog.Invalid(fmt.Errorf("session id %q: those that begin with %s are the log's own", session, eventlog.SystemPrefix))
 	}
-	return invalid(eventlog.CheckSessionID(session))
+	return eventlog.CheckSessionID(session)
 }
 
 // record appends what ask makes for a session that exists and can be driven.

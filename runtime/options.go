@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -55,7 +56,7 @@ func settingsOf(options []Option) (settings, error) {
 	}
 	s.secrets = slices.DeleteFunc(s.secrets, func(secret string) bool { return secret == "" })
 	if slices.ContainsFunc(s.secrets, func(secret string) bool { return len(secret) < minSecretSize }) {
-		return s, fmt.Errorf("a secret of fewer than %d bytes cannot be masked", minSecretSize)
+		return s, eventlog.Invalid(fmt.Errorf("a secret of fewer than %d bytes cannot be masked", minSecretSize))
 	}
 	return s, nil
 }

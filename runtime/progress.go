@@ -68,7 +68,7 @@ func (o *Operator) judgeFact(ctx context.Context, session string, id int, holds 
 		judged := &eventlog.FactJudged{Fact: id, Holds: holds, Author: author}
 		switch fact := s.Fact(id); {
 		case fact == nil:
-			return nil, invalid(fmt.Errorf("session %s has no fact %d", session, id))
+			return nil, eventlog.Invalid(fmt.Errorf("session %s has no fact %d", session, id))
 		case !holds:
 			judged.Message = strings.TrimSpace("A person found that this does not hold: " + fact.Text + "\n" + author.Why)
 		case fact.Proof != 0:

@@ -47,7 +47,7 @@ func TestWithoutACheckOnlyAPersonConfirms(t *testing.T) {
 		check(rt.Confirm(t.Context(), "s", fact, runtime.By("ana")))
 	}
 	check(rt.Refute(t.Context(), "s", 2, runtime.Because("It is flaky.")))
-	expectError(t, rt.Confirm(t.Context(), "s", 2), runtime.ErrInvalid)
+	expectError(t, rt.Confirm(t.Context(), "s", 2), eventlog.ErrInvalid)
 	c := r.state().Checkpoint()
 	equal(t, "confirmed, proposed, and by whom", fmt.Sprint(len(c.Facts), c.Facts[0].Text, c.Proposed[0].Text, r.eventAt(c.Facts[0].Proof).(*eventlog.FactJudged).By), "1One.Three.ana")
 	equal(t, "turns meanwhile", r.wait(rt).Turns, 2)

@@ -47,10 +47,10 @@ func remarksOf(options []RequestOption, takes extra) (r remarks, err error) {
 		option(&r)
 	}
 	if r.uses&^takes != 0 {
-		return r, invalid(errors.New("only an approval takes WithArgs or ForSession, and only an amendment Revoking"))
+		return r, eventlog.Invalid(errors.New("only an approval takes WithArgs or ForSession, and only an amendment Revoking"))
 	}
 	if err := checkContent(eventlog.Content{{Text: r.By}, {Text: r.Why}, {Text: r.args + r.args}}); err != nil { // the model is told of an edit
-		return r, invalid(fmt.Errorf("the request is %w", err))
+		return r, eventlog.Invalid(fmt.Errorf("the request is %w", err))
 	}
 	return r, nil
 }

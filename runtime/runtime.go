@@ -1,11 +1,3 @@
-// Package runtime runs an agent so that its every action is an event in a log.
-//
-// The model reasons, and the runtime keeps the boundaries. Its loop is
-//
-//	input -> Apply -> (Decide, Apply) until nothing is left -> append it all -> start effects -> next input
-//
-// so a model call or a tool starts only once the event that asks for it is durable.
-// [Decide] is pure, which is what lets package replay run the same loop on a recording.
 package runtime
 
 import (
@@ -104,7 +96,7 @@ func (rt *Runtime) prepare(r *role) error {
 	agent := &r.agent
 	agent.addBuiltins(rt.log)
 	if err := agent.check(); err != nil {
-		return err
+		return eventlog.Invalid(err)
 	}
 	_, recorded, err := rt.masker.Seal("", eventlog.Head{}, eventlog.Event{Body: &eventlog.AgentChanged{Setup: agent.setup()}})
 	if err != nil {
@@ -112,7 +104,7 @@ func (rt *Runtime) prepare(r *role) error {
 	}
 	r.setup = recorded.Body.(*eventlog.AgentChanged).Setup
 	if rt.masker.Text(agent.Name) != agent.Name || slices.ContainsFunc(r.setup.Tools, func(t eventlog.ToolDef) bool { return agent.tool(t.Name) == nil }) {
-		return errors.New("the name of the agent or of one of its tools holds a secret")
+		return eventlog.Invalid(errors.New("the name of the agent or of one of its tools holds a secret"))
 	}
 	return nil
 }

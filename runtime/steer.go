@@ -92,15 +92,15 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 		return err
 	}
 	return o.record(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
-		p, err := policy.Parse([]byte(s.Policy()))
+		p, err := policy.Recorded(s.Policy())
 		if err != nil {
 			return nil, fmt.Errorf("the policy of session %s: %w", session, err)
 		}
 		if p, err = p.With(edits...); err != nil || p.String() == s.Policy() && r.uses&revokes == 0 {
-			return nil, invalid(err)
+			return nil, err
 		}
 		if err := p.Fits(s); err != nil {
-			return nil, invalid(err)
+			return nil, eventlog.Invalid(err)
 		}
 		return []eventlog.Event{{Body: &eventlog.Amended{Policy: p.String(), Revokes: r.uses&revokes != 0, Author: r.Author}}}, nil
 	})
@@ -113,9 +113,9 @@ func (o *Operator) Strike(ctx context.Context, session string, event uint64, opt
 	return o.steer(ctx, session, options, func(s *projector.State, author eventlog.Author) (eventlog.Input, error) {
 		switch kind, holds := s.Holds(event); {
 		case !holds:
-			return nil, invalid(fmt.Errorf("the context of session %s has nothing from event %d", session, event))
+			return nil, eventlog.Invalid(fmt.Errorf("the context of session %s has nothing from event %d", session, event))
 		case kind == projector.KindGoal:
-			return nil, invalid(fmt.Errorf("event %d states the goal of session %s, which stays; start another session for another goal", event, session))
+			return nil, eventlog.Invalid(fmt.Errorf("event %d states the goal of session %s, which stays; start another session for another goal", event, session))
 		case slices.ContainsFunc(s.Strikes(), func(earlier eventlog.Struck) bool { return earlier.Event == event }):
 			return nil, nil
 		}

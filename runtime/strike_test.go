@@ -34,8 +34,8 @@ func TestAnOperatorStrikesAResultAReplyOrAMessage(t *testing.T) {
 	for _, event := range []uint64{r.eventOf(projector.KindResults, 1), r.eventOf(projector.KindReply, 2), r.eventOf(projector.KindUser, 5), r.eventOf(projector.KindUser, 5)} {
 		check(outsider.Strike(t.Context(), "s", event, runtime.By("ana")))
 	}
-	expectError(t, rt.Strike(t.Context(), "s", r.eventOf(projector.KindGoal, 1)), runtime.ErrInvalid)
-	expectError(t, rt.Strike(t.Context(), "s", 1), runtime.ErrInvalid)
+	expectError(t, rt.Strike(t.Context(), "s", r.eventOf(projector.KindGoal, 1)), eventlog.ErrInvalid)
+	expectError(t, rt.Strike(t.Context(), "s", 1), eventlog.ErrInvalid)
 	equal(t, "requests recorded, and the status", len(recorded[*eventlog.Struck](r)), 3)
 	equal(t, "status", r.wait(rt).Status, projector.StatusCompleted)
 	r.send(rt)

@@ -25,6 +25,7 @@ import (
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/transcript"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 func (a *app) replayModel(ctx context.Context, paths []string, f *replayFlags) error {
@@ -124,7 +125,7 @@ func withRemedy(err error) error {
 	switch {
 	case errors.Is(err, drift.ErrNoSchemas):
 		return fmt.Errorf("%w; no model was called: give them with --tools FILE or --agent FILE", err)
-	case errors.Is(err, drift.ErrNoPrices):
+	case errors.Is(err, policy.ErrNoPrice):
 		return fmt.Errorf("%w; no model was called: give them with --set 'prices.NAME={input: 3, output: 15}' or --policy FILE", err)
 	}
 	return err

@@ -54,7 +54,7 @@ type Exporter struct {
 // New returns an exporter, which starts nothing and needs no closing.
 func New(config Config) (*Exporter, error) {
 	if config.Spans == nil && config.Meters == nil {
-		return nil, errors.New("telemetry needs somewhere to go: set Spans, Meters or both")
+		return nil, eventlog.Invalid(errors.New("telemetry needs somewhere to go: set Spans, Meters or both"))
 	}
 	if config.Meters == nil {
 		config.Meters = noop.NewMeterProvider()

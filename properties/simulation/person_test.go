@@ -255,7 +255,7 @@ func (s *sim) strike(d dice) {
 		if _, entries := b.state.Context(); len(entries) > 0 {
 			event = pick(d, entries...).Seq
 		}
-		return request{refusals: []error{runtime.ErrInvalid}, make: func(ctx context.Context, p *process) error { return p.operator.Strike(ctx, b.id, event) }}
+		return request{refusals: []error{eventlog.ErrInvalid}, make: func(ctx context.Context, p *process) error { return p.operator.Strike(ctx, b.id, event) }}
 	})
 }
 

@@ -48,10 +48,10 @@ type DiffOptions struct {
 // Validate returns the error that [Diff] would.
 func (o DiffOptions) Validate() error {
 	if !slices.Contains([]Match{"", Strict, InOrder, AnyOrder}, o.Match) {
-		return fmt.Errorf("the match is %s, %s or %s, not %.80q", Strict, InOrder, AnyOrder, o.Match)
+		return eventlog.Invalid(fmt.Errorf("the match is %s, %s or %s, not %.80q", Strict, InOrder, AnyOrder, o.Match))
 	}
 	_, err := args.Ignoring(o.Ignore...)
-	return err
+	return eventlog.Invalid(err)
 }
 
 // Line is a step of one session, or of both.

@@ -33,11 +33,11 @@ type Options struct {
 func (o Options) Validate() error {
 	switch {
 	case o.PairBy == projector.LabelOutcome:
-		return errors.New("sessions cannot be paired by their outcome, which is what is compared")
+		return eventlog.Invalid(errors.New("sessions cannot be paired by their outcome, which is what is compared"))
 	case o.Alpha < 0 || o.Alpha >= 1 || math.IsNaN(o.Alpha):
-		return fmt.Errorf("alpha must be between 0 and 1, not %v", o.Alpha)
+		return eventlog.Invalid(fmt.Errorf("alpha must be between 0 and 1, not %v", o.Alpha))
 	case o.MaxBroken != nil && *o.MaxBroken < 0:
-		return fmt.Errorf("the limit on broken pairs must be 0 or more, not %d", *o.MaxBroken)
+		return eventlog.Invalid(fmt.Errorf("the limit on broken pairs must be 0 or more, not %d", *o.MaxBroken))
 	}
 	return nil
 }

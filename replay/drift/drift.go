@@ -43,7 +43,7 @@ type Options struct {
 
 	// Concurrency bounds the calls in flight. Zero means 4.
 	Concurrency int
-	// MaxCalls, retries included, and MaxCost cap what is spent. Zero is no cap.
+	// MaxCalls, retries included, and MaxCost cap what is spent. Zero is no cap. A cap on the cost of a model with no prices is a [policy.ErrNoPrice].
 	MaxCalls int
 	MaxCost  eventlog.Money
 	// Answers, if set, keeps each answer as it comes, and gives those that it has instead of asking again.
@@ -58,13 +58,8 @@ const (
 	maxSamples       = 100
 )
 
-// Errors by which a replay is refused before any model is called.
-var (
-	// ErrNoSchemas means that a session called tools whose definitions neither it nor the options have.
-	ErrNoSchemas = errors.New("tool schemas are missing")
-	// ErrNoPrices means that a cost is capped, and a session's policy cannot price a model.
-	ErrNoPrices = errors.New("prices are missing")
-)
+// ErrNoSchemas means that a session called tools whose definitions neither it nor the options have. No model was called.
+var ErrNoSchemas = errors.New("tool schemas are missing")
 
 // role is which of the two models is asked.
 type role int
@@ -87,18 +82,18 @@ func newTrial(o Options) (t *trial, err error) {
 	o.Policy, o.Before = cmp.Or(o.Policy, replay.Edited()), cmp.Or(o.Before, replay.Edited())
 	switch {
 	case o.Model == nil:
-		return nil, errors.New("a model replay needs a model")
+		return nil, eventlog.Invalid(errors.New("a model replay needs a model"))
 	case o.Samples < 1 || o.Samples > maxSamples:
-		return nil, fmt.Errorf("the samples must be from 1 to %d", maxSamples)
+		return nil, eventlog.Invalid(fmt.Errorf("the samples must be from 1 to %d", maxSamples))
 	case o.Concurrency < 1 || o.Concurrency > maxConcurrency:
-		return nil, fmt.Errorf("the concurrency must be from 1 to %d", maxConcurrency)
+		return nil, eventlog.Invalid(fmt.Errorf("the concurrency must be from 1 to %d", maxConcurrency))
 	case o.MaxCalls < 0 || o.MaxCost < 0:
-		return nil, errors.New("a cap cannot be negative")
+		return nil, eventlog.Invalid(errors.New("a cap cannot be negative"))
 	}
 	t = &trial{Options: o}
 	t.asker = &asker{Options: &t.Options}
 	t.filter, err = args.Ignoring(o.Ignore...)
-	return t, err
+	return t, eventlog.Invalid(err)
 }
 
 func (o *Options) models() []runtime.Model {

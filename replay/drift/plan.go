@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/internal/rows"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -26,23 +27,17 @@ type Plan struct {
 	// CostUSD takes nothing to be cached. It is nil if a price is missing.
 	CostUSD *float64 `json:"cost_usd"`
 	// Changes say how the prompt and the tools differ from the recorded ones.
-	Changes []Count `json:"changes"`
+	Changes []replay.Count `json:"changes"`
 	// Gaps say why sessions cannot be replayed.
-	Gaps []Count `json:"gaps"`
+	Gaps []replay.Count `json:"gaps"`
 
 	cost     eventlog.Money
 	unpriced error
 	missing  map[string]bool
 }
 
-// Count is something that holds for some sessions.
-type Count struct {
-	What     string `json:"what"`
-	Sessions int    `json:"sessions"`
-}
-
-func count(counts *[]Count, what string, sessions int) {
-	rows.Find(counts, Count{What: what}, func(c *Count) string { return c.What }).Sessions += sessions
+func count(counts *[]replay.Count, what string, sessions int) {
+	rows.Find(counts, replay.Count{What: what}, func(c *replay.Count) string { return c.What }).Sessions += sessions
 }
 
 // Estimate calls no model. It returns the errors that [Run] would before its first call.
@@ -74,7 +69,7 @@ func (t *trial) plan(ctx context.Context, set *source.Set) (*Plan, source.Notes,
 	case len(total.missing) > 0:
 		return nil, notes, fmt.Errorf("%w: the recordings call %s, and do not define them", ErrNoSchemas, listed(slices.Sorted(maps.Keys(total.missing))))
 	case total.unpriced != nil && t.MaxCost > 0:
-		return nil, notes, fmt.Errorf("%w, so the cost cannot be capped: %w", ErrNoPrices, total.unpriced)
+		return nil, notes, fmt.Errorf("prices are missing, so the cost cannot be capped: %w", total.unpriced)
 	case total.unpriced == nil:
 		total.CostUSD = new(total.cost.USD())
 	}

@@ -31,19 +31,11 @@ type Summary struct {
 	Baseline string `json:"baseline,omitzero"`
 	Samples  int    `json:"samples"`
 	// Recorded is the models that made the recordings.
-	Recorded []Count `json:"recorded_models"`
+	Recorded []replay.Count `json:"recorded_models"`
 
-	// Sessions leaves out the Empty ones, which have no step.
-	Sessions      int `json:"sessions"`
-	Empty         int `json:"empty"`
-	Unchanged     int `json:"unchanged"`
-	Changed       int `json:"changed"`
-	Inconclusive  int `json:"inconclusive"`
-	Damaged       int `json:"damaged"`
-	Passed        int `json:"passed"`
-	Failed        int `json:"failed"`
-	ChangedPassed int `json:"changed_passed"`
-	ChangedFailed int `json:"changed_failed"`
+	// Totals leaves out the Empty sessions, which have no step.
+	replay.Totals
+	Empty int `json:"empty"`
 
 	// A step differs if at least half of the candidate's samples do, and is inconclusive if it has none.
 	Steps             int `json:"steps"`
@@ -57,8 +49,8 @@ type Summary struct {
 	Tools []ToolSummary `json:"tools"`
 	// Controls are those that a free replay went without.
 	Controls []ControlSummary `json:"controls"`
-	Changes  []Count          `json:"changes"`
-	Gaps     []Count          `json:"gaps"`
+	Changes  []replay.Count   `json:"changes"`
+	Gaps     []replay.Count   `json:"gaps"`
 	Spent    Spent            `json:"spent"`
 }
 

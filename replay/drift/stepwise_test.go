@@ -91,7 +91,7 @@ func TestCapsHoldAndKeptAnswersAreNotPaidForTwice(t *testing.T) {
 	equal(t, "another server", run("elsewhere", drift.Options{}), "planned 10 $10, made 30 $10, 0 open, unchanged")
 
 	_, _, err := drift.Run(t.Context(), s.set(), drift.Options{Model: model, MaxCost: 1, Policy: replay.Under(policy.MustParse(allowAll))})
-	equal(t, "a cap without prices is refused", errors.Is(err, drift.ErrNoPrices), true)
+	equal(t, "a cap without prices is refused", errors.Is(err, policy.ErrNoPrice), true)
 	must(0, os.WriteFile(file, []byte("my notes"), 0o600))
 	_, err = drift.OpenAnswers(file, "")
 	equal(t, "another kind of file is refused, and left alone", fmt.Sprint(err != nil, string(must(os.ReadFile(file)))), "truemy notes")

@@ -29,7 +29,7 @@ func (t *trial) report(plan *Plan, sessions []*session) *Report {
 	slices.SortFunc(s.Tools, func(a, b ToolSummary) int {
 		return cmp.Or(b.Writes-a.Writes, b.Differing-a.Differing, cmp.Compare(a.Tool, b.Tool))
 	})
-	slices.SortStableFunc(s.Gaps, func(a, b Count) int { return b.Sessions - a.Sessions })
+	slices.SortStableFunc(s.Gaps, func(a, b replay.Count) int { return b.Sessions - a.Sessions })
 	return r
 }
 
@@ -39,7 +39,7 @@ func (s *Summary) add(one *session) Result {
 		r.gap(gapOf(one.gap))
 	}
 	if errors.Is(one.gap, eventlog.ErrDamaged) {
-		r.Damage, s.Damaged = one.gap.Error(), s.Damaged+1
+		r.Damage = one.gap.Error()
 	}
 	for _, p := range one.probes {
 		s.addProbe(p, &r)
@@ -69,23 +69,10 @@ func (s *Summary) addVerdict(r *Result) {
 			r.Verdict = replay.Changed
 		}
 	}
-	passed, failed := 0, 0
-	switch r.Outcome {
-	case projector.Passed:
-		passed = 1
-	case projector.Failed:
-		failed = 1
-	default:
+	if r.Verdict == replay.Unchanged && len(r.Gaps) > 0 {
+		r.Verdict = replay.Inconclusive
 	}
-	s.Sessions, s.Passed, s.Failed = s.Sessions+1, s.Passed+passed, s.Failed+failed
-	switch {
-	case r.Verdict == replay.Changed:
-		s.Changed, s.ChangedPassed, s.ChangedFailed = s.Changed+1, s.ChangedPassed+passed, s.ChangedFailed+failed
-	case len(r.Gaps) > 0:
-		r.Verdict, s.Inconclusive = replay.Inconclusive, s.Inconclusive+1
-	default:
-		s.Unchanged++
-	}
+	s.Add(r.Verdict, r.Outcome, r.Damage)
 	for _, gap := range r.Gaps {
 		count(&s.Gaps, gap, 1)
 	}

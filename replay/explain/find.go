@@ -15,7 +15,7 @@ import (
 // It matches by case, as the text stands or as JSON would escape it.
 func Find(session string, events iter.Seq2[eventlog.Event, error], text string, turn int) (*Trace, error) {
 	if text == "" {
-		return nil, errors.New("the text to find is empty")
+		return nil, eventlog.Invalid(errors.New("the text to find is empty"))
 	}
 	f := finder{s: projector.New(session), needle: needleOf(text), places: map[slot]*Place{}, live: map[slot]*Place{}}
 	f.trace = Trace{Session: session, Text: text, Turn: turn}
@@ -32,7 +32,7 @@ func Find(session string, events iter.Seq2[eventlog.Event, error], text string, 
 		}
 	}
 	if turn < 0 || turn > f.s.Turn() || turn == f.s.Turn() && turn > f.lastAsked && !f.aside {
-		return nil, fmt.Errorf("session %s has no turn %d: it has %d", session, turn, f.s.Counts().Turns)
+		return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, f.s.Counts().Turns))
 	}
 	return f.finish(), nil
 }

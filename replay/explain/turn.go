@@ -57,7 +57,7 @@ func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (
 	if len(t.Attempts) == 0 {
 		t.Decisions = slices.DeleteFunc(t.Decisions, func(d Decision) bool { return d.Turn < t.Turn })
 		if turn != 0 && len(t.Decisions) == 0 {
-			return nil, fmt.Errorf("session %s has no turn %d: it has %d", session, turn, r.s.Counts().Turns)
+			return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, r.s.Counts().Turns))
 		}
 	}
 	quote(t.Decisions)

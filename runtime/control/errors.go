@@ -48,7 +48,7 @@ var codeOf = []struct {
 	{eventlog.ErrNotFound, codeNotFound},
 	{eventlog.ErrPruned, codeNotFound},
 	{runtime.ErrExists, code{"exists", http.StatusConflict}},
-	{runtime.ErrInvalid, codeInvalid},
+	{eventlog.ErrInvalid, codeInvalid},
 	{runtime.ErrNotPending, code{"not_pending", http.StatusConflict}},
 	{runtime.ErrEnded, code{"ended", http.StatusConflict}},
 	{runtime.ErrNotOurs, code{"not_ours", http.StatusConflict}},

@@ -60,7 +60,7 @@ func InLog(log eventlog.Log, name string, options ...Option) *Store {
 // Remember implements [runtime.Memory]. A text that is there already is not stored again.
 func (s *Store) Remember(ctx context.Context, memo eventlog.Memo) error {
 	if memo.ID == "" || memo.Text == "" {
-		return errors.New("a memo needs an id and a text")
+		return eventlog.Invalid(errors.New("a memo needs an id and a text"))
 	}
 	if err := s.checkLabels(memo.Labels); err != nil {
 		return err
@@ -124,7 +124,7 @@ func (s *Store) All(ctx context.Context) (all []eventlog.Memo, err error) {
 
 func (s *Store) checkLabels(labels map[string]string) error {
 	if s.label != "" && labels[s.label] == "" {
-		return fmt.Errorf("the memory is kept by the label %q, which the session lacks", s.label)
+		return eventlog.Invalid(fmt.Errorf("the memory is kept by the label %q, which the session lacks", s.label))
 	}
 	return nil
 }

@@ -18,12 +18,13 @@ const maxCompiled = 64
 
 var compiled, _ = lru.New[string, *Policy](maxCompiled) // it fails only for a size below 1
 
-// Recorded is [Parse] for the text that a session has stored. It remembers the latest few.
+// Recorded is [Parse] for the text that a session has stored. It remembers the latest few. An error is the recording's fault,
+// and so no [eventlog.ErrInvalid].
 func Recorded(text string) (*Policy, error) {
 	if p, ok := compiled.Get(text); ok {
 		return p, nil
 	}
-	p, err := Parse([]byte(text))
+	p, err := parse([]byte(text))
 	if err == nil {
 		compiled.Add(text, p)
 	}

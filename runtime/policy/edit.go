@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/agentlog/agentlog/eventlog"
 )
 
 // ErrNoSuchControl means that an edit names something that the policy does not have.
@@ -27,11 +29,11 @@ func Set(path, value string) (Edit, error) {
 		return Edit{path: path, value: &yaml.Node{Kind: yaml.ScalarNode, Value: value}}, nil // prose and CEL are seldom valid YAML
 	}
 	if strings.TrimSpace(value) == "" {
-		return Edit{}, fmt.Errorf("%s: no value is given", path)
+		return Edit{}, eventlog.Invalid(fmt.Errorf("%s: no value is given", path))
 	}
 	node, err := parseTree([]byte(value))
 	if err != nil {
-		return Edit{}, fmt.Errorf("%s: %w", path, err)
+		return Edit{}, eventlog.Invalid(fmt.Errorf("%s: %w", path, err))
 	}
 	return Edit{path: path, value: node}, nil
 }
@@ -47,11 +49,16 @@ func Without(path string) Edit { return Edit{path: path} }
 // Replace puts another policy in place of the whole.
 func Replace(p *Policy) Edit { return Edit{whole: p} }
 
-// With returns a copy of the policy with the edits made, in order. The result is checked as a file is.
+// With returns a copy of the policy with the edits made, in order. The result is checked as a file is. An error is an [eventlog.ErrInvalid].
 func (p *Policy) With(edits ...Edit) (*Policy, error) {
+	edited, err := p.with(edits)
+	return edited, eventlog.Invalid(err)
+}
+
+func (p *Policy) with(edits []Edit) (*Policy, error) {
 	for i, e := range slices.Backward(edits) {
 		if e.whole != nil {
-			return e.whole.With(edits[i+1:]...)
+			return e.whole.with(edits[i+1:])
 		}
 	}
 	if len(edits) == 0 {

@@ -1,8 +1,14 @@
 // Package policy reads policy files, and holds the controls that they configure.
 //
-// A control is a pure function of a session's state. The runtime asks the controls at each gate, and
-// a backtest asks the same ones at each gate of a recording. What a file does not say is off, so a
+// A program gets a [Policy] from [Load], [Parse] or [MustParse], and changes one with [Policy.With]. What a file does not say is off, so a
 // stored policy means the same in every release. docs/policies.md describes the file.
+//
+// # Gates
+//
+// A control is a pure function of a session's state. The runtime asks the controls at each gate, and a backtest asks the same ones
+// at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtCall] before a call, and
+// [Policy.AtFailure] after a model's error. A [Meter] keeps the limits on all sessions together. A program that only
+// runs agents or replays them calls none of these.
 package policy
 
 import (
@@ -56,8 +62,13 @@ func Load(path string) (*Policy, error) {
 	return p, nil
 }
 
-// Parse reads a policy in YAML or JSON.
+// Parse reads a policy in YAML or JSON. An error is an [eventlog.ErrInvalid].
 func Parse(data []byte) (*Policy, error) {
+	p, err := parse(data)
+	return p, eventlog.Invalid(err)
+}
+
+func parse(data []byte) (*Policy, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("a policy may be at most %d MiB", maxFileSize>>20)
 	}
@@ -103,7 +114,6 @@ const (
 	ControlDefault  = "default"
 	ControlRead     = "effects.read" // lets a read run when no rule matches it
 	ControlApproval = "approval.timeout"
-	ControlRetry    = "retry"
 	ControlClip     = window.ControlClip
 	ControlOperator = window.ControlOperator
 	ControlRecall   = "memory.recall"
@@ -136,7 +146,7 @@ func (p *Policy) Controls() []string {
 		names = append(names, ControlApproval)
 	}
 	if p.file.Retry != nil {
-		names = append(names, ControlRetry)
+		names = append(names, controlRetry)
 	}
 	return names
 }

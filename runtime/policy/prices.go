@@ -45,18 +45,22 @@ func (p *Policy) costOf(charged eventlog.Charge) (total eventlog.Money, err erro
 	return total, nil
 }
 
+// ErrNoPrice means that a policy lacks a price that is needed.
+var ErrNoPrice = errors.New("a price is missing")
+
 // unpriced is worded only when it is read, since under a policy with no prices every model call meets it.
-type unpriced string
+type unpriced struct{ what, model string }
 
-func (model unpriced) Error() string {
-	return fmt.Sprintf("the policy has no prices for model %q", string(model))
+func (u unpriced) Error() string {
+	return fmt.Sprintf("the policy has no %s for model %q", u.what, u.model)
 }
+func (unpriced) Unwrap() error { return ErrNoPrice }
 
-// Cost prices a model's usage. It is an error if the policy lacks a price that the usage needs.
+// Cost prices a model's usage. An error is an [ErrNoPrice].
 func (p *Policy) Cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 	rates, found := p.file.Prices.lookUp(model)
 	if !found {
-		return 0, unpriced(model)
+		return 0, unpriced{"prices", model}
 	}
 	var dollars float64
 	for _, part := range []struct {
@@ -73,7 +77,7 @@ func (p *Policy) Cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 			continue
 		}
 		if part.rate == nil {
-			return 0, fmt.Errorf("the policy has no %s price for model %q", part.name, model)
+			return 0, unpriced{part.name + " price", model}
 		}
 		dollars += float64(part.tokens) * *part.rate / 1e6
 	}

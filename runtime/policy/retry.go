@@ -9,6 +9,8 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
+const controlRetry = "retry"
+
 // retry is what to do about a passing fault of the model's.
 type retry struct {
 	Attempts int64    `json:"attempts"` // of each model in one turn, the first among them
@@ -67,10 +69,10 @@ func (p *Policy) AtFailure(s *projector.State) *eventlog.Retried {
 	}
 	canFallBack := s.Setup().Fallback != "" && !s.Attempts().Fallback
 	if until, ok := p.file.Retry.next(s); ok && (fault == eventlog.FaultPassing || !canFallBack) {
-		return &eventlog.Retried{Control: ControlRetry, Until: until}
+		return &eventlog.Retried{Control: controlRetry, Until: until}
 	}
 	if canFallBack {
-		return &eventlog.Retried{Control: ControlRetry, Fallback: true}
+		return &eventlog.Retried{Control: controlRetry, Fallback: true}
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ type Team struct {
 func Open(log eventlog.Log, config Config) (_ *Team, err error) {
 	config.Attempts = cmp.Or(config.Attempts, usualAttempts)
 	if config.Attempts < 1 || config.Attempts > maxAttempts {
-		return nil, fmt.Errorf("team: the attempts must be from 1 to %d, not %d", maxAttempts, config.Attempts)
+		return nil, eventlog.Invalid(fmt.Errorf("team: the attempts must be from 1 to %d, not %d", maxAttempts, config.Attempts))
 	}
 	t := &Team{config: config, log: log}
 	if err := t.openWorkspace(); err != nil {

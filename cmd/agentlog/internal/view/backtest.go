@@ -127,8 +127,8 @@ func addControls(p *screen.Page, s *replay.Summary) {
 	p.Table(&t)
 }
 
-func idleText(c replay.ControlSummary, gaps []replay.GapSummary) string {
-	if slices.ContainsFunc(gaps, func(g replay.GapSummary) bool { return strings.HasPrefix(g.Gap, c.Control+":") }) {
+func idleText(c replay.ControlSummary, gaps []replay.Count) string {
+	if slices.ContainsFunc(gaps, func(g replay.Count) bool { return strings.HasPrefix(g.What, c.Control+":") }) {
 		return "never fired, but could not always be evaluated"
 	}
 	if c.Matched == 0 {
@@ -216,7 +216,7 @@ func addGaps(p *screen.Page, report *replay.Report) {
 	}
 	t := screen.Table{Indent: indent, Align: "rl"}
 	for _, gap := range gaps[:min(len(gaps), maxGapRows)] {
-		t.Row(screen.Plain(screen.Count(gap.Sessions, "session")), screen.Plain(gap.Gap))
+		t.Row(screen.Plain(screen.Count(gap.Sessions, "session")), screen.Plain(gap.What))
 	}
 	if more := len(gaps) - maxGapRows; more > 0 {
 		t.Row(screen.Quiet(screen.Count(more, "more reason")))

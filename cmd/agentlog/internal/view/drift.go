@@ -90,7 +90,7 @@ func driftSentences(s *drift.Summary, threshold float64) (sentences []string) {
 	switch {
 	case s.Noise == nil:
 		sentences = append(sentences, "Noise was not measured: two runs of one model differ too. Give the recorded model as --baseline.")
-	case !slices.ContainsFunc(s.Recorded, func(c drift.Count) bool { return c.What == "unknown" || strings.Contains(c.What, s.Baseline) }):
+	case !slices.ContainsFunc(s.Recorded, func(c replay.Count) bool { return c.What == "unknown" || strings.Contains(c.What, s.Baseline) }):
 		sentences = append(sentences, "The baseline is not the model that was recorded ("+screen.Clip(s.Recorded[0].What, 60)+"), so its differences are more than noise.")
 	}
 	return sentences
@@ -192,7 +192,7 @@ func needText(c drift.ControlSummary) string {
 	return "would not have acted on these runs. " + recorded + "."
 }
 
-func addCounts(p *screen.Page, heading string, counts []drift.Count) {
+func addCounts(p *screen.Page, heading string, counts []replay.Count) {
 	if len(counts) == 0 {
 		return
 	}
