@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -96,8 +97,16 @@ func (c *columns) add(req *appendRequest) {
 	}
 }
 
-// commit never sends a batch twice: after a lost answer, only the caller can tell its own records from another's.
+// commit sends a batch again only if it was rolled back: after a lost answer, only the caller can tell its own records from another's.
 func (l *Log) commit(batch []*appendRequest) error {
+	for giveUp := time.Now().Add(patience); ; {
+		if err := l.commitOnce(batch); !lostRace(err) || time.Now().After(giveUp) {
+			return err
+		}
+	}
+}
+
+func (l *Log) commitOnce(batch []*appendRequest) error {
 	var c columns
 	for _, req := range batch {
 		c.add(req)

@@ -32,7 +32,7 @@ var errLeaseLost = fmt.Errorf("%w: its lease could not be kept", eventlog.ErrBus
 // leases are those that this process holds. One statement renews them all.
 type leases struct {
 	log *Log
-	// renewing has one connection, so that no query of the service's, on the pool that it shares with the log, holds a renewal up.
+	// renewing is apart, so that no query of the service's, on the pool that it shares with the log, holds a renewal up.
 	renewing *pgxpool.Pool
 
 	mu   sync.Mutex
@@ -41,8 +41,10 @@ type leases struct {
 
 // open connects to nothing yet.
 func (ls *leases) open(ctx context.Context, l *Log) (err error) {
+	// One is used at a time. But pgx takes 15 seconds to close one that has gone silent, and counts it until then.
+	const places = 4
 	config := l.pool.Config()
-	config.MaxConns, config.MinConns, config.MinIdleConns = 1, 0, 0
+	config.MaxConns, config.MinConns, config.MinIdleConns = places, 0, 0
 	ls.log, ls.held = l, map[string]*lease{}
 	ls.renewing, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	return err

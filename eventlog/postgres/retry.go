@@ -42,7 +42,7 @@ func (l *Log) persist(ctx context.Context, do func(context.Context) error) error
 			return l.open(ctx)
 		case errors.Is(err, puddle.ErrClosedPool):
 			return fmt.Errorf("%w: so is its pool", eventlog.ErrClosed)
-		case !isOutage(err) || time.Now().After(giveUp):
+		case !isOutage(err) && !lostRace(err) || time.Now().After(giveUp):
 			return err
 		}
 		sleep(ctx, retryWait)
@@ -67,6 +67,14 @@ func isOutage(err error) bool {
 		return !errors.As(err, new(pgx.ScanArgError))
 	}
 	return strings.HasPrefix(state, "08") || slices.Contains([]string{shutdown, crash, startingUp, tooManyConnections}, state)
+}
+
+// lostRace is true of a statement that was rolled back for another's sake: in a deadlock,
+// or where the database's default isolation is stricter than read committed.
+func lostRace(err error) bool {
+	const serializationFailure, deadlock = "40001", "40P01"
+	state := stateOf(err)
+	return state == serializationFailure || state == deadlock
 }
 
 func stateOf(err error) string {

@@ -69,7 +69,7 @@ func Redact(text string) string {
 }
 
 func parseURL(text string) (config *pgxpool.Config, schema string, err error) {
-	const usualConnections, usualConnectTime = 8, 5 * time.Second
+	const usualConnections, usualConnectTime, usualPingTime = 8, 5 * time.Second, 2 * time.Second
 	u, query, err := split(text)
 	if err != nil {
 		return nil, "", err
@@ -84,6 +84,9 @@ func parseURL(text string) (config *pgxpool.Config, schema string, err error) {
 	}
 	if !query.Has("pool_max_conns") {
 		config.MaxConns = usualConnections
+	}
+	if !query.Has("pool_ping_timeout") { // or one idle connection that has gone silent takes all of a statement's time
+		config.PingTimeout = usualPingTime
 	}
 	if conn := config.ConnConfig; conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = usualConnectTime
