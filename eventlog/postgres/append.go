@@ -14,8 +14,12 @@ import (
 	"github.com/agentlog/agentlog/eventlog/internal/runs"
 )
 
-// maxAppend keeps a statement below the gigabyte that PostgreSQL takes.
-const maxAppend = 512 << 20
+const (
+	// maxAppend keeps a statement below the gigabyte that PostgreSQL takes.
+	maxAppend = 512 << 20
+	// maxAgent keeps a name below the third of a page that an index takes.
+	maxAgent = 1024
+)
 
 type appendRequest struct {
 	session, agent string
@@ -63,13 +67,15 @@ func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, r
 	return nil
 }
 
-// agentOf is the agent whose workers drive a session, if any do.
+// agentOf is the agent whose workers drive a session, if any do. A name that the database would refuse counts as none,
+// since it would fail every append of its batch.
 func agentOf(first eventlog.Record) string {
 	e, _ := first.Decode() // one that cannot be read has none
-	if start, ok := e.Body.(*eventlog.Started); ok && start.Parent == "" && start.Origin == nil && !strings.Contains(start.Agent, "\x00") {
-		return start.Agent
+	start, ok := e.Body.(*eventlog.Started)
+	if !ok || start.Parent != "" || start.Origin != nil || len(start.Agent) > maxAgent || strings.Contains(start.Agent, "\x00") {
+		return ""
 	}
-	return ""
+	return start.Agent
 }
 
 // columns are the arguments of the function append: a row for each run, and one for each blob.

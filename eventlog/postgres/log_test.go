@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -191,6 +192,21 @@ func TestDamageIsFoundAndSharedContentStoredOnce(t *testing.T) {
 		}
 		if !errors.Is(last, eventlog.ErrDamaged) || read != whole {
 			t.Errorf("%s: read %d events, and then %v", statement, read, last)
+		}
+	}
+}
+
+// The database would refuse these names, and with one of them every append that shares its commit.
+func TestAnyAgentsSessionCanBeStored(t *testing.T) {
+	log := postgrestest.Open(t, postgrestest.URL(t))
+	var long strings.Builder
+	for range 400 {
+		long.WriteString(rand.Text()) // which does not compress
+	}
+	for session, agent := range map[string]string{"nul": "a\x00b", "long": long.String()} {
+		start := eventlog.Event{Body: &eventlog.Started{Agent: agent}}
+		if _, err := eventlog.Append(t.Context(), log, session, eventlog.Head{}, start); err != nil {
+			t.Error(err)
 		}
 	}
 }

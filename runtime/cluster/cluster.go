@@ -56,7 +56,10 @@ type Worker struct {
 // Open starts a worker, and sets up River's tables in the log's schema if need be. ctx bounds only the opening.
 // The caller drains or closes the worker, and after it closes the log.
 func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Config, options ...runtime.Option) (*Worker, error) {
-	const usualSessions = 64
+	const usualSessions, maxName = 64, 1024
+	if len(agent.Name) > maxName || strings.Contains(agent.Name, "\x00") { // the log marks no session of such an agent as due
+		return nil, fmt.Errorf("agent %.60q: a worker needs a name of up to %d bytes, with no NUL", agent.Name, maxName)
+	}
 	if config.Sessions < 0 || config.Sessions > river.QueueNumWorkersMax {
 		return nil, fmt.Errorf("a worker drives 1 to %d sessions at once, not %d", river.QueueNumWorkersMax, config.Sessions)
 	}

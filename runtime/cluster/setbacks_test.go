@@ -191,3 +191,15 @@ func TestCloseGivesUpOnALogThatIsAway(t *testing.T) {
 	close(away)
 	must(0, rt.Close())
 }
+
+func TestAnAgentWhoseSessionsWouldNeverBeDueIsRefused(t *testing.T) {
+	r := newRig(t, "default: allow", script.Script(script.Say("Done.")))
+	for _, r.agent.Name = range []string{"a\x00b", strings.Repeat("n", 1025)} {
+		if w, err := cluster.Open(r.ctx, r.log, r.agent, cluster.Config{Logger: silent}); err == nil {
+			t.Errorf("%.10q has a worker", r.agent.Name)
+			must(0, w.Close())
+		}
+	}
+	r.agent.Name = strings.Repeat("n", 1024)
+	r.expect(r.worker(1).Send(r.ctx, "s", "Go."))(projector.StatusCompleted, 0)
+}
