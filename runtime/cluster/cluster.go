@@ -49,6 +49,7 @@ type Worker struct {
 	jobs         *river.Client[pgx.Tx]
 	setbacks     *lru.Cache[string, time.Duration] // each session's last wait after a fault
 
+	cancelJobs   context.CancelFunc
 	stopSweeping context.CancelFunc
 	sweeping     sync.WaitGroup
 }
@@ -79,7 +80,7 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 		err = w.migrate(ctx)
 	}
 	if err == nil {
-		err = w.startJobs(context.WithoutCancel(ctx), cmp.Or(config.Sessions, usualSessions))
+		err = w.startJobs(ctx, cmp.Or(config.Sessions, usualSessions))
 	}
 	if err != nil {
 		w.stopSweeping()
@@ -121,7 +122,16 @@ func (w *Worker) startJobs(ctx context.Context, sessions int) (err error) {
 	if err != nil {
 		return err
 	}
-	return w.jobs.Start(ctx)
+	var life context.Context
+	life, w.cancelJobs = context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, w.cancelJobs) // Start waits for the database
+	if err = w.jobs.Start(life); !detach() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		w.cancelJobs()
+	}
+	return err
 }
 
 // riverLogger leaves out River's account of what goes well.
@@ -151,6 +161,7 @@ func (w *Worker) stop(endRuntime func() error) error {
 	defer time.AfterFunc(riverTime, cancel).Stop()
 	stopping.Wait()
 	cancel()
+	w.cancelJobs() // a Stop that gives up leaves them running, each with a connection that the pool's Close would wait for
 	w.sweeping.Wait()
 	return err
 }

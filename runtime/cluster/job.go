@@ -15,6 +15,8 @@ import (
 const (
 	// jobTime only lets River clear away the jobs of a worker that has died. A session that is still at work after it goes on.
 	jobTime = 24 * time.Hour
+	// markTime bounds the rest of a job, once its session has been driven, so that a silent connection keeps no place for a day.
+	markTime = time.Minute
 	// A session that could not be driven is tried again after waits that double between these, or as soon as it is appended to.
 	afterFault, afterManyFaults = time.Second, 10 * time.Minute
 	// One that is not this worker's may be another's, so it is offered again soon, and then ever more seldom.
@@ -37,10 +39,12 @@ func (job) Kind() string { return "agentlog_drive" }
 func (w *Worker) work(ctx context.Context, j *river.Job[job]) error {
 	session := j.Args.Session
 	rest, err := w.Drive(ctx, session)
-	stopping := errors.Is(err, runtime.ErrClosed) || ctx.Err() != nil
-	switch {
-	case stopping: // it stays due, for another worker
+	if errors.Is(err, runtime.ErrClosed) || ctx.Err() != nil { // it stays due, for another worker
 		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, markTime)
+	defer cancel()
+	switch {
 	case errors.Is(err, runtime.ErrNotOurs):
 		return w.refuse(ctx, session, err)
 	case errors.Is(err, eventlog.ErrBusy):

@@ -203,3 +203,24 @@ func TestAnAgentWhoseSessionsWouldNeverBeDueIsRefused(t *testing.T) {
 	r.agent.Name = strings.Repeat("n", 1024)
 	r.expect(r.worker(1).Send(r.ctx, "s", "Go."))(projector.StatusCompleted, 0)
 }
+
+// Closing a pool waits for every connection that is in use.
+func TestAClosedWorkerLeavesNoStatementWaiting(t *testing.T) {
+	r := newRig(t, "default: allow", script.Script(script.Say("Done.")))
+	alone := must(runtime.Open(r.ctx, r.log, r.agent, runtime.OnDemand()))
+	must(alone.Send(r.ctx, "s", "Go."))
+	must(0, alone.Close())
+	pool, schema := r.log.Database()
+	holder := must(pool.Begin(r.ctx))
+	defer func() { must(0, holder.Rollback(context.Background())) }()
+	must(holder.Exec(r.ctx, "select from "+schema+".sessions for update"))
+
+	log := postgrestest.Open(t, r.url+"&application_name="+schema)
+	w := must(cluster.Open(r.ctx, log, r.agent, cluster.Config{Logger: silent}))
+	r.until("the worker to wait for the row", func() bool {
+		return r.count("select count(*) from pg_stat_activity where application_name = '@' and wait_event = 'transactionid'") > 0
+	})
+	must(0, w.Close())
+	own, _ := log.Database()
+	r.until("its connections to be free", func() bool { return own.Stat().AcquiredConns() == 0 })
+}
