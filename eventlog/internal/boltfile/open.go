@@ -114,7 +114,8 @@ func open(path string, flag int) (db *bolt.DB, file *os.File, err error) {
 		return err
 	})
 	if err != nil {
-		_ = file.Close() // a panic in Open leaves the file open
+		// A panic in Open leaves the file open and mapped, and the map alone would keep the lock.
+		_, _ = unlock(file), file.Close()
 		return nil, nil, err
 	}
 	return db, file, nil
