@@ -105,7 +105,11 @@ func serve(t *testing.T, handler http.Handler) string {
 
 // scripted serves the protocol with sessions, but answers tools/list and tools/call as no SDK would.
 func scripted(t *testing.T, list string, call func(w http.ResponseWriter, r *http.Request, answer func(result string))) mcp.Server {
-	return mcp.Server{URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return mcp.Server{URL: serve(t, scriptedHandler(list, call))}
+}
+
+func scriptedHandler(list string, call func(w http.ResponseWriter, r *http.Request, answer func(result string))) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		var request struct {
 			ID     json.RawMessage
 			Method string
@@ -128,7 +132,7 @@ func scripted(t *testing.T, list string, call func(w http.ResponseWriter, r *htt
 		default:
 			w.WriteHeader(http.StatusAccepted)
 		}
-	}))}
+	}
 }
 
 const oneTool = `{"tools":[{"name":"t"}]}`

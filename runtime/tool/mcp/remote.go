@@ -19,6 +19,8 @@ import (
 )
 
 const (
+	// maxResumes bounds the fruitless tries at reading on in a stream that has ended. None sends the call again.
+	maxResumes    = 3
 	maxRedirects  = 5
 	maxRefusal    = 4 << 10
 	versionHeader = "Mcp-Protocol-Version"
@@ -45,7 +47,7 @@ func (r *remote) transport() sdk.Transport {
 	return &sdk.StreamableClientTransport{
 		Endpoint:             r.server.URL,
 		HTTPClient:           &http.Client{Transport: r, CheckRedirect: checkRedirect},
-		MaxRetries:           -1,
+		MaxRetries:           maxResumes,
 		DisableStandaloneSSE: true,
 		MaxEventSize:         maxMessage,
 	}
@@ -61,7 +63,8 @@ func (r *remote) lastWords() string { return "" }
 func (r *remote) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	e, watched := ctx.Value(sendingKey{}).(*exchange)
-	if !watched {
+	// Reading on is a GET in the call's context. How that fares says nothing of whether the call ran.
+	if watched = watched && request.Method == http.MethodPost; !watched {
 		e = &exchange{}
 	}
 	request = request.Clone(traced(ctx, e))

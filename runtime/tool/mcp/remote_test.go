@@ -1,12 +1,15 @@
 package mcp_test
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -73,4 +76,39 @@ func TestTokensInTheURLAreNotShown(t *testing.T) {
 
 func TestAnUnknownTypeOfResultIsInDoubt(t *testing.T) {
 	connect(t, scripted(t, oneTool, answering(`{"resultType":"task","status":"working"}`))).expectDoubt("t", `"task"`)
+}
+
+// A server may hang up on a call that takes long, and expects to be asked for the rest.
+func TestAStreamThatTheServerClosesIsReadOn(t *testing.T) {
+	var calls atomic.Int64
+	server := newServer()
+	server.AddTool(&sdk.Tool{Name: "slow", InputSchema: json.RawMessage(`{"type":"object"}`)},
+		func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			calls.Add(1)
+			request.Extra.CloseSSEStream(sdk.CloseSSEStreamArgs{RetryAfter: time.Millisecond})
+			return text("done"), nil
+		})
+	r := connect(t, mcp.Server{URL: serve(t, handler(server, sdk.StreamableHTTPOptions{EventStore: sdk.NewMemoryEventStore(nil)}))})
+	if r.call("slow", "{}").Is("done"); calls.Load() != 1 {
+		t.Errorf("the tool ran %d times", calls.Load())
+	}
+}
+
+func TestARefusalToReadOnDoesNotSayThatTheCallWasRefused(t *testing.T) {
+	var calls atomic.Int64
+	inner := scriptedHandler(oneTool, func(w http.ResponseWriter, _ *http.Request, _ func(string)) {
+		calls.Add(1)
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = fmt.Fprint(w, "id: 1\nretry: 1\ndata:\n\n")
+	})
+	r := connect(t, mcp.Server{URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			http.NotFound(w, r)
+			return
+		}
+		inner.ServeHTTP(w, r)
+	}))})
+	if r.expectDoubt("t"); calls.Load() != 1 {
+		t.Errorf("the call was sent %d times", calls.Load())
+	}
 }
