@@ -5,6 +5,8 @@ package mcp_test
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -100,5 +102,32 @@ func TestATimeoutKeepsTheServerUnlessItHasStoppedReading(t *testing.T) {
 	expectError(t, err, true, "timed out")
 	if r.pid() == pid {
 		t.Error("a stopped server answered")
+	}
+}
+
+// Each script reads the first request, and is a server only if that was the older handshake.
+func TestAnOlderServerNeedNotAnswerDiscovery(t *testing.T) {
+	for name, upset := range map[string]string{
+		"silent": `cat >/dev/null`,
+		"exits":  `exit 1`,
+		"no id":  `echo '{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"what"}}'; cat >/dev/null`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			mcp.SetDiscoveryTimeout(t, 200*time.Millisecond)
+			server := stdio("plain")
+			server.Dir = t.TempDir()
+			script := `read -r first; case $first in *server/discover*) echo asked >>marks; ` + upset + `;; *) { printf '%s\n' "$first"; cat; } | "$0";; esac`
+			server.Command = []string{"sh", "-c", script, server.Command[0]}
+			r := connect(t, server)
+			pid := r.pid()
+			check(syscall.Kill(-tooltest.Must(syscall.Getpgid(pid)), syscall.SIGKILL))
+			tooltest.Await(t, "a new server", func() bool {
+				now, err := r.Call(t.Context(), "pid", "{}")
+				return err == nil && now != strconv.Itoa(pid)
+			})
+			if marks := string(tooltest.Must(os.ReadFile(filepath.Join(server.Dir, "marks")))); marks != "asked\n" {
+				t.Errorf("over two starts, it was %q", marks)
+			}
+		})
 	}
 }

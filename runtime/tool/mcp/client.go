@@ -37,6 +37,7 @@ var errClosed = errors.New("the client is closed")
 // Client is a connection to one server. It is safe for concurrent use, by any number of sessions.
 type Client struct {
 	server   Server
+	version  string // of the protocol, to ask for
 	tools    []runtime.Tool
 	restarts *rate.Limiter
 
@@ -56,11 +57,16 @@ func Connect(ctx context.Context, server Server) (*Client, error) {
 	}
 	server = server.clone()
 	server.Timeout = cmp.Or(server.Timeout, defaultTimeout)
-	link, listed, err := dial(ctx, server)
+	version := ""
+	link, listed, err := dial(ctx, server, version)
+	if errors.Is(err, errNoDiscovery) {
+		version = beforeDiscovery
+		link, listed, err = dial(ctx, server, version)
+	}
 	if err != nil {
 		return nil, server.mask(fmt.Errorf("%s: %w", server.label(), err))
 	}
-	c := &Client{server: server, link: link, turn: make(chan struct{}, 1), restarts: rate.NewLimiter(rate.Every(restartEvery), maxRestarts)}
+	c := &Client{server: server, version: version, link: link, turn: make(chan struct{}, 1), restarts: rate.NewLimiter(rate.Every(restartEvery), maxRestarts)}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.tools = c.define(listed)
 	return c, nil
@@ -105,7 +111,7 @@ func (c *Client) connected(ctx context.Context, stale *link) (*link, error) {
 		}
 	}
 	var err error
-	c.link, _, err = dial(ctx, c.server)
+	c.link, _, err = dial(ctx, c.server, c.version)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,20 @@
 package mcp
 
-import "context"
+import (
+	"context"
+	"testing"
+	"time"
+)
 
 // Call lets tests see a tool's error itself, and choose its context. A runtime allows neither.
 func (c *Client) Call(ctx context.Context, tool, args string) (string, error) {
 	content, err := c.call(ctx, tool, []byte(args))
 	return content.Text(), err
+}
+
+// SetDiscoveryTimeout is for a test that does not run in parallel.
+func SetDiscoveryTimeout(t *testing.T, d time.Duration) {
+	usual := discoveryTimeout
+	t.Cleanup(func() { discoveryTimeout = usual })
+	discoveryTimeout = d
 }

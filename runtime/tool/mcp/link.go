@@ -1,15 +1,26 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// maxMessage bounds one message from a server.
-const maxMessage = 16 << 20
+const (
+	// maxMessage bounds one message from a server.
+	maxMessage = 16 << 20
+	// beforeDiscovery is the last version of the protocol that begins with initialize.
+	beforeDiscovery = "2025-11-25"
+)
+
+var errNoDiscovery = errors.New("it did not answer server/discover")
+
+// discoveryTimeout is how long a command has to answer the first request. It is long for the sake of a launcher.
+var discoveryTimeout = connectTimeout / 2
 
 // carrier is what a link runs on: a child process, or HTTP.
 type carrier interface {
@@ -29,10 +40,13 @@ type link struct {
 	session *sdk.ClientSession
 	calls   sync.WaitGroup // in flight
 	closing sync.Once
+	// undiscovered is set if a command ignored server/discover, or did not survive it.
+	undiscovered bool
 }
 
-// dial lists the tools each time, since the SDK learns from the list which arguments go in HTTP headers too.
-func dial(ctx context.Context, server Server) (_ *link, _ []listedTool, err error) {
+// dial asks for a version of the protocol, or with none for the newest.
+// It lists the tools each time, since the SDK learns from the list which arguments go in HTTP headers too.
+func dial(ctx context.Context, server Server, version string) (_ *link, _ []listedTool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	l := &link{}
@@ -46,10 +60,18 @@ func dial(ctx context.Context, server Server) (_ *link, _ []listedTool, err erro
 	}
 	l.tap = &tap{inner: l.carrier.transport(), overHTTP: server.URL != ""}
 
+	client := sdk.NewClient(&sdk.Implementation{Name: "agentlog", Version: "1"}, &sdk.ClientOptions{
+		Capabilities:   &sdk.ClientCapabilities{},                  // no roots, which some servers would put in place of their own
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would send a call again, unrecorded
+	})
+	client.AddSendingMiddleware(l.followHandshake)
 	var tools []listedTool
-	l.session, err = l.client().Connect(ctx, l.tap, nil)
-	if err == nil {
+	l.session, err = client.Connect(ctx, l.tap, &sdk.ClientSessionOptions{ProtocolVersion: version})
+	switch {
+	case err == nil:
 		tools, err = l.listTools(ctx)
+	case l.undiscovered:
+		err = cmp.Or(ctx.Err(), errNoDiscovery)
 	}
 	if err != nil {
 		return nil, nil, l.failed(fmt.Errorf("connecting: %w", err))
@@ -57,21 +79,25 @@ func dial(ctx context.Context, server Server) (_ *link, _ []listedTool, err erro
 	return l, tools, nil
 }
 
-func (l *link) client() *sdk.Client {
-	client := sdk.NewClient(&sdk.Implementation{Name: "agentlog", Version: "1"}, &sdk.ClientOptions{
-		Capabilities:   &sdk.ClientCapabilities{},                  // no roots, which some servers would put in place of their own
-		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would send a call again, unrecorded
-	})
-	client.AddSendingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
-		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
-			result, err := next(ctx, method, request)
-			if handshake, ok := result.(*sdk.InitializeResult); ok {
-				l.carrier.agreed(handshake.ProtocolVersion)
-			}
-			return result, err
+// followHandshake bounds the wait for discovery. The SDK goes back to initialize only for a server that answers with an error.
+func (l *link) followHandshake(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+		discovering := method == "server/discover" && !l.tap.overHTTP
+		if discovering {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, discoveryTimeout)
+			defer cancel()
 		}
-	})
-	return client
+		result, err := next(ctx, method, request)
+		if discovering && err != nil && (ctx.Err() != nil || l.broken()) {
+			l.undiscovered = true
+			_ = l.tap.Close()
+		}
+		if handshake, ok := result.(*sdk.InitializeResult); ok {
+			l.carrier.agreed(handshake.ProtocolVersion)
+		}
+		return result, err
+	}
 }
 
 func (l *link) broken() bool { return l.tap.broken.Load() }
