@@ -50,6 +50,14 @@ func TestFaults(t *testing.T) {
 		{200, `data: {"error":{"type":"invalid_request_error"}}`, "request"},
 		{200, "data: {\"error\":\r\ndata: {\"code\":\"context_length_exceeded\"}}\r\n\r\n", "too_long"},
 		{200, `{"error":{"code":401}}`, "auth"},
+		{200, `data: {"error":{"code":"server_error"}}`, "passing"},
+		{200, `data: {"error":{"code":"vector_store_timeout"}}`, "passing"},
+		{200, `data: {"error":{"code":"failed_to_download_image"}}`, "passing"},
+		{200, `data: {"error":{"code":"bio_policy"}}`, "request"},
+		{200, `data: {"error":{"code":"misalignment_policy_violation"}}`, "request"},
+		{200, `data: {"error":{"code":"data_residency_mismatch"}}`, "request"},
+		{200, `data: {"error":{"code":"image_too_large"}}`, "request"},
+		{200, `data: {"error":{"code":"invalid_base64_image"}}`, "request"},
 		{200, "data: [DONE]\n\n", "passing"}, {200, "{}", "passing"}, {200, " ", "passing"}, {200, "data: nonsense\n\n", "passing"},
 	}
 	eachAPI(t, func(t *testing.T, a api) {

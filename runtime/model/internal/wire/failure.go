@@ -115,7 +115,14 @@ var signs = []struct {
 }
 
 // requestErrors name the errors inside a stream that time will not mend.
-var requestErrors = []string{"invalid_request_error", "not_found_error", "invalid_prompt", "validationexception"}
+var requestErrors = []string{
+	"invalid_request_error", "not_found_error", "validationexception",
+	// A failed response has only a code.
+	"invalid_prompt", "bio_policy", "misalignment_policy_violation", "data_residency_mismatch",
+	"invalid_image", "invalid_image_format", "invalid_image_mode", "invalid_image_url", "invalid_base64_image",
+	"image_too_large", "image_too_small", "image_file_too_large", "image_file_not_found", "empty_image_file",
+	"image_parse_error", "image_content_policy_violation", "unsupported_image_media_type",
+}
 
 func (f *failure) fault() eventlog.Fault {
 	message := strings.ToLower(f.message)
