@@ -191,3 +191,17 @@ func TestAProfileOnDiskIsNotUsed(t *testing.T) {
 	turn(t, messages.model(setup{url: server.URL, transport: http.DefaultTransport}), new(hello()))
 	wantNotIn(t, fmt.Sprint(server.Requests()[0].Header), "made-up-token")
 }
+
+func TestHeadersFromTheEnvironmentAreSentAndTheirCredentialsAreSecrets(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api) {
+		t.Setenv(a.variable("CUSTOM_HEADERS"), "X-Team: the-billing-team\nX-Gateway-Auth: Bearer made-up-token\r\nX-Key: off")
+		for key, want := range map[string][]string{"": {"made-up-token"}, "given": {"given", "made-up-token"}} {
+			server := modelserver.Start(t, always(saying(text("fine"))))
+			m := a.model(setup{url: server.URL, key: key})
+			turn(t, m, new(hello()))
+			if sent := server.Requests()[0].Header.Get("X-Gateway-Auth"); sent != "Bearer made-up-token" || !slices.Equal(m.Secrets(), want) {
+				t.Errorf("with the key %q, it sent %q and has the secrets %q", key, sent, m.Secrets())
+			}
+		}
+	})
+}

@@ -81,21 +81,24 @@ func (m *Model) connect() error {
 	s := m.settings
 	typed := cmp.Or(s.baseURL, wire.Env("ANTHROPIC_BASE_URL"), "https://"+defaultHost)
 	envKey, envToken := wire.Env("ANTHROPIC_API_KEY"), wire.Env("ANTHROPIC_AUTH_TOKEN")
-	m.secrets = wire.Secrets(typed, s.key, envKey, envToken)
+	headers := wire.EnvHeaders("ANTHROPIC_CUSTOM_HEADERS")
+	m.secrets = wire.Secrets(typed, headers, s.key, envKey, envToken)
 	base, err := wire.ParseBase(typed, "/messages", "/v1")
 	if err != nil {
 		return wire.Unsent(eventlog.FaultRequest, err)
 	}
-	endpoint := []option.RequestOption{option.WithBaseURL(base.String())}
-	for name, values := range base.Query() {
-		endpoint = append(endpoint, option.WithQuery(name, values[0]))
-	}
+	endpoint := wire.BaseOptions(base, option.WithBaseURL, option.WithQuery)
 
 	// Later options win: the environment's, then the SDK's, then ours. The SDK reads the environment's key itself,
 	// and leaves it out if an option brings another or chooses a cloud.
 	options := []option.RequestOption{option.WithMiddleware(wire.Screen), option.WithHTTPClient(&http.Client{CheckRedirect: stayOnOrigin})}
 	if cmp.Or(s.key, envKey, envToken) == "" { // or it would find a profile on disk, and send that token to any host
 		options = append(options, option.WithoutEnvironmentDefaults())
+		for name := range headers {
+			if cmp.Or(s.baseURL, wire.Env("ANTHROPIC_BASE_URL")) != "" { // a gateway may want these in place of a key
+				options = append(options, option.WithHeader(name, headers.Get(name)))
+			}
+		}
 	}
 	if os.Getenv("ANTHROPIC_BASE_URL") != "" {
 		options = append(options, endpoint...)
@@ -133,7 +136,7 @@ func stayOnOrigin(next *http.Request, via []*http.Request) error {
 // Name implements [runtime.Model].
 func (m *Model) Name() string { return m.name }
 
-// Secrets returns the keys, and any credentials in the base URL, for the runtime to mask.
+// Secrets returns the keys, and any credentials in the base URL or in $ANTHROPIC_CUSTOM_HEADERS, for the runtime to mask.
 func (m *Model) Secrets() []string { return slices.Clone(m.secrets) }
 
 // Reply implements [runtime.Model]. Its error is that of ctx, or else a [*runtime.ModelError].

@@ -93,16 +93,13 @@ func newModel(api api, name string, options []Option) *Model {
 func (m *Model) connect() error {
 	s := m.settings
 	typed := cmp.Or(s.baseURL, wire.Env("OPENAI_BASE_URL"), "https://"+defaultHost)
-	m.secrets = wire.Secrets(typed, s.key, wire.Env("OPENAI_API_KEY"))
+	m.secrets = wire.Secrets(typed, wire.EnvHeaders("OPENAI_CUSTOM_HEADERS"), s.key, wire.Env("OPENAI_API_KEY"))
 	base, err := wire.ParseBase(typed, "/"+m.api.path)
 	if err != nil {
 		return wire.Unsent(eventlog.FaultRequest, err)
 	}
 	base.Path = cmp.Or(base.Path, "/v1")
-	endpoint := []option.RequestOption{option.WithBaseURL(base.String())}
-	for name, values := range base.Query() {
-		endpoint = append(endpoint, option.WithQuery(name, values[0]))
-	}
+	endpoint := wire.BaseOptions(base, option.WithBaseURL, option.WithQuery)
 
 	// Later options win: the environment's, then the SDK's, then ours. The SDK reads the environment's key itself,
 	// and leaves it out if an option brings another or chooses a cloud. With none, it would send $OPENAI_ADMIN_KEY.
@@ -155,7 +152,7 @@ func (m *Model) cacheKey(session string) string {
 // Name implements [runtime.Model].
 func (m *Model) Name() string { return m.name }
 
-// Secrets returns the keys, and any credentials in the base URL, for the runtime to mask.
+// Secrets returns the keys, and any credentials in the base URL or in $OPENAI_CUSTOM_HEADERS, for the runtime to mask.
 func (m *Model) Secrets() []string { return slices.Clone(m.secrets) }
 
 // Reply implements [runtime.Model]. Its error is that of ctx, or else a [*runtime.ModelError].

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -27,37 +25,27 @@ func ParseBase(typed string, suffixes ...string) (*url.URL, error) {
 	return base, nil
 }
 
+// BaseOptions spells a base URL in an SDK's options. Its query needs options of its own, or the SDK would drop it.
+func BaseOptions[Option any](base *url.URL, withBaseURL func(string) Option, withQuery func(name, value string) Option) []Option {
+	options := []Option{withBaseURL(base.String())}
+	for name, values := range base.Query() {
+		options = append(options, withQuery(name, values[0]))
+	}
+	return options
+}
+
 // Env reads a variable, without the line break that a pasted value often has.
 func Env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// minGuessed keeps a value such as that of ?auth=true from being masked in every text.
-const minGuessed = 8
-
-var credentialName = regexp.MustCompile(`(?i)key|token|secret|sig|passw|auth`)
-
-// Secrets lists the keys that are set, and the credentials in a base URL, both plain and as the URL spells them.
-func Secrets(baseURL string, keys ...string) []string {
-	secrets := slices.Clone(keys)
-	if base, err := url.Parse(strings.TrimSpace(baseURL)); err == nil {
-		password, _ := base.User.Password()
-		_, escaped, _ := strings.Cut(base.User.String(), ":")
-		secrets = slices.Concat(secrets, []string{password, escaped}, likelyKeys(base))
-	}
-	slices.Sort(secrets)
-	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
-}
-
-// likelyKeys are a user name that has no password, and the query's values that are named like credentials.
-func likelyKeys(base *url.URL) (keys []string) {
-	if password, _ := base.User.Password(); password == "" {
-		keys = append(keys, base.User.Username())
-	}
-	for name, values := range base.Query() {
-		if credentialName.MatchString(name) {
-			keys = append(keys, values...)
+// EnvHeaders reads a variable as the SDKs do their CUSTOM_HEADERS: a NAME: VALUE on each line.
+func EnvHeaders(name string) http.Header {
+	headers := http.Header{}
+	for line := range strings.Lines(os.Getenv(name)) {
+		if name, value, found := strings.Cut(line, ":"); found {
+			headers.Set(strings.TrimSpace(name), strings.TrimSpace(value))
 		}
 	}
-	return slices.DeleteFunc(keys, func(key string) bool { return len(key) < minGuessed })
+	return headers
 }
 
 // Within reports whether a URL is on host or one of its subdomains.
