@@ -3,58 +3,11 @@ package openai
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
 var errUndescribed = errors.New("the server ended the reply with an error that it did not describe")
-
-// function describes a tool.
-type function struct {
-	Name        string         `json:"name"`
-	Description string         `json:"description,omitzero"`
-	Schema      jsontext.Value `json:"parameters"`
-}
-
-// resultText is the text of a result. Neither API has a flag for failure, so the text must say it.
-func resultText(result *eventlog.ToolResult) string {
-	text := result.Content.Text()
-	if result.Outcome != eventlog.OutcomeOK && !strings.HasPrefix(text, "Error") {
-		return "Error: " + text
-	}
-	return text
-}
-
-func mediaOf(content eventlog.Content) eventlog.Content {
-	return slices.DeleteFunc(slices.Clone(content), func(b eventlog.Block) bool { return b.Media == nil })
-}
-
-// fileName is required beside a file's bytes.
-func fileName(m *eventlog.Media) string { return cmp.Or(m.Name, "document.pdf") }
-
-// keep puts a provider's state in a block's Opaque.
-func keep[T any](provider string, state T) (*eventlog.Opaque, error) {
-	data, err := wire.Encode(state)
-	return &eventlog.Opaque{Provider: provider, Data: string(data)}, err
-}
-
-// kept reads what keep wrote.
-func kept[T any](opaque *eventlog.Opaque) (state T, err error) {
-	if opaque == nil {
-		return state, nil
-	}
-	state, err = wire.Decode[T]([]byte(opaque.Data))
-	if err != nil {
-		return state, fmt.Errorf("the history holds state for %s that is damaged", opaque.Provider)
-	}
-	return state, nil
-}
 
 // usage has the counts of both APIs.
 type usage struct {
