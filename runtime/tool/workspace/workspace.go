@@ -26,42 +26,46 @@ const (
 
 // Workspace is a folder that an agent works in. It is safe for concurrent use, by any number of sessions.
 type Workspace struct {
-	root         *os.Root
-	dir          string
-	realDir      string // dir with its links followed
-	protected    []string
-	secrets      []string
-	shellTimeout time.Duration
+	settings
+	root    *os.Root
+	dir     string
+	realDir string // dir with its links followed
 
 	writing sync.Mutex // so that one session's edit does not undo another's
 }
 
-// Option configures a Workspace.
-type Option func(*Workspace)
+// Option configures a [Workspace].
+type Option func(*settings)
+
+type settings struct {
+	protected    []string
+	secrets      []string
+	shellTimeout time.Duration
+}
 
 // Protect makes the file tools refuse these files and folders, under any name that leads to them, and leave them out of
 // listings and searches. They need not exist yet. A relative path starts at the current folder, not at the workspace.
 // It does not restrain shell. [Open] refuses a path that covers the whole workspace.
 func Protect(paths ...string) Option {
-	return func(w *Workspace) { w.protected = append(w.protected, paths...) }
+	return func(s *settings) { s.protected = append(s.protected, paths...) }
 }
 
 // Secrets keeps any environment variable that holds one of these values from commands, and keeps output from being
 // cut in the middle of one. It masks nothing: that is the runtime's job.
 func Secrets(values ...string) Option {
-	return func(w *Workspace) { w.secrets = append(w.secrets, values...) }
+	return func(s *settings) { s.secrets = append(s.secrets, values...) }
 }
 
 // ShellTimeout sets how long a command may run. The default is two minutes.
 func ShellTimeout(d time.Duration) Option {
-	return func(w *Workspace) { w.shellTimeout = d }
+	return func(s *settings) { s.shellTimeout = d }
 }
 
 // Open returns the workspace in dir, which must exist. The caller closes it, after the runtime that uses its tools.
 func Open(dir string, options ...Option) (*Workspace, error) {
-	w := &Workspace{shellTimeout: 2 * time.Minute}
+	w := &Workspace{settings: settings{shellTimeout: 2 * time.Minute}}
 	for _, option := range options {
-		option(w)
+		option(&w.settings)
 	}
 	if err := w.open(dir); err != nil {
 		return nil, fmt.Errorf("workspace %q: %w", dir, err)
