@@ -26,7 +26,8 @@ type Request struct {
 	// N counts the server's requests from 1, rejected ones included.
 	N int
 	// Turn is one more than the replies that the request holds. Adapters leave empty replies out, so after one a turn repeats.
-	Turn   int
+	Turn int
+	// Path tells the API: /v1/messages, /v1/chat/completions or /v1/responses.
 	Path   string
 	Header http.Header
 	Body   string
@@ -45,6 +46,7 @@ type Answer struct {
 	// Status, if set, is sent with Body in place of a reply. The default Body is an error object.
 	Status int
 	Body   string
+	// Header goes with a reply or a status.
 	Header http.Header
 }
 
@@ -66,6 +68,7 @@ type Server struct {
 	// URL is the base URL for any adapter.
 	URL string
 
+	http     *httptest.Server
 	script   Script
 	pauses   sync.Map // the histories that end in a paused reply, by digest
 	mu       sync.Mutex
@@ -73,19 +76,28 @@ type Server struct {
 }
 
 // Start runs a server until the test ends.
-func Start(t testing.TB, script Script) *Server {
+func Start(tb testing.TB, script Script) *Server {
+	s := New(script)
+	tb.Cleanup(s.Close)
+	return s
+}
+
+// New runs a server where there is no test, as in an example. The caller closes it.
+func New(script Script) *Server {
 	s := &Server{script: script}
 	routes := http.NewServeMux()
 	routes.Handle("POST /v1/messages", s.handler(func() api { return &anthropic{pauses: &s.pauses} }))
 	routes.Handle("POST /v1/chat/completions", s.handler(func() api { return new(chat) }))
 	routes.Handle("POST /v1/responses", s.handler(func() api { return new(responses) }))
-	server := httptest.NewServer(routes)
-	t.Cleanup(func() {
-		server.CloseClientConnections() // or Close would wait for a stall
-		server.Close()
-	})
-	s.URL = server.URL
+	s.http = httptest.NewServer(routes)
+	s.URL = s.http.URL
 	return s
+}
+
+// Close cuts off the requests under way, and stops the server.
+func (s *Server) Close() {
+	s.http.CloseClientConnections() // or Close would wait for a stall
+	s.http.Close()
 }
 
 // Requests returns the requests so far.
