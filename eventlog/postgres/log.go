@@ -1,5 +1,8 @@
 // Package postgres keeps a log in PostgreSQL, which any number of processes on any machines may drive at once.
 // Its events, bytes and hashes are those of a log in a file. docs/postgres.md is its manual.
+//
+// [Open] connects to a URL, and [New] uses a service's own pool. Either gives a log for a runtime; to have replicas
+// share the work on its sessions, give it to package cluster.
 package postgres
 
 import (
@@ -58,7 +61,7 @@ func Schema(name string) Option { return func(s *settings) { s.schema = name } }
 // If there is no log, the error is an [ErrNoLog].
 func Existing() Option { return func(s *settings) { s.existing = true } }
 
-// WithLogger sets where to report what no caller waits for, such as a lease that was lost. The default is [slog.Default].
+// WithLogger sets where to report what no caller waits for, such as that appends cannot be followed. The default is [slog.Default].
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
 
 // Open connects to a postgres:// URL, which may also have the parameter schema, and is otherwise as [New].
@@ -86,6 +89,7 @@ var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 
 // New returns the log that a service's own pool reaches, and creates or migrates its schema if need be. Replicas may do so together.
 // The log borrows connections a statement at a time, and has two of its own, to listen on and to keep its leases. Close it before the pool.
+// Give the pool a PingTimeout, as [Open] does, or an idle connection that has gone silent fails a call after a minute.
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, error) {
 	l := &Log{pool: pool}
 	for _, option := range options {

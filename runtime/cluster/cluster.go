@@ -40,6 +40,7 @@ type Config struct {
 // Worker drives its share of an agent's sessions. It is also a runtime, on which any session can be started, steered
 // and waited for, whichever worker then drives it. It is safe for concurrent use.
 type Worker struct {
+	// Runtime is for code that takes one. Drain or close the Worker, never this alone.
 	*runtime.Runtime
 	agent, queue string
 	logger       *slog.Logger

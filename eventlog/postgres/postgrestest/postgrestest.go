@@ -1,4 +1,6 @@
 // Package postgrestest gives a test a log of its own in the database that $AGENTLOG_TEST_POSTGRES names.
+//
+// Each is in a schema of its own, so tests may run in parallel. The role needs the right to create one.
 package postgrestest
 
 import (

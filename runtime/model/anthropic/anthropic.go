@@ -1,4 +1,10 @@
 // Package anthropic is a [runtime.Model] for Anthropic's Messages API, direct or through a cloud.
+//
+// Give what [New] returns to a [runtime.Agent]. Each reply is one streamed attempt: the runtime does the retrying,
+// by the Fault of the [runtime.ModelError]. Thinking is kept with its signature and sent back, and the prompt is cached.
+//
+// It reads ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, ANTHROPIC_BASE_URL and ANTHROPIC_CUSTOM_HEADERS, and no profile on disk.
+// It was tested on recorded exchanges and a scripted server, and never against the live API.
 package anthropic
 
 import (
@@ -54,6 +60,7 @@ func Effort(level string) Option { return func(s *settings) { s.effort = level }
 func ThinkingBudget(n int) Option { return func(s *settings) { s.budget = n } }
 
 // SDK passes options to Anthropic's SDK, such as those for Bedrock or Vertex. Its retries and telemetry stay off.
+// The SDK sets the API's version, which Bedrock does not take for models before Claude 4.7.
 func SDK(options ...option.RequestOption) Option {
 	return func(s *settings) { s.sdk = append(s.sdk, options...) }
 }

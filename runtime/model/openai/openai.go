@@ -1,4 +1,10 @@
 // Package openai is a [runtime.Model] for OpenAI's Responses and Chat Completions APIs, and for servers that copy them.
+//
+// Give what [Responses] or [Chat] returns to a [runtime.Agent]. Each reply is one streamed attempt: the runtime does
+// the retrying, by the Fault of the [runtime.ModelError]. Reasoning is kept in the log and sent back from there.
+//
+// It reads OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS, and sends them to
+// whichever server is set. It was tested on recorded exchanges and a scripted server, and never against a live API.
 package openai
 
 import (
@@ -45,6 +51,7 @@ func APIKey(key string) Option { return func(s *settings) { s.key = strings.Trim
 func MaxTokens(n int) Option { return func(s *settings) { s.maxTokens = n } }
 
 // IdleTimeout is how long the server may be silent, before or during a reply. The default is five minutes.
+// The SDK's own HTTP client waits no more than ten for a reply to begin; to wait longer, give [SDK] another.
 func IdleTimeout(d time.Duration) Option { return func(s *settings) { s.idle = d } }
 
 // Effort sets the reasoning effort, such as "low", "medium" or "high".
