@@ -40,6 +40,7 @@ type Config struct {
 // Worker drives its share of an agent's sessions. It is also a runtime, on which any session can be started, steered
 // and waited for, whichever worker then drives it. It is safe for concurrent use.
 type Worker struct {
+	// Runtime is for code that takes one. Drain or close the Worker, never this alone.
 	*runtime.Runtime
 	agent, queue string
 	logger       *slog.Logger
@@ -49,6 +50,7 @@ type Worker struct {
 	jobs         *river.Client[pgx.Tx]
 	setbacks     *lru.Cache[string, time.Duration] // each session's last wait after a fault
 
+	cancelJobs   context.CancelFunc
 	stopSweeping context.CancelFunc
 	sweeping     sync.WaitGroup
 }
@@ -56,7 +58,10 @@ type Worker struct {
 // Open starts a worker, and sets up River's tables in the log's schema if need be. ctx bounds only the opening.
 // The caller drains or closes the worker, and after it closes the log.
 func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Config, options ...runtime.Option) (*Worker, error) {
-	const usualSessions = 64
+	const usualSessions, maxName = 64, 1024
+	if len(agent.Name) > maxName || strings.Contains(agent.Name, "\x00") { // the log marks no session of such an agent as due
+		return nil, fmt.Errorf("agent %.60q: a worker needs a name of up to %d bytes, with no NUL", agent.Name, maxName)
+	}
 	if config.Sessions < 0 || config.Sessions > river.QueueNumWorkersMax {
 		return nil, fmt.Errorf("a worker drives 1 to %d sessions at once, not %d", river.QueueNumWorkersMax, config.Sessions)
 	}
@@ -76,7 +81,7 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 		err = w.migrate(ctx)
 	}
 	if err == nil {
-		err = w.startJobs(context.WithoutCancel(ctx), cmp.Or(config.Sessions, usualSessions))
+		err = w.startJobs(ctx, cmp.Or(config.Sessions, usualSessions))
 	}
 	if err != nil {
 		w.stopSweeping()
@@ -118,7 +123,16 @@ func (w *Worker) startJobs(ctx context.Context, sessions int) (err error) {
 	if err != nil {
 		return err
 	}
-	return w.jobs.Start(ctx)
+	var life context.Context
+	life, w.cancelJobs = context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, w.cancelJobs) // Start waits for the database
+	if err = w.jobs.Start(life); !detach() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		w.cancelJobs()
+	}
+	return err
 }
 
 // riverLogger leaves out River's account of what goes well.
@@ -148,6 +162,7 @@ func (w *Worker) stop(endRuntime func() error) error {
 	defer time.AfterFunc(riverTime, cancel).Stop()
 	stopping.Wait()
 	cancel()
+	w.cancelJobs() // a Stop that gives up leaves them running, each with a connection that the pool's Close would wait for
 	w.sweeping.Wait()
 	return err
 }

@@ -1,4 +1,10 @@
 // Package openai is a [runtime.Model] for OpenAI's Responses and Chat Completions APIs, and for servers that copy them.
+//
+// Give what [Responses] or [Chat] returns to a [runtime.Agent]. Each reply is one streamed attempt: the runtime does
+// the retrying, by the Fault of the [runtime.ModelError]. Reasoning is kept in the log and sent back from there.
+//
+// It reads OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS, and sends them to
+// whichever server is set. It was tested on recorded exchanges and a scripted server, and never against a live API.
 package openai
 
 import (
@@ -45,6 +51,7 @@ func APIKey(key string) Option { return func(s *settings) { s.key = strings.Trim
 func MaxTokens(n int) Option { return func(s *settings) { s.maxTokens = n } }
 
 // IdleTimeout is how long the server may be silent, before or during a reply. The default is five minutes.
+// The SDK's own HTTP client waits no more than ten for a reply to begin; to wait longer, give [SDK] another.
 func IdleTimeout(d time.Duration) Option { return func(s *settings) { s.idle = d } }
 
 // Effort sets the reasoning effort, such as "low", "medium" or "high".
@@ -93,16 +100,13 @@ func newModel(api api, name string, options []Option) *Model {
 func (m *Model) connect() error {
 	s := m.settings
 	typed := cmp.Or(s.baseURL, wire.Env("OPENAI_BASE_URL"), "https://"+defaultHost)
-	m.secrets = wire.Secrets(typed, s.key, wire.Env("OPENAI_API_KEY"))
+	m.secrets = wire.Secrets(typed, wire.EnvHeaders("OPENAI_CUSTOM_HEADERS"), s.key, wire.Env("OPENAI_API_KEY"))
 	base, err := wire.ParseBase(typed, "/"+m.api.path)
 	if err != nil {
 		return wire.Unsent(eventlog.FaultRequest, err)
 	}
 	base.Path = cmp.Or(base.Path, "/v1")
-	endpoint := []option.RequestOption{option.WithBaseURL(base.String())}
-	for name, values := range base.Query() {
-		endpoint = append(endpoint, option.WithQuery(name, values[0]))
-	}
+	endpoint := wire.BaseOptions(base, option.WithBaseURL, option.WithQuery)
 
 	// Later options win: the environment's, then the SDK's, then ours. The SDK reads the environment's key itself,
 	// and leaves it out if an option brings another or chooses a cloud. With none, it would send $OPENAI_ADMIN_KEY.
@@ -155,7 +159,7 @@ func (m *Model) cacheKey(session string) string {
 // Name implements [runtime.Model].
 func (m *Model) Name() string { return m.name }
 
-// Secrets returns the keys, and any credentials in the base URL, for the runtime to mask.
+// Secrets returns the keys, and any credentials in the base URL or in $OPENAI_CUSTOM_HEADERS, for the runtime to mask.
 func (m *Model) Secrets() []string { return slices.Clone(m.secrets) }
 
 // Reply implements [runtime.Model]. Its error is that of ctx, or else a [*runtime.ModelError].
