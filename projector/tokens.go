@@ -64,7 +64,7 @@ var weightOf = func() (table [256][256]uint8) {
 	return table
 }()
 
-// Tokens estimates the length of a text. docs/performance.md gives the error.
+// Tokens estimates the length of a text. docs/figures.md gives the error.
 func Tokens(text string) int {
 	weight, before := 0, byte(' ')
 	for ; len(text) >= 4; before, text = text[3], text[4:] { // four at a time takes half as long

@@ -65,7 +65,7 @@ func offByOfGrowth(g guess) float64 {
 	return math.Abs(float64(g.actual-g.estimate)) / math.Max(math.Abs(float64(g.actual-g.before)), 1)
 }
 
-// With -v, this prints the table in docs/performance.md.
+// With -v, this prints the table in docs/figures.md.
 func TestTheEstimateIsCloseToWhatProvidersReported(t *testing.T) {
 	byFormat := map[string][]guess{}
 	must(source.Each(ctx, must(source.Find(corpus(t))), func(r *source.Recording) error {

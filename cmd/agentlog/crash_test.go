@@ -40,7 +40,7 @@ const (
 
 var moments = []moment{atFirstWrite, underLoad, whileStarting, underLoad, underLoad}
 
-// TestKillsUnderLoad sends SIGKILL to a server that drives many sessions. docs/safety.md says what it shows.
+// TestKillsUnderLoad sends SIGKILL to a server that drives many sessions. docs/figures.md says what it shows.
 // The seed chooses the moments, but not how the processes are scheduled, so it does not repeat a run.
 func TestKillsUnderLoad(t *testing.T) {
 	kills := 2 * len(moments)

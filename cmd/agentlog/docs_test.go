@@ -1,55 +1,221 @@
 package main_test
 
+// The docs tests hold README.md and every page under docs/ to the product. A code block's language says how:
+//
+//	sh     is run, in order, in a folder of the page's own. A command exits with 0, or as "# exits with N" says.
+//	bash   cannot run in a test. Its commands, flags, packages and test names must exist.
+//	text   is the output of the sh block before it. A line of "…" stands for any lines.
+//	jsonc  is part of that output. "..." stands for any value.
+//	yaml   is a policy if it has a default, and else an agent file. With "# NAME.yaml" first, later commands have it.
+//	go     is part of a package's example, or compiles by itself.
+//
+// A block with no language is a diagram.
+
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// blocks returns a page's code blocks in one language.
-func blocks(page, language string) (found []string) {
-	text := string(must(os.ReadFile(filepath.Join(root, page))))
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(text, -1) {
+// docPage is named by its path from the root.
+type docPage struct{ name, text string }
+
+type docBlock struct {
+	language, text string
+	line           int // of its text
+}
+
+// repository has the text of the files that the docs describe, by their paths from the root.
+var repository = sync.OnceValue(func() map[string]string {
+	files, tree := map[string]string{}, os.DirFS(root)
+	check(fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case slices.Contains([]string{".go", ".md", ".yaml"}, path.Ext(name)) && !strings.HasPrefix(name, "cmd/agentlog/docs_"):
+			files[name] = strings.ReplaceAll(string(must(fs.ReadFile(tree, name))), "\r\n", "\n")
+		}
+		return err
+	}))
+	return files
+})
+
+func manual() (pages []docPage) {
+	for name, text := range repository() {
+		if name == "README.md" || strings.HasPrefix(name, "docs/") {
+			pages = append(pages, docPage{name, text})
+		}
+	}
+	slices.SortFunc(pages, func(a, b docPage) int { return strings.Compare(a.name, b.name) })
+	return pages
+}
+
+var (
+	docFence   = regexp.MustCompile("(?ms)^```(\\S*)\n(.*?)^```$")
+	docSpan    = regexp.MustCompile("`([^`\n]+)`")
+	docLink    = regexp.MustCompile(`\]\(([^)]*)\)`)
+	docHeading = regexp.MustCompile(`(?m)^#+ (.*)$`)
+)
+
+func (p docPage) blocks() (blocks []docBlock) {
+	for _, at := range docFence.FindAllStringSubmatchIndex(p.text, -1) {
+		blocks = append(blocks, docBlock{p.text[at[2]:at[3]], p.text[at[4]:at[5]], 1 + strings.Count(p.text[:at[4]], "\n")})
+	}
+	return blocks
+}
+
+func (p docPage) prose() string { return docFence.ReplaceAllString(p.text, "") }
+
+func (p docPage) spans() []string { return captures(docSpan, p.prose()) }
+
+func captures(pattern *regexp.Regexp, text string) (found []string) {
+	for _, match := range pattern.FindAllStringSubmatch(text, -1) {
 		found = append(found, match[1])
 	}
 	return found
 }
 
-func TestTheREADMEsCommandsWork(t *testing.T) {
-	u, commands := newUser(t), blocks("README.md", "sh")
-	u.write(".claude/projects/-src-app/1.jsonl", `{"type":"assistant","sessionId":"1","message":{"role":"assistant","content":[`+
-		`{"type":"tool_use","id":"a","name":"Bash","input":{"command":"git push origin -f"}}]}}`)
-	home := u.dir
-	run := func(command string) outcome {
-		args := strings.Fields(strings.TrimPrefix(command, "go run ./cmd/agentlog "))
-		args[1] = strings.Replace(args[1], "~", home, 1)
-		return u.run(0, args...)
+func fenced(language, text string) string { return "```" + language + "\n" + text + "\n```\n" }
+
+// holdDocs requires that every page passes a check, and that each of the wrong texts fails it.
+func holdDocs(t *testing.T, faults func(docPage) error, wrong ...string) {
+	t.Helper()
+	for _, page := range manual() {
+		if err := faults(page); err != nil {
+			t.Errorf("%s: %v", page.name, err)
+		}
 	}
-	u.dir = root
-	if got, want := filepath.ToSlash(run(commands[0]).stdout), blocks("README.md", "text")[0]; got != want {
-		t.Errorf("the README shows another report than\n%s", got)
+	for _, text := range wrong {
+		if faults(docPage{"docs/wrong.md", text}) == nil {
+			t.Errorf("the check lets this pass:\n%s", text)
+		}
 	}
-	run(commands[1]).says("rules.no-force-push allow → deny")
 }
 
-func TestTheDocsExamplesAreReal(t *testing.T) {
-	for _, page := range []string{"README.md", "docs/policies.md", "docs/budgets.md", "docs/context.md", "docs/progress.md", "docs/drift.md", "docs/teams.md"} {
-		if _, err := policy.Parse([]byte(blocks(page, "yaml")[0])); err != nil {
-			t.Errorf("%s: %v", page, err)
+func TestDocsHaveNoBlockThatEscapesTheTests(t *testing.T) {
+	holdDocs(t, func(p docPage) (err error) {
+		if strings.Contains(p.prose(), "```") {
+			return errors.New("a code block is indented, or is not closed")
+		}
+		for _, b := range p.blocks() {
+			if !slices.Contains([]string{"", "sh", "bash", "text", "jsonc", "yaml", "go"}, b.language) {
+				err = errors.Join(err, fmt.Errorf("line %d: no test reads %s", b.line, b.language))
+			}
+		}
+		return err
+	}, fenced("shell", "agentlog list"), "  "+fenced("sh", "agentlog list"))
+}
+
+func TestDocsPoliciesAndAgentFilesParse(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "agent.yaml")
+	holdDocs(t, func(p docPage) (all error) {
+		for _, b := range p.blocks() {
+			var err error
+			switch {
+			case b.language != "yaml":
+			case strings.Contains("\n"+b.text, "\ndefault:"):
+				_, err = policy.Parse([]byte(b.text))
+			default:
+				check(os.WriteFile(file, []byte(b.text), 0o600))
+				_, err = recipe.Load(file)
+			}
+			if err != nil {
+				all = errors.Join(all, fmt.Errorf("line %d: %w", b.line, err))
+			}
+		}
+		return all
+	}, fenced("yaml", "default: ask\nbudget: {turn: 1}"), fenced("yaml", "modle: openai:gpt-5"))
+}
+
+// anchors are as GitHub makes them.
+func (p docPage) anchors() (anchors []string) {
+	marks := regexp.MustCompile(`[^\pL\pN _-]`)
+	for _, heading := range captures(docHeading, p.prose()) {
+		anchors = append(anchors, strings.ReplaceAll(marks.ReplaceAllString(strings.ToLower(heading), ""), " ", "-"))
+	}
+	return anchors
+}
+
+func inRepository(name string) bool {
+	_, err := os.Stat(filepath.Join(root, name))
+	return err == nil
+}
+
+func TestDocsLinksLeadSomewhere(t *testing.T) {
+	holdDocs(t, func(p docPage) (err error) {
+		for _, link := range captures(docLink, p.prose()) {
+			file, anchor, anchored := strings.Cut(link, "#")
+			target := p
+			if file != "" {
+				target.name = path.Join(path.Dir(p.name), file)
+				target.text = repository()[target.name]
+			}
+			if !strings.HasPrefix(link, "https://") && (file != "" && !inRepository(target.name) || anchored && !slices.Contains(target.anchors(), anchor)) {
+				err = errors.Join(err, fmt.Errorf("%s leads nowhere", link))
+			}
+		}
+		return err
+	}, "[a](gone.md)", "[a](replay.md#gone)", "# Here\n[a](#there)")
+}
+
+func TestDocsPagesAreAllInTheREADMEsTable(t *testing.T) {
+	_, table, _ := strings.Cut(repository()["README.md"], "\n| Page |")
+	holdDocs(t, func(p docPage) error {
+		if p.name != "README.md" && !strings.Contains(table, "("+p.name+")") {
+			return errors.New("it is not in the README's table")
+		}
+		return nil
+	}, "# A page of its own")
+}
+
+func TestDocsPathsExist(t *testing.T) {
+	ours := regexp.MustCompile(`^(\./)?(\.ci|cmd|docs|eventlog|fixtures|projector|properties|replay|runtime)/|\.go$`)
+	holdDocs(t, func(p docPage) (err error) {
+		for word := range strings.FieldsSeq(strings.Join(p.spans(), " ")) {
+			if ours.MatchString(word) && !inRepository(word) {
+				err = errors.Join(err, fmt.Errorf("there is no %s", word))
+			}
+		}
+		return err
+	}, "`runtime/gone.go`", "`go doc ./replay/gone`", "`decide.go`")
+}
+
+func TestDocsPagesThatCommentsNameExist(t *testing.T) {
+	mention, mentions := regexp.MustCompile(`(?m)^\s*//.*\b(docs/[\w/-]+\.md)`), 0
+	for name, text := range repository() {
+		for _, page := range captures(mention, text) {
+			if mentions++; !inRepository(page) {
+				t.Errorf("%s names %s, which does not exist", name, page)
+			}
 		}
 	}
-	var example string
-	for _, file := range []string{"runtime/example_test.go", "runtime/control/example_test.go", "runtime/cluster/example_test.go"} {
-		example += strings.Join(strings.Fields(string(must(os.ReadFile(filepath.Join(root, file))))), " ")
+	if mentions == 0 {
+		t.Error("no comment was found to name a page")
 	}
-	for _, block := range slices.Concat(blocks("README.md", "go"), blocks("docs/embedding.md", "go"), blocks("docs/http.md", "go"), blocks("docs/postgres.md", "go")) {
-		if !strings.Contains(example, strings.Join(strings.Fields(block), " ")) {
-			t.Errorf("the docs have code that the examples do not:\n%s", block)
+}
+
+func TestDocsRoutesAreInTheOpenAPIDescription(t *testing.T) {
+	route := regexp.MustCompile("`((?:GET|POST) /[^`]*)`")
+	holdDocs(t, func(p docPage) (err error) {
+		for _, named := range captures(route, p.prose()) {
+			method, at, _ := strings.Cut(named, " ")
+			described := regexp.MustCompile(`\n  ` + regexp.QuoteMeta(at) + `:\n(    .*\n)*    ` + strings.ToLower(method) + ":")
+			if !described.MatchString(repository()["runtime/control/openapi.yaml"]) {
+				err = errors.Join(err, fmt.Errorf("there is no route %s", named))
+			}
 		}
-	}
+		return err
+	}, "`GET /gone`", "`POST /stats`")
 }

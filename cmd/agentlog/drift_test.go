@@ -57,7 +57,7 @@ func loopsIn(path string) map[string][]int {
 	return loops
 }
 
-// With -v, this prints what docs/drift.md says of the corpus.
+// With -v, this prints what docs/figures.md says of the corpus.
 func TestTheShippedDriftControlsCatchTheLoopsAndSparePassingSessions(t *testing.T) {
 	chat := shared(t, "corpus", "openai-chat")
 	sources := slices.DeleteFunc(must(filepath.Glob(filepath.Join(chat, "tau*", "*.json"))), func(file string) bool { return strings.Contains(file, "gpt-oss") })

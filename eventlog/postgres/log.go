@@ -1,5 +1,5 @@
 // Package postgres keeps a log in PostgreSQL, which any number of processes on any machines may drive at once.
-// Its events, bytes and hashes are those of a log in a file. docs/postgres.md is its manual.
+// Its events, bytes and hashes are those of a log in a file. docs/operating.md is its manual.
 package postgres
 
 import (

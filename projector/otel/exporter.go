@@ -2,7 +2,7 @@
 //
 // Ids and times come from the events alone, so a session gives the same spans live as it does a month later.
 // The runtime knows nothing of it and never waits for it. The package sets none of OpenTelemetry's globals.
-// docs/telemetry.md lists the spans, attributes and metrics.
+// docs/reference/telemetry.md lists the spans, attributes and metrics.
 package otel
 
 import (

@@ -1,6 +1,6 @@
 package simulation
 
-// check names a rule that every run is held to. docs/simulation.md says which invariant of the design each serves.
+// check names a rule that every run is held to. docs/figures.md says what they require.
 type check string
 
 const (

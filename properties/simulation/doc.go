@@ -1,3 +1,3 @@
 // Package simulation drives whole sessions of the real runtime through seeded faults, and holds what happens to the
-// invariants of the design. It has no code but tests. docs/simulation.md describes it.
+// invariants of the design. It has no code but tests. docs/figures.md describes it.
 package simulation

@@ -2,7 +2,7 @@
 //
 // A stepwise replay asks the model at each recorded context. A free replay runs the real loop, with recorded results in
 // place of the tools. Neither runs a tool or writes to its source. Two runs of one model differ too, so a report
-// speaks of drift only beyond what a baseline shows. docs/model-replay.md says what each may claim.
+// speaks of drift only beyond what a baseline shows. docs/replay.md says what each may claim.
 package drift
 
 import (

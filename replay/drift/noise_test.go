@@ -67,7 +67,7 @@ func calledDrift(t *testing.T, runs, sessions, samples int, shift func(turn int)
 	return n
 }
 
-// With -v, these print the table in docs/model-replay.md.
+// With -v, these print the table in docs/figures.md.
 func TestAnUnchangedNoisyModelIsSeldomCalledDrift(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ runs, sessions, samples int }{{400, 8, 1}, {400, 30, 2}, {200, 200, 1}} {

@@ -1,5 +1,5 @@
 // Package replaytest tests an agent with go test: against the sessions that it has kept, and against crashes.
-// docs/testing.md has the manual.
+// docs/embedding.md has the manual.
 package replaytest
 
 import (

@@ -1,7 +1,7 @@
 // Package transcript reads other agents' transcripts as sessions, and moves sessions in and out of a log.
 //
 // Transcripts are irregular, so the events made from one say what was seen, are marked as observed,
-// and never pass through the runtime's Decide. docs/transcripts.md lists the formats and the limits.
+// and never pass through the runtime's Decide. docs/reference/transcripts.md lists the formats and the limits.
 package transcript
 
 import (

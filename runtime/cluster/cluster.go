@@ -1,4 +1,4 @@
-// Package cluster has the replicas of a service share an agent's sessions, on a log in PostgreSQL. docs/postgres.md is its manual.
+// Package cluster has the replicas of a service share an agent's sessions, on a log in PostgreSQL. docs/operating.md is its manual.
 //
 // River hands out the work, but a job only says that a session may have something to do: the log and the lease decide.
 // Each append marks its session as due, in the same commit, and only a worker that has seen its head takes the mark off.

@@ -2,7 +2,7 @@
 //
 //	mux.Handle("/api/", http.StripPrefix("/api", handler))
 //
-// It describes itself at /openapi.yaml, and docs/http.md is its manual.
+// It describes itself at /openapi.yaml, and docs/reference/http.md is its manual.
 package control
 
 import (

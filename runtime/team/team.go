@@ -3,7 +3,7 @@
 // A planner turns the goal into features. A generator builds one in each sprint, in a clean context. An evaluator
 // checks it by running commands, and only its verdict makes a feature pass or fail. The three are children of one
 // session, whose model is a [runtime.Program]: it folds its own log, and asks for the next step as a tool call. So the
-// policy, approvals, budgets, recovery and replay of any agent hold for a team. docs/teams.md is the manual.
+// policy, approvals, budgets, recovery and replay of any agent hold for a team. docs/long-tasks.md is the manual.
 package team
 
 import (
