@@ -25,7 +25,7 @@ const (
 // File is a [Log] in one bbolt file. One process at a time may have it open. Others reach it with [Attach].
 type File struct {
 	place
-	db       *bolt.DB           // nil when read-only
+	db       *boltfile.Writer   // nil when read-only
 	snapshot *boltfile.Snapshot // set when read-only
 	opened   boltfile.Opened
 	cache    fileCache
@@ -136,7 +136,7 @@ func (f *File) shutDown() error {
 	if f.snapshot != nil {
 		return f.snapshot.Close()
 	}
-	return f.db.Close()
+	return fileError(f.path, f.db.Close())
 }
 
 // Path is where the file is: absolute, and with links followed.
@@ -172,7 +172,7 @@ func (f *File) transact(read func(*bolt.Tx) error) error {
 	if f.snapshot != nil {
 		return f.snapshot.View(read)
 	}
-	return boltfile.Guard(func() error { return f.db.View(read) })
+	return f.db.View(read)
 }
 
 // fileError names the file, and puts the error in this package's terms.

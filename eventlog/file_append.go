@@ -119,12 +119,10 @@ func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 // update sets f.failure if its own failure leaves the file in a state that is not known.
 func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
 	var id int
-	err := boltfile.Guard(func() error {
-		return f.db.Update(f.inStore(func(s *store) error {
-			id = s.tx.ID()
-			return s.write(batch, cached)
-		}))
-	})
+	err := f.db.Update(f.inStore(func(s *store) error {
+		id = s.tx.ID()
+		return s.write(batch, cached)
+	}))
 	switch {
 	case err == nil || errors.Is(err, errNothingToWrite):
 		return nil

@@ -81,7 +81,7 @@ func fillDraft(ctx context.Context, at place, fill func(Log) error) (written []S
 	if err != nil {
 		return nil, err
 	}
-	f.db.NoSync = true
+	f.db.NoSync()
 	fresh := &batched{File: f}
 	if err = cmp.Or(fill(fresh), fresh.flush()); err == nil {
 		written, err = f.Heads(ctx)

@@ -21,22 +21,22 @@ var errGaveWay = errors.New("the file grew too fast to be checked; try again")
 
 // CheckLivePages is [CheckPages] for a file that db is writing. A read transaction keeps the pages of one
 // commit in place. It also keeps the writer from growing its memory map, so then the walk gives way and starts again.
-func CheckLivePages(ctx context.Context, db *bolt.DB) error {
+func CheckLivePages(ctx context.Context, w *Writer) error {
 	err := errGaveWay
 	for walks := 0; walks < maxWalks && errors.Is(err, errGaveWay); walks++ {
-		err = walkLive(ctx, db)
+		err = walkLive(ctx, w)
 	}
 	return err
 }
 
-func walkLive(ctx context.Context, db *bolt.DB) error {
+func walkLive(ctx context.Context, w *Writer) error {
 	var probing sync.WaitGroup
 	defer probing.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	probing.Go(func() { probe(ctx, db, func() { stop(errGaveWay) }) })
-	err := db.View(func(tx *bolt.Tx) error {
-		file, err := os.Open(db.Path())
+	probing.Go(func() { probe(ctx, w, func() { stop(errGaveWay) }) })
+	err := w.View(func(tx *bolt.Tx) error {
+		file, err := os.Open(w.file.Name())
 		if err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func walkLive(ctx context.Context, db *bolt.DB) error {
 }
 
 // probe finds out that the writer is waiting by the fact that new transactions then wait behind it.
-func probe(ctx context.Context, db *bolt.DB, stalled func()) {
+func probe(ctx context.Context, w *Writer, stalled func()) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -60,7 +60,7 @@ func probe(ctx context.Context, db *bolt.DB, stalled func()) {
 		case <-time.After(maxStall):
 		}
 		alarm := time.AfterFunc(maxStall, stalled)
-		_ = Guard(func() error { return db.View(func(*bolt.Tx) error { return nil }) }) // only its time matters
+		_ = w.View(func(*bolt.Tx) error { return nil }) // only its time matters
 		alarm.Stop()
 	}
 }

@@ -59,7 +59,7 @@ type Opened struct {
 }
 
 // TryOpen opens an existing file for writing, and fails at once, with bbolt's ErrTimeout, if another has its lock.
-func TryOpen(path string) (*bolt.DB, Opened, error) {
+func TryOpen(path string) (*Writer, Opened, error) {
 	// As a reader first, since bbolt believes the freelist while it opens a file for writing.
 	db, file, err := open(path, os.O_RDONLY)
 	if err != nil {
@@ -75,7 +75,7 @@ func TryOpen(path string) (*bolt.DB, Opened, error) {
 	if err != nil {
 		return nil, Opened{}, errors.Join(err, db.Close())
 	}
-	return db, opened, nil
+	return &Writer{db: db, file: file}, opened, nil
 }
 
 // inspect reads the meta pages again, now that no writer can be half way through one.

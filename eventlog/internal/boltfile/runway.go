@@ -21,16 +21,14 @@ type Runway struct {
 }
 
 // Extend is for the writer, after a commit that has succeeded. It only saves time, so it leaves its errors for a commit to meet.
-func (r *Runway) Extend(db *bolt.DB) {
+func (r *Runway) Extend(w *Writer) {
 	if r.commits++; r.commits <= briefCommits {
 		return
 	}
 	var used int64
-	err := Guard(func() error {
-		return db.View(func(tx *bolt.Tx) error {
-			used = tx.Size()
-			return nil
-		})
+	err := w.View(func(tx *bolt.Tx) error {
+		used = tx.Size()
+		return nil
 	})
 	if err != nil || r.end-used > runwaySize/4 {
 		return
