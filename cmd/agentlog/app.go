@@ -136,27 +136,17 @@ func output[Document any](a *app, document Document, page func() *screen.Page) e
 	return page().Print(a.stdout)
 }
 
-// summaries gives use each session's summary. A session that has none is noted as broken, and the rest go on.
-func (a *app) summaries(cmd *cobra.Command, set *source.Set, use func(projector.Summary, string) error) (source.Notes, error) {
-	type summarized struct {
-		projector.Summary
-		source.Note
-	}
-	var (
-		broken   []source.Note
-		sessions int
-	)
-	notes, err := source.Map(cmd.Context(), set, func(r *source.Recording) summarized {
-		sum, err := r.Summary(cmd.Context())
-		return summarized{sum, source.Note{File: r.Source, Err: err}}
-	}, func(s summarized) error {
-		if s.Err == nil {
-			sessions++
-			return use(s.Summary, s.File)
-		}
-		broken = append(broken, s.Note)
-		return nil
+// summaries gives use each session's summary and file, and then tells what went by the way.
+func (a *app) summaries(ctx context.Context, set *source.Set, use func(projector.Summary, string) error) (source.Notes, error) {
+	sessions := 0
+	notes, err := source.Summaries(ctx, set, func(r *source.Recording, sum projector.Summary) error {
+		sessions++
+		return use(sum, r.Source)
 	})
-	notes.Broken = append(notes.Broken, broken...)
 	return notes, a.tell(notes, sessions, err)
+}
+
+// isUnreadable reports whether an error is of one session's events, so that the others can still be read.
+func isUnreadable(err error) bool {
+	return errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrTooNew)
 }

@@ -107,7 +107,7 @@ func (a *app) compareSide(cmd *cobra.Command, path, flag string, labels []string
 		return side, fmt.Errorf("%s: %w", flag, err)
 	}
 	side = view.ComparedSet{Source: path, Labels: set.Filter.Labels}
-	side.Notes, err = a.summaries(cmd, set, func(s projector.Summary, _ string) error {
+	side.Notes, err = a.summaries(cmd.Context(), set, func(s projector.Summary, _ string) error {
 		side.Sessions = append(side.Sessions, s)
 		return nil
 	})

@@ -3,13 +3,11 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
@@ -57,7 +55,6 @@ func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []
 	if err := masker.try(cmd.Context(), set); err != nil {
 		return a.tell(source.Notes{}, 0, err)
 	}
-	var damaged []source.Note
 	matched := false
 	out := bufio.NewWriter(a.stdout)
 	notes, err := source.Each(cmd.Context(), set, func(r *source.Recording) error {
@@ -66,12 +63,11 @@ func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []
 		if err == nil {
 			err = write(screen.JSONWriter{To: out}, id, records)
 		}
-		if errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrTooNew) {
-			damaged, err = append(damaged, source.Note{File: r.Source, Err: err}), nil
+		if isUnreadable(err) {
+			return r.Broken(err)
 		}
 		return err
 	})
-	notes.Broken = append(notes.Broken, damaged...)
 	if err = a.tell(notes, 0, cmp.Or(err, out.Flush())); err == nil && !matched {
 		_, _ = fmt.Fprintln(a.stderr, "agentlog: no session matched, so nothing was exported") // there is nowhere left to report to
 	}

@@ -53,7 +53,6 @@ func (a *app) importSessions(cmd *cobra.Command, paths []string) error {
 
 // importAll notes the sessions that the log cannot take as broken, and goes on.
 func importAll(ctx context.Context, set *source.Set, open func() (eventlog.Log, error)) (done view.ImportDocument, notes source.Notes, err error) {
-	var refused []source.Note
 	notes, err = source.Each(ctx, set, func(r *source.Recording) error {
 		log, err := open()
 		if err != nil {
@@ -63,12 +62,11 @@ func importAll(ctx context.Context, set *source.Set, open func() (eventlog.Log, 
 		case err == nil:
 			done.Add(r, result)
 		case errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrTooLarge) || errors.Is(err, transcript.ErrDiverged):
-			refused = append(refused, source.Note{File: r.Source, Err: err})
+			return r.Broken(err)
 		default:
 			return err
 		}
 		return nil
 	})
-	notes.Broken = append(notes.Broken, refused...)
 	return done, notes, err
 }

@@ -42,7 +42,7 @@ func (a *app) list(cmd *cobra.Command, paths []string, limit int) error {
 		listed   int
 		more     bool
 	)
-	notes, err := a.summaries(cmd, set, func(s projector.Summary, file string) error {
+	notes, err := a.summaries(cmd.Context(), set, func(s projector.Summary, file string) error {
 		if more = limit > 0 && listed == limit; more {
 			return source.ErrStop
 		}

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/collector"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector/otel"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -50,7 +48,7 @@ func (a *app) otel(cmd *cobra.Command, paths []string, f otelFlags) error {
 	} else if err != nil {
 		return err
 	}
-	to.Config.Content, to.Config.Logger = f.content, slog.New(slog.NewTextHandler(a.stderr, nil))
+	to.Config.Content, to.Config.Logger = f.content, a.logger()
 	exporter, err := otel.New(to.Config)
 	if err != nil {
 		return err
@@ -69,21 +67,19 @@ func (a *app) sendToCollector(ctx context.Context, paths []string, exporter *ote
 	var (
 		done     view.OTelDocument
 		sessions int
-		damaged  []source.Note
 	)
 	notes, err := source.Each(ctx, set, func(r *source.Recording) error {
 		report, err := exporter.Export(ctx, r.ID, r.Events(ctx))
 		switch done.Add(report); {
 		case err == nil:
 			sessions++
-		case errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrTooNew):
-			damaged = append(damaged, source.Note{File: r.Source, Err: err})
+		case isUnreadable(err):
+			return r.Broken(err)
 		default:
 			return fmt.Errorf("stopped at session %s, after %s: %w", r.ID, screen.Count(sessions, "session"), err)
 		}
 		return nil
 	})
-	notes.Broken = append(notes.Broken, damaged...)
 	if err := a.tell(notes, sessions, err); err != nil {
 		return err
 	}

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"os/signal"
-	"slices"
 	"syscall"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	otelglobal "go.opentelemetry.io/otel"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/collector"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/otel"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -29,7 +25,11 @@ func (a *app) followToCollector(ctx context.Context, paths []string, exporter *o
 		return err
 	}
 	defer attached.Close()
-	log, err := a.narrow(ctx, attached)
+	filter, err := a.filter.parse()
+	if err != nil {
+		return err
+	}
+	log, err := source.Narrow(ctx, attached, filter)
 	if err != nil {
 		return err
 	}
@@ -47,78 +47,4 @@ func (a *app) followToCollector(ctx context.Context, paths []string, exporter *o
 		a.complain(unsent) // after a signal, nothing that is returned is shown
 	}
 	return cmp.Or[error](err, exitInterrupted)
-}
-
-const (
-	maxVerdicts  = 1 << 16
-	maxAncestors = 64
-)
-
-// narrowedLog tells only of the changes to sessions that the flags choose. A session is judged when it is first seen.
-type narrowedLog struct {
-	eventlog.Log
-	filter   source.Filter
-	verdicts *simplelru.LRU[string, bool]
-}
-
-func (a *app) narrow(ctx context.Context, log eventlog.Log) (eventlog.Log, error) {
-	filter, err := a.filter.parse()
-	if err != nil || len(filter.Sessions)+len(filter.Labels) == 0 && filter.Since.IsZero() && filter.Until.IsZero() {
-		return log, err
-	}
-	for i, part := range filter.Sessions {
-		if filter.Sessions[i], err = a.wholeID(ctx, log, part); err != nil {
-			return nil, err
-		}
-	}
-	verdicts, err := simplelru.NewLRU[string, bool](maxVerdicts, nil)
-	return &narrowedLog{log, filter, verdicts}, err
-}
-
-func (l *narrowedLog) Changes(ctx context.Context) (<-chan eventlog.Change, error) {
-	all, err := l.Log.Changes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	chosen := make(chan eventlog.Change)
-	go func() {
-		defer close(chosen)
-		for change := range all {
-			if l.admits(ctx, change.Stream) {
-				select {
-				case chosen <- change:
-				case <-ctx.Done():
-				}
-			}
-		}
-	}()
-	return chosen, nil
-}
-
-// admits lets through a session that cannot be summed up, so that its damage is reported.
-func (l *narrowedLog) admits(ctx context.Context, stream eventlog.Stream) bool {
-	admitted, judged := l.verdicts.Get(stream.Session)
-	if !judged {
-		sum, err := projector.Summarize(ctx, l.Log, stream)
-		admitted = err != nil || l.filter.Admits(sum) && (len(l.filter.Sessions) == 0 || l.named(ctx, sum))
-		l.verdicts.Add(stream.Session, admitted)
-	}
-	return admitted
-}
-
-// named reports whether --session names the session or an ancestor of it.
-func (l *narrowedLog) named(ctx context.Context, sum projector.Summary) bool {
-	for range maxAncestors {
-		if slices.Contains(l.filter.Sessions, sum.Session) {
-			return true
-		}
-		head, err := l.Head(ctx, sum.Parent)
-		if sum.Parent == "" || err != nil {
-			break
-		}
-		if sum, err = projector.Summarize(ctx, l.Log, eventlog.Stream{Session: sum.Parent, Head: head}); err != nil {
-			break
-		}
-	}
-	return false
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/agentlog/agentlog/replay/source"
+
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
@@ -79,7 +81,7 @@ func (a *app) prune(ctx context.Context, selection upkeep.Selection, dryRun bool
 	}
 	defer log.Close()
 	for i, part := range selection.Sessions {
-		selection.Sessions[i], err = a.wholeID(ctx, log, part)
+		selection.Sessions[i], err = source.Resolve(ctx, log, part)
 		if tombstone, ok := errors.AsType[eventlog.Tombstone](err); ok {
 			selection.Sessions[i] = tombstone.Session
 			a.say("Already done: " + tombstone.Error() + ".")

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +28,7 @@ type found struct {
 
 // find folds the session whose id has this part.
 func (a *app) find(ctx context.Context, log eventlog.Log, part string) (f found, err error) {
-	id, err := a.wholeID(ctx, log, part)
+	id, err := source.Resolve(ctx, log, part)
 	if err == nil {
 		f, err = load(ctx, log, id)
 	}
@@ -55,22 +54,6 @@ func load(ctx context.Context, log eventlog.Log, id string) (f found, err error)
 		}
 	}
 	return f, nil
-}
-
-func (a *app) wholeID(ctx context.Context, log eventlog.Log, part string) (string, error) {
-	if head, err := log.Head(ctx, part); err == nil && head.Seq > 0 {
-		return part, nil
-	}
-	set, id := source.FromLog(log, a.log), ""
-	set.Filter.Sessions = []string{part}
-	_, err := source.Each(ctx, set, func(r *source.Recording) error {
-		id = r.ID
-		return source.ErrStop
-	})
-	if err != nil || id == "" {
-		return "", cmp.Or(err, fmt.Errorf("%q: %w", part, eventlog.ErrNotFound))
-	}
-	return id, nil
 }
 
 // peek is find for a command that has no further use for the log.

@@ -25,7 +25,7 @@ func (a *app) stats(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	var totals projector.Totals
-	notes, err := a.summaries(cmd, set, func(s projector.Summary, _ string) error {
+	notes, err := a.summaries(cmd.Context(), set, func(s projector.Summary, _ string) error {
 		totals.Add(s)
 		return nil
 	})

@@ -11,7 +11,7 @@ import (
 
 // Filter narrows a set. A session must meet every part that is set.
 type Filter struct {
-	// Sessions are whole ids, or parts that each belong to just one.
+	// Sessions are whole ids, or parts that each belong to just one. Any other is an error, as for [Resolve].
 	Sessions []string
 	// Descendants adds the children that the runtime started for those, and theirs.
 	Descendants bool
@@ -19,7 +19,8 @@ type Filter struct {
 	NoPrograms bool
 	// Since and Until bound when the session started: at or after Since, and before Until.
 	Since, Until time.Time
-	Labels       map[string]string
+	// Labels must all have these values. An empty value is met by a session that lacks the label.
+	Labels map[string]string
 }
 
 // verdict is a filter's on one session.
@@ -51,11 +52,11 @@ func (s *Set) judge(ctx context.Context, r *Recording) verdict {
 }
 
 // Admits reports whether a session meets the filter, apart from Sessions, which only a whole set can resolve.
-func (f *Filter) Admits(sum projector.Summary) bool { return f.judge(&sum) == admitted }
+func (f Filter) Admits(sum projector.Summary) bool { return f.judge(&sum) == admitted }
 
-func (f *Filter) timed() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
+func (f Filter) timed() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
 
-func (f *Filter) judge(sum *projector.Summary) verdict {
+func (f Filter) judge(sum *projector.Summary) verdict {
 	if f.NoPrograms && sum.Program || !sum.HasLabels(f.Labels) {
 		return excluded
 	}

@@ -2,12 +2,33 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
+
+// ErrAmbiguous means that a part of an id belongs to several sessions.
+var ErrAmbiguous = errors.New("is part of more than one id")
+
+// Resolve returns the whole id of the session that has this id, or else this part in its id, in any case.
+// Otherwise it returns [eventlog.ErrNotFound], [ErrAmbiguous], or the [eventlog.Tombstone] of one that was pruned.
+func Resolve(ctx context.Context, log eventlog.Log, part string) (string, error) {
+	if head, err := log.Head(ctx, part); err == nil && head.Seq > 0 {
+		return part, nil
+	}
+	set := FromLog(log, "")
+	set.Filter.Sessions = []string{part}
+	found, err := set.resolve(ctx)
+	if note, is := errors.AsType[Note](err); is { // there is no file to name
+		return "", note.Err
+	} else if err != nil {
+		return "", err
+	}
+	return found[0].id, nil
+}
 
 // kin is a session's place in a tree. It is known only to a filter that takes in descendants.
 type kin struct {
@@ -94,7 +115,7 @@ func (s *Set) resolve(ctx context.Context) ([]kin, error) {
 		case len(found) == 0 || parts[i] == "":
 			return nil, fmt.Errorf("%q: %w", parts[i], eventlog.ErrNotFound)
 		case len(found) > 1 && found[0] != parts[i]:
-			return nil, fmt.Errorf("%q is part of more than one id, such as %s", parts[i], strings.Join(found, ", "))
+			return nil, fmt.Errorf("%q %w, such as %s", parts[i], ErrAmbiguous, strings.Join(found, ", "))
 		}
 		sessions[i] = known[found[0]]
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
+	"github.com/agentlog/agentlog/projector"
 
-	"github.com/agentlog/agentlog/replay/transcript"
+	"golang.org/x/sync/semaphore"
 )
 
 // maxBytesInFlight bounds the files that are in memory together. A larger file is worked on alone.
@@ -19,7 +19,7 @@ const maxBytesInFlight = 16 << 20
 // ErrStop is what a function returns to end [Map] or [Each] early, and without an error.
 var ErrStop = errors.New("stop")
 
-// Each calls use with each session of the set, in order.
+// Each calls use with each session of the set, in order. An error from use ends the work, but for that of [Recording.Broken].
 func Each(ctx context.Context, s *Set, use func(*Recording) error) (Notes, error) {
 	return Map(ctx, s, func(r *Recording) *Recording { return r }, use)
 }
@@ -36,6 +36,23 @@ func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T
 		wanted = choice{func(id string) bool { return ids[id] }, slices.Collect(maps.Keys(ids))}
 	}
 	return mapWanted(ctx, s, wanted, work, use)
+}
+
+// Summaries is [Each] with each session's summary, which is made in parallel. A session that has none is noted as broken.
+func Summaries(ctx context.Context, s *Set, use func(*Recording, projector.Summary) error) (Notes, error) {
+	type summarized struct {
+		*Recording
+		err error
+	}
+	return Map(ctx, s, func(r *Recording) summarized {
+		_, err := r.Summary(ctx)
+		return summarized{r, err}
+	}, func(r summarized) error {
+		if r.err != nil {
+			return r.Broken(r.err)
+		}
+		return use(r.Recording, *r.summary)
+	})
 }
 
 func mapWanted[T any](ctx context.Context, s *Set, wanted choice, work func(*Recording) T, use func(T) error) (Notes, error) {
@@ -133,7 +150,10 @@ func (p *pipeline[T]) consume(ctx context.Context, stop context.CancelCauseFunc,
 			}
 		}
 		for i := 0; i < len(j.results) && ctx.Err() == nil; i++ {
-			if err := use(j.results[i]); err != nil {
+			err := use(j.results[i])
+			if b, is := errors.AsType[broken](err); is {
+				notes.Broken = append(notes.Broken, b.Note)
+			} else if err != nil {
 				stop(err)
 			}
 		}
@@ -147,14 +167,4 @@ func (p *pipeline[T]) consume(ctx context.Context, stop context.CancelCauseFunc,
 		}
 	}
 	return notes
-}
-
-func (n *Notes) add(note Note, named bool) {
-	switch {
-	case note.Err == nil:
-	case errors.Is(note.Err, transcript.ErrNotTranscript) && !named:
-		n.Skipped = append(n.Skipped, note)
-	default:
-		n.Broken = append(n.Broken, note)
-	}
 }

@@ -15,7 +15,7 @@ import (
 // Recording is one recorded session. One goroutine at a time can read it, until the function that was given it returns.
 type Recording struct {
 	ID string
-	// Source is the file that it is in.
+	// Source is the file that it is in, or the name that an open log was given.
 	Source string
 
 	log    eventlog.Log // with head, if it is in a log
@@ -44,6 +44,11 @@ func (r *Recording) Events(ctx context.Context) iter.Seq2[eventlog.Event, error]
 	}
 	return eventlog.Events(r.Records(ctx))
 }
+
+// Broken makes the error by which the use of [Each] or [Map] has this session noted as broken, and the rest go on.
+func (r *Recording) Broken(cause error) error { return broken{Note{r.Source, cause}} }
+
+type broken struct{ Note }
 
 func yieldAll[T any](items []T, last error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {

@@ -1,30 +1,25 @@
-// Package source finds recorded sessions in logs, transcript files and folders, and works through
-// them in parallel, in order, and in bounded memory. It never changes or creates a file.
 package source
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 
-// Set is the places to read sessions from, and how to read them.
+// Set is the places to read sessions from, and how to read them. It holds nothing open, and can be gone through again.
 type Set struct {
 	Filter Filter
 	// NewestFirst reverses the order of a log's sessions, and spares listing them all before the first.
 	NewestFirst bool
-	// CheckFiles has each log file checked as a whole before its sessions are read, and takes in
-	// the sessions that a later import has superseded.
+	// CheckFiles is for verifying. It has each log file checked as a whole before its sessions are read, and takes in
+	// what is otherwise hidden: a log's own streams, and the sessions that a later import has superseded.
 	CheckFiles bool
 	// Progress is told, as work goes on, what fraction of it is done.
 	Progress func(done float64)
@@ -34,19 +29,10 @@ type Set struct {
 	outcomes runOutcomes
 }
 
-type file struct {
-	path  string
-	size  int64
-	named bool         // the caller gave it, and did not just give its folder
-	data  []byte       // of a pipe, which can be read only once
-	isLog bool         // whatever it looks like
-	log   eventlog.Log // already open
-}
-
 // maxFiles stops a search that was pointed at a whole disk.
 const maxFiles = 1_000_000
 
-// Find lists logs and transcript files, and the files in folders and below them.
+// Find lists logs and transcript files, and the files in folders and below them. It fails if a path is not there.
 func Find(paths ...string) (*Set, error) {
 	s := new(Set)
 	for _, path := range paths {
@@ -141,68 +127,4 @@ func (s *Set) visit(path string, entry fs.DirEntry, err error) error {
 		s.files = append(s.files, file{path: path, size: info.Size()})
 	}
 	return nil
-}
-
-// cause drops the operation and the path from an error, for a message that names the path itself.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
-func (f file) head() ([]byte, error) {
-	if f.data != nil {
-		return f.data[:min(len(f.data), eventlog.SniffLen)], nil
-	}
-	return readUpTo(f.path, eventlog.SniffLen, eventlog.SniffLen)
-}
-
-func (f file) content() ([]byte, error) {
-	if f.data != nil {
-		return f.data, nil
-	}
-	return readAll(f.path, f.size)
-}
-
-func readAll(path string, size int64) ([]byte, error) {
-	if size > transcript.MaxSize {
-		return nil, transcript.ErrTooLarge
-	}
-	return readUpTo(path, size, transcript.MaxSize+1)
-}
-
-func readUpTo(path string, expected, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	buf := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
-	_, err = buf.ReadFrom(io.LimitReader(f, limit))
-	return buf.Bytes(), err
-}
-
-// Note is something to tell the user about a file.
-type Note struct {
-	File string
-	Err  error
-}
-
-// Reason is the error's text without the file's name, which a log's errors begin with.
-func (n Note) Reason() string { return strings.TrimPrefix(n.Err.Error(), n.File+": ") }
-
-func (n Note) Error() string { return n.File + ": " + n.Reason() }
-
-func (n Note) Unwrap() error { return n.Err }
-
-// Notes are what went by the way while a set was read.
-type Notes struct {
-	// Skipped are the files in folders that are no transcripts.
-	Skipped []Note
-	// Broken are the files that should have been read, and could not be.
-	Broken   []Note
-	Warnings []Note
-	// Undated counts the sessions that a filter on time left out because they record none.
-	Undated int
 }

@@ -1,0 +1,89 @@
+package source
+
+import (
+	"context"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+const (
+	maxVerdicts  = 1 << 16
+	maxAncestors = 64
+)
+
+// Narrow is for following a log: it returns one whose Changes tell only of the sessions that meet the filter.
+// A session is judged when it is first seen. The other methods are as they were.
+func Narrow(ctx context.Context, log eventlog.Log, filter Filter) (_ eventlog.Log, err error) {
+	if len(filter.Sessions)+len(filter.Labels) == 0 && !filter.timed() && !filter.NoPrograms {
+		return log, nil
+	}
+	filter.Sessions = slices.Clone(filter.Sessions)
+	for i, part := range filter.Sessions {
+		if filter.Sessions[i], err = Resolve(ctx, log, part); err != nil {
+			return nil, err
+		}
+	}
+	verdicts, err := lru.New[string, bool](maxVerdicts)
+	return &narrowedLog{log, filter, verdicts}, err
+}
+
+type narrowedLog struct {
+	eventlog.Log
+	filter   Filter
+	verdicts *lru.Cache[string, bool]
+}
+
+func (l *narrowedLog) Changes(ctx context.Context) (<-chan eventlog.Change, error) {
+	all, err := l.Log.Changes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen := make(chan eventlog.Change)
+	go func() {
+		defer close(chosen)
+		for change := range all {
+			if l.admits(ctx, change.Stream) {
+				select {
+				case chosen <- change:
+				case <-ctx.Done():
+				}
+			}
+		}
+	}()
+	return chosen, nil
+}
+
+// admits lets through a session that cannot be summed up, so that its damage is reported.
+func (l *narrowedLog) admits(ctx context.Context, stream eventlog.Stream) bool {
+	admitted, judged := l.verdicts.Get(stream.Session)
+	if !judged {
+		sum, err := projector.Summarize(ctx, l.Log, stream)
+		admitted = err != nil || l.filter.Admits(sum) && (len(l.filter.Sessions) == 0 || l.named(ctx, sum))
+		l.verdicts.Add(stream.Session, admitted)
+	}
+	return admitted
+}
+
+// named reports whether the filter names the session, or takes it in with an ancestor.
+func (l *narrowedLog) named(ctx context.Context, sum projector.Summary) bool {
+	for range maxAncestors {
+		if slices.Contains(l.filter.Sessions, sum.Session) {
+			return true
+		}
+		if sum.Parent == "" || !l.filter.Descendants {
+			break
+		}
+		head, err := l.Head(ctx, sum.Parent)
+		if err == nil {
+			sum, err = projector.Summarize(ctx, l.Log, eventlog.Stream{Session: sum.Parent, Head: head})
+		}
+		if err != nil {
+			break
+		}
+	}
+	return false
+}
