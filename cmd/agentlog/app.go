@@ -119,15 +119,6 @@ func unreadable(notes source.Notes) error {
 	return nil
 }
 
-func damagedFiles(notes source.Notes) (n int) {
-	for _, note := range notes.Broken {
-		if errors.Is(note, eventlog.ErrDamaged) {
-			n++
-		}
-	}
-	return n
-}
-
 // output prints the document or the page, as --json has it.
 func output[Document any](a *app, document Document, page func() *screen.Page) error {
 	if a.json {

@@ -68,7 +68,7 @@ func (a *app) selection(cmd *cobra.Command, f pruneFlags) (s upkeep.Selection, e
 	if s.IdleSince, err = parseTime(f.olderThan, 0); err != nil {
 		return s, fmt.Errorf("--older-than: %w", err)
 	}
-	if err = s.Check(); errors.Is(err, upkeep.ErrNoSelection) {
+	if err = s.Validate(); err != nil && len(s.Labels) == 0 {
 		err = errors.New("prune needs --older-than, --label, --session, --since or --until")
 	}
 	return s, err
@@ -91,7 +91,7 @@ func (a *app) prune(ctx context.Context, selection upkeep.Selection, dryRun bool
 	}
 	var plan upkeep.Pruning
 	if dryRun {
-		plan, err = upkeep.Plan(ctx, log, selection)
+		plan, err = upkeep.PlanPrune(ctx, log, selection)
 	} else if db, ok := log.(upkeep.Database); ok {
 		plan, err = upkeep.PruneDatabase(ctx, db, selection)
 	} else if err = log.Close(); err == nil {

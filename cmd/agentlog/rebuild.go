@@ -7,7 +7,6 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
@@ -33,19 +32,15 @@ A database may be in use. It exits with 1 if a session's events cannot follow on
 
 func (a *app) rebuild(ctx context.Context) (upkeep.Totals, error) {
 	log, err := a.attach(ctx) // which makes no log where there is none
-	if err == nil {
-		err = log.Close()
-	}
 	if err != nil {
 		return upkeep.Totals{}, err
 	}
-	if !a.onDatabase() {
-		return upkeep.Rebuild(ctx, a.log)
+	if db, ok := log.(upkeep.Database); ok {
+		defer log.Close()
+		return upkeep.RebuildDatabase(ctx, db)
 	}
-	db, err := postgres.Open(ctx, a.urls[a.log], postgres.WithLogger(a.logger()))
-	if err != nil {
+	if err := log.Close(); err != nil {
 		return upkeep.Totals{}, err
 	}
-	defer db.Close()
-	return upkeep.RebuildDatabase(ctx, db)
+	return upkeep.Rebuild(ctx, a.log)
 }

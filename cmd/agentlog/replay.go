@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
 
 	"github.com/spf13/cobra"
 
@@ -153,7 +156,7 @@ func replayExit(reports []replay.Report, notes source.Notes, exact bool, check *
 		changed, damaged, verdicts[check.verdictOn(&reports[i])] = changed || s.Changed > 0, damaged || s.Damaged > 0, true
 	}
 	switch {
-	case verdicts[replay.Changed] && (exact || check.wanted()), exact && damagedFiles(notes) > 0:
+	case verdicts[replay.Changed] && (exact || check.wanted()), exact && slices.ContainsFunc(notes.Broken, isDamage):
 		return exitFound
 	case damaged || len(notes.Broken) > 0:
 		return exitBadInput
@@ -162,3 +165,5 @@ func replayExit(reports []replay.Report, notes source.Notes, exact bool, check *
 	}
 	return nil
 }
+
+func isDamage(note source.Note) bool { return errors.Is(note, eventlog.ErrDamaged) }

@@ -10,7 +10,6 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
@@ -52,10 +51,15 @@ func (a *app) verify(ctx context.Context, paths []string, f verifyFlags) (err er
 			return err
 		}
 	}
-	found, notes, err := a.verifySources(ctx, paths)
+	set, err := a.sources(ctx, paths, "verifying")
 	if err != nil {
 		return err
 	}
+	verified, notes, err := upkeep.Verify(ctx, set)
+	if err := a.tell(notes, len(verified.Streams)+verified.Damaged, err); err != nil {
+		return err
+	}
+	found := view.VerifyOf(verified, notes)
 	if f.heads != "" {
 		if found.Heads, err = a.checkHeads(ctx, kept); err != nil && (found.Summary.Damaged == 0 || !errors.Is(err, eventlog.ErrDamaged)) {
 			return err
@@ -65,7 +69,7 @@ func (a *app) verify(ctx context.Context, paths []string, f verifyFlags) (err er
 		a.say("The heads were not saved, so that " + f.saveHeads + " stays as it was.")
 		f.saveHeads = ""
 	} else if f.saveHeads != "" {
-		if err := saveHeads(f.saveHeads, found); err != nil {
+		if err := upkeep.WriteHeads(f.saveHeads, verified.Heads()); err != nil {
 			return err
 		}
 	}
@@ -79,29 +83,6 @@ func (a *app) verify(ctx context.Context, paths []string, f verifyFlags) (err er
 	}
 }
 
-func (a *app) verifySources(ctx context.Context, paths []string) (*view.VerifyDocument, source.Notes, error) {
-	set, err := a.sources(ctx, paths, "verifying")
-	if err != nil {
-		return nil, source.Notes{}, err
-	}
-	set.CheckFiles = true
-	found := new(view.VerifyDocument)
-	notes, err := source.Map(ctx, set, func(r *source.Recording) view.Verified {
-		head, err := r.Verify(ctx)
-		v := view.Verified{ID: r.ID, Source: r.Source, Head: head}
-		if err != nil {
-			v.Damage = source.Note{File: r.Source, Err: err}.Error()
-		}
-		return v
-	}, func(v view.Verified) error {
-		found.Add(v)
-		return nil
-	})
-	found.Summary.Damaged += damagedFiles(notes)
-	found.Files = view.FilesOf(notes)
-	return found, notes, a.tell(notes, len(found.Sessions)+found.Summary.Damaged, err)
-}
-
 func (a *app) checkHeads(ctx context.Context, kept []eventlog.Stream) (*view.HeadsChecked, error) {
 	log, err := a.attach(ctx)
 	if err != nil {
@@ -113,12 +94,4 @@ func (a *app) checkHeads(ctx context.Context, kept []eventlog.Stream) (*view.Hea
 		return nil, err
 	}
 	return view.HeadsOf(checks), nil
-}
-
-func saveHeads(path string, found *view.VerifyDocument) error {
-	heads := make([]eventlog.Stream, len(found.Sessions))
-	for i, v := range found.Sessions {
-		heads[i] = eventlog.Stream{Session: v.ID, Head: v.Head}
-	}
-	return upkeep.WriteHeads(path, heads)
 }

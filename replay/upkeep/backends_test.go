@@ -49,7 +49,7 @@ func (b *backend) whileClosed(do func()) {
 }
 
 func (b *backend) prune(s upkeep.Selection) (done upkeep.Pruning) {
-	planned := must(upkeep.Plan(b.Context(), b.log, s))
+	planned := must(upkeep.PlanPrune(b.Context(), b.log, s))
 	if b.db != nil {
 		done = must(upkeep.PruneDatabase(b.Context(), b.db, s))
 	} else {

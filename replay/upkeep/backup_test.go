@@ -181,3 +181,11 @@ func TestASalvagedSessionDoesNotRepeatWhatItLost(t *testing.T) {
 	})
 	equal(t, "the payments", paid, 1)
 }
+
+func TestHeadsTakeThePlaceOfNothingElse(t *testing.T) {
+	path := logPath(t)
+	check(must(eventlog.Open(path)).Close())
+	expectError(t, upkeep.WriteHeads(path, nil), upkeep.ErrNotHeads)
+	expectError(t, upkeep.WriteHeads(t.TempDir(), nil), upkeep.ErrNotHeads)
+	check(must(eventlog.Open(path)).Close())
+}

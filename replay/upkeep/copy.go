@@ -1,45 +1,13 @@
-// Package upkeep looks after a log: it backs it up, prunes it, rebuilds its projections, salvages it, and holds it to heads
-// that were kept elsewhere. docs/operating.md is its manual.
 package upkeep
 
 import (
 	"context"
+	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 )
-
-// Log is a log that can say where all its streams stand at one instant, as those in a file and in PostgreSQL can.
-type Log interface {
-	eventlog.Log
-	Heads(ctx context.Context) ([]eventlog.Stream, error)
-}
-
-// Database is a log that is changed in place, as that of package postgres is. A file is rewritten instead.
-type Database interface {
-	Log
-	Bury(ctx context.Context, tombstones []eventlog.Tombstone) error
-	Sweep(ctx context.Context) error
-	ClearCache(ctx context.Context) error
-}
-
-// Totals count what was copied or folded, without the log's own streams.
-type Totals struct {
-	Sessions int    `json:"sessions"`
-	Events   uint64 `json:"events"`
-	// Unfolded are the sessions whose events cannot follow one another. They are kept as they are, but not indexed.
-	Unfolded []Remark `json:"unfolded"`
-}
-
-// Remark says why a session is an exception.
-type Remark struct {
-	Session string `json:"id"`
-	Reason  string `json:"reason"`
-}
-
-func isSession(stream string) bool { return !strings.HasPrefix(stream, eventlog.SystemPrefix) }
 
 type records = iter.Seq2[eventlog.Record, error]
 
@@ -55,6 +23,10 @@ func upTo(ctx context.Context, log eventlog.Log, stream eventlog.Stream) records
 	}
 }
 
+func shortOf(stream eventlog.Stream) error {
+	return fmt.Errorf("session %s is %w: it no longer has the event %d that it had", stream.Session, eventlog.ErrDamaged, stream.Head.Seq)
+}
+
 func all(sealed []eventlog.Record) records {
 	return func(yield func(eventlog.Record, error) bool) {
 		for _, record := range sealed {
@@ -63,6 +35,16 @@ func all(sealed []eventlog.Record) records {
 			}
 		}
 	}
+}
+
+func copyLog(ctx context.Context, from Log, to eventlog.Log) (Totals, error) {
+	streams, err := from.Heads(ctx)
+	if err != nil {
+		return Totals{}, err
+	}
+	c := copier{to: to}
+	err = c.copyAll(ctx, from, streams, nil)
+	return c.Totals, err
 }
 
 // copier fills a new log. It is given only events, so no projection, and no content that they do not refer to, gets there.

@@ -90,7 +90,3 @@ func (c *HeadCheck) checkTombstone(t eventlog.Tombstone) {
 		c.Standing = Pruned
 	}
 }
-
-func shortOf(stream eventlog.Stream) error {
-	return fmt.Errorf("session %s is %w: it no longer has the event %d that it had", stream.Session, eventlog.ErrDamaged, stream.Head.Seq)
-}

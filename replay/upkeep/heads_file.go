@@ -14,6 +14,9 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
+// ErrNotHeads means that a file is something other than what [WriteHeads] writes.
+var ErrNotHeads = errors.New("not a file of heads")
+
 // maxHeadsFile has room for several million sessions.
 const maxHeadsFile = 1 << 30
 
@@ -46,15 +49,15 @@ func ReadHeads(path string) ([]eventlog.Stream, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a file of heads: %w", path, err)
+		return nil, fmt.Errorf("%s is %w: %w", path, ErrNotHeads, err)
 	}
 	return heads, nil
 }
 
-// WriteHeads stores heads as JSON, whole or not at all. It replaces a file only if that is one of heads too.
+// WriteHeads stores heads as JSON, whole or not at all. It replaces a file only if that is one of heads too: see [ErrNotHeads].
 func WriteHeads(path string, heads []eventlog.Stream) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file, so it is not replaced", path)
+		return fmt.Errorf("%s is %w: it is not a regular file, so it is not replaced", path, ErrNotHeads)
 	}
 	if _, err := ReadHeads(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; so it is not replaced", err)

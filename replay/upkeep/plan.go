@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -26,14 +25,14 @@ type Selection struct {
 	IdleSince time.Time
 }
 
-// ErrNoSelection means that a [Selection] has no part, and so would take every session.
+// ErrNoSelection means that a [Selection] has no part, or a label with no value, and so would take more than is likely to be meant.
 var ErrNoSelection = errors.New("no sessions are selected")
 
-// Check returns an error for a selection that takes more than is likely to be meant.
-func (s Selection) Check() error {
+// Validate returns an [ErrNoSelection], or nil. Every prune begins with it.
+func (s Selection) Validate() error {
 	for key, value := range s.Labels {
 		if value == "" {
-			return fmt.Errorf("the label %.80q has no value, which would select every session that lacks it", key)
+			return fmt.Errorf("%w: the label %.80q has no value, which would select every session that lacks it", ErrNoSelection, key)
 		}
 	}
 	if len(s.Sessions)+len(s.Labels) == 0 && !s.timed() {
@@ -64,9 +63,9 @@ type Fork struct {
 	Of      string `json:"fork_of"`
 }
 
-// Plan finds what a prune would do, and changes nothing.
-func Plan(ctx context.Context, log Log, selection Selection) (Pruning, error) {
-	if err := selection.Check(); err != nil {
+// PlanPrune finds what a prune would do, and changes nothing. An id that the log never had is an [eventlog.ErrNotFound].
+func PlanPrune(ctx context.Context, log Log, selection Selection) (Pruning, error) {
+	if err := selection.Validate(); err != nil {
 		return Pruning{}, err
 	}
 	streams, err := log.Heads(ctx)
@@ -74,10 +73,10 @@ func Plan(ctx context.Context, log Log, selection Selection) (Pruning, error) {
 		return Pruning{}, err
 	}
 	p := planner{Selection: selection, byID: map[string]*member{}, named: map[string]bool{}}
+	if err := checkKnown(selection.Sessions, streams); err != nil {
+		return Pruning{}, err
+	}
 	for _, id := range selection.Sessions {
-		if err := checkNamed(ctx, log, id); err != nil {
-			return Pruning{}, err
-		}
 		p.named[id] = true
 	}
 	for _, stream := range streams {
@@ -96,13 +95,19 @@ func Plan(ctx context.Context, log Log, selection Selection) (Pruning, error) {
 	return p.decide(), nil
 }
 
-func checkNamed(ctx context.Context, log eventlog.Log, id string) error {
-	if !isSession(id) {
-		return fmt.Errorf("%.200q is a stream of the log's own, and no session", id)
+// checkKnown wants each id to have a session or a tombstone among the streams.
+func checkKnown(ids []string, streams []eventlog.Stream) error {
+	known := map[string]bool{}
+	for i := 0; i < len(streams) && len(ids) > 0; i++ {
+		known[streams[i].Session] = true
 	}
-	for _, err := range log.Read(ctx, id, math.MaxUint64) {
-		if !errors.Is(err, eventlog.ErrPruned) {
-			return err
+	for _, id := range ids {
+		tombstone, _, _ := eventlog.Tombstone{Stream: eventlog.Stream{Session: id}}.Seal() // only its name is of use
+		switch {
+		case !isSession(id):
+			return fmt.Errorf("%.200q is a stream of the log's own: %w", id, eventlog.ErrNotFound)
+		case !known[id] && !known[tombstone]:
+			return fmt.Errorf("%.200q: %w", id, eventlog.ErrNotFound)
 		}
 	}
 	return nil

@@ -13,11 +13,11 @@ var errNothingToPrune = errors.New("nothing to prune")
 // Prune removes finished sessions from a file, and leaves an [eventlog.Tombstone] for each. It writes the rest to
 // a new file, so that none of their bytes stay. No other process may have the log open: see [eventlog.Rewrite].
 func Prune(ctx context.Context, path string, selection Selection) (plan Pruning, err error) {
-	if err := selection.Check(); err != nil {
+	if err := selection.Validate(); err != nil {
 		return Pruning{}, err
 	}
 	err = eventlog.Rewrite(ctx, path, func(old *eventlog.File, fresh eventlog.Log) (err error) {
-		if plan, err = Plan(ctx, old, selection); err != nil {
+		if plan, err = PlanPrune(ctx, old, selection); err != nil {
 			return err
 		}
 		buried := map[string]eventlog.Tombstone{}
@@ -44,7 +44,7 @@ func Prune(ctx context.Context, path string, selection Selection) (plan Pruning,
 // PruneDatabase is [Prune] for a database, which may be in use. Each family goes in a transaction of its own, or stays
 // if it has been appended to meanwhile. With an error, it returns those that have gone, and doing it again finishes the work.
 func PruneDatabase(ctx context.Context, db Database, selection Selection) (Pruning, error) {
-	plan, err := Plan(ctx, db, selection)
+	plan, err := PlanPrune(ctx, db, selection)
 	if err != nil {
 		return Pruning{}, err
 	}

@@ -161,16 +161,19 @@ func TestWhatIsSelected(t *testing.T) {
 			{upkeep.Selection{IdleSince: january(3)}, []string{"old: grandchild, which goes with it, has a later event", "running: it is running", "2 undated"}},
 			{upkeep.Selection{Since: january(10), Until: january(21)}, []string{"new", "2 undated"}},
 		} {
-			equal(b.T, fmt.Sprint(c.Selection), outline(must(upkeep.Plan(b.Context(), b.log, c.Selection))), c.want)
+			equal(b.T, fmt.Sprint(c.Selection), outline(must(upkeep.PlanPrune(b.Context(), b.log, c.Selection))), c.want)
 		}
-		for want, s := range map[string]upkeep.Selection{
-			"no sessions are selected": {},
-			"has no value":             {Labels: map[string]string{"k": ""}},
-			"no such session":          {Sessions: []string{"ol"}},
-			"the log's own":            {Sessions: []string{eventlog.SystemPrefix + "own"}},
+		for says, c := range map[string]struct {
+			upkeep.Selection
+			want error
+		}{
+			"no sessions are selected": {want: upkeep.ErrNoSelection},
+			"has no value":             {upkeep.Selection{Labels: map[string]string{"k": ""}}, upkeep.ErrNoSelection},
+			"no such session":          {upkeep.Selection{Sessions: []string{"ol"}}, eventlog.ErrNotFound},
+			"the log's own":            {upkeep.Selection{Sessions: []string{eventlog.SystemPrefix + "own"}}, eventlog.ErrNotFound},
 		} {
-			if _, err := upkeep.Plan(b.Context(), b.log, s); !strings.Contains(fmt.Sprint(err), want) {
-				b.Errorf("got %v, want %q", err, want)
+			if _, err := upkeep.PlanPrune(b.Context(), b.log, c.Selection); !errors.Is(err, c.want) || !strings.Contains(err.Error(), says) {
+				b.Errorf("got %v, want %q, as %v", err, says, c.want)
 			}
 		}
 		equal(b.T, "what is pruned", outline(b.prune(upkeep.Selection{Until: january(2)})), []string{"old+child+grandchild", "running: it is running", "2 undated"})

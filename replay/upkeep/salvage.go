@@ -38,11 +38,11 @@ type Loss struct {
 }
 
 // Salvage puts each session of a damaged file into a new one, up to its first event that is not whole.
-// It never changes the source, and makes the new file as [eventlog.Create] does.
-func Salvage(ctx context.Context, source, path string) (s Salvaged, err error) {
+// It never changes that file, and makes the new file as [eventlog.Create] does.
+func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) {
 	err = eventlog.Create(ctx, path, func(fresh eventlog.Log) error {
 		c := copier{to: fresh}
-		found, err := eventlog.Scavenge(ctx, source, func(r eventlog.Remnant) error {
+		found, err := eventlog.Scavenge(ctx, damaged, func(r eventlog.Remnant) error {
 			loss, err := c.salvage(ctx, r)
 			if loss.Kept < loss.Had || !loss.Sure {
 				s.Losses = append(s.Losses, loss)

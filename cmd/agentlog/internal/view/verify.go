@@ -33,18 +33,18 @@ type Verified struct {
 	Damage string `json:"damage,omitzero"`
 }
 
-// Add counts a session.
-func (d *VerifyDocument) Add(v Verified) {
-	d.Sessions = append(d.Sessions, v)
-	if strings.HasPrefix(v.ID, eventlog.TombstonePrefix) {
-		d.Summary.Pruned++
-	} else if !strings.HasPrefix(v.ID, eventlog.SystemPrefix) {
-		d.Summary.Sessions++
-		d.Summary.Events += v.Seq
+// VerifyOf is the document of a verification, but for the heads.
+func VerifyOf(v upkeep.Verification, notes source.Notes) *VerifyDocument {
+	d := &VerifyDocument{Files: FilesOf(notes)}
+	d.Summary.Sessions, d.Summary.Events, d.Summary.Pruned, d.Summary.Damaged = v.Sessions, v.Events, v.Pruned, v.Damaged
+	for _, stream := range v.Streams {
+		entry := Verified{ID: stream.Session, Source: stream.Source, Head: stream.Head}
+		if stream.Damage != nil {
+			entry.Damage = source.Note{File: stream.Source, Err: stream.Damage}.Error()
+		}
+		d.Sessions = append(d.Sessions, entry)
 	}
-	if v.Damage != "" {
-		d.Summary.Damaged++
-	}
+	return d
 }
 
 // Faulty reports whether anything is damaged or lost.

@@ -1,0 +1,49 @@
+// Package upkeep looks after a log. docs/operating.md is its manual.
+//
+// [Verify] checks that a log is whole. [CheckHeads] holds it to heads that were kept elsewhere, which shows what is gone.
+// [Backup] copies it while it is in use, and [Salvage] copies what is whole of a damaged file.
+//
+// [Prune] removes finished sessions for good, and [Rebuild] folds the index again. Both rewrite a file, so they take
+// its path. [PruneDatabase] and [RebuildDatabase] do the same to a [Database] in place.
+package upkeep
+
+import (
+	"context"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Log is a log that can say where all its streams stand at one instant, as those in a file and in PostgreSQL can.
+type Log interface {
+	eventlog.Log
+	// Heads returns every stream, the log's own too, the oldest first.
+	Heads(ctx context.Context) ([]eventlog.Stream, error)
+}
+
+// Database is a log that is changed in place, as that of package postgres is. A file is rewritten instead.
+type Database interface {
+	Log
+	// Bury puts tombstones in place of their sessions, all or none. It returns [eventlog.ErrConflict] if one has another head.
+	Bury(ctx context.Context, tombstones []eventlog.Tombstone) error
+	// Sweep deletes the shared content that no event refers to.
+	Sweep(ctx context.Context) error
+	// ClearCache drops all that is in the log's [eventlog.Cache].
+	ClearCache(ctx context.Context) error
+}
+
+// Totals count what was copied or folded, without the log's own streams.
+type Totals struct {
+	Sessions int    `json:"sessions"`
+	Events   uint64 `json:"events"`
+	// Unfolded are the sessions whose events cannot follow one another. They are kept as they are, but not indexed.
+	Unfolded []Remark `json:"unfolded"`
+}
+
+// Remark says why a session is an exception.
+type Remark struct {
+	Session string `json:"id"`
+	Reason  string `json:"reason"`
+}
+
+func isSession(stream string) bool { return !strings.HasPrefix(stream, eventlog.SystemPrefix) }
