@@ -48,7 +48,7 @@ func Bearer(grants map[string]Grant) Authorizer {
 }
 
 // Admit makes the checks that each route begins with: of the Host, the Origin and the caller. It is for a service's
-// own pages beside the API. [ErrorOf] gives the answer to a request that it refuses.
+// own pages beside the API. It refuses with an [Error], such as an [ErrUnauthorized] or an [ErrForbidden].
 func (h *Handler) Admit(r *http.Request, need Access) (Grant, error) {
 	if !h.knowsHost(r.Host) {
 		return Grant{}, refusal(codeForbidden, "this server does not answer to the name %.200q", r.Host)

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
@@ -19,7 +22,7 @@ func TestThereIsNoOpenHandler(t *testing.T) {
 		"only one":   {Log: s.log, Authorize: tokens, Runtime: s.rt, Operator: s.rt.Operator},
 		"an origin":  {Log: s.log, Authorize: tokens, Origins: []string{"admin.example.com/"}},
 	} {
-		if _, err := control.New(config); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := control.New(config); !errors.Is(err, runtime.ErrInvalid) || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}
@@ -82,4 +85,15 @@ func TestAnAuthorizerMayGoByTheSession(t *testing.T) {
 	if answer := s.call(http.StatusServiceUnavailable, "GET /sessions/down", ""); strings.Contains(string(answer), "private") {
 		t.Errorf("a stranger was told %s", answer)
 	}
+}
+
+func TestARefusalCanBeTestedForOnEitherSide(t *testing.T) {
+	s := newService(t, "default: allow", script.Script())
+	for token, want := range map[string]error{"wrong": control.ErrUnauthorized, readToken: control.ErrForbidden, steerToken: nil} {
+		if _, err := s.handler.Admit(s.request("GET /", "", "Authorization", "Bearer "+token), control.Steer); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", token, err, want)
+		}
+	}
+	decoded := decode[struct{ Error *control.Error }](s.call(http.StatusNotFound, "GET /sessions/s", "")).Error
+	equal(t, "not found, and invalid", []bool{errors.Is(decoded, eventlog.ErrNotFound), errors.Is(decoded, runtime.ErrInvalid)}, []bool{true, false})
 }

@@ -4,13 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 )
 
+// Errors of [Handler.Admit], to test for with [errors.Is].
+var (
+	// ErrUnauthorized means that the caller is a stranger.
+	ErrUnauthorized = errors.New("unauthorized")
+	// ErrForbidden means that the caller may not do that, or has come by a Host or from an Origin that is not known.
+	ErrForbidden = errors.New("forbidden")
+)
+
 // Error is the answer to a request that has failed.
 type Error struct {
+	// Status is that of the HTTP response.
 	Status int `json:"-"`
 	// Code is for programs, and Message for people.
 	Code    string `json:"code"`
@@ -18,6 +28,12 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Is goes by the Code, so it holds of an Error that a client has decoded too: not_pending is a [runtime.ErrNotPending].
+// A code that stands for several errors, as not_found and unavailable do, is each of them.
+func (e *Error) Is(target error) bool {
+	return slices.ContainsFunc(codeOf, func(c causeCode) bool { return c.name == e.Code && errors.Is(c.cause, target) })
+}
 
 type errorDocument struct {
 	Error *Error `json:"error"`
@@ -41,10 +57,14 @@ var (
 	codeUnavailable  = code{"unavailable", http.StatusServiceUnavailable}
 )
 
-var codeOf = []struct {
+type causeCode struct {
 	cause error
 	code
-}{
+}
+
+var codeOf = []causeCode{
+	{ErrUnauthorized, codeUnauthorized},
+	{ErrForbidden, codeForbidden},
 	{eventlog.ErrNotFound, codeNotFound},
 	{eventlog.ErrPruned, codeNotFound},
 	{runtime.ErrExists, code{"exists", http.StatusConflict}},

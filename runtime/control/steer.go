@@ -1,21 +1,16 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // steering answers a request about a session, once that is durable, with where the session then stands.
@@ -113,60 +108,6 @@ func (h *Handler) resolve(x *exchange, body resolution) error {
 	return h.operator.Resolve(x.Context(), x.session(), x.PathValue("call"), resolutions[body.As], body.of(x)...)
 }
 
-// amendment is made in the order of its fields.
-type amendment struct {
-	remark
-	Policy  string                    `json:"policy"`
-	Without []string                  `json:"without"`
-	Set     map[string]jsontext.Value `json:"set"`
-	Revoke  bool                      `json:"revoke"`
-	// Expects is the policy that the caller has edited, if that matters.
-	Expects string `json:"expects"`
-}
-
-func (h *Handler) amend(x *exchange, body amendment) error {
-	edits, err := body.edits()
-	switch {
-	case err != nil:
-		return refusal(codeInvalid, "%v", err)
-	case len(edits) == 0 && !body.Revoke:
-		return refusal(codeInvalid, "an amendment needs policy, without, set or revoke")
-	}
-	var current string
-	if err := h.catalog.with(x.Context(), x.session(), func(s *projector.State) { current = s.Policy() }); err != nil {
-		return err
-	}
-	if body.Expects != "" && body.Expects != current {
-		return refusal(codeChanged, "someone has amended the policy meanwhile; read it again, and make the change to that")
-	}
-	options := body.of(x)
-	if body.Revoke {
-		options = append(options, runtime.Revoking())
-	}
-	return h.operator.Amend(x.Context(), x.session(), edits, options...)
-}
-
-func (a *amendment) edits() (edits []policy.Edit, err error) {
-	if a.Policy != "" {
-		whole, err := policy.Parse([]byte(a.Policy))
-		if err != nil {
-			return nil, err
-		}
-		edits = append(edits, policy.Replace(whole))
-	}
-	for _, control := range a.Without {
-		edits = append(edits, policy.Without(control))
-	}
-	for _, key := range slices.Sorted(maps.Keys(a.Set)) { // a key comes before those below it
-		edit, err := policy.Set(key, string(a.Set[key]))
-		if err != nil {
-			return nil, err
-		}
-		edits = append(edits, edit)
-	}
-	return edits, nil
-}
-
 type labelling struct {
 	Labels map[string]string `json:"labels"`
 }
@@ -174,31 +115,4 @@ type labelling struct {
 func (h *Handler) label(x *exchange, body labelling) error {
 	_, err := h.operator.Label(x.Context(), x.session(), body.Labels)
 	return err
-}
-
-type killDocument struct {
-	Killed bool    `json:"killed"`
-	By     *string `json:"by"`
-	Why    *string `json:"why"`
-}
-
-func (h *Handler) killSwitch(x *exchange) error {
-	thrown, err := h.operator.Killed(x.Context())
-	if err = cmp.Or(checkQuery(x.URL), err); err != nil {
-		return err
-	}
-	var doc killDocument
-	if thrown != nil {
-		doc = killDocument{true, orNull(thrown.By), orNull(thrown.Why)}
-	}
-	return reply(x, http.StatusOK, doc)
-}
-
-func (h *Handler) switching(set func(context.Context, ...runtime.RequestOption) error) func(*exchange, remark) error {
-	return func(x *exchange, body remark) error {
-		if err := set(x.Context(), body.of(x)...); err != nil {
-			return err
-		}
-		return h.killSwitch(x)
-	}
 }
