@@ -15,8 +15,8 @@ import (
 
 // agentFlags say which agent drives a session. Each overrides the agent file, and that what a session has recorded.
 type agentFlags struct {
-	file, model, baseURL, policy, workspace, check string
-	cmd                                            *cobra.Command
+	file, model, baseURL, policy, workspace, goalCheck string
+	cmd                                                *cobra.Command
 }
 
 func (f *agentFlags) addTo(cmd *cobra.Command) *cobra.Command {
@@ -27,7 +27,7 @@ func (f *agentFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.baseURL, "base-url", "", "the `URL` at which the model is served")
 	flags.StringVar(&f.policy, "policy", "", "the policy `FILE`")
 	flags.StringVar(&f.workspace, "workspace", "", "the `DIR` that the tools work in")
-	flags.StringVar(&f.check, "check", "", "a shell `COMMAND` that must succeed for the goal to count as met")
+	flags.StringVar(&f.goalCheck, "goal-check", "", "a shell `COMMAND` that must succeed for the goal to count as met")
 	return cmd
 }
 
@@ -42,8 +42,8 @@ func (f *agentFlags) over(r *recipe.Recipe) (*recipe.Recipe, error) {
 		r = file
 	}
 	r.SetModel(f.model)
-	if f.givesCheck() {
-		r.Check = f.check
+	if f.givesGoalCheck() {
+		r.GoalCheck = f.goalCheck
 	}
 	r.BaseURL, r.Policy = cmp.Or(f.baseURL, r.BaseURL), cmp.Or(f.policy, r.Policy)
 	if rules, err := filepath.Abs(r.Policy); r.Policy != "" && err == nil {
@@ -54,8 +54,8 @@ func (f *agentFlags) over(r *recipe.Recipe) (*recipe.Recipe, error) {
 	return r, err
 }
 
-// givesCheck is also true of an empty --check, which removes a recorded one.
-func (f *agentFlags) givesCheck() bool { return f.cmd.Flags().Changed("check") }
+// givesGoalCheck is also true of an empty --goal-check, which removes a recorded one.
+func (f *agentFlags) givesGoalCheck() bool { return f.cmd.Flags().Changed("goal-check") }
 
 // goOn says how to go on from a session, in a job that may be a fork. Only what this user recorded is used unasked.
 func (a *app) goOn(j *job, f *agentFlags, from found) (err error) {
@@ -99,8 +99,8 @@ func (f *agentFlags) lacks(stored *recipe.Recipe) (missing []string) {
 	if f.workspace == "" {
 		missing = append(missing, "--workspace")
 	}
-	if stored.Check != "" && !f.givesCheck() {
-		missing = append(missing, "--check")
+	if stored.GoalCheck != "" && !f.givesGoalCheck() {
+		missing = append(missing, "--goal-check")
 	}
 	return missing
 }

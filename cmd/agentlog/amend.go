@@ -53,6 +53,6 @@ A session that its budget has stopped goes on once it is also resumed.`,
 	cmd.Flags().StringVar(&file, "policy", "", "put the policy in this `FILE` in place of the session's")
 	cmd.Flags().StringArrayVar(&set, "set", nil, "change one `KEY=VALUE` of the policy; may be repeated")
 	cmd.Flags().StringArrayVar(&without, "without", nil, "remove this `CONTROL`; may be repeated")
-	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the approvals given with --always, and those of calls that have not started")
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the approvals given with --for-session, and those of calls that have not started")
 	return author.addTo(cmd)
 }

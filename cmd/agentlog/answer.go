@@ -15,9 +15,9 @@ import (
 
 func (a *app) approveCommand() *cobra.Command {
 	var (
-		author authorFlags
-		args   string
-		always bool
+		author     authorFlags
+		args       string
+		forSession bool
 	)
 	cmd := &cobra.Command{
 		Use:     "approve ID [CALL]",
@@ -25,13 +25,13 @@ func (a *app) approveCommand() *cobra.Command {
 		Example: "  agentlog approve 7f3a\n  agentlog approve 7f3a call_9c1e2b_4_1 --args '{\"command\": \"make test\"}'",
 	}
 	cmd.Flags().StringVar(&args, "args", "", "run it with these arguments instead, as `JSON`")
-	cmd.Flags().BoolVar(&always, "always", false, "also approve this tool's later calls in the session that the same control holds")
+	cmd.Flags().BoolVar(&forSession, "for-session", false, "also approve this tool's later calls in the session that the same control holds")
 	return a.answers(author.addTo(cmd), projector.WaitApproval, func(o *runtime.Operator, session, call string) error {
 		options := author.options()
 		if cmd.Flags().Changed("args") {
 			options = append(options, runtime.WithArgs(args))
 		}
-		if always {
+		if forSession {
 			options = append(options, runtime.ForSession())
 		}
 		return o.Approve(cmd.Context(), session, call, options...)

@@ -33,14 +33,22 @@ func (a *app) addFlags(root *cobra.Command) {
 	root.PersistentFlags().StringVar(&a.logFlag, "log", "", "the `LOG`: a file, or a postgres:// URL (default $AGENTLOG_LOG, else agentlog.db)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document and nothing else")
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		if a.log, err = a.hide(cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")); a.logFlag != "" {
-			a.logFlag = a.log
+		if cmd.Flags().Changed("log") && a.logFlag == "" { // as from a variable that a script has left unset
+			return usageError(cmd, errors.New("--log is empty"))
 		}
+		err = a.chooseLog()
 		for i := 0; err == nil && i < len(args) && takesSources(cmd.Use); i++ {
 			args[i], err = a.hide(args[i])
 		}
 		return err
 	}
+}
+
+func (a *app) chooseLog() (err error) {
+	if a.log, err = a.hide(cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")); a.logFlag != "" {
+		a.logFlag = a.log
+	}
+	return err
 }
 
 // sources is the sessions that the paths and the flags choose. doing names the work on the progress bar.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/agentlog/agentlog/runtime/control"
+
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
@@ -46,7 +48,7 @@ func (a *app) judgesFacts(judge func(*runtime.Operator, context.Context, string,
 		if err != nil {
 			return err
 		}
-		return output(a, view.CheckpointOf(s.State), func() *screen.Page { return view.Checkpoint(s.State) })
+		return output(a, control.CheckpointOf(s.State), func() *screen.Page { return view.Checkpoint(s.State) })
 	}
 	return author.addTo(cmd)
 }

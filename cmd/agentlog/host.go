@@ -21,15 +21,15 @@ import (
 // hostFlags are for an agent that goes on with its sessions by itself: that of serve or worker.
 type hostFlags struct {
 	agentFlags
-	adopt    bool
-	sessions int
-	drain    time.Duration
+	adopt       bool
+	maxSessions int
+	drain       time.Duration
 }
 
 func (f *hostFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started elsewhere, or with other settings")
-	flags.IntVar(&f.sessions, "sessions", 64, "on PostgreSQL, drive up to `N` sessions at once")
+	flags.IntVar(&f.maxSessions, "max-sessions", 64, "on PostgreSQL, drive up to `N` sessions at once")
 	flags.DurationVar(&f.drain, "drain", 25*time.Second, "on a signal, give the calls in flight this `TIME` to finish")
 	return f.agentFlags.addTo(cmd)
 }
@@ -58,8 +58,8 @@ type hosted struct {
 
 // host drives only the sessions that were started here and with these settings, since a log may come from anyone. Closing drains.
 func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...runtime.Option) (*hosted, error) {
-	if f.sessions < 1 {
-		return nil, errors.New("--sessions must be at least 1")
+	if f.maxSessions < 1 {
+		return nil, errors.New("--max-sessions must be at least 1")
 	}
 	if f.drain < 0 {
 		return nil, errors.New("--drain cannot be negative")
@@ -90,7 +90,7 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 		options = append(options, runtime.Only(r.Continues))
 		a.warnOfStrangers(ctx, h)
 	}
-	drain, err := h.start(ctx, built.Agent, cluster.Config{Sessions: f.sessions, Logger: a.logger()}, options)
+	drain, err := h.start(ctx, built.Agent, cluster.Config{Sessions: f.maxSessions, Logger: a.logger()}, options)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,9 @@ func (a *app) listCommand() *cobra.Command {
 		Short:   "List sessions, a log's newest first",
 		Example: "  agentlog list --label outcome=failed --since 7d\n  agentlog list ~/.claude/projects",
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if limit < 0 {
+				return usageError(cmd, errors.New("--limit cannot be negative"))
+			}
 			if !cmd.Flags().Changed("limit") && !a.json && screen.IsTerminal(a.stdout) {
 				limit = terminalLimit
 			}

@@ -71,6 +71,9 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	if err := cmp.Or(f.conflict(), f.check()); err != nil {
 		return usageError(cmd, err)
 	}
+	if f.findings < 0 {
+		return usageError(cmd, errors.New("--findings cannot be negative"))
+	}
 	if f.asked() {
 		return a.replayModel(cmd.Context(), paths, f)
 	}
@@ -86,7 +89,7 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 		return err
 	}
 	options := replay.Options{Candidates: p.Candidates}
-	examples := cmp.Or(max(f.findings, 0), math.MaxInt)
+	examples := cmp.Or(f.findings, math.MaxInt)
 	if !a.json && !f.ciFlags.wanted() {
 		options.Examples = examples
 	}

@@ -36,7 +36,7 @@ With no policy it uses the shipped one: reads run, and everything else asks. A G
 
 The model's words go to standard output, and all else to standard error. On a terminal it asks for each approval.
 Elsewhere it exits with 4, and prints the next command. Ctrl-C pauses, and a second one cancels.`,
-		Example: `  agentlog run --model anthropic:claude-sonnet-4-6 "Make the tests pass" --check "go test ./..."
+		Example: `  agentlog run --model anthropic:claude-sonnet-4-6 "Make the tests pass" --goal-check "go test ./..."
   agentlog run --model openai-chat:qwen3 --base-url http://localhost:11434/v1 "Sum up README.md"`,
 		Args: needs("a goal"),
 		RunE: func(cmd *cobra.Command, words []string) error { return a.runGoal(cmd.Context(), &f, words, detach) },

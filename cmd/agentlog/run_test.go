@@ -160,7 +160,7 @@ func TestTextStreamsAndASilentStreamIsTriedAgain(t *testing.T) {
 func TestAGoalIsMetOnlyWhenItsCommandSaysSo(t *testing.T) {
 	u := newUser(t)
 	run, server := u.serve(modelserver.Replies(say("Done."), executes("touch made"), say("Done now.")))
-	u.stands(0, "completed goal_met", append(allowing(run), "--check", "ls made")...)
+	u.stands(0, "completed goal_met", append(allowing(run), "--goal-check", "ls made")...)
 	if !strings.Contains(server.Requests()[1].Body, "`ls made` failed") {
 		t.Error("the model was not told why")
 	}

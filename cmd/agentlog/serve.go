@@ -111,7 +111,9 @@ func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err err
 	if !address.IP.IsLoopback() {
 		a.say("Other machines can reach " + address.String() + ", and nothing is encrypted. Put a proxy with TLS in front of it.")
 	}
-	doc.URL, doc.Source, doc.Agent = urlOf(address), s.Name, s.Agent
+	if doc.URL, doc.Source = urlOf(address), s.Name; s.Agent != "" {
+		doc.Agent = &s.Agent
+	}
 	if err := output(a, doc, func() *screen.Page { return view.Serving(doc) }); err != nil {
 		return err
 	}

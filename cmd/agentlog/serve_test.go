@@ -217,7 +217,7 @@ func TestServeDrivesItsOwnSessionsAndNoStrangers(t *testing.T) {
 	stranger.stands(4, "waiting shell approval", append(run, "--id", "theirs")...)
 	stranger.run(0, "amend", "theirs", "--set", "default=allow")
 	u.stands(4, "waiting shell approval", run...)
-	u.stands(4, "waiting shell approval", append(run, "--id", "checked", "--check", "false")...)
+	u.stands(4, "waiting shell approval", append(run, "--id", "checked", "--goal-check", "false")...)
 
 	s := u.site(agent...)
 	s.approve("checked") // which would end without its check
@@ -236,7 +236,7 @@ func TestServeDrivesItsOwnSessionsAndNoStrangers(t *testing.T) {
 	}
 	u.run(0, "show", "new").says("My token is " + eventlog.Masked)
 
-	u.run(0, "approve", "new", "--always")
+	u.run(0, "approve", "new", "--for-session")
 	u.stands(0, "completed final_answer", "resume", "new")
 	s = u.site(append(agent, "--adopt")...)
 	s.comesTo("theirs", "completed")

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/agentlog/agentlog/runtime/control"
+
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
@@ -67,7 +69,7 @@ func (a *app) showState(s *projector.State, f showFlags) error {
 	case f.turn > 0 && !f.reached(s) && (f.checkpoint || s.Turn() != f.turn):
 		return fmt.Errorf("session %s has no finished turn %d: it has %d", s.Session(), f.turn, s.Turn()-1)
 	case f.checkpoint:
-		return output(a, view.CheckpointOf(s), func() *screen.Page { return view.Checkpoint(s) })
+		return output(a, control.CheckpointOf(s), func() *screen.Page { return view.Checkpoint(s) })
 	}
 	doc := view.ContextOf(s)
 	return output(a, doc, func() *screen.Page { return view.Context(doc, f.full) })

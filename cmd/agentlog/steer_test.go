@@ -69,7 +69,7 @@ func TestAServicesSessionsAreSteeredByCommands(t *testing.T) {
 	u.run(2, "approve", "ticket").complains("2 calls are waiting", held[1].Call)
 	u.run(2, "resume", "ticket").complains(`driven by the program of agent "support"`)
 	u.stands(0, "paused pay approval pay approval", "pause", "ticket")
-	u.run(0, "approve", "ticket", held[0].Call, "--always")
+	u.run(0, "approve", "ticket", held[0].Call, "--for-session")
 	u.run(0, "resume", "ticket")
 	u.run(0, "tail", "ticket").says("cleared", "Paid.")
 

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,9 @@ every session from now on, until it is interrupted. With --json, each event is a
 		Example: "  agentlog tail\n  agentlog tail 7f3a --json",
 		Args:    operands(0, 1, ""),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.after > 0 && len(args) == 0 {
+				return usageError(cmd, errors.New("--after needs an ID, since each session numbers its own events"))
+			}
 			log, err := a.attach(cmd.Context())
 			if err != nil {
 				return err

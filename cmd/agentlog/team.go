@@ -29,7 +29,7 @@ func (a *app) teamCommand() *cobra.Command {
 running commands. Each accepted sprint is a git commit in the workspace, which never takes uncommitted work of yours.
 
 The same command goes on where the last one stopped, and a workspace that has a feature_list.json is taken up from there.
-It asks for approvals, pauses and exits as run does. --check must succeed at the end, once all features pass.`,
+It asks for approvals, pauses and exits as run does. --goal-check must succeed at the end, once all features pass.`,
 		Example: `  agentlog team --model anthropic:claude-sonnet-4-6 "A command-line to-do list in Go"
   agentlog team --agent agent.yaml --evaluator-model openai:gpt-5 --no-sprints - < spec.md`,
 		Args: needs("a goal"),

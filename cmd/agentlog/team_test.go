@@ -160,7 +160,7 @@ func TestATeamAsksUnderTheShippedPolicy(t *testing.T) {
 	for range 4 {
 		s := decode[standing](u.run(4, append(team, "--json")...))
 		asked = append(asked, s.Pending[0].Tool)
-		u.run(0, "approve", s.ID, "--always")
+		u.run(0, "approve", s.ID, "--for-session")
 	}
 	if !slices.Equal(asked, []string{"publish", "shell", "commit", "write_file"}) {
 		t.Errorf("it asked about %v", asked)

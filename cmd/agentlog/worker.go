@@ -38,9 +38,9 @@ On SIGTERM or Ctrl-C a worker lets its calls in flight finish, leaves its sessio
 }
 
 type workerDocument struct {
-	Log      string `json:"log"`
-	Agent    string `json:"agent"`
-	Sessions int    `json:"sessions"`
+	Log         string `json:"log"`
+	Agent       string `json:"agent"`
+	MaxSessions int    `json:"max_sessions"`
 }
 
 func (a *app) work(ctx context.Context, f *hostFlags) (err error) {
@@ -52,8 +52,8 @@ func (a *app) work(ctx context.Context, f *hostFlags) (err error) {
 		return err
 	}
 	page := new(screen.Page)
-	page.Line(screen.Plainf("Driving up to %s of the agent %s in %s. Ctrl-C ends it.", screen.Count(f.sessions, "session"), h.agent, a.log))
-	if err := output(a, workerDocument{a.log, h.agent, f.sessions}, func() *screen.Page { return page }); err != nil {
+	page.Line(screen.Plainf("Driving up to %s of the agent %s in %s. Ctrl-C ends it.", screen.Count(f.maxSessions, "session"), h.agent, a.log))
+	if err := output(a, workerDocument{a.log, h.agent, f.maxSessions}, func() *screen.Page { return page }); err != nil {
 		return err
 	}
 	<-ctx.Done()

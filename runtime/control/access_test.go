@@ -95,5 +95,5 @@ func TestARefusalCanBeTestedForOnEitherSide(t *testing.T) {
 		}
 	}
 	decoded := decode[struct{ Error *control.Error }](s.call(http.StatusNotFound, "GET /sessions/s", "")).Error
-	equal(t, "not found, and invalid", []bool{errors.Is(decoded, eventlog.ErrNotFound), errors.Is(decoded, runtime.ErrInvalid)}, []bool{true, false})
+	equal(t, "not found, and pruned", []bool{errors.Is(decoded, eventlog.ErrNotFound), errors.Is(decoded, eventlog.ErrPruned)}, []bool{true, false})
 }

@@ -109,6 +109,20 @@ func ConclusionOf(s *projector.State) (c Conclusion) {
 	return c
 }
 
+// Checkpoint is where a session's work stands.
+type Checkpoint struct {
+	ID string `json:"id"`
+	projector.Checkpoint
+	// Spend takes the place of the checkpoint's own, in the form that every other document has.
+	Spend Spend `json:"spend"`
+}
+
+// CheckpointOf is the JSON form of a session's checkpoint.
+func CheckpointOf(s *projector.State) Checkpoint {
+	c := s.Checkpoint()
+	return Checkpoint{s.Session(), c, spendOf(c.Spend)}
+}
+
 func orNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {

@@ -30,9 +30,10 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 // Is goes by the Code, so it holds of an Error that a client has decoded too: not_pending is a [runtime.ErrNotPending].
-// A code that stands for several errors, as not_found and unavailable do, is each of them.
+// Of the errors that share a code, not_found is only an [eventlog.ErrNotFound], and unavailable an [eventlog.ErrBusy].
 func (e *Error) Is(target error) bool {
-	return slices.ContainsFunc(codeOf, func(c causeCode) bool { return c.name == e.Code && errors.Is(c.cause, target) })
+	i := slices.IndexFunc(codeOf, func(c causeCode) bool { return c.name == e.Code })
+	return i >= 0 && errors.Is(codeOf[i].cause, target)
 }
 
 type errorDocument struct {

@@ -18,7 +18,7 @@ import (
 const (
 	usualLimit, maxLimit = 50, 1000
 	maxWords             = 16
-	maxUnreadable        = 20
+	maxDamage            = 20
 
 	// imported stands for the status of a session from a transcript.
 	imported projector.Status = "imported"
@@ -135,19 +135,19 @@ func (c *catalog) each(ctx context.Context, f *filter, yield func(*projector.Sum
 	return nil
 }
 
-// unreadable keeps a list from reading as if it covered every session.
-type unreadable struct {
-	Count  int      `json:"unreadable"`
+// damaged keeps a list from reading as if it covered every session.
+type damaged struct {
+	Count  int      `json:"damaged"`
 	Damage []string `json:"damage"`
 }
 
 // note returns the errors that are not the damage of one session.
-func (u *unreadable) note(err error) error {
+func (d *damaged) note(err error) error {
 	if !errors.Is(err, eventlog.ErrDamaged) {
 		return err
 	}
-	if u.Count++; u.Count <= maxUnreadable {
-		u.Damage = append(u.Damage, err.Error())
+	if d.Count++; d.Count <= maxDamage {
+		d.Damage = append(d.Damage, err.Error())
 	}
 	return nil
 }
@@ -155,7 +155,7 @@ func (u *unreadable) note(err error) error {
 type listDocument struct {
 	Sessions []Session `json:"sessions"`
 	Next     *string   `json:"next"`
-	unreadable
+	damaged
 }
 
 func (h *Handler) list(x *exchange) error {
@@ -180,7 +180,7 @@ func (h *Handler) list(x *exchange) error {
 
 type statsDocument struct {
 	Stats
-	unreadable
+	damaged
 }
 
 func (h *Handler) stats(x *exchange) error {

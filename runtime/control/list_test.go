@@ -13,10 +13,10 @@ import (
 )
 
 type page struct {
-	Sessions   []control.Session
-	Next       *string
-	Unreadable int
-	Damage     []string
+	Sessions []control.Session
+	Next     *string
+	Damaged  int
+	Damage   []string
 }
 
 func (s *service) page(query string) page {
@@ -78,6 +78,6 @@ func TestADamagedSessionIsCountedAndTheRestAreListed(t *testing.T) {
 	s.start("whole")
 	s.appendTo("broken", &eventlog.Started{}, &eventlog.Started{})
 	listed := s.page("")
-	equal(t, "listed, and not", []int{len(listed.Sessions), listed.Unreadable, len(listed.Damage)}, []int{1, 1, 1})
+	equal(t, "listed, and not", []int{len(listed.Sessions), listed.Damaged, len(listed.Damage)}, []int{1, 1, 1})
 	s.refuses(http.StatusInternalServerError, "damaged", "out of place", "GET /sessions/broken", "")
 }

@@ -360,14 +360,14 @@ components:
         sessions: {type: integer}
         turns: {type: integer}
         tool_calls: {type: integer}
-    Unreadable:
+    Damaged:
       type: object
-      required: [unreadable, damage]
+      required: [damaged, damage]
       properties:
-        unreadable: {type: integer, description: The damaged sessions that were passed over.}
+        damaged: {type: integer, description: The damaged sessions that were passed over.}
         damage: {$ref: "#/components/schemas/Texts", description: What is wrong with the first 20.}
     Stats:
-      allOf: [{$ref: "#/components/schemas/Total"}, {$ref: "#/components/schemas/Unreadable"}]
+      allOf: [{$ref: "#/components/schemas/Total"}, {$ref: "#/components/schemas/Damaged"}]
       required: [imported, outcomes, statuses, calls_by_tool]
       properties:
         imported: {type: integer}
@@ -375,7 +375,7 @@ components:
         statuses: {$ref: "#/components/schemas/Counts", description: Of those that were not imported.}
         calls_by_tool: {$ref: "#/components/schemas/Counts"}
     List:
-      allOf: [{$ref: "#/components/schemas/Unreadable"}]
+      allOf: [{$ref: "#/components/schemas/Damaged"}]
       required: [sessions, next]
       properties:
         sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
@@ -442,7 +442,7 @@ components:
         open_tasks: {$ref: "#/components/schemas/Texts"}
         lessons: {$ref: "#/components/schemas/Texts"}
         counts: {$ref: "#/components/schemas/Counts"}
-        spend: {type: object}
+        spend: {$ref: "#/components/schemas/Spend"}
         policy: {type: string, description: JSON text.}
         grants: {type: array, items: {type: object}, description: The approvals that stand for the session.}
         recheck: {$ref: "#/components/schemas/Texts"}

@@ -50,14 +50,9 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	return reply(x, status, doc)
 }
 
-type checkpointDocument struct {
-	ID string `json:"id"`
-	projector.Checkpoint
-}
-
 func (h *Handler) checkpoint(x *exchange) error {
-	doc := checkpointDocument{ID: x.session()}
-	err := h.catalog.with(x.Context(), doc.ID, func(s *projector.State) { doc.Checkpoint = s.Checkpoint() })
+	var doc Checkpoint
+	err := h.catalog.with(x.Context(), x.session(), func(s *projector.State) { doc = CheckpointOf(s) })
 	if err = cmp.Or(checkQuery(x.URL), err); err != nil {
 		return err
 	}

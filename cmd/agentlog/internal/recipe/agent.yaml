@@ -13,7 +13,7 @@ workspace: .
 #   You maintain this repository. Keep changes small.
 
 # A command that says whether the goal is met. If it fails, the model gets its output and goes on.
-# check: go test ./...
+# goal_check: go test ./...
 
 # For a long task: the model reports its progress, and this command confirms each fact, which is in $AGENTLOG_FACT.
 # With "progress: true" instead, a person does, by agentlog confirm.

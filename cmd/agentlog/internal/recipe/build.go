@@ -132,8 +132,8 @@ func (b *Built) addWorkspace(r *Recipe) error {
 		return fmt.Errorf("%w; --workspace names another", err)
 	}
 	b.open = append(b.open, w)
-	if r.Check != "" {
-		b.Agent.CheckGoal = command(w, r.Check)
+	if r.GoalCheck != "" {
+		b.Agent.CheckGoal = command(w, r.GoalCheck)
 	}
 	if r.Recheck != "" {
 		b.Agent.CheckWorld = command(w, r.Recheck)

@@ -34,7 +34,7 @@ type Recipe struct {
 	Agents       []Child       `yaml:"agents" json:"agents"`
 	Secrets      []string      `yaml:"secrets" json:"secrets"`
 
-	Check     string `yaml:"check" json:"check"`
+	GoalCheck string `yaml:"goal_check" json:"goal_check"`
 	Recheck   string `yaml:"recheck" json:"recheck"`
 	Result    Schema `yaml:"result" json:"result"`
 	Revisions *int   `yaml:"revisions" json:"revisions"`

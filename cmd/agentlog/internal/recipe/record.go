@@ -174,7 +174,7 @@ func (r *Recipe) Reaches() (pairs [][2]string) {
 	for _, server := range r.MCP {
 		add("MCP server", append([]string{server.URL}, server.Command...)...)
 	}
-	add("check", r.Check)
+	add("goal check", r.GoalCheck)
 	add("smoke check", r.Team.Smoke)
 	add("recheck", r.Recheck)
 	add("progress check", r.ProgressCheck)

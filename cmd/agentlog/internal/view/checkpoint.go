@@ -7,17 +7,6 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// CheckpointDocument is the JSON of show --checkpoint, confirm and refute.
-type CheckpointDocument struct {
-	ID string `json:"id"`
-	projector.Checkpoint
-}
-
-// CheckpointOf is the JSON form of where a session's work stands.
-func CheckpointOf(s *projector.State) CheckpointDocument {
-	return CheckpointDocument{s.Session(), s.Checkpoint()}
-}
-
 // Checkpoint shows where a session's work stands, with what is confirmed apart from what the model has only said.
 func Checkpoint(s *projector.State) *screen.Page {
 	t, c := timeline{Page: new(screen.Page)}, s.Checkpoint()

@@ -8,15 +8,15 @@ type ServeDocument struct {
 	// Token is null if it came from the environment, and so is known.
 	Token    *string `json:"token"`
 	Source   string  `json:"source"`
-	Agent    string  `json:"agent,omitzero"`
+	Agent    *string `json:"agent"`
 	ReadOnly bool    `json:"read_only"`
 }
 
 // Serving says where to look.
 func Serving(doc ServeDocument) *screen.Page {
 	p, t, what := new(screen.Page), screen.Table{Indent: indent, Align: "ll"}, "Serving "+doc.Source
-	if doc.Agent != "" {
-		what += ", and driving the agent " + doc.Agent
+	if doc.Agent != nil {
+		what += ", and driving the agent " + *doc.Agent
 	}
 	if doc.ReadOnly {
 		what += ", read only"

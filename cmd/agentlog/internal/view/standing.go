@@ -80,7 +80,9 @@ type RunDocument struct {
 
 // RunOf is the JSON form of where a session stands.
 func RunOf(s *projector.State, below []projector.Summary, log string, commands Commands) RunDocument {
-	return RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), treeOf(s.Summary(), below, log)}
+	doc := RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), treeOf(s.Summary(), below, log)}
+	doc.Goal = s.Goal() // a summary has only its beginning
+	return doc
 }
 
 // Standing says where a session stands, what waits for a person, and what to type next.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/runtime/control"
+
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -22,6 +24,7 @@ type Step struct {
 // ShowDocument is the JSON of show.
 type ShowDocument struct {
 	Session
+	control.Conclusion
 	SubGoal     string          `json:"sub_goal"`
 	Criteria    []string        `json:"criteria"`
 	Constraints []string        `json:"constraints"`
@@ -33,7 +36,7 @@ type ShowDocument struct {
 // ShowOf is the JSON form of a session's steps.
 func ShowOf(s *projector.State, below []projector.Summary, source string, steps []Step) ShowDocument {
 	doc := ShowDocument{Session: SessionOf(s.Summary(), source), SubGoal: s.SubGoal(), Criteria: s.Start().Criteria, Constraints: s.Start().Constraints, Phase: s.Phase()}
-	doc.Goal, doc.Tree = s.Goal(), treeOf(s.Summary(), below, source)
+	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(s.Summary(), below, source)
 	for _, step := range steps {
 		doc.Events = append(doc.Events, eventlog.Line{Session: s.Session(), Record: step.Record})
 	}
