@@ -1,16 +1,12 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
@@ -40,22 +36,4 @@ read back, and is a log like any other. A file that exists is never replaced.`,
 			return output(a, doc, func() *screen.Page { return view.Backup(doc) })
 		},
 	}
-}
-
-func newFileOperand(cmd *cobra.Command, args []string) error {
-	if len(args) == 1 && (args[0] == "" || likeDatabase.MatchString(args[0])) {
-		return usageError(cmd, fmt.Errorf("%s makes a file, and %.80q names none", cmd.Name(), shownAs(args[0])))
-	}
-	return operands(1, 1, "the name of a new file")(cmd, args)
-}
-
-// advise says what to do about an error in looking after the log.
-func (a *app) advise(err error) error {
-	switch {
-	case errors.Is(err, fs.ErrExist):
-		return fmt.Errorf("%w, and is never replaced; give another name", err)
-	case errors.Is(err, eventlog.ErrDamaged) && !a.onDatabase():
-		return fmt.Errorf("%w. Nothing was changed; agentlog salvage puts what is whole into a new file", err)
-	}
-	return err
 }

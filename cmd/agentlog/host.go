@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,18 +37,6 @@ func (f *hostFlags) addTo(cmd *cobra.Command) *cobra.Command {
 }
 
 func (f *hostFlags) namesAgent() bool { return f.file != "" || f.model != "" }
-
-// closers are called in reverse.
-type closers []func() error
-
-func (c *closers) add(closer func() error) { *c = append(*c, closer) }
-
-func (c *closers) close() (err error) {
-	for _, closer := range slices.Backward(*c) {
-		err = errors.Join(err, closer())
-	}
-	return err
-}
 
 // hosted is an agent at work in its log.
 type hosted struct {
@@ -141,4 +131,14 @@ func (a *app) warnOfStrangers(ctx context.Context, h *hosted) {
 		a.say("Not driving " + screen.Count(strangers, "unfinished session") +
 			" of that name from another workspace, log or account, or with other settings. --adopt would, under their own policies.")
 	}
+}
+
+// untilSignalled also ends with the signals that a service manager or a closing terminal sends. A second one ends the process at once.
+func untilSignalled(ctx context.Context) context.Context {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() {
+		stop()
+		signal.Reset(os.Interrupt)
+	})
+	return ctx
 }

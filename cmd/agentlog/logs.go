@@ -5,13 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
-	"regexp"
-	"strings"
-	"time"
 
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/replay/upkeep"
@@ -23,42 +18,7 @@ type openLog interface {
 	Close() error
 }
 
-// likeDatabase matches the other ways in which people name a database. Taken for a file, such a name would be shown and recorded with its password.
-var likeDatabase = regexp.MustCompile(`(?i)^[a-z][a-z0-9+.:-]+://|^postgres(ql)?:|(^|[\s;])(host|dbname|password)\s*=.*[\s;]\w+\s*=|(^|[\s;])password\s*=`)
-
-// hide gives the name by which a log is known from here on. A URL's has no password, so that nothing can print one.
-func (a *app) hide(name string) (string, error) {
-	if !postgres.IsURL(name) {
-		if likeDatabase.MatchString(name) {
-			return "", errors.New("a log is a file, or a URL that begins with postgres:// and no other form of a database's name")
-		}
-		return name, nil
-	}
-	shown := postgres.Redact(name)
-	if a.urls[shown] == "" || name != shown {
-		a.urls[shown] = name
-	}
-	return shown, nil
-}
-
-// shownAs is for an argument that is to be quoted or cut short, after which its password might not be found.
-func shownAs(arg string) string {
-	if postgres.IsURL(arg) || likeDatabase.MatchString(arg) {
-		return postgres.Redact(arg)
-	}
-	return arg
-}
-
-var databaseURL = regexp.MustCompile("(?i)postgres(ql)?://(\\\\.|[^\\s\"])*[^\\s\"`:;,]")
-
-// withoutPasswords is for an error, which may quote any argument.
-func withoutPasswords(text string) string {
-	return databaseURL.ReplaceAllStringFunc(text, postgres.Redact)
-}
-
 func (a *app) onDatabase() bool { return postgres.IsURL(a.log) }
-
-func (a *app) logger() *slog.Logger { return slog.New(slog.NewTextHandler(a.stderr, nil)) }
 
 func (a *app) openDatabase(ctx context.Context, name string, options ...postgres.Option) (openLog, error) {
 	log, err := postgres.Open(ctx, a.urls[name], append(options, postgres.WithLogger(a.logger()))...)
@@ -126,57 +86,13 @@ func (a *app) explainMissing(err error) error {
 
 func isMissing(err error) bool { return errors.As(err, new(noLogError)) }
 
-// checkFree finds out that another process has the log, or in a database the session, before any server is started for nothing.
-func (a *app) checkFree(ctx context.Context, session string) error {
-	if err := eventlog.CheckSessionID(session); err != nil {
-		return err
-	}
-	if a.onDatabase() {
-		return a.awaitLease(ctx, session)
-	}
-	if _, err := os.Stat(a.log); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	log, err := eventlog.Open(a.log)
-	if err != nil {
-		return err
-	}
-	return log.Close()
-}
-
-// awaitLease waits as long as the lease of a process that has died can last.
-func (a *app) awaitLease(ctx context.Context, session string) error {
-	const tries, pause = 45, 200 * time.Millisecond
-	log, err := a.attach(ctx)
-	if isMissing(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer log.Close()
-	for try := range tries {
-		if _, _, err = log.Lease(ctx, session); !errors.Is(err, eventlog.ErrBusy) { // Close gives it up
-			break
-		}
-		if try == 1 {
-			a.say(fmt.Sprintf("Another process has session %s. If that has died, its lease lapses within seconds.", session))
-		}
-		time.Sleep(pause)
+// advise says what to do about an error in looking after the log.
+func (a *app) advise(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return fmt.Errorf("%w, and is never replaced; give another name", err)
+	case errors.Is(err, eventlog.ErrDamaged) && !a.onDatabase():
+		return fmt.Errorf("%w. Nothing was changed; agentlog salvage puts what is whole into a new file", err)
 	}
 	return err
-}
-
-// logSecrets are what an agent must not be shown of the way to a database.
-func (a *app) logSecrets() (secrets []string) {
-	for _, url := range []string{a.urls[a.log], os.Getenv("AGENTLOG_LOG")} {
-		if postgres.IsURL(url) {
-			secrets = append(secrets, recipe.DatabaseSecrets(url)...)
-		}
-	}
-	return secrets
-}
-
-// takesSources reports whether a command's operands may be logs, and are no texts of the user's.
-func takesSources(usage string) bool {
-	return strings.Contains(usage, "SOURCE") || strings.HasPrefix(usage, "compare ")
 }

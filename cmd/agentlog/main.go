@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/signal"
-	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 )
 
 // exitCode is an error that has been reported already.
@@ -72,35 +68,10 @@ A SOURCE is a log (a file or a postgres:// URL), a transcript file, or a folder 
 	return exitBadInput
 }
 
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-}
-
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 	for _, cmd := range commands {
 		cmd.GroupID = title
 		root.AddCommand(cmd)
 	}
-}
-
-// needs is an argument check that says what is missing.
-func needs(what string) cobra.PositionalArgs { return operands(1, math.MaxInt, what) }
-
-func operands(least, most int, what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return usageError(cmd, errors.New(cmd.Name()+" needs "+what))
-		case len(args) > most:
-			return usageError(cmd, fmt.Errorf("%s has no use for %.80q", cmd.Name(), shownAs(args[most])))
-		}
-		return nil
-	}
-}
-
-func (a *app) complain(err error) {
-	p := new(screen.Page)
-	p.Line(screen.Bad("agentlog: "), screen.Plain(strings.Join(strings.FieldsFunc(withoutPasswords(err.Error()), func(r rune) bool { return r == '\n' || r == '\t' }), " ")))
-	_ = p.Print(a.stderr) // there is nowhere left to report to
 }

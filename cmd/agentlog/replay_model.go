@@ -169,9 +169,3 @@ func (a *app) printDrift(f *replayFlags, report *drift.Report, notes source.Note
 	}
 	return nil
 }
-
-func (a *app) say(text string) {
-	page := new(screen.Page)
-	page.Line(screen.Caution(text))
-	_ = page.Print(a.stderr) // there is nowhere left to report to
-}

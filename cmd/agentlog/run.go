@@ -3,11 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -74,23 +70,4 @@ func (f *runFlags) job(ctx context.Context, words []string) (j job, err error) {
 	j.start = []runtime.SendOption{runtime.Labels(labels), runtime.Goal("", f.criteria...), runtime.Constraints(f.constraints...)}
 	j.recipe, err = f.over(recipe.New())
 	return j, err
-}
-
-// textOf joins the words of a message, or reads it from standard input.
-func textOf(ctx context.Context, words []string) (string, error) {
-	const maxSize = 8 << 20
-	text := strings.Join(words, " ")
-	if text == "-" {
-		stop := context.AfterFunc(ctx, func() { os.Exit(int(exitInterrupted)) }) // the read cannot be ended, and nothing has begun
-		defer stop()
-		data, err := io.ReadAll(io.LimitReader(os.Stdin, maxSize+1))
-		if err != nil || len(data) > maxSize {
-			return "", cmp.Or(err, fmt.Errorf("the message is longer than %d MiB", maxSize>>20))
-		}
-		text = string(data)
-	}
-	if strings.TrimSpace(text) == "" {
-		return "", errors.New("the message is empty")
-	}
-	return text, nil
 }

@@ -3,9 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -58,14 +55,4 @@ func (a *app) work(ctx context.Context, f *hostFlags) (err error) {
 	}
 	<-ctx.Done()
 	return nil
-}
-
-// untilSignalled also ends with the signals that a service manager or a closing terminal sends. A second one ends the process at once.
-func untilSignalled(ctx context.Context) context.Context {
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, func() {
-		stop()
-		signal.Reset(os.Interrupt)
-	})
-	return ctx
 }
