@@ -50,6 +50,8 @@ func (a *app) denyCommand() *cobra.Command {
 	})
 }
 
+var resolutions = map[string]eventlog.Outcome{"done": eventlog.OutcomeOK, "not-done": eventlog.OutcomeNotRun, "unknown": eventlog.OutcomeUnknown}
+
 func (a *app) resolveCommand() *cobra.Command {
 	var (
 		author authorFlags
@@ -64,15 +66,14 @@ The call is not run again: the model is told what you said.`,
 		Example: "  agentlog resolve 7f3a --as done",
 	}
 	cmd.Flags().StringVar(&as, "as", "", "`WHAT` happened: done, not-done or unknown")
-	outcomes := map[string]eventlog.Outcome{"done": eventlog.OutcomeOK, "not-done": eventlog.OutcomeNotRun, "unknown": eventlog.OutcomeUnknown}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if outcomes[as] == "" {
+		if resolutions[as] == "" {
 			return usageError(cmd, errors.New("resolve needs --as done, not-done or unknown"))
 		}
 		return nil
 	}
 	return a.answers(author.addTo(cmd), projector.WaitInDoubt, func(o *runtime.Operator, session, call string) error {
-		return o.Resolve(cmd.Context(), session, call, outcomes[as], author.options()...)
+		return o.Resolve(cmd.Context(), session, call, resolutions[as], author.options()...)
 	})
 }
 

@@ -4,6 +4,10 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"io"
+	"iter"
+
+	"github.com/agentlog/agentlog/eventlog"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +15,10 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
+
+var exportFormats = map[string]func(io.Writer, string, iter.Seq2[eventlog.Record, error]) error{
+	"atif": transcript.ExportATIF, "openai-chat": transcript.ExportOpenAIChat,
+}
 
 func (a *app) exportCommand() *cobra.Command {
 	var (
@@ -34,14 +42,10 @@ With --format it prints one session on a line: the whole conversation, without t
 }
 
 func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []string) error {
-	write := transcript.Export
-	switch format {
-	case "":
-	case "atif":
-		write = transcript.ExportATIF
-	case "openai-chat":
-		write = transcript.ExportOpenAIChat
-	default:
+	write, known := exportFormats[format]
+	if format == "" {
+		write = transcript.Export
+	} else if !known {
 		return fmt.Errorf("--format is atif or openai-chat, not %q; without it, export prints events", format)
 	}
 	set, err := a.sources(cmd.Context(), paths, "exporting")

@@ -22,10 +22,11 @@ type initDocument struct {
 
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "init [DIR]",
-		Short: "Write an agent file and the shipped policy, to edit",
-		Long:  "init writes agent.yaml and policy.yaml. It keeps a file that is there already.",
-		Args:  operands(0, 1, ""),
+		Use:     "init [DIR]",
+		Short:   "Write an agent file and the shipped policy, to edit",
+		Long:    "init writes agent.yaml and policy.yaml. It keeps a file that is there already.",
+		Example: "  agentlog init\n  agentlog init agents/support",
+		Args:    operands(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.initIn(cmp.Or(append(args, ".")...))
 		},

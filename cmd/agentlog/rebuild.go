@@ -16,7 +16,8 @@ func (a *app) rebuildCommand() *cobra.Command {
 		Short: "Drop the index and the snapshots, and fold them again",
 		Long: `rebuild changes no event. It rewrites a file, which no other process may have open meanwhile.
 A database may be in use. It exits with 1 if a session's events cannot follow one another.`,
-		Args: operands(0, 0, ""),
+		Example: "  agentlog rebuild\n  agentlog rebuild --log postgres://db.internal/shop",
+		Args:    operands(0, 0, ""),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			totals, err := a.rebuild(cmd.Context())
 			if err != nil {

@@ -34,17 +34,19 @@ func (a *app) sendCommand() *cobra.Command {
 
 func (a *app) pauseCommand() *cobra.Command {
 	return a.requests((*runtime.Operator).Pause, &cobra.Command{
-		Use:   "pause ID",
-		Short: "Have a session pause at its next safe point",
-		Long:  "pause lets the model call or the tools in flight finish. Nothing more starts until resume.",
+		Use:     "pause ID",
+		Short:   "Have a session pause at its next safe point",
+		Long:    "pause lets the model call or the tools in flight finish. Nothing more starts until resume.",
+		Example: "  agentlog pause 7f3a --why \"Wait for the review\"\n  agentlog resume 7f3a",
 	})
 }
 
 func (a *app) cancelCommand() *cobra.Command {
 	return a.requests((*runtime.Operator).Cancel, &cobra.Command{
-		Use:   "cancel ID",
-		Short: "End a session's work at once",
-		Long:  "Nothing starts after cancel. A call that is running is ended, and its outcome is unknown.\nA new message takes the session up again.",
+		Use:     "cancel ID",
+		Short:   "End a session's work at once",
+		Long:    "Nothing starts after cancel. A call that is running is ended, and its outcome is unknown.\nA new message takes the session up again.",
+		Example: `  agentlog cancel 7f3a --why "Wrong repository"`,
 	})
 }
 

@@ -17,6 +17,9 @@ import (
 
 const modelForms = "anthropic:NAME, openai:NAME or openai-chat:NAME"
 
+// ModelPrefixes are what a model's name may begin with.
+var ModelPrefixes = []string{"anthropic:", "openai:", "openai-chat:"}
+
 // Connect makes the model, which is nil for the nil Endpoint. Nothing is sent yet.
 func (e *Endpoint) Connect() (runtime.Model, error) {
 	if e == nil {

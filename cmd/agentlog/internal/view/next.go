@@ -24,6 +24,9 @@ type Commands struct {
 
 var plainWord = regexp.MustCompile(`^[\w.=-]+$`)
 
+// IsPlainWord reports whether a shell takes a word as it is.
+func IsPlainWord(word string) bool { return plainWord.MatchString(word) }
+
 // commandLine can be pasted into a shell, whatever the operands hold.
 func commandLine(name string, operands []string, flags ...string) string {
 	words := slices.Concat(operands, flags)
@@ -31,7 +34,7 @@ func commandLine(name string, operands []string, flags ...string) string {
 		words = slices.Concat(flags, []string{"--"}, operands)
 	}
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
+		if !IsPlainWord(word) {
 			words[i], _ = syntax.Quote(word, syntax.LangBash) // it fails only on a zero byte, which no id or path can have
 		}
 	}
