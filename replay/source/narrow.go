@@ -17,15 +17,17 @@ const (
 
 // Narrow is for following a log: it returns one whose Changes tell only of the sessions that meet the filter.
 // A session is judged when it is first seen. The other methods are as they were.
-func Narrow(ctx context.Context, log eventlog.Log, filter Filter) (_ eventlog.Log, err error) {
+func Narrow(ctx context.Context, log eventlog.Log, filter Filter) (eventlog.Log, error) {
 	if len(filter.Sessions)+len(filter.Labels) == 0 && !filter.timed() && !filter.NoPrograms {
 		return log, nil
 	}
 	filter.Sessions = slices.Clone(filter.Sessions)
 	for i, part := range filter.Sessions {
-		if filter.Sessions[i], err = Resolve(ctx, log, part); err != nil {
+		id, err := Resolve(ctx, log, part)
+		if err != nil {
 			return nil, err
 		}
+		filter.Sessions[i] = id
 	}
 	verdicts, err := lru.New[string, bool](maxVerdicts)
 	return &narrowedLog{log, filter, verdicts}, err
