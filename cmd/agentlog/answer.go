@@ -15,9 +15,9 @@ import (
 
 func (a *app) approveCommand() *cobra.Command {
 	var (
-		author authorFlags
-		args   string
-		always bool
+		author     authorFlags
+		args       string
+		forSession bool
 	)
 	cmd := &cobra.Command{
 		Use:     "approve ID [CALL]",
@@ -25,13 +25,13 @@ func (a *app) approveCommand() *cobra.Command {
 		Example: "  agentlog approve 7f3a\n  agentlog approve 7f3a call_9c1e2b_4_1 --args '{\"command\": \"make test\"}'",
 	}
 	cmd.Flags().StringVar(&args, "args", "", "run it with these arguments instead, as `JSON`")
-	cmd.Flags().BoolVar(&always, "always", false, "also approve this tool's later calls in the session that the same control holds")
+	cmd.Flags().BoolVar(&forSession, "for-session", false, "also approve this tool's later calls in the session that the same control holds")
 	return a.answers(author.addTo(cmd), projector.WaitApproval, func(o *runtime.Operator, session, call string) error {
 		options := author.options()
 		if cmd.Flags().Changed("args") {
 			options = append(options, runtime.WithArgs(args))
 		}
-		if always {
+		if forSession {
 			options = append(options, runtime.ForSession())
 		}
 		return o.Approve(cmd.Context(), session, call, options...)
@@ -50,6 +50,8 @@ func (a *app) denyCommand() *cobra.Command {
 	})
 }
 
+var resolutions = map[string]eventlog.Outcome{"done": eventlog.OutcomeOK, "not-done": eventlog.OutcomeNotRun, "unknown": eventlog.OutcomeUnknown}
+
 func (a *app) resolveCommand() *cobra.Command {
 	var (
 		author authorFlags
@@ -64,15 +66,14 @@ The call is not run again: the model is told what you said.`,
 		Example: "  agentlog resolve 7f3a --as done",
 	}
 	cmd.Flags().StringVar(&as, "as", "", "`WHAT` happened: done, not-done or unknown")
-	outcomes := map[string]eventlog.Outcome{"done": eventlog.OutcomeOK, "not-done": eventlog.OutcomeNotRun, "unknown": eventlog.OutcomeUnknown}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if outcomes[as] == "" {
+		if resolutions[as] == "" {
 			return usageError(cmd, errors.New("resolve needs --as done, not-done or unknown"))
 		}
 		return nil
 	}
 	return a.answers(author.addTo(cmd), projector.WaitInDoubt, func(o *runtime.Operator, session, call string) error {
-		return o.Resolve(cmd.Context(), session, call, outcomes[as], author.options()...)
+		return o.Resolve(cmd.Context(), session, call, resolutions[as], author.options()...)
 	})
 }
 

@@ -2,20 +2,12 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
-
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/postgres"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay/source"
 )
 
 // app is what the commands share: the outputs, the log, and the choice of sessions.
@@ -33,9 +25,10 @@ func (a *app) addFlags(root *cobra.Command) {
 	root.PersistentFlags().StringVar(&a.logFlag, "log", "", "the `LOG`: a file, or a postgres:// URL (default $AGENTLOG_LOG, else agentlog.db)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document and nothing else")
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		if a.log, err = a.hide(cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")); a.logFlag != "" {
-			a.logFlag = a.log
+		if cmd.Flags().Changed("log") && a.logFlag == "" { // as from a variable that a script has left unset
+			return usageError(cmd, errors.New("--log is empty"))
 		}
+		err = a.chooseLog()
 		for i := 0; err == nil && i < len(args) && takesSources(cmd.Use); i++ {
 			args[i], err = a.hide(args[i])
 		}
@@ -43,120 +36,21 @@ func (a *app) addFlags(root *cobra.Command) {
 	}
 }
 
-// sources is the sessions that the paths and the flags choose. doing names the work on the progress bar.
-func (a *app) sources(ctx context.Context, paths []string, doing string) (set *source.Set, err error) {
-	switch {
-	case len(paths) > 0:
-		set, err = a.findAll(ctx, paths)
-	case a.onDatabase():
-		set, err = a.findDatabase(ctx, a.log)
-		err = a.explainMissing(err)
-	default:
-		set, err = source.FindLog(a.log)
-		err = a.explainMissing(err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	set.Progress, a.endProgress = screen.Progress(a.stderr, doing)
-	set.Filter, err = a.filter.parse()
-	return set, err
-}
-
-// findAll keeps files and databases in their order.
-func (a *app) findAll(ctx context.Context, paths []string) (*source.Set, error) {
-	all := new(source.Set)
-	for len(paths) > 0 {
-		find, n := func() (*source.Set, error) { return a.findDatabase(ctx, paths[0]) }, 1
-		if !postgres.IsURL(paths[0]) {
-			if n = slices.IndexFunc(paths, postgres.IsURL); n < 0 {
-				n = len(paths)
-			}
-			find = func() (*source.Set, error) { return source.Find(paths[:n]...) }
-		}
-		set, err := find()
-		if err != nil {
-			return nil, err
-		}
-		all.Add(set)
-		paths = paths[n:]
-	}
-	return all, nil
-}
-
-func (a *app) findDatabase(ctx context.Context, name string) (*source.Set, error) {
-	log, err := a.openDatabase(ctx, name, postgres.Existing())
-	if err != nil {
-		return nil, err
-	}
-	a.opened.add(log.Close)
-	return source.FromLog(log, name), nil
-}
-
-// warnOf reports a log that has opened, but may lack its last commit.
-func (a *app) warnOf(log interface{ Warning() error }) {
-	if err := log.Warning(); err != nil {
-		_ = view.Notes(source.Notes{Warnings: []source.Note{{File: a.log, Err: err}}}, false).Print(a.stderr)
-	}
-}
-
-// tell reports what went by the way. Where that is all there was, it ends the command: a page of zeros would mislead.
-func (a *app) tell(notes source.Notes, sessions int, err error) error {
-	if a.endProgress != nil {
-		a.endProgress()
-	}
-	_ = view.Notes(notes, screen.IsTerminal(a.stderr)).Print(a.stderr) // there is nowhere left to report to
-	if err == nil && sessions == 0 {
-		return unreadable(notes)
+func (a *app) chooseLog() (err error) {
+	if a.log, err = a.hide(cmp.Or(a.logFlag, os.Getenv("AGENTLOG_LOG"), "agentlog.db")); a.logFlag != "" {
+		a.logFlag = a.log
 	}
 	return err
 }
 
-func unreadable(notes source.Notes) error {
-	if len(notes.Broken) > 0 {
-		return exitBadInput
-	}
-	return nil
-}
+// closers are called in reverse.
+type closers []func() error
 
-func damagedFiles(notes source.Notes) (n int) {
-	for _, note := range notes.Broken {
-		if errors.Is(note, eventlog.ErrDamaged) {
-			n++
-		}
-	}
-	return n
-}
+func (c *closers) add(closer func() error) { *c = append(*c, closer) }
 
-// output prints the document or the page, as --json has it.
-func output[Document any](a *app, document Document, page func() *screen.Page) error {
-	if a.json {
-		return screen.PrintJSON(a.stdout, document)
+func (c *closers) close() (err error) {
+	for _, closer := range slices.Backward(*c) {
+		err = errors.Join(err, closer())
 	}
-	return page().Print(a.stdout)
-}
-
-// summaries gives use each session's summary. A session that has none is noted as broken, and the rest go on.
-func (a *app) summaries(cmd *cobra.Command, set *source.Set, use func(projector.Summary, string) error) (source.Notes, error) {
-	type summarized struct {
-		projector.Summary
-		source.Note
-	}
-	var (
-		broken   []source.Note
-		sessions int
-	)
-	notes, err := source.Map(cmd.Context(), set, func(r *source.Recording) summarized {
-		sum, err := r.Summary(cmd.Context())
-		return summarized{sum, source.Note{File: r.Source, Err: err}}
-	}, func(s summarized) error {
-		if s.Err == nil {
-			sessions++
-			return use(s.Summary, s.File)
-		}
-		broken = append(broken, s.Note)
-		return nil
-	})
-	notes.Broken = append(notes.Broken, broken...)
-	return notes, a.tell(notes, sessions, err)
+	return err
 }

@@ -3,16 +3,22 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
+	"io"
+	"iter"
+
+	"github.com/agentlog/agentlog/eventlog"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
+
+var exportFormats = map[string]func(io.Writer, string, iter.Seq2[eventlog.Record, error]) error{
+	"atif": transcript.ExportATIF, "openai-chat": transcript.ExportOpenAIChat,
+}
 
 func (a *app) exportCommand() *cobra.Command {
 	var (
@@ -36,14 +42,10 @@ With --format it prints one session on a line: the whole conversation, without t
 }
 
 func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []string) error {
-	write := transcript.Export
-	switch format {
-	case "":
-	case "atif":
-		write = transcript.ExportATIF
-	case "openai-chat":
-		write = transcript.ExportOpenAIChat
-	default:
+	write, known := exportFormats[format]
+	if format == "" {
+		write = transcript.Export
+	} else if !known {
 		return fmt.Errorf("--format is atif or openai-chat, not %q; without it, export prints events", format)
 	}
 	set, err := a.sources(cmd.Context(), paths, "exporting")
@@ -57,7 +59,6 @@ func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []
 	if err := masker.try(cmd.Context(), set); err != nil {
 		return a.tell(source.Notes{}, 0, err)
 	}
-	var damaged []source.Note
 	matched := false
 	out := bufio.NewWriter(a.stdout)
 	notes, err := source.Each(cmd.Context(), set, func(r *source.Recording) error {
@@ -66,12 +67,11 @@ func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []
 		if err == nil {
 			err = write(screen.JSONWriter{To: out}, id, records)
 		}
-		if errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrTooNew) {
-			damaged, err = append(damaged, source.Note{File: r.Source, Err: err}), nil
+		if isUnreadable(err) {
+			return r.Broken(err)
 		}
 		return err
 	})
-	notes.Broken = append(notes.Broken, damaged...)
 	if err = a.tell(notes, 0, cmp.Or(err, out.Flush())); err == nil && !matched {
 		_, _ = fmt.Fprintln(a.stderr, "agentlog: no session matched, so nothing was exported") // there is nowhere left to report to
 	}

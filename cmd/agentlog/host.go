@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,32 +23,20 @@ import (
 // hostFlags are for an agent that goes on with its sessions by itself: that of serve or worker.
 type hostFlags struct {
 	agentFlags
-	adopt    bool
-	sessions int
-	drain    time.Duration
+	adopt       bool
+	maxSessions int
+	drain       time.Duration
 }
 
 func (f *hostFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started elsewhere, or with other settings")
-	flags.IntVar(&f.sessions, "sessions", 64, "on PostgreSQL, drive up to `N` sessions at once")
+	flags.IntVar(&f.maxSessions, "max-sessions", 64, "on PostgreSQL, drive up to `N` sessions at once")
 	flags.DurationVar(&f.drain, "drain", 25*time.Second, "on a signal, give the calls in flight this `TIME` to finish")
 	return f.agentFlags.addTo(cmd)
 }
 
 func (f *hostFlags) namesAgent() bool { return f.file != "" || f.model != "" }
-
-// closers are called in reverse.
-type closers []func() error
-
-func (c *closers) add(closer func() error) { *c = append(*c, closer) }
-
-func (c *closers) close() (err error) {
-	for _, closer := range slices.Backward(*c) {
-		err = errors.Join(err, closer())
-	}
-	return err
-}
 
 // hosted is an agent at work in its log.
 type hosted struct {
@@ -58,8 +48,8 @@ type hosted struct {
 
 // host drives only the sessions that were started here and with these settings, since a log may come from anyone. Closing drains.
 func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...runtime.Option) (*hosted, error) {
-	if f.sessions < 1 {
-		return nil, errors.New("--sessions must be at least 1")
+	if f.maxSessions < 1 {
+		return nil, errors.New("--max-sessions must be at least 1")
 	}
 	if f.drain < 0 {
 		return nil, errors.New("--drain cannot be negative")
@@ -90,7 +80,7 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 		options = append(options, runtime.Only(r.Continues))
 		a.warnOfStrangers(ctx, h)
 	}
-	drain, err := h.start(ctx, built.Agent, cluster.Config{Sessions: f.sessions, Logger: a.logger()}, options)
+	drain, err := h.start(ctx, built.Agent, cluster.Config{Sessions: f.maxSessions, Logger: a.logger()}, options)
 	if err != nil {
 		return nil, err
 	}
@@ -141,4 +131,14 @@ func (a *app) warnOfStrangers(ctx context.Context, h *hosted) {
 		a.say("Not driving " + screen.Count(strangers, "unfinished session") +
 			" of that name from another workspace, log or account, or with other settings. --adopt would, under their own policies.")
 	}
+}
+
+// untilSignalled also ends with the signals that a service manager or a closing terminal sends. A second one ends the process at once.
+func untilSignalled(ctx context.Context) context.Context {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() {
+		stop()
+		signal.Reset(os.Interrupt)
+	})
+	return ctx
 }

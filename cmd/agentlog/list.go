@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,9 @@ func (a *app) listCommand() *cobra.Command {
 		Short:   "List sessions, a log's newest first",
 		Example: "  agentlog list --label outcome=failed --since 7d\n  agentlog list ~/.claude/projects",
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if limit < 0 {
+				return usageError(cmd, errors.New("--limit cannot be negative"))
+			}
 			if !cmd.Flags().Changed("limit") && !a.json && screen.IsTerminal(a.stdout) {
 				limit = terminalLimit
 			}
@@ -42,7 +46,7 @@ func (a *app) list(cmd *cobra.Command, paths []string, limit int) error {
 		listed   int
 		more     bool
 	)
-	notes, err := a.summaries(cmd, set, func(s projector.Summary, file string) error {
+	notes, err := a.summaries(cmd.Context(), set, func(s projector.Summary, file string) error {
 		if more = limit > 0 && listed == limit; more {
 			return source.ErrStop
 		}

@@ -6,14 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/signal"
-	"strings"
-
-	"github.com/spf13/cobra"
-
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 )
 
 // exitCode is an error that has been reported already.
@@ -38,25 +32,7 @@ func main() {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) exitCode {
 	a := &app{stdout: stdout, stderr: stderr, urls: map[string]string{}}
 	defer a.opened.close() //nolint:errcheck // they were only read
-	root := &cobra.Command{
-		Use:   "agentlog",
-		Short: "Run LLM agents, steer them, and replay their sessions",
-		Long: `agentlog runs an agent and keeps its every action as an event. It replays recorded sessions
-to show what another policy would have done to them.
-
-A SOURCE is a log (a file or a postgres:// URL), a transcript file, or a folder searched for both. With none, it is the log.`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	a.addFlags(root)
-	cobra.EnableCommandSorting = false
-	addGroup(root, "Run", a.initCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand(), a.workerCommand())
-	addGroup(root, "Steer", a.sendCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(),
-		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.killCommand())
-	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
-	addGroup(root, "Replay and keep", a.replayCommand(), a.compareCommand(), a.importCommand(), a.exportCommand(), a.otelCommand())
-	addGroup(root, "Look after a log", a.verifyCommand(), a.backupCommand(), a.pruneCommand(), a.rebuildCommand(), a.salvageCommand())
-	root.SetFlagErrorFunc(usageError)
+	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -70,37 +46,4 @@ A SOURCE is a log (a file or a postgres:// URL), a transcript file, or a folder 
 	}
 	a.complain(err)
 	return exitBadInput
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-}
-
-func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-	for _, cmd := range commands {
-		cmd.GroupID = title
-		root.AddCommand(cmd)
-	}
-}
-
-// needs is an argument check that says what is missing.
-func needs(what string) cobra.PositionalArgs { return operands(1, math.MaxInt, what) }
-
-func operands(least, most int, what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return usageError(cmd, errors.New(cmd.Name()+" needs "+what))
-		case len(args) > most:
-			return usageError(cmd, fmt.Errorf("%s has no use for %.80q", cmd.Name(), shownAs(args[most])))
-		}
-		return nil
-	}
-}
-
-func (a *app) complain(err error) {
-	p := new(screen.Page)
-	p.Line(screen.Bad("agentlog: "), screen.Plain(strings.Join(strings.FieldsFunc(withoutPasswords(err.Error()), func(r rune) bool { return r == '\n' || r == '\t' }), " ")))
-	_ = p.Print(a.stderr) // there is nowhere left to report to
 }

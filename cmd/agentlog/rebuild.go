@@ -7,7 +7,6 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
@@ -17,7 +16,8 @@ func (a *app) rebuildCommand() *cobra.Command {
 		Short: "Drop the index and the snapshots, and fold them again",
 		Long: `rebuild changes no event. It rewrites a file, which no other process may have open meanwhile.
 A database may be in use. It exits with 1 if a session's events cannot follow one another.`,
-		Args: operands(0, 0, ""),
+		Example: "  agentlog rebuild\n  agentlog rebuild --log postgres://db.internal/shop",
+		Args:    operands(0, 0, ""),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			totals, err := a.rebuild(cmd.Context())
 			if err != nil {
@@ -33,19 +33,15 @@ A database may be in use. It exits with 1 if a session's events cannot follow on
 
 func (a *app) rebuild(ctx context.Context) (upkeep.Totals, error) {
 	log, err := a.attach(ctx) // which makes no log where there is none
-	if err == nil {
-		err = log.Close()
-	}
 	if err != nil {
 		return upkeep.Totals{}, err
 	}
-	if !a.onDatabase() {
-		return upkeep.Rebuild(ctx, a.log)
+	if db, ok := log.(upkeep.Database); ok {
+		defer log.Close()
+		return upkeep.RebuildDatabase(ctx, db)
 	}
-	db, err := postgres.Open(ctx, a.urls[a.log], postgres.WithLogger(a.logger()))
-	if err != nil {
+	if err := log.Close(); err != nil {
 		return upkeep.Totals{}, err
 	}
-	defer db.Close()
-	return upkeep.RebuildDatabase(ctx, db)
+	return upkeep.Rebuild(ctx, a.log)
 }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
 
 	"github.com/spf13/cobra"
 
@@ -68,6 +71,9 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	if err := cmp.Or(f.conflict(), f.check()); err != nil {
 		return usageError(cmd, err)
 	}
+	if f.findings < 0 {
+		return usageError(cmd, errors.New("--findings cannot be negative"))
+	}
 	if f.asked() {
 		return a.replayModel(cmd.Context(), paths, f)
 	}
@@ -83,7 +89,7 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 		return err
 	}
 	options := replay.Options{Candidates: p.Candidates}
-	examples := cmp.Or(max(f.findings, 0), math.MaxInt)
+	examples := cmp.Or(f.findings, math.MaxInt)
 	if !a.json && !f.ciFlags.wanted() {
 		options.Examples = examples
 	}
@@ -153,7 +159,7 @@ func replayExit(reports []replay.Report, notes source.Notes, exact bool, check *
 		changed, damaged, verdicts[check.verdictOn(&reports[i])] = changed || s.Changed > 0, damaged || s.Damaged > 0, true
 	}
 	switch {
-	case verdicts[replay.Changed] && (exact || check.wanted()), exact && damagedFiles(notes) > 0:
+	case verdicts[replay.Changed] && (exact || check.wanted()), exact && slices.ContainsFunc(notes.Broken, isDamage):
 		return exitFound
 	case damaged || len(notes.Broken) > 0:
 		return exitBadInput
@@ -162,3 +168,5 @@ func replayExit(reports []replay.Report, notes source.Notes, exact bool, check *
 	}
 	return nil
 }
+
+func isDamage(note source.Note) bool { return errors.Is(note, eventlog.ErrDamaged) }
