@@ -59,7 +59,7 @@ type Builtin string
 // The built-in tools.
 const (
 	BuiltinOutput Builtin = "output" // reads on in what was clipped
-	// BuiltinProposal and BuiltinProgress take a [Report]. The second succeeds only if a check confirms it.
+	// BuiltinProposal and BuiltinProgress take a [ProgressReport]. The second succeeds only if a check confirms it.
 	BuiltinProposal Builtin = "proposal"
 	BuiltinProgress Builtin = "progress"
 )

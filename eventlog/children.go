@@ -94,8 +94,8 @@ type ChildReported struct {
 	Unsure []UnsureCall `json:"unsure,omitempty"`
 	Risked []string     `json:"risked,omitempty"`
 	// Pending is what waits for a person, and Until when the child has something to do unasked.
-	Pending []Waiting `json:"pending,omitempty"`
-	Until   Time      `json:"until,omitempty"`
+	Pending []PendingCall `json:"pending,omitempty"`
+	Until   Time          `json:"until,omitempty"`
 	// Paused is set if it has paused, and Reason if it has ended. The others are then those of its [Paused] or [Ended].
 	Paused   bool       `json:"paused,omitempty"`
 	Reason   StopReason `json:"reason,omitempty"`
@@ -106,8 +106,8 @@ type ChildReported struct {
 	Shared bool `json:"shared,omitempty"`
 }
 
-// Waiting is a descendant's call that waits for approval, or is in doubt.
-type Waiting struct {
+// PendingCall is a descendant's call that waits for approval, or is in doubt.
+type PendingCall struct {
 	Session string `json:"session"`
 	Call    string `json:"call"`
 	Tool    string `json:"tool"`
@@ -124,8 +124,8 @@ type ChildMoved struct {
 	input
 	Call string `json:"call"`
 	// Seq is the child's head, and Pending what still waits for a person.
-	Seq     uint64    `json:"seq"`
-	Pending []Waiting `json:"pending,omitempty"`
+	Seq     uint64        `json:"seq"`
+	Pending []PendingCall `json:"pending,omitempty"`
 	// Grant is set if that was an approval for the rest of this session.
 	Grant *Grant `json:"grant,omitempty"`
 }

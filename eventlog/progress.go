@@ -1,7 +1,7 @@
 package eventlog
 
-// Report is the arguments of a call by which a model reports its progress.
-type Report struct {
+// ProgressReport is the arguments of a call by which a model reports its progress.
+type ProgressReport struct {
 	Done    string   `json:"done,omitempty" jsonschema:"One thing that is now done or known, worded so that it can be checked"`
 	Open    []string `json:"open_tasks,omitempty" jsonschema:"All that is still to do. It replaces the earlier list"`
 	Lesson  string   `json:"lesson,omitempty" jsonschema:"What a failure has taught, so that it is not repeated"`

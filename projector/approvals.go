@@ -90,7 +90,7 @@ func (s *State) unsure(bounds []eventlog.Bound) []eventlog.UnsureCall {
 }
 
 func (c *Call) mayRepeat(earlier eventlog.UnsureCall) bool {
-	return c.Tool == earlier.Tool && (c.Resource != "" && c.Resource == earlier.Resource || c.Same(&Call{ToolCall: eventlog.ToolCall{Tool: earlier.Tool, Args: earlier.Args}}))
+	return c.Tool == earlier.Tool && (c.Resource != "" && c.Resource == earlier.Resource || c.same(&Call{ToolCall: eventlog.ToolCall{Tool: earlier.Tool, Args: earlier.Args}}))
 }
 
 func (c *Call) hold(why Hold, until eventlog.Time) { c.Stage, c.Hold, c.Until = StageHeld, why, until }

@@ -23,7 +23,7 @@ func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
 		addRan(&ran, report.Ran, -1)
 	}
 	bounds := []eventlog.Bound{{
-		Session: f.Session, Agent: f.Start.Agent, Policy: f.Policy, Unsure: slices.Clone(s.unsure(above)), Labels: maps.Clone(f.Labels), Messages: s.Messages(nil), Used: used, Share: len(sharers), Ran: toolCounts(ran),
+		Session: f.Session, Agent: f.Start.Agent, Policy: f.Policy, Unsure: slices.Clone(s.unsure(above)), Labels: maps.Clone(f.Labels), Messages: s.UserMessages(nil), Used: used, Share: len(sharers), Ran: toolCounts(ran),
 		Began: f.Clock.First, Worked: eventlog.Duration(f.Clock.Worked), Since: f.Clock.Mark,
 		Grants: slices.Clone(f.Grants), Revocations: f.Revocations, Resumes: f.Resumes,
 	}}
@@ -79,9 +79,9 @@ func (s *State) RanByTool(b *eventlog.Bound) map[string]int {
 	return ran
 }
 
-// Messages are the user's latest, and if the user spoke during this turn, the latest that the model has been shown.
+// UserMessages are the user's latest, and if the user spoke during this turn, the latest that the model has been shown.
 // So what a model tells its child never passes for the user's word.
-func (s *State) Messages(b *eventlog.Bound) []string {
+func (s *State) UserMessages(b *eventlog.Bound) []string {
 	switch {
 	case b == nil:
 		return slices.Compact([]string{s.f.Message.Text, s.f.Heard.Text})

@@ -88,7 +88,7 @@ func (s *State) Fact(id int) *eventlog.Fact {
 
 // reported takes a successful call of the progress tool. If the tool has a check, its result is the proof.
 func (s *State) reported(c *Call, checked bool) {
-	var report eventlog.Report
+	var report eventlog.ProgressReport
 	if json.Unmarshal([]byte(c.Args), &report) != nil {
 		return
 	}

@@ -57,8 +57,8 @@ func (s *State) ChildrenToStart() (n int) {
 // Bounds are what a child is held to, its parent's first. Any other session has none.
 func (s *State) Bounds() []eventlog.Bound { return s.f.Bounds }
 
-// Handover is the event that last gave a child its work, or nil.
-func (s *State) Handover() *eventlog.HandedOver { return s.f.Handover }
+// HandedOver is the event that last gave a child its work, or nil.
+func (s *State) HandedOver() *eventlog.HandedOver { return s.f.Handover }
 
 // PausedChild is the report of a child that has paused, and with which the session must pause, or nil.
 func (s *State) PausedChild() *eventlog.ChildReported {

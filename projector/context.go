@@ -40,7 +40,7 @@ func (s *State) Context() ([]eventlog.Message, []Entry) {
 func (s *State) Strikes() []eventlog.Struck { return s.f.Strikes }
 
 // Holds reports whether the context, or what waits to enter it, has a message or a result from an event.
-func (s *State) Holds(event uint64) (kind Kind, holds bool) {
+func (s *State) Holds(event uint64) (kind EntryKind, holds bool) {
 	if event == 0 {
 		return "", false
 	}

@@ -37,8 +37,8 @@ func (s *State) Paused() *eventlog.Paused { return s.f.Paused }
 // Policy is the session's policy as JSON text: that of its start, or of its latest amendment.
 func (s *State) Policy() string { return s.f.Policy }
 
-// Fork is where the session was forked from, or nil.
-func (s *State) Fork() *eventlog.Forked { return s.f.Fork }
+// Forked is where the session was forked from, or nil.
+func (s *State) Forked() *eventlog.Forked { return s.f.Fork }
 
 func (s *State) applyToControl(body eventlog.Body) error {
 	switch b := body.(type) {

@@ -64,11 +64,11 @@ func (s *State) errandMessage() eventlog.Message {
 	return eventlog.Message{Role: eventlog.RoleUser, Content: eventlog.Text("<transcript>\n" + transcript + "\n</transcript>\n\n" + errand.Task)}
 }
 
-var speakers = map[Kind]string{KindGoal: "user", KindUser: "user", KindReply: "agent", KindSummary: "earlier summary", KindTold: "runtime", KindNote: "runtime"}
+var speakers = map[EntryKind]string{KindGoal: "user", KindUser: "user", KindReply: "agent", KindSummary: "earlier summary", KindTold: "runtime", KindNote: "runtime"}
 
 // transcribe indents all but the first line of a text, so that no text can pose as another speaker's.
 // No one text may take more than a quarter of the whole.
-func transcribe(kind Kind, content eventlog.Content, whole int) (lines []string) {
+func transcribe(kind EntryKind, content eventlog.Content, whole int) (lines []string) {
 	say := func(speaker, text string) {
 		lines = append(lines, speaker+": "+strings.ReplaceAll(Excerpt(text, whole/4), "\n", "\n  "))
 	}

@@ -10,23 +10,23 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Kind says how a message came into the context.
-type Kind string
+// EntryKind says how a message came into the context.
+type EntryKind string
 
 // The kinds.
 const (
-	KindGoal    Kind = "goal" // it states the goal, and so is pinned
-	KindUser    Kind = "user"
-	KindTold    Kind = "told" // by the runtime or a harness
-	KindReply   Kind = "reply"
-	KindResults Kind = "results" // of the reply before it
-	KindSummary Kind = "summary"
-	KindNote    Kind = "note" // on what was taken out
+	KindGoal    EntryKind = "goal" // it states the goal, and so is pinned
+	KindUser    EntryKind = "user"
+	KindTold    EntryKind = "told" // by the runtime or a harness
+	KindReply   EntryKind = "reply"
+	KindResults EntryKind = "results" // of the reply before it
+	KindSummary EntryKind = "summary"
+	KindNote    EntryKind = "note" // on what was taken out
 )
 
 // Entry is what is known of a message of the context, besides its content.
 type Entry struct {
-	Kind Kind
+	Kind EntryKind
 	// Seq is the event that holds its words; results have theirs in Parts. Turn is the one that it is part of or leads up to.
 	Seq    uint64
 	Turn   int
@@ -81,7 +81,7 @@ type item struct {
 }
 
 // newItem is for a message that the last event holds.
-func (s *State) newItem(kind Kind, role eventlog.Role, content eventlog.Content) item {
+func (s *State) newItem(kind EntryKind, role eventlog.Role, content eventlog.Content) item {
 	it := item{Entry{Kind: kind, Seq: s.f.Head.Seq, Turn: s.Turn(), Tokens: messageTokens + ContentTokens(content)}, eventlog.Message{Role: role, Content: content}}
 	if kind == KindUser || kind == KindTold && role != eventlog.RoleTool {
 		it.Parts = []Part{partOf(it.Seq, content)}

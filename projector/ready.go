@@ -73,8 +73,8 @@ func (s *State) resourceOf(call *eventlog.ToolCall) string {
 	return canonical(string(args[def.Resource]))
 }
 
-// Same reports whether two calls are to one tool, with arguments that are equal as JSON values.
-func (c *Call) Same(other *Call) bool {
+// same reports whether two calls are to one tool, with arguments that are equal as JSON values.
+func (c *Call) same(other *Call) bool {
 	return c.Tool == other.Tool && (c.Args == other.Args || canonical(c.Args) == canonical(other.Args))
 }
 

@@ -74,7 +74,7 @@ type fields struct {
 	Correction *eventlog.Ruled
 	Barred     *eventlog.Ruled
 	Review     Review
-	Trail      []Trace
+	Trail      []TrailCall
 	Writes     map[string]Writes
 
 	Ran       []*Call
@@ -122,8 +122,8 @@ func (s *State) Session() string { return s.f.Session }
 // Head is the place of the last event applied.
 func (s *State) Head() eventlog.Head { return s.f.Head }
 
-// Start is the session's first event, as it was recorded.
-func (s *State) Start() *eventlog.Started { return &s.f.Start }
+// Started is the session's first event, as it was recorded.
+func (s *State) Started() *eventlog.Started { return &s.f.Start }
 
 // Setup is the model, prompt and tools: those of the start, or of the latest change.
 func (s *State) Setup() *eventlog.Setup { return &s.f.Setup }
@@ -140,8 +140,8 @@ func (s *State) SubGoal() string { return s.f.SubGoal }
 // LastUserMessage is the text of the latest user message.
 func (s *State) LastUserMessage() string { return s.f.Message.Text }
 
-// Halt is the stop ruling that the session is yet to carry out, or nil.
-func (s *State) Halt() *eventlog.Ruled { return s.f.Halt }
+// StopRuling is the stop ruling that the session is yet to carry out, or nil.
+func (s *State) StopRuling() *eventlog.Ruled { return s.f.Halt }
 
 // Correction is the ruling to roll back, compact, reset or pause that it is yet to carry out, or nil.
 func (s *State) Correction() *eventlog.Ruled { return s.f.Correction }

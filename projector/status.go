@@ -148,13 +148,13 @@ func (s *State) Pending() (pending []Pending) {
 	return pending
 }
 
-func (s *State) waiting() (all []eventlog.Waiting) {
+func (s *State) waiting() (all []eventlog.PendingCall) {
 	if s.f.Stop.Request != nil {
 		return nil
 	}
 	for i := range s.f.Batch {
 		c := &s.f.Batch[i]
-		w := eventlog.Waiting{Session: s.f.Session, Call: c.ID, Tool: c.Tool, Args: c.Args, Until: c.Until}
+		w := eventlog.PendingCall{Session: s.f.Session, Call: c.ID, Tool: c.Tool, Args: c.Args, Until: c.Until}
 		switch c.Stage {
 		case StageHeld:
 			w.Control, w.Message, w.Repeats = c.Hold.Control, c.Hold.Message, s.Twin(c)

@@ -16,8 +16,8 @@ const (
 	writeRunes = 120
 )
 
-// Trace is a call with its outcome, in a few bytes. Equal calls have the same Call, and equal results the same Result.
-type Trace struct {
+// TrailCall is a call with its outcome, in a few bytes. Equal calls have the same Call, and equal results the same Result.
+type TrailCall struct {
 	Tool         string
 	Turn         int
 	Outcome      eventlog.Outcome
@@ -32,7 +32,7 @@ type Write struct {
 }
 
 // Trail is the latest calls that were made after the latest user message, whether or not they ran. It outlasts compaction.
-func (s *State) Trail() []Trace { return last(s.f.Trail, MaxTrail) }
+func (s *State) Trail() []TrailCall { return last(s.f.Trail, MaxTrail) }
 
 // Writes is how many writes a tool has made, and the latest of them, oldest first.
 type Writes struct {
@@ -57,7 +57,7 @@ func (s *State) trace(c *Call) {
 			d.write(string(c.Outcome))
 			d.content(c.Result)
 		})
-		s.f.Trail = appendBounded(s.f.Trail, Trace{c.Tool, c.Turn, c.Outcome, c.Fingerprint(), result}, MaxTrail)
+		s.f.Trail = appendBounded(s.f.Trail, TrailCall{c.Tool, c.Turn, c.Outcome, c.Fingerprint(), result}, MaxTrail)
 	}
 	if def, _ := s.Tool(c.Tool); c.Outcome.Ran() && c.Effect != eventlog.EffectRead && def.Effect != eventlog.EffectRead {
 		made := s.f.Writes[c.Tool]

@@ -71,7 +71,7 @@ func BenchmarkBacktestCorpus(b *testing.B) {
 			metrics.Read(live)
 			before := live[0].Value.Uint64()
 			for b.Loop() {
-				set := must(source.Find(dir))
+				set := must(source.Find(ctx, dir))
 				set.Progress = func(float64) {
 					metrics.Read(live)
 					peak = max(peak, live[0].Value.Uint64())

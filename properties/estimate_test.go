@@ -68,7 +68,7 @@ func offByOfGrowth(g guess) float64 {
 // With -v, this prints the table in docs/figures.md.
 func TestTheEstimateIsCloseToWhatProvidersReported(t *testing.T) {
 	byFormat := map[string][]guess{}
-	must(source.Each(ctx, must(source.Find(corpus(t))), func(r *source.Recording) error {
+	must(source.Each(ctx, must(source.Find(ctx, corpus(t))), func(r *source.Recording) error {
 		guesses, format := guessesIn(r), must(r.Summary(ctx)).Format
 		if len(guesses) > 0 {
 			byFormat[format], byFormat["total"] = append(byFormat[format], guesses...), append(byFormat["total"], guesses...)

@@ -26,7 +26,7 @@ func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candida
 	b := backtest{
 		candidate: candidate, state: projector.NewKeepingCalls(session), evidence: EvidenceExact,
 		result: Result{matched: map[string]int{}}, judged: map[string]judgedCall{}, spent: map[string]eventlog.StopReason{},
-		lapses: map[string]eventlog.Time{}, reported: map[string]Rest{},
+		lapses: map[string]eventlog.Time{}, reported: map[string]Remainder{},
 	}
 	err := fold(b.state, events, b.before)
 	if b.policy != nil && err == nil { // a session too short to reach a second gate lacks it all the same
@@ -54,9 +54,9 @@ type backtest struct {
 	judged   map[string]judgedCall          // the calls of this turn
 	lapses   map[string]eventlog.Time       // when the candidate would stop waiting for each that was held
 	spent    map[string]eventlog.StopReason // the budgets that have stopped the session
-	cut      *Rest                          // what a stop is cutting off
+	cut      *Remainder                     // what a stop is cutting off
 	cutBy    eventlog.StopReason
-	reported map[string]Rest // what each child has used
+	reported map[string]Remainder // what each child has used
 }
 
 type judgedCall struct {
@@ -82,7 +82,7 @@ func (b *backtest) compare(e eventlog.Event) {
 	if b.policy == nil || b.state.Understood() != nil || b.state.Keyed(e.Key) > 0 {
 		return
 	}
-	if _, forked := e.Body.(*eventlog.Forked); forked || e.Observed && b.state.Start().Origin == nil {
+	if _, forked := e.Body.(*eventlog.Forked); forked || e.Observed && b.state.Started().Origin == nil {
 		b.tally.Apply(e.Body, b.state.Counts().Turns) // a fork's copy of its parent is history, and its gates were the parent's
 		return
 	}
@@ -122,7 +122,7 @@ func (b *backtest) follow(recorded string) {
 		b.result.gap(err.Error())
 		return
 	}
-	b.policy = b.policy.Reading(b.candidate.PolicyFor) // a child's ancestors are under the candidate too
+	b.policy = b.policy.WithAncestors(b.candidate.PolicyFor) // a child's ancestors are under the candidate too
 	for _, control := range b.policy.Controls() {
 		if !slices.Contains(b.result.controls, control) {
 			b.result.controls = append(b.result.controls, control)
@@ -150,7 +150,7 @@ func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
 		b.gate = &gate{at: findingAt(b.state, call), ownControls: b.own}
 		p := b.policy
 		if len(b.spent) > 0 { // a spent budget would stop at every later gate too, which is no news
-			p = p.Past(slices.Collect(maps.Keys(b.spent))...)
+			p = p.WithoutBudgets(slices.Collect(maps.Keys(b.spent))...)
 		}
 		if c := b.state.Call(call); c != nil {
 			b.gate.now = p.AtCall(b.state, &b.tally, c)
@@ -229,7 +229,7 @@ func (b *backtest) decided(f *Finding, now *eventlog.Ruled) {
 			b.spent[now.Control] = now.Reason
 		}
 		if b.cut == nil {
-			b.cut = noRest()
+			b.cut = noRemainder()
 			f.After = b.cut
 		}
 		if !b.cutBy.Final() {
@@ -251,11 +251,11 @@ func (b *backtest) replied(reply *eventlog.ModelReplied) {
 	switch {
 	case b.cut == nil || b.state.Setup().Program:
 	case b.state.Errand() != nil:
-		b.cut.add(Rest{Tokens: new(cmp.Or(reply.Usage, new(eventlog.Usage)).Total())})
+		b.cut.add(Remainder{Tokens: new(cmp.Or(reply.Usage, new(eventlog.Usage)).Total())})
 	case reply.Usage == nil:
-		b.cut.add(Rest{Turns: 1, TurnsWithoutUsage: 1})
+		b.cut.add(Remainder{Turns: 1, TurnsWithoutUsage: 1})
 	default:
-		b.cut.add(Rest{Turns: 1, Tokens: new(reply.Usage.Total())})
+		b.cut.add(Remainder{Turns: 1, Tokens: new(reply.Usage.Total())})
 	}
 }
 

@@ -43,8 +43,8 @@ type timeline struct {
 }
 
 func (t *timeline) follow(candidate, own *policy.Policy) {
-	text := candidate.System()
-	t.limits, t.unchanged = nil, own != nil && own.System() == text
+	text := candidate.SystemLimits()
+	t.limits, t.unchanged = nil, own != nil && own.SystemLimits() == text
 	if text != "" {
 		t.limits = &limits{candidate, text}
 	}
@@ -197,13 +197,13 @@ func (m *moment) play(meter *policy.Meter, r *Result) *Finding {
 		meter.Observe(session, m.event)
 		return nil
 	case m.need == nil:
-		meter.Hold(session, m.use)
+		meter.SetUse(session, m.use)
 		return nil
 	}
 	m.need.Session = session
 	now := meter.Admit(m.at, *m.need)
 	if now != nil || m.gate != nil && m.gate.Was != verdictOn(nil) {
-		meter.Hold(session, m.use)
+		meter.SetUse(session, m.use)
 	}
 	if m.gate == nil {
 		return nil

@@ -30,12 +30,12 @@ func (b *backtest) afterEvent(e eventlog.Event) {
 
 // childReported adds what a child has used since its last report to what a stop cuts off.
 func (b *backtest) childReported(report *eventlog.ChildReported) {
-	now, was := Rest{Turns: report.Spent.Turns, TurnsWithoutUsage: report.Spent.Unmetered, Tokens: new(int64)}, b.reported[report.Child]
+	now, was := Remainder{Turns: report.Spent.Turns, TurnsWithoutUsage: report.Spent.Unmetered, Tokens: new(int64)}, b.reported[report.Child]
 	for _, used := range report.Spent.Usage {
 		*now.Tokens += used.Total()
 	}
 	if b.reported[report.Child] = now; was.Tokens != nil {
-		now = Rest{now.Turns - was.Turns, new(*now.Tokens - *was.Tokens), now.TurnsWithoutUsage - was.TurnsWithoutUsage}
+		now = Remainder{now.Turns - was.Turns, new(*now.Tokens - *was.Tokens), now.TurnsWithoutUsage - was.TurnsWithoutUsage}
 	}
 	if b.cut != nil {
 		b.cut.add(now)

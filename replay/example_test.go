@@ -11,7 +11,8 @@ import (
 
 // What would a budget of ten turns have done? The sessions were recorded with a scripted model.
 func ExampleRun() {
-	set, err := source.Find("../fixtures/sessions")
+	ctx := context.Background()
+	set, err := source.Find(ctx, "../fixtures/sessions")
 	if err != nil {
 		panic(err)
 	}
@@ -19,7 +20,7 @@ func ExampleRun() {
 	if err != nil {
 		panic(err)
 	}
-	reports, _, err := replay.Run(context.Background(), set, replay.Options{Candidates: []*replay.Candidate{replay.Edited(tenTurns)}})
+	reports, _, err := replay.Run(ctx, set, replay.Options{Candidates: []*replay.Candidate{replay.Edited(tenTurns)}})
 	if err != nil {
 		panic(err)
 	}

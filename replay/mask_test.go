@@ -61,7 +61,7 @@ func lacks(t *testing.T, export string, texts ...string) {
 
 func eachIn(t *testing.T, path string, use func(*source.Recording)) {
 	n := 0
-	must(source.Each(t.Context(), must(source.Find(path)), func(r *source.Recording) error {
+	must(source.Each(t.Context(), must(source.Find(t.Context(), path)), func(r *source.Recording) error {
 		use(r)
 		n++
 		return nil
@@ -138,7 +138,7 @@ func TestMaskFindsEverySpellingAndAllThatDerivesFromIt(t *testing.T) {
 	rt, events := open(t, agent)
 	id, edit := "ticket-"+who, `{"to":"`+who+`","cents":1}`
 	result := must(rt.Send(t.Context(), id, "I am "+name, runtime.Once(who), runtime.Goal("Write to "+who), runtime.Labels(map[string]string{who: name}),
-		runtime.Attach(eventlog.Media{Type: "text/plain", Name: who, Data: []byte(who)})))
+		runtime.WithMedia(eventlog.Media{Type: "text/plain", Name: who, Data: []byte(who)})))
 	firstCall := result.Pending[0].Call
 	must(0, rt.Approve(t.Context(), id, firstCall, runtime.WithArgs(edit), runtime.By(who)))
 	must(0, rt.Deny(t.Context(), id, must(rt.Wait(t.Context(), id)).Pending[0].Call, runtime.Because(name)))
@@ -158,7 +158,7 @@ func TestMaskFindsEverySpellingAndAllThatDerivesFromIt(t *testing.T) {
 		t.Error("masking again gives another file")
 	}
 	export, _ = maskedExport(t, "fork", events("fork"), name, who)
-	lacks(t, export, append(guessable, must(projector.Fold("fork", events("fork"))).Fork().Hash)...)
+	lacks(t, export, append(guessable, must(projector.Fold("fork", events("fork"))).Forked().Hash)...)
 }
 
 func TestMaskLeavesNoPieceWhereATextWasCut(t *testing.T) {
@@ -214,7 +214,7 @@ func TestMaskKeepsTextsApart(t *testing.T) {
 	export, masked := maskedExport(t, "s", events("s"), texts...)
 	lacks(t, export, "Lee", "Smith")
 	ran, _ := must(projector.Fold("s", each(masked))).Ran()
-	if ran[0].Same(ran[1]) || ran[0].Same(ran[2]) || ran[1].Same(ran[2]) {
+	if a, b, c := ran[0].Fingerprint(), ran[1].Fingerprint(), ran[2].Fingerprint(); a == b || a == c || b == c {
 		t.Errorf("calls have become the same: %s, %s, %s", ran[0].Args, ran[1].Args, ran[2].Args)
 	}
 	if found := must(replay.Mask("s", events("s"), texts...)).Found; !slices.Equal(found, []bool{true, true, true, true, false}) {

@@ -77,18 +77,18 @@ type Finding struct {
 	// AssumedGranted marks a new approval. The replay goes on as if it had been given.
 	AssumedGranted bool `json:"assumed_granted,omitzero"`
 	// After is what the recording went on to use, for a stop that would have cut it off.
-	After *Rest `json:"after,omitzero"`
+	After *Remainder `json:"after,omitzero"`
 }
 
-// Rest is the part of a recording that a stop would have cut off.
-type Rest struct {
+// Remainder is the part of a recording that a stop would have cut off.
+type Remainder struct {
 	Turns int `json:"turns"`
 	// Tokens is nil if none of the turns has usage, and a lower bound if some lack it.
 	Tokens            *int64 `json:"tokens"`
 	TurnsWithoutUsage int    `json:"turns_without_usage"`
 }
 
-func (r *Rest) add(other Rest) {
+func (r *Remainder) add(other Remainder) {
 	r.Turns += other.Turns
 	r.TurnsWithoutUsage += other.TurnsWithoutUsage
 	zero := new(int64)
@@ -98,7 +98,7 @@ func (r *Rest) add(other Rest) {
 	}
 }
 
-func noRest() *Rest { return &Rest{Tokens: new(int64)} }
+func noRemainder() *Remainder { return &Remainder{Tokens: new(int64)} }
 
 const argsExcerptRunes = 160
 

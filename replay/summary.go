@@ -91,7 +91,7 @@ type ToolSummary struct {
 type StopSummary struct {
 	Outcome  projector.Outcome `json:"outcome"`
 	Sessions int               `json:"sessions"`
-	Rest
+	Remainder
 }
 
 // Count is something that holds for some sessions.
@@ -101,10 +101,10 @@ type Count struct {
 }
 
 // Cut is what new stops would have cut from all the sessions together.
-func (s *Summary) Cut() Rest {
-	cut := noRest()
+func (s *Summary) Cut() Remainder {
+	cut := noRemainder()
 	for _, stop := range s.Stops {
-		cut.add(stop.Rest)
+		cut.add(stop.Remainder)
 	}
 	return *cut
 }
@@ -144,7 +144,7 @@ func (s *Summary) addFindings(r *Result) {
 			rows.Find(&c.Tools, ToolSummary{Tool: f.Tool}, func(t *ToolSummary) string { return t.Tool }).hit(s.Sessions, r.Outcome)
 		}
 		if f.After != nil && stop == nil {
-			stop = rows.Find(&s.Stops, StopSummary{Outcome: r.Outcome, Rest: *noRest()}, func(t *StopSummary) string { return string(t.Outcome) })
+			stop = rows.Find(&s.Stops, StopSummary{Outcome: r.Outcome, Remainder: *noRemainder()}, func(t *StopSummary) string { return string(t.Outcome) })
 			stop.Sessions++
 		}
 		if f.After != nil {

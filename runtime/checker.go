@@ -45,8 +45,8 @@ func (c *Checker) Child(name string) (*Checker, error) {
 	return nil, eventlog.Invalid(fmt.Errorf("agent %s has no child named %s", c.role.agent.Name, name))
 }
 
-// Start is what a new session would record of the agent. Read it, and change nothing.
-func (c *Checker) Start() *eventlog.Started { return c.started.Start() }
+// Started is what a new session would record of the agent. Read it, and change nothing.
+func (c *Checker) Started() *eventlog.Started { return c.started.Started() }
 
 // Code binds the code that the state's last event asks for to what it would be given, or is nil if the agent has none.
 // That event is an [eventlog.CheckAsked], or the [eventlog.CallStarted] of a [ProgressTool]. Running the code gives the input that would be recorded.

@@ -48,7 +48,7 @@ func TestAChildIsASessionOfItsOwnLinkedBothWays(t *testing.T) {
 	equal(t, "the answer", result.Text, "over")
 	r.expectResults("ok: paid")
 	child, started := r.child(), recorded[*eventlog.CallStarted](r)[0]
-	equal(t, "the links", []string{started.Child, child.Start().Parent, child.Handover().From, child.Handover().Call}, []string{child.Session(), "s", "s", started.Call})
+	equal(t, "the links", []string{started.Child, child.Started().Parent, child.HandedOver().From, child.HandedOver().Call}, []string{child.Session(), "s", "s", started.Call})
 	equal(t, "its goal", child.Goal(), "Help, yes")
 	equal(t, "its labels", child.Labels(), map[string]string{"customer": "7"})
 	charged := r.state().Charged()

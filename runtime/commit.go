@@ -67,7 +67,7 @@ func (d *driver) stored(draft *draft) {
 	d.claim, d.rests = draft.claim, d.state.Rests()
 	d.commits++
 	if d.rt.meter != nil {
-		d.rt.meter.Hold(d.session, policy.UseOf(d.state))
+		d.rt.meter.SetUse(d.session, policy.UseOf(d.state))
 	}
 }
 
@@ -175,7 +175,7 @@ func (d *driver) catchUp() (err error) {
 
 // disowns says why a session is not one to drive as an agent's, under a parent or with none. One that has not begun is anybody's.
 func (rt *Runtime) disowns(s *projector.State, agent, parent string) error {
-	switch start := s.Start(); {
+	switch start := s.Started(); {
 	case s.Head().Seq == 0:
 	case start.Origin != nil:
 		return imported(s.Session())

@@ -36,7 +36,7 @@ func Decide(s *projector.State, p *policy.Policy) []eventlog.Decision {
 	if next, passed := reviewResults(s); !passed { // first, since even a stop puts them in the history
 		return next
 	}
-	if halt := s.Halt(); halt != nil {
+	if halt := s.StopRuling(); halt != nil {
 		return end(s, &eventlog.Ended{Reason: halt.Reason, Control: halt.Control, Message: halt.Message, Ancestor: halt.Ancestor})
 	}
 	if stop := s.Stopping(); stop != nil {

@@ -86,7 +86,7 @@ func (d *driver) drive(first *request) error {
 	defer stop(nil)
 	defer context.AfterFunc(lease, func() { stop(context.Cause(lease)) })()
 	d.effects.open(held)
-	defer d.rt.meter.Hold(d.session, policy.Use{})
+	defer d.rt.meter.SetUse(d.session, policy.Use{})
 	defer d.noteLeftovers()
 
 	if err := d.load(held); err != nil {

@@ -77,7 +77,7 @@ func (r *childRun) answer(unfit error) eventlog.Input {
 	if r.state, err = loadOrNew(r.storage, r.rt.log, r.session); err != nil {
 		return r.broke(err)
 	}
-	briefed := r.state.Handover() != nil && r.state.Handover().Call == r.call.ID
+	briefed := r.state.HandedOver() != nil && r.state.HandedOver().Call == r.call.ID
 	if r.over {
 		return r.stop(briefed, unfit)
 	}
@@ -110,7 +110,7 @@ func (r *childRun) broke(err error) eventlog.Input {
 
 // stop needs nothing of the child's agent, which may be gone or be another by now.
 func (r *childRun) stop(briefed bool, unfit error) eventlog.Input {
-	if start := r.state.Start(); start.Parent != r.call.Session {
+	if start := r.state.Started(); start.Parent != r.call.Session {
 		r.state = projector.New(r.session)
 	} else if briefed {
 		if unfit != nil || start.Agent != r.agent.Name {

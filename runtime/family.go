@@ -63,7 +63,7 @@ func (o *Operator) recordInChild(ctx context.Context, child string, input inputF
 		if err != nil || len(events) == 0 {
 			return nil, err
 		}
-		parent, err := projector.Load(ctx, o.log, s.Start().Parent)
+		parent, err := projector.Load(ctx, o.log, s.Started().Parent)
 		if err == nil && openCallOf(parent, child) == nil && !isStop(events) {
 			err = fmt.Errorf("session %s: %w: it worked for a call of %s, which is over", child, ErrEnded, parent.Session())
 		}

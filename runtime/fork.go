@@ -23,7 +23,7 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 	if err != nil {
 		return err
 	}
-	start := *s.Start()
+	start := *s.Started()
 	start.Agent, start.Recipe, start.Parent, start.Origin = rt.agent.Name, rt.setup.Recipe, "", nil
 	if start.Policy == "" {
 		start.Policy = rt.agent.Policy.String()

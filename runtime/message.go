@@ -38,8 +38,8 @@ func Once(key string) SendOption {
 // First has the message start its session, or else fail with [ErrExists]. A repeat under [Once] is no error.
 func First() SendOption { return func(m *message) { m.first = true } }
 
-// Attach adds an image or a file to the message.
-func Attach(media eventlog.Media) SendOption {
+// WithMedia adds an image or a file to the message.
+func WithMedia(media eventlog.Media) SendOption {
 	return func(m *message) { m.content = append(m.content, eventlog.Block{Media: &media}) }
 }
 
@@ -67,7 +67,7 @@ func messageOf(text string, options []SendOption) (*message, error) {
 	if len(m.content) == 0 {
 		return nil, eventlog.Invalid(errors.New("the message is empty"))
 	}
-	if err := checkContent(append(eventlog.Text(policy.Brief(m.goal, m.criteria, m.constraints)), m.content...)); err != nil {
+	if err := checkContent(append(eventlog.Text(policy.GoalMessage(m.goal, m.criteria, m.constraints)), m.content...)); err != nil {
 		return nil, eventlog.Invalid(fmt.Errorf("the message is %w", err))
 	}
 	return m, eventlog.Invalid(checkLabels(m.labels))

@@ -66,7 +66,7 @@ func (o *Operator) recordGranting(ctx context.Context, session string, standing 
 		switch {
 		case s.Head().Seq == 0:
 			return noInput(s)
-		case s.Start().Origin != nil:
+		case s.Started().Origin != nil:
 			return nil, imported(session)
 		}
 		return ask(s)
@@ -117,7 +117,7 @@ func (o *Operator) appendOnce(ctx context.Context, s *projector.State, input inp
 	}
 	head, records := s.Head(), make([]eventlog.Record, len(events))
 	for i, e := range events {
-		if s.Start().Origin == nil && !e.Observed { // an imported session keeps its transcript's clock, since more of that may follow
+		if s.Started().Origin == nil && !e.Observed { // an imported session keeps its transcript's clock, since more of that may follow
 			e.At = max(eventlog.At(o.now()), s.Latest())
 		}
 		if records[i], _, err = o.masker.Seal(s.Session(), head, e); err != nil {

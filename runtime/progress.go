@@ -24,7 +24,7 @@ func ProgressTool(check func(ctx context.Context, call Call, fact string) error,
 	if check == nil {
 		role = eventlog.BuiltinProposal
 	}
-	report := func(ctx context.Context, call Call, r eventlog.Report) (string, error) {
+	report := func(ctx context.Context, call Call, r eventlog.ProgressReport) (string, error) {
 		switch err := checkReport(r); {
 		case err != nil:
 			return "", err
@@ -42,7 +42,7 @@ func ProgressTool(check func(ctx context.Context, call Call, fact string) error,
 	return Func("report_progress", description, report, append([]ToolOption{Read, builtin(role)}, options...)...)
 }
 
-func checkReport(r eventlog.Report) error {
+func checkReport(r eventlog.ProgressReport) error {
 	texts := slices.Concat([]string{r.Done, r.Lesson}, r.Open, r.Recheck)
 	if max(len(r.Open), len(r.Recheck)) > maxReportItems || slices.ContainsFunc(texts, func(text string) bool { return len(text) > maxReportText }) {
 		return fmt.Errorf("a list may have %d items, and a text %d bytes", maxReportItems, maxReportText)

@@ -26,10 +26,10 @@ func TestConversation(t *testing.T) {
 		Status: projector.StatusCompleted, StopReason: eventlog.StopFinalAnswer, Text: "first", Turns: 2, Spend: projector.Spend{Unmetered: 2, Unpriced: 2},
 	})
 	check(rt.Close())
-	second := must(r.open().Send(t.Context(), "s", "two", runtime.Attach(eventlog.Media{Type: "image/png", Data: []byte{1}})))
+	second := must(r.open().Send(t.Context(), "s", "two", runtime.WithMedia(eventlog.Media{Type: "image/png", Data: []byte{1}})))
 	s := r.state()
 	equal(t, "answer, goal, sub-goal, criterion, label",
-		[]string{second.Text, s.Goal(), s.SubGoal(), s.Start().Criteria[0], s.Labels()["k"]}, []string{"second", "help", "two", "be right", "v"})
+		[]string{second.Text, s.Goal(), s.SubGoal(), s.Started().Criteria[0], s.Labels()["k"]}, []string{"second", "help", "two", "be right", "v"})
 	equal(t, "points of rest", len(s.Rests()), 2)
 	equal(t, "attachment", s.Request().Messages[5].Content[1].Media.Type, "image/png")
 }

@@ -72,7 +72,7 @@ func (r *role) start(m *message) []eventlog.Event {
 		Agent: r.agent.Name, Setup: r.setup, Policy: r.agent.Policy.String(),
 		Goal: m.goal, Criteria: m.criteria, Constraints: m.constraints, Labels: m.labels,
 	}}}
-	if brief := policy.Brief(m.goal, m.criteria, m.constraints); brief != "" {
+	if brief := policy.GoalMessage(m.goal, m.criteria, m.constraints); brief != "" {
 		events = append(events, eventlog.Event{Body: &eventlog.ContextAdded{Role: eventlog.RoleUser, Content: eventlog.Text(brief), Pinned: true}})
 	}
 	return append(events, m.spoken())

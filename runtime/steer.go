@@ -99,7 +99,7 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 		if p, err = p.With(edits...); err != nil || p.String() == s.Policy() && r.uses&revokes == 0 {
 			return nil, err
 		}
-		if err := p.Fits(s); err != nil {
+		if err := p.CanTakeOver(s); err != nil {
 			return nil, eventlog.Invalid(err)
 		}
 		return []eventlog.Event{{Body: &eventlog.Amended{Policy: p.String(), Revokes: r.uses&revokes != 0, Author: r.Author}}}, nil

@@ -10,7 +10,7 @@ import (
 )
 
 // eventOf is the event that holds the first message of a kind in a turn, or its first result.
-func (r *rig) eventOf(kind projector.Kind, turn int) uint64 {
+func (r *rig) eventOf(kind projector.EntryKind, turn int) uint64 {
 	_, entries := r.state().Context()
 	for _, entry := range entries {
 		if entry.Kind == kind && entry.Turn == turn && kind == projector.KindResults {

@@ -140,7 +140,7 @@ func TestASecretIsInNoStoredByteAndNoStream(t *testing.T) {
 	})
 	rt := r.open()
 	updates := r.subscribed(rt)
-	must(rt.Send(t.Context(), "s", "use "+secret, runtime.Labels(map[string]string{secret: secret}), runtime.Attach(eventlog.Media{Data: []byte(secret)})))
+	must(rt.Send(t.Context(), "s", "use "+secret, runtime.Labels(map[string]string{secret: secret}), runtime.WithMedia(eventlog.Media{Data: []byte(secret)})))
 	streamed := ""
 	for _, update := range updates() {
 		streamed += update.Delta.Text

@@ -74,7 +74,7 @@ func substanceOf(session transcript.Session) (got substance) {
 		}
 		check(s.Apply(e))
 	}
-	start := s.Start()
+	start := s.Started()
 	got.Prompt, got.Parent, got.Outcome = start.Prompt, start.Parent, s.Labels()[projector.LabelOutcome]
 	got.Hidden = start.Origin != nil && start.Origin.HiddenCalls
 	for _, declared := range start.Tools {

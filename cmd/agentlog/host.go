@@ -75,7 +75,7 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 	if err := built.Bind(log); err != nil {
 		return nil, err
 	}
-	h := &hosted{log: log, agent: r.Name, drives: func(s *projector.State) bool { return s.Start().Agent == r.Name && (f.adopt || r.Continues(s)) }}
+	h := &hosted{log: log, agent: r.Name, drives: func(s *projector.State) bool { return s.Started().Agent == r.Name && (f.adopt || r.Continues(s)) }}
 	if options = append(options, runtime.WithSecrets(built.Secrets...), runtime.WithLogger(a.logger())); !f.adopt {
 		options = append(options, runtime.Only(r.Continues))
 		a.warnOfStrangers(ctx, h)

@@ -44,7 +44,7 @@ func (a *app) resume(ctx context.Context, f *agentFlags, id string) error {
 	if err := a.goOn(&j, f, from); err != nil {
 		return err
 	}
-	j.recipe.Name = from.Start().Agent
+	j.recipe.Name = from.Started().Agent
 	return a.drive(ctx, j)
 }
 
@@ -59,9 +59,9 @@ func (a *app) leavesToServer(ctx context.Context, f *agentFlags, s *projector.St
 
 // resumeElsewhere is for a session whose agent only some other program can make.
 func (a *app) resumeElsewhere(ctx context.Context, f *agentFlags, s *projector.State) error {
-	theirs := fmt.Sprintf("session %s is driven by the program of agent %q", s.Session(), s.Start().Agent)
+	theirs := fmt.Sprintf("session %s is driven by the program of agent %q", s.Session(), s.Started().Agent)
 	switch {
-	case s.Start().Origin != nil: // the operator says why not
+	case s.Started().Origin != nil: // the operator says why not
 	case *f != agentFlags{cmd: f.cmd}:
 		return errors.New(theirs + ", and takes no other; fork goes on with a copy")
 	case s.Pausing() != nil || s.Paused() != nil || s.StopReason().Resumable():

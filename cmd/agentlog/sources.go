@@ -41,7 +41,7 @@ func (a *app) findAll(ctx context.Context, paths []string) (*source.Set, error) 
 			if n = slices.IndexFunc(paths, postgres.IsURL); n < 0 {
 				n = len(paths)
 			}
-			find = func() (*source.Set, error) { return source.Find(paths[:n]...) }
+			find = func() (*source.Set, error) { return source.Find(ctx, paths[:n]...) }
 		}
 		set, err := find()
 		if err != nil {

@@ -121,7 +121,7 @@ func (a *app) goOnAsTeam(j *job, f *teamFlags, from found) error {
 	switch stored, reason := recipe.Recorded(from.State), from.StopReason(); {
 	case stored == nil || !stored.IsTeam:
 		return fmt.Errorf("there is a session named %s already, and it is no team's", j.session)
-	case from.Goal() != j.message || differ(f.criteria, from.Start().Criteria) || differ(f.constraints, from.Start().Constraints):
+	case from.Goal() != j.message || differ(f.criteria, from.Started().Criteria) || differ(f.constraints, from.Started().Constraints):
 		return fmt.Errorf("session %s has another goal, or other criteria or constraints; send adds to that, and resume goes on with it", j.session)
 	case reason.Final() && !reason.Resumable():
 		return fmt.Errorf("session %s has stopped for good (%s); with another --id, a new team takes the workspace up", j.session, reason)
@@ -130,7 +130,7 @@ func (a *app) goOnAsTeam(j *job, f *teamFlags, from found) error {
 	}
 	err := a.goOn(j, &f.agentFlags, from)
 	if err == nil {
-		j.recipe.Name = from.Start().Agent
+		j.recipe.Name = from.Started().Agent
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func agreesWithTheProjector(t *testing.T, path string) {
 		s      = newSink(otel.Config{})
 		totals projector.Totals
 	)
-	must(source.Each(t.Context(), must(source.Find(path)), func(r *source.Recording) error {
+	must(source.Each(t.Context(), must(source.Find(t.Context(), path)), func(r *source.Recording) error {
 		state := must(projector.Fold(r.ID, r.Events(t.Context())))
 		sum := state.Summary()
 		totals.Add(sum)
@@ -124,7 +124,7 @@ func TestATranscriptCannotFloodTheMetrics(t *testing.T) {
 
 func TestEventsInAnyOrderGiveSpansWithDistinctIDs(t *testing.T) {
 	var bodies []eventlog.Body
-	must(source.Each(t.Context(), must(source.Find(fixtures)), func(r *source.Recording) error {
+	must(source.Each(t.Context(), must(source.Find(t.Context(), fixtures)), func(r *source.Recording) error {
 		for e, err := range r.Events(t.Context()) {
 			if check(err); e.Seq > 1 && e.Body.Kind() != "reply_committed" {
 				bodies = append(bodies, e.Body)

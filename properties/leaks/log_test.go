@@ -136,7 +136,7 @@ func TestAReadOfSourcesThatStopsEarly(t *testing.T) {
 	for i := range 40 {
 		sessions = append(sessions, fmt.Sprint("s", i))
 	}
-	set, seen := must(source.Find(closedLog(t, sessions...), closedLog(t, "a"))), 0
+	set, seen := must(source.Find(t.Context(), closedLog(t, sessions...), closedLog(t, "a"))), 0
 	must(source.Each(t.Context(), set, func(*source.Recording) error {
 		seen++
 		return source.ErrStop

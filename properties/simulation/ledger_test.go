@@ -111,7 +111,7 @@ func (l *ledger) roots() []*book {
 // atRest is also true of a fork that begins with nothing to answer.
 func (b *book) atRest() bool {
 	s := b.state
-	return !s.NeedsDriver() && (s.Ended() != nil || s.Fork() != nil && s.Phase() == projector.PhaseIdle && !s.Due())
+	return !s.NeedsDriver() && (s.Ended() != nil || s.Forked() != nil && s.Phase() == projector.PhaseIdle && !s.Due())
 }
 
 func (l *ledger) atRest() bool {

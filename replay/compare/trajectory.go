@@ -72,7 +72,7 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 		}
 	}
 	t.close(batch, s.Batch())
-	t.Summary, t.HiddenCalls = s.Summary(), s.Start().Origin != nil && s.Start().Origin.HiddenCalls
+	t.Summary, t.HiddenCalls = s.Summary(), s.Started().Origin != nil && s.Started().Origin.HiddenCalls
 	return t, nil
 }
 

@@ -12,14 +12,15 @@ import (
 
 // A scripted model, which never calls a tool, is asked at each step of a recording.
 func ExampleRun() {
-	set, err := source.Find("../../fixtures/sessions/where-is-it-1.jsonl")
+	ctx := context.Background()
+	set, err := source.Find(ctx, "../../fixtures/sessions/where-is-it-1.jsonl")
 	if err != nil {
 		panic(err)
 	}
 	idle := runtimetest.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
 		return runtimetest.Say("It will turn up."), nil
 	})
-	report, _, err := drift.Run(context.Background(), set, drift.Options{Model: idle})
+	report, _, err := drift.Run(ctx, set, drift.Options{Model: idle})
 	if err != nil {
 		panic(err)
 	}

@@ -114,7 +114,7 @@ func (f *freeRun) drive(ctx context.Context) (last runtime.Result, err error) {
 	if err != nil {
 		return last, err
 	}
-	start, shift := f.recording.Start(), time.Duration(0)
+	start, shift := f.recording.Started(), time.Duration(0)
 	if began := f.recording.Began(); began != 0 { // rules may read the time
 		shift = time.Until(began.Time())
 	}

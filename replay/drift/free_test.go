@@ -127,6 +127,6 @@ func TestWhatARunCannotMeetWithIsNotBlamedOnTheModel(t *testing.T) {
 func TestAHarnesssWordStartsATurn(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "chat.json")
 	must(0, os.WriteFile(file, []byte(`[{"role":"user","content":"go"},{"role":"assistant","content":"Done."},{"role":"system","content":"Go on."},{"role":"assistant","content":"Done."}]`), 0o600))
-	report, _, err := drift.Run(t.Context(), must(source.Find(file)), drift.Options{Free: true, Model: script(say("Done."), say("Done."))})
+	report, _, err := drift.Run(t.Context(), must(source.Find(t.Context(), file)), drift.Options{Free: true, Model: script(say("Done."), say("Done."))})
 	equal(t, "unchanged sessions and calls", fmt.Sprint(must(report, err).Summary.Unchanged, report.Summary.Spent.Calls), "1 2")
 }

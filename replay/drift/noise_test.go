@@ -30,7 +30,7 @@ func recordings(t *testing.T, sessions int) *source.Set {
 	}
 	file := filepath.Join(t.TempDir(), "sessions.jsonl")
 	must(0, os.WriteFile(file, []byte(text.String()), 0o600))
-	return must(source.Find(file))
+	return must(source.Find(context.Background(), file))
 }
 
 func toolAt(turn int) string { return []string{"pay", "read_file", "read_file"}[turn%3] }

@@ -141,7 +141,7 @@ func (p *path) endTurn(rd *reading) {
 	l, batch := p.legs[len(p.legs)-1], rd.Batch()
 	l.answered = len(batch) == 0
 	for i, call := range batch[:min(len(batch), len(p.made))] {
-		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rd.Start().Origin != nil
+		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rd.Started().Origin != nil
 		if def, _ := rd.Tool(call.Tool); !call.Outcome.Ran() && !refused || def.Builtin != "" {
 			continue
 		}

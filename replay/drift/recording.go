@@ -46,7 +46,7 @@ func (t *trial) read(ctx context.Context, r *source.Recording, before func(*read
 		}
 		switch e.Body.(type) {
 		case *eventlog.Started, *eventlog.Amended:
-			if origin := rd.Start().Origin; origin != nil && origin.HiddenCalls {
+			if origin := rd.Started().Origin; origin != nil && origin.HiddenCalls {
 				return rd, errHiddenCalls
 			}
 			if rd.policy, err = t.Policy.PolicyFor(rd.Policy()); err != nil {
@@ -59,7 +59,7 @@ func (t *trial) read(ctx context.Context, r *source.Recording, before func(*read
 
 // turnAt is the turn that an event commits, or nil. A subagent's has another context, and a fork's copy is its parent's.
 func (rd *reading) turnAt(e eventlog.Event) *turn {
-	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rd.Phase() != projector.PhaseReplied || rd.Aside() || e.Observed && rd.Start().Origin == nil {
+	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rd.Phase() != projector.PhaseReplied || rd.Aside() || e.Observed && rd.Started().Origin == nil {
 		return nil
 	}
 	if rd.Revisions().Continued > 0 { // only the provider that paused a reply can go on with it
@@ -151,7 +151,7 @@ func (rd *reading) changes() (changes []string) {
 	switch {
 	case recorded.Prompt == "" && prompt != "":
 		changes = append(changes, "the prompt is supplied")
-	case recorded.Prompt == "" && rd.Start().Origin != nil:
+	case recorded.Prompt == "" && rd.Started().Origin != nil:
 		changes = append(changes, "no system prompt is recorded or supplied")
 	case prompt != recorded.Prompt:
 		changes = append(changes, "the prompt has changed")

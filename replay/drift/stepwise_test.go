@@ -54,12 +54,12 @@ func TestMissingSchemasAreRefusedBeforeAnyCall(t *testing.T) {
 	calls := 0
 	options := drift.Options{Model: seeing(script(say("Hello.")), func(runtime.Request) { calls++ })}
 	for _, options.Tools = range [][]eventlog.ToolDef{nil, {{Name: "pay"}}} {
-		if _, _, err := drift.Run(t.Context(), must(source.Find(file)), options); !errors.Is(err, drift.ErrNoSchemas) || calls > 0 {
+		if _, _, err := drift.Run(t.Context(), must(source.Find(t.Context(), file)), options); !errors.Is(err, drift.ErrNoSchemas) || calls > 0 {
 			t.Errorf("got %v after %d calls", err, calls)
 		}
 	}
 	options.Tools = []eventlog.ToolDef{{Name: "look"}}
-	report, _, err := drift.Run(t.Context(), must(source.Find(file)), options)
+	report, _, err := drift.Run(t.Context(), must(source.Find(t.Context(), file)), options)
 	equal(t, "findings", findings(must(report, err)), []string{"1 answers look write"})
 }
 

@@ -123,9 +123,9 @@ type Tool struct {
 // Message is a message, and where it came from. The one message of an errand came from no event.
 type Message struct {
 	// Events has one, or one for each result. A result that was struck has 0.
-	Events []uint64       `json:"events"`
-	Turn   int            `json:"turn"`
-	Kind   projector.Kind `json:"kind,omitzero"`
+	Events []uint64            `json:"events"`
+	Turn   int                 `json:"turn"`
+	Kind   projector.EntryKind `json:"kind,omitzero"`
 	eventlog.Message
 }
 

@@ -12,7 +12,7 @@ import (
 // Why did a refund wait? The session was recorded with a scripted model.
 func ExampleTurnOf() {
 	ctx := context.Background()
-	set, err := source.Find("../../fixtures/sessions/large-refund-1.jsonl")
+	set, err := source.Find(ctx, "../../fixtures/sessions/large-refund-1.jsonl")
 	if err != nil {
 		panic(err)
 	}

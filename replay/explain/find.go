@@ -196,7 +196,7 @@ func (f *finder) finish() *Trace {
 	}
 	t := &f.trace
 	var present, uncertain bool
-	t.Imported = f.s.Start().Origin != nil
+	t.Imported = f.s.Started().Origin != nil
 	for _, p := range f.order {
 		if p.Excerpt == "" {
 			continue

@@ -90,18 +90,18 @@ type today struct {
 }
 
 // standIn reports whether the model is only there for the test, and so says nothing of the real one.
-func (t *today) standIn() bool { return t.Start().Model == runtimetest.Script().Name() }
+func (t *today) standIn() bool { return t.Started().Model == runtimetest.Script().Name() }
 
 // below is the agent that a child of this one's would have today.
 func (t *today) below(s *projector.State) (*today, error) {
-	line := []string{s.Start().Agent}
+	line := []string{s.Started().Agent}
 	for _, b := range s.Bounds() {
 		line = slices.Insert(line, 0, b.Agent)
 	}
-	if line[0] != t.Start().Agent && line[len(line)-1] == t.Start().Agent { // a child's agent may be tested by itself
+	if line[0] != t.Started().Agent && line[len(line)-1] == t.Started().Agent { // a child's agent may be tested by itself
 		return t, nil
-	} else if line[0] != t.Start().Agent {
-		return nil, otherAgent(s.Start().Agent)
+	} else if line[0] != t.Started().Agent {
+		return nil, otherAgent(s.Started().Agent)
 	}
 	for _, name := range line[1:] {
 		child, err := t.Child(name)
@@ -133,11 +133,11 @@ func newToday(agent runtime.Agent, options []Option) (t *today, err error) {
 // replayAll goes one session at a time, so that a test's hooks need no lock.
 func (t *today) replayAll(tb testing.TB, path string) (found []replayed, err error) {
 	tb.Helper()
-	set, err := source.Find(path)
+	set, err := source.Find(tb.Context(), path)
 	if err != nil {
 		return nil, err
 	}
-	set.Exclude(acceptedPath(path, t.Start().Agent))
+	set.Exclude(acceptedPath(path, t.Started().Agent))
 	var broken []error
 	others := map[string]int{}
 	notes, err := source.Each(tb.Context(), set, func(r *source.Recording) error {
@@ -164,7 +164,7 @@ func (t *today) replayAll(tb testing.TB, path string) (found []replayed, err err
 		tb.Logf("replaytest: passed over %s of the agent %q", sessions(others[name]), name)
 	}
 	if err = errors.Join(append(broken, err)...); err == nil && len(found) == 0 {
-		err = fmt.Errorf("%s has no session of the agent %q, so nothing was checked", path, t.Start().Agent)
+		err = fmt.Errorf("%s has no session of the agent %q, so nothing was checked", path, t.Started().Agent)
 	}
 	return found, err
 }

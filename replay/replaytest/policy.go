@@ -32,7 +32,7 @@ func systemOf(text string) string {
 	if err != nil {
 		return ""
 	}
-	return indented(p.System())
+	return indented(p.SystemLimits())
 }
 
 // amend makes an operator's change to today's policy. An amendment records the whole policy, so the change is what differs.

@@ -58,7 +58,7 @@ func (t *today) replay(ctx context.Context, r *source.Recording) (replayed, erro
 	if err = cmp.Or(err, s.Understood()); err != nil {
 		return replayed{}, err
 	}
-	if s.Start().Origin != nil {
+	if s.Started().Origin != nil {
 		return replayed{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
 	}
 	result := replayed{id: r.ID, hash: s.Head().Hash, children: s.Children()}

@@ -29,7 +29,7 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 		switch b := e.Body.(type) {
 		case *eventlog.Started:
 			start := *b
-			policies, setup = startPolicies(b.Policy, t.Start().Policy, result), b.Setup
+			policies, setup = startPolicies(b.Policy, t.Started().Policy, result), b.Setup
 			start.Policy, start.Setup, e.Body = policies.now, t.declaring(setup, changes), &start
 		case *eventlog.AgentChanged:
 			for _, def := range setup.Tools {
@@ -60,7 +60,7 @@ func (t *today) bounding(recorded *eventlog.Bounded, above []*policies, seq uint
 	bounds := slices.Clone(recorded.Bounds)
 	for i := range min(len(bounds), len(above)) {
 		if above[i] == nil {
-			above[i] = new(startPolicies(bounds[i].Policy, t.above[i].Start().Policy, result))
+			above[i] = new(startPolicies(bounds[i].Policy, t.above[i].Started().Policy, result))
 		}
 		bounds[i].Policy = above[i].amend(bounds[i].Policy, seq, result)
 	}
@@ -69,10 +69,10 @@ func (t *today) bounding(recorded *eventlog.Bounded, above []*policies, seq uint
 
 // declaring is a recorded setup that has today's effects, and today's checks besides its own.
 func (t *today) declaring(setup eventlog.Setup, changes map[string]int) eventlog.Setup {
-	setup.Checks, setup.Tools = slices.Concat(setup.Checks, t.Start().Checks), slices.Clone(setup.Tools)
+	setup.Checks, setup.Tools = slices.Concat(setup.Checks, t.Started().Checks), slices.Clone(setup.Tools)
 	for i := range setup.Tools {
 		def := &setup.Tools[i]
-		if now, has := toolIn(&t.Start().Setup, def.Name); has {
+		if now, has := toolIn(&t.Started().Setup, def.Name); has {
 			def.Effect, def.Validates, def.Reconciles = now.Effect, def.Validates || now.Validates, def.Reconciles || now.Reconciles
 			def.Timeout += eventlog.Duration(changes[def.Name]) // a tool that changed must still differ, for its calls were judged again
 		}
@@ -93,7 +93,7 @@ func (t *today) compareSetup(recorded *eventlog.Setup, result *replayed) {
 			result.doubt(difference{At: at, Was: was, Now: now})
 		}
 	}
-	today := &t.Start().Setup
+	today := &t.Started().Setup
 	if !t.standIn() {
 		compare("the model", recorded.Model, today.Model)
 		compare("the fallback model", recorded.Fallback, today.Fallback)

@@ -10,12 +10,13 @@ import (
 )
 
 func Example() {
-	set, err := source.Find("../../fixtures/sessions")
+	ctx := context.Background()
+	set, err := source.Find(ctx, "../../fixtures/sessions")
 	if err != nil {
 		log.Fatal(err)
 	}
 	set.Filter.Labels = map[string]string{"task": "double-refund"}
-	notes, err := source.Summaries(context.Background(), set, func(r *source.Recording, sum projector.Summary) error {
+	notes, err := source.Summaries(ctx, set, func(r *source.Recording, sum projector.Summary) error {
 		fmt.Println(r.ID, sum.Outcome())
 		return nil
 	})

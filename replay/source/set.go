@@ -1,6 +1,8 @@
 package source
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -33,10 +35,10 @@ type Set struct {
 const maxFiles = 1_000_000
 
 // Find lists logs and transcript files, and the files in folders and below them. It fails if a path is not there.
-func Find(paths ...string) (*Set, error) {
+func Find(ctx context.Context, paths ...string) (*Set, error) {
 	s := new(Set)
 	for _, path := range paths {
-		if err := s.add(path); err != nil {
+		if err := s.add(ctx, path); err != nil {
 			return nil, err
 		}
 	}
@@ -86,13 +88,15 @@ func (s *Set) Exclude(path string) {
 	})
 }
 
-func (s *Set) add(path string) error {
+func (s *Set) add(ctx context.Context, path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
 		return Note{path, cause(err)}
 	case info.IsDir():
-		return filepath.WalkDir(path+string(filepath.Separator), s.visit) // the separator follows a link
+		return filepath.WalkDir(path+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error { // the separator follows a link
+			return cmp.Or(ctx.Err(), s.visit(path, entry, err))
+		})
 	case info.Mode().IsRegular():
 		s.files = append(s.files, file{path: path, size: info.Size(), named: true})
 		return nil

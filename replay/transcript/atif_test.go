@@ -50,7 +50,7 @@ func TestSubagentsNameTheirParents(t *testing.T) {
 	} {
 		var got strings.Builder
 		for _, session := range must(transcript.Parse([]byte(text))).Sessions {
-			fmt.Fprintf(&got, "%s<%s ", session.ID, fold(session).Start().Parent)
+			fmt.Fprintf(&got, "%s<%s ", session.ID, fold(session).Started().Parent)
 		}
 		if got.String() != want {
 			t.Errorf("%s:\n got %s\nwant %s", text, &got, want)

@@ -172,7 +172,7 @@ func (l *listener) takeResults() {
 }
 
 func (d *dialogue) provenance() provenance {
-	start := d.state.Start()
+	start := d.state.Started()
 	p := provenance{Session: d.state.Session(), Parent: start.Parent, Labels: d.state.Labels()}
 	reads := map[string]bool{}
 	if start.Origin != nil {

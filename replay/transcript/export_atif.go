@@ -89,7 +89,7 @@ func ExportATIF(w io.Writer, session string, records iter.Seq2[eventlog.Record, 
 	if err != nil {
 		return err
 	}
-	start := d.state.Start()
+	start := d.state.Started()
 	t := atifExport{Version: exportedVersion, SessionID: session, Totals: totalsOf(d.state.Spend())}
 	t.Agent.Name = cmp.Or(start.Agent, cmp.Or(start.Origin, &eventlog.Origin{Format: "agentlog"}).Format)
 	t.Agent.Version, t.Agent.Model, t.Agent.Tools = "unknown", start.Model, chatTools(d.tools)

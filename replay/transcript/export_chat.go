@@ -59,7 +59,7 @@ func ExportOpenAIChat(w io.Writer, session string, records iter.Seq2[eventlog.Re
 	if err != nil {
 		return err
 	}
-	start := d.state.Start()
+	start := d.state.Started()
 	chat := chatExport{Model: start.Model, Tools: chatTools(d.tools), Agentlog: d.provenance()}
 	for _, e := range d.entries {
 		if e.compacted == nil {

@@ -60,11 +60,11 @@ func outline(text string) (lines []string) {
 	for _, session := range must(transcript.Parse([]byte(text))).Sessions {
 		s := fold(session)
 		lines = append(lines, fmt.Sprintf("%s %v prompt=%s turns=%d usage=%v last=%s",
-			s.Start().Origin.Format, s.Labels(), s.Start().Prompt, s.Counts().Turns, s.Spend().Usage, s.LastUserMessage()))
+			s.Started().Origin.Format, s.Labels(), s.Started().Prompt, s.Counts().Turns, s.Spend().Usage, s.LastUserMessage()))
 		for _, m := range s.Request().Messages {
 			lines = append(lines, fmt.Sprintf("%s: %s", m.Role, spell(m.Content)))
 		}
-		if s.Start().Origin.HiddenCalls {
+		if s.Started().Origin.HiddenCalls {
 			lines = append(lines, "hidden calls")
 		}
 	}
@@ -208,7 +208,7 @@ func TestASubagentsFileIsASessionOfItsOwn(t *testing.T) {
 	s := fold(must(transcript.Parse([]byte(claude(mark+typed(`"look"`), mark+replied("1", use("a", "Read"), 1))))).Sessions[0])
 	read, _ := s.Tool("Read")
 	bash, _ := s.Tool("Bash")
-	if got := fmt.Sprintf("%s %s %s %q %q", s.Session(), s.Start().Parent, s.Goal(), read.Effect, bash.Effect); got != `agent-7f abc look "read" ""` {
+	if got := fmt.Sprintf("%s %s %s %q %q", s.Session(), s.Started().Parent, s.Goal(), read.Effect, bash.Effect); got != `agent-7f abc look "read" ""` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -79,7 +79,7 @@ func (im *importer) place() (Imported, error) {
 			return Imported{}, err
 		}
 		switch tail, relation := compare(stored, im.given); {
-		case relation == unrelated && im.given.state.Start().Origin == nil:
+		case relation == unrelated && im.given.state.Started().Origin == nil:
 			return Imported{}, ErrDiverged
 		case relation == unrelated || stored.state.Labels()[projector.LabelSuperseded] != "":
 		case relation == supersedes:
@@ -108,7 +108,7 @@ func (im *importer) extend(stored *stream, tail []eventlog.Record) (Change, erro
 	// A label that the session has ever had is not given again, since a person may have changed or removed it.
 	missing := maps.Clone(im.given.state.Labels())
 	maps.DeleteFunc(missing, func(key, _ string) bool { return stored.labelled[key] })
-	if stored.state.Start().Origin == nil {
+	if stored.state.Started().Origin == nil {
 		missing = nil // the runtime's own sessions keep their chains as they are
 	}
 	labels, err := sealLabels(missing)

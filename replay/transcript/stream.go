@@ -83,7 +83,7 @@ func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
 	if n := common(stored.records, given.records); n == min(len(stored.records), len(given.records)) {
 		return given.records[n:], continues
 	}
-	if stored.state.Start().Origin == nil || given.state.Start().Origin == nil {
+	if stored.state.Started().Origin == nil || given.state.Started().Origin == nil {
 		return nil, unrelated
 	}
 	n := common(stored.seen, given.seen)

@@ -61,7 +61,7 @@ type Handler struct {
 	feeds    *feeds
 }
 
-// New returns a handler, or a [eventlog.ErrInvalid] that says what the configuration lacks.
+// New returns a handler, or an [eventlog.ErrInvalid] that says what the configuration lacks.
 func New(config Config) (*Handler, error) {
 	h := &Handler{config: config, operator: config.Operator, mux: http.NewServeMux()}
 	err := config.check()

@@ -96,7 +96,7 @@ func (f *filter) admits(e *entry) bool {
 // Sessions yields the summaries that GET /sessions would list for a query, the newest first and with no limit. It is for a
 // service's own pages, and checks no access. Read them, and change nothing.
 // A session that cannot be read is yielded as an [eventlog.ErrDamaged], and the others follow.
-// A query that the route would refuse is a [eventlog.ErrInvalid].
+// A query that the route would refuse is an [eventlog.ErrInvalid].
 func (h *Handler) Sessions(ctx context.Context, query url.Values) iter.Seq2[*projector.Summary, error] {
 	return func(yield func(*projector.Summary, error) bool) {
 		f, err := filterOf(query)

@@ -48,7 +48,7 @@ func (h *Handler) fork(x *exchange, body forking) error {
 			return failure
 		}
 		err := h.catalog.with(x.Context(), session, func(s *projector.State) {
-			if made := s.Fork(); made != nil && made.Parent == x.session() && made.Turn == *body.Turn { // by an earlier try
+			if made := s.Forked(); made != nil && made.Parent == x.session() && made.Turn == *body.Turn { // by an earlier try
 				failure = nil
 			}
 		})

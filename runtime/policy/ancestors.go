@@ -31,8 +31,8 @@ func Recorded(text string) (*Policy, error) {
 	return p, err
 }
 
-// Reading returns the policy as a backtest tries it: in a child, read says what stands for each ancestor's recorded policy.
-func (p *Policy) Reading(read func(recorded string) (*Policy, error)) *Policy {
+// WithAncestors returns the policy as a backtest tries it: in a child, read says what stands for each ancestor's recorded policy.
+func (p *Policy) WithAncestors(read func(recorded string) (*Policy, error)) *Policy {
 	reading := *p
 	reading.read = read
 	return &reading

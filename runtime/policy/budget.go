@@ -78,15 +78,15 @@ func (b *budget) add(amount *int64, l limit) {
 	}
 }
 
-// Past returns the policy as a backtest goes on with it after these budgets are spent: without them.
-func (p *Policy) Past(budgets ...string) *Policy {
+// WithoutBudgets returns the policy as a backtest goes on with it after these are spent.
+func (p *Policy) WithoutBudgets(budgets ...string) *Policy {
 	past := *p
 	past.read = func(recorded string) (*Policy, error) {
 		above, err := p.ancestor(&eventlog.Bound{Policy: recorded})
 		if err != nil {
 			return nil, err
 		}
-		return above.Past(budgets...), nil
+		return above.WithoutBudgets(budgets...), nil
 	}
 	past.file.Budget.limits = slices.DeleteFunc(slices.Clone(p.file.Budget.limits), func(l limit) bool { return slices.Contains(budgets, l.control) })
 	return &past

@@ -43,7 +43,7 @@ func expectedUsage(s *projector.State) eventlog.Usage {
 
 // next is not guessed at for a transcript that has reported nothing yet, since it may lack the prompt and the tools.
 func (r *reckoning) next() (expected eventlog.Usage, guessed bool) {
-	if r.state.Start().Origin != nil && r.state.Spend().Usage == nil {
+	if r.state.Started().Origin != nil && r.state.Spend().Usage == nil {
 		return expected, false
 	}
 	expected = expectedUsage(r.state)

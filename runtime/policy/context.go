@@ -81,8 +81,8 @@ func (f *file) readerOfCalls() string {
 	return ""
 }
 
-// Fits returns an error if the policy cannot take over a session, since it needs what that has forgotten.
-func (p *Policy) Fits(s *projector.State) error {
+// CanTakeOver returns an error if the policy cannot take over a session, since it needs what that has forgotten.
+func (p *Policy) CanTakeOver(s *projector.State) error {
 	if _, whole := s.Ran(); !whole && p.file.readerOfCalls() != "" {
 		return fmt.Errorf("%s reads calls, which session %s stopped keeping when it was compacted; called and count still work", p.file.readerOfCalls(), s.Session())
 	}
@@ -92,8 +92,8 @@ func (p *Policy) Fits(s *projector.State) error {
 // Clips reports whether the policy may have the model shown only a part of a result.
 func (p *Policy) Clips() bool { return p.file.Context != nil }
 
-// Brief is the message that states a goal, its criteria and its constraints to a model.
-func Brief(goal string, criteria, constraints []string) string {
+// GoalMessage is the message that states a goal, its criteria and its constraints to a model.
+func GoalMessage(goal string, criteria, constraints []string) string {
 	return window.Brief(goal, criteria, constraints)
 }
 

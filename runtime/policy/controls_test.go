@@ -56,7 +56,7 @@ func (s *session) rule(j policy.Judgement) (verdicts []string) {
 // turn makes calls, each "tool args -> result", and returns the verdicts. A held call is refused.
 func (s *session) turn(calls ...string) string {
 	verdicts := s.rule(s.policy.AtTurn(s.state, s.state.Tally()))
-	if s.state.Halt() != nil {
+	if s.state.StopRuling() != nil {
 		return strings.Join(verdicts, " ")
 	}
 	n := s.state.Turn()

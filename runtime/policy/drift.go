@@ -163,7 +163,7 @@ func (p *Policy) Bars(s *projector.State, call *projector.Call) bool {
 		return false
 	}
 	made := call.Fingerprint()
-	return p.Effect(s, call.Tool) != eventlog.EffectRead || slices.ContainsFunc(s.Trail(), func(t projector.Trace) bool { return t.Call == made })
+	return p.Effect(s, call.Tool) != eventlog.EffectRead || slices.ContainsFunc(s.Trail(), func(t projector.TrailCall) bool { return t.Call == made })
 }
 
 // review has a model judge the work against the goal.

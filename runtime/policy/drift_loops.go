@@ -53,7 +53,7 @@ func (c *cycle) finds(v *sight) string {
 	for period := 2; period <= longest && int(c.Count)*period <= len(calls); period++ {
 		laps := calls[len(calls)-int(c.Count)*period:]
 		lap, known := laps[len(laps)-period:], len(laps)-len(ahead)
-		varies := slices.ContainsFunc(lap, func(t projector.Trace) bool { return t.Call != lap[0].Call })
+		varies := slices.ContainsFunc(lap, func(t projector.TrailCall) bool { return t.Call != lap[0].Call })
 		if known >= period && varies && v.goesRound(laps, known, period) {
 			var tools []string
 			for _, t := range lap {
@@ -66,7 +66,7 @@ func (c *cycle) finds(v *sight) string {
 }
 
 // latestRan is the last n calls that ran since the user spoke, or as many as there are.
-func (v *sight) latestRan(n int) (ran []projector.Trace) {
+func (v *sight) latestRan(n int) (ran []projector.TrailCall) {
 	for _, t := range slices.Backward(v.Trail()) {
 		if len(ran) == n {
 			break
@@ -80,17 +80,17 @@ func (v *sight) latestRan(n int) (ran []projector.Trace) {
 }
 
 // ahead is the calls of this turn that have been let through, and then the one that is judged. None has a result.
-func (v *sight) ahead() (calls []projector.Trace) {
+func (v *sight) ahead() (calls []projector.TrailCall) {
 	for i, batch := 0, v.Batch(); i < len(batch) && batch[i].ID != v.call.ID; i++ {
 		if batch[i].Ruling.Verdict.Admits() {
-			calls = append(calls, projector.Trace{Tool: batch[i].Tool, Call: batch[i].Fingerprint()})
+			calls = append(calls, projector.TrailCall{Tool: batch[i].Tool, Call: batch[i].Fingerprint()})
 		}
 	}
-	return append(calls, projector.Trace{Tool: v.call.Tool, Call: v.call.Fingerprint()})
+	return append(calls, projector.TrailCall{Tool: v.call.Tool, Call: v.call.Fingerprint()})
 }
 
 // goesRound reports whether each call is the one a period before it, with the same result for the first known of them.
-func (v *sight) goesRound(calls []projector.Trace, known, period int) bool {
+func (v *sight) goesRound(calls []projector.TrailCall, known, period int) bool {
 	for i, t := range slices.Backward(calls) {
 		differs := i >= period && (t.Call != calls[i-period].Call || i < known && t.Result != calls[i-period].Result)
 		if differs || t.Outcome == eventlog.OutcomeUnknown || v.exempt(t.Tool) {

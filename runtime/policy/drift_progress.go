@@ -63,7 +63,7 @@ func (s *stall) finds(v *sight) string {
 }
 
 // isNews is true of a result that has not been seen, and of a write that has not been made, whatever its tool answers.
-func (v *sight) isNews(t projector.Trace, earlier []projector.Trace) bool {
+func (v *sight) isNews(t projector.TrailCall, earlier []projector.TrailCall) bool {
 	def, _ := v.Tool(t.Tool)
 	changes := t.Outcome == eventlog.OutcomeOK && (def.Builtin != "" || v.policy.Effect(v.State, t.Tool) != eventlog.EffectRead)
 	for _, e := range slices.Backward(earlier) {

@@ -188,8 +188,8 @@ func (m *Meter) dropTicket(session string) {
 	m.modelCalls.hold(session, 0)
 }
 
-// Hold says what a session holds now. What it no longer does is free for others.
-func (m *Meter) Hold(session string, use Use) {
+// SetUse says what a session holds now. What it no longer does is free for others.
+func (m *Meter) SetUse(session string, use Use) {
 	if m == nil {
 		return
 	}

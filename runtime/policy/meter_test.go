@@ -51,7 +51,7 @@ func (m *meter) see(session string, body eventlog.Body) {
 
 func (m *meter) finish(session string, tokens int64) {
 	m.see(session, &eventlog.ModelReplied{Request: 1, Model: "m", Usage: &eventlog.Usage{Input: tokens}})
-	m.Hold(session, policy.Use{})
+	m.SetUse(session, policy.Use{})
 }
 
 func (m *meter) woken(session string) string { return fmt.Sprint(len(m.wake[session]) > 0) }
@@ -70,7 +70,7 @@ func TestPlacesAreGivenInOrder(t *testing.T) {
 	m = newMeter("tool_calls: 2")
 	tools := func(session string, n int) string { return m.ask(session, policy.Need{Call: "c", ToolCalls: n}) }
 	expect(t, "go go tool_calls tool_calls", tools("a", 1), tools("b", 1), tools("a", 2), tools("c", 1))
-	m.Hold("b", policy.Use{})
+	m.SetUse("b", policy.Use{})
 	expect(t, "go true", tools("a", 1), m.woken("c")) // its first call has ended, so it needs no more
 }
 
@@ -92,7 +92,7 @@ func TestCostInFlightIsWaitedForAndCostCutShortCounts(t *testing.T) {
 	m.finish("a", 10)
 	expect(t, "true go", m.woken("b"), m.model("b", 1))
 	m.see("b", &eventlog.Ended{Reason: eventlog.StopCancelled})
-	m.Hold("b", policy.Use{})
+	m.SetUse("b", policy.Use{})
 	m.now += 48 * 3600e6
 	expect(t, "go", m.model("with a wrong clock", 1))
 	m.finish("with a wrong clock", 10)

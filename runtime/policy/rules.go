@@ -52,7 +52,7 @@ func (r *rule) check() (err error) {
 // judgeRules asks twice if the user spoke while the model was replying, and takes the stricter answer:
 // a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
 func (p *Policy) judgeRules(s *projector.State, b *eventlog.Bound, call *projector.Call) (j Judgement) {
-	for _, message := range s.Messages(b) {
+	for _, message := range s.UserMessages(b) {
 		answer := p.firstMatch(&when.Scope{State: s, Bound: b, Call: call, Message: message, Cost: p.costOf})
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer

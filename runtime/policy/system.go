@@ -80,8 +80,8 @@ func (s *system) controls() (names []string) {
 	return names
 }
 
-// System is a text that is the same for policies whose limits on all sessions together are, and is empty if there are none.
-func (p *Policy) System() string {
+// SystemLimits is a text that is the same for policies whose limits on all sessions together are, and is empty if there are none.
+func (p *Policy) SystemLimits() string {
 	if p.file.System == nil {
 		return ""
 	}

@@ -15,7 +15,7 @@ import (
 // brief is what every role is handed: its task, where the work stands, and what the routine has just found.
 func (b *board) brief(role, task string, state eventlog.Handoff, subjects ...*item) runtime.Brief {
 	brief := runtime.Brief{From: b.lastChild, State: state, Checked: b.rechecks(), Labels: map[string]string{"role": role}}
-	brief.State.Constraints = b.state.Start().Constraints
+	brief.State.Constraints = b.state.Started().Constraints
 	var lines []string
 	for _, it := range b.nearest(subjects) {
 		lines = append(lines, standing(it, 2*maxSubject))
@@ -30,7 +30,7 @@ func (b *board) brief(role, task string, state eventlog.Handoff, subjects ...*it
 	}
 	var p page
 	p.line("%s", task)
-	p.section("The goal of the whole team:", strings.Join(slices.Compact([]string{b.goalText(), b.asks[0]}), "\n")+after("\n", bullets(b.state.Start().Criteria)))
+	p.section("The goal of the whole team:", strings.Join(slices.Compact([]string{b.goalText(), b.asks[0]}), "\n")+after("\n", bullets(b.state.Started().Criteria)))
 	p.section("The user has also said:", bullets(b.asks[1:]))
 	if len(lines) < len(b.features) {
 		lines = append(lines, "The others are left out here.")

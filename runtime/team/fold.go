@@ -144,7 +144,7 @@ func (b *board) surveyedAs(found survey, proof uint64) {
 	if earlier := found.Earlier; earlier != nil && !b.takenUp {
 		b.takeUp(earlier)
 	}
-	ours := []string{"", b.state.Session(), cmp.Or(b.state.Fork(), new(eventlog.Forked)).Parent}
+	ours := []string{"", b.state.Session(), cmp.Or(b.state.Forked(), new(eventlog.Forked)).Parent}
 	if b.rested && b.committed > 0 && !slices.Contains(ours, found.Session) {
 		b.halt = fmt.Sprintf("Session %s has taken the workspace up since, and its list would be overwritten. A new session can take it up in turn.", oneLine(found.Session, maxLine))
 	}
@@ -178,7 +178,7 @@ func (b *board) tookGoal() {
 	switch {
 	case b.planned == 0 && b.listStands:
 	case b.planned == 0:
-		b.addNew(Feature{Description: b.goalText(), Criteria: b.state.Start().Criteria})
+		b.addNew(Feature{Description: b.goalText(), Criteria: b.state.Started().Criteria})
 	case b.planned < len(b.asks):
 		b.addNew(Feature{Description: b.asks[b.planned]})
 	}

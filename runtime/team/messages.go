@@ -16,13 +16,13 @@ const (
 	maxLine    = 500
 )
 
-func (b *board) goalText() string { return cmp.Or(b.state.Start().Goal, b.asks[0]) }
+func (b *board) goalText() string { return cmp.Or(b.state.Started().Goal, b.asks[0]) }
 
 func (b *board) goalLine() string { return oneLine(b.goalText(), 4*maxLine) }
 
 // goalDigest tells goals apart that are too long for a line.
 func (b *board) goalDigest() string {
-	start := b.state.Start()
+	start := b.state.Started()
 	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", b.goalText(), b.asks[0], start.Criteria, start.Constraints)))
 }
 

@@ -45,7 +45,7 @@ func (t *Team) planTool() runtime.Tool {
 		if err != nil {
 			return err
 		}
-		listed, err := consult(ctx, t, planner.Start().Parent, func(b *board) (int, error) { return len(b.features), nil })
+		listed, err := consult(ctx, t, planner.Started().Parent, func(b *board) (int, error) { return len(b.features), nil })
 		if err != nil {
 			return err
 		}

@@ -147,14 +147,14 @@ func addStops(p *screen.Page, s *replay.Summary) {
 		if stop.Outcome == projector.Unknown {
 			name = screen.Plain("no outcome")
 		}
-		t.Row(name, screen.Plain(screen.Count(stop.Sessions, "session")), screen.Plain(screen.Count(stop.Turns, "turn")), screen.Plain(restTokens(stop.Rest)))
+		t.Row(name, screen.Plain(screen.Count(stop.Sessions, "session")), screen.Plain(screen.Count(stop.Turns, "turn")), screen.Plain(restTokens(stop.Remainder)))
 	}
 	p.Gap()
 	p.Line(screen.Strong("After a stop, the recordings went on for"))
 	p.Table(&t)
 }
 
-func restTokens(rest replay.Rest) string {
+func restTokens(rest replay.Remainder) string {
 	if rest.Tokens == nil {
 		return "tokens unknown"
 	}

@@ -21,13 +21,13 @@ type ContextDocument struct {
 // ContextItem is a message, or one result.
 type ContextItem struct {
 	// Event is null for a result that has been struck.
-	Event   *uint64          `json:"event"`
-	Turn    int              `json:"turn"`
-	Kind    projector.Kind   `json:"kind"`
-	Tokens  int              `json:"tokens"`
-	Clipped bool             `json:"clipped"`
-	Struck  bool             `json:"struck"` // and leaves before the next request
-	Content eventlog.Content `json:"content"`
+	Event   *uint64             `json:"event"`
+	Turn    int                 `json:"turn"`
+	Kind    projector.EntryKind `json:"kind"`
+	Tokens  int                 `json:"tokens"`
+	Clipped bool                `json:"clipped"`
+	Struck  bool                `json:"struck"` // and leaves before the next request
+	Content eventlog.Content    `json:"content"`
 }
 
 // ContextOf is the JSON form of what the model would be shown next.

@@ -100,7 +100,7 @@ func share(part, whole int) screen.Span {
 	return screen.Plainf("%s %6s", screen.Number(part), "("+screen.Percent(part, whole)+")")
 }
 
-func cutTokens(rest replay.Rest) screen.Span {
+func cutTokens(rest replay.Remainder) screen.Span {
 	switch {
 	case rest.Tokens == nil:
 		return screen.Quiet(unknown)

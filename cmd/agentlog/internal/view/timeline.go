@@ -35,7 +35,7 @@ type ShowDocument struct {
 
 // ShowOf is the JSON form of a session's steps.
 func ShowOf(s *projector.State, below []projector.Summary, source string, steps []Step) ShowDocument {
-	doc := ShowDocument{Session: SessionOf(s.Summary(), source), SubGoal: s.SubGoal(), Criteria: s.Start().Criteria, Constraints: s.Start().Constraints, Phase: s.Phase()}
+	doc := ShowDocument{Session: SessionOf(s.Summary(), source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
 	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(s.Summary(), below, source)
 	for _, step := range steps {
 		doc.Events = append(doc.Events, eventlog.Line{Session: s.Session(), Record: step.Record})
@@ -105,8 +105,8 @@ func (t *timeline) heading(s *projector.State, source string) {
 	row("fork of", sum.ForkOf)
 	row("started", strings.TrimPrefix(TimeText(sum.Started), "-"))
 	row("goal", screen.Clip(s.Goal(), lineWidth))
-	row("criteria", screen.Clip(strings.Join(s.Start().Criteria, "; "), lineWidth))
-	row("constraints", screen.Clip(strings.Join(s.Start().Constraints, "; "), lineWidth))
+	row("criteria", screen.Clip(strings.Join(s.Started().Criteria, "; "), lineWidth))
+	row("constraints", screen.Clip(strings.Join(s.Started().Constraints, "; "), lineWidth))
 	row("labels", labelsText(sum.Labels))
 	row("size", screen.Count(sum.Turns, "turn")+", "+screen.Count(sum.ToolCalls(), "tool call"))
 	row("tokens", TokensText(sum.Spend))

@@ -26,7 +26,7 @@ func Brief(goal string, criteria, constraints []string) string {
 
 // Reminder restates what the session is for.
 func (k *Keeper) Reminder(s *projector.State) string {
-	text := Brief(projector.Excerpt(s.Goal(), quoteTokens), s.Start().Criteria, slices.Concat(s.Start().Constraints, k.Scope))
+	text := Brief(projector.Excerpt(s.Goal(), quoteTokens), s.Started().Criteria, slices.Concat(s.Started().Constraints, k.Scope))
 	if s.SubGoal() != "" && s.SubGoal() != s.Goal() {
 		text += "\nThe user's latest message: " + projector.Excerpt(s.SubGoal(), quoteTokens)
 	}

@@ -126,9 +126,9 @@ func (p *plan) olderButSummary() []eventlog.Span {
 	return p.olderBut(projector.KindUser, projector.KindSummary)
 }
 
-func (p *plan) olderBut(valued ...projector.Kind) []eventlog.Span {
+func (p *plan) olderBut(valued ...projector.EntryKind) []eventlog.Span {
 	from, stays := p.recentFrom(), map[int]bool{}
-	left := map[projector.Kind]int{projector.KindUser: p.share(userShare), projector.KindSummary: p.allowance(summaryShare) + minGain}
+	left := map[projector.EntryKind]int{projector.KindUser: p.share(userShare), projector.KindSummary: p.allowance(summaryShare) + minGain}
 	for i := from - 1; i >= 0; i-- {
 		if entry := &p.entries[i]; slices.Contains(valued, entry.Kind) && !p.isHeld(i) && entry.Tokens <= left[entry.Kind] {
 			stays[i], left[entry.Kind] = true, left[entry.Kind]-entry.Tokens
