@@ -17,6 +17,7 @@ type Writer struct {
 	db     *bolt.DB
 	file   *os.File
 	size   atomic.Int64 // a file only grows
+	commit atomic.Int64 // the id of the latest, which an older copy of the file lacks
 	wedged atomic.Bool
 }
 
@@ -26,7 +27,13 @@ const errWedged = Damage("the file was cut short or overwritten while it was ope
 func (w *Writer) View(read func(*bolt.Tx) error) error { return w.run(w.db.View, read) }
 
 // Update runs one that writes, and commits it.
-func (w *Writer) Update(write func(*bolt.Tx) error) error { return w.run(w.db.Update, write) }
+func (w *Writer) Update(write func(*bolt.Tx) error) error {
+	return w.run(w.db.Update, func(tx *bolt.Tx) error {
+		id := int64(tx.ID())
+		tx.OnCommit(func() { w.commit.Store(id) })
+		return write(tx)
+	})
+}
 
 // NoSync is for a draft, which is synced once at its end. It must be called before any commit.
 func (w *Writer) NoSync() { w.db.NoSync = true }
@@ -43,14 +50,19 @@ func (w *Writer) run(transact func(func(*bolt.Tx) error) error, use func(*bolt.T
 	if !w.usable() {
 		return errWedged
 	}
-	begun := false
+	var begun *bolt.Tx
+	least := w.commit.Load()
 	err := Guard(func() error {
 		return transact(func(tx *bolt.Tx) error {
-			begun = true
+			begun = tx
+			if id := int64(tx.ID()); id < least || id == least && tx.Writable() {
+				return errWedged
+			}
 			return use(tx)
 		})
 	})
-	if _, faulted := errors.AsType[Damage](err); faulted && !begun {
+	// A fault while a transaction begins, or while it is rolled back, leaves it holding the locks.
+	if damage, faulted := errors.AsType[Damage](err); faulted && (begun == nil || begun.DB() != nil || damage == errWedged) {
 		w.wedged.Store(true)
 		return errWedged
 	}
