@@ -63,7 +63,7 @@ func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, r
 	if err != nil {
 		return fmt.Errorf("append to session %s after event %d: %w", session, after.Seq, err)
 	}
-	l.appended.Store(true)
+	l.hasWritten.Store(true)
 	return nil
 }
 

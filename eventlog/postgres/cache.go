@@ -51,7 +51,7 @@ func (c *cache) Get(ctx context.Context, name, session string) []byte {
 }
 
 func (c *cache) Put(_ context.Context, name, session string, value []byte) {
-	if c.log.existing && !c.log.appended.Load() || len(value) > maxUnwritten || eventlog.CheckSessionID(session) != nil {
+	if c.log.existing && !c.log.hasWritten.Load() || len(value) > maxUnwritten || eventlog.CheckSessionID(session) != nil {
 		return
 	}
 	body := runs.Compress(value)

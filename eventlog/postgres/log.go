@@ -34,13 +34,13 @@ type Log struct {
 	running sync.WaitGroup
 	closing sync.Once
 
-	appends  *batcher[*appendRequest]
-	heads    *batcher[*headRequest]
-	tail     tail
-	leases   leases
-	cache    cache
-	appended atomic.Bool
-	suspect  bool // the last commit has failed. Only the goroutine that commits uses this
+	appends    *batcher[*appendRequest]
+	heads      *batcher[*headRequest]
+	tail       tail
+	leases     leases
+	cache      cache
+	hasWritten atomic.Bool
+	suspect    bool // the last commit has failed. Only the goroutine that commits uses this
 }
 
 var _ eventlog.Log = (*Log)(nil)
@@ -57,7 +57,7 @@ type settings struct {
 // Schema names the schema that holds the log, in place of agentlog. Logs in different schemas share nothing.
 func Schema(name string) Option { return func(s *settings) { s.schema = name } }
 
-// Existing is for a process that mostly reads. It creates and migrates nothing, and writes nothing before its first append.
+// Existing is for a process that mostly reads. It creates and migrates nothing, and writes nothing before its first append or [Log.ClearCache].
 // If there is no log, the error is an [ErrNoLog].
 func Existing() Option { return func(s *settings) { s.existing = true } }
 
@@ -69,7 +69,7 @@ func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logge
 func Open(ctx context.Context, url string, options ...Option) (*Log, error) {
 	config, schema, err := parseURL(url)
 	if err != nil {
-		return nil, err
+		return nil, eventlog.Invalid(err)
 	}
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
@@ -96,7 +96,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, erro
 		option(&l.settings)
 	}
 	if l.schema, l.logger = cmp.Or(l.schema, "agentlog"), cmp.Or(l.logger, slog.Default()); !schemaName.MatchString(l.schema) {
-		return nil, fmt.Errorf("schema %.60q: want up to 40 lower-case letters, digits and _", l.schema)
+		return nil, eventlog.Invalid(fmt.Errorf("schema %.60q: want up to 40 lower-case letters, digits and _", l.schema))
 	}
 	l.inSchema = strings.NewReplacer("{schema}", `"`+l.schema+`"`, "{channel}", l.schema+"_appends")
 	if err := l.prepare(ctx); err != nil {

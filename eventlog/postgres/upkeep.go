@@ -22,6 +22,7 @@ func (l *Log) Heads(ctx context.Context) (streams []eventlog.Stream, err error) 
 
 // ClearCache drops every cached value.
 func (l *Log) ClearCache(ctx context.Context) error {
+	l.hasWritten.Store(true)
 	l.cache.write()
 	_, err := query[struct{}](ctx, l, `delete from {schema}.cache`)
 	return err

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/upkeep"
 	"github.com/agentlog/agentlog/runtime"
@@ -109,6 +111,20 @@ func TestARebuildReplacesWhatIsCached(t *testing.T) {
 		equal(b.T, "the stale value", b.log.Cache().Get(ctx, "of-an-earlier-release", "s"), nil)
 		equal(b.T, "the events", chainsOf(ctx, b.log), before)
 	})
+}
+
+func TestARebuildOfADatabaseThatWasOpenedToReadLeavesAnIndex(t *testing.T) {
+	ctx, url := t.Context(), postgrestest.URL(t)
+	db := postgrestest.Open(t, url)
+	b, spy := &backend{T: t, log: db, db: db}, &cacheSpy{Log: db}
+	b.session("s", 1, eventlog.Started{})
+	must(projector.Summarize(ctx, spy, must(db.Heads(ctx))[0]))
+	check(db.Close())
+
+	reader := must(postgres.Open(ctx, url, postgres.Existing()))
+	must(upkeep.RebuildDatabase(ctx, reader))
+	check(reader.Close())
+	equal(t, "it has an entry", postgrestest.Open(t, url).Cache().Get(ctx, spy.name, "s") != nil, true)
 }
 
 // cacheSpy learns the name under which the index is kept.
