@@ -92,6 +92,9 @@ func fenced(language, text string) string { return "```" + language + "\n" + tex
 // holdDocs requires that every page passes a check, and that each of the wrong texts fails it.
 func holdDocs(t *testing.T, faults func(docPage) error, wrong ...string) {
 	t.Helper()
+	if repository()["properties/peers/workload.go"] == "" {
+		t.Skip("the manual describes a checkout, and the module cache lacks properties/peers")
+	}
 	for _, page := range manual() {
 		if err := faults(page); err != nil {
 			t.Errorf("%s: %v", page.name, err)

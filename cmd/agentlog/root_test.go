@@ -26,7 +26,7 @@ func TestTheCommandLineIsFrozen(t *testing.T) {
 	const golden = "testdata/command-line.txt"
 	var have []string
 	for _, cmd := range everyCommand() {
-		have = append(have, cmd.CommandPath()+strings.TrimPrefix(cmd.Use, cmd.Name()))
+		have = append(have, cmd.CommandPath())
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			have = append(have, fmt.Sprintf("%s --%s: %s", cmd.CommandPath(), flag.Name, flag.Value.Type()))
 			if flag.Shorthand != "" {

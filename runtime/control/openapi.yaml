@@ -328,7 +328,10 @@ components:
             message: {type: string}
             code:
               type: string
+              enum: [invalid, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
+                     too_large, damaged, internal, no_agent, unavailable]
               description: |
+                A later release may add codes.
                 400 `invalid`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
                 409 `exists`, `changed`, `not_pending`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
