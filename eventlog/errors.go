@@ -26,7 +26,7 @@ var (
 	ErrNotLog = errors.New("not an agentlog log")
 	// ErrTooNew means that a later release is needed to do what was asked.
 	ErrTooNew = errors.New("needs a newer release of agentlog")
-	// ErrTooLarge means that an event is past [MaxEventSize].
+	// ErrTooLarge means that an event, a message, an append or a file is past its limit, which the error names.
 	ErrTooLarge = errors.New("too large")
 	// ErrClosed means that the log was closed.
 	ErrClosed = errors.New("the log is closed")

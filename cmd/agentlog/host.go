@@ -80,7 +80,7 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 		options = append(options, runtime.Only(r.Continues))
 		a.warnOfStrangers(ctx, h)
 	}
-	drain, err := h.start(ctx, built.Agent, cluster.Config{Sessions: f.maxSessions, Logger: a.logger()}, options)
+	drain, err := h.start(ctx, built.Agent, cluster.Config{MaxSessions: f.maxSessions, Logger: a.logger()}, options)
 	if err != nil {
 		return nil, err
 	}

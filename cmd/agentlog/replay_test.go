@@ -119,7 +119,7 @@ func TestAFolderGoesOnPastOtherAndBrokenFiles(t *testing.T) {
 	u.run(2, "stats", "nowhere").complains("nowhere: no such file")
 
 	check(os.Truncate(u.path("runs/a.jsonl"), 2<<30)) // sparse
-	u.run(2, "stats", "runs/a.jsonl").complains("larger than the limit of 1 GiB")
+	u.run(2, "stats", "runs/a.jsonl").complains("too large: the limit is 1 GiB")
 }
 
 func TestTerminalEscapesPrintAsText(t *testing.T) {

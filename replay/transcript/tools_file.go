@@ -14,6 +14,11 @@ import (
 
 // ParseTools reads an array of tools as OpenAI's or Anthropic's API takes it, alone or as the member tools of an object.
 func ParseTools(data []byte) ([]eventlog.ToolDef, error) {
+	defs, err := parseTools(data)
+	return defs, eventlog.Invalid(err)
+}
+
+func parseTools(data []byte) ([]eventlog.ToolDef, error) {
 	doc, err := newDocument(data)
 	if err != nil {
 		return nil, errNoTools

@@ -17,8 +17,8 @@ const MaxSize = 1 << 30
 // ErrNotTranscript means that a file is something else, as opposed to a transcript that is broken.
 var ErrNotTranscript = errors.New("not a transcript")
 
-// ErrTooLarge means that a file is past [MaxSize].
-var ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d GiB", MaxSize>>30)
+// ErrTooLarge is the [eventlog.ErrTooLarge] of a file that is past [MaxSize].
+var ErrTooLarge = fmt.Errorf("the file is %w: the limit is %d GiB", eventlog.ErrTooLarge, MaxSize>>30)
 
 // The formats, as a session's origin names them.
 const (

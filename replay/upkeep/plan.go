@@ -26,7 +26,7 @@ type Selection struct {
 }
 
 // ErrNoSelection means that a [Selection] has no part, or a label with no value, and so would take more than is likely to be meant.
-var ErrNoSelection = errors.New("no sessions are selected")
+var ErrNoSelection = eventlog.Invalid(errors.New("no sessions are selected"))
 
 // Validate returns an [ErrNoSelection], or nil. Every prune begins with it.
 func (s Selection) Validate() error {

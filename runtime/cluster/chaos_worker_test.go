@@ -179,7 +179,7 @@ func beWorker() {
 	ctx, w := context.Background(), world{os.Getenv(worldVariable), os.Getenv(nameVariable)}
 	terminated, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	log := must(postgres.Open(ctx, os.Getenv(urlVariable)))
-	worker := must(cluster.Open(ctx, log, w.agent(), cluster.Config{Sessions: placesPerWorker}))
+	worker := must(cluster.Open(ctx, log, w.agent(), cluster.Config{MaxSessions: placesPerWorker}))
 	<-terminated.Done()
 	stop()
 	ctx, cancel := context.WithTimeout(ctx, longestHold)

@@ -31,8 +31,8 @@ import (
 
 // Config configures a [Worker]. Its zero value will do.
 type Config struct {
-	// Sessions is how many it drives at once, each with its children. The default is 64.
-	Sessions int
+	// MaxSessions is how many it drives at once, each with its children. The default is 64.
+	MaxSessions int
 	// Logger is told what goes wrong. The default is [slog.Default].
 	Logger *slog.Logger
 }
@@ -60,10 +60,10 @@ type Worker struct {
 func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Config, options ...runtime.Option) (*Worker, error) {
 	const usualSessions, maxName = 64, 1024
 	if len(agent.Name) > maxName || strings.Contains(agent.Name, "\x00") { // the log marks no session of such an agent as due
-		return nil, fmt.Errorf("agent %.60q: a worker needs a name of up to %d bytes, with no NUL", agent.Name, maxName)
+		return nil, eventlog.Invalid(fmt.Errorf("agent %.60q: a worker needs a name of up to %d bytes, with no NUL", agent.Name, maxName))
 	}
-	if config.Sessions < 0 || config.Sessions > river.QueueNumWorkersMax {
-		return nil, fmt.Errorf("a worker drives 1 to %d sessions at once, not %d", river.QueueNumWorkersMax, config.Sessions)
+	if config.MaxSessions < 0 || config.MaxSessions > river.QueueNumWorkersMax {
+		return nil, eventlog.Invalid(fmt.Errorf("a worker drives 1 to %d sessions at once, not %d", river.QueueNumWorkersMax, config.MaxSessions))
 	}
 	w := &Worker{log: log, agent: agent.Name, queue: fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(agent.Name))), logger: cmp.Or(config.Logger, slog.Default())}
 	w.pool, w.schema = log.Database()
@@ -81,7 +81,7 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 		err = w.migrate(ctx)
 	}
 	if err == nil {
-		err = w.startJobs(ctx, cmp.Or(config.Sessions, usualSessions))
+		err = w.startJobs(ctx, cmp.Or(config.MaxSessions, usualSessions))
 	}
 	if err != nil {
 		w.stopSweeping()

@@ -74,7 +74,7 @@ func newRig(t *testing.T, rules string, model runtime.Model) *rig {
 }
 
 func (r *rig) worker(sessions int) *cluster.Worker {
-	w := must(cluster.Open(r.ctx, postgrestest.Open(r.T, r.url), r.agent, cluster.Config{Sessions: sessions, Logger: slog.New(slog.DiscardHandler)}))
+	w := must(cluster.Open(r.ctx, postgrestest.Open(r.T, r.url), r.agent, cluster.Config{MaxSessions: sessions, Logger: slog.New(slog.DiscardHandler)}))
 	r.Cleanup(func() { must(0, w.Close()) })
 	return w
 }

@@ -23,7 +23,7 @@ func replica(ctx context.Context, pool *pgxpool.Pool, agent runtime.Agent) error
 		return err
 	}
 	defer log.Close()
-	worker, err := cluster.Open(ctx, log, agent, cluster.Config{Sessions: 64})
+	worker, err := cluster.Open(ctx, log, agent, cluster.Config{MaxSessions: 64})
 	if err != nil {
 		return err
 	}

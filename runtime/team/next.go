@@ -64,8 +64,8 @@ func (b *board) routine(c *Config) *step {
 	if checks != nil {
 		return &step{calls: checks}
 	}
-	if c.Check != "" && (b.allVerified() || b.goal.worked) && (b.goal.checkedAt < b.version || b.goal.Check != c.Check) {
-		return call(toolShell, shellArgs{c.Check, goalCheck})
+	if c.GoalCheck != "" && (b.allVerified() || b.goal.worked) && (b.goal.checkedAt < b.version || b.goal.Check != c.GoalCheck) {
+		return call(toolShell, shellArgs{c.GoalCheck, goalCheck})
 	}
 	return nil
 }
@@ -137,7 +137,7 @@ func (b *board) keep(c *Config) *step {
 
 // workable leaves the two checks, which need not pass before the features do, to the end.
 func (b *board) workable(c *Config, it *item) bool {
-	atEnd := b.allVerified() && (it == &b.smoke || c.Check != "")
+	atEnd := b.allVerified() && (it == &b.smoke || c.GoalCheck != "")
 	return !it.Passes && it.tries < c.Attempts && (it.Number > 0 || atEnd)
 }
 
@@ -162,7 +162,7 @@ func (b *board) finish(c *Config) *step {
 		return giveUp("No attempt is left for %s.", titles(left))
 	case !b.smoke.Passes:
 		return giveUp("No attempt is left for the %s.", smokeCheck)
-	case c.Check != "" && !b.goal.Passes:
+	case c.GoalCheck != "" && !b.goal.Passes:
 		return giveUp("No attempt is left for the %s.", goalCheck)
 	}
 	return nil

@@ -28,7 +28,7 @@ func (t *Team) roles() (planner, generator, evaluator *runtime.Agent, err error)
 	c, all := &t.config, t.files.Tools()
 	reading := named(all, readingTools...)
 	if len(named(slices.Concat(c.Planner.Tools, c.Evaluator.Tools), editingTools...)) > 0 {
-		return nil, nil, nil, errors.New("only the generator may have the editing tools")
+		return nil, nil, nil, eventlog.Invalid(errors.New("only the generator may have the editing tools"))
 	}
 	planner = t.role(c.Planner, "planner", plannerPrompt, repo.Trial, append(slices.Clip(reading), t.planTool()))
 	generator = t.role(c.Generator, "generator", generatorPrompt, repo.Work, all)

@@ -36,8 +36,8 @@ type Config struct {
 	// A role's Prompt and Tools are added to those that the team gives it. Its Policy can only narrow the team's.
 	Planner, Generator, Evaluator runtime.Agent
 
-	// Smoke takes the place of the planner's smoke check. Check must succeed, once all features pass, for the goal to be met.
-	Smoke, Check string
+	// Smoke takes the place of the planner's smoke check. GoalCheck must succeed, once all features pass, for the goal to be met.
+	Smoke, GoalCheck string
 	// Attempts is how many sprints a feature gets. Zero means 3.
 	Attempts int
 

@@ -158,7 +158,7 @@ func TestABrokenSmokeCheckIsMendedFirstAndServersAreEnded(t *testing.T) {
 
 func TestTheGoalCheckAndTheSmokeCheckMustPassAtTheEnd(t *testing.T) {
 	r := newRig(t, 1)
-	r.Smoke, r.Check, r.Attempts = "test -e smoke", "test -e goal", 1
+	r.Smoke, r.GoalCheck, r.Attempts = "test -e smoke", "test -e goal", 1
 	r.scripts["Make the smoke check"], r.scripts["Make the goal check #2"] = script{runs("touch smoke")}, script{runs("touch goal")}
 	has(t, r.fallsShort().Detail, "No attempt is left for the goal check")
 	r.Attempts = 2

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -53,23 +54,29 @@ type Client struct {
 // The caller closes the client, after the runtime that uses its tools.
 func Connect(ctx context.Context, server Server) (*Client, error) {
 	if err := server.check(); err != nil {
-		return nil, fmt.Errorf("%s: %w", server.label(), err)
+		return nil, eventlog.Invalid(fmt.Errorf("%s: %w", server.label(), err))
 	}
 	server = server.clone()
 	server.Timeout = cmp.Or(server.Timeout, defaultTimeout)
-	version := ""
-	link, listed, err := dial(ctx, server, version)
-	if errors.Is(err, errNoDiscovery) {
-		version = beforeDiscovery
-		link, listed, err = dial(ctx, server, version)
-	}
+	c := &Client{server: server, turn: make(chan struct{}, 1), restarts: rate.NewLimiter(rate.Every(restartEvery), maxRestarts)}
+	listed, err := c.dial(ctx)
 	if err != nil {
 		return nil, server.mask(fmt.Errorf("%s: %w", server.label(), err))
 	}
-	c := &Client{server: server, version: version, link: link, turn: make(chan struct{}, 1), restarts: rate.NewLimiter(rate.Every(restartEvery), maxRestarts)}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.tools = c.define(listed)
 	return c, nil
+}
+
+// dial makes the link. A server that has once failed the newest handshake gets the older one from then on.
+func (c *Client) dial(ctx context.Context) (listed []listedTool, err error) {
+	c.link, listed, err = dial(ctx, c.server, c.version)
+	if errors.Is(err, errNoDiscovery) {
+		if c.link, listed, err = dial(ctx, c.server, beforeDiscovery); err == nil {
+			c.version = beforeDiscovery
+		}
+	}
+	return listed, err
 }
 
 // Tools returns the tools that the server had when it was connected, in the order of their names there.
@@ -110,9 +117,7 @@ func (c *Client) connected(ctx context.Context, stale *link) (*link, error) {
 			return nil, errors.New("the server keeps dying, and is not started again for up to a minute")
 		}
 	}
-	var err error
-	c.link, _, err = dial(ctx, c.server, c.version)
-	if err != nil {
+	if _, err := c.dial(ctx); err != nil {
 		return nil, err
 	}
 	c.link.calls.Add(1)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -75,10 +76,10 @@ func Open(dir string, options ...Option) (*Workspace, error) {
 
 func (w *Workspace) open(dir string) (err error) {
 	if dir == "" {
-		return errors.New("no folder is named")
+		return eventlog.Invalid(errors.New("no folder is named"))
 	}
 	if w.shellTimeout <= 0 {
-		return fmt.Errorf("the shell's timeout is %v, and must be above zero", w.shellTimeout)
+		return eventlog.Invalid(fmt.Errorf("the shell's timeout is %v, and must be above zero", w.shellTimeout))
 	}
 	w.protected, err = absolute(w.protected)
 	if err != nil {
@@ -93,10 +94,10 @@ func (w *Workspace) open(dir string) (err error) {
 		return cause(err)
 	}
 	if info, err := os.Stat(w.realDir); err == nil && !info.IsDir() { // opening a FIFO would hang
-		return errors.New("it is not a folder")
+		return eventlog.Invalid(errors.New("it is not a folder"))
 	}
 	if i := slices.IndexFunc(w.protected, func(path string) bool { return holds(path, w.realDir) }); i >= 0 {
-		return fmt.Errorf("all of it is protected, by %q", w.protected[i])
+		return eventlog.Invalid(fmt.Errorf("all of it is protected, by %q", w.protected[i]))
 	}
 	w.root, err = os.OpenRoot(w.realDir)
 	return cause(err)

@@ -58,7 +58,7 @@ func (b *Built) addTeam(r *Recipe) error {
 	}
 	t := &r.Team
 	b.team = &team.Config{
-		Workspace: r.Workspace, Smoke: t.Smoke, Check: r.GoalCheck, Attempts: t.Attempts,
+		Workspace: r.Workspace, Smoke: t.Smoke, GoalCheck: r.GoalCheck, Attempts: t.Attempts,
 		NoPlanner: t.NoPlanner, NoSprints: t.NoSprints, NoResets: t.NoResets,
 		Protect: r.protected(), Secrets: b.Secrets, ShellTimeout: r.ShellTimeout,
 	}
