@@ -6,6 +6,7 @@ import (
 	"debug/buildinfo"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -74,7 +75,7 @@ func TestTheShellsCompleteAnID(t *testing.T) {
 			u.run(0, "import", fixture("sessions/outage-1.jsonl"))
 			check(os.Symlink(binary, u.path("agentlog")))
 			cmd := exec.CommandContext(t.Context(), shell, "-c", script)
-			cmd.Dir, cmd.Env = u.dir, append(u.command().Env, "PATH="+u.dir+":"+os.Getenv("PATH"))
+			cmd.Dir, cmd.Env = u.dir, slices.Concat(u.command().Env, []string{"PATH=" + u.dir + ":" + os.Getenv("PATH")})
 			if got, err := cmd.Output(); err != nil || strings.TrimSpace(string(got)) != "outage-1" {
 				t.Errorf("got %q and %v", got, err)
 			}

@@ -106,7 +106,7 @@ func (r *docReader) enter(script string) (string, error) {
 			return "", err
 		}
 		if int(got) != want {
-			return "", fmt.Errorf("%s: exit code %d, want %d\n%.2000s%.2000s", line, got, want, r.stdout.String()[printed:], r.stderr.String()[complained:])
+			return "", fmt.Errorf("%s: exit code %d, want %d\n%.2000s%.2000s", line, int(got), want, r.stdout.String()[printed:], r.stderr.String()[complained:])
 		}
 	}
 	return r.stdout.String()[printed:], nil

@@ -139,7 +139,7 @@ func TestDocsPoliciesAndAgentFilesParse(t *testing.T) {
 			}
 		}
 		return all
-	}, fenced("yaml", "default: ask\nbudget: {turn: 1}"), fenced("yaml", "modle: openai:gpt-5"))
+	}, fenced("yaml", "default: ask\nbudget: {turn: 1}"), fenced("yaml", "engine: openai:gpt-5"))
 }
 
 // anchors are as GitHub makes them.
