@@ -113,6 +113,9 @@ func (f *File) start() error {
 	if err == nil {
 		err = f.transact(f.inStore((*store).checkCount))
 	}
+	if err == nil {
+		err = f.transact(f.inStore((*store).checkSpan))
+	}
 	if err != nil {
 		return errors.Join(fileError(f.path, err), f.Close())
 	}

@@ -63,4 +63,23 @@ func (s *store) checkCount() error {
 	return nil
 }
 
+// checkSpan finds names whose root has become one of their own pages. That part would pass every other check,
+// and the sessions outside it would be taken for new. It leaves out half of them or so, which a sample cannot well miss.
+func (s *store) checkSpan() error {
+	const samples = 24
+	count, n := s.heads.Sequence(), min(s.heads.Sequence(), samples)
+	for i := range n {
+		ordinal, hidden := numberBytes(1+(count-1)*i/max(n-1, 1)), false
+		_ = boltfile.Guard(func() error { // a bad page costs only the sessions that need it
+			e, ok := parseEntry(ordinal, s.heads.Get(ordinal))
+			hidden = ok && s.names.Get([]byte(e.Session)) == nil && s.checkMiss(e.Session) == nil
+			return nil
+		})
+		if hidden {
+			return damaged("the index of ids has lost a part")
+		}
+	}
+	return nil
+}
+
 var errCount = damaged("the count of sessions is unreadable")

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/agentlog/agentlog/projector"
-
 	"golang.org/x/sync/semaphore"
+
+	"github.com/agentlog/agentlog/projector"
 )
 
 // maxBytesInFlight bounds the files that are in memory together. A larger file is worked on alone.

@@ -16,7 +16,8 @@ const (
 )
 
 // Narrow is for following a log: it returns one whose Changes tell only of the sessions that meet the filter.
-// A session is judged when it is first seen. The other methods are as they were.
+// A session is judged when it is first seen. A round may lose its last change, so [eventlog.Change.More] means nothing there.
+// The other methods are as they were.
 func Narrow(ctx context.Context, log eventlog.Log, filter Filter) (eventlog.Log, error) {
 	if len(filter.Sessions)+len(filter.Labels) == 0 && !filter.timed() && !filter.NoPrograms {
 		return log, nil

@@ -157,4 +157,16 @@ var harms = []struct {
 			}
 		}
 	}},
+	{"bucket's root", func(h *harm) { // a part of its tree, or of another, passes for the whole
+		buckets := h.page(h.root)
+		element := buckets[16+16*(1+h.IntN(count(buckets)-1)):] // the first is inline
+		root, to := element[order.Uint32(element[4:])+order.Uint32(element[8:]):], uint64(h.id("leaf", "branch"))
+		switch branch := h.page(int(order.Uint64(root))); h.IntN(4) {
+		case 0, 1:
+			to = order.Uint64(branch[16+16*h.IntN(count(branch))+8:])
+		case 2: // the next commit frees these, and a later one makes them pages of a tree
+			to = uint64([]int{h.root, h.id("freelist")}[h.IntN(2)])
+		}
+		order.PutUint64(root, to)
+	}},
 }

@@ -27,7 +27,7 @@ func newPages(file *os.File, m meta) (*Pages, error) {
 	buckets, err := newWalk(p.pageFile).buckets(m.root)
 	for _, b := range buckets {
 		if b.inline == nil {
-			p.trees[b.name] = &tree{pages: p, rootID: b.root}
+			p.trees[b.name] = newTree(p, b.root)
 		}
 	}
 	return p, err
@@ -113,10 +113,20 @@ func upTo(key []byte) func([]byte) bool {
 
 // tree is as much of a bucket as has been checked.
 type tree struct {
-	pages  *Pages
-	rootID uint64
-	root   atomic.Pointer[node]
-	height atomic.Int64 // which is the same at every leaf, or 0 before the first
+	pages   *Pages
+	rootID  uint64
+	badRoot error
+	root    atomic.Pointer[node]
+	height  atomic.Int64 // which is the same at every leaf, or 0 before the first
+}
+
+// newTree checks the root at once. No branch promises its keys, so a wrong page that is reused later would pass for it.
+func newTree(pages *Pages, rootID uint64) *tree {
+	t := &tree{pages: pages, rootID: rootID}
+	root, err := t.load(link{id: rootID})
+	t.root.Store(root)
+	t.badRoot = err
+	return t
 }
 
 // node is a checked branch, or checkedLeaf.
@@ -131,6 +141,9 @@ var checkedLeaf = new(node)
 func (t *tree) reach(passes func(first []byte) bool) link {
 	if t == nil {
 		return link{}
+	}
+	if t.badRoot != nil {
+		panic(Damage(t.badRoot.Error()))
 	}
 	for slot, at := &t.root, (link{id: t.rootID}); ; {
 		if slot.Load() == nil {
