@@ -11,8 +11,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog/internal/socket"
 )
 
-// askWait is how long a writer that was kept out waits to hear by whom.
-const askWait = 250 * time.Millisecond
+// askWait is how long a writer that was kept out waits to hear by whom. Any less, and a busy holder passes for a suspended one.
+const askWait = 2 * time.Second
 
 // place is where a log's file is.
 type place struct {
