@@ -111,10 +111,7 @@ func (f *File) start() error {
 	f.closeOnce = sync.OnceValue(f.shutDown)
 	err := f.transact(f.checkFormat)
 	if err == nil {
-		err = f.transact(f.inStore((*store).checkCount))
-	}
-	if err == nil {
-		err = f.transact(f.inStore((*store).checkSpan))
+		err = f.transact(f.inStore((*store).checkIndex))
 	}
 	if err != nil {
 		return errors.Join(fileError(f.path, err), f.Close())

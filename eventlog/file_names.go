@@ -55,6 +55,14 @@ func resembles(name []byte, session string) bool {
 	return len(name) == len(session) && differences <= fewBytes
 }
 
+// checkIndex is for opening: it finds the damage that would hide sessions from every later search.
+func (s *store) checkIndex() error {
+	if err := s.checkCount(); err != nil {
+		return err
+	}
+	return s.checkSpan()
+}
+
 // checkCount finds a count of sessions that is too low, which would hide the newest and give their numbers to others.
 func (s *store) checkCount() error {
 	if s.heads.Get(numberBytes(s.heads.Sequence()+1)) != nil {

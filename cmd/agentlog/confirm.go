@@ -7,14 +7,13 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/agentlog/agentlog/runtime/control"
-
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/control"
 )
 
 func (a *app) confirmCommand() *cobra.Command {

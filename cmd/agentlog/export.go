@@ -7,11 +7,10 @@ import (
 	"io"
 	"iter"
 
-	"github.com/agentlog/agentlog/eventlog"
-
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/transcript"
 )

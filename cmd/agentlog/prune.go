@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/agentlog/agentlog/replay/source"
-
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 

@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/agentlog/agentlog/eventlog"
-
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
@@ -15,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/policy"

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/agentlog/agentlog/runtime/control"
-
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
@@ -17,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
+	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // How many lines of each text are shown.

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"

@@ -64,10 +64,9 @@ type Handler struct {
 // New returns a handler, or an [eventlog.ErrInvalid] that says what the configuration lacks.
 func New(config Config) (*Handler, error) {
 	h := &Handler{config: config, operator: config.Operator, mux: http.NewServeMux()}
-	err := config.check()
+	err := eventlog.Invalid(config.check())
 	switch {
 	case err != nil:
-		err = fmt.Errorf("%w: %w", eventlog.ErrInvalid, err)
 	case config.Runtime != nil:
 		h.operator = config.Runtime.Operator
 	case config.Operator == nil:

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/runtime/control"
-
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // Step is an event with what it takes to show it.
