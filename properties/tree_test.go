@@ -17,7 +17,6 @@ const module = "github.com/agentlog/agentlog/"
 // listed is what go list says of a package.
 type listed struct {
 	ImportPath, Name, Dir, Doc string
-	Export                     string // the file that holds its compiled API
 	Imports, Deps              []string
 	GoFiles, XTestGoFiles      []string
 }
@@ -40,7 +39,7 @@ func within(path, folder string) bool { return path == folder || strings.HasPref
 
 // packages lists the module's packages, and all that they depend on.
 var packages = sync.OnceValue(func() (all []listed) {
-	list := exec.CommandContext(ctx, "go", "list", "-deps", "-export", "-json=ImportPath,Name,Dir,Doc,Export,Imports,Deps,GoFiles,XTestGoFiles", "./...")
+	list := exec.CommandContext(ctx, "go", "list", "-deps", "-json=ImportPath,Name,Dir,Doc,Imports,Deps,GoFiles,XTestGoFiles", "./...")
 	list.Dir, list.Stderr = "..", os.Stderr
 	for decoder := json.NewDecoder(bytes.NewReader(must(list.Output()))); decoder.More(); {
 		var p listed
@@ -53,7 +52,7 @@ var packages = sync.OnceValue(func() (all []listed) {
 })
 
 func TestAFolderImportsOnlyThoseAboveIt(t *testing.T) {
-	folders := []string{"eventlog", "projector", "runtime", "replay", "fixtures", "cmd", "properties"}
+	folders := []string{"internal", "eventlog", "projector", "runtime", "replay", "fixtures", "cmd", "properties"}
 	rank := func(path string) int {
 		return slices.IndexFunc(folders, func(folder string) bool { return within(path, folder) })
 	}
