@@ -9,8 +9,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
+
+	"github.com/agentlog/agentlog/internal/userdir"
 )
 
 func signed(session string, data []byte, signature string) bool {
@@ -40,15 +41,8 @@ func sign(session string, data []byte, makeKey bool) (string, error) {
 
 // keyPath is where this user's key for signing recipes is kept.
 func keyPath() (string, error) {
-	dir, err := os.UserConfigDir()
-	if err != nil { // a service or a cron job may have no $HOME
-		me, userErr := user.Current()
-		if userErr != nil {
-			return "", err
-		}
-		dir = filepath.Join(me.HomeDir, ".config")
-	}
-	return filepath.Join(dir, "agentlog", "signing-key"), nil
+	dir, err := userdir.Config()
+	return filepath.Join(dir, "signing-key"), err
 }
 
 // newKey links the key into place, so that two first runs end up with the same one.
