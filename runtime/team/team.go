@@ -48,6 +48,8 @@ type Config struct {
 	// Protect, Secrets and ShellTimeout are as the options of package workspace. What is protected is never committed either.
 	Protect, Secrets []string
 	ShellTimeout     time.Duration
+	// WorkspaceOptions are any further options for the tools of the roles and for the team's checks.
+	WorkspaceOptions []workspace.Option
 }
 
 const (
@@ -100,7 +102,7 @@ func (t *Team) openWorkspace() (err error) {
 	if c.ShellTimeout != 0 {
 		options = append(options, workspace.ShellTimeout(c.ShellTimeout))
 	}
-	if t.files, err = workspace.Open(c.Workspace, options...); err != nil {
+	if t.files, err = workspace.Open(c.Workspace, append(options, c.WorkspaceOptions...)...); err != nil {
 		return err
 	}
 	for i := range hidden {
