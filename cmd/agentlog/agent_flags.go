@@ -15,8 +15,8 @@ import (
 
 // agentFlags say which agent drives a session. Each overrides the agent file, and that what a session has recorded.
 type agentFlags struct {
-	file, model, baseURL, policy, workspace, goalCheck string
-	cmd                                                *cobra.Command
+	file, model, baseURL, keyEnv, policy, workspace, goalCheck string
+	cmd                                                        *cobra.Command
 }
 
 func (f *agentFlags) addTo(cmd *cobra.Command) *cobra.Command {
@@ -25,6 +25,7 @@ func (f *agentFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.file, "agent", "", "the agent `FILE`; init writes one")
 	flags.StringVar(&f.model, "model", "", "the `MODEL`: anthropic:NAME, openai:NAME or openai-chat:NAME")
 	flags.StringVar(&f.baseURL, "base-url", "", "the `URL` at which the model is served")
+	flags.StringVar(&f.keyEnv, "key-env", "", "the `VARIABLE` that holds the key to send there")
 	flags.StringVar(&f.policy, "policy", "", "the policy `FILE`")
 	flags.StringVar(&f.workspace, "workspace", "", "the `DIR` that the tools work in")
 	flags.StringVar(&f.goalCheck, "goal-check", "", "a shell `COMMAND` that must succeed for the goal to count as met")
@@ -33,6 +34,7 @@ func (f *agentFlags) addTo(cmd *cobra.Command) *cobra.Command {
 
 // over lays the agent file over a recipe, and the flags over that.
 func (f *agentFlags) over(r *recipe.Recipe) (*recipe.Recipe, error) {
+	r.LeaveFor(f.baseURL)
 	if f.file != "" {
 		file, err := recipe.Load(f.file)
 		if err != nil {
@@ -42,10 +44,11 @@ func (f *agentFlags) over(r *recipe.Recipe) (*recipe.Recipe, error) {
 		r = file
 	}
 	r.SetModel(f.model)
+	r.SetServer(f.baseURL, f.keyEnv)
 	if f.givesGoalCheck() {
 		r.GoalCheck = f.goalCheck
 	}
-	r.BaseURL, r.Policy = cmp.Or(f.baseURL, r.BaseURL), cmp.Or(f.policy, r.Policy)
+	r.Policy = cmp.Or(f.policy, r.Policy)
 	if rules, err := filepath.Abs(r.Policy); r.Policy != "" && err == nil {
 		r.Guard(rules)
 	}

@@ -12,7 +12,7 @@ import (
 type modelFlags struct {
 	model, baseURL, baseline, baselineURL string
 	agent, prompt, tools                  string
-	baselineKeyEnv                        string
+	keyEnv, baselineKeyEnv                string
 	ignore                                []string
 	free, dryRun                          bool
 	answers, save                         string
@@ -26,9 +26,10 @@ func (f *modelFlags) addTo(cmd *cobra.Command) {
 	f.all = pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.all.StringVar(&f.model, "model", "", "ask this `MODEL` at each recorded step: anthropic:NAME, openai:NAME or openai-chat:NAME")
 	f.all.StringVar(&f.baseURL, "base-url", "", "the `URL` at which it is served")
+	f.all.StringVar(&f.keyEnv, "key-env", "", "the `VARIABLE` that holds the key to send there")
 	f.all.StringVar(&f.baseline, "baseline", "", "also ask this `MODEL`, usually the recorded one, to measure the noise")
 	f.all.StringVar(&f.baselineURL, "baseline-url", "", "its `URL` (default: --base-url, if the provider is the same)")
-	f.all.StringVar(&f.baselineKeyEnv, "baseline-key-env", "", "the `VARIABLE` that holds its key, if not the usual one")
+	f.all.StringVar(&f.baselineKeyEnv, "baseline-key-env", "", "the `VARIABLE` that holds its key (default: --key-env, if the server is the same)")
 	f.all.IntVar(&f.samples, "samples", 1, "ask each model `N` times")
 	f.all.StringVar(&f.agent, "agent", "", "take the model, prompt, tools and policy from this agent `FILE`")
 	f.all.StringVar(&f.prompt, "prompt", "", "use the system prompt in this `FILE`")

@@ -29,13 +29,11 @@ func (f *replayFlags) driftOptions(ctx context.Context, log string) (o drift.Opt
 	if f.model != "" {
 		r.SetModel(f.model)
 	}
-	r.BaseURL = cmp.Or(f.baseURL, r.BaseURL)
+	r.SetServer(f.baseURL, f.keyEnv)
 	other := *r
 	other.SetModel(f.baseline)
-	if f.baselineURL != "" { // the candidate's key goes with its server, and to no other
-		other.BaseURL, other.KeyEnv = f.baselineURL, map[string]string{r.BaseURL: r.KeyEnv}[f.baselineURL]
-	}
-	other.KeyEnv = cmp.Or(f.baselineKeyEnv, other.KeyEnv)
+	other.LeaveFor(f.baselineURL)
+	other.SetServer(f.baselineURL, f.baselineKeyEnv)
 	if o.Model, err = r.Connect(); err == nil && f.baseline != "" {
 		o.Baseline, err = other.Connect()
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentlog/agentlog/internal/origin"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/anthropic"
 	"github.com/agentlog/agentlog/runtime/model/openai"
@@ -47,6 +48,23 @@ func (e *Endpoint) Connect() (runtime.Model, error) {
 
 func (e *Endpoint) url() string { return cmp.Or(e.BaseURL, e.EnvBaseURL) }
 
+// LeaveFor forgets the endpoint's server, and the key that was named for it, if baseURL is on another server.
+// It is for an endpoint whose server is settled, as a recorded one is: no URL then means the provider's own.
+func (e *Endpoint) LeaveFor(baseURL string) {
+	if baseURL != "" && !origin.SameText(e.url(), baseURL) {
+		e.BaseURL, e.EnvBaseURL, e.KeyEnv = "", "", ""
+	}
+}
+
+// SetServer sets the base URL and the key's variable, where they are given. A key that was named beside another base
+// URL is dropped. One that an agent file names by itself is for whichever server is chosen.
+func (e *Endpoint) SetServer(baseURL, keyEnv string) {
+	if e.url() != "" {
+		e.LeaveFor(baseURL)
+	}
+	e.BaseURL, e.KeyEnv = cmp.Or(baseURL, e.BaseURL), cmp.Or(keyEnv, e.KeyEnv)
+}
+
 func (e *Endpoint) check() error {
 	switch u, err := url.Parse(e.BaseURL); {
 	case e.Model == "":
@@ -54,7 +72,7 @@ func (e *Endpoint) check() error {
 	case e.BaseURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https"):
 		return errors.New("the base URL must begin with http:// or https://, and name a host") // it may hold a password
 	case e.KeyEnv != "" && os.Getenv(e.KeyEnv) == "":
-		return errors.New("key_env must name an environment variable that is set") // it may be the key itself
+		return errors.New("--key-env and key_env must name an environment variable that is set") // it may be the key itself
 	case e.MaxTokens < 0 || e.IdleTimeout < 0:
 		return errors.New("max_tokens and idle_timeout cannot be negative")
 	}
