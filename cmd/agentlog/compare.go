@@ -36,7 +36,7 @@ Exit codes: 0 done; 1 with --check, a regression; 2 bad usage or unreadable inpu
 3 no pair has an outcome on both sides, or with --check, a regression could not be ruled out.`,
 		Example: `  agentlog compare before/ after/
   agentlog compare before.json after.json --check --junit report.xml
-  agentlog compare agentlog.db agentlog.db --a-label prompt=v1 --b-label prompt=v2`,
+  agentlog compare runs.db runs.db --a-label prompt=v1 --b-label prompt=v2`,
 		Args: operands(2, 2, "two sources, A and B"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if err := f.validate(cmd.Flags().Changed("max-broken")); err != nil {

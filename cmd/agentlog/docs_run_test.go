@@ -44,6 +44,7 @@ func docsModel(r modelserver.Request) modelserver.Answer {
 
 func newDocReader(t *testing.T) *docReader {
 	r := &docReader{user: newUser(t)}
+	r.defaultLog = true
 	for _, folder := range []string{"sessions", "policies"} {
 		check(os.CopyFS(r.path("fixtures/"+folder), os.DirFS(fixture(folder))))
 	}

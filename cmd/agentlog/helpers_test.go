@@ -48,6 +48,9 @@ type user struct {
 	*testing.T
 	dir, home string
 	env       []string
+	// defaultLog has commands use the project's log in the state folder. Otherwise the environment names agentlog.db in
+	// the folder, where a test can damage it, or share it with a user who has another home.
+	defaultLog bool
 }
 
 // newUser has an empty folder.
@@ -76,7 +79,11 @@ type outcome struct {
 // command has an environment of its own, with no model keys.
 func (u *user) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(u.Context(), binary, args...)
-	cmd.Dir, cmd.Env = u.dir, append([]string{"TZ=UTC", "PATH=" + os.Getenv("PATH"), "HOME=" + u.home, "GOGC=" + os.Getenv("GOGC")}, u.env...)
+	env := []string{"TZ=UTC", "PATH=" + os.Getenv("PATH"), "HOME=" + u.home, "GOGC=" + os.Getenv("GOGC")}
+	if !u.defaultLog {
+		env = append(env, "AGENTLOG_LOG=agentlog.db")
+	}
+	cmd.Dir, cmd.Env = u.dir, append(env, u.env...)
 	return cmd
 }
 

@@ -19,6 +19,9 @@ func (a *app) checkFree(ctx context.Context, session string) error {
 	if a.onDatabase() {
 		return a.awaitLease(ctx, session)
 	}
+	if err := a.checkLog(); err != nil {
+		return err
+	}
 	if _, err := os.Stat(a.log); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -34,6 +34,9 @@ func (a *app) attach(ctx context.Context) (openLog, error) {
 		log, err := a.openDatabase(ctx, a.log, postgres.Existing())
 		return log, a.explainMissing(err)
 	}
+	if err := a.checkLog(); err != nil {
+		return nil, err
+	}
 	log, err := eventlog.Attach(a.log)
 	if err != nil {
 		return nil, a.explainMissing(err)
@@ -47,6 +50,9 @@ func (a *app) open(ctx context.Context) (openLog, error) {
 	if a.onDatabase() {
 		return a.openDatabase(ctx, a.log)
 	}
+	if err := a.prepareLog(); err != nil {
+		return nil, err
+	}
 	log, err := eventlog.Open(a.log)
 	if err != nil {
 		return nil, err
@@ -58,6 +64,9 @@ func (a *app) open(ctx context.Context) (openLog, error) {
 func (a *app) attachOrCreate(ctx context.Context) (openLog, error) {
 	if a.onDatabase() {
 		return a.open(ctx)
+	}
+	if err := a.prepareLog(); err != nil {
+		return nil, err
 	}
 	if _, err := os.Lstat(a.log); errors.Is(err, fs.ErrNotExist) {
 		log, err := eventlog.Open(a.log)
@@ -73,15 +82,18 @@ func (a *app) attachOrCreate(ctx context.Context) (openLog, error) {
 
 type noLogError string
 
-func (name noLogError) Error() string {
-	return "there is no log at " + string(name) + "; name another with --log, or make one with agentlog run or import"
+func (where noLogError) Error() string {
+	return "there is no log " + string(where) + "; name another with --log, or make one with agentlog run or import"
 }
 
 func (a *app) explainMissing(err error) error {
-	if errors.Is(err, postgres.ErrNoLog) || errors.Is(err, fs.ErrNotExist) && !a.onDatabase() {
-		return noLogError(a.log)
+	switch missing := errors.Is(err, postgres.ErrNoLog) || errors.Is(err, fs.ErrNotExist) && !a.onDatabase(); {
+	case !missing:
+		return err
+	case a.usesDefaultLog():
+		return noLogError("for the project in " + a.byDefault.project.Root + " (agentlog where --all lists those of others)")
 	}
-	return err
+	return noLogError("at " + a.log)
 }
 
 func isMissing(err error) bool { return errors.As(err, new(noLogError)) }

@@ -40,7 +40,8 @@ unreadable input; 3 inconclusive; 4 the session waits; 130 interrupted.`,
 		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.killCommand())
 	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
 	addGroup(root, "Replay and keep", a.replayCommand(), a.compareCommand(), a.importCommand(), a.exportCommand(), a.otelCommand())
-	addGroup(root, "Look after a log", a.verifyCommand(), a.backupCommand(), a.pruneCommand(), a.rebuildCommand(), a.salvageCommand())
+	addGroup(root, "Look after a log", a.whereCommand(), a.verifyCommand(), a.backupCommand(), a.pruneCommand(),
+		a.rebuildCommand(), a.salvageCommand(), a.migrateCommand())
 	root.AddCommand(a.completionCommand())
 	root.SetHelpCommand(helpCommand())
 	root.SetFlagErrorFunc(usageError)

@@ -24,6 +24,9 @@ on a file that nothing else can open, and never changes it. It exits with 1 if e
 			if a.onDatabase() {
 				return errors.New("salvage is for a log in a file; agentlog import copies the whole sessions of a database, and names the others")
 			}
+			if err := a.checkLog(); err != nil {
+				return err
+			}
 			if _, err := os.Stat(a.log); err != nil {
 				return a.explainMissing(err)
 			}

@@ -21,8 +21,10 @@ func (a *app) sources(ctx context.Context, paths []string, doing string) (set *s
 		set, err = a.findDatabase(ctx, a.log)
 		err = a.explainMissing(err)
 	default:
-		set, err = source.FindLog(a.log)
-		err = a.explainMissing(err)
+		if err = a.checkLog(); err == nil {
+			set, err = source.FindLog(a.log)
+			err = a.explainMissing(err)
+		}
 	}
 	if err != nil {
 		return nil, err

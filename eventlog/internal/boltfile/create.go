@@ -2,7 +2,9 @@ package boltfile
 
 import (
 	"errors"
+	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +16,8 @@ import (
 
 // MovesOpenFiles is false where a file must be closed to be renamed or replaced.
 const MovesOpenFiles = runtime.GOOS != "windows"
+
+const draftKind = ".draft"
 
 // Create makes a file at path unless one is there. A crash leaves it whole or absent.
 func Create(path string, setUp func(*bolt.Tx) error) error {
@@ -34,10 +38,9 @@ func Create(path string, setUp func(*bolt.Tx) error) error {
 // Draft makes a file that is to be given the name path. It removes the earlier drafts for that name,
 // since one that a crash has left holds a copy of events.
 func Draft(path string, setUp func(*bolt.Tx) error) (temp string, err error) {
-	const kind = ".draft"
 	entries, err := os.ReadDir(filepath.Dir(path))
 	for _, entry := range entries {
-		random, isDraft := strings.CutPrefix(entry.Name(), hidden(path, kind))
+		random, isDraft := strings.CutPrefix(entry.Name(), hidden(path, draftKind))
 		if _, notNumber := strconv.ParseUint(random, 10, 64); isDraft && notNumber == nil && err == nil {
 			err = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
 		}
@@ -45,7 +48,7 @@ func Draft(path string, setUp func(*bolt.Tx) error) (temp string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return createBeside(path, kind, setUp)
+	return createBeside(path, draftKind, setUp)
 }
 
 func hidden(path, kind string) string { return "." + filepath.Base(path) + kind }
@@ -69,6 +72,20 @@ func createBeside(path, kind string, setUp func(*bolt.Tx) error) (string, error)
 		return "", errors.Join(err, os.Remove(temp.Name()))
 	}
 	return temp.Name(), nil
+}
+
+// CopyTo makes a file at path with the bytes of the open one, as [Publish] does. No commit may be under way.
+func (w *Writer) CopyTo(path string) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), hidden(path, draftKind))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = io.Copy(temp, io.NewSectionReader(w.file, 0, math.MaxInt64))
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return Publish(temp.Name(), path)
 }
 
 // Settle cuts off the room that bbolt has set aside at the end of a closed file, and syncs it.

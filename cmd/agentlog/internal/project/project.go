@@ -1,0 +1,125 @@
+// Package project finds the default log. Each project has one in the user's state folder, where nothing that is done
+// to the project's own files reaches it.
+package project
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/agentlog/agentlog/internal/userdir"
+)
+
+// Project is a folder, with everything below it that is no project of its own.
+type Project struct {
+	// Root is the real path of the folder.
+	Root string
+	// Log is the path of the project's log, which may not exist yet.
+	Log string
+
+	stored note // as it is on the disk, or zero
+}
+
+// Find returns the project that the folder dir is in, and creates nothing. Its root is the nearest folder, from dir
+// upwards, that has a log already or is the top of a git checkout. If there is none, dir is the root.
+func Find(dir string) (*Project, error) {
+	known, dir, err := survey(dir)
+	if err != nil {
+		return nil, err
+	}
+	shared := sharedFolders()
+	for at := dir; at == dir || !slices.Contains(shared, at); at = filepath.Dir(at) {
+		if p := lookUp(known, at); p != nil {
+			return p, nil
+		}
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+			return fresh(at)
+		}
+		if at == filepath.Dir(at) || slices.Contains(shared, at) {
+			break
+		}
+	}
+	return fresh(dir)
+}
+
+// At returns the project whose root is dir, even if that lies inside another project. It creates nothing.
+func At(dir string) (*Project, error) {
+	known, dir, err := survey(dir)
+	if err != nil {
+		return nil, err
+	}
+	if p := lookUp(known, dir); p != nil {
+		return p, nil
+	}
+	return fresh(dir)
+}
+
+// HasLog reports whether the log has been made. If that cannot be told, opening the log will say why.
+func (p *Project) HasLog() bool {
+	_, err := os.Lstat(p.Log)
+	return !os.IsNotExist(err)
+}
+
+// survey returns the projects that are on record, and the real path of dir.
+func survey(dir string) (known []*Project, resolved string, err error) {
+	if resolved, err = RealPath(dir); err != nil {
+		return nil, "", err
+	}
+	known, err = All()
+	return known, resolved, err
+}
+
+// RealPath makes the path of something that exists absolute, and follows its links.
+func RealPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		here, err := os.Getwd()
+		if err != nil {
+			return "", fmt.Errorf("the current folder cannot be found: %w", err)
+		}
+		// filepath.Join would take ".." the wrong way if the current folder was entered through a link.
+		path = here + string(filepath.Separator) + path
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// lookUp prefers the folder's identity to its path, so that a project keeps its log when it is renamed. The path
+// serves for a folder that was made anew in the same place, as by cloning again.
+func lookUp(known []*Project, dir string) *Project {
+	id := identity(dir)
+	i := slices.IndexFunc(known, func(p *Project) bool { return id != "" && p.stored.Identity == id })
+	if i < 0 {
+		i = slices.IndexFunc(known, func(p *Project) bool { return p.stored.Root == dir })
+	}
+	if i < 0 {
+		return nil
+	}
+	return &Project{Root: dir, Log: known[i].Log, stored: known[i].stored}
+}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+
+// fresh names the log of a project that is not on record. Two first runs at the same time arrive at the same name.
+func fresh(root string) (*Project, error) {
+	dir, err := projectsDir()
+	if err != nil {
+		return nil, err
+	}
+	hash := sha256.Sum256([]byte(root + "\x00" + identity(root)))
+	name := fmt.Sprintf("%.32s_%.6x", unsafeInName.ReplaceAllString(filepath.Base(root), "_"), hash)
+	return &Project{Root: root, Log: filepath.Join(dir, name, logName)}, nil
+}
+
+// sharedFolders hold unrelated projects. So such a folder is a project only for a command that is run right in it, or
+// else one run in the home folder would give every folder below it the same log.
+func sharedFolders() (shared []string) {
+	home, _ := userdir.Home() // without one, the state folder has been named in another way
+	for _, dir := range []string{home, os.TempDir()} {
+		if dir, err := filepath.EvalSymlinks(dir); err == nil {
+			shared = append(shared, dir)
+		}
+	}
+	return append(shared, string(filepath.Separator))
+}
