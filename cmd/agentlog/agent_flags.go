@@ -99,6 +99,9 @@ func (f *agentFlags) lacks(stored *recipe.Recipe) (missing []string) {
 	if cmp.Or(stored.BaseURL, stored.EnvBaseURL) != "" && f.baseURL == "" && f.model == "" {
 		missing = append(missing, "--base-url (or --model)")
 	}
+	if stored.KeyEnv != "" && f.keyEnv == "" && f.model == "" {
+		missing = append(missing, "--key-env (or --model)")
+	}
 	if f.workspace == "" {
 		missing = append(missing, "--workspace")
 	}

@@ -32,7 +32,10 @@ func (f *replayFlags) driftOptions(ctx context.Context, log string) (o drift.Opt
 	r.SetServer(f.baseURL, f.keyEnv)
 	other := *r
 	other.SetModel(f.baseline)
-	other.LeaveFor(f.baselineURL)
+	if f.baselineURL != "" { // the candidate's key goes with its server, whichever API is spoken there, and to no other
+		other.BaseURL, other.KeyEnv = r.BaseURL, r.KeyEnv
+		other.LeaveFor(f.baselineURL)
+	}
 	other.SetServer(f.baselineURL, f.baselineKeyEnv)
 	if o.Model, err = r.Connect(); err == nil && f.baseline != "" {
 		o.Baseline, err = other.Connect()

@@ -112,7 +112,7 @@ func TestTheKeyIsSentAndNeverKept(t *testing.T) {
 	u.write(".env", key+" "+password)
 	u.write("agent.yaml", "secrets: [DB_PASSWORD]")
 	run, server := u.serve(modelserver.Replies(executes("cat .env; env > env.txt"), say("The key is "+key+", I think.")))
-	o := u.run(0, append(allowing(run), "--agent", "agent.yaml")...).says("The key is [masked secret], I think.")
+	o := u.run(0, append(allowing(run), "--agent", "agent.yaml", "--key-env", "ANTHROPIC_API_KEY")...).says("The key is [masked secret], I think.")
 	u.run(0, "send", "s", "Try "+password)
 	second := server.Requests()[1]
 	for what, text := range map[string]string{
@@ -138,7 +138,7 @@ func TestASessionGoesOnOnceItsKeyIsMended(t *testing.T) {
 	})
 	u.run(1, run...).complains("failed: model_auth", "401", "agentlog resume s")
 	u.env = []string{"ANTHROPIC_API_KEY=right-key"}
-	u.stands(0, "completed final_answer", "resume", "s")
+	u.stands(0, "completed final_answer", "resume", "s", "--key-env", "ANTHROPIC_API_KEY")
 }
 
 func TestTextStreamsAndASilentStreamIsTriedAgain(t *testing.T) {

@@ -119,7 +119,7 @@ func TestCredentials(t *testing.T) {
 		t.Setenv(a.variable("BASE_URL"), server.URL)
 		check(setup{}, "")
 		check(setup{transport: http.DefaultTransport}, "")
-		check(setup{url: strings.Replace(server.URL, "//", "//me:p%40ss@", 1)}, "Basic bWU6cEBzcw==", "p%40ss", "p@ss")
+		check(setup{url: strings.Replace(server.URL, "//", "//me:p%40ss@", 1)}, "Basic bWU6cEBzcw==", "p@ss")
 		if a == messages {
 			t.Setenv("ANTHROPIC_AUTH_TOKEN", "token")
 			check(setup{}, "Bearer token", "token")
@@ -197,6 +197,7 @@ func TestHeadersFromTheEnvironmentAreSentAndTheirCredentialsAreSecrets(t *testin
 		t.Setenv(a.variable("CUSTOM_HEADERS"), "X-Team: the-billing-team\nX-Gateway-Auth: Bearer made-up-token\r\nX-Key: off")
 		for key, want := range map[string][]string{"": {"made-up-token"}, "given": {"given", "made-up-token"}} {
 			server := modelserver.Start(t, always(saying(text("fine"))))
+			t.Setenv(a.variable("BASE_URL"), server.URL)
 			m := a.model(setup{url: server.URL, key: key})
 			turn(t, m, new(hello()))
 			if sent := server.Requests()[0].Header.Get("X-Gateway-Auth"); sent != "Bearer made-up-token" || !slices.Equal(m.Secrets(), want) {

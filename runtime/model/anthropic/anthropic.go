@@ -4,6 +4,7 @@
 // by the Fault of the [runtime.ModelError]. Thinking is kept with its signature and sent back, and the prompt is cached.
 //
 // It reads ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, ANTHROPIC_BASE_URL and ANTHROPIC_CUSTOM_HEADERS, and no profile on disk.
+// The key and the headers go only to Anthropic, or to the server in ANTHROPIC_BASE_URL: see [APIKey].
 // It was tested on recorded exchanges and a scripted server, and never against the live API.
 package anthropic
 
@@ -11,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -26,10 +28,15 @@ import (
 )
 
 const (
-	provider     = "anthropic"
-	defaultHost  = "api.anthropic.com"
-	maxRedirects = 5
+	provider    = "anthropic"
+	path        = "v1/messages"
+	defaultHost = "api.anthropic.com"
 )
+
+var variables = wire.Provider{
+	Host: defaultHost, BaseURL: "ANTHROPIC_BASE_URL", CustomHeaders: "ANTHROPIC_CUSTOM_HEADERS",
+	Keys: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
+}
 
 // Option configures a [Model].
 type Option func(*settings)
@@ -44,7 +51,9 @@ type settings struct {
 // BaseURL sets the endpoint, with or without /v1. The default is $ANTHROPIC_BASE_URL, or else Anthropic's own.
 func BaseURL(url string) Option { return func(s *settings) { s.baseURL = url } }
 
-// APIKey sets the key. The default is $ANTHROPIC_API_KEY, or else $ANTHROPIC_AUTH_TOKEN.
+// APIKey sets the key. For Anthropic itself and for the server in $ANTHROPIC_BASE_URL, the default is
+// $ANTHROPIC_API_KEY, or else $ANTHROPIC_AUTH_TOKEN. Any other server gets no key but this one, and gets
+// $ANTHROPIC_CUSTOM_HEADERS only if this is the environment's key.
 func APIKey(key string) Option { return func(s *settings) { s.key = strings.TrimSpace(key) } }
 
 // MaxTokens bounds a reply, thinking included. The default is 32,000, or more where a [ThinkingBudget] needs it.
@@ -85,29 +94,41 @@ func New(name string, options ...Option) *Model {
 }
 
 func (m *Model) connect() error {
-	s := m.settings
-	typed := cmp.Or(s.baseURL, wire.Env("ANTHROPIC_BASE_URL"), "https://"+defaultHost)
-	envKey, envToken := wire.Env("ANTHROPIC_API_KEY"), wire.Env("ANTHROPIC_AUTH_TOKEN")
-	headers := wire.EnvHeaders("ANTHROPIC_CUSTOM_HEADERS")
-	m.secrets = wire.Secrets(typed, headers, s.key, envKey, envToken)
+	s, env := m.settings, variables.Read()
+	typed := cmp.Or(s.baseURL, env.BaseURL, "https://"+defaultHost)
 	base, err := wire.ParseBase(typed, "/messages", "/v1")
+	planned := wire.Preview(func(stop wire.Middleware) {
+		if err == nil {
+			client := sdk.NewClient(s.options(base, env, option.WithMiddleware(stop), option.WithoutEnvironmentDefaults())...)
+			_ = client.Post(context.Background(), path, nil, nil) // the request is stopped
+		}
+	})
+	m.secrets = env.Secrets(typed, s.key, planned)
 	if err != nil {
 		return wire.Unsent(eventlog.FaultRequest, err)
 	}
-	endpoint := wire.BaseOptions(base, option.WithBaseURL, option.WithQuery)
 
-	// Later options win: the environment's, then the SDK's, then ours. The SDK reads the environment's key itself,
-	// and leaves it out if an option brings another or chooses a cloud.
-	options := []option.RequestOption{option.WithMiddleware(wire.Screen), option.WithHTTPClient(&http.Client{CheckRedirect: stayOnOrigin})}
-	if cmp.Or(s.key, envKey, envToken) == "" { // or it would find a profile on disk, and send that token to any host
-		options = append(options, option.WithoutEnvironmentDefaults())
-		for name := range headers {
-			if cmp.Or(s.baseURL, wire.Env("ANTHROPIC_BASE_URL")) != "" { // a gateway may want these in place of a key
-				options = append(options, option.WithHeader(name, headers.Get(name)))
-			}
+	// The SDK reads the environment's key and headers itself, and leaves the key out if an option brings another or
+	// chooses a cloud. With no key it would find a profile on disk, and send that token to any host.
+	first := []option.RequestOption{option.WithMiddleware(wire.Screen(env.Advice(planned.URL, s.key))), option.WithHTTPClient(new(http.Client))}
+	switch {
+	case !env.MayReach(planned.URL, s.key):
+		first = append(first, option.WithoutEnvironmentDefaults())
+	case env.Key() == "":
+		first = append(first, option.WithoutEnvironmentDefaults())
+		for name := range env.Headers { // a gateway may want these in place of a key
+			first = append(first, option.WithHeader(name, env.Headers.Get(name)))
 		}
 	}
-	if os.Getenv("ANTHROPIC_BASE_URL") != "" {
+	last := option.WithMiddleware(env.Guard(planned.URL, s.key), repeatKey(cmp.Or(s.key, strings.TrimSpace(os.Getenv("ANTHROPIC_API_KEY")))))
+	m.client = sdk.NewClient(append(s.options(wire.BaseFor(base, planned.URL), env, first...), last, stayOnOrigin())...)
+	return nil
+}
+
+// options puts the settings after the first options. Later options win: the environment's, then the SDK's, then ours.
+func (s settings) options(base *url.URL, env wire.Environment, first ...option.RequestOption) []option.RequestOption {
+	options, endpoint := slices.Clone(first), wire.BaseOptions(base, option.WithBaseURL, option.WithQuery)
+	if env.BaseURL != "" {
 		options = append(options, endpoint...)
 	}
 	options = append(options, s.sdk...)
@@ -117,9 +138,7 @@ func (m *Model) connect() error {
 	if s.key != "" {
 		options = append(options, option.WithAPIKey(s.key))
 	}
-	last := option.WithMiddleware(wire.RequireKey(defaultHost, "ANTHROPIC_API_KEY"), repeatKey(cmp.Or(s.key, envKey)))
-	m.client = sdk.NewClient(append(options, last, option.WithMaxRetries(0), option.WithoutOpenTelemetry())...)
-	return nil
+	return append(options, option.WithMaxRetries(0), option.WithoutOpenTelemetry())
 }
 
 // repeatKey copies a key that goes as a bearer token to X-Api-Key, the only place where many gateways look.
@@ -132,18 +151,11 @@ func repeatKey(key string) option.Middleware {
 	}
 }
 
-// stayOnOrigin is needed because net/http would take X-Api-Key, and the conversation, to any host.
-func stayOnOrigin(next *http.Request, via []*http.Request) error {
-	if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > maxRedirects {
-		return http.ErrUseLastResponse
-	}
-	return nil
-}
-
 // Name implements [runtime.Model].
 func (m *Model) Name() string { return m.name }
 
-// Secrets returns the keys, and any credentials in the base URL or in $ANTHROPIC_CUSTOM_HEADERS, for the runtime to mask.
+// Secrets returns the keys, and any credentials in the base URL, in $ANTHROPIC_CUSTOM_HEADERS or in the headers
+// that [SDK] sets, for the runtime to mask.
 func (m *Model) Secrets() []string { return slices.Clone(m.secrets) }
 
 // Reply implements [runtime.Model]. Its error is that of ctx, or else a [*runtime.ModelError].
@@ -156,7 +168,7 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 	}
 	post := func(ctx context.Context) (response *http.Response, err error) {
-		err = m.client.Post(ctx, "v1/messages", body, &response)
+		err = m.client.Post(ctx, path, body, &response)
 		return response, err
 	}
 	reply, err := wire.Exchange(ctx, m.settings.idle, post, &assembler{emit: emit, open: map[int]*draft{}})

@@ -53,6 +53,8 @@ type callDraft struct {
 	id, name string
 	args     strings.Builder
 	extra    jsontext.Value
+	// namedAgain is set while the latest fragment has repeated the call's name, and brought no arguments.
+	namedAgain bool
 }
 
 // chatAssembler implements [wire.Assembler].
@@ -120,10 +122,14 @@ func (a *chatAssembler) add(d chatDelta, streamed bool) {
 	a.refused = a.refused || d.Refusal != ""
 	for _, fragment := range d.Calls {
 		call := a.open[fragment.Index]
+		if call != nil && call.namedAgain && fragment.Function.Name == "" {
+			fragment.ID, fragment.Function.Name = cmp.Or(fragment.ID, call.id), call.name
+		}
 		if call == nil || !streamed || call.isFollowedBy(fragment) {
 			call = new(callDraft)
 			a.open[fragment.Index], a.calls = call, append(a.calls, call)
 		}
+		call.namedAgain = call.id != "" && call.args.Len() > 0 && fragment.Function.Name == call.name && fragment.Function.Args == ""
 		call.id, call.name = cmp.Or(call.id, fragment.ID), cmp.Or(call.name, fragment.Function.Name)
 		call.args.WriteString(string(fragment.Function.Args))
 		if wire.Given(fragment.Extra) {
@@ -135,13 +141,20 @@ func (a *chatAssembler) add(d chatDelta, streamed bool) {
 // isFollowedBy reports whether a fragment with the call's index begins another call. Some servers give every call
 // the same index, and others repeat the id and the name in every fragment.
 func (c *callDraft) isFollowedBy(fragment chatCall) bool {
+	name, args := fragment.Function.Name, string(fragment.Function.Args)
+	startsAnew := strings.HasPrefix(args, "{") && wire.IsJSON(c.args.String())
 	switch {
-	case fragment.Function.Name == "" || c.name == "":
+	case name == "" || c.name == "":
 		return false
-	case fragment.ID != "" && c.id != "":
-		return fragment.ID != c.id
+	case fragment.ID == "" || c.id == "":
+		return name != c.name || startsAnew
+	case fragment.ID != c.id:
+		return true
+	case name != c.name:
+		return wire.IsJSON(c.args.String())
 	}
-	return fragment.Function.Name != c.name || strings.HasPrefix(string(fragment.Function.Args), "{") && wire.IsJSON(c.args.String())
+	// Under one id, {} may only hold the place of the arguments that follow, and must not run as a call of its own.
+	return startsAnew && (c.args.String() != "{}" || args == "{}")
 }
 
 func (a *chatAssembler) Reply() (eventlog.Content, eventlog.Finish, error) {

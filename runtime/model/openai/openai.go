@@ -3,15 +3,15 @@
 // Give what [Responses] or [Chat] returns to a [runtime.Agent]. Each reply is one streamed attempt: the runtime does
 // the retrying, by the Fault of the [runtime.ModelError]. Reasoning is kept in the log and sent back from there.
 //
-// It reads OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS, and sends them to
-// whichever server is set. It was tested on recorded exchanges and a scripted server, and never against a live API.
+// It reads OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS.
+// The key and the headers go only to OpenAI, or to the server in OPENAI_BASE_URL: see [APIKey].
+// It was tested on recorded exchanges and a scripted server, and never against a live API.
 package openai
 
 import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -31,6 +31,11 @@ import (
 
 const defaultHost = "api.openai.com"
 
+var variables = wire.Provider{
+	Host: defaultHost, BaseURL: "OPENAI_BASE_URL", CustomHeaders: "OPENAI_CUSTOM_HEADERS", Keys: []string{"OPENAI_API_KEY"},
+	Headers: map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"},
+}
+
 // Option configures a [Model].
 type Option func(*settings)
 
@@ -44,7 +49,8 @@ type settings struct {
 // BaseURL sets the endpoint. One with no path gets /v1. The default is $OPENAI_BASE_URL, or else OpenAI's own.
 func BaseURL(url string) Option { return func(s *settings) { s.baseURL = url } }
 
-// APIKey sets the key. The default is $OPENAI_API_KEY.
+// APIKey sets the key. For OpenAI itself and for the server in $OPENAI_BASE_URL, the default is $OPENAI_API_KEY.
+// Any other server gets no key but this one, and gets the environment's headers only if this is the environment's key.
 func APIKey(key string) Option { return func(s *settings) { s.key = strings.TrimSpace(key) } }
 
 // MaxTokens bounds a reply, reasoning included. The default is the server's.
@@ -98,20 +104,39 @@ func newModel(api api, name string, options []Option) *Model {
 }
 
 func (m *Model) connect() error {
-	s := m.settings
-	typed := cmp.Or(s.baseURL, wire.Env("OPENAI_BASE_URL"), "https://"+defaultHost)
-	m.secrets = wire.Secrets(typed, wire.EnvHeaders("OPENAI_CUSTOM_HEADERS"), s.key, wire.Env("OPENAI_API_KEY"))
+	s, env := m.settings, variables.Read()
+	typed := cmp.Or(s.baseURL, env.BaseURL, "https://"+defaultHost)
 	base, err := wire.ParseBase(typed, "/"+m.api.path)
+	planned := wire.Preview(func(stop wire.Middleware) {
+		if err == nil {
+			base.Path = cmp.Or(base.Path, "/v1")
+			client := sdk.NewClient(s.options(base, option.WithMiddleware(stop))...)
+			_ = client.Post(context.Background(), m.api.path, nil, nil) // the request is stopped
+		}
+	})
+	m.secrets, m.endpoint = env.Secrets(typed, s.key, planned), planned.URL
 	if err != nil {
 		return wire.Unsent(eventlog.FaultRequest, err)
 	}
-	base.Path = cmp.Or(base.Path, "/v1")
-	endpoint := wire.BaseOptions(base, option.WithBaseURL, option.WithQuery)
 
-	// Later options win: the environment's, then the SDK's, then ours. The SDK reads the environment's key itself,
-	// and leaves it out if an option brings another or chooses a cloud. With none, it would send $OPENAI_ADMIN_KEY.
-	options := []option.RequestOption{option.WithMiddleware(wire.Screen), option.WithAdminAPIKey("")}
-	if _, set := os.LookupEnv("OPENAI_BASE_URL"); set { // the SDK would take it as it is, even if empty
+	// The SDK reads the environment's key and headers itself, and has no option to stop that, so they are taken back.
+	first := []option.RequestOption{option.WithMiddleware(wire.Screen(env.Advice(planned.URL, s.key)))}
+	if !env.MayReach(planned.URL, s.key) {
+		for name := range env.Headers {
+			first = append(first, option.WithHeaderDel(name))
+		}
+		first = append(first, option.WithAPIKey(""))
+	}
+	last := option.WithMiddleware(env.Guard(planned.URL, s.key))
+	m.client = sdk.NewClient(append(s.options(wire.BaseFor(base, planned.URL), first...), last)...)
+	return nil
+}
+
+// options puts the settings after the first options. Later options win: the environment's, then the SDK's, then ours.
+func (s settings) options(base *url.URL, first ...option.RequestOption) []option.RequestOption {
+	options := append(slices.Clone(first), option.WithAdminAPIKey("")) // with no other key, the SDK would send $OPENAI_ADMIN_KEY
+	endpoint := wire.BaseOptions(base, option.WithBaseURL, option.WithQuery)
+	if _, set := os.LookupEnv(variables.BaseURL); set { // the SDK would take it as it is, even if empty
 		options = append(options, endpoint...)
 	}
 	options = append(options, s.sdk...)
@@ -121,22 +146,7 @@ func (m *Model) connect() error {
 	if s.key != "" {
 		options = append(options, option.WithAPIKey(s.key))
 	}
-	options = append(options, option.WithMiddleware(wire.RequireKey(defaultHost, "OPENAI_API_KEY")), option.WithMaxRetries(0))
-	m.client, m.endpoint = sdk.NewClient(options...), destination(m.api.path, options)
-	return nil
-}
-
-// destination finds where options send a request, by stopping one before any of their middleware.
-// It is empty if the SDK refuses them, which Reply then reports.
-func destination(path string, options []option.RequestOption) *url.URL {
-	found := new(url.URL)
-	stop := option.WithMiddleware(func(request *http.Request, _ wire.Next) (*http.Response, error) {
-		found = request.URL
-		return nil, errors.ErrUnsupported
-	})
-	client := sdk.NewClient(append([]option.RequestOption{stop}, options...)...)
-	_ = client.Post(context.Background(), path, nil, nil)
-	return found
+	return append(options, option.WithMaxRetries(0))
 }
 
 // isOpenAI reports whether the server is OpenAI's own, in any region.
@@ -159,7 +169,8 @@ func (m *Model) cacheKey(session string) string {
 // Name implements [runtime.Model].
 func (m *Model) Name() string { return m.name }
 
-// Secrets returns the keys, and any credentials in the base URL or in $OPENAI_CUSTOM_HEADERS, for the runtime to mask.
+// Secrets returns the keys, and any credentials in the base URL, in $OPENAI_CUSTOM_HEADERS or in the headers that
+// [SDK] sets, for the runtime to mask.
 func (m *Model) Secrets() []string { return slices.Clone(m.secrets) }
 
 // Reply implements [runtime.Model]. Its error is that of ctx, or else a [*runtime.ModelError].

@@ -48,21 +48,31 @@ func (e *Endpoint) Connect() (runtime.Model, error) {
 
 func (e *Endpoint) url() string { return cmp.Or(e.BaseURL, e.EnvBaseURL) }
 
-// LeaveFor forgets the endpoint's server, and the key that was named for it, if baseURL is on another server.
-// It is for an endpoint whose server is settled, as a recorded one is: no URL then means the provider's own.
-func (e *Endpoint) LeaveFor(baseURL string) {
-	if baseURL != "" && !origin.SameText(e.url(), baseURL) {
-		e.BaseURL, e.EnvBaseURL, e.KeyEnv = "", "", ""
+// LeaveFor forgets the recipe's server, and the keys that were named for it, if baseURL is on another server.
+// It is for a recipe whose server is settled, as a recorded one is: no URL then means the provider's own.
+func (r *Recipe) LeaveFor(baseURL string) {
+	if baseURL == "" || origin.SameText(r.url(), baseURL) {
+		return
+	}
+	r.BaseURL, r.EnvBaseURL, r.KeyEnv = "", "", ""
+	roles := []*Role{&r.Team.Planner, &r.Team.Generator, &r.Team.Evaluator}
+	for i := range r.Agents {
+		roles = append(roles, &r.Agents[i].Role)
+	}
+	for _, role := range roles {
+		if role.BaseURL == "" && !ofOtherProvider(role.Model, r.Model) { // it is served wherever the recipe's model is
+			role.KeyEnv = ""
+		}
 	}
 }
 
 // SetServer sets the base URL and the key's variable, where they are given. A key that was named beside another base
 // URL is dropped. One that an agent file names by itself is for whichever server is chosen.
-func (e *Endpoint) SetServer(baseURL, keyEnv string) {
-	if e.url() != "" {
-		e.LeaveFor(baseURL)
+func (r *Recipe) SetServer(baseURL, keyEnv string) {
+	if r.url() != "" {
+		r.LeaveFor(baseURL)
 	}
-	e.BaseURL, e.KeyEnv = cmp.Or(baseURL, e.BaseURL), cmp.Or(keyEnv, e.KeyEnv)
+	r.BaseURL, r.KeyEnv = cmp.Or(baseURL, r.BaseURL), cmp.Or(keyEnv, r.KeyEnv)
 }
 
 func (e *Endpoint) check() error {

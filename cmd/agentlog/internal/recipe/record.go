@@ -148,7 +148,7 @@ func (r *Recipe) Harmless() *Recipe {
 // NeedsFile reports whether the recipe has more than flags can say.
 func (r *Recipe) NeedsFile() bool {
 	return len(r.MCP) > 0 || r.Fallback != nil || r.Reviewer != nil || r.Recheck != "" || r.ProgressCheck != "" || r.Memory != "" ||
-		r.KeyEnv != "" || len(r.Secrets) > 0 || len(r.Agents) > 0 || r.IsTeam && r.Team != r.Team.harmless()
+		len(r.Secrets) > 0 || len(r.Agents) > 0 || r.IsTeam && r.Team != r.Team.harmless()
 }
 
 // Reaches lists what the recipe would run, change or send to, as pairs of a name and a value.

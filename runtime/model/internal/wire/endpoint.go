@@ -2,13 +2,11 @@ package wire
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
-	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/origin"
 )
 
 // ParseBase reads a base URL as a user typed it. The path loses its last slash, and each of the suffixes in turn.
@@ -34,18 +32,14 @@ func BaseOptions[Option any](base *url.URL, withBaseURL func(string) Option, wit
 	return options
 }
 
-// Env reads a variable, without the line break that a pasted value often has.
-func Env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
-
-// EnvHeaders reads a variable as the SDKs do their CUSTOM_HEADERS: a NAME: VALUE on each line.
-func EnvHeaders(name string) http.Header {
-	headers := http.Header{}
-	for line := range strings.Lines(os.Getenv(name)) {
-		if name, value, found := strings.Cut(line, ":"); found {
-			headers.Set(strings.TrimSpace(name), strings.TrimSpace(value))
-		}
+// BaseFor is the base URL to give an SDK whose options may send the request to another server. The query, which may
+// hold a key, would outlive the rest of the URL there, so it is left out.
+func BaseFor(base, to *url.URL) *url.URL {
+	kept := *base
+	if !origin.Same(base, to) {
+		kept.RawQuery = ""
 	}
-	return headers
+	return &kept
 }
 
 // Within reports whether a URL is on host or one of its subdomains.
@@ -58,19 +52,3 @@ type Next = func(*http.Request) (*http.Response, error)
 
 // Middleware is that of either SDK.
 type Middleware = func(*http.Request, Next) (*http.Response, error)
-
-// RequireKey is SDK middleware to go last, where it sees the host and the credential that the options came to.
-// It keeps a request with none from the provider's own host, and names the variable to set.
-func RequireKey(host, variable string) Middleware {
-	return func(request *http.Request, next Next) (*http.Response, error) {
-		words := strings.Fields(request.Header.Get("Authorization"))
-		switch {
-		case len(words) > 1: // the SDKs keep the line break that a pasted key often has
-			request.Header.Set("Authorization", strings.Join(words, " "))
-		case strings.HasPrefix(request.URL.Host, "mtls."): // a certificate earns the token, after all middleware
-		case Within(request.URL, host) && request.Header.Get("X-Api-Key") == "":
-			return nil, Unsent(eventlog.FaultAuth, fmt.Errorf("no key for %s: set %s", host, variable))
-		}
-		return next(request)
-	}
-}

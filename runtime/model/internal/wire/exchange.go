@@ -70,6 +70,7 @@ func Exchange(ctx context.Context, idle time.Duration, post Post, into Assembler
 		reply.Content, reply.Finish, err = into.Reply()
 	}
 	if err == nil {
+		reply.Content = withoutRepeats(reply.Content)
 		reply.Usage = plausible(into.Usage())
 		return reply, nil
 	}
@@ -123,7 +124,12 @@ type unanswered struct{ error }
 func (e unanswered) Unwrap() error { return e.error }
 
 // Screen is SDK middleware that turns an HTTP error into ours, before the SDK reads its body without a bound.
-func Screen(request *http.Request, next Next) (*http.Response, error) {
+// The advice is added to the error of a server that refuses the credentials.
+func Screen(advice string) Middleware {
+	return func(request *http.Request, next Next) (*http.Response, error) { return screen(request, next, advice) }
+}
+
+func screen(request *http.Request, next Next, advice string) (*http.Response, error) {
 	response, err := next(request)
 	if quoting, ok := errors.AsType[*url.Error](err); ok { // the URL may hold a key
 		err = fmt.Errorf("%s: %w", request.URL.Host, quoting.Err)
@@ -138,6 +144,9 @@ func Screen(request *http.Request, next Next) (*http.Response, error) {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status is worth having with any part of the body
 	refused := parseFailure(body)
 	refused.status, refused.header = response.StatusCode, response.Header
+	if refused.fault() == eventlog.FaultAuth {
+		refused.advice = advice
+	}
 	return nil, refused
 }
 

@@ -29,6 +29,7 @@ type failure struct {
 	id      string
 	message string
 	names   []string // its type and codes, in lower case
+	advice  string   // our own words, on what to do
 }
 
 // Failure is the error that a provider describes in body.
@@ -81,7 +82,11 @@ func (f *failure) Error() string {
 		status += ", then an error"
 	}
 	message := cmp.Or(strings.TrimSpace(f.message), http.StatusText(f.status), "no message")
-	return describe(status+": "+message, cmp.Or(requestID(f.header), f.id))
+	text := describe(status+": "+message, cmp.Or(requestID(f.header), f.id))
+	if f.advice != "" {
+		text = strings.TrimSuffix(text, ".") + ". " + f.advice
+	}
+	return text
 }
 
 // signs are what a body says that outranks its status.

@@ -13,21 +13,26 @@ const minGuessed = 8
 
 var credentialName = regexp.MustCompile(`(?i)key|token|secret|sig|passw|auth`)
 
-// Secrets lists the keys that are set, the credentials among headers, and those in a base URL, both plain and as the URL spells them.
-func Secrets(baseURL string, headers http.Header, keys ...string) []string {
-	secrets := slices.Clone(keys)
+// Secrets lists what a model's runtime must mask: the keys, and the credentials in the base URL, in the environment's
+// headers, and in the request that the SDK's options come to.
+func (e Environment) Secrets(baseURL, namedKey string, request *http.Request) []string {
+	secrets := slices.Concat(e.Keys, []string{namedKey}, secretsIn(baseURL, e.Headers), secretsIn(request.URL.String(), request.Header))
+	slices.Sort(secrets)
+	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
+}
+
+func secretsIn(baseURL string, headers http.Header) (secrets []string) {
 	for _, value := range credentialsIn(headers) {
+		value = strings.TrimSpace(value)
 		if token := value[strings.LastIndexByte(value, ' ')+1:]; len(token) >= minGuessed { // without a scheme such as Bearer
 			secrets = append(secrets, token)
 		}
 	}
 	if base, err := url.Parse(strings.TrimSpace(baseURL)); err == nil {
 		password, _ := base.User.Password()
-		_, escaped, _ := strings.Cut(base.User.String(), ":")
-		secrets = slices.Concat(secrets, []string{password, escaped}, likelyKeys(base))
+		secrets = slices.Concat(secrets, []string{password}, likelyKeys(base))
 	}
-	slices.Sort(secrets)
-	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
+	return secrets
 }
 
 // likelyKeys are a user name that has no password, and the query's values that are named like credentials.

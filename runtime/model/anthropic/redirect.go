@@ -1,0 +1,46 @@
+package anthropic
+
+import (
+	"errors"
+	"net/http"
+	"reflect"
+
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+
+	"github.com/agentlog/agentlog/internal/origin"
+)
+
+const maxRedirects = 5
+
+// stayOnOrigin is an SDK option to go last. It keeps the HTTP client, ours or the user's, from following a redirect to
+// another server, since net/http would take X-Api-Key, any other header and the conversation along.
+// OpenAI's SDK does this by itself.
+func stayOnOrigin() option.RequestOption { return clientGuardFor(option.WithMaxRetries(0).Apply) }
+
+// clientGuardFor learns the type of the SDK's configuration, which has no name that we can import, from another option.
+func clientGuardFor[Config any](func(*Config) error) clientGuard[Config] {
+	return clientGuard[Config]{}
+}
+
+type clientGuard[Config any] struct{}
+
+// Apply replaces the configuration's client with a copy, and leaves the user's own as it is.
+func (clientGuard[Config]) Apply(config *Config) error {
+	field := reflect.ValueOf(config).Elem().FieldByName("HTTPClient")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*http.Client]() || field.IsNil() {
+		return errors.New("this version of Anthropic's SDK has no HTTP client to keep from following redirects")
+	}
+	client := *field.Interface().(*http.Client)
+	check := client.CheckRedirect
+	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
+		switch {
+		case !origin.Same(next.URL, via[0].URL) || len(via) > maxRedirects:
+			return http.ErrUseLastResponse
+		case check != nil:
+			return check(next, via)
+		}
+		return nil
+	}
+	field.Set(reflect.ValueOf(&client))
+	return nil
+}
