@@ -25,7 +25,7 @@ type Masked struct {
 	Found []bool
 }
 
-// Mask replaces texts throughout a session, also where JSON or a URL has escaped them, and seals it anew.
+// Mask replaces texts throughout a session, also where JSON, a URL or base64 has encoded them, and seals it anew.
 //
 // A text's stand-in has its length and its punctuation: Ann.Lee7 becomes Xxx.Xxx9. Whatever derives from it, such as a
 // digest or a clip, is made again. Signatures and encrypted reasoning, which may hold it unseen, are dropped from its first
@@ -153,7 +153,7 @@ func (m *Masked) holdsNone(all []*hidden) error {
 			return err
 		}
 		for i, h := range all {
-			if h.pattern.Match(line) || h.pattern.Match(r.Data) {
+			if h.spellings.In(string(line)) || h.spellings.In(string(r.Data)) {
 				return unmaskable("text %d is also part of a name, a number or a hash that event %d needs; give more of it", i+1, r.Seq)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // Find traces a text through a session, up to the request that a turn's reply answered, or with 0, to the end.
-// It matches by case, as the text stands or as JSON would escape it.
+// It matches by case, also where JSON, a URL or base64 has encoded the text.
 func Find(session string, events iter.Seq2[eventlog.Event, error], text string, turn int) (*Trace, error) {
 	if text == "" {
 		return nil, eventlog.Invalid(errors.New("the text to find is empty"))

@@ -178,3 +178,14 @@ func TestAKeyGivenToTheSDKIsASecret(t *testing.T) {
 		}
 	})
 }
+
+func TestAnErrorThatIsShortenedKeepsNoPartOfTheKey(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api) {
+		address := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, strings.Repeat(`QQQQ\/made-up;`, 200), http.StatusBadRequest)
+		})
+		_, err := a.model(setup{url: address, key: "QQQQ/made-up"}).Reply(t.Context(), hello(), ignore)
+		wantIn(t, err.Error(), "[masked secret];")
+		wantNotIn(t, err.Error(), "Q")
+	})
+}

@@ -2,77 +2,34 @@
 package secret
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"net/url"
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/spelling"
 )
 
-// Masker replaces secrets with [eventlog.Masked]. The zero Masker has none.
-type Masker struct {
-	forms    []string // each secret as it is, and as JSON and URLs spell it; the longest first
-	replacer *strings.Replacer
-}
+// Masker replaces secrets with [eventlog.Masked], however they are spelled. The zero Masker has none.
+type Masker struct{ secrets *spelling.Set }
 
-// New returns a masker for secrets, none of which may be empty.
+// New returns a masker for secrets. It ignores any that is empty.
 func New(secrets []string) *Masker {
-	m := new(Masker)
+	texts := slices.Clone(secrets)
 	for _, s := range secrets {
-		m.forms = append(m.forms, formsOf(s)...)
-	}
-	slices.SortFunc(m.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	m.forms = slices.Compact(m.forms)
-	var pairs []string
-	for _, form := range m.forms {
-		pairs = append(pairs, form, eventlog.Masked)
-	}
-	m.replacer = strings.NewReplacer(pairs...)
-	return m
-}
-
-// formsOf spells a secret as the common encoders of JSON and URLs do.
-func formsOf(secret string) []string {
-	plain, _ := jsontext.AppendQuote(nil, secret) // invalid UTF-8 is repaired, as the log would repair it
-	forHTML, _ := json.Marshal(secret)
-	var ascii []byte
-	for _, unit := range utf16.Encode([]rune(string(plain))) {
-		if unit < utf8.RuneSelf {
-			ascii = append(ascii, byte(unit))
-		} else {
-			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		if !utf8.ValidString(s) { // it is also looked for as encoders of JSON repair it: byte by byte, or run by run
+			texts = append(texts, string([]rune(s)), strings.ToValidUTF8(s, string(utf8.RuneError)))
 		}
 	}
-	query := url.QueryEscape(secret)
-	percent := strings.ReplaceAll(query, "+", "%20")
-	forms := []string{secret, query, percent, strings.ReplaceAll(percent, "%2F", "/"), url.PathEscape(secret)}
-	for _, quoted := range [][]byte{plain, forHTML, ascii} {
-		form := string(quoted[1 : len(quoted)-1])
-		forms = append(forms, form, strings.ReplaceAll(form, "/", `\/`))
-	}
-	return forms
+	return &Masker{spelling.New(texts...)}
 }
 
 // Text masks a text.
-func (m *Masker) Text(text string) string {
-	if !m.within(text) {
-		return text
-	}
-	return m.replacer.Replace(text)
-}
+func (m *Masker) Text(text string) string { return m.secrets.Replace(text, eventlog.Masked) }
 
-func (m *Masker) within(text string) bool {
-	return slices.ContainsFunc(m.forms, func(form string) bool { return strings.Contains(text, form) })
-}
+// In reports whether a text holds a secret.
+func (m *Masker) In(text string) bool { return m.secrets.In(text) }
 
 // Seal masks an event, and returns its record and the event as it will be read back, which shares no memory with e.
 func (m *Masker) Seal(session string, after eventlog.Head, e eventlog.Event) (eventlog.Record, eventlog.Event, error) {
@@ -93,10 +50,8 @@ func roundTrip(session string, after eventlog.Head, e eventlog.Event) (eventlog.
 	return sealed[0], e, err
 }
 
-func (m *Masker) mayHold(data []byte) bool {
-	holds := func(text string) bool { return bytes.Contains(data, []byte(text)) }
-	return len(m.forms) > 0 && (slices.ContainsFunc(m.forms, holds) || holds(`\u`) || holds(`\/`))
-}
+// mayHold can search an encoded event as it is, since that has each string's own bytes.
+func (m *Masker) mayHold(data []byte) bool { return m.secrets != nil && m.In(string(data)) }
 
 var ours = []string{"Call", "Digest", "Hash"}
 
@@ -120,7 +75,7 @@ func (m *Masker) mask(v reflect.Value) {
 		v.Set(reflect.ValueOf(masked))
 		return
 	case eventlog.Content:
-		m.prepare(value)
+		m.unsign(value)
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
@@ -141,19 +96,14 @@ func (m *Masker) mask(v reflect.Value) {
 	}
 }
 
-// prepare spells out a secret that arguments hide in JSON escapes, and drops the signatures that masking would break:
-// a signature of reasoning covers its own text, and may cover all that comes before it.
-func (m *Masker) prepare(content eventlog.Content) {
+// unsign drops the signatures that masking would break: a signature of reasoning covers its own text, and may cover
+// all that comes before it.
+func (m *Masker) unsign(content eventlog.Content) {
 	edited := false
 	for i := range content {
 		b := &content[i]
-		if b.Call != nil {
-			if args := jsontext.Value(m.Text(b.Call.Args)); args.Format() == nil && m.within(string(args)) {
-				b.Call.Args = string(args)
-			}
-		}
-		holds := b.Opaque != nil && m.within(b.Opaque.Data)
-		edited = edited || holds || m.within(b.Text) || b.Call != nil && m.within(b.Call.Args) || b.Reasoning != nil && m.within(b.Reasoning.Text)
+		holds := b.Opaque != nil && m.In(b.Opaque.Data)
+		edited = edited || holds || m.In(b.Text) || b.Call != nil && m.In(b.Call.Args) || b.Reasoning != nil && m.In(b.Reasoning.Text)
 		if holds || edited && b.Reasoning != nil {
 			b.Opaque = nil
 		}
@@ -163,32 +113,13 @@ func (m *Masker) prepare(content eventlog.Content) {
 // Stream masks a text that comes in pieces, where a secret may be split between them.
 type Stream struct {
 	Masker *Masker
-	held   string
+	pieces spelling.Stream
 }
 
 // Add returns the masked text that is now safe to pass on. It holds back an end that may be the start of a secret.
 func (s *Stream) Add(piece string) string {
-	text, out := s.held+piece, new(strings.Builder)
-	s.held = ""
-	if len(s.Masker.forms) == 0 {
-		return text
-	}
-	for len(text) > 0 {
-		begun := func(form string) bool { return len(form) > len(text) && strings.HasPrefix(form, text) }
-		if slices.ContainsFunc(s.Masker.forms, begun) {
-			s.held = text
-			break
-		}
-		if i := slices.IndexFunc(s.Masker.forms, func(form string) bool { return strings.HasPrefix(text, form) }); i >= 0 {
-			out.WriteString(eventlog.Masked)
-			text = text[len(s.Masker.forms[i]):]
-		} else {
-			out.WriteByte(text[0])
-			text = text[1:]
-		}
-	}
-	return out.String()
+	return s.pieces.Add(s.Masker.secrets, eventlog.Masked, piece)
 }
 
 // End returns what was held back.
-func (s *Stream) End() string { return s.Masker.Text(s.held) }
+func (s *Stream) End() string { return s.pieces.End(s.Masker.secrets, eventlog.Masked) }

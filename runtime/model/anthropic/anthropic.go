@@ -171,7 +171,7 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 		err = m.client.Post(ctx, path, body, &response)
 		return response, err
 	}
-	reply, err := wire.Exchange(ctx, m.settings.idle, post, &assembler{emit: emit, open: map[int]*draft{}})
+	reply, err := wire.Exchange(ctx, m.settings.idle, m.secrets, post, &assembler{emit: emit, open: map[int]*draft{}})
 	history.RestoreNames(reply.Content, request.Tools)
 	return reply, err
 }

@@ -186,7 +186,7 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 		err = m.client.Post(ctx, m.api.path, body, &response)
 		return response, err
 	}
-	reply, err := wire.Exchange(ctx, m.settings.idle, post, m.api.assembler(emit))
+	reply, err := wire.Exchange(ctx, m.settings.idle, m.secrets, post, m.api.assembler(emit))
 	history.RestoreNames(reply.Content, request.Tools)
 	return reply, err
 }

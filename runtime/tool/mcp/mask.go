@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/spelling"
 )
 
 // minMasked spares values such as "1", which are no credentials and are in many a message.
 const minMasked = 4
 
-// private lists what must not be shown, longest first.
+// private lists what must not be shown.
 func (s Server) private() []string {
 	values := slices.Clone(s.Secrets)
 	for _, value := range s.Headers {
@@ -21,7 +23,6 @@ func (s Server) private() []string {
 	if endpoint := s.endpoint(); endpoint != nil {
 		values = append(append(values, endpoint.RawQuery), likelyTokens(endpoint)...)
 	}
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
 	return slices.DeleteFunc(values, func(value string) bool { return len(value) < minMasked })
 }
 
@@ -46,10 +47,7 @@ func (s Server) mask(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := quotedURL.ReplaceAllString(err.Error(), "")
-	for _, value := range s.private() {
-		text = strings.ReplaceAll(text, value, "[masked]")
-	}
+	text := spelling.New(s.private()...).Replace(quotedURL.ReplaceAllString(err.Error(), ""), "[masked]")
 	return maskedError{s.shorten(text), err}
 }
 

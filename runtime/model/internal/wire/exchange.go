@@ -50,7 +50,8 @@ type Assembler interface {
 type Post func(ctx context.Context) (*http.Response, error)
 
 // Exchange posts a request and assembles the reply. It gives up on a server that is silent for idle.
-func Exchange(ctx context.Context, idle time.Duration, post Post, into Assembler) (runtime.Reply, error) {
+// The secrets are masked in the server's errors before those are shortened, which could otherwise leave half of one.
+func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Post, into Assembler) (runtime.Reply, error) {
 	idle = cmp.Or(max(idle, 0), defaultIdle)
 	watched, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -86,7 +87,9 @@ func Exchange(ctx context.Context, idle time.Duration, post Post, into Assembler
 		if begun {
 			refused.status, refused.header = response.StatusCode, header
 		}
-		return reply, &runtime.ModelError{Fault: refused.fault(), RetryAfter: retryAfter(refused.header), Begun: begun, Err: refused}
+		fault := refused.fault()
+		refused.mask(secrets)
+		return reply, &runtime.ModelError{Fault: fault, RetryAfter: retryAfter(refused.header), Begun: begun, Err: refused}
 	}
 	if errors.Is(context.Cause(watched), errSilent) {
 		err = fmt.Errorf("%w for %s", errSilent, idle)

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/spelling"
 )
 
 const (
@@ -87,6 +88,12 @@ func (f *failure) Error() string {
 		text = strings.TrimSuffix(text, ".") + ". " + f.advice
 	}
 	return text
+}
+
+// mask passes over the placeholder keys of local servers, which are ordinary words.
+func (f *failure) mask(secrets []string) {
+	keys := slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return len(secret) < minGuessed })
+	f.message = spelling.New(keys...).Replace(f.message, eventlog.Masked)
 }
 
 // signs are what a body says that outranks its status.

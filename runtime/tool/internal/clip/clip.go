@@ -1,13 +1,15 @@
 // Package clip shortens what tools show to a model.
 //
 // The runtime masks only whole secrets, so where a cut falls matters. It is made between lines if it can be,
-// else between words, and never inside a character or one of the secrets given.
+// else between words, and never inside a character or one of the secrets given, however that is spelled.
 package clip
 
 import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/agentlog/agentlog/internal/spelling"
 )
 
 // breaks are the characters to cut after, best first.
@@ -28,8 +30,8 @@ func Head(text string, limit int, secrets []string) string {
 			break
 		}
 	}
-	for {
-		start, _, found := secretAcross(text, cut, secrets)
+	for set := spelling.New(secrets...); ; {
+		start, _, found := set.Across(text, cut)
 		if !found {
 			return text[:cut]
 		}
@@ -65,26 +67,13 @@ func cutAfter(text string, first, reach int, secrets []string) int {
 			break
 		}
 	}
-	for {
-		_, end, found := secretAcross(text, cut, secrets)
+	for set := spelling.New(secrets...); ; {
+		_, end, found := set.Across(text, cut)
 		if !found {
 			return cut
 		}
 		cut = end
 	}
-}
-
-func secretAcross(text string, cut int, secrets []string) (start, end int, found bool) {
-	for _, secret := range secrets {
-		if secret == "" {
-			continue
-		}
-		from, to := max(0, cut-len(secret)+1), min(len(text), cut+len(secret)-1)
-		if i := strings.Index(text[from:to], secret); i >= 0 {
-			return from + i, from + i + len(secret), true
-		}
-	}
-	return 0, 0, false
 }
 
 // Buffer keeps the start and the end of what is written to it, about Limit bytes in all.

@@ -48,3 +48,15 @@ func TestNoCutSplitsASecretOrACharacter(t *testing.T) {
 		}
 	})
 }
+
+func TestNoCutSplitsAnEncodedSecret(t *testing.T) {
+	secrets := []string{"open sesame"}
+	for _, spelled := range []string{`open\u0020sesame`, "open%20sesame", "b3Blbi\nBzZXNhbWU"} {
+		text := "....." + spelled + "....."
+		for limit := 6; limit < 5+len(spelled); limit++ {
+			if head, tail := clip.Head(text, limit, secrets), clip.Tail(text, limit, secrets); head != "....." || tail != "....." {
+				t.Errorf("%q in %d bytes is cut to %q and %q", text, limit, head, tail)
+			}
+		}
+	}
+}
