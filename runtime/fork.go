@@ -45,7 +45,7 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 		if s.Head().Seq > 0 {
 			return nil, exists(session)
 		}
-		return events, nil
+		return events, rt.checkNewID(session)
 	})
 }
 

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,9 +25,11 @@ type message struct {
 	constraints []string
 	labels      map[string]string
 	first       bool
+	hidesKey    bool // the key holds a secret, so its digest is stored in its place
 }
 
 // Once makes a message safe to send again: a session takes each key once, and a repeat gets the first one's result.
+// A key that holds a secret is stored as a digest.
 func Once(key string) SendOption {
 	return func(m *message) {
 		if key != "" {
@@ -73,17 +76,46 @@ func messageOf(text string, options []SendOption) (*message, error) {
 	return m, eventlog.Invalid(checkLabels(m.labels))
 }
 
+// message is a message from outside, whose key may hold a secret.
+func (o *Operator) message(text string, options []SendOption) (*message, error) {
+	m, err := messageOf(text, options)
+	if err == nil {
+		m.hidesKey = o.masker.In(m.key)
+	}
+	return m, err
+}
+
+// checkNewID refuses to start a session whose id holds a secret. An id cannot be masked, since it is how the session is found.
+func (o *Operator) checkNewID(session string) error {
+	if o.masker.In(session) {
+		return eventlog.Invalid(errors.New("the id of the new session holds a secret; choose another"))
+	}
+	return nil
+}
+
 // placeIn is the sequence number at or after which the message stands, or will.
-func (m *message) placeIn(s *projector.State) uint64 { return cmp.Or(s.Keyed(m.key), s.Head().Seq+1) }
+func (m *message) placeIn(s *projector.State) uint64 { return cmp.Or(m.takenAt(s), s.Head().Seq+1) }
+
+// takenAt is where the session has the message's key, or 0. It looks for both forms, since whoever sent the message
+// before may have known of other secrets.
+func (m *message) takenAt(s *projector.State) uint64 {
+	return cmp.Or(s.Keyed(m.key), s.Keyed(m.keyDigest()))
+}
+
+func (m *message) keyDigest() string { return fmt.Sprintf("message:%x", sha256.Sum256([]byte(m.key))) }
 
 func (m *message) spoken() eventlog.Event {
-	return eventlog.Event{Key: m.key, Body: &eventlog.UserSpoke{Content: m.content}}
+	key := m.key
+	if m.hidesKey {
+		key = m.keyDigest()
+	}
+	return eventlog.Event{Key: key, Body: &eventlog.UserSpoke{Content: m.content}}
 }
 
 // events is the message for a session that has started.
 func (m *message) events(s *projector.State) ([]eventlog.Event, error) {
 	switch reason := s.StopReason(); {
-	case s.Keyed(m.key) > 0:
+	case m.takenAt(s) > 0:
 		return nil, nil
 	case m.first:
 		return nil, exists(s.Session())

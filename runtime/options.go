@@ -29,7 +29,8 @@ func WithClock(now func() time.Time) Option { return func(s *settings) { s.now =
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
 
 // WithSecrets has texts replaced by [eventlog.Masked] before anything is stored or streamed, so the model
-// never sees them either. Empty ones are ignored. Session ids and the keys given to [Once] are not masked.
+// never sees them either. Empty ones are ignored. They are also found when escaped for JSON or a URL, or inside base64.
+// A new session whose id holds one is refused.
 func WithSecrets(secrets ...string) Option {
 	return func(s *settings) { s.secrets = append(s.secrets, secrets...) }
 }

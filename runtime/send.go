@@ -32,7 +32,7 @@ type Result struct {
 // When ctx ends, the wait stops and the session goes on; the message may have been recorded, so send it with
 // [Once] to be able to retry. If another runtime is driving the session, the error is an [eventlog.ErrBusy], unless this one is [Dispatched].
 func (rt *Runtime) Send(ctx context.Context, session, text string, options ...SendOption) (Result, error) {
-	m, err := messageOf(text, options)
+	m, err := rt.message(text, options)
 	if err != nil {
 		return Result{}, err
 	}
@@ -62,6 +62,9 @@ func (rt *Runtime) startOr(m *message) inputFunc {
 		if s.Head().Seq > 0 {
 			return m.events(s)
 		}
+		if err := rt.checkNewID(s.Session()); err != nil {
+			return nil, err
+		}
 		return rt.start(m), nil
 	}
 }
@@ -80,7 +83,7 @@ func (r *role) start(m *message) []eventlog.Event {
 
 // Post is [Runtime.Send] without the wait: it returns once the message is durable, whoever drives the session.
 func (rt *Runtime) Post(ctx context.Context, session, text string, options ...SendOption) error {
-	m, err := messageOf(text, options)
+	m, err := rt.message(text, options)
 	if err != nil {
 		return err
 	}
@@ -95,7 +98,7 @@ func (rt *Runtime) Post(ctx context.Context, session, text string, options ...Se
 
 // Post adds a user message to a session that has started. The model hears it in its next turn.
 func (o *Operator) Post(ctx context.Context, session, text string, options ...SendOption) error {
-	m, err := messageOf(text, options)
+	m, err := o.message(text, options)
 	if err != nil {
 		return err
 	}
