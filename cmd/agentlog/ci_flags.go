@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/private"
 )
 
 // ciFlags name the files in which a command also writes its report, for a build server or for a browser.
@@ -66,13 +67,13 @@ func (f *ciFlags) write(report func() *ci.Report, page func() *web.Report) error
 	made := report()
 	junit, err := made.JUnit()
 	if err == nil && f.junit != "" {
-		err = os.WriteFile(f.junit, junit, 0o666)
+		err = private.WriteFile(f.junit, junit)
 	}
 	if err == nil && f.markdown != "" {
-		err = os.WriteFile(f.markdown, made.Markdown(), 0o666)
+		err = private.WriteFile(f.markdown, made.Markdown())
 	}
 	if err == nil && f.html != "" {
-		err = os.WriteFile(f.html, page().HTML(), 0o666)
+		err = private.WriteFile(f.html, page().HTML())
 	}
 	if err != nil {
 		return fmt.Errorf("write the report: %w", err)

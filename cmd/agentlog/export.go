@@ -29,6 +29,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Print every event as JSON Lines, or sessions as ATIF or OpenAI chat",
 		Long: `export prints one event on a line, with its session, sequence number and hash.
 The file is a SOURCE like any other: it replays, verifies and imports with the same hashes.
+A file that the output is redirected to is made readable by its owner alone.
 
 With --format it prints one session on a line: the whole conversation, without the runtime's decisions.`,
 		Example: "  agentlog export --session 7f3a > session.jsonl\n  agentlog export --label outcome=failed | jq .kind\n" +

@@ -33,6 +33,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) exitCode 
 	a := &app{stdout: stdout, stderr: stderr, urls: map[string]string{}}
 	defer a.opened.close() //nolint:errcheck // they were only read
 	root := a.rootCommand()
+	a.restrictOutput(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -2,10 +2,15 @@ package main
 
 import (
 	"log/slog"
+	"os"
+	"slices"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -15,6 +20,24 @@ func output[Document any](a *app, document Document, page func() *screen.Page) e
 		return screen.PrintJSON(a.stdout, document)
 	}
 	return page().Print(a.stdout)
+}
+
+// quotingCommands print what sessions hold, or reports that quote it.
+var quotingCommands = []string{"export", "show", "tail", "list", "explain", "diff", "replay", "compare", "memory"}
+
+// restrictOutput gives a file that one of those commands is redirected to the mode of the log itself. The shell has made
+// that file, and it may be another user's, as under sudo. Its mode is then that user's choice, and the command goes on.
+func (a *app) restrictOutput(root *cobra.Command) {
+	file, isFile := a.stdout.(*os.File)
+	for _, cmd := range root.Commands() {
+		if isFile && slices.Contains(quotingCommands, cmd.Name()) {
+			cmd.PreRun = func(*cobra.Command, []string) {
+				if err := private.Restrict(file); err != nil {
+					a.say("agentlog: the output goes to a file, and " + err.Error())
+				}
+			}
+		}
+	}
 }
 
 func (a *app) say(text string) {

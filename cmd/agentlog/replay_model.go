@@ -21,6 +21,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
@@ -105,18 +106,18 @@ func (f *replayFlags) runDrift(ctx context.Context, set *source.Set, options dri
 		return nil, notes, fmt.Errorf("--save: %s is there already", f.save)
 	}
 	// It takes its name only when the replay is complete, so that the same command can go on with one that is not.
-	file, err := os.CreateTemp(filepath.Dir(f.save), ".agentlog-runs-*")
+	file, err := private.CreateTemp(f.save)
 	if err != nil {
 		return nil, notes, fmt.Errorf("--save: %w", err)
 	}
-	defer os.Remove(file.Name())
+	defer file.Discard()
 	out := bufio.NewWriter(file)
 	options.Save = func(session string, records iter.Seq2[eventlog.Record, error]) error {
 		return transcript.Export(out, session, records)
 	}
 	report, notes, err = drift.Run(ctx, set, options)
-	if err = cmp.Or(err, out.Flush(), file.Close()); err == nil && !worthResuming(report) {
-		err = os.Rename(file.Name(), f.save)
+	if err = cmp.Or(err, out.Flush()); err == nil && !worthResuming(report) {
+		err = file.Replace()
 	}
 	return report, notes, err
 }

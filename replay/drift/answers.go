@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -48,7 +49,10 @@ func OpenAnswers(path, scope string) (*Answers, error) {
 		return nil, fmt.Errorf("the file of answers: %w", err)
 	}
 	a := &Answers{scope: fmt.Sprintf("%.8x", sha256.Sum256([]byte(scope))), file: file, kept: map[string]runtime.Reply{}}
-	if err := a.load(); err != nil {
+	if err = a.load(); err == nil {
+		err = private.Restrict(file)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
 	}
 	return a, nil

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/replay"
 )
 
@@ -75,7 +76,7 @@ func writeAccepted(path string, accepted entries) error {
 	if err != nil {
 		return fmt.Errorf("%s was not written: %w", path, err)
 	}
-	return os.WriteFile(path, append([]byte(acceptedHeader), text...), 0o644)
+	return private.WriteFile(path, append([]byte(acceptedHeader), text...))
 }
 
 func decode[T any](text []byte) (list []T, err error) {

@@ -6,12 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/private"
 )
 
 // ErrNotHeads means that a file is something other than what [WriteHeads] writes.
@@ -66,13 +66,13 @@ func WriteHeads(path string, heads []eventlog.Stream) error {
 	for _, stream := range heads {
 		kept.Sessions = append(kept.Sessions, keptHead{stream.Session, stream.Head})
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".new")
+	temp, err := private.CreateTemp(path)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(temp.Name())
-	if err := errors.Join(json.MarshalWrite(temp, kept, jsontext.WithIndent("  ")), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), path) // a power cut may bring the older heads back, which the log still has
+	defer temp.Discard()
+	if err := json.MarshalWrite(temp, kept, jsontext.WithIndent("  ")); err != nil {
+		return err
+	}
+	return temp.Replace()
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/projector/otel"
 )
 
@@ -121,10 +121,7 @@ func (p peer) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := err.Error()
-	for _, secret := range p.secrets {
-		text = strings.ReplaceAll(text, secret, eventlog.Masked)
-	}
+	text := spelling.New(p.secrets...).Replace(err.Error(), eventlog.Masked)
 	return fmt.Errorf("the collector at %s did not take them: %s", p.url.Host, screen.Clip(text, maxWidth))
 }
 

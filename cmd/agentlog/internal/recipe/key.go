@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -50,16 +51,15 @@ func newKey(path string) ([]byte, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".key*")
+	temp, err := private.CreateTemp(path)
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(temp.Name())
-	_, err = temp.WriteString(rand.Text() + rand.Text())
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+	defer temp.Discard()
+	if _, err := temp.WriteString(rand.Text() + rand.Text()); err != nil {
 		return nil, err
 	}
-	if err := os.Link(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := temp.Publish(); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return os.ReadFile(path)
