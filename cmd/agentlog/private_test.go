@@ -35,7 +35,8 @@ func TestReportsAreForTheirOwnerAlone(t *testing.T) {
 	u.run(0, "verify", "--save-heads", "heads.json")
 	u.write("answers.jsonl", "")
 	check(os.Chmod(u.path("answers.jsonl"), 0o644))
-	u.run(0, "replay", session, "--model", "anthropic:scripted", "--base-url", talkative(t).URL, "--free", "--answers", "answers.jsonl", "--save", "runs.jsonl")
+	// The scripted model leaves the recorded path, so this replay is inconclusive.
+	u.run(3, "replay", session, "--model", "anthropic:scripted", "--base-url", talkative(t).URL, "--free", "--answers", "answers.jsonl", "--save", "runs.jsonl")
 	u.expectMode(0o600, "new.xml", "old.md", "target.html", "heads.json", "answers.jsonl", "runs.jsonl")
 	u.run(0, "replay", session, "--junit", "/dev/stdout").says("<testsuite")
 }
