@@ -159,7 +159,7 @@ func (a *Attached) openLocal(need access) (*openRoute, error) {
 	if time.Since(a.leftAt) < writeGap {
 		return nil, ErrBusy
 	}
-	f, err := openWriter(a.place, admitAll)
+	f, err := openWriter(a.place, toPass, admitAll)
 	if err != nil {
 		return nil, err
 	}

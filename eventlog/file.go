@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type File struct {
 	watchers *Watchers
 	leases   leases
 	memo     headMemo
+	keeper   *keeper // nil when read-only, or when the file is meant to leave its path
 
 	server   *socket.Server
 	unserved error // why there is no server
@@ -55,12 +57,21 @@ func Open(path string) (*File, error) {
 	if err := boltfile.Create(path, setUpStore); err != nil {
 		return nil, fileError(path, err)
 	}
-	return awaitWriter(locate(path), refuseDecisions)
+	return awaitWriter(locate(path), toDrive, refuseDecisions)
 }
 
-func awaitWriter(at place, admit admission) (*File, error) {
+// purpose is why a file is opened for writing.
+type purpose int
+
+const (
+	toDrive   purpose = iota // until the caller closes it
+	toPass                   // for one short turn of an [Attached] log
+	toReplace                // to give it another name, or to put another file in its place
+)
+
+func awaitWriter(at place, why purpose, admit admission) (*File, error) {
 	for start := time.Now(); time.Since(start) < lockWait; time.Sleep(lockPoll) {
-		if f, err := openWriter(at, admit); !errors.Is(err, ErrBusy) {
+		if f, err := openWriter(at, why, admit); !errors.Is(err, ErrBusy) {
 			return f, err
 		}
 	}
@@ -74,7 +85,7 @@ const SniffLen = boltfile.SniffLen
 func Sniff(head []byte) bool { return boltfile.Sniff(head) }
 
 // openWriter tries for the lock once. admit judges the appends that come through the socket. With none, there is no socket.
-func openWriter(at place, admit admission) (*File, error) {
+func openWriter(at place, why purpose, admit admission) (*File, error) {
 	db, opened, err := boltfile.TryOpen(at.resolved)
 	if err != nil {
 		return nil, fileError(at.path, err)
@@ -82,6 +93,9 @@ func openWriter(at place, admit admission) (*File, error) {
 	f := &File{place: at, db: db, opened: opened}
 	if err := f.start(); err != nil {
 		return nil, err
+	}
+	if why != toReplace {
+		f.keeper = &keeper{place: at, db: db, polls: why == toDrive, lost: make(chan struct{})}
 	}
 	f.queue, f.committed = make(chan *appendRequest, maxBatch), make(chan struct{})
 	go f.commitLoop()
@@ -120,6 +134,7 @@ func (f *File) start() error {
 }
 
 // Close finishes the appends that are queued, ends watches and leases, removes the socket, and closes the file.
+// It fails if the file has been [File.Lost].
 func (f *File) Close() error { return f.closeOnce() }
 
 func (f *File) shutDown() error {
@@ -129,14 +144,16 @@ func (f *File) shutDown() error {
 	f.closing.Lock()
 	f.end()
 	f.closing.Unlock()
-	if f.queue != nil {
-		close(f.queue)
-		<-f.committed
-	}
 	if f.snapshot != nil {
 		return f.snapshot.Close()
 	}
-	return fileError(f.path, f.db.Close())
+	var lost error
+	if f.queue != nil {
+		if close(f.queue); f.await(f.committed) && f.keeper != nil {
+			lost = f.keeper.err
+		}
+	}
+	return cmp.Or(fileError(f.path, f.db.Close()), lost)
 }
 
 // Path is where the file is: absolute, and with links followed.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -26,6 +27,7 @@ type appendRequest struct {
 // Append implements [Log]. Appends that wait at the same time share one commit.
 // A commit that fails for a full disk stores nothing, and appends go on once there is room. After one
 // whose outcome is not known, as when its last sync fails, every append fails until the file is opened again.
+// So does every append once the file has been [File.Lost].
 func (f *File) Append(ctx context.Context, session string, after Head, records []Record) error {
 	if err := CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
 		return err
@@ -49,8 +51,25 @@ func (f *File) submit(ctx context.Context, req *appendRequest) error {
 	if err := f.enqueue(ctx, req); err != nil {
 		return fileError(f.path, err)
 	}
-	<-req.done // not ctx: the commit is under way, and its caller should learn how it went
+	return f.resultOf(req)
+}
+
+// resultOf heeds no context: the commit is under way, and its caller should learn how it went.
+func (f *File) resultOf(req *appendRequest) error {
+	if !f.await(req.done) {
+		return fileError(f.path, boltfile.ErrWedged)
+	}
 	return req.result
+}
+
+// await waits for the committer to close done. It gives up once the file is wedged, since the committer may be stuck then.
+func (f *File) await(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-f.db.Wedged():
+		return false
+	}
 }
 
 func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
@@ -65,6 +84,8 @@ func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
 	select {
 	case f.queue <- req:
 		return nil
+	case <-f.db.Wedged():
+		return boltfile.ErrWedged
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -74,20 +95,33 @@ func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
 // waits for nothing, and under load the queue fills while the disk syncs.
 func (f *File) commitLoop() {
 	defer close(f.committed)
-	crowded := false
-	for first := range f.queue {
-		if crowded { // the others of the last commit are ready to run, and about to append again
-			runtime.Gosched()
-		}
-		batch := []*appendRequest{first}
-		for range len(f.queue) {
-			batch = append(batch, <-f.queue)
-		}
-		if crowded = len(batch) > 1; f.commit(batch) {
-			f.opened.Runway.Extend(f.db)
+	var poll <-chan time.Time
+	if f.keeper != nil && f.keeper.polls {
+		ticker := time.NewTicker(keeperPoll)
+		defer ticker.Stop()
+		poll = ticker.C
+	}
+	for crowded := false; ; {
+		select {
+		case <-poll:
+			_ = f.keeper.check() // the next commit reports it, after storing what the calls in flight have done
+		case first, open := <-f.queue:
+			if !open {
+				f.commit(nil)
+				return
+			}
+			if crowded { // the others of the last commit are ready to run, and about to append again
+				runtime.Gosched()
+			}
+			batch := []*appendRequest{first}
+			for range len(f.queue) {
+				batch = append(batch, <-f.queue)
+			}
+			if crowded = len(batch) > 1; f.commit(batch) {
+				f.opened.Runway.Extend(f.db)
+			}
 		}
 	}
-	f.commit(nil)
 }
 
 var (
@@ -102,6 +136,13 @@ func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 	}
 	if errors.Is(err, errCache) { // it is disposable, and nothing has been committed
 		err = f.update(batch, nil)
+	}
+	// The check follows the commit, so that no effect starts on a file that left its path during the sync, and so that a
+	// saved copy has the result of the very call that removed the file.
+	if len(batch) > 0 || f.keeper != nil && f.keeper.polls {
+		if lost := f.keeper.check(); lost != nil {
+			f.failure, err = lost, lost
+		}
 	}
 	f.cache.forget(cached)
 	f.memo.forget(batch)

@@ -39,8 +39,7 @@ func (b *batched) flush() error {
 		queued = append(queued, req)
 	}
 	for _, req := range queued {
-		<-req.done
-		b.err = cmp.Or(b.err, req.result)
+		b.err = cmp.Or(b.err, b.resultOf(req))
 	}
 	b.waiting, b.size = nil, 0
 	return b.err

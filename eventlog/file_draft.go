@@ -27,7 +27,7 @@ func Create(ctx context.Context, path string, fill func(Log) error) error {
 // A failure or a crash leaves the old one, or the new one whole. No other process may have the log open.
 // Meanwhile others can read the old one, and their appends are refused with [ErrBusy].
 func Rewrite(ctx context.Context, path string, fill func(old *File, fresh Log) error) error {
-	old, err := awaitWriter(locate(path), func(string, Head, []Record) error {
+	old, err := awaitWriter(locate(path), toReplace, func(string, Head, []Record) error {
 		return fmt.Errorf("%s: %w: the log is being rewritten; try again when that is done", path, ErrBusy)
 	})
 	if err != nil {
@@ -61,7 +61,7 @@ func draft(ctx context.Context, target place, fill func(Log) error, publish func
 	if err != nil {
 		return err
 	}
-	f, err := openWriter(at, nil)
+	f, err := openWriter(at, toReplace, nil)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func draft(ctx context.Context, target place, fill func(Log) error, publish func
 
 // fillDraft syncs once, at the end.
 func fillDraft(ctx context.Context, at place, fill func(Log) error) (written []Stream, err error) {
-	f, err := openWriter(at, nil)
+	f, err := openWriter(at, toReplace, nil)
 	if err != nil {
 		return nil, err
 	}

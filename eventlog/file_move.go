@@ -11,12 +11,12 @@ import (
 // the log open, and with [os.ErrExist] if there is a file at to. The old name goes only once the new file is synced, so a
 // crash leaves one of the two or both. If from is a symbolic link, the file that it leads to stays.
 func Move(from, to string) error {
-	old, err := awaitWriter(locate(from), nil)
+	old, err := awaitWriter(locate(from), toReplace, nil)
 	if err != nil {
 		return err
 	}
 	defer old.Close()
-	if err := old.db.CopyTo(to); err != nil {
+	if err := old.db.CopyTo(to, boltfile.Publish); err != nil {
 		return fileError(to, err)
 	}
 	if !boltfile.MovesOpenFiles {

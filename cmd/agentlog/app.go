@@ -20,6 +20,7 @@ type app struct {
 	json           bool
 	filter         filterFlags
 	endProgress    func()
+	onLogLost      func()
 }
 
 func (a *app) addFlags(root *cobra.Command) {

@@ -58,7 +58,23 @@ func (a *app) open(ctx context.Context) (openLog, error) {
 		return nil, err
 	}
 	a.warnOf(log)
+	if stop := a.onLogLost; stop != nil {
+		go func() {
+			select {
+			case <-log.Lost():
+				stop()
+			case <-ctx.Done():
+			}
+		}()
+	}
 	return log, nil
+}
+
+// whileLogLasts returns a context that also ends if the file that open gives next is removed or replaced. It is for a
+// server, which would otherwise stay up and refuse all work. Closing the log then says what has happened.
+func (a *app) whileLogLasts(ctx context.Context) context.Context {
+	ctx, a.onLogLost = context.WithCancel(ctx)
+	return ctx
 }
 
 func (a *app) attachOrCreate(ctx context.Context) (openLog, error) {

@@ -69,7 +69,7 @@ func (f *serveFlags) conflict(paths []string) error {
 }
 
 func (a *app) serve(ctx context.Context, paths []string, f *serveFlags) (err error) {
-	ctx = untilSignalled(ctx) // so that the log is closed, and a copy of transcripts removed
+	ctx = a.whileLogLasts(untilSignalled(ctx)) // so that the log is closed, and a copy of transcripts removed
 	token, readToken := strings.TrimSpace(os.Getenv("AGENTLOG_TOKEN")), strings.TrimSpace(os.Getenv("AGENTLOG_READ_TOKEN"))
 	if token != "" && token == readToken {
 		return errors.New("$AGENTLOG_READ_TOKEN is the same as $AGENTLOG_TOKEN, which may steer")

@@ -74,8 +74,9 @@ func createBeside(path, kind string, setUp func(*bolt.Tx) error) (string, error)
 	return temp.Name(), nil
 }
 
-// CopyTo makes a file at path with the bytes of the open one, as [Publish] does. No commit may be under way.
-func (w *Writer) CopyTo(path string) error {
+// CopyTo copies the bytes of the open file, and gives the copy the name path by [Publish] or [Replace].
+// No commit may be under way.
+func (w *Writer) CopyTo(path string, publish func(temp, path string) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), hidden(path, draftKind))
 	if err != nil {
 		return err
@@ -85,7 +86,7 @@ func (w *Writer) CopyTo(path string) error {
 	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	return Publish(temp.Name(), path)
+	return publish(temp.Name(), path)
 }
 
 // Settle cuts off the room that bbolt has set aside at the end of a closed file, and syncs it.

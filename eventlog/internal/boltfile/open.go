@@ -56,6 +56,7 @@ type Opened struct {
 	Runway Runway
 
 	commit int
+	info   os.FileInfo
 }
 
 // TryOpen opens an existing file for writing, and fails at once, with bbolt's ErrTimeout, if another has its lock.
@@ -75,7 +76,7 @@ func TryOpen(path string) (*Writer, Opened, error) {
 	if err != nil {
 		return nil, Opened{}, errors.Join(err, db.Close())
 	}
-	return &Writer{db: db, file: file}, opened, nil
+	return newWriter(db, file, opened), opened, nil
 }
 
 // inspect reads the meta pages again, now that no writer can be half way through one.
@@ -93,7 +94,7 @@ func inspect(file *os.File) (Opened, error) {
 		return Opened{}, err
 	}
 	pages, err := newPages(file, m)
-	return Opened{torn, pages, Runway{file: file}, int(m.txid)}, err
+	return Opened{torn, pages, Runway{file: file}, int(m.txid), held}, err
 }
 
 // open returns a DB that holds its lock, and the file that it owns.

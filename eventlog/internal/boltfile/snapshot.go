@@ -21,7 +21,6 @@ type Snapshot struct {
 
 	db   *bolt.DB
 	file *os.File
-	info os.FileInfo
 
 	viewing sync.RWMutex // held to view, and to close
 	// A fault at the start of a transaction leaves bbolt's locks held for good. So those are taken only under
@@ -36,12 +35,11 @@ func OpenSnapshot(path string) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	info, statErr := file.Stat()
 	opened, err := inspect(file)
-	if err := errors.Join(err, statErr, unlock(file)); err != nil {
+	if err := errors.Join(err, unlock(file)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Snapshot{Opened: opened, db: db, file: file, info: info}, nil
+	return &Snapshot{Opened: opened, db: db, file: file}, nil
 }
 
 // Close waits for views to end.

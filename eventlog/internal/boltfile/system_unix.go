@@ -14,3 +14,5 @@ func ownLike(file *os.File, other os.FileInfo) error {
 	owner := other.Sys().(*syscall.Stat_t)
 	return file.Chown(int(owner.Uid), int(owner.Gid))
 }
+
+func hasLinks(info os.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink > 0 }

@@ -2,37 +2,130 @@ package boltfile
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"sync"
 	"sync/atomic"
+	"syscall"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // Writer is a file that is open for writing. Its transactions run under [Guard].
 //
 // bbolt reads its meta pages with its locks held, so a fault there leaves them held for good. Each transaction therefore
 // looks first whether the file has been cut short, and after that or such a fault, bbolt is never entered again.
-// Those that are under way at that very moment may still wait for ever.
+// Only an update that is under way at that very moment may wait for ever, so whoever waits for one must heed [Writer.Wedged].
 type Writer struct {
 	db     *bolt.DB
 	file   *os.File
+	info   os.FileInfo  // as of opening, to tell the file from another at its path
 	size   atomic.Int64 // a file only grows
 	commit atomic.Int64 // the id of the latest, which an older copy of the file lacks
-	wedged atomic.Bool
+
+	// entering is held while a view or Close takes bbolt's locks, so that none waits behind a view that has faulted.
+	entering sync.Mutex
+	wedged   chan struct{}
+	wedge    func()
 }
 
-const errWedged = Damage("the file was cut short or overwritten while it was open")
+// ErrWedged means that the file's bytes were changed from outside, so that it cannot be used any more.
+const ErrWedged = Damage("the file was cut short or overwritten while it was open, so it may lack calls that have run")
+
+func newWriter(db *bolt.DB, file *os.File, opened Opened) *Writer {
+	w := &Writer{db: db, file: file, info: opened.info, wedged: make(chan struct{})}
+	w.wedge = sync.OnceFunc(func() { close(w.wedged) })
+	w.commit.Store(int64(opened.commit))
+	return w
+}
+
+// Wedged is closed once every transaction fails with [ErrWedged].
+func (w *Writer) Wedged() <-chan struct{} { return w.wedged }
+
+// LastCommit is the id of the latest commit.
+func (w *Writer) LastCommit() int64 { return w.commit.Load() }
 
 // View runs a transaction that reads.
-func (w *Writer) View(read func(*bolt.Tx) error) error { return w.run(w.db.View, read) }
+func (w *Writer) View(read func(*bolt.Tx) error) error {
+	if !w.usable() {
+		return ErrWedged
+	}
+	tx, err := w.begin()
+	if err != nil {
+		return err
+	}
+	defer w.end(tx)
+	return Guard(func() error { return read(tx) })
+}
 
-// Update runs one that writes, and commits it.
-func (w *Writer) Update(write func(*bolt.Tx) error) error {
-	return w.run(w.db.Update, func(tx *bolt.Tx) error {
-		id := int64(tx.ID())
-		tx.OnCommit(func() { w.commit.Store(id) })
-		return write(tx)
+func (w *Writer) begin() (tx *bolt.Tx, err error) {
+	w.entering.Lock()
+	defer w.entering.Unlock()
+	if w.isWedged() {
+		return nil, ErrWedged
+	}
+	least := w.commit.Load()
+	err = Guard(func() (err error) {
+		if tx, err = w.db.Begin(false); err != nil {
+			return err
+		}
+		// A commit can be read a moment before it is counted.
+		if id := int64(tx.ID()); id < least || id > w.commit.Load()+1 {
+			_ = tx.Rollback() // it has nothing to undo
+			return ErrWedged
+		}
+		return nil
 	})
+	if errors.Is(err, bolterrors.ErrInvalidMapping) { // bbolt has given up its map, perhaps for finding bad meta pages
+		if _, _, why := newestMeta(w.file); why != nil {
+			err = ErrWedged
+		}
+	}
+	if _, damaged := errors.AsType[Damage](err); damaged {
+		w.wedge()
+		return nil, ErrWedged
+	}
+	return tx, err
+}
+
+// end cannot wait for a view that is beginning, since that may be waiting for a commit which waits for this view to end.
+// So it then leaves the rollback, and the risk of waiting for ever, to another goroutine.
+func (w *Writer) end(tx *bolt.Tx) {
+	rollBack := func() { _ = tx.Rollback() } // it has nothing to undo
+	if w.entering.TryLock() {
+		defer w.entering.Unlock()
+		if !w.isWedged() {
+			rollBack()
+			return
+		}
+	}
+	go rollBack()
+}
+
+// Update runs a transaction that writes, and commits it. It is for one goroutine.
+func (w *Writer) Update(write func(*bolt.Tx) error) error {
+	if !w.usable() {
+		return ErrWedged
+	}
+	var begun *bolt.Tx
+	err := Guard(func() error {
+		return w.db.Update(func(tx *bolt.Tx) error {
+			begun = tx
+			id := int64(tx.ID())
+			if id != w.commit.Load()+1 {
+				return ErrWedged
+			}
+			tx.OnCommit(func() { w.commit.Store(id) })
+			return write(tx)
+		})
+	})
+	// A fault while a transaction begins, or while it is rolled back, leaves it holding the locks.
+	if damage, faulted := errors.AsType[Damage](err); faulted && (begun == nil || begun.DB() != nil || damage == ErrWedged) {
+		w.wedge()
+		return ErrWedged
+	}
+	return err
 }
 
 // NoSync is for a draft, which is synced once at its end. It must be called before any commit.
@@ -40,33 +133,12 @@ func (w *Writer) NoSync() { w.db.NoSync = true }
 
 // Close waits for transactions to end.
 func (w *Writer) Close() error {
+	w.entering.Lock()
+	defer w.entering.Unlock()
 	if !w.usable() {
-		return errors.Join(errWedged, unlock(w.file), w.file.Close()) // the memory map is lost
+		return errors.Join(ErrWedged, unlock(w.file), w.file.Close()) // the memory map is lost
 	}
 	return w.db.Close()
-}
-
-func (w *Writer) run(transact func(func(*bolt.Tx) error) error, use func(*bolt.Tx) error) error {
-	if !w.usable() {
-		return errWedged
-	}
-	var begun *bolt.Tx
-	least := w.commit.Load()
-	err := Guard(func() error {
-		return transact(func(tx *bolt.Tx) error {
-			begun = tx
-			if id := int64(tx.ID()); id < least || id == least && tx.Writable() {
-				return errWedged
-			}
-			return use(tx)
-		})
-	})
-	// A fault while a transaction begins, or while it is rolled back, leaves it holding the locks.
-	if damage, faulted := errors.AsType[Damage](err); faulted && (begun == nil || begun.DB() != nil || damage == errWedged) {
-		w.wedged.Store(true)
-		return errWedged
-	}
-	return err
 }
 
 func (w *Writer) usable() bool {
@@ -74,9 +146,33 @@ func (w *Writer) usable() bool {
 	switch info, err := w.file.Stat(); {
 	case err != nil: // it is closed, as bbolt will say
 	case info.Size() < known:
-		w.wedged.Store(true)
+		w.wedge()
 	case info.Size() > known:
 		w.size.CompareAndSwap(known, info.Size())
 	}
-	return !w.wedged.Load()
+	return !w.isWedged()
+}
+
+func (w *Writer) isWedged() bool {
+	select {
+	case <-w.wedged:
+		return true
+	default:
+		return false
+	}
+}
+
+// AtItsPath reports whether the path that the file was opened by still leads to it.
+func (w *Writer) AtItsPath() bool {
+	now, err := os.Stat(w.file.Name())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return w.HasName() // the path cannot be followed, as after the process has given up its rights
+	}
+	return err == nil && os.SameFile(now, w.info)
+}
+
+// HasName reports whether any path leads to the file, so that it will outlast its closing.
+func (w *Writer) HasName() bool {
+	info, err := w.file.Stat()
+	return err == nil && hasLinks(info)
 }
