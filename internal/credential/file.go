@@ -1,0 +1,145 @@
+package credential
+
+import (
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFileSize is how much of a file is looked at. Credential files are far smaller.
+const maxFileSize = 256 << 10
+
+// PrivateKey matches a private key in PEM form, also inside a JSON string, and to the end of the text if it is cut short.
+var PrivateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\[nr]|[\s\w+/=:,]|-[^-]){40,}(?:-----END [A-Z ]*-----)?`)
+
+// Each pattern is matched against the end of a path, in lower case.
+var (
+	dotenvFiles = []string{".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".dev.vars", ".flaskenv"}
+	// templates are the dotenv files that are committed to show which variables there are.
+	templates = []string{"*.example", "*.sample", "*.template", "*.dist", "*.tpl", "*[._-]example.*", "example.env", "sample.env", "*.d.ts", "*.md"}
+	// secretFiles are there only to hold credentials.
+	secretFiles = []string{
+		".netrc", "_netrc", ".pgpass", ".git-credentials", ".htpasswd", ".vault-token", ".vault_pass*", ".s3cfg", ".boto",
+		"id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
+		".aws/credentials", ".docker/config.json", ".kube/config", "kubeconfig", "*.kubeconfig", "*.tfstate", "*.tfstate.backup",
+		"credentials.json", ".credentials.json", "client_secret*.json", "master.key", "credentials/*.key",
+		"secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml", ".secrets",
+	}
+	// keyFiles may be a private key, or only a certificate or some other data.
+	keyFiles = []string{"*.pem", "*.key", "*.p8", "*.asc", "id_*", "*_rsa", "*_ed25519", "*service*account*.json", "*key*.json", "*adminsdk*.json"}
+	// settingsFiles may have a credential among their settings.
+	settingsFiles = []string{
+		".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", "pip.conf", ".my.cnf", "gradle.properties", "*.tfvars", ".git/config",
+		".bundle/config", ".cargo/config.toml", "uv.toml", ".bunfig.toml", ".m2/settings.xml", "nuget.config",
+	}
+)
+
+func matches(patterns []string, file string) bool {
+	name := strings.ToLower(filepath.Base(file))
+	inFolder := strings.ToLower(filepath.Base(filepath.Dir(file))) + "/" + name
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		subject := name
+		if strings.Contains(pattern, "/") {
+			subject = inFolder
+		}
+		matched, _ := path.Match(pattern, subject) // the patterns are well formed
+		return matched
+	})
+}
+
+func isDotenv(file string) bool { return matches(dotenvFiles, file) && !matches(templates, file) }
+
+// IsFile reports whether a file holds credentials. It goes by the name, and reads the file only if that leaves a doubt.
+func IsFile(file string) bool {
+	switch {
+	case isDotenv(file) || matches(secretFiles, file):
+		return true
+	case matches(keyFiles, file):
+		return PrivateKey.MatchString(read(file))
+	case matches(settingsFiles, file):
+		return len(inSettings(read(file))) > 0
+	}
+	return false
+}
+
+// hasValues reports whether a file of this name is worth giving to [InFiles].
+func hasValues(file string) bool {
+	return matches(dotenvFiles, file) || matches(settingsFiles, file) || matches(secretFiles, file)
+}
+
+// InFiles returns what to mask of dotenv files and other credential files. A word that is in one of the files' paths,
+// or is also the value of an ordinary setting, is taken for the project's name and left out.
+func InFiles(files []string) []string {
+	var (
+		found  []finding
+		public []string
+	)
+	for _, file := range files {
+		public = append(public, strings.Split(filepath.ToSlash(file), "/")...)
+		text := read(file)
+		if !matches(dotenvFiles, file) {
+			found = append(found, inSettings(text)...)
+			continue
+		}
+		for name, value := range assignments(text) {
+			if more := inDotenv(name, value); len(more) > 0 && isDotenv(file) {
+				found = append(found, more...)
+			} else {
+				public = append(public, value)
+			}
+		}
+	}
+	return maskable(found, public)
+}
+
+// read returns the start of a regular file as text, or nothing.
+func read(file string) string {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // opening a pipe would hang
+		return ""
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	text, _ := io.ReadAll(transform.NewReader(io.LimitReader(f, maxFileSize), unicode.BOMOverride(transform.Nop)))
+	return string(text)
+}
+
+// FilesIn lists the files in a folder that [InFiles] may find something in, the shallowest first. It does not enter links
+// or the folders that are named in skip, and stops after 50,000 entries.
+func FilesIn(folder string, skip []string) (files []string) {
+	const maxVisits, maxFiles = 50_000, 200
+	files = []string{filepath.Join(folder, ".git", "config")} // the address of a remote may have a token in it
+	visits := 0
+	for queue := []string{folder}; len(queue) > 0 && visits < maxVisits; queue = queue[1:] {
+		entries := readFolder(queue[0], maxVisits-visits)
+		visits += len(entries)
+		for _, entry := range entries {
+			switch path := filepath.Join(queue[0], entry.Name()); {
+			case entry.IsDir() && !slices.Contains(skip, entry.Name()):
+				queue = append(queue, path)
+			case !entry.IsDir() && len(files) < maxFiles && hasValues(path):
+				files = append(files, path)
+			}
+		}
+	}
+	return files
+}
+
+func readFolder(folder string, limit int) []os.DirEntry {
+	f, err := os.Open(folder + "/.") // which fails for a pipe, where opening would hang
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	entries, _ := f.ReadDir(limit)
+	return entries
+}

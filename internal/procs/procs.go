@@ -1,0 +1,2 @@
+// Package procs looks at the processes of this machine.
+package procs
