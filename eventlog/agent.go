@@ -51,6 +51,28 @@ type ToolDef struct {
 	Threads bool   `json:"threads,omitempty"`
 	// Builtin is set for the tools that serve the runtime's own controls.
 	Builtin Builtin `json:"builtin,omitempty"`
+	// Sandbox is set for a tool that runs commands.
+	Sandbox Sandbox `json:"sandbox,omitempty"`
+}
+
+// Sandbox is how a tool confines the commands that no person has approved.
+type Sandbox string
+
+// The sandboxes.
+const (
+	SandboxLandlock    Sandbox = "landlock"
+	SandboxUnavailable Sandbox = "unavailable" // the system has none
+	SandboxOff         Sandbox = "off"         // the agent's settings turn it off
+)
+
+// Sandbox is the weakest that any of the tools has, or is empty if none runs commands.
+func (s *Setup) Sandbox() (weakest Sandbox) {
+	for i := range s.Tools {
+		if sandbox := s.Tools[i].Sandbox; sandbox != "" && (weakest == "" || weakest == SandboxLandlock) {
+			weakest = sandbox
+		}
+	}
+	return weakest
 }
 
 // Builtin is what a tool of the runtime's own is for.

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/agentlog/agentlog/internal/procmark"
 )
 
 // putWindow is how long after an append its cached values are still written.
@@ -79,6 +81,9 @@ func (a *Attached) Check(ctx context.Context) error {
 // have been stored.
 func (a *Attached) Append(ctx context.Context, session string, after Head, records []Record) error {
 	if err := CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
+		return err
+	}
+	if err := procmark.CheckOutside(a.resolved); err != nil {
 		return err
 	}
 	err := a.use(ctx, forWriting, func(r route) error { return r.Append(ctx, session, after, records) })

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
 	"github.com/agentlog/agentlog/eventlog/internal/socket"
+	"github.com/agentlog/agentlog/internal/procmark"
 )
 
 const (
@@ -70,6 +71,9 @@ const (
 )
 
 func awaitWriter(at place, why purpose, admit admission) (*File, error) {
+	if err := procmark.CheckOutside(at.resolved); err != nil {
+		return nil, err
+	}
 	for start := time.Now(); time.Since(start) < lockWait; time.Sleep(lockPoll) {
 		if f, err := openWriter(at, why, admit); !errors.Is(err, ErrBusy) {
 			return f, err

@@ -46,6 +46,8 @@ type Claimed struct {
 	// Clock is the driver's own time, if that is behind the session's. Two drivers could otherwise write the same bytes,
 	// and after a failed append each would take the claim for its own.
 	Clock Time `json:"clock,omitempty"`
+	// Host identifies the machine or container, if the agent runs commands. One may go on there after the driver has died.
+	Host string `json:"host,omitempty"`
 }
 
 // AgentChanged follows a claim by an agent that is not set up as the session last recorded.

@@ -17,7 +17,9 @@ type ApprovalGiven struct {
 	Args    string `json:"args,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Standing also approves the later calls of this tool that are held by the same control for the same reason.
+	// With SameArgs, it approves only those that also have the same arguments.
 	Standing bool `json:"standing,omitempty"`
+	SameArgs bool `json:"same_args,omitempty"`
 	Author
 }
 
@@ -27,6 +29,8 @@ type Grant struct {
 	Control string `json:"control"`
 	Message string `json:"message,omitempty"`
 	Call    string `json:"call"` // the one that was approved
+	// Args, if set, are the only arguments that it covers.
+	Args string `json:"args,omitempty"`
 }
 
 // DoubtResolved is a person's finding about a call in doubt: OutcomeOK, OutcomeNotRun or OutcomeUnknown.

@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -60,8 +61,11 @@ func (s *State) Granted(c *Call) string {
 	for i := range s.f.Bounds {
 		grants = append(grants, s.f.Bounds[i].Grants...)
 	}
+	def, _ := s.Tool(c.Tool)
 	for _, g := range grants {
-		if g.Tool == c.Tool && c.Hold == (Hold{g.Control, g.Message}) && !c.Ruling.Undecided {
+		// No approval covers every command of a shell, since an approved command is not confined.
+		covers := g.Args == "" && def.Sandbox == "" || g.Args != "" && canonical(g.Args) == canonical(c.Args)
+		if covers && g.Tool == c.Tool && c.Hold == (Hold{g.Control, g.Message}) && !c.Ruling.Undecided {
 			return g.Call
 		}
 	}
@@ -109,7 +113,11 @@ func (s *State) approvalGiven(c *Call, b *eventlog.ApprovalGiven) {
 		return
 	}
 	if b.Standing {
-		s.f.Grants = append(s.f.Grants, eventlog.Grant{Tool: c.Tool, Control: c.Hold.Control, Message: c.Hold.Message, Call: c.ID})
+		grant := eventlog.Grant{Tool: c.Tool, Control: c.Hold.Control, Message: c.Hold.Message, Call: c.ID}
+		if b.SameArgs {
+			grant.Args = cmp.Or(b.Args, c.Args)
+		}
+		s.f.Grants = append(s.f.Grants, grant)
 	}
 	if b.Args != "" {
 		c.Until = 0 // it was answered in time

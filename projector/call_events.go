@@ -126,8 +126,12 @@ func (s *State) start(c *Call, b *eventlog.CallStarted) {
 	if c.Approved { // a person has chosen to risk the repeat
 		s.forgetTwins(c)
 	}
-	if def, _ := s.Tool(c.Tool); def.Timeout > 0 {
+	def, _ := s.Tool(c.Tool)
+	if def.Timeout > 0 {
 		c.Deadline = s.Latest().Add(def.Timeout)
+	}
+	if def.Sandbox != "" {
+		c.Host = s.f.Host
 	}
 }
 

@@ -43,6 +43,8 @@ type Call struct {
 	Effect   eventlog.Effect
 	Deadline eventlog.Time
 	Hung     bool
+	// Host is where the latest start was, if the tool runs commands.
+	Host string
 	// Child is the session that does the work, if the tool is an agent. Stirred is set if that may have more to do than it knows.
 	Child   string
 	Stirred bool

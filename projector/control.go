@@ -107,7 +107,7 @@ func (s *State) claimed(b *eventlog.Claimed) {
 	if cutShort := s.InFlight() || !s.f.Driven && s.f.Claim > 0; cutShort {
 		s.f.Progress.Interrupted = true
 	}
-	s.f.Claim, s.f.Driven, s.f.Throttle = s.f.Head.Seq, true, throttle{}
+	s.f.Claim, s.f.Host, s.f.Driven, s.f.Throttle = s.f.Head.Seq, b.Host, true, throttle{}
 	s.dropRequest()
 	for i := range s.f.Batch {
 		if call := &s.f.Batch[i]; call.Stage == StageRunning {

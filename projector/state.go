@@ -27,6 +27,7 @@ type fields struct {
 	Needs   string            // the kind of the first event that only a later release can act on
 
 	Claim  uint64 // the sequence number of the latest claim
+	Host   string // of that claim
 	Driven bool
 	Gap    bool // the session was taken up in the middle of its work
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -119,5 +120,16 @@ func (a *Agent) secrets() (keys []string) {
 			keys = append(keys, keyed.Secrets()...)
 		}
 	}
-	return slices.DeleteFunc(keys, func(key string) bool { return len(key) < minKeySize })
+	keys = slices.DeleteFunc(keys, func(key string) bool { return len(key) < minKeySize })
+	for _, tool := range a.Tools {
+		keys = append(keys, slices.DeleteFunc(slices.Clone(tool.secrets), a.isNamedBy)...)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// isNamedBy reports whether a text is part of a name of the agent's own. A tool that took it for a secret was wrong.
+func (a *Agent) isNamedBy(text string) bool {
+	return strings.Contains(a.Name, text) || a.Model != nil && strings.Contains(a.Model.Name(), text) ||
+		slices.ContainsFunc(a.Tools, func(t Tool) bool { return strings.Contains(t.def.Name, text) })
 }

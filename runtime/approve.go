@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/schema"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 const approved = "approved"
@@ -23,10 +24,11 @@ func (o *Operator) Approve(ctx context.Context, session, call string, options ..
 	said := fmt.Sprintf("%s %t %s", approved, forSession, eventlog.ToolCall{Args: r.args}.Digest())
 	return o.answer(ctx, session, call, projector.StageHeld, said, func(s *projector.State, c *projector.Call) (eventlog.Input, error) {
 		given := &eventlog.ApprovalGiven{Call: call, Digest: c.Digest(), Granted: true, Standing: forSession, Author: r.Author}
+		def, _ := s.Tool(c.Tool)
+		given.SameArgs = forSession && (def.Sandbox != "" || policy.RunsCommand(c.ToolCall))
 		if r.uses&editsArgs == 0 {
 			return given, nil
 		}
-		def, _ := s.Tool(c.Tool)
 		if err := schema.Check(def.Schema, r.args); err != nil {
 			return nil, eventlog.Invalid(fmt.Errorf("call %s cannot be edited so: %w", call, err))
 		}
@@ -47,7 +49,8 @@ func (o *Operator) Deny(ctx context.Context, session, call string, options ...Re
 }
 
 // Resolve says what became of a call in doubt: [eventlog.OutcomeOK] if it took effect, [eventlog.OutcomeNotRun]
-// if it did not, or [eventlog.OutcomeUnknown]. The call is never run again. It is otherwise as [Operator.Approve].
+// if it did not, or [eventlog.OutcomeUnknown]. The call is never run again. That it did not is an
+// [ErrStillRunning] until its command has ended. It is otherwise as [Operator.Approve].
 func (o *Operator) Resolve(ctx context.Context, session, call string, as eventlog.Outcome, options ...RequestOption) error {
 	if as != eventlog.OutcomeOK && as != eventlog.OutcomeNotRun && as != eventlog.OutcomeUnknown {
 		return eventlog.Invalid(fmt.Errorf("a call in doubt is resolved as ok, not_run or unknown, not %q", as))
@@ -56,7 +59,12 @@ func (o *Operator) Resolve(ctx context.Context, session, call string, as eventlo
 	if err != nil {
 		return err
 	}
-	return o.answer(ctx, session, call, projector.StageInDoubt, string(as), func(*projector.State, *projector.Call) (eventlog.Input, error) {
+	return o.answer(ctx, session, call, projector.StageInDoubt, string(as), func(_ *projector.State, c *projector.Call) (eventlog.Input, error) {
+		if as == eventlog.OutcomeNotRun {
+			if err := o.checkEnded(c); err != nil {
+				return nil, err
+			}
+		}
 		return &eventlog.DoubtResolved{Call: call, Outcome: as, Author: author}, nil
 	})
 }

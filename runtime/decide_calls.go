@@ -81,14 +81,21 @@ func judge(s *projector.State, p *policy.Policy, call *projector.Call) decisions
 // admit asks what must be asked at the last moment, when the calls before this one have had their effects.
 // A held call is only validated, so that nobody is asked to approve one that could not run.
 func admit(s *projector.State, p *policy.Policy, call *projector.Call) (next decisions, passed bool) {
-	refuse := func(control, why string) decisions { return decided(notRun(call, control, why)) }
 	hold := func(control, why string) decisions {
-		if call.Approved || slices.Contains(call.Cleared, projector.Hold{Control: control, Message: why}) {
+		if call.Stage == projector.StageHeld || call.Approved || slices.Contains(call.Cleared, projector.Hold{Control: control, Message: why}) {
 			return nil
 		}
 		return decided(&eventlog.CallHeld{Call: call.ID, Control: control, Message: why, Until: p.ApprovalLapses(s)})
 	}
-	if next, passed := consult(s, eventlog.PointValidate, call, refuse); !passed || call.Stage == projector.StageHeld {
+	ask := func(point eventlog.Point) (decisions, bool) {
+		return consult(s, point, call, func(control, why string) decisions {
+			if s.Check(point, call).Answer.Verdict == eventlog.VerdictAsk {
+				return hold(control, why)
+			}
+			return decided(notRun(call, control, why))
+		})
+	}
+	if next, passed := ask(eventlog.PointValidate); !passed || call.Stage == projector.StageHeld {
 		return next, passed
 	}
 	if twin := s.Twin(call); twin != "" && p.Effect(s, call.Tool) != eventlog.EffectRead {
@@ -96,12 +103,7 @@ func admit(s *projector.State, p *policy.Policy, call *projector.Call) (next dec
 			return next, false
 		}
 	}
-	return consult(s, eventlog.PointBeforeTool, call, func(control, why string) decisions {
-		if s.Check(eventlog.PointBeforeTool, call).Answer.Verdict == eventlog.VerdictAsk {
-			return hold(control, why)
-		}
-		return refuse(control, why)
-	})
+	return ask(eventlog.PointBeforeTool)
 }
 
 func notRun(call *projector.Call, control, why string) *eventlog.CallClosed {

@@ -73,7 +73,7 @@ func (t *draft) stakeClaim() error {
 	}
 	d := t.driver
 	t.claim = d.state.Head().Seq + 1
-	claimed := &eventlog.Claimed{Rules: RulesVersion, WorkedUntil: d.childrenWorkedUntil(d.state, maxAncestors)}
+	claimed := &eventlog.Claimed{Rules: RulesVersion, Host: hostOf(&d.setup), WorkedUntil: d.childrenWorkedUntil(d.state, maxAncestors)}
 	if clock := eventlog.At(d.rt.now()); clock < t.at {
 		claimed.Clock = clock
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -20,7 +21,10 @@ type toolRun struct {
 }
 
 func (d *driver) callOf(c *projector.Call) Call {
-	return Call{Session: d.session, ID: c.ID, Key: c.Key, Tool: c.Tool, Args: c.Args, Labels: maps.Clone(d.state.Labels())}
+	return Call{
+		Session: d.session, ID: c.ID, Key: c.Key, Tool: c.Tool, Args: c.Args, Labels: maps.Clone(d.state.Labels()),
+		Approved: c.Approved || len(c.Cleared) > 0,
+	}
 }
 
 func (d *driver) toolEffect(c *projector.Call) effect {
@@ -65,7 +69,7 @@ func (r *toolRun) enter(ctx context.Context) (eventlog.Content, error) {
 	case r.tool == nil || r.tool.child != nil:
 		return nil, notEntered{errors.New("the agent no longer has this tool")}
 	}
-	return r.tool.run(ctx, r.call)
+	return r.tool.run(procmark.WithCall(ctx, r.call.Key), r.call)
 }
 
 // broke closes a call that panicked, which is surely over. One that hangs may yet take effect.

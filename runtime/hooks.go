@@ -47,7 +47,7 @@ type verdictError struct {
 
 func (e verdictError) Error() string { return e.why }
 
-// Hold is what [Hooks.BeforeTool] returns to have a person approve the call, unless one already has.
+// Hold is what [Hooks.BeforeTool] or a tool's validator returns to have a person approve the call, unless one already has.
 // From any other hook it is a refusal.
 func Hold(why string) error { return verdictError{eventlog.VerdictAsk, why} }
 

@@ -37,6 +37,7 @@ func WithArgs(args string) RequestOption {
 }
 
 // ForSession also approves, for the rest of the session, the calls of the same tool that the same control holds.
+// For a call that runs a shell command, it approves only that very command.
 func ForSession() RequestOption { return func(r *remarks) { r.uses |= standing } }
 
 // Revoking has an amendment also withdraw the approvals of calls that have not started, and those given [ForSession].

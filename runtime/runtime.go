@@ -48,7 +48,7 @@ func Open(ctx context.Context, log eventlog.Log, agent Agent, options ...Option)
 	if err != nil {
 		return nil, err
 	}
-	rt.life, rt.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	rt.life, rt.end = context.WithCancelCause(markingCommands(context.WithoutCancel(ctx), log))
 	rt.draining, rt.beginDraining = context.WithCancel(rt.life)
 	rt.storage, rt.endStorage = context.WithCancelCause(context.WithoutCancel(ctx))
 	changes, err := log.Changes(rt.life) // first, so that nothing falls between what is read and what is followed

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -33,7 +34,7 @@ func store(ctx context.Context, log eventlog.Log, session string, after eventlog
 }
 
 func mayPass(err error) bool {
-	return err != nil && !isAny(err, eventlog.ErrConflict, eventlog.ErrClosed, eventlog.ErrDamaged, eventlog.ErrTooLarge, eventlog.ErrBusy)
+	return err != nil && !isAny(err, eventlog.ErrConflict, eventlog.ErrClosed, eventlog.ErrDamaged, eventlog.ErrTooLarge, eventlog.ErrBusy, procmark.ErrOwnCommand)
 }
 
 // lookFor returns errStoredEarlier if the session has passed through head, and otherwise the conflict.

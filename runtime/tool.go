@@ -27,6 +27,7 @@ type Tool struct {
 	reconcile func(context.Context, Call) (result eventlog.Content, happened bool, err error)
 	child     *Agent // with brief, in place of run
 	brief     func(context.Context, Call) (Brief, error)
+	secrets   []string
 	err       error // from making it; Open reports it
 }
 
@@ -42,6 +43,8 @@ type Call struct {
 	Args string
 	// Labels are the session's.
 	Labels map[string]string
+	// Approved is set if a person has approved the call, by itself or for the session. Otherwise only the policy has.
+	Approved bool
 }
 
 // Func makes a tool of a Go function.

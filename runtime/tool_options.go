@@ -58,8 +58,19 @@ func Timeout(d time.Duration) ToolOption {
 	return toolOption(func(t *Tool) { t.def.Timeout = eventlog.For(d) })
 }
 
+// Masks names secrets that the tool may come across. The runtime masks them everywhere, as if [WithSecrets] had them.
+func Masks(secrets ...string) ToolOption {
+	return toolOption(func(t *Tool) { t.secrets = append(t.secrets, secrets...) })
+}
+
+// Sandboxed declares that the tool runs commands, and records how it confines those that are not [Call.Approved].
+func Sandboxed(how eventlog.Sandbox) ToolOption {
+	return toolOption(func(t *Tool) { t.def.Sandbox = how })
+}
+
 // Validate gives the tool a check that runs just before each call, and before a person is asked to approve one.
-// An error keeps the call from running, and is shown to the model. It is a hook, and is bound as [Hooks] are.
+// An error keeps the call from running, and is shown to the model, but [Hold] asks a person instead.
+// It is a hook, and is bound as [Hooks] are.
 func Validate[Args any](validate func(context.Context, Call, Args) error) ToolOption {
 	return toolOption(func(t *Tool) {
 		t.def.Validates = true

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/internal/runs"
+	"github.com/agentlog/agentlog/internal/procmark"
 )
 
 const (
@@ -32,6 +33,9 @@ type appendRequest struct {
 // Append implements [eventlog.Log]. The appends of one process that wait at the same time share a commit.
 func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, records []eventlog.Record) error {
 	if err := eventlog.CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
+		return err
+	}
+	if err := procmark.CheckOutside(l.id); err != nil {
 		return err
 	}
 	req, size := &appendRequest{session: session, after: after, records: records}, 0

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/internal/runs"
+	"github.com/agentlog/agentlog/internal/procmark"
 )
 
 // Heads returns every stream with the head that it had at one instant, the oldest first.
@@ -65,6 +66,9 @@ func (l *Log) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
 
 // betweenAppends runs a transaction that has the lock of the function append. The database ends it if this process freezes.
 func (l *Log) betweenAppends(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
+	if err := procmark.CheckOutside(l.id); err != nil {
+		return err
+	}
 	if err := l.open(ctx); err != nil {
 		return err
 	}

@@ -70,6 +70,7 @@ var codeOf = []causeCode{
 	{eventlog.ErrPruned, codeNotFound},
 	{runtime.ErrExists, code{"exists", http.StatusConflict}},
 	{eventlog.ErrInvalid, codeInvalid},
+	{runtime.ErrStillRunning, code{"still_running", http.StatusConflict}},
 	{runtime.ErrNotPending, code{"not_pending", http.StatusConflict}},
 	{runtime.ErrEnded, code{"ended", http.StatusConflict}},
 	{runtime.ErrNotOurs, code{"not_ours", http.StatusConflict}},

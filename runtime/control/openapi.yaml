@@ -298,7 +298,7 @@ components:
       allOf: [{$ref: "#/components/schemas/Remark"}]
       properties:
         args: {type: object, description: Other arguments to run it with. The policy judges those too.}
-        for_session: {type: boolean, description: Also approves this tool's later calls that the same control holds.}
+        for_session: {type: boolean, description: "Also approves this tool's later calls that the same control holds. For a shell, only this exact command."}
     Resolution:
       allOf: [{$ref: "#/components/schemas/Remark"}]
       required: [as]
@@ -329,11 +329,11 @@ components:
             code:
               type: string
               enum: [invalid, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
-                     too_large, damaged, internal, no_agent, unavailable]
+                     still_running, too_large, damaged, internal, no_agent, unavailable]
               description: |
                 A later release may add codes.
                 400 `invalid`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
-                409 `exists`, `changed`, `not_pending`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
+                409 `exists`, `changed`, `not_pending`, `still_running`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
     KillSwitch:
       type: object

@@ -22,6 +22,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/runtime/policy/internal/window"
 )
 
@@ -45,6 +46,7 @@ var shipped string
 func Shipped() string { return shipped }
 
 // Load reads a policy file. An error names the file, the line and the cause.
+// It refuses a file that has changed while a workspace's command ran, until a person has accepted the change.
 func Load(path string) (*Policy, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -54,6 +56,9 @@ func Load(path string) (*Policy, error) {
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the policy: %w", err)
+	}
+	if err := controlfile.Check(path); err != nil { // after the reading, so that no change can slip in between
+		return nil, err
 	}
 	p, err := Parse(data)
 	if err != nil {

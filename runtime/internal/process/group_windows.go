@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
-	"time"
 )
 
 func isolate(cmd *exec.Cmd) {
@@ -19,6 +18,3 @@ func isolate(cmd *exec.Cmd) {
 
 // endSession finds nothing, since Windows cannot name the children of a process that has exited.
 func endSession(int) (found bool) { return false }
-
-// Watch does nothing here.
-func Watch(*exec.Cmd, time.Duration) (release func()) { return func() {} }

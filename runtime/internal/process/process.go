@@ -1,4 +1,4 @@
-// Package process runs the child processes of tools and teams: without model keys, and in a session that ends with them.
+// Package process runs the child processes of tools and teams: without credentials, and in a session that ends with them.
 package process
 
 import (
@@ -6,21 +6,21 @@ import (
 	"errors"
 	"os/exec"
 	"time"
+
+	"github.com/agentlog/agentlog/internal/procmark"
 )
 
 // grace is how long a process has between being asked to end and being killed,
 // and how long its children may hold its output open after it.
 const grace = time.Second
 
-// Command prepares argv to run in dir, in a session of its own and with no controlling terminal.
-// It inherits the environment but for model keys and variables that hold one of secrets. When ctx ends,
-// so does the session. Wait for it with [Wait].
-//
-// Nothing ties it to the life of this process: a call that outlives a killed runtime is in doubt, not cut short. See [Watch].
+// Command prepares argv to run in dir, in a session of its own and with no controlling terminal. It inherits the
+// environment but for credentials and variables that hold one of secrets, and is marked with the origin of ctx. When ctx
+// ends, so does the session. Wait for it with [Wait], or run a shell with [RunShell].
 func Command(ctx context.Context, dir string, secrets []string, argv ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = dir
-	cmd.Env = scrub(cmd.Environ(), secrets)
+	cmd.Env = append(withoutCredentials(cmd.Environ(), secrets), procmark.Of(ctx).Variables()...)
 	cmd.WaitDelay = grace
 	isolate(cmd)
 	return cmd
@@ -34,3 +34,6 @@ func Wait(cmd *exec.Cmd) (leftovers bool, err error) {
 	}
 	return endSession(cmd.Process.Pid), err
 }
+
+// ErrNotStarted is in the error of a shell that has run no part of its command.
+var ErrNotStarted = errors.New("the command was not started")

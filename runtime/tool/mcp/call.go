@@ -36,6 +36,9 @@ func (c *Client) send(ctx context.Context, tool string, args json.RawMessage) ([
 		if err != nil {
 			return nil, notSent(err)
 		}
+		if command, ok := l.carrier.(*child); ok {
+			command.mark(ctx)
+		}
 		e, err := l.tap.watch(ctx, func(ctx context.Context) error {
 			_, err := l.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
 			return err

@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/runtime/internal/process"
 )
 
@@ -59,6 +60,16 @@ func (c *child) transport() sdk.Transport {
 }
 
 func (c *child) agreed(string) {}
+
+// mark has the server, and what it starts from now on, count as commands of the log that a call is for. A server is
+// started before any log is known. It outlives the call, so it is not marked as the call's.
+func (c *child) mark(ctx context.Context) {
+	select {
+	case <-c.exited: // its id may be another's by now
+	default:
+		procmark.Origin{Log: procmark.Of(ctx).Log}.Stamp(c.cmd.Process.Pid)
+	}
+}
 
 func (c *child) release() {
 	defer c.kill()

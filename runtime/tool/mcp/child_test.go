@@ -22,10 +22,12 @@ func (r rig) pid() int { return tooltest.Must(strconv.Atoi(r.call("pid", "{}").H
 func TestAServerInheritsOnlyTheKeysItIsGiven(t *testing.T) {
 	t.Setenv("ANTHROPIC_API_KEY", "hidden-by-name")
 	t.Setenv("OPENAI_API_KEY", "hidden-by-name")
+	t.Setenv("GITHUB_TOKEN", "hidden-by-name")
 	t.Setenv("GATEWAY", "hidden-by-value")
 	server := stdio("plain")
-	server.Dir, server.Env, server.Secrets = t.TempDir(), append(server.Env, "OPENAI_API_KEY=given"), []string{"hidden-by-value"}
-	if env := connect(t, server).call("env", "{}").Has("OPENAI_API_KEY=given", "PWD="+server.Dir); strings.Contains(env, "hidden-by") {
+	server.Dir, server.Env, server.Secrets = t.TempDir(), append(server.Env, "OPENAI_API_KEY=given-on-purpose"), []string{"hidden-by-value"}
+	if env := connect(t, server).call("env", "{}").Has("OPENAI_API_KEY=[masked secret]", "PWD="+server.Dir); strings.Contains(env, "GITHUB_TOKEN") ||
+		strings.Contains(env, "ANTHROPIC_API_KEY") || strings.Contains(env, "GATEWAY") {
 		t.Error("the server saw a key")
 	}
 }

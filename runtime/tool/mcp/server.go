@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/agentlog/agentlog/internal/credential"
 )
 
 // Server says how to reach an MCP server. Set either Command or URL.
@@ -22,7 +25,8 @@ type Server struct {
 	Command []string
 	// Dir is where the command runs. The default is the current folder.
 	Dir string
-	// Env holds KEY=VALUE pairs to add to the environment, which is otherwise this process's without its model keys.
+	// Env holds KEY=VALUE pairs to add to the environment, which is otherwise this process's without its credentials.
+	// A credential that is given here is masked all the same.
 	Env []string
 
 	// URL is the endpoint of a server that speaks streamable HTTP.
@@ -66,6 +70,15 @@ func (s Server) endpoint() *url.URL {
 		return nil
 	}
 	return endpoint
+}
+
+// credentials are what the server may come across or is given, as far as names and shapes tell.
+func (s Server) credentials() []string {
+	pairs := slices.Concat(os.Environ(), s.Env, []string{"URL=" + s.URL})
+	for name, value := range s.Headers {
+		pairs = append(pairs, name+"="+value)
+	}
+	return credential.InEnvironment(pairs)
 }
 
 func (s Server) clone() Server {

@@ -78,6 +78,7 @@ func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 	if c.server.Name != "" {
 		prefix = c.server.Name + "_"
 	}
+	masks := runtime.Masks(c.server.credentials()...)
 	taken := map[string]bool{}
 	for _, t := range listed {
 		taken[prefix+t.Name] = true
@@ -88,7 +89,7 @@ func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 		}
 		description := clip.Head(cmp.Or(t.Description, t.Title), maxDescription, nil)
 		timeout := runtime.Timeout(c.server.Timeout + timeoutMargin)
-		tools = append(tools, runtime.FromSchema(freeName(prefix+t.Name, taken), description, usableSchema(t.Schema), run, timeout))
+		tools = append(tools, runtime.FromSchema(freeName(prefix+t.Name, taken), description, usableSchema(t.Schema), run, timeout, masks))
 	}
 	return tools
 }

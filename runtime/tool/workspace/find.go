@@ -62,6 +62,10 @@ func (w *Workspace) search(ctx context.Context, _ runtime.Call, args searchArgs)
 		if !named && !info.Mode().IsRegular() {
 			return
 		}
+		if w.isCredential(at.name) {
+			walk.skip(at.name, errCredentials)
+			return
+		}
 		text, err := w.readText(at)
 		if err != nil && (named || !errors.Is(err, errBinary)) {
 			walk.skip(at.name, err)
@@ -78,7 +82,7 @@ func (w *Workspace) search(ctx context.Context, _ runtime.Call, args searchArgs)
 			}
 		}
 	})
-	return walk.text(), err
+	return w.found.mask(walk.text()), err
 }
 
 // excerpt shortens a long line to the part around an offset.
@@ -86,7 +90,7 @@ func (w *Workspace) excerpt(line string, at int) string {
 	if len(line) <= maxExcerpt {
 		return line
 	}
-	part, start := clip.Around(line, at, maxExcerpt, w.secrets)
+	part, start := clip.Around(line, at, maxExcerpt, w.uncut())
 	if start+len(part) < len(line) {
 		part += "[…]"
 	}

@@ -35,7 +35,7 @@ type readArgs struct {
 	Limit  int    `json:"limit,omitempty" jsonschema:"The most lines to show; 2000 if left out"`
 }
 
-func (w *Workspace) readFile(ctx context.Context, _ runtime.Call, args readArgs) (_ eventlog.Content, err error) {
+func (w *Workspace) readFile(ctx context.Context, call runtime.Call, args readArgs) (_ eventlog.Content, err error) {
 	defer explain(&err, "read", args.Path)
 	if args.Offset < 0 || args.Limit < 0 {
 		return nil, errors.New("offset and limit cannot be negative")
@@ -49,6 +49,12 @@ func (w *Workspace) readFile(ctx context.Context, _ runtime.Call, args readArgs)
 		return nil, err
 	}
 	defer file.Close()
+	if w.isCredential(at.name) {
+		if !call.Approved { // it has become one since the call was let through
+			return nil, errCredentials
+		}
+		w.findSecrets()
+	}
 
 	reader := bufio.NewReaderSize(file, 2*maxOutput)
 	start, err := reader.Peek(sniffSize)
@@ -62,7 +68,7 @@ func (w *Workspace) readFile(ctx context.Context, _ runtime.Call, args readArgs)
 		return nil, err
 	}
 	text, err := w.readLines(ctx, reader, max(args.Offset, 1), cmp.Or(args.Limit, defaultLines))
-	return eventlog.Text(text), err
+	return eventlog.Text(w.found.mask(text)), err
 }
 
 func readImage(reader io.Reader, name string) (eventlog.Content, error) {
@@ -105,7 +111,7 @@ func (w *Workspace) readLines(ctx context.Context, reader *bufio.Reader, first, 
 			return text.String(), nil
 		case n < first:
 		case n == first && len(line) > maxOutput:
-			return clip.Note(clip.Head(line, maxOutput, w.secrets),
+			return clip.Note(clip.Head(line, maxOutput, w.uncut()),
 				"Line %d is too long, and is cut here. Use search or shell for the rest of it, and offset %d for any lines after it.", n, n+1), nil
 		case n-first == limit || text.Len()+len(line) > maxOutput:
 			return clip.Note(text.String(), "These are lines %d to %d. For more, use offset %d.", first, n-1, n), nil

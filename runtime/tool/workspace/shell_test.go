@@ -55,7 +55,8 @@ func TestACutNeverSplitsASecret(t *testing.T) {
 }
 
 func TestCommandsInheritNoKeys(t *testing.T) {
-	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "GOOGLE_API_KEY", "AGENTLOG_TOKEN"} {
+	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "GOOGLE_API_KEY", "AGENTLOG_TOKEN",
+		"AWS_SECRET_ACCESS_KEY", "GITHUB_TOKEN", "PGPASSWORD"} {
 		t.Setenv(name, "hidden-by-name")
 	}
 	t.Setenv("GATEWAY", "https://user:hidden-by-value@gateway")
@@ -63,7 +64,12 @@ func TestCommandsInheritNoKeys(t *testing.T) {
 	t.Setenv("OPENAI_BASE_URL", "kept")
 	t.Setenv("BLANK", "")
 	r := newRig(t, nil, workspace.Secrets("hidden-by-value", "e", ""))
-	if env := r.shell("env").Has("OPENAI_BASE_URL=kept", "BLANK=", "PATH="); strings.Contains(env, "hidden-by") || strings.Contains(env, "PLACEHOLDER") {
+	r.shell("env >seen") // what the model is shown is masked anyway
+	env := r.content("seen")
+	if !strings.Contains(env, "OPENAI_BASE_URL=kept") || !strings.Contains(env, "BLANK=") || !strings.Contains(env, "PATH=") {
+		t.Error("the command lacks an ordinary variable")
+	}
+	if strings.Contains(env, "hidden-by") || strings.Contains(env, "PLACEHOLDER") {
 		t.Error("the command saw a key")
 	}
 }

@@ -1,8 +1,9 @@
 // Package workspace gives an agent tools for one folder: read_file, list_files, search, write_file, edit_file and shell.
 //
-// It is no sandbox. The file tools stay inside the folder, but shell runs any command with all the rights of this
-// process: it can read and change whatever the user can, protected files included, and reach the network.
-// Hold shell for approval in the policy, leave it out, or run the agent in a container.
+// The file tools stay inside the folder, and a credential file such as .env is read only with a person's approval.
+// Commands inherit no credentials. On Linux, one that no person has approved is confined: it writes only in the folder, a
+// temporary folder and the usual build caches, and cannot read the user's credentials. It can still reach the network.
+// A command that a person has approved has all the rights of this process.
 package workspace
 
 import (
@@ -15,7 +16,9 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/credential"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/internal/sandbox"
 )
 
 const (
@@ -31,35 +34,11 @@ type Workspace struct {
 	root    *os.Root
 	dir     string
 	realDir string // dir with its links followed
+	sandbox *sandbox.Sandbox
+	temp    tempFolder
+	found   foundSecrets
 
 	writing sync.Mutex // so that one session's edit does not undo another's
-}
-
-// Option configures a [Workspace].
-type Option func(*settings)
-
-type settings struct {
-	protected    []string
-	secrets      []string
-	shellTimeout time.Duration
-}
-
-// Protect makes the file tools refuse these files and folders, under any name that leads to them, and leave them out of
-// listings and searches. They need not exist yet. A relative path starts at the current folder, not at the workspace.
-// It does not restrain shell. [Open] refuses a path that covers the whole workspace.
-func Protect(paths ...string) Option {
-	return func(s *settings) { s.protected = append(s.protected, paths...) }
-}
-
-// Secrets keeps any environment variable that holds one of these values from commands, and keeps output from being
-// cut in the middle of one. It masks nothing: that is the runtime's job.
-func Secrets(values ...string) Option {
-	return func(s *settings) { s.secrets = append(s.secrets, values...) }
-}
-
-// ShellTimeout sets how long a command may run. The default is two minutes.
-func ShellTimeout(d time.Duration) Option {
-	return func(s *settings) { s.shellTimeout = d }
 }
 
 // Open returns the workspace in dir, which must exist. The caller closes it, after the runtime that uses its tools.
@@ -78,11 +57,7 @@ func (w *Workspace) open(dir string) (err error) {
 	if dir == "" {
 		return eventlog.Invalid(errors.New("no folder is named"))
 	}
-	if w.shellTimeout <= 0 {
-		return eventlog.Invalid(fmt.Errorf("the shell's timeout is %v, and must be above zero", w.shellTimeout))
-	}
-	w.protected, err = absolute(w.protected)
-	if err != nil {
+	if err := w.check(); err != nil {
 		return err
 	}
 	w.dir, err = filepath.Abs(dir)
@@ -99,27 +74,42 @@ func (w *Workspace) open(dir string) (err error) {
 	if i := slices.IndexFunc(w.protected, func(path string) bool { return holds(path, w.realDir) }); i >= 0 {
 		return eventlog.Invalid(fmt.Errorf("all of it is protected, by %q", w.protected[i]))
 	}
-	w.root, err = os.OpenRoot(w.realDir)
-	return cause(err)
+	if w.root, err = os.OpenRoot(w.realDir); err != nil {
+		return cause(err)
+	}
+	w.sandbox = sandbox.New(sandbox.Config{Workspace: w.realDir, Protect: w.protected, Read: w.mayRead, Write: w.mayWrite})
+	// A workspace may be a home folder, or may itself be among agentlog's files, as a team's is.
+	for _, own := range sandbox.OwnFolders() {
+		if !holds(own, w.realDir) {
+			w.protected = append(w.protected, own)
+		}
+	}
+	w.found.add(credential.InEnvironment(append(os.Environ(), w.env...)), nil)
+	w.findSecrets()
+	return nil
 }
 
-// Close releases the folder. It does not end commands: their contexts do.
-func (w *Workspace) Close() error { return w.root.Close() }
+// Close releases the folder, and removes the confined commands' temporary one. It does not end commands: their contexts do.
+func (w *Workspace) Close() error {
+	w.temp.remove()
+	return w.root.Close()
+}
 
 // Tools returns the six tools. The three that read may run beside each other, and the rest are writes that run alone.
 func (w *Workspace) Tools() []runtime.Tool {
+	masks := runtime.Masks(w.found.all()...)
 	return []runtime.Tool{
 		runtime.Func("read_file", "Read a text file or an image in the workspace. A long file comes in parts.",
-			w.readFile, runtime.Read, runtime.Concurrent),
+			w.readFile, masks, runtime.Read, runtime.Concurrent, runtime.Validate(w.holdCredentials)),
 		runtime.Func("list_files", "List the files and folders in the workspace, at any depth. "+unenteredNote,
-			w.listFiles, runtime.Read, runtime.Concurrent),
+			w.listFiles, masks, runtime.Read, runtime.Concurrent),
 		runtime.Func("search", "Find the lines that match a regular expression in the workspace's text files, as path:line:text. "+unenteredNote,
-			w.search, runtime.Read, runtime.Concurrent),
+			w.search, masks, runtime.Read, runtime.Concurrent),
 		runtime.Func("write_file", "Create a file in the workspace, with any folders that it needs, or replace all of its content.",
-			w.writeFile),
+			w.writeFile, masks),
 		runtime.Func("edit_file", "Replace one piece of text in a file of the workspace. The piece must occur exactly once.",
-			w.editFile),
+			w.editFile, masks),
 		runtime.Func("shell", fmt.Sprintf(shellDescription, w.shellTimeout),
-			w.shell, runtime.Timeout(w.shellTimeout+shellMargin)),
+			w.shell, masks, runtime.Timeout(w.shellTimeout+shellMargin), runtime.Validate(w.holdUnconfined), runtime.Sandboxed(w.Sandbox())),
 	}
 }

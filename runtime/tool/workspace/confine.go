@@ -1,0 +1,85 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/internal/sandbox"
+)
+
+const refusalNote = "Nobody approved this command, so it ran in a sandbox, which may be what refused it. There it writes only " +
+	"in the workspace, in $TMPDIR and in build caches, and cannot read credentials. If it must do more, call shell again with " +
+	`"unconfined": true, which asks a person for approval.`
+
+// Sandbox says how the commands that no person has approved are confined here.
+func (w *Workspace) Sandbox() eventlog.Sandbox {
+	switch {
+	case w.noSandbox:
+		return eventlog.SandboxOff
+	case !sandbox.Available():
+		return eventlog.SandboxUnavailable
+	}
+	return eventlog.SandboxLandlock
+}
+
+func (w *Workspace) confines() bool { return w.Sandbox() == eventlog.SandboxLandlock }
+
+// holdUnconfined is the shell's validator.
+func (w *Workspace) holdUnconfined(_ context.Context, _ runtime.Call, args shellArgs) error {
+	if args.Unconfined {
+		return runtime.Hold("It asks to run outside the sandbox, with all of your rights.")
+	}
+	return nil
+}
+
+func (w *Workspace) startConfined(cmd *exec.Cmd) error {
+	temp, err := w.temp.make()
+	if err != nil {
+		return fmt.Errorf("it has no temporary folder: %w", err)
+	}
+	// An SSH agent signs with the user's keys. Java takes its temporary folder from no variable of its own.
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(pair string) bool {
+		return strings.HasPrefix(pair, "SSH_AUTH_SOCK=") && !slices.Contains(w.env, pair)
+	})
+	cmd.Env = append(cmd.Env, "TMPDIR="+temp, "TMP="+temp, "TEMP="+temp,
+		"JAVA_TOOL_OPTIONS="+strings.TrimSpace(os.Getenv("JAVA_TOOL_OPTIONS")+" -Djava.io.tmpdir="+temp))
+	return w.sandbox.Start(cmd, temp)
+}
+
+// refusal matches how programs report what Landlock answers. The kernel tells nobody else what it has refused.
+var refusal = regexp.MustCompile(`(?i)permission denied|operation not permitted|cross-device link|access (is )?denied|\bE(ACCES|PERM)\b`)
+
+// mayHaveBeenRefused is also true of a command that failed and threw its errors away.
+func mayHaveBeenRefused(line, output string, err error) bool {
+	return refusal.MatchString(output) || err != nil && output == "" && strings.Contains(line, "/dev/null")
+}
+
+// tempFolder is the confined commands' own. The system's is shared, and may hold anyone's files.
+type tempFolder struct {
+	mu   sync.Mutex
+	path string
+}
+
+// make returns the folder, and makes a new one if there is none or it has been cleared away.
+func (t *tempFolder) make() (path string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if info, statErr := os.Lstat(t.path); statErr != nil || !info.IsDir() {
+		t.path, err = os.MkdirTemp("", "agentlog-")
+	}
+	return t.path, err
+}
+
+func (t *tempFolder) remove() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_ = os.RemoveAll(t.path) // the system clears whatever a command has made read-only
+}
