@@ -22,10 +22,11 @@ func (a *app) approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "approve ID [CALL]",
 		Short:   "Let a held call run",
+		Long:    "approve lets a held call run. A command that you approve is not confined: it has all of your rights.",
 		Example: "  agentlog approve 7f3a\n  agentlog approve 7f3a call_9c1e2b_4_1 --args '{\"command\": \"make test\"}'",
 	}
 	cmd.Flags().StringVar(&args, "args", "", "run it with these arguments instead, as `JSON`")
-	cmd.Flags().BoolVar(&forSession, "for-session", false, "also approve this tool's later calls in the session that the same control holds")
+	cmd.Flags().BoolVar(&forSession, "for-session", false, "also approve this tool's later calls that the same control holds; for the shell, only this command")
 	return a.answers(author.addTo(cmd), projector.WaitApproval, func(o *runtime.Operator, session, call string) error {
 		options := author.options()
 		if cmd.Flags().Changed("args") {
@@ -61,7 +62,7 @@ func (a *app) resolveCommand() *cobra.Command {
 		Use:   "resolve ID [CALL] --as done|not-done|unknown",
 		Short: "Say whether a call in doubt took effect",
 		Long: `A call is in doubt when it started and its outcome was lost. A command outlives a run that is killed,
-so see that it has ended. Then look at what it would have changed, and say.
+so not-done is accepted only once it has ended. Look at what it would have changed, and say.
 The call is not run again: the model is told what you said.`,
 		Example: "  agentlog resolve 7f3a --as done",
 	}

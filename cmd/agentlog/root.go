@@ -37,7 +37,7 @@ unreadable input; 3 inconclusive; 4 the session waits; 130 interrupted.`,
 	a.addFlags(root)
 	addGroup(root, "Run", a.initCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand(), a.workerCommand())
 	addGroup(root, "Steer", a.sendCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(),
-		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.killCommand())
+		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.reviewCommand(), a.killCommand())
 	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
 	addGroup(root, "Replay and keep", a.replayCommand(), a.compareCommand(), a.importCommand(), a.exportCommand(), a.otelCommand())
 	addGroup(root, "Look after a log", a.whereCommand(), a.verifyCommand(), a.backupCommand(), a.pruneCommand(),

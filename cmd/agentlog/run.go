@@ -27,7 +27,8 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run GOAL",
 		Short: "Start an agent on a goal",
-		Long: `run drives a model with file tools and a shell, which is no sandbox, in the workspace: by default this folder.
+		Long: `run drives a model with file tools and a shell in the workspace: by default this folder. On Linux, a command that
+no person has approved is confined to it.
 With no policy it uses the shipped one: reads run, and everything else asks. A GOAL of - is read from standard input.
 
 The model's words go to standard output, and all else to standard error. On a terminal it asks for each approval.

@@ -86,11 +86,11 @@ func TestCtrlCPausesAndASecondCancels(t *testing.T) {
 func TestATerminalIsAskedInline(t *testing.T) {
 	u := newUser(t)
 	mark := func(n int) runtime.Reply { return executes(fmt.Sprint("echo ", n, " >> marks")) }
-	cmd := u.command(u.scripted(mark(1), mark(2), mark(3), mark(4), mark(5), mark(6), say("Done."))...)
+	cmd := u.command(u.scripted(mark(1), mark(2), mark(3), mark(4), mark(5), mark(5), mark(6), say("Done."))...)
 	terminal, shown := must(pty.Start(cmd)), new(output)
 	defer terminal.Close()
 	go io.Copy(shown, terminal) //nolint:errcheck // it ends with an error when the terminal closes
-	for i, answer := range []string{"y\ny", "no, not that", "yes but", `e {"command":7}`, `e {"command":"echo edited >> marks"}`, "", "a"} {
+	for i, answer := range []string{"y\ny", "no, not that", "yes but", `e {"command":7}`, `e {"command":"echo edited >> marks"}`, "", "a", "y"} {
 		until(t, "a question", func() bool { return strings.Count(shown.String(), "Run shell?") > i })
 		if answer == "" {
 			u.run(0, "deny", "s") // from another terminal
@@ -99,7 +99,7 @@ func TestATerminalIsAskedInline(t *testing.T) {
 		}
 	}
 	check(cmd.Wait())
-	if marks := u.read("marks"); marks != "1\nedited\n5\n6\n" {
+	if marks := u.read("marks"); marks != "1\nedited\n5\n5\n6\n" {
 		t.Errorf("the marks are %q after\n%s", marks, shown)
 	}
 	u.run(0, "show", "s").says("a person refused it. not that")

@@ -236,7 +236,9 @@ func TestServeDrivesItsOwnSessionsAndNoStrangers(t *testing.T) {
 	}
 	u.run(0, "show", "new").says("My token is " + eventlog.Masked)
 
-	u.run(0, "approve", "new", "--for-session")
+	u.run(0, "approve", "new")
+	u.stands(4, "waiting shell approval", "resume", "new")
+	u.run(0, "approve", "new")
 	u.stands(0, "completed final_answer", "resume", "new")
 	s = u.site(append(agent, "--adopt")...)
 	s.comesTo("theirs", "completed")

@@ -22,8 +22,17 @@ workspace: .
 # Facts that outlast a session, kept in the log under this name.
 # memory: project
 
-# The built-in tools, all on by default. shell is no sandbox.
+# The built-in tools, all on by default.
 # tools: [read_file, list_files, search, write_file, edit_file, shell]
+
+# Commands inherit no credentials but those that are named here. They are masked all the same.
+# env: [GITHUB_TOKEN]
+
+# On Linux, a command that no person has approved writes only in the workspace, a temporary folder and build caches,
+# and cannot read your credentials. This lets it reach more.
+# sandbox:
+#   read: [~/.config/my-tool]
+#   write: [../shared-output]
 
 # mcp:
 #   - name: tickets

@@ -33,6 +33,7 @@ type Built struct {
 	open    []io.Closer
 
 	builtIn, served []runtime.Tool // whichever of them the agent has itself
+	options         []workspace.Option
 	memory          string
 	team            *team.Config
 }
@@ -126,8 +127,12 @@ func (r *Recipe) protected() []string {
 }
 
 func (b *Built) addWorkspace(r *Recipe) error {
-	options := []workspace.Option{workspace.Protect(r.protected()...), workspace.Secrets(b.Secrets...)}
-	w, err := workspace.Open(r.Workspace, append(options, ifSet(workspace.ShellTimeout, r.ShellTimeout)...)...)
+	options, err := b.workspaceOptions(r)
+	if err != nil {
+		return err
+	}
+	b.options = options
+	w, err := workspace.Open(r.Workspace, options...)
 	if err != nil {
 		return fmt.Errorf("%w; --workspace names another", err)
 	}
@@ -187,17 +192,14 @@ func chosen(tools []runtime.Tool, names *[]string) ([]runtime.Tool, error) {
 
 func (b *Built) addServers(ctx context.Context, r *Recipe) error {
 	for _, s := range r.MCP {
-		env, envErr := expanded(s.Env)
+		env, envErr := s.Env.pairs()
 		headers, headersErr := expanded(s.Headers)
 		if err := cmp.Or(envErr, headersErr); err != nil {
 			return fmt.Errorf("mcp: %w", err)
 		}
-		server := mcp.Server{Name: s.Name, Command: s.Command, URL: s.URL, Headers: headers, Timeout: s.Timeout, Secrets: b.Secrets}
+		server := mcp.Server{Name: s.Name, Command: s.Command, Env: env, URL: s.URL, Headers: headers, Timeout: s.Timeout, Secrets: b.Secrets}
 		if len(s.Command) > 0 {
 			server.Dir = s.Dir
-		}
-		for _, name := range slices.Sorted(maps.Keys(env)) {
-			server.Env = append(server.Env, name+"="+env[name])
 		}
 		client, err := mcp.Connect(ctx, server)
 		if err != nil {

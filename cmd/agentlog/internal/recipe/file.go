@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/runtime/memory"
 )
 
@@ -29,6 +30,9 @@ func Load(path string) (*Recipe, error) {
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the agent file: %w", err)
+	}
+	if err := controlfile.Check(path); err != nil {
+		return nil, err
 	}
 	r, err := parse(data)
 	if err != nil {
@@ -131,5 +135,5 @@ func (r *Recipe) anchor(file string) error {
 		r.MCP[i].Dir = dir
 	}
 	r.Guard(file)
-	return err
+	return errors.Join(err, r.Sandbox.anchor(dir))
 }

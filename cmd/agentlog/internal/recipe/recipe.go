@@ -30,6 +30,8 @@ type Recipe struct {
 	Workspace    string        `yaml:"workspace" json:"workspace"`
 	Tools        *[]string     `yaml:"tools" json:"tools"` // nil for all
 	ShellTimeout time.Duration `yaml:"shell_timeout" json:"shell_timeout"`
+	Env          Env           `yaml:"env" json:"env"`
+	Sandbox      Sandbox       `yaml:"sandbox" json:"sandbox"`
 	MCP          []Server      `yaml:"mcp" json:"mcp"`
 	Agents       []Child       `yaml:"agents" json:"agents"`
 	Secrets      []string      `yaml:"secrets" json:"secrets"`
@@ -77,7 +79,7 @@ type Endpoint struct {
 type Server struct {
 	Name    string            `yaml:"name" json:"name"`
 	Command []string          `yaml:"command" json:"command"`
-	Env     map[string]string `yaml:"env" json:"env"`
+	Env     Env               `yaml:"env" json:"env"`
 	URL     string            `yaml:"url" json:"url"`
 	Headers map[string]string `yaml:"headers" json:"headers"`
 	Timeout time.Duration     `yaml:"timeout" json:"timeout"`

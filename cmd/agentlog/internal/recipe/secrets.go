@@ -10,15 +10,14 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/credential"
 )
 
 // minKeySize passes over the placeholder keys of local servers, which are ordinary words.
 const minKeySize = 8
 
-// EnvironmentKeys are the model keys in the environment, whichever model is in use.
-func EnvironmentKeys() []string {
-	return keysIn("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "AGENTLOG_TOKEN", "AGENTLOG_READ_TOKEN")
-}
+// EnvironmentKeys are the credentials in the environment, the keys of all models among them.
+func EnvironmentKeys() []string { return credential.InEnvironment(os.Environ()) }
 
 func keysIn(variables ...string) (keys []string) {
 	for _, name := range variables {
@@ -34,7 +33,7 @@ var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 // SecretValues are what to mask for this recipe, as far as the environment has them.
 func (r *Recipe) SecretValues() []string {
 	secrets := append(EnvironmentKeys(), keysIn(r.KeyEnv, cmp.Or(r.Fallback, &r.Endpoint).KeyEnv, cmp.Or(r.Reviewer, &r.Endpoint).KeyEnv)...)
-	secrets = append(secrets, r.hidden...)
+	secrets = slices.Concat(secrets, r.hidden, credentials(r.Env))
 	for _, role := range r.roles {
 		secrets = append(secrets, keysIn(role.KeyEnv)...)
 	}

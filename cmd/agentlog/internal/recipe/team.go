@@ -10,7 +10,6 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/team"
-	"github.com/agentlog/agentlog/runtime/tool/workspace"
 )
 
 // Team is what only the command team reads of an agent file.
@@ -62,7 +61,7 @@ func (b *Built) addTeam(r *Recipe) error {
 		Workspace: r.Workspace, Smoke: t.Smoke, GoalCheck: r.GoalCheck, Attempts: t.Attempts,
 		NoPlanner: t.NoPlanner, NoSprints: t.NoSprints, NoResets: t.NoResets,
 		Protect: r.protected(), Secrets: b.Secrets,
-		WorkspaceOptions: ifSet(workspace.ShellTimeout, r.ShellTimeout),
+		WorkspaceOptions: b.options,
 	}
 	agents := map[*Role]*runtime.Agent{&t.Planner: &b.team.Planner, &t.Generator: &b.team.Generator, &t.Evaluator: &b.team.Evaluator}
 	for name, role := range r.roles {

@@ -32,7 +32,7 @@ func Checkpoint(s *projector.State) *screen.Page {
 		list(screen.Caution, "unknown", "whether this took effect: "+screen.Clip(call.Tool+" "+call.Args, lineWidth))
 	}
 	for _, grant := range c.Grants {
-		list(screen.Caution, "approved", fmt.Sprintf("%s, wherever %s would ask", grant.Tool, grant.Control))
+		list(screen.Caution, "approved", grantText(grant))
 	}
 	list(screen.Quiet, "used", fmt.Sprintf("%s, %s; tokens %s; cost %s",
 		screen.Count(c.Counts.ModelCalls, "model call"), screen.Count(c.Counts.ToolCalls, "tool call"), TokensText(c.Spend), CostText(c.Spend)))

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -75,12 +76,15 @@ type RunDocument struct {
 	Session
 	control.Conclusion
 	Next []string `json:"next"`
+	// Grants are the approvals that stand for the session. Sandbox is null if it has no shell.
+	Grants  []eventlog.Grant  `json:"grants"`
+	Sandbox *eventlog.Sandbox `json:"sandbox"`
 	Tree
 }
 
 // RunOf is the JSON form of where a session stands.
 func RunOf(s *projector.State, below []projector.Summary, log string, commands Commands) RunDocument {
-	doc := RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), treeOf(s.Summary(), below, log)}
+	doc := RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), s.Checkpoint().Grants, orNull(s.Setup().Sandbox()), treeOf(s.Summary(), below, log)}
 	doc.Goal = s.Goal() // a summary has only its beginning
 	return doc
 }
@@ -96,6 +100,12 @@ func Standing(s *projector.State, below []projector.Summary, doc RunDocument) *s
 	if doc.Detail != nil {
 		t.maxLines = linesLive * 2
 		t.entry(screen.Quiet, "because", *doc.Detail)
+	}
+	for _, grant := range doc.Grants {
+		t.entry(screen.Caution, "approved", grantText(grant))
+	}
+	if warning := Unconfined(s.Setup()); warning != "" {
+		t.entry(screen.Caution, "sandbox", warning)
 	}
 	label := "next"
 	for _, command := range doc.Next {

@@ -24,10 +24,11 @@ type Step struct {
 type ShowDocument struct {
 	Session
 	control.Conclusion
-	SubGoal     string          `json:"sub_goal"`
-	Criteria    []string        `json:"criteria"`
-	Constraints []string        `json:"constraints"`
-	Phase       projector.Phase `json:"phase"`
+	SubGoal     string            `json:"sub_goal"`
+	Criteria    []string          `json:"criteria"`
+	Constraints []string          `json:"constraints"`
+	Phase       projector.Phase   `json:"phase"`
+	Sandbox     *eventlog.Sandbox `json:"sandbox"`
 	Tree
 	Events []eventlog.Line `json:"events"`
 }
@@ -36,6 +37,7 @@ type ShowDocument struct {
 func ShowOf(s *projector.State, below []projector.Summary, source string, steps []Step) ShowDocument {
 	doc := ShowDocument{Session: SessionOf(s.Summary(), source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
 	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(s.Summary(), below, source)
+	doc.Sandbox = orNull(s.Setup().Sandbox())
 	for _, step := range steps {
 		doc.Events = append(doc.Events, eventlog.Line{Session: s.Session(), Record: step.Record})
 	}
@@ -100,6 +102,7 @@ func (t *timeline) heading(s *projector.State, source string) {
 	row("format", sum.Format)
 	row("agent", sum.Agent)
 	row("model", sum.Model)
+	row("sandbox", cmp.Or(Unconfined(s.Setup()), string(s.Setup().Sandbox())))
 	row("parent", sum.Parent)
 	row("fork of", sum.ForkOf)
 	row("started", strings.TrimPrefix(TimeText(sum.Started), "-"))

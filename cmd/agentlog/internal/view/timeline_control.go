@@ -74,6 +74,8 @@ func approvalText(b *eventlog.ApprovalGiven) string {
 		return "denied"
 	case b.Args != "":
 		return "approved as " + b.Args
+	case b.SameArgs:
+		return "this exact command approved for the session"
 	case b.Standing:
 		return "approved for the session"
 	}
@@ -95,6 +97,7 @@ func setupChanges(was, now *eventlog.Setup) string {
 		{was.Reviewer != now.Reviewer, "the reviewer, to " + cmp.Or(now.Reviewer, "none")},
 		{was.Prompt != now.Prompt, "the prompt"},
 		{!slices.Equal(was.Tools, now.Tools), "the tools"},
+		{was.Sandbox() != now.Sandbox(), "the sandbox, to " + cmp.Or(string(now.Sandbox()), "none")},
 		{!slices.Equal(was.Checks, now.Checks) || was.Revisions != now.Revisions, "the hooks and checks"},
 	} {
 		if part.changed {

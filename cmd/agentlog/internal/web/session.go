@@ -93,6 +93,9 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 	s := o.state
 	p.Summary, p.Detail, p.Chart = s.Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
 	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
+	if warning := view.Unconfined(s.Setup()); warning != "" {
+		p.Warnings = append(p.Warnings, warning)
+	}
 	for _, err := range []error{o.damage, s.Understood()} {
 		if err != nil {
 			p.Warnings = append(p.Warnings, err.Error())

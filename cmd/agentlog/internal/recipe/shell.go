@@ -1,0 +1,98 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/agentlog/agentlog/internal/userdir"
+	"github.com/agentlog/agentlog/runtime/tool/workspace"
+)
+
+// Sandbox widens what the commands that no person has approved may reach.
+type Sandbox struct {
+	Read     []string `yaml:"read" json:"read"`
+	Write    []string `yaml:"write" json:"write"`
+	Disabled bool     `yaml:"disabled" json:"disabled"`
+}
+
+// anchor makes the paths absolute. They start at the agent file's folder, or with ~ at the user's home.
+func (s *Sandbox) anchor(dir string) error {
+	for _, paths := range [][]string{s.Read, s.Write} {
+		for i, path := range paths {
+			switch {
+			case path == "" || strings.Contains(path, "$"):
+				return fmt.Errorf("sandbox: %.80q is no path; write it out, or begin it with ~/", path)
+			case path == "~" || strings.HasPrefix(path, "~/"):
+				home, err := userdir.Home()
+				if err != nil {
+					return fmt.Errorf("sandbox: %w", err)
+				}
+				paths[i] = filepath.Join(home, path[1:])
+			case !filepath.IsAbs(path):
+				paths[i] = filepath.Join(dir, path)
+			}
+		}
+	}
+	return nil
+}
+
+// Env is the variables to give a command or a server. In a value, ${NAME} stands for a variable of the environment.
+// The file may also list names, each of which is passed on as it is.
+type Env map[string]string
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (e *Env) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.MappingNode {
+		return node.Decode((*map[string]string)(e))
+	}
+	var names []string
+	if node.Decode(&names) != nil || slices.ContainsFunc(names, func(name string) bool { return !variableName.MatchString(name) }) {
+		// The entry is not quoted, since it may be the secret itself.
+		return fmt.Errorf("line %d: env: want a list of names such as [GITHUB_TOKEN], or names with values such as {CI: true}", node.Line)
+	}
+	*e = Env{}
+	for _, name := range names {
+		(*e)[name] = "${" + name + "}"
+	}
+	return nil
+}
+
+// pairs returns the variables as NAME=VALUE.
+func (e Env) pairs() (pairs []string, err error) {
+	values, err := expanded(e)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, name+"="+values[name])
+	}
+	return pairs, err
+}
+
+// workspaceOptions are the same for the agent's own workspace and for a team's.
+func (b *Built) workspaceOptions(r *Recipe) ([]workspace.Option, error) {
+	env, err := r.Env.pairs()
+	if err != nil {
+		return nil, fmt.Errorf("env: %w", err)
+	}
+	for _, path := range r.Sandbox.Write {
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) { // Landlock can allow only what exists
+			return nil, fmt.Errorf("sandbox: there is no %s to write in; make it first", path)
+		}
+	}
+	options := []workspace.Option{
+		workspace.Protect(r.protected()...), workspace.Controls(r.Protect...), workspace.Secrets(b.Secrets...),
+		workspace.Env(env...), workspace.Readable(r.Sandbox.Read...), workspace.Writable(r.Sandbox.Write...),
+	}
+	if r.Sandbox.Disabled {
+		options = append(options, workspace.NoSandbox())
+	}
+	return append(options, ifSet(workspace.ShellTimeout, r.ShellTimeout)...), nil
+}
