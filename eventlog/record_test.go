@@ -106,7 +106,7 @@ var vocabulary = []struct {
 	{&Bounded{Bounds: []Bound{{
 		Agent: "a", Unsure: []UnsureCall{{Call: "c", Tool: "t", Args: "{}", Resource: "r"}},
 		Session: "s", Policy: "p", Labels: map[string]string{"k": "v"}, Messages: []string{"m"}, Used: Charge{Children: 1}, Share: 2, Ran: []ToolCount{{"t", 3}},
-		Began: 4, Worked: 5, Since: 6, Grants: []Grant{{"t", "k", "m", "c"}}, Revocations: 7, Resumes: 8,
+		Began: 4, Worked: 5, Since: 6, Grants: []Grant{{Tool: "t", Control: "k", Message: "m", Call: "c"}}, Revocations: 7, Resumes: 8,
 	}}}, `"bounded","body":{"bounds":[{"session":"s","agent":"a","policy":"p","labels":{"k":"v"},"messages":["m"],"used":{"children":1},"share":2,"ran":[{"tool":"t","calls":3}],` +
 		`"unsure":[{"call":"c","tool":"t","args":"{}","resource":"r"}],` +
 		`"began":4,"worked":5,"since":6,"grants":[{"tool":"t","control":"k","message":"m","call":"c"}],"revocations":7,"resumes":8}]}`},
