@@ -26,7 +26,8 @@ func (a *app) teamCommand() *cobra.Command {
 		Use:   "team GOAL",
 		Short: "Have a planner, a generator and an evaluator build something large",
 		Long: `team has a planner turn the goal into features, a generator build one in each sprint, and an evaluator check it by
-running commands. Each accepted sprint is a git commit in the workspace, which never takes uncommitted work of yours.
+running commands. It works in a git worktree of its own, so you can go on editing and committing. Each accepted sprint is a
+commit, which reaches your branch by a fast-forward. If that would touch your work, it stays on the team's branch.
 
 The same command goes on where the last one stopped, and a workspace that has a feature_list.json is taken up from there.
 It asks for approvals, pauses and exits as run does. --goal-check must succeed at the end, once all features pass.`,

@@ -5,7 +5,9 @@ package main_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -196,7 +198,7 @@ func TestEachRoleHasItsModelAndItsPolicy(t *testing.T) {
 	u.replaysExactly()
 }
 
-func TestAKillDuringACommandLeavesNoServerAndSaysWhatIsNotCommitted(t *testing.T) {
+func TestAKillDuringACommandLeavesNoServerAndLosesNoWork(t *testing.T) {
 	if _, err := exec.LookPath("ps"); err != nil {
 		t.Skip("there is no ps to look for the server with")
 	}
@@ -210,16 +212,157 @@ func TestAKillDuringACommandLeavesNoServerAndSaysWhatIsNotCommitted(t *testing.T
 		return calculatorTeam(r)
 	}))
 	p := u.start(team...)
-	u.awaitMarks(1)
+	role := u.inWorktree()
+	role.awaitMarks(1)
 	check(p.Process.Kill())
 	_ = p.Wait()
-	u.letThrough()
+	role.letThrough()
 	until(t, "the server to be ended", func() bool {
-		state, _ := exec.CommandContext(t.Context(), "ps", "-o", "stat=", "-p", strings.TrimSpace(u.read("server"))).Output()
+		state, _ := exec.CommandContext(t.Context(), "ps", "-o", "stat=", "-p", strings.TrimSpace(role.read("server"))).Output()
 		return len(state) == 0 || state[0] == 'Z'
 	})
 	u.run(0, "resolve", u.stands(4, "waiting shell in_doubt", team...).ID, "--as", "done")
-	u.run(0, team...).says("3 of 3 features pass", "not committed them", "- marks - server")
+	u.run(0, team...).says("3 of 3 features pass")
+	if marks := u.git("show", "HEAD:marks"); marks != "ran" {
+		t.Errorf("the command's work was committed as %q", marks)
+	}
+}
+
+// inWorktree waits for a team's worktree, and returns the user as they would be in it.
+func (u *user) inWorktree() *user {
+	u.Helper()
+	var found []string
+	until(u.T, "the team's worktree", func() bool {
+		found = must(filepath.Glob(filepath.Join(u.home, ".local/state/agentlog/teams/*/work/*")))
+		return len(found) > 0
+	})
+	return &user{T: u.T, dir: found[0], home: u.home}
+}
+
+// startsProject commits some files. The project ignores those by which a test holds a command up.
+func (u *user) startsProject(names ...string) {
+	u.write(".gitignore", "marks\nthrough\n")
+	for _, name := range names {
+		u.write(name, "old")
+	}
+	u.git("init", "-q")
+	u.git("add", ".")
+	u.git("commit", "-qm", "Start")
+}
+
+// heldUp is a scripted team with one feature, whose generator and evaluator each run a command that waits to be let through.
+func heldUp(r modelserver.Request) modelserver.Answer {
+	const check = "grep -q team built"
+	steps := []runtime.Reply{runtimetest.Call("submit_plan", `{"features": [{"description": "It is built", "criteria": ["It says so"]}]}`)}
+	switch teamTask.FindString(r.Body) {
+	case "Build feature 1":
+		steps = []runtime.Reply{writes("built", "team"), blocked, say("Done.")}
+	case "Judge feature 1":
+		steps = []runtime.Reply{blocked, executes(check),
+			calls("submit_verdict", map[string]any{"passes": true, "check": check, "feedback": "It does."})}
+	}
+	return modelserver.Answer{Reply: steps[r.Turn-1]}
+}
+
+func TestWhatTheUserDoesDuringATeamsCommandIsNeitherUndoneNorCommitted(t *testing.T) {
+	u := newUser(t)
+	u.startsProject("edited", "staged", "committed", "edited later")
+	p := u.start(allowing(u.team(heldUp))...)
+	role := u.inWorktree()
+
+	role.awaitMarks(1) // the generator's command, whose changes are committed
+	for _, name := range []string{"edited", "staged", "committed", "new"} {
+		u.write(name, "mine")
+	}
+	u.git("add", "staged")
+	u.git("commit", "-qm", "Mine", "committed")
+	role.letThrough()
+
+	role.awaitMarks(2) // the evaluator's command, whose changes are undone
+	u.write("edited later", "mine")
+	u.write("new later", "mine")
+	role.letThrough()
+
+	p.ends(0).says("1 of 1 features pass")
+	for _, name := range []string{"edited", "staged", "committed", "new", "edited later", "new later"} {
+		if text := u.read(name); text != "mine" {
+			t.Errorf("the user's %s says %q", name, text)
+		}
+	}
+	for command, want := range map[string]string{
+		"log --format=%s":            "Feature 1: It is built\nMine\nPlan: A calculator\nStart",
+		"show --format= --name-only": "agentlog-progress.txt\nbuilt\nfeature_list.json",
+		"status -s edit* new* stag*": "M edited\n M \"edited later\"\nM  staged\n?? new\n?? \"new later\"",
+		"branch --list agentlog*":    "",
+	} {
+		if got := u.git(strings.Fields(command)...); got != want {
+			t.Errorf("git %s says\n%s", command, got)
+		}
+	}
+	u.replaysExactly()
+}
+
+func TestATeamSaysHowToMergeWhatItCannotDeliver(t *testing.T) {
+	u := newUser(t)
+	u.startsProject("built")
+	team := allowing(u.team(heldUp))
+	p := u.start(team...)
+	role := u.inWorktree()
+	role.awaitMarks(1)
+	u.write("built", "mine")
+	role.letThrough()
+	role.awaitMarks(2)
+	role.letThrough()
+	branch := u.git("branch", "--list", "agentlog*")
+	p.ends(0).says("you have uncommitted changes to built", "git merge "+branch)
+	if text := u.read("built"); text != "mine" {
+		t.Errorf("the user's file says %q", text)
+	}
+
+	u.git("stash")
+	u.git("merge", branch)
+	u.run(0, team...)
+	if text, left := u.read("built"), u.git("branch", "--list", "agentlog*"); text != "team" || left != "" {
+		t.Errorf("the file says %q, and the branch %q is left", text, left)
+	}
+}
+
+// killingGit stands in for git. It kills the agentlog that runs it, once after each different command that
+// changes a ref or a checkout.
+const killingGit = `#!/bin/sh
+case " $* " in
+*" update-ref "* | *" worktree add "* | *" merge "* | *" restore "* | *" --reset "* | *" init "*) ;;
+*) exec %[1]q "$@" ;;
+esac
+tee %[2]q/input | %[1]q "$@" || exit
+mkdir %[2]q/"$(echo "$*" | cat - %[2]q/input | cksum)" 2>/dev/null && kill -9 $PPID
+exit 0
+`
+
+func TestATeamThatIsKilledAfterEachChangeToGitDeliversEachCommitOnce(t *testing.T) {
+	u, bin := newUser(t), t.TempDir()
+	check(os.WriteFile(filepath.Join(bin, "git"), fmt.Appendf(nil, killingGit, must(exec.LookPath("git")), bin), 0o700))
+	u.write("notes", "mine")
+	u.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+	team, kills := append(allowing(u.team(calculatorTeam)), "--json"), 0
+	for range 100 {
+		p := u.start(team...)
+		if p.Wait() == nil {
+			break
+		}
+		switch p.ProcessState.ExitCode() {
+		case -1:
+			kills++
+		case 4: // a step that has started three times waits for a person
+			u.run(0, "resolve", decode[standing](outcome{T: t, stdout: p.stdout.String()}).ID, "--as", "not-done")
+		default:
+			t.Fatalf("%v after %d kills:\n%s", p.ProcessState, kills, p.stderr.String())
+		}
+	}
+	u.expectCalculator()
+	if left := u.git("branch", "--list", "agentlog*"); kills < 15 || left != "" || u.read("notes") != "mine" {
+		t.Errorf("after %d kills, the branch %q is left and the user's file says %q", kills, left, u.read("notes"))
+	}
 }
 
 func TestTeamRefusesWhatItCannotUse(t *testing.T) {

@@ -56,7 +56,8 @@ func TestEachToolOfAWorkspace(t *testing.T) {
 }
 
 func TestATeamInACommand(t *testing.T) {
-	log, dir := logtest.Open(t), t.TempDir()
+	log, dir, state := logtest.Open(t), t.TempDir(), t.TempDir()
+	t.Setenv("XDG_STATE_HOME", state)
 	defer nothingOutlives(t)()
 	crew := must(team.Open(log, team.Config{
 		Workspace: dir, Policy: allowAll,
@@ -64,7 +65,11 @@ func TestATeamInACommand(t *testing.T) {
 		Generator: runtime.Agent{Model: runtimetest.Script(runtimetest.Call("shell", shellArgs(background+"; wait")))},
 		Evaluator: runtime.Agent{Model: runtimetest.Script()},
 	}))
-	closeAmidst(t, log, crew.Agent(), func(*runtime.Runtime) { awaitFile(t, filepath.Join(dir, "begun")) })
+	closeAmidst(t, log, crew.Agent(), func(*runtime.Runtime) {
+		until(t, "the command to begin in the worktree", func() bool {
+			return len(must(filepath.Glob(filepath.Join(state, "agentlog/teams/*/work/*/begun")))) > 0
+		})
+	})
 	check(crew.Close())
 }
 

@@ -64,16 +64,17 @@ type board struct {
 	planned, committed int
 	planTries          int
 
-	takenUp     bool
-	listStands  bool           // it names no goal, and has work left
-	list        jsontext.Value // as the workspace had it, for what it holds besides the features
-	notes       string         // another tool's account of earlier work
-	features    []*item
-	init        string
-	smokeBy     string // the planner's command
-	smoke, goal item
+	takenUp      bool
+	takenRecords string         // the digest of the records that were taken up
+	listStands   bool           // it names no goal, and has work left
+	list         jsontext.Value // as the workspace had it, for what it holds besides the features
+	notes        string         // another tool's account of earlier work
+	features     []*item
+	init         string
+	smokeBy      string // the planner's command
+	smoke, goal  item
 
-	// version counts the changes to the workspace, after each of which all that passed is checked again.
+	// version counts the changes to the worktree, after each of which all that passed is checked again.
 	version int
 	found   survey
 	// surveyed and smoked are the steps of the routine that have been taken since the last child.
@@ -86,7 +87,10 @@ type board struct {
 	unfinished *sprintArgs // a sprint that the team's own stop cut short
 	lastChild  string
 
-	asides, leftOut []string
+	asides []string
+	// refusals counts the deliveries in a row that have failed, and obstacle is why the last one did.
+	refusals int
+	obstacle string
 	// rested is set from an end of the session to its next survey.
 	rested bool
 	// halt is why the team cannot go on until it is resumed.
@@ -142,7 +146,7 @@ func accepted(it *item) bool   { return it.worked && it.Verified }
 func newlyBuilt(it *item) bool { return it.Number > 0 && it.Verified && !it.kept }
 func failing(it *item) bool    { return !it.Passes }
 
-// open reports whether the workspace holds work that is not committed.
+// open reports whether the worktree holds work that is not committed.
 func (b *board) open() bool { return slices.ContainsFunc(b.items(), worked) }
 
 func (b *board) allVerified() bool {

@@ -41,7 +41,10 @@ func (b *board) brief(role, task string, state eventlog.Handoff, subjects ...*it
 		lines = append(lines, check.What+map[bool]string{false: ": FAILED"}[check.OK]+after("\n  ", strings.ReplaceAll(check.Detail, "\n", "\n  ")))
 	}
 	p.section("Checked just now:", bullets(lines))
-	p.section("These files hold uncommitted work of the user's. Leave them alone if you can, since no change to them is committed:", bullets(b.found.Users))
+	p.section("These files hold uncommitted work of the user's. Leave them alone if you can, since no change to them is committed:",
+		bullets(b.found.Lent))
+	p.section("The user has these too, but they were not copied here. If they are needed, "+initFile+" must make them:",
+		bullets(b.found.NotCopied))
 	p.section("Setting up has left these files. They are committed with the next work that is accepted, unless .gitignore names them:", bullets(b.found.SetUp))
 	brief.Text = p.text()
 	return brief

@@ -12,7 +12,7 @@ import (
 
 // What can be told of a model's command by reading it. It catches mistakes, and is no sandbox.
 
-// gitWrites would commit, stage, hide or throw away what may be the user's.
+// gitWrites would throw work away, or change what the worktree shares with the user's checkout, such as its stash.
 var gitWrites = strings.Split("git add,git am,git checkout,git cherry-pick,git clean,git commit,git merge,git mv,git pull,"+
 	"git rebase,git reset,git restore,git revert,git rm,git stash,git switch,git update-index,git update-ref", ",")
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/team/internal/repo"
 )
 
 // readOn folds the rest of a session into a state. see is given each event that takes effect, and with the end of a turn, its calls.
@@ -54,7 +53,7 @@ func (b *board) apply(body eventlog.Body, calls []projector.Call) {
 		b.asked(spoke.Content.Text())
 	}
 	if ended { // anything may be mended or broken before it goes on
-		b.halt, b.planTries, b.rested = "", 0, true
+		b.halt, b.planTries, b.refusals, b.rested = "", 0, 0, true
 		b.changed()
 	}
 }
@@ -83,6 +82,9 @@ func (b *board) took(call *projector.Call, ended bool) error {
 	case call.Outcome != eventlog.OutcomeOK:
 		return failure(call)
 	}
+	if b.found.Branch == "" && (call.Tool == toolShell || call.Tool == toolPublish) { // it has made the worktree
+		b.surveyed = false
+	}
 	switch result := call.Result.Text(); call.Tool {
 	case toolSurvey:
 		return decoding(result, func(found survey) { b.surveyedAs(found, call.Source) })
@@ -94,7 +96,7 @@ func (b *board) took(call *projector.Call, ended bool) error {
 		b.tookGoal()
 	case toolCommit:
 		var args commitArgs
-		return cmp.Or(json.Unmarshal([]byte(call.Args), &args), decoding(result, func(c repo.Committed) { b.madeCommit(args, c) }))
+		return cmp.Or(json.Unmarshal([]byte(call.Args), &args), decoding(result, func(c committed) { b.madeCommit(args, c) }))
 	case toolSetAside:
 		return decoding(result, b.setAside)
 	}
@@ -138,15 +140,20 @@ func (b *board) tookChild(call *projector.Call, cutShort bool) error {
 }
 
 func (b *board) surveyedAs(found survey, proof uint64) {
-	if found.Head != b.found.Head || found.Stamp != b.found.Stamp { // the user has been at work
+	if found.Head != b.found.Head || found.Stamp != b.found.Stamp { // the user's changes have been taken in
 		b.version++
+		b.smoked = b.smoked && b.found.Branch == "" // a smoke check that has made the worktree has run in it
 	}
 	if earlier := found.Earlier; earlier != nil && !b.takenUp {
 		b.takeUp(earlier)
+		b.takenRecords = found.Records
 	}
 	ours := []string{"", b.state.Session(), cmp.Or(b.state.Forked(), new(eventlog.Forked)).Parent}
 	if b.rested && b.committed > 0 && !slices.Contains(ours, found.Session) {
 		b.halt = fmt.Sprintf("Session %s has taken the workspace up since, and its list would be overwritten. A new session can take it up in turn.", oneLine(found.Session, maxLine))
+	}
+	if found.Obstacle != "" { // no delivery is tried, so none counts as refused once that is gone
+		b.refusals = 0
 	}
 	b.found, b.surveyed, b.surveyProof, b.rested = found, true, proof, false
 }
@@ -229,8 +236,15 @@ func (b *board) ran(args shellArgs, call *projector.Call) {
 }
 
 // madeCommit gives what passes its attempts back only if the team has got further, so that two features cannot break each other for ever.
-func (b *board) madeCommit(args commitArgs, c repo.Committed) {
-	b.found.Head, b.surveyed, b.leftOut = c.Head, false, c.LeftOut
+func (b *board) madeCommit(args commitArgs, c committed) {
+	if c.Stale {
+		b.changed()
+		return
+	}
+	if b.obstacle, b.refusals = c.Obstacle, b.refusals+1; c.Obstacle == "" {
+		b.refusals = 0
+	}
+	b.found.Head, b.surveyed = c.Head, false
 	b.recorded, b.committed = b.found.Records, b.planned
 	if args.RecordsOnly {
 		return

@@ -30,7 +30,12 @@ import (
 
 func TestMain(m *testing.M) {
 	check(os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull))
-	goleak.VerifyTestMain(m)
+	state := must(os.MkdirTemp("", "state"))
+	check(os.Setenv("XDG_STATE_HOME", state))
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		check(os.RemoveAll(state))
+		os.Exit(code)
+	}))
 }
 
 func must[T any](v T, err error) T {
@@ -94,6 +99,8 @@ type rig struct {
 	// scripts are by task, such as "Build feature 1", or with its count, "Build feature 1 #2". Any other task is done honestly.
 	scripts map[string]script
 
+	acts map[string]func()
+
 	mu     sync.Mutex
 	tasks  []string
 	briefs map[string]string // by task, with its count
@@ -103,7 +110,7 @@ type rig struct {
 
 func newRig(t *testing.T, features ...int) *rig {
 	t.Parallel()
-	r := &rig{T: t, scripts: map[string]script{"Plan": {plans("", features...)}}, briefs: map[string]string{}}
+	r := &rig{T: t, scripts: map[string]script{"Plan": {plans("", features...)}}, briefs: map[string]string{}, acts: map[string]func(){}}
 	r.Config = team.Config{Workspace: t.TempDir(), Policy: policy.MustParse("default: allow"), Model: runtimetest.ModelFunc(r.reply)}
 	r.newLog()
 	return r
@@ -156,6 +163,9 @@ func (r *rig) reply(_ context.Context, request runtime.Request) (runtime.Reply, 
 		r.tasks = append(r.tasks, task)
 		r.taskOf[key] = fmt.Sprint(task, " #", len(slices.DeleteFunc(slices.Clone(r.tasks), func(t string) bool { return t != task })))
 		r.briefs[r.taskOf[key]] = brief
+		if act := r.acts[r.taskOf[key]]; act != nil {
+			act()
+		}
 	}
 	steps := r.scriptFor(task, r.taskOf[key], last)
 	return append(slices.Clip(steps), runtimetest.Say("Done."))[min(turn, len(steps))], nil
@@ -240,6 +250,22 @@ func (r *rig) sh(command string) string {
 	}
 	return strings.TrimRight(string(out), "\n")
 }
+
+// worktree is the top of the team's worktree, as the user's git lists it.
+func (r *rig) worktree() string {
+	r.Helper()
+	return r.sh("git worktree list --porcelain | sed -n 's/^worktree //p' | grep /teams/")
+}
+
+// expectTidy requires that the user has nothing left of the team but its commits.
+func (r *rig) expectTidy() {
+	r.Helper()
+	equal(r.T, "what is left of the team", r.sh(`git worktree list | tail -n +2
+		git for-each-ref 'refs/heads/agentlog*' refs/agentlog/base; git fsck --no-dangling`), "")
+}
+
+// before has the user act just before the first reply in a task, which is given with its count.
+func (r *rig) before(task string, act func()) { r.acts[task] = act }
 
 func (r *rig) write(name, content string) {
 	check(os.WriteFile(filepath.Join(r.Workspace, name), []byte(content), 0o600))

@@ -106,7 +106,21 @@ func (b *board) report() string {
 		}
 	}
 	p.section("Work that was set aside:", bullets(b.asides))
-	p.section("The team has changed these files, and not committed them, since they may also hold uncommitted work of yours:", bullets(b.leftOut))
-	p.section("What it has replaced or undone outside git is kept in:", b.found.Saved)
+	found := &b.found
+	if b.open() && found.Branch != "" {
+		p.section("Work that is not accepted yet is in:", found.Directory)
+	}
+	p.section("git ignores these files, or they are in a submodule, so the team's edits to them are only in "+
+		found.Directory+":", bullets(found.Unseen))
+	if found.Undelivered {
+		why := strings.TrimSuffix(oneLine(cmp.Or(found.Obstacle, b.obstacle, "the team has stopped first"), maxLine), ".")
+		p.line("\nSome of the work is only on the branch %s, since %s.", found.Branch, why)
+		p.line("To take it, commit or stash your changes, and run:\ngit merge %s", found.Branch)
+	}
+	if found.Patch != "" {
+		p.section("The team's changes to these files are not in your project, since they hold uncommitted work of yours:",
+			bullets(found.LeftOut))
+		p.section("To take those changes, run:", "git apply "+quoted(found.Patch))
+	}
 	return p.text()
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// maxStumbles is how many planners in a row may end without a plan, and how many evaluators may leave one feature open.
+// maxStumbles is how many planners in a row may end without a plan, how many evaluators may leave one feature open, and
+// how often git may refuse a delivery that nothing seems to stand in the way of.
 const maxStumbles = 3
 
 // step is some calls, or with none the end of the work. unmet then says why the goal is not met, if it is not.
@@ -32,7 +33,9 @@ func (b *board) next(c *Config) step {
 	if b.halt != "" {
 		return step{unmet: b.halt}
 	}
-	for _, duty := range []func(*Config) *step{b.routine, b.plan, b.finishSprint, b.mend, b.judge, b.keep, b.build, b.finish} {
+	for _, duty := range []func(*Config) *step{
+		b.routine, b.plan, b.finishSprint, b.mend, b.judge, b.keep, b.deliver, b.build, b.finish,
+	} {
 		if next := duty(c); next != nil {
 			return *next
 		}
@@ -133,6 +136,14 @@ func (b *board) keep(c *Config) *step {
 		return call(toolSetAside, asideArgs{b.asideMessage()})
 	}
 	return nil
+}
+
+// deliver tries again what could not be delivered with its commit, now that the user's changes are taken in and checked.
+func (b *board) deliver(*Config) *step {
+	if !b.found.Undelivered || b.found.Obstacle != "" || b.open() || b.refusals >= maxStumbles {
+		return nil
+	}
+	return call(toolCommit, commitArgs{Message: b.standingMessage(), RecordsOnly: true})
 }
 
 // workable leaves the two checks, which need not pass before the features do, to the end.

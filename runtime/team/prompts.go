@@ -1,7 +1,9 @@
 package team
 
 const everyRole = `
-Paths are relative to the workspace. A call may be refused: do not try to get around that.
+Paths are relative to the workspace. The team works on a copy of the user's, so write its absolute path in no file and no check.
+Only what git commits reaches the user: no ignored file, and no change in a submodule.
+A call may be refused: do not try to get around that.
 ` + listFile + ` and ` + progressFile + ` are written from the team's log. Your message has what they say, and nothing that you do changes them.`
 
 const plannerPrompt = `You are the planner of a team that builds software over many sessions. Look at the workspace, and turn the goal into features.

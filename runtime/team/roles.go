@@ -12,7 +12,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/team/internal/repo"
+	"github.com/agentlog/agentlog/runtime/team/internal/worktree"
 )
 
 var (
@@ -25,31 +25,56 @@ func named(tools []runtime.Tool, names ...string) []runtime.Tool {
 }
 
 func (t *Team) roles() (planner, generator, evaluator *runtime.Agent, err error) {
-	c, all := &t.config, t.files.Tools()
+	c, all := &t.config, t.workspaceTools()
 	reading := named(all, readingTools...)
 	if len(named(slices.Concat(c.Planner.Tools, c.Evaluator.Tools), editingTools...)) > 0 {
 		return nil, nil, nil, eventlog.Invalid(errors.New("only the generator may have the editing tools"))
 	}
-	planner = t.role(c.Planner, "planner", plannerPrompt, repo.Trial, append(slices.Clip(reading), t.planTool()))
-	generator = t.role(c.Generator, "generator", generatorPrompt, repo.Work, all)
-	evaluator = t.role(c.Evaluator, "evaluator", evaluatorPrompt, repo.Trial, slices.Concat(reading, named(all, toolShell), []runtime.Tool{t.verdictTool()}))
+	planner = t.role(c.Planner, "planner", plannerPrompt, undone, append(slices.Clip(reading), t.planTool()))
+	generator = t.role(c.Generator, "generator", generatorPrompt, kept, all)
+	evaluator = t.role(c.Evaluator, "evaluator", evaluatorPrompt, undone,
+		slices.Concat(reading, named(all, toolShell), []runtime.Tool{t.verdictTool()}))
 	if c.NoPlanner { // it is never asked, and so needs no model of its own
 		planner.Model = cmp.Or(planner.Model, generator.Model)
 	}
 	return planner, generator, evaluator, nil
 }
 
-func (t *Team) role(agent runtime.Agent, name, prompt string, purpose repo.Purpose, tools []runtime.Tool) *runtime.Agent {
+// workspaceTools run in the site of the team whose role calls them.
+func (t *Team) workspaceTools() []runtime.Tool {
+	tools := t.usersFiles.Tools()
+	for i, tool := range tools {
+		tools[i] = tool.Delegate(func(ctx context.Context, call runtime.Call) (runtime.Tool, error) {
+			at, entered := ctx.Value(placeKey{}).(place)
+			if !entered { // the call is only being validated
+				var err error
+				if at, err = t.enterAsRole(ctx, call, false); err != nil {
+					return tool, err
+				}
+			}
+			return at.files.Tools()[i], nil
+		})
+	}
+	return tools
+}
+
+// fate is what becomes of the changes that a role's calls make.
+type fate int
+
+const (
+	kept fate = iota
+	undone
+)
+
+func (t *Team) role(agent runtime.Agent, name, prompt string, changes fate, tools []runtime.Tool) *runtime.Agent {
 	agent.Name, agent.Model, agent.Prompt = cmp.Or(agent.Name, name), cmp.Or(agent.Model, t.config.Model), prompt+after("\n\n", agent.Prompt)
 	agent.Tools = slices.Concat(tools, agent.Tools)
 	for i, tool := range agent.Tools {
-		if tool.Def().Effect != eventlog.EffectRead {
-			agent.Tools[i] = t.tracked(tool, purpose)
-		}
+		agent.Tools[i] = t.onSite(tool, changes)
 	}
 	own := agent.Hooks.BeforeTool
 	agent.Hooks.BeforeTool = func(ctx context.Context, call runtime.Call) error {
-		if err := t.guard(ctx, call); err != nil || own == nil {
+		if err := guard(call); err != nil || own == nil {
 			return err
 		}
 		return own(ctx, call)
@@ -57,55 +82,78 @@ func (t *Team) role(agent runtime.Agent, name, prompt string, purpose repo.Purpo
 	return &agent
 }
 
-// fileArgs are what the team reads of a role's call.
-type fileArgs struct {
+// roleArgs are what the team reads of a role's call.
+type roleArgs struct {
 	Command string `json:"command"`
 	Path    string `json:"path"`
 }
 
-func fileArgsOf(args string) (read fileArgs) {
+func argsOf(args string) (read roleArgs) {
 	_ = json.Unmarshal([]byte(args), &read) // another tool's may be of any kind
 	return read
 }
 
-func (t *Team) guard(ctx context.Context, call runtime.Call) error {
-	switch args := fileArgsOf(call.Args); call.Tool {
-	case toolShell:
-		return leavesGitAlone(args.Command)
-	case "write_file":
-		if users, err := t.repo.IsUsers(ctx, args.Path); err != nil || users {
-			return cmp.Or(err, errors.New("the file holds uncommitted work of the user's, so it may not be replaced; use edit_file"))
-		}
+func guard(call runtime.Call) error {
+	if call.Tool != toolShell {
+		return nil
 	}
-	return nil
+	return leavesGitAlone(argsOf(call.Args).Command)
 }
 
-// tracked has a tool's changes noted as the team's, and tells the model what became of them.
-func (t *Team) tracked(tool runtime.Tool, purpose repo.Purpose) runtime.Tool {
-	return tool.Around(func(ctx context.Context, call runtime.Call, run func(context.Context) (eventlog.Content, error)) (result eventlog.Content, failed error) {
-		var writes []string
-		if slices.Contains(editingTools, call.Tool) {
-			writes = append(writes, fileArgsOf(call.Args).Path)
-		}
-		ran := false
-		changes, err := t.repo.Track(ctx, purpose, writes, func() {
-			result, failed = run(ctx)
-			ran = true
-		})
-		note := noteOf(changes)
-		switch {
-		case !ran:
+// onSite has the team's site ready for each call of a tool, and tells the model of any changes that were undone.
+func (t *Team) onSite(tool runtime.Tool, changes fate) runtime.Tool {
+	writes := tool.Def().Effect != eventlog.EffectRead
+	return tool.Around(func(ctx context.Context, call runtime.Call, run toolRun) (eventlog.Content, error) {
+		at, err := t.enterAsRole(ctx, call, writes)
+		if err != nil {
 			return nil, fmt.Errorf("the call was not run: %w", err)
-		case err != nil:
-			note += fmt.Sprintf("[%s %v]", untracked, err)
-		case note == "":
-			return result, failed
 		}
-		if failed != nil {
-			return nil, fmt.Errorf("%w\n%s", failed, note)
+		ctx = context.WithValue(ctx, placeKey{}, at)
+		switch {
+		case writes && changes == undone:
+			return try(ctx, at.tree, run)
+		case slices.Contains(editingTools, call.Tool):
+			return edit(ctx, at.tree, argsOf(call.Args).Path, run)
 		}
-		return append(result, eventlog.Text("\n"+note)...), nil
+		return run(ctx)
 	})
+}
+
+// toolRun is a tool's own part of a call.
+type toolRun = func(context.Context) (eventlog.Content, error)
+
+func edit(ctx context.Context, tree *worktree.Worktree, name string, run toolRun) (eventlog.Content, error) {
+	result, err := run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if unseen, err := tree.Edited(ctx, name); err != nil {
+		result = append(result, eventlog.Text(fmt.Sprintf("\n[%s %v]", untracked, err))...)
+	} else if unseen {
+		result = append(result, eventlog.Text("\n[git does not see this file, so no change to it is committed.]")...)
+	}
+	return result, nil
+}
+
+func try(ctx context.Context, tree *worktree.Worktree, run toolRun) (result eventlog.Content, failed error) {
+	ran := false
+	changes, err := tree.Try(ctx, func() {
+		result, failed = run(ctx)
+		ran = true
+	})
+	note := noteOf(changes)
+	switch {
+	case !ran:
+		return nil, fmt.Errorf("the call was not run: %w", err)
+	case err != nil:
+		note += fmt.Sprintf("[%s %v]", untracked, err)
+	case note == "":
+		return result, failed
+	}
+	if failed != nil {
+		return nil, fmt.Errorf("%w\n%s", failed, note)
+	}
+	return append(result, eventlog.Text("\n"+note)...), nil
 }
 
 // The notes that keep a command from backing a pass.
@@ -114,16 +162,13 @@ const (
 	untracked = "The call ran, but its changes could not be sorted out:"
 )
 
-func noteOf(changes repo.Changes) string {
+func noteOf(changes worktree.Undone) string {
 	var p page
 	note := func(text string, names []string) {
 		if len(names) > 0 {
 			p.line("[%s %s]", text, strings.Join(few(names), ", "))
 		}
 	}
-	note("The call wiped uncommitted work of the user's, which has been put back:", changes.Restored)
-	note("These files hold uncommitted work of the user's. Keep that, and know that they will not be committed:", changes.Mixed)
-	note("git does not see these files, so no change to them is committed:", changes.Unseen)
 	note("The call made these files, which have been removed:", changes.Removed)
 	note(reverted, changes.Reverted)
 	return p.text()

@@ -81,7 +81,7 @@ func (t *Team) verdictTool() runtime.Tool {
 		var run *projector.Call // of an earlier turn, so that the model has seen how it went
 		err := readOn(ctx, t.log, projector.New(call.Session), func(_ eventlog.Body, calls []projector.Call) {
 			for i, c := range calls {
-				if c.Tool == toolShell && c.Returned && strings.TrimSpace(fileArgsOf(c.Args).Command) == strings.TrimSpace(v.Check) {
+				if c.Tool == toolShell && c.Returned && strings.TrimSpace(argsOf(c.Args).Command) == strings.TrimSpace(v.Check) {
 					run = &calls[i]
 				}
 			}

@@ -1,4 +1,4 @@
-// Package team carries a task that is too large for one context across many sessions, in a git workspace.
+// Package team carries a task that is too large for one context across many sessions, in a git worktree of its own.
 //
 // A planner turns the goal into features. A generator builds one in each sprint, in a clean context. An evaluator
 // checks it by running commands, and only its verdict makes a feature pass or fail. The three are children of one
@@ -21,19 +21,20 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/realpath"
 	"github.com/agentlog/agentlog/runtime/policy"
-	"github.com/agentlog/agentlog/runtime/team/internal/repo"
+	"github.com/agentlog/agentlog/runtime/team/internal/worktree"
 	"github.com/agentlog/agentlog/runtime/tool/workspace"
 )
 
 // Config says what a team works with. Workspace, Policy and a model for each role are required.
 type Config struct {
-	// Workspace is the folder to work in. If no git repository has it, one is made there.
+	// Workspace is the user's folder. The team works in a git worktree of its own, and delivers each accepted commit
+	// here. If no git repository has the folder, one is made there.
 	Workspace string
 	// Policy holds for the whole team: its own steps, and every call and turn of its roles.
 	Policy *policy.Policy
 	// Model is that of each role which has none.
 	Model runtime.Model
-	// A role's Prompt and Tools are added to those that the team gives it. Its Policy can only narrow the team's.
+	// A role's Prompt and Tools are added to those that the team gives it; see [Dir]. Its Policy can only narrow the team's.
 	Planner, Generator, Evaluator runtime.Agent
 
 	// Smoke takes the place of the planner's smoke check. GoalCheck must succeed, once all features pass, for the goal to be met.
@@ -61,10 +62,13 @@ const (
 type Team struct {
 	config Config
 	log    eventlog.Log
-	dir    string
-	files  *workspace.Workspace
-	repo   *repo.Repo
 	agent  runtime.Agent
+
+	trees      worktree.Config
+	usersFiles *workspace.Workspace // only ever read
+
+	entering sync.Mutex
+	site     site // of the session that has last made a call
 
 	mu    sync.Mutex
 	board *board // of the session that was last asked about
@@ -88,31 +92,24 @@ func Open(log eventlog.Log, config Config) (_ *Team, err error) {
 }
 
 func (t *Team) openWorkspace() (err error) {
-	if _, err := exec.LookPath("bash"); err != nil {
-		return errors.New("bash is not installed")
+	for _, program := range []string{"bash", "git"} {
+		if _, err := exec.LookPath(program); err != nil {
+			return fmt.Errorf("%s is not installed", program)
+		}
 	}
-	c, hidden := &t.config, slices.Clone(t.config.Protect)
+	c, protected := &t.config, slices.Clone(t.config.Protect)
 	if file, ok := t.log.(*eventlog.File); ok {
-		hidden = append(hidden, file.Path())
+		protected = append(protected, file.Path())
 	}
-	options := []workspace.Option{workspace.Secrets(c.Secrets...), workspace.Protect(hidden...)}
-	for _, name := range []string{listFile, progressFile, ".git"} {
-		options = append(options, workspace.Protect(filepath.Join(c.Workspace, name)))
+	t.trees = worktree.Config{Workspace: realpath.Of(c.Workspace), Secrets: c.Secrets, Records: []string{listFile, progressFile}}
+	for _, path := range protected {
+		if path != "" { // if it is a link, both that and what it leads to are hidden
+			itself := filepath.Join(realpath.Of(filepath.Dir(path)), filepath.Base(path))
+			t.trees.Hidden = append(t.trees.Hidden, itself, realpath.Of(path))
+		}
 	}
-	if c.ShellTimeout != 0 {
-		options = append(options, workspace.ShellTimeout(c.ShellTimeout))
-	}
-	if t.files, err = workspace.Open(c.Workspace, append(options, c.WorkspaceOptions...)...); err != nil {
-		return err
-	}
-	for i := range hidden {
-		hidden[i] = realpath.Of(hidden[i])
-	}
-	t.dir = realpath.Of(c.Workspace)
-	if t.repo, err = repo.Open(t.dir, hidden, c.Secrets); err != nil {
-		return errors.Join(err, t.Close())
-	}
-	return nil
+	t.usersFiles, err = t.openFiles(c.Workspace)
+	return err
 }
 
 // Agent is what to give [runtime.Open]. A session's first message is the goal, and each later one adds to it.
@@ -120,7 +117,11 @@ func (t *Team) openWorkspace() (err error) {
 func (t *Team) Agent() runtime.Agent { return t.agent }
 
 // Close releases the workspace.
-func (t *Team) Close() error { return t.files.Close() }
+func (t *Team) Close() error {
+	t.entering.Lock()
+	defer t.entering.Unlock()
+	return errors.Join(t.site.close(), t.usersFiles.Close())
+}
 
 // consult gives use a session's board as the log now has it.
 func consult[T any](ctx context.Context, t *Team, session string, use func(*board) (T, error)) (none T, err error) {
@@ -147,8 +148,10 @@ func (t *Team) step(ctx context.Context, request runtime.Request) (eventlog.Cont
 }
 
 func (t *Team) checkGoal(ctx context.Context, task runtime.Task) error {
+	finished := false
 	unmet, err := consult(ctx, t, task.Session, func(b *board) (string, error) {
-		switch next := b.next(&t.config); {
+		next := b.next(&t.config)
+		switch finished = next.calls == nil && !b.open(); {
 		case next.calls != nil:
 			return "A message has come meanwhile.", nil
 		case next.unmet != "":
@@ -156,10 +159,21 @@ func (t *Team) checkGoal(ctx context.Context, task runtime.Task) error {
 		}
 		return "", nil
 	})
+	if finished {
+		t.tidy(ctx, task.Session)
+	}
 	if err == nil && unmet != "" {
 		return errors.New(unmet)
 	}
 	return err
+}
+
+// tidy removes a session's worktree and branch if the user has all of its work. A failure leaves them to the session's
+// next end, and is no reason to call the goal unmet.
+func (t *Team) tidy(ctx context.Context, session string) {
+	if at, err := t.enter(ctx, session, false); err == nil && at.own {
+		_ = at.tree.RemoveIfDelivered(ctx)
+	}
 }
 
 // Features folds a team's session into its feature list.

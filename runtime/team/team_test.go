@@ -68,10 +68,11 @@ func TestAVerdictNeedsACheckThatRanAndBearsItOut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 1)
 			r.scripts["Build feature 1"], r.scripts["Judge feature 1"] = script{runs("echo bad >f1")}, c.evaluator
-			has(t, r.fallsShort().Detail, "3 evaluators have given feature 1 no verdict")
+			has(t, r.fallsShort().Detail, "3 evaluators have given feature 1 no verdict", "not accepted yet is in:\n"+r.worktree())
 			r.told(c.told)
 			r.expectTasks("P B1 J1 J1 J1")
-			equal(t, "the workspace", r.sh("cat f1; ls; grep passes feature_list.json"), "bad\nagentlog-progress.txt\nf1\nfeature_list.json\ninit.sh\n    \"passes\": false")
+			equal(t, "the worktree", r.sh("test ! -e f1; cd "+r.worktree()+"; cat f1; ls; grep passes feature_list.json"),
+				"bad\nagentlog-progress.txt\nf1\nfeature_list.json\ninit.sh\n    \"passes\": false")
 		})
 	}
 }
@@ -120,11 +121,10 @@ func TestAMendDoesNotTakeRejectedWorkIntoACommit(t *testing.T) {
 func TestSoundChecksBackAPass(t *testing.T) {
 	for i, command := range []string{
 		"bash init.sh && ls f1", "set -e; grep -q ok f1; echo fine", "grep -q ok f1 || exit 1; echo fine", "cat f1 | grep ok",
-		"cp f1 same; mv same f1; grep -q ok f1", `grep -q ok f1 && cd "$(mktemp -d $SCRATCH/XXXX)" && git init -q && git add -A`,
+		"cp f1 same; mv same f1; grep -q ok f1", `grep -q ok f1 && d=$(mktemp -d) && (cd "$d" && git init -q && git add -A) && rm -rf "$d"`,
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			r := newRig(t)
-			command := strings.ReplaceAll(command, "$SCRATCH", t.TempDir())
 			r.scripts["Plan"], r.scripts["Judge feature 1"] = script{plans(`"init": "echo $$ >pid",`, 1)}, script{runs(command), judges(true, command)}
 			r.scripts["Build feature 1"] = script{runs("bash init.sh; echo ok >f1")}
 			r.meetsGoal()

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"time"
 
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/team/internal/repo"
+	"github.com/agentlog/agentlog/runtime/team/internal/worktree"
 )
 
 // The team's own steps. Policies name them, and logs hold their arguments and results.
@@ -33,11 +32,10 @@ type surveyArgs struct {
 // survey is the workspace as the routine finds it.
 type survey struct {
 	Directory string `json:"directory"`
-	repo.Status
+	worktree.Status
 	Records string   `json:"records"`          // their digest
 	Session string   `json:"session,omitzero"` // that has written them
 	HasInit bool     `json:"has_init"`
-	Saved   string   `json:"saved,omitzero"`
 	Earlier *earlier `json:"earlier,omitzero"`
 }
 
@@ -76,6 +74,14 @@ type commitArgs struct {
 	RecordsOnly bool   `json:"records_only,omitzero"`
 }
 
+type committed struct {
+	Head string `json:"head"`
+	// Obstacle is why the team's branch could not be delivered.
+	Obstacle string `json:"obstacle,omitzero"`
+	// Stale is set if nothing was committed, because the worktree has been made anew since it was checked.
+	Stale bool `json:"stale,omitzero"`
+}
+
 type asideArgs struct {
 	Message string `json:"message"`
 }
@@ -90,17 +96,17 @@ func (t *Team) tools() ([]runtime.Tool, error) {
 		return nil, err
 	}
 	takeGoal := func(context.Context, runtime.Call, struct{}) (string, error) { return "It is one feature.", nil }
-	asLongAsARoles := runtime.Timeout(named(t.files.Tools(), toolShell)[0].Def().Timeout.Duration())
+	checkTimeout := runtime.Timeout(named(t.usersFiles.Tools(), toolShell)[0].Def().Timeout.Duration() + timeToCheckOut)
 	return []runtime.Tool{
 		runtime.Func(toolSurvey, "Confirm the directory, and read the progress, the features and the recent commits", t.survey, runtime.Read),
 		runtime.Func(toolPublish, "Write the feature list and the progress file from the log, and init.sh if there is none", t.publish, runtime.Idempotent),
-		runtime.Func(toolShell, "Run a check", t.check, runtime.Idempotent, asLongAsARoles),
+		runtime.Func(toolShell, "Run a check", t.check, runtime.Idempotent, checkTimeout),
 		runtime.Func(toolTakeGoal, "Take what was asked for as one feature", takeGoal, runtime.Read),
 		runtime.ChildFunc(toolPlan, "Have the goal turned into features", planner, briefing(t, (*board).planBrief)),
 		runtime.ChildFunc(toolSprint, "Have features built, or a check mended", generator, briefing(t, (*board).sprintBrief), runtime.Thread("context")),
 		runtime.ChildFunc(toolEvaluate, "Have a feature judged", evaluator, briefing(t, (*board).evaluateBrief)),
-		runtime.Func(toolCommit, "Commit the team's own changes", t.commit, runtime.Idempotent),
-		runtime.Func(toolSetAside, "Move the team's uncommitted changes out of the workspace, to a git ref", t.setAside, runtime.Idempotent),
+		runtime.Func(toolCommit, "Commit the team's work, and deliver it to the user's branch", t.commit, runtime.Idempotent),
+		runtime.Func(toolSetAside, "Move the team's uncommitted changes out of its worktree, to a git ref", t.setAside, runtime.Idempotent),
 	}, nil
 }
 
@@ -110,49 +116,75 @@ func briefing[Args any](t *Team, brief func(*board, *Config, Args) (runtime.Brie
 	}
 }
 
+// timeToCheckOut is added to a check's own time, since the check may be the call that makes the worktree.
+const timeToCheckOut = 5 * time.Minute
+
 // maxNamed bounds a list of files or features in a result or a brief.
 const maxNamed = 50
 
-func (t *Team) survey(ctx context.Context, _ runtime.Call, args surveyArgs) (found survey, err error) {
-	if _, err := os.Stat(t.dir); err != nil {
+// survey is a read, since it changes nothing of the user's. It does keep a worktree up with their commits.
+func (t *Team) survey(ctx context.Context, call runtime.Call, args surveyArgs) (found survey, err error) {
+	if _, err := os.Stat(t.trees.Workspace); err != nil {
 		return found, err
 	}
-	if found.Status, err = t.repo.Status(ctx); err != nil {
+	at, err := t.enter(ctx, call.Session, false)
+	if err != nil {
 		return found, err
 	}
-	found.Users, found.SetUp = few(slices.DeleteFunc(found.Users, isRecord)), few(found.SetUp)
-	onDisk, err := readRecords(t.dir)
-	found.Directory, found.Records, found.HasInit, found.Saved = t.dir, onDisk.digest(), t.hasInit(), t.repo.Saved()
+	if found.Status, err = t.status(ctx, call.Session, at); err != nil {
+		return found, err
+	}
+	for _, names := range []*[]string{&found.Lent, &found.NotCopied, &found.SetUp, &found.LeftOut, &found.Unseen} {
+		*names = few(*names)
+	}
+	onDisk, err := readRecords(at.dir)
+	found.Directory, found.Records, found.HasInit = at.dir, onDisk.digest(), hasInit(at.dir)
 	if found.Session = onDisk.line(sessionLead); !args.TakeUp { // what cannot be read is written again
 		return found, nil
 	} else if err == nil {
-		found.Earlier, err = readEarlier(t.dir, onDisk)
+		found.Earlier, err = readEarlier(at.dir, onDisk)
 	}
 	return found, err
 }
 
-func isRecord(name string) bool { return name == listFile || name == progressFile }
+func (t *Team) status(ctx context.Context, session string, at place) (worktree.Status, error) {
+	if !at.own {
+		return at.tree.CheckoutStatus(ctx)
+	}
+	moment, err := consult(ctx, t, session, func(b *board) (worktree.Moment, error) {
+		return worktree.Moment{Resumed: b.rested, Working: b.open()}, nil
+	})
+	if err == nil {
+		err = at.tree.TakeIn(ctx, moment)
+	}
+	if err != nil {
+		return worktree.Status{}, err
+	}
+	return at.tree.Status(ctx)
+}
 
-func (t *Team) hasInit() bool {
-	_, err := os.Lstat(filepath.Join(t.dir, initFile))
+func hasInit(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, initFile))
 	return err == nil
 }
 
 func (t *Team) publish(ctx context.Context, call runtime.Call, args publishArgs) (published, error) {
-	return consult(ctx, t, call.Session, func(b *board) (published, error) {
-		r := b.records()
-		p, texts := published{[]string{listFile, progressFile}, r.digest()}, []string{r.list, r.progress}
-		if !t.hasInit() {
-			p.Written, texts = append(p.Written, initFile), append(texts, cmp.Or(args.Init, emptyInit))
-		}
-		var failed error
-		_, err := t.repo.Track(ctx, repo.Records, p.Written, func() {
-			for i, name := range p.Written {
-				failed = errors.Join(failed, t.repo.Write(name, strings.NewReader(texts[i]), modeOf(name)))
-			}
-		})
-		return p, cmp.Or(failed, err)
-	})
+	at, err := t.enter(ctx, call.Session, true)
+	if err != nil {
+		return published{}, err
+	}
+	r, err := consult(ctx, t, call.Session, func(b *board) (records, error) { return b.records(), nil })
+	if err != nil {
+		return published{}, err
+	}
+	p, texts := published{[]string{listFile, progressFile}, r.digest()}, []string{r.list, r.progress}
+	if !hasInit(at.dir) {
+		p.Written, texts = append(p.Written, initFile), append(texts, cmp.Or(args.Init, emptyInit))
+	}
+	for i, name := range p.Written {
+		err = errors.Join(err, at.tree.Write(name, texts[i], modeOf(name)))
+	}
+	return p, err
 }
 
 func modeOf(name string) os.FileMode {
@@ -166,13 +198,21 @@ func modeOf(name string) os.FileMode {
 const checkPassed, checkFailed = "It passed.", "It failed: "
 
 // check leaves what init.sh has set up, and undoes what any other check has changed.
-func (t *Team) check(ctx context.Context, _ runtime.Call, args shellArgs) (string, error) {
-	purpose := repo.Trial
-	if args.For == smokeCheck {
-		purpose = repo.Setup
+func (t *Team) check(ctx context.Context, call runtime.Call, args shellArgs) (string, error) {
+	at, err := t.enter(ctx, call.Session, true)
+	if err != nil {
+		return "", err
 	}
-	var failed error
-	changes, err := t.repo.Track(ctx, purpose, nil, func() { failed = t.files.Check(ctx, args.Command) })
+	var (
+		failed  error
+		changes worktree.Undone
+	)
+	run := func() { failed = at.files.Check(ctx, args.Command) }
+	if args.For == smokeCheck {
+		err = at.tree.SetUp(ctx, run)
+	} else {
+		changes, err = at.tree.Try(ctx, run)
+	}
 	result := checkPassed
 	if failed != nil {
 		result = checkFailed + failed.Error()
@@ -180,11 +220,33 @@ func (t *Team) check(ctx context.Context, _ runtime.Call, args shellArgs) (strin
 	return result + after("\n", noteOf(changes)), cmp.Or(ctx.Err(), err)
 }
 
-func (t *Team) commit(ctx context.Context, call runtime.Call, args commitArgs) (repo.Committed, error) {
-	return t.repo.Commit(ctx, call.Key, args.Message, func(name string) bool { return !args.RecordsOnly || isRecord(name) || name == initFile })
+func (t *Team) commit(ctx context.Context, call runtime.Call, args commitArgs) (c committed, err error) {
+	at, err := t.enter(ctx, call.Session, true)
+	if err != nil {
+		return c, err
+	}
+	checked, err := consult(ctx, t, call.Session, func(b *board) (string, error) { return b.found.Stamp, nil })
+	if err != nil {
+		return c, err
+	}
+	if checked != "" && checked != at.tree.Stamp() { // with no stamp, the checks ran in the user's workspace
+		return committed{Stale: true}, nil
+	}
+	own := []string{listFile, progressFile, initFile}
+	if c.Head, err = at.tree.Commit(ctx, call.Key, args.Message, own, args.RecordsOnly); err != nil {
+		return c, err
+	}
+	if err := at.tree.Deliver(ctx); err != nil {
+		c.Obstacle = err.Error()
+	}
+	return c, nil
 }
 
 func (t *Team) setAside(ctx context.Context, call runtime.Call, args asideArgs) (aside, error) {
-	ref, err := t.repo.SetAside(ctx, call.Key, args.Message, func(name string) bool { return !isRecord(name) })
+	at, err := t.enter(ctx, call.Session, true)
+	if err != nil {
+		return aside{}, err
+	}
+	ref, err := at.tree.SetAside(ctx, call.Key, args.Message)
 	return aside{ref}, err
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // maxDetail bounds, in bytes, an output or an account where it is passed on. The log has all of it.
@@ -42,6 +44,14 @@ func grouped(command string) string {
 		return "{ " + command + "\n}"
 	}
 	return command
+}
+
+// quoted is a word as it must be typed in a shell.
+func quoted(word string) string {
+	if text, err := syntax.Quote(word, syntax.LangBash); err == nil {
+		return text
+	}
+	return word
 }
 
 func title(it *item) string { return titles([]*item{it}) }

@@ -21,45 +21,59 @@ const dirtyStatus = " M changed\n D deleted\nM  staged\n?? \"new file\""
 
 func TestTheUsersUncommittedWorkIsNeitherLostNorCommitted(t *testing.T) {
 	r := newRig(t, 1, 2)
-	r.sh(dirty + "; printf '#!/bin/sh\ntouch hooked' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
+	r.sh(dirty)
 	r.Attempts = 1
 	r.scripts["Build feature 1"] = script{
-		calls("write_file", "path", "./changed", "content", "theirs"), calls("write_file", "path", ".git/config", "content", ""),
-		runs("git add -A && git commit -m all"), runs("git -C . stash -u"), runs("rm 'new file'; git show HEAD:changed >changed"),
-		runs("echo ok >f1; echo team >>clean"),
+		calls("write_file", "path", ".git", "content", ""), runs("git add -A && git commit -m all"), runs("git -C . stash -u"),
+		runs("test ! -e deleted && cat changed staged 'new file' .env | tr '\\n' ' '"), runs("echo ok >f1; echo team >>clean"),
 	}
-	r.scripts["Build feature 2"] = script{runs("echo bad >f2; rm clean")}
+	r.scripts["Build feature 2"] = script{runs("echo bad >f2; rm clean 'new file' .env; echo team >changed")}
 	r.fallsShort()
-	r.told("may not be replaced", "protected", "git is here only for looking", "has been put back: changed, new file")
+	r.told("protected", "git is here only for looking", "old mine old mine mine mine")
 	has(t, r.briefs["Build feature 1 #1"], "- changed\n- deleted\n- new file\n- staged")
 	equal(t, "the status", r.sh("git status --porcelain"), dirtyStatus)
-	equal(t, "the files", r.sh("cat changed staged 'new file' clean"), "old\nmine\nold\nmine\nmine\nold\nteam")
+	equal(t, "the files", r.sh("cat changed staged 'new file' .env clean"), "old\nmine\nold\nmine\nmine\nmine\nold\nteam")
 	equal(t, "the user's words in git", r.sh("git log --all -p | grep -c '^+mine' || true"), "0")
+	r.sh("! git cat-file -e $(git hash-object 'new file') 2>/dev/null")
+	r.expectTidy()
 }
 
-func TestAFileWithWorkOfBothIsLeftOutAndSaid(t *testing.T) {
-	r := newRig(t, 1)
+func TestAChangeToAnUncommittedFileIsOfferedAsAPatch(t *testing.T) {
+	r := newRig(t, 1, 2)
 	r.sh(dirty)
-	r.scripts["Build feature 1"] = script{calls("edit_file", "path", "changed", "old_string", "old", "new_string", "team"), runs("echo ok >f1; echo gone >'new file'; : >.gitignore")}
-	has(t, r.meetsGoal().Text, "- .env\n- changed\n- new file", filepath.Join(".git", "agentlog", "saved"))
-	has(t, r.sh("git log -1 --format=%b"), "Left out", ".env, changed, new file")
-	equal(t, "the commit", r.sh("git show --format= --name-only"), ".gitignore\nagentlog-progress.txt\nf1\nfeature_list.json")
-	equal(t, "the user's versions", r.sh("cat .git/agentlog/saved/*/changed .git/agentlog/saved/*/'new file' changed"), "old\nmine\nmine\nteam\nmine")
+	r.scripts["Build feature 1"] = script{
+		calls("edit_file", "path", "changed", "old_string", "old", "new_string", "team"),
+		runs("echo ok >f1; echo more >>'new file'; : >.gitignore"),
+	}
+	r.scripts["Build feature 2"] = script{runs("grep -q team changed && echo ok >f2")}
+	report := r.meetsGoal().Text
+	has(t, report, "- changed\n- new file")
+	has(t, r.sh("git log -1 --format=%b HEAD~"), "Left out", "changed, new file")
+	equal(t, "the commit", r.sh("git show --format= --name-only HEAD~"), ".gitignore\nagentlog-progress.txt\nf1\nfeature_list.json")
+	equal(t, "the user's files", r.sh("cat changed 'new file'"), "old\nmine\nmine")
+
+	equal(t, "the report when nothing has been done", r.meetsGoal().Text, report)
+	r.sh(lastLine(report))
+	equal(t, "the patched files", r.sh("cat changed 'new file'"), "team\nmine\nmine\nmore")
+	equal(t, "the report", r.meetsGoal().Text, "2 of 2 features pass.")
+	r.expectTidy()
 }
+
+func lastLine(text string) string { return text[strings.LastIndex(text, "\n")+1:] }
 
 func TestTheUsersFilesStayTheirsWhereverTheyAreMovedAndWhateverTheirNames(t *testing.T) {
 	r := newRig(t, 1, 2)
 	r.sh(dirty + `; touch $'caf\xe8' $'caf\xe9' || true; git init -q inner; echo mine >inner/file`)
 	r.scripts["Build feature 1"] = script{
-		runs("mkdir src; mv changed src; cp 'new file' src; echo ok >f1"),
+		runs("mkdir src; mv changed src; cp 'new file' src; grep -q mine inner/file && echo ok >f1"),
 		calls("write_file", "path", ".env", "content", "team"), calls("write_file", "path", "inner/file", "content", "team"),
 	}
 	r.scripts["Judge feature 1 #1"] = script{runs(": >staged; grep -q ok f1"), judges(true, ": >staged; grep -q ok f1")}
-	has(t, r.meetsGoal().Text, "- src/changed\n- src/new file")
-	r.told("git does not see these files", "have been put back: staged", "work on a copy")
+	has(t, r.meetsGoal().Text, "- changed\n- src/changed\n- src/new file")
+	r.told("have been put back: staged", "work on a copy")
 	r.expectCommits("Start", "Plan: The goal", "Feature 1: f1 is ok", "Feature 2: f2 is ok")
 	equal(t, "the user's words in git", r.sh("git log --all -p | grep -c '^+mine' || true"), "0")
-	equal(t, "what is kept", r.sh("cat changed staged .git/agentlog/saved/*/.env .git/agentlog/saved/*/inner/file"), "old\nmine\nold\nmine\nmine\nmine")
+	equal(t, "the user's files", r.sh("cat changed staged .env inner/file"), "old\nmine\nold\nmine\nmine\nmine")
 
 	r.sh("echo mine >>f2")
 	r.scripts["Plan"] = script{plans("", 3)}
@@ -84,11 +98,11 @@ func TestAWorkspaceInsideARepositoryAndItsLogAreKeptApart(t *testing.T) {
 	r.Workspace = filepath.Join(r.Workspace, "sub dir")
 	log := must(eventlog.Open(filepath.Join(r.Workspace, "team.db")))
 	defer log.Close()
-	r.scripts["Build feature 1"] = script{runs("echo ok >f1; mkdir -p a/b; touch a/b/'*'; ln -s f1 link; echo team >>../clean")}
+	r.scripts["Build feature 1"] = script{runs("echo ok >f1; mkdir -p a/b; touch a/b/'*'; ln -s f1 link; echo team >>../clean; true")}
 	r.with(log, func(rt *runtime.Runtime) {
 		equal(t, "the end", must(rt.Send(t.Context(), "s", "The goal")).StopReason, eventlog.StopGoalMet)
 	})
-	equal(t, "the files", r.sh("git ls-files; git status --porcelain . ../clean"), "a/b/*\nagentlog-progress.txt\nf1\nfeature_list.json\ninit.sh\nlink\n M clean\n?? \"sub dir/team.db\"")
+	equal(t, "the files", r.sh("git ls-files; git status --porcelain . ../clean"), "a/b/*\nagentlog-progress.txt\nf1\nfeature_list.json\ninit.sh\nlink\n?? \"sub dir/team.db\"")
 }
 
 func TestAFolderThatAnOuterRepositoryIgnoresGetsItsOwn(t *testing.T) {

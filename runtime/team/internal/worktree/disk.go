@@ -1,0 +1,57 @@
+package worktree
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/agentlog/agentlog/runtime/internal/realpath"
+)
+
+func under(dir, path string) string { return filepath.Join(dir, filepath.FromSlash(path)) }
+
+// within reports whether a file is a folder or lies in it.
+func within(file, dir string) bool {
+	return strings.HasPrefix(file+string(filepath.Separator), dir+string(filepath.Separator))
+}
+
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return err == nil
+}
+
+// isFile reports whether git could store a file: it is a regular file or a link, and no link leads to its folder.
+func isFile(file string) bool {
+	info, err := os.Lstat(file)
+	return err == nil && info.Mode().Type()&^fs.ModeSymlink == 0 && realpath.Of(filepath.Dir(file)) == filepath.Dir(file)
+}
+
+// replace writes a file in one step, in place of any link that has its name.
+func replace(file string, content []byte, mode fs.FileMode) error {
+	temp, err := os.CreateTemp(filepath.Dir(file), ".agentlog-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), file)
+}
+
+// removeAll also removes read-only folders, such as those of a Go module cache.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(file, 0o700) // the removal below reports what this could not help
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
