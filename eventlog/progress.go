@@ -60,6 +60,14 @@ type Remembered struct {
 type Forgot struct {
 	input
 	ID string `json:"id"`
+	// Erased is set if a prune has put this event in the place of the [Remembered] that had the memo.
+	Erased *ErasedEvent `json:"erased,omitempty"`
+}
+
+// ErasedEvent is all that is left of an event: the hashes that its chain had before it and with it, in hexadecimal.
+type ErasedEvent struct {
+	After string `json:"after"`
+	Hash  string `json:"hash"`
 }
 
 func (*FactJudged) Kind() string { return "fact_judged" }

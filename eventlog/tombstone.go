@@ -14,6 +14,7 @@ import (
 const TombstonePrefix = SystemPrefix + "pruned:"
 
 // Pruned is the event of a [Tombstone]. Seq and Hash are the head that the session had.
+// In a memory's stream it ends an erasure of memos, and they are the head just before it.
 type Pruned struct {
 	input
 	Session string `json:"session"`

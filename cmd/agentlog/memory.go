@@ -19,7 +19,7 @@ func (a *app) memoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "memory [NAME]",
 		Short:   "List what agents have remembered, or have it forgotten",
-		Long:    "memory lists the memos of one memory in the log, or of all. A forgotten memo is no longer recalled, but stays in the log.",
+		Long:    "memory lists the memos of one memory in the log, or of all. A forgotten memo is no longer recalled, and the next prune erases it.",
 		Example: "  agentlog memory\n  agentlog memory project --forget 3f9c0a51d7e24b86a1c05e7742d9b3f0-1",
 		Args:    operands(0, 1, ""),
 		RunE: func(cmd *cobra.Command, names []string) error {

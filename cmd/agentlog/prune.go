@@ -30,6 +30,9 @@ func (a *app) pruneCommand() *cobra.Command {
 A tombstone keeps each id from being used or imported again. It exits with 3 if a session
 that --session or --label selects has to stay.
 
+With --session or --label, the memos that those sessions wrote are erased too. A prune by time alone keeps
+them. Every prune erases the memos that were forgotten.
+
 A file is rewritten without them, and no other process may have it open meanwhile. A database may be in use.`,
 		Example: "  agentlog prune --older-than 90d --dry-run\n  agentlog prune --label customer=1042\n  agentlog prune --session 7f3a",
 		Args:    operands(0, 0, ""),
@@ -39,7 +42,7 @@ A file is rewritten without them, and no other process may have it open meanwhil
 				return usageError(cmd, err)
 			}
 			doc, err := a.prune(cmd.Context(), selection, f.dryRun)
-			if err != nil && len(doc.Pruned) == 0 {
+			if err != nil && doc.Empty() {
 				return a.advise(err)
 			}
 			if err == nil && len(doc.Kept) > 0 && len(selection.Sessions)+len(selection.Labels) > 0 { // whoever must erase something has to know
@@ -106,7 +109,7 @@ func (a *app) pruneFile(ctx context.Context, selection upkeep.Selection) (view.P
 	}
 	plan, err := upkeep.Prune(ctx, a.log, selection)
 	doc := view.PruneOf(plan, false)
-	if after, _ := os.Stat(a.log); after != nil && len(doc.Pruned) > 0 {
+	if after, _ := os.Stat(a.log); after != nil && !doc.Empty() {
 		doc.BytesBefore, doc.BytesAfter = new(before.Size()), new(after.Size())
 	}
 	return doc, err

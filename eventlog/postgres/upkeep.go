@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -61,6 +62,43 @@ func (l *Log) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
 			}
 		}
 		return nil
+	})
+}
+
+// Replace puts records, which are a whole chain, in the place of the events of one of the log's own streams, as to erase
+// memos. If the stream's head is no longer that of was, the error is an [eventlog.ErrConflict].
+func (l *Log) Replace(ctx context.Context, was eventlog.Stream, records []eventlog.Record) error {
+	const vacate = `with
+		moved as (update {schema}.sessions set seq = $4, hash = $5 where id = $1 and seq = $2 and hash = $3 returning ordinal),
+		events as (delete from {schema}.runs where session in (select ordinal from moved)),
+		cached as (delete from {schema}.cache where session = $1)
+		select ordinal from moved`
+	const store = `insert into {schema}.runs (session, after, seq, hash, body) values ($1, $2, $3, $4, $5)`
+	const share = `insert into {schema}.blobs (hash, body) values ($1, $2) on conflict do nothing`
+	if !strings.HasPrefix(was.Session, eventlog.SystemPrefix) || len(records) == 0 {
+		return eventlog.Invalid(fmt.Errorf("%.200q cannot be replaced: only a stream of the log's own can, and not by nothing", was.Session))
+	}
+	if err := eventlog.CheckAppend(ctx, was.Session, eventlog.Head{}, records); err != nil {
+		return err
+	}
+	head, made := records[len(records)-1].Head, runs.Make(len(records), func(i int) []byte { return records[i].Data })
+	l.cache.write()
+	return l.betweenAppends(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		var ordinal int64
+		err := tx.QueryRow(ctx, l.sql(vacate), was.Session, int64(was.Head.Seq), was.Head.Hash[:], int64(head.Seq), head.Hash[:]).Scan(&ordinal)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return fmt.Errorf("replace %s: %w", was.Session, eventlog.ErrConflict)
+		} else if err != nil {
+			return err
+		}
+		var batch pgx.Batch
+		for _, run := range made {
+			batch.Queue(l.sql(store), ordinal, int64(run.From), int64(run.To), records[run.To-1].Hash[:], run.Body)
+			for _, blob := range run.Blobs {
+				batch.Queue(l.sql(share), blob.Hash[:], blob.Body)
+			}
+		}
+		return tx.SendBatch(ctx, &batch).Close()
 	})
 }
 

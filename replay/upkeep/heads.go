@@ -14,7 +14,7 @@ type Standing string
 // The standings.
 const (
 	Held      Standing = "held"      // the session has that event, and perhaps more
-	Pruned    Standing = "pruned"    // it was removed on purpose, with at least so many events
+	Pruned    Standing = "pruned"    // it was removed on purpose, with at least so many events; of a memory, some memos were
 	Missing   Standing = "missing"   // the log has neither the session nor its tombstone
 	Shortened Standing = "shortened" // it ends, or ended when it was pruned, before that event
 	Altered   Standing = "altered"   // it has another event there
@@ -74,6 +74,8 @@ func (c *HeadCheck) check(ctx context.Context, log eventlog.Log, kept eventlog.S
 	for record, err := range log.Read(ctx, kept.Session, kept.Head.Seq-1) {
 		if c.Standing = Altered; record.Head == kept.Head {
 			c.Standing = Held
+		} else if err == nil && isMemory(kept.Session) {
+			return c.checkMemory(ctx, log)
 		}
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 // Selection chooses sessions to prune. One must meet every part that is set, and some part must be.
 // A session's children go with it, and never without it. So do the earlier imports that it has superseded.
+// With Sessions or Labels, so do the memos that those sessions wrote. Forgotten memos go with any selection.
 type Selection struct {
 	// Sessions are whole ids. One that has been pruned already is passed over.
 	Sessions []string
@@ -53,6 +54,8 @@ type Pruning struct {
 	Kept []Remark
 	// Forks stay, and each has a copy of the first turns of a session that goes.
 	Forks []Fork
+	// Memos are erased from the log's memories.
+	Memos []ErasedMemo
 	// Undated counts the sessions that were not selected by time because they record none.
 	Undated int
 }
@@ -92,7 +95,11 @@ func PlanPrune(ctx context.Context, log Log, selection Selection) (Pruning, erro
 			return Pruning{}, err
 		}
 	}
-	return p.decide(), nil
+	plan := p.decide()
+	if err := p.planMemos(ctx, log, streams, &plan); err != nil {
+		return Pruning{}, err
+	}
+	return plan, nil
 }
 
 // checkKnown wants each id to have a session or a tombstone among the streams.

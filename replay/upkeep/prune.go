@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/memory"
 )
 
 var errNothingToPrune = errors.New("nothing to prune")
@@ -26,19 +27,38 @@ func Prune(ctx context.Context, path string, selection Selection) (plan Pruning,
 				buried[t.Session] = t
 			}
 		}
-		if len(buried) == 0 {
+		if len(buried)+len(plan.Memos) == 0 {
 			return errNothingToPrune
 		}
 		streams, err := old.Heads(ctx)
 		if err != nil {
 			return err
 		}
-		return (&copier{to: fresh}).copyAll(ctx, old, streams, buried)
+		return (&copier{to: fresh}).copyPruned(ctx, old, streams, buried, plan.erasures())
 	})
 	if err != nil && !errors.Is(err, errNothingToPrune) {
 		return Pruning{}, err
 	}
 	return plan, nil
+}
+
+// copyPruned is copyAll, but for the memos with the ids in erased.
+func (c *copier) copyPruned(ctx context.Context, from eventlog.Log, streams []eventlog.Stream,
+	buried map[string]eventlog.Tombstone, erased map[string]map[string]bool,
+) (err error) {
+	for i, stream := range streams {
+		if ids := erased[stream.Session]; ids == nil {
+			err = c.copyAll(ctx, from, streams[i:i+1], buried)
+		} else if kept, eraseErr := withoutMemos(stream.Session, upTo(ctx, from, stream), ids); eraseErr != nil {
+			err = eraseErr
+		} else {
+			err = c.copy(ctx, stream.Session, all(kept))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // PruneDatabase is [Prune] for a database, which may be in use. Each family goes in a transaction of its own, or stays
@@ -48,8 +68,18 @@ func PruneDatabase(ctx context.Context, db Database, selection Selection) (Pruni
 	if err != nil {
 		return Pruning{}, err
 	}
-	families := plan.Families
-	plan.Families = nil
+	// The memos go first: once a session is gone, doing it again could not always tell which were its own.
+	families, memos, erasures := plan.Families, plan.Memos, plan.erasures()
+	plan.Families, plan.Memos = nil, nil
+	for _, m := range memos {
+		if stream := memory.StreamPrefix + m.Memory; erasures[stream] != nil {
+			if err := eraseInDatabase(ctx, db, stream, erasures[stream]); err != nil {
+				return plan, err
+			}
+			delete(erasures, stream)
+		}
+		plan.Memos = append(plan.Memos, m)
+	}
 	for _, family := range families {
 		switch err := db.Bury(ctx, tombstones(family)); {
 		case err == nil:

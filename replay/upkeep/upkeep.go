@@ -3,7 +3,7 @@
 // [Verify] checks that a log is whole. [CheckHeads] holds it to heads that were kept elsewhere, which shows what is gone.
 // [Backup] copies it while it is in use, and [Salvage] copies what is whole of a damaged file.
 //
-// [Prune] removes finished sessions for good, and [Rebuild] folds the index again. Both rewrite a file, so they take
+// [Prune] removes finished sessions and memos for good, and [Rebuild] folds the index again. Both rewrite a file, so they take
 // its path. [PruneDatabase] and [RebuildDatabase] do the same to a [Database] in place.
 package upkeep
 
@@ -26,6 +26,9 @@ type Database interface {
 	Log
 	// Bury puts tombstones in place of their sessions, all or none. It returns [eventlog.ErrConflict] if one has another head.
 	Bury(ctx context.Context, tombstones []eventlog.Tombstone) error
+	// Replace puts records, which are a whole chain, in place of the events of one of the log's own streams.
+	// It returns [eventlog.ErrConflict] if the stream's head is no longer that of was.
+	Replace(ctx context.Context, was eventlog.Stream, records []eventlog.Record) error
 	// Sweep deletes the shared content that no event refers to.
 	Sweep(ctx context.Context) error
 	// ClearCache drops all that is in the log's [eventlog.Cache].

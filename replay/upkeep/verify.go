@@ -20,7 +20,8 @@ type Verification struct {
 	Damaged int
 }
 
-// Verified is a stream, with its head as far as it is whole.
+// Verified is a stream, with its head as far as it is whole. That of a memory is the head that it would have
+// if no memo had been erased, which no later prune changes.
 type Verified struct {
 	eventlog.Stream
 	// Source is the file that it is in.
@@ -36,6 +37,9 @@ func Verify(ctx context.Context, set *source.Set) (v Verification, notes source.
 	whole.CheckFiles = true
 	notes, err = source.Map(ctx, &whole, func(r *source.Recording) Verified {
 		head, damage := r.Verify(ctx)
+		if damage == nil && isMemory(r.ID) {
+			head, damage = originalHead(r.ID, r.Records(ctx))
+		}
 		return Verified{eventlog.Stream{Session: r.ID, Head: head}, r.Source, damage}
 	}, func(stream Verified) error {
 		v.add(stream)

@@ -36,7 +36,7 @@ type Store struct {
 	mu    sync.Mutex
 	head  eventlog.Head
 	memos []indexed       // oldest first
-	known map[string]bool // by id, also of those that are forgotten
+	known map[string]bool // by id, also of those that are forgotten or erased
 }
 
 var _ runtime.Memory = (*Store)(nil)
@@ -77,7 +77,7 @@ func (s *Store) Remember(ctx context.Context, memo eventlog.Memo) error {
 	})
 }
 
-// Forget keeps a memo from being recalled. Its text stays in the log.
+// Forget keeps a memo from being recalled. The next prune of the log erases its text.
 func (s *Store) Forget(ctx context.Context, id string) error {
 	return s.append(ctx, func() (eventlog.Input, error) {
 		switch {
@@ -160,10 +160,25 @@ func (s *Store) append(ctx context.Context, next func() (eventlog.Input, error))
 	return fmt.Errorf("%s: %w, %d times in a row", s.stream, eventlog.ErrConflict, maxConflicts)
 }
 
+// errErased means that a prune has rewritten events which the store has read already.
+var errErased = errors.New("memos were erased")
+
+// catchUp reads the stream again from its start after a prune. A read that a prune overtakes sees a broken chain, so
+// damage is believed only when it is seen twice.
 func (s *Store) catchUp(ctx context.Context) error {
 	if err := eventlog.CheckSessionID(s.stream); err != nil {
 		return fmt.Errorf("the memory's name cannot be used: %w", err)
 	}
+	err := s.readOn(ctx)
+	if errors.Is(err, errErased) || errors.Is(err, eventlog.ErrDamaged) {
+		s.head, s.memos, s.known = eventlog.Head{}, nil, map[string]bool{}
+		err = s.readOn(ctx)
+	}
+	return err
+}
+
+func (s *Store) readOn(ctx context.Context) error {
+	fromStart := s.head.Seq == 0
 	for e, err := range eventlog.Events(s.log.Read(ctx, s.stream, s.head.Seq)) {
 		switch {
 		case errors.Is(err, eventlog.ErrNotFound):
@@ -173,13 +188,19 @@ func (s *Store) catchUp(ctx context.Context) error {
 		case e.Needs > eventlog.ReaderVersion:
 			return fmt.Errorf("%s %w", s.stream, eventlog.ErrTooNew)
 		}
-		s.head = e.Head
 		switch b := e.Body.(type) {
+		case *eventlog.Pruned:
+			if !fromStart {
+				return errErased
+			}
 		case *eventlog.Remembered:
 			s.memos, s.known[b.ID] = append(s.memos, index(b.Memo)), true
 		case *eventlog.Forgot:
-			s.memos = slices.DeleteFunc(s.memos, func(m indexed) bool { return m.ID == b.ID })
+			if s.known[b.ID] = true; b.Erased == nil {
+				s.memos = slices.DeleteFunc(s.memos, func(m indexed) bool { return m.ID == b.ID })
+			}
 		}
+		s.head = e.Head
 	}
 	return nil
 }

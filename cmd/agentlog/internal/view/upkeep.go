@@ -2,6 +2,8 @@ package view
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
@@ -89,11 +91,12 @@ func Salvage(d SalvageDocument, log string) *screen.Page {
 
 // PruneDocument is the JSON of prune.
 type PruneDocument struct {
-	DryRun  bool            `json:"dry_run"`
-	Pruned  []Pruned        `json:"pruned"`
-	Kept    []upkeep.Remark `json:"kept"`
-	Forks   []upkeep.Fork   `json:"forks"`
-	Undated int             `json:"undated"`
+	DryRun  bool                `json:"dry_run"`
+	Pruned  []Pruned            `json:"pruned"`
+	Kept    []upkeep.Remark     `json:"kept"`
+	Forks   []upkeep.Fork       `json:"forks"`
+	Memos   []upkeep.ErasedMemo `json:"memos"`
+	Undated int                 `json:"undated"`
 	// The sizes are those of a file that was rewritten.
 	BytesBefore *int64 `json:"bytes_before"`
 	BytesAfter  *int64 `json:"bytes_after"`
@@ -108,7 +111,7 @@ type Pruned struct {
 
 // PruneOf is the document of a prune, but for the sizes.
 func PruneOf(plan upkeep.Pruning, dryRun bool) PruneDocument {
-	d := PruneDocument{DryRun: dryRun, Kept: plan.Kept, Forks: plan.Forks, Undated: plan.Undated}
+	d := PruneDocument{DryRun: dryRun, Kept: plan.Kept, Forks: plan.Forks, Memos: plan.Memos, Undated: plan.Undated}
 	for _, family := range plan.Families {
 		d.Pruned = append(d.Pruned, Pruned{ID: family[0].Session, Head: family[0].Head})
 		for _, s := range family[1:] {
@@ -116,6 +119,31 @@ func PruneOf(plan upkeep.Pruning, dryRun bool) PruneDocument {
 		}
 	}
 	return d
+}
+
+// Empty reports whether nothing goes.
+func (d PruneDocument) Empty() bool { return len(d.Pruned)+len(d.Memos) == 0 }
+
+func addErasedMemos(p *screen.Page, memos []upkeep.ErasedMemo) {
+	table, copies := &screen.Table{Align: "lll"}, map[string]int{}
+	for _, m := range memos {
+		why := "written by " + m.Session
+		if m.Forgotten {
+			why = "forgotten"
+		} else if m.Session == "" {
+			why = "has the label"
+		}
+		table.Row(screen.Plain("memo "+m.ID), screen.Plain("in "+m.Memory), screen.Quiet(why))
+		for _, session := range m.CopiedIn {
+			copies[session]++
+		}
+	}
+	p.Table(table)
+	p.Gap()
+	for _, session := range slices.Sorted(maps.Keys(copies)) {
+		p.Line(screen.Name(session), screen.Caution(" wrote or recalled "+screen.Count(copies[session], "erased memo")+
+			", and keeps its own copy of the text until it is pruned too."))
+	}
 }
 
 // Prune says what goes and what stays.
@@ -130,6 +158,7 @@ func Prune(d PruneDocument, inDatabase bool) *screen.Page {
 	}
 	p.Table(table)
 	p.Gap()
+	addErasedMemos(p, d.Memos)
 	for _, r := range d.Kept {
 		p.Line(screen.Name(r.Session), screen.Caution(" stays: "+r.Reason+"."))
 	}
@@ -140,8 +169,14 @@ func Prune(d PruneDocument, inDatabase bool) *screen.Page {
 		p.Line(screen.Caution("Passed over " + screen.Count(d.Undated, "session") + " with no recorded time."))
 	}
 	p.Gap()
-	switch what := sessionsAndEvents(len(d.Pruned), events); {
-	case len(d.Pruned) == 0:
+	what := sessionsAndEvents(len(d.Pruned), events)
+	if memos := screen.Count(len(d.Memos), "memo"); len(d.Pruned) == 0 {
+		what = memos
+	} else if len(d.Memos) > 0 {
+		what += " and " + memos
+	}
+	switch {
+	case d.Empty():
 		p.Line(screen.Plain("There is nothing to prune."))
 	case d.DryRun:
 		p.Line(screen.Strong("Would prune "+what+"."), screen.Plain(" Nothing was changed."))
