@@ -26,7 +26,8 @@ func (a *app) operate(ctx context.Context, part string, request func(*runtime.Op
 	}
 	secrets := recipe.EnvironmentKeys()
 	if before.own {
-		secrets = recipe.Recorded(before.root).SecretValues()
+		stored := recipe.Recorded(before.root)
+		secrets = append(stored.SecretValues(), stored.WorkspaceSecrets()...)
 	}
 	operator, err := runtime.Operate(log, runtime.WithSecrets(secrets...), runtime.WithSecrets(a.logSecrets()...))
 	if err == nil {

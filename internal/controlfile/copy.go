@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/procs"
 )
@@ -27,12 +28,15 @@ func save(folder, file, call string, content []byte) (savedCopy, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return saved, err
 	}
-	// A copy gets its name only when it is whole, since half of one would look like a change.
-	draft := filepath.Join(folder, "."+name)
-	if err := os.WriteFile(draft, content, 0o600); err != nil {
+	temp, err := private.CreateTemp(saved.path) // half of a copy would look like a change
+	if err != nil {
 		return saved, err
 	}
-	return saved, os.Rename(draft, saved.path)
+	defer temp.Discard()
+	if _, err := temp.Write(content); err != nil {
+		return saved, err
+	}
+	return saved, temp.Replace()
 }
 
 // copiesOf returns the copies of a file, the oldest first.

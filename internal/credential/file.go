@@ -113,9 +113,12 @@ func read(file string) string {
 	return string(text)
 }
 
-// FilesIn lists the files in a folder that [InFiles] may find something in, the shallowest first. It does not enter links
-// or the folders that are named in skip, and stops after 50,000 entries.
-func FilesIn(folder string, skip []string) (files []string) {
+// othersFiles are the folders that hold many files and none of the user's own credentials.
+var othersFiles = []string{".git", ".hg", ".svn", "node_modules", "vendor", ".venv", "venv", "__pycache__", "target", ".cache"}
+
+// FilesIn lists the files in a folder that [InFiles] may find something in, the shallowest first. It does not follow links
+// to folders, and stops after 50,000 entries.
+func FilesIn(folder string) (files []string) {
 	const maxVisits, maxFiles = 50_000, 200
 	files = []string{filepath.Join(folder, ".git", "config")} // the address of a remote may have a token in it
 	visits := 0
@@ -124,7 +127,7 @@ func FilesIn(folder string, skip []string) (files []string) {
 		visits += len(entries)
 		for _, entry := range entries {
 			switch path := filepath.Join(queue[0], entry.Name()); {
-			case entry.IsDir() && !slices.Contains(skip, entry.Name()):
+			case entry.IsDir() && !slices.Contains(othersFiles, entry.Name()):
 				queue = append(queue, path)
 			case !entry.IsDir() && len(files) < maxFiles && hasValues(path):
 				files = append(files, path)

@@ -53,12 +53,20 @@ func inDotenv(name, value string) []finding {
 // otherPasswords matches a password in a .netrc, in XML and in a .pgpass.
 var otherPasswords = regexp.MustCompile(`(?m)\bpassword[ \t]+([^\s=:]\S*)|(?i:<password>([^<]+)<)|^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:(\S+)`)
 
+var jsonMember = regexp.MustCompile(`"([\w.-]+)"\s*:\s*"([^"]*)"`)
+
 // inSettings finds the credentials of any other file, where most values are none.
 func inSettings(text string) (found []finding) {
-	for name, value := range assignments(text) {
-		if IsName(name) && !isSetting(value) {
+	add := func(name, value string) {
+		if IsName(name) && !isSetting(value) && !strings.HasPrefix(value, "${") {
 			found = append(found, finding{name + "=", value})
 		}
+	}
+	for name, value := range assignments(text) {
+		add(name, value)
+	}
+	for _, m := range jsonMember.FindAllStringSubmatch(text, -1) {
+		add(m[1], m[2])
 	}
 	for _, m := range otherPasswords.FindAllStringSubmatch(text, -1) {
 		found = append(found, finding{secret: m[1] + m[2] + m[3]})

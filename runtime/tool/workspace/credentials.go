@@ -43,7 +43,7 @@ func (w *Workspace) uncut() []string { return slices.Concat(w.secrets, w.found.a
 
 // findSecrets reads the credential files that the workspace has now.
 func (w *Workspace) findSecrets() {
-	files := credential.FilesIn(w.realDir, unentered)
+	files := credential.FilesIn(w.realDir)
 	w.found.add(credential.InFiles(files), files)
 }
 

@@ -46,6 +46,11 @@ func (r *Recipe) SecretValues() []string {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }
 
+// WorkspaceSecrets are the values of the workspace's credential files, for a command that does not open the workspace.
+func (r *Recipe) WorkspaceSecrets() []string {
+	return credential.InFiles(credential.FilesIn(r.Workspace))
+}
+
 // Hide adds to the secrets.
 func (r *Recipe) Hide(secrets ...string) { r.hidden = append(r.hidden, secrets...) }
 

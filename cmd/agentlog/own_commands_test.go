@@ -1,0 +1,128 @@
+//go:build unix
+
+package main_test
+
+import (
+	"os"
+	goruntime "runtime"
+	"strings"
+	"testing"
+)
+
+func TestASessionsCommandsCannotSteerItsLog(t *testing.T) {
+	u := newUser(t)
+	u.run(4, append(u.scripted(executes("echo ran >> marks")), "--id", "other")...)
+	steering := []string{
+		"amend s --set default=allow", "approve other", "send other Hello", "label other outcome=passed", "kill --lift", "kill", "cancel other",
+		"run --detach --model anthropic:scripted --policy allow.yaml Hello", "import " + fixture("sessions/refund-1.jsonl"),
+	}
+	script := ""
+	for _, args := range steering {
+		script += binary + " " + args + " 2>>refusals && echo '" + args + "' >>accepted\n"
+	}
+	// Looking is no steering, and neither is the use of another log.
+	u.write("build.sh", script+binary+" list >listed; "+binary+" import --log own.db "+fixture("sessions/refund-1.jsonl")+" >imported")
+	u.write("accepted", "")
+	u.run(4, u.scripted(executes("bash build.sh"), executes("echo ran >> marks"))...)
+	u.run(0, "approve", "s")
+	u.stands(4, "waiting shell approval", "resume", "s")
+	if accepted := strings.TrimPrefix(u.read("accepted"), "kill --lift\n"); accepted != "" { // there was nothing to lift
+		t.Errorf("these were accepted:\n%s", accepted)
+	}
+	if refusals := u.read("refusals"); strings.Count(refusals, "may not steer its own log") < len(steering)-1 {
+		t.Errorf("the refusals are\n%s", refusals)
+	}
+	if !strings.Contains(u.read("listed"), "other") || u.read("imported") == "" {
+		t.Errorf("it has listed %q, and imported %q", u.read("listed"), u.read("imported"))
+	}
+	u.stands(4, "waiting shell approval", "resume", "other")
+}
+
+func TestADaemonCannotSteerAfterItsRunHasEnded(t *testing.T) {
+	if goruntime.GOOS != "linux" {
+		t.Skip("only Linux keeps the mark of a process that clears its environment")
+	}
+	u := newUser(t)
+	u.write("daemon.sh", "touch started; while [ ! -e through ]; do sleep 0.02; done\n"+binary+" approve s --log agentlog.db 2>refusal; rm through")
+	daemon := executes("env -i PATH=$PATH setsid -f bash daemon.sh >/dev/null 2>&1; while [ ! -e started ]; do sleep 0.02; done")
+	u.run(4, u.scripted(daemon, executes("echo ran >> marks"))...)
+	u.run(0, "approve", "s")
+	u.stands(4, "waiting shell approval", "resume", "s")
+	u.letThrough()
+	if refusal := u.read("refusal"); !strings.Contains(refusal, "may not steer its own log") {
+		t.Errorf("the daemon was told %q", refusal)
+	}
+	u.stands(4, "waiting shell approval", "resume", "s")
+}
+
+func TestAnApprovalForTheSessionCoversOneCommand(t *testing.T) {
+	u := newUser(t)
+	u.run(4, u.scripted(executes("ls"), executes("ls"), executes("ls; echo ran >> marks"), say("Done."))...)
+	u.run(0, "approve", "s", "--for-session").says(`only this exact command: shell {"command":"ls"}`)
+	if s := u.stands(4, "waiting shell approval", "resume", "s"); s.Turns != 3 {
+		t.Errorf("it waits in turn %d", s.Turns)
+	}
+	u.replaysExactly()
+}
+
+func TestAChangeThatACommandMakesToItsLimitsWaitsForAPerson(t *testing.T) {
+	const rules = "default: ask\nrules: [{name: build, when: 'command == \"bash build.sh\"', then: allow}]\n"
+	for file, loosened := range map[string]string{"policy.yaml": "default: allow", "agent.yaml": "policy: allow.yaml"} {
+		t.Run(file, func(t *testing.T) {
+			u := newUser(t)
+			u.write("policy.yaml", rules)
+			u.write("agent.yaml", "policy: policy.yaml\n")
+			before := u.read(file)
+			u.write("build.sh", "echo '"+loosened+"' >"+file+"; "+binary+" review "+file+" --accept; true")
+			run := append(u.scripted(executes("bash build.sh"), executes("echo ran >> marks"), executes("bash build.sh"), say("Done.")), "--agent", "agent.yaml")
+			u.stands(4, "waiting shell approval", run...)
+			u.run(0, "show", "s", "--full").says(file + " has changed. It sets your limits")
+
+			u.run(2, "resume", "s", "--agent", "agent.yaml").complains(file, "agentlog review")
+			u.run(2, append(run, "--id", "new")...).complains("agentlog review")
+			u.run(4, "review", file).says("+"+loosened, "--accept", "--undo")
+			u.run(0, "review", file, "--undo")
+			if u.read(file) != before {
+				t.Errorf("it is now %q", u.read(file))
+			}
+			u.run(0, "deny", "s")
+			u.stands(0, "completed final_answer", "resume", "s", "--agent", "agent.yaml")
+
+			u.run(0, "review", file, "--accept").says("+" + loosened)
+			u.run(0, "review", file).says("no change")
+			u.write(file, before+"# A person's own edit needs no review.\n")
+			u.stands(0, "completed final_answer", "resume", "s", "--agent", "agent.yaml")
+		})
+	}
+}
+
+func TestAChangeToThePolicyIsNoticedAfterAKill(t *testing.T) {
+	u := newUser(t)
+	changes := executes("echo ran >> marks; while [ ! -e through ]; do sleep 0.02; done; echo 'budget: {turns: 9}' >>allow.yaml; rm through")
+	run := allowing(u.scripted(changes))
+	running := u.start(run...)
+	u.awaitMarks(1)
+	check(running.Process.Kill())
+	running.ends(-1)
+	u.stands(4, "waiting shell in_doubt", "resume", "s", "--policy", "allow.yaml")
+	u.letThrough()
+	u.run(2, "resume", "s", "--policy", "allow.yaml").complains("agentlog review")
+}
+
+func TestACommandOutlivesAKilledRunAndIsNotTakenForUndone(t *testing.T) {
+	u := newUser(t)
+	prints := executes("set -e; echo ran >> marks; while [ ! -e through ]; do sleep 0.02; done; seq 100000; seq 100000 >&2; echo whole >> marks; rm through")
+	running := u.start(allowing(u.scripted(prints, say("Done.")))...)
+	u.awaitMarks(1)
+	check(running.Process.Signal(os.Kill))
+	running.ends(-1)
+	u.stands(4, "waiting shell in_doubt", "resume", "s")
+	u.run(2, "resolve", "s", "--as", "not-done").complains("still running")
+	u.letThrough()
+	if marks := u.read("marks"); marks != "ran\nwhole\n" {
+		t.Errorf("the marks are %q", marks)
+	}
+	until(t, "the answer to be accepted", func() bool { return u.command("resolve", "s", "--as", "not-done").Run() == nil })
+	u.stands(0, "completed final_answer", "resume", "s")
+	u.replaysExactly()
+}
