@@ -15,6 +15,16 @@ type Throttled struct {
 // Admitted ends the wait that began with a [Throttled].
 type Admitted struct{ input }
 
+// OutputLimit is the most tokens of a reply that can be paid for. The zero OutputLimit is no limit.
+type OutputLimit struct {
+	Tokens int `json:"tokens,omitempty"`
+	// Control is what sets the limit, and Reason is why the session ends if the reply is cut off by it.
+	Control string     `json:"control,omitempty"`
+	Reason  StopReason `json:"reason,omitempty"`
+	// Ancestor is the session whose policy has Control, if that is not this one.
+	Ancestor string `json:"ancestor,omitempty"`
+}
+
 // Charge is what counts against a budget.
 type Charge struct {
 	Turns      int          `json:"turns,omitempty"`

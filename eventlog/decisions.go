@@ -20,6 +20,10 @@ type ModelAsked struct {
 	Model  string `json:"model,omitempty"`
 	// Estimate is its input tokens, as far as they could be told before it was sent.
 	Estimate int `json:"estimate,omitempty"`
+	// Limit is set if only so long a reply can be paid for. The driver lowers it for the limit on all sessions' cost.
+	Limit OutputLimit `json:"limit,omitempty"`
+	// MaxOutput is the longest reply that the model gives by itself, if it tells. The driver adds it.
+	MaxOutput int `json:"max_output,omitempty"`
 }
 
 // Retried has a turn whose model call failed begin again.

@@ -125,6 +125,8 @@ type ModelFailed struct {
 	Begun bool   `json:"begun,omitempty"`
 	Usage *Usage `json:"usage,omitempty"`
 	Cost  *Money `json:"cost,omitempty"`
+	// Streamed is our count of the tokens that had come of the reply.
+	Streamed int `json:"streamed,omitempty"`
 }
 
 // ToolReturned is the outcome of a call that started.

@@ -107,7 +107,7 @@ func (s *State) claimed(b *eventlog.Claimed) {
 	if cutShort := s.InFlight() || !s.f.Driven && s.f.Claim > 0; cutShort {
 		s.f.Progress.Interrupted = true
 	}
-	s.f.Claim, s.f.Host, s.f.Driven, s.f.Throttle = s.f.Head.Seq, b.Host, true, throttle{}
+	s.f.Claim, s.f.Host, s.f.Rules, s.f.Driven, s.f.Throttle = s.f.Head.Seq, b.Host, b.Rules, true, throttle{}
 	s.dropRequest()
 	for i := range s.f.Batch {
 		if call := &s.f.Batch[i]; call.Stage == StageRunning {
@@ -168,7 +168,7 @@ func (s *State) forked(b *eventlog.Forked) {
 	f.Gauge = gauge{}
 	f.Fork, f.Driven, f.Keys, f.Grants = b, false, nil, nil
 	f.Halt, f.Stop, f.Pausing, f.Paused = nil, stop{}, nil, nil
-	f.Spend, f.ByModel, f.Dropped, f.Presumed, f.Children = Spend{}, nil, asked{}, 0, children{}
+	f.Spend, f.ByModel, f.Dropped, f.Presumed, f.Children = Spend{}, nil, presumption{}, nil, children{}
 	f.Bounds, f.Handover, f.Risked = nil, nil, nil
 	s.dropPause()
 	f.Clock = clock{First: f.Clock.Now, Last: f.Clock.Last, Now: f.Clock.Now}

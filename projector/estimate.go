@@ -14,6 +14,8 @@ type gauge struct {
 	// Reported and Counted are the same history's, which ends with a reply if Replied is set.
 	Reported, Counted int
 	Replied           bool
+	// Model is the model that reported it.
+	Model string
 	// Unseen is what that reply's output had beyond our count, such as reasoning that is not shown.
 	Unseen int
 	// Grown and GrownByCount are what came between one reply and the next request, over the session.
@@ -74,4 +76,13 @@ func (s *State) Estimate() int {
 	}
 	r := s.Request()
 	return int(s.Density() * float64(Tokens(r.Prompt)+messageTokens+ContentTokens(r.Messages[0].Content)))
+}
+
+// Guessed is the part of [State.Estimate] that rests on our own count. The provider has counted the rest itself.
+func (s *State) Guessed() int {
+	g, estimate := &s.f.Gauge, s.Estimate()
+	if s.f.Errand != nil || !g.Replied || g.Model != s.Model() {
+		return estimate
+	}
+	return max(estimate-g.Reported-g.Unseen, 0)
 }

@@ -133,7 +133,7 @@ func addUsage(sum *eventlog.Charge, model string, u eventlog.Usage, times int64)
 }
 
 // Charged is all that the session's budgets are charged with: its own use, unless it is a program's,
-// its descendants', and the estimated input of the calls that broke off and reported nothing.
+// its descendants', and what the calls that broke off are presumed to have used.
 func (s *State) Charged() (sum eventlog.Charge) {
 	f := &s.f
 	sum.Children = len(f.Children.Order)
@@ -145,8 +145,10 @@ func (s *State) Charged() (sum eventlog.Charge) {
 	for model, usage := range f.ByModel {
 		addUsage(&sum, model, usage, 1)
 	}
-	if f.Presumed > 0 {
-		addUsage(&sum, f.Setup.Model, eventlog.Usage{Input: int64(f.Presumed)}, 1)
+	for model, usage := range f.Presumed {
+		if usage.Total() > 0 {
+			addUsage(&sum, cmp.Or(model, f.Setup.Model), usage, 1)
+		}
 	}
 	return sum
 }

@@ -22,11 +22,17 @@ type Request struct {
 	// messages that have since changed.
 	// Reasoning whose signature covers what came before it is no longer valid in them.
 	Stale int
+	// MaxOutput, unless it is zero, is the most tokens of a reply that can be paid for, reasoning included.
+	// It may be more than the model is able to write. A reply that it cuts off has [eventlog.FinishLength].
+	MaxOutput int `json:",omitzero"`
 }
 
 // Request is the request of the turn or the errand under way, or between them, of the next turn.
 func (s *State) Request() Request {
 	r := Request{Session: s.f.Session, Turn: s.Turn()}
+	if s.f.Phase == PhaseAsked || s.f.Phase == PhaseReplied {
+		r.MaxOutput = s.f.Asked.Limit.Tokens
+	}
 	if errand := s.f.Errand; errand != nil {
 		r.Purpose, r.Prompt, r.Messages = errand.Purpose, errand.Prompt, []eventlog.Message{s.errandMessage()}
 		return r

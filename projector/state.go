@@ -28,6 +28,7 @@ type fields struct {
 
 	Claim  uint64 // the sequence number of the latest claim
 	Host   string // of that claim
+	Rules  int    // the version that the claim names
 	Driven bool
 	Gap    bool // the session was taken up in the middle of its work
 
@@ -61,8 +62,8 @@ type fields struct {
 	Reply     *eventlog.ModelReplied // of this turn, or else of the last
 	ReplySeq  uint64
 	Failure   *eventlog.ModelFailed
-	Asked     asked // the latest request
-	Dropped   asked // the latest one whose reply was given up on
+	Asked     asked       // the latest request
+	Dropped   presumption // the latest one whose reply was given up on
 	Attempts  Attempts
 	Revisions Revisions
 	Checks    []Check
@@ -88,7 +89,8 @@ type fields struct {
 	Counts   Counts
 	Spend    Spend
 	ByModel  map[string]eventlog.Usage
-	Presumed int
+	Presumed map[string]eventlog.Usage // by model, for the calls that broke off
+	Longest  int64                     // the most output that a reply has reported
 	Clock    clock
 	Tally    Tally
 	Rests    Rests

@@ -31,9 +31,6 @@ type Attempts struct {
 	Until eventlog.Time
 }
 
-// asked is a request by its number, with the estimate of its input.
-type asked struct{ Request, Estimate int }
-
 // Revisions counts what has kept the task from ending, since the session was last at rest.
 type Revisions struct {
 	Rejected  int // replies in a row
@@ -127,7 +124,7 @@ func (s *State) modelAsked(b *eventlog.ModelAsked) error {
 	if want := s.f.Counts.ModelCalls; b.Request != want {
 		return fmt.Errorf("request %d is next, not request %d", want, b.Request)
 	}
-	s.f.Asked = asked{b.Request, b.Estimate}
+	s.f.Asked = asked{Request: b.Request, Model: s.Model(), Estimate: b.Estimate, Limit: b.Limit, MaxOutput: b.MaxOutput}
 	s.f.Clock.startWork()
 	return s.move(PhaseBegun, PhaseAsked)
 }
@@ -139,8 +136,8 @@ func (s *State) answers(request int) bool {
 		return true
 	}
 	if request == s.f.Dropped.Request && request > 0 {
-		s.f.Presumed -= s.f.Dropped.Estimate
-		s.f.Dropped = asked{}
+		s.presume(s.f.Dropped, -1)
+		s.f.Dropped = presumption{}
 		s.f.Spend.Interrupted--
 	}
 	return false
@@ -152,8 +149,8 @@ func (s *State) dropRequest() {
 		return
 	}
 	if s.f.Phase = PhaseBegun; !s.f.Setup.Program {
-		s.f.Dropped = s.f.Asked
-		s.f.Presumed += s.f.Asked.Estimate
+		s.f.Dropped = s.unreported(nil, 0)
+		s.presume(s.f.Dropped, 1)
 		s.f.Spend.Interrupted++
 	}
 }
@@ -178,8 +175,8 @@ func (s *State) modelFailed(b *eventlog.ModelFailed) {
 	s.f.Phase, s.f.Failure = PhaseFailed, b
 	s.f.Attempts.Failures++
 	s.f.Attempts.Since = cmp.Or(s.f.Attempts.Since, s.Latest())
-	if b.Begun && b.Usage == nil {
-		s.f.Presumed += s.f.Asked.Estimate
+	if b.Begun {
+		s.presume(s.unreported(b.Usage, b.Streamed), 1)
 	}
 	if b.Fault == eventlog.FaultTooLong && s.f.Errand == nil {
 		s.f.Pressure = Pressure{Overflows: s.f.Pressure.Overflows + 1, Refused: s.Estimate(), Error: b.Error}
@@ -194,6 +191,7 @@ func (s *State) spend(model string, usage *eventlog.Usage, cost *eventlog.Money)
 	if usage != nil {
 		model = cmp.Or(model, s.f.Setup.Model)
 		put(&s.f.ByModel, model, s.f.ByModel[model].Plus(*usage))
+		s.f.Longest = max(s.f.Longest, usage.Output)
 	}
 }
 
@@ -226,6 +224,7 @@ func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
 		reply := s.newItem(KindReply, eventlog.RoleAssistant, content)
 		reply.Seq = s.f.ReplySeq
 		s.f.Gauge.measure(&s.f.History, s.f.Reply.Usage, reply.Tokens)
+		s.f.Gauge.Model = s.f.Asked.Model
 		s.f.History.add(reply)
 	}
 	return err

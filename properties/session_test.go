@@ -129,7 +129,7 @@ type passage struct {
 
 // passages reads a run's gates straight from its events, with none of the backtest's code.
 func passages(r *run) (all []passage) {
-	turns, open := 0, false
+	turns, open, limit := 0, false, 0
 	pass := func(gate string, verdict string, decides bool) {
 		if !open {
 			all = append(all, passage{gate: gate})
@@ -137,10 +137,24 @@ func passages(r *run) (all []passage) {
 		last := &all[len(all)-1]
 		last.verdicts, open = append(last.verdicts, verdict), !decides
 	}
-	for _, e := range readEvents(r.log) {
+	events := readEvents(r.log)
+	for i, e := range events {
 		switch b := e.Body.(type) {
+		case *eventlog.Ended:
+			if strings.HasSuffix(events[i-1].Body.Kind(), "_began") { // the request was not sent
+				pass(fmt.Sprint(turns+1, " "), "stop", true)
+			}
 		case *eventlog.ReplyCommitted:
 			turns++
+		case *eventlog.ModelAsked:
+			limit = b.Limit.Tokens
+			pass(fmt.Sprint(turns+1, " "), "asked", true)
+		case *eventlog.ModelReplied:
+			verdict := "replied"
+			if b.Finish == eventlog.FinishLength && limit > 0 && b.Usage.Output >= int64(limit-limit/10) {
+				verdict = fmt.Sprint("cut off at ", limit)
+			}
+			pass(fmt.Sprint(turns+1, " "), verdict, true)
 		case *eventlog.TurnBegan:
 			pass(fmt.Sprint(turns+1, " "), "allow", true)
 		case *eventlog.ErrandBegan:
@@ -161,10 +175,22 @@ func passages(r *run) (all []passage) {
 	return all
 }
 
+// withSameTools gives a policy a context section if it has none. That section adds a tool to each request, and a
+// backtest prices the requests that were recorded.
+func withSameTools(rules string) string {
+	if policy.MustParse(rules).Clips() {
+		return rules
+	}
+	return rules + "\ncontext: {clip: 1000000}"
+}
+
 func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 	differing := 0
 	rapid.Check(t, func(t *rapid.T) {
 		w, own, candidate := anyWorld.Draw(t, "world"), anyPolicy.Draw(t, "own"), anyPolicy.Draw(t, "candidate")
+		if strings.Contains(candidate, "tokens: ") || strings.Contains(candidate, "cost_usd: ") {
+			own, candidate = withSameTools(own), withSameTools(candidate)
+		}
 		recorded := w.play(t, own, refusesSecondCalls)
 		rerun := w.play(t, candidate, func(call string) bool { return recorded.refused[call] }) // an added approval is granted
 

@@ -37,7 +37,7 @@ var anyWorld = rapid.Custom(func(t *rapid.T) (w world) {
 		reply := script.Together(rapid.SliceOfN(anyCall, 0, 3).Draw(t, "calls")...)
 		reply.Content = append(reply.Content, eventlog.Text(pick(t, "text", "", "words"))...)
 		reply.Finish = pick(t, "finish", "", "", "", "", "", "", "", "", eventlog.FinishLength, eventlog.FinishRefusal)
-		reply = script.Using(pick[int64](t, "input", 10, 200), 5, reply)
+		reply = script.Using(pick[int64](t, "input", 10, 200), pick[int64](t, "output", 5, 5, 60, 400), reply)
 		for range pick(t, "times", 1, 1, 2, 4) {
 			w.Replies = append(w.Replies, reply)
 		}
@@ -56,7 +56,8 @@ var anyPolicy = rapid.Custom(func(t *rapid.T) string {
 			pick(t, "then", "allow", "ask", "deny", "ask", "deny", "stop")))
 	}
 	budgets := rapid.SliceOfNDistinct(rapid.SampledFrom([]string{
-		"warn_at: 0.5", "turns: 9", "turns_per_message: 4", "tokens: 900", "cost_usd: 1.2", "time: 7s", "model_calls: 8", "tool_calls: 7",
+		"warn_at: 0.5", "turns: 9", "turns_per_message: 4", "tokens: " + pick(t, "tokens", "900", "1500"), "cost_usd: " + pick(t, "cost", "1.2", "2"),
+		"time: 7s", "model_calls: 8", "tool_calls: 7",
 	}), 0, 3, rapid.ID).Draw(t, "budgets")
 	lines = append(lines, "budget: {"+strings.Join(budgets, ", ")+"}")
 	var drift []string
@@ -92,6 +93,15 @@ func numberTool(_ context.Context, _ runtime.Call, args numberArgs) (int, error)
 	return args.N, nil
 }
 
+// cutToLimit ends a reply at the request's limit, as a provider does.
+func cutToLimit(request runtime.Request, reply runtime.Reply) runtime.Reply {
+	if limit := int64(request.MaxOutput); limit > 0 && reply.Usage != nil && reply.Usage.Output > limit {
+		reply.Finish = eventlog.FinishLength
+		return script.Using(reply.Usage.Input, limit, reply)
+	}
+	return reply
+}
+
 // play has a person answer each approval: no if refuses says so, and otherwise yes.
 func (w world) play(t *rapid.T, rules string, refuses func(call string) bool) *run {
 	r := &run{log: must(eventlog.Open(scratchPath(t))), requests: map[int]runtime.Request{}, refused: map[string]bool{}}
@@ -104,10 +114,11 @@ func (w world) play(t *rapid.T, rules string, refuses func(call string) bool) *r
 	agent.Model = script.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 		seconds.Add(1)
 		if request.Purpose != "" {
-			return script.Using(10, 5, script.Say(`{"on_track": false, `+handoff[1:])), nil
+			return cutToLimit(request, script.Using(10, 30, script.Say(`{"on_track": false, `+handoff[1:]))), nil
 		}
 		r.requests[request.Turn] = request
-		return script.Script(w.Replies...)(ctx, request)
+		reply, err := script.Script(w.Replies...)(ctx, request)
+		return cutToLimit(request, reply), err
 	})
 	open := func() *runtime.Runtime {
 		return must(runtime.Open(ctx, r.log, agent, runtime.WithClock(func() time.Time { return time.Unix(1.8e9+seconds.Load(), 0) })))

@@ -44,9 +44,10 @@ type backtest struct {
 	result    Result
 
 	policy   *policy.Policy
-	own      []string        // the controls of the session's own policy
-	tally    projector.Tally // of the candidate's rulings
-	gate     *gate           // being read
+	own      []string             // the controls of the session's own policy
+	tally    projector.Tally      // of the candidate's rulings
+	gate     *gate                // being read
+	limit    eventlog.OutputLimit // that the candidate's budgets put on the reply that is awaited
 	evidence Evidence
 	taken    [stages]bool // the steps before this turn that have been compared
 	timeline timeline
@@ -92,6 +93,12 @@ func (b *backtest) compare(e eventlog.Event) {
 		return
 	}
 	switch body := e.Body.(type) {
+	case *eventlog.ModelAsked:
+		b.requested(nil)
+	case *eventlog.Ended:
+		if body.Reason.Budget() && b.state.Phase() == projector.PhaseBegun {
+			b.requested(&eventlog.Ruled{Control: body.Control, Verdict: eventlog.VerdictStop, Reason: body.Reason, Message: body.Message})
+		}
 	case *eventlog.Ruled:
 		if body.Call == "" && !body.Advises() {
 			b.addSteps(stages, false)
@@ -108,6 +115,7 @@ func (b *backtest) compare(e eventlog.Event) {
 		b.userSpoke(body)
 	case *eventlog.ModelReplied:
 		b.replied(body)
+		b.compareCuts(body)
 	case *eventlog.CallClosed:
 		if body.Outcome == eventlog.OutcomeRefused || e.Observed && !body.Outcome.Ran() {
 			b.refused(body.Call, e.Observed)
@@ -132,6 +140,7 @@ func (b *backtest) follow(recorded string) {
 	if err == nil {
 		b.own = own.Controls()
 	}
+	b.policy = b.policy.InPlaceOf(own)
 	b.timeline.follow(b.policy, own)
 }
 
@@ -148,10 +157,7 @@ func (b *backtest) started(start *eventlog.Started) {
 func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
 	if b.gate == nil {
 		b.gate = &gate{at: findingAt(b.state, call), ownControls: b.own}
-		p := b.policy
-		if len(b.spent) > 0 { // a spent budget would stop at every later gate too, which is no news
-			p = p.WithoutBudgets(slices.Collect(maps.Keys(b.spent))...)
-		}
+		p := b.unspent()
 		if c := b.state.Call(call); c != nil {
 			b.gate.now = p.AtCall(b.state, &b.tally, c)
 		} else {
@@ -165,6 +171,14 @@ func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
 	b.gate.was.Ruling = ruled
 	b.close(b.gate)
 	b.gate = nil
+}
+
+// unspent is the candidate without its spent budgets, which would stop at every later gate too, and that is no news.
+func (b *backtest) unspent() *policy.Policy {
+	if len(b.spent) == 0 {
+		return b.policy
+	}
+	return b.policy.WithoutBudgets(slices.Collect(maps.Keys(b.spent))...)
 }
 
 func (b *backtest) close(g *gate) {

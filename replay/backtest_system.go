@@ -24,6 +24,8 @@ type moment struct {
 	gate *Finding
 	// waited is until when the call was held back.
 	waited eventlog.Time
+	// output is the shortest limit under which the model would have written its reply as it did.
+	output int64
 }
 
 // limits is a candidate's limits on all sessions, with the text that tells them from others.
@@ -74,8 +76,12 @@ func (b *backtest) beforeSystem(e eventlog.Event) {
 		b.wanted(e, body.Call, nil)
 	case *eventlog.ModelAsked:
 		b.wanted(e, "", nil)
-		count(&eventlog.ModelAsked{Request: body.Request, Model: b.state.Model(), Estimate: cmp.Or(body.Estimate, b.state.ContextEstimate())})
+		count(&eventlog.ModelAsked{
+			Request: body.Request, Model: b.state.Model(), Estimate: cmp.Or(body.Estimate, b.state.ContextEstimate()),
+			Limit: body.Limit, MaxOutput: body.MaxOutput,
+		})
 	case *eventlog.ModelReplied:
+		b.repliedUnderSystem(body)
 		count(&eventlog.ModelReplied{Request: body.Request, Model: cmp.Or(body.Model, b.state.Model()), Usage: body.Usage, Cost: body.Cost})
 	case *eventlog.ModelFailed:
 		count(body)
@@ -99,6 +105,13 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 	if need.Free || t.limits == nil && (throttled == nil || t.unchanged) {
 		return
 	}
+	if call == "" {
+		_, need.MaxOutput = b.state.OutputLimit() // a call that is held back has not recorded its own yet
+		if asked, ok := e.Body.(*eventlog.ModelAsked); ok {
+			need.MaxOutput = asked.MaxOutput
+		}
+		need.Limit = b.policy.AtRequest(b.state, &b.tally).Limit.Tokens
+	}
 	b.result.evaluated++
 	gate := findingAt(b.state, call)
 	gate.Was, gate.Evidence = verdictOn(throttled), b.evidence
@@ -118,6 +131,26 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 		b.result.gap("system.cost: " + unpriced.Error())
 	default:
 		t.wanted, t.moments = len(t.moments), append(t.moments, moment{at: e.At, limits: t.limits, use: t.use, need: &need, gate: &gate})
+	}
+}
+
+// repliedUnderSystem notes how long a reply was. One that the limit on cost cuts off counts as a call that it refuses.
+func (b *backtest) repliedUnderSystem(reply *eventlog.ModelReplied) {
+	if !awaited(b.state, reply) {
+		return
+	}
+	t := &b.timeline
+	given, _ := b.state.OutputLimit()
+	wasCut := given.Reason == eventlog.StopSystemLimit && b.state.CutOff(reply)
+	switch {
+	case wasCut && t.limits == nil:
+		b.changed(given.Control, "", verdictRefuse, verdictOn(nil), cutMessage(given.Tokens, 0))
+	case t.limits == nil || t.wanted < 0:
+	case wasCut:
+		m := &t.moments[t.wanted]
+		m.output, m.gate.Was, m.gate.Control = int64(given.Tokens)+1, verdictRefuse, given.Control
+	case reply.Usage != nil && (given.Tokens == 0 || reply.Usage.Output <= int64(given.Tokens)): // else it heeds no limit
+		t.moments[t.wanted].output = reply.Usage.Output
 	}
 }
 
@@ -202,6 +235,9 @@ func (m *moment) play(meter *policy.Meter, r *Result) *Finding {
 	}
 	m.need.Session = session
 	now := meter.Admit(m.at, *m.need)
+	if limit := meter.Limit(session, eventlog.OutputLimit{}); now == nil && limit.Tokens > 0 && int64(limit.Tokens) < m.output {
+		now = &eventlog.Throttled{Control: limit.Control, Refused: true, Message: cutMessage(0, limit.Tokens)}
+	}
 	if now != nil || m.gate != nil && m.gate.Was != verdictOn(nil) {
 		meter.SetUse(session, m.use)
 	}

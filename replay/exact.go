@@ -126,7 +126,11 @@ func (x *exact) compare(recorded eventlog.Decision) {
 	if !x.comparing() {
 		return
 	}
-	was, now := gistOf(recorded), gistOf(x.next())
+	next := x.next()
+	was, now := gistOf(recorded), gistOf(next)
+	if asked, ok := recorded.(*eventlog.ModelAsked); ok && asked.Limit.Reason == eventlog.StopSystemLimit {
+		was.limit = now.limit // the driver put a lower one in its place, which no session's state accounts for
+	}
 	if recorded != nil {
 		x.result.evaluated++
 	}
@@ -144,6 +148,7 @@ type gist struct {
 	kind, control, verdict string
 	call, subject          string
 	number                 int // of a turn or a request
+	limit                  int // on a reply
 }
 
 func gistOf(decision eventlog.Decision) gist {
@@ -155,7 +160,7 @@ func gistOf(decision eventlog.Decision) gist {
 	case *eventlog.TurnBegan:
 		g.number = d.Turn
 	case *eventlog.ModelAsked:
-		g.number, g.subject = d.Request, d.Digest
+		g.number, g.subject, g.limit = d.Request, d.Digest, d.Limit.Tokens
 	case *eventlog.ReplyCommitted:
 		g.subject = strings.Join(d.Calls, " ")
 	case *eventlog.Ruled:
@@ -204,6 +209,9 @@ func (g gist) describe(other gist) string {
 	}
 	if g.kind == other.kind && g.verdict == other.verdict {
 		words = append(words, g.control, g.call, g.subject)
+	}
+	if g.kind == other.kind && g.limit != other.limit {
+		words = append(words, either(g.limit == 0, "with no limit", "with a limit of "+counted(g.limit, "token")))
 	}
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }

@@ -87,6 +87,9 @@ func (m *masker) derive(original eventlog.Body, e *eventlog.Event) {
 		if b.Digest != "" {
 			b.Digest, b.Estimate = m.now.Digest(), m.now.Estimate()
 		}
+		if b.Limit.Reason.Budget() && m.today.policy != nil { // it follows from the estimate
+			b.Limit = m.today.policy.AtRequest(m.now, m.now.Tally()).Limit
+		}
 	case *eventlog.ApprovalGiven:
 		m.digests[eventlog.ToolCall{Args: original.(*eventlog.ApprovalGiven).Args}.Digest()] = eventlog.ToolCall{Args: b.Args}.Digest()
 	case *eventlog.ToolReturned:

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -18,10 +19,13 @@ import (
 // That is recorded in place of the decision to start a call, and only if the call cannot start at once.
 
 // throttle returns why a decision must wait, or nil if it may be made.
+// To a model call it adds what no state can tell: the model's own maximum, and any limit that the meter sets.
 func (t *draft) throttle(decision eventlog.Body) *eventlog.Throttled {
 	switch starts := decision.(type) {
 	case *eventlog.ModelAsked:
-		return t.askMeter("")
+		throttled := t.askMeter("")
+		starts.MaxOutput, starts.Limit = t.driver.maxOutput(), t.driver.rt.meter.Limit(t.driver.session, starts.Limit)
+		return throttled
 	case *eventlog.CallStarted:
 		return t.askMeter(starts.Call)
 	}
@@ -35,7 +39,15 @@ func (t *draft) askMeter(call string) *eventlog.Throttled {
 	}
 	need := policy.NeedOf(d.state, call)
 	need.Wake = d.nudged
+	if call == "" {
+		need.MaxOutput, need.Limit = d.maxOutput(), d.policy.AtRequest(d.state, d.state.Tally()).Limit.Tokens
+	}
 	return d.rt.meter.Admit(t.at, need)
+}
+
+func (d *driver) maxOutput() int {
+	model, _ := d.nextModel()
+	return allowance.MaximumOf(model)
 }
 
 // endOfWait returns what has become of the limit that the session waits for, or nil if nothing has.

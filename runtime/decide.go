@@ -7,7 +7,8 @@ import (
 )
 
 // RulesVersion is recorded in each claim. It rises whenever [Decide] would answer a state differently.
-const RulesVersion = 1
+// A session is decided by the version that its latest claim names, so that older recordings replay exactly.
+const RulesVersion = 2
 
 // The runtime's own controls, which no policy can turn off.
 const (
@@ -67,6 +68,9 @@ func Decide(s *projector.State, p *policy.Policy) []eventlog.Decision {
 		}
 		return commitReply(s)
 	case projector.PhaseActing:
+		if s.CutOff(s.Reply()) {
+			return endAtLimit(s)
+		}
 		return act(s, p)
 	default:
 		return nil

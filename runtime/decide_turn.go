@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -28,6 +29,9 @@ func beginTurn(s *projector.State, p *policy.Policy) decisions {
 	if j.Ruling != nil {
 		return rulings(j)
 	}
+	if j.Limit.Tokens > 0 && len(s.Dismissed()) > 0 { // what is left is not known until those children have reported
+		return nil
+	}
 	return append(rulings(j), begin)
 }
 
@@ -41,7 +45,11 @@ func askModel(s *projector.State, p *policy.Policy) decisions {
 	if !passed {
 		return next
 	}
-	asked := &eventlog.ModelAsked{Request: s.Counts().ModelCalls + 1, Digest: s.Digest(), Model: s.Model()}
+	j := p.AtRequest(s, s.Tally())
+	if stop := j.Ruling; stop != nil {
+		return end(s, &eventlog.Ended{Reason: stop.Reason, Control: stop.Control, Message: stop.Message, Ancestor: stop.Ancestor})
+	}
+	asked := &eventlog.ModelAsked{Request: s.Counts().ModelCalls + 1, Digest: s.Digest(), Model: s.Model(), Limit: j.Limit}
 	if !s.Setup().Program {
 		asked.Estimate = s.Estimate()
 	}
@@ -73,5 +81,18 @@ func concludeErrand(s *projector.State, p *policy.Policy) decisions {
 	if strike := p.AtStrike(s); strike != nil {
 		return decided(strike)
 	}
+	if s.CutOff(s.Reply()) {
+		return endAtLimit(s)
+	}
 	return decided(p.AtAnswer(s))
+}
+
+// endAtLimit ends a session whose reply was cut off where the money ran out. None of that reply's calls runs.
+func endAtLimit(s *projector.State) decisions {
+	limit, _ := s.OutputLimit()
+	message := fmt.Sprintf("The reply was cut off at %d tokens, which is all that %s could pay for.", limit.Tokens, limit.Control)
+	if limit.Ancestor != "" {
+		message += fmt.Sprintf(" The budget is that of session %s.", limit.Ancestor)
+	}
+	return end(s, &eventlog.Ended{Reason: limit.Reason, Control: limit.Control, Message: message, Ancestor: limit.Ancestor})
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -18,11 +20,12 @@ const (
 	reviewerModel
 )
 
-func (d *driver) modelFor(request Request) (Model, modelRole) {
-	switch agent := &d.agent; {
+// nextModel is the model that the turn or the errand under way goes to.
+func (d *driver) nextModel() (Model, modelRole) {
+	switch agent, errand := &d.agent, d.state.Errand(); {
 	case d.state.Attempts().Fallback && agent.Fallback != nil:
 		return agent.Fallback, fallbackModel
-	case request.Purpose == eventlog.PurposeReview && agent.Reviewer != nil:
+	case errand != nil && errand.Purpose == eventlog.PurposeReview && agent.Reviewer != nil:
 		return agent.Reviewer, reviewerModel
 	default:
 		return agent.Model, mainModel
@@ -31,16 +34,19 @@ func (d *driver) modelFor(request Request) (Model, modelRole) {
 
 func (d *driver) modelEffect(number int) effect {
 	request, rules := d.state.Request(), d.policy
-	model, role := d.modelFor(request)
+	model, role := d.nextModel()
 	breaker, asked := d.breakers.get(role, rules), d.state.Head().Seq
 	return effect{
 		run: func(ctx context.Context) eventlog.Input {
 			deltas := d.rt.deltaWriter(d.session, asked)
 			defer deltas.close()
 			defer context.AfterFunc(ctx, deltas.close)() // the model may never return
-			emit := deltas.write
-			if request.Purpose != "" { // a subscriber would take it for the agent's words to the user
-				emit = func(Delta) {}
+			var streamed atomic.Int64
+			emit := func(delta Delta) {
+				streamed.Add(int64(projector.Tokens(delta.Text)))
+				if request.Purpose == "" { // a subscriber would take an errand's text for the agent's words to the user
+					deltas.write(delta)
+				}
 			}
 			reply, err := breaker.call(func() (Reply, error) { return model.Reply(ctx, request, emit) })
 			if err == nil {
@@ -51,6 +57,7 @@ func (d *driver) modelEffect(number int) effect {
 			if err != nil {
 				failed := modelFailed(number, err)
 				failed.Model, failed.Usage, failed.Cost = model.Name(), reply.Usage, cost
+				failed.Streamed += int(streamed.Load())
 				return failed
 			}
 			return &eventlog.ModelReplied{Request: number, Model: model.Name(), Content: reply.Content, Finish: reply.Finish, Usage: reply.Usage, Cost: cost}
@@ -67,6 +74,7 @@ func modelFailed(number int, err error) *eventlog.ModelFailed {
 	failed := &eventlog.ModelFailed{Request: number, Error: reasonText(err)}
 	if classed, ok := errors.AsType[*ModelError](err); ok {
 		failed.Fault, failed.RetryAfter, failed.Begun = classed.Fault, eventlog.For(max(classed.RetryAfter, 0)), classed.Begun
+		failed.Streamed = max(classed.CallTokens, 0)
 	}
 	return failed
 }

@@ -11,6 +11,10 @@ import (
 // Model gives the next reply in a session. One Model serves many sessions at once.
 //
 // If it also has a method Secrets() []string, those are masked like the ones given to [WithSecrets].
+//
+// A budget of tokens or money holds only if the model keeps its reply within the request's MaxOutput. If it also has
+// a method MaxOutput() int, that tells the longest reply that it ever gives, which is otherwise taken to be 128,000
+// tokens. So much is set aside for each call in flight.
 type Model interface {
 	// Name is recorded in each session, and is what a policy's prices are matched against.
 	Name() string
@@ -43,7 +47,10 @@ type ModelError struct {
 	RetryAfter time.Duration
 	// Begun is set if the provider had begun to answer, so that the attempt may have been billed.
 	Begun bool
-	Err   error
+	// CallTokens estimates how much had come of the reply's tool calls. Budgets are charged with that and with what was
+	// emitted, unless the usage tells the output.
+	CallTokens int
+	Err        error
 }
 
 func (e *ModelError) Error() string { return e.Err.Error() }

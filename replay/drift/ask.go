@@ -10,12 +10,14 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -46,13 +48,21 @@ type asker struct {
 	planned int
 
 	mu       sync.Mutex
+	settled  *sync.Cond // is signalled when a call in flight has ended
 	spent    Spent
-	cost     eventlog.Money // with the estimates of the calls in flight
-	longest  int64          // the most output of any reply
+	cost     eventlog.Money // of the calls that have ended
+	setAside eventlog.Money // for those in flight
+	longest  [roles]int64   // the most output of any reply
 	unpriced bool
 	done     int
 	failures [roles]int
 	stopped  error
+}
+
+func newAsker(o *Options) *asker {
+	a := &asker{Options: o}
+	a.settled = sync.NewCond(&a.mu)
+	return a
 }
 
 // unanswered is why a question has no answer. That makes its step inconclusive, where any other error ends the replay.
@@ -130,50 +140,23 @@ func (a *asker) persist(ctx context.Context, q question) (runtime.Reply, error) 
 
 func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, err error) {
 	model := a.models()[q.role]
-	reserved, err := a.reserve(q, model.Name())
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	held, err := a.reserve(q, model)
+	if err != nil {
 		return reply, err
 	}
-	reply, err = model.Reply(ctx, q.request, func(runtime.Delta) {})
-	usage := reply.Usage
-	if fault, _ := errors.AsType[*runtime.ModelError](err); usage == nil && fault != nil && !fault.Begun {
-		usage = new(eventlog.Usage) // it was turned away
+	capped := held.limit != q.request.MaxOutput
+	q.request.MaxOutput = held.limit
+	var streamed atomic.Int64
+	if err = ctx.Err(); err == nil {
+		reply, err = model.Reply(ctx, q.request, func(d runtime.Delta) { streamed.Add(int64(projector.Tokens(d.Text))) })
 	}
-	a.note(func() { a.settle(q, model.Name(), reserved, usage) })
+	a.settle(q, model, held, outcome{reply, err, streamed.Load()})
+	cutOff := reply.Finish == eventlog.FinishLength && (reply.Usage == nil || allowance.Reached(held.limit, reply.Usage.Output))
+	if err == nil && capped && cutOff { // it is no answer, and must not be kept for a replay with more money
+		a.note(func() { a.stopped = cmp.Or[error](a.stopped, errCostCapped) })
+		return runtime.Reply{}, unanswered{"cut off: the cap on cost was reached"}
+	}
 	return reply, err
-}
-
-// reserve sets aside what a call may cost, taking its reply to be as long as any so far. Once one does not fit, none is made.
-func (a *asker) reserve(q question, model string) (eventlog.Money, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	q.usage.Output = max(q.usage.Output, a.longest)
-	cost, _ := q.prices.Cost(model, q.usage) // the plan has found any price that a cap lacks
-	switch {
-	case a.stopped != nil:
-	case a.MaxCalls > 0 && a.spent.Calls == a.MaxCalls:
-		a.stopped = unanswered{"not asked: the cap on calls was reached"}
-	case a.MaxCost > 0 && a.cost+cost > a.MaxCost:
-		a.stopped = unanswered{"not asked: the cap on cost was reached"}
-	default:
-		a.spent.Calls, a.cost = a.spent.Calls+1, a.cost+cost
-	}
-	return cost, a.stopped
-}
-
-// settle leaves the estimate standing for a call that reported no usage.
-func (a *asker) settle(q question, model string, reserved eventlog.Money, usage *eventlog.Usage) {
-	if usage == nil {
-		a.spent.WithoutUsage++
-		usage = &q.usage
-	} else {
-		a.spent.InputTokens, a.spent.OutputTokens, a.longest = a.spent.InputTokens+usage.Input, a.spent.OutputTokens+usage.Output, max(a.longest, usage.Output)
-	}
-	cost, err := q.prices.Cost(model, *usage)
-	if err != nil { // it may be only a cache price that is missing
-		cost, err = q.prices.Cost(model, eventlog.Usage{Input: usage.Input, Output: usage.Output})
-	}
-	a.cost, a.unpriced = a.cost+cost-reserved, a.unpriced || err != nil
 }
 
 // failed words a failure without the ids that would make each a reason of its own, and stops the replay if the rest must fail too.

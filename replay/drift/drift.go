@@ -43,7 +43,8 @@ type Options struct {
 
 	// Concurrency bounds the calls in flight. Zero means 4.
 	Concurrency int
-	// MaxCalls, retries included, and MaxCost cap what is spent. Zero is no cap. A cap on the cost of a model with no prices is a [policy.ErrNoPrice].
+	// MaxCalls, retries included, and MaxCost cap what is spent. Zero is no cap. A cap on the cost of a model with no
+	// prices is a [policy.ErrNoPrice]. That cap holds only if the models keep within each request's MaxOutput.
 	MaxCalls int
 	MaxCost  eventlog.Money
 	// Answers, if set, keeps each answer as it comes, and gives those that it has instead of asking again.
@@ -91,7 +92,7 @@ func newTrial(o Options) (t *trial, err error) {
 		return nil, eventlog.Invalid(errors.New("a cap cannot be negative"))
 	}
 	t = &trial{Options: o}
-	t.asker = &asker{Options: &t.Options}
+	t.asker = newAsker(&t.Options)
 	t.filter, err = args.Ignoring(o.Ignore...)
 	return t, eventlog.Invalid(err)
 }

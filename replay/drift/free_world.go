@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -124,6 +125,9 @@ func (f *freeRun) caughtUp(ctx context.Context) {
 
 // Name implements [runtime.Model].
 func (f *freeRun) Name() string { return f.models()[f.role].Name() }
+
+// MaxOutput is that of the model that the run asks.
+func (f *freeRun) MaxOutput() int { return allowance.MaximumOf(f.models()[f.role]) }
 
 // Reply implements [runtime.Model]. Recorded results run out, so only calls that never run could keep a model going for ever.
 func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(runtime.Delta)) (runtime.Reply, error) {

@@ -66,6 +66,9 @@ func (rd *reading) turnAt(e eventlog.Event) *turn {
 		return nil
 	}
 	reply := rd.Reply()
+	if rd.CutOff(reply) { // the money ran out before it showed what it would do
+		return nil
+	}
 	usage := eventlog.Usage{Input: int64(rd.Estimate()), Output: int64(projector.ContentTokens(reply.Content))}
 	if reply.Usage != nil {
 		usage = eventlog.Usage{Input: max(reply.Usage.Input, 1), Output: max(reply.Usage.Output, usage.Output)}
@@ -103,6 +106,7 @@ func toolNamed(tools []eventlog.ToolDef, name string) *eventlog.ToolDef {
 func (rd *reading) question(tn *turn, as role) question {
 	q := question{role: as, request: tn.request, usage: tn.usage, prices: rd.policy}
 	q.request.Prompt, q.request.Tools = rd.setup(as)
+	q.request.MaxOutput = 0 // that was for the recorded session's own budget
 	q.usage.Input = max(q.usage.Input+int64(projector.SetupTokens(q.request.Prompt, q.request.Tools)-projector.SetupTokens(tn.request.Prompt, tn.request.Tools)), 1)
 	return q
 }

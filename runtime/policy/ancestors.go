@@ -66,6 +66,8 @@ func (p *Policy) askAncestors(j *Judgement, s *projector.State, call string, ask
 			theirs.Ruling = &eventlog.Ruled{Call: call, Control: ControlChildren, Verdict: eventlog.VerdictStop, Reason: eventlog.StopPolicy, Message: err.Error()}
 		}
 		j.Lacks = append(j.Lacks, theirs.Lacks...)
+		theirs.Limit.Ancestor = b.Session
+		j.lowerLimit(theirs.Limit)
 		switch {
 		case theirs.Ruling == nil:
 		case j.Ruling == nil || theirs.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness():

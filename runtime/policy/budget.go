@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -42,6 +43,7 @@ type limit struct {
 	gate    gate
 	reason  eventlog.StopReason
 	used    func(*reckoning) (used, next int64, err error)
+	rates   func(*reckoning) allowance.Rates // set for the budgets that a reply's length bears on
 	show    func(int64) string
 	max     int64
 }
@@ -61,8 +63,10 @@ func (b *budget) check() error {
 		used: counted(func(r *reckoning) int { return r.Turns })})
 	b.add(b.TurnsPerMessage, limit{control: "turns_per_message", reason: eventlog.StopTurnsPerMessage, show: counting("turns"),
 		used: counted(func(r *reckoning) int { return r.state.Counts().TurnsSinceMessage })})
-	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: counting("tokens"), used: tokensUsed})
-	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: dollars, used: moneyUsed})
+	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: counting("tokens"),
+		used: tokensUsed, rates: tokenRates})
+	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: dollars,
+		used: moneyUsed, rates: moneyRates})
 	b.add(nanoseconds, limit{control: "time", reason: eventlog.StopTime, show: duration, used: timeUsed})
 	b.add(b.ModelCalls, limit{control: "model_calls", reason: eventlog.StopModelCalls, show: counting("model calls"),
 		used: counted(func(r *reckoning) int { return r.ModelCalls })})
@@ -98,9 +102,9 @@ func (b *budget) limitsAt(at gate) bool {
 
 // judgeBudgets asks the ancestors' first: where the session has the same, it is theirs that must be amended.
 func (p *Policy) judgeBudgets(j *Judgement, s *projector.State, tally *projector.Tally, at gate, call string) {
-	before := j.Ruling
+	before, limitsOutput := j.Ruling, p.limitsOutput(s)
 	p.askAncestors(j, s, call, func(above *Policy, b *eventlog.Bound) (theirs Judgement) {
-		above.judgeBudget(&theirs, s, b, tally, at, call)
+		above.judgeBudget(&theirs, above.reckon(s, b, tally, limitsOutput), at, call)
 		switch {
 		case theirs.Ruling == nil:
 		case b.Share > 1:
@@ -111,27 +115,29 @@ func (p *Policy) judgeBudgets(j *Judgement, s *projector.State, tally *projector
 		return theirs
 	})
 	if j.Ruling == before {
-		p.judgeBudget(j, s, nil, tally, at, call)
+		p.judgeBudget(j, p.reckon(s, nil, tally, limitsOutput), at, call)
 	}
 }
 
 // judgeBudget stops at the first limit that is reached. A limit that cannot be measured cannot be
 // kept, so it stops the session too, unless another one does.
-func (p *Policy) judgeBudget(j *Judgement, s *projector.State, b *eventlog.Bound, tally *projector.Tally, at gate, call string) {
+func (p *Policy) judgeBudget(j *Judgement, r reckoning, at gate, call string) {
 	if !p.file.Budget.limitsAt(at) {
 		return
 	}
 	var unmeasured *eventlog.Ruled
-	r := &reckoning{s.ChargedTo(b), b, p, s, tally.Spared}
+	r.Charge = r.state.ChargedTo(r.bound)
 	for i := range p.file.Budget.limits {
 		l := &p.file.Budget.limits[i]
-		if l.gate != at || b != nil && l.reason == eventlog.StopTurnsPerMessage {
+		if l.gate != at || r.bound != nil && l.reason == eventlog.StopTurnsPerMessage {
 			continue
 		}
-		switch used, next, err := l.used(r); {
+		used, next, err := l.used(&r)
+		switch {
 		case err != nil:
 			j.Lacks = append(j.Lacks, Lack{l.control, err.Error()})
 			unmeasured = l.ruling(call, eventlog.VerdictStop, "The budget cannot be kept: "+err.Error()+".")
+			continue
 		case used >= l.max:
 			j.Advice = nil
 			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)))
@@ -140,9 +146,10 @@ func (p *Policy) judgeBudget(j *Judgement, s *projector.State, b *eventlog.Bound
 			j.Advice = nil
 			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+" The next turn would take about "+l.show(next)+"."))
 			return
-		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(tally):
+		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(r.tally):
 			j.add(l.ruling(call, eventlog.VerdictWarn, l.describe(used)))
 		}
+		j.lowerLimit(l.onOutput(&r, used))
 	}
 	if unmeasured != nil {
 		j.Ruling, j.Blind = unmeasured, true

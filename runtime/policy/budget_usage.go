@@ -1,7 +1,10 @@
 package policy
 
 import (
+	"math"
+
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy/internal/when"
 )
@@ -12,7 +15,14 @@ type reckoning struct {
 	bound  *eventlog.Bound // if the budgets are an ancestor's
 	policy *Policy
 	state  *projector.State
-	spared int
+	tally  *projector.Tally
+	// limitsOutput is false under the first version of the rules, which went by the expected usage alone.
+	limitsOutput bool
+}
+
+// reckon leaves the Charge to be filled in once a budget is found to need it.
+func (p *Policy) reckon(s *projector.State, b *eventlog.Bound, tally *projector.Tally, limitsOutput bool) reckoning {
+	return reckoning{bound: b, policy: p, state: s, tally: tally, limitsOutput: limitsOutput}
 }
 
 // sharers is how many sessions may be drawing on the budgets at once, each of which is taken to do as this one does.
@@ -20,7 +30,7 @@ func (r *reckoning) sharers() int64 {
 	if r.bound == nil {
 		return 1
 	}
-	return int64(r.bound.Share)
+	return int64(max(r.bound.Share, 1))
 }
 
 func counted(count func(*reckoning) int) func(*reckoning) (int64, int64, error) {
@@ -32,9 +42,9 @@ func counted(count func(*reckoning) int) func(*reckoning) (int64, int64, error) 
 	}
 }
 
-// expectedUsage takes the next request to find nothing in the cache, and its reply to be as long as the average so far.
-func expectedUsage(s *projector.State) eventlog.Usage {
-	expected := eventlog.Usage{Input: int64(s.Estimate())}
+// expectedCall takes the next request's reply to be as long as the average so far.
+func expectedCall(s *projector.State) allowance.Call {
+	expected := allowance.Call{Input: int64(s.Estimate()), Guessed: int64(s.Guessed())}
 	if used, calls := s.Spend().Usage, s.Counts().ModelCalls; used != nil && calls > 0 {
 		expected.Output = used.Output / int64(calls)
 	}
@@ -42,19 +52,24 @@ func expectedUsage(s *projector.State) eventlog.Usage {
 }
 
 // next is not guessed at for a transcript that has reported nothing yet, since it may lack the prompt and the tools.
-func (r *reckoning) next() (expected eventlog.Usage, guessed bool) {
+func (r *reckoning) next() (expected allowance.Call, guessed bool) {
 	if r.state.Started().Origin != nil && r.state.Spend().Usage == nil {
 		return expected, false
 	}
-	expected = expectedUsage(r.state)
-	expected.Input = max(expected.Input-int64(r.spared), 0)
+	expected = expectedCall(r.state)
+	expected.Input = max(expected.Input-int64(r.tally.Spared), 0)
+	expected.Guessed = min(expected.Guessed, expected.Input)
 	return expected, true
 }
 
 func tokensUsed(r *reckoning) (used, next int64, err error) {
 	usage, err := when.Usage(r.Charge)
-	expected, _ := r.next()
-	return usage.Total(), r.sharers() * expected.Total(), err
+	expected, guessed := r.next()
+	next = expected.Input + expected.Output
+	if guessed && r.limitsOutput {
+		next = expected.Least(allowance.Tokens)
+	}
+	return usage.Total(), r.shared(next), err
 }
 
 func moneyUsed(r *reckoning) (used, next int64, err error) {
@@ -63,9 +78,22 @@ func moneyUsed(r *reckoning) (used, next int64, err error) {
 	if err != nil || !guessed {
 		return int64(spent), 0, err
 	}
-	cost, err := r.policy.Cost(r.state.Model(), expected)
-	return int64(spent), r.sharers() * int64(cost), err
+	cost, err := r.policy.Cost(r.state.Model(), eventlog.Usage{Input: expected.Input, Output: expected.Output})
+	next = int64(cost)
+	if r.limitsOutput {
+		next = expected.Least(moneyRates(r))
+	}
+	return int64(spent), r.shared(next), err
 }
+
+// shared is what all the sharers take, if each takes so much. It stops short of overflow.
+func (r *reckoning) shared(each int64) int64 {
+	return min(each, math.MaxInt64/4/r.sharers()) * r.sharers()
+}
+
+func tokenRates(*reckoning) allowance.Rates { return allowance.Tokens }
+
+func moneyRates(r *reckoning) allowance.Rates { return r.policy.WorstRates(r.state.Model()) }
 
 func timeUsed(r *reckoning) (used, next int64, err error) {
 	worked, known := r.state.Worked(r.bound)

@@ -17,6 +17,8 @@ type Judgement struct {
 	Lacks []Lack
 	// Blind is set when Ruling only fails safe because of such a lack.
 	Blind bool
+	// Limit is how long a reply the budgets can pay for, at a gate before a model call.
+	Limit eventlog.OutputLimit
 }
 
 // Lack is something that a control needs to know.

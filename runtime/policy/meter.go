@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -50,6 +51,10 @@ type Need struct {
 	Model     string
 	Request   int
 	Usage     eventlog.Usage // as it is expected to be
+	// Guessed is the part of the expected input that the provider has never counted.
+	Guessed int64
+	// MaxOutput is the model's own maximum, and Limit is what the session's budgets pay for. Either may be zero.
+	MaxOutput, Limit int
 	// Free is set for what takes no place: a child's start, or a program's step.
 	Free bool
 	// Since is when the session began to wait, if it has.
@@ -66,9 +71,15 @@ func NeedOf(s *projector.State, call string) Need {
 		need.ToolCalls, need.Free = UseOf(s).ToolCalls+1, s.Call(call) != nil && s.ChildFor(s.Call(call)) != ""
 	} else {
 		need.Free = s.Setup().Program
-		need.Model, need.Request, need.Usage = s.Model(), s.Counts().ModelCalls+1, expectedUsage(s)
+		need.Model, need.Request = s.Model(), s.Counts().ModelCalls+1
+		expected := expectedCall(s)
+		need.Usage, need.Guessed = eventlog.Usage{Input: expected.Input, Output: expected.Output}, expected.Guessed
 	}
 	return need
+}
+
+func (n *Need) call() allowance.Call {
+	return allowance.Call{Input: n.Usage.Input, Guessed: n.Guessed, Output: n.Usage.Output}
 }
 
 // Use is what a session holds. The zero Use is that of a session at rest.
@@ -101,9 +112,10 @@ type ticket struct {
 	request int
 	model   string
 	tokens  int64
-	ready   eventlog.Time // by the rates
-	limit   string        // the rate that it waits for
-	cost    eventlog.Money
+	ready   eventlog.Time  // by the rates
+	limit   string         // the rate that it waits for
+	cost    eventlog.Money // at worst
+	output  int            // the limit on its reply, if the period's money sets one
 	settled bool
 	seen    bool // the meter knows of all that other processes had asked for before it
 }
@@ -161,7 +173,7 @@ func (m *Meter) admit(now eventlog.Time, need *Need) *eventlog.Throttled {
 		m.dropTicket(need.Session)
 		t = nil
 	}
-	cost, throttled := m.afford(now, need)
+	cost, output, throttled := m.afford(now, need)
 	if throttled != nil {
 		m.modelCalls.hold(need.Session, 0)
 		return throttled
@@ -178,7 +190,7 @@ func (m *Meter) admit(now eventlog.Time, need *Need) *eventlog.Throttled {
 		m.modelCalls.hold(need.Session, 0)
 		return &eventlog.Throttled{Control: controlRates, Until: t.ready, Message: "The limit of " + t.limit + " is reached."}
 	}
-	t.cost = cost
+	t.cost, t.output = cost, output
 	return nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // maxLedgers leaves room for sessions whose clocks are wrong, so that they cannot make the meter forget the present.
@@ -22,6 +24,8 @@ type account struct {
 	asked eventlog.ModelAsked
 	seq   uint64
 	paid  int
+	// longest is the most output that a reply of the session's has reported in this period.
+	longest int64
 }
 
 // Period is when the period began whose cost is limited at a time, or zero if none is. Periods are counted from the Unix epoch.
@@ -56,22 +60,22 @@ func (m *Meter) Observe(session string, e eventlog.Event) {
 	case *eventlog.ModelAsked:
 		if l, a := m.accountAt(e.At, session); a != nil && e.Seq > a.seq {
 			if b.Request > a.asked.Request {
-				m.presume(l, a)
+				m.presume(l, a, nil, 0)
 			}
 			a.asked, a.seq = *b, e.Seq
 		}
 	case *eventlog.Ended, *eventlog.Claimed: // whatever was awaited is given up on
 		if l, a := m.accountAt(e.At, session); a != nil && e.Seq > a.seq {
-			m.presume(l, a)
+			m.presume(l, a, nil, 0)
 		}
 	case *eventlog.ModelReplied:
-		m.answered(e.At, session, b.Request, b.Model, b.Usage, b.Cost)
+		m.answered(e.At, session, answer{request: b.Request, model: b.Model, usage: b.Usage, cost: b.Cost, seen: outputOf(b)})
 	case *eventlog.ModelFailed:
 		usage := b.Usage
 		if usage == nil && !b.Begun {
 			usage = new(eventlog.Usage)
 		}
-		m.answered(e.At, session, b.Request, b.Model, usage, b.Cost)
+		m.answered(e.At, session, answer{b.Request, b.Model, usage, b.Cost, b.Streamed, b.Begun})
 	}
 }
 
@@ -87,32 +91,57 @@ func (m *Meter) accountAt(at eventlog.Time, session string) (*ledger, *account) 
 	return l, l.calls[session]
 }
 
-// presume charges a call that has had no answer, and may have been billed, with its estimated input.
-func (m *Meter) presume(l *ledger, a *account) {
-	if a.asked.Request > a.paid {
-		cost, _ := m.policy.Cost(a.asked.Model, eventlog.Usage{Input: int64(a.asked.Estimate)})
-		a.paid, l.spent = a.asked.Request, l.spent+cost
+// answer is how a model call ended.
+type answer struct {
+	request int
+	model   string
+	usage   *eventlog.Usage
+	cost    *eventlog.Money // as it was recorded
+	// seen is our count of the output, for a call that may not have reported it.
+	seen     int
+	brokeOff bool
+}
+
+func outputOf(reply *eventlog.ModelReplied) int {
+	if reply.Usage != nil {
+		return 0
 	}
+	return projector.ContentTokens(reply.Content)
+}
+
+// presume charges a call that may have been billed with what it has not reported.
+func (m *Meter) presume(l *ledger, a *account, reported *eventlog.Usage, seen int) {
+	if a.asked.Request <= a.paid {
+		return
+	}
+	usage := eventlog.Usage{Output: allowance.Unreported(int64(seen), a.longest, a.asked.MaxOutput, a.asked.Limit.Tokens)}
+	if reported == nil {
+		usage.Input = int64(a.asked.Estimate)
+	}
+	cost, _ := m.policy.Cost(a.asked.Model, usage)
+	a.paid, l.spent = a.asked.Request, l.spent+cost
 }
 
 // answered goes by the policy's prices, and else by the recorded cost.
-func (m *Meter) answered(at eventlog.Time, session string, request int, model string, usage *eventlog.Usage, recorded *eventlog.Money) {
-	m.settle(at, session, request, usage)
+func (m *Meter) answered(at eventlog.Time, session string, ans answer) {
+	m.settle(at, session, ans.request, ans.usage)
 	l, a := m.accountAt(at, session)
-	if a == nil || request <= a.paid {
+	if a == nil || ans.request <= a.paid {
 		return
 	}
-	if usage == nil {
-		m.presume(l, a)
+	if ans.usage == nil || ans.brokeOff && ans.usage.Output == 0 {
+		m.presume(l, a, ans.usage, ans.seen)
+	}
+	if ans.usage == nil {
 		return
 	}
-	cost, err := m.policy.Cost(model, *usage)
-	if err != nil && recorded != nil {
-		cost = *recorded
+	cost, err := m.policy.Cost(ans.model, *ans.usage)
+	if err != nil && ans.cost != nil {
+		cost = *ans.cost
 	} else if err != nil { // it may be only a cache price that is missing
-		cost, _ = m.policy.Cost(model, eventlog.Usage{Input: usage.Input, Output: usage.Output})
+		cost, _ = m.policy.Cost(ans.model, eventlog.Usage{Input: ans.usage.Input, Output: ans.usage.Output})
 	}
-	a.paid, l.spent = request, l.spent+cost
+	a.paid, a.longest, l.spent = ans.request, max(a.longest, ans.usage.Output), l.spent+cost
 }
 
 // CanMeter returns an error if the policy limits the cost of all sessions, and cannot price a call.
@@ -123,36 +152,56 @@ func (p *Policy) CanMeter(need Need) (err error) {
 	return err
 }
 
-// afford returns what a call is expected to cost, unless that is more than is left, or than the calls in flight may leave.
-func (m *Meter) afford(now eventlog.Time, need *Need) (eventlog.Money, *eventlog.Throttled) {
+// afford returns what to set aside for a call, which is its cost at worst. A call waits while the calls in flight may
+// leave less than that. With none in flight it takes all that is left, and output is the reply that this pays for.
+func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, output int, _ *eventlog.Throttled) {
 	limits := m.policy.file.System
 	if limits.Cost == nil {
-		return 0, nil
+		return 0, 0, nil
 	}
-	cost, err := m.policy.Cost(need.Model, need.Usage)
-	if err != nil {
-		return 0, &eventlog.Throttled{Control: controlCost, Refused: true, Message: "The limit cannot be kept: " + err.Error() + "."}
+	if err := m.policy.CanMeter(*need); err != nil {
+		return 0, 0, &eventlog.Throttled{Control: controlCost, Refused: true, Message: "The limit cannot be kept: " + err.Error() + "."}
 	}
-	l, most := m.ledgerAt(now), eventlog.USD(min(*limits.Cost.USD, maxDollars))
-	if l.spent >= most || l.spent+cost > most {
-		return 0, &eventlog.Throttled{
+	call, rates := need.call(), m.policy.WorstRates(need.Model)
+	l, most, least := m.ledgerAt(now), eventlog.USD(min(*limits.Cost.USD, maxDollars)), eventlog.Money(call.Least(rates))
+	if l.spent >= most || l.spent+least > most {
+		return 0, 0, &eventlog.Throttled{
 			Control: controlCost, Until: l.period.Add(eventlog.For(limits.Cost.Per.duration())),
-			Refused: cost > most || limits.Wait == "", // nobody would expect a wait of hours unasked
+			Refused: least > most || limits.Wait == "", // nobody would expect a wait of hours unasked
 			Message: fmt.Sprintf("All sessions together have used %s of %s in this period of %s, and the next call would take about %s.",
-				dollars(int64(l.spent)), dollars(int64(most)), limits.Cost.Per, dollars(int64(cost))),
+				dollars(int64(l.spent)), dollars(int64(most)), limits.Cost.Per, dollars(int64(least))),
 		}
 	}
 	left := most - l.spent
+	if cost = eventlog.Money(call.Most(rates, allowance.Longest(need.MaxOutput, need.Limit))); cost > left {
+		cost, output = left, call.Limit(rates, int64(left))
+	}
 	for session, t := range m.tickets {
 		if session != need.Session {
 			left -= t.cost
 		}
 	}
 	if m.leaves(left, cost, need.Session) {
-		return cost, nil
+		return cost, output, nil
 	}
 	m.awaitingCost[need.Session] = need.Wake
-	return 0, &eventlog.Throttled{Control: controlCost, Message: "The calls in flight may use up what is left of " + dollars(int64(most)) + " in this period."}
+	message := "The calls in flight may use up what is left of " + dollars(int64(most)) + " in this period."
+	return 0, 0, &eventlog.Throttled{Control: controlCost, Message: message}
+}
+
+// Limit returns the limit on the reply to a model call that has just been admitted: the period's, if that is lower
+// than the one that the call has.
+func (m *Meter) Limit(session string, has eventlog.OutputLimit) eventlog.OutputLimit {
+	if m == nil {
+		return has
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	j := Judgement{Limit: has}
+	if t := m.tickets[session]; t != nil {
+		j.lowerLimit(eventlog.OutputLimit{Tokens: t.output, Control: controlCost, Reason: eventlog.StopSystemLimit})
+	}
+	return j.Limit
 }
 
 // release gives up what was set aside for a call, and has those who wait for that look again.

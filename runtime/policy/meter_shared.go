@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 )
 
 const (
@@ -21,8 +22,6 @@ type others struct {
 	unseen map[modelCall]datedCost
 	// sighted is its own calls that the log has told of in the round under way.
 	sighted []modelCall
-	// These give the size of a usual reply.
-	output, replies int64
 }
 
 type datedCost struct {
@@ -57,14 +56,11 @@ func (m *Meter) Sight(session string, e eventlog.Event) {
 			o.sighted = append(o.sighted, call)
 			return
 		}
-		cost, _ := m.policy.Cost(b.Model, eventlog.Usage{Input: int64(b.Estimate), Output: o.output / max(o.replies, 1)})
-		o.calls[session] = datedCost{cost, e.At}
+		elsewhere := allowance.Call{Input: int64(b.Estimate), Guessed: int64(b.Estimate)} // the event does not say how much is
+		cost := elsewhere.Most(m.policy.WorstRates(b.Model), allowance.Longest(b.MaxOutput, b.Limit.Tokens))
+		o.calls[session] = datedCost{eventlog.Money(cost), e.At}
 		return
-	case *eventlog.ModelReplied:
-		if delete(o.calls, session); b.Usage != nil {
-			o.output, o.replies = o.output+b.Usage.Output, o.replies+1
-		}
-	case *eventlog.ModelFailed, *eventlog.Claimed, *eventlog.Ended:
+	case *eventlog.ModelReplied, *eventlog.ModelFailed, *eventlog.Claimed, *eventlog.Ended:
 		delete(o.calls, session)
 	default:
 		return

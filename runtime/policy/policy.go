@@ -6,8 +6,9 @@
 // # Gates
 //
 // A control is a pure function of a session's state. The runtime asks the controls at each gate, and a backtest asks the same ones
-// at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtCall] before a call, and
-// [Policy.AtFailure] after a model's error. A [Meter] keeps the limits on all sessions together. A program that only
+// at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtRequest] before its
+// request, [Policy.AtCall] before a call, and [Policy.AtFailure] after a model's error.
+// A [Meter] keeps the limits on all sessions together. A program that only
 // runs agents or replays them calls none of these.
 package policy
 
@@ -36,6 +37,7 @@ type Policy struct {
 	keeper         window.Keeper
 	atCall, atTurn []detector
 	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
+	todaysRules    bool                          // whichever rules a session was recorded under
 }
 
 //go:embed shipped.yaml

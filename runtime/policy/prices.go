@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/runtime/policy/internal/when"
 )
 
@@ -82,6 +83,15 @@ func (p *Policy) Cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 		dollars += float64(part.tokens) * *part.rate / 1e6
 	}
 	return eventlog.USD(min(dollars, maxDollars)), nil
+}
+
+// WorstRates are the most that a model's tokens can cost, in [eventlog.Money]. Nobody can tell beforehand what a provider's
+// cache will hold, so input has the dearest of its prices. The rates are zero for a model that has no prices.
+func (p *Policy) WorstRates(model string) allowance.Rates {
+	const perToken = 1e9 / 1e6
+	rates, _ := p.file.Prices.lookUp(model)
+	input := max(valueOr(rates.Input, 0), valueOr(rates.CacheRead, 0), valueOr(rates.CacheWrite, 0))
+	return allowance.Rates{Input: min(input, maxDollars) * perToken, Output: min(valueOr(rates.Output, 0), maxDollars) * perToken}
 }
 
 // lookUp takes the matching glob that spells out the most, since a JSON object has no order to go by.

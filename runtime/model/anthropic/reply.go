@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -102,6 +103,13 @@ func (a *assembler) Event(data []byte) (last bool, err error) {
 		a.ended = true
 	}
 	return a.ended, err
+}
+
+func (a *assembler) CallTokens() (n int) {
+	for _, d := range a.drafts {
+		n += projector.Tokens(d.args.String())
+	}
+	return n
 }
 
 func (a *assembler) Whole(body []byte) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/internal/history"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
@@ -18,6 +19,7 @@ import (
 const (
 	defaultMaxTokens = 32_000
 	answerTokens     = 8192 // left over after a thinking budget
+	minThinking      = 1024 // the smallest thinking budget that the API takes
 )
 
 var dialect = history.Dialect{Provider: provider, CallID: regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)}
@@ -53,22 +55,40 @@ type message struct {
 	Content []block       `json:"content"`
 }
 
+// MaxOutput is the longest reply that the model is ever asked for. See [runtime.Model].
+func (m *Model) MaxOutput() int {
+	return cmp.Or(m.settings.maxTokens, max(defaultMaxTokens, m.settings.budget+answerTokens))
+}
+
+// thinkingWithin shrinks the thinking budget for a reply that has been limited, so that there is room for an answer.
+// It is zero if there is no room to think.
+func (m *Model) thinkingWithin(maxTokens int) int {
+	if maxTokens == m.MaxOutput() {
+		return m.settings.budget
+	}
+	budget := min(m.settings.budget, max(maxTokens-answerTokens, maxTokens/2))
+	if budget < minThinking {
+		return 0
+	}
+	return budget
+}
+
 func (m *Model) encode(request runtime.Request) ([]byte, error) {
 	shaped, err := history.Shape(request, dialect)
 	if err != nil {
 		return nil, err
 	}
 	s := m.settings
-	b := body{Model: m.name, MaxTokens: cmp.Or(s.maxTokens, max(defaultMaxTokens, s.budget+answerTokens)), Stream: true}
+	b := body{Model: m.name, MaxTokens: allowance.Lowest(m.MaxOutput(), max(request.MaxOutput, 0)), Stream: true}
 	for _, t := range shaped.Tools {
 		b.Tools = append(b.Tools, tool{Name: t.Name, Description: t.Description, Schema: t.Schema})
 	}
 	b.System = plainBlocks(eventlog.Text(shaped.Prompt))
 	b.Messages = messages(shaped.Messages)
 	b.Output.Effort = s.effort
-	switch {
-	case s.budget > 0 && mayThink(b.Messages):
-		b.Thinking = &thinking{Type: "enabled", Budget: s.budget}
+	switch budget := m.thinkingWithin(b.MaxTokens); {
+	case budget > 0 && mayThink(b.Messages):
+		b.Thinking = &thinking{Type: "enabled", Budget: budget}
 	case s.budget <= 0 && s.effort != "":
 		b.Thinking = &thinking{Type: "adaptive", Display: "summarized"}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -77,6 +78,13 @@ func (a *chatAssembler) Event(data []byte) (last bool, err error) {
 		return true, nil
 	}
 	return false, a.take(data, true)
+}
+
+func (a *chatAssembler) CallTokens() (n int) {
+	for _, call := range a.calls {
+		n += projector.Tokens(call.args.String())
+	}
+	return n
 }
 
 func (a *chatAssembler) Whole(body []byte) error {

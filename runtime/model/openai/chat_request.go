@@ -68,14 +68,14 @@ type chatCall struct {
 	Extra jsontext.Value `json:"extra_content,omitzero"`
 }
 
-func encodeChat(m *Model, session string, request history.Request) ([]byte, error) {
+func encodeChat(m *Model, session string, request history.Request, maxTokens int) ([]byte, error) {
 	b := chatBody{Model: m.name, Stream: true, Effort: m.settings.effort, CacheKey: m.cacheKey(session)}
 	b.StreamOptions.IncludeUsage = true
 	// OpenAI's reasoning models reject the old name, and many other servers ignore the new one.
 	if m.isOpenAI() || m.isAzure() {
-		b.MaxCompletionTokens = m.settings.maxTokens
+		b.MaxCompletionTokens = maxTokens
 	} else {
-		b.MaxTokens = m.settings.maxTokens
+		b.MaxTokens = maxTokens
 	}
 	for _, t := range request.Tools {
 		b.Tools = append(b.Tools, chatTool{"function", function(t)})

@@ -18,6 +18,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/openai/openai-go/v3"
@@ -72,7 +73,7 @@ func SDK(options ...option.RequestOption) Option {
 type api struct {
 	path      string
 	dialect   history.Dialect
-	encode    func(m *Model, session string, request history.Request) ([]byte, error)
+	encode    func(m *Model, session string, request history.Request, maxTokens int) ([]byte, error)
 	assembler func(emit wire.Emitter) wire.Assembler
 }
 
@@ -85,6 +86,8 @@ type Model struct {
 	secrets  []string
 	client   sdk.Client
 	unusable error
+	// toldMaximum is the longest reply that the server has said it allows, or zero.
+	toldMaximum atomic.Int64
 }
 
 // Responses returns the model of that name, over the Responses API. Nothing is stored at the provider.
@@ -178,7 +181,16 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	if m.unusable != nil {
 		return runtime.Reply{}, m.unusable
 	}
-	body, err := m.encode(request)
+	maxTokens := m.maxTokensFor(request)
+	reply, err := m.send(ctx, request, maxTokens, emit)
+	if maxTokens != m.settings.maxTokens && m.refusesAsTooHigh(err) { // so the model stays within that limit by itself
+		return m.send(ctx, request, m.settings.maxTokens, emit)
+	}
+	return reply, err
+}
+
+func (m *Model) send(ctx context.Context, request runtime.Request, maxTokens int, emit wire.Emitter) (runtime.Reply, error) {
+	body, err := m.encode(request, maxTokens)
 	if err != nil {
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 	}
@@ -191,10 +203,10 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	return reply, err
 }
 
-func (m *Model) encode(request runtime.Request) ([]byte, error) {
+func (m *Model) encode(request runtime.Request, maxTokens int) ([]byte, error) {
 	shaped, err := history.Shape(request, m.api.dialect)
 	if err != nil {
 		return nil, err
 	}
-	return m.api.encode(m, request.Session, shaped)
+	return m.api.encode(m, request.Session, shaped, maxTokens)
 }

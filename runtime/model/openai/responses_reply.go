@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -46,6 +47,8 @@ type responsesAssembler struct {
 	spoke  bool // something has been emitted
 	reason string
 	output []item // as the terminal event lists it
+	// callTokens counts the deltas of arguments, which are otherwise read only once their call is whole.
+	callTokens int
 }
 
 func (a *responsesAssembler) Event(data []byte) (last bool, err error) {
@@ -67,6 +70,8 @@ func (a *responsesAssembler) Event(data []byte) (last bool, err error) {
 		err = a.stream(e, a.emit.Text)
 	case "reasoning_text.delta", "reasoning_summary_text.delta":
 		err = a.stream(e, a.emit.Reasoning)
+	case "function_call_arguments.delta":
+		a.callTokens += projector.Tokens(strings.Trim(string(e.Delta), `"`))
 	case "reasoning_summary_part.added":
 		if e.SummaryIndex > 0 {
 			a.emit.Reasoning("\n\n")
@@ -77,6 +82,8 @@ func (a *responsesAssembler) Event(data []byte) (last bool, err error) {
 	}
 	return false, err
 }
+
+func (a *responsesAssembler) CallTokens() int { return a.callTokens }
 
 func (a *responsesAssembler) Whole(body []byte) error {
 	whole, err := wire.Decode[response](body)

@@ -63,10 +63,10 @@ type messageState struct {
 	Phase string `json:"phase"`
 }
 
-func encodeResponses(m *Model, session string, request history.Request) ([]byte, error) {
+func encodeResponses(m *Model, session string, request history.Request, maxTokens int) ([]byte, error) {
 	b := responsesBody{
 		Model: m.name, Stream: true, Include: []string{"reasoning.encrypted_content"},
-		MaxTokens: m.settings.maxTokens, CacheKey: m.cacheKey(session), Instructions: request.Prompt,
+		MaxTokens: maxTokens, CacheKey: m.cacheKey(session), Instructions: request.Prompt,
 	}
 	b.Reasoning.Effort = m.settings.effort
 	for _, t := range request.Tools {

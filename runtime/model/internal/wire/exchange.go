@@ -44,6 +44,8 @@ type Assembler interface {
 	Reply() (eventlog.Content, eventlog.Finish, error)
 	// Usage is what has been reported so far, or nil.
 	Usage() *eventlog.Usage
+	// CallTokens estimates how much has come of the tool calls, which is billed even if the stream breaks off.
+	CallTokens() int
 }
 
 // Post sends a request through an SDK that has [Screen] as its first middleware.
@@ -89,14 +91,18 @@ func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Po
 		}
 		fault := refused.fault()
 		refused.mask(secrets)
-		return reply, &runtime.ModelError{Fault: fault, RetryAfter: retryAfter(refused.header), Begun: begun, Err: refused}
+		return reply, &runtime.ModelError{
+			Fault: fault, RetryAfter: retryAfter(refused.header), Begun: begun, CallTokens: into.CallTokens(), Err: refused,
+		}
 	}
 	if errors.Is(context.Cause(watched), errSilent) {
 		err = fmt.Errorf("%w for %s", errSilent, idle)
 	} else if errors.Is(err, ErrCut) && strings.HasPrefix(header.Get("Content-Type"), "text/html") {
 		err = errWebPage
 	}
-	return reply, &runtime.ModelError{Fault: faultOf(err, begun), Begun: begun, Err: &described{err, requestID(header)}}
+	return reply, &runtime.ModelError{
+		Fault: faultOf(err, begun), Begun: begun, CallTokens: into.CallTokens(), Err: &described{err, requestID(header)},
+	}
 }
 
 // plausible makes usage unknown if a count is negative, or so large that a sum could become so. Either would give a budget back.
