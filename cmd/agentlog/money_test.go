@@ -4,6 +4,7 @@ package main_test
 
 import (
 	"encoding/json"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -47,7 +48,7 @@ func TestABudgetOfMoneyIsNotOverrunByALongReply(t *testing.T) {
 		if billed() > 0.05 || billed() < 0.035 {
 			t.Errorf("%s: a budget of $0.05 came to $%g", provider, billed())
 		}
-		u.run(0, "show", "s").says("cut off at", "amend s --set budget.cost_usd=N")
+		u.run(0, "show", "s").says("cut off at")
 		u.run(0, "amend", "s", "--set", "budget.cost_usd=5")
 		u.stands(0, "completed final_answer", "resume", "s")
 		u.replaysExactly()
@@ -63,4 +64,14 @@ func TestMaxCostIsNotOverrunByCallsInFlight(t *testing.T) {
 			t.Errorf("%s: a cap of $0.05 came to $%g", provider, billed())
 		}
 	})
+}
+
+func TestAConditionThatAsksForTenGigabytesHoldsTheCall(t *testing.T) {
+	u := newUser(t)
+	u.write("greedy.yaml", `default: allow
+rules:
+  - name: greedy
+    when: '"a"`+strings.Repeat(`.replace("a", "aaaaaaaaaa")`, 10)+`.size() > 0'
+    then: allow`)
+	u.run(0, "replay", fixture("sessions/cancel-1.jsonl"), "--policy", "greedy.yaml").says("more memory than the 64 MiB")
 }

@@ -56,7 +56,13 @@ func Compile(expression string) (*Condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(expression)
+	ast, issues := env.Parse(expression)
+	if issues.Err() == nil {
+		if err := checkShape(ast.NativeRep(), len(expression)); err != nil {
+			return nil, err
+		}
+		ast, issues = env.Check(ast)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		message := strings.TrimSuffix(first.Message, " (in container '')")
@@ -69,7 +75,7 @@ func Compile(expression string) (*Condition, error) {
 		return nil, err
 	}
 	program, err := env.Program(ast, cel.CostLimit(maxCost),
-		cel.OptimizeRegex(interpreter.MatchesRegexOptimization), cel.CustomDecoratorV2(mixNumbers))
+		cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metering(ast.NativeRep())))
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +91,7 @@ func (c *Condition) Holds(scope *Scope) (bool, error) {
 	if c == nil {
 		return true, nil
 	}
+	scope.memory = newMemory(scope)
 	out, _, err := c.program.Eval(scope)
 	if missing, ok := errors.AsType[Unrecorded](err); ok {
 		return false, missing
@@ -105,14 +112,17 @@ func mixNumbers(node interpreter.InterpretableV2) (interpreter.InterpretableV2, 
 	if !ok || arithmetic[call.Function()] == nil {
 		return node, nil
 	}
-	operate := arithmetic[call.Function()]
-	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), mixingNumbers(arithmetic[call.Function()])), nil
+}
+
+func mixingNumbers(operate func(left, right ref.Val) ref.Val) func(args ...ref.Val) ref.Val {
+	return func(args ...ref.Val) ref.Val {
 		left, right := args[0], args[1]
 		if l, r := left.Type(), right.Type(); l == types.IntType && r == types.DoubleType || l == types.DoubleType && r == types.IntType {
 			left, right = left.ConvertToType(types.DoubleType), right.ConvertToType(types.DoubleType)
 		}
 		return operate(left, right)
-	}), nil
+	}
 }
 
 var arithmetic = map[string]func(left, right ref.Val) ref.Val{

@@ -42,6 +42,7 @@ type Scope struct {
 	Cost func(eventlog.Charge) (eventlog.Money, error)
 
 	values map[string]ref.Val
+	memory memory // of the condition that is being evaluated
 }
 
 // ranByTool is what called and count are expanded to read. No expression can spell its name.
@@ -66,6 +67,9 @@ var variables = map[string]struct {
 
 // ResolveName implements interpreter.Activation.
 func (s *Scope) ResolveName(name string) (any, bool) {
+	if name == memoryName {
+		return &s.memory, true
+	}
 	if value, ok := s.values[name]; ok {
 		return value, true
 	}
