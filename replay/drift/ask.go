@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +18,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -188,14 +189,12 @@ func (a *asker) failed(as role, err error) error {
 
 func masked(model runtime.Model, text string) string {
 	const minKeySize = 8 // shorter ones are the placeholders of local servers
-	if keyed, ok := model.(interface{ Secrets() []string }); ok {
-		for _, secret := range keyed.Secrets() {
-			if len(secret) >= minKeySize {
-				text = strings.ReplaceAll(text, secret, eventlog.Masked)
-			}
-		}
+	keyed, ok := model.(interface{ Secrets() []string })
+	if !ok {
+		return text
 	}
-	return text
+	keys := slices.DeleteFunc(slices.Clone(keyed.Secrets()), func(secret string) bool { return len(secret) < minKeySize })
+	return spelling.New(keys...).Replace(text, eventlog.Masked)
 }
 
 func (a *asker) total() Spent {

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/agentlog/agentlog/internal/private"
 )
 
 // MovesOpenFiles is false where a file must be closed to be renamed or replaced.
@@ -32,7 +34,7 @@ func Create(path string, setUp func(*bolt.Tx) error) error {
 	if err := Publish(temp, path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(path)
+	return private.SyncFolder(path)
 }
 
 // Draft makes a file that is to be given the name path. It removes the earlier drafts for that name,
@@ -103,20 +105,7 @@ func Settle(path string) error {
 }
 
 // Publish gives a file the name path, or fails with [fs.ErrExist].
-// It prefers a link, which unlike a rename never replaces a file that another process made meanwhile.
-func Publish(temp, path string) error {
-	if os.Link(temp, path) == nil {
-		_ = os.Remove(temp) // the file is in place all the same
-		return syncDir(path)
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return fs.ErrExist
-	}
-	if err := os.Rename(temp, path); err != nil { // the file system has no hard links
-		return err
-	}
-	return syncDir(path)
-}
+func Publish(temp, path string) error { return private.Publish(temp, path) }
 
 // Replace puts a file in the place of the one at path, with its owner and its mode.
 func Replace(temp, path string) error {
@@ -134,17 +123,5 @@ func Replace(temp, path string) error {
 	if err := os.Rename(temp, path); err != nil {
 		return err
 	}
-	return syncDir(path)
-}
-
-// syncDir makes a file's name durable.
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // it cannot sync a directory
-		return nil
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return private.SyncFolder(path)
 }
