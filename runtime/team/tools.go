@@ -207,7 +207,7 @@ func (t *Team) check(ctx context.Context, call runtime.Call, args shellArgs) (st
 		failed  error
 		changes worktree.Undone
 	)
-	run := func() { failed = at.files.Check(ctx, args.Command) }
+	run := func() { failed = at.files.CheckFor(ctx, call, args.Command) }
 	if args.For == smokeCheck {
 		err = at.tree.SetUp(ctx, run)
 	} else {

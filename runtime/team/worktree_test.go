@@ -4,6 +4,7 @@ package team_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -250,6 +251,14 @@ func TestACommitByARolesScriptIsNotDelivered(t *testing.T) {
 	r.meetsGoal()
 	r.told("Unchecked")
 	r.expectCommits("Plan: The goal", "Feature 1: f1 is ok")
+}
+
+func TestACredentialFileThatOnlyTheWorktreeHasIsHeldForApproval(t *testing.T) {
+	r := newRig(t, 1)
+	r.scripts["Build feature 1"] = script{runs("echo TOKEN=$RANDOM$RANDOM >.env"), calls("read_file", "path", ".env")}
+	r.with(r.log, func(rt *runtime.Runtime) {
+		has(t, fmt.Sprint(must(rt.Send(t.Context(), "s", "The goal")).Pending), "read_file", ".env holds credentials")
+	})
 }
 
 func TestAToolOfTheHostsWorksInTheWorktree(t *testing.T) {

@@ -11,19 +11,23 @@ import (
 
 // gitFolders returns what git commit writes outside a workspace that is a linked worktree, a submodule, or a folder
 // inside a checkout. A home folder that is a checkout is no project's.
-func gitFolders(workspace string, homes []string) []string {
+//
+// For a linked worktree it also returns what git and builds read: the whole worktree and its repository. Either may lie
+// in a closed folder, as a team's worktree does.
+func gitFolders(workspace string, homes []string) (write, read []string) {
 	for top := workspace; filepath.Dir(top) != top && !slices.Contains(homes, top); top = filepath.Dir(top) {
 		dotGit := filepath.Join(top, ".git")
 		if info, err := os.Lstat(dotGit); err == nil && info.IsDir() {
-			return []string{dotGit}
+			return []string{dotGit}, nil
 		}
 		// A command can rewrite the .git file, so the folder that it names must name this worktree in turn.
 		own := pathIn(dotGit)
 		if filepath.Base(filepath.Dir(own)) == "worktrees" && pathIn(filepath.Join(own, "gitdir")) == dotGit {
-			return append(under(filepath.Dir(filepath.Dir(own)), []string{"objects", "refs", "logs", "reftable"}), own)
+			repository := filepath.Dir(filepath.Dir(own))
+			return append(under(repository, []string{"objects", "refs", "logs", "reftable"}), own), []string{top, repository}
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // pathIn returns the path that one of git's files holds, or nothing.
