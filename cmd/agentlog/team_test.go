@@ -159,15 +159,21 @@ func TestATeamThatIsKilledAtEachHandoffCatchesAFalseClaimAndABreak(t *testing.T)
 func TestATeamAsksUnderTheShippedPolicy(t *testing.T) {
 	u := newUser(t)
 	team, asked := u.team(calculatorTeam), []string{}
-	for range 4 {
+	ran := outcome{T: t}
+	for range 20 {
+		p := u.start(team...)
+		err := p.Wait()
+		if ran.stderr += p.stderr.String(); err == nil {
+			break
+		}
 		s := decode[standing](u.run(4, append(team, "--json")...))
 		asked = append(asked, s.Pending[0].Tool)
 		u.run(0, "approve", s.ID, "--for-session")
 	}
-	if !slices.Equal(asked, []string{"publish", "shell", "commit", "write_file"}) {
+	// An approval for the session covers a whole tool, but only one command of the shell.
+	if !slices.Equal(slices.Compact(asked), []string{"publish", "shell", "commit", "write_file", "shell"}) {
 		t.Errorf("it asked about %v", asked)
 	}
-	ran := u.run(0, team...)
 	ran.complains("│ generator-", "handoff from", "checked the directory; the progress", "completed: goal_met")
 	u.expectCalculator()
 	u.run(0, "replay", "--set", "rules.no-sed={when: 'runs(command, \"sed\")', then: deny}").says("1 of 13 sessions would change")
