@@ -21,7 +21,7 @@ type ModelAsked struct {
 	// Estimate is its input tokens, as far as they could be told before it was sent.
 	Estimate int `json:"estimate,omitempty"`
 	// Limit is set if only so long a reply can be paid for. The driver lowers it for the limit on all sessions' cost.
-	Limit OutputLimit `json:"limit,omitempty"`
+	Limit OutputLimit `json:"limit,omitempty"` //nolint:modernize // the log's codec leaves out an empty struct by this tag
 	// MaxOutput is the longest reply that the model gives by itself, if it tells. The driver adds it.
 	MaxOutput int `json:"max_output,omitempty"`
 }
