@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -83,7 +84,7 @@ func (u *user) command(args ...string) *exec.Cmd {
 	if !u.defaultLog {
 		env = append(env, "AGENTLOG_LOG=agentlog.db")
 	}
-	cmd.Dir, cmd.Env = u.dir, append(env, u.env...)
+	cmd.Dir, cmd.Env = u.dir, slices.Concat(env, u.env)
 	return cmd
 }
 

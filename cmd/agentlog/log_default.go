@@ -76,7 +76,7 @@ func (a *app) prepareLog() error {
 	if err := a.checkLog(); err != nil || !a.usesDefaultLog() {
 		return err
 	}
-	return a.byDefault.project.Register()
+	return a.byDefault.project.Register(".")
 }
 
 func upgradeStep(old string) string {

@@ -109,6 +109,8 @@ func TestEachProjectHasOneLog(t *testing.T) {
 
 	plain.runsScript(newCheckout)
 	plain.inFolder("sub").hasSessions("refund-2")
+	checkout.inFolder("src").runsScript(newCheckout)
+	checkout.inFolder("src").hasSessions("refund-1")
 	checkout.runsScript("rm -rf .git")
 	checkout.inFolder("src").hasSessions("refund-1")
 
@@ -217,6 +219,9 @@ func TestAnOldLogNeitherBlocksNorReplacesTheProjects(t *testing.T) {
 	sub := u.inFolder("sub")
 	u.importsFixture("refund-1")
 	sub.importsFixture("refund-2", "--log", "agentlog.db")
+	held := must(eventlog.Open(sub.path("agentlog.db")))
+	sub.run(2, "migrate", "agentlog.db").complains("busy")
+	check(held.Close())
 	sub.pastes(sub.run(0, "list").says("refund-1"), 0)
 	sub.hasSessions("refund-2")
 

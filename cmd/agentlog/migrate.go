@@ -56,7 +56,7 @@ func (a *app) migrate(file string) error {
 	} else if err != nil {
 		return err
 	}
-	if err := heir.Register(); err != nil {
+	if err := heir.Register(filepath.Dir(file)); err != nil {
 		return err
 	}
 	if err := eventlog.Move(file, heir.Log); err != nil {

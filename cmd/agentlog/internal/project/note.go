@@ -24,6 +24,8 @@ const (
 type note struct {
 	Root     string `json:"root"`
 	Identity string `json:"identity,omitzero"`
+	// Used are the subfolders, by their paths from the root, in which sessions have been started or imported.
+	Used []string `json:"used,omitempty"`
 	// Left are the old logs, by their paths from the root, that the user has chosen to leave where they are.
 	Left []string `json:"left,omitempty"`
 }
@@ -53,16 +55,33 @@ func All() (projects []*Project, err error) {
 	return projects, nil
 }
 
-// Register makes the folder for the project's log, and records where the project is now.
-func (p *Project) Register() error {
-	if p.stored.Root == p.Root && p.stored.Identity == identity(p.Root) {
+// Register makes the folder for the project's log. It records where the project is now, and that the log is used in dir.
+func (p *Project) Register(dir string) error {
+	const maxUsed = 1024
+	dir, err := RealPath(dir)
+	if err != nil {
+		return err
+	}
+	n := p.stored
+	if fromRoot, _ := filepath.Rel(p.Root, dir); dir != p.Root && filepath.IsLocal(fromRoot) && !p.hasRunIn(dir) {
+		n.Used = append(slices.Clone(n.Used[max(0, len(n.Used)-maxUsed+1):]), fromRoot)
+	} else if n.Root == p.Root && n.Identity == identity(p.Root) {
 		return nil
 	}
-	return p.save(p.stored.Left)
+	return p.save(n)
 }
 
-func (p *Project) save(left []string) error {
-	n, dir := note{Root: p.Root, Identity: identity(p.Root), Left: slices.Clip(left)}, filepath.Dir(p.Log)
+// hasRunIn reports whether the log has been used in a subfolder, or below it.
+func (p *Project) hasRunIn(dir string) bool {
+	return slices.ContainsFunc(p.stored.Used, func(used string) bool {
+		below, _ := filepath.Rel(dir, filepath.Join(p.Root, used))
+		return filepath.IsLocal(below)
+	})
+}
+
+func (p *Project) save(n note) error {
+	n.Root, n.Identity = p.Root, identity(p.Root)
+	dir := filepath.Dir(p.Log)
 	data, err := json.Marshal(n, jsontext.AllowInvalidUTF8(true))
 	if err == nil {
 		err = os.MkdirAll(dir, 0o700)

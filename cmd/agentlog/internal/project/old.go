@@ -32,5 +32,7 @@ func (p *Project) Leave(path string) error {
 	if err != nil || slices.Contains(p.stored.Left, fromRoot) {
 		return err
 	}
-	return p.save(append(p.stored.Left, fromRoot))
+	n := p.stored
+	n.Left = append(slices.Clone(n.Left), fromRoot)
+	return p.save(n)
 }

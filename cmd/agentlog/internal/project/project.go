@@ -3,6 +3,7 @@
 package project
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -25,24 +26,37 @@ type Project struct {
 
 // Find returns the project that the folder dir is in, and creates nothing. Its root is the nearest folder, from dir
 // upwards, that has a log already or is the top of a git checkout. If there is none, dir is the root.
+//
+// A folder in which sessions have run keeps their log even if it later becomes a checkout, since an agent can run git init.
 func Find(dir string) (*Project, error) {
 	known, dir, err := survey(dir)
 	if err != nil {
 		return nil, err
 	}
-	shared := sharedFolders()
-	for at := dir; at == dir || !slices.Contains(shared, at); at = filepath.Dir(at) {
-		if p := lookUp(known, at); p != nil {
-			return p, nil
-		}
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			return fresh(at)
-		}
-		if at == filepath.Dir(at) || slices.Contains(shared, at) {
+	checkout := ""
+	for _, at := range candidates(dir) {
+		if p := lookUp(known, at); p != nil && p.HasLog() {
+			if checkout == "" || p.hasRunIn(checkout) {
+				return p, nil
+			}
 			break
 		}
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil && checkout == "" {
+			checkout = at
+		}
 	}
-	return fresh(dir)
+	return rootedAt(known, cmp.Or(checkout, dir))
+}
+
+// candidates are dir and the folders above it that may be its project's root, the nearest first.
+func candidates(dir string) []string {
+	shared, folders := sharedFolders(), []string{dir}
+	for !slices.Contains(shared, dir) && dir != filepath.Dir(dir) {
+		if dir = filepath.Dir(dir); !slices.Contains(shared, dir) {
+			folders = append(folders, dir)
+		}
+	}
+	return folders
 }
 
 // At returns the project whose root is dir, even if that lies inside another project. It creates nothing.
@@ -51,10 +65,14 @@ func At(dir string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p := lookUp(known, dir); p != nil {
+	return rootedAt(known, dir)
+}
+
+func rootedAt(known []*Project, root string) (*Project, error) {
+	if p := lookUp(known, root); p != nil {
 		return p, nil
 	}
-	return fresh(dir)
+	return fresh(root)
 }
 
 // HasLog reports whether the log has been made. If that cannot be told, opening the log will say why.
