@@ -37,7 +37,13 @@ func Rewrite(ctx context.Context, path string, fill func(old *File, fresh Log) e
 	if err := old.checkEvents(ctx); err != nil { // or what no head leads to would be lost for good
 		return err
 	}
-	return draft(ctx, old.place, func(fresh Log) error { return fill(old, fresh) }, func(temp, path string) error {
+	fillHeir := func(fresh Log) error {
+		if err := fill(old, fresh); err != nil {
+			return err
+		}
+		return succeed(ctx, old, fresh)
+	}
+	return draft(ctx, old.place, fillHeir, func(temp, path string) error {
 		if old.server != nil { // it is named after the old file, so nobody would clear it away after a crash
 			old.server.Close()
 		}

@@ -1,6 +1,8 @@
 package eventlog
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -16,7 +18,17 @@ func Move(from, to string) error {
 		return err
 	}
 	defer old.Close()
-	if err := old.db.CopyTo(to, boltfile.Publish); err != nil {
+	publish := func(temp, path string) error {
+		heir, err := openWriter(place{to, temp}, toReplace, nil)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(succeed(context.Background(), old, heir), heir.Close()); err != nil {
+			return err
+		}
+		return boltfile.Publish(temp, path)
+	}
+	if err := old.db.CopyTo(to, publish); err != nil {
 		return fileError(to, err)
 	}
 	if !boltfile.MovesOpenFiles {

@@ -16,6 +16,8 @@ type Started struct {
 	Parent string `json:"parent,omitempty"`
 	// Origin is set for an imported session.
 	Origin *Origin `json:"origin,omitempty"`
+	// Mark is the [CopyMark] that the log had for the session when it started, which shows that it is no copy.
+	Mark string `json:"mark,omitempty"`
 }
 
 // Origin describes the transcript that a session was imported from.

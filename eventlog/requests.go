@@ -63,13 +63,25 @@ type StopRequested struct {
 }
 
 // Amended gives the session another policy from here on, by which the calls that have not started are judged again.
+// It is a person's amendment, unless Agent or Copy is set.
 type Amended struct {
 	input
 	Policy string `json:"policy"` // the whole policy, as JSON text
 	// Revokes withdraws the approvals of those calls, and those given for the session.
 	Revokes bool `json:"revokes,omitempty"`
+	// Resets discards the earlier amendments. Policy then stands for the agent's own.
+	Resets bool `json:"resets,omitempty"`
+	// Agent is set when the session follows its agent's policy. It is that policy, and Policy is that with the session's
+	// amendments made again.
+	Agent string `json:"agent,omitempty"`
+	// Copy is set when a copy of a session arrives, and is the [CopyMark] that it heeds. The policy stays as it was. If the
+	// session is unfinished it pauses, and each write that was open in it needs a new approval.
+	Copy string `json:"copy,omitempty"`
 	Author
 }
+
+// FollowsAgent reports whether the runtime gave the session its agent's policy, with no person asking for that.
+func (a *Amended) FollowsAgent() bool { return a.Agent != "" || a.Resets && a.By == "" }
 
 // KillSwitched throws or lifts the kill switch of a whole log. It stands in a stream of the log's own.
 type KillSwitched struct {

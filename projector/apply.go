@@ -72,6 +72,7 @@ func (s *State) apply(e eventlog.Event) error {
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
 		s.f.Start, s.f.Setup, s.f.Policy, s.f.Goal = *b, b.Setup, b.Policy, b.Goal
+		s.f.Lineage.Agent, s.f.Copies.Mark = b.Policy, b.Mark
 		s.f.History.setUp(&b.Setup)
 		s.label(b.Labels)
 	case *eventlog.Labelled:

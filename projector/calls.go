@@ -51,6 +51,8 @@ type Call struct {
 	Report  *eventlog.ChildReported // the child's latest to this call
 	// Outdated is set if the policy has been amended since the call started, and so may no longer allow it.
 	Outdated bool
+	// Copied is set if the call was open, or its reply was a candidate, in a copy of the session.
+	Copied bool
 	// Ruling is the one that decided the call's gate. See [Call.Unjudged].
 	Ruling eventlog.Ruled
 	Hold   Hold
@@ -116,7 +118,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 		put(&s.f.Made, call.Tool, s.f.Made[call.Tool]+1)
 		s.f.Batch = append(s.f.Batch, Call{
 			ToolCall: call, Turn: s.f.Counts.Turns, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&call),
-			Key: hex.EncodeToString(s.f.Head.Hash[:16]) + "-" + strconv.Itoa(n+1),
+			Key: hex.EncodeToString(s.f.Head.Hash[:16]) + "-" + strconv.Itoa(n+1), Copied: s.f.Copies.Reply != 0 && s.f.Copies.Reply == s.f.ReplySeq,
 		})
 	}
 	return content, nil

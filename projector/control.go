@@ -32,7 +32,13 @@ func (s *State) Stopping() *eventlog.StopRequested { return s.f.Stop.Request }
 func (s *State) Pausing() *eventlog.PauseRequested { return s.f.Pausing }
 
 // Paused is the decision by which the session is paused, or nil.
-func (s *State) Paused() *eventlog.Paused { return s.f.Paused }
+// A copy that is yet to arrive has one that is not recorded.
+func (s *State) Paused() *eventlog.Paused {
+	if s.unarrived() && s.StopReason() == "" {
+		return s.pauseOfCopy()
+	}
+	return s.f.Paused
+}
 
 // Policy is the session's policy as JSON text: that of its start, or of its latest amendment.
 func (s *State) Policy() string { return s.f.Policy }
@@ -51,6 +57,7 @@ func (s *State) applyToControl(body eventlog.Body) error {
 	case *eventlog.Forked:
 		s.forked(b)
 	case *eventlog.Amended:
+		s.trackPolicy(b)
 		s.amended(b)
 	case *eventlog.PauseRequested:
 		s.f.Pausing = b
@@ -107,7 +114,13 @@ func (s *State) claimed(b *eventlog.Claimed) {
 	if cutShort := s.InFlight() || !s.f.Driven && s.f.Claim > 0; cutShort {
 		s.f.Progress.Interrupted = true
 	}
-	s.f.Claim, s.f.Host, s.f.Rules, s.f.Driven, s.f.Throttle = s.f.Head.Seq, b.Host, b.Rules, true, throttle{}
+	s.f.Claim, s.f.Host, s.f.Rules, s.f.Driven = s.f.Head.Seq, b.Host, b.Rules, true
+	s.loseFlight()
+}
+
+// loseFlight gives up on whatever an earlier driver had in flight.
+func (s *State) loseFlight() {
+	s.f.Throttle = throttle{}
 	s.dropRequest()
 	for i := range s.f.Batch {
 		if call := &s.f.Batch[i]; call.Stage == StageRunning {
@@ -141,6 +154,7 @@ func (s *State) agentChanged(b *eventlog.AgentChanged) {
 		s.f.Gauge = gauge{}
 	}
 	s.f.Setup, s.f.Attempts = b.Setup, Attempts{}
+	s.recognizeAgentPolicy(s.f.Policy, b.Recipe)
 	for i := range s.f.Batch {
 		s.f.Batch[i].Resource = s.resourceOf(&s.f.Batch[i].ToolCall)
 	}
@@ -167,6 +181,7 @@ func (s *State) forked(b *eventlog.Forked) {
 	f := &s.f
 	f.Gauge = gauge{}
 	f.Fork, f.Driven, f.Keys, f.Grants = b, false, nil, nil
+	f.ForkedAt, f.Copies = f.Head.Seq, copies{Mark: f.Start.Mark}
 	f.Halt, f.Stop, f.Pausing, f.Paused = nil, stop{}, nil, nil
 	f.Spend, f.ByModel, f.Dropped, f.Presumed, f.Children = Spend{}, nil, presumption{}, nil, children{}
 	f.Bounds, f.Handover, f.Risked = nil, nil, nil

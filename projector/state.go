@@ -12,6 +12,7 @@ import (
 type State struct {
 	f          fields
 	keepsCalls bool
+	mark       string // what the log says of the session, which is no part of the fold: see [State.ReadMark]
 }
 
 // fields is all that a State knows, and is what a snapshot holds. Raise foldVersion when it changes.
@@ -31,6 +32,10 @@ type fields struct {
 	Rules  int    // the version that the claim names
 	Driven bool
 	Gap    bool // the session was taken up in the middle of its work
+
+	Lineage  lineage
+	Copies   copies
+	ForkedAt uint64 // the sequence number of Fork
 
 	Pausing     *eventlog.PauseRequested
 	Paused      *eventlog.Paused

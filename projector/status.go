@@ -38,7 +38,7 @@ func (s *State) Status() Status {
 	switch reason := s.StopReason(); {
 	case reason != "":
 		return StatusAfter(reason)
-	case (s.f.Pausing != nil || s.f.Paused != nil) && !s.InFlight():
+	case s.unarrived(), (s.f.Pausing != nil || s.f.Paused != nil) && !s.InFlight():
 		return StatusPaused
 	case s.f.Stop.Request == nil && s.waits():
 		return StatusWaiting
@@ -59,6 +59,9 @@ func (s *State) StopReason() eventlog.StopReason {
 
 // NeedsDriver reports whether there is something to decide or to do.
 func (s *State) NeedsDriver() bool {
+	if s.unarrived() {
+		return false
+	}
 	status := s.Status()
 	judgeAgain := status == StatusWaiting && slices.ContainsFunc(s.f.Batch, func(c Call) bool { return c.Unjudged() })
 	return status == StatusRunning || judgeAgain || s.f.Stop.Request != nil || len(s.f.Children.Dismissed) > 0
@@ -98,7 +101,7 @@ func (s *State) Deadline() (first eventlog.Time) {
 			first = t
 		}
 	}
-	if s.f.Pausing == nil && s.f.Paused == nil {
+	if s.f.Pausing == nil && s.f.Paused == nil && !s.unarrived() {
 		consider(s.f.Attempts.Until)
 		if throttled := s.f.Throttle.By; throttled != nil {
 			consider(throttled.Until)
@@ -158,6 +161,9 @@ func (s *State) waiting() (all []eventlog.PendingCall) {
 		switch c.Stage {
 		case StageHeld:
 			w.Control, w.Message, w.Repeats = c.Hold.Control, c.Hold.Message, s.Twin(c)
+			if c.Copied || s.unarrived() {
+				w.Message = warnOfCopy(w.Message)
+			}
 			all = append(all, w)
 		case StageInDoubt:
 			w.InDoubt, w.Message = true, c.Why

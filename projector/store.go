@@ -12,7 +12,7 @@ import (
 )
 
 // foldVersion is in the names of cached projections, so that no release reads another's.
-const foldVersion = "3"
+const foldVersion = "4"
 
 const (
 	cacheSnapshot = "snapshot." + foldVersion
@@ -48,6 +48,9 @@ func Load(ctx context.Context, log eventlog.Log, session string) (*State, error)
 	if err := s.CatchUp(ctx, log); err != nil {
 		return nil, err
 	}
+	if err := s.ReadMark(ctx, log); err != nil {
+		return nil, err
+	}
 	// Each snapshot must cover a quarter more than the last, or their cost would grow with the square.
 	if gain := s.f.Head.Seq - from; gain >= max(minSnapshotGain, from/4) {
 		if snapshot, err := s.Snapshot(); err == nil {
@@ -81,23 +84,41 @@ func (s *State) CatchUp(ctx context.Context, log eventlog.Log) error {
 	return s.applyAll(eventlog.Events(log.Read(ctx, s.f.Session, s.f.Head.Seq)))
 }
 
+// indexEntry is a summary of the events alone, with what it takes to tell whether the session is a copy.
+type indexEntry struct {
+	Summary `json:",inline"`
+	Mark    string `json:"mark,omitzero"`
+}
+
+func (s *State) indexEntry() indexEntry {
+	unmarked := State{f: s.f}
+	return indexEntry{unmarked.Summary(), s.f.Copies.Mark}
+}
+
 // Index puts the state's summary in the session index. Whoever appends to a session should, when done.
 func (s *State) Index(ctx context.Context, log eventlog.Log) {
-	if entry, err := json.Marshal(s.Summary()); err == nil {
+	if entry, err := json.Marshal(s.indexEntry()); err == nil {
 		log.Cache().Put(ctx, cacheSummary, s.f.Session, entry)
 	}
 }
 
 // Summarize returns a stream's summary from the index, or folds the session if the index is behind.
 func Summarize(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
-	var sum Summary
-	if json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &sum) == nil && sum.Head == stream.Head {
-		return sum, nil
+	var entry indexEntry
+	if json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry) != nil || entry.Head != stream.Head {
+		s := cachedState(ctx, log, stream.Session)
+		if err := s.CatchUp(ctx, log); err != nil {
+			return Summary{}, err
+		}
+		s.Index(ctx, log)
+		entry = s.indexEntry()
 	}
-	s := cachedState(ctx, log, stream.Session)
-	if err := s.CatchUp(ctx, log); err != nil {
-		return Summary{}, err
+	if entry.Format != "" || entry.StopReason != "" && !entry.NeedsDriver { // as a copy it would look the same
+		return entry.Summary, nil
 	}
-	s.Index(ctx, log)
-	return s.Summary(), nil
+	mark, err := eventlog.CopyMark(ctx, log, stream.Session)
+	if unheeded(mark, entry.Mark) {
+		entry.hold()
+	}
+	return entry.Summary, err
 }

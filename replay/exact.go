@@ -58,7 +58,7 @@ func (x *exact) before(e eventlog.Event) {
 		}
 		x.follow(b.Policy)
 	case *eventlog.Amended:
-		x.input(e, claiming)
+		x.input(e, claiming || b.Agent != "") // a driver follows its agent between an input and the decisions on that
 		x.follow(b.Policy)
 	case *eventlog.Unknown:
 	case eventlog.Decision:

@@ -12,8 +12,8 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// Agent is what a [Runtime] runs. A session keeps the policy that it started with, until that is amended.
-// In all else it follows the agent that drives it, and records each change.
+// Agent is what a [Runtime] runs. A session follows the agent that drives it, and records each change.
+// When the agent's policy changes, the session's amendments are made again on the new one: see [policy.Remake].
 type Agent struct {
 	// Name tells this agent's sessions from those of others in the same log.
 	Name  string
@@ -68,12 +68,12 @@ func (a *Agent) check() error {
 	return nil
 }
 
-func (a *Agent) addBuiltins(log eventlog.Log) {
+func (a *Agent) addBuiltins(log eventlog.Log, limits *policy.Policy) {
 	a.Tools = slices.Clone(a.Tools)
 	if a.Memory != nil {
 		a.Tools = append(a.Tools, MemoryTools(a.Memory)...)
 	}
-	if _, isProgram := a.Model.(*program); len(a.Tools) > 0 && a.Policy != nil && a.Policy.Clips() && !isProgram { // a model that is given no tools may not support any
+	if _, isProgram := a.Model.(*program); len(a.Tools) > 0 && limits != nil && limits.Clips() && !isProgram { // a model that is given no tools may not support any
 		a.Tools = append(a.Tools, outputTool(log))
 	}
 }

@@ -90,6 +90,8 @@ type role struct {
 	agent    Agent
 	setup    eventlog.Setup // the agent's, as it is recorded
 	breakers *breakers
+	// recordedPolicy is the agent's policy with its secrets masked.
+	recordedPolicy string
 }
 
 // cast holds a copy of each agent that a tool leads to, however far down.

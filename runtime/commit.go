@@ -29,7 +29,7 @@ func (d *driver) commit(input inputFunc) error {
 		if err := cmp.Or(d.avoidConflict(), d.line.read(d.storage, d.rt.log)); err != nil {
 			return err
 		}
-		events, err := input(d.state)
+		events, err := marking(onceArrived(input))(d.state)
 		if err != nil {
 			return refusal{err}
 		}
@@ -110,6 +110,7 @@ func (d *driver) startEffects(stored *draft) error {
 	if d.lease.Err() != nil { // as after a freeze: another may have taken the session up since the commit
 		return context.Cause(d.lease)
 	}
+	d.witness(stored.decisions)
 	for _, start := range starts {
 		d.effects.start(start)
 	}
@@ -158,6 +159,9 @@ func (d *driver) catchUp() (err error) {
 	} else {
 		d.state, err = loadOrNew(d.storage, d.rt.log, d.session)
 	}
+	if err == nil {
+		err = d.state.ReadMark(d.storage, d.rt.log)
+	}
 	if err != nil || d.state.Head().Seq == 0 {
 		return err
 	}
@@ -185,21 +189,6 @@ func (rt *Runtime) disowns(s *projector.State, agent, parent string) error {
 		return fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, s.Session(), start.Agent)
 	case parent == "" && !rt.ours(s):
 		return fmt.Errorf("%w: %s was started elsewhere", ErrNotOurs, s.Session())
-	}
-	return nil
-}
-
-// followPolicy keeps d.policy the one that the session has recorded.
-func (d *driver) followPolicy() (err error) {
-	switch text := d.state.Policy(); {
-	case d.policy != nil && text == d.policyText:
-	case text == d.agent.Policy.String():
-		d.policy, d.policyText = d.agent.Policy, text
-	default:
-		if d.policy, err = policy.Recorded(text); err != nil {
-			return fmt.Errorf("the policy of session %s: %w", d.session, err)
-		}
-		d.policyText = text
 	}
 	return nil
 }

@@ -98,6 +98,11 @@ func admit(s *projector.State, p *policy.Policy, call *projector.Call) (next dec
 	if next, passed := ask(eventlog.PointValidate); !passed || call.Stage == projector.StageHeld {
 		return next, passed
 	}
+	if call.Copied && p.Effect(s, call.Tool) != eventlog.EffectRead {
+		if next := hold(projector.ControlCopy, projector.CopiedCall); next != nil {
+			return next, false
+		}
+	}
 	if twin := s.Twin(call); twin != "" && p.Effect(s, call.Tool) != eventlog.EffectRead {
 		if next := hold(controlDoubt, "It may repeat "+twin+", whose outcome is unknown."); next != nil {
 			return next, false

@@ -45,6 +45,11 @@ func (t *draft) write(inputs []eventlog.Event) error {
 		}
 		inputs = inputs[1:]
 	}
+	if arrival := state.Arrival(); arrival != nil {
+		if err := t.add(eventlog.Event{Body: arrival}); err != nil {
+			return err
+		}
+	}
 	if err := t.stakeClaim(); err != nil {
 		return err
 	}
@@ -86,6 +91,14 @@ func (t *draft) stakeClaim() error {
 // decide ends, because each decision or hook's answer moves the turn or one of its calls a step on, and none goes back.
 func (t *draft) decide() error {
 	d := t.driver
+	// This comes after the input, since an amendment is made to the policy that the session had before.
+	amended, err := d.followAgent()
+	if err == nil && amended != nil {
+		err = t.add(eventlog.Event{Body: amended})
+	}
+	if err != nil {
+		return err
+	}
 	if err := d.followPolicy(); err != nil {
 		return err
 	}

@@ -126,7 +126,9 @@ func (d *driver) nudge() {
 
 func (d *driver) agentChanged() bool { return !reflect.DeepEqual(d.state.Setup(), &d.setup) }
 
-func (d *driver) adopts() bool { return d.resuming && d.state.Head().Seq > 0 && d.agentChanged() }
+func (d *driver) adopts() bool {
+	return d.resuming && d.state.Head().Seq > 0 && (d.agentChanged() || d.state.AgentPolicy() != d.agentPolicy())
+}
 
 // load decides nothing, since the first request may be the one that forbids what would start.
 func (d *driver) load(held context.Context) (err error) {

@@ -3,20 +3,25 @@ package runtime
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Fork starts a new session from the end of a turn of another, which may be another agent's or an imported one.
 // Turn 0 is just before the first. The fork holds a copy of the events up to there, and goes on under this agent;
 // [Runtime.Wait] gives what follows. The log is rewound, but the world is not: what the parent did later stays done.
 //
-// It keeps the parent's policy, its count of turns and what its rules know of earlier calls. A fork of a [Child], or of
-// a session that [Only] refuses, gets this agent's policy. It inherits no approval, request or outcome label,
-// and its tokens, cost and time start from zero.
+// It follows this agent's policy, and keeps the parent's amendments, its count of turns and what its rules know of earlier
+// calls. A fork of a [Child], or of a session that [Only] refuses, keeps no amendment, and one of a copy only those that restrict it.
+// It inherits no approval, request or outcome label, and its tokens, cost and time start from zero.
 func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session string) error {
 	if err := checkSessionID(session); err != nil {
+		return err
+	}
+	if err := rt.noticeCopy(ctx); err != nil {
 		return err
 	}
 	events, s, err := upToTurn(ctx, rt.log, parent, turn)
@@ -35,9 +40,11 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 		}
 	}
 	events = append(events, eventlog.Event{Body: &eventlog.Forked{Parent: parent, Seq: s.Head().Seq, Hash: s.Head().Hash.String(), Turn: turn}})
-	if len(s.Bounds()) > 0 || s.Policy() != "" && !rt.ours(s) { // a child's own policy was never all that held it
-		events = append(events, eventlog.Event{Body: &eventlog.Amended{Policy: rt.agent.Policy.String()}})
+	amendments, err := rt.policyOfFork(ctx, s)
+	if err != nil {
+		return err
 	}
+	events = append(events, amendments...)
 	if s.Labels()[projector.LabelOutcome] != "" {
 		events = append(events, eventlog.Event{Body: &eventlog.Labelled{Labels: map[string]string{projector.LabelOutcome: ""}}})
 	}
@@ -47,6 +54,28 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 		}
 		return events, rt.checkNewID(session)
 	})
+}
+
+// policyOfFork is the events that take from a fork the amendments that it may not keep. s is the parent where it is forked.
+func (rt *Runtime) policyOfFork(ctx context.Context, s *projector.State) ([]eventlog.Event, error) {
+	reset := []eventlog.Event{{Body: &eventlog.Amended{Policy: rt.recordedPolicy, Resets: true}}}
+	if len(s.Bounds()) > 0 || s.Policy() != "" && !rt.ours(s) { // a child's own policy was never all that held it
+		return reset, nil
+	}
+	whole, err := projector.Load(ctx, rt.log, s.Session())
+	if err != nil || !whole.Copied() {
+		return nil, err
+	}
+	amendments := slices.Clone(s.Amendments())
+	for i := range amendments {
+		amendments[i].Copied = true
+	}
+	restricted, _, err := policy.Remake(rt.recordedPolicy, amendments)
+	if err != nil || restricted == rt.recordedPolicy {
+		return reset, err
+	}
+	kept := &eventlog.Amended{Policy: restricted, Author: eventlog.Author{Why: "The fork keeps the restrictions of its parent, which is a copy."}}
+	return append(reset, eventlog.Event{Body: kept}), nil
 }
 
 // upToTurn returns a session's events to the end of a turn, marked as observed, and its state there.

@@ -134,9 +134,6 @@ func (d *driver) news(hasWork bool) (inputs []eventlog.Input, err error) {
 	if !reflect.DeepEqual(was, now) {
 		inputs = append(inputs, bounded)
 	}
-	if d.follows && len(was) > 0 && was[0].Policy != now[0].Policy && s.Policy() == was[0].Policy { // it has had no amendment of its own
-		inputs = append(inputs, &eventlog.Amended{Policy: now[0].Policy, Author: d.line[len(d.line)-1].author("")})
-	}
 	resumed := !slices.EqualFunc(was, now, func(a, b eventlog.Bound) bool { return a.Resumes == b.Resumes })
 	switch pause := d.line.pause(); {
 	case pause != nil && s.Pausing() == nil:

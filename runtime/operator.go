@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -21,6 +22,8 @@ type Operator struct {
 	masker *secret.Masker
 	kill   killSwitch
 	deltas deltaHub
+	// noticed is set once the log has been asked whether it is a copy.
+	noticed atomic.Bool
 	// submitHere, in a Runtime, has the session's own driver record an input, in one commit with what follows.
 	// It reports false for a session that the runtime does not have at hand.
 	submitHere func(context.Context, string, inputFunc) (bool, error)
@@ -97,12 +100,15 @@ const maxTries = 4096
 
 // appendInputs appends as anyone may: without the lease, and without deciding anything.
 func (o *Operator) appendInputs(ctx context.Context, session string, input inputFunc) error {
+	if err := o.noticeCopy(ctx); err != nil {
+		return err
+	}
 	s, err := loadOrNew(ctx, o.log, session)
 	for tries := 0; err == nil; tries++ {
 		if tries == maxTries {
 			return tooManyConflicts(session, tries)
 		}
-		if err = o.appendOnce(ctx, s, input); !errors.Is(err, eventlog.ErrConflict) {
+		if err = o.appendToCopy(ctx, s, input); !errors.Is(err, eventlog.ErrConflict) {
 			break
 		}
 		err = s.CatchUp(ctx, o.log)

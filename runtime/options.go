@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Option configures a [Runtime] or an [Operator].
@@ -20,6 +21,7 @@ type settings struct {
 	onDemand   bool
 	dispatched bool
 	ours       func(*projector.State) bool
+	limits     *policy.Policy
 }
 
 // WithClock sets where the times of events come from. The default is [time.Now].
@@ -46,6 +48,10 @@ func Dispatched() Option { return func(s *settings) { s.onDemand, s.dispatched =
 // from elsewhere. ours must hold for those that the runtime starts, and is not asked about children.
 // It must be quick, safe for concurrent use, and keep nothing of the state.
 func Only(ours func(*projector.State) bool) Option { return func(s *settings) { s.ours = ours } }
+
+// LimitsFrom has a runtime take its system limits, and whether the agent gets read_output, from a policy other than the
+// agent's. It is for a program that drives a single session, so that the session's amendments count for those too.
+func LimitsFrom(p *policy.Policy) Option { return func(s *settings) { s.limits = p } }
 
 // minSecretSize refuses what would be masked all over ordinary text.
 const minSecretSize = 4

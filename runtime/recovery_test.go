@@ -11,7 +11,6 @@ import (
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 func TestAnInterruptedCallRunsAgainOnlyIfThatIsSafe(t *testing.T) {
@@ -204,14 +203,6 @@ func TestAnotherClaimStopsTheDriver(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	r.expectRan("slow")
-}
-
-func TestASessionKeepsItsOwnPolicy(t *testing.T) {
-	r := newRig(t, "default: deny", say("hi"), call("pay", "{}"), say("done"))
-	must(r.open().Send(t.Context(), "s", "one"))
-	r.agent.Policy = policy.MustParse(allowAll)
-	must(r.open().Send(t.Context(), "s", "two"))
-	r.expectRan()
 }
 
 func TestOnlyAnEventThatNeedsALaterReleaseKeepsASessionFromResuming(t *testing.T) {

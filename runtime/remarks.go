@@ -23,6 +23,7 @@ const (
 	editsArgs extra = 1 << iota
 	standing
 	revokes
+	resets
 )
 
 // By records who asked or answered.
@@ -43,12 +44,16 @@ func ForSession() RequestOption { return func(r *remarks) { r.uses |= standing }
 // Revoking has an amendment also withdraw the approvals of calls that have not started, and those given [ForSession].
 func Revoking() RequestOption { return func(r *remarks) { r.uses |= revokes } }
 
+// Resetting has an amendment discard the earlier ones, so that they are not made again when the agent's policy changes.
+// Its result stands in for the agent's policy, and gives way to that as soon as a runtime with another drives the session.
+func Resetting() RequestOption { return func(r *remarks) { r.uses |= resets } }
+
 func remarksOf(options []RequestOption, takes extra) (r remarks, err error) {
 	for _, option := range options {
 		option(&r)
 	}
 	if r.uses&^takes != 0 {
-		return r, eventlog.Invalid(errors.New("only an approval takes WithArgs or ForSession, and only an amendment Revoking"))
+		return r, eventlog.Invalid(errors.New("only an approval takes WithArgs or ForSession, and only an amendment Revoking or Resetting"))
 	}
 	if err := checkContent(eventlog.Content{{Text: r.By}, {Text: r.Why}, {Text: r.args + r.args}}); err != nil { // the model is told of an edit
 		return r, eventlog.Invalid(fmt.Errorf("the request is %w", err))

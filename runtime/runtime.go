@@ -53,6 +53,9 @@ func Open(ctx context.Context, log eventlog.Log, agent Agent, options ...Option)
 	rt.storage, rt.endStorage = context.WithCancelCause(context.WithoutCancel(ctx))
 	changes, err := log.Changes(rt.life) // first, so that nothing falls between what is read and what is followed
 	if err == nil {
+		err = rt.noticeCopy(ctx)
+	}
+	if err == nil {
 		_, err = rt.kill.read(ctx)
 	}
 	if err == nil {
@@ -82,7 +85,7 @@ func newRuntime(log eventlog.Log, agent Agent, options []Option) (rt *Runtime, e
 			return nil, err
 		}
 	}
-	if rt.meter = agent.Policy.NewMeter(); rt.dispatched {
+	if rt.meter = rt.limitsOf(rt.role).NewMeter(); rt.dispatched {
 		rt.meter.Share()
 	} else {
 		rt.submitHere = rt.submitIfAtHand
@@ -91,10 +94,18 @@ func newRuntime(log eventlog.Log, agent Agent, options []Option) (rt *Runtime, e
 	return rt, err
 }
 
+// limitsOf is the policy that says what a role's sessions share: the system's limits, and the tool read_output.
+func (rt *Runtime) limitsOf(r *role) *policy.Policy {
+	if r == rt.role && rt.limits != nil {
+		return rt.limits
+	}
+	return r.agent.Policy
+}
+
 // prepare completes a role's agent, checks it, and gives it its setup.
 func (rt *Runtime) prepare(r *role) error {
 	agent := &r.agent
-	agent.addBuiltins(rt.log)
+	agent.addBuiltins(rt.log, rt.limitsOf(r))
 	if err := agent.check(); err != nil {
 		return eventlog.Invalid(err)
 	}
@@ -103,6 +114,10 @@ func (rt *Runtime) prepare(r *role) error {
 		return fmt.Errorf("agent %s: %w", agent.Name, err)
 	}
 	r.setup = recorded.Body.(*eventlog.AgentChanged).Setup
+	if _, recorded, err = rt.masker.Seal("", eventlog.Head{}, eventlog.Event{Body: &eventlog.Amended{Policy: agent.Policy.String()}}); err != nil {
+		return fmt.Errorf("agent %s: %w", agent.Name, err)
+	}
+	r.recordedPolicy = recorded.Body.(*eventlog.Amended).Policy
 	if rt.masker.Text(agent.Name) != agent.Name || slices.ContainsFunc(r.setup.Tools, func(t eventlog.ToolDef) bool { return agent.tool(t.Name) == nil }) {
 		return eventlog.Invalid(errors.New("the name of the agent or of one of its tools holds a secret"))
 	}

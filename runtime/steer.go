@@ -86,8 +86,9 @@ func (o *Operator) Cancel(ctx context.Context, session string, options ...Reques
 
 // Amend edits the session's policy, such as its budget or its rules, and has the calls that have not
 // started judged again. A session that a budget has stopped goes on once it is also resumed.
+// The amendment outlasts a change of the agent's policy, on which it is made again.
 func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edit, options ...RequestOption) error {
-	r, err := remarksOf(options, revokes)
+	r, err := remarksOf(options, revokes|resets)
 	if err != nil {
 		return err
 	}
@@ -96,13 +97,17 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 		if err != nil {
 			return nil, fmt.Errorf("the policy of session %s: %w", session, err)
 		}
-		if p, err = p.With(edits...); err != nil || p.String() == s.Policy() && r.uses&revokes == 0 {
+		if p, err = p.With(edits...); err != nil {
 			return nil, err
+		}
+		amended := &eventlog.Amended{Policy: p.String(), Revokes: r.uses&revokes != 0, Resets: r.uses&resets != 0, Author: r.Author}
+		if amended.Policy == s.Policy() && !amended.Revokes && (!amended.Resets || len(s.Amendments()) == 0) {
+			return nil, nil
 		}
 		if err := p.CanTakeOver(s); err != nil {
 			return nil, eventlog.Invalid(err)
 		}
-		return []eventlog.Event{{Body: &eventlog.Amended{Policy: p.String(), Revokes: r.uses&revokes != 0, Author: r.Author}}}, nil
+		return []eventlog.Event{{Body: amended}}, nil
 	})
 }
 

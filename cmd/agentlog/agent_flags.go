@@ -76,9 +76,15 @@ func (a *app) goOn(j *job, f *agentFlags, from found) (err error) {
 		base = stored.Harmless()
 	}
 	j.from = &from
-	j.recipe, err = f.over(base)
-	j.policyFlag = f.policy != ""
-	return err
+	if j.recipe, err = f.over(base); err != nil {
+		return err
+	}
+	j.foreign = !from.own || j.recipe.SendersPolicy
+	j.resets, j.recipe.SendersPolicy = j.foreign || f.policy != "", false
+	if gone := j.recipe.GonePolicy(); gone != "" {
+		a.say("The policy file " + gone + " is gone, so the session keeps what it last said.")
+	}
+	return nil
 }
 
 func distrust(s *projector.State) string {

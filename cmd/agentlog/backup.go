@@ -15,7 +15,8 @@ func (a *app) backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Copy the log into a new file, while it is in use",
 		Long: `backup copies the log as it stands at one instant. FILE appears only once it is synced and has been
-read back, and is a log like any other. A file that exists is never replaced.`,
+read back. A file that exists is never replaced. When it is restored, its unfinished sessions are paused,
+and no approval in it counts.`,
 		Example: "  agentlog backup backups/$(date +%F).db\n  agentlog backup shop.db --log postgres://db.internal/shop",
 		Args:    newFileOperand,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -39,17 +39,18 @@ func (a *app) drive(ctx context.Context, j job) (err error) {
 		return err
 	}
 	defer built.Close()
-	if err := j.choosePolicy(built.Agent.Policy); err != nil {
-		return err
-	}
-	if built.Agent.Policy, err = j.inForce(built.Agent.Policy); err != nil {
-		return fmt.Errorf("the policy of session %s: %w", j.session, err)
-	}
 	log, err := open(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(log.Close(), err) }()
+	from, err := j.takeUp(ctx, log, built.Agent.Policy)
+	if err != nil {
+		return err
+	}
+	if from != nil && j.fork == nil {
+		a.warnOfCopy(from)
+	}
 	if built.Agent.Recipe, err = j.recipe.Record(log, j.session); err != nil {
 		a.complain(fmt.Errorf("the session's settings cannot be signed, so resuming it will take flags: %w", err))
 	}
@@ -57,7 +58,7 @@ func (a *app) drive(ctx context.Context, j job) (err error) {
 		return err
 	}
 	quiet := runtime.WithLogger(slog.New(slog.DiscardHandler)) // there is always a caller to get the error
-	rt, err := runtime.Open(ctx, log, built.Agent, runtime.WithSecrets(built.Secrets...), mode, quiet)
+	rt, err := runtime.Open(ctx, log, built.Agent, runtime.WithSecrets(built.Secrets...), runtime.LimitsFrom(j.inForce), mode, quiet)
 	if err != nil {
 		return err
 	}

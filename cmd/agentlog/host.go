@@ -30,7 +30,7 @@ type hostFlags struct {
 
 func (f *hostFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started elsewhere, or with other settings")
+	flags.BoolVar(&f.adopt, "adopt", false, "also drive the agent's sessions that were started elsewhere, or with other settings; those from elsewhere start paused")
 	flags.IntVar(&f.maxSessions, "max-sessions", 64, "on PostgreSQL, drive up to `N` sessions at once")
 	flags.DurationVar(&f.drain, "drain", 25*time.Second, "on a signal, give the calls in flight this `TIME` to finish")
 	return f.agentFlags.addTo(cmd)
@@ -78,12 +78,14 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 	h := &hosted{log: log, agent: r.Name, drives: func(s *projector.State) bool { return s.Started().Agent == r.Name && (f.adopt || r.Continues(s)) }}
 	if options = append(options, runtime.WithSecrets(built.Secrets...), runtime.WithLogger(a.logger())); !f.adopt {
 		options = append(options, runtime.Only(r.Continues))
-		a.warnOfStrangers(ctx, h)
+	} else if err := a.vetForAdoption(ctx, log, r); err != nil {
+		return nil, err
 	}
 	drain, err := h.start(ctx, built.Agent, cluster.Config{MaxSessions: f.maxSessions, Logger: a.logger()}, options)
 	if err != nil {
 		return nil, err
 	}
+	a.warnOfIdle(ctx, h)
 	open.add(func() error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.drain)
 		defer cancel()
@@ -110,11 +112,11 @@ func (h *hosted) start(ctx context.Context, agent runtime.Agent, config cluster.
 	return worker.Drain, nil
 }
 
-// warnOfStrangers counts the agent's unfinished sessions that will not be driven, among as many as it can look at without holding up the start.
-func (a *app) warnOfStrangers(ctx context.Context, h *hosted) {
+// warnOfIdle counts the agent's unfinished sessions that will not be driven, among as many as it can look at without holding up the start.
+func (a *app) warnOfIdle(ctx context.Context, h *hosted) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	strangers := 0
+	strangers, copies := 0, 0
 	for stream, err := range h.log.Sessions(ctx) {
 		if err != nil {
 			continue
@@ -123,13 +125,21 @@ func (a *app) warnOfStrangers(ctx context.Context, h *hosted) {
 		if err != nil || sum.Agent != h.agent || sum.StopReason != "" || sum.Parent != "" || sum.Format != "" {
 			continue
 		}
-		if s, err := projector.Load(ctx, h.log, stream.Session); err == nil && !h.drives(s) {
+		switch s, err := projector.Load(ctx, h.log, stream.Session); {
+		case err != nil:
+		case !h.drives(s):
 			strangers++
+		case pausedAsCopy(s):
+			copies++
 		}
 	}
 	if strangers > 0 {
 		a.say("Not driving " + screen.Count(strangers, "unfinished session") +
-			" of that name from another workspace, log or account, or with other settings. --adopt would, under their own policies.")
+			" of that name from another workspace, log or account, or with other settings. --adopt would, under this agent's policy.")
+	}
+	if copies > 0 {
+		a.say("Paused " + screen.Count(copies, "unfinished session") + " that came as a copy, since the original may have gone on. " +
+			"Look each over, and then resume or cancel it.")
 	}
 }
 

@@ -20,7 +20,8 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import SOURCE...",
 		Short: "Put transcripts, exports or another log's sessions in the log",
 		Long: `import stores each session whole or not at all, and creates the log if there is none.
-Importing again adds nothing, and a transcript that has grown adds what is new.`,
+Importing again adds nothing, and a transcript that has grown adds what is new.
+An agentlog session arrives with no approvals, and is paused if it is unfinished.`,
 		Example: "  agentlog import ~/.claude/projects\n  agentlog import results.json --log runs.db",
 		Args:    needs("a file or a folder"),
 		RunE:    a.importSessions,

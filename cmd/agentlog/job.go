@@ -1,13 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -25,9 +24,11 @@ type job struct {
 	// detached has a new session only recorded.
 	detached bool
 
-	policyFlag bool
-	policy     *policy.Policy // to put in place of the session's own, if any
-	revokes    bool
+	// foreign is set if the session's policy and approvals may be someone else's, or were meant for another agent.
+	foreign bool
+	// resets has the session drop its amendments, and inForce is the policy that it then goes on under.
+	resets  bool
+	inForce *policy.Policy
 }
 
 // prepare records what must be in place before the session moves. It goes past the runtime, which would act at once.
@@ -48,8 +49,8 @@ func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime
 	if err == nil && j.fork != nil {
 		err = j.fork(ctx, rt)
 	}
-	if err == nil && j.policy != nil {
-		err = j.amend(ctx, operator)
+	if err == nil {
+		err = j.amend(ctx, operator, built.Agent.Policy)
 	}
 	if err == nil && j.message != "" {
 		err = operator.Post(ctx, j.session, j.message)
@@ -57,40 +58,47 @@ func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime
 	return err
 }
 
-// choosePolicy is given the policy that the flags or the agent file name, or else the shipped one.
-// It notes in the recipe whose policy the session will then have.
-func (j *job) choosePolicy(given *policy.Policy) (err error) {
-	r, digest := j.recipe, fmt.Sprintf("%x", sha256.Sum256([]byte(given.String())))
-	named := r.Policy != ""
-	switch {
-	case j.from == nil:
-	case (!j.from.own || r.SendersPolicy) && (named || j.fork != nil): // it was meant for another machine, or for other tools
-		j.policy, j.revokes, r.SendersPolicy = given, true, false
-	case j.policyFlag || named && digest != r.PolicyDigest: // a file that has not changed undoes no amendment
-		j.policy = given
-	case j.fork != nil: // nor does going back to before one
-		j.policy, err = policy.Parse([]byte(j.from.Policy()))
+// takeUp comes before there is a runtime. It marks a foreign session as a copy, and works out the policy to go on under.
+// It returns the session as it now stands, or nil for a new one.
+func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.Policy) (*projector.State, error) {
+	if j.inForce = agentPolicy; j.from == nil {
+		return nil, nil
 	}
-	if named {
-		r.PolicyDigest = digest
+	err := eventlog.NoticeCopy(ctx, log)
+	if err == nil && j.foreign && j.fork == nil {
+		err = markStrangers(ctx, log, func(session string, _ *eventlog.Started) (bool, error) { return session == j.session, nil })
 	}
-	return err
+	if err != nil {
+		return nil, err
+	}
+	s, err := projector.Load(ctx, log, j.from.Session())
+	if err == nil {
+		s, err = s.Arrived()
+	}
+	if err != nil || j.resets {
+		return s, err
+	}
+	text, _, err := policy.Remake(agentPolicy.String(), s.Amendments())
+	if err == nil {
+		j.inForce, err = policy.Recorded(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the policy of session %s: %w", s.Session(), err)
+	}
+	return s, nil
 }
 
-// inForce is the policy that the session goes on under. The agent has it too, since its tools and the system's limits follow that.
-func (j *job) inForce(given *policy.Policy) (*policy.Policy, error) {
-	if j.from == nil || j.policy != nil {
-		return cmp.Or(j.policy, given), nil
+// amend records the changes of policy that a person has asked for. The runtime records the others, as it follows the agent.
+// A fork gets its parent's latest amendments, so that going back to before one does not undo it.
+func (j *job) amend(ctx context.Context, operator *runtime.Operator, agentPolicy *policy.Policy) error {
+	if !j.resets && (j.fork == nil || j.from.AmendedAt() == 0) {
+		return nil
 	}
-	return policy.Parse([]byte(j.from.Policy()))
-}
-
-func (j *job) amend(ctx context.Context, operator *runtime.Operator) error {
-	options := []runtime.RequestOption{runtime.By(userName())}
-	if j.revokes {
-		options = append(options, runtime.Revoking())
+	by := runtime.By(userName())
+	if err := operator.Amend(ctx, j.session, []policy.Edit{policy.Replace(agentPolicy)}, by, runtime.Resetting()); err != nil {
+		return err
 	}
-	return operator.Amend(ctx, j.session, []policy.Edit{policy.Replace(j.policy)}, options...)
+	return operator.Amend(ctx, j.session, []policy.Edit{policy.Replace(j.inForce)}, by)
 }
 
 func (j *job) begin(ctx context.Context, rt *runtime.Runtime) error {

@@ -20,7 +20,11 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Go on with a session: after a crash, a pause, an answer or a mended error",
 		Long: `resume settles the calls that a crash left in doubt, and drives the session as run does. A session that you
 started with run on this machine needs no flag again. A flag that you give changes it, and that is recorded.
+Its policy file is read again, and its amendments are made again on that; --policy drops them.
 A child goes on as part of its eldest ancestor, so that is what is resumed.
+
+A session that was restored, imported or started by someone else is paused until it is resumed. The original
+may have gone on, so each write that was open in the copy needs a new approval.
 
 For a session that a service drives, resume only lifts the pause or the stop, and the service goes on with it.`,
 		Example: "  agentlog resume 7f3a\n  agentlog resume 7f3a --model openai:gpt-5",
@@ -37,7 +41,9 @@ func (a *app) resume(ctx context.Context, f *agentFlags, id string) error {
 	if err != nil {
 		return err
 	}
-	if stored := recipe.Recorded(from.State); stored == nil || stored.Served && a.leavesToServer(ctx, f, from.State) {
+	// A copy that is not this user's own may be one that a server has adopted.
+	stored := recipe.Recorded(from.State)
+	if stored == nil || (stored.Served || !from.own && pausedAsCopy(from.State)) && a.leavesToServer(ctx, f, from.State) {
 		return a.resumeElsewhere(ctx, f, from.State)
 	}
 	j := job{session: from.Session()}
@@ -72,6 +78,7 @@ func (a *app) resumeElsewhere(ctx context.Context, f *agentFlags, s *projector.S
 	default:
 		return errors.New(theirs + ", and has nothing to do; send gives it a message")
 	}
+	a.warnOfCopy(s)
 	return a.steer(ctx, s.Session(), func(o *runtime.Operator, s *projector.State) error {
 		return o.Resume(ctx, s.Session(), runtime.By(userName()))
 	})

@@ -241,7 +241,11 @@ func TestServeDrivesItsOwnSessionsAndNoStrangers(t *testing.T) {
 	u.run(0, "approve", "new")
 	u.stands(0, "completed final_answer", "resume", "new")
 	s = u.site(append(agent, "--adopt")...)
-	s.comesTo("theirs", "completed")
+	s.comesTo("theirs", "paused")
+	s.api(http.StatusOK, "POST /sessions/theirs/resume", "")
+	s.comesTo("theirs", "waiting") // under this agent's policy, whatever the stranger has amended
+	s.approve("theirs")
+	s.comesTo("theirs", "waiting")
 	s.stop()
 	u.replaysExactly()
 }

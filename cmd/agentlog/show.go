@@ -152,10 +152,10 @@ func readSteps(ctx context.Context, r *source.Recording, enough func(*projector.
 		}
 		steps = append(steps, step)
 		if enough(s) {
-			break
+			return s, steps, nil
 		}
 	}
-	return s, steps, nil
+	return s, steps, r.ReadMark(ctx, s)
 }
 
 // stepsOfTurn begins with the latest user message, since rules so often turn on it.

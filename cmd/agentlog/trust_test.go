@@ -112,7 +112,7 @@ func TestAnAgentFilesPolicyAppliesWhenItHasChanged(t *testing.T) {
 	u.run(0, "resume", "s", "--agent", "agent.yaml")
 	u.write("rules.yaml", "default: ask")
 	u.run(0, "send", "s", "More")
-	u.run(4, "resume", "s", "--agent", "agent.yaml")
+	u.stands(0, "completed final_answer", "resume", "s", "--agent", "agent.yaml") // the amendment is made again
 	u.expectMissing("marks")
 }
 

@@ -43,7 +43,8 @@ type numberArgs struct {
 // agent is what a process runs. A changed one has another prompt, and a policy that asks for nothing.
 func (p *process) agent(changed bool) runtime.Agent {
 	sc := &p.scenario
-	agent := runtime.Agent{Name: "clerk", Model: runtimetest.ModelFunc(p.reply), Policy: sc.policy(sc.asks && !changed), Revisions: 2}
+	p.asks = sc.asks && !changed
+	agent := runtime.Agent{Name: "clerk", Model: runtimetest.ModelFunc(p.reply), Policy: sc.policy(p.asks), Revisions: 2}
 	if sc.fallback {
 		agent.Fallback = agent.Model
 	}

@@ -38,7 +38,6 @@ func (l *ledger) stored(by *process, session string, records []eventlog.Record) 
 func (l *ledger) enter(by *process, session string, e eventlog.Event, opensAppend bool) {
 	if started, ok := e.Body.(*eventlog.Started); ok {
 		b := &book{id: session, parent: l.book(started.Parent), state: projector.New(session)}
-		b.asks = started.Policy == l.terms.policy(true).String() || b.parent != nil && b.parent.asks
 		l.books = append(l.books, b)
 	}
 	b := l.book(session)
@@ -188,6 +187,7 @@ func (l *ledger) followCall(by *process, b *book, e eventlog.Event) {
 			l.fail(policyHolds, "event %d of %s starts %s, which is held", e.Seq, b.id, c.id)
 		}
 		c.starts, c.running, c.child = append(c.starts, l.newStart(by, b, e)), true, body.Child
+		c.asks = by.asks
 		c.deadline = e.At.Add(eventlog.For(toolTimeout))
 	case *eventlog.ToolReturned:
 		l.returned(l.calls[body.Call], body)

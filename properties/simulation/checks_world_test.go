@@ -111,7 +111,7 @@ func (l *ledger) checkAllowed(c *call, given runtime.Call) {
 	if strings.Contains(c.reply.Content.Text(), rudeWord) {
 		l.fail(rejectedStaysOut, "%s runs, though its reply was rejected", c.id)
 	}
-	needsApproval := c.book.asks && c.tool != toolLook || l.terms.hooks && given.Args == heldArgs
+	needsApproval := c.asks && c.tool != toolLook || l.terms.hooks && given.Args == heldArgs
 	if needsApproval && !c.permitted && !l.granted[c.tool] || l.terms.hooks && given.Args == refusedArgs {
 		l.fail(policyHolds, "%s runs, though nobody has let it", c.id)
 	}

@@ -35,8 +35,6 @@ type ledger struct {
 type book struct {
 	id     string
 	parent *book
-	// asks says that its writes need approval.
-	asks   bool
 	events []eventlog.Event
 	// state is the product's fold, made apart from any driver. It is what the person looks at.
 	state *projector.State
@@ -68,6 +66,9 @@ type start struct {
 }
 
 type call struct {
+	// asks says that the agent which last started it holds every write for approval.
+	asks bool
+
 	id, tool, args string
 	book           *book
 	reply          *answer

@@ -13,6 +13,9 @@ import (
 
 // process is one life of a program that uses the log. A restart makes another.
 type process struct {
+	// asks says that its agent's policy holds every write, in whichever session it drives.
+	asks bool
+
 	*sim
 	name     string
 	life     context.Context

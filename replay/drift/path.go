@@ -96,7 +96,7 @@ func caveatOf(rd *reading, body eventlog.Body) string {
 			return "a pause"
 		}
 	case *eventlog.Amended, *eventlog.Forked:
-		return "an amendment or a fork"
+		return "a change of policy or a fork"
 	case *eventlog.Labelled:
 		if rd.Phase() != projector.PhaseIdle || rd.Due() {
 			return "a change of labels"

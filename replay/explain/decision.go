@@ -31,6 +31,8 @@ type Decision struct {
 	// holds that policy. The runtime's own controls and the hooks have none.
 	Setting     jsontext.Value `json:"setting"`
 	PolicyEvent uint64         `json:"policy_event,omitzero"`
+	// Followed is set if the session followed its agent's policy in that event, which is then no person's amendment.
+	Followed bool `json:"followed,omitzero"`
 
 	policy string // empty if the control did not go by it
 }
@@ -101,7 +103,7 @@ func aboutSession(body eventlog.Body) Decision {
 			return Decision{Action: string(b.Reason), Control: b.Control, Message: b.Message}
 		}
 	case *eventlog.Amended:
-		return Decision{Action: "amend", Control: policy.ControlOperator, By: b.By, Message: b.Why}
+		return aboutPolicy(b)
 	case *eventlog.Compacted:
 		return Decision{Action: cmp.Or(string(b.Method), "compact"), Control: b.Control, Message: b.Why}
 	case *eventlog.Clipped:
@@ -117,6 +119,16 @@ func aboutSession(body eventlog.Body) Decision {
 		return Decision{Action: map[bool]string{true: "on_track", false: "off_track"}[b.OnTrack], Control: b.Control, Message: b.Reason}
 	}
 	return Decision{}
+}
+
+func aboutPolicy(b *eventlog.Amended) Decision {
+	switch {
+	case b.Copy != "":
+		return Decision{Action: "arrive", Control: projector.ControlCopy, Message: projector.CopiedSession}
+	case b.FollowsAgent():
+		return Decision{Action: "follow", Control: "runtime.agent", Message: strings.TrimSpace("The session follows the agent's policy. " + b.Why)}
+	}
+	return Decision{Action: "amend", Control: policy.ControlOperator, By: b.By, Message: b.Why}
 }
 
 // quote gives the decisions their settings. It waits until the turn is known, since it parses the policy.

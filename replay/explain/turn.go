@@ -72,6 +72,7 @@ type reader struct {
 	fixed, passed bool
 	lastTurn      int // of the event before
 	policyEvent   uint64
+	followed      bool // that event is one by which the session followed its agent
 	aside         bool
 }
 
@@ -87,8 +88,12 @@ func (r *reader) read(e eventlog.Event) error {
 		return err
 	}
 	switch b := e.Body.(type) {
-	case *eventlog.Started, *eventlog.Amended:
+	case *eventlog.Started:
 		r.policyEvent = e.Seq
+	case *eventlog.Amended:
+		if b.Copy == "" {
+			r.policyEvent, r.followed = e.Seq, b.FollowsAgent()
+		}
 	case *eventlog.Forked:
 		if len(r.turn.Attempts) > 0 && r.turn.CopiedFrom == "" {
 			r.turn.CopiedFrom = b.Parent
@@ -103,7 +108,7 @@ func (r *reader) read(e eventlog.Event) error {
 	}
 	r.turn.follow(s, e.Body)
 	if decides {
-		decision.Turn, decision.PolicyEvent = turn, r.policyEvent
+		decision.Turn, decision.PolicyEvent, decision.Followed = turn, r.policyEvent, r.followed
 		r.turn.Decisions = append(r.turn.Decisions, decision)
 	}
 	return nil

@@ -1,29 +1,30 @@
 package replaytest
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// policies are the one that a session had at some point, and the one that it would have there today.
-type policies struct{ was, now string }
+// policies gives a recorded session the policy that it would have under today's agent.
+type policies struct {
+	today   string
+	clashed bool // the rules have been merged, which is said once
+	// was and amendments are for an ancestor, of which a child records only the policy in force.
+	was        string
+	amendments []projector.Amendment
+}
 
 func startPolicies(was, now string, result *replayed) policies {
 	if alike(was, now) {
-		return policies{was, was}
-	}
-	if before, after := systemOf(was), systemOf(now); before != after { // they depend on what other sessions did meanwhile
+		now = was
+	} else if before, after := systemOf(was), systemOf(now); before != after { // they depend on what other sessions did meanwhile
 		result.doubt(difference{At: "the limits on all sessions together", Was: before, Now: after})
 	}
-	return policies{was, now}
+	return policies{today: now, was: was}
 }
 
 // systemOf is empty for a policy that cannot be read, which the backtest reports.
@@ -35,56 +36,25 @@ func systemOf(text string) string {
 	return indented(p.SystemLimits())
 }
 
-// amend makes an operator's change to today's policy. An amendment records the whole policy, so the change is what differs.
-func (p *policies) amend(amended string, seq uint64, result *replayed) string {
-	merged, clash := merge(jsontext.Value(p.was), jsontext.Value(amended), jsontext.Value(p.now), "")
-	if clash != "" {
-		result.doubt(difference{
-			At: fmt.Sprintf("the amendment at event %d", seq), Why: "it and today's policy both change " + clash + ", so from there on only its own list was tried",
-		})
+// with makes amendments again on today's policy, as a runtime would. seq is the event that has led to that.
+func (p *policies) with(amendments []projector.Amendment, seq uint64, result *replayed) string {
+	text, clashes, err := policy.Remake(p.today, amendments)
+	at := fmt.Sprintf("the amendment at event %d", seq)
+	if err != nil {
+		result.doubt(difference{At: at, Why: err.Error()})
+		return p.today
 	}
-	p.was, p.now = amended, string(merged)
-	return p.now
+	if slices.Contains(clashes, "rules") && !p.clashed {
+		p.clashed = true
+		result.doubt(difference{At: at, Why: "it and today's policy both change " + strings.Join(clashes, ", ") + ", so from there on the safe merge of the two was tried"})
+	}
+	return text
 }
 
-// merge goes key by key. Where both have changed a value, the operator's stands, as it would live. But
-// a list is changed by its items, and which of them were meant is not known: that is a clash.
-func merge(base, operators, todays jsontext.Value, path string) (merged jsontext.Value, clash string) {
-	switch {
-	case bytes.Equal(base, operators):
-		return todays, ""
-	case bytes.Equal(base, todays) || bytes.Equal(operators, todays):
-		return operators, ""
-	case operators.Kind() == '[':
-		return operators, path
-	case operators.Kind() != '{':
-		return operators, ""
+// bound takes any change of an ancestor's policy for an amendment.
+func (p *policies) bound(recorded string, seq uint64, result *replayed) string {
+	if recorded != p.was {
+		p.was, p.amendments = recorded, append(p.amendments, projector.Amendment{Was: p.was, Now: recorded})
 	}
-	was, theirs, ours := members(base), members(operators), members(todays)
-	keys := maps.Clone(was)
-	maps.Copy(keys, theirs)
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		var inner string
-		if ours[key], inner = merge(was[key], theirs[key], ours[key], join(path, key)); ours[key] == nil {
-			delete(ours, key)
-		}
-		clash = cmp.Or(clash, inner)
-	}
-	merged, _ = json.Marshal(ours, json.Deterministic(true)) // each part has been read as JSON
-	return merged, clash
-}
-
-func members(object jsontext.Value) map[string]jsontext.Value {
-	var members map[string]jsontext.Value
-	if json.Unmarshal(object, &members) != nil || members == nil {
-		return map[string]jsontext.Value{}
-	}
-	return members
-}
-
-func join(path, key string) string {
-	if path == "" {
-		return key
-	}
-	return path + "." + key
+	return p.with(p.amendments, seq, result)
 }

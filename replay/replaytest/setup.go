@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // recast gives a recording today's policy, effects and checks. What the model was shown stays as it was recorded,
@@ -21,8 +22,12 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 		setup    eventlog.Setup
 		compared bool
 		changes  = map[string]int{}
+		recorded = projector.New(result.id)
 	)
 	for e, err := range recording {
+		if err == nil {
+			err = recorded.Apply(e)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -30,7 +35,7 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 		case *eventlog.Started:
 			start := *b
 			policies, setup = startPolicies(b.Policy, t.Started().Policy, result), b.Setup
-			start.Policy, start.Setup, e.Body = policies.now, t.declaring(setup, changes), &start
+			start.Policy, start.Setup, e.Body = policies.today, t.declaring(setup, changes), &start
 		case *eventlog.AgentChanged:
 			for _, def := range setup.Tools {
 				if !slices.Contains(b.Tools, def) {
@@ -41,7 +46,7 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 			e.Body = &eventlog.AgentChanged{Setup: t.declaring(setup, changes)}
 		case *eventlog.Amended:
 			amended := *b
-			amended.Policy, e.Body = policies.amend(b.Policy, e.Seq, result), &amended
+			amended.Policy, e.Body = policies.with(recorded.Amendments(), e.Seq, result), &amended
 		case *eventlog.Bounded:
 			e.Body = t.bounding(b, above, e.Seq, result)
 		case eventlog.Decision:
@@ -62,7 +67,7 @@ func (t *today) bounding(recorded *eventlog.Bounded, above []*policies, seq uint
 		if above[i] == nil {
 			above[i] = new(startPolicies(bounds[i].Policy, t.above[i].Started().Policy, result))
 		}
-		bounds[i].Policy = above[i].amend(bounds[i].Policy, seq, result)
+		bounds[i].Policy = above[i].bound(bounds[i].Policy, seq, result)
 	}
 	return &eventlog.Bounded{Bounds: bounds}
 }

@@ -83,11 +83,22 @@ func (r *Recording) summarize(ctx context.Context) (projector.Summary, error) {
 	return s.Summary(), err
 }
 
+// ReadMark is [projector.State.ReadMark] for a state that was folded from the recording. Only a log marks copies.
+func (r *Recording) ReadMark(ctx context.Context, s *projector.State) error {
+	if r.log == nil {
+		return nil
+	}
+	return s.ReadMark(ctx, r.log)
+}
+
 // Verify reads, checks and folds every event, and holds the log's index to the result.
 // It returns the head as far as the session is whole.
 func (r *Recording) Verify(ctx context.Context) (eventlog.Head, error) {
 	s, err := projector.Fold(r.ID, eventlog.Events(r.Records(ctx)))
 	if err != nil || r.log == nil || s.Head() != r.head {
+		return s.Head(), err
+	}
+	if err := r.ReadMark(ctx, s); err != nil {
 		return s.Head(), err
 	}
 	indexed, err := r.Summary(ctx)

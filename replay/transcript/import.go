@@ -28,6 +28,8 @@ type Imported struct {
 	// ID is the session's in the log. It has a suffix, such as ~2, if its own was taken.
 	ID     string
 	Change Change
+	// Paused is set if what was stored is a runtime's unfinished session, which as a copy waits for a person to resume it.
+	Paused bool
 }
 
 // ErrDiverged means that a session cannot be imported without taking the place of another.
@@ -39,6 +41,8 @@ const maxVariants = 1000
 // Import puts a session in a log, whole or not at all. Importing it again adds nothing, and importing
 // a transcript that has grown since adds what is new. Events cannot be changed, so if the turn that was
 // under way has since come out differently, the session is stored again and supersedes the earlier one.
+//
+// A session that a runtime recorded keeps its hashes, and is marked as a copy: see [eventlog.MarkCopy].
 func Import(ctx context.Context, log eventlog.Log, session string, records iter.Seq2[eventlog.Record, error]) (Imported, error) {
 	given, err := collect(session, records)
 	if err != nil {
@@ -52,6 +56,8 @@ func Import(ctx context.Context, log eventlog.Log, session string, records iter.
 	if err != nil {
 		return Imported{}, fmt.Errorf("import session %s: %w", session, err)
 	}
+	stored := result.Change == Added || result.Change == Extended
+	result.Paused = stored && given.state.Started().Origin == nil && given.state.StopReason() == ""
 	return result, nil
 }
 
@@ -72,9 +78,9 @@ func (im *importer) place() (Imported, error) {
 		stored, err := collect(id, im.log.Read(im.ctx, id, 0))
 		switch {
 		case errors.Is(err, eventlog.ErrNotFound):
-			return Imported{id, Added}, im.add(stored)
+			return Imported{ID: id, Change: Added}, im.add(stored)
 		case errors.Is(err, eventlog.ErrPruned):
-			return Imported{id, Pruned}, nil
+			return Imported{ID: id, Change: Pruned}, nil
 		case err != nil:
 			return Imported{}, err
 		}
@@ -86,7 +92,7 @@ func (im *importer) place() (Imported, error) {
 			im.outdated = stored
 		default:
 			change, err := im.extend(stored, tail)
-			return Imported{id, change}, err
+			return Imported{ID: id, Change: change}, err
 		}
 	}
 	return Imported{}, ErrDiverged
@@ -138,6 +144,11 @@ func (im *importer) store(s *stream, events []eventlog.Record) error {
 	session, after, had := s.state.Session(), s.state.Head(), len(s.records)
 	for _, event := range events {
 		if err := s.add(eventlog.Record{Head: s.state.Head().Next(session, event.Data), Data: event.Data}); err != nil {
+			return err
+		}
+	}
+	if s.state.Started().Origin == nil { // first, since a runtime may be watching the log
+		if err := eventlog.MarkCopy(im.ctx, im.log, session, "It was imported."); err != nil {
 			return err
 		}
 	}

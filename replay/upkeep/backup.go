@@ -7,10 +7,13 @@ import (
 )
 
 // Backup copies a log, as it stands at one instant, into a new file: see [eventlog.Create]. Appends may go on meanwhile.
+// Its sessions keep their hashes, and are marked as copies, so that none goes on by itself when the file is restored.
 func Backup(ctx context.Context, log Log, path string) (totals Totals, err error) {
 	err = eventlog.Create(ctx, path, func(fresh eventlog.Log) (err error) {
-		totals, err = copyLog(ctx, log, fresh)
-		return err
+		if totals, err = copyLog(ctx, log, fresh); err != nil {
+			return err
+		}
+		return eventlog.MarkCopy(ctx, fresh, eventlog.AllSessions, "The log is a backup.")
 	})
 	return totals, err
 }

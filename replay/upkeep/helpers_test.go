@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -80,10 +81,13 @@ func chain(ctx context.Context, log eventlog.Log, session string) (heads []event
 
 type chains map[string][]eventlog.Head
 
+// chainsOf leaves out the marks of copies, which a backup adds to what it copies.
 func chainsOf(ctx context.Context, log upkeep.Log) chains {
 	all := chains{}
 	for _, stream := range must(log.Heads(ctx)) {
-		all[stream.Session] = must(chain(ctx, log, stream.Session))
+		if !strings.HasPrefix(stream.Session, eventlog.CopyPrefix) {
+			all[stream.Session] = must(chain(ctx, log, stream.Session))
+		}
 	}
 	return all
 }

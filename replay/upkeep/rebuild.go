@@ -19,8 +19,15 @@ func Rebuild(ctx context.Context, path string) (totals Totals, err error) {
 
 // RebuildDatabase is [Rebuild] for a database, which may be in use.
 func RebuildDatabase(ctx context.Context, db Database) (totals Totals, err error) {
-	if err := db.ClearCache(ctx); err != nil {
-		return totals, err
+	// The cache holds the evidence that a database was restored, so that is heeded first, and put back after.
+	for _, step := range []func() error{
+		func() error { return eventlog.NoticeCopy(ctx, db) },
+		func() error { return db.ClearCache(ctx) },
+		func() error { return eventlog.NoticeCopy(ctx, db) },
+	} {
+		if err := step(); err != nil {
+			return totals, err
+		}
 	}
 	streams, err := db.Heads(ctx)
 	for _, stream := range streams {

@@ -38,7 +38,7 @@ type Loss struct {
 }
 
 // Salvage puts each session of a damaged file into a new one, up to its first event that is not whole.
-// It never changes that file, and makes the new file as [eventlog.Create] does.
+// It never changes that file, and makes the new file as [eventlog.Create] does. Its sessions are copies, as in a [Backup].
 func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) {
 	err = eventlog.Create(ctx, path, func(fresh eventlog.Log) error {
 		c := copier{to: fresh}
@@ -51,7 +51,10 @@ func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) 
 		})
 		s.Totals, s.Damage = c.Totals, found.Damage
 		s.Sure = found.AllTraced && !slices.ContainsFunc(s.Losses, func(l Loss) bool { return !l.Sure })
-		return err
+		if err != nil {
+			return err
+		}
+		return eventlog.MarkCopy(ctx, fresh, eventlog.AllSessions, "The log was salvaged.")
 	})
 	return s, err
 }
@@ -75,7 +78,7 @@ func (c *copier) salvage(ctx context.Context, r eventlog.Remnant) (Loss, error) 
 	return loss, err
 }
 
-// pause keeps the next runtime from taking up a session by itself.
+// pause records in a session itself that it may have lost its end.
 func pause(ctx context.Context, log eventlog.Log, session string) (paused bool, err error) {
 	s, err := projector.Fold(session, eventlog.Events(log.Read(ctx, session, 0)))
 	if errors.Is(err, eventlog.ErrDamaged) { // no runtime can load it

@@ -11,7 +11,8 @@ import (
 
 // Verification is what [Verify] has found.
 type Verification struct {
-	// Streams are all that were read, a log's own too.
+	// Streams are all that were read, a log's own too. The marks of copies are left out if they are whole, so that a
+	// backup has the heads of its original.
 	Streams []Verified
 	// Sessions and Events leave out a log's own streams. Pruned counts the tombstones among those.
 	Sessions, Pruned int
@@ -54,6 +55,9 @@ func Verify(ctx context.Context, set *source.Set) (v Verification, notes source.
 }
 
 func (v *Verification) add(stream Verified) {
+	if strings.HasPrefix(stream.Session, eventlog.CopyPrefix) && stream.Damage == nil {
+		return
+	}
 	v.Streams = append(v.Streams, stream)
 	if isSession(stream.Session) {
 		v.Sessions, v.Events = v.Sessions+1, v.Events+stream.Head.Seq

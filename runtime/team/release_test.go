@@ -11,12 +11,14 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/transcript"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // The first release made testdata/first-release with this rig's scripted models, and worked in the user's checkout. It has
 // committed feature 1. Feature 2 is built but uncommitted, and its evaluator waits for an approval.
 func TestATeamThatTheFirstReleaseLeftInMidSprintGoesOn(t *testing.T) {
 	r, stored := newRig(t), must(filepath.Abs("testdata/first-release"))
+	r.Policy = policy.MustParse(`{default: allow, rules: [{name: second, tool: shell, when: 'command == "grep -q ok f2"', then: ask}]}`)
 	for _, session := range must(transcript.Parse(must(os.ReadFile(filepath.Join(stored, "sessions.jsonl"))))).Sessions {
 		check(r.log.Append(t.Context(), session.ID, eventlog.Head{}, session.Records))
 	}

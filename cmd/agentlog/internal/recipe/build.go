@@ -16,7 +16,6 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/memory"
-	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/team"
 	"github.com/agentlog/agentlog/runtime/tool/mcp"
 	"github.com/agentlog/agentlog/runtime/tool/workspace"
@@ -89,18 +88,6 @@ func (b *Built) Bind(log eventlog.Log) error {
 		b.Agent.Memory = memory.InLog(log, b.memory)
 	}
 	return nil
-}
-
-func (b *Built) addPolicy(r *Recipe) (err error) {
-	switch {
-	case r.Policy != "":
-		b.Agent.Policy, err = policy.Load(r.Policy)
-	case r.IsTeam:
-		b.Agent.Policy, err = teamPolicy()
-	default:
-		b.Agent.Policy = policy.MustParse(policy.Shipped())
-	}
-	return err
 }
 
 func (b *Built) addModels(r *Recipe) (err error) {

@@ -51,7 +51,9 @@ type Recipe struct {
 
 	// Protect is the files that set the agent's bounds, which its file tools may not touch.
 	Protect []string `yaml:"-" json:"protect"`
-	// PolicyDigest is that of the policy file last given. SendersPolicy is set while the session has one that someone else chose.
+	// PolicyFile is where the policy is read again when a session goes on. PolicyDigest is set for a policy that is neither
+	// that file's nor the shipped one. SendersPolicy is set if the session has a policy that someone else chose.
+	PolicyFile    string `yaml:"-" json:"policy_file"`
 	PolicyDigest  string `yaml:"-" json:"policy_digest"`
 	SendersPolicy bool   `yaml:"-" json:"senders_policy"`
 	// Served is set for an agent that goes on with its sessions by itself: that of serve or worker.
@@ -59,8 +61,9 @@ type Recipe struct {
 	// Log is the real path of the log that the recipe was recorded in, or the id of a database.
 	Log string `yaml:"-" json:"log"`
 
-	dir    string   // of the agent file
-	hidden []string // secrets that the file does not know of
+	followed string   // the policy that a session last followed, unless that is the shipped one
+	dir      string   // of the agent file
+	hidden   []string // secrets that the file does not know of
 }
 
 // Endpoint is a model, and where it is served.
@@ -131,7 +134,7 @@ func (r *Recipe) Guard(path string) {
 	}
 }
 
-// Inherit takes the workspace and the endpoint from what a session has recorded, where the file says nothing of them.
+// Inherit takes the workspace, the endpoint and the policy from what a session has recorded, where the file says nothing of them.
 func (r *Recipe) Inherit(recorded *Recipe) {
 	r.Workspace = cmp.Or(r.Workspace, recorded.Workspace)
 	endpoint := recorded.Endpoint
@@ -140,5 +143,8 @@ func (r *Recipe) Inherit(recorded *Recipe) {
 	if r.BaseURL == "" { // the endpoint's own key goes with it, or it would be sent the provider's
 		r.BaseURL, r.KeyEnv = endpoint.BaseURL, cmp.Or(r.KeyEnv, endpoint.KeyEnv)
 	}
-	r.PolicyDigest, r.SendersPolicy, r.IsTeam = recorded.PolicyDigest, recorded.SendersPolicy, recorded.IsTeam
+	r.PolicyFile, r.followed, r.SendersPolicy, r.IsTeam = recorded.PolicyFile, recorded.followed, recorded.SendersPolicy, recorded.IsTeam
+	if r.Policy == "" && r.PolicyFile != "" {
+		r.Guard(r.PolicyFile)
+	}
 }

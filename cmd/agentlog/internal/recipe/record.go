@@ -50,6 +50,9 @@ func recorded(s *projector.State) (r *Recipe, stored record) {
 		return nil, stored
 	}
 	r.Prompt = s.Setup().Prompt
+	if r.PolicyFile != "" || r.PolicyDigest != "" || r.Served { // the first release's serve recorded nothing of its policy
+		r.followed = s.AgentPolicy()
+	}
 	return r, stored
 }
 
@@ -65,6 +68,19 @@ func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State)
 	}
 	hashes, err := heads(ctx, log, s)
 	return err == nil && signed(s.Session(), hashes, string(log.Cache().Get(ctx, cacheVouched, s.Session())))
+}
+
+// Foreign reports whether a session's policy and approvals may be someone else's. Whoever writes to a database is trusted,
+// so there only a session that names another log is foreign.
+func Foreign(ctx context.Context, log eventlog.Log, path string, s *projector.State) bool {
+	r, name := Recorded(s), nameOf(log, path)
+	if r != nil && r.SendersPolicy {
+		return true
+	}
+	if strings.HasPrefix(name, databasePrefix) {
+		return r != nil && r.Log != name
+	}
+	return !Own(ctx, log, path, s)
 }
 
 // Continues reports whether a built recipe may take a session up unasked: it was started in this log, by this user unless that is a database,
@@ -90,10 +106,14 @@ func nameOf(log eventlog.Log, path string) string {
 	return realPath(path)
 }
 
-// settings leave out what only notes how the recipe was used.
+// settings leave out what only notes how the recipe was used, and the policies, which a session follows as they change.
 func (r *Recipe) settings() string {
 	bare := *r
-	bare.Protect, bare.PolicyDigest, bare.Served = nil, "", false
+	bare.Protect, bare.PolicyFile, bare.PolicyDigest, bare.Served = nil, "", "", false
+	bare.Agents = slices.Clone(bare.Agents)
+	for _, role := range bare.roles {
+		role.PolicyFile, role.Rules = "", ""
+	}
 	text, _ := json.Marshal(&bare, asRecorded) // it has been encoded before
 	return string(text)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/agentlog/agentlog/runtime"
@@ -16,9 +15,10 @@ type Role struct {
 	Endpoint `yaml:",inline"`
 	Prompt   string    `yaml:"prompt" json:"prompt"`
 	Tools    *[]string `yaml:"tools" json:"tools"`
-	// Policy names a file, and Rules is what that said when it was read.
-	Policy string `yaml:"policy" json:"-"`
-	Rules  string `yaml:"-" json:"rules"`
+	// Policy names a file, PolicyFile is where to read that again, and Rules is what it last said.
+	Policy     string `yaml:"policy" json:"-"`
+	PolicyFile string `yaml:"-" json:"policy_file"`
+	Rules      string `yaml:"-" json:"rules"`
 }
 
 // Child is a role that the model hands work to, as a tool.
@@ -49,22 +49,11 @@ func (r *Recipe) checkAgents() error {
 	return nil
 }
 
-// readPolicies keeps the roles' policies in the recipe, so that a session goes on under them whatever becomes of the files.
 func (r *Recipe) readPolicies() error {
 	for name, role := range r.roles {
-		if role.Policy == "" {
-			continue
-		}
-		path := role.Policy
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(r.dir, path)
-		}
-		rules, err := policy.Load(path)
-		if err != nil {
+		if err := r.readPolicy(role); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		role.Rules = rules.String()
-		r.Guard(path)
 	}
 	return nil
 }

@@ -167,6 +167,8 @@ func controlText(control string) string { return cmp.Or(control, "the transcript
 
 func settingText(d *explain.Decision) string {
 	switch {
+	case d.PolicyEvent > 1 && d.Followed:
+		return fmt.Sprintf("%s: %s\nsince it followed the agent's policy in event %d", d.Control, d.Setting, d.PolicyEvent)
 	case d.PolicyEvent > 1:
 		return fmt.Sprintf("%s: %s\nas amended in event %d", d.Control, d.Setting, d.PolicyEvent)
 	case d.Setting != nil:

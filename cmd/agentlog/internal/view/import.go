@@ -8,10 +8,12 @@ import (
 
 // ImportDocument is the JSON of import.
 type ImportDocument struct {
-	Added    int        `json:"added"`
-	Extended int        `json:"extended"`
-	Present  int        `json:"present"`
-	Pruned   int        `json:"pruned"`
+	Added    int `json:"added"`
+	Extended int `json:"extended"`
+	Present  int `json:"present"`
+	Pruned   int `json:"pruned"`
+	// Paused counts the unfinished sessions among those added or extended, which wait for a person to resume them.
+	Paused   int        `json:"paused"`
 	Sessions []Imported `json:"sessions"`
 	Files
 }
@@ -32,6 +34,9 @@ func (d *ImportDocument) Add(r *source.Recording, result transcript.Imported) {
 		session.VariantOf = r.ID
 	}
 	d.Sessions = append(d.Sessions, session)
+	if result.Paused {
+		d.Paused++
+	}
 	switch result.Change {
 	case transcript.Added:
 		d.Added++
@@ -50,6 +55,9 @@ func Import(d *ImportDocument, log string, notes source.Notes) *screen.Page {
 	p.Line(screen.Plainf("Added %s to %s.", screen.Count(d.Added, "session"), log))
 	if d.Extended > 0 {
 		p.Line(screen.Plainf("Brought %s up to date.", screen.Count(d.Extended, "session")))
+	}
+	if d.Paused > 0 {
+		p.Line(screen.Caution("It holds " + screen.Count(d.Paused, "unfinished session") + " paused, with no approvals, since the original may have gone on."))
 	}
 	if d.Present > 0 {
 		p.Line(screen.Plainf("It already had %s.", screen.Count(d.Present, "session")))

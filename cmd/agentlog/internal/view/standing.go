@@ -115,7 +115,7 @@ func Standing(s *projector.State, below []projector.Summary, doc RunDocument) *s
 	return t.Page
 }
 
-// Untrusted shows what a session would reach if its recorded settings were used, and what its own policy lets it do.
+// Untrusted shows what a session would reach if its recorded settings were used, and the policy and calls that it came with.
 func Untrusted(s *projector.State, reaches [][2]string) *screen.Page {
 	t := timeline{Page: new(screen.Page)}
 	t.Line(screen.Plain("The session has recorded:"))
@@ -130,6 +130,6 @@ func Untrusted(s *projector.State, reaches [][2]string) *screen.Page {
 		}
 	}
 	t.Table(&table)
-	t.Line(screen.Plain("Resumed without --policy, it goes on under that policy, and with the approvals that it has recorded."))
+	t.Line(screen.Plain("That policy and its approvals do not count here. It goes on under the policy that you name, or else the shipped one."))
 	return t.Page
 }

@@ -53,9 +53,22 @@ func (t *timeline) controlEvent(e eventlog.Event) {
 	case *eventlog.StopRequested:
 		t.person("", string(b.Reason), b.Author)
 	case *eventlog.Amended:
-		t.person("", "policy amended", b.Author)
+		t.amended(b)
 	default:
 		t.contextEvent(e)
+	}
+}
+
+func (t *timeline) amended(b *eventlog.Amended) {
+	switch {
+	case b.Copy != "":
+		t.entry(screen.Caution, "copy", "Up to here the session is a copy, and the original may have gone on. Its approvals are withdrawn.")
+	case b.FollowsAgent():
+		t.entry(screen.Caution, "agent", strings.TrimSpace("The session follows the agent's policy. "+b.Why))
+	case b.Resets:
+		t.person("", "policy replaced", b.Author)
+	default:
+		t.person("", "policy amended", b.Author)
 	}
 }
 

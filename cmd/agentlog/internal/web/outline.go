@@ -107,7 +107,7 @@ func (o *outline) catchUp(ctx context.Context, log eventlog.Log) error {
 		o.whole = e.Seq
 		o.note(e, &o.turns[len(o.turns)-1])
 	}
-	return nil
+	return o.state.ReadMark(ctx, log)
 }
 
 func (o *outline) note(e eventlog.Event, turn *turnMark) {
