@@ -2,8 +2,10 @@ package runtime_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -258,4 +260,15 @@ func TestABacktestFindsTheReplyThatALimitWouldCutOff(t *testing.T) {
 	equal(t, "the reason", r.send(r.open()).StopReason, eventlog.StopSystemLimit)
 	equal(t, "without that limit", under(""), []string{"s 1 system.cost refuse>allow exact"})
 	equal(t, "with a higher one", under("system: {cost: {usd: 9, per: 876000h}}"), []string{"s 1 system.cost refuse>allow exact"})
+}
+
+func TestASessionWithALimitOnOutputCanBeMasked(t *testing.T) {
+	r, _ := billed(t, "budget: {cost_usd: 0.05}", say("long"), 8000)
+	const name = "some customer with a long name"
+	// In base64 its stand-in has another estimate, and so another limit.
+	must(r.open().Send(t.Context(), "s", strings.Repeat(base64.StdEncoding.EncodeToString([]byte(name))+" ", 10)))
+	_, err := replay.Mask("s", eventlog.Events(r.log.Read(t.Context(), "s", 0)), name)
+	if err != nil {
+		t.Errorf("the masked copy does not replay as the session does: %v", err)
+	}
 }
