@@ -7,10 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	goruntime "runtime"
 	"strings"
 	"testing"
+	"unsafe"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
 
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -161,6 +164,30 @@ func TestTheAgentFileWidensTheSandbox(t *testing.T) {
 	u.read("../new")
 	u.run(0, "show", "s").says("Commands are not confined", "the sandbox, to off")
 	u.run(0, "show", "s", "--json").says(`"sandbox": "off"`)
+}
+
+func TestASessionSaysSoWhereThereIsNoLandlock(t *testing.T) {
+	u := newUser(t)
+	run, started := allowing(u.scripted(executes("echo ran >> marks"), say("Done."))), make(chan *process)
+	go func() {
+		// The binary inherits this thread's filter, which answers as a kernel without Landlock does. The thread is not used again.
+		goruntime.LockOSThread()
+		filter := []unix.SockFilter{
+			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
+			{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_LANDLOCK_CREATE_RULESET, Jf: 1},
+			{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
+			{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+		}
+		program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+		check(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(program))); errno != 0 {
+			panic(errno)
+		}
+		started <- u.start(run...)
+	}()
+	(<-started).ends(0).complains("Commands are not confined", "has no Landlock")
+	u.awaitMarks(1)
+	u.run(0, "show", "s", "--json").says(`"sandbox": "unavailable"`)
 }
 
 func TestALinkThatACommandPlantsOpensNothing(t *testing.T) {

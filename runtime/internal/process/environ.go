@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/spelling"
 )
 
 // minEmbedded keeps a placeholder key, such as "x" for a local model, from taking PATH with it.
@@ -12,12 +13,11 @@ const minEmbedded = 8
 
 // withoutCredentials leaves out the variables that hold a credential, or one of the secrets.
 func withoutCredentials(environ, secrets []string) []string {
+	embedded := spelling.New(slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return len(secret) < minEmbedded })...)
 	gitLacksOne := false
 	environ = slices.DeleteFunc(environ, func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
-		withheld := credential.Holds(name, value) || slices.ContainsFunc(secrets, func(secret string) bool {
-			return secret != "" && value == secret || len(secret) >= minEmbedded && strings.Contains(value, secret)
-		})
+		withheld := credential.Holds(name, value) || value != "" && slices.Contains(secrets, value) || embedded.In(value)
 		gitLacksOne = gitLacksOne || withheld && strings.HasPrefix(name, "GIT_CONFIG_")
 		return withheld
 	})

@@ -9,22 +9,19 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/realpath"
 )
 
-// gitFolders returns what git commit writes outside a workspace that is a linked worktree, a submodule, or a folder
-// inside a checkout. A home folder that is a checkout is no project's.
-//
-// For a linked worktree it also returns what git and builds read: the whole worktree and its repository. Either may lie
-// in a closed folder, as a team's worktree does.
-func gitFolders(workspace string, homes []string) (write, read []string) {
+// checkout returns the checkout and the repository that a workspace is part of, and what git commit writes there. That
+// matters for a linked worktree, a submodule or a subfolder. A home folder that is a checkout is no project's.
+func checkout(workspace string, homes []string) (read, write []string) {
 	for top := workspace; filepath.Dir(top) != top && !slices.Contains(homes, top); top = filepath.Dir(top) {
 		dotGit := filepath.Join(top, ".git")
 		if info, err := os.Lstat(dotGit); err == nil && info.IsDir() {
-			return []string{dotGit}, nil
+			return []string{top}, []string{dotGit}
 		}
 		// A command can rewrite the .git file, so the folder that it names must name this worktree in turn.
 		own := pathIn(dotGit)
 		if filepath.Base(filepath.Dir(own)) == "worktrees" && pathIn(filepath.Join(own, "gitdir")) == dotGit {
 			repository := filepath.Dir(filepath.Dir(own))
-			return append(under(repository, []string{"objects", "refs", "logs", "reftable"}), own), []string{top, repository}
+			return []string{top, repository}, append(under(repository, []string{"objects", "refs", "logs", "reftable"}), own)
 		}
 	}
 	return nil, nil

@@ -40,13 +40,13 @@ type Sandbox struct {
 func New(c Config) *Sandbox {
 	s := &Sandbox{Config: c, homes: homes()}
 	s.caches = caches(s.homes)
-	gitWrites, gitReads := gitFolders(c.Workspace, s.homes)
-	write := slices.Concat(c.Write, gitWrites, sharedMemory(c.Workspace))
+	read, write := checkout(c.Workspace, s.homes)
+	write = slices.Concat(write, c.Write, sharedMemory(c.Workspace))
 	for _, cache := range s.caches {
 		write = append(write, cache.path)
 	}
 	s.write = append(s.resolveOutside(write, []string{c.Workspace}), c.Workspace)
-	s.read = s.resolveOutside(slices.Concat(c.Read, gitReads, toolchains(s.homes)), s.write)
+	s.read = s.resolveOutside(slices.Concat(read, c.Read, toolchains(s.homes)), s.write)
 	return s
 }
 
