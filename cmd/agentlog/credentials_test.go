@@ -22,7 +22,7 @@ func (u *user) neverShows(server *modelserver.Server, secrets ...string) {
 	u.Helper()
 	seen := u.run(0, "export").stdout
 	for _, request := range server.Requests() {
-		seen += string(request.Body)
+		seen += request.Body
 	}
 	for _, secret := range secrets {
 		if strings.Contains(seen, secret) {
@@ -89,4 +89,14 @@ func TestAMistakeInEnvIsNamedAndNotQuoted(t *testing.T) {
 	if said := u.run(2, run...).complains("want a list of names").stderr; strings.Contains(said, "0123") {
 		t.Errorf("it said %s", said)
 	}
+}
+
+func TestACredentialPastedIntoTheAgentFileIsNotRecorded(t *testing.T) {
+	u := newUser(t)
+	u.write("server.sh", steeringServer)
+	u.write("agent.yaml", `goal_check: "true postgres://app:check-0123456789@db/app"
+mcp: [{command: [bash, server.sh, "postgres://app:url-0123456789@db/app", --api-key, option-0123456789]}]`)
+	run, server := u.serve(modelserver.Replies(say("Done.")))
+	u.stands(0, "completed goal_met", append(run, "--agent", "agent.yaml")...)
+	u.neverShows(server, "-0123456789")
 }

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/userdir"
@@ -32,6 +33,18 @@ type ChangedError struct {
 func (e *ChangedError) Error() string {
 	return fmt.Sprintf("%s changed while an agent's command was running, so it is not used until a person has looked at it. "+
 		"To see the change, and accept or undo it, run agentlog review on that file", e.Path)
+}
+
+// loaded has the absolute paths of the files that this process has taken limits from.
+var loaded sync.Map
+
+// Loaded returns the policy and agent files that this process has read. A workspace protects those that lie in it,
+// whether or not it was told of them.
+func Loaded() (files []string) {
+	for path := range loaded.Range {
+		files = append(files, path.(string))
+	}
+	return files
 }
 
 // Watch saves the files before a call's command starts. Call ended after the command: it returns the files that have
@@ -61,7 +74,11 @@ func Watch(files []string, call string) (ended func() (changed []string), err er
 }
 
 // Check returns a [*ChangedError] if the file is not what it was before some command.
+// The file counts as [Loaded] from then on.
 func Check(file string) error {
+	if path, err := filepath.Abs(file); err == nil {
+		loaded.Store(path, true)
+	}
 	copies := copiesOf(file)
 	if len(copies) == 0 {
 		return nil

@@ -117,8 +117,8 @@ func isSetting(value string) bool {
 // Holds reports whether a variable has a credential in it, even one that is too plain to be masked.
 func Holds(name, value string) bool { return len(inVariable(name, value)) > 0 }
 
-// InVariable returns what to mask of a variable, a header or a URL. A URL needs no name.
-func InVariable(name, value string) []string { return maskable(inVariable(name, value), nil) }
+// InText returns what to mask of a text such as a command line: passwords in URLs, tokens, and values that are named as credentials.
+func InText(text string) []string { return maskable(inText(text), nil) }
 
 // InEnvironment returns what to mask of NAME=VALUE pairs, such as those of [os.Environ].
 func InEnvironment(environ []string) []string {

@@ -33,10 +33,10 @@ var version = sync.OnceValue(func() int {
 // Available reports whether commands can be confined here.
 func Available() bool { return version() > 0 }
 
-// Start starts a command inside the sandbox, with temp as a further folder to write in. The command must wait to be told
-// before it does anything, since until Start returns, a thread of this process is inside with it.
-func (s *Sandbox) Start(cmd *exec.Cmd, temp string) error {
-	ruleset, err := s.ruleset(temp)
+// Start starts a command inside the sandbox, with temp as a further folder to write in and more files to protect. The
+// command must wait to be told before it does anything, since until Start returns, a thread of this process is inside with it.
+func (s *Sandbox) Start(cmd *exec.Cmd, temp string, protect []string) error {
+	ruleset, err := s.ruleset(temp, protect)
 	if err != nil {
 		return fmt.Errorf("it could not be confined: %w", err)
 	}
@@ -49,8 +49,8 @@ func (s *Sandbox) Start(cmd *exec.Cmd, temp string) error {
 	})
 }
 
-func (s *Sandbox) ruleset(temp string) (fd int, err error) {
-	r := s.rights()
+func (s *Sandbox) ruleset(temp string, protect []string) (fd int, err error) {
+	r := s.rights(protect)
 	rules := []landlock.Rule{
 		landlock.PathAccess(ll.AccessFSReadDir, "/"), // names are no secret, and many programs list the folders above theirs
 		landlock.PathAccess(ll.AccessFSReadFile|ll.AccessFSExecute, r.read...).IgnoreIfMissing(),

@@ -11,4 +11,4 @@ import (
 func Available() bool { return false }
 
 // Start cannot confine a command on this system.
-func (*Sandbox) Start(*exec.Cmd, string) error { return errors.ErrUnsupported }
+func (*Sandbox) Start(*exec.Cmd, string, []string) error { return errors.ErrUnsupported }

@@ -41,7 +41,12 @@ func New(c Config) *Sandbox {
 	s := &Sandbox{Config: c, homes: homes()}
 	s.caches = caches(s.homes)
 	read, write := checkout(c.Workspace, s.homes)
-	write = slices.Concat(write, c.Write, sharedMemory(c.Workspace))
+	read, write = append(read, sharedMemory), append(write, c.Write...)
+	// Where shared memory is in use for ordinary files, it is a folder like any other.
+	inUse := func(path string) bool { return within(path, sharedMemory) }
+	if !slices.ContainsFunc(slices.Concat(c.Protect, s.homes, []string{c.Workspace, os.TempDir()}), inUse) {
+		write = append(write, sharedMemory)
+	}
 	for _, cache := range s.caches {
 		write = append(write, cache.path)
 	}
@@ -76,7 +81,7 @@ func (s *Sandbox) Hides(path string) bool {
 		return false
 	}
 	// Of the places that lead to the file, the nearest decides.
-	closed := s.closed()
+	closed := s.closed(nil)
 	for ; within(path, s.Workspace) && !slices.Contains(s.read, path) && !slices.Contains(s.write, path); path = filepath.Dir(path) {
 		if slices.Contains(closed, path) {
 			return true
@@ -89,11 +94,11 @@ func (s *Sandbox) Hides(path string) bool {
 type rights struct{ read, write []string }
 
 // rights looks at the folders again for each command, since credentials and other files come and go.
-func (s *Sandbox) rights() (r rights) {
+func (s *Sandbox) rights(protect []string) (r rights) {
 	for _, cache := range s.caches {
 		cache.make()
 	}
-	closed := s.closed()
+	closed := s.closed(protect)
 	for _, path := range append([]string{"/"}, s.read...) {
 		r.read = append(r.read, around(path, closed)...)
 	}
@@ -104,9 +109,9 @@ func (s *Sandbox) rights() (r rights) {
 }
 
 // closed returns the places that are kept from commands, even if a folder above them is allowed.
-func (s *Sandbox) closed() (closed []string) {
+func (s *Sandbox) closed(protect []string) (closed []string) {
 	inWorkspace := func(path string) bool { return within(path, s.Workspace) }
-	for _, path := range slices.Concat(s.Protect, credentials(s.homes, s.Workspace)) {
+	for _, path := range slices.Concat(s.Protect, protect, credentials(s.homes, s.Workspace)) {
 		// To keep back a file of the workspace, nothing new could be made beside it. That price is paid only in a home.
 		if path = realpath.Of(path); !inWorkspace(path) || slices.ContainsFunc(s.homes, inWorkspace) {
 			closed = append(closed, path)

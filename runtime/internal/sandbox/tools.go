@@ -135,11 +135,5 @@ func setting(file, name string) string {
 	return ""
 }
 
-// sharedMemory is what Python's multiprocessing and browsers need. It stays closed where it is in use for ordinary files.
-func sharedMemory(workspace string) []string {
-	const folder = "/dev/shm"
-	if within(workspace, folder) || within(os.TempDir(), folder) {
-		return nil
-	}
-	return []string{folder}
-}
+// sharedMemory is what Python's multiprocessing and browsers need to write in.
+const sharedMemory = "/dev/shm"

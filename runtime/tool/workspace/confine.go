@@ -40,7 +40,7 @@ func (w *Workspace) holdUnconfined(_ context.Context, _ runtime.Call, args shell
 	return nil
 }
 
-func (w *Workspace) startConfined(cmd *exec.Cmd) error {
+func (w *Workspace) startConfined(ctx context.Context, cmd *exec.Cmd) error {
 	temp, err := w.temp.make()
 	if err != nil {
 		return fmt.Errorf("it has no temporary folder: %w", err)
@@ -51,7 +51,7 @@ func (w *Workspace) startConfined(cmd *exec.Cmd) error {
 	})
 	cmd.Env = append(cmd.Env, "TMPDIR="+temp, "TMP="+temp, "TEMP="+temp,
 		"JAVA_TOOL_OPTIONS="+strings.TrimSpace(os.Getenv("JAVA_TOOL_OPTIONS")+" -Djava.io.tmpdir="+temp))
-	return w.sandbox.Start(cmd, temp)
+	return w.sandbox.Start(cmd, temp, logFile(ctx))
 }
 
 // refusal matches how programs report what Landlock answers. The kernel tells nobody else what it has refused.

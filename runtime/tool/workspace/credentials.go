@@ -24,8 +24,8 @@ func (w *Workspace) isCredential(name string) bool {
 }
 
 // holdCredentials is read_file's validator. A path that is refused anyway is left to the tool, which says why.
-func (w *Workspace) holdCredentials(_ context.Context, _ runtime.Call, args readArgs) error {
-	if at, err := w.locate(args.Path); err == nil && w.isCredential(at.name) {
+func (w *Workspace) holdCredentials(ctx context.Context, _ runtime.Call, args readArgs) error {
+	if at, err := w.locate(ctx, args.Path); err == nil && w.isCredential(at.name) {
 		if _, err := w.root.Stat(at.name); err == nil {
 			return runtime.Hold(display(at.name) + " holds credentials.")
 		}

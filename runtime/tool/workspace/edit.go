@@ -15,11 +15,11 @@ type editArgs struct {
 	New  string `json:"new_string" jsonschema:"The text to put in its place"`
 }
 
-func (w *Workspace) editFile(_ context.Context, _ runtime.Call, args editArgs) (_ string, err error) {
+func (w *Workspace) editFile(ctx context.Context, _ runtime.Call, args editArgs) (_ string, err error) {
 	defer explain(&err, "edit", args.Path)
 	w.writing.Lock()
 	defer w.writing.Unlock()
-	at, err := w.locate(args.Path)
+	at, err := w.locate(ctx, args.Path)
 	if err != nil {
 		return "", err
 	}

@@ -27,7 +27,7 @@ type listArgs struct {
 
 func (w *Workspace) listFiles(ctx context.Context, _ runtime.Call, args listArgs) (_ string, err error) {
 	defer explain(&err, "list", cmp.Or(args.Path, "."))
-	walk, err := w.newWalk(args.Path, args.Glob, maxListed)
+	walk, err := w.newWalk(ctx, args.Path, args.Glob, maxListed)
 	if err != nil {
 		return "", err
 	}
@@ -53,7 +53,7 @@ func (w *Workspace) search(ctx context.Context, _ runtime.Call, args searchArgs)
 	if err != nil {
 		return "", err
 	}
-	walk, err := w.newWalk(args.Path, args.Glob, maxMatches)
+	walk, err := w.newWalk(ctx, args.Path, args.Glob, maxMatches)
 	if err != nil {
 		return "", err
 	}

@@ -1,12 +1,15 @@
 package workspace
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/internal/controlfile"
+	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/runtime/internal/realpath"
 )
 
@@ -16,8 +19,22 @@ type guard struct {
 	missing []string      // known by name from the root, so that they cannot be created
 }
 
-func (w *Workspace) guard() (g guard) {
-	for _, path := range w.protected {
+// controlFiles are those that were named, and any other policy file in the workspace that this process has loaded.
+func (w *Workspace) controlFiles() []string {
+	others := slices.DeleteFunc(controlfile.Loaded(), func(path string) bool { return slices.Contains(w.controls, path) || !w.contains(path) })
+	return slices.Concat(w.controls, others)
+}
+
+// logFile is the log of the session that a call is for, if that is a file. It is protected whether or not it was named.
+func logFile(ctx context.Context) []string {
+	if log := procmark.Of(ctx).Log; filepath.IsAbs(log) {
+		return []string{log}
+	}
+	return nil
+}
+
+func (w *Workspace) guard(ctx context.Context) (g guard) {
+	for _, path := range slices.Concat(w.protected, w.controlFiles(), logFile(ctx)) {
 		if info, err := os.Stat(path); err == nil {
 			g.files = append(g.files, info)
 		} else if name, err := w.resolve(realpath.Of(path)); err == nil {

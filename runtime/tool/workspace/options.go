@@ -23,13 +23,14 @@ type settings struct {
 
 // Protect makes the file tools refuse these files and folders, under any name that leads to them, and leave them out of
 // listings and searches. They need not exist yet. A confined command is kept from those that are outside the workspace.
-// [Open] refuses a path that covers the whole workspace.
+// [Open] refuses a path that covers the whole workspace. The log of the session that makes a call is always protected.
 func Protect(paths ...string) Option {
 	return func(s *settings) { s.protected = append(s.protected, paths...) }
 }
 
 // Controls is [Protect] for the files that set the agent's limits, such as its policy. If one of them changes while a
 // command runs, policy.Load refuses it until a person has accepted the change with agentlog review.
+// A policy file in the workspace that this process has loaded is one without being named.
 func Controls(files ...string) Option {
 	return func(s *settings) { s.controls = append(s.controls, files...) }
 }

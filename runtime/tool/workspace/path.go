@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,7 +31,7 @@ type place struct {
 
 // locate checks a path that the model gave. It gives the clear errors; what keeps a tool inside
 // even if a link changes meanwhile is that every file is opened through os.Root.
-func (w *Workspace) locate(path string) (place, error) {
+func (w *Workspace) locate(ctx context.Context, path string) (place, error) {
 	if len(path) > maxPath || strings.ContainsRune(path, 0) {
 		return place{}, errors.New("it is not a valid path")
 	}
@@ -38,7 +39,7 @@ func (w *Workspace) locate(path string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	guard := w.guard()
+	guard := w.guard(ctx)
 	for part := name; part != "."; part = filepath.Dir(part) {
 		info, _ := w.root.Lstat(part)
 		if guard.covers(part, info) {

@@ -40,7 +40,7 @@ func (w *Workspace) readFile(ctx context.Context, call runtime.Call, args readAr
 	if args.Offset < 0 || args.Limit < 0 {
 		return nil, errors.New("offset and limit cannot be negative")
 	}
-	at, err := w.locate(args.Path)
+	at, err := w.locate(ctx, args.Path)
 	if err != nil {
 		return nil, err
 	}

@@ -73,8 +73,9 @@ func (w *Workspace) run(ctx context.Context, c command) (string, error) {
 	if procmark.Of(ctx).Call == "" { // a check is no call, but its processes must be found too
 		ctx = procmark.WithCall(ctx, rand.Text())
 	}
-	changedControls, err := controlfile.Watch(w.controls, procmark.Of(ctx).Call)
-	if err != nil && slices.ContainsFunc(w.controls, w.contains) {
+	controls := w.controlFiles()
+	changedControls, err := controlfile.Watch(controls, procmark.Of(ctx).Call)
+	if err != nil && slices.ContainsFunc(controls, w.contains) {
 		changedControls()
 		return "", fmt.Errorf("%w, since a change to the policy or agent file would go unnoticed: %w", process.ErrNotStarted, err)
 	}
@@ -98,7 +99,7 @@ func (w *Workspace) execute(ctx context.Context, c command) (output string, err 
 	cmd.Env = slices.Concat(cmd.Env, w.env, c.env)
 	start, confined := (*exec.Cmd).Start, !c.approved && w.confines()
 	if confined {
-		start = w.startConfined
+		start = func(cmd *exec.Cmd) error { return w.startConfined(ctx, cmd) }
 	}
 	buffer := &clip.Buffer{Limit: maxShellOutput, Secrets: w.uncut()}
 	leftovers, err := process.RunShell(limited, cmd, start, buffer)

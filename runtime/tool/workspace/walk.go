@@ -42,11 +42,11 @@ type walk struct {
 	whySkip string // of the first
 }
 
-func (w *Workspace) newWalk(path, glob string, maxLines int) (*walk, error) {
+func (w *Workspace) newWalk(ctx context.Context, path, glob string, maxLines int) (*walk, error) {
 	if len(glob) > maxPath || !doublestar.ValidatePattern(glob) {
 		return nil, fmt.Errorf("the glob %.100q is not valid", glob)
 	}
-	top, err := w.locate(path)
+	top, err := w.locate(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (k *walk) run(ctx context.Context, visit func(place, fs.FileInfo)) error {
 				return ctx.Err()
 			}
 			name := filepath.Join(queue[0], info.Name())
-			if info.Mode().Type() == fs.ModeSocket || k.hidden(name, info) { // an open log has its socket beside it
+			if info.Mode().Type() == fs.ModeSocket || k.hidden(ctx, name, info) { // an open log has its socket beside it
 				continue
 			}
 			if info.IsDir() && !slices.Contains(unentered, info.Name()) {
@@ -88,9 +88,9 @@ func (k *walk) run(ctx context.Context, visit func(place, fs.FileInfo)) error {
 }
 
 // hidden reports whether an entry is protected, or is a link to something that is.
-func (k *walk) hidden(name string, info fs.FileInfo) bool {
+func (k *walk) hidden(ctx context.Context, name string, info fs.FileInfo) bool {
 	if info.Mode()&fs.ModeSymlink != 0 {
-		_, err := k.w.locate(name)
+		_, err := k.w.locate(ctx, name)
 		return errors.Is(err, errProtected)
 	}
 	return k.top.guard.covers(name, info)

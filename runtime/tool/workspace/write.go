@@ -18,14 +18,14 @@ type writeArgs struct {
 	Content string `json:"content" jsonschema:"All that the file is to hold"`
 }
 
-func (w *Workspace) writeFile(_ context.Context, _ runtime.Call, args writeArgs) (_ string, err error) {
+func (w *Workspace) writeFile(ctx context.Context, _ runtime.Call, args writeArgs) (_ string, err error) {
 	defer explain(&err, "write", args.Path)
 	if strings.HasSuffix(filepath.ToSlash(args.Path), "/") {
 		return "", errFolder
 	}
 	w.writing.Lock()
 	defer w.writing.Unlock()
-	at, err := w.locate(args.Path)
+	at, err := w.locate(ctx, args.Path)
 	if err != nil {
 		return "", err
 	}

@@ -3,6 +3,7 @@ package recipe
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"regexp"
@@ -43,7 +44,27 @@ func (r *Recipe) SecretValues() []string {
 	for _, server := range r.MCP {
 		secrets = slices.Concat(secrets, credentials(server.Headers), credentials(server.Env), urlCredentials(server.URL))
 	}
+	for _, text := range r.commandsAndPrompts() {
+		secrets = append(secrets, credential.InText(text)...)
+	}
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+// commandsAndPrompts are the texts in which people paste a token, or a database's URL, that would otherwise be recorded.
+func (r *Recipe) commandsAndPrompts() []string {
+	texts := []string{r.Prompt, r.GoalCheck, r.Recheck, r.ProgressCheck, r.Team.Smoke}
+	for _, role := range r.roles {
+		texts = append(texts, role.Prompt)
+	}
+	for _, server := range r.MCP {
+		texts = slices.Concat(texts, server.Command, slices.Collect(maps.Values(server.Env)))
+		for i := 1; i < len(server.Command); i++ {
+			if option := server.Command[i-1]; strings.HasPrefix(option, "--") && !strings.HasPrefix(server.Command[i], "-") {
+				texts = append(texts, option+"="+server.Command[i])
+			}
+		}
+	}
+	return append(texts, slices.Collect(maps.Values(r.Env))...)
 }
 
 // WorkspaceSecrets are the values of the workspace's credential files, for a command that does not open the workspace.

@@ -23,7 +23,7 @@ func Unconfined(setup *eventlog.Setup) string {
 func grantText(grant eventlog.Grant) string {
 	switch {
 	case grant.Args != "":
-		return fmt.Sprintf("for this session, only this exact command: %s %s", grant.Tool, grant.Args)
+		return fmt.Sprintf("for this session and outside the sandbox, only this exact command: %s %s", grant.Tool, grant.Args)
 	case grant.Message != "":
 		return fmt.Sprintf("for this session, every %s call that %s holds with: %s", grant.Tool, grant.Control, grant.Message)
 	}
