@@ -39,7 +39,9 @@ func (s *State) trackPolicy(b *eventlog.Amended) {
 	switch {
 	case b.Copy != "":
 		s.arrived(b)
-	case b.Resets || s.f.Fork != nil && s.f.ForkedAt+1 == s.f.Head.Seq && b.Author == (eventlog.Author{}):
+	case b.Resets:
+		*l = lineage{Agent: b.Policy}
+	case s.f.Fork != nil && s.f.ForkedAt+1 == s.f.Head.Seq && b.Author == (eventlog.Author{}): // how the first release reset a fork
 		*l = lineage{Agent: b.Policy}
 	case b.Agent != "":
 		l.Agent, l.Unproven = b.Agent, false

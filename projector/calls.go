@@ -118,7 +118,8 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 		put(&s.f.Made, call.Tool, s.f.Made[call.Tool]+1)
 		s.f.Batch = append(s.f.Batch, Call{
 			ToolCall: call, Turn: s.f.Counts.Turns, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&call),
-			Key: hex.EncodeToString(s.f.Head.Hash[:16]) + "-" + strconv.Itoa(n+1), Copied: s.f.Copies.Reply != 0 && s.f.Copies.Reply == s.f.ReplySeq,
+			Key:    hex.EncodeToString(s.f.Head.Hash[:16]) + "-" + strconv.Itoa(n+1),
+			Copied: s.f.Copies.Reply != 0 && s.f.Copies.Reply == s.f.ReplySeq,
 		})
 	}
 	return content, nil

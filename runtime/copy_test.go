@@ -28,6 +28,9 @@ func expectExactReplay(t *testing.T, log eventlog.Log) {
 			if result := replay.Exact(id, eventlog.Events(log.Read(ctx, id, 0))); result.Verdict == replay.Changed {
 				t.Errorf("session %s does not replay exactly: %+v", id, result)
 			}
+			if result := replay.Backtest(id, eventlog.Events(log.Read(ctx, id, 0)), replay.Edited()); result.Verdict == replay.Changed {
+				t.Errorf("the policies of session %s would change it: %+v", id, result)
+			}
 		}
 	}
 }

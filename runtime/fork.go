@@ -15,8 +15,8 @@ import (
 // [Runtime.Wait] gives what follows. The log is rewound, but the world is not: what the parent did later stays done.
 //
 // It follows this agent's policy, and keeps the parent's amendments, its count of turns and what its rules know of earlier
-// calls. A fork of a [Child], or of a session that [Only] refuses, keeps no amendment, and one of a copy only those that restrict it.
-// It inherits no approval, request or outcome label, and its tokens, cost and time start from zero.
+// calls. A fork of a [Child], or of a session that [Only] refuses, keeps no amendment, and one of a copy keeps only those
+// that restrict it. It inherits no approval, request or outcome label, and its tokens, cost and time start from zero.
 func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session string) error {
 	if err := checkSessionID(session); err != nil {
 		return err

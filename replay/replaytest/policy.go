@@ -46,7 +46,8 @@ func (p *policies) with(amendments []projector.Amendment, seq uint64, result *re
 	}
 	if slices.Contains(clashes, "rules") && !p.clashed {
 		p.clashed = true
-		result.doubt(difference{At: at, Why: "it and today's policy both change " + strings.Join(clashes, ", ") + ", so from there on the safe merge of the two was tried"})
+		why := "it and today's policy both change " + strings.Join(clashes, ", ") + ", so from there on their safe merge was tried"
+		result.doubt(difference{At: at, Why: why})
 	}
 	return text
 }

@@ -44,7 +44,7 @@ type Policy struct {
 var shipped string
 
 // Shipped is the text of a policy file to start from: reads run, all else asks, and turns, drift, retries and the context
-// are bounded. It may change from one release to the next, but a session keeps the policy that it started with.
+// are bounded. It may change from one release to the next, and the sessions of an agent that has it then follow.
 func Shipped() string { return shipped }
 
 // Load reads a policy file. An error names the file, the line and the cause.
