@@ -148,3 +148,25 @@ func TestThePolicyFlagDropsAmendmentsForGood(t *testing.T) {
 	u.stands(4, "waiting shell approval", "resume", "s")
 	u.replaysExactly()
 }
+
+func TestResumeReadsAChildsPolicyFileAgain(t *testing.T) {
+	u := newUser(t)
+	u.write("helper.yaml", "default: ask")
+	run, _ := u.withHelper("policy: helper.yaml", executes("touch marks"), say("Refused."))
+	u.run(4, run...)
+	u.run(0, "approve", "s")
+	u.write("helper.yaml", "default: deny")
+	u.stands(0, "completed final_answer", "resume", "s")
+	u.expectMissing("marks")
+	u.replaysExactly()
+}
+
+func TestAPolicyFileThatACommandChangedIsNotReadAgain(t *testing.T) {
+	u := newUser(t)
+	u.write("rules.yaml", "default: ask")
+	u.run(4, append(u.scripted(executes("echo 'default: allow' > rules.yaml"), executes("touch marks"), say("Done.")), "--policy", "rules.yaml")...)
+	u.run(0, "approve", "s")
+	u.stands(4, "waiting shell approval", "resume", "s")
+	u.run(2, "resume", "s").complains("rules.yaml", "review")
+	u.expectMissing("marks")
+}
