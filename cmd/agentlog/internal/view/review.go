@@ -36,9 +36,10 @@ func Review(doc ReviewDocument) *screen.Page {
 	page := new(screen.Page)
 	for line := range strings.Lines(doc.Diff) {
 		style := screen.Quiet
-		if line[0] == '+' {
+		switch line[0] {
+		case '+':
 			style = screen.Good
-		} else if line[0] == '-' {
+		case '-':
 			style = screen.Bad
 		}
 		page.Line(style(strings.TrimRight(line, "\r\n")))
