@@ -7,8 +7,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/procmark"
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
 )
 
 // markingCommands returns a context under which the processes that tools start are marked as the log's own, so that the

@@ -28,15 +28,7 @@ func save(folder, file, call string, content []byte) (savedCopy, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return saved, err
 	}
-	temp, err := private.CreateTemp(saved.path) // half of a copy would look like a change
-	if err != nil {
-		return saved, err
-	}
-	defer temp.Discard()
-	if _, err := temp.Write(content); err != nil {
-		return saved, err
-	}
-	return saved, temp.Replace()
+	return saved, private.Replace(saved.path, content) // half of a copy would look like a change
 }
 
 // copiesOf returns the copies of a file, the oldest first.

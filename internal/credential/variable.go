@@ -33,6 +33,12 @@ func IsName(name string) bool {
 	return (secretWord.MatchString(name) || secretEnding.MatchString(name)) && !settingEnding.MatchString(name)
 }
 
+var likelyName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|cookie|sig`)
+
+// MayBeName is a wider guess than [IsName], for the headers and parameters that a user has set for a server. Few of
+// those are anything but credentials.
+func MayBeName(name string) bool { return likelyName.MatchString(name) }
+
 var (
 	// inURL matches the user and the password of a URL. A password is often left unescaped, so it ends at the last @.
 	inURL = regexp.MustCompile(`://([^\s:/?#@]*):([^\s]+)@`)

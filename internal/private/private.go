@@ -47,6 +47,19 @@ func overwrite(file *os.File, data []byte) error {
 	return err
 }
 
+// Replace gives a path a new private file. A reader or a crash finds all of the old content or all of the new.
+func Replace(path string, data []byte) error {
+	temp, err := CreateTemp(path)
+	if err != nil {
+		return err
+	}
+	defer temp.Discard()
+	if _, err := temp.Write(data); err != nil {
+		return err
+	}
+	return temp.Replace()
+}
+
 // Temp is a private file that takes its name only once it is whole and on disk.
 type Temp struct {
 	*os.File

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/internal/userdir"
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
 )
 
 var (

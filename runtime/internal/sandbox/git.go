@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // checkout returns the checkout and the repository that a workspace is part of, and what git commit writes there. That

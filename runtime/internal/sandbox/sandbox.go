@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // maxEntries bounds the entries of one folder that are allowed one by one. Any more stay closed.

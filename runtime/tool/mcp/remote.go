@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/agentlog/agentlog/internal/origin"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
@@ -113,15 +113,13 @@ func asksToResend(status int) bool {
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	switch {
-	case origin(next.URL) != origin(via[0].URL):
-		return fmt.Errorf("a redirect to another origin, %s, is not followed", origin(next.URL))
+	case !origin.Same(next.URL, via[0].URL):
+		return fmt.Errorf("a redirect to another origin, %s://%s, is not followed", next.URL.Scheme, next.URL.Host)
 	case !asksToResend(next.Response.StatusCode) || len(via) > maxRedirects:
 		return http.ErrUseLastResponse
 	}
 	return nil
 }
-
-func origin(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(u.Host) }
 
 // boundedBody is needed because the SDK bounds events, but reads any other body whole.
 type boundedBody struct {

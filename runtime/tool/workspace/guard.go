@@ -10,7 +10,7 @@ import (
 
 	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/internal/procmark"
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // guard is what the protected paths lead to during one call. They may be made or replaced between calls.

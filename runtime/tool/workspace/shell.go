@@ -13,9 +13,9 @@ import (
 
 	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/internal/procmark"
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/process"
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -87,25 +88,11 @@ func (p *Project) save(n note) error {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err == nil {
-		err = replaceFile(filepath.Join(dir, noteName), data)
+		err = private.Replace(filepath.Join(dir, noteName), data)
 	}
 	if err != nil {
 		return fmt.Errorf("the project's log cannot be kept in the state folder: %w; set XDG_STATE_HOME, or name a log with --log", err)
 	}
 	p.stored = n
 	return nil
-}
-
-// replaceFile never lets another process read half a note.
-func replaceFile(path string, data []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".note")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/memory"
 	"github.com/agentlog/agentlog/runtime/team"
@@ -47,7 +48,7 @@ func (b *Built) Close() (err error) {
 
 // Build makes the agent. Its file tools are kept from log, as from the recipe's own files.
 func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
-	r.Log = realPath(log)
+	r.Log = realpath.Of(log)
 	b := &Built{Agent: runtime.Agent{Name: r.Name, Prompt: r.Prompt}, memory: r.Memory}
 	if !r.IsTeam {
 		b.Agent.Prompt = cmp.Or(r.Prompt, defaultPrompt)

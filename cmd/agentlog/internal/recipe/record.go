@@ -2,7 +2,6 @@ package recipe
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -103,7 +103,7 @@ func nameOf(log eventlog.Log, path string) string {
 	if database, ok := log.(*postgres.Log); ok {
 		return databasePrefix + database.ID()
 	}
-	return realPath(path)
+	return realpath.Of(path)
 }
 
 // settings leave out what only notes how the recipe was used, and the policies, which a session follows as they change.
@@ -142,18 +142,6 @@ func Vouch(ctx context.Context, log eventlog.Log, s *projector.State) {
 	if signature, err := sign(s.Session(), hashes, false); err == nil {
 		log.Cache().Put(ctx, cacheVouched, s.Session(), []byte(signature))
 	}
-}
-
-// realPath also serves for a file that is yet to be made.
-func realPath(path string) string {
-	path, _ = filepath.Abs(path) // without a current folder, the log cannot be opened either
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		return filepath.Join(dir, filepath.Base(path))
-	}
-	return path
 }
 
 // Harmless is the part of someone else's recipe that reaches nothing on this machine or beyond it.

@@ -88,18 +88,16 @@ func DatabaseSecrets(text string) []string {
 	})
 }
 
-var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|cookie`)
-
 // credentials are the values whose names, or whose variables' names, say that they are secret.
 func credentials(values map[string]string) (secrets []string) {
 	for name, value := range values {
 		uses := variable.FindAllStringSubmatch(value, -1)
 		for _, use := range uses {
-			if credentialName.MatchString(name + use[1]) {
+			if credential.MayBeName(name + use[1]) {
 				secrets = append(secrets, keysIn(use[1])...)
 			}
 		}
-		if key := value[strings.LastIndex(value, " ")+1:]; len(uses) == 0 && credentialName.MatchString(name) && len(key) >= minKeySize {
+		if key := value[strings.LastIndex(value, " ")+1:]; len(uses) == 0 && credential.MayBeName(name) && len(key) >= minKeySize {
 			secrets = append(secrets, key) // without a scheme such as Bearer
 		}
 	}

@@ -3,15 +3,14 @@ package wire
 import (
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/credential"
 )
 
 // minGuessed keeps a value such as that of ?auth=true from being masked in every text.
 const minGuessed = 8
-
-var credentialName = regexp.MustCompile(`(?i)key|token|secret|sig|passw|auth`)
 
 // Secrets lists what a model's runtime must mask: the keys, and the credentials in the base URL, in the environment's
 // headers, and in the request that the SDK's options come to.
@@ -46,7 +45,7 @@ func likelyKeys(base *url.URL) []string {
 
 func credentialsIn(named map[string][]string) (found []string) {
 	for name, values := range named {
-		if credentialName.MatchString(name) {
+		if credential.MayBeName(name) {
 			found = append(found, values...)
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
+	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 func under(dir, path string) string { return filepath.Join(dir, filepath.FromSlash(path)) }
@@ -30,16 +31,16 @@ func isFile(file string) bool {
 
 // replace writes a file in one step, in place of any link that has its name.
 func replace(file string, content []byte, mode fs.FileMode) error {
-	temp, err := os.CreateTemp(filepath.Dir(file), ".agentlog-*")
+	temp, err := private.CreateTemp(file)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
+	defer temp.Discard()
 	_, err = temp.Write(content)
-	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(err, temp.Chmod(mode)); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), file)
+	return temp.Replace()
 }
 
 // removeAll also removes read-only folders, such as those of a Go module cache.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // A project often needs files that git does not check out: a .env, installed packages, a submodule. The worktree gets

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/internal/userdir"
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
 )
 
 // The worktree is lent the user's uncommitted files, so that the roles see the project as the user does.

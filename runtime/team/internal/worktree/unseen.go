@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // Edited notes that a role has edited a file, which is named as the tools name one. It reports whether git does not see

@@ -21,8 +21,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/internal/userdir"
-	"github.com/agentlog/agentlog/runtime/internal/realpath"
 )
 
 // Config is what all worktrees of one workspace share.

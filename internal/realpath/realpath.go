@@ -1,11 +1,18 @@
 // Package realpath says where a path leads.
 package realpath
 
-import "path/filepath"
+import (
+	"os"
+	"path/filepath"
+)
 
 // Of makes a path absolute, and follows the links in as much of it as exists.
 func Of(path string) string {
-	path, _ = filepath.Abs(path) // without a current folder, nothing can be opened by it either
+	if !filepath.IsAbs(path) {
+		// filepath.Abs would take ".." the wrong way if the current folder was entered through a link.
+		here, _ := os.Getwd() // without a current folder, nothing can be opened by the path either
+		path = here + string(filepath.Separator) + path
+	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
