@@ -78,7 +78,7 @@ func (k *keeper) save() string {
 	switch {
 	case err == nil:
 		k.copied = k.db.LastCommit()
-		return "go on with the whole copy that was saved as " + k.copy
+		return "to go on, move this whole copy of it to that path: " + k.copy
 	case k.copy != "":
 		return fmt.Sprintf("its last events could not be saved (%v), but the others are in %s", err, k.copy)
 	}

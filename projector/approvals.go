@@ -61,15 +61,19 @@ func (s *State) Granted(c *Call) string {
 	for i := range s.f.Bounds {
 		grants = append(grants, s.f.Bounds[i].Grants...)
 	}
-	def, _ := s.Tool(c.Tool)
 	for _, g := range grants {
-		// No approval covers every command of a shell, since an approved command is not confined.
-		covers := g.Args == "" && def.Sandbox == "" || g.Args != "" && canonical(g.Args) == canonical(c.Args)
+		covers := !s.tooWide(g) && (g.Args == "" || canonical(g.Args) == canonical(c.Args))
 		if covers && g.Tool == c.Tool && c.Hold == (Hold{g.Control, g.Message}) && !c.Ruling.Undecided {
 			return g.Call
 		}
 	}
 	return ""
+}
+
+// tooWide is true of a grant for every command of a shell, which counts for nothing, since an approved command is not confined.
+func (s *State) tooWide(g eventlog.Grant) bool {
+	def, _ := s.Tool(g.Tool)
+	return def.Sandbox != "" && g.Args == ""
 }
 
 // Twin returns an earlier call in the session's tree with an unknown outcome, whose effect c might repeat, or the empty string.

@@ -154,6 +154,7 @@ func (s *State) agentChanged(b *eventlog.AgentChanged) {
 		s.f.Gauge = gauge{}
 	}
 	s.f.Setup, s.f.Attempts = b.Setup, Attempts{}
+	s.f.Grants = without(s.f.Grants, s.tooWide)
 	s.recognizeAgentPolicy(s.f.Policy, b.Recipe)
 	for i := range s.f.Batch {
 		s.f.Batch[i].Resource = s.resourceOf(&s.f.Batch[i].ToolCall)

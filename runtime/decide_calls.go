@@ -67,7 +67,7 @@ func judge(s *projector.State, p *policy.Policy, call *projector.Call) decisions
 		return decided(notRun(call, controlTools, "there is no tool of that name"))
 	case strings.Contains(call.Args, eventlog.Masked) && p.Effect(s, call.Tool) != eventlog.EffectRead:
 		// It would write the mask where the secret belongs.
-		return decided(notRun(call, controlArguments, "its arguments hold a masked secret, and the tool would get only the mask"))
+		return decided(notRun(call, controlArguments, "its arguments hold a masked secret, and the tool would get only the mask. Work around that text, or refer to the secret by its variable's name"))
 	}
 	if err := schema.Check(def.Schema, call.Args); err != nil {
 		return decided(notRun(call, controlArguments, err.Error()))

@@ -80,9 +80,12 @@ func (a *app) goOn(j *job, f *agentFlags, from found) (err error) {
 		return err
 	}
 	j.foreign = !from.own || j.recipe.SendersPolicy
-	j.resets, j.recipe.SendersPolicy = j.foreign || f.policy != "", false
+	j.resets, j.recipe.SendersPolicy = f.policy != "", false
 	if gone := j.recipe.GonePolicy(); gone != "" {
-		a.say("The policy file " + gone + " is gone, so the session keeps what it last said.")
+		a.say("The policy file " + gone + " is gone, so the session keeps what it last said. --policy or --agent names another.")
+	}
+	if j.recipe.PolicyUnknown() {
+		a.say("The session has not recorded its policy's file, so it keeps the policy that it had. --policy or --agent names the file.")
 	}
 	return nil
 }

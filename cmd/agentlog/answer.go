@@ -110,6 +110,8 @@ func onlyPending(s *projector.State, reason projector.WaitReason) (string, error
 		return "", fmt.Errorf("%d calls are %s; name one: %s", len(named), waits, strings.Join(named, ", "))
 	case len(named) == 1:
 		return call, nil
+	case pausedAsCopy(s):
+		return "", fmt.Errorf("session %s has no call %s yet; it is a copy, and resume finds out which of its calls need an answer", s.Session(), waits)
 	case reason == projector.WaitInDoubt && s.InFlight():
 		return "", fmt.Errorf("session %s has no call in doubt yet; if its process has died, resume finds out what is", s.Session())
 	}

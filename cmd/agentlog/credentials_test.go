@@ -53,7 +53,7 @@ func TestCredentialFilesNeedApprovalAndTheirValuesAreMasked(t *testing.T) {
 	u.run(0, "deny", "s")
 	u.run(0, "send", "s", "The password is pw-51f0c7e2")
 	u.stands(0, "completed final_answer", "resume", "s")
-	u.run(0, "show", "s", "--full").says(".env.example:1:DATABASE_URL", "it holds credentials", "it was [masked secret] in production",
+	u.run(0, "show", "s", "--full").says(".env.example:1:DATABASE_URL", "hold credentials were left out: .env", "it was [masked secret] in production",
 		"postgres://app:[masked secret]@db/app", "NODE_ENV=production")
 	u.neverShows(server, "pw-51f0c7e2", "k9Xw27aLq0Zr", "correct horse", "bm90IGEg", "made-42-later", ".env:1:")
 	u.replaysExactly()
@@ -99,4 +99,26 @@ mcp: [{command: [bash, server.sh, "postgres://app:url-0123456789@db/app", --api-
 	run, server := u.serve(modelserver.Replies(say("Done.")))
 	u.stands(0, "completed goal_met", append(run, "--agent", "agent.yaml")...)
 	u.neverShows(server, "-0123456789")
+}
+
+func TestValuesThatHaveLeftTheDotenvFilesAreMaskedToo(t *testing.T) {
+	u := newUser(t)
+	u.runsScript(newCheckout + `; mkdir -p app/vendor; echo DB_PASSWORD=old-0123456789 >app/.env; echo DATABASE_URL=postgres://a:gone-0123456789@db >app/.env.staging
+		git add .; git commit -qm Oops; echo DB_PASSWORD=new-0123456789 >app/.env; rm app/.env.staging
+		echo API_KEY=top-0123456789 >.env; echo it is top-0123456789 >app/notes; echo BILLING=vendor-0123456789 >app/vendor/.env
+		echo 'SECRET_KEY=os.environ.get("KEY")' >app/settings.py`)
+	run, server := u.serve(modelserver.Replies(executes("git diff; cat notes settings.py; mv .env renamed"), readsFile("vendor/.env"), readsFile("renamed"), say("Done.")))
+	u.stands(4, "waiting read_file approval", append(allowing(run), "--workspace", "app")...)
+	u.run(0, "approve", "s")
+	u.run(0, "resume", "s")
+	u.run(0, "show", "s", "--full").says("-DB_PASSWORD=[masked secret]", `SECRET_KEY=os.environ.get("KEY")`)
+	u.neverShows(server, "-0123456789")
+}
+
+func TestAWithheldVariableIsNamedWhenACheckMissesIt(t *testing.T) {
+	u := newUser(t)
+	u.env = append(u.env, "DATABASE_URL=postgres://postgres:postgres@localhost/test")
+	u.write("check.sh", "set -u; echo $DATABASE_URL")
+	u.write("agent.yaml", "revisions: 0\ngoal_check: bash check.sh")
+	u.run(1, append(u.scripted(say("Done.")), "--agent", "agent.yaml")...).complains("env: [DATABASE_URL]")
 }

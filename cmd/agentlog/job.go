@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
@@ -78,7 +79,11 @@ func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.
 	if err != nil || j.resets {
 		return s, err
 	}
-	text, _, err := policy.Remake(agentPolicy.String(), s.Amendments())
+	amendments := slices.Clone(s.Amendments())
+	for i := range amendments { // a restriction does no harm whoever made it, and this may be the user's own backup
+		amendments[i].Copied = amendments[i].Copied || j.foreign
+	}
+	text, _, err := policy.Remake(agentPolicy.String(), amendments)
 	if err == nil {
 		j.inForce, err = policy.Recorded(text)
 	}
@@ -91,7 +96,7 @@ func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.
 // amend records the changes of policy that a person has asked for. The runtime records the others, as it follows the agent.
 // A fork gets its parent's latest amendments, so that going back to before one does not undo it.
 func (j *job) amend(ctx context.Context, operator *runtime.Operator, agentPolicy *policy.Policy) error {
-	if !j.resets && (j.fork == nil || j.from.AmendedAt() == 0) {
+	if !j.resets && !j.foreign && (j.fork == nil || j.from.AmendedAt() == 0) {
 		return nil
 	}
 	by := runtime.By(userName())

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -11,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 type migrateDocument struct {
@@ -42,14 +45,14 @@ a log: if the project has one, the subfolder that holds FILE becomes a project o
 			if leave {
 				return a.leaveOldLog(file)
 			}
-			return a.migrate(file)
+			return a.migrate(cmd.Context(), file)
 		},
 	}
 	cmd.Flags().BoolVar(&leave, "leave", false, "leave the file where it is, and go on without it")
 	return cmd
 }
 
-func (a *app) migrate(file string) error {
+func (a *app) migrate(ctx context.Context, file string) error {
 	heir, err := heirOf(file)
 	if errors.Is(err, errHasLog) {
 		return fmt.Errorf("%w, which is never replaced; `%s` copies the sessions into it", err, view.ImportCommand(file))
@@ -59,13 +62,36 @@ func (a *app) migrate(file string) error {
 	if err := heir.Register(filepath.Dir(file)); err != nil {
 		return err
 	}
+	page := new(screen.Page)
+	if isTracked(ctx, file) {
+		if err := markAsCopy(ctx, file, "Git tracked the log, and may have put back an older one."); err != nil {
+			return err
+		}
+		page.Line(screen.Caution("Git tracks this file, and may have rolled it back. So its unfinished sessions are paused, and its approvals are withdrawn."))
+	}
+	if err := heir.Inherit(realpath.Of(file)); err != nil {
+		return err
+	}
 	if err := eventlog.Move(file, heir.Log); err != nil {
 		return err
 	}
-	page := new(screen.Page)
 	page.Line(screen.Plain("Moved it to "), screen.Name(heir.Log), screen.Plain("."))
 	page.Line(screen.Plain("Commands run in "), screen.Name(heir.Root), screen.Plain(" or below it use that log."))
 	return output(a, migrateDocument{whereOf(heir), true}, func() *screen.Page { return page })
+}
+
+func isTracked(ctx context.Context, file string) bool {
+	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--error-unmatch", "--", filepath.Base(file))
+	git.Dir = filepath.Dir(file)
+	return git.Run() == nil
+}
+
+func markAsCopy(ctx context.Context, file, why string) error {
+	log, err := eventlog.Open(file)
+	if err != nil {
+		return err
+	}
+	return errors.Join(eventlog.MarkCopy(ctx, log, eventlog.AllSessions, why), log.Close())
 }
 
 func (a *app) leaveOldLog(file string) error {

@@ -34,25 +34,6 @@ func (u *user) writeAtHome(name, content string) {
 	u.write(must(filepath.Rel(u.dir, filepath.Join(u.home, name))), content)
 }
 
-func (u *user) lacks(name string) {
-	u.Helper()
-	if _, err := os.Lstat(u.path(name)); err == nil {
-		u.Errorf("%s has been made", name)
-	}
-}
-
-// sh runs a command as the user would, outside agentlog.
-func (u *user) sh(command string) string {
-	u.Helper()
-	cmd := exec.CommandContext(u.Context(), "bash", "-ec", command)
-	cmd.Dir, cmd.Env = u.dir, u.command().Env
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		u.Fatalf("%s: %v\n%s", command, err, out)
-	}
-	return string(out)
-}
-
 func asksUnconfined(command string) runtime.Reply {
 	return runtimetest.Call("shell", string(must(json.Marshal(map[string]any{"command": command, "unconfined": true}))))
 }
@@ -63,13 +44,13 @@ func TestAnAllowedProgramCannotWriteOutsideTheWorkspace(t *testing.T) {
 	u := confinedUser(t, 3)
 	const rules = "default: ask\nrules: [{name: tests, tool: shell, when: 'runs_only(command, [\"go test\", \"git diff\"])', then: allow}]\n"
 	u.write("../p.yaml", rules)
-	u.sh("git init -q")
+	u.runsScript("git init -q")
 	run := u.scripted(executes("git diff --output=../p.yaml"), executes("git diff --output=../new"), say("Done."))
 	u.stands(0, "completed final_answer", append(run, "--policy", "../p.yaml")...)
 	if u.read("../p.yaml") != rules {
 		t.Error("the policy has changed")
 	}
-	u.lacks("../new")
+	u.expectMissing("../new")
 	u.run(0, "show", "s", "--full").says("sandbox landlock", "ran in a sandbox", `"unconfined": true`)
 	u.replaysExactly()
 }
@@ -102,7 +83,7 @@ func TestAConfinedCommandCannotReachWhatIsNotItsOwn(t *testing.T) {
 	if u.read("own") != "" || u.read("../kept") != "kept" || u.read("t") != "ok\n" {
 		t.Errorf("it has read %q, left %q, and written %q", u.read("own"), u.read("../kept"), u.read("t"))
 	}
-	u.lacks("../new")
+	u.expectMissing("../new")
 	u.replaysExactly()
 }
 
@@ -116,7 +97,7 @@ func TestAConfinedCommandCannotSignalItsRuntimeOrUseOthersSockets(t *testing.T) 
 	defer must(new(net.ListenConfig).Listen(t.Context(), "unix", socket)).Close()
 	connect := fmt.Sprintf(`perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new(%q) ? "connected" : $!'`, socket)
 	u.stands(0, "completed final_answer", allowing(u.scripted(executes("kill -9 $PPID; "+connect+" >result"), say("Done.")))...)
-	if outside := u.sh(connect); u.read("result") != "Permission denied" || outside != "connected" {
+	if outside := u.runsScript(connect); u.read("result") != "Permission denied" || outside != "connected" {
 		t.Errorf("confined it says %q, and otherwise %q", u.read("result"), outside)
 	}
 }
@@ -125,7 +106,7 @@ func TestAModelCanAskToRunUnconfined(t *testing.T) {
 	u := confinedUser(t, 1)
 	run := allowing(u.scripted(asksUnconfined("echo one >>../out"), asksUnconfined("echo one >>../out"), asksUnconfined("echo two >>../out"), say("Done.")))
 	u.run(4, run...).complains("outside the sandbox")
-	u.lacks("../out")
+	u.expectMissing("../out")
 	u.run(0, "approve", "s", "--for-session")
 	u.stands(4, "waiting shell approval", "resume", "s")
 	u.run(0, "deny", "s")
@@ -140,7 +121,7 @@ func TestAGoalCheckIsConfined(t *testing.T) {
 	u := confinedUser(t, 1)
 	u.stands(0, "completed goal_met", append(u.scripted(say("Done.")), "--goal-check", "touch ../out; touch in")...)
 	u.read("in")
-	u.lacks("../out")
+	u.expectMissing("../out")
 }
 
 func TestTheAgentFileWidensTheSandbox(t *testing.T) {
@@ -153,8 +134,8 @@ func TestTheAgentFileWidensTheSandbox(t *testing.T) {
 	if u.read("../out/settings") != "settings" {
 		t.Error("the settings were not copied")
 	}
-	u.lacks("../new")
-	u.lacks(must(filepath.Rel(u.dir, u.home)) + "/.config/tool/new")
+	u.expectMissing("../new")
+	u.expectMissing(must(filepath.Rel(u.dir, u.home)) + "/.config/tool/new")
 
 	u.write("agent.yaml", "sandbox: {write: [../missing]}")
 	u.run(2, "resume", "s", "--agent", "agent.yaml").complains("missing", "make it first")
@@ -193,14 +174,14 @@ func TestASessionSaysSoWhereThereIsNoLandlock(t *testing.T) {
 func TestALinkThatACommandPlantsOpensNothing(t *testing.T) {
 	u := confinedUser(t, 1)
 	u.write("../other/file", "")
-	u.sh("git init -q ../other; mkdir cache")
+	u.runsScript("git init -q ../other; mkdir cache")
 	u.env = append(u.env, "GOCACHE="+u.path("cache"))
 	run := u.scripted(executes("rmdir cache; ln -s ../other cache; echo 'gitdir: ../other/.git' >.git"), say("Done."),
 		executes("touch ../other/new ../other/.git/new ../other/.git/objects/new"), say("Done."))
 	u.run(0, append(allowing(run), "--log", u.home+"/log.db")...)
 	u.run(0, "send", "s", "Again", "--log", u.home+"/log.db")
 	u.run(0, "resume", "s", "--log", u.home+"/log.db").complains("Permission denied")
-	if made := u.sh("find ../other -name new"); made != "" {
+	if made := u.runsScript("find ../other -name new"); made != "" {
 		t.Errorf("the command has made %s", made)
 	}
 }
@@ -227,8 +208,8 @@ func TestUsualToolsWorkWhenConfined(t *testing.T) {
 		"go test": {"go", `printf 'module m\n' >go.mod
 			printf 'package m\nimport ("os";"testing")\nfunc TestM(t *testing.T) { if os.Mkdir(t.TempDir()+"/d", 0700) != nil { t.Fail() } }' >m_test.go`,
 			".", "go test -vet=off ./..."},
-		"npm test": {"npm", `echo '//registry.example.com/:_authToken=0123456789abcdef' >~/.npmrc
-			echo '{"scripts": {"test": "node -e \"fs.mkdtempSync(os.tmpdir()+path.sep)\""}}' >package.json`, ".", "npm test --no-update-notifier"},
+		"npm test": {"npm", `echo '//registry.example.com/:_authToken=0123456789abcdef' >~/.npmrc; echo offline=true >>~/.npmrc
+			echo '{"scripts": {"test": "node -e \"fs.mkdtempSync(os.tmpdir()+path.sep)\""}}' >package.json`, ".", "npm test --no-update-notifier; npm config get offline | grep true; if grep -r 0123456789abcdef $TMPDIR; then exit 1; fi"},
 		"git commit":               {"git", "git init -q", ".", commit},
 		"git commit in a folder":   {"git", "git init -q; mkdir sub", "sub", commit},
 		"git commit in a worktree": {"git", "git init -q; git commit -qm First --allow-empty; git worktree add -q ../linked", "../linked", commit},
@@ -242,7 +223,7 @@ func TestUsualToolsWorkWhenConfined(t *testing.T) {
 			u.env = append(u.env, goEnv("GOCACHE"), goEnv("GOROOT"), "GOTOOLCHAIN=local")
 			u.writeAtHome(".gitconfig", "[include]\npath = ~/.config/personal/git\n")
 			u.writeAtHome(".config/personal/git", gitIdentity)
-			u.sh(c.setup)
+			u.runsScript(c.setup)
 			ran := u.run(0, append(allowing(u.scripted(executes("set -e; "+c.command+"; touch passed"), say("Done."))), "--workspace", c.workspace)...)
 			if _, err := os.Stat(u.path(c.workspace + "/passed")); err != nil || strings.Contains(ran.stderr, "denied") {
 				t.Errorf("it has not worked as usual:\n%s", ran.stderr)

@@ -14,14 +14,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
-// maxSize is above that of any policy or agent file.
-const maxSize = 2 << 20
+const (
+	// maxSize is above that of any policy or agent file.
+	maxSize = 2 << 20
+	// watchedFolder, in the state folder, has a folder for each file.
+	watchedFolder = "watched"
+)
 
 // ChangedError says that a file has changed while an agent's command ran.
 type ChangedError struct {
@@ -31,20 +36,9 @@ type ChangedError struct {
 }
 
 func (e *ChangedError) Error() string {
-	return fmt.Sprintf("%s changed while an agent's command was running, so it is not used until a person has looked at it. "+
-		"To see the change, and accept or undo it, run agentlog review on that file", e.Path)
-}
-
-// loaded has the absolute paths of the files that this process has taken limits from.
-var loaded sync.Map
-
-// Loaded returns the policy and agent files that this process has read. A workspace protects those that lie in it,
-// whether or not it was told of them.
-func Loaded() (files []string) {
-	for path := range loaded.Range {
-		files = append(files, path.(string))
-	}
-	return files
+	quoted, _ := syntax.Quote(e.Path, syntax.LangBash) // it fails only on a zero byte, which no path has
+	return fmt.Sprintf("%s changed while an agent's command was running, so it is not used until a person has looked at it: "+
+		"`agentlog review %s` shows the change, and can accept or undo it", filepath.Base(e.Path), quoted)
 }
 
 // Watch saves the files before a call's command starts. Call ended after the command: it returns the files that have
@@ -73,12 +67,15 @@ func Watch(files []string, call string) (ended func() (changed []string), err er
 	}, err
 }
 
+// Note tells the model that it has changed a file.
+func Note(file string) string {
+	return filepath.Base(file) + " has changed. It sets an agent's limits, so the change is not used until a person accepts it with agentlog review."
+}
+
 // Check returns a [*ChangedError] if the file is not what it was before some command.
-// The file counts as [Loaded] from then on.
+// The file counts as [InUse] from then on.
 func Check(file string) error {
-	if path, err := filepath.Abs(file); err == nil {
-		loaded.Store(path, true)
-	}
+	use(file)
 	copies := copiesOf(file)
 	if len(copies) == 0 {
 		return nil
@@ -136,7 +133,7 @@ func foldersOf(file string) (folders []string) {
 		paths = append(paths, resolved)
 	}
 	for _, path := range paths {
-		folders = append(folders, filepath.Join(state, "watched", fmt.Sprintf("%.16x", sha256.Sum256([]byte(path)))))
+		folders = append(folders, filepath.Join(state, watchedFolder, fmt.Sprintf("%.16x", sha256.Sum256([]byte(path)))))
 	}
 	return folders
 }

@@ -20,7 +20,7 @@ func TestVariablesThatHoldCredentials(t *testing.T) {
 		"SLACK_WEBHOOK_URL=https://example.com/T0/0a1b":           "https://example.com/T0/0a1b",
 		"A=postgres://app:p%40ss-word@db/app":                     "p%40ss-word p@ss-word",
 		"A=postgres://app:un/escaped@pass@db":                     "un/escaped@pass",
-		"A=https://one:0a1b2c3d4e@a,https://two:5f6a7b8c@b/@x":    "0a1b2c3d4e 5f6a7b8c",
+		"A=https://one:0a1b2c3d4e@a,https://two:5f6a7b8c@b/@x":    "0a1b2c3d4e 5f6a7b8c 5f6a7b8c@b/",
 		"A=https://0123456789abcdef0123@errors.example.com/1":     "0123456789abcdef0123",
 		"A=app:0a1b2c3d4e@tcp(db:3306)/app":                       "0a1b2c3d4e",
 		"A=Server=db;User Id=app;Password=0a1b2c3d4e;Pooling=yes": "0a1b2c3d4e",
@@ -71,6 +71,9 @@ DB_PASSWORD="third\"0a1b2c"
 # OLD_TOKEN=fourth-0a1b2c3d
 BILLING=fifth0a1b2c3d # a comment
 SECRET: sixth-0a1b2c3d
+export A_TOKEN="${A_TOKEN:-seventh-0a1b}"
+export B_TOKEN=eighth-0a1b; export C_TOKEN=ninth-0a1b
+NEXT_PUBLIC_SITE=G-0A1B2C3D4E
 EMPTY_KEY=
 PORT=3000
 NODE_ENV=development
@@ -81,7 +84,7 @@ POSTGRES_PASSWORD=shopfront
 REDIS_PASSWORD=changeme
 STRIPE_KEY=${FROM_ELSEWHERE}
 `
-	want := []string{"fifth0a1b2c3d", "first-0a1b2c3d", "fourth-0a1b2c3d", "sixth-0a1b2c3d", `third"0a1b2c`, `third\"0a1b2c`}
+	want := []string{"eighth-0a1b", "fifth0a1b2c3d", "first-0a1b2c3d", "fourth-0a1b2c3d", "ninth-0a1b", "seventh-0a1b", "sixth-0a1b2c3d", `third"0a1b2c`, `third\"0a1b2c`}
 	for form, saved := range map[string]string{
 		"plain": text, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "with a byte order mark": "\ufeff" + text,
 		"UTF-16": "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00",
@@ -111,6 +114,8 @@ func TestOtherCredentialFiles(t *testing.T) {
 		{"tls.pem", "-----BEGIN CERTIFICATE-----", false, ""},
 		{"id_ed25519.pub", "ssh-ed25519 AAAA", false, ""},
 		{".env.example", "API_KEY=0a1b2c3d4e", false, ""},
+		{".env~", "API_KEY=0a1b2c3d4e", true, "0a1b2c3d4e"},
+		{".envs/.production/.postgres", "POSTGRES_PASSWORD=0a1b2c3d4e", true, "0a1b2c3d4e"},
 		{"env.go", "", false, ""},
 	} {
 		path := write(t, c.name, c.text)

@@ -21,7 +21,10 @@ var PrivateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?
 
 // Each pattern is matched against the end of a path, in lower case.
 var (
-	dotenvFiles = []string{".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".dev.vars", ".flaskenv"}
+	dotenvFiles = []string{
+		".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".dev.vars", ".flaskenv",
+		".env~", "#.env*#", "env.local", "env.dev", "env.development", "env.staging", "env.prod", "env.production",
+	}
 	// templates are the dotenv files that are committed to show which variables there are.
 	templates = []string{"*.example", "*.sample", "*.template", "*.dist", "*.tpl", "*[._-]example.*", "example.env", "sample.env", "*.d.ts", "*.md"}
 	// secretFiles are there only to hold credentials.
@@ -54,7 +57,12 @@ func matches(patterns []string, file string) bool {
 	})
 }
 
-func isDotenv(file string) bool { return matches(dotenvFiles, file) && !matches(templates, file) }
+// inDotenvForm is also true of a template.
+func inDotenvForm(file string) bool {
+	return matches(dotenvFiles, file) || strings.Contains(filepath.ToSlash(file), "/.envs/.")
+}
+
+func isDotenv(file string) bool { return inDotenvForm(file) && !matches(templates, file) }
 
 // IsFile reports whether a file holds credentials. It goes by the name, and reads the file only if that leaves a doubt.
 func IsFile(file string) bool {
@@ -71,7 +79,7 @@ func IsFile(file string) bool {
 
 // hasValues reports whether a file of this name is worth giving to [InFiles].
 func hasValues(file string) bool {
-	return matches(dotenvFiles, file) || matches(settingsFiles, file) || matches(secretFiles, file)
+	return inDotenvForm(file) || matches(settingsFiles, file) || matches(secretFiles, file)
 }
 
 // InFiles returns what to mask of dotenv files and other credential files. A word that is in one of the files' paths,
@@ -84,7 +92,7 @@ func InFiles(files []string) []string {
 	for _, file := range files {
 		public = append(public, strings.Split(filepath.ToSlash(file), "/")...)
 		text := read(file)
-		if !matches(dotenvFiles, file) {
+		if !inDotenvForm(file) {
 			found = append(found, inSettings(text)...)
 			continue
 		}
@@ -116,11 +124,19 @@ func read(file string) string {
 // othersFiles are the folders that hold many files and none of the user's own credentials.
 var othersFiles = []string{".git", ".hg", ".svn", "node_modules", "vendor", ".venv", "venv", "__pycache__", "target", ".cache"}
 
-// FilesIn lists the files in a folder that [InFiles] may find something in, the shallowest first. It does not follow links
-// to folders, and stops after 50,000 entries.
+// FilesIn lists the files that [InFiles] may find something in: those below a folder, and those right in the folders above
+// it. It does not follow links to folders, and stops after 50,000 entries.
 func FilesIn(folder string) (files []string) {
 	const maxVisits, maxFiles = 50_000, 200
 	files = []string{filepath.Join(folder, ".git", "config")} // the address of a remote may have a token in it
+	for above := folder; filepath.Dir(above) != above; {      // as at the top of a monorepo
+		above = filepath.Dir(above)
+		for _, entry := range readFolder(above, maxVisits/10) {
+			if path := filepath.Join(above, entry.Name()); !entry.IsDir() && len(files) < maxFiles/2 && hasValues(path) {
+				files = append(files, path)
+			}
+		}
+	}
 	visits := 0
 	for queue := []string{folder}; len(queue) > 0 && visits < maxVisits; queue = queue[1:] {
 		entries := readFolder(queue[0], maxVisits-visits)

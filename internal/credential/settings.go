@@ -4,6 +4,8 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/spelling"
 )
 
 // A dotenv library would give up at the first line that it cannot parse, and would give only one reading of a value.
@@ -12,14 +14,18 @@ var (
 	assignment = regexp.MustCompile(`(?m)^[ \t#]*(?:export[ \t]+)?"?([\w./:@-]*?[\w.-])"?[ \t]*(?:=|:[ \t])[ \t]*` +
 		"(?:\"((?:\\\\.|[^\"\\\\])*)\"|'([^']*)'|`([^`]*)`|(.*))")
 	comment = regexp.MustCompile(`\s+#.*`)
-	escapes = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\$`, "$", `\\`, `\`)
+	// nextExport and orDefault are for the shell's syntax in a file such as .envrc.
+	nextExport = regexp.MustCompile(`(;|&&)[ \t]*export[ \t]`)
+	orDefault  = regexp.MustCompile(`^\$\{\w+:?[-=](.*)\}$`)
+	escapes    = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\$`, "$", `\\`, `\`)
 )
 
 // assignments yields the names and values of a dotenv file, or of settings in a similar form.
 func assignments(text string) iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		for _, m := range assignment.FindAllStringSubmatch(text, -1) {
+		for _, m := range assignment.FindAllStringSubmatch(nextExport.ReplaceAllString(text, "\n"), -1) {
 			name, written := m[1], m[2]+m[3]+m[4]+strings.TrimSpace(comment.ReplaceAllString(m[5], ""))
+			written = orDefault.ReplaceAllString(written, "$1")
 			meant := escapes.Replace(strings.ReplaceAll(written, "\r\n", "\n"))
 			if !yield(name, written) || meant != written && !yield(name, meant) {
 				return
@@ -31,7 +37,7 @@ func assignments(text string) iter.Seq2[string, string] {
 var (
 	// publicEnding marks a dotenv variable whose value is in plain sight elsewhere, however random it looks.
 	publicEnding = regexp.MustCompile(`(?i)(^|_)(MODEL|NAME|USER|USERNAME|DB|DATABASE|SCHEMA|HOST|HOSTNAME|DOMAIN|REGION|ZONE|` +
-		`VERSION|IMAGE|TAG|BRANCH|BUCKET|PROJECT|ENV|ENVIRONMENT|LANG|LOCALE|TZ|PATH|DIR|FILE|MODULE|DEPLOYMENT|ENCODING)$|MODEL`)
+		`VERSION|IMAGE|TAG|BRANCH|BUCKET|PROJECT|ENV|ENVIRONMENT|LANG|LOCALE|TZ|PATH|DIR|FILE|MODULE|DEPLOYMENT|ENCODING)$|MODEL|(^|_)PUBLIC_`)
 	// plainValue matches a number, an address, a path, a URL, an email address, a reference to a variable, and prose.
 	plainValue = regexp.MustCompile(`^[\d.:,-]+[a-z]{0,3}$|^[\w.-]+:\d+$|^(\.{0,2}|~)/|://|^[\w.+-]+@[\w-]+\.[\w.-]+$|^\$[{(]|\s`)
 	mixedCase  = regexp.MustCompile(`[a-z][A-Z].*[a-z][A-Z].*[a-z][A-Z]`)
@@ -72,4 +78,41 @@ func inSettings(text string) (found []finding) {
 		found = append(found, finding{secret: m[1] + m[2] + m[3]})
 	}
 	return append(found, inText(text)...)
+}
+
+// printedVariable matches a line of a dotenv file or of env, also as git diff, grep or cat -n shows it.
+var printedVariable = regexp.MustCompile(`(?m)(?:^[-+<>]*|[:\t] ?|^ +)(?:export )?([A-Z][A-Z0-9_]*=[^\s$%{<].*)`)
+
+// MaskPrinted masks the credentials among the variables that a tool's output shows. It needs to know no file, so it
+// also covers one that has been renamed, or an old version from git.
+func MaskPrinted(output, mask string) string {
+	var found []finding
+	for _, m := range printedVariable.FindAllStringSubmatch(output, maxPrinted) {
+		for name, value := range assignments(m[1]) {
+			value, _, _ = strings.Cut(value, " ")  // in a script, a command may follow
+			if !strings.ContainsAny(value, "()") { // else it is code
+				found = append(found, inVariable(name, value)...)
+			}
+		}
+	}
+	if secrets := maskable(found, nil); len(secrets) > 0 {
+		return spelling.New(secrets...).Replace(output, mask)
+	}
+	return output
+}
+
+const maxPrinted = 2000
+
+// passwordInURL matches the user and the password, with what stands before them.
+var passwordInURL = regexp.MustCompile(`(://)[^\s/@]+@`)
+
+// WithoutCredentials returns a settings file's text, less the lines that set a credential and the passwords in URLs.
+func WithoutCredentials(file string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(passwordInURL.ReplaceAllString(read(file), "$1")) {
+		if len(inSettings(line)) == 0 {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
 }

@@ -91,7 +91,7 @@ func inURLs(word string) (found []finding) {
 		}
 		password := m[2]
 		if first, after, has := strings.Cut(password, "@"); has && strings.ContainsAny(after, "/?") {
-			password = first // the last @ was in the path
+			found = append(found, finding{m[1] + ":", first}) // the last @ may be in the path
 		}
 		found = append(found, finding{m[1] + ":", password})
 		if decoded, err := url.PathUnescape(password); err == nil && decoded != password {
@@ -145,7 +145,7 @@ func InEnvironment(environ []string) []string {
 // placeholders are the passwords that everyone knows, and that are also ordinary words of code and its documentation.
 var placeholders = regexp.MustCompile(`(?i)^(postgres(ql)?|mysql|mariadb|mongo(db)?|redis|rabbitmq|minio(admin)?|elastic|ollama|` +
 	`localstack|lm-studio|agentlog|password|pass|secret|token|key|admin|root|guest|user|test(ing)?|dev(elopment)?|local(host)?|` +
-	`default|example|dummy|fake|empty|placeholder|not-needed|change-?(me|it)|todo|undefined|required|disabled|x+|\*+|\.+|` +
+	`default|database|(example|sample|dummy)\d*|fake|empty|placeholder|not-needed|change-?(me|it)|todo|undefined|required|disabled|x+|\*+|\.+|` +
 	`<.*>|\$\{.*\}|\$[A-Z_]+|\$\(.*\)|your[-_ ].*)$`)
 
 // maskable leaves out the credentials that are no secret: a placeholder, the same word as the user's name, or one of

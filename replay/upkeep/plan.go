@@ -120,9 +120,10 @@ func checkKnown(ids []string, streams []eventlog.Stream) error {
 	return nil
 }
 
-// finished holds of any imported session, since nothing drives one.
+// finished holds of any imported session, since nothing drives one. It holds of a cancelled one whether or not a driver
+// has been there to end it, since nothing starts after a cancel.
 func finished(sum projector.Summary) bool {
-	return sum.Format != "" || sum.StopReason != "" && !sum.NeedsDriver
+	return sum.Format != "" || sum.StopReason == eventlog.StopCancelled || sum.StopReason != "" && !sum.NeedsDriver
 }
 
 // member is as much of a session's summary as a plan needs, which is little enough to keep for all.

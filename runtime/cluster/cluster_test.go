@@ -284,13 +284,14 @@ func TestTheKillSwitchHoldsAcrossWorkers(t *testing.T) {
 	}
 }
 
-// Each call costs a dollar, as its estimate says. Quick ones are over before a worker has seen what the others did meanwhile.
+// Each call costs a dollar, as its estimate says, and is made only if half as much again is left.
+// Quick ones are over before a worker has seen what the others did meanwhile.
 func TestTheCostBudgetHoldsAcrossWorkers(t *testing.T) {
 	const workers, tokens = 3, 1000
 	for budget, latency := range map[int64]time.Duration{20: 300 * time.Millisecond, 100: 0} {
 		t.Run(latency.String(), func(t *testing.T) {
 			var calls atomic.Int64
-			r := newRig(t, fmt.Sprintf("default: allow\nprices: {'*': {input: 1000, output: 0}}\nsystem: {cost: {usd: %d.5, per: 876000h}}", budget),
+			r := newRig(t, fmt.Sprintf("default: allow\nprices: {'*': {input: 1000, output: 0}}\nsystem: {cost: {usd: %d.75, per: 876000h}}", budget),
 				script.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
 					calls.Add(1)
 					time.Sleep(latency)

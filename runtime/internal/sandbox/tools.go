@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // This file says what builds and tests need of the user's own folders.
@@ -42,6 +45,26 @@ func toolchains(homes []string) (paths []string) {
 		paths = append(paths, under(bin, []string{".", "../lib", "../lib64", "../libexec", "../include", "../pyvenv.cfg"})...)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
+}
+
+// PackageSettings copies the user's settings for npm and pip to temp, less their credentials, if they are closed for
+// having some. It returns the variables that name the copies. Without their settings, both programs would silently take
+// a private package's name to the public registry.
+func (s *Sandbox) PackageSettings(temp string) (pairs []string, err error) {
+	if len(s.homes) == 0 {
+		return nil, nil
+	}
+	for name, variable := range map[string]string{".npmrc": "NPM_CONFIG_USERCONFIG", ".config/pip/pip.conf": "PIP_CONFIG_FILE", ".pip/pip.conf": "PIP_CONFIG_FILE"} {
+		file := filepath.Join(s.homes[0], name)
+		if !credential.IsFile(file) || withinAny(realpath.Of(file), s.Read) {
+			continue
+		}
+		// The copy replaces whatever has its name, which an earlier command may have made a link.
+		cleaned := filepath.Join(temp, ".user-"+filepath.Base(name))
+		err = errors.Join(err, private.Replace(cleaned, []byte(credential.WithoutCredentials(file))))
+		pairs = append(pairs, variable+"="+cleaned)
+	}
+	return pairs, err
 }
 
 // gitPath matches the settings of git that name another file or folder.

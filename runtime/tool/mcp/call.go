@@ -11,6 +11,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controlfile"
+	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -20,11 +23,23 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (e
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 
+	var controls []string
+	if len(c.server.Command) > 0 { // a server on this machine may edit files too
+		controls = controlfile.InUse()
+	}
+	changedControls, _ := controlfile.Watch(controls, procmark.Of(ctx).Call) // a service may have no state folder to save them in
 	result, err := c.send(ctx, tool, args)
+	changed := changedControls()
 	if err != nil {
 		return nil, c.server.mask(fmt.Errorf("%s: %w", c.server.label(), err))
 	}
 	content, err := c.server.contentOf(result)
+	for i := range content {
+		content[i].Text = credential.MaskPrinted(content[i].Text, eventlog.Masked)
+	}
+	for _, file := range changed {
+		content = append(content, eventlog.Text("["+controlfile.Note(file)+"]")...)
+	}
 	return content, c.server.mask(err)
 }
 

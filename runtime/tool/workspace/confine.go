@@ -15,9 +15,14 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/sandbox"
 )
 
-const refusalNote = "Nobody approved this command, so it ran in a sandbox, which may be what refused it. There it writes only " +
-	"in the workspace, in $TMPDIR and in build caches, and cannot read credentials. If it must do more, call shell again with " +
-	`"unconfined": true, which asks a person for approval.`
+func refusalNote(mayAsk bool) string {
+	const why = "Nobody approved this command, so it ran in a sandbox, which may be what refused it. There it writes only in the " +
+		"workspace, in $TMPDIR and in build caches, and cannot read credentials. "
+	if mayAsk {
+		return why + `If it must do more, call shell again with "unconfined": true, which asks a person for approval.`
+	}
+	return why + "A person can list more paths under sandbox in the agent file."
+}
 
 // Sandbox says how the commands that no person has approved are confined here.
 func (w *Workspace) Sandbox() eventlog.Sandbox {
@@ -35,7 +40,7 @@ func (w *Workspace) confines() bool { return w.Sandbox() == eventlog.SandboxLand
 // holdUnconfined is the shell's validator.
 func (w *Workspace) holdUnconfined(_ context.Context, _ runtime.Call, args shellArgs) error {
 	if args.Unconfined {
-		return runtime.Hold("It asks to run outside the sandbox, with all of your rights.")
+		return runtime.Hold("The model asks to run it outside the sandbox.")
 	}
 	return nil
 }
@@ -51,15 +56,27 @@ func (w *Workspace) startConfined(ctx context.Context, cmd *exec.Cmd) error {
 	})
 	cmd.Env = append(cmd.Env, "TMPDIR="+temp, "TMP="+temp, "TEMP="+temp,
 		"JAVA_TOOL_OPTIONS="+strings.TrimSpace(os.Getenv("JAVA_TOOL_OPTIONS")+" -Djava.io.tmpdir="+temp))
+	settings, err := w.sandbox.PackageSettings(temp)
+	if err != nil {
+		return err
+	}
+	cmd.Env = append(settings, cmd.Env...) // of two with one name, the later counts
 	return w.sandbox.Start(cmd, temp, logFile(ctx))
 }
 
-// refusal matches how programs report what Landlock answers. The kernel tells nobody else what it has refused.
-var refusal = regexp.MustCompile(`(?i)permission denied|operation not permitted|cross-device link|access (is )?denied|\bE(ACCES|PERM)\b`)
+// The kernel tells nobody but the program what Landlock has refused, so these match how programs report it.
+var (
+	refusal = regexp.MustCompile(`(?i)permission denied|operation not permitted|cross-device link|access (is )?denied|\bE(ACCES|PERM)\b`)
+	// errorLine is narrower, since a command that succeeds may only be showing a file that has those words.
+	errorLine = regexp.MustCompile(`(?im)(: |\] )(permission denied|operation not permitted)($|[,:] )`)
+)
 
 // mayHaveBeenRefused is also true of a command that failed and threw its errors away.
 func mayHaveBeenRefused(line, output string, err error) bool {
-	return refusal.MatchString(output) || err != nil && output == "" && strings.Contains(line, "/dev/null")
+	if err == nil {
+		return errorLine.MatchString(output)
+	}
+	return refusal.MatchString(output) || output == "" && strings.Contains(line, "/dev/null")
 }
 
 // tempFolder is the confined commands' own. The system's is shared, and may hold anyone's files.

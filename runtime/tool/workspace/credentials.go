@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -14,7 +15,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
-var errCredentials = errors.New("it holds credentials, so only read_file shows it, with a person's approval")
+var errCredentials = errors.New("it holds credentials, and reading it needs a person's approval")
 
 // isCredential takes a name from the root, with no links in it.
 func (w *Workspace) isCredential(name string) bool {
@@ -38,12 +39,29 @@ func withoutPrivateKeys(text string) string {
 	return credential.PrivateKey.ReplaceAllLiteralString(text, eventlog.Masked)
 }
 
+// withheldNote names the variables that a command did not inherit, if the command or its failure mentions them.
+func withheldNote(given []string, line, output string, failed bool) string {
+	var names []string
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		has := slices.ContainsFunc(given, func(other string) bool { return strings.HasPrefix(other, name+"=") })
+		if !has && (strings.Contains(line, name) || failed && strings.Contains(output, name)) {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	list := strings.Join(names, ", ")
+	return "Commands inherit no credentials, so this one did not get " + list + ". A person can add env: [" + list + "] to the agent file."
+}
+
 // uncut are the secrets that output must not be cut in the middle of, since only a whole one is masked.
 func (w *Workspace) uncut() []string { return slices.Concat(w.secrets, w.found.all()) }
 
-// findSecrets reads the credential files that the workspace has now.
-func (w *Workspace) findSecrets() {
-	files := credential.FilesIn(w.realDir)
+// findSecrets reads the credential files that the workspace has now, and any more.
+func (w *Workspace) findSecrets(more ...string) {
+	files := append(credential.FilesIn(w.realDir), more...)
 	w.found.add(credential.InFiles(files), files)
 }
 
@@ -90,7 +108,7 @@ func (f *foundSecrets) mask(text string) string {
 	f.mu.Lock()
 	masker := f.masker
 	f.mu.Unlock()
-	return masker.Text(text)
+	return credential.MaskPrinted(masker.Text(text), eventlog.Masked)
 }
 
 // isFile reports whether a path is another name of a credential file: a hard link, or what a link named .env leads to.

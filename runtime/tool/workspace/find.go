@@ -63,7 +63,7 @@ func (w *Workspace) search(ctx context.Context, _ runtime.Call, args searchArgs)
 			return
 		}
 		if w.isCredential(at.name) {
-			walk.skip(at.name, errCredentials)
+			walk.credentials = append(walk.credentials, display(at.name))
 			return
 		}
 		text, err := w.readText(at)

@@ -19,9 +19,9 @@ type guard struct {
 	missing []string      // known by name from the root, so that they cannot be created
 }
 
-// controlFiles are those that were named, and any other policy file in the workspace that this process has loaded.
+// controlFiles are those that were named, and any other policy or agent file in the workspace that is known to be one.
 func (w *Workspace) controlFiles() []string {
-	others := slices.DeleteFunc(controlfile.Loaded(), func(path string) bool { return slices.Contains(w.controls, path) || !w.contains(path) })
+	others := slices.DeleteFunc(controlfile.InUse(), func(path string) bool { return slices.Contains(w.controls, path) || !w.contains(path) })
 	return slices.Concat(w.controls, others)
 }
 

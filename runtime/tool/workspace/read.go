@@ -53,7 +53,7 @@ func (w *Workspace) readFile(ctx context.Context, call runtime.Call, args readAr
 		if !call.Approved { // it has become one since the call was let through
 			return nil, errCredentials
 		}
-		w.findSecrets()
+		w.findSecrets(filepath.Join(w.realDir, at.name))
 	}
 
 	reader := bufio.NewReaderSize(file, 2*maxOutput)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -41,10 +40,12 @@ type command struct {
 	env  []string
 	// approved is set if a person has approved it. It then has all the rights of this process.
 	approved bool
+	// mayAsk is set if the model can ask for that, as it cannot for a check.
+	mayAsk bool
 }
 
 func (w *Workspace) shell(ctx context.Context, call runtime.Call, args shellArgs) (string, error) {
-	output, err := w.run(ctx, command{line: args.Command, approved: call.Approved})
+	output, err := w.run(ctx, command{line: args.Command, approved: call.Approved, mayAsk: true})
 	if output == "" {
 		output = clip.Note("", "The command succeeded, with no output.")
 	}
@@ -81,7 +82,7 @@ func (w *Workspace) run(ctx context.Context, c command) (string, error) {
 	}
 	output, err := w.execute(ctx, c)
 	for _, file := range changedControls() {
-		output = clip.Note(output, "%s has changed. It sets your limits, so the change is not used until a person accepts it.", filepath.Base(file))
+		output = clip.Note(output, "%s", controlfile.Note(file))
 	}
 	if err != nil && output != "" {
 		return "", fmt.Errorf("%w\n%s", err, output)
@@ -113,7 +114,10 @@ func (w *Workspace) execute(ctx context.Context, c command) (output string, err 
 		output = withoutPrivateKeys(output)
 	}
 	if confined && mayHaveBeenRefused(c.line, output, err) {
-		output = clip.Note(output, refusalNote)
+		output = clip.Note(output, "%s", refusalNote(c.mayAsk))
+	}
+	if note := withheldNote(cmd.Env, c.line, output, err != nil); note != "" {
+		output = clip.Note(output, "%s", note)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -40,6 +40,8 @@ type walk struct {
 	cut     bool
 	skipped int
 	whySkip string // of the first
+	// credentials are the files that a search has left out for holding some.
+	credentials []string
 }
 
 func (w *Workspace) newWalk(ctx context.Context, path, glob string, maxLines int) (*walk, error) {
@@ -140,6 +142,9 @@ func (k *walk) text() string {
 	}
 	if k.skipped > 0 {
 		text = clip.Note(text, "%d could not be read, and the first is %s.", k.skipped, k.whySkip)
+	}
+	if len(k.credentials) > 0 {
+		text = clip.Note(text, "Files that hold credentials were left out: %.300s. read_file asks a person for one.", strings.Join(k.credentials, ", "))
 	}
 	if k.cut {
 		text = clip.Note(text, "This is cut after %d lines. For the rest, give a narrower path or glob.", len(k.lines))

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/internal/credential"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/sandbox"
@@ -84,6 +85,8 @@ func (w *Workspace) open(dir string) (err error) {
 			w.protected = append(w.protected, own)
 		}
 	}
+	controlfile.Remember(w.controls...)
+	controlfile.Recall(w.contains)
 	w.found.add(credential.InEnvironment(append(os.Environ(), w.env...)), nil)
 	w.findSecrets()
 	return nil

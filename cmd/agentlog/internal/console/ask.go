@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 var (
@@ -22,6 +23,7 @@ var (
 // ask puts one call to the person, until they answer or the session moves on from seq. It reports whether to go on.
 func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goOn bool, err error) {
 	q := question{Console: c, call: p.Call, subject: view.Subject(p), seq: seq}
+	q.isCommand = policy.RunsCommand(eventlog.ToolCall{Tool: p.Tool, Args: p.Args})
 	put := q.approval
 	if p.Reason == projector.WaitInDoubt {
 		put = q.doubt
@@ -44,10 +46,15 @@ type question struct {
 	*Console
 	call, subject string
 	seq           uint64
+	isCommand     bool
 }
 
 func (q question) approval(ctx context.Context) error {
-	answer, rest, err := q.read(ctx, "Run "+q.subject+"? [y]es, [n]o and why, [a]lways in this session, [e]dit, [l]ater: ")
+	always := "[a]lways in this session"
+	if q.isCommand {
+		always = "[a]lways this command"
+	}
+	answer, rest, err := q.read(ctx, "Run "+q.subject+"? [y]es, [n]o and why, "+always+", [e]dit, [l]ater: ")
 	if err != nil {
 		return err
 	}

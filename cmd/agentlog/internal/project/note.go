@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -29,6 +30,8 @@ type note struct {
 	Used []string `json:"used,omitempty"`
 	// Left are the old logs, by their paths from the root, that the user has chosen to leave where they are.
 	Left []string `json:"left,omitempty"`
+	// MovedFrom is the real path that the log had before it was migrated.
+	MovedFrom string `json:"moved_from,omitzero"`
 }
 
 func projectsDir() (string, error) {
@@ -48,8 +51,7 @@ func All() (projects []*Project, err error) {
 	}
 	for _, entry := range entries {
 		// A project whose note is unreadable still finds its log by the name that fresh gives, and writes the note again.
-		var n note
-		if data, err := os.ReadFile(filepath.Join(dir, entry.Name(), noteName)); err == nil && json.Unmarshal(data, &n) == nil {
+		if n, err := readNote(filepath.Join(dir, entry.Name())); err == nil {
 			projects = append(projects, &Project{Root: n.Root, Log: filepath.Join(dir, entry.Name(), logName), stored: n})
 		}
 	}
@@ -70,6 +72,31 @@ func (p *Project) Register(dir string) error {
 		return nil
 	}
 	return p.save(n)
+}
+
+// Inherit records that the project's log is the one that was at path.
+func (p *Project) Inherit(path string) error {
+	n := p.stored
+	n.MovedFrom = path
+	return p.save(n)
+}
+
+// FormerPath is where a project's log was before it was migrated. It is empty for any other log.
+func FormerPath(log string) string {
+	dir, err := projectsDir()
+	if err != nil || filepath.Dir(filepath.Dir(log)) != realpath.Of(dir) || filepath.Base(log) != logName {
+		return ""
+	}
+	n, _ := readNote(filepath.Dir(log))
+	return n.MovedFrom
+}
+
+func readNote(dir string) (n note, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, noteName))
+	if err == nil {
+		err = json.Unmarshal(data, &n)
+	}
+	return n, err
 }
 
 // hasRunIn reports whether the log has been used in a subfolder, or below it.

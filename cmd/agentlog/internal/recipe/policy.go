@@ -67,6 +67,11 @@ func (r *Recipe) GonePolicy() string {
 	return ""
 }
 
+// PolicyUnknown reports whether a session goes on under a policy whose file it has not recorded.
+func (r *Recipe) PolicyUnknown() bool {
+	return r.Policy == "" && r.PolicyFile == "" && r.PolicyDigest != ""
+}
+
 // fileToReadAgain makes a path absolute. It is empty for a pipe or a descriptor, which would be something else next time.
 func fileToReadAgain(path string) string {
 	path, err := filepath.Abs(path)

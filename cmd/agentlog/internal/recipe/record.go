@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/project"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/internal/realpath"
@@ -63,7 +64,7 @@ func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State)
 	if r == nil || !stored.signedFor(s.Session(), AnySession) {
 		return false
 	}
-	if r.Log == nameOf(log, path) {
+	if r.recordedIn(nameOf(log, path)) {
 		return true
 	}
 	hashes, err := heads(ctx, log, s)
@@ -84,16 +85,21 @@ func Foreign(ctx context.Context, log eventlog.Log, path string, s *projector.St
 }
 
 // Continues reports whether a built recipe may take a session up unasked: it was started in this log, by this user unless that is a database,
-// and with the same settings. An agent that has a name of its own, and that serve or worker drives, may change all but its workspace.
+// and with the same settings. An agent that has a name of its own may change all but its workspace.
 func (r *Recipe) Continues(s *projector.State) bool {
 	was, stored := recorded(s)
 	switch {
-	case was == nil || was.Log != r.Log || was.Name != r.Name || was.Workspace != r.Workspace || was.SendersPolicy:
+	case was == nil || !was.recordedIn(r.Log) || was.Name != r.Name || was.Workspace != r.Workspace || was.SendersPolicy:
 		return false
 	case !strings.HasPrefix(r.Log, databasePrefix) && !stored.signedFor(s.Session(), AnySession):
 		return false
 	}
-	return was.Served && r.Name != New().Name || was.settings() == r.settings()
+	return r.Name != New().Name || was.settings() == r.settings()
+}
+
+// recordedIn reports whether a recipe was recorded in the log that now has this name.
+func (r *Recipe) recordedIn(log string) bool {
+	return r.Log == log || r.Log != "" && r.Log == project.FormerPath(log)
 }
 
 // databasePrefix and a database's id stand for it in a recipe's Log. Whoever may write to one is trusted, since its workers share no key.
@@ -109,7 +115,7 @@ func nameOf(log eventlog.Log, path string) string {
 // settings leave out what only notes how the recipe was used, and the policies, which a session follows as they change.
 func (r *Recipe) settings() string {
 	bare := *r
-	bare.Protect, bare.PolicyFile, bare.PolicyDigest, bare.Served = nil, "", "", false
+	bare.Log, bare.Protect, bare.PolicyFile, bare.PolicyDigest, bare.Served = "", nil, "", "", false
 	bare.Agents = slices.Clone(bare.Agents)
 	for _, role := range bare.roles {
 		role.PolicyFile, role.Rules = "", ""

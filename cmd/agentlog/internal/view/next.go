@@ -1,6 +1,7 @@
 package view
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,11 +64,13 @@ func (c Commands) next(s *projector.State) (lines []string) {
 		return nil
 	}
 	switch ended := s.Ended(); {
+	case lacksPrice(s):
+		lines = append(lines, c.line("amend", id, "--set", "prices."+s.Model()+"={input: N, output: N}")+"   # dollars per million tokens")
 	case reason.Budget() && stillSpent(s):
 		lines = append(lines, c.line("amend", id, "--set", ended.Control+"=N"))
 	case reason == eventlog.StopKilled:
 		lines = append(lines, c.line("kill", nil, "--lift"))
-	case reason == eventlog.StopSystemLimit && ended.Control == "system.cost" && c.Resumes:
+	case reason == eventlog.StopSystemLimit && ended.Control == "system.cost" && c.Resumes && !amendedSinceItEnded(s):
 		lines = append(lines, c.line("amend", id, "--set", "system.cost.usd=N")+"   # or wait for the next period")
 	case reason == eventlog.StopContextTooLong && ended.Control == "context":
 		lines = append(lines, c.line("amend", id, "--set", "context.window=N")+"   # if the model has more room")
@@ -94,10 +97,27 @@ func RunCommand(agentFile string) string {
 	return commandLine("run", nil, "--agent", agentFile) + ` "GOAL"`
 }
 
+// lacksPrice reports whether a limit on cost has stopped the session, and the policy has no price for its model.
+func lacksPrice(s *projector.State) bool {
+	if ended := s.Ended(); ended == nil || ended.Control != "budget.cost_usd" && ended.Control != "system.cost" {
+		return false
+	}
+	p, err := policy.Parse([]byte(s.Policy()))
+	if err == nil {
+		_, err = p.Cost(s.Model(), eventlog.Usage{})
+	}
+	return errors.Is(err, policy.ErrNoPrice)
+}
+
+func amendedSinceItEnded(s *projector.State) bool {
+	rests := s.Rests()
+	return len(rests) > 0 && s.AmendedAt() >= rests[len(rests)-1].Head.Seq
+}
+
 // stillSpent is false once an amendment has made room.
 func stillSpent(s *projector.State) bool {
 	p, err := policy.Parse([]byte(s.Policy()))
-	if rests := s.Rests(); err != nil || s.AmendedAt() < rests[len(rests)-1].Head.Seq {
+	if err != nil || !amendedSinceItEnded(s) {
 		return true
 	}
 	ruling := p.AtTurn(s, s.Tally()).Ruling

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -19,13 +20,21 @@ func Unconfined(setup *eventlog.Setup) string {
 	}
 }
 
+// whyHeld leaves out the name of a tool's own check, which is in no file of the user's.
+func whyHeld(control, message string) string {
+	if control == "hooks."+string(eventlog.PointValidate) {
+		return message
+	}
+	return strings.Trim(control+": "+message, ": ")
+}
+
 // grantText says what an approval for the session covers.
 func grantText(grant eventlog.Grant) string {
 	switch {
 	case grant.Args != "":
 		return fmt.Sprintf("for this session and outside the sandbox, only this exact command: %s %s", grant.Tool, grant.Args)
 	case grant.Message != "":
-		return fmt.Sprintf("for this session, every %s call that %s holds with: %s", grant.Tool, grant.Control, grant.Message)
+		return fmt.Sprintf("for this session, every %s call that is held for this reason: %s", grant.Tool, whyHeld(grant.Control, grant.Message))
 	}
 	return fmt.Sprintf("for this session, every %s call that %s holds", grant.Tool, grant.Control)
 }

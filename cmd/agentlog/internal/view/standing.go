@@ -35,8 +35,11 @@ func (t *timeline) pending(p projector.Pending, shown string) {
 	for _, arg := range Arguments(p.Args) {
 		t.entry(screen.Quiet, screen.Exact(arg[0]+":"), screen.Exact(arg[1]))
 	}
-	if why := strings.Trim(p.Control+": "+p.Message, ": "); why != "" {
+	if why := whyHeld(p.Control, p.Message); why != "" {
 		t.entry(screen.Caution, "because", why)
+	}
+	if p.Reason == projector.WaitApproval && p.Tool == "shell" {
+		t.entry(screen.Quiet, "note", "A command that you approve runs outside the sandbox, with all of your rights.")
 	}
 	if p.Repeats != "" && !strings.Contains(p.Message, p.Repeats) {
 		t.entry(screen.Bad, "warning", "It may repeat "+p.Repeats+", whose outcome is unknown.")

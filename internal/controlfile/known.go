@@ -1,0 +1,60 @@
+package controlfile
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/userdir"
+)
+
+// pathNote lies among a file's copies, and holds its path.
+const pathNote = ".path"
+
+// inUse has the absolute paths of the files that this process has taken limits from, or has been told of.
+var inUse sync.Map
+
+func use(file string) {
+	if path, err := filepath.Abs(file); err == nil {
+		inUse.Store(path, true)
+	}
+}
+
+// InUse returns the policy and agent files that this process has read or been told of.
+func InUse() (files []string) {
+	for path := range inUse.Range {
+		files = append(files, path.(string))
+	}
+	return files
+}
+
+// Remember notes that files set some agent's limits, so that other agents which work beside them are kept from them too.
+// If the state folder cannot be written, only this process knows.
+func Remember(files ...string) {
+	for _, file := range files {
+		use(file)
+		path, _ := filepath.Abs(file) // without a current folder, there are no folders either
+		for _, folder := range foldersOf(file) {
+			note := filepath.Join(folder, pathNote)
+			if _, err := os.Stat(note); err != nil && os.MkdirAll(folder, 0o700) == nil {
+				_ = private.Replace(note, []byte(path))
+			}
+		}
+	}
+}
+
+// Recall has the files that any process has remembered count as [InUse], if they still exist and pass the test.
+func Recall(near func(path string) bool) {
+	state, err := userdir.State()
+	if err != nil {
+		return
+	}
+	notes, _ := os.ReadDir(filepath.Join(state, watchedFolder))
+	for _, folder := range notes {
+		path := string(read(filepath.Join(state, watchedFolder, folder.Name(), pathNote)))
+		if _, err := os.Stat(path); err == nil && near(path) {
+			use(path)
+		}
+	}
+}
