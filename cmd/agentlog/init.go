@@ -6,14 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -53,7 +51,6 @@ func (a *app) initIn(dir string) error {
 			page.Line(screen.Plain("Wrote "), screen.Name(file.path))
 		}
 	}
-	controlfile.Remember(slices.Concat(done.Written, done.Kept)...)
 	page.Line(screen.Plain("Choose a model in the agent file, set its key, and then: " + view.RunCommand(agent)))
 	return output(a, done, func() *screen.Page { return page })
 }

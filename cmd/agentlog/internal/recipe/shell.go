@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentlog/agentlog/internal/userdir"
+	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/tool/workspace"
 )
 
@@ -76,6 +77,24 @@ func (e Env) pairs() (pairs []string, err error) {
 	return pairs, err
 }
 
+// initFiles are the files that init has written in a folder, which set an agent's limits even before a run has used them.
+// Many programs have files of those names, so they count only if they parse as ours.
+func initFiles(dir string) (files []string) {
+	for name, parses := range map[string]func([]byte) bool{
+		"policy.yaml": func(data []byte) bool { _, err := policy.Parse(data); return err == nil },
+		"agent.yaml":  func(data []byte) bool { r, err := parse(data); return err == nil && r.Policy != "" },
+	} {
+		file := filepath.Join(dir, name)
+		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
+			continue
+		}
+		if data, err := os.ReadFile(file); err == nil && parses(data) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
 // workspaceOptions are the same for the agent's own workspace and for a team's.
 func (b *Built) workspaceOptions(r *Recipe) ([]workspace.Option, error) {
 	env, err := r.Env.pairs()
@@ -88,7 +107,8 @@ func (b *Built) workspaceOptions(r *Recipe) ([]workspace.Option, error) {
 		}
 	}
 	options := []workspace.Option{
-		workspace.Protect(r.protected()...), workspace.Controls(r.Protect...), workspace.Secrets(b.Secrets...),
+		workspace.Protect(r.protected()...), workspace.Controls(slices.Concat(r.Protect, initFiles(r.Workspace))...),
+		workspace.Secrets(b.Secrets...),
 		workspace.Env(env...), workspace.Readable(r.Sandbox.Read...), workspace.Writable(r.Sandbox.Write...),
 	}
 	if r.Sandbox.Disabled {
