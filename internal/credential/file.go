@@ -45,16 +45,24 @@ var (
 )
 
 func matches(patterns []string, file string) bool {
-	name := strings.ToLower(filepath.Base(file))
-	inFolder := strings.ToLower(filepath.Base(filepath.Dir(file))) + "/" + name
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
+	folder, name := filepath.Split(file)
+	if name = strings.ToLower(name); name == "" {
+		return false
+	}
+	for _, pattern := range patterns {
+		// Every file of a workspace is asked about after each command, and the last letter rules out most patterns.
+		if last := pattern[len(pattern)-1]; last != '*' && last != name[len(name)-1] {
+			continue
+		}
 		subject := name
 		if strings.Contains(pattern, "/") {
-			subject = inFolder
+			subject = strings.ToLower(filepath.Base(folder)) + "/" + name
 		}
-		matched, _ := path.Match(pattern, subject) // the patterns are well formed
-		return matched
-	})
+		if matched, _ := path.Match(pattern, subject); matched { // the patterns are well formed
+			return true
+		}
+	}
+	return false
 }
 
 // inDotenvForm is also true of a template.

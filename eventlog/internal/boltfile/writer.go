@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -26,6 +27,8 @@ type Writer struct {
 
 	// entering is held while a view or Close takes bbolt's locks, so that none waits behind a view that has faulted.
 	entering sync.Mutex
+	// updating has a value while an update is under way.
+	updating chan struct{}
 	wedged   chan struct{}
 	wedge    func()
 }
@@ -34,7 +37,7 @@ type Writer struct {
 const ErrWedged = Damage("the file was cut short or overwritten while it was open, so it may lack calls that have run")
 
 func newWriter(db *bolt.DB, file *os.File, opened Opened) *Writer {
-	w := &Writer{db: db, file: file, info: opened.info, wedged: make(chan struct{})}
+	w := &Writer{db: db, file: file, info: opened.info, updating: make(chan struct{}, 1), wedged: make(chan struct{})}
 	w.wedge = sync.OnceFunc(func() { close(w.wedged) })
 	w.commit.Store(int64(opened.commit))
 	return w
@@ -105,6 +108,8 @@ func (w *Writer) end(tx *bolt.Tx) {
 
 // Update runs a transaction that writes, and commits it. It is for one goroutine.
 func (w *Writer) Update(write func(*bolt.Tx) error) error {
+	w.updating <- struct{}{}
+	defer func() { <-w.updating }()
 	if !w.usable() {
 		return ErrWedged
 	}
@@ -136,9 +141,22 @@ func (w *Writer) Close() error {
 	w.entering.Lock()
 	defer w.entering.Unlock()
 	if !w.usable() {
-		return errors.Join(ErrWedged, unlock(w.file), w.file.Close()) // the memory map is lost
+		return errors.Join(ErrWedged, w.abandon())
 	}
 	return w.db.Close()
+}
+
+// abandon lets go of a wedged file, whose memory map is lost. An update that is under way may still use the descriptor,
+// or may never end. If it does not end soon, the descriptor stays open.
+func (w *Writer) abandon() error {
+	const patience = 250 * time.Millisecond
+	select {
+	case w.updating <- struct{}{}:
+		defer func() { <-w.updating }()
+		return errors.Join(unlock(w.file), w.file.Close())
+	case <-time.After(patience):
+		return unlock(w.file)
+	}
 }
 
 func (w *Writer) usable() bool {

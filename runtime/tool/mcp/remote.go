@@ -28,9 +28,10 @@ const (
 
 // remote is a server that is reached over HTTP.
 type remote struct {
-	server  Server
-	pool    *http.Transport
-	version atomic.Pointer[string]
+	server   Server
+	pool     *http.Transport
+	version  atomic.Pointer[string]
+	released atomic.Bool
 }
 
 func newRemote(server Server) *remote {
@@ -55,7 +56,10 @@ func (r *remote) transport() sdk.Transport {
 
 func (r *remote) agreed(version string) { r.version.Store(&version) }
 
-func (r *remote) release() { r.pool.CloseIdleConnections() }
+func (r *remote) release() {
+	r.released.Store(true)
+	r.pool.CloseIdleConnections()
+}
 
 func (r *remote) lastWords() string { return "" }
 
@@ -76,6 +80,9 @@ func (r *remote) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set(versionHeader, *version)
 	}
 	response, err := r.pool.RoundTrip(request)
+	if r.released.Load() { // the SDK may send a cancellation late, and the pool would keep its connection
+		r.pool.CloseIdleConnections()
+	}
 	if err != nil {
 		return nil, err
 	}
