@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -88,12 +90,29 @@ func whyCopy(ctx context.Context, log Log) (identity, why string, err error) {
 	return identity, fmt.Sprintf("The log was overwritten with one that lacks the event %s.", latest.Head.Hash), nil
 }
 
-// Witness notes on a log's file, outside its content, that a session has come as far as its head, so that [NoticeCopy] can tell
-// when an older copy is written over the file. A runtime calls it before each write. With any other log it does nothing.
-func Witness(log Log, reached Stream) {
-	if file, ok := log.(inFile); ok {
-		note, _ := json.Marshal(reached) // a stream is plain data
-		filemeta.SetNote(file.resolvedPath(), note)
+// Witness notes on a log's file, outside its content, how far the log has come, so that [NoticeCopy] can tell when an
+// older copy is written over the file. A runtime calls it before each write. With any other log it does nothing.
+func Witness(log Log) {
+	if file, ok := log.(interface{ witness() }); ok {
+		file.witness()
+	}
+}
+
+// reached is the latest append to a file, and the latest that has been noted on it.
+type reached struct {
+	latest atomic.Pointer[Stream]
+	noting sync.Mutex
+	noted  *Stream
+}
+
+// witness writes one note for all the sessions that have shared a commit.
+func (f *File) witness() {
+	f.reached.noting.Lock()
+	defer f.reached.noting.Unlock()
+	if latest := f.reached.latest.Load(); latest != f.reached.noted {
+		note, _ := json.Marshal(latest) // a stream is plain data
+		filemeta.SetNote(f.resolved, note)
+		f.reached.noted = latest
 	}
 }
 

@@ -34,6 +34,7 @@ type File struct {
 	watchers *Watchers
 	leases   leases
 	memo     headMemo
+	reached  reached
 	keeper   *keeper // nil when read-only, or when the file is meant to leave its path
 
 	server   *socket.Server

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -23,6 +24,12 @@ type appendRequest struct {
 	result  error
 	done    chan struct{}
 }
+
+// stores reports whether the request has events, and has not been refused.
+func (r *appendRequest) stores() bool { return r.result == nil && len(r.runs) > 0 }
+
+// stream is the session with the head that the request gives it.
+func (r *appendRequest) stream() Stream { return Stream{r.session, r.runs[len(r.runs)-1].header.head} }
 
 // Append implements [Log]. Appends that wait at the same time share one commit.
 // A commit that fails for a full disk stores nothing, and appends go on once there is room. After one
@@ -146,11 +153,17 @@ func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 	}
 	f.cache.forget(cached)
 	f.memo.forget(batch)
+	for _, req := range slices.Backward(batch) {
+		if err == nil && req.stores() {
+			f.reached.latest.Store(new(req.stream()))
+			break
+		}
+	}
 	for _, req := range batch {
 		if err != nil {
 			req.result = err
-		} else if req.result == nil && len(req.runs) > 0 {
-			f.watchers.Publish(Change{Stream: Stream{req.session, req.runs[len(req.runs)-1].header.head}, After: req.after.Seq})
+		} else if req.stores() {
+			f.watchers.Publish(Change{Stream: req.stream(), After: req.after.Seq})
 		}
 		close(req.done)
 	}

@@ -76,6 +76,6 @@ func (d *driver) witness(made decisions) {
 		started, starts := decision.(*eventlog.CallStarted)
 		return starts && started.Effect != eventlog.EffectRead
 	}) {
-		eventlog.Witness(d.rt.log, eventlog.Stream{Session: d.session, Head: d.state.Head()})
+		eventlog.Witness(d.rt.log)
 	}
 }
