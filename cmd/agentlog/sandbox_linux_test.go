@@ -34,6 +34,14 @@ func (u *user) writeAtHome(name, content string) {
 	u.write(must(filepath.Rel(u.dir, filepath.Join(u.home, name))), content)
 }
 
+// sharesGo has the user's go command use this test's toolchain and build cache, so that it need not build the standard library.
+func (u *user) sharesGo() {
+	for _, name := range []string{"GOCACHE", "GOROOT"} {
+		u.env = append(u.env, name+"="+strings.TrimSpace(string(must(exec.CommandContext(u.Context(), "go", "env", name).Output()))))
+	}
+	u.env = append(u.env, "GOTOOLCHAIN=local")
+}
+
 func asksUnconfined(command string) runtime.Reply {
 	return runtimetest.Call("shell", string(must(json.Marshal(map[string]any{"command": command, "unconfined": true}))))
 }
@@ -44,12 +52,17 @@ func TestAnAllowedProgramCannotWriteOutsideTheWorkspace(t *testing.T) {
 	u := confinedUser(t, 3)
 	const rules = "default: ask\nrules: [{name: tests, tool: shell, when: 'runs_only(command, [\"go test\", \"git diff\"])', then: allow}]\n"
 	u.write("../p.yaml", rules)
+	u.sharesGo()
+	u.write("go.mod", "module m")
+	u.write("m_test.go", "package m")
+	u.write("other.sh", "touch ran ../new")
 	u.runsScript("git init -q")
-	run := u.scripted(executes("git diff --output=../p.yaml"), executes("git diff --output=../new"), say("Done."))
+	run := u.scripted(executes("git diff --output=../p.yaml"), executes("go test -vet=off -exec 'bash other.sh' ."), say("Done."))
 	u.stands(0, "completed final_answer", append(run, "--policy", "../p.yaml")...)
 	if u.read("../p.yaml") != rules {
 		t.Error("the policy has changed")
 	}
+	u.read("ran")
 	u.expectMissing("../new")
 	u.run(0, "show", "s", "--full").says("sandbox landlock", "ran in a sandbox", `"unconfined": true`)
 	u.replaysExactly()
@@ -200,9 +213,6 @@ func TestAHomeFolderAsTheWorkspaceKeepsItsCredentialsAndItsLog(t *testing.T) {
 }
 
 func TestUsualToolsWorkWhenConfined(t *testing.T) {
-	goEnv := func(name string) string {
-		return name + "=" + strings.TrimSpace(string(must(exec.CommandContext(t.Context(), "go", "env", name).Output())))
-	}
 	const commit = "echo x >new && git add new && git commit -qm New && git log -1 --format=%an | grep Tester"
 	for name, c := range map[string]struct{ needs, setup, workspace, command string }{
 		"go test": {"go", `printf 'module m\n' >go.mod
@@ -220,7 +230,7 @@ func TestUsualToolsWorkWhenConfined(t *testing.T) {
 			if _, err := exec.LookPath(c.needs); err != nil {
 				t.Skipf("there is no %s", c.needs)
 			}
-			u.env = append(u.env, goEnv("GOCACHE"), goEnv("GOROOT"), "GOTOOLCHAIN=local")
+			u.sharesGo()
 			u.writeAtHome(".gitconfig", "[include]\npath = ~/.config/personal/git\n")
 			u.writeAtHome(".config/personal/git", gitIdentity)
 			u.runsScript(c.setup)
