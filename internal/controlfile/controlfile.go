@@ -10,13 +10,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/agentlog/agentlog/internal/peek"
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
@@ -139,15 +139,4 @@ func foldersOf(file string) (folders []string) {
 }
 
 // read gives a file that is missing, or is no regular file, no content.
-func read(file string) []byte {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	f, err := os.Open(file)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	content, _ := io.ReadAll(io.LimitReader(f, maxSize))
-	return content
-}
+func read(file string) []byte { return peek.File(file, maxSize) }

@@ -1,8 +1,6 @@
 package credential
 
 import (
-	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -11,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/agentlog/agentlog/internal/peek"
 )
 
 // maxFileSize is how much of a file is looked at. Credential files are far smaller.
@@ -117,15 +117,7 @@ func InFiles(files []string) []string {
 
 // read returns the start of a regular file as text, or nothing.
 func read(file string) string {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // opening a pipe would hang
-		return ""
-	}
-	f, err := os.Open(file)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	text, _ := io.ReadAll(transform.NewReader(io.LimitReader(f, maxFileSize), unicode.BOMOverride(transform.Nop)))
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), peek.File(file, maxFileSize))
 	return string(text)
 }
 
@@ -139,7 +131,7 @@ func FilesIn(folder string) (files []string) {
 	files = []string{filepath.Join(folder, ".git", "config")} // the address of a remote may have a token in it
 	for above := folder; filepath.Dir(above) != above; {      // as at the top of a monorepo
 		above = filepath.Dir(above)
-		for _, entry := range readFolder(above, maxVisits/10) {
+		for _, entry := range peek.Folder(above, maxVisits/10) {
 			if path := filepath.Join(above, entry.Name()); !entry.IsDir() && len(files) < maxFiles/2 && hasValues(path) {
 				files = append(files, path)
 			}
@@ -147,7 +139,7 @@ func FilesIn(folder string) (files []string) {
 	}
 	visits := 0
 	for queue := []string{folder}; len(queue) > 0 && visits < maxVisits; queue = queue[1:] {
-		entries := readFolder(queue[0], maxVisits-visits)
+		entries := peek.Folder(queue[0], maxVisits-visits)
 		visits += len(entries)
 		for _, entry := range entries {
 			switch path := filepath.Join(queue[0], entry.Name()); {
@@ -159,14 +151,4 @@ func FilesIn(folder string) (files []string) {
 		}
 	}
 	return files
-}
-
-func readFolder(folder string, limit int) []os.DirEntry {
-	f, err := os.Open(folder + "/.") // which fails for a pipe, where opening would hang
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	entries, _ := f.ReadDir(limit)
-	return entries
 }

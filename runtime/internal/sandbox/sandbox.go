@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/internal/peek"
 	"github.com/agentlog/agentlog/internal/realpath"
 )
 
@@ -74,20 +75,23 @@ func (s *Sandbox) resolveOutside(paths, writable []string) (resolved []string) {
 	return resolved
 }
 
-// Hides reports whether a file in the workspace is one of the user's own that commands may not read. There are such
-// files only if the workspace takes in the home folder. path has no links in it.
-func (s *Sandbox) Hides(path string) bool {
+// Hidden returns a test for whether a file in the workspace is one of the user's own that commands may not read. There
+// are such files only if the workspace takes in the home folder. The test takes a path with no links in it, and goes by
+// the folders as they are now, so it is for one call of a tool.
+func (s *Sandbox) Hidden() func(path string) bool {
 	if !slices.ContainsFunc(s.homes, func(home string) bool { return within(home, s.Workspace) }) {
+		return func(string) bool { return false }
+	}
+	closed := s.closed(nil)
+	return func(path string) bool {
+		// Of the places that lead to the file, the nearest decides.
+		for ; within(path, s.Workspace) && !slices.Contains(s.read, path) && !slices.Contains(s.write, path); path = filepath.Dir(path) {
+			if slices.Contains(closed, path) {
+				return true
+			}
+		}
 		return false
 	}
-	// Of the places that lead to the file, the nearest decides.
-	closed := s.closed(nil)
-	for ; within(path, s.Workspace) && !slices.Contains(s.read, path) && !slices.Contains(s.write, path); path = filepath.Dir(path) {
-		if slices.Contains(closed, path) {
-			return true
-		}
-	}
-	return false
 }
 
 // rights are the files and folders to allow, each with all that is below it.
@@ -143,14 +147,8 @@ func around(path string, closed []string) (open []string) {
 
 // entries returns the paths in a folder, or none if it cannot be read.
 func entries(folder string) (paths []string) {
-	f, err := os.Open(folder + "/.") // which fails for a pipe, where opening would hang
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	names, _ := f.Readdirnames(maxEntries)
-	for _, name := range names {
-		paths = append(paths, filepath.Join(folder, name))
+	for _, entry := range peek.Folder(folder, maxEntries) {
+		paths = append(paths, filepath.Join(folder, entry.Name()))
 	}
 	return paths
 }

@@ -17,12 +17,17 @@ import (
 
 var errCredentials = errors.New("it holds credentials, and reading it needs a person's approval")
 
-// isCredential takes a name from the root, with no links in it.
-func (w *Workspace) isCredential(name string) bool {
-	path := filepath.Join(w.realDir, name)
-	opened := func(folder string) bool { return holds(folder, path) }
-	return (credential.IsFile(path) || w.sandbox.Hides(path) || w.found.isFile(path)) && !slices.ContainsFunc(w.mayRead, opened)
+// credentialTest returns the test for credential files during one call. It takes a name from the root, with no links in it.
+func (w *Workspace) credentialTest() func(name string) bool {
+	hidden := w.sandbox.Hidden()
+	return func(name string) bool {
+		path := filepath.Join(w.realDir, name)
+		opened := func(folder string) bool { return holds(folder, path) }
+		return (credential.IsFile(path) || hidden(path) || w.found.isFile(path)) && !slices.ContainsFunc(w.mayRead, opened)
+	}
 }
+
+func (w *Workspace) isCredential(name string) bool { return w.credentialTest()(name) }
 
 // holdCredentials is read_file's validator. A path that is refused anyway is left to the tool, which says why.
 func (w *Workspace) holdCredentials(ctx context.Context, _ runtime.Call, args readArgs) error {

@@ -57,12 +57,13 @@ func (w *Workspace) search(ctx context.Context, _ runtime.Call, args searchArgs)
 	if err != nil {
 		return "", err
 	}
+	isCredential := w.credentialTest()
 	err = walk.run(ctx, func(at place, info fs.FileInfo) {
 		named := at.name == walk.top.name
 		if !named && !info.Mode().IsRegular() {
 			return
 		}
-		if w.isCredential(at.name) {
+		if isCredential(at.name) {
 			walk.credentials = append(walk.credentials, display(at.name))
 			return
 		}

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/agentlog/agentlog/internal/peek"
 	"github.com/agentlog/agentlog/internal/userdir"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/tool/workspace"
@@ -84,11 +85,7 @@ func initFiles(dir string) (files []string) {
 		"policy.yaml": func(data []byte) bool { _, err := policy.Parse(data); return err == nil },
 		"agent.yaml":  func(data []byte) bool { r, err := parse(data); return err == nil && r.Policy != "" },
 	} {
-		file := filepath.Join(dir, name)
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
-			continue
-		}
-		if data, err := os.ReadFile(file); err == nil && parses(data) {
+		if file := filepath.Join(dir, name); parses(peek.File(file, maxFileSize+1)) { // both refuse what is too large
 			files = append(files, file)
 		}
 	}
