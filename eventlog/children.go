@@ -47,7 +47,7 @@ type Bound struct {
 	Agent   string            `json:"agent"`
 	Policy  string            `json:"policy"`
 	Labels  map[string]string `json:"labels,omitempty"`
-	// Messages are the user's latest, and if the model has not been shown that, the latest that it has.
+	// Messages are those of the user's that the model has not heard, the latest first, and then the last that it has.
 	Messages []string `json:"messages,omitempty"`
 	// Used is what the ancestor is charged with apart from the child. Of what that leaves, the child has one part in Share.
 	Used  Charge `json:"used"`

@@ -101,6 +101,7 @@ func (s *State) userSpoke(b *eventlog.UserSpoke) {
 		s.f.SubGoal = text
 	}
 	s.f.Message = userMessage{s.f.Head.Seq, text}
+	s.f.Unheard = append(s.f.Unheard, s.f.Message)
 	s.f.Inbox = append(s.f.Inbox, s.newItem(kind, eventlog.RoleUser, b.Content))
 	s.f.Counts.TurnsSinceMessage, s.f.Trail = 0, nil
 }
@@ -129,6 +130,7 @@ func (s *State) hear(n int, latest userMessage) {
 		s.f.History.add(m)
 	}
 	s.f.Inbox, s.f.Heard = append([]item(nil), s.f.Inbox[n:]...), latest
+	s.f.Unheard = without(s.f.Unheard, func(m userMessage) bool { return m.Seq <= latest.Seq })
 }
 
 func (s *State) ended(b *eventlog.Ended) error {

@@ -79,18 +79,6 @@ func (s *State) RanByTool(b *eventlog.Bound) map[string]int {
 	return ran
 }
 
-// UserMessages are the user's latest, and if the user spoke during this turn, the latest that the model has been shown.
-// So what a model tells its child never passes for the user's word.
-func (s *State) UserMessages(b *eventlog.Bound) []string {
-	switch {
-	case b == nil:
-		return slices.Compact([]string{s.f.Message.Text, s.f.Heard.Text})
-	case len(b.Messages) == 0:
-		return []string{""}
-	}
-	return b.Messages
-}
-
 // Worked is the time spent on model and tool calls. Waiting for a person, and time without a driver, do not count.
 func (s *State) Worked(b *eventlog.Bound) (worked time.Duration, known bool) {
 	if b == nil {

@@ -89,6 +89,7 @@ func (s *State) struck(b *eventlog.Struck) {
 	if s.f.Heard.Seq == b.Event {
 		s.f.Heard.Text = ""
 	}
+	s.f.Unheard = without(s.f.Unheard, func(m userMessage) bool { return m.Seq == b.Event })
 }
 
 // moveStrikes follows a result that a hook has replaced.

@@ -52,8 +52,9 @@ type fields struct {
 
 	Goal, SubGoal string
 	Message       userMessage
-	Inbox         []item      // waits for the next turn
-	Heard         userMessage // the latest user message that has left the inbox
+	Inbox         []item        // waits for the next turn
+	Heard         userMessage   // the latest user message that has left the inbox
+	Unheard       []userMessage // the user messages in the inbox that have not been struck, the earliest first
 	History       history
 	Gauge         gauge
 	Pressure      Pressure
@@ -99,11 +100,6 @@ type fields struct {
 	Clock    clock
 	Tally    Tally
 	Rests    Rests
-}
-
-type userMessage struct {
-	Seq  uint64
-	Text string
 }
 
 // New returns the state of a session with no events.
