@@ -1,4 +1,4 @@
-// Package shell says which programs a shell command runs, without running it.
+// Package shell says which programs a shell command runs and which files it touches, without running it.
 package shell
 
 import (
@@ -19,6 +19,7 @@ const (
 
 // Script is a parsed command.
 type Script struct {
+	text  string
 	parts []part
 	// opaque is set when the script does more than run its parts: it writes through a redirect,
 	// sets a variable, or uses a value that is known only when it runs.
@@ -39,7 +40,7 @@ func Parse(command string) (*Script, error) {
 	if len(command) > maxLength {
 		return nil, fmt.Errorf("the command is longer than %d KiB", maxLength>>10)
 	}
-	s := new(Script)
+	s := &Script{text: command}
 	var err error
 	if s.parts, err = s.parse(command, 0); err != nil {
 		return nil, fmt.Errorf("the command cannot be parsed: %w", err)
