@@ -9,6 +9,8 @@ type Setup struct {
 	Program bool      `json:"program,omitempty"`
 	Prompt  string    `json:"prompt,omitempty"`
 	Tools   []ToolDef `json:"tools,omitempty"`
+	// Folder is where the tools work, if any of them says.
+	Folder *Folder `json:"folder,omitempty"`
 	// Checks are the points at which the agent has code to ask.
 	Checks []Point `json:"checks,omitempty"`
 	// Revisions is how many times in a row a reply may be rejected, or finished work sent back.

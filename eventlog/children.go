@@ -49,6 +49,8 @@ type Bound struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Messages are those of the user's that the model has not heard, the latest first, and then the last that it has.
 	Messages []string `json:"messages,omitempty"`
+	// Folder is the path of the ancestor's working folder, if it has one.
+	Folder string `json:"folder,omitempty"`
 	// Used is what the ancestor is charged with apart from the child. Of what that leaves, the child has one part in Share.
 	Used  Charge `json:"used"`
 	Share int    `json:"share"`

@@ -8,6 +8,8 @@ type TurnBegan struct {
 	Turn int `json:"turn"`
 	// Aside marks a subagent's turn that a transcript recorded inline. It counts, but stays out of the history.
 	Aside bool `json:"aside,omitempty"`
+	// Folder is set if a transcript shows that the session has moved since the turn before.
+	Folder *Folder `json:"folder,omitempty"`
 }
 
 // ModelAsked must be durable before the model is called. The request is not stored: the fold rebuilds it.

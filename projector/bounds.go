@@ -25,7 +25,7 @@ func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
 	bounds := []eventlog.Bound{{
 		Session: f.Session, Agent: f.Start.Agent, Policy: f.Policy, Unsure: slices.Clone(s.unsure(above)), Labels: maps.Clone(f.Labels), Messages: s.UserMessages(nil), Used: used, Share: len(sharers), Ran: toolCounts(ran),
 		Began: f.Clock.First, Worked: eventlog.Duration(f.Clock.Worked), Since: f.Clock.Mark,
-		Grants: slices.Clone(f.Grants), Revocations: f.Revocations, Resumes: f.Resumes,
+		Grants: slices.Clone(f.Grants), Revocations: f.Revocations, Resumes: f.Resumes, Folder: s.Folder(),
 	}}
 	for _, b := range above {
 		all := maps.Clone(ran)

@@ -150,6 +150,7 @@ func (s *State) agentChanged(b *eventlog.AgentChanged) {
 			s.unjudge(&s.f.Batch[i])
 		}
 	}
+	s.moveTo(b.Folder)
 	if b.Model != s.f.Setup.Model {
 		s.f.Gauge = gauge{}
 	}

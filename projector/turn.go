@@ -115,6 +115,7 @@ func (s *State) turnBegan(b *eventlog.TurnBegan) error {
 		return fmt.Errorf("turn %d is next, not turn %d", want, b.Turn)
 	}
 	s.emptyInbox()
+	s.f.Setup.Folder = cmp.Or(b.Folder, s.f.Setup.Folder)
 	s.f.Aside, s.f.FollowUp, s.f.Ended, s.f.Ending, s.f.Checks = b.Aside, false, nil, nil, nil
 	return s.move(PhaseIdle, PhaseBegun)
 }

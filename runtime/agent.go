@@ -96,6 +96,7 @@ func (a *Agent) setup() eventlog.Setup {
 	}
 	for _, tool := range a.Tools {
 		setup.Tools = append(setup.Tools, tool.def)
+		setup.Folder = cmp.Or(setup.Folder, tool.folder)
 	}
 	for point, has := range map[eventlog.Point]bool{
 		eventlog.PointBeforeModel: a.Hooks.BeforeModel != nil, eventlog.PointBeforeCommit: a.Hooks.BeforeCommit != nil,

@@ -28,6 +28,7 @@ type Tool struct {
 	child     *Agent // with brief, in place of run
 	brief     func(context.Context, Call) (Brief, error)
 	secrets   []string
+	folder    *eventlog.Folder
 	err       error // from making it; Open reports it
 }
 

@@ -2,9 +2,12 @@ package runtime
 
 import (
 	"context"
+	"errors"
+	"path/filepath"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // ToolOption declares something about a tool. A tool that declares nothing is a write, and runs alone.
@@ -61,6 +64,18 @@ func Timeout(d time.Duration) ToolOption {
 // Masks names secrets that the tool may come across. The runtime masks them everywhere, as if [WithSecrets] had them.
 func Masks(secrets ...string) ToolOption {
 	return toolOption(func(t *Tool) { t.secrets = append(t.secrets, secrets...) })
+}
+
+// InFolder declares the folder that the tool works in. Sessions record it, so that a policy's relative paths match
+// absolute ones inside it. If an agent's tools name different folders, the first one counts.
+func InFolder(dir string) ToolOption {
+	return toolOption(func(t *Tool) {
+		path, err := filepath.Abs(dir)
+		t.folder, t.err = &eventlog.Folder{Path: path}, errors.Join(t.err, err)
+		if target := realpath.Of(path); target != path {
+			t.folder.Aliases = []string{target}
+		}
+	})
 }
 
 // Sandboxed declares that the tool runs commands, and records how it confines those that are not [Call.Approved].

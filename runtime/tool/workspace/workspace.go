@@ -100,19 +100,19 @@ func (w *Workspace) Close() error {
 
 // Tools returns the six tools. The three that read may run beside each other, and the rest are writes that run alone.
 func (w *Workspace) Tools() []runtime.Tool {
-	masks := runtime.Masks(w.found.all()...)
+	masks, folder := runtime.Masks(w.found.all()...), runtime.InFolder(w.dir)
 	return []runtime.Tool{
 		runtime.Func("read_file", "Read a text file or an image in the workspace. A long file comes in parts.",
-			w.readFile, masks, runtime.Read, runtime.Concurrent, runtime.Validate(w.holdCredentials)),
+			w.readFile, masks, folder, runtime.Read, runtime.Concurrent, runtime.Validate(w.holdCredentials)),
 		runtime.Func("list_files", "List the files and folders in the workspace, at any depth. "+unenteredNote,
-			w.listFiles, masks, runtime.Read, runtime.Concurrent),
+			w.listFiles, masks, folder, runtime.Read, runtime.Concurrent),
 		runtime.Func("search", "Find the lines that match a regular expression in the workspace's text files, as path:line:text. "+unenteredNote,
-			w.search, masks, runtime.Read, runtime.Concurrent),
+			w.search, masks, folder, runtime.Read, runtime.Concurrent),
 		runtime.Func("write_file", "Create a file in the workspace, with any folders that it needs, or replace all of its content.",
-			w.writeFile, masks),
+			w.writeFile, masks, folder),
 		runtime.Func("edit_file", "Replace one piece of text in a file of the workspace. The piece must occur exactly once.",
-			w.editFile, masks),
+			w.editFile, masks, folder),
 		runtime.Func("shell", fmt.Sprintf(shellDescription, w.shellTimeout),
-			w.shell, masks, runtime.Timeout(w.shellTimeout+shellMargin), runtime.Validate(w.holdUnconfined), runtime.Sandboxed(w.Sandbox())),
+			w.shell, masks, folder, runtime.Timeout(w.shellTimeout+shellMargin), runtime.Validate(w.holdUnconfined), runtime.Sandboxed(w.Sandbox())),
 	}
 }
