@@ -1,80 +1,46 @@
 package shell
 
 import (
-	"fmt"
-	"path"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // Runs reports whether any part runs one of the patterns. It errs towards yes, as suits a rule that forbids:
 // the program may have any directory, options may come between the pattern's words, and the pattern's own
 // options may stand anywhere. A program that is known only when the command runs matches if the rest does.
+// A pattern's assignments may be made anywhere in the script.
 func (s *Script) Runs(patterns []string) (bool, error) {
-	wanted, err := split(patterns)
-	var runs func(part) bool
-	runs = func(p part) bool {
-		return slices.ContainsFunc(wanted, p.resembles) || slices.ContainsFunc(p.inner, runs)
+	wanted, err := parsePatterns(patterns)
+	if err != nil {
+		return false, err
 	}
-	return err == nil && slices.ContainsFunc(s.parts, runs), err
-}
-
-// RunsOnly reports whether the script runs something, and does nothing but run the patterns.
-// It errs towards no, as suits a rule that allows: each part must begin with a pattern, word for word.
-func (s *Script) RunsOnly(patterns []string) (bool, error) {
-	wanted, err := split(patterns)
-	var forbidden func(part) bool
-	forbidden = func(p part) bool {
-		allowed := p.transparent && len(p.inner) > 0 || slices.ContainsFunc(wanted, p.beginsWith)
-		return !allowed || slices.ContainsFunc(p.inner, forbidden)
-	}
-	return err == nil && !s.opaque && len(s.parts) > 0 && !slices.ContainsFunc(s.parts, forbidden), err
-}
-
-// CheckPattern returns an error unless a pattern is one program, with or without arguments.
-func CheckPattern(pattern string) error {
-	_, err := split([]string{pattern})
-	return err
-}
-
-func split(patterns []string) ([][]string, error) {
-	wanted := make([][]string, len(patterns))
-	for i, pattern := range patterns {
-		wanted[i] = strings.Fields(pattern)
-		if strings.ContainsAny(pattern, "|&;<>()$`'\"\\\n") {
-			wanted[i] = quotedWords(pattern)
-		}
-		if len(wanted[i]) == 0 {
-			return nil, fmt.Errorf("%.60q is not one program with its arguments, so no part of a command could match it", pattern)
+	for _, want := range wanted {
+		if s.assigns(want.assigned) && (len(want.words) == 0 || anyPart(s.parts, func(p part) bool { return p.resembles(want.words) })) {
+			return true, nil
 		}
 	}
-	return wanted, nil
+	return false, nil
 }
 
-func quotedWords(pattern string) (texts []string) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(pattern), "")
-	if err != nil || len(file.Stmts) != 1 || len(file.Stmts[0].Redirs) > 0 {
-		return nil
-	}
-	for _, w := range wordsOf(file.Stmts[0]) {
-		if !w.known {
-			return nil
+// anyPart reports whether a test holds for any of the parts, or for anything that they run.
+func anyPart(parts []part, test func(part) bool) bool {
+	return slices.ContainsFunc(parts, func(p part) bool { return test(p) || anyPart(p.inner, test) })
+}
+
+// assigns reports whether the script may make all of the assignments.
+func (s *Script) assigns(wanted []string) bool {
+	for _, want := range wanted {
+		makes := func(w word) bool { return w.fits(want) || !w.known && variableOf(w.text) == variableOf(want) }
+		if !slices.ContainsFunc(s.assigned, makes) {
+			return false
 		}
-		texts = append(texts, w.text)
 	}
-	return texts
-}
-
-func (p part) beginsWith(pattern []string) bool {
-	return len(p.words) >= len(pattern) &&
-		slices.EqualFunc(p.words[:len(pattern)], pattern, func(w word, want string) bool { return w.text == want })
+	return true
 }
 
 func (p part) resembles(pattern []string) bool {
-	program := path.Base(p.words[0].text)
-	if program != path.Base(pattern[0]) && (program != placeholder || len(pattern) == 1) {
+	program, wanted := programName(p.words[0].text), programName(pattern[0])
+	if program != wanted && (program != placeholder || len(pattern) == 1) {
 		return false
 	}
 	args := p.words[1:]
@@ -82,26 +48,34 @@ func (p part) resembles(pattern []string) bool {
 	for _, want := range pattern[1:] {
 		if !(word{text: want}).isOption() {
 			operands = append(operands, want)
-		} else if !givesOption(args, want) {
+		} else if !givesOption(args, want) && !abbreviates(wanted, args, want) {
 			return false
 		}
 	}
-	for i := 0; i < len(args) && len(operands) > 0; i++ {
+	return givesOperands(args, operands)
+}
+
+// givesOperands reports whether the arguments begin with the operands, if options and their values are left aside.
+// An operand with a wildcard may come anywhere after the one before it, as +main does in git push origin +main.
+func givesOperands(args []word, operands []string) bool {
+	found := 0
+	for i := 0; i < len(args) && found < len(operands); i++ {
+		_, isWildcard := wildcard(operands[found])
 		mayBeValue := i > 0 && args[i-1].isOption() && !strings.Contains(args[i-1].text, "=")
-		if args[i].text == operands[0] {
-			operands = operands[1:]
-		} else if args[i].known && !args[i].isOption() && !mayBeValue {
+		if args[i].fits(operands[found]) {
+			found++
+		} else if args[i].known && !args[i].isOption() && !mayBeValue && (!isWildcard || found == 0) {
 			return false
 		}
 	}
-	return len(operands) == 0
+	return found == len(operands)
 }
 
 // maxCluster tells a cluster such as -rf from one long option with one dash, such as find's -exec.
 const maxCluster = len("-xyz")
 
 func givesOption(args []word, option string) bool {
-	if slices.ContainsFunc(args, func(w word) bool { return w.text == option || strings.HasPrefix(w.text, option+"=") }) {
+	if slices.ContainsFunc(args, func(w word) bool { return w.fits(option) || strings.HasPrefix(w.text, option+"=") }) {
 		return true
 	}
 	if option[1] == '-' || len(option) > maxCluster {
@@ -113,4 +87,14 @@ func givesOption(args []word, option string) bool {
 		}
 	}
 	return true
+}
+
+// abbreviates reports whether an argument is the start of a long option, for the programs that accept one, as in
+// git reset --har. A start that is an option itself, as --force is beside --force-with-lease, does not count.
+func abbreviates(program string, args []word, option string) bool {
+	return (program == "git" || program == "rm") && slices.ContainsFunc(args, func(w word) bool {
+		given, _, _ := strings.Cut(w.text, "=")
+		rest, ok := strings.CutPrefix(option, given)
+		return ok && len(given) > len("--") && given[:2] == "--" && given != "--all" && !strings.HasPrefix(rest, "-")
+	})
 }

@@ -22,15 +22,19 @@ type Script struct {
 	text  string
 	parts []part
 	// opaque is set when the script does more than run its parts: it writes through a redirect,
-	// sets a variable, or uses a value that is known only when it runs.
+	// sets a variable for later parts, or uses a value that is known only when it runs.
 	opaque bool
 	parsed int // bytes, over all nested shells
+	// assigned has every NAME=value in the script, wherever it stands.
+	assigned []word
 }
 
 // part is one program with its arguments, and what it in turn runs, as sudo and sh -c do.
 type part struct {
 	words []word
 	inner []part
+	// assigned has the NAME=value words before the program. Its inner parts inherit them.
+	assigned []word
 	// transparent is set for a wrapper that adds nothing to what its inner parts may do.
 	transparent bool
 }
@@ -85,6 +89,7 @@ func otherReadings(command string) (readings []reading) {
 	if strings.Contains(command, "<<") {
 		add(strings.ReplaceAll(lettered, "\\\n", ""))
 	}
+	add(windowsProgram.ReplaceAllStringFunc(command, forwardSlashes)) // the tool may be a Windows shell
 	if strings.Contains(command, "&>") || strings.Contains(command, "$'") {
 		readings = append(readings, reading{strings.ReplaceAll(command, "&>", "& >"), syntax.LangPOSIX})
 	}
@@ -104,12 +109,15 @@ func (s *Script) parseAs(command string, language syntax.LangVariant, depth int)
 			if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
 				piped[n.Y] = echoed(n.X)
 			}
+		case *syntax.Assign:
+			s.assigned = append(s.assigned, assignment(n))
 		case *syntax.Stmt:
 			if words := wordsOf(n); len(words) > 0 {
 				p, err := s.part(words, standardInput(n, piped[n]), depth)
 				if err != nil {
 					return nil, err
 				}
+				p.assigned = assignmentsOf(n)
 				parts = append(parts, p)
 			}
 		}
@@ -120,9 +128,13 @@ func (s *Script) parseAs(command string, language syntax.LangVariant, depth int)
 // isPlain lists what is known to do nothing but join parts and spell their words.
 func isPlain(node syntax.Node) bool {
 	switch n := node.(type) {
-	case *syntax.File, *syntax.Stmt, *syntax.CallExpr, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block,
+	case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block,
 		*syntax.IfClause, *syntax.TimeClause, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
 		return true
+	case *syntax.CallExpr:
+		return len(n.Args) > 0 // or its assignments outlast it
+	case *syntax.Assign:
+		return !n.Append && n.Index == nil && n.Array == nil
 	case *syntax.Redirect:
 		return onlyReads(n)
 	}

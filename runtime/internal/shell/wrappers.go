@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"path"
 	"slices"
 	"strings"
 )
@@ -48,14 +47,17 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 	}
 	p.words = words
 	s.opaque = s.opaque || slices.ContainsFunc(words, func(w word) bool { return !w.known })
-	name, args := path.Base(words[0].text), words[1:]
+	name, args := programName(words[0].text), words[1:]
 	scripts := scriptsOf(name, args, input)
 	for i := 0; i < len(scripts) && err == nil; i++ {
 		var inner []part
 		inner, err = s.parse(scripts[i], depth+1)
 		p.inner = append(p.inner, inner...)
 	}
-	var commands [][]word
+	var (
+		commands [][]word
+		assigned []word // by the wrapper, as in env A=1 ls
+	)
 	switch w, wraps := wrappers[name]; {
 	case slices.Contains(shells, name):
 		p.transparent = len(args) == 2 && args[0].hasLetter('c') && strings.Trim(args[0].text, "-cleu") == ""
@@ -67,7 +69,13 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 	case wraps:
 		commands = [][]word{w.command(args)}
 		own := args[:len(args)-len(commands[0])]
-		p.transparent = w.transparent && len(own) == w.operands && !slices.ContainsFunc(own, func(w word) bool { return !w.isFixed() })
+		assigned = slices.DeleteFunc(slices.Clone(own), func(w word) bool { return !isAssignment(w.text) })
+		s.assigned = append(s.assigned, assigned...)
+		plain := w.operands
+		if name == "env" {
+			plain = len(assigned)
+		}
+		p.transparent = w.transparent && len(own) == plain && !slices.ContainsFunc(own, func(w word) bool { return !w.isFixed() })
 	}
 	// Another program may have a wrapper's name, unless the system's PATH or bin folders supply it.
 	p.transparent = p.transparent && slices.Contains([]string{name, "/bin/" + name, "/usr/bin/" + name}, words[0].text)
@@ -75,6 +83,7 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 		if len(command) > 0 && err == nil {
 			var inner part
 			inner, err = s.part(command, input, depth+1)
+			inner.assigned = assigned
 			p.inner = append(p.inner, inner)
 		}
 	}
@@ -95,11 +104,6 @@ func (w wrapper) command(args []word) []word {
 		}
 	}
 	return nil
-}
-
-func isAssignment(text string) bool {
-	name, _, found := strings.Cut(text, "=")
-	return found && !strings.ContainsAny(name, " \t\n")
 }
 
 func (w wrapper) takesValue(arg word) bool {

@@ -26,7 +26,7 @@ func functions() []cel.EnvOption {
 			cel.Overload("runs_one", []*cel.Type{text, text}, cel.BoolType, onScript((*shell.Script).Runs)),
 			cel.Overload("runs_any", []*cel.Type{text, texts}, cel.BoolType, onScript((*shell.Script).Runs))),
 		cel.Function("runs_only",
-			cel.Overload("runs_only", []*cel.Type{text, texts}, cel.BoolType, onScript((*shell.Script).RunsOnly))),
+			cel.Overload("runs_only", []*cel.Type{text, texts}, cel.BoolType, onScript(runsOnly))),
 	}
 }
 
@@ -113,4 +113,8 @@ func checkLiterals(tree *ast.AST) error {
 		}
 	}
 	return nil
+}
+
+func runsOnly(script *shell.Script, patterns []string) (bool, error) {
+	return script.RunsOnly(patterns, shell.Place{})
 }

@@ -1,0 +1,82 @@
+package shell
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// pattern is what a rule looks for: a program with its first arguments, and the assignments before it.
+type pattern struct {
+	assigned []string
+	words    []string
+}
+
+// CheckPattern returns an error unless a pattern is one program, with or without arguments.
+func CheckPattern(text string) error {
+	_, err := parsePatterns([]string{text})
+	return err
+}
+
+func parsePatterns(texts []string) ([]pattern, error) {
+	patterns := make([]pattern, len(texts))
+	for i, text := range texts {
+		words := strings.Fields(text)
+		if strings.ContainsAny(text, "|&;<>()$`'\"\\\n") {
+			words = quotedWords(text)
+		}
+		if len(words) == 0 {
+			return nil, fmt.Errorf("%.60q is not one program with its arguments, so no part of a command could match it", text)
+		}
+		patterns[i] = patternOf(words)
+	}
+	return patterns, nil
+}
+
+func patternOf(words []string) pattern {
+	program := slices.IndexFunc(words, func(text string) bool { return !syntax.ValidName(variableOf(text)) || !isAssignment(text) })
+	if program < 0 {
+		return pattern{assigned: words}
+	}
+	if program == 0 && len(words) > 2 && words[0] == "env" && isAssignment(words[1]) { // env A=1 make means the same as A=1 make
+		if p := patternOf(words[1:]); len(p.words) > 0 {
+			return p
+		}
+	}
+	return pattern{words[:program], words[program:]}
+}
+
+func quotedWords(text string) (texts []string) {
+	text = windowsProgram.ReplaceAllStringFunc(text, func(program string) string {
+		if strings.ContainsAny(text, `'"`) {
+			return program
+		}
+		return strings.ReplaceAll(program, `\`, `\\`)
+	})
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil || len(file.Stmts) != 1 || len(file.Stmts[0].Redirs) > 0 {
+		return nil
+	}
+	for _, w := range append(assignmentsOf(file.Stmts[0]), wordsOf(file.Stmts[0])...) {
+		if !w.known {
+			return nil
+		}
+		texts = append(texts, w.text)
+	}
+	return texts
+}
+
+// wildcard returns what comes before a * that stands for any ending, as in +* and --force*.
+// The * of rm -rf *, /*, .* and *.log is the shell's own, and matches only itself.
+func wildcard(want string) (prefix string, ok bool) {
+	prefix, ok = strings.CutSuffix(want, "*")
+	return prefix, ok && prefix != "" && !strings.Contains(prefix, "*") && !strings.ContainsAny(prefix[len(prefix)-1:], `/\.`)
+}
+
+// fits reports whether a word is the one that a forbidding pattern wants.
+func (w word) fits(want string) bool {
+	prefix, isWildcard := wildcard(want)
+	return w.text == want || isWildcard && strings.HasPrefix(w.text, prefix)
+}
