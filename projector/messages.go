@@ -1,7 +1,10 @@
 package projector
 
 import (
+	"context"
+	"errors"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -37,4 +40,101 @@ func (s *State) UserMessages(b *eventlog.Bound) []string {
 	}
 	add(s.f.Heard)
 	return texts
+}
+
+// These bound the messages that a pending call shows. The log has the rest.
+const (
+	maxUnheard      = 10
+	maxUnheardRunes = 1000
+)
+
+// UnheardMessage is something that the user has said, and that the model had not heard when it made a call.
+type UnheardMessage struct {
+	// Seq is the event that holds the message, in the session that the user speaks to.
+	Seq  uint64 `json:"seq"`
+	Text string `json:"text"`
+	// Cut is set if the middle of a long text is left out.
+	Cut bool `json:"cut,omitzero"`
+	// Skipped counts the messages just before this one that are left out.
+	Skipped int `json:"skipped,omitzero"`
+}
+
+// Unheard is what the user has said since the model last heard them, the earliest first. Of more than ten messages,
+// it has the first five and the last five. For a child with a pending call, it is what the user has said to the root.
+func (s *State) Unheard() (shown []UnheardMessage) {
+	if s.f.Start.Parent != "" {
+		return slices.Clone(s.rootUnheard)
+	}
+	all, skipped := s.f.Unheard, len(s.f.Unheard)-maxUnheard
+	if skipped > 0 {
+		all = slices.Concat(all[:maxUnheard/2], last(all, maxUnheard/2))
+	}
+	for _, m := range all {
+		shown = append(shown, shorten(m))
+	}
+	if skipped > 0 {
+		shown[maxUnheard/2].Skipped = skipped
+	}
+	return shown
+}
+
+// shorten keeps both ends of a long message, since people put their request before or after what they paste.
+func shorten(m userMessage) UnheardMessage {
+	head, tail := beginning(m.Text, maxUnheardRunes/2), len(m.Text)
+	for range maxUnheardRunes / 2 {
+		_, size := utf8.DecodeLastRuneInString(m.Text[:tail])
+		tail -= size
+	}
+	if tail <= len(head) {
+		return UnheardMessage{Seq: m.Seq, Text: m.Text}
+	}
+	return UnheardMessage{Seq: m.Seq, Text: head + " […] " + m.Text[tail:], Cut: true}
+}
+
+// LastSeq is the sequence number of the latest of some unheard messages, or zero if there are none.
+func LastSeq(messages []UnheardMessage) uint64 {
+	if len(messages) == 0 {
+		return 0
+	}
+	return messages[len(messages)-1].Seq
+}
+
+// ReadRoot has a child with pending calls learn what the user has said to its root, which its own events do not hold.
+// [Load] does that. Whoever keeps a child's state must do it again before showing the calls.
+func (s *State) ReadRoot(ctx context.Context, log eventlog.Log) (err error) {
+	if s.rootUnheard = nil; s.f.Start.Parent != "" && len(s.waiting()) > 0 {
+		s.rootUnheard, err = unheardAtRoot(ctx, log, s.f.Start.Parent)
+	}
+	return err
+}
+
+// readRoot is [State.ReadRoot] for a summary.
+func (sum *Summary) readRoot(ctx context.Context, log eventlog.Log) (err error) {
+	if sum.Parent != "" && len(sum.Pending) > 0 {
+		sum.Unheard, err = unheardAtRoot(ctx, log, sum.Parent)
+		for i := range sum.Pending {
+			sum.Pending[i].Unheard = sum.Unheard
+		}
+	}
+	return err
+}
+
+// unheardAtRoot finds nothing if an ancestor is missing or damaged. The child can then be read, but not driven.
+func unheardAtRoot(ctx context.Context, log eventlog.Log, session string) ([]UnheardMessage, error) {
+	for seen := map[string]bool{}; !seen[session]; {
+		seen[session] = true
+		var sum Summary
+		head, err := log.Head(ctx, session)
+		if err == nil && head.Seq > 0 {
+			sum, err = summarizeAlone(ctx, log, eventlog.Stream{Session: session, Head: head})
+		}
+		if errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrPruned) {
+			break
+		}
+		if err != nil || sum.Parent == "" {
+			return sum.Unheard, err
+		}
+		session = sum.Parent
+	}
+	return nil, nil
 }

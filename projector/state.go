@@ -13,6 +13,8 @@ type State struct {
 	f          fields
 	keepsCalls bool
 	mark       string // what the log says of the session, which is no part of the fold: see [State.ReadMark]
+	// rootUnheard is no part of the fold either: see [State.ReadRoot].
+	rootUnheard []UnheardMessage
 }
 
 // fields is all that a State knows, and is what a snapshot holds. Raise foldVersion when it changes.

@@ -137,12 +137,15 @@ type Pending struct {
 	Repeats string `json:"repeats,omitempty"`
 	// Until is when the request for approval lapses, or the tool is asked again about a call in doubt.
 	Until time.Time `json:"until,omitzero"`
+	// Unheard is what the user has said since the model last heard them: see [State.Unheard]. Show it to whoever answers.
+	Unheard []UnheardMessage `json:"unheard,omitempty"`
 }
 
 // Pending is the calls that wait for a person, in order, with those of descendants.
 func (s *State) Pending() (pending []Pending) {
+	unheard := s.Unheard()
 	for _, w := range s.waiting() {
-		p := Pending{w.Session, w.Call, w.Tool, w.Args, WaitApproval, w.Control, w.Message, w.Repeats, w.Until.Time()}
+		p := Pending{w.Session, w.Call, w.Tool, w.Args, WaitApproval, w.Control, w.Message, w.Repeats, w.Until.Time(), unheard}
 		if w.InDoubt {
 			p.Reason = WaitInDoubt
 		}

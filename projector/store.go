@@ -51,6 +51,9 @@ func Load(ctx context.Context, log eventlog.Log, session string) (*State, error)
 	if err := s.ReadMark(ctx, log); err != nil {
 		return nil, err
 	}
+	if err := s.ReadRoot(ctx, log); err != nil {
+		return nil, err
+	}
 	// Each snapshot must cover a quarter more than the last, or their cost would grow with the square.
 	if gain := s.f.Head.Seq - from; gain >= max(minSnapshotGain, from/4) {
 		if snapshot, err := s.Snapshot(); err == nil {
@@ -104,6 +107,15 @@ func (s *State) Index(ctx context.Context, log eventlog.Log) {
 
 // Summarize returns a stream's summary from the index, or folds the session if the index is behind.
 func Summarize(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
+	sum, err := summarizeAlone(ctx, log, stream)
+	if err == nil {
+		err = sum.readRoot(ctx, log)
+	}
+	return sum, err
+}
+
+// summarizeAlone reads no other session.
+func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
 	var entry indexEntry
 	if json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry) != nil || entry.Head != stream.Head {
 		s := cachedState(ctx, log, stream.Session)

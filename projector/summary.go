@@ -40,6 +40,8 @@ type Summary struct {
 	Status     Status              `json:"status"`
 	StopReason eventlog.StopReason `json:"stop_reason,omitzero"`
 	Pending    []Pending           `json:"pending,omitempty"`
+	// Unheard is [State.Unheard] while a turn has calls. A child may hold one before this session knows of it.
+	Unheard []UnheardMessage `json:"unheard,omitempty"`
 	// NeedsDriver and Deadline say when a runtime should take the session up.
 	NeedsDriver bool           `json:"needs_driver,omitzero"`
 	Deadline    eventlog.Time  `json:"deadline,omitzero"`
@@ -61,6 +63,9 @@ func (s *State) Summary() Summary {
 		Goal: beginning(f.Goal, summaryGoalRunes), Labels: maps.Clone(f.Labels), Status: s.Status(), Pending: s.Pending(),
 		StopReason: s.StopReason(), NeedsDriver: s.NeedsDriver(), Deadline: s.Deadline(),
 		Turns: f.Counts.Turns, Calls: maps.Clone(f.Made), Spend: f.Spend, Started: f.Clock.First, Updated: f.Clock.Last,
+	}
+	if len(f.Batch) > 0 {
+		sum.Unheard = s.Unheard()
 	}
 	if f.Start.Origin != nil {
 		sum.Format = f.Start.Origin.Format

@@ -16,13 +16,16 @@ const approved = "approved"
 // Approve lets a held call run; [Runtime.Wait] gives what follows.
 // The call may be a descendant's. Giving the same answer again changes nothing, and giving another is an [ErrNotPending].
 func (o *Operator) Approve(ctx context.Context, session, call string, options ...RequestOption) error {
-	r, err := remarksOf(options, editsArgs|standing)
+	r, err := remarksOf(options, editsArgs|standing|hasSeen)
 	if err != nil {
 		return err
 	}
 	forSession := r.uses&standing != 0
 	said := fmt.Sprintf("%s %t %s", approved, forSession, eventlog.ToolCall{Args: r.args}.Digest())
 	return o.answer(ctx, session, call, projector.StageHeld, said, func(s *projector.State, c *projector.Call) (eventlog.Input, error) {
+		if r.uses&hasSeen != 0 && projector.LastSeq(s.Unheard()) > r.seen {
+			return nil, fmt.Errorf("session %s, call %s is not approved: %w", session, call, ErrNewMessage)
+		}
 		given := &eventlog.ApprovalGiven{Call: call, Digest: c.Digest(), Granted: true, Standing: forSession, Author: r.Author}
 		def, _ := s.Tool(c.Tool)
 		given.SameArgs = forSession && (def.Sandbox != "" || policy.RunsCommand(c.ToolCall))

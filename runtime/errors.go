@@ -18,6 +18,8 @@ var (
 	ErrEnded = errors.New("the session has ended")
 	// ErrNotPending means that a call does not wait for the answer that was given.
 	ErrNotPending = errors.New("the call does not wait for that answer")
+	// ErrNewMessage means that an approval was not recorded, because the user has said more than the approver has [Seen].
+	ErrNewMessage = errors.New("the user has said more since you looked; read that, and answer again")
 	// ErrStillRunning means that a call in doubt cannot yet be resolved as not run, since its command has not ended.
 	ErrStillRunning = errors.New("its command is still running")
 	// ErrNotOurs means that the session was imported, or belongs to another agent.

@@ -13,6 +13,7 @@ type RequestOption func(*remarks)
 type remarks struct {
 	eventlog.Author
 	args string
+	seen uint64
 	uses extra
 }
 
@@ -24,6 +25,7 @@ const (
 	standing
 	revokes
 	resets
+	hasSeen
 )
 
 // By records who asked or answered.
@@ -41,6 +43,12 @@ func WithArgs(args string) RequestOption {
 // For a call that runs a shell command, it approves only that very command.
 func ForSession() RequestOption { return func(r *remarks) { r.uses |= standing } }
 
+// Seen says which of the user's messages the approver was shown: those up to this sequence number, which is
+// [projector.LastSeq] of the pending call's Unheard. If there is a later one, the approval is an [ErrNewMessage].
+func Seen(seq uint64) RequestOption {
+	return func(r *remarks) { r.seen, r.uses = seq, r.uses|hasSeen }
+}
+
 // Revoking has an amendment also withdraw the approvals of calls that have not started, and those given [ForSession].
 func Revoking() RequestOption { return func(r *remarks) { r.uses |= revokes } }
 
@@ -53,7 +61,7 @@ func remarksOf(options []RequestOption, takes extra) (r remarks, err error) {
 		option(&r)
 	}
 	if r.uses&^takes != 0 {
-		return r, eventlog.Invalid(errors.New("only an approval takes WithArgs or ForSession, and only an amendment Revoking or Resetting"))
+		return r, eventlog.Invalid(errors.New("only an approval takes WithArgs, ForSession or Seen, and only an amendment Revoking or Resetting"))
 	}
 	if err := checkContent(eventlog.Content{{Text: r.By}, {Text: r.Why}, {Text: r.args + r.args}}); err != nil { // the model is told of an edit
 		return r, eventlog.Invalid(fmt.Errorf("the request is %w", err))

@@ -13,32 +13,6 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-func (a *app) approveCommand() *cobra.Command {
-	var (
-		author     authorFlags
-		args       string
-		forSession bool
-	)
-	cmd := &cobra.Command{
-		Use:     "approve ID [CALL]",
-		Short:   "Let a held call run",
-		Long:    "approve lets a held call run. A command that you approve is not confined: it has all of your rights.",
-		Example: "  agentlog approve 7f3a\n  agentlog approve 7f3a call_9c1e2b_4_1 --args '{\"command\": \"make test\"}'",
-	}
-	cmd.Flags().StringVar(&args, "args", "", "run it with these arguments instead, as `JSON`")
-	cmd.Flags().BoolVar(&forSession, "for-session", false, "also approve this tool's later calls that the same control holds; for the shell, only this command")
-	return a.answers(author.addTo(cmd), projector.WaitApproval, func(o *runtime.Operator, session, call string) error {
-		options := author.options()
-		if cmd.Flags().Changed("args") {
-			options = append(options, runtime.WithArgs(args))
-		}
-		if forSession {
-			options = append(options, runtime.ForSession())
-		}
-		return o.Approve(cmd.Context(), session, call, options...)
-	})
-}
-
 func (a *app) denyCommand() *cobra.Command {
 	var author authorFlags
 	cmd := &cobra.Command{
@@ -83,10 +57,7 @@ func (a *app) answers(cmd *cobra.Command, reason projector.WaitReason, answer fu
 	cmd.Args = operands(1, 2, anID)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *projector.State) error {
-			if len(args) == 2 {
-				return answer(o, s.Session(), args[1])
-			}
-			call, err := onlyPending(s, reason)
+			call, err := chosenCall(s, reason, args[1:])
 			if err != nil {
 				return err
 			}
@@ -96,7 +67,11 @@ func (a *app) answers(cmd *cobra.Command, reason projector.WaitReason, answer fu
 	return cmd
 }
 
-func onlyPending(s *projector.State, reason projector.WaitReason) (string, error) {
+// chosenCall is the call that was given on the command line, or else the only one that waits for the reason.
+func chosenCall(s *projector.State, reason projector.WaitReason, given []string) (string, error) {
+	if len(given) > 0 {
+		return given[0], nil
+	}
 	var call string
 	var named []string
 	for _, p := range s.Pending() {

@@ -99,7 +99,7 @@ func (a *app) consoleFor(log eventlog.Log, rt *runtime.Runtime, j *job) *console
 	if a.json {
 		c.Text = io.Discard
 	}
-	if screen.IsTerminal(os.Stdin) && screen.IsTerminal(a.stderr) {
+	if a.hasTerminal() {
 		c.Keyboard = os.Stdin
 	}
 	return c

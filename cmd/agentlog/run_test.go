@@ -4,13 +4,10 @@ package main_test
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/creack/pty"
 
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -86,10 +83,7 @@ func TestCtrlCPausesAndASecondCancels(t *testing.T) {
 func TestATerminalIsAskedInline(t *testing.T) {
 	u := newUser(t)
 	mark := func(n int) runtime.Reply { return executes(fmt.Sprint("echo ", n, " >> marks")) }
-	cmd := u.command(u.scripted(mark(1), mark(2), mark(3), mark(4), mark(5), mark(5), mark(6), say("Done."))...)
-	terminal, shown := must(pty.Start(cmd)), new(output)
-	defer terminal.Close()
-	go io.Copy(shown, terminal) //nolint:errcheck // it ends with an error when the terminal closes
+	cmd, terminal, shown := u.atTerminal(u.scripted(mark(1), mark(2), mark(3), mark(4), mark(5), mark(5), mark(6), say("Done."))...)
 	for i, answer := range []string{"y\ny", "no, not that", "yes but", `e {"command":7}`, `e {"command":"echo edited >> marks"}`, "", "a", "y"} {
 		until(t, "a question", func() bool { return strings.Count(shown.String(), "Run shell?") > i })
 		if answer == "" {

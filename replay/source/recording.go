@@ -83,12 +83,16 @@ func (r *Recording) summarize(ctx context.Context) (projector.Summary, error) {
 	return s.Summary(), err
 }
 
-// ReadMark is [projector.State.ReadMark] for a state that was folded from the recording. Only a log marks copies.
+// ReadMark is [projector.State.ReadMark] and [projector.State.ReadRoot] for a state that was folded from the recording.
+// Only a log marks copies, or has calls that can be answered.
 func (r *Recording) ReadMark(ctx context.Context, s *projector.State) error {
 	if r.log == nil {
 		return nil
 	}
-	return s.ReadMark(ctx, r.log)
+	if err := s.ReadMark(ctx, r.log); err != nil {
+		return err
+	}
+	return s.ReadRoot(ctx, r.log)
 }
 
 // Verify reads, checks and folds every event, and holds the log's index to the result.

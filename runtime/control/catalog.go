@@ -56,7 +56,9 @@ func (c *catalog) with(ctx context.Context, session string, use func(*projector.
 	kept.Lock()
 	defer kept.Unlock()
 	if kept.state != nil && kept.state.StandsIn(ctx, c.log) {
-		err = kept.state.CatchUp(ctx, c.log)
+		if err = kept.state.CatchUp(ctx, c.log); err == nil {
+			err = kept.state.ReadRoot(ctx, c.log)
+		}
 	} else {
 		kept.state, err = projector.Load(ctx, c.log, session)
 	}
@@ -85,7 +87,7 @@ func (c *catalog) entry(ctx context.Context, stream eventlog.Stream) (e *entry, 
 	earlier := c.entries[stream.Session]
 	c.mu.RUnlock()
 	switch e = new(entry); {
-	case earlier == nil:
+	case earlier == nil, earlier.Parent != "" && len(earlier.Pending) > 0: // the user may have spoken to a child's root
 		e.Summary, err = projector.Summarize(ctx, c.log, stream)
 	case earlier.Head == stream.Head:
 		return earlier, nil

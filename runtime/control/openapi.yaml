@@ -299,6 +299,12 @@ components:
       properties:
         args: {type: object, description: Other arguments to run it with. The policy judges those too.}
         for_session: {type: boolean, description: "Also approves this tool's later calls that the same control holds. For a shell, only this exact command."}
+        seen:
+          type: integer
+          minimum: 0
+          description: |
+            The `seq` of the last of the call's `unheard` messages that the approver was shown, or 0 if it had none.
+            If the user has said more, the answer is `new_message` and nothing is approved.
     Resolution:
       allOf: [{$ref: "#/components/schemas/Remark"}]
       required: [as]
@@ -329,11 +335,11 @@ components:
             code:
               type: string
               enum: [invalid, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
-                     still_running, too_large, damaged, internal, no_agent, unavailable]
+                     new_message, still_running, too_large, damaged, internal, no_agent, unavailable]
               description: |
                 A later release may add codes.
                 400 `invalid`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
-                409 `exists`, `changed`, `not_pending`, `still_running`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
+                409 `exists`, `changed`, `not_pending`, `new_message`, `still_running`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
     KillSwitch:
       type: object
@@ -397,6 +403,20 @@ components:
         message: {type: string}
         repeats: {type: string, description: "An earlier call like this one, whose outcome is unknown."}
         until: {type: string, format: date-time}
+        unheard:
+          type: array
+          items: {$ref: "#/components/schemas/UnheardMessage"}
+          description: |
+            What the user has said since the model last heard them, the earliest first. Show it to whoever answers.
+            For a child's call, it is what the user has said to the root. Of more than ten, it has the first five and the last five.
+    UnheardMessage:
+      type: object
+      required: [seq, text]
+      properties:
+        seq: {type: integer, description: "The event that holds it, in the root session."}
+        text: {type: string}
+        cut: {type: boolean, description: "The text had over 1,000 characters, and its middle is left out."}
+        skipped: {type: integer, description: How many messages just before this one are left out.}
     Session:
       allOf: [{$ref: "#/components/schemas/Spend"}]
       required: [id, status, stop_reason, turns, pending, tool_calls, outcome, labels, goal, agent, model, parent, children, fork_of, format, started, updated]

@@ -77,6 +77,7 @@ type approval struct {
 	remark
 	Args       jsontext.Value `json:"args"`
 	ForSession bool           `json:"for_session"`
+	Seen       *uint64        `json:"seen"`
 }
 
 func (h *Handler) approve(x *exchange, body approval) error {
@@ -86,6 +87,9 @@ func (h *Handler) approve(x *exchange, body approval) error {
 	}
 	if body.ForSession {
 		options = append(options, runtime.ForSession())
+	}
+	if body.Seen != nil {
+		options = append(options, runtime.Seen(*body.Seen))
 	}
 	return h.operator.Approve(x.Context(), x.session(), x.PathValue("call"), options...)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
@@ -20,9 +21,13 @@ var (
 	errUnclear = errors.New("that is none of the answers")
 )
 
+// settleTime is how long a question takes no answer after a new message has changed it. What is typed in that time
+// was meant for the question as it stood before.
+const settleTime = 750 * time.Millisecond
+
 // ask puts one call to the person, until they answer or the session moves on from seq. It reports whether to go on.
 func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goOn bool, err error) {
-	q := question{Console: c, call: p.Call, subject: view.Subject(p), seq: seq}
+	q := question{Console: c, call: p.Call, subject: view.Subject(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
 	q.isCommand = policy.RunsCommand(eventlog.ToolCall{Tool: p.Tool, Args: p.Args})
 	put := q.approval
 	if p.Reason == projector.WaitInDoubt {
@@ -30,9 +35,14 @@ func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goO
 	}
 	c.lines.discard()
 	c.feed.print(view.Question(p, c.Session))
+	if c.asked.call == q.call && c.asked.seen < q.seen {
+		time.Sleep(settleTime)
+		c.lines.discard()
+	}
+	c.asked = q
 	for {
 		switch err := put(ctx); {
-		case err == nil || errors.Is(err, errMovedOn) || errors.Is(err, runtime.ErrNotPending):
+		case err == nil || errors.Is(err, errMovedOn) || errors.Is(err, runtime.ErrNotPending) || errors.Is(err, runtime.ErrNewMessage):
 			return true, nil
 		case errors.Is(err, errLater) || ctx.Err() != nil:
 			return false, ctx.Err()
@@ -46,6 +56,7 @@ type question struct {
 	*Console
 	call, subject string
 	seq           uint64
+	seen          uint64 // the last of the user's messages that it shows
 	isCommand     bool
 }
 
@@ -58,7 +69,7 @@ func (q question) approval(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	by := runtime.By(q.By)
+	by, seen := runtime.By(q.By), runtime.Seen(q.seen)
 	switch {
 	case answer == "n" || answer == "no":
 		return q.Runtime.Deny(ctx, q.Session, q.call, by, runtime.Because(rest))
@@ -68,13 +79,13 @@ func (q question) approval(ctx context.Context) error {
 				return err
 			}
 		}
-		return q.Runtime.Approve(ctx, q.Session, q.call, by, runtime.WithArgs(rest))
+		return q.Runtime.Approve(ctx, q.Session, q.call, by, seen, runtime.WithArgs(rest))
 	case rest != "": // "yes but ..." is no plain yes
 		return errUnclear
 	case answer == "y" || answer == "yes":
-		return q.Runtime.Approve(ctx, q.Session, q.call, by)
+		return q.Runtime.Approve(ctx, q.Session, q.call, by, seen)
 	case answer == "a" || answer == "always":
-		return q.Runtime.Approve(ctx, q.Session, q.call, by, runtime.ForSession())
+		return q.Runtime.Approve(ctx, q.Session, q.call, by, seen, runtime.ForSession())
 	}
 	return errUnclear
 }

@@ -37,6 +37,7 @@ type Console struct {
 
 	feed  *feed
 	lines *lines
+	asked question // the latest
 }
 
 // Run calls begin, which gives the session its work, and returns once the session can go no further.

@@ -2,7 +2,10 @@ package console
 
 import (
 	"bufio"
+	"context"
+	"io"
 	"os"
+	"strings"
 )
 
 // lines reads the keyboard only when there is a question, since a read cannot be taken back.
@@ -39,3 +42,17 @@ func (l *lines) next() <-chan string {
 }
 
 func (l *lines) taken() { l.reading = nil }
+
+// Agrees asks one question, and takes nothing but a plain yes for one.
+func Agrees(ctx context.Context, keyboard *os.File, to io.Writer, question string) bool {
+	l := lines{from: keyboard}
+	l.discard()
+	_, _ = io.WriteString(to, question) // if nobody can read it, nobody will answer it
+	select {
+	case line := <-l.next():
+		word := strings.ToLower(strings.TrimSpace(line))
+		return word == "y" || word == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}

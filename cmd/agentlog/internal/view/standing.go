@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -47,7 +49,31 @@ func (t *timeline) pending(p projector.Pending, shown string) {
 	if !p.Until.IsZero() {
 		t.entry(screen.Quiet, "until", p.Until.Local().Format("2006-01-02 15:04:05"))
 	}
+	t.Add(Unheard(p.Unheard))
 }
+
+// Unheard shows what the user has said since the model made a call. It is empty if they have said nothing.
+func Unheard(messages []projector.UnheardMessage) *screen.Page {
+	t := timeline{Page: new(screen.Page)}
+	if len(messages) > 0 {
+		t.Line(screen.Plain(indent), screen.Caution("The user has said this since, and the model has not heard it:"))
+	}
+	shortened := false
+	for _, m := range messages {
+		if m.Skipped > 0 {
+			t.entry(screen.Quiet, "…", screen.Count(m.Skipped, "more message"))
+		}
+		t.entry(screen.Caution, fmt.Sprint("user #", m.Seq), cmp.Or(strings.TrimSpace(blankLines.ReplaceAllString(m.Text, "\n")), "(no text)"))
+		shortened = shortened || m.Cut || m.Skipped > 0
+	}
+	if shortened {
+		t.entry(screen.Quiet, "note", "agentlog show --full has all that they said.")
+	}
+	return t.Page
+}
+
+// blankLines are left out of a message, or they could scroll the call away.
+var blankLines = regexp.MustCompile(`\n\s*\n`)
 
 // Arguments lists an object's members in order, with each string as its text, which is how a command is best read.
 func Arguments(args string) (members [][2]string) {
@@ -79,6 +105,8 @@ type RunDocument struct {
 	Session
 	control.Conclusion
 	Next []string `json:"next"`
+	// Unheard is what approve has shown of the user's messages, since the call is no longer pending.
+	Unheard []projector.UnheardMessage `json:"unheard,omitempty"`
 	// Grants are the approvals that stand for the session. Sandbox is null if it has no shell.
 	Grants  []eventlog.Grant  `json:"grants"`
 	Sandbox *eventlog.Sandbox `json:"sandbox"`
@@ -87,7 +115,7 @@ type RunDocument struct {
 
 // RunOf is the JSON form of where a session stands.
 func RunOf(s *projector.State, below []projector.Summary, log string, commands Commands) RunDocument {
-	doc := RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), s.Checkpoint().Grants, orNull(s.Setup().Sandbox()), treeOf(s.Summary(), below, log)}
+	doc := RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), nil, s.Checkpoint().Grants, orNull(s.Setup().Sandbox()), treeOf(s.Summary(), below, log)}
 	doc.Goal = s.Goal() // a summary has only its beginning
 	return doc
 }

@@ -120,6 +120,9 @@ func (t *timeline) heading(s *projector.State, source string) {
 		table.Row(screen.Quiet("warning"), screen.Caution(err.Error()))
 	}
 	t.Table(&table)
+	if len(sum.Pending) > 0 {
+		t.Add(Unheard(s.Unheard()))
+	}
 }
 
 func (t *timeline) event(e eventlog.Event) {

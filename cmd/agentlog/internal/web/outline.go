@@ -107,7 +107,10 @@ func (o *outline) catchUp(ctx context.Context, log eventlog.Log) error {
 		o.whole = e.Seq
 		o.note(e, &o.turns[len(o.turns)-1])
 	}
-	return o.state.ReadMark(ctx, log)
+	if err := o.state.ReadMark(ctx, log); err != nil {
+		return err
+	}
+	return o.state.ReadRoot(ctx, log)
 }
 
 func (o *outline) note(e eventlog.Event, turn *turnMark) {

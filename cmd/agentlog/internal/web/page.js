@@ -124,15 +124,19 @@ async function refresh(signal) {
     morph(byID("page"), page);
     showDraft();
     if (atEnd && byID("page").dataset.events) scrollTo(0, document.body.scrollHeight);
-    if ([...placesOfButtons()].some(([form, top]) => before.get(form) !== top)) movedAt = performance.now();
+    if ([...placesOfButtons()].some(([form, place]) => before.get(form) !== place)) movedAt = performance.now();
     document.body.classList.remove("offline");
   } catch {
     if (!signal.aborted) document.body.classList.add("offline");
   }
 }
 
+const seenAt = (form) => form.closest(".question").dataset.seen;
+
+// A new message from the user counts as a move, even if scrolling has kept the buttons where they were.
 function placesOfButtons() {
-  return new Map([...document.querySelectorAll(".question .answers")].map((form) => [form, Math.round(form.getBoundingClientRect().top)]));
+  const placeOf = (form) => `${Math.round(form.getBoundingClientRect().top)} ${seenAt(form)}`;
+  return new Map([...document.querySelectorAll(".question .answers")].map((form) => [form, placeOf(form)]));
 }
 
 // morph changes only what differs, so what is typed, ticked, opened or selected stays. An element with an id is never made into another.
@@ -212,12 +216,13 @@ function showDraft() {
 // Acting.
 
 // bodyOf puts JSON fields in as they were typed, since parsing would round a long number.
-function bodyOf(form, submitter) {
+function bodyOf(form, submitter, action) {
   const members = [...new FormData(form, submitter)].map(([name, value]) => {
     const isJSON = "json" in (submitter?.name === name ? submitter : form.elements[name]).dataset;
     if (isJSON) JSON.parse(value);
     return `${JSON.stringify(name)}:${isJSON ? value : JSON.stringify(value)}`;
   });
+  if (action.endsWith("/approve")) members.push(`"seen":${seenAt(form)}`);
   return `{${members.join(",")}}`;
 }
 
@@ -227,16 +232,18 @@ async function act(form, submitter) {
     return toast("The calls have just moved. Look again before you answer.");
   }
   try {
-    const body = bodyOf(form, submitter);
+    const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+    const body = bodyOf(form, submitter, action);
     // Sending the same again, after an answer was lost, adds nothing.
     if (form.sent?.body !== body) form.sent = { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     form.inert = true;
-    const response = await call(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), {
+    const response = await call(action, {
       method: "POST",
       headers: { "Content-Type": "application/json", "Idempotency-Key": form.sent.key },
       body,
     });
     const answer = await response.json();
+    if (answer.error?.code === "new_message") await refresh(visit.signal);
     if (!response.ok) throw new Error(answer.error.message);
     toast("");
     form.sent = null;

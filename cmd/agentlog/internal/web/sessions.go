@@ -140,6 +140,8 @@ type question struct {
 	projector.Pending
 	Arguments []argument
 	InDoubt   bool
+	// Seen is the last of the user's messages that the page shows. An approval says so.
+	Seen uint64
 	// Of is the session that made the call, if the page is not that one's.
 	Of *projector.Summary
 	// API is where to answer, if the visitor may.
@@ -153,7 +155,7 @@ func ownPending(sum *projector.Summary) []projector.Pending {
 
 // questionOf has the answer given to a session: the call's own, or an ancestor.
 func (v *visit) questionOf(p projector.Pending, session string, of *projector.Summary) question {
-	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Of: of}
+	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Seen: projector.LastSeq(p.Unheard), Of: of}
 	for _, arg := range view.Arguments(p.Args) {
 		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
 	}
