@@ -3,6 +3,8 @@ package eventlog
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 // ChildID names a session's child, which an agent runs for a call or for a thread of calls.
@@ -74,6 +76,29 @@ type ToolCount struct {
 	Calls int    `json:"calls"`
 }
 
+// ToolCounts lists the tools that have any calls, in the order of their names, so that equal counts are the same bytes.
+func ToolCounts(byTool map[string]int) (counts []ToolCount) {
+	for _, tool := range slices.Sorted(maps.Keys(byTool)) {
+		if byTool[tool] > 0 {
+			counts = append(counts, ToolCount{Tool: tool, Calls: byTool[tool]})
+		}
+	}
+	return counts
+}
+
+// CallsCounted says which calls other sessions of the tree have started and not yet reported. It stands in place of the decision
+// to start a call, which is then judged against them. It holds until the next one, or the next [Bounded] or [ChildReported].
+type CallsCounted struct {
+	input
+	Elsewhere []SessionCalls `json:"elsewhere,omitempty"`
+}
+
+// SessionCalls are calls that count for the policy of a session: this one, or an ancestor.
+type SessionCalls struct {
+	Session string      `json:"session"`
+	Calls   []ToolCount `json:"calls"`
+}
+
 // UnsureCall is a call with an unknown outcome, which nothing in its tree repeats unless a person chooses to.
 type UnsureCall struct {
 	Call     string `json:"call"`
@@ -135,4 +160,5 @@ type ChildMoved struct {
 func (*HandedOver) Kind() string    { return "handed_over" }
 func (*Bounded) Kind() string       { return "bounded" }
 func (*ChildReported) Kind() string { return "child_reported" }
+func (*CallsCounted) Kind() string  { return "calls_counted" }
 func (*ChildMoved) Kind() string    { return "child_moved" }

@@ -24,7 +24,7 @@ func encode(e Event) ([]byte, error) {
 	if e.Body == nil {
 		return nil, Invalid(errors.New("an event needs a body"))
 	}
-	data, err := pack.Encode(&envelope{e.Body.Kind(), e.At, e.Key, e.Observed, e.Needs, e.Body})
+	data, err := pack.Encode(&envelope{e.Body.Kind(), e.At, e.Key, e.Observed, max(e.Needs, needs(e.Body)), e.Body})
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", e.Body.Kind(), err)
 	}

@@ -101,6 +101,8 @@ type Ruled struct {
 	Undecided bool `json:"undecided,omitempty"`
 	// Ancestor is the session whose policy has Control, if that is not this one.
 	Ancestor string `json:"ancestor,omitempty"`
+	// Again is set if the call had been let through, and this was ruled when it was judged again just before its start.
+	Again bool `json:"again,omitempty"`
 }
 
 // Advises reports whether the ruling only comments, and leaves the gate to another.
@@ -127,6 +129,12 @@ type CallCleared struct {
 	decision
 	Call string `json:"call"`
 	Like string `json:"like"` // the call that the person approved
+}
+
+// CallDeferred keeps a concurrent call from starting beside the others of its reply, because its verdict depends on how they end.
+type CallDeferred struct {
+	decision
+	Call string `json:"call"`
 }
 
 // CallStarted must be durable before the tool runs. A call with this and no outcome may have taken effect.
@@ -193,6 +201,7 @@ func (*CallCleared) Kind() string    { return "call_cleared" }
 func (*SentBack) Kind() string       { return "sent_back" }
 func (*Paused) Kind() string         { return "paused" }
 func (*Ruled) Kind() string          { return "ruled" }
+func (*CallDeferred) Kind() string   { return "call_deferred" }
 func (*CallStarted) Kind() string    { return "call_started" }
 func (*CallDoubted) Kind() string    { return "call_doubted" }
 func (*CallClosed) Kind() string     { return "call_closed" }

@@ -3,7 +3,7 @@ package eventlog
 import "reflect"
 
 // ReaderVersion is the version of the vocabulary that this release understands. See [Event.Needs].
-const ReaderVersion = 1
+const ReaderVersion = 2
 
 // Event is one immutable step of a session.
 type Event struct {
@@ -15,7 +15,7 @@ type Event struct {
 	Key string
 	// Observed marks an event that happened elsewhere: an importer saw it in a transcript, or a fork in its parent.
 	Observed bool
-	// Needs is the oldest ReaderVersion that may act on the event; zero means any.
+	// Needs is the oldest ReaderVersion that may act on the event; zero means any. [Seal] raises it to what the body needs.
 	// An older reader can list, show, export and verify the session, but not resume or replay it.
 	Needs int
 	Body  Body
@@ -51,10 +51,19 @@ func (decision) isDecision() {}
 // FromDriver reports whether only a session's driver appends such a body, in one commit with all that follows from it.
 func FromDriver(body Body) bool {
 	switch body.(type) {
-	case Decision, *Claimed, *AgentChanged, *Woke, *Released, *ModelReplied, *ModelFailed, *ToolReturned, *Checked, *Throttled, *Admitted, *ChildReported:
+	case Decision, *Claimed, *AgentChanged, *Woke, *Released, *ModelReplied, *ModelFailed, *ToolReturned, *Checked, *Throttled, *Admitted,
+		*ChildReported, *CallsCounted:
 		return true
 	}
 	return false
+}
+
+// needs is the oldest ReaderVersion that can fold a body, or zero for any.
+func needs(body Body) int {
+	if ruled, ok := body.(*Ruled); ok && ruled.Again {
+		return 2 // version 1 knows only one ruling on a call, and would take a second for damage
+	}
+	return 0
 }
 
 // Unknown stands for a body written by a later release. Its [Record] keeps every byte.
@@ -69,13 +78,13 @@ var bodyTypes = typesByKind(
 	&Started{}, &Forked{}, &Claimed{}, &AgentChanged{}, &Woke{}, &Released{}, &UserSpoke{}, &ContextAdded{},
 	&ModelReplied{}, &ModelFailed{}, &ToolReturned{}, &Checked{}, &UsageReported{}, &Labelled{}, &Noted{},
 	&Throttled{}, &Admitted{}, &Remembered{}, &Forgot{}, &Pruned{},
-	&HandedOver{}, &Bounded{}, &ChildReported{}, &ChildMoved{},
+	&HandedOver{}, &Bounded{}, &ChildReported{}, &ChildMoved{}, &CallsCounted{},
 
 	&ApprovalGiven{}, &DoubtResolved{}, &PauseRequested{}, &Resumed{}, &StopRequested{}, &Amended{}, &KillSwitched{},
 	&Struck{}, &FactJudged{},
 
 	&TurnBegan{}, &ModelAsked{}, &Retried{}, &ReplyRejected{}, &ReplyCommitted{}, &CheckAsked{}, &Ruled{},
-	&CallHeld{}, &CallCleared{}, &CallStarted{}, &CallDoubted{}, &CallClosed{},
+	&CallHeld{}, &CallCleared{}, &CallDeferred{}, &CallStarted{}, &CallDoubted{}, &CallClosed{},
 	&TurnEnded{}, &SentBack{}, &Paused{}, &Ended{},
 	&Clipped{}, &Compacted{}, &ErrandBegan{}, &ErrandFailed{}, &Reviewed{},
 )

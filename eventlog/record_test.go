@@ -121,6 +121,15 @@ var vocabulary = []struct {
 	{&ChildMoved{Call: "c", Seq: 1, Pending: []PendingCall{{Session: "s", Call: "d"}}, Grant: &Grant{Tool: "t", Control: "k", Call: "c"}},
 		`"child_moved","body":{"call":"c","seq":1,"pending":[{"session":"s","call":"d","tool":"","args":""}],"grant":{"tool":"t","control":"k","call":"c"}}`},
 	{&Ended{Reason: StopTurns, Control: "k", Message: "m", Ancestor: "a"}, `"ended","body":{"reason":"budget_turns","control":"k","message":"m","ancestor":"a"}`},
+	{&CallDeferred{Call: "c"}, `"call_deferred","body":{"call":"c"}`},
+	{&CallsCounted{Elsewhere: []SessionCalls{{Session: "s", Calls: []ToolCount{{Tool: "t", Calls: 1}}}}},
+		`"calls_counted","body":{"elsewhere":[{"session":"s","calls":[{"tool":"t","calls":1}]}]}`},
+}
+
+// chainHashes has the hash of the vocabulary's chain after the last kind of each version.
+var chainHashes = map[string]string{
+	"ended":         "637a6e151e55c8faecdeb917db68276b80ccd02d582d2133ce389e66f3ce4e9c",
+	"calls_counted": "d717870edbbb2f8f2045cc13b10ba58a12c11c01a59c70554b81fba239831096",
 }
 
 func TestEveryKindKeepsItsForm(t *testing.T) {
@@ -140,9 +149,17 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 		if !bytes.Equal(line.Record.Data, record.Data) || line.Record.Head != head {
 			t.Errorf("%s does not survive JSON", kind.body.Kind())
 		}
+		if want, pinned := chainHashes[kind.body.Kind()]; pinned && head.Hash.String() != want {
+			t.Errorf("the chain is at %s after %s, want %s: the bytes or the hash have changed", head.Hash, kind.body.Kind(), want)
+		}
 	}
-	if want := "637a6e151e55c8faecdeb917db68276b80ccd02d582d2133ce389e66f3ce4e9c"; head.Hash.String() != want {
-		t.Errorf("the chain ends at %s, want %s: the bytes or the hash have changed", head.Hash, want)
+}
+
+func TestARulingAtACallsStartIsNotForTheFirstReader(t *testing.T) {
+	record := must(Seal("s", Head{}, Event{Body: &Ruled{Call: "c", Verdict: VerdictDeny, Again: true}}))[0]
+	want := `"kind":"ruled","needs":2,"body":{"call":"c","verdict":"deny","again":true}}`
+	if text := string(must(Line{Session: "s", Record: record}.MarshalJSON())); !strings.HasSuffix(text, want) {
+		t.Errorf("stored as\n%s\nwant\n%s", text, want)
 	}
 }
 
@@ -150,7 +167,7 @@ func TestLaterKindsAndFieldsSurvive(t *testing.T) {
 	for text, want := range map[string]string{
 		`"kind":"dreamt","at":5,"colour":[-1,null],"body":{"of":{"$base64":"AQ=="}}}`: "*eventlog.Unknown",
 		`"kind":"turn_began","body":{"turn":1,"mood":"good"}}`:                        "*eventlog.TurnBegan",
-		`"kind":"turn_began","needs":2,"body":{"turn":"first"}}`:                      "*eventlog.Unknown",
+		`"kind":"turn_began","needs":99,"body":{"turn":"first"}}`:                     "*eventlog.Unknown",
 	} {
 		text = `{"session":"s","seq":1,"hash":"` + Hash{}.String() + `",` + text
 		var line Line

@@ -104,6 +104,7 @@ func (s *State) userSpoke(b *eventlog.UserSpoke) {
 	s.f.Unheard = append(s.f.Unheard, s.f.Message)
 	s.f.Inbox = append(s.f.Inbox, s.newItem(kind, eventlog.RoleUser, b.Content))
 	s.f.Counts.TurnsSinceMessage, s.f.Trail = 0, nil
+	s.ageApprovals()
 }
 
 func (s *State) contextAdded(b *eventlog.ContextAdded) {

@@ -101,6 +101,28 @@ func (c *Call) mayRepeat(earlier eventlog.UnsureCall) bool {
 	return c.Tool == earlier.Tool && (c.Resource != "" && c.Resource == earlier.Resource || c.same(&Call{ToolCall: eventlog.ToolCall{Tool: earlier.Tool, Args: earlier.Args}}))
 }
 
+// Lifted reports whether a hold for this reason has been lifted already. A person's approval of the very call
+// covers every reason, unless the user has written since, which that person cannot have seen.
+func (c *Call) Lifted(why Hold) bool {
+	return c.Approved && !c.SpokenSince || slices.Contains(c.Cleared, why)
+}
+
+// ageApprovals notes that the user has written after every approval so far.
+func (s *State) ageApprovals() {
+	for i := range s.f.Batch {
+		s.f.Batch[i].SpokenSince = s.f.Batch[i].Approved
+	}
+}
+
+// reopen takes back the ruling that let a call through, for a stricter one that comes just before its start.
+func (s *State) reopen(c *Call, verdict eventlog.Verdict) {
+	s.unjudge(c)
+	if c.Approved && verdict == eventlog.VerdictAsk {
+		c.Approved = false
+		c.AskedAgain++
+	}
+}
+
 func (c *Call) hold(why Hold, until eventlog.Time) { c.Stage, c.Hold, c.Until = StageHeld, why, until }
 
 func (c *Call) clear() {
@@ -130,7 +152,7 @@ func (s *State) approvalGiven(c *Call, b *eventlog.ApprovalGiven) {
 		c.Resource = s.resourceOf(&c.ToolCall)
 	}
 	c.clear()
-	c.Approved, c.Checks = true, nil // time has passed, so the checks are asked again
+	c.Approved, c.SpokenSince, c.Checks = true, false, nil // time has passed, so the checks are asked again
 }
 
 func (s *State) forgetTwins(c *Call) {

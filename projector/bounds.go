@@ -23,14 +23,14 @@ func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
 		addRan(&ran, report.Ran, -1)
 	}
 	bounds := []eventlog.Bound{{
-		Session: f.Session, Agent: f.Start.Agent, Policy: f.Policy, Unsure: slices.Clone(s.unsure(above)), Labels: maps.Clone(f.Labels), Messages: s.UserMessages(nil), Used: used, Share: len(sharers), Ran: toolCounts(ran),
+		Session: f.Session, Agent: f.Start.Agent, Policy: f.Policy, Unsure: slices.Clone(s.unsure(above)), Labels: maps.Clone(f.Labels), Messages: s.UserMessages(nil), Used: used, Share: len(sharers), Ran: eventlog.ToolCounts(ran),
 		Began: f.Clock.First, Worked: eventlog.Duration(f.Clock.Worked), Since: f.Clock.Mark,
 		Grants: slices.Clone(f.Grants), Revocations: f.Revocations, Resumes: f.Resumes, Folder: s.Folder(),
 	}}
 	for _, b := range above {
 		all := maps.Clone(ran)
 		addRan(&all, b.Ran, 1)
-		b.Used, b.Share, b.Ran, b.Unsure = within(&b, &used), b.Share*len(sharers), toolCounts(all), nil
+		b.Used, b.Share, b.Ran, b.Unsure = within(&b, &used), b.Share*len(sharers), eventlog.ToolCounts(all), nil
 		bounds = append(bounds, b)
 	}
 	return bounds

@@ -24,6 +24,8 @@ func (s *State) updateCall(body eventlog.Body) error {
 		return s.update(b.Call, []Stage{StageAllowed}, func(c *Call) { c.hold(Hold{b.Control, b.Message}, b.Until) })
 	case *eventlog.CallCleared:
 		return s.update(b.Call, []Stage{StageHeld}, (*Call).clear)
+	case *eventlog.CallDeferred:
+		return s.update(b.Call, []Stage{StageAllowed}, func(c *Call) { c.Deferred = true })
 	case *eventlog.ApprovalGiven:
 		return s.update(b.Call, []Stage{StageHeld}, func(c *Call) { s.approvalGiven(c, b) })
 	case *eventlog.CallStarted:
@@ -89,13 +91,20 @@ func (s *State) ruled(b *eventlog.Ruled) error {
 	if b.Call == "" {
 		return s.ruledOnTurn(b)
 	}
-	if c := s.Call(b.Call); c != nil && c.Unjudged() {
+	if b.Again && b.Advises() {
+		return s.update(b.Call, []Stage{StageAllowed}, func(c *Call) { c.remind(b) })
+	}
+	c := s.Call(b.Call)
+	if c != nil && b.Again {
+		s.reopen(c, b.Verdict)
+	}
+	if c != nil && c.Unjudged() {
 		c.Stage, c.Until = StageProposed, 0
 	}
 	return s.update(b.Call, []Stage{StageProposed}, func(c *Call) {
 		switch b.Verdict {
 		case eventlog.VerdictRemind:
-			c.Reminders, c.RemindedBy = append(c.Reminders, eventlog.Text(b.Message)...), append(c.RemindedBy, b.Control)
+			c.remind(b)
 		case eventlog.VerdictAllow:
 			c.Stage = StageAllowed
 		case eventlog.VerdictAsk:
@@ -108,12 +117,16 @@ func (s *State) ruled(b *eventlog.Ruled) error {
 			s.close(c, eventlog.OutcomeNotRun, eventlog.Text(b.Message))
 		}
 		if !b.Advises() {
-			c.Ruling = *b
+			c.Ruling, c.RuledAt = *b, s.f.Head.Seq
 		}
 		if b.Verdict.Admits() {
 			s.f.Counts.ToolCalls++
 		}
 	})
+}
+
+func (c *Call) remind(b *eventlog.Ruled) {
+	c.Reminders, c.RemindedBy = append(c.Reminders, eventlog.Text(b.Message)...), append(c.RemindedBy, b.Control)
 }
 
 func (s *State) start(c *Call, b *eventlog.CallStarted) {

@@ -53,14 +53,19 @@ type Call struct {
 	Outdated bool
 	// Copied is set if the call was open, or its reply was a candidate, in a copy of the session.
 	Copied bool
-	// Ruling is the one that decided the call's gate. See [Call.Unjudged].
-	Ruling eventlog.Ruled
-	Hold   Hold
+	// Ruling is the one that decided the call's gate, in the event RuledAt. See [Call.Unjudged].
+	Ruling  eventlog.Ruled
+	RuledAt uint64
+	// Deferred is set if the call may not start beside others, though its tool is concurrent.
+	Deferred bool
+	Hold     Hold
 	// Until is how long the call waits, at StageHeld, StageInDoubt or StageSuspended. Zero is for ever.
 	Until eventlog.Time
-	// Cleared are the holds that have been lifted. If a person Approved this very call, nothing holds it again.
-	Cleared  []Hold
-	Approved bool
+	// Cleared are the holds that have been lifted. Approved is set if a person approved this very call,
+	// and SpokenSince if the user has written after that. AskedAgain counts the approvals that such a message has undone.
+	Cleared               []Hold
+	Approved, SpokenSince bool
+	AskedAgain            int
 	// Checks are the questions about it that the agent's code has been asked.
 	Checks []Check
 	// Returned is set if the result is the tool's own.

@@ -2,7 +2,6 @@ package projector
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -15,6 +14,8 @@ type children struct {
 	Spent   eventlog.Charge                    // by all of them
 	// Dismissed are the calls that were closed before their children had ended, until those have.
 	Dismissed []Call
+	// Elsewhere is the calls that others in the tree had started and not reported, when they were last counted.
+	Elsewhere []eventlog.SessionCalls
 }
 
 // Children are the ids of the sessions that this one's calls have started, the earliest first.
@@ -78,6 +79,8 @@ func (s *State) applyToFamily(body eventlog.Body) error {
 		s.bounded(b)
 	case *eventlog.ChildReported:
 		s.childReported(b)
+	case *eventlog.CallsCounted:
+		s.f.Children.Elsewhere = b.Elsewhere
 	case *eventlog.ChildMoved:
 		if b.Grant != nil && !slices.Contains(s.f.Grants, *b.Grant) {
 			s.f.Grants = append(s.f.Grants, *b.Grant)
@@ -94,7 +97,10 @@ func (s *State) applyToFamily(body eventlog.Body) error {
 // bounded takes a change of an ancestor's policy as an amendment of the session's own.
 func (s *State) bounded(b *eventlog.Bounded) {
 	was := s.f.Bounds
-	s.f.Bounds = b.Bounds
+	s.f.Bounds, s.f.Children.Elsewhere = b.Bounds, nil
+	if !slices.EqualFunc(was, b.Bounds, func(x, y eventlog.Bound) bool { return slices.Equal(x.Messages, y.Messages) }) {
+		s.ageApprovals()
+	}
 	revokes := !slices.EqualFunc(was, b.Bounds, func(x, y eventlog.Bound) bool { return x.Revocations == y.Revocations })
 	if len(was) > 0 && (revokes || !slices.EqualFunc(was, b.Bounds, func(x, y eventlog.Bound) bool { return x.Policy == y.Policy })) {
 		s.judgeAgain(revokes)
@@ -139,6 +145,7 @@ func (s *State) startChild(c *Call, child string) {
 // childReported counts what the child has used even if its call is over.
 func (s *State) childReported(b *eventlog.ChildReported) {
 	all := &s.f.Children
+	all.Elsewhere = nil
 	earlier := cmp.Or(all.Reports[b.Child], new(eventlog.ChildReported))
 	addCharge(&all.Spent, &earlier.Spent, -1)
 	addRan(&s.f.RanByTool, earlier.Ran, -1)
@@ -168,7 +175,7 @@ func (s *State) childReported(b *eventlog.ChildReported) {
 
 // ReportTo is what a child at rest tells the call of its parent's that it works for.
 func (s *State) ReportTo(call string) *eventlog.ChildReported {
-	r := &eventlog.ChildReported{Call: call, Child: s.f.Session, Seq: s.f.Head.Seq, Spent: s.Charged(), Ran: toolCounts(s.f.RanByTool)}
+	r := &eventlog.ChildReported{Call: call, Child: s.f.Session, Seq: s.f.Head.Seq, Spent: s.Charged(), Ran: eventlog.ToolCounts(s.StartedByTool())}
 	r.Unsure, r.Risked = slices.Clone(s.f.Unsure), slices.Clone(s.f.Risked)
 	if ended := s.Ended(); ended != nil {
 		r.Shared = len(s.f.Bounds) > 0 && s.f.Bounds[0].Share > 1
@@ -186,15 +193,6 @@ func addRan(sum *map[string]int, counts []eventlog.ToolCount, sign int) {
 	for _, c := range counts {
 		put(sum, c.Tool, (*sum)[c.Tool]+sign*c.Calls)
 	}
-}
-
-func toolCounts(byTool map[string]int) (counts []eventlog.ToolCount) {
-	for _, tool := range slices.Sorted(maps.Keys(byTool)) {
-		if byTool[tool] > 0 {
-			counts = append(counts, eventlog.ToolCount{Tool: tool, Calls: byTool[tool]})
-		}
-	}
-	return counts
 }
 
 // threaded reports whether a later call with the same resource goes on with this one's child, and so repeats nothing.

@@ -14,6 +14,7 @@ const maxConcurrent = 8
 //
 // Calls keep their order: one starts when those before it are closed, unless it and they are all declared
 // concurrent and share no resource. None starts beside an interrupted call, which may still be running somewhere.
+// A deferred call starts only when no other is running, and those after it wait until it has.
 func (s *State) Next() (next []*Call) {
 	if s.anyCall(StageInterrupted, StageInDoubt) {
 		return nil
@@ -29,6 +30,9 @@ func (s *State) Next() (next []*Call) {
 		call := &s.f.Batch[i]
 		if call.Stage == StageClosed {
 			continue
+		}
+		if call.Deferred && call.Stage == StageAllowed && (!first || s.anyCall(StageRunning, StageSuspended)) {
+			break
 		}
 		def, _ := s.Tool(call.Tool)
 		if (call.Stage == StageAllowed || call.Stage == StageHeld) && (first || def.Concurrent) && !inUse.clashes(call, def.Effect) {

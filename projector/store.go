@@ -12,7 +12,7 @@ import (
 )
 
 // foldVersion is in the names of cached projections, so that no release reads another's.
-const foldVersion = "4"
+const foldVersion = "5"
 
 const (
 	cacheSnapshot = "snapshot." + foldVersion

@@ -51,13 +51,21 @@ func (c *Call) Fingerprint() uint64 {
 // fingerprint need not withstand forgery: a collision can only make a drift control see a repeat.
 func fingerprint(describe func(*digester)) uint64 { return hashOf(xxhash.Sum64, nil, describe) }
 
-func (s *State) trace(c *Call) {
-	if c.After == s.f.Message.Seq {
-		result := fingerprint(func(d *digester) {
+// Traced is the call as the trail would hold it. Until it has finished, it has neither an Outcome nor a Result.
+func (c *Call) Traced() TrailCall {
+	t := TrailCall{Tool: c.Tool, Turn: c.Turn, Call: c.Fingerprint()}
+	if c.Finished() {
+		t.Outcome, t.Result = c.Outcome, fingerprint(func(d *digester) {
 			d.write(string(c.Outcome))
 			d.content(c.Result)
 		})
-		s.f.Trail = appendBounded(s.f.Trail, TrailCall{c.Tool, c.Turn, c.Outcome, c.Fingerprint(), result}, MaxTrail)
+	}
+	return t
+}
+
+func (s *State) trace(c *Call) {
+	if c.After == s.f.Message.Seq {
+		s.f.Trail = appendBounded(s.f.Trail, c.Traced(), MaxTrail)
 	}
 	if def, _ := s.Tool(c.Tool); c.Outcome.Ran() && c.Effect != eventlog.EffectRead && def.Effect != eventlog.EffectRead {
 		made := s.f.Writes[c.Tool]

@@ -25,7 +25,7 @@ func Backtest(session string, events iter.Seq2[eventlog.Event, error], candidate
 func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
 	b := backtest{
 		candidate: candidate, state: projector.NewKeepingCalls(session), evidence: EvidenceExact,
-		result: Result{matched: map[string]int{}}, judged: map[string]judgedCall{}, spent: map[string]eventlog.StopReason{},
+		result: Result{matched: map[string]int{}}, judged: map[string]*judgedCall{}, spent: map[string]eventlog.StopReason{},
 		lapses: map[string]eventlog.Time{}, reported: map[string]Remainder{},
 	}
 	err := fold(b.state, events, b.before)
@@ -46,13 +46,14 @@ type backtest struct {
 	policy   *policy.Policy
 	own      []string             // the controls of the session's own policy
 	tally    projector.Tally      // of the candidate's rulings
+	starts   []*startGate         // that are yet to be compared
 	gate     *gate                // being read
 	limit    eventlog.OutputLimit // that the candidate's budgets put on the reply that is awaited
 	evidence Evidence
 	taken    [stages]bool // the steps before this turn that have been compared
 	timeline timeline
 
-	judged   map[string]judgedCall          // the calls of this turn
+	judged   map[string]*judgedCall         // the calls of this turn
 	lapses   map[string]eventlog.Time       // when the candidate would stop waiting for each that was held
 	spent    map[string]eventlog.StopReason // the budgets that have stopped the session
 	cut      *Remainder                     // what a stop is cutting off
@@ -61,8 +62,9 @@ type backtest struct {
 }
 
 type judgedCall struct {
-	was, now eventlog.Verdict
-	finding  int // the index of the finding that its ruling made, or -1
+	was, now   *eventlog.Ruled
+	finding    int      // the index of the finding that its ruling made, or -1
+	remindedBy []string // the candidate's controls
 }
 
 func (b *backtest) before(e eventlog.Event) {
@@ -87,6 +89,7 @@ func (b *backtest) compare(e eventlog.Event) {
 		b.tally.Apply(e.Body, b.state.Counts().Turns) // a fork's copy of its parent is history, and its gates were the parent's
 		return
 	}
+	b.beforeStart(e)
 	b.beforeWait(e)
 	b.beforeSystem(e)
 	if b.beforeContext(e) {
@@ -103,7 +106,9 @@ func (b *backtest) compare(e eventlog.Event) {
 		if body.Call == "" && !body.Advises() {
 			b.addSteps(stages, false)
 		}
-		b.recorded(body.Call, body)
+		if !body.Again {
+			b.recorded(body.Call, body)
+		}
 	case *eventlog.TurnBegan:
 		b.addSteps(stages, false)
 		b.recorded("", nil)
@@ -194,10 +199,21 @@ func (b *backtest) close(g *gate) {
 	b.count(ruling)
 	g.at.Evidence = b.evidence
 	was, now := g.rulings()
-	if earlier, again := b.judged[g.at.Call]; again && g.at.Call != "" && earlier.was == was.Verdict && earlier.now == now.Verdict {
+	earlier := b.judged[g.at.Call]
+	if earlier != nil && earlier.was.Verdict == was.Verdict && earlier.now.Verdict == now.Verdict {
+		earlier.was, earlier.now = was, now
 		b.lacks(g.now) // the call is judged again after a change, and is no news
 		return
 	}
+	decisive := b.report(g, ruling)
+	if ruling != nil && g.at.Call != "" {
+		b.judged[g.at.Call] = &judgedCall{was: was, now: ruling, finding: decisive}
+		b.judged[g.at.Call].noteReminders(g.now.Advice)
+	}
+}
+
+// report adds a gate's findings, and returns the index of the one about its deciding ruling, or -1.
+func (b *backtest) report(g *gate, ruling *eventlog.Ruled) int {
 	findings, decisive := g.findings()
 	if decisive >= 0 {
 		findings[decisive].Undecided = ruling != nil && ruling.Undecided
@@ -205,9 +221,6 @@ func (b *backtest) close(g *gate) {
 		decisive += len(b.result.Findings)
 	}
 	b.result.Findings = append(b.result.Findings, findings...)
-	if ruling != nil {
-		b.judged[g.at.Call] = judgedCall{was.Verdict, ruling.Verdict, decisive}
-	}
 	b.lacks(g.now)
 	if g.heldByLuck() {
 		b.result.gap(g.now.Ruling.Control + ": " + g.now.Ruling.Message)
@@ -215,6 +228,7 @@ func (b *backtest) close(g *gate) {
 	if len(g.now.Lacks) > 0 || g.changesCourse() {
 		b.evidence = EvidenceShadow
 	}
+	return decisive
 }
 
 func (b *backtest) lacks(j policy.Judgement) {
@@ -276,13 +290,14 @@ func (b *backtest) replied(reply *eventlog.ModelReplied) {
 // refused takes a call that a person, or the harness of a transcript, would not let run.
 func (b *backtest) refused(call string, imported bool) {
 	switch judged := b.judged[call]; {
-	case judged.now == eventlog.VerdictAsk && judged.finding >= 0:
+	case judged == nil:
+	case judged.now.Verdict == eventlog.VerdictAsk && judged.finding >= 0:
 		b.result.Findings[judged.finding].AssumedGranted = false // the answer is known
-	case judged.now == eventlog.VerdictAllow && imported: // that harness's own prompts are taken to stay in place
+	case judged.now.Verdict == eventlog.VerdictAllow && imported: // that harness's own prompts are taken to stay in place
 		if b.policy.LimitsCalls() {
 			b.result.refusedAllowed++
 		}
-	case judged.now == eventlog.VerdictAllow:
+	case judged.now.Verdict == eventlog.VerdictAllow:
 		b.evidence = EvidenceShadow // the call would have run, and the recording has no result for it
 	}
 }

@@ -72,7 +72,7 @@ func (b *backtest) waited(id string, at eventlog.Time) {
 	if !held || call == nil || call.Stage != projector.StageHeld || call.Unjudged() {
 		return
 	}
-	if call.Ruling.Verdict == eventlog.VerdictAsk && b.judged[id].now != eventlog.VerdictAsk {
+	if judged := b.judged[id]; call.Ruling.Verdict == eventlog.VerdictAsk && (judged == nil || judged.now.Verdict != eventlog.VerdictAsk) {
 		return // the candidate would not have asked
 	}
 	lapsed, wouldLapse := call.Until != 0 && call.Until <= at, lapses != 0 && lapses <= at

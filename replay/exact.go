@@ -76,7 +76,7 @@ func (x *exact) before(e eventlog.Event) {
 		x.claiming = true
 	case *eventlog.StopRequested:
 		x.input(e, true)
-	case *eventlog.Throttled: // it stands in place of the decision to start a call
+	case *eventlog.Throttled, *eventlog.CallsCounted: // each stands in place of the decision to start a call
 		x.expected = nil
 		x.input(e, true)
 	default:
@@ -179,6 +179,8 @@ func gistOf(decision eventlog.Decision) gist {
 		g.control, g.call = d.Control, d.Call
 	case *eventlog.CallCleared:
 		g.call, g.subject = d.Call, d.Like
+	case *eventlog.CallDeferred:
+		g.call = d.Call
 	case *eventlog.CallStarted:
 		g.call = d.Call
 	case *eventlog.CallDoubted:

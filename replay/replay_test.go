@@ -152,7 +152,7 @@ func TestExactReplayFindsWhatTodaysCodeWouldNotDecide(t *testing.T) {
 			return events
 		},
 		"inconclusive; it has an event that needs": func(events []eventlog.Event) []eventlog.Event {
-			events[6] = eventlog.Event{Needs: 2, Body: &eventlog.Unknown{Name: "teleported"}}
+			events[6] = eventlog.Event{Needs: eventlog.ReaderVersion + 1, Body: &eventlog.Unknown{Name: "teleported"}}
 			return events
 		},
 	} {

@@ -89,8 +89,12 @@ func (o *Operator) answer(
 		if strings.HasPrefix(said, approved) { // after a revocation, the same approval is a new one
 			key += fmt.Sprint(":", s.Revocations())
 		}
+		c := s.Call(call)
+		if c != nil && c.AskedAgain > 0 { // and so is one that the call was held for again
+			key += fmt.Sprint(":", c.AskedAgain)
+		}
 		var why string
-		switch c := s.Call(call); {
+		switch {
 		case s.Keyed(key) > 0:
 			return nil, nil
 		case c == nil:

@@ -66,6 +66,7 @@ func (d *driver) commit(input inputFunc) error {
 func (d *driver) stored(draft *draft) {
 	d.claim, d.rests = draft.claim, d.state.Rests()
 	d.commits++
+	d.shareCalls()
 	if d.rt.meter != nil {
 		d.rt.meter.SetUse(d.session, policy.UseOf(d.state))
 	}

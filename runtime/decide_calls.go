@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// act takes a committed reply to the end of its turn. Every call is judged before any starts.
+// act takes a committed reply to the end of its turn. Every call is judged before any starts, and again just before its own start.
 func act(s *projector.State, p *policy.Policy) decisions {
 	if ended := unusable(s); ended != nil {
 		return end(s, ended)
@@ -27,6 +27,9 @@ func act(s *projector.State, p *policy.Policy) decisions {
 	}
 	var starts decisions
 	for _, call := range s.Next() {
+		if next := judgeAgain(s, p, call); next != nil {
+			return next
+		}
 		if next, passed := admit(s, p, call); !passed {
 			return next
 		}
@@ -76,6 +79,18 @@ func judge(s *projector.State, p *policy.Policy, call *projector.Call) decisions
 		return decided(notRun(call, s.Barred().Control, "in this turn, only reads that you have not made before run"))
 	}
 	return rulings(p.AtCall(s, s.Tally(), call))
+}
+
+// judgeAgain is nil if the call's ruling stands, in the light of what has happened since.
+func judgeAgain(s *projector.State, p *policy.Policy, call *projector.Call) decisions {
+	if call.Stage != projector.StageAllowed {
+		return nil
+	}
+	j := p.AtStart(s, s.Tally(), call, s.Siblings(call))
+	if j.Waits {
+		return decided(&eventlog.CallDeferred{Call: call.ID})
+	}
+	return rulings(j)
 }
 
 // admit asks what must be asked at the last moment, when the calls before this one have had their effects.

@@ -116,9 +116,17 @@ func (t *draft) decide() error {
 	}
 }
 
-// addAdmitted adds events up to the first that would start a call for which there is no room.
+// addAdmitted adds events up to the first that would start a call for which there is no room,
+// or one that has yet to be judged against what other sessions of its tree have started.
 func (t *draft) addAdmitted(events []eventlog.Event) error {
 	for _, e := range events {
+		if start, ok := e.Body.(*eventlog.CallStarted); ok {
+			if counted, err := t.driver.claimStart(t.driver.state.Call(start.Call)); err != nil {
+				return err
+			} else if counted != nil {
+				return t.add(eventlog.Event{Body: counted})
+			}
+		}
 		if throttled := t.throttle(e.Body); throttled != nil {
 			return t.add(eventlog.Event{Body: throttled})
 		}

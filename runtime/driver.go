@@ -21,6 +21,7 @@ type driver struct {
 	// line is empty unless the session is a child. follows says that it then has its parent's policy for its own.
 	line    line
 	follows bool
+	tree    *treeCalls      // shared with the drivers of its ancestors and descendants
 	storage context.Context // the runtime's
 	lease   context.Context
 
@@ -50,7 +51,7 @@ type driver struct {
 
 func newDriver(rt *Runtime, session string) *driver {
 	return &driver{
-		rt: rt, role: rt.role, session: session, life: rt.life, storage: rt.storage,
+		rt: rt, role: rt.role, session: session, life: rt.life, storage: rt.storage, tree: new(treeCalls),
 		requests: make(chan request), nudged: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 }

@@ -55,7 +55,7 @@ func (d *driver) childrenWorkedUntil(s *projector.State, depth int) (until event
 // startChild takes a call that has just started, or one that has been dismissed.
 func (d *driver) startChild(c *projector.Call) {
 	run := &childRun{driver: newDriver(d.rt, c.Child), call: d.callOf(c), over: c.Stage == projector.StageClosed}
-	run.life, run.line = d.effects.driving, d.line.through(d.session, c.ID)
+	run.life, run.line, run.tree = d.effects.driving, d.line.through(d.session, c.ID), d.tree
 	unfit := errors.New("the agent no longer has this tool")
 	if tool := d.agent.tool(c.Tool); tool != nil && tool.child != nil {
 		run.role, unfit = d.rt.roleUnder(&d.agent, d.policy, tool.child)

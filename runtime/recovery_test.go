@@ -211,7 +211,7 @@ func TestOnlyAnEventThatNeedsALaterReleaseKeepsASessionFromResuming(t *testing.T
 	must(rt.Send(t.Context(), "s", "go"))
 	must(eventlog.Append(t.Context(), r.log, "s", r.state().Head(), eventlog.Event{Body: &eventlog.Unknown{Name: "doodled"}}))
 	equal(t, "answer", must(rt.Send(t.Context(), "s", "go")).Text, "two")
-	must(eventlog.Append(t.Context(), r.log, "s", r.state().Head(), eventlog.Event{Needs: 2, Body: &eventlog.Unknown{Name: "teleported"}}))
+	must(eventlog.Append(t.Context(), r.log, "s", r.state().Head(), eventlog.Event{Needs: eventlog.ReaderVersion + 1, Body: &eventlog.Unknown{Name: "teleported"}}))
 	if _, err := rt.Send(t.Context(), "s", "go"); !errors.Is(err, eventlog.ErrTooNew) || !strings.Contains(err.Error(), "teleported") {
 		t.Errorf("got %v", err)
 	}

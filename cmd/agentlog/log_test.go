@@ -136,7 +136,7 @@ func TestALogFromALaterReleaseCanStillBeRead(t *testing.T) {
 	log := must(eventlog.Open(u.path("agentlog.db")))
 	later := []string{
 		`"kind":"noted","mood":"good","body":{"about":"x","weight":-3}}`,
-		`"kind":"teleported","needs":2,"body":{"to":["mars",{"$base64":"AQI="}]}}`,
+		`"kind":"teleported","needs":99,"body":{"to":["mars",{"$base64":"AQI="}]}}`,
 		`"kind":"tool_returned","body":{"call":"opened-by-the-teleport","outcome":"ok"}}`,
 	}
 	for _, fields := range later {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy/internal/when"
 )
 
 // A child is judged by its own policy and by each ancestor's rules, scope, budgets and limits on children. The strictest decides.
@@ -89,7 +90,8 @@ func askAlso(asked, also *eventlog.Ruled) {
 
 // judgeRulesOfLine asks a policy that a child has from its parent only once, as the eldest's that has it.
 // Its rules were written of that session's user, and of all that has run below it.
-func (p *Policy) judgeRulesOfLine(s *projector.State, call *projector.Call) (j Judgement) {
+func (p *Policy) judgeRulesOfLine(scope when.Scope) (j Judgement) {
+	s := scope.State
 	inherited := func(own *Policy, above []eventlog.Bound) bool {
 		if len(above) == 0 {
 			return false
@@ -99,13 +101,13 @@ func (p *Policy) judgeRulesOfLine(s *projector.State, call *projector.Call) (j J
 	}
 	above := s.Bounds()
 	if !inherited(p, above) {
-		j = p.judgeRules(s, nil, call)
+		j = p.judgeRules(scope, nil)
 	}
-	p.askAncestors(&j, s, call.ID, func(theirs *Policy, b *eventlog.Bound) Judgement {
+	p.askAncestors(&j, s, scope.Call.ID, func(theirs *Policy, b *eventlog.Bound) Judgement {
 		if inherited(theirs, above[generations(s, b):]) {
 			return Judgement{}
 		}
-		return theirs.judgeRules(s, b, call)
+		return theirs.judgeRules(scope, b)
 	})
 	return j
 }

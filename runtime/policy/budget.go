@@ -34,6 +34,7 @@ type gate int
 const (
 	beforeTurn gate = iota
 	beforeCall
+	beforeStart // of a call, once others of its reply have run
 )
 
 // limit is one budget. Nothing more begins at its gate once what is used has reached max,
@@ -97,7 +98,12 @@ func (p *Policy) WithoutBudgets(budgets ...string) *Policy {
 }
 
 func (b *budget) limitsAt(at gate) bool {
-	return slices.ContainsFunc(b.limits, func(l limit) bool { return l.gate == at })
+	return slices.ContainsFunc(b.limits, func(l limit) bool { return l.appliesAt(at) })
+}
+
+// appliesAt is true of time between the calls of a reply too, since each of them uses some.
+func (l *limit) appliesAt(at gate) bool {
+	return l.gate == at || at == beforeStart && l.reason == eventlog.StopTime
 }
 
 // judgeBudgets asks the ancestors' first: where the session has the same, it is theirs that must be amended.
@@ -129,7 +135,7 @@ func (p *Policy) judgeBudget(j *Judgement, r reckoning, at gate, call string) {
 	r.Charge = r.state.ChargedTo(r.bound)
 	for i := range p.file.Budget.limits {
 		l := &p.file.Budget.limits[i]
-		if l.gate != at || r.bound != nil && l.reason == eventlog.StopTurnsPerMessage {
+		if !l.appliesAt(at) || r.bound != nil && l.reason == eventlog.StopTurnsPerMessage {
 			continue
 		}
 		used, next, err := l.used(&r)

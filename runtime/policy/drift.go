@@ -23,7 +23,7 @@ type drift struct {
 	Review   *review   `json:"review"`
 }
 
-const controlReview, controlScope = "drift.review", "drift.scope"
+const controlFailures, controlReview, controlScope = "drift.failures", "drift.review", "drift.scope"
 
 // detector is one drift control. finds says what is wrong, in words for the model, or nothing.
 type detector struct {
@@ -37,6 +37,9 @@ type sight struct {
 	*projector.State
 	policy *Policy
 	call   *projector.Call // nil before a turn
+	// starting is set when the call is judged again just before it starts, against its siblings too.
+	starting bool
+	siblings []*projector.Call
 	// since is the turns that had been taken when the control last ruled.
 	since int
 	began eventlog.Time // of the session whose policy it is
@@ -44,6 +47,31 @@ type sight struct {
 }
 
 func (v *sight) exempt(tool string) bool { return v.policy.file.Drift.Exempt.match(tool) }
+
+// latestCalls goes back through the trail from its end, which for a call that is starting is its siblings.
+func (v *sight) latestCalls(yield func(projector.TrailCall) bool) {
+	for _, sibling := range slices.Backward(v.siblings) {
+		if !yield(sibling.Traced()) {
+			return
+		}
+	}
+	for _, t := range slices.Backward(v.Trail()) {
+		if !yield(t) {
+			return
+		}
+	}
+}
+
+// atStart is the detectors for a call that is about to start. A run of failures does not wait for the end of the reply
+// if it is to stop or pause the session. Its other corrections speak to the model, which cannot hear them before then.
+func (p *Policy) atStart(tally *projector.Tally) []detector {
+	if f := p.file.Drift.Failures; f != nil {
+		if step := f.Then.next(tally, controlFailures); step == eventlog.VerdictStop || step == eventlog.VerdictPause {
+			return append(slices.Clip(p.atCall), detector{controlFailures, f.Then, f.finds})
+		}
+	}
+	return p.atCall
+}
 
 // detectors are those that are asked about a call, and those that are asked before a turn, each in order.
 func (d *drift) detectors() (atCall, atTurn []detector) {
@@ -57,7 +85,7 @@ func (d *drift) detectors() (atCall, atTurn []detector) {
 		atCall = append(atCall, detector{"drift.cycle", d.Cycle.Then, d.Cycle.finds})
 	}
 	if d.Failures != nil {
-		atTurn = append(atTurn, detector{"drift.failures", d.Failures.Then, d.Failures.finds})
+		atTurn = append(atTurn, detector{controlFailures, d.Failures.Then, d.Failures.finds})
 	}
 	if d.Stall != nil {
 		atTurn = append(atTurn, detector{"drift.stall", d.Stall.Then, d.Stall.finds})
@@ -88,6 +116,10 @@ func (l ladder) valid() error {
 	return nil
 }
 
+func (l ladder) next(tally *projector.Tally, control string) eventlog.Verdict {
+	return l[min(tally.SinceMessage[control], len(l)-1)]
+}
+
 func inRange(key string, n, least, most int64) error {
 	if n < least || n > most {
 		return keyError{key, fmt.Errorf("want a number from %d to %d", least, most)}
@@ -95,12 +127,9 @@ func inRange(key string, n, least, most int64) error {
 	return nil
 }
 
-// judgeDrift asks the detectors in turn, until one decides the gate. call is nil before a turn.
-func (p *Policy) judgeDrift(j *Judgement, s *projector.State, tally *projector.Tally, call *projector.Call) {
-	detectors := p.atTurn
-	if call != nil {
-		detectors = p.atCall
-	}
+// judgeDrift asks the detectors in turn, until one decides the gate.
+func (p *Policy) judgeDrift(j *Judgement, tally *projector.Tally, detectors []detector, v sight) {
+	s, call := v.State, v.call
 	for _, d := range detectors {
 		if call != nil && slices.Contains(call.RemindedBy, d.control) { // a call that is judged again climbs no further
 			continue
@@ -108,7 +137,7 @@ func (p *Policy) judgeDrift(j *Judgement, s *projector.State, tally *projector.T
 		if s.Setup().Program && d.control != controlScope { // code does not wander, but it too keeps to the scope
 			continue
 		}
-		v := sight{State: s, policy: p, call: call, since: tally.Last[d.control], began: s.Began()}
+		v.policy, v.since, v.began, v.lacks = p, tally.Last[d.control], s.Began(), ""
 		found := d.finds(&v)
 		if v.lacks != "" {
 			j.Lacks = append(j.Lacks, Lack{d.control, v.lacks})
@@ -116,7 +145,7 @@ func (p *Policy) judgeDrift(j *Judgement, s *projector.State, tally *projector.T
 		if found == "" {
 			continue
 		}
-		ruled := p.correction(&v, d.control, d.then[min(tally.SinceMessage[d.control], len(d.then)-1)], found)
+		ruled := p.correction(&v, d.control, d.then.next(tally, d.control), found)
 		j.add(ruled)
 		if !ruled.Advises() {
 			return

@@ -26,7 +26,7 @@ func (r *repeat) finds(v *sight) string {
 		return ""
 	}
 	// The calls before it in its batch have no results yet, but they do run between the streak and it.
-	if !v.goesRound(append(streak, v.ahead()...), len(streak), 1) {
+	if !v.goesRound(append(streak, v.ahead()...), 1) {
 		return ""
 	}
 	return "This " + v.call.Tool + " call has just been made with the same arguments, and its result has not changed."
@@ -54,7 +54,7 @@ func (c *cycle) finds(v *sight) string {
 		laps := calls[len(calls)-int(c.Count)*period:]
 		lap, known := laps[len(laps)-period:], len(laps)-len(ahead)
 		varies := slices.ContainsFunc(lap, func(t projector.TrailCall) bool { return t.Call != lap[0].Call })
-		if known >= period && varies && v.goesRound(laps, known, period) {
+		if known >= period && varies && v.goesRound(laps, period) {
 			var tools []string
 			for _, t := range lap {
 				tools = append(tools, t.Tool)
@@ -65,13 +65,13 @@ func (c *cycle) finds(v *sight) string {
 	return ""
 }
 
-// latestRan is the last n calls that ran since the user spoke, or as many as there are.
+// latestRan is the last n calls that ran since the user spoke or may yet, or as many as there are.
 func (v *sight) latestRan(n int) (ran []projector.TrailCall) {
-	for _, t := range slices.Backward(v.Trail()) {
+	for t := range v.latestCalls {
 		if len(ran) == n {
 			break
 		}
-		if t.Outcome.Ran() {
+		if t.Outcome == "" || t.Outcome.Ran() {
 			ran = append(ran, t)
 		}
 	}
@@ -80,8 +80,9 @@ func (v *sight) latestRan(n int) (ran []projector.TrailCall) {
 }
 
 // ahead is the calls of this turn that have been let through, and then the one that is judged. None has a result.
+// For a call that is starting, the others are among the latest calls instead.
 func (v *sight) ahead() (calls []projector.TrailCall) {
-	for i, batch := 0, v.Batch(); i < len(batch) && batch[i].ID != v.call.ID; i++ {
+	for i, batch := 0, v.Batch(); !v.starting && i < len(batch) && batch[i].ID != v.call.ID; i++ {
 		if batch[i].Ruling.Verdict.Admits() {
 			calls = append(calls, projector.TrailCall{Tool: batch[i].Tool, Call: batch[i].Fingerprint()})
 		}
@@ -89,11 +90,16 @@ func (v *sight) ahead() (calls []projector.TrailCall) {
 	return append(calls, projector.TrailCall{Tool: v.call.Tool, Call: v.call.Fingerprint()})
 }
 
-// goesRound reports whether each call is the one a period before it, with the same result for the first known of them.
-func (v *sight) goesRound(calls []projector.TrailCall, known, period int) bool {
+// goesRound reports whether each call is the one a period before it, with the same result where both have one.
+func (v *sight) goesRound(calls []projector.TrailCall, period int) bool {
 	for i, t := range slices.Backward(calls) {
-		differs := i >= period && (t.Call != calls[i-period].Call || i < known && t.Result != calls[i-period].Result)
-		if differs || t.Outcome == eventlog.OutcomeUnknown || v.exempt(t.Tool) {
+		if t.Outcome == eventlog.OutcomeUnknown || v.exempt(t.Tool) {
+			return false
+		}
+		if i < period {
+			continue
+		}
+		if before := calls[i-period]; t.Call != before.Call || t.Outcome != "" && before.Outcome != "" && t.Result != before.Result {
 			return false
 		}
 	}

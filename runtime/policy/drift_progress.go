@@ -22,11 +22,11 @@ func (f *failures) check() error {
 // finds counts anew after each hit. A person's refusal is no failure of the model's.
 func (f *failures) finds(v *sight) string {
 	var failed int64
-	for _, t := range slices.Backward(v.Trail()) {
+	for t := range v.latestCalls {
 		if v.exempt(t.Tool) {
 			continue
 		}
-		if t.Turn <= v.since || t.Outcome == eventlog.OutcomeOK || t.Outcome == eventlog.OutcomeRefused {
+		if t.Turn <= v.since || t.Outcome == "" || t.Outcome == eventlog.OutcomeOK || t.Outcome == eventlog.OutcomeRefused {
 			break
 		}
 		failed++

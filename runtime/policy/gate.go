@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy/internal/when"
 )
 
 // Judgement is what the controls say at one gate.
@@ -17,6 +18,8 @@ type Judgement struct {
 	Lacks []Lack
 	// Blind is set when Ruling only fails safe because of such a lack.
 	Blind bool
+	// Waits is set, and nothing else is, if a call cannot be judged until the others of its reply have finished.
+	Waits bool
 	// Limit is how long a reply the budgets can pay for, at a gate before a model call.
 	Limit eventlog.OutputLimit
 }
@@ -35,7 +38,7 @@ func (p *Policy) AtTurn(s *projector.State, tally *projector.Tally) (j Judgement
 	}
 	p.judgeBudgets(&j, s, tally, beforeTurn, "")
 	if j.Ruling == nil {
-		p.judgeDrift(&j, s, tally, nil)
+		p.judgeDrift(&j, tally, p.atTurn, sight{State: s})
 	}
 	if j.Ruling == nil && s.MustRecheck() {
 		message := "The work was interrupted here. Before you rely on them, check these again:\n- " + strings.Join(s.Checkpoint().Recheck, "\n- ")
@@ -47,11 +50,7 @@ func (p *Policy) AtTurn(s *projector.State, tally *projector.Tally) (j Judgement
 // AtCall asks the controls about the next call of a batch. A call that the rules let through
 // may still be kept back by a drift control, by the limits on children, and then by a budget.
 func (p *Policy) AtCall(s *projector.State, tally *projector.Tally, call *projector.Call) Judgement {
-	j := p.judgeRulesOfLine(s, call)
-	if j.Ruling.Verdict.Admits() {
-		p.judgeDrift(&j, s, tally, call)
-		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.scopeOver(s, b, call) })
-	}
+	j := p.judgeRulesAndDrift(tally, when.Scope{State: s, Call: call})
 	if j.Ruling.Verdict.Admits() {
 		j.add(p.file.Children.judge(s, nil, call).Ruling)
 		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.file.Children.judge(s, b, call) })
@@ -59,13 +58,32 @@ func (p *Policy) AtCall(s *projector.State, tally *projector.Tally, call *projec
 	if j.Ruling.Verdict.Admits() && !s.Setup().Program {
 		p.judgeBudgets(&j, s, tally, beforeCall, call.ID)
 	}
+	p.finish(&j, s)
+	return j
+}
+
+func (p *Policy) judgeRulesAndDrift(tally *projector.Tally, scope when.Scope) Judgement {
+	s, call := scope.State, scope.Call
+	j := p.judgeRulesOfLine(scope)
+	if j.Ruling.Verdict.Admits() {
+		detectors := p.atCall
+		if scope.Starting {
+			detectors = p.atStart(tally)
+		}
+		p.judgeDrift(&j, tally, detectors, sight{State: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
+		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.scopeOver(s, b, call) })
+	}
+	return j
+}
+
+// finish completes the judgement of a call, once every control has been asked.
+func (p *Policy) finish(j *Judgement, s *projector.State) {
 	if !j.Ruling.Verdict.Admits() {
 		j.Advice = nil // it was about a call that runs
 	}
 	if j.Ruling.Verdict == eventlog.VerdictAsk {
 		j.Ruling.Until = p.ApprovalLapses(s)
 	}
-	return j
 }
 
 // ApprovalLapses is when a request for approval that is made now would lapse, or zero for never.

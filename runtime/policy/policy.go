@@ -7,7 +7,7 @@
 //
 // A control is a pure function of a session's state. The runtime asks the controls at each gate, and a backtest asks the same ones
 // at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtRequest] before its
-// request, [Policy.AtCall] before a call, and [Policy.AtFailure] after a model's error.
+// request, [Policy.AtCall] for a new call, [Policy.AtStart] just before it starts, and [Policy.AtFailure] after a model's error.
 // A [Meter] keeps the limits on all sessions together. A program that only
 // runs agents or replays them calls none of these.
 package policy

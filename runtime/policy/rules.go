@@ -49,13 +49,16 @@ func (r *rule) check() (err error) {
 	return oneOf("then", r.Then, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny, eventlog.VerdictStop)
 }
 
-// judgeRules asks twice if the user spoke while the model was replying, and takes the stricter answer:
-// a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
-func (p *Policy) judgeRules(s *projector.State, b *eventlog.Bound, call *projector.Call) (j Judgement) {
-	for _, message := range s.UserMessages(b) {
-		answer := p.firstMatch(&when.Scope{State: s, Bound: b, Call: call, Message: message, Cost: p.costOf})
+// judgeRules asks once more for each message that the user has sent since the model last heard one, and takes the strictest
+// answer: a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
+func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound) (j Judgement) {
+	scope.Bound, scope.Cost = b, p.costOf
+	for _, scope.Message = range scope.State.UserMessages(b) {
+		answer := p.firstMatch(new(scope))
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer
+		} else if answer.Ruling.Verdict == j.Ruling.Verdict {
+			j.Ruling.Undecided = j.Ruling.Undecided || answer.Ruling.Undecided
 		}
 	}
 	return j

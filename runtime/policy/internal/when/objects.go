@@ -1,6 +1,7 @@
 package when
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -28,8 +29,8 @@ type field[T any] struct {
 var callType = &objectType[projector.Call]{cel.ObjectType("agentlog.Call", traits.IndexerType), map[string]field[projector.Call]{
 	"tool":   {cel.StringType, func(c *projector.Call) ref.Val { return types.String(c.Tool) }},
 	"args":   {cel.DynType, func(c *projector.Call) ref.Val { return argsValue(c.Args) }},
-	"result": {cel.DynType, func(c *projector.Call) ref.Val { return resultValue(c.Result.Text()) }},
-	"ok":     {cel.BoolType, func(c *projector.Call) ref.Val { return types.Bool(c.Outcome == eventlog.OutcomeOK) }},
+	"result": {cel.DynType, onceFinished(func(c *projector.Call) ref.Val { return resultValue(c.Result.Text()) })},
+	"ok":     {cel.BoolType, onceFinished(func(c *projector.Call) ref.Val { return types.Bool(c.Outcome == eventlog.OutcomeOK) })},
 	"turn":   {cel.IntType, func(c *projector.Call) ref.Val { return types.Int(c.Turn) }},
 }}
 
@@ -40,7 +41,7 @@ var usageType = &objectType[Scope]{cel.ObjectType("agentlog.Usage", traits.Index
 	"cache_read_tokens":  tokens(func(u eventlog.Usage) int64 { return u.CacheRead }),
 	"cache_write_tokens": tokens(func(u eventlog.Usage) int64 { return u.CacheWrite }),
 	"model_calls":        {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.State.ChargedTo(s.Bound).ModelCalls) }},
-	"tool_calls":         {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.State.ChargedTo(s.Bound).ToolCalls) }},
+	"tool_calls":         {cel.IntType, (*Scope).toolCalls},
 	"cost_usd": {cel.DoubleType, func(s *Scope) ref.Val {
 		cost, err := s.Cost(s.State.ChargedTo(s.Bound))
 		if err != nil {
@@ -75,7 +76,7 @@ func (t *objectType[T]) fieldType(name string) (*types.FieldType, bool) {
 	}
 	isSet := func(target any) bool {
 		_, err := get(target)
-		return err == nil
+		return err == nil || errors.Is(err, ErrUnfinished) // it will be set, so reading it is what fails
 	}
 	return &types.FieldType{Type: f.celType, GetFrom: get, IsSet: isSet}, ok
 }

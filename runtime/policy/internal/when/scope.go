@@ -38,6 +38,9 @@ type Scope struct {
 	Bound   *eventlog.Bound // if the rule is an ancestor's
 	Call    *projector.Call
 	Message string // stands as the last user message
+	// Starting is set when the call is judged again, just before it starts. Its Siblings then count as earlier calls.
+	Starting bool
+	Siblings []*projector.Call
 	// Cost prices the session's usage.
 	Cost func(eventlog.Charge) (eventlog.Money, error)
 
@@ -62,7 +65,7 @@ var variables = map[string]struct {
 	"paths":             {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fromArgs(paths) }},
 	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Message) }},
 	"calls":             {cel.ListType(callType.Type), (*Scope).calls},
-	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), func(s *Scope) ref.Val { return native(s.State.RanByTool(s.Bound)) }},
+	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},
 }
 
 // ResolveName implements interpreter.Activation.
@@ -106,17 +109,6 @@ func (s *Scope) labels() ref.Val {
 		return native(s.Bound.Labels)
 	}
 	return native(s.State.Labels())
-}
-
-func (s *Scope) calls() ref.Val {
-	if s.Bound != nil {
-		return types.NewErr("a child does not know the calls of session %s; called and count work across sessions", s.Bound.Session)
-	}
-	calls, whole := s.State.Ran()
-	if !whole {
-		return types.WrapErr(Unrecorded("the calls before a compaction were not kept"))
-	}
-	return types.NewDynamicList(callAdapter{}, calls)
 }
 
 func (s *Scope) fromArgs(extract func(tool string, args arguments) ref.Val) ref.Val {

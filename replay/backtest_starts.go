@@ -1,0 +1,165 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// startGate is the gate just before a call's start, where the call is judged again. Unlike the first gate, it leaves no event
+// unless a control objects, and the candidate may have to wait for results that the recording did not wait for.
+type startGate struct {
+	gate
+	siblings []string // the ids of the calls that it is judged against
+	asked    bool     // the candidate has answered
+}
+
+// beforeStart takes every event, since any of them may bring a result that the candidate waits for.
+func (b *backtest) beforeStart(e eventlog.Event) {
+	if ruled, ok := e.Body.(*eventlog.Ruled); ok && ruled.Again {
+		b.ruledAgain(ruled)
+		return
+	}
+	switch body := e.Body.(type) {
+	case *eventlog.CallStarted:
+		b.reachStart(b.state.Call(body.Call))
+	case *eventlog.CallClosed:
+		if e.Observed && body.Outcome.Ran() { // a transcript has no start for a call that has no result
+			b.reachStart(b.state.Call(body.Call))
+		}
+	case *eventlog.TurnEnded:
+		for i, batch := 0, b.state.Batch(); i < len(batch); i++ {
+			if judged := b.judged[batch[i].ID]; judged != nil && judged.was.Closes() && !judged.was.Again {
+				b.reachStart(&batch[i]) // only the candidate would have come this far
+			}
+		}
+	}
+	if _, asks := e.Body.(*eventlog.CheckAsked); len(b.starts) == 0 || asks {
+		return
+	}
+	b.starts = slices.DeleteFunc(b.starts, func(g *startGate) bool {
+		if !b.askAtStart(g) {
+			return false
+		}
+		b.closeStart(g)
+		return true
+	})
+}
+
+// reachStart returns nil for a call that has started before, or that was never judged.
+func (b *backtest) reachStart(call *projector.Call) *startGate {
+	if call == nil || call.Starts > 0 || b.judged[call.ID] == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(b.starts, func(g *startGate) bool { return g.at.Call == call.ID }); i >= 0 {
+		return b.starts[i]
+	}
+	g := &startGate{gate: gate{at: findingAt(b.state, call.ID), ownControls: b.own}}
+	for _, sibling := range b.state.Siblings(call) {
+		g.siblings = append(g.siblings, sibling.ID)
+	}
+	b.starts = append(b.starts, g)
+	return g
+}
+
+// ruledAgain asks the candidate while the state is still as the recorded controls saw it.
+func (b *backtest) ruledAgain(ruled *eventlog.Ruled) {
+	g := b.reachStart(b.state.Call(ruled.Call))
+	if g == nil {
+		return
+	}
+	if b.askAtStart(g); ruled.Advises() {
+		g.was.Advice = append(g.was.Advice, ruled)
+	} else {
+		g.was.Ruling = ruled
+	}
+}
+
+// askAtStart reports whether the candidate has answered. It has not while it waits for other calls, or for a hook's review of a result.
+func (b *backtest) askAtStart(g *startGate) bool {
+	recorded, judged := b.state.Call(g.at.Call), b.judged[g.at.Call]
+	if g.asked || recorded == nil || !judged.now.Verdict.Admits() {
+		return true
+	}
+	if slices.ContainsFunc(b.state.Unanswered(), func(c projector.Check) bool { return c.Point == eventlog.PointAfterTool }) {
+		return false
+	}
+	siblings, ids := make([]*projector.Call, 0, len(g.siblings)), g.siblings
+	for i, batch := 0, b.state.Batch(); i < len(batch) && len(ids) > 0; i++ {
+		if batch[i].ID == ids[0] {
+			siblings, ids = append(siblings, &batch[i]), ids[1:]
+		}
+	}
+	if g.now = b.unspent().AtStart(b.state, &b.tally, judged.asCandidateSees(*recorded), siblings); g.now.Waits {
+		return false
+	}
+	if g.now.Blind { // it is no evidence
+		g.now.Ruling = g.was.Ruling
+	} else {
+		b.count(g.now.Ruling)
+	}
+	b.count(g.now.Advice...)
+	g.asked = true
+	return true
+}
+
+// asCandidateSees is the call with the candidate's reminders and holds in place of the recorded ones.
+func (j *judgedCall) asCandidateSees(call projector.Call) *projector.Call {
+	call.RemindedBy, call.Cleared = j.remindedBy, nil
+	if j.now.Verdict != eventlog.VerdictAsk {
+		call.Approved = false
+		return &call
+	}
+	call.Cleared = []projector.Hold{{Control: j.now.Control, Message: j.now.Message}}
+	return &call
+}
+
+// closeStart compares the verdicts that stand in the end. They replace those of the call's first gate, and any finding about them.
+func (b *backtest) closeStart(g *startGate) {
+	judged := b.judged[g.at.Call]
+	if !judged.now.Verdict.Admits() { // the recorded reminders were about a call that runs
+		g.was.Advice = nil
+	}
+	decides := g.was.Ruling != nil || g.now.Ruling != nil
+	stopped := judged.now.Verdict == eventlog.VerdictStop // before any call of the reply ran, which is news whatever came later
+	if stopped || !decides && len(g.was.Advice)+len(g.now.Advice) == 0 {
+		b.lacks(g.now)
+		return
+	}
+	g.at.Evidence = b.evidence
+	judged.noteReminders(g.now.Advice)
+	if !decides {
+		b.report(&g.gate, nil)
+		return
+	}
+	g.was.Ruling, g.now.Ruling = cmp.Or(g.was.Ruling, judged.was), cmp.Or(g.now.Ruling, judged.now)
+	if judged.finding >= 0 {
+		g.at.Evidence = b.result.Findings[judged.finding].Evidence
+		b.withdraw(judged.finding)
+	}
+	judged.was, judged.now, judged.finding = g.was.Ruling, g.now.Ruling, b.report(&g.gate, g.now.Ruling)
+}
+
+// withdraw takes back a finding. Those after it move up.
+func (b *backtest) withdraw(finding int) {
+	r := &b.result
+	r.Findings = slices.Delete(r.Findings, finding, finding+1)
+	if finding < len(r.kinship.found) {
+		r.kinship.found = slices.Delete(r.kinship.found, finding, finding+1)
+	}
+	for _, judged := range b.judged {
+		if judged.finding > finding {
+			judged.finding--
+		}
+	}
+}
+
+func (j *judgedCall) noteReminders(advice []*eventlog.Ruled) {
+	for _, a := range advice {
+		if a.Verdict == eventlog.VerdictRemind {
+			j.remindedBy = append(j.remindedBy, a.Control)
+		}
+	}
+}
