@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -9,6 +10,7 @@ import (
 // the program may have any directory, options may come between the pattern's words, and the pattern's own
 // options may stand anywhere. A program that is known only when the command runs matches if the rest does.
 // A pattern's assignments may be made anywhere in the script.
+// If nothing matches and a part cannot be read, the answer is an error.
 func (s *Script) Runs(patterns []string) (bool, error) {
 	wanted, err := parsePatterns(patterns)
 	if err != nil {
@@ -18,6 +20,9 @@ func (s *Script) Runs(patterns []string) (bool, error) {
 		if s.assigns(want.assigned) && (len(want.words) == 0 || anyPart(s.parts, func(p part) bool { return p.resembles(want.words) })) {
 			return true, nil
 		}
+	}
+	if anyPart(s.parts, func(p part) bool { return p.words[0].text == unreadable }) {
+		return false, ErrUnreadable
 	}
 	return false, nil
 }
@@ -40,15 +45,17 @@ func (s *Script) assigns(wanted []string) bool {
 
 func (p part) resembles(pattern []string) bool {
 	program, wanted := programName(p.words[0].text), programName(pattern[0])
-	if program != wanted && (program != placeholder || len(pattern) == 1) {
+	if program != wanted && cmp.Or(cmdletAliases[program], program) != wanted && (program != placeholder || len(pattern) == 1) {
 		return false
 	}
 	args := p.words[1:]
 	var operands []string
 	for _, want := range pattern[1:] {
-		if !(word{text: want}).isOption() {
+		switch {
+		case givesWindowsOption(wanted, args, want):
+		case !(word{text: want}).isOption():
 			operands = append(operands, want)
-		} else if !givesOption(args, want) && !abbreviates(wanted, args, want) {
+		case !givesOption(args, want) && !abbreviates(wanted, args, want):
 			return false
 		}
 	}

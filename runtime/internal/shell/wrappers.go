@@ -22,6 +22,7 @@ var wrappers = map[string]wrapper{
 	"env":     {valued: "uCa", long: " --unset --chdir --argv0 ", transparent: true},
 	"exec":    {valued: "a", transparent: true},
 	"flock":   {valued: "wE", long: " --timeout --wait ", operands: 1},
+	"gsudo":   {valued: "ui", long: " --user --integrity "},
 	"ionice":  {valued: "cn", long: " --class --classdata "},
 	"nice":    {valued: "n", long: " --adjustment ", transparent: true},
 	"nohup":   {},
@@ -32,13 +33,14 @@ var wrappers = map[string]wrapper{
 	"sudo":    {valued: "ugCDhpRrtTU", long: " --user --group --chdir --chroot --host --prompt --role --type "},
 	"time":    {valued: "fo", long: " --format --output ", transparent: true},
 	"timeout": {valued: "ks", long: " --kill-after --signal ", operands: 1, transparent: true},
+	"winpty":  {},
 	"xargs":   {valued: "adEILnPs", long: " --arg-file --delimiter --max-args --max-procs --max-chars "},
 }
 
 // runners are wrappers under one subcommand.
 var runners = map[string]string{"bundle": "exec", "npm": "exec", "pipenv": "run", "pnpm": "exec", "poetry": "run", "uv": "run"}
 
-var shells = []string{"sh", "bash", "zsh", "dash", "ash", "ksh"}
+var shells = []string{"sh", "bash", "zsh", "dash", "ash", "ksh", "git-bash"}
 
 // part makes a part of a program's words, and follows it into whatever it runs.
 func (s *Script) part(words []word, input string, depth int) (p part, err error) {
@@ -78,7 +80,8 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 		p.transparent = w.transparent && len(own) == plain && !slices.ContainsFunc(own, func(w word) bool { return !w.isFixed() })
 	}
 	// Another program may have a wrapper's name, unless the system's PATH or bin folders supply it.
-	p.transparent = p.transparent && slices.Contains([]string{name, "/bin/" + name, "/usr/bin/" + name}, words[0].text)
+	p.transparent = p.transparent && slices.Contains([]string{name, "/bin/" + name, "/usr/bin/" + name}, words[0].text) ||
+		isPlainPowerShell(words)
 	for _, command := range commands {
 		if len(command) > 0 && err == nil {
 			var inner part
@@ -132,7 +135,7 @@ func scriptsOf(name string, args []word, input string) []string {
 		}
 		return []string{input}
 	}
-	return nil
+	return windowsScripts(name, args, input)
 }
 
 // valuesOf returns what may be an option's value. A shell lets other options, and their values, come first.

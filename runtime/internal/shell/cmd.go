@@ -1,0 +1,150 @@
+package shell
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	cmdVariable = regexp.MustCompile(`%[\w()]+(:[^%\n]*)?%|![\w]+!`)
+	// cmdLoopVariable is expanded only in a for loop. Elsewhere it is text, as in git log --format=%h.
+	cmdLoopVariable = regexp.MustCompile(`%%?(~\w*)?[A-Za-z]`)
+	cmdRedirect     = regexp.MustCompile(`^\d?([<>]&\d|>>?|<)`)
+)
+
+// FromCmd translates a command line of cmd.exe into a bash script that runs the same programs, for [Parse] to read.
+func FromCmd(line string) string {
+	if len(line) > maxLength {
+		return unreadableScript
+	}
+	r := &cmdReader{rest: cmdVariable.ReplaceAllLiteralString(line, placeholder)}
+	for r.rest != "" {
+		r.command()
+	}
+	return r.String()
+}
+
+// cmdReader reads just enough of cmd.exe's language to find its commands.
+type cmdReader struct {
+	translation
+	rest   string
+	open   int // brackets
+	inLoop bool
+}
+
+// command reads up to the next &, |, bracket or line end.
+func (r *cmdReader) command() {
+	var (
+		words     []word
+		redirects []redirect
+	)
+	for r.rest = strings.TrimLeft(r.rest, " \t\r@,;"); r.rest != ""; r.rest = strings.TrimLeft(r.rest, " \t\r") {
+		opens := r.rest[0] == '(' && (len(words) == 0 || isOneOf(words[0], "if", "else", "for", "do"))
+		if opens || r.ends(r.rest[0]) {
+			r.separator(opens, words)
+			break
+		}
+		redirection := cmdRedirect.FindStringSubmatch(r.rest)
+		if redirection == nil {
+			words = append(words, r.word())
+			continue
+		}
+		if r.rest = strings.TrimLeft(r.rest[len(redirection[0]):], " \t"); !strings.Contains(redirection[1], "&") {
+			file := r.word()
+			if isOneOf(file, "nul") {
+				file.text = "/dev/null"
+			}
+			redirects = append(redirects, redirect{redirection[1], file})
+		}
+	}
+	if words = r.program(words); len(words) > 0 && strings.Contains(programName(words[0].text), placeholder) {
+		r.addUnreadable()
+	}
+	r.add(words, redirects)
+}
+
+func (r *cmdReader) ends(c byte) bool {
+	return c == '&' || c == '|' || c == '\n' || c == ')' && r.open > 0
+}
+
+// separator takes the character that ends a command. After "for ... in", a bracket holds the loop's items,
+// which are a command only if they are in single quotes or backquotes.
+func (r *cmdReader) separator(opens bool, before []word) {
+	c := r.rest[0]
+	r.rest = r.rest[1:]
+	switch {
+	case opens && len(before) > 0 && isOneOf(before[len(before)-1], "in"):
+		var items string
+		items, r.rest, _ = strings.Cut(r.rest, ")")
+		r.inLoop = true
+		if items = strings.TrimSpace(items); strings.HasPrefix(items, "'") || strings.HasPrefix(items, "`") {
+			r.add([]word{wordOf("cmd"), wordOf("/c"), wordOf(strings.ReplaceAll(strings.Trim(items, "'`"), "^", ""))}, nil)
+		}
+	case opens:
+		r.open++
+	case c == ')':
+		r.open--
+	}
+}
+
+func (r *cmdReader) word() word {
+	var text strings.Builder
+	if len(r.rest) > len(`""`) && strings.HasPrefix(r.rest, `""`) && r.rest[2] != ' ' {
+		r.addUnreadable() // only an inner cmd could tell where these quotes end
+	}
+	for quoted := false; r.rest != ""; r.rest = r.rest[1:] {
+		c := r.rest[0]
+		if c == '\n' || !quoted && (r.ends(c) || strings.IndexByte(" \t\r<>", c) >= 0) {
+			break
+		}
+		switch {
+		case c == '"':
+			quoted = !quoted
+		case c == '^' && !quoted && len(r.rest) > 1:
+			if r.rest = r.rest[1:]; r.rest[0] != '\n' {
+				text.WriteByte(r.rest[0])
+			}
+		default:
+			text.WriteByte(c)
+		}
+	}
+	if r.inLoop {
+		return wordOf(cmdLoopVariable.ReplaceAllLiteralString(text.String(), placeholder))
+	}
+	return wordOf(text.String())
+}
+
+// program drops the keywords and the condition that stand before a command's program.
+func (r *cmdReader) program(words []word) []word {
+	for len(words) > 0 {
+		switch first := words[0]; {
+		case isOneOf(first, "rem", "for"):
+			words = nil
+		case isOneOf(first, "call", "do", "else"):
+			words = words[1:]
+		case isOneOf(first, "if"):
+			words = afterCondition(words[1:])
+		default:
+			return words
+		}
+		r.addOpaque()
+	}
+	return nil
+}
+
+func afterCondition(words []word) []word {
+	for len(words) > 0 && isOneOf(words[0], "/i", "not") {
+		words = words[1:]
+	}
+	length := 3 // as in a equ b
+	if len(words) > 0 && isOneOf(words[0], "exist", "defined", "errorlevel", "cmdextversion") {
+		length = 2
+	} else if len(words) > 0 && strings.Contains(words[0].text, "==") {
+		length = 1
+	}
+	return words[min(length, len(words)):]
+}
+
+// isOneOf compares a word with names in lower case, ignoring its own case as Windows does.
+func isOneOf(w word, names ...string) bool { return slices.Contains(names, strings.ToLower(w.text)) }

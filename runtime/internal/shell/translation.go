@@ -1,0 +1,96 @@
+package shell
+
+import (
+	"errors"
+	"strings"
+)
+
+// The Windows shells are translated into bash, so that one parser and one set of rules serve every shell.
+// A translation keeps the programs, their arguments and their redirects. It does not keep how they are joined.
+
+// unreadable is the program that stands in a translation for code that cannot be read.
+const unreadable = "<unreadable>"
+
+// ErrUnreadable is the answer to whether a script runs something, when only a part that cannot be read might.
+var ErrUnreadable = errors.New("a part of the command is encoded, computed or incomplete, so what it runs is not known")
+
+// unreadableScript is the translation of a script of which nothing can be read.
+var unreadableScript = quote(unreadable)
+
+// translation is a bash script that is being written.
+type translation struct{ lines []string }
+
+func (t *translation) String() string { return strings.Join(t.lines, "\n") }
+
+// redirect is a bash operator, such as >>, with its file.
+type redirect struct {
+	operator string
+	file     word
+}
+
+// add writes one program with its arguments.
+func (t *translation) add(words []word, redirects []redirect) {
+	var texts []string
+	for _, w := range words {
+		texts = append(texts, inBash(w))
+	}
+	for _, r := range redirects {
+		texts = append(texts, r.operator+inBash(r.file))
+	}
+	if len(texts) > 0 {
+		t.lines = append(t.lines, strings.Join(texts, " "))
+	}
+}
+
+// addUnreadable records that the script runs something that cannot be read.
+func (t *translation) addUnreadable() { t.lines = append(t.lines, unreadableScript) }
+
+// addOpaque records that the script does more than run programs, as a loop or an assignment does.
+func (t *translation) addOpaque() { t.lines = append(t.lines, "_=") }
+
+// inBash quotes a word. Its unknown parts stay unknown, and * and ? stay wildcards, since on Windows it is the
+// program that expands them, quoted or not.
+func inBash(w word) string {
+	home, text := "", w.text
+	if strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`) {
+		home, text = "~/", text[len("~/"):]
+	}
+	text = quote(text)
+	if !w.known {
+		text = strings.ReplaceAll(text, placeholder, `'"`+placeholder+`"'`)
+	}
+	if !strings.ContainsAny(w.text, " \t\n") {
+		text = unquoteWildcards.Replace(text)
+	}
+	return home + text
+}
+
+var unquoteWildcards = strings.NewReplacer("*", "'*'", "?", "'?'")
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// windowsLine joins arguments as Windows does to start a program: it quotes those that have spaces.
+func windowsLine(args []word) string {
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		if texts[i] = arg.text; arg.text == "" || strings.ContainsAny(arg.text, " \t") {
+			texts[i] = `"` + arg.text + `"`
+		}
+	}
+	return strings.Join(texts, " ")
+}
+
+// windowsWords splits a command line as a Windows program does, at the spaces outside double quotes.
+func windowsWords(line string) (words []word) {
+	quoted := false
+	for _, field := range strings.FieldsFunc(line, func(r rune) bool {
+		quoted = quoted != (r == '"')
+		return !quoted && (r == ' ' || r == '\t')
+	}) {
+		words = append(words, wordOf(strings.ReplaceAll(field, `"`, "")))
+	}
+	return words
+}
+
+// wordOf makes a word of a text in which each unknown part is a placeholder.
+func wordOf(text string) word { return word{text: text, known: !strings.Contains(text, placeholder)} }

@@ -1,0 +1,219 @@
+package shell
+
+import (
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// windowsScripts returns, in bash, what a Windows shell or launcher may run.
+func windowsScripts(name string, args []word, input string) []string {
+	switch name {
+	case "cmd":
+		return cmdScripts(args, input)
+	case "powershell", "pwsh":
+		return powerShellScripts(args, input)
+	case "invoke-expression", "iex":
+		return []string{translateFed(FromPowerShell, spaced(afterOptions(args)))}
+	case "start-process", "saps", "start":
+		return startedScripts(args)
+	case "wsl":
+		return wslScripts(args, input)
+	}
+	return nil
+}
+
+// translateFed translates the code that a shell is fed. If the command does not spell it out, it comes from a pipe.
+func translateFed(translate func(string) string, code string) string {
+	if code == "" {
+		return unreadableScript
+	}
+	return translate(code)
+}
+
+// cmdSwitch finds /c, /k or /r. Git's bash needs //c, other switches may be joined on, and so may the command.
+var cmdSwitch = regexp.MustCompile(`(?is)^(?:/+[^/\s]+)*?/+[ckr](.*)$`)
+
+func cmdScripts(args []word, input string) []string {
+	for i, arg := range args {
+		match := cmdSwitch.FindStringSubmatch(arg.text)
+		if match == nil {
+			continue
+		}
+		if args = args[i+1:]; match[1] != "" {
+			args = slices.Insert(slices.Clone(args), 0, wordOf(match[1]))
+		}
+		line := windowsLine(args)
+		// cmd drops the first quote and the last, unless they are the only two and stand around a program's path.
+		last := strings.LastIndexByte(line, '"')
+		if !strings.HasPrefix(line, `"`) || last == 0 {
+			return []string{FromCmd(line)}
+		}
+		scripts := []string{FromCmd(line[1:last] + line[last+1:])}
+		if absoluteWindowsPath.MatchString(args[0].text) {
+			scripts = append(scripts, FromCmd(line))
+		}
+		return scripts
+	}
+	return []string{translateFed(FromCmd, input)}
+}
+
+var absoluteWindowsPath = regexp.MustCompile(`^([A-Za-z]:|\$\{_\})?[\\/]`)
+
+// parameterOf returns the name in a PowerShell parameter such as -Command, in lower case.
+func parameterOf(arg word) (name string, ok bool) {
+	name = strings.ToLower(strings.TrimLeft(arg.text, "-/"))
+	return name, name != "" && len(name) < len(arg.text) && !strings.ContainsAny(name, `/\ `)
+}
+
+// shortens reports whether a parameter's name is one of those given, or the start of one, as PowerShell allows.
+func shortens(name string, full ...string) bool {
+	return slices.ContainsFunc(full, func(f string) bool { return strings.HasPrefix(f, name) })
+}
+
+func powerShellScripts(args []word, input string) []string {
+	for ; len(args) > 0; args = args[1:] {
+		name, isParameter := parameterOf(args[0])
+		switch {
+		case args[0].text == "-": // the code is on standard input
+		case !isParameter:
+			return []string{FromPowerShell(spaced(args))}
+		case shortens(name, "command", "commandwithargs", "cwa"):
+			if code := spaced(args[1:]); code != "-" {
+				return []string{FromPowerShell(code)}
+			}
+		case shortens(name, "encodedcommand", "ec") && len(args) > 1:
+			return []string{translateFed(FromPowerShell, decodeCommand(args[1].text))}
+		case shortens(name, "file") && len(args) > 1 && args[1].text != "-":
+			var t translation
+			t.add(args[1:], nil)
+			return []string{t.String()}
+		case shortens(name, "help", "?"), shortens(name, "version") && len(args) == 1:
+			return nil
+		case len(args) > 1 && name != "i" && name != "s" && shortens(name, powerShellValued...):
+			args = args[1:]
+		}
+	}
+	return []string{translateFed(FromPowerShell, input)}
+}
+
+// powerShellValued are the parameters of PowerShell itself that take a value.
+var powerShellValued = []string{
+	"configurationfile", "configurationname", "custompipename", "ea", "encodedarguments", "ep", "executionpolicy", "if",
+	"inputformat", "of", "outputformat", "psconsolefile", "version", "wd", "windowstyle", "workingdirectory", "settingsfile",
+}
+
+// decodeCommand reads the value of -EncodedCommand, which is UTF-16 in base64. It returns "" for any other value.
+func decodeCommand(encoded string) string {
+	raw, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded), ""))
+	if err != nil || len(raw)%2 != 0 {
+		return ""
+	}
+	code, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(raw) // it replaces what is invalid
+	return string(code)
+}
+
+// plainPowerShell finds PowerShell on the PATH, or where Windows installs it.
+var plainPowerShell = regexp.MustCompile(
+	`(?i)^(/usr/bin/|c:/windows/system32/windowspowershell/v1\.0/|c:/program files/powershell/7/)?(powershell|pwsh)(\.exe)?$`)
+
+// isPlainPowerShell reports whether the words only have PowerShell run a command, as Codex does on Windows.
+func isPlainPowerShell(words []word) bool {
+	command := slices.IndexFunc(words[1:], func(w word) bool { return !isOneOf(w, "-noprofile", "-nologo", "-noninteractive") }) + 1
+	return plainPowerShell.MatchString(forwardSlashes(words[0].text)) && isOneOf(words[command], "-command", "-c") &&
+		spaced(words[command+1:]) != "-"
+}
+
+// startValued are the parameters of Start-Process that take a value, other than the program and its arguments.
+var startValued = []string{
+	"credential", "environment", "erroraction", "redirectstandarderror", "redirectstandardinput", "redirectstandardoutput",
+	"verb", "windowstyle", "workingdirectory",
+}
+
+// startedScripts reads both PowerShell's Start-Process and cmd's start, since PowerShell has that name for it too.
+func startedScripts(args []word) []string {
+	args = splitParameters(args)
+	var program, rest []word
+	for i := 0; i < len(args); i++ {
+		name, isParameter := parameterOf(args[i])
+		switch {
+		case !isParameter:
+			rest = append(rest, args[i])
+		case len(name) > 1 && shortens(name, "filepath", "path") && i+1 < len(args):
+			i++
+			program = args[i : i+1]
+		case len(name) > 1 && shortens(name, startValued...), len(rest) == 0 && isOneOf(args[i], "/d"):
+			i++
+		case shortens(name, "argumentlist", "args") && len(name) > 1, slices.Contains([]string{"wait", "nonewwindow", "passthru"}, name):
+		case len(rest)+len(program) > 0:
+			rest = append(rest, args[i])
+		}
+	}
+	var t translation
+	started := slices.Concat(program, rest)
+	for skip := range min(len(started), 2) {
+		// cmd's start takes a first word in quotes for the window's title.
+		if skip == 0 || started[0].text == "" || strings.Contains(started[0].text, " ") {
+			t.add(slices.Concat(started[skip:skip+1], windowsWords(spaced(started[skip+1:]))), nil)
+			t.add(started[skip:], nil)
+		}
+	}
+	if len(started) == 0 || strings.Contains(programName(started[0].text), placeholder) {
+		t.addUnreadable()
+	}
+	return []string{t.String()}
+}
+
+// splitParameters makes two words of each -Name:value.
+func splitParameters(args []word) (words []word) {
+	for _, arg := range args {
+		if name, value, ok := strings.Cut(arg.text, ":"); ok && arg.isOption() && arg.text[1] != '-' {
+			words, arg = append(words, wordOf(name)), wordOf(value)
+		}
+		words = append(words, arg)
+	}
+	return words
+}
+
+var wslValued = []string{"-d", "--distribution", "--distribution-id", "-u", "--user", "--cd", "--shell-type"}
+
+// wslScripts returns what wsl runs: a program after -e, and otherwise the rest of its command line, in a shell.
+func wslScripts(args []word, input string) []string {
+	for len(args) > 0 && (args[0].isOption() || args[0].text == "~") {
+		option := args[0].text
+		args = args[1:]
+		switch {
+		case option == "-e" || option == "--exec":
+			var t translation
+			t.add(args, nil)
+			return []string{t.String()}
+		case option == "--" && len(args) > 0:
+			return wslLine(args)
+		case slices.Contains(wslValued, option) && len(args) > 0:
+			args = args[1:]
+		}
+	}
+	if len(args) == 0 {
+		return []string{input}
+	}
+	return wslLine(args)
+}
+
+func wslLine(args []word) []string {
+	if len(args) == 1 {
+		return []string{args[0].text}
+	}
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		// Windows quotes only the words with spaces, so the shell reads the others, such as &&, as its own.
+		if texts[i] = arg.text; strings.ContainsAny(arg.text, " \t\n'\"") {
+			texts[i] = `"` + escapeInQuotes.Replace(arg.text) + `"`
+		}
+	}
+	return []string{strings.Join(texts, " ")}
+}
+
+var escapeInQuotes = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
