@@ -67,6 +67,56 @@ func TestRunsOnly(t *testing.T) {
 	})
 }
 
+func TestRunsTellsAForcePush(t *testing.T) {
+	const forced = `["git push --force*", "git push -f", "git push --mirror", "git push +*"]`
+	expectCommands(t, `runs(command, `+forced+`)`, map[string][]string{
+		"deny": {
+			`git push origin "+main"`, "git push --mirror", "git push --force-with-lease=main", "git push -fu origin x", "git push origin a +b:c",
+			`git -C app push -u origin "+$BRANCH"`, "git push --mirr", "git push origin main --force",
+		},
+		"allow": {"git push origin fares && date +%F", "git push origin c++", "git push --follow-tags", "git fetch origin +a:b", "git push -- origin"},
+	})
+	expectCommands(t, `runs_only(command, ["git diff", "git log"]) && !runs(command, "git --output")`, map[string][]string{
+		"deny":  {"git diff", "git log --output-indicator-new=x", "git log --oneline", "git log -- a"},
+		"allow": {"git diff --output=f", "git log -p --output f", `git diff "--out"put=f`},
+	})
+}
+
+func TestAShellGlobInAPatternMatchesOnlyItself(t *testing.T) {
+	expectCommands(t, `runs(command, ["rm -rf *", "rm -rf /*", "rm -rf .*", "rm *.log", "git add *", "git stash*"])`, map[string][]string{
+		"deny":  {"rm -rf *", "rm -fr /*", "rm -rf .*", "rm *.log", "git add *", "git stash"},
+		"allow": {"rm -rf build", "rm -rf /tmp/x", "rm -rf .cache", "rm a.log", "git add a.go", "git log stash"},
+	})
+	expectCommands(t, `runs_only(command, ["git s*"])`, map[string][]string{"allow": {"git stash"}})
+}
+
+func TestRunsFindsAnAssignment(t *testing.T) {
+	expectCommands(t, `runs(command, ["STAGE=prod make deploy", "LD_PRELOAD=*"])`, map[string][]string{
+		"deny": {
+			"STAGE=prod make deploy", `A=1 STAGE="prod" make -j deploy`, "env STAGE=prod make deploy", "export STAGE=prod; make deploy",
+			`STAGE=prod sh -c "make deploy"`, "STAGE=$S make deploy", "LD_PRELOAD=x.so ls", "sudo STAGE=prod make deploy",
+		},
+		"allow": {"make deploy", "STAGE=test make deploy", "STAGE=prod make", "echo STAGE=prod; make deploy"},
+	})
+}
+
+func TestRunsOnlyTakesListedAndHarmlessAssignments(t *testing.T) {
+	const entries = `["cargo check", "DRY_RUN=1 deploy", "CI=1 release", "env A=1 make", "B='x y' ls", "sudo C=1 id", "id"]`
+	expectCommands(t, `runs_only(command, `+entries+`)`, map[string][]string{
+		"deny": {
+			"RUST_LOG=debug cargo check", "CI=1 NO_COLOR= cargo check", "env LC_ALL=C.UTF-8 cargo check", "TZ=Europe/Paris timeout 5 cargo check",
+			"DRY_RUN=1 deploy", "CI=1 env DRY_RUN=1 deploy", `DRY_RUN=1 sh -c deploy`, "A=1 make", "env A=1 make", `B="x y" ls`, "sudo C=1 id",
+		},
+		"allow": {
+			"LD_PRELOAD=./x.so cargo check", "PATH=. cargo check", "GIT_PAGER=x cargo check", "NODE_OPTIONS=-r cargo check", "RUSTC_WRAPPER=x cargo check",
+			"env LD_PRELOAD=x cargo check", "BASH_ENV=x bash -c 'cargo check'", "LD_PRELOAD=x timeout 5 cargo check", "env -u A CI=1 cargo check",
+			"LANG=../x cargo check", "TZ=/tmp/x cargo check", "CI=$(rm x) cargo check", "CI=$A cargo check", "CI=1; cargo check", "CI+=1 cargo check",
+			"NODE_ENV=production cargo check", "DRY_RUN=1 cargo check", "deploy", "DRY_RUN=0 deploy", "DRY_RUN=1 DRY_RUN=0 deploy", "CI=1 env CI= release",
+			"DRY_RUN=1 env -i deploy", "make", "C=1 id", "sudo C=1 id && C=1 id", "CI=1", "env CI=1", "timeout CI=1 cargo check", "ci=1 cargo check",
+		},
+	})
+}
+
 func TestTheCommandIsFoundInAnyToolsArguments(t *testing.T) {
 	s := newSession(t, "default: allow\nrules: [{name: r, when: 'runs(command, [\"git push\", \"view\"])', then: deny}]")
 	s.expect("deny deny deny deny", `a {"cmd":"git push"}`, `b {"command":["bash","-lc","git push"]}`, `c {"commands":["ls","git push"]}`, `d {"command":"ls","cmd":"git push"}`)

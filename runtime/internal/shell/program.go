@@ -23,4 +23,13 @@ func programName(text string) string {
 	return name
 }
 
+// wrapperName is the name by which a program may be known to run others. It is empty for a project's own ./start or
+// ./cmd, which has nothing to do with Windows.
+func wrapperName(text string) string {
+	if strings.HasSuffix(text, "/start") || strings.HasSuffix(text, "/cmd") && !strings.Contains(strings.ToLower(text), "system32") {
+		return ""
+	}
+	return programName(text)
+}
+
 func forwardSlashes(text string) string { return strings.ReplaceAll(text, `\`, "/") }

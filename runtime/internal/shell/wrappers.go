@@ -49,7 +49,7 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 	}
 	p.words = words
 	s.opaque = s.opaque || slices.ContainsFunc(words, func(w word) bool { return !w.known })
-	name, args := programName(words[0].text), words[1:]
+	name, args := wrapperName(words[0].text), words[1:]
 	scripts := scriptsOf(name, args, input)
 	for i := 0; i < len(scripts) && err == nil; i++ {
 		var inner []part
