@@ -25,6 +25,9 @@ func FromCmd(line string) string {
 	return r.String()
 }
 
+// maxPrefix is the most words that are searched for the start keyword, as in if not a equ b start.
+const maxPrefix = 16
+
 // cmdReader reads just enough of cmd.exe's language to find its commands.
 type cmdReader struct {
 	translation
@@ -47,7 +50,9 @@ func (r *cmdReader) command() {
 		}
 		redirection := cmdRedirect.FindStringSubmatch(r.rest)
 		if redirection == nil {
-			words = append(words, r.word())
+			if words = append(words, r.word()); isOneOf(words[len(words)-1], "start") && len(words) <= maxPrefix && len(r.program(words)) == 0 {
+				r.rest = r.rest[len(cmdStartOptions.FindString(r.rest)):]
+			}
 			continue
 		}
 		if r.rest = strings.TrimLeft(r.rest[len(redirection[0]):], " \t"); !strings.Contains(redirection[1], "&") {
@@ -63,6 +68,11 @@ func (r *cmdReader) command() {
 	}
 	r.add(words, redirects)
 }
+
+// cmdStartOptions are the switches of start, and the window's title, which is the first word in quotes.
+var cmdStartOptions = regexp.MustCompile(`(?i)^` + cmdSwitches + `(?:[ \t]+"[^"\n]*")?` + cmdSwitches)
+
+const cmdSwitches = `(?:[ \t]+/(?:d[ \t]*(?:"[^"\n]*"|[^\s&|]+)|\w+))*`
 
 func (r *cmdReader) ends(c byte) bool {
 	return c == '&' || c == '|' || c == '\n' || c == ')' && r.open > 0
@@ -121,7 +131,7 @@ func (r *cmdReader) program(words []word) []word {
 		switch first := words[0]; {
 		case isOneOf(first, "rem", "for"):
 			words = nil
-		case isOneOf(first, "call", "do", "else"):
+		case isOneOf(first, "call", "do", "else", "start"):
 			words = words[1:]
 		case isOneOf(first, "if"):
 			words = afterCondition(words[1:])

@@ -19,7 +19,7 @@ func windowsScripts(name string, args []word, input string) []string {
 	case "invoke-expression", "iex":
 		return []string{translateFed(FromPowerShell, spaced(afterOptions(args)))}
 	case "start-process", "saps", "start":
-		return startedScripts(args)
+		return []string{startedScript(args)}
 	case "wsl":
 		return wslScripts(args, input)
 	}
@@ -127,44 +127,41 @@ func isPlainPowerShell(words []word) bool {
 		spaced(words[command+1:]) != "-"
 }
 
-// startValued are the parameters of Start-Process that take a value, other than the program and its arguments.
-var startValued = []string{
-	"credential", "environment", "erroraction", "redirectstandarderror", "redirectstandardinput", "redirectstandardoutput",
-	"verb", "windowstyle", "workingdirectory",
-}
+// These are the parameters of Start-Process, other than the program's: those that take a value, and the rest.
+var (
+	startValued = []string{
+		"credential", "environment", "erroraction", "redirectstandarderror", "redirectstandardinput", "redirectstandardoutput",
+		"verb", "windowstyle", "workingdirectory",
+	}
+	startFlags = []string{"args", "argumentlist", "loaduserprofile", "nnw", "nonewwindow", "passthru", "usenewenvironment", "wait"}
+)
 
-// startedScripts reads both PowerShell's Start-Process and cmd's start, since PowerShell has that name for it too.
-func startedScripts(args []word) []string {
+// startedScript returns what Start-Process runs.
+func startedScript(args []word) string {
 	args = splitParameters(args)
-	var program, rest []word
+	var words []word
 	for i := 0; i < len(args); i++ {
 		name, isParameter := parameterOf(args[i])
 		switch {
-		case !isParameter:
-			rest = append(rest, args[i])
-		case len(name) > 1 && shortens(name, "filepath", "path") && i+1 < len(args):
+		case !isParameter, !args[i].isOption(), args[i].text[1] == '-', len(name) == 1 && len(words) > 1: // the program's own
+			words = append(words, args[i])
+		case shortens(name, "filepath", "path") && i+1 < len(args):
 			i++
-			program = args[i : i+1]
-		case len(name) > 1 && shortens(name, startValued...), len(rest) == 0 && isOneOf(args[i], "/d"):
+			words = slices.Insert(words, 0, args[i])
+		case shortens(name, startValued...):
 			i++
-		case shortens(name, "argumentlist", "args") && len(name) > 1, slices.Contains([]string{"wait", "nonewwindow", "passthru"}, name):
-		case len(rest)+len(program) > 0:
-			rest = append(rest, args[i])
+		case !shortens(name, startFlags...):
+			words = append(words, args[i])
 		}
 	}
 	var t translation
-	started := slices.Concat(program, rest)
-	for skip := range min(len(started), 2) {
-		// cmd's start takes a first word in quotes for the window's title.
-		if skip == 0 || started[0].text == "" || strings.Contains(started[0].text, " ") {
-			t.add(slices.Concat(started[skip:skip+1], windowsWords(spaced(started[skip+1:]))), nil)
-			t.add(started[skip:], nil)
-		}
-	}
-	if len(started) == 0 || strings.Contains(programName(started[0].text), placeholder) {
+	if len(words) == 0 || strings.Contains(programName(words[0].text), placeholder) {
 		t.addUnreadable()
 	}
-	return []string{t.String()}
+	if len(words) > 0 { // the arguments are joined with no quotes, and the program splits them again
+		t.add(slices.Concat(words[:1], windowsWords(spaced(words[1:]))), nil)
+	}
+	return t.String()
 }
 
 // splitParameters makes two words of each -Name:value.
