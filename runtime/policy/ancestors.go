@@ -119,7 +119,7 @@ func (p *Policy) scopeOver(s *projector.State, b *eventlog.Bound, call *projecto
 		return j
 	}
 	step := slices.IndexFunc(scope.Then, func(v eventlog.Verdict) bool { return v != eventlog.VerdictRemind })
-	v := sight{State: s, policy: p, call: call, began: b.Began}
+	v := sight{State: s, policy: p, call: call, began: b.Began, bound: b}
 	if found := scope.finds(&v); found != "" && step >= 0 {
 		j.Ruling = p.correction(&v, controlScope, scope.Then[step], found)
 	}

@@ -44,6 +44,8 @@ type sight struct {
 	since int
 	began eventlog.Time // of the session whose policy it is
 	lacks string
+	// bound is set if the policy is an ancestor's.
+	bound *eventlog.Bound
 }
 
 func (v *sight) exempt(tool string) bool { return v.policy.file.Drift.Exempt.match(tool) }

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/policy/internal/glob"
+	"github.com/agentlog/agentlog/runtime/policy/internal/files"
 	"github.com/agentlog/agentlog/runtime/policy/internal/when"
 )
 
@@ -58,19 +57,35 @@ func (s *scope) finds(v *sight) string {
 }
 
 func (s *scope) strayPath(v *sight) string {
-	writes := s.WritePaths != nil && v.policy.Effect(v.State, v.call.Tool) != eventlog.EffectRead
-	if s.Paths == nil && !writes {
+	if s.Paths == nil && s.WritePaths == nil {
 		return ""
 	}
-	for _, name := range when.Paths(v.call.Args) {
-		if s.Paths != nil && !s.Paths.hold(name) {
-			return fmt.Sprintf("The path %.200q is outside the scope of this task. %s", name, s.Paths.inWords("use"))
+	call := when.Scope{State: v.State, Bound: v.bound, Call: v.call, Effect: v.policy.Effect(v.State, v.call.Tool)}
+	touched, err := call.Touched()
+	named, namedErr := call.Paths()
+	err = cmp.Or(err, namedErr)
+	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
+		v.lacks = string(missing)
+		return ""
+	} else if err != nil {
+		return fmt.Sprintf("It is not known whether the call's files are inside the scope of this task: %.200s.", err)
+	}
+	for _, f := range slices.Concat(named, touched) {
+		if s.Paths != nil && !s.Paths.hold(f) {
+			return stray(f, "The path") + s.Paths.inWords("use")
 		}
-		if writes && !s.WritePaths.hold(name) {
-			return fmt.Sprintf("Changing %.200q is outside the scope of this task. %s", name, s.WritePaths.inWords("change"))
+		if f.Write && s.WritePaths != nil && !s.WritePaths.hold(f) {
+			return stray(f, "Changing") + s.WritePaths.inWords("change")
 		}
 	}
 	return ""
+}
+
+func stray(f files.File, subject string) string {
+	if f.Unknown {
+		return "The call names a file that is known only when it runs, and may be outside the scope of this task. Spell the path out. "
+	}
+	return fmt.Sprintf("%s %.200q is outside the scope of this task. ", subject, f.Path)
 }
 
 func (s *scope) inWords() (limits []string) {
@@ -104,40 +119,10 @@ type location string
 
 type places []location
 
-func (l location) check() error {
-	if _, err := path.Match(string(l), ""); err != nil || strings.ContainsAny(string(l), "{}") {
-		return fmt.Errorf("%.60q is not a valid glob", string(l))
-	}
-	return nil
-}
+func (l location) check() error { return files.CheckEntry(string(l)) }
 
-// holds does not let a wildcard stand for the way out of the working folder, or for the root.
-func (l location) holds(name string) bool {
-	pattern := path.Clean(string(l))
-	if way(pattern) != way(name) {
-		return false
-	}
-	if rest := strings.TrimPrefix(pattern+"/", way(pattern)); rest == "./" || strings.Trim(rest, "/") == "" {
-		return true
-	}
-	pattern = strings.ReplaceAll(pattern, "**/", "*") // a star takes in slashes anyway
-	folder, _ := strings.CutSuffix(strings.TrimRight(pattern, "*"), "/")
-	return glob.Match(pattern, name) || glob.Match(pattern+"/*", name) || strings.HasPrefix(pattern, folder+"/") && name == folder
-}
-
-// way is how a clean path leaves the working folder, if it does.
-func way(name string) (way string) {
-	if name != "" && strings.ContainsAny(name[:1], `/~\`) {
-		return name[:1]
-	}
-	for strings.HasPrefix(name+"/", way+"../") {
-		way += "../"
-	}
-	return way
-}
-
-func (ps places) hold(name string) bool {
-	return slices.ContainsFunc(ps, func(l location) bool { return l.holds(name) })
+func (ps places) hold(f files.File) bool {
+	return slices.ContainsFunc(ps, func(l location) bool { return f.Within(string(l)) })
 }
 
 func (ps places) inWords(verb string) string {

@@ -52,7 +52,7 @@ func (r *rule) check() (err error) {
 // judgeRules asks once more for each message that the user has sent since the model last heard one, and takes the strictest
 // answer: a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
 func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound) (j Judgement) {
-	scope.Bound, scope.Cost = b, p.costOf
+	scope.Bound, scope.Cost, scope.Effect = b, p.costOf, p.Effect(scope.State, scope.Call.Tool)
 	for _, scope.Message = range scope.State.UserMessages(b) {
 		answer := p.firstMatch(new(scope))
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
@@ -71,7 +71,7 @@ func (p *Policy) firstMatch(scope *when.Scope) Judgement {
 		if r.Tool != nil && !r.Tool.match(call.Tool) {
 			continue
 		}
-		if holds, err := r.condition.Holds(scope); err != nil {
+		if holds, err := r.holds(scope); err != nil {
 			return r.undecided(call, err)
 		} else if holds {
 			return Judgement{Ruling: ruling(call, r.control, r.Then, string(r.Message))}
@@ -84,6 +84,14 @@ func (p *Policy) firstMatch(scope *when.Scope) Judgement {
 		return Judgement{Ruling: ruling(call, ControlRead, eventlog.VerdictAllow, "")}
 	}
 	return Judgement{Ruling: ruling(call, ControlDefault, p.file.Default, "")}
+}
+
+// holds lets any doubt about a call's files count against the call.
+func (r *rule) holds(scope *when.Scope) (bool, error) {
+	if r.Then == eventlog.VerdictAllow {
+		return r.condition.SurelyHolds(scope)
+	}
+	return r.condition.Holds(scope)
 }
 
 // undecided holds a call whose condition could not be evaluated: an error never lets one through.

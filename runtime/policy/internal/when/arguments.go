@@ -2,10 +2,7 @@ package when
 
 import (
 	"errors"
-	"path"
-	"regexp"
 	"strconv"
-	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -89,42 +86,3 @@ func listOf(value jsontext.Value) (items []jsontext.Value) {
 	}
 	return items
 }
-
-var pathArguments = []string{
-	"path", "paths", "file", "files", "file_path", "file_paths", "filePath", "filepath", "filename", "file_name",
-	"notebook_path", "absolute_path", "target_file", "dir", "directory", "dir_path",
-}
-
-func paths(_ string, args arguments) ref.Val { return native(args.paths()) }
-
-// Paths is the file paths that a call's arguments name. Arguments that cannot be read name none, and never run.
-func Paths(text string) []string {
-	args, _ := parseArguments(text)
-	return args.paths()
-}
-
-func (args arguments) paths() []string {
-	found := []string{}
-	for _, name := range pathArguments {
-		for _, item := range listOf(args[name]) {
-			var file struct {
-				Path string `json:"path"`
-			}
-			if (json.Unmarshal(item, &file.Path) == nil || json.Unmarshal(item, &file) == nil) && file.Path != "" {
-				found = append(found, path.Clean(file.Path)) // so that a/../b is judged as b
-			}
-		}
-	}
-	for _, name := range []string{"input", "patch"} {
-		var patch string
-		if json.Unmarshal(args[name], &patch) == nil && strings.Contains(patch, "*** Begin Patch") {
-			for _, match := range patchedFile.FindAllStringSubmatch(patch, -1) {
-				found = append(found, path.Clean(strings.TrimSpace(match[1])))
-			}
-		}
-	}
-	return found
-}
-
-// patchedFile is a line of the patches that OpenAI's models write.
-var patchedFile = regexp.MustCompile(`(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$`)

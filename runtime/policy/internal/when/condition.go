@@ -15,6 +15,8 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/agentlog/agentlog/runtime/policy/internal/files"
 )
 
 const (
@@ -29,6 +31,7 @@ const (
 type Condition struct {
 	program    cel.Program
 	readsCalls bool
+	files      *fileUse
 }
 
 // ReadsCalls reports whether the condition needs every earlier call, and not only their counts.
@@ -47,7 +50,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for name, v := range variables {
 		options = append(options, cel.Variable(name, v.celType))
 	}
-	return cel.NewEnv(slices.Concat(options, functions(), orderedMacros())...)
+	return cel.NewEnv(slices.Concat(options, functions(), hasFileFunction(), orderedMacros())...)
 })
 
 // Compile checks an expression's syntax, names, types and regular expressions.
@@ -74,23 +77,51 @@ func Compile(expression string) (*Condition, error) {
 	if err := checkLiterals(ast.NativeRep()); err != nil {
 		return nil, err
 	}
+	use := fileUseOf(ast.NativeRep())
 	program, err := env.Program(ast, cel.CostLimit(maxCost),
-		cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metering(ast.NativeRep())))
+		cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metering(ast.NativeRep())), cel.CustomDecoratorV2(use.decorate))
 	if err != nil {
 		return nil, err
 	}
-	c := &Condition{program: program}
+	c := &Condition{files: use, program: program}
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		c.readsCalls = c.readsCalls || strings.TrimPrefix(reference.Name, ".") == "calls"
 	}
 	return c, nil
 }
 
-// Holds evaluates the condition. The error is an [Unrecorded] if it needed what the session does not have.
+// Holds evaluates the condition of a rule that holds a call back. If the call's files are not certain, it is enough that
+// the condition may hold. The error is an [Unrecorded] if it needed what the session does not have.
 func (c *Condition) Holds(scope *Scope) (bool, error) {
 	if c == nil {
 		return true, nil
 	}
+	holds, err := c.evaluate(scope)
+	if holds || err != nil {
+		return holds, err
+	}
+	if worst := c.worstCase(scope); worst != nil {
+		return c.evaluate(worst)
+	}
+	return false, nil
+}
+
+// SurelyHolds is [Condition.Holds] for a rule that allows. The condition must hold however the call's files turn out.
+func (c *Condition) SurelyHolds(scope *Scope) (bool, error) {
+	if c == nil {
+		return true, nil
+	}
+	holds, err := c.evaluate(scope)
+	if !holds || c.files.any(scope, func(f files.File) bool { return f.Unknown }) {
+		return false, err
+	}
+	if worst := c.worstCase(scope); worst != nil {
+		return c.evaluate(worst)
+	}
+	return true, nil
+}
+
+func (c *Condition) evaluate(scope *Scope) (bool, error) {
 	scope.memory = newMemory(scope)
 	out, _, err := c.program.Eval(scope)
 	if missing, ok := errors.AsType[Unrecorded](err); ok {

@@ -9,6 +9,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/agentlog/agentlog/runtime/policy/internal/files"
 )
 
 // demands says what each function that allocates by the size of its arguments will need. The arguments may be of the
@@ -22,7 +24,7 @@ var demands = map[string]func(m *memory, args []ref.Val) demand{
 	"replace": toReplace, "split": toSplit, "join": toJoin, "format": toFormat, "strings.quote": toQuote,
 	"lowerAscii": toRewrite, "upperAscii": toRewrite, "substring": toRewrite, "reverse": toRewrite,
 	"charAt": toScan, "indexOf": toScan, "lastIndexOf": toScan,
-	"runs": toReadPatterns, "runs_only": toReadPatterns,
+	"has_file": toMatchFiles, "runs": toReadPatterns, "runs_only": toReadPatterns,
 }
 
 // runeSize is for the functions that first turn a text into runes.
@@ -102,6 +104,20 @@ func toFormat(m *memory, args []ref.Val) demand {
 func toReadPatterns(m *memory, args []ref.Val) demand {
 	const perByte = 16 // a pattern is split into words
 	return demand{scratch: perByte * m.sizeOf(args[1])}
+}
+
+// toMatchFiles also charges for the time, since every glob is tried on every file.
+func toMatchFiles(m *memory, args []ref.Val) demand {
+	globs, _ := textsOf(args[2])
+	var size, count int64
+	for _, glob := range globs {
+		alternatives := int64(1)
+		if strings.Contains(glob, "{") {
+			alternatives = files.MaxAlternatives
+		}
+		size, count = size+alternatives*(valueSize+int64(len(glob))), count+alternatives
+	}
+	return demand{scratch: size + count*m.sizeOf(args[1])}
 }
 
 func toMatch(m *memory, args []ref.Val) demand {

@@ -1,7 +1,6 @@
 package when
 
 import (
-	"reflect"
 	"sync/atomic"
 
 	"cel.dev/cel-go/cel"
@@ -17,7 +16,7 @@ import (
 func functions() []cel.EnvOption {
 	counts, text, texts := cel.MapType(cel.StringType, cel.IntType), cel.StringType, cel.ListType(cel.StringType)
 	return []cel.EnvOption{
-		cel.Macros(withCounts("count"), withCounts("called")),
+		cel.Macros(withFirst("count", 1, ranByTool), withFirst("called", 1, ranByTool)),
 		cel.Function("count", cel.Overload("count", []*cel.Type{counts, text}, cel.IntType,
 			cel.BinaryBinding(func(ran, name ref.Val) ref.Val { return types.Int(count(ran, name)) }))),
 		cel.Function("called", cel.Overload("called", []*cel.Type{counts, text}, cel.BoolType,
@@ -30,10 +29,10 @@ func functions() []cel.EnvOption {
 	}
 }
 
-// withCounts passes the session's counts as a first argument, since a CEL function cannot see the scope.
-func withCounts(function string) cel.Macro {
-	return cel.GlobalMacro(function, 1, func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
-		return f.NewCall(function, f.NewIdent(ranByTool), args[0]), nil
+// withFirst passes a variable to a function before its own arguments, since a CEL function cannot see the scope.
+func withFirst(function string, arguments int, variable string) cel.Macro {
+	return cel.GlobalMacro(function, arguments, func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
+		return f.NewCall(function, append([]ast.Expr{f.NewIdent(variable)}, args...)...), nil
 	})
 }
 
@@ -50,10 +49,7 @@ func count(ran, name ref.Val) (n int) {
 
 func onScript(test func(*shell.Script, []string) (bool, error)) cel.OverloadOpt {
 	return cel.BinaryBinding(func(command, against ref.Val) ref.Val {
-		if one, ok := against.(types.String); ok {
-			against = native([]string{string(one)})
-		}
-		patterns, err := against.ConvertToNative(reflect.TypeFor[[]string]())
+		patterns, err := textsOf(against)
 		if err != nil {
 			return types.WrapErr(err)
 		}
@@ -61,7 +57,7 @@ func onScript(test func(*shell.Script, []string) (bool, error)) cel.OverloadOpt 
 		if err != nil {
 			return types.WrapErr(err)
 		}
-		holds, err := test(script, patterns.([]string))
+		holds, err := test(script, patterns)
 		if err != nil {
 			return types.WrapErr(err)
 		}
@@ -89,7 +85,7 @@ func parseCommand(text string) (*shell.Script, error) {
 }
 
 var literalChecks = map[string]func(string) error{
-	"called": glob.Check, "count": glob.Check, "runs": shell.CheckPattern, "runs_only": shell.CheckPattern,
+	"has_file": checkFileGlob, "called": glob.Check, "count": glob.Check, "runs": shell.CheckPattern, "runs_only": shell.CheckPattern,
 }
 
 // checkLiterals finds the globs and commands that could never match, while the policy is being read.
@@ -100,7 +96,7 @@ func checkLiterals(tree *ast.AST) error {
 		if check == nil {
 			continue
 		}
-		operands := call.Args()[1:]
+		operands := call.Args()[len(call.Args())-1:]
 		if operands[0].Kind() == ast.ListKind {
 			operands = operands[0].AsList().Elements()
 		}

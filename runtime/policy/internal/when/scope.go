@@ -41,10 +41,13 @@ type Scope struct {
 	// Starting is set when the call is judged again, just before it starts. Its Siblings then count as earlier calls.
 	Starting bool
 	Siblings []*projector.Call
+	// Effect is the tool's, which says whether it only reads the files that it is given.
+	Effect eventlog.Effect
 	// Cost prices the session's usage.
 	Cost func(eventlog.Charge) (eventlog.Money, error)
 
 	values map[string]ref.Val
+	files  callFiles
 	memory memory // of the condition that is being evaluated
 }
 
@@ -62,7 +65,10 @@ var variables = map[string]struct {
 	"labels":            {cel.MapType(cel.StringType, cel.StringType), (*Scope).labels},
 	"now":               {cel.TimestampType, (*Scope).now},
 	"command":           {cel.StringType, func(s *Scope) ref.Val { return s.fromArgs(command) }},
-	"paths":             {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fromArgs(paths) }},
+	pathsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(pathsName) }},
+	readsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(readsName) }},
+	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
+	filesName:           {cel.DynType, func(s *Scope) ref.Val { return filesValue{types.NullValue, s} }},
 	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Message) }},
 	"calls":             {cel.ListType(callType.Type), (*Scope).calls},
 	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},

@@ -1,0 +1,91 @@
+package files
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// maxStars bounds the stars of a scope's entry, since each one doubles the ways to match it.
+const maxStars = 10
+
+// stars finds what [spanning] must look at: an escape, a class, and a run of stars with the slashes around it.
+var stars = regexp.MustCompile(`\\.|\[[^\]]*\]|(?:^|/)(?:\*\*+(?:/|$))+|\*+`)
+
+// CheckEntry checks an entry of a scope.
+func CheckEntry(entry string) error {
+	if !doublestar.ValidatePattern(entry) && !isWindows(entry) || strings.ContainsAny(entry, "{}") {
+		return fmt.Errorf("%.60q is not a valid glob", entry)
+	}
+	if strings.Count(spanning(entry), anyText) > maxStars {
+		return fmt.Errorf("%.60q has more than %d stars", entry, maxStars)
+	}
+	return nil
+}
+
+// anyText is the doublestar glob for any text, with or without slashes.
+const anyText = "{*,*/**/*}"
+
+// spanning rewrites an entry so that its * takes in slashes. A ** between slashes still stands for whole folders.
+func spanning(entry string) string {
+	return stars.ReplaceAllStringFunc(entry, func(found string) string {
+		if strings.Trim(found, "*") == "" {
+			return anyText
+		}
+		return found
+	})
+}
+
+// Within reports whether the file is certain to be inside an entry of a scope: a file, a folder, or a glob of either.
+// A wildcard never stands for the way out of the working folder, or for the root.
+func (f File) Within(entry string) bool {
+	if f.Unknown {
+		return false
+	}
+	if isWindows(entry) {
+		entry = f.folder.clean(entry)
+	}
+	entry = f.folder.cleanSlashed(entry)
+	names := []string{f.place}
+	if isRooted(f.Path) {
+		names = append(names, f.Path)
+	}
+	if f.Inside() {
+		names = append(names, f.folder.absolutes(f.place)...)
+	}
+	entries := []string{entry}
+	if leaves(entry) { // the file's place is absolute, if the folder is known
+		entries = append(entries, f.folder.Named(entry).place)
+	}
+	return slices.ContainsFunc(entries, func(entry string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return within(name, entry) })
+	})
+}
+
+func within(name, entry string) bool {
+	if way(entry) != way(name) {
+		return false
+	}
+	if rest := strings.TrimPrefix(entry+"/", way(entry)); rest == "./" || strings.Trim(rest, "/") == "" {
+		return true
+	}
+	folder, isAllOfIt := strings.CutSuffix(entry, "/*")
+	return holds(spanning(entry), name) || isAllOfIt && name == folder
+}
+
+// way is how a clean path leaves the working folder, if it does.
+func way(name string) (way string) {
+	switch {
+	case drive.MatchString(name):
+		return name[:2]
+	case isRooted(name):
+		return name[:1]
+	}
+	for strings.HasPrefix(name[min(len(way), len(name)):]+"/", "../") {
+		way += "../"
+	}
+	return way
+}

@@ -1,0 +1,254 @@
+package when
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/policy/internal/files"
+)
+
+// The arguments that name files. Every agent's tools name them their own way.
+var (
+	pathArguments = []string{
+		"path", "paths", "file", "files", "file_path", "file_paths", "filePath", "filepath", "filename", "file_name",
+		"notebook_path", "absolute_path", "target_file", "dir", "directory", "dir_path",
+	}
+	sourceArguments      = []string{"source", "src", "from", "source_path", "sourcePath", "old_path", "oldPath"}
+	destinationArguments = []string{"destination", "dest", "dst", "to", "destination_path", "destinationPath", "new_path", "newPath"}
+	filterArguments      = []string{"glob", "include", "file_pattern", "include_pattern"}
+	workdirArguments     = []string{"workdir", "cwd", "working_directory", "working_dir"}
+	// folderArguments are where a command runs, if the call has one.
+	folderArguments = []string{"dir", "directory", "dir_path"}
+)
+
+// What a tool does with its files, by the words of its name. An MCP tool's name begins with its server's.
+var (
+	searchTool = toolNamed(`grep|grep_?(files|search)|ripgrep|search_?(files?|file_content|dir)`)
+	listTool   = toolNamed(`glob|ls|list_?(files|dir|directory)`)
+	copyTool   = toolNamed(`cp|copy(_?(files?|path|dir|directory|folder))?`)
+	moveTool   = toolNamed(`mv|(move|rename)(_?(files?|path|dir|directory|folder))?`)
+	removeTool = toolNamed(`rm|rmdir|(delete|remove)(_\w+)?`)
+	writeTool  = toolNamed(`(multi|notebook)?edit\w*|(write|create|append|insert|save|apply_patch|patch|replace|str_replace|mkdir)\w*`)
+)
+
+func toolNamed(names string) *regexp.Regexp { return regexp.MustCompile(`(?i)(^|_)(` + names + `)$`) }
+
+// maxPathBytes bounds what the paths of one call grow by when each gets its folder before it.
+const maxPathBytes = 16 << 20
+
+var errTooManyFiles = errors.New("the call names too many files")
+
+// Paths lists the files that the call's arguments name, whatever it does with them.
+func (s *Scope) Paths() ([]files.File, error) {
+	args, folder, err := s.callFolder()
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Concat(args.texts(pathArguments...), args.openAIPatchFiles())
+	found, err := locate(folder, each(names, shell.File{}))
+	for i := range found {
+		if written := path.Clean(names[i]); written != found[i].Path {
+			found[i].Written = written
+		}
+	}
+	return found, err
+}
+
+// Touched lists the files that the call reads or writes, by its arguments and by its command.
+func (s *Scope) Touched() ([]files.File, error) {
+	args, folder, err := s.callFolder()
+	if err != nil {
+		return nil, err
+	}
+	var named []shell.File
+	switch line := command(s.Call.Tool, args).(type) {
+	case *types.Err:
+		return nil, line
+	case types.String:
+		if line == "" {
+			break
+		}
+		script, err := parseCommand(string(line))
+		if err != nil {
+			return nil, err
+		}
+		if dirs := args.texts(folderArguments...); len(dirs) > 0 {
+			folder = folder.In(dirs[0])
+		}
+		for _, name := range folderArguments {
+			delete(args, name)
+		}
+		named = script.Files()
+	}
+	found, err := locate(folder, append(named, args.files(s.Call.Tool, s.Effect)...))
+	seen := map[shell.File]bool{}
+	return slices.DeleteFunc(found, func(f files.File) bool {
+		repeated := seen[f.File]
+		seen[f.File] = true
+		return repeated
+	}), err
+}
+
+func locate(folder *files.Folder, named []shell.File) ([]files.File, error) {
+	found, size := make([]files.File, len(named)), 0
+	for i, name := range named {
+		found[i] = folder.Locate(name)
+		if size += len(found[i].Path) - len(name.Path); size > maxPathBytes {
+			return nil, errTooManyFiles
+		}
+	}
+	return found, nil
+}
+
+// folder is the working folder as the policy that is being asked sees it.
+func (s *Scope) folder() *files.Folder {
+	if s.files.folder == nil {
+		var ancestor string
+		if s.Bound != nil {
+			ancestor = s.Bound.Folder
+		}
+		s.files.folder = files.NewFolder(s.State.WorkingFolder(), ancestor)
+	}
+	return s.files.folder
+}
+
+// callFolder returns the call's arguments, and the folder in which their relative paths start.
+func (s *Scope) callFolder() (arguments, *files.Folder, error) {
+	args, err := parseArguments(s.Call.Args)
+	if dirs := args.texts(workdirArguments...); len(dirs) > 0 {
+		return args, s.folder().In(dirs[0]), err
+	}
+	return args, s.folder(), err
+}
+
+// texts returns the paths under some names. Each argument is a path, an object with a path, or a list of either.
+func (args arguments) texts(names ...string) (found []string) {
+	for _, name := range names {
+		if args[name] == nil {
+			continue
+		}
+		for _, item := range listOf(args[name]) {
+			var file struct {
+				Path string `json:"path"`
+			}
+			if (json.Unmarshal(item, &file.Path) == nil || json.Unmarshal(item, &file) == nil) && file.Path != "" {
+				found = append(found, file.Path)
+			}
+		}
+	}
+	return found
+}
+
+func (args arguments) openAIPatchFiles() (names []string) {
+	for _, patch := range args.texts("input", "patch") {
+		if strings.Contains(patch, "*** Begin Patch") {
+			names = append(names, shell.PatchFiles(patch)...)
+		}
+	}
+	return names
+}
+
+// files lists what a tool does to the files in its arguments.
+func (args arguments) files(tool string, effect eventlog.Effect) []shell.File {
+	var (
+		named         = args.texts(pathArguments...)
+		read, written = shell.File{}, shell.File{Write: true}
+		readTree      = shell.File{Tree: true}
+		writtenTree   = shell.File{Write: true, Tree: true}
+		isEditor      = slices.Contains(verbTools, tool)
+	)
+	switch {
+	case listTool.MatchString(tool):
+		return each(args.listed(named), read)
+	case searchTool.MatchString(tool), tool == "search" && args["pattern"] != nil:
+		return args.searched(named)
+	case effect == eventlog.EffectRead, isEditor && slices.Equal(args.texts("command"), []string{"view"}):
+		return each(named, read)
+	}
+	patched := args.openAIPatchFiles()
+	if len(named)+len(patched) == 0 { // beside a path, the names in a diff's header mean nothing
+		for _, diff := range args.texts("patch", "diff", "input") {
+			patched = append(patched, shell.PatchFiles(diff)...)
+		}
+	}
+	sources, destinations := slices.Concat(named, args.texts(sourceArguments...)), args.texts(destinationArguments...)
+	switch {
+	case moveTool.MatchString(tool), isEditor && slices.Equal(args.texts("command"), []string{"rename"}):
+		return slices.Concat(each(sources, readTree, writtenTree), each(destinations, written))
+	case copyTool.MatchString(tool) && len(destinations) > 0:
+		return slices.Concat(each(sources, readTree), each(destinations, written))
+	case removeTool.MatchString(tool):
+		return each(named, writtenTree)
+	case writeTool.MatchString(tool), isEditor:
+		return each(slices.Concat(named, patched), written)
+	}
+	return slices.Concat(each(named, read, written), each(patched, written)) // nothing says which of the two it does
+}
+
+// each lists every path once for each way in which it is used.
+func each(paths []string, uses ...shell.File) (found []shell.File) {
+	for _, name := range paths {
+		for _, use := range uses {
+			use.Path = name
+			found = append(found, use)
+		}
+	}
+	return found
+}
+
+// listed returns the folders whose names a call lists. It sees the content of no file in them.
+func (args arguments) listed(folders []string) []string {
+	for _, pattern := range args.texts("pattern") {
+		if base, _ := doublestar.SplitPattern(pattern); base != "." {
+			return []string{files.Join(cmp.Or(append(folders, ".")...), base)}
+		}
+	}
+	return folders
+}
+
+// searched lists what a search reads: its folders, narrowed by any filters.
+func (args arguments) searched(folders []string) (found []shell.File) {
+	var filters []string
+	for _, filter := range args.texts(filterArguments...) {
+		globs, ok := files.Alternatives(filter)
+		if !ok {
+			return []shell.File{{Path: shell.UnknownPart, Unknown: true}}
+		}
+		for _, glob := range globs { // Claude Code takes several in one text
+			filters = append(filters, strings.FieldsFunc(glob, func(r rune) bool { return r == ' ' || r == ',' })...)
+		}
+	}
+	filters = slices.DeleteFunc(filters, func(glob string) bool { return strings.HasPrefix(glob, "!") })
+	// A path may be a file, which is searched whatever the filters say.
+	found = each(folders, shell.File{Tree: true})
+	if len(folders) == 0 {
+		if folders = []string{"."}; len(filters) == 0 {
+			return each(folders, shell.File{Tree: true})
+		}
+	}
+	if len(folders)*len(filters) > maxFilters || len(filters)*len(strings.Join(folders, "")) > maxPathBytes {
+		return append(found, shell.File{Path: shell.UnknownPart, Unknown: true})
+	}
+	for _, folder := range folders {
+		for _, filter := range filters {
+			if !strings.Contains(filter, "/") {
+				filter = "**/" + filter
+			}
+			found = append(found, shell.File{Path: files.Escape(folder) + "/" + filter, Glob: true})
+		}
+	}
+	return found
+}
+
+// maxFilters bounds the globs that are listed for one search.
+const maxFilters = 1024

@@ -1,0 +1,174 @@
+package when
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/policy/internal/files"
+)
+
+// The variables that are lists of files.
+const (
+	pathsName  = "paths"
+	readsName  = "reads"
+	writesName = "writes"
+)
+
+func isFileList(name string) bool {
+	return name == pathsName || name == readsName || name == writesName
+}
+
+// filesName is how a node finds the scope's files. No expression can spell it.
+const filesName = "@files"
+
+// callFiles is what a [Scope] has worked out about the files of its call.
+type callFiles struct {
+	folder *files.Folder
+	lists  map[string]fileList
+	// byName finds the file that a text in a list stands for.
+	byName map[string]files.File
+	// worst is set while the scope shows the worst that the call's files may turn out to be.
+	worst bool
+}
+
+type fileList struct {
+	files []files.File
+	err   error
+}
+
+// filesValue passes a scope to has_file and to the tests on files.
+type filesValue struct {
+	ref.Val
+	scope *Scope
+}
+
+func (s *Scope) fileList(name string) fileList {
+	if list, ok := s.files.lists[name]; ok {
+		return list
+	}
+	if s.files.lists == nil {
+		s.files.lists = map[string]fileList{}
+	}
+	if name == pathsName {
+		found, err := s.Paths()
+		s.files.lists[name] = fileList{found, err}
+		return s.files.lists[name]
+	}
+	found, err := s.Touched()
+	reads, writes := fileList{err: err}, fileList{err: err}
+	for _, f := range found {
+		if f.Write {
+			writes.files = append(writes.files, f)
+		} else {
+			reads.files = append(reads.files, f)
+		}
+	}
+	s.files.lists[readsName], s.files.lists[writesName] = reads, writes
+	return s.files.lists[name]
+}
+
+// fileValue is a list of files as a condition sees it: as their paths.
+func (s *Scope) fileValue(name string) ref.Val {
+	list := s.fileList(name)
+	if list.err != nil {
+		return types.WrapErr(list.err)
+	}
+	if s.files.byName == nil {
+		s.files.byName = map[string]files.File{}
+	}
+	paths := make([]string, len(list.files))
+	for i, f := range list.files {
+		paths[i] = f.Path
+		if twin, ok := s.files.byName[f.Path]; !ok || f.Write && f.Tree || !twin.Tree {
+			s.files.byName[f.Path] = f
+		}
+	}
+	return native(paths)
+}
+
+// maxWorstFiles bounds the files that the globs of one list may stand for.
+const maxWorstFiles = 100_000
+
+// worstCase returns a scope in which each file that is not certain turns out badly for the call, or nil if all are certain.
+// A glob then stands for the names that the condition mentions as well, and a file that is known only at run time
+// also for one that matches nothing.
+func (c *Condition) worstCase(s *Scope) *Scope {
+	uncertain := func(f files.File) bool { return f.Unknown || f.Glob || f.Tree && f.Write || len(f.Guesses()) > 0 }
+	if !c.files.any(s, uncertain) {
+		return nil
+	}
+	worst := *s
+	worst.values, worst.files = nil, callFiles{folder: s.folder(), lists: map[string]fileList{}, worst: true}
+	for _, name := range c.files.lists {
+		list := s.fileList(name)
+		list.files = slices.Clone(list.files)
+		for _, f := range list.files {
+			if len(list.files) > maxWorstFiles {
+				list.err = errors.Join(list.err, errTooManyFiles)
+				break
+			}
+			list.files = append(list.files, c.files.covered(f)...)
+			if f.Unknown {
+				list.files = append(list.files, s.folder().Locate(shell.File{Path: shell.UnknownPart, Unknown: true}))
+			}
+		}
+		worst.files.lists[name] = list
+	}
+	return &worst
+}
+
+func hasFileFunction() []cel.EnvOption {
+	text, texts := cel.StringType, cel.ListType(cel.StringType)
+	return []cel.EnvOption{
+		cel.Macros(withFirst("has_file", 2, filesName)),
+		cel.Function("has_file",
+			cel.Overload("has_file_one", []*cel.Type{cel.DynType, texts, text}, cel.BoolType, cel.FunctionBinding(hasFile)),
+			cel.Overload("has_file_any", []*cel.Type{cel.DynType, texts, texts}, cel.BoolType, cel.FunctionBinding(hasFile))),
+	}
+}
+
+func hasFile(args ...ref.Val) ref.Val {
+	s := args[0].(filesValue).scope
+	paths, err := textsOf(args[1])
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	patterns, err := textsOf(args[2])
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	globs, err := files.ParseGlobs(patterns...)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return types.Bool(slices.ContainsFunc(paths, func(name string) bool {
+		f, listed := s.files.byName[name]
+		if !listed {
+			f = s.folder().Locate(shell.File{Path: name})
+		}
+		return globs.Match(f)
+	}))
+}
+
+// textsOf takes a text for a list of one.
+func textsOf(value ref.Val) ([]string, error) {
+	if one, ok := value.(types.String); ok {
+		return []string{string(one)}, nil
+	}
+	texts, err := value.ConvertToNative(reflect.TypeFor[[]string]())
+	if err != nil {
+		return nil, err
+	}
+	return texts.([]string), nil
+}
+
+func checkFileGlob(glob string) error {
+	_, err := files.ParseGlobs(glob)
+	return err
+}
