@@ -1,10 +1,11 @@
 package shell
 
 import (
+	"cmp"
 	"path"
+	"regexp"
+	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // File is a file that a command reads or writes. One that is both read and written is listed twice.
@@ -22,24 +23,127 @@ type File struct {
 	// Unknown is set if a part of Path is known only when the command runs. Each such part is spelled as
 	// [UnknownPart]. It may hold slashes and "..", so the file may be anywhere.
 	Unknown bool
+	// Guessed is set if Path only looks like a file, as an argument of a program that this package does not know.
+	// A rule on a file's name should see it, but it is no evidence that a command has left its scope.
+	Guessed bool
 }
 
 // UnknownPart stands in a file's path for text that is known only when the command runs.
 const UnknownPart = placeholder
 
+// The work of following one command is bounded. It is counted in bytes of text that are parsed or expanded,
+// plus a fixed cost for each statement and each file.
+const (
+	maxWork       = 1 << 20
+	statementCost = 32
+	fileCost      = 256
+	maxPath       = 4096
+)
+
 // Files lists the files that the script may read or write, in order and without repeats.
-func (s *Script) Files() (files []File) {
-	tree, err := syntax.NewParser().Parse(strings.NewReader(s.text), "")
-	if err != nil {
-		return nil
+func (s *Script) Files() []File {
+	t := newTracer(maxWork)
+	t.script(s.text, frame{state: startState})
+	if t.exhausted() {
+		// One pass that follows no loop, variable or cd still finds the names that the command spells out.
+		t = newTracer(4 * maxWork)
+		t.flat = true
+		t.anything()
+		t.script(s.text, frame{state: new(state)})
 	}
-	for node := range syntax.Preorder(tree) {
-		r, ok := node.(*syntax.Redirect)
-		if !ok || r.Op != syntax.RdrIn && onlyReads(r) {
-			continue
+	return slices.DeleteFunc(t.files, func(file File) bool {
+		certain := file
+		certain.Guessed = false
+		return file.Guessed && t.seen[certain]
+	})
+}
+
+// access says what is done to a file.
+type access uint8
+
+const (
+	read access = 1 << iota
+	write
+	tree
+	guessed
+)
+
+// anything records that any file at all may be read or written.
+func (t *tracer) anything() { t.record("", placeholder, read|write) }
+
+// stream matches the names under which programs open their own streams, and the devices that hold no data.
+var stream = regexp.MustCompile(`^/(dev/(null|zero|full|u?random|tty|std(in|out|err)|fd/\d+)|proc/self/fd/\d+)$`)
+
+// record notes an access to a name that is given in the folder dir.
+func (t *tracer) record(dir, name string, how access) {
+	if name == "" || t.exhausted() {
+		return
+	}
+	full := locate(dir, name)
+	t.work -= len(full)
+	if stream.MatchString(full) {
+		return
+	}
+	for strings.HasSuffix(full, "/"+anyDepth) {
+		full, how = cmp.Or(strings.TrimSuffix(full, "/"+anyDepth), "/"), how|tree
+	}
+	file := File{Tree: how&tree != 0, Unknown: isUnknown(full), Guessed: how&guessed != 0}
+	if rest, relative := strings.CutPrefix(full, startDir); relative {
+		full = path.Clean("./" + rest)
+	}
+	file.Path, file.Glob = globOf(full)
+	t.add(file, how)
+	if file.Glob && !strings.ContainsAny(full, anyText+anyChar) {
+		// A pattern that matches nothing is passed on as it is, which is how app/[id]/page.tsx is found.
+		file.Path, file.Glob = unmark(full), false
+		t.add(file, how)
+	}
+}
+
+func (t *tracer) add(file File, how access) {
+	for _, one := range []access{read, write} {
+		if file.Write = one == write; how&one != 0 && !t.seen[file] {
+			t.seen[file] = true
+			t.files = append(t.files, file)
+			t.work -= fileCost
 		}
-		w := resolve(r.Word)
-		files = append(files, File{Path: path.Clean(w.text), Write: r.Op != syntax.RdrIn, Unknown: !w.known})
 	}
-	return files
+}
+
+var drive = regexp.MustCompile(`^[A-Za-z]:[/\\]`)
+
+// isRooted reports whether a name means the same in every folder, or may do so.
+func isRooted(name string) bool {
+	return drive.MatchString(name) ||
+		slices.ContainsFunc([]string{"/", "~", startDir, placeholder}, func(root string) bool { return strings.HasPrefix(name, root) })
+}
+
+// locate joins a name to the folder in which it is given, and cleans the result. No ".." cancels an unknown part,
+// the home folder or the starting folder.
+func locate(dir, name string) string {
+	if !isRooted(name) {
+		name = dir + "/" + name
+	}
+	if drive.MatchString(name) {
+		name = strings.ReplaceAll(name, `\`, "/")
+	}
+	if len(name) > maxPath {
+		if base := path.Base(name); len(base) < maxPath/2 {
+			return locate("", placeholder+"/"+base)
+		}
+		return placeholder
+	}
+	root, rest, _ := strings.Cut(name, "/")
+	if strings.Contains(strings.TrimPrefix(name, startDir), startDir) || strings.HasPrefix(root, startDir) && root != startDir {
+		return locate(placeholder, strings.ReplaceAll(name, startDir, placeholder)) // as in $PWD.bak or /mnt/$PWD
+	}
+	if root == "" || drive.MatchString(name) {
+		rest = path.Clean("/" + rest)[1:]
+	} else if rest = path.Clean("./" + rest); rest == "." {
+		return root
+	}
+	if isUnknown(name) && !isUnknown(root+rest) {
+		return locate("", placeholder+"/"+path.Base("/"+rest))
+	}
+	return root + "/" + rest
 }

@@ -84,3 +84,11 @@ func diffName(text string, strip int) string {
 	}
 	return strings.Join(folders[min(strip, len(folders)-1):], "/")
 }
+
+// stripCount reads the value of a -p option.
+func stripCount(value string) int {
+	if count, err := strconv.Atoi(value); err == nil && count >= 0 {
+		return count
+	}
+	return guessStrip
+}

@@ -152,11 +152,14 @@ func onlyReads(r *syntax.Redirect) bool {
 	case syntax.RdrIn:
 		return target.isFixed() && !strings.HasPrefix(target.text, "/dev/tcp/") && !strings.HasPrefix(target.text, "/dev/udp/")
 	case syntax.DplIn, syntax.DplOut:
-		return target.known && strings.Trim(target.text, "0123456789-") == ""
+		return target.known && isDescriptor(target.text)
 	default:
 		return target.known && target.text == "/dev/null"
 	}
 }
+
+// isDescriptor reports whether the target of >& or <& names a descriptor to copy or to close, and so no file.
+func isDescriptor(target string) bool { return strings.Trim(target, "0123456789-") == "" }
 
 // standardInput is the text that a statement is fed, where the command spells it out. A shell would run it.
 func standardInput(stmt *syntax.Stmt, piped string) string {

@@ -14,6 +14,9 @@ const placeholder = "${_}"
 // These bound the work of expanding {a,b}{c,d}, and what it may expand to.
 const maxBraces, maxBraceWords = 16, 64
 
+// These are the characters that a backslash escapes within double quotes, and within a here-document.
+const escapableInQuotes, escapableInHereDocument = "\"\\$`", "\\$`"
+
 // word is an argument with its quotes removed.
 type word struct {
 	text  string
@@ -26,12 +29,16 @@ func wordsOf(stmt *syntax.Stmt) (words []word) {
 		return nil
 	}
 	for _, arg := range call.Args {
-		words = append(words, expandBraces(*arg)...)
+		for _, w := range expandBraces(*arg) {
+			words = append(words, resolve(w))
+		}
 	}
 	return words
 }
 
-func expandBraces(arg syntax.Word) (words []word) {
+// expandBraces turns a{b,c} into ab and ac. Where it stops at a bound, the last word is unknown.
+func expandBraces(arg syntax.Word) (words []*syntax.Word) {
+	unknown := &syntax.Word{Parts: []syntax.WordPart{&syntax.ParamExp{Param: &syntax.Lit{Value: "_"}}}}
 	braces := 0
 	for _, part := range arg.Parts {
 		if lit, ok := part.(*syntax.Lit); ok {
@@ -39,16 +46,16 @@ func expandBraces(arg syntax.Word) (words []word) {
 		}
 	}
 	if braces > maxBraces {
-		return []word{{text: placeholder}}
+		return []*syntax.Word{unknown}
 	}
 	if !syntax.SplitBraces(&arg) {
-		return []word{resolve(&arg)}
+		return []*syntax.Word{&arg}
 	}
 	for w, err := range expand.BracesSeq(nil, &arg) {
 		if err != nil || len(words) == maxBraceWords {
-			return append(words, word{text: placeholder})
+			return append(words, unknown)
 		}
-		words = append(words, resolve(w))
+		words = append(words, w)
 	}
 	return words
 }
@@ -67,7 +74,7 @@ func spell(out *strings.Builder, parts []syntax.WordPart, escapable string) (kno
 		case *syntax.Lit:
 			unescape(out, p.Value, escapable)
 		case *syntax.DblQuoted:
-			known = spell(out, p.Parts, "\"\\$`") && known
+			known = spell(out, p.Parts, escapableInQuotes) && known
 		case *syntax.SglQuoted:
 			text, err := expand.Literal(&expand.Config{}, &syntax.Word{Parts: []syntax.WordPart{p}})
 			out.WriteString(text)
@@ -91,7 +98,7 @@ func unescape(out *strings.Builder, text, escapable string) {
 
 func hereDocument(body *syntax.Word) string {
 	var text strings.Builder
-	spell(&text, body.Parts, "\\$`")
+	spell(&text, body.Parts, escapableInHereDocument)
 	return text.String()
 }
 
