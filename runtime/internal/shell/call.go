@@ -166,6 +166,7 @@ type call struct {
 
 // begin parses a call's arguments, and notes the files that its options name.
 func (t *tracer) begin(u utility, args []string, f frame) *call {
+	t.work -= len(args)
 	c := &call{tracer: t, arguments: u.parse(args), frame: f, args: args, output: placeholder}
 	for _, dir := range c.values(u.chdir) {
 		c.chdir(dir)

@@ -57,7 +57,7 @@ func (t *tracer) run(argv []string, f frame) outcome {
 	if result, ok := t.builtin(argv[0], argv[1:], f); ok {
 		return result
 	}
-	name, args := programName(unmark(argv[0])), argv[1:]
+	name, args := wrapperName(unmark(argv[0])), argv[1:]
 	result := leaving(f.state)
 	if u, known := utilityNamed(name); known {
 		result.output = t.use(u, args, f)

@@ -37,7 +37,7 @@ func interpreter(inline, named string) func(*call) {
 }
 
 func python(c *call) {
-	if module, known := builders[c.value("m")]; known {
+	if module, known := utilities[c.value("m")]; known && !c.exhausted() {
 		c.use(module, c.operands, c.frame)
 	} else {
 		interpreter("c", "m")(c)
