@@ -16,7 +16,7 @@ type tracer struct {
 	// flat makes the tracer look at each statement once and on its own.
 	flat      bool
 	functions map[string][]*syntax.Stmt
-	// computed holds the variables that arithmetic or ${x:=y} may change anywhere. They are always unknown.
+	// computed holds the variables that are always unknown: $_, and those that arithmetic or ${x:=y} may change.
 	computed map[string]bool
 	// jumps are the states at each break, continue and return so far.
 	jumps []*state
@@ -25,7 +25,7 @@ type tracer struct {
 }
 
 func newTracer(work int) *tracer {
-	return &tracer{work: work, seen: map[File]bool{}, functions: map[string][]*syntax.Stmt{}, computed: map[string]bool{}}
+	return &tracer{work: work, seen: map[File]bool{}, functions: map[string][]*syntax.Stmt{}, computed: map[string]bool{"_": true}}
 }
 
 func (t *tracer) exhausted() bool { return t.work < 0 }
