@@ -63,13 +63,17 @@ func (t *tracer) declare(c *syntax.DeclClause, f frame) *state {
 // builtin follows the commands that change the shell itself. It reports false for any other.
 func (t *tracer) builtin(name string, args []string, f frame) (outcome, bool) {
 	s := f.state
-	switch name {
-	case "cd", "pushd", "popd":
-		result := leaving(changeDir(s, name, args))
+	if command, found := folderCommands[strings.ToLower(name)]; found {
+		if f.windows || command != name {
+			args = cmdlet{positional: "path"}.parse(args).values("path")
+		}
+		result := leaving(changeDir(s, command, args))
 		if f.tested {
 			result.failed = []*state{s}
 		}
 		return result, true
+	}
+	switch name {
 	case "break", "continue", "return":
 		t.jumps = append(t.jumps, s)
 		return outcome{}, true

@@ -43,6 +43,9 @@ func (t *tracer) text(f frame, w *syntax.Word, escapable string) string {
 
 func (e *expansion) write(text string) {
 	e.work -= len(text) + 1
+	if e.frame.windows {
+		text = forwardSlashes(text)
+	}
 	if !e.exhausted() {
 		e.text.WriteString(text)
 		e.begun = true
@@ -86,6 +89,9 @@ func (e *expansion) parts(parts []syntax.WordPart, escapable string) {
 }
 
 func (e *expansion) literal(text, escapable string, quoted bool) {
+	if e.frame.windows && escapable == "" {
+		text = strings.ReplaceAll(forwardSlashes(text), "/'", "'") // a translation spells a quote as \'
+	}
 	if rest, found := strings.CutPrefix(text, "~"); found && !e.begun && escapable == "" {
 		user, _, _ := strings.Cut(rest, "/")
 		if name, ok := map[string]string{"": "HOME", "+": "PWD", "-": "OLDPWD"}[user]; ok {

@@ -149,6 +149,22 @@ func TestFilesOfUtilities(t *testing.T) {
 	})
 }
 
+func TestFilesOnWindows(t *testing.T) {
+	checkFiles(t, [][2]string{
+		{`Get-Content .\a\.env -TotalCount 5; gc -Raw -LiteralPath b; type c.txt; type ls`, "<a/.env <b <c.txt"},
+		{`pwsh -c 'cd a\b; cat c, d; Set-Content e .env; ".env" | Out-File -Enc utf8 f 2>$null; echo x > ..\g'`,
+			"<a/b/c <a/b/d >a/b/e >a/b/f >a/g"},
+		{`powershell -Command 'Remove-Item -Rec -Force a, b; rm c -WhatIf; gci *.tmp | Remove-Item'`, ">a/... >b/... >$"},
+		{`pwsh -c 'cp -Destination a\ -Path b; Move-Item c d.txt; ren e\f g; New-Item -Type File -Path h -Name i'`,
+			"<b >a/b <c/... >c/... >d.txt/... <e/f/... >e/f/... >e/g/... >h/i"},
+		{`pwsh -c 'Select-String .env a; sls -Pattern x b; Test-Path .env; $x = 1; gc "$x\c"'`, "<a <b <$/c"},
+		{`cmd /c 'cd /d C:\a && type .env* > b 2>nul & del /s/q c & findstr /i /c:x d & copy /y e f.txt'`,
+			">C:/a/b <g:C:/a/.env* >C:/a/c/... <C:/a/d <C:/a/e >C:/a/f.txt"},
+		{`wsl --cd a cat b; pwsh -wd c -File d.ps1`, "<a/b <c/d.ps1?"},
+		{`pwsh -c '& $x'`, "<$ >$"},
+	})
+}
+
 func TestFilesOfGit(t *testing.T) {
 	checkFiles(t, [][2]string{
 		{`git show HEAD:.env :a :2:b; git --no-pager cat-file -p main:c; git show HEAD --format=%h:%s`, "<.env <a <b <c"},

@@ -94,12 +94,9 @@ func (l allowList) beginsWith(words []word, entry []string) bool {
 	return true
 }
 
-// changeFolder names the commands that move the shell, in bash, cmd and PowerShell.
-var changeFolder = []string{"cd", "chdir", "pushd", "popd", "sl", "set-location", "push-location", "pop-location"}
-
 // leaves reports whether a part may take the shell, or what it runs, out of the folder.
 func (l allowList) leaves(p part) bool {
-	if slices.Contains(changeFolder, programName(p.words[0].text)) {
+	if folderCommands[programName(p.words[0].text)] != "" {
 		return len(p.words) != 2 || !p.words[1].isFixed() || !l.isInside(p.words[1].text)
 	}
 	return len(p.inner) > 0 && !p.transparent // as env -C and find -execdir do

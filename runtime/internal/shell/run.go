@@ -9,6 +9,10 @@ import (
 )
 
 func (t *tracer) simpleCommand(c *syntax.CallExpr, f frame) outcome {
+	if len(c.Args) > 0 { // a cmdlet shows that the tool's shell is PowerShell
+		_, isCmdlet := cmdletNamed(strings.ToLower(c.Args[0].Lit()), nil, false)
+		f.windows = f.windows || isCmdlet
+	}
 	argv := t.fields(f, c.Args...)
 	own := f
 	for _, a := range c.Assigns {
@@ -59,15 +63,17 @@ func (t *tracer) run(argv []string, f frame) outcome {
 	}
 	name, args := wrapperName(unmark(argv[0])), argv[1:]
 	result := leaving(f.state)
-	if u, known := utilityNamed(name); known {
+	if cmd, known := cmdletNamed(name, args, f.windows); known {
+		t.useCmdlet(cmd, args, f)
+	} else if u, known := utilityNamed(name); known {
 		result.output = t.use(u, args, f)
 	} else if inner, wraps := t.wrapped(name, args, f); wraps {
 		result = inner
 	} else if len(t.functions[argv[0]]) == 0 {
-		if isUnknown(name) {
+		if isUnknown(name) || name == unreadable {
 			t.anything()
 		}
-		if strings.Contains(argv[0], "/") {
+		if strings.Contains(argv[0], "/") || strings.HasSuffix(argv[0], ".ps1") {
 			t.record(f.state.dir(), argv[0], read|guessed) // it may be a script
 		}
 		t.guess(args, f)
@@ -98,7 +104,7 @@ func (t *tracer) wrapped(name string, args []string, f frame) (result outcome, w
 	words := asWords(args)
 	scripts := scriptsOf(name, words, f.input)
 	for _, script := range scripts {
-		t.script(script, f.child())
+		t.script(script, windowsFrame(name, args, f.child()))
 	}
 	w, command, wraps := unwrap(name, words)
 	if !wraps {
@@ -215,16 +221,4 @@ func (t *tracer) guess(argv []string, f frame) {
 			t.record(f.state.dir(), arg, read|guessed)
 		}
 	}
-}
-
-func unwrap(name string, args []word) (w wrapper, command []word, wraps bool) {
-	if len(args) > 0 && runners[name] != "" && runners[name] == args[0].text {
-		w = wrapper{long: " --with --project --directory --python "}
-		return w, w.command(args[1:]), true
-	}
-	w, wraps = wrappers[name]
-	if name == "command" && len(args) > 0 && strings.EqualFold(args[0].text, "-v") {
-		return w, nil, true
-	}
-	return w, w.command(args), wraps
 }

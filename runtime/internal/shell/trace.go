@@ -37,7 +37,9 @@ type frame struct {
 	input string
 	// tested is set if the script acts on the statement's failure. Otherwise a cd is taken to succeed.
 	tested bool
-	depth  int // of wrappers, nested shells and function calls
+	// windows is set where a backslash separates folders, and names such as cp are PowerShell's.
+	windows bool
+	depth   int // of wrappers, nested shells and function calls
 }
 
 func (f frame) in(s *state) frame {
@@ -197,7 +199,11 @@ func (t *tracer) redirect(r *syntax.Redirect, f frame) (input string) {
 	case syntax.RdrInOut:
 		how = read | write
 	}
-	for _, name := range t.fields(f, r.Word) {
+	names := t.fields(f, r.Word)
+	if len(names) > 1 { // bash refuses these, zsh may use each, and dash takes them for one name
+		names = append(names, t.text(f, r.Word, ""))
+	}
+	for _, name := range names {
 		if r.Op != syntax.DplIn && (r.Op != syntax.DplOut || !isDescriptor(name)) {
 			t.record(f.state.dir(), name, how)
 		}

@@ -224,7 +224,7 @@ func (f *finder) primary(arg string, current []string, depth int) []string {
 		return f.either(current, depth+1)
 	case listed("-name -iname -path -ipath -wholename", arg):
 		return findNames(arg, mark(f.next()))
-	case listed("-exec -execdir -ok -okdir", arg):
+	case beginsFindAction(arg):
 		f.exec(strings.HasSuffix(arg, "dir"), current)
 	case arg == "-delete":
 		f.acts = true
@@ -274,5 +274,7 @@ func (f *finder) exec(inItsFolder bool, current []string) {
 	f.acts, f.printed = true, append(f.printed, placeholder)
 	f.runWith(command, "{}", names, child)
 }
+
+func beginsFindAction(arg string) bool { return listed("-exec -execdir -ok -okdir", arg) }
 
 func endsFindAction(arg string) bool { return arg == ";" || arg == "+" }

@@ -60,16 +60,13 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 		commands [][]word
 		assigned []word // by the wrapper, as in env A=1 ls
 	)
-	switch w, wraps := wrappers[name]; {
+	switch w, command, wraps := unwrap(name, args); {
 	case slices.Contains(shells, name):
 		p.transparent = len(args) == 2 && args[0].hasLetter('c') && strings.Trim(args[0].text, "-cleu") == ""
 	case name == "find":
 		commands = findActions(args)
-	case name == "command" && len(args) > 0 && strings.EqualFold(args[0].text, "-v"): // it only looks the name up
-	case len(args) > 0 && runners[name] != "" && runners[name] == args[0].text:
-		commands = [][]word{wrapper{long: " --with --project --directory --python "}.command(args[1:])}
 	case wraps:
-		commands = [][]word{w.command(args)}
+		commands = [][]word{command}
 		own := args[:len(args)-len(commands[0])]
 		assigned = slices.DeleteFunc(slices.Clone(own), func(w word) bool { return !isAssignment(w.text) })
 		s.assigned = append(s.assigned, assigned...)
@@ -91,6 +88,19 @@ func (s *Script) part(words []word, input string, depth int) (p part, err error)
 		}
 	}
 	return p, err
+}
+
+// unwrap returns the command that a wrapper or a runner runs. It reports false for any other program.
+func unwrap(name string, args []word) (w wrapper, command []word, wraps bool) {
+	if len(args) > 0 && runners[name] != "" && runners[name] == args[0].text {
+		w = wrapper{long: " --with --project --directory --python --env-file "}
+		return w, w.command(args[1:]), true
+	}
+	if name == "command" && len(args) > 0 && strings.EqualFold(args[0].text, "-v") { // it only looks the name up
+		return w, nil, true
+	}
+	w, wraps = wrappers[name]
+	return w, w.command(args), wraps
 }
 
 // command returns the arguments after the wrapper's own, and after any NAME=value.
@@ -160,11 +170,11 @@ func valuesOf(args []word, letter rune, long string) (values []string) {
 
 func findActions(args []word) (commands [][]word) {
 	for i := 0; i < len(args); i++ {
-		if !slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, args[i].text) {
+		if !beginsFindAction(args[i].text) {
 			continue
 		}
 		from := i + 1
-		for i < len(args) && args[i].text != ";" && args[i].text != "+" {
+		for i < len(args) && !endsFindAction(args[i].text) {
 			i++
 		}
 		commands = append(commands, args[from:i])
