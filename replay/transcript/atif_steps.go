@@ -11,7 +11,7 @@ import (
 // harness is how to read the text of the agent that a trajectory was converted from.
 type harness struct {
 	format  string
-	split   func(text string) (added, typed string)
+	split   splitter
 	outcome func(text string) eventlog.Outcome // empty if the text does not say
 	summary string                             // how the summary of a compaction begins
 }
@@ -23,7 +23,7 @@ func harnessNamed(agent scalar) harness {
 	case formatClaude:
 		return harness{formatClaude, splitClaude, flaggedOutcome, "This session is being continued from a previous conversation"}
 	}
-	return harness{format: formatATIF, split: func(text string) (_, _ string) { return "", text }, outcome: flaggedOutcome}
+	return harness{format: formatATIF, split: splitChat, outcome: flaggedOutcome}
 }
 
 // flaggedOutcome reads the mark that VibeLens puts in place of an error flag.

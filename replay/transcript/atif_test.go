@@ -29,8 +29,8 @@ var atifSamples = map[string]sample{
 	), []string{"atif map[] prompt= turns=1 usage=<nil> last=", "assistant: old rm {}", "user: gone", "assistant: ls", "user: a.py", "hidden calls"}},
 	"atif, compacted, from codex": {atif("codex", `{"source":"user","message":"go"}`,
 		`{"source":"system","message":"x","observation":{"results":[{"content":"so far"}]},"extra":{"context_management":{"type":"compaction","boundary":"replace"}}}`,
-		`{"source":"user","message":"<environment_context>"}`,
-	), []string{"atif map[] prompt= turns=0 usage=<nil> last=go", "user: so far", "user: <environment_context>"}},
+		`{"source":"user","message":"<environment_context></environment_context>"}`,
+	), []string{"atif map[] prompt= turns=0 usage=<nil> last=go", "user: so far", "user: <environment_context></environment_context>"}},
 	"atif, with totals and a reward": {`{"schema_version":"ATIF-v1.0","extra":{"task_id":7,"reward":1},"steps":[{"source":"agent","message":"a"}],
 		"final_metrics":{"total_prompt_tokens":9,"total_completion_tokens":2}}`, []string{
 		"atif map[outcome:passed reward:1 task:7] prompt= turns=1 usage=&{9 2 0 0} last=", "assistant: a",

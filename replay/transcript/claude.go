@@ -18,8 +18,8 @@ type claudeLine struct {
 	CostUSD   scalar `json:"costUSD"`
 
 	IsSidechain      scalar `json:"isSidechain"`
-	IsMeta           scalar `json:"isMeta"`
 	IsCompactSummary scalar `json:"isCompactSummary"`
+	claudeSource
 
 	Compaction maybe[struct {
 		Trigger scalar `json:"trigger"`
@@ -28,6 +28,7 @@ type claudeLine struct {
 		Type   scalar  `json:"type"`
 		Mode   scalar  `json:"commandMode"`
 		Prompt content `json:"prompt"`
+		claudeSource
 	}] `json:"attachment"`
 }
 
@@ -78,8 +79,11 @@ func (r *claudeReader) bookkeeping(line *claudeLine) {
 	case line.Subtype == "compact_boundary":
 		r.compaction = &eventlog.Compacted{Why: string(line.Compaction.value.Trigger)}
 		r.add(at, r.compaction)
-	case queued.Type == "queued_command": // it arrived during a turn
-		r.userContent(at, queued.Prompt.blocks, queued.Mode != "" && queued.Mode != "prompt")
+	case queued.Type != "queued_command": // Such a message arrived during a turn.
+	case queued.Mode != "" && queued.Mode != "prompt":
+		r.addContext(at, eventlog.RoleUser, queued.Prompt.blocks)
+	default:
+		r.userContent(at, queued.Prompt.blocks, &queued.claudeSource)
 	}
 }
 
@@ -110,7 +114,7 @@ func (r *claudeReader) message(line *claudeLine, m *message) {
 	case line.IsCompactSummary == "true":
 		r.add(at, &eventlog.Compacted{Summary: rest})
 	default:
-		r.userContent(at, rest, line.IsMeta == "true")
+		r.userContent(at, rest, &line.claudeSource)
 	}
 }
 

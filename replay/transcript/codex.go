@@ -51,7 +51,7 @@ type codexCompaction struct {
 	History []item `json:"replacement_history"`
 }
 
-// codexReader takes the model's history from the items. The events repeat it, and serve only for usage.
+// codexReader takes the model's history from the items. The events repeat it, and serve only for usage and to tell what was typed.
 type codexReader struct {
 	itemReader
 	meter   codexMeter
@@ -142,6 +142,12 @@ func (r *codexReader) read(d *document, v value, line *codexLine) error {
 	case r.copying:
 	case isEvent && event.Type == "turn_aborted":
 		r.nextRequest()
+	case isEvent && event.Type == "user_message":
+		said, err := payloadOf[struct {
+			Message scalar `json:"message"`
+		}](d, v)
+		r.confirmTyped(string(said.Message))
+		return err
 	case isEvent && event.Type == "token_count":
 		count, err := payloadOf[codexTokens](d, v)
 		r.meter.count(count.Info.Total.counts(), count.Info.Last.counts())
@@ -180,7 +186,7 @@ func (r *codexReader) addCodexItem(at eventlog.Time, it *item) {
 	switch m, before := it.message, r.latest; {
 	case m != nil && m.Role == "user":
 		r.run = nil
-		r.addTyped(at, r.takeResults(at, m.content.blocks), splitCodex)
+		r.addUserMessage(at, m)
 	case m != nil && m.isResult():
 		m.Outcome = scalar(codexOutcome(m.content.blocks.Text()))
 		r.addItem(at, it)

@@ -96,14 +96,19 @@ func (c *conversation) addContext(at eventlog.Time, role eventlog.Role, content 
 }
 
 // addTyped keeps apart what a person typed and what the client put beside it.
-func (c *conversation) addTyped(at eventlog.Time, blocks eventlog.Content, split func(text string) (added, typed string)) {
+func (c *conversation) addTyped(at eventlog.Time, blocks eventlog.Content, split splitter) {
+	c.addTypedBy(at, blocks, func(int) splitter { return split })
+}
+
+// addTypedBy is addTyped with a splitter for each block.
+func (c *conversation) addTypedBy(at eventlog.Time, blocks eventlog.Content, splitterOf func(block int) splitter) {
 	var context, typed eventlog.Content
-	for _, b := range blocks {
+	for i, b := range blocks {
 		if b.Text == "" {
 			typed = append(typed, b)
 			continue
 		}
-		added, said := split(b.Text)
+		added, said := splitterOf(i)(b.Text)
 		context, typed = append(context, eventlog.Text(added)...), append(typed, eventlog.Text(said)...)
 	}
 	c.addContext(at, eventlog.RoleUser, context)
@@ -147,9 +152,7 @@ func (c *conversation) addMessageAt(at eventlog.Time, m *message) {
 	case injected:
 		c.addContext(at, eventlog.RoleUser, c.takeResults(at, blocks))
 	default:
-		if said := c.takeResults(at, blocks); len(said) > 0 {
-			c.add(at, &eventlog.UserSpoke{Content: said})
-		}
+		c.addTyped(at, c.takeResults(at, blocks), splitChat)
 	}
 }
 

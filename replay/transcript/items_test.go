@@ -48,19 +48,19 @@ func codexCount(total, last int) string {
 
 var itemSamples = map[string]sample{
 	"codex": {codex(
-		codexHeader, codexSays("developer", "rules"), codexSays("user", "<environment_context>x"), codexContext,
+		codexHeader, codexSays("developer", "rules"), codexSays("user", "<environment_context>x</environment_context>"), codexContext,
 		codexSays("user", "go"), codexEvent(`"type":"user_message","message":"go"`),
 		codexItem(`"type":"reasoning","summary":[{"type":"summary_text","text":"hm"}],"content":null,"encrypted_content":"gA"`),
 		codexCall("a"), codexCall("b"), codexCall("c"), codexCall("d"), codexCount(5, 5),
 		codexOutput("a", `{"metadata":{"exit_code":2}}`), codexOutput("b", "Wall time: 1\nProcess exited with code 1\nOutput:"),
 		codexOutput("c", "Exit code: 0\nOutput:\nProcess exited with code 1"), codexOutput("d", "exec command rejected by user"),
 		codexItem(`"type":"custom_tool_call","call_id":"e","name":"apply_patch","input":"*** Begin Patch\n*** Delete File: a b\n"`),
-		codexSays("user", "<turn_aborted>"),
+		codexSays("user", "<turn_aborted></turn_aborted>"),
 	), []string{
-		"codex map[model:m project:shop] prompt=P turns=2 usage=&{5 0 1 0} last=go", "system: rules", "user: <environment_context>x", "user: go",
+		"codex map[model:m project:shop] prompt=P turns=2 usage=&{5 0 1 0} last=go", "system: rules", "user: <environment_context>x</environment_context>", "user: go",
 		"assistant: think(hm|gA) shell{} shell{} shell{} shell{}",
 		"tool: error({\"metadata\":{\"exit_c) error(Wall time: 1\nProcess) ok(Exit code: 0\nOutput:) refused(exec command rejecte)",
-		`assistant: apply_patch{"input":"*** Begin Patch\n*** Delete File: a b\n"}`, "tool: unknown(The transcript has n)", "user: <turn_aborted>",
+		`assistant: apply_patch{"input":"*** Begin Patch\n*** Delete File: a b\n"}`, "tool: unknown(The transcript has n)", "user: <turn_aborted></turn_aborted>",
 	}},
 	"codex, the first layout": {`{"id":"t0","timestamp":"2025-01-01T00:00:00Z","instructions":"Mine."}
 {"record_type":"state"}

@@ -43,6 +43,11 @@ type message struct {
 	Outcome scalar `json:"outcome"`
 	Aside   scalar `json:"aside"`
 
+	// Codex says of each part of the content who made it.
+	Codex maybe[struct {
+		Kinds []scalar `json:"content_item_kinds"`
+	}] `json:"internal_chat_message_metadata_passthrough"`
+
 	// tau2-bench
 	Error        scalar    `json:"error"`
 	Requestor    scalar    `json:"requestor"`

@@ -1,0 +1,113 @@
+package transcript
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Clients send text of their own in the user's role. It must not become a user message, which rules read as the user's
+// word and which restarts the drift detectors. Where a client records who wrote a text, that decides. Otherwise the
+// text must have the whole shape of a known fragment, since a user may well begin a message with a tag.
+
+// splitter divides the text of a user's role into what the client added and what a person typed.
+type splitter func(text string) (added, typed string)
+
+func allAdded(text string) (added, typed string) { return text, "" }
+
+// tags are names of elements. One that ends in * stands for all that begin so.
+type tags []string
+
+func (t tags) has(name string) bool {
+	return slices.ContainsFunc(t, func(tag string) bool {
+		prefix, isPrefix := strings.CutSuffix(tag, "*")
+		return tag == name || isPrefix && strings.HasPrefix(name, prefix)
+	})
+}
+
+var openingTag = regexp.MustCompile(`\A<([\w-]+)(?:\s[^<>]*)?>`)
+
+// opening returns the closing tag of the element that the text begins with, or "" if that is none of these.
+func (t tags) opening(text string) (closing string) {
+	if name := captured(openingTag, text); name != "" && t.has(name) {
+		return "</" + name + ">"
+	}
+	return ""
+}
+
+// skip returns what follows the complete elements at the start of the text, or the text as it is if there are none.
+func (t tags) skip(text string) string {
+	for {
+		start := strings.TrimLeftFunc(text, unicode.IsSpace)
+		closing := t.opening(start)
+		if closing == "" {
+			return text
+		}
+		_, rest, closed := strings.Cut(start, closing)
+		if !closed {
+			return text
+		}
+		text = strings.TrimLeftFunc(rest, unicode.IsSpace)
+	}
+}
+
+// wrap reports whether the text is nothing but such elements. One that stands alone may quote its own closing tag.
+func (t tags) wrap(text string) bool {
+	text = strings.TrimSpace(text)
+	closing := t.opening(text)
+	if closing == "" {
+		return false
+	}
+	reopens := strings.Contains(text[1:], "<"+closing[len("</"):])
+	return t.skip(text) == "" || strings.HasSuffix(text, closing) && !reopens
+}
+
+// around splits off the elements that stand before the typed text, and those on lines of their own after it.
+func (t tags) around(text string) (added, typed string) {
+	typed = t.skip(text)
+	added, end := text[:len(text)-len(typed)], len(typed)
+	for {
+		before := strings.TrimRightFunc(typed[:end], unicode.IsSpace)
+		closing := strings.LastIndex(before, "</")
+		if closing < 0 || !strings.HasSuffix(before, ">") || !t.has(before[closing+2:len(before)-1]) {
+			break
+		}
+		opening := strings.LastIndex(before, "\n<"+before[closing+2:])
+		if opening < 0 {
+			break
+		}
+		end = len(strings.TrimRightFunc(before[:opening], unicode.IsSpace))
+	}
+	return added + typed[end:], typed[:end]
+}
+
+// A list of messages does not say which client made it, so only what no person or other program would write counts.
+var (
+	chatNotes = tags{
+		"system-reminder", "ide_selection", "ide_opened_file", "task-notification", // Claude Code
+		"environment_context", "codex_internal_context", "turn_aborted", "subagent_notification", // Codex
+		"environment_details", // Cline and its forks
+		"tool_response",       // chat templates that have no role for results
+	}
+	// chatResult is how OpenHands and mini-swe-agent give a result to a model that writes its calls as text.
+	chatResult = regexp.MustCompile(`\A(?:EXECUTION RESULT of \[[\w.-]+\]:\n|<returncode>-?\d+</returncode>\n)`)
+)
+
+func splitChat(text string) (added, typed string) {
+	if chatResult.MatchString(text) || isAgentsFile(text) {
+		return allAdded(text)
+	}
+	return chatNotes.around(text)
+}
+
+func captured(pattern *regexp.Regexp, text string) string {
+	if match := pattern.FindStringSubmatch(text); match != nil {
+		return strings.TrimSpace(match[1])
+	}
+	return ""
+}
+
+func hasAnyPrefix(text string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
