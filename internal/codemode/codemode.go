@@ -18,6 +18,7 @@ const maxSource, maxCalls, maxText = 1 << 20, 256, 8 << 20
 // Script is what can be read of a script.
 type Script struct {
 	// Calls has each call once, with those of its arguments that are written as literals.
+	// A call whose command or patch is computed is left out.
 	Calls []Call
 	// Hidden is set if the script may do anything that Calls does not show.
 	Hidden bool
@@ -144,7 +145,8 @@ func toolOf(callee js.IExpr) (tool string, ok bool) {
 var knownTools = []string{"apply_patch", "exec_command", "shell", "shell_command", "update_plan", "view_image", "write_stdin"}
 
 func (r *reader) addCall(tool string, list []js.Arg) {
-	args := map[string]any{}
+	args, wasHidden := map[string]any{}, r.Hidden
+	r.Hidden = false
 	if len(list) > 0 {
 		switch value := r.value(list[0].Value, 0).(type) {
 		case string:
@@ -156,7 +158,10 @@ func (r *reader) addCall(tool string, list []js.Arg) {
 			r.Hidden = true
 		}
 	}
-	r.hideIf(!slices.Contains(knownTools, tool) || len(list) != 1 || list[0].Rest || args["chars"] != nil && args["chars"] != "")
+	if r.Hidden && args["cmd"] == nil && args["command"] == nil && args["input"] == nil {
+		return // what is left of the arguments would only mislead a rule
+	}
+	r.hideIf(wasHidden || !slices.Contains(knownTools, tool) || len(list) != 1 || list[0].Rest || args["chars"] != nil && args["chars"] != "")
 	text, err := json.Marshal(args, json.Deterministic(true), lenient)
 	if call := (Call{tool, string(text)}); err != nil || len(r.Calls) == maxCalls {
 		r.Hidden = true

@@ -44,12 +44,12 @@ var scripts = map[string]string{
 
 	`(await Promise.all([tools.exec_command({cmd: "ls"}), tools.shell({command: ["a", "b"]})])).forEach(r => text(r))`: ls + ` shell{"command":["a","b"]}`,
 
-	`tools.exec_command({cmd: load("x")})`:                                     "exec_command{} hidden",
-	"tools.exec_command({cmd: `ls ${load('x')}`})":                             "exec_command{} hidden",
-	`["ls"].map(cmd => tools.exec_command({cmd}))`:                             "exec_command{} hidden",
-	`const cmd = "ls"; (cmd => tools.exec_command({cmd}))("rm")`:               "exec_command{} hidden",
-	`const a = a; tools.exec_command({cmd: a})`:                                "exec_command{} hidden",
-	`tools.exec_command({get cmd() { return "rm" }})`:                          "exec_command{} hidden",
+	`tools.exec_command({cmd: load("x")})`:                                     "hidden",
+	"tools.exec_command({cmd: `ls ${load('x')}`})":                             "hidden",
+	`["ls"].map(cmd => tools.exec_command({cmd}))`:                             "hidden",
+	`const cmd = "ls"; (cmd => tools.exec_command({cmd}))("rm")`:               "hidden",
+	`const a = a; tools.exec_command({cmd: a})`:                                "hidden",
+	`tools.exec_command({get cmd() { return "rm" }})`:                          "hidden",
 	`tools.exec_command({cmd: "ls", ...load("x")})`:                            ls + " hidden",
 	`tools.exec_command({cmd: "ls", workdir: load("x")})`:                      ls + " hidden",
 	`let cmd = "ls"; cmd += "; rm"; tools.exec_command({cmd})`:                 ls + " hidden",

@@ -54,7 +54,7 @@ func (r *rule) check() (err error) {
 func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound) (j Judgement) {
 	scope.Bound, scope.Cost, scope.Effect = b, p.costOf, p.Effect(scope.State, scope.Call.Tool)
 	for _, scope.Message = range scope.State.UserMessages(b) {
-		answer := p.firstMatch(new(scope))
+		answer := p.judgeWithScript(new(scope))
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer
 		} else if answer.Ruling.Verdict == j.Ruling.Verdict {
@@ -64,7 +64,8 @@ func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound) (j Judgement) {
 	return j
 }
 
-func (p *Policy) firstMatch(scope *when.Scope) Judgement {
+// firstMatch also returns the rule that decided, if one did.
+func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
 	s, call := scope.State, scope.Call
 	for i := range p.file.Rules {
 		r := &p.file.Rules[i]
@@ -72,18 +73,18 @@ func (p *Policy) firstMatch(scope *when.Scope) Judgement {
 			continue
 		}
 		if holds, err := r.holds(scope); err != nil {
-			return r.undecided(call, err)
+			return undecided(r.control, call, err), r
 		} else if holds {
-			return Judgement{Ruling: ruling(call, r.control, r.Then, string(r.Message))}
+			return Judgement{Ruling: ruling(call, r.control, r.Then, string(r.Message))}, r
 		}
 	}
 	if def, _ := s.Tool(call.Tool); def.Child != "" {
-		return Judgement{Ruling: ruling(call, ControlChildren, eventlog.VerdictAllow, "")}
+		return Judgement{Ruling: ruling(call, ControlChildren, eventlog.VerdictAllow, "")}, nil
 	}
 	if p.Effect(s, call.Tool) == eventlog.EffectRead {
-		return Judgement{Ruling: ruling(call, ControlRead, eventlog.VerdictAllow, "")}
+		return Judgement{Ruling: ruling(call, ControlRead, eventlog.VerdictAllow, "")}, nil
 	}
-	return Judgement{Ruling: ruling(call, ControlDefault, p.file.Default, "")}
+	return Judgement{Ruling: ruling(call, ControlDefault, p.file.Default, "")}, nil
 }
 
 // holds lets any doubt about a call's files count against the call.
@@ -95,11 +96,11 @@ func (r *rule) holds(scope *when.Scope) (bool, error) {
 }
 
 // undecided holds a call whose condition could not be evaluated: an error never lets one through.
-func (r *rule) undecided(call *projector.Call, err error) Judgement {
-	j := Judgement{Ruling: ruling(call, r.control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
+func undecided(control string, call *projector.Call, err error) Judgement {
+	j := Judgement{Ruling: ruling(call, control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
 	j.Ruling.Undecided = true
 	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
-		j.Lacks, j.Blind = []Lack{{r.control, string(missing)}}, true
+		j.Lacks, j.Blind = []Lack{{control, string(missing)}}, true
 	}
 	return j
 }

@@ -4,16 +4,23 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/agentlog/agentlog/eventlog"
 )
 
 // expectCommands checks a condition on commands: "deny" where it holds, "allow" where not, and "ask" for an error.
 func expectCommands(t *testing.T, condition string, byVerdict map[string][]string) {
 	t.Helper()
-	s := newSession(t, denyWhen(condition))
+	expectToolCommands(t, ferry, "Bash", condition, byVerdict)
+}
+
+func expectToolCommands(t *testing.T, folder eventlog.Folder, tool, condition string, byVerdict map[string][]string) {
+	t.Helper()
+	s := sessionIn(t, folder, strings.Replace(denyWhen(condition), "probe*", tool, 1))
 	for want, commands := range byVerdict {
 		for _, command := range commands {
 			quoted, _ := json.Marshal(command)
-			if got := s.turn(`probe {"command":` + string(quoted) + `}`); got != want {
+			if got := s.turn(tool + ` {"command":` + string(quoted) + `}`); got != want {
 				t.Errorf("%s on %.80q: got %s, want %s", condition, command, got, want)
 			}
 		}
@@ -114,6 +121,31 @@ func TestRunsOnlyTakesListedAndHarmlessAssignments(t *testing.T) {
 			"NODE_ENV=production cargo check", "DRY_RUN=1 cargo check", "deploy", "DRY_RUN=0 deploy", "DRY_RUN=1 DRY_RUN=0 deploy", "CI=1 env CI= release",
 			"DRY_RUN=1 env -i deploy", "make", "C=1 id", "sudo C=1 id && C=1 id", "CI=1", "env CI=1", "timeout CI=1 cargo check", "ci=1 cargo check",
 		},
+	})
+}
+
+func TestRunsOnlyTakesHarmlessGitOptions(t *testing.T) {
+	const condition = `runs_only(command, ["cd", "git status", "git --no-pager log", "git -C /srv/app diff"])`
+	expectCommands(t, condition, map[string][]string{
+		"deny": {
+			"git --no-pager status", "git -C . status", "git -C src -P status", "git -C /home/dev/ferry status", "git -C /disk/ferry/src/ status",
+			"git -c color.ui=never -c core.quotePath=off status", "git -C src --no-pager log", "git -P -C /srv/app diff", "cd src && git -C a status",
+			"cd /elsewhere && git -C /home/dev/ferry status", "cd /home/dev/ferry && git -C . status", `bash -c "git -C src status"`,
+		},
+		"allow": {
+			"git -C /tmp status", "git -C .. status", "git -C /home/dev/ferry2 status", "git -C /home/dev/ferry/../x status", "git -C ~ status",
+			"git -C * status", "git -C $D status", "git -C . -C / status", "git -C", "git -C status", "git -C . commit", "git log", "git -C /srv/app -C x diff",
+			"cd /elsewhere && git -C . status", "cd && git -C x status", "cd - && git -C x status", "cd ..; git -C x status", `bash -c "cd /; git -C x status"`,
+			"git -c core.pager=x status", "git -c core.fsmonitor=x status", "git -c alias.status=x status", "git -c include.path=x status",
+			"git --exec-path=. status", "git --git-dir=x status", "git --config-env=core.pager=X status", "git -p status", "git.exe status",
+		},
+	})
+	s := sessionIn(t, ferry, denyWhen(condition))
+	s.expect("deny allow", `probe {"cmd":"git -C . status","workdir":"src"}`, `probe {"cmd":"git -C . status","workdir":"/tmp"}`)
+	newSession(t, denyWhen(condition)).expect("deny allow", `probe {"cmd":"git -C . status"}`, `probe {"cmd":"git -C /home/dev/ferry status"}`)
+	expectToolCommands(t, windows, "PowerShell", condition, map[string][]string{
+		"deny":  {`git -C c:\users\dev\app\src status`, `git -C .\src status`},
+		"allow": {`git -C C:\Users status`, `git -C D:x status`, `git -C ..\x status`, `git -C \\host\share status`, `cd D:; git -C . status`},
 	})
 }
 

@@ -67,3 +67,57 @@ func TestRunsReadsHowPowerShellIsStarted(t *testing.T) {
 		"ask":   {"pwsh -enc '!!'", "pwsh -enc $X", `pwsh -c "$X"`, "curl x | pwsh -NoProfile", "cat x | pwsh -c -", `pwsh -c "echo 'a"`},
 	})
 }
+
+func TestRunsReadsPowerShell(t *testing.T) {
+	expectToolCommands(t, windows, "PowerShell", `runs(command, "git push")`, map[string][]string{
+		"deny": {
+			"git push", `cd C:\app\; git push`, "ls | git push", "ls && git push", "ls\r\ngit push", "git `\n push", "g`it push", "git 'pu''' ; git “push”",
+			`& "C:\Program Files\Git\cmd\git.exe" push`, `&'git' push`, `. git push`, `& "$env:ProgramFiles\Git\git.exe" push`, `C:\Git\git push`, "& $git push",
+			"& ('git') push", "git @('push', 'origin')", "& { git push }", "$x = git push", "$x=git push 2>&1", "[string]$x += git push", "@{a = git push}",
+			`echo "a $(git push)"`, "echo (git push)", `echo "a\"; git push`, "echo a<# b; git push #>", "<# ' #> git push", "echo 'a'#'\ngit push",
+			"if ($a) { ls } else { git push }", "if($a){ls}git push", "foreach ($a in git push) {}", "ls | % { git push }", "try { git push } catch {}",
+			"function f { return git push }", "echo @'\n'\n'@\ngit push", "echo @\"\n$(git push)\n\"@", "git --% push", "echo --% '\ngit push #'",
+			"Start-Process git push", `Start-Process git -ArgumentList "push origin" -Wait`, "saps -Wait -ArgumentList 'push','-f' -FilePath git.exe",
+			`start -WorkingDirectory C:\a -FilePath:git -Args @('push')`, `Start-Process cmd '/c git push'`, `Start-Process pwsh -ArgumentList '-c', 'git push'`,
+			"iex 'git push'", `Invoke-Expression -Command "git push"`, "cmd /c 'git push'", `bash -c 'git push'`, "iex $x; git push",
+		},
+		"allow": {
+			"", "git status", "'git push'", "$x = 'git push'", `echo "git push"`, "echo 'a; git push'", "echo a`; git push", "# git push", "<# git push #>",
+			"git commit -m @'\ngit push\n'@", `echo "a""; git push"`, "$env:A = 1; $LASTEXITCODE", `Get-ChildItem C:\ | Where-Object { $_.Length -gt 1kb }`,
+			"Start-Process notepad 'git push'", "$a.b(1, 2)[0]", "[IO.File]::ReadAllText('a')", "for ($i = 0; $i -lt 3; $i++) { echo $i }", "git log @{u}..",
+		},
+		"ask": {
+			"& $x", "& ('gi' + 't')", "iex $x", "irm a | iex", "iex (cat a)", "Start-Process $x", "Start-Process @p", "echo 'a", "echo (a", "echo a)",
+			"[Diagnostics.Process]::Start('git', 'push')", "[scriptblock]::Create($x).Invoke()", strings.Repeat("(", 100_000), strings.Repeat("x", 200_000),
+		},
+	})
+	expectToolCommands(t, windows, "PowerShell", `runs(command, "Remove-Item -Recurse")`, map[string][]string{
+		"deny":  {"Remove-Item x -Recurse", "remove-item -rec x", "rm -r x", "del x -Recurse:$true"},
+		"allow": {"Remove-Item x -Force", "Get-ChildItem -Recurse"},
+	})
+}
+
+func TestRunsOnlyReadsWindowsShells(t *testing.T) {
+	const condition = `runs_only(command, ["git status", "Get-ChildItem", "wsl"])`
+	expectToolCommands(t, windows, "PowerShell", condition, map[string][]string{
+		"deny": {"git status", `Get-ChildItem C:\app\ *.go; git status 2>$null`, "git status 2>&1", "wsl git status", `pwsh -NoProfile -c "git status"`},
+		"allow": {
+			"", "git status; rm x", `Get-ChildItem a\; rm x`, `Get-ChildItem "a\"; rm x; "\"`, "git status > x", "git status>x", "git status *>x", "git status $x",
+			"git status (rm x)", "Get-ChildItem {rm x}", "$env:PATH = '.'; git status", "[IO.File]::Delete('x'); git status", "git status @x", "git status '",
+			"Get-ChildItem ('a').Trim()", "wsl rm x", "cmd /c git status", `.\pwsh -c "git status"`, `pwsh -wd C:\ -c "git status"`, "iex 'git status'",
+			"Start-Process git status", "pwsh -enc " + encoded("git status"), "GIT status", "CI=1 git status",
+		},
+	})
+}
+
+func TestEachToolsShellIsKnown(t *testing.T) {
+	const rules = `{default: ask, rules: [{name: a, when: 'runs(command, "git push") || command.startsWith("Stop-")', then: deny},
+		{name: b, when: 'runs_only(command, ["ls"])', then: allow}]}`
+	const pushesInPowerShell = `"ls a\\; git push"`
+	s := sessionIn(t, windows, rules)
+	s.expect("deny deny deny", `exec_command {"cmd":`+pushesInPowerShell+`}`, `shell_command {"command":`+pushesInPowerShell+`}`, `PowerShell {"command":"Stop-It"}`)
+	s.expect("allow allow", `Bash {"command":`+pushesInPowerShell+`}`, `exec_command {"shell":"bash.exe","cmd":`+pushesInPowerShell+`}`)
+	s.expect("deny deny allow", `shell {"command":["powershell.exe","-Command",`+pushesInPowerShell+`]}`, `exec_command {"shell":"cmd.exe","cmd":"ls ' & git push"}`,
+		`shell {"command":["C:\\Program Files\\PowerShell\\7\\pwsh.exe","-NoProfile","-Command","ls"]}`)
+	sessionIn(t, ferry, rules).expect("allow", `exec_command {"cmd":`+pushesInPowerShell+`}`)
+}

@@ -13,8 +13,8 @@ var (
 	cmdRedirect     = regexp.MustCompile(`^\d?([<>]&\d|>>?|<)`)
 )
 
-// FromCmd translates a command line of cmd.exe into a bash script that runs the same programs, for [Parse] to read.
-func FromCmd(line string) string {
+// fromCmd translates a command line of cmd.exe into a bash script that runs the same programs.
+func fromCmd(line string) string {
 	if len(line) > maxLength {
 		return unreadableScript
 	}

@@ -59,7 +59,7 @@ func judge(command string) (runs, runsOnly bool, err error) {
 		runs, err = script.Runs(forbidden)
 	}
 	if err == nil {
-		runsOnly, err = script.RunsOnly(allowed, shell.Place{})
+		runsOnly, err = script.RunsOnly(allowed, func(string) bool { return false })
 	}
 	return runs, runsOnly, err
 }

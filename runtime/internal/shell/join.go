@@ -18,6 +18,9 @@ func Join(argv []string) string {
 	return strings.Join(quoted, " ")
 }
 
+// Separator stands between the commands of a [Sequence]. Its empty line ends a trailing backslash.
+const Separator = "\n\n"
+
 // Sequence makes one script of several commands. Each must stand alone, so that none can swallow the next.
 func Sequence(commands []string) (string, error) {
 	for i := 0; i < len(commands)-1; i++ {
@@ -25,5 +28,5 @@ func Sequence(commands []string) (string, error) {
 			return "", err
 		}
 	}
-	return strings.Join(commands, "\n\n"), nil // the empty line ends a trailing backslash
+	return strings.Join(commands, Separator), nil
 }

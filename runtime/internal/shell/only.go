@@ -1,37 +1,29 @@
 package shell
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
 )
 
-// Place says where a command runs.
-type Place struct {
-	// Folder is the session's working folder. It is empty if the session did not record one.
-	Folder string
-	// Start is the folder that the call asks to start in, if it names one.
-	Start string
-}
-
 // RunsOnly reports whether the script runs something, and does nothing but run the patterns.
 // It errs towards no, as suits a rule that allows: each part must begin with a pattern, word for word.
 // Only harmless assignments, and git's harmless global options, may be added.
-func (s *Script) RunsOnly(patterns []string, at Place) (bool, error) {
+// The function inside says whether a path is in the working folder, seen from where the script starts.
+func (s *Script) RunsOnly(patterns []string, inside func(path string) bool) (bool, error) {
 	entries, err := parsePatterns(patterns)
 	if err != nil || s.opaque || len(s.parts) == 0 {
 		return false, err
 	}
-	list := allowList{entries: entries, folder: at.Folder}
-	list.strays = !list.isInside(cmp.Or(at.Start, ".")) || anyPart(s.parts, list.leaves)
+	list := allowList{entries: entries, inside: inside}
+	list.strays = !inside(".") || anyPart(s.parts, list.leaves)
 	return list.allows(s.parts, nil, nil), nil
 }
 
 // allowList judges the parts of one script.
 type allowList struct {
 	entries []pattern
-	folder  string
+	inside  func(path string) bool
 	// strays is set if a part may run outside the folder, so that a relative path may lead anywhere.
 	strays bool
 }
@@ -102,14 +94,14 @@ func (l allowList) leaves(p part) bool {
 	return len(p.inner) > 0 && !p.transparent // as env -C and find -execdir do
 }
 
-// isInside reports whether a path is the folder or below it, going by its text alone.
+// isInside reports whether a path is sure to lead to the working folder or below it, wherever the script has moved to.
 func (l allowList) isInside(dir string) bool {
 	dir = forwardSlashes(dir)
 	if dir == "" || strings.ContainsAny(dir[:1], "~-+") || slices.Contains(strings.Split(dir, "/"), "..") {
 		return false
 	}
-	if !path.IsAbs(dir) && !strings.Contains(dir, ":") {
-		return !l.strays
+	if strings.Contains(dir, ":") { // C:x is relative to wherever that drive was left
+		return strings.Index(dir, ":/") == 1 && l.inside(dir)
 	}
-	return l.folder != "" && strings.HasPrefix(path.Clean(dir)+"/", strings.TrimSuffix(forwardSlashes(l.folder), "/")+"/")
+	return (path.IsAbs(dir) || !l.strays) && l.inside(dir)
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// FromPowerShell translates a PowerShell script into a bash script that runs the same programs, for [Parse] to read.
-func FromPowerShell(script string) string {
+// fromPowerShell translates a PowerShell script into a bash script that runs the same programs.
+func fromPowerShell(script string) string {
 	if len(script) > maxLength {
 		return unreadableScript
 	}

@@ -17,6 +17,17 @@ var ErrUnreadable = errors.New("a part of the command is encoded, computed or in
 // unreadableScript is the translation of a script of which nothing can be read.
 var unreadableScript = quote(unreadable)
 
+// InBash returns a command of the named shell as [Parse] reads it. Any shell but cmd and PowerShell is taken for bash.
+func InBash(shell, command string) string {
+	switch programName(shell) {
+	case "cmd":
+		return fromCmd(command)
+	case "powershell", "pwsh":
+		return fromPowerShell(command)
+	}
+	return command
+}
+
 // translation is a bash script that is being written.
 type translation struct{ lines []string }
 
@@ -32,10 +43,10 @@ type redirect struct {
 func (t *translation) add(words []word, redirects []redirect) {
 	var texts []string
 	for _, w := range words {
-		texts = append(texts, inBash(w))
+		texts = append(texts, spelledInBash(w))
 	}
 	for _, r := range redirects {
-		texts = append(texts, r.operator+inBash(r.file))
+		texts = append(texts, r.operator+spelledInBash(r.file))
 	}
 	if len(texts) > 0 {
 		t.lines = append(t.lines, strings.Join(texts, " "))
@@ -48,9 +59,9 @@ func (t *translation) addUnreadable() { t.lines = append(t.lines, unreadableScri
 // addOpaque records that the script does more than run programs, as a loop or an assignment does.
 func (t *translation) addOpaque() { t.lines = append(t.lines, "_=") }
 
-// inBash quotes a word. Its unknown parts stay unknown, and * and ? stay wildcards, since on Windows it is the
+// spelledInBash quotes a word. Its unknown parts stay unknown, and * and ? stay wildcards, since on Windows it is the
 // program that expands them, quoted or not.
-func inBash(w word) string {
+func spelledInBash(w word) string {
 	home, text := "", w.text
 	if strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`) {
 		home, text = "~/", text[len("~/"):]

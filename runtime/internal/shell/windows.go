@@ -17,7 +17,7 @@ func windowsScripts(name string, args []word, input string) []string {
 	case "powershell", "pwsh":
 		return powerShellScripts(args, input)
 	case "invoke-expression", "iex":
-		return []string{translateFed(FromPowerShell, spaced(afterOptions(args)))}
+		return []string{translateFed(fromPowerShell, spaced(afterOptions(args)))}
 	case "start-process", "saps", "start":
 		return []string{startedScript(args)}
 	case "wsl":
@@ -50,15 +50,15 @@ func cmdScripts(args []word, input string) []string {
 		// cmd drops the first quote and the last, unless they are the only two and stand around a program's path.
 		last := strings.LastIndexByte(line, '"')
 		if !strings.HasPrefix(line, `"`) || last == 0 {
-			return []string{FromCmd(line)}
+			return []string{fromCmd(line)}
 		}
-		scripts := []string{FromCmd(line[1:last] + line[last+1:])}
+		scripts := []string{fromCmd(line[1:last] + line[last+1:])}
 		if absoluteWindowsPath.MatchString(args[0].text) {
-			scripts = append(scripts, FromCmd(line))
+			scripts = append(scripts, fromCmd(line))
 		}
 		return scripts
 	}
-	return []string{translateFed(FromCmd, input)}
+	return []string{translateFed(fromCmd, input)}
 }
 
 var absoluteWindowsPath = regexp.MustCompile(`^([A-Za-z]:|\$\{_\})?[\\/]`)
@@ -80,13 +80,13 @@ func powerShellScripts(args []word, input string) []string {
 		switch {
 		case args[0].text == "-": // the code is on standard input
 		case !isParameter:
-			return []string{FromPowerShell(spaced(args))}
+			return []string{fromPowerShell(spaced(args))}
 		case shortens(name, "command", "commandwithargs", "cwa"):
 			if code := spaced(args[1:]); code != "-" {
-				return []string{FromPowerShell(code)}
+				return []string{fromPowerShell(code)}
 			}
 		case shortens(name, "encodedcommand", "ec") && len(args) > 1:
-			return []string{translateFed(FromPowerShell, decodeCommand(args[1].text))}
+			return []string{translateFed(fromPowerShell, decodeCommand(args[1].text))}
 		case shortens(name, "file") && len(args) > 1 && args[1].text != "-":
 			var t translation
 			t.add(args[1:], nil)
@@ -97,7 +97,7 @@ func powerShellScripts(args []word, input string) []string {
 			args = args[1:]
 		}
 	}
-	return []string{translateFed(FromPowerShell, input)}
+	return []string{translateFed(fromPowerShell, input)}
 }
 
 // powerShellValued are the parameters of PowerShell itself that take a value.
@@ -143,7 +143,7 @@ func startedScript(args []word) string {
 	for i := 0; i < len(args); i++ {
 		name, isParameter := parameterOf(args[i])
 		switch {
-		case !isParameter, !args[i].isOption(), args[i].text[1] == '-', len(name) == 1 && len(words) > 1: // the program's own
+		case !isParameter, !args[i].isOption(), args[i].text[1] == '-', len(name) == 1 && i > 0: // the program's own
 			words = append(words, args[i])
 		case shortens(name, "filepath", "path") && i+1 < len(args):
 			i++

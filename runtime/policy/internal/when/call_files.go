@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"cel.dev/cel-go/common/types"
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/go-json-experiment/json"
 
@@ -50,6 +49,9 @@ var errTooManyFiles = errors.New("the call names too many files")
 
 // Paths lists the files that the call's arguments name, whatever it does with them.
 func (s *Scope) Paths() ([]files.File, error) {
+	if found, isScript, err := s.innerFiles((*Scope).Paths); isScript {
+		return found, err
+	}
 	args, folder, err := s.callFolder()
 	if err != nil {
 		return nil, err
@@ -66,19 +68,18 @@ func (s *Scope) Paths() ([]files.File, error) {
 
 // Touched lists the files that the call reads or writes, by its arguments and by its command.
 func (s *Scope) Touched() ([]files.File, error) {
+	if found, isScript, err := s.innerFiles((*Scope).Touched); isScript {
+		return found, err
+	}
 	args, folder, err := s.callFolder()
 	if err != nil {
 		return nil, err
 	}
 	var named []shell.File
-	switch line := command(s.Call.Tool, args).(type) {
-	case *types.Err:
-		return nil, line
-	case types.String:
-		if line == "" {
-			break
-		}
-		script, err := parseCommand(string(line))
+	if line, err := s.command(); err != nil {
+		return nil, err
+	} else if line.text != "" {
+		script, err := parseCommand(line.bash)
 		if err != nil {
 			return nil, err
 		}

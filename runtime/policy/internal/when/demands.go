@@ -103,7 +103,7 @@ func toFormat(m *memory, args []ref.Val) demand {
 
 func toReadPatterns(m *memory, args []ref.Val) demand {
 	const perByte = 16 // a pattern is split into words
-	return demand{scratch: perByte * m.sizeOf(args[1])}
+	return demand{scratch: perByte * m.sizeOf(args[2])}
 }
 
 // toMatchFiles also charges for the time, since every glob is tried on every file.

@@ -21,11 +21,12 @@ func functions() []cel.EnvOption {
 			cel.BinaryBinding(func(ran, name ref.Val) ref.Val { return types.Int(count(ran, name)) }))),
 		cel.Function("called", cel.Overload("called", []*cel.Type{counts, text}, cel.BoolType,
 			cel.BinaryBinding(func(ran, name ref.Val) ref.Val { return types.Bool(count(ran, name) > 0) }))),
+		cel.Macros(withFirst("runs", 2, filesName), withFirst("runs_only", 2, filesName)),
 		cel.Function("runs",
-			cel.Overload("runs_one", []*cel.Type{text, text}, cel.BoolType, onScript((*shell.Script).Runs)),
-			cel.Overload("runs_any", []*cel.Type{text, texts}, cel.BoolType, onScript((*shell.Script).Runs))),
+			cel.Overload("runs_one", []*cel.Type{cel.DynType, text, text}, cel.BoolType, onScript(runs)),
+			cel.Overload("runs_any", []*cel.Type{cel.DynType, text, texts}, cel.BoolType, onScript(runs))),
 		cel.Function("runs_only",
-			cel.Overload("runs_only", []*cel.Type{text, texts}, cel.BoolType, onScript(runsOnly))),
+			cel.Overload("runs_only", []*cel.Type{cel.DynType, text, texts}, cel.BoolType, onScript(runsOnly))),
 	}
 }
 
@@ -47,22 +48,44 @@ func count(ran, name ref.Val) (n int) {
 	return n
 }
 
-func onScript(test func(*shell.Script, []string) (bool, error)) cel.OverloadOpt {
-	return cel.BinaryBinding(func(command, against ref.Val) ref.Val {
-		patterns, err := textsOf(against)
+func onScript(test func(*Scope, *shell.Script, []string) (bool, error)) cel.OverloadOpt {
+	return cel.FunctionBinding(func(args ...ref.Val) ref.Val {
+		s, text := args[0].(filesValue).scope, textOf(args[1])
+		patterns, err := textsOf(args[2])
 		if err != nil {
 			return types.WrapErr(err)
 		}
-		script, err := parseCommand(string(command.(types.String)))
+		// The call's own command is read as its tool's shell would read it, and any other text as bash.
+		if own, err := s.command(); err == nil && own.text == text {
+			text = own.bash
+		}
+		script, err := parseCommand(text)
 		if err != nil {
 			return types.WrapErr(err)
 		}
-		holds, err := test(script, patterns)
+		holds, err := test(s, script, patterns)
 		if err != nil {
 			return types.WrapErr(err)
 		}
 		return types.Bool(holds)
 	})
+}
+
+func runs(_ *Scope, script *shell.Script, patterns []string) (bool, error) {
+	return script.Runs(patterns)
+}
+
+func runsOnly(s *Scope, script *shell.Script, patterns []string) (bool, error) {
+	return script.RunsOnly(patterns, s.isInside)
+}
+
+// isInside reports whether a path, as the call's command would take it, leads to the working folder or below it.
+func (s *Scope) isInside(dir string) bool {
+	args, folder, err := s.callFolder()
+	if dirs := args.texts(folderArguments...); len(dirs) > 0 {
+		folder = folder.In(dirs[0])
+	}
+	return err == nil && folder.Locate(shell.File{Path: dir}).Inside()
 }
 
 type parsedCommand struct {
@@ -109,8 +132,4 @@ func checkLiterals(tree *ast.AST) error {
 		}
 	}
 	return nil
-}
-
-func runsOnly(script *shell.Script, patterns []string) (bool, error) {
-	return script.RunsOnly(patterns, shell.Place{})
 }

@@ -46,9 +46,10 @@ type Scope struct {
 	// Cost prices the session's usage.
 	Cost func(eventlog.Charge) (eventlog.Money, error)
 
-	values map[string]ref.Val
-	files  callFiles
-	memory memory // of the condition that is being evaluated
+	values      map[string]ref.Val
+	files       callFiles
+	commandOnce func() (command, error) // set once the command has been read
+	memory      memory                  // of the condition that is being evaluated
 }
 
 // ranByTool is what called and count are expanded to read. No expression can spell its name.
@@ -64,7 +65,7 @@ var variables = map[string]struct {
 	"usage":             {usageType.Type, func(s *Scope) ref.Val { return object[Scope]{usageType, s} }},
 	"labels":            {cel.MapType(cel.StringType, cel.StringType), (*Scope).labels},
 	"now":               {cel.TimestampType, (*Scope).now},
-	"command":           {cel.StringType, func(s *Scope) ref.Val { return s.fromArgs(command) }},
+	"command":           {cel.StringType, (*Scope).commandValue},
 	pathsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(pathsName) }},
 	readsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(readsName) }},
 	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
@@ -115,14 +116,6 @@ func (s *Scope) labels() ref.Val {
 		return native(s.Bound.Labels)
 	}
 	return native(s.State.Labels())
-}
-
-func (s *Scope) fromArgs(extract func(tool string, args arguments) ref.Val) ref.Val {
-	args, err := parseArguments(s.Call.Args)
-	if err != nil {
-		return types.WrapErr(err)
-	}
-	return extract(s.Call.Tool, args)
 }
 
 func native[T any](value T) ref.Val { return types.DefaultTypeAdapter.NativeToValue(value) }

@@ -1,0 +1,46 @@
+package policy
+
+import (
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/policy/internal/when"
+)
+
+// judgeWithScript asks the rules about a call, and about each call that is written out in its script, if it has one.
+// The strictest answer stands, so a rule for exec_command holds inside Codex's exec too.
+func (p *Policy) judgeWithScript(scope *when.Scope) Judgement {
+	j, by := p.firstMatch(scope)
+	inner, hidden := scope.Inner()
+	// A rule that names the script's tool takes the place of the default for the calls inside.
+	named := by != nil && by.Tool != nil
+	for i, call := range inner {
+		answer, innerBy := p.firstMatch(call)
+		if innerBy == nil && named {
+			continue
+		}
+		// A script that no rule matches is only as strict as its calls are, if they are all that it does.
+		if i == 0 && by == nil && !hidden || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
+			j = answer
+		}
+	}
+	if hidden && j.Ruling.Verdict == eventlog.VerdictAllow {
+		if control := p.mightHold(scope.Call.Tool); control != "" {
+			return undecided(control, scope.Call, when.HiddenCalls)
+		}
+	}
+	return j
+}
+
+// mightHold names a control that might hold back a call in a tool's script, if it could see the call.
+func (p *Policy) mightHold(tool string) (control string) {
+	for _, r := range p.file.Rules {
+		if r.condition != nil || r.Then != eventlog.VerdictAllow {
+			return r.control
+		} else if r.Tool == nil || r.Tool.match(tool) {
+			break
+		}
+	}
+	if s := p.file.Drift.Scope; s != nil && (s.Paths != nil || s.WritePaths != nil) {
+		return controlScope
+	}
+	return ""
+}
