@@ -279,6 +279,8 @@ func expectError(t *testing.T, err, want error) {
 	}
 }
 
-func (r *rig) backtest(rules string) replay.Result {
-	return replay.Backtest("s", eventlog.Events(r.log.Read(r.Context(), "s", 0)), replay.Under(policy.MustParse(rules)))
+func (r *rig) backtest(rules string) replay.Result { return r.backtestOf("s", rules) }
+
+func (r *rig) backtestOf(session, rules string) replay.Result {
+	return replay.Backtest(session, eventlog.Events(r.log.Read(r.Context(), session, 0)), replay.Under(policy.MustParse(rules)))
 }

@@ -1,0 +1,94 @@
+package properties
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+	script "github.com/agentlog/agentlog/runtime/runtimetest"
+)
+
+// anyPolicyOnCalls has the controls that go by earlier calls. Those that count turns or tokens are meant to see a regrouping.
+var anyPolicyOnCalls = rapid.Custom(func(t *rapid.T) string {
+	lines := []string{"default: " + pick(t, "default", "allow", "allow", "ask"), "rules:"}
+	for i := range rapid.IntRange(0, 3).Draw(t, "rules") {
+		lines = append(lines, fmt.Sprintf("- {name: r%d, tool: '%s', when: '%s', then: %s}", i, pick(t, "tool", "p*", "put", "look", "*"),
+			pick(t, "when", "args.n > 1", `called("put")`, `!called("look")`, `count("p*") > 1`, `called("look") && !called("put")`, "usage.tool_calls > 3",
+				"calls.exists(c, c.tool == tool && c.ok && c.args.n == args.n)", "calls.exists(c, !c.ok)", `calls.filter(c, c.result == 2).size() == 1`),
+			pick(t, "then", "deny", "deny", "deny", "allow", "ask", "stop")))
+	}
+	ladder := pick(t, "ladder", "block", "stop", "remind, block, stop", "remind, replan")
+	return strings.Join(append(lines, pick(t, "budget", "", "", "budget: {tool_calls: 5}"), pick(t, "drift", "",
+		"drift: {repeat: {count: 2, then: ["+ladder+"]}}", "drift: {repeat: {count: 3, then: ["+ladder+"]}}", "drift: {cycle: {count: 2, then: ["+ladder+"]}}")), "\n")
+})
+
+type fate string
+
+const ran, keptBack, refusedByPerson fate = "ran", "kept back", "refused by a person"
+
+// fatesWhenGrouped plays calls in replies of the given sizes. A person refuses some by their place among all.
+func fatesWhenGrouped(t *rapid.T, rules string, calls []runtime.Reply, sizes []int, refused int) []fate {
+	w, places := world{Messages: []string{"go"}}, map[string]int{}
+	for turn, size := range sizes {
+		first := len(places)
+		w.Replies = append(w.Replies, script.Together(calls[first:first+size]...))
+		for i := range size {
+			places[eventlog.CallID(session, turn+1, i+1)] = first + i
+		}
+	}
+	w.Replies = append(w.Replies, script.Say("Done."))
+	fates := slices.Repeat([]fate{keptBack}, len(calls))
+	for _, e := range readEvents(w.play(t, rules, func(call string) bool { return places[call]%3 == refused }).log) {
+		if started, ok := e.Body.(*eventlog.CallStarted); ok {
+			fates[places[started.Call]] = ran
+		} else if answer, ok := e.Body.(*eventlog.ApprovalGiven); ok && !answer.Granted {
+			fates[places[answer.Call]] = refusedByPerson
+		}
+	}
+	return fates
+}
+
+// Fewer replies may keep back a call that ran before, such as a refund beside its look. The calls after that meet another
+// history, so the two runs are compared up to there, and then the calls that did run are played again, one to a reply.
+func TestFewerRepliesNeverLetARefusedCallThrough(t *testing.T) {
+	refusals := 0
+	rapid.Check(t, func(t *rapid.T) {
+		rules, refused := anyPolicyOnCalls.Draw(t, "policy"), rapid.IntRange(0, 4).Draw(t, "refused")
+		var (
+			calls []runtime.Reply
+			sizes = rapid.SliceOfN(rapid.IntRange(1, 6), 1, 3).Draw(t, "sizes")
+		)
+		for _, size := range sizes {
+			for range size {
+				calls = append(calls, script.Call(pick(t, "tool", "put", "look", "pay"), fmt.Sprintf(`{"n":%d}`, pick(t, "n", 1, 1, 2, 3))))
+			}
+		}
+		singly := func(calls []runtime.Reply, refused int) []fate {
+			return fatesWhenGrouped(t, rules, calls, slices.Repeat([]int{1}, len(calls)), refused)
+		}
+		alone, grouped := singly(calls, refused), fatesWhenGrouped(t, rules, calls, sizes, refused)
+		var passed []runtime.Reply
+		for i := range calls {
+			if grouped[i] == ran && alone[i] != ran && slices.Equal(grouped[:i], alone[:i]) {
+				t.Fatalf("call %d ran only when grouped:\n  alone %v\ngrouped %v", i+1, alone, grouped)
+			}
+			if grouped[i] == ran {
+				passed = append(passed, calls[i])
+			}
+		}
+		if again := singly(passed, -1); slices.Contains(again, keptBack) {
+			t.Fatalf("of the calls that ran when grouped, %v, one to a reply gives %v", grouped, again)
+		}
+		if slices.Contains(alone, keptBack) && slices.Max(sizes) > 1 {
+			refusals++
+		}
+	})
+	if refusals == 0 {
+		t.Error("no call was refused, so nothing was tested")
+	}
+}
