@@ -102,8 +102,9 @@ func TestRunsFindsAnAssignment(t *testing.T) {
 		"deny": {
 			"STAGE=prod make deploy", `A=1 STAGE="prod" make -j deploy`, "env STAGE=prod make deploy", "export STAGE=prod; make deploy",
 			`STAGE=prod sh -c "make deploy"`, "STAGE=$S make deploy", "LD_PRELOAD=x.so ls", "sudo STAGE=prod make deploy",
+			`cmd /c "set STAGE=prod&& make deploy"`, `pwsh -c '$env:STAGE = "prod"; make deploy'`,
 		},
-		"allow": {"make deploy", "STAGE=test make deploy", "STAGE=prod make", "echo STAGE=prod; make deploy"},
+		"allow": {"make deploy", "STAGE=test make deploy", "STAGE=prod make", "echo STAGE=prod; make deploy", `pwsh -c '$env:STAGE="test"; make deploy'`},
 	})
 }
 

@@ -79,10 +79,10 @@ func TestRunsReadsPowerShell(t *testing.T) {
 			"function f { return git push }", "echo @'\n'\n'@\ngit push", "echo @\"\n$(git push)\n\"@", "git --% push", "echo --% '\ngit push #'",
 			"Start-Process git push", `Start-Process git -ArgumentList "push origin" -Wait`, "saps -Wait -ArgumentList 'push','-f' -FilePath git.exe",
 			`start -WorkingDirectory C:\a -FilePath:git -Args @('push')`, `Start-Process cmd '/c git push'`, `Start-Process pwsh -ArgumentList '-c', 'git push'`,
-			"iex 'git push'", `Invoke-Expression -Command "git push"`, "cmd /c 'git push'", `bash -c 'git push'`, "iex $x; git push",
+			"iex 'git push'", `Invoke-Expression -Command "git push"`, "cmd /c 'git push'", `bash -c 'git push'`, "iex $x; git push", "git push>x",
 		},
 		"allow": {
-			"", "git status", "'git push'", "$x = 'git push'", `echo "git push"`, "echo 'a; git push'", "echo a`; git push", "# git push", "<# git push #>",
+			"", "git status", `Write-Host("a")`, "'git push'", "$x = 'git push'", `echo "git push"`, "echo 'a; git push'", "echo a`; git push", "# git push", "<# git push #>",
 			"git commit -m @'\ngit push\n'@", `echo "a""; git push"`, "$env:A = 1; $LASTEXITCODE", `Get-ChildItem C:\ | Where-Object { $_.Length -gt 1kb }`,
 			"Start-Process notepad 'git push'", "$a.b(1, 2)[0]", "[IO.File]::ReadAllText('a')", "for ($i = 0; $i -lt 3; $i++) { echo $i }", "git log @{u}..",
 		},

@@ -66,6 +66,10 @@ func (r *cmdReader) command() {
 	if words = r.program(words); len(words) > 0 && strings.Contains(programName(words[0].text), placeholder) {
 		r.addUnreadable()
 	}
+	if len(words) > 1 && isOneOf(words[0], "set") {
+		name, value, _ := strings.Cut(spaced(words[1:]), "=")
+		r.addAssignment(name, wordOf(value))
+	}
 	r.add(words, redirects)
 }
 

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ var powerShellKeywords = []string{
 
 var (
 	powerShellRedirect = regexp.MustCompile(`^[1-6*]?(>&[12]|>>?)`)
+	// setsEnvironment finds $env:NAME = value, and the value too if it is a plain text.
+	setsEnvironment = regexp.MustCompile(`(?i)^\$env:([a-z_]\w*)[ \t]*=[ \t]*(?:['"]([\w./:-]+)['"][ \t]*(?:[;\n]|$))?`)
 	// startsCode finds the .NET methods that start a program, or make code of a text.
 	startsCode = regexp.MustCompile(`(?i)(scriptblock\]::create|(::|\.)(start|run|exec|shellexecute|invoke\w*|addscript|newscriptblock|expandstring))\$\{_\}`)
 )
@@ -133,6 +136,9 @@ func (r *powerShellReader) argument(st *statement) (ends bool) {
 	if st.isEmpty() {
 		st.called = strings.HasPrefix(r.rest, placeholder) // an outer shell puts code here
 		st.expression = !st.called && strings.ContainsRune(`$'"([@-+!`, rune(r.rest[0]))
+		if match := setsEnvironment.FindStringSubmatch(r.rest); match != nil {
+			r.addAssignment(match[1], wordOf(cmp.Or(match[2], placeholder)))
+		}
 	}
 	if r.take("(") || r.take("@(") {
 		texts := r.block(')', false)
@@ -149,14 +155,16 @@ func (r *powerShellReader) argument(st *statement) (ends bool) {
 	case startsCode.MatchString(w.text):
 		r.addUnreadable()
 	case isQuoted:
-	case st.isEmpty() && slices.Contains(powerShellKeywords, strings.TrimSuffix(name, placeholder)):
+	case st.isEmpty() && slices.Contains(powerShellKeywords, name):
 		st.expression, st.keyword = true, true
 	case st.isEmpty() && (name == "return" || name == "throw" || name == "exit"), st.expression && name == "in":
 		r.addOpaque()
 		return true // a command may follow
 	case w.text == "--%": // the rest of the line goes to the program as it is
-		end := strings.IndexAny(r.rest+"\n", "|\n")
-		st.words, r.rest = append(st.words, windowsWords(cmdVariable.ReplaceAllLiteralString(r.rest[:end], placeholder))...), r.rest[end:]
+		line := r.rest
+		r.rest = strings.TrimLeftFunc(line, func(c rune) bool { return c != '|' && c != '\n' })
+		line = cmdVariable.ReplaceAllLiteralString(line[:len(line)-len(r.rest)], placeholder)
+		st.words = append(st.words, windowsWords(line)...)
 		return false
 	}
 	w.known = w.known && (isQuoted || !st.expression)

@@ -41,8 +41,8 @@ func (r *powerShellReader) until(ending string) (text string) {
 
 func endsWord(rest string, inExpression bool) bool {
 	c, _ := utf8.DecodeRuneInString(rest)
-	return rest == "" || unicode.IsSpace(c) || strings.ContainsRune(";|&,){}", c) || strings.HasPrefix(rest, "`\n") ||
-		inExpression && strings.ContainsRune("=>#", c)
+	return rest == "" || unicode.IsSpace(c) || strings.ContainsRune(";|&,){}>", c) || strings.HasPrefix(rest, "`\n") ||
+		inExpression && strings.ContainsRune("=#", c)
 }
 
 // word reads one word, and the commands inside its brackets.
@@ -76,12 +76,11 @@ func (r *powerShellReader) word(inExpression bool) word {
 			for r.expandable(&text, `"`); r.take(`"`); r.expandable(&text, `"`) {
 				text.WriteByte('"')
 			}
+		case r.rest[0] == '(' && !inExpression && text.Len() > 0 && !strings.Contains(text.String(), placeholder):
+			return wordOf(text.String()) // as in echo(1), which calls no method
 		case r.take("("):
 			r.block(')', false)
 			text.WriteString(placeholder)
-		case r.rest[0] == '>': // some versions take it for a redirect, even in a word
-			r.addOpaque()
-			r.character(&text)
 		default:
 			r.character(&text)
 		}

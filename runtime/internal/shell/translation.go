@@ -3,6 +3,8 @@ package shell
 import (
 	"errors"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // The Windows shells are translated into bash, so that one parser and one set of rules serve every shell.
@@ -50,6 +52,13 @@ func (t *translation) add(words []word, redirects []redirect) {
 	}
 	if len(texts) > 0 {
 		t.lines = append(t.lines, strings.Join(texts, " "))
+	}
+}
+
+// addAssignment records that the script sets an environment variable.
+func (t *translation) addAssignment(name string, value word) {
+	if syntax.ValidName(name) {
+		t.lines = append(t.lines, name+"="+spelledInBash(value))
 	}
 }
 
