@@ -71,6 +71,9 @@ func (s *scope) strayPath(v *sight) string {
 		return fmt.Sprintf("It is not known whether the call's files are inside the scope of this task: %.200s.", err)
 	}
 	for _, f := range slices.Concat(named, touched) {
+		if f.Guessed { // such as linux/amd64, it may be no file at all
+			continue
+		}
 		if s.Paths != nil && !s.Paths.hold(f) {
 			return stray(f, "The path") + s.Paths.inWords("use")
 		}

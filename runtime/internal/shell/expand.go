@@ -47,7 +47,7 @@ func (e *expansion) write(text string) {
 		text = forwardSlashes(text)
 	}
 	if !e.exhausted() {
-		e.text.WriteString(text)
+		e.text.WriteString(strings.ReplaceAll(text, returnLetter, "\r"))
 		e.begun = true
 	}
 }

@@ -42,14 +42,14 @@ const (
 
 // Files lists the files that the script may read or write, in order and without repeats.
 func (s *Script) Files() []File {
-	t := newTracer(maxWork)
-	t.script(s.text, frame{state: startState})
+	t, text := newTracer(maxWork), withoutMarks(s.text)
+	t.script(text, frame{state: startState})
 	if t.exhausted() {
 		// One pass that follows no loop, variable or cd still finds the names that the command spells out.
 		t = newTracer(4 * maxWork)
 		t.flat = true
 		t.anything()
-		t.script(s.text, frame{state: new(state)})
+		t.script(text, frame{state: new(state)})
 	}
 	return slices.DeleteFunc(t.files, func(file File) bool {
 		certain := file

@@ -108,6 +108,9 @@ func TestFilesFollowValues(t *testing.T) {
 		{`cat $(echo a b) "$(mktemp)"`, "<a <b <$"},
 		{`cat .env* '*' \? "a"*'[b]' {c,d}.{1..2} [ef] g[ @(h|i)`, `<g:.env* <* <? <g:a*\[b\] <c.1 <c.2 <d.1 <d.2 <g:[ef] <[ef] <g[ <g:*`},
 		{`p='*.go'; cat $p "$p"`, "<g:*.go <*.go"},
+		{`for i in 1 2; do echo $((i + 1)) >a$i; done; bash +e -c 'cat b'`, ">a1 >a2 <b"},
+		{"cd /a; cat \uFDD0/b", "</a/\uFFFD/b"},
+		{`export $(xargs <.env); export f=a; rm ${f:-b} ${g:-c}`, "<.env >a >$"},
 		{`eval "$x"`, "<$ >$"},
 	})
 }
@@ -188,6 +191,7 @@ func TestFilesOfPatches(t *testing.T) {
 	checkFiles(t, [][2]string{
 		{"cd d && apply_patch <<'E'\n" + openAIPatch + "E", ">d/a >d/b >d/c d"},
 		{"apply_patch '" + openAIPatch + "'", ">a >b >c d"},
+		{"apply_patch '" + strings.ReplaceAll(openAIPatch, "\n", "\r\n") + "'", ">a >b >c d"},
 		{"cat <<'E' | git apply\n" + unifiedDiff + "E", ">s/x >y"},
 		{"patch -d d -p1 <<'E'\n" + unifiedDiff + "E", ">d/s/x >d/y"},
 		{"patch -p1 <a.diff; patch b c.diff", "<a.diff >$ <c.diff >b"},

@@ -1,6 +1,12 @@
 package shell
 
-import "strings"
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
 
 // These marks keep, in an expanded argument, what its plain text would lose. They survive being cut out of an
 // option, stored in a variable and parsed again by sh -c. Unicode reserves them for a program's internal use.
@@ -17,6 +23,9 @@ var (
 	// mark makes a pattern of text, and unmark makes text of a pattern.
 	mark   = strings.NewReplacer("*", anyText, "?", anyChar, "[", openClass).Replace
 	unmark = strings.NewReplacer(anyText, "*", anyChar, "?", openClass, "[").Replace
+
+	// withoutMarks keeps a command's own text from being taken for a mark.
+	withoutMarks = strings.NewReplacer(startDir, "\uFFFD", anyText, "\uFFFD", anyChar, "\uFFFD", openClass, "\uFFFD").Replace
 
 	toDoublestar = strings.NewReplacer(placeholder, placeholder, anyText, "*", anyChar, "?", openClass, `\[`,
 		`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace
@@ -72,24 +81,31 @@ func classAt(text string) (class string, length int) {
 	return "[" + members + "]", end + 1
 }
 
-// alternatives expands the braces of a pattern that a program reads itself, as in rg -g '*.{js,ts}', and marks it.
-func alternatives(pattern string) []string {
-	done, todo := []string{}, []string{strings.ReplaceAll(pattern, placeholder, anyText)}
-	for steps := 0; len(todo) > 0; steps++ {
-		if steps > 2*maxBraceWords || len(pattern) > maxPath {
-			return []string{anyText}
-		}
-		next := todo[0]
-		todo = todo[1:]
-		open := strings.LastIndexByte(next, '{')
-		choices, after, closed := strings.Cut(next[open+1:], "}")
-		if open < 0 || !closed {
-			done = append(done, mark(next))
+// MaxAlternatives bounds what the braces of one glob may expand to.
+const MaxAlternatives = 256
+
+var braces = regexp.MustCompile(`\{([^{}]*)\}`)
+
+// Alternatives expands the {a,b} of a glob. It reports false if the glob is not valid, or has too many.
+func Alternatives(glob string) ([]string, bool) {
+	if len(glob) > maxGlob || !doublestar.ValidatePattern(glob) {
+		return nil, false
+	}
+	globs := []string{glob}
+	for i := 0; i < len(globs) && len(globs) <= MaxAlternatives; {
+		at := braces.FindStringSubmatchIndex(globs[i])
+		if at == nil {
+			i++
 			continue
 		}
-		for choice := range strings.SplitSeq(choices, ",") {
-			todo = append(todo, next[:open]+choice+after)
+		var expanded []string
+		for choice := range strings.SplitSeq(globs[i][at[2]:at[3]], ",") {
+			expanded = append(expanded, globs[i][:at[0]]+choice+globs[i][at[1]:])
 		}
+		globs = slices.Replace(globs, i, i+1, expanded...)
 	}
-	return done
+	return globs, len(globs) <= MaxAlternatives
 }
+
+// maxGlob is the length of the longest glob.
+const maxGlob = 4096

@@ -144,8 +144,17 @@ var wrapperFiles = map[string]utility{
 	"xargs":  {reads: "a arg-file", optional: "i"},
 }
 
+// turnsOff matches a shell's option such as +e.
+var turnsOff = regexp.MustCompile(`^\+[A-Za-z]+$`)
+
 // shell follows sh -c, a script on standard input, or notes the script's file. It returns the output.
 func (t *tracer) shell(args []string, f frame) string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if turnsOff.MatchString(arg) {
+			args[i] = "-" + arg[1:]
+		}
+	}
 	c := t.begin(utility{valued: "o O", reads: "rcfile init-file", ordered: true}, args, f)
 	child := f.child()
 	switch {

@@ -74,6 +74,9 @@ type reading struct {
 	language syntax.LangVariant
 }
 
+// returnLetter stands for a carriage return, which the parser takes for a space, and a shell for a letter.
+const returnLetter = "\uE000"
+
 var commentEndingInBackslash = regexp.MustCompile(`(#[^\n]*)\\\n`)
 
 // otherReadings covers the spellings on which the parser, bash and dash disagree about where a command ends.
@@ -84,7 +87,7 @@ func otherReadings(command string) (readings []reading) {
 			readings = append(readings, reading{text, syntax.LangBash})
 		}
 	}
-	lettered := strings.ReplaceAll(command, "\r", "\uE000") // to a shell it is no space, but a letter
+	lettered := strings.ReplaceAll(command, "\r", returnLetter)
 	add(commentEndingInBackslash.ReplaceAllString(lettered, "$1\n"))
 	if strings.Contains(command, "<<") {
 		add(strings.ReplaceAll(lettered, "\\\n", ""))

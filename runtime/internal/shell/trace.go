@@ -103,9 +103,13 @@ func (t *tracer) noteComputed(node syntax.Node) {
 	var target syntax.ArithmExpr
 	switch n := node.(type) {
 	case *syntax.BinaryArithm:
-		target = n.X
+		if operator := n.Op.String(); strings.HasSuffix(operator, "=") && !listed("== != <= >=", operator) {
+			target = n.X
+		}
 	case *syntax.UnaryArithm:
-		target = n.X
+		if n.Op == syntax.Inc || n.Op == syntax.Dec {
+			target = n.X
+		}
 	case *syntax.ParamExp:
 		if n.Param != nil && n.Exp != nil && (n.Exp.Op == syntax.AssignUnset || n.Exp.Op == syntax.AssignUnsetOrNull) {
 			t.computed[n.Param.Value] = true
@@ -213,7 +217,7 @@ func (t *tracer) redirect(r *syntax.Redirect, f frame) (input string) {
 
 func (t *tracer) hereDocument(r *syntax.Redirect, f frame) (text string) {
 	if delimiter := r.Word.Lit(); r.Hdoc != nil && (delimiter == "" || strings.Contains(delimiter, `\`)) {
-		text = r.Hdoc.Lit() // a quoted delimiter keeps the text as it is
+		text = strings.ReplaceAll(r.Hdoc.Lit(), returnLetter, "\r") // a quoted delimiter keeps the text as it is
 		t.work -= len(text)
 	} else {
 		text = t.text(f, r.Hdoc, escapableInHereDocument)

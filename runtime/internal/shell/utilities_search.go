@@ -112,11 +112,15 @@ func rg(c *call) {
 	}
 	var names, anchored []string
 	for _, glob := range globs {
-		if strings.HasPrefix(glob, "!") {
+		if strings.HasPrefix(glob, "!") || c.exhausted() {
 			continue
 		}
-		for _, name := range alternatives(glob) {
-			if strings.Contains(name, "/") && !strings.HasPrefix(name, anyDepth+"/") {
+		alternatives, ok := Alternatives(strings.ReplaceAll(unmark(glob), placeholder, "*"))
+		if c.work -= len(alternatives) * len(glob); !ok {
+			alternatives = []string{"*"}
+		}
+		for _, name := range alternatives {
+			if name = mark(name); strings.Contains(name, "/") && !strings.HasPrefix(name, anyDepth+"/") {
 				anchored = append(anchored, "./"+name) // it is relative to the folder that rg runs in
 			} else {
 				names = append(names, name)

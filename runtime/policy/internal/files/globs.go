@@ -12,35 +12,6 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/shell"
 )
 
-// MaxAlternatives bounds what the braces of one glob may expand to.
-const MaxAlternatives = 256
-
-var braces = regexp.MustCompile(`\{([^{}]*)\}`)
-
-// Alternatives expands the {a,b} of a glob. It reports false if the glob is not valid, or has too many.
-func Alternatives(glob string) ([]string, bool) {
-	if len(glob) > maxGlob || !doublestar.ValidatePattern(glob) {
-		return nil, false
-	}
-	globs := []string{glob}
-	for i := 0; i < len(globs) && len(globs) <= MaxAlternatives; {
-		at := braces.FindStringSubmatchIndex(globs[i])
-		if at == nil {
-			i++
-			continue
-		}
-		var expanded []string
-		for choice := range strings.SplitSeq(globs[i][at[2]:at[3]], ",") {
-			expanded = append(expanded, globs[i][:at[0]]+choice+globs[i][at[1]:])
-		}
-		globs = slices.Replace(globs, i, i+1, expanded...)
-	}
-	return globs, len(globs) <= MaxAlternatives
-}
-
-// maxGlob is the length of the longest glob.
-const maxGlob = 4096
-
 var special = strings.NewReplacer(`\`, "/", "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
 
 // Escape returns the glob that matches only a path. It takes a backslash for a Windows separator.
@@ -54,7 +25,7 @@ type Globs struct{ wanted, excepted []string }
 func ParseGlobs(list ...string) (g Globs, err error) {
 	for _, text := range list {
 		glob, excepted := strings.CutPrefix(text, "!")
-		globs, ok := Alternatives(strings.TrimSuffix(glob, "/"))
+		globs, ok := shell.Alternatives(strings.TrimSuffix(glob, "/"))
 		if !ok || slices.Contains(globs, "") {
 			return g, fmt.Errorf("%.60q is not a valid glob", text)
 		}

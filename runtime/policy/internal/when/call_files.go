@@ -221,7 +221,7 @@ func (args arguments) listed(folders []string) []string {
 func (args arguments) searched(folders []string) (found []shell.File) {
 	var filters []string
 	for _, filter := range args.texts(filterArguments...) {
-		globs, ok := files.Alternatives(filter)
+		globs, ok := shell.Alternatives(filter)
 		if !ok {
 			return []shell.File{{Path: shell.UnknownPart, Unknown: true}}
 		}
