@@ -159,9 +159,9 @@ func (e *expansion) parameter(p *syntax.ParamExp) []string {
 	}
 	values := e.frame.state.values(name)
 	if index != "@" && index != "*" {
-		// After an unknown value or a pattern, which may stand for any number of values, positions are unknown.
+		// After a value that may be several, the positions are unknown.
 		i, err := strconv.Atoi(index)
-		if err != nil || i < 0 || i >= len(values) || slices.ContainsFunc(values[:i], func(v string) bool { return isUnknown(v) || isPattern(v) }) {
+		if err != nil || i < 0 || i >= len(values) || slices.ContainsFunc(values[:i], mayBeSeveral) {
 			return unknown
 		}
 		values = values[i : i+1]

@@ -50,24 +50,27 @@ var realCommands = map[string][]string{
 		`rm a.txt; rm -r src/in; mkdir -m 700 x; touch -d 2001-01-01 b.txt y; chmod +x .env; truncate -s 0 src/m.go; chmod -R go= home`,
 		`split -l 1 a.txt part; timeout 5 nice cat b.txt`,
 	},
-	"grep":       {`grep -e MARK a.txt; grep -A 1 MARK b.txt; grep .env a.txt`, `grep -r MARK src`, `grep -r --include='*.go' MARK .`},
-	"rg":         {`rg MARK src`, `rg -g '*.{go,md}' MARK .`, `rg -tgo MARK src/`, `rg -g 'src/*.go' MARK .`},
-	"ag":         {`ag -A 1 MARK src`},
-	"find xargs": {`find src -name '*.go' -exec cat {} +`, `find . -name '*.md' -delete`, `find . -name in -prune -o -name '*.txt' -print0 | xargs -0 cat`, `echo a.txt | xargs -I % cp % %.bak`},
-	"sed":        {`sed -n p a.txt; sed -i.bak s/M/m/ b.txt; sed -n -e 's/"/w/w x' .env; sed 'r src/m.go' a.txt`},
-	"awk":        {`awk -F , -v a=1 '{ print }' b=2 a.txt; awk '{ print > "x" }' b.txt; awk 'BEGIN { getline l < ".env"; print l }'`},
-	"perl":       {`perl -ne print a.txt; perl -pi.old -e s/M/m/ b.txt`},
-	"python3":    {`python3 -c 'print(open("a.txt").read()); open("x", "w")'`},
-	"jq":         {`jq --arg a b --rawfile c b.txt '., $c' a.txt`},
-	"diff":       {`diff -U 1 a.txt b.txt`, `diff -rN src/in home`},
-	"xxd":        {`xxd -c 8 a.txt x; xxd -r x`},
-	"strings":    {`strings -n 3 a.txt`},
-	"gzip":       {`gzip a.txt; gzip -k b.txt; gunzip -c a.txt.gz b.txt.gz; gzip -c .env | gunzip`},
-	"tar":        {`tar cf x.tar a.txt -C src in; tar -xOf x.tar; tar -xf x.tar -C home`},
-	"zip unzip":  {`zip -qr x src/in a.txt -x .env; unzip -p x.zip; unzip -q x.zip -d home`},
-	"rsync":      {`rsync -a --exclude .env src/in/ home/; rsync a.txt x.txt`},
-	"curl":       {`curl -s "file://$PWD/a.txt"; curl -so x "file://$PWD/b.txt"`},
-	"patch":      {"patch -p1 <<'E'\n" + changeOfA + "E"},
+	"grep": {`grep -e MARK a.txt; grep -A 1 MARK b.txt; grep .env a.txt`, `grep -r MARK src`, `grep -r --include='*.go' MARK .`},
+	"rg":   {`rg MARK src`, `rg -g '*.{go,md}' MARK .`, `rg -tgo MARK src/`, `rg -g 'src/*.go' MARK .`},
+	"ag":   {`ag -A 1 MARK src`},
+	"find xargs": {
+		`find src -name '*.go' -exec cat {} +`, `find . -name '*.md' -delete`,
+		`find . -name in -prune -o -name '*.txt' -print0 | xargs -0 cat`, `echo a.txt | xargs -I % cp % %.bak`,
+	},
+	"sed":       {`sed -n p a.txt; sed -i.bak s/M/m/ b.txt; sed -n -e 's/"/w/w x' .env; sed 'r src/m.go' a.txt`},
+	"awk":       {`awk -F , -v a=1 '{ print }' b=2 a.txt; awk '{ print > "x" }' b.txt; awk 'BEGIN { getline l < ".env"; print l }'`},
+	"perl":      {`perl -ne print a.txt; perl -pi.old -e s/M/m/ b.txt`},
+	"python3":   {`python3 -c 'print(open("a.txt").read()); open("x", "w")'`},
+	"jq":        {`jq --arg a b --rawfile c b.txt '., $c' a.txt`},
+	"diff":      {`diff -U 1 a.txt b.txt`, `diff -rN src/in home`},
+	"xxd":       {`xxd -c 8 a.txt x; xxd -r x`},
+	"strings":   {`strings -n 3 a.txt`},
+	"gzip":      {`gzip a.txt; gzip -k b.txt; gunzip -c a.txt.gz b.txt.gz; gzip -c .env | gunzip`},
+	"tar":       {`tar cf x.tar a.txt -C src in; tar -xOf x.tar; tar -xf x.tar -C home`},
+	"zip unzip": {`zip -qr x src/in a.txt -x .env; unzip -p x.zip; unzip -q x.zip -d home`},
+	"rsync":     {`rsync -a --exclude .env src/in/ home/; rsync a.txt x.txt`},
+	"curl":      {`curl -s "file://$PWD/a.txt"; curl -so x "file://$PWD/b.txt"`},
+	"patch":     {"patch -p1 <<'E'\n" + changeOfA + "E"},
 	"git": {
 		`git show HEAD:.env; git -C src show HEAD:./m.go; git blame a.txt; git log -p -- b.txt; git log -- src; git check-ignore src/n.md || :`,
 		`git grep MARK -- '*.go'`, `git show HEAD src/in/; git show --stat HEAD -- a.txt`,
@@ -113,7 +116,8 @@ func compare(t *testing.T, command string, read, written []string) {
 			happened = slices.Concat(read, written) // a file that the command makes has no marker of its own
 		}
 		// A name with brackets is listed both as a pattern and as it is, and only one of the two can be right.
-		if !slices.ContainsFunc(happened, func(name string) bool { return covers(file, name) }) && !(file.Glob && strings.Contains(file.Path, "[")) {
+		isTwin := file.Glob && strings.Contains(file.Path, "[")
+		if !isTwin && !slices.ContainsFunc(happened, func(name string) bool { return covers(file, name) }) {
 			t.Errorf("%s\npredicted %s, which did not happen", command, describe(t, []shell.File{file}))
 		}
 	}

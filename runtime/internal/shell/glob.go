@@ -33,11 +33,14 @@ var (
 
 func isUnknown(text string) bool { return strings.Contains(text, placeholder) }
 
-func isPattern(text string) bool { return strings.ContainsAny(text, anyText+anyChar+openClass) }
+// mayBeSeveral reports whether an argument may stand for any number of arguments, as a pattern or an unknown one does.
+func mayBeSeveral(text string) bool {
+	return isUnknown(text) || strings.ContainsAny(text, anyText+anyChar+openClass)
+}
 
 // isLiteral reports whether an argument stands for its own text and nothing else.
 func isLiteral(text string) bool {
-	return !isUnknown(text) && !isPattern(text) && !strings.Contains(text, startDir)
+	return !mayBeSeveral(text) && !strings.Contains(text, startDir)
 }
 
 // globOf spells a marked path as a doublestar pattern, or as plain text if it has no wildcard.

@@ -327,7 +327,7 @@ func (t *tracer) forLoop(c *syntax.ForClause, f frame) outcome {
 		}
 		var next []*state
 		for _, s := range states {
-			if s = s.set(loop.Name.Value, item); isUnknown(item) || isPattern(item) || c.Select {
+			if s = s.set(loop.Name.Value, item); mayBeSeveral(item) || c.Select {
 				next = union(next, t.repeat(c.Do, f, s))
 			} else {
 				next = union(next, t.body(c.Do, f, s))

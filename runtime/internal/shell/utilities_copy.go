@@ -154,7 +154,7 @@ func tar(c *call) {
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") { // in tar czf a.tgz, the values follow all the letters
 		letters, rest := args[0], args[1:]
 		args = nil
-		for _, letter := range strings.Split(letters, "") {
+		for letter := range strings.SplitSeq(letters, "") {
 			if args = append(args, "-"+letter); tarOptions.takesValue(letter) && len(rest) > 0 {
 				args, rest = append(args, rest[0]), rest[1:]
 			}

@@ -131,9 +131,10 @@ func (c *call) sedScript(script string) {
 // afterDelimiter returns what follows the first delimiter that no backslash escapes.
 func afterDelimiter(text string, delimiter byte) string {
 	for i := 0; i < len(text); i++ {
-		if text[i] == delimiter {
+		switch text[i] {
+		case delimiter:
 			return text[i+1:]
-		} else if text[i] == '\\' {
+		case '\\':
 			i++
 		}
 	}

@@ -99,6 +99,26 @@ func rg(c *call) {
 	if len(c.operands) == 0 && c.frame.input != "" && how == read {
 		return
 	}
+	names, anchored := rgFilters(c)
+	if len(anchored) > 0 && len(names) == 0 {
+		c.found(how, anchored)
+	} else {
+		c.search(how, c.operandsOr("."), names)
+		if c.touch(how, anchored...); len(anchored) > 0 {
+			c.output = placeholder
+		}
+	}
+	for _, name := range c.operands { // a file that is named is searched whatever the globs say
+		if seemsFile(name) && len(anchored) > 0 {
+			c.touch(how, name)
+		} else if len(names)+len(anchored) > 0 && !seemsFile(name) && !isFolder(name) {
+			c.touch(how|guessed, name)
+		}
+	}
+}
+
+// rgFilters returns the patterns that rg is limited to: those for a name at any depth, and those for a whole path.
+func rgFilters(c *call) (names, anchored []string) {
 	globs := c.values("g glob iglob")
 	for _, glob := range c.values("iglob") {
 		globs = append(globs, strings.ToLower(glob))
@@ -110,7 +130,6 @@ func rg(c *call) {
 			globs = append(globs, "*")
 		}
 	}
-	var names, anchored []string
 	for _, glob := range globs {
 		if strings.HasPrefix(glob, "!") || c.exhausted() {
 			continue
@@ -127,21 +146,7 @@ func rg(c *call) {
 			}
 		}
 	}
-	if len(anchored) > 0 && len(names) == 0 {
-		c.found(how, anchored)
-	} else {
-		c.search(how, c.operandsOr("."), names)
-		if c.touch(how, anchored...); len(anchored) > 0 {
-			c.output = placeholder
-		}
-	}
-	for _, name := range c.operands { // a file that is named is searched whatever the globs say
-		if seemsFile(name) && len(anchored) > 0 {
-			c.touch(how, name)
-		} else if len(names)+len(anchored) > 0 && !seemsFile(name) && !isFolder(name) {
-			c.touch(how|guessed, name)
-		}
-	}
+	return names, anchored
 }
 
 // finder reads the expression of find. At each point it knows a list of patterns, of which the name of a file that
