@@ -25,6 +25,8 @@ type HandedOver struct {
 	State Handoff `json:"state"`
 	// Checked is what was checked again, just before.
 	Checked []Recheck `json:"checked,omitempty"`
+	// Worktree is a copy of the child's working folder that its tools work in.
+	Worktree string `json:"worktree,omitempty"`
 }
 
 // Recheck is one thing that was checked again for a handoff.

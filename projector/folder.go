@@ -1,6 +1,8 @@
 package projector
 
 import (
+	"slices"
+
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -14,7 +16,11 @@ func (s *State) Folder() string { return s.WorkingFolder().Path }
 func (s *State) WorkingFolder() eventlog.Folder {
 	setup := &s.f.Setup
 	if setup.Folder != nil {
-		return *setup.Folder
+		folder := *setup.Folder
+		if handed := s.f.Handover; handed != nil && handed.Worktree != "" {
+			folder.Aliases = append(slices.Clip(folder.Aliases), handed.Worktree)
+		}
+		return folder
 	}
 	if setup.Recipe == "" {
 		return eventlog.Folder{}

@@ -20,6 +20,9 @@ type Brief struct {
 	// From is the session whose work is passed on, if that is not the parent. Checked is what was checked again.
 	From    string
 	Checked []eventlog.Recheck
+	// Worktree is the absolute path of a copy of the child's working folder, if its tools work in one.
+	// A policy's relative paths then match the files of that copy too.
+	Worktree string
 	// Labels are added to those that a new child inherits.
 	Labels map[string]string
 }

@@ -159,7 +159,7 @@ func (r *childRun) handOver(s *projector.State, brief *Brief, m *message) []even
 	if s.Keyed(m.key) > 0 || r.line.stop() != nil {
 		return nil
 	}
-	handed := eventlog.Event{Body: &eventlog.HandedOver{From: cmp.Or(brief.From, r.call.Session), To: r.session, Call: r.call.ID, State: brief.State, Checked: brief.Checked}}
+	handed := eventlog.Event{Body: &eventlog.HandedOver{From: cmp.Or(brief.From, r.call.Session), To: r.session, Call: r.call.ID, State: brief.State, Checked: brief.Checked, Worktree: brief.Worktree}}
 	if s.Head().Seq > 0 {
 		events := []eventlog.Event{handed, m.spoken()}
 		if reason := s.StopReason(); reason.Final() && reason.Resumable() { // its budget may have been raised

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"path/filepath"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
@@ -42,6 +43,9 @@ func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 		return runtime.ProgressTool(nil)
 	}
 	var options []runtime.ToolOption
+	if folder := f.recording.Folder(); filepath.IsAbs(folder) { // so that the policy's paths mean what they did
+		options = append(options, runtime.InFolder(folder))
+	}
 	switch f.recording.effect(def.Name) {
 	case eventlog.EffectRead:
 		options = append(options, runtime.Read)

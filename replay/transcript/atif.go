@@ -73,6 +73,7 @@ type stepExtra struct {
 	// InjectedAs is the role under which the model saw a system step.
 	InjectedAs eventlog.Role `json:"injected_as,omitzero"`
 	Aside      bool          `json:"aside,omitzero"`
+	Cwd        scalar        `json:"cwd,omitzero"` // VibeLens
 }
 
 type contextChange struct {
@@ -161,9 +162,11 @@ func (t *trajectory) appendTo(all []*conversation, parent *conversation) []*conv
 	r.start.Agent, r.start.Model, r.start.Tools = string(t.Agent.Name), string(t.Agent.Model), t.Agent.Tools
 	r.start.Origin.Reads = knownReads[r.harness.format]
 	r.project(t.Project)
+	r.workIn(t.Project)
 	t.Totals.Extra.value.label(r.conversation)
 	t.Extra.value.label(r.conversation)
 	for i := range t.Steps {
+		r.changeDir(t.Steps[i].Extra.value.Cwd)
 		r.addStep(&t.Steps[i])
 	}
 	r.addTotals(t)

@@ -95,6 +95,7 @@ func (r *claudeReader) isAside(line *claudeLine) bool {
 func (r *claudeReader) message(line *claudeLine, m *message) {
 	at, aside := line.Timestamp.time(), r.isAside(line)
 	r.identify(line)
+	r.changeDir(line.Cwd)
 	if m.Role == "assistant" {
 		m.Cost = line.CostUSD
 		r.assistant(at, m, aside)

@@ -17,6 +17,7 @@ type codexLine struct {
 		Type   scalar `json:"type"`
 		TurnID scalar `json:"turn_id"`
 		Model  scalar `json:"model"`
+		Cwd    scalar `json:"cwd"`
 	}] `json:"payload"`
 }
 
@@ -126,6 +127,7 @@ func (r *codexReader) identify(meta *codexMeta) {
 		r.id, r.start.Parent = string(meta.ID), string(meta.parent())
 		r.header, r.start.Prompt = *meta, string(meta.Base.value.Text)
 		r.project(meta.Cwd)
+		r.workIn(meta.Cwd)
 		r.label("forked_from", meta.ForkedFrom)
 	}
 }
@@ -154,6 +156,7 @@ func (r *codexReader) read(d *document, v value, line *codexLine) error {
 		return err
 	case event != nil && line.Type == "turn_context":
 		r.model = cmp.Or(event.Model, r.model)
+		r.workIn(event.Cwd)
 		r.start.Model = cmp.Or(r.start.Model, string(r.model))
 		r.nextRequest()
 	case line.Type == "compacted":

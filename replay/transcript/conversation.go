@@ -18,6 +18,7 @@ type conversation struct {
 	prompt eventlog.Content // from system messages
 	steps  []step
 	latest *turn
+	folder *eventlog.Folder   // where the next turn works
 	open   map[string][]*call // by the provider's id, oldest first
 
 	exported bool // by us, so it says itself whether any calls were written as text
@@ -35,10 +36,11 @@ type step struct {
 }
 
 type turn struct {
-	reply eventlog.ModelReplied
-	at    eventlog.Time
-	aside bool
-	calls []*call
+	reply  eventlog.ModelReplied
+	at     eventlog.Time
+	aside  bool
+	folder *eventlog.Folder
+	calls  []*call
 }
 
 type call struct {
@@ -157,7 +159,7 @@ func (c *conversation) addMessageAt(at eventlog.Time, m *message) {
 }
 
 func (c *conversation) beginTurn() *turn {
-	c.latest = new(turn)
+	c.latest = &turn{folder: c.folder}
 	c.steps = append(c.steps, step{turn: c.latest})
 	return c.latest
 }

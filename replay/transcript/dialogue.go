@@ -173,7 +173,7 @@ func (l *listener) takeResults() {
 
 func (d *dialogue) provenance() provenance {
 	start := d.state.Started()
-	p := provenance{Session: d.state.Session(), Parent: start.Parent, Labels: d.state.Labels()}
+	p := provenance{Session: d.state.Session(), Parent: start.Parent, Labels: d.state.Labels(), Folder: d.state.Folder()}
 	reads := map[string]bool{}
 	if start.Origin != nil {
 		p.HiddenCalls = start.Origin.HiddenCalls

@@ -85,10 +85,11 @@ type emitter struct {
 	now     eventlog.Time // of the last event
 	latest  eventlog.Time
 	turns   int
+	folder  *eventlog.Folder
 }
 
 func (c *conversation) events(session string) ([]eventlog.Event, error) {
-	e := emitter{session: session}
+	e := emitter{session: session, folder: c.start.Folder}
 	e.emit(0, &c.start)
 	for _, s := range c.steps {
 		if s.turn == nil {
@@ -126,7 +127,11 @@ func (e *emitter) turn(t *turn) {
 	for i := range ids {
 		ids[i] = eventlog.CallID(e.session, e.turns, i+1)
 	}
-	e.emit(e.now, &eventlog.TurnBegan{Turn: e.turns, Aside: t.aside})
+	began := &eventlog.TurnBegan{Turn: e.turns, Aside: t.aside}
+	if t.folder != nil && t.folder != e.folder {
+		began.Folder, e.folder = t.folder, t.folder
+	}
+	e.emit(e.now, began)
 	e.emit(e.now, &eventlog.ModelAsked{Request: e.turns})
 	e.emit(t.at, &t.reply)
 	e.emit(e.now, &eventlog.ReplyCommitted{Calls: ids})

@@ -25,6 +25,7 @@ type provenance struct {
 	Session     string            `json:"session"`
 	Parent      string            `json:"parent,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
+	Folder      string            `json:"folder,omitempty"`
 	Reads       []string          `json:"reads"`
 	HiddenCalls bool              `json:"hidden_calls,omitzero"`
 }
@@ -43,6 +44,7 @@ func (m *marks) label(c *conversation) {
 	if p := m.Exported.value; p != nil {
 		c.exported, c.id, c.start.Parent, c.start.Origin.Reads = true, p.Session, p.Parent, p.Reads
 		c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || p.HiddenCalls
+		c.workIn(scalar(p.Folder))
 		for key, value := range p.Labels {
 			c.label(key, scalar(value))
 		}

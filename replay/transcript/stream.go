@@ -103,8 +103,25 @@ func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
 
 // common is how many events two lists begin with alike.
 func common(a, b []eventlog.Record) (n int) {
-	for n < len(a) && n < len(b) && bytes.Equal(a[n].Data, b[n].Data) {
+	for n < len(a) && n < len(b) && (bytes.Equal(a[n].Data, b[n].Data) || sameTurn(a[n], b[n])) {
 		n++
 	}
 	return n
+}
+
+// sameTurn reports whether two events begin the same turn of a transcript, and differ at most in the folder.
+// The first release imported none.
+func sameTurn(a, b eventlog.Record) bool {
+	var began [2]eventlog.TurnBegan
+	var at [2]eventlog.Time
+	for i, record := range []eventlog.Record{a, b} {
+		e, err := record.Decode()
+		body, ok := e.Body.(*eventlog.TurnBegan)
+		if err != nil || !ok || !e.Observed {
+			return false
+		}
+		began[i], at[i] = *body, e.At
+		began[i].Folder = nil
+	}
+	return began[0] == began[1] && at[0] == at[1]
 }

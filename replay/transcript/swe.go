@@ -18,13 +18,21 @@ type sweInfo struct {
 		Sent     tokens `json:"tokens_sent"`
 		Received tokens `json:"tokens_received"`
 	} `json:"model_stats"`
+	Config maybe[struct {
+		Environment struct {
+			Cwd scalar `json:"cwd"`
+		} `json:"environment"`
+	}] `json:"config"`
 }
 
 func (d *document) sweAgent(v value) ([]*conversation, error) {
 	var run struct {
-		History []message      `json:"history"`
-		Info    sweInfo        `json:"info"`
-		Config  jsontext.Value `json:"replay_config"` // an object, or a string that holds one
+		History []message `json:"history"`
+		Info    sweInfo   `json:"info"`
+		Steps   maybe[[]struct {
+			State jsontext.Value `json:"state"` // an object, or a string that holds one
+		}] `json:"trajectory"`
+		Config jsontext.Value `json:"replay_config"` // an object, or a string that holds one
 	}
 	if err := d.decode(v, &run); err != nil {
 		return nil, err
@@ -42,6 +50,13 @@ func (d *document) sweAgent(v value) ([]*conversation, error) {
 	_ = json.Unmarshal([]byte(argumentsOf(run.Config)), &config, lenient) // it only gives labels
 	c := sweConversation(formatSWE, run.History, run.Info, config.Problem.ID)
 	c.start.Model = string(config.Agent.Model.Name)
+	if steps := run.Steps.value; len(steps) > 0 {
+		var state struct {
+			Dir scalar `json:"working_dir"`
+		}
+		_ = json.Unmarshal([]byte(argumentsOf(steps[0].State)), &state, lenient) // without it, the folder is not known
+		c.workIn(state.Dir)
+	}
 	if stats := run.Info.Stats; stats.Sent.n > 0 { // there are only totals, and zero in a demonstration
 		c.add(0, &eventlog.UsageReported{Usage: &eventlog.Usage{Input: stats.Sent.n, Output: stats.Received.n}, Cost: stats.Cost.money()})
 	}
@@ -64,6 +79,7 @@ func sweConversation(format string, messages []message, info sweInfo, task scala
 	c := newConversation(format)
 	c.label("task", task)
 	c.label("ended", info.ExitStatus)
+	c.workIn(info.Config.value.Environment.Cwd)
 	for i := range messages {
 		m := &messages[i]
 		if m.Role == "user" && c.latest != nil { // once the agent works, only the harness speaks as the user

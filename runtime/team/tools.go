@@ -112,7 +112,15 @@ func (t *Team) tools() ([]runtime.Tool, error) {
 
 func briefing[Args any](t *Team, brief func(*board, *Config, Args) (runtime.Brief, error)) func(context.Context, runtime.Call, Args) (runtime.Brief, error) {
 	return func(ctx context.Context, call runtime.Call, args Args) (runtime.Brief, error) {
-		return consult(ctx, t, call.Session, func(b *board) (runtime.Brief, error) { return brief(b, &t.config, args) })
+		work, err := consult(ctx, t, call.Session, func(b *board) (runtime.Brief, error) { return brief(b, &t.config, args) })
+		if err != nil {
+			return work, err
+		}
+		tree, err := worktree.New(t.trees, call.Session)
+		if err == nil {
+			work.Worktree, err = tree.PlannedDir(ctx)
+		}
+		return work, err
 	}
 }
 

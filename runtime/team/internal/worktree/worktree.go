@@ -104,6 +104,19 @@ func (w *Worktree) baseRef() string { return "refs/agentlog/base/" + w.name }
 // Dir is the folder of the worktree that stands for the workspace.
 func (w *Worktree) Dir() string { return under(w.root, w.prefix) }
 
+// PlannedDir is what [Worktree.Dir] is, or will be once there is a worktree. It changes nothing.
+func (w *Worktree) PlannedDir(ctx context.Context) (string, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := w.locate(ctx)
+	return under(w.rootFor(cmp.Or(w.top, w.dir)), w.prefix), err
+}
+
+// rootFor keeps the name of the repository's folder, since some tools name things after it.
+func (w *Worktree) rootFor(top string) string {
+	return filepath.Join(w.home, "work", filepath.Base(top))
+}
+
 // HiddenCopies are the places that the hidden files have in the worktree.
 func (w *Worktree) HiddenCopies() (files []string) {
 	for _, hidden := range w.hidden {
@@ -141,7 +154,7 @@ func (w *Worktree) prepare(ctx context.Context, adoptRecords func() bool) error 
 	if err := w.locateOrInit(ctx); err != nil {
 		return err
 	}
-	w.root = filepath.Join(w.home, "work", filepath.Base(w.top)) // some tools name things after the folder
+	w.root = w.rootFor(w.top)
 	tip, err := w.resolve(ctx, w.branch())
 	if err := cmp.Or(err, w.disablePrograms(ctx)); err != nil {
 		return err

@@ -1,0 +1,18 @@
+package projector_test
+
+import (
+	"testing"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+)
+
+func TestTheFirstReleasesRecipeGivesTheFolder(t *testing.T) {
+	for recipe, want := range map[string]string{`{"agentlog_run":{"workspace":"/app"},"signature":"x"}`: "/app", "any text": "", "": ""} {
+		s := projector.New("s")
+		err := s.Apply(eventlog.Event{Head: eventlog.Head{Seq: 1}, Body: &eventlog.Started{Setup: eventlog.Setup{Recipe: recipe}}})
+		if err != nil || s.Folder() != want {
+			t.Errorf("%s: got %q and %v, want %q", recipe, s.Folder(), err, want)
+		}
+	}
+}

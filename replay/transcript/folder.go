@@ -1,0 +1,42 @@
+package transcript
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+var absolutePath = regexp.MustCompile(`^([/\\]|[A-Za-z]:[/\\])`)
+
+// workIn notes the working folder of the turns from here on. The first one is the session's.
+func (c *conversation) workIn(path scalar) { c.moveTo(eventlog.Folder{Path: string(path)}) }
+
+// claudeWorktree is a copy of the project in which Claude Code has a session or a subagent work.
+var claudeWorktree = regexp.MustCompile(`^[/\\]\.claude[/\\]worktrees[/\\][^/\\]+`)
+
+// changeDir notes where the agent's shell is. That does not move the working folder, which the user chose: otherwise
+// an agent could take its scope along with a cd.
+func (c *conversation) changeDir(dir scalar) {
+	if c.folder == nil || dir == scalar(c.folder.Path) {
+		c.workIn(dir)
+		return
+	}
+	if !absolutePath.MatchString(string(dir)) {
+		return
+	}
+	folder := eventlog.Folder{Path: c.folder.Path, Current: string(dir)}
+	if below, inside := strings.CutPrefix(folder.Current, folder.Path); inside && claudeWorktree.MatchString(below) {
+		folder.Aliases = []string{folder.Path + claudeWorktree.FindString(below)}
+	}
+	c.moveTo(folder)
+}
+
+func (c *conversation) moveTo(folder eventlog.Folder) {
+	if !absolutePath.MatchString(folder.Path) || c.folder != nil && c.folder.Path == folder.Path && c.folder.Current == folder.Current {
+		return
+	}
+	if c.folder = &folder; c.start.Folder == nil {
+		c.start.Folder = c.folder
+	}
+}
