@@ -146,6 +146,9 @@ func (s *State) SubGoal() string { return s.f.SubGoal }
 // LastUserMessage is the text of the latest user message.
 func (s *State) LastUserMessage() string { return s.f.Message.Text }
 
+// SpokenAt is the sequence number of the latest user message, or zero.
+func (s *State) SpokenAt() uint64 { return s.f.Message.Seq }
+
 // StopRuling is the stop ruling that the session is yet to carry out, or nil.
 func (s *State) StopRuling() *eventlog.Ruled { return s.f.Halt }
 

@@ -50,19 +50,19 @@ func (l line) read(ctx context.Context, log eventlog.Log) (err error) {
 	return nil
 }
 
-// unchanged reads on, and is an [eventlog.ErrConflict] if an ancestor has been paused or amended since the last read.
+// unchanged reads on, and is an [eventlog.ErrConflict] if an ancestor has been paused, amended or sent a message since the last read.
 func (l line) unchanged(ctx context.Context, log eventlog.Log) error {
-	terms := func() (amended uint64, paused bool) {
+	terms := func() (changes uint64, paused bool) {
 		for _, a := range l {
-			amended += a.state.AmendedAt()
+			changes += a.state.AmendedAt() + a.state.SpokenAt()
 		}
-		return amended, l.pause() != nil
+		return changes, l.pause() != nil
 	}
-	amendedBefore, pausedBefore := terms()
+	changesBefore, pausedBefore := terms()
 	if err := l.read(ctx, log); err != nil {
 		return err
 	}
-	if amended, paused := terms(); amended != amendedBefore || paused != pausedBefore {
+	if changes, paused := terms(); changes != changesBefore || paused != pausedBefore {
 		return eventlog.ErrConflict
 	}
 	return nil

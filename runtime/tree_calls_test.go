@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
@@ -70,6 +71,41 @@ func TestAParentCountsWhatItsWorkingChildHasStarted(t *testing.T) {
 	letThrough()
 	r.wait(rt)
 	r.expectResults("ok", notAllowed)
+}
+
+func TestAMessageThatComesDuringAChildsHookIsHeeded(t *testing.T) {
+	r, helper := family(t, allowingBut(needsAYes), sends, say("done"))
+	helper.Tools = append(helper.Tools, r.tool("send", nil))
+	var (
+		rt   *runtime.Runtime
+		once sync.Once
+	)
+	helper.Hooks.BeforeTool = func(ctx context.Context, _ runtime.Call) error {
+		once.Do(func() { check(rt.Post(ctx, "s", "wait")) })
+		return nil
+	}
+	rt = r.open()
+	r.send(rt)
+	r.expectRan()
+}
+
+func TestABacktestCannotCountWhatTheFirstReleaseDidNotRecord(t *testing.T) {
+	r, _ := family(t, "default: allow", call("pay", "{}"), say("done"))
+	r.agent.Model = runtimetest.Script(inOneReply(2, delegates), say("over"))
+	r.send(r.open())
+	child := r.state().Children()[0]
+	asFirstRecorded := func(yield func(eventlog.Event, error) bool) {
+		for e, err := range eventlog.Events(r.log.Read(t.Context(), child, 0)) {
+			if claim, ok := e.Body.(*eventlog.Claimed); ok {
+				claim.Rules = 1
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	}
+	result := replay.Backtest(child, asFirstRecorded, replay.Under(policy.MustParse(allowingBut(payTwice))))
+	equal(t, "the gaps", result.Gaps, []string{"rules.twice: the calls of the children that worked beside this one are not recorded"})
 }
 
 func TestChildrenThatAreApprovedAfterARestartCountEachOthersCalls(t *testing.T) {

@@ -213,7 +213,7 @@ func (l *ledger) ruled(c *call, ruling *eventlog.Ruled) {
 			l.fail(callOrder, "%s is judged before %s", c.id, earlier.id)
 		}
 	}
-	c.judged, c.held = true, ruling.Verdict != eventlog.VerdictAllow && (ruling.Verdict != eventlog.VerdictAsk || !c.approved)
+	c.judged, c.held = true, ruling.Verdict != eventlog.VerdictAllow && (ruling.Verdict != eventlog.VerdictAsk || !c.approved || ruling.Again)
 	if ruling.Closes() {
 		l.close(c, eventlog.OutcomeNotRun)
 	}

@@ -66,6 +66,8 @@ func aboutCall(body eventlog.Body) Decision {
 		return Decision{Call: b.Call, Action: string(eventlog.VerdictAsk), Control: b.Control, Message: b.Message}
 	case *eventlog.CallCleared:
 		return Decision{Call: b.Call, Action: "cleared", Control: policy.ControlOperator, Message: "The approval of " + b.Like + " stands for the session."}
+	case *eventlog.CallDeferred:
+		return Decision{Call: b.Call, Action: "wait", Control: "runtime.order", Message: "Its verdict depended on calls of its reply that had not finished."}
 	case *eventlog.CallDoubted:
 		return Decision{Call: b.Call, Action: "in_doubt", Control: "runtime.in_doubt", Message: b.Message}
 	case *eventlog.CallClosed:

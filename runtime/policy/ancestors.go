@@ -112,6 +112,24 @@ func (p *Policy) judgeRulesOfLine(scope when.Scope) (j Judgement) {
 	return j
 }
 
+// uncounted names the ancestors' rules that count calls, in a child that worked beside others without recording theirs.
+// The first version of the rules did not.
+func (p *Policy) uncounted(s *projector.State, call *projector.Call) (lacks []Lack) {
+	for i := 0; i < len(s.Bounds()) && s.Rules() == 1; i++ {
+		b := &s.Bounds()[i]
+		above, err := p.ancestor(b)
+		if err != nil || b.Share <= 1 {
+			continue
+		}
+		for _, r := range above.file.Rules {
+			if r.condition.CountsCalls() && (r.Tool == nil || r.Tool.match(call.Tool)) {
+				lacks = append(lacks, Lack{r.control, "the calls of the children that worked beside this one are not recorded"})
+			}
+		}
+	}
+	return lacks
+}
+
 // scopeOver is an ancestor's scope. Each child would begin its ladder anew, so it begins at the first step that keeps the call from running.
 func (p *Policy) scopeOver(s *projector.State, b *eventlog.Bound, call *projector.Call) (j Judgement) {
 	scope := p.file.Drift.Scope

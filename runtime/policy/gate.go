@@ -59,6 +59,7 @@ func (p *Policy) AtCall(s *projector.State, tally *projector.Tally, call *projec
 		p.judgeBudgets(&j, s, tally, beforeCall, call.ID)
 	}
 	p.finish(&j, s)
+	j.Lacks = append(j.Lacks, p.uncounted(s, call)...)
 	return j
 }
 

@@ -73,7 +73,7 @@ func TurnTitle(turn int, s *projector.State) string {
 func isSilent(body eventlog.Body) bool {
 	switch body.(type) {
 	case *eventlog.Started, *eventlog.Forked, *eventlog.Claimed, *eventlog.Woke, *eventlog.Released, *eventlog.Labelled, *eventlog.UsageReported,
-		*eventlog.Bounded, *eventlog.ChildMoved:
+		*eventlog.Bounded, *eventlog.ChildMoved, *eventlog.CallsCounted:
 		return true
 	}
 	return false
@@ -169,6 +169,8 @@ func (t *timeline) callEvent(e eventlog.Event) {
 		t.entry(screen.Caution, "ask"+t.which(b.Call), joined(b.Control, b.Message))
 	case *eventlog.CallCleared:
 		t.entry(screen.Good, "cleared"+t.which(b.Call), "by the approval of "+b.Like+" for the session")
+	case *eventlog.CallDeferred:
+		t.entry(screen.Quiet, "waits"+t.which(b.Call), "for the other calls of this reply, since its verdict depends on them")
 	case *eventlog.ApprovalGiven:
 		t.person(b.Call, approvalText(b), b.Author)
 	case *eventlog.CallDoubted:

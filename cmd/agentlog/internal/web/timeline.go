@@ -198,7 +198,7 @@ func (t *timeline) toCall(c *call, e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.Ruled:
 		switch {
-		case b.Verdict == eventlog.VerdictAsk && !c.approved:
+		case b.Verdict == eventlog.VerdictAsk && (!c.approved || b.Again):
 			stage = screen.Caution("waits for approval")
 		case b.Verdict == eventlog.VerdictAllow:
 			if stage = screen.Quiet("not started"); b.Control != "" {
@@ -260,6 +260,8 @@ func callIn(body eventlog.Body) string {
 	case *eventlog.CallHeld:
 		return b.Call
 	case *eventlog.CallCleared:
+		return b.Call
+	case *eventlog.CallDeferred:
 		return b.Call
 	case *eventlog.ApprovalGiven:
 		return b.Call

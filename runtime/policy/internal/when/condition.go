@@ -29,13 +29,17 @@ const (
 
 // Condition is a compiled expression. The nil Condition always holds.
 type Condition struct {
-	program    cel.Program
-	readsCalls bool
-	files      *fileUse
+	program     cel.Program
+	readsCalls  bool
+	countsCalls bool
+	files       *fileUse
 }
 
 // ReadsCalls reports whether the condition needs every earlier call, and not only their counts.
 func (c *Condition) ReadsCalls() bool { return c != nil && c.readsCalls }
+
+// CountsCalls reports whether the condition uses called or count.
+func (c *Condition) CountsCalls() bool { return c != nil && c.countsCalls }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	options := []cel.EnvOption{
@@ -86,6 +90,7 @@ func Compile(expression string) (*Condition, error) {
 	c := &Condition{files: use, program: program}
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		c.readsCalls = c.readsCalls || strings.TrimPrefix(reference.Name, ".") == "calls"
+		c.countsCalls = c.countsCalls || reference.Name == ranByTool
 	}
 	return c, nil
 }
