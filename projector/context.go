@@ -171,7 +171,7 @@ func (s *State) afterCompaction(b *eventlog.Compacted) {
 		s.f.Progress.Open, s.f.Progress.Lessons = b.Handoff.Open, slices.Clip(b.Handoff.Lessons)
 	}
 	if b.ForgetsCalls && !s.keepsCalls {
-		s.f.Forgot, s.f.Ran = s.f.Forgot || len(s.f.Ran) > 0, nil
+		s.f.Forgot, s.f.Ran, s.ranIndex = s.f.Forgot || len(s.f.Ran) > 0, nil, nil
 	}
 }
 

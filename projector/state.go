@@ -12,6 +12,7 @@ import (
 type State struct {
 	f          fields
 	keepsCalls bool
+	ranIndex   any    // see [RanIndex]
 	mark       string // what the log says of the session, which is no part of the fold: see [State.ReadMark]
 	// rootUnheard is no part of the fold either: see [State.ReadRoot].
 	rootUnheard []UnheardMessage

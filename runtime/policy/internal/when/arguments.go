@@ -29,9 +29,11 @@ func resultValue(text string) ref.Val {
 	return types.String(text)
 }
 
+// exactInDouble is the size up to which a double holds every integer.
+const exactInDouble = 1 << 53
+
 // exactIntegers keeps an integer that a double would round, since such numbers are usually ids.
 var exactIntegers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, value *any) error {
-	const exactInDouble = 1 << 53
 	if dec.PeekKind() != '0' {
 		return errors.ErrUnsupported
 	}

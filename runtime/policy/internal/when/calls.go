@@ -7,6 +7,7 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 
 	"github.com/agentlog/agentlog/projector"
 )
@@ -16,16 +17,34 @@ var ErrUnfinished = errors.New("another call of this reply has not finished")
 
 // calls is the calls of earlier turns, and then the siblings.
 func (s *Scope) calls() ref.Val {
+	if unknown := s.whyCallsAreUnknown(); unknown != nil {
+		return unknown
+	}
+	ran, _ := s.State.Ran()
+	return callList(ran).Add(callList(s.siblingsThatMayHaveRun()))
+}
+
+// indexedCalls is the same calls for a [lookup]. Those of earlier turns are in the index, and the siblings follow.
+func (s *Scope) indexedCalls() selection {
+	if unknown := s.whyCallsAreUnknown(); unknown != nil {
+		return selection{rest: unknown}
+	}
+	index := indexOf(s.State)
+	return selection{index, index.all, callList(s.siblingsThatMayHaveRun())}
+}
+
+// whyCallsAreUnknown returns an error value, or nil.
+func (s *Scope) whyCallsAreUnknown() ref.Val {
 	if s.Bound != nil {
 		return types.NewErr("a child does not know the calls of session %s; called and count work across sessions", s.Bound.Session)
 	}
-	calls, whole := s.State.Ran()
-	if !whole {
+	if _, whole := s.State.Ran(); !whole {
 		return types.WrapErr(Unrecorded("the calls before a compaction were not kept"))
 	}
-	if siblings := s.siblingsThatMayHaveRun(); len(siblings) > 0 {
-		calls = slices.Concat(calls, siblings)
-	}
+	return nil
+}
+
+func callList(calls []*projector.Call) traits.Lister {
 	return types.NewDynamicList(callAdapter{}, calls)
 }
 

@@ -21,7 +21,7 @@ import (
 
 const (
 	// maxCost is in CEL's own units, so unlike a timeout it gives the same answer on replay.
-	// It allows a scan of some hundred thousand calls.
+	// It allows a scan of some hundred thousand calls, and a [lookup] among any number.
 	maxCost = 10_000_000
 	// maxErrorLen keeps a value that an error quotes from filling the log.
 	maxErrorLen = 300
@@ -82,7 +82,8 @@ func Compile(expression string) (*Condition, error) {
 		return nil, err
 	}
 	use := fileUseOf(ast.NativeRep())
-	program, err := env.Program(ast, cel.CostLimit(maxCost),
+	lookups := planLookups(ast.NativeRep(), expression, use)
+	program, err := env.Program(ast, cel.CostLimit(maxCost), cel.CustomDecoratorV2(lookups),
 		cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metering(ast.NativeRep())), cel.CustomDecoratorV2(use.decorate))
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package when
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -131,19 +132,30 @@ type comparisonNode struct {
 	*comparison
 }
 
-// Exec evaluates the comparison with every file's first name, then with every file's second, and so on.
-func (n *comparisonNode) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	value, _ := frame.ResolveName(filesName)
-	names := renamed{scope: value.(filesValue).scope, outer: frame, comparison: n.comparison, most: 1}
-	decisive := types.Bool(n.function != operators.NotEquals)
-	var result ref.Val
-	for ; names.nth < names.most && result != decisive; names.nth++ {
+// underEachName yields a frame in which every file has its first name, then one in which each has its second, and so on.
+func (c *comparison) underEachName(frame *interpreter.ExecutionFrame) iter.Seq[*interpreter.ExecutionFrame] {
+	return func(yield func(*interpreter.ExecutionFrame) bool) {
+		value, _ := frame.ResolveName(filesName)
+		names := renamed{scope: value.(filesValue).scope, outer: frame, comparison: c, most: 1}
 		inner := frame.Push(&names)
+		defer inner.Pop()
+		for names.nth < names.most && yield(inner) {
+			names.nth++
+		}
+	}
+}
+
+// Exec evaluates the comparison under each name, until one decides it.
+func (n *comparisonNode) Exec(frame *interpreter.ExecutionFrame) (result ref.Val) {
+	decisive := types.Bool(n.function != operators.NotEquals)
+	for inner := range n.underEachName(frame) {
 		// A name for which the comparison fails is passed over, unless it fails for all.
 		if next := n.InterpretableV2.Exec(inner); result == nil || !types.IsError(next) {
 			result = next
 		}
-		inner.Pop()
+		if result == decisive {
+			break
+		}
 	}
 	return result
 }

@@ -77,8 +77,11 @@ var variables = map[string]struct {
 
 // ResolveName implements interpreter.Activation.
 func (s *Scope) ResolveName(name string) (any, bool) {
-	if name == memoryName {
+	switch name {
+	case memoryName:
 		return &s.memory, true
+	case scopeName:
+		return s, true
 	}
 	if value, ok := s.values[name]; ok {
 		return value, true
