@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/projector"
@@ -26,7 +27,7 @@ func (f *agentFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&f.model, "model", "", "the `MODEL`: anthropic:NAME, openai:NAME or openai-chat:NAME")
 	flags.StringVar(&f.baseURL, "base-url", "", "the `URL` at which the model is served")
 	flags.StringVar(&f.keyEnv, "key-env", "", "the `VARIABLE` that holds the key to send there")
-	flags.StringVar(&f.policy, "policy", "", "the policy `FILE`")
+	flags.StringVar(&f.policy, "policy", "", "the policy `FILE`, or the name of a built-in policy")
 	flags.StringVar(&f.workspace, "workspace", "", "the `DIR` that the tools work in")
 	flags.StringVar(&f.goalCheck, "goal-check", "", "a shell `COMMAND` that must succeed for the goal to count as met")
 	return cmd
@@ -48,11 +49,12 @@ func (f *agentFlags) over(r *recipe.Recipe) (*recipe.Recipe, error) {
 	if f.givesGoalCheck() {
 		r.GoalCheck = f.goalCheck
 	}
-	r.Policy = cmp.Or(f.policy, r.Policy)
-	if rules, err := filepath.Abs(r.Policy); r.Policy != "" && err == nil {
-		r.Guard(rules)
+	named, err := policyfile.Resolve(f.policy, "")
+	if err != nil {
+		return nil, err
 	}
-	var err error
+	r.Policy = cmp.Or(named, r.Policy)
+	r.GuardPolicy(r.Policy)
 	r.Workspace, err = filepath.Abs(cmp.Or(f.workspace, r.Workspace))
 	return r, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -32,7 +33,7 @@ A session that its budget has stopped goes on once it is also resumed.`,
 				return err
 			}
 			if file != "" {
-				whole, err := policy.Load(file)
+				whole, err := policyfile.Load(file)
 				if err != nil {
 					return err
 				}
@@ -50,7 +51,7 @@ A session that its budget has stopped goes on once it is also resumed.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&file, "policy", "", "put the policy in this `FILE` in place of the session's")
+	cmd.Flags().StringVar(&file, "policy", "", "put the policy in this `FILE`, or a built-in one, in place of the session's")
 	cmd.Flags().StringArrayVar(&set, "set", nil, "change one `KEY=VALUE` of the policy; may be repeated")
 	cmd.Flags().StringArrayVar(&without, "without", nil, "remove this `CONTROL`; may be repeated")
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the approvals given with --for-session, and those of calls that have not started")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
@@ -57,6 +58,11 @@ func (a *app) completeFlag(flag *pflag.Flag) cobra.CompletionFunc {
 	switch flag.Name {
 	case "session":
 		return a.sessionIDs(cobra.ShellCompDirectiveNoFileComp)
+	case "policy":
+		return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			// A shell offers files only where no name fits, so the names wait for a first letter.
+			return slices.DeleteFunc(policyfile.Names(), func(name string) bool { return typed == "" || !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveDefault
+		}
 	case "as":
 		return oneOf(slices.Sorted(maps.Keys(resolutions))...)
 	case "format":

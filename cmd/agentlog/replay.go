@@ -10,13 +10,13 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 type replayFlags struct {
@@ -51,7 +51,7 @@ Exit codes: 0 done; 1 a mismatch or damage, or with --check a change; 2 bad usag
 		RunE: func(cmd *cobra.Command, paths []string) error { return a.replay(cmd, paths, &f) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.policy, "policy", nil, "backtest this policy `FILE` in place of each session's own")
+	flags.StringArrayVar(&f.policy, "policy", nil, "backtest this policy `FILE`, or a built-in policy, in place of each session's own")
 	flags.StringArrayVar(&f.set, "set", nil, "backtest with `KEY=VALUE` changed, such as budget.turns=20; may be repeated")
 	flags.StringArrayVar(&f.without, "without", nil, "backtest without a `CONTROL`, such as drift.repeat or rules.NAME; may be repeated")
 	flags.StringArrayVar(&f.sweep, "sweep", nil, "backtest each of `KEY=A,B,C`, side by side")
@@ -117,7 +117,7 @@ func (f *replayFlags) plan() (p *plan.Plan, err error) {
 	asked := plan.Asked{Without: f.without, Set: f.set}
 	if len(f.policy) > 0 {
 		asked.Name = f.policy[0]
-		if asked.Policy, err = policy.Load(asked.Name); err != nil {
+		if asked.Policy, err = policyfile.Load(asked.Name); err != nil {
 			return nil, err
 		}
 	}

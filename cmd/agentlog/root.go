@@ -23,7 +23,7 @@ unreadable input; 3 inconclusive; 4 the session waits; 130 interrupted.`,
 		Example: `  agentlog init
   agentlog run --agent agent.yaml "Make the tests pass"
   agentlog replay --set budget.turns=20
-  agentlog replay ~/.claude/projects --policy policy.yaml`,
+  agentlog replay ~/.claude/projects --policy claude-code`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -35,7 +35,7 @@ unreadable input; 3 inconclusive; 4 the session waits; 130 interrupted.`,
 	}
 	root.Flags().BoolVar(&version, "version", false, "print the version")
 	a.addFlags(root)
-	addGroup(root, "Run", a.initCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand(), a.workerCommand())
+	addGroup(root, "Run", a.initCommand(), a.policiesCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand(), a.workerCommand())
 	addGroup(root, "Steer", a.sendCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(),
 		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.reviewCommand(), a.killCommand())
 	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())

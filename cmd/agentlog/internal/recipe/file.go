@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/runtime/memory"
@@ -126,14 +127,14 @@ func (r *Recipe) anchor(file string) error {
 	file, err := filepath.Abs(file)
 	dir := filepath.Dir(file)
 	r.dir = dir
-	for _, path := range []*string{&r.Policy, &r.Workspace} {
-		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(dir, *path)
-		}
+	if r.Workspace != "" && !filepath.IsAbs(r.Workspace) {
+		r.Workspace = filepath.Join(dir, r.Workspace)
 	}
+	var policyErr error
+	r.Policy, policyErr = policyfile.Resolve(r.Policy, dir)
 	for i := range r.MCP {
 		r.MCP[i].Dir = dir
 	}
 	r.Guard(file)
-	return errors.Join(err, r.Sandbox.anchor(dir))
+	return errors.Join(err, policyErr, r.Sandbox.anchor(dir))
 }

@@ -2,13 +2,10 @@ package recipe
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -17,10 +14,10 @@ import (
 func (b *Built) addPolicy(r *Recipe) (err error) {
 	switch {
 	case r.Policy != "":
-		r.PolicyFile = fileToReadAgain(r.Policy)
-		b.Agent.Policy, err = policy.Load(r.Policy)
-	case r.PolicyFile != "" && !isGone(r.PolicyFile):
-		b.Agent.Policy, err = policy.Load(r.PolicyFile)
+		r.PolicyFile = policyfile.Lasting(r.Policy)
+		b.Agent.Policy, err = policyfile.Read(r.Policy)
+	case r.PolicyFile != "" && !policyfile.IsGone(r.PolicyFile):
+		b.Agent.Policy, err = policyfile.Read(r.PolicyFile)
 	case r.followed != "":
 		b.Agent.Policy, err = policy.Parse([]byte(r.followed))
 	case r.IsTeam:
@@ -38,30 +35,29 @@ func (b *Built) addPolicy(r *Recipe) (err error) {
 
 // readPolicy reads a role's policy file, if it has one. The recipe keeps the text, in case the file is gone later.
 func (r *Recipe) readPolicy(role *Role) error {
-	path := role.Policy
+	ref, err := policyfile.Resolve(role.Policy, r.dir)
 	switch {
-	case path != "":
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(r.dir, path)
-		}
-		role.PolicyFile = fileToReadAgain(path)
-	case role.PolicyFile == "" || isGone(role.PolicyFile):
+	case err != nil:
+		return err
+	case ref != "":
+		role.PolicyFile = policyfile.Lasting(ref)
+	case role.PolicyFile == "" || policyfile.IsGone(role.PolicyFile):
 		return nil
 	default:
-		path = role.PolicyFile
+		ref = role.PolicyFile
 	}
-	rules, err := policy.Load(path)
+	rules, err := policyfile.Read(ref)
 	if err != nil {
 		return err
 	}
 	role.Rules = rules.String()
-	r.Guard(path)
+	r.GuardPolicy(ref)
 	return nil
 }
 
 // GonePolicy is the recorded policy file if that is to be read and no longer exists, and is otherwise empty.
 func (r *Recipe) GonePolicy() string {
-	if r.Policy == "" && r.PolicyFile != "" && isGone(r.PolicyFile) {
+	if r.Policy == "" && r.PolicyFile != "" && policyfile.IsGone(r.PolicyFile) {
 		return r.PolicyFile
 	}
 	return ""
@@ -72,19 +68,9 @@ func (r *Recipe) PolicyUnknown() bool {
 	return r.Policy == "" && r.PolicyFile == "" && r.PolicyDigest != ""
 }
 
-// fileToReadAgain makes a path absolute. It is empty for a pipe or a descriptor, which would be something else next time.
-func fileToReadAgain(path string) string {
-	path, err := filepath.Abs(path)
-	if err != nil || path == "/dev/stdin" || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/") {
-		return ""
+// GuardPolicy keeps the agent's file tools from a policy, if that is a file.
+func (r *Recipe) GuardPolicy(ref string) {
+	if path, err := filepath.Abs(ref); ref != "" && !policyfile.IsBuiltIn(ref) && err == nil {
+		r.Guard(path)
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	return path
-}
-
-func isGone(path string) bool {
-	_, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist)
 }

@@ -51,8 +51,9 @@ type Recipe struct {
 
 	// Protect is the files that set the agent's bounds, which its file tools may not touch.
 	Protect []string `yaml:"-" json:"protect"`
-	// PolicyFile is where the policy is read again when a session goes on. PolicyDigest is set for a policy that is neither
-	// that file's nor the shipped one. SendersPolicy is set if the session has a policy that someone else chose.
+	// PolicyFile is where the policy is read again when a session goes on: a path, or the reference to a built-in policy.
+	// PolicyDigest is set for a policy that is neither that nor the shipped one.
+	// SendersPolicy is set if the session has a policy that someone else chose.
 	PolicyFile    string `yaml:"-" json:"policy_file"`
 	PolicyDigest  string `yaml:"-" json:"policy_digest"`
 	SendersPolicy bool   `yaml:"-" json:"senders_policy"`
@@ -144,7 +145,7 @@ func (r *Recipe) Inherit(recorded *Recipe) {
 		r.BaseURL, r.KeyEnv = endpoint.BaseURL, cmp.Or(r.KeyEnv, endpoint.KeyEnv)
 	}
 	r.PolicyFile, r.followed, r.SendersPolicy, r.IsTeam = recorded.PolicyFile, recorded.followed, recorded.SendersPolicy, recorded.IsTeam
-	if r.Policy == "" && r.PolicyFile != "" {
-		r.Guard(r.PolicyFile)
+	if r.Policy == "" {
+		r.GuardPolicy(r.PolicyFile)
 	}
 }
