@@ -177,7 +177,7 @@ func (c *conversation) extend(t *turn, m *message, at eventlog.Time) {
 		if b.Call != nil {
 			t.calls = append(t.calls, &call{turn: t})
 			c.open[b.Call.ProviderID] = append(c.open[b.Call.ProviderID], t.calls[len(t.calls)-1])
-			c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || isScript(b.Call)
+			c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || hidesCalls(b.Call)
 		}
 		t.reply.Content = append(t.reply.Content, b)
 	}

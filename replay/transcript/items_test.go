@@ -69,6 +69,12 @@ var itemSamples = map[string]sample{
 {"type":"function_call_output","call_id":"a","output":"x"}`, []string{
 		"codex map[] prompt=Mine. turns=1 usage=<nil> last=go", "user: go", `assistant: local_shell{"command":["ls"]}`, "tool: ok(x)",
 	}},
+	"codex, with a script of literals": {codex(
+		codexHeader, codexItem(`"type":"custom_tool_call","call_id":"a","name":"exec","input":"tools.exec_command({cmd: 'ls'})"`),
+		codexItem(`"type":"custom_tool_call_output","call_id":"a","output":"x"`),
+	), []string{
+		"codex map[project:shop] prompt=P turns=1 usage=<nil> last=", `assistant: exec{"input":"tools.exec_command({cmd: 'ls'})"}`, "tool: ok(x)",
+	}},
 	"codex, compacted, with a script": {codex(
 		codexHeader, codexSays("user", "go"), codexItem(`"type":"custom_tool_call","call_id":"a","name":"exec","input":"await tools.rm()"`),
 		`"type":"compacted","payload":{"message":"","replacement_history":[{"role":"user","content":"go"},{"type":"compaction","encrypted_content":"gA"}]}`,

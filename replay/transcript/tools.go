@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/codemode"
 )
 
 // toolSpec is OpenAI chat's, which nests a function or a custom tool, or any other's, which is one.
@@ -61,7 +62,8 @@ func freeText(input string) string {
 	return string(text)
 }
 
-// isScript reports whether a call runs a program that calls other tools, as those of Codex's code mode do.
-func isScript(call *eventlog.ToolCall) bool {
-	return (call.Tool == "exec" || call.Tool == "js_repl") && keysOf(value{raw: []byte(call.Args)})["input"]
+// hidesCalls reports whether a call runs a script that may make calls which a policy cannot read in it.
+func hidesCalls(call *eventlog.ToolCall) bool {
+	script, _ := codemode.Read(call.Tool, call.Args)
+	return script.Hidden
 }

@@ -25,7 +25,11 @@ func leavesGitAlone(command string) error {
 		does, _ := script.Runs(patterns) // they are well formed
 		return does
 	}
-	if runs(gitWrites...) && (!runs("mktemp") || !runs("git init")) {
+	writes, err := script.Runs(gitWrites)
+	if err != nil {
+		return err
+	}
+	if writes && (!runs("mktemp") || !runs("git init")) {
 		return errors.New("the team makes the commits, so git is here only for looking: status, diff, log, show. " +
 			"A test may make a repository of its own, with mktemp -d and git init in the same command")
 	}
