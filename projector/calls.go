@@ -33,7 +33,7 @@ var openStages = []Stage{StageProposed, StageHeld, StageAllowed, StageRunning, S
 // Call is a committed tool call.
 type Call struct {
 	eventlog.ToolCall
-	Turn int
+	Turn, Place int // Place is in its reply, from 1
 	// Key is the same on every start of this call, and on no other call in any log.
 	Key      string
 	Resource string
@@ -122,7 +122,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 		content[i].Call = &call
 		put(&s.f.Made, call.Tool, s.f.Made[call.Tool]+1)
 		s.f.Batch = append(s.f.Batch, Call{
-			ToolCall: call, Turn: s.f.Counts.Turns, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&call),
+			ToolCall: call, Turn: s.f.Counts.Turns, Place: n + 1, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&call),
 			Key:    hex.EncodeToString(s.f.Head.Hash[:16]) + "-" + strconv.Itoa(n+1),
 			Copied: s.f.Copies.Reply != 0 && s.f.Copies.Reply == s.f.ReplySeq,
 		})

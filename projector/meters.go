@@ -95,6 +95,8 @@ type Tally struct {
 	SinceMessage map[string]int
 	// Last is the turns that had been taken when each control last ruled.
 	Last map[string]int
+	// LastCall is the call that each control last ruled on, or empty if that was a turn.
+	LastCall map[string]string
 	// Spared is the tokens by which a backtest's context would be shorter than the recorded one.
 	Spared int
 }
@@ -111,6 +113,7 @@ func (t *Tally) Apply(body eventlog.Body, turns int) {
 			put(&t.Ever, b.Control, t.Ever[b.Control]+1)
 			put(&t.SinceMessage, b.Control, t.SinceMessage[b.Control]+1)
 			put(&t.Last, b.Control, turns)
+			put(&t.LastCall, b.Control, b.Call)
 		}
 	}
 }

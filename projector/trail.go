@@ -19,7 +19,7 @@ const (
 // TrailCall is a call with its outcome, in a few bytes. Equal calls have the same Call, and equal results the same Result.
 type TrailCall struct {
 	Tool         string
-	Turn         int
+	Turn, Place  int // Place is in its reply, from 1
 	Outcome      eventlog.Outcome
 	Call, Result uint64
 }
@@ -53,7 +53,7 @@ func fingerprint(describe func(*digester)) uint64 { return hashOf(xxhash.Sum64, 
 
 // Traced is the call as the trail would hold it. Until it has finished, it has neither an Outcome nor a Result.
 func (c *Call) Traced() TrailCall {
-	t := TrailCall{Tool: c.Tool, Turn: c.Turn, Call: c.Fingerprint()}
+	t := TrailCall{Tool: c.Tool, Turn: c.Turn, Place: c.Place, Call: c.Fingerprint()}
 	if c.Finished() {
 		t.Outcome, t.Result = c.Outcome, fingerprint(func(d *digester) {
 			d.write(string(c.Outcome))

@@ -229,6 +229,16 @@ func TestFailuresStopAReplyPartWay(t *testing.T) {
 	r.expectRan("fail", "fail")
 }
 
+func TestFailuresAreCountedAnewFromTheCallThatWasBlocked(t *testing.T) {
+	const rules = "{default: allow, drift: {failures: {count: 2, then: [block]}}}"
+	fails, pays := call("fail", "{}"), call("pay", "{}")
+	r := newRig(t, rules, together(fails, fails, pays, fails, pays, pays), say("over"))
+	r.add(r.tool("fail", func(context.Context, runtime.Call) error { return errors.New("no") }))
+	r.send(r.open())
+	r.expectResults("error", "error", "not_run: Your last 2 calls failed", "error", "not_run: Your last 2 calls failed", "ok")
+	equal(t, "under its own policy", r.backtest(rules).Verdict, replay.Unchanged)
+}
+
 // withClock gives the rig a clock that moves only when it is told to.
 func (r *rig) withClock() (pass func(time.Duration)) {
 	passed := new(atomic.Int64)

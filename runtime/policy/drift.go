@@ -40,10 +40,11 @@ type sight struct {
 	// starting is set when the call is judged again just before it starts, against its siblings too.
 	starting bool
 	siblings []*projector.Call
-	// since is the turns that had been taken when the control last ruled.
-	since int
-	began eventlog.Time // of the session whose policy it is
-	lacks string
+	// since is the turns that had been taken when the control last ruled, and sinceCall the call that it ruled on, if any.
+	since     int
+	sinceCall string
+	began     eventlog.Time // of the session whose policy it is
+	lacks     string
 	// bound is set if the policy is an ancestor's.
 	bound *eventlog.Bound
 }
@@ -64,11 +65,11 @@ func (v *sight) latestCalls(yield func(projector.TrailCall) bool) {
 	}
 }
 
-// atStart is the detectors for a call that is about to start. A run of failures does not wait for the end of the reply
-// if it is to stop or pause the session. Its other corrections speak to the model, which cannot hear them before then.
+// atStart is the detectors for a call that is about to start. A run of failures does not wait for the end of the reply,
+// unless its correction only speaks to the model, which cannot hear it before then.
 func (p *Policy) atStart(tally *projector.Tally) []detector {
 	if f := p.file.Drift.Failures; f != nil {
-		if step := f.Then.next(tally, controlFailures); step == eventlog.VerdictStop || step == eventlog.VerdictPause {
+		if step := f.Then.next(tally, controlFailures); step != eventlog.VerdictRemind && step != eventlog.VerdictReplan {
 			return append(slices.Clip(p.atCall), detector{controlFailures, f.Then, f.finds})
 		}
 	}
@@ -139,7 +140,8 @@ func (p *Policy) judgeDrift(j *Judgement, tally *projector.Tally, detectors []de
 		if s.Setup().Program && d.control != controlScope { // code does not wander, but it too keeps to the scope
 			continue
 		}
-		v.policy, v.since, v.began, v.lacks = p, tally.Last[d.control], s.Began(), ""
+		v.policy, v.began, v.lacks = p, s.Began(), ""
+		v.since, v.sinceCall = tally.Last[d.control], tally.LastCall[d.control]
 		found := d.finds(&v)
 		if v.lacks != "" {
 			j.Lacks = append(j.Lacks, Lack{d.control, v.lacks})

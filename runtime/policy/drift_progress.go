@@ -19,17 +19,22 @@ func (f *failures) check() error {
 	return cmp.Or(inRange("count", f.Count, 1, projector.MaxTrail), f.Then.valid())
 }
 
-// finds counts anew after each hit. A person's refusal is no failure of the model's.
+// finds counts anew after each hit. A person's refusal is no failure of the model's, and nor is a call that has yet to finish.
 func (f *failures) finds(v *sight) string {
 	var failed int64
 	for t := range v.latestCalls {
-		if v.exempt(t.Tool) {
-			continue
-		}
-		if t.Turn <= v.since || t.Outcome == "" || t.Outcome == eventlog.OutcomeOK || t.Outcome == eventlog.OutcomeRefused {
+		if t.Turn < v.since || t.Turn == v.since && v.sinceCall == "" {
 			break
 		}
-		failed++
+		if !v.exempt(t.Tool) {
+			if t.Outcome == "" || t.Outcome == eventlog.OutcomeOK || t.Outcome == eventlog.OutcomeRefused {
+				break
+			}
+			failed++
+		}
+		if t.Turn == v.since && v.sinceCall == eventlog.CallID(v.Session(), t.Turn, t.Place) {
+			break
+		}
 	}
 	if failed < f.Count {
 		return ""
