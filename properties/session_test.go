@@ -125,6 +125,7 @@ func TestABacktestUnderItsOwnPolicyFindsNothing(t *testing.T) {
 type passage struct {
 	gate     string
 	verdicts []string
+	told     string // what the controls had the model told there
 }
 
 // passages reads a run's gates straight from its events, with none of the backtest's code.
@@ -170,6 +171,9 @@ func passages(r *run) (all []passage) {
 				verdict += " " + b.Control
 			}
 			pass(gate, verdict, !b.Advises())
+			if b.Verdict == eventlog.VerdictRemind || !b.Advises() && !b.Verdict.Admits() && b.Verdict != eventlog.VerdictStop {
+				all[len(all)-1].told += b.Message
+			}
 		}
 	}
 	return all
@@ -195,11 +199,15 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 		rerun := w.play(t, candidate, func(call string) bool { return recorded.refused[call] }) // an added approval is granted
 
 		var differs []string
+		// If two controls block one call in different words, the verdict is the same and there is no finding. But the
+		// model has then read something else, so no later finding is exact.
+		reworded := false
 		was, now := passages(recorded), passages(rerun)
 		for i := 0; i < min(len(was), len(now)) && was[i].gate == now[i].gate; i++ {
 			if !slices.Equal(was[i].verdicts, now[i].verdicts) {
 				differs = append(differs, was[i].gate)
 			}
+			reworded = reworded || len(differs) == 0 && was[i].told != now[i].told
 		}
 		findings := replay.Backtest(session, recorded.events(), replay.Under(policy.MustParse(candidate))).Findings
 		var exact []string
@@ -209,7 +217,7 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 			}
 		}
 		exact, differs = slices.Compact(exact), slices.Compact(differs)
-		if len(exact) > len(differs) || !slices.Equal(exact, differs[:len(exact)]) || len(exact) == 0 && len(differs)+len(findings) > 0 {
+		if len(exact) > len(differs) || !slices.Equal(exact, differs[:len(exact)]) || !reworded && len(exact) == 0 && len(differs)+len(findings) > 0 {
 			t.Fatalf("the exact findings are at %q, and the real run differs at %q\n%+v\n%v\n%v", exact, differs, findings, was, now)
 		}
 		differing += min(len(exact), 1)
