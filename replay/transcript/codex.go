@@ -189,6 +189,7 @@ func (r *codexReader) addCodexItem(at eventlog.Time, it *item) {
 	switch m, before := it.message, r.latest; {
 	case m != nil && m.Role == "user":
 		r.run = nil
+		r.readEnvironment(m.content.blocks)
 		r.addUserMessage(at, m)
 	case m != nil && m.isResult():
 		m.Outcome = scalar(codexOutcome(m.content.blocks.Text()))

@@ -12,6 +12,17 @@ var absolutePath = regexp.MustCompile(`^([/\\]|[A-Za-z]:[/\\])`)
 // workIn notes the working folder of the turns from here on. The first one is the session's.
 func (c *conversation) workIn(path scalar) { c.moveTo(eventlog.Folder{Path: string(path)}) }
 
+// codexEnvironment is what Codex tells its model of the working folder. Its first versions record it nowhere else.
+var codexEnvironment = regexp.MustCompile(`^\s*<environment_context>\s*(?:<cwd>([^<\n]+)</cwd>|Current working directory: ([^\n]+))`)
+
+func (r *codexReader) readEnvironment(blocks eventlog.Content) {
+	for _, b := range blocks {
+		if match := codexEnvironment.FindStringSubmatch(b.Text); match != nil && r.header.Cwd == "" {
+			r.workIn(scalar(match[1] + match[2]))
+		}
+	}
+}
+
 // claudeWorktree is a copy of the project in which Claude Code has a session or a subagent work.
 var claudeWorktree = regexp.MustCompile(`^[/\\]\.claude[/\\]worktrees[/\\][^/\\]+`)
 

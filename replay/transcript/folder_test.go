@@ -40,6 +40,9 @@ func TestEachTurnHasItsWorkingFolder(t *testing.T) {
 		codex(codexHeader, codexContext, codexCall("a"), codexOutput("a", "ok"), `"type":"turn_context","payload":{"cwd":"/src/till"}`, codexCall("b")): {
 			{Path: "/src/shop"}, {Path: "/src/till"},
 		},
+		codex(`"id":"t1","instructions":"P"`, codexSays("user", "<environment_context>\n  <cwd>/app</cwd>\n</environment_context>"), codexCall("a")): {
+			{Path: "/app"},
+		},
 		`{"schema_version":"ATIF-v1.6","project_path":"/app","steps":[{"source":"agent","message":"a","extra":{"cwd":"/app/src"}}]}`: {
 			{Path: "/app", Current: "/app/src"},
 		},

@@ -277,3 +277,22 @@ func TestMatchingManyFilesIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestPlainConditionsSeeTheFilesOfACommand(t *testing.T) {
+	expectMatches(t, ferry, []pathCase{
+		{`".env" in reads`, bash("cat /home/dev/ferry/.env"), surely},
+		{`".env" in reads`, bash("cat .env*"), maybe},
+		{`reads.exists(f, f.endsWith(".env"))`, bash("cat api/.e*"), maybe},
+		{`reads.exists(f, f.endsWith(".env"))`, bash("wc -l * && grep -r TODO ."), never},
+		{`size(writes) == 0`, bash("cat README.md | wc -l 2>/dev/null"), surely},
+		{`writes.all(f, f.startsWith("src/"))`, bash("cd src && rm -r gen *.o && cp ../a ."), surely},
+		{`writes.all(f, f.startsWith("src/"))`, bash("rm -r src*"), never},
+		{`writes.all(f, f.startsWith("src/"))`, bash("rm src/.*/x"), maybe},
+		{`writes.exists(f, f.startsWith("deploy/"))`, bash("rm -rf *"), maybe},
+		{`writes.exists(f, f.startsWith("deploy/"))`, bash("rm */prod.yaml"), maybe},
+		{`writes.exists(f, f.startsWith("deploy/"))`, bash("cp /tmp/a . && rm *.o"), never},
+		{secrets, bash("rg -g '.e*' KEY"), surely},
+		{secrets, bash("cat ~/.ssh/id_*"), surely},
+		{secrets, bash("cat *.go .env.example; wc -l *; grep -r TODO .; rg -g '*.ts' TODO"), never},
+	})
+}
