@@ -2,12 +2,14 @@ package runtime_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -33,7 +35,10 @@ func support(ctx context.Context, log eventlog.Log, model runtime.Model) error {
 	defer rt.Close()
 	res, err := rt.Send(ctx, "ticket-7", "Please refund A-1.", runtime.Once("request-1"))
 	for err == nil && len(res.Pending) > 0 { // in a real service, a person answers, even days later
-		if err = rt.Approve(ctx, "ticket-7", res.Pending[0].Call, runtime.By("supervisor")); err == nil {
+		held := res.Pending[0] // show them held.Unheard too: what the user has said since
+		seen := runtime.Seen(projector.LastSeq(held.Unheard))
+		err = rt.Approve(ctx, "ticket-7", held.Call, runtime.By("supervisor"), seen)
+		if err == nil || errors.Is(err, runtime.ErrNewMessage) {
 			res, err = rt.Wait(ctx, "ticket-7")
 		}
 	}
