@@ -24,7 +24,8 @@ var anyPolicyOnCalls = rapid.Custom(func(t *rapid.T) string {
 	}
 	ladder := pick(t, "ladder", "block", "stop", "remind, block, stop", "remind, replan")
 	return strings.Join(append(lines, pick(t, "budget", "", "", "budget: {tool_calls: 5}"), pick(t, "drift", "",
-		"drift: {repeat: {count: 2, then: ["+ladder+"]}}", "drift: {repeat: {count: 3, then: ["+ladder+"]}}", "drift: {cycle: {count: 2, then: ["+ladder+"]}}")), "\n")
+		"drift: {repeat: {count: 2, then: ["+ladder+"]}}", "drift: {repeat: {count: 3, then: ["+ladder+"]}}", "drift: {cycle: {count: 2, then: ["+ladder+"]}}",
+		"drift: {failures: {count: 2, then: ["+pick(t, "step", "block", "stop")+"]}}")), "\n")
 })
 
 type fate string
@@ -61,11 +62,15 @@ func TestFewerRepliesNeverLetARefusedCallThrough(t *testing.T) {
 		rules, refused := anyPolicyOnCalls.Draw(t, "policy"), rapid.IntRange(0, 4).Draw(t, "refused")
 		var (
 			calls []runtime.Reply
+			tools = []string{"put", "look", "pay"}
 			sizes = rapid.SliceOfN(rapid.IntRange(1, 6), 1, 3).Draw(t, "sizes")
 		)
+		if strings.Contains(rules, "failures") { // a call does not wait to see whether concurrent ones fail
+			tools = []string{"pay"}
+		}
 		for _, size := range sizes {
 			for range size {
-				calls = append(calls, script.Call(pick(t, "tool", "put", "look", "pay"), fmt.Sprintf(`{"n":%d}`, pick(t, "n", 1, 1, 2, 3))))
+				calls = append(calls, script.Call(pick(t, "tool", tools...), fmt.Sprintf(`{"n":%d}`, pick(t, "n", 1, 1, 2, 3))))
 			}
 		}
 		singly := func(calls []runtime.Reply, refused int) []fate {
