@@ -157,3 +157,11 @@ func TestTheCommandIsFoundInAnyToolsArguments(t *testing.T) {
 	s.expect("deny deny ask", `a {"command":"git","args":["push"]}`, `b {"command":"ls \\","cmd":"git push"}`, `c {"command":"ls '","cmd":"git push #'"}`)
 	s.expect("ask ask", `a {"command":{"run":"git push"}}`, `b {"command":"git push`)
 }
+
+func TestAnEarlierCommandIsReadAsBash(t *testing.T) {
+	s := sessionIn(t, ferry, denyWhen(`calls.exists(c, runs(c.args.command, "git push"))`))
+	s.expect("allow", `Bash {"command":"ls a\\; git push"}`)
+	s.expect("allow", `probe {"command":"ls"}`)
+	s.expect("allow", `Bash {"command":"git push"}`)
+	s.expect("deny", `probe {"command":"ls"}`)
+}

@@ -1,6 +1,7 @@
 package when
 
 import (
+	"strings"
 	"sync/atomic"
 
 	"cel.dev/cel-go/cel"
@@ -21,7 +22,7 @@ func functions() []cel.EnvOption {
 			cel.BinaryBinding(func(ran, name ref.Val) ref.Val { return types.Int(count(ran, name)) }))),
 		cel.Function("called", cel.Overload("called", []*cel.Type{counts, text}, cel.BoolType,
 			cel.BinaryBinding(func(ran, name ref.Val) ref.Val { return types.Bool(count(ran, name) > 0) }))),
-		cel.Macros(withFirst("runs", 2, filesName), withFirst("runs_only", 2, filesName)),
+		cel.Macros(withOwnCall("runs"), withOwnCall("runs_only")),
 		cel.Function("runs",
 			cel.Overload("runs_one", []*cel.Type{cel.DynType, text, text}, cel.BoolType, onScript(runs)),
 			cel.Overload("runs_any", []*cel.Type{cel.DynType, text, texts}, cel.BoolType, onScript(runs))),
@@ -34,6 +35,22 @@ func functions() []cel.EnvOption {
 func withFirst(function string, arguments int, variable string) cel.Macro {
 	return cel.GlobalMacro(function, arguments, func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
 		return f.NewCall(function, append([]ast.Expr{f.NewIdent(variable)}, args...)...), nil
+	})
+}
+
+// withOwnCall passes the scope to a function whose command is made from the call's own, and null to any other.
+// A test of an earlier call's command then depends on that call alone, so the index of calls can keep its answer.
+func withOwnCall(function string) cel.Macro {
+	return cel.GlobalMacro(function, 2, func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
+		isOwn := false
+		ast.PreOrderVisit(args[0], ast.NewExprVisitor(func(e ast.Expr) {
+			name := strings.TrimPrefix(e.AsIdent(), ".")
+			isOwn = isOwn || name == "command" || name == "args"
+		}))
+		if isOwn {
+			return f.NewCall(function, f.NewIdent(filesName), args[0], args[1]), nil
+		}
+		return f.NewCall(function, f.NewLiteral(types.NullValue), args[0], args[1]), nil
 	})
 }
 
@@ -50,14 +67,17 @@ func count(ran, name ref.Val) (n int) {
 
 func onScript(test func(*Scope, *shell.Script, []string) (bool, error)) cel.OverloadOpt {
 	return cel.FunctionBinding(func(args ...ref.Val) ref.Val {
-		s, text := args[0].(filesValue).scope, textOf(args[1])
+		passed, _ := args[0].(filesValue)
+		s, text := passed.scope, textOf(args[1])
 		patterns, err := textsOf(args[2])
 		if err != nil {
 			return types.WrapErr(err)
 		}
 		// The call's own command is read as its tool's shell would read it, and any other text as bash.
-		if own, err := s.command(); err == nil && own.text == text {
-			text = own.bash
+		if s != nil {
+			if own, err := s.command(); err == nil && own.text == text {
+				text = own.bash
+			}
 		}
 		script, err := parseCommand(text)
 		if err != nil {
@@ -76,7 +96,7 @@ func runs(_ *Scope, script *shell.Script, patterns []string) (bool, error) {
 }
 
 func runsOnly(s *Scope, script *shell.Script, patterns []string) (bool, error) {
-	return script.RunsOnly(patterns, s.isInside)
+	return script.RunsOnly(patterns, func(dir string) bool { return s != nil && s.isInside(dir) })
 }
 
 // isInside reports whether a path, as the call's command would take it, leads to the working folder or below it.
