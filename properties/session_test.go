@@ -160,8 +160,10 @@ func passages(r *run) (all []passage) {
 			pass(fmt.Sprint(turns+1, " "), "allow", true)
 		case *eventlog.ErrandBegan:
 			pass(fmt.Sprint(turns+1, " "), fmt.Sprint(b.Purpose, b.Covers), true)
+			all[len(all)-1].told += fmt.Sprint(b.Task, b.Tokens)
 		case *eventlog.Compacted:
 			pass(fmt.Sprint(turns+1, " "), fmt.Sprint(b.Method, b.Dropped), true)
+			all[len(all)-1].told += b.Note
 		case *eventlog.Ruled:
 			gate, verdict := fmt.Sprint(turns, " ", b.Call), string(b.Verdict)
 			if b.Call == "" {
@@ -199,8 +201,8 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 		rerun := w.play(t, candidate, func(call string) bool { return recorded.refused[call] }) // an added approval is granted
 
 		var differs []string
-		// If two controls block one call in different words, the verdict is the same and there is no finding. But the
-		// model has then read something else, so no later finding is exact.
+		// If two controls block one call in different words, or a review is shown less, the verdict is the same and there
+		// is no finding. But a model has then read something else, so no later finding is exact.
 		reworded := false
 		was, now := passages(recorded), passages(rerun)
 		for i := 0; i < min(len(was), len(now)) && was[i].gate == now[i].gate; i++ {
