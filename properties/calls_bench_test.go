@@ -70,7 +70,9 @@ func BenchmarkRulesOnCalls(b *testing.B) {
 			timed("backtest", func(b *testing.B) {
 				unchanged(b, replay.Backtest(session, eventlog.Events(recorded.Read(ctx, session, 0)), replay.Under(careful)))
 			})
-			timed("exact", func(b *testing.B) { unchanged(b, replay.Exact(session, eventlog.Events(recorded.Read(ctx, session, 0)))) })
+			timed("exact", func(b *testing.B) {
+				unchanged(b, replay.Exact(session, eventlog.Events(recorded.Read(ctx, session, 0))))
+			})
 		}
 		timed("chat", func(b *testing.B) { runRefunds(logtest.Open(b), careful, turns, turns/10) })
 	}

@@ -65,7 +65,8 @@ func TestFewerRepliesNeverLetARefusedCallThrough(t *testing.T) {
 			tools = []string{"put", "look", "pay"}
 			sizes = rapid.SliceOfN(rapid.IntRange(1, 6), 1, 3).Draw(t, "sizes")
 		)
-		if strings.Contains(rules, "failures") { // a call does not wait to see whether concurrent ones fail
+		countsFailures := strings.Contains(rules, "failures")
+		if countsFailures { // a call does not wait to see whether concurrent ones fail
 			tools = []string{"pay"}
 		}
 		for _, size := range sizes {
@@ -86,7 +87,8 @@ func TestFewerRepliesNeverLetARefusedCallThrough(t *testing.T) {
 				passed = append(passed, calls[i])
 			}
 		}
-		if again := singly(passed, -1); slices.Contains(again, keptBack) {
+		// A blocked call starts the count of failures again, so taking it out would make another history.
+		if again := singly(passed, -1); !countsFailures && slices.Contains(again, keptBack) {
 			t.Fatalf("of the calls that ran when grouped, %v, one to a reply gives %v", grouped, again)
 		}
 		if slices.Contains(alone, keptBack) && slices.Max(sizes) > 1 {

@@ -125,7 +125,38 @@ func TestABacktestUnderItsOwnPolicyFindsNothing(t *testing.T) {
 type passage struct {
 	gate     string
 	verdicts []string
-	told     string // what the controls had the model told there
+	again    []string // the verdicts just before a call's start
+	told     string   // what the controls had the model told there
+}
+
+// stands is the verdict that decided a call in the end.
+func (p passage) stands() string {
+	decisive := slices.DeleteFunc(slices.Concat(p.verdicts, p.again), func(verdict string) bool { return strings.Contains(verdict, " ") })
+	return decisive[len(decisive)-1]
+}
+
+// differences lists the gates at which two runs differ, in the order in which that shows: a reply's calls are all judged once
+// before any is judged again.
+//
+// Two controls may block one call in different words, or at different judgements, and a review may be shown less. The verdict is then
+// the same and there is no finding, but a model may have read something else. reworded says that this came first, so no finding need be exact.
+func differences(was, now []passage) (gates []string, reworded bool) {
+	var later []string
+	for i := 0; i < min(len(was), len(now)) && was[i].gate == now[i].gate; i++ {
+		if !strings.Contains(was[i].gate, "call") {
+			gates, later = append(gates, later...), nil
+		}
+		same := slices.Equal(was[i].verdicts, now[i].verdicts)
+		evened := !same && len(was[i].again)+len(now[i].again) > 0 && was[i].stands() == now[i].stands()
+		if !same && !evened {
+			gates = append(gates, was[i].gate)
+		} else if same && !slices.Equal(was[i].again, now[i].again) {
+			later = append(later, was[i].gate)
+			continue
+		}
+		reworded = reworded || len(gates) == 0 && (evened || was[i].told != now[i].told)
+	}
+	return slices.Compact(append(gates, later...)), reworded
 }
 
 // passages reads a run's gates straight from its events, with none of the backtest's code.
@@ -172,9 +203,16 @@ func passages(r *run) (all []passage) {
 			if b.Advises() {
 				verdict += " " + b.Control
 			}
-			pass(gate, verdict, !b.Advises())
+			var at int
+			if b.Again {
+				at = slices.IndexFunc(all, func(p passage) bool { return p.gate == gate })
+				all[at].again = append(all[at].again, verdict)
+			} else {
+				pass(gate, verdict, !b.Advises())
+				at = len(all) - 1
+			}
 			if b.Verdict == eventlog.VerdictRemind || !b.Advises() && !b.Verdict.Admits() && b.Verdict != eventlog.VerdictStop {
-				all[len(all)-1].told += b.Message
+				all[at].told += b.Message
 			}
 		}
 	}
@@ -200,17 +238,8 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 		recorded := w.play(t, own, refusesSecondCalls)
 		rerun := w.play(t, candidate, func(call string) bool { return recorded.refused[call] }) // an added approval is granted
 
-		var differs []string
-		// If two controls block one call in different words, or a review is shown less, the verdict is the same and there
-		// is no finding. But a model has then read something else, so no later finding is exact.
-		reworded := false
 		was, now := passages(recorded), passages(rerun)
-		for i := 0; i < min(len(was), len(now)) && was[i].gate == now[i].gate; i++ {
-			if !slices.Equal(was[i].verdicts, now[i].verdicts) {
-				differs = append(differs, was[i].gate)
-			}
-			reworded = reworded || len(differs) == 0 && was[i].told != now[i].told
-		}
+		differs, reworded := differences(was, now)
 		findings := replay.Backtest(session, recorded.events(), replay.Under(policy.MustParse(candidate))).Findings
 		var exact []string
 		for _, f := range findings {
@@ -218,7 +247,7 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 				exact = append(exact, fmt.Sprint(f.Turn, " ", f.Call))
 			}
 		}
-		exact, differs = slices.Compact(exact), slices.Compact(differs)
+		exact = slices.Compact(exact)
 		if len(exact) > len(differs) || !slices.Equal(exact, differs[:len(exact)]) || !reworded && len(exact) == 0 && len(differs)+len(findings) > 0 {
 			t.Fatalf("the exact findings are at %q, and the real run differs at %q\n%+v\n%v\n%v", exact, differs, findings, was, now)
 		}
