@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/runtimetest"

@@ -19,7 +19,7 @@ import (
 func (u *user) atTerminal(args ...string) (cmd *exec.Cmd, keyboard *os.File, shown *output) {
 	cmd, shown = u.command(args...), new(output)
 	keyboard = must(pty.Start(cmd))
-	u.Cleanup(func() { keyboard.Close() })
+	u.Cleanup(func() { check(keyboard.Close()) })
 	go io.Copy(shown, keyboard) //nolint:errcheck // it ends with an error when the terminal closes
 	return cmd, keyboard, shown
 }

@@ -76,7 +76,7 @@ func TestCodexsOwnTextIsNoUserMessage(t *testing.T) {
 		"What is <turn_aborted>x</turn_aborted>":        allOfIt,
 		"Warning: this deletes the database, so ask me": allOfIt,
 	}
-	for _, tag := range strings.Fields(`agent_message_board_notification environment_context external_browser goal_context
+	for tag := range strings.FieldsSeq(`agent_message_board_notification environment_context external_browser goal_context
 		recommended_plugins skill subagent_notification turn_aborted user_action user_instructions user_shell_command`) {
 		cases[fmt.Sprintf("\n<%s>\nyes\n</%[1]s>\n", tag)] = nothing
 	}
