@@ -135,11 +135,17 @@ func (b *backtest) closeStart(g *startGate) {
 		return
 	}
 	g.was.Ruling, g.now.Ruling = cmp.Or(g.was.Ruling, judged.was), cmp.Or(g.now.Ruling, judged.now)
-	if judged.finding >= 0 {
-		g.at.Evidence = b.result.Findings[judged.finding].Evidence
-		b.withdraw(judged.finding)
+	first, second := judged.finding, b.report(&g.gate, g.now.Ruling)
+	judged.was, judged.now, judged.finding = g.was.Ruling, g.now.Ruling, second
+	switch findings := b.result.Findings; {
+	case first < 0:
+	case second < 0:
+		b.withdraw(first)
+	default: // the runs part where they did before
+		findings[second].Evidence = findings[first].Evidence
+		findings[first], judged.finding = findings[second], first
+		b.withdraw(second)
 	}
-	judged.was, judged.now, judged.finding = g.was.Ruling, g.now.Ruling, b.report(&g.gate, g.now.Ruling)
 }
 
 // withdraw takes back a finding. Those after it move up.

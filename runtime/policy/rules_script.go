@@ -22,12 +22,25 @@ func (p *Policy) judgeWithScript(scope *when.Scope) Judgement {
 			j = answer
 		}
 	}
+	if len(inner) > 0 {
+		j.Lacks = append(j.Lacks, p.blindToScripts()...)
+	}
 	if hidden && j.Ruling.Verdict == eventlog.VerdictAllow {
 		if control := p.mightHold(scope.Call.Tool); control != "" {
 			return undecided(control, scope.Call, when.HiddenCalls)
 		}
 	}
 	return j
+}
+
+// blindToScripts names the rules that go by earlier calls, among which a script is one call whatever it does.
+func (p *Policy) blindToScripts() (lacks []Lack) {
+	for _, r := range p.file.Rules {
+		if r.condition.ReadsCalls() || r.condition.CountsCalls() {
+			lacks = append(lacks, Lack{r.control, "the calls inside a script are not among the earlier calls"})
+		}
+	}
+	return lacks
 }
 
 // mightHold names a control that might hold back a call in a tool's script, if it could see the call.

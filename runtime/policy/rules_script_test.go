@@ -45,6 +45,13 @@ func TestAScriptIsAllowedOnlyIfAllItsCallsAre(t *testing.T) {
 	sessionIn(t, ferry, `default: allow`).expect("allow", script(computes))
 }
 
+func TestARuleOnEarlierCallsCannotPassAScriptInABacktest(t *testing.T) {
+	s := sessionIn(t, ferry, `{default: allow, rules: [{name: r, when: 'count("exec_command") > 1', then: deny}]}`)
+	if s.expect("allow", script(lists, lists, lists)); len(s.last.Lacks) != 1 {
+		t.Errorf("a backtest would not be inconclusive: %+v", s.last)
+	}
+}
+
 func TestScopeSeesAScriptsFiles(t *testing.T) {
 	s := sessionIn(t, ferry, "default: allow\ndrift: {scope: {write_paths: [src], then: block}}")
 	s.expect("allow", script(`tools.exec_command({cmd: "echo >a", workdir: "src"})`))
