@@ -31,8 +31,8 @@ func (b *backtest) beforeStart(e eventlog.Event) {
 		}
 	case *eventlog.TurnEnded:
 		for i, batch := 0, b.state.Batch(); i < len(batch); i++ {
-			if judged := b.judged[batch[i].ID]; judged != nil && judged.was.Closes() && !judged.was.Again {
-				b.reachStart(&batch[i]) // only the candidate would have come this far
+			if judged := b.judged[batch[i].ID]; judged != nil && judged.onlyNowReachesStart() {
+				b.reachStart(&batch[i])
 			}
 		}
 	}
@@ -103,6 +103,11 @@ func (b *backtest) askAtStart(g *startGate) bool {
 	b.count(g.now.Advice...)
 	g.asked = true
 	return true
+}
+
+// onlyNowReachesStart is true if the first gate kept the call back, or held it for an answer, and the candidate's would not.
+func (j *judgedCall) onlyNowReachesStart() bool {
+	return !j.was.Again && (j.was.Closes() || j.was.Verdict == eventlog.VerdictAsk && j.now.Verdict == eventlog.VerdictAllow)
 }
 
 // asCandidateSees is the call with the candidate's reminders and holds in place of the recorded ones.
