@@ -5,6 +5,8 @@ package properties
 import (
 	"context"
 	"fmt"
+	"iter"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -52,8 +54,15 @@ func runRefunds(log eventlog.Log, rules *policy.Policy, turns, messages int) {
 func BenchmarkRulesOnCalls(b *testing.B) {
 	careful := must(must(policy.Load("../fixtures/policies/careful.yaml")).With(policy.Without("budget")))
 	for _, turns := range []int{200, 1000, 2000, 10_000} {
+		recorded := sync.OnceValue(func() eventlog.Log {
+			log := logtest.Open(b)
+			runRefunds(log, careful, turns, 1)
+			return log
+		})
+		events := func() iter.Seq2[eventlog.Event, error] { return eventlog.Events(recorded().Read(ctx, session, 0)) }
 		timed := func(name string, run func(*testing.B)) {
 			b.Run(fmt.Sprintf("%s/turns=%d", name, turns), func(b *testing.B) {
+				recorded()
 				began := processorTime()
 				for b.Loop() {
 					run(b)
@@ -61,20 +70,10 @@ func BenchmarkRulesOnCalls(b *testing.B) {
 				b.ReportMetric((processorTime()-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
 			})
 		}
-		var recorded eventlog.Log
-		timed("live", func(*testing.B) {
-			recorded = logtest.Open(b)
-			runRefunds(recorded, careful, turns, 1)
-		})
-		if recorded != nil {
-			timed("backtest", func(b *testing.B) {
-				unchanged(b, replay.Backtest(session, eventlog.Events(recorded.Read(ctx, session, 0)), replay.Under(careful)))
-			})
-			timed("exact", func(b *testing.B) {
-				unchanged(b, replay.Exact(session, eventlog.Events(recorded.Read(ctx, session, 0))))
-			})
-		}
+		timed("live", func(b *testing.B) { runRefunds(logtest.Open(b), careful, turns, 1) })
 		timed("chat", func(b *testing.B) { runRefunds(logtest.Open(b), careful, turns, turns/10) })
+		timed("backtest", func(b *testing.B) { unchanged(b, replay.Backtest(session, events(), replay.Under(careful))) })
+		timed("exact", func(b *testing.B) { unchanged(b, replay.Exact(session, events())) })
 	}
 }
 

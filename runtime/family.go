@@ -19,6 +19,11 @@ const maxAncestors = 16
 
 // parentOf is the empty string for a session that the runtime did not start as a child, or that does not exist.
 func (o *Operator) parentOf(ctx context.Context, session string) (string, error) {
+	if o.startHere != nil {
+		if start := o.startHere(session); start != nil {
+			return start.Parent, nil
+		}
+	}
 	for e, err := range eventlog.Events(o.log.Read(ctx, session, 0)) {
 		if err != nil && !errors.Is(err, eventlog.ErrNotFound) {
 			return "", err

@@ -27,6 +27,8 @@ type Operator struct {
 	// submitHere, in a Runtime, has the session's own driver record an input, in one commit with what follows.
 	// It reports false for a session that the runtime does not have at hand.
 	submitHere func(context.Context, string, inputFunc) (bool, error)
+	// startHere, in a Runtime, returns the first event of a session whose state is at hand, and otherwise nil.
+	startHere func(session string) *eventlog.Started
 }
 
 // Operate returns an operator for a log, which may be one that another process drives: see [eventlog.Attach].

@@ -88,7 +88,7 @@ func newRuntime(log eventlog.Log, agent Agent, options []Option) (rt *Runtime, e
 	if rt.meter = rt.limitsOf(rt.role).NewMeter(); rt.dispatched {
 		rt.meter.Share()
 	} else {
-		rt.submitHere = rt.submitIfAtHand
+		rt.submitHere, rt.startHere = rt.submitIfAtHand, rt.startIfResting
 	}
 	rt.resting, err = simplelru.NewLRU[string, *projector.State](maxResting, nil)
 	return rt, err
@@ -169,6 +169,16 @@ func (rt *Runtime) submitIfAtHand(ctx context.Context, session string, input inp
 		_, err = rt.submit(ctx, session, newRequest(input))
 	}
 	return atHand && !elsewhere(err) && (rt.life.Err() != nil || !errors.Is(err, ErrClosed)), err // one that drains can still append
+}
+
+// startIfResting spares reading the first event from the log, which takes a step for each commit since.
+func (rt *Runtime) startIfResting(session string) *eventlog.Started {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	if state, resting := rt.resting.Peek(session); resting {
+		return state.Started()
+	}
+	return nil
 }
 
 // driverFor returns the session's driver, or starts one with its first request. It is nil after Close.
