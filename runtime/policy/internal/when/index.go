@@ -116,7 +116,7 @@ func (s *split) setFor(c *clause, value ref.Val, keys *keyWriter) *callSet {
 
 // evalOnCall evaluates the side of a clause that reads the call, within limits of its own. It returns nil past them.
 func evalOnCall(c *clause, call *projector.Call) ref.Val {
-	costs, err := interpreter.NewCostTracker(nil, cost.TrackerLimit(maxCostPerCall))
+	costs, err := cost.NewTracker(nil, cost.TrackerLimit(maxCostPerCall))
 	if err != nil {
 		return nil
 	}
@@ -134,10 +134,10 @@ func evalOnCall(c *clause, call *projector.Call) ref.Val {
 // evalWithinLimits returns nil if the limit on cost or memory ends the evaluation.
 func evalWithinLimits(node interpreter.InterpretableV2, frame *interpreter.ExecutionFrame) ref.Val {
 	defer func() {
-		if cause := recover(); cause != nil {
-			if _, overLimit := cause.(interpreter.EvalCancelledError); !overLimit {
-				panic(cause)
-			}
+		switch cause := recover(); cause.(type) {
+		case nil, interpreter.EvalCancelledError, cost.LimitExceededError:
+		default:
+			panic(cause)
 		}
 	}()
 	return node.Exec(frame)

@@ -358,6 +358,7 @@ func TestTheLimitsAreTheSameWithAnIndexThatIsKeptAndWithANewOne(t *testing.T) {
 		`calls.exists(c, c.args.text.replace("a", c.args.text).size() > 1000)`:                                   "more memory",
 		`calls.exists(c, c.args.text.split("").exists(a, c.args.text.contains("bbbbbbbbbbbbbbbbbbbb")))`:         "cost limit",
 		`calls.filter(c, c.args.text.replace("a", ` + thousand + `).size() <= 1000 && c.args.short).size() == 3`: "true",
+		`calls.exists(c, c.args.text.contains(c.args.text) && c.args.text != "a")`:                               "true",
 		// A scan never comes to the clause that is too large.
 		`calls.exists(c, c.turn > turn + 9 && c.args.text == args.text.replace("a", args.text))`: "false",
 		`args.text.split("").exists(a, calls.exists(c, c.args.text == args.text))`:               "cost limit",
