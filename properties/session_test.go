@@ -220,7 +220,7 @@ func passages(r *run) (all []passage) {
 }
 
 // withSameTools gives a policy a context section if it has none. That section adds a tool to each request, and a
-// backtest prices the requests that were recorded.
+// backtest prices and measures the requests that were recorded.
 func withSameTools(rules string) string {
 	if policy.MustParse(rules).Clips() {
 		return rules
@@ -232,7 +232,7 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 	differing := 0
 	rapid.Check(t, func(t *rapid.T) {
 		w, own, candidate := anyWorld.Draw(t, "world"), anyPolicy.Draw(t, "own"), anyPolicy.Draw(t, "candidate")
-		if strings.Contains(candidate, "tokens: ") || strings.Contains(candidate, "cost_usd: ") {
+		if strings.Contains(candidate, "tokens: ") || strings.Contains(candidate, "cost_usd: ") || strings.Contains(candidate, "context: ") {
 			own, candidate = withSameTools(own), withSameTools(candidate)
 		}
 		recorded := w.play(t, own, refusesSecondCalls)
@@ -243,11 +243,10 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 		findings := replay.Backtest(session, recorded.events(), replay.Under(policy.MustParse(candidate))).Findings
 		var exact []string
 		for _, f := range findings {
-			if f.Evidence == replay.EvidenceExact {
-				exact = append(exact, fmt.Sprint(f.Turn, " ", f.Call))
+			if gate := fmt.Sprint(f.Turn, " ", f.Call); f.Evidence == replay.EvidenceExact && !slices.Contains(exact, gate) {
+				exact = append(exact, gate)
 			}
 		}
-		exact = slices.Compact(exact)
 		if len(exact) > len(differs) || !slices.Equal(exact, differs[:len(exact)]) || !reworded && len(exact) == 0 && len(differs)+len(findings) > 0 {
 			t.Fatalf("the exact findings are at %q, and the real run differs at %q\n%+v\n%v\n%v", exact, differs, findings, was, now)
 		}
