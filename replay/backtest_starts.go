@@ -53,15 +53,24 @@ func (b *backtest) reachStart(call *projector.Call) *startGate {
 	if call == nil || call.Starts > 0 || b.judged[call.ID] == nil {
 		return nil
 	}
-	if i := slices.IndexFunc(b.starts, func(g *startGate) bool { return g.at.Call == call.ID }); i >= 0 {
-		return b.starts[i]
+	if g := b.openStart(call.ID); g != nil {
+		return g
 	}
 	g := &startGate{gate: gate{at: findingAt(b.state, call.ID), ownControls: b.own}}
 	for _, sibling := range b.state.Siblings(call) {
-		g.siblings = append(g.siblings, sibling.ID)
+		if sibling.Place < call.Place || b.openStart(sibling.ID) == nil { // under the candidate, a later one may still be waiting
+			g.siblings = append(g.siblings, sibling.ID)
+		}
 	}
 	b.starts = append(b.starts, g)
 	return g
+}
+
+func (b *backtest) openStart(call string) *startGate {
+	if i := slices.IndexFunc(b.starts, func(g *startGate) bool { return g.at.Call == call }); i >= 0 {
+		return b.starts[i]
+	}
+	return nil
 }
 
 // ruledAgain asks the candidate while the state is still as the recorded controls saw it.

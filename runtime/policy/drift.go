@@ -66,9 +66,10 @@ func (v *sight) latestCalls(yield func(projector.TrailCall) bool) {
 }
 
 // atStart is the detectors for a call that is about to start. A run of failures does not wait for the end of the reply,
-// unless its correction only speaks to the model, which cannot hear it before then.
-func (p *Policy) atStart(tally *projector.Tally) []detector {
-	if f := p.file.Drift.Failures; f != nil {
+// unless its correction only speaks to the model, which cannot hear it before then. In a turn that is blocked already,
+// the model has been told that new reads will run.
+func (p *Policy) atStart(s *projector.State, tally *projector.Tally) []detector {
+	if f := p.file.Drift.Failures; f != nil && s.Barred() == nil {
 		if step := f.Then.next(tally, controlFailures); step != eventlog.VerdictRemind && step != eventlog.VerdictReplan {
 			return append(slices.Clip(p.atCall), detector{controlFailures, f.Then, f.finds})
 		}

@@ -69,7 +69,7 @@ func (p *Policy) judgeRulesAndDrift(tally *projector.Tally, scope when.Scope) Ju
 	if j.Ruling.Verdict.Admits() {
 		detectors := p.atCall
 		if scope.Starting {
-			detectors = p.atStart(tally)
+			detectors = p.atStart(s, tally)
 		}
 		p.judgeDrift(&j, tally, detectors, sight{State: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
 		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.scopeOver(s, b, call) })
