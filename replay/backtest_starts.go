@@ -58,7 +58,8 @@ func (b *backtest) reachStart(call *projector.Call) *startGate {
 	}
 	g := &startGate{gate: gate{at: findingAt(b.state, call.ID), ownControls: b.own}}
 	for _, sibling := range b.state.Siblings(call) {
-		if sibling.Place < call.Place || b.openStart(sibling.ID) == nil { // under the candidate, a later one may still be waiting
+		// A later call has not gone first under the candidate if it still waits there, or if only the recording kept this one back.
+		if sibling.Place < call.Place || b.openStart(sibling.ID) == nil && !call.Finished() {
 			g.siblings = append(g.siblings, sibling.ID)
 		}
 	}
