@@ -140,7 +140,7 @@ func (p passage) stands() string {
 //
 // Two controls may block one call in different words, or at different judgements, and a review may be shown less. The verdict is then
 // the same and there is no finding, but a model may have read something else. reworded says that this came first, so no finding need be exact.
-func differences(was, now []passage) (gates []string, reworded bool) {
+func differences(was, now []passage) (gates, evenedOut []string, reworded bool) {
 	var later []string
 	for i := 0; i < min(len(was), len(now)) && was[i].gate == now[i].gate; i++ {
 		if !strings.Contains(was[i].gate, "call") {
@@ -148,15 +148,17 @@ func differences(was, now []passage) (gates []string, reworded bool) {
 		}
 		same := slices.Equal(was[i].verdicts, now[i].verdicts)
 		evened := !same && len(was[i].again)+len(now[i].again) > 0 && was[i].stands() == now[i].stands()
-		if !same && !evened {
+		if evened { // its first gate does differ, and a backtest that lacks a sibling's result may say so
+			evenedOut = append(evenedOut, was[i].gate)
+		} else if !same {
 			gates = append(gates, was[i].gate)
-		} else if same && !slices.Equal(was[i].again, now[i].again) {
+		} else if !slices.Equal(was[i].again, now[i].again) {
 			later = append(later, was[i].gate)
 			continue
 		}
 		reworded = reworded || len(gates) == 0 && (evened || was[i].told != now[i].told)
 	}
-	return slices.Compact(append(gates, later...)), reworded
+	return slices.Compact(append(gates, later...)), evenedOut, reworded
 }
 
 // passages reads a run's gates straight from its events, with none of the backtest's code.
@@ -239,11 +241,11 @@ func TestExactFindingsAreWhereARealRunDiffers(t *testing.T) {
 		rerun := w.play(t, candidate, func(call string) bool { return recorded.refused[call] }) // an added approval is granted
 
 		was, now := passages(recorded), passages(rerun)
-		differs, reworded := differences(was, now)
+		differs, evenedOut, reworded := differences(was, now)
 		findings := replay.Backtest(session, recorded.events(), replay.Under(policy.MustParse(candidate))).Findings
 		var exact []string
 		for _, f := range findings {
-			if gate := fmt.Sprint(f.Turn, " ", f.Call); f.Evidence == replay.EvidenceExact && !slices.Contains(exact, gate) {
+			if gate := fmt.Sprint(f.Turn, " ", f.Call); f.Evidence == replay.EvidenceExact && !slices.Contains(slices.Concat(exact, evenedOut), gate) {
 				exact = append(exact, gate)
 			}
 		}
