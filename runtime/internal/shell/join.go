@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/agentlog/agentlog/runtime/internal/shell/internal/bash"
 )
 
 // Join quotes an argv array as a command.
@@ -12,7 +14,7 @@ func Join(argv []string) string {
 	for i, arg := range argv {
 		var err error
 		if quoted[i], err = syntax.Quote(arg, syntax.LangBash); err != nil {
-			quoted[i] = placeholder
+			quoted[i] = bash.Unknown
 		}
 	}
 	return strings.Join(quoted, " ")

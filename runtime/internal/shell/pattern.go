@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/agentlog/agentlog/runtime/internal/shell/internal/bash"
 )
 
 // pattern is what a rule looks for: a program with its first arguments, and the assignments before it.
@@ -36,11 +38,11 @@ func parsePatterns(texts []string) ([]pattern, error) {
 }
 
 func patternOf(words []string) pattern {
-	program := slices.IndexFunc(words, func(text string) bool { return !syntax.ValidName(variableOf(text)) || !isAssignment(text) })
+	program := slices.IndexFunc(words, func(text string) bool { return !syntax.ValidName(bash.VariableOf(text)) || !bash.IsAssignment(text) })
 	if program < 0 {
 		return pattern{assigned: words}
 	}
-	if program == 0 && len(words) > 2 && words[0] == "env" && isAssignment(words[1]) { // env A=1 make means the same as A=1 make
+	if program == 0 && len(words) > 2 && words[0] == "env" && bash.IsAssignment(words[1]) { // env A=1 make means the same as A=1 make
 		if p := patternOf(words[1:]); len(p.words) > 0 {
 			return p
 		}
@@ -49,7 +51,7 @@ func patternOf(words []string) pattern {
 }
 
 func quotedWords(text string) (texts []string) {
-	text = windowsProgram.ReplaceAllStringFunc(text, func(program string) string {
+	text = bash.WindowsProgram.ReplaceAllStringFunc(text, func(program string) string {
 		if strings.ContainsAny(text, `'"`) {
 			return program
 		}
@@ -59,11 +61,11 @@ func quotedWords(text string) (texts []string) {
 	if err != nil || len(file.Stmts) != 1 || len(file.Stmts[0].Redirs) > 0 {
 		return nil
 	}
-	for _, w := range append(assignmentsOf(file.Stmts[0]), wordsOf(file.Stmts[0])...) {
-		if !w.known {
+	for _, w := range append(bash.Assignments(file.Stmts[0]), bash.Words(file.Stmts[0])...) {
+		if !w.Known {
 			return nil
 		}
-		texts = append(texts, w.text)
+		texts = append(texts, w.Text)
 	}
 	return texts
 }
@@ -75,8 +77,8 @@ func wildcard(want string) (prefix string, ok bool) {
 	return prefix, ok && prefix != "" && !strings.Contains(prefix, "*") && !strings.ContainsAny(prefix[len(prefix)-1:], `/\.`)
 }
 
-// fits reports whether a word is the one that a forbidding pattern wants.
-func (w word) fits(want string) bool {
+// matchesWord reports whether a word is the one that a forbidding pattern wants.
+func matchesWord(w bash.Word, want string) bool {
 	prefix, isWildcard := wildcard(want)
-	return w.text == want || isWildcard && strings.HasPrefix(w.text, prefix)
+	return w.Text == want || isWildcard && strings.HasPrefix(w.Text, prefix)
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/shell/windows"
 )
 
 // FuzzWindowsShells checks that no text can hide the lines before it, or get them allowed.
@@ -17,7 +17,7 @@ func FuzzWindowsShells(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, command string) {
 		for _, name := range []string{"pwsh", "cmd"} {
-			if pushes, harmless, err := judge(shell.InBash(name, "git push\nrm x\n"+command)); err == nil && (!pushes || harmless) {
+			if pushes, harmless, err := judge(windows.InBash(name, "git push\nrm x\n"+command)); err == nil && (!pushes || harmless) {
 				t.Errorf("in %s, runs is %v, and runs_only %v", name, pushes, harmless)
 			}
 		}
@@ -31,7 +31,7 @@ func BenchmarkWindowsShells(b *testing.B) {
 			command := strings.Repeat(unit, 120_000/len(unit))
 			b.Run(name+"/"+unit, func(b *testing.B) {
 				for b.Loop() {
-					shell.InBash(name, command)
+					windows.InBash(name, command)
 				}
 			})
 		}

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 )
 
 // File is a file that a call names. Its Path is absolute if the call spells it so, and otherwise starts at the working
 // folder.
 type File struct {
-	shell.File
+	trace.File
 	// Written is the path just as a tool's argument has it, if that is not Path.
 	Written string
 

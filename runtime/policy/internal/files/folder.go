@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 )
 
 // Folder is a working folder as one policy sees it. The zero Folder is one that is not known.
@@ -150,12 +150,12 @@ func (d *Folder) IsIn(text string) bool {
 // In returns the folder as a call sees it that names its own directory to run in.
 func (d *Folder) In(dir string) *Folder {
 	moved := *d
-	moved.current = d.Locate(shell.File{Path: dir}).Path
+	moved.current = d.Locate(trace.File{Path: dir}).Path
 	return &moved
 }
 
 // Locate places a file that a call names.
-func (d *Folder) Locate(named shell.File) File {
+func (d *Folder) Locate(named trace.File) File {
 	f := File{File: named, folder: d}
 	if f.Glob { // its backslashes are escapes
 		f.Path = d.cleanSlashed(f.Path)
@@ -164,7 +164,7 @@ func (d *Folder) Locate(named shell.File) File {
 		f.Path = d.clean(f.Path)
 	}
 	f.Unknown = f.Unknown || isRooted(f.Path) && strings.Contains(f.Path+"/", "/../") // it is above a home folder
-	if d.current != "" && !isRooted(f.Path) && !strings.HasPrefix(f.Path, shell.UnknownPart) {
+	if d.current != "" && !isRooted(f.Path) && !strings.HasPrefix(f.Path, trace.UnknownPart) {
 		f.Path = d.cleanSlashed(cmp.Or(d.relative(d.current), d.current) + "/" + f.Path)
 	}
 	return f.placed()
@@ -172,5 +172,5 @@ func (d *Folder) Locate(named shell.File) File {
 
 // Named places a path that a policy names. If it is relative, it starts at the working folder.
 func (d *Folder) Named(name string) File {
-	return File{File: shell.File{Path: d.clean(name)}, folder: d}.placed()
+	return File{File: trace.File{Path: d.clean(name)}, folder: d}.placed()
 }

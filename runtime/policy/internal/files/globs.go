@@ -9,7 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/pathtext"
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 )
 
 var special = strings.NewReplacer(`\`, "/", "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
@@ -25,7 +26,7 @@ type Globs struct{ wanted, excepted []string }
 func ParseGlobs(list ...string) (g Globs, err error) {
 	for _, text := range list {
 		glob, excepted := strings.CutPrefix(text, "!")
-		globs, ok := shell.Alternatives(strings.TrimSuffix(glob, "/"))
+		globs, ok := pathtext.Alternatives(strings.TrimSuffix(glob, "/"))
 		if !ok || slices.Contains(globs, "") {
 			return g, fmt.Errorf("%.60q is not a valid glob", text)
 		}
@@ -41,7 +42,7 @@ func ParseGlobs(list ...string) (g Globs, err error) {
 // Match reports whether a file is one that the globs name, or may be.
 func (g Globs) Match(f File) bool {
 	if f.Unknown {
-		f.Glob, f.Path = true, strings.ReplaceAll(f.Path, shell.UnknownPart, "*")
+		f.Glob, f.Path = true, strings.ReplaceAll(f.Path, trace.UnknownPart, "*")
 		f = f.placed()
 	}
 	if slices.ContainsFunc(g.excepted, f.matches) {

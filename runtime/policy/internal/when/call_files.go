@@ -12,7 +12,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/patch"
+	"github.com/agentlog/agentlog/runtime/internal/pathtext"
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 	"github.com/agentlog/agentlog/runtime/policy/internal/files"
 )
 
@@ -57,7 +59,7 @@ func (s *Scope) Paths() ([]files.File, error) {
 		return nil, err
 	}
 	names := slices.Concat(args.texts(pathArguments...), args.openAIPatchFiles())
-	found, err := locate(folder, each(names, shell.File{}))
+	found, err := locate(folder, each(names, trace.File{}))
 	for i := range found {
 		if written := path.Clean(names[i]); written != found[i].Path {
 			found[i].Written = written
@@ -75,7 +77,7 @@ func (s *Scope) Touched() ([]files.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	var named []shell.File
+	var named []trace.File
 	if line, err := s.command(); err != nil {
 		return nil, err
 	} else if line.text != "" {
@@ -89,10 +91,10 @@ func (s *Scope) Touched() ([]files.File, error) {
 		for _, name := range folderArguments {
 			delete(args, name)
 		}
-		named = script.Files()
+		named = trace.Files(script)
 	}
 	found, err := locate(folder, append(named, args.files(s.Call.Tool, s.Effect)...))
-	seen := map[shell.File]bool{}
+	seen := map[trace.File]bool{}
 	return slices.DeleteFunc(found, func(f files.File) bool {
 		repeated := seen[f.File]
 		seen[f.File] = true
@@ -100,7 +102,7 @@ func (s *Scope) Touched() ([]files.File, error) {
 	}), err
 }
 
-func locate(folder *files.Folder, named []shell.File) ([]files.File, error) {
+func locate(folder *files.Folder, named []trace.File) ([]files.File, error) {
 	found, size := make([]files.File, len(named)), 0
 	for i, name := range named {
 		found[i] = folder.Locate(name)
@@ -151,21 +153,21 @@ func (args arguments) texts(names ...string) (found []string) {
 }
 
 func (args arguments) openAIPatchFiles() (names []string) {
-	for _, patch := range args.texts("input", "patch") {
-		if strings.Contains(patch, "*** Begin Patch") {
-			names = append(names, shell.PatchFiles(patch)...)
+	for _, text := range args.texts("input", "patch") {
+		if patch.IsOpenAI(text) {
+			names = append(names, patch.Files(text, patch.GuessStrip)...)
 		}
 	}
 	return names
 }
 
 // files lists what a tool does to the files in its arguments.
-func (args arguments) files(tool string, effect eventlog.Effect) []shell.File {
+func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 	var (
 		named         = args.texts(pathArguments...)
-		read, written = shell.File{}, shell.File{Write: true}
-		readTree      = shell.File{Tree: true}
-		writtenTree   = shell.File{Write: true, Tree: true}
+		read, written = trace.File{}, trace.File{Write: true}
+		readTree      = trace.File{Tree: true}
+		writtenTree   = trace.File{Write: true, Tree: true}
 		isEditor      = slices.Contains(verbTools, tool)
 	)
 	switch {
@@ -179,7 +181,7 @@ func (args arguments) files(tool string, effect eventlog.Effect) []shell.File {
 	patched := args.openAIPatchFiles()
 	if len(named)+len(patched) == 0 { // beside a path, the names in a diff's header mean nothing
 		for _, diff := range args.texts("patch", "diff", "input") {
-			patched = append(patched, shell.PatchFiles(diff)...)
+			patched = append(patched, patch.Files(diff, patch.GuessStrip)...)
 		}
 	}
 	sources, destinations := slices.Concat(named, args.texts(sourceArguments...)), args.texts(destinationArguments...)
@@ -197,7 +199,7 @@ func (args arguments) files(tool string, effect eventlog.Effect) []shell.File {
 }
 
 // each lists every path once for each way in which it is used.
-func each(paths []string, uses ...shell.File) (found []shell.File) {
+func each(paths []string, uses ...trace.File) (found []trace.File) {
 	for _, name := range paths {
 		for _, use := range uses {
 			use.Path = name
@@ -218,12 +220,12 @@ func (args arguments) listed(folders []string) []string {
 }
 
 // searched lists what a search reads: its folders, narrowed by any filters.
-func (args arguments) searched(folders []string) (found []shell.File) {
+func (args arguments) searched(folders []string) (found []trace.File) {
 	var filters []string
 	for _, filter := range args.texts(filterArguments...) {
-		globs, ok := shell.Alternatives(filter)
+		globs, ok := pathtext.Alternatives(filter)
 		if !ok {
-			return []shell.File{{Path: shell.UnknownPart, Unknown: true}}
+			return []trace.File{{Path: trace.UnknownPart, Unknown: true}}
 		}
 		for _, glob := range globs { // Claude Code takes several in one text
 			filters = append(filters, strings.FieldsFunc(glob, func(r rune) bool { return r == ' ' || r == ',' })...)
@@ -231,21 +233,21 @@ func (args arguments) searched(folders []string) (found []shell.File) {
 	}
 	filters = slices.DeleteFunc(filters, func(glob string) bool { return strings.HasPrefix(glob, "!") })
 	// A path may be a file, which is searched whatever the filters say.
-	found = each(folders, shell.File{Tree: true})
+	found = each(folders, trace.File{Tree: true})
 	if len(folders) == 0 {
 		if folders = []string{"."}; len(filters) == 0 {
-			return each(folders, shell.File{Tree: true})
+			return each(folders, trace.File{Tree: true})
 		}
 	}
 	if len(folders)*len(filters) > maxFilters || len(filters)*len(strings.Join(folders, "")) > maxPathBytes {
-		return append(found, shell.File{Path: shell.UnknownPart, Unknown: true})
+		return append(found, trace.File{Path: trace.UnknownPart, Unknown: true})
 	}
 	for _, folder := range folders {
 		for _, filter := range filters {
 			if !strings.Contains(filter, "/") {
 				filter = "**/" + filter
 			}
-			found = append(found, shell.File{Path: files.Escape(folder) + "/" + filter, Glob: true})
+			found = append(found, trace.File{Path: files.Escape(folder) + "/" + filter, Glob: true})
 		}
 	}
 	return found

@@ -12,6 +12,8 @@ import (
 
 	"github.com/agentlog/agentlog/internal/codemode"
 	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
+	"github.com/agentlog/agentlog/runtime/internal/shell/windows"
 )
 
 // command is a call's shell command. It is empty if the call has none.
@@ -60,7 +62,7 @@ func commandOf(tool, args string, onWindows bool) (command, error) {
 		}
 	}
 	if script.Hidden { // so that runs_only is false
-		texts, scripts = append(texts, shell.UnknownPart), append(scripts, shell.UnknownPart)
+		texts, scripts = append(texts, trace.UnknownPart), append(scripts, trace.UnknownPart)
 	}
 	bash, err := shell.Sequence(scripts)
 	return command{strings.Join(texts, shell.Separator), bash}, err
@@ -85,7 +87,7 @@ func commandsIn(call codemode.Call, onWindows bool) (found []command, err error)
 		case value == nil || value.Kind() == 'n':
 		case json.Unmarshal(value, &line) == nil:
 			line = strings.TrimSuffix(line+" "+shell.Join(more), " ")
-			found = append(found, command{line, shell.InBash(shellOf(call.Tool, args, onWindows), line)})
+			found = append(found, command{line, windows.InBash(shellOf(call.Tool, args, onWindows), line)})
 		case json.Unmarshal(value, &argv) == nil:
 			line = shell.Join(append(argv, more...))
 			found = append(found, command{line, line})

@@ -10,7 +10,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/pathtext"
 )
 
 // demands says what each function that allocates by the size of its arguments will need. The arguments may be of the
@@ -113,7 +113,7 @@ func toMatchFiles(m *memory, args []ref.Val) demand {
 	for _, glob := range globs {
 		alternatives := int64(1)
 		if strings.Contains(glob, "{") {
-			alternatives = shell.MaxAlternatives
+			alternatives = pathtext.MaxAlternatives
 		}
 		size, count = size+alternatives*(valueSize+int64(len(glob))), count+alternatives
 	}

@@ -9,7 +9,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 	"github.com/agentlog/agentlog/runtime/policy/internal/files"
 )
 
@@ -115,7 +115,7 @@ func (c *Condition) worstCase(s *Scope) *Scope {
 			}
 			list.files = append(list.files, c.files.covered(f)...)
 			if f.Unknown {
-				list.files = append(list.files, s.folder().Locate(shell.File{Path: shell.UnknownPart, Unknown: true}))
+				list.files = append(list.files, s.folder().Locate(trace.File{Path: trace.UnknownPart, Unknown: true}))
 			}
 		}
 		worst.files.lists[name] = list
@@ -150,7 +150,7 @@ func hasFile(args ...ref.Val) ref.Val {
 	return types.Bool(slices.ContainsFunc(paths, func(name string) bool {
 		f, listed := s.files.byName[name]
 		if !listed {
-			f = s.folder().Locate(shell.File{Path: name})
+			f = s.folder().Locate(trace.File{Path: name})
 		}
 		return globs.Match(f)
 	}))

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 	"github.com/agentlog/agentlog/runtime/policy/internal/glob"
 )
 
@@ -105,7 +106,7 @@ func (s *Scope) isInside(dir string) bool {
 	if dirs := args.texts(folderArguments...); len(dirs) > 0 {
 		folder = folder.In(dirs[0])
 	}
-	return err == nil && folder.Locate(shell.File{Path: dir}).Inside()
+	return err == nil && folder.Locate(trace.File{Path: dir}).Inside()
 }
 
 type parsedCommand struct {
