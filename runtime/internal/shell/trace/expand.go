@@ -12,7 +12,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/shell/internal/bash"
 )
 
-// expansion builds the arguments that one word becomes. Their text holds placeholders and marks.
+// expansion builds the arguments that one word becomes. Their text holds [bash.Unknown] and the marks of wildcards.go.
 type expansion struct {
 	*tracer
 	frame frame

@@ -22,7 +22,7 @@ type File struct {
 
 func (f File) placed() File {
 	f.place = f.Path
-	if leaves(f.place) {
+	if startsUpward(f.place) {
 		if absolutes := f.folder.absolutes(f.place); len(absolutes) > 0 {
 			f.place = absolutes[0]
 		}
@@ -33,11 +33,8 @@ func (f File) placed() File {
 	return f
 }
 
-// leaves reports whether a clean path begins by going up.
-func leaves(name string) bool { return strings.HasPrefix(name+"/", "../") }
-
 // Inside reports whether the file is in the working folder.
-func (f File) Inside() bool { return !isRooted(f.place) && !leaves(f.place) }
+func (f File) Inside() bool { return !isRooted(f.place) && !startsUpward(f.place) }
 
 // Names lists the paths that lead to the file. Two spellings of one file have the same first name.
 //

@@ -5,11 +5,11 @@ package files
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/internal/pathtext"
 	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 )
 
@@ -62,31 +62,13 @@ func NewFolder(own eventlog.Folder, ancestor string) *Folder {
 	return d
 }
 
-var (
-	drive     = regexp.MustCompile(`^[A-Za-z]:([/\\]|$)`)
-	bashDrive = regexp.MustCompile(`^(?:/mnt|/cygdrive)?/([a-z])(/|$)`) // as Git Bash, WSL and Cygwin spell one
-	home      = regexp.MustCompile(`^(?:(?:[A-Za-z]:)?/(?:home|Users)/[^/]+|/root\b)`)
-)
-
-func isWindows(name string) bool { return drive.MatchString(name) || strings.HasPrefix(name, `\\`) }
-
-// isRooted reports whether a path starts somewhere other than in the current folder.
-func isRooted(name string) bool {
-	return name != "" && strings.ContainsAny(name[:1], `/~\`) || drive.MatchString(name)
-}
-
-// Join returns where a path leads from a folder.
-func Join(folder, name string) string {
-	if isRooted(name) {
-		return name
-	}
-	return folder + "/" + name
-}
+// IsWindows reports whether the folder is on a Windows machine.
+func (d *Folder) IsWindows() bool { return d.windows }
 
 // clean gives a path forward slashes, and resolves its "..".
 func (d *Folder) clean(name string) string {
 	if d.windows || isWindows(name) {
-		name = strings.ReplaceAll(strings.TrimPrefix(name, `\\?\`), `\`, "/")
+		name = pathtext.ForwardSlashes(strings.TrimPrefix(name, `\\?\`))
 	}
 	return d.cleanSlashed(name)
 }
@@ -95,7 +77,7 @@ func (d *Folder) cleanSlashed(name string) string {
 	if d.windows {
 		name = bashDrive.ReplaceAllString(name, "$1:/")
 	}
-	if drive.MatchString(name) {
+	if hasDrive(name) {
 		return strings.ToUpper(name[:2]) + path.Clean("/"+name[2:])
 	}
 	if user, rest, _ := strings.Cut(name, "/"); strings.HasPrefix(user, "~") { // path.Clean would turn ~/../x into x
@@ -139,8 +121,8 @@ func (d *Folder) absolutes(relative string) (names []string) {
 	return names
 }
 
-// IsIn reports whether a text has an absolute path of the working folder in it.
-func (d *Folder) IsIn(text string) bool {
+// IsMentionedIn reports whether a text has an absolute path of the working folder in it.
+func (d *Folder) IsMentionedIn(text string) bool {
 	if d.windows {
 		text = strings.NewReplacer(`\\`, "/", `\`, "/").Replace(text)
 	}

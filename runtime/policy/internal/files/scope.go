@@ -12,7 +12,7 @@ import (
 // maxStars bounds the stars of a scope's entry, since each one doubles the ways to match it.
 const maxStars = 10
 
-// stars finds what [spanning] must look at: an escape, a class, and a run of stars with the slashes around it.
+// stars finds what [widenStars] must look at: an escape, a class, and a run of stars with the slashes around it.
 var stars = regexp.MustCompile(`\\.|\[[^\]]*\]|(?:^|/)(?:\*\*+(?:/|$))+|\*+`)
 
 // CheckEntry checks an entry of a scope.
@@ -20,7 +20,7 @@ func CheckEntry(entry string) error {
 	if !doublestar.ValidatePattern(entry) && !isWindows(entry) || strings.ContainsAny(entry, "{}") {
 		return fmt.Errorf("%.60q is not a valid glob", entry)
 	}
-	if strings.Count(spanning(entry), anyText) > maxStars {
+	if strings.Count(widenStars(entry), anyText) > maxStars {
 		return fmt.Errorf("%.60q has more than %d stars", entry, maxStars)
 	}
 	return nil
@@ -29,8 +29,8 @@ func CheckEntry(entry string) error {
 // anyText is the doublestar glob for any text, with or without slashes.
 const anyText = "{*,*/**/*}"
 
-// spanning rewrites an entry so that its * takes in slashes. A ** between slashes still stands for whole folders.
-func spanning(entry string) string {
+// widenStars rewrites an entry so that its * takes in slashes. A ** between slashes still stands for whole folders.
+func widenStars(entry string) string {
 	return stars.ReplaceAllStringFunc(entry, func(found string) string {
 		if strings.Trim(found, "*") == "" {
 			return anyText
@@ -57,7 +57,7 @@ func (f File) Within(entry string) bool {
 		names = append(names, f.folder.absolutes(f.place)...)
 	}
 	entries := []string{entry}
-	if leaves(entry) { // the file's place is absolute, if the folder is known
+	if startsUpward(entry) { // the file's place is absolute, if the folder is known
 		entries = append(entries, f.folder.Named(entry).place)
 	}
 	return slices.ContainsFunc(entries, func(entry string) bool {
@@ -66,26 +66,26 @@ func (f File) Within(entry string) bool {
 }
 
 func within(name, entry string) bool {
-	if way(entry) != way(name) {
+	if exitPrefix(entry) != exitPrefix(name) {
 		return false
 	}
-	if rest := strings.TrimPrefix(entry+"/", way(entry)); rest == "./" || strings.Trim(rest, "/") == "" {
+	if rest := strings.TrimPrefix(entry+"/", exitPrefix(entry)); rest == "./" || strings.Trim(rest, "/") == "" {
 		return true
 	}
 	folder, isAllOfIt := strings.CutSuffix(entry, "/*")
-	return holds(spanning(entry), name) || isAllOfIt && name == folder
+	return matchesPathOrParent(widenStars(entry), name) || isAllOfIt && name == folder
 }
 
-// way is how a clean path leaves the working folder, if it does.
-func way(name string) (way string) {
+// exitPrefix is the start of a clean path that takes it out of the working folder, such as / or ../../, if it has one.
+func exitPrefix(name string) (prefix string) {
 	switch {
-	case drive.MatchString(name):
+	case hasDrive(name):
 		return name[:2]
 	case isRooted(name):
 		return name[:1]
 	}
-	for strings.HasPrefix(name[min(len(way), len(name)):]+"/", "../") {
-		way += "../"
+	for strings.HasPrefix(name[min(len(prefix), len(name)):]+"/", "../") {
+		prefix += "../"
 	}
-	return way
+	return prefix
 }

@@ -2,15 +2,14 @@ package when
 
 import (
 	"errors"
-	"reflect"
 	"slices"
 
-	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 	"github.com/agentlog/agentlog/runtime/policy/internal/files"
+	"github.com/agentlog/agentlog/runtime/policy/internal/toolcall"
 )
 
 // The variables that are lists of files.
@@ -23,9 +22,6 @@ const (
 func isFileList(name string) bool {
 	return name == pathsName || name == readsName || name == writesName
 }
-
-// filesName is how a node finds the scope's files. No expression can spell it.
-const filesName = "@files"
 
 // callFiles is what a [Scope] has worked out about the files of its call.
 type callFiles struct {
@@ -40,12 +36,6 @@ type callFiles struct {
 type fileList struct {
 	files []files.File
 	err   error
-}
-
-// filesValue passes a scope to has_file and to the tests on files.
-type filesValue struct {
-	ref.Val
-	scope *Scope
 }
 
 func (s *Scope) fileList(name string) fileList {
@@ -110,7 +100,7 @@ func (c *Condition) worstCase(s *Scope) *Scope {
 		list.files = slices.Clone(list.files)
 		for _, f := range list.files {
 			if len(list.files) > maxWorstFiles {
-				list.err = errors.Join(list.err, errTooManyFiles)
+				list.err = errors.Join(list.err, toolcall.ErrTooManyFiles)
 				break
 			}
 			list.files = append(list.files, c.files.covered(f)...)
@@ -121,54 +111,4 @@ func (c *Condition) worstCase(s *Scope) *Scope {
 		worst.files.lists[name] = list
 	}
 	return &worst
-}
-
-func hasFileFunction() []cel.EnvOption {
-	text, texts := cel.StringType, cel.ListType(cel.StringType)
-	return []cel.EnvOption{
-		cel.Macros(withFirst("has_file", 2, filesName)),
-		cel.Function("has_file",
-			cel.Overload("has_file_one", []*cel.Type{cel.DynType, texts, text}, cel.BoolType, cel.FunctionBinding(hasFile)),
-			cel.Overload("has_file_any", []*cel.Type{cel.DynType, texts, texts}, cel.BoolType, cel.FunctionBinding(hasFile))),
-	}
-}
-
-func hasFile(args ...ref.Val) ref.Val {
-	s := args[0].(filesValue).scope
-	paths, err := textsOf(args[1])
-	if err != nil {
-		return types.WrapErr(err)
-	}
-	patterns, err := textsOf(args[2])
-	if err != nil {
-		return types.WrapErr(err)
-	}
-	globs, err := files.ParseGlobs(patterns...)
-	if err != nil {
-		return types.WrapErr(err)
-	}
-	return types.Bool(slices.ContainsFunc(paths, func(name string) bool {
-		f, listed := s.files.byName[name]
-		if !listed {
-			f = s.folder().Locate(trace.File{Path: name})
-		}
-		return globs.Match(f)
-	}))
-}
-
-// textsOf takes a text for a list of one.
-func textsOf(value ref.Val) ([]string, error) {
-	if one, ok := value.(types.String); ok {
-		return []string{string(one)}, nil
-	}
-	texts, err := value.ConvertToNative(reflect.TypeFor[[]string]())
-	if err != nil {
-		return nil, err
-	}
-	return texts.([]string), nil
-}
-
-func checkFileGlob(glob string) error {
-	_, err := files.ParseGlobs(glob)
-	return err
 }

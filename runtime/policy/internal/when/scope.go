@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy/internal/toolcall"
 )
 
 // Unrecorded says what a session would have had to record.
@@ -48,8 +49,22 @@ type Scope struct {
 
 	values      map[string]ref.Val
 	files       callFiles
-	commandOnce func() (command, error) // set once the command has been read
-	memory      memory                  // of the condition that is being evaluated
+	commandOnce func() (toolcall.Command, error) // set once the command has been read
+	memory      memory                           // of the condition that is being evaluated
+}
+
+// scopeName is how a function or a node finds the [Scope]. No expression can spell it.
+const scopeName = "@scope"
+
+// scopeValue is the value of scopeName.
+type scopeValue struct {
+	ref.Val
+	scope *Scope
+}
+
+func scopeOf(frame *interpreter.ExecutionFrame) *Scope {
+	value, _ := frame.ResolveName(scopeName)
+	return value.(scopeValue).scope
 }
 
 // ranByTool is what called and count are expanded to read. No expression can spell its name.
@@ -69,7 +84,7 @@ var variables = map[string]struct {
 	pathsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(pathsName) }},
 	readsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(readsName) }},
 	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
-	filesName:           {cel.DynType, func(s *Scope) ref.Val { return filesValue{types.NullValue, s} }},
+	scopeName:           {cel.DynType, func(s *Scope) ref.Val { return scopeValue{types.NullValue, s} }},
 	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Message) }},
 	"calls":             {cel.ListType(callType.Type), (*Scope).calls},
 	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},
@@ -77,11 +92,8 @@ var variables = map[string]struct {
 
 // ResolveName implements interpreter.Activation.
 func (s *Scope) ResolveName(name string) (any, bool) {
-	switch name {
-	case memoryName:
+	if name == memoryName {
 		return &s.memory, true
-	case scopeName:
-		return s, true
 	}
 	if value, ok := s.values[name]; ok {
 		return value, true
@@ -120,5 +132,3 @@ func (s *Scope) labels() ref.Val {
 	}
 	return native(s.State.Labels())
 }
-
-func native[T any](value T) ref.Val { return types.DefaultTypeAdapter.NativeToValue(value) }

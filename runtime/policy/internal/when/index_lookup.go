@@ -9,12 +9,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-const (
-	// scopeName is how a lookup finds the [Scope]. No expression can spell it.
-	scopeName = "@scope"
-	// maxGroups bounds the sets of calls that one lookup follows through the index.
-	maxGroups = 256
-)
+// maxGroups bounds the sets of calls that one lookup follows through the index.
+const maxGroups = 256
 
 // lookup stands for a macro over calls. It asks the index for the calls that can affect the result, and has the macro,
 // as it was written, go through only those. So the result, or the error, is that of going through them all.
@@ -61,8 +57,7 @@ func (l *lookup) input(frame *interpreter.ExecutionFrame) selection {
 	if l.source != nil {
 		return l.source.run(frame)
 	}
-	scope, _ := frame.ResolveName(scopeName)
-	return scope.(*Scope).indexedCalls()
+	return scopeOf(frame).indexedCalls()
 }
 
 // run evaluates the macro. A filter that comes down to one set of the index returns it without going through it.

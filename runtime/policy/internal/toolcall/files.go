@@ -1,15 +1,12 @@
-package when
+package toolcall
 
 import (
 	"cmp"
-	"errors"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime/internal/patch"
@@ -44,114 +41,6 @@ var (
 
 func toolNamed(names string) *regexp.Regexp { return regexp.MustCompile(`(?i)(^|_)(` + names + `)$`) }
 
-// maxPathBytes bounds what the paths of one call grow by when each gets its folder before it.
-const maxPathBytes = 16 << 20
-
-var errTooManyFiles = errors.New("the call names too many files")
-
-// Paths lists the files that the call's arguments name, whatever it does with them.
-func (s *Scope) Paths() ([]files.File, error) {
-	if found, isScript, err := s.innerFiles((*Scope).Paths); isScript {
-		return found, err
-	}
-	args, folder, err := s.callFolder()
-	if err != nil {
-		return nil, err
-	}
-	names := slices.Concat(args.texts(pathArguments...), args.openAIPatchFiles())
-	found, err := locate(folder, each(names, trace.File{}))
-	for i := range found {
-		if written := path.Clean(names[i]); written != found[i].Path {
-			found[i].Written = written
-		}
-	}
-	return found, err
-}
-
-// Touched lists the files that the call reads or writes, by its arguments and by its command.
-func (s *Scope) Touched() ([]files.File, error) {
-	if found, isScript, err := s.innerFiles((*Scope).Touched); isScript {
-		return found, err
-	}
-	args, folder, err := s.callFolder()
-	if err != nil {
-		return nil, err
-	}
-	var named []trace.File
-	if line, err := s.command(); err != nil {
-		return nil, err
-	} else if line.text != "" {
-		script, err := parseCommand(line.bash)
-		if err != nil {
-			return nil, err
-		}
-		if dirs := args.texts(folderArguments...); len(dirs) > 0 {
-			folder = folder.In(dirs[0])
-		}
-		for _, name := range folderArguments {
-			delete(args, name)
-		}
-		named = trace.Files(script)
-	}
-	found, err := locate(folder, append(named, args.files(s.Call.Tool, s.Effect)...))
-	seen := map[trace.File]bool{}
-	return slices.DeleteFunc(found, func(f files.File) bool {
-		repeated := seen[f.File]
-		seen[f.File] = true
-		return repeated
-	}), err
-}
-
-func locate(folder *files.Folder, named []trace.File) ([]files.File, error) {
-	found, size := make([]files.File, len(named)), 0
-	for i, name := range named {
-		found[i] = folder.Locate(name)
-		if size += len(found[i].Path) - len(name.Path); size > maxPathBytes {
-			return nil, errTooManyFiles
-		}
-	}
-	return found, nil
-}
-
-// folder is the working folder as the policy that is being asked sees it.
-func (s *Scope) folder() *files.Folder {
-	if s.files.folder == nil {
-		var ancestor string
-		if s.Bound != nil {
-			ancestor = s.Bound.Folder
-		}
-		s.files.folder = files.NewFolder(s.State.WorkingFolder(), ancestor)
-	}
-	return s.files.folder
-}
-
-// callFolder returns the call's arguments, and the folder in which their relative paths start.
-func (s *Scope) callFolder() (arguments, *files.Folder, error) {
-	args, err := parseArguments(s.Call.Args)
-	if dirs := args.texts(workdirArguments...); len(dirs) > 0 {
-		return args, s.folder().In(dirs[0]), err
-	}
-	return args, s.folder(), err
-}
-
-// texts returns the paths under some names. Each argument is a path, an object with a path, or a list of either.
-func (args arguments) texts(names ...string) (found []string) {
-	for _, name := range names {
-		if args[name] == nil {
-			continue
-		}
-		for _, item := range listOf(args[name]) {
-			var file struct {
-				Path string `json:"path"`
-			}
-			if (json.Unmarshal(item, &file.Path) == nil || json.Unmarshal(item, &file) == nil) && file.Path != "" {
-				found = append(found, file.Path)
-			}
-		}
-	}
-	return found
-}
-
 func (args arguments) openAIPatchFiles() (names []string) {
 	for _, text := range args.texts("input", "patch") {
 		if patch.IsOpenAI(text) {
@@ -168,13 +57,13 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 		read, written = trace.File{}, trace.File{Write: true}
 		readTree      = trace.File{Tree: true}
 		writtenTree   = trace.File{Write: true, Tree: true}
-		isEditor      = slices.Contains(verbTools, tool)
+		isEditor      = slices.Contains(nonShellTools, tool)
 	)
 	switch {
 	case listTool.MatchString(tool):
-		return each(args.listed(named), read)
+		return each(args.listedFolders(named), read)
 	case searchTool.MatchString(tool), tool == "search" && args["pattern"] != nil:
-		return args.searched(named)
+		return args.searchedFiles(named)
 	case effect == eventlog.EffectRead, isEditor && slices.Equal(args.texts("command"), []string{"view"}):
 		return each(named, read)
 	}
@@ -209,8 +98,8 @@ func each(paths []string, uses ...trace.File) (found []trace.File) {
 	return found
 }
 
-// listed returns the folders whose names a call lists. It sees the content of no file in them.
-func (args arguments) listed(folders []string) []string {
+// listedFolders returns the folders whose names a call lists. It sees the content of no file in them.
+func (args arguments) listedFolders(folders []string) []string {
 	for _, pattern := range args.texts("pattern") {
 		if base, _ := doublestar.SplitPattern(pattern); base != "." {
 			return []string{files.Join(cmp.Or(append(folders, ".")...), base)}
@@ -219,8 +108,8 @@ func (args arguments) listed(folders []string) []string {
 	return folders
 }
 
-// searched lists what a search reads: its folders, narrowed by any filters.
-func (args arguments) searched(folders []string) (found []trace.File) {
+// searchedFiles lists what a search reads: its folders, narrowed by any filters.
+func (args arguments) searchedFiles(folders []string) (found []trace.File) {
 	var filters []string
 	for _, filter := range args.texts(filterArguments...) {
 		globs, ok := pathtext.Alternatives(filter)

@@ -1,12 +1,11 @@
-package when
+package toolcall
 
 import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 
-	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,37 +15,21 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/shell/windows"
 )
 
-// command is a call's shell command. It is empty if the call has none.
-type command struct {
-	text string // as the call spells it
-	bash string // the same, unless it is written for a Windows shell
+// Command is a call's shell command. It is empty if the call has none.
+type Command struct {
+	Text string // as the call spells it
+	Bash string // the same, unless it is written for a Windows shell
 }
 
 // HasCommand reports whether a call has a shell command for a condition to see, or something in its place.
 func HasCommand(tool, args string) bool {
-	found, err := commandOf(tool, args, false)
-	return found.text != "" || err != nil && !errors.Is(err, errArguments)
+	found, err := CommandOf(tool, args, false)
+	return found.Text != "" || err != nil && !errors.Is(err, ErrArguments)
 }
 
-// command reads the command of the scope's call, once.
-func (s *Scope) command() (command, error) {
-	if s.commandOnce == nil {
-		found, err := commandOf(s.Call.Tool, s.Call.Args, s.folder().IsWindows())
-		s.commandOnce = func() (command, error) { return found, err }
-	}
-	return s.commandOnce()
-}
-
-func (s *Scope) commandValue() ref.Val {
-	found, err := s.command()
-	if err != nil {
-		return types.WrapErr(err)
-	}
-	return types.String(found.text)
-}
-
-// commandOf joins all of a call's commands, so that a harmless one cannot stand in front of the one that the tool runs.
-func commandOf(tool, args string, onWindows bool) (command, error) {
+// CommandOf reads a call's shell command. If onWindows is set, Codex's shell is taken for PowerShell.
+// It joins all of a call's commands, so that a harmless one cannot stand in front of the one that the tool runs.
+func CommandOf(tool, args string, onWindows bool) (Command, error) {
 	script, isScript := codemode.Read(tool, args)
 	if !isScript {
 		script.Calls = []codemode.Call{{Tool: tool, Args: args}}
@@ -55,25 +38,25 @@ func commandOf(tool, args string, onWindows bool) (command, error) {
 	for _, call := range script.Calls {
 		found, err := commandsIn(call, onWindows)
 		if err != nil {
-			return command{}, err
+			return Command{}, err
 		}
 		for _, c := range found {
-			texts, scripts = append(texts, c.text), append(scripts, c.bash)
+			texts, scripts = append(texts, c.Text), append(scripts, c.Bash)
 		}
 	}
 	if script.Hidden { // so that runs_only is false
 		texts, scripts = append(texts, trace.UnknownPart), append(scripts, trace.UnknownPart)
 	}
 	bash, err := shell.Sequence(scripts)
-	return command{strings.Join(texts, shell.Separator), bash}, err
+	return Command{strings.Join(texts, shell.Separator), bash}, err
 }
 
-// verbTools have an argument named command that is a verb of their own, such as view, and no shell's.
-var verbTools = []string{"str_replace_editor", "str_replace_based_edit_tool", "file_editor", "task_tracker", "memory"}
+// nonShellTools have an argument named command that is a verb of their own, such as view, and no shell's.
+var nonShellTools = []string{"str_replace_editor", "str_replace_based_edit_tool", "file_editor", "task_tracker", "memory"}
 
-func commandsIn(call codemode.Call, onWindows bool) (found []command, err error) {
+func commandsIn(call codemode.Call, onWindows bool) (found []Command, err error) {
 	args, err := parseArguments(call.Args)
-	if err != nil || slices.Contains(verbTools, call.Tool) {
+	if err != nil || slices.Contains(nonShellTools, call.Tool) {
 		return nil, err
 	}
 	var more []string // the arguments of a command that names only its program
@@ -87,10 +70,10 @@ func commandsIn(call codemode.Call, onWindows bool) (found []command, err error)
 		case value == nil || value.Kind() == 'n':
 		case json.Unmarshal(value, &line) == nil:
 			line = strings.TrimSuffix(line+" "+shell.Join(more), " ")
-			found = append(found, command{line, windows.InBash(shellOf(call.Tool, args, onWindows), line)})
+			found = append(found, Command{line, windows.InBash(shellOf(call.Tool, args, onWindows), line)})
 		case json.Unmarshal(value, &argv) == nil:
 			line = shell.Join(append(argv, more...))
-			found = append(found, command{line, line})
+			found = append(found, Command{line, line})
 		default:
 			return nil, errors.New("the call's command is neither text nor a list of words")
 		}
@@ -107,4 +90,24 @@ func shellOf(tool string, args arguments, onWindows bool) (name string) {
 		return "powershell"
 	}
 	return "bash"
+}
+
+type parsedCommand struct {
+	text   string
+	script *shell.Script
+	err    error
+}
+
+// lastCommand spares parsing one call's command again for each rule.
+var lastCommand atomic.Pointer[parsedCommand]
+
+// Parse is [shell.Parse], but remembers the last command.
+func Parse(text string) (*shell.Script, error) {
+	parsed := lastCommand.Load()
+	if parsed == nil || parsed.text != text {
+		parsed = &parsedCommand{text: text}
+		parsed.script, parsed.err = shell.Parse(text)
+		lastCommand.Store(parsed)
+	}
+	return parsed.script, parsed.err
 }

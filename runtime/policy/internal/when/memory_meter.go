@@ -29,7 +29,7 @@ func metering(tree *ast.AST) interpreter.InterpretableDecoratorV2 {
 			}
 			return &meteredConstructor{n}, nil
 		case interpreter.InterpretableCall:
-			if demands[n.Function()] != nil {
+			if memoryDemands[n.Function()] != nil {
 				node, err = meterCall(n)
 			}
 		}
@@ -40,7 +40,7 @@ func metering(tree *ast.AST) interpreter.InterpretableDecoratorV2 {
 // allocatingNodes has the ids of the nodes that charge the account, and of all the nodes above them.
 func allocatingNodes(tree *ast.AST) map[int64]bool {
 	charges := func(e ast.NavigableExpr) bool {
-		return e.Kind() == ast.ListKind || e.Kind() == ast.MapKind || e.Kind() == ast.CallKind && demands[e.AsCall().FunctionName()] != nil
+		return e.Kind() == ast.ListKind || e.Kind() == ast.MapKind || e.Kind() == ast.CallKind && memoryDemands[e.AsCall().FunctionName()] != nil
 	}
 	ids := map[int64]bool{}
 	for _, expr := range ast.MatchDescendants(ast.NavigateAST(tree), charges) {
@@ -126,7 +126,7 @@ type meteredCall struct {
 }
 
 func meterCall(call interpreter.InterpretableCall) (_ *meteredCall, err error) {
-	c := &meteredCall{InterpretableCall: call, operands: call.Args(), demand: demands[call.Function()]}
+	c := &meteredCall{InterpretableCall: call, operands: call.Args(), demand: memoryDemands[call.Function()]}
 	if literal, ok := c.operands[len(c.operands)-1].(interpreter.InterpretableConst); ok && call.Function() == overloads.Matches {
 		if c.function, err = compileLiteral(textOf(literal.Value())); c.function != nil || err != nil {
 			c.demand = nil
@@ -157,14 +157,14 @@ func (c *meteredCall) Eval(vars interpreter.Activation) ref.Val {
 	return interpreter.EvalActivation(vars, c.Exec)
 }
 
-// bindings has CEL's implementations of the functions in demands, by the name of the function or of an overload.
+// bindings has CEL's implementations of the functions in memoryDemands, by the name of the function or of an overload.
 var bindings = sync.OnceValues(func() (map[string]*celfunctions.Overload, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
 	}
 	all, declared := map[string]*celfunctions.Overload{}, env.Functions()
-	for name := range demands {
+	for name := range memoryDemands {
 		bound, err := declared[name].Bindings()
 		if err != nil {
 			return nil, err

@@ -9,14 +9,14 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
-)
 
-var errArguments = errors.New("the call's arguments are not a valid JSON object")
+	"github.com/agentlog/agentlog/runtime/policy/internal/toolcall"
+)
 
 func argsValue(text string) ref.Val {
 	value, err := jsonValue(text)
 	if err != nil {
-		return types.WrapErr(errArguments)
+		return types.WrapErr(toolcall.ErrArguments)
 	}
 	return value
 }
@@ -69,22 +69,4 @@ func jsonValue(text string) (ref.Val, error) {
 		parsedValues.Add(text, native(value))
 	}
 	return native(value), nil
-}
-
-// arguments is a call's arguments by name. Every agent's tools name them their own way.
-type arguments map[string]jsontext.Value
-
-func parseArguments(text string) (args arguments, err error) {
-	if json.Unmarshal([]byte(text), &args) != nil {
-		return nil, errArguments
-	}
-	return args, nil
-}
-
-// listOf takes a value that is not a list for a list of one.
-func listOf(value jsontext.Value) (items []jsontext.Value) {
-	if json.Unmarshal(value, &items) != nil {
-		return []jsontext.Value{value}
-	}
-	return items
 }

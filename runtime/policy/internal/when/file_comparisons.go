@@ -135,8 +135,7 @@ type comparisonNode struct {
 // underEachName yields a frame in which every file has its first name, then one in which each has its second, and so on.
 func (c *comparison) underEachName(frame *interpreter.ExecutionFrame) iter.Seq[*interpreter.ExecutionFrame] {
 	return func(yield func(*interpreter.ExecutionFrame) bool) {
-		value, _ := frame.ResolveName(filesName)
-		names := renamed{scope: value.(filesValue).scope, outer: frame, comparison: c, most: 1}
+		names := nthNames{scope: scopeOf(frame), outer: frame, comparison: c, most: 1}
 		inner := frame.Push(&names)
 		defer inner.Pop()
 		for names.nth < names.most && yield(inner) {
@@ -164,8 +163,8 @@ func (n *comparisonNode) Eval(vars interpreter.Activation) ref.Val {
 	return interpreter.EvalActivation(vars, n.Exec)
 }
 
-// renamed gives the variables of a comparison the nth name of each file.
-type renamed struct {
+// nthNames gives the variables of a comparison the nth name of each file.
+type nthNames struct {
 	*comparison
 	scope *Scope
 	outer interpreter.Activation
@@ -173,9 +172,9 @@ type renamed struct {
 	nth, most int
 }
 
-func (*renamed) Parent() interpreter.Activation { return nil }
+func (*nthNames) Parent() interpreter.Activation { return nil }
 
-func (r *renamed) ResolveName(name string) (any, bool) {
+func (r *nthNames) ResolveName(name string) (any, bool) {
 	if !slices.Contains(r.variables, name) {
 		return nil, false
 	}
@@ -195,7 +194,7 @@ func (r *renamed) ResolveName(name string) (any, bool) {
 	return value, found
 }
 
-func (r *renamed) rename(value ref.Val) ref.Val {
+func (r *nthNames) rename(value ref.Val) ref.Val {
 	known := r.scope.files.byName
 	f, isFile := known[textOf(value)]
 	if !isFile {
@@ -215,9 +214,9 @@ func (r *renamed) rename(value ref.Val) ref.Val {
 
 // meansAbsolute reports whether the comparison is meant for the absolute form of a relative path too. One with a
 // text such as "/" or "test" is not, since that would match every file in the folder.
-func (r *renamed) meansAbsolute() bool {
+func (r *nthNames) meansAbsolute() bool {
 	if r.function == operators.Equals || r.function == operators.NotEquals || r.function == operators.In {
 		return true
 	}
-	return r.function == overloads.StartsWith && len(r.literals) == 0 || slices.ContainsFunc(r.literals, r.scope.folder().IsIn)
+	return r.function == overloads.StartsWith && len(r.literals) == 0 || slices.ContainsFunc(r.literals, r.scope.folder().IsMentionedIn)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/pathtext"
 )
 
-// demands says what each function that allocates by the size of its arguments will need. The arguments may be of the
+// memoryDemands says what each function that allocates by the size of its arguments will need. The arguments may be of the
 // wrong types, which the function itself then reports.
-var demands = map[string]func(m *memory, args []ref.Val) demand{
+var memoryDemands = map[string]func(m *memory, args []ref.Val) demand{
 	operators.Add:               toAdd,
 	overloads.TypeConvertBytes:  toCopy,
 	overloads.TypeConvertString: toCopy,
@@ -29,11 +29,6 @@ var demands = map[string]func(m *memory, args []ref.Val) demand{
 
 // runeSize is for the functions that first turn a text into runes.
 const runeSize = 4
-
-func textOf(value ref.Val) string {
-	text, _ := value.(types.String)
-	return string(text)
-}
 
 // atMost lowers a count to a function's optional last argument, which is no limit if it is negative.
 func atMost(count int, optional []ref.Val) int64 {

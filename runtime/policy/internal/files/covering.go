@@ -1,0 +1,77 @@
+package files
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+var starsAndEscapes = regexp.MustCompile(`\*\*/|\*|\\(.)`)
+
+// shortestName is what a glob matches when each of its stars stands for nothing.
+func shortestName(glob string) string { return starsAndEscapes.ReplaceAllString(glob, "$1") }
+
+// Shortest is the file that a glob names when each of its stars stands for nothing, such as .env for .env*.
+// A part that has nothing but wildcards stays as it is.
+func (f File) Shortest() File {
+	if !f.Glob {
+		return f
+	}
+	parts := strings.Split(f.Path, "/")
+	for i, part := range parts {
+		if short := shortestName(part); strings.Trim(short, ".") != "" {
+			parts[i] = short
+		}
+	}
+	f.Path, f.Glob = strings.Join(parts, "/"), false
+	return f.placed()
+}
+
+// Covering returns the file with a name that the call's file may stand for, if it is a glob, or a folder that is changed
+// with all that is in it. If whole is set, name is a path or the start of one. Otherwise it is the end of a path.
+//
+// Only what the call aims at counts. A glob of nothing but wildcards stands for a file only if name gives the whole
+// path, and reading a whole folder stands for no file in it. Otherwise every search would read every secret.
+func (f File) Covering(name string, whole bool) (covered File, ok bool) {
+	if !f.Glob && (!f.Tree || !f.Write) || name == "" {
+		return File{}, false
+	}
+	parts := strings.Split(f.place, "/")
+	if whole {
+		parts, ok = f.overlay(parts, strings.Split(f.folder.Named(name).place, "/"))
+	} else {
+		last := &parts[len(parts)-1]
+		ok = f.Glob && !isAllWildcards(*last) && doublestar.MatchUnvalidated(*last, path.Base(name))
+		*last = path.Base(name)
+	}
+	f.Path, f.Glob = strings.Join(parts, "/"), false
+	return f.placed(), ok
+}
+
+// overlay puts the parts of a path in the place of the file's first parts, if those match them.
+func (f File) overlay(parts, named []string) ([]string, bool) {
+	if f.place == "." {
+		return named, f.folder.Named(strings.Join(named, "/")).Inside()
+	}
+	if f.Glob && !isAllWildcards(parts[len(parts)-1]) && doublestar.MatchUnvalidated(f.place, strings.Join(named, "/")) {
+		return named, true
+	}
+	for i, part := range parts[:min(len(parts), len(named))] {
+		hidden := named[i] == "" || named[i][0] == '.' || named[i] == "~" // from a shell's bare star
+		matches := f.Glob && (part != "**" || f.Write) && (!hidden || !isAllWildcards(part)) && doublestar.MatchUnvalidated(part, named[i])
+		if part != named[i] && !matches {
+			return nil, false
+		}
+	}
+	if len(named) > len(parts) {
+		return named, f.Tree && f.Write
+	}
+	return append(named, parts[len(named):]...), true
+}
+
+// isAllWildcards is true of * and *.*, but not of .*, which aims at hidden files.
+func isAllWildcards(part string) bool {
+	return !strings.HasPrefix(part, ".") && strings.Trim(part, "*?.") == ""
+}

@@ -1,0 +1,45 @@
+package when
+
+import (
+	"slices"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
+	"github.com/agentlog/agentlog/runtime/policy/internal/files"
+)
+
+func hasFileFunction() []cel.EnvOption {
+	text, texts := cel.StringType, cel.ListType(cel.StringType)
+	return []cel.EnvOption{
+		cel.Macros(withFirst("has_file", 2, scopeName)),
+		cel.Function("has_file",
+			cel.Overload("has_file_one", []*cel.Type{cel.DynType, texts, text}, cel.BoolType, cel.FunctionBinding(hasFile)),
+			cel.Overload("has_file_any", []*cel.Type{cel.DynType, texts, texts}, cel.BoolType, cel.FunctionBinding(hasFile))),
+	}
+}
+
+func hasFile(args ...ref.Val) ref.Val {
+	s := args[0].(scopeValue).scope
+	paths, err := textsOf(args[1])
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	patterns, err := textsOf(args[2])
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	globs, err := files.ParseGlobs(patterns...)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return types.Bool(slices.ContainsFunc(paths, func(name string) bool {
+		f, listed := s.files.byName[name]
+		if !listed {
+			f = s.folder().Locate(trace.File{Path: name})
+		}
+		return globs.Match(f)
+	}))
+}
