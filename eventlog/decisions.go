@@ -131,7 +131,7 @@ type CallCleared struct {
 	Like string `json:"like"` // the call that the person approved
 }
 
-// CallDeferred keeps a concurrent call from starting beside the others of its reply, because its verdict depends on how they end.
+// CallDeferred keeps a concurrent call from starting beside the others of its reply, until it can be judged against how they ended.
 type CallDeferred struct {
 	decision
 	Call string `json:"call"`

@@ -2,6 +2,7 @@ package projector
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -42,6 +43,36 @@ func (s *State) StartedByTool() map[string]int {
 func (s *State) ReportedBy(child string) []eventlog.ToolCount {
 	if report := s.f.Children.Reports[child]; report != nil {
 		return report.Ran
+	}
+	return nil
+}
+
+// maxUnseen is how many of the descendants' calls to one tool [State.UnseenCalls] lists.
+const maxUnseen = 100
+
+// UnseenCalls stands for what may have happened beyond the outcomes in [State.Ran]: each call with an unknown outcome,
+// and each call of a descendant, of which only the tool is known. None of them has finished.
+func (s *State) UnseenCalls() (unseen []*Call) {
+	for _, unsure := range s.f.Unsure {
+		unseen = append(unseen, &Call{ToolCall: eventlog.ToolCall{Tool: unsure.Tool, Args: unsure.Args}})
+	}
+	var below map[string]int
+	for _, report := range s.f.Children.Reports {
+		addRan(&below, report.Ran, 1)
+	}
+	addRan(&below, s.ElsewhereFor(s.f.Session), 1)
+	for _, count := range eventlog.ToolCounts(below) {
+		unseen = append(unseen, slices.Repeat([]*Call{{ToolCall: eventlog.ToolCall{Tool: count.Tool}}}, min(count.Calls, maxUnseen))...)
+	}
+	return unseen
+}
+
+// ElsewhereFor is the part of [State.Elsewhere] that counts for the policy of this session, or of an ancestor.
+func (s *State) ElsewhereFor(session string) []eventlog.ToolCount {
+	for _, elsewhere := range s.f.Children.Elsewhere {
+		if elsewhere.Session == session {
+			return elsewhere.Calls
+		}
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ func (g *gate) findings() (findings []Finding, decisive int) {
 	for _, advice := range added {
 		findings = append(findings, g.finding(advice.Control, eventlog.VerdictAllow, advice))
 	}
-	if _, now := g.rulings(); now.Verdict.Admits() { // otherwise the advice went with the call
+	// A call that is kept back loses its advice with it, and so does a turn that is stopped.
+	if _, now := g.rulings(); now.Verdict.Admits() || g.at.Call == "" && now.Verdict != eventlog.VerdictStop {
 		for _, advice := range dropped {
 			findings = append(findings, g.finding(advice.Control, advice.Verdict, &passes))
 		}

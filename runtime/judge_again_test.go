@@ -188,6 +188,31 @@ func TestAStandingApprovalDoesNotLiftAHoldThatASiblingBrings(t *testing.T) {
 	r.expectRan("send")
 }
 
+func TestARuleThatCannotBeEvaluatedHidesNoLaterDenial(t *testing.T) {
+	for then, want := range map[string]eventlog.Verdict{"ask": eventlog.VerdictDeny, "deny": eventlog.VerdictDeny, "allow": eventlog.VerdictAsk} {
+		r := newRig(t, allowingBut("{name: large, when: 'args.amount > 200', then: "+then+"}", "{name: never, tool: pay, then: deny}"), call("pay", "{}"), say("over"))
+		r.send(r.open())
+		equal(t, "the verdict after a rule to "+then, recorded[*eventlog.Ruled](r)[0].Verdict, want)
+	}
+}
+
+func TestACallWaitsIfAnUnknownOutcomeCouldForbidIt(t *testing.T) {
+	const once = `{name: once, tool: send, when: 'calls.exists(c, c.tool == "send" && c.ok && int(c.args.n) % 10 == int(args.n) % 10)', then: deny}`
+	r := newRig(t, allowingBut(once), together(sends, call("send", `{"n":2}`), call("send", `{"n":11}`)), say("over"))
+	var runs atomic.Int32
+	r.add(r.tool("send", func(context.Context, runtime.Call) error {
+		if runs.Add(1) == 1 {
+			return runtime.ErrInDoubt
+		}
+		return nil
+	}))
+	rt := r.open()
+	check(rt.Resolve(t.Context(), "s", r.send(rt).Pending[0].Call, eventlog.OutcomeUnknown))
+	held := r.wait(rt).Pending[0]
+	equal(t, "what waits", held.Args+" "+held.Control, `{"n":11} rules.once`)
+	r.expectRan("send", "send")
+}
+
 func TestLoopsAreSeenWithinAReply(t *testing.T) {
 	other := call("send", `{"n":2}`)
 	for drift, c := range map[string]struct {
@@ -253,6 +278,12 @@ func TestTheTimeBudgetIsKeptBetweenTheCallsOfAReply(t *testing.T) {
 	equal(t, "the reason", r.send(r.open()).StopReason, eventlog.StopTime)
 	r.expectRan("slow", "slow")
 	equal(t, "the calls charged", r.state().Counts().ToolCalls, 2)
+}
+
+func TestABudgetSaysWhichOfItsCallsDidNotRun(t *testing.T) {
+	r := newRig(t, "{default: allow, budget: {tool_calls: 2}}", inOneReply(3, call("pay", "{}")))
+	equal(t, "the detail", r.send(r.open()).Detail, "Used 2 tool calls of a budget of 2 tool calls. That counts 2 calls of the last reply, which did not run either.")
+	r.expectRan()
 }
 
 func TestADeadlineHoldsAfterAnApproval(t *testing.T) {

@@ -73,6 +73,24 @@ func TestAParentCountsWhatItsWorkingChildHasStarted(t *testing.T) {
 	r.expectResults("ok", notAllowed)
 }
 
+func TestAParentsCallWaitsIfItsChildsCouldForbidIt(t *testing.T) {
+	const looksFirst = `{name: look-first, tool: send, when: '!calls.exists(c, c.tool == "look" && c.ok)', then: deny}`
+	for childDoes, want := range map[string]int{"look": 0, "send": 1} {
+		r, helper := family(t, allowingBut(looksFirst, sendOnce), call(childDoes, `{"n":1}`), say("done"))
+		helper.Tools = append(helper.Tools, r.tool("send", nil))
+		r.add(r.tool("send", nil))
+		r.agent.Model = runtimetest.Script(call("look", "{}"), delegates, sends, say("over"))
+		rt := r.open()
+		result := r.send(rt)
+		if childDoes == "send" {
+			check(rt.Approve(t.Context(), "s", result.Pending[0].Call))
+			result = r.wait(rt)
+		}
+		equal(t, "the calls that wait after a child's "+childDoes, len(result.Pending), want)
+		equal(t, "the sendings", r.count("send"), 1)
+	}
+}
+
 func TestAMessageThatComesDuringAChildsHookIsHeeded(t *testing.T) {
 	r, helper := family(t, allowingBut(needsAYes), sends, say("done"))
 	helper.Tools = append(helper.Tools, r.tool("send", nil))

@@ -67,7 +67,7 @@ func aboutCall(body eventlog.Body) Decision {
 	case *eventlog.CallCleared:
 		return Decision{Call: b.Call, Action: "cleared", Control: policy.ControlOperator, Message: "The approval of " + b.Like + " stands for the session."}
 	case *eventlog.CallDeferred:
-		return Decision{Call: b.Call, Action: "wait", Control: "runtime.order", Message: "Its verdict depended on calls of its reply that had not finished."}
+		return Decision{Call: b.Call, Action: "wait", Control: "runtime.order", Message: "It was to be judged again when the other calls of its reply had ended."}
 	case *eventlog.CallDoubted:
 		return Decision{Call: b.Call, Action: "in_doubt", Control: "runtime.in_doubt", Message: b.Message}
 	case *eventlog.CallClosed:

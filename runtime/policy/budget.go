@@ -146,7 +146,7 @@ func (p *Policy) judgeBudget(j *Judgement, r reckoning, at gate, call string) {
 			continue
 		case used >= l.max:
 			j.Advice = nil
-			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)))
+			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+r.notRunYet(at)))
 			return
 		case used+next > l.max:
 			j.Advice = nil

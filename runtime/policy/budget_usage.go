@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -31,6 +32,20 @@ func (r *reckoning) sharers() int64 {
 		return 1
 	}
 	return int64(max(r.bound.Share, 1))
+}
+
+// notRunYet owns up to the calls that a budget has counted, and that will not run now that it stops their reply.
+func (r *reckoning) notRunYet(at gate) string {
+	waiting := 0
+	for i, batch := 0, r.state.Batch(); i < len(batch) && at == beforeCall; i++ {
+		if c := &batch[i]; c.Ruling.Verdict.Admits() && c.Starts == 0 && !c.Finished() {
+			waiting++
+		}
+	}
+	if waiting == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" That counts %s of the last reply, which did not run either.", counting("calls")(int64(waiting)))
 }
 
 func counted(count func(*reckoning) int) func(*reckoning) (int64, int64, error) {

@@ -54,7 +54,7 @@ func (r *rule) check() (err error) {
 func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound) (j Judgement) {
 	scope.Bound, scope.Cost, scope.Effect = b, p.costOf, p.Effect(scope.State, scope.Call.Tool)
 	for _, scope.Message = range scope.State.UserMessages(b) {
-		answer := p.judgeWithScript(new(scope))
+		answer := p.judgeWithUnseen(scope)
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer
 		} else if answer.Ruling.Verdict == j.Ruling.Verdict {
@@ -73,7 +73,7 @@ func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
 			continue
 		}
 		if holds, err := r.holds(scope); err != nil {
-			return undecided(r.control, call, err), r
+			return p.unlessForbiddenLater(undecided(r.control, call, err), i, scope), r
 		} else if holds {
 			return Judgement{Ruling: ruling(call, r.control, r.Then, string(r.Message))}, r
 		}
@@ -85,6 +85,29 @@ func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
 		return Judgement{Ruling: ruling(call, ControlRead, eventlog.VerdictAllow, "")}, nil
 	}
 	return Judgement{Ruling: ruling(call, ControlDefault, p.file.Default, "")}, nil
+}
+
+// unlessForbiddenLater keeps a rule that cannot be evaluated from hiding a later one that denies or stops, since an approval
+// would then run a call that the policy forbids. A rule that allows may be the exception to that one, so a person decides.
+func (p *Policy) unlessForbiddenLater(held Judgement, failed int, scope *when.Scope) Judgement {
+	if p.file.Rules[failed].Then == eventlog.VerdictAllow {
+		return held
+	}
+	for i := failed + 1; i < len(p.file.Rules); i++ {
+		r := &p.file.Rules[i]
+		if r.Tool != nil && !r.Tool.match(scope.Call.Tool) {
+			continue
+		}
+		switch holds, err := r.holds(scope); {
+		case err != nil || !holds:
+		case r.Then.Admits():
+			return held
+		default:
+			held.Ruling = ruling(scope.Call, r.control, r.Then, string(r.Message))
+			return held
+		}
+	}
+	return held
 }
 
 // holds lets any doubt about a call's files count against the call.

@@ -170,7 +170,7 @@ func (t *timeline) callEvent(e eventlog.Event) {
 	case *eventlog.CallCleared:
 		t.entry(screen.Good, "cleared"+t.which(b.Call), "by the approval of "+b.Like+" for the session")
 	case *eventlog.CallDeferred:
-		t.entry(screen.Quiet, "waits"+t.which(b.Call), "for the other calls of this reply, since its verdict depends on them")
+		t.entry(screen.Quiet, "waits"+t.which(b.Call), "to be judged again when the other calls of this reply have ended")
 	case *eventlog.ApprovalGiven:
 		t.person(b.Call, approvalText(b), b.Author)
 	case *eventlog.CallDoubted:

@@ -21,7 +21,7 @@ func (s *Scope) calls() ref.Val {
 		return unknown
 	}
 	ran, _ := s.State.Ran()
-	return callList(ran).Add(callList(s.siblingsThatMayHaveRun()))
+	return callList(ran).Add(s.latestCalls())
 }
 
 // indexedCalls is the same calls for a [lookup]. Those of earlier turns are in the index, and the siblings follow.
@@ -30,7 +30,7 @@ func (s *Scope) indexedCalls() selection {
 		return selection{rest: unknown}
 	}
 	index := indexOf(s.State)
-	return selection{index, index.all, callList(s.siblingsThatMayHaveRun())}
+	return selection{index, index.all, s.latestCalls()}
 }
 
 // whyCallsAreUnknown returns an error value, or nil.
@@ -46,6 +46,10 @@ func (s *Scope) whyCallsAreUnknown() ref.Val {
 
 func callList(calls []*projector.Call) traits.Lister {
 	return types.NewDynamicList(callAdapter{}, calls)
+}
+
+func (s *Scope) latestCalls() traits.Lister {
+	return callList(append(s.siblingsThatMayHaveRun(), s.Unseen...))
 }
 
 func (s *Scope) siblingsThatMayHaveRun() []*projector.Call {
@@ -75,12 +79,8 @@ func (s *Scope) ranByTool() ref.Val {
 	if s.Bound != nil {
 		session = s.Bound.Session
 	}
-	for _, elsewhere := range s.State.Elsewhere() {
-		if elsewhere.Session == session {
-			for _, count := range elsewhere.Calls {
-				ran[count.Tool] += count.Calls
-			}
-		}
+	for _, count := range s.State.ElsewhereFor(session) {
+		ran[count.Tool] += count.Calls
 	}
 	return native(ran)
 }

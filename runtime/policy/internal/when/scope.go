@@ -42,6 +42,8 @@ type Scope struct {
 	// Starting is set when the call is judged again, just before it starts. Its Siblings then count as earlier calls.
 	Starting bool
 	Siblings []*projector.Call
+	// Unseen calls come last in calls, to find out whether a condition depends on them. They are not counted.
+	Unseen []*projector.Call
 	// Effect is the tool's, which says whether it only reads the files that it is given.
 	Effect eventlog.Effect
 	// Cost prices the session's usage.
