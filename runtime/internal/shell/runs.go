@@ -26,7 +26,7 @@ func (s *Script) Runs(patterns []string) (bool, error) {
 		}
 	}
 	if anyPart(s.parts, func(p part) bool { return p.words[0].Text == windows.Unreadable }) {
-		return false, ErrUnreadable
+		return false, errUnreadable
 	}
 	return false, nil
 }
@@ -112,5 +112,5 @@ func abbreviates(program string, args []bash.Word, option string) bool {
 	})
 }
 
-// ErrUnreadable is the answer to whether a script runs something, when only a part that cannot be read might.
-var ErrUnreadable = errors.New("a part of the command is encoded, computed or incomplete, so what it runs is not known")
+// errUnreadable is the answer to whether a script runs something, when only a part that cannot be read might.
+var errUnreadable = errors.New("a part of the command is encoded, computed or incomplete, so what it runs is not known")
