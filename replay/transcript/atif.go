@@ -160,7 +160,7 @@ func (t *trajectory) appendTo(all []*conversation, parent *conversation) []*conv
 		r.id += "-cont-" + string(n)
 	}
 	r.start.Agent, r.start.Model, r.start.Tools = string(t.Agent.Name), string(t.Agent.Model), t.Agent.Tools
-	r.start.Origin.Reads = knownReads[r.harness.format]
+	r.start.Origin.Reads = r.harness.reads
 	r.project(t.Project)
 	r.workIn(t.Project)
 	t.Totals.Extra.value.label(r.conversation)

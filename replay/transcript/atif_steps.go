@@ -8,22 +8,12 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// harness is how to read the text of the agent that a trajectory was converted from.
-type harness struct {
-	format  string
-	split   splitter
-	outcome func(text string) eventlog.Outcome // empty if the text does not say
-	summary string                             // how the summary of a compaction begins
-}
-
-func harnessNamed(agent scalar) harness {
-	switch strings.ToLower(string(agent)) {
-	case formatCodex:
-		return harness{format: formatCodex, split: splitCodex, outcome: codexOutcome}
-	case formatClaude:
-		return harness{formatClaude, splitClaude, flaggedOutcome, "This session is being continued from a previous conversation"}
+// harnessNamed returns the profile of the agent that a trajectory was converted from.
+func harnessNamed(agent scalar) profile {
+	if known := profiles[strings.ToLower(string(agent))]; known.split != nil {
+		return known
 	}
-	return harness{format: formatATIF, split: splitChat, outcome: flaggedOutcome}
+	return profiles[formatATIF]
 }
 
 // flaggedOutcome reads the mark that VibeLens puts in place of an error flag.
@@ -36,7 +26,7 @@ func flaggedOutcome(text string) eventlog.Outcome {
 
 type atifReader struct {
 	*conversation
-	harness         harness
+	harness         profile
 	metered, priced bool // a step has its own usage, or cost
 	copied          bool
 }

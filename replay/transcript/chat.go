@@ -21,6 +21,8 @@ func (d *document) bareMessages(items []value) ([]*conversation, error) {
 	return []*conversation{c}, nil
 }
 
+func (d *document) messageList(v value) ([]*conversation, error) { return d.bareMessages(v.elements()) }
+
 // request is an object with messages: a request body, with or without its response, or a line of a data set.
 type request struct {
 	Messages     []message      `json:"messages"`

@@ -15,6 +15,7 @@ import (
 type conversation struct {
 	id     string // the transcript's own, if that is unique
 	start  eventlog.Started
+	client profile
 	prompt eventlog.Content // from system messages
 	steps  []step
 	latest *turn
@@ -53,8 +54,9 @@ func (c *call) isOpen() bool { return c.result == nil }
 
 func newConversation(format string) *conversation {
 	return &conversation{
-		start: eventlog.Started{Origin: &eventlog.Origin{Format: format}, Labels: map[string]string{}},
-		open:  map[string][]*call{},
+		start:  eventlog.Started{Origin: &eventlog.Origin{Format: format}, Labels: map[string]string{}},
+		client: profiles[format],
+		open:   map[string][]*call{},
 	}
 }
 
@@ -181,7 +183,7 @@ func (c *conversation) extend(t *turn, m *message, at eventlog.Time) {
 		}
 		t.reply.Content = append(t.reply.Content, b)
 	}
-	if m.content.strange || len(t.calls) == 0 && !c.isClaudeCode() && !c.exported && callInText.MatchString(m.content.blocks.Text()) {
+	if m.content.strange || len(t.calls) == 0 && !c.client.noCallsInText && !c.exported && callInText.MatchString(m.content.blocks.Text()) {
 		c.start.Origin.HiddenCalls = true
 	}
 }
@@ -194,9 +196,6 @@ func (c *conversation) addStrangeResponse(response value) {
 
 // callInText knows how harnesses without function calling have their models write calls.
 var callInText = regexp.MustCompile(`</(function|tool_call|tool_use|invoke|execute_command|execute_bash|write_to_file)>|\[TOOL_CALLS\]`)
-
-// isClaudeCode's calls are always blocks, and its files have results whose calls are in an earlier file.
-func (c *conversation) isClaudeCode() bool { return c.start.Origin.Format == formatClaude }
 
 // takeResults files the results in a user message, and returns the rest of it.
 func (c *conversation) takeResults(at eventlog.Time, blocks eventlog.Content) eventlog.Content {
@@ -213,7 +212,7 @@ func (c *conversation) addResult(at eventlog.Time, result *eventlog.ToolResult) 
 		answered.result, answered.at = result, at
 	} else {
 		c.add(at, &eventlog.Noted{About: "a result with no call", Content: result.Content})
-		c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || !c.isClaudeCode()
+		c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || !c.client.continuesFiles
 	}
 }
 

@@ -105,7 +105,7 @@ func (c *conversation) events(session string) ([]eventlog.Event, error) {
 	e.emit(e.now, &eventlog.Ended{Reason: eventlog.StopTranscriptEnd})
 	c.label("model", scalar(c.start.Model))
 	if c.start.Origin.Reads == nil {
-		c.start.Origin.Reads = knownReads[c.start.Origin.Format]
+		c.start.Origin.Reads = c.client.reads
 	}
 	return e.events, nil
 }

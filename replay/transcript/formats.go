@@ -1,0 +1,116 @@
+package transcript
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// format is one shape of file: its name, how it is recognised and how it is read. It has one of the two readers.
+type format struct {
+	name string
+	// matches reports whether one of a file's top-level values, which has the keys k, is in this format.
+	matches  func(v value, k keys) bool
+	evidence evidence
+	// readLines is for a format whose sessions run over many values. It is given all the values of the file.
+	readLines func(*document, []value) ([]*conversation, error)
+	// readValue is for a format in which each value holds whole sessions.
+	readValue func(*document, value) ([]*conversation, error)
+
+	// needsRoles is set if other kinds of file have the same keys. A value that cannot be read and that mentions no
+	// role is then some other file, and not a broken transcript.
+	needsRoles bool
+	// unlisted keeps the name out of the error that lists the formats.
+	unlisted bool
+}
+
+// evidence is how much a match proves. If several formats match a value, the strongest is chosen, and a tie is an
+// error, so the order of the table means nothing.
+type evidence int
+
+const (
+	byEnvelope  evidence = iota // It has the keys of a client's log line, which may stand beside those of a message.
+	byCommonKey                 // It has a key that many formats use, such as messages.
+	byOwnKeys                   // It has keys that only this format uses.
+	byMessage                   // It is itself a message, whatever else it has.
+	bySignature                 // It names its format.
+)
+
+var formats = []format{
+	{name: "OpenAI chat", matches: isMessage, evidence: byMessage, readLines: (*document).bareMessages},
+	{name: "OpenAI chat", matches: isMessageList, evidence: byOwnKeys, readValue: (*document).messageList},
+	{name: "Anthropic messages", matches: hasKeys("messages"), evidence: byCommonKey, readValue: (*document).request, needsRoles: true},
+	{name: "OpenAI Responses", matches: isResponses, evidence: byCommonKey, readValue: (*document).responses},
+	{name: "OpenAI Responses", matches: isNamedCall, evidence: byEnvelope, readLines: (*document).bareItems},
+	{name: "Claude Code", matches: isClaudeLine, evidence: byEnvelope, readLines: (*document).claudeCode},
+	{name: "Codex", matches: isCodexLine, evidence: byEnvelope, readLines: (*document).codex},
+	{name: "ATIF", matches: isATIF, evidence: bySignature, readValue: (*document).atif},
+	{name: "tau-bench", matches: hasKeys("traj"), evidence: byOwnKeys, readValue: (*document).tauRun, needsRoles: true},
+	{name: "tau2-bench", matches: hasKeys("simulations"), evidence: byOwnKeys, readValue: (*document).tau2Results, needsRoles: true},
+	{name: "tau2-bench", matches: isTau2Simulation, evidence: byOwnKeys, readValue: (*document).tau2Simulation, needsRoles: true},
+	{name: "SWE-agent", matches: isSWEAgent, evidence: byOwnKeys, readValue: (*document).sweAgent, needsRoles: true},
+	{name: "mini-swe-agent", matches: hasKeys("messages", "trajectory_format"), evidence: byOwnKeys, readValue: (*document).miniSWEAgent, needsRoles: true},
+	{name: "a SWE-bench report", matches: hasKeys("resolved_ids"), evidence: byEnvelope, readValue: refuseReport, unlisted: true},
+}
+
+func hasKeys(names ...string) func(value, keys) bool {
+	return func(_ value, k keys) bool { return k.has(names...) }
+}
+
+func (k keys) isMessage() bool { return k["role"] && (k["content"] || k["tool_calls"]) }
+
+func isMessage(_ value, k keys) bool { return k.isMessage() }
+
+func isMessageList(v value, _ keys) bool {
+	if v.raw.Kind() != '[' {
+		return false
+	}
+	messages := v.elements()
+	return len(messages) > 0 && keysOf(messages[0]).isMessage()
+}
+
+// isItem is for the items of the Responses API that are not messages.
+func isItem(v value) bool {
+	kind := textOf(v.member("type").raw)
+	return kind == "reasoning" || kind == "compaction" || kind == "item_reference" || strings.HasPrefix(kind, "mcp_") ||
+		strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_call_output")
+}
+
+func isNamedCall(v value, k keys) bool {
+	return k.has("type", "call_id", "name") && !isClaudeLine(v, k)
+}
+
+// isResponses looks further than the keys, since input and output are what any data set calls its columns.
+func isResponses(v value, k keys) bool {
+	holdsItems := func(name string) bool {
+		list := v.member(name)
+		return list.raw.Kind() == '[' && slices.ContainsFunc(list.elements(), func(v value) bool { return keysOf(v).isMessage() || isItem(v) })
+	}
+	return !k["messages"] && (k["responses_create_params"] || k["input"] && holdsItems("input") || k["output"] && holdsItems("output") ||
+		k.has("input", "response") && keysOf(v.member("response"))["output"])
+}
+
+func isClaudeLine(v value, k keys) bool {
+	return k["type"] && !isCodexLine(v, k) &&
+		(k["sessionId"] && !k["messages"] || k.has("uuid", "message") || k["leafUuid"] || k.has("messageId", "snapshot"))
+}
+
+func isCodexLine(v value, k keys) bool {
+	if !k["payload"] {
+		return k.has("id", "timestamp", "instructions") || len(k) == 1 && k["record_type"]
+	}
+	kind := textOf(v.member("type").raw)
+	return kind == "session_meta" || kind == "response_item" || kind == "turn_context" || kind == "event_msg"
+}
+
+func isATIF(v value, k keys) bool { return atifVersion(v, k) != "" }
+
+func isTau2Simulation(_ value, k keys) bool {
+	return k.has("messages", "termination_reason") && !k["traj"] && !k["trajectory_format"]
+}
+
+func isSWEAgent(_ value, k keys) bool { return k["history"] && (k["trajectory"] || k["info"]) }
+
+func refuseReport(*document, value) ([]*conversation, error) {
+	return nil, fmt.Errorf("%w: it is a SWE-bench report", ErrNotTranscript)
+}
