@@ -113,6 +113,9 @@ type ModelReplied struct {
 	Finish  Finish  `json:"finish,omitempty"`
 	Usage   *Usage  `json:"usage,omitempty"`
 	Cost    *Money  `json:"cost,omitempty"`
+	// Identity is set for an imported reply whose transcript can tell it from all others. Two replies that have an entry
+	// in common are one reply and its copy.
+	Identity []string `json:"identity,omitempty"`
 }
 
 // ModelFailed says that a [ModelAsked] got no usable reply. It may have been paid for all the same.

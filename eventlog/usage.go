@@ -18,6 +18,11 @@ func (u Usage) Plus(v Usage) Usage {
 	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite}
 }
 
+// Times returns the usage multiplied by n.
+func (u Usage) Times(n int64) Usage {
+	return Usage{n * u.Input, n * u.Output, n * u.CacheRead, n * u.CacheWrite}
+}
+
 // Total is input plus output.
 func (u Usage) Total() int64 { return u.Input + u.Output }
 

@@ -132,7 +132,7 @@ func addUsage(sum *eventlog.Charge, model string, u eventlog.Usage, times int64)
 	if !found {
 		sum.Usage = slices.Insert(sum.Usage, i, eventlog.ModelUsage{Model: model})
 	}
-	sum.Usage[i].Usage = sum.Usage[i].Plus(eventlog.Usage{Input: times * u.Input, Output: times * u.Output, CacheRead: times * u.CacheRead, CacheWrite: times * u.CacheWrite})
+	sum.Usage[i].Usage = sum.Usage[i].Plus(u.Times(times))
 }
 
 // Charged is all that the session's budgets are charged with: its own use, unless it is a program's,

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -91,11 +93,13 @@ func (s *State) CatchUp(ctx context.Context, log eventlog.Log) error {
 type indexEntry struct {
 	Summary `json:",inline"`
 	Mark    string `json:"mark,omitzero"`
+	// Models are those that reported the usage in the summary, in order.
+	Models []string `json:"models,omitempty"`
 }
 
 func (s *State) indexEntry() indexEntry {
 	unmarked := State{f: s.f}
-	return indexEntry{unmarked.Summary(), s.f.Copies.Mark}
+	return indexEntry{unmarked.Summary(), s.f.Copies.Mark, slices.Sorted(maps.Keys(s.f.ByModel))}
 }
 
 // Index puts the state's summary in the session index. Whoever appends to a session should, when done.
@@ -112,6 +116,16 @@ func Summarize(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (S
 		err = sum.readRoot(ctx, log)
 	}
 	return sum, err
+}
+
+// IndexedModels returns the models that reported a stream's usage. It reports false if the index is behind.
+func IndexedModels(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (models []string, known bool) {
+	var entry struct {
+		Head   eventlog.Head `json:"head"`
+		Models []string      `json:"models"`
+	}
+	err := json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry)
+	return entry.Models, err == nil && entry.Head == stream.Head
 }
 
 // summarizeAlone reads no other session.

@@ -50,6 +50,8 @@ type Summary struct {
 	Spend       Spend          `json:"spend"`
 	Started     eventlog.Time  `json:"started,omitzero"`
 	Updated     eventlog.Time  `json:"updated,omitzero"`
+	// CopiedTurns are left out of Turns, Calls and Spend because another session counts them. Only package tally sets it.
+	CopiedTurns int `json:"-"`
 }
 
 const summaryGoalRunes = 200

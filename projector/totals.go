@@ -22,21 +22,32 @@ func TotalsOf(top Summary, below []Summary) *Totals {
 	return totals
 }
 
-// Add counts one more session.
+// Add counts one more session, with all that it used.
 func (t *Totals) Add(s Summary) {
+	if s.Program {
+		s.Turns = 0
+	}
+	t.AddSession(&s)
+	t.AddUse(s.Turns, s.Calls, s.Spend)
+}
+
+// AddSession counts one more session, but nothing that it used.
+func (t *Totals) AddSession(s *Summary) {
 	t.Sessions++
-	if !s.Program {
-		t.Turns += s.Turns
-	}
-	t.ToolCalls += s.ToolCalls()
-	t.Spend = t.Spend.Plus(s.Spend)
-	for tool, calls := range s.Calls {
-		put(&t.Calls, tool, t.Calls[tool]+calls)
-	}
 	if s.Format != "" {
 		t.Imported++
 	} else {
 		put(&t.Statuses, s.Status, t.Statuses[s.Status]+1)
 	}
 	put(&t.Outcomes, s.Outcome(), t.Outcomes[s.Outcome()]+1)
+}
+
+// AddUse counts turns, calls by tool, and what they cost.
+func (t *Totals) AddUse(turns int, calls map[string]int, spend Spend) {
+	t.Turns += turns
+	t.Spend = t.Spend.Plus(spend)
+	for tool, n := range calls {
+		t.ToolCalls += n
+		put(&t.Calls, tool, t.Calls[tool]+n)
+	}
 }

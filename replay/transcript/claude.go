@@ -11,6 +11,7 @@ type claudeLine struct {
 	Type      scalar `json:"type"`
 	Subtype   scalar `json:"subtype"`
 	UUID      scalar `json:"uuid"`
+	RequestID scalar `json:"requestId"`
 	SessionID scalar `json:"sessionId"`
 	AgentID   scalar `json:"agentId"`
 	Timestamp scalar `json:"timestamp"`
@@ -36,14 +37,14 @@ type claudeLine struct {
 type claudeReader struct {
 	*conversation
 	messages   int
-	subagent   bool             // the whole file is a subagent's
-	turns      map[scalar]*turn // by message id, since one reply is split over lines
+	subagent   bool // the whole file is a subagent's
+	turns      claudeReplies[*turn]
 	seen       map[scalar]bool
 	compaction *eventlog.Compacted // waits for its summary
 }
 
 func (d *document) claudeCode(lines []value) ([]*conversation, error) {
-	r := claudeReader{conversation: newConversation(formatClaude), turns: map[scalar]*turn{}, seen: map[scalar]bool{}}
+	r := claudeReader{conversation: newConversation(formatClaude), seen: map[scalar]bool{}}
 	for _, v := range lines {
 		var line claudeLine
 		if err := d.decode(v, &line); err != nil {
@@ -98,9 +99,10 @@ func (r *claudeReader) message(line *claudeLine, m *message) {
 	r.changeDir(line.Cwd)
 	if m.Role == "assistant" {
 		m.Cost = line.CostUSD
-		r.assistant(at, m, aside)
+		r.assistant(line, m, aside)
 		return
 	}
+	r.turns.userLine(aside)
 	for _, b := range m.content.blocks {
 		if b.Result != nil && b.Result.Outcome == eventlog.OutcomeError {
 			b.Result.Outcome = claudeErrorOutcome(b.Result.Content.Text())
@@ -136,15 +138,20 @@ func (r *claudeReader) identify(line *claudeLine) {
 	}
 }
 
-func (r *claudeReader) assistant(at eventlog.Time, m *message, aside bool) {
+func (r *claudeReader) assistant(line *claudeLine, m *message, aside bool) {
+	at := line.Timestamp.time()
 	if m.Model == "<synthetic>" { // the client wrote it
 		r.addContext(at, eventlog.RoleAssistant, eventlog.Text(m.content.blocks.Text()))
 		return
 	}
-	t := r.turns[m.ID]
-	if t == nil || m.ID == "" {
-		t = r.beginTurn()
-		t.aside, r.turns[m.ID] = aside, t
+	part := claudePart{
+		message: string(m.ID), request: string(line.RequestID), uuid: string(line.UUID), at: at, aside: aside,
+		input: cmp.Or(m.Usage.counts(), new(eventlog.Usage)).Input, calls: len(m.content.blocks.Calls()) > 0, final: m.StopReason != "",
 	}
+	t := r.turns.add(&part, func() *turn {
+		t := r.beginTurn()
+		t.aside, t.identity = aside, part.identity()
+		return t
+	})
 	r.extend(t, m, at)
 }

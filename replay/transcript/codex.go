@@ -59,7 +59,8 @@ type codexReader struct {
 	header  codexMeta
 	threads map[scalar]bool // the session, and those that it is a fork of or forks into
 	tasks   map[scalar]bool
-	copying bool // a fork is repeating a task that the file has had
+	task    scalar // that is under way
+	copying bool   // a fork is repeating a task that the file has had
 }
 
 func newCodexReader() *codexReader {
@@ -137,6 +138,7 @@ func (r *codexReader) read(d *document, v value, line *codexLine) error {
 	switch isEvent := event != nil && line.Type == "event_msg"; {
 	case isEvent && (event.Type == "task_started" || event.Type == "turn_started"):
 		r.copying, r.tasks[event.TurnID] = r.tasks[event.TurnID] && event.TurnID != "", true
+		r.task = event.TurnID
 		r.nextRequest()
 	case isEvent && event.Type == "thread_rolled_back": // even among copied tasks, since it may be the fork's own
 		r.nextRequest()
@@ -155,7 +157,7 @@ func (r *codexReader) read(d *document, v value, line *codexLine) error {
 		r.meter.count(count.Info.Total.counts(), count.Info.Last.counts())
 		return err
 	case event != nil && line.Type == "turn_context":
-		r.model = cmp.Or(event.Model, r.model)
+		r.model, r.task = cmp.Or(event.Model, r.model), cmp.Or(event.TurnID, r.task)
 		r.workIn(event.Cwd)
 		r.start.Model = cmp.Or(r.start.Model, string(r.model))
 		r.nextRequest()
@@ -199,6 +201,7 @@ func (r *codexReader) addCodexItem(at eventlog.Time, it *item) {
 			m.Injected = "true"
 		}
 		if r.addItem(at, it); r.latest != before {
+			r.latest.task = string(r.task)
 			r.meter.began(r.latest)
 		}
 	}
@@ -225,6 +228,7 @@ func (r *codexReader) finish() []*conversation {
 		return nil
 	}
 	r.steps[0].at = cmp.Or(r.steps[0].at, r.header.Timestamp.time()) // the first versions have no other time
+	r.identifyCodexReplies()
 	instructions := string(r.header.Instructions)
 	repeated := slices.ContainsFunc(r.steps, func(s step) bool {
 		added, ok := s.body.(*eventlog.ContextAdded)

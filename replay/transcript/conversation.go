@@ -42,6 +42,9 @@ type turn struct {
 	aside  bool
 	folder *eventlog.Folder
 	calls  []*call
+
+	identity []string // of its reply
+	task     string   // Codex's id for the task that it is a part of
 }
 
 type call struct {

@@ -122,7 +122,7 @@ func (e *emitter) emit(at eventlog.Time, body eventlog.Body) {
 
 func (e *emitter) turn(t *turn) {
 	e.turns++
-	t.reply.Request = e.turns
+	t.reply.Request, t.reply.Identity = e.turns, t.identity
 	ids := make([]string, len(t.calls))
 	for i := range ids {
 		ids[i] = eventlog.CallID(e.session, e.turns, i+1)

@@ -156,5 +156,6 @@ func (im *importer) store(s *stream, events []eventlog.Record) error {
 		return err
 	}
 	s.state.Index(im.ctx, im.log)
+	s.rows.Index(im.ctx, im.log, eventlog.Stream{Session: session, Head: s.state.Head()})
 	return nil
 }

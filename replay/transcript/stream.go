@@ -4,15 +4,18 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // stream is a whole session that is known to fold.
 type stream struct {
 	state    *projector.State
+	rows     tally.Fold
 	records  []eventlog.Record
 	labelled map[string]bool // every key that it has had
 
@@ -47,6 +50,7 @@ func (s *stream) add(record eventlog.Record) error {
 	if err != nil {
 		return err
 	}
+	s.rows.Apply(e)
 	s.records = append(s.records, record)
 	switch b := e.Body.(type) {
 	case *eventlog.Started, *eventlog.Labelled:
@@ -103,25 +107,27 @@ func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
 
 // common is how many events two lists begin with alike.
 func common(a, b []eventlog.Record) (n int) {
-	for n < len(a) && n < len(b) && (bytes.Equal(a[n].Data, b[n].Data) || sameTurn(a[n], b[n])) {
+	for n < len(a) && n < len(b) && (bytes.Equal(a[n].Data, b[n].Data) || sameObservation(a[n], b[n])) {
 		n++
 	}
 	return n
 }
 
-// sameTurn reports whether two events begin the same turn of a transcript, and differ at most in the folder.
-// The first release imported none.
-func sameTurn(a, b eventlog.Record) bool {
-	var began [2]eventlog.TurnBegan
-	var at [2]eventlog.Time
-	for i, record := range []eventlog.Record{a, b} {
-		e, err := record.Decode()
-		body, ok := e.Body.(*eventlog.TurnBegan)
-		if err != nil || !ok || !e.Observed {
-			return false
-		}
-		began[i], at[i] = *body, e.At
-		began[i].Folder = nil
+// sameObservation reports whether two events of a transcript differ only in what the first release did not import.
+func sameObservation(a, b eventlog.Record) bool {
+	x, errX := asFirstImported(a)
+	y, errY := asFirstImported(b)
+	return errX == nil && errY == nil && x.Observed && y.Observed && x.At == y.At && reflect.DeepEqual(x.Body, y.Body)
+}
+
+// asFirstImported decodes an event without the fields that the first release did not import.
+func asFirstImported(record eventlog.Record) (eventlog.Event, error) {
+	e, err := record.Decode()
+	switch body := e.Body.(type) {
+	case *eventlog.TurnBegan:
+		body.Folder = nil
+	case *eventlog.ModelReplied:
+		body.Identity = nil
 	}
-	return began[0] == began[1] && at[0] == at[1]
+	return e, err
 }

@@ -1,10 +1,8 @@
 package view
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
@@ -63,63 +61,6 @@ func StatusSpan(s projector.Summary) screen.Span {
 		return screen.Caution(string(s.Status) + ": " + string(s.StopReason))
 	}
 	return screen.Caution(string(s.Status))
-}
-
-// StatsDocument is the JSON of stats.
-type StatsDocument struct {
-	control.Stats
-	Files
-}
-
-// StatsOf is the JSON form of totals.
-func StatsOf(t *projector.Totals, notes source.Notes) StatsDocument {
-	return StatsDocument{control.StatsOf(t), FilesOf(notes)}
-}
-
-// Stats is the totals of a set of sessions.
-func Stats(totals *projector.Totals, notes source.Notes) *screen.Page {
-	const maxTools = 10
-	p, t := new(screen.Page), screen.Table{Align: "ll"}
-	t.Row(screen.Quiet("sessions"), number(totals.Sessions))
-	if totals.Sessions > 0 {
-		statuses := map[projector.Status]int{"imported": totals.Imported}
-		maps.Copy(statuses, totals.Statuses)
-		t.Row(screen.Quiet("status"), screen.Plain(countsText(statuses)))
-		t.Row(screen.Quiet("outcome"), screen.Plain(countsText(totals.Outcomes)))
-	}
-	t.Row(screen.Quiet("turns"), number(totals.Turns))
-	t.Row(screen.Quiet("tool calls"), number(totals.ToolCalls))
-	t.Row(screen.Quiet("tokens"), screen.Plain(TokensText(totals.Spend)))
-	t.Row(screen.Quiet("cost"), screen.Plain(CostText(totals.Spend)))
-	p.Table(&t)
-	if tools := byCount(totals.Calls); len(tools) > 0 {
-		calls := screen.Table{Align: "lr"}
-		calls.Header("tool", "calls")
-		for _, tool := range tools[:min(len(tools), maxTools)] {
-			calls.Row(screen.Name(screen.Clip(tool, 60)), number(totals.Calls[tool]))
-		}
-		if more := len(tools) - maxTools; more > 0 {
-			calls.Row(screen.Quiet(screen.Count(more, "more tool")))
-		}
-		p.Gap()
-		p.Table(&calls)
-	}
-	addFileCounts(p, notes)
-	return p
-}
-
-func byCount[K ~string](counts map[K]int) []K {
-	return slices.SortedFunc(maps.Keys(counts), func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-}
-
-func countsText[K ~string](counts map[K]int) string {
-	var parts []string
-	for _, key := range byCount(counts) {
-		if counts[key] > 0 {
-			parts = append(parts, screen.Number(counts[key])+" "+string(key))
-		}
-	}
-	return strings.Join(parts, ", ")
 }
 
 // Labels is a session's labels, one on a line.

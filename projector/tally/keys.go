@@ -1,0 +1,131 @@
+package tally
+
+import (
+	"cmp"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// The formats whose clients copy turns into other sessions.
+const (
+	formatClaude = "claude-code"
+	formatCodex  = "codex"
+)
+
+// minRandomID is the length from which a provider's id for a call is taken to be random, as opposed to "call_0".
+const minRandomID = 24
+
+// key is the hash of a fact. Rows that have a key in common are one reply.
+type key uint64
+
+// fact is something that a reply has in common with its copies.
+type fact struct {
+	kind, text, model string
+	at                eventlog.Time
+	turn              int
+	input, output     int64
+	nth               int // counts the rows that had this fact before, since a session's own rows are never one reply
+}
+
+// keys gives each row its keys, one session after another.
+type keys struct {
+	seed    maphash.Seed
+	family  families
+	inexact bool // some row has no identity, so every row needs the keys by which that one can be matched
+
+	session   *Session
+	root      string
+	inSession map[key]int
+	inPlace   map[placed]int
+
+	exact, likely []key
+}
+
+// placed is a key in one log, or with no log, in all the transcripts.
+type placed struct {
+	log string
+	key key
+}
+
+func newKeys(sessions []*Session, family families) *keys {
+	inexact := slices.ContainsFunc(sessions, func(s *Session) bool {
+		return slices.ContainsFunc(s.Rows, func(r Row) bool { return len(r.Identity) == 0 })
+	})
+	return &keys{seed: maphash.MakeSeed(), family: family, inexact: inexact, inPlace: map[placed]int{}}
+}
+
+// begin goes on to a session, and returns the key that it has in every source.
+func (k *keys) begin(s *Session) key {
+	k.session, k.inSession = s, map[key]int{}
+	k.root, _ = k.family.root(s.name())
+	return k.hashPlaced(fact{kind: "session", text: s.name(), at: s.Summary.Started})
+}
+
+// of returns the keys of a row's identity, and those that serve if it or its original has none, as in a log that the
+// first release imported. Both are valid until the next call.
+func (k *keys) of(row *Row) (exact, likely []key) {
+	k.exact, k.likely = k.exact[:0], k.likely[:0]
+	for _, id := range row.Identity {
+		k.exact = append(k.exact, k.hash(fact{kind: "identity", text: id}))
+	}
+	if !k.inexact {
+		return k.exact, nil
+	}
+	usage := cmp.Or(row.Usage, new(eventlog.Usage))
+	place := fact{kind: "place", text: k.session.name(), at: row.At, turn: row.Turn, output: usage.Output}
+	if row.From != "" {
+		place.text = withoutSuffix(row.From)
+		k.likely = append(k.likely, k.hash(place))
+		return k.exact, k.likely
+	}
+	k.likely = append(k.likely, k.hashPlaced(place))
+	for _, f := range k.copied(row, usage) {
+		k.likely = append(k.likely, k.hash(f))
+	}
+	return k.exact, k.likely
+}
+
+// copied returns what stays the same when a client copies a reply into another session. Claude Code keeps the times.
+// Codex does not, but it names the session that it copied from.
+func (k *keys) copied(row *Row, usage *eventlog.Usage) (facts []fact) {
+	format := k.session.Summary.Format
+	if format != formatClaude && format != formatCodex {
+		return nil
+	}
+	if len(row.FirstCall) >= minRandomID && !strings.ContainsAny(row.FirstCall, ".:") {
+		facts = append(facts, fact{kind: "call", text: row.FirstCall})
+	} else if format == formatClaude && row.At != 0 {
+		facts = append(facts, fact{kind: "time", text: row.FirstCall, model: row.Model, at: row.At, input: usage.Input})
+	}
+	if format == formatCodex && usage.Total() > 0 {
+		facts = append(facts, fact{kind: "usage", text: k.root, input: usage.Input, output: usage.Output})
+	} else if format == formatCodex {
+		facts = append(facts, fact{kind: "turn", text: k.root, model: row.FirstCall, turn: row.Turn})
+	}
+	return facts
+}
+
+func (k *keys) hash(f fact) key {
+	first := key(maphash.Comparable(k.seed, f))
+	f.nth = k.inSession[first]
+	k.inSession[first]++
+	return key(maphash.Comparable(k.seed, f))
+}
+
+// hashPlaced is for a fact that rests on the session's id. With no time beside it, that id may come from the content
+// alone, which two runs can share. Then two transcripts are two runs, and only a log has a copy of one.
+func (k *keys) hashPlaced(f fact) key {
+	if f.at != 0 {
+		return k.hash(f)
+	}
+	where := placed{key: key(maphash.Comparable(k.seed, f))}
+	if k.session.InLog {
+		where.log = k.session.Source
+	}
+	f.nth = k.inPlace[where]
+	k.inPlace[where]++
+	return key(maphash.Comparable(k.seed, f))
+}

@@ -1,0 +1,60 @@
+package tally
+
+import (
+	"slices"
+
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Session is a session with its rows.
+type Session struct {
+	// Summary tells who the session is. Its turns, calls and spend are read only if the session is Whole.
+	Summary projector.Summary
+	Rows    []Row
+	// Whole is set if the rows were not read, because [Query.Load] found that the summary says enough.
+	Whole bool
+	// Source is the file or log that the session is in, and InLog is set for a log.
+	Source string
+	InLog  bool
+
+	// Repeat is set by [Settle] if another source has this same session, and counts it.
+	Repeat bool
+
+	model string // that reported all the usage of a whole session, if the query asks
+}
+
+// Incomplete returns the whole sessions whose rows [Settle] needs after all, because another session may have copies
+// of them: a fork, or the same session in another source.
+func Incomplete(sessions []*Session) []*Session {
+	holders := make(map[string]int, len(sessions))
+	for _, s := range sessions {
+		holders[s.Summary.Session]++
+		for i := range s.Rows {
+			if from := s.Rows[i].From; from != "" {
+				holders[from]++
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(sessions), func(s *Session) bool { return !s.Whole || holders[s.Summary.Session] == 1 })
+}
+
+// Own is the session's summary with only the turns, calls and spend that it counts, after [Settle].
+func (s *Session) Own() projector.Summary {
+	var own projector.Totals
+	sum := s.Summary
+	for part := range s.parts() {
+		own.AddUse(part.turns, part.calls, part.spend)
+	}
+	sum.Turns, sum.Calls, sum.Spend, sum.CopiedTurns = own.Turns, own.Calls, own.Spend, len(s.CopiedTurns())
+	return sum
+}
+
+// CopiedTurns returns the numbers of the turns that another session counts, in order, after [Settle].
+func (s *Session) CopiedTurns() (turns []int) {
+	for i := range s.Rows {
+		if row := &s.Rows[i]; row.Copy && row.Turn > 0 {
+			turns = append(turns, row.Turn)
+		}
+	}
+	return turns
+}
