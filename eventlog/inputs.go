@@ -116,6 +116,9 @@ type ModelReplied struct {
 	// Identity is set for an imported reply whose transcript can tell it from all others. Two replies that have an entry
 	// in common are one reply and its copy.
 	Identity []string `json:"identity,omitempty"`
+	// Passes divide Usage if the provider ran a model several times for this reply, as it does to ask an advisor or to
+	// compact. A pass that names no model is of the reply's own. The last is the one that finished the reply.
+	Passes []ModelUsage `json:"passes,omitempty"`
 }
 
 // ModelFailed says that a [ModelAsked] got no usable reply. It may have been paid for all the same.

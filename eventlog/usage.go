@@ -1,6 +1,8 @@
 package eventlog
 
 import (
+	"cmp"
+	"iter"
 	"math"
 	"time"
 )
@@ -11,20 +13,42 @@ type Usage struct {
 	Output     int64 `json:"output"` // reasoning included
 	CacheRead  int64 `json:"cache_read,omitempty"`
 	CacheWrite int64 `json:"cache_write,omitempty"`
+	// CacheWrite1h is the part of CacheWrite that is kept for an hour, and costs more than the rest.
+	CacheWrite1h int64 `json:"cache_write_1h,omitempty"`
 }
 
 // Plus returns the sum of two usages.
 func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite}
+	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.CacheWrite1h + v.CacheWrite1h}
 }
 
 // Times returns the usage multiplied by n.
 func (u Usage) Times(n int64) Usage {
-	return Usage{n * u.Input, n * u.Output, n * u.CacheRead, n * u.CacheWrite}
+	return Usage{n * u.Input, n * u.Output, n * u.CacheRead, n * u.CacheWrite, n * u.CacheWrite1h}
+}
+
+// Beyond returns by how much each count of u exceeds that of v. No count is negative.
+func (u Usage) Beyond(v Usage) Usage {
+	d := u.Plus(v.Times(-1))
+	return Usage{max(d.Input, 0), max(d.Output, 0), max(d.CacheRead, 0), max(d.CacheWrite, 0), max(d.CacheWrite1h, 0)}
 }
 
 // Total is input plus output.
 func (u Usage) Total() int64 { return u.Input + u.Output }
+
+// Uses returns what each model used in each of its passes over a prompt, for pricing. They add up to the reply's Usage.
+func (r *ModelReplied) Uses() iter.Seq[ModelUsage] {
+	return func(yield func(ModelUsage) bool) {
+		if len(r.Passes) == 0 && r.Usage != nil {
+			yield(ModelUsage{Model: r.Model, Usage: *r.Usage})
+		}
+		for _, pass := range r.Passes {
+			if pass.Model = cmp.Or(pass.Model, r.Model); !yield(pass) {
+				return
+			}
+		}
+	}
+}
 
 // Money is an amount in billionths of a US dollar.
 type Money int64

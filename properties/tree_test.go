@@ -52,9 +52,14 @@ var packages = sync.OnceValue(func() (all []listed) {
 })
 
 func TestAFolderImportsOnlyThoseAboveIt(t *testing.T) {
-	folders := []string{"internal", "eventlog", "projector", "runtime", "replay", "fixtures", "cmd", "properties"}
+	folders := []string{"internal", "eventlog", "internal/pricing", "projector", "runtime", "replay", "fixtures", "cmd", "properties"}
 	rank := func(path string) int {
-		return slices.IndexFunc(folders, func(folder string) bool { return within(path, folder) })
+		for i, folder := range slices.Backward(folders) { // a package that is named comes after its folder
+			if within(path, folder) {
+				return i
+			}
+		}
+		return -1
 	}
 	for _, p := range packages() {
 		if p.path() == "" {
@@ -84,7 +89,7 @@ var confined = map[string][]string{
 	"github.com/riverqueue":           {"runtime/cluster"},
 	"go.opentelemetry.io":             {"projector/otel", "cmd"},
 	"github.com/spf13":                {"cmd"},
-	"charm.land":                      {"cmd"},
+	"charm.land/lipgloss":             {"cmd"},
 	"github.com/google/go-cmp":        {"eventlog/logtest", "replay/replaytest"},
 	"pgregory.net/rapid":              {"eventlog/logtest"},
 	"testing":                         {"eventlog/logtest", "eventlog/postgres/postgrestest", "runtime/runtimetest", "runtime/tool/internal/tooltest", "replay/replaytest"},

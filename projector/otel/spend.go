@@ -29,10 +29,7 @@ func (f *fold) charge(usage *eventlog.Usage, cost *eventlog.Money, dimensions ..
 func (f *fold) usageReported(totals *eventlog.UsageReported) {
 	var rest projector.Spend
 	if all, had := totals.Usage, cmp.Or(f.spend.Usage, new(eventlog.Usage)); all != nil && all.Total() > had.Total() {
-		rest.Usage = &eventlog.Usage{
-			Input: max(all.Input-had.Input, 0), Output: max(all.Output-had.Output, 0),
-			CacheRead: max(all.CacheRead-had.CacheRead, 0), CacheWrite: max(all.CacheWrite-had.CacheWrite, 0),
-		}
+		rest.Usage = new(all.Beyond(*had))
 	}
 	if all, had := totals.Cost, cmp.Or(f.spend.Cost, new(eventlog.Money)); all != nil && *all > *had {
 		rest.Cost = new(*all - *had)
