@@ -8,44 +8,47 @@ import (
 )
 
 func (d *document) bareMessages(items []value) ([]*conversation, error) {
-	c := newConversation(formatOpenAI)
-	for _, item := range items {
-		var m message
-		if err := d.decode(item, &m); err != nil && slices.ContainsFunc(items, isItem) {
+	rows := make([]*row, len(items))
+	for i, item := range items {
+		var err error
+		if rows[i], err = d.row(item); err != nil && slices.ContainsFunc(items, isItem) {
 			return d.bareItems(items)
 		} else if err != nil {
 			return nil, err
 		}
-		c.addMessage(&m)
 	}
-	return []*conversation{c}, nil
+	return conversationsOf(rows), nil
 }
 
 func (d *document) messageList(v value) ([]*conversation, error) { return d.bareMessages(v.elements()) }
 
 // request is an object with messages: a request body, with or without its response, or a line of a data set.
 type request struct {
-	Messages     []message      `json:"messages"`
-	System       content        `json:"system"`
-	SystemPrompt scalar         `json:"system_prompt"`
-	Model        scalar         `json:"model"`
-	Tools        toolDefs       `json:"tools"`
-	Functions    toolDefs       `json:"functions"`
-	Response     jsontext.Value `json:"response"`
-	Choices      jsontext.Value `json:"choices"`
-	Cost         scalar         `json:"cost"`
+	Messages     []message `json:"messages"`
+	System       content   `json:"system"`
+	SystemPrompt scalar    `json:"system_prompt"`
+	Model        scalar    `json:"model"`
+	Tools        toolDefs  `json:"tools"`
+	Functions    toolDefs  `json:"functions"`
+	Cost         scalar    `json:"cost"`
 
 	SessionID scalar `json:"sessionId"`
 	marks
 }
 
 func (d *document) request(v value) ([]*conversation, error) {
+	return d.chatPair(v, responseIn(v, "choices"))
+}
+
+func (d *document) chatPair(v, response value) ([]*conversation, error) {
 	var r request
 	if err := d.decode(v, &r); err != nil {
 		return nil, err
 	}
 	if len(r.Messages) == 0 {
 		return nil, nil
+	} else if err := d.checkForms(v, r.Messages); err != nil {
+		return nil, err
 	}
 	c := newConversation(formatOpenAI)
 	c.id, c.start.Model = string(r.SessionID), string(r.Model)
@@ -56,16 +59,13 @@ func (d *document) request(v value) ([]*conversation, error) {
 	c.start.Tools = slices.Concat(r.Tools, r.Functions)
 	r.label(c)
 	c.addMessages(r.Messages)
-	response := value{r.Response, v.offset}
-	if len(r.Choices) > 0 { // the response is merged into the request
-		response = v
-	}
+	c.awaitResponse(response)
 	reply, err := d.response(response)
 	if reply != nil {
 		reply.Cost = r.Cost
 		c.addMessage(reply)
-	} else if response.raw.Kind() == '{' {
-		c.addStrangeResponse(response)
+	} else {
+		c.addUnreadResponse(response)
 	}
 	return []*conversation{c}, err
 }
@@ -75,6 +75,7 @@ func (d *document) response(v value) (*message, error) {
 	var completion struct {
 		Model   scalar `json:"model"`
 		Usage   usage  `json:"usage"`
+		Created scalar `json:"created"`
 		Choices []struct {
 			Message message `json:"message"`
 			Finish  scalar  `json:"finish_reason"`
@@ -100,5 +101,6 @@ func (d *document) response(v value) (*message, error) {
 	}
 	first := &completion.Choices[0]
 	first.Message.Model, first.Message.Usage, first.Message.StopReason = completion.Model, completion.Usage, first.Finish
+	first.Message.Timestamp = cmp.Or(first.Message.Timestamp, completion.Created)
 	return &first.Message, nil
 }

@@ -3,7 +3,6 @@ package transcript
 import (
 	"cmp"
 	"encoding/base64"
-	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -17,15 +16,16 @@ type content struct {
 	blocks eventlog.Content // a result block has the provider's call id
 	// anthropic is set by a part that only Anthropic's form has, and strange by one of an unknown type.
 	anthropic, strange bool
+	untyped            bool // a text or a result is in a part with no type, as in Bedrock's form
 }
 
 type part struct {
-	Type      scalar         `json:"type"`
-	Text      maybe[*string] `json:"text"`
-	Refusal   scalar         `json:"refusal"`
-	Thinking  scalar         `json:"thinking"`
-	Signature scalar         `json:"signature"`
-	Data      scalar         `json:"data"`
+	Type      scalar           `json:"type"`
+	Text      maybe[*partText] `json:"text"`
+	Refusal   scalar           `json:"refusal"`
+	Thinking  scalar           `json:"thinking"`
+	Signature scalar           `json:"signature"`
+	Data      scalar           `json:"data"`
 
 	ID        scalar         `json:"id"`
 	Name      scalar         `json:"name"`
@@ -46,6 +46,16 @@ type part struct {
 	FileData scalar `json:"file_data"`
 	FileURL  scalar `json:"file_url"`
 	FileID   scalar `json:"file_id"`
+}
+
+// partText is a string, or the object in which the Assistants API keeps one.
+type partText string
+
+func (t *partText) UnmarshalJSON(raw []byte) error {
+	if jsontext.Value(raw).Kind() == '{' {
+		raw = value{raw: raw}.member("value").raw
+	}
+	return json.Unmarshal(raw, (*string)(t), lenient)
 }
 
 // source is where an image or a file is, in any provider's words.
@@ -113,7 +123,7 @@ func (c *content) readPart(raw jsontext.Value, inResult bool) error {
 	case !inResult && strings.HasSuffix(kind, "tool_use"):
 		c.anthropic = true
 		if p.Name == "" {
-			return errors.New("a tool call has no name")
+			return errNamelessCall
 		}
 		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: argumentsOf(p.Input, p.Arguments, p.Args)}}}
 	case !inResult && strings.HasSuffix(kind, "tool_result"):
@@ -125,6 +135,7 @@ func (c *content) readPart(raw jsontext.Value, inResult bool) error {
 		c.anthropic, blocks = true, eventlog.Content{{Result: result}}
 	default:
 		c.strange, blocks = true, eventlog.Text(compact(raw))
+		c.untyped = c.untyped || kind == "" && (p.Text.value != nil || keysOf(value{raw: raw})["toolResult"])
 	}
 	c.blocks = append(c.blocks, blocks...)
 	return nil
@@ -135,7 +146,7 @@ func (p *part) plain() (_ eventlog.Content, known bool) {
 	switch p.Type {
 	case "text", "input_text", "output_text":
 		if text := p.Text.value; text != nil {
-			return eventlog.Text(*text), true
+			return eventlog.Text(string(*text)), true
 		}
 	case "refusal":
 		return eventlog.Text(string(p.Refusal)), true

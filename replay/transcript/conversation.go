@@ -24,6 +24,8 @@ type conversation struct {
 
 	exported bool // by us, so it says itself whether any calls were written as text
 
+	pair *pair // set if it is one request with its response
+
 	// A subagent is within its parent, or its parent names it.
 	parent   *conversation
 	children []string
@@ -34,6 +36,14 @@ type step struct {
 	at   eventlog.Time
 	body eventlog.Body
 	turn *turn
+	// stray is set if the event notes a result with no call. An earlier pair may have the call.
+	stray *eventlog.ToolResult
+}
+
+// isSpeech reports whether the step is a turn or a user's message.
+func (s step) isSpeech() bool {
+	_, spoke := s.body.(*eventlog.UserSpoke)
+	return spoke || s.turn != nil
 }
 
 type turn struct {
@@ -49,6 +59,7 @@ type turn struct {
 
 type call struct {
 	turn   *turn
+	tool   string
 	result *eventlog.ToolResult // nil if the transcript has none
 	at     eventlog.Time
 }
@@ -180,7 +191,7 @@ func (c *conversation) extend(t *turn, m *message, at eventlog.Time) {
 			continue
 		}
 		if b.Call != nil {
-			t.calls = append(t.calls, &call{turn: t})
+			t.calls = append(t.calls, &call{turn: t, tool: b.Call.Tool})
 			c.open[b.Call.ProviderID] = append(c.open[b.Call.ProviderID], t.calls[len(t.calls)-1])
 			c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || hidesCalls(b.Call)
 		}
@@ -189,12 +200,6 @@ func (c *conversation) extend(t *turn, m *message, at eventlog.Time) {
 	if m.content.strange || len(t.calls) == 0 && !c.client.noCallsInText && !c.exported && callInText.MatchString(m.content.blocks.Text()) {
 		c.start.Origin.HiddenCalls = true
 	}
-}
-
-// addStrangeResponse keeps a response that cannot be read, and that may hold calls.
-func (c *conversation) addStrangeResponse(response value) {
-	c.add(0, &eventlog.Noted{About: "a response in an unknown form", Content: eventlog.Text(compact(response.raw))})
-	c.start.Origin.HiddenCalls = true
 }
 
 // callInText knows how harnesses without function calling have their models write calls.
@@ -214,7 +219,7 @@ func (c *conversation) addResult(at eventlog.Time, result *eventlog.ToolResult) 
 	if answered := c.callFor(result.Call); answered != nil {
 		answered.result, answered.at = result, at
 	} else {
-		c.add(at, &eventlog.Noted{About: "a result with no call", Content: result.Content})
+		c.steps = append(c.steps, step{at: at, body: &eventlog.Noted{About: "a result with no call", Content: result.Content}, stray: result})
 		c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || !c.client.continuesFiles
 	}
 }

@@ -62,27 +62,45 @@ func (d *document) formatOf(v value) (*format, error) {
 }
 
 // read reads all the values of a file that was detected as f. Values that hold whole sessions may differ in format.
-func (f *format) read(d *document, values []value) (all []*conversation, err error) {
+func (f *format) read(d *document, values []value) ([]*conversation, error) {
 	if f.readLines != nil {
 		return f.readLines(d, values)
 	}
-	for i, v := range values {
-		if i > 0 {
-			if f, err = d.formatOf(v); err != nil {
-				return nil, err
-			} else if f == nil || f.readValue == nil {
-				return nil, d.errorf(v.offset, "this value holds no messages, though the first does")
-			}
+	var all chains
+	for i := 0; i < len(values); i++ {
+		v, isFirst := values[i], i == 0
+		var (
+			found []*conversation
+			err   error
+		)
+		if i+1 < len(values) && isResponseTo(v, values[i+1]) {
+			i++
+			found, err = d.pairApart(v, values[i])
+		} else {
+			found, err = d.readValue(v)
 		}
-		found, err := f.readValue(d, v)
-		if err != nil && i == 0 && f.needsRoles && !bytes.Contains(v.raw, []byte(`"role"`)) {
+		if err != nil && isFirst && f.needsRoles && !bytes.Contains(v.raw, []byte(`"role"`)) {
 			return nil, fmt.Errorf("%w: its messages have no roles", ErrNotTranscript)
 		} else if err != nil {
 			return nil, err
 		}
-		all = append(all, found...)
+		for _, c := range found {
+			if whole := all.add(c); !whole {
+				d.warnf(v.offset, "this goes on from a previous response, whose items it does not hold")
+			}
+		}
 	}
-	return all, nil
+	return all.sessions, nil
+}
+
+func (d *document) readValue(v value) ([]*conversation, error) {
+	f, err := d.formatOf(v)
+	if err != nil {
+		return nil, err
+	} else if f == nil || f.readValue == nil {
+		return nil, d.errorf(v.offset, "this value holds no messages, though the first does")
+	}
+	return f.readValue(d, v)
 }
 
 func formatNames() string {

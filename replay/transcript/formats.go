@@ -36,38 +36,44 @@ const (
 	bySignature                 // It names its format.
 )
 
+const chatMessages = "chat messages (OpenAI, Anthropic, Eino, database rows)"
+
 var formats = []format{
-	{name: "OpenAI chat", matches: isMessage, evidence: byMessage, readLines: (*document).bareMessages},
-	{name: "OpenAI chat", matches: isMessageList, evidence: byOwnKeys, readValue: (*document).messageList},
-	{name: "Anthropic messages", matches: hasKeys("messages"), evidence: byCommonKey, readValue: (*document).request, needsRoles: true},
+	{name: chatMessages, matches: isMessage, evidence: byMessage, readLines: (*document).bareMessages},
+	{name: chatMessages, matches: isMessageList, evidence: byOwnKeys, readValue: (*document).messageList},
+	{name: chatMessages, matches: hasKeys("messages"), evidence: byCommonKey, readValue: (*document).request, needsRoles: true},
 	{name: "OpenAI Responses", matches: isResponses, evidence: byCommonKey, readValue: (*document).responses},
 	{name: "OpenAI Responses", matches: isNamedCall, evidence: byEnvelope, readLines: (*document).bareItems},
 	{name: "Claude Code", matches: isClaudeLine, evidence: byEnvelope, readLines: (*document).claudeCode},
 	{name: "Codex", matches: isCodexLine, evidence: byEnvelope, readLines: (*document).codex},
+	{name: "Gemini CLI", matches: isGeminiCLI, evidence: byOwnKeys, readLines: (*document).geminiCLI},
+	{name: "Gemini CLI", matches: isGeminiCheckpoint, evidence: byOwnKeys, readValue: (*document).geminiCheckpoint},
+	{name: "Gemini CLI's log of prompts", matches: isGeminiPromptLog, evidence: byOwnKeys, readValue: refuse("a log of prompts with no replies"), unlisted: true},
+	{name: "Gemini contents", matches: isGeminiContent, evidence: byMessage, readLines: (*document).geminiContents},
+	{name: "Gemini contents", matches: isGeminiList, evidence: byOwnKeys, readValue: (*document).geminiList},
+	{name: "Gemini contents", matches: isGeminiRequest, evidence: byCommonKey, readValue: (*document).geminiRequest},
+	{name: "request and response pairs", matches: isPair, evidence: byEnvelope, readValue: (*document).pair},
+	{name: "an API's list of items", matches: isAPIList, evidence: byEnvelope, readLines: (*document).apiLists},
 	{name: "ATIF", matches: isATIF, evidence: bySignature, readValue: (*document).atif},
 	{name: "tau-bench", matches: hasKeys("traj"), evidence: byOwnKeys, readValue: (*document).tauRun, needsRoles: true},
 	{name: "tau2-bench", matches: hasKeys("simulations"), evidence: byOwnKeys, readValue: (*document).tau2Results, needsRoles: true},
 	{name: "tau2-bench", matches: isTau2Simulation, evidence: byOwnKeys, readValue: (*document).tau2Simulation, needsRoles: true},
 	{name: "SWE-agent", matches: isSWEAgent, evidence: byOwnKeys, readValue: (*document).sweAgent, needsRoles: true},
 	{name: "mini-swe-agent", matches: hasKeys("messages", "trajectory_format"), evidence: byOwnKeys, readValue: (*document).miniSWEAgent, needsRoles: true},
-	{name: "a SWE-bench report", matches: hasKeys("resolved_ids"), evidence: byEnvelope, readValue: refuseReport, unlisted: true},
+	{name: "a SWE-bench report", matches: hasKeys("resolved_ids"), evidence: byEnvelope, readValue: refuse("a SWE-bench report"), unlisted: true},
 }
 
 func hasKeys(names ...string) func(value, keys) bool {
 	return func(_ value, k keys) bool { return k.has(names...) }
 }
 
-func (k keys) isMessage() bool { return k["role"] && (k["content"] || k["tool_calls"]) }
+func (k keys) isMessage() bool {
+	return k["role"] && (k["content"] || k["tool_calls"] || k["content_blocks"])
+}
 
 func isMessage(_ value, k keys) bool { return k.isMessage() }
 
-func isMessageList(v value, _ keys) bool {
-	if v.raw.Kind() != '[' {
-		return false
-	}
-	messages := v.elements()
-	return len(messages) > 0 && keysOf(messages[0]).isMessage()
-}
+func isMessageList(v value, _ keys) bool { return keysOf(v.first()).isMessage() }
 
 // isItem is for the items of the Responses API that are not messages.
 func isItem(v value) bool {
@@ -87,7 +93,7 @@ func isResponses(v value, k keys) bool {
 		return list.raw.Kind() == '[' && slices.ContainsFunc(list.elements(), func(v value) bool { return keysOf(v).isMessage() || isItem(v) })
 	}
 	return !k["messages"] && (k["responses_create_params"] || k["input"] && holdsItems("input") || k["output"] && holdsItems("output") ||
-		k.has("input", "response") && keysOf(v.member("response"))["output"])
+		k.has("input", "response") && keysOf(v.member("response"))["output"] || k.has("input", "previous_response_id"))
 }
 
 func isClaudeLine(v value, k keys) bool {
@@ -111,6 +117,9 @@ func isTau2Simulation(_ value, k keys) bool {
 
 func isSWEAgent(_ value, k keys) bool { return k["history"] && (k["trajectory"] || k["info"]) }
 
-func refuseReport(*document, value) ([]*conversation, error) {
-	return nil, fmt.Errorf("%w: it is a SWE-bench report", ErrNotTranscript)
+// refuse is the reader for a kind of file that is often found beside transcripts, and is none.
+func refuse(kind string) func(*document, value) ([]*conversation, error) {
+	return func(*document, value) ([]*conversation, error) {
+		return nil, fmt.Errorf("%w: it is %s", ErrNotTranscript, kind)
+	}
 }

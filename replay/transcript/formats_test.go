@@ -112,6 +112,7 @@ func allSamples() map[string]sample {
 	joined := maps.Clone(samples)
 	maps.Copy(joined, itemSamples)
 	maps.Copy(joined, atifSamples)
+	maps.Copy(joined, savedSamples())
 	return joined
 }
 

@@ -129,7 +129,7 @@ func (f *itemFields) reasoning() eventlog.Block {
 		var texts []string
 		for _, p := range parts {
 			if p.Text.value != nil {
-				texts = append(texts, *p.Text.value)
+				texts = append(texts, string(*p.Text.value))
 			}
 		}
 		return strings.Join(texts, "\n\n")
@@ -147,7 +147,7 @@ func (f *itemFields) call() (eventlog.Content, error) {
 	call := &eventlog.ToolCall{ProviderID: string(cmp.Or(f.CallID, f.ID)), Tool: string(f.Name)}
 	isUsers := f.Type == "function_call" || f.Type == "custom_tool_call"
 	if isUsers && call.Tool == "" {
-		return nil, errors.New("a tool call has no name")
+		return nil, errNamelessCall
 	}
 	call.Tool = cmp.Or(call.Tool, strings.TrimSuffix(string(f.Type), "_call"))
 	switch {

@@ -20,15 +20,15 @@ type message struct {
 	Raw     jsontext.Value `json:"content"`
 	content content
 
-	ID           scalar     `json:"id"`
-	Model        scalar     `json:"model"`
-	ToolCalls    []toolCall `json:"tool_calls"`
-	FunctionCall *function  `json:"function_call"`
-	Refusal      scalar     `json:"refusal"`
-	Reasoning    scalar     `json:"reasoning"`
-	Thoughts     scalar     `json:"reasoning_content"`
-	StopReason   scalar     `json:"stop_reason"`
-	Usage        usage      `json:"usage"`
+	ID           scalar           `json:"id"`
+	Model        scalar           `json:"model"`
+	ToolCalls    cell[[]toolCall] `json:"tool_calls"`
+	FunctionCall cell[*function]  `json:"function_call"`
+	Refusal      scalar           `json:"refusal"`
+	Reasoning    scalar           `json:"reasoning"`
+	Thoughts     scalar           `json:"reasoning_content"`
+	StopReason   scalar           `json:"stop_reason"`
+	Usage        usage            `json:"usage"`
 
 	ToolCallID  scalar   `json:"tool_call_id"`
 	ToolCallIDs []scalar `json:"tool_call_ids"` // SWE-agent
@@ -47,6 +47,9 @@ type message struct {
 	Codex maybe[struct {
 		Kinds []scalar `json:"content_item_kinds"`
 	}] `json:"internal_chat_message_metadata_passthrough"`
+
+	einoFields
+	foreignFields
 
 	// tau2-bench
 	Error        scalar    `json:"error"`
@@ -71,6 +74,8 @@ type message struct {
 		ReturnCode scalar `json:"returncode"`
 	}] `json:"extra"`
 }
+
+var errNamelessCall = errors.New("a tool call has no name")
 
 type function struct {
 	Name       scalar         `json:"name"`
@@ -105,6 +110,7 @@ func (m *message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		return err
 	}
 	m.Raw = nil
+	m.addEinoParts()
 	if m.Role != "assistant" {
 		return nil // a user's calls are a simulated user's own, and not the agent's
 	}
@@ -119,13 +125,14 @@ func (m *message) gatherReply() error {
 	if thoughts := cmp.Or(m.Thoughts, m.Reasoning); thoughts != "" {
 		blocks = append(eventlog.Content{{Reasoning: &eventlog.Reasoning{Text: string(thoughts)}}}, blocks...)
 	}
-	if m.FunctionCall != nil {
-		m.ToolCalls = append(m.ToolCalls, toolCall{Function: m.FunctionCall})
+	calls := m.ToolCalls.value
+	if m.FunctionCall.value != nil {
+		calls = append(calls, toolCall{Function: m.FunctionCall.value})
 	}
-	for _, call := range m.ToolCalls {
+	for _, call := range calls {
 		f := cmp.Or(call.Function, call.Custom, &call.function)
 		if f.Name == "" {
-			return errors.New("a tool call has no name")
+			return errNamelessCall
 		}
 		args := argumentsOf(f.Arguments, f.Input, f.Args, f.Parameters)
 		if f == call.Custom && f.Input.Kind() == '"' {
@@ -144,19 +151,20 @@ func (m *message) time() eventlog.Time {
 // reply has all but the content, which may come in pieces.
 func (m *message) reply() eventlog.ModelReplied {
 	extra, metrics := &m.Extra.value, &m.Metrics.value
+	einoFinish, einoUsage := m.einoMeta()
 	return eventlog.ModelReplied{
 		Model:  string(cmp.Or(m.Model, m.ModelInfo.value.ID, extra.Response.Model)),
-		Usage:  cmp.Or(m.Usage.counts(), metrics.counts(), extra.Response.Usage.counts()),
+		Usage:  cmp.Or(m.Usage.counts(), metrics.counts(), extra.Response.Usage.counts(), einoUsage),
 		Cost:   cmp.Or(m.Cost, m.Usage.Cost, metrics.Cost, extra.Cost).money(),
-		Finish: finishOf(m.StopReason),
+		Finish: finishOf(cmp.Or(m.StopReason, einoFinish)),
 	}
 }
 
 func finishOf(reason scalar) eventlog.Finish {
 	switch reason {
-	case "length", "max_tokens", "max_output_tokens":
+	case "length", "max_tokens", "max_output_tokens", "MAX_TOKENS":
 		return eventlog.FinishLength
-	case "refusal", "content_filter":
+	case "refusal", "content_filter", "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII":
 		return eventlog.FinishRefusal
 	}
 	return eventlog.FinishComplete

@@ -20,6 +20,12 @@ type profile struct {
 	summary string                             // The summary of a compaction begins so.
 }
 
+// The formats of Gemini, as a session's origin names them.
+const (
+	formatGemini    = "gemini-contents"
+	formatGeminiCLI = "gemini-cli"
+)
+
 // profiles has an entry for each origin's format that we know something of.
 var profiles = map[string]profile{
 	formatClaude: {
@@ -28,6 +34,8 @@ var profiles = map[string]profile{
 	},
 	formatCodex:     {reads: codexReads, split: splitCodex, outcome: codexOutcome},
 	formatATIF:      {reads: episodeReads, split: splitChat, outcome: flaggedOutcome},
+	formatGeminiCLI: {reads: geminiReads, noCallsInText: true},
+	formatGemini:    {reads: chatReads},
 	formatSWE:       {reads: sweAgentReads},
 	formatOpenAI:    {reads: chatReads},
 	formatAnthropic: {reads: chatReads},
@@ -45,6 +53,12 @@ var (
 	codexReads    = []string{
 		"grep_files", "list_dir", "list_mcp_resource_templates", "list_mcp_resources", "read_file", "read_mcp_resource",
 		"request_user_input", "tool_search", "update_plan", "view_image", "web_search",
+	}
+	geminiReads = []string{
+		"activate_skill", "ask_user", "complete_task", "enter_plan_mode", "exit_plan_mode", "get_internal_docs", "glob",
+		"google_web_search", "grep_search", "list_background_processes", "list_directory", "list_mcp_resources",
+		"read_background_output", "read_file", "read_many_files", "read_mcp_resource", "search_file_content",
+		"tracker_get_task", "tracker_list_tasks", "tracker_visualize", "update_topic", "web_fetch", "write_todos",
 	}
 	// Any harness may write plain chat messages, so only names that leave no doubt are listed.
 	chatReads = []string{

@@ -24,22 +24,29 @@ func (l *itemList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 // responsesBody is a request, a response, or both in one. They share most of their fields.
 type responsesBody struct {
-	Model        scalar   `json:"model"`
-	Instructions scalar   `json:"instructions"`
-	Tools        toolDefs `json:"tools"`
-	Previous     scalar   `json:"previous_response_id"`
-	Input        itemList `json:"input"`
+	Model        scalar         `json:"model"`
+	Instructions scalar         `json:"instructions"`
+	Tools        toolDefs       `json:"tools"`
+	Previous     scalar         `json:"previous_response_id"`
+	Input        itemList       `json:"input"`
+	Conversation jsontext.Value `json:"conversation"` // an id, or an object with one
 	Metadata     maybe[struct {
 		marks
 		Problem scalar `json:"problem_statement"`
 	}] `json:"metadata"`
 
+	ID         scalar `json:"id"`
 	Output     []item `json:"output"`
 	Usage      usage  `json:"usage"`
 	CreatedAt  scalar `json:"created_at"`
 	Incomplete maybe[struct {
 		Reason scalar `json:"reason"`
 	}] `json:"incomplete_details"`
+}
+
+func (b *responsesBody) conversationID() scalar {
+	v := value{raw: b.Conversation}
+	return cmp.Or(v.scalar(), v.member("id").scalar())
 }
 
 func (d *document) bareItems(values []value) ([]*conversation, error) {
@@ -55,6 +62,10 @@ func (d *document) bareItems(values []value) ([]*conversation, error) {
 }
 
 func (d *document) responses(v value) ([]*conversation, error) {
+	return d.responsesPair(v, v.member("response"))
+}
+
+func (d *document) responsesPair(v, answer value) ([]*conversation, error) {
 	var rollout struct {
 		responsesBody
 		marks
@@ -72,8 +83,11 @@ func (d *document) responses(v value) ([]*conversation, error) {
 		return nil, err
 	}
 	request, response := cmp.Or(rollout.Request, &rollout.responsesBody), cmp.Or(rollout.Response, &rollout.responsesBody)
-	if cmp.Or(request.Previous, response.Previous) != "" {
-		d.warnf(v.offset, "this goes on from a previous response, whose items it does not hold")
+	if rollout.Response == nil && answer.raw.Kind() == '{' {
+		response = new(responsesBody)
+		if err := d.decode(answer, response); err != nil {
+			return nil, err
+		}
 	}
 	r := itemReader{conversation: newConversation(formatResponses), model: cmp.Or(response.Model, request.Model)}
 	r.start.Agent, r.start.Model = string(rollout.Agent.value.Name), string(r.model)
@@ -88,10 +102,16 @@ func (d *document) responses(v value) ([]*conversation, error) {
 	if problem := request.Metadata.value.Problem; problem != "" && len(request.Input) == 0 { // a harness made its own prompt of it
 		r.add(0, &eventlog.UserSpoke{Content: eventlog.Text(string(problem))})
 	}
+	follows := cmp.Or(request.Previous, response.Previous)
+	stored := cmp.Or(request.conversationID(), response.conversationID())
+	r.client.continuesFiles = follows != "" || stored != ""
 	r.addItems(request.Input)
+	if rollout.Request == nil && (len(answer.raw) > 0 || response.Output != nil) || follows != "" { // A rollout is a whole episode.
+		r.pair = &pair{asked: len(r.steps), follows: string(follows), name: string(response.ID), stored: string(stored)}
+	}
 	r.addResponse(response)
-	if rollout.Response != nil && response.Output == nil {
-		r.addStrangeResponse(v.member("response"))
+	if response.Output == nil {
+		r.addUnreadResponse(answer)
 	}
 	if len(r.steps) == 0 {
 		return nil, nil

@@ -86,7 +86,7 @@ func (s *tau2Simulation) conversation() *conversation {
 	c.reward(s.RewardInfo.Reward)
 	// The harness opens with a canned greeting. An agent that works alone opens with a call.
 	if first := slices.IndexFunc(s.Messages, func(m message) bool { return m.Role != "system" }); first >= 0 {
-		if m := &s.Messages[first]; m.Role == "assistant" && len(m.ToolCalls) == 0 && m.Usage.counts() == nil {
+		if m := &s.Messages[first]; m.Role == "assistant" && len(m.ToolCalls.value) == 0 && m.Usage.counts() == nil {
 			m.Injected = "true"
 		}
 	}
