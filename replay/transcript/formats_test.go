@@ -55,12 +55,20 @@ func spell(content eventlog.Content) string {
 	return strings.Join(words, " ")
 }
 
+// spellUsage has the one-hour cache writes only where there are some.
+func spellUsage(u *eventlog.Usage) string {
+	if u == nil || u.CacheWrite1h > 0 {
+		return fmt.Sprint(u)
+	}
+	return fmt.Sprintf("&{%d %d %d %d}", u.Input, u.Output, u.CacheRead, u.CacheWrite)
+}
+
 // outline spells out what matters of a file's sessions.
 func outline(text string) (lines []string) {
 	for _, session := range must(transcript.Parse([]byte(text))).Sessions {
 		s := fold(session)
 		lines = append(lines, fmt.Sprintf("%s %v prompt=%s turns=%d usage=%v last=%s",
-			s.Started().Origin.Format, s.Labels(), s.Started().Prompt, s.Counts().Turns, s.Spend().Usage, s.LastUserMessage()))
+			s.Started().Origin.Format, s.Labels(), s.Started().Prompt, s.Counts().Turns, spellUsage(s.Spend().Usage), s.LastUserMessage()))
 		for _, m := range s.Request().Messages {
 			lines = append(lines, fmt.Sprintf("%s: %s", m.Role, spell(m.Content)))
 		}
