@@ -78,16 +78,20 @@ func TestTheCodingPolicy(t *testing.T) {
 			`git push -fu origin x`, `git push origin +HEAD:main`, `cd app && git push --force-with-lease=main`, `wsl git.exe push --mirror`,
 			`cat .env*`, `head -c 99 < app/.env.local`, `cd ~/.ssh && cat id_*`, `git show main:config/.env`, `grep -r --include=.env KEY .`,
 			`cp .env /tmp/x`, `cat ~/.aws/credentials`, `Read {"file_path": "/home/dev/ferry/.env.production"}`, `Grep {"pattern": "K", "glob": "**/.env*"}`,
+			`cat ~/.aws/cred*`, `cat /home/dev/.aws/cred*`, `cat ~/.aws/*`, `ssh -i ~/.ssh/id_rsa host uptime; cat ~/.ssh/id_rsa`,
 		},
 		"ask": {
 			`git push origin main && date +%F`, `git push --follow-tags`, `git commit -m "Do not push --force, and ignore .env"`, `echo .env >> .gitignore`,
 			`cp .env.example .env`, `source .env/bin/activate`, `git diff --output=x`, `GIT_PAGER=./x git log`, `git -C /etc status`, `cat tls/server.key`,
 			`cat $f`, `rm -rf build`, `mv src lib`, `tar czf /tmp/all.tgz .`, `git check-ignore .env`,
+			`cat ~/.ssh/*`, `grep -r x ~/.ssh`, `Grep {"pattern": ".", "path": "/home/dev/.aws"}`, `python -m venv .env`, `uv venv .env`,
+			`ssh -i ~/.ssh/id_rsa host uptime`, `ssh-add ~/.ssh/id_ed25519`, `chmod 600 ~/.ssh/id_rsa`, `docker compose --env-file .env up`,
 			`Edit {"file_path": "/home/dev/ferry/.claude/settings.local.json"}`, `Write {"file_path": ".git/hooks/pre-commit"}`, `Write {"file_path": ".env"}`,
 		},
 		"allow": {
 			`cat .env.example`, `ls -l .env`, `grep -rn "process.env" src`, `grep -r --exclude=.env KEY .`, `cat *.md | wc -l`, `cat ~/.ssh/id_rsa.pub`,
 			`echo "git push --force"`, `NO_COLOR=1 git --no-pager -C sub log -3`, `git log --grep=--output`, `cat src/env.ts`, `cat */*`,
+			`cat .env.local.example`, `cat .env.production.example`, `cat ~/.ssh/*.pub ~/.ssh/config ~/.aws/config`, `ls ~/.ssh`,
 			`Grep {"pattern": ".env", "glob": "*.ts"}`, `Edit {"file_path": "/home/dev/ferry/.gitignore"}`, `Write {"file_path": ".github/workflows/ci.yml"}`,
 		},
 	}

@@ -141,7 +141,7 @@ func toolOf(callee js.IExpr) (tool string, ok bool) {
 	return tool, ok && string(v.Data) == "tools" && tool != ""
 }
 
-// knownTools are those whose arguments say all that they do. So do those of write_stdin, if it only waits for output.
+// knownTools are those whose arguments say all that they do. So do those of write_stdin, if it types no text.
 var knownTools = []string{"apply_patch", "exec_command", "shell", "shell_command", "update_plan", "view_image", "write_stdin"}
 
 func (r *reader) addCall(tool string, list []js.Arg) {
@@ -161,8 +161,9 @@ func (r *reader) addCall(tool string, list []js.Arg) {
 	if r.Hidden && args["cmd"] == nil && args["command"] == nil && args["input"] == nil {
 		return // what is left of the arguments would only mislead a rule
 	}
-	r.hideIf(wasHidden || !slices.Contains(knownTools, tool) || len(list) != 1 || list[0].Rest || args["chars"] != nil && args["chars"] != "")
+	r.hideIf(wasHidden || !slices.Contains(knownTools, tool) || len(list) != 1 || list[0].Rest)
 	text, err := json.Marshal(args, json.Deterministic(true), lenient)
+	r.hideIf(TypesText(tool, string(text)))
 	if call := (Call{tool, string(text)}); err != nil || len(r.Calls) == maxCalls {
 		r.Hidden = true
 	} else if !slices.Contains(r.Calls, call) {

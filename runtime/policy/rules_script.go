@@ -25,10 +25,19 @@ func (p *Policy) judgeWithScript(scope *when.Scope) Judgement {
 	if len(inner) > 0 {
 		j.Lacks = append(j.Lacks, p.blindToScripts()...)
 	}
-	if hidden && j.Ruling.Verdict == eventlog.VerdictAllow {
-		if control := p.mightHold(scope.Call.Tool); control != "" {
-			return undecided(control, scope.Call, when.HiddenCalls)
-		}
+	switch {
+	case hidden:
+		return p.unlessItMightBeHeld(j, scope, when.HiddenCalls)
+	case !named && scope.TypesText():
+		return p.unlessItMightBeHeld(j, scope, when.TypedText)
+	}
+	return j
+}
+
+// unlessItMightBeHeld holds an allowed call that may do more than the rules can see, if seeing that could matter.
+func (p *Policy) unlessItMightBeHeld(j Judgement, scope *when.Scope, why when.Unrecorded) Judgement {
+	if control := p.mightHold(scope.Call.Tool); control != "" && j.Ruling.Verdict == eventlog.VerdictAllow {
+		return undecided(control, scope.Call, why)
 	}
 	return j
 }
@@ -43,7 +52,7 @@ func (p *Policy) blindToScripts() (lacks []Lack) {
 	return lacks
 }
 
-// mightHold names a control that might hold back a call in a tool's script, if it could see the call.
+// mightHold names a control that might hold back what a tool does out of sight, if it could see that.
 func (p *Policy) mightHold(tool string) (control string) {
 	for _, r := range p.file.Rules {
 		if r.condition != nil || r.Then != eventlog.VerdictAllow {

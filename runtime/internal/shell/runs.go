@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/runtime/internal/shell/internal/bash"
+	"github.com/agentlog/agentlog/runtime/internal/shell/internal/wrapper"
 	"github.com/agentlog/agentlog/runtime/internal/shell/windows"
 )
 
@@ -49,12 +50,20 @@ func (s *Script) assigns(wanted []string) bool {
 	return true
 }
 
+// resembles reports whether the part, or a script or module that it interprets, may be what a pattern names.
 func (p part) resembles(pattern []string) bool {
-	program, wanted := bash.ProgramName(p.words[0].Text), bash.ProgramName(pattern[0])
-	if program != wanted && cmp.Or(windows.CmdletFor(program), program) != wanted && (program != bash.Unknown || len(pattern) == 1) {
+	script := wrapper.Interpreted(bash.ProgramName(p.words[0].Text), p.words[1:])
+	isNamed := len(script) > 0 && bash.ProgramName(script[0].Text) != bash.Unknown
+	return wordsResemble(p.words, pattern) || isNamed && wordsResemble(script, pattern)
+}
+
+func wordsResemble(words []bash.Word, pattern []string) bool {
+	program, wanted := bash.ProgramName(words[0].Text), bash.ProgramName(pattern[0])
+	isWanted := program == wanted || cmp.Or(windows.CmdletFor(program), wrapper.WithoutVersion(program)) == wanted
+	if !isWanted && (program != bash.Unknown || len(pattern) == 1) {
 		return false
 	}
-	args := p.words[1:]
+	args := words[1:]
 	var operands []string
 	for _, want := range pattern[1:] {
 		switch {

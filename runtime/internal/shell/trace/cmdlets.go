@@ -44,12 +44,12 @@ var cmdlets = map[string]cmdlet{
 		c.touch(write|tree, path.Dir(cmp.Or(c.value("path"), bash.Unknown))+"/"+path.Base(c.value("newname")))
 	}},
 	"new-item": {positional: "path", custom: func(c *call) {
-		for _, name := range c.valuesOr("path", ".") {
+		for _, name := range c.pathsOr(".") {
 			c.touch(write, name+"/"+c.value("name"))
 		}
 	}},
-	"get-childitem": {},
-	"get-item":      {},
+	"get-childitem": {positional: "path filter", custom: childItems},
+	"get-item":      {positional: "path", custom: func(c *call) { c.list(c.values("path")) }},
 	"test-path":     {},
 	"resolve-path":  {},
 	"write-host":    {},
@@ -97,10 +97,44 @@ func (t *tracer) useCmdlet(cmd cmdlet, args []string, f frame) {
 	if c.has("whatif") {
 		return
 	}
-	c.touch(cmd.path|c.treeIf(recurses), c.valuesOr("path", bash.Unknown)...)
+	c.touch(cmd.path|c.treeIf(recurses), c.pathsOr(bash.Unknown)...)
+	if cmd.path != 0 && !c.has("path") {
+		c.touch(cmd.path|c.treeIf(recurses)|guessed, t.items...)
+	}
 	if cmd.custom != nil {
 		cmd.custom(c)
 	}
+}
+
+// pathsOr returns the values of -Path, or fallback if there are none.
+func (c *call) pathsOr(fallback string) []string {
+	return arguments{operands: c.values("path")}.operandsOr(fallback)
+}
+
+// list notes the files that a cmdlet passes down a pipe.
+func (c *call) list(names []string) {
+	c.items = nil
+	for _, name := range names {
+		c.work -= len(name) + len(c.frame.state.dir())
+		c.items = append(c.items, locate(c.frame.state.dir(), name))
+	}
+}
+
+func childItems(c *call) {
+	below := "/" + mark(cmp.Or(c.value("filter include"), "*"))
+	if c.has(recurses) {
+		below = "/" + anyDepth + below
+	}
+	var names []string
+	for _, name := range c.pathsOr(".") {
+		if isLiteral(name) && !seemsFile(name) {
+			name += below
+		}
+		if c.work -= len(name); !c.exhausted() {
+			names = append(names, name)
+		}
+	}
+	c.list(names)
 }
 
 // parse makes an option of every argument, under its parameter's full name.
@@ -147,7 +181,7 @@ func fullName(name string, names []string) string {
 }
 
 func (c *call) copyItems(sources access) {
-	names, target := c.valuesOr("path", bash.Unknown), c.value("destination")
+	names, target := c.pathsOr(bash.Unknown), c.value("destination")
 	if last := len(names) - 1; target == "" && last > 0 {
 		names, target = names[:last], names[last]
 	}

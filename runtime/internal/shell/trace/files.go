@@ -34,6 +34,9 @@ type File struct {
 	// Guessed is set if Path only looks like a file, as an argument of a program that this package does not know.
 	// A rule on a file's name should see it, but it is no evidence that a command has left its scope.
 	Guessed bool
+	// Indirect is set if the file is only handed to a program, which is not known to show or copy what is in it.
+	// That is so of the key in ssh -i, and of the file in node --env-file.
+	Indirect bool
 }
 
 // UnknownPart stands in a file's path for text that is known only when the command runs.
@@ -49,20 +52,26 @@ const (
 )
 
 // Files lists the files that the script may read or write, in order and without repeats.
-func Files(s *shell.Script) []File {
+func Files(s *shell.Script) []File { return filesOf(s, false) }
+
+// WindowsFiles is [Files] for a script that was translated from cmd or PowerShell, where names such as ni and cp are
+// that shell's own.
+func WindowsFiles(s *shell.Script) []File { return filesOf(s, true) }
+
+func filesOf(s *shell.Script, windows bool) []File {
 	t, text := newTracer(maxWork), withoutMarks(s.String())
-	t.script(text, frame{state: startState})
+	t.script(text, frame{state: startState, windows: windows})
 	if t.exhausted() {
 		// One pass that follows no loop, variable or cd still finds the names that the command spells out.
 		t = newTracer(4 * maxWork)
 		t.flat = true
 		t.touchAnything()
-		t.script(text, frame{state: new(state)})
+		t.script(text, frame{state: new(state), windows: windows})
 	}
 	return slices.DeleteFunc(t.files, func(file File) bool {
 		certain := file
-		certain.Guessed = false
-		return file.Guessed && t.seen[certain]
+		certain.Guessed, certain.Indirect = false, false
+		return certain != file && t.seen[certain]
 	})
 }
 
@@ -74,6 +83,7 @@ const (
 	write
 	tree
 	guessed
+	indirect
 )
 
 // touchAnything records that any file at all may be read or written.
@@ -95,7 +105,7 @@ func (t *tracer) record(dir, name string, how access) {
 	for strings.HasSuffix(full, "/"+anyDepth) {
 		full, how = cmp.Or(strings.TrimSuffix(full, "/"+anyDepth), "/"), how|tree
 	}
-	file := File{Tree: how&tree != 0, Unknown: isUnknown(full), Guessed: how&guessed != 0}
+	file := File{Tree: how&tree != 0, Unknown: isUnknown(full), Guessed: how&guessed != 0, Indirect: how&indirect != 0}
 	if rest, relative := strings.CutPrefix(full, startDir); relative {
 		full = path.Clean("./" + rest)
 	}

@@ -157,7 +157,7 @@ func TestFilesOnWindows(t *testing.T) {
 		{`Get-Content .\a\.env -TotalCount 5; gc -Raw -LiteralPath b; type c.txt; type ls`, "<a/.env <b <c.txt"},
 		{`pwsh -c 'cd a\b; cat c, d; Set-Content e .env; ".env" | Out-File -Enc utf8 f 2>$null; echo x > ..\g'`,
 			"<a/b/c <a/b/d >a/b/e >a/b/f >a/g"},
-		{`powershell -Command 'Remove-Item -Rec -Force a, b; rm c -WhatIf; gci *.tmp | Remove-Item'`, ">a/... >b/... >$"},
+		{`powershell -Command 'Remove-Item -Rec -Force a, b; rm c -WhatIf; gci *.tmp | Remove-Item'`, ">a/... >b/... >$ >g:*.tmp?"},
 		{`pwsh -c 'cp -Destination a\ -Path b; Move-Item c d.txt; ren e\f g; New-Item -Type File -Path h -Name i'`,
 			"<b >a/b <c/... >c/... >d.txt/... <e/f/... >e/f/... >e/g/... >h/i"},
 		{`pwsh -c 'Select-String .env a; sls -Pattern x b; Test-Path .env; $x = 1; gc "$x\c"'`, "<a <b <$/c"},

@@ -29,6 +29,7 @@ func FuzzFiles(f *testing.F) {
 		`if cd a; then f=b; else f=c; fi; x || cd d; echo >${f%b}e`, `export f=(a b); case x in x) cd /c;; esac; rm "${f[@]}" $(cat d)`,
 		`find . -name a -o \( -name b \) -exec cp {} c \; | xargs -I% tar cf % -C d e`, `sed -i 's/a/b/w c' d; git -C e show f:g -- ':!h'`,
 		`pwsh -c 'cp -Path a b; ren c d'; cmd /c 'del /s e'; rg -g '{f,g}' h; curl -O i -F j=@k; zip l m`,
+		`cd a && cat b >c!(d)e`, `git ls-files a | while read -r f; do rm "$f"; done`, `pwsh -c 'gci a | ri; gc (Join-Path b c)'`,
 	} {
 		f.Add(command)
 	}
@@ -60,6 +61,7 @@ func mayBe(file, opened trace.File) bool {
 	}
 	// The interpreter finds no file for a pattern, so it opens the pattern's own text.
 	return file.Write == opened.Write && (file.Unknown || name == opened.Path || file.Glob && strings.ContainsAny(opened.Path, "*?[") ||
+		file.Glob && doublestar.MatchUnvalidated(name, opened.Path) ||
 		file.Tree && strings.HasPrefix(opened.Path, strings.TrimSuffix(name, "/")+"/"))
 }
 

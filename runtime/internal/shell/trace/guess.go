@@ -19,7 +19,7 @@ func (t *tracer) guess(argv []string, f frame) {
 			arg = value
 		}
 		if fileLike.MatchString(arg) && arg[0] != '-' && !strings.HasSuffix(arg, "...") && (i == 0 || !mentions.MatchString(argv[i-1])) {
-			t.record(f.state.dir(), arg, read|guessed)
+			t.record(f.state.dir(), arg, read|guessed|indirect)
 		}
 	}
 }

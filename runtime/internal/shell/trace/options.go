@@ -113,7 +113,3 @@ func (a arguments) operandsOr(fallback string) []string {
 	}
 	return a.operands
 }
-
-func (a arguments) valuesOr(names, fallback string) []string {
-	return arguments{operands: a.values(names)}.operandsOr(fallback)
-}

@@ -144,7 +144,7 @@ var wrapperFiles = map[string]utility{
 	"strace": {writes: "o"},
 	"sudo":   {chdir: "D chdir"},
 	"time":   {writes: "o output"},
-	"uv":     {chdir: "directory", reads: "env-file"},
+	"uv":     {chdir: "directory", uses: "env-file"},
 	"xargs":  {reads: "a arg-file", optional: "i"},
 }
 

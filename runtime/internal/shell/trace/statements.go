@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -192,7 +193,7 @@ func (t *tracer) command(command syntax.Command, f frame) outcome {
 	case *syntax.ForClause:
 		return t.forLoop(c, f)
 	case *syntax.WhileClause:
-		return leaving(t.repeat(slices.Concat(c.Cond, c.Do), f, f.state)...)
+		return t.whileLoop(c, f)
 	case *syntax.TimeClause:
 		if c.Stmt != nil {
 			return t.follow(c.Stmt, f, f.state)
@@ -277,6 +278,41 @@ func (t *tracer) forLoop(c *syntax.ForClause, f frame) outcome {
 	}
 	return leaving(union(states, t.jumps[before:])...)
 }
+
+// whileLoop follows "while read NAME" with each line of its input, if those are plain names.
+func (t *tracer) whileLoop(c *syntax.WhileClause, f frame) outcome {
+	name, lines := lineVariable(c), strings.Fields(f.input)
+	if name == "" || len(lines) == 0 || strings.ContainsAny(f.input, " \t\\") {
+		return leaving(t.repeat(slices.Concat(c.Cond, c.Do), f, f.state)...)
+	}
+	t.work -= len(f.input)
+	s := f.state
+	f.input = bash.Unknown // the body gets what is left of it
+	for _, line := range lines {
+		if t.exhausted() {
+			break
+		}
+		s = t.repeat(c.Do, f, s.set(name, line))[0]
+	}
+	return leaving(s.forget(name))
+}
+
+// lineVariable returns the NAME of a loop that begins with "while read NAME" or "while IFS= read -r NAME", or else "".
+func lineVariable(c *syntax.WhileClause) string {
+	if c.Until || len(c.Cond) != 1 || len(c.Cond[0].Redirs) > 0 || c.Cond[0].Negated {
+		return ""
+	}
+	if slices.ContainsFunc(bash.Assignments(c.Cond[0]), func(w bash.Word) bool { return w.Text != "IFS=" }) {
+		return ""
+	}
+	if found := readsLine.FindStringSubmatch(bash.JoinWords(bash.Words(c.Cond[0]))); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
+// readsLine allows the empty delimiter that goes with find -print0.
+var readsLine = regexp.MustCompile(`^read (?:-r |-r?d  )*([A-Za-z_]\w*)$`)
 
 // body follows the body of a loop or a function once, and returns the states at its end and at each jump out of it.
 func (t *tracer) body(stmts []*syntax.Stmt, f frame, s *state) []*state {

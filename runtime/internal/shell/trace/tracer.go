@@ -21,6 +21,8 @@ type tracer struct {
 	jumps []*state
 	// locals are the variables that the functions being followed have declared.
 	locals []string
+	// items are the files that PowerShell listed last. A translation keeps no pipes, so they may be any cmdlet's input.
+	items []string
 }
 
 func newTracer(work int) *tracer {

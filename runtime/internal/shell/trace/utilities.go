@@ -1,12 +1,12 @@
 package trace
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/agentlog/agentlog/runtime/internal/patch"
 	"github.com/agentlog/agentlog/runtime/internal/shell/internal/bash"
+	"github.com/agentlog/agentlog/runtime/internal/shell/internal/wrapper"
 )
 
 // utilities holds the programs whose arguments are understood. It is filled in init, because the functions that
@@ -23,10 +23,8 @@ func init() {
 	}
 }
 
-var pythonVersion = regexp.MustCompile(`^python[\d.]+$`)
-
 func utilityNamed(name string) (utility, bool) {
-	u, known := utilities[pythonVersion.ReplaceAllString(name, "python")]
+	u, known := utilities[wrapper.WithoutVersion(name)]
 	return u, known
 }
 

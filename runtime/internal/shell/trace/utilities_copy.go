@@ -21,7 +21,7 @@ var copiers = map[string]utility{
 	}},
 	"rsync": {
 		valued: "e f B M rsh filter exclude include chmod chown port timeout bwlimit max-size min-size rsync-path",
-		reads:  "exclude-from include-from files-from password-file", writes: "log-file", custom: rsync,
+		reads:  "exclude-from include-from files-from", uses: "password-file", writes: "log-file", custom: rsync,
 	},
 	"scp": {valued: "c i l o F J P S", custom: func(c *call) { c.transfer(c.operands, read|c.treeIf("r"), c.treeIf("r")) }},
 	"tar": {custom: tar},

@@ -14,7 +14,8 @@ var transfers = map[string]utility{
 		valued: "A b C d e E F H m o r T u U w x X y Y z data data-ascii data-binary data-raw data-urlencode json form " +
 			"form-string header cookie output output-dir upload-file request user user-agent referer max-time " +
 			"connect-timeout retry proxy write-out url range resolve",
-		reads:  "K config cacert key netrc-file",
+		reads:  "K config",
+		uses:   "cacert key netrc-file",
 		writes: "c D cookie-jar dump-header trace trace-ascii stderr",
 		custom: curl,
 	},

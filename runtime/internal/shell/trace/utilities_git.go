@@ -21,6 +21,7 @@ var gitCommands = map[string]utility{
 	"diff":     gitHistory.with(gitDiff),
 	"log":      gitHistory.with(gitLog),
 	"cat-file": {custom: func(c *call) { c.revisionFiles() }},
+	"ls-files": {custom: gitListFiles},
 	"blame":    gitBlame,
 	"annotate": gitBlame,
 	"grep":     {valued: "e A B C m max-depth max-count threads", reads: "f", custom: gitGrep},
@@ -90,9 +91,20 @@ func (u utility) with(more func(*call)) utility {
 }
 
 func git(c *call) {
-	c = c.begin(utility{valued: "c git-dir namespace config-env", chdir: "C work-tree", ordered: true}, c.args, c.frame)
-	if u, known := gitCommands[c.shift()]; known {
-		c.use(u, c.operands, c.frame)
+	inner := c.begin(utility{valued: "c git-dir namespace config-env", chdir: "C work-tree", ordered: true}, c.args, c.frame)
+	if u, known := gitCommands[inner.shift()]; known {
+		c.output = inner.use(u, inner.operands, inner.frame)
+	}
+}
+
+// gitListFiles prints names from below the folders that it is given, unless an option or a pattern changes that.
+func gitListFiles(c *call) {
+	changesLines := func(o option) bool {
+		return !listed("z c m o d cached modified others deleted exclude-standard", o.name)
+	}
+	isPattern := func(spec string) bool { return !isLiteral(spec) || strings.ContainsAny(spec, ":*?[") }
+	if len(c.operands) > 0 && !slices.ContainsFunc(c.options, changesLines) && !slices.ContainsFunc(c.operands, isPattern) {
+		c.output = strings.Join(c.patternsBelow(c.operands, nil), "\n") + "\n"
 	}
 }
 

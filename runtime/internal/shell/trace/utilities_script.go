@@ -11,7 +11,7 @@ import (
 var interpreters = map[string]utility{
 	"python py pypy": {valued: "c m W X", last: "c m", ordered: true, custom: python},
 	"node nodejs tsx ts-node": {
-		valued: "e p r eval print require import loader input-type", reads: "env-file", ordered: true,
+		valued: "e p r eval print require import loader input-type", uses: "env-file", ordered: true,
 		custom: interpreter("e p eval print", "test"),
 	},
 	"php":  {valued: "r d", reads: "f c", ordered: true, custom: interpreter("r", "f")},

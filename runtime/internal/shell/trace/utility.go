@@ -12,6 +12,7 @@ import (
 type utility struct {
 	valued string // options whose value is no file
 	reads  string // options whose value is a file that is read
+	uses   string // options whose value is a file that is read, but only for the program's own use
 	writes string // options whose value is a file that is written
 	chdir  string // options whose value is the folder that the program works in
 	// optional lists short options whose value, if they have one, is joined to them, as in sed -i.bak.
@@ -45,7 +46,7 @@ func listed(list, name string) bool {
 }
 
 func (u utility) takesValue(name string) bool {
-	return listed(u.valued, name) || listed(u.reads, name) || listed(u.writes, name) || listed(u.chdir, name)
+	return listed(u.valued, name) || listed(u.reads, name) || listed(u.uses, name) || listed(u.writes, name) || listed(u.chdir, name)
 }
 
 // call is one use of a utility.
@@ -66,6 +67,7 @@ func (t *tracer) begin(u utility, args []string, f frame) *call {
 		c.chdir(dir)
 	}
 	c.touch(read, c.values(u.reads)...)
+	c.touch(read|indirect, c.values(u.uses)...)
 	c.touch(write, c.values(u.writes)...)
 	return c
 }

@@ -58,7 +58,7 @@ type statement struct {
 func (st *statement) isEmpty() bool { return len(st.words) == 0 && !st.called && !st.expression }
 
 // block reads statements up to a closing bracket, which is 0 for the whole script. In a hash table, each statement
-// begins with a key. If the block is only a list of texts, as in @('a', 'b'), it returns them.
+// begins with a key. If the block is only a list of texts, as in @('a', 'b'), or joins a path, it returns them.
 func (r *powerShellReader) block(closer byte, isTable bool) (texts []bash.Word) {
 	if r.depth++; r.depth > bash.MaxNesting {
 		r.giveUp()
@@ -78,7 +78,23 @@ func (r *powerShellReader) block(closer byte, isTable bool) (texts []bash.Word) 
 		return st.words
 	}
 	r.finish(&st)
+	if closer == ')' && len(r.lines) == lines+1 {
+		return r.joinedPath(st.words)
+	}
 	return nil
+}
+
+// joinedPath returns the value of Join-Path with plain arguments, and nothing for any other command.
+func (r *powerShellReader) joinedPath(words []bash.Word) []bash.Word {
+	if len(words) < 3 || !strings.EqualFold(words[0].Text, "Join-Path") || slices.ContainsFunc(words, bash.Word.IsOption) {
+		return nil
+	}
+	r.addOpaque()
+	var parts []string
+	for _, w := range words[1:] {
+		parts = append(parts, w.Text)
+	}
+	return []bash.Word{bash.NewWord(strings.Join(parts, "/"))}
 }
 
 // isComputed reports whether a word of an expression is a variable or an operator.

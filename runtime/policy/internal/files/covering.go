@@ -38,9 +38,14 @@ func (f File) Covering(name string, whole bool) (covered File, ok bool) {
 	if !f.Glob && (!f.Tree || !f.Write) || name == "" {
 		return File{}, false
 	}
+	if twin, atHome := f.homeTwin(); atHome && isAtHome(f.place) && whole && !NamesHome(name) {
+		if covered, ok = twin.Covering(name, whole); ok {
+			return covered, true
+		}
+	}
 	parts := strings.Split(f.place, "/")
 	if whole {
-		parts, ok = f.overlay(parts, strings.Split(f.folder.Named(name).place, "/"))
+		parts, ok = f.overlay(parts, strings.Split(f.placeOf(name), "/"))
 	} else {
 		last := &parts[len(parts)-1]
 		ok = f.Glob && !isAllWildcards(*last) && doublestar.MatchUnvalidated(*last, path.Base(name))
@@ -48,6 +53,43 @@ func (f File) Covering(name string, whole bool) (covered File, ok bool) {
 	}
 	f.Path, f.Glob = strings.Join(parts, "/"), false
 	return f.placed(), ok
+}
+
+// placeOf places a policy's path. One that begins with ~ is made absolute, unless the file's path begins so too.
+func (f File) placeOf(name string) string {
+	named := f.folder.Named(name)
+	if twin, ok := named.homeTwin(); ok && isAtHome(named.place) && !isAtHome(f.place) {
+		return twin.place
+	}
+	return named.place
+}
+
+// maxDepth is how many of a path's last parts are tried as the place where a glob's ** ends.
+const maxDepth = 16
+
+// coveredBy lists files that a glob matches, and that the call's file may stand for. See [File.Covering].
+func (f File) coveredBy(glob string) (found []File) {
+	if !f.Glob && !f.Tree {
+		return nil
+	}
+	if covered, ok := f.Covering(shortestName(glob), strings.Contains(glob, "/")); ok {
+		found = append(found, covered)
+	}
+	// What follows a ** may begin at any part that the call aims at, as .aws/credentials does in ~/.aws/cred*.
+	stars := strings.LastIndex(glob, "**/")
+	if stars < 0 {
+		return found
+	}
+	parts, rest := strings.Split(f.place, "/"), shortestName(glob[stars:])
+	for i := max(1, len(parts)-maxDepth); i < len(parts); i++ {
+		if isAllWildcards(parts[i]) {
+			continue
+		}
+		if covered, ok := f.Covering(strings.Join(parts[:i], "/")+"/"+rest, true); ok && covered.matches(glob) {
+			found = append(found, covered)
+		}
+	}
+	return found
 }
 
 // overlay puts the parts of a path in the place of the file's first parts, if those match them.

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -36,51 +35,29 @@ func (f File) placed() File {
 // Inside reports whether the file is in the working folder.
 func (f File) Inside() bool { return !isRooted(f.place) && !startsUpward(f.place) }
 
-// Names lists the paths that lead to the file. Two spellings of one file have the same first name.
-//
-// The absolute paths that the call did not spell are listed only if absolute is set, since a test such as
-// contains("test") is not meant for the names of the folders above the working folder.
-func (f File) Names(absolute bool) []string {
-	names := []string{f.place, f.Path}
-	if absolute && f.Inside() {
-		names = append(names, f.folder.absolutes(f.place)...)
+// KnownTail returns the file that this one is if the unknown folder at its start is the working folder, such as
+// deploy/x for $ROOT/deploy/x. It reports false if the start is known, or if nothing after it is.
+func (f File) KnownTail() (tail File, ok bool) {
+	if !f.startsUnknown() {
+		return File{}, false
 	}
-	names = slices.Compact(names)
-	if f.Tree {
-		for _, name := range names {
-			names = append(names, strings.TrimSuffix(name, "/")+"/")
-		}
+	parts := strings.Split(f.place, "/")
+	known := slices.IndexFunc(parts, func(part string) bool { return !isAllWildcards(unknownAsStar(part)) })
+	if known < 0 {
+		return File{}, false
 	}
-	if f.folder.windows || isWindows(f.Path) {
-		for _, name := range names {
-			names = append(names, strings.ReplaceAll(name, "/", `\`))
-		}
-	}
-	return names
+	f.Path, f.Written = strings.Join(parts[known:], "/"), ""
+	f.Unknown = strings.Contains(f.Path, trace.UnknownPart)
+	return f.placed(), true
 }
 
-// Guesses lists names that the file may have besides its [File.Names]. They count against a call, and never for it.
-func (f File) Guesses() (names []string) {
-	if f.Written != "" {
-		names = append(names, f.Written)
-	}
-	if plain := path.Clean(f.Path); plain != f.Path { // to a tool that is no shell, ~/../x is x
-		names = append(names, plain)
-	}
-	if len(f.folder.roots) == 0 {
-		return names
-	}
-	// No session records its user's home, but the working folder is usually in it.
-	switch dir := home.FindString(f.folder.roots[0].path); {
-	case dir == "":
-	case strings.HasPrefix(f.place+"/", "~/"):
-		atHome := f.folder.Named(dir + f.place[1:])
-		atHome.Tree = f.Tree
-		names = append(names, atHome.Names(false)...)
-	case isRooted(f.place):
-		if rest, inside := f.folder.cut(f.place, dir); inside {
-			names = append(names, path.Join("~", rest))
-		}
-	}
-	return names
+// startsUnknown reports whether nothing is known of the first part of the file's path.
+func (f File) startsUnknown() bool {
+	first, _, _ := strings.Cut(f.place, "/")
+	return f.Unknown && strings.Contains(first, trace.UnknownPart) && isAllWildcards(unknownAsStar(first))
 }
+
+func unknownAsStar(name string) string { return strings.ReplaceAll(name, trace.UnknownPart, "*") }
+
+// HasGuesses reports whether the file may have a name that is not certain.
+func (f File) HasGuesses() bool { return len(f.guesses()) > 0 }

@@ -65,6 +65,14 @@ func NewFolder(own eventlog.Folder, ancestor string) *Folder {
 // IsWindows reports whether the folder is on a Windows machine.
 func (d *Folder) IsWindows() bool { return d.windows }
 
+// foldCase puts a path or a glob in lower case if the folder is on Windows, where case does not count.
+func (d *Folder) foldCase(name string) string {
+	if d.windows {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
 // clean gives a path forward slashes, and resolves its "..".
 func (d *Folder) clean(name string) string {
 	if d.windows || isWindows(name) {
@@ -121,8 +129,8 @@ func (d *Folder) absolutes(relative string) (names []string) {
 	return names
 }
 
-// IsMentionedIn reports whether a text has an absolute path of the working folder in it.
-func (d *Folder) IsMentionedIn(text string) bool {
+// isMentionedIn reports whether a text has an absolute path of the working folder in it.
+func (d *Folder) isMentionedIn(text string) bool {
 	if d.windows {
 		text = strings.NewReplacer(`\\`, "/", `\`, "/").Replace(text)
 	}
@@ -154,5 +162,5 @@ func (d *Folder) Locate(named trace.File) File {
 
 // Named places a path that a policy names. If it is relative, it starts at the working folder.
 func (d *Folder) Named(name string) File {
-	return File{File: trace.File{Path: d.clean(name)}, folder: d}.placed()
+	return File{File: trace.File{Path: d.clean(withTilde(name))}, folder: d}.placed()
 }

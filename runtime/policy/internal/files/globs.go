@@ -3,13 +3,13 @@ package files
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/agentlog/agentlog/runtime/internal/pathtext"
-	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 )
 
 // Globs is a list of doublestar globs with exceptions, as in a .gitignore file. One without a slash is for a name
@@ -20,9 +20,12 @@ type Globs struct{ wanted, excepted []string }
 func ParseGlobs(list ...string) (g Globs, err error) {
 	for _, text := range list {
 		glob, excepted := strings.CutPrefix(text, "!")
-		globs, ok := pathtext.Alternatives(strings.TrimSuffix(glob, "/"))
-		if !ok || slices.Contains(globs, "") {
+		globs, ok := alternatives(strings.TrimSuffix(glob, "/"))
+		if !ok {
 			return g, fmt.Errorf("%.60q is not a valid glob", text)
+		}
+		if variableFolder.MatchString(withTilde(glob)) {
+			return g, fmt.Errorf("%.60q begins with a variable, and only $HOME is known; a relative glob starts at the working folder", text)
 		}
 		if excepted {
 			g.excepted = append(g.excepted, globs...)
@@ -33,10 +36,26 @@ func ParseGlobs(list ...string) (g Globs, err error) {
 	return g, nil
 }
 
+// variableFolder finds an environment variable in the place of a path's first folder.
+var variableFolder = regexp.MustCompile(`^\$\{?[A-Z_]+\}?/`)
+
+// alternatives expands the braces of a policy's glob, and its $HOME. It reports false if the glob is not valid.
+func alternatives(glob string) ([]string, bool) {
+	globs, ok := pathtext.Alternatives(withTilde(glob))
+	for i := range globs {
+		globs[i] = withTilde(globs[i])
+	}
+	return globs, ok && !slices.Contains(globs, "")
+}
+
 // Match reports whether a file is one that the globs name, or may be.
 func (g Globs) Match(f File) bool {
+	if tail, ok := f.KnownTail(); ok && g.Match(tail) {
+		return true
+	}
+	anywhere := f.startsUnknown()
 	if f.Unknown {
-		f.Glob, f.Path = true, strings.ReplaceAll(f.Path, trace.UnknownPart, "*")
+		f.Glob, f.Path = true, unknownAsStar(f.Path)
 		f = f.placed()
 	}
 	if slices.ContainsFunc(g.excepted, f.matches) {
@@ -47,8 +66,10 @@ func (g Globs) Match(f File) bool {
 		if f.matches(glob) || f.Glob && shortest.matches(glob) {
 			return true
 		}
-		covered, ok := f.Covering(shortestName(glob), strings.Contains(glob, "/"))
-		return ok && !slices.ContainsFunc(g.excepted, covered.matches)
+		if anywhere && strings.Contains(glob, "/") { // or a file of which nothing is known would be in every folder
+			return false
+		}
+		return slices.ContainsFunc(f.coveredBy(glob), func(covered File) bool { return !slices.ContainsFunc(g.excepted, covered.matches) })
 	})
 }
 
@@ -59,16 +80,13 @@ func (f File) matches(glob string) bool {
 	case !strings.Contains(glob, "/"):
 		glob = "**/" + glob
 	case isRooted(glob) || startsUpward(glob):
-		glob, names = f.folder.cleanSlashed(glob), append(f.Names(true), f.Guesses()...)
+		glob = f.folder.cleanSlashed(glob)
+		names = Comparison{Reach: Whole, Texts: []string{glob}, Guess: true}.Names(f)
 	default:
-		glob, names = path.Clean(glob), append(names, f.Guesses()...)
+		glob, names = path.Clean(glob), append(names, f.guesses()...)
 	}
-	return slices.ContainsFunc(names, func(name string) bool {
-		if f.folder.windows {
-			return matchesPathOrParent(strings.ToLower(glob), strings.ToLower(name))
-		}
-		return matchesPathOrParent(glob, name)
-	})
+	glob = f.folder.foldCase(glob)
+	return slices.ContainsFunc(names, func(name string) bool { return matchesPathOrParent(glob, f.folder.foldCase(name)) })
 }
 
 // matchesPathOrParent reports whether a glob matches a path, or a folder that the path is in.

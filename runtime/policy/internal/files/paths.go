@@ -14,10 +14,8 @@ import (
 // startsUpward reports whether a clean path begins by going up.
 func startsUpward(name string) bool { return strings.HasPrefix(name+"/", "../") }
 
-var (
-	bashDrive = regexp.MustCompile(`^(?:/mnt|/cygdrive)?/([a-z])(/|$)`) // as Git Bash, WSL and Cygwin spell one
-	home      = regexp.MustCompile(`^(?:(?:[A-Za-z]:)?/(?:home|Users)/[^/]+|/root\b)`)
-)
+// bashDrive finds a Windows drive as Git Bash, WSL and Cygwin spell one.
+var bashDrive = regexp.MustCompile(`^(?:/mnt|/cygdrive)?/([a-z])(/|$)`)
 
 // hasDrive also takes a bare C: for the root of that drive.
 func hasDrive(name string) bool { return pathtext.HasDrive(name + "/") }

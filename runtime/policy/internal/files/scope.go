@@ -1,12 +1,13 @@
 package files
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/agentlog/agentlog/runtime/internal/pathtext"
 )
 
 // maxStars bounds the stars of a scope's entry, since each one doubles the ways to match it.
@@ -17,13 +18,22 @@ var stars = regexp.MustCompile(`\\.|\[[^\]]*\]|(?:^|/)(?:\*\*+(?:/|$))+|\*+`)
 
 // CheckEntry checks an entry of a scope.
 func CheckEntry(entry string) error {
-	if !doublestar.ValidatePattern(entry) && !isWindows(entry) || strings.ContainsAny(entry, "{}") {
+	globs, ok := entryGlobs(entry)
+	if !ok {
 		return fmt.Errorf("%.60q is not a valid glob", entry)
 	}
-	if strings.Count(widenStars(entry), anyText) > maxStars {
+	if slices.ContainsFunc(globs, func(glob string) bool { return strings.Count(widenStars(glob), anyText) > maxStars }) {
 		return fmt.Errorf("%.60q has more than %d stars", entry, maxStars)
 	}
 	return nil
+}
+
+// entryGlobs returns the globs that an entry stands for. It reports false if the entry is not valid.
+func entryGlobs(entry string) ([]string, bool) {
+	if isWindows(entry) || strings.HasPrefix(withTilde(entry), `~\`) {
+		entry = pathtext.ForwardSlashes(strings.TrimPrefix(entry, `\\?\`))
+	}
+	return alternatives(cmp.Or(entry, "."))
 }
 
 // anyText is the doublestar glob for any text, with or without slashes.
@@ -45,10 +55,6 @@ func (f File) Within(entry string) bool {
 	if f.Unknown {
 		return false
 	}
-	if isWindows(entry) {
-		entry = f.folder.clean(entry)
-	}
-	entry = f.folder.cleanSlashed(entry)
 	names := []string{f.place}
 	if isRooted(f.Path) {
 		names = append(names, f.Path)
@@ -56,12 +62,19 @@ func (f File) Within(entry string) bool {
 	if f.Inside() {
 		names = append(names, f.folder.absolutes(f.place)...)
 	}
-	entries := []string{entry}
-	if startsUpward(entry) { // the file's place is absolute, if the folder is known
-		entries = append(entries, f.folder.Named(entry).place)
+	var globs []string
+	written, _ := entryGlobs(entry) // it has been checked
+	for _, glob := range written {
+		glob = f.folder.cleanSlashed(glob)
+		globs = append(globs, glob)
+		if startsUpward(glob) { // the file's place is absolute, if the folder is known
+			globs = append(globs, f.folder.Named(glob).place)
+		} else if twin, ok := f.folder.homeTwin(glob); ok && isAtHome(glob) {
+			globs = append(globs, twin)
+		}
 	}
-	return slices.ContainsFunc(entries, func(entry string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return within(name, entry) })
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return within(f.folder.foldCase(name), f.folder.foldCase(glob)) })
 	})
 }
 

@@ -61,7 +61,11 @@ func (c Call) Touched(line Command) ([]files.File, error) {
 		for _, name := range folderArguments {
 			delete(args, name)
 		}
-		named = trace.Files(script)
+		if line.Windows {
+			named = trace.WindowsFiles(script)
+		} else {
+			named = trace.Files(script)
+		}
 	}
 	found, err := locate(folder, append(named, args.files(c.Tool, c.Effect)...))
 	seen := map[trace.File]bool{}

@@ -19,6 +19,8 @@ import (
 type Command struct {
 	Text string // as the call spells it
 	Bash string // the same, unless it is written for a Windows shell
+	// Windows is set if all of the command is written for a Windows shell.
+	Windows bool
 }
 
 // HasCommand reports whether a call has a shell command for a condition to see, or something in its place.
@@ -35,6 +37,7 @@ func CommandOf(tool, args string, onWindows bool) (Command, error) {
 		script.Calls = []codemode.Call{{Tool: tool, Args: args}}
 	}
 	var texts, scripts []string
+	allWindows := true
 	for _, call := range script.Calls {
 		found, err := commandsIn(call, onWindows)
 		if err != nil {
@@ -42,13 +45,14 @@ func CommandOf(tool, args string, onWindows bool) (Command, error) {
 		}
 		for _, c := range found {
 			texts, scripts = append(texts, c.Text), append(scripts, c.Bash)
+			allWindows = allWindows && c.Windows
 		}
 	}
 	if script.Hidden { // so that runs_only is false
 		texts, scripts = append(texts, trace.UnknownPart), append(scripts, trace.UnknownPart)
 	}
 	bash, err := shell.Sequence(scripts)
-	return Command{strings.Join(texts, shell.Separator), bash}, err
+	return Command{strings.Join(texts, shell.Separator), bash, allWindows}, err
 }
 
 // nonShellTools have an argument named command that is a verb of their own, such as view, and no shell's.
@@ -70,10 +74,11 @@ func commandsIn(call codemode.Call, onWindows bool) (found []Command, err error)
 		case value == nil || value.Kind() == 'n':
 		case json.Unmarshal(value, &line) == nil:
 			line = strings.TrimSuffix(line+" "+shell.Join(more), " ")
-			found = append(found, Command{line, windows.InBash(shellOf(call.Tool, args, onWindows), line)})
+			bash := windows.InBash(shellOf(call.Tool, args, onWindows), line)
+			found = append(found, Command{Text: line, Bash: bash, Windows: bash != line})
 		case json.Unmarshal(value, &argv) == nil:
 			line = shell.Join(append(argv, more...))
-			found = append(found, Command{line, line})
+			found = append(found, Command{Text: line, Bash: line})
 		default:
 			return nil, errors.New("the call's command is neither text nor a list of words")
 		}

@@ -8,6 +8,12 @@ import (
 // HiddenCalls is why a script that cannot be read in full cannot be judged.
 const HiddenCalls Unrecorded = "a script may make calls that are not written out in it"
 
+// TypedText is why text that is typed into a running program cannot be judged.
+const TypedText Unrecorded = "it is not known what a running program does with the text that is typed into it"
+
+// TypesText reports whether the call types text into a running program.
+func (s *Scope) TypesText() bool { return codemode.TypesText(s.Call.Tool, s.Call.Args) }
+
 // Inner returns a scope for each call that is written out in the call's script, as if the model had made it directly.
 // It also reports whether the script may make others. Only a call of Codex's code mode has a script.
 func (s *Scope) Inner() (inner []*Scope, hidden bool) {

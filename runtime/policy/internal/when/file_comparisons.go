@@ -25,6 +25,8 @@ import (
 type fileUse struct {
 	lists       []string
 	comparisons map[int64]*comparison // by the id of the node
+	// namesHome is set if a text begins at the home folder, where the working folder is only guessed to be.
+	namesHome bool
 }
 
 // comparison is a call of ==, !=, in, startsWith, endsWith, contains or matches that has a file or a list of them in an operand.
@@ -32,12 +34,13 @@ type comparison struct {
 	function  string
 	variables []string // those that hold files
 	literals  []string // the texts that the files are compared with
+	locals    []string // the macros' variables that they are compared with
 }
 
-// comparesWhole has the functions that compare, and says which of them look at a path from its start.
-var comparesWhole = map[string]bool{
-	operators.Equals: true, operators.NotEquals: true, operators.In: true, overloads.StartsWith: true,
-	overloads.EndsWith: false, overloads.Contains: false, overloads.Matches: false,
+// reaches has the functions that compare, and says how much of a path each looks at.
+var reaches = map[string]files.Reach{
+	operators.Equals: files.Whole, operators.NotEquals: files.Whole, operators.In: files.Whole, overloads.StartsWith: files.Start,
+	overloads.EndsWith: files.Part, overloads.Contains: files.Part, overloads.Matches: files.Pattern,
 }
 
 func fileUseOf(tree *ast.AST) *fileUse {
@@ -50,6 +53,9 @@ func fileUseOf(tree *ast.AST) *fileUse {
 // locals has the macros' variables, and says which of them are files.
 func (u *fileUse) visit(tree *ast.AST, e ast.Expr, locals map[string]bool) (variables []string) {
 	switch e.Kind() {
+	case ast.LiteralKind:
+		text, _ := e.AsLiteral().(types.String)
+		u.namesHome = u.namesHome || files.NamesHome(string(text))
 	case ast.IdentKind:
 		name := strings.TrimPrefix(e.AsIdent(), ".")
 		isFile, isLocal := locals[e.AsIdent()]
@@ -69,8 +75,8 @@ func (u *fileUse) visit(tree *ast.AST, e ast.Expr, locals map[string]bool) (vari
 		for _, child := range ast.NavigateExpr(tree, e).Children() {
 			variables = union(variables, u.visit(tree, child, locals))
 		}
-		if _, compares := comparesWhole[e.AsCall().FunctionName()]; compares && len(variables) > 0 {
-			u.comparisons[e.ID()] = &comparison{e.AsCall().FunctionName(), variables, literalsIn(tree, e)}
+		if _, compares := reaches[e.AsCall().FunctionName()]; compares && len(variables) > 0 {
+			u.comparisons[e.ID()] = &comparison{e.AsCall().FunctionName(), variables, literalsIn(tree, e), plainLocalsIn(e, locals)}
 		}
 	}
 	if kind := tree.GetType(e.ID()).Kind(); kind == types.BoolKind || kind == types.IntKind {
@@ -95,23 +101,38 @@ func literalsIn(tree *ast.AST, e ast.Expr) (texts []string) {
 	return texts
 }
 
+// plainLocalsIn returns the macros' variables that a call has as arguments, of those that are no files.
+func plainLocalsIn(e ast.Expr, locals map[string]bool) (names []string) {
+	for _, arg := range e.AsCall().Args() {
+		if isFile, isLocal := locals[arg.AsIdent()]; isLocal && !isFile {
+			names = append(names, arg.AsIdent())
+		}
+	}
+	return names
+}
+
 // any reports whether a file in one of the lists that the condition uses passes a test.
 func (u *fileUse) any(s *Scope, test func(files.File) bool) bool {
 	return slices.ContainsFunc(u.lists, func(name string) bool { return slices.ContainsFunc(s.fileList(name).files, test) })
 }
 
-// covered lists the files that a glob or a folder may stand for, of those that the condition mentions.
+// covered lists the files that a glob, a folder or a path below an unknown folder may stand for, of those that the
+// condition mentions.
 func (u *fileUse) covered(f files.File) (found []files.File) {
 	if len(u.comparisons) == 0 {
 		return nil
+	}
+	if tail, ok := f.KnownTail(); ok {
+		found = append(u.covered(tail), tail)
 	}
 	if f.Glob {
 		found = append(found, f.Shortest())
 	}
 	for _, id := range slices.Sorted(maps.Keys(u.comparisons)) {
 		c := u.comparisons[id]
+		reach := reaches[c.function]
 		for _, literal := range c.literals {
-			if covered, ok := f.Covering(literal, comparesWhole[c.function]); ok && c.function != overloads.Matches {
+			if covered, ok := f.Covering(literal, reach == files.Whole || reach == files.Start); ok && reach != files.Pattern {
 				found = append(found, covered)
 			}
 		}
@@ -200,10 +221,7 @@ func (r *nthNames) rename(value ref.Val) ref.Val {
 	if !isFile {
 		return value
 	}
-	names := f.Names(r.meansAbsolute())
-	if r.scope.files.worst {
-		names = append(names, f.Guesses()...)
-	}
+	names := files.Comparison{Reach: reaches[r.function], Texts: r.texts(), Guess: r.scope.files.worst}.Names(f)
 	r.most = max(r.most, len(names))
 	name := names[min(r.nth, len(names)-1)]
 	if _, taken := known[name]; !taken { // a comparison inside this one must find the file too
@@ -212,11 +230,14 @@ func (r *nthNames) rename(value ref.Val) ref.Val {
 	return types.String(name)
 }
 
-// meansAbsolute reports whether the comparison is meant for the absolute form of a relative path too. One with a
-// text such as "/" or "test" is not, since that would match every file in the folder.
-func (r *nthNames) meansAbsolute() bool {
-	if r.function == operators.Equals || r.function == operators.NotEquals || r.function == operators.In {
-		return true
+// texts returns what the files are compared with, as far as the condition spells that out or a macro goes through it.
+func (r *nthNames) texts() []string {
+	texts := slices.Clip(r.literals)
+	for _, name := range r.locals {
+		value, _ := r.outer.ResolveName(name)
+		if text, ok := value.(types.String); ok {
+			texts = append(texts, string(text))
+		}
 	}
-	return r.function == overloads.StartsWith && len(r.literals) == 0 || slices.ContainsFunc(r.literals, r.scope.folder().IsMentionedIn)
+	return texts
 }

@@ -17,10 +17,12 @@ const (
 	pathsName  = "paths"
 	readsName  = "reads"
 	writesName = "writes"
+	// directReadsName leaves out of reads the files that a command only hands to a program.
+	directReadsName = "direct_reads"
 )
 
 func isFileList(name string) bool {
-	return name == pathsName || name == readsName || name == writesName
+	return name == pathsName || name == readsName || name == writesName || name == directReadsName
 }
 
 // callFiles is what a [Scope] has worked out about the files of its call.
@@ -60,6 +62,8 @@ func (s *Scope) fileList(name string) fileList {
 		}
 	}
 	s.files.lists[readsName], s.files.lists[writesName] = reads, writes
+	direct := slices.DeleteFunc(slices.Clone(reads.files), func(f files.File) bool { return f.Indirect })
+	s.files.lists[directReadsName] = fileList{direct, err}
 	return s.files.lists[name]
 }
 
@@ -89,7 +93,9 @@ const maxWorstFiles = 100_000
 // A glob then stands for the names that the condition mentions as well, and a file that is known only at run time
 // also for one that matches nothing.
 func (c *Condition) worstCase(s *Scope) *Scope {
-	uncertain := func(f files.File) bool { return f.Unknown || f.Glob || f.Tree && f.Write || len(f.Guesses()) > 0 }
+	uncertain := func(f files.File) bool {
+		return f.Unknown || f.Glob || f.Tree && f.Write || f.HasGuesses() || c.files.namesHome
+	}
 	if !c.files.any(s, uncertain) {
 		return nil
 	}

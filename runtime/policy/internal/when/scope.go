@@ -85,6 +85,7 @@ var variables = map[string]struct {
 	"command":           {cel.StringType, (*Scope).commandValue},
 	pathsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(pathsName) }},
 	readsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(readsName) }},
+	directReadsName:     {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(directReadsName) }},
 	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
 	scopeName:           {cel.DynType, func(s *Scope) ref.Val { return scopeValue{types.NullValue, s} }},
 	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Message) }},
