@@ -113,7 +113,7 @@ var geminiSamples = map[string]sample{
 
 // usageOf spells a session's usage as outline does.
 func usageOf(input, output, cacheRead, cacheWrite int64) string {
-	return fmt.Sprint(&eventlog.Usage{Input: input, Output: output, CacheRead: cacheRead, CacheWrite: cacheWrite})
+	return spellUsage(&eventlog.Usage{Input: input, Output: output, CacheRead: cacheRead, CacheWrite: cacheWrite})
 }
 
 func TestGeminiCLIsFolderToolsAndSubagents(t *testing.T) {
