@@ -77,6 +77,8 @@ type ContextAdded struct {
 	Content Content `json:"content"`
 	// Pinned is set for one that states the goal. It is never taken out of the context.
 	Pinned bool `json:"pinned,omitempty"`
+	// Attachment is the harness's name for the kind of thing that it attached, such as "file".
+	Attachment string `json:"attachment,omitempty"`
 }
 
 // Finish is why a model ended its reply. A provider's value that matches no constant is kept verbatim.
@@ -168,6 +170,15 @@ type Noted struct {
 	Content Content `json:"content,omitempty"`
 	// Cut says that a transcript's harness took messages out of the context here, and did not record which.
 	Cut bool `json:"cut,omitempty"`
+	// Subagent is a child that a transcript names.
+	Subagent *Subagent `json:"subagent,omitempty"`
+}
+
+// Subagent is a session that worked for an imported one. The log may not have it.
+type Subagent struct {
+	Session string `json:"session"`
+	// Call is the parent's call that started it, if the transcript says so.
+	Call string `json:"call,omitempty"`
 }
 
 func (*Started) Kind() string       { return "started" }

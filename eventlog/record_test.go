@@ -124,6 +124,8 @@ var vocabulary = []struct {
 	{&CallDeferred{Call: "c"}, `"call_deferred","body":{"call":"c"}`},
 	{&CallsCounted{Elsewhere: []SessionCalls{{Session: "s", Calls: []ToolCount{{Tool: "t", Calls: 1}}}}},
 		`"calls_counted","body":{"elsewhere":[{"session":"s","calls":[{"tool":"t","calls":1}]}]}`},
+	{&Noted{About: "a", Subagent: &Subagent{Session: "s", Call: "c"}}, `"noted","body":{"about":"a","subagent":{"session":"s","call":"c"}}`},
+	{&ContextAdded{Role: RoleUser, Content: Text("t"), Attachment: "file"}, `"context_added","body":{"role":"user","content":[{"text":"t"}],"attachment":"file"}`},
 }
 
 // chainHashes has the hash of the vocabulary's chain after the last kind of each version.

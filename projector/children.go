@@ -16,10 +16,26 @@ type children struct {
 	Dismissed []Call
 	// Elsewhere is the calls that others in the tree had started and not reported, when they were last counted.
 	Elsewhere []eventlog.SessionCalls
+	// Subagents are those that a transcript names. Nothing drives them, and they report nothing.
+	Subagents []eventlog.Subagent
 }
 
 // Children are the ids of the sessions that this one's calls have started, the earliest first.
 func (s *State) Children() []string { return s.f.Children.Order }
+
+// Subagents are the children that an imported session names. Others may name it as their parent: see [Family].
+func (s *State) Subagents() []eventlog.Subagent { return s.f.Children.Subagents }
+
+// ids lists each child once, whether the runtime started it or a transcript names it.
+func (c *children) ids() []string {
+	ids, listed := slices.Clone(c.Order), map[string]bool{}
+	for _, link := range c.Subagents {
+		if !listed[link.Session] {
+			ids, listed[link.Session] = append(ids, link.Session), true
+		}
+	}
+	return ids
+}
 
 // Dismissed are the closed calls whose children must still be driven to their end, and counted.
 func (s *State) Dismissed() []Call { return s.f.Children.Dismissed }
@@ -75,6 +91,10 @@ func (s *State) applyToFamily(body eventlog.Body) error {
 	switch b := body.(type) {
 	case *eventlog.HandedOver:
 		s.f.Handover = b
+	case *eventlog.Noted:
+		if b.Subagent != nil {
+			s.f.Children.Subagents = append(s.f.Children.Subagents, *b.Subagent)
+		}
 	case *eventlog.Bounded:
 		s.bounded(b)
 	case *eventlog.ChildReported:

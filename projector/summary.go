@@ -2,7 +2,6 @@ package projector
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -61,7 +60,7 @@ func (s *State) Summary() Summary {
 	f := &s.f
 	sum := Summary{
 		Session: f.Session, Head: f.Head, Agent: f.Start.Agent, Model: f.Setup.Model, Parent: f.Start.Parent,
-		Children: slices.Clone(f.Children.Order), Program: f.Setup.Program,
+		Children: f.Children.ids(), Program: f.Setup.Program,
 		Goal: beginning(f.Goal, summaryGoalRunes), Labels: maps.Clone(f.Labels), Status: s.Status(), Pending: s.Pending(),
 		StopReason: s.StopReason(), NeedsDriver: s.NeedsDriver(), Deadline: s.Deadline(),
 		Turns: f.Counts.Turns, Calls: maps.Clone(f.Made), Spend: f.Spend, Started: f.Clock.First, Updated: f.Clock.Last,

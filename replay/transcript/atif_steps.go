@@ -34,11 +34,7 @@ type atifReader struct {
 func (r *atifReader) addStep(s *atifStep) {
 	at, said, extra := s.Timestamp.time(), s.Message.blocks, &s.Extra.value
 	r.copied = r.copied || s.Copied.isSet()
-	for _, result := range s.Observation.Results {
-		for _, ref := range result.Subagents.value {
-			r.children = append(r.children, ref.id())
-		}
-	}
+	defer r.nameSubagents(s)
 	switch change := extra.Context; {
 	case s.Source == "agent" && (s.Copied.isSet() || s.ModelCalls == "0" && len(s.Calls) == 0):
 		r.addRetold(at, s)
@@ -61,6 +57,20 @@ func (r *atifReader) addStep(s *atifStep) {
 		r.addMessageAt(at, &message{Role: "system", content: s.Message.content})
 	}
 	r.addResults(at, s)
+}
+
+// nameSubagents is called once the step's calls are known.
+func (r *atifReader) nameSubagents(s *atifStep) {
+	for _, result := range s.Observation.Results {
+		if result.Call == "" && len(s.Calls) == 1 {
+			result.Call = s.Calls[0].ID
+		}
+		for _, ref := range result.Subagents.value {
+			if !s.Copied.isSet() { // A copied step's subagents are those of the trajectory that it is from.
+				r.nameSubagent(ref.id(), string(result.Call))
+			}
+		}
+	}
 }
 
 func (s *atifStep) observed() (content eventlog.Content) {

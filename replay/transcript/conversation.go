@@ -28,7 +28,7 @@ type conversation struct {
 
 	// A subagent is within its parent, or its parent names it.
 	parent   *conversation
-	children []string
+	children []subagent
 }
 
 // step is a turn, or an event between turns.

@@ -174,6 +174,7 @@ func (l *listener) takeResults() {
 func (d *dialogue) provenance() provenance {
 	start := d.state.Started()
 	p := provenance{Session: d.state.Session(), Parent: start.Parent, Labels: d.state.Labels(), Folder: d.state.Folder()}
+	p.Children = d.state.Summary().Children
 	reads := map[string]bool{}
 	if start.Origin != nil {
 		p.HiddenCalls = start.Origin.HiddenCalls

@@ -40,8 +40,8 @@ func (c *conversation) adopt(byID map[string]*conversation) {
 	if c.parent != nil {
 		c.start.Parent = c.parent.id
 	}
-	for _, id := range c.children {
-		if child := byID[id]; child != nil && child != c && child != c.parent {
+	for _, named := range c.children {
+		if child := byID[named.id]; child != nil && child != c && child != c.parent {
 			child.start.Parent = cmp.Or(child.start.Parent, c.id)
 		}
 	}
@@ -92,6 +92,9 @@ func (c *conversation) events(session string) ([]eventlog.Event, error) {
 	e := emitter{session: session, folder: c.start.Folder}
 	e.emit(0, &c.start)
 	for _, s := range c.steps {
+		if isAttachment(s.body) { // It has the time of its message, so the events after it are the same with or without it.
+			s.at = e.now
+		}
 		if s.turn == nil {
 			e.emit(s.at, s.body)
 			continue
@@ -101,6 +104,9 @@ func (c *conversation) events(session string) ([]eventlog.Event, error) {
 		}
 		e.turn(s.turn)
 		c.start.Model = cmp.Or(c.start.Model, s.turn.reply.Model)
+	}
+	for _, note := range c.subagentNotes(session) {
+		e.emit(e.now, note)
 	}
 	e.emit(e.now, &eventlog.Ended{Reason: eventlog.StopTranscriptEnd})
 	c.label("model", scalar(c.start.Model))

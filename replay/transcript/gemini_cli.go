@@ -293,7 +293,7 @@ func (c *geminiSession) addReply(at eventlog.Time, record *geminiRecord) {
 			t.calls[before+i].result, t.calls[before+i].at, c.answered[made.ID] = result, made.Timestamp.time(), true
 		}
 		if made.AgentID != "" {
-			c.children = append(c.children, string(made.AgentID))
+			c.children = append(c.children, subagent{string(made.AgentID), t.calls[before+i]})
 		}
 	}
 	if c.waiting = nil; len(t.calls) == 0 {

@@ -92,6 +92,9 @@ func (im *importer) place() (Imported, error) {
 			im.outdated = stored
 		default:
 			change, err := im.extend(stored, tail)
+			if err == nil {
+				change, err = im.addSubagents(stored, change)
+			}
 			return Imported{ID: id, Change: change}, err
 		}
 	}

@@ -24,6 +24,7 @@ type marks struct {
 type provenance struct {
 	Session     string            `json:"session"`
 	Parent      string            `json:"parent,omitempty"`
+	Children    []string          `json:"children,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Folder      string            `json:"folder,omitempty"`
 	Reads       []string          `json:"reads"`
@@ -45,6 +46,9 @@ func (m *marks) label(c *conversation) {
 		c.exported, c.id, c.start.Parent, c.start.Origin.Reads = true, p.Session, p.Parent, p.Reads
 		c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || p.HiddenCalls
 		c.workIn(scalar(p.Folder))
+		for _, child := range p.Children {
+			c.nameSubagent(child, "")
+		}
 		for key, value := range p.Labels {
 			c.label(key, scalar(value))
 		}

@@ -61,6 +61,10 @@ func (s *stream) add(record eventlog.Record) error {
 	case *eventlog.Ended:
 		s.end = []eventlog.Record{record}
 		return nil
+	case *eventlog.Noted:
+		if b.Subagent != nil { // like a label, it may be added at any time
+			return nil
+		}
 	case *eventlog.TurnBegan:
 		if !s.unanswered {
 			s.settled = len(s.seen)
@@ -90,19 +94,41 @@ func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
 	if stored.state.Started().Origin == nil || given.state.Started().Origin == nil {
 		return nil, unrelated
 	}
-	n := common(stored.seen, given.seen)
-	isLater := cmp.Or(cmp.Compare(given.state.Latest(), stored.state.Latest()), len(given.seen)-len(stored.seen)) > 0
+	had, n := align(stored.seen, given.seen)
+	isLater := cmp.Or(cmp.Compare(given.state.Latest(), stored.state.Latest()), len(given.seen)-n-(len(stored.seen)-had)) > 0
 	switch {
 	case n == len(given.seen):
 		return nil, continues
-	case n == len(stored.seen):
+	case had == len(stored.seen):
 		return slices.Concat(given.seen[n:], given.end), continues
-	case isLater && n >= max(stored.settled, 1):
+	case isLater && had >= max(stored.settled, 1):
 		return nil, supersedes
 	case !isLater && n >= max(given.settled, 1):
 		return nil, continues
 	}
 	return nil, unrelated
+}
+
+// align is [common] for each of two lists, where either may have attachments that the other lacks.
+func align(a, b []eventlog.Record) (inA, inB int) {
+	attachment := func(records []eventlog.Record) bool {
+		if len(records) == 0 {
+			return false
+		}
+		e, err := records[0].Decode()
+		return err == nil && isAttachment(e.Body)
+	}
+	for {
+		n := common(a[inA:], b[inB:])
+		switch inA, inB = inA+n, inB+n; {
+		case attachment(a[inA:]):
+			inA++
+		case inA < len(a) && attachment(b[inB:]):
+			inB++
+		default:
+			return inA, inB
+		}
+	}
 }
 
 // common is how many events two lists begin with alike.
