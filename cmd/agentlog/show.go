@@ -110,9 +110,27 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	if f.full {
 		lines = 0
 	}
-	below, err := descendants(ctx, set, state)
-	page := func() *screen.Page { return view.Show(state, below, file, steps, lines) }
-	return cmp.Or(output(a, view.ShowOf(state, below, file, steps), page), damage, err)
+	tree, err := treeOf(ctx, set, state)
+	page := func() *screen.Page { return view.Show(state, tree, file, steps, lines) }
+	return cmp.Or(output(a, view.ShowOf(state, tree, file, steps), page), damage, err)
+}
+
+// treeOf finds a session's relatives in the set.
+func treeOf(ctx context.Context, set *source.Set, s *projector.State) (*projector.Tree, error) {
+	top := s.Summary()
+	if top.Format == "" {
+		below, err := descendants(ctx, set, s)
+		return &projector.Tree{Top: top, Below: below}, err
+	}
+	var all []projector.Summary // any of them may name it as its parent
+	set.Filter, set.Progress = source.Filter{}, nil
+	_, err := source.Summaries(ctx, set, func(_ *source.Recording, sum projector.Summary) error {
+		if sum.Format != "" || sum.Session == top.Parent {
+			all = append(all, sum)
+		}
+		return nil
+	})
+	return projector.ImportedTree(top, all), err
 }
 
 // descendants are those that the set has, as far as they can be read.

@@ -13,7 +13,7 @@ import (
 type Filter struct {
 	// Sessions are whole ids, or parts that each belong to just one. Any other is an error, as for [Resolve].
 	Sessions []string
-	// Descendants adds the children that the runtime started for those, and theirs.
+	// Descendants adds the children of those, and theirs: what the runtime started, or a transcript's subagents.
 	Descendants bool
 	// NoPrograms leaves out the sessions whose turns are a program's steps, and no model's.
 	NoPrograms bool

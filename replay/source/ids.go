@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // ErrAmbiguous means that a part of an id belongs to several sessions.
@@ -21,7 +22,7 @@ func Resolve(ctx context.Context, log eventlog.Log, part string) (string, error)
 	}
 	set := FromLog(log, "")
 	set.Filter.Sessions = []string{part}
-	found, err := set.resolve(ctx)
+	found, err := set.resolve(ctx, nil)
 	if note, is := errors.AsType[Note](err); is { // there is no file to name
 		return "", note.Err
 	} else if err != nil {
@@ -32,8 +33,8 @@ func Resolve(ctx context.Context, log eventlog.Log, part string) (string, error)
 
 // kin is a session's place in a tree. It is known only to a filter that takes in descendants.
 type kin struct {
-	id, parent string
-	children   []string
+	id, source string
+	projector.Summary
 }
 
 // choice is the ids to look at.
@@ -46,26 +47,78 @@ type choice struct {
 // scan makes a pass of its own over the set.
 func (s *Set) scan(ctx context.Context, wanted choice, use func(kin)) (Notes, error) {
 	return mapWanted(ctx, &Set{files: s.files}, wanted, func(r *Recording) kin {
-		if !s.Filter.Descendants || r.parsed.Events != nil { // a transcript has none that the runtime started
+		if !s.Filter.Descendants {
 			return kin{id: r.ID}
 		}
 		sum, _ := r.Summary(ctx) // whoever reads the session reports its damage
-		return kin{r.ID, sum.Parent, sum.Children}
+		return kin{r.ID, r.Source, sum}
 	}, func(k kin) error {
 		use(k)
 		return nil
 	})
 }
 
-// chosen is the whole ids of the sessions that the filter names.
-func (s *Set) chosen(ctx context.Context) (map[string]bool, error) {
-	generation, err := s.resolve(ctx)
-	ids := map[string]bool{}
+// chosen is the whole ids of the sessions that the filter names, and warnings of any children that are not in the set.
+func (s *Set) chosen(ctx context.Context) (ids map[string]bool, missing []Note, err error) {
+	var imported *importedKin
+	if s.Filter.Descendants && len(s.files) > 1 { // Transcripts are read whole for their ids, so one pass serves for both.
+		imported = new(importedKin)
+	}
+	named, err := s.resolve(ctx, imported)
+	if err == nil && imported == nil && slices.ContainsFunc(named, kin.isImported) {
+		imported = new(importedKin)
+		_, err = s.scan(ctx, everything, imported.add)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	ids = map[string]bool{}
+	for _, k := range named {
+		if k.isImported() {
+			missing = append(missing, imported.take(k.id, ids)...)
+		}
+	}
+	return ids, missing, s.takeStarted(ctx, slices.DeleteFunc(named, kin.isImported), ids)
+}
+
+var everything = choice{has: func(string) bool { return true }}
+
+func (k kin) isImported() bool { return k.Format != "" }
+
+// importedKin is all the imported sessions of a set, since any of them may name another as its parent.
+type importedKin struct {
+	family  projector.Family
+	sources map[string]string
+}
+
+func (all *importedKin) add(k kin) {
+	if all.sources == nil {
+		all.sources = map[string]string{}
+	}
+	if k.isImported() {
+		all.family.Add(k.Summary)
+		all.sources[k.id] = k.source
+	}
+}
+
+// take adds an imported session and its descendants to ids.
+func (all *importedKin) take(top string, ids map[string]bool) (missing []Note) {
+	for _, id := range append([]string{top}, all.family.Descendants(top)...) {
+		if lacks := all.family.Missing(id); len(lacks) > 0 && !ids[id] {
+			missing = append(missing, Note{all.sources[id], fmt.Errorf("%s has subagents that are not among the sources: %s", id, strings.Join(lacks, ", "))})
+		}
+		ids[id] = true
+	}
+	return missing
+}
+
+// takeStarted adds sessions to ids, with the children that the runtime started for them, and theirs.
+func (s *Set) takeStarted(ctx context.Context, generation []kin, ids map[string]bool) (err error) {
 	for err == nil {
 		parents := map[string]string{}
 		for _, k := range generation {
 			ids[k.id] = true
-			for _, child := range k.children {
+			for _, child := range k.Children {
 				parents[child] = k.id
 			}
 		}
@@ -73,16 +126,16 @@ func (s *Set) chosen(ctx context.Context) (map[string]bool, error) {
 			break
 		}
 		_, err = s.scan(ctx, choice{has: func(id string) bool { return parents[id] != "" && !ids[id] }}, func(k kin) {
-			if k.parent == parents[k.id] || k.parent == "" { // a damaged one names none
+			if k.Parent == parents[k.id] || k.Parent == "" { // a damaged one names none
 				generation = append(generation, k)
 			}
 		})
 	}
-	return ids, err
+	return err
 }
 
-// resolve finds the session that each of the filter's parts of ids belongs to.
-func (s *Set) resolve(ctx context.Context) ([]kin, error) {
+// resolve finds the session that each of the filter's parts of ids belongs to. It fills imported, unless that is nil.
+func (s *Set) resolve(ctx context.Context, imported *importedKin) ([]kin, error) {
 	const shown = 5
 	parts := s.Filter.Sessions
 	matches, known := make([][]string, len(parts)), map[string]kin{}
@@ -90,7 +143,14 @@ func (s *Set) resolve(ctx context.Context) ([]kin, error) {
 	hasAny := func(id string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return has(id, part) })
 	}
-	notes, err := s.scan(ctx, choice{hasAny, parts}, func(k kin) {
+	wanted := choice{hasAny, parts}
+	if imported != nil {
+		wanted = everything
+	}
+	notes, err := s.scan(ctx, wanted, func(k kin) {
+		if imported != nil {
+			imported.add(k)
+		}
 		for i, part := range parts {
 			if k.id == part {
 				matches[i], known[k.id] = slices.Insert(matches[i], 0, k.id), k

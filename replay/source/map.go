@@ -27,15 +27,16 @@ func Each(ctx context.Context, s *Set, use func(*Recording) error) (Notes, error
 // Map calls work with each session of the set, on as many goroutines as there are cores, and
 // then use with each result, in order, on the caller's. A file that cannot be read is noted, and the rest go on.
 func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T) error) (Notes, error) {
-	wanted := choice{has: func(string) bool { return true }}
-	if len(s.Filter.Sessions) > 0 {
-		ids, err := s.chosen(ctx)
-		if err != nil {
-			return Notes{}, err
-		}
-		wanted = choice{func(id string) bool { return ids[id] }, slices.Collect(maps.Keys(ids))}
+	if len(s.Filter.Sessions) == 0 {
+		return mapWanted(ctx, s, everything, work, use)
 	}
-	return mapWanted(ctx, s, wanted, work, use)
+	ids, missing, err := s.chosen(ctx)
+	if err != nil {
+		return Notes{}, err
+	}
+	notes, err := mapWanted(ctx, s, choice{func(id string) bool { return ids[id] }, slices.Collect(maps.Keys(ids))}, work, use)
+	notes.Warnings = append(notes.Warnings, missing...)
+	return notes, err
 }
 
 // Summaries is [Each] with each session's summary, which is made in parallel. A session that has none is noted as broken.

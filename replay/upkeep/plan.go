@@ -141,17 +141,18 @@ const isDamaged = "is damaged"
 
 type planner struct {
 	Selection
-	named   map[string]bool
-	members []*member
-	byID    map[string]*member
-	undated int
+	named    map[string]bool
+	members  []*member
+	byID     map[string]*member
+	undated  int
+	imported projector.Family
 }
 
 func (p *planner) join(m *member) { p.members, p.byID[m.Session] = append(p.members, m), m }
 
 func (p *planner) add(sum projector.Summary) {
 	m := &member{Stream: eventlog.Stream{Session: sum.Session, Head: sum.Head}, above: sum.Parent, children: sum.Children, forkOf: sum.ForkOf}
-	if sum.Format != "" {
+	if p.imported.Add(sum); sum.Format != "" {
 		m.above = cmp.Or(sum.Labels[projector.LabelSuperseded], m.above)
 	}
 	filter := source.Filter{Labels: p.Labels}
@@ -188,6 +189,9 @@ func (p *planner) eldest(m *member) *member {
 
 // families gives those that go with each eldest session.
 func (p *planner) families() map[*member][]*member {
+	for _, m := range p.members {
+		m.above = cmp.Or(p.imported.Parent(m.Session), m.above)
+	}
 	for _, m := range p.members {
 		for _, id := range m.children {
 			if child := p.byID[id]; child != nil && child.obstacle == isDamaged { // it cannot name its parent

@@ -39,14 +39,15 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	if err != nil {
 		return err
 	}
-	below, err := projector.Descendants(x.Context(), h.config.Log, session, top.Children)
+	tree, err := h.Tree(x.Context(), top)
 	if err != nil {
 		return err
 	}
-	for _, sum := range below {
+	doc.Parent, doc.Children = orNull(tree.Top.Parent), tree.Top.Children
+	for _, sum := range tree.Below {
 		doc.Descendants = append(doc.Descendants, SessionOf(sum))
 	}
-	doc.Total = StatsOf(projector.TotalsOf(top, below)).Total
+	doc.Total = StatsOf(projector.TotalsOf(top, tree.Below)).Total
 	return reply(x, status, doc)
 }
 

@@ -13,8 +13,10 @@ import (
 
 // Tree is a session's descendants as JSON, and what they and it add up to.
 type Tree struct {
-	Descendants []Session     `json:"descendants"`
-	Total       control.Total `json:"total"`
+	Descendants []Session `json:"descendants"`
+	// MissingChildren are those that a transcript names, and that the sources lack.
+	MissingChildren []string      `json:"missing_children,omitempty"`
+	Total           control.Total `json:"total"`
 }
 
 func treeOf(top projector.Summary, below []projector.Summary, source string) Tree {
@@ -66,6 +68,34 @@ func (t *timeline) tree(top projector.Summary, below []projector.Summary) {
 	t.Table(&table)
 	t.Line(screen.Quiet("In all: " + UsedText(projector.TotalsOf(top, below))))
 }
+
+// MissingText says which children a tree lacks, or is empty.
+func MissingText(tree *projector.Tree) string {
+	const listed = 10
+	if len(tree.Missing) == 0 {
+		return ""
+	}
+	ids := strings.Join(tree.Missing[:min(len(tree.Missing), listed)], ", ")
+	if len(tree.Missing) > listed {
+		ids += ", …"
+	}
+	return fmt.Sprintf("The totals leave out %s that the sources lack: %s", screen.Count(len(tree.Missing), "subagent"), ids)
+}
+
+// subagentsOf names the children that the calls of an imported reply started.
+func (t *timeline) subagentsOf(calls []string, subagents *Subagents) {
+	for _, call := range calls {
+		for _, child := range subagents.Of(call) {
+			if child.Missing {
+				t.entry(screen.Caution, "child"+t.which(call), child.Session+notFound)
+			} else {
+				t.entry(screen.Name, "child"+t.which(call), child.Session)
+			}
+		}
+	}
+}
+
+const notFound = " (not among the sources)"
 
 // childEvent shows work that passes from one session to another.
 func (t *timeline) childEvent(e eventlog.Event) {

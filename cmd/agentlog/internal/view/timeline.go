@@ -34,9 +34,10 @@ type ShowDocument struct {
 }
 
 // ShowOf is the JSON form of a session's steps.
-func ShowOf(s *projector.State, below []projector.Summary, source string, steps []Step) ShowDocument {
-	doc := ShowDocument{Session: SessionOf(s.Summary(), source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
-	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(s.Summary(), below, source)
+func ShowOf(s *projector.State, tree *projector.Tree, source string, steps []Step) ShowDocument {
+	doc := ShowDocument{Session: SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
+	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(tree.Top, tree.Below, source)
+	doc.MissingChildren = tree.Missing
 	doc.Sandbox = orNull(s.Setup().Sandbox())
 	for _, step := range steps {
 		doc.Events = append(doc.Events, eventlog.Line{Session: s.Session(), Record: step.Record})
@@ -45,11 +46,14 @@ func ShowOf(s *projector.State, below []projector.Summary, source string, steps 
 }
 
 // Show is a session's heading, the sessions below it, and its steps. Each text is cut to maxLines, unless that is zero.
-func Show(s *projector.State, below []projector.Summary, source string, steps []Step, maxLines int) *screen.Page {
+func Show(s *projector.State, tree *projector.Tree, source string, steps []Step, maxLines int) *screen.Page {
 	t := timeline{Page: new(screen.Page), maxLines: maxLines}
-	t.heading(s, source)
-	t.tree(s.Summary(), below)
-	turn := 0
+	t.heading(s, tree, source)
+	t.tree(tree.Top, tree.Below)
+	if missing := MissingText(tree); missing != "" {
+		t.Line(screen.Caution(missing))
+	}
+	turn, subagents := 0, SubagentsOf(s.Subagents(), tree)
 	for _, step := range steps {
 		if step.Turn != turn && !isSilent(step.Body) {
 			turn = step.Turn
@@ -57,6 +61,10 @@ func Show(s *projector.State, below []projector.Summary, source string, steps []
 			t.Line(screen.Strong(TurnTitle(turn, s)))
 		}
 		t.event(step.Event)
+		subagents.Follow(step.Event)
+		if committed, ok := step.Body.(*eventlog.ReplyCommitted); ok {
+			t.subagentsOf(committed.Calls, subagents)
+		}
 	}
 	return t.Page
 }
@@ -71,7 +79,9 @@ func TurnTitle(turn int, s *projector.State) string {
 
 // isSilent is true of bookkeeping, which should not open a turn on the page.
 func isSilent(body eventlog.Body) bool {
-	switch body.(type) {
+	switch b := body.(type) {
+	case *eventlog.Noted:
+		return b.Subagent != nil
 	case *eventlog.Started, *eventlog.Forked, *eventlog.Claimed, *eventlog.Woke, *eventlog.Released, *eventlog.Labelled, *eventlog.UsageReported,
 		*eventlog.Bounded, *eventlog.ChildMoved, *eventlog.CallsCounted:
 		return true
@@ -89,8 +99,11 @@ type timeline struct {
 	handedTo []string         // the calls whose child has been named
 }
 
-func (t *timeline) heading(s *projector.State, source string) {
-	sum, table := s.Summary(), screen.Table{Align: "ll"}
+func (t *timeline) heading(s *projector.State, tree *projector.Tree, source string) {
+	sum, table := tree.Top, screen.Table{Align: "ll"}
+	if tree.Orphan {
+		sum.Parent += notFound
+	}
 	row := func(name, value string) {
 		if value != "" {
 			table.Row(screen.Quiet(name), screen.Plain(value))
@@ -132,7 +145,9 @@ func (t *timeline) event(e eventlog.Event) {
 	case *eventlog.ContextAdded:
 		t.content(screen.Quiet, "context", b.Content)
 	case *eventlog.Noted:
-		t.content(screen.Quiet, "note", append(eventlog.Text(b.About+":"), b.Content...))
+		if b.Subagent == nil { // which is shown at its call
+			t.content(screen.Quiet, "note", append(eventlog.Text(b.About+":"), b.Content...))
+		}
 	case *eventlog.TurnBegan:
 		t.errand = ""
 		if b.Aside {

@@ -32,6 +32,7 @@ type sessionPage struct {
 	Chart     *chart
 	Below     []sessionRow
 	MoreBelow int
+	Missing   string // the children that it names, and the log lacks
 	Turns     []*turnBlock
 	Pager     pager
 	Backtest  *link // whose findings are shown
@@ -60,30 +61,31 @@ func (s *site) session(v *visit) error {
 		return err
 	}
 	f := frame{Section: "sessions"}
-	err = s.outlines.with(v.Context(), id, func(o *outline) error {
+	var tree *projector.Tree
+	err = s.outlines.with(v.Context(), id, func(o *outline) (err error) {
 		page.fill(v, o)
+		if tree, err = s.API.Tree(v.Context(), page.Summary); errors.Is(err, eventlog.ErrDamaged) {
+			page.Warnings = append(page.Warnings, err.Error())
+		} else if err != nil {
+			return err
+		}
 		if f.Live = page.Format == "" && o.damage == nil; f.Live {
 			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.whole)
 		}
 		if turn == 0 && page.Format == "" { // the latest is what one steers by
 			turn = latest
 		}
-		return page.addTimeline(v, o, turn)
+		return page.addTimeline(v, o, turn, view.SubagentsOf(o.state.Subagents(), tree))
 	})
 	if err != nil {
 		return err
 	}
-	below, err := projector.Descendants(v.Context(), s.Log, id, page.Children)
-	if errors.Is(err, eventlog.ErrDamaged) {
-		page.Warnings = append(page.Warnings, err.Error())
-	} else if err != nil {
-		return err
-	}
+	page.Summary, page.Missing = tree.Top, view.MissingText(tree)
 	if page.Parent != "" {
 		head, _ := s.Log.Head(v.Context(), page.Parent) // else there is only no link
 		page.HasParent = head.Seq > 0
 	}
-	page.addTree(v, below)
+	page.addTree(v, tree.Below)
 	page.addFindings(v)
 	f.Title = page.Title
 	return show(v, f, "session", page)
@@ -145,14 +147,14 @@ func (p *sessionPage) noteIdle(v *visit, s *projector.State) {
 }
 
 // addTimeline reads the page of turns that has this one.
-func (p *sessionPage) addTimeline(v *visit, o *outline, turn int) error {
+func (p *sessionPage) addTimeline(v *visit, o *outline, turn int, subagents *view.Subagents) error {
 	p.Pager = pageOf("Turns", turn, turnsInPage, o.shown(), func(turn int) string { return turnPath(p.Session, turn, v.query) })
 	p.AtEnd = p.Pager.To == p.Pager.Of
 	first, last, next := o.turns[p.Pager.From-1], o.last(p.Pager.To), p.Pager.From
 	if p.AtEnd {
 		last = o.whole
 	}
-	t := timeline{session: p.Session, words: view.LiveUnder(first.setup)}
+	t := timeline{session: p.Session, words: view.LiveUnder(first.setup), subagents: subagents}
 	for e, err := range eventlog.Events(v.site.Log.Read(v.Context(), p.Session, first.first-1)) {
 		if err != nil {
 			return err

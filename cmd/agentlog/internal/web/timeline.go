@@ -73,6 +73,7 @@ type call struct {
 	Stage            screen.Span
 	Results          []note
 	Child            string
+	Subagents        []view.Subagent // of an imported call
 	Took             string
 	Edited           bool
 	digest           string
@@ -93,6 +94,8 @@ type timeline struct {
 	reply   *reply
 	request int
 	calls   map[string]*call
+
+	subagents *view.Subagents
 }
 
 func (t *timeline) turn() *turnBlock { return t.blocks[len(t.blocks)-1] }
@@ -106,6 +109,7 @@ func (t *timeline) put(i *item) {
 }
 
 func (t *timeline) add(e eventlog.Event) {
+	t.subagents.Follow(e)
 	switch b := e.Body.(type) {
 	case *eventlog.ModelAsked:
 		t.request, t.reply = b.Request, nil
@@ -188,6 +192,7 @@ func (t *timeline) committed(seq uint64, b *eventlog.ReplyCommitted) {
 	t.calls = map[string]*call{}
 	for i, c := range r.Proposed {
 		t.calls[b.Calls[i]], c.Stage = c, screen.Quiet("not started")
+		c.Subagents = t.subagents.Of(b.Calls[i])
 		t.put(&item{Seq: seq, Call: c})
 	}
 	r.Standing, r.Committed, r.Proposed, t.reply = "committed", true, nil, nil
