@@ -7,6 +7,7 @@ import (
 	"hash"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,21 +51,39 @@ func (ch *chains) add(c *conversation) (whole bool) {
 	if ch.ends == nil {
 		ch.ends, ch.named = map[digest][]*chainEnd{}, map[string]*chainEnd{}
 	}
-	var (
-		histories = c.histories()
-		before    = ch.named[cmp.Or(c.pair.follows, c.pair.stored)]
-		shared    int
-	)
-	if c.pair.follows == "" && c.pair.stored == "" {
-		before, shared = ch.find(histories, c.pair.asked)
-	} else if histories = nil; before != nil && before.continued {
-		before = nil
+	if name := cmp.Or(c.pair.follows, c.pair.stored); name != "" {
+		return ch.addNamed(c, ch.named[name]) || c.pair.follows == ""
 	}
+	histories := c.histories()
+	before, shared := ch.find(histories, c.pair.asked)
+	end := ch.join(before, c, shared)
+	// Equal requests that were never answered are lines of a data set, and no retries.
+	if n := len(histories); n > 0 && (before != nil || !c.pair.unanswered) {
+		last := histories[n-1]
+		ch.ends[last.exact], ch.ends[last.loose] = append(ch.ends[last.exact], end), append(ch.ends[last.loose], end)
+	}
+	return true
+}
+
+// addNamed adds a pair that holds only what is new since the one that it names, and reports whether it joined that one.
+func (ch *chains) addNamed(c *conversation, before *chainEnd) (joined bool) {
+	switch {
+	case before == nil || before.continued:
+		ch.join(nil, c, 0)
+		return false
+	case c.response() == nil && len(c.steps) > c.pair.asked: // It failed, so the API has kept none of it.
+		before.session.steps = append(before.session.steps, c.steps[c.pair.asked:]...)
+	default:
+		ch.join(before, c, 0)
+	}
+	return true
+}
+
+// join adds a pair to the session that it continues, or else begins one. Its first shared steps are in the file already.
+func (ch *chains) join(before *chainEnd, c *conversation, shared int) *chainEnd {
 	end := &chainEnd{session: c, prompt: c.wholePrompt()}
 	if before != nil {
-		// A request that failed has no id, so the next one names the same previous response.
-		before.continued = c.pair.follows == "" || c.response() != nil
-		end.session, end.prompt = before.session, cmp.Or(end.prompt, before.prompt)
+		before.continued, end.session, end.prompt = true, before.session, cmp.Or(end.prompt, before.prompt)
 		before.session.continueWith(c, shared, end.prompt != before.prompt)
 	} else {
 		c.retell(shared)
@@ -75,16 +94,12 @@ func (ch *chains) add(c *conversation) (whole bool) {
 		c.id = cmp.Or(c.id, c.fingerprint())
 		ch.sessions = append(ch.sessions, c)
 	}
-	if n := len(histories); n > 0 {
-		last := histories[n-1]
-		ch.ends[last.exact], ch.ends[last.loose] = append(ch.ends[last.exact], end), append(ch.ends[last.loose], end)
-	}
 	for _, name := range []string{c.pair.name, c.pair.stored} {
 		if name != "" {
 			ch.named[name] = end
 		}
 	}
-	return before != nil || c.pair.follows == ""
+	return end
 }
 
 // find looks for the longest beginning of a request that a pair has ended on, and returns its length in steps. The end
@@ -133,7 +148,7 @@ func (c *conversation) histories() (found []history) {
 		if unanswered = nil; s.turn == nil {
 			both("user", withoutSpace(s.body.(*eventlog.UserSpoke).Content.Text()))
 		} else {
-			both("reply", withoutSpace(s.turn.reply.Content.Text()))
+			both("reply", withoutSpace(s.turn.reply.Content.Text()), strconv.Itoa(len(s.turn.calls)))
 			for _, made := range s.turn.reply.Content.Calls() {
 				args := jsontext.Value(made.Args)
 				_ = args.Canonicalize() // Arguments that are not JSON are compared as they are.
@@ -170,7 +185,7 @@ func (c *conversation) continueWith(next *conversation, shared int, hasNewPrompt
 		}
 	}
 	if hasNewPrompt {
-		c.addContext(0, eventlog.RoleSystem, eventlog.Text(next.wholePrompt()))
+		c.add(0, &eventlog.Noted{About: "a new system prompt", Content: eventlog.Text(next.wholePrompt())})
 	}
 	if t := next.response(); t != nil {
 		t.reply.Model = cmp.Or(t.reply.Model, next.start.Model)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -17,7 +18,7 @@ type geminiSetup struct {
 		Functions []struct {
 			Name        scalar         `json:"name"`
 			Description scalar         `json:"description"`
-			Parameters  jsontext.Value `json:"parameters"`
+			Parameters  map[string]any `json:"parameters"`
 			JSONSchema  jsontext.Value `json:"parametersJsonSchema,case:ignore"`
 		} `json:"functionDeclarations,case:ignore"`
 	}]] `json:"tools"`
@@ -169,9 +170,15 @@ func (s *geminiSetup) describe(c *conversation) {
 	}
 	for _, tool := range s.Tools.value {
 		for _, f := range tool.Functions {
-			spec := toolSpec{Name: f.Name, Description: f.Description, InputSchema: []byte(sortedJSON(f.Parameters)), Parameters: []byte(sortedJSON(f.JSONSchema))}
-			if f.Name != "" {
-				c.start.Tools = append(c.start.Tools, spec.def())
+			def := eventlog.ToolDef{Name: string(f.Name), Description: string(f.Description)}
+			if f.JSONSchema.Kind() == '{' {
+				def.Schema = sortedJSON(f.JSONSchema)
+			} else if f.Parameters != nil {
+				schema, _ := json.Marshal(jsonSchemaOf(f.Parameters), lenient, json.Deterministic(true)) // It was read from JSON.
+				def.Schema = string(schema)
+			}
+			if def.Name != "" {
+				c.start.Tools = append(c.start.Tools, def)
 			}
 		}
 	}

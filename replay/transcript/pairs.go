@@ -10,7 +10,8 @@ import (
 
 // pair is set on a conversation that was read from one request and its response.
 type pair struct {
-	asked int // how many of the steps are the request's
+	asked      int  // how many of the steps are the request's
+	unanswered bool // the response is null
 
 	// The Responses API can keep the history itself. A request then names what it follows, and holds only what is new.
 	follows string // the id of the previous response
@@ -18,11 +19,18 @@ type pair struct {
 	name    string // the id of this response
 }
 
-// awaitResponse says that the steps so far are a request's. With no response, not even null, it is no pair.
+// awaitResponse says that the steps so far are a request's. A data set's line with no response, or with plain text for
+// one, is no pair.
 func (c *conversation) awaitResponse(response value) {
-	if len(response.raw) > 0 {
-		c.pair = &pair{asked: len(c.steps)}
+	if isNull := response.raw.Kind() == 'n'; isNull || isFromAPI(response) {
+		c.pair = &pair{asked: len(c.steps), unanswered: isNull}
 	}
+}
+
+// isFromAPI reports whether a response may be a body as an API sends it: JSON, or a stream of events.
+func isFromAPI(response value) bool {
+	kind := response.raw.Kind()
+	return kind == '{' || kind == '[' || hasAnyPrefix(textOf(response.raw), []string{"data:", "event:"})
 }
 
 // responseIn returns the response that a request carries. If it has the key merged, the two are one object.
@@ -108,7 +116,11 @@ func isResponseTo(request, v value) bool {
 		return false
 	}
 	isResponse := k["choices"] || k["output"] || k.has("role", "stop_reason") || isGeminiResponse(v) || isFailure(v)
-	return isResponse && !keysOf(request)["response"] && pairReader(request) != nil
+	if !isResponse {
+		return false
+	}
+	k = keysOf(request)
+	return !k["response"] && !k["choices"] && !k["candidates"] && !k["output"] && pairReader(request) != nil
 }
 
 // isFailure reports whether a response is an API's error.
@@ -119,10 +131,8 @@ func isFailure(response value) bool {
 
 // addUnreadResponse keeps a response that is no reply. Unless it is an error, it may hold calls.
 func (c *conversation) addUnreadResponse(response value) {
-	if kind := response.raw.Kind(); kind == '{' || kind == '[' || kind == '"' && isEventStream(textOf(response.raw)) {
+	if isFromAPI(response) {
 		c.add(0, &eventlog.Noted{About: "a response in an unknown form", Content: eventlog.Text(compact(response.raw))})
 		c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || !isFailure(response)
 	}
 }
-
-func isEventStream(text string) bool { return hasAnyPrefix(text, []string{"data:", "event:"}) }

@@ -139,8 +139,13 @@ func pairSamples() map[string]sample {
 			strings.Replace(head(1, "a"), "m]", "m trial:1]", 1), "user: a", "assistant: get{}", "tool: unknown(The transcript has n)",
 			"openai-chat map[model:m trial:2] prompt= turns=2 usage=" + usageOf(10, 1, 0, 0) + " last=a", "user: a", "assistant: get{}", "tool: ok(one)", "assistant: ok",
 		}},
+		"equal lines of a data set, with text or nothing for a response": {jsonLines(slices.Repeat([]string{
+			within(fmt.Sprintf(chat.request, fmt.Sprintf(chat.user, "a")), `"b"`), within(fmt.Sprintf(chat.request, fmt.Sprintf(chat.user, "a")), `null`),
+		}, 2)...), slices.Repeat([]string{"openai-chat map[model:m] prompt= turns=0 usage=<nil> last=a", "user: a"}, 4)},
 		"pairs that name their previous responses": {jsonLines(
-			previous("r1", "null", listedText("user", "a"), listedCall), previous("r2", `"r1"`, listedResult, listedText("assistant", "ok")),
+			previous("r1", "null", listedText("user", "a"), listedCall),
+			`{"model":"m","previous_response_id":"r1","input":[`+listedResult+`],"response":{"error":{"message":"busy"}}}`,
+			previous("r2", `"r1"`, listedResult, listedText("assistant", "ok")),
 			previous("r3", `"r2"`, listedText("user", "more c"), listedText("assistant", "bye")),
 		), apis[2].outline("a", "c")},
 	}

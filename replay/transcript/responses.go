@@ -106,8 +106,13 @@ func (d *document) responsesPair(v, answer value) ([]*conversation, error) {
 	stored := cmp.Or(request.conversationID(), response.conversationID())
 	r.client.continuesFiles = follows != "" || stored != ""
 	r.addItems(request.Input)
-	if rollout.Request == nil && (len(answer.raw) > 0 || response.Output != nil) || follows != "" { // A rollout is a whole episode.
-		r.pair = &pair{asked: len(r.steps), follows: string(follows), name: string(response.ID), stored: string(stored)}
+	r.awaitResponse(answer)
+	if r.pair != nil || response.Output != nil || r.client.continuesFiles {
+		r.pair = cmp.Or(r.pair, &pair{asked: len(r.steps)})
+		r.pair.follows, r.pair.name, r.pair.stored = string(follows), string(response.ID), string(stored)
+	}
+	if rollout.Request != nil && !r.client.continuesFiles { // A rollout is a whole episode.
+		r.pair = nil
 	}
 	r.addResponse(response)
 	if response.Output == nil {
