@@ -112,8 +112,8 @@ func TestAFolderGoesOnPastOtherAndBrokenFiles(t *testing.T) {
 	u.run(0, "replay", "runs", "runs/a.jsonl", "--policy", "p.yaml").says("1 of 2 sessions", "Skipped 2 files").
 		complains("notes.md", "package.json", "b.jsonl: line 5: the last line is half written")
 
-	u.write("runs/broken.jsonl", strings.Replace(chat("three", "ls"), `"ok"`, "ok", 1))
-	u.run(2, "replay", "runs", "--policy", "p.yaml").says("1 of 2 sessions", "Left out 1 file").complains("broken.jsonl: line 3: not valid JSON")
+	u.write("runs/broken.jsonl", strings.Replace(chat("three", "ls"), `"tool"`, `"robot"`, 1))
+	u.run(2, "replay", "runs", "--policy", "p.yaml").says("1 of 2 sessions", "Left out 1 file").complains("broken.jsonl: line 3: a message has the unknown role")
 	u.run(2, "import", "runs").says("Added 2 sessions").complains("broken.jsonl: line 3")
 	u.run(2, "stats", "runs/notes.md").complains("notes.md: not a transcript")
 	u.run(2, "stats", "nowhere").complains("nowhere: no such file")

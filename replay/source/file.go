@@ -1,9 +1,16 @@
 package source
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/transcript"
@@ -11,41 +18,100 @@ import (
 
 type file struct {
 	path  string
-	size  int64
+	size  int64        // as it is stored
 	named bool         // the caller gave it, and did not just give its folder
-	data  []byte       // of a pipe, which can be read only once
+	piped spool        // what came through a pipe, which can be read only once
 	isLog bool         // whatever it looks like
 	log   eventlog.Log // already open
 }
 
-func (f file) head() ([]byte, error) {
-	if f.data != nil {
-		return f.data[:min(len(f.data), eventlog.SniffLen)], nil
-	}
-	return readUpTo(f.path, eventlog.SniffLen, eventlog.SniffLen)
+// content reads what a file holds, which it decompresses if need be.
+type content struct {
+	io.Reader
+	compressed bool
+	close      func()
 }
 
-func (f file) content() ([]byte, error) {
-	if f.data != nil {
-		return f.data, nil
+func (f file) open() (*content, error) {
+	if f.piped != nil {
+		return decompress(f.piped.reader(), func() {})
 	}
-	return readAll(f.path, f.size)
-}
-
-func readAll(path string, size int64) ([]byte, error) {
-	if size > transcript.MaxSize {
-		return nil, transcript.ErrTooLarge
-	}
-	return readUpTo(path, size, transcript.MaxSize+1)
-}
-
-func readUpTo(path string, expected, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
+	stored, err := os.Open(f.path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	buf := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
-	_, err = buf.ReadFrom(io.LimitReader(f, limit))
-	return buf.Bytes(), err
+	return decompress(stored, func() { _ = stored.Close() }) // It was only read.
+}
+
+// maxZstdWindow is the most that the zstd program gives a file unless it is told otherwise.
+const maxZstdWindow = 128 << 20
+
+// decompress goes by the first bytes, whatever the file's name.
+func decompress(stored io.Reader, closeStored func()) (*content, error) {
+	r := bufio.NewReader(stored)
+	head, _ := r.Peek(zstd.HeaderMaxSize) // The next read meets the same error.
+	c := &content{Reader: r, close: closeStored}
+	var err error
+	switch {
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		c.Reader, err = gzip.NewReader(r)
+	case new(zstd.Header).Decode(head) == nil:
+		c.Reader, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)) // It starts no goroutine.
+	default:
+		return c, nil
+	}
+	if c.compressed = true; err != nil {
+		c.close()
+		return nil, c.explain(err)
+	}
+	return c, nil
+}
+
+func (c *content) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	return n, c.explain(err)
+}
+
+func (c *content) explain(err error) error {
+	if _, ofFile := errors.AsType[*fs.PathError](err); err == nil || errors.Is(err, io.EOF) || ofFile || !c.compressed {
+		return err
+	}
+	return fmt.Errorf("it cannot be decompressed: %w", err)
+}
+
+func (c *content) readUpTo(limit int64) ([]byte, error) { return io.ReadAll(io.LimitReader(c, limit)) }
+
+func (f file) readUpTo(limit int64) ([]byte, error) {
+	c, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	return c.readUpTo(limit)
+}
+
+// preview is what is known of a file before it is parsed.
+type preview struct {
+	isLog, mayBeTranscript bool
+	size                   int64 // of a transcript's content
+}
+
+// preview goes through a compressed transcript once without keeping it, so one that expands too far takes no memory.
+func (f file) preview() (preview, error) {
+	c, err := f.open()
+	if err != nil {
+		return preview{}, err
+	}
+	defer c.close()
+	head, err := c.readUpTo(eventlog.SniffLen)
+	p := preview{isLog: eventlog.Sniff(head), mayBeTranscript: transcript.Sniff(head) || hasJSONName(f.path), size: f.size}
+	switch {
+	case err != nil || !c.compressed:
+	case p.isLog:
+		err = fmt.Errorf("%w: it is a compressed log, so decompress it first", transcript.ErrUnknownFormat)
+	case p.mayBeTranscript:
+		p.size, err = io.Copy(io.Discard, io.LimitReader(c, transcript.MaxSize))
+		p.size += int64(len(head))
+	}
+	return p, err
 }

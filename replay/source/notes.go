@@ -24,7 +24,7 @@ func (n Note) Unwrap() error { return n.Err }
 
 // Notes are what went by the way while a set was read.
 type Notes struct {
-	// Skipped are the files in folders that are no transcripts.
+	// Skipped are the files in folders that are no transcripts, apart from such as a LICENSE or a README.
 	Skipped []Note
 	// Broken are the files and the sessions that should have been read, and could not be.
 	Broken []Note
@@ -34,11 +34,29 @@ type Notes struct {
 	Undated int
 }
 
+// Missed are the notes, apart from Broken, of what seems to be a transcript and was not read. A check that has any
+// cannot vouch for its sources.
+func (n Notes) Missed() (missed []Note) {
+	for _, note := range n.Skipped {
+		if errors.Is(note, transcript.ErrUnknownFormat) || hasTranscriptName(note.File) && !errors.Is(note, transcript.ErrEmpty) {
+			missed = append(missed, note)
+		}
+	}
+	for _, note := range n.Warnings {
+		if errors.Is(note, transcript.ErrSessionLost) {
+			missed = append(missed, note)
+		}
+	}
+	return missed
+}
+
 func (n *Notes) add(note Note, named bool) {
 	switch {
 	case note.Err == nil:
 	case errors.Is(note.Err, transcript.ErrNotTranscript) && !named:
-		n.Skipped = append(n.Skipped, note)
+		if !isPaperwork(note.File) {
+			n.Skipped = append(n.Skipped, note)
+		}
 	default:
 		n.Broken = append(n.Broken, note)
 	}

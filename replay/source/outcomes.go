@@ -34,7 +34,7 @@ func findOutcomes(files []file) runOutcomes {
 		if !isJSON || !folders[run] || f.size > maxReportSize {
 			continue
 		}
-		data, _ := f.content() // a file that cannot be read is reported when its turn comes
+		data, _ := f.readUpTo(maxReportSize) // a file that cannot be read is reported when its turn comes
 		if outcomes := transcript.ParseSWEBenchReport(data); outcomes != nil {
 			if _, twice := runs[run]; twice {
 				outcomes = nil // two models share the run's name, so which is meant is not known

@@ -22,7 +22,7 @@ func (s *Set) pruned(ctx context.Context, id string, inOthers bool) error {
 // pruned leaves it to the search for sessions to report a file that cannot be read.
 func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error) {
 	if f.log == nil {
-		if head, _ := f.head(); !eventlog.Sniff(head) {
+		if head, _ := f.readUpTo(eventlog.SniffLen); !eventlog.Sniff(head) {
 			return nil
 		}
 		if log, _ := eventlog.Attach(f.path); log != nil {

@@ -49,6 +49,7 @@ func Find(ctx context.Context, paths ...string) (*Set, error) {
 		seen[abs] = true
 		return again
 	})
+	s.files = withoutTwins(s.files)
 	s.outcomes = findOutcomes(s.files)
 	return s, nil
 }
@@ -101,11 +102,11 @@ func (s *Set) add(ctx context.Context, path string) error {
 		s.files = append(s.files, file{path: path, size: info.Size(), named: true})
 		return nil
 	}
-	data, err := readAll(path, 0)
+	piped, err := spoolPipe(ctx, path)
 	if err != nil {
 		return Note{path, cause(err)}
 	}
-	s.files = append(s.files, file{path: path, size: int64(len(data)), named: true, data: data})
+	s.files = append(s.files, piped)
 	return nil
 }
 

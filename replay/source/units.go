@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"path/filepath"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -38,26 +37,27 @@ func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(un
 		s.logUnits(ctx, f, wanted, emit)
 		return
 	}
-	switch head, err := f.head(); {
+	switch p, err := f.preview(); {
 	case err != nil:
 		emit(noted(f, nil, cause(err)))
-	case eventlog.Sniff(head) || f.isLog:
+	case p.isLog || f.isLog:
 		s.logFileUnits(ctx, f, wanted, emit)
-	case !transcript.Sniff(head) && !slices.Contains([]string{".json", ".jsonl", ".ndjson", ".traj"}, filepath.Ext(f.path)):
+	case !p.mayBeTranscript:
 		emit(noted(f, nil, fmt.Errorf("%w: it is not a log, and does not begin with { or [", transcript.ErrNotTranscript)))
 	default:
-		emit(unit{file: f, share: 1, bytes: f.size, load: func() ([]*Recording, []error, error) { return s.parse(f) }})
+		emit(unit{file: f, share: 1, bytes: p.size, load: func() ([]*Recording, []error, error) { return s.parse(f, p.size) }})
 	}
 }
 
-func (s *Set) parse(f file) (recordings []*Recording, warnings []error, err error) {
-	data, err := f.content()
+func (s *Set) parse(f file, size int64) (recordings []*Recording, warnings []error, err error) {
+	c, err := f.open()
 	if err != nil {
 		return nil, nil, cause(err)
 	}
-	parsed, err := transcript.Parse(data)
+	defer c.close()
+	parsed, err := transcript.Read(c, transcript.Options{Size: size})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, cause(err)
 	}
 	for _, session := range parsed.Sessions {
 		s.outcomes.label(f.path, session)

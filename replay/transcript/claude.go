@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -43,9 +44,9 @@ type claudeReader struct {
 	compaction *eventlog.Compacted // waits for its summary
 }
 
-func (d *document) claudeCode(lines []value) ([]*conversation, error) {
+func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
 	r := claudeReader{conversation: newConversation(formatClaude), seen: map[scalar]bool{}}
-	for _, v := range lines {
+	for v := range lines {
 		var line claudeLine
 		if err := d.decode(v, &line); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -67,9 +68,9 @@ func newCodexReader() *codexReader {
 	return &codexReader{itemReader: itemReader{conversation: newConversation(formatCodex)}, threads: map[scalar]bool{}, tasks: map[scalar]bool{}}
 }
 
-func (d *document) codex(lines []value) (all []*conversation, err error) {
+func (d *document) codex(lines iter.Seq[value]) (all []*conversation, err error) {
 	r := newCodexReader()
-	for _, v := range lines {
+	for v := range lines {
 		var (
 			line codexLine
 			meta codexMeta

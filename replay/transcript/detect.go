@@ -3,6 +3,7 @@ package transcript
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,36 +12,41 @@ import (
 const lookahead = 50
 
 func (d *document) sessions() ([]Session, error) {
-	values := d.values
-	if len(values) == 1 && values[0].raw.Kind() == '[' {
-		values = values[0].elements()
+	if d.latest.raw.Kind() == '[' && !d.keepNext() { // The file is one list.
+		d.values = d.values[0].elements()
 	}
-	if len(values) == 0 {
+	if len(d.values) == 0 {
 		return nil, fmt.Errorf("%w: it is an empty list", ErrNotTranscript)
 	}
-	if keysOf(values[0]).has("session", "seq", "hash", "kind") { // An export holds a log's records, and no conversation.
-		return d.exported(values)
+	if keysOf(d.values[0]).has("session", "seq", "hash", "kind") { // An export holds a log's records, and no conversation.
+		return d.exported(d.all())
 	}
-	f, err := d.detect(values[:min(len(values), lookahead)])
+	f, err := d.detect()
 	if err != nil {
 		return nil, err
 	}
-	found, err := f.read(d, values)
+	found, err := f.read(d)
 	if err != nil {
 		return nil, err
 	}
 	return sessionsOf(found)
 }
 
-// detect returns the format of a file that begins with these values. The first value that is recognised decides.
-func (d *document) detect(head []value) (*format, error) {
-	for i, v := range head {
-		if f, err := d.formatOf(v); err != nil || f != nil && (i == 0 || f.readLines != nil) {
+// detect returns the file's format. The first value that is recognised decides.
+func (d *document) detect() (*format, error) {
+	for i, v := range d.ahead(lookahead) {
+		if f, err := d.formatOf(v); err != nil || f != nil && (i == 0 || f.readValue == nil) {
 			return f, err
 		}
 	}
-	return nil, fmt.Errorf("%w: it is JSON, but not %s or an agentlog export", ErrNotTranscript, formatNames())
+	kind := ErrNotTranscript
+	if conversationWords.Match(d.text[:min(len(d.text), windowSize)]) {
+		kind = ErrUnknownFormat
+	}
+	return nil, fmt.Errorf("%w: it is JSON, but not %s or an agentlog export", kind, formatNames())
 }
+
+var conversationWords = regexp.MustCompile(`:\s*"(assistant|tool_use|function_call)"|"(tool_calls|toolCalls|functionCall)"\s*:`)
 
 // formatOf returns the format that recognises a value with the strongest evidence, or nil if none recognises it.
 func (d *document) formatOf(v value) (*format, error) {
@@ -62,9 +68,16 @@ func (d *document) formatOf(v value) (*format, error) {
 }
 
 // read reads all the values of a file that was detected as f. Values that hold whole sessions may differ in format.
-func (f *format) read(d *document, values []value) ([]*conversation, error) {
+func (f *format) read(d *document) ([]*conversation, error) {
+	if f.readStream != nil {
+		return f.readStream(d, d.each)
+	}
+	values := d.all()
 	if f.readLines != nil {
 		return f.readLines(d, values)
+	}
+	if len(d.tears) > 0 {
+		d.warnings = append(d.warnings, ErrSessionLost)
 	}
 	var all chains
 	for i := 0; i < len(values); i++ {

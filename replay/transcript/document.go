@@ -6,27 +6,33 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
+
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
-// lenient accepts what real writers produce: JavaScript cuts strings between the halves of a surrogate pair.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+var lenient = jsonscan.Lenient
 
-// padding is what may surround the JSON. A crash can leave zero bytes, and DOS tools a Ctrl-Z.
-const padding = " \t\r\n\x00\x1a"
-
-var byteOrderMark = []byte("\uFEFF")
-
-// document is a file's text, cut into its top-level JSON values.
+// document is a file's text, which is cut into its top-level JSON values as it is read.
 type document struct {
-	text     []byte
-	values   []value
-	cutShort bool // the last line was half written, and is not among the values
+	window
+	offset int // where the next value is looked for
+	values []value
+
+	// latest is the value that was read last. It decodes faster than the others, since scanned has its layout.
+	latest  value
+	scanned jsonscan.Value
+	index   jsonscan.Index
+
+	begun    bool // a value or a torn line has been met
+	byLines  bool // and it took one line
+	notUTF8  bool
+	mendedTo int
+
+	cutShort bool    // the last line was half written, and is not among the values
+	tears    []error // what is wrong with each of the other lines that are not
 	warnings []error
 }
 
@@ -37,130 +43,57 @@ type value struct {
 }
 
 // Sniff reports whether a file that starts with head may be a transcript, and is worth reading.
-func Sniff(head []byte) bool {
-	text := bytes.TrimLeft(toUTF8(head), padding)
+func Sniff(head []byte) bool { return mayBeJSON(toUTF8(head)) }
+
+func toUTF8(data []byte) []byte {
+	text, _ := io.ReadAll(asUTF8(bytes.NewReader(data))) // Reading memory cannot fail.
+	return bytes.TrimPrefix(text, []byte("\uFEFF"))
+}
+
+// RulesOut reports whether a long head shows that no transcript begins with it, however it goes on. It parses the head,
+// and so knows more than [Sniff].
+func RulesOut(head []byte) bool {
+	var d document
+	if err := d.open(bytes.NewReader(head), len(head)); err != nil {
+		return errors.Is(err, ErrEmpty) || !Sniff(head)
+	}
+	_, err := d.sessions()
+	return errors.Is(err, ErrNotTranscript) && len(d.values) >= lookahead || d.err != nil && len(d.tears) == maxTornLines
+}
+
+func mayBeJSON(head []byte) bool {
+	text := bytes.TrimLeft(head, padding)
 	return len(text) == 0 || text[0] == '{' || text[0] == '['
 }
 
-// toUTF8 knows UTF-16 without a byte order mark by its zero bytes, since JSON starts with ASCII.
-func toUTF8(data []byte) []byte {
-	if len(data) < 2 {
-		return data
-	}
-	order := unicode.LittleEndian
-	switch a, b := data[0], data[1]; {
-	case a == 0xFE && b == 0xFF || a == 0 && b != 0:
-		order = unicode.BigEndian
-	case a == 0xFF && b == 0xFE || a != 0 && b == 0:
+// open reads as far as the first value. The size of the file is 0 if it is not known.
+func (d *document) open(r io.Reader, size int) error {
+	d.from, d.size = asUTF8(r), size
+	d.reserve(windowSize)
+	d.readMore()
+	switch {
+	case d.err != nil:
+	case mayBeJSON(d.text) && !d.skipPadding() && d.err == nil:
+		return ErrEmpty
+	case mayBeJSON(d.text[d.offset-d.start:]):
+		d.keepNext()
+	case transcriptWords.Match(d.text):
+		return errors.New("line 1: it holds messages, but does not begin with { or [")
 	default:
-		return bytes.TrimPrefix(data, byteOrderMark)
+		return fmt.Errorf("%w: it does not begin with { or [", ErrNotTranscript)
 	}
-	text, _ := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data[:len(data)&^1]) // it replaces what is invalid
-	return text
-}
-
-func newDocument(data []byte) (*document, error) {
-	d := &document{text: bytes.TrimRight(toUTF8(data), padding)}
-	if len(d.text) == 0 {
-		return nil, fmt.Errorf("%w: the file is empty", ErrNotTranscript)
-	}
-	if !Sniff(d.text[:min(len(d.text), 4096)]) {
-		if transcriptWords.Match(d.text) {
-			return nil, errors.New("line 1: it holds messages, but does not begin with { or [")
-		}
-		return nil, fmt.Errorf("%w: it does not begin with { or [", ErrNotTranscript)
-	}
-	err := d.split()
-	if err != nil && d.mendNumbers() {
-		err = d.split()
-	}
-	if err != nil {
-		if !transcriptWords.Match(d.text) {
-			err = fmt.Errorf("%w: %w", ErrNotTranscript, err)
-		}
-		return nil, err
-	}
-	if whole := d.text[:d.values[len(d.values)-1].end()]; !utf8.Valid(whole) {
-		d.warnf(firstInvalid(whole), "the text is not UTF-8; what is invalid is read as U+FFFD")
-	}
-	return d, nil
+	return d.err
 }
 
 // transcriptWords tells a broken transcript from some other file that is not valid JSON.
 var transcriptWords = regexp.MustCompile(`["'](role|sessionId|parentUuid|simulations|traj|trajectory|trajectory_format|model_stats|seq|step_id|call_id|cli_version|responses_create_params)["']\s*:|"ATIF-v`)
 
-var stringOrNonNumber = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|NaN|-?Infinity`)
-
-// mendNumbers reads as null the NaN and Infinity that Python writes, and reports whether there were any.
-func (d *document) mendNumbers() (mended bool) {
-	if !bytes.Contains(d.text, []byte("NaN")) && !bytes.Contains(d.text, []byte("Infinity")) {
-		return false
+// unlessOtherFile marks an error of syntax as [ErrNotTranscript] if nothing suggests that the file is one.
+func (d *document) unlessOtherFile(err error) error {
+	if d.lines > 0 && d.begun || transcriptWords.Match(d.text) { // Only a transcript has lines that were read and dropped.
+		return err
 	}
-	text := stringOrNonNumber.ReplaceAllFunc(d.text, func(match []byte) []byte {
-		if match[0] == '"' {
-			return match
-		}
-		mended = true
-		return []byte("null")
-	})
-	*d = document{text: text}
-	return mended
-}
-
-func (v value) end() int { return v.offset + len(v.raw) }
-
-func firstInvalid(text []byte) (offset int) {
-	for {
-		r, size := utf8.DecodeRune(text[offset:])
-		if r == utf8.RuneError && size <= 1 {
-			return offset
-		}
-		offset += size
-	}
-}
-
-// split reads values one after another, which covers one document, JSON Lines, and files joined end to end.
-func (d *document) split() error {
-	dec := jsontext.NewDecoder(new(bytes.Buffer))
-	for offset := 0; ; {
-		offset = len(d.text) - len(bytes.TrimLeft(d.text[offset:], padding+string(byteOrderMark)))
-		dec.Reset(bytes.NewBuffer(d.text[offset:]), lenient)
-		switch raw, err := dec.ReadValue(); {
-		case err == nil:
-			d.values = append(d.values, value{d.text[offset:][:len(raw)], offset})
-			offset += len(raw)
-		case errors.Is(err, io.ErrUnexpectedEOF) && len(d.values) > 0 && !bytes.Contains(d.text[offset:], []byte("\n")):
-			d.cutShort = true
-			d.warnf(offset, "the last line is half written, and is left out")
-			return nil
-		case errors.Is(err, io.EOF) && len(d.values) > 0:
-			return nil
-		default:
-			return d.syntaxError(offset, err)
-		}
-	}
-}
-
-func (d *document) syntaxError(start int, err error) error {
-	offset := start
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, err = start+int(syntax.ByteOffset), syntax.Err
-	}
-	if first := d.values; len(first) > 0 && !bytes.Contains(first[0].raw, []byte("\n")) && d.line(offset) > d.line(start) {
-		return d.errorf(start, "the line is cut short") // and the parser ran on into the next one
-	}
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return d.errorf(len(d.text), "the file ends in the middle of a JSON value")
-	case strings.Contains(err.Error(), "max depth"):
-		return d.errorf(offset, "values nest deeper than the limit of 10,000 levels")
-	}
-	column := utf8.RuneCount(d.text[bytes.LastIndexByte(d.text[:offset], '\n')+1:offset]) + 1
-	return d.errorf(offset, "not valid JSON at column %d: %w", column, err)
-}
-
-func (d *document) line(offset int) int {
-	return 1 + bytes.Count(d.text[:min(offset, len(d.text))], []byte("\n"))
+	return fmt.Errorf("%w: %w", ErrNotTranscript, err)
 }
 
 func (d *document) errorf(offset int, format string, args ...any) error {
@@ -173,6 +106,9 @@ func (d *document) warnf(offset int, format string, args ...any) {
 
 // decode unmarshals a value, and puts an error in the file's terms and not Go's.
 func (d *document) decode(v value, into any) error {
+	if d.isLatest(v) && d.scanned.Decode(into) == nil {
+		return nil
+	}
 	err := json.Unmarshal(v.raw, into, lenient)
 	if err == nil {
 		return nil
@@ -186,6 +122,10 @@ func (d *document) decode(v value, into any) error {
 		cause = fmt.Errorf("at %.200s: %w", semantic.JSONPointer, cause)
 	}
 	return d.errorf(v.offset+int(semantic.ByteOffset), "%w", cause)
+}
+
+func (d *document) isLatest(v value) bool {
+	return len(v.raw) > 0 && len(v.raw) == len(d.latest.raw) && &v.raw[0] == &d.latest.raw[0]
 }
 
 func causeOf(semantic *json.SemanticError) error {

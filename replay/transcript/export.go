@@ -25,6 +25,9 @@ func Export(w io.Writer, session string, records iter.Seq2[eventlog.Record, erro
 }
 
 func (d *document) exported(lines []value) (sessions []Session, err error) {
+	if len(d.tears) > 0 { // The line may have been the last of any session, which its chain would not show.
+		return nil, d.tears[0]
+	}
 	index, last := map[string]int{}, 0
 	for _, v := range lines {
 		var line eventlog.Line
@@ -47,7 +50,7 @@ func (d *document) exported(lines []value) (sessions []Session, err error) {
 		}
 	}
 	if s := &sessions[last]; d.cutShort && s.Damage == nil {
-		s.Damage = d.errorf(len(d.text), "session %s is %w: the export is cut short", s.ID, eventlog.ErrDamaged)
+		s.Damage = d.errorf(d.offset, "session %s is %w: the export is cut short", s.ID, eventlog.ErrDamaged)
 	}
 	return sessions, nil
 }

@@ -52,9 +52,9 @@ func TestALineOfManyMegabytes(t *testing.T) {
 func TestABrokenTranscriptIsNamedWithItsLine(t *testing.T) {
 	const user = `{"role":"user","content":"a"}` + "\n"
 	for text, want := range map[string]string{
-		user + `{"role":"user",}` + "\n" + user:                       "line 2: not valid JSON at column",
-		user + `{"role":"user","content":` + "\n" + user + user:       "line 2: the line is cut short",
-		user + user + "oops":                                          "line 3: not valid JSON",
+		`{"role":"user","content":` + strings.Repeat("[", 1e6):        "line 1: values nest deeper than the limit",
+		strings.Replace(chat, `"tool",`, `"tool",,`, 1):               "line 5: not valid JSON at column",
+		user + strings.Repeat("oops\n", 101):                          "line 2: not valid JSON at column 1: invalid character 'o' at start of value; over 100 lines are broken",
 		chat[:len(chat)-20]:                                           "line 6: the file ends in the middle",
 		"garbage\n" + user:                                            "line 1: it holds messages, but",
 		`{"run":7}` + "\n" + user:                                     "line 1: a message has no role",
@@ -65,7 +65,6 @@ func TestABrokenTranscriptIsNamedWithItsLine(t *testing.T) {
 		user + `{"role":"assistant","usage":{"prompt_tokens":-1}}`:    "line 2: at /usage/prompt_tokens: -1 is not a count of tokens",
 		`{"messages":[` + user + "]}\n" + `{"other":1}`:               "line 3: this value holds no messages",
 		claude(typed(`"a"`), `"type":"assistant"`):                    "line 2: a line of type assistant has no message",
-		user + `{"role":"user","content":` + strings.Repeat("[", 1e6): "line 2: values nest deeper than the limit",
 		`[{"role":"assistant","content":[` + strings.Repeat(use("a", "t")+",", 1000) + use("a", "t") + "]}]": "makes 1001 calls",
 
 		user + `{"type":"function_call","call_id":"c"}`:                      "line 2: a tool call has no name",

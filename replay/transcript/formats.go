@@ -2,11 +2,12 @@ package transcript
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
 
-// format is one shape of file: its name, how it is recognised and how it is read. It has one of the two readers.
+// format is one shape of file: its name, how it is recognised and how it is read. It has one of the three readers.
 type format struct {
 	name string
 	// matches reports whether one of a file's top-level values, which has the keys k, is in this format.
@@ -14,6 +15,8 @@ type format struct {
 	evidence evidence
 	// readLines is for a format whose sessions run over many values. It is given all the values of the file.
 	readLines func(*document, []value) ([]*conversation, error)
+	// readStream is readLines for a reader that keeps no value past its turn, so the file need not fit in memory.
+	readStream func(*document, iter.Seq[value]) ([]*conversation, error)
 	// readValue is for a format in which each value holds whole sessions.
 	readValue func(*document, value) ([]*conversation, error)
 
@@ -44,8 +47,8 @@ var formats = []format{
 	{name: chatMessages, matches: hasKeys("messages"), evidence: byCommonKey, readValue: (*document).request, needsRoles: true},
 	{name: "OpenAI Responses", matches: isResponses, evidence: byCommonKey, readValue: (*document).responses},
 	{name: "OpenAI Responses", matches: isNamedCall, evidence: byEnvelope, readLines: (*document).bareItems},
-	{name: "Claude Code", matches: isClaudeLine, evidence: byEnvelope, readLines: (*document).claudeCode},
-	{name: "Codex", matches: isCodexLine, evidence: byEnvelope, readLines: (*document).codex},
+	{name: "Claude Code", matches: isClaudeLine, evidence: byEnvelope, readStream: (*document).claudeCode},
+	{name: "Codex", matches: isCodexLine, evidence: byEnvelope, readStream: (*document).codex},
 	{name: "Gemini CLI", matches: isGeminiCLI, evidence: byOwnKeys, readLines: (*document).geminiCLI},
 	{name: "Gemini CLI", matches: isGeminiCheckpoint, evidence: byOwnKeys, readValue: (*document).geminiCheckpoint},
 	{name: "Gemini CLI's log of prompts", matches: isGeminiPromptLog, evidence: byOwnKeys, readValue: refuse("a log of prompts with no replies"), unlisted: true},

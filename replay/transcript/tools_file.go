@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -19,14 +20,11 @@ func ParseTools(data []byte) ([]eventlog.ToolDef, error) {
 }
 
 func parseTools(data []byte) ([]eventlog.ToolDef, error) {
-	doc, err := newDocument(data)
-	if err != nil {
+	var doc document
+	if doc.open(bytes.NewReader(data), len(data)) != nil || len(doc.all()) != 1 || doc.err != nil || len(doc.warnings) > 0 && !doc.notUTF8 {
 		return nil, errNoTools
 	}
-	var whole jsontext.Value
-	if err := doc.decode(value{doc.text, 0}, &whole); err != nil {
-		return nil, err
-	}
+	whole := doc.values[0].raw
 	var request struct {
 		Tools []toolSpec `json:"tools"`
 	}

@@ -5,17 +5,30 @@
 package transcript
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// MaxSize bounds a file, which is read whole. The longest Claude Code sessions reach some hundred megabytes.
+// MaxSize bounds a file, once it is decompressed. The longest Claude Code sessions reach some hundred megabytes.
 const MaxSize = 1 << 30
 
 // ErrNotTranscript means that a file is something else, as opposed to a transcript that is broken.
 var ErrNotTranscript = errors.New("not a transcript")
+
+// ErrEmpty is the [ErrNotTranscript] of a file that holds nothing.
+var ErrEmpty = fmt.Errorf("%w: the file is empty", ErrNotTranscript)
+
+// ErrUnknownFormat is the [ErrNotTranscript] of JSON that seems to hold a conversation, in a format that is not read.
+var ErrUnknownFormat = fmt.Errorf("%w in a known format", ErrNotTranscript)
+
+// ErrSessionLost is the warning that a line was left out of a file in which each line is a session.
+var ErrSessionLost = errors.New("each line that is left out held a whole session")
 
 // ErrTooLarge is the [eventlog.ErrTooLarge] of a file that is past [MaxSize].
 var ErrTooLarge = fmt.Errorf("the file is %w: the limit is %d GiB", eventlog.ErrTooLarge, MaxSize>>30)
@@ -54,16 +67,35 @@ type Session struct {
 
 // Parse detects the format of a file's content and reads it. An error names the line and the cause.
 func Parse(data []byte) (*File, error) {
-	if len(data) > MaxSize {
+	return Read(bytes.NewReader(data), Options{Size: int64(len(data))})
+}
+
+// Options say how to read a file.
+type Options struct {
+	// Size is the length of the content, if that is known.
+	Size int64
+}
+
+// documents keeps the memory that reading one file took for the next.
+var documents = sync.Pool{New: func() any { return new(document) }}
+
+// Read is [Parse] for a stream. It holds only a few lines at a time of a Claude Code or Codex file.
+func Read(r io.Reader, options Options) (*File, error) {
+	if options.Size > MaxSize {
 		return nil, ErrTooLarge
 	}
-	doc, err := newDocument(data)
-	if err != nil {
+	doc := documents.Get().(*document)
+	if err := doc.open(r, int(options.Size)); err != nil {
 		return nil, err
 	}
 	sessions, err := doc.sessions()
-	if err != nil {
+	if err = cmp.Or(doc.err, err); err != nil {
 		return nil, err
 	}
-	return &File{Sessions: sessions, Warnings: doc.warnings}, nil
+	file := &File{Sessions: sessions, Warnings: doc.warnings}
+	if len(doc.values) == 0 && cap(doc.text) <= maxKeptWindow { // The file was streamed, so nothing points into its text.
+		*doc = document{window: window{text: doc.text[:0]}, index: doc.index}
+		documents.Put(doc)
+	}
+	return file, nil
 }
