@@ -50,6 +50,7 @@ func (f families) root(id string) (root string, depth int) {
 
 // sortOriginalsFirst puts a session before those that copied from it. An ancestor comes before its descendants. Where no
 // file names one, as with a resumed session, the original is the one that ended or went on first after what they share.
+// A file with no times, such as a checkpoint, comes after those that have them.
 // Of one session that several sources have, the longest comes first, and then the one in a log, which has the labels.
 func sortOriginalsFirst(sessions []*Session, family families) {
 	type same struct {
@@ -73,8 +74,8 @@ func sortOriginalsFirst(sessions []*Session, family families) {
 	}
 	slices.SortFunc(sessions, func(a, b *Session) int {
 		if x, y := rankOf[a], rankOf[b]; x != y {
-			return cmp.Or(x.depth-y.depth, slices.Compare(x.times, y.times), cmp.Compare(a.name(), b.name()),
-				cmp.Compare(a.Summary.Started, b.Summary.Started))
+			return cmp.Or(x.depth-y.depth, compareBool(x.times[0] == 0, y.times[0] == 0), slices.Compare(x.times, y.times),
+				cmp.Compare(a.name(), b.name()), cmp.Compare(a.Summary.Started, b.Summary.Started))
 		}
 		return cmp.Or(b.turns()-a.turns(), compareBool(b.InLog, a.InLog), cmp.Compare(a.Summary.Session, b.Summary.Session),
 			cmp.Compare(a.Source, b.Source))

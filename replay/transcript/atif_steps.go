@@ -91,7 +91,7 @@ func (r *atifReader) addRetold(at eventlog.Time, s *atifStep) {
 }
 
 func (r *atifReader) addTurn(at eventlog.Time, s *atifStep) {
-	m := &message{Model: s.Model, Usage: s.Metrics.usage, Cost: s.Metrics.CostUSD, content: s.Message.content}
+	m := &message{Model: s.Model, Usage: usageCell{s.Metrics.usage}, Cost: s.Metrics.CostUSD, content: s.Message.content}
 	m.Usage.CacheCreation = s.Metrics.Extra.value.CacheCreation
 	if s.Reasoning != "" {
 		m.content.blocks = slices.Insert(m.content.blocks, 0, eventlog.Block{Reasoning: &eventlog.Reasoning{Text: string(s.Reasoning)}})

@@ -100,7 +100,7 @@ func (d *document) response(v value) (*message, error) {
 		return nil, err
 	}
 	first := &completion.Choices[0]
-	first.Message.Model, first.Message.Usage, first.Message.StopReason = completion.Model, completion.Usage, first.Finish
+	first.Message.Model, first.Message.Usage.usage, first.Message.StopReason = completion.Model, completion.Usage, first.Finish
 	first.Message.Timestamp = cmp.Or(first.Message.Timestamp, completion.Created)
 	return &first.Message, nil
 }

@@ -207,6 +207,9 @@ func geminiConversation(contents []geminiContent) *conversation {
 			c.extend(c.beginTurn(), geminiMessage(joinChunks(chunks)), 0)
 		}
 	}
+	if c.start.Origin.Format == formatGeminiCLI {
+		c.identifyByGeminiCalls()
+	}
 	return c
 }
 

@@ -217,7 +217,22 @@ func (r *geminiReader) finish() []*conversation {
 	if !slices.ContainsFunc(c.steps, step.isSpeech) { // The client makes a file whenever it starts.
 		return nil
 	}
+	c.identifyByGeminiCalls()
 	return []*conversation{c.conversation}
+}
+
+// identifyByGeminiCalls lets a reply be known again in a checkpoint, which keeps no ids but those of calls. Older
+// versions have such an id only in the call's result.
+func (c *conversation) identifyByGeminiCalls() {
+	for _, s := range c.steps {
+		if s.turn == nil || len(s.turn.calls) == 0 {
+			continue
+		}
+		first := s.turn.reply.Content.Calls()[0]
+		if id := cmp.Or(first.ProviderID, cmp.Or(s.turn.calls[0].result, &noResult).Call); len(id) >= minUniqueID {
+			s.turn.identity = append(s.turn.identity, identityOf(formatGeminiCLI, id, first.Args))
+		}
+	}
 }
 
 // geminiSession converts the entries of a Gemini CLI session.
@@ -282,7 +297,9 @@ func (c *geminiSession) addReply(at eventlog.Time, record *geminiRecord) {
 	t := c.waiting
 	// The client records a reply's calls in a message of their own if a notice came between.
 	if t == nil || len(record.Calls) == 0 || m.content.blocks.Text() != "" || record.Tokens.Input.known && t.reply.Usage != nil {
-		t = c.beginTurn()
+		if t = c.beginTurn(); len(record.ID) >= minUniqueID {
+			t.identity = []string{identityOf(formatGeminiCLI, string(record.ID))}
+		}
 	}
 	before := len(t.calls)
 	m.Model = cmp.Or(m.Model, scalar(t.reply.Model))

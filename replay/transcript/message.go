@@ -28,7 +28,7 @@ type message struct {
 	Reasoning    scalar           `json:"reasoning"`
 	Thoughts     scalar           `json:"reasoning_content"`
 	StopReason   scalar           `json:"stop_reason"`
-	Usage        usage            `json:"usage"`
+	Usage        usageCell        `json:"usage"`
 
 	ToolCallID  scalar   `json:"tool_call_id"`
 	ToolCallIDs []scalar `json:"tool_call_ids"` // SWE-agent

@@ -32,6 +32,16 @@ func (c *cell[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return withoutPlace(json.Unmarshal([]byte(text), &c.value, lenient))
 }
 
+// usageCell is a message's usage, which may be a [cell].
+type usageCell struct{ usage }
+
+func (u *usageCell) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	var c cell[usage]
+	err := c.UnmarshalJSONFrom(dec)
+	u.usage = c.value
+	return err
+}
+
 // columns is what a table of messages has beside each message.
 type columns struct {
 	Conversation scalar `json:"conversation_id,case:ignore"`
@@ -73,7 +83,7 @@ func (d *document) row(v value) (*row, error) {
 	r.Timestamp = cmp.Or(r.Timestamp, r.Created)
 	r.readQuotedParts()
 	if r.Role == "assistant" && r.Usage.counts() == nil { // The counts may have columns of their own.
-		return r, d.decode(v, &r.Usage)
+		return r, d.decode(v, &r.Usage.usage)
 	}
 	return r, nil
 }

@@ -20,11 +20,11 @@ var rowSamples = map[string]sample{
 {"id":1,"conversation_id":7,"role":"user","content":"a","tool_calls":"","tool_call_id":null,"prompt_tokens":null,"completion_tokens":null},
 {"id":2,"conversation_id":8,"role":"user","content":"b","tool_calls":"[]","tool_call_id":""},
 {"id":3,"conversation_id":7,"role":"assistant","content":null,"tool_calls":"[{\"id\":\"c\",\"function\":{\"name\":\"get\",\"arguments\":\"{}\"}}]","prompt_tokens":5,"completion_tokens":2},
-{"id":4,"conversation_id":8,"role":"assistant","content":"[{\"type\":\"tool_use\",\"id\":\"c\",\"name\":\"put\",\"input\":{}}]","tool_calls":"null","function_call":""},
+{"id":4,"conversation_id":8,"role":"assistant","content":"[{\"type\":\"tool_use\",\"id\":\"c\",\"name\":\"put\",\"input\":{}}]","tool_calls":"null","function_call":"","usage":"{\"input_tokens\":3,\"output_tokens\":1}"},
 {"id":5,"conversation_id":7,"role":"tool","content":"one","tool_calls":null,"tool_call_id":""},
 {"id":6,"conversation_id":null,"role":"user","content":"[1]","tool_calls":null}]`, []string{
 		"openai-chat map[conversation:7] prompt= turns=1 usage=" + usageOf(5, 2, 0, 0) + " last=a", "user: a", "assistant: get{}", "tool: ok(one)",
-		"anthropic-messages map[conversation:8] prompt= turns=1 usage=<nil> last=b", "user: b", "assistant: put{}", "tool: unknown(The transcript has n)",
+		"anthropic-messages map[conversation:8] prompt= turns=1 usage=" + usageOf(3, 1, 0, 0) + " last=b", "user: b", "assistant: put{}", "tool: unknown(The transcript has n)",
 		"openai-chat map[] prompt= turns=0 usage=<nil> last=[1]", "user: [1]",
 	}},
 	"rows, newest first": {jsonLines(

@@ -99,6 +99,11 @@ func TestReadsAndWritesComeFromEveryToolsArguments(t *testing.T) {
 		{`exec_command {"cmd":"echo x > b","workdir":"/home/dev/ferry/src"}`, "", "src/b"},
 		{`exec_command {"cmd":"echo x > b","workdir":"/etc"}`, "", "/etc/b"},
 		{`run_shell_command {"command":"echo x > b","directory":"src"}`, "", "src/b"},
+		{`run_shell_command {"command":"echo x > b","dir_path":"src"}`, "", "src/b"},
+		{`replace {"file_path":"a","old_string":"x","new_string":"y"}`, "", "a"},
+		{`read_many_files {"include":[".env","src/*.{ts,tsx}"],"exclude":["b"]}`, ".env src/*.ts src/*.tsx", ""},
+		{`grep_search {"pattern":"x","dir_path":"src","include_pattern":"*.go"}`, "src src/**/*.go", ""},
+		{`list_directory {"dir_path":"src"}`, "src", ""},
 	} {
 		condition := fmt.Sprintf(`size(reads) == size(%[1]s) && size(writes) == size(%[2]s) &&
 			%[1]s.all(f, f in reads) && %[2]s.all(f, f in writes)`, list(c.reads), list(c.writes))
@@ -294,5 +299,11 @@ func TestPlainConditionsSeeTheFilesOfACommand(t *testing.T) {
 		{secrets, bash("rg -g '.e*' KEY"), surely},
 		{secrets, bash("cat ~/.ssh/id_*"), surely},
 		{secrets, bash("cat *.go .env.example; wc -l *; grep -r TODO .; rg -g '*.ts' TODO"), never},
+	})
+}
+
+func TestGeminiCLIsShellIsPowerShellInAWindowsFolder(t *testing.T) {
+	expectToolCommands(t, windows, "run_shell_command", `writes.exists(f, f == "src/b")`, map[string][]string{
+		"deny": {`echo x > src\b`}, "allow": {`echo x > src\c`},
 	})
 }

@@ -29,7 +29,7 @@ func HasCommand(tool, args string) bool {
 	return found.Text != "" || err != nil && !errors.Is(err, ErrArguments)
 }
 
-// CommandOf reads a call's shell command. If onWindows is set, Codex's shell is taken for PowerShell.
+// CommandOf reads a call's shell command. If onWindows is set, the shell of Codex or Gemini CLI is taken for PowerShell.
 // It joins all of a call's commands, so that a harmless one cannot stand in front of the one that the tool runs.
 func CommandOf(tool, args string, onWindows bool) (Command, error) {
 	script, isScript := codemode.Read(tool, args)
@@ -91,7 +91,7 @@ func shellOf(tool string, args arguments, onWindows bool) (name string) {
 	switch isCodex := tool == "exec_command" || tool == "shell_command"; {
 	case isCodex && json.Unmarshal(args["shell"], &name) == nil && name != "":
 		return name
-	case isCodex && onWindows, strings.EqualFold(tool, "PowerShell"):
+	case (isCodex || tool == "run_shell_command") && onWindows, strings.EqualFold(tool, "PowerShell"):
 		return "powershell"
 	}
 	return "bash"

@@ -62,6 +62,8 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 	switch {
 	case listTool.MatchString(tool):
 		return each(args.listedFolders(named), read)
+	case tool == "read_many_files": // Gemini CLI's, whose files are all globs
+		return globbedFiles(args.texts("paths", "include"))
 	case searchTool.MatchString(tool), tool == "search" && args["pattern"] != nil:
 		return args.searchedFiles(named)
 	case effect == eventlog.EffectRead, isEditor && slices.Equal(args.texts("command"), []string{"view"}):
@@ -93,6 +95,20 @@ func each(paths []string, uses ...trace.File) (found []trace.File) {
 		for _, use := range uses {
 			use.Path = name
 			found = append(found, use)
+		}
+	}
+	return found
+}
+
+// globbedFiles lists what is read of patterns, each of which may be a file, a folder or a glob.
+func globbedFiles(patterns []string) (found []trace.File) {
+	for _, pattern := range patterns {
+		globs, ok := pathtext.Alternatives(pattern)
+		if !ok || len(found)+len(globs) > maxFilters {
+			return append(found, trace.File{Path: trace.UnknownPart, Unknown: true})
+		}
+		for _, glob := range globs {
+			found = append(found, trace.File{Path: glob, Tree: true, Glob: strings.ContainsAny(glob, "*?[")})
 		}
 	}
 	return found
