@@ -55,6 +55,13 @@ func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
 			continue
 		}
 		r.seen[line.UUID] = true
+		if line.Type == "attachment" && line.Attachment.value.Type != "queued_command" && !r.isAside(&line) {
+			var attached claudeAttachmentLine
+			if err := d.decode(v, &attached); err != nil {
+				return nil, err
+			}
+			r.addAttachment(&attached)
+		}
 		if line.Type != "user" && line.Type != "assistant" {
 			r.bookkeeping(&line)
 			continue
@@ -67,6 +74,7 @@ func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
 		} else if body.Message == nil {
 			return nil, d.errorf(v.offset, "a line of type %s has no message", line.Type)
 		}
+		r.nameSubagents(v, body.Message.content.blocks)
 		r.message(&line, body.Message)
 	}
 	if r.messages == 0 {

@@ -25,6 +25,7 @@ type codexLine struct {
 type codexMeta struct {
 	ID         scalar `json:"id"`
 	ForkedFrom scalar `json:"forked_from_id"`
+	Parent     scalar `json:"parent_thread_id"` // Reviewers, which no call spawns, have only this.
 	Cwd        scalar `json:"cwd"`
 	Timestamp  scalar `json:"timestamp"`
 	// Instructions are the user's own, which most versions repeat in a message.
@@ -109,7 +110,7 @@ func payloadOf[T any](d *document, line value) (payload T, err error) {
 	return *body.Payload, nil
 }
 
-func (m *codexMeta) parent() scalar { return m.Source.value.Subagent.Spawn.Parent }
+func (m *codexMeta) parent() scalar { return cmp.Or(m.Source.value.Subagent.Spawn.Parent, m.Parent) }
 
 func (r *codexReader) isAnother(meta *codexMeta) bool {
 	isFork := r.threads[meta.ForkedFrom] && meta.parent() == ""
@@ -136,6 +137,9 @@ func (r *codexReader) identify(meta *codexMeta) {
 
 func (r *codexReader) read(d *document, v value, line *codexLine) error {
 	at, event := line.Timestamp.time(), line.Payload.value
+	if event != nil && !r.copying {
+		r.nameSpawned(v, event.Type)
+	}
 	switch isEvent := event != nil && line.Type == "event_msg"; {
 	case isEvent && (event.Type == "task_started" || event.Type == "turn_started"):
 		r.copying, r.tasks[event.TurnID] = r.tasks[event.TurnID] && event.TurnID != "", true
