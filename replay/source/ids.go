@@ -46,7 +46,7 @@ type choice struct {
 
 // scan makes a pass of its own over the set.
 func (s *Set) scan(ctx context.Context, wanted choice, use func(kin)) (Notes, error) {
-	return mapWanted(ctx, &Set{files: s.files}, wanted, func(r *Recording) kin {
+	return mapWanted(ctx, &Set{files: s.files, skim: true}, wanted, func(r *Recording) kin {
 		if !s.Filter.Descendants {
 			return kin{id: r.ID}
 		}

@@ -13,8 +13,12 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// maxBytesInFlight bounds the files that are in memory together. A larger file is worked on alone.
-const maxBytesInFlight = 16 << 20
+// maxBytesInFlight bounds the files that are in memory together. No file counts for more than half of it, so that two
+// cores are busy however large the files are.
+const maxBytesInFlight = 32 << 20
+
+// unitsAhead lets the other cores go on through small files while one reads a large one, whose turn comes first.
+const unitsAhead = 128
 
 // ErrStop is what a function returns to end [Map] or [Each] early, and without an error.
 var ErrStop = errors.New("stop")
@@ -45,7 +49,7 @@ func Summaries(ctx context.Context, s *Set, use func(*Recording, projector.Summa
 		*Recording
 		err error
 	}
-	return Map(ctx, s, func(r *Recording) summarized {
+	return Map(ctx, s.skimming(), func(r *Recording) summarized {
 		_, err := r.Summary(ctx)
 		return summarized{r, err}
 	}, func(r summarized) error {
@@ -59,7 +63,7 @@ func Summaries(ctx context.Context, s *Set, use func(*Recording, projector.Summa
 func mapWanted[T any](ctx context.Context, s *Set, wanted choice, work func(*Recording) T, use func(T) error) (Notes, error) {
 	p := pipeline[T]{
 		set: s, wanted: wanted, work: work, memory: semaphore.NewWeighted(maxBytesInFlight),
-		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), jobs: make(chan *job[T], 4*runtime.GOMAXPROCS(0)),
+		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), jobs: make(chan *job[T], unitsAhead),
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -101,7 +105,9 @@ func (p *pipeline[T]) produce(ctx context.Context) {
 
 func (p *pipeline[T]) start(ctx context.Context, u unit) {
 	j := &job[T]{unit: u, done: make(chan struct{})}
-	j.bytes = min(u.bytes, maxBytesInFlight)
+	if j.bytes = min(u.bytes, maxBytesInFlight/2); u.file.log != nil { // A few pages for each core are enough.
+		j.bytes = int64(maxBytesInFlight / (4 * cap(p.cores)))
+	}
 	if p.memory.Acquire(ctx, j.bytes) != nil {
 		j.bytes = 0
 	}

@@ -21,6 +21,8 @@ type Recording struct {
 	log    eventlog.Log // with head, if it is in a log
 	head   eventlog.Head
 	parsed transcript.Session // otherwise
+	// readWhole reads the session again, if parsed is only skimmed.
+	readWhole func() (transcript.Session, error)
 
 	summary *projector.Summary // once it is known, since a filter asks for it before the caller does
 }
@@ -29,6 +31,9 @@ type Recording struct {
 func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, error] {
 	if r.log != nil {
 		return r.log.Read(ctx, r.ID, 0)
+	}
+	if err := r.complete(); err != nil {
+		return yieldAll[eventlog.Record](nil, err)
 	}
 	if r.parsed.Events == nil {
 		return yieldAll(r.parsed.Records, r.parsed.Damage)
@@ -39,10 +44,30 @@ func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, erro
 
 // Events yields the session's events. The caller must not change them.
 func (r *Recording) Events(ctx context.Context) iter.Seq2[eventlog.Event, error] {
+	if err := r.complete(); err != nil {
+		return yieldAll[eventlog.Event](nil, err)
+	}
+	return r.skimmedEvents(ctx)
+}
+
+// skimmedEvents are the events as they were read, which is enough for a summary and for rows.
+func (r *Recording) skimmedEvents(ctx context.Context) iter.Seq2[eventlog.Event, error] {
 	if r.parsed.Events != nil {
 		return yieldAll(r.parsed.Events, nil)
 	}
 	return eventlog.Events(r.Records(ctx))
+}
+
+// complete reads the texts that a skim left out.
+func (r *Recording) complete() error {
+	if !r.parsed.Skimmed {
+		return nil
+	}
+	whole, err := r.readWhole()
+	if err == nil {
+		r.parsed = whole
+	}
+	return err
 }
 
 // Broken makes the error by which the use of [Each] or [Map] has this session noted as broken, and the rest go on.
@@ -79,7 +104,7 @@ func (r *Recording) summarize(ctx context.Context) (projector.Summary, error) {
 	if r.log != nil {
 		return projector.Summarize(ctx, r.log, eventlog.Stream{Session: r.ID, Head: r.head})
 	}
-	s, err := projector.Fold(r.ID, r.Events(ctx))
+	s, err := projector.Fold(r.ID, r.skimmedEvents(ctx))
 	return s.Summary(), err
 }
 

@@ -29,6 +29,14 @@ type Set struct {
 	files    []file
 	passed   []Note // what the search of folders could not go into
 	outcomes runOutcomes
+	skim     bool // Only summaries and rows are likely to be asked for.
+}
+
+// skimming is the set for work that needs only summaries and rows.
+func (s *Set) skimming() *Set {
+	skimming := *s
+	skimming.skim = true
+	return &skimming
 }
 
 // maxFiles stops a search that was pointed at a whole disk.

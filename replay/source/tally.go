@@ -14,7 +14,7 @@ func (r *Recording) Rows(ctx context.Context) ([]tally.Row, error) {
 	if r.log != nil {
 		return tally.Read(ctx, r.log, eventlog.Stream{Session: r.ID, Head: r.head})
 	}
-	return tally.Rows(r.Events(ctx))
+	return tally.Rows(r.skimmedEvents(ctx))
 }
 
 // Tallied joins a summary and rows that were made of the recording, for [tally.Settle].
@@ -38,7 +38,7 @@ func Settled(ctx context.Context, s *Set) ([]*tally.Session, Notes, error) {
 }
 
 func (s *Set) settled(ctx context.Context, query tally.Query) (sessions []*tally.Session, notes Notes, err error) {
-	notes, err = Map(ctx, s, func(r *Recording) tallied { return r.tally(ctx, query) }, func(t tallied) error {
+	notes, err = Map(ctx, s.skimming(), func(r *Recording) tallied { return r.tally(ctx, query) }, func(t tallied) error {
 		if t.err == nil {
 			sessions = append(sessions, t.Session)
 		}

@@ -50,20 +50,50 @@ func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(un
 }
 
 func (s *Set) parse(f file, size int64) (recordings []*Recording, warnings []error, err error) {
+	parsed, err := s.read(f, transcript.Options{Size: size, Skim: s.skim})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, session := range parsed.Sessions {
+		r := &Recording{ID: session.ID, Source: f.path, parsed: session}
+		if session.Skimmed {
+			r.readWhole = func() (transcript.Session, error) { return s.readAgain(f, size, session.ID) }
+		}
+		recordings = append(recordings, r)
+	}
+	return recordings, parsed.Warnings, nil
+}
+
+func (s *Set) read(f file, options transcript.Options) (*transcript.File, error) {
 	c, err := f.open()
 	if err != nil {
-		return nil, nil, cause(err)
+		return nil, cause(err)
 	}
 	defer c.close()
-	parsed, err := transcript.Read(c, transcript.Options{Size: size})
-	if err != nil {
-		return nil, nil, cause(err)
+	parsed, err := transcript.Read(c, options)
+	if errors.Is(err, transcript.ErrCannotSkim) {
+		return s.read(f, transcript.Options{Size: options.Size})
+	} else if err != nil {
+		return nil, cause(err)
 	}
 	for _, session := range parsed.Sessions {
 		s.outcomes.label(f.path, session)
-		recordings = append(recordings, &Recording{ID: session.ID, Source: f.path, parsed: session})
 	}
-	return recordings, parsed.Warnings, nil
+	return parsed, nil
+}
+
+// readAgain returns the whole of a session that was skimmed.
+func (s *Set) readAgain(f file, size int64, id string) (transcript.Session, error) {
+	parsed, err := s.read(f, transcript.Options{Size: size})
+	if err != nil {
+		return transcript.Session{}, err
+	}
+	for _, session := range parsed.Sessions {
+		if session.ID == id {
+			return session, nil
+		}
+	}
+	return transcript.Session{}, fmt.Errorf("%q: %w", id, eventlog.ErrNotFound)
 }
 
 func (s *Set) logFileUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {

@@ -46,8 +46,12 @@ type claudeReader struct {
 
 func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
 	r := claudeReader{conversation: newConversation(formatClaude), seen: map[scalar]bool{}}
+	if d.skim {
+		r.skim = &skimmer{needsResult: r.mayStartSubagent}
+	}
+	line, m := claudeLine{}, new(lineMessage) // These are large, so every line uses the same ones.
 	for v := range lines {
-		var line claudeLine
+		line = claudeLine{}
 		if err := d.decode(v, &line); err != nil {
 			return nil, err
 		}
@@ -66,16 +70,17 @@ func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
 			r.bookkeeping(&line)
 			continue
 		}
-		var body struct {
-			Message *message `json:"message"`
-		}
+		*m = lineMessage{message{content: content{skim: r.skim}}}
+		body := struct {
+			Message *lineMessage `json:"message"`
+		}{m}
 		if err := d.decode(v, &body); err != nil {
 			return nil, err
-		} else if body.Message == nil {
+		} else if body.Message == nil || body.Message.Role == "" {
 			return nil, d.errorf(v.offset, "a line of type %s has no message", line.Type)
 		}
 		r.nameSubagents(v, body.Message.content.blocks)
-		r.message(&line, body.Message)
+		r.message(&line, &body.Message.message)
 	}
 	if r.messages == 0 {
 		return nil, nil

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // content is a message's text or list of parts, in OpenAI's or Anthropic's form.
@@ -17,6 +18,8 @@ type content struct {
 	// anthropic is set by a part that only Anthropic's form has, and strange by one of an unknown type.
 	anthropic, strange bool
 	untyped            bool // a text or a result is in a part with no type, as in Bedrock's form
+
+	skim *skimmer
 }
 
 type part struct {
@@ -29,12 +32,12 @@ type part struct {
 
 	ID        scalar         `json:"id"`
 	Name      scalar         `json:"name"`
-	Input     jsontext.Value `json:"input"`
-	Arguments jsontext.Value `json:"arguments"`
-	Args      jsontext.Value `json:"args"`
+	Input     jsonscan.Value `json:"input"`
+	Arguments jsonscan.Value `json:"arguments"`
+	Args      jsonscan.Value `json:"args"`
 	ToolUseID scalar         `json:"tool_use_id"`
 	IsError   scalar         `json:"is_error"`
-	Content   jsontext.Value `json:"content"`
+	Content   jsonscan.Value `json:"content"`
 
 	Path     scalar        `json:"path"`
 	Source   maybe[source] `json:"source"`
@@ -56,6 +59,14 @@ func (t *partText) UnmarshalJSON(raw []byte) error {
 		raw = value{raw: raw}.member("value").raw
 	}
 	return json.Unmarshal(raw, (*string)(t), lenient)
+}
+
+func (t *partText) UnmarshalScanned(v jsonscan.Value) error {
+	if v.Kind() != '"' {
+		return t.UnmarshalJSON(v.Raw())
+	}
+	*t = partText(v.Text())
+	return nil
 }
 
 // source is where an image or a file is, in any provider's words.
@@ -82,37 +93,42 @@ func (s *source) UnmarshalJSON(raw []byte) error {
 
 func (c *content) UnmarshalJSON(raw []byte) error { return c.read(raw, false) }
 
-// read keeps what it does not know as JSON text. Within a result, calls and results are only text too.
 func (c *content) read(raw jsontext.Value, inResult bool) error {
-	if raw.Kind() != '[' {
-		return c.readPart(raw, inResult)
+	v, _ := jsonscan.Parse(raw) // It is valid, or else absent.
+	return c.readScanned(v, inResult)
+}
+
+// readScanned keeps what it does not know as JSON text. Within a result, calls and results are only text too.
+func (c *content) readScanned(v jsonscan.Value, inResult bool) error {
+	if v.Kind() != '[' {
+		return c.readPart(v, inResult)
 	}
-	items := value{raw: raw}.elements()
-	if inResult && len(items) > 0 && !keysOf(items[0])["type"] { // a JSON result that happens to be a list
-		c.blocks = eventlog.Text(compact(raw))
-		return nil
-	}
-	for _, item := range items {
-		if err := c.readPart(item.raw, inResult); err != nil {
+	isFirst := true
+	for item := range v.Elements() {
+		if inResult && isFirst && !item.Has("type") { // a JSON result that happens to be a list
+			c.blocks = eventlog.Text(compact(v.Raw()))
+			return nil
+		}
+		if err := c.readPart(item, inResult); err != nil {
 			return err
 		}
+		isFirst = false
 	}
 	return nil
 }
 
-func (c *content) readPart(raw jsontext.Value, inResult bool) error {
-	switch {
-	case len(raw) == 0 || raw.Kind() == 'n':
+func (c *content) readPart(v jsonscan.Value, inResult bool) error {
+	switch v.Kind() {
+	case 0, 'n':
 		return nil
-	case raw.Kind() == '"':
-		var text string
-		err := json.Unmarshal(raw, &text, lenient)
-		c.blocks = append(c.blocks, eventlog.Text(text)...)
-		return err
+	case '"':
+		c.blocks = append(c.blocks, eventlog.Text(v.Text())...)
+		return nil
+	default:
 	}
 	var p part
-	if raw.Kind() == '{' {
-		if err := json.Unmarshal(raw, &p, lenient); err != nil {
+	if v.Kind() == '{' {
+		if err := v.Decode(&p); err != nil {
 			return err
 		}
 	}
@@ -125,17 +141,20 @@ func (c *content) readPart(raw jsontext.Value, inResult bool) error {
 		if p.Name == "" {
 			return errNamelessCall
 		}
-		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: argumentsOf(p.Input, p.Arguments, p.Args)}}}
+		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: c.skim.arguments(&p)}}}
 	case !inResult && strings.HasSuffix(kind, "tool_result"):
-		var inner content
-		if err := inner.read(p.Content, true); err != nil {
-			return err
+		result := &eventlog.ToolResult{Call: string(p.ToolUseID), Outcome: outcomeIf(p.IsError.isSet())}
+		if c.skim.keepsResult(result) {
+			var inner content
+			if err := inner.readScanned(p.Content, true); err != nil {
+				return err
+			}
+			result.Content = inner.blocks
 		}
-		result := &eventlog.ToolResult{Call: string(p.ToolUseID), Outcome: outcomeIf(p.IsError.isSet()), Content: inner.blocks}
 		c.anthropic, blocks = true, eventlog.Content{{Result: result}}
 	default:
-		c.strange, blocks = true, eventlog.Text(compact(raw))
-		c.untyped = c.untyped || kind == "" && (p.Text.value != nil || keysOf(value{raw: raw})["toolResult"])
+		c.strange, blocks = true, eventlog.Text(compact(v.Raw()))
+		c.untyped = c.untyped || kind == "" && (p.Text.value != nil || v.Has("toolResult"))
 	}
 	c.blocks = append(c.blocks, blocks...)
 	return nil
@@ -166,7 +185,7 @@ func (p *part) plain() (_ eventlog.Content, known bool) {
 
 func (p *part) media() *eventlog.Media {
 	var text string
-	if p.Path != "" && json.Unmarshal(p.Content, &text, lenient) == nil { // Cline's attached file
+	if p.Path != "" && json.Unmarshal(p.Content.Raw(), &text, lenient) == nil { // Cline's attached file
 		return &eventlog.Media{Type: "text/plain", Name: string(p.Path), Data: []byte(text)}
 	}
 	from := cmp.Or(p.Source.value, p.ImageURL.value, p.File.value,

@@ -22,7 +22,8 @@ type conversation struct {
 	folder *eventlog.Folder   // where the next turn works
 	open   map[string][]*call // by the provider's id, oldest first
 
-	exported bool // by us, so it says itself whether any calls were written as text
+	skim     *skimmer // if the reader has left texts out
+	exported bool     // by us, so it says itself whether any calls were written as text
 
 	pair *pair // set if it is one request with its response
 

@@ -20,6 +20,7 @@ type document struct {
 	window
 	offset int // where the next value is looked for
 	values []value
+	skim   bool
 
 	// latest is the value that was read last. It decodes faster than the others, since scanned has its layout.
 	latest  value

@@ -16,6 +16,9 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 		c.start.Prompt = append(eventlog.Text(c.start.Prompt), c.prompt...).Text()
 		id := c.id
 		if eventlog.CheckSessionID(id+"~0123456789") != nil || id == "" { // with room for a suffix
+			if c.skim != nil {
+				return nil, ErrCannotSkim
+			}
 			id = c.fingerprint()
 		}
 		seen[id]++
@@ -27,7 +30,7 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 			return nil, err
 		}
 		c.id, byID[id] = id, c
-		sessions = append(sessions, Session{ID: id, Events: events})
+		sessions = append(sessions, Session{ID: id, Events: events, Skimmed: c.skim != nil})
 	}
 	for _, c := range conversations {
 		c.adopt(byID)

@@ -12,12 +12,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // message is a chat message. OpenAI's and Anthropic's forms, and what harnesses add, never clash, so one type has all.
 type message struct {
 	Role    string         `json:"role"`
-	Raw     jsontext.Value `json:"content"`
+	Raw     jsonscan.Value `json:"content"`
 	content content
 
 	ID           scalar           `json:"id"`
@@ -93,11 +94,28 @@ type toolCall struct {
 	function
 }
 
+// messageFields is a message without its methods for decoding.
+type messageFields message
+
 func (m *message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	type fields message
-	if err := json.UnmarshalDecode(dec, (*fields)(m)); err != nil {
+	if err := json.UnmarshalDecode(dec, (*messageFields)(m)); err != nil {
 		return err
 	}
+	return m.finish()
+}
+
+// lineMessage is a message that decodes quickly as part of a line. A type that embeds message must not inherit that.
+type lineMessage struct{ message }
+
+func (m *lineMessage) UnmarshalScanned(v jsonscan.Value) error {
+	if err := v.Decode((*messageFields)(&m.message)); err != nil {
+		return err
+	}
+	return m.finish()
+}
+
+// finish checks the fields that were decoded, and makes the content of them.
+func (m *message) finish() error {
 	m.Role = strings.ToLower(strings.TrimSpace(m.Role))
 	switch m.Role {
 	case "system", "developer", "user", "assistant", "tool", "function", "exit":
@@ -106,10 +124,10 @@ func (m *message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	default:
 		return fmt.Errorf("a message has the unknown role %.40q", m.Role)
 	}
-	if err := m.content.read(m.Raw, m.isResult()); err != nil {
+	if err := m.content.readScanned(m.Raw, m.isResult()); err != nil {
 		return err
 	}
-	m.Raw = nil
+	m.Raw = jsonscan.Value{}
 	m.addEinoParts()
 	if m.Role != "assistant" {
 		return nil // a user's calls are a simulated user's own, and not the agent's

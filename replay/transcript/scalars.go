@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // maybe is a field that one harness uses as T and another for something else. Then it stays zero.
@@ -20,6 +22,14 @@ type maybe[T any] struct{ value T }
 func (m *maybe[T]) UnmarshalJSON(raw []byte) error {
 	var value T
 	if json.Unmarshal(raw, &value, lenient) == nil {
+		m.value = value
+	}
+	return nil
+}
+
+func (m *maybe[T]) UnmarshalScanned(v jsonscan.Value) error {
+	var value T
+	if v.Decode(&value) == nil {
 		m.value = value
 	}
 	return nil
@@ -38,8 +48,16 @@ func (s *scalar) UnmarshalJSON(raw []byte) error {
 	return nil
 }
 
+func (s *scalar) UnmarshalScanned(v jsonscan.Value) error {
+	if v.Kind() != '"' {
+		return s.UnmarshalJSON(v.Raw())
+	}
+	*s = scalar(v.Text())
+	return nil
+}
+
 func (s scalar) number() (n float64, ok bool) {
-	if s == "" { // most fields are absent, and each failure to parse allocates
+	if s == "" || strings.Contains(string(s), ":") { // Most fields are absent or times, and each failure to parse allocates.
 		return 0, false
 	}
 	n, err := strconv.ParseFloat(string(s), 64)
@@ -104,6 +122,16 @@ func (t *tokens) UnmarshalJSON(raw []byte) error {
 	}
 	*t = tokens{int64(n), true}
 	return nil
+}
+
+func (t *tokens) UnmarshalScanned(v jsonscan.Value) error {
+	if v.Kind() == '0' {
+		if n, err := strconv.ParseUint(string(v.Raw()), 10, 32); err == nil {
+			*t = tokens{int64(n), true}
+			return nil
+		}
+	}
+	return t.UnmarshalJSON(v.Raw())
 }
 
 // compact spells a value the same however its file was laid out. It copies, so the file can be let go.

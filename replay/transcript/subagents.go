@@ -81,13 +81,15 @@ func subagentNote(link eventlog.Subagent) *eventlog.Noted {
 // claudeAgentID is how the result of a call that started a subagent names it to the model.
 var claudeAgentID = regexp.MustCompile(`(?m)^agentId: ([\w-]+) \(`)
 
+func (r *claudeReader) mayStartSubagent(providerID string) bool {
+	_, tool := r.findCall(providerID)
+	return tool == "Agent" || tool == "Task" || tool == "Skill"
+}
+
 // nameSubagents reads the results in a line. A subagent's own file has no toolUseResult, so there only the text tells.
 func (r *claudeReader) nameSubagents(line value, blocks eventlog.Content) {
 	for _, b := range blocks {
-		if b.Result == nil {
-			continue
-		}
-		if _, tool := r.findCall(b.Result.Call); tool != "Agent" && tool != "Task" && tool != "Skill" {
+		if b.Result == nil || !r.mayStartSubagent(b.Result.Call) {
 			continue
 		}
 		id := textOf(line.member("toolUseResult").member("agentId").raw)

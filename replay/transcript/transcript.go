@@ -63,6 +63,8 @@ type Session struct {
 	// Records have had their chain checked. They end where Damage begins, if it is set.
 	Records []eventlog.Record
 	Damage  error
+	// Skimmed is set if Events lack some of their texts: see [Options.Skim].
+	Skimmed bool
 }
 
 // Parse detects the format of a file's content and reads it. An error names the line and the cause.
@@ -74,6 +76,9 @@ func Parse(data []byte) (*File, error) {
 type Options struct {
 	// Size is the length of the content, if that is known.
 	Size int64
+	// Skim lets a reader leave out the arguments of calls and the texts of results, which are most of a file. The sessions
+	// then serve only for their summaries and their rows of usage, which are the same as without it, as are the warnings.
+	Skim bool
 }
 
 // documents keeps the memory that reading one file took for the next.
@@ -85,6 +90,7 @@ func Read(r io.Reader, options Options) (*File, error) {
 		return nil, ErrTooLarge
 	}
 	doc := documents.Get().(*document)
+	doc.skim = options.Skim
 	if err := doc.open(r, int(options.Size)); err != nil {
 		return nil, err
 	}
