@@ -27,6 +27,8 @@ type Origin struct {
 	Reads []string `json:"reads,omitempty"`
 	// HiddenCalls is set when some calls are written as text, or in an unknown form, where no control can see them.
 	HiddenCalls bool `json:"hidden_calls,omitempty"`
+	// MissingContent is set when a trace left out messages, arguments or results, or cut them short.
+	MissingContent bool `json:"missing_content,omitempty"`
 }
 
 // Forked ends the events that a fork copied from its parent, which are marked as observed.

@@ -38,7 +38,8 @@ type Trajectory struct {
 	Summary projector.Summary
 	// Steps leave out the replies that were rejected, and the answers to errands.
 	Steps []Step
-	// HiddenCalls is set for a transcript that has calls which are no steps, since they are written as text.
+	// HiddenCalls is set for a transcript that has calls which are no steps, since they are written as text, and for a
+	// trace that lacks their arguments.
 	HiddenCalls bool
 }
 
@@ -72,7 +73,8 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 		}
 	}
 	t.close(batch, s.Batch())
-	t.Summary, t.HiddenCalls = s.Summary(), s.Started().Origin != nil && s.Started().Origin.HiddenCalls
+	origin := s.Started().Origin
+	t.Summary, t.HiddenCalls = s.Summary(), origin != nil && (origin.HiddenCalls || origin.MissingContent)
 	return t, nil
 }
 

@@ -177,7 +177,7 @@ func (d *dialogue) provenance() provenance {
 	p.Children = d.state.Summary().Children
 	reads := map[string]bool{}
 	if start.Origin != nil {
-		p.HiddenCalls = start.Origin.HiddenCalls
+		p.HiddenCalls = start.Origin.HiddenCalls || start.Origin.MissingContent // Other formats cannot say that arguments are missing.
 		for _, name := range start.Origin.Reads {
 			reads[name] = true
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy/internal/when"
 	"github.com/agentlog/agentlog/runtime/policy/internal/window"
 )
 
@@ -50,6 +51,14 @@ type sight struct {
 }
 
 func (v *sight) exempt(tool string) bool { return v.policy.file.Drift.Exempt.match(tool) }
+
+// lacksContent keeps a detector that compares arguments and results from taking those that are missing to be equal.
+func (v *sight) lacksContent() bool {
+	if when.LacksContent(v.State) {
+		v.lacks = string(when.NoContent)
+	}
+	return v.lacks != ""
+}
 
 // latestCalls goes back through the trail from its end, which for a call that is starting is its siblings.
 func (v *sight) latestCalls(yield func(projector.TrailCall) bool) {

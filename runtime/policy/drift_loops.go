@@ -21,6 +21,9 @@ func (r *repeat) check() error {
 }
 
 func (r *repeat) finds(v *sight) string {
+	if v.lacksContent() {
+		return ""
+	}
 	streak := v.latestRan(int(r.Count) - 1)
 	if len(streak) < int(r.Count)-1 || streak[0].Tool != v.call.Tool {
 		return ""
@@ -48,6 +51,9 @@ func (c *cycle) check() error {
 }
 
 func (c *cycle) finds(v *sight) string {
+	if v.lacksContent() {
+		return ""
+	}
 	longest, ahead := int(valueOr(c.Longest, usualLongest)), v.ahead()
 	calls := append(v.latestRan(int(c.Count)*longest), ahead...)
 	for period := 2; period <= longest && int(c.Count)*period <= len(calls); period++ {

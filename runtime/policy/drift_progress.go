@@ -54,6 +54,9 @@ func (s *stall) check() error { return cmp.Or(inRange("turns", s.Turns, 1, maxSt
 
 // finds counts anew after each hit.
 func (s *stall) finds(v *sight) string {
+	if v.lacksContent() {
+		return ""
+	}
 	counts, trail := v.Counts(), v.Trail()
 	from := counts.Turns - int(s.Turns)
 	if from < v.since || counts.TurnsSinceMessage < int(s.Turns) {

@@ -120,7 +120,7 @@ func AddDiffVerdict(p *screen.Page, s *compare.DiffSummary, hidden bool) {
 	tally := screen.Plain(" " + strings.Join(counts, ", ") + ".")
 	switch {
 	case s.Matches == nil && hidden:
-		p.Line(screen.Caution("Inconclusive: some calls are written as text, and cannot be compared."), tally)
+		p.Line(screen.Caution("Inconclusive: some calls are written as text or not recorded in full, and cannot be compared."), tally)
 	case s.Matches == nil:
 		p.Line(screen.Caution("Inconclusive: A has nothing to look for in B."), tally)
 	case *s.Matches:

@@ -38,6 +38,9 @@ func (s *Scope) whyCallsAreUnknown() ref.Val {
 	if s.Bound != nil {
 		return types.NewErr("a child does not know the calls of session %s; called and count work across sessions", s.Bound.Session)
 	}
+	if LacksContent(s.State) {
+		return types.WrapErr(NoContent)
+	}
 	if _, whole := s.State.Ran(); !whole {
 		return types.WrapErr(Unrecorded("the calls before a compaction were not kept"))
 	}

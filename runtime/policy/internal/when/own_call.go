@@ -10,6 +10,9 @@ import (
 
 // Paths lists the files that the call's arguments name, whatever it does with them.
 func (s *Scope) Paths() ([]files.File, error) {
+	if s.lacksArguments() {
+		return nil, NoArguments
+	}
 	if found, isScript, err := s.innerFiles((*Scope).Paths); isScript {
 		return found, err
 	}
@@ -46,6 +49,9 @@ func (s *Scope) folder() *files.Folder {
 
 // command reads the command of the scope's call, once.
 func (s *Scope) command() (toolcall.Command, error) {
+	if s.lacksArguments() {
+		return toolcall.Command{}, NoArguments
+	}
 	if s.commandOnce == nil {
 		found, err := toolcall.CommandOf(s.Call.Tool, s.Call.Args, s.folder().IsWindows())
 		s.commandOnce = func() (toolcall.Command, error) { return found, err }

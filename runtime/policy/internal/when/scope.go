@@ -77,7 +77,7 @@ var variables = map[string]struct {
 	value   func(*Scope) ref.Val
 }{
 	"tool":              {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Call.Tool) }},
-	"args":              {cel.DynType, func(s *Scope) ref.Val { return argsValue(s.Call.Args) }},
+	"args":              {cel.DynType, (*Scope).args},
 	"turn":              {cel.IntType, (*Scope).turn},
 	"usage":             {usageType.Type, func(s *Scope) ref.Val { return object[Scope]{usageType, s} }},
 	"labels":            {cel.MapType(cel.StringType, cel.StringType), (*Scope).labels},
@@ -88,7 +88,7 @@ var variables = map[string]struct {
 	directReadsName:     {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(directReadsName) }},
 	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
 	scopeName:           {cel.DynType, func(s *Scope) ref.Val { return scopeValue{types.NullValue, s} }},
-	"last_user_message": {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Message) }},
+	"last_user_message": {cel.StringType, (*Scope).lastUserMessage},
 	"calls":             {cel.ListType(callType.Type), (*Scope).calls},
 	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},
 }
