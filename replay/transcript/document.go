@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
+	"github.com/agentlog/agentlog/replay/transcript/internal/otlp"
 )
 
 var lenient = jsonscan.Lenient
@@ -44,7 +45,7 @@ type value struct {
 }
 
 // Sniff reports whether a file that starts with head may be a transcript, and is worth reading.
-func Sniff(head []byte) bool { return mayBeJSON(toUTF8(head)) }
+func Sniff(head []byte) bool { return mayBeJSON(toUTF8(head)) || otlp.IsProtobuf(head) }
 
 func toUTF8(data []byte) []byte {
 	text, _ := io.ReadAll(asUTF8(bytes.NewReader(data))) // Reading memory cannot fail.
@@ -54,6 +55,9 @@ func toUTF8(data []byte) []byte {
 // RulesOut reports whether a long head shows that no transcript begins with it, however it goes on. It parses the head,
 // and so knows more than [Sniff].
 func RulesOut(head []byte) bool {
+	if otlp.IsProtobuf(head) {
+		return false
+	}
 	var d document
 	if err := d.open(bytes.NewReader(head), len(head)); err != nil {
 		return errors.Is(err, ErrEmpty) || !Sniff(head)
@@ -87,7 +91,7 @@ func (d *document) open(r io.Reader, size int) error {
 }
 
 // transcriptWords tells a broken transcript from some other file that is not valid JSON.
-var transcriptWords = regexp.MustCompile(`["'](role|sessionId|parentUuid|simulations|traj|trajectory|trajectory_format|model_stats|seq|step_id|call_id|cli_version|responses_create_params)["']\s*:|"ATIF-v`)
+var transcriptWords = regexp.MustCompile(`["'](role|sessionId|parentUuid|simulations|traj|trajectory|trajectory_format|model_stats|seq|step_id|call_id|cli_version|responses_create_params|resourceSpans)["']\s*:|"ATIF-v`)
 
 // unlessOtherFile marks an error of syntax as [ErrNotTranscript] if nothing suggests that the file is one.
 func (d *document) unlessOtherFile(err error) error {

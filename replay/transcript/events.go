@@ -15,7 +15,7 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 	for _, c := range conversations {
 		c.start.Prompt = append(eventlog.Text(c.start.Prompt), c.prompt...).Text()
 		id := c.id
-		if eventlog.CheckSessionID(id+"~0123456789") != nil || id == "" { // with room for a suffix
+		if !isUsableID(id) {
 			if c.skim != nil {
 				return nil, ErrCannotSkim
 			}
@@ -37,6 +37,9 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 	}
 	return sessions, nil
 }
+
+// isUsableID leaves room for a suffix.
+func isUsableID(id string) bool { return id != "" && eventlog.CheckSessionID(id+"~0123456789") == nil }
 
 // adopt names the parents of subagents that are in one file with them, once all have their ids.
 func (c *conversation) adopt(byID map[string]*conversation) {

@@ -58,6 +58,7 @@ var formats = []format{
 	{name: "request and response pairs", matches: isPair, evidence: byEnvelope, readValue: (*document).pair},
 	{name: "an API's list of items", matches: isAPIList, evidence: byEnvelope, readLines: (*document).apiLists},
 	{name: "ATIF", matches: isATIF, evidence: bySignature, readValue: (*document).atif},
+	{name: "OTLP traces", matches: isOTLP, evidence: bySignature, readStream: (*document).traces},
 	{name: "tau-bench", matches: hasKeys("traj"), evidence: byOwnKeys, readValue: (*document).tauRun, needsRoles: true},
 	{name: "tau2-bench", matches: hasKeys("simulations"), evidence: byOwnKeys, readValue: (*document).tau2Results, needsRoles: true},
 	{name: "tau2-bench", matches: isTau2Simulation, evidence: byOwnKeys, readValue: (*document).tau2Simulation, needsRoles: true},

@@ -21,6 +21,9 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(sample.text), []byte{})
 		f.Add([]byte(sample.text), []byte{0, 9, 0, 4})
 	}
+	for _, trace := range traceSeeds() {
+		f.Add(trace, []byte{})
+	}
 	f.Fuzz(func(t *testing.T, text, grafts []byte) {
 		text = graft(text, grafts)
 		file, err := transcript.Parse(text)

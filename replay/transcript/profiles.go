@@ -36,6 +36,7 @@ var profiles = map[string]profile{
 	formatATIF:      {reads: episodeReads, split: splitChat, outcome: flaggedOutcome},
 	formatGeminiCLI: {reads: geminiReads, noCallsInText: true},
 	formatGemini:    {reads: chatReads},
+	formatOTLP:      {reads: episodeReads},
 	formatSWE:       {reads: sweAgentReads},
 	formatOpenAI:    {reads: chatReads},
 	formatAnthropic: {reads: chatReads},

@@ -5,6 +5,7 @@
 package transcript
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/otlp"
 )
 
 // MaxSize bounds a file, once it is decompressed. The longest Claude Code sessions reach some hundred megabytes.
@@ -45,6 +47,7 @@ const (
 	formatCodex     = "codex"
 	formatResponses = "openai-responses"
 	formatATIF      = "atif"
+	formatOTLP      = "otlp"
 )
 
 // File is what one file holds.
@@ -89,9 +92,13 @@ func Read(r io.Reader, options Options) (*File, error) {
 	if options.Size > MaxSize {
 		return nil, ErrTooLarge
 	}
+	peeker := bufio.NewReaderSize(r, otlp.SniffLen)
+	if head, _ := peeker.Peek(otlp.SniffLen); otlp.IsProtobuf(head) { // The next read meets the same error.
+		return readProtobuf(peeker, options.Size)
+	}
 	doc := documents.Get().(*document)
 	doc.skim = options.Skim
-	if err := doc.open(r, int(options.Size)); err != nil {
+	if err := doc.open(peeker, int(options.Size)); err != nil {
 		return nil, err
 	}
 	sessions, err := doc.sessions()
