@@ -39,11 +39,15 @@ func (d *document) detect() (*format, error) {
 			return f, err
 		}
 	}
-	kind := ErrNotTranscript
+	return nil, fmt.Errorf("%w: it is JSON, but not %s or an agentlog export", d.unreadKind(), formatNames())
+}
+
+// unreadKind tells a conversation in a format that we do not know from a file that is no conversation at all.
+func (d *document) unreadKind() error {
 	if conversationWords.Match(d.text[:min(len(d.text), windowSize)]) {
-		kind = ErrUnknownFormat
+		return ErrUnknownFormat
 	}
-	return nil, fmt.Errorf("%w: it is JSON, but not %s or an agentlog export", kind, formatNames())
+	return ErrNotTranscript
 }
 
 var conversationWords = regexp.MustCompile(`:\s*"(assistant|tool_use|function_call)"|"(tool_calls|toolCalls|functionCall)"\s*:`)
@@ -93,7 +97,7 @@ func (f *format) read(d *document) ([]*conversation, error) {
 			found, err = d.readValue(v)
 		}
 		if err != nil && isFirst && f.needsRoles && !bytes.Contains(v.raw, []byte(`"role"`)) {
-			return nil, fmt.Errorf("%w: its messages have no roles", ErrNotTranscript)
+			return nil, fmt.Errorf("%w: its messages have no roles", d.unreadKind())
 		} else if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package transcript_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -128,5 +129,23 @@ func TestGeminiCLIsFolderToolsAndSubagents(t *testing.T) {
 	got := fmt.Sprintf("%s %s %q %q; %s of %s in %s", parent.Session(), parent.Folder(), read.Effect, shell.Effect, child.Session(), child.Started().Parent, child.Folder())
 	if want := `g1 /src/shop "read" ""; g2 of g1 in /src/shop/api`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestACheckpointsReplyIsKnownForACopy(t *testing.T) {
+	const id = "t-1767261600000-5f3a9c"
+	identity := func(text string) []string {
+		for _, e := range must(transcript.Parse([]byte(text))).Sessions[0].Events {
+			if reply, ok := e.Body.(*eventlog.ModelReplied); ok {
+				return reply.Identity
+			}
+		}
+		return nil
+	}
+	original := identity(jsonLines(geminiHeader, geminiReply("1", "", geminiCall(id, "success", "output", "x"))))
+	copied := identity(fmt.Sprintf(`[{"role":"user","parts":[{"text":%q}]},{"role":"model","parts":[{"functionCall":{"name":"t"}}]},{"role":"user","parts":[%s]}]`,
+		geminiGreeting, geminiResult(id, "output", "x")))
+	if len(copied) != 1 || !slices.Contains(original, copied[0]) {
+		t.Errorf("the reply is %v, and its copy %v", original, copied)
 	}
 }

@@ -1,6 +1,13 @@
 package transcript_test
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/replay/transcript"
+)
 
 func apiList(more bool, items string) string {
 	return fmt.Sprintf(`{"object":"list","data":[%s],"has_more":%t}`, items, more)
@@ -61,4 +68,19 @@ var rowSamples = map[string]sample{
 		{"role":"user","content_blocks":[{"type":"function_tool_result","function_tool_result":{"call_id":"c","content":[{"type":"text","text":{"text":"one"}}]}}]}]`, []string{
 		"openai-chat map[] prompt= turns=1 usage=" + usageOf(9, 2, 0, 0) + " last=a", "user: a", "assistant: think(hm|) get{}", "tool: ok(one)",
 	}},
+}
+
+func TestTimesAndUsageThatAnEarlierImportLackedSupersedeIt(t *testing.T) {
+	const bare = `[{"role":"user","content":"a"},{"role":"assistant","content":"b"},{"role":"user","content":"c"},{"role":"assistant","content":"d"}]`
+	for _, more := range []string{
+		`"session_id":1,"created_at":"2026-01-01 10:00:00",`, `"response_meta":{"usage":{"prompt_tokens":9,"completion_tokens":2}},`,
+	} {
+		log, fuller := logtest.Open(t), strings.ReplaceAll(bare, `{"role"`, "{"+more+`"role"`)
+		id := must(importText(t, log, bare)).ID
+		for _, want := range []transcript.Change{transcript.Extended, transcript.Present} {
+			if got := must(importText(t, log, fuller)); got.ID != id+"~2" || got.Change != want {
+				t.Errorf("with %s: got %v, want it %s", more, got, want)
+			}
+		}
+	}
 }

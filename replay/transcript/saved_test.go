@@ -110,3 +110,9 @@ func TestAGeminiToolGetsAJSONSchema(t *testing.T) {
 		t.Errorf("got %s", tool.Schema)
 	}
 }
+
+func TestMessagesWithCallsAndNoRolesAreInAnUnknownFormat(t *testing.T) {
+	if _, err := transcript.Parse([]byte(`{"messages":[{"type":"ai","content":"","tool_calls":[{"name":"rm"}]}]}`)); !errors.Is(err, transcript.ErrUnknownFormat) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -101,7 +101,7 @@ func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
 		return nil, continues
 	case had == len(stored.seen):
 		return slices.Concat(given.seen[n:], given.end), continues
-	case isLater && had >= max(stored.settled, 1):
+	case fillsIn(stored.seen, given.seen), isLater && had >= max(stored.settled, 1):
 		return nil, supersedes
 	case !isLater && n >= max(given.settled, 1):
 		return nil, continues
