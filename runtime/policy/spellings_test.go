@@ -51,13 +51,17 @@ func TestOneFileGetsOneVerdictHoweverItIsSpelled(t *testing.T) {
 		`f.startsWith("./migrations/")`: surely, `f == "./migrations/a"`: surely, `f in ["./migrations/a"]`: surely,
 		`["/x/", "/migrations/"].exists(d, f.contains(d))`: surely, `["./migrations"].exists(d, f.startsWith(d))`: surely,
 		`f.contains("/home/dev/ferry/")`: surely, `f.startsWith("~/ferry/migrations")`: maybe,
-		`f.contains("dev")`: never, `f.contains("/dev/")`: never, `f.contains("/ferry/")`: never, `f.contains(".")`: never,
+		`f.contains(".")`:   never,
 		`f.startsWith(".")`: never, `f.startsWith("./src")`: never, `f != "./migrations/a"`: never, `f.matches("/x/|^\\.")`: never,
 	} {
 		condition := "writes.exists(f, " + test + ")"
 		expectMatches(t, ferry, []pathCase{
 			{condition, edit("/home/dev/ferry/migrations/a"), want}, {condition, bash("touch migrations/a"), want},
 		})
+	}
+	for _, partOfTheFolder := range []string{"dev", "/dev/", "/ferry/"} {
+		condition := `paths.exists(f, f.contains("` + partOfTheFolder + `"))`
+		expectMatches(t, ferry, []pathCase{{condition, edit("/home/dev/ferry/migrations/a"), surely}, {condition, edit("migrations/a"), never}})
 	}
 	expectMatches(t, ferry, []pathCase{
 		{`writes.exists(f, f.endsWith("/.env"))`, bash("touch .env"), surely},

@@ -98,10 +98,8 @@ func (c Comparison) Names(f File) []string {
 // spellings lists the file's own names, and those that begin in the way that one of the texts does.
 func (c Comparison) spellings(f File) []string {
 	// A text such as "/" or "test" is not meant for the folders above the working folder, or it would match every file.
+	// But a path that the call spells out is always tried as it is, so that a rule which forbids it cannot miss it.
 	absolute := c.Reach == Whole || c.Reach == Start && len(c.Texts) == 0 || slices.ContainsFunc(c.Texts, f.folder.isMentionedIn)
-	if c.Reach == Part && len(c.Texts) > 0 && !absolute && f.Inside() && isRooted(f.Path) {
-		f.Path = f.place
-	}
 	var more []string
 	for _, text := range c.Texts {
 		for _, name := range c.spelledLike(text, f) {
