@@ -23,6 +23,8 @@ type file struct {
 	piped spool        // what came through a pipe, which can be read only once
 	isLog bool         // whatever it looks like
 	log   eventlog.Log // already open
+
+	rollouts []file // if it stands for all the files of a Codex thread
 }
 
 // content reads what a file holds, which it decompresses if need be.

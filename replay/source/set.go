@@ -58,6 +58,7 @@ func Find(ctx context.Context, paths ...string) (*Set, error) {
 		return again
 	})
 	s.files = withoutTwins(s.files)
+	s.files = groupRollouts(s.files)
 	s.outcomes = findOutcomes(s.files)
 	return s, nil
 }

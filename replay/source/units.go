@@ -33,6 +33,10 @@ func noted(f file, warning, err error) unit {
 }
 
 func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
+	if f.rollouts != nil {
+		s.threadUnits(ctx, f, wanted, emit)
+		return
+	}
 	if f.log != nil {
 		s.logUnits(ctx, f, wanted, emit)
 		return

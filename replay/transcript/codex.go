@@ -28,6 +28,8 @@ type codexMeta struct {
 	Parent     scalar `json:"parent_thread_id"` // Reviewers, which no call spawns, have only this.
 	Cwd        scalar `json:"cwd"`
 	Timestamp  scalar `json:"timestamp"`
+	// HistoryBase is set in a revert or a fork whose earlier turns are in another file.
+	HistoryBase maybe[*struct{}] `json:"history_base"`
 	// Instructions are the user's own, which most versions repeat in a message.
 	Instructions scalar `json:"instructions"`
 	Base         maybe[struct {
@@ -57,12 +59,13 @@ type codexCompaction struct {
 // codexReader takes the model's history from the items. The events repeat it, and serve only for usage and to tell what was typed.
 type codexReader struct {
 	itemReader
-	meter   codexMeter
-	header  codexMeta
-	threads map[scalar]bool // the session, and those that it is a fork of or forks into
-	tasks   map[scalar]bool
-	task    scalar // that is under way
-	copying bool   // a fork is repeating a task that the file has had
+	meter    codexMeter
+	header   codexMeta
+	threads  map[scalar]bool // the session, and those that it is a fork of or forks into
+	tasks    map[scalar]bool
+	task     scalar // that is under way
+	inherits bool   // the running total of tokens is still that of the file that this one goes on from
+	copying  bool   // a fork is repeating a task that the file has had
 }
 
 func newCodexReader() *codexReader {
@@ -126,6 +129,9 @@ func (r *codexReader) identify(meta *codexMeta) {
 	if meta.ForkedFrom != "" {
 		r.threads[meta.ForkedFrom] = true
 	}
+	if meta.HistoryBase.value != nil {
+		r.continueFrom(meta)
+	}
 	if r.id == "" {
 		r.id, r.start.Parent = string(meta.ID), string(meta.parent())
 		r.header, r.start.Prompt = *meta, string(meta.Base.value.Text)
@@ -159,6 +165,7 @@ func (r *codexReader) read(d *document, v value, line *codexLine) error {
 		return err
 	case isEvent && event.Type == "token_count":
 		count, err := payloadOf[codexTokens](d, v)
+		r.inherit(count.Info.Total.counts())
 		r.meter.count(count.Info.Total.counts(), count.Info.Last.counts())
 		return err
 	case event != nil && line.Type == "turn_context":
@@ -206,6 +213,7 @@ func (r *codexReader) addCodexItem(at eventlog.Time, it *item) {
 			m.Injected = "true"
 		}
 		if r.addItem(at, it); r.latest != before {
+			r.inherits = false
 			r.latest.task = string(r.task)
 			r.meter.began(r.latest)
 		}

@@ -49,7 +49,7 @@ func Import(ctx context.Context, log eventlog.Log, session string, records iter.
 		return Imported{}, err
 	}
 	im := importer{ctx: ctx, log: log, given: given}
-	result, err := im.place()
+	result, err := im.placeThread()
 	if err == nil && im.outdated != nil && result.Change != Pruned {
 		result.Change, err = Extended, im.label(im.outdated, map[string]string{projector.LabelSuperseded: result.ID})
 	}
@@ -71,10 +71,7 @@ type importer struct {
 // place tries the session's own id, and then ID~2, ID~3 and so on.
 func (im *importer) place() (Imported, error) {
 	for n := 1; n <= maxVariants; n++ {
-		id := im.given.state.Session()
-		if n > 1 {
-			id = fmt.Sprintf("%s~%d", id, n)
-		}
+		id := variantID(im.given.state.Session(), n)
 		stored, err := collect(id, im.log.Read(im.ctx, id, 0))
 		switch {
 		case errors.Is(err, eventlog.ErrNotFound):
@@ -91,14 +88,27 @@ func (im *importer) place() (Imported, error) {
 		case relation == supersedes:
 			im.outdated = stored
 		default:
-			change, err := im.extend(stored, tail)
-			if err == nil {
-				change, err = im.addSubagents(stored, change)
-			}
+			change, err := im.update(stored, tail)
 			return Imported{ID: id, Change: change}, err
 		}
 	}
 	return Imported{}, ErrDiverged
+}
+
+func variantID(session string, n int) string {
+	if n == 1 {
+		return session
+	}
+	return fmt.Sprintf("%s~%d", session, n)
+}
+
+// update gives a stored session all that it lacks of the given one.
+func (im *importer) update(stored *stream, tail []eventlog.Record) (Change, error) {
+	change, err := im.extend(stored, tail)
+	if err != nil {
+		return change, err
+	}
+	return im.addSubagents(stored, change)
 }
 
 func (im *importer) add(empty *stream) error {

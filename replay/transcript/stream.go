@@ -26,6 +26,7 @@ type stream struct {
 	// the last one, and any from the first call that has no result.
 	settled    int
 	unanswered bool
+	reverted   bool // it was read from several of Codex's files
 }
 
 // collect returns an empty stream along with an error that comes before any record.
@@ -62,6 +63,7 @@ func (s *stream) add(record eventlog.Record) error {
 		s.end = []eventlog.Record{record}
 		return nil
 	case *eventlog.Noted:
+		s.reverted = s.reverted || b.About == aboutRevert
 		if b.Subagent != nil { // like a label, it may be added at any time
 			return nil
 		}
