@@ -17,6 +17,8 @@ type Setup struct {
 	Revisions int `json:"revisions,omitempty"`
 	// Recipe is the host program's own note of how to make the agent again. The runtime does not read it.
 	Recipe string `json:"recipe,omitempty"`
+	// Listings are the built-in prices and windows of the models above, for those that have some.
+	Listings []Listing `json:"listings,omitempty"`
 }
 
 // Effect is what running a tool does to the world. The empty Effect is undeclared:

@@ -40,6 +40,16 @@ type Charge struct {
 type ModelUsage struct {
 	Model string `json:"model"`
 	Usage
+	// Long has the parts of a sum that came from requests with long prompts, which may have higher rates.
+	Long []LongUsage `json:"long,omitempty"`
+	// Listing has the list prices that were recorded for the model, if any were.
+	Listing *Listing `json:"listing,omitempty"`
+}
+
+// LongUsage is the usage of the requests whose prompts had more than so many tokens.
+type LongUsage struct {
+	Above int64 `json:"above"`
+	Usage
 }
 
 func (*Throttled) Kind() string { return "throttled" }

@@ -50,6 +50,14 @@ func (r *ModelReplied) Uses() iter.Seq[ModelUsage] {
 	}
 }
 
+// LastPass is the usage of the pass that finished the reply, whose input is the size of the context. It may be nil.
+func (r *ModelReplied) LastPass() *Usage {
+	if len(r.Passes) == 0 {
+		return r.Usage
+	}
+	return &r.Passes[len(r.Passes)-1].Usage
+}
+
 // Money is an amount in billionths of a US dollar.
 type Money int64
 

@@ -74,6 +74,7 @@ func (s *State) apply(e eventlog.Event) error {
 		s.f.Start, s.f.Setup, s.f.Policy, s.f.Goal = *b, b.Setup, b.Policy, b.Goal
 		s.f.Lineage.Agent, s.f.Copies.Mark = b.Policy, b.Mark
 		s.f.History.setUp(&b.Setup)
+		s.keepListings(b.Listings...)
 		s.label(b.Labels)
 	case *eventlog.Labelled:
 		s.label(b.Labels)

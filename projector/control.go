@@ -155,6 +155,7 @@ func (s *State) agentChanged(b *eventlog.AgentChanged) {
 		s.f.Gauge = gauge{}
 	}
 	s.f.Setup, s.f.Attempts = b.Setup, Attempts{}
+	s.keepListings(b.Listings...)
 	s.f.Grants = without(s.f.Grants, s.tooWide)
 	s.recognizeAgentPolicy(s.f.Policy, b.Recipe)
 	for i := range s.f.Batch {

@@ -122,17 +122,18 @@ func addCharge(sum, c *eventlog.Charge, times int) {
 	sum.Turns, sum.ModelCalls, sum.ToolCalls = sum.Turns+times*c.Turns, sum.ModelCalls+times*c.ModelCalls, sum.ToolCalls+times*c.ToolCalls
 	sum.Children, sum.Unmetered = sum.Children+times*c.Children, sum.Unmetered+times*c.Unmetered
 	for _, used := range c.Usage {
-		addUsage(sum, used.Model, used.Usage, int64(times))
+		addUsage(&sum.Usage, used, int64(times))
 	}
 }
 
 // addUsage keeps the models in order, so that equal sums are the same bytes.
-func addUsage(sum *eventlog.Charge, model string, u eventlog.Usage, times int64) {
-	i, found := slices.BinarySearchFunc(sum.Usage, model, func(m eventlog.ModelUsage, model string) int { return cmp.Compare(m.Model, model) })
+func addUsage(sums *[]eventlog.ModelUsage, used eventlog.ModelUsage, times int64) {
+	i, found := slices.BinarySearchFunc(*sums, used.Model, func(m eventlog.ModelUsage, model string) int { return cmp.Compare(m.Model, model) })
 	if !found {
-		sum.Usage = slices.Insert(sum.Usage, i, eventlog.ModelUsage{Model: model})
+		*sums = slices.Insert(*sums, i, eventlog.ModelUsage{Model: used.Model})
 	}
-	sum.Usage[i].Usage = sum.Usage[i].Plus(u.Times(times))
+	sum := &(*sums)[i]
+	sum.Usage, sum.Long, sum.Listing = sum.Plus(used.Times(times)), addLong(sum.Long, used.Long, times), cmp.Or(sum.Listing, used.Listing)
 }
 
 // Charged is all that the session's budgets are charged with: its own use, unless it is a program's,
@@ -145,12 +146,14 @@ func (s *State) Charged() (sum eventlog.Charge) {
 		return sum
 	}
 	addCharge(&sum, &eventlog.Charge{Turns: f.Counts.Turns, ModelCalls: f.Counts.ModelCalls, ToolCalls: f.Counts.ToolCalls, Unmetered: f.Spend.Unmetered}, 1)
-	for model, usage := range f.ByModel {
-		addUsage(&sum, model, usage, 1)
+	for _, used := range f.ByModel {
+		used.Listing = s.Listing(used.Model)
+		addUsage(&sum.Usage, used, 1)
 	}
 	for model, usage := range f.Presumed {
 		if usage.Total() > 0 {
-			addUsage(&sum, cmp.Or(model, f.Setup.Model), usage, 1)
+			model = cmp.Or(model, f.Setup.Model)
+			addUsage(&sum.Usage, eventlog.ModelUsage{Model: model, Usage: usage, Listing: s.Listing(model)}, 1)
 		}
 	}
 	return sum

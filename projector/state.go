@@ -97,7 +97,8 @@ type fields struct {
 
 	Counts   Counts
 	Spend    Spend
-	ByModel  map[string]eventlog.Usage
+	ByModel  []eventlog.ModelUsage
+	Listings []eventlog.Listing
 	Presumed map[string]eventlog.Usage // by model, for the calls that broke off
 	Longest  int64                     // the most output that a reply has reported
 	Clock    clock

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -99,7 +97,11 @@ type indexEntry struct {
 
 func (s *State) indexEntry() indexEntry {
 	unmarked := State{f: s.f}
-	return indexEntry{unmarked.Summary(), s.f.Copies.Mark, slices.Sorted(maps.Keys(s.f.ByModel))}
+	entry := indexEntry{Summary: unmarked.Summary(), Mark: s.f.Copies.Mark}
+	for _, used := range s.f.ByModel {
+		entry.Models = append(entry.Models, used.Model)
+	}
+	return entry
 }
 
 // Index puts the state's summary in the session index. Whoever appends to a session should, when done.

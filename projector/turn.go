@@ -157,7 +157,7 @@ func (s *State) dropRequest() {
 }
 
 func (s *State) modelReplied(b *eventlog.ModelReplied) {
-	s.spend(b.Model, b.Usage, b.Cost)
+	s.spend(b)
 	if s.answers(b.Request) {
 		s.f.Phase, s.f.Reply, s.f.ReplySeq, s.f.Attempts = PhaseReplied, b, s.f.Head.Seq, Attempts{}
 	}
@@ -165,7 +165,7 @@ func (s *State) modelReplied(b *eventlog.ModelReplied) {
 
 func (s *State) modelFailed(b *eventlog.ModelFailed) {
 	if b.Usage != nil {
-		s.spend(b.Model, b.Usage, b.Cost)
+		s.spend(&eventlog.ModelReplied{Model: b.Model, Usage: b.Usage, Cost: b.Cost})
 	}
 	if b.Begun {
 		s.f.Spend.Interrupted++
@@ -184,15 +184,17 @@ func (s *State) modelFailed(b *eventlog.ModelFailed) {
 	}
 }
 
-func (s *State) spend(model string, usage *eventlog.Usage, cost *eventlog.Money) {
+func (s *State) spend(reply *eventlog.ModelReplied) {
 	if s.f.Setup.Program {
 		return
 	}
-	s.f.Spend = s.f.Spend.Plus(spendOf(usage, cost))
-	if usage != nil {
-		model = cmp.Or(model, s.f.Setup.Model)
-		put(&s.f.ByModel, model, s.f.ByModel[model].Plus(*usage))
-		s.f.Longest = max(s.f.Longest, usage.Output)
+	s.f.Spend = s.f.Spend.Plus(spendOf(reply.Usage, reply.Cost))
+	for used := range reply.Uses() {
+		if used.Listing != nil {
+			s.keepListings(*used.Listing)
+		}
+		addUsage(&s.f.ByModel, oneRequest(cmp.Or(used.Model, s.f.Setup.Model), used.Usage), 1)
+		s.f.Longest = max(s.f.Longest, used.Output)
 	}
 }
 
@@ -224,7 +226,7 @@ func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
 	if !s.f.Aside {
 		reply := s.newItem(KindReply, eventlog.RoleAssistant, content)
 		reply.Seq = s.f.ReplySeq
-		s.f.Gauge.measure(&s.f.History, s.f.Reply.Usage, reply.Tokens)
+		s.f.Gauge.measure(&s.f.History, s.f.Reply.LastPass(), reply.Tokens)
 		s.f.Gauge.Model = s.f.Asked.Model
 		s.f.History.add(reply)
 	}

@@ -32,6 +32,7 @@ func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candida
 	if b.policy != nil && err == nil { // a session too short to reach a second gate lacks it all the same
 		b.lacks(b.policy.AtTurn(b.state, &b.tally))
 		b.lacksMemory()
+		b.lacksWindow()
 	}
 	b.result.moments = b.timeline.end(b.state)
 	b.result.conclude(b.state, err)

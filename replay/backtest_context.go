@@ -220,6 +220,12 @@ func clipsOf(clipped *eventlog.Clipped) (text string) {
 	return text
 }
 
+func (b *backtest) lacksWindow() {
+	if err := b.policy.LacksWindow(b.state); err != nil {
+		b.result.gap("context: " + err.Error())
+	}
+}
+
 func (b *backtest) lacksMemory() {
 	added := slices.Contains(b.policy.Controls(), policy.ControlRecall) && !slices.Contains(b.own, policy.ControlRecall)
 	if added && !slices.Contains(b.state.Setup().Checks, eventlog.PointRecall) {

@@ -82,7 +82,7 @@ func (b *backtest) beforeSystem(e eventlog.Event) {
 		})
 	case *eventlog.ModelReplied:
 		b.repliedUnderSystem(body)
-		count(&eventlog.ModelReplied{Request: body.Request, Model: cmp.Or(body.Model, b.state.Model()), Usage: body.Usage, Cost: body.Cost})
+		count(&eventlog.ModelReplied{Request: body.Request, Model: cmp.Or(body.Model, b.state.Model()), Usage: body.Usage, Passes: body.Passes, Cost: body.Cost})
 	case *eventlog.ModelFailed:
 		count(body)
 	case *eventlog.Ended, *eventlog.Paused, *eventlog.Claimed:

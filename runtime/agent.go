@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -93,6 +94,11 @@ func (a *Agent) setup() eventlog.Setup {
 	}
 	if a.Reviewer != nil {
 		setup.Reviewer = cmp.Or(a.Reviewer.Name(), "reviewer")
+	}
+	for _, model := range []string{setup.Model, setup.Fallback, setup.Reviewer} {
+		if listing := pricing.LookUp(model); listing != nil {
+			setup.Listings = append(setup.Listings, *listing)
+		}
 	}
 	for _, tool := range a.Tools {
 		setup.Tools = append(setup.Tools, tool.def)

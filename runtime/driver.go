@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -125,7 +126,13 @@ func (d *driver) nudge() {
 	}
 }
 
-func (d *driver) agentChanged() bool { return !reflect.DeepEqual(d.state.Setup(), &d.setup) }
+// agentChanged takes a listing for a change only if the session has none for that model, since it keeps its first.
+func (d *driver) agentChanged() bool {
+	recorded := *d.state.Setup()
+	recorded.Listings = d.setup.Listings
+	unrecorded := func(l eventlog.Listing) bool { return d.state.Listing(l.Model) == nil }
+	return !reflect.DeepEqual(&recorded, &d.setup) || slices.ContainsFunc(d.setup.Listings, unrecorded)
+}
 
 func (d *driver) adopts() bool {
 	return d.resuming && d.state.Head().Seq > 0 && (d.agentChanged() || d.state.AgentPolicy() != d.agentPolicy())

@@ -49,7 +49,7 @@ func (d *driver) question(point eventlog.Point, c *projector.Call) func(context.
 	case eventlog.PointBeforeModel:
 		return bind(agent.Hooks.BeforeModel, s.Request())
 	case eventlog.PointBeforeCommit:
-		request, reply := s.Request(), Reply{Content: s.Reply().Content, Finish: s.Reply().Finish, Usage: s.Reply().Usage}
+		request, reply := s.Request(), Reply{Content: s.Reply().Content, Finish: s.Reply().Finish, Usage: s.Reply().Usage, Passes: s.Reply().Passes}
 		return func(ctx context.Context) error { return agent.Hooks.BeforeCommit(ctx, request, reply) }
 	case eventlog.PointValidate:
 		return bind(agent.tool(c.Tool).validate, d.callOf(c))

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -36,6 +37,7 @@ func (d *driver) modelEffect(number int) effect {
 	request, rules := d.state.Request(), d.policy
 	model, role := d.nextModel()
 	breaker, asked := d.breakers.get(role, rules), d.state.Head().Seq
+	listing := d.state.Listing(model.Name())
 	return effect{
 		run: func(ctx context.Context) eventlog.Input {
 			deltas := d.rt.deltaWriter(d.session, asked)
@@ -53,14 +55,18 @@ func (d *driver) modelEffect(number int) effect {
 				deltas.end()
 				err = checkReply(reply)
 			}
-			cost := costOf(rules, model.Name(), reply.Usage)
+			replied := &eventlog.ModelReplied{Request: number, Model: model.Name(), Content: reply.Content, Finish: reply.Finish, Usage: reply.Usage}
+			if reply.Usage != nil {
+				replied.Passes = withListings(reply.Passes)
+				replied.Cost = costOf(rules, replied, listing)
+			}
 			if err != nil {
 				failed := modelFailed(number, err)
-				failed.Model, failed.Usage, failed.Cost = model.Name(), reply.Usage, cost
+				failed.Model, failed.Usage, failed.Cost = model.Name(), reply.Usage, replied.Cost
 				failed.Streamed += int(streamed.Load())
 				return failed
 			}
-			return &eventlog.ModelReplied{Request: number, Model: model.Name(), Content: reply.Content, Finish: reply.Finish, Usage: reply.Usage, Cost: cost}
+			return replied
 		},
 		broke: func(why error) eventlog.Input { return modelFailed(number, why) },
 		counts: func(answer eventlog.Input) bool {
@@ -79,11 +85,16 @@ func modelFailed(number int, err error) *eventlog.ModelFailed {
 	return failed
 }
 
-func costOf(rules *policy.Policy, model string, usage *eventlog.Usage) *eventlog.Money {
-	if usage == nil {
-		return nil
+// withListings records the prices of the models that a provider chose to run, which the agent's setup cannot know.
+func withListings(passes []eventlog.ModelUsage) (listed []eventlog.ModelUsage) {
+	for _, pass := range passes {
+		listed = append(listed, eventlog.ModelUsage{Model: pass.Model, Usage: pass.Usage, Listing: pricing.LookUp(pass.Model)})
 	}
-	if cost, err := rules.Cost(model, *usage); err == nil {
+	return listed
+}
+
+func costOf(rules *policy.Policy, reply *eventlog.ModelReplied, listing *eventlog.Listing) *eventlog.Money {
+	if cost, err := rules.CostOfReply(reply, listing); err == nil {
 		return &cost
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 // a method MaxOutput() int, that tells the longest reply that it ever gives, which is otherwise taken to be 128,000
 // tokens. So much is set aside for each call in flight.
 type Model interface {
-	// Name is recorded in each session, and is what a policy's prices are matched against.
+	// Name is recorded in each session, and is what a policy's prices and the built-in ones are matched against.
 	Name() string
 	// Reply makes one attempt, and leaves retries to the runtime. It passes text to emit as it comes, one
 	// delta at a time, and must return soon after ctx ends. With an error, only the reply's Usage is kept.
@@ -32,6 +32,8 @@ type Reply struct {
 	Finish  eventlog.Finish
 	// Usage is nil if the provider reported none.
 	Usage *eventlog.Usage
+	// Passes divide Usage if the provider ran more than one pass for the reply. See [eventlog.ModelReplied].
+	Passes []eventlog.ModelUsage
 }
 
 // Delta is a piece of a reply that is still being written. It is no event, and the reply may yet fail or be rejected.

@@ -37,6 +37,8 @@ type Call struct {
 	Input, Guessed int64
 	// Output is how long the reply is expected to be.
 	Output int64
+	// HourCache is set if the session has written to a provider's one-hour cache, and so may do that again.
+	HourCache bool
 }
 
 // Least is what must be left for the call to be made. It pays for a guess that is short by half, and for the expected

@@ -26,7 +26,7 @@ type reservation struct {
 func (a *asker) reserve(q question, model runtime.Model) (reservation, error) {
 	// Whatever count was recorded, it was another model's, so all of the input is a guess.
 	call := allowance.Call{Input: q.usage.Input, Guessed: q.usage.Input, Output: q.usage.Output}
-	rates := q.prices.WorstRates(model.Name()) // the plan has found any price that a cap lacks
+	rates := q.prices.WorstRates(model.Name(), call) // the plan has found any price that a cap lacks
 	worst := eventlog.Money(call.Most(rates, allowance.Longest(allowance.MaximumOf(model), q.request.MaxOutput)))
 
 	a.mu.Lock()

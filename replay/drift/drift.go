@@ -35,7 +35,7 @@ type Options struct {
 
 	// Free runs the real loop, where otherwise the model is asked at each recorded context.
 	Free bool
-	// Policy stands in for each session's own. It gives the prices and the tools' effects, and a free replay runs under it.
+	// Policy stands in for each session's own. It gives prices in place of the built-in ones, and the tools' effects, and a free replay runs under it.
 	// Controls that Before has and Policy lacks are reported on. Either may be nil, for the session's own.
 	Policy, Before *replay.Candidate
 	// Save, if set, is given each free run, one at a time.

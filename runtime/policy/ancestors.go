@@ -49,6 +49,10 @@ func (p *Policy) ancestor(b *eventlog.Bound) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the policy of session %s cannot be read: %w", b.Session, err)
 	}
+	if p.todaysPrices {
+		above = new(*above)
+		above.todaysPrices = true
+	}
 	return above, nil
 }
 

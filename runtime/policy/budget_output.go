@@ -22,6 +22,7 @@ func (p *Policy) limitsOutput(s *projector.State) bool { return p.todaysRules ||
 
 // InPlaceOf returns the policy as a backtest tries it on a session that ran under another, which may be nil. Budgets or
 // prices that are new are judged as a live run would judge them today, and the session's own as they were judged then.
+// Likewise, only a changed policy takes built-in prices that the session did not record, and only a changed context such a window.
 func (p *Policy) InPlaceOf(own *Policy) *Policy {
 	same := func(a, b budget) bool {
 		a.limits, b.limits = nil, nil
@@ -29,6 +30,8 @@ func (p *Policy) InPlaceOf(own *Policy) *Policy {
 	}
 	tried := *p
 	tried.todaysRules = own == nil || !same(p.file.Budget, own.file.Budget) || !reflect.DeepEqual(p.file.Prices, own.file.Prices)
+	tried.todaysPrices = own == nil || p.text != own.text
+	tried.todaysWindows = own == nil || !reflect.DeepEqual(p.file.Context, own.file.Context)
 	return &tried
 }
 

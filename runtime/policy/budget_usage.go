@@ -61,7 +61,7 @@ func counted(count func(*reckoning) int) func(*reckoning) (int64, int64, error) 
 func expectedCall(s *projector.State) allowance.Call {
 	expected := allowance.Call{Input: int64(s.Estimate()), Guessed: int64(s.Guessed())}
 	if used, calls := s.Spend().Usage, s.Counts().ModelCalls; used != nil && calls > 0 {
-		expected.Output = used.Output / int64(calls)
+		expected.Output, expected.HourCache = used.Output/int64(calls), used.CacheWrite1h > 0
 	}
 	return expected
 }
@@ -88,12 +88,13 @@ func tokensUsed(r *reckoning) (used, next int64, err error) {
 }
 
 func moneyUsed(r *reckoning) (used, next int64, err error) {
-	spent, err := r.policy.costOf(r.Charge)
+	spent, err := r.policy.costOf(r.state, r.Charge)
 	expected, guessed := r.next()
 	if err != nil || !guessed {
 		return int64(spent), 0, err
 	}
-	cost, err := r.policy.Cost(r.state.Model(), eventlog.Usage{Input: expected.Input, Output: expected.Output})
+	usage := eventlog.Usage{Input: expected.Input, Output: expected.Output}
+	cost, err := r.policy.cost(eventlog.ModelUsage{Model: r.state.Model(), Usage: usage, Listing: r.listing()}, usage.Input)
 	next = int64(cost)
 	if r.limitsOutput {
 		next = expected.Least(moneyRates(r))
@@ -108,7 +109,15 @@ func (r *reckoning) shared(each int64) int64 {
 
 func tokenRates(*reckoning) allowance.Rates { return allowance.Tokens }
 
-func moneyRates(r *reckoning) allowance.Rates { return r.policy.WorstRates(r.state.Model()) }
+func moneyRates(r *reckoning) allowance.Rates {
+	expected, _ := r.next()
+	return r.policy.worstRates(r.state.Model(), r.listing(), expected)
+}
+
+// listing is that of the model which is asked next.
+func (r *reckoning) listing() *eventlog.Listing {
+	return listing(r.state, r.state.Model(), r.policy.todaysPrices)
+}
 
 func timeUsed(r *reckoning) (used, next int64, err error) {
 	worked, known := r.state.Worked(r.bound)

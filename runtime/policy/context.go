@@ -13,12 +13,14 @@ import (
 
 // contextLimits is how a request is kept within the model's window. Its sizes are in tokens.
 type contextLimits struct {
-	Window    *int64          `json:"window"`
-	Reserve   *int64          `json:"reserve"`
-	CompactAt *float64        `json:"compact_at"`
-	Strategy  eventlog.Method `json:"strategy"`
-	Keep      *float64        `json:"keep"`
-	Clip      *int64          `json:"clip"`
+	Window *int64 `json:"window"`
+	// DefaultWindow is for a model that has no built-in window, where Window is not given.
+	DefaultWindow *int64          `json:"default_window"`
+	Reserve       *int64          `json:"reserve"`
+	CompactAt     *float64        `json:"compact_at"`
+	Strategy      eventlog.Method `json:"strategy"`
+	Keep          *float64        `json:"keep"`
+	Clip          *int64          `json:"clip"`
 }
 
 type memory struct {
@@ -36,20 +38,22 @@ const (
 )
 
 func (c *contextLimits) check() error {
+	key, given := "window", cmp.Or(c.Window, c.DefaultWindow)
+	if c.Window == nil {
+		key = "default_window"
+	}
 	switch {
-	case c.Window != nil && (*c.Window == 0 || *c.Window > maxWindow):
-		return keyError{"window", fmt.Errorf("want a number of tokens from 1 to %d", maxWindow)}
-	case c.Window == nil && (c.Reserve != nil || c.CompactAt != nil):
-		return keyError{"window", errors.New("is required with reserve or compact_at")}
-	case c.Reserve != nil && *c.Reserve >= *c.Window:
-		return keyError{"reserve", fmt.Errorf("must be less than the window, which is %d", *c.Window)}
+	case given != nil && (*given == 0 || *given > maxWindow):
+		return keyError{key, fmt.Errorf("want a number of tokens from 1 to %d", maxWindow)}
+	case given != nil && c.Reserve != nil && *c.Reserve >= *given:
+		return keyError{"reserve", fmt.Errorf("must be less than the %s, which is %d", key, *given)}
 	case c.CompactAt != nil && (*c.CompactAt == 0 || *c.CompactAt > 1):
 		return keyError{"compact_at", errors.New("want a fraction above 0 and up to 1, such as 0.8")}
 	case c.Keep != nil && *c.Keep > maxKeep:
 		return keyError{"keep", fmt.Errorf("want a fraction from 0 to %v", maxKeep)}
 	case c.Clip != nil && (*c.Clip < window.MinClip || *c.Clip > maxWindow):
 		return keyError{"clip", fmt.Errorf("want a number of tokens from %d to %d", window.MinClip, maxWindow)}
-	case c.Strategy == "" && c.Window == nil && c.Keep == nil:
+	case c.Strategy == "" && given == nil && c.Reserve == nil && c.CompactAt == nil && c.Keep == nil:
 		return nil
 	}
 	return oneOf("strategy", c.Strategy, eventlog.MethodSummarize, eventlog.MethodDrop, eventlog.MethodReset)
@@ -61,9 +65,53 @@ func (m *memory) check() error { return inRange("recall", valueOr(m.Recall, 1), 
 func (f *file) keeper() window.Keeper {
 	c := cmp.Or(f.Context, new(contextLimits))
 	return window.Keeper{
-		Room: int(valueOr(c.Window, 0) - valueOr(c.Reserve, 0)), CompactAt: valueOr(c.CompactAt, 1), Keep: valueOr(c.Keep, usualKeep),
+		CompactAt: valueOr(c.CompactAt, 1), Keep: valueOr(c.Keep, usualKeep),
 		Strategy: c.Strategy, ForgetsCalls: f.readerOfCalls() == "", Scope: f.Drift.Scope.inWords(),
 	}
+}
+
+// keeperFor is the keeper with the room that a session has.
+func (p *Policy) keeperFor(s *projector.State) *window.Keeper {
+	keeper := p.keeper
+	if size := p.Window(s); size > 0 {
+		reserve := int(valueOr(p.file.Context.Reserve, 0))
+		if reserve >= size { // it was meant for a larger model than this listed one
+			reserve = size / 2
+		}
+		keeper.Room = size - reserve
+	}
+	return &keeper
+}
+
+// Window is the context window that the policy keeps a session within, or zero if there is none. It is the policy's own,
+// else the listed one of the model that takes the turns, and else the policy's default.
+func (p *Policy) Window(s *projector.State) int {
+	c := p.file.Context
+	if c == nil || c.Strategy == "" {
+		return 0
+	}
+	if c.Window != nil {
+		return int(*c.Window)
+	}
+	if listed := listing(s, modelOfTurns(s), p.todaysWindows); listed != nil && listed.Window > 0 {
+		return int(listed.Window)
+	}
+	return int(valueOr(c.DefaultWindow, 0))
+}
+
+func modelOfTurns(s *projector.State) string {
+	if setup := s.Setup(); s.Attempts().Fallback && setup.Fallback != "" {
+		return setup.Fallback
+	}
+	return s.Setup().Model
+}
+
+// LacksWindow returns an error if the policy compacts at a point that depends on a window, and none is known.
+func (p *Policy) LacksWindow(s *projector.State) error {
+	if c := p.file.Context; c != nil && (c.Reserve != nil || c.CompactAt != nil) && !s.Setup().Program && p.Window(s) == 0 {
+		return fmt.Errorf("the window of model %q is not known", modelOfTurns(s))
+	}
+	return nil
 }
 
 func valueOr[T any](value *T, otherwise T) T {
@@ -100,7 +148,7 @@ func GoalMessage(goal string, criteria, constraints []string) string {
 // AtStrike returns the decision that carries out an operator's strike, or nil if none is due.
 // The answer to an errand that was begun before it would bring back what is struck.
 func (p *Policy) AtStrike(s *projector.State) eventlog.Decision {
-	strike := p.keeper.Strike(s)
+	strike := p.keeperFor(s).Strike(s)
 	if strike != nil && s.Errand() != nil {
 		return window.Fail(s, "An operator struck a message meanwhile.", true)
 	}
@@ -122,16 +170,16 @@ func (p *Policy) AtContext(s *projector.State, tally *projector.Tally) (steps []
 		}
 	}
 	if r := p.file.Drift.Review; r.due(s) && s.Review().Turn != s.Counts().Turns && s.Correction() == nil { // before the evidence is compacted away
-		steps = append(steps, p.keeper.AskForReview(s, controlReview))
+		steps = append(steps, p.keeperFor(s).AskForReview(s, controlReview))
 	}
-	if step := p.keeper.Next(s, tally.Spared); step != nil {
+	if step := p.keeperFor(s).Next(s, tally.Spared); step != nil {
 		steps = append(steps, step)
 	}
 	return steps
 }
 
 // AtAnswer makes use of a model's answer to an errand, or says why it cannot.
-func (p *Policy) AtAnswer(s *projector.State) eventlog.Decision { return p.keeper.Conclude(s) }
+func (p *Policy) AtAnswer(s *projector.State) eventlog.Decision { return p.keeperFor(s).Conclude(s) }
 
 // atOverflow has a request that the provider found too long made again, which the next gate shortens first.
 func (p *Policy) atOverflow(s *projector.State) *eventlog.Retried {

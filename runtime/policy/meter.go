@@ -53,6 +53,8 @@ type Need struct {
 	Usage     eventlog.Usage // as it is expected to be
 	// Guessed is the part of the expected input that the provider has never counted.
 	Guessed int64
+	// HourCache is set if the session has written to a provider's one-hour cache.
+	HourCache bool
 	// MaxOutput is the model's own maximum, and Limit is what the session's budgets pay for. Either may be zero.
 	MaxOutput, Limit int
 	// Free is set for what takes no place: a child's start, or a program's step.
@@ -74,12 +76,13 @@ func NeedOf(s *projector.State, call string) Need {
 		need.Model, need.Request = s.Model(), s.Counts().ModelCalls+1
 		expected := expectedCall(s)
 		need.Usage, need.Guessed = eventlog.Usage{Input: expected.Input, Output: expected.Output}, expected.Guessed
+		need.HourCache = expected.HourCache
 	}
 	return need
 }
 
 func (n *Need) call() allowance.Call {
-	return allowance.Call{Input: n.Usage.Input, Guessed: n.Guessed, Output: n.Usage.Output}
+	return allowance.Call{Input: n.Usage.Input, Guessed: n.Guessed, Output: n.Usage.Output, HourCache: n.HourCache}
 }
 
 // Use is what a session holds. The zero Use is that of a session at rest.

@@ -69,13 +69,14 @@ func (m *Meter) Observe(session string, e eventlog.Event) {
 			m.presume(l, a, nil, 0)
 		}
 	case *eventlog.ModelReplied:
-		m.answered(e.At, session, answer{request: b.Request, model: b.Model, usage: b.Usage, cost: b.Cost, seen: outputOf(b)})
+		m.answered(e.At, session, answer{b, outputOf(b), false})
 	case *eventlog.ModelFailed:
 		usage := b.Usage
 		if usage == nil && !b.Begun {
 			usage = new(eventlog.Usage)
 		}
-		m.answered(e.At, session, answer{b.Request, b.Model, usage, b.Cost, b.Streamed, b.Begun})
+		paid := &eventlog.ModelReplied{Request: b.Request, Model: b.Model, Usage: usage, Cost: b.Cost}
+		m.answered(e.At, session, answer{paid, b.Streamed, b.Begun})
 	}
 }
 
@@ -93,10 +94,7 @@ func (m *Meter) accountAt(at eventlog.Time, session string) (*ledger, *account) 
 
 // answer is how a model call ended.
 type answer struct {
-	request int
-	model   string
-	usage   *eventlog.Usage
-	cost    *eventlog.Money // as it was recorded
+	*eventlog.ModelReplied
 	// seen is our count of the output, for a call that may not have reported it.
 	seen     int
 	brokeOff bool
@@ -122,26 +120,36 @@ func (m *Meter) presume(l *ledger, a *account, reported *eventlog.Usage, seen in
 	a.paid, l.spent = a.asked.Request, l.spent+cost
 }
 
-// answered goes by the policy's prices, and else by the recorded cost.
 func (m *Meter) answered(at eventlog.Time, session string, ans answer) {
-	m.settle(at, session, ans.request, ans.usage)
+	m.settle(at, session, ans.Request, ans.Usage)
 	l, a := m.accountAt(at, session)
-	if a == nil || ans.request <= a.paid {
+	if a == nil || ans.Request <= a.paid {
 		return
 	}
-	if ans.usage == nil || ans.brokeOff && ans.usage.Output == 0 {
-		m.presume(l, a, ans.usage, ans.seen)
+	if ans.Usage == nil || ans.brokeOff && ans.Usage.Output == 0 {
+		m.presume(l, a, ans.Usage, ans.seen)
 	}
-	if ans.usage == nil {
+	if ans.Usage == nil {
 		return
 	}
-	cost, err := m.policy.Cost(ans.model, *ans.usage)
-	if err != nil && ans.cost != nil {
-		cost = *ans.cost
-	} else if err != nil { // it may be only a cache price that is missing
-		cost, _ = m.policy.Cost(ans.model, eventlog.Usage{Input: ans.usage.Input, Output: ans.usage.Output})
+	a.paid, a.longest, l.spent = ans.Request, max(a.longest, ans.Usage.Output), l.spent+m.policy.paidFor(ans.ModelReplied)
+}
+
+// paidFor goes by the policy's prices, else by the recorded cost, and else by the built-in prices.
+func (p *Policy) paidFor(reply *eventlog.ModelReplied) (total eventlog.Money) {
+	if cost, err := p.CostOfReply(reply, nil); err == nil {
+		return cost
+	} else if reply.Cost != nil {
+		return *reply.Cost
 	}
-	a.paid, a.longest, l.spent = ans.request, max(a.longest, ans.usage.Output), l.spent+cost
+	for used := range reply.Uses() {
+		cost, err := p.Cost(used.Model, used.Usage)
+		if err != nil { // it may be only a cache price that is missing
+			cost, _ = p.Cost(used.Model, eventlog.Usage{Input: used.Input, Output: used.Output})
+		}
+		total += cost
+	}
+	return total
 }
 
 // CanMeter returns an error if the policy limits the cost of all sessions, and cannot price a call.
@@ -162,7 +170,7 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, outp
 	if err := m.policy.CanMeter(*need); err != nil {
 		return 0, 0, &eventlog.Throttled{Control: controlCost, Refused: true, Message: "The limit cannot be kept: " + err.Error() + "."}
 	}
-	call, rates := need.call(), m.policy.WorstRates(need.Model)
+	call, rates := need.call(), m.policy.WorstRates(need.Model, need.call())
 	l, most, least := m.ledgerAt(now), eventlog.USD(min(*limits.Cost.USD, maxDollars)), eventlog.Money(call.Least(rates))
 	if l.spent >= most || l.spent+least > most {
 		return 0, 0, &eventlog.Throttled{

@@ -57,7 +57,7 @@ func (m *Meter) Sight(session string, e eventlog.Event) {
 			return
 		}
 		elsewhere := allowance.Call{Input: int64(b.Estimate), Guessed: int64(b.Estimate)} // the event does not say how much is
-		cost := elsewhere.Most(m.policy.WorstRates(b.Model), allowance.Longest(b.MaxOutput, b.Limit.Tokens))
+		cost := elsewhere.Most(m.policy.WorstRates(b.Model, elsewhere), allowance.Longest(b.MaxOutput, b.Limit.Tokens))
 		o.calls[session] = datedCost{eventlog.Money(cost), e.At}
 		return
 	case *eventlog.ModelReplied, *eventlog.ModelFailed, *eventlog.Claimed, *eventlog.Ended:

@@ -38,6 +38,8 @@ type Policy struct {
 	atCall, atTurn []detector
 	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
 	todaysRules    bool                          // whichever rules a session was recorded under
+	// todaysPrices and todaysWindows let the built-in listings stand in for those that a session has not recorded.
+	todaysPrices, todaysWindows bool
 }
 
 //go:embed shipped.yaml

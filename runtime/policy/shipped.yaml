@@ -32,9 +32,10 @@ drift:
   failures: {count: 6, then: [remind, replan, pause]}  # failed calls in a row
   stall: {turns: 12, then: [remind, replan, pause]}    # turns that bring nothing new
 
-# In tokens. Set the window to your model's. If the provider finds a request too long, it is compacted all the same.
+# In tokens. A known model has its own window; "window" sets one for any model.
+# If the provider finds a request too long, it is compacted all the same.
 context:
-  window: 200000
+  default_window: 200000
   reserve: 32000       # for the reply and its reasoning
   compact_at: 0.8
   strategy: summarize  # or drop, or reset

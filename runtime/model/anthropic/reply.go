@@ -56,13 +56,6 @@ type delta struct {
 
 type members = map[string]jsontext.Value
 
-type usage struct {
-	Input      *int64 `json:"input_tokens"`
-	Output     *int64 `json:"output_tokens"`
-	CacheRead  *int64 `json:"cache_read_input_tokens"`
-	CacheWrite *int64 `json:"cache_creation_input_tokens"`
-}
-
 // assembler implements [wire.Assembler].
 type assembler struct {
 	emit   wire.Emitter
@@ -156,24 +149,6 @@ func (a *assembler) start(raw jsontext.Value) (*draft, error) {
 	d.add(delta{Text: first.Text, Thinking: first.Thinking, Signature: first.Signature}, a.emit)
 	a.drafts = append(a.drafts, d)
 	return d, nil
-}
-
-// count overwrites the counts that are given, since they are running totals.
-func (a *assembler) count(u *usage) {
-	if u != nil {
-		old := a.usage
-		a.usage = usage{cmp.Or(u.Input, old.Input), cmp.Or(u.Output, old.Output), cmp.Or(u.CacheRead, old.CacheRead), cmp.Or(u.CacheWrite, old.CacheWrite)}
-	}
-}
-
-func (a *assembler) Usage() *eventlog.Usage {
-	u := a.usage
-	if u == (usage{}) {
-		return nil
-	}
-	none := new(int64)
-	read, written := *cmp.Or(u.CacheRead, none), *cmp.Or(u.CacheWrite, none)
-	return &eventlog.Usage{Input: *cmp.Or(u.Input, none) + read + written, Output: *cmp.Or(u.Output, none), CacheRead: read, CacheWrite: written}
 }
 
 func (a *assembler) Reply() (content eventlog.Content, finish eventlog.Finish, err error) {

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // maxOutlines is how many sessions stay folded, so that a page of a long one costs only what is new.
@@ -24,7 +24,6 @@ type outline struct {
 	damage error
 	whole  uint64 // the last event that could be folded
 	setup  *eventlog.Setup
-	window int
 	// snapshots are taken just after compactions, when a state is at its smallest.
 	snapshots []snapshot
 }
@@ -117,7 +116,7 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 	s := o.state
 	switch b := e.Body.(type) {
 	case *eventlog.Started, *eventlog.AgentChanged, *eventlog.Amended:
-		o.setup, o.window = new(*s.Setup()), windowOf(s.Policy())
+		o.setup = new(*s.Setup())
 	case *eventlog.Compacted:
 		turn.cuts = append(turn.cuts, b.Method)
 		if e.Seq-o.snapshotBefore(e.Seq).seq >= eventsBetweenSnapshots && len(o.snapshots) < maxSnapshots {
@@ -127,14 +126,14 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 		}
 	case *eventlog.ModelAsked:
 		if s.Errand() == nil {
-			turn.asked, turn.window, turn.aside = e.Seq, o.window, s.Aside()
+			turn.asked, turn.window, turn.aside = e.Seq, windowOf(s), s.Aside()
 			if turn.tokens, turn.reported = b.Estimate, false; b.Estimate == 0 {
 				turn.tokens = s.Estimate()
 			}
 		}
 	case *eventlog.ModelReplied:
-		if s.Errand() == nil && s.Phase() == projector.PhaseReplied && b.Usage != nil && b.Usage.Input > 0 {
-			turn.tokens, turn.reported = int(b.Usage.Input), true
+		if s.Errand() == nil && s.Phase() == projector.PhaseReplied && b.Usage != nil && b.LastPass().Input > 0 {
+			turn.tokens, turn.reported = int(b.LastPass().Input), true
 		}
 	}
 }
@@ -149,15 +148,13 @@ func (o *outline) snapshotBefore(seq uint64) (latest snapshot) {
 	return latest
 }
 
-// windowOf is zero for a policy that sets none.
-func windowOf(policy string) int {
-	var p struct {
-		Context struct {
-			Window int `json:"window"`
-		} `json:"context"`
+// windowOf is zero if the session's policy keeps it within none. An imported session has no policy.
+func windowOf(s *projector.State) int {
+	p, err := policy.Recorded(s.Policy())
+	if err != nil {
+		return 0
 	}
-	_ = json.Unmarshal([]byte(policy), &p) // an imported session has no policy
-	return p.Context.Window
+	return p.Window(s)
 }
 
 // last is the last event of a turn.

@@ -10,10 +10,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -74,11 +76,12 @@ func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Po
 	}
 	if err == nil {
 		reply.Content = withoutRepeats(reply.Content)
-		reply.Usage = plausible(into.Usage())
+		reply.Usage, reply.Passes = usageOf(into)
 		return reply, nil
 	}
 
-	reply = runtime.Reply{Usage: plausible(into.Usage())}
+	reply = runtime.Reply{}
+	reply.Usage, reply.Passes = usageOf(into)
 	if ctx.Err() != nil {
 		return reply, ctx.Err()
 	}
@@ -105,13 +108,24 @@ func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Po
 	}
 }
 
-// plausible makes usage unknown if a count is negative, or so large that a sum could become so. Either would give a budget back.
-func plausible(u *eventlog.Usage) *eventlog.Usage {
-	const maxTokens = 1e12
-	if u == nil || min(u.Input, u.Output, u.CacheRead, u.CacheWrite) < 0 || max(u.Input, u.Output, u.CacheRead, u.CacheWrite) > maxTokens {
-		return nil
+// usageOf returns all that an answer has reported. An assembler with a method Iterations tells of the provider's passes.
+func usageOf(from Assembler) (*eventlog.Usage, []eventlog.ModelUsage) {
+	own := from.Usage()
+	var iterations []pricing.Iteration
+	if iterated, ok := from.(interface{ Iterations() []pricing.Iteration }); ok {
+		iterations = iterated.Iterations()
 	}
-	return u
+	if own == nil || !plausible(*own) || slices.ContainsFunc(iterations, func(it pricing.Iteration) bool { return !plausible(it.Usage) }) {
+		return nil, nil
+	}
+	total, passes := pricing.Passes(*own, iterations)
+	return &total, passes
+}
+
+// plausible is false if a count is negative, or so large that a sum could become so. Either would give a budget back.
+func plausible(u eventlog.Usage) bool {
+	const maxTokens = 1e12
+	return min(u.Input, u.Output, u.CacheRead, u.CacheWrite, u.CacheWrite1h) >= 0 && max(u.Input, u.Output, u.CacheRead, u.CacheWrite) <= maxTokens
 }
 
 // faultOf classes an error that is not the provider's word.
