@@ -326,7 +326,8 @@ func (m *geminiRecord) message() *message {
 		parts = append(parts, geminiPart{Text: &text, Thought: "true"})
 	}
 	for _, p := range m.Content {
-		if !(p.Thought.isSet() && len(m.Thoughts) > 0 || (p.Call != nil || p.Code != nil || p.CodeResult != nil) && len(m.Calls) > 0) {
+		isCall := p.Call != nil || p.Code != nil || p.CodeResult != nil
+		if repeated := p.Thought.isSet() && len(m.Thoughts) > 0 || isCall && len(m.Calls) > 0; !repeated {
 			parts = append(parts, p)
 		}
 	}

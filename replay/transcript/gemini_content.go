@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -159,9 +160,10 @@ func (f *geminiFunction) result() *eventlog.ToolResult {
 	return &eventlog.ToolResult{Call: string(f.ID), Outcome: geminiOutcome(text, failed), Content: eventlog.Text(text)}
 }
 
-// sortedJSON is [compact] with the keys in order. Google's objects are maps, whose order differs from writer to writer.
+// sortedJSON is [compact] with the keys in order and 1.0 as 1. Google's objects are maps and their numbers are floats,
+// which each writer spells its own way.
 func sortedJSON(raw jsontext.Value) string {
-	text, err := jsontext.AppendFormat(nil, raw, lenient, jsontext.ReorderRawObjects(true))
+	text, err := jsontext.AppendFormat(nil, raw, lenient, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true))
 	if err != nil {
 		return ""
 	}
@@ -200,11 +202,9 @@ func (c *conversation) addGeminiInput(at eventlog.Time, parts geminiParts, split
 		}
 	}
 	blocks := retoldContent(geminiMessage(parts).content.blocks) // Only a reply may hold calls.
-	own := len(blocks)
-	for i := len(blocks) - 1; i >= 0; i-- {
-		if strings.TrimSpace(blocks[i].Text) == geminiReferences {
-			own = i
-		}
+	own := slices.IndexFunc(blocks, func(b eventlog.Block) bool { return strings.TrimSpace(b.Text) == geminiReferences })
+	if own < 0 {
+		own = len(blocks)
 	}
 	c.addContext(at, eventlog.RoleUser, blocks[own:])
 	c.addTyped(at, blocks[:own], split)

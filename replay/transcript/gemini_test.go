@@ -94,7 +94,7 @@ var geminiSamples = map[string]sample{
 	}},
 	"gemini contents": {`{"systemInstruction":{"parts":[{"text":"S"}]},"tools":[{"functionDeclarations":[{"name":"a","parameters":{"type":"OBJECT","properties":{}}}]}],
 		"contents":[{"parts":[{"text":"q"},{"inlineData":{"mimeType":"image/png","data":"aGk="}}]},
-		{"role":"model","parts":[{"text":"hm","thought":true},{"functionCall":{"name":"a","args":{"n":1,"k":2}},"thoughtSignature":"c2ln"},{"functionCall":{"name":"b"}}]},
+		{"role":"model","parts":[{"text":"hm","thought":true},{"functionCall":{"name":"a","args":{"n":1.0,"k":2}},"thoughtSignature":"c2ln"},{"functionCall":{"name":"b"}}]},
 		{"role":"user","parts":[{"functionResponse":{"name":"b","response":{"error":"no"}}},{"functionResponse":{"name":"a","response":{"y":1,"x":2}}}]}],
 		"response":{"modelVersion":"m","candidates":[{"content":{"role":"model","parts":[{"executableCode":{"code":"1"}},{"codeExecutionResult":{"outcome":"OUTCOME_OK","output":"1"}}]}}],
 		"usageMetadata":{"promptTokenCount":10,"candidatesTokenCount":2,"thoughtsTokenCount":3,"cachedContentTokenCount":4}}}`, []string{
