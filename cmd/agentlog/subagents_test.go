@@ -99,7 +99,7 @@ func TestCodexAndATIFSubagentsGoWithTheirParent(t *testing.T) {
 		line("event_msg", `"type":"sub_agent_activity","kind":"started","event_id":"c","agent_thread_id":"three"`)+
 		line("event_msg", `"type":"item_completed","item":{"type":"SubAgentActivity","kind":"started","id":"d","agent_thread_id":"four"}`))
 	u.write("s/one.jsonl", line("session_meta", `"id":"one","source":{"subagent":{"thread_spawn":{"parent_thread_id":"codex"}}}`)+said)
-	u.write("s/review.jsonl", line("session_meta", `"id":"review","parent_thread_id":"codex","source":{"subagent":"review"}`)+said)
+	u.write("s/review.jsonl", line("session_meta", `"id":"review","parent_thread_id":"codex","source":{"subagent":"review"}`)+strings.Replace(said, "Done", "Fine", 1))
 	trajectory := func(id, refers string) string {
 		return `{"schema_version":"ATIF-v1.6","session_id":"` + id + `","agent":{"name":"a"},"steps":[{"source":"agent","message":"` + id + `",` +
 			`"tool_calls":[{"tool_call_id":"c","function_name":"ask","arguments":{}}],` +
