@@ -58,11 +58,8 @@ func (g Globs) Match(f File) bool {
 		f.Glob, f.Path = true, unknownAsStar(f.Path)
 		f = f.placed()
 	}
-	if slices.ContainsFunc(g.excepted, f.matches) {
-		return false
-	}
 	shortest := f.Shortest()
-	return slices.ContainsFunc(g.wanted, func(glob string) bool {
+	isWanted := slices.ContainsFunc(g.wanted, func(glob string) bool {
 		if f.matches(glob) || f.Glob && shortest.matches(glob) {
 			return true
 		}
@@ -71,6 +68,7 @@ func (g Globs) Match(f File) bool {
 		}
 		return slices.ContainsFunc(f.coveredBy(glob), func(covered File) bool { return !slices.ContainsFunc(g.excepted, covered.matches) })
 	})
+	return isWanted && !slices.ContainsFunc(g.excepted, f.matches)
 }
 
 // matches takes the file's path as plain text, even if it is a glob itself.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/runtime/policy/internal/files"
 )
@@ -15,16 +16,28 @@ var ErrArguments = errors.New("the call's arguments are not a valid JSON object"
 // arguments is a call's arguments by name. Every agent's tools name them their own way.
 type arguments map[string]jsontext.Value
 
+// parsedArguments has the calls that are being judged, each of which is read several times.
+var parsedArguments, _ = lru.New[string, arguments](32)
+
+const maxKeptArguments = 64 << 10
+
+// parseArguments returns a map that the caller must not change.
 func parseArguments(text string) (args arguments, err error) {
+	if args, ok := parsedArguments.Get(text); ok {
+		return args, nil
+	}
 	if json.Unmarshal([]byte(text), &args) != nil {
 		return nil, ErrArguments
+	}
+	if len(text) <= maxKeptArguments {
+		parsedArguments.Add(text, args)
 	}
 	return args, nil
 }
 
 // listOf takes a value that is not a list for a list of one.
 func listOf(value jsontext.Value) (items []jsontext.Value) {
-	if json.Unmarshal(value, &items) != nil {
+	if value == nil || value.Kind() == '"' || json.Unmarshal(value, &items) != nil { // An error is slow to make.
 		return []jsontext.Value{value}
 	}
 	return items

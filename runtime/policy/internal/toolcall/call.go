@@ -4,6 +4,7 @@ package toolcall
 
 import (
 	"errors"
+	"maps"
 	"path"
 	"slices"
 
@@ -57,7 +58,7 @@ func (c Call) Touched(line Command) ([]files.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		folder = args.enter(folder, folderArguments)
+		folder, args = args.enter(folder, folderArguments), maps.Clone(args)
 		for _, name := range folderArguments {
 			delete(args, name)
 		}

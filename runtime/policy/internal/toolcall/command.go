@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/internal/codemode"
 	"github.com/agentlog/agentlog/runtime/internal/shell"
@@ -64,7 +64,9 @@ func commandsIn(call codemode.Call, onWindows bool) (found []Command, err error)
 		return nil, err
 	}
 	var more []string // the arguments of a command that names only its program
-	_ = json.Unmarshal(args["args"], &more)
+	if args["args"] != nil {
+		_ = json.Unmarshal(args["args"], &more)
+	}
 	for _, value := range append([]jsontext.Value{args["command"], args["cmd"], args["argv"]}, listOf(args["commands"])...) {
 		var (
 			line string
@@ -98,21 +100,19 @@ func shellOf(tool string, args arguments, onWindows bool) (name string) {
 }
 
 type parsedCommand struct {
-	text   string
 	script *shell.Script
 	err    error
 }
 
-// lastCommand spares parsing one call's command again for each rule.
-var lastCommand atomic.Pointer[parsedCommand]
+// parsedCommands spares parsing one call's command again for each rule, also while other sessions are being judged.
+var parsedCommands, _ = lru.New[string, parsedCommand](8)
 
-// Parse is [shell.Parse], but remembers the last command.
+// Parse is [shell.Parse], but remembers the last few commands.
 func Parse(text string) (*shell.Script, error) {
-	parsed := lastCommand.Load()
-	if parsed == nil || parsed.text != text {
-		parsed = &parsedCommand{text: text}
+	parsed, ok := parsedCommands.Get(text)
+	if !ok {
 		parsed.script, parsed.err = shell.Parse(text)
-		lastCommand.Store(parsed)
+		parsedCommands.Add(text, parsed)
 	}
 	return parsed.script, parsed.err
 }

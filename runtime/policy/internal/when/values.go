@@ -17,6 +17,20 @@ func textsOf(value ref.Val) ([]string, error) {
 	if one, ok := value.(types.String); ok {
 		return []string{string(one)}, nil
 	}
+	switch list := value.Value().(type) { // These spare a conversion by reflection.
+	case []string:
+		return list, nil
+	case []ref.Val:
+		texts := make([]string, 0, len(list))
+		for _, item := range list {
+			if text, ok := item.(types.String); ok {
+				texts = append(texts, string(text))
+			}
+		}
+		if len(texts) == len(list) {
+			return texts, nil
+		}
+	}
 	texts, err := value.ConvertToNative(reflect.TypeFor[[]string]())
 	if err != nil {
 		return nil, err

@@ -42,7 +42,9 @@ func OtherReadings(command string) (readings []Reading) {
 	if strings.Contains(command, "<<") {
 		add(strings.ReplaceAll(lettered, "\\\n", ""))
 	}
-	add(WindowsProgram.ReplaceAllStringFunc(command, pathtext.ForwardSlashes)) // the tool may be a Windows shell
+	if strings.Contains(command, `\`) { // the tool may be a Windows shell
+		add(WindowsProgram.ReplaceAllStringFunc(command, pathtext.ForwardSlashes))
+	}
 	if strings.Contains(command, "&>") || strings.Contains(command, "$'") {
 		readings = append(readings, Reading{strings.ReplaceAll(command, "&>", "& >"), syntax.LangPOSIX})
 	}
