@@ -98,6 +98,9 @@ type history struct {
 	Digest   eventlog.Hash
 	// Tokens counts the messages and the SetupTokens before them.
 	Tokens, SetupTokens int
+
+	// summaryOnly spares the digests, here and in the trail, in a state that [SummaryOf] makes and lets nobody see.
+	summaryOnly bool
 }
 
 // setUp puts a prompt and tools before the messages.
@@ -116,6 +119,9 @@ func (h *history) setUp(setup *eventlog.Setup) {
 
 func (h *history) add(it item) {
 	h.Messages, h.Entries, h.Tokens = append(h.Messages, it.Message), append(h.Entries, it.Entry), h.Tokens+it.Tokens
+	if h.summaryOnly {
+		return
+	}
 	h.Digest = digestOf(h.Digest[:], func(d *digester) {
 		d.write(string(it.Message.Role))
 		d.content(it.Message.Content)
@@ -141,6 +147,7 @@ func (h *history) items() []item {
 
 // rewritten is the history with other messages, of which the first intact are as they were.
 func (h *history) rewritten(setup *eventlog.Setup, items []item, intact int) (next history) {
+	next.summaryOnly = h.summaryOnly
 	next.setUp(setup)
 	for _, it := range items {
 		next.add(it)

@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"iter"
 	"maps"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -54,6 +55,14 @@ type Summary struct {
 }
 
 const summaryGoalRunes = 200
+
+// SummaryOf is the summary of the [Fold] of some events, and takes less time to make.
+func SummaryOf(session string, events iter.Seq2[eventlog.Event, error]) (Summary, error) {
+	s := New(session)
+	s.f.History.summaryOnly = true
+	err := s.applyAll(events)
+	return s.Summary(), err
+}
 
 // Summary sums the session up.
 func (s *State) Summary() Summary {

@@ -50,13 +50,13 @@ const maxZstdWindow = 128 << 20
 
 // decompress goes by the first bytes, whatever the file's name.
 func decompress(stored io.Reader, closeStored func()) (*content, error) {
-	r := bufio.NewReader(stored)
+	r := bufio.NewReaderSize(stored, zstd.HeaderMaxSize)
 	head, _ := r.Peek(zstd.HeaderMaxSize) // The next read meets the same error.
 	c := &content{Reader: r, close: closeStored}
 	var err error
 	switch {
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		c.Reader, err = gzip.NewReader(r)
+		c.Reader, err = gzip.NewReader(bufio.NewReader(r))
 	case new(zstd.Header).Decode(head) == nil:
 		c.Reader, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)) // It starts no goroutine.
 	default:
@@ -81,7 +81,11 @@ func (c *content) explain(err error) error {
 	return fmt.Errorf("it cannot be decompressed: %w", err)
 }
 
-func (c *content) readUpTo(limit int64) ([]byte, error) { return io.ReadAll(io.LimitReader(c, limit)) }
+func (c *content) readUpTo(limit int64) ([]byte, error) {
+	buf := bytes.NewBuffer(make([]byte, 0, eventlog.SniffLen+bytes.MinRead))
+	_, err := buf.ReadFrom(io.LimitReader(c, limit))
+	return buf.Bytes(), err
+}
 
 func (f file) readUpTo(limit int64) ([]byte, error) {
 	c, err := f.open()

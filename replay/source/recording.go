@@ -104,8 +104,7 @@ func (r *Recording) summarize(ctx context.Context) (projector.Summary, error) {
 	if r.log != nil {
 		return projector.Summarize(ctx, r.log, eventlog.Stream{Session: r.ID, Head: r.head})
 	}
-	s, err := projector.Fold(r.ID, r.skimmedEvents(ctx))
-	return s.Summary(), err
+	return projector.SummaryOf(r.ID, r.skimmedEvents(ctx))
 }
 
 // ReadMark is [projector.State.ReadMark] and [projector.State.ReadRoot] for a state that was folded from the recording.

@@ -51,6 +51,9 @@ func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
 	}
 	line, m := claudeLine{}, new(lineMessage) // These are large, so every line uses the same ones.
 	for v := range lines {
+		if string(d.member(v, "type").raw) == `"progress"` { // These are the commonest lines, and only repeat others.
+			continue
+		}
 		line = claudeLine{}
 		if err := d.decode(v, &line); err != nil {
 			return nil, err

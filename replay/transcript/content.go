@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,9 +27,9 @@ type part struct {
 	Type      scalar           `json:"type"`
 	Text      maybe[*partText] `json:"text"`
 	Refusal   scalar           `json:"refusal"`
-	Thinking  scalar           `json:"thinking"`
-	Signature scalar           `json:"signature"`
-	Data      scalar           `json:"data"`
+	Thinking  jsonscan.Value   `json:"thinking"`
+	Signature jsonscan.Value   `json:"signature"`
+	Data      jsonscan.Value   `json:"data"`
 
 	ID        scalar         `json:"id"`
 	Name      scalar         `json:"name"`
@@ -87,8 +88,17 @@ func (s *source) UnmarshalJSON(raw []byte) error {
 	if jsontext.Value(raw).Kind() == '"' {
 		return json.Unmarshal(raw, &s.URL, lenient)
 	}
-	type fields source
-	return json.Unmarshal(raw, (*fields)(s), lenient)
+	return json.Unmarshal(raw, (*sourceFields)(s), lenient)
+}
+
+// sourceFields is a source without its methods for decoding.
+type sourceFields source
+
+func (s *source) UnmarshalScanned(v jsonscan.Value) error {
+	if v.Kind() != '{' {
+		return s.UnmarshalJSON(v.Raw())
+	}
+	return v.Decode((*sourceFields)(s))
 }
 
 func (c *content) UnmarshalJSON(raw []byte) error { return c.read(raw, false) }
@@ -117,6 +127,9 @@ func (c *content) readScanned(v jsonscan.Value, inResult bool) error {
 	return nil
 }
 
+// spareParts spares making a part, which is large, for each one that is read.
+var spareParts = sync.Pool{New: func() any { return new(part) }}
+
 func (c *content) readPart(v jsonscan.Value, inResult bool) error {
 	switch v.Kind() {
 	case 0, 'n':
@@ -126,13 +139,17 @@ func (c *content) readPart(v jsonscan.Value, inResult bool) error {
 		return nil
 	default:
 	}
-	var p part
+	p := spareParts.Get().(*part)
+	defer func() {
+		*p = part{}
+		spareParts.Put(p)
+	}()
 	if v.Kind() == '{' {
-		if err := v.Decode(&p); err != nil {
+		if err := v.Decode(p); err != nil {
 			return err
 		}
 	}
-	blocks, known := p.plain()
+	blocks, known := p.plain(c.skim)
 	switch kind := string(p.Type); {
 	case known:
 		c.anthropic = c.anthropic || strings.HasSuffix(kind, "thinking")
@@ -141,7 +158,7 @@ func (c *content) readPart(v jsonscan.Value, inResult bool) error {
 		if p.Name == "" {
 			return errNamelessCall
 		}
-		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: c.skim.arguments(&p)}}}
+		blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(p.ID), Tool: string(p.Name), Args: c.skim.arguments(p)}}}
 	case !inResult && strings.HasSuffix(kind, "tool_result"):
 		result := &eventlog.ToolResult{Call: string(p.ToolUseID), Outcome: outcomeIf(p.IsError.isSet())}
 		if c.skim.keepsResult(result) {
@@ -161,7 +178,7 @@ func (c *content) readPart(v jsonscan.Value, inResult bool) error {
 }
 
 // plain converts a part that is neither a call nor a result.
-func (p *part) plain() (_ eventlog.Content, known bool) {
+func (p *part) plain(skim *skimmer) (_ eventlog.Content, known bool) {
 	switch p.Type {
 	case "text", "input_text", "output_text":
 		if text := p.Text.value; text != nil {
@@ -170,13 +187,16 @@ func (p *part) plain() (_ eventlog.Content, known bool) {
 	case "refusal":
 		return eventlog.Text(string(p.Refusal)), true
 	case "thinking", "redacted_thinking":
-		block := eventlog.Block{Reasoning: &eventlog.Reasoning{Text: string(p.Thinking), Redacted: p.Type != "thinking"}}
-		if state := string(cmp.Or(p.Signature, p.Data)); state != "" {
+		block := eventlog.Block{Reasoning: &eventlog.Reasoning{Text: string(skim.text(p.Thinking)), Redacted: p.Type != "thinking"}}
+		if state := string(cmp.Or(skim.text(p.Signature), skim.text(p.Data))); state != "" {
 			block.Opaque = &eventlog.Opaque{Provider: "anthropic", Data: state}
 		}
 		return eventlog.Content{block}, true
 	case "image", "image_url", "document", "file", "audio", "input_image", "input_file", "computer_screenshot":
 		if media := p.media(); media != nil {
+			if skim != nil {
+				media.Data = nil
+			}
 			return eventlog.Content{{Media: media}}, true
 		}
 	}

@@ -129,6 +129,14 @@ func (d *document) decode(v value, into any) error {
 	return d.errorf(v.offset+int(semantic.ByteOffset), "%w", cause)
 }
 
+// member is [value.member], but quick for the latest value.
+func (d *document) member(v value, name string) value {
+	if d.isLatest(v) {
+		return value{raw: d.scanned.Member(name).Raw()}
+	}
+	return v.member(name)
+}
+
 func (d *document) isLatest(v value) bool {
 	return len(v.raw) > 0 && len(v.raw) == len(d.latest.raw) && &v.raw[0] == &d.latest.raw[0]
 }

@@ -96,6 +96,7 @@ type emitter struct {
 
 func (c *conversation) events(session string) ([]eventlog.Event, error) {
 	e := emitter{session: session, folder: c.start.Folder}
+	e.events = make([]eventlog.Event, 0, c.eventCount())
 	e.emit(0, &c.start)
 	for _, s := range c.steps {
 		if isAttachment(s.body) { // It has the time of its message, so the events after it are the same with or without it.
@@ -120,6 +121,17 @@ func (c *conversation) events(session string) ([]eventlog.Event, error) {
 		c.start.Origin.Reads = c.client.reads
 	}
 	return e.events, nil
+}
+
+// eventCount is no less than the number of events that the conversation makes.
+func (c *conversation) eventCount() int {
+	n := 2 + len(c.steps) + len(c.children)
+	for _, s := range c.steps {
+		if s.turn != nil {
+			n += 4 + 3*len(s.turn.calls)
+		}
+	}
+	return n
 }
 
 // emit keeps time from going backwards, as transcripts' does. An unknown time stays unknown.

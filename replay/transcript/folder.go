@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -29,6 +30,9 @@ var claudeWorktree = regexp.MustCompile(`^[/\\]\.claude[/\\]worktrees[/\\][^/\\]
 // changeDir notes where the agent's shell is. That does not move the working folder, which the user chose: otherwise
 // an agent could take its scope along with a cd.
 func (c *conversation) changeDir(dir scalar) {
+	if c.folder != nil && dir == scalar(cmp.Or(c.folder.Current, c.folder.Path)) { // Most lines find it where it was.
+		return
+	}
 	if c.folder == nil || dir == scalar(c.folder.Path) {
 		c.workIn(dir)
 		return

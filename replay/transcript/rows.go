@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // cell is a field that a database keeps as JSON text. An empty text stands for none.
@@ -40,6 +42,14 @@ func (u *usageCell) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	err := c.UnmarshalJSONFrom(dec)
 	u.usage = c.value
 	return err
+}
+
+func (u *usageCell) UnmarshalScanned(v jsonscan.Value) error {
+	if v.Kind() != '{' {
+		return json.Unmarshal(v.Raw(), u, lenient)
+	}
+	u.usage = usage{}
+	return v.Decode(&u.usage)
 }
 
 // columns is what a table of messages has beside each message.

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // ErrCannotSkim means that a file must be read again without [Options.Skim], because its id derives from all its text.
@@ -17,6 +18,14 @@ type skimmer struct {
 
 func (s *skimmer) keepsResult(result *eventlog.ToolResult) bool {
 	return s == nil || result.Outcome != eventlog.OutcomeOK || s.needsResult(result.Call)
+}
+
+// text is empty in a skim.
+func (s *skimmer) text(v jsonscan.Value) (text scalar) {
+	if s == nil {
+		_ = text.UnmarshalScanned(v) // Any value will do for a scalar.
+	}
+	return text
 }
 
 func (s *skimmer) arguments(p *part) string {

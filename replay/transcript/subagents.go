@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -93,8 +94,10 @@ func (r *claudeReader) nameSubagents(line value, blocks eventlog.Content) {
 			continue
 		}
 		id := textOf(line.member("toolUseResult").member("agentId").raw)
-		if found := claudeAgentID.FindAllStringSubmatch(b.Result.Content.Text(), -1); id == "" && found != nil {
-			id = found[len(found)-1][1] // the subagent's report comes first, and may quote another's id
+		if text := b.Result.Content.Text(); id == "" && strings.Contains(text, "agentId: ") {
+			for _, found := range claudeAgentID.FindAllStringSubmatch(text, -1) {
+				id = found[1] // The last one counts: the subagent's report comes first, and may quote another's id.
+			}
 		}
 		if id != "" {
 			r.nameSubagent("agent-"+id, b.Result.Call)

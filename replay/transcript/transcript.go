@@ -79,8 +79,8 @@ func Parse(data []byte) (*File, error) {
 type Options struct {
 	// Size is the length of the content, if that is known.
 	Size int64
-	// Skim lets a reader leave out the arguments of calls and the texts of results, which are most of a file. The sessions
-	// then serve only for their summaries and their rows of usage, which are the same as without it, as are the warnings.
+	// Skim lets a reader leave out arguments, results, reasoning and media, which are most of a file. The sessions then
+	// serve only for their summaries and their rows of usage, which are the same as without it, as are the warnings.
 	Skim bool
 }
 

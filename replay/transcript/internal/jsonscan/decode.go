@@ -35,11 +35,6 @@ func decoderOf(t reflect.Type) decoder {
 	return found.(decoder)
 }
 
-// laterDecoderOf puts off making a decoder until it is needed, since a type may contain itself.
-func laterDecoderOf(t reflect.Type) func() decoder {
-	return sync.OnceValue(func() decoder { return decoderOf(t) })
-}
-
 func newDecoder(t reflect.Type) decoder {
 	switch p := reflect.PointerTo(t); {
 	case p.Implements(reflect.TypeFor[Unmarshaler]()):
@@ -74,7 +69,7 @@ func decodeString(v Value, to reflect.Value) error {
 }
 
 func pointerDecoder(t reflect.Type) decoder {
-	element := laterDecoderOf(t.Elem())
+	element := sync.OnceValue(func() decoder { return decoderOf(t.Elem()) }) // Not yet, since a type may point to itself.
 	return func(v Value, to reflect.Value) error {
 		if v.Kind() == 'n' {
 			to.SetZero()
@@ -88,9 +83,9 @@ func pointerDecoder(t reflect.Type) decoder {
 }
 
 type field struct {
-	name    string
-	index   []int
-	decoder func() decoder
+	name   string
+	index  []int
+	decode decoder
 }
 
 // fields holds a struct's fields by the length of their names, among which a search is quicker than hashing a name.
@@ -121,7 +116,7 @@ func (all *fields) add(t reflect.Type, index []int) bool {
 			return false
 		default:
 			some := &all[len(name)%len(all)]
-			*some = append(*some, field{name, place, laterDecoderOf(f.Type)})
+			*some = append(*some, field{name, place, decoderOf(f.Type)})
 		}
 	}
 	return true
@@ -138,7 +133,7 @@ func structDecoder(t reflect.Type) decoder {
 		}
 		for name, member := range v.members() {
 			if f := all.find(name); f != nil {
-				if err := f.decoder()(member, to.FieldByIndex(f.index)); err != nil {
+				if err := f.decode(member, to.FieldByIndex(f.index)); err != nil {
 					return err
 				}
 			}

@@ -37,8 +37,17 @@ type Index struct {
 type node struct {
 	start, end uint32 // in the text
 	next       uint32 // the first node that is not inside this one
-	verbatim   bool   // it is a string with no escapes and no invalid bytes
+	spelling   spelling
 }
+
+// spelling is what it takes to read a string.
+type spelling uint8
+
+const (
+	unusual      spelling = iota // It has an escape by number or invalid bytes, or is no string.
+	verbatim                     // It has no escapes.
+	shortEscapes                 // It has only escapes of one letter.
+)
 
 // Scan indexes the value that text begins with. The value is good until the next scan, or until text changes.
 // The error is [ErrSyntax], or [io.ErrUnexpectedEOF] if more text could make a value of it.
@@ -83,12 +92,12 @@ func (x *Index) value(i, depth int) (end int) {
 	default:
 		end = x.number(i)
 	}
-	x.add(i, end, false)
+	x.add(i, end, unusual)
 	return end
 }
 
-func (x *Index) add(start, end int, verbatim bool) {
-	x.nodes = append(x.nodes, node{uint32(start), uint32(end), uint32(len(x.nodes) + 1), verbatim})
+func (x *Index) add(start, end int, spelled spelling) {
+	x.nodes = append(x.nodes, node{uint32(start), uint32(end), uint32(len(x.nodes) + 1), spelled})
 }
 
 func (x *Index) container(i, depth int, closing byte) int {
@@ -96,7 +105,7 @@ func (x *Index) container(i, depth int, closing byte) int {
 		return x.stop(i)
 	}
 	text, self := x.text, len(x.nodes)
-	x.add(i, i, false)
+	x.add(i, i, unusual)
 	i = skipSpace(text, i+1)
 	for more := !at(text, i, closing); more; {
 		if closing == '}' {
@@ -131,30 +140,43 @@ const (
 	highBits = 0x80 * eachByte
 )
 
+// special sets the high bit of the first byte in a word that is a quote, a backslash or a control character.
+func special(w uint64) uint64 {
+	// Flipping one bit makes a quote the next character after the control characters, so one subtraction finds them all.
+	return ((w ^ 2*eachByte - (' '+1)*eachByte) | (w ^ '\\'*eachByte - eachByte)) &^ w & highBits
+}
+
 func (x *Index) string(start int) int {
-	text, escaped := x.text, false
+	text, spelled := x.text, verbatim
 	var seen uint64 // every byte, or-ed together
-	for i := start + 1; i < len(text); {
-		if i+8 <= len(text) {
-			// The subtractions set the high bit of the first byte that is a quote, a backslash or a control character.
-			w := binary.LittleEndian.Uint64(text[i : i+8])
-			special := ((w ^ '"'*eachByte - eachByte) | (w ^ '\\'*eachByte - eachByte) | (w - ' '*eachByte)) &^ w & highBits
-			if seen |= w; special == 0 {
-				i += 8
-				continue
+	for i := start + 1; ; {
+		for i < len(text)-16 {
+			pair := (*[16]byte)(text[i : i+16 : i+16])
+			first, second := binary.LittleEndian.Uint64(pair[:8]), binary.LittleEndian.Uint64(pair[8:])
+			inFirst, inSecond := special(first), special(second)
+			if seen |= first | second; inFirst|inSecond != 0 {
+				n := bits.TrailingZeros64(inFirst)
+				i += (n + n>>6*bits.TrailingZeros64(inSecond)) >> 3 // The second word counts if the first has none.
+				break
 			}
-			i += bits.TrailingZeros64(special) / 8
+			i += 16
+		}
+		if i >= len(text) {
+			return x.stop(i)
 		}
 		switch c := text[i]; {
 		case c == '"':
-			valid := seen&highBits == 0 || utf8.Valid(text[start:i])
-			x.notUTF8 = x.notUTF8 || !valid
-			x.add(start, i+1, valid && !escaped)
+			if seen&highBits != 0 && !utf8.Valid(text[start:i]) {
+				x.notUTF8, spelled = true, unusual
+			}
+			x.add(start, i+1, spelled)
 			return i + 1
-		case c == '\\' && i+1 < len(text) && isShortEscape[text[i+1]]:
-			i, escaped = i+2, true
+		case c == '\\' && i+1 < len(text) && unescaped[text[i+1]] != 0:
+			if i += 2; spelled == verbatim {
+				spelled = shortEscapes
+			}
 		case c == '\\':
-			if i, escaped = x.codePoint(i+1), true; i < 0 {
+			if i, spelled = x.codePoint(i+1), unusual; i < 0 {
 				return i
 			}
 		case c < ' ':
@@ -163,10 +185,10 @@ func (x *Index) string(start int) int {
 			i, seen = i+1, seen|uint64(c)
 		}
 	}
-	return x.stop(len(text))
 }
 
-var isShortEscape = [256]bool{'"': true, '\\': true, '/': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
+// unescaped is what each escape of one letter stands for.
+var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // codePoint reads the u and four hexadecimal digits of an escape.
 func (x *Index) codePoint(start int) int {

@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"iter"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -39,23 +40,44 @@ func (v Value) Raw() jsontext.Value {
 }
 
 // Kind is the kind of the value, or 0 for the zero Value.
-func (v Value) Kind() jsontext.Kind { return v.Raw().Kind() }
+func (v Value) Kind() jsontext.Kind {
+	if v.index == nil {
+		return 0
+	}
+	first := v.index.text[v.index.nodes[v.node].start]
+	if first <= '9' && first != '"' {
+		return '0'
+	}
+	return jsontext.Kind(first)
+}
 
 // Text is what a string says. It is empty for any other value.
 func (v Value) Text() string {
 	if v.Kind() != '"' {
 		return ""
 	}
-	return string(v.unquoted())
+	raw := v.Raw()
+	switch inner := raw[1 : len(raw)-1]; v.index.nodes[v.node].spelling {
+	case verbatim:
+		return string(inner)
+	case shortEscapes:
+		return unescape(inner)
+	default:
+		text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw) // It replaces what is invalid.
+		return string(text)
+	}
 }
 
-func (v Value) unquoted() []byte {
-	raw := v.Raw()
-	if v.index.nodes[v.node].verbatim {
-		return raw[1 : len(raw)-1]
+func unescape(rest []byte) string {
+	var text strings.Builder
+	text.Grow(len(rest))
+	for i := bytes.IndexByte(rest, '\\'); i >= 0; i = bytes.IndexByte(rest, '\\') {
+		text.Write(rest[:i])
+		text.WriteByte(unescaped[rest[i+1]])
+		rest = rest[i+2:]
 	}
-	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw) // It replaces what is invalid.
-	return text
+	text.Write(rest)
+	return text.String()
 }
 
 // Elements yields the values of an array.
@@ -71,22 +93,32 @@ func (v Value) Elements() iter.Seq[Value] {
 // members yields the names and values of an object.
 func (v Value) members() iter.Seq2[[]byte, Value] {
 	return func(yield func([]byte, Value) bool) {
-		nodes := v.index.nodes
-		for i := v.node + 1; i < nodes[v.node].next && yield(Value{v.index, i}.unquoted(), Value{v.index, i + 1}); {
-			i = nodes[i+1].next
+		x := v.index
+		for i, end := v.node+1, x.nodes[v.node].next; i < end; i = x.nodes[i+1].next {
+			n := x.nodes[i]
+			name := x.text[n.start+1 : n.end-1]
+			if n.spelling != verbatim {
+				name = []byte(Value{x, i}.Text())
+			}
+			if !yield(name, Value{x, i + 1}) {
+				return
+			}
 		}
 	}
 }
 
-// Has reports whether the value is an object with a member of this name.
-func (v Value) Has(name string) bool {
+// Member is the value of an object's first member of this name, or else the zero Value.
+func (v Value) Member(name string) Value {
 	if v.Kind() != '{' {
-		return false
+		return Value{}
 	}
-	for found := range v.members() {
+	for found, member := range v.members() {
 		if string(found) == name {
-			return true
+			return member
 		}
 	}
-	return false
+	return Value{}
 }
+
+// Has reports whether the value is an object with a member of this name.
+func (v Value) Has(name string) bool { return v.Member(name).index != nil }
