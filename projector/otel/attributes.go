@@ -17,6 +17,7 @@ const (
 	keyTurn            attribute.Key = "agentlog.turn"
 	keyUnfinished      attribute.Key = "agentlog.unfinished"
 	keyDurationUnknown attribute.Key = "agentlog.duration_unknown"
+	keyCacheWrite1h    attribute.Key = "agentlog.cache_write_1h_tokens"
 	keyCost            attribute.Key = "agentlog.cost_usd"
 
 	keyStatus     attribute.Key = "agentlog.status"
@@ -78,7 +79,8 @@ func spent(usage *eventlog.Usage, cost *eventlog.Money) (attributes []attribute.
 	if usage != nil {
 		attributes = append(attributes,
 			semconv.GenAIUsageInputTokensKey.Int64(usage.Input), semconv.GenAIUsageOutputTokensKey.Int64(usage.Output),
-			counted(semconv.GenAIUsageCacheReadInputTokensKey, usage.CacheRead), counted(semconv.GenAIUsageCacheCreationInputTokensKey, usage.CacheWrite))
+			counted(semconv.GenAIUsageCacheReadInputTokensKey, usage.CacheRead), counted(semconv.GenAIUsageCacheCreationInputTokensKey, usage.CacheWrite),
+			counted(keyCacheWrite1h, usage.CacheWrite1h))
 	}
 	if cost != nil {
 		attributes = append(attributes, keyCost.Float64(cost.USD()))

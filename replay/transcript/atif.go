@@ -59,8 +59,11 @@ type atifStep struct {
 	} `json:"observation"`
 	Metrics struct {
 		usage
-		CostUSD scalar       `json:"cost_usd"`
-		Extra   maybe[usage] `json:"extra"`
+		CostUSD scalar `json:"cost_usd"`
+		Extra   maybe[struct {
+			usage
+			Passes maybe[[]eventlog.ModelUsage] `json:"passes"` // our own exports
+		}] `json:"extra"`
 	} `json:"metrics"`
 	ModelCalls scalar           `json:"llm_call_count"`
 	Copied     scalar           `json:"is_copied_context"`

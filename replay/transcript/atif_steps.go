@@ -92,7 +92,8 @@ func (r *atifReader) addRetold(at eventlog.Time, s *atifStep) {
 
 func (r *atifReader) addTurn(at eventlog.Time, s *atifStep) {
 	m := &message{Model: s.Model, Usage: usageCell{s.Metrics.usage}, Cost: s.Metrics.CostUSD, content: s.Message.content}
-	m.Usage.CacheCreation = s.Metrics.Extra.value.CacheCreation
+	extra := &s.Metrics.Extra.value
+	m.Usage.CacheCreation, m.Usage.Lifetimes = extra.CacheCreation, extra.Lifetimes
 	if s.Reasoning != "" {
 		m.content.blocks = slices.Insert(m.content.blocks, 0, eventlog.Block{Reasoning: &eventlog.Reasoning{Text: string(s.Reasoning)}})
 	}
@@ -102,6 +103,7 @@ func (r *atifReader) addTurn(at eventlog.Time, s *atifStep) {
 	t := r.beginTurn()
 	t.aside = s.Extra.value.Aside
 	r.extend(t, m, at)
+	t.reply.Passes = exportedPasses(extra.Passes.value, t.reply.Usage)
 	r.metered, r.priced = r.metered || t.reply.Usage != nil, r.priced || t.reply.Cost != nil
 }
 

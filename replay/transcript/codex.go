@@ -168,6 +168,10 @@ func (r *codexReader) read(d *document, v value, line *codexLine) error {
 		r.inherit(count.Info.Total.counts())
 		r.meter.count(count.Info.Total.counts(), count.Info.Last.counts())
 		return err
+	case event != nil && line.Type == "token_usage_record":
+		record, err := payloadOf[codexRecord](d, v)
+		r.meter.record(&record)
+		return err
 	case event != nil && line.Type == "turn_context":
 		r.model, r.task = cmp.Or(event.Model, r.model), cmp.Or(event.TurnID, r.task)
 		r.workIn(event.Cwd)
@@ -250,8 +254,8 @@ func (r *codexReader) finish() []*conversation {
 	if !repeated {
 		r.prompt = append(r.prompt, eventlog.Text(instructions)...)
 	}
-	if r.meter.nextRequest(); r.meter.stray {
-		r.add(0, &eventlog.UsageReported{Usage: &r.meter.sum})
+	if totals := r.meter.finish(); totals != nil {
+		r.add(0, totals)
 	}
 	return []*conversation{r.conversation}
 }

@@ -1,7 +1,6 @@
 package transcript
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -185,7 +184,9 @@ func (c *conversation) beginTurn() *turn {
 func (c *conversation) extend(t *turn, m *message, at eventlog.Time) {
 	before := t.reply
 	t.reply, t.at = m.reply(), max(t.at, at)
-	t.reply.Content, t.reply.Usage = before.Content, cmp.Or(t.reply.Usage, before.Usage)
+	if t.reply.Content = before.Content; t.reply.Usage == nil {
+		t.reply.Usage, t.reply.Passes = before.Usage, before.Passes
+	}
 	for _, b := range m.content.blocks {
 		if b.Result != nil { // the provider ran the tool itself
 			c.addResult(at, b.Result)

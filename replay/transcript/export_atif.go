@@ -71,6 +71,10 @@ type exportedMetrics struct {
 	Cost   *float64 `json:"cost_usd,omitzero"`
 	Extra  struct {
 		CacheWrite int64 `json:"cache_creation_input_tokens"`
+		Lifetimes  struct {
+			Hour int64 `json:"ephemeral_1h_input_tokens"`
+		} `json:"cache_creation,omitzero"`
+		Passes []eventlog.ModelUsage `json:"passes,omitzero"`
 	} `json:"extra,omitzero"`
 }
 
@@ -118,6 +122,7 @@ func (e *entry) atifStep() exportedStep {
 	case e.reply != nil:
 		s.Source, s.Model, s.Reasoning, s.Extra.Aside = "agent", e.reply.Model, reasoningOf(e.content), e.aside
 		s.Metrics = metricsOf(e.reply.Usage, e.reply.Cost)
+		s.Metrics.Extra.Passes = e.reply.Passes
 		for _, c := range e.calls {
 			s.addCall(c)
 		}
@@ -158,6 +163,7 @@ func (s *exportedStep) addCall(c exchange) {
 func metricsOf(usage *eventlog.Usage, cost *eventlog.Money) (m exportedMetrics) {
 	if usage != nil {
 		m.Input, m.Output, m.Cached, m.Extra.CacheWrite = &usage.Input, &usage.Output, &usage.CacheRead, usage.CacheWrite
+		m.Extra.Lifetimes.Hour = usage.CacheWrite1h
 	}
 	if cost != nil {
 		m.Cost = new(cost.USD())

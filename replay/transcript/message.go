@@ -170,12 +170,14 @@ func (m *message) time() eventlog.Time {
 func (m *message) reply() eventlog.ModelReplied {
 	extra, metrics := &m.Extra.value, &m.Metrics.value
 	einoFinish, einoUsage := m.einoMeta()
-	return eventlog.ModelReplied{
+	reply := eventlog.ModelReplied{
 		Model:  string(cmp.Or(m.Model, m.ModelInfo.value.ID, extra.Response.Model)),
 		Usage:  cmp.Or(m.Usage.counts(), metrics.counts(), extra.Response.Usage.counts(), einoUsage),
 		Cost:   cmp.Or(m.Cost, m.Usage.Cost, metrics.Cost, extra.Cost).money(),
 		Finish: finishOf(cmp.Or(m.StopReason, einoFinish)),
 	}
+	m.Usage.complete(&reply)
+	return reply
 }
 
 func finishOf(reason scalar) eventlog.Finish {

@@ -155,7 +155,9 @@ func asFirstImported(record eventlog.Record) (eventlog.Event, error) {
 	case *eventlog.TurnBegan:
 		body.Folder = nil
 	case *eventlog.ModelReplied:
-		body.Identity = nil
+		if body.Identity = nil; body.Usage != nil {
+			body.Usage.CacheWrite1h = 0
+		}
 	}
 	return e, err
 }

@@ -97,6 +97,7 @@ func spanUsage(a otlp.Attributes) *eventlog.Usage {
 		return nil
 	}
 	u := &eventlog.Usage{Input: input.n, Output: output.n, CacheRead: count(cacheReadKeys).n, CacheWrite: count(cacheWriteKeys).n}
+	u.CacheWrite1h = min(count([]string{"agentlog.cache_write_1h_tokens"}).n, u.CacheWrite)
 	if cached := u.CacheRead + u.CacheWrite; u.Input < cached || count(totalTokenKeys).n == u.Total()+cached {
 		u.Input += cached
 	}
