@@ -46,6 +46,9 @@ func collect(session string, records iter.Seq2[eventlog.Record, error]) (*stream
 func (s *stream) add(record eventlog.Record) error {
 	e, err := record.Decode()
 	if err == nil {
+		if s.state.Started().Origin != nil {
+			dropTexts(e)
+		}
 		err = s.state.Apply(e)
 	}
 	if err != nil {
@@ -78,6 +81,23 @@ func (s *stream) add(record eventlog.Record) error {
 		s.seen = append(s.seen, record)
 	}
 	return nil
+}
+
+// dropTexts takes out of a transcript's event the long texts that a summary does not need. Otherwise each state would
+// hold one more copy of what the records have.
+func dropTexts(e eventlog.Event) {
+	if !e.Observed {
+		return
+	}
+	switch b := e.Body.(type) {
+	case *eventlog.ToolReturned:
+		b.Content = nil
+	case *eventlog.ModelReplied:
+		b.Content = slices.DeleteFunc(b.Content, func(block eventlog.Block) bool { return block.Call == nil })
+		for _, block := range b.Content {
+			block.Call.Args = "{}"
+		}
+	}
 }
 
 // relation is how a session that is being imported stands to a stored one.
