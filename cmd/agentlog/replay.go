@@ -96,6 +96,7 @@ func (a *app) replay(cmd *cobra.Command, paths []string, f *replayFlags) error {
 	if err != nil {
 		return a.tell(notes, 0, err)
 	}
+	notes = f.weigh(notes)
 	exit := replayExit(reports, notes, p.Exact(), &f.checkFlags)
 	if a.tell(notes, reports[0].Summary.Sessions, nil) != nil { // nothing could be read, so there is no report
 		return exit

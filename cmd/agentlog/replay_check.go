@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/source"
 )
 
 // allowance is a flag for how much of something --check lets pass: a number, or with a percent sign a share.
@@ -80,6 +81,14 @@ type checkFlags struct {
 
 func (f *checkFlags) wanted() bool {
 	return f.checked || f.maxChanged.given || f.maxChangedPassed.given || f.maxDrift.given
+}
+
+// weigh keeps a check from passing over a file that may be a transcript.
+func (f *checkFlags) weigh(notes source.Notes) source.Notes {
+	if f.wanted() {
+		return notes.Strict()
+	}
+	return notes
 }
 
 // failsOn counts only the sessions that had passed, if only those have a threshold.

@@ -52,6 +52,7 @@ func (a *app) replayModel(ctx context.Context, paths []string, f *replayFlags) e
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM) // as a build server sends it; the runs' folders are then removed
 	defer stop()
 	report, notes, err := f.runDrift(ctx, set, options)
+	notes = f.weigh(notes)
 	told := a.tell(notes, 1, withRemedy(err))
 	if told == nil {
 		told = a.printDrift(f, report, notes)

@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/replay/transcript"
@@ -34,20 +35,26 @@ type Notes struct {
 	Undated int
 }
 
-// Missed are the notes, apart from Broken, of what seems to be a transcript and was not read. A check that has any
-// cannot vouch for its sources.
-func (n Notes) Missed() (missed []Note) {
-	for _, note := range n.Skipped {
-		if errors.Is(note, transcript.ErrUnknownFormat) || hasTranscriptName(note.File) && !errors.Is(note, transcript.ErrEmpty) {
-			missed = append(missed, note)
+// Strict returns the notes as a check should take them: whatever seems to be a transcript and was not read is broken.
+func (n Notes) Strict() Notes {
+	n.Broken = slices.Clone(n.Broken)
+	without := func(notes []Note, isMissed func(Note) bool) (rest []Note) {
+		for _, note := range notes {
+			if isMissed(note) {
+				n.Broken = append(n.Broken, note)
+			} else {
+				rest = append(rest, note)
+			}
 		}
+		return rest
 	}
-	for _, note := range n.Warnings {
-		if errors.Is(note, transcript.ErrSessionLost) {
-			missed = append(missed, note)
-		}
-	}
-	return missed
+	n.Skipped = without(n.Skipped, Note.isLikelyTranscript)
+	n.Warnings = without(n.Warnings, func(note Note) bool { return errors.Is(note, transcript.ErrSessionLost) })
+	return n
+}
+
+func (n Note) isLikelyTranscript() bool {
+	return errors.Is(n, transcript.ErrUnknownFormat) || hasTranscriptName(n.File) && !errors.Is(n, transcript.ErrEmpty)
 }
 
 func (n *Notes) add(note Note, named bool) {
