@@ -175,9 +175,28 @@ func (m *masker) maskPage(original, masked *eventlog.ToolReturned) {
 
 var digest = regexp.MustCompile(`[0-9a-f]{32}`)
 
+// mayHoldDigest spares most texts the search for digests, which is slow. It looks for as many hex digits in a row.
+func mayHoldDigest(text string) bool {
+	const digits = 32
+	for end := digits; end <= len(text); {
+		other := strings.LastIndexFunc(text[end-digits:end], func(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'f') })
+		if other < 0 {
+			return true
+		}
+		end += other + 1
+	}
+	return false
+}
+
 // rename replaces the ids and digests that are of our own making.
 func (m *masker) rename(text string) string {
-	return digest.ReplaceAllStringFunc(m.callIDs.Replace(text), func(was string) string {
+	if m.now.Session() != m.was.Session() {
+		text = m.callIDs.Replace(text)
+	}
+	if !mayHoldDigest(text) {
+		return text
+	}
+	return digest.ReplaceAllStringFunc(text, func(was string) string {
 		if now, derived := m.digests[was]; derived {
 			return now
 		}
