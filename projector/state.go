@@ -12,8 +12,9 @@ import (
 type State struct {
 	f          fields
 	keepsCalls bool
-	ranIndex   any    // see [RanIndex]
-	mark       string // what the log says of the session, which is no part of the fold: see [State.ReadMark]
+	ranIndex   any     // see [RanIndex]
+	layout     *Layout // see [State.Layout]
+	mark       string  // what the log says of the session, which is no part of the fold: see [State.ReadMark]
 	// rootUnheard is no part of the fold either: see [State.ReadRoot].
 	rootUnheard []UnheardMessage
 }

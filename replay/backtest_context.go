@@ -77,14 +77,8 @@ func stepOf(s *projector.State, body eventlog.Body) *step {
 // A transcript that may be so many times as long as its messages is not shortened, so more room makes no difference.
 const ample = 4
 
-func covered(s *projector.State, errand *eventlog.ErrandBegan) (tokens int) {
-	_, entries := s.Context()
-	for _, span := range errand.Covers {
-		for i := max(span.From, 0); i < min(span.To, len(entries)); i++ {
-			tokens += entries[i].Tokens
-		}
-	}
-	return tokens
+func covered(s *projector.State, errand *eventlog.ErrandBegan) int {
+	return s.Layout().Tokens(errand.Covers...)
 }
 
 var errandVerbs = map[eventlog.Purpose]string{

@@ -27,7 +27,8 @@ type piece struct {
 // unread yields what the model has yet to see, so that clipping it costs neither the cache nor any signature.
 // The latest user message is pinned, and so is not among it.
 func unread(s *projector.State) iter.Seq[piece] {
-	messages, entries := s.Context()
+	layout := s.Layout()
+	messages, entries := layout.Messages, layout.Entries
 	return func(yield func(piece) bool) {
 		pinned := true
 		for i := len(entries) - 1; i >= 0 && entries[i].Kind != projector.KindReply; i-- {

@@ -57,20 +57,18 @@ func (p *plan) note(method eventlog.Method, dropped []eventlog.Span, c projector
 	if p.control != Control && method != eventlog.MethodStrike {
 		text += p.why + "\n"
 	}
-	if !slices.ContainsFunc(p.entries, func(e projector.Entry) bool { return e.Kind == projector.KindGoal }) { // a transcript's compaction took it
+	if len(p.layout.All(projector.KindGoal)) == 0 { // a transcript's compaction took it
 		text += Brief(c.Goal, c.Criteria, c.Constraints) + "\n"
 	}
-	shown := map[int]bool{}
-	for _, entry := range p.entries {
-		shown[entry.Turn] = shown[entry.Turn] || entry.Kind == projector.KindReply
-	}
-	for i := range positions(dropped) {
-		if p.entries[i].Kind == projector.KindReply {
-			shown[p.entries[i].Turn] = false
-		}
-	}
-	sections := append(progressIn(c), section{title: "Limits on your calls", items: p.Scope}, p.writes(func(w projector.Write) bool { return !shown[w.Turn] }))
+	sections := append(progressIn(c), section{title: "Limits on your calls", items: p.Scope}, p.writes(func(w projector.Write) bool { return !p.shows(w.Turn, dropped) }))
 	return strings.TrimSpace(text + render(sections, p.allowance(noteShare)))
+}
+
+// shows reports whether a turn's reply is in the context, and stays there when some spans are dropped.
+func (p *plan) shows(turn int, dropped []eventlog.Span) bool {
+	replies := p.layout.All(projector.KindReply)
+	n, found := slices.BinarySearchFunc(replies, turn, func(i, turn int) int { return p.entries[i].Turn - turn })
+	return found && !slices.ContainsFunc(dropped, func(span eventlog.Span) bool { return span.From <= replies[n] && replies[n] < span.To })
 }
 
 // writes puts each tool's latest last, where it is the last to be left out: one refund matters more than the hundredth edit.

@@ -27,6 +27,7 @@ type plan struct {
 	checkpoint   projector.Checkpoint
 	control, why string
 
+	layout   *projector.Layout
 	messages []eventlog.Message
 	entries  []projector.Entry
 	// latest is the position of the latest user message, or -1.
@@ -40,11 +41,10 @@ type plan struct {
 
 func (k *Keeper) planFor(s *projector.State, estimate int, control, why string) *plan {
 	p := &plan{Keeper: k, state: s, checkpoint: s.Checkpoint(), control: control, why: why, estimate: estimate, density: s.Density(), latest: -1}
-	p.messages, p.entries = s.Context()
-	for i, entry := range p.entries {
-		if entry.Kind == projector.KindUser {
-			p.latest = i
-		}
+	p.layout = s.Layout()
+	p.messages, p.entries = p.layout.Messages, p.layout.Entries
+	if users := p.layout.All(projector.KindUser); len(users) > 0 {
+		p.latest = users[len(users)-1]
 	}
 	p.held = s.Counted() - p.tokensIn(p.allButHeld())
 	p.space = unbounded
@@ -87,7 +87,7 @@ const minRefusedLimit = 2000
 func (p *plan) isHeld(i int) bool { return i == p.latest || p.entries[i].Kind == projector.KindGoal }
 
 func (p *plan) allButHeld() []eventlog.Span {
-	return p.spans(func(i int) bool { return !p.isHeld(i) })
+	return p.upTo(len(p.entries), nil, nil)
 }
 
 // unreadFrom is the position after the latest reply.
@@ -127,27 +127,27 @@ func (p *plan) olderButSummary() []eventlog.Span {
 }
 
 func (p *plan) olderBut(valued ...projector.EntryKind) []eventlog.Span {
-	from, stays := p.recentFrom(), map[int]bool{}
-	left := map[projector.EntryKind]int{projector.KindUser: p.share(userShare), projector.KindSummary: p.allowance(summaryShare) + minGain}
-	for i := from - 1; i >= 0; i-- {
-		if entry := &p.entries[i]; slices.Contains(valued, entry.Kind) && !p.isHeld(i) && entry.Tokens <= left[entry.Kind] {
-			stays[i], left[entry.Kind] = true, left[entry.Kind]-entry.Tokens
+	from := p.recentFrom()
+	room := map[projector.EntryKind]int{projector.KindUser: p.share(userShare), projector.KindSummary: p.allowance(summaryShare) + minGain}
+	var stays []int
+	for _, kind := range valued {
+		left := room[kind]
+		for _, i := range slices.Backward(p.layout.Within(eventlog.Span{To: from}, kind)) {
+			if tokens := p.entries[i].Tokens; tokens <= left && !p.isHeld(i) {
+				stays, left = append(stays, i), left-tokens
+			}
 		}
 	}
-	return p.spans(func(i int) bool {
-		return !p.isHeld(i) && !stays[i] && (i < from || p.entries[i].Kind == projector.KindNote)
-	})
+	return p.upTo(from, stays, func(i int) bool { return p.entries[i].Kind == projector.KindNote })
 }
 
 // allRead is what a reset takes out. Unless drift is its cause, the latest turn stays, or a result might never be seen.
 func (p *plan) allRead() []eventlog.Span {
 	unread := p.unreadFrom()
 	if p.control == Control {
-		return p.spans(func(i int) bool { return !p.isHeld(i) && (i < unread-1 || p.isStandIn(i)) })
+		return p.upTo(max(unread-1, 0), nil, p.isStandIn)
 	}
-	return p.spans(func(i int) bool {
-		return !p.isHeld(i) && (i < unread || p.isStandIn(i) || p.entries[i].Kind == projector.KindResults)
-	})
+	return p.upTo(unread, nil, func(i int) bool { return p.isStandIn(i) || p.entries[i].Kind == projector.KindResults })
 }
 
 // sinceCheckpoint is what has come after the turn of the latest confirmed fact, or after the latest user message if that is later.
@@ -190,7 +190,7 @@ func (p *plan) largest() []eventlog.Span {
 		}
 	}
 	slices.SortStableFunc(units, func(a, b unit) int { return b.weight - a.weight })
-	goes, over := map[int]bool{}, p.state.Counted()-p.held+p.allowance(noteShare)+minGain-p.space
+	goes, over := make([]bool, len(p.entries)), p.state.Counted()-p.held+p.allowance(noteShare)+minGain-p.space
 	for _, u := range units {
 		for i := u.From; i < u.To; i++ {
 			goes[i], over = true, over-p.entries[i].Tokens
@@ -202,25 +202,45 @@ func (p *plan) largest() []eventlog.Span {
 	return p.spans(func(i int) bool { return goes[i] })
 }
 
-func (p *plan) spans(drops func(i int) bool) (spans []eventlog.Span) {
-	for i := range p.entries {
-		switch last := len(spans) - 1; {
-		case !drops(i):
-		case last >= 0 && spans[last].To == i:
-			spans[last].To++
-		default:
-			spans = append(spans, eventlog.Span{From: i, To: i + 1})
+// upTo is the messages before end but for those that stay, and the later ones that goes is true of. None of them is held.
+// It does not look at each message before end, since a backtest's context can be far longer than its window.
+func (p *plan) upTo(end int, stays []int, goes func(i int) bool) (spans []eventlog.Span) {
+	stays = slices.Concat(stays, p.layout.All(projector.KindGoal), []int{p.latest, end})
+	slices.Sort(stays)
+	from := 0
+	for _, i := range stays {
+		if i > from && i <= end {
+			spans = append(spans, eventlog.Span{From: from, To: i})
+		}
+		from = i + 1
+	}
+	for i := end; i < len(p.entries); i++ {
+		if !p.isHeld(i) && goes(i) {
+			spans = with(spans, i)
 		}
 	}
 	return spans
 }
 
-func (p *plan) tokensIn(spans []eventlog.Span) (n int) {
-	for i := range positions(spans) {
-		n += p.entries[i].Tokens
+func (p *plan) spans(drops func(i int) bool) (spans []eventlog.Span) {
+	for i := range p.entries {
+		if drops(i) {
+			spans = with(spans, i)
+		}
 	}
-	return n
+	return spans
 }
+
+// with adds a position that comes after all the spans.
+func with(spans []eventlog.Span, i int) []eventlog.Span {
+	if last := len(spans) - 1; last >= 0 && spans[last].To == i {
+		spans[last].To++
+		return spans
+	}
+	return append(spans, eventlog.Span{From: i, To: i + 1})
+}
+
+func (p *plan) tokensIn(spans []eventlog.Span) int { return p.layout.Tokens(spans...) }
 
 func positions(spans []eventlog.Span) iter.Seq[int] {
 	return func(yield func(int) bool) {

@@ -68,7 +68,7 @@ func (p *plan) shrink(refused bool) eventlog.Decision {
 		return nil
 	}
 	clip, unread := p.clipUnread()
-	older, largest := p.older(), p.largest()
+	older := p.older()
 	worthwhile := func(spans []eventlog.Span, method eventlog.Method) bool {
 		return refused && len(spans) > 0 || p.tokensIn(spans) > projector.Tokens(p.note(method, spans, p.checkpoint))+minGain
 	}
@@ -81,7 +81,8 @@ func (p *plan) shrink(refused bool) eventlog.Decision {
 		return nil
 	case clip != nil:
 		return clip
-	case worthwhile(largest, eventlog.MethodDrop):
+	}
+	if largest := p.largest(); worthwhile(largest, eventlog.MethodDrop) {
 		return p.cut(eventlog.MethodDrop, largest, "", nil)
 	}
 	return nil
@@ -135,10 +136,10 @@ func (p *plan) cut(method eventlog.Method, dropped []eventlog.Span, summary stri
 		Control: p.control, Method: method, Why: p.why, Dropped: dropped, Kept: len(p.entries), Before: p.estimate,
 		Summary: eventlog.Text(summary), Note: p.note(method, dropped, checkpoint), Handoff: handoff, ForgetsCalls: p.ForgetsCalls,
 	}
-	for i := range positions(dropped) {
-		c.Kept--
-		if entry := &p.entries[i]; entry.Kind == projector.KindReply {
-			c.FirstTurn, c.LastTurn = cmp.Or(c.FirstTurn, entry.Turn), entry.Turn
+	for _, span := range dropped {
+		c.Kept -= span.To - span.From
+		if replies := p.layout.Within(span, projector.KindReply); len(replies) > 0 {
+			c.FirstTurn, c.LastTurn = cmp.Or(c.FirstTurn, p.entries[replies[0]].Turn), p.entries[replies[len(replies)-1]].Turn
 		}
 	}
 	c.After = p.tokens(p.state.Counted() - p.tokensIn(dropped) + projector.Tokens(summary) + projector.Tokens(c.Note))
