@@ -69,6 +69,7 @@ type judgedCall struct {
 }
 
 func (b *backtest) before(e eventlog.Event) {
+	b.beforeTurn()
 	b.compare(e)
 	b.afterEvent(e)
 	if b.evidence == EvidenceShadow && b.result.partedAt == 0 {

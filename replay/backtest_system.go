@@ -16,6 +16,7 @@ import (
 // moment is one entry of a timeline. It is a call that wanted to start, a model call to count, or else a new use.
 type moment struct {
 	at     eventlog.Time
+	turn   int
 	limits *limits
 	use    policy.Use
 	need   *policy.Need

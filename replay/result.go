@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // Verdict is a replay's on one session.
@@ -49,6 +50,8 @@ type Result struct {
 	Gaps []string `json:"gaps,omitempty"`
 	// Damage says why the recording is not whole.
 	Damage string `json:"damage,omitzero"`
+	// CopiedTurns counts the turns that a backtest took as context, since their findings are another session's.
+	CopiedTurns int `json:"copied_turns,omitzero"`
 
 	evaluated      int            // gates judged, or decisions compared
 	controls       []string       // of the policy that was tried
@@ -56,7 +59,10 @@ type Result struct {
 	refusedAllowed int
 	moments        []moment
 	kinship        kinship
-	partedAt       eventlog.Time // when the session would first have gone another way
+	shares         shares
+	summary        *projector.Summary
+	tallied        *tally.Session // if the session may share replies with another
+	partedAt       eventlog.Time  // when the session would first have gone another way
 }
 
 // Finding is one difference from the recording.
@@ -136,7 +142,7 @@ func (r Result) alone() Result {
 
 // conclude gives the verdict, once the recording has been read to its end or to an error.
 func (r *Result) conclude(s *projector.State, readErr error) {
-	r.ID, r.Labels = s.Session(), s.Labels()
+	r.ID, r.Labels, r.summary = s.Session(), s.Labels(), new(s.Summary())
 	r.Outcome = projector.Summary{Labels: r.Labels}.Outcome()
 	if err := s.Understood(); err != nil {
 		r.Findings, r.Gaps = nil, []string{"it has an event that " + eventlog.ErrTooNew.Error()}

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 
+	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -12,7 +13,7 @@ type Report struct {
 	Sessions []Result `json:"sessions"`
 
 	examples examples
-	// together holds the results back, once one depends on what other sessions did at the same time.
+	// together holds the results back, once one depends on what other sessions did at the same time, or have copies of.
 	together []*Result
 }
 
@@ -23,9 +24,9 @@ func (r *Report) Conclusive() bool { return r.Summary.Evaluated > 0 && r.Summary
 type Options struct {
 	// Candidates are backtested side by side, each to a report of its own. With none, the one report is of an exact replay.
 	Candidates []*Candidate
-	// Examples, if set, has a report keep that many examples in place of all its sessions, so that its
-	// memory does not grow with the set. An example is a damaged session, or a session with only the
-	// first finding of one control. Each control has one before any has two, the strictest first.
+	// Examples, if set, has a report keep that many examples in place of all its sessions, which saves memory.
+	// An example is a damaged session, or a session with only the first finding of one control.
+	// Each control has one before any has two, the strictest first.
 	Examples int
 }
 
@@ -35,7 +36,12 @@ func Run(ctx context.Context, set *source.Set, options Options) ([]Report, sourc
 	for i := range reports {
 		reports[i].examples.limit = options.Examples
 	}
-	notes, err := source.Map(ctx, set, func(r *source.Recording) []Result { return options.replay(ctx, r) }, func(results []Result) error {
+	var sessions []*tally.Session
+	replay := func(r *source.Recording) []Result { return options.replay(ctx, r, set.Several()) }
+	notes, err := source.Map(ctx, set, replay, func(results []Result) error {
+		if results[0].tallied != nil {
+			sessions = append(sessions, results[0].tallied)
+		}
 		for i := range results {
 			reports[i].add(&results[i])
 		}
@@ -49,27 +55,38 @@ func Run(ctx context.Context, set *source.Set, options Options) ([]Report, sourc
 	if err != nil {
 		return nil, notes, err
 	}
+	tally.Settle(sessions)
 	for i := range reports {
 		reports[i].finish()
 	}
 	return reports, notes, nil
 }
 
-func (o *Options) replay(ctx context.Context, r *source.Recording) (results []Result) {
+// replay returns a result for each report. several says that another source may have the same session.
+func (o *Options) replay(ctx context.Context, r *source.Recording, several bool) (results []Result) {
+	var rows tally.Fold
+	events := tallying(r.Events(ctx), &rows)
 	for _, candidate := range o.Candidates {
-		results = append(results, backtestOf(r.ID, r.Events(ctx), candidate))
+		results, events = append(results, backtestOf(r.ID, events, candidate)), r.Events(ctx)
 	}
 	if len(results) == 0 {
-		results = append(results, exactOf(r.ID, r.Events(ctx)))
+		results = append(results, exactOf(r.ID, events))
+	}
+	var tallied *tally.Session
+	if sum := results[0].summary; sum != nil && (several || sum.Format != "") {
+		tallied = r.Tallied(*sum, rows.Rows)
 	}
 	for i := range results {
-		results[i].Source = r.Source
+		results[i].Source, results[i].summary, results[i].tallied = r.Source, nil, tallied
+		if tallied == nil {
+			results[i].shares = shares{}
+		}
 	}
 	return results
 }
 
 func (r *Report) add(result *Result) {
-	if len(result.moments)+len(r.together) > 0 || result.kinship.root != "" {
+	if len(result.moments)+len(r.together) > 0 || result.tallied != nil || result.kinship.root != "" {
 		r.together = append(r.together, result)
 	} else {
 		r.count(result)
@@ -78,7 +95,8 @@ func (r *Report) add(result *Result) {
 
 func (r *Report) count(result *Result) {
 	r.Summary.add(result)
-	result.controls, result.matched, result.kinship = nil, nil, kinship{} // they would outweigh what is reported
+	// These would outweigh what is reported.
+	result.controls, result.matched, result.kinship, result.shares, result.tallied = nil, nil, kinship{}, shares{}, nil
 	if r.examples.limit > 0 {
 		r.examples.add(result)
 	} else {
@@ -88,6 +106,7 @@ func (r *Report) count(result *Result) {
 
 // finish keeps a replay that evaluated nothing from passing. Among others, a session with no gate is simply unchanged.
 func (r *Report) finish() {
+	r.together = settleCopies(r.together)
 	shadowTrees(r.together)
 	judgeTogether(r.together)
 	for _, result := range r.together {

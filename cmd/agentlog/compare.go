@@ -12,7 +12,6 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
-	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/compare"
 )
 
@@ -107,9 +106,10 @@ func (a *app) compareSide(cmd *cobra.Command, path, flag string, labels []string
 		return side, fmt.Errorf("%s: %w", flag, err)
 	}
 	side = view.ComparedSet{Source: path, Labels: set.Filter.Labels}
-	side.Notes, err = a.summaries(cmd.Context(), set, func(s projector.Summary, _ string) error {
-		side.Sessions = append(side.Sessions, s)
-		return nil
-	})
+	sessions, notes, err := a.settled(cmd.Context(), set, 0)
+	for _, s := range sessions {
+		side.Sessions = append(side.Sessions, s.Own())
+	}
+	side.Notes = notes
 	return side, err
 }

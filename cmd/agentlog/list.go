@@ -9,7 +9,6 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay/source"
 )
 
 const terminalLimit = 50
@@ -40,26 +39,22 @@ func (a *app) list(cmd *cobra.Command, paths []string, limit int) error {
 		return err
 	}
 	set.NewestFirst = true
-	var (
-		sessions []projector.Summary
-		document view.ListDocument
-		listed   int
-		more     bool
-	)
-	notes, err := a.summaries(cmd.Context(), set, func(s projector.Summary, file string) error {
-		if more = limit > 0 && listed == limit; more {
-			return source.ErrStop
-		}
-		if listed++; a.json {
-			document.Sessions = append(document.Sessions, view.SessionOf(s, file))
-		} else {
-			sessions = append(sessions, s)
-		}
-		return nil
-	})
+	found, notes, err := a.settled(cmd.Context(), set, limit+min(limit, 1)) // one more shows that there are more
 	if err != nil {
 		return err
 	}
-	document.Files = view.FilesOf(notes)
+	more := limit > 0 && len(found) > limit
+	if more {
+		found = found[:limit]
+	}
+	var sessions []projector.Summary
+	document := view.ListDocument{Files: view.FilesOf(notes)}
+	for _, s := range found {
+		if a.json {
+			document.Sessions = append(document.Sessions, view.SessionOf(s.Own(), s.Source))
+		} else {
+			sessions = append(sessions, s.Own())
+		}
+	}
 	return cmp.Or(output(a, document, func() *screen.Page { return view.List(sessions, more, notes) }), unreadable(notes))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -100,6 +101,10 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	if f.context || f.checkpoint {
 		return cmp.Or(damage, a.showState(state, f))
 	}
+	var rows tally.Fold
+	for _, step := range steps {
+		rows.Apply(step.Event)
+	}
 	lines := linesInSession
 	if f.turn > 0 {
 		steps, lines = stepsOfTurn(steps, f.turn), linesInTurn
@@ -110,45 +115,45 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	if f.full {
 		lines = 0
 	}
-	tree, err := treeOf(ctx, set, state)
+	tree, err := treeOf(ctx, set, &tally.Session{Summary: state.Summary(), Rows: rows.Rows})
 	page := func() *screen.Page { return view.Show(state, tree, file, steps, lines) }
 	return cmp.Or(output(a, view.ShowOf(state, tree, file, steps), page), damage, err)
 }
 
-// treeOf finds a session's relatives in the set.
-func treeOf(ctx context.Context, set *source.Set, s *projector.State) (*projector.Tree, error) {
-	top := s.Summary()
-	if top.Format == "" {
-		below, err := descendants(ctx, set, s)
-		return &projector.Tree{Top: top, Below: below}, err
-	}
-	var all []projector.Summary // any of them may name it as its parent
-	set.Filter, set.Progress = source.Filter{}, nil
-	_, err := source.Summaries(ctx, set, func(_ *source.Recording, sum projector.Summary) error {
-		if sum.Format != "" || sum.Session == top.Parent {
-			all = append(all, sum)
+// treeOf finds a session's relatives in the set, as far as they can be read.
+func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*projector.Tree, error) {
+	tree, imported := &projector.Tree{Top: top.Summary}, top.Summary.Format != ""
+	found, err := relatives(ctx, set, &tree.Top)
+	byID := map[string]*tally.Session{tree.Top.Session: top}
+	var all []projector.Summary
+	for _, s := range found {
+		if id := s.Summary.Session; byID[id] == nil { // several sources may have one session
+			byID[id], tree.Below = s, append(tree.Below, s.Summary)
 		}
-		return nil
-	})
-	return projector.ImportedTree(top, all), err
+		if s.Summary.Format != "" || s.Summary.Session == tree.Top.Parent {
+			all = append(all, s.Summary)
+		}
+	}
+	if imported {
+		tree = projector.ImportedTree(tree.Top, all)
+	}
+	tally.SettleTree(tree, func(sum projector.Summary) *tally.Session { return byID[sum.Session] })
+	return tree, err
 }
 
-// descendants are those that the set has, as far as they can be read.
-func descendants(ctx context.Context, set *source.Set, s *projector.State) (below []projector.Summary, damage error) {
-	if len(s.Children()) == 0 {
+// relatives are a session's descendants, or for an imported one, all the sessions, since any may name it as its parent.
+func relatives(ctx context.Context, set *source.Set, top *projector.Summary) ([]*tally.Session, error) {
+	set.Filter, set.Progress = source.Filter{}, nil
+	if top.Format == "" && len(top.Children) == 0 {
 		return nil, nil
+	} else if top.Format == "" {
+		set.Filter = source.Filter{Sessions: []string{top.Session}, Descendants: true}
 	}
-	set.Filter, set.Progress = source.Filter{Sessions: []string{s.Session()}, Descendants: true}, nil
-	seen := map[string]bool{s.Session(): true} // several sources may have one session
-	_, err := source.Each(ctx, set, func(r *source.Recording) error {
-		if sum, err := r.Summary(ctx); err != nil {
-			damage = source.Note{File: r.Source, Err: err}
-		} else if !seen[r.ID] {
-			below, seen[r.ID] = append(below, sum), true
-		}
-		return nil
-	})
-	return below, cmp.Or(err, damage)
+	found, notes, err := source.Settled(ctx, set, 0)
+	if i := slices.IndexFunc(notes.Broken, func(n source.Note) bool { return isUnreadable(n) }); err == nil && i >= 0 && top.Format == "" {
+		err = notes.Broken[i]
+	}
+	return found, err
 }
 
 // readSteps returns what is whole of a session, with the damage that ended it, if any.

@@ -8,7 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -64,14 +64,10 @@ func (a *app) findDatabase(ctx context.Context, name string) (*source.Set, error
 	return source.FromLog(log, name), nil
 }
 
-// summaries gives use each session's summary and file, and then tells what went by the way.
-func (a *app) summaries(ctx context.Context, set *source.Set, use func(projector.Summary, string) error) (source.Notes, error) {
-	sessions := 0
-	notes, err := source.Summaries(ctx, set, func(r *source.Recording, sum projector.Summary) error {
-		sessions++
-		return use(sum, r.Source)
-	})
-	return notes, a.tell(notes, sessions, err)
+// settled returns each session once, as [source.Settled] does, and then tells what went by the way.
+func (a *app) settled(ctx context.Context, set *source.Set, enough int) ([]*tally.Session, source.Notes, error) {
+	sessions, notes, err := source.Settled(ctx, set, enough)
+	return slices.DeleteFunc(sessions, (*tally.Session).Redundant), notes, a.tell(notes, len(sessions), err)
 }
 
 // isUnreadable reports whether an error is of one session's events, so that the others can still be read.

@@ -32,6 +32,7 @@ func (a *app) statsCommand() *cobra.Command {
 	flags.StringVar(&by, "by", "", "break the totals down by `KIND`: day, model, project or tool")
 	flags.Lookup("since").Usage = "only what was spent from this `TIME` on: 2026-03-01, RFC 3339, or an age such as 7d"
 	flags.Lookup("until").Usage = "only what was spent before this `TIME`; a date includes its day"
+	_ = cmd.RegisterFlagCompletionFunc("by", oneOf(groupings...)) // the flag exists, and is new
 	return cmd
 }
 

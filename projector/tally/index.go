@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -44,7 +45,8 @@ func (q Query) Load(ctx context.Context, log eventlog.Log, source string, sum pr
 	if s.Whole && (q.By == ByModel || sum.Spend.Unpriced > sum.Spend.Unmetered) {
 		models, known := projector.IndexedModels(ctx, log, stream)
 		s.model = cmp.Or(models...)
-		s.Whole = known && len(models) <= 1 && (sum.Spend.Unmetered == 0 || len(models) == 0)
+		oneModel := len(models) == 0 || len(models) == 1 && sum.Spend.Unmetered == 0
+		s.Whole = known && oneModel && (sum.Spend.Unpriced == sum.Spend.Unmetered || pricing.LookUp(s.model) == nil)
 	}
 	if s.Whole {
 		return s, nil

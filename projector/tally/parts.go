@@ -5,16 +5,19 @@ import (
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 )
 
-// part is some use that has one time and one model: a row, or all of a whole session.
+// part is some use that has one time and one model: a row, one of its passes, or all of a whole session.
 type part struct {
 	at    eventlog.Time
 	model string
 	turns int
 	calls map[string]int
 	spend projector.Spend
+	// listed is set if the cost comes from the built-in prices, and unknown if tokens were used that have no cost.
+	listed, unknown bool
 }
 
 // parts yields what the session counts. A part's calls are valid until the next part.
@@ -23,7 +26,10 @@ func (s *Session) parts() iter.Seq[part] {
 		sum := &s.Summary
 		if s.Whole {
 			if sum.Turns > 0 || sum.Spend != (projector.Spend{}) {
-				yield(part{sum.Started, cmp.Or(s.model, sum.Model), sum.Turns, sum.Calls, sum.Spend})
+				yield(part{
+					at: sum.Started, model: cmp.Or(s.model, sum.Model), turns: sum.Turns, calls: sum.Calls, spend: sum.Spend,
+					unknown: sum.Spend.Unpriced > sum.Spend.Unmetered,
+				})
 			}
 			return
 		}
@@ -33,7 +39,7 @@ func (s *Session) parts() iter.Seq[part] {
 			if row.Interrupted && row.From == "" {
 				dropped--
 			}
-			if !row.Copy && !yield(s.partOf(row, calls)) {
+			if !row.Copy && !s.yieldRow(row, calls, yield) {
 				return
 			}
 		}
@@ -43,14 +49,47 @@ func (s *Session) parts() iter.Seq[part] {
 	}
 }
 
-func (s *Session) partOf(row *Row, calls map[string]int) part {
+// yieldRow gives the turn and its calls to the reply's own model, and the tokens of each pass to the model that ran it.
+func (s *Session) yieldRow(row *Row, calls map[string]int, yield func(part) bool) bool {
 	clear(calls)
 	for _, tool := range row.Tools {
 		calls[tool]++
 	}
-	p := part{at: row.At, model: row.Model, turns: min(row.Turn, 1), calls: calls}
-	if !s.Summary.Program {
-		p.spend = row.spend()
+	own := part{at: row.At, model: row.Model, turns: min(row.Turn, 1), calls: calls}
+	if s.Summary.Program {
+		return yield(own)
 	}
-	return p
+	own.spend = row.spend()
+	if row.Usage == nil {
+		return yield(own)
+	}
+	own.spend.Usage, own.spend.Unpriced = nil, 0
+	unpriced := 1 // The reply counts once as having no cost, however many of its passes lack one.
+	for use := range (&eventlog.ModelReplied{Model: row.Model, Usage: row.Usage, Passes: row.Passes}).Uses() {
+		pass := part{at: row.At, model: use.Model, spend: projector.Spend{Usage: &use.Usage}}
+		if row.Cost == nil {
+			pass.spend.Cost = listPrice(use, row.Remainder)
+			pass.listed, pass.unknown = pass.spend.Cost != nil, pass.spend.Cost == nil
+		}
+		if pass.unknown {
+			pass.spend.Unpriced, unpriced = unpriced, 0
+		}
+		if !yield(pass) {
+			return false
+		}
+	}
+	return yield(own)
+}
+
+// listPrice is the cost of a model's use at the built-in prices, or nil if the model has none. The prompts of a remainder
+// may be many, so their sum is never priced as one long prompt.
+func listPrice(use eventlog.ModelUsage, remainder bool) *eventlog.Money {
+	listing, prompt := pricing.LookUp(use.Model), use.Input
+	if listing == nil {
+		return nil
+	}
+	if remainder {
+		prompt = 0
+	}
+	return new(pricing.RatesOf(listing, prompt).Cost(use.Usage))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -40,6 +41,8 @@ type Report struct {
 	Undated projector.Totals
 	// UnknownModels are the models that used tokens for which there is neither a recorded cost nor a price.
 	UnknownModels []string
+	// PricesOf is the date of the built-in prices, if some of the cost comes from them.
+	PricesOf string
 }
 
 // Group is a share of the totals. A session counts in each group that it has a share in. A group by tool has only
@@ -120,8 +123,11 @@ func (a *adder) addSession(s *Session) {
 
 func (a *adder) addPart(s *Session, p part) {
 	a.report.AddUse(p.turns, p.calls, p.spend)
-	if p.spend.Unpriced > p.spend.Unmetered && p.model != "" {
+	if p.unknown && p.model != "" {
 		a.unknown[p.model] = true
+	}
+	if p.listed {
+		a.report.PricesOf = pricing.Date
 	}
 	switch a.By {
 	case ByDay:

@@ -24,6 +24,8 @@ type Row struct {
 	Model string          `json:"model,omitzero"`
 	Usage *eventlog.Usage `json:"usage,omitzero"`
 	Cost  *eventlog.Money `json:"cost,omitzero"`
+	// Passes is [eventlog.ModelReplied.Passes].
+	Passes []eventlog.ModelUsage `json:"passes,omitempty"`
 	// Tools names the tool of each call that the turn made, and FirstCall is the provider's id for the first call.
 	Tools     []string `json:"tools,omitempty"`
 	FirstCall string   `json:"first_call,omitzero"`
@@ -88,7 +90,7 @@ func (f *Fold) Apply(e eventlog.Event) {
 		if b.Request == f.awaited && f.reply == nil {
 			f.reply, f.replyRow = b, len(f.Rows)
 		}
-		f.add(Row{Identity: b.Identity, At: e.At, Model: b.Model, Usage: b.Usage, Cost: b.Cost})
+		f.add(Row{Identity: b.Identity, At: e.At, Model: b.Model, Usage: b.Usage, Cost: b.Cost, Passes: b.Passes})
 	case *eventlog.ModelFailed:
 		if b.Usage != nil || b.Begun {
 			f.add(Row{At: e.At, Model: b.Model, Usage: b.Usage, Cost: b.Cost, Interrupted: b.Begun})
@@ -139,10 +141,10 @@ func (f *Fold) cover(totals *eventlog.UsageReported, at eventlog.Time) {
 		sum, rest.At, rest.Model = sum.Plus(row.spend()), max(rest.At, row.At), row.Model
 	}
 	if totals.Usage != nil {
-		rest.Usage = new(totals.Usage.Plus(cmp.Or(sum.Usage, new(eventlog.Usage)).Times(-1)))
+		rest.Usage = new(totals.Usage.Beyond(*cmp.Or(sum.Usage, new(eventlog.Usage))))
 	}
 	if totals.Cost != nil {
-		rest.Cost = new(*totals.Cost - *cmp.Or(sum.Cost, new(eventlog.Money)))
+		rest.Cost = new(max(*totals.Cost-*cmp.Or(sum.Cost, new(eventlog.Money)), 0))
 	}
 	f.add(rest)
 }

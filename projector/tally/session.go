@@ -58,3 +58,8 @@ func (s *Session) CopiedTurns() (turns []int) {
 	}
 	return turns
 }
+
+// Redundant reports whether another source has this same session with all its replies, after [Settle].
+func (s *Session) Redundant() bool {
+	return s.Repeat && !slices.ContainsFunc(s.Rows, func(r Row) bool { return !r.Copy })
+}

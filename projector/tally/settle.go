@@ -68,7 +68,7 @@ func (r *reply) merge(later *Row) {
 		counted, copied = later, counted
 	}
 	if compareUsage(copied.Usage, counted.Usage) > 0 {
-		counted.Usage, counted.Cost = copied.Usage, copied.Cost
+		counted.Usage, counted.Cost, counted.Passes = copied.Usage, copied.Cost, copied.Passes
 	} else if compareUsage(copied.Usage, counted.Usage) == 0 {
 		counted.Cost = cmp.Or(counted.Cost, copied.Cost)
 	}
@@ -79,5 +79,6 @@ func (r *reply) merge(later *Row) {
 func compareUsage(a, b *eventlog.Usage) int {
 	none := &eventlog.Usage{Input: -1}
 	a, b = cmp.Or(a, none), cmp.Or(b, none)
-	return cmp.Or(cmp.Compare(a.Total(), b.Total()), cmp.Compare(a.CacheWrite, b.CacheWrite), cmp.Compare(a.CacheRead, b.CacheRead))
+	return cmp.Or(cmp.Compare(a.Total(), b.Total()), cmp.Compare(a.CacheWrite, b.CacheWrite),
+		cmp.Compare(a.CacheWrite1h, b.CacheWrite1h), cmp.Compare(a.CacheRead, b.CacheRead))
 }

@@ -76,6 +76,7 @@ type trial struct {
 	Options
 	filter args.Filter
 	asker  *asker
+	copies map[place]copies
 }
 
 func newTrial(o Options) (t *trial, err error) {
@@ -104,7 +105,7 @@ func (o *Options) models() []runtime.Model {
 	return []runtime.Model{candidate: o.Model, baseline: o.Baseline}
 }
 
-// Run reads the set twice: first to find what would keep the replay from being made, and only then to ask.
+// Run first reads the set to find copied turns and what would keep the replay from being made, and only then to ask.
 // If ctx ends, there is no report, and the answers so far are in [Options.Answers].
 func Run(ctx context.Context, set *source.Set, options Options) (*Report, source.Notes, error) {
 	t, err := newTrial(options)

@@ -35,7 +35,7 @@ func (t *trial) startFree(ctx context.Context, pool *errgroup.Group, r *source.R
 		own, err = replay.Edited().PolicyFor(rd.Policy())
 	}
 	s := t.newSession(r, rd, cmp.Or(err, recorded.err), nil)
-	if s.gap != nil || recorded.turns == 0 {
+	if s.gap != nil || recorded.turns == 0 || rd.copies.all {
 		return s
 	}
 	s.probes, s.removed = []*probe{{}}, map[string]bool{}
@@ -94,6 +94,9 @@ func (f *freeRun) run(ctx context.Context, before *policy.Policy, removed map[st
 		return taken, err
 	}
 	taken = sample{finding: f.judge(last), fired: map[string]int{}}
+	if taken.finding != nil && f.path.legs[f.leg].copied {
+		taken.finding, taken.gap = nil, departedInCopy
+	}
 	if changed := taken.finding != nil && unfinished[taken.finding.Kind] == ""; changed && f.path.caveat != "" {
 		taken.finding, taken.gap = nil, "a run ended otherwise, but its recording was shaped by "+f.path.caveat
 	}

@@ -37,6 +37,8 @@ type leg struct {
 	calls, writes []eventlog.ToolCall
 	// answered is set if it ends with the model's words, and not with a result.
 	answered bool
+	// copied is set if it ends with a turn that is copied from another session.
+	copied bool
 }
 
 type result struct {
@@ -139,7 +141,7 @@ func (p *path) beginTurn(rd *reading) {
 // endTurn goes by the arguments as the model wrote them, and by the results as it was shown them, before any clip.
 func (p *path) endTurn(rd *reading) {
 	l, batch := p.legs[len(p.legs)-1], rd.Batch()
-	l.answered = len(batch) == 0
+	l.answered, l.copied = len(batch) == 0, rd.copies.has(rd.Turn())
 	for i, call := range batch[:min(len(batch), len(p.made))] {
 		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rd.Started().Origin != nil
 		if def, _ := rd.Tool(call.Tool); !call.Outcome.Ran() && !refused || def.Builtin != "" {

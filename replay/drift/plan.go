@@ -52,6 +52,9 @@ func Estimate(ctx context.Context, set *source.Set, options Options) (*Plan, sou
 }
 
 func (t *trial) plan(ctx context.Context, set *source.Set) (*Plan, source.Notes, error) {
+	if err := t.findCopies(ctx, *set); err != nil {
+		return nil, source.Notes{}, err
+	}
 	total := &Plan{missing: map[string]bool{}}
 	notes, err := source.Map(ctx, set, func(r *source.Recording) *Plan { return t.planOf(ctx, r) }, func(one *Plan) error {
 		total.add(one)

@@ -19,6 +19,7 @@ type reading struct {
 	*projector.State
 	trial  *trial
 	policy *policy.Policy
+	copies copies
 }
 
 // turn is a recorded reply with what it answered.
@@ -33,7 +34,7 @@ var errHiddenCalls = errors.New("its calls are written as text or in an unknown 
 
 // read folds a recording, and shows before each event that takes effect. With an error, the session cannot be judged in full.
 func (t *trial) read(ctx context.Context, r *source.Recording, before func(*reading, eventlog.Event)) (*reading, error) {
-	rd := &reading{State: projector.New(r.ID), trial: t}
+	rd := &reading{State: projector.New(r.ID), trial: t, copies: t.copies[place{r.Source, r.ID}]}
 	for e, err := range r.Events(ctx) {
 		if err != nil {
 			return rd, err
@@ -60,6 +61,9 @@ func (t *trial) read(ctx context.Context, r *source.Recording, before func(*read
 // turnAt is the turn that an event commits, or nil. A subagent's has another context, and a fork's copy is its parent's.
 func (rd *reading) turnAt(e eventlog.Event) *turn {
 	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rd.Phase() != projector.PhaseReplied || rd.Aside() || e.Observed && rd.Started().Origin == nil {
+		return nil
+	}
+	if rd.skips() {
 		return nil
 	}
 	if rd.Revisions().Continued > 0 { // only the provider that paused a reply can go on with it

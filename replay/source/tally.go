@@ -27,22 +27,31 @@ func (r *Recording) Tallied(sum projector.Summary, rows []tally.Row) *tally.Sess
 func Count(ctx context.Context, s *Set, by tally.Grouping) (*tally.Report, Notes, error) {
 	query, untimed := tally.Query{Since: s.Filter.Since, Until: s.Filter.Until, By: by}, *s
 	untimed.Filter.Since, untimed.Filter.Until = time.Time{}, time.Time{}
-	sessions, notes, err := untimed.settled(ctx, query)
+	sessions, notes, err := untimed.settled(ctx, query, 0)
 	return query.Run(sessions), notes, err
 }
 
 // Settled returns the set's sessions in order, each of which knows the replies that it counts: see [tally.Settle].
-// A session that cannot be summed up is noted as broken.
-func Settled(ctx context.Context, s *Set) ([]*tally.Session, Notes, error) {
-	return s.settled(ctx, tally.Query{})
+// A session that cannot be summed up is noted as broken. If enough is not zero, the caller needs only that many sessions,
+// and the rest are read only if they may have the originals of some of these.
+func Settled(ctx context.Context, s *Set, enough int) ([]*tally.Session, Notes, error) {
+	return s.settled(ctx, tally.Query{}, enough)
 }
 
-func (s *Set) settled(ctx context.Context, query tally.Query) (sessions []*tally.Session, notes Notes, err error) {
+// Several reports whether the set has more than one file or log, and so may have one session twice.
+func (s *Set) Several() bool { return len(s.files) > 1 }
+
+func (s *Set) settled(ctx context.Context, query tally.Query, enough int) (sessions []*tally.Session, notes Notes, err error) {
+	copies := s.Several()
 	notes, err = Map(ctx, s.skimming(), func(r *Recording) tallied { return r.tally(ctx, query) }, func(t tallied) error {
-		if t.err == nil {
-			sessions = append(sessions, t.Session)
+		if t.err != nil {
+			return t.err
 		}
-		return t.err
+		sessions, copies = append(sessions, t.Session), copies || tally.MayHoldCopies(&t.Summary)
+		if len(sessions) == enough && !copies {
+			return ErrStop
+		}
+		return nil
 	})
 	if incomplete := tally.Incomplete(sessions); err == nil && len(incomplete) > 0 {
 		var broken []Note

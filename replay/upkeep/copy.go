@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 )
 
 type records = iter.Seq2[eventlog.Record, error]
@@ -101,6 +102,7 @@ func (c *copier) copyAll(ctx context.Context, from eventlog.Log, streams []event
 // fold goes on past an event that cannot follow the others, and then only counts.
 type fold struct {
 	state *projector.State
+	rows  tally.Fold
 	head  eventlog.Head
 	err   error
 }
@@ -114,6 +116,7 @@ func (f *fold) add(record eventlog.Record) {
 	var e eventlog.Event
 	if e, f.err = record.Decode(); f.err == nil {
 		f.err = f.state.Apply(e)
+		f.rows.Apply(e)
 	}
 }
 
@@ -125,6 +128,9 @@ func (t *Totals) index(ctx context.Context, log eventlog.Log, f *fold) {
 		t.Unfolded = append(t.Unfolded, Remark{f.state.Session(), f.err.Error()})
 	default:
 		f.state.Index(ctx, log)
+		if f.state.Started().Origin != nil {
+			f.rows.Index(ctx, log, eventlog.Stream{Session: f.state.Session(), Head: f.head})
+		}
 	}
 	if isSession(f.state.Session()) {
 		t.Sessions, t.Events = t.Sessions+1, t.Events+f.head.Seq

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // Past these, the catalog goes to the log's index and snapshots each time.
@@ -30,11 +32,12 @@ type catalog struct {
 	entries map[string]*entry
 }
 
-// entry is never changed once it is made.
+// entry is never changed once it is made, but for its rows, which are read when totals first need them.
 type entry struct {
 	projector.Summary
-	words  string // in lower case, to search
-	damage error
+	words   string // in lower case, to search
+	damage  error
+	tallied atomic.Pointer[tally.Session]
 }
 
 type keptState struct {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 )
 
 const (
@@ -101,7 +102,7 @@ func (h *Handler) Sessions(ctx context.Context, query url.Values) iter.Seq2[*pro
 	return func(yield func(*projector.Summary, error) bool) {
 		f, err := filterOf(query)
 		if err == nil {
-			err = h.catalog.each(ctx, &f, yield)
+			err = h.catalog.each(ctx, &f, func(e *entry) bool { return yield(&e.Summary, e.damage) })
 		}
 		if err != nil {
 			yield(nil, err)
@@ -109,7 +110,7 @@ func (h *Handler) Sessions(ctx context.Context, query url.Values) iter.Seq2[*pro
 	}
 }
 
-func (c *catalog) each(ctx context.Context, f *filter, yield func(*projector.Summary, error) bool) error {
+func (c *catalog) each(ctx context.Context, f *filter, yield func(*entry) bool) error {
 	begun := f.after == ""
 	for stream, err := range c.streams(ctx) {
 		if err != nil && !errors.Is(err, eventlog.ErrDamaged) {
@@ -125,7 +126,7 @@ func (c *catalog) each(ctx context.Context, f *filter, yield func(*projector.Sum
 				return err
 			}
 		}
-		if (e.damage != nil || f.admits(e)) && !yield(&e.Summary, e.damage) {
+		if (e.damage != nil || f.admits(e)) && !yield(e) {
 			return nil
 		}
 	}
@@ -187,17 +188,15 @@ func (h *Handler) stats(x *exchange) error {
 	if err := checkQuery(x.URL, filterParams...); err != nil {
 		return err
 	}
-	var (
-		totals projector.Totals
-		doc    statsDocument
-	)
-	for sum, err := range h.Sessions(x.Context(), x.URL.Query()) {
-		if err == nil {
-			totals.Add(*sum)
-		} else if err := doc.note(err); err != nil {
+	sessions, damage, err := h.Settled(x.Context(), x.URL.Query())
+	if err != nil {
+		return err
+	}
+	doc := statsDocument{Stats: StatsOf(&tally.Query{}.Run(sessions).Totals)}
+	for _, cause := range damage {
+		if err := doc.note(cause); err != nil {
 			return err
 		}
 	}
-	doc.Stats = StatsOf(&totals)
 	return reply(x, http.StatusOK, doc)
 }

@@ -43,11 +43,11 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	if err != nil {
 		return err
 	}
-	doc.Parent, doc.Children = orNull(tree.Top.Parent), tree.Top.Children
+	doc.Parent, doc.Children, doc.Session.Spend = orNull(tree.Top.Parent), tree.Top.Children, spendOf(tree.Top.Spend)
 	for _, sum := range tree.Below {
 		doc.Descendants = append(doc.Descendants, SessionOf(sum))
 	}
-	doc.Total = StatsOf(projector.TotalsOf(top, tree.Below)).Total
+	doc.Total = StatsOf(projector.TotalsOf(tree.Top, tree.Below)).Total
 	return reply(x, status, doc)
 }
 

@@ -6,11 +6,25 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // Tree finds the sessions below one. It is for a service's own pages, and checks no access.
 // With an [eventlog.ErrDamaged], the tree has the session alone.
 func (h *Handler) Tree(ctx context.Context, top projector.Summary) (*projector.Tree, error) {
+	tree, err := h.findTree(ctx, top)
+	if tree != nil {
+		tally.SettleTree(tree, func(sum projector.Summary) *tally.Session {
+			if s, err := (tally.Query{}).Load(ctx, h.config.Log, "", sum); err == nil {
+				return s
+			}
+			return nil // Whoever reads the session's events reports their damage.
+		})
+	}
+	return tree, err
+}
+
+func (h *Handler) findTree(ctx context.Context, top projector.Summary) (*projector.Tree, error) {
 	if top.Format == "" {
 		below, err := projector.Descendants(ctx, h.config.Log, top.Session, top.Children)
 		return &projector.Tree{Top: top, Below: below}, err

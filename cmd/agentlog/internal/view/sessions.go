@@ -14,12 +14,14 @@ import (
 // Session is a session as JSON: what the HTTP API has, and the file that it is in.
 type Session struct {
 	control.Session
-	Source string `json:"source"`
+	// CopiedTurns are left out of the turns, calls, tokens and cost, since another session has them too.
+	CopiedTurns int    `json:"copied_turns"`
+	Source      string `json:"source"`
 }
 
 // SessionOf is the JSON form of a summary.
 func SessionOf(s projector.Summary, source string) Session {
-	return Session{control.SessionOf(s), source}
+	return Session{control.SessionOf(s), s.CopiedTurns, source}
 }
 
 // ListDocument is the JSON of list.
@@ -32,7 +34,9 @@ type ListDocument struct {
 func List(sessions []projector.Summary, more bool, notes source.Notes) *screen.Page {
 	p, t := new(screen.Page), screen.Table{Align: "lllrrll"}
 	t.Header("id", "status", "outcome", "turns", "calls", "started", "goal")
+	copied := 0
 	for _, s := range sessions {
+		copied += s.CopiedTurns
 		t.Row(screen.Name(s.Session), StatusSpan(s), OutcomeSpan(s.Outcome()), number(s.Turns), number(s.ToolCalls()),
 			screen.Plain(TimeText(s.Started)), screen.Plain(screen.Clip(s.Goal, 40)))
 	}
@@ -40,6 +44,9 @@ func List(sessions []projector.Summary, more bool, notes source.Notes) *screen.P
 		p.Line(screen.Plain("No sessions."))
 	} else {
 		p.Table(&t)
+	}
+	if copied > 0 {
+		p.Line(screen.Quiet("The counts leave out " + screen.Count(copied, "turn") + " copied from other sessions."))
 	}
 	if more {
 		p.Line(screen.Quiet("There are more; --limit 0 lists them all."))

@@ -18,6 +18,7 @@ type StatsDocument struct {
 	control.Stats
 	CopiedTurns   int           `json:"copied_turns"`
 	UnknownModels []string      `json:"unknown_models"`
+	PricesOf      *string       `json:"prices_of"`
 	Undated       control.Total `json:"undated"`
 	// By and Groups are there only if the totals are broken down.
 	By     tally.Grouping `json:"by,omitzero"`
@@ -40,6 +41,9 @@ func StatsOf(r *tally.Report, by tally.Grouping, notes source.Notes) StatsDocume
 	doc := StatsDocument{
 		Stats: control.StatsOf(&r.Totals), CopiedTurns: r.CopiedTurns, UnknownModels: r.UnknownModels,
 		Undated: control.StatsOf(&r.Undated).Total, By: by, Files: FilesOf(notes),
+	}
+	if r.PricesOf != "" {
+		doc.PricesOf = &r.PricesOf
 	}
 	if by != "" {
 		doc.Groups = []Group{}
@@ -71,6 +75,9 @@ func Stats(r *tally.Report, by tally.Grouping, notes source.Notes) *screen.Page 
 	t.Row(screen.Quiet("tool calls"), number(r.ToolCalls))
 	t.Row(screen.Quiet("tokens"), screen.Plain(TokensText(r.Spend)))
 	t.Row(screen.Quiet("cost"), screen.Plain(CostText(r.Spend)))
+	if r.PricesOf != "" {
+		t.Row(screen.Quiet("prices"), screen.Plain("list prices of "+r.PricesOf+", where no cost is recorded"))
+	}
 	if len(r.UnknownModels) > 0 {
 		t.Row(screen.Quiet("no price for"), screen.Plain(screen.Clip(strings.Join(r.UnknownModels, ", "), 4*lineWidth)))
 	}

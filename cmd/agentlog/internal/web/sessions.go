@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -57,30 +58,24 @@ func problemsOf(damage []error, notes source.Notes) problems {
 }
 
 func (s *site) sessions(v *visit) error {
-	var (
-		found  []*projector.Summary
-		totals projector.Totals
-	)
-	damage, err := v.each(v.query, func(sum *projector.Summary) {
-		found = append(found, sum)
-		totals.Add(*sum)
-	})
+	found, damage, err := s.API.Settled(v.Context(), v.query)
 	if err != nil {
 		return err
 	}
+	totals := tally.Query{}.Run(found)
 	// Imports are in the order of their files. Those with no time go last.
-	slices.SortStableFunc(found, func(a, b *projector.Summary) int { return cmp.Compare(b.Started, a.Started) })
+	slices.SortStableFunc(found, func(a, b *tally.Session) int { return cmp.Compare(b.Summary.Started, a.Summary.Started) })
 	page := sessionsPage{
-		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: useTiles(&totals), Problems: problemsOf(damage, s.Notes),
+		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: reportTiles(totals), Problems: problemsOf(damage, s.Notes),
 		Statuses: []string{"running", "waiting", "paused", "completed", "stopped", "failed", "imported"}, Outcomes: []string{"passed", "failed", "unknown"},
 	}
-	page.Tiles = slices.Insert(page.Tiles, 0, tile{Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals)})
+	page.Tiles = slices.Insert(page.Tiles, 0, tile{Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals.Totals)})
 	if found, page.Pager, err = paged(v, "Sessions", found, sessionsInPage, 1); err != nil {
 		return err
 	}
-	for _, sum := range found {
-		tags := tagsOf(sum, v.query)
-		page.Rows = append(page.Rows, sessionRow{*sum, tags[:min(len(tags), labelsInRow)]})
+	for _, session := range found {
+		tags := tagsOf(&session.Summary, v.query)
+		page.Rows = append(page.Rows, sessionRow{session.Own(), tags[:min(len(tags), labelsInRow)]})
 	}
 	for _, pair := range v.query["label"] {
 		if pair != "" {
@@ -99,6 +94,21 @@ func outcomesText(t *projector.Totals) string {
 		return ""
 	}
 	return screen.Number(passed) + " passed, " + screen.Number(failed) + " failed"
+}
+
+// reportTiles also say what was left out as a copy, and where the cost comes from.
+func reportTiles(r *tally.Report) []tile {
+	tiles := useTiles(&r.Totals)
+	turns, cost := &tiles[0], &tiles[len(tiles)-1]
+	if r.CopiedTurns > 0 {
+		turns.Note = "without " + screen.Number(r.CopiedTurns) + " copied"
+	}
+	if len(r.UnknownModels) > 0 {
+		cost.Note = "no price for " + screen.Clip(strings.Join(r.UnknownModels, ", "), 80)
+	} else if r.PricesOf != "" && cost.Note == "" {
+		cost.Note = "at list prices of " + r.PricesOf
+	}
+	return tiles
 }
 
 // useTiles say so where a sum is unknown, or a lower bound.

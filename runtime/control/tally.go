@@ -1,0 +1,62 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector/tally"
+)
+
+// Settled is [Handler.Sessions] for totals: among the sessions that it returns, each reply counts once. See [tally.Settle].
+// The sessions that cannot be read are returned as damage.
+func (h *Handler) Settled(ctx context.Context, query url.Values) (sessions []*tally.Session, damage []error, err error) {
+	f, err := filterOf(query)
+	if err != nil {
+		return nil, nil, err
+	}
+	var failure error
+	note := func(err error) {
+		if errors.Is(err, eventlog.ErrDamaged) {
+			damage = append(damage, err)
+		} else if failure == nil {
+			failure = err
+		}
+	}
+	err = h.catalog.each(ctx, &f, func(e *entry) bool {
+		if s, err := h.catalog.tallied(ctx, e); err != nil {
+			note(err)
+		} else {
+			sessions = append(sessions, s)
+		}
+		return failure == nil
+	})
+	for _, s := range tally.Incomplete(sessions) {
+		rows, err := tally.Read(ctx, h.config.Log, eventlog.Stream{Session: s.Summary.Session, Head: s.Summary.Head})
+		if s.Rows, s.Whole = rows, false; err != nil {
+			note(err)
+		}
+	}
+	tally.Settle(sessions)
+	return sessions, damage, errors.Join(err, failure)
+}
+
+// tallied returns an entry's session with rows of its own, since settling changes them.
+func (c *catalog) tallied(ctx context.Context, e *entry) (*tally.Session, error) {
+	if e.damage != nil {
+		return nil, e.damage
+	}
+	kept := e.tallied.Load()
+	if kept == nil {
+		var err error
+		if kept, err = (tally.Query{}).Load(ctx, c.log, "", e.Summary); err != nil {
+			return nil, err
+		}
+		e.tallied.Store(kept)
+	}
+	s := *kept
+	s.Rows = slices.Clone(s.Rows)
+	return &s, nil
+}
