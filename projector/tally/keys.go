@@ -24,6 +24,7 @@ type key uint64
 // fact is something that a reply has in common with its copies.
 type fact struct {
 	kind, text, model string
+	format            string
 	at                eventlog.Time
 	turn              int
 	input, output     int64
@@ -34,7 +35,8 @@ type fact struct {
 type keys struct {
 	seed    maphash.Seed
 	family  families
-	inexact bool // some row has no identity, so every row needs the keys by which that one can be matched
+	formats map[string]string // by session
+	inexact bool              // some row has no identity, so every row needs the keys by which that one can be matched
 
 	session   *Session
 	root      string
@@ -54,14 +56,18 @@ func newKeys(sessions []*Session, family families) *keys {
 	inexact := slices.ContainsFunc(sessions, func(s *Session) bool {
 		return slices.ContainsFunc(s.Rows, func(r Row) bool { return len(r.Identity) == 0 })
 	})
-	return &keys{seed: maphash.MakeSeed(), family: family, inexact: inexact, inPlace: map[placed]int{}}
+	formats := map[string]string{}
+	for _, s := range sessions {
+		formats[s.Summary.Session] = s.Summary.Format
+	}
+	return &keys{seed: maphash.MakeSeed(), family: family, formats: formats, inexact: inexact, inPlace: map[placed]int{}}
 }
 
 // begin goes on to a session, and returns the key that it has in every source.
 func (k *keys) begin(s *Session) key {
 	k.session, k.inSession = s, map[key]int{}
 	k.root, _ = k.family.root(s.name())
-	return k.hashPlaced(fact{kind: "session", text: s.name(), at: s.Summary.Started})
+	return k.hashPlaced(fact{kind: "session", text: s.name(), format: s.Summary.Format, at: s.Summary.Started})
 }
 
 // of returns the keys of a row's identity, and those that serve if it or its original has none, as in a log that the
@@ -75,9 +81,9 @@ func (k *keys) of(row *Row) (exact, likely []key) {
 		return k.exact, nil
 	}
 	usage := cmp.Or(row.Usage, new(eventlog.Usage))
-	place := fact{kind: "place", text: k.session.name(), at: row.At, turn: row.Turn, output: usage.Output}
+	place := fact{kind: "place", text: k.session.name(), format: k.session.Summary.Format, at: row.At, turn: row.Turn, output: usage.Output}
 	if row.From != "" {
-		place.text = withoutSuffix(row.From)
+		place.text, place.format = withoutSuffix(row.From), k.formats[row.From]
 		k.likely = append(k.likely, k.hash(place))
 		return k.exact, k.likely
 	}
