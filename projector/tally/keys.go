@@ -108,8 +108,6 @@ func (k *keys) copied(row *Row, usage *eventlog.Usage) (facts []fact) {
 	}
 	if format == formatCodex && usage.Total() > 0 {
 		facts = append(facts, fact{kind: "usage", text: k.root, input: usage.Input, output: usage.Output})
-	} else if format == formatCodex {
-		facts = append(facts, fact{kind: "turn", text: k.root, model: row.FirstCall, turn: row.Turn})
 	}
 	return facts
 }
