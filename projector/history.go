@@ -82,7 +82,11 @@ type item struct {
 
 // newItem is for a message that the last event holds.
 func (s *State) newItem(kind EntryKind, role eventlog.Role, content eventlog.Content) item {
-	it := item{Entry{Kind: kind, Seq: s.f.Head.Seq, Turn: s.Turn(), Tokens: messageTokens + ContentTokens(content)}, eventlog.Message{Role: role, Content: content}}
+	it := item{Entry{Kind: kind, Seq: s.f.Head.Seq, Turn: s.Turn(), Tokens: messageTokens}, eventlog.Message{Role: role, Content: content}}
+	if s.f.History.summaryOnly {
+		return it
+	}
+	it.Tokens += ContentTokens(content)
 	if kind == KindUser || kind == KindTold && role != eventlog.RoleTool {
 		it.Parts = []Part{partOf(it.Seq, content)}
 	}
@@ -99,7 +103,7 @@ type history struct {
 	// Tokens counts the messages and the SetupTokens before them.
 	Tokens, SetupTokens int
 
-	// summaryOnly spares the digests, here and in the trail, in a state that [SummaryOf] makes and lets nobody see.
+	// summaryOnly spares the digests, the estimates and the trail, in a state that [SummaryOf] makes and lets nobody see.
 	summaryOnly bool
 }
 

@@ -16,6 +16,7 @@ import (
 func (a *app) sources(ctx context.Context, paths []string, doing string) (set *source.Set, err error) {
 	switch {
 	case len(paths) > 0:
+		paceCollector()
 		set, err = a.findAll(ctx, paths)
 	case a.onDatabase():
 		set, err = a.findDatabase(ctx, a.log)

@@ -110,7 +110,7 @@ func (f file) preview() (preview, error) {
 	}
 	defer c.close()
 	head, err := c.readUpTo(eventlog.SniffLen)
-	p := preview{isLog: eventlog.Sniff(head), mayBeTranscript: transcript.Sniff(head) || hasJSONName(f.path), size: f.size}
+	p := preview{isLog: eventlog.Sniff(head), mayBeTranscript: hasJSONName(f.path) || transcript.Sniff(head), size: f.size}
 	switch {
 	case err != nil || !c.compressed:
 	case p.isLog:

@@ -20,11 +20,6 @@ const maxBytesInFlight = 32 << 20
 // unitsAhead lets the other cores go on through small files while one reads a large one, whose turn comes first.
 const unitsAhead = 128
 
-// ballastSize is memory that is held, but never touched, while many transcripts are read. Little else outlives a file, so
-// without it the collector would run every few megabytes and take a third of the time. Unlike a setting of the collector,
-// it is not imposed on the rest of the program for good.
-const ballastSize = 64 << 20
-
 // ErrStop is what a function returns to end [Map] or [Each] early, and without an error.
 var ErrStop = errors.New("stop")
 
@@ -103,20 +98,9 @@ type job[T any] struct {
 
 func (p *pipeline[T]) produce(ctx context.Context) {
 	defer close(p.jobs)
-	var (
-		read    int64
-		ballast []byte
-	)
 	for i := 0; i < len(p.set.files) && ctx.Err() == nil; i++ {
-		p.set.fileUnits(ctx, p.set.files[i], p.wanted, func(u unit) {
-			if ballast == nil && read > ballastSize && u.bytes < maxBytesInFlight {
-				ballast = make([]byte, ballastSize)
-			}
-			read += u.bytes
-			p.start(ctx, u)
-		})
+		p.set.fileUnits(ctx, p.set.files[i], p.wanted, func(u unit) { p.start(ctx, u) })
 	}
-	runtime.KeepAlive(ballast)
 }
 
 func (p *pipeline[T]) start(ctx context.Context, u unit) {

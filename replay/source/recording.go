@@ -27,6 +27,9 @@ type Recording struct {
 	summary *projector.Summary // once it is known, since a filter asks for it before the caller does
 }
 
+// manyEvents is the length from which a transcript is not kept both as events and as records.
+const manyEvents = 10_000
+
 // Records yields the session's records, with their chain checked. A transcript's are sealed on the way.
 func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, error] {
 	if r.log != nil {
@@ -39,6 +42,9 @@ func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, erro
 		return yieldAll(r.parsed.Records, r.parsed.Damage)
 	}
 	records, err := eventlog.Seal(r.ID, eventlog.Head{}, r.parsed.Events...)
+	if err == nil && len(records) > manyEvents { // The records hold all that the events did.
+		r.parsed.Events, r.parsed.Records = nil, records
+	}
 	return yieldAll(records, err)
 }
 

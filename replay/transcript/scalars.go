@@ -49,10 +49,14 @@ func (s *scalar) UnmarshalJSON(raw []byte) error {
 }
 
 func (s *scalar) UnmarshalScanned(v jsonscan.Value) error {
-	if v.Kind() != '"' {
+	switch v.Kind() {
+	case '"':
+		*s = scalar(v.Text())
+	case 'f': // Nearly every line has one, and a constant takes no memory.
+		*s = "false"
+	default:
 		return s.UnmarshalJSON(v.Raw())
 	}
-	*s = scalar(v.Text())
 	return nil
 }
 

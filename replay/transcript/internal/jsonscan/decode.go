@@ -44,6 +44,8 @@ func newDecoder(t reflect.Type) decoder {
 		return decodeString
 	case t.Kind() == reflect.Pointer:
 		return pointerDecoder(t)
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
+		return sliceDecoder(t)
 	case t.Kind() == reflect.Struct:
 		return structDecoder(t)
 	}
@@ -82,17 +84,43 @@ func pointerDecoder(t reflect.Type) decoder {
 	}
 }
 
+func sliceDecoder(t reflect.Type) decoder {
+	element := sync.OnceValue(func() decoder { return decoderOf(t.Elem()) })
+	return func(v Value, to reflect.Value) error {
+		if v.Kind() != '[' {
+			return byLibrary(v, to)
+		}
+		to.Set(reflect.MakeSlice(t, 0, 0))
+		for item := range v.Elements() {
+			last := to.Len()
+			to.Grow(1)
+			to.SetLen(last + 1)
+			if err := element()(item, to.Index(last)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 type field struct {
 	name   string
 	index  []int
 	decode decoder
 }
 
-// fields holds a struct's fields by the length of their names, among which a search is quicker than hashing a name.
-type fields [32][]field
+// fields holds a struct's fields by the length and the ends of their names, which is quicker than a map's hash.
+type fields [256][]field
+
+func slotOf(name []byte) uint8 {
+	if len(name) == 0 {
+		return 0
+	}
+	return uint8(len(name))*31 + name[0]*7 + name[len(name)-1]
+}
 
 func (all *fields) find(name []byte) *field {
-	some := all[len(name)%len(all)]
+	some := all[slotOf(name)]
 	for i := range some {
 		if some[i].name == string(name) {
 			return &some[i]
@@ -115,7 +143,7 @@ func (all *fields) add(t reflect.Type, index []int) bool {
 		case strings.ContainsAny(name, `,'\`) || all.find([]byte(name)) != nil:
 			return false
 		default:
-			some := &all[len(name)%len(all)]
+			some := &all[slotOf([]byte(name))]
 			*some = append(*some, field{name, place, decoderOf(f.Type)})
 		}
 	}

@@ -25,7 +25,7 @@ type target struct {
 	inner
 	A    string   `json:"a"`
 	Next *target  `json:"n"`
-	List []string `json:"l"`
+	List []target `json:"l"`
 	Odd  struct {
 		A string `json:"A,case:ignore"`
 	} `json:"o"`
@@ -82,7 +82,7 @@ func TestItAgreesWithTheLibrary(t *testing.T) {
 }
 
 func FuzzScan(f *testing.F) {
-	f.Add([]byte(`{"a":"x\n\u00e9","n":{"b":null},"l":["y"],"x":[-1.5e3,true]}`))
+	f.Add([]byte(`{"a":"x\n\u00e9","n":{"b":null},"l":[{}],"x":[-1.5e3,true]}`))
 	f.Fuzz(agree)
 }
 

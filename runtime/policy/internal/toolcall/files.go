@@ -8,6 +8,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime/internal/patch"
 	"github.com/agentlog/agentlog/runtime/internal/pathtext"
@@ -39,7 +41,25 @@ var (
 	writeTool  = toolNamed(`(multi|notebook)?edit\w*|(write|create|append|insert|save|apply_patch|patch|replace|str_replace|mkdir)\w*`)
 )
 
-func toolNamed(names string) *regexp.Regexp { return regexp.MustCompile(`(?i)(^|_)(` + names + `)$`) }
+// toolKind remembers its answers, since a few tools make all the calls.
+type toolKind struct {
+	names *regexp.Regexp
+	known *lru.Cache[string, bool]
+}
+
+func toolNamed(names string) toolKind {
+	known, _ := lru.New[string, bool](256) // Only a size below one is an error.
+	return toolKind{regexp.MustCompile(`(?i)(^|_)(` + names + `)$`), known}
+}
+
+func (k toolKind) has(tool string) bool {
+	is, ok := k.known.Peek(tool)
+	if !ok {
+		is = k.names.MatchString(tool)
+		k.known.Add(tool, is)
+	}
+	return is
+}
 
 func (args arguments) openAIPatchFiles() (names []string) {
 	for _, text := range args.texts("input", "patch") {
@@ -60,11 +80,11 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 		isEditor      = slices.Contains(nonShellTools, tool)
 	)
 	switch {
-	case listTool.MatchString(tool):
+	case listTool.has(tool):
 		return each(args.listedFolders(named), read)
 	case tool == "read_many_files": // Gemini CLI's, whose files are all globs
 		return globbedFiles(args.texts("paths", "include"))
-	case searchTool.MatchString(tool), tool == "search" && args["pattern"] != nil:
+	case searchTool.has(tool), tool == "search" && args["pattern"] != nil:
 		return args.searchedFiles(named)
 	case effect == eventlog.EffectRead, isEditor && slices.Equal(args.texts("command"), []string{"view"}):
 		return each(named, read)
@@ -77,13 +97,13 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 	}
 	sources, destinations := slices.Concat(named, args.texts(sourceArguments...)), args.texts(destinationArguments...)
 	switch {
-	case moveTool.MatchString(tool), isEditor && slices.Equal(args.texts("command"), []string{"rename"}):
+	case moveTool.has(tool), isEditor && slices.Equal(args.texts("command"), []string{"rename"}):
 		return slices.Concat(each(sources, readTree, writtenTree), each(destinations, written))
-	case copyTool.MatchString(tool) && len(destinations) > 0:
+	case copyTool.has(tool) && len(destinations) > 0:
 		return slices.Concat(each(sources, readTree), each(destinations, written))
-	case removeTool.MatchString(tool):
+	case removeTool.has(tool):
 		return each(named, writtenTree)
-	case writeTool.MatchString(tool), isEditor:
+	case writeTool.has(tool), isEditor:
 		return each(slices.Concat(named, patched), written)
 	}
 	return slices.Concat(each(named, read, written), each(patched, written)) // nothing says which of the two it does
