@@ -112,6 +112,7 @@ func TestABudgetOfMoneyIsTriedOnTranscriptsAsTheyAre(t *testing.T) {
 	if r.Summary.Changed != 1 || r.Sessions[0].Findings[0].Turn != 9 {
 		t.Errorf("got %+v, want a stop at turn 9", r)
 	}
+	u.run(0, "replay", folder, "--set", "budget.cost_usd=5").says("list prices of 20")
 }
 
 func TestABacktestNamesAModelWithNoPriceOrWindow(t *testing.T) {

@@ -39,7 +39,7 @@ func (f *modelFlags) addTo(cmd *cobra.Command) {
 	f.all.StringVar(&f.save, "save", "", "export the free runs to this `FILE`, for show, diff and explain")
 	f.all.BoolVar(&f.dryRun, "dry-run", false, "estimate the calls, tokens and cost, and call no model")
 	f.all.IntVar(&f.maxCalls, "max-calls", 0, "call the models at most `N` times")
-	f.all.Float64Var(&f.maxCost, "max-cost", 0, "spend at most this many `DOLLARS`, at the policy's prices")
+	f.all.Float64Var(&f.maxCost, "max-cost", 0, "spend at most this many `DOLLARS`, at the policy's prices or the built-in ones")
 	f.all.IntVar(&f.concurrency, "concurrency", 4, "have at most `N` calls in flight")
 	f.all.StringVar(&f.answers, "answers", "", "keep the answers in this `FILE` for good, and ask only what it lacks")
 	cmd.Flags().AddFlagSet(f.all)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
@@ -231,6 +232,8 @@ func addGaps(p *screen.Page, report *replay.Report) {
 	}
 }
 
+func limitsCost(control string) bool { return control == "budget.cost_usd" || control == "system.cost" }
+
 func addCaveats(p *screen.Page, s *replay.Summary) {
 	var fired, exact, undecided int
 	for _, c := range s.Controls {
@@ -244,6 +247,9 @@ func addCaveats(p *screen.Page, s *replay.Summary) {
 	}
 	if s.RefusedAllowed > 0 {
 		p.Line(screen.Caution("This policy alone would let through " + screen.Count(s.RefusedAllowed, "call") + " that the transcripts show as refused."))
+	}
+	if slices.ContainsFunc(s.Controls, func(c replay.ControlSummary) bool { return limitsCost(c.Control) && !c.Removed }) {
+		p.Line(screen.Quiet("Prices that no policy gives, and no session has recorded, are the list prices of " + pricing.Date + "."))
 	}
 	if fired > exact {
 		p.Line(screen.Quiet(fmt.Sprintf("Exact findings: %s. Shadow, after a session would already have gone another way: %s.", screen.Number(exact), screen.Number(fired-exact))))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/drift"
@@ -26,6 +27,7 @@ func Plan(plan *drift.Plan, options *drift.Options, notes source.Notes) *screen.
 		p.Line(screen.Plain("For the cost, give the prices: --set 'prices.NAME={input: 3, output: 15}', in dollars per million tokens."))
 	} else {
 		p.Line(screen.Plain("That is about " + dollarsText(*plan.CostUSD) + ", if nothing is cached and the replies are as long as the recorded ones."))
+		p.Line(screen.Quiet("Prices that the policy does not give are the list prices of " + pricing.Date + "."))
 	}
 	if plan.Kept > 0 {
 		p.Line(screen.Plain("Already kept, and not asked again: " + screen.Count(plan.Kept, "answer") + "."))

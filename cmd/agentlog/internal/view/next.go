@@ -97,9 +97,9 @@ func RunCommand(agentFile string) string {
 	return commandLine("run", nil, "--agent", agentFile) + ` "GOAL"`
 }
 
-// lacksPrice reports whether a limit on cost has stopped the session, and the policy has no price for its model.
+// lacksPrice reports whether a limit on cost has stopped the session, and there is no price for its model.
 func lacksPrice(s *projector.State) bool {
-	if ended := s.Ended(); ended == nil || ended.Control != "budget.cost_usd" && ended.Control != "system.cost" {
+	if ended := s.Ended(); ended == nil || !limitsCost(ended.Control) {
 		return false
 	}
 	p, err := policy.Parse([]byte(s.Policy()))
