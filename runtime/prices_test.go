@@ -98,9 +98,15 @@ func TestAnUnknownModelIsNamedAndNotFree(t *testing.T) {
 }
 
 func TestOnlyLongPromptsAreChargedAtTheirHigherRates(t *testing.T) {
-	for input, used := range map[int64]string{150_000: "Used $3.6 ", 250_000: "Used $3 "} {
-		r := rigUsing(t, "budget: {cost_usd: 4}", using("claude-sonnet-4-5", call("look", "{}"), eventlog.Usage{Input: input}))
-		r.holds(r.send(r.open()).Detail, used)
+	for _, c := range []struct {
+		model string
+		input int64
+		used  string
+	}{
+		{"claude-sonnet-4-5", 150_000, "$3.6"}, {"claude-sonnet-4-5", 250_000, "$3"}, {"gpt-5.5", 250_000, "$3.75"}, {"gpt-5.5", 280_000, "$2.8"},
+	} {
+		r := rigUsing(t, "budget: {cost_usd: 4}", using(c.model, call("look", "{}"), eventlog.Usage{Input: c.input}))
+		r.holds(r.send(r.open()).Detail, "Used "+c.used+" ")
 	}
 }
 

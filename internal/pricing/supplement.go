@@ -64,6 +64,7 @@ type tier struct {
 	input, output float64
 }
 
+// A budget can tell apart only the sizes that the projector's longPrompts has.
 var (
 	above200k = tier{200_000, 2, 1.5}
 	above272k = tier{272_000, 2, 1.5}
