@@ -80,11 +80,10 @@ func (m *codexMeter) give(t *turn, used *eventlog.Usage) {
 	if t.reply.Usage = used; len(m.carried) == 0 {
 		return
 	}
-	t.reply.Passes = append(m.carried, eventlog.ModelUsage{Usage: *used})
 	for _, pass := range m.carried {
 		t.reply.Usage = new(t.reply.Usage.Plus(pass.Usage))
 	}
-	m.carried = nil
+	t.reply.Passes, m.carried = append(m.carried, eventlog.ModelUsage{Usage: *used}), nil
 }
 
 // dropEarly gives up on finding a reply for the count that waits for one.

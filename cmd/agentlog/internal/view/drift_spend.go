@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
