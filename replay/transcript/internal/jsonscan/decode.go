@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -133,7 +134,7 @@ func (all *fields) find(name []byte) *field {
 // own, and so is subject to the library's finer rules.
 func (all *fields) add(t reflect.Type, index []int) bool {
 	for f := range t.Fields() {
-		tag, place := f.Tag.Get("json"), append(index[:len(index):len(index)], f.Index...)
+		tag, place := f.Tag.Get("json"), slices.Concat(index, f.Index)
 		switch name := cmp.Or(tag, f.Name); {
 		case f.Anonymous:
 			if tag != "" || f.Type.Kind() != reflect.Struct || decodesItself(f.Type) || !all.add(f.Type, place) {

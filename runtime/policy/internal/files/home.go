@@ -14,7 +14,7 @@ var (
 
 // homePrefix returns the ~ or the variable with which a policy's path begins at the home folder, if it does.
 func homePrefix(name string) string {
-	if name == "" || !strings.Contains("~$%", name[:1]) {
+	if strings.IndexAny(name, "~$%") != 0 {
 		return ""
 	}
 	if found := homeName.FindStringSubmatch(name); found != nil {
