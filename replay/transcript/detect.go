@@ -103,7 +103,7 @@ func (f *format) read(d *document) ([]*conversation, error) {
 		}
 		for _, c := range found {
 			if whole := all.add(c); !whole {
-				d.warnf(v.offset, "this goes on from a previous response, whose items it does not hold")
+				d.warn(v.offset, "this goes on from a previous response, whose items it does not hold")
 			}
 		}
 	}

@@ -105,8 +105,8 @@ func (d *document) errorf(offset int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", d.line(offset), fmt.Errorf(format, args...))
 }
 
-func (d *document) warnf(offset int, format string, args ...any) {
-	d.warnings = append(d.warnings, d.errorf(offset, format, args...))
+func (d *document) warn(offset int, text string) {
+	d.warnings = append(d.warnings, d.errorf(offset, "%s", text))
 }
 
 // decode unmarshals a value, and puts an error in the file's terms and not Go's.

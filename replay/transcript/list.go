@@ -27,7 +27,7 @@ func (d *document) apiLists(pages []value) (all []*conversation, err error) {
 		if more := page.member("has_more").raw.Kind() == 't'; more && i+1 < len(pages) || len(items) == 0 {
 			continue
 		} else if more {
-			d.warnf(page.offset, "the list has more pages, which the file lacks")
+			d.warn(page.offset, "the list has more pages, which the file lacks")
 		}
 		if isNewestFirst(items, keysOf(page)["object"]) {
 			slices.Reverse(items)

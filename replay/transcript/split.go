@@ -123,7 +123,7 @@ func (d *document) accept(scanned jsonscan.Value) {
 	}
 	if !d.index.IsUTF8() && !d.notUTF8 {
 		d.notUTF8 = true
-		d.warnf(d.offset+firstInvalid(raw), "the text is not UTF-8; what is invalid is read as U+FFFD")
+		d.warn(d.offset+firstInvalid(raw), "the text is not UTF-8; what is invalid is read as U+FFFD")
 	}
 	d.latest, d.scanned = value{raw, d.offset}, scanned
 	d.offset += len(raw)
@@ -156,7 +156,7 @@ func (d *document) reject(scanErr error) {
 	switch isCut := errors.Is(lineErr, io.ErrUnexpectedEOF); {
 	case d.begun && isCut && len(following) == 0 && d.ended:
 		d.cutShort = true
-		d.warnf(d.offset, "the last line is half written, and is left out")
+		d.warn(d.offset, "the last line is half written, and is left out")
 	case !d.byLines:
 		d.err = d.unlessOtherFile(d.syntaxError(bytes.TrimRight(rest, padding)))
 	case len(d.tears) == maxTornLines:
