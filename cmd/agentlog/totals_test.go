@@ -208,6 +208,40 @@ func TestRepliesThatAreOnlyAlikeAllCount(t *testing.T) {
 	u.adds("2 turns, 0 calls, 2000 in, 200 out", "codex")
 }
 
+func TestACodexSubagentLeavesItsParentsCountsToIt(t *testing.T) {
+	u := newUser(t)
+	const parent, child = "01a00000-0001-7000-8000-000000000000", "01a00000-0003-7000-8000-000000000000"
+	line := func(kind, payload string) string { return `{"type":"` + kind + `","payload":{` + payload + "}}\n" }
+	task := func(n string) string {
+		return line("event_msg", `"type":"task_started","turn_id":"01a00000-000`+n+`-7000-8000-000000000000"`)
+	}
+	count := func(n string) string {
+		usage := `{"input_tokens":` + n + `000,"output_tokens":` + n + `00}`
+		return line("event_msg", `"type":"token_count","info":{"total_token_usage":`+usage+`,"last_token_usage":`+usage+`}`)
+	}
+	call := line("response_item", `"type":"function_call","name":"shell","arguments":"{}","call_id":"c"`) +
+		line("response_item", `"type":"function_call_output","call_id":"c","output":"ok"`)
+	said := line("response_item", `"type":"message","role":"assistant","content":[{"type":"output_text","text":"Done."}]`)
+	u.write("s/parent.jsonl", line("session_meta", `"id":"`+parent+`"`)+task("2")+call+count("1")+said+count("2"))
+	u.write("s/child.jsonl", line("session_meta", `"id":"`+child+`","source":{"subagent":{"thread_spawn":{"parent_thread_id":"`+parent+`"}}}`)+
+		task("2")+count("1")+said+count("2")+task("4")+said+count("4"))
+	u.adds("3 turns, 1 calls, 7000 in, 700 out", "s")
+}
+
+func TestImportingAgainPartsRepliesThatWereMerged(t *testing.T) {
+	u := newUser(t)
+	lines := strings.SplitAfter(strings.ReplaceAll(claudeReplies("a", 2, 4), "msg_00000000000000000004", "msg_00000000000000000002"), "\n")
+	u.write("a.jsonl", strings.Join(lines, ""))
+	// The first release took the second reply for more of the first, and put the user's message after both.
+	u.write("merged.jsonl", lines[0]+strings.Replace(lines[1], `"input_tokens":2000`, `"input_tokens":4000`, 1)+lines[3]+lines[2])
+	u.importWithoutIdentities("agentlog.db", "merged.jsonl")
+	u.adds("1 turns, 0 calls, 4000 in, 400 out")
+	u.run(0, "import", "a.jsonl")
+	if got := u.adds("2 turns, 0 calls, 6000 in, 600 out"); got.Sessions != 1 {
+		t.Errorf("%d sessions", got.Sessions)
+	}
+}
+
 func TestStatsCountsWhatWasSpentInATimeAndBreaksItDown(t *testing.T) {
 	u := newUser(t)
 	u.write("all/claude.jsonl", claudeReplies("c", 1, 2, 3))

@@ -81,6 +81,9 @@ func (k *keys) of(row *Row) (exact, likely []key) {
 		return k.exact, nil
 	}
 	usage := cmp.Or(row.Usage, new(eventlog.Usage))
+	if n := len(row.Passes); n > 0 { // The first release read only the last.
+		usage = &row.Passes[n-1].Usage
+	}
 	place := fact{kind: "place", text: k.session.name(), format: k.session.Summary.Format, at: row.At, turn: row.Turn, output: usage.Output}
 	if row.From != "" {
 		place.text, place.format = withoutSuffix(row.From), k.formats[row.From]

@@ -23,9 +23,12 @@ func Settle(sessions []*Session) {
 			row.Copy = false
 			exact, likely := k.of(row)
 			r := find(replies, s, row, exact, likely)
-			if r == nil {
+			switch {
+			case r == nil:
 				r = &reply{row: row}
-			} else {
+			case r.identified && len(exact) == 0 && r.holder.name() == s.name():
+				row.Copy = true // It is the first release's reading of the same transcript, which may have merged replies.
+			default:
 				r.merge(row)
 			}
 			r.holder, r.identified = s, r.identified || len(exact) > 0

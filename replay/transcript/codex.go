@@ -149,8 +149,8 @@ func (r *codexReader) read(d *document, v value, line *codexLine) error {
 	switch isEvent := event != nil && line.Type == "event_msg"; {
 	case isEvent && (event.Type == "task_started" || event.Type == "turn_started"):
 		r.copying, r.tasks[event.TurnID] = r.tasks[event.TurnID] && event.TurnID != "", true
-		r.task = event.TurnID
 		r.nextRequest()
+		r.task, r.meter.inherited = event.TurnID, r.header.inherits(event.TurnID)
 	case isEvent && event.Type == "thread_rolled_back": // even among copied tasks, since it may be the fork's own
 		r.nextRequest()
 		r.add(at, &eventlog.Noted{About: "a rollback", Content: eventlog.Text("The latest turns were undone."), Cut: true})

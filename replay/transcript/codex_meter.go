@@ -22,6 +22,10 @@ type codexMeter struct {
 	// carried are the responses that are no reply, such as a compaction. They become passes of the next reply.
 	carried []eventlog.ModelUsage
 
+	// inherited is set in a task that is copied from another session. A count with no reply there is left to that session:
+	// a subagent gets its parent's counts without the replies that made calls.
+	inherited bool
+
 	sum   eventlog.Usage
 	stray bool // the sum has a count that is no reply's, from a version that writes no records
 }
@@ -90,6 +94,8 @@ func (m *codexMeter) give(t *turn, used *eventlog.Usage) {
 func (m *codexMeter) dropEarly() {
 	switch {
 	case m.early == nil:
+	case m.inherited:
+		m.sum = m.sum.Beyond(*m.early)
 	case len(m.recorded) > 0:
 		m.carried = append(m.carried, eventlog.ModelUsage{Usage: *m.early})
 	default:

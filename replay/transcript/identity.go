@@ -129,6 +129,13 @@ func (c *codexIdentities) next(task, firstCall string) []string {
 	return []string{identityOf(task, firstCall, strconv.Itoa(c.replies[alike]))}
 }
 
+// inherits reports whether a task is older than the fork or subagent that has it. Version 7 UUIDs sort by their time.
+func (m *codexMeta) inherits(task scalar) bool {
+	const timeDigits = len("01a08a8b-9a80")
+	timed := func(id scalar) bool { return len(id) == 36 && id[timeDigits+1] == '7' }
+	return (m.ForkedFrom != "" || m.parent() != "") && timed(task) && timed(m.ID) && task[:timeDigits] < m.ID[:timeDigits]
+}
+
 // identifyCodexReplies waits for the end of the rollout, when each reply has all its calls.
 func (c *conversation) identifyCodexReplies() {
 	var identities codexIdentities
