@@ -43,7 +43,7 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	if err != nil {
 		return err
 	}
-	doc.Parent, doc.Children, doc.Session.Spend = orNull(tree.Top.Parent), tree.Top.Children, spendOf(tree.Top.Spend)
+	doc.Parent, doc.Children, doc.Spend = orNull(tree.Top.Parent), tree.Top.Children, spendOf(tree.Top.Spend)
 	for _, sum := range tree.Below {
 		doc.Descendants = append(doc.Descendants, SessionOf(sum))
 	}
