@@ -103,7 +103,7 @@ func (c *call) settle(run *operation) {
 	if run.isOurs() && r.outcome == "" { // It was still under way.
 		return
 	}
-	if c.result == nil || len(c.result.Content) == 0 || run.isOurs() {
+	if c.result == nil || len(c.result.Content) == 0 {
 		c.result = resultBlock("", r.result, c.result != nil && c.result.Outcome == eventlog.OutcomeError)[0].Result
 	}
 	if r.outcome.Ran() || r.outcome == eventlog.OutcomeNotRun || r.outcome == eventlog.OutcomeRefused {
