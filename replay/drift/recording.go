@@ -32,6 +32,8 @@ type turn struct {
 
 var errHiddenCalls = errors.New("its calls are written as text or in an unknown form, so they cannot be compared")
 
+var errMissingContent = errors.New("its messages or arguments are not recorded in full, so its requests cannot be made again")
+
 // read folds a recording, and shows before each event that takes effect. With an error, the session cannot be judged in full.
 func (t *trial) read(ctx context.Context, r *source.Recording, before func(*reading, eventlog.Event)) (*reading, error) {
 	rd := &reading{State: projector.New(r.ID), trial: t, copies: t.copies[place{r.Source, r.ID}]}
@@ -49,6 +51,8 @@ func (t *trial) read(ctx context.Context, r *source.Recording, before func(*read
 		case *eventlog.Started, *eventlog.Amended:
 			if origin := rd.Started().Origin; origin != nil && origin.HiddenCalls {
 				return rd, errHiddenCalls
+			} else if origin != nil && origin.MissingContent {
+				return rd, errMissingContent
 			}
 			if rd.policy, err = t.Policy.PolicyFor(rd.Policy()); err != nil {
 				return rd, err
