@@ -60,6 +60,9 @@ func TestFewerRepliesNeverLetARefusedCallThrough(t *testing.T) {
 	refusals := 0
 	rapid.Check(t, func(t *rapid.T) {
 		rules, refused := anyPolicyOnCalls.Draw(t, "policy"), rapid.IntRange(0, 4).Draw(t, "refused")
+		if strings.Contains(rules, "remind") { // a call that a person refuses is not judged again, so it climbs no ladder
+			refused = -1
+		}
 		var (
 			calls []runtime.Reply
 			tools = []string{"put", "look", "pay"}

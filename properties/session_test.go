@@ -148,11 +148,12 @@ func differences(was, now []passage) (gates, evenedOut []string, reworded bool) 
 		}
 		same := slices.Equal(was[i].verdicts, now[i].verdicts)
 		evened := !same && len(was[i].again)+len(now[i].again) > 0 && was[i].stands() == now[i].stands()
-		if evened { // its first gate does differ, and a backtest that lacks a sibling's result may say so
+		switch {
+		case evened: // its first gate does differ, and a backtest that lacks a sibling's result may say so
 			evenedOut = append(evenedOut, was[i].gate)
-		} else if !same {
+		case !same:
 			gates = append(gates, was[i].gate)
-		} else if !slices.Equal(was[i].again, now[i].again) {
+		case !slices.Equal(was[i].again, now[i].again):
 			later = append(later, was[i].gate)
 			continue
 		}

@@ -59,7 +59,7 @@ func BenchmarkHistory(b *testing.B) {
 func measure(b *testing.B, env []string, command func() []string) {
 	var (
 		busy time.Duration
-		peak int64
+		peak float64
 	)
 	for b.Loop() {
 		args := command()
@@ -70,11 +70,11 @@ func measure(b *testing.B, env []string, command func() []string) {
 			b.Fatal(err, complaints.String())
 		}
 		busy += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-		peak = max(peak, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+		peak = max(peak, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
 	}
 	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "wall-s")
 	b.ReportMetric(busy.Seconds()/float64(b.N), "cpu-s")
-	b.ReportMetric(float64(peak)/1024, "peak-MiB")
+	b.ReportMetric(peak/1024, "peak-MiB")
 }
 
 // idEnding matches the last two characters of the id of a session, a line, a subagent, a message, a request or a call.

@@ -1,6 +1,9 @@
 package transcript
 
-import "github.com/agentlog/agentlog/eventlog"
+import (
+	"github.com/agentlog/agentlog/eventlog"
+	"slices"
+)
 
 // codexRecord is a token_usage_record, which later versions write for every response, a compaction's included.
 type codexRecord struct {
@@ -87,7 +90,7 @@ func (m *codexMeter) give(t *turn, used *eventlog.Usage) {
 	for _, pass := range m.carried {
 		t.reply.Usage = new(t.reply.Usage.Plus(pass.Usage))
 	}
-	t.reply.Passes, m.carried = append(m.carried, eventlog.ModelUsage{Usage: *used}), nil
+	t.reply.Passes, m.carried = slices.Concat(m.carried, []eventlog.ModelUsage{{Usage: *used}}), nil
 }
 
 // dropEarly gives up on finding a reply for the count that waits for one.
