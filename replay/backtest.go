@@ -34,7 +34,7 @@ func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candida
 		b.lacksMemory()
 		b.lacksWindow()
 	}
-	b.result.moments = b.timeline.end(b.state)
+	b.result.moments, b.result.policy = b.timeline.end(b.state), b.policy
 	b.result.conclude(b.state, err)
 	return b.result
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Verdict is a replay's on one session.
@@ -62,6 +63,7 @@ type Result struct {
 	shares         shares
 	summary        *projector.Summary
 	tallied        *tally.Session // if the session may share replies with another
+	policy         *policy.Policy // the candidate, in a backtest
 	partedAt       eventlog.Time  // when the session would first have gone another way
 }
 

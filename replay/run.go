@@ -97,6 +97,7 @@ func (r *Report) count(result *Result) {
 	r.Summary.add(result)
 	// These would outweigh what is reported.
 	result.controls, result.matched, result.kinship, result.shares, result.tallied = nil, nil, kinship{}, shares{}, nil
+	result.policy = nil
 	if r.examples.limit > 0 {
 		r.examples.add(result)
 	} else {
@@ -108,6 +109,7 @@ func (r *Report) count(result *Result) {
 func (r *Report) finish() {
 	r.together = settleCopies(r.together)
 	shadowTrees(r.together)
+	chargeSubagents(r.together)
 	judgeTogether(r.together)
 	for _, result := range r.together {
 		r.count(result)

@@ -126,6 +126,16 @@ func TestApprovedCallsAreJudgedAgainstEachOther(t *testing.T) {
 	})
 }
 
+func TestACallWaitsIfRefusingAHeldSiblingCouldForbidIt(t *testing.T) {
+	r := newRig(t, allowingBut(`{name: once, tool: peek, when: 'called("peek") && !called("send")', then: deny}`, askToSend),
+		together(sends, inOneReply(2, call("peek", "{}"))), say("over"))
+	r.add(r.tool("send", nil, runtime.Concurrent), r.tool("peek", nil, runtime.Concurrent))
+	rt := r.open()
+	check(rt.Deny(t.Context(), "s", r.send(rt).Pending[0].Call))
+	r.wait(rt)
+	r.expectResults("refused", "ok", notAllowed)
+}
+
 func TestEveryMessageSinceTheReplyCountsAfterAnApproval(t *testing.T) {
 	rules := allowingBut(needsAYes, askToSend)
 	for own, want := range map[string]string{rules: "not_run: Not confirmed.", allowingBut(askToSend): "ok"} {

@@ -22,10 +22,36 @@ func (p *Policy) AtStart(s *projector.State, tally *projector.Tally, call *proje
 	if len(finished) == len(siblings) {
 		return j
 	}
-	ifAllRun := p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: siblings})
-	needsOutcomes := ifAllRun.Ruling.Undecided
-	ifAllRun.dropAnswered(call)
-	return Judgement{Waits: needsOutcomes || j.objects() || ifAllRun.objects()}
+	if j.objects() {
+		return Judgement{Waits: true}
+	}
+	for _, supposed := range mayRunTogether(siblings) {
+		j = p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: supposed})
+		needsOutcomes := j.Ruling.Undecided
+		if j.dropAnswered(call); needsOutcomes || j.objects() {
+			return Judgement{Waits: true}
+		}
+	}
+	return Judgement{}
+}
+
+// maxHeldTried bounds the work for a reply with very many calls that wait for approval.
+const maxHeldTried = 8
+
+// mayRunTogether lists which of the siblings may turn out to run: all of them, or since a person may refuse any that
+// is held, all but those, and all but each one of those.
+func mayRunTogether(siblings []*projector.Call) [][]*projector.Call {
+	isHeld := func(c *projector.Call) bool { return c.Stage == projector.StageHeld }
+	sets := [][]*projector.Call{siblings}
+	for i, sibling := range siblings {
+		if isHeld(sibling) && len(sets) <= maxHeldTried {
+			sets = append(sets, slices.Delete(slices.Clone(siblings), i, i+1))
+		}
+	}
+	if len(sets) > 2 {
+		sets = append(sets, slices.DeleteFunc(slices.Clone(siblings), isHeld))
+	}
+	return sets
 }
 
 func (p *Policy) judgeAgain(tally *projector.Tally, scope when.Scope) Judgement {

@@ -1,0 +1,107 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// chargeSubagents holds each imported session to its budgets together with its subagents. A live child reports what it has
+// used to its parent. A transcript's does not, so their replies are added up here, when all the sessions have been read.
+func chargeSubagents(results []*Result) {
+	var family projector.Family
+	imported := map[string]*Result{}
+	for _, r := range results {
+		if r.tallied != nil && r.policy != nil && r.tallied.Summary.Format != "" && !r.tallied.Repeat {
+			family.Add(r.tallied.Summary)
+			imported[r.ID] = r
+		}
+	}
+	for id, r := range imported {
+		var below []treeRow
+		for _, child := range family.Descendants(id) {
+			below = append(below, rowsOf(imported[child], false)...)
+		}
+		if len(below) > 0 {
+			r.chargeWith(below)
+		}
+	}
+}
+
+// treeRow is a reply of the session that is being charged, or of one of its subagents.
+type treeRow struct {
+	*tally.Row
+	own bool
+}
+
+func rowsOf(r *Result, own bool) (rows []treeRow) {
+	for i := range r.tallied.Rows {
+		// A session's budgets count its copied turns, as they do in its own backtest. A subagent's copies are its parent's.
+		if row := &r.tallied.Rows[i]; own || !row.Copy {
+			rows = append(rows, treeRow{row, own})
+		}
+	}
+	return rows
+}
+
+// chargeWith finds the first reply in the tree that each budget would not have allowed.
+func (r *Result) chargeWith(below []treeRow) {
+	rows := append(rowsOf(r, true), below...)
+	slices.SortStableFunc(rows, func(a, b treeRow) int { return cmp.Compare(a.At, b.At) })
+	var (
+		used     policy.Used
+		turn     = 1
+		helped   bool // a subagent has used something
+		reported []string
+	)
+	for _, row := range rows {
+		if row.own {
+			turn = max(turn, row.Turn)
+		}
+		for _, stop := range r.policy.Exhausted(used, len(row.Tools)) {
+			if helped && !row.Copy && !slices.Contains(reported, stop.Control) {
+				reported = append(reported, stop.Control)
+				r.stopAt(turn, stop)
+			}
+		}
+		helped = helped || !row.own
+		r.charge(&used, row.Row)
+	}
+}
+
+func (r *Result) charge(used *policy.Used, row *tally.Row) {
+	used.ToolCalls += len(row.Tools)
+	if row.Turn > 0 {
+		used.Turns++
+	}
+	if row.Usage != nil { // if it or a price is missing, the session that made the reply has a gap
+		used.Tokens += row.Usage.Total()
+		reply := eventlog.ModelReplied{Model: row.Model, Usage: row.Usage, Passes: row.Passes}
+		for part := range reply.Uses() {
+			cost, _ := r.policy.Cost(part.Model, part.Usage)
+			used.Cost += cost
+		}
+	}
+}
+
+// stopAt reports a budget's stop, in place of a later one that the session reached alone.
+func (r *Result) stopAt(turn int, stop *eventlog.Ruled) {
+	alone := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Control == stop.Control && f.Now == string(eventlog.VerdictStop) })
+	switch {
+	case alone < 0:
+		r.matched[stop.Control]++
+	case r.Findings[alone].Turn <= turn:
+		return
+	default:
+		r.Findings = slices.Delete(r.Findings, alone, alone+1)
+	}
+	r.insert(Finding{
+		Turn: turn, Control: stop.Control, Was: string(eventlog.VerdictAllow), Now: string(eventlog.VerdictStop),
+		Evidence: EvidenceShadow, Message: stop.Message + " That is with its subagents.",
+	}, true)
+	r.judge()
+}
