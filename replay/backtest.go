@@ -64,8 +64,9 @@ type backtest struct {
 
 type judgedCall struct {
 	was, now   *eventlog.Ruled
-	finding    int      // the index of the finding that its ruling made, or -1
-	remindedBy []string // the candidate's controls
+	finding    int            // the index of the finding that its ruling made, or -1
+	remindedBy []string       // the candidate's controls
+	answers    policy.Answers // until the call has started
 }
 
 func (b *backtest) before(e eventlog.Event) {
@@ -209,7 +210,7 @@ func (b *backtest) close(g *gate) {
 	}
 	decisive := b.report(g, ruling)
 	if ruling != nil && g.at.Call != "" {
-		b.judged[g.at.Call] = &judgedCall{was: was, now: ruling, finding: decisive}
+		b.judged[g.at.Call] = &judgedCall{was: was, now: ruling, finding: decisive, answers: g.now.Answers}
 		b.judged[g.at.Call].noteReminders(g.now.Advice)
 	}
 }

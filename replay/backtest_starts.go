@@ -102,7 +102,7 @@ func (b *backtest) askAtStart(g *startGate) bool {
 			siblings, ids = append(siblings, &batch[i]), ids[1:]
 		}
 	}
-	if g.now = b.unspent().AtStart(b.state, &b.tally, judged.asCandidateSees(*recorded), siblings); g.now.Waits {
+	if g.now = b.unspent().AtStart(b.state, &b.tally, judged.asCandidateSees(*recorded), siblings, judged.answers); g.now.Waits {
 		return false
 	}
 	if g.now.Blind { // it is no evidence
@@ -134,6 +134,7 @@ func (j *judgedCall) asCandidateSees(call projector.Call) *projector.Call {
 // closeStart compares the verdicts that stand in the end. They replace those of the call's first gate, and any finding about them.
 func (b *backtest) closeStart(g *startGate) {
 	judged := b.judged[g.at.Call]
+	judged.answers = nil
 	if !judged.now.Verdict.Admits() { // the recorded reminders were about a call that runs
 		g.was.Advice = nil
 	}

@@ -86,7 +86,7 @@ func judgeAgain(s *projector.State, p *policy.Policy, call *projector.Call) deci
 	if call.Stage != projector.StageAllowed {
 		return nil
 	}
-	j := p.AtStart(s, s.Tally(), call, s.Siblings(call))
+	j := p.AtStart(s, s.Tally(), call, s.Siblings(call), nil)
 	if j.Waits {
 		return decided(&eventlog.CallDeferred{Call: call.ID})
 	}

@@ -94,7 +94,7 @@ func askAlso(asked, also *eventlog.Ruled) {
 
 // judgeRulesOfLine asks a policy that a child has from its parent only once, as the eldest's that has it.
 // Its rules were written of that session's user, and of all that has run below it.
-func (p *Policy) judgeRulesOfLine(scope when.Scope) (j Judgement) {
+func (p *Policy) judgeRulesOfLine(scope when.Scope, known *Answers) (j Judgement) {
 	s := scope.State
 	inherited := func(own *Policy, above []eventlog.Bound) bool {
 		if len(above) == 0 {
@@ -105,13 +105,13 @@ func (p *Policy) judgeRulesOfLine(scope when.Scope) (j Judgement) {
 	}
 	above := s.Bounds()
 	if !inherited(p, above) {
-		j = p.judgeRules(scope, nil)
+		j = p.judgeRules(scope, nil, known)
 	}
 	p.askAncestors(&j, s, scope.Call.ID, func(theirs *Policy, b *eventlog.Bound) Judgement {
 		if inherited(theirs, above[generations(s, b):]) {
 			return Judgement{}
 		}
-		return theirs.judgeRules(scope, b)
+		return theirs.judgeRules(scope, b, known)
 	})
 	return j
 }

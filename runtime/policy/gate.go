@@ -22,6 +22,8 @@ type Judgement struct {
 	Waits bool
 	// Limit is how long a reply the budgets can pay for, at a gate before a model call.
 	Limit eventlog.OutputLimit
+	// Answers is what [Policy.AtCall] has found out, and [Policy.AtStart] need not find out again.
+	Answers Answers
 }
 
 // Lack is something that a control needs to know.
@@ -50,7 +52,8 @@ func (p *Policy) AtTurn(s *projector.State, tally *projector.Tally) (j Judgement
 // AtCall asks the controls about the next call of a batch. A call that the rules let through
 // may still be kept back by a drift control, by the limits on children, and then by a budget.
 func (p *Policy) AtCall(s *projector.State, tally *projector.Tally, call *projector.Call) Judgement {
-	j := p.judgeRulesAndDrift(tally, when.Scope{State: s, Call: call})
+	var answers Answers
+	j := p.judgeRulesAndDrift(tally, when.Scope{State: s, Call: call}, &answers)
 	if j.Ruling.Verdict.Admits() {
 		j.add(p.file.Children.judge(s, nil, call).Ruling)
 		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.file.Children.judge(s, b, call) })
@@ -59,13 +62,13 @@ func (p *Policy) AtCall(s *projector.State, tally *projector.Tally, call *projec
 		p.judgeBudgets(&j, s, tally, beforeCall, call.ID)
 	}
 	p.finish(&j, s)
-	j.Lacks = append(j.Lacks, p.uncounted(s, call)...)
+	j.Lacks, j.Answers = append(j.Lacks, p.uncounted(s, call)...), answers
 	return j
 }
 
-func (p *Policy) judgeRulesAndDrift(tally *projector.Tally, scope when.Scope) Judgement {
+func (p *Policy) judgeRulesAndDrift(tally *projector.Tally, scope when.Scope, known *Answers) Judgement {
 	s, call := scope.State, scope.Call
-	j := p.judgeRulesOfLine(scope)
+	j := p.judgeRulesOfLine(scope, known)
 	if j.Ruling.Verdict.Admits() {
 		detectors := p.atCall
 		if scope.Starting {

@@ -51,12 +51,12 @@ func (r *rule) check() (err error) {
 
 // judgeRules asks once more for each message that the user has sent since the model last heard one, and takes the strictest
 // answer: a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
-func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound) (j Judgement) {
+func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound, known *Answers) (j Judgement) {
 	s := scope.State
 	scope.Bound, scope.Effect = b, p.Effect(s, scope.Call.Tool)
 	scope.Cost = func(charged eventlog.Charge) (eventlog.Money, error) { return p.costOf(s, charged) }
 	for _, scope.Message = range scope.State.UserMessages(b) {
-		answer := p.judgeWithUnseen(scope)
+		answer := p.judgeOnce(scope, known)
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer
 		} else if answer.Ruling.Verdict == j.Ruling.Verdict {

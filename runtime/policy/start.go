@@ -12,12 +12,14 @@ import (
 // since [Policy.AtCall] let it through. The stricter verdict stands, so the judgement is empty unless it has something to add.
 //
 // If siblings that have not finished could change the answer, the judgement only says that the call must wait for them.
-func (p *Policy) AtStart(s *projector.State, tally *projector.Tally, call *projector.Call, siblings []*projector.Call) Judgement {
+// A caller that has kept the first judgement may pass its [Answers] as known.
+func (p *Policy) AtStart(s *projector.State, tally *projector.Tally, call *projector.Call, siblings []*projector.Call, known Answers) Judgement {
 	if len(siblings) == 0 && call.RuledAt == s.Head().Seq { // nothing has happened since
 		return Judgement{}
 	}
+	known = slices.Clip(known)
 	finished := slices.DeleteFunc(slices.Clone(siblings), func(c *projector.Call) bool { return !c.Finished() })
-	j := p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: finished})
+	j := p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: finished}, &known)
 	j.dropAnswered(call)
 	if len(finished) == len(siblings) {
 		return j
@@ -26,7 +28,7 @@ func (p *Policy) AtStart(s *projector.State, tally *projector.Tally, call *proje
 		return Judgement{Waits: true}
 	}
 	for _, supposed := range mayRunTogether(siblings) {
-		j = p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: supposed})
+		j = p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: supposed}, &known)
 		needsOutcomes := j.Ruling.Undecided
 		if j.dropAnswered(call); needsOutcomes || j.objects() {
 			return Judgement{Waits: true}
@@ -54,9 +56,9 @@ func mayRunTogether(siblings []*projector.Call) [][]*projector.Call {
 	return sets
 }
 
-func (p *Policy) judgeAgain(tally *projector.Tally, scope when.Scope) Judgement {
+func (p *Policy) judgeAgain(tally *projector.Tally, scope when.Scope, known *Answers) Judgement {
 	s, call := scope.State, scope.Call
-	j := p.judgeRulesAndDrift(tally, scope)
+	j := p.judgeRulesAndDrift(tally, scope, known)
 	hasWorked := slices.ContainsFunc(scope.Siblings, func(c *projector.Call) bool { return c.Finished() && c.Outcome.Ran() })
 	if j.Ruling.Verdict.Admits() && hasWorked && !s.Setup().Program {
 		advice := j.Advice

@@ -29,10 +29,11 @@ const (
 
 // Condition is a compiled expression. The nil Condition always holds.
 type Condition struct {
-	program     cel.Program
-	readsCalls  bool
-	countsCalls bool
-	files       *fileUse
+	program      cel.Program
+	readsCalls   bool
+	countsCalls  bool
+	readsSession bool
+	files        *fileUse
 }
 
 // ReadsCalls reports whether the condition needs every earlier call, and not only their counts.
@@ -40,6 +41,10 @@ func (c *Condition) ReadsCalls() bool { return c != nil && c.readsCalls }
 
 // CountsCalls reports whether the condition uses called or count.
 func (c *Condition) CountsCalls() bool { return c != nil && c.countsCalls }
+
+// ReadsSession reports whether the condition reads more than the call and its files, so that its answer may change as
+// the session goes on.
+func (c *Condition) ReadsSession() bool { return c != nil && c.readsSession }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	options := []cel.EnvOption{
@@ -90,8 +95,10 @@ func Compile(expression string) (*Condition, error) {
 	}
 	c := &Condition{files: use, program: program}
 	for _, reference := range ast.NativeRep().ReferenceMap() {
-		c.readsCalls = c.readsCalls || strings.TrimPrefix(reference.Name, ".") == "calls"
-		c.countsCalls = c.countsCalls || reference.Name == ranByTool
+		name := strings.TrimPrefix(reference.Name, ".")
+		c.readsSession = c.readsSession || isOfSession(name)
+		c.readsCalls = c.readsCalls || name == "calls"
+		c.countsCalls = c.countsCalls || name == ranByTool
 	}
 	return c, nil
 }

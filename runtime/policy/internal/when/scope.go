@@ -93,6 +93,12 @@ var variables = map[string]struct {
 	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},
 }
 
+// isOfSession reports whether a name is a variable, and not one of those that the call and the working folder settle.
+func isOfSession(name string) bool {
+	_, isVariable := variables[name]
+	return isVariable && name != "tool" && name != "args" && name != "command" && name != scopeName && !isFileList(name)
+}
+
 // ResolveName implements interpreter.Activation.
 func (s *Scope) ResolveName(name string) (any, bool) {
 	if name == memoryName {
