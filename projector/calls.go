@@ -110,6 +110,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 		return reply, fmt.Errorf("it has %d ids for %d calls", len(ids), n)
 	}
 	content := slices.Clone(reply)
+	s.f.Batch = slices.Grow(s.f.Batch, len(ids))
 	for i, block := range content {
 		if block.Call == nil {
 			continue
@@ -133,6 +134,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 // closeBatch returns the results in call order, whatever order they came in.
 func (s *State) closeBatch() (results item, err error) {
 	results = item{Entry{Kind: KindResults, Turn: s.Turn(), Tokens: messageTokens}, eventlog.Message{Role: eventlog.RoleTool}}
+	results.Message.Content, results.Parts = slices.Grow(results.Message.Content, len(s.f.Batch)), slices.Grow(results.Parts, len(s.f.Batch))
 	for _, call := range s.f.Batch {
 		if call.Stage != StageClosed {
 			err = fmt.Errorf("call %s has no outcome", call.ID)

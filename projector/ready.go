@@ -1,6 +1,8 @@
 package projector
 
 import (
+	"strings"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -85,7 +87,9 @@ func (c *Call) same(other *Call) bool {
 // canonical spells equal JSON values the same. Large integers keep their digits, since they are often ids.
 func canonical(text string) string {
 	value := jsontext.Value(text)
-	if value.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil {
+	// Only these two escapes have another spelling, and spelling a long string anew is slow.
+	keepStrings := !strings.Contains(text, `\u`) && !strings.Contains(text, `\/`)
+	if value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.PreserveRawStrings(keepStrings)) != nil {
 		return text
 	}
 	return string(value)

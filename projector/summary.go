@@ -3,6 +3,7 @@ package projector
 import (
 	"iter"
 	"maps"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -88,8 +89,15 @@ func (s *State) Summary() Summary {
 
 // beginning copies, so that a summary does not keep a long text alive.
 func beginning(text string, n int) string {
-	runes := []rune(text[:min(len(text), 4*n)])
-	return string(runes[:min(len(runes), n)])
+	var start strings.Builder
+	start.Grow(min(len(text), n))
+	for _, r := range text {
+		if n--; n < 0 {
+			break
+		}
+		start.WriteRune(r)
+	}
+	return start.String()
 }
 
 // Outcome reads the outcome label.

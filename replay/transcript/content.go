@@ -232,7 +232,7 @@ func (p *part) media() *eventlog.Media {
 func argumentsOf(fields ...jsontext.Value) string {
 	for _, raw := range fields {
 		var text string
-		if len(raw) > 0 && json.Unmarshal(raw, &text, lenient) != nil {
+		if raw.Kind() == '{' || len(raw) > 0 && json.Unmarshal(raw, &text, lenient) != nil { // An error is slow to make.
 			return compact(raw)
 		} else if text != "" {
 			return text

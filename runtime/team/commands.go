@@ -16,16 +16,21 @@ import (
 var gitWrites = strings.Split("git add,git am,git checkout,git cherry-pick,git clean,git commit,git merge,git mv,git pull,"+
 	"git rebase,git reset,git restore,git revert,git rm,git stash,git switch,git update-index,git update-ref", ",")
 
+func patterns(commands ...string) shell.Patterns {
+	parsed, _ := shell.ParsePatterns(commands...) // they are well formed
+	return parsed
+}
+
 func leavesGitAlone(command string) error {
 	script, err := shell.Parse(command)
 	if err != nil {
 		return err
 	}
-	runs := func(patterns ...string) bool {
-		does, _ := script.Runs(patterns) // they are well formed
+	runs := func(command string) bool {
+		does, _ := script.Runs(patterns(command))
 		return does
 	}
-	writes, err := script.Runs(gitWrites)
+	writes, err := script.Runs(patterns(gitWrites...))
 	if err != nil {
 		return err
 	}

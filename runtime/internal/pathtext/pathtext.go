@@ -7,7 +7,7 @@ import (
 )
 
 // HasDrive reports whether a path begins at the root of a Windows drive, as C:\ and c:/ do.
-func HasDrive(name string) bool { return drive.MatchString(name) }
+func HasDrive(name string) bool { return len(name) > 2 && name[1] == ':' && drive.MatchString(name) }
 
 var drive = regexp.MustCompile(`^[A-Za-z]:[/\\]`)
 

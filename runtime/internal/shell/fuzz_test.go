@@ -19,7 +19,10 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/shell"
 )
 
-var allowed, forbidden = []string{"ls", "cat", "git status", "git push"}, []string{"git push"}
+var (
+	allowed, _   = shell.ParsePatterns("ls", "cat", "git status", "git push")
+	forbidden, _ = shell.ParsePatterns("git push")
+)
 
 // FuzzCommand holds the analysis against an interpreter that runs nothing, and against itself in other surroundings.
 func FuzzCommand(f *testing.F) {
@@ -57,9 +60,7 @@ func judge(command string) (runs, runsOnly bool, err error) {
 	script, err := shell.Parse(command)
 	if err == nil {
 		runs, err = script.Runs(forbidden)
-	}
-	if err == nil {
-		runsOnly, err = script.RunsOnly(allowed, func(string) bool { return false })
+		runsOnly = script.RunsOnly(allowed, func(string) bool { return false })
 	}
 	return runs, runsOnly, err
 }

@@ -14,16 +14,21 @@ import (
 type pattern struct {
 	assigned []string
 	words    []string
+	program  string // the name of the first word
 }
 
 // CheckPattern returns an error unless a pattern is one program, with or without arguments.
 func CheckPattern(text string) error {
-	_, err := parsePatterns([]string{text})
+	_, err := ParsePatterns(text)
 	return err
 }
 
-func parsePatterns(texts []string) ([]pattern, error) {
-	patterns := make([]pattern, len(texts))
+// Patterns is a list of programs, each with its first arguments.
+type Patterns []pattern
+
+// ParsePatterns reads a list of patterns.
+func ParsePatterns(texts ...string) (Patterns, error) {
+	patterns := make(Patterns, len(texts))
 	for i, text := range texts {
 		words := strings.Fields(text)
 		if strings.ContainsAny(text, "|&;<>()$`'\"\\\n") {
@@ -47,7 +52,7 @@ func patternOf(words []string) pattern {
 			return p
 		}
 	}
-	return pattern{words[:program], words[program:]}
+	return pattern{words[:program], words[program:], bash.ProgramName(words[program])}
 }
 
 func quotedWords(text string) (texts []string) {

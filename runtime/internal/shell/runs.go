@@ -16,15 +16,10 @@ import (
 // options may stand anywhere. A program that is known only when the command runs matches if the rest does.
 // A pattern's assignments may be made anywhere in the script.
 // If nothing matches and a part cannot be read, the answer is an error.
-func (s *Script) Runs(patterns []string) (bool, error) {
-	wanted, err := parsePatterns(patterns)
-	if err != nil {
-		return false, err
-	}
-	for _, want := range wanted {
-		if s.assigns(want.assigned) && (len(want.words) == 0 || anyPart(s.parts, func(p part) bool { return p.resembles(want.words) })) {
-			return true, nil
-		}
+func (s *Script) Runs(patterns Patterns) (bool, error) {
+	onlyAssigns := func(want pattern) bool { return len(want.words) == 0 && s.assigns(want.assigned) }
+	if slices.ContainsFunc(patterns, onlyAssigns) || anyPart(s.parts, func(p part) bool { return s.resembles(p, patterns) }) {
+		return true, nil
 	}
 	if anyPart(s.parts, func(p part) bool { return p.words[0].Text == windows.Unreadable }) {
 		return false, errUnreadable
@@ -50,27 +45,36 @@ func (s *Script) assigns(wanted []string) bool {
 	return true
 }
 
-// resembles reports whether the part, or a script or module that it interprets, may be what a pattern names.
-func (p part) resembles(pattern []string) bool {
-	script := wrapper.Interpreted(bash.ProgramName(p.words[0].Text), p.words[1:])
-	isNamed := len(script) > 0 && bash.ProgramName(script[0].Text) != bash.Unknown
-	return wordsResemble(p.words, pattern) || isNamed && wordsResemble(script, pattern)
-}
-
-func wordsResemble(words []bash.Word, pattern []string) bool {
-	program, wanted := bash.ProgramName(words[0].Text), bash.ProgramName(pattern[0])
-	isWanted := program == wanted || cmp.Or(windows.CmdletFor(program), wrapper.WithoutVersion(program)) == wanted
-	if !isWanted && (program != bash.Unknown || len(pattern) == 1) {
+// resembles reports whether a part, or a script or module that it interprets, may be what one of the patterns names.
+func (s *Script) resembles(p part, patterns Patterns) bool {
+	program := bash.ProgramName(p.words[0].Text)
+	if s.callResembles(program, p.words[1:], patterns) {
+		return true
+	}
+	script := wrapper.Interpreted(program, p.words[1:])
+	if len(script) == 0 {
 		return false
 	}
-	args := words[1:]
+	program = bash.ProgramName(script[0].Text)
+	return program != bash.Unknown && s.callResembles(program, script[1:], patterns)
+}
+
+func (s *Script) callResembles(program string, args []bash.Word, patterns Patterns) bool {
+	otherName := cmp.Or(windows.CmdletFor(program), wrapper.WithoutVersion(program))
+	return slices.ContainsFunc(patterns, func(want pattern) bool {
+		mayBeProgram := program == want.program || otherName == want.program || program == bash.Unknown && len(want.words) > 1
+		return len(want.words) > 0 && mayBeProgram && hasArguments(want.program, args, want.words[1:]) && s.assigns(want.assigned)
+	})
+}
+
+func hasArguments(program string, args []bash.Word, wanted []string) bool {
 	var operands []string
-	for _, want := range pattern[1:] {
+	for _, want := range wanted {
 		switch {
-		case windows.HasOption(wanted, args, want):
+		case windows.HasOption(program, args, want):
 		case !(bash.Word{Text: want}).IsOption():
 			operands = append(operands, want)
-		case !hasOption(args, want) && !abbreviates(wanted, args, want):
+		case !hasOption(args, want) && !abbreviates(program, args, want):
 			return false
 		}
 	}

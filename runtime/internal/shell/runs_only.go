@@ -13,19 +13,18 @@ import (
 // It errs towards no, as suits a rule that allows: each part must begin with a pattern, word for word.
 // Only harmless assignments, and git's harmless global options, may be added.
 // The function inside says whether a path is in the working folder, seen from where the script starts.
-func (s *Script) RunsOnly(patterns []string, inside func(path string) bool) (bool, error) {
-	entries, err := parsePatterns(patterns)
-	if err != nil || s.opaque || len(s.parts) == 0 {
-		return false, err
+func (s *Script) RunsOnly(patterns Patterns, inside func(path string) bool) bool {
+	if s.opaque || len(s.parts) == 0 {
+		return false
 	}
-	list := allowList{entries: entries, inside: inside}
+	list := allowList{entries: patterns, inside: inside}
 	list.mayLeave = !inside(".") || anyPart(s.parts, list.leaves)
-	return list.allows(s.parts, nil, nil), nil
+	return list.allows(s.parts, nil, nil)
 }
 
 // allowList judges the parts of one script.
 type allowList struct {
-	entries []pattern
+	entries Patterns
 	inside  func(path string) bool
 	// mayLeave is set if a part may run outside the folder, so that a relative path may lead anywhere.
 	mayLeave bool

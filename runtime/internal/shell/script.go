@@ -17,6 +17,7 @@ import (
 // Script is a parsed command.
 type Script struct {
 	text  string
+	tree  *syntax.File // of text, as bash reads it
 	parts []part
 	// opaque is set when the script does more than run its parts: it writes through a redirect,
 	// sets a variable for later parts, or uses a value that is known only when it runs.
@@ -42,6 +43,14 @@ func Parse(command string) (*Script, error) {
 // String returns the command as it was given to [Parse].
 func (s *Script) String() string { return s.text }
 
+// Tree is the syntax of a text as bash reads it. The caller must not change it, since the script's own is not parsed again.
+func (s *Script) Tree(text string) (*syntax.File, error) {
+	if text == s.text {
+		return s.tree, nil
+	}
+	return syntax.NewParser().Parse(strings.NewReader(text), "")
+}
+
 var errNesting = errors.New("it nests too deeply")
 
 func (s *Script) parse(command string, depth int) (parts []part, err error) {
@@ -63,6 +72,9 @@ func (s *Script) parseAs(command string, language syntax.LangVariant, depth int)
 	file, err := syntax.NewParser(syntax.Variant(language)).Parse(strings.NewReader(command), "")
 	if err != nil {
 		return nil, err
+	}
+	if s.tree == nil { // The command itself is the first to be parsed.
+		s.tree = file
 	}
 	piped := map[*syntax.Stmt]string{}
 	for node := range syntax.Preorder(file) {

@@ -59,11 +59,11 @@ func Files(s *shell.Script) []File { return filesOf(s, false) }
 func WindowsFiles(s *shell.Script) []File { return filesOf(s, true) }
 
 func filesOf(s *shell.Script, windows bool) []File {
-	t, text := newTracer(maxWork), withoutMarks(s.String())
+	t, text := newTracer(s, maxWork), withoutMarks(s.String())
 	t.script(text, frame{state: startState, windows: windows})
 	if t.exhausted() {
 		// One pass that follows no loop, variable or cd still finds the names that the command spells out.
-		t = newTracer(4 * maxWork)
+		t = newTracer(s, 4*maxWork)
 		t.flat = true
 		t.touchAnything()
 		t.script(text, frame{state: new(state), windows: windows})

@@ -14,7 +14,7 @@ import (
 func (t *tracer) script(text string, f frame) outcome {
 	t.work -= len(text)
 	f.depth++
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	file, err := t.source.Tree(text)
 	if err != nil || f.depth > bash.MaxNesting+1 {
 		t.touchAnything()
 		return leaving(f.state)
@@ -22,7 +22,7 @@ func (t *tracer) script(text string, f frame) outcome {
 	result := t.file(file, f)
 	for _, other := range bash.OtherReadings(text) {
 		// The reading as dash is left out, because it would find $a where bash finds the file $'a'.
-		if file, err := syntax.NewParser().Parse(strings.NewReader(other.Text), ""); err == nil && other.Language == syntax.LangBash {
+		if file, err := t.source.Tree(other.Text); err == nil && other.Language == syntax.LangBash {
 			t.work -= len(text)
 			t.file(file, f)
 		}

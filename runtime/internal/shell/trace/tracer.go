@@ -3,13 +3,15 @@ package trace
 import (
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/agentlog/agentlog/runtime/internal/shell"
 	"github.com/agentlog/agentlog/runtime/internal/shell/internal/bash"
 )
 
 // tracer follows every branch of a script, keeping track of the folder and the variables, and notes the files.
 type tracer struct {
-	files []File
-	seen  map[File]bool
+	source *shell.Script
+	files  []File
+	seen   map[File]bool
 	// work is how much more the tracer may do. When it runs out, the tracer stops.
 	work int
 	// flat makes the tracer look at each statement once and on its own.
@@ -25,8 +27,8 @@ type tracer struct {
 	items []string
 }
 
-func newTracer(work int) *tracer {
-	return &tracer{work: work, seen: map[File]bool{}, functions: map[string][]*syntax.Stmt{}, computed: map[string]bool{"_": true}}
+func newTracer(source *shell.Script, work int) *tracer {
+	return &tracer{source: source, work: work, seen: map[File]bool{}, functions: map[string][]*syntax.Stmt{}, computed: map[string]bool{"_": true}}
 }
 
 func (t *tracer) exhausted() bool { return t.work < 0 }

@@ -35,7 +35,7 @@ func (f File) Shortest() File {
 // Only what the call aims at counts. A glob of nothing but wildcards stands for a file only if name gives the whole
 // path, and reading a whole folder stands for no file in it. Otherwise every search would read every secret.
 func (f File) Covering(name string, whole bool) (covered File, ok bool) {
-	if !f.Glob && (!f.Tree || !f.Write) || name == "" {
+	if !f.standsForOthers() || name == "" {
 		return File{}, false
 	}
 	if twin, atHome := f.homeTwin(); atHome && isAtHome(f.place) && whole && !NamesHome(name) {
@@ -55,6 +55,8 @@ func (f File) Covering(name string, whole bool) (covered File, ok bool) {
 	return f.placed(), ok
 }
 
+func (f File) standsForOthers() bool { return f.Glob || f.Tree && f.Write }
+
 // placeOf places a policy's path. One that begins with ~ is made absolute, unless the file's path begins so too.
 func (f File) placeOf(name string) string {
 	named := f.folder.Named(name)
@@ -69,7 +71,7 @@ const maxDepth = 16
 
 // coveredBy lists files that a glob matches, and that the call's file may stand for. See [File.Covering].
 func (f File) coveredBy(glob string) (found []File) {
-	if !f.Glob && !f.Tree {
+	if !f.standsForOthers() {
 		return nil
 	}
 	if covered, ok := f.Covering(shortestName(glob), strings.Contains(glob, "/")); ok {

@@ -17,6 +17,7 @@ import (
 type Folder struct {
 	roots   []root
 	current string // where a call's relative paths start; empty for the folder itself
+	home    string // the home folder that the working folder is in, if it is in one
 	windows bool
 }
 
@@ -42,6 +43,7 @@ func NewFolder(own eventlog.Folder, ancestor string) *Folder {
 	for _, name := range append([]string{own.Path}, own.Aliases...) {
 		d.roots = append(d.roots, root{path: d.clean(name)})
 	}
+	d.home = homeFolder.FindString(d.roots[0].path)
 	if own.Current != "" {
 		d.current = d.clean(own.Current)
 	}
@@ -96,12 +98,16 @@ func (d *Folder) cleanSlashed(name string) string {
 
 // cut returns the rest of a clean path that is inside a folder, or "." for the folder itself.
 func (d *Folder) cut(name, folder string) (rest string, inside bool) {
-	name, folder = strings.TrimSuffix(name, "/")+"/", strings.TrimSuffix(folder, "/")+"/"
+	name, folder = strings.TrimSuffix(name, "/"), strings.TrimSuffix(folder, "/")
 	if len(name) < len(folder) {
 		return "", false
 	}
 	start := name[:len(folder)]
-	return path.Clean(name[len(folder):]), start == folder || d.windows && strings.EqualFold(start, folder)
+	rest, isBelow := strings.CutPrefix(name[len(folder):], "/")
+	if (isBelow || rest == "") && (start == folder || d.windows && strings.EqualFold(start, folder)) {
+		return path.Clean(rest), true
+	}
+	return "", false
 }
 
 // relative spells an absolute path from the working folder, or returns "" if it is outside.

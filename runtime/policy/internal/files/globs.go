@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -89,5 +90,24 @@ func (f File) matches(glob string) bool {
 
 // matchesPathOrParent reports whether a glob matches a path, or a folder that the path is in.
 func matchesPathOrParent(glob, name string) bool {
+	if !strings.Contains(name, longestLiteral(glob)) { // This rules out most names, and far sooner.
+		return false
+	}
 	return doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(strings.TrimSuffix(glob, "/")+"/**", name)
+}
+
+// longestLiteral returns a text that is in every name that a glob matches. It stops at a class, braces or an escape.
+func longestLiteral(glob string) (longest string) {
+	start := 0
+	for i := range len(glob) {
+		switch c := glob[i]; {
+		case c == '[' || c == '{' || c == '\\' || c >= utf8.RuneSelf:
+			return longest
+		case c == '*' || c == '?' || c == '/':
+			start = i + 1
+		case i-start >= len(longest):
+			longest = glob[start : i+1]
+		}
+	}
+	return longest
 }

@@ -39,16 +39,12 @@ func isAtHome(name string) bool { return name == "~" || strings.HasPrefix(name, 
 // homeTwin returns the absolute path for a clean one that begins with ~, and the reverse. It reports false for a path
 // that is not in the home folder. No session records its user's home, so that is taken to hold the working folder.
 func (d *Folder) homeTwin(name string) (twin string, ok bool) {
-	if len(d.roots) == 0 {
-		return "", false
-	}
-	home := homeFolder.FindString(d.roots[0].path)
 	switch {
-	case home == "":
+	case d.home == "":
 		return "", false
 	case isAtHome(name):
-		return d.cleanSlashed(home + name[1:]), true
+		return d.cleanSlashed(d.home + name[1:]), true
 	}
-	rest, inside := d.cut(name, home)
+	rest, inside := d.cut(name, d.home)
 	return path.Join("~", rest), inside
 }

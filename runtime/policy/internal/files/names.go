@@ -54,9 +54,11 @@ func (f File) otherReadings() (names []string) {
 
 // homeTwin is the file under its other spelling, if it is in the home folder. See [Folder.homeTwin].
 func (f File) homeTwin() (twin File, ok bool) {
-	f.Path, ok = f.folder.homeTwin(f.place)
+	if f.Path, ok = f.folder.homeTwin(f.place); !ok {
+		return File{}, false
+	}
 	f.Written = ""
-	return f.placed(), ok
+	return f.placed(), true
 }
 
 // Reach says how much of a path a [Comparison] looks at.

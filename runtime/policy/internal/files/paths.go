@@ -18,7 +18,7 @@ func startsUpward(name string) bool { return strings.HasPrefix(name+"/", "../") 
 var bashDrive = regexp.MustCompile(`^(?:/mnt|/cygdrive)?/([a-z])(/|$)`)
 
 // hasDrive also takes a bare C: for the root of that drive.
-func hasDrive(name string) bool { return pathtext.HasDrive(name + "/") }
+func hasDrive(name string) bool { return pathtext.HasDrive(name[:min(len(name), 3)] + "/") }
 
 func isWindows(name string) bool { return hasDrive(name) || strings.HasPrefix(name, `\\`) }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"unicode"
 )
 
 // Check refuses what people write for several names, which would otherwise quietly match none.
@@ -20,6 +21,9 @@ func Check(pattern string) error {
 
 // Match is false for a pattern that is not valid.
 func Match(pattern, name string) bool {
+	if pattern != "" && name != "" && unicode.IsLetter(rune(pattern[0])) && pattern[0] != name[0] { // This is how most names fail.
+		return false
+	}
 	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
 	return matched
 }

@@ -65,6 +65,9 @@ func cancel(format string, bytes int64) {
 func (m *memory) sizeOf(value ref.Val) int64 { return m.addSize(0, value) }
 
 func (m *memory) addSize(size int64, value ref.Val) int64 {
+	if list, ok := value.(*literalList); ok {
+		return size + list.size
+	}
 	size += valueSize + lengthOf(value)
 	switch v := value.(type) {
 	case *types.Optional:

@@ -133,6 +133,9 @@ func meterCall(call interpreter.InterpretableCall) (_ *meteredCall, err error) {
 			return c, err
 		}
 	}
+	if last := len(c.operands) - 1; literalChecks[call.Function()] != nil {
+		c.operands = append(c.operands[:last:last], withLiteralList(c.operands[last]))
+	}
 	c.function, err = implementation(call)
 	return c, err
 }

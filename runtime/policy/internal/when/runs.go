@@ -29,14 +29,10 @@ func withOwnCall(function string) cel.Macro {
 	})
 }
 
-func onScript(test func(*Scope, *shell.Script, []string) (bool, error)) cel.OverloadOpt {
+func onScript(test func(*Scope, *shell.Script, shell.Patterns) (bool, error)) cel.OverloadOpt {
 	return cel.FunctionBinding(func(args ...ref.Val) ref.Val {
 		passed, _ := args[0].(scopeValue)
 		s, text := passed.scope, textOf(args[1])
-		patterns, err := textsOf(args[2])
-		if err != nil {
-			return types.WrapErr(err)
-		}
 		// The call's own command is read as its tool's shell would read it, and any other text as bash.
 		if s != nil {
 			if own, err := s.command(); err == nil && own.Text == text {
@@ -44,6 +40,10 @@ func onScript(test func(*Scope, *shell.Script, []string) (bool, error)) cel.Over
 			}
 		}
 		script, err := toolcall.Parse(text)
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		patterns, err := patternsOf(args[2])
 		if err != nil {
 			return types.WrapErr(err)
 		}
@@ -55,10 +55,10 @@ func onScript(test func(*Scope, *shell.Script, []string) (bool, error)) cel.Over
 	})
 }
 
-func runs(_ *Scope, script *shell.Script, patterns []string) (bool, error) {
+func runs(_ *Scope, script *shell.Script, patterns shell.Patterns) (bool, error) {
 	return script.Runs(patterns)
 }
 
-func runsOnly(s *Scope, script *shell.Script, patterns []string) (bool, error) {
-	return script.RunsOnly(patterns, func(dir string) bool { return s != nil && s.toolCall().IsInside(dir) })
+func runsOnly(s *Scope, script *shell.Script, patterns shell.Patterns) (bool, error) {
+	return script.RunsOnly(patterns, func(dir string) bool { return s != nil && s.toolCall().IsInside(dir) }), nil
 }

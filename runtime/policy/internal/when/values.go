@@ -17,6 +17,9 @@ func textsOf(value ref.Val) ([]string, error) {
 	if one, ok := value.(types.String); ok {
 		return []string{string(one)}, nil
 	}
+	if list, ok := value.(*literalList); ok {
+		return list.texts, nil
+	}
 	switch list := value.Value().(type) { // These spare a conversion by reflection.
 	case []string:
 		return list, nil

@@ -38,7 +38,11 @@ func OtherReadings(command string) (readings []Reading) {
 		}
 	}
 	lettered := strings.ReplaceAll(command, "\r", CarriageReturn)
-	add(commentEndingInBackslash.ReplaceAllString(lettered, "$1\n"))
+	if strings.Contains(command, "\\\n") {
+		add(commentEndingInBackslash.ReplaceAllString(lettered, "$1\n"))
+	} else {
+		add(lettered)
+	}
 	if strings.Contains(command, "<<") {
 		add(strings.ReplaceAll(lettered, "\\\n", ""))
 	}

@@ -40,13 +40,16 @@ func Words(stmt *syntax.Stmt) (words []Word) {
 
 // ExpandBraces turns a{b,c} into ab and ac. Where it stops at a bound, the last word is unknown.
 func ExpandBraces(arg syntax.Word) (words []*syntax.Word) {
-	unknown := &syntax.Word{Parts: []syntax.WordPart{&syntax.ParamExp{Param: &syntax.Lit{Value: "_"}}}}
 	braces := 0
 	for _, part := range arg.Parts {
 		if lit, ok := part.(*syntax.Lit); ok {
 			braces += strings.Count(lit.Value, "{")
 		}
 	}
+	if braces == 0 {
+		return []*syntax.Word{&arg}
+	}
+	unknown := &syntax.Word{Parts: []syntax.WordPart{&syntax.ParamExp{Param: &syntax.Lit{Value: "_"}}}}
 	if braces > maxBraces {
 		return []*syntax.Word{unknown}
 	}

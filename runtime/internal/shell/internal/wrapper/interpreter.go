@@ -1,7 +1,6 @@
 package wrapper
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,12 +27,10 @@ var interpreters = map[string]interpreter{
 	".":      {},
 }
 
-var versioned = regexp.MustCompile(`^(python|pip)[\d.]+$`)
-
 // WithoutVersion turns a name such as python3.12 or pip3 into python or pip.
 func WithoutVersion(name string) string {
-	if found := versioned.FindStringSubmatch(name); found != nil {
-		return found[1]
+	if plain := strings.TrimRight(name, "0123456789."); plain == "python" || plain == "pip" {
+		return plain
 	}
 	return name
 }
