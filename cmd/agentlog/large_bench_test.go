@@ -25,7 +25,7 @@ func BenchmarkLargeLog(b *testing.B) {
 		if mode == "idle" {
 			check(log.Close())
 		}
-		for _, command := range []string{"list --limit 50", "show book-54321", "show k-54321", "list --json", "replay --set budget.turns=2", "replay --set budget.turns=2 --json"} {
+		for _, command := range []string{"list --limit 50", "show book-54321", "show k-54321", "list --json", "stats", "replay --set budget.turns=2", "replay --set budget.turns=2 --json"} {
 			b.Run(mode+"/"+command, func(b *testing.B) { timeCommand(b, append(strings.Fields(command), "--log", path)) })
 		}
 	}

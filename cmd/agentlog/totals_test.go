@@ -283,6 +283,13 @@ func TestALiveSessionAndItsForkCountOnce(t *testing.T) {
 	u.run(0, "fork", "first", "--at", "1", "--id", "second", "Otherwise.")
 	u.adds("3 turns, 0 calls, 140 in, 3 out")
 	u.adds("2 turns, 0 calls, 120 in, 2 out", "--session", "second")
+	if got := decode[struct{ Sessions []session }](u.run(0, "list", "--limit", "1", "--json")).Sessions; len(got) != 1 || got[0].Turns != 1 {
+		t.Errorf("the newest session is %+v, want the fork with its own turn", got)
+	}
+	for _, id := range []string{"second", "first"} { // The fork is the older one in this log.
+		u.run(0, "import", "agentlog.db", "--session", id, "--log", "reversed.db")
+	}
+	u.adds("3 turns, 0 calls, 140 in, 3 out", "reversed.db")
 	u.run(0, "backup", "copy.db")
 	if got := u.adds("3 turns, 0 calls, 140 in, 3 out", "copy.db", "agentlog.db"); got.Sessions != 2 {
 		t.Errorf("%d sessions", got.Sessions)

@@ -70,12 +70,22 @@ func (q Query) covers(at eventlog.Time) bool {
 
 // Run adds up sessions that have been through [Settle].
 func (q Query) Run(sessions []*Session) *Report {
-	a := adder{Query: q, groups: map[string]*Group{}, unknown: map[string]bool{}}
+	a := q.Adder()
 	for _, s := range sessions {
-		a.addSession(s)
+		a.Add(s)
 	}
+	return a.Report()
+}
+
+// Adder returns an empty adder for the query.
+func (q Query) Adder() *Adder {
+	return &Adder{query: q, groups: map[string]*Group{}, unknown: map[string]bool{}}
+}
+
+// Report is the answer for the sessions that have been added.
+func (a *Adder) Report() *Report {
 	a.report.UnknownModels = slices.Sorted(maps.Keys(a.unknown))
-	a.report.Groups = slices.SortedFunc(maps.Values(a.groups), q.compareGroups)
+	a.report.Groups = slices.SortedFunc(maps.Values(a.groups), a.query.compareGroups)
 	return &a.report
 }
 
@@ -87,20 +97,22 @@ func (q Query) compareGroups(a, b *Group) int {
 	return cmp.Or(compareUsage(b.Spend.Usage, a.Spend.Usage), b.Turns-a.Turns, b.ToolCalls-a.ToolCalls, byKey)
 }
 
-type adder struct {
-	Query
+// Adder is [Query.Run] for one session at a time, and does not keep them.
+type Adder struct {
+	query   Query
 	report  Report
 	groups  map[string]*Group
 	unknown map[string]bool
 }
 
-func (a *adder) addSession(s *Session) {
-	active, undated := !a.timed(), false
+// Add takes a session that has been through [Settle], or a whole one of which no other session has copies.
+func (a *Adder) Add(s *Session) {
+	active, undated := !a.query.timed(), false
 	for p := range s.parts() {
 		if s.Summary.Program {
 			p.turns = 0
 		}
-		if a.covers(p.at) {
+		if a.query.covers(p.at) {
 			active = true
 			a.addPart(s, p)
 		} else if p.at == 0 {
@@ -109,19 +121,19 @@ func (a *adder) addSession(s *Session) {
 		}
 	}
 	for i := range s.Rows {
-		if row := &s.Rows[i]; row.Copy && row.Turn > 0 && !s.Summary.Program && a.covers(row.At) {
+		if row := &s.Rows[i]; row.Copy && row.Turn > 0 && !s.Summary.Program && a.query.covers(row.At) {
 			a.report.CopiedTurns++
 		}
 	}
 	if undated {
 		a.report.Undated.Sessions++
 	}
-	if !s.Repeat && (active || a.covers(s.Summary.Started)) {
+	if !s.Repeat && (active || a.query.covers(s.Summary.Started)) {
 		a.report.AddSession(&s.Summary)
 	}
 }
 
-func (a *adder) addPart(s *Session, p part) {
+func (a *Adder) addPart(s *Session, p part) {
 	a.report.AddUse(p.turns, p.calls, p.spend)
 	if p.unknown && p.model != "" {
 		a.unknown[p.model] = true
@@ -129,7 +141,7 @@ func (a *adder) addPart(s *Session, p part) {
 	if p.listed {
 		a.report.PricesOf = pricing.Date
 	}
-	switch a.By {
+	switch a.query.By {
 	case ByDay:
 		a.group(s, day(p.at)).AddUse(p.turns, p.calls, p.spend)
 	case ByModel:
@@ -144,7 +156,7 @@ func (a *adder) addPart(s *Session, p part) {
 }
 
 // group returns the group with a key, in which the session then counts.
-func (a *adder) group(s *Session, key string) *Group {
+func (a *Adder) group(s *Session, key string) *Group {
 	g := a.groups[key]
 	if g == nil {
 		g = &Group{Key: key}

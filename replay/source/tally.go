@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -27,28 +28,88 @@ func (r *Recording) Tallied(sum projector.Summary, rows []tally.Row) *tally.Sess
 func Count(ctx context.Context, s *Set, by tally.Grouping) (*tally.Report, Notes, error) {
 	query, untimed := tally.Query{Since: s.Filter.Since, Until: s.Filter.Until, By: by}, *s
 	untimed.Filter.Since, untimed.Filter.Until = time.Time{}, time.Time{}
-	sessions, notes, err := untimed.settled(ctx, query, 0)
-	return query.Run(sessions), notes, err
+	untimed.NewestFirst = !s.Several()
+	named := originals{}
+	for pass := 1; ; pass++ {
+		// A session that nothing can have copied is added at once, and not kept. A fork is newer than its parent, so it
+		// names that in time. If it is not, as after a restore in another order, a second pass knows the names.
+		adder, added := query.Adder(), map[string]bool{}
+		sessions, notes, err := untimed.settled(ctx, query, func(session *tally.Session) (keep, stop bool) {
+			named.note(session)
+			id := session.Summary.Session
+			if !session.Whole || s.Several() || named[id] {
+				return true, false
+			}
+			adder.Add(session)
+			added[id] = true
+			return false, false
+		})
+		if err == nil && pass == 1 && named.hasAny(added) {
+			continue
+		}
+		for _, session := range sessions {
+			adder.Add(session)
+		}
+		return adder.Report(), notes, err
+	}
+}
+
+// originals has the ids of the sessions that some forks have copied turns from.
+type originals map[string]bool
+
+func (o originals) note(session *tally.Session) {
+	for i := range session.Rows {
+		if from := session.Rows[i].From; from != "" {
+			o[from] = true
+		}
+	}
+}
+
+func (o originals) hasAny(ids map[string]bool) bool {
+	for id := range o {
+		if ids[id] {
+			return true
+		}
+	}
+	return false
 }
 
 // Settled returns the set's sessions in order, each of which knows the replies that it counts: see [tally.Settle].
 // A session that cannot be summed up is noted as broken. If enough is not zero, the caller needs only that many sessions,
 // and the rest are read only if they may have the originals of some of these.
 func Settled(ctx context.Context, s *Set, enough int) ([]*tally.Session, Notes, error) {
-	return s.settled(ctx, tally.Query{}, enough)
+	seen, awaited, unbounded := map[string]bool{}, originals{}, enough == 0 || s.Several()
+	return s.settled(ctx, tally.Query{}, func(session *tally.Session) (keep, stop bool) {
+		if unbounded {
+			return true, false
+		}
+		id := session.Summary.Session
+		if len(seen) < enough || awaited[id] {
+			seen[id] = true
+			awaited.note(session)
+			maps.DeleteFunc(awaited, func(id string, _ bool) bool { return seen[id] })
+			unbounded = session.Summary.Format != "" // A transcript does not say which session it has copied from.
+		}
+		return true, !unbounded && len(seen) >= enough && len(awaited) == 0
+	})
 }
 
 // Several reports whether the set has more than one file or log, and so may have one session twice.
 func (s *Set) Several() bool { return len(s.files) > 1 }
 
-func (s *Set) settled(ctx context.Context, query tally.Query, enough int) (sessions []*tally.Session, notes Notes, err error) {
-	copies := s.Several()
+// chooser says of each session in turn whether it is kept, and whether it is the last to be read.
+type chooser func(*tally.Session) (keep, stop bool)
+
+func (s *Set) settled(ctx context.Context, query tally.Query, choose chooser) (sessions []*tally.Session, notes Notes, err error) {
 	notes, err = Map(ctx, s.skimming(), func(r *Recording) tallied { return r.tally(ctx, query) }, func(t tallied) error {
 		if t.err != nil {
 			return t.err
 		}
-		sessions, copies = append(sessions, t.Session), copies || tally.MayHoldCopies(&t.Summary)
-		if len(sessions) == enough && !copies {
+		keep, stop := choose(t.Session)
+		if keep {
+			sessions = append(sessions, t.Session)
+		}
+		if stop {
 			return ErrStop
 		}
 		return nil
