@@ -29,6 +29,9 @@ type Origin struct {
 	HiddenCalls bool `json:"hidden_calls,omitempty"`
 	// MissingContent is set when a trace left out messages, arguments or results, or cut them short.
 	MissingContent bool `json:"missing_content,omitempty"`
+	// Reader is the version of the code that read the transcript. It is zero for the first release, and for a session
+	// that was read back from an export in another format.
+	Reader int `json:"reader,omitzero"`
 }
 
 // Forked ends the events that a fork copied from its parent, which are marked as observed.

@@ -14,7 +14,7 @@ type Outcome string
 // LabelOutcome is the label that holds a session's [Outcome].
 const LabelOutcome = "outcome"
 
-// LabelSuperseded marks a session that was imported in the middle of a turn, and later imported again.
+// LabelSuperseded marks a session that was imported in the middle of a turn or by an earlier release, and later again.
 // Its value is the id of the later one, which stands for it in lists.
 const LabelSuperseded = "superseded_by"
 

@@ -59,7 +59,7 @@ func importAll(ctx context.Context, set *source.Set, open func() (eventlog.Log, 
 		if err != nil {
 			return err
 		}
-		switch result, err := transcript.Import(ctx, log, r.ID, r.Records(ctx)); {
+		switch result, err := transcript.Import(ctx, log, r.ID, r.Records(ctx), r.Formers()...); {
 		case err == nil:
 			done.Add(r, result)
 		case errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrTooLarge) || errors.Is(err, transcript.ErrDiverged):

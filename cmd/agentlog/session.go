@@ -19,11 +19,21 @@ type found struct {
 	below []projector.Summary
 }
 
-// find folds the session whose id has this part.
+// maxSuccessors ends a walk along labels, which a person can make into a circle.
+const maxSuccessors = 1000
+
+// find folds the session whose id has this part, or the later import that stands for it.
 func (a *app) find(ctx context.Context, log eventlog.Log, part string) (f found, err error) {
 	id, err := source.Resolve(ctx, log, part)
 	if err == nil {
 		f, err = load(ctx, log, id)
+	}
+	for n := 0; err == nil && n < maxSuccessors && f.Started().Origin != nil; n++ {
+		successor := f.Labels()[projector.LabelSuperseded]
+		if head, _ := log.Head(ctx, successor); head.Seq == 0 { // It has none, or the log lacks it.
+			break
+		}
+		f, err = load(ctx, log, successor)
 	}
 	f.own = err == nil && recipe.Own(ctx, log, a.log, f.root)
 	return f, err

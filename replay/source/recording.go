@@ -48,6 +48,9 @@ func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, erro
 	return yieldAll(records, err)
 }
 
+// Formers are a transcript's [transcript.Session.Formers].
+func (r *Recording) Formers() []transcript.Former { return r.parsed.Formers }
+
 // Events yields the session's events. The caller must not change them.
 func (r *Recording) Events(ctx context.Context) iter.Seq2[eventlog.Event, error] {
 	if err := r.complete(); err != nil {

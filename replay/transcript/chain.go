@@ -48,6 +48,7 @@ func (ch *chains) add(c *conversation) (whole bool) {
 		ch.sessions = append(ch.sessions, c)
 		return true
 	}
+	c.formers = []*Former{c.former()}
 	if ch.ends == nil {
 		ch.ends, ch.named = map[digest][]*chainEnd{}, map[string]*chainEnd{}
 	}
@@ -73,6 +74,7 @@ func (ch *chains) addNamed(c *conversation, before *chainEnd) (joined bool) {
 		return false
 	case c.response() == nil && len(c.steps) > c.pair.asked: // It failed, so the API has kept none of it.
 		before.session.steps = append(before.session.steps, c.steps[c.pair.asked:]...)
+		before.session.formers = append(before.session.formers, c.formers...)
 	default:
 		ch.join(before, c, 0)
 	}
@@ -203,6 +205,7 @@ func (c *conversation) continueWith(next *conversation, shared int, hasNewPrompt
 		}
 	}
 	c.addTools(next.start.Tools)
+	c.formers = append(c.formers, next.formers...)
 	maps.Copy(c.start.Labels, next.start.Labels)
 	c.start.Origin.HiddenCalls = c.start.Origin.HiddenCalls || next.start.Origin.HiddenCalls
 	if c.start.Origin.Format == formatOpenAI { // Plain text does not show which API it is for.

@@ -17,7 +17,15 @@ func (d *document) bareMessages(items []value) ([]*conversation, error) {
 			return nil, err
 		}
 	}
-	return conversationsOf(rows), nil
+	found := conversationsOf(rows)
+	if !slices.ContainsFunc(rows, (*row).isFromTable) {
+		return found, nil
+	}
+	former, err := d.formerOfRows(items)
+	for _, c := range found {
+		c.formers = []*Former{former}
+	}
+	return found, err
 }
 
 func (d *document) messageList(v value) ([]*conversation, error) { return d.bareMessages(v.elements()) }

@@ -26,6 +26,8 @@ type conversation struct {
 
 	pair *pair // set if it is one request with its response
 
+	formers []*Former // set by the readers of pairs and rows, and otherwise at the end
+
 	// A subagent is within its parent, or its parent names it.
 	parent   *conversation
 	children []subagent
@@ -38,6 +40,9 @@ type step struct {
 	turn *turn
 	// stray is set if the event notes a result with no call. An earlier pair may have the call.
 	stray *eventlog.ToolResult
+	// unsplit is the whole message, if the step is what a client added to one. isRest marks what is left of it.
+	unsplit *eventlog.Content
+	isRest  bool
 }
 
 // isSpeech reports whether the step is a turn or a user's message.
@@ -68,7 +73,7 @@ func (c *call) isOpen() bool { return c.result == nil }
 
 func newConversation(format string) *conversation {
 	return &conversation{
-		start:  eventlog.Started{Origin: &eventlog.Origin{Format: format}, Labels: map[string]string{}},
+		start:  eventlog.Started{Origin: &eventlog.Origin{Format: format, Reader: readerVersion}, Labels: map[string]string{}},
 		client: profiles[format],
 		open:   map[string][]*call{},
 	}
@@ -130,8 +135,11 @@ func (c *conversation) addTypedBy(at eventlog.Time, blocks eventlog.Content, spl
 		context, typed = append(context, eventlog.Text(added)...), append(typed, eventlog.Text(said)...)
 	}
 	c.addContext(at, eventlog.RoleUser, context)
+	if len(context) > 0 {
+		c.steps[len(c.steps)-1].unsplit = new(blocks)
+	}
 	if len(typed) > 0 {
-		c.add(at, &eventlog.UserSpoke{Content: typed})
+		c.steps = append(c.steps, step{at: at, body: &eventlog.UserSpoke{Content: typed}, isRest: len(context) > 0})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -13,13 +14,19 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 	var sessions []Session
 	seen, byID := map[string]int{}, map[string]*conversation{}
 	for _, c := range conversations {
-		c.start.Prompt = append(eventlog.Text(c.start.Prompt), c.prompt...).Text()
+		c.start.Prompt, c.prompt = c.wholePrompt(), nil
 		id := c.id
 		if !isUsableID(id) {
 			if c.skim != nil {
 				return nil, ErrCannotSkim
 			}
 			id = c.fingerprint()
+		}
+		if c.formers == nil {
+			c.formers = []*Former{{id: id, fromContent: id != c.id}}
+			if id != c.id && slices.ContainsFunc(c.steps, func(s step) bool { return s.unsplit != nil }) {
+				c.formers[0] = c.former()
+			}
 		}
 		seen[id]++
 		if seen[id] > 1 {
@@ -35,6 +42,7 @@ func sessionsOf(conversations []*conversation) ([]Session, error) {
 	for _, c := range conversations {
 		c.adopt(byID)
 	}
+	nameFormers(sessions, conversations)
 	return sessions, nil
 }
 
@@ -54,15 +62,17 @@ func (c *conversation) adopt(byID map[string]*conversation) {
 }
 
 // fingerprint goes by what was said and done, so that neither a file's name nor its layout changes it.
-func (c *conversation) fingerprint() string {
+func (c *conversation) fingerprint() string { return c.fingerprintOf(c.steps) }
+
+func (c *conversation) fingerprintOf(steps []step) string {
 	sum := sha256.New()
 	write := func(fields ...string) {
 		for _, field := range fields {
 			sum.Write(fmt.Appendf(nil, "%d:%s", len(field), field))
 		}
 	}
-	write(c.start.Prompt, c.start.Model, c.start.Labels["task"], c.start.Labels["trial"], c.start.Labels[projector.LabelOutcome])
-	for _, s := range c.steps {
+	write(c.wholePrompt(), c.start.Model, c.start.Labels["task"], c.start.Labels["trial"], c.start.Labels[projector.LabelOutcome])
+	for _, s := range steps {
 		if spoke, ok := s.body.(*eventlog.UserSpoke); ok {
 			write("user", spoke.Content.Text())
 		} else if s.turn != nil {
@@ -117,6 +127,9 @@ func (c *conversation) events(session string) ([]eventlog.Event, error) {
 	}
 	e.emit(e.now, &eventlog.Ended{Reason: eventlog.StopTranscriptEnd})
 	c.label("model", scalar(c.start.Model))
+	if c.exported { // It may have lost some of the session, so it must not supersede that.
+		c.start.Origin.Reader = 0
+	}
 	if c.start.Origin.Reads == nil {
 		c.start.Origin.Reads = c.client.reads
 	}

@@ -113,7 +113,7 @@ func importText(t *testing.T, log eventlog.Log, text string) (transcript.Importe
 		if session.Damage != nil {
 			yield(eventlog.Record{}, session.Damage)
 		}
-	})
+	}, session.Formers...)
 }
 
 func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
@@ -134,9 +134,9 @@ func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	expect(upTo(3), "abc present 1 map[model:m outcome:passed]")
 	expect(upTo(4), "abc extended 2 map[model:m outcome:passed]")
 	expect(upTo(3), "abc present 2 map[model:m outcome:passed]")
-	expect(upTo(5), "abc~2 extended 2 map[model:m outcome:passed project:shop]") // the open call has its result
-	expect(upTo(4), "abc~2 present 2 map[model:m outcome:passed project:shop]")
-	expect(upTo(6), "abc~2 extended 2 map[model:m outcome:passed project:shop]")
+	expect(upTo(5), "abc~2 extended 2 map[model:m outcome:passed]") // the open call has its result
+	expect(upTo(4), "abc~2 present 2 map[model:m outcome:passed]")
+	expect(upTo(6), "abc~2 extended 2 map[model:m outcome:passed]")
 	expect(claude(typed(`"other"`)), "abc~3 added 0 map[project:shop]")
 	expect(claude(typed(`"other"`)), "abc~3 present 0 map[project:shop]")
 }

@@ -41,17 +41,25 @@ const maxVariants = 1000
 // Import puts a session in a log, whole or not at all. Importing it again adds nothing, and importing
 // a transcript that has grown since adds what is new. Events cannot be changed, so if the turn that was
 // under way has since come out differently, the session is stored again and supersedes the earlier one.
+// So it does if an earlier release read the transcript otherwise. formers are the session's [Session.Formers].
 //
 // A session that a runtime recorded keeps its hashes, and is marked as a copy: see [eventlog.MarkCopy].
-func Import(ctx context.Context, log eventlog.Log, session string, records iter.Seq2[eventlog.Record, error]) (Imported, error) {
+func Import(ctx context.Context, log eventlog.Log, session string, records iter.Seq2[eventlog.Record, error], formers ...Former) (Imported, error) {
 	given, err := collect(session, records)
 	if err != nil {
 		return Imported{}, err
 	}
 	im := importer{ctx: ctx, log: log, given: given}
 	result, err := im.placeThread()
-	if err == nil && im.outdated != nil && result.Change != Pruned {
-		result.Change, err = Extended, im.label(im.outdated, map[string]string{projector.LabelSuperseded: result.ID})
+	for i := 0; i < len(im.outdated) && err == nil && result.Change != Pruned; i++ {
+		result.Change, err = Extended, im.handOver(im.outdated[i], []string{result.ID})
+	}
+	im.placed = result.ID
+	for i := 0; i < len(formers) && err == nil && result.Change != Pruned; i++ {
+		var retired bool
+		if retired, err = im.retire(formers[i]); retired {
+			result.Change = Extended
+		}
 	}
 	if err != nil {
 		return Imported{}, fmt.Errorf("import session %s: %w", session, err)
@@ -65,7 +73,8 @@ type importer struct {
 	ctx      context.Context
 	log      eventlog.Log
 	given    *stream
-	outdated *stream // what given supersedes
+	outdated []*stream // what given supersedes
+	placed   string    // the id that given has in the log
 }
 
 // place tries the session's own id, and then ID~2, ID~3 and so on.
@@ -81,12 +90,15 @@ func (im *importer) place() (Imported, error) {
 		case err != nil:
 			return Imported{}, err
 		}
+		successor := stored.state.Labels()[projector.LabelSuperseded]
 		switch tail, relation := compare(stored, im.given); {
 		case relation == unrelated && im.given.state.Started().Origin == nil:
 			return Imported{}, ErrDiverged
-		case relation == unrelated || stored.state.Labels()[projector.LabelSuperseded] != "":
+		case successor != "" && relation == continues && len(tail) == 0 && im.given.reader() < readerVersion:
+			return Imported{ID: successor, Change: Present}, nil // It comes from a log that the first release wrote.
+		case relation == unrelated || successor != "":
 		case relation == supersedes:
-			im.outdated = stored
+			im.outdated = append(im.outdated, stored)
 		default:
 			change, err := im.update(stored, tail)
 			return Imported{ID: id, Change: change}, err
@@ -111,16 +123,18 @@ func (im *importer) update(stored *stream, tail []eventlog.Record) (Change, erro
 	return im.addSubagents(stored, change)
 }
 
+// add stores the given session, with any labels that only the outdated ones have, such as an outcome from a report.
 func (im *importer) add(empty *stream) error {
-	records := im.given.records
-	if im.outdated != nil { // what a person said of it still holds
-		labels, err := sealLabels(im.outdated.state.Labels())
-		if err != nil {
-			return err
-		}
-		records = slices.Concat(records, labels)
+	kept := map[string]string{}
+	for _, old := range im.outdated {
+		maps.Copy(kept, old.state.Labels())
 	}
-	return im.store(empty, records)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return im.given.labelled[key] })
+	labels, err := sealLabels(kept)
+	if err != nil {
+		return err
+	}
+	return im.store(empty, append(slices.Clip(im.given.records), labels...))
 }
 
 func (im *importer) extend(stored *stream, tail []eventlog.Record) (Change, error) {
@@ -135,6 +149,25 @@ func (im *importer) extend(stored *stream, tail []eventlog.Record) (Change, erro
 		return Present, err
 	}
 	return Extended, im.store(stored, slices.Concat(tail, labels))
+}
+
+// handOver gives the heirs of an old session what a person said of it, and then supersedes it. In that order, an import
+// that is cut short leaves the rest to the next.
+func (im *importer) handOver(old *stream, heirs []string) error {
+	for i := 0; i < len(heirs) && len(old.relabelled()) > 0; i++ {
+		heir, err := collect(heirs[i], im.log.Read(im.ctx, heirs[i], 0))
+		if err != nil {
+			return err
+		}
+		labels, own := old.relabelled(), heir.relabelled()
+		maps.DeleteFunc(labels, func(key, _ string) bool { _, has := own[key]; return has })
+		if len(labels) > 0 {
+			if err := im.label(heir, labels); err != nil {
+				return err
+			}
+		}
+	}
+	return im.label(old, map[string]string{projector.LabelSuperseded: heirs[0]})
 }
 
 func (im *importer) label(s *stream, labels map[string]string) error {

@@ -83,6 +83,17 @@ func (s *stream) add(record eventlog.Record) error {
 	return nil
 }
 
+// relabelled returns the labels that were set since the session's start. One that was removed has an empty value.
+func (s *stream) relabelled() map[string]string {
+	changed, first := map[string]string{}, bodyIn(s.records[0]).(*eventlog.Started).Labels
+	for key := range s.labelled {
+		if value := s.state.Labels()[key]; value != first[key] {
+			changed[key] = value
+		}
+	}
+	return changed
+}
+
 // dropTexts takes out of a transcript's event the long texts that a summary does not need. Otherwise each state would
 // hold one more copy of what the records have.
 func dropTexts(e eventlog.Event) {
@@ -106,7 +117,7 @@ type relation int
 const (
 	unrelated  relation = iota
 	continues           // with a tail, which may be empty
-	supersedes          // it is a later state, in which a turn that was under way came out differently
+	supersedes          // it is a newer reading, or a later state in which a turn that was under way came out differently
 )
 
 func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
@@ -115,6 +126,11 @@ func compare(stored, given *stream) (tail []eventlog.Record, _ relation) {
 	}
 	if stored.state.Started().Origin == nil || given.state.Started().Origin == nil {
 		return nil, unrelated
+	}
+	if stored.reader() < given.reader() && !readsAlike(stored, given) && isOlderReading(stored, given) {
+		return nil, supersedes
+	} else if isOlderReading(given, stored) {
+		return nil, continues
 	}
 	had, n := align(stored.seen, given.seen)
 	isLater := cmp.Or(cmp.Compare(given.state.Latest(), stored.state.Latest()), len(given.seen)-n-(len(stored.seen)-had)) > 0

@@ -68,6 +68,8 @@ type Session struct {
 	Damage  error
 	// Skimmed is set if Events lack some of their texts: see [Options.Skim].
 	Skimmed bool
+	// Formers are for [Import].
+	Formers []Former
 }
 
 // Parse detects the format of a file's content and reads it. An error names the line and the cause.
