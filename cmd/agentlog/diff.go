@@ -51,15 +51,33 @@ in which A and B are one recording;
 	return cmd
 }
 
+// diffSide is one of the two sessions, and where it is.
+type diffSide struct {
+	*compare.Trajectory
+	at pickedAt
+}
+
+// readSides takes the fullest copy of each session. If both operands name one session, it is its first and last copies
+// that are to be compared.
+func (a *app) readSides(ctx context.Context, operands [2]string, paths []string, oneID bool) (sides [2]diffSide, err error) {
+	for i, operand := range operands {
+		p := pick{operand: operand, sources: paths, everyCopy: oneID, last: i == 1}
+		if sides[i].Trajectory, sides[i].at, err = readPicked(ctx, a, p, compare.TrajectoryOf); err != nil {
+			return sides, err
+		}
+	}
+	if !oneID && len(paths) > 0 && sides[0].Summary.Session == sides[1].Summary.Session {
+		return a.readSides(ctx, operands, paths, true)
+	}
+	return sides, nil
+}
+
 func (a *app) diff(ctx context.Context, idA, idB string, paths []string, f diffFlags) error {
-	sessionA, atA, err := readPicked(ctx, a, pick{operand: idA, sources: paths}, compare.TrajectoryOf)
+	sides, err := a.readSides(ctx, [2]string{idA, idB}, paths, idA == idB)
 	if err != nil {
 		return err
 	}
-	sessionB, atB, err := readPicked(ctx, a, pick{operand: idB, sources: paths, last: true}, compare.TrajectoryOf)
-	if err != nil {
-		return err
-	}
+	sessionA, atA, sessionB, atB := sides[0].Trajectory, sides[0].at, sides[1].Trajectory, sides[1].at
 	if id := sessionA.Summary.Session; id == sessionB.Summary.Session && atA.file == atB.file && (len(paths) > 1 || atB.doubtful) {
 		return fmt.Errorf("both operands are the same recording: the only session %q that could be read is in %s, so there is nothing to compare it with", id, atA.file)
 	}

@@ -52,6 +52,7 @@ func (a *app) export(cmd *cobra.Command, paths []string, format string, masks []
 	if err != nil {
 		return err
 	}
+	set.Copies = source.DistinctCopies
 	if screen.IsTerminal(a.stdout) {
 		set.Progress = nil // the bar would run through the lines
 	}

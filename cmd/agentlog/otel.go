@@ -64,6 +64,7 @@ func (a *app) sendToCollector(ctx context.Context, paths []string, exporter *ote
 	if err != nil {
 		return err
 	}
+	set.Copies = source.DistinctCopies
 	var (
 		done     view.OTelDocument
 		sessions int

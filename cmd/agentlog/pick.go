@@ -15,6 +15,8 @@ import (
 type pick struct {
 	operand string
 	sources []string
+	// everyCopy lets a shorter copy of the session be picked.
+	everyCopy bool
 	// last takes the last session with the id, if several sources have one, and not the first.
 	last bool
 }
@@ -41,7 +43,9 @@ func readPicked[T any](ctx context.Context, a *app, p pick, read func(string, it
 	if err != nil {
 		return nil, at, err
 	}
-	set.Filter.Sessions = ids
+	if set.Filter.Sessions = ids; !p.everyCopy {
+		set.Copies = source.FullestCopy
+	}
 	notes, err := source.Each(ctx, set, func(r *source.Recording) (err error) {
 		if ids == nil && made != nil {
 			return fmt.Errorf("%s holds more than one session; give an id, and the file after it: agentlog list %[1]s has the ids", p.operand)

@@ -80,7 +80,7 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	if err != nil {
 		return err
 	}
-	set.Filter.Sessions = []string{id}
+	set.Filter.Sessions, set.Copies = []string{id}, source.FullestCopy
 	var (
 		state  *projector.State
 		steps  []view.Step
@@ -142,8 +142,9 @@ func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*projecto
 }
 
 // relatives are a session's descendants, or for an imported one, all the sessions, since any may name it as its parent.
+// Each is its fullest copy.
 func relatives(ctx context.Context, set *source.Set, top *projector.Summary) ([]*tally.Session, error) {
-	set.Filter, set.Progress = source.Filter{}, nil
+	set.Filter, set.Copies, set.Progress = source.Filter{}, source.AllCopies, nil
 	if top.Format == "" && len(top.Children) == 0 {
 		return nil, nil
 	} else if top.Format == "" {
@@ -153,7 +154,11 @@ func relatives(ctx context.Context, set *source.Set, top *projector.Summary) ([]
 	if i := slices.IndexFunc(notes.Broken, func(n source.Note) bool { return isUnreadable(n) }); err == nil && i >= 0 && top.Format == "" {
 		err = notes.Broken[i]
 	}
-	return found, err
+	counted := map[string]bool{}
+	for _, s := range found {
+		counted[s.Summary.Session] = counted[s.Summary.Session] || !s.Repeat
+	}
+	return slices.DeleteFunc(found, func(s *tally.Session) bool { return s.Repeat && counted[s.Summary.Session] }), err
 }
 
 // readSteps returns what is whole of a session, with the damage that ended it, if any.

@@ -3,6 +3,7 @@ package tally
 import (
 	"cmp"
 	"hash/maphash"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,11 @@ const (
 	formatClaude = "claude-code"
 	formatCodex  = "codex"
 )
+
+// clientFormats are those in which a UUID names just one session. In others, the sessions of one run may share it.
+var clientFormats = []string{formatClaude, formatCodex, "gemini-cli"}
+
+var uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // minRandomID is the length from which a provider's id for a call is taken to be random, as opposed to "call_0".
 const minRandomID = 24
@@ -38,10 +44,11 @@ type keys struct {
 	formats map[string]string // by session
 	inexact bool              // some row has no identity, so every row needs the keys by which that one can be matched
 
-	session   *Session
-	root      string
-	inSession map[key]int
-	inPlace   map[placed]int
+	session     *Session
+	root        string
+	hasRandomID bool
+	inSession   map[key]int
+	inPlace     map[placed]int
 
 	exact, likely []key
 }
@@ -66,6 +73,7 @@ func newKeys(sessions []*Session, family families) *keys {
 // begin goes on to a session, and returns the key that it has in every source.
 func (k *keys) begin(s *Session) key {
 	k.session, k.inSession = s, map[key]int{}
+	k.hasRandomID = slices.Contains(clientFormats, s.Summary.Format) && uuid.MatchString(s.name())
 	k.root, _ = k.family.root(s.name())
 	return k.hashPlaced(fact{kind: "session", text: s.name(), format: s.Summary.Format, at: s.Summary.Started})
 }
@@ -122,10 +130,10 @@ func (k *keys) hash(f fact) key {
 	return key(maphash.Comparable(k.seed, f))
 }
 
-// hashPlaced is for a fact that rests on the session's id. With no time beside it, that id may come from the content
-// alone, which two runs can share. Then two transcripts are two runs, and only a log has a copy of one.
+// hashPlaced is for a fact that rests on the session's id. With no time beside it, an id that no client drew at random may
+// come from the content alone, which two runs can share. Then two transcripts are two runs, and only a log has a copy of one.
 func (k *keys) hashPlaced(f fact) key {
-	if f.at != 0 {
+	if f.at != 0 || k.hasRandomID {
 		return k.hash(f)
 	}
 	where := placed{key: key(maphash.Comparable(k.seed, f))}

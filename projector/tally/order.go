@@ -51,7 +51,8 @@ func (f families) root(id string) (root string, depth int) {
 // sortOriginalsFirst puts a session before those that copied from it. An ancestor comes before its descendants. Where no
 // file names one, as with a resumed session, the original is the one that ended or went on first after what they share.
 // A file with no times, such as a checkpoint, comes after those that have them.
-// Of one session that several sources have, the longest comes first, and then the one in a log, which has the labels.
+// Of one session that several sources have, the one with the most turns comes first, then the one in a log, which has
+// the labels, and then the one that has more of the last turn.
 func sortOriginalsFirst(sessions []*Session, family families) {
 	type same struct {
 		name    string
@@ -78,7 +79,7 @@ func sortOriginalsFirst(sessions []*Session, family families) {
 				cmp.Compare(a.name(), b.name()), cmp.Compare(a.Summary.Started, b.Summary.Started))
 		}
 		return cmp.Or(b.turns()-a.turns(), compareBool(b.InLog, a.InLog), cmp.Compare(a.Summary.Session, b.Summary.Session),
-			cmp.Compare(a.Source, b.Source))
+			cmp.Compare(b.Summary.Updated, a.Summary.Updated), cmp.Compare(b.Summary.Head.Seq, a.Summary.Head.Seq), cmp.Compare(a.Source, b.Source))
 	})
 }
 

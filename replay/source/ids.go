@@ -42,17 +42,20 @@ type choice struct {
 	has func(id string) bool
 	// names are what was asked for, if anything: ids, or parts that lose to a session with just that id.
 	names []string
+	// spare are copies to pass over, although their ids are wanted.
+	spare map[place]bool
 }
 
 // scan makes a pass of its own over the set.
 func (s *Set) scan(ctx context.Context, wanted choice, use func(kin)) (Notes, error) {
 	return mapWanted(ctx, &Set{files: s.files, skim: true}, wanted, func(r *Recording) kin {
 		if !s.Filter.Descendants {
-			return kin{id: r.ID}
+			return kin{id: r.ID, source: r.Source}
 		}
 		sum, _ := r.Summary(ctx) // whoever reads the session reports its damage
 		return kin{r.ID, r.Source, sum}
 	}, func(k kin) error {
+		s.holders.add(k)
 		use(k)
 		return nil
 	})
@@ -143,7 +146,7 @@ func (s *Set) resolve(ctx context.Context, imported *importedKin) ([]kin, error)
 	hasAny := func(id string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return has(id, part) })
 	}
-	wanted := choice{hasAny, parts}
+	wanted := choice{has: hasAny, names: parts}
 	if imported != nil {
 		wanted = everything
 	}

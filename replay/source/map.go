@@ -31,16 +31,32 @@ func Each(ctx context.Context, s *Set, use func(*Recording) error) (Notes, error
 // Map calls work with each session of the set, on as many goroutines as there are cores, and
 // then use with each result, in order, on the caller's. A file that cannot be read is noted, and the rest go on.
 func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T) error) (Notes, error) {
-	if len(s.Filter.Sessions) == 0 {
-		return mapWanted(ctx, s, everything, work, use)
-	}
-	ids, missing, err := s.chosen(ctx)
+	wanted, missing, err := s.choose(ctx)
 	if err != nil {
 		return Notes{}, err
 	}
-	notes, err := mapWanted(ctx, s, choice{func(id string) bool { return ids[id] }, slices.Collect(maps.Keys(ids))}, work, use)
+	notes, err := mapWanted(ctx, s, wanted, work, use)
 	notes.Warnings = append(notes.Warnings, missing...)
 	return notes, err
+}
+
+// choose settles which sessions are to be read, and warns of any children of theirs that are not in the set.
+func (s *Set) choose(ctx context.Context) (wanted choice, missing []Note, err error) {
+	scanner := *s
+	if s.Copies != AllCopies && s.Several() {
+		scanner.holders = holders{}
+	}
+	if wanted = everything; len(s.Filter.Sessions) > 0 {
+		var ids map[string]bool
+		ids, missing, err = scanner.chosen(ctx)
+		wanted = choice{has: func(id string) bool { return ids[id] }, names: slices.Collect(maps.Keys(ids))}
+	} else if scanner.holders != nil {
+		_, err = scanner.scan(ctx, everything, func(kin) {})
+	}
+	if err == nil && scanner.holders != nil {
+		wanted.spare, err = scanner.spareCopies(ctx, wanted)
+	}
+	return wanted, missing, err
 }
 
 // Summaries is [Each] with each session's summary, which is made in parallel. A session that has none is noted as broken.
@@ -126,7 +142,7 @@ func (p *pipeline[T]) run(ctx context.Context, j *job[T]) {
 		recordings, j.warnings, j.err = j.load()
 	}
 	for _, r := range recordings {
-		if ctx.Err() != nil || !p.wanted.has(r.ID) {
+		if ctx.Err() != nil || !p.wanted.has(r.ID) || p.wanted.spare[place{r.Source, r.ID}] {
 			continue
 		}
 		switch p.set.judge(ctx, r) {

@@ -29,7 +29,7 @@ type Notes struct {
 	Skipped []Note
 	// Broken are the files and the sessions that should have been read, and could not be.
 	Broken []Note
-	// Warnings are about files that were read all the same.
+	// Warnings are about files that were read all the same, and links that were not followed.
 	Warnings []Note
 	// Undated counts the sessions that a filter on time left out because they record none.
 	Undated int
@@ -49,7 +49,9 @@ func (n Notes) Strict() Notes {
 		return rest
 	}
 	n.Skipped = without(n.Skipped, Note.isLikelyTranscript)
-	n.Warnings = without(n.Warnings, func(note Note) bool { return errors.Is(note, transcript.ErrSessionLost) })
+	n.Warnings = without(n.Warnings, func(note Note) bool {
+		return errors.Is(note, transcript.ErrSessionLost) || errors.Is(note, errNotFollowed)
+	})
 	return n
 }
 
@@ -60,6 +62,8 @@ func (n Note) isLikelyTranscript() bool {
 func (n *Notes) add(note Note, named bool) {
 	switch {
 	case note.Err == nil:
+	case errors.Is(note.Err, errNotFollowed):
+		n.Warnings = append(n.Warnings, note)
 	case errors.Is(note.Err, transcript.ErrNotTranscript) && !named:
 		if !isPaperwork(note.File) {
 			n.Skipped = append(n.Skipped, note)

@@ -1,23 +1,18 @@
 package source
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript"
 )
 
 // Set is the places to read sessions from, and how to read them. It holds nothing open, and can be gone through again.
 type Set struct {
 	Filter Filter
+	Copies Copies
 	// NewestFirst reverses the order of a log's sessions, and spares listing them all before the first.
 	NewestFirst bool
 	// CheckFiles is for verifying. It has each log file checked as a whole before its sessions are read, and takes in
@@ -29,7 +24,8 @@ type Set struct {
 	files    []file
 	passed   []Note // what the search of folders could not go into
 	outcomes runOutcomes
-	skim     bool // Only summaries and rows are likely to be asked for.
+	holders  holders // If this is not nil, each scan adds to it.
+	skim     bool    // Only summaries and rows are likely to be asked for.
 }
 
 // skimming is the set for work that needs only summaries and rows.
@@ -39,24 +35,16 @@ func (s *Set) skimming() *Set {
 	return &skimming
 }
 
-// maxFiles stops a search that was pointed at a whole disk.
-const maxFiles = 1_000_000
-
-// Find lists logs and transcript files, and the files in folders and below them. It fails if a path is not there.
+// Find lists logs and transcript files, and the files in folders and below them. It follows links, and lists each file
+// once. It fails if a path is not there.
 func Find(ctx context.Context, paths ...string) (*Set, error) {
-	s := new(Set)
+	found := search{seen: map[string]bool{}}
 	for _, path := range paths {
-		if err := s.add(ctx, path); err != nil {
+		if err := found.add(ctx, path); err != nil {
 			return nil, err
 		}
 	}
-	seen := map[string]bool{}
-	s.files = slices.DeleteFunc(s.files, func(f file) bool { // sources may overlap
-		abs, err := filepath.Abs(f.path)
-		again := err == nil && seen[abs]
-		seen[abs] = true
-		return again
-	})
+	s := &Set{files: found.files, passed: found.passed}
 	s.files = withoutTwins(s.files)
 	s.files = groupRollouts(s.files)
 	s.outcomes = findOutcomes(s.files)
@@ -96,49 +84,4 @@ func (s *Set) Exclude(path string) {
 		info, err := os.Stat(f.path)
 		return err == nil && os.SameFile(info, excluded)
 	})
-}
-
-func (s *Set) add(ctx context.Context, path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return Note{path, cause(err)}
-	case info.IsDir():
-		return filepath.WalkDir(path+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error { // the separator follows a link
-			return cmp.Or(ctx.Err(), s.visit(path, entry, err))
-		})
-	case info.Mode().IsRegular():
-		s.files = append(s.files, file{path: path, size: info.Size(), named: true})
-		return nil
-	}
-	piped, err := spoolPipe(ctx, path)
-	if err != nil {
-		return Note{path, cause(err)}
-	}
-	s.files = append(s.files, piped)
-	return nil
-}
-
-var errNotFile = fmt.Errorf("%w: it is not a regular file, and links to folders are not followed", transcript.ErrNotTranscript)
-
-func (s *Set) visit(path string, entry fs.DirEntry, err error) error {
-	var info fs.FileInfo
-	switch {
-	case err == nil && entry.IsDir() && entry.Name() == ".git":
-		return fs.SkipDir
-	case err == nil && (entry.IsDir() || entry.Type() == fs.ModeSocket): // an open log has its socket beside it
-		return nil
-	case len(s.files) == maxFiles:
-		return fmt.Errorf("there are more than %d files to look at; name a smaller folder", maxFiles)
-	case err == nil:
-		if info, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-			err = errNotFile
-		}
-	}
-	if err != nil {
-		s.passed = append(s.passed, Note{path, cause(err)})
-	} else {
-		s.files = append(s.files, file{path: path, size: info.Size()})
-	}
-	return nil
 }

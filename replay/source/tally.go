@@ -144,7 +144,6 @@ func (r *Recording) tally(ctx context.Context, query tally.Query) tallied {
 
 // complete reads the rows of some sessions, in a pass over only their logs. It returns those that proved broken.
 func (s *Set) complete(ctx context.Context, sessions []*tally.Session) (broken []Note, err error) {
-	type place struct{ source, id string }
 	wanted, ids, sources := map[place]*tally.Session{}, map[string]bool{}, map[string]bool{}
 	for _, session := range sessions {
 		wanted[place{session.Source, session.Summary.Session}] = session
