@@ -77,6 +77,9 @@ func (a *app) serveCopy(ctx context.Context, s *served, paths []string) error {
 	s.open.add(log.Close)
 	s.Log, s.Name, s.isCopy = log, strings.Join(paths, ", "), true
 	done, notes, err := importAll(ctx, set, func() (eventlog.Log, error) { return log, nil })
+	for _, note := range notes.Broken {
+		s.api.Unreadable = append(s.api.Unreadable, note)
+	}
 	if s.Notes, err = notes, a.tell(notes, len(done.Sessions), err); err == nil && len(done.Sessions) == 0 {
 		err = errors.New("found no session to show")
 	}

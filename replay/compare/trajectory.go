@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // StepKind is what a step is.
@@ -46,6 +47,7 @@ type Trajectory struct {
 // TrajectoryOf folds a session.
 func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Trajectory, error) {
 	t, s, batch := new(Trajectory), projector.New(session), 0
+	var rows tally.Fold
 	for e, err := range events {
 		if err != nil {
 			return nil, err
@@ -57,6 +59,7 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 		if err := cmp.Or(s.Apply(e), s.Understood()); err != nil {
 			return nil, err
 		}
+		rows.Apply(e)
 		switch b := e.Body.(type) {
 		case *eventlog.UserSpoke:
 			if !repeated {
@@ -74,7 +77,9 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 	}
 	t.close(batch, s.Batch())
 	origin := s.Started().Origin
-	t.Summary, t.HiddenCalls = s.Summary(), origin != nil && (origin.HiddenCalls || origin.MissingContent)
+	priced := projector.Tree{Top: s.Summary()}
+	tally.SettleTree(&priced, func(sum projector.Summary) *tally.Session { return &tally.Session{Summary: sum, Rows: rows.Rows} })
+	t.Summary, t.HiddenCalls = priced.Top, origin != nil && (origin.HiddenCalls || origin.MissingContent)
 	return t, nil
 }
 

@@ -32,6 +32,10 @@ type Config struct {
 	// Operator records the requests if there is no Runtime. Give one to have secrets masked in them.
 	Operator *runtime.Operator
 
+	// Unreadable has an error for each file that should have been imported into Log, and could not be read.
+	// Lists and totals report them as damage.
+	Unreadable []error
+
 	// Hosts are the names by which the service is reached, besides localhost and IP addresses. "*" stands for any.
 	Hosts []string
 	// Origins are the other sites whose pages may call, such as https://admin.example.com. CORS headers are left to the service.

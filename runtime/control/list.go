@@ -142,15 +142,12 @@ type damaged struct {
 	Damage []string `json:"damage"`
 }
 
-// note returns the errors that are not the damage of one session.
-func (d *damaged) note(err error) error {
-	if !errors.Is(err, eventlog.ErrDamaged) {
-		return err
+func (d *damaged) add(causes ...error) {
+	for _, cause := range causes {
+		if d.Count++; d.Count <= maxDamage {
+			d.Damage = append(d.Damage, cause.Error())
+		}
 	}
-	if d.Count++; d.Count <= maxDamage {
-		d.Damage = append(d.Damage, err.Error())
-	}
-	return nil
 }
 
 type listDocument struct {
@@ -164,17 +161,37 @@ func (h *Handler) list(x *exchange) error {
 	if err = cmp.Or(checkQuery(x.URL, slices.Concat(filterParams, []string{"limit", "after"})...), err); err != nil {
 		return err
 	}
-	var doc listDocument
-	for sum, err := range h.Sessions(x.Context(), x.URL.Query()) {
-		if err == nil && len(doc.Sessions) == int(limit) {
-			doc.Next = &doc.Sessions[limit-1].ID
-			break
+	f, err := filterOf(x.URL.Query())
+	if err != nil {
+		return err
+	}
+	var (
+		doc  listDocument
+		page []*entry
+	)
+	if f.after == "" { // Each is told on one page only, as a damaged session is.
+		doc.add(h.config.Unreadable...)
+	}
+	err = h.catalog.each(x.Context(), &f, func(e *entry) bool {
+		switch {
+		case e.damage != nil:
+			doc.add(e.damage)
+		case len(page) == int(limit):
+			doc.Next = new(page[limit-1].Session)
+		default:
+			page = append(page, e)
 		}
-		if err == nil {
-			doc.Sessions = append(doc.Sessions, SessionOf(*sum))
-		} else if err := doc.note(err); err != nil {
-			return err
-		}
+		return doc.Next == nil
+	})
+	if err != nil {
+		return err
+	}
+	summaries, err := h.ownSummaries(x.Context(), f, page)
+	if err != nil {
+		return err
+	}
+	for _, sum := range summaries {
+		doc.Sessions = append(doc.Sessions, SessionOf(sum))
 	}
 	return reply(x, http.StatusOK, doc)
 }
@@ -193,10 +210,6 @@ func (h *Handler) stats(x *exchange) error {
 		return err
 	}
 	doc := statsDocument{Stats: StatsOf(&tally.Query{}.Run(sessions).Totals)}
-	for _, cause := range damage {
-		if err := doc.note(cause); err != nil {
-			return err
-		}
-	}
+	doc.add(slices.Concat(h.config.Unreadable, damage)...)
 	return reply(x, http.StatusOK, doc)
 }

@@ -373,7 +373,7 @@ components:
       type: object
       required: [damaged, damage]
       properties:
-        damaged: {type: integer, description: The damaged sessions that were passed over.}
+        damaged: {type: integer, description: The damaged sessions and unreadable files that were passed over.}
         damage: {$ref: "#/components/schemas/Texts", description: What is wrong with the first 20.}
     Stats:
       allOf: [{$ref: "#/components/schemas/Total"}, {$ref: "#/components/schemas/Damaged"}]

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 )
 
@@ -17,6 +18,10 @@ func (h *Handler) Settled(ctx context.Context, query url.Values) (sessions []*ta
 	if err != nil {
 		return nil, nil, err
 	}
+	return h.settled(ctx, f)
+}
+
+func (h *Handler) settled(ctx context.Context, f filter) (sessions []*tally.Session, damage []error, err error) {
 	var failure error
 	note := func(err error) {
 		if errors.Is(err, eventlog.ErrDamaged) {
@@ -41,6 +46,36 @@ func (h *Handler) Settled(ctx context.Context, query url.Values) (sessions []*ta
 	}
 	tally.Settle(sessions)
 	return sessions, damage, errors.Join(err, failure)
+}
+
+// ownSummaries returns a page of a list with its costs filled in, and without the turns that another of the filter's
+// sessions counts. It goes through those only if the page may hold copies.
+func (h *Handler) ownSummaries(ctx context.Context, f filter, page []*entry) (summaries []projector.Summary, err error) {
+	settled := map[string]*tally.Session{}
+	if f.after = ""; slices.ContainsFunc(page, func(e *entry) bool { return tally.MayHoldCopies(&e.Summary) }) {
+		all, _, err := h.settled(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range all {
+			settled[s.Summary.Session] = s
+		}
+	}
+	for _, e := range page {
+		s := settled[e.Session]
+		if s == nil {
+			s, err = h.catalog.tallied(ctx, e)
+		}
+		switch {
+		case s != nil:
+			summaries = append(summaries, s.Own())
+		case errors.Is(err, eventlog.ErrDamaged): // The index still knows the session.
+			summaries = append(summaries, e.Summary)
+		default:
+			return nil, err
+		}
+	}
+	return summaries, nil
 }
 
 // tallied returns an entry's session with rows of its own, since settling changes them.
