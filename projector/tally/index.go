@@ -61,8 +61,8 @@ func (q Query) divides(sum *projector.Summary) bool {
 	spans := func(bound time.Time) bool {
 		return sum.Started.Time().Before(bound) && !sum.Updated.Time().Before(bound)
 	}
-	return mayHoldCopies(sum) || spans(q.Since) || spans(q.Until) || q.By == ByDay && day(sum.Started) != day(sum.Updated)
+	return MayHoldCopies(sum) || spans(q.Since) || spans(q.Until) || q.By == ByDay && day(sum.Started) != day(sum.Updated)
 }
 
-// mayHoldCopies reports whether a session may have replies that another one of the same log has too.
-func mayHoldCopies(sum *projector.Summary) bool { return sum.Format != "" || sum.ForkOf != "" }
+// MayHoldCopies reports whether a session may have replies that another one of the same log has too.
+func MayHoldCopies(sum *projector.Summary) bool { return sum.Format != "" || sum.ForkOf != "" }
