@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -83,12 +82,6 @@ func (c *conversation) label(key string, value scalar) {
 	if value != "" {
 		c.start.Labels[key] = string(value)
 	}
-}
-
-// project labels the session with the last name in the path of its working folder.
-func (c *conversation) project(path scalar) {
-	dir := strings.TrimRight(string(path), `/\`)
-	c.label("project", scalar(dir[strings.LastIndexAny(dir, `/\`)+1:]))
 }
 
 // passingReward allows for rewards that fall short of 1 by rounding.

@@ -25,7 +25,18 @@ func (r *codexReader) readEnvironment(blocks eventlog.Content) {
 }
 
 // claudeWorktree is a copy of the project in which Claude Code has a session or a subagent work.
-var claudeWorktree = regexp.MustCompile(`^[/\\]\.claude[/\\]worktrees[/\\][^/\\]+`)
+var claudeWorktree = regexp.MustCompile(`[/\\]\.claude[/\\]worktrees[/\\][^/\\]+`)
+
+// project labels the session with the last name in the path of its working folder. Work in a worktree belongs to the
+// project that holds it.
+func (c *conversation) project(path scalar) {
+	dir := string(path)
+	if at := claudeWorktree.FindStringIndex(dir); at != nil {
+		dir = dir[:at[0]]
+	}
+	dir = strings.TrimRight(dir, `/\`)
+	c.label("project", scalar(dir[strings.LastIndexAny(dir, `/\`)+1:]))
+}
 
 // changeDir notes where the agent's shell is. That does not move the working folder, which the user chose: otherwise
 // an agent could take its scope along with a cd.
@@ -41,8 +52,9 @@ func (c *conversation) changeDir(dir scalar) {
 		return
 	}
 	folder := eventlog.Folder{Path: c.folder.Path, Current: string(dir)}
-	if below, inside := strings.CutPrefix(folder.Current, folder.Path); inside && claudeWorktree.MatchString(below) {
-		folder.Aliases = []string{folder.Path + claudeWorktree.FindString(below)}
+	below, inside := strings.CutPrefix(folder.Current, folder.Path)
+	if worktree := claudeWorktree.FindString(below); inside && worktree != "" && strings.HasPrefix(below, worktree) {
+		folder.Aliases = []string{folder.Path + worktree}
 	}
 	c.moveTo(folder)
 }

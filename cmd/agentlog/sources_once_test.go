@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -119,4 +120,16 @@ func TestServeListsWhatListDoesAndNamesUnreadableFiles(t *testing.T) {
 	}
 	s.page(http.StatusOK, "GET /", "").says("Cost $0.0315")
 	u.run(0, "diff", "first", "resumed", "s", "--json").says(`"cost_usd": 0.0135`, `"cost_usd": 0.0315`)
+}
+
+func TestAWorktreeBelongsToTheProjectThatHoldsIt(t *testing.T) {
+	u := newUser(t)
+	for i, folder := range []string{
+		"/home/dev/ferry", "/home/dev/ferry/.claude/worktrees/agent-1", "/home/dev/ferry/.claude/worktrees/fix/.claude/worktrees/agent-2/src",
+		`C:\\dev\\ferry\\.claude\\worktrees\\fix`, "/home/dev/worktrees/port",
+	} {
+		id := strconv.Itoa(i)
+		u.write("s/"+id+".jsonl", strings.ReplaceAll(claudeReplies(id, 2*i+2), "/home/dev/ferry", folder))
+	}
+	u.groups("ferry:4/0 port:1/0", "s", "--by", "project")
 }
