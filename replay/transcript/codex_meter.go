@@ -1,8 +1,9 @@
 package transcript
 
 import (
-	"github.com/agentlog/agentlog/eventlog"
 	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
 )
 
 // codexRecord is a token_usage_record, which later versions write for every response, a compaction's included.

@@ -13,7 +13,8 @@ type Used struct {
 func (p *Policy) Exhausted(used Used, calls int) (stops []*eventlog.Ruled) {
 	for i := range p.file.Budget.limits {
 		l := &p.file.Budget.limits[i]
-		amount, next := int64(0), int64(1)
+		var amount int64
+		next := int64(1)
 		switch l.reason {
 		case eventlog.StopTurns, eventlog.StopModelCalls: // a transcript has one model call in each turn
 			amount = int64(used.Turns)
