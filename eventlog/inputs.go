@@ -31,7 +31,7 @@ type Origin struct {
 	MissingContent bool `json:"missing_content,omitempty"`
 	// Reader is the version of the code that read the transcript. It is zero for the first release, and for a session
 	// that was read back from an export in another format.
-	Reader int `json:"reader,omitzero"`
+	Reader int `json:"reader,omitempty"`
 }
 
 // Forked ends the events that a fork copied from its parent, which are marked as observed.

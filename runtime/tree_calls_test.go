@@ -108,7 +108,8 @@ func TestAMessageThatComesDuringAChildsHookIsHeeded(t *testing.T) {
 }
 
 func TestABacktestCannotCountWhatTheFirstReleaseDidNotRecord(t *testing.T) {
-	r, _ := family(t, "default: allow", call("pay", "{}"), say("done"))
+	r, helper := family(t, "default: allow", call("pay", "{}"), call("meet", "{}"), say("done"))
+	helper.Tools = append(helper.Tools, r.meeting(2)) // so that neither has ended before the other pays
 	r.agent.Model = runtimetest.Script(inOneReply(2, delegates), say("over"))
 	r.send(r.open())
 	child := r.state().Children()[0]

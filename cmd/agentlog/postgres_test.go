@@ -50,7 +50,7 @@ func TestSessionsKeepTheirHashesBetweenAFileAndADatabase(t *testing.T) {
 		{"36 sessions replayed exactly", []string{"replay", "--log=" + url}},
 		{"11 of 36 sessions would change", []string{"replay", url, "--policy", fixture("policies/careful.yaml")}},
 		{"36 sessions", []string{"verify", url}},
-		{"sessions 72", []string{"stats", url, "back.db"}},
+		{"150 turns, not counted again", []string{"stats", url, "back.db"}},
 		{"refund-5", []string{"list", "--json", "--log", url}},
 		{"source postgres://", []string{"show", "refund-5", url}},
 		{"turn 2", []string{"explain", "refund-5", url, "--turn", "2"}},

@@ -101,7 +101,8 @@ func TestAnOldSessionStaysUntilTheLogHasAllThatItHeld(t *testing.T) {
 		t.Error("the dump's old session is still listed")
 	}
 	other := string(must(os.ReadFile(filepath.Join(transcripts, "warmup.jsonl"))))
-	u.write("other.jsonl", strings.NewReplacer("Ready.", "Set.", "Warmup", "Search.").Replace(other))
+	// With the same ids and times, its reply would be a copy of the first one's.
+	u.write("other.jsonl", strings.NewReplacer("Ready.", "Set.", "Warmup", "Search.", "msg_1", "msg_2", `"u2"`, `"u3"`, "10:00:01", "10:00:02").Replace(other))
 	u.run(0, "import", "other.jsonl").says("Added 1 session")
 	if got := u.list("--label", "project=app"); got != "agent-a1~2 agent-a1" {
 		t.Errorf("a different transcript with the same id left %q", got)
