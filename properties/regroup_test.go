@@ -30,7 +30,12 @@ var anyPolicyOnCalls = rapid.Custom(func(t *rapid.T) string {
 
 type fate string
 
-const ran, keptBack, refusedByPerson fate = "ran", "kept back", "refused by a person"
+const (
+	ran             fate = "ran"
+	keptBack        fate = "kept back"
+	refusedByPerson fate = "refused by a person"
+	neverMade       fate = "never made" // the session had stopped
+)
 
 // fatesWhenGrouped plays calls in replies of the given sizes. A person refuses some by their place among all.
 func fatesWhenGrouped(t *rapid.T, rules string, calls []runtime.Reply, sizes []int, refused int) []fate {
@@ -43,12 +48,19 @@ func fatesWhenGrouped(t *rapid.T, rules string, calls []runtime.Reply, sizes []i
 		}
 	}
 	w.Replies = append(w.Replies, script.Say("Done."))
-	fates := slices.Repeat([]fate{keptBack}, len(calls))
+	fates := slices.Repeat([]fate{neverMade}, len(calls))
 	for _, e := range readEvents(w.play(t, rules, func(call string) bool { return places[call]%3 == refused }).log) {
-		if started, ok := e.Body.(*eventlog.CallStarted); ok {
-			fates[places[started.Call]] = ran
-		} else if answer, ok := e.Body.(*eventlog.ApprovalGiven); ok && !answer.Granted {
-			fates[places[answer.Call]] = refusedByPerson
+		switch b := e.Body.(type) {
+		case *eventlog.ReplyCommitted:
+			for _, call := range b.Calls {
+				fates[places[call]] = keptBack
+			}
+		case *eventlog.CallStarted:
+			fates[places[b.Call]] = ran
+		case *eventlog.ApprovalGiven:
+			if !b.Granted {
+				fates[places[b.Call]] = refusedByPerson
+			}
 		}
 	}
 	return fates
@@ -83,7 +95,7 @@ func TestFewerRepliesNeverLetARefusedCallThrough(t *testing.T) {
 		alone, grouped := singly(calls, refused), fatesWhenGrouped(t, rules, calls, sizes, refused)
 		var passed []runtime.Reply
 		for i := range calls {
-			if grouped[i] == ran && alone[i] != ran && slices.Equal(grouped[:i], alone[:i]) {
+			if grouped[i] == ran && alone[i] != ran && alone[i] != neverMade && slices.Equal(grouped[:i], alone[:i]) {
 				t.Fatalf("call %d ran only when grouped:\n  alone %v\ngrouped %v", i+1, alone, grouped)
 			}
 			if grouped[i] == ran {

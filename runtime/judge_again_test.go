@@ -247,6 +247,17 @@ func TestLoopsAreSeenWithinAReply(t *testing.T) {
 	}
 }
 
+func TestALaterCallThatRunsFirstHidesNoLoop(t *testing.T) {
+	r := newRig(t, allowingBut(askToSend)+"\ndrift: {repeat: {count: 2, then: [block]}}", together(sends, sends, call("peek", "{}")), say("over"))
+	r.add(r.tool("send", nil, runtime.Concurrent), r.tool("peek", nil, runtime.Concurrent))
+	rt := r.open()
+	for _, pending := range r.send(rt).Pending {
+		check(rt.Approve(t.Context(), "s", pending.Call))
+	}
+	r.wait(rt)
+	r.expectResults("ok", "not_run: This send call has just been made", "ok")
+}
+
 func TestEqualCallsWithNewResultsAreNoLoop(t *testing.T) {
 	eachWay(t, func(t *testing.T, options ...runtime.ToolOption) {
 		r := newRig(t, "{default: allow, drift: {repeat: {count: 3, then: [stop]}}}", inOneReply(5, call("roll", "{}")), say("over"))

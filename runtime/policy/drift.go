@@ -61,9 +61,10 @@ func (v *sight) lacksContent() bool {
 }
 
 // latestCalls goes back through the trail from its end, which for a call that is starting is its siblings.
+// The trail keeps a reply's order, so a later sibling that happened to run first breaks no pattern.
 func (v *sight) latestCalls(yield func(projector.TrailCall) bool) {
 	for _, sibling := range slices.Backward(v.siblings) {
-		if !yield(sibling.Traced()) {
+		if sibling.Place < v.call.Place && !yield(sibling.Traced()) {
 			return
 		}
 	}
