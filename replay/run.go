@@ -13,7 +13,7 @@ type Report struct {
 	Sessions []Result `json:"sessions"`
 
 	examples examples
-	// together holds the results back, once one depends on what other sessions did at the same time, or have copies of.
+	// together holds the results back, once one depends on what other sessions did at the same time, or on which replies they share.
 	together []*Result
 }
 

@@ -126,7 +126,7 @@ func (p *Policy) uncounted(s *projector.State, call *projector.Call) (lacks []La
 			continue
 		}
 		for _, r := range above.file.Rules {
-			if r.condition.CountsCalls() && (r.Tool == nil || r.Tool.match(call.Tool)) {
+			if r.condition.CountsCalls() && r.appliesTo(call.Tool) {
 				lacks = append(lacks, Lack{r.control, "the calls of the children that worked beside this one are not recorded"})
 			}
 		}

@@ -71,7 +71,7 @@ func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
 	s, call := scope.State, scope.Call
 	for i := range p.file.Rules {
 		r := &p.file.Rules[i]
-		if r.Tool != nil && !r.Tool.match(call.Tool) {
+		if !r.appliesTo(call.Tool) {
 			continue
 		}
 		if holds, err := r.holds(scope); err != nil {
@@ -97,7 +97,7 @@ func (p *Policy) unlessForbiddenLater(held Judgement, failed int, scope *when.Sc
 	}
 	for i := failed + 1; i < len(p.file.Rules); i++ {
 		r := &p.file.Rules[i]
-		if r.Tool != nil && !r.Tool.match(scope.Call.Tool) {
+		if !r.appliesTo(scope.Call.Tool) {
 			continue
 		}
 		switch holds, err := r.holds(scope); {
@@ -111,6 +111,9 @@ func (p *Policy) unlessForbiddenLater(held Judgement, failed int, scope *when.Sc
 	}
 	return held
 }
+
+// appliesTo is true of every tool if the rule names none.
+func (r *rule) appliesTo(tool string) bool { return r.Tool == nil || r.Tool.match(tool) }
 
 // holds lets any doubt about a call's files count against the call.
 func (r *rule) holds(scope *when.Scope) (bool, error) {

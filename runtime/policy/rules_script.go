@@ -57,7 +57,7 @@ func (p *Policy) mightHold(tool string) (control string) {
 	for _, r := range p.file.Rules {
 		if r.condition != nil || r.Then != eventlog.VerdictAllow {
 			return r.control
-		} else if r.Tool == nil || r.Tool.match(tool) {
+		} else if r.appliesTo(tool) {
 			break
 		}
 	}
