@@ -105,53 +105,80 @@ func (s *State) Call(id string) *Call {
 
 // openBatch gives a reply's calls their ids, and returns its content as the history holds it.
 func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Content, error) {
-	s.f.Batch = nil
-	if n := len(reply.Calls()); n != len(ids) || n > MaxCalls {
-		return reply, fmt.Errorf("it has %d ids for %d calls", len(ids), n)
+	s.emptyBatch()
+	calls := 0
+	for i := range reply {
+		if reply[i].Call != nil {
+			calls++
+		}
 	}
-	content := slices.Clone(reply)
-	s.f.Batch = slices.Grow(s.f.Batch, len(ids))
-	for i, block := range content {
-		if block.Call == nil {
+	if calls != len(ids) || calls > MaxCalls {
+		return reply, fmt.Errorf("it has %d ids for %d calls", len(ids), calls)
+	}
+	content, whole := reply, !s.f.History.summaryOnly
+	if whole {
+		content = slices.Clone(reply)
+	}
+	s.f.Batch = slices.Grow(s.f.Batch, calls)
+	for i := range reply {
+		if reply[i].Call == nil {
 			continue
 		}
-		call, n := *block.Call, len(s.f.Batch)
-		call.ID = ids[n]
-		if call.ID == "" || s.Call(call.ID) != nil {
-			return reply, fmt.Errorf("call id %q is not unique", call.ID)
+		made, n := *reply[i].Call, len(s.f.Batch)
+		made.ID = ids[n]
+		if made.ID == "" || s.Call(made.ID) != nil {
+			return reply, fmt.Errorf("call id %q is not unique", made.ID)
 		}
-		content[i].Call = &call
-		put(&s.f.Made, call.Tool, s.f.Made[call.Tool]+1)
+		put(&s.f.Made, made.Tool, s.f.Made[made.Tool]+1)
 		s.f.Batch = append(s.f.Batch, Call{
-			ToolCall: call, Turn: s.f.Counts.Turns, Place: n + 1, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&call),
-			Key:    hex.EncodeToString(s.f.Head.Hash[:16]) + "-" + strconv.Itoa(n+1),
+			ToolCall: made, Turn: s.f.Counts.Turns, Place: n + 1, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&made),
 			Copied: s.f.Copies.Reply != 0 && s.f.Copies.Reply == s.f.ReplySeq,
 		})
+		if whole {
+			content[i].Call, s.f.Batch[n].Key = new(made), hex.EncodeToString(s.f.Head.Hash[:16])+"-"+strconv.Itoa(n+1)
+		}
 	}
 	return content, nil
+}
+
+// emptyBatch keeps the memory for the next batch only where nobody can still have a pointer to a call.
+func (s *State) emptyBatch() {
+	if s.f.Batch = s.f.Batch[:0]; !s.f.History.summaryOnly {
+		s.f.Batch = nil
+	}
 }
 
 // closeBatch returns the results in call order, whatever order they came in.
 func (s *State) closeBatch() (results item, err error) {
 	results = item{Entry{Kind: KindResults, Turn: s.Turn(), Tokens: messageTokens}, eventlog.Message{Role: eventlog.RoleTool}}
-	results.Message.Content, results.Parts = slices.Grow(results.Message.Content, len(s.f.Batch)), slices.Grow(results.Parts, len(s.f.Batch))
-	for _, call := range s.f.Batch {
+	results.Parts = slices.Grow(results.Parts, len(s.f.Batch))
+	for i := range s.f.Batch {
+		call := &s.f.Batch[i]
 		if call.Stage != StageClosed {
 			err = fmt.Errorf("call %s has no outcome", call.ID)
 		}
-		part, added := partOf(call.Source, call.Result), slices.Concat(call.Edited, call.Reminders)
-		result := &eventlog.ToolResult{Call: call.ID, Outcome: call.Outcome, Content: append(slices.Clip(call.Result), added...)}
-		results.Message.Content, results.Parts = append(results.Message.Content, eventlog.Block{Result: result}), append(results.Parts, part)
-		results.Tokens += blockTokens + part.Tokens + ContentTokens(added)
-		s.trace(&call)
+		if s.f.History.summaryOnly {
+			results.Parts = append(results.Parts, Part{Source: call.Source})
+			continue
+		}
+		results.addResult(call)
+		s.trace(call)
 		if call.Outcome.Ran() {
-			call.Checks, call.Report = nil, nil
-			s.f.Ran = append(s.f.Ran, &call)
+			ran := *call
+			ran.Checks, ran.Report = nil, nil
+			s.f.Ran = append(s.f.Ran, &ran)
 			put(&s.f.RanByTool, call.Tool, s.f.RanByTool[call.Tool]+1)
 		}
 	}
-	s.f.Batch = nil
+	s.emptyBatch()
 	return results, err
+}
+
+func (it *item) addResult(call *Call) {
+	part, added := partOf(call.Source, call.Result), slices.Concat(call.Edited, call.Reminders)
+	result := &eventlog.ToolResult{Call: call.ID, Outcome: call.Outcome, Content: append(slices.Clip(call.Result), added...)}
+	it.Message.Content, it.Parts = append(it.Message.Content, eventlog.Block{Result: result}), append(it.Parts, part)
+	it.Tokens += blockTokens + part.Tokens + ContentTokens(added)
 }
 
 func (s *State) anyCall(stages ...Stage) bool {

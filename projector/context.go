@@ -200,7 +200,13 @@ func (s *State) clipped(b *eventlog.Clipped) error {
 			return fmt.Errorf("the context has nothing from event %d", clip.Source)
 		}
 		struck := slices.ContainsFunc(s.f.Strikes, func(strike eventlog.Struck) bool { return strike.Event == clip.Source })
-		items[at].clip(clip, struck)
+		part := items[at].part(clip.Source)
+		if !s.f.History.summaryOnly {
+			items[at].clip(part, clip)
+		}
+		if struck { // No request shares these parts: they are copies by now, or only for a summary.
+			items[at].Parts[part].Source = 0
+		}
 		intact = min(intact, at)
 	}
 	if len(s.f.Strikes) == 0 {
@@ -215,8 +221,7 @@ func (it *item) part(source uint64) int {
 }
 
 // clip copies what it changes, since earlier requests share it.
-func (it *item) clip(clip eventlog.Clip, struck bool) {
-	i := it.part(clip.Source)
+func (it *item) clip(i int, clip eventlog.Clip) {
 	it.Parts, it.Message.Content = slices.Clone(it.Parts), slices.Clone(it.Message.Content)
 	part, content := &it.Parts[i], &it.Message.Content
 	if it.Kind == KindResults {
@@ -227,7 +232,4 @@ func (it *item) clip(clip eventlog.Clip, struck bool) {
 	tokens := ContentTokens(clip.Content)
 	it.Tokens += tokens - part.Tokens
 	part.Blocks, part.Tokens, part.Clipped = len(clip.Content), tokens, true
-	if struck {
-		part.Source = 0
-	}
 }

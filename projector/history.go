@@ -84,7 +84,7 @@ type item struct {
 func (s *State) newItem(kind EntryKind, role eventlog.Role, content eventlog.Content) item {
 	it := item{Entry{Kind: kind, Seq: s.f.Head.Seq, Turn: s.Turn(), Tokens: messageTokens}, eventlog.Message{Role: role, Content: content}}
 	if s.f.History.summaryOnly {
-		return it
+		content = nil
 	}
 	it.Tokens += ContentTokens(content)
 	if kind == KindUser || kind == KindTold && role != eventlog.RoleTool {
@@ -103,12 +103,16 @@ type history struct {
 	// Tokens counts the messages and the SetupTokens before them.
 	Tokens, SetupTokens int
 
-	// summaryOnly spares the digests, the estimates and the trail, in a state that [SummaryOf] makes and lets nobody see.
+	// summaryOnly is set in a state that [SummaryOf] makes and lets nobody see. That has no messages, digests, estimates
+	// or past calls. It keeps the entries, since they say whether an edit of the context is valid.
 	summaryOnly bool
 }
 
 // setUp puts a prompt and tools before the messages.
 func (h *history) setUp(setup *eventlog.Setup) {
+	if h.summaryOnly {
+		return
+	}
 	h.Stale = len(h.Messages)
 	h.Tokens -= h.SetupTokens
 	h.SetupTokens = SetupTokens(setup.Prompt, setup.Tools)
@@ -122,10 +126,10 @@ func (h *history) setUp(setup *eventlog.Setup) {
 }
 
 func (h *history) add(it item) {
-	h.Messages, h.Entries, h.Tokens = append(h.Messages, it.Message), append(h.Entries, it.Entry), h.Tokens+it.Tokens
-	if h.summaryOnly {
+	if h.Entries = append(h.Entries, it.Entry); h.summaryOnly {
 		return
 	}
+	h.Messages, h.Tokens = append(h.Messages, it.Message), h.Tokens+it.Tokens
 	h.Digest = digestOf(h.Digest[:], func(d *digester) {
 		d.write(string(it.Message.Role))
 		d.content(it.Message.Content)
@@ -142,9 +146,11 @@ func (h *history) addToLastReply(tokens int) {
 }
 
 func (h *history) items() []item {
-	items := make([]item, len(h.Messages))
+	items := make([]item, len(h.Entries))
 	for i := range items {
-		items[i] = item{h.Entries[i], h.Messages[i]}
+		if items[i].Entry = h.Entries[i]; !h.summaryOnly {
+			items[i].Message = h.Messages[i]
+		}
 	}
 	return items
 }

@@ -64,9 +64,6 @@ func (c *Call) Traced() TrailCall {
 }
 
 func (s *State) trace(c *Call) {
-	if s.f.History.summaryOnly {
-		return
-	}
 	if c.After == s.f.Message.Seq {
 		s.f.Trail = appendBounded(s.f.Trail, c.Traced(), MaxTrail)
 	}
