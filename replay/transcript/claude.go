@@ -3,8 +3,11 @@ package transcript
 import (
 	"cmp"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // claudeLine is one line of a Claude Code file. Most are bookkeeping, with no message.
@@ -18,6 +21,8 @@ type claudeLine struct {
 	Timestamp scalar `json:"timestamp"`
 	Cwd       scalar `json:"cwd"`
 	CostUSD   scalar `json:"costUSD"`
+
+	Result jsonscan.Value `json:"toolUseResult"`
 
 	IsSidechain      scalar `json:"isSidechain"`
 	IsCompactSummary scalar `json:"isCompactSummary"`
@@ -45,7 +50,8 @@ type claudeReader struct {
 }
 
 func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
-	r := claudeReader{conversation: newConversation(formatClaude), seen: map[scalar]bool{}}
+	const usualLine, mostLines = 2 << 10, 1 << 16 // These only spare the map from growing.
+	r := claudeReader{conversation: newConversation(formatClaude), seen: make(map[scalar]bool, min(d.size/usualLine, mostLines))}
 	if d.skim {
 		r.skim = &skimmer{needsResult: r.mayStartSubagent}
 	}
@@ -82,7 +88,7 @@ func (d *document) claudeCode(lines iter.Seq[value]) ([]*conversation, error) {
 		} else if body.Message == nil || body.Message.Role == "" {
 			return nil, d.errorf(v.offset, "a line of type %s has no message", line.Type)
 		}
-		r.nameSubagents(v, body.Message.content.blocks)
+		r.nameSubagents(line.Result, body.Message.content.blocks)
 		r.message(&line, &body.Message.message)
 	}
 	if r.messages == 0 {
@@ -116,7 +122,7 @@ func (r *claudeReader) message(line *claudeLine, m *message) {
 	r.changeDir(line.Cwd)
 	if m.Role == "assistant" {
 		m.Cost = line.CostUSD
-		r.assistant(line, m, aside)
+		r.assistant(line, m, at, aside)
 		return
 	}
 	r.turns.userLine(aside)
@@ -150,20 +156,21 @@ func (r *claudeReader) identify(line *claudeLine) {
 		return
 	}
 	r.start.Parent = string(line.SessionID)
-	if line.AgentID != "" {
+	if line.AgentID != "" && strings.TrimPrefix(r.id, "agent-") != string(line.AgentID) {
 		r.id = "agent-" + string(line.AgentID)
 	}
 }
 
-func (r *claudeReader) assistant(line *claudeLine, m *message, aside bool) {
-	at := line.Timestamp.time()
+func isCall(b eventlog.Block) bool { return b.Call != nil }
+
+func (r *claudeReader) assistant(line *claudeLine, m *message, at eventlog.Time, aside bool) {
 	if m.Model == "<synthetic>" { // the client wrote it
 		r.addContext(at, eventlog.RoleAssistant, eventlog.Text(m.content.blocks.Text()))
 		return
 	}
 	part := claudePart{
 		message: string(m.ID), request: string(line.RequestID), uuid: string(line.UUID), at: at, aside: aside,
-		input: cmp.Or(m.Usage.counts(), new(eventlog.Usage)).Input, calls: len(m.content.blocks.Calls()) > 0, final: m.StopReason != "",
+		input: cmp.Or(m.Usage.counts(), new(eventlog.Usage)).Input, calls: slices.ContainsFunc(m.content.blocks, isCall), final: m.StopReason != "",
 	}
 	t := r.turns.add(&part, func() *turn {
 		t := r.beginTurn()

@@ -5,9 +5,8 @@ import (
 	"encoding/base64"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // claudeAttachmentLine is a line for something that Claude Code put beside a message, such as a file that the user mentioned.
@@ -28,16 +27,16 @@ type claudeAttachment struct {
 	URI       scalar `json:"uri"`
 	HookEvent scalar `json:"hookEvent"`
 
-	Content       jsontext.Value `json:"content"`
-	Snippet       jsontext.Value `json:"snippet"`
-	PlanContent   jsontext.Value `json:"planContent"`
-	AddedBlocks   jsontext.Value `json:"addedBlocks"`
-	AddedLines    jsontext.Value `json:"addedLines"`
-	Skills        jsontext.Value `json:"skills"`
-	Memories      jsontext.Value `json:"memories"`
-	Files         jsontext.Value `json:"files"`
-	BlockingError jsontext.Value `json:"blockingError"`
-	NewDate       jsontext.Value `json:"newDate"`
+	Content       jsonscan.Value `json:"content"`
+	Snippet       jsonscan.Value `json:"snippet"`
+	PlanContent   jsonscan.Value `json:"planContent"`
+	AddedBlocks   jsonscan.Value `json:"addedBlocks"`
+	AddedLines    jsonscan.Value `json:"addedLines"`
+	Skills        jsonscan.Value `json:"skills"`
+	Memories      jsonscan.Value `json:"memories"`
+	Files         jsonscan.Value `json:"files"`
+	BlockingError jsonscan.Value `json:"blockingError"`
+	NewDate       jsonscan.Value `json:"newDate"`
 }
 
 // addAttachment keeps an attachment as context, if the model saw it.
@@ -65,14 +64,14 @@ func (a *claudeAttachment) shown() eventlog.Content {
 	case "directory", "selected_lines_in_ide", "skill_listing", "hook_additional_context", "mcp_resource", "task_reminder", "todo_reminder":
 		body = attachedText(a.Content)
 	case "nested_memory":
-		body = attachedText(value{raw: a.Content}.member("content").raw)
+		body = attachedText(a.Content.Member("content"))
 	case "hook_success": // The output of any other hook is shown only to the user.
 		if a.HookEvent == "SessionStart" || a.HookEvent == "UserPromptSubmit" {
 			body = attachedText(a.Content)
 		}
 	case "edited_text_file", "plan_file_reference", "invoked_skills", "relevant_memories", "diagnostics", "hook_blocking_error",
 		"mcp_instructions_delta", "deferred_tools_delta", "agent_listing_delta", "date_change":
-		for _, field := range []jsontext.Value{
+		for _, field := range []jsonscan.Value{
 			a.Snippet, a.PlanContent, a.Skills, a.Memories, a.Files, a.BlockingError, a.AddedBlocks, a.AddedLines, a.NewDate,
 		} {
 			body = append(body, attachedText(field)...)
@@ -94,17 +93,17 @@ func (a *claudeAttachment) heading() eventlog.Content {
 }
 
 // attachedText reads a text or a list of texts. Any other value is kept as JSON.
-func attachedText(raw jsontext.Value) (texts eventlog.Content) {
-	items := []value{{raw: raw}}
-	if raw.Kind() == '[' {
-		items = items[0].elements()
+func attachedText(v jsonscan.Value) (texts eventlog.Content) {
+	items := []jsonscan.Value{v}
+	if v.Kind() == '[' {
+		items = slices.Collect(v.Elements())
 	}
 	for _, item := range items {
-		switch item.raw.Kind() {
+		switch item.Kind() {
 		case '"':
-			texts = append(texts, eventlog.Text(textOf(item.raw))...)
+			texts = append(texts, eventlog.Text(item.Text())...)
 		case '{', '[':
-			texts = append(texts, eventlog.Text(compact(item.raw))...)
+			texts = append(texts, eventlog.Text(compact(item.Raw()))...)
 		default:
 		}
 	}
@@ -112,13 +111,13 @@ func attachedText(raw jsontext.Value) (texts eventlog.Content) {
 }
 
 // attachedFile reads what the Read tool gave for a file: a text, a notebook, an image or a PDF.
-func attachedFile(raw jsontext.Value) eventlog.Content {
-	file := value{raw: raw}.member("file")
-	data, err := base64.StdEncoding.DecodeString(textOf(file.member("base64").raw))
+func attachedFile(v jsonscan.Value) eventlog.Content {
+	file := v.Member("file")
+	data, err := base64.StdEncoding.DecodeString(file.Member("base64").Text())
 	if err != nil || len(data) == 0 {
-		return slices.Concat(attachedText(file.member("content").raw), attachedText(file.member("cells").raw))
+		return slices.Concat(attachedText(file.Member("content")), attachedText(file.Member("cells")))
 	}
-	return eventlog.Content{{Media: &eventlog.Media{Type: cmp.Or(textOf(file.member("type").raw), "application/pdf"), Data: data}}}
+	return eventlog.Content{{Media: &eventlog.Media{Type: cmp.Or(file.Member("type").Text(), "application/pdf"), Data: data}}}
 }
 
 // isAttachment reports whether an event holds an attachment. The first release imported none.

@@ -93,7 +93,7 @@ func claudeErrorOutcome(text string) eventlog.Outcome {
 	switch {
 	case strings.HasPrefix(text, "The user doesn't want to "):
 		return eventlog.OutcomeRefused
-	case claudeNotRun.MatchString(text):
+	case claudeNotRun.MatchString(text), strings.Contains(text, " was blocked. For security") && claudeBlocked.MatchString(text):
 		return eventlog.OutcomeNotRun
 	case strings.HasPrefix(text, "[Request interrupted by user"):
 		return eventlog.OutcomeUnknown
@@ -102,4 +102,6 @@ func claudeErrorOutcome(text string) eventlog.Outcome {
 }
 
 var claudeNotRun = regexp.MustCompile(`^(<tool_use_error>)?(Claude requested permissions to |Permission to use |This command requires approval|` +
-	`This Bash command contains multiple operations|PreToolUse:|InputValidationError|.{1,200} was blocked\. For security)`)
+	`This Bash command contains multiple operations|PreToolUse:|InputValidationError)`)
+
+var claudeBlocked = regexp.MustCompile(`^(<tool_use_error>)?.{1,200} was blocked\. For security`)

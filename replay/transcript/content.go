@@ -135,7 +135,7 @@ func (c *content) readPart(v jsonscan.Value, inResult bool) error {
 	case 0, 'n':
 		return nil
 	case '"':
-		c.blocks = append(c.blocks, eventlog.Text(v.Text())...)
+		c.add(eventlog.Text(v.Text()))
 		return nil
 	default:
 	}
@@ -173,8 +173,17 @@ func (c *content) readPart(v jsonscan.Value, inResult bool) error {
 		c.strange, blocks = true, eventlog.Text(compact(v.Raw()))
 		c.untyped = c.untyped || kind == "" && (p.Text.value != nil || v.Has("toolResult"))
 	}
-	c.blocks = append(c.blocks, blocks...)
+	c.add(blocks)
 	return nil
+}
+
+// add does not copy the first blocks, which are most often the only ones.
+func (c *content) add(blocks eventlog.Content) {
+	if c.blocks == nil {
+		c.blocks = blocks
+	} else {
+		c.blocks = append(c.blocks, blocks...)
+	}
 }
 
 // plain converts a part that is neither a call nor a result.
@@ -193,9 +202,13 @@ func (p *part) plain(skim *skimmer) (_ eventlog.Content, known bool) {
 		}
 		return eventlog.Content{block}, true
 	case "image", "image_url", "document", "file", "audio", "input_image", "input_file", "computer_screenshot":
-		if media := p.media(); media != nil {
-			if skim != nil {
-				media.Data = nil
+		switch media, encoded := p.media(); {
+		case media == nil:
+		case skim != nil:
+			return eventlog.Content{{Media: &eventlog.Media{Type: media.Type, Name: media.Name, URL: media.URL}}}, true
+		default:
+			if !decodeInto(media, encoded) { // A logger may have cut the data short.
+				media.Type, media.Data = "text/plain", []byte(encoded)
 			}
 			return eventlog.Content{{Media: media}}, true
 		}
@@ -203,10 +216,11 @@ func (p *part) plain(skim *skimmer) (_ eventlog.Content, known bool) {
 	return nil, false
 }
 
-func (p *part) media() *eventlog.Media {
+// media returns the file in a part, or nil if it has none. Data that is in base64 is left for the caller to decode.
+func (p *part) media() (_ *eventlog.Media, encoded string) {
 	var text string
 	if p.Path != "" && json.Unmarshal(p.Content.Raw(), &text, lenient) == nil { // Cline's attached file
-		return &eventlog.Media{Type: "text/plain", Name: string(p.Path), Data: []byte(text)}
+		return &eventlog.Media{Type: "text/plain", Name: string(p.Path), Data: []byte(text)}, ""
 	}
 	from := cmp.Or(p.Source.value, p.ImageURL.value, p.File.value,
 		source{Filename: string(p.Filename), FileData: string(p.FileData), URL: string(p.FileURL), FileID: string(p.FileID)})
@@ -215,16 +229,23 @@ func (p *part) media() *eventlog.Media {
 	if header, data, ok := strings.Cut(media.URL, ";base64,"); ok && strings.HasPrefix(header, "data:") {
 		media.Type, media.URL, from.Data = strings.Clone(header[len("data:"):]), "", data
 	}
-	var err error
-	if from.Type == "text" {
+	switch {
+	case media.URL == "" && from.Data == "":
+		return nil, ""
+	case from.Type == "text":
 		media.Data = []byte(from.Data)
-	} else if from.Data != "" {
-		media.Data, err = base64.StdEncoding.DecodeString(from.Data)
+		return media, ""
 	}
-	if err != nil || media.URL == "" && len(media.Data) == 0 {
-		return nil
+	return media, from.Data
+}
+
+// decodeInto gives a file its data, if any is encoded, and reports whether that is valid base64.
+func decodeInto(media *eventlog.Media, encoded string) bool {
+	var err error
+	if encoded != "" {
+		media.Data, err = base64.StdEncoding.DecodeString(encoded)
 	}
-	return media
+	return err == nil
 }
 
 // argumentsOf takes a string as the model's own JSON text, valid or not, and an object as it is.

@@ -18,7 +18,7 @@ func (d *document) sessions() ([]Session, error) {
 	if len(d.values) == 0 {
 		return nil, fmt.Errorf("%w: it is an empty list", ErrNotTranscript)
 	}
-	if keysOf(d.values[0]).has("session", "seq", "hash", "kind") { // An export holds a log's records, and no conversation.
+	if d.keysOf(d.values[0]).has("session", "seq", "hash", "kind") { // An export holds a log's records, and no conversation.
 		return d.exported(d.all())
 	}
 	f, err := d.detect()
@@ -55,7 +55,7 @@ var conversationWords = regexp.MustCompile(`:\s*"(assistant|tool_use|function_ca
 // formatOf returns the format that recognises a value with the strongest evidence, or nil if none recognises it.
 func (d *document) formatOf(v value) (*format, error) {
 	var best, rival *format
-	k := keysOf(v)
+	k := d.keysOf(v)
 	for i := range formats {
 		switch f := &formats[i]; {
 		case best != nil && f.evidence < best.evidence || !f.matches(v, k):

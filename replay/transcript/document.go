@@ -137,6 +137,18 @@ func (d *document) member(v value, name string) value {
 	return v.member(name)
 }
 
+// keysOf is [keysOf], but quick for the latest value.
+func (d *document) keysOf(v value) keys {
+	if !d.isLatest(v) || v.raw.Kind() != '{' {
+		return keysOf(v)
+	}
+	found := keys{}
+	for name := range d.scanned.Members() {
+		found[string(name)] = true
+	}
+	return found
+}
+
 func (d *document) isLatest(v value) bool {
 	return len(v.raw) > 0 && len(v.raw) == len(d.latest.raw) && &v.raw[0] == &d.latest.raw[0]
 }

@@ -30,7 +30,10 @@ var openingTag = regexp.MustCompile(`\A<([\w-]+)(?:\s[^<>]*)?>`)
 
 // opening returns the closing tag of the element that the text begins with, or "" if that is none of these.
 func (t tags) opening(text string) (closing string) {
-	if name := captured(openingTag, text); name != "" && t.has(name) {
+	if !strings.HasPrefix(text, "<") {
+		return ""
+	}
+	if name := captured(openingTag, text[:strings.IndexByte(text, '>')+1]); name != "" && t.has(name) {
 		return "</" + name + ">"
 	}
 	return ""

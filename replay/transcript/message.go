@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -139,7 +138,8 @@ func (m *message) isResult() bool { return m.Role == "tool" || m.Role == "functi
 
 // gatherReply moves what OpenAI's form keeps beside the content into it.
 func (m *message) gatherReply() error {
-	blocks := slices.Concat(m.content.blocks, eventlog.Text(string(m.Refusal)))
+	m.content.add(eventlog.Text(string(m.Refusal)))
+	blocks := m.content.blocks
 	if thoughts := cmp.Or(m.Thoughts, m.Reasoning); thoughts != "" {
 		blocks = append(eventlog.Content{{Reasoning: &eventlog.Reasoning{Text: string(thoughts)}}}, blocks...)
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/transcript"
@@ -87,6 +88,17 @@ func TestASkimGivesTheSameTotalsAndWarnings(t *testing.T) {
 	}
 	if skimmed < 750 {
 		t.Errorf("only %d were skimmed", skimmed)
+	}
+}
+
+func TestAnImageWhoseDataWasCutShortIsKeptAndHidesNoCall(t *testing.T) {
+	const image = `[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"iVBOR[cut]"}}]`
+	text := []byte(claude(typed(image), replied("1", `{"type":"text","text":"Done."}`, 1)))
+	checkSkim(t, "a cut image", text)
+	events := must(transcript.Parse(text)).Sessions[0].Events
+	media := events[1].Body.(*eventlog.UserSpoke).Content[0].Media
+	if string(media.Data) != "iVBOR[cut]" || media.Type != "text/plain" || events[0].Body.(*eventlog.Started).Origin.HiddenCalls {
+		t.Errorf("got %+v after %+v", media, events[0].Body)
 	}
 }
 

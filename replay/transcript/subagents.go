@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
 )
 
 // subagent is a session that a transcript names as its child.
@@ -57,11 +58,16 @@ func (c *conversation) subagentNotes(session string) (notes []eventlog.Body) {
 		return nil
 	}
 	ids, turns := map[*call]string{}, 0
+	for _, child := range c.children {
+		ids[child.call] = ""
+	}
 	for _, s := range c.steps {
 		if s.turn != nil {
 			turns++
 			for i, made := range s.turn.calls {
-				ids[made] = eventlog.CallID(session, turns, i+1)
+				if _, startedOne := ids[made]; startedOne {
+					ids[made] = eventlog.CallID(session, turns, i+1)
+				}
 			}
 		}
 	}
@@ -87,13 +93,13 @@ func (r *claudeReader) mayStartSubagent(providerID string) bool {
 	return tool == "Agent" || tool == "Task" || tool == "Skill"
 }
 
-// nameSubagents reads the results in a line. A subagent's own file has no toolUseResult, so there only the text tells.
-func (r *claudeReader) nameSubagents(line value, blocks eventlog.Content) {
+// nameSubagents reads the results in a line, and its toolUseResult. A subagent's own file has none, so there only the text tells.
+func (r *claudeReader) nameSubagents(result jsonscan.Value, blocks eventlog.Content) {
 	for _, b := range blocks {
 		if b.Result == nil || !r.mayStartSubagent(b.Result.Call) {
 			continue
 		}
-		id := textOf(line.member("toolUseResult").member("agentId").raw)
+		id := result.Member("agentId").Text()
 		if text := b.Result.Content.Text(); id == "" && strings.Contains(text, "agentId: ") {
 			for _, found := range claudeAgentID.FindAllStringSubmatch(text, -1) {
 				id = found[1] // The last one counts: the subagent's report comes first, and may quote another's id.

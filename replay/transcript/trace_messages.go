@@ -258,7 +258,7 @@ func (p *spanPart) media() eventlog.Content {
 	if p.Type == "blob" {
 		file.Source.value.Data, kind = kind, string(p.MediaType)
 	}
-	if media := file.media(); media != nil {
+	if media, encoded := file.media(); media != nil && decodeInto(media, encoded) {
 		return eventlog.Content{{Media: media}}
 	}
 	return eventlog.Text("[" + cmp.Or(kind, "media") + "]")

@@ -12,7 +12,7 @@ import (
 )
 
 // Unmarshaler is a type that decodes itself from an indexed value. It must also have a method by which the library
-// decodes it, to the same result.
+// decodes it, to the same result. A string type must take a JSON string as it is, since a struct's field is given it directly.
 type Unmarshaler interface {
 	UnmarshalScanned(Value) error
 }
@@ -108,6 +108,7 @@ type field struct {
 	name   string
 	index  []int
 	decode decoder
+	isText bool
 }
 
 // fields holds a struct's fields by the length and the ends of their names, which is quicker than a map's hash.
@@ -145,10 +146,14 @@ func (all *fields) add(t reflect.Type, index []int) bool {
 			return false
 		default:
 			some := &all[slotOf([]byte(name))]
-			*some = append(*some, field{name, place, decoderOf(f.Type)})
+			*some = append(*some, field{name, place, decoderOf(f.Type), takesText(f.Type)})
 		}
 	}
 	return true
+}
+
+func takesText(t reflect.Type) bool {
+	return t.Kind() == reflect.String && (!decodesItself(t) || reflect.PointerTo(t).Implements(reflect.TypeFor[Unmarshaler]()))
 }
 
 func structDecoder(t reflect.Type) decoder {
@@ -160,8 +165,12 @@ func structDecoder(t reflect.Type) decoder {
 		if v.Kind() != '{' {
 			return byLibrary(v, to)
 		}
-		for name, member := range v.members() {
-			if f := all.find(name); f != nil {
+		for name, member := range v.Members() {
+			switch f := all.find(name); {
+			case f == nil:
+			case f.isText && member.Kind() == '"':
+				to.FieldByIndex(f.index).SetString(member.Text())
+			default:
 				if err := f.decode(member, to.FieldByIndex(f.index)); err != nil {
 					return err
 				}

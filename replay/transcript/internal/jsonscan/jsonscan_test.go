@@ -35,7 +35,7 @@ type target struct {
 
 var (
 	names  = []string{`"a"`, `"b"`, `"n"`, `"l"`, `"o"`, `"\u0061"`, `"A"`, `"-"`, `"Hidden"`, `"Plain"`, `"x"`}
-	pieces = []string{"a", "long plain text", "é", "😀", `\n`, `\"`, `\\`, `\/`, `\u00e9`, `\ud83d`, `\uDE00`, "\xff", "\xc3", " ", "!", "#", "\x7f", "\xa2", "\xdc"}
+	pieces = []string{"a", "long plain text", "é", "😀", `\n`, `\t`, "]", "o", `\"`, `\\`, `\/`, `\u00e9`, `\ud83d`, `\uDE00`, "\xff", "\xc3", " ", "!", "#", "\x7f", "\xa2", "\xdc"}
 	others = []string{"null", "true", "false", "0", "-1.5e+3", "12", "1E2"}
 )
 
@@ -56,7 +56,7 @@ func randomValue(r *rand.Rand, depth int) string {
 	case n == 3:
 		return pick(others)
 	}
-	return `"` + some(9, "", func() string { return pick(pieces) }) + `"`
+	return `"` + some(14, "", func() string { return pick(pieces) }) + `"`
 }
 
 func TestItAgreesWithTheLibrary(t *testing.T) {
@@ -86,8 +86,10 @@ func FuzzScan(f *testing.F) {
 	f.Fuzz(agree)
 }
 
+// index serves every case, as a reader's does every line.
+var index jsonscan.Index
+
 func agree(t *testing.T, text []byte) {
-	var index jsonscan.Index
 	v, err := index.Scan(text)
 	raw, wantErr := jsontext.NewDecoder(bytes.NewReader(text), jsonscan.Lenient).ReadValue()
 	if (err == nil) != (wantErr == nil) || !bytes.Equal(v.Raw(), raw) {

@@ -6,15 +6,13 @@
 package jsonscan
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"math"
-	"math/bits"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/segmentio/asm/utf8"
 )
 
 // Lenient accepts what real writers produce: JavaScript cuts strings between the halves of a surrogate pair.
@@ -32,6 +30,9 @@ type Index struct {
 	nodes   []node // every value and name, in the order of the text
 	notUTF8 bool
 	stopped int // where a scan failed
+
+	// recent holds short texts that were read from earlier values. Most come again on every line, and are copied only once.
+	recent *[256]string
 }
 
 type node struct {
@@ -44,7 +45,7 @@ type node struct {
 type spelling uint8
 
 const (
-	unusual      spelling = iota // It has an escape by number or invalid bytes, or is no string.
+	unusual      spelling = iota // It has an escape by number, or is no string.
 	verbatim                     // It has no escapes.
 	shortEscapes                 // It has only escapes of one letter.
 )
@@ -52,9 +53,13 @@ const (
 // Scan indexes the value that text begins with. The value is good until the next scan, or until text changes.
 // The error is [ErrSyntax], or [io.ErrUnexpectedEOF] if more text could make a value of it.
 func (x *Index) Scan(text []byte) (Value, error) {
-	*x = Index{text: text[:min(len(text), math.MaxInt32)], nodes: x.nodes[:0]}
+	if x.text != nil && x.recent == nil { // An index that is used only once has no need of it.
+		x.recent = new([256]string)
+	}
+	x.text, x.nodes = text[:min(len(text), math.MaxInt32)], x.nodes[:0]
 	switch {
 	case x.value(skipSpace(x.text, 0), 0) >= 0:
+		x.notUTF8 = !utf8.Valid(Value{x, 0}.Raw())
 		return Value{x, 0}, nil
 	case x.stopped >= len(x.text):
 		return Value{}, io.ErrUnexpectedEOF
@@ -132,75 +137,6 @@ func (x *Index) container(i, depth int, closing byte) int {
 	}
 	x.nodes[self].end, x.nodes[self].next = uint32(i+1), uint32(len(x.nodes))
 	return i + 1
-}
-
-// These repeat a byte through a word, to test eight bytes at once.
-const (
-	eachByte = 0x0101010101010101
-	highBits = 0x80 * eachByte
-)
-
-// special sets the high bit of the first byte in a word that is a quote, a backslash or a control character.
-func special(w uint64) uint64 {
-	// Flipping one bit makes a quote the next character after the control characters, so one subtraction finds them all.
-	return ((w ^ 2*eachByte - (' '+1)*eachByte) | (w ^ '\\'*eachByte - eachByte)) &^ w & highBits
-}
-
-func (x *Index) string(start int) int {
-	text, spelled := x.text, verbatim
-	var seen uint64 // every byte, or-ed together
-	for i := start + 1; ; {
-		for i < len(text)-16 {
-			pair := (*[16]byte)(text[i : i+16 : i+16])
-			first, second := binary.LittleEndian.Uint64(pair[:8]), binary.LittleEndian.Uint64(pair[8:])
-			inFirst, inSecond := special(first), special(second)
-			if seen |= first | second; inFirst|inSecond != 0 {
-				n := bits.TrailingZeros64(inFirst)
-				i += (n + n>>6*bits.TrailingZeros64(inSecond)) >> 3 // The second word counts if the first has none.
-				break
-			}
-			i += 16
-		}
-		if i >= len(text) {
-			return x.stop(i)
-		}
-		switch c := text[i]; {
-		case c == '"':
-			if seen&highBits != 0 && !utf8.Valid(text[start:i]) {
-				x.notUTF8, spelled = true, unusual
-			}
-			x.add(start, i+1, spelled)
-			return i + 1
-		case c == '\\' && i+1 < len(text) && unescaped[text[i+1]] != 0:
-			if i += 2; spelled == verbatim {
-				spelled = shortEscapes
-			}
-		case c == '\\':
-			if i, spelled = x.codePoint(i+1), unusual; i < 0 {
-				return i
-			}
-		case c < ' ':
-			return x.stop(i)
-		default:
-			i, seen = i+1, seen|uint64(c)
-		}
-	}
-}
-
-// unescaped is what each escape of one letter stands for.
-var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
-
-// codePoint reads the u and four hexadecimal digits of an escape.
-func (x *Index) codePoint(start int) int {
-	if !at(x.text, start, 'u') {
-		return x.stop(start)
-	}
-	for i := start + 1; i < start+5; i++ {
-		if i == len(x.text) || !isDigit(x.text[i]) && (x.text[i]|0x20 < 'a' || x.text[i]|0x20 > 'f') {
-			return x.stop(i)
-		}
-	}
-	return start + 5
 }
 
 func (x *Index) word(start int, word string) int {

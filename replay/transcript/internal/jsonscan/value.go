@@ -57,15 +57,30 @@ func (v Value) Text() string {
 		return ""
 	}
 	raw := v.Raw()
-	switch inner := raw[1 : len(raw)-1]; v.index.nodes[v.node].spelling {
-	case verbatim:
-		return string(inner)
-	case shortEscapes:
-		return unescape(inner)
-	default:
+	switch inner, spelled := raw[1:len(raw)-1], v.index.nodes[v.node].spelling; {
+	case spelled == unusual || v.index.notUTF8:
 		text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw) // It replaces what is invalid.
 		return string(text)
+	case spelled == verbatim:
+		return v.index.shared(inner)
+	default:
+		return unescape(inner)
 	}
+}
+
+// maxShared is longer than an id, and than the path of most folders.
+const maxShared = 96
+
+// shared copies text into a string, unless the index has such a string from a short while ago.
+func (x *Index) shared(text []byte) string {
+	if x.recent == nil || len(text) > maxShared {
+		return string(text)
+	}
+	last := &x.recent[slotOf(text)]
+	if *last != string(text) {
+		*last = string(text)
+	}
+	return *last
 }
 
 func unescape(rest []byte) string {
@@ -90,14 +105,14 @@ func (v Value) Elements() iter.Seq[Value] {
 	}
 }
 
-// members yields the names and values of an object.
-func (v Value) members() iter.Seq2[[]byte, Value] {
+// Members yields the names and values of an object.
+func (v Value) Members() iter.Seq2[[]byte, Value] {
 	return func(yield func([]byte, Value) bool) {
 		x := v.index
 		for i, end := v.node+1, x.nodes[v.node].next; i < end; i = x.nodes[i+1].next {
 			n := x.nodes[i]
 			name := x.text[n.start+1 : n.end-1]
-			if n.spelling != verbatim {
+			if n.spelling != verbatim || x.notUTF8 {
 				name = []byte(Value{x, i}.Text())
 			}
 			if !yield(name, Value{x, i + 1}) {
@@ -112,7 +127,7 @@ func (v Value) Member(name string) Value {
 	if v.Kind() != '{' {
 		return Value{}
 	}
-	for found, member := range v.members() {
+	for found, member := range v.Members() {
 		if string(found) == name {
 			return member
 		}
