@@ -24,6 +24,9 @@ var uuid = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 // minRandomID is the length from which a provider's id for a call is taken to be random, as opposed to "call_0".
 const minRandomID = 24
 
+// keysPerRow is the usual number, by which maps are made large enough at once.
+const keysPerRow = 2
+
 // key is the hash of a fact. Rows that have a key in common are one reply.
 type key uint64
 
@@ -34,7 +37,6 @@ type fact struct {
 	at                eventlog.Time
 	turn              int
 	input, output     int64
-	nth               int // counts the rows that had this fact before, since a session's own rows are never one reply
 }
 
 // keys gives each row its keys, one session after another.
@@ -72,7 +74,7 @@ func newKeys(sessions []*Session, family families) *keys {
 
 // begin goes on to a session, and returns the key that it has in every source.
 func (k *keys) begin(s *Session) key {
-	k.session, k.inSession = s, map[key]int{}
+	k.session, k.inSession = s, make(map[key]int, keysPerRow*len(s.Rows))
 	k.hasRandomID = slices.Contains(clientFormats, s.Summary.Format) && uuid.MatchString(s.name())
 	k.root, _ = k.family.root(s.name())
 	return k.hashPlaced(fact{kind: "session", text: s.name(), format: s.Summary.Format, at: s.Summary.Started})
@@ -83,7 +85,7 @@ func (k *keys) begin(s *Session) key {
 func (k *keys) of(row *Row) (exact, likely []key) {
 	k.exact, k.likely = k.exact[:0], k.likely[:0]
 	for _, id := range row.Identity {
-		k.exact = append(k.exact, k.hash(fact{kind: "identity", text: id}))
+		k.exact = append(k.exact, k.numbered(key(maphash.String(k.seed, id))))
 	}
 	if !k.inexact {
 		return k.exact, nil
@@ -123,11 +125,13 @@ func (k *keys) copied(row *Row, usage *eventlog.Usage) (facts []fact) {
 	return facts
 }
 
-func (k *keys) hash(f fact) key {
-	first := key(maphash.Comparable(k.seed, f))
-	f.nth = k.inSession[first]
-	k.inSession[first]++
-	return key(maphash.Comparable(k.seed, f))
+func (k *keys) hash(f fact) key { return k.numbered(key(maphash.Comparable(k.seed, f))) }
+
+// numbered gives another key to each row of a session that has the same one, since its own rows are never one reply.
+func (k *keys) numbered(shared key) key {
+	before := k.inSession[shared]
+	k.inSession[shared]++
+	return shared + key(before)
 }
 
 // hashPlaced is for a fact that rests on the session's id. With no time beside it, an id that no client drew at random may
@@ -140,7 +144,7 @@ func (k *keys) hashPlaced(f fact) key {
 	if k.session.InLog {
 		where.log = k.session.Source
 	}
-	f.nth = k.inPlace[where]
+	before := k.inPlace[where]
 	k.inPlace[where]++
-	return key(maphash.Comparable(k.seed, f))
+	return where.key + key(before)
 }

@@ -14,7 +14,11 @@ func Settle(sessions []*Session) {
 	family := familiesOf(sessions)
 	sortOriginalsFirst(sessions, family)
 	k := newKeys(sessions, family)
-	seen, replies := map[key]bool{}, map[key]*reply{}
+	rows := 0
+	for _, s := range sessions {
+		rows += len(s.Rows)
+	}
+	seen, replies := make(map[key]bool, len(sessions)), make(map[key]*reply, keysPerRow*rows)
 	for _, s := range sessions {
 		id := k.begin(s)
 		s.Repeat, seen[id] = seen[id], true

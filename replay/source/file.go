@@ -100,6 +100,8 @@ func (f file) readUpTo(limit int64) ([]byte, error) {
 type preview struct {
 	isLog, mayBeTranscript bool
 	size                   int64 // of a transcript's content
+	// content is set for a transcript that is not compressed. It is still open, reads from the start, and may be closed twice.
+	content *content
 }
 
 // preview goes through a compressed transcript once without keeping it, so one that expands too far takes no memory.
@@ -108,10 +110,12 @@ func (f file) preview() (preview, error) {
 	if err != nil {
 		return preview{}, err
 	}
-	defer c.close()
 	head, err := c.readUpTo(eventlog.SniffLen)
 	p := preview{isLog: eventlog.Sniff(head), mayBeTranscript: hasJSONName(f.path) || transcript.Sniff(head), size: f.size}
 	switch {
+	case err == nil && !c.compressed && !p.isLog && !f.isLog && p.mayBeTranscript:
+		c.Reader, p.content = io.MultiReader(bytes.NewReader(head), c.Reader), c
+		return p, nil
 	case err != nil || !c.compressed:
 	case p.isLog:
 		err = fmt.Errorf("%w: it is a compressed log, so decompress it first", transcript.ErrUnknownFormat)
@@ -119,5 +123,6 @@ func (f file) preview() (preview, error) {
 		p.size, err = io.Copy(io.Discard, io.LimitReader(c, transcript.MaxSize))
 		p.size += int64(len(head))
 	}
+	c.close()
 	return p, err
 }

@@ -79,14 +79,21 @@ func Summaries(ctx context.Context, s *Set, use func(*Recording, projector.Summa
 func mapWanted[T any](ctx context.Context, s *Set, wanted choice, work func(*Recording) T, use func(T) error) (Notes, error) {
 	p := pipeline[T]{
 		set: s, wanted: wanted, work: work, memory: semaphore.NewWeighted(maxBytesInFlight),
-		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), jobs: make(chan *job[T], unitsAhead),
+		workers: runtime.GOMAXPROCS(0), todo: make(chan *job[T]), jobs: make(chan *job[T], unitsAhead),
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var producer sync.WaitGroup
-	producer.Go(func() { p.produce(ctx) })
+	var running sync.WaitGroup
+	running.Go(func() { p.produce(ctx) })
+	for range p.workers {
+		running.Go(func() {
+			for j := range p.todo {
+				p.run(ctx, j)
+			}
+		})
+	}
 	notes := p.consume(ctx, cancel, use)
-	producer.Wait()
+	running.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, ErrStop) {
 		return notes, err
 	}
@@ -94,12 +101,13 @@ func mapWanted[T any](ctx context.Context, s *Set, wanted choice, work func(*Rec
 }
 
 type pipeline[T any] struct {
-	set    *Set
-	wanted choice
-	work   func(*Recording) T
-	memory *semaphore.Weighted
-	cores  chan struct{}
-	jobs   chan *job[T] // in order, finished or not
+	set     *Set
+	wanted  choice
+	work    func(*Recording) T
+	memory  *semaphore.Weighted
+	workers int
+	todo    chan *job[T] // for the next worker that is free
+	jobs    chan *job[T] // in order, finished or not
 }
 
 // job is one unit of a set being worked on.
@@ -114,6 +122,7 @@ type job[T any] struct {
 
 func (p *pipeline[T]) produce(ctx context.Context) {
 	defer close(p.jobs)
+	defer close(p.todo)
 	for i := 0; i < len(p.set.files) && ctx.Err() == nil; i++ {
 		p.set.fileUnits(ctx, p.set.files[i], p.wanted, func(u unit) { p.start(ctx, u) })
 	}
@@ -122,21 +131,17 @@ func (p *pipeline[T]) produce(ctx context.Context) {
 func (p *pipeline[T]) start(ctx context.Context, u unit) {
 	j := &job[T]{unit: u, done: make(chan struct{})}
 	if j.bytes = min(u.bytes, maxBytesInFlight/2); u.file.log != nil { // A few pages for each core are enough.
-		j.bytes = int64(maxBytesInFlight / (4 * cap(p.cores)))
+		j.bytes = int64(maxBytesInFlight / (4 * p.workers))
 	}
 	if p.memory.Acquire(ctx, j.bytes) != nil {
 		j.bytes = 0
 	}
-	p.cores <- struct{}{}
-	go func() {
-		defer close(j.done)
-		p.run(ctx, j)
-		<-p.cores
-	}()
+	p.todo <- j
 	p.jobs <- j
 }
 
 func (p *pipeline[T]) run(ctx context.Context, j *job[T]) {
+	defer close(j.done)
 	var recordings []*Recording
 	if ctx.Err() == nil {
 		recordings, j.warnings, j.err = j.load()

@@ -49,34 +49,40 @@ func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(un
 	case !p.mayBeTranscript:
 		emit(noted(f, nil, fmt.Errorf("%w: it is not a log, and does not begin with { or [", transcript.ErrNotTranscript)))
 	default:
-		emit(unit{file: f, share: 1, bytes: p.size, load: func() ([]*Recording, []error, error) { return s.parse(f, p.size) }})
+		u := unit{file: f, share: 1, bytes: p.size, load: func() ([]*Recording, []error, error) { return s.parse(f, p) }}
+		if p.content != nil {
+			u.release = p.content.close // Work that has been stopped does not load it.
+		}
+		emit(u)
 	}
 }
 
-func (s *Set) parse(f file, size int64) (recordings []*Recording, warnings []error, err error) {
-	parsed, err := s.read(f, transcript.Options{Size: size, Skim: s.skim})
+func (s *Set) parse(f file, p preview) (recordings []*Recording, warnings []error, err error) {
+	parsed, err := s.read(f, p.content, transcript.Options{Size: p.size, Skim: s.skim})
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, session := range parsed.Sessions {
 		r := &Recording{ID: session.ID, Source: f.path, parsed: session}
 		if session.Skimmed {
-			r.readWhole = func() (transcript.Session, error) { return s.readAgain(f, size, session.ID) }
+			r.readWhole = func() (transcript.Session, error) { return s.readAgain(f, p.size, session.ID) }
 		}
 		recordings = append(recordings, r)
 	}
 	return recordings, parsed.Warnings, nil
 }
 
-func (s *Set) read(f file, options transcript.Options) (*transcript.File, error) {
-	c, err := f.open()
-	if err != nil {
-		return nil, cause(err)
+// read parses a file's content, which it opens if it is nil, and closes.
+func (s *Set) read(f file, c *content, options transcript.Options) (_ *transcript.File, err error) {
+	if c == nil {
+		if c, err = f.open(); err != nil {
+			return nil, cause(err)
+		}
 	}
 	defer c.close()
 	parsed, err := transcript.Read(c, options)
 	if errors.Is(err, transcript.ErrCannotSkim) {
-		return s.read(f, transcript.Options{Size: options.Size})
+		return s.read(f, nil, transcript.Options{Size: options.Size})
 	} else if err != nil {
 		return nil, cause(err)
 	}
@@ -88,7 +94,7 @@ func (s *Set) read(f file, options transcript.Options) (*transcript.File, error)
 
 // readAgain returns the whole of a session that was skimmed.
 func (s *Set) readAgain(f file, size int64, id string) (transcript.Session, error) {
-	parsed, err := s.read(f, transcript.Options{Size: size})
+	parsed, err := s.read(f, nil, transcript.Options{Size: size})
 	if err != nil {
 		return transcript.Session{}, err
 	}
