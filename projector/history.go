@@ -106,6 +106,9 @@ type history struct {
 	// summaryOnly is set in a state that [SummaryOf] makes and lets nobody see. That has no messages, digests, estimates
 	// or past calls. It keeps the entries, since they say whether an edit of the context is valid.
 	summaryOnly bool
+	// lazyDigest has Digest lag by the last undigested messages, until it is asked for.
+	lazyDigest bool
+	undigested int
 }
 
 // setUp puts a prompt and tools before the messages.
@@ -117,6 +120,7 @@ func (h *history) setUp(setup *eventlog.Setup) {
 	h.Tokens -= h.SetupTokens
 	h.SetupTokens = SetupTokens(setup.Prompt, setup.Tools)
 	h.Tokens += h.SetupTokens
+	h.catchUp()
 	h.Digest = digestOf(h.Digest[:], func(d *digester) {
 		d.write("prompt", setup.Prompt)
 		for _, t := range setup.Tools {
@@ -130,10 +134,20 @@ func (h *history) add(it item) {
 		return
 	}
 	h.Messages, h.Tokens = append(h.Messages, it.Message), h.Tokens+it.Tokens
-	h.Digest = digestOf(h.Digest[:], func(d *digester) {
-		d.write(string(it.Message.Role))
-		d.content(it.Message.Content)
-	})
+	if h.undigested++; !h.lazyDigest {
+		h.catchUp()
+	}
+}
+
+// catchUp has Digest cover every message.
+func (h *history) catchUp() {
+	for _, message := range last(h.Messages, h.undigested) {
+		h.Digest = digestOf(h.Digest[:], func(d *digester) {
+			d.write(string(message.Role))
+			d.content(message.Content)
+		})
+	}
+	h.undigested = 0
 }
 
 func (h *history) addToLastReply(tokens int) {
@@ -157,7 +171,7 @@ func (h *history) items() []item {
 
 // rewritten is the history with other messages, of which the first intact are as they were.
 func (h *history) rewritten(setup *eventlog.Setup, items []item, intact int) (next history) {
-	next.summaryOnly = h.summaryOnly
+	next.summaryOnly, next.lazyDigest = h.summaryOnly, h.lazyDigest
 	next.setUp(setup)
 	for _, it := range items {
 		next.add(it)

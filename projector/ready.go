@@ -86,9 +86,12 @@ func (c *Call) same(other *Call) bool {
 
 // canonical spells equal JSON values the same. Large integers keep their digits, since they are often ids.
 func canonical(text string) string {
-	value := jsontext.Value(text)
 	// Only these two escapes have another spelling, and spelling a long string anew is slow.
 	keepStrings := !strings.Contains(text, `\u`) && !strings.Contains(text, `\/`)
+	if keepStrings && strings.HasPrefix(text, `"`) && strings.HasSuffix(text, `"`) {
+		return text
+	}
+	value := jsontext.Value(text)
 	if value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.PreserveRawStrings(keepStrings)) != nil {
 		return text
 	}

@@ -51,6 +51,7 @@ func (s *State) Digest() string {
 		h.setUp(&eventlog.Setup{Prompt: errand.Prompt})
 		h.add(item{Message: s.errandMessage()})
 	}
+	h.catchUp()
 	return hex.EncodeToString(h.Digest[:8])
 }
 

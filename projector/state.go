@@ -113,7 +113,7 @@ func New(session string) *State { return &State{f: fields{Session: session, Phas
 // NewKeepingCalls is [New] for a state that never forgets its [State.Ran], as one must that another policy is tried on.
 func NewKeepingCalls(session string) *State {
 	s := New(session)
-	s.keepsCalls = true
+	s.keepsCalls, s.f.History.lazyDigest = true, true // A backtest asks for no digest.
 	return s
 }
 

@@ -24,6 +24,7 @@ const (
 
 // Snapshot encodes the state. Equal states give equal bytes, which only this release can restore.
 func (s *State) Snapshot() ([]byte, error) {
+	s.f.History.catchUp()
 	// By the newer rules, omitempty would turn a pointer to an empty struct into nil.
 	return json.Marshal(&s.f, json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.OmitEmptyWithLegacySemantics(true))
 }

@@ -2,10 +2,12 @@ package projector
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/jsonobject"
 )
 
 // These bound what the state keeps of calls that have left the context.
@@ -45,7 +47,18 @@ func (s *State) Writes() map[string]Writes { return s.f.Writes }
 
 // Fingerprint is the same for calls to one tool whose arguments are equal as JSON values.
 func (c *Call) Fingerprint() uint64 {
-	return fingerprint(func(d *digester) { d.write(c.Tool, canonical(c.Args)) })
+	members, isObject := jsonobject.Members(c.Args)
+	if !isObject {
+		return fingerprint(func(d *digester) { d.write(c.Tool, canonical(c.Args)) })
+	}
+	// Most members are strings, which need no new spelling. So this is much sooner than spelling the whole object anew.
+	slices.SortFunc(members, func(a, b jsonobject.Member) int { return strings.Compare(a.Name, b.Name) })
+	return fingerprint(func(d *digester) {
+		d.write(c.Tool)
+		for _, m := range members {
+			d.write(m.Name, canonical(m.Value))
+		}
+	})
 }
 
 // fingerprint need not withstand forgery: a collision can only make a drift control see a repeat.
