@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -48,7 +49,21 @@ func (s *Script) Tree(text string) (*syntax.File, error) {
 	if text == s.text {
 		return s.tree, nil
 	}
-	return syntax.NewParser().Parse(strings.NewReader(text), "")
+	return treeOf(text, syntax.LangBash)
+}
+
+// parsers are used again, since one is larger than most commands' trees.
+var (
+	parsers   = sync.Pool{New: func() any { return new(syntax.Parser) }}
+	newParser = syntax.NewParser()
+)
+
+func treeOf(text string, language syntax.LangVariant) (*syntax.File, error) {
+	parser := parsers.Get().(*syntax.Parser)
+	defer parsers.Put(parser)
+	*parser = *newParser // Parse leaves a few fields as the last command had them.
+	syntax.Variant(language)(parser)
+	return parser.Parse(strings.NewReader(text), "")
 }
 
 var errNesting = errors.New("it nests too deeply")
@@ -69,7 +84,7 @@ func (s *Script) parse(command string, depth int) (parts []part, err error) {
 }
 
 func (s *Script) parseAs(command string, language syntax.LangVariant, depth int) (parts []part, err error) {
-	file, err := syntax.NewParser(syntax.Variant(language)).Parse(strings.NewReader(command), "")
+	file, err := treeOf(command, language)
 	if err != nil {
 		return nil, err
 	}

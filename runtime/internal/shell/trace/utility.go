@@ -37,6 +37,9 @@ type utility struct {
 }
 
 func listed(list, name string) bool {
+	if !strings.Contains(list, name) { // This rules out most names, and far sooner.
+		return false
+	}
 	for one := range strings.FieldsSeq(list) {
 		if one == name {
 			return true

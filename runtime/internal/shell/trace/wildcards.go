@@ -20,14 +20,28 @@ const (
 var (
 	// mark makes a pattern of text, and unmark makes text of a pattern.
 	mark   = strings.NewReplacer("*", anyText, "?", anyChar, "[", openClass).Replace
-	unmark = strings.NewReplacer(anyText, "*", anyChar, "?", openClass, "[").Replace
+	unmark = replacingMarks(anyText, "*", anyChar, "?", openClass, "[")
 
 	// withoutMarks keeps a command's own text from being taken for a mark.
-	withoutMarks = strings.NewReplacer(startDir, "\uFFFD", anyText, "\uFFFD", anyChar, "\uFFFD", openClass, "\uFFFD").Replace
+	withoutMarks = replacingMarks(startDir, "\uFFFD", anyText, "\uFFFD", anyChar, "\uFFFD", openClass, "\uFFFD")
 
 	toDoublestar = strings.NewReplacer(bash.Unknown, bash.Unknown, anyText, "*", anyChar, "?", openClass, `\[`,
 		`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace
 )
+
+// mayHaveMarks looks for the byte that they all begin with.
+func mayHaveMarks(text string) bool { return strings.IndexByte(text, startDir[0]) >= 0 }
+
+// replacingMarks takes pairs of a mark and its replacement. Most texts have no mark, and need no copy.
+func replacingMarks(pairs ...string) func(string) string {
+	replacer := strings.NewReplacer(pairs...)
+	return func(text string) string {
+		if !mayHaveMarks(text) {
+			return text
+		}
+		return replacer.Replace(text)
+	}
+}
 
 func isUnknown(text string) bool { return strings.Contains(text, bash.Unknown) }
 
@@ -43,6 +57,9 @@ func isLiteral(text string) bool {
 
 // globOf spells a marked path as a doublestar pattern, or as plain text if it has no wildcard.
 func globOf(marked string) (text string, isGlob bool) {
+	if !mayHaveMarks(marked) {
+		return marked, false
+	}
 	var pattern strings.Builder
 	isGlob = strings.ContainsAny(marked, anyText+anyChar)
 	for rest := marked; rest != ""; {
