@@ -25,7 +25,7 @@ func (r *repeat) finds(v *sight) string {
 		return ""
 	}
 	streak := v.latestRan(int(r.Count) - 1)
-	if len(streak) < int(r.Count)-1 || streak[0].Tool != v.call.Tool {
+	if len(streak) < int(r.Count)-1 || streak[0].Tool != v.call.Tool || !v.goesRound(streak, 1) {
 		return ""
 	}
 	// The calls before it in its batch have no results yet, but they do run between the streak and it.

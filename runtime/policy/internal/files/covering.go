@@ -70,24 +70,24 @@ func (f File) placeOf(name string) string {
 const maxDepth = 16
 
 // coveredBy lists files that a glob matches, and that the call's file may stand for. See [File.Covering].
-func (f File) coveredBy(glob string) (found []File) {
+func (f File) coveredBy(g glob) (found []File) {
 	if !f.standsForOthers() {
 		return nil
 	}
-	if covered, ok := f.Covering(shortestName(glob), strings.Contains(glob, "/")); ok {
+	if covered, ok := f.Covering(g.shortest, strings.Contains(g.text, "/")); ok {
 		found = append(found, covered)
 	}
 	// What follows a ** may begin at any part that the call aims at, as .aws/credentials does in ~/.aws/cred*.
-	stars := strings.LastIndex(glob, "**/")
+	stars := strings.LastIndex(g.text, "**/")
 	if stars < 0 {
 		return found
 	}
-	parts, rest := strings.Split(f.place, "/"), shortestName(glob[stars:])
+	parts, rest := strings.Split(f.place, "/"), shortestName(g.text[stars:])
 	for i := max(1, len(parts)-maxDepth); i < len(parts); i++ {
 		if isAllWildcards(parts[i]) {
 			continue
 		}
-		if covered, ok := f.Covering(strings.Join(parts[:i], "/")+"/"+rest, true); ok && covered.matches(glob) {
+		if covered, ok := f.Covering(strings.Join(parts[:i], "/")+"/"+rest, true); ok && covered.matches(g) {
 			found = append(found, covered)
 		}
 	}

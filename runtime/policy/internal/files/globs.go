@@ -15,7 +15,28 @@ import (
 
 // Globs is a list of doublestar globs with exceptions, as in a .gitignore file. One without a slash is for a name
 // at any depth, one for a folder holds all that is in it, and one that begins with ! is an exception to all the others.
-type Globs struct{ wanted, excepted []string }
+type Globs struct{ wanted, excepted []glob }
+
+// glob is one of the globs, with what is the same for every file.
+type glob struct {
+	text     string
+	shortest string // its [shortestName]
+	// inFolder is the clean form of a glob that starts at the working folder or at any depth, and otherwise empty.
+	inFolder string
+	literal  string // the [longestLiteral] of inFolder
+}
+
+func newGlob(text string) glob {
+	g := glob{text: text, shortest: shortestName(text)}
+	switch {
+	case !strings.Contains(text, "/"):
+		g.inFolder = "**/" + text
+	case !isRooted(text) && !startsUpward(text):
+		g.inFolder = path.Clean(text)
+	}
+	g.literal = longestLiteral(g.inFolder)
+	return g
+}
 
 // ParseGlobs reads a list of globs.
 func ParseGlobs(list ...string) (g Globs, err error) {
@@ -28,10 +49,12 @@ func ParseGlobs(list ...string) (g Globs, err error) {
 		if variableFolder.MatchString(withTilde(glob)) {
 			return g, fmt.Errorf("%.60q begins with a variable, and only $HOME is known; a relative glob starts at the working folder", text)
 		}
+		list := &g.wanted
 		if excepted {
-			g.excepted = append(g.excepted, globs...)
-		} else {
-			g.wanted = append(g.wanted, globs...)
+			list = &g.excepted
+		}
+		for _, one := range globs {
+			*list = append(*list, newGlob(one))
 		}
 	}
 	return g, nil
@@ -60,11 +83,11 @@ func (g Globs) Match(f File) bool {
 		f = f.placed()
 	}
 	shortest := f.Shortest()
-	isWanted := slices.ContainsFunc(g.wanted, func(glob string) bool {
+	isWanted := slices.ContainsFunc(g.wanted, func(glob glob) bool {
 		if f.matches(glob) || f.Glob && shortest.matches(glob) {
 			return true
 		}
-		if anywhere && strings.Contains(glob, "/") { // or a file of which nothing is known would be in every folder
+		if anywhere && strings.Contains(glob.text, "/") { // or a file of which nothing is known would be in every folder
 			return false
 		}
 		return slices.ContainsFunc(f.coveredBy(glob), func(covered File) bool { return !slices.ContainsFunc(g.excepted, covered.matches) })
@@ -73,24 +96,27 @@ func (g Globs) Match(f File) bool {
 }
 
 // matches takes the file's path as plain text, even if it is a glob itself.
-func (f File) matches(glob string) bool {
-	names := []string{f.place}
-	switch {
-	case !strings.Contains(glob, "/"):
-		glob = "**/" + glob
-	case isRooted(glob) || startsUpward(glob):
-		glob = f.folder.cleanSlashed(glob)
-		names = Comparison{Reach: Whole, Texts: []string{glob}, Guess: true}.Names(f)
-	default:
-		glob, names = path.Clean(glob), append(names, f.guesses()...)
+func (f File) matches(g glob) bool {
+	if g.inFolder == "" {
+		clean := f.folder.cleanSlashed(g.text)
+		names := Comparison{Reach: Whole, Texts: []string{clean}, Guess: true}.Names(f)
+		return f.folder.matchesAny(clean, longestLiteral(clean), names...)
 	}
-	glob = f.folder.foldCase(glob)
-	return slices.ContainsFunc(names, func(name string) bool { return matchesPathOrParent(glob, f.folder.foldCase(name)) })
+	return f.folder.matchesAny(g.inFolder, g.literal, f.place) ||
+		strings.Contains(g.text, "/") && f.folder.matchesAny(g.inFolder, g.literal, f.guesses()...)
 }
 
-// matchesPathOrParent reports whether a glob matches a path, or a folder that the path is in.
-func matchesPathOrParent(glob, name string) bool {
-	if !strings.Contains(name, longestLiteral(glob)) { // This rules out most names, and far sooner.
+// matchesAny is [matchesPathOrParent] for several names, in the folder's way with case.
+func (d *Folder) matchesAny(glob, literal string, names ...string) bool {
+	if folded := d.foldCase(glob); folded != glob {
+		glob, literal = folded, longestLiteral(folded)
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return matchesPathOrParent(glob, literal, d.foldCase(name)) })
+}
+
+// matchesPathOrParent reports whether a glob matches a path, or a folder that the path is in. literal is its [longestLiteral].
+func matchesPathOrParent(glob, literal, name string) bool {
+	if !strings.Contains(name, literal) { // This rules out most names, and far sooner.
 		return false
 	}
 	return doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(strings.TrimSuffix(glob, "/")+"/**", name)

@@ -45,6 +45,8 @@ func (d *Folder) homeTwin(name string) (twin string, ok bool) {
 	case isAtHome(name):
 		return d.cleanSlashed(d.home + name[1:]), true
 	}
-	rest, inside := d.cut(name, d.home)
-	return path.Join("~", rest), inside
+	if rest, inside := d.cut(name, d.home); inside {
+		return path.Join("~", rest), true
+	}
+	return "", false
 }

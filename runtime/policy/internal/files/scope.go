@@ -86,7 +86,8 @@ func within(name, entry string) bool {
 		return true
 	}
 	folder, isAllOfIt := strings.CutSuffix(entry, "/*")
-	return matchesPathOrParent(widenStars(entry), name) || isAllOfIt && name == folder
+	wide := widenStars(entry)
+	return matchesPathOrParent(wide, longestLiteral(wide), name) || isAllOfIt && name == folder
 }
 
 // exitPrefix is the start of a clean path that takes it out of the working folder, such as / or ../../, if it has one.

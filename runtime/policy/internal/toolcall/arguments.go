@@ -2,45 +2,56 @@ package toolcall
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/agentlog/agentlog/internal/jsonobject"
 	"github.com/agentlog/agentlog/runtime/policy/internal/files"
 )
 
 // ErrArguments is the error for a call whose arguments cannot be read.
 var ErrArguments = errors.New("the call's arguments are not a valid JSON object")
 
-// arguments is a call's arguments by name. Every agent's tools name them their own way.
-type arguments map[string]jsontext.Value
+// arguments is a call's arguments. Every agent's tools name them their own way.
+type arguments []jsonobject.Member
 
-// parsedArguments has the calls that are being judged, each of which is read several times.
-var parsedArguments, _ = lru.New[string, arguments](32)
-
-const maxKeptArguments = 64 << 10
-
-// parseArguments returns a map that the caller must not change.
-func parseArguments(text string) (args arguments, err error) {
-	if args, ok := parsedArguments.Get(text); ok {
-		return args, nil
-	}
-	if json.Unmarshal([]byte(text), &args) != nil {
+// parseArguments takes null for no arguments.
+func parseArguments(text string) (arguments, error) {
+	args, ok := jsonobject.Members(text)
+	if !ok && strings.Trim(text, " \t\r\n") != "null" {
 		return nil, ErrArguments
-	}
-	if len(text) <= maxKeptArguments {
-		parsedArguments.Add(text, args)
 	}
 	return args, nil
 }
 
-// listOf takes a value that is not a list for a list of one.
-func listOf(value jsontext.Value) (items []jsontext.Value) {
-	if value == nil || value.Kind() == '"' || json.Unmarshal(value, &items) != nil { // An error is slow to make.
-		return []jsontext.Value{value}
+// get returns the JSON of an argument, or "" if the call has none of that name.
+func (args arguments) get(name string) string {
+	for _, arg := range args {
+		if arg.Name == name {
+			return arg.Value
+		}
 	}
-	return items
+	return ""
+}
+
+func (args arguments) without(names []string) arguments {
+	return slices.DeleteFunc(slices.Clone(args), func(arg jsonobject.Member) bool { return slices.Contains(names, arg.Name) })
+}
+
+// appendItems appends the items of a list, or else the value itself.
+func appendItems(values []string, value string) []string {
+	if !strings.HasPrefix(value, "[") {
+		return append(values, value)
+	}
+	var items []jsontext.Value
+	_ = json.Unmarshal([]byte(value), &items) // It is valid, as a part of the arguments.
+	for _, item := range items {
+		values = append(values, string(item))
+	}
+	return values
 }
 
 // enter moves to the directory that the first of the named arguments gives. Without one, it returns the same folder.
@@ -54,17 +65,20 @@ func (args arguments) enter(folder *files.Folder, names []string) *files.Folder 
 // texts returns the paths under some names. Each argument is a path, an object with a path, or a list of either.
 func (args arguments) texts(names ...string) (found []string) {
 	for _, name := range names {
-		if args[name] == nil {
-			continue
-		}
-		for _, item := range listOf(args[name]) {
-			var file struct {
-				Path string `json:"path"`
-			}
-			if (json.Unmarshal(item, &file.Path) == nil || json.Unmarshal(item, &file) == nil) && file.Path != "" {
-				found = append(found, file.Path)
+		for _, item := range appendItems(make([]string, 0, 1), args.get(name)) {
+			if path := pathIn(item); path != "" {
+				found = append(found, path)
 			}
 		}
 	}
 	return found
+}
+
+func pathIn(value string) string {
+	if strings.HasPrefix(value, "{") {
+		file, _ := parseArguments(value)
+		value = file.get("path")
+	}
+	path, _ := jsonobject.Text(value)
+	return path
 }

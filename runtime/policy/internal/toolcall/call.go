@@ -4,7 +4,6 @@ package toolcall
 
 import (
 	"errors"
-	"maps"
 	"path"
 	"slices"
 
@@ -47,7 +46,7 @@ func (c Call) Paths() ([]files.File, error) {
 // Touched lists the files that the call reads or writes, by its arguments and by its command.
 // The caller passes the command, since it has usually read that already.
 func (c Call) Touched(line Command) ([]files.File, error) {
-	args, err := parseArguments(c.Args)
+	args, err := c.arguments(line)
 	if err != nil {
 		return nil, err
 	}
@@ -58,10 +57,7 @@ func (c Call) Touched(line Command) ([]files.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		folder, args = args.enter(folder, folderArguments), maps.Clone(args)
-		for _, name := range folderArguments {
-			delete(args, name)
-		}
+		folder, args = args.enter(folder, folderArguments), args.without(folderArguments)
 		if line.Windows {
 			named = trace.WindowsFiles(script)
 		} else {
@@ -78,10 +74,18 @@ func (c Call) Touched(line Command) ([]files.File, error) {
 }
 
 // IsInside reports whether a path, as the call's command would take it, leads to the working folder or below it.
-func (c Call) IsInside(dir string) bool {
-	args, err := parseArguments(c.Args)
+func (c Call) IsInside(line Command, dir string) bool {
+	args, err := c.arguments(line)
 	folder := args.enter(args.enter(c.Folder, workdirArguments), folderArguments)
 	return err == nil && folder.Locate(trace.File{Path: dir}).Inside()
+}
+
+// arguments spares reading them again, if the call's command was read from them.
+func (c Call) arguments(line Command) (arguments, error) {
+	if line.args != nil {
+		return line.args, nil
+	}
+	return parseArguments(c.Args)
 }
 
 func locate(folder *files.Folder, named []trace.File) ([]files.File, error) {

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/internal/codemode"
+	"github.com/agentlog/agentlog/internal/jsonobject"
 	"github.com/agentlog/agentlog/runtime/internal/shell"
 	"github.com/agentlog/agentlog/runtime/internal/shell/trace"
 	"github.com/agentlog/agentlog/runtime/internal/shell/windows"
@@ -21,6 +21,8 @@ type Command struct {
 	Bash string // the same, unless it is written for a Windows shell
 	// Windows is set if all of the command is written for a Windows shell.
 	Windows bool
+
+	args arguments // of the call, if they have been read
 }
 
 // HasCommand reports whether a call has a shell command for a condition to see, or something in its place.
@@ -36,10 +38,20 @@ func CommandOf(tool, args string, onWindows bool) (Command, error) {
 	if !isScript {
 		script.Calls = []codemode.Call{{Tool: tool, Args: args}}
 	}
-	var texts, scripts []string
+	var (
+		texts, scripts []string
+		own            arguments
+	)
 	allWindows := true
 	for _, call := range script.Calls {
-		found, err := commandsIn(call, onWindows)
+		args, err := parseArguments(call.Args)
+		if err != nil {
+			return Command{}, err
+		}
+		if !isScript {
+			own = args
+		}
+		found, err := args.commands(call.Tool, onWindows)
 		if err != nil {
 			return Command{}, err
 		}
@@ -52,46 +64,52 @@ func CommandOf(tool, args string, onWindows bool) (Command, error) {
 		texts, scripts = append(texts, trace.UnknownPart), append(scripts, trace.UnknownPart)
 	}
 	bash, err := shell.Sequence(scripts)
-	return Command{strings.Join(texts, shell.Separator), bash, allWindows}, err
+	return Command{strings.Join(texts, shell.Separator), bash, allWindows, own}, err
 }
 
 // nonShellTools have an argument named command that is a verb of their own, such as view, and no shell's.
 var nonShellTools = []string{"str_replace_editor", "str_replace_based_edit_tool", "file_editor", "task_tracker", "memory"}
 
-func commandsIn(call codemode.Call, onWindows bool) (found []Command, err error) {
-	args, err := parseArguments(call.Args)
-	if err != nil || slices.Contains(nonShellTools, call.Tool) {
-		return nil, err
+func (args arguments) commands(tool string, onWindows bool) (found []Command, err error) {
+	if slices.Contains(nonShellTools, tool) {
+		return nil, nil
 	}
-	var more []string // the arguments of a command that names only its program
-	if args["args"] != nil {
-		_ = json.Unmarshal(args["args"], &more)
-	}
-	for _, value := range append([]jsontext.Value{args["command"], args["cmd"], args["argv"]}, listOf(args["commands"])...) {
-		var (
-			line string
-			argv []string
-		)
-		switch {
-		case value == nil || value.Kind() == 'n':
-		case json.Unmarshal(value, &line) == nil:
+	more, _ := wordsIn(args.get("args")) // the arguments of a command that names only its program
+	for _, value := range appendItems([]string{args.get("command"), args.get("cmd"), args.get("argv")}, args.get("commands")) {
+		if value == "" || value == "null" {
+			continue
+		}
+		if line, isText := jsonobject.Text(value); isText {
 			line = strings.TrimSuffix(line+" "+shell.Join(more), " ")
-			bash := windows.InBash(shellOf(call.Tool, args, onWindows), line)
+			bash := windows.InBash(shellOf(tool, args, onWindows), line)
 			found = append(found, Command{Text: line, Bash: bash, Windows: bash != line})
-		case json.Unmarshal(value, &argv) == nil:
-			line = shell.Join(append(argv, more...))
-			found = append(found, Command{Text: line, Bash: line})
-		default:
+			continue
+		}
+		argv, err := wordsIn(value)
+		if err != nil {
 			return nil, errors.New("the call's command is neither text nor a list of words")
 		}
+		line := shell.Join(append(argv, more...))
+		found = append(found, Command{Text: line, Bash: line})
 	}
 	return found, nil
 }
 
+// wordsIn reads a list of words, if there is a value. With an error, it returns as much as it has read.
+func wordsIn(value string) ([]string, error) {
+	if value == "" {
+		return nil, nil
+	}
+	var words []string
+	err := json.Unmarshal([]byte(value), &words)
+	return words, err
+}
+
 // shellOf names the shell that a tool gives its command to. Claude Code's Bash is bash on Windows too.
-func shellOf(tool string, args arguments, onWindows bool) (name string) {
+func shellOf(tool string, args arguments, onWindows bool) string {
+	name, _ := jsonobject.Text(args.get("shell"))
 	switch isCodex := tool == "exec_command" || tool == "shell_command"; {
-	case isCodex && json.Unmarshal(args["shell"], &name) == nil && name != "":
+	case isCodex && name != "":
 		return name
 	case (isCodex || tool == "run_shell_command") && onWindows, strings.EqualFold(tool, "PowerShell"):
 		return "powershell"

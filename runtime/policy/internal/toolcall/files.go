@@ -84,7 +84,7 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 		return each(args.listedFolders(named), read)
 	case tool == "read_many_files": // Gemini CLI's, whose files are all globs
 		return globbedFiles(args.texts("paths", "include"))
-	case searchTool.has(tool), tool == "search" && args["pattern"] != nil:
+	case searchTool.has(tool), tool == "search" && args.get("pattern") != "":
 		return args.searchedFiles(named)
 	case effect == eventlog.EffectRead, isEditor && slices.Equal(args.texts("command"), []string{"view"}):
 		return each(named, read)

@@ -221,7 +221,7 @@ func (r *nthNames) rename(value ref.Val) ref.Val {
 	if !isFile {
 		return value
 	}
-	names := files.Comparison{Reach: reaches[r.function], Texts: r.texts(), Guess: r.scope.files.worst}.Names(f)
+	names := files.Comparison{Reach: reaches[r.function], Texts: r.texts(), Guess: r.scope.files.worst}.Names(*f)
 	r.most = max(r.most, len(names))
 	name := names[min(r.nth, len(names)-1)]
 	if _, taken := known[name]; !taken { // a comparison inside this one must find the file too

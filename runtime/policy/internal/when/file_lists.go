@@ -28,9 +28,10 @@ func isFileList(name string) bool {
 // callFiles is what a [Scope] has worked out about the files of its call.
 type callFiles struct {
 	folder *files.Folder
-	lists  map[string]fileList
+	// Each list is nil until it is asked for.
+	paths, reads, directReads, writes *fileList
 	// byName finds the file that a text in a list stands for.
-	byName map[string]files.File
+	byName map[string]*files.File
 	// worst is set while the scope shows the worst that the call's files may turn out to be.
 	worst bool
 }
@@ -40,32 +41,48 @@ type fileList struct {
 	err   error
 }
 
-func (s *Scope) fileList(name string) fileList {
-	if list, ok := s.files.lists[name]; ok {
-		return list
+func (c *callFiles) list(name string) **fileList {
+	switch name {
+	case pathsName:
+		return &c.paths
+	case readsName:
+		return &c.reads
+	case directReadsName:
+		return &c.directReads
 	}
-	if s.files.lists == nil {
-		s.files.lists = map[string]fileList{}
-	}
-	if name == pathsName {
-		found, err := s.Paths()
-		s.files.lists[name] = fileList{found, err}
-		return s.files.lists[name]
-	}
-	found, err := s.Touched()
-	reads, writes := fileList{err: err}, fileList{err: err}
-	for _, f := range found {
-		if f.Write {
-			writes.files = append(writes.files, f)
-		} else {
-			reads.files = append(reads.files, f)
-		}
-	}
-	s.files.lists[readsName], s.files.lists[writesName] = reads, writes
-	direct := slices.DeleteFunc(slices.Clone(reads.files), func(f files.File) bool { return f.Indirect })
-	s.files.lists[directReadsName] = fileList{direct, err}
-	return s.files.lists[name]
+	return &c.writes
 }
+
+func (s *Scope) fileList(name string) fileList {
+	list := s.files.list(name)
+	switch {
+	case *list != nil:
+	case name == pathsName:
+		found, err := s.Paths()
+		*list = &fileList{found, err}
+	default:
+		found, err := s.Touched()
+		reads := only(found, func(f files.File) bool { return !f.Write })
+		s.files.reads = &fileList{reads, err}
+		s.files.directReads = &fileList{only(reads, func(f files.File) bool { return !f.Indirect }), err}
+		s.files.writes = &fileList{only(found, func(f files.File) bool { return f.Write }), err}
+	}
+	return **list
+}
+
+// only returns the files that pass a test, and copies none if they all do.
+func only(all []files.File, keep func(files.File) bool) []files.File {
+	drop := func(f files.File) bool { return !keep(f) }
+	switch {
+	case !slices.ContainsFunc(all, keep):
+		return nil
+	case !slices.ContainsFunc(all, drop):
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), drop)
+}
+
+var noFiles = native([]string{})
 
 // fileValue is a list of files as a condition sees it: as their paths.
 func (s *Scope) fileValue(name string) ref.Val {
@@ -73,14 +90,17 @@ func (s *Scope) fileValue(name string) ref.Val {
 	if list.err != nil {
 		return types.WrapErr(list.err)
 	}
+	if len(list.files) == 0 {
+		return noFiles
+	}
 	if s.files.byName == nil {
-		s.files.byName = map[string]files.File{}
+		s.files.byName = map[string]*files.File{}
 	}
 	paths := make([]string, len(list.files))
 	for i, f := range list.files {
 		paths[i] = f.Path
 		if twin, ok := s.files.byName[f.Path]; !ok || f.Write && f.Tree || !twin.Tree {
-			s.files.byName[f.Path] = f
+			s.files.byName[f.Path] = &list.files[i]
 		}
 	}
 	return native(paths)
@@ -100,7 +120,7 @@ func (c *Condition) worstCase(s *Scope) *Scope {
 		return nil
 	}
 	worst := *s
-	worst.values, worst.files = nil, callFiles{folder: s.folder(), lists: map[string]fileList{}, worst: true}
+	worst.values, worst.files = nil, callFiles{folder: s.folder(), worst: true}
 	for _, name := range c.files.lists {
 		list := s.fileList(name)
 		list.files = slices.Clone(list.files)
@@ -114,7 +134,7 @@ func (c *Condition) worstCase(s *Scope) *Scope {
 				list.files = append(list.files, s.folder().Locate(trace.File{Path: trace.UnknownPart, Unknown: true}))
 			}
 		}
-		worst.files.lists[name] = list
+		*worst.files.list(name) = &list
 	}
 	return &worst
 }

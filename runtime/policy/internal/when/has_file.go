@@ -31,10 +31,9 @@ func hasFile(args ...ref.Val) ref.Val {
 		return types.WrapErr(err)
 	}
 	return types.Bool(slices.ContainsFunc(paths, func(name string) bool {
-		f, listed := s.files.byName[name]
-		if !listed {
-			f = s.folder().Locate(trace.File{Path: name})
+		if f, listed := s.files.byName[name]; listed {
+			return globs.Match(*f)
 		}
-		return globs.Match(f)
+		return globs.Match(s.folder().Locate(trace.File{Path: name}))
 	}))
 }

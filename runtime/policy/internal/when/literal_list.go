@@ -34,15 +34,18 @@ func withLiteralList(node interpreter.InterpretableV2) interpreter.Interpretable
 	if !ok || constructor.Type() != types.ListType {
 		return node
 	}
-	var texts []string
+	var (
+		texts  []string
+		values []ref.Val
+	)
 	for _, element := range constructor.InitVals() {
 		constant, ok := element.(interpreter.InterpretableConst)
 		if !ok || constant.Value().Type() != types.StringType {
 			return node
 		}
-		texts = append(texts, textOf(constant.Value()))
+		texts, values = append(texts, textOf(constant.Value())), append(values, constant.Value())
 	}
-	list := types.NewStringList(types.DefaultTypeAdapter, texts)
+	list := types.NewRefValList(types.DefaultTypeAdapter, values)
 	return &literalListNode{node, &literalList{
 		Lister: list, texts: texts, size: (&memory{limit: math.MaxInt64}).sizeOf(list),
 		globs:    sync.OnceValues(func() (files.Globs, error) { return files.ParseGlobs(texts...) }),

@@ -60,5 +60,11 @@ func runs(_ *Scope, script *shell.Script, patterns shell.Patterns) (bool, error)
 }
 
 func runsOnly(s *Scope, script *shell.Script, patterns shell.Patterns) (bool, error) {
-	return script.RunsOnly(patterns, func(dir string) bool { return s != nil && s.toolCall().IsInside(dir) }), nil
+	return script.RunsOnly(patterns, func(dir string) bool {
+		if s == nil {
+			return false
+		}
+		line, _ := s.command()
+		return s.toolCall().IsInside(line, dir)
+	}), nil
 }

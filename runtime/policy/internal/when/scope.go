@@ -49,10 +49,15 @@ type Scope struct {
 	// Cost prices the session's usage.
 	Cost func(eventlog.Charge) (eventlog.Money, error)
 
-	values      map[string]ref.Val
+	values      []namedValue // of the variables that have been used, which are few
 	files       callFiles
 	commandOnce func() (toolcall.Command, error) // set once the command has been read
 	memory      memory                           // of the condition that is being evaluated
+}
+
+type namedValue struct {
+	name  string
+	value ref.Val
 }
 
 // scopeName is how a function or a node finds the [Scope]. No expression can spell it.
@@ -99,23 +104,29 @@ func isOfSession(name string) bool {
 	return isVariable && name != "tool" && name != "args" && name != "command" && name != scopeName && !isFileList(name)
 }
 
+// usualVariables is about how many variables the rules of one policy use.
+const usualVariables = 5
+
 // ResolveName implements interpreter.Activation.
 func (s *Scope) ResolveName(name string) (any, bool) {
 	if name == memoryName {
 		return &s.memory, true
 	}
-	if value, ok := s.values[name]; ok {
-		return value, true
+	for _, known := range s.values {
+		if known.name == name {
+			return known.value, true
+		}
 	}
 	variable, ok := variables[name]
 	if !ok {
 		return nil, false
 	}
+	value := variable.value(s)
 	if s.values == nil {
-		s.values = map[string]ref.Val{}
+		s.values = make([]namedValue, 0, usualVariables)
 	}
-	s.values[name] = variable.value(s)
-	return s.values[name], true
+	s.values = append(s.values, namedValue{name, value})
+	return value, true
 }
 
 // Parent implements interpreter.Activation.
