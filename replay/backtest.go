@@ -45,10 +45,11 @@ type backtest struct {
 	result    Result
 
 	policy   *policy.Policy
-	own      []string             // the controls of the session's own policy
-	tally    projector.Tally      // of the candidate's rulings
-	starts   []*startGate         // that are yet to be compared
-	gate     *gate                // being read
+	own      []string        // the controls of the session's own policy
+	tally    projector.Tally // of the candidate's rulings
+	starts   []*startGate    // that are yet to be compared
+	gate     gate            // being read, if inGate is set
+	inGate   bool
 	limit    eventlog.OutputLimit // that the candidate's budgets put on the reply that is awaited
 	evidence Evidence
 	taken    [stages]bool // the steps before this turn that have been compared
@@ -163,8 +164,8 @@ func (b *backtest) started(start *eventlog.Started) {
 // recorded takes a recorded ruling, or nil for a turn that began. The first of a gate comes
 // while the state is as the recorded controls saw it, so that is when the candidate is asked.
 func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
-	if b.gate == nil {
-		b.gate = &gate{at: findingAt(b.state, call), ownControls: b.own}
+	if !b.inGate {
+		b.gate, b.inGate = b.gateAt(call), true
 		p := b.unspent()
 		if c := b.state.Call(call); c != nil {
 			b.gate.now = p.AtCall(b.state, &b.tally, c)
@@ -177,8 +178,12 @@ func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
 		return
 	}
 	b.gate.was.Ruling = ruled
-	b.close(b.gate)
-	b.gate = nil
+	b.close(&b.gate)
+	b.inGate = false
+}
+
+func (b *backtest) gateAt(call string) gate {
+	return gate{at: placeOf(b.state, call), ownControls: b.own}
 }
 
 // unspent is the candidate without its spent budgets, which would stop at every later gate too, and that is no news.

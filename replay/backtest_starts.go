@@ -56,7 +56,7 @@ func (b *backtest) reachStart(call *projector.Call) *startGate {
 	if g := b.openStart(call.ID); g != nil {
 		return g
 	}
-	g := &startGate{gate: gate{at: findingAt(b.state, call.ID), ownControls: b.own}}
+	g := &startGate{gate: b.gateAt(call.ID)}
 	for _, sibling := range b.state.Siblings(call) {
 		// A later call has not gone first under the candidate if it still waits there, or if only the recording kept this one back.
 		if sibling.Place < call.Place || b.openStart(sibling.ID) == nil && !call.Finished() {

@@ -61,14 +61,9 @@ func (t *timeline) hold(at eventlog.Time, use policy.Use) {
 }
 
 func (b *backtest) beforeSystem(e eventlog.Event) {
-	t, at := &b.timeline, max(e.At, b.state.Latest())
+	t := &b.timeline
 	if t.limits != nil {
 		t.hold(b.state.Latest(), policy.UseOf(b.state))
-	}
-	count := func(body eventlog.Body) {
-		if t.limits != nil {
-			t.moments = append(t.moments, moment{at: at, limits: t.limits, event: eventlog.Event{Head: e.Head, At: at, Body: body}})
-		}
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Throttled:
@@ -77,19 +72,33 @@ func (b *backtest) beforeSystem(e eventlog.Event) {
 		b.wanted(e, body.Call, nil)
 	case *eventlog.ModelAsked:
 		b.wanted(e, "", nil)
-		count(&eventlog.ModelAsked{
-			Request: body.Request, Model: b.state.Model(), Estimate: cmp.Or(body.Estimate, b.state.ContextEstimate()),
-			Limit: body.Limit, MaxOutput: body.MaxOutput,
-		})
 	case *eventlog.ModelReplied:
 		b.repliedUnderSystem(body)
-		count(&eventlog.ModelReplied{Request: body.Request, Model: cmp.Or(body.Model, b.state.Model()), Usage: body.Usage, Passes: body.Passes, Cost: body.Cost})
-	case *eventlog.ModelFailed:
-		count(body)
 	case *eventlog.Ended, *eventlog.Paused, *eventlog.Claimed:
 		t.waiting = false
-		count(body)
 	}
+	if t.limits == nil {
+		return
+	}
+	if body, at := b.metered(e.Body), max(e.At, b.state.Latest()); body != nil {
+		t.moments = append(t.moments, moment{at: at, limits: t.limits, event: eventlog.Event{Head: e.Head, At: at, Body: body}})
+	}
+}
+
+// metered is as much of an event as the meter counts, or nil.
+func (b *backtest) metered(body eventlog.Body) eventlog.Body {
+	switch body := body.(type) {
+	case *eventlog.ModelAsked:
+		return &eventlog.ModelAsked{
+			Request: body.Request, Model: b.state.Model(), Estimate: cmp.Or(body.Estimate, b.state.ContextEstimate()),
+			Limit: body.Limit, MaxOutput: body.MaxOutput,
+		}
+	case *eventlog.ModelReplied:
+		return &eventlog.ModelReplied{Request: body.Request, Model: cmp.Or(body.Model, b.state.Model()), Usage: body.Usage, Passes: body.Passes, Cost: body.Cost}
+	case *eventlog.ModelFailed, *eventlog.Ended, *eventlog.Paused, *eventlog.Claimed:
+		return body
+	}
+	return nil
 }
 
 // wanted takes a call when it first wanted to start, with the limit that held it back, if one did.
@@ -102,8 +111,11 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 		return
 	}
 	t.wanted = -1
+	if t.limits == nil && (throttled == nil || t.unchanged) {
+		return
+	}
 	need := policy.NeedOf(b.state, call)
-	if need.Free || t.limits == nil && (throttled == nil || t.unchanged) {
+	if need.Free {
 		return
 	}
 	if call == "" {

@@ -14,16 +14,24 @@ const (
 	batchesAhead = 32
 )
 
+// shortSession is how many events are folded where they are read. Many short sessions keep every core busy as it is.
+const shortSession = 4096
+
 // fold shows each event to before, and then applies it. Reading and decoding cost about as much as that,
-// so a session of more than one batch is folded on another goroutine meanwhile.
+// so a session of more than [shortSession] events goes on being folded on another goroutine meanwhile.
 func fold(s *projector.State, events iter.Seq2[eventlog.Event, error], before func(eventlog.Event)) (readErr error) {
 	f := folder{state: s, before: before}
-	batch := make([]eventlog.Event, 0, batchEvents)
+	var batch []eventlog.Event
+	read := 0
 	for e, err := range events {
 		if readErr = err; err != nil {
 			break
 		}
-		if batch = append(batch, e); len(batch) == batchEvents {
+		if read++; read <= shortSession {
+			if err := f.apply(e); err != nil {
+				return err
+			}
+		} else if batch = append(batch, e); len(batch) == batchEvents {
 			if !f.pass(batch) {
 				break
 			}
@@ -48,7 +56,7 @@ func (f *folder) pass(batch []eventlog.Event) bool {
 		go func() {
 			defer close(f.done)
 			for batch := range f.batches {
-				if f.err = f.apply(batch); f.err != nil {
+				if f.err = f.apply(batch...); f.err != nil {
 					return
 				}
 			}
@@ -70,10 +78,10 @@ func (f *folder) finish(last []eventlog.Event) error {
 	if f.err != nil {
 		return f.err
 	}
-	return f.apply(last)
+	return f.apply(last...)
 }
 
-func (f *folder) apply(batch []eventlog.Event) error {
+func (f *folder) apply(batch ...eventlog.Event) error {
 	for _, e := range batch {
 		f.before(e)
 		if err := f.state.Apply(e); err != nil {

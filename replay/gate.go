@@ -10,7 +10,7 @@ import (
 
 // gate is what the recorded controls said at one gate, beside what the candidate's say.
 type gate struct {
-	at          Finding
+	at          Finding // see [placeOf]
 	was, now    policy.Judgement
 	ownControls []string
 }
@@ -50,7 +50,7 @@ func (g *gate) findings() (findings []Finding, decisive int) {
 }
 
 func (g *gate) finding(control string, was eventlog.Verdict, now *eventlog.Ruled) Finding {
-	f := g.at
+	f := g.at.shortened()
 	f.Control, f.Was, f.Now, f.Message = control, string(was), string(now.Verdict), now.Message
 	return f
 }

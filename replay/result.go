@@ -111,11 +111,19 @@ func noRemainder() *Remainder { return &Remainder{Tokens: new(int64)} }
 const argsExcerptRunes = 160
 
 // findingAt starts a finding about the state's turn, or about one of its calls.
-func findingAt(s *projector.State, callID string) Finding {
+func findingAt(s *projector.State, callID string) Finding { return placeOf(s, callID).shortened() }
+
+// placeOf is [findingAt] with the call's arguments whole, since most gates come to no finding.
+func placeOf(s *projector.State, callID string) Finding {
 	f := Finding{Turn: s.Turn(), Evidence: EvidenceExact}
 	if call := s.Call(callID); call != nil {
-		f.Tool, f.Call, f.Args = call.Tool, call.ID, fmt.Sprintf("%.*s", argsExcerptRunes, call.Args)
+		f.Tool, f.Call, f.Args = call.Tool, call.ID, call.Args
 	}
+	return f
+}
+
+func (f Finding) shortened() Finding {
+	f.Args = fmt.Sprintf("%.*s", argsExcerptRunes, f.Args)
 	return f
 }
 
