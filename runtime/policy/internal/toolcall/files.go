@@ -41,24 +41,24 @@ var (
 	writeTool  = toolNamed(`(multi|notebook)?edit\w*|(write|create|append|insert|save|apply_patch|patch|replace|str_replace|mkdir)\w*`)
 )
 
-// toolKind remembers its answers, since a few tools make all the calls.
-type toolKind struct {
-	names *regexp.Regexp
-	known *lru.Cache[string, bool]
-}
+func toolNamed(names string) *regexp.Regexp { return regexp.MustCompile(`(?i)(^|_)(` + names + `)$`) }
 
-func toolNamed(names string) toolKind {
-	known, _ := lru.New[string, bool](256) // Only a size below one is an error.
-	return toolKind{regexp.MustCompile(`(?i)(^|_)(` + names + `)$`), known}
-}
+// toolKind says which of those a tool's name matches.
+type toolKind struct{ searches, lists, copies, moves, removes, writes bool }
 
-func (k toolKind) has(tool string) bool {
-	is, ok := k.known.Peek(tool)
+// toolKinds remembers the answers, since a few tools make all the calls.
+var toolKinds, _ = lru.New[string, toolKind](256) // Only a size below one is an error.
+
+func kindOf(tool string) toolKind {
+	kind, ok := toolKinds.Peek(tool)
 	if !ok {
-		is = k.names.MatchString(tool)
-		k.known.Add(tool, is)
+		kind = toolKind{
+			searches: searchTool.MatchString(tool), lists: listTool.MatchString(tool), copies: copyTool.MatchString(tool),
+			moves: moveTool.MatchString(tool), removes: removeTool.MatchString(tool), writes: writeTool.MatchString(tool),
+		}
+		toolKinds.Add(tool, kind)
 	}
-	return is
+	return kind
 }
 
 func (args arguments) openAIPatchFiles() (names []string) {
@@ -77,14 +77,15 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 		read, written = trace.File{}, trace.File{Write: true}
 		readTree      = trace.File{Tree: true}
 		writtenTree   = trace.File{Write: true, Tree: true}
+		kind          = kindOf(tool)
 		isEditor      = slices.Contains(nonShellTools, tool)
 	)
 	switch {
-	case listTool.has(tool):
+	case kind.lists:
 		return each(args.listedFolders(named), read)
 	case tool == "read_many_files": // Gemini CLI's, whose files are all globs
 		return globbedFiles(args.texts("paths", "include"))
-	case searchTool.has(tool), tool == "search" && args.get("pattern") != "":
+	case kind.searches, tool == "search" && args.get("pattern") != "":
 		return args.searchedFiles(named)
 	case effect == eventlog.EffectRead, isEditor && slices.Equal(args.texts("command"), []string{"view"}):
 		return each(named, read)
@@ -97,13 +98,13 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 	}
 	sources, destinations := slices.Concat(named, args.texts(sourceArguments...)), args.texts(destinationArguments...)
 	switch {
-	case moveTool.has(tool), isEditor && slices.Equal(args.texts("command"), []string{"rename"}):
+	case kind.moves, isEditor && slices.Equal(args.texts("command"), []string{"rename"}):
 		return slices.Concat(each(sources, readTree, writtenTree), each(destinations, written))
-	case copyTool.has(tool) && len(destinations) > 0:
+	case kind.copies && len(destinations) > 0:
 		return slices.Concat(each(sources, readTree), each(destinations, written))
-	case removeTool.has(tool):
+	case kind.removes:
 		return each(named, writtenTree)
-	case writeTool.has(tool), isEditor:
+	case kind.writes, isEditor:
 		return each(slices.Concat(named, patched), written)
 	}
 	return slices.Concat(each(named, read, written), each(patched, written)) // nothing says which of the two it does
