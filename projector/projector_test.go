@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -159,5 +160,20 @@ func TestCachedProjectionsSaveReadingAndAreNeverTrusted(t *testing.T) {
 	stream.Head = store(t, log, turn(101)...)
 	if goals := must(projector.Summarize(t.Context(), log, stream)).Goal + must(projector.Load(t.Context(), log, "s")).Goal(); goals != "secondsecond" {
 		t.Errorf("got goals %q", goals)
+	}
+}
+
+func TestAStateThatKeepsItsCallsHasTheSameDigests(t *testing.T) {
+	more := events(&eventlog.Compacted{Summary: eventlog.Text("so far")}, &eventlog.UserSpoke{Content: eventlog.Text("more")})
+	all := slices.Concat(opening(), turn(1), more, turn(2))
+	for end := range all {
+		plain, digested, stored := projector.New("s"), projector.NewKeepingCalls("s"), projector.NewKeepingCalls("s")
+		for i, e := range all[:end+1] {
+			e.Seq = uint64(i + 1)
+			must(0, errors.Join(plain.Apply(e), digested.Apply(e), stored.Apply(e)))
+		}
+		if digested.Digest() != plain.Digest() || !bytes.Equal(must(stored.Snapshot()), must(plain.Snapshot())) {
+			t.Errorf("the digests differ after event %d", end+1)
+		}
 	}
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/transcript"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
@@ -171,6 +173,23 @@ func TestAReplayThatCheckedNothingDoesNotPass(t *testing.T) {
 	} {
 		if got := spell(result); !strings.HasPrefix(got, want) {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+// A long session is folded on a second goroutine from some point on.
+func TestALongSessionIsJudgedToItsEndOrItsDamage(t *testing.T) {
+	const turns = 1500
+	events := must(transcript.Parse(longTranscript(turns, 1))).Sessions[0].Events
+	candidate := replay.Under(policy.MustParse("default: ask"))
+	if r := replay.Backtest("s", each(events), candidate); len(r.Findings) != turns || r.Damage != "" {
+		t.Errorf("got %d findings and the damage %q, want %d and none", len(r.Findings), r.Damage, turns)
+	}
+	for _, at := range []int{10, len(events) / 2, len(events) - 1} {
+		damaged := slices.Clone(events)
+		damaged[at] = events[0]
+		if r, want := replay.Backtest("s", each(damaged), candidate), fmt.Sprint("event ", at+1, " "); !strings.Contains(r.Damage, want) {
+			t.Errorf("got the damage %q, want %q in it", r.Damage, want)
 		}
 	}
 }
