@@ -10,7 +10,7 @@ import (
 
 // The heap may grow by minHeadroom between collections, or by minGrowth percent if that is more.
 const (
-	minHeadroom = 48 << 20
+	minHeadroom = 96 << 20
 	minGrowth   = 40
 )
 
