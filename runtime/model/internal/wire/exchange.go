@@ -95,7 +95,7 @@ func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Po
 		fault := refused.fault()
 		refused.mask(secrets)
 		return reply, &runtime.ModelError{
-			Fault: fault, RetryAfter: retryAfter(refused.header), Begun: begun, CallTokens: into.CallTokens(), Err: refused,
+			Fault: fault, RetryAfter: refused.wait(), Begun: begun, CallTokens: into.CallTokens(), Err: refused,
 		}
 	}
 	if errors.Is(context.Cause(watched), errSilent) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/go-json-experiment/json"
@@ -18,10 +17,7 @@ import (
 	"github.com/agentlog/agentlog/internal/spelling"
 )
 
-const (
-	maxMessage    = 1000 // in characters
-	maxRetryAfter = 24 * time.Hour
-)
+const maxMessage = 1000 // in characters
 
 // failure is an error in a provider's words: the body of an HTTP error, or an event inside a stream.
 type failure struct {
@@ -31,6 +27,7 @@ type failure struct {
 	message string
 	names   []string // its type and codes, in lower case
 	advice  string   // our own words, on what to do
+	details []byte   // as they came, since only some providers give a wait there
 }
 
 // Failure is the error that a provider describes in body.
@@ -68,6 +65,7 @@ func parseFailure(body []byte) *failure {
 		inner.Message = cmp.Or(inner.Message, text)
 	}
 	f := &failure{id: string(outer.RequestID), message: string(cmp.Or(inner.Message, outer.Detail, Verbatim(body)))}
+	f.details = inner.Details
 	if raw := parseProblem(inner.Metadata).Raw; raw != "" {
 		f.message += ": " + string(raw)
 	}
@@ -181,30 +179,6 @@ func (f *failure) impliedStatus() int {
 		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
-}
-
-// retryAfter takes the first hint that is above zero: Azure sends zero milliseconds beside one second.
-func retryAfter(header http.Header) time.Duration {
-	hint := header.Get("Retry-After")
-	if wait := cmp.Or(span(header.Get("Retry-After-Ms"), time.Millisecond), span(hint, time.Second)); wait > 0 {
-		return wait
-	}
-	until, err := http.ParseTime(hint)
-	if err != nil {
-		return 0
-	}
-	now, err := http.ParseTime(header.Get("Date")) // the server's clock, in case ours differs
-	if err != nil {
-		now = time.Now()
-	}
-	return min(max(until.Sub(now), 0), maxRetryAfter)
-}
-
-func span(number string, unit time.Duration) time.Duration {
-	if n, err := strconv.ParseFloat(number, 64); err == nil && n > 0 {
-		return time.Duration(min(n*float64(unit), float64(maxRetryAfter)))
-	}
-	return 0
 }
 
 func requestID(header http.Header) string {
