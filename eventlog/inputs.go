@@ -126,6 +126,8 @@ type ModelReplied struct {
 	// Passes divide Usage if the provider ran a model several times for this reply, as it does to ask an advisor or to
 	// compact. A pass that names no model is of the reply's own. The last is the one that finished the reply.
 	Passes []ModelUsage `json:"passes,omitempty"`
+	// Window is the model's context window as its server lists it, if that is news to the session.
+	Window int `json:"window,omitempty"`
 }
 
 // ModelFailed says that a [ModelAsked] got no usable reply. It may have been paid for all the same.
@@ -142,6 +144,10 @@ type ModelFailed struct {
 	Cost  *Money `json:"cost,omitempty"`
 	// Streamed is our count of the tokens that had come of the reply.
 	Streamed int `json:"streamed,omitempty"`
+	// Window is the most tokens that a request may have, if the failure showed that.
+	Window int `json:"window,omitempty"`
+	// Refused is our estimate of the request, if its length may be why it was refused and no Window is known.
+	Refused int `json:"refused,omitempty"`
 }
 
 // ToolReturned is the outcome of a call that started.

@@ -14,6 +14,8 @@ type Pressure struct {
 	Overflows int
 	Refused   int
 	Error     string
+	// Unnamed says that the refusal named no limit, and Guessed that it may not have been for the length at all.
+	Unnamed, Guessed bool
 	// Cuts counts the clips and compactions since then, and Compacted says that there was one of the latter.
 	Cuts      int
 	Compacted bool

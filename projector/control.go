@@ -154,7 +154,7 @@ func (s *State) agentChanged(b *eventlog.AgentChanged) {
 	if b.Model != s.f.Setup.Model {
 		s.f.Gauge = gauge{}
 	}
-	s.f.Setup, s.f.Attempts = b.Setup, Attempts{}
+	s.f.Setup, s.f.Attempts, s.f.Windows = b.Setup, Attempts{}, nil
 	s.keepListings(b.Listings...)
 	s.f.Grants = without(s.f.Grants, s.tooWide)
 	s.recognizeAgentPolicy(s.f.Policy, b.Recipe)

@@ -14,6 +14,8 @@ type gauge struct {
 	// Reported and Counted are the same history's, which ends with a reply if Replied is set.
 	Reported, Counted int
 	Replied           bool
+	// Input is the provider's count of the request that this reply answered, and Accepted is ours of the latest request.
+	Input, Accepted int
 	// Model is the model that reported it.
 	Model string
 	// Unseen is what that reply's output had beyond our count, such as reasoning that is not shown.
@@ -35,6 +37,7 @@ func (g *gauge) measure(h *history, usage *eventlog.Usage, reply int) {
 		g.Grown, g.GrownByCount = g.Grown+grown, g.GrownByCount+byCount
 	}
 	h.addToLastReply(carried)
+	g.Input = int(usage.Input)
 	g.Reported, g.Counted, g.Replied, g.Unseen = int(usage.Input)+reply, h.Tokens+reply, true, max(int(usage.Output)-reply, 0)
 }
 

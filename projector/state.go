@@ -62,6 +62,7 @@ type fields struct {
 	History       history
 	Gauge         gauge
 	Pressure      Pressure
+	Windows       map[string]ServerWindow // by model
 	Strikes       []eventlog.Struck
 	Recalled      uint64 // the latest user message for which memory was asked
 	Progress      progress

@@ -97,6 +97,26 @@ func ContentTokens(content eventlog.Content) (n int) {
 	return n
 }
 
+// TextTokens is [Tokens] for a request without its reasoning and media, which may take no room at a provider.
+func (r *Request) TextTokens() int {
+	n := SetupTokens(r.Prompt, r.Tools)
+	for _, message := range r.Messages {
+		n += messageTokens + textTokens(message.Content)
+	}
+	return n
+}
+
+func textTokens(content eventlog.Content) (n int) {
+	for i, b := range content {
+		if b.Result != nil {
+			n += blockTokens + textTokens(b.Result.Content)
+		} else if b.Reasoning == nil && b.Media == nil {
+			n += ContentTokens(content[i : i+1])
+		}
+	}
+	return n
+}
+
 // SetupTokens is [Tokens] for a prompt and tools.
 func SetupTokens(prompt string, tools []eventlog.ToolDef) int {
 	n := Tokens(prompt)

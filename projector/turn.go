@@ -160,6 +160,7 @@ func (s *State) modelReplied(b *eventlog.ModelReplied) {
 	s.spend(b)
 	if s.answers(b.Request) {
 		s.f.Phase, s.f.Reply, s.f.ReplySeq, s.f.Attempts = PhaseReplied, b, s.f.Head.Seq, Attempts{}
+		s.windowTold(b.Window)
 	}
 }
 
@@ -179,8 +180,8 @@ func (s *State) modelFailed(b *eventlog.ModelFailed) {
 	if b.Begun {
 		s.presume(s.unreported(b.Usage, b.Streamed), 1)
 	}
-	if b.Fault == eventlog.FaultTooLong && s.f.Errand == nil {
-		s.f.Pressure = Pressure{Overflows: s.f.Pressure.Overflows + 1, Refused: s.Estimate(), Error: b.Error}
+	if b.Fault == eventlog.FaultTooLong || b.Refused > 0 {
+		s.overflowed(b)
 	}
 }
 
@@ -217,6 +218,7 @@ func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
 	if s.f.Heard == s.f.Message { // else the turn was begun for an earlier message
 		s.f.Counts.TurnsSinceMessage++
 	}
+	s.requestAccepted()
 	s.f.Revisions.Rejected, s.f.Pressure = 0, Pressure{}
 	s.f.Revisions.Continued++
 	if s.f.Reply.Finish != eventlog.FinishPaused {

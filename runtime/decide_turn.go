@@ -70,7 +70,9 @@ func retry(s *projector.State, p *policy.Policy) decisions {
 		return decided(again)
 	}
 	failure := s.Failure()
-	if errand := s.Errand(); errand != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota {
+	// If the summary is refused too, the refusal that led to it was not for the length, and the context must stay.
+	wrongGuess := s.Pressure().Guessed && failure.Fault == eventlog.FaultRequest
+	if errand := s.Errand(); errand != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess {
 		return decided(&eventlog.ErrandFailed{Control: errand.Control, Purpose: errand.Purpose, Message: "The model failed: " + failure.Error})
 	}
 	reason := cmp.Or(reasonByFault[failure.Fault], eventlog.StopModelError)

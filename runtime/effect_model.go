@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -37,7 +38,7 @@ func (d *driver) modelEffect(number int) effect {
 	request, rules := d.state.Request(), d.policy
 	model, role := d.nextModel()
 	breaker, asked := d.breakers.get(role, rules), d.state.Head().Seq
-	listing := d.state.Listing(model.Name())
+	listing, size := d.state.Listing(model.Name()), sizeOf(d.state, request)
 	return effect{
 		run: func(ctx context.Context) eventlog.Input {
 			deltas := d.rt.deltaWriter(d.session, asked)
@@ -52,10 +53,16 @@ func (d *driver) modelEffect(number int) effect {
 			}
 			reply, err := breaker.call(func() (Reply, error) { return model.Reply(ctx, request, emit) })
 			if err == nil {
+				err = size.checkRead(reply)
+			}
+			if err == nil {
 				deltas.end()
 				err = checkReply(reply)
 			}
 			replied := &eventlog.ModelReplied{Request: number, Model: model.Name(), Content: reply.Content, Finish: reply.Finish, Usage: reply.Usage}
+			if window := overflow.Plausible(reply.Window); window != size.told {
+				replied.Window = window
+			}
 			if reply.Usage != nil {
 				replied.Passes = withListings(reply.Passes)
 				replied.Cost = costOf(rules, replied, listing)
@@ -64,6 +71,7 @@ func (d *driver) modelEffect(number int) effect {
 				failed := modelFailed(number, err)
 				failed.Model, failed.Usage, failed.Cost = model.Name(), reply.Usage, replied.Cost
 				failed.Streamed += int(streamed.Load())
+				failed.Refused = size.refused(failed)
 				return failed
 			}
 			return replied
@@ -80,7 +88,7 @@ func modelFailed(number int, err error) *eventlog.ModelFailed {
 	failed := &eventlog.ModelFailed{Request: number, Error: reasonText(err)}
 	if classed, ok := errors.AsType[*ModelError](err); ok {
 		failed.Fault, failed.RetryAfter, failed.Begun = classed.Fault, eventlog.For(max(classed.RetryAfter, 0)), classed.Begun
-		failed.Streamed = max(classed.CallTokens, 0)
+		failed.Streamed, failed.Window = max(classed.CallTokens, 0), overflow.Plausible(classed.Window)
 	}
 	return failed
 }

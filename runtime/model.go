@@ -34,6 +34,8 @@ type Reply struct {
 	Usage *eventlog.Usage
 	// Passes divide Usage if the provider ran more than one pass for the reply. See [eventlog.ModelReplied].
 	Passes []eventlog.ModelUsage
+	// Window is the model's context window in tokens, if its server tells that. The session is then kept within it.
+	Window int
 }
 
 // Delta is a piece of a reply that is still being written. It is no event, and the reply may yet fail or be rejected.
@@ -52,7 +54,9 @@ type ModelError struct {
 	// CallTokens estimates how much had come of the reply's tool calls. Budgets are charged with that and with what was
 	// emitted, unless the usage tells the output.
 	CallTokens int
-	Err        error
+	// Window is the most tokens that a request may have, if one that was too long has shown that.
+	Window int
+	Err    error
 }
 
 func (e *ModelError) Error() string { return e.Err.Error() }

@@ -72,32 +72,41 @@ func (f *file) keeper() window.Keeper {
 
 // keeperFor is the keeper with the room that a session has.
 func (p *Policy) keeperFor(s *projector.State) *window.Keeper {
-	keeper := p.keeper
-	if size := p.Window(s); size > 0 {
-		reserve := int(valueOr(p.file.Context.Reserve, 0))
-		if reserve >= size { // it was meant for a larger model than this listed one
-			reserve = size / 2
-		}
-		keeper.Room = size - reserve
+	keeper, c := p.keeper, p.file.Context
+	if keeper.Strategy == "" {
+		return &keeper
 	}
+	server := s.ServerWindow(modelOfTurns(s))
+	if size := p.Window(s); size > 0 {
+		reserve := int(valueOr(c.Reserve, 0))
+		if own := int(valueOr(cmp.Or(c.Window, c.DefaultWindow), 0)); size != own && reserve > size/2 { // It was meant for a larger model.
+			reserve = size / 4
+		}
+		keeper.Room, keeper.ServersOwn = size-reserve, size == server.Told || size == server.Learned
+	}
+	keeper.Room = least(keeper.Room, server.Refused)
 	return &keeper
 }
 
 // Window is the context window that the policy keeps a session within, or zero if there is none. It is the policy's own,
-// else the listed one of the model that takes the turns, and else the policy's default.
+// else the one that the server or the built-in table lists for the model that takes the turns, and else the policy's
+// default. It is never more than the server has been found to take.
 func (p *Policy) Window(s *projector.State) int {
-	c := p.file.Context
+	c, model := p.file.Context, modelOfTurns(s)
 	if c == nil || c.Strategy == "" {
 		return 0
 	}
-	if c.Window != nil {
-		return int(*c.Window)
+	server := s.ServerWindow(model)
+	size := cmp.Or(int(valueOr(c.Window, 0)), server.Told)
+	if size == 0 {
+		listed := cmp.Or(listing(s, model, p.todaysWindows), new(eventlog.Listing))
+		size = int(cmp.Or(listed.Window, valueOr(c.DefaultWindow, 0)))
 	}
-	if listed := listing(s, modelOfTurns(s), p.todaysWindows); listed != nil && listed.Window > 0 {
-		return int(listed.Window)
-	}
-	return int(valueOr(c.DefaultWindow, 0))
+	return least(size, least(server.Told, server.Learned))
 }
+
+// least is the smaller of two limits, where zero is none.
+func least(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 func modelOfTurns(s *projector.State) string {
 	if setup := s.Setup(); s.Attempts().Fallback && setup.Fallback != "" {

@@ -61,7 +61,7 @@ func (p *Policy) Breaker() (failures int, cooldown time.Duration) {
 // AtFailure says how to try again after the model has failed, or is nil if the session must end.
 func (p *Policy) AtFailure(s *projector.State) *eventlog.Retried {
 	fault := s.Failure().Fault
-	if fault == eventlog.FaultTooLong {
+	if fault == eventlog.FaultTooLong || s.Failure().Refused > 0 {
 		return p.atOverflow(s)
 	}
 	if fault != eventlog.FaultPassing && fault != eventlog.FaultBreaker {

@@ -80,6 +80,7 @@ type Model struct {
 	name     string
 	secrets  []string
 	client   sdk.Client
+	server   *wire.Server
 	unusable error
 }
 
@@ -122,6 +123,10 @@ func (m *Model) connect() error {
 	}
 	last := option.WithMiddleware(env.Guard(planned.URL, s.key), repeatKey(cmp.Or(s.key, strings.TrimSpace(os.Getenv("ANTHROPIC_API_KEY")))))
 	m.client = sdk.NewClient(append(s.options(wire.BaseFor(base, planned.URL), env, first...), last, stayOnOrigin())...)
+	m.server = wire.NewServer(m.name, planned.URL, func(ctx context.Context, path string) (response *http.Response, err error) {
+		err = m.client.Get(ctx, path, nil, &response)
+		return response, err
+	})
 	return nil
 }
 
@@ -169,9 +174,10 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	}
 	post := func(ctx context.Context) (response *http.Response, err error) {
 		err = m.client.Post(ctx, path, body, &response)
+		m.server.Note(response)
 		return response, err
 	}
 	reply, err := wire.Exchange(ctx, m.settings.idle, m.secrets, post, &assembler{emit: emit, open: map[int]*draft{}})
 	history.RestoreNames(reply.Content, request.Tools)
-	return reply, err
+	return m.server.Check(ctx, request, reply, err)
 }

@@ -85,6 +85,7 @@ type Model struct {
 	endpoint *url.URL
 	secrets  []string
 	client   sdk.Client
+	server   *wire.Server
 	unusable error
 	// toldMaximum is the longest reply that the server has said it allows, or zero.
 	toldMaximum atomic.Int64
@@ -132,7 +133,20 @@ func (m *Model) connect() error {
 	}
 	last := option.WithMiddleware(env.Guard(planned.URL, s.key))
 	m.client = sdk.NewClient(append(s.options(wire.BaseFor(base, planned.URL), first...), last)...)
+	if !m.isOpenAI() && !m.isAzure() { // These list no limits.
+		m.server = wire.NewServer(m.name, m.endpoint, m.get)
+	}
 	return nil
+}
+
+// get takes a path from the server's root. The base URL ends with the API's version, whatever the server calls that.
+func (m *Model) get(ctx context.Context, path string) (response *http.Response, err error) {
+	below, versioned := strings.CutPrefix(path, "v1/")
+	if !versioned {
+		below = "../" + path
+	}
+	err = m.client.Get(ctx, below, nil, &response)
+	return response, err
 }
 
 // options puts the settings after the first options. Later options win: the environment's, then the SDK's, then ours.
@@ -184,9 +198,9 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	maxTokens := m.maxTokensFor(request)
 	reply, err := m.send(ctx, request, maxTokens, emit)
 	if maxTokens != m.settings.maxTokens && m.refusesAsTooHigh(err) { // so the model stays within that limit by itself
-		return m.send(ctx, request, m.settings.maxTokens, emit)
+		reply, err = m.send(ctx, request, m.settings.maxTokens, emit)
 	}
-	return reply, err
+	return m.server.Check(ctx, request, reply, err)
 }
 
 func (m *Model) send(ctx context.Context, request runtime.Request, maxTokens int, emit wire.Emitter) (runtime.Reply, error) {
@@ -196,6 +210,7 @@ func (m *Model) send(ctx context.Context, request runtime.Request, maxTokens int
 	}
 	post := func(ctx context.Context) (response *http.Response, err error) {
 		err = m.client.Post(ctx, m.api.path, body, &response)
+		m.server.Note(response)
 		return response, err
 	}
 	reply, err := wire.Exchange(ctx, m.settings.idle, m.secrets, post, m.api.assembler(emit))

@@ -74,6 +74,8 @@ func (c Commands) next(s *projector.State) (lines []string) {
 		lines = append(lines, c.line("amend", id, "--set", "system.cost.usd=N")+"   # or wait for the next period")
 	case reason == eventlog.StopContextTooLong && ended.Control == "context":
 		lines = append(lines, c.line("amend", id, "--set", "context.window=N")+"   # if the model has more room")
+	case reason == eventlog.StopContextTooLong && ended.Control == "context.server":
+		return []string{c.Resume() + "   # once the server gives the model more room"}
 	case reason == eventlog.StopContextTooLong:
 		lines = append(lines, c.line("amend", id, "--set", "context.strategy=summarize"))
 	}

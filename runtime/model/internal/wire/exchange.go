@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -94,9 +95,11 @@ func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Po
 		}
 		fault := refused.fault()
 		refused.mask(secrets)
-		return reply, &runtime.ModelError{
-			Fault: fault, RetryAfter: refused.wait(), Begun: begun, CallTokens: into.CallTokens(), Err: refused,
+		classed := &runtime.ModelError{Fault: fault, RetryAfter: refused.wait(), Begun: begun, CallTokens: into.CallTokens(), Err: refused}
+		if fault == eventlog.FaultTooLong {
+			classed.Window = overflow.WindowIn(refused.message)
 		}
+		return reply, classed
 	}
 	if errors.Is(context.Cause(watched), errSilent) {
 		err = fmt.Errorf("%w for %s", errSilent, idle)

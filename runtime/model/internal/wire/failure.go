@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,7 +114,9 @@ var signs = []struct {
 		[]string{"context_length_exceeded", "exceed_context_size_error", "request_too_large"},
 		[]string{
 			"prompt is too long", "prompt too long", "input is too long", "maximum context length", "maximum prompt length",
-			"exceed context limit", "exceeds the context window", "exceeds the maximum number of tokens",
+			"exceed context limit", "exceeds the context window", "exceeds the maximum number of tokens", "context length is only",
+			"longer than the context length", "exceeds the context length", "maximum model length", "context length of only",
+			"available context size", "request too large",
 		},
 	},
 	{
@@ -123,6 +126,15 @@ var signs = []struct {
 	},
 	{eventlog.FaultRequest, nil, []string{"requires --jinja"}}, // llama.cpp calls it a 500
 }
+
+// badCredential is how a server that answers 400 to everything says that the key is wrong. A token of a prompt is no key.
+var badCredential = func() *regexp.Regexp {
+	const (
+		key   = `(api[ _-]?key|(access|auth\w*|bearer|security|api)[ _-]token|credentials?|authorization header)`
+		wrong = `(invalid|not valid|incorrect|wrong|bad|expired|revoked|missing|malformed|unknown|not found|required)`
+	)
+	return regexp.MustCompile(`\b(` + key + `[^.,;]{0,40}` + wrong + `|` + wrong + `[^.,;]{0,20}` + key + `|unauthori[sz]ed|unauthenticated|authentication fail)`)
+}()
 
 // requestErrors name the errors inside a stream that time will not mend.
 var requestErrors = []string{
@@ -142,6 +154,9 @@ func (f *failure) fault() eventlog.Fault {
 		}
 	}
 	status := f.impliedStatus()
+	if status == http.StatusBadRequest && badCredential.MatchString(message) {
+		return eventlog.FaultAuth
+	}
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return eventlog.FaultAuth

@@ -54,12 +54,18 @@ func (k *Keeper) planFor(s *projector.State, estimate int, control, why string) 
 	if pressure := s.Pressure(); pressure.Overflows > 0 { // all that is known is that it was too much
 		p.space = min(p.space, max(p.counted(pressure.Refused)-p.held, 0)/2)
 	}
+	if s.Pressure().Guessed { // There is only one try, so it aims at a length that has been accepted.
+		p.space = min(p.space, max(s.Size().Accepted-p.held, minGuessedSpace))
+	}
 	// However much is pinned, half of the space is put to use, or every turn would need a compaction.
 	p.limit = min(max(p.counted(int(k.CompactAt*float64(k.Room)))-p.held, p.space/2), p.space)
 	return p
 }
 
 const unbounded = 1 << 30
+
+// minGuessedSpace leaves room for the ends of a result, even if nothing but what is held has yet been accepted.
+const minGuessedSpace = 500
 
 func (p *plan) counted(tokens int) int { return int(float64(tokens) / p.density) }
 

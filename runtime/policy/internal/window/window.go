@@ -6,14 +6,17 @@ package window
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/projector"
 )
 
 // The controls that its decisions name, unless they carry out another's ruling.
 const (
 	Control         = "context"
+	ControlServer   = "context.server" // It ends a session that does not fit the server's own window.
 	ControlClip     = "context.clip"
 	ControlOperator = "runtime.operator"
 )
@@ -21,10 +24,15 @@ const (
 // maxCuts bounds the clips and compactions that one request may take.
 const maxCuts = 8
 
+// localRoom is less than hosted models have. Below it, the window is likely one that the user can raise.
+const localRoom = 64_000
+
 // Keeper keeps a context within its room.
 type Keeper struct {
 	// Room is the tokens that a request may have, or zero if only the provider knows.
 	Room int
+	// ServersOwn says that Room follows from a window that the server has, and no policy can widen.
+	ServersOwn bool
 	// CompactAt is the share of Room at which to compact, and Keep the share of what is not pinned that stays as it is.
 	CompactAt, Keep float64
 	Strategy        eventlog.Method
@@ -44,7 +52,9 @@ func (k *Keeper) Next(s *projector.State, spared int) eventlog.Decision {
 		return nil
 	}
 	why := fmt.Sprintf("The request had grown to about %d tokens, and there is room for %d.", estimate, k.Room)
-	if pressure.Overflows > 0 {
+	if pressure.Guessed {
+		why = fmt.Sprintf("The provider refused a request of about %d tokens after it had taken a shorter one, so it may be too long.", pressure.Refused)
+	} else if pressure.Overflows > 0 {
 		why = fmt.Sprintf("The provider refused a request of about %d tokens as too long.", pressure.Refused)
 	}
 	p := k.planFor(s, estimate, Control, why)
@@ -89,11 +99,20 @@ func (p *plan) shrink(refused bool) eventlog.Decision {
 }
 
 func (p *plan) giveUp(hopeless bool) *eventlog.Ended {
+	if pressure := p.state.Pressure(); pressure.Guessed {
+		return &eventlog.Ended{Reason: eventlog.StopModelError, Control: Control, Message: pressure.Error}
+	}
 	ended := &eventlog.Ended{Reason: eventlog.StopContextTooLong, Control: Control, Message: p.why + " Nothing more can be taken out."}
 	if hopeless {
 		ended.Message = fmt.Sprintf("The prompt, the tools, the goal and the latest message take about %d tokens by themselves, and there is room for %d.", p.tokens(p.held), p.Room)
 	} else if said := p.state.Pressure().Error; said != "" {
 		ended.Message += " It said: " + said
+	}
+	if p.ServersOwn {
+		ended.Control = ControlServer
+	}
+	if p.ServersOwn && p.Room < localRoom && !strings.Contains(ended.Message, "OLLAMA_CONTEXT_LENGTH") {
+		ended.Message = strings.TrimSuffix(ended.Message, ".") + ". " + overflow.Advice
 	}
 	return ended
 }

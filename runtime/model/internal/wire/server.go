@@ -1,0 +1,207 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/overflow"
+	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/runtime"
+)
+
+const (
+	// nearSmallWindow is the length from which a request may pass 4,096 tokens, the smallest window in common use.
+	nearSmallWindow = 2500
+	ollamaPort      = "11434"
+
+	lookupTimeout = 3 * time.Second
+	lookupKept    = 10 * time.Minute
+	maxModelList  = 16 << 20
+)
+
+// Get fetches a path below a server's root, with the credentials of its model.
+type Get func(ctx context.Context, path string) (*http.Response, error)
+
+// Server finds out the limits that a server gives a model. It is safe for concurrent use, and a nil one finds none.
+type Server struct {
+	model string
+	get   Get
+	// listed is set for a model whose window is built in, and seemsReal once the server is worth asking.
+	listed    bool
+	seemsReal atomic.Bool
+
+	mu     sync.Mutex
+	limits limits
+	asked  time.Time
+}
+
+// limits are in tokens, and zero if they are not known.
+type limits struct {
+	window, output int
+	// ollama leaves out what does not fit, where others refuse it. Its window is known only while the model is loaded.
+	ollama bool
+}
+
+// NewServer is for a model at an endpoint. It asks nothing yet.
+func NewServer(model string, endpoint *url.URL, get Get) *Server {
+	atOllama := endpoint.Port() == ollamaPort
+	s := &Server{model: model, get: get, listed: !atOllama && pricing.LookUp(model) != nil}
+	s.seemsReal.Store(atOllama)
+	return s
+}
+
+// Note takes the response to a request, which may be nil. A server that names itself is asked for its limits.
+func (s *Server) Note(response *http.Response) {
+	if s != nil && response != nil && response.Header.Get("Server") != "" {
+		s.seemsReal.Store(true)
+	}
+}
+
+// MaxOutput is the longest reply that the server has listed for the model, or zero.
+func (s *Server) MaxOutput() int {
+	if s == nil {
+		return 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limits.output
+}
+
+// Check adds the server's window to the outcome of a request, and fails a reply that was made from only a part of it.
+func (s *Server) Check(ctx context.Context, request runtime.Request, reply runtime.Reply, err error) (runtime.Reply, error) {
+	refused, _ := errors.AsType[*runtime.ModelError](err)
+	switch {
+	case s == nil || s.listed:
+	case refused != nil && refused.Fault == eventlog.FaultTooLong:
+		if window := s.lookUp(ctx, 0).window; refused.Window == 0 && window < request.TextTokens() {
+			refused.Window = window
+		}
+	case err == nil && (s.seemsReal.Load() || mayBeCut(request, reply.Usage)):
+		found := s.lookUp(ctx, lookupKept)
+		if reply.Window = found.window; found.ollama && exceeds(request, reply.Usage, found.window) {
+			return runtime.Reply{Usage: reply.Usage}, &runtime.ModelError{
+				Fault: eventlog.FaultTooLong, Window: found.window,
+				Err: fmt.Errorf("the request and its reply do not fit the %d tokens that Ollama gives this model, and it left the oldest out; "+
+					"raise OLLAMA_CONTEXT_LENGTH where it runs, or the model's num_ctx", found.window),
+			}
+		}
+	}
+	return reply, err
+}
+
+// mayBeCut spares a server the questions for as long as the answers cannot matter.
+func mayBeCut(request runtime.Request, usage *eventlog.Usage) bool {
+	const windowUnit = 256
+	tokens := request.TextTokens()
+	return tokens >= nearSmallWindow || usage != nil && usage.Input > 0 && usage.Input%windowUnit == 0 && usage.Input < int64(tokens)
+}
+
+// exceeds knows Ollama's ways: it drops whole messages, then cuts the last one, and drops more as the reply grows.
+func exceeds(request runtime.Request, usage *eventlog.Usage, window int) bool {
+	if window == 0 {
+		return false
+	}
+	if usage != nil && (usage.Input >= int64(window) || usage.Total() > int64(window)) {
+		return true
+	}
+	return len(request.Messages) > 1 && request.TextTokens() > window
+}
+
+// lookUp returns the limits, and asks again if they are older than maxAge. Ollama is always asked, since any of its
+// clients can have it load the model with another window.
+func (s *Server) lookUp(ctx context.Context, maxAge time.Duration) limits {
+	s.seemsReal.Store(true)
+	s.mu.Lock()
+	found, fresh := s.limits, !s.asked.IsZero() && time.Since(s.asked) < maxAge
+	s.mu.Unlock()
+	if fresh && !found.ollama {
+		return found
+	}
+	if !found.ollama {
+		found = s.fromModelList(ctx)
+	}
+	if found.ollama || found.window == 0 {
+		loaded := s.fromOllama(ctx)
+		found.window, found.ollama = cmp.Or(loaded.window, found.window), found.ollama || loaded.ollama
+	}
+	if ctx.Err() == nil {
+		s.mu.Lock()
+		s.limits, s.asked = found, time.Now()
+		s.mu.Unlock()
+	}
+	return found
+}
+
+// listedModel has the names that servers give to a model's limits.
+type listedModel struct {
+	ID   string `json:"id"`
+	Meta struct {
+		Window int `json:"n_ctx"`
+	} `json:"meta"` // llama.cpp
+	MaxModelLen    int `json:"max_model_len"`    // vLLM, SGLang
+	ContextLength  int `json:"context_length"`   // OpenRouter, Together
+	ContextWindow  int `json:"context_window"`   // Groq
+	MaxInputTokens int `json:"max_input_tokens"` // Anthropic
+
+	MaxCompletionTokens int `json:"max_completion_tokens"`
+	TopProvider         struct {
+		MaxCompletionTokens int `json:"max_completion_tokens"`
+	} `json:"top_provider"`
+}
+
+func (s *Server) fromModelList(ctx context.Context) limits {
+	list := fetch[struct {
+		Data []listedModel `json:"data"`
+	}](ctx, s.get, "v1/models").Data
+	for _, m := range list {
+		if m.ID == s.model || len(list) == 1 && m.Meta.Window > 0 { // llama.cpp serves its one model under any name.
+			return limits{
+				window: overflow.Plausible(cmp.Or(m.Meta.Window, m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxInputTokens)),
+				output: overflow.Plausible(cmp.Or(m.MaxCompletionTokens, m.TopProvider.MaxCompletionTokens)),
+			}
+		}
+	}
+	return limits{}
+}
+
+func (s *Server) fromOllama(ctx context.Context) limits {
+	loaded := fetch[struct {
+		Models []struct {
+			Name   string `json:"name"`
+			Window int    `json:"context_length"`
+		} `json:"models"`
+	}](ctx, s.get, "api/ps").Models
+	found := limits{ollama: loaded != nil}
+	for _, m := range loaded {
+		if strings.EqualFold(m.Name, s.model) || strings.EqualFold(m.Name, s.model+":latest") {
+			found.window = overflow.Plausible(m.Window)
+		}
+	}
+	return found
+}
+
+// fetch returns the zero value if anything goes wrong, since a server need not offer the path.
+func fetch[T any](ctx context.Context, get Get, path string) (value T) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	response, err := get(ctx, path)
+	if err != nil {
+		return value
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxModelList))
+	if decoded, err := Decode[T](body); err == nil {
+		return decoded
+	}
+	return value
+}
