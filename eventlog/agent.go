@@ -9,6 +9,8 @@ type Setup struct {
 	Program bool      `json:"program,omitempty"`
 	Prompt  string    `json:"prompt,omitempty"`
 	Tools   []ToolDef `json:"tools,omitempty"`
+	// Instructions repeats the end of Prompt that came with the tools, such as what an MCP server says of its own.
+	Instructions string `json:"instructions,omitempty"`
 	// Folder is where the tools work, if any of them says.
 	Folder *Folder `json:"folder,omitempty"`
 	// Checks are the points at which the agent has code to ask.

@@ -87,7 +87,7 @@ func (a *Agent) tool(name string) *Tool {
 }
 
 func (a *Agent) setup() eventlog.Setup {
-	setup := eventlog.Setup{Model: a.Model.Name(), Prompt: a.Prompt, Revisions: max(cmp.Or(a.Revisions, defaultRevisions), 0), Recipe: a.Recipe}
+	setup := eventlog.Setup{Model: a.Model.Name(), Revisions: max(cmp.Or(a.Revisions, defaultRevisions), 0), Recipe: a.Recipe}
 	_, setup.Program = a.Model.(*program)
 	if a.Fallback != nil {
 		setup.Fallback = cmp.Or(a.Fallback.Name(), "fallback")
@@ -100,6 +100,7 @@ func (a *Agent) setup() eventlog.Setup {
 			setup.Listings = append(setup.Listings, *listing)
 		}
 	}
+	setup.SetPrompt(a.Prompt, a.Instructions())
 	for _, tool := range a.Tools {
 		setup.Tools = append(setup.Tools, tool.def)
 		setup.Folder = cmp.Or(setup.Folder, tool.folder)

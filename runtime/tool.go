@@ -30,6 +30,8 @@ type Tool struct {
 	secrets   []string
 	folder    *eventlog.Folder
 	err       error // from making it; Open reports it
+
+	instructions string // for the prompt
 }
 
 // Call tells a tool or a hook which call it is serving.

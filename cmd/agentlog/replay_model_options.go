@@ -62,7 +62,7 @@ func takeAgent(ctx context.Context, o *drift.Options, r *recipe.Recipe, log stri
 	if r.Memory != "" {
 		built.Agent.Tools = append(built.Agent.Tools, runtime.MemoryTools(nil)...)
 	}
-	o.Tools = []eventlog.ToolDef{}
+	o.Tools, o.Instructions = []eventlog.ToolDef{}, new(built.Agent.Instructions())
 	for _, tool := range built.Agent.Tools {
 		o.Tools = append(o.Tools, tool.Def())
 	}

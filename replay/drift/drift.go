@@ -27,6 +27,8 @@ type Options struct {
 	Model, Baseline runtime.Model
 	// Samples is how often each is asked. Zero means once.
 	Samples int
+	// Instructions, if not nil, take the place of those that came with the recorded tools, which otherwise follow any Prompt.
+	Instructions *string
 	// Prompt and Tools, if not nil, take the place of the recorded ones. The baseline gets them only where none are recorded.
 	Prompt *string
 	Tools  []eventlog.ToolDef

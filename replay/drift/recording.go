@@ -87,7 +87,7 @@ func (rd *reading) turnAt(e eventlog.Event) *turn {
 // setup is the prompt and the tools that a role gets.
 func (rd *reading) setup(as role) (prompt string, tools []eventlog.ToolDef) {
 	recorded, t := rd.Setup(), rd.trial
-	prompt, tools = recorded.Prompt, recorded.Tools
+	prompt, instructions, tools := recorded.OwnPrompt(), recorded.Instructions, recorded.Tools
 	if t.Prompt != nil && (as == candidate || prompt == "") {
 		prompt = *t.Prompt
 	}
@@ -99,7 +99,12 @@ func (rd *reading) setup(as role) (prompt string, tools []eventlog.ToolDef) {
 			}
 		}
 	}
-	return prompt, tools
+	if t.Instructions != nil && as == candidate {
+		instructions = *t.Instructions
+	}
+	var whole eventlog.Setup
+	whole.SetPrompt(prompt, instructions)
+	return whole.Prompt, tools
 }
 
 func toolNamed(tools []eventlog.ToolDef, name string) *eventlog.ToolDef {

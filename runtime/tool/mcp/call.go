@@ -17,8 +17,8 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// call runs a tool, by the server's name for it.
-func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (eventlog.Content, error) {
+// call runs a tool.
+func (c *Client) call(ctx context.Context, tool listedTool, args json.RawMessage) (eventlog.Content, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.server.Timeout, fmt.Errorf("it timed out after %v", c.server.Timeout))
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
@@ -44,7 +44,7 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (e
 }
 
 // send tries a second link only if the first proves to have been dead, and the call certainly did not go out on it.
-func (c *Client) send(ctx context.Context, tool string, args json.RawMessage) ([]byte, error) {
+func (c *Client) send(ctx context.Context, tool listedTool, args json.RawMessage) ([]byte, error) {
 	var stale *link
 	for {
 		l, err := c.connected(ctx, stale)
@@ -55,9 +55,16 @@ func (c *Client) send(ctx context.Context, tool string, args json.RawMessage) ([
 			command.mark(ctx)
 		}
 		e, err := l.tap.watch(ctx, func(ctx context.Context) error {
-			_, err := l.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
+			if tool.needsTask() {
+				ctx = context.WithValue(ctx, keepKey{}, c.server.Timeout+timeoutMargin)
+			}
+			_, err := l.session.CallTool(ctx, &sdk.CallToolParams{Name: tool.Name, Arguments: args})
 			return err
 		})
+		if answer := e.answered(); tool.needsTask() && answer != nil && answer.Error == nil {
+			defer l.calls.Done()
+			return l.awaitTask(ctx, answer.Result)
+		}
 		dead := stale == nil && l.wasDead(ctx, e, err)
 		l.calls.Done()
 		if ctx.Err() != nil {

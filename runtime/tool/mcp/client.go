@@ -80,6 +80,8 @@ func (c *Client) dial(ctx context.Context) (listed []listedTool, err error) {
 }
 
 // Tools returns the tools that the server had when it was connected, in the order of their names there.
+// An agent that has any of them gets the server's instructions in its prompt. A tool that cannot be called is left out,
+// with a warning to the default logger of package slog.
 func (c *Client) Tools() []runtime.Tool { return slices.Clone(c.tools) }
 
 // Close ends the connection, and a command with all that it started. Calls in flight are left in doubt.

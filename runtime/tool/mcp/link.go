@@ -65,6 +65,7 @@ func dial(ctx context.Context, server Server, version string) (_ *link, _ []list
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would send a call again, unrecorded
 	})
 	client.AddSendingMiddleware(l.followHandshake)
+	teachTasks(client)
 	var tools []listedTool
 	l.session, err = client.Connect(ctx, l.tap, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	switch {

@@ -47,8 +47,11 @@ func (s Server) mask(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := spelling.New(s.private()...).Replace(quotedURL.ReplaceAllString(err.Error(), ""), "[masked]")
-	return maskedError{s.shorten(text), err}
+	return maskedError{s.shorten(s.hide(quotedURL.ReplaceAllString(err.Error(), ""))), err}
+}
+
+func (s Server) hide(text string) string {
+	return spelling.New(s.private()...).Replace(text, "[masked]")
 }
 
 // maskedError answers errors.Is, and cannot be unwrapped to the text that it hides.

@@ -36,6 +36,8 @@ type Server struct {
 
 	// Timeout is how long a call may take. The default is five minutes.
 	Timeout time.Duration
+	// NoInstructions keeps the server's instructions out of the prompt.
+	NoInstructions bool
 	// Secrets are values that the command must not inherit in any variable. They are masked in errors too.
 	Secrets []string
 }

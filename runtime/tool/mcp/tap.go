@@ -34,6 +34,8 @@ type tap struct {
 	overHTTP bool
 	waiting  sync.Map // of jsonrpc.ID to *exchange
 	broken   atomic.Bool
+	// initialize is the older handshake, whose answer has capabilities that the SDK drops.
+	initialize exchange
 }
 
 // watch reports on the one request that send makes.
@@ -89,6 +91,9 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 		t.waiting.Store(request.ID, e)
 	} else {
 		e = &exchange{}
+	}
+	if isCall && request.Method == "initialize" {
+		t.waiting.Store(request.ID, &t.initialize)
 	}
 	if t.overHTTP {
 		if watched || !isCall { // which leaves out only the handshake

@@ -5,6 +5,7 @@ import (
 	"context"
 	jsonv1 "encoding/json"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -35,7 +36,13 @@ type listedTool struct {
 	Title       string         `json:"title"`
 	Description string         `json:"description"`
 	Schema      jsontext.Value `json:"inputSchema"`
+	Execution   struct {
+		TaskSupport string `json:"taskSupport"`
+	} `json:"execution"`
 }
+
+// needsTask is false for a tool that only may be run as a task. That gets an ordinary call.
+func (t listedTool) needsTask() bool { return t.Execution.TaskSupport == "required" }
 
 type toolPage struct {
 	Tools []listedTool `json:"tools"`
@@ -78,18 +85,24 @@ func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 	if c.server.Name != "" {
 		prefix = c.server.Name + "_"
 	}
+	instructions := runtime.Instructions(c.server.instructions(c.link.session.InitializeResult()))
+	noTasks := c.link.checkTasks()
 	masks := runtime.Masks(c.server.credentials()...)
 	taken := map[string]bool{}
 	for _, t := range listed {
 		taken[prefix+t.Name] = true
 	}
 	for _, t := range listed {
+		if t.needsTask() && noTasks != nil {
+			slog.Warn(fmt.Sprintf("%s: the tool %.80q is not offered: %v", c.server.label(), c.server.hide(t.Name), noTasks))
+			continue
+		}
 		run := func(ctx context.Context, _ runtime.Call, args jsonv1.RawMessage) (eventlog.Content, error) {
-			return c.call(ctx, t.Name, args)
+			return c.call(ctx, t, args)
 		}
 		description := clip.Head(cmp.Or(t.Description, t.Title), maxDescription, nil)
 		timeout := runtime.Timeout(c.server.Timeout + timeoutMargin)
-		tools = append(tools, runtime.FromSchema(freeName(prefix+t.Name, taken), description, usableSchema(t.Schema), run, timeout, masks))
+		tools = append(tools, runtime.FromSchema(freeName(prefix+t.Name, taken), description, usableSchema(t.Schema), run, timeout, masks, instructions))
 	}
 	return tools
 }

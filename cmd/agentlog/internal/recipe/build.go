@@ -185,7 +185,10 @@ func (b *Built) addServers(ctx context.Context, r *Recipe) error {
 		if err := cmp.Or(envErr, headersErr); err != nil {
 			return fmt.Errorf("mcp: %w", err)
 		}
-		server := mcp.Server{Name: s.Name, Command: s.Command, Env: env, URL: s.URL, Headers: headers, Timeout: s.Timeout, Secrets: b.Secrets}
+		server := mcp.Server{
+			Name: s.Name, Command: s.Command, Env: env, URL: s.URL, Headers: headers, Timeout: s.Timeout,
+			NoInstructions: s.NoInstructions, Secrets: b.Secrets,
+		}
 		if len(s.Command) > 0 {
 			server.Dir = s.Dir
 		}

@@ -88,6 +88,8 @@ type Server struct {
 	Headers map[string]string `yaml:"headers" json:"headers"`
 	Timeout time.Duration     `yaml:"timeout" json:"timeout"`
 	Dir     string            `yaml:"-" json:"dir"`
+
+	NoInstructions bool `yaml:"no_instructions" json:"no_instructions,omitzero"`
 }
 
 // Schema is a JSON Schema, written as YAML and kept as JSON text.

@@ -50,7 +50,7 @@ func recorded(s *projector.State) (r *Recipe, stored record) {
 	if json.Unmarshal([]byte(s.Setup().Recipe), &stored) != nil || json.Unmarshal(stored.Recipe, &r, asRecorded) != nil || r == nil {
 		return nil, stored
 	}
-	r.Prompt = s.Setup().Prompt
+	r.Prompt = s.Setup().OwnPrompt()
 	if r.PolicyFile != "" || r.PolicyDigest != "" || r.Served { // the first release's serve recorded nothing of its policy
 		r.followed = s.AgentPolicy()
 	}
