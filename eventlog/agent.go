@@ -5,6 +5,10 @@ type Setup struct {
 	Model    string `json:"model,omitempty"`
 	Fallback string `json:"fallback,omitempty"`
 	Reviewer string `json:"reviewer,omitempty"`
+	// Settings, FallbackSettings and ReviewerSettings are those of the models above, as far as they tell them.
+	Settings         Settings `json:"settings,omitempty"`          //nolint:modernize // the log's codec leaves out an empty struct by this tag
+	FallbackSettings Settings `json:"fallback_settings,omitempty"` //nolint:modernize // as above
+	ReviewerSettings Settings `json:"reviewer_settings,omitempty"` //nolint:modernize // as above
 	// Program is set if Model is the host's own code. Its steps cost nothing, and are no turns to a budget.
 	Program bool      `json:"program,omitempty"`
 	Prompt  string    `json:"prompt,omitempty"`

@@ -128,6 +128,8 @@ type ModelReplied struct {
 	Passes []ModelUsage `json:"passes,omitempty"`
 	// Window is the model's context window as its server lists it, if that is news to the session.
 	Window int `json:"window,omitempty"`
+	// MaxOutput is set if the provider refused the limit on output of the [ModelAsked]. It is the one that held instead.
+	MaxOutput int `json:"max_output,omitempty"`
 }
 
 // ModelFailed says that a [ModelAsked] got no usable reply. It may have been paid for all the same.

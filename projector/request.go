@@ -25,6 +25,8 @@ type Request struct {
 	// MaxOutput, unless it is zero, is the most tokens of a reply that can be paid for, reasoning included.
 	// It may be more than the model is able to write. A reply that it cuts off has [eventlog.FinishLength].
 	MaxOutput int `json:",omitzero"`
+	// Settings, unless they are zero, take the place of the model's own. Only a replay sets them.
+	Settings eventlog.Settings `json:",omitzero"`
 }
 
 // Request is the request of the turn or the errand under way, or between them, of the next turn.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -66,7 +67,7 @@ func (a *Agent) check() error {
 			return fmt.Errorf("agent %s: tool %q: %w", a.Name, tool.def.Name, err)
 		}
 	}
-	return nil
+	return a.checkSettings()
 }
 
 func (a *Agent) addBuiltins(log eventlog.Log, limits *policy.Policy) {
@@ -89,6 +90,7 @@ func (a *Agent) tool(name string) *Tool {
 func (a *Agent) setup() eventlog.Setup {
 	setup := eventlog.Setup{Model: a.Model.Name(), Revisions: max(cmp.Or(a.Revisions, defaultRevisions), 0), Recipe: a.Recipe}
 	_, setup.Program = a.Model.(*program)
+	setup.Settings, setup.FallbackSettings, setup.ReviewerSettings = tuning.Of(a.Model), tuning.Of(a.Fallback), tuning.Of(a.Reviewer)
 	if a.Fallback != nil {
 		setup.Fallback = cmp.Or(a.Fallback.Name(), "fallback")
 	}

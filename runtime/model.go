@@ -15,6 +15,9 @@ import (
 // A budget of tokens or money holds only if the model keeps its reply within the request's MaxOutput. If it also has
 // a method MaxOutput() int, that tells the longest reply that it ever gives, which is otherwise taken to be 128,000
 // tokens. So much is set aside for each call in flight.
+//
+// If it has a method Settings() eventlog.Settings, each session records them. If it has a method
+// CheckSettings(eventlog.Settings) error, [New] fails on settings that it refuses, and a replay leaves such ones out.
 type Model interface {
 	// Name is recorded in each session, and is what a policy's prices and the built-in ones are matched against.
 	Name() string
@@ -36,6 +39,8 @@ type Reply struct {
 	Passes []eventlog.ModelUsage
 	// Window is the model's context window in tokens, if its server tells that. The session is then kept within it.
 	Window int
+	// MaxOutput is set if the provider refused the first limit on output that it was sent. It is the one that held instead.
+	MaxOutput int
 }
 
 // Delta is a piece of a reply that is still being written. It is no event, and the reply may yet fail or be rejected.

@@ -49,7 +49,7 @@ func (f *replayFlags) driftOptions(ctx context.Context, log string) (o drift.Opt
 	if err == nil {
 		o.Policy, o.Before, err = f.policies(r.Policy)
 	}
-	return o, fmt.Sprint(r.Endpoint, other.Endpoint), err
+	return o, r.Scope() + other.Scope(), err
 }
 
 // takeAgent starts the file's MCP servers only to list their tools.

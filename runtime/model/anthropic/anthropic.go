@@ -16,14 +16,16 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/model/internal/history"
+	"github.com/agentlog/agentlog/runtime/model/internal/maxoutput"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -42,10 +44,10 @@ var variables = wire.Provider{
 type Option func(*settings)
 
 type settings struct {
-	baseURL, key, effort string
-	maxTokens, budget    int
-	idle                 time.Duration
-	sdk                  []option.RequestOption
+	baseURL, key string
+	reply        eventlog.Settings
+	idle         time.Duration
+	sdk          []option.RequestOption
 }
 
 // BaseURL sets the endpoint, with or without /v1. The default is $ANTHROPIC_BASE_URL, or else Anthropic's own.
@@ -56,17 +58,8 @@ func BaseURL(url string) Option { return func(s *settings) { s.baseURL = url } }
 // $ANTHROPIC_CUSTOM_HEADERS only if this is the environment's key.
 func APIKey(key string) Option { return func(s *settings) { s.key = strings.TrimSpace(key) } }
 
-// MaxTokens bounds a reply, thinking included. The default is 32,000, or more where a [ThinkingBudget] needs it.
-func MaxTokens(n int) Option { return func(s *settings) { s.maxTokens = n } }
-
 // IdleTimeout is how long the server may be silent, before or during a reply. The default is five minutes.
 func IdleTimeout(d time.Duration) Option { return func(s *settings) { s.idle = d } }
-
-// Effort turns on adaptive thinking at a level such as "low", "medium", "high" or "max".
-func Effort(level string) Option { return func(s *settings) { s.effort = level } }
-
-// ThinkingBudget turns on thinking of up to n tokens, for models that have no adaptive thinking.
-func ThinkingBudget(n int) Option { return func(s *settings) { s.budget = n } }
 
 // SDK passes options to Anthropic's SDK, such as those for Bedrock or Vertex. Its retries and telemetry stay off.
 // The SDK sets the API's version, which Bedrock does not take for models before Claude 4.7.
@@ -82,11 +75,18 @@ type Model struct {
 	client   sdk.Client
 	server   *wire.Server
 	unusable error
+	claude   *pricing.Claude // nil if the name is not that of a Claude model
+	forms    atomic.Pointer[thinkingForms]
+	maximum  *maxoutput.Maximum
 }
 
 // New returns the model of that name. It reads the environment now, and leaves any fault in it for Reply to report.
 func New(name string, options ...Option) *Model {
-	m := &Model{name: name}
+	m := &Model{name: name, claude: pricing.ClaudeOf(name), maximum: new(maxoutput.Maximum)}
+	if m.claude != nil {
+		m.maximum = maxoutput.Of(name)
+	}
+	m.forms.Store(formsOf(m.claude))
 	for _, apply := range options {
 		apply(&m.settings)
 	}
@@ -168,16 +168,21 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	if m.unusable != nil {
 		return runtime.Reply{}, m.unusable
 	}
-	body, err := m.encode(request)
+	reply, err := m.negotiate(ctx, request, emit)
+	reply, err = m.server.Check(ctx, request, reply, err)
+	m.maximum.Tell(m.server.MaxOutput())
+	return reply, err
+}
+
+func (m *Model) send(ctx context.Context, b *body, emit wire.Emitter) (runtime.Reply, error) {
+	data, err := wire.Encode(b)
 	if err != nil {
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 	}
 	post := func(ctx context.Context) (response *http.Response, err error) {
-		err = m.client.Post(ctx, path, body, &response)
+		err = m.client.Post(ctx, path, data, &response)
 		m.server.Note(response)
 		return response, err
 	}
-	reply, err := wire.Exchange(ctx, m.settings.idle, m.secrets, post, &assembler{emit: emit, open: map[int]*draft{}})
-	history.RestoreNames(reply.Content, request.Tools)
-	return m.server.Check(ctx, request, reply, err)
+	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, &assembler{emit: emit, open: map[int]*draft{}})
 }

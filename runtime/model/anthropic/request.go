@@ -1,7 +1,6 @@
 package anthropic
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,16 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/allowance"
-	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/internal/history"
-	"github.com/agentlog/agentlog/runtime/model/internal/wire"
-)
-
-const (
-	defaultMaxTokens = 32_000
-	answerTokens     = 8192 // left over after a thinking budget
-	minThinking      = 1024 // the smallest thinking budget that the API takes
 )
 
 var dialect = history.Dialect{Provider: provider, CallID: regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)}
@@ -32,15 +22,17 @@ type body struct {
 	Output    struct {
 		Effort string `json:"effort"`
 	} `json:"output_config,omitzero"`
-	Tools    []tool    `json:"tools,omitempty"`
-	System   []block   `json:"system,omitempty"`
-	Messages []message `json:"messages"`
+	Temperature eventlog.Decimal `json:"temperature,omitzero"`
+	TopP        eventlog.Decimal `json:"top_p,omitzero"`
+	ToolChoice  toolChoice       `json:"tool_choice,omitzero"`
+	Tools       []tool           `json:"tools,omitempty"`
+	System      []block          `json:"system,omitempty"`
+	Messages    []message        `json:"messages"`
 }
 
-type thinking struct {
-	Type    string `json:"type"`
-	Budget  int    `json:"budget_tokens,omitzero"`
-	Display string `json:"display,omitzero"`
+type toolChoice struct {
+	Type string `json:"type"`
+	Name string `json:"name,omitzero"`
 }
 
 type tool struct {
@@ -55,45 +47,24 @@ type message struct {
 	Content []block       `json:"content"`
 }
 
-// MaxOutput is the longest reply that the model is ever asked for. See [runtime.Model].
-func (m *Model) MaxOutput() int {
-	return cmp.Or(m.settings.maxTokens, max(defaultMaxTokens, m.settings.budget+answerTokens))
-}
-
-// thinkingWithin shrinks the thinking budget for a reply that has been limited, so that there is room for an answer.
-// It is zero if there is no room to think.
-func (m *Model) thinkingWithin(maxTokens int) int {
-	if maxTokens == m.MaxOutput() {
-		return m.settings.budget
-	}
-	budget := min(m.settings.budget, max(maxTokens-answerTokens, maxTokens/2))
-	if budget < minThinking {
-		return 0
-	}
-	return budget
-}
-
-func (m *Model) encode(request runtime.Request) ([]byte, error) {
-	shaped, err := history.Shape(request, dialect)
-	if err != nil {
-		return nil, err
-	}
-	s := m.settings
-	b := body{Model: m.name, MaxTokens: allowance.Lowest(m.MaxOutput(), max(request.MaxOutput, 0)), Stream: true}
+func (m *Model) bodyOf(shaped history.Request, s eventlog.Settings, maxTokens int, forms *thinkingForms) *body {
+	b := &body{Model: m.name, MaxTokens: maxTokens, Stream: true, Temperature: s.Temperature, TopP: s.TopP}
 	for _, t := range shaped.Tools {
 		b.Tools = append(b.Tools, tool{Name: t.Name, Description: t.Description, Schema: t.Schema})
 	}
+	switch choice := shaped.ToolChoice(s.ToolChoice); {
+	case choice.Tool() != "":
+		b.ToolChoice = toolChoice{Type: "tool", Name: choice.Tool()}
+	case choice == eventlog.ToolChoiceRequired:
+		b.ToolChoice.Type = "any"
+	default:
+		b.ToolChoice.Type = string(choice)
+	}
 	b.System = plainBlocks(eventlog.Text(shaped.Prompt))
 	b.Messages = messages(shaped.Messages)
-	b.Output.Effort = s.effort
-	switch budget := m.thinkingWithin(b.MaxTokens); {
-	case budget > 0 && mayThink(b.Messages):
-		b.Thinking = &thinking{Type: "enabled", Budget: budget}
-	case s.budget <= 0 && s.effort != "":
-		b.Thinking = &thinking{Type: "adaptive", Display: "summarized"}
-	}
+	b.think(s, forms)
 	b.markBreakpoints()
-	return wire.Encode(b)
+	return b
 }
 
 // messages joins neighbours of one role, and leaves out empty replies.
@@ -125,19 +96,6 @@ func trimPaused(messages []message) {
 		end := &last.Content[len(last.Content)-1]
 		end.Text = strings.TrimRightFunc(end.Text, unicode.IsSpace)
 	}
-}
-
-// mayThink reports whether a budget is allowed: not midway through a turn that did not begin with thinking.
-func mayThink(messages []message) bool {
-	may := true
-	for _, m := range slices.Backward(messages) {
-		if m.Role == eventlog.RoleAssistant {
-			may = m.Content[0].isThinking()
-		} else if m.Content[0].Type != "tool_result" {
-			break
-		}
-	}
-	return may
 }
 
 // markBreakpoints caches what sessions share, and what this one has so far. It also marks where the request before

@@ -32,10 +32,12 @@ type chatBody struct {
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
+	sampling
 	MaxTokens           int           `json:"max_tokens,omitzero"`
 	MaxCompletionTokens int           `json:"max_completion_tokens,omitzero"`
 	Effort              string        `json:"reasoning_effort,omitzero"`
 	CacheKey            string        `json:"prompt_cache_key,omitzero"`
+	ToolChoice          chatChoice    `json:"tool_choice,omitzero"`
 	Tools               []chatTool    `json:"tools,omitempty"`
 	Messages            []chatMessage `json:"messages"`
 }
@@ -43,6 +45,16 @@ type chatBody struct {
 type chatTool struct {
 	Type     string   `json:"type"`
 	Function function `json:"function"`
+}
+
+// chatChoice is a word, or an object that names a tool.
+type chatChoice eventlog.ToolChoice
+
+func (c chatChoice) MarshalJSON() ([]byte, error) {
+	if name := eventlog.ToolChoice(c).Tool(); name != "" {
+		return wire.Encode(chatTool{"function", function{Name: name}})
+	}
+	return wire.Encode(string(c))
 }
 
 type chatMessage struct {
@@ -68,14 +80,15 @@ type chatCall struct {
 	Extra jsontext.Value `json:"extra_content,omitzero"`
 }
 
-func encodeChat(m *Model, session string, request history.Request, maxTokens int) ([]byte, error) {
-	b := chatBody{Model: m.name, Stream: true, Effort: m.settings.effort, CacheKey: m.cacheKey(session)}
+func encodeChat(m *Model, session string, request history.Request, s eventlog.Settings) ([]byte, error) {
+	b := chatBody{Model: m.name, Stream: true, Effort: s.Effort, CacheKey: m.cacheKey(session)}
+	b.sampling, b.ToolChoice = sampling{s.Temperature, s.TopP}, chatChoice(request.ToolChoice(s.ToolChoice))
 	b.StreamOptions.IncludeUsage = true
 	// OpenAI's reasoning models reject the old name, and many other servers ignore the new one.
 	if m.isOpenAI() || m.isAzure() {
-		b.MaxCompletionTokens = maxTokens
+		b.MaxCompletionTokens = s.MaxTokens
 	} else {
-		b.MaxTokens = maxTokens
+		b.MaxTokens = s.MaxTokens
 	}
 	for _, t := range request.Tools {
 		b.Tools = append(b.Tools, chatTool{"function", function(t)})

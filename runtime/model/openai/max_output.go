@@ -2,69 +2,55 @@ package openai
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/model/internal/maxoutput"
+	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
-// maxima are the longest replies of OpenAI's models, by the start of their names, where that is not
-// [allowance.LongestReply]. The first match counts. One that is too high costs only a refused request.
-var maxima = []struct {
-	prefix string
-	tokens int
-}{
-	{"gpt-3.5-turbo", 4096}, {"gpt-4-turbo", 4096}, {"gpt-4o", 16_384}, {"gpt-4.1", 32_768}, {"gpt-5-pro", 272_000},
-	{"o1", 100_000}, {"o3", 100_000}, {"o4-mini", 100_000},
+// MaxOutput is the longest reply that the model gives, or zero if that is not known. See [runtime.Model].
+func (m *Model) MaxOutput() int { return m.maximum.Tokens(m.settings.reply.MaxTokens) }
+
+// negotiate sends a request, and sends it once more if the server refuses its limit on output and another may do.
+func (m *Model) negotiate(ctx context.Context, request runtime.Request, emit wire.Emitter) (runtime.Reply, error) {
+	s := cmp.Or(request.Settings, m.settings.reply)
+	if err := m.CheckSettings(s); err != nil {
+		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
+	}
+	first := s
+	first.MaxTokens = m.limitFor(s.MaxTokens, request.MaxOutput)
+	reply, err := m.send(ctx, request, first, emit)
+	if m.maximum.Learn(err, first.MaxTokens) == maxoutput.NotRefused && !isTooLong(err) {
+		return reply, err
+	}
+	// The model cannot reach a limit that was refused, so it stays within the request's own without being told.
+	if s.MaxTokens = m.limitFor(s.MaxTokens, 0); s == first {
+		return reply, err
+	}
+	reply, err = m.send(ctx, request, s, emit)
+	reply.MaxOutput = m.maximum.Tokens(s.MaxTokens)
+	return reply, err
 }
 
-// MaxOutput is the longest reply that the model gives, or zero if that is not known. See [runtime.Model].
-func (m *Model) MaxOutput() int {
-	if known := cmp.Or(m.settings.maxTokens, int(m.toldMaximum.Load())); known != 0 {
-		return known
-	}
-	for _, family := range maxima {
-		if strings.HasPrefix(m.name, family.prefix) {
-			return family.tokens
-		}
+// limitFor is the limit to send, or zero for none. What a budget pays for is sent only if the model could pass it,
+// since servers refuse a limit that is above their model's maximum.
+func (m *Model) limitFor(chosen, paidFor int) int {
+	longest := m.maximum.Tokens(chosen)
+	switch limit := max(paidFor, allowance.MinReply); {
+	case paidFor > 0 && limit < allowance.Longest(longest, 0):
+		return limit
+	case chosen > 0:
+		return longest
 	}
 	return 0
 }
 
-// maxTokensFor is the limit to send, or zero for none. A request's own limit is sent only if the model could pass it,
-// since servers refuse one that is above their model's maximum.
-func (m *Model) maxTokensFor(request runtime.Request) int {
-	limit := max(request.MaxOutput, allowance.MinReply)
-	if request.MaxOutput <= 0 || limit >= allowance.Longest(m.MaxOutput(), 0) {
-		return m.settings.maxTokens
-	}
-	return limit
-}
-
-var (
-	namesTheLimit = regexp.MustCompile(`(?i)max\w*tokens`)
-	saysTooHigh   = regexp.MustCompile(`(?i)too (large|high)|at most|less than|above max|maximum (allowed|value)|exceed|range`)
-	tellsMaximum  = regexp.MustCompile(`(?:supports at most|less than or equal to|<=|\[1,) ?\W?(\d{4,7})\b`)
-)
-
-// refusesAsTooHigh reports whether a server refused a limit as more than its model can write, or than its window has
-// room for. It notes any maximum that the server names, so that later requests are not refused too.
-func (m *Model) refusesAsTooHigh(err error) bool {
+// isTooLong reports whether a request was refused as too long for the window, in which some servers count its limit.
+func isTooLong(err error) bool {
 	refused, ok := errors.AsType[*runtime.ModelError](err)
-	if !ok || refused.Begun {
-		return false
-	}
-	text := refused.Error()
-	if refused.Fault != eventlog.FaultRequest || !namesTheLimit.MatchString(text) || !saysTooHigh.MatchString(text) {
-		return refused.Fault == eventlog.FaultTooLong
-	}
-	if told := tellsMaximum.FindStringSubmatch(text); told != nil {
-		maximum, _ := strconv.ParseInt(told[1], 10, 64) // it has at most seven digits
-		m.toldMaximum.Store(maximum)
-	}
-	return true
+	return ok && !refused.Begun && refused.Fault == eventlog.FaultTooLong
 }

@@ -18,7 +18,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	sdk "github.com/openai/openai-go/v3"
@@ -27,6 +26,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/internal/history"
+	"github.com/agentlog/agentlog/runtime/model/internal/maxoutput"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -41,10 +41,10 @@ var variables = wire.Provider{
 type Option func(*settings)
 
 type settings struct {
-	baseURL, key, effort string
-	maxTokens            int
-	idle                 time.Duration
-	sdk                  []option.RequestOption
+	baseURL, key string
+	reply        eventlog.Settings
+	idle         time.Duration
+	sdk          []option.RequestOption
 }
 
 // BaseURL sets the endpoint. One with no path gets /v1. The default is $OPENAI_BASE_URL, or else OpenAI's own.
@@ -54,15 +54,9 @@ func BaseURL(url string) Option { return func(s *settings) { s.baseURL = url } }
 // Any other server gets no key but this one, and gets the environment's headers only if this is the environment's key.
 func APIKey(key string) Option { return func(s *settings) { s.key = strings.TrimSpace(key) } }
 
-// MaxTokens bounds a reply, reasoning included. The default is the server's.
-func MaxTokens(n int) Option { return func(s *settings) { s.maxTokens = n } }
-
 // IdleTimeout is how long the server may be silent, before or during a reply. The default is five minutes.
 // The SDK's own HTTP client waits no more than ten for a reply to begin; to wait longer, give [SDK] another.
 func IdleTimeout(d time.Duration) Option { return func(s *settings) { s.idle = d } }
-
-// Effort sets the reasoning effort, such as "low", "medium" or "high".
-func Effort(level string) Option { return func(s *settings) { s.effort = level } }
 
 // SDK passes options to OpenAI's SDK, such as those for Azure. Its retries stay off.
 func SDK(options ...option.RequestOption) Option {
@@ -73,7 +67,7 @@ func SDK(options ...option.RequestOption) Option {
 type api struct {
 	path      string
 	dialect   history.Dialect
-	encode    func(m *Model, session string, request history.Request, maxTokens int) ([]byte, error)
+	encode    func(m *Model, session string, request history.Request, s eventlog.Settings) ([]byte, error)
 	assembler func(emit wire.Emitter) wire.Assembler
 }
 
@@ -87,8 +81,7 @@ type Model struct {
 	client   sdk.Client
 	server   *wire.Server
 	unusable error
-	// toldMaximum is the longest reply that the server has said it allows, or zero.
-	toldMaximum atomic.Int64
+	maximum  *maxoutput.Maximum
 }
 
 // Responses returns the model of that name, over the Responses API. Nothing is stored at the provider.
@@ -99,7 +92,7 @@ func Responses(name string, options ...Option) *Model { return newModel(response
 func Chat(name string, options ...Option) *Model { return newModel(chatAPI, name, options) }
 
 func newModel(api api, name string, options []Option) *Model {
-	m := &Model{api: api, name: name}
+	m := &Model{api: api, name: name, maximum: maxoutput.Of(name)}
 	for _, apply := range options {
 		apply(&m.settings)
 	}
@@ -195,16 +188,14 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	if m.unusable != nil {
 		return runtime.Reply{}, m.unusable
 	}
-	maxTokens := m.maxTokensFor(request)
-	reply, err := m.send(ctx, request, maxTokens, emit)
-	if maxTokens != m.settings.maxTokens && m.refusesAsTooHigh(err) { // so the model stays within that limit by itself
-		reply, err = m.send(ctx, request, m.settings.maxTokens, emit)
-	}
-	return m.server.Check(ctx, request, reply, err)
+	reply, err := m.negotiate(ctx, request, emit)
+	reply, err = m.server.Check(ctx, request, reply, err)
+	m.maximum.Tell(m.server.MaxOutput())
+	return reply, err
 }
 
-func (m *Model) send(ctx context.Context, request runtime.Request, maxTokens int, emit wire.Emitter) (runtime.Reply, error) {
-	body, err := m.encode(request, maxTokens)
+func (m *Model) send(ctx context.Context, request runtime.Request, s eventlog.Settings, emit wire.Emitter) (runtime.Reply, error) {
+	body, err := m.encode(request, s)
 	if err != nil {
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 	}
@@ -218,10 +209,10 @@ func (m *Model) send(ctx context.Context, request runtime.Request, maxTokens int
 	return reply, err
 }
 
-func (m *Model) encode(request runtime.Request, maxTokens int) ([]byte, error) {
+func (m *Model) encode(request runtime.Request, s eventlog.Settings) ([]byte, error) {
 	shaped, err := history.Shape(request, m.api.dialect)
 	if err != nil {
 		return nil, err
 	}
-	return m.api.encode(m, request.Session, shaped, maxTokens)
+	return m.api.encode(m, request.Session, shaped, s)
 }

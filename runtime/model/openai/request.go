@@ -14,7 +14,7 @@ import (
 type function struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description,omitzero"`
-	Schema      jsontext.Value `json:"parameters"`
+	Schema      jsontext.Value `json:"parameters,omitzero"`
 }
 
 // resultText is the text of a result. Neither API has a flag for failure, so the text must say it.

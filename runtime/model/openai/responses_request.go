@@ -31,6 +31,8 @@ type responsesBody struct {
 	Reasoning struct {
 		Effort string `json:"effort"`
 	} `json:"reasoning,omitzero"`
+	sampling
+	ToolChoice   responsesChoice `json:"tool_choice,omitzero"`
 	CacheKey     string          `json:"prompt_cache_key,omitzero"`
 	Tools        []responsesTool `json:"tools,omitempty"`
 	Instructions string          `json:"instructions,omitzero"`
@@ -42,6 +44,16 @@ type responsesTool struct {
 	function
 	// Strict is sent because it defaults to true, which makes every optional argument required.
 	Strict bool `json:"strict"`
+}
+
+// responsesChoice is a word, or an object that names a tool.
+type responsesChoice eventlog.ToolChoice
+
+func (c responsesChoice) MarshalJSON() ([]byte, error) {
+	if name := eventlog.ToolChoice(c).Tool(); name != "" {
+		return wire.Encode(map[string]string{"type": "function", "name": name})
+	}
+	return wire.Encode(string(c))
 }
 
 // inputItem has no id. Ids tie items to one another, so that the loss of one would spoil its neighbours.
@@ -63,12 +75,13 @@ type messageState struct {
 	Phase string `json:"phase"`
 }
 
-func encodeResponses(m *Model, session string, request history.Request, maxTokens int) ([]byte, error) {
+func encodeResponses(m *Model, session string, request history.Request, s eventlog.Settings) ([]byte, error) {
 	b := responsesBody{
 		Model: m.name, Stream: true, Include: []string{"reasoning.encrypted_content"},
-		MaxTokens: maxTokens, CacheKey: m.cacheKey(session), Instructions: request.Prompt,
+		MaxTokens: s.MaxTokens, CacheKey: m.cacheKey(session), Instructions: request.Prompt,
 	}
-	b.Reasoning.Effort = m.settings.effort
+	b.Reasoning.Effort = s.Effort
+	b.sampling, b.ToolChoice = sampling{s.Temperature, s.TopP}, responsesChoice(request.ToolChoice(s.ToolChoice))
 	for _, t := range request.Tools {
 		b.Tools = append(b.Tools, responsesTool{Type: "function", function: function(t)})
 	}

@@ -18,8 +18,11 @@ var (
 
 // common holds the members that every request needs.
 type common struct {
-	Model  string `json:"model"`
-	Stream bool   `json:"stream"`
+	Model       string         `json:"model"`
+	Stream      bool           `json:"stream"`
+	Temperature *float64       `json:"temperature"`
+	TopP        *float64       `json:"top_p"`
+	ToolChoice  jsontext.Value `json:"tool_choice"`
 }
 
 func (c common) check(messages int) error {

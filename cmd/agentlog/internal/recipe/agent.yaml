@@ -6,6 +6,11 @@ model: anthropic:claude-sonnet-4-6
 # base_url: http://localhost:11434/v1
 # fallback: {model: "openai:gpt-5"}
 
+# How the model replies. Not every model takes every one, or all of them together.
+# effort: high
+# temperature: 0
+# tool_choice: required
+
 policy: policy.yaml
 workspace: .
 

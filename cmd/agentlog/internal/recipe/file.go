@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controlfile"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime/memory"
 )
 
@@ -51,7 +53,7 @@ func parse(data []byte) (*Recipe, error) {
 	if err := dec.Decode(r); err != nil && !errors.Is(err, io.EOF) {
 		return nil, plainError(err)
 	}
-	return r, checkNodes(data, r)
+	return r, cmp.Or(checkNodes(data, r), tuning.CheckRanges(r.recorded(), tuning.MaxTemperature))
 }
 
 // checkNodes finds what decoding passes over: a further document, a key with no value, and a value that cannot be used.
@@ -112,6 +114,8 @@ func plainError(err error) error {
 			return "want a duration such as 90s or 10m"
 		case want == "int":
 			return "want a whole number"
+		case want == "float64":
+			return "want a number"
 		case want == "bool":
 			return "want true or false"
 		case want == "string":

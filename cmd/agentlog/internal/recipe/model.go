@@ -8,9 +8,10 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/origin"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/anthropic"
 	"github.com/agentlog/agentlog/runtime/model/openai"
@@ -34,10 +35,25 @@ func (e *Endpoint) Connect() (runtime.Model, error) {
 	if err := e.check(); err != nil {
 		return nil, err
 	}
+	model, err := e.adapter()
+	if err != nil {
+		return nil, err
+	}
+	if err := tuning.Check(model, e.recorded()); err != nil {
+		return nil, err
+	}
+	if e.inherited == (eventlog.Settings{}) {
+		return model, nil
+	}
+	e.Settings, e.inherited = settingsOf(tuning.Inherit(model, e.inherited)), eventlog.Settings{}
+	return e.adapter()
+}
+
+func (e *Endpoint) adapter() (runtime.Model, error) {
 	switch provider, name, _ := strings.Cut(e.Model, ":"); {
 	case name == "":
 	case provider == "anthropic":
-		return anthropic.New(name, optionsOf(e, anthropic.BaseURL, anthropic.APIKey, anthropic.Effort, anthropic.MaxTokens, anthropic.IdleTimeout)...), nil
+		return anthropic.New(name, e.anthropicOptions()...), nil
 	case provider == "openai":
 		return openai.Responses(name, e.openaiOptions()...), nil
 	case provider == "openai-chat":
@@ -45,6 +61,9 @@ func (e *Endpoint) Connect() (runtime.Model, error) {
 	}
 	return nil, fmt.Errorf("a model is %s, not %.80q", modelForms, e.Model)
 }
+
+// Scope is a text that differs between two endpoints if their replies to one request may.
+func (e *Endpoint) Scope() string { return fmt.Sprintln(e.Model, e.url(), e.KeyEnv, e.recorded()) }
 
 func (e *Endpoint) url() string { return cmp.Or(e.BaseURL, e.EnvBaseURL) }
 
@@ -83,20 +102,35 @@ func (e *Endpoint) check() error {
 		return errors.New("the base URL must begin with http:// or https://, and name a host") // it may hold a password
 	case e.KeyEnv != "" && os.Getenv(e.KeyEnv) == "":
 		return errors.New("--key-env and key_env must name an environment variable that is set") // it may be the key itself
-	case e.MaxTokens < 0 || e.IdleTimeout < 0:
-		return errors.New("max_tokens and idle_timeout cannot be negative")
+	case e.IdleTimeout < 0:
+		return errors.New("idle_timeout cannot be negative")
 	}
 	return nil
 }
 
-func (e *Endpoint) openaiOptions() []openai.Option {
-	return optionsOf(e, openai.BaseURL, openai.APIKey, openai.Effort, openai.MaxTokens, openai.IdleTimeout)
+// anthropicOptions and openaiOptions pass on what the endpoint sets, and leave the rest to the adapter's defaults.
+func (e *Endpoint) anthropicOptions() []anthropic.Option {
+	return slices.Concat(
+		ifSet(anthropic.BaseURL, e.url()), ifSet(anthropic.APIKey, os.Getenv(e.KeyEnv)), ifSet(anthropic.IdleTimeout, e.IdleTimeout),
+		ifSet(anthropic.MaxTokens, e.MaxTokens), ifSet(anthropic.Effort, e.Effort), ifSet(anthropic.ThinkingBudget, e.ThinkingBudget),
+		ifGiven(anthropic.Temperature, e.Temperature), ifGiven(anthropic.TopP, e.TopP), ifSet(anthropic.ToolChoice, e.ToolChoice),
+	)
 }
 
-// optionsOf gives an adapter's options for what the endpoint sets, and leaves the rest to its defaults.
-func optionsOf[O any](e *Endpoint, baseURL, key, effort func(string) O, maxTokens func(int) O, idle func(time.Duration) O) []O {
-	return slices.Concat(ifSet(baseURL, e.url()), ifSet(key, os.Getenv(e.KeyEnv)), ifSet(effort, e.Effort),
-		ifSet(maxTokens, e.MaxTokens), ifSet(idle, e.IdleTimeout))
+func (e *Endpoint) openaiOptions() []openai.Option {
+	return slices.Concat(
+		ifSet(openai.BaseURL, e.url()), ifSet(openai.APIKey, os.Getenv(e.KeyEnv)), ifSet(openai.IdleTimeout, e.IdleTimeout),
+		ifSet(openai.MaxTokens, e.MaxTokens), ifSet(openai.Effort, e.Effort),
+		ifGiven(openai.Temperature, e.Temperature), ifGiven(openai.TopP, e.TopP), ifSet(openai.ToolChoice, e.ToolChoice),
+	)
+}
+
+// ifGiven is for a number of which zero is a value like any other.
+func ifGiven[O any](option func(float64) O, value *float64) []O {
+	if value == nil {
+		return nil
+	}
+	return []O{option(*value)}
 }
 
 func ifSet[V comparable, O any](option func(V) O, value V) []O {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/agentlog/agentlog/eventlog"
 )
 
 // Example is the agent file that init writes.
@@ -74,9 +76,10 @@ type Endpoint struct {
 	// EnvBaseURL is what the provider's variable said at the last run, so that a later shell without it goes to the same place.
 	EnvBaseURL  string        `yaml:"-" json:"env_base_url"`
 	KeyEnv      string        `yaml:"key_env" json:"key_env"`
-	MaxTokens   int           `yaml:"max_tokens" json:"max_tokens"`
-	Effort      string        `yaml:"effort" json:"effort"`
 	IdleTimeout time.Duration `yaml:"idle_timeout" json:"idle_timeout"`
+	Settings    `yaml:",inline"`
+
+	inherited eventlog.Settings // fills the gaps in Settings, as far as the model takes it
 }
 
 // Server is an MCP server. In Env and Headers, ${NAME} stands for a variable of the environment.
@@ -116,10 +119,11 @@ func (s Schema) ofObject() bool {
 // New returns the recipe that says nothing.
 func New() *Recipe { return &Recipe{Name: "agentlog"} }
 
-// SetModel chooses another model, unless it is given none. What was set for one provider's endpoint is not kept for another's.
+// SetModel chooses another model, unless it is given none. What was set for one provider's endpoint is not kept for another's,
+// but for the settings that mean the same to both.
 func (e *Endpoint) SetModel(model string) {
 	if ofOtherProvider(e.Model, model) {
-		*e = Endpoint{}
+		*e = Endpoint{Settings: e.portable()}
 	}
 	e.Model = cmp.Or(model, e.Model)
 }

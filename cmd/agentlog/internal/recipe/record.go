@@ -153,7 +153,7 @@ func Vouch(ctx context.Context, log eventlog.Log, s *projector.State) {
 // Harmless is the part of someone else's recipe that reaches nothing on this machine or beyond it.
 func (r *Recipe) Harmless() *Recipe {
 	return &Recipe{
-		Name: r.Name, Endpoint: Endpoint{Model: r.Model, MaxTokens: r.MaxTokens, Effort: r.Effort},
+		Name: r.Name, Endpoint: Endpoint{Model: r.Model, Settings: r.Settings},
 		Prompt: r.Prompt, Tools: r.Tools, Result: r.Result, Revisions: r.Revisions, Progress: r.Progress, SendersPolicy: true,
 		IsTeam: r.IsTeam, Team: r.Team.harmless(),
 	}

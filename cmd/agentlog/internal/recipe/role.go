@@ -66,13 +66,20 @@ func (r *Recipe) endpointOf(role *Role) *Endpoint {
 	}
 	e := r.Endpoint
 	e.Model, e.KeyEnv = cmp.Or(role.Model, e.Model), cmp.Or(role.KeyEnv, e.KeyEnv)
-	e.MaxTokens, e.Effort, e.IdleTimeout = cmp.Or(role.MaxTokens, e.MaxTokens), cmp.Or(role.Effort, e.Effort), cmp.Or(role.IdleTimeout, e.IdleTimeout)
+	e.IdleTimeout, e.Settings, e.inherited = cmp.Or(role.IdleTimeout, e.IdleTimeout), role.Settings, r.handedDown().recorded()
 	return &e
 }
 
 // agentOf makes a role's agent, but for its name and its tools.
 func (b *Built) agentOf(r *Recipe, role *Role) (agent runtime.Agent, err error) {
-	agent = runtime.Agent{Prompt: role.Prompt, Fallback: b.Agent.Fallback, Reviewer: b.Agent.Reviewer}
+	agent = runtime.Agent{Prompt: role.Prompt, Reviewer: b.Agent.Reviewer}
+	if r.Fallback != nil {
+		fallback := *r.Fallback
+		fallback.Settings = fallback.handedDown()
+		if agent.Fallback, err = fallback.Connect(); err != nil {
+			return agent, err
+		}
+	}
 	if agent.Model, err = r.endpointOf(role).Connect(); err == nil && role.Rules != "" {
 		agent.Policy, err = policy.Parse([]byte(role.Rules))
 	}

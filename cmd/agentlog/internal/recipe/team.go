@@ -43,6 +43,7 @@ func (r *Recipe) checkTeam() error {
 	for key, set := range map[string]bool{
 		"tools": r.Tools != nil, "agents": len(r.Agents) > 0, "recheck": r.Recheck != "", "result": r.Result != "", "revisions": r.Revisions != nil,
 		"progress": r.Progress, "progress_check": r.ProgressCheck != "", "memory": r.Memory != "",
+		"a tool's name as its tool_choice": r.handedDown() != r.Settings,
 	} {
 		if set {
 			return fmt.Errorf("the agent file has %s, which a team does not use", key)
