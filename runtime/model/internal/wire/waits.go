@@ -3,14 +3,41 @@ package wire
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
-const maxRetryAfter = 24 * time.Hour
+// maxWait bounds every wait. It also stands for a daily quota, whose end the provider does not give.
+const maxWait = 24 * time.Hour
+
+const amountPattern = `(\d+(?:\.\d+)?) ?(milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d)`
+
+var (
+	amount = regexp.MustCompile(amountPattern)
+	// statedWait matches "try again in 1m30.5s", "retry after 20 seconds", "please wait 9 seconds" and Google's retryDelay.
+	statedWait = regexp.MustCompile(
+		`(?:(?:try again|retry) (?:in|after):? (?:about |~)?|please wait |retry_?delay\W+)((?:` + amountPattern + `(?:,? (?:and )?)?)+)\b`)
+	googleDailyQuota = regexp.MustCompile(`quota_?id\W+\w*perday`)
+	dailyLimit       = regexp.MustCompile(`per[- ]day|daily (?:\w+ )?(?:limit|quota)`)
+)
 
 // wait is how long the provider asks to be left alone, or zero if it does not say.
-func (f *failure) wait() time.Duration { return retryAfter(f.header) }
+func (f *failure) wait() time.Duration {
+	text := strings.ToLower(f.message + " " + string(f.details))
+	if googleDailyQuota.MatchString(text) { // it comes with a retryDelay of seconds, after which nothing has changed
+		return maxWait
+	}
+	wait := cmp.Or(retryAfter(f.header), waitInText(text))
+	if wait > 0 || f.status != http.StatusTooManyRequests && !f.named([]string{"429"}) {
+		return wait
+	}
+	if wait = untilReset(f.header); wait == 0 && dailyLimit.MatchString(text) {
+		return maxWait
+	}
+	return wait
+}
 
 // retryAfter takes the first hint that is above zero: Azure sends zero milliseconds beside one second.
 func retryAfter(header http.Header) time.Duration {
@@ -18,20 +45,74 @@ func retryAfter(header http.Header) time.Duration {
 	if wait := cmp.Or(span(header.Get("Retry-After-Ms"), time.Millisecond), span(hint, time.Second)); wait > 0 {
 		return wait
 	}
-	until, err := http.ParseTime(hint)
-	if err != nil {
-		return 0
+	if at, err := http.ParseTime(hint); err == nil {
+		return until(at, header)
 	}
-	now, err := http.ParseTime(header.Get("Date")) // the server's clock, in case ours differs
+	return 0
+}
+
+// waitInText takes the longest wait that a text states, since Google rounds its retryDelay down from the one in its message.
+func waitInText(text string) (wait time.Duration) {
+	const maxStated = 8
+	for _, match := range statedWait.FindAllStringSubmatch(text, maxStated) {
+		wait = max(wait, sumOfAmounts(match[1]))
+	}
+	return wait
+}
+
+// sumOfAmounts reads "1m30.5s" and "1 minute 30 seconds" alike.
+func sumOfAmounts(text string) (sum time.Duration) {
+	const maxAmounts = 5
+	for _, match := range amount.FindAllStringSubmatch(text, maxAmounts) {
+		unit := map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour}[match[2][0]]
+		if match[2] == "ms" || strings.HasPrefix(match[2], "milli") {
+			unit = time.Millisecond
+		}
+		sum += span(match[1], unit)
+	}
+	return min(sum, maxWait)
+}
+
+// untilReset is the time until all the rate limits that are used up have been reset. Every answer names the reset of every
+// limit, so one with something left says nothing about this refusal.
+func untilReset(header http.Header) (wait time.Duration) {
+	for name := range header {
+		if !strings.Contains(name, "Ratelimit-") || !strings.Contains(name, "-Reset") {
+			continue
+		}
+		if header.Get(strings.Replace(name, "-Reset", "-Remaining", 1)) == "0" {
+			wait = max(wait, resetWait(header.Get(name), header))
+		}
+	}
+	return wait
+}
+
+// resetWait reads Anthropic's time, OpenAI's duration, or a number: seconds to wait, or Unix time in seconds or milliseconds.
+func resetWait(value string, header http.Header) time.Duration {
+	if at, err := time.Parse(time.RFC3339, value); err == nil {
+		return until(at, header)
+	}
+	switch n, _ := strconv.ParseInt(value, 10, 64); {
+	case n > 1e12:
+		return until(time.UnixMilli(n), header)
+	case n > 1e9:
+		return until(time.Unix(n, 0), header)
+	}
+	return cmp.Or(span(value, time.Second), sumOfAmounts(value))
+}
+
+// until goes by the server's clock, in case ours differs.
+func until(at time.Time, header http.Header) time.Duration {
+	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
 		now = time.Now()
 	}
-	return min(max(until.Sub(now), 0), maxRetryAfter)
+	return min(max(at.Sub(now), 0), maxWait)
 }
 
 func span(number string, unit time.Duration) time.Duration {
 	if n, err := strconv.ParseFloat(number, 64); err == nil && n > 0 {
-		return time.Duration(min(n*float64(unit), float64(maxRetryAfter)))
+		return time.Duration(min(n*float64(unit), float64(maxWait)))
 	}
 	return 0
 }
