@@ -33,8 +33,11 @@ type Retried struct {
 	decision
 	Control string `json:"control"`
 	Until   Time   `json:"until,omitempty"` // the turn waits for this
-	// Fallback hands the turn to the agent's fallback model.
+	// Fallback hands the turn to the agent's fallback model, and Back returns it to the first.
 	Fallback bool `json:"fallback,omitempty"`
+	Back     bool `json:"back,omitempty"`
+	// GivesUp is the latest time for any further attempt, if there is one.
+	GivesUp Time `json:"gives_up,omitempty"`
 }
 
 // ReplyRejected keeps the candidate reply out of the history, and has its turn begin again.

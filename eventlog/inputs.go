@@ -111,6 +111,9 @@ const (
 	FaultBreaker Fault = "breaker"  // the model was not called, since its circuit breaker is open
 )
 
+// Passes reports whether time may mend the fault.
+func (f Fault) Passes() bool { return f == FaultPassing || f == FaultBreaker }
+
 // ModelReplied is a model's answer to a [ModelAsked]. It is a candidate until it is committed.
 type ModelReplied struct {
 	input
@@ -150,6 +153,8 @@ type ModelFailed struct {
 	Window int `json:"window,omitempty"`
 	// Refused is our estimate of the request, if its length may be why it was refused and no Window is known.
 	Refused int `json:"refused,omitempty"`
+	// NeverReached is set if no connection could be made to a server that neither the session nor its runtime had heard from.
+	NeverReached bool `json:"never_reached,omitempty"`
 }
 
 // ToolReturned is the outcome of a call that started.

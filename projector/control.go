@@ -174,7 +174,7 @@ func (s *State) resumed(b *eventlog.Resumed) {
 		s.tell(b.Message)
 	}
 	if revived || landed {
-		s.f.Attempts.Since, s.f.Progress.Interrupted = 0, true
+		s.f.Attempts.Since, s.f.Attempts.Other.Since, s.f.Progress.Interrupted = 0, 0, true
 		s.afterGap()
 	}
 }

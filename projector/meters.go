@@ -145,7 +145,8 @@ func (s *State) Charged() (sum eventlog.Charge) {
 	if f.Setup.Program {
 		return sum
 	}
-	addCharge(&sum, &eventlog.Charge{Turns: f.Counts.Turns, ModelCalls: f.Counts.ModelCalls, ToolCalls: f.Counts.ToolCalls, Unmetered: f.Spend.Unmetered}, 1)
+	calls := f.Counts.ModelCalls - f.Refusals
+	addCharge(&sum, &eventlog.Charge{Turns: f.Counts.Turns, ModelCalls: calls, ToolCalls: f.Counts.ToolCalls, Unmetered: f.Spend.Unmetered}, 1)
 	for _, used := range f.ByModel {
 		used.Listing = s.Listing(used.Model)
 		addUsage(&sum.Usage, used, 1)

@@ -76,6 +76,7 @@ type fields struct {
 	Asked     asked       // the latest request
 	Dropped   presumption // the latest one whose reply was given up on
 	Attempts  Attempts
+	Refusals  int // of all the model calls, those that an open breaker kept from the model
 	Revisions Revisions
 	Checks    []Check
 	Batch     []Call

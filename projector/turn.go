@@ -21,16 +21,6 @@ const (
 	PhaseActing  Phase = "acting"  // the reply is committed, and its calls are judged and run
 )
 
-// Attempts is how the model has fared since it last replied.
-type Attempts struct {
-	// Failures are those of the model now in use, the first of them at Since.
-	Failures int
-	Since    eventlog.Time
-	Fallback bool
-	// Until is when the next attempt may be made.
-	Until eventlog.Time
-}
-
 // Revisions counts what has kept the task from ending, since the session was last at rest.
 type Revisions struct {
 	Rejected  int // replies in a row
@@ -57,9 +47,6 @@ func (s *State) Reply() *eventlog.ModelReplied { return s.f.Reply }
 
 // Failure is the model's error, in PhaseFailed.
 func (s *State) Failure() *eventlog.ModelFailed { return s.f.Failure }
-
-// Attempts is how the model has fared since it last replied.
-func (s *State) Attempts() Attempts { return s.f.Attempts }
 
 // Revisions counts what has kept the task from ending.
 func (s *State) Revisions() Revisions { return s.f.Revisions }
@@ -127,6 +114,7 @@ func (s *State) modelAsked(b *eventlog.ModelAsked) error {
 	}
 	s.f.Asked = asked{Request: b.Request, Model: s.Model(), Estimate: b.Estimate, Limit: b.Limit, MaxOutput: b.MaxOutput}
 	s.f.Clock.startWork()
+	s.attemptBegan()
 	return s.move(PhaseBegun, PhaseAsked)
 }
 
@@ -175,8 +163,7 @@ func (s *State) modelFailed(b *eventlog.ModelFailed) {
 		return
 	}
 	s.f.Phase, s.f.Failure = PhaseFailed, b
-	s.f.Attempts.Failures++
-	s.f.Attempts.Since = cmp.Or(s.f.Attempts.Since, s.Latest())
+	s.attemptFailed(b)
 	if b.Begun {
 		s.presume(s.unreported(b.Usage, b.Streamed), 1)
 	}
@@ -197,14 +184,6 @@ func (s *State) spend(reply *eventlog.ModelReplied) {
 		addUsage(&s.f.ByModel, oneRequest(cmp.Or(used.Model, s.f.Setup.Model), used.Usage), 1)
 		s.f.Longest = max(s.f.Longest, used.Output)
 	}
-}
-
-func (s *State) retried(b *eventlog.Retried) error {
-	if b.Fallback {
-		s.f.Attempts = Attempts{Fallback: true}
-	}
-	s.f.Attempts.Until, s.f.Failure, s.f.Errand, s.f.FollowUp = b.Until, nil, nil, true
-	return s.move(PhaseFailed, PhaseIdle)
 }
 
 func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {

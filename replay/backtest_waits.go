@@ -60,6 +60,8 @@ func retryVerdict(retried *eventlog.Retried) string {
 		return string(eventlog.VerdictStop)
 	case retried.Fallback:
 		return "fallback"
+	case retried.Back:
+		return "first model"
 	}
 	return "retry"
 }

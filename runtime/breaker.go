@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -29,6 +30,7 @@ type breakerKey struct {
 type breaker struct {
 	breakerKey
 	circuit *gobreaker.CircuitBreaker[Reply]
+	opened  atomic.Pointer[time.Time]
 }
 
 func (bs *breakers) get(model modelRole, p *policy.Policy) *breaker {
@@ -42,16 +44,28 @@ func (bs *breakers) get(model modelRole, p *policy.Policy) *breaker {
 		bs.all = map[breakerKey]*breaker{}
 	}
 	if bs.all[key] == nil {
-		bs.all[key] = &breaker{key, gobreaker.NewCircuitBreaker[Reply](gobreaker.Settings{
-			Timeout:     key.cooldown,
-			ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= key.failures },
-			IsExcluded: func(err error) bool { // it says nothing of the model's health
-				classed, ok := errors.AsType[*ModelError](err)
-				return err != nil && (!ok || classed.Fault != eventlog.FaultPassing)
-			},
-		})}
+		bs.all[key] = newBreaker(key)
 	}
 	return bs.all[key]
+}
+
+func newBreaker(key breakerKey) *breaker {
+	b := &breaker{breakerKey: key}
+	b.circuit = gobreaker.NewCircuitBreaker[Reply](gobreaker.Settings{
+		Timeout:     key.cooldown,
+		ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= key.failures },
+		// Other errors say nothing of the model's health. Sessions would wait for a breaker that a mistyped URL had opened.
+		IsExcluded: func(err error) bool {
+			classed, ok := errors.AsType[*ModelError](err)
+			return err != nil && (!ok || classed.Fault != eventlog.FaultPassing || classed.Unreachable)
+		},
+		OnStateChange: func(_ string, _, to gobreaker.State) {
+			if to == gobreaker.StateOpen {
+				b.opened.Store(new(time.Now()))
+			}
+		},
+	})
+	return b
 }
 
 func (b *breaker) call(ask func() (Reply, error)) (Reply, error) {
@@ -59,11 +73,17 @@ func (b *breaker) call(ask func() (Reply, error)) (Reply, error) {
 		return ask()
 	}
 	reply, err := b.circuit.Execute(ask)
-	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
-		err = &ModelError{
-			Fault: eventlog.FaultBreaker, RetryAfter: b.cooldown,
-			Err: fmt.Errorf("the model was not called: it failed %d times in a row, and is left alone for %s", b.failures, b.cooldown),
-		}
+	var wait time.Duration
+	switch {
+	case errors.Is(err, gobreaker.ErrOpenState) && b.opened.Load() != nil: // a model of the user's may pass on such an error too
+		wait = b.cooldown - time.Since(*b.opened.Load())
+	case errors.Is(err, gobreaker.ErrTooManyRequests): // another session's call is trying the model
+		wait = b.cooldown / 2
+	default:
+		return reply, err
 	}
-	return reply, err
+	return reply, &ModelError{
+		Fault: eventlog.FaultBreaker, RetryAfter: wait,
+		Err: fmt.Errorf("the model was not called: it failed %d times in a row, and is left alone for %s", b.failures, b.cooldown),
+	}
 }

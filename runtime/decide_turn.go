@@ -65,6 +65,7 @@ var reasonByFault = map[eventlog.Fault]eventlog.StopReason{
 }
 
 // retry lets the work go on without an errand that has failed, unless it is the account that needs mending.
+// An outage ends the session too if the errand was to keep the context, which would otherwise be dropped for good.
 func retry(s *projector.State, p *policy.Policy) decisions {
 	if again := p.AtFailure(s); again != nil {
 		return decided(again)
@@ -72,11 +73,13 @@ func retry(s *projector.State, p *policy.Policy) decisions {
 	failure := s.Failure()
 	// If the summary is refused too, the refusal that led to it was not for the length, and the context must stay.
 	wrongGuess := s.Pressure().Guessed && failure.Fault == eventlog.FaultRequest
-	if errand := s.Errand(); errand != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess {
+	errand := s.Errand()
+	outage := errand != nil && errand.Purpose != eventlog.PurposeReview && failure.Fault.Passes() && s.Rules() != 1
+	if errand != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess && !outage {
 		return decided(&eventlog.ErrandFailed{Control: errand.Control, Purpose: errand.Purpose, Message: "The model failed: " + failure.Error})
 	}
 	reason := cmp.Or(reasonByFault[failure.Fault], eventlog.StopModelError)
-	return end(s, &eventlog.Ended{Reason: reason, Control: controlReply, Message: failure.Error})
+	return end(s, &eventlog.Ended{Reason: reason, Control: controlReply, Message: p.WhyGivenUp(s)})
 }
 
 func concludeErrand(s *projector.State, p *policy.Policy) decisions {

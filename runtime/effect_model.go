@@ -38,7 +38,7 @@ func (d *driver) modelEffect(number int) effect {
 	request, rules := d.state.Request(), d.policy
 	model, role := d.nextModel()
 	breaker, asked := d.breakers.get(role, rules), d.state.Head().Seq
-	listing, size := d.state.Listing(model.Name()), sizeOf(d.state, request)
+	listing, size, hadReply := d.state.Listing(model.Name()), sizeOf(d.state, request), d.hadReply()
 	return effect{
 		run: func(ctx context.Context) eventlog.Input {
 			deltas := d.rt.deltaWriter(d.session, asked)
@@ -51,7 +51,10 @@ func (d *driver) modelEffect(number int) effect {
 					deltas.write(delta)
 				}
 			}
-			reply, err := breaker.call(func() (Reply, error) { return model.Reply(ctx, request, emit) })
+			reply, err := breaker.call(func() (Reply, error) {
+				reply, err := model.Reply(ctx, request, emit)
+				return reply, d.rt.reach(model.Name(), hadReply, err)
+			})
 			if err == nil {
 				err = size.checkRead(reply)
 			}
@@ -90,6 +93,7 @@ func modelFailed(number int, err error) *eventlog.ModelFailed {
 	if classed, ok := errors.AsType[*ModelError](err); ok {
 		failed.Fault, failed.RetryAfter, failed.Begun = classed.Fault, eventlog.For(max(classed.RetryAfter, 0)), classed.Begun
 		failed.Streamed, failed.Window = max(classed.CallTokens, 0), overflow.Plausible(classed.Window)
+		failed.NeverReached = classed.Unreachable
 	}
 	return failed
 }

@@ -54,6 +54,8 @@ type ModelError struct {
 	Fault eventlog.Fault
 	// RetryAfter is how long the provider asks to be left alone, if it says.
 	RetryAfter time.Duration
+	// Unreachable is set if no connection could be made. A server that has never answered is then soon given up.
+	Unreachable bool
 	// Begun is set if the provider had begun to answer, so that the attempt may have been billed.
 	Begun bool
 	// CallTokens estimates how much had come of the reply's tool calls. Budgets are charged with that and with what was

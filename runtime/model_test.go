@@ -45,20 +45,26 @@ func TestEachClassOfFaultEndsForItsOwnReasonAndCanBeResumed(t *testing.T) {
 		fault  eventlog.Fault
 		asked  int32
 		reason eventlog.StopReason
+		gaveUp string
 	}{
-		{retries, eventlog.FaultPassing, 4, eventlog.StopModelUnavailable},
-		{allowAll, eventlog.FaultPassing, 1, eventlog.StopModelUnavailable},
-		{allowAll + "\nretry: {attempts: 9, within: 1s, backoff: 2s}", eventlog.FaultPassing, 1, eventlog.StopModelUnavailable},
-		{retries, eventlog.FaultAuth, 1, eventlog.StopModelAuth},
-		{retries, eventlog.FaultQuota, 1, eventlog.StopModelQuota},
-		{retries, eventlog.FaultTooLong, 1, eventlog.StopContextTooLong},
-		{retries, eventlog.FaultRequest, 1, eventlog.StopModelError},
+		{retries, eventlog.FaultPassing, 4, eventlog.StopModelUnavailable, "4 attempts in 0s: retry.attempts allows no more"},
+		{allowAll, eventlog.FaultPassing, 1, eventlog.StopModelUnavailable, ""},
+		{allowAll + "\nretry: {attempts: 9, within: 1s, backoff: 2s}", eventlog.FaultPassing, 1, eventlog.StopModelUnavailable,
+			"1 attempt in 0s: retry.within allows no more"},
+		{retries, eventlog.FaultAuth, 1, eventlog.StopModelAuth, ""},
+		{retries, eventlog.FaultQuota, 1, eventlog.StopModelQuota, ""},
+		{retries, eventlog.FaultTooLong, 1, eventlog.StopContextTooLong, ""},
+		{retries, eventlog.FaultRequest, 1, eventlog.StopModelError, ""},
 	} {
 		r, model := newRig(t, c.rules), failsWith(c.fault, c.asked)
 		r.agent.Model = model
-		rt := r.open()
+		r.options = append(r.options, runtime.WithClock(eventlog.Time(1.8e15).Time))
+		rt, detail := r.open(), "status 5xx"
+		if c.gaveUp != "" {
+			detail = "Gave up on scripted after " + c.gaveUp + ". The last error: " + detail
+		}
 		result := r.send(rt)
-		equal(t, "result", fmt.Sprint(result.Status, result.StopReason, result.Detail), fmt.Sprint("failed", c.reason, "status 5xx"))
+		equal(t, "result", fmt.Sprint(result.Status, result.StopReason, result.Detail), fmt.Sprint("failed", c.reason, detail))
 		equal(t, "attempts in the log", len(recorded[*eventlog.ModelFailed](r)), int(c.asked))
 		check(rt.Resume(t.Context(), "s"))
 		r.wait(rt)

@@ -24,6 +24,8 @@ type Runtime struct {
 	*role
 	cast  cast
 	meter *policy.Meter
+	// reached has the names of the models whose servers have answered, even with an error.
+	reached sync.Map
 
 	life    context.Context
 	end     context.CancelCauseFunc

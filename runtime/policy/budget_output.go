@@ -21,7 +21,7 @@ func (p *Policy) AtRequest(s *projector.State, tally *projector.Tally) (j Judgem
 func (p *Policy) limitsOutput(s *projector.State) bool { return p.todaysRules || s.Rules() != 1 }
 
 // InPlaceOf returns the policy as a backtest tries it on a session that ran under another, which may be nil. Budgets or
-// prices that are new are judged as a live run would judge them today, and the session's own as they were judged then.
+// prices that are new, or a new retry, are judged as a live run would judge them today, and the session's own as they were judged then.
 // Likewise, only a changed policy takes built-in prices that the session did not record, and only a changed context such a window.
 func (p *Policy) InPlaceOf(own *Policy) *Policy {
 	same := func(a, b budget) bool {
@@ -30,6 +30,7 @@ func (p *Policy) InPlaceOf(own *Policy) *Policy {
 	}
 	tried := *p
 	tried.todaysRules = own == nil || !same(p.file.Budget, own.file.Budget) || !reflect.DeepEqual(p.file.Prices, own.file.Prices)
+	tried.todaysRetry = own == nil || !reflect.DeepEqual(p.file.Retry, own.file.Retry)
 	tried.todaysPrices = own == nil || p.text != own.text
 	tried.todaysWindows = own == nil || !reflect.DeepEqual(p.file.Context, own.file.Context)
 	return &tried

@@ -37,6 +37,7 @@ type Policy struct {
 	keeper         window.Keeper
 	atCall, atTurn []detector
 	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
+	todaysRetry    bool                          // whichever rules a session was retried under
 	todaysRules    bool                          // whichever rules a session was recorded under
 	// todaysPrices and todaysWindows let the built-in listings stand in for those that a session has not recorded.
 	todaysPrices, todaysWindows bool

@@ -6,14 +6,15 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/backoff"
 	"github.com/agentlog/agentlog/projector"
 )
 
 const controlRetry = "retry"
 
-// retry is what to do about a passing fault of the model's.
+// retry is what to do about a passing fault of the model's. A model is given up at the first of its two limits.
 type retry struct {
-	Attempts int64    `json:"attempts"` // of each model in one turn, the first among them
+	Attempts *int64   `json:"attempts"` // of each model in one turn, the first among them
 	Within   span     `json:"within"`
 	Backoff  span     `json:"backoff"`
 	Breaker  *breaker `json:"breaker"`
@@ -26,21 +27,34 @@ type breaker struct {
 
 // These are part of the rules: changing one changes what the runtime decides.
 const (
-	firstBackoff = 500 * time.Millisecond
-	maxDoublings = 4
 	// longestWait is the most that a provider may ask for. It is not worth waiting for one that asks for more.
 	longestWait = time.Hour
 	maxAttempts = 1000
+	// fallbackAfter is how long the first model has a turn to itself once it has failed.
+	fallbackAfter = 10 * time.Second
+	// neverReachedWithin is how long a server that was never there is tried, unless the policy sets a number of attempts.
+	neverReachedWithin = 3 * time.Second
 )
 
 func (r *retry) check() error {
-	if r.Attempts < 1 || r.Attempts > maxAttempts {
-		return keyError{"attempts", fmt.Errorf("is required: a number from 1 to %d", maxAttempts)}
-	}
-	if r.Backoff.duration() > longestWait {
+	switch {
+	case r.Attempts == nil && r.Within == "":
+		return keyError{"within", errors.New("is required unless attempts is given: how long to keep trying, such as 10m")}
+	case r.Attempts != nil && (*r.Attempts < 1 || *r.Attempts > maxAttempts):
+		return keyError{"attempts", fmt.Errorf("want a number from 1 to %d", maxAttempts)}
+	case r.Backoff.duration() > longestWait:
 		return keyError{"backoff", errors.New("may be at most 1h")}
+	case r.Attempts == nil && r.firstWait() == 0:
+		return keyError{"backoff", errors.New("must be above zero unless attempts is given")}
 	}
 	return nil
+}
+
+func (r *retry) firstWait() time.Duration {
+	if r == nil || r.Backoff == "" {
+		return backoff.First
+	}
+	return r.Backoff.duration()
 }
 
 func (b *breaker) check() error {
@@ -64,31 +78,12 @@ func (p *Policy) AtFailure(s *projector.State) *eventlog.Retried {
 	if fault == eventlog.FaultTooLong || s.Failure().Refused > 0 {
 		return p.atOverflow(s)
 	}
-	if fault != eventlog.FaultPassing && fault != eventlog.FaultBreaker {
-		return nil
+	if r := p.file.Retry; s.Rules() == 1 && !p.todaysRetry && (r == nil || r.Attempts != nil) {
+		return r.underFirstRules(s)
 	}
-	canFallBack := s.Setup().Fallback != "" && !s.Attempts().Fallback
-	if until, ok := p.file.Retry.next(s); ok && (fault == eventlog.FaultPassing || !canFallBack) {
-		return &eventlog.Retried{Control: controlRetry, Until: until}
-	}
-	if canFallBack {
-		return &eventlog.Retried{Control: controlRetry, Fallback: true}
+	// A fallback whose account needs mending is no reason to give up on a first model that is only busy.
+	if fault.Passes() || s.Attempts().Fallback && (fault == eventlog.FaultAuth || fault == eventlog.FaultQuota) {
+		return p.file.Retry.again(s)
 	}
 	return nil
-}
-
-// next is when the same model may be tried again.
-func (r *retry) next(s *projector.State) (until eventlog.Time, ok bool) {
-	attempts, asked := s.Attempts(), s.Failure().RetryAfter
-	if r == nil || int64(attempts.Failures) >= r.Attempts || asked > eventlog.For(longestWait) {
-		return 0, false
-	}
-	first := firstBackoff
-	if r.Backoff != "" {
-		first = r.Backoff.duration()
-	}
-	backoff := eventlog.For(first) << min(max(attempts.Failures-1, 0), maxDoublings)
-	jitter := backoff * eventlog.Duration(s.Head().Hash[0]) / (4 * 256) // the chain is a seed that is recorded
-	until = s.Latest().Add(max(backoff, asked+backoff/4) - jitter)      // never sooner than the provider asked
-	return until, r.Within == "" || until.Sub(attempts.Since) <= eventlog.For(r.Within.duration())
 }

@@ -41,8 +41,7 @@ context:
   strategy: summarize  # or drop, or reset
   clip: 12000          # of one result; the model can read on
 
-# For a model that is overloaded, rate-limited or out of reach.
+# For a model that is overloaded, rate-limited or out of reach. The waits grow from half a second to 30 seconds.
 retry:
-  attempts: 5
-  within: 2m
-  breaker: {failures: 10, cooldown: 30s}
+  within: 10m
+  breaker: {failures: 10, cooldown: 20s}

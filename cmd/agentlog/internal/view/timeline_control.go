@@ -24,11 +24,7 @@ func (t *timeline) controlEvent(e eventlog.Event) {
 	case *eventlog.Forked:
 		t.entry(screen.Caution, "fork", fmt.Sprintf("Up to here it is a copy of %s, to the end of turn %d.", b.Parent, b.Turn))
 	case *eventlog.Retried:
-		if b.Fallback {
-			t.entry(screen.Caution, "retry", "with the fallback model")
-		} else {
-			t.entry(screen.Caution, "retry", "in "+b.Until.Sub(e.At).Duration().Round(time.Millisecond).String())
-		}
+		t.entry(screen.Caution, "retry", retryText(e.At, b))
 	case *eventlog.ReplyRejected:
 		t.entry(screen.Bad, "rejected", joined(b.Control, b.Message))
 	case *eventlog.SentBack:
@@ -121,4 +117,24 @@ func setupChanges(was, now *eventlog.Setup) string {
 		return ""
 	}
 	return "Changed: " + strings.Join(changes, "; ") + "."
+}
+
+// retryText says when the next attempt is made, with which model, and for how long the session may go on trying.
+func retryText(at eventlog.Time, b *eventlog.Retried) string {
+	var words []string
+	if wait := b.Until.Sub(at).Duration(); wait >= time.Second {
+		words = append(words, "in "+wait.Round(time.Second).String())
+	} else if wait >= time.Millisecond {
+		words = append(words, "in "+wait.Round(time.Millisecond).String())
+	}
+	if b.Fallback {
+		words = append(words, "with the fallback model")
+	} else if b.Back {
+		words = append(words, "with the first model")
+	}
+	text := cmp.Or(strings.Join(words, " "), "at once")
+	if left := b.GivesUp.Sub(at).Duration(); left >= time.Second {
+		text += fmt.Sprintf(" (trying for up to %s more)", left.Round(time.Second))
+	}
+	return text
 }

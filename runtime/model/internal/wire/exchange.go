@@ -107,7 +107,8 @@ func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Po
 		err = errWebPage
 	}
 	return reply, &runtime.ModelError{
-		Fault: faultOf(err, begun), Begun: begun, CallTokens: into.CallTokens(), Err: &described{err, requestID(header)},
+		Fault: faultOf(err, begun), Unreachable: unreachable(err), Begun: begun, CallTokens: into.CallTokens(),
+		Err: &described{err, requestID(header)},
 	}
 }
 
