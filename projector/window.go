@@ -72,6 +72,8 @@ type Size struct {
 	Accepted int
 	// LastInput is the provider's count of it. It is zero unless that was credible, and the context has only grown since.
 	LastInput int
+	// Tracked says that the provider's counts have been seen to grow with the context.
+	Tracked bool
 }
 
 // Size is the length of the next turn's request.
@@ -79,7 +81,7 @@ func (s *State) Size() Size {
 	g := &s.f.Gauge
 	size := Size{Estimate: s.ContextEstimate(), Unseen: g.Unseen, Counted: s.Counted(), Accepted: g.Accepted}
 	if g.Replied && g.Model == s.Model() {
-		size.LastInput = g.Input
+		size.LastInput, size.Tracked = g.Input, g.Grown > g.GrownByCount/2
 	}
 	return size
 }

@@ -71,16 +71,16 @@ func (z *requestSize) isShort(input int) bool {
 	atUsualWindow := bits.OnesCount(uint(input)) == 1 || bits.OnesCount(uint(input+1)) == 1
 	added, least := z.Counted-z.Accepted, 0
 	switch {
-	case z.LastInput == 0 && atUsualWindow: // There is only our own count to go by.
-		least = z.Estimate * 2 / 3
-	case z.LastInput == 0:
-		return false
-	case atUsualWindow:
+	case z.LastInput > 0 && atUsualWindow:
 		least = z.Estimate - minShortfall
-	case input == z.LastInput || input < min(z.LastInput/2, added*3/2+minShortfall) || z.LastInput > 2*z.Accepted:
-		return false // Such a count is a constant, or leaves out what was cached, or was never of the request.
-	default: // At least half of what has been added since the last request must show.
+	case z.Tracked: // At least half of what has been added since the last request must show.
 		least = z.Estimate - max(added/2, minShortfall)
+	case atUsualWindow:
+		least = z.Estimate * 2 / 3
+	case z.LastInput == 0 || input == z.LastInput || z.LastInput > 2*z.Accepted || input > added*2/3 && input < added*3/2:
+		return false // Such a count may be a constant, or not of the request at all, or may leave out what was cached.
+	default:
+		least = z.Estimate * 2 / 3
 	}
 	// A server may rightly drop old reasoning, and what it counts for a file is its own affair.
 	return input < least && input < least-z.Unseen-(z.Counted-z.request.TextTokens())*3/2

@@ -8,13 +8,16 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // ContextDocument is the JSON of show --context.
 type ContextDocument struct {
-	ID     string        `json:"id"`
-	Turn   int           `json:"turn"`
-	Tokens int           `json:"tokens"`
+	ID     string `json:"id"`
+	Turn   int    `json:"turn"`
+	Tokens int    `json:"tokens"`
+	// Window is null if the session is kept within none.
+	Window *int          `json:"window"`
 	Items  []ContextItem `json:"items"`
 }
 
@@ -30,9 +33,18 @@ type ContextItem struct {
 	Content eventlog.Content    `json:"content"`
 }
 
+// WindowOf is zero if the session's policy keeps it within none. An imported session has no policy.
+func WindowOf(s *projector.State) int {
+	p, err := policy.Recorded(s.Policy())
+	if err != nil {
+		return 0
+	}
+	return p.Window(s)
+}
+
 // ContextOf is the JSON form of what the model would be shown next.
 func ContextOf(s *projector.State) ContextDocument {
-	doc := ContextDocument{ID: s.Session(), Turn: s.Turn(), Tokens: s.ContextEstimate()}
+	doc := ContextDocument{ID: s.Session(), Turn: s.Turn(), Tokens: s.ContextEstimate(), Window: orNull(WindowOf(s))}
 	density := s.Density()
 	add := func(entry *projector.Entry, event uint64, tokens int, clipped bool, content eventlog.Content) {
 		struck := slices.ContainsFunc(s.Strikes(), func(strike eventlog.Struck) bool { return strike.Event == event })
@@ -56,6 +68,9 @@ func ContextOf(s *projector.State) ContextDocument {
 func Context(doc ContextDocument, full bool) *screen.Page {
 	t, table := timeline{Page: new(screen.Page)}, screen.Table{Indent: indent, Align: "rrlrl"}
 	t.Line(screen.Name(doc.ID), screen.Plainf("  the context of turn %d: about %s, with the prompt and the tools", doc.Turn, screen.Count(doc.Tokens, "token")))
+	if doc.Window != nil {
+		t.Line(screen.Quiet("It is kept within a window of " + screen.Count(*doc.Window, "token") + "."))
+	}
 	table.Header("event", "turn", "kind", "tokens", "")
 	for _, item := range doc.Items {
 		event, kind := "-", string(item.Kind)

@@ -154,7 +154,9 @@ func (t *timeline) event(e eventlog.Event) {
 			t.entry(screen.Quiet, "note", "This turn is a subagent's.")
 		}
 	case *eventlog.ModelReplied:
-		t.reply = b
+		if t.reply = b; b.Window > 0 {
+			t.entry(screen.Quiet, "note", "The server gives this model a window of "+screen.Count(b.Window, "token")+".")
+		}
 		t.content(screen.Plain, cmp.Or(string(t.errand), "model"), b.Content)
 	case *eventlog.ModelFailed:
 		t.entry(screen.Bad, "failed", b.Error)

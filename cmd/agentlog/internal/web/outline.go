@@ -8,9 +8,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // maxOutlines is how many sessions stay folded, so that a page of a long one costs only what is new.
@@ -126,7 +126,7 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 		}
 	case *eventlog.ModelAsked:
 		if s.Errand() == nil {
-			turn.asked, turn.window, turn.aside = e.Seq, windowOf(s), s.Aside()
+			turn.asked, turn.window, turn.aside = e.Seq, view.WindowOf(s), s.Aside()
 			if turn.tokens, turn.reported = b.Estimate, false; b.Estimate == 0 {
 				turn.tokens = s.Estimate()
 			}
@@ -146,15 +146,6 @@ func (o *outline) snapshotBefore(seq uint64) (latest snapshot) {
 		}
 	}
 	return latest
-}
-
-// windowOf is zero if the session's policy keeps it within none. An imported session has no policy.
-func windowOf(s *projector.State) int {
-	p, err := policy.Recorded(s.Policy())
-	if err != nil {
-		return 0
-	}
-	return p.Window(s)
 }
 
 // last is the last event of a turn.

@@ -133,7 +133,7 @@ var badCredential = func() *regexp.Regexp {
 		key   = `(api[ _-]?key|(access|auth\w*|bearer|security|api)[ _-]token|credentials?|authorization header)`
 		wrong = `(invalid|not valid|incorrect|wrong|bad|expired|revoked|missing|malformed|unknown|not found|required)`
 	)
-	return regexp.MustCompile(`\b(` + key + `[^.,;]{0,40}` + wrong + `|` + wrong + `[^.,;]{0,20}` + key + `|unauthori[sz]ed|unauthenticated|authentication fail)`)
+	return regexp.MustCompile(`\b(` + key + `[^.,;']{0,40}` + wrong + `|` + wrong + `[^.,;']{0,20}` + key + `|unauthori[sz]ed|unauthenticated|authentication fail)`)
 }()
 
 // requestErrors name the errors inside a stream that time will not mend.
