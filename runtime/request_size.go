@@ -69,7 +69,8 @@ func (z *requestSize) checkRead(reply Reply) error {
 // isShort reports whether a server's count of the input is too low for the whole request.
 func (z *requestSize) isShort(input int) bool {
 	atUsualWindow := bits.OnesCount(uint(input)) == 1 || bits.OnesCount(uint(input+1)) == 1
-	added, least := z.Counted-z.Accepted, 0
+	added := z.Counted - z.Accepted
+	var least int
 	switch {
 	case z.LastInput > 0 && atUsualWindow:
 		least = z.Estimate - minShortfall
