@@ -9,6 +9,10 @@ type Setup struct {
 	Settings         Settings `json:"settings,omitempty"`          //nolint:modernize // the log's codec leaves out an empty struct by this tag
 	FallbackSettings Settings `json:"fallback_settings,omitempty"` //nolint:modernize // as above
 	ReviewerSettings Settings `json:"reviewer_settings,omitempty"` //nolint:modernize // as above
+	// Provider, FallbackProvider and ReviewerProvider serve the models above, as far as those tell.
+	Provider         Provider `json:"provider,omitempty"`          //nolint:modernize // as above
+	FallbackProvider Provider `json:"fallback_provider,omitempty"` //nolint:modernize // as above
+	ReviewerProvider Provider `json:"reviewer_provider,omitempty"` //nolint:modernize // as above
 	// Program is set if Model is the host's own code. Its steps cost nothing, and are no turns to a budget.
 	Program bool      `json:"program,omitempty"`
 	Prompt  string    `json:"prompt,omitempty"`

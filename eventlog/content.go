@@ -86,6 +86,9 @@ type Reasoning struct {
 type Opaque struct {
 	Provider string `json:"provider"`
 	Data     string `json:"data"`
+	// MediaDigest identifies how images and files were changed in the request that this reasoning answered, since a
+	// signature holds only while they are sent in the same way. It is empty if none was changed.
+	MediaDigest string `json:"media_digest,omitempty"`
 }
 
 // ToolCall is a model's request to run a tool.

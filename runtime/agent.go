@@ -91,6 +91,7 @@ func (a *Agent) setup() eventlog.Setup {
 	setup := eventlog.Setup{Model: a.Model.Name(), Revisions: max(cmp.Or(a.Revisions, defaultRevisions), 0), Recipe: a.Recipe}
 	_, setup.Program = a.Model.(*program)
 	setup.Settings, setup.FallbackSettings, setup.ReviewerSettings = tuning.Of(a.Model), tuning.Of(a.Fallback), tuning.Of(a.Reviewer)
+	setup.Provider, setup.FallbackProvider, setup.ReviewerProvider = providerOf(a.Model), providerOf(a.Fallback), providerOf(a.Reviewer)
 	if a.Fallback != nil {
 		setup.Fallback = cmp.Or(a.Fallback.Name(), "fallback")
 	}
@@ -119,6 +120,13 @@ func (a *Agent) setup() eventlog.Setup {
 	}
 	slices.Sort(setup.Checks)
 	return setup
+}
+
+func providerOf(model Model) eventlog.Provider {
+	if served, ok := model.(interface{ Provider() eventlog.Provider }); ok {
+		return served.Provider()
+	}
+	return eventlog.Provider{}
 }
 
 // minKeySize passes over the placeholder keys of local servers, such as "ollama", which are ordinary words.

@@ -18,6 +18,8 @@ import (
 //
 // If it has a method Settings() eventlog.Settings, each session records them. If it has a method
 // CheckSettings(eventlog.Settings) error, [New] fails on settings that it refuses, and a replay leaves such ones out.
+//
+// If it has a method Provider() eventlog.Provider, each session records that too, for its spans and metrics.
 type Model interface {
 	// Name is recorded in each session, and is what a policy's prices and the built-in ones are matched against.
 	Name() string
@@ -41,6 +43,8 @@ type Reply struct {
 	Window int
 	// MaxOutput is set if the provider refused the first limit on output that it was sent. It is the one that held instead.
 	MaxOutput int
+	// MediaLeftOut is set if old images or files were not sent, so that a low Usage is no sign of a server that cuts requests.
+	MediaLeftOut bool
 }
 
 // Delta is a piece of a reply that is still being written. It is no event, and the reply may yet fail or be rejected.

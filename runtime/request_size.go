@@ -49,7 +49,7 @@ const (
 
 // checkRead fails a reply whose usage shows that the server left a part of the request out, which may be the goal.
 func (z *requestSize) checkRead(reply Reply) error {
-	if !z.isTurn || reply.Usage == nil || len(reply.Passes) > 0 || 2*z.Estimate < cmp.Or(reply.Window, z.listed) {
+	if !z.isTurn || reply.Usage == nil || len(reply.Passes) > 0 || reply.MediaLeftOut || 2*z.Estimate < cmp.Or(reply.Window, z.listed) {
 		return nil
 	}
 	input := int(reply.Usage.Input)

@@ -31,6 +31,8 @@ const (
 	keyPurpose  attribute.Key = "agentlog.purpose"
 	keyRejected attribute.Key = "agentlog.rejected"
 
+	keyProviderInferred attribute.Key = "agentlog.provider_inferred"
+
 	keyOutcome attribute.Key = "agentlog.outcome"
 	keyEffect  attribute.Key = "agentlog.effect"
 	keyStarts  attribute.Key = "agentlog.starts"

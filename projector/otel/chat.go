@@ -15,7 +15,7 @@ import (
 type chat struct {
 	*span
 	request  int
-	model    string
+	model    model
 	purpose  eventlog.Purpose
 	program  bool // it is a program's step, and gives no span
 	answered bool
@@ -57,8 +57,9 @@ func (f *fold) applyToChat(body eventlog.Body) {
 
 func (f *fold) modelAsked(b *eventlog.ModelAsked) {
 	f.settleChat()
-	c := &chat{span: f.begin(semconv.GenAIOperationNameChat), request: b.Request, model: cmp.Or(b.Model, f.setup.model), program: f.setup.program}
+	c := &chat{span: f.begin(semconv.GenAIOperationNameChat), request: b.Request, model: f.modelNamed(b.Model), program: f.setup.program}
 	c.kind = trace.SpanKindClient
+	c.set(c.model.request(b)...)
 	if errand := f.errand; errand != nil {
 		c.purpose = errand.Purpose
 		c.set(named(keyPurpose, errand.Purpose), named(keyControl, errand.Control), instructions(f.quote(errand.Prompt, maxTextBytes)),
@@ -70,16 +71,19 @@ func (f *fold) modelAsked(b *eventlog.ModelAsked) {
 }
 
 // awaiting returns nil for an answer that comes too late, which is paid for all the same.
-func (f *fold) awaiting(request int, model string, usage *eventlog.Usage, cost *eventlog.Money) *chat {
+func (f *fold) awaiting(request int, name string, usage *eventlog.Usage, cost *eventlog.Money) *chat {
 	c := f.chat
 	if c == nil || c.answered || c.request != request {
 		if !f.setup.program {
-			f.charge(usage, cost, semconv.GenAIOperationNameChat, named(semconv.GenAIRequestModelKey, cmp.Or(model, f.setup.model)))
+			f.charge(usage, cost, f.modelNamed(name).dimensions(semconv.GenAIOperationNameChat)...)
 			f.note(f.runSpan(), spent(usage, cost)...)
 		}
 		return nil
 	}
-	c.answered, c.end, c.model = true, f.now, cmp.Or(model, c.model)
+	c.answered, c.end, c.model.name = true, f.now, cmp.Or(name, c.model.name)
+	if f.run != nil && f.run.model.name == "" { // a transcript may name its model only in replies
+		f.run.model = c.model
+	}
 	if !c.program {
 		c.set(spent(usage, cost)...)
 		f.charge(usage, cost, c.dimensions()...)
@@ -92,7 +96,7 @@ func (f *fold) modelReplied(b *eventlog.ModelReplied) {
 	if c == nil {
 		return
 	}
-	c.reply = b
+	c.reply, f.onFallback = b, false
 	c.set(onlyIf(!f.imported() || b.Finish != eventlog.FinishComplete, semconv.GenAIResponseFinishReasons(finishReason(b))),
 		onlyIf(f.imported(), named(semconv.GenAIResponseModelKey, b.Model))) // the runtime records only the name that it asked for
 	f.countChat(c, projector.Spend{Unmetered: missing(b.Usage), Unpriced: missing(b.Cost)})
@@ -148,15 +152,15 @@ func (f *fold) settleChat() {
 
 func (f *fold) settleChatWith(output messages) {
 	if c := f.chat; c != nil && !c.program {
-		c.name = spanName(semconv.GenAIOperationNameChat, c.model)
-		c.set(named(semconv.GenAIRequestModelKey, c.model), output.as(semconv.GenAIOutputMessagesKey))
+		c.name = spanName(semconv.GenAIOperationNameChat, c.model.name)
+		c.set(append(c.model.identity(), output.as(semconv.GenAIOutputMessagesKey))...)
 		f.finish(c.span)
 	}
 	f.chat = nil
 }
 
 func (c *chat) dimensions() []attribute.KeyValue {
-	return []attribute.KeyValue{semconv.GenAIOperationNameChat, named(semconv.GenAIRequestModelKey, c.model), named(keyPurpose, c.purpose)}
+	return append(c.model.dimensions(semconv.GenAIOperationNameChat), named(keyPurpose, c.purpose))
 }
 
 // finishReason has the conventions' word for it, where they have one.

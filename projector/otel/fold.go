@@ -43,6 +43,9 @@ type fold struct {
 	calls  []*call
 	talk   talk
 	spend  projector.Spend // of the whole session
+
+	// onFallback is set while the turn or errand under way has been handed to the fallback.
+	onFallback bool
 }
 
 // made is what one event gave.
@@ -53,9 +56,10 @@ type made struct {
 
 // setup is what spans need of an [eventlog.Setup].
 type setup struct {
-	model, prompt string
-	program       bool
-	tools         []string
+	model, fallback, reviewer model
+	prompt                    string
+	program                   bool
+	tools                     []string
 }
 
 func newFold(session string, content bool) *fold {
@@ -133,7 +137,11 @@ func (f *fold) applyToSession(body eventlog.Body) {
 }
 
 func (f *fold) setUp(s *eventlog.Setup) {
-	f.setup = setup{model: s.Model, prompt: f.quote(s.Prompt, maxTextBytes), program: s.Program}
+	f.setup = setup{
+		model: model{s.Model, s.Provider, s.Settings}, fallback: model{s.Fallback, s.FallbackProvider, s.FallbackSettings},
+		reviewer: model{s.Reviewer, s.ReviewerProvider, s.ReviewerSettings}, prompt: f.quote(s.Prompt, maxTextBytes), program: s.Program,
+	}
+	f.onFallback = false
 	for _, tool := range s.Tools {
 		f.setup.tools = append(f.setup.tools, tool.Name)
 	}

@@ -14,6 +14,7 @@ import (
 // run is an invoke_agent span: a session's work from one point of rest to the next.
 type run struct {
 	*span
+	model  model
 	spend  projector.Spend
 	answer messages
 }
@@ -43,12 +44,11 @@ func (f *fold) beginRun() {
 		s.parent = spanID(s.trace, f.parent, semconv.GenAIOperationNameExecuteTool, f.parentCall)
 	}
 	s.set(named(keyParent, f.parent), named(keyForkOf, f.forkOf), flag(keyProgram, f.setup.program),
-		onlyIf(!f.setup.program, named(semconv.GenAIRequestModelKey, f.setup.model)),
 		instructions(f.setup.prompt), f.talk.inbox.as(semconv.GenAIInputMessagesKey))
 	if f.imported() {
 		s.set(named(keyFormat, f.origin.Format))
 	}
-	f.run = &run{span: s}
+	f.run = &run{span: s, model: f.setup.model}
 }
 
 func (f *fold) endRun(b *eventlog.Ended) {
@@ -62,7 +62,7 @@ func (f *fold) endRun(b *eventlog.Ended) {
 	f.run.set(named(keyStatus, status), named(keyStopReason, b.Reason), named(keyControl, b.Control), f.run.answer.as(semconv.GenAIOutputMessagesKey))
 	f.measure(stops, 1, named(keyStatus, status), named(keyStopReason, b.Reason))
 	f.finishRun()
-	f.errand = nil
+	f.errand, f.onFallback = nil, false
 }
 
 // finishRun gives only the sums that are whole.
@@ -73,6 +73,9 @@ func (f *fold) finishRun() {
 	}
 	if spend.Unpriced+spend.Interrupted > 0 {
 		spend.Cost = nil
+	}
+	if !f.setup.program {
+		f.run.set(f.run.model.identity()...)
 	}
 	f.run.set(spent(spend.Usage, spend.Cost)...)
 	for _, key := range slices.Sorted(maps.Keys(f.labels)) {
@@ -87,6 +90,7 @@ func (f *fold) applyToRun(body eventlog.Body) {
 	on := f.runSpan()
 	switch b := body.(type) {
 	case *eventlog.Retried:
+		f.onFallback = f.onFallback || b.Fallback
 		f.note(on, named(keyControl, b.Control), flag(keyFallback, b.Fallback))
 	case *eventlog.SentBack:
 		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
@@ -97,6 +101,7 @@ func (f *fold) applyToRun(body eventlog.Body) {
 	case *eventlog.Reviewed:
 		f.note(on, named(keyControl, b.Control), keyOnTrack.Bool(b.OnTrack), f.remark(b.Reason))
 	case *eventlog.ErrandFailed:
+		f.onFallback = false
 		f.note(on, named(keyControl, b.Control), named(keyPurpose, b.Purpose), f.remark(b.Message))
 	case *eventlog.Throttled:
 		f.note(on, named(keyControl, b.Control), f.remark(b.Message))

@@ -34,7 +34,7 @@ func (f *fold) usageReported(totals *eventlog.UsageReported) {
 	if all, had := totals.Cost, cmp.Or(f.spend.Cost, new(eventlog.Money)); all != nil && *all > *had {
 		rest.Cost = new(*all - *had)
 	}
-	f.charge(rest.Usage, rest.Cost, semconv.GenAIOperationNameInvokeAgent, named(semconv.GenAIRequestModelKey, f.setup.model))
+	f.charge(rest.Usage, rest.Cost, f.setup.model.dimensions(semconv.GenAIOperationNameInvokeAgent)...)
 	if f.run != nil && totals.Usage != nil {
 		f.run.spend.Unmetered = 0
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/model/internal/history"
 	"github.com/agentlog/agentlog/runtime/model/internal/maxoutput"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
@@ -73,6 +74,8 @@ type Model struct {
 	name     string
 	secrets  []string
 	client   sdk.Client
+	provider eventlog.Provider
+	shaper   *history.Shaper
 	server   *wire.Server
 	unusable error
 	claude   *pricing.Claude // nil if the name is not that of a Claude model
@@ -105,6 +108,7 @@ func (m *Model) connect() error {
 		}
 	})
 	m.secrets = env.Secrets(typed, s.key, planned)
+	m.provider, m.shaper = wire.Describe(planned.URL, wire.Anthropic), history.NewShaper(dialect, wire.ProviderAt(planned.URL), m.name)
 	if err != nil {
 		return wire.Unsent(eventlog.FaultRequest, err)
 	}
@@ -159,6 +163,9 @@ func repeatKey(key string) option.Middleware {
 // Name implements [runtime.Model].
 func (m *Model) Name() string { return m.name }
 
+// Provider says who serves the model, for a session to record. See [runtime.Model].
+func (m *Model) Provider() eventlog.Provider { return m.provider }
+
 // Secrets returns the keys, and any credentials in the base URL, in $ANTHROPIC_CUSTOM_HEADERS or in the headers
 // that [SDK] sets, for the runtime to mask.
 func (m *Model) Secrets() []string { return slices.Clone(m.secrets) }
@@ -168,7 +175,9 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	if m.unusable != nil {
 		return runtime.Reply{}, m.unusable
 	}
-	reply, err := m.negotiate(ctx, request, emit)
+	reply, err := m.shaper.Ask(request, func(shaped history.Request) (runtime.Reply, error) {
+		return m.negotiate(ctx, request, shaped, emit)
+	})
 	reply, err = m.server.Check(ctx, request, reply, err)
 	m.maximum.Tell(m.server.MaxOutput())
 	return reply, err

@@ -24,14 +24,10 @@ func (m *Model) maxOutput(s eventlog.Settings) int {
 
 // negotiate sends a request. If the server refuses its limit on output or the form of its effort, it sends what the server
 // may take instead, and remembers what it has learned. Each round gives something up, so there are only a few.
-func (m *Model) negotiate(ctx context.Context, request runtime.Request, emit wire.Emitter) (runtime.Reply, error) {
+func (m *Model) negotiate(ctx context.Context, request runtime.Request, shaped history.Request, emit wire.Emitter) (runtime.Reply, error) {
 	const maxRounds = 8
 	s := cmp.Or(request.Settings, m.settings.reply)
 	if err := m.CheckSettings(s); err != nil {
-		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
-	}
-	shaped, err := history.Shape(request, dialect)
-	if err != nil {
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 	}
 	limit, forms := allowance.Lowest(m.maxOutput(s), max(request.MaxOutput, 0)), m.forms.Load()
@@ -39,7 +35,6 @@ func (m *Model) negotiate(ctx context.Context, request runtime.Request, emit wir
 	for round := 1; ; round++ {
 		b := m.bodyOf(shaped, s, limit, forms)
 		reply, err := m.send(ctx, b, emit)
-		history.RestoreNames(reply.Content, request.Tools)
 		if limit != firstLimit {
 			reply.MaxOutput = limit
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/model/internal/history"
 	"github.com/agentlog/agentlog/runtime/model/internal/maxoutput"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
@@ -16,14 +17,14 @@ import (
 func (m *Model) MaxOutput() int { return m.maximum.Tokens(m.settings.reply.MaxTokens) }
 
 // negotiate sends a request, and sends it once more if the server refuses its limit on output and another may do.
-func (m *Model) negotiate(ctx context.Context, request runtime.Request, emit wire.Emitter) (runtime.Reply, error) {
+func (m *Model) negotiate(ctx context.Context, request runtime.Request, shaped history.Request, emit wire.Emitter) (runtime.Reply, error) {
 	s := cmp.Or(request.Settings, m.settings.reply)
 	if err := m.CheckSettings(s); err != nil {
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 	}
 	first := s
 	first.MaxTokens = m.limitFor(s.MaxTokens, request.MaxOutput)
-	reply, err := m.send(ctx, request, first, emit)
+	reply, err := m.send(ctx, request.Session, shaped, first, emit)
 	if m.maximum.Learn(err, first.MaxTokens) == maxoutput.NotRefused && !isTooLong(err) {
 		return reply, err
 	}
@@ -31,7 +32,7 @@ func (m *Model) negotiate(ctx context.Context, request runtime.Request, emit wir
 	if s.MaxTokens = m.limitFor(s.MaxTokens, 0); s == first {
 		return reply, err
 	}
-	reply, err = m.send(ctx, request, s, emit)
+	reply, err = m.send(ctx, request.Session, shaped, s, emit)
 	reply.MaxOutput = m.maximum.Tokens(s.MaxTokens)
 	return reply, err
 }

@@ -79,6 +79,7 @@ type Model struct {
 	endpoint *url.URL
 	secrets  []string
 	client   sdk.Client
+	shaper   *history.Shaper
 	server   *wire.Server
 	unusable error
 	maximum  *maxoutput.Maximum
@@ -112,6 +113,7 @@ func (m *Model) connect() error {
 		}
 	})
 	m.secrets, m.endpoint = env.Secrets(typed, s.key, planned), planned.URL
+	m.shaper = history.NewShaper(m.api.dialect, wire.ProviderAt(m.endpoint), m.name)
 	if err != nil {
 		return wire.Unsent(eventlog.FaultRequest, err)
 	}
@@ -179,6 +181,9 @@ func (m *Model) cacheKey(session string) string {
 // Name implements [runtime.Model].
 func (m *Model) Name() string { return m.name }
 
+// Provider says who serves the model, for a session to record. See [runtime.Model].
+func (m *Model) Provider() eventlog.Provider { return wire.Describe(m.endpoint, wire.OpenAI) }
+
 // Secrets returns the keys, and any credentials in the base URL, in $OPENAI_CUSTOM_HEADERS or in the headers that
 // [SDK] sets, for the runtime to mask.
 func (m *Model) Secrets() []string { return slices.Clone(m.secrets) }
@@ -188,14 +193,16 @@ func (m *Model) Reply(ctx context.Context, request runtime.Request, emit func(ru
 	if m.unusable != nil {
 		return runtime.Reply{}, m.unusable
 	}
-	reply, err := m.negotiate(ctx, request, emit)
+	reply, err := m.shaper.Ask(request, func(shaped history.Request) (runtime.Reply, error) {
+		return m.negotiate(ctx, request, shaped, emit)
+	})
 	reply, err = m.server.Check(ctx, request, reply, err)
 	m.maximum.Tell(m.server.MaxOutput())
 	return reply, err
 }
 
-func (m *Model) send(ctx context.Context, request runtime.Request, s eventlog.Settings, emit wire.Emitter) (runtime.Reply, error) {
-	body, err := m.encode(request, s)
+func (m *Model) send(ctx context.Context, session string, shaped history.Request, s eventlog.Settings, emit wire.Emitter) (runtime.Reply, error) {
+	body, err := m.api.encode(m, session, shaped, s)
 	if err != nil {
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 	}
@@ -204,15 +211,5 @@ func (m *Model) send(ctx context.Context, request runtime.Request, s eventlog.Se
 		m.server.Note(response)
 		return response, err
 	}
-	reply, err := wire.Exchange(ctx, m.settings.idle, m.secrets, post, m.api.assembler(emit))
-	history.RestoreNames(reply.Content, request.Tools)
-	return reply, err
-}
-
-func (m *Model) encode(request runtime.Request, s eventlog.Settings) ([]byte, error) {
-	shaped, err := history.Shape(request, m.api.dialect)
-	if err != nil {
-		return nil, err
-	}
-	return m.api.encode(m, request.Session, shaped, s)
+	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, m.api.assembler(emit))
 }

@@ -125,6 +125,9 @@ func (s *Server) handler(newAPI func() api) http.HandlerFunc {
 		}
 		api := newAPI()
 		replies, err := api.check(body)
+		if err == nil {
+			err = checkMedia(r.URL.Path, body)
+		}
 		request := s.record(Request{Turn: replies + 1, Path: r.URL.Path, Header: r.Header, Body: string(body)}, err)
 		answer := Answer{Status: http.StatusBadRequest, Body: errorBody(request.Rejected)}
 		if err == nil {

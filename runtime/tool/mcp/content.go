@@ -15,7 +15,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
+	"github.com/agentlog/agentlog/runtime/internal/media"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
@@ -99,29 +99,29 @@ func (b resultBlock) content() eventlog.Content {
 	case b.Type == "text":
 		return eventlog.Text(b.Text)
 	case b.Type == "image" || b.Type == "audio":
-		return media(b.MIMEType, "", b.Data)
+		return attachment(b.MIMEType, "", b.Data)
 	case b.Type == "resource_link": // as text, since a provider would fetch the URL of a media block
 		return note("%s", strings.Join(strings.Fields("Link to "+b.URI+" "+b.Name+" "+b.Description), " "))
 	case b.Type == "resource" && b.Resource != nil:
 		content := append(note("Resource %s", b.Resource.URI), eventlog.Text(b.Resource.Text)...)
 		if b.Resource.Blob != "" {
-			content = append(content, media(b.Resource.MIMEType, b.Resource.URI, b.Resource.Blob)...)
+			content = append(content, attachment(b.Resource.MIMEType, b.Resource.URI, b.Resource.Blob)...)
 		}
 		return content
 	}
 	return note("A block of the kind %.40q is left out.", b.Type)
 }
 
-func media(mime, name, encoded string) eventlog.Content {
+func attachment(mime, name, encoded string) eventlog.Content {
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	isText := strings.HasPrefix(mime, "text/") || strings.HasSuffix(mime, "json") || strings.HasSuffix(mime, "xml")
 	switch {
 	case err != nil:
 	case isText && utf8.Valid(data):
 		return eventlog.Text(string(data))
-	case strings.HasPrefix(mime, "image/") || portable.ImageType(data) != "":
-		err = portable.CheckImage(data)
-		mime = cmp.Or(portable.ImageType(data), mime) // providers refuse an image that is not of the type it claims
+	case strings.HasPrefix(mime, "image/") || media.ImageType(data) != "":
+		_, err = media.FitImage(data)
+		mime = cmp.Or(media.ImageType(data), mime) // providers refuse an image that is not of the type it claims
 	}
 	if err != nil {
 		return note("Content of the type %.40q is left out: %v.", mime, err)

@@ -96,7 +96,8 @@ func TestImages(t *testing.T) {
 	r := newRig(t, files{
 		"a.dat": string(image), "broken.png": string(image[:12]), "wide.png": string(tooltest.PNG(9000, 1)),
 		"cut.png": string(image[:40]), "cut.webp": "RIFF\xff\x00\x00\x00WEBPVP8 junk", "empty.webp": "RIFF\x00\x00\x00\x00WEBPVP8 junk",
-		"heavy.png": string(image) + strings.Repeat("x", 4<<20),
+		"heavy.png": string(image) + strings.Repeat("x", 4<<20), "huge.png": string(image) + strings.Repeat("x", 30<<20),
+		"endless.png": string(tooltest.PNG(70_000, 1)),
 	})
 	content := r.read("a.dat").Content
 	if len(content) != 1 || content[0].Media == nil || content[0].Media.Type != "image/png" || !bytes.Equal(content[0].Media.Data, image) {
@@ -105,8 +106,13 @@ func TestImages(t *testing.T) {
 	for _, name := range []string{"broken.png", "cut.png", "cut.webp", "empty.webp"} {
 		r.read(name).Fails("damaged")
 	}
-	r.read("wide.png").Fails("9000 by 1")
-	r.read("heavy.png").Fails("over the limit")
+	for _, name := range []string{"wide.png", "heavy.png"} { // these are fitted on the wire
+		if content := r.read(name).Content; len(content) != 1 || content[0].Media == nil {
+			t.Errorf("%s came as %+v", name, content)
+		}
+	}
+	r.read("endless.png").Fails("70000 by 1")
+	r.read("huge.png").Fails("over the limit")
 }
 
 func TestWrite(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
+	"github.com/agentlog/agentlog/runtime/internal/media"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
@@ -61,7 +61,7 @@ func (w *Workspace) readFile(ctx context.Context, call runtime.Call, args readAr
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if portable.ImageType(start) != "" {
+	if media.ImageType(start) != "" {
 		return readImage(reader, filepath.Base(at.name))
 	}
 	if err := checkText(start); err != nil {
@@ -72,14 +72,14 @@ func (w *Workspace) readFile(ctx context.Context, call runtime.Call, args readAr
 }
 
 func readImage(reader io.Reader, name string) (eventlog.Content, error) {
-	data, err := io.ReadAll(io.LimitReader(reader, portable.MaxImageSize+1))
+	data, err := io.ReadAll(io.LimitReader(reader, media.MaxImageSize+1))
 	if err != nil {
 		return nil, err
 	}
-	if err := portable.CheckImage(data); err != nil {
+	if _, err := media.FitImage(data); err != nil {
 		return nil, err
 	}
-	return eventlog.Content{{Media: &eventlog.Media{Type: portable.ImageType(data), Name: name, Data: data}}}, nil
+	return eventlog.Content{{Media: &eventlog.Media{Type: media.ImageType(data), Name: name, Data: data}}}, nil
 }
 
 func checkText(start []byte) error {

@@ -1,7 +1,8 @@
 // Package history puts a request in the shape that every model API demands, so that an adapter has only to spell it.
 //
 // What a message becomes depends on nothing after it but its calls' results. A session's requests therefore only
-// grow at the end, which prompt caches and thinking signatures both rely on.
+// grow at the end, which prompt caches and thinking signatures both rely on. The one exception is that old images and
+// PDFs are left out, many at a time, when a request would hold more than the provider takes.
 package history
 
 import (
@@ -42,24 +43,25 @@ type Request struct {
 // arguments are an object. Opaque state is the dialect's own, and reasoning that has none is left without its text.
 type Message struct {
 	eventlog.Message
-	// Stale is set if the message was made under another prompt or other tools.
+	// Stale is set if the message was made under another prompt or other tools, or with the media before it in another form.
 	Stale bool
 }
 
-type shaper struct {
+// transcriber follows the calls and results of one request.
+type transcriber struct {
 	Dialect
 	results map[string]*eventlog.ToolResult // by our id
 	called  map[string]bool                 // by our id
 	used    map[string]bool                 // by the id on the wire
 }
 
-// Shape leaves the request as it is, and returns its counterpart for a dialect.
-func Shape(request runtime.Request, dialect Dialect) (Request, error) {
+// shape leaves the request as it is, and returns its counterpart for a dialect.
+func shape(request runtime.Request, dialect Dialect) (Request, error) {
 	tools, err := shapeTools(request.Tools)
 	if err != nil {
 		return Request{}, err
 	}
-	s := shaper{dialect, resultsOf(request.Messages), map[string]bool{}, map[string]bool{}}
+	s := transcriber{dialect, resultsOf(request.Messages), map[string]bool{}, map[string]bool{}}
 	var messages []Message
 	for i, m := range request.Messages {
 		add := func(role eventlog.Role, content eventlog.Content) {
@@ -97,7 +99,7 @@ func resultsOf(messages []eventlog.Message) map[string]*eventlog.ToolResult {
 }
 
 // said is what a message says as the user. That is also how a system message goes, since few servers take one midway.
-func (s *shaper) said(m eventlog.Message) (content eventlog.Content) {
+func (s *transcriber) said(m eventlog.Message) (content eventlog.Content) {
 	for _, b := range m.Content {
 		if b.Result != nil && !s.called[b.Result.Call] {
 			content = append(content, plain(b.Result.Content...)...)
@@ -118,7 +120,7 @@ func (s *shaper) said(m eventlog.Message) (content eventlog.Content) {
 }
 
 // turn shapes a reply, and the results of its calls.
-func (s *shaper) turn(content eventlog.Content) (reply, results eventlog.Content) {
+func (s *transcriber) turn(content eventlog.Content) (reply, results eventlog.Content) {
 	for _, b := range content {
 		if b.Opaque != nil && (b.Opaque.Provider != s.Provider || b.Opaque.Data == "") {
 			b.Opaque = nil
@@ -143,7 +145,7 @@ func (s *shaper) turn(content eventlog.Content) (reply, results eventlog.Content
 	return reply, results
 }
 
-func (s *shaper) result(call string) eventlog.ToolResult {
+func (s *transcriber) result(call string) eventlog.ToolResult {
 	s.called[call] = true
 	result := eventlog.ToolResult{Outcome: eventlog.OutcomeUnknown}
 	if found := s.results[call]; found != nil {
@@ -156,7 +158,7 @@ func (s *shaper) result(call string) eventlog.ToolResult {
 }
 
 // wireID prefers the provider's own id, which some models read a meaning from.
-func (s *shaper) wireID(call *eventlog.ToolCall) string {
+func (s *transcriber) wireID(call *eventlog.ToolCall) string {
 	free := func(id string) bool { return s.CallID.MatchString(id) && !s.used[id] }
 	id := call.ProviderID
 	if !free(id) {

@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
+	"github.com/agentlog/agentlog/runtime/internal/media"
 )
 
 // PDF is the type of the only media in a shaped request that are not images.
@@ -45,7 +45,7 @@ func shapeMedia(m eventlog.Media) eventlog.Block {
 		m.Type, m.URL = kind, ""
 		return eventlog.Block{Media: &m}
 	case kind != "":
-		return eventlog.Block{Text: fmt.Sprintf("%s (%v)", Omitted(&m).Text, err)}
+		return omittedFor(&m, err.Error())
 	case utf8.Valid(m.Data) && !bytes.Contains(m.Data, []byte{0}):
 		return eventlog.Block{Text: fmt.Sprintf("<file name=%q>\n%s\n</file>", m.Name, m.Data)}
 	}
@@ -53,10 +53,10 @@ func shapeMedia(m eventlog.Media) eventlog.Block {
 }
 
 // sniff goes by the bytes, since APIs reject a file that is not what it is said to be.
-// It returns no type unless they start as an image or a PDF does, and an error if an API would reject them even so.
+// It returns no type unless they start as an image or a PDF does, and an error for a PDF that is not whole.
 func sniff(data []byte) (kind string, err error) {
-	if kind := portable.ImageType(data); kind != "" {
-		return kind, portable.CheckImage(data)
+	if kind := media.ImageType(data); kind != "" {
+		return kind, nil
 	}
 	switch {
 	case !bytes.HasPrefix(data, []byte("%PDF-")):
@@ -83,6 +83,10 @@ func shapeLink(m eventlog.Media) eventlog.Block {
 func Omitted(m *eventlog.Media) eventlog.Block {
 	about := strings.Fields(fmt.Sprintf("%s %s %.500s", m.Name, m.Type, m.URL))
 	return eventlog.Block{Text: fmt.Sprintf("[attachment not shown: %s]", cmp.Or(strings.Join(about, " "), "unknown type"))}
+}
+
+func omittedFor(m *eventlog.Media, why string) eventlog.Block {
+	return eventlog.Block{Text: fmt.Sprintf("%s (%s)", Omitted(m).Text, why)}
 }
 
 // URL is the link to media, or else a data URL of their bytes.

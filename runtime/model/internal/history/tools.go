@@ -72,8 +72,8 @@ func objectSchema(text string) (jsontext.Value, error) {
 	return json.Marshal(schema, json.Deterministic(true))
 }
 
-// RestoreNames gives the calls of a reply the names that their tools have off the wire.
-func RestoreNames(reply eventlog.Content, tools []eventlog.ToolDef) {
+// restoreNames gives the calls of a reply the names that their tools have off the wire.
+func restoreNames(reply eventlog.Content, tools []eventlog.ToolDef) {
 	for _, b := range reply {
 		if b.Call == nil {
 			continue

@@ -1,0 +1,92 @@
+package otel
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
+)
+
+// model is what a session has recorded of one of its agent's models.
+type model struct {
+	name     string
+	provider eventlog.Provider
+	settings eventlog.Settings
+}
+
+// modelNamed finds the model that a request goes to. The name does not settle that, since a fallback is often the same
+// model at another provider.
+func (f *fold) modelNamed(name string) model {
+	name = cmp.Or(name, f.setup.model.name)
+	switch s := &f.setup; {
+	case f.onFallback && name == s.fallback.name:
+		return s.fallback
+	case f.errand != nil && f.errand.Purpose == eventlog.PurposeReview && name == s.reviewer.name:
+		return s.reviewer
+	}
+	for _, m := range []model{f.setup.model, f.setup.fallback, f.setup.reviewer} {
+		if m.name == name {
+			return m
+		}
+	}
+	return model{name: name}
+}
+
+// makers tell a provider by a model's name, which is all that a transcript or an older session has. They are tried in order.
+var makers = []struct {
+	name     *regexp.Regexp
+	provider attribute.KeyValue
+}{
+	{regexp.MustCompile(`^(arn:aws[a-z-]*:bedrock:|bedrock/|([a-z-]+\.)?anthropic\.claude)`), semconv.GenAIProviderNameAWSBedrock},
+	{regexp.MustCompile(`^(vertex_ai/|claude-.*@)`), semconv.GenAIProviderNameGCPVertexAI},
+	{regexp.MustCompile(`^azure/`), semconv.GenAIProviderNameAzureAIOpenAI},
+	{regexp.MustCompile(`^(anthropic[/:])?claude-`), semconv.GenAIProviderNameAnthropic},
+	{regexp.MustCompile(`^(openai[/:])?(gpt-\d|o\d(-|$)|codex-)`), semconv.GenAIProviderNameOpenAI},
+	{regexp.MustCompile(`^(google/|gemini/|models/)?gemini-`), semconv.GenAIProviderNameGCPGenAI},
+}
+
+// providerName is never empty, since the conventions require it.
+func (m model) providerName() attribute.KeyValue {
+	if m.provider.Name != "" {
+		return named(semconv.GenAIProviderNameKey, m.provider.Name)
+	}
+	for _, maker := range makers {
+		if maker.name.MatchString(m.name) {
+			return maker.provider
+		}
+	}
+	return semconv.GenAIProviderNameKey.String(other)
+}
+
+// identity is for any span that names the model.
+func (m model) identity() []attribute.KeyValue {
+	return []attribute.KeyValue{named(semconv.GenAIRequestModelKey, m.name), m.providerName(), flag(keyProviderInferred, m.provider.Name == "")}
+}
+
+// dimensions are for the metrics of an operation of the model.
+func (m model) dimensions(operation attribute.KeyValue) []attribute.KeyValue {
+	return []attribute.KeyValue{operation, named(semconv.GenAIRequestModelKey, m.name), m.providerName()}
+}
+
+// request says where a request went, and with which settings.
+func (m model) request(asked *eventlog.ModelAsked) []attribute.KeyValue {
+	limit := asked.Limit.Tokens
+	if asked.MaxOutput > 0 && limit > asked.MaxOutput { // a limit that the model cannot reach is not sent
+		limit = 0
+	}
+	return []attribute.KeyValue{
+		named(semconv.ServerAddressKey, m.provider.Host), counted(semconv.ServerPortKey, m.provider.Port),
+		flag(semconv.GenAIRequestStreamKey, m.provider.Streams),
+		counted(semconv.GenAIRequestMaxTokensKey, allowance.Lowest(m.settings.MaxTokens, limit)),
+		decimal(semconv.GenAIRequestTemperatureKey, m.settings.Temperature), decimal(semconv.GenAIRequestTopPKey, m.settings.TopP),
+	}
+}
+
+func decimal(key attribute.Key, d eventlog.Decimal) attribute.KeyValue {
+	return onlyIf(!math.IsNaN(d.Float()), key.Float64(d.Float()))
+}

@@ -1,0 +1,157 @@
+// Package media reads images and PDFs, as far as is needed to keep them within what model APIs take.
+package media
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"image/jpeg"
+	"image/png"
+	"net/http"
+
+	"github.com/disintegration/imaging"
+	_ "golang.org/x/image/webp" // for image.Decode; imaging brings the other formats
+)
+
+const (
+	// MaxImageSize is the largest file that is read as an image. It fits in a tool's result.
+	MaxImageSize = 30 << 20
+	// maxPixels and maxReadSide bound the memory that decoding and scaling take.
+	maxPixels, maxReadSide = 64 << 20, 1 << 16
+
+	// maxSide is Anthropic's limit in a request of more than 20 images. It is applied to every image, so that none has
+	// to change when the 21st comes. Other providers scale an image to about this size themselves.
+	maxSide = 2000
+	// maxSentSize is 5 MiB once encoded in base64.
+	maxSentSize = 5 << 20 / 4 * 3
+	// An image that is encoded anew may take as many bytes as it did before, within these bounds.
+	minEncodedSize, maxEncodedSize = 512 << 10, 1536 << 10
+)
+
+// Image is an image in a form that every model API takes.
+type Image struct {
+	Type string
+	Data []byte
+	// Changed is set unless Data is the original.
+	Changed bool
+	// From and To are the sizes before and after scaling. They are zero if it was not scaled.
+	From, To image.Point
+}
+
+// ImageType returns the MIME type of the image that data is the start of, or "" if it is none that models take.
+func ImageType(data []byte) string {
+	switch mime := http.DetectContentType(data); mime {
+	case "image/png", "image/jpeg", "image/gif", "image/webp":
+		return mime
+	}
+	return ""
+}
+
+// FitImage mends and scales an image as far as that is needed, or says why it cannot be shown to a model.
+// The same bytes always give the same result, which the caller must not change.
+func FitImage(data []byte) (Image, error) {
+	switch {
+	case ImageType(data) == "":
+		return Image{}, errors.New("it is not a PNG, JPEG, GIF or WebP image")
+	case len(data) > MaxImageSize:
+		return Image{}, fmt.Errorf("the image is over the limit of %d MiB", MaxImageSize>>20)
+	}
+	return images.fit(data)
+}
+
+// FittedSize is the most bytes that [FitImage] gives for data. It reads only the header.
+func FittedSize(data []byte) int {
+	config, format, err := image.DecodeConfig(bytes.NewReader(data))
+	if err == nil && mayGoAsItIs(config, format) && len(data) <= maxSentSize {
+		return min(len(data)+len(pngEnd), maxSentSize) // mending may add an end
+	}
+	return min(max(len(data), minEncodedSize), maxEncodedSize)
+}
+
+// mayGoAsItIs is false for a GIF, since OpenAI refuses one that is animated.
+func mayGoAsItIs(config image.Config, format string) bool {
+	return max(config.Width, config.Height) <= maxSide && format != "gif"
+}
+
+// fit uses the first version of the file that can be decoded.
+func fit(data []byte) (fitted Image, err error) {
+	limit := FittedSize(data)
+	for version := range versions(data) {
+		var failure error
+		if fitted, failure = fitVersion(version, limit); failure == nil {
+			fitted.Changed = !bytes.Equal(fitted.Data, data)
+			return fitted, nil
+		}
+		err = cmp.Or(err, failure)
+	}
+	return Image{}, err
+}
+
+func fitVersion(data []byte, limit int) (Image, error) {
+	config, format, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil {
+		return Image{}, damaged(err)
+	}
+	if config.Width < 1 || config.Height < 1 {
+		return Image{}, damaged(errors.New("it has no pixels"))
+	}
+	if max(config.Width, config.Height) > maxReadSide || int64(config.Width)*int64(config.Height) > maxPixels {
+		return Image{}, fmt.Errorf("the image is %d by %d pixels, and the limits are %d a side and %d in all",
+			config.Width, config.Height, maxReadSide, maxPixels)
+	}
+	asItIs := mayGoAsItIs(config, format) && len(data) <= limit
+	if isAnimatedWebP(data) { // there is no decoder for it
+		if !asItIs {
+			return Image{}, errors.New("the image is too large, and an animated WebP cannot be scaled")
+		}
+		return Image{Type: ImageType(data), Data: data}, nil
+	}
+	// Encoding loses the note of how a camera was held, so the pixels are turned instead.
+	pixels, err := imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(!asItIs))
+	switch {
+	case err != nil:
+		return Image{}, damaged(err)
+	case asItIs:
+		return Image{Type: ImageType(data), Data: data}, nil
+	}
+	return shrink(pixels, format == "jpeg", limit), nil
+}
+
+func damaged(why error) error { return fmt.Errorf("the image is damaged: %w", why) }
+
+// shrink encodes an image within maxSide and within limit bytes. It prefers PNG, which keeps text sharp, unless the
+// image is a photo. The loop ends because any image of a few hundred pixels a side is within minEncodedSize.
+func shrink(pixels image.Image, photo bool, limit int) Image {
+	const quality = 85
+	from := pixels.Bounds().Size()
+	for side := min(max(from.X, from.Y), maxSide); ; side = side * 3 / 4 {
+		scaled := scale(pixels, side)
+		var out bytes.Buffer
+		if !photo {
+			_ = png.Encode(&out, scaled) // a Buffer cannot fail, and the image is not empty
+		}
+		if photo = photo || out.Len() > limit; photo {
+			out.Reset()
+			size := scaled.Bounds().Size() // JPEG has no transparency, so the image is laid on white
+			_ = jpeg.Encode(&out, imaging.Overlay(imaging.New(size.X, size.Y, color.White), scaled, image.Point{}, 1), &jpeg.Options{Quality: quality})
+		}
+		if out.Len() <= limit {
+			fitted := Image{Type: ImageType(out.Bytes()), Data: out.Bytes()}
+			if to := scaled.Bounds().Size(); to != from {
+				fitted.From, fitted.To = from, to
+			}
+			return fitted
+		}
+	}
+}
+
+// scale gives the longer side a length, and keeps the proportions.
+func scale(pixels image.Image, side int) image.Image {
+	if size := pixels.Bounds().Size(); size.X < size.Y {
+		return imaging.Resize(pixels, 0, side, imaging.CatmullRom)
+	}
+	return imaging.Resize(pixels, side, 0, imaging.CatmullRom)
+}
