@@ -96,7 +96,8 @@ func TestASessionGivesUpAtTheFirstLimitAndSaysWhich(t *testing.T) {
 			r.expectBetween(c.retry, time.Since(model.began), c.least, c.most)
 			equal(r.T, "reason", result.StopReason, eventlog.StopModelUnavailable)
 			r.holds(result.Detail, c.says)
-			time.Sleep(forever)
+			model.lasts = 0
+			time.Sleep(9 * time.Hour) // the longest cooldown
 			check(rt.Resume(r.Context(), "s"))
 			equal(r.T, "answer once resumed", r.wait(rt).Text, "m")
 		})
@@ -132,6 +133,7 @@ func TestAFallbackIsTriedSoonAndAnOutageOfBothIsOutlasted(t *testing.T) {
 		{forever, 6 * minute, eventlog.FaultPassing, "spare", 6*minute + 30*second},
 		{6 * minute, forever, eventlog.FaultPassing, "first", 6*minute + 30*second},
 		{6 * minute, forever, eventlog.FaultAuth, "first", 6*minute + 30*second},
+		{6 * minute, forever, eventlog.FaultRequest, "first", 6*minute + 30*second},
 		{forever, forever, eventlog.FaultPassing, "", 10*minute + 10*second},
 	} {
 		inFakeTime(t, policy.Shipped(), func(r *rig) {

@@ -81,8 +81,8 @@ func (p *Policy) AtFailure(s *projector.State) *eventlog.Retried {
 	if r := p.file.Retry; s.Rules() == 1 && !p.todaysRetry && (r == nil || r.Attempts != nil) {
 		return r.underFirstRules(s)
 	}
-	// A fallback whose account needs mending is no reason to give up on a first model that is only busy.
-	if fault.Passes() || s.Attempts().Fallback && (fault == eventlog.FaultAuth || fault == eventlog.FaultQuota) {
+	// A fallback that cannot work, as with a wrong key or name, is no reason to give up on a first model that is only busy.
+	if fault.Passes() || s.Attempts().Fallback {
 		return p.file.Retry.again(s)
 	}
 	return nil
