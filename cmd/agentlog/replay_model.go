@@ -49,6 +49,9 @@ func (a *app) replayModel(ctx context.Context, paths []string, f *replayFlags) e
 		return a.dryRun(ctx, set, options)
 	}
 	options.Progress = set.Progress
+	options.Waiting = func(model, why string, wait time.Duration) {
+		a.say(fmt.Sprintf("Waiting for %s, and trying again in %s: %s", model, max(wait.Round(time.Second), time.Second), why))
+	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM) // as a build server sends it; the runs' folders are then removed
 	defer stop()
 	report, notes, err := f.runDrift(ctx, set, options)

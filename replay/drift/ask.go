@@ -7,11 +7,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,13 +22,8 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-const (
-	maxAttempts  = 3
-	firstBackoff = 200 * time.Millisecond
-	longestWait  = 2 * time.Minute
-	// maxFailures in a row mean that the model is out of reach, and that the rest would only take long to fail too.
-	maxFailures = 25
-)
+// maxFailures in a row mean that the model is out of reach, and that the rest would only take long to fail too.
+const maxFailures = 25
 
 // question is one sample of one request.
 type question struct {
@@ -57,6 +50,7 @@ type asker struct {
 	unpriced bool
 	done     int
 	failures [roles]int
+	health   [roles]health
 	stopped  error
 }
 
@@ -122,28 +116,12 @@ func (a *asker) advance() {
 	}
 }
 
-// persist tries again after a passing fault.
-func (a *asker) persist(ctx context.Context, q question) (runtime.Reply, error) {
-	for attempt := 1; ; attempt++ {
-		reply, err := a.attempt(ctx, q)
-		fault, _ := errors.AsType[*runtime.ModelError](err)
-		if fault == nil || fault.Fault != eventlog.FaultPassing || fault.RetryAfter > longestWait || attempt == maxAttempts {
-			return reply, err
-		}
-		backoff := firstBackoff << (attempt - 1)
-		select {
-		case <-time.After(max(backoff, fault.RetryAfter) + rand.N(backoff/4)):
-		case <-ctx.Done():
-			return reply, err
-		}
-	}
-}
-
-func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, err error) {
+// attempt also reports whether the model wrote anything, which is paid for even if it then failed.
+func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, wrote bool, err error) {
 	model := a.models()[q.role]
 	held, err := a.reserve(q, model)
 	if err != nil {
-		return reply, err
+		return reply, false, err
 	}
 	capped := held.limit != q.request.MaxOutput
 	q.request.MaxOutput = held.limit
@@ -155,9 +133,9 @@ func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, e
 	cutOff := reply.Finish == eventlog.FinishLength && (reply.Usage == nil || allowance.Reached(held.limit, reply.Usage.Output))
 	if err == nil && capped && cutOff { // it is no answer, and must not be kept for a replay with more money
 		a.note(func() { a.stopped = cmp.Or[error](a.stopped, errCostCapped) })
-		return runtime.Reply{}, unanswered{"cut off: the cap on cost was reached"}
+		return runtime.Reply{}, true, unanswered{"cut off: the cap on cost was reached"}
 	}
-	return reply, err
+	return reply, streamed.Load() > 0, err
 }
 
 // failed words a failure without the ids that would make each a reason of its own, and stops the replay if the rest must fail too.

@@ -13,6 +13,7 @@ import (
 	"iter"
 
 	"golang.org/x/sync/errgroup"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
@@ -51,6 +52,10 @@ type Options struct {
 	MaxCost  eventlog.Money
 	// Answers, if set, keeps each answer as it comes, and gives those that it has instead of asking again.
 	Answers *Answers
+	// RetryWithin is how long a question is asked again after passing faults, beyond its first three attempts. Zero means 10 minutes.
+	RetryWithin time.Duration
+	// Waiting is told now and then why a model is being waited for, and how long it is until the next attempt.
+	Waiting func(model, why string, wait time.Duration)
 	// Progress is told what fraction of the planned answers is in.
 	Progress func(done float64)
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
@@ -118,7 +119,7 @@ func TestAFailedCallIsInconclusiveAndNoDrift(t *testing.T) {
 	s, model := tenSteps(t)
 	failing := func(fault eventlog.Fault, fails func(turn, attempt int) bool) string {
 		attempts := map[int]int{}
-		sum := s.replay(drift.Options{Concurrency: 1, Model: runtimetest.ModelFunc(func(ctx context.Context, r runtime.Request) (runtime.Reply, error) {
+		sum := s.replay(drift.Options{Concurrency: 1, RetryWithin: time.Second, Model: runtimetest.ModelFunc(func(ctx context.Context, r runtime.Request) (runtime.Reply, error) {
 			if attempts[r.Turn]++; !fails(r.Turn, attempts[r.Turn]) {
 				return model.Reply(ctx, r, func(runtime.Delta) {})
 			}
