@@ -129,16 +129,18 @@ func (l *Log) commitOnce(batch []*appendRequest) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.life), statementTime)
 	defer cancel()
 	var stored []bool
-	const statement = `select {schema}.append($1::text[], $2::text[], $3::boolean[], $4::bigint[], $5::bytea[], $6::bigint[], $7::bytea[], $8::bytea[],
-		$9::integer[], $10::bytea[], $11::bytea[])`
-	err = conn.QueryRow(ctx, l.sql(statement), c.ids, c.agents, c.first, c.afters, c.afterHashes, c.seqs, c.hashes, c.bodies, c.blobRuns, c.blobHashes, c.blobBodies).Scan(&stored)
+	const statement = `select {schema}.append($2::text[], $3::text[], $4::boolean[], $5::bigint[], $6::bytea[], $7::bigint[], $8::bytea[], $9::bytea[],
+		$10::integer[], $11::bytea[], $12::bytea[]) from ` + asAsked
+	err = conn.QueryRow(ctx, l.sql(statement), l.askedDurability(),
+		c.ids, c.agents, c.first, c.afters, c.afterHashes, c.seqs, c.hashes, c.bodies, c.blobRuns, c.blobHashes, c.blobBodies).Scan(&stored)
 	answer, answered := errors.AsType[*pgconn.PgError](err)
-	if refused := answered && answer.SeverityUnlocalized == "ERROR"; refused { // it was rolled back
+	if refused := answered && answer.SeverityUnlocalized == "ERROR" && !isOutage(err); refused { // it was rolled back
 		return err
 	}
 	if l.suspect = err != nil; l.suspect {
 		return fmt.Errorf("it may or may not have been stored: %w", err)
 	}
+	l.tail.appended()
 	for _, req := range batch {
 		req.stored, stored = stored[0], stored[len(req.runs):]
 	}

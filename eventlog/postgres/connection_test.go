@@ -24,26 +24,44 @@ type relay struct {
 	era atomic.Int64
 	// hangUp closes every connection. Without it, the log's Close would wait for the forgotten ones.
 	hangUp func()
+	target atomic.Pointer[target]
+}
+
+// target is where a relay's new connections go. Those that it has got last until its context ends.
+type target struct {
+	context.Context
+	end              context.CancelFunc
+	network, address string
+}
+
+// moveTo closes the relay's connections, and has the next ones go to another server.
+func (r *relay) moveTo(database string) {
+	config, next := must(pgconn.ParseConfig(database)), &target{}
+	next.network, next.address = pgconn.NetworkAddress(config.Host, config.Port)
+	next.Context, next.end = context.WithCancel(context.Background())
+	if last := r.target.Swap(next); last != nil {
+		last.end()
+	}
 }
 
 func startRelay(t *testing.T, database string) *relay {
-	config := must(pgconn.ParseConfig(database))
-	network, target := pgconn.NetworkAddress(config.Host, config.Port)
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	address := must(url.Parse(database))
 	address.Host = listener.Addr().String()
-	life, end := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	r := &relay{url: address.String(), hangUp: func() {
+	r := &relay{url: address.String()}
+	r.moveTo(database)
+	r.hangUp = func() {
 		_ = listener.Close()
-		end()
+		r.target.Load().end()
 		running.Wait()
-	}}
+	}
 	running.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			server, era := must(new(net.Dialer).DialContext(context.Background(), network, target)), r.era.Load()
+			target := r.target.Load()
+			server, era := must(new(net.Dialer).DialContext(context.Background(), target.network, target.address)), r.era.Load()
 			for to, from := range map[net.Conn]net.Conn{client: server, server: client} {
-				context.AfterFunc(life, func() { _ = to.Close() })
+				context.AfterFunc(target, func() { _ = to.Close() })
 				running.Go(func() {
 					if _, _ = io.Copy(gate{to, r, era}, from); r.era.Load() == era {
 						_ = to.Close()

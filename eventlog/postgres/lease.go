@@ -43,10 +43,10 @@ type leases struct {
 func (ls *leases) open(ctx context.Context, l *Log) (err error) {
 	// One is used at a time. But pgx takes 15 seconds to close one that has gone silent, and counts it until then.
 	const places = 4
-	config := l.pool.Config()
+	config := l.config.Copy()
 	config.MaxConns, config.MinConns, config.MinIdleConns = places, 0, 0
 	ls.log, ls.held = l, map[string]*lease{}
-	ls.renewing, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	ls.renewing, err = l.newPool(ctx, config)
 	return err
 }
 

@@ -24,8 +24,10 @@ import (
 // Log is an [eventlog.Log] in one schema of a database. It waits out up to ten seconds in which the database cannot be reached.
 type Log struct {
 	settings
+	config   *pgxpool.Config // as the user gave it
 	pool     *pgxpool.Pool
 	ownsPool bool
+	pooled   atomic.Bool
 	id       string
 	inSchema *strings.Replacer
 
@@ -71,16 +73,10 @@ func Open(ctx context.Context, url string, options ...Option) (*Log, error) {
 	if err != nil {
 		return nil, eventlog.Invalid(err)
 	}
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	l, err := newLog(ctx, config, nil, append([]Option{Schema(schema)}, options...))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", Redact(url), err)
 	}
-	l, err := New(ctx, pool, append([]Option{Schema(schema)}, options...)...)
-	if err != nil {
-		pool.Close()
-		return nil, fmt.Errorf("%s: %w", Redact(url), err)
-	}
-	l.ownsPool = true
 	return l, nil
 }
 
@@ -90,8 +86,14 @@ var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 // New returns the log that a service's own pool reaches, and creates or migrates its schema if need be. Replicas may do so together.
 // The log borrows connections a statement at a time, and has two of its own, to listen on and to keep its leases. Close it before the pool.
 // Give the pool a PingTimeout, as [Open] does, or an idle connection that has gone silent fails a call after a minute.
+// If the pool reaches a pooler, the log borrows nothing, and makes a pool of its own with the same settings.
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, error) {
-	l := &Log{pool: pool}
+	return newLog(ctx, pool.Config(), pool, options)
+}
+
+// newLog makes a pool if it is given none.
+func newLog(ctx context.Context, config *pgxpool.Config, pool *pgxpool.Pool, options []Option) (*Log, error) {
+	l := &Log{config: config, pool: pool}
 	for _, option := range options {
 		option(&l.settings)
 	}
@@ -99,14 +101,22 @@ func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, erro
 		return nil, eventlog.Invalid(fmt.Errorf("schema %.60q: want up to 40 lower-case letters, digits and _", l.schema))
 	}
 	l.inSchema = strings.NewReplacer("{schema}", `"`+l.schema+`"`, "{channel}", l.schema+"_appends")
-	if err := l.prepare(ctx); err != nil {
-		return nil, err
+	err := l.connect(ctx)
+	if err == nil {
+		err = l.prepare(ctx)
 	}
-	if err := l.leases.open(ctx, l); err != nil {
+	if err == nil {
+		err = l.leases.open(ctx, l)
+	}
+	if refusesSetting(err) {
+		err = fmt.Errorf("%w; a pooler cannot pass that on, so take it out of the URL or $PGOPTIONS, and use ALTER ROLE ... SET", err)
+	}
+	if err != nil {
+		l.closePool()
 		return nil, err
 	}
 	l.life, l.end = context.WithCancel(context.WithoutCancel(ctx))
-	l.tail.log, l.tail.watchers = l, eventlog.NewWatchers(l.life)
+	l.tail.log, l.tail.watchers, l.tail.woken = l, eventlog.NewWatchers(l.life), make(chan struct{}, 1)
 	l.cache.log, l.cache.pending, l.cache.put = l, map[cacheKey]*[]byte{}, make(chan struct{}, 1)
 	l.appends, l.heads = newBatcher(l, l.commit), newBatcher(l, l.readHeads)
 	l.running.Go(l.leases.keep)
@@ -120,11 +130,15 @@ func (l *Log) Close() error {
 		l.end()
 		l.tail.wait()
 		l.running.Wait()
-		if l.ownsPool {
-			l.pool.Close()
-		}
+		l.closePool()
 	})
 	return nil
+}
+
+func (l *Log) closePool() {
+	if l.ownsPool {
+		l.pool.Close()
+	}
 }
 
 // ID is random, and made with the log. It is the same by whichever address the log is reached.

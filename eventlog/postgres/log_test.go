@@ -47,19 +47,22 @@ func inSchema(t *testing.T, log *postgres.Log, statement string) (n int) {
 
 func TestTheContract(t *testing.T) {
 	t.Parallel()
-	logtest.Run(t, func(t *testing.T) func() eventlog.Log {
-		url, log := postgrestest.URL(t), (*postgres.Log)(nil)
-		return func() eventlog.Log {
-			if log != nil {
-				must(0, log.Close())
-			}
-			log = postgrestest.Open(t, url)
-			return log
-		}
-	})
+	logtest.Run(t, func(t *testing.T) func() eventlog.Log { return reopener(t, postgrestest.URL(t)) })
 }
 
-// The pool has one connection and prepares nothing, as behind a pooler.
+// reopener returns a function that closes the log, if it is open, and opens it.
+func reopener(t *testing.T, url string) func() eventlog.Log {
+	var log *postgres.Log
+	return func() eventlog.Log {
+		if log != nil {
+			must(0, log.Close())
+		}
+		log = postgrestest.Open(t, url)
+		return log
+	}
+}
+
+// The pool has one connection and prepares nothing.
 func TestTheContractOnAServicesOwnPool(t *testing.T) {
 	t.Parallel()
 	logtest.Run(t, func(t *testing.T) func() eventlog.Log {

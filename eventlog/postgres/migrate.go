@@ -23,7 +23,7 @@ func (l *Log) prepare(ctx context.Context) error {
 	defer cancel()
 	version, err := l.version(ctx, l.pool)
 	if err == nil && version < len(migrations) && !l.existing {
-		if err = pgx.BeginTxFunc(ctx, l.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error { return l.migrate(ctx, tx) }); err != nil {
+		if err = pgx.BeginTxFunc(ctx, l.pool, endsIfFrozen, func(tx pgx.Tx) error { return l.migrate(ctx, tx) }); err != nil {
 			return fmt.Errorf("set up the schema %s: %w", l.schema, err)
 		}
 		version, err = l.version(ctx, l.pool)
@@ -74,7 +74,7 @@ func (l *Log) version(ctx context.Context, db querier) (version int, err error) 
 
 // migrate looks again once it has the lock, since another replica may have been first.
 func (l *Log) migrate(ctx context.Context, tx pgx.Tx) error {
-	const lock = `select set_config('idle_in_transaction_session_timeout', '10s', true), pg_advisory_xact_lock(hashtextextended('agentlog:' || $1, 0))`
+	const lock = `select pg_advisory_xact_lock(hashtextextended('agentlog:' || $1, 0))`
 	if _, err := tx.Exec(ctx, lock, l.schema); err != nil {
 		return err
 	}

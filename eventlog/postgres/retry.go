@@ -25,6 +25,9 @@ const (
 	undefinedColumn = "42703"
 )
 
+// endsIfFrozen begins a transaction that the database ends if this process freezes, which frees its locks and a pooler's connection.
+var endsIfFrozen = pgx.TxOptions{BeginQuery: `begin isolation level read committed; set local idle_in_transaction_session_timeout = '10s'`}
+
 // persist runs something that is safe to repeat, until the database has answered it.
 func (l *Log) persist(ctx context.Context, do func(context.Context) error) error {
 	if err := l.open(ctx); err != nil {

@@ -102,7 +102,7 @@ func (l *Log) Replace(ctx context.Context, was eventlog.Stream, records []eventl
 	})
 }
 
-// betweenAppends runs a transaction that has the lock of the function append. The database ends it if this process freezes.
+// betweenAppends runs a transaction that has the lock of the function append.
 func (l *Log) betweenAppends(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
 	if err := procmark.CheckOutside(l.id); err != nil {
 		return err
@@ -112,9 +112,11 @@ func (l *Log) betweenAppends(ctx context.Context, do func(context.Context, pgx.T
 	}
 	ctx, cancel := context.WithTimeout(ctx, statementTime)
 	defer cancel()
-	return pgx.BeginTxFunc(ctx, l.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		const lock = `set local idle_in_transaction_session_timeout = '10s';
-			select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off';
+	return pgx.BeginTxFunc(ctx, l.pool, endsIfFrozen, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `select `+asAsked, l.askedDurability()); err != nil {
+			return err
+		}
+		const lock = `select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off';
 			lock table {schema}.log in exclusive mode`
 		if _, err := tx.Exec(ctx, l.sql(lock)); err != nil {
 			return err

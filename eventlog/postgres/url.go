@@ -91,8 +91,5 @@ func parseURL(text string) (config *pgxpool.Config, schema string, err error) {
 	if conn := config.ConnConfig; conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = usualConnectTime
 	}
-	if params := config.ConnConfig.RuntimeParams; params["application_name"] == "" {
-		params["application_name"] = "agentlog"
-	}
 	return config, schema, nil
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,8 +13,10 @@ import (
 )
 
 const (
-	// pollEvery finds the appends whose notification was lost, as it is behind a pooler or while a connection is made again.
+	// pollEvery finds the appends whose notification was lost, as it is while a connection is made again.
 	pollEvery = time.Second
+	// pooledPollEvery is the longest wait between polls behind a pooler, where no notification comes.
+	pooledPollEvery = 100 * time.Millisecond
 	// pollGap lets one poll take in many commits.
 	pollGap     = 10 * time.Millisecond
 	pageChanges = 1024
@@ -26,9 +29,11 @@ type tail struct {
 	watchers *eventlog.Watchers
 	running  sync.WaitGroup
 	started  atomic.Bool
+	woken    chan struct{}
 
 	mu       sync.Mutex // held throughout a poll
 	position int64
+	moved    time.Time // when a poll last found something
 }
 
 // Watch implements [eventlog.Log].
@@ -70,9 +75,8 @@ func (t *tail) start(ctx context.Context) error {
 	}
 	t.position = last[0].Position
 	t.started.Store(true)
-	woken := make(chan struct{}, 1)
-	t.running.Go(func() { t.listen(woken) })
-	t.running.Go(func() { t.follow(woken) })
+	t.running.Go(t.listen)
+	t.running.Go(t.follow)
 	return nil
 }
 
@@ -97,7 +101,7 @@ func (t *tail) poll(ctx context.Context) error {
 		page, err := query[changeRow](ctx, t.log, statement, t.position, pageChanges)
 		for _, row := range page {
 			t.watchers.Publish(eventlog.Change{Stream: eventlog.Stream{Session: row.Session, Head: row.head()}, After: row.After})
-			t.position = row.Position
+			t.position, t.moved = row.Position, time.Now()
 		}
 		if len(page) < pageChanges {
 			return err
@@ -105,14 +109,29 @@ func (t *tail) poll(ctx context.Context) error {
 	}
 }
 
-func (t *tail) follow(woken <-chan struct{}) {
-	life, ticker := t.log.life, time.NewTicker(pollEvery)
-	defer ticker.Stop()
-	for ; life.Err() == nil; sleep(life, pollGap) {
+// appended stands in for the notification of this process's own commit, which a pooler does not deliver.
+func (t *tail) appended() {
+	if t.log.Pooled() {
+		signal(t.woken)
+	}
+}
+
+// untilNextPoll is short behind a pooler, and shortest just after an append, since one tends to follow another.
+func (t *tail) untilNextPoll() time.Duration {
+	if !t.log.Pooled() {
+		return pollEvery
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return min(time.Since(t.moved)/4, pooledPollEvery-pollGap)
+}
+
+func (t *tail) follow() {
+	for life := t.log.life; life.Err() == nil; sleep(life, pollGap) {
 		select {
 		case <-life.Done():
-		case <-woken:
-		case <-ticker.C:
+		case <-t.woken:
+		case <-time.After(t.untilNextPoll()):
 		}
 		if err := t.catchUp(life, func() {}); err != nil && life.Err() == nil {
 			t.log.logger.Error("agentlog: the log cannot be followed just now", "error", err)
@@ -121,16 +140,17 @@ func (t *tail) follow(woken <-chan struct{}) {
 	}
 }
 
-// listen reports no error, since the polls go on without it.
-func (t *tail) listen(woken chan<- struct{}) {
-	for life := t.log.life; life.Err() == nil; sleep(life, pollEvery) {
-		if pooled, err := t.log.pool.Acquire(life); err == nil {
-			t.listenOn(pooled.Hijack(), woken)
+// listen reports no error, since the polls go on without it. Behind a pooler it does nothing: the LISTEN would stay on
+// a server connection, whose notifications would go to whichever client has it next.
+func (t *tail) listen() {
+	for life := t.log.life; life.Err() == nil && !t.log.Pooled(); sleep(life, pollEvery) {
+		if conn, err := t.log.pool.Acquire(life); err == nil {
+			t.listenOn(conn.Hijack())
 		}
 	}
 }
 
-func (t *tail) listenOn(conn *pgx.Conn, woken chan<- struct{}) {
+func (t *tail) listenOn(conn *pgx.Conn) {
 	const quiet = 30 * time.Second // after which a connection may be dead, and not know it
 	life := t.log.life
 	defer func() {
@@ -140,10 +160,14 @@ func (t *tail) listenOn(conn *pgx.Conn, woken chan<- struct{}) {
 	}()
 	for {
 		ctx, cancel := context.WithTimeout(life, quiet)
+		if errors.Is(t.log.checkDirect(ctx, conn.PgConn()), errPooler) { // a service's pool does not check its connections
+			cancel()
+			return
+		}
 		_, err := conn.Exec(ctx, t.log.sql(`listen "{channel}"`))
 		listening := err == nil
 		for ; err == nil; _, err = conn.WaitForNotification(ctx) {
-			signal(woken)
+			signal(t.woken)
 		}
 		timedOut := ctx.Err() != nil
 		if cancel(); !listening || !timedOut || life.Err() != nil {

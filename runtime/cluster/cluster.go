@@ -114,9 +114,9 @@ func (w *Worker) migrate(ctx context.Context) error {
 func (w *Worker) startJobs(ctx context.Context, sessions int) (err error) {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(w.work))
-	w.jobs, err = river.NewClient(riverpgxv5.New(w.pool), &river.Config{
+	w.jobs, err = river.NewClient(driver{riverpgxv5.New(w.pool), w.log}, &river.Config{
 		Schema: w.schema, Workers: workers, Queues: map[string]river.QueueConfig{w.queue: {MaxWorkers: sessions}}, Logger: w.riverLogger(),
-		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: 500 * time.Millisecond,
+		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: fetchEvery(w.log),
 		// The marks make jobs again, so River need not retry or keep them.
 		MaxAttempts: 1, JobTimeout: jobTime, CompletedJobRetentionPeriod: time.Minute, DiscardedJobRetentionPeriod: time.Hour,
 	})

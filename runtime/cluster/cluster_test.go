@@ -49,7 +49,11 @@ type rig struct {
 
 func newRig(t *testing.T, rules string, model runtime.Model) *rig {
 	t.Parallel()
-	r := &rig{T: t, url: postgrestest.URL(t)}
+	return newRigOn(t, postgrestest.URL(t), rules, model)
+}
+
+func newRigOn(t *testing.T, url, rules string, model runtime.Model) *rig {
+	r := &rig{T: t, url: url}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	r.ctx, r.log = ctx, postgrestest.Open(t, r.url)

@@ -63,9 +63,11 @@ func (w *Worker) sweep(ctx context.Context) error {
 	if err := w.pool.QueryRow(ctx, w.sql(`select exists (`+unqueued+`)`), w.agent, w.queue, maxQueued).Scan(&needed); err != nil || !needed {
 		return err
 	}
-	return pgx.BeginTxFunc(ctx, w.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		// The lock only spares repeated jobs, and the timeout takes it from a worker that freezes.
-		const lock = `select set_config('idle_in_transaction_session_timeout', '2s', true), pg_advisory_xact_lock(hashtextextended($1, 0)) where ` + unsynced
+	// The timeout takes the lock, and a pooler's connection, from a worker that freezes.
+	const begin = `begin isolation level read committed; set local idle_in_transaction_session_timeout = '2s'`
+	return pgx.BeginTxFunc(ctx, w.pool, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
+		// The lock only spares repeated jobs.
+		const lock = `select pg_advisory_xact_lock(hashtextextended($1, 0)) where ` + unsynced
 		if _, err := tx.Exec(ctx, lock, w.schema+"."+w.queue); err != nil {
 			return err
 		}
