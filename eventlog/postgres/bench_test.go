@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,6 +36,28 @@ func BenchmarkAppend(b *testing.B) {
 				b.Fatal(err)
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "appends/s")
+		})
+	}
+}
+
+// BenchmarkWatch measures how long another process's append takes to reach a watcher, on a busy log and on one that has been quiet.
+func BenchmarkWatch(b *testing.B) {
+	for _, pause := range []time.Duration{20 * time.Millisecond, 500 * time.Millisecond} {
+		b.Run(fmt.Sprint("pause=", pause), func(b *testing.B) {
+			url := postgrestest.URL(b)
+			writer, changes := postgrestest.Open(b, url), must(postgrestest.Open(b, url).Changes(b.Context()))
+			var (
+				head   eventlog.Head
+				waited time.Duration
+			)
+			for b.Loop() {
+				time.Sleep(pause + pause*time.Duration(head.Seq%10)/20) // so that appends do not keep step with the polls
+				head = must(eventlog.Append(b.Context(), writer, "s", head, note("x")))
+				committed := time.Now()
+				<-changes
+				waited += time.Since(committed)
+			}
+			b.ReportMetric(waited.Seconds()*1000/float64(b.N), "ms/wake-up")
 		})
 	}
 }

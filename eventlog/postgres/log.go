@@ -21,7 +21,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Log is an [eventlog.Log] in one schema of a database. It waits out up to ten seconds in which the database cannot be reached.
+// Log is an [eventlog.Log] in one schema of a database. It waits out up to ten seconds in which the database cannot be reached,
+// or 25 behind a pooler.
 type Log struct {
 	settings
 	config   *pgxpool.Config // as the user gave it

@@ -18,6 +18,8 @@ import (
 const (
 	// patience is how long a database may be away, as for a restart, before a call fails.
 	patience = 10 * time.Second
+	// poolerRetry is how long PgBouncer, by default, goes on refusing clients after it has found the database away.
+	poolerRetry = 15 * time.Second
 	// statementTime ends a statement whose connection has gone silent.
 	statementTime = time.Minute
 	retryWait     = 100 * time.Millisecond
@@ -35,7 +37,11 @@ func (l *Log) persist(ctx context.Context, do func(context.Context) error) error
 	}
 	ctx, done := l.whileOpen(ctx)
 	defer done()
-	for giveUp := time.Now().Add(patience); ; {
+	giveUp := time.Now().Add(patience)
+	if l.Pooled() {
+		giveUp = giveUp.Add(poolerRetry)
+	}
+	for {
 		timed, cancel := context.WithTimeout(ctx, statementTime)
 		err := do(timed)
 		switch cancel(); {

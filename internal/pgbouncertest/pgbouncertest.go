@@ -32,8 +32,8 @@ type Pooler struct {
 }
 
 // Start runs a pooler before the database of a URL until the test ends, and then fails the test if anything was left on a server
-// connection. Without the program, it skips the test.
-func Start(tb testing.TB, database string) *Pooler {
+// connection. Settings are more lines for pgbouncer.ini. Without the program, it skips the test.
+func Start(tb testing.TB, database string, settings ...string) *Pooler {
 	tb.Helper()
 	p := &Pooler{tb: tb, program: os.Getenv("AGENTLOG_TEST_PGBOUNCER"), dir: tb.TempDir()}
 	if p.program == "" {
@@ -43,7 +43,7 @@ func Start(tb testing.TB, database string) *Pooler {
 	p.check(err)
 	p.address = listener.Addr().String()
 	p.check(listener.Close())
-	p.configure(database)
+	p.configure(database, settings)
 
 	u, err := url.Parse(database)
 	p.check(err)
@@ -74,8 +74,8 @@ func (p *Pooler) check(err error) {
 	}
 }
 
-func (p *Pooler) configure(database string) {
-	const settings = `[databases]
+func (p *Pooler) configure(database string, settings []string) {
+	const usual = `[databases]
 * = host=%s port=%d
 [pgbouncer]
 listen_addr = %s
@@ -92,7 +92,7 @@ log_connections = 0
 	p.check(err)
 	host, port, err := net.SplitHostPort(p.address)
 	p.check(err)
-	config := fmt.Sprintf(settings, server.Host, server.Port, host, port, servers)
+	config := fmt.Sprintf(usual, server.Host, server.Port, host, port, servers) + strings.Join(settings, "\n") + "\n"
 	if os.Geteuid() == 0 { // PgBouncer does not run as root, and reads its files before it changes its user
 		config += "user = nobody\n"
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,6 +22,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/internal/pgbouncertest"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -31,6 +33,8 @@ const (
 	rootPrefix       = "root-"
 	parentPrefix     = rootPrefix + "parent-"
 )
+
+var throughPooler = flag.Bool("chaos.pooler", false, "have the workers reach their database through PgBouncer")
 
 func TestSessionsOutliveTheirWorkersAndTheirDatabase(t *testing.T) {
 	if os.Getenv(nameVariable) != "" {
@@ -57,6 +61,26 @@ func TestSessionsOutliveTheirWorkersAndTheirDatabase(t *testing.T) {
 	c.audit()
 }
 
+// PgBouncer refuses every client for 15 seconds after it has failed to reach the database, however soon that is back.
+func TestACallOutlastsARestartOfTheDatabaseBehindAPooler(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the pooler to try again")
+	}
+	t.Parallel()
+	db := startDatabase(t)
+	log := postgrestest.Open(t, pgbouncertest.Start(t, db.url).URL)
+	db.crash()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if _, err := log.Heads(ctx); err == nil {
+		t.Fatal("the database still answers")
+	}
+	db.start()
+	if _, err := log.Heads(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
 type chaos struct {
 	*testing.T
 	world
@@ -80,6 +104,9 @@ func (p *process) signal(signal syscall.Signal) { must(0, p.cmd.Process.Signal(s
 
 func newChaos(t *testing.T) *chaos {
 	c := &chaos{T: t, db: startDatabase(t), world: world{dir: t.TempDir()}, fates: map[entry]fate{}}
+	if *throughPooler {
+		c.db.url = pgbouncertest.Start(t, c.db.url, "server_login_retry = 1").URL // or every lease lapses in the crash
+	}
 	must(0, os.WriteFile(c.ledgerFile(), nil, 0o600))
 	for i := range c.workers {
 		c.workers[i] = c.startWorker()
@@ -235,6 +262,7 @@ func (c *chaos) crashDatabaseAndKillOne() {
 	c.workers[0].signal(syscall.SIGKILL)
 	c.workers[1].letGo()
 	c.db.start()
+	must(c.log.Head(c.Context(), "s")) // it waits for a pooler to find the database again
 	pool, _ := c.log.Database()
 	pool.Reset() // the test's own statements are not tried twice
 	c.Logf("the database was away for %v", time.Since(at).Round(time.Millisecond))
