@@ -7,13 +7,12 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
-	"github.com/agentlog/agentlog/internal/pgbouncertest"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
 // behindPooler has the user's log be one in PostgreSQL, which a plain URL reaches through PgBouncer.
-func (u *user) behindPooler() *pgbouncertest.Pooler {
-	pooler := pgbouncertest.Start(u.T, postgrestest.URL(u.T))
+func (u *user) behindPooler() *postgrestest.Pooler {
+	pooler := postgrestest.StartPooler(u.T, postgrestest.URL(u.T))
 	u.env = append(u.env, "AGENTLOG_LOG="+pooler.URL)
 	return pooler
 }

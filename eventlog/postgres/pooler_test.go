@@ -21,7 +21,6 @@ import (
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
-	"github.com/agentlog/agentlog/internal/pgbouncertest"
 )
 
 // Every test with a pooler also fails if it leaves anything on a server connection.
@@ -29,7 +28,7 @@ import (
 func TestTheContractThroughAPooler(t *testing.T) {
 	t.Parallel()
 	logtest.Run(t, func(t *testing.T) func() eventlog.Log {
-		return reopener(t, pgbouncertest.Start(t, postgrestest.URL(t)).URL)
+		return reopener(t, postgrestest.StartPooler(t, postgrestest.URL(t)).URL)
 	})
 }
 
@@ -76,7 +75,7 @@ func onServicePool(t *testing.T, database string, dial pgconn.DialFunc) *postgre
 
 func TestWatchersAndLeasesOutliveRestartsOfThePooler(t *testing.T) {
 	t.Parallel()
-	pooler := pgbouncertest.Start(t, postgrestest.URL(t))
+	pooler := postgrestest.StartPooler(t, postgrestest.URL(t))
 	watcher := onServicePool(t, pooler.URL, new(net.Dialer).DialContext)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -117,7 +116,7 @@ func TestWatchersAndLeasesOutliveRestartsOfThePooler(t *testing.T) {
 func TestAPoolerMayTakeTheServersPlace(t *testing.T) {
 	t.Parallel()
 	database := postgrestest.URL(t)
-	pooler, r := pgbouncertest.Start(t, database), startRelay(t, database)
+	pooler, r := postgrestest.StartPooler(t, database), startRelay(t, database)
 	defer r.hangUp()
 	log := postgrestest.Open(t, r.url)
 	changes := must(log.Changes(t.Context()))
@@ -135,7 +134,7 @@ func TestAPoolerMayTakeTheServersPlace(t *testing.T) {
 func TestAURLsSettingsHoldOrAreRefusedBehindAPooler(t *testing.T) {
 	t.Parallel()
 	database := postgrestest.URL(t)
-	pooler, direct := pgbouncertest.Start(t, database), postgrestest.Open(t, database)
+	pooler, direct := postgrestest.StartPooler(t, database), postgrestest.Open(t, database)
 	inSchema(t, direct, "alter table @.runs add durability text default current_setting('synchronous_commit')")
 	options := func(text string) string { return "options=" + url.PathEscape(text) }
 	for settings, want := range map[string]string{
@@ -170,7 +169,7 @@ func TestAStatementThatIsGivenUpSendsThePoolerNoCancelRequest(t *testing.T) {
 	t.Parallel()
 	database := postgrestest.URL(t)
 	var dials atomic.Int64
-	log := onServicePool(t, pgbouncertest.Start(t, database).URL, func(ctx context.Context, network, address string) (net.Conn, error) {
+	log := onServicePool(t, postgrestest.StartPooler(t, database).URL, func(ctx context.Context, network, address string) (net.Conn, error) {
 		dials.Add(1)
 		return new(net.Dialer).DialContext(ctx, network, address)
 	})

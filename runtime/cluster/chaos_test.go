@@ -22,7 +22,6 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
-	"github.com/agentlog/agentlog/internal/pgbouncertest"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -68,7 +67,7 @@ func TestACallOutlastsARestartOfTheDatabaseBehindAPooler(t *testing.T) {
 	}
 	t.Parallel()
 	db := startDatabase(t)
-	log := postgrestest.Open(t, pgbouncertest.Start(t, db.url).URL)
+	log := postgrestest.Open(t, postgrestest.StartPooler(t, db.url).URL)
 	db.crash()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
@@ -105,7 +104,7 @@ func (p *process) signal(signal syscall.Signal) { must(0, p.cmd.Process.Signal(s
 func newChaos(t *testing.T) *chaos {
 	c := &chaos{T: t, db: startDatabase(t), world: world{dir: t.TempDir()}, fates: map[entry]fate{}}
 	if *throughPooler {
-		c.db.url = pgbouncertest.Start(t, c.db.url, "server_login_retry = 1").URL // or every lease lapses in the crash
+		c.db.url = postgrestest.StartPooler(t, c.db.url, "server_login_retry = 1").URL // or every lease lapses in the crash
 	}
 	must(0, os.WriteFile(c.ledgerFile(), nil, 0o600))
 	for i := range c.workers {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
-	"github.com/agentlog/agentlog/internal/pgbouncertest"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -15,7 +14,7 @@ import (
 func TestWorkersOutliveARestartOfTheirPooler(t *testing.T) {
 	t.Parallel()
 	const workers, places, sessions = 3, 4, 30
-	pooler := pgbouncertest.Start(t, postgrestest.URL(t))
+	pooler := postgrestest.StartPooler(t, postgrestest.URL(t))
 	r := newRigOn(t, pooler.URL, "default: allow", paysTwice)
 	var begun atomic.Int64
 	restarted := make(chan struct{})

@@ -1,5 +1,4 @@
-// Package pgbouncertest gives a test a PgBouncer of its own, in transaction mode. $AGENTLOG_TEST_PGBOUNCER names the program.
-package pgbouncertest
+package postgrestest
 
 import (
 	"context"
@@ -22,7 +21,7 @@ const servers = 2
 
 // Pooler is a PgBouncer on loopback.
 type Pooler struct {
-	// URL is the one that [Start] was given, with the pooler's address.
+	// URL is the one that [StartPooler] was given, with the pooler's address.
 	URL string
 
 	tb                    testing.TB
@@ -31,9 +30,10 @@ type Pooler struct {
 	stop                  func()
 }
 
-// Start runs a pooler before the database of a URL until the test ends, and then fails the test if anything was left on a server
-// connection. Settings are more lines for pgbouncer.ini. Without the program, it skips the test.
-func Start(tb testing.TB, database string, settings ...string) *Pooler {
+// StartPooler runs PgBouncer in transaction mode before the database of a URL until the test ends, and then fails the test if
+// anything was left on a server connection. Settings are more lines for pgbouncer.ini. It skips the test unless
+// $AGENTLOG_TEST_PGBOUNCER names the program.
+func StartPooler(tb testing.TB, database string, settings ...string) *Pooler {
 	tb.Helper()
 	p := &Pooler{tb: tb, program: os.Getenv("AGENTLOG_TEST_PGBOUNCER"), dir: tb.TempDir()}
 	if p.program == "" {
