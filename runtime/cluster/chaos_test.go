@@ -104,7 +104,7 @@ func (p *process) signal(signal syscall.Signal) { must(0, p.cmd.Process.Signal(s
 func newChaos(t *testing.T) *chaos {
 	c := &chaos{T: t, db: startDatabase(t), world: world{dir: t.TempDir()}, fates: map[entry]fate{}}
 	if *throughPooler {
-		c.db.url = postgrestest.StartPooler(t, c.db.url, "server_login_retry = 1").URL // or every lease lapses in the crash
+		c.db.url = postgrestest.StartPooler(t, c.db.url, "server_login_retry = 1", "idle_transaction_timeout = 30").URL // as the manual advises
 	}
 	must(0, os.WriteFile(c.ledgerFile(), nil, 0o600))
 	for i := range c.workers {
