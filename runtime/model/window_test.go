@@ -165,7 +165,8 @@ func TestASessionStaysWithinTheWindowThatItsServerLists(t *testing.T) {
 		} {
 			server := &smallServer{window: 4096, pages: 12, offers: offers, name: name}
 			s := startReading(t, a, server, "").run()
-			if wantRead(t, s, server, 0); windowOf(s) != 4096 || name != "Ollama" && server.lookups != 1 {
+			lookups := map[string]int{"llama.cpp": 2, "vLLM": 1} // llama.cpp is also asked about its template.
+			if wantRead(t, s, server, 0); windowOf(s) != 4096 || name != "Ollama" && server.lookups != lookups[name] {
 				t.Errorf("%s: the window is %d after %d lookups", name, windowOf(s), server.lookups)
 			}
 		}

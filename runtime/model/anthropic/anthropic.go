@@ -127,8 +127,12 @@ func (m *Model) connect() error {
 	}
 	last := option.WithMiddleware(env.Guard(planned.URL, s.key), repeatKey(cmp.Or(s.key, strings.TrimSpace(os.Getenv("ANTHROPIC_API_KEY")))))
 	m.client = sdk.NewClient(append(s.options(wire.BaseFor(base, planned.URL), env, first...), last, stayOnOrigin())...)
-	m.server = wire.NewServer(m.name, planned.URL, func(ctx context.Context, path string) (response *http.Response, err error) {
-		err = m.client.Get(ctx, path, nil, &response)
+	m.server = wire.NewServer(m.name, planned.URL, func(ctx context.Context, path string, body []byte) (response *http.Response, err error) {
+		if body == nil {
+			err = m.client.Get(ctx, path, nil, &response)
+		} else {
+			err = m.client.Post(ctx, path, body, &response)
+		}
 		return response, err
 	})
 	return nil

@@ -15,10 +15,12 @@ import (
 const chatProvider = "openai-chat"
 
 var chatAPI = api{
-	path:      "chat/completions",
-	dialect:   history.Dialect{Provider: chatProvider, CallID: regexp.MustCompile(`^[!-~]{1,40}$`)},
-	encode:    encodeChat,
-	assembler: func(emit wire.Emitter) wire.Assembler { return &chatAssembler{emit: emit, open: map[int]*callDraft{}} },
+	path:    "chat/completions",
+	dialect: history.Dialect{Provider: chatProvider, CallID: regexp.MustCompile(`^[!-~]{1,40}$`)},
+	encode:  encodeChat,
+	assembler: func(_ *Model, emit wire.Emitter, _ int) wire.Assembler {
+		return &chatAssembler{emit: emit, open: map[int]*callDraft{}}
+	},
 }
 
 // Gemini from version 3 wants a signature on a turn's first call. This is the one for calls that it did not make.

@@ -68,7 +68,7 @@ type api struct {
 	path      string
 	dialect   history.Dialect
 	encode    func(m *Model, session string, request history.Request, s eventlog.Settings) ([]byte, error)
-	assembler func(emit wire.Emitter) wire.Assembler
+	assembler func(m *Model, emit wire.Emitter, maxTokens int) wire.Assembler
 }
 
 // Model is a model behind one of the two APIs. It is safe for concurrent use.
@@ -129,18 +129,22 @@ func (m *Model) connect() error {
 	last := option.WithMiddleware(env.Guard(planned.URL, s.key))
 	m.client = sdk.NewClient(append(s.options(wire.BaseFor(base, planned.URL), first...), last)...)
 	if !m.isOpenAI() && !m.isAzure() { // These list no limits.
-		m.server = wire.NewServer(m.name, m.endpoint, m.get)
+		m.server = wire.NewServer(m.name, m.endpoint, m.fetch)
 	}
 	return nil
 }
 
-// get takes a path from the server's root. The base URL ends with the API's version, whatever the server calls that.
-func (m *Model) get(ctx context.Context, path string) (response *http.Response, err error) {
+// fetch takes a path from the server's root. The base URL ends with the API's version, whatever the server calls that.
+func (m *Model) fetch(ctx context.Context, path string, body []byte) (response *http.Response, err error) {
 	below, versioned := strings.CutPrefix(path, "v1/")
 	if !versioned {
 		below = "../" + path
 	}
-	err = m.client.Get(ctx, below, nil, &response)
+	if body == nil {
+		err = m.client.Get(ctx, below, nil, &response)
+	} else {
+		err = m.client.Post(ctx, below, body, &response)
+	}
 	return response, err
 }
 
@@ -211,5 +215,5 @@ func (m *Model) send(ctx context.Context, session string, shaped history.Request
 		m.server.Note(response)
 		return response, err
 	}
-	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, m.api.assembler(emit))
+	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, m.api.assembler(m, emit, s.MaxTokens))
 }

@@ -49,6 +49,8 @@ type responsesAssembler struct {
 	output []item // as the terminal event lists it
 	// callTokens counts the deltas of arguments, which are otherwise read only once their call is whole.
 	callTokens int
+	// cutAt is the limit on output, or zero. llama.cpp and Ollama call a reply completed even if they cut it off there.
+	cutAt int64
 }
 
 func (a *responsesAssembler) Event(data []byte) (last bool, err error) {
@@ -117,6 +119,9 @@ func (a *responsesAssembler) end(r response) error {
 		return errUndescribed
 	}
 	a.reason, a.output = cmp.Or(r.Incomplete.Reason, r.Status), r.Output
+	if a.reason == "completed" && a.cutAt > 0 && a.usage != nil && a.usage.Output == a.cutAt {
+		a.reason = "max_output_tokens"
+	}
 	return nil
 }
 

@@ -17,8 +17,12 @@ var responsesAPI = api{
 	path:    "responses",
 	dialect: history.Dialect{Provider: responsesProvider, CallID: regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)},
 	encode:  encodeResponses,
-	assembler: func(emit wire.Emitter) wire.Assembler {
-		return &responsesAssembler{emit: emit, drafts: map[int]*itemDraft{}}
+	assembler: func(m *Model, emit wire.Emitter, maxTokens int) wire.Assembler {
+		a := &responsesAssembler{emit: emit, drafts: map[int]*itemDraft{}}
+		if !m.isOpenAI() && !m.isAzure() {
+			a.cutAt = int64(maxTokens)
+		}
+		return a
 	},
 }
 

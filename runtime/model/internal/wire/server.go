@@ -26,16 +26,16 @@ const (
 
 	lookupTimeout = 3 * time.Second
 	lookupKept    = 10 * time.Minute
-	maxModelList  = 16 << 20
+	maxLookup     = 16 << 20
 )
 
-// Get fetches a path below a server's root, with the credentials of its model.
-type Get func(ctx context.Context, path string) (*http.Response, error)
+// Fetch asks for a path below a server's root, with the credentials of its model. It posts the body, unless that is nil.
+type Fetch func(ctx context.Context, path string, body []byte) (*http.Response, error)
 
 // Server finds out the limits that a server gives a model. It is safe for concurrent use, and a nil one finds none.
 type Server struct {
 	model string
-	get   Get
+	fetch Fetch
 	// listed is set for a model whose window is built in, and seemsReal once the server is worth asking.
 	listed    bool
 	seemsReal atomic.Bool
@@ -50,12 +50,14 @@ type limits struct {
 	window, output int
 	// ollama leaves out what does not fit, where others refuse it. Its window is known only while the model is loaded.
 	ollama bool
+	// llamaCpp ends a reply where the window does, and noTools says that it leaves tools out.
+	llamaCpp, noTools bool
 }
 
 // NewServer is for a model at an endpoint. It asks nothing yet.
-func NewServer(model string, endpoint *url.URL, get Get) *Server {
+func NewServer(model string, endpoint *url.URL, fetch Fetch) *Server {
 	atOllama := endpoint.Port() == ollamaPort
-	s := &Server{model: model, get: get, listed: !atOllama && pricing.LookUp(model) != nil}
+	s := &Server{model: model, fetch: fetch, listed: !atOllama && pricing.LookUp(model) != nil}
 	s.seemsReal.Store(atOllama)
 	return s
 }
@@ -88,15 +90,28 @@ func (s *Server) Check(ctx context.Context, request runtime.Request, reply runti
 		}
 	case err == nil && (s.seemsReal.Load() || mayBeCut(request, reply.Usage)):
 		found := s.lookUp(ctx, lookupKept)
-		if reply.Window = found.window; found.ollama && exceeds(request, reply.Usage, found.window) {
-			return runtime.Reply{Usage: reply.Usage}, &runtime.ModelError{
-				Fault: eventlog.FaultTooLong, Window: found.window,
-				Err: fmt.Errorf("the request and its reply do not fit the %d tokens that Ollama gives this model, and it left the oldest out; "+
-					"raise OLLAMA_CONTEXT_LENGTH where it runs, or the model's num_ctx", found.window),
-			}
+		if unusable := s.faultOf(ctx, request, reply.Usage, found); unusable != nil {
+			return runtime.Reply{Usage: reply.Usage}, unusable
 		}
+		reply.Window = found.window
 	}
 	return reply, err
+}
+
+// faultOf returns what is wrong with a reply that the server gave as if nothing were, or nil.
+func (s *Server) faultOf(ctx context.Context, request runtime.Request, usage *eventlog.Usage, found limits) *runtime.ModelError {
+	switch {
+	case found.ollama && (exceeds(request, usage, found.window) || s.dropsMessages(ctx, request, found.window)):
+		return &runtime.ModelError{Fault: eventlog.FaultTooLong, Window: found.window, Err: fmt.Errorf(
+			"the request and its reply do not fit the %d tokens that Ollama gives this model, and it left the oldest out; "+
+				"raise OLLAMA_CONTEXT_LENGTH where it runs, or the model's num_ctx", found.window)}
+	case found.noTools && len(request.Tools) > 0 && s.lookUp(ctx, 0).noTools: // The server may have been restarted since.
+		return &runtime.ModelError{Fault: eventlog.FaultRequest, Err: errNoTools}
+	case found.llamaCpp && usage != nil && usage.Total() == int64(found.window):
+		return &runtime.ModelError{Fault: eventlog.FaultTooLong, Window: found.window, Err: fmt.Errorf(
+			"the reply ran into the end of the %d tokens that llama.cpp gives this model; raise -c where it runs", found.window)}
+	}
+	return nil
 }
 
 // mayBeCut spares a server the questions for as long as the answers cannot matter.
@@ -162,12 +177,14 @@ type listedModel struct {
 func (s *Server) fromModelList(ctx context.Context) limits {
 	list := fetch[struct {
 		Data []listedModel `json:"data"`
-	}](ctx, s.get, "v1/models").Data
+	}](ctx, s.fetch, "v1/models", nil, lookupTimeout).Data
 	for _, m := range list {
 		if m.ID == s.model || len(list) == 1 && m.Meta.Window > 0 { // llama.cpp serves its one model under any name.
 			return limits{
-				window: overflow.Plausible(cmp.Or(m.Meta.Window, m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxInputTokens)),
-				output: overflow.Plausible(cmp.Or(m.MaxCompletionTokens, m.TopProvider.MaxCompletionTokens)),
+				window:   overflow.Plausible(cmp.Or(m.Meta.Window, m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxInputTokens)),
+				output:   overflow.Plausible(cmp.Or(m.MaxCompletionTokens, m.TopProvider.MaxCompletionTokens)),
+				llamaCpp: m.Meta.Window > 0,
+				noTools:  m.Meta.Window > 0 && s.lacksTools(ctx),
 			}
 		}
 	}
@@ -180,7 +197,7 @@ func (s *Server) fromOllama(ctx context.Context) limits {
 			Name   string `json:"name"`
 			Window int    `json:"context_length"`
 		} `json:"models"`
-	}](ctx, s.get, "api/ps").Models
+	}](ctx, s.fetch, "api/ps", nil, lookupTimeout).Models
 	found := limits{ollama: loaded != nil}
 	for _, m := range loaded {
 		if strings.EqualFold(m.Name, s.model) || strings.EqualFold(m.Name, s.model+":latest") {
@@ -191,15 +208,15 @@ func (s *Server) fromOllama(ctx context.Context) limits {
 }
 
 // fetch returns the zero value if anything goes wrong, since a server need not offer the path.
-func fetch[T any](ctx context.Context, get Get, path string) (value T) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+func fetch[T any](ctx context.Context, from Fetch, path string, post []byte, timeout time.Duration) (value T) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	response, err := get(ctx, path)
+	response, err := from(ctx, path, post)
 	if err != nil {
 		return value
 	}
 	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxModelList))
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxLookup))
 	if decoded, err := Decode[T](body); err == nil {
 		return decoded
 	}
