@@ -1,0 +1,66 @@
+package policy_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+func TestARetryNeedsALimit(t *testing.T) {
+	for retry, want := range map[string]string{
+		"{backoff: 1s}":             "retry.within: is required unless attempts is given",
+		"{attempts: 0, within: 1m}": "retry.attempts: want a number from 1",
+		"{within: 1m, backoff: 0s}": "retry.backoff: must be above zero",
+	} {
+		if _, err := policy.Parse([]byte("default: allow\nretry: " + retry)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", retry, err, want)
+		}
+	}
+}
+
+// failingUnder fails every request of a session that is decided by one version of the rules, and lists what follows each failure.
+func failingUnder(t *testing.T, version int, retry, fallback string, fault eventlog.Fault) string {
+	s := newSession(t, "default: allow\nretry: "+retry)
+	s.apply(&eventlog.Claimed{Rules: version}, &eventlog.AgentChanged{Setup: eventlog.Setup{Model: "first", Fallback: fallback}})
+	var steps []string
+	for len(steps) < 6 && s.state.Ended() == nil {
+		decisions := runtime.Decide(s.state, s.policy)
+		if len(decisions) == 0 {
+			s.now = s.state.Deadline()
+			s.apply(&eventlog.Woke{})
+		}
+		for _, decision := range decisions {
+			s.apply(decision)
+			switch d := decision.(type) {
+			case *eventlog.ModelAsked:
+				steps = append(steps, d.Model)
+				s.apply(&eventlog.ModelFailed{Request: d.Request, Fault: fault, RetryAfter: eventlog.For(20 * time.Second)})
+			case *eventlog.Ended:
+				steps = append(steps, "end")
+			}
+		}
+	}
+	return strings.Join(steps, " ")
+}
+
+func TestASessionOfTheFirstReleaseIsRetriedAsItWasThen(t *testing.T) {
+	for _, c := range []struct {
+		retry, fallback string
+		fault           eventlog.Fault
+		then, now       string
+	}{
+		{"{attempts: 2}", "spare", eventlog.FaultPassing, "first first spare spare end", "first spare spare first end"},
+		{"{attempts: 2}", "", eventlog.FaultBreaker, "first first end", "first first first first first first"},
+		{"{attempts: 9, within: 30s}", "", eventlog.FaultBreaker, "first first end", "first first first end"},
+	} {
+		for version, want := range map[int]string{1: c.then, runtime.RulesVersion: c.now} {
+			if got := failingUnder(t, version, c.retry, c.fallback, c.fault); got != want {
+				t.Errorf("%s with a fault of %s, under version %d: got %q, want %q", c.retry, c.fault, version, got, want)
+			}
+		}
+	}
+}
