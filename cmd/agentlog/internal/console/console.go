@@ -62,7 +62,6 @@ func (c *Console) Run(ctx context.Context, begin func(context.Context) error) er
 		return err
 	}
 	c.lines = &lines{from: c.Keyboard}
-	c.feed.notice(screen.Quiet("session "), screen.Name(c.Session), screen.Quiet(" in "+c.Workspace))
 	background.Go(func() { c.feed.follow(ctx) })
 	if err := begin(ctx); err != nil {
 		return err
@@ -85,7 +84,14 @@ func (c *Console) startFeed(ctx context.Context) error {
 		all.shown[sum.Session] = sum.Head.Seq
 	}
 	c.feed = all.feed(c.Session, 0, view.LiveFrom(from), from.Head().Seq)
-	return err
+	if err != nil {
+		return err
+	}
+	c.feed.notice(screen.Quiet("session "), screen.Name(c.Session), screen.Quiet(" in "+c.Workspace))
+	if attempts := from.Attempts(); time.Until(attempts.Until.Time()) >= time.Second { // the wait began before this run
+		c.feed.notice(screen.Caution("Waiting "+time.Until(attempts.Until.Time()).Round(time.Second).String()+" to retry. "), screen.Quiet(attempts.Error))
+	}
+	return nil
 }
 
 func (c *Console) drive(ctx context.Context) error {
