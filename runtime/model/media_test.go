@@ -9,7 +9,6 @@ import (
 	"image/color"
 	pngcodec "image/png"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,11 +32,19 @@ func pages(name string, n int, filler string) eventlog.Block {
 	return media("", name, "", fmt.Sprintf("%%PDF-1.7\n<</Type/Pages/Kids[]/Count %d>>%s\n%%%%EOF", n, filler))
 }
 
-var encodedPNG = regexp.MustCompile(`iVBORw0KGgo[^"]*`)
+// pngsIn returns the PNGs of a request, in base64.
+func pngsIn(body string) (pngs []string) {
+	for text := range strings.SplitSeq(body, `"`) {
+		if text = strings.TrimPrefix(text, "data:image/png;base64,"); strings.HasPrefix(text, "iVBORw0KGgo") {
+			pngs = append(pngs, text)
+		}
+	}
+	return pngs
+}
 
 // shadesIn tells the images in a request. known spares decoding one twice.
 func shadesIn(t *testing.T, body string, known map[string]int) (shades []int) {
-	for _, encoded := range encodedPNG.FindAllString(body, -1) {
+	for _, encoded := range pngsIn(body) {
 		if _, has := known[encoded]; !has {
 			pixels, err := pngcodec.Decode(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
 			if err != nil {
@@ -139,8 +146,8 @@ func TestASessionThatThe21stScreenshotStoppedGoesOn(t *testing.T) {
 	}
 	look(t, m, &request, screenshot)
 	turn(t, m, &request)
-	if body := lastBody(server); len(encodedPNG.FindAllString(body, -1)) != 22 || strings.Count(body, `"signature"`) != 1 {
-		t.Errorf("the request is %.2000s", encodedPNG.ReplaceAllString(body, "PNG"))
+	if body := lastBody(server); len(pngsIn(body)) != 22 || strings.Count(body, `"signature"`) != 1 {
+		t.Errorf("the request has %d images and %d thoughts", len(pngsIn(body)), strings.Count(body, `"signature"`))
 	}
 }
 
@@ -217,7 +224,7 @@ func TestALowerLimitOnImagesIsLearnedFromARefusal(t *testing.T) {
 	} {
 		eachAPI(t, func(t *testing.T, a api) {
 			server := modelserver.Start(t, func(r modelserver.Request) modelserver.Answer {
-				if len(encodedPNG.FindAllString(r.Body, -1)) > c.limit {
+				if len(pngsIn(r.Body)) > c.limit {
 					return modelserver.Answer{Status: http.StatusBadRequest, Body: fmt.Sprintf(`{"error":{"message":%q}}`, words)}
 				}
 				return modelserver.Answer{Reply: saying(text("fine"))}
@@ -232,6 +239,34 @@ func TestALowerLimitOnImagesIsLearnedFromARefusal(t *testing.T) {
 			turn(t, m, new(numbered(30)))
 			if shades := shadesIn(t, lastBody(server), map[string]int{}); len(server.Requests()) != c.requests+1 || len(shades) != c.shown || shades[c.shown-1] != 29 {
 				t.Errorf("%s: request %d shows %v", words, len(server.Requests()), shades)
+			}
+		})
+	}
+}
+
+func TestAModelThatCannotSeeIsToldOfImagesInWords(t *testing.T) {
+	for words, status := range map[string]int{
+		"image input is not supported - hint: if this is unexpected, you may need to provide the mmproj": 500,
+		"this model does not support image input":                                                        400,
+		"Invalid content type. image_url is only supported by certain models.":                           400,
+		"messages[2]: unknown variant `image_url`, expected `text`":                                      400,
+		"No endpoints found that support image input":                                                    404,
+		"smol is not a multimodal model":                                                                 400,
+	} {
+		eachAPI(t, func(t *testing.T, a api) {
+			server := modelserver.Start(t, func(r modelserver.Request) modelserver.Answer {
+				if len(pngsIn(r.Body)) > 0 {
+					return modelserver.Answer{Status: status, Body: fmt.Sprintf(`{"error":{"message":%q}}`, words)}
+				}
+				return thinksAndLooks(r)
+			})
+			m, request := a.model(setup{url: server.URL}), hello()
+			for range 3 {
+				look(t, m, &request, png, pdf)
+			}
+			wantIn(t, lastBody(server), "the model takes no images", "JVBERi0x")
+			if got := len(server.Requests()); got != 4 {
+				t.Errorf("%s: three turns took %d requests", words, got)
 			}
 		})
 	}

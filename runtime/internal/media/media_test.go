@@ -203,3 +203,19 @@ func FuzzFitImage(f *testing.F) {
 		}
 	})
 }
+
+// BenchmarkFitImage scales a screenshot of 2560 by 1440 with rows of marks like text, which is new each time.
+func BenchmarkFitImage(b *testing.B) {
+	screen, random := picture(2560, 1440), rand.New(rand.NewPCG(1, 2))
+	for i := range screen.Pix {
+		if i/2560%24 < 12 && random.IntN(8) == 0 {
+			screen.Pix[i] ^= 1
+		}
+	}
+	file := asPNG(opaque(screen))
+	for n := uint32(0); b.Loop(); n++ {
+		if _, err := media.FitImage(binary.BigEndian.AppendUint32(slices.Clip(file), n)); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -68,7 +68,7 @@ func (f *fitter) choose(messages []Message) {
 	for i, m := range messages {
 		for _, attached := range filesIn(m.Content) {
 			weight := f.weigh(attached)
-			if why := f.tooLarge(weight); why != "" {
+			if why := f.unfit(attached, weight); why != "" {
 				f.leftOut[attached] = why
 				continue
 			}
@@ -111,9 +111,11 @@ func (f *fitter) weigh(file *eventlog.Media) load {
 	}
 }
 
-// tooLarge says why no request can hold a file, or is empty.
-func (f *fitter) tooLarge(weight load) string {
+// unfit says why no request can hold a file, or is empty.
+func (f *fitter) unfit(file *eventlog.Media, weight load) string {
 	switch {
+	case f.limits.noImages && file.Type != PDF:
+		return "the model takes no images"
 	case weight.items > f.limits.items:
 		return fmt.Sprintf("it has %d pages, and the model takes %d", weight.items, f.limits.items)
 	case weight.bytes > f.limits.bytes:

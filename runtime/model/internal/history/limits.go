@@ -1,14 +1,9 @@
 package history
 
 import (
-	"errors"
-	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/pricing"
-	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -29,6 +24,8 @@ type limits struct {
 	load
 	// countsPages is set if each page of a PDF is an item.
 	countsPages bool
+	// noImages is set for a model that cannot see.
+	noImages bool
 }
 
 const (
@@ -61,34 +58,5 @@ func limitsOf(provider, model string, dialect Dialect) limits {
 	if listing := pricing.LookUp(model); claude && listing != nil && listing.Window > smallWindow {
 		most.items = largeWindowItems
 	}
-	return limits{most, claude || dialect.Provider == wire.Anthropic}
-}
-
-var (
-	tooManyItems = regexp.MustCompile(`(?i)(too many|number of|(at most|up to|maximum of|passed) \d+) (input )?(image|PDF page)|image.count|too much media`)
-	number       = regexp.MustCompile(`\b\d{1,4}\b`)
-)
-
-// itemsAllowed reads a refusal of a request that held so many items. It is zero unless they were too many.
-// Servers word that in many ways, so the limit is taken to be the largest number named that is below what was sent,
-// or else half of that.
-func itemsAllowed(err error, sent int) (allowed int) {
-	refusal, ok := errors.AsType[*runtime.ModelError](err)
-	if !ok || refusal.Begun || refusal.Fault == eventlog.FaultAuth || refusal.Fault == eventlog.FaultQuota {
-		return 0
-	}
-	_, words, _ := strings.Cut(refusal.Error(), ": ") // after the status
-	words, _, _ = strings.Cut(words, " (request ")
-	if !tooManyItems.MatchString(words) {
-		return 0
-	}
-	for _, digits := range number.FindAllString(words, -1) {
-		if n, _ := strconv.Atoi(digits); n < sent {
-			allowed = max(allowed, n)
-		}
-	}
-	if allowed == 0 {
-		return sent / 2
-	}
-	return allowed
+	return limits{load: most, countsPages: claude || dialect.Provider == wire.Anthropic}
 }

@@ -14,23 +14,20 @@ const maxResends = 9
 // Shaper shapes the requests to one model. It is safe for concurrent use.
 type Shaper struct {
 	dialect Dialect
-	limits  limits
-	// toldItems is the limit on items that the server has turned out to have, or zero.
-	toldItems atomic.Int64
+	limits  atomic.Pointer[limits]
 }
 
 // NewShaper takes the provider as [wire.ProviderAt] names it.
 func NewShaper(dialect Dialect, provider, model string) *Shaper {
-	return &Shaper{dialect: dialect, limits: limitsOf(provider, model, dialect)}
+	s := &Shaper{dialect: dialect}
+	s.limits.Store(new(limitsOf(provider, model, dialect)))
+	return s
 }
 
 // Ask gives send the request in shape, and returns the reply in the session's terms. It leaves the request as it is.
-// If the server refuses it for holding too many images, it is sent again with fewer, and a limit that works is kept.
+// If the server refuses its images, it is sent again with fewer or none, and a limit that works is kept.
 func (s *Shaper) Ask(request runtime.Request, send func(Request) (runtime.Reply, error)) (runtime.Reply, error) {
-	limits := s.limits
-	if told := s.toldItems.Load(); told > 0 {
-		limits.items = int(told)
-	}
+	limits := *s.limits.Load()
 	for resends := 0; ; resends++ {
 		shaped, err := shape(request, s.dialect)
 		if err != nil {
@@ -38,12 +35,12 @@ func (s *Shaper) Ask(request runtime.Request, send func(Request) (runtime.Reply,
 		}
 		fitted := fitMedia(shaped.Messages, limits)
 		reply, err := send(shaped)
-		if allowed := itemsAllowed(err, fitted.items); allowed > 0 && resends < maxResends {
-			limits.items = allowed
+		if lower, refused := limits.lowered(err, fitted.items); refused && resends < maxResends {
+			limits = lower
 			continue
 		}
 		if err == nil && resends > 0 {
-			s.toldItems.Store(int64(limits.items))
+			s.limits.Store(&limits)
 		}
 		restoreNames(reply.Content, request.Tools)
 		reply.MediaLeftOut = fitted.madeRoom
