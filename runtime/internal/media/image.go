@@ -27,7 +27,8 @@ const (
 	maxSide = 2000
 	// maxSentSize is 5 MiB once encoded in base64.
 	maxSentSize = 5 << 20 / 4 * 3
-	// An image that is encoded anew may take as many bytes as it did before, within these bounds.
+	// An image that is encoded anew may take twice the bytes that it did, since scaled text compresses worse, but
+	// stays within these bounds.
 	minEncodedSize, maxEncodedSize = 512 << 10, 1536 << 10
 )
 
@@ -68,7 +69,7 @@ func FittedSize(data []byte) int {
 	if err == nil && mayGoAsItIs(config, format) && len(data) <= maxSentSize {
 		return min(len(data)+len(pngEnd), maxSentSize) // mending may add an end
 	}
-	return min(max(len(data), minEncodedSize), maxEncodedSize)
+	return min(max(2*len(data), minEncodedSize), maxEncodedSize)
 }
 
 // mayGoAsItIs is false for a GIF, since OpenAI refuses one that is animated.
@@ -122,30 +123,38 @@ func fitVersion(data []byte, limit int) (Image, error) {
 
 func damaged(why error) error { return fmt.Errorf("the image is damaged: %w", why) }
 
-// shrink encodes an image within maxSide and within limit bytes. It prefers PNG, which keeps text sharp, unless the
-// image is a photo. The loop ends because any image of a few hundred pixels a side is within minEncodedSize.
+// shrink encodes an image within maxSide and within limit bytes. It gives up pixels only when a lower quality is not
+// enough. The loop ends because any image of a few hundred pixels a side is within minEncodedSize.
 func shrink(pixels image.Image, photo bool, limit int) Image {
-	const quality = 85
 	from := pixels.Bounds().Size()
-	for side := min(max(from.X, from.Y), maxSide); ; side = side * 3 / 4 {
+	for side := min(max(from.X, from.Y), maxSide); ; side = side * 7 / 8 {
 		scaled := scale(pixels, side)
-		var out bytes.Buffer
-		if !photo {
-			_ = png.Encode(&out, scaled) // a Buffer cannot fail, and the image is not empty
-		}
-		if photo = photo || out.Len() > limit; photo {
-			out.Reset()
-			size := scaled.Bounds().Size() // JPEG has no transparency, so the image is laid on white
-			_ = jpeg.Encode(&out, imaging.Overlay(imaging.New(size.X, size.Y, color.White), scaled, image.Point{}, 1), &jpeg.Options{Quality: quality})
-		}
-		if out.Len() <= limit {
-			fitted := Image{Type: ImageType(out.Bytes()), Data: out.Bytes()}
+		if data := encode(scaled, photo, limit); data != nil {
+			fitted := Image{Type: ImageType(data), Data: data}
 			if to := scaled.Bounds().Size(); to != from {
 				fitted.From, fitted.To = from, to
 			}
 			return fitted
 		}
+		photo = true // so that no more time goes on PNG
 	}
+}
+
+// encode returns nil if it cannot keep within limit bytes. It prefers PNG, which keeps text sharp, unless the image is a photo.
+func encode(pixels image.Image, photo bool, limit int) []byte {
+	var out bytes.Buffer
+	if !photo && png.Encode(&out, pixels) == nil && out.Len() <= limit {
+		return out.Bytes()
+	}
+	size := pixels.Bounds().Size()
+	onWhite := imaging.Overlay(imaging.New(size.X, size.Y, color.White), pixels, image.Point{}, 1) // JPEG has no transparency
+	opaque := &image.RGBA{Pix: onWhite.Pix, Stride: onWhite.Stride, Rect: onWhite.Rect}            // the encoder is quickest with this type
+	for _, quality := range []int{85, 65, 45} {
+		if out.Reset(); jpeg.Encode(&out, opaque, &jpeg.Options{Quality: quality}) == nil && out.Len() <= limit {
+			return out.Bytes()
+		}
+	}
+	return nil
 }
 
 // scale gives the longer side a length, and keeps the proportions.
