@@ -74,3 +74,15 @@ func TestAProviderThatIsNotRecordedIsInferredFromTheModelsName(t *testing.T) {
 		}
 	}
 }
+
+func TestATurnThatGoesBackFromTheFallbackIsTheFirstProvidersAgain(t *testing.T) {
+	bodies := []eventlog.Body{&eventlog.Started{Agent: "shop", Setup: eventlog.Setup{
+		Model: "m", Provider: eventlog.Provider{Name: "first"}, Fallback: "m", FallbackProvider: eventlog.Provider{Name: "second"},
+	}}}
+	for n, retried := range []*eventlog.Retried{{Fallback: true}, {}, {Back: true}, {}} {
+		bodies = append(bodies, &eventlog.TurnBegan{Turn: 1}, &eventlog.ModelAsked{Request: n + 1, Model: "m"}, &eventlog.ModelFailed{Request: n + 1}, retried)
+	}
+	s := newSink(otel.Config{})
+	must(s.Export(t.Context(), "s", each(written(bodies...))))
+	same(t, "requests", s.sums("agentlog.model.calls", "gen_ai.provider.name"), map[string]float64{"first": 2, "second": 2})
+}

@@ -90,7 +90,7 @@ func (f *fold) applyToRun(body eventlog.Body) {
 	on := f.runSpan()
 	switch b := body.(type) {
 	case *eventlog.Retried:
-		f.onFallback = f.onFallback || b.Fallback
+		f.onFallback = b.Fallback || f.onFallback && !b.Back
 		f.note(on, named(keyControl, b.Control), flag(keyFallback, b.Fallback))
 	case *eventlog.SentBack:
 		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
