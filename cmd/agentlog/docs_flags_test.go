@@ -113,7 +113,7 @@ func (f docFlags) scriptLacks(script string) error {
 			dir = path.Join(dir, words[1])
 		case program == "go" || strings.HasSuffix(program, ".test"):
 			err = errors.Join(err, goLacks(dir, words[1:]))
-		case program != "curl" && program != "jq":
+		case !slices.Contains([]string{"curl", "jq", "ollama", "llama-server"}, program):
 			err = errors.Join(err, fmt.Errorf("no test knows the program %s", program))
 		}
 	}

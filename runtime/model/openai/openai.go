@@ -5,7 +5,7 @@
 //
 // It reads OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS.
 // The key and the headers go only to OpenAI, or to the server in OPENAI_BASE_URL: see [APIKey].
-// It was tested on recorded exchanges and a scripted server, and never against a live API.
+// It has run against llama.cpp and Ollama. For hosted APIs, it was tested only on recorded exchanges and a scripted server.
 package openai
 
 import (
