@@ -40,6 +40,12 @@ func (s Settings) String() string {
 	return strings.Join(set, ", ")
 }
 
+// MarshalJSON implements [json.Marshaler]. It leaves out what is not set, whatever the encoder makes of a zero.
+func (s Settings) MarshalJSON() ([]byte, error) {
+	type plain Settings
+	return json.Marshal(plain(s), json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true))
+}
+
 // ToolChoice says whether a model may call tools. It is one of the constants, or the name of the tool to call.
 type ToolChoice string
 

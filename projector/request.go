@@ -57,18 +57,6 @@ func (s *State) Digest() string {
 	return hex.EncodeToString(h.Digest[:8])
 }
 
-// Model names the model that [State.Request] is for.
-func (s *State) Model() string {
-	switch setup := &s.f.Setup; {
-	case s.f.Attempts.Fallback && setup.Fallback != "":
-		return setup.Fallback
-	case s.f.Errand != nil && s.f.Errand.Purpose == eventlog.PurposeReview && setup.Reviewer != "":
-		return setup.Reviewer
-	default:
-		return setup.Model
-	}
-}
-
 // RequestAt rebuilds the last request that the model was asked in a turn.
 // For the turn that comes next and has not been asked, it is the request as it stands.
 func RequestAt(session string, events iter.Seq2[eventlog.Event, error], turn int) (Request, error) {

@@ -68,6 +68,7 @@ func (a *app) goOn(j *job, f *agentFlags, from found) (err error) {
 	switch {
 	case stored == nil:
 		base.Prompt, from.own = from.Setup().Prompt, false
+		base.InheritSettings(from.Setup().Settings)
 	case from.own:
 		base = stored
 	default:

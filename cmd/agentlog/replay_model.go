@@ -92,6 +92,9 @@ func (a *app) answersUntilDone(f *replayFlags, scope string, paths []string) str
 	}
 	here, _ := os.Getwd() // without it, the paths could not have been read
 	which := fmt.Sprint(scope, here, paths, a.filter, f.agent, f.prompt, f.tools, f.samples, f.free)
+	if f.all.Changed("temperature") {
+		which += fmt.Sprint(" at ", f.temperature)
+	}
 	if f.free {
 		which += fmt.Sprint(f.policy, f.without, f.ignore, slices.DeleteFunc(slices.Clone(f.set), func(set string) bool { return strings.HasPrefix(set, "prices") }))
 	}

@@ -32,6 +32,10 @@ func (f *replayFlags) driftOptions(ctx context.Context, log string) (o drift.Opt
 	r.SetServer(f.baseURL, f.keyEnv)
 	other := *r
 	other.SetModel(f.baseline)
+	other.Settings = recipe.Settings{} // the baseline is asked as the recording was
+	if f.all.Changed("temperature") {
+		r.Temperature = &f.temperature
+	}
 	if f.baselineURL != "" { // the candidate's key goes with its server, whichever API is spoken there, and to no other
 		other.BaseURL, other.KeyEnv = r.BaseURL, r.KeyEnv
 		other.LeaveFor(f.baselineURL)
@@ -49,7 +53,7 @@ func (f *replayFlags) driftOptions(ctx context.Context, log string) (o drift.Opt
 	if err == nil {
 		o.Policy, o.Before, err = f.policies(r.Policy)
 	}
-	return o, r.Scope() + other.Scope(), err
+	return o, fmt.Sprint(r.Scope(), " ", other.Scope()), err
 }
 
 // takeAgent starts the file's MCP servers only to list their tools.

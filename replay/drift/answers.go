@@ -42,7 +42,7 @@ type answerLine struct {
 }
 
 // OpenAnswers opens or makes the file. An answer is given again only for the same request, model name, role and sample, and
-// under the same scope: that is for whatever else decides it, such as the server and the model's settings.
+// under the same scope: that is for whatever else decides it, such as the server.
 func OpenAnswers(path, scope string) (*Answers, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -27,7 +28,8 @@ func (a *asker) reserve(q question, model runtime.Model) (reservation, error) {
 	// Whatever count was recorded, it was another model's, so all of the input is a guess.
 	call := allowance.Call{Input: q.usage.Input, Guessed: q.usage.Input, Output: q.usage.Output}
 	rates := q.prices.WorstRates(model.Name(), call) // the plan has found any price that a cap lacks
-	worst := eventlog.Money(call.Most(rates, allowance.Longest(allowance.MaximumOf(model), q.request.MaxOutput)))
+	maximum := cmp.Or(q.request.Settings.MaxTokens, allowance.MaximumOf(model))
+	worst := eventlog.Money(call.Most(rates, allowance.Longest(maximum, q.request.MaxOutput)))
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

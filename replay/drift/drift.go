@@ -25,6 +25,7 @@ import (
 // Options say what to try, and what it may cost.
 type Options struct {
 	// Model is the candidate. Baseline, usually the model that was recorded, shows how far that differs from itself.
+	// Each is asked with the recorded settings, such as a temperature, except where it has its own or would refuse them.
 	Model, Baseline runtime.Model
 	// Samples is how often each is asked. Zero means once.
 	Samples int

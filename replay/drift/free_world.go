@@ -131,7 +131,12 @@ func (f *freeRun) caughtUp(ctx context.Context) {
 func (f *freeRun) Name() string { return f.models()[f.role].Name() }
 
 // MaxOutput is that of the model that the run asks.
-func (f *freeRun) MaxOutput() int { return allowance.MaximumOf(f.models()[f.role]) }
+func (f *freeRun) MaxOutput() int {
+	return cmp.Or(f.Settings().MaxTokens, allowance.MaximumOf(f.models()[f.role]))
+}
+
+// Settings are those that the run asks with.
+func (f *freeRun) Settings() eventlog.Settings { return f.recording.settings(f.role) }
 
 // Reply implements [runtime.Model]. Recorded results run out, so only calls that never run could keep a model going for ever.
 func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(runtime.Delta)) (runtime.Reply, error) {
@@ -145,6 +150,7 @@ func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(run
 	if over {
 		return runtime.Reply{}, errOver
 	}
+	request.Settings = f.Settings()
 	q := question{role: f.role, sample: f.sample, request: request, usage: f.path.usage, prices: f.recording.policy, own: true}
 	q.usage.Input = int64(projector.SetupTokens(request.Prompt, request.Tools))
 	for _, m := range request.Messages {

@@ -119,6 +119,7 @@ func toolNamed(tools []eventlog.ToolDef, name string) *eventlog.ToolDef {
 func (rd *reading) question(tn *turn, as role) question {
 	q := question{role: as, request: tn.request, usage: tn.usage, prices: rd.policy}
 	q.request.Prompt, q.request.Tools = rd.setup(as)
+	q.request.Settings = rd.settings(as)
 	q.request.MaxOutput = 0 // that was for the recorded session's own budget
 	q.usage.Input = max(q.usage.Input+int64(projector.SetupTokens(q.request.Prompt, q.request.Tools)-projector.SetupTokens(tn.request.Prompt, tn.request.Tools)), 1)
 	return q
@@ -161,10 +162,11 @@ func (rd *reading) reads(recorded []eventlog.ToolCall) map[string]bool {
 	return reads
 }
 
-// changes names how the candidate's prompt and tools differ from the recorded ones, and what neither has.
+// changes names how the candidate's prompt, tools and settings differ from the recorded ones, and what neither has.
 func (rd *reading) changes() (changes []string) {
 	recorded := rd.Setup()
 	prompt, tools := rd.setup(candidate)
+	changes = rd.settingChanges()
 	switch {
 	case recorded.Prompt == "" && prompt != "":
 		changes = append(changes, "the prompt is supplied")

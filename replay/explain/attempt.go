@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -35,6 +36,9 @@ type Attempt struct {
 	Event   uint64           `json:"event"`
 	Purpose eventlog.Purpose `json:"purpose,omitzero"`
 	Model   string           `json:"model,omitzero"`
+	// Settings are the model's, and MaxOutput is the most tokens that its reply could have, if that is known.
+	Settings  eventlog.Settings `json:"settings,omitzero"`
+	MaxOutput int               `json:"max_output,omitzero"`
 	// Digest is the recorded one.
 	Digest string           `json:"digest,omitzero"`
 	Check  Check            `json:"check"`
@@ -51,6 +55,7 @@ type Attempt struct {
 func attemptOf(s *projector.State, event uint64, asked *eventlog.ModelAsked, aside bool) Attempt {
 	request := s.Request()
 	a := Attempt{Event: event, Purpose: request.Purpose, Model: cmp.Or(asked.Model, s.Model()), Digest: asked.Digest, Result: Unanswered, number: asked.Request}
+	a.Settings, a.MaxOutput = s.Settings(), allowance.Lowest(asked.MaxOutput, asked.Limit.Tokens)
 	switch asked.Digest {
 	case "":
 		a.Check = Unrecorded
@@ -78,6 +83,7 @@ func (t *Turn) follow(s *projector.State, body eventlog.Body) {
 	case *eventlog.ModelReplied:
 		if a := t.awaiting(b.Request); a != nil {
 			a.Model, a.Reply, a.Usage = cmp.Or(b.Model, a.Model), b.Content, b.Usage
+			a.MaxOutput = cmp.Or(b.MaxOutput, a.MaxOutput)
 			if s.Reply() == b { // else it came too late
 				a.Result = Answered
 			}

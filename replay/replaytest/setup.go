@@ -51,7 +51,7 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 			e.Body = t.bounding(b, above, e.Seq, result)
 		case eventlog.Decision:
 			if !compared && !e.Observed { // a fork's copy of its parent is history, whoever made it
-				t.compareSetup(&setup, result)
+				t.compareSetup(&setup, recorded.Rules() >= rulesWithSettings, result)
 				compared = true
 			}
 		}
@@ -92,7 +92,10 @@ func toolIn(setup *eventlog.Setup, name string) (eventlog.ToolDef, bool) {
 	return eventlog.ToolDef{}, false
 }
 
-func (t *today) compareSetup(recorded *eventlog.Setup, result *replayed) {
+// rulesWithSettings is the first version of the rules whose sessions record their models' settings.
+const rulesWithSettings = 2
+
+func (t *today) compareSetup(recorded *eventlog.Setup, hasSettings bool, result *replayed) {
 	compare := func(at, was, now string) {
 		if !alike(was, now) {
 			result.doubt(difference{At: at, Was: was, Now: now})
@@ -103,6 +106,11 @@ func (t *today) compareSetup(recorded *eventlog.Setup, result *replayed) {
 		compare("the model", recorded.Model, today.Model)
 		compare("the fallback model", recorded.Fallback, today.Fallback)
 		compare("the reviewer", recorded.Reviewer, today.Reviewer)
+	}
+	if !t.standIn() && hasSettings {
+		compare("the model's settings", recorded.Settings.String(), today.Settings.String())
+		compare("the fallback's settings", recorded.FallbackSettings.String(), today.FallbackSettings.String())
+		compare("the reviewer's settings", recorded.ReviewerSettings.String(), today.ReviewerSettings.String())
 	}
 	compare("the prompt", recorded.Prompt, today.Prompt)
 	compare("the number of revisions", fmt.Sprint(recorded.Revisions), fmt.Sprint(today.Revisions))

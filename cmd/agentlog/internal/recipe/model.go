@@ -62,8 +62,11 @@ func (e *Endpoint) adapter() (runtime.Model, error) {
 	return nil, fmt.Errorf("a model is %s, not %.80q", modelForms, e.Model)
 }
 
-// Scope is a text that differs between two endpoints if their replies to one request may.
-func (e *Endpoint) Scope() string { return fmt.Sprintln(e.Model, e.url(), e.KeyEnv, e.recorded()) }
+// Scope tells one endpoint's kept answers from another's. Files of answers hold its digest, so its form must not change.
+// It need not name every setting, since each answer's key has them all.
+func (e *Endpoint) Scope() string {
+	return fmt.Sprintf("{%s %s %s %s %d %s %s}", e.Model, e.BaseURL, e.EnvBaseURL, e.KeyEnv, e.MaxTokens, e.Effort, e.IdleTimeout)
+}
 
 func (e *Endpoint) url() string { return cmp.Or(e.BaseURL, e.EnvBaseURL) }
 

@@ -15,6 +15,11 @@ type Settings struct {
 	ToolChoice     string   `yaml:"tool_choice" json:"tool_choice"`
 }
 
+// InheritSettings is for a session that a program made. Its settings are used again, as far as the model takes them.
+func (e *Endpoint) InheritSettings(recorded eventlog.Settings) {
+	e.inherited = settingsOf(recorded).handedDown().recorded()
+}
+
 // portable returns the settings that mean the same to every provider.
 func (s Settings) portable() Settings {
 	return Settings{Temperature: s.Temperature, TopP: s.TopP, ToolChoice: s.ToolChoice}
@@ -48,7 +53,7 @@ func settingsOf(s eventlog.Settings) Settings {
 	}
 }
 
-// handedDown is what a role gets of the agent's settings. That is not a choice of one tool, which the role may not have.
+// handedDown is what another agent gets of these settings. That is not a choice of one tool, which it may not have.
 func (s Settings) handedDown() Settings {
 	if tuning.Choice(s.ToolChoice).Tool() != "" {
 		s.ToolChoice = ""

@@ -129,6 +129,13 @@ func addAttempts(p *screen.Page, doc ExplainDocument) {
 			screen.Plain(joined(string(a.Result), screen.Clip(a.Error, lineWidth))))
 	}
 	p.Table(&table)
+	shown := doc.Attempts[*doc.Attempt-1]
+	if settings := SettingsText(shown.Settings); settings != "" {
+		p.Line(screen.Plainf("%sCall %d had the settings %s.", indent, *doc.Attempt, settings))
+	}
+	if shown.MaxOutput > 0 {
+		p.Line(screen.Quiet(fmt.Sprintf("%sThe reply to call %d could have up to %s tokens.", indent, *doc.Attempt, screen.Number(shown.MaxOutput))))
+	}
 	if len(doc.Attempts) > 1 {
 		p.Line(screen.Quiet(indent + "--attempt N shows another's request."))
 	}

@@ -24,11 +24,12 @@ type Step struct {
 type ShowDocument struct {
 	Session
 	control.Conclusion
-	SubGoal     string            `json:"sub_goal"`
-	Criteria    []string          `json:"criteria"`
-	Constraints []string          `json:"constraints"`
-	Phase       projector.Phase   `json:"phase"`
-	Sandbox     *eventlog.Sandbox `json:"sandbox"`
+	SubGoal     string             `json:"sub_goal"`
+	Criteria    []string           `json:"criteria"`
+	Constraints []string           `json:"constraints"`
+	Phase       projector.Phase    `json:"phase"`
+	Sandbox     *eventlog.Sandbox  `json:"sandbox"`
+	Settings    *eventlog.Settings `json:"settings"`
 	Tree
 	Events []eventlog.Line `json:"events"`
 }
@@ -38,7 +39,7 @@ func ShowOf(s *projector.State, tree *projector.Tree, source string, steps []Ste
 	doc := ShowDocument{Session: SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
 	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(tree.Top, tree.Below, source)
 	doc.MissingChildren = tree.Missing
-	doc.Sandbox = orNull(s.Setup().Sandbox())
+	doc.Sandbox, doc.Settings = orNull(s.Setup().Sandbox()), orNull(s.Setup().Settings)
 	for _, step := range steps {
 		doc.Events = append(doc.Events, eventlog.Line{Session: s.Session(), Record: step.Record})
 	}
@@ -115,6 +116,7 @@ func (t *timeline) heading(s *projector.State, tree *projector.Tree, source stri
 	row("format", sum.Format)
 	row("agent", sum.Agent)
 	row("model", sum.Model)
+	row("settings", SettingsText(s.Setup().Settings))
 	row("sandbox", cmp.Or(Unconfined(s.Setup()), string(s.Setup().Sandbox())))
 	row("parent", sum.Parent)
 	row("fork of", sum.ForkOf)

@@ -24,6 +24,7 @@ const (
 type sessionPage struct {
 	projector.Summary
 	Title     string
+	Settings  string
 	Tags      []link
 	Tiles     []tile
 	Warnings  []string
@@ -95,6 +96,7 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 	s := o.state
 	p.Summary, p.Detail, p.Chart = s.Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
 	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
+	p.Settings = view.SettingsText(s.Setup().Settings)
 	if warning := view.Unconfined(s.Setup()); warning != "" {
 		p.Warnings = append(p.Warnings, warning)
 	}

@@ -104,7 +104,11 @@ func (p *turnPage) fill(s *projector.State, mark turnMark, asked *eventlog.Model
 	p.Tiles = []tile{size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))}}
 	p.State, p.Policy, p.Prompt, p.Tools = view.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
 	p.State.Blocks = p.State.Blocks[1:] // the page has a heading of its own
-	switch model := "the model (" + cmp.Or(asked.Model, s.Model(), "unknown") + ")"; {
+	name := cmp.Or(asked.Model, s.Model(), "unknown")
+	if settings := view.SettingsText(s.Settings()); settings != "" {
+		name += ", with " + settings
+	}
+	switch model := "the model (" + name + ")"; {
 	case mark.aside:
 		p.Fidelity = screen.Caution("This turn is a subagent's, and its request was not recorded. What follows is the main conversation's context.")
 	case asked.Digest == "":
