@@ -2,6 +2,7 @@ package modelserver
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,42 +12,60 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/internal/pricing"
 )
 
 const maxBreakpoints = 4
 
 var (
-	anthropicID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
-	serverBlock = regexp.MustCompile(`^(server_tool_use|\w+_tool_result)$`)
-	mediaTypes  = []string{"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
+	anthropicID  = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
+	serverResult = regexp.MustCompile(`^\w+_tool_result$`)
+	mediaTypes   = []string{"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
+
+	// uncheckedBlocks are those that need only stand in the right place: in a message of that role, or in a tool's result.
+	uncheckedBlocks = map[string][]string{
+		"user":      {"search_result", "container_upload"},
+		"assistant": {"compaction", "fallback", "mcp_tool_listing", "container_upload"},
+		"system":    {"tool_addition", "tool_removal"},
+		"result":    {"search_result", "tool_reference", "browser_state"},
+	}
 )
 
 type anthropicRequest struct {
 	common
-	MaxTokens int `json:"max_tokens"`
+	MaxTokens *int     `json:"max_tokens"`
+	TopK      *float64 `json:"top_k"`
 	Thinking  struct {
-		Type    string `json:"type"`
-		Budget  int    `json:"budget_tokens"`
-		Display string `json:"display"`
+		Type   string `json:"type"`
+		Budget int    `json:"budget_tokens"`
 	} `json:"thinking"`
-	Output jsontext.Value `json:"output_config"`
-	Tools  []struct {
-		Name        string         `json:"name"`
-		Description string         `json:"description"`
-		Schema      jsontext.Value `json:"input_schema"`
-		Cache       jsontext.Value `json:"cache_control"`
-	} `json:"tools"`
-	System   []block `json:"system"`
+	Output struct {
+		Effort string `json:"effort"`
+	} `json:"output_config"`
+	ToolChoice struct {
+		Type string `json:"type"`
+		Name string `json:"name"`
+	} `json:"tool_choice"`
+	Tools    []anthropicTool `json:"tools"`
+	System   blocks          `json:"system"`
 	Messages []struct {
-		Role    string  `json:"role"`
-		Content []block `json:"content"`
+		Role    string `json:"role"`
+		Content blocks `json:"content"`
 	} `json:"messages"`
+}
+
+type anthropicTool struct {
+	Type        string         `json:"type"`
+	Name        string         `json:"name"`
+	Description string         `json:"description"`
+	Schema      jsontext.Value `json:"input_schema"`
+	Cache       *struct{}      `json:"cache_control"`
 }
 
 type block struct {
 	Type      string         `json:"type"`
 	Text      string         `json:"text"`
-	Citations jsontext.Value `json:"citations"`
 	Thinking  string         `json:"thinking"`
 	Signature string         `json:"signature"`
 	Data      string         `json:"data"`
@@ -56,13 +75,23 @@ type block struct {
 	ToolUseID string         `json:"tool_use_id"`
 	IsError   bool           `json:"is_error"`
 	Content   jsontext.Value `json:"content"`
-	Source    struct {
-		Type      string `json:"type"`
-		MediaType string `json:"media_type"`
-		Data      []byte `json:"data"`
-		URL       string `json:"url"`
-	} `json:"source"`
-	Cache jsontext.Value `json:"cache_control"`
+	Source    jsontext.Value `json:"source"`
+	Cache     *struct{}      `json:"cache_control"`
+}
+
+// blocks may be written as a string, which stands for one block of text.
+type blocks []block
+
+func (b *blocks) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() != '"' {
+		return json.Unmarshal(data, (*[]block)(b))
+	}
+	var text string
+	err := json.Unmarshal(data, &text)
+	if text != "" {
+		*b = blocks{{Type: "text", Text: text}}
+	}
+	return err
 }
 
 func (b block) isThinking() bool { return b.Type == "thinking" || b.Type == "redacted_thinking" }
@@ -70,9 +99,11 @@ func (b block) isThinking() bool { return b.Type == "thinking" || b.Type == "red
 // anthropic follows a request, and then its reply, block by block.
 type anthropic struct {
 	pauses      *sync.Map
-	setup       string // a digest of the prompt and the tools
-	history     string // a digest of the blocks so far, without thinking
-	thought     string // the latest signature
+	betas       string           // the request's anthropic-beta headers
+	sent        []jsontext.Value // the reply's blocks so far
+	setup       string           // a digest of the prompt and the tools
+	history     string           // a digest of the blocks so far, without thinking
+	thought     string           // the latest signature
 	calls       ledger
 	serverCalls ledger
 	breakpoints int
@@ -88,9 +119,9 @@ func (a *anthropic) follow(role string, b block) {
 	if b.isThinking() {
 		a.thought = b.Signature + b.Data
 	} else if text := strings.TrimSpace(b.Text); b.Type != "text" || text != "" {
-		input, content := b.Input.Clone(), b.Content.Clone()
-		_, _ = input.Canonicalize(), content.Canonicalize() // what is absent or invalid stays as it is
-		a.history = digest(a.history, role, b.Type, text, b.Name, string(input), string(content), fmt.Sprint(b.IsError, b.Source))
+		input, content, source := b.Input.Clone(), b.Content.Clone(), b.Source.Clone()
+		_, _, _ = input.Canonicalize(), content.Canonicalize(), source.Canonicalize() // what is absent or invalid stays as it is
+		a.history = digest(a.history, role, b.Type, text, b.Name, string(input), string(content), string(source), fmt.Sprint(b.IsError))
 	}
 }
 
@@ -101,10 +132,10 @@ func (a *anthropic) paused() bool {
 
 func (a *anthropic) check(body []byte) (replies int, err error) {
 	var r anthropicRequest
-	if err := json.Unmarshal(body, &r, strict); err != nil {
+	if err := decode(body, anthropicShape, &r); err != nil {
 		return 0, err
 	}
-	if err := cmp.Or(r.check(len(r.Messages)), a.checkSetup(r)); err != nil {
+	if err := cmp.Or(r.check(len(r.Messages)), r.checkSettings(a.betas), a.checkSetup(r)); err != nil {
 		return 0, err
 	}
 	var role string
@@ -131,8 +162,10 @@ func (a *anthropic) check(body []byte) (replies int, err error) {
 			thinks, opens = true, true
 		}
 	}
+	claude := pricing.ClaudeOf(r.Model)
+	takesPrefill := claude != nil && !claude.Adaptive
 	switch {
-	case role == "assistant" && !a.paused():
+	case role == "assistant" && !a.paused() && !takesPrefill:
 		return replies, errors.New("this model does not support assistant message prefill")
 	case role == "assistant" && strings.TrimRight(last.Text, " \t\r\n") != last.Text:
 		return replies, errors.New("final assistant content cannot end with trailing whitespace")
@@ -145,15 +178,12 @@ func (a *anthropic) check(body []byte) (replies int, err error) {
 }
 
 func (a *anthropic) checkSetup(r anthropicRequest) error {
-	if r.MaxTokens <= max(r.Thinking.Budget, 0) {
-		return errors.New("max_tokens must be above zero and above the thinking budget")
-	}
 	for _, t := range r.Tools {
-		if err := checkTool(t.Name, t.Schema); err != nil {
+		if err := checkTool(t.Name, t.Schema); err != nil && cmp.Or(t.Type, "custom") == "custom" { // the provider's own tools have no schema
 			return err
 		}
 		a.setup = digest(a.setup, t.Name, t.Description, string(t.Schema))
-		a.breakpoints += min(len(t.Cache), 1)
+		a.countBreakpoint(t.Cache)
 	}
 	for _, b := range r.System {
 		if err := a.checkBlock("system", b); err != nil {
@@ -164,8 +194,16 @@ func (a *anthropic) checkSetup(r anthropicRequest) error {
 	return nil
 }
 
+func (a *anthropic) countBreakpoint(cache *struct{}) {
+	if cache != nil {
+		a.breakpoints++
+	}
+}
+
 func (a *anthropic) checkMessage(i int, role string, content []block) error {
 	switch {
+	case role == "system" && i > 0:
+		return nil
 	case role != "user" && (role != "assistant" || i == 0):
 		return fmt.Errorf("the role %q is not allowed here", role)
 	case len(content) == 0:
@@ -189,7 +227,7 @@ func (a *anthropic) checkMessage(i int, role string, content []block) error {
 }
 
 func (a *anthropic) checkBlock(role string, b block) error {
-	a.breakpoints += min(len(b.Cache), 1)
+	a.countBreakpoint(b.Cache)
 	switch {
 	case b.Type == "text":
 		if strings.TrimSpace(b.Text) == "" {
@@ -197,9 +235,8 @@ func (a *anthropic) checkBlock(role string, b block) error {
 		}
 		return nil
 	case (role == "user" || role == "result") && (b.Type == "image" || b.Type == "document"):
-		if b.Source.URL == "" && (len(b.Source.Data) == 0 || !slices.Contains(mediaTypes, b.Source.MediaType)) {
-			return fmt.Errorf("media must have a URL, or data of one of the types %s", mediaTypes)
-		}
+		return checkSource(b.Source)
+	case slices.Contains(uncheckedBlocks[role], b.Type):
 		return nil
 	case role == "user" && b.Type == "tool_result":
 		return cmp.Or(a.calls.result(b.ToolUseID), a.checkResult(b))
@@ -208,18 +245,37 @@ func (a *anthropic) checkBlock(role string, b block) error {
 		return a.calls.call(b.ID, anthropicID, b.Name, string(b.Input))
 	case b.isThinking():
 		return a.checkSignature(b)
-	case b.Type == "server_tool_use":
+	case b.Type == "server_tool_use", b.Type == "mcp_tool_use":
 		return a.serverCalls.call(b.ID, anthropicID, b.Name, string(b.Input))
-	case serverBlock.MatchString(b.Type):
+	case serverResult.MatchString(b.Type):
 		return a.serverCalls.result(b.ToolUseID)
 	}
 	return fmt.Errorf("a block of type %q is not allowed here", b.Type)
 }
 
+func checkSource(text jsontext.Value) error {
+	var source struct {
+		Type      string `json:"type"`
+		MediaType string `json:"media_type"`
+		Data      string `json:"data"`
+		URL       string `json:"url"`
+	}
+	if err := json.Unmarshal(text, &source); err != nil {
+		return fmt.Errorf("media must have a source: %w", err)
+	}
+	if source.URL != "" || slices.Contains([]string{"text", "content", "file"}, source.Type) {
+		return nil
+	}
+	if data, err := base64.StdEncoding.DecodeString(source.Data); err != nil || len(data) == 0 || !slices.Contains(mediaTypes, source.MediaType) {
+		return fmt.Errorf("media must have a URL, or data of one of the types %s", mediaTypes)
+	}
+	return nil
+}
+
 func (a *anthropic) checkResult(result block) error {
 	var content []block
 	if result.Content.Kind() == '[' {
-		if err := json.Unmarshal(result.Content, &content, strict); err != nil {
+		if err := json.Unmarshal(result.Content, &content); err != nil {
 			return err
 		}
 	}
@@ -236,7 +292,7 @@ func (a *anthropic) checkResult(result block) error {
 
 func (a *anthropic) checkSignature(b block) error {
 	got, want := b.Signature+b.Data, a.sign(b.Thinking)
-	if got == want || a.thought == "" && strings.HasPrefix(got, strings.TrimSuffix(want, digest(""))) {
+	if got == want || providersOwn.MatchString(got) || a.thought == "" && strings.HasPrefix(got, strings.TrimSuffix(want, digest(""))) {
 		return nil
 	}
 	return errors.New("invalid signature in thinking block: it was not issued here, or what came before it has changed")

@@ -11,12 +11,12 @@ import (
 var anthropicStops = stopReasons{said: "end_turn", called: "tool_use", length: "max_tokens", refusal: "refusal", paused: "pause_turn"}
 
 func (a *anthropic) content(out stream, turn int, reply runtime.Reply) {
-	usage := "null"
-	if u := reply.Usage; u != nil {
-		usage = fill(`{"input_tokens":%s,"cache_read_input_tokens":%s,"cache_creation_input_tokens":%s,"output_tokens":%s}`,
-			u.Input-u.CacheRead-u.CacheWrite, u.CacheRead, u.CacheWrite, min(u.Output, 1))
+	var opening *eventlog.Usage
+	if reply.Usage != nil {
+		opening = new(*reply.Usage)
+		opening.Output = min(opening.Output, 1)
 	}
-	out.event("message_start", `,"message":{"type":"message","role":"assistant","model":"scripted","content":[],"usage":%s}`, jsontext.Value(usage))
+	out.event("message_start", `,"message":{"type":"message","role":"assistant","model":"scripted","content":[],"usage":%s}`, anthropicUsage(opening))
 	out.event("ping", "")
 	for i, b := range reply.Content {
 		a.follow("assistant", a.streamBlock(out, turn, i, b))
@@ -24,10 +24,13 @@ func (a *anthropic) content(out stream, turn int, reply runtime.Reply) {
 	}
 }
 
-// streamBlock returns the block as a client should send it back.
+// streamBlock returns what a signature covers of the block, and keeps the whole of it in a.sent.
 func (a *anthropic) streamBlock(out stream, turn, i int, b eventlog.Block) (sent block) {
 	start := func(template string, values ...any) {
 		out.event("content_block_start", `,"index":%s,"content_block":%s`, i, jsontext.Value(fill(template, values...)))
+	}
+	keep := func(template string, values ...any) {
+		a.sent = append(a.sent, jsontext.Value(fill(template, values...)))
 	}
 	deltas := func(kind, field string, texts ...string) {
 		for _, text := range texts {
@@ -38,11 +41,13 @@ func (a *anthropic) streamBlock(out stream, turn, i int, b eventlog.Block) (sent
 	case b.Reasoning != nil && b.Reasoning.Redacted:
 		sent = block{Type: "redacted_thinking", Data: a.sign("")}
 		start(`{"type":"redacted_thinking","data":%s}`, sent.Data)
+		keep(`{"type":"redacted_thinking","data":%s}`, sent.Data)
 	case b.Reasoning != nil:
 		sent = block{Type: "thinking", Signature: a.sign(b.Reasoning.Text)}
 		start(`{"type":"thinking","thinking":"","signature":""}`)
 		deltas("thinking", "thinking", pieces(b.Reasoning.Text)...)
 		deltas("signature", "signature", sent.Signature)
+		keep(`{"type":"thinking","thinking":%s,"signature":%s}`, b.Reasoning.Text, sent.Signature)
 	case b.Call != nil:
 		sent = block{Type: "tool_use", Name: b.Call.Tool, Input: jsontext.Value("{}")}
 		if b.Call.Args != "" {
@@ -50,13 +55,20 @@ func (a *anthropic) streamBlock(out stream, turn, i int, b eventlog.Block) (sent
 		}
 		start(`{"type":"tool_use","id":%s,"name":%s,"input":{}}`, callID(b.Call, "toolu", turn, i), b.Call.Tool)
 		deltas("input_json", "partial_json", pieces(b.Call.Args)...)
+		input := sent.Input
+		if !input.IsValid() { // only a stream can carry arguments that are cut off
+			input = jsontext.Value("{}")
+		}
+		keep(`{"type":"tool_use","id":%s,"name":%s,"input":%s}`, callID(b.Call, "toolu", turn, i), b.Call.Tool, input)
 	case b.Text == "" && b.Opaque != nil:
 		start(`%s`, jsontext.Value(b.Opaque.Data))
+		keep(`%s`, jsontext.Value(b.Opaque.Data))
 		_ = json.Unmarshal([]byte(b.Opaque.Data), &sent) // a block that this cannot read is rejected when it comes back
 	default:
 		sent = block{Type: "text", Text: b.Text}
 		start(`{"type":"text","text":""}`)
 		deltas("text", "text", pieces(b.Text)...)
+		keep(`{"type":"text","text":%s}`, b.Text)
 	}
 	return sent
 }
@@ -71,4 +83,17 @@ func (a *anthropic) finish(out stream, reply runtime.Reply) {
 	}
 	out.event("message_delta", `,"delta":{"stop_reason":%s},"usage":%s`, anthropicStops.of(reply), jsontext.Value(usage))
 	out.event("message_stop", "")
+}
+
+func (a *anthropic) whole(reply runtime.Reply) string {
+	return fill(`{"id":"msg_scripted","type":"message","role":"assistant","model":"scripted","content":%s,"stop_reason":%s,"usage":%s}`,
+		a.sent, anthropicStops.of(reply), anthropicUsage(reply.Usage))
+}
+
+func anthropicUsage(u *eventlog.Usage) jsontext.Value {
+	if u == nil {
+		return jsontext.Value("null")
+	}
+	return jsontext.Value(fill(`{"input_tokens":%s,"cache_read_input_tokens":%s,"cache_creation_input_tokens":%s,"output_tokens":%s}`,
+		u.Input-u.CacheRead-u.CacheWrite, u.CacheRead, u.CacheWrite, u.Output))
 }

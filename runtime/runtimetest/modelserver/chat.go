@@ -7,53 +7,47 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/runtime"
 )
 
 var (
-	chatID    = regexp.MustCompile(`^.{1,40}$`)
-	chatStops = stopReasons{said: "stop", called: "tool_calls", length: "length", refusal: "content_filter"}
+	chatID        = regexp.MustCompile(`^.{1,40}$`)
+	signingGemini = regexp.MustCompile(`gemini($|[^-]|-[^12])`) // versions 1 and 2 want no signatures
+	chatStops     = stopReasons{said: "stop", called: "tool_calls", length: "length", refusal: "content_filter"}
 )
 
-// chatRequest has no prompt_cache_key, like the compatible servers that reject it.
 type chatRequest struct {
-	common
+	openAISettings
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
-	MaxTokens           int    `json:"max_tokens"`
-	MaxCompletionTokens int    `json:"max_completion_tokens"`
-	Effort              string `json:"reasoning_effort"`
+	MaxTokens           int `json:"max_tokens"`
+	MaxCompletionTokens int `json:"max_completion_tokens"`
 	Tools               []struct {
-		Type     string   `json:"type"`
-		Function function `json:"function"`
+		Function *function `json:"function"` // nil for a custom tool
 	} `json:"tools"`
 	Messages []chatMessage `json:"messages"`
 }
 
-type function struct {
-	Name        string         `json:"name"`
-	Description string         `json:"description"`
-	Schema      jsontext.Value `json:"parameters"`
-	Strict      bool           `json:"strict"`
-}
-
 type chatMessage struct {
-	Role      string         `json:"role"`
-	Content   jsontext.Value `json:"content"`
-	Reasoning *string        `json:"reasoning_content"`
-	CallID    string         `json:"tool_call_id"`
-	Calls     []struct {
+	Role         string         `json:"role"`
+	Content      jsontext.Value `json:"content"`
+	Reasoning    *string        `json:"reasoning_content"`
+	CallID       string         `json:"tool_call_id"`
+	Refusal      string         `json:"refusal"`
+	Audio        *struct{}      `json:"audio"`
+	FunctionCall *struct{}      `json:"function_call"`
+	Calls        []struct {
 		ID       string `json:"id"`
 		Type     string `json:"type"`
 		Function struct {
 			Name string `json:"name"`
 			Args string `json:"arguments"`
 		} `json:"function"`
-		Extra struct {
+		Custom *function `json:"custom"`
+		Extra  struct {
 			Google struct {
 				Signature string `json:"thought_signature"`
 			} `json:"google"`
@@ -64,44 +58,57 @@ type chatMessage struct {
 type chat struct {
 	deepSeek, gemini, wantsUsage bool
 	calls                        ledger
+	sent                         []jsontext.Value // the reply's calls so far
 }
 
 func (c *chat) check(body []byte) (replies int, err error) {
 	var r chatRequest
-	if err := json.Unmarshal(body, &r, strict); err != nil {
+	if err := decode(body, chatShape, &r); err != nil {
 		return 0, err
 	}
-	c.deepSeek, c.gemini, c.wantsUsage = strings.Contains(r.Model, "deepseek"), strings.Contains(r.Model, "gemini"), r.StreamOptions.IncludeUsage
+	c.deepSeek, c.gemini, c.wantsUsage = strings.Contains(r.Model, "deepseek"), signingGemini.MatchString(r.Model), r.StreamOptions.IncludeUsage
+	var functions []string
 	for _, t := range r.Tools {
-		if err := checkTool(t.Function.Name, t.Function.Schema); err != nil {
+		if t.Function == nil {
+			continue
+		}
+		if err := t.Function.check(); err != nil {
 			return 0, err
 		}
+		functions = append(functions, t.Function.Name)
+	}
+	if err := r.checkSettings(max(r.MaxTokens, r.MaxCompletionTokens), functions); err != nil {
+		return 0, err
 	}
 	for i, m := range r.Messages {
 		if m.Role == "assistant" {
 			replies++
 		}
-		if err := c.checkMessage(i, m); err != nil {
+		if err := c.checkMessage(m); err != nil {
 			return replies, fmt.Errorf("messages[%d]: %w", i, err)
 		}
 	}
 	return replies, cmp.Or(r.check(len(r.Messages)), c.calls.settled())
 }
 
-func (c *chat) checkMessage(i int, m chatMessage) error {
+func (c *chat) checkMessage(m chatMessage) error {
 	switch {
 	case m.Role == "tool":
 		return cmp.Or(c.calls.result(m.CallID), checkParts(m.Content, "text"))
 	case m.Role == "user":
-		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text", "image_url", "file"))
-	case m.Role == "system" && i == 0:
-		return checkParts(m.Content, "text")
+		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text", "image_url", "file", "input_audio"))
+	case m.Role == "system", m.Role == "developer":
+		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text"))
+	case m.Role == "function":
+		return nil
 	case m.Role != "assistant":
 		return fmt.Errorf("the role %q is not allowed here", m.Role)
-	case len(m.Calls) == 0 && (m.Calls != nil || string(m.Content) == `""`):
-		return errors.New("an assistant message must have content or calls, and no empty list of calls")
+	case m.Calls == nil && (m.Refusal != "" || m.Audio != nil || m.FunctionCall != nil): // each stands in for content
+		return c.calls.settled()
+	case len(m.Calls) == 0 && m.Calls != nil:
+		return errors.New("an assistant message cannot have an empty list of calls")
 	case len(m.Calls) == 0:
-		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text"))
+		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text", "refusal"))
 	case c.deepSeek && m.Reasoning == nil:
 		return errors.New("reasoning_content must be passed back with tool calls")
 	}
@@ -109,11 +116,14 @@ func (c *chat) checkMessage(i int, m chatMessage) error {
 		return err
 	}
 	for j, call := range m.Calls {
+		if call.Custom != nil { // its input is free text
+			call.Function.Name, call.Function.Args = call.Custom.Name, "{}"
+		}
 		if err := c.calls.call(call.ID, chatID, call.Function.Name, call.Function.Args); err != nil {
 			return err
 		}
 		signature := call.Extra.Google.Signature
-		signed := signature == digest("gemini", call.Function.Name) || signature == "skip_thought_signature_validator"
+		signed := signature == digest("gemini", call.Function.Name) || signature == "skip_thought_signature_validator" || providersOwn.MatchString(signature)
 		if !signed && (signature != "" || c.gemini && j == 0) {
 			return errors.New("the call's thought_signature is missing, or was not issued here")
 		}
@@ -148,6 +158,8 @@ func (c *chat) content(out stream, turn int, reply runtime.Reply) {
 		for _, piece := range pieces(b.Call.Args) {
 			delta(`{"tool_calls":[{"index":%s,"function":{"arguments":%s}}]}`, calls, piece)
 		}
+		c.sent = append(c.sent, jsontext.Value(fill(`{"id":%s,"type":"function","function":{"name":%s,"arguments":%s},"extra_content":%s}`,
+			callID(b.Call, "call", turn, i), b.Call.Tool, b.Call.Args, jsontext.Value(extra))))
 		calls++
 	}
 }
@@ -158,4 +170,22 @@ func (c *chat) finish(out stream, reply runtime.Reply) {
 		out.data(`{"choices":[],"usage":%s}`, openAIUsage(reply.Usage, "prompt", "completion"))
 	}
 	out.data("[DONE]")
+}
+
+func (c *chat) whole(reply runtime.Reply) string {
+	var text, reasoning strings.Builder
+	for _, b := range reply.Content {
+		if text.WriteString(b.Text); b.Reasoning != nil {
+			reasoning.WriteString(b.Reasoning.Text)
+		}
+	}
+	message := fill(`"role":"assistant","content":%s`, text.String())
+	if reasoning.Len() > 0 {
+		message += fill(`,"reasoning_content":%s`, reasoning.String())
+	}
+	if len(c.sent) > 0 {
+		message += fill(`,"tool_calls":%s`, c.sent)
+	}
+	return fill(`{"id":"chatcmpl-scripted","object":"chat.completion","model":"scripted","choices":[{"index":0,"message":%s,"finish_reason":%s}],"usage":%s}`,
+		jsontext.Value("{"+message+"}"), chatStops.of(reply), openAIUsage(reply.Usage, "prompt", "completion"))
 }

@@ -20,63 +20,93 @@ var (
 	responsesStops = stopReasons{length: "max_output_tokens", refusal: "content_filter"}
 )
 
-// responsesRequest has no prompt_cache_key, like the compatible servers that reject it.
+// responseID has the turn in it, so that a request that names it can be given the next.
+const responseID = "resp_scripted_%d"
+
 type responsesRequest struct {
-	common
-	Store        bool           `json:"store"`
-	Include      []string       `json:"include"`
-	MaxTokens    int            `json:"max_output_tokens"`
-	Reasoning    jsontext.Value `json:"reasoning"`
-	Instructions string         `json:"instructions"`
-	Tools        []struct {
+	openAISettings
+	Store     *bool    `json:"store"`
+	Include   []string `json:"include"`
+	MaxTokens int      `json:"max_output_tokens"`
+	Tools     []struct {
 		Type string `json:"type"`
 		function
 	} `json:"tools"`
-	Input []item `json:"input"`
+	Input items `json:"input"`
+	// With any of these, the provider holds a part of the request.
+	Previous     string `json:"previous_response_id"`
+	Conversation any    `json:"conversation"`
+	Prompt       any    `json:"prompt"`
 }
 
 type item struct {
 	Type      string         `json:"type"`
 	ID        string         `json:"id"`
-	Status    string         `json:"status"`
 	Role      string         `json:"role"`
-	Phase     string         `json:"phase"`
 	Content   jsontext.Value `json:"content"`
 	CallID    string         `json:"call_id"`
 	Name      string         `json:"name"`
-	Args      string         `json:"arguments"`
+	Args      jsontext.Value `json:"arguments"`
 	Output    jsontext.Value `json:"output"`
-	Action    jsontext.Value `json:"action"`
 	Encrypted string         `json:"encrypted_content"`
 	Summary   []struct {
-		Type string `json:"type"`
 		Text string `json:"text"`
 	} `json:"summary"`
 }
 
+// items may be written as a string, which stands for one message of the user.
+type items []item
+
+func (all *items) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() == '"' {
+		*all = items{{Role: "user", Content: slices.Clone(data)}}
+		return nil
+	}
+	return json.Unmarshal(data, (*[]item)(all))
+}
+
+func (it item) isReference() bool {
+	return it.Type == "item_reference" || it.Type == "" && it.Role == "" && it.ID != ""
+}
+
 func (it item) isModels() bool {
-	return it.Role == "assistant" || it.Type == "reasoning" || strings.HasSuffix(it.Type, "_call")
+	return it.Role == "assistant" || it.Type == "reasoning" || strings.HasSuffix(it.Type, "_call") ||
+		it.Type == "mcp_approval_request" || it.Type == "program" || it.isReference()
 }
 
 type responses struct {
-	encrypts bool
-	calls    ledger
-	output   []jsontext.Value
+	encrypts, stores bool
+	continues        bool // the provider holds earlier items, whose calls this request may answer
+	turn             int
+	calls            ledger
+	output           []jsontext.Value
 }
 
 func encrypt(summary string) string { return "enc." + digest("responses", summary) }
 
 func (s *responses) check(body []byte) (replies int, err error) {
 	var r responsesRequest
-	if err := json.Unmarshal(body, &r, strict); err != nil {
+	if err := decode(body, responsesShape, &r); err != nil {
 		return 0, err
 	}
 	s.encrypts = slices.Contains(r.Include, "reasoning.encrypted_content")
+	s.stores = r.Store == nil || *r.Store
+	s.continues = r.Previous != "" || r.Conversation != nil || slices.ContainsFunc(r.Input, item.isReference)
+	var functions []string
 	for _, t := range r.Tools {
-		if err := checkTool(t.Name, t.Schema); err != nil {
+		if t.Type != "function" {
+			continue
+		}
+		if err := t.check(); err != nil {
 			return 0, err
 		}
+		functions = append(functions, t.Name)
 	}
+	if err := r.checkSettings(r.MaxTokens, functions); err != nil {
+		return 0, err
+	}
+	_, _ = fmt.Sscanf(r.Previous, responseID, &replies) // any other id counts for no reply
+	replies = max(replies, 0)
 	for i, it := range r.Input {
 		if it.isModels() && (i == 0 || !r.Input[i-1].isModels()) {
 			replies++
@@ -88,10 +118,16 @@ func (s *responses) check(body []byte) (replies int, err error) {
 			return replies, fmt.Errorf("input[%d]: %w", i, err)
 		}
 	}
+	if s.continues || r.Prompt != nil {
+		return replies, s.calls.settled()
+	}
 	return replies, cmp.Or(r.check(len(r.Input)), s.calls.settled())
 }
 
 func (s *responses) checkItem(it item) error {
+	if it.isReference() {
+		return nil
+	}
 	switch cmp.Or(it.Type, "message") {
 	case "message":
 		if it.Role == "assistant" {
@@ -102,26 +138,30 @@ func (s *responses) checkItem(it item) error {
 		}
 		return cmp.Or(s.calls.settled(), checkParts(it.Content, "input_text", "input_image", "input_file"))
 	case "function_call":
-		return s.calls.call(it.CallID, responsesID, it.Name, it.Args)
+		var args string
+		_ = json.Unmarshal(it.Args, &args) // what is not a string is refused as empty
+		return s.calls.call(it.CallID, responsesID, it.Name, args)
 	case "function_call_output":
-		return cmp.Or(s.calls.result(it.CallID), checkParts(it.Output, "input_text", "input_image", "input_file"))
+		if err := s.calls.result(it.CallID); err != nil && !s.continues {
+			return err
+		}
+		return checkParts(it.Output, "input_text", "input_image", "input_file")
 	case "reasoning":
 		var summary strings.Builder
 		for _, part := range it.Summary {
 			summary.WriteString(part.Text)
 		}
-		if it.Summary == nil || it.Encrypted != encrypt(summary.String()) {
+		stored := s.stores && it.ID != "" && it.Encrypted == ""
+		if it.Summary == nil || it.Encrypted != encrypt(summary.String()) && !stored && !providersOwn.MatchString(it.Encrypted) {
 			return errors.New("reasoning needs its summary, and encrypted content that was issued here")
 		}
-		return nil
-	case "web_search_call":
-		return nil
 	}
-	return fmt.Errorf("an item of type %q is not allowed here", it.Type)
+	return nil
 }
 
 func (s *responses) content(out stream, turn int, reply runtime.Reply) {
 	out.event("response.created", `,"response":{"object":"response","model":"scripted","status":"in_progress","output":[]}`)
+	s.turn = turn
 	phase := "final_answer"
 	if len(reply.Content.Calls()) > 0 {
 		phase = "commentary"
@@ -165,10 +205,19 @@ func (s *responses) itemOf(b eventlog.Block, turn, i int, phase string) (kind, t
 }
 
 func (s *responses) finish(out stream, reply runtime.Reply) {
-	status, details := "completed", "null"
+	status, _ := statusOf(reply)
+	out.event("response."+status, `,"response":%s`, jsontext.Value(s.whole(reply)))
+}
+
+func (s *responses) whole(reply runtime.Reply) string {
+	status, details := statusOf(reply)
+	return fill(`{"id":%s,"object":"response","model":"scripted","status":%s,"incomplete_details":%s,"output":%s,"usage":%s}`,
+		fmt.Sprintf(responseID, s.turn), status, jsontext.Value(details), s.output, openAIUsage(reply.Usage, "input", "output"))
+}
+
+func statusOf(reply runtime.Reply) (status, details string) {
 	if reason := responsesStops.of(reply); reason != "" {
-		status, details = "incomplete", fill(`{"reason":%s}`, reason)
+		return "incomplete", fill(`{"reason":%s}`, reason)
 	}
-	out.event("response."+status, `,"response":{"status":%s,"incomplete_details":%s,"output":%s,"usage":%s}`,
-		status, jsontext.Value(details), s.output, openAIUsage(reply.Usage, "input", "output"))
+	return "completed", "null"
 }

@@ -12,29 +12,40 @@ import (
 
 var (
 	toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-	// strict is how the fields of another API are caught.
-	strict = json.RejectUnknownMembers(true)
+	// providersOwn matches signed or encrypted reasoning from a real provider, which this server cannot verify and so takes.
+	providersOwn = regexp.MustCompile(`^[a-zA-Z0-9+/_=-]{64,}$`)
 )
 
-// common holds the members that every request needs.
+// common holds the members that all three APIs have.
 type common struct {
-	Model       string         `json:"model"`
-	Stream      bool           `json:"stream"`
-	Temperature *float64       `json:"temperature"`
-	TopP        *float64       `json:"top_p"`
-	ToolChoice  jsontext.Value `json:"tool_choice"`
+	Model       string   `json:"model"`
+	Stream      bool     `json:"stream"`
+	Temperature *float64 `json:"temperature"`
+	TopP        *float64 `json:"top_p"`
 }
 
 func (c common) check(messages int) error {
 	switch {
 	case c.Model == "":
 		return errors.New("model is required")
-	case !c.Stream:
-		return errors.New("this scripted server only streams")
 	case messages == 0:
 		return errors.New("at least one message is required")
 	}
 	return nil
+}
+
+func (c common) checkSampling(maxTemperature float64) error {
+	switch {
+	case c.Temperature != nil && (*c.Temperature < 0 || *c.Temperature > maxTemperature):
+		return fmt.Errorf("temperature must be from 0 to %g", maxTemperature)
+	case c.TopP != nil && (*c.TopP < 0 || *c.TopP > 1):
+		return errors.New("top_p must be from 0 to 1")
+	}
+	return nil
+}
+
+func missingTool(name string) error {
+	return fmt.Errorf("tool_choice names %q, which is not among the tools", name)
 }
 
 func checkTool(name string, schema jsontext.Value) error {

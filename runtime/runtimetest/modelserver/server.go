@@ -1,7 +1,10 @@
 // Package modelserver is a scripted model on a loopback port, for testing through the real adapters.
 //
-// It speaks Anthropic's Messages API and OpenAI's Chat Completions and Responses, and answers 400 to the requests
-// that those are known to reject. It signs the reasoning that it sends, and takes back only what it signed.
+// It speaks Anthropic's Messages API and OpenAI's Chat Completions and Responses, streamed or not. It takes every field
+// that the providers' SDKs can send, and answers 400 to the requests that the APIs are known to reject. Under the name of
+// a real model it also refuses what that model does, such as a form of thinking or too high a limit on output.
+// It signs the reasoning that it sends, and takes back only what it signed or what has the form of a real signature.
+// A GET is answered with 404, and never reaches the script.
 // Over Chat, a model whose name has "deepseek" or "gemini" in it also makes that server's demands.
 package modelserver
 
@@ -13,8 +16,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -37,9 +43,9 @@ type Request struct {
 
 // Answer is what the server does about a request.
 type Answer struct {
-	// Reply is streamed, with ids for the calls that have none, and with signatures for its reasoning.
+	// Reply is sent, with ids for the calls that have none, and with signatures for its reasoning.
 	Reply runtime.Reply
-	// Cut ends the stream after the reply's content, with no terminal event.
+	// Cut ends the stream after the reply's content, with no terminal event. A reply that is not streamed ends halfway.
 	Cut bool
 	// Stall is like Cut, but then says nothing until the client leaves. With no content, it sends no headers either.
 	Stall bool
@@ -86,9 +92,14 @@ func Start(tb testing.TB, script Script) *Server {
 func New(script Script) *Server {
 	s := &Server{script: script}
 	routes := http.NewServeMux()
-	routes.Handle("POST /v1/messages", s.handler(func() api { return &anthropic{pauses: &s.pauses} }))
-	routes.Handle("POST /v1/chat/completions", s.handler(func() api { return new(chat) }))
-	routes.Handle("POST /v1/responses", s.handler(func() api { return new(responses) }))
+	routes.Handle("POST /v1/messages", s.handler(func(h http.Header) api {
+		return &anthropic{pauses: &s.pauses, betas: strings.Join(h.Values("Anthropic-Beta"), ",")}
+	}))
+	routes.Handle("POST /v1/chat/completions", s.handler(func(http.Header) api { return new(chat) }))
+	routes.Handle("POST /v1/responses", s.handler(func(http.Header) api { return new(responses) }))
+	routes.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { // clients look for a list of models, and do without
+		http.Error(w, errorBody("this scripted server has nothing to get"), http.StatusNotFound)
+	})
 	s.http = httptest.NewServer(routes)
 	s.URL = s.http.URL
 	return s
@@ -114,16 +125,18 @@ type api interface {
 	// content streams a reply up to its terminal events, and finish streams those.
 	content(out stream, turn int, reply runtime.Reply)
 	finish(out stream, reply runtime.Reply)
+	// whole is the body for a client that asked for no stream. It comes after content and finish.
+	whole(reply runtime.Reply) string
 }
 
-func (s *Server) handler(newAPI func() api) http.HandlerFunc {
+func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 		if err != nil {
 			http.Error(w, errorBody(err.Error()), http.StatusRequestEntityTooLarge)
 			return
 		}
-		api := newAPI()
+		api := newAPI(r.Header)
 		replies, err := api.check(body)
 		if err == nil {
 			err = checkMedia(r.URL.Path, body)
@@ -141,6 +154,11 @@ func (s *Server) handler(newAPI func() api) http.HandlerFunc {
 			_, _ = io.WriteString(w, cmp.Or(answer.Body, errorBody("scripted failure"))) // the client may have left
 			return
 		}
+		var asked common
+		if _ = json.Unmarshal(body, &asked); !asked.Stream { // the check has read it already
+			sendWhole(w, r, api, request.Turn, answer)
+			return
+		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		if !answer.Stall || len(answer.Reply.Content) > 0 {
 			api.content(stream{w}, request.Turn, answer.Reply)
@@ -152,6 +170,20 @@ func (s *Server) handler(newAPI func() api) http.HandlerFunc {
 			api.finish(stream{w}, answer.Reply)
 		}
 	}
+}
+
+func sendWhole(w http.ResponseWriter, r *http.Request, api api, turn int, answer Answer) {
+	if answer.Stall {
+		<-r.Context().Done()
+		return
+	}
+	api.content(stream{io.Discard}, turn, answer.Reply)
+	api.finish(stream{io.Discard}, answer.Reply)
+	body := api.whole(answer.Reply)
+	if answer.Cut {
+		body = body[:len(body)/2]
+	}
+	_, _ = io.WriteString(w, body) // the client may have left
 }
 
 func (s *Server) record(request Request, rejection error) Request {

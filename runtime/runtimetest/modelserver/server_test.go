@@ -15,13 +15,18 @@ import (
 // post sends a body with more members than those that every request has.
 func post(t *testing.T, server *modelserver.Server, path, members string) (request modelserver.Request, status int, body string) {
 	t.Helper()
-	if path == "messages" {
+	if path == "messages" && !strings.Contains(members, `"max_tokens"`) {
 		members = `"max_tokens":9,` + members
 	}
 	if !strings.Contains(members, `"model"`) {
 		members = `"model":"scripted",` + members
 	}
-	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/v1/"+path, strings.NewReader(`{"stream":true,`+members+`}`))
+	return postBody(t, server, path, `{"stream":true,`+members+`}`)
+}
+
+func postBody(t *testing.T, server *modelserver.Server, path, sent string) (request modelserver.Request, status int, body string) {
+	t.Helper()
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/v1/"+path, strings.NewReader(sent))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,6 +77,30 @@ func TestRejections(t *testing.T) {
 		{"messages", turns(hi, `{"type":"reasoning"}`, hi), "not allowed"},
 		{"messages", `"tools":[{"name":"f","input_schema":{"type":"string"}}],` + turns(hi), "object"},
 		{"messages", `"tools":[{"name":"f.g","input_schema":{"type":"object"}}],` + turns(hi), "does not match"},
+		{"messages", `"model":"claude-haiku-4-5",` + turns(hi, hi), ""},
+		{"messages", `"model":"claude-haiku-4-5","thinking":{"type":"adaptive"},` + turns(hi), "adaptive thinking is not supported"},
+		{"messages", `"model":"claude-sonnet-4-5","output_config":{"effort":"low"},` + turns(hi), "does not support the effort parameter"},
+		{"messages", `"model":"claude-sonnet-4-6","output_config":{"effort":"xhigh"},` + turns(hi), "effort level"},
+		{"messages", `"model":"claude-opus-4-7","max_tokens":4000,"thinking":{"type":"enabled","budget_tokens":2000},` + turns(hi), "not supported"},
+		{"messages", `"model":"claude-3-5-haiku-latest","max_tokens":8192,` + turns(hi), ""},
+		{"messages", `"model":"claude-3-5-haiku-latest","max_tokens":8193,` + turns(hi), "8193 > 8192"},
+		{"messages", `"model":"claude-opus-5","temperature":0,` + turns(hi), "not supported"},
+		{"messages", `"model":"claude-haiku-4-5","temperature":0,"top_p":0.5,` + turns(hi), "both"},
+		{"messages", `"model":"claude-opus-4-6","temperature":0,"thinking":{"type":"adaptive"},` + turns(hi), "when thinking"},
+		{"messages", `"model":"claude-opus-5-5","tool_choice":{"type":"any"},` + turns(hi), "not supported"},
+		{"messages", `"max_tokens":4000,"thinking":{"type":"enabled","budget_tokens":2000},"tool_choice":{"type":"any"},` + turns(hi), "forces"},
+		{"messages", `"thinking":{"type":"enabled","budget_tokens":2000},` + turns(hi), "above the thinking budget"},
+		{"messages", `"temperature":1.5,` + turns(hi), "from 0 to 1"},
+		{"messages", `"tool_choice":{"type":"tool","name":"f"},` + turns(hi), "not among the tools"},
+		{"messages", `"tool_choice":"auto",` + turns(hi), "malformed"},
+		{"messages", `"reasoning_effort":"low",` + turns(hi), "unknown"},
+		{chat, `"temperature":1.5,` + turns(hi), ""},
+		{chat, `"temperature":"hot",` + turns(hi), "malformed"},
+		{chat, `"max_output_tokens":9,` + turns(hi), "unknown"},
+		{chat, `"model":"gpt-4o","max_completion_tokens":20000,` + turns(hi), "at most 16384"},
+		{chat, `"tool_choice":"any",` + turns(hi), "must be auto"},
+		{"responses", `"tool_choice":{"type":"function","name":"f"},"input":"hi"`, "not among the tools"},
+		{"responses", `"max_tokens":9,"input":"hi"`, "unknown"},
 		{chat, `"messages":[` + user + "," + calls + "," + answer + `]`, ""},
 		{chat, `"messages":[` + user + "," + calls + "," + user + "," + answer + `]`, "no result"},
 		{chat, `"messages":[` + strings.Replace(calls, `"a"`, `"`+strings.Repeat("a", 41)+`"`, 1) + `]`, "does not match"},
@@ -120,6 +149,26 @@ func TestASignatureCoversWhatCameBefore(t *testing.T) {
 	} {
 		if request, _, _ := post(t, server, "messages", c.members); (request.Rejected == "") != c.valid {
 			t.Errorf("%s: rejected as %q", name, request.Rejected)
+		}
+	}
+}
+
+func TestAGetIsNotFoundAndUsesUpNothing(t *testing.T) {
+	server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer {
+		t.Error("the script was asked")
+		return modelserver.Answer{}
+	})
+	for _, path := range []string{"/v1/models", "/api/ps", "/v1/messages"} {
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+path, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response, err := http.DefaultClient.Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _ = response.Body.Close(); response.StatusCode != http.StatusNotFound || len(server.Requests()) > 0 {
+			t.Errorf("%s got %d, and the server has %d requests", path, response.StatusCode, len(server.Requests()))
 		}
 	}
 }

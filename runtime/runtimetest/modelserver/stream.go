@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 
@@ -15,11 +16,13 @@ import (
 )
 
 // stream writes server-sent events. It ignores write errors, which mean only that the client has left.
-type stream struct{ w http.ResponseWriter }
+type stream struct{ w io.Writer }
 
 func (s stream) data(template string, values ...any) {
 	_, _ = fmt.Fprintf(s.w, "data: %s\n\n", fill(template, values...))
-	_ = http.NewResponseController(s.w).Flush()
+	if client, ok := s.w.(http.Flusher); ok {
+		client.Flush()
+	}
 }
 
 // event sends a named event. The template holds its members after "type", each with a comma before it.
