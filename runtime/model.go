@@ -17,7 +17,7 @@ import (
 // tokens. So much is set aside for each call in flight.
 //
 // If it has a method Settings() eventlog.Settings, each session records them. If it has a method
-// CheckSettings(eventlog.Settings) error, [New] fails on settings that it refuses, and a replay leaves such ones out.
+// CheckSettings(eventlog.Settings) error, [Open] fails on settings that it refuses, and a replay leaves such ones out.
 //
 // If it has a method Provider() eventlog.Provider, each session records that too, for its spans and metrics.
 type Model interface {

@@ -4,11 +4,17 @@ package main_test
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/model/openai"
+	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
@@ -61,6 +67,21 @@ func TestSettingsAreSentRecordedAndUsedAgain(t *testing.T) {
 	u.write("s.jsonl", u.run(0, "export").stdout)
 	u.run(0, "show", "s", "s.jsonl").says("temperature 0.7")
 	u.replaysExactly()
+
+	site := u.site("agentlog.db")
+	site.page(http.StatusOK, "GET /sessions/s", "").says("settings temperature 0.7")
+	site.page(http.StatusOK, "GET /sessions/s/turns/1", "").says("with temperature 0, top_p 0.5")
+}
+
+func TestAForkOfAProgramsSessionHasItsSettings(t *testing.T) {
+	u := newUser(t)
+	_, server := u.serve(modelserver.Replies(say("Hello.")))
+	log := must(eventlog.Open(u.path("made.db")))
+	model := openai.Chat("scripted", openai.BaseURL(server.URL), openai.Temperature(0.25))
+	rt := must(runtime.Open(t.Context(), log, runtime.Agent{Name: "mine", Model: model, Policy: policy.MustParse("default: allow")}))
+	must(rt.Send(t.Context(), "s", "Hi"))
+	check(errors.Join(rt.Close(), log.Close()))
+	u.sends(server, 0, []string{"fork", "s", "--at", "0", "--log", "made.db", "--model", "openai-chat:scripted", "--base-url", server.URL}, "temperature=0.25")
 }
 
 func TestAReplayAsksWithTheRecordedSettings(t *testing.T) {

@@ -33,6 +33,11 @@ const (
 
 	keyProviderInferred attribute.Key = "agentlog.provider_inferred"
 
+	// These are the settings of a model that the conventions have no name for.
+	keyToolChoice     attribute.Key = "agentlog.tool_choice"
+	keyEffort         attribute.Key = "agentlog.effort"
+	keyThinkingBudget attribute.Key = "agentlog.thinking_budget"
+
 	keyOutcome attribute.Key = "agentlog.outcome"
 	keyEffect  attribute.Key = "agentlog.effect"
 	keyStarts  attribute.Key = "agentlog.starts"

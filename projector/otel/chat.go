@@ -19,6 +19,7 @@ type chat struct {
 	purpose  eventlog.Purpose
 	program  bool // it is a program's step, and gives no span
 	answered bool
+	limit    int // on output, as it was sent
 	reply    *eventlog.ModelReplied
 }
 
@@ -59,7 +60,8 @@ func (f *fold) modelAsked(b *eventlog.ModelAsked) {
 	f.settleChat()
 	c := &chat{span: f.begin(semconv.GenAIOperationNameChat), request: b.Request, model: f.modelNamed(b.Model), program: f.setup.program}
 	c.kind = trace.SpanKindClient
-	c.set(c.model.request(b)...)
+	c.set(c.model.request()...)
+	c.limit = c.model.limitSent(b)
 	if errand := f.errand; errand != nil {
 		c.purpose = errand.Purpose
 		c.set(named(keyPurpose, errand.Purpose), named(keyControl, errand.Control), instructions(f.quote(errand.Prompt, maxTextBytes)),
@@ -97,6 +99,7 @@ func (f *fold) modelReplied(b *eventlog.ModelReplied) {
 		return
 	}
 	c.reply, f.onFallback = b, false
+	c.limit = cmp.Or(b.MaxOutput, c.limit)
 	c.set(onlyIf(!f.imported() || b.Finish != eventlog.FinishComplete, semconv.GenAIResponseFinishReasons(finishReason(b))),
 		onlyIf(f.imported(), named(semconv.GenAIResponseModelKey, b.Model))) // the runtime records only the name that it asked for
 	f.countChat(c, projector.Spend{Unmetered: missing(b.Usage), Unpriced: missing(b.Cost)})
@@ -153,6 +156,7 @@ func (f *fold) settleChat() {
 func (f *fold) settleChatWith(output messages) {
 	if c := f.chat; c != nil && !c.program {
 		c.name = spanName(semconv.GenAIOperationNameChat, c.model.name)
+		c.set(counted(semconv.GenAIRequestMaxTokensKey, c.limit))
 		c.set(append(c.model.identity(), output.as(semconv.GenAIOutputMessagesKey))...)
 		f.finish(c.span)
 	}

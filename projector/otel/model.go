@@ -74,17 +74,23 @@ func (m model) dimensions(operation attribute.KeyValue) []attribute.KeyValue {
 }
 
 // request says where a request went, and with which settings.
-func (m model) request(asked *eventlog.ModelAsked) []attribute.KeyValue {
-	limit := asked.Limit.Tokens
-	if asked.MaxOutput > 0 && limit > asked.MaxOutput { // a limit that the model cannot reach is not sent
-		limit = 0
-	}
+func (m model) request() []attribute.KeyValue {
 	return []attribute.KeyValue{
 		named(semconv.ServerAddressKey, m.provider.Host), counted(semconv.ServerPortKey, m.provider.Port),
 		flag(semconv.GenAIRequestStreamKey, m.provider.Streams),
-		counted(semconv.GenAIRequestMaxTokensKey, allowance.Lowest(m.settings.MaxTokens, limit)),
 		decimal(semconv.GenAIRequestTemperatureKey, m.settings.Temperature), decimal(semconv.GenAIRequestTopPKey, m.settings.TopP),
+		named(keyToolChoice, m.settings.ToolChoice), named(keyEffort, m.settings.Effort), counted(keyThinkingBudget, m.settings.ThinkingBudget),
 	}
+}
+
+// limitSent is a request's limit on output, or zero if it had none. Anthropic's API always has one. To the others, a
+// limit that the model cannot reach is not sent.
+func (m model) limitSent(asked *eventlog.ModelAsked) int {
+	maximum, limit := cmp.Or(asked.MaxOutput, m.settings.MaxTokens), asked.Limit.Tokens
+	if m.provider.Name == "anthropic" || m.settings.MaxTokens > 0 || maximum == 0 || limit > 0 && limit < maximum {
+		return allowance.Lowest(maximum, limit)
+	}
+	return 0
 }
 
 func decimal(key attribute.Key, d eventlog.Decimal) attribute.KeyValue {

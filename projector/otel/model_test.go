@@ -52,6 +52,19 @@ invoke_agent shop name=anthropic +retried
 	same(t, "tokens", s.sums("gen_ai.client.token.usage", "gen_ai.provider.name"), map[string]float64{"anthropic": 1, "aws.bedrock": 10})
 }
 
+func TestSpansHaveTheOtherSettingsAndTheLimitThatHeld(t *testing.T) {
+	log, lowered := newLog(t), say("Done.")
+	lowered.MaxOutput = 4096
+	rt := open(t, log, runtime.Agent{
+		Policy: policy.MustParse("default: allow"),
+		Model:  served{script(lowered), eventlog.Provider{Name: "anthropic"}, eventlog.Settings{ToolChoice: "none", Effort: "low", ThinkingBudget: 2000, MaxTokens: 9000}},
+	})
+	must(rt.Send(t.Context(), "s", "Go"))
+	same(t, "spans", newSink(otel.Config{}).exportLog(log).outline("gen_ai.request.max_tokens", "agentlog.tool_choice", "agentlog.effort", "agentlog.thinking_budget"), `
+invoke_agent shop
+  chat claude max_tokens=4096 tool_choice=none effort=low thinking_budget=2000`)
+}
+
 func TestAProviderThatIsNotRecordedIsInferredFromTheModelsName(t *testing.T) {
 	for name, want := range map[string]string{
 		"claude-opus-4-7": "anthropic", "us.anthropic.claude-sonnet-4-5-20250929-v1:0": "aws.bedrock", "claude-sonnet-4-5@20250929": "gcp.vertex_ai",

@@ -23,6 +23,18 @@ type namedModel struct {
 
 func (m namedModel) Name() string { return m.name }
 
+type coldModel struct{ runtime.Model }
+
+func (coldModel) Settings() eventlog.Settings { return eventlog.Settings{Temperature: "0"} }
+
+func TestCheckNamesAChangeOfSettings(t *testing.T) {
+	agent := newShop().Agent
+	agent.Model = namedModel{agent.Model, "named"}
+	dir := kept(t, agent)
+	agent.Model = coldModel{agent.Model}
+	check(t, agent, dir).says("inconclusive: the model's settings|temperature 0")
+}
+
 func TestCheckNamesWhatHasChanged(t *testing.T) {
 	dir := kept(t, newShop().Agent)
 	rules := func(text string) func(*shop) { return func(s *shop) { s.Policy = policy.MustParse(text) } }

@@ -223,6 +223,10 @@ func TestFollowUpsMeanWhatTheRecordedOnesDo(t *testing.T) {
 func sent(t *testing.T, a api, request runtime.Request, answer exchange) string {
 	bodies := make(chan string, 1)
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet { // the adapter asks for the model's window
+			http.NotFound(w, r)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		bodies <- string(body)
 		answer.ServeHTTP(w, r)

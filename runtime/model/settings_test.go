@@ -3,8 +3,11 @@ package model_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,12 +45,12 @@ func allSent(t *testing.T, server *modelserver.Server, names ...string) (values 
 	return values
 }
 
-func (a api) tuned(url, choice string) model {
+func (a api) tuned(base, choice string) model {
 	if a == messages {
-		return anthropic.New("scripted", anthropic.BaseURL(url), anthropic.Temperature(0), anthropic.TopP(0.25), anthropic.ToolChoice(choice))
+		return anthropic.New("scripted", anthropic.BaseURL(base), anthropic.Temperature(0), anthropic.TopP(0.25), anthropic.ToolChoice(choice))
 	}
 	connect := map[api]func(string, ...openai.Option) *openai.Model{chat: openai.Chat, responses: openai.Responses}[a]
-	return connect("scripted", openai.BaseURL(url), openai.Temperature(0), openai.TopP(0.25), openai.ToolChoice(choice))
+	return connect("scripted", openai.BaseURL(base), openai.Temperature(0), openai.TopP(0.25), openai.ToolChoice(choice))
 }
 
 func TestSamplingIsSentOnlyIfSetAndAZeroCounts(t *testing.T) {
@@ -234,4 +237,23 @@ func TestAChosenLimitThatIsTooHighIsLoweredToTheServers(t *testing.T) {
 			t.Errorf("the limit is %d after %d requests, with the error %v", reply.MaxOutput, len(server.Requests()), err)
 		}
 	})
+}
+
+func TestTheLimitThatAServerListsIsUsed(t *testing.T) {
+	scripted := modelserver.Start(t, always(saying(text("fine"))))
+	target, err := url.Parse(scripted.URL)
+	must(t, err)
+	gateway := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Server", "gateway"); r.URL.Path == "/v1/models" {
+			_, _ = io.WriteString(w, `{"data":[{"id":"scripted","context_length":100000,"max_completion_tokens":6000}]}`)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	})
+	m := messages.model(setup{url: gateway})
+	turn(t, m, new(hello()))
+	turn(t, m, new(hello()))
+	if got := allSent(t, scripted, "max_tokens"); !slices.Equal(got, []string{"32000", "6000"}) {
+		t.Errorf("sent %q", got)
+	}
 }

@@ -35,6 +35,7 @@ type chatMessage struct {
 	Role         string         `json:"role"`
 	Content      jsontext.Value `json:"content"`
 	Reasoning    *string        `json:"reasoning_content"`
+	Details      []any          `json:"reasoning_details"` // where OpenRouter keeps Gemini's signatures
 	CallID       string         `json:"tool_call_id"`
 	Refusal      string         `json:"refusal"`
 	Audio        *struct{}      `json:"audio"`
@@ -124,7 +125,7 @@ func (c *chat) checkMessage(m chatMessage) error {
 		}
 		signature := call.Extra.Google.Signature
 		signed := signature == digest("gemini", call.Function.Name) || signature == "skip_thought_signature_validator" || providersOwn.MatchString(signature)
-		if !signed && (signature != "" || c.gemini && j == 0) {
+		if !signed && (signature != "" || c.gemini && j == 0 && m.Details == nil) {
 			return errors.New("the call's thought_signature is missing, or was not issued here")
 		}
 	}
