@@ -15,22 +15,22 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// counting is a task whose reply goes on for longer than any test lets it.
+// counting is a task whose reply has more than the few tokens that a test allows it.
 const counting = "Go on counting up to 500: 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12,"
 
 func TestAReplyIsStreamedAndKnownToBeCutAtItsLimit(t *testing.T) {
 	eachServer(t, config{window: 1024}, func(t *testing.T, s *server) {
 		eachAPI(t, func(t *testing.T, a api) {
 			var deltas []string
-			reply, err := s.model(a, 8).Reply(t.Context(), asking(counting), func(d runtime.Delta) { deltas = append(deltas, d.Text) })
+			reply, err := s.model(a, 4).Reply(t.Context(), asking(counting), func(d runtime.Delta) { deltas = append(deltas, d.Text) })
 			if err != nil || reply.Usage == nil {
 				t.Fatalf("got %+v and the error %v", reply, err)
 			}
 			if len(deltas) < 2 || strings.Join(deltas, "") != reply.Content.Text() {
 				t.Errorf("the deltas %q are not the pieces of %q", deltas, reply.Content.Text())
 			}
-			if reply.Finish != eventlog.FinishLength || reply.Usage.Output != 8 {
-				t.Errorf("got the finish %q after %d tokens, want it cut off after 8", reply.Finish, reply.Usage.Output)
+			if reply.Finish != eventlog.FinishLength || reply.Usage.Output != 4 {
+				t.Errorf("got the finish %q after %d tokens, want it cut off after 4", reply.Finish, reply.Usage.Output)
 			}
 		})
 	})

@@ -106,7 +106,7 @@ func eachServer(t *testing.T, c config, test func(*testing.T, *server)) {
 // command runs the server's program in its own home, with no other variables than the given ones.
 func (s *server) command(ctx context.Context, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, s.program, args...)
-	cmd.Dir, cmd.Env = s.home, append(env, "HOME="+s.home)
+	cmd.Dir, cmd.Env = s.home, append([]string{"HOME=" + s.home}, env...)
 	// On SIGTERM, Ollama also stops the process that runs its model.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
