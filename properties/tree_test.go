@@ -52,7 +52,7 @@ var packages = sync.OnceValue(func() (all []listed) {
 })
 
 func TestAFolderImportsOnlyThoseAboveIt(t *testing.T) {
-	folders := []string{"internal", "eventlog", "internal/pricing", "projector", "runtime", "replay", "fixtures", "cmd", "properties"}
+	folders := []string{"internal", "eventlog", "internal/pricing", "internal/tuning", "projector", "runtime", "replay", "fixtures", "cmd", "properties"}
 	rank := func(path string) int {
 		for i, folder := range slices.Backward(folders) { // a package that is named comes after its folder
 			if within(path, folder) {
