@@ -89,6 +89,9 @@ var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 // Give the pool a PingTimeout, as [Open] does, or an idle connection that has gone silent fails a call after a minute.
 // If the pool reaches a pooler, the log borrows nothing, and makes a pool of its own with the same settings.
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, error) {
+	if pool == nil {
+		return nil, eventlog.Invalid(errors.New("the pool is nil"))
+	}
 	return newLog(ctx, pool.Config(), pool, options)
 }
 

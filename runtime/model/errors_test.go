@@ -28,6 +28,13 @@ func failing(t *testing.T, a api, answer modelserver.Answer) *runtime.ModelError
 	return modelError(t, err)
 }
 
+func TestAnOverloadAfterSomeOfTheReplyMayHaveBeenBilled(t *testing.T) {
+	const body = `data: {"choices":[{"delta":{"content":"Hel"}}]}` + "\n\n" + `data: {"error":{"type":"overloaded_error"}}` + "\n\n"
+	if got := failing(t, chat, modelserver.Answer{Status: http.StatusOK, Body: body}); got.Fault != eventlog.FaultPassing || !got.Begun {
+		t.Errorf("got %s, begun %t", got.Fault, got.Begun)
+	}
+}
+
 func TestFaults(t *testing.T) {
 	cases := []struct {
 		status int
@@ -63,7 +70,7 @@ func TestFaults(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
 		for _, c := range cases {
 			got := failing(t, a, modelserver.Answer{Status: c.status, Body: c.body})
-			if got.Fault != c.want || got.Begun != (c.status == http.StatusOK) {
+			if got.Fault != c.want || got.Begun != (c.status == http.StatusOK && !strings.Contains(c.body, "overloaded")) {
 				t.Errorf("%d %s: got %s, begun %t: %v", c.status, c.body, got.Fault, got.Begun, got)
 			}
 		}

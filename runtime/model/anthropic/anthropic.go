@@ -197,5 +197,7 @@ func (m *Model) send(ctx context.Context, b *body, emit wire.Emitter) (runtime.R
 		m.server.Note(response)
 		return response, err
 	}
-	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, &assembler{emit: emit, open: map[int]*draft{}})
+	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, emit, func(emit wire.Emitter) wire.Assembler {
+		return &assembler{emit: emit, open: map[int]*draft{}}
+	})
 }

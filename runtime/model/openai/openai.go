@@ -215,5 +215,7 @@ func (m *Model) send(ctx context.Context, session string, shaped history.Request
 		m.server.Note(response)
 		return response, err
 	}
-	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, m.api.assembler(m, emit, s.MaxTokens))
+	return wire.Exchange(ctx, m.settings.idle, m.secrets, post, emit, func(emit wire.Emitter) wire.Assembler {
+		return m.api.assembler(m, emit, s.MaxTokens)
+	})
 }

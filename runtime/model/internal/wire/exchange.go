@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -56,7 +55,12 @@ type Post func(ctx context.Context) (*http.Response, error)
 
 // Exchange posts a request and assembles the reply. It gives up on a server that is silent for idle.
 // The secrets are masked in the server's errors before those are shortened, which could otherwise leave half of one.
-func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Post, into Assembler) (runtime.Reply, error) {
+func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Post, emit Emitter, assemble func(Emitter) Assembler) (runtime.Reply, error) {
+	written := false
+	into := assemble(func(delta runtime.Delta) {
+		written = true
+		emit.emit(delta)
+	})
 	idle = cmp.Or(max(idle, 0), defaultIdle)
 	watched, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -93,12 +97,10 @@ func Exchange(ctx context.Context, idle time.Duration, secrets []string, post Po
 		if begun {
 			refused.status, refused.header = response.StatusCode, header
 		}
-		fault := refused.fault()
-		refused.mask(secrets)
-		classed := &runtime.ModelError{Fault: fault, RetryAfter: refused.wait(), Begun: begun, CallTokens: into.CallTokens(), Err: refused}
-		if fault == eventlog.FaultTooLong {
-			classed.Window = overflow.WindowIn(refused.message)
-		}
+		classed := refused.classed(secrets)
+		classed.CallTokens = into.CallTokens()
+		// A provider that turns a request away for its load has done no work, although the stream had been opened.
+		classed.Begun = begun && (written || classed.CallTokens > 0 || !refused.isForLoad())
 		return reply, classed
 	}
 	if errors.Is(context.Cause(watched), errSilent) {

@@ -15,7 +15,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/internal/spelling"
+	"github.com/agentlog/agentlog/runtime"
 )
 
 const maxMessage = 1000 // in characters
@@ -174,6 +176,21 @@ func (f *failure) fault() eventlog.Fault {
 		return eventlog.FaultPassing
 	}
 	return eventlog.FaultRequest
+}
+
+// classed is the failure as the runtime takes it, with the secrets masked.
+func (f *failure) classed(secrets []string) *runtime.ModelError {
+	classed := &runtime.ModelError{Fault: f.fault(), Err: f}
+	f.mask(secrets)
+	if classed.RetryAfter = f.wait(); classed.Fault == eventlog.FaultTooLong {
+		classed.Window = overflow.WindowIn(f.message)
+	}
+	return classed
+}
+
+// isForLoad reports whether the failure is an overload or a rate limit.
+func (f *failure) isForLoad() bool {
+	return f.named([]string{"overloaded_error", "server_is_overloaded", "rate_limit_error", "rate_limit_exceeded", "429", "503", "529"})
 }
 
 func (f *failure) named(names []string) bool {
