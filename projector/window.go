@@ -68,7 +68,7 @@ func (s *State) requestAccepted() {
 type Size struct {
 	// Estimate is [State.ContextEstimate], of which Unseen is output that the model did not show. Counted is [State.Counted].
 	Estimate, Unseen, Counted int
-	// Accepted is the length of that last request by [Tokens], or zero if there is none.
+	// Accepted is the length of that last request by [Tokens], or zero if this model has answered none.
 	Accepted int
 	// LastInput is the provider's count of it. It is zero unless that was credible, and the context has only grown since.
 	LastInput int
@@ -79,8 +79,11 @@ type Size struct {
 // Size is the length of the next turn's request.
 func (s *State) Size() Size {
 	g := &s.f.Gauge
-	size := Size{Estimate: s.ContextEstimate(), Unseen: g.Unseen, Counted: s.Counted(), Accepted: g.Accepted}
-	if g.Replied && g.Model == s.Model() {
+	size := Size{Estimate: s.ContextEstimate(), Unseen: g.Unseen, Counted: s.Counted()}
+	if g.Model != s.Model() {
+		return size
+	}
+	if size.Accepted = g.Accepted; g.Replied {
 		size.LastInput, size.Tracked = g.Input, g.Grown > g.GrownByCount/2
 	}
 	return size

@@ -9,8 +9,36 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/runtime"
 )
+
+func (s *Server) fromOllama(ctx context.Context) limits {
+	loaded := fetch[struct {
+		Models []struct {
+			Name   string `json:"name"`
+			Window int    `json:"context_length"`
+		} `json:"models"`
+	}](ctx, s.fetch, "api/ps", nil, lookupTimeout).Models
+	found := limits{ollama: loaded != nil}
+	for _, m := range loaded {
+		if strings.EqualFold(m.Name, s.model) || strings.EqualFold(m.Name, s.model+":latest") {
+			found.window = overflow.Plausible(m.Window)
+		}
+	}
+	return found
+}
+
+// exceeds knows Ollama's ways: it drops whole messages, then cuts the last one, and drops more as the reply grows.
+func exceeds(request runtime.Request, usage *eventlog.Usage, window int) bool {
+	if window == 0 {
+		return false
+	}
+	if usage != nil && (usage.Input >= int64(window) || usage.Total() > int64(window)) {
+		return true
+	}
+	return len(request.Messages) > 1 && request.TextTokens() > window
+}
 
 // renderTimeout is long because Ollama counts the request's tokens once for each message that it drops.
 const renderTimeout = time.Minute

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -121,17 +120,6 @@ func mayBeCut(request runtime.Request, usage *eventlog.Usage) bool {
 	return tokens >= nearSmallWindow || usage != nil && usage.Input > 0 && usage.Input%windowUnit == 0 && usage.Input < int64(tokens)
 }
 
-// exceeds knows Ollama's ways: it drops whole messages, then cuts the last one, and drops more as the reply grows.
-func exceeds(request runtime.Request, usage *eventlog.Usage, window int) bool {
-	if window == 0 {
-		return false
-	}
-	if usage != nil && (usage.Input >= int64(window) || usage.Total() > int64(window)) {
-		return true
-	}
-	return len(request.Messages) > 1 && request.TextTokens() > window
-}
-
 // lookUp returns the limits, and asks again if they are older than maxAge. Ollama is always asked, since any of its
 // clients can have it load the model with another window.
 func (s *Server) lookUp(ctx context.Context, maxAge time.Duration) limits {
@@ -189,22 +177,6 @@ func (s *Server) fromModelList(ctx context.Context) limits {
 		}
 	}
 	return limits{}
-}
-
-func (s *Server) fromOllama(ctx context.Context) limits {
-	loaded := fetch[struct {
-		Models []struct {
-			Name   string `json:"name"`
-			Window int    `json:"context_length"`
-		} `json:"models"`
-	}](ctx, s.fetch, "api/ps", nil, lookupTimeout).Models
-	found := limits{ollama: loaded != nil}
-	for _, m := range loaded {
-		if strings.EqualFold(m.Name, s.model) || strings.EqualFold(m.Name, s.model+":latest") {
-			found.window = overflow.Plausible(m.Window)
-		}
-	}
-	return found
 }
 
 // fetch returns the zero value if anything goes wrong, since a server need not offer the path.
