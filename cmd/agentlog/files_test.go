@@ -46,7 +46,7 @@ func TestACompressedFileThatCannotBeReadIsNamed(t *testing.T) {
 	whole := gzipped(chat("a", "ls"))
 	u.write("runs/cut.jsonl.gz", whole[:len(whole)-12])
 	u.write("runs/huge.jsonl.zst", strings.Repeat(zstdPacked(strings.Repeat(chat("a", "ls"), 20_000)), 300))
-	u.run(2, "stats", "runs").complains("cut.jsonl.gz: it cannot be decompressed", "huge.jsonl.zst: the file is too large")
+	u.run(2, "stats", "runs").complains("cut.jsonl.gz: it cannot be decompressed, since it is cut short", "huge.jsonl.zst: the file is too large")
 }
 
 func TestACheckDoesNotPassOverALikelyTranscript(t *testing.T) {

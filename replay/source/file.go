@@ -78,6 +78,9 @@ func (c *content) explain(err error) error {
 	if _, ofFile := errors.AsType[*fs.PathError](err); err == nil || errors.Is(err, io.EOF) || ofFile || !c.compressed {
 		return err
 	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("it cannot be decompressed, since it is cut short; zcat or zstdcat can recover its beginning")
+	}
 	return fmt.Errorf("it cannot be decompressed: %w", err)
 }
 
