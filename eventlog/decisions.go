@@ -36,6 +36,8 @@ type Retried struct {
 	// Fallback hands the turn to the agent's fallback model, and Back returns it to the first.
 	Fallback bool `json:"fallback,omitempty"`
 	Back     bool `json:"back,omitempty"`
+	// Shorter has the request compacted first. It is the last resort when passing faults have not passed.
+	Shorter bool `json:"shorter,omitempty"`
 	// GivesUp is the latest time for any further attempt, if there is one.
 	GivesUp Time `json:"gives_up,omitempty"`
 }

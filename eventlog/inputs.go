@@ -153,6 +153,8 @@ type ModelFailed struct {
 	Window int `json:"window,omitempty"`
 	// Refused is our estimate of the request, if its length may be why it was refused and no Window is known.
 	Refused int `json:"refused,omitempty"`
+	// Read is the most tokens that the server was seen to read, if it did answer, but its usage showed that it had left some out.
+	Read int `json:"read,omitempty"`
 	// NeverReached is set if no connection could be made to a server that neither the session nor its runtime had heard from.
 	NeverReached bool `json:"never_reached,omitempty"`
 }

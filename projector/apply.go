@@ -147,9 +147,6 @@ func (s *State) ended(b *eventlog.Ended) error {
 		f.Clock.countWork()
 		s.dropRequest()
 	}
-	if b.Reason == eventlog.StopContextTooLong {
-		f.Windows = nil
-	}
 	s.rest(b)
 	f.Ended, f.Halt, f.Stop, f.FollowUp, f.Gap, f.Checks = b, nil, stop{}, false, false, nil
 	f.Failure, f.Attempts, f.Revisions = nil, Attempts{}, Revisions{}

@@ -64,6 +64,9 @@ func (s *State) attemptBegan() {
 
 func (s *State) retried(b *eventlog.Retried) error {
 	a := &s.f.Attempts
+	if b.Shorter && s.f.Failure != nil {
+		s.overflowed(s.f.Failure)
+	}
 	if b.Fallback || b.Back {
 		a.Streak, a.Other, a.Fallback = a.Other, a.Streak, b.Fallback
 	}

@@ -15,7 +15,8 @@ type Pressure struct {
 	Refused   int
 	Error     string
 	// Unnamed says that the refusal named no limit, and Guessed that it may not have been for the length at all.
-	Unnamed, Guessed bool
+	// CutShort says that it was no refusal, but a reply whose usage showed that a part of the request was left out.
+	Unnamed, Guessed, CutShort bool
 	// Cuts counts the clips and compactions since then, and Compacted says that there was one of the latter.
 	Cuts      int
 	Compacted bool

@@ -14,8 +14,11 @@ type gauge struct {
 	// Reported and Counted are the same history's, which ends with a reply if Replied is set.
 	Reported, Counted int
 	Replied           bool
-	// Input is the provider's count of the request that this reply answered, and Accepted is ours of the latest request.
-	Input, Accepted int
+	// Accepted is our count of the latest request that was answered.
+	Accepted int
+	// Base and BaseCounted are the two counts of the latest request at which the provider's had grown by at least half as
+	// much as ours. They stay behind once a server drops as much as is added.
+	Base, BaseCounted int
 	// Model is the model that reported it.
 	Model string
 	// Unseen is what that reply's output had beyond our count, such as reasoning that is not shown.
@@ -36,15 +39,24 @@ func (g *gauge) measure(h *history, usage *eventlog.Usage, reply int) {
 	if g.Replied && byCount > 0 && grown > 0 && grown < priorTokens+maxGrowth*byCount {
 		g.Grown, g.GrownByCount = g.Grown+grown, g.GrownByCount+byCount
 	}
-	h.addToLastReply(carried)
-	g.Input = int(usage.Input)
+	keptUp := !g.Replied || int(usage.Input)-g.Base >= g.sinceBase(h.Tokens)/2
+	if h.addToLastReply(carried); keptUp {
+		g.Base, g.BaseCounted = int(usage.Input), h.Tokens
+	}
 	g.Reported, g.Counted, g.Replied, g.Unseen = int(usage.Input)+reply, h.Tokens+reply, true, max(int(usage.Output)-reply, 0)
 }
 
 func (g *gauge) seen(counted int) int {
-	learned := float64(priorTokens+g.Grown) / float64(priorTokens+g.GrownByCount)
-	return max(g.Reported+int(float64(counted-g.Counted)*learned), 0)
+	return max(g.Reported+g.scaled(counted-g.Counted), 0)
 }
+
+// scaled turns what has been added by our count into the provider's tokens.
+func (g *gauge) scaled(added int) int {
+	learned := float64(priorTokens+g.Grown) / float64(priorTokens+g.GrownByCount)
+	return int(float64(added) * learned)
+}
+
+func (g *gauge) sinceBase(counted int) int { return g.scaled(counted - g.BaseCounted) }
 
 func (g *gauge) estimate(counted int) int { return g.seen(counted) + g.Unseen }
 

@@ -27,11 +27,13 @@ type Request struct {
 	MaxOutput int `json:",omitzero"`
 	// Settings, unless they are zero, take the place of the model's own. Only a replay sets them.
 	Settings eventlog.Settings `json:",omitzero"`
+	// Narrowed says that the session keeps to a window that the server once had, so the adapter should tell the present one.
+	Narrowed bool `json:"-"`
 }
 
 // Request is the request of the turn or the errand under way, or between them, of the next turn.
 func (s *State) Request() Request {
-	r := Request{Session: s.f.Session, Turn: s.Turn()}
+	r := Request{Session: s.f.Session, Turn: s.Turn(), Narrowed: s.f.Windows[s.Model()] != ServerWindow{}}
 	if s.f.Phase == PhaseAsked || s.f.Phase == PhaseReplied {
 		r.MaxOutput = s.f.Asked.Limit.Tokens
 	}

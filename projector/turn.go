@@ -167,7 +167,7 @@ func (s *State) modelFailed(b *eventlog.ModelFailed) {
 	if b.Begun {
 		s.presume(s.unreported(b.Usage, b.Streamed), 1)
 	}
-	if b.Fault == eventlog.FaultTooLong || b.Refused > 0 {
+	if b.Fault == eventlog.FaultTooLong || b.Fault == eventlog.FaultRequest && b.Refused > 0 {
 		s.overflowed(b)
 	}
 }
@@ -197,7 +197,7 @@ func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
 	if s.f.Heard == s.f.Message { // else the turn was begun for an earlier message
 		s.f.Counts.TurnsSinceMessage++
 	}
-	s.requestAccepted()
+	s.requestAccepted(s.f.Reply.LastPass())
 	s.f.Revisions.Rejected, s.f.Pressure = 0, Pressure{}
 	s.f.Revisions.Continued++
 	if s.f.Reply.Finish != eventlog.FinishPaused {

@@ -1,77 +1,87 @@
 package projector
 
-import "github.com/agentlog/agentlog/eventlog"
+import (
+	"cmp"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
 
 // ServerWindow is what a session has found out about the window of one model on its server. Each is in tokens, and is
-// zero if it is not known. It is forgotten when the agent changes, and when the session ends for lack of room, since
-// the user may then give the server a larger one.
+// zero if it is not known. It is forgotten when the agent changes, and when the server shows that it takes more.
 type ServerWindow struct {
-	// Told is what the server lists for the model.
-	Told int
-	// Learned is the limit that a refusal named, or at which the server was found to cut requests short.
-	Learned int
-	// Refused is the smallest request that was too long, where no limit was named.
-	Refused int
-	// Suspected is the size of a request that was refused in unknown words, and was accepted once it was compacted.
-	// That may be chance, so it becomes Refused only if it happens again.
+	// Told is the window that the server lists for the model, and Learned the one that a refusal named.
+	Told, Learned int
+	// Longest bounds a request where no window was named. It is the length of one that was too long, or the most that a
+	// server was seen to read of one.
+	Longest int
+	// Suspected is the length of a request that was refused in unknown words, and was accepted once it was compacted.
+	// That may be chance, so it becomes Longest only if it happens again before a longer one is accepted.
 	Suspected int
 }
 
 // ServerWindow is what the session has found out about a model's window.
 func (s *State) ServerWindow(model string) ServerWindow { return s.f.Windows[model] }
 
+// windowTold starts afresh when the server lists another window, since it has then been set up anew.
 func (s *State) windowTold(tokens int) {
-	w := s.f.Windows[s.f.Asked.Model]
-	if tokens <= 0 || tokens == w.Told {
-		return
+	if model := s.f.Asked.Model; tokens > 0 && tokens != s.f.Windows[model].Told {
+		put(&s.f.Windows, model, ServerWindow{Told: tokens})
 	}
-	if w.Told != 0 { // The server has been set up anew.
-		w = ServerWindow{}
-	}
-	w.Told = tokens
-	put(&s.f.Windows, s.f.Asked.Model, w)
 }
 
 // overflowed takes a failure that was, or may have been, for the length of the request.
 func (s *State) overflowed(b *eventlog.ModelFailed) {
-	if b.Window > 0 {
-		w := s.f.Windows[s.f.Asked.Model]
-		w.Learned = b.Window
+	if w := s.f.Windows[s.f.Asked.Model]; b.Window > 0 || b.Read > 0 {
+		w.Learned, w.Longest = cmp.Or(b.Window, w.Learned), cmp.Or(b.Read, w.Longest)
 		put(&s.f.Windows, s.f.Asked.Model, w)
 	}
 	if s.f.Errand == nil {
 		s.f.Pressure = Pressure{
 			Overflows: s.f.Pressure.Overflows + 1, Refused: s.Estimate(), Error: b.Error,
-			Unnamed: b.Refused > 0, Guessed: b.Fault != eventlog.FaultTooLong,
+			Unnamed: b.Refused > 0, Guessed: b.Fault != eventlog.FaultTooLong, CutShort: b.Read > 0,
 		}
 	}
 }
 
-// requestAccepted learns from a request that was refused until it was made shorter.
-func (s *State) requestAccepted() {
+// requestAccepted learns from a turn's request that has been answered. usage may be nil.
+func (s *State) requestAccepted(usage *eventlog.Usage) {
+	model, pressure, estimate := s.f.Asked.Model, s.f.Pressure, s.f.Asked.Estimate
 	s.f.Gauge.Accepted = s.f.History.Tokens
-	pressure, w := s.f.Pressure, s.f.Windows[s.f.Asked.Model]
+	w, input := s.f.Windows[model], estimate
+	if usage != nil {
+		input = int(usage.Input)
+	}
+	for _, limit := range []*int{&w.Told, &w.Learned, &w.Longest, &w.Suspected} {
+		if *limit < min(input, estimate) {
+			*limit = 0
+		}
+	}
 	switch {
+	case pressure.CutShort && input < estimate*3/4: // The server counts too little of a short request too, so it cut nothing.
+		w.Longest = 0
 	case !pressure.Unnamed:
-		return
 	case !pressure.Guessed:
-		w.Refused = pressure.Refused
+		w.Longest = pressure.Refused
+	case w.Told > 0 || s.Listing(model) != nil: // What is listed counts for more than a guess.
 	case w.Suspected == 0:
 		w.Suspected = pressure.Refused
 	default:
-		w.Refused, w.Suspected = max(w.Suspected, pressure.Refused), pressure.Refused
+		w.Longest, w.Suspected = max(w.Suspected, pressure.Refused), pressure.Refused
 	}
-	put(&s.f.Windows, s.f.Asked.Model, w)
+	if w != s.f.Windows[model] {
+		put(&s.f.Windows, model, w)
+	}
 }
 
-// Size is the length of a turn's request, beside that of the last one that was answered.
+// Size is the length of a turn's request, beside what the model's server has made of earlier ones.
 type Size struct {
 	// Estimate is [State.ContextEstimate], of which Unseen is output that the model did not show. Counted is [State.Counted].
 	Estimate, Unseen, Counted int
-	// Accepted is the length of that last request by [Tokens], or zero if this model has answered none.
+	// Accepted is the length by [Tokens] of the last request that this model answered, or zero.
 	Accepted int
-	// LastInput is the provider's count of it. It is zero unless that was credible, and the context has only grown since.
-	LastInput int
+	// Base is the provider's count of the last request at which that count had kept up with ours, and Added estimates
+	// the tokens that have come since. Both are zero unless the count was credible, and the context has only grown since.
+	Base, Added int
 	// Tracked says that the provider's counts have been seen to grow with the context.
 	Tracked bool
 }
@@ -84,7 +94,7 @@ func (s *State) Size() Size {
 		return size
 	}
 	if size.Accepted = g.Accepted; g.Replied {
-		size.LastInput, size.Tracked = g.Input, g.Grown > g.GrownByCount/2
+		size.Base, size.Added, size.Tracked = g.Base, g.sinceBase(size.Counted), g.Grown > g.GrownByCount/2
 	}
 	return size
 }

@@ -95,6 +95,9 @@ func modelFailed(number int, err error) *eventlog.ModelFailed {
 		failed.Streamed, failed.Window = max(classed.CallTokens, 0), overflow.Plausible(classed.Window)
 		failed.NeverReached = classed.Unreachable
 	}
+	if cut, ok := errors.AsType[*cutShort](err); ok {
+		failed.Fault, failed.Read = eventlog.FaultTooLong, cut.read
+	}
 	return failed
 }
 

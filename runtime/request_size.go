@@ -32,8 +32,9 @@ func sizeOf(s *projector.State, request Request) requestSize {
 // refused is the estimate of a request whose length may be why it failed, where no limit was named. Otherwise it is zero.
 // No list of phrases knows every server, so any refusal of a turn that is longer than the last one counts, once.
 func (z *requestSize) refused(failed *eventlog.ModelFailed) int {
-	mayBeTooLong := failed.Fault == eventlog.FaultRequest && !z.wasShortened && z.Counted > z.Accepted
-	if z.isTurn && z.Accepted > 0 && (mayBeTooLong || failed.Fault == eventlog.FaultTooLong && failed.Window == 0) {
+	unexplained := failed.Fault == eventlog.FaultRequest || failed.Fault == eventlog.FaultPassing && failed.RetryAfter == 0
+	mayBeTooLong := unexplained && !z.wasShortened && z.Counted > z.Accepted
+	if z.isTurn && z.Accepted > 0 && (mayBeTooLong || failed.Fault == eventlog.FaultTooLong && failed.Window == 0 && failed.Read == 0) {
 		return z.Estimate
 	}
 	return 0
@@ -41,48 +42,63 @@ func (z *requestSize) refused(failed *eventlog.ModelFailed) int {
 
 // The evidence that a server has cut a request short must be strong, since some report usage that means nothing.
 const (
-	// smallestWindow is the least that any server has by default.
-	smallestWindow = 2048
-	// minShortfall is more than a chat template adds or leaves out.
-	minShortfall = 200
+	// leastRead is most of 2,048 tokens, the smallest window that any server has by default.
+	leastRead = 1536
+	// framing is more than a chat template adds to a message or leaves out.
+	framing = 32
 )
 
-// checkRead fails a reply whose usage shows that the server left a part of the request out, which may be the goal.
+// cutShort is the error of a reply whose usage shows that the server left a part of the request out, which may be the goal.
+type cutShort struct {
+	input, estimate int
+	read            int // the most that the server is known to have read at once
+}
+
+func (c *cutShort) Error() string {
+	return fmt.Sprintf("the server read %d tokens of a request of about %d, so it seems to leave out whatever is beyond about %d. %s",
+		c.input, c.estimate, c.read, overflow.Advice)
+}
+
+// checkRead returns a [*cutShort] or nil. A request that is well within a known window is above suspicion.
 func (z *requestSize) checkRead(reply Reply) error {
 	if !z.isTurn || reply.Usage == nil || len(reply.Passes) > 0 || reply.MediaLeftOut || 2*z.Estimate < cmp.Or(reply.Window, z.listed) {
 		return nil
 	}
 	input := int(reply.Usage.Input)
-	window := max(input, z.LastInput) // the most that the server is known to have read at once
-	if window < smallestWindow*3/4 || !z.isShort(input) {
-		return nil
+	if read := max(input, z.Base); read >= leastRead && z.isShort(input) {
+		return &cutShort{input, z.Estimate, read}
 	}
-	if usual := 1 << bits.Len(uint(window-1)); usual < z.Estimate {
-		window = usual
-	}
-	window = cmp.Or(reply.Window, window)
-	return &ModelError{Fault: eventlog.FaultTooLong, Window: window, Err: fmt.Errorf(
-		"the server read %d tokens of a request of about %d, so it seems to leave out whatever is beyond a window of %d. %s",
-		input, z.Estimate, window, overflow.Advice)}
+	return nil
 }
 
 // isShort reports whether a server's count of the input is too low for the whole request.
 func (z *requestSize) isShort(input int) bool {
-	atUsualWindow := bits.OnesCount(uint(input)) == 1 || bits.OnesCount(uint(input+1)) == 1
-	added := z.Counted - z.Accepted
 	var least int
 	switch {
-	case z.LastInput > 0 && atUsualWindow:
-		least = z.Estimate - minShortfall
-	case z.Tracked: // At least half of what has been added since the last request must show.
-		least = z.Estimate - max(added/2, minShortfall)
-	case atUsualWindow:
-		least = z.Estimate * 2 / 3
-	case z.LastInput == 0 || input == z.LastInput || z.LastInput > 2*z.Accepted || input > added*2/3 && input < added*3/2:
-		return false // Such a count may be a constant, or not of the request at all, or may leave out what was cached.
+	case isPowerOfTwo(input) && z.Base == 0: // A server that cuts a message fills its window exactly, which is seldom chance.
+		least = z.Estimate * 14 / 10
+	case isPowerOfTwo(input) && input != z.Base:
+		least = z.Estimate * 11 / 10
+	case isPowerOfTwo(input) || isPowerOfTwo(input+1):
+		least = z.Estimate * 9 / 10
+	case z.Base == 0 || z.leavesOutCache(input):
+		return false
+	case z.Tracked:
+		least = z.Base + z.Added/2 - framing
+	case input == z.Base || z.Base > 2*z.Accepted: // Such a count is a constant, or not of the request at all.
+		return false
 	default:
 		least = z.Estimate * 2 / 3
 	}
 	// A server may rightly drop old reasoning, and what it counts for a file is its own affair.
 	return input < least && input < least-z.Unseen-(z.Counted-z.request.TextTokens())*3/2
 }
+
+// leavesOutCache reports whether a count is about that of what is new since the last request. A server that drops
+// messages keeps the prompt and the tools, so its count is more by those.
+func (z *requestSize) leavesOutCache(input int) bool {
+	added, kept := z.Counted-z.Accepted, projector.SetupTokens(z.request.Prompt, z.request.Tools)
+	return input > added/2 && input < added*3/2 && (!z.Tracked || input < kept/2+added && kept > added/2)
+}
+
+func isPowerOfTwo(n int) bool { return bits.OnesCount(uint(n)) == 1 }

@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -28,11 +29,16 @@ const (
 	blindAnswer = "What was I asked?"
 )
 
-var pageText = strings.Repeat(" The tide came in and went out.", 100)
+const (
+	sentence = " The tide came in and went out."
+	perTurn  = 60 // about the tokens of a call and of what frames its result
+)
 
 // smallServer is a scripted server whose model reads a number of pages, within a window.
 type smallServer struct {
 	window, pages int
+	// page is the text of each, or else about 900 tokens.
+	page string
 	// refusal answers a request that is too long. If it is nil, the oldest messages are dropped, as Ollama does.
 	refusal *modelserver.Answer
 	// offers has what a GET of each path returns, and name is the Server header.
@@ -45,6 +51,8 @@ type smallServer struct {
 	read, overflows, lookups int
 }
 
+func (s *smallServer) pageText() string { return cmp.Or(s.page, strings.Repeat(sentence, 100)) }
+
 func (s *smallServer) answer(r modelserver.Request) modelserver.Answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -56,7 +64,7 @@ func (s *smallServer) answer(r modelserver.Request) modelserver.Answer {
 	case tokens > s.window:
 		s.overflows++
 		for reply = runtimetest.Say(blindAnswer); tokens > s.window; {
-			tokens -= projector.Tokens(pageText)
+			tokens -= projector.Tokens(s.pageText()) + perTurn
 		}
 	case strings.Contains(r.Body, summaryMark):
 		reply = runtimetest.Say("Some pages were read.")
@@ -93,7 +101,7 @@ func (s *smallServer) start(t *testing.T) string {
 	})
 }
 
-// reading is a session under the shipped policy, in which each page is about 900 tokens.
+// reading is a session that reads from a small server.
 type reading struct {
 	t   *testing.T
 	log eventlog.Log
@@ -101,6 +109,10 @@ type reading struct {
 }
 
 func startReading(t *testing.T, a api, server *smallServer, prompt string) reading {
+	return startReadingUnder(t, a, server, prompt, policy.Shipped())
+}
+
+func startReadingUnder(t *testing.T, a api, server *smallServer, prompt, rules string) reading {
 	log, err := eventlog.Open(filepath.Join(t.TempDir(), "log.db"))
 	if err != nil {
 		t.Fatal(err)
@@ -109,11 +121,11 @@ func startReading(t *testing.T, a api, server *smallServer, prompt string) readi
 		N int `json:"n"`
 	}
 	page := runtime.Func("page", "Read a page", func(_ context.Context, _ runtime.Call, a args) (string, error) {
-		return fmt.Sprint("Page ", a.N, pageText), nil
+		return fmt.Sprint("Page ", a.N, server.pageText()), nil
 	}, runtime.Read)
 	rt, err := runtime.Open(t.Context(), log, runtime.Agent{
 		Name: "reader", Model: a.model(setup{name: "small", url: server.start(t)}), Prompt: prompt,
-		Policy: policy.MustParse(policy.Shipped()), Tools: []runtime.Tool{page},
+		Policy: policy.MustParse(rules), Tools: []runtime.Tool{page},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -178,11 +190,33 @@ func TestAServerThatDropsTheOldestMessagesIsFoundOutByItsUsage(t *testing.T) {
 		for _, window := range []int{2048, 3000, 4096, 8192} {
 			server := &smallServer{window: window, pages: 16}
 			s := startReading(t, a, server, "").run()
-			if wantRead(t, s, server, 2); windowOf(s) > window || windowOf(s) < window*2/3 {
+			if wantRead(t, s, server, 1); windowOf(s) > window || windowOf(s) < window/2 {
 				t.Errorf("a window of %d was taken to be %d", window, windowOf(s))
 			}
 		}
 	})
+}
+
+func TestAServerThatDropsALittleAtATimeIsFoundOut(t *testing.T) {
+	server := &smallServer{window: 2048, pages: 30, page: strings.Repeat(sentence, 5)}
+	wantRead(t, startReading(t, chat, server, "").run(), server, 1)
+}
+
+func TestUsageThatBeginsToLeaveOutTheCacheNarrowsNoWindow(t *testing.T) {
+	server := &smallServer{window: 1 << 20, pages: 10}
+	server.counts = func(tokens int) int { return tokens - 1024*min(server.read/4, 1) }
+	s := startReading(t, chat, server, strings.Repeat("Be careful with each page. ", 250)).run()
+	if wantRead(t, s, server, 0); windowOf(s) != 200_000 {
+		t.Errorf("the window is taken to be %d", windowOf(s))
+	}
+}
+
+func TestAServerThatFailsOnlyOnLongRequestsGetsAShorterOneBeforeTheSessionGivesUp(t *testing.T) {
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusInternalServerError} {
+		server := &smallServer{window: 6000, pages: 8, refusal: saysNo(status, "Nope.")}
+		r := startReadingUnder(t, chat, server, "", strings.Replace(policy.Shipped(), "within: 10m", "within: 1s", 1))
+		wantRead(t, r.run(), server, 4)
+	}
 }
 
 func TestAPromptThatAServerCutsStopsTheSessionAndNamesTheSetting(t *testing.T) {
@@ -226,6 +260,20 @@ func TestUsageThatIsNotOfTheWholeRequestIsNoSignOfACut(t *testing.T) {
 
 func saysNo(status int, words string) *modelserver.Answer {
 	return &modelserver.Answer{Status: status, Body: fmt.Sprintf(`{"error":{"message":%q}}`, words)}
+}
+
+func TestASessionFindsOutThatItsServerHasBeenGivenMoreRoom(t *testing.T) {
+	server := &smallServer{window: 2048, pages: 3, offers: map[string]string{"/v1/models": `{"data":[{"id":"small","max_model_len":2048}]}`}}
+	server.refusal = saysNo(400, "This model's maximum context length is 2048 tokens")
+	r := startReading(t, chat, server, "")
+	r.run()
+	server.mu.Lock()
+	server.window, server.offers["/v1/models"] = 32768, `{"data":[{"id":"small","max_model_len":32768}]}`
+	server.mu.Unlock()
+	s := r.rest(r.rt.Send(t.Context(), "s", strings.Repeat(sentence, 400)))
+	if wantRead(t, s, server, 1); windowOf(s) < 4000 {
+		t.Errorf("the window is still %d", windowOf(s))
+	}
 }
 
 func TestASessionLearnsItsWindowFromARefusal(t *testing.T) {

@@ -77,14 +77,16 @@ func (p *Policy) keeperFor(s *projector.State) *window.Keeper {
 		return &keeper
 	}
 	server := s.ServerWindow(modelOfTurns(s))
-	if size := p.Window(s); size > 0 {
+	if size := p.namedWindow(s); size > 0 {
 		reserve := int(valueOr(c.Reserve, 0))
 		if own := int(valueOr(cmp.Or(c.Window, c.DefaultWindow), 0)); size != own && reserve > size/2 { // It was meant for a larger model.
 			reserve = size / 4
 		}
 		keeper.Room, keeper.ServersOwn = size-reserve, size == server.Told || size == server.Learned
 	}
-	keeper.Room = least(keeper.Room, server.Refused)
+	if room := least(keeper.Room, server.Longest); room != keeper.Room {
+		keeper.Room, keeper.ServersOwn = room, true
+	}
 	return &keeper
 }
 
@@ -92,10 +94,15 @@ func (p *Policy) keeperFor(s *projector.State) *window.Keeper {
 // else the one that the server or the built-in table lists for the model that takes the turns, and else the policy's
 // default. It is never more than the server has been found to take.
 func (p *Policy) Window(s *projector.State) int {
-	c, model := p.file.Context, modelOfTurns(s)
-	if c == nil || c.Strategy == "" {
+	if p.keeper.Strategy == "" {
 		return 0
 	}
+	return least(p.namedWindow(s), s.ServerWindow(modelOfTurns(s)).Longest)
+}
+
+// namedWindow is a window that holds the reply too, as opposed to a bound that is known only of requests.
+func (p *Policy) namedWindow(s *projector.State) int {
+	c, model := p.file.Context, modelOfTurns(s)
 	server := s.ServerWindow(model)
 	size := cmp.Or(int(valueOr(c.Window, 0)), server.Told)
 	if size == 0 {
@@ -189,6 +196,16 @@ func (p *Policy) AtContext(s *projector.State, tally *projector.Tally) (steps []
 
 // AtAnswer makes use of a model's answer to an errand, or says why it cannot.
 func (p *Policy) AtAnswer(s *projector.State) eventlog.Decision { return p.keeperFor(s).Conclude(s) }
+
+// lastResort has a request summarized when all its time for retries has gone, since some servers answer a long one with
+// a 429 or a 500, or crash. In a real outage the summary fails too, and the context stays as it is.
+func (p *Policy) lastResort(s *projector.State) *eventlog.Retried {
+	failure, r := s.Failure(), p.file.Retry
+	if failure.Refused == 0 || !failure.Fault.Passes() || r == nil || r.Attempts != nil || !p.keeperFor(s).CanSummarize(s) {
+		return nil
+	}
+	return &eventlog.Retried{Control: window.Control, Shorter: true}
+}
 
 // atOverflow has a request that the provider found too long made again, which the next gate shortens first.
 func (p *Policy) atOverflow(s *projector.State) *eventlog.Retried {

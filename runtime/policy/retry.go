@@ -75,7 +75,7 @@ func (p *Policy) Breaker() (failures int, cooldown time.Duration) {
 // AtFailure says how to try again after the model has failed, or is nil if the session must end.
 func (p *Policy) AtFailure(s *projector.State) *eventlog.Retried {
 	fault := s.Failure().Fault
-	if fault == eventlog.FaultTooLong || s.Failure().Refused > 0 {
+	if fault == eventlog.FaultTooLong || fault == eventlog.FaultRequest && s.Failure().Refused > 0 {
 		return p.atOverflow(s)
 	}
 	if r := p.file.Retry; s.Rules() == 1 && !p.todaysRetry && (r == nil || r.Attempts != nil) {
@@ -83,7 +83,10 @@ func (p *Policy) AtFailure(s *projector.State) *eventlog.Retried {
 	}
 	// A fallback that cannot work, as with a wrong key or name, is no reason to give up on a first model that is only busy.
 	if fault.Passes() || s.Attempts().Fallback {
-		return p.file.Retry.again(s)
+		if again := p.file.Retry.again(s); again != nil {
+			return again
+		}
+		return p.lastResort(s)
 	}
 	return nil
 }

@@ -137,6 +137,9 @@ func retryText(at eventlog.Time, b *eventlog.Retried) string {
 	} else if b.Back {
 		words = append(words, "with the first model")
 	}
+	if b.Shorter {
+		words = append(words, "with a shorter request, in case its length is the cause")
+	}
 	text := cmp.Or(strings.Join(words, " "), "at once")
 	if left := b.GivesUp.Sub(at).Duration(); left >= time.Second {
 		text += fmt.Sprintf(" (trying for up to %s more)", left.Round(time.Second))

@@ -87,7 +87,7 @@ func (s *Server) Check(ctx context.Context, request runtime.Request, reply runti
 		if window := s.lookUp(ctx, 0).window; refused.Window == 0 && window < request.TextTokens() {
 			refused.Window = window
 		}
-	case err == nil && (s.seemsReal.Load() || mayBeCut(request, reply.Usage)):
+	case err == nil && (s.seemsReal.Load() || request.Narrowed || mayBeCut(request, reply.Usage)):
 		found := s.lookUp(ctx, lookupKept)
 		if unusable := s.faultOf(ctx, request, reply.Usage, found); unusable != nil {
 			return runtime.Reply{Usage: reply.Usage}, unusable

@@ -65,10 +65,16 @@ func (k *Keeper) Next(s *projector.State, spared int) eventlog.Decision {
 			return step
 		}
 	}
-	if !overRoom && !refused {
+	serverDecides := k.ServersOwn && pressure.Overflows == 0 // It may have been given more room since.
+	if !refused && (!overRoom || serverDecides) {
 		return nil
 	}
 	return p.giveUp(hopeless)
+}
+
+// CanSummarize reports whether a compaction would begin by asking the model for a summary.
+func (k *Keeper) CanSummarize(s *projector.State) bool {
+	return k.Strategy == eventlog.MethodSummarize && len(k.planFor(s, s.Estimate(), Control, "").older()) > 0
 }
 
 // shrink tries the gentlest step first. What the provider has refused must lose something, however little that gains.
@@ -92,7 +98,8 @@ func (p *plan) shrink(refused bool) eventlog.Decision {
 	case clip != nil:
 		return clip
 	}
-	if largest := p.largest(); worthwhile(largest, eventlog.MethodDrop) {
+	// The latest turn is not given up on a guess.
+	if largest := p.largest(); !p.state.Pressure().Guessed && worthwhile(largest, eventlog.MethodDrop) {
 		return p.cut(eventlog.MethodDrop, largest, "", nil)
 	}
 	return nil
