@@ -13,9 +13,13 @@ func (a *Agent) checkSettings() error {
 			return fmt.Errorf("agent %s: %w", a.Name, err)
 		}
 	}
+	var tools []string
+	for _, tool := range a.Tools {
+		tools = append(tools, tool.def.Name)
+	}
 	for _, model := range []Model{a.Model, a.Fallback} { // a review has no tools
-		if name := tuning.Of(model).ToolChoice.Tool(); name != "" && a.tool(name) == nil {
-			return fmt.Errorf("agent %s: tool_choice must be auto, none, required or one of its tools, not %.80q", a.Name, name)
+		if err := tuning.CheckChoice(tuning.Of(model).ToolChoice, tools); err != nil {
+			return fmt.Errorf("agent %s: %w", a.Name, err)
 		}
 	}
 	return nil

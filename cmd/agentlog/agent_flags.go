@@ -82,6 +82,11 @@ func (a *app) goOn(j *job, f *agentFlags, from found) (err error) {
 	if j.recipe, err = f.over(base); err != nil {
 		return err
 	}
+	if f.file == "" {
+		for _, notice := range j.recipe.FitRecorded(from.Setup().Settings) {
+			a.say(notice)
+		}
+	}
 	j.foreign = !from.own || j.recipe.SendersPolicy
 	j.resets, j.recipe.SendersPolicy = f.policy != "", false
 	if gone := j.recipe.GonePolicy(); gone != "" {

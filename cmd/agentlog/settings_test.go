@@ -84,6 +84,29 @@ func TestAForkOfAProgramsSessionHasItsSettings(t *testing.T) {
 	u.sends(server, 0, []string{"fork", "s", "--at", "0", "--log", "made.db", "--model", "openai-chat:scripted", "--base-url", server.URL}, "temperature=0.25")
 }
 
+func TestRecordedSettingsThatAnotherModelRefusesAreLeftOut(t *testing.T) {
+	u := newUser(t)
+	run, server := u.serve(modelserver.Replies(say("Done."), say("Again.")))
+	u.write("agent.yaml", "temperature: 0.3\nmax_tokens: 9e3\nagents: [{name: a, description: b, thinking_budget: 2000}]\n")
+	u.run(0, append(run, "--agent", "agent.yaml")...)
+	const changed = "claude-opus-4-7: they have changed from temperature 0.3, max_tokens 9000 to max_tokens 9000."
+	opus := []string{"--model", "anthropic:claude-opus-4-7"}
+	u.sends(server, 0, append([]string{"fork", "s", "--at", "0"}, opus...), "").complains(changed, "agent a: they have changed from thinking_budget 2000 to")
+	u.sends(server, 0, []string{"fork", "s", "--at", "0", "--model", "openai-chat:m", "--base-url", server.URL}, "temperature=0.3").
+		complains("to temperature 0.3.")
+	u.run(0, "send", "s", "More")
+	u.sends(server, 2, append([]string{"resume", "s", "--agent", "agent.yaml"}, opus...)).complains("agent.yaml: claude-opus-4-7 takes neither")
+	u.sends(server, 0, append([]string{"resume", "s"}, opus...), "").complains(changed)
+	u.replaysExactly()
+}
+
+func TestAChildWithNoToolsInheritsNoToolChoice(t *testing.T) {
+	u := newUser(t)
+	run, server := u.withHelper("tools: []", say("Marked."))
+	u.write("agent.yaml", u.read("agent.yaml")+"\ntool_choice: required\n")
+	u.sends(server, 0, allowing(run), `tool_choice={"type":"any"}`, "", "")
+}
+
 func TestAReplayAsksWithTheRecordedSettings(t *testing.T) {
 	u := newUser(t)
 	run, server := u.serve(modelserver.Replies(say("Done.")))
@@ -122,8 +145,19 @@ func TestBadSettingsAreRefusedBeforeASessionBegins(t *testing.T) {
 	u := newUser(t)
 	run, server := u.serve(modelserver.Replies(say("Done.")))
 	for file, want := range map[string]string{
-		"temperature: warm":  "line 1: want a number",
-		"temperature: .nan":  "temperature must be from 0 to 2, not NaN",
+		"temperature: warm":       "line 1: want a number",
+		"temperature: .nan":       "temperature must be from 0 to 1, not NaN",
+		"temperature: -1":         "agent.yaml: temperature must be from 0 to 1, not -1",
+		"temperature:":            "line 1: temperature: has no value; give one, or leave the key out",
+		"thinking_budget: 2000.5": "agent.yaml: line 1: want a whole number, not 2000.5",
+		"max_tokens: 8k":          "line 1: want a whole number",
+		"max_tokens: .inf":        "line 1: want a whole number",
+		"revisions: 0.5":          "want a whole number, not 0.5",
+		"team: {attempts: 1.5}":   "want a whole number, not 1.5",
+		"fallback: {model: 'openai:m', max_tokens: 99.9}":                  "want a whole number, not 99.9",
+		"tools: []\ntool_choice: required":                                 "agent.yaml: tool_choice must be auto or none for an agent that has no tools",
+		"tools: [search]\ntool_choice: requierd":                           `agent.yaml: tool_choice must be auto, none, required or one of its tools, not "requierd"; the tools are search`,
+		"agents: [{name: a, description: b, tools: [], tool_choice: any}]": "agent.yaml: agent a: tool_choice must be auto or none",
 		"temperature: 1.5":   "temperature must be from 0 to 1, not 1.5",
 		"top_p: 90":          "top_p must be from 0 to 1, not 90",
 		"tool_choice: shelf": `one of its tools, not "shelf"`,

@@ -46,7 +46,7 @@ It asks for approvals, pauses and exits as run does. --goal-check must succeed a
 	flags.StringVar(&t.Generator.Model, "generator-model", "", "the generator's `MODEL`")
 	flags.StringVar(&t.Evaluator.Model, "evaluator-model", "", "the evaluator's `MODEL`")
 	flags.StringVar(&t.Smoke, "smoke", "", "the `COMMAND` to run after init.sh before each session, in place of the planner's")
-	flags.IntVar(&t.Attempts, "attempts", 0, "give each feature `N` sprints (default 3)")
+	flags.IntVar((*int)(&t.Attempts), "attempts", 0, "give each feature `N` sprints (default 3)")
 	flags.BoolVar(&t.NoPlanner, "no-planner", false, "take the goal for one feature, unless the workspace has a list")
 	flags.BoolVar(&t.NoSprints, "no-sprints", false, "give the generator all open features at once")
 	flags.BoolVar(&t.NoResets, "no-resets", false, "have the generator go on in one context")

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -55,6 +57,17 @@ func Choice(text string) eventlog.ToolChoice {
 		return eventlog.ToolChoiceRequired
 	}
 	return eventlog.ToolChoice(text)
+}
+
+// CheckChoice says why an agent with these tools cannot follow a tool choice.
+func CheckChoice(choice eventlog.ToolChoice, tools []string) error {
+	switch {
+	case choice.Forces() && len(tools) == 0:
+		return fmt.Errorf("tool_choice must be auto or none for an agent that has no tools, not %.80q", choice)
+	case choice.Tool() != "" && !slices.Contains(tools, choice.Tool()):
+		return fmt.Errorf("tool_choice must be auto, none, required or one of its tools, not %.80q; the tools are %.2000s", choice, strings.Join(tools, ", "))
+	}
+	return nil
 }
 
 // MaxTemperature is the highest that any of the APIs takes.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/realpath"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/memory"
 	"github.com/agentlog/agentlog/runtime/team"
@@ -54,7 +55,7 @@ func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
 		b.Agent.Prompt = cmp.Or(r.Prompt, defaultPrompt)
 	}
 	if r.Revisions != nil {
-		b.Agent.Revisions = cmp.Or(*r.Revisions, -1)
+		b.Agent.Revisions = cmp.Or(int(*r.Revisions), -1)
 	}
 	for _, step := range []func() error{
 		r.readPolicies,
@@ -65,11 +66,17 @@ func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
 		func() error { return b.addServers(ctx, r) },
 		func() error { return b.addChildren(r) },
 		func() error { return b.addTeam(r) },
+		func() error { return b.addResult(r) },
+		func() error { return b.checkChoices(r) },
 	} {
 		if err := step(); err != nil {
-			return nil, errors.Join(err, b.Close())
+			return nil, errors.Join(r.locate(err), b.Close())
 		}
 	}
+	return b, nil
+}
+
+func (b *Built) addResult(r *Recipe) error {
 	if r.Result != "" {
 		received := func(context.Context, runtime.Call, json.RawMessage) (eventlog.Content, error) {
 			return eventlog.Text("Received."), nil
@@ -77,7 +84,7 @@ func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
 		b.Agent.Tools = append(b.Agent.Tools,
 			runtime.FromSchema("submit_result", "End the task by handing in its result.", string(r.Result), received, runtime.Read, runtime.Submits))
 	}
-	return b, nil
+	return nil
 }
 
 // Bind adds the parts of the agent that need its log. It comes last.
@@ -96,6 +103,8 @@ func (b *Built) addModels(r *Recipe) (err error) {
 		if b.Agent.Model, err = r.Connect(); err != nil {
 			return err
 		}
+	} else if err := tuning.CheckRanges(r.recorded(), tuning.MaxTemperature); err != nil {
+		return settingsError{err}
 	}
 	if b.Agent.Fallback, err = r.Fallback.Connect(); err != nil {
 		return fmt.Errorf("fallback: %w", err)

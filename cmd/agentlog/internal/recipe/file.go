@@ -2,10 +2,10 @@ package recipe
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,7 +17,6 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controlfile"
-	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime/memory"
 )
 
@@ -41,6 +40,7 @@ func Load(path string) (*Recipe, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	r.file = path
 	return r, r.anchor(path)
 }
 
@@ -53,7 +53,7 @@ func parse(data []byte) (*Recipe, error) {
 	if err := dec.Decode(r); err != nil && !errors.Is(err, io.EOF) {
 		return nil, plainError(err)
 	}
-	return r, cmp.Or(checkNodes(data, r), tuning.CheckRanges(r.recorded(), tuning.MaxTemperature))
+	return r, checkNodes(data, r)
 }
 
 // checkNodes finds what decoding passes over: a further document, a key with no value, and a value that cannot be used.
@@ -80,8 +80,10 @@ func checkNodes(data []byte, r *Recipe) error {
 
 func (r *Recipe) checkKey(key string, value *yaml.Node) error {
 	switch {
+	case value.Tag == "!!null" && key == "tools":
+		return errors.New("has no value; give [] for no tools, or leave the key out for all")
 	case value.Tag == "!!null" || key == "name" && r.Name == "":
-		return errors.New("has no value; give one, such as [] for an empty list, or leave the key out")
+		return errors.New("has no value; give one, or leave the key out")
 	case key == "revisions" && *r.Revisions < 0:
 		return errors.New("cannot be negative")
 	case key == "fallback" && r.Fallback.Model == "", key == "reviewer" && r.Reviewer.Model == "":
@@ -94,6 +96,18 @@ func (r *Recipe) checkKey(key string, value *yaml.Node) error {
 		return errors.New("must be a JSON Schema with type: object")
 	}
 	return nil
+}
+
+// Whole is a whole number in an agent file. The decoder would cut the fraction off a number that it reads into an int.
+type Whole int
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (w *Whole) UnmarshalYAML(node *yaml.Node) error {
+	var exact float64
+	if node.Decode(&exact) == nil && exact != math.Trunc(exact) {
+		return fmt.Errorf("line %d: want a whole number, not %.20s", node.Line, node.Value)
+	}
+	return node.Decode((*int)(w))
 }
 
 var (

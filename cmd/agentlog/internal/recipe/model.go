@@ -40,7 +40,7 @@ func (e *Endpoint) Connect() (runtime.Model, error) {
 		return nil, err
 	}
 	if err := tuning.Check(model, e.recorded()); err != nil {
-		return nil, err
+		return nil, settingsError{err}
 	}
 	if e.inherited == (eventlog.Settings{}) {
 		return model, nil
@@ -115,7 +115,7 @@ func (e *Endpoint) check() error {
 func (e *Endpoint) anthropicOptions() []anthropic.Option {
 	return slices.Concat(
 		ifSet(anthropic.BaseURL, e.url()), ifSet(anthropic.APIKey, os.Getenv(e.KeyEnv)), ifSet(anthropic.IdleTimeout, e.IdleTimeout),
-		ifSet(anthropic.MaxTokens, e.MaxTokens), ifSet(anthropic.Effort, e.Effort), ifSet(anthropic.ThinkingBudget, e.ThinkingBudget),
+		ifSet(anthropic.MaxTokens, int(e.MaxTokens)), ifSet(anthropic.Effort, e.Effort), ifSet(anthropic.ThinkingBudget, int(e.ThinkingBudget)),
 		ifGiven(anthropic.Temperature, e.Temperature), ifGiven(anthropic.TopP, e.TopP), ifSet(anthropic.ToolChoice, e.ToolChoice),
 	)
 }
@@ -123,7 +123,7 @@ func (e *Endpoint) anthropicOptions() []anthropic.Option {
 func (e *Endpoint) openaiOptions() []openai.Option {
 	return slices.Concat(
 		ifSet(openai.BaseURL, e.url()), ifSet(openai.APIKey, os.Getenv(e.KeyEnv)), ifSet(openai.IdleTimeout, e.IdleTimeout),
-		ifSet(openai.MaxTokens, e.MaxTokens), ifSet(openai.Effort, e.Effort),
+		ifSet(openai.MaxTokens, int(e.MaxTokens)), ifSet(openai.Effort, e.Effort),
 		ifGiven(openai.Temperature, e.Temperature), ifGiven(openai.TopP, e.TopP), ifSet(openai.ToolChoice, e.ToolChoice),
 	)
 }

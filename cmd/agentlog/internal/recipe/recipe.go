@@ -41,7 +41,7 @@ type Recipe struct {
 	GoalCheck string `yaml:"goal_check" json:"goal_check"`
 	Recheck   string `yaml:"recheck" json:"recheck"`
 	Result    Schema `yaml:"result" json:"result"`
-	Revisions *int   `yaml:"revisions" json:"revisions"`
+	Revisions *Whole `yaml:"revisions" json:"revisions"`
 
 	Progress      bool   `yaml:"progress" json:"progress"`
 	ProgressCheck string `yaml:"progress_check" json:"progress_check"`
@@ -65,6 +65,7 @@ type Recipe struct {
 	Log string `yaml:"-" json:"log"`
 
 	followed string   // the policy that a session last followed, unless that is the shipped one
+	file     string   // as the user named it, if the recipe is from one
 	dir      string   // of the agent file
 	hidden   []string // secrets that the file does not know of
 }

@@ -93,11 +93,7 @@ func (b *Built) addChildren(r *Recipe) error {
 	own := slices.DeleteFunc(slices.Clone(b.Agent.Tools), func(t runtime.Tool) bool { return t.Def().Builtin != "" })
 	for i := range r.Agents {
 		child := &r.Agents[i]
-		agent, err := b.agentOf(r, &child.Role)
-		agent.Name, agent.Prompt, agent.Tools = child.Name, cmp.Or(agent.Prompt, defaultPrompt), own
-		if err == nil && child.Tools != nil {
-			agent.Tools, err = chosen(slices.Concat(b.builtIn, b.served), child.Tools)
-		}
+		agent, err := b.childOf(r, child, own)
 		if err != nil {
 			return fmt.Errorf("agent %s: %w", child.Name, err)
 		}
@@ -108,4 +104,21 @@ func (b *Built) addChildren(r *Recipe) error {
 		b.Agent.Tools = append(b.Agent.Tools, runtime.Child(child.Name, child.Description, &agent, options...))
 	}
 	return nil
+}
+
+// childOf makes a child's agent. It has the tools given, unless it chooses others.
+func (b *Built) childOf(r *Recipe, child *Child, tools []runtime.Tool) (agent runtime.Agent, err error) {
+	if child.Tools != nil {
+		if tools, err = chosen(slices.Concat(b.builtIn, b.served), child.Tools); err != nil {
+			return agent, err
+		}
+	}
+	if len(tools) == 0 {
+		r = r.withoutChoice()
+	}
+	if agent, err = b.agentOf(r, &child.Role); err != nil {
+		return agent, err
+	}
+	agent.Name, agent.Prompt, agent.Tools = child.Name, cmp.Or(agent.Prompt, defaultPrompt), tools
+	return agent, checkChoice(agent.Model, tools)
 }

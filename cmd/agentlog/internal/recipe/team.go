@@ -18,7 +18,7 @@ type Team struct {
 	Generator Role   `yaml:"generator" json:"generator"`
 	Evaluator Role   `yaml:"evaluator" json:"evaluator"`
 	Smoke     string `yaml:"smoke" json:"smoke"`
-	Attempts  int    `yaml:"attempts" json:"attempts"`
+	Attempts  Whole  `yaml:"attempts" json:"attempts"`
 	NoPlanner bool   `yaml:"no_planner" json:"no_planner"`
 	NoSprints bool   `yaml:"no_sprints" json:"no_sprints"`
 	NoResets  bool   `yaml:"no_resets" json:"no_resets"`
@@ -59,7 +59,7 @@ func (b *Built) addTeam(r *Recipe) error {
 	}
 	t := &r.Team
 	b.team = &team.Config{
-		Workspace: r.Workspace, Smoke: t.Smoke, GoalCheck: r.GoalCheck, Attempts: t.Attempts,
+		Workspace: r.Workspace, Smoke: t.Smoke, GoalCheck: r.GoalCheck, Attempts: int(t.Attempts),
 		NoPlanner: t.NoPlanner, NoSprints: t.NoSprints, NoResets: t.NoResets,
 		Protect: r.protected(), Secrets: b.Secrets,
 		WorkspaceOptions: b.options,
