@@ -133,6 +133,20 @@ type ModelReplied struct {
 	Window int `json:"window,omitempty"`
 	// MaxOutput is set if the provider refused the limit on output of the [ModelAsked]. It is the one that held instead.
 	MaxOutput int `json:"max_output,omitempty"`
+	// FilesLeftOut are the files of the request that the model was only told of.
+	FilesLeftOut []FilesLeftOut `json:"files_left_out,omitempty"`
+	// ThinkingOff says why the model did not get to think, although its settings ask for that.
+	ThinkingOff string `json:"thinking_off,omitempty"`
+}
+
+// FilesLeftOut is a run of a request's files that were replaced by notes, all for one reason.
+type FilesLeftOut struct {
+	// First and Last count the [Media] of the request's messages from 1, in order, with those in results.
+	First int    `json:"first"`
+	Last  int    `json:"last"`
+	Why   string `json:"why"`
+	// ForRoom is set if there was nothing wrong with the files, but the request could not hold so many.
+	ForRoom bool `json:"for_room,omitempty"`
 }
 
 // ModelFailed says that a [ModelAsked] got no usable reply. It may have been paid for all the same.

@@ -66,7 +66,7 @@ func (d *driver) modelEffect(number int) effect {
 			if window := overflow.Plausible(reply.Window); window != size.told {
 				replied.Window = window
 			}
-			replied.MaxOutput = max(reply.MaxOutput, 0)
+			replied.MaxOutput, replied.FilesLeftOut, replied.ThinkingOff = max(reply.MaxOutput, 0), reply.FilesLeftOut, reply.ThinkingOff
 			if reply.Usage != nil {
 				replied.Passes = withListings(reply.Passes)
 				replied.Cost = costOf(rules, replied, listing)

@@ -43,8 +43,10 @@ type Reply struct {
 	Window int
 	// MaxOutput is set if the provider refused the first limit on output that it was sent. It is the one that held instead.
 	MaxOutput int
-	// MediaLeftOut is set if old images or files were not sent, so that a low Usage is no sign of a server that cuts requests.
-	MediaLeftOut bool
+	// FilesLeftOut are the files of the request that the model was only told of.
+	FilesLeftOut []eventlog.FilesLeftOut
+	// ThinkingOff says why the model did not get to think, although its settings ask for that.
+	ThinkingOff string
 }
 
 // Delta is a piece of a reply that is still being written. It is no event, and the reply may yet fail or be rejected.

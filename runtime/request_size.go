@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/overflow"
@@ -61,7 +62,8 @@ func (c *cutShort) Error() string {
 
 // checkRead returns a [*cutShort] or nil. A request that is well within a known window is above suspicion.
 func (z *requestSize) checkRead(reply Reply) error {
-	if !z.isTurn || reply.Usage == nil || len(reply.Passes) > 0 || reply.MediaLeftOut || 2*z.Estimate < cmp.Or(reply.Window, z.listed) {
+	madeRoom := slices.ContainsFunc(reply.FilesLeftOut, func(files eventlog.FilesLeftOut) bool { return files.ForRoom })
+	if !z.isTurn || reply.Usage == nil || len(reply.Passes) > 0 || madeRoom || 2*z.Estimate < cmp.Or(reply.Window, z.listed) {
 		return nil
 	}
 	input := int(reply.Usage.Input)

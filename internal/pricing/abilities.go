@@ -85,6 +85,13 @@ func ClaudeOf(model string) *Claude {
 	return c
 }
 
+// BindsThinking reports whether a model may refuse thinking once the prompt, the tools or the messages before it have changed.
+// Claude does from 5.1 on, and any model whose name tells no version is taken to.
+func BindsThinking(model string) bool {
+	_, version := claudeVersion(plainName(model))
+	return version == 0 || version > 50
+}
+
 // claudeVersion gives the version in tenths, such as 45 for claude-haiku-4-5, or zero if the name has none.
 func claudeVersion(name string) (family string, tenths int) {
 	if name == "claude-mythos-preview" {

@@ -36,6 +36,7 @@ const (
 	// These are the settings of a model that the conventions have no name for.
 	keyToolChoice     attribute.Key = "agentlog.tool_choice"
 	keyEffort         attribute.Key = "agentlog.effort"
+	keyThinkingOff    attribute.Key = "agentlog.thinking_off"
 	keyThinkingBudget attribute.Key = "agentlog.thinking_budget"
 
 	keyOutcome attribute.Key = "agentlog.outcome"

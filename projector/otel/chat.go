@@ -100,6 +100,7 @@ func (f *fold) modelReplied(b *eventlog.ModelReplied) {
 	}
 	c.reply, f.onFallback = b, false
 	c.limit = cmp.Or(b.MaxOutput, c.limit)
+	c.set(flag(keyThinkingOff, b.ThinkingOff != ""))
 	c.set(onlyIf(!f.imported() || b.Finish != eventlog.FinishComplete, semconv.GenAIResponseFinishReasons(finishReason(b))),
 		onlyIf(f.imported(), named(semconv.GenAIResponseModelKey, b.Model))) // the runtime records only the name that it asked for
 	f.countChat(c, projector.Spend{Unmetered: missing(b.Usage), Unpriced: missing(b.Cost)})

@@ -39,6 +39,9 @@ type Attempt struct {
 	// Settings are the model's, and MaxOutput is the most tokens that its reply could have, if that is known.
 	Settings  eventlog.Settings `json:"settings,omitzero"`
 	MaxOutput int               `json:"max_output,omitzero"`
+	// FilesLeftOut and ThinkingOff are those of [eventlog.ModelReplied].
+	FilesLeftOut []eventlog.FilesLeftOut `json:"files_left_out,omitempty"`
+	ThinkingOff  string                  `json:"thinking_off,omitzero"`
 	// Digest is the recorded one.
 	Digest string           `json:"digest,omitzero"`
 	Check  Check            `json:"check"`
@@ -83,7 +86,7 @@ func (t *Turn) follow(s *projector.State, body eventlog.Body) {
 	case *eventlog.ModelReplied:
 		if a := t.awaiting(b.Request); a != nil {
 			a.Model, a.Reply, a.Usage = cmp.Or(b.Model, a.Model), b.Content, b.Usage
-			a.MaxOutput = cmp.Or(b.MaxOutput, a.MaxOutput)
+			a.MaxOutput, a.FilesLeftOut, a.ThinkingOff = cmp.Or(b.MaxOutput, a.MaxOutput), b.FilesLeftOut, b.ThinkingOff
 			if s.Reply() == b { // else it came too late
 				a.Result = Answered
 			}

@@ -198,8 +198,32 @@ func TestPDFsAreKeptWithinTheLimits(t *testing.T) {
 			wantNotIn(t, lastBody(server), notes...)
 		}
 		wantNotIn(t, lastBody(server), "not shown: new.pdf")
-		if reply.MediaLeftOut != (a == messages) {
-			t.Errorf("MediaLeftOut is %t", reply.MediaLeftOut)
+		want := []eventlog.FilesLeftOut{
+			{First: 1, Last: 1, Why: "it is left out to make room for newer ones", ForRoom: true},
+			{First: 3, Last: 3, Why: "it has 101 pages, and the model takes 100"},
+			{First: 4, Last: 4, Why: "it is over the limit of 21 MB"},
+		}
+		if a != messages {
+			want = want[2:]
+		}
+		if !slices.Equal(reply.FilesLeftOut, want) {
+			t.Errorf("the files left out are %+v", reply.FilesLeftOut)
+		}
+	})
+}
+
+func TestAReplyListsTheFilesThatCouldNotBeSent(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api) {
+		server := modelserver.Start(t, thinksAndLooks)
+		m, request := a.model(setup{url: server.URL}), hello()
+		sound := media("audio/wav", "a.wav", "", "RIFF\x00")
+		look(t, m, &request, png, sound, sound, media("", "cut.pdf", "", "%PDF-1.7"), png, media("", "", "https://example.com/a.pdf", ""))
+		want := []eventlog.FilesLeftOut{{First: 2, Last: 3, Why: "the API takes no such file"}, {First: 4, Last: 4, Why: "the PDF is cut short"}}
+		if a == chat {
+			want = append(want, eventlog.FilesLeftOut{First: 6, Last: 6, Why: "the API takes no such file"})
+		}
+		if got := turn(t, m, &request).FilesLeftOut; !slices.Equal(got, want) {
+			t.Errorf("the files left out are %+v", got)
 		}
 	})
 }

@@ -89,7 +89,7 @@ func New(name string, options ...Option) *Model {
 	if m.claude != nil {
 		m.maximum = maxoutput.Of(name)
 	}
-	m.forms.Store(formsOf(m.claude))
+	m.forms.Store(formsOf(name))
 	for _, apply := range options {
 		apply(&m.settings)
 	}

@@ -25,7 +25,7 @@ func (m *Model) maxOutput(s eventlog.Settings) int {
 // negotiate sends a request. If the server refuses its limit on output or the form of its effort, it sends what the server
 // may take instead, and remembers what it has learned. Each round gives something up, so there are only a few.
 func (m *Model) negotiate(ctx context.Context, request runtime.Request, shaped history.Request, emit wire.Emitter) (runtime.Reply, error) {
-	const maxRounds = 8
+	const maxRounds = 10
 	s := cmp.Or(request.Settings, m.settings.reply)
 	if err := m.CheckSettings(s); err != nil {
 		return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
@@ -35,6 +35,7 @@ func (m *Model) negotiate(ctx context.Context, request runtime.Request, shaped h
 	for round := 1; ; round++ {
 		b := m.bodyOf(shaped, s, limit, forms)
 		reply, err := m.send(ctx, b, emit)
+		reply.ThinkingOff = b.whyNoThinking(reply.Content)
 		if limit != firstLimit {
 			reply.MaxOutput = limit
 		}

@@ -28,6 +28,11 @@ type body struct {
 	Tools       []tool           `json:"tools,omitempty"`
 	System      []block          `json:"system,omitempty"`
 	Messages    []message        `json:"messages"`
+
+	// thinkingOff says why the body asks for no thinking, although the settings do.
+	thinkingOff string
+	// reopened is set if it begins a new turn to get thinking back, and hasStale if any of its messages is stale.
+	reopened, hasStale bool
 }
 
 type toolChoice struct {
@@ -61,18 +66,20 @@ func (m *Model) bodyOf(shaped history.Request, s eventlog.Settings, maxTokens in
 		b.ToolChoice.Type = string(choice)
 	}
 	b.System = plainBlocks(eventlog.Text(shaped.Prompt))
-	b.Messages = messages(shaped.Messages)
+	b.Messages = messages(shaped.Messages, forms.stale)
+	b.hasStale = slices.ContainsFunc(shaped.Messages, func(m history.Message) bool { return m.Stale })
 	b.think(s, forms)
 	b.markBreakpoints()
 	return b
 }
 
-// messages joins neighbours of one role, and leaves out empty replies.
-func messages(shaped []history.Message) (joined []message) {
+// messages joins neighbours of one role, and leaves out empty replies. keepStale keeps the thinking of stale ones.
+func messages(shaped []history.Message, keepStale bool) (joined []message) {
 	abandoned := abandonedCalls(shaped)
 	for _, m := range shaped {
 		next := message{Role: eventlog.RoleUser}
 		if m.Role == eventlog.RoleAssistant {
+			m.Stale = m.Stale && !keepStale
 			next = message{Role: m.Role, Content: replyBlocks(m, abandoned)}
 			trimPaused(joined)
 		} else {

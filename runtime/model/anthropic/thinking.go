@@ -28,33 +28,62 @@ type thinking struct {
 type thinkingForms struct {
 	adaptive, budget bool
 	levels           []string // of output_config.effort
+	// stale is set if the model takes back thinking although what came before it has changed, and reopen if a text
+	// after the results of calls begins a new turn.
+	stale, reopen bool
 }
 
-// formsOf takes a model that is not known to accept everything, until its server refuses something.
-func formsOf(c *pricing.Claude) *thinkingForms {
-	if c == nil {
-		return &thinkingForms{adaptive: true, budget: true, levels: pricing.ClaudeEfforts}
+// formsOf takes a model that is not known to accept every form, until its server refuses something.
+func formsOf(model string) *thinkingForms {
+	f := &thinkingForms{adaptive: true, budget: true, levels: pricing.ClaudeEfforts, stale: !pricing.BindsThinking(model), reopen: true}
+	if c := pricing.ClaudeOf(model); c != nil {
+		f.adaptive, f.budget, f.levels = c.Adaptive, c.Budget, c.Efforts
 	}
-	return &thinkingForms{adaptive: c.Adaptive, budget: c.Budget, levels: c.Efforts}
+	return f
 }
 
 // think puts the settings' effort and thinking budget in a body that has its messages and its limit.
 func (b *body) think(s eventlog.Settings, forms *thinkingForms) {
 	b.Output.Effort = forms.nearestLevel(s.Effort)
-	budget := s.ThinkingBudget
 	switch {
-	case budget > 0:
-	case s.Effort != "" && forms.adaptive:
+	case s.ThinkingBudget > 0:
+		b.thinkWithin(s.ThinkingBudget, b.MaxTokens == s.MaxTokens, forms)
+	case s.Effort == "":
+	case forms.adaptive:
 		b.Thinking = &thinking{Type: "adaptive", Display: "summarized"}
 	case forms.budget:
-		budget = budgets[s.Effort]
+		b.thinkWithin(budgets[s.Effort], false, forms)
+	default:
+		b.thinkingOff = "the model cannot think"
 	}
-	if s.ThinkingBudget == 0 || b.MaxTokens != s.MaxTokens { // unless the user chose both numbers, leave room for an answer
+}
+
+// thinkWithin sets a budget. It leaves room for an answer, unless the user chose both the budget and the limit.
+func (b *body) thinkWithin(budget int, bothChosen bool, forms *thinkingForms) {
+	if !bothChosen {
 		budget = min(budget, max(b.MaxTokens-answerTokens, b.MaxTokens/2))
 	}
-	if budget >= minThinking && mayThink(b.Messages) {
-		b.Thinking = &thinking{Type: "enabled", Budget: budget}
+	lapsed := !mayThink(b.Messages)
+	if forms.reopen {
+		lapsed = reopenEarlier(b.Messages)
 	}
+	switch {
+	case budget < minThinking:
+		b.thinkingOff = "the limit on output left no room for it"
+	case lapsed && !(forms.reopen && reopen(&b.Messages[len(b.Messages)-1])):
+		b.thinkingOff = lapsedTurn
+	default:
+		b.Thinking, b.reopened = &thinking{Type: "enabled", Budget: budget}, lapsed
+	}
+}
+
+// whyNoThinking says why the reply to a body was made without the thinking that the settings ask for, or is empty.
+// A server that does not count a turn as reopened may turn thinking off without a word.
+func (b *body) whyNoThinking(reply eventlog.Content) string {
+	if b.reopened && !slices.ContainsFunc(reply, func(b eventlog.Block) bool { return b.Reasoning != nil }) {
+		return lapsedTurn
+	}
+	return b.thinkingOff
 }
 
 // nearestLevel is the highest level that the model takes and that is not above the one asked for, or else empty.
@@ -67,35 +96,30 @@ func (f *thinkingForms) nearestLevel(effort string) string {
 	return ""
 }
 
-// mayThink reports whether a budget is allowed: not midway through a turn that did not begin with thinking.
-func mayThink(messages []message) bool {
-	may := true
-	for _, m := range slices.Backward(messages) {
-		if m.Role == eventlog.RoleAssistant {
-			may = m.Content[0].isThinking()
-		} else if m.Content[0].Type != "tool_result" {
-			break
-		}
-	}
-	return may
-}
-
 var (
-	saysUnsupported = regexp.MustCompile(`(?i)not support|unsupported|not permitted|does not match|input should be|unknown (field|parameter)`)
-	namesThinking   = regexp.MustCompile(`(?i)thinking|adaptive`)
-	namesLevel      = regexp.MustCompile(`(?i)effort level|effort: input should be`)
-	namesEffort     = regexp.MustCompile(`(?i)effort|output_config`)
+	saysUnsupported  = regexp.MustCompile(`(?i)not support|unsupported|not permitted|does not match|input should be|unknown (field|parameter)`)
+	saysBadSignature = regexp.MustCompile(`(?i)signature|bound to a different`)
+	saysLapsedTurn   = regexp.MustCompile(`(?i)must (start|begin) with a thinking block|expected .?thinking`)
+	namesThinking    = regexp.MustCompile(`(?i)thinking|adaptive`)
+	namesLevel       = regexp.MustCompile(`(?i)effort level|effort: input should be`)
+	namesEffort      = regexp.MustCompile(`(?i)effort|output_config`)
 )
 
-// without returns the forms that are left if err refuses the form in which a body gave its effort, and otherwise nil.
+// without returns the forms that are left if err refuses the form in which a body gave its effort or its thinking, and otherwise nil.
 // A thinking budget that the user chose is never given up.
 func (f *thinkingForms) without(err error, sent *body, s eventlog.Settings) *thinkingForms {
 	refused, ok := errors.AsType[*runtime.ModelError](err)
-	if !ok || refused.Begun || refused.Fault != eventlog.FaultRequest || !saysUnsupported.MatchString(refused.Error()) {
+	if !ok || refused.Begun || refused.Fault != eventlog.FaultRequest {
 		return nil
 	}
 	left := *f
 	switch text := refused.Error(); {
+	case f.stale && sent.hasStale && saysBadSignature.MatchString(text):
+		left.stale = false
+	case f.reopen && sent.Thinking != nil && (sent.reopened || saysLapsedTurn.MatchString(text)):
+		left.reopen = false
+	case !saysUnsupported.MatchString(text):
+		return nil
 	case sent.Thinking != nil && namesThinking.MatchString(text):
 		if s.ThinkingBudget > 0 {
 			return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/runtime/model/internal/history"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
@@ -16,7 +17,7 @@ const chatProvider = "openai-chat"
 
 var chatAPI = api{
 	path:    "chat/completions",
-	dialect: history.Dialect{Provider: chatProvider, CallID: regexp.MustCompile(`^[!-~]{1,40}$`)},
+	dialect: history.Dialect{Provider: chatProvider, CallID: regexp.MustCompile(`^[!-~]{1,40}$`), NoPDFLinks: true},
 	encode:  encodeChat,
 	assembler: func(_ *Model, emit wire.Emitter, _ int) wire.Assembler {
 		return &chatAssembler{emit: emit, open: map[int]*callDraft{}}
@@ -101,6 +102,7 @@ func encodeChat(m *Model, session string, request history.Request, s eventlog.Se
 	for _, message := range request.Messages {
 		switch message.Role {
 		case eventlog.RoleAssistant:
+			message.Stale = message.Stale && pricing.BindsThinking(m.name)
 			reply, err := chatReply(message, !m.isOpenAI())
 			if err != nil {
 				return nil, err
@@ -221,10 +223,8 @@ func (c chatContent) MarshalJSON() ([]byte, error) {
 			part.Type, part.Text = "text", b.Text
 		case b.Media.Type != history.PDF:
 			part.Type, part.Image.URL = "image_url", history.URL(b.Media)
-		case b.Media.URL == "":
+		default:
 			part.Type, part.File.Name, part.File.Data = "file", fileName(b.Media), history.URL(b.Media)
-		default: // Chat takes no link to a file
-			part.Type, part.Text = "text", history.Omitted(b.Media).Text
 		}
 	}
 	return wire.Encode(parts)

@@ -44,7 +44,7 @@ func Explanation(doc ExplainDocument) *screen.Page {
 		p.Line(screen.Caution("This turn is a subagent's, and the transcript does not say what that was shown."))
 	default:
 		p.Line(screen.Strong(fmt.Sprintf("The request of model call %d: %s, %s", *doc.Attempt, screen.Count(len(doc.Request.Tools), "tool"), screen.Count(len(doc.Request.Messages), "message"))))
-		addRequest(p, doc.Request)
+		addRequest(p, doc.Request, &fileMarker{leftOut: doc.Attempts[*doc.Attempt-1].FilesLeftOut})
 	}
 	addAttempts(p, doc)
 	addDecisions(p, doc.Turn)
@@ -58,7 +58,7 @@ func addQuoted(p *screen.Page, text string) {
 	}
 }
 
-func addRequest(p *screen.Page, r *explain.Request) {
+func addRequest(p *screen.Page, r *explain.Request, files *fileMarker) {
 	if r.Prompt != "" {
 		p.Gap()
 		p.Line(screen.Strong("prompt"))
@@ -76,11 +76,11 @@ func addRequest(p *screen.Page, r *explain.Request) {
 		}
 		p.Gap()
 		p.Line(screen.Strong(string(m.Role)), screen.Quiet(origin))
-		addBlocks(p, m.Content)
+		addBlocks(p, m.Content, files)
 	}
 }
 
-func addBlocks(p *screen.Page, content eventlog.Content) {
+func addBlocks(p *screen.Page, content eventlog.Content, files *fileMarker) {
 	label := func(format string, args ...any) {
 		p.Line(screen.Quiet(strings.TrimRight(indent+fmt.Sprintf(format, args...), " ")))
 	}
@@ -94,9 +94,10 @@ func addBlocks(p *screen.Page, content eventlog.Content) {
 			addQuoted(p, b.Call.Tool+" "+b.Call.Args)
 		case b.Result != nil:
 			label("result of %s: %s", b.Result.Call, b.Result.Outcome)
-			addBlocks(p, b.Result.Content)
+			addBlocks(p, b.Result.Content, files)
 		case b.Media != nil:
-			label("attachment of %s: %s", screen.Count(len(b.Media.Data), "byte"), strings.Join(strings.Fields(b.Media.Type+" "+b.Media.Name+" "+b.Media.URL), " "))
+			about := strings.Join(strings.Fields(b.Media.Type+" "+b.Media.Name+" "+b.Media.URL), " ")
+			label("attachment of %s: %s%s", screen.Count(len(b.Media.Data), "byte"), about, files.next())
 		case b.Text != "":
 			addQuoted(p, b.Text)
 		}
@@ -113,7 +114,7 @@ func addAttempts(p *screen.Page, doc ExplainDocument) {
 	if reply := doc.Attempts[*doc.Attempt-1].Reply; len(reply) > 0 {
 		p.Gap()
 		p.Line(screen.Strong("The model's answer"))
-		addBlocks(p, reply)
+		addBlocks(p, reply, new(fileMarker))
 	}
 	p.Gap()
 	p.Line(screen.Strong("Model calls"))
@@ -132,6 +133,9 @@ func addAttempts(p *screen.Page, doc ExplainDocument) {
 	shown := doc.Attempts[*doc.Attempt-1]
 	if settings := SettingsText(shown.Settings); settings != "" {
 		p.Line(screen.Plainf("%sCall %d had the settings %s.", indent, *doc.Attempt, settings))
+	}
+	for _, text := range LeftOut(shown.FilesLeftOut, shown.ThinkingOff) {
+		p.Line(screen.Caution(indent + text))
 	}
 	if shown.MaxOutput > 0 {
 		p.Line(screen.Quiet(fmt.Sprintf("%sThe reply to call %d could have up to %s tokens.", indent, *doc.Attempt, screen.Number(shown.MaxOutput))))

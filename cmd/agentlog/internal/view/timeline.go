@@ -98,6 +98,8 @@ type timeline struct {
 	errand   eventlog.Purpose // that the model is asked for, if not for a reply
 	calls    []string         // the ids of the reply's calls
 	handedTo []string         // the calls whose child has been named
+
+	filesLeftOut, thinkingOff string // as they were last noted
 }
 
 func (t *timeline) heading(s *projector.State, tree *projector.Tree, source string) {
@@ -159,6 +161,7 @@ func (t *timeline) event(e eventlog.Event) {
 		if t.reply = b; b.Window > 0 {
 			t.entry(screen.Quiet, "note", "The server gives this model a window of "+screen.Count(b.Window, "token")+".")
 		}
+		t.leftOut(b)
 		t.content(screen.Plain, cmp.Or(string(t.errand), "model"), b.Content)
 	case *eventlog.ModelFailed:
 		t.entry(screen.Bad, "failed", b.Error)

@@ -49,6 +49,8 @@ type turnMark struct {
 	tokens, window  int
 	reported, aside bool
 	cuts            []eventlog.Method
+	// leftOut says what the model was not given of that request.
+	leftOut []string
 }
 
 type keptOutline struct {
@@ -126,12 +128,15 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 		}
 	case *eventlog.ModelAsked:
 		if s.Errand() == nil {
-			turn.asked, turn.window, turn.aside = e.Seq, view.WindowOf(s), s.Aside()
+			turn.asked, turn.window, turn.aside, turn.leftOut = e.Seq, view.WindowOf(s), s.Aside(), nil
 			if turn.tokens, turn.reported = b.Estimate, false; b.Estimate == 0 {
 				turn.tokens = s.Estimate()
 			}
 		}
 	case *eventlog.ModelReplied:
+		if s.Errand() == nil && s.Reply() == b {
+			turn.leftOut = view.LeftOut(b.FilesLeftOut, b.ThinkingOff)
+		}
 		if s.Errand() == nil && s.Phase() == projector.PhaseReplied && b.Usage != nil && b.LastPass().Input > 0 {
 			turn.tokens, turn.reported = int(b.LastPass().Input), true
 		}

@@ -115,6 +115,7 @@ func (t *timeline) add(e eventlog.Event) {
 		t.request, t.reply = b.Request, nil
 		t.turn().At = e.At
 	case *eventlog.ModelReplied:
+		t.putNotes(e.Seq, t.words.LeftOut(b))
 		t.replied(e.Seq, b)
 	case *eventlog.ReplyCommitted:
 		t.committed(e.Seq, b)
@@ -137,15 +138,17 @@ func (t *timeline) add(e eventlog.Event) {
 	}
 }
 
-func (t *timeline) notes(e eventlog.Event) {
-	for _, n := range t.worded(e) {
-		t.put(&item{Seq: e.Seq, Note: &n})
+func (t *timeline) notes(e eventlog.Event) { t.putNotes(e.Seq, t.words.Event(e)) }
+
+func (t *timeline) putNotes(seq uint64, words *screen.Page) {
+	for _, n := range t.worded(seq, words) {
+		t.put(&item{Seq: seq, Note: &n})
 	}
 }
 
-func (t *timeline) worded(e eventlog.Event) (notes []note) {
-	for _, b := range t.words.Event(e).Blocks {
-		notes = append(notes, note{b.Entry.Label, excerptOf(b.Entry.Text, t.session, e.Seq)})
+func (t *timeline) worded(seq uint64, words *screen.Page) (notes []note) {
+	for _, b := range words.Blocks {
+		notes = append(notes, note{b.Entry.Label, excerptOf(b.Entry.Text, t.session, seq)})
 	}
 	return notes
 }
@@ -199,7 +202,7 @@ func (t *timeline) committed(seq uint64, b *eventlog.ReplyCommitted) {
 }
 
 func (t *timeline) toCall(c *call, e eventlog.Event) {
-	notes, stage := t.worded(e), c.Stage
+	notes, stage := t.worded(e.Seq, t.words.Event(e)), c.Stage
 	switch b := e.Body.(type) {
 	case *eventlog.Ruled:
 		switch {

@@ -23,6 +23,7 @@ type turnPage struct {
 	Tiles          []tile
 	// Fidelity says how far the request is known to be the one that was sent.
 	Fidelity screen.Span
+	LeftOut  []screen.Span
 	State    *screen.Page
 	Policy   string
 	Prompt   string
@@ -104,6 +105,9 @@ func (p *turnPage) fill(s *projector.State, mark turnMark, asked *eventlog.Model
 	p.Tiles = []tile{size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))}}
 	p.State, p.Policy, p.Prompt, p.Tools = view.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
 	p.State.Blocks = p.State.Blocks[1:] // the page has a heading of its own
+	for _, text := range mark.leftOut {
+		p.LeftOut = append(p.LeftOut, screen.Caution(text))
+	}
 	name := cmp.Or(asked.Model, s.Model(), "unknown")
 	if settings := view.SettingsText(s.Settings()); settings != "" {
 		name += ", with " + settings

@@ -12,22 +12,20 @@ import (
 // fitter brings the media of shaped messages within a provider's limits.
 type fitter struct {
 	limits limits
-	// leftOut says why a file is not shown. Each file in shaped messages has an address of its own.
-	leftOut map[*eventlog.Media]string
-	// items is how many are shown, and madeRoom is set if old ones had to go.
-	items    int
-	madeRoom bool
-	// files counts the files that have been rewritten, and digest identifies the changes made to them, if any.
-	files  int
-	digest string
+	*ledger
+	// items is how many files are shown.
+	items int
+	// rewritten counts the files that have been rewritten, and digest identifies the changes made to them, if any.
+	rewritten int
+	digest    string
 }
 
 // fitMedia rewrites the messages in place.
 //
 // The signature of thinking covers all that was sent before it. So a reply whose thinking was made while the earlier
 // media were sent differently is marked as stale, with all before it, since only the oldest thinking may be left out.
-func fitMedia(messages []Message, limits limits) *fitter {
-	f := &fitter{limits: limits, leftOut: map[*eventlog.Media]string{}}
+func fitMedia(messages []Message, limits limits, files *ledger) *fitter {
+	f := &fitter{limits: limits, ledger: files}
 	f.choose(messages)
 	stale := 0
 	for i := range messages {
@@ -61,8 +59,8 @@ func (f *fitter) choose(messages []Message) {
 	)
 	dropUntil := func(limit load, keep int) {
 		for ; len(shown) > keep && !total.within(limit); shown = shown[1:] {
-			total, f.madeRoom = total.minus(shown[0].load), true
-			f.leftOut[shown[0].Media] = "it is left out to make room for newer ones"
+			total = total.minus(shown[0].load)
+			f.leftOut[shown[0].Media] = noRoom
 		}
 	}
 	for i, m := range messages {
@@ -141,9 +139,9 @@ func (f *fitter) rewrite(content eventlog.Content) eventlog.Content {
 
 // show returns what goes on the wire for a file.
 func (f *fitter) show(file *eventlog.Media) eventlog.Content {
-	f.files++
+	f.rewritten++
 	if why, leftOut := f.leftOut[file]; leftOut {
-		return f.changed(nil, omittedFor(file, why))
+		return f.changed(nil, f.omit(file, why))
 	}
 	shown := eventlog.Block{Media: file}
 	if file.Type == PDF || file.URL != "" {
@@ -152,7 +150,7 @@ func (f *fitter) show(file *eventlog.Media) eventlog.Content {
 	image, err := media.FitImage(file.Data)
 	switch {
 	case err != nil:
-		return f.changed(nil, omittedFor(file, err.Error()))
+		return f.changed(nil, f.omit(file, err.Error()))
 	case !image.Changed:
 		return eventlog.Content{shown}
 	}
@@ -167,7 +165,7 @@ func (f *fitter) show(file *eventlog.Media) eventlog.Content {
 
 // changed adds to the digest that the latest file goes as these blocks, with these bytes.
 func (f *fitter) changed(data []byte, blocks ...eventlog.Block) eventlog.Content {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %x %s", f.digest, f.files, sha256.Sum256(data), eventlog.Content(blocks).Text()))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %x %s", f.digest, f.rewritten, sha256.Sum256(data), eventlog.Content(blocks).Text()))
 	f.digest = fmt.Sprintf("%x", sum[:8])
 	return blocks
 }

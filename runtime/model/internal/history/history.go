@@ -28,6 +28,8 @@ type Dialect struct {
 	Provider string
 	// CallID matches the call ids that the API takes.
 	CallID *regexp.Regexp
+	// NoPDFLinks is set if the API takes a PDF only as bytes.
+	NoPDFLinks bool
 }
 
 // Request is a request in shape. Its first message is the user's, and each call is answered by the next message.
@@ -50,18 +52,19 @@ type Message struct {
 // transcriber follows the calls and results of one request.
 type transcriber struct {
 	Dialect
+	files   *ledger
 	results map[string]*eventlog.ToolResult // by our id
 	called  map[string]bool                 // by our id
 	used    map[string]bool                 // by the id on the wire
 }
 
-// shape leaves the request as it is, and returns its counterpart for a dialect.
-func shape(request runtime.Request, dialect Dialect) (Request, error) {
+// shape returns a request's counterpart for a dialect. The request's messages must be those of the ledger.
+func shape(request runtime.Request, dialect Dialect, files *ledger) (Request, error) {
 	tools, err := shapeTools(request.Tools)
 	if err != nil {
 		return Request{}, err
 	}
-	s := transcriber{dialect, resultsOf(request.Messages), map[string]bool{}, map[string]bool{}}
+	s := transcriber{dialect, files, resultsOf(request.Messages), map[string]bool{}, map[string]bool{}}
 	var messages []Message
 	for i, m := range request.Messages {
 		add := func(role eventlog.Role, content eventlog.Content) {
@@ -102,9 +105,9 @@ func resultsOf(messages []eventlog.Message) map[string]*eventlog.ToolResult {
 func (s *transcriber) said(m eventlog.Message) (content eventlog.Content) {
 	for _, b := range m.Content {
 		if b.Result != nil && !s.called[b.Result.Call] {
-			content = append(content, plain(b.Result.Content...)...)
+			content = append(content, s.plain(b.Result.Content...)...)
 		}
-		content = append(content, plain(b)...)
+		content = append(content, s.plain(b)...)
 	}
 	switch {
 	case m.Role == eventlog.RoleSystem:
@@ -132,7 +135,7 @@ func (s *transcriber) turn(content eventlog.Content) (reply, results eventlog.Co
 			results = append(results, eventlog.Block{Result: &result})
 			b.Call = &eventlog.ToolCall{ID: result.Call, Tool: portable.Name(b.Call.Tool), Args: wireArgs(b.Call.Args)}
 		case b.Media != nil:
-			b = Omitted(b.Media)
+			b = s.files.omitUnusable(b.Media)
 		case b.Reasoning != nil:
 			if b.Opaque == nil {
 				b.Reasoning = &eventlog.Reasoning{}
@@ -149,7 +152,7 @@ func (s *transcriber) result(call string) eventlog.ToolResult {
 	s.called[call] = true
 	result := eventlog.ToolResult{Outcome: eventlog.OutcomeUnknown}
 	if found := s.results[call]; found != nil {
-		result = eventlog.ToolResult{Outcome: found.Outcome, Content: plain(found.Content...)}
+		result = eventlog.ToolResult{Outcome: found.Outcome, Content: s.plain(found.Content...)}
 	}
 	if len(result.Content) == 0 {
 		result.Content = eventlog.Text(noOutput)

@@ -22,11 +22,11 @@ const PDF = "application/pdf"
 var viewable = []string{"image/png", "image/jpeg", "image/gif", "image/webp", PDF}
 
 // plain keeps the text and the media of blocks, in forms that every API takes.
-func plain(blocks ...eventlog.Block) (content eventlog.Content) {
+func (s *transcriber) plain(blocks ...eventlog.Block) (content eventlog.Content) {
 	for _, b := range blocks {
 		switch {
 		case b.Media != nil:
-			content = append(content, shapeMedia(*b.Media))
+			content = append(content, s.shapeMedia(b.Media))
 		case !blank(b.Text):
 			content = append(content, eventlog.Block{Text: b.Text})
 		}
@@ -34,22 +34,22 @@ func plain(blocks ...eventlog.Block) (content eventlog.Content) {
 	return content
 }
 
-func shapeMedia(m eventlog.Media) eventlog.Block {
+func (s *transcriber) shapeMedia(m *eventlog.Media) eventlog.Block {
 	declared, _, _ := strings.Cut(strings.ToLower(m.Type), ";")
 	m.Type = declared
 	if len(m.Data) == 0 {
-		return shapeLink(m)
+		return s.shapeLink(m)
 	}
 	switch kind, err := sniff(m.Data); {
 	case kind != "" && err == nil:
 		m.Type, m.URL = kind, ""
-		return eventlog.Block{Media: &m}
+		return eventlog.Block{Media: m}
 	case kind != "":
-		return omittedFor(&m, err.Error())
+		return s.files.omit(m, err.Error())
 	case utf8.Valid(m.Data) && !bytes.Contains(m.Data, []byte{0}):
 		return eventlog.Block{Text: fmt.Sprintf("<file name=%q>\n%s\n</file>", m.Name, m.Data)}
 	}
-	return Omitted(&m)
+	return s.files.omitUnusable(m)
 }
 
 // sniff goes by the bytes, since APIs reject a file that is not what it is said to be.
@@ -68,25 +68,24 @@ func sniff(data []byte) (kind string, err error) {
 }
 
 // shapeLink takes a link of no type for an image, unless it ends in .pdf.
-func shapeLink(m eventlog.Media) eventlog.Block {
+func (s *transcriber) shapeLink(m *eventlog.Media) eventlog.Block {
 	link, err := url.Parse(m.URL)
 	if err != nil || link.Scheme != "http" && link.Scheme != "https" || m.Type != "" && !slices.Contains(viewable, m.Type) {
-		return Omitted(&m)
+		return s.files.omitUnusable(m)
 	}
 	if m.Type == "" && strings.EqualFold(path.Ext(link.Path), ".pdf") {
 		m.Type = PDF
 	}
-	return eventlog.Block{Media: &m}
+	if m.Type == PDF && s.NoPDFLinks {
+		return s.files.omitUnusable(m)
+	}
+	return eventlog.Block{Media: m}
 }
 
-// Omitted is the text that stands for media which an API cannot take.
-func Omitted(m *eventlog.Media) eventlog.Block {
+// note is the text that stands for a file that is left out.
+func note(m *eventlog.Media) string {
 	about := strings.Fields(fmt.Sprintf("%s %s %.500s", m.Name, m.Type, m.URL))
-	return eventlog.Block{Text: fmt.Sprintf("[attachment not shown: %s]", cmp.Or(strings.Join(about, " "), "unknown type"))}
-}
-
-func omittedFor(m *eventlog.Media, why string) eventlog.Block {
-	return eventlog.Block{Text: fmt.Sprintf("%s (%s)", Omitted(m).Text, why)}
+	return fmt.Sprintf("[attachment not shown: %s]", cmp.Or(strings.Join(about, " "), "unknown type"))
 }
 
 // URL is the link to media, or else a data URL of their bytes.

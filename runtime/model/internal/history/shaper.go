@@ -29,11 +29,14 @@ func NewShaper(dialect Dialect, provider, model string) *Shaper {
 func (s *Shaper) Ask(request runtime.Request, send func(Request) (runtime.Reply, error)) (runtime.Reply, error) {
 	limits := *s.limits.Load()
 	for resends := 0; ; resends++ {
-		shaped, err := shape(request, s.dialect)
+		files, messages := newLedger(request.Messages)
+		own := request
+		own.Messages = messages
+		shaped, err := shape(own, s.dialect, files)
 		if err != nil {
 			return runtime.Reply{}, wire.Unsent(eventlog.FaultRequest, err)
 		}
-		fitted := fitMedia(shaped.Messages, limits)
+		fitted := fitMedia(shaped.Messages, limits, files)
 		reply, err := send(shaped)
 		if lower, refused := limits.lowered(err, fitted.items); refused && resends < maxResends {
 			limits = lower
@@ -43,7 +46,7 @@ func (s *Shaper) Ask(request runtime.Request, send func(Request) (runtime.Reply,
 			s.limits.Store(&limits)
 		}
 		restoreNames(reply.Content, request.Tools)
-		reply.MediaLeftOut = fitted.madeRoom
+		reply.FilesLeftOut = files.runs()
 		for _, b := range reply.Content {
 			if b.Reasoning != nil && b.Opaque != nil {
 				b.Opaque.MediaDigest = fitted.digest
