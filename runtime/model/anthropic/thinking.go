@@ -70,7 +70,7 @@ func (b *body) thinkWithin(budget int, bothChosen bool, forms *thinkingForms) {
 	switch {
 	case budget < minThinking:
 		b.thinkingOff = "the limit on output left no room for it"
-	case lapsed && !(forms.reopen && reopen(&b.Messages[len(b.Messages)-1])):
+	case lapsed && (!forms.reopen || !reopen(&b.Messages[len(b.Messages)-1])):
 		b.thinkingOff = lapsedTurn
 	default:
 		b.Thinking, b.reopened = &thinking{Type: "enabled", Budget: budget}, lapsed
