@@ -19,6 +19,8 @@ type gauge struct {
 	// Base and BaseCounted are the two counts of the latest request at which the provider's had grown by at least half as
 	// much as ours. They stay behind once a server drops as much as is added.
 	Base, BaseCounted int
+	// Most is the highest count that the provider has reported.
+	Most int
 	// Model is the model that reported it.
 	Model string
 	// Unseen is what that reply's output had beyond our count, such as reasoning that is not shown.
@@ -39,6 +41,7 @@ func (g *gauge) measure(h *history, usage *eventlog.Usage, reply int) {
 	if g.Replied && byCount > 0 && grown > 0 && grown < priorTokens+maxGrowth*byCount {
 		g.Grown, g.GrownByCount = g.Grown+grown, g.GrownByCount+byCount
 	}
+	g.Most = max(g.Most, int(usage.Input))
 	keptUp := !g.Replied || int(usage.Input)-g.Base >= g.sinceBase(h.Tokens)/2
 	if h.addToLastReply(carried); keptUp {
 		g.Base, g.BaseCounted = int(usage.Input), h.Tokens

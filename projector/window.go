@@ -79,6 +79,8 @@ type Size struct {
 	Estimate, Unseen, Counted int
 	// Accepted is the length by [Tokens] of the last request that this model answered, or zero.
 	Accepted int
+	// Most is the highest count that the provider has reported of any request.
+	Most int
 	// Base is the provider's count of the last request at which that count had kept up with ours, and Added estimates
 	// the tokens that have come since. Both are zero unless the count was credible, and the context has only grown since.
 	Base, Added int
@@ -93,7 +95,7 @@ func (s *State) Size() Size {
 	if g.Model != s.Model() {
 		return size
 	}
-	if size.Accepted = g.Accepted; g.Replied {
+	if size.Accepted, size.Most = g.Accepted, g.Most; g.Replied {
 		size.Base, size.Added, size.Tracked = g.Base, g.sinceBase(size.Counted), g.Grown > g.GrownByCount/2
 	}
 	return size

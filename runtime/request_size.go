@@ -76,17 +76,18 @@ func (z *requestSize) checkRead(reply Reply) error {
 // isShort reports whether a server's count of the input is too low for the whole request.
 func (z *requestSize) isShort(input int) bool {
 	var least int
-	switch {
-	case isPowerOfTwo(input) && z.Base == 0: // A server that cuts a message fills its window exactly, which is seldom chance.
+	// A server that cuts a message fills its window exactly, and a window is most often a power of two, or one less.
+	switch atLimit := input >= z.Most && (isPowerOfTwo(input) || isPowerOfTwo(input+1)); {
+	case atLimit && z.Base == 0 && isPowerOfTwo(input): // The estimate is only our own count, which may be well below the server's.
 		least = z.Estimate * 14 / 10
-	case isPowerOfTwo(input) && input != z.Base:
-		least = z.Estimate * 11 / 10
-	case isPowerOfTwo(input) || isPowerOfTwo(input+1):
-		least = z.Estimate * 9 / 10
+	case atLimit:
+		least = z.Estimate - framing
 	case z.Base == 0 || z.leavesOutCache(input):
 		return false
-	case z.Tracked:
-		least = z.Base + z.Added/2 - framing
+	case z.Tracked && z.Estimate <= z.Most: // It has read this much before, so only a restart with less room could explain it.
+		least = z.Base - framing
+	case z.Tracked: // Some text, such as a table's rules, has less than half the tokens that we count.
+		least = z.Base + z.Added/3 - framing
 	case input == z.Base || z.Base > 2*z.Accepted: // Such a count is a constant, or not of the request at all.
 		return false
 	default:
