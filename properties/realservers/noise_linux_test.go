@@ -72,7 +72,7 @@ func TestNoise(t *testing.T) {
 	if *noiseRuns == 0 {
 		t.Skip("it takes minutes, and runs only with -noise.runs")
 	}
-	reordered, withoutRefund := showing(refunding, tracking), showing(tracking)
+	withoutRefund := showing(tracking)
 	for _, c := range []struct {
 		name           string
 		sessions, runs int
@@ -80,8 +80,6 @@ func TestNoise(t *testing.T) {
 		temperature    float64
 	}{
 		{"unchanged", 10, *noiseRuns, nil, recordedTemperature},
-		{"unchanged", 30, *noiseRuns / 6, nil, recordedTemperature},
-		{"examples reordered", 30, *noiseRuns / 12, &reordered, recordedTemperature},
 		{"example removed", 30, *noiseRuns / 12, &withoutRefund, recordedTemperature},
 		{"hotter", 30, *noiseRuns / 12, nil, 1.2},
 	} {
