@@ -3,31 +3,8 @@ package projector
 import (
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/agentlog/agentlog/eventlog"
 )
-
-// These bound what the state keeps of a session's progress. The log has the rest.
-const (
-	maxFacts = 256
-	// MaxLessons is how many lessons are kept.
-	MaxLessons = 32
-)
-
-// ControlRecheck reminds the model of what it should check again after an interruption.
-const ControlRecheck = "runtime.recheck"
-
-// progress is what the model has reported, and what has become of it.
-type progress struct {
-	Facts    []eventlog.Fact
-	Reported int // facts, those withdrawn and forgotten included
-	Open     []string
-	Lessons  []string
-	Recheck  []string
-	// Interrupted is set until the model has been reminded of Recheck.
-	Interrupted bool
-}
 
 // Checkpoint is the least that a session's work can be taken up from. Nothing in Facts rests on the model's word alone.
 type Checkpoint struct {
@@ -56,74 +33,23 @@ type Checkpoint struct {
 
 // Checkpoint is where the work stands. It is the caller's to keep.
 func (s *State) Checkpoint() Checkpoint {
-	f := &s.f
+	f := s.folded()
+	start, progress := f.Started(), f.Progress()
 	c := Checkpoint{
-		Seq: f.Head.Seq, Turns: f.Counts.Turns, Goal: f.Goal, Criteria: slices.Clone(f.Start.Criteria), Constraints: slices.Clone(f.Start.Constraints),
-		Open: slices.Clone(f.Progress.Open), Lessons: slices.Clone(last(f.Progress.Lessons, MaxLessons)), Recheck: slices.Clone(f.Progress.Recheck),
-		Counts: f.Counts, Spend: f.Spend, Policy: f.Policy, Grants: slices.Clone(f.Grants),
+		Seq: f.Head().Seq, Turns: f.Counts().Turns, Goal: f.Goal(),
+		Criteria: slices.Clone(start.Criteria), Constraints: slices.Clone(start.Constraints),
+		Open: slices.Clone(progress.Open), Lessons: slices.Clone(progress.Lessons), Recheck: slices.Clone(progress.Recheck),
+		Counts: f.Counts(), Spend: f.Spend(), Policy: f.Policy(), Grants: slices.Clone(f.Grants()),
 	}
-	for _, fact := range f.Progress.Facts {
+	for _, fact := range progress.Facts {
 		if fact.Proof != 0 {
 			c.Facts = append(c.Facts, fact)
 		} else {
 			c.Proposed = append(c.Proposed, fact)
 		}
 	}
-	for _, call := range f.Unsure {
+	for _, call := range f.Unsure() {
 		c.Unsure = append(c.Unsure, eventlog.ToolCall{ID: call.Call, Tool: call.Tool, Args: call.Args})
 	}
 	return c
-}
-
-// MustRecheck reports whether the work has been interrupted, and the model is yet to hear what it should check again.
-func (s *State) MustRecheck() bool { return s.f.Progress.Interrupted && len(s.f.Progress.Recheck) > 0 }
-
-// Fact finds a fact that has not been withdrawn or forgotten, or returns nil.
-func (s *State) Fact(id int) *eventlog.Fact {
-	if i := slices.IndexFunc(s.f.Progress.Facts, func(fact eventlog.Fact) bool { return fact.ID == id }); i >= 0 {
-		return &s.f.Progress.Facts[i]
-	}
-	return nil
-}
-
-// reported takes a successful call of the progress tool. If the tool has a check, its result is the proof.
-func (s *State) reported(c *Call, checked bool) {
-	var report eventlog.ProgressReport
-	if json.Unmarshal([]byte(c.Args), &report) != nil {
-		return
-	}
-	p := &s.f.Progress
-	if report.Open != nil {
-		p.Open = append([]string(nil), report.Open...)
-	}
-	if report.Recheck != nil {
-		p.Recheck, p.Interrupted = append([]string(nil), report.Recheck...), false
-	}
-	if report.Lesson != "" && !slices.Contains(p.Lessons, report.Lesson) {
-		p.Lessons = appendBounded(p.Lessons, report.Lesson, MaxLessons)
-	}
-	if report.Done == "" {
-		return
-	}
-	p.Reported++
-	fact := eventlog.Fact{ID: p.Reported, Text: report.Done, Turn: c.Turn}
-	if checked {
-		fact.Proof = s.f.Head.Seq
-	}
-	if len(p.Facts) == maxFacts { // the oldest that is only proposed makes way, or else the oldest
-		oldest := max(slices.IndexFunc(p.Facts, func(f eventlog.Fact) bool { return f.Proof == 0 }), 0)
-		p.Facts = slices.Delete(p.Facts, oldest, oldest+1)
-	}
-	p.Facts = append(p.Facts, fact)
-}
-
-func (s *State) factJudged(b *eventlog.FactJudged) {
-	switch fact, p := s.Fact(b.Fact), &s.f.Progress; {
-	case fact == nil:
-	case !b.Holds:
-		p.Facts = append([]eventlog.Fact(nil), slices.DeleteFunc(p.Facts, func(f eventlog.Fact) bool { return f.ID == b.Fact })...)
-		s.mention(eventlog.Text(b.Message))
-	case fact.Proof == 0:
-		fact.Proof = s.f.Head.Seq
-	}
 }

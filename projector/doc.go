@@ -6,14 +6,11 @@
 //
 // # Reading a session
 //
-// [Load] gives the [State] of a session in a log, and [Fold] that of any events. Most programs need only these of it:
+// [Load] gives the [State] of a session in a log, and [Fold] that of any events. Start with these methods:
 //
 //   - [State.Summary]: its status, labels, turns and spend. [Summarize] gives that from the index, without a fold.
 //   - [State.Pending]: the calls that wait for a person.
 //   - [State.Checkpoint]: its goal, its progress and its permissions.
 //   - [State.Request]: what the model is shown next. [RequestAt] gives what it was shown in an earlier turn.
 //   - [State.CatchUp] and [State.Apply], which move it on.
-//
-// The other methods, and the types that only they return, are the questions that the runtime, the controls and a replay
-// ask of a state. Those that take an [eventlog.Bound] answer for that ancestor's policy, or with nil, for the session's own.
 package projector

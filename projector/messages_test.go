@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -38,7 +39,7 @@ func TestRulesReadEveryMessageThatTheModelHasNotHeard(t *testing.T) {
 		"heard in next turn": {slices.Concat(said("no", "so"), rest, turn(2)[:1], said("now")), []string{"now", "so"}},
 	} {
 		s := load(t, opening(), proposed, c.after)
-		if got := must(projector.Restore(must(s.Snapshot()))).UserMessages(nil); !slices.Equal(got, c.want) {
+		if got := must(fold.Restore(must(folded(s).Snapshot()))).UserMessages(nil); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -92,3 +93,6 @@ func TestAGrandchildsCallShowsWhatTheUserSaidToTheRootBeforeTheRootKnowsOfIt(t *
 	expect(startChild("orphan", "gone"))
 	expect(startChild("loop", "loop"))
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

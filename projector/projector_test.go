@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -78,8 +79,8 @@ func TestARepeatedOrLateInputChangesNothing(t *testing.T) {
 	before := must(projector.Load(t.Context(), log, "s"))
 	store(t, log, spoke, turn(1)[2], turn(1)[6], eventlog.Event{At: 8, Body: &eventlog.ApprovalGiven{Call: "c"}})
 	after := must(projector.Load(t.Context(), log, "s"))
-	if !reflect.DeepEqual(after.Request(), before.Request()) || after.Counts() != before.Counts() || after.Now() != 9 {
-		t.Errorf("the request is now %+v, at time %d", after.Request(), after.Now())
+	if !reflect.DeepEqual(after.Request(), before.Request()) || after.Counts() != before.Counts() || folded(after).Now() != 9 {
+		t.Errorf("the request is now %+v, at time %d", after.Request(), folded(after).Now())
 	}
 }
 
@@ -87,7 +88,7 @@ func TestASnapshotKeepsAnEmptyBlock(t *testing.T) {
 	log := logtest.Open(t)
 	store(t, log, append(opening(), events(&eventlog.ContextAdded{Content: eventlog.Content{{Reasoning: &eventlog.Reasoning{}}}})...)...)
 	s := must(projector.Load(t.Context(), log, "s"))
-	if got := must(projector.Restore(must(s.Snapshot()))).Request(); !reflect.DeepEqual(got, s.Request()) {
+	if got := (*projector.State)(must(fold.Restore(must(folded(s).Snapshot())))).Request(); !reflect.DeepEqual(got, s.Request()) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -146,7 +147,7 @@ func TestCachedProjectionsSaveReadingAndAreNeverTrusted(t *testing.T) {
 
 	log.read = 0
 	whole := must(projector.Fold("s", eventlog.Events(first.Read(t.Context(), "s", 0))))
-	if loaded := must(projector.Load(t.Context(), log, "s")); !bytes.Equal(must(loaded.Snapshot()), must(whole.Snapshot())) || log.read > 10 {
+	if loaded := must(projector.Load(t.Context(), log, "s")); !bytes.Equal(must(folded(loaded).Snapshot()), must(folded(whole).Snapshot())) || log.read > 10 {
 		t.Errorf("loading read %d records, or came to another state", log.read)
 	}
 	for _, wantRead := range []int{9, 0} { // the entry is behind, and then is current
@@ -167,12 +168,12 @@ func TestAStateThatKeepsItsCallsHasTheSameDigests(t *testing.T) {
 	more := events(&eventlog.Compacted{Summary: eventlog.Text("so far")}, &eventlog.UserSpoke{Content: eventlog.Text("more")})
 	all := slices.Concat(opening(), turn(1), more, turn(2))
 	for end := range all {
-		plain, digested, stored := projector.New("s"), projector.NewKeepingCalls("s"), projector.NewKeepingCalls("s")
+		plain, digested, stored := projector.New("s"), fold.NewKeepingCalls("s"), fold.NewKeepingCalls("s")
 		for i, e := range all[:end+1] {
 			e.Seq = uint64(i + 1)
 			must(0, errors.Join(plain.Apply(e), digested.Apply(e), stored.Apply(e)))
 		}
-		if digested.Digest() != plain.Digest() || !bytes.Equal(must(stored.Snapshot()), must(plain.Snapshot())) {
+		if digested.Digest() != folded(plain).Digest() || !bytes.Equal(must(stored.Snapshot()), must(folded(plain).Snapshot())) {
 			t.Errorf("the digests differ after event %d", end+1)
 		}
 	}

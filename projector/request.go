@@ -1,11 +1,11 @@
 package projector
 
 import (
-	"encoding/hex"
 	"fmt"
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Request is what a model is asked, in no provider's form. It shares memory with the state that made it,
@@ -31,32 +31,40 @@ type Request struct {
 	Narrowed bool `json:"-"`
 }
 
-// Request is the request of the turn or the errand under way, or between them, of the next turn.
+// TextTokens estimates the length of the request without its reasoning and media, which may take no room at a provider.
+func (r *Request) TextTokens() int { return fold.TextTokens(r.Prompt, r.Tools, r.Messages) }
+
+// Request is the request of the turn under way, or of the summary, handoff or review that is being made before it.
+// Between turns, it is the request of the next one.
 func (s *State) Request() Request {
-	r := Request{Session: s.f.Session, Turn: s.Turn(), Narrowed: s.f.Windows[s.Model()] != ServerWindow{}}
-	if s.f.Phase == PhaseAsked || s.f.Phase == PhaseReplied {
-		r.MaxOutput = s.f.Asked.Limit.Tokens
+	f := s.folded()
+	aux := f.Errand()
+	if aux == nil {
+		return s.turnRequest()
 	}
-	if errand := s.f.Errand; errand != nil {
-		r.Purpose, r.Prompt, r.Messages = errand.Purpose, errand.Prompt, []eventlog.Message{s.errandMessage()}
-		return r
-	}
-	r.Prompt, r.Tools = s.f.Setup.Prompt, s.f.Setup.Tools
-	r.Messages, _ = s.Context()
-	r.Stale = min(s.f.History.Stale, len(r.Messages))
+	r := s.emptyRequest()
+	r.Purpose, r.Prompt, r.Messages = aux.Purpose, aux.Prompt, []eventlog.Message{f.AuxMessage()}
 	return r
 }
 
-// Digest identifies the request, once its turn or errand has begun.
-func (s *State) Digest() string {
-	h := &s.f.History
-	if errand := s.f.Errand; errand != nil {
-		h = new(history)
-		h.setUp(&eventlog.Setup{Prompt: errand.Prompt})
-		h.add(item{Message: s.errandMessage()})
+// turnRequest is the request for the model's reply to the history.
+func (s *State) turnRequest() Request {
+	f, r := s.folded(), s.emptyRequest()
+	r.Prompt, r.Tools = f.Setup().Prompt, f.Setup().Tools
+	r.Messages, _ = f.Context()
+	r.Stale = min(f.StaleMessages(), len(r.Messages))
+	return r
+}
+
+// emptyRequest has what every request has, whatever its purpose.
+func (s *State) emptyRequest() Request {
+	f := s.folded()
+	r := Request{Session: f.Session(), Turn: f.Turn(), Narrowed: f.ServerWindow(f.Model()) != fold.ServerWindow{}}
+	if phase := f.Phase(); phase == fold.PhaseAsked || phase == fold.PhaseReplied {
+		limit, _ := f.OutputLimit()
+		r.MaxOutput = limit.Tokens
 	}
-	h.catchUp()
-	return hex.EncodeToString(h.Digest[:8])
+	return r
 }
 
 // RequestAt rebuilds the last request that the model was asked in a turn.
@@ -64,26 +72,26 @@ func (s *State) Digest() string {
 func RequestAt(session string, events iter.Seq2[eventlog.Event, error], turn int) (Request, error) {
 	var asked *Request
 	s := New(session)
+	f := s.folded()
 	for e, err := range events {
 		if err == nil {
-			err = s.Apply(e)
+			err = f.Apply(e)
 		}
 		if err != nil {
 			return Request{}, err
 		}
-		if s.f.Phase == PhaseAsked && s.f.Errand == nil && s.Turn() == turn {
-			asked = new(s.Request())
+		if f.Phase() == fold.PhaseAsked && f.Errand() == nil && f.Turn() == turn {
+			asked = new(s.turnRequest())
 		}
-		if s.f.Counts.Turns >= turn {
+		if f.Counts().Turns >= turn {
 			break
 		}
 	}
 	switch {
 	case asked != nil:
-		return *asked, s.Understood()
-	case s.Turn() == turn:
-		s.f.Errand = nil
-		return s.Request(), s.Understood()
+		return *asked, f.Understood()
+	case f.Turn() == turn:
+		return s.turnRequest(), f.Understood()
 	}
 	return Request{}, eventlog.Invalid(fmt.Errorf("session %s has no turn %d", session, turn))
 }

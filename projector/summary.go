@@ -3,9 +3,9 @@ package projector
 import (
 	"iter"
 	"maps"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Outcome is someone's judgement of a whole session, kept in the label [LabelOutcome].
@@ -59,45 +59,32 @@ const summaryGoalRunes = 200
 
 // SummaryOf is the summary of the [Fold] of some events, and takes less time to make.
 func SummaryOf(session string, events iter.Seq2[eventlog.Event, error]) (Summary, error) {
-	s := New(session)
-	s.f.History.summaryOnly = true
-	err := s.applyAll(events)
-	return s.Summary(), err
+	f := fold.NewForSummary(session)
+	err := f.ApplyAll(events)
+	return (*State)(f).Summary(), err
 }
 
 // Summary sums the session up.
 func (s *State) Summary() Summary {
-	f := &s.f
+	f := s.folded()
+	start := f.Started()
 	sum := Summary{
-		Session: f.Session, Head: f.Head, Agent: f.Start.Agent, Model: f.Setup.Model, Parent: f.Start.Parent,
-		Children: f.Children.ids(), Program: f.Setup.Program,
-		Goal: beginning(f.Goal, summaryGoalRunes), Labels: maps.Clone(f.Labels), Status: s.Status(), Pending: s.Pending(),
-		StopReason: s.StopReason(), NeedsDriver: s.NeedsDriver(), Deadline: s.Deadline(),
-		Turns: f.Counts.Turns, Calls: maps.Clone(f.Made), Spend: f.Spend, Started: f.Clock.First, Updated: f.Clock.Last,
+		Session: f.Session(), Head: f.Head(), Agent: start.Agent, Model: f.Setup().Model, Parent: start.Parent,
+		Children: f.ChildIDs(), Program: f.Setup().Program,
+		Goal: fold.FirstRunes(f.Goal(), summaryGoalRunes), Labels: maps.Clone(f.Labels()), Status: f.Status(), Pending: s.Pending(),
+		StopReason: f.StopReason(), NeedsDriver: f.NeedsDriver(), Deadline: f.Deadline(),
+		Turns: f.Counts().Turns, Calls: maps.Clone(f.MadeByTool()), Spend: f.Spend(), Started: f.Began(), Updated: f.Latest(),
 	}
-	if len(f.Batch) > 0 {
-		sum.Unheard = s.Unheard()
+	if len(f.Batch()) > 0 {
+		sum.Unheard = f.Unheard()
 	}
-	if f.Start.Origin != nil {
-		sum.Format = f.Start.Origin.Format
+	if start.Origin != nil {
+		sum.Format = start.Origin.Format
 	}
-	if f.Fork != nil {
-		sum.ForkOf = f.Fork.Parent
+	if fork := f.Forked(); fork != nil {
+		sum.ForkOf = fork.Parent
 	}
 	return sum
-}
-
-// beginning copies, so that a summary does not keep a long text alive.
-func beginning(text string, n int) string {
-	var start strings.Builder
-	start.Grow(min(len(text), n))
-	for _, r := range text {
-		if n--; n < 0 {
-			break
-		}
-		start.WriteRune(r)
-	}
-	return start.String()
 }
 
 // Outcome reads the outcome label.

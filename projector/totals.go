@@ -51,3 +51,11 @@ func (t *Totals) AddUse(turns int, calls map[string]int, spend Spend) {
 		put(&t.Calls, tool, t.Calls[tool]+n)
 	}
 }
+
+// put sets a key in a map that may be nil.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Descendants sums up some children of a session and theirs, each before its own. One that has not begun is left out.
@@ -86,5 +87,5 @@ func (t *Tree) Find(child string) string {
 
 // HasGoal reports whether a text is the session's goal, as far as the summary has that.
 func (s Summary) HasGoal(text string) bool {
-	return strings.TrimSpace(beginning(text, summaryGoalRunes)) == strings.TrimSpace(s.Goal)
+	return strings.TrimSpace(fold.FirstRunes(text, summaryGoalRunes)) == strings.TrimSpace(s.Goal)
 }

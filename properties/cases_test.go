@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
@@ -100,7 +101,7 @@ func TestALongSessionTakesSpaceForWhatIsNewOnly(t *testing.T) {
 		s, rebuilt := projector.New(session), 0
 		for _, e := range readEvents(log) {
 			check(s.Apply(e))
-			if s.Phase() == projector.PhaseAsked {
+			if folded(s).Phase() == fold.PhaseAsked {
 				rebuilt++
 				if !sameRequest(s.Request(), requests[s.Turn()]) {
 					t.Fatalf("the request of turn %d is rebuilt differently", s.Turn())

@@ -38,7 +38,7 @@ func guessesIn(r *source.Recording) (guesses []guess) {
 				break
 			}
 			if before > 0 {
-				guesses = append(guesses, guess{s.Estimate(), int(b.Usage.Input), before})
+				guesses = append(guesses, guess{folded(s).Estimate(), int(b.Usage.Input), before})
 			}
 			before = int(b.Usage.Input)
 		}

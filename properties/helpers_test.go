@@ -14,6 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 )
 
 func TestMain(m *testing.M) {
@@ -66,3 +68,6 @@ func usedBytes(path string) int {
 	defer func() { check(tx.Rollback()) }()
 	return int(tx.Size()) - db.Stats().FreePageN*db.Info().PageSize
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

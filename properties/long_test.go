@@ -71,7 +71,7 @@ func longRun(t testing.TB, log eventlog.Log, strategy string) (stretches []stret
 		took, stats := time.Since(began), memory()
 		check(rt.Close())
 		s := must(projector.Load(ctx, log, session))
-		now := stretch{tokens: s.Spend().Usage.Total() - before.tokens, allocated: int64(stats.TotalAlloc - allocated), took: took, state: int64(len(must(s.Snapshot()))), heap: int64(stats.HeapAlloc)}
+		now := stretch{tokens: s.Spend().Usage.Total() - before.tokens, allocated: int64(stats.TotalAlloc - allocated), took: took, state: int64(len(must(folded(s).Snapshot()))), heap: int64(stats.HeapAlloc)}
 		for record, err := range log.Read(ctx, session, seq) {
 			now.logged += int64(len(must(record, err).Data))
 		}

@@ -15,6 +15,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
@@ -34,10 +36,10 @@ func checkFolds(t rapid.TB, log eventlog.Log, requests map[int]runtime.Request, 
 	for i, e := range events {
 		check(errors.Join(whole.Apply(e), resumed.Apply(e)))
 		if i == snapshotAfter%len(events) {
-			resumed = must(projector.Restore(must(resumed.Snapshot())))
+			resumed = (*projector.State)(must(fold.Restore(must(folded(resumed).Snapshot()))))
 		}
 	}
-	if a, b := must(whole.Snapshot()), must(resumed.Snapshot()); !bytes.Equal(a, b) {
+	if a, b := must(folded(whole).Snapshot()), must(folded(resumed).Snapshot()); !bytes.Equal(a, b) {
 		t.Fatalf("snapshot plus tail differs from the full fold:\n%s\n%s", b, a)
 	}
 	if diff := cmp.Diff(whole.Request(), resumed.Request(), cmpopts.EquateEmpty()); diff != "" {
@@ -225,7 +227,7 @@ func passages(r *run) (all []passage) {
 // withSameTools gives a policy a context section if it has none. That section adds a tool to each request, and a
 // backtest prices and measures the requests that were recorded.
 func withSameTools(rules string) string {
-	if policy.MustParse(rules).Clips() {
+	if (*controls.Policy)(policy.MustParse(rules)).Clips() {
 		return rules
 	}
 	return rules + "\ncontext: {clip: 1000000}"

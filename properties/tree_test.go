@@ -52,7 +52,7 @@ var packages = sync.OnceValue(func() (all []listed) {
 })
 
 func TestAFolderImportsOnlyThoseAboveIt(t *testing.T) {
-	folders := []string{"internal", "eventlog", "internal/pricing", "internal/tuning", "projector", "runtime", "replay", "fixtures", "cmd", "properties"}
+	folders := []string{"internal", "eventlog", "internal/pricing", "internal/tuning", "internal/fold", "projector", "internal/controls", "runtime", "replay", "fixtures", "cmd", "properties"}
 	rank := func(path string) int {
 		for i, folder := range slices.Backward(folders) { // a package that is named comes after its folder
 			if within(path, folder) {
@@ -74,7 +74,7 @@ func TestAFolderImportsOnlyThoseAboveIt(t *testing.T) {
 			}
 		}
 		// A backtest asks the controls with no runtime at hand.
-		if within(p.path(), "runtime/policy") && slices.Contains(p.Deps, module+"runtime") {
+		if (within(p.path(), "runtime/policy") || within(p.path(), "internal/controls")) && slices.Contains(p.Deps, module+"runtime") {
 			t.Errorf("%s depends on runtime", p.path())
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
@@ -151,12 +152,12 @@ func (task longTask) play(t *rapid.T, model script.ModelFunc) eventlog.Log {
 		if result.Turns > len(task.Replies) {
 			return log
 		}
-		_, entries := must(projector.Load(ctx, log, session)).Context()
+		_, entries := folded(must(projector.Load(ctx, log, session))).Context()
 		entry := pick(t, "struck", entries...)
-		if entry.Kind == projector.KindResults {
+		if entry.Kind == fold.KindResults {
 			entry.Seq = entry.Parts[0].Source
 		}
-		if err := rt.Strike(ctx, session, entry.Seq); err != nil && entry.Kind != projector.KindGoal && entry.Seq != 0 {
+		if err := rt.Strike(ctx, session, entry.Seq); err != nil && entry.Kind != fold.KindGoal && entry.Seq != 0 {
 			t.Fatal(err)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Backtest folds a recording, and at each gate that it passed through asks the candidate's controls.
@@ -24,11 +24,11 @@ func Backtest(session string, events iter.Seq2[eventlog.Event, error], candidate
 
 func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
 	b := backtest{
-		candidate: candidate, state: projector.NewKeepingCalls(session), evidence: EvidenceExact,
+		candidate: candidate, state: fold.NewKeepingCalls(session), evidence: EvidenceExact,
 		result: Result{matched: map[string]int{}}, judged: map[string]*judgedCall{}, spent: map[string]eventlog.StopReason{},
 		lapses: map[string]eventlog.Time{}, reported: map[string]Remainder{},
 	}
-	err := fold(b.state, events, b.before)
+	err := applyEach(b.state, events, b.before)
 	if b.policy != nil && err == nil { // a session too short to reach a second gate lacks it all the same
 		b.lacks(b.policy.AtTurn(b.state, &b.tally))
 		b.lacksMemory()
@@ -41,14 +41,14 @@ func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candida
 
 type backtest struct {
 	candidate *Candidate
-	state     *projector.State // of the recording
+	state     *fold.State // of the recording
 	result    Result
 
-	policy   *policy.Policy
-	own      []string        // the controls of the session's own policy
-	tally    projector.Tally // of the candidate's rulings
-	starts   []*startGate    // that are yet to be compared
-	gate     gate            // being read, if inGate is set
+	policy   *controls.Policy
+	own      []string     // the controls of the session's own policy
+	tally    fold.Tally   // of the candidate's rulings
+	starts   []*startGate // that are yet to be compared
+	gate     gate         // being read, if inGate is set
 	inGate   bool
 	limit    eventlog.OutputLimit // that the candidate's budgets put on the reply that is awaited
 	evidence Evidence
@@ -65,9 +65,9 @@ type backtest struct {
 
 type judgedCall struct {
 	was, now   *eventlog.Ruled
-	finding    int            // the index of the finding that its ruling made, or -1
-	remindedBy []string       // the candidate's controls
-	answers    policy.Answers // until the call has started
+	finding    int              // the index of the finding that its ruling made, or -1
+	remindedBy []string         // the candidate's controls
+	answers    controls.Answers // until the call has started
 }
 
 func (b *backtest) before(e eventlog.Event) {
@@ -103,7 +103,7 @@ func (b *backtest) compare(e eventlog.Event) {
 	case *eventlog.ModelAsked:
 		b.requested(nil)
 	case *eventlog.Ended:
-		if body.Reason.Budget() && b.state.Phase() == projector.PhaseBegun {
+		if body.Reason.Budget() && b.state.Phase() == fold.PhaseBegun {
 			b.requested(&eventlog.Ruled{Control: body.Control, Verdict: eventlog.VerdictStop, Reason: body.Reason, Message: body.Message})
 		}
 	case *eventlog.Ruled:
@@ -135,11 +135,11 @@ func (b *backtest) compare(e eventlog.Event) {
 // follow takes the policy that the session has from here on.
 func (b *backtest) follow(recorded string) {
 	var err error
-	if b.policy, err = b.candidate.PolicyFor(recorded); err != nil {
+	if b.policy, err = b.candidate.policyFor(recorded); err != nil {
 		b.result.gap(err.Error())
 		return
 	}
-	b.policy = b.policy.WithAncestors(b.candidate.PolicyFor) // a child's ancestors are under the candidate too
+	b.policy = b.policy.WithAncestors(b.candidate.policyFor) // a child's ancestors are under the candidate too
 	for _, control := range b.policy.Controls() {
 		if !slices.Contains(b.result.controls, control) {
 			b.result.controls = append(b.result.controls, control)
@@ -187,7 +187,7 @@ func (b *backtest) gateAt(call string) gate {
 }
 
 // unspent is the candidate without its spent budgets, which would stop at every later gate too, and that is no news.
-func (b *backtest) unspent() *policy.Policy {
+func (b *backtest) unspent() *controls.Policy {
 	if len(b.spent) == 0 {
 		return b.policy
 	}
@@ -239,7 +239,7 @@ func (b *backtest) report(g *gate, ruling *eventlog.Ruled) int {
 	return decisive
 }
 
-func (b *backtest) lacks(j policy.Judgement) {
+func (b *backtest) lacks(j controls.Judgement) {
 	for _, lack := range j.Lacks {
 		b.result.gap(lack.Control + ": " + lack.What)
 	}

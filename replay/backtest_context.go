@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -33,7 +33,7 @@ type step struct {
 }
 
 // stepOf is nil for any other event, and for what no policy has a say in.
-func stepOf(s *projector.State, body eventlog.Body) *step {
+func stepOf(s *fold.State, body eventlog.Body) *step {
 	switch b := body.(type) {
 	case *eventlog.CheckAsked:
 		if b.Point == eventlog.PointRecall {
@@ -67,7 +67,7 @@ func stepOf(s *projector.State, body eventlog.Body) *step {
 			return st
 		}
 	case *eventlog.Ended:
-		if b.Reason == eventlog.StopContextTooLong && s.Phase() == projector.PhaseIdle {
+		if b.Reason == eventlog.StopContextTooLong && s.Phase() == fold.PhaseIdle {
 			return &step{Decision: b, stage: stageFit, control: b.Control, verb: string(eventlog.VerdictStop), why: b.Message}
 		}
 	}
@@ -77,7 +77,7 @@ func stepOf(s *projector.State, body eventlog.Body) *step {
 // A transcript that may be so many times as long as its messages is not shortened, so more room makes no difference.
 const ample = 4
 
-func covered(s *projector.State, errand *eventlog.ErrandBegan) int {
+func covered(s *fold.State, errand *eventlog.ErrandBegan) int {
 	return s.Layout().Tokens(errand.Covers...)
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // requested takes a request that was sent, or the ruling by which a budget kept it back.
@@ -24,13 +24,13 @@ func (b *backtest) requested(ruled *eventlog.Ruled) {
 }
 
 // awaited is false of a reply that came after the session had given up on it.
-func awaited(s *projector.State, reply *eventlog.ModelReplied) bool {
-	return s.Phase() == projector.PhaseAsked && reply.Request == s.Counts().ModelCalls
+func awaited(s *fold.State, reply *eventlog.ModelReplied) bool {
+	return s.Phase() == fold.PhaseAsked && reply.Request == s.Counts().ModelCalls
 }
 
 // cuts reports whether a limit would have cut off a recorded reply. A model that wrote past the limit that it was
 // given would write past a higher one too.
-func cuts(limit int, s *projector.State, reply *eventlog.ModelReplied) bool {
+func cuts(limit int, s *fold.State, reply *eventlog.ModelReplied) bool {
 	given, _ := s.OutputLimit()
 	switch {
 	case limit == 0:

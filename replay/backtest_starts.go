@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // startGate is the gate just before a call's start, where the call is judged again. Unlike the first gate, it leaves no event
@@ -49,7 +49,7 @@ func (b *backtest) beforeStart(e eventlog.Event) {
 }
 
 // reachStart returns nil for a call that has started before, or that was never judged.
-func (b *backtest) reachStart(call *projector.Call) *startGate {
+func (b *backtest) reachStart(call *fold.Call) *startGate {
 	if call == nil || call.Starts > 0 || b.judged[call.ID] == nil {
 		return nil
 	}
@@ -93,10 +93,10 @@ func (b *backtest) askAtStart(g *startGate) bool {
 	if g.asked || recorded == nil || !judged.now.Verdict.Admits() {
 		return true
 	}
-	if slices.ContainsFunc(b.state.Unanswered(), func(c projector.Check) bool { return c.Point == eventlog.PointAfterTool }) {
+	if slices.ContainsFunc(b.state.Unanswered(), func(c fold.Check) bool { return c.Point == eventlog.PointAfterTool }) {
 		return false
 	}
-	siblings, ids := make([]*projector.Call, 0, len(g.siblings)), g.siblings
+	siblings, ids := make([]*fold.Call, 0, len(g.siblings)), g.siblings
 	for i, batch := 0, b.state.Batch(); i < len(batch) && len(ids) > 0; i++ {
 		if batch[i].ID == ids[0] {
 			siblings, ids = append(siblings, &batch[i]), ids[1:]
@@ -121,13 +121,13 @@ func (j *judgedCall) onlyNowReachesStart() bool {
 }
 
 // asCandidateSees is the call with the candidate's reminders and holds in place of the recorded ones.
-func (j *judgedCall) asCandidateSees(call projector.Call) *projector.Call {
+func (j *judgedCall) asCandidateSees(call fold.Call) *fold.Call {
 	call.RemindedBy, call.Cleared = j.remindedBy, nil
 	if j.now.Verdict != eventlog.VerdictAsk {
 		call.Approved = false
 		return &call
 	}
-	call.Cleared = []projector.Hold{{Control: j.now.Control, Message: j.now.Message}}
+	call.Cleared = []fold.Hold{{Control: j.now.Control, Message: j.now.Message}}
 	return &call
 }
 

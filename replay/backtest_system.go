@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // The limits on all sessions together cannot be judged a session at a time. So each backtest
@@ -18,8 +18,8 @@ type moment struct {
 	at     eventlog.Time
 	turn   int
 	limits *limits
-	use    policy.Use
-	need   *policy.Need
+	use    controls.Use
+	need   *controls.Need
 	event  eventlog.Event
 	// gate is what became of the need. It is nil if that was under these same limits.
 	gate *Finding
@@ -31,7 +31,7 @@ type moment struct {
 
 // limits is a candidate's limits on all sessions, with the text that tells them from others.
 type limits struct {
-	*policy.Policy
+	*controls.Policy
 	text string
 }
 
@@ -39,13 +39,13 @@ type limits struct {
 type timeline struct {
 	limits    *limits // nil if the candidate has none
 	unchanged bool    // they are the session's own
-	use       policy.Use
+	use       controls.Use
 	waiting   bool // for the call that starts next
 	wanted    int  // the position of that call's moment, if it has one, or else -1
 	moments   []moment
 }
 
-func (t *timeline) follow(candidate, own *policy.Policy) {
+func (t *timeline) follow(candidate, own *controls.Policy) {
 	text := candidate.SystemLimits()
 	t.limits, t.unchanged = nil, own != nil && own.SystemLimits() == text
 	if text != "" {
@@ -54,7 +54,7 @@ func (t *timeline) follow(candidate, own *policy.Policy) {
 }
 
 // hold notes what the session holds, if that has changed.
-func (t *timeline) hold(at eventlog.Time, use policy.Use) {
+func (t *timeline) hold(at eventlog.Time, use controls.Use) {
 	if use.Waiting = false; use != t.use {
 		t.use, t.moments = use, append(t.moments, moment{at: at, limits: t.limits, use: use})
 	}
@@ -63,7 +63,7 @@ func (t *timeline) hold(at eventlog.Time, use policy.Use) {
 func (b *backtest) beforeSystem(e eventlog.Event) {
 	t := &b.timeline
 	if t.limits != nil {
-		t.hold(b.state.Latest(), policy.UseOf(b.state))
+		t.hold(b.state.Latest(), controls.UseOf(b.state))
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Throttled:
@@ -114,7 +114,7 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 	if t.limits == nil && (throttled == nil || t.unchanged) {
 		return
 	}
-	need := policy.NeedOf(b.state, call)
+	need := controls.NeedOf(b.state, call)
 	if need.Free {
 		return
 	}
@@ -189,9 +189,9 @@ func verdictOn(throttled *eventlog.Throttled) string {
 }
 
 // end lets go of what a session held when its recording broke off.
-func (t *timeline) end(s *projector.State) []moment {
+func (t *timeline) end(s *fold.State) []moment {
 	if t.limits != nil {
-		t.hold(s.Latest(), policy.Use{})
+		t.hold(s.Latest(), controls.Use{})
 	}
 	return slices.DeleteFunc(t.moments, func(m moment) bool { return m.at == 0 })
 }
@@ -214,7 +214,7 @@ func judgeTogether(results []*Result) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b owned) int { return cmp.Compare(a.at, b.at) })
-	meters, parted, differed := map[string]*policy.Meter{}, map[*Result]bool{}, false
+	meters, parted, differed := map[string]*controls.Meter{}, map[*Result]bool{}, false
 	for _, m := range all {
 		if meters[m.limits.text] == nil {
 			meters[m.limits.text] = m.limits.NewMeter()
@@ -236,7 +236,7 @@ func judgeTogether(results []*Result) {
 }
 
 // play gives the meter a moment, and returns a finding if it would have gone otherwise.
-func (m *moment) play(meter *policy.Meter, r *Result) *Finding {
+func (m *moment) play(meter *controls.Meter, r *Result) *Finding {
 	session := r.Source + " " + r.ID // two sources may use one id
 	switch {
 	case m.event.Body != nil:

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -44,7 +44,7 @@ func (b *backtest) beforeWait(e eventlog.Event) {
 
 // afterFailure compares what was done about a model's failure, which is nil for giving up, with what the candidate would do.
 func (b *backtest) afterFailure(recorded *eventlog.Retried) {
-	if b.state.Phase() != projector.PhaseFailed {
+	if b.state.Phase() != fold.PhaseFailed {
 		return
 	}
 	now := b.policy.AtFailure(b.state)
@@ -71,7 +71,7 @@ func (b *backtest) waited(id string, at eventlog.Time) {
 	lapses, held := b.lapses[id]
 	delete(b.lapses, id)
 	call := b.state.Call(id)
-	if !held || call == nil || call.Stage != projector.StageHeld || call.Unjudged() {
+	if !held || call == nil || call.Stage != fold.StageHeld || call.Unjudged() {
 		return
 	}
 	if judged := b.judged[id]; call.Ruling.Verdict == eventlog.VerdictAsk && (judged == nil || judged.now.Verdict != eventlog.VerdictAsk) {
@@ -87,7 +87,7 @@ func (b *backtest) waited(id string, at eventlog.Time) {
 // settled compares whether an interrupted call may run again, where that is for the policy's effects to say.
 func (b *backtest) settled(id string) {
 	call := b.state.Call(id)
-	if call == nil || call.Stage != projector.StageInterrupted || call.Outdated || call.Child != "" {
+	if call == nil || call.Stage != fold.StageInterrupted || call.Outdated || call.Child != "" {
 		return
 	}
 	if def, _ := b.state.Tool(call.Tool); def.Effect == "" {

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Exact feeds a session's recorded inputs to today's runtime, and compares its decisions with the
@@ -20,8 +20,8 @@ func Exact(session string, events iter.Seq2[eventlog.Event, error]) Result {
 }
 
 func exactOf(session string, events iter.Seq2[eventlog.Event, error]) Result {
-	x := exact{state: projector.New(session)}
-	err := fold(x.state, events, x.before)
+	x := exact{state: fold.New(session)}
+	err := applyEach(x.state, events, x.before)
 	if err == nil && x.driven && x.comparing() && x.next() != nil {
 		f := findingAt(x.state, "")
 		f.Control, f.Was, f.Now = "runtime", "the recording ends", "more to decide"
@@ -36,11 +36,11 @@ func exactOf(session string, events iter.Seq2[eventlog.Event, error]) Result {
 }
 
 type exact struct {
-	state  *projector.State
+	state  *fold.State
 	result Result
 	// gaveUp is set once there is nothing more to compare.
 	gaveUp   bool
-	policy   *policy.Policy
+	policy   *controls.Policy
 	expected []eventlog.Decision
 	// driven is set after an event that only a driver appends, in one commit with all that follows from it.
 	driven bool

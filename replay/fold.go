@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Events change hands in batches, few enough to keep their memory small and enough to be worth waking a goroutine for.
@@ -17,9 +17,9 @@ const (
 // shortSession is how many events are folded where they are read. Many short sessions keep every core busy as it is.
 const shortSession = 4096
 
-// fold shows each event to before, and then applies it. Reading and decoding cost about as much as that,
+// applyEach shows each event to before, and then applies it. Reading and decoding cost about as much as that,
 // so a session of more than [shortSession] events goes on being folded on another goroutine meanwhile.
-func fold(s *projector.State, events iter.Seq2[eventlog.Event, error], before func(eventlog.Event)) (readErr error) {
+func applyEach(s *fold.State, events iter.Seq2[eventlog.Event, error], before func(eventlog.Event)) (readErr error) {
 	f := folder{state: s, before: before}
 	var batch []eventlog.Event
 	read := 0
@@ -42,7 +42,7 @@ func fold(s *projector.State, events iter.Seq2[eventlog.Event, error], before fu
 }
 
 type folder struct {
-	state   *projector.State
+	state   *fold.State
 	before  func(eventlog.Event)
 	batches chan []eventlog.Event // nil until the goroutine has started
 	done    chan struct{}

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // gate is what the recorded controls said at one gate, beside what the candidate's say.
 type gate struct {
 	at          Finding // see [placeOf]
-	was, now    policy.Judgement
+	was, now    controls.Judgement
 	ownControls []string
 }
 

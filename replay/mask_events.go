@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // masker folds a session and its masked copy side by side.
@@ -19,7 +19,7 @@ type masker struct {
 	texts []*hidden // the shortest first, so that a longer one is written over it
 	found map[*hidden]bool
 
-	was, now *projector.State
+	was, now *fold.State
 	today    exact // decides on the copy
 	records  []eventlog.Record
 
@@ -35,9 +35,9 @@ type whole struct{ was, now string }
 func newMasker(session string, texts []*hidden) *masker {
 	m := &masker{
 		texts: slices.SortedStableFunc(slices.Values(texts), func(a, b *hidden) int { return len(a.text) - len(b.text) }),
-		found: map[*hidden]bool{}, was: projector.New(session), digests: map[string]string{}, wholes: map[uint64]whole{},
+		found: map[*hidden]bool{}, was: fold.New(session), digests: map[string]string{}, wholes: map[uint64]whole{},
 	}
-	m.now = projector.New(m.cover(session))
+	m.now = fold.New(m.cover(session))
 	m.today.state = m.now
 	prefix := func(session string) string { return strings.TrimSuffix(eventlog.CallID(session, 0, 0), "0_0") }
 	m.callIDs = strings.NewReplacer(prefix(session), prefix(m.now.Session()))
@@ -130,7 +130,7 @@ func sameStep(a, b eventlog.Decision) bool {
 
 // learn notes what later events may quote.
 func (m *masker) learn(original eventlog.Body, e eventlog.Event) {
-	if was, now := projector.TextOf(original), projector.TextOf(e.Body); was != now && len(was) == len(now) {
+	if was, now := fold.TextOf(original), fold.TextOf(e.Body); was != now && len(was) == len(now) {
 		m.wholes[e.Seq] = whole{was, now}
 	}
 	switch e.Body.(type) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
@@ -147,7 +148,7 @@ func TestMaskFindsEverySpellingAndAllThatDerivesFromIt(t *testing.T) {
 	must(0, rt.Fork(t.Context(), id, 3, "fork"))
 	must(rt.Wait(t.Context(), "fork"))
 
-	ran, _ := must(projector.Fold(id, events(id))).Ran()
+	ran, _ := folded(must(projector.Fold(id, events(id)))).Ran()
 	guessable := []string{ran[0].Digest(), ran[1].Digest(), eventlog.ToolCall{Args: edit}.Digest()}
 	export, masked := maskedExport(t, id, events(id), name, who)
 	lacks(t, export, append(guessable, "Neil", "Zo", "zoe", "example", "SEALED", "ud83d", "%9F", ran[0].Key, firstCall)...)
@@ -158,7 +159,7 @@ func TestMaskFindsEverySpellingAndAllThatDerivesFromIt(t *testing.T) {
 		t.Error("masking again gives another file")
 	}
 	export, _ = maskedExport(t, "fork", events("fork"), name, who)
-	lacks(t, export, append(guessable, must(projector.Fold("fork", events("fork"))).Forked().Hash)...)
+	lacks(t, export, append(guessable, folded(must(projector.Fold("fork", events("fork")))).Forked().Hash)...)
 }
 
 func TestMaskLeavesNoPieceWhereATextWasCut(t *testing.T) {
@@ -213,7 +214,7 @@ func TestMaskKeepsTextsApart(t *testing.T) {
 	texts := []string{"Ann Lee", "Bob Lee", "Lee Smith", "Ann Lee", "nobody"}
 	export, masked := maskedExport(t, "s", events("s"), texts...)
 	lacks(t, export, "Lee", "Smith")
-	ran, _ := must(projector.Fold("s", each(masked))).Ran()
+	ran, _ := folded(must(projector.Fold("s", each(masked)))).Ran()
 	if a, b, c := ran[0].Fingerprint(), ran[1].Fingerprint(), ran[2].Fingerprint(); a == b || a == c || b == c {
 		t.Errorf("calls have become the same: %s, %s, %s", ran[0].Args, ran[1].Args, ran[2].Args)
 	}
@@ -250,3 +251,6 @@ func TestMaskRefusesWhatWouldNotReplay(t *testing.T) {
 		}
 	}
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

@@ -12,9 +12,10 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Verdict is a replay's on one session.
@@ -62,9 +63,9 @@ type Result struct {
 	kinship        kinship
 	shares         shares
 	summary        *projector.Summary
-	tallied        *tally.Session // if the session may share replies with another
-	policy         *policy.Policy // the candidate, in a backtest
-	partedAt       eventlog.Time  // when the session would first have gone another way
+	tallied        *tally.Session   // if the session may share replies with another
+	policy         *controls.Policy // the candidate, in a backtest
+	partedAt       eventlog.Time    // when the session would first have gone another way
 }
 
 // Finding is one difference from the recording.
@@ -111,10 +112,10 @@ func noRemainder() *Remainder { return &Remainder{Tokens: new(int64)} }
 const argsExcerptRunes = 160
 
 // findingAt starts a finding about the state's turn, or about one of its calls.
-func findingAt(s *projector.State, callID string) Finding { return placeOf(s, callID).shortened() }
+func findingAt(s *fold.State, callID string) Finding { return placeOf(s, callID).shortened() }
 
 // placeOf is [findingAt] with the call's arguments whole, since most gates come to no finding.
-func placeOf(s *projector.State, callID string) Finding {
+func placeOf(s *fold.State, callID string) Finding {
 	f := Finding{Turn: s.Turn(), Evidence: EvidenceExact}
 	if call := s.Call(callID); call != nil {
 		f.Tool, f.Call, f.Args = call.Tool, call.ID, call.Args
@@ -151,8 +152,8 @@ func (r Result) alone() Result {
 }
 
 // conclude gives the verdict, once the recording has been read to its end or to an error.
-func (r *Result) conclude(s *projector.State, readErr error) {
-	r.ID, r.Labels, r.summary = s.Session(), s.Labels(), new(s.Summary())
+func (r *Result) conclude(s *fold.State, readErr error) {
+	r.ID, r.Labels, r.summary = s.Session(), s.Labels(), new((*projector.State)(s).Summary())
 	r.Outcome = projector.Summary{Labels: r.Labels}.Outcome()
 	if err := s.Understood(); err != nil {
 		r.Findings, r.Gaps = nil, []string{"it has an event that " + eventlog.ErrTooNew.Error()}

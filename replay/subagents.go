@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // chargeSubagents holds each imported session to its budgets together with its subagents. A live child reports what it has
@@ -53,7 +53,7 @@ func (r *Result) chargeWith(below []treeRow) {
 	rows := append(rowsOf(r, true), below...)
 	slices.SortStableFunc(rows, func(a, b treeRow) int { return cmp.Compare(a.At, b.At) })
 	var (
-		used     policy.Used
+		used     controls.Used
 		turn     = 1
 		helped   bool // a subagent has used something
 		reported []string
@@ -73,7 +73,7 @@ func (r *Result) chargeWith(below []treeRow) {
 	}
 }
 
-func (r *Result) charge(used *policy.Used, row *tally.Row) {
+func (r *Result) charge(used *controls.Used, row *tally.Row) {
 	used.ToolCalls += len(row.Tools)
 	if row.Turn > 0 {
 		used.Turns++

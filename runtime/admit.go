@@ -11,8 +11,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // The limits on all sessions together are no part of any one's state, so what they say reaches it as an input.
@@ -37,7 +37,7 @@ func (t *draft) askMeter(call string) *eventlog.Throttled {
 	if d.rt.meter == nil {
 		return nil
 	}
-	need := policy.NeedOf(d.state, call)
+	need := controls.NeedOf(d.state, call)
 	need.Wake = d.nudged
 	if call == "" {
 		need.MaxOutput, need.Limit = d.maxOutput(), d.policy.AtRequest(d.state, d.state.Tally()).Limit.Tokens

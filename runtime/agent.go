@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Agent is what a [Runtime] runs. A session follows the agent that drives it, and records each change.
-// When the agent's policy changes, the session's amendments are made again on the new one: see [policy.Remake].
+// When the agent's policy changes, the session's amendments are made again on the new one: see [controls.Remake].
 type Agent struct {
 	// Name tells this agent's sessions from those of others in the same log.
 	Name  string
@@ -70,7 +71,7 @@ func (a *Agent) check() error {
 	return a.checkSettings()
 }
 
-func (a *Agent) addBuiltins(log eventlog.Log, limits *policy.Policy) {
+func (a *Agent) addBuiltins(log eventlog.Log, limits *controls.Policy) {
 	a.Tools = slices.Clone(a.Tools)
 	if a.Memory != nil {
 		a.Tools = append(a.Tools, MemoryTools(a.Memory)...)

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // A session at rest has at most one alarm. The methods that set or clear one need rt.mu to be held.
@@ -75,11 +75,11 @@ func (rt *Runtime) tryAgainIf(failure error, session string, tries int) {
 
 // timeIs is the input of a timer that has run out.
 func timeIs(now eventlog.Time) inputFunc {
-	return func(s *projector.State) ([]eventlog.Event, error) { return wakeBy(now, s), nil }
+	return func(s *fold.State) ([]eventlog.Event, error) { return wakeBy(now, s), nil }
 }
 
 // wakeBy records that a time has come, if the session waits for it or for an earlier one.
-func wakeBy(now eventlog.Time, s *projector.State) []eventlog.Event {
+func wakeBy(now eventlog.Time, s *fold.State) []eventlog.Event {
 	if deadline := s.Deadline(); deadline != 0 && deadline <= now {
 		return []eventlog.Event{{At: now, Body: &eventlog.Woke{}}}
 	}

@@ -6,9 +6,10 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/schema"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 const approved = "approved"
@@ -22,13 +23,13 @@ func (o *Operator) Approve(ctx context.Context, session, call string, options ..
 	}
 	forSession := r.uses&standing != 0
 	said := fmt.Sprintf("%s %t %s", approved, forSession, eventlog.ToolCall{Args: r.args}.Digest())
-	return o.answer(ctx, session, call, projector.StageHeld, said, func(s *projector.State, c *projector.Call) (eventlog.Input, error) {
+	return o.answer(ctx, session, call, fold.StageHeld, said, func(s *fold.State, c *fold.Call) (eventlog.Input, error) {
 		if r.uses&hasSeen != 0 && projector.LastSeq(s.Unheard()) > r.seen {
 			return nil, fmt.Errorf("session %s, call %s is not approved: %w", session, call, ErrNewMessage)
 		}
 		given := &eventlog.ApprovalGiven{Call: call, Digest: c.Digest(), Granted: true, Standing: forSession, Author: r.Author}
 		def, _ := s.Tool(c.Tool)
-		given.SameArgs = forSession && (def.Sandbox != "" || policy.RunsCommand(c.ToolCall))
+		given.SameArgs = forSession && (def.Sandbox != "" || controls.RunsCommand(c.ToolCall))
 		if r.uses&editsArgs == 0 {
 			return given, nil
 		}
@@ -46,7 +47,7 @@ func (o *Operator) Deny(ctx context.Context, session, call string, options ...Re
 	if err != nil {
 		return err
 	}
-	return o.answer(ctx, session, call, projector.StageHeld, "denied", func(_ *projector.State, c *projector.Call) (eventlog.Input, error) {
+	return o.answer(ctx, session, call, fold.StageHeld, "denied", func(_ *fold.State, c *fold.Call) (eventlog.Input, error) {
 		return &eventlog.ApprovalGiven{Call: call, Digest: c.Digest(), Author: author}, nil
 	})
 }
@@ -62,7 +63,7 @@ func (o *Operator) Resolve(ctx context.Context, session, call string, as eventlo
 	if err != nil {
 		return err
 	}
-	return o.answer(ctx, session, call, projector.StageInDoubt, string(as), func(_ *projector.State, c *projector.Call) (eventlog.Input, error) {
+	return o.answer(ctx, session, call, fold.StageInDoubt, string(as), func(_ *fold.State, c *fold.Call) (eventlog.Input, error) {
 		if as == eventlog.OutcomeNotRun {
 			if err := o.checkEnded(c); err != nil {
 				return nil, err
@@ -74,8 +75,8 @@ func (o *Operator) Resolve(ctx context.Context, session, call string, as eventlo
 
 // answer records an input for a call that waits at a stage. What was said is part of its key.
 func (o *Operator) answer(
-	ctx context.Context, session, call string, waits projector.Stage, said string,
-	input func(*projector.State, *projector.Call) (eventlog.Input, error),
+	ctx context.Context, session, call string, waits fold.Stage, said string,
+	input func(*fold.State, *fold.Call) (eventlog.Input, error),
 ) error {
 	if err := checkSessionID(session); err != nil {
 		return err
@@ -84,7 +85,7 @@ func (o *Operator) answer(
 	if err != nil {
 		return err
 	}
-	return o.recordGranting(ctx, maker, standingGrant{call, session}, func(s *projector.State) ([]eventlog.Event, error) {
+	return o.recordGranting(ctx, maker, standingGrant{call, session}, func(s *fold.State) ([]eventlog.Event, error) {
 		key := call + ":" + said
 		if strings.HasPrefix(said, approved) { // after a revocation, the same approval is a new one
 			key += fmt.Sprint(":", s.Revocations())
@@ -103,7 +104,7 @@ func (o *Operator) answer(
 			why = "the session was " + string(s.Stopping().Reason)
 		case c.Stage != waits:
 			why = "it is " + string(c.Stage)
-		case waits == projector.StageHeld && c.Until != 0 && c.Until <= max(eventlog.At(o.now()), s.Latest()):
+		case waits == fold.StageHeld && c.Until != 0 && c.Until <= max(eventlog.At(o.now()), s.Latest()):
 			why = "the request has lapsed"
 		default:
 			body, err := input(s, c)

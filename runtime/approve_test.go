@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -141,7 +142,7 @@ func TestAnEditWaitsForTheResourceThatItMovesTo(t *testing.T) {
 	check(rt.Post(t.Context(), "s", "go"))
 	<-started
 	check(rt.Approve(t.Context(), "s", r.state().Pending()[0].Call, runtime.WithArgs(`{"n":2}`)))
-	equal(t, "the edited call", r.state().Batch()[0].Stage, projector.StageAllowed)
+	equal(t, "the edited call", folded(r.state()).Batch()[0].Stage, fold.StageAllowed)
 	letThrough()
 	equal(t, "answer", r.wait(rt).Text, "done")
 }

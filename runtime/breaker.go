@@ -10,7 +10,7 @@ import (
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
 )
 
 // breakers are shared by a runtime's sessions, as far as their policies agree. They are no part of any
@@ -33,7 +33,7 @@ type breaker struct {
 	opened  atomic.Pointer[time.Time]
 }
 
-func (bs *breakers) get(model modelRole, p *policy.Policy) *breaker {
+func (bs *breakers) get(model modelRole, p *controls.Policy) *breaker {
 	key := breakerKey{model: model}
 	if key.failures, key.cooldown = p.Breaker(); key.failures == 0 {
 		return nil

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
@@ -48,11 +49,11 @@ func (p provider) Reply(_ context.Context, request runtime.Request, emit func(ru
 	if request.MaxOutput > 0 && output > request.MaxOutput {
 		reply.Finish, output = eventlog.FinishLength, request.MaxOutput
 	}
-	input := int64(projector.SetupTokens(request.Prompt, request.Tools)+projector.Tokens(textOf(request))) * 4 / 3
+	input := int64(fold.SetupTokens(request.Prompt, request.Tools)+fold.Tokens(textOf(request))) * 4 / 3
 	reply.Usage = &eventlog.Usage{Input: input, CacheWrite: input, Output: int64(output)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.usd += must(policy.MustParse(priced).Cost(p.name, *reply.Usage)).USD()
+	p.usd += must((*controls.Policy)(policy.MustParse(priced)).Cost(p.name, *reply.Usage)).USD()
 	p.tokens += reply.Usage.Total()
 	if p.breaks {
 		emit(runtime.Delta{Text: filler(0, output)})

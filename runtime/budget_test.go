@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -18,7 +18,7 @@ func (r *rig) metered() {
 	model := r.agent.Model
 	r.agent.Model = runtimetest.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 		reply, err := model.Reply(ctx, request, func(runtime.Delta) {})
-		return runtimetest.Using(int64(400+projector.Tokens(textOf(request))), 20, reply), err
+		return runtimetest.Using(int64(400+fold.Tokens(textOf(request))), 20, reply), err
 	})
 }
 

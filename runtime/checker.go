@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Checker asks an agent's hooks and checks about a session that nothing drives, as a [Runtime] would ask them.
@@ -13,7 +13,7 @@ import (
 type Checker struct {
 	rt      *Runtime
 	role    *role
-	started *projector.State // a session that the agent has just started
+	started *fold.State // a session that the agent has just started
 }
 
 // NewChecker refuses the agents that [Open] does. Of the options, only [WithSecrets] matters.
@@ -27,7 +27,7 @@ func NewChecker(agent Agent, options ...Option) (*Checker, error) {
 
 func newChecker(rt *Runtime, r *role) (*Checker, error) {
 	start := &eventlog.Started{Agent: r.agent.Name, Setup: r.setup, Policy: rt.masker.Text(r.agent.Policy.String())}
-	c := &Checker{rt, r, projector.New("")}
+	c := &Checker{rt, r, fold.New("")}
 	return c, c.started.Apply(eventlog.Event{Head: eventlog.Head{Seq: 1}, Body: start})
 }
 
@@ -50,7 +50,7 @@ func (c *Checker) Started() *eventlog.Started { return c.started.Started() }
 
 // Code binds the code that the state's last event asks for to what it would be given, or is nil if the agent has none.
 // That event is an [eventlog.CheckAsked], or the [eventlog.CallStarted] of a [ProgressTool]. Running the code gives the input that would be recorded.
-func (c *Checker) Code(s *projector.State, asked eventlog.Decision) func(context.Context) (eventlog.Input, error) {
+func (c *Checker) Code(s *fold.State, asked eventlog.Decision) func(context.Context) (eventlog.Input, error) {
 	e, has := c.effectOf(&driver{rt: c.rt, role: c.role, session: s.Session(), state: s}, asked)
 	if !has {
 		return nil

@@ -110,7 +110,7 @@ func TestChildrenThatWorkAtOnceShareWhatIsLeft(t *testing.T) {
 	r.agent.Model = runtimetest.Script(together(delegates, delegates, delegates), say("over"))
 	helper.Model = looksForEver
 	r.send(r.open())
-	if turns := r.state().Charged().Turns; turns < 10 || turns > 12 {
+	if turns := folded(r.state()).Charged().Turns; turns < 10 || turns > 12 {
 		t.Errorf("the tree took %d turns of 12", turns)
 	}
 	if slices.ContainsFunc(r.tree(), func(child projector.Summary) bool { return child.Turns < 3 }) {

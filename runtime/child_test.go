@@ -26,11 +26,11 @@ func family(t *testing.T, rules string, helperDoes ...runtime.Reply) (*rig, *run
 }
 
 func (r *rig) tree() []projector.Summary {
-	return must(projector.Descendants(r.Context(), r.log, "s", r.state().Children()))
+	return must(projector.Descendants(r.Context(), r.log, "s", folded(r.state()).Children()))
 }
 
 func (r *rig) child() *projector.State {
-	return must(projector.Load(r.Context(), r.log, r.state().Children()[0]))
+	return must(projector.Load(r.Context(), r.log, folded(r.state()).Children()[0]))
 }
 
 func (r *rig) expectTree(want ...string) {
@@ -48,10 +48,10 @@ func TestAChildIsASessionOfItsOwnLinkedBothWays(t *testing.T) {
 	equal(t, "the answer", result.Text, "over")
 	r.expectResults("ok: paid")
 	child, started := r.child(), recorded[*eventlog.CallStarted](r)[0]
-	equal(t, "the links", []string{started.Child, child.Started().Parent, child.HandedOver().From, child.HandedOver().Call}, []string{child.Session(), "s", "s", started.Call})
+	equal(t, "the links", []string{started.Child, child.Started().Parent, folded(child).HandedOver().From, folded(child).HandedOver().Call}, []string{child.Session(), "s", "s", started.Call})
 	equal(t, "its goal", child.Goal(), "Help, yes")
 	equal(t, "its labels", child.Labels(), map[string]string{"customer": "7"})
-	charged := r.state().Charged()
+	charged := folded(r.state()).Charged()
 	equal(t, "the charge", []int{charged.Turns, charged.ToolCalls, charged.Children, int(charged.Usage[0].Total())}, []int{4, 2, 1, 40})
 	expectError(t, r.open().Operator.Post(t.Context(), child.Session(), "more"), runtime.ErrEnded)
 	_, err := r.open().Send(t.Context(), child.Session(), "more")
@@ -73,7 +73,7 @@ func TestAChildThatHasSentMailAndWaitsIsApprovedAfterARestart(t *testing.T) {
 	}
 	expectError(t, rt.Deny(t.Context(), "s", after.Pending[0].Call), runtime.ErrNotPending)
 	r.expectRan("mail", "pay")
-	equal(t, "requests for approval", r.child().Tally().Ever, map[string]int{"default": 1})
+	equal(t, "requests for approval", folded(r.child()).Tally().Ever, map[string]int{"default": 1})
 }
 
 func TestAnAnswerGivenToAGrandchildWakesTheTree(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAnAnswerGivenToAGrandchildWakesTheTree(t *testing.T) {
 	check(must(runtime.Operate(r.log)).Approve(t.Context(), waits.Session, waits.Call))
 	r.awaitCompletion()
 	r.expectRan("pay")
-	equal(t, "turns in all", r.state().Charged().Turns, 6)
+	equal(t, "turns in all", folded(r.state()).Charged().Turns, 6)
 }
 
 func TestAnApprovalForTheSessionHoldsForLaterChildrenUntilItIsRevoked(t *testing.T) {
@@ -150,7 +150,7 @@ func TestARunningChildIsCancelledWithItsParent(t *testing.T) {
 	r.wait(rt)
 	r.expectTree("stopped cancelled")
 	r.expectRan("slow")
-	equal(t, "the turns, with the child's", r.state().Charged().Turns, 2)
+	equal(t, "the turns, with the child's", folded(r.state()).Charged().Turns, 2)
 }
 
 func TestAWaitingChildIsCancelledWithItsParent(t *testing.T) {
@@ -163,7 +163,7 @@ func TestAWaitingChildIsCancelledWithItsParent(t *testing.T) {
 	r.expectTree("stopped cancelled")
 	expectError(t, operator.Approve(t.Context(), "s", waits.Call), runtime.ErrNotPending)
 	r.wait(r.open())
-	equal(t, "its open calls", len(r.child().Batch()), 0)
+	equal(t, "its open calls", len(folded(r.child()).Batch()), 0)
 	r.expectRan()
 }
 
@@ -211,7 +211,7 @@ func TestAThreadGoesOnWithOneChild(t *testing.T) {
 	r.add(runtime.ChildFunc("ask", "", &runtime.Agent{Name: "expert", Model: runtimetest.Script(say("first"), say("second"))}, brief, runtime.Thread("topic")))
 	r.send(r.open())
 	r.expectResults("ok: first", "ok: first", "ok: second", "not_run: The call was not run: the child cannot be given its work")
-	equal(t, "turns in all", r.state().Charged().Turns, 8)
+	equal(t, "turns in all", folded(r.state()).Charged().Turns, 8)
 }
 
 func TestAParentGivesUpItsPlaceToItsChildren(t *testing.T) {

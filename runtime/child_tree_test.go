@@ -115,7 +115,7 @@ func TestAChildIsStoppedAndCountedAfterACrashAtItsParentsEnd(t *testing.T) {
 	r.awaitState(func(s *projector.State) bool { return s.Ended() != nil })
 	r.wait(r.restart(rt))
 	r.expectTree("stopped cancelled")
-	equal(t, "its open calls, and the turns charged", []int{len(r.child().Batch()), r.state().Charged().Turns}, []int{0, 2})
+	equal(t, "its open calls, and the turns charged", []int{len(folded(r.child()).Batch()), folded(r.state()).Charged().Turns}, []int{0, 2})
 }
 
 func TestAChildsTimeOutlivesARestart(t *testing.T) {
@@ -133,7 +133,7 @@ func TestAChildsTimeOutlivesARestart(t *testing.T) {
 	check(rt.Close())
 	skipped.Add(int64(5 * time.Hour))
 	r.wait(r.open())
-	worked, _ := r.state().Worked(nil)
+	worked, _ := folded(r.state()).Worked(nil)
 	equal(t, "the time worked", worked.Round(time.Hour), time.Hour)
 }
 
@@ -222,7 +222,7 @@ func TestATreeComesToRestWholeWhateverIsAskedOfIt(t *testing.T) {
 					t.Errorf("%s is left %s", sum.Session, sum.Status)
 				}
 			}
-			if charged := r.state().Charged().Turns; charged != turns || seed%4 == 3 && turns > 25 {
+			if charged := folded(r.state()).Charged().Turns; charged != turns || seed%4 == 3 && turns > 25 {
 				t.Errorf("%d turns were taken, and %d charged", turns, charged)
 			}
 		})

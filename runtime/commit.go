@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // maxConflicts is how often in a row others may append first before the driver gives up.
@@ -68,7 +68,7 @@ func (d *driver) stored(draft *draft) {
 	d.commits++
 	d.shareCalls()
 	if d.rt.meter != nil {
-		d.rt.meter.SetUse(d.session, policy.UseOf(d.state))
+		d.rt.meter.SetUse(d.session, controls.UseOf(d.state))
 	}
 }
 
@@ -121,7 +121,7 @@ func (d *driver) startEffects(stored *draft) error {
 	return nil
 }
 
-func (d *driver) effectsOf(made decisions) (starts []effect, children []*projector.Call) {
+func (d *driver) effectsOf(made decisions) (starts []effect, children []*fold.Call) {
 	for _, decision := range made {
 		switch decision := decision.(type) {
 		case *eventlog.ModelAsked:
@@ -179,7 +179,7 @@ func (d *driver) catchUp() (err error) {
 }
 
 // disowns says why a session is not one to drive as an agent's, under a parent or with none. One that has not begun is anybody's.
-func (rt *Runtime) disowns(s *projector.State, agent, parent string) error {
+func (rt *Runtime) disowns(s *fold.State, agent, parent string) error {
 	switch start := s.Started(); {
 	case s.Head().Seq == 0:
 	case start.Origin != nil:

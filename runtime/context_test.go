@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -161,7 +162,7 @@ func TestWhatIsPinnedAndDoesNotFitStopsTheSession(t *testing.T) {
 func (r *rig) refusing(tokens int) {
 	model := r.agent.Model
 	r.agent.Model = runtimetest.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
-		if projector.Tokens(textOf(request)) > tokens {
+		if fold.Tokens(textOf(request)) > tokens {
 			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTooLong, Err: errors.New("prompt is too long")}
 		}
 		return model.Reply(ctx, request, func(runtime.Delta) {})
@@ -252,7 +253,7 @@ func TestAReportBeyondTheContextItselfDoesNotEndTheSession(t *testing.T) {
 		model := r.agent.Model
 		r.agent.Model = runtimetest.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 			reply, err := model.Reply(ctx, request, func(runtime.Delta) {})
-			input, output := usage(request.Turn, int64(1600+projector.Tokens(textOf(request))))
+			input, output := usage(request.Turn, int64(1600+fold.Tokens(textOf(request))))
 			return runtimetest.Using(input, output, reply), err
 		})
 		equal(t, name, r.send(r.open()).Text, "done")

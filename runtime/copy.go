@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // noticeCopy has the log see whether it is a copy. It does that once, before the operator first writes.
@@ -20,7 +20,7 @@ func (o *Operator) noticeCopy(ctx context.Context) error {
 
 // appendToCopy is [Operator.appendOnce] for a session that may be a copy. If the request records anything, the copy's
 // arrival is appended first, and the error is an [eventlog.ErrConflict] so that the request is made again after it.
-func (o *Operator) appendToCopy(ctx context.Context, s *projector.State, input inputFunc) error {
+func (o *Operator) appendToCopy(ctx context.Context, s *fold.State, input inputFunc) error {
 	if err := s.ReadMark(ctx, o.log); err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func isNoLabel(e eventlog.Event) bool {
 
 // onceArrived makes a request of a copy as that will be after its arrival, when it is paused and has no approvals.
 func onceArrived(input inputFunc) inputFunc {
-	return func(s *projector.State) ([]eventlog.Event, error) {
+	return func(s *fold.State) ([]eventlog.Event, error) {
 		arrived, err := s.Arrived()
 		if err != nil {
 			return nil, err
@@ -59,7 +59,7 @@ func onceArrived(input inputFunc) inputFunc {
 
 // marking has a session that starts record the log's mark, which says that the sessions before it are copies.
 func marking(input inputFunc) inputFunc {
-	return func(s *projector.State) ([]eventlog.Event, error) {
+	return func(s *fold.State) ([]eventlog.Event, error) {
 		events, err := input(s)
 		if len(events) > 0 {
 			if start, starts := events[0].Body.(*eventlog.Started); starts {

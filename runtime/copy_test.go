@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/transcript"
@@ -63,7 +64,7 @@ func eachCopy(t *testing.T, test func(t *testing.T, copyOf func(*rig) *rig)) {
 	t.Run("import", func(t *testing.T) {
 		test(t, func(r *rig) *rig {
 			log := openAt(t, newPath(t))
-			r.importInto(log, append([]string{"s"}, r.state().Children()...)...)
+			r.importInto(log, append([]string{"s"}, folded(r.state()).Children()...)...)
 			return r.on(log)
 		})
 	})
@@ -86,7 +87,7 @@ func (r *rig) expectPausedAsCopy(rt *runtime.Runtime) {
 	r.Helper()
 	result := r.wait(rt)
 	listed := must(projector.Summarize(r.Context(), r.log, eventlog.Stream{Session: "s", Head: r.state().Head()}))
-	equal(r.T, "the copy", []string{string(result.Status), string(listed.Status), result.Detail}, []string{"paused", "paused", projector.CopiedSession})
+	equal(r.T, "the copy", []string{string(result.Status), string(listed.Status), result.Detail}, []string{"paused", "paused", fold.CopiedSession})
 }
 
 func TestACopyIsPausedAndHasNoApprovals(t *testing.T) {
@@ -99,7 +100,7 @@ func TestACopyIsPausedAndHasNoApprovals(t *testing.T) {
 		equal(t, "its head", c.state().Head(), r.state().Head())
 
 		held := c.expectHeld(c.resume(rt), "pay", "rules.payments")
-		equal(t, "the reason", held.Message, projector.CopiedCall)
+		equal(t, "the reason", held.Message, fold.CopiedCall)
 		r.expectRan()
 		check(rt.Approve(t.Context(), "s", held.Call))
 		rt = c.restart(rt)
@@ -113,7 +114,7 @@ func TestApprovingACallOfACopyDoesNotResumeIt(t *testing.T) {
 		r.approveUndriven()
 		c := copyOf(r)
 		rt := c.open()
-		check(rt.Approve(t.Context(), "s", c.state().Batch()[0].ID))
+		check(rt.Approve(t.Context(), "s", folded(c.state()).Batch()[0].ID))
 		check(rt.Post(t.Context(), "s", "hurry"))
 		c.expectPausedAsCopy(rt)
 		r.expectRan()
@@ -138,7 +139,7 @@ func TestNoOpenWriteOfACopyRunsUnaskedWhateverThePolicy(t *testing.T) {
 		doubt := c.resume(rt).Pending[0]
 		equal(t, "what became of the call that had started", doubt.Reason, projector.WaitInDoubt)
 		check(rt.Resolve(t.Context(), "s", doubt.Call, eventlog.OutcomeOK))
-		c.expectHeld(c.wait(rt), "pay", projector.ControlCopy)
+		c.expectHeld(c.wait(rt), "pay", fold.ControlCopy)
 		r.expectRan("sync", "look", "pay", "look")
 	})
 }
@@ -149,10 +150,10 @@ func TestAReplyThatWasACandidateInACopyIsHeldToo(t *testing.T) {
 		model := r.agent.Model
 		r.beforeReply(func(runtime.Request) { check(must(runtime.Operate(r.log)).Pause(t.Context(), "s")) })
 		r.send(r.open())
-		equal(t, "the phase", r.state().Phase(), projector.PhaseReplied)
+		equal(t, "the phase", folded(r.state()).Phase(), fold.PhaseReplied)
 		r.agent.Model = model
 		c := copyOf(r)
-		c.expectHeld(c.resume(c.open()), "pay", projector.ControlCopy)
+		c.expectHeld(c.resume(c.open()), "pay", fold.ControlCopy)
 		r.expectRan()
 	})
 }

@@ -2,7 +2,8 @@ package runtime
 
 import (
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -30,7 +31,7 @@ func decided(made ...eventlog.Decision) decisions { return made }
 //
 // It is pure: it has no clock, randomness or I/O, and changes nothing. Running, resuming and
 // exact replay differ only in where their inputs come from.
-func Decide(s *projector.State, p *policy.Policy) []eventlog.Decision {
+func Decide(s *fold.State, p *controls.Policy) []eventlog.Decision {
 	if _, standing := s.Claim(); !standing {
 		return nil
 	}
@@ -56,18 +57,18 @@ func Decide(s *projector.State, p *policy.Policy) []eventlog.Decision {
 		return next
 	}
 	switch s.Phase() {
-	case projector.PhaseIdle:
+	case fold.PhaseIdle:
 		return beginTurn(s, p)
-	case projector.PhaseBegun:
+	case fold.PhaseBegun:
 		return askModel(s, p)
-	case projector.PhaseFailed:
+	case fold.PhaseFailed:
 		return retry(s, p)
-	case projector.PhaseReplied:
+	case fold.PhaseReplied:
 		if s.Errand() != nil {
 			return concludeErrand(s, p)
 		}
 		return commitReply(s)
-	case projector.PhaseActing:
+	case fold.PhaseActing:
 		if s.CutOff(s.Reply()) {
 			return endAtLimit(s)
 		}
@@ -78,7 +79,7 @@ func Decide(s *projector.State, p *policy.Policy) []eventlog.Decision {
 }
 
 // pause lands once nothing is in flight. Every such point is safe, since all that came before it is stored.
-func pause(s *projector.State) decisions {
+func pause(s *fold.State) decisions {
 	if s.Paused() != nil || s.Ended() != nil || s.InFlight() {
 		return nil
 	}
@@ -86,7 +87,7 @@ func pause(s *projector.State) decisions {
 }
 
 // holdUp is a drift control's pause, a child's, or the wait for a limit on all sessions. Each lets what is in flight finish.
-func holdUp(s *projector.State) (held bool, next decisions) {
+func holdUp(s *fold.State) (held bool, next decisions) {
 	ruling, child := s.Correction(), s.PausedChild()
 	pauses := ruling != nil && ruling.Verdict == eventlog.VerdictPause
 	switch throttled, _ := s.Throttled(); {
@@ -104,7 +105,7 @@ func holdUp(s *projector.State) (held bool, next decisions) {
 	return true, nil
 }
 
-func rulings(j policy.Judgement) (made decisions) {
+func rulings(j controls.Judgement) (made decisions) {
 	for _, advice := range j.Advice {
 		made = append(made, advice)
 	}
@@ -114,7 +115,7 @@ func rulings(j policy.Judgement) (made decisions) {
 	return made
 }
 
-func commitReply(s *projector.State) decisions {
+func commitReply(s *fold.State) decisions {
 	next, passed := consult(s, eventlog.PointBeforeCommit, nil, func(control, why string) decisions {
 		rejected := &eventlog.ReplyRejected{Control: control, Message: "Your last reply was rejected, and none of its calls ran. The reason: " + why}
 		if s.Revisions().Rejected < s.Setup().Revisions {

@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/internal/schema"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // act takes a committed reply to the end of its turn. Every call is judged before any starts, and again just before its own start.
-func act(s *projector.State, p *policy.Policy) decisions {
+func act(s *fold.State, p *controls.Policy) decisions {
 	if ended := unusable(s); ended != nil {
 		return end(s, ended)
 	}
@@ -20,7 +21,7 @@ func act(s *projector.State, p *policy.Policy) decisions {
 		if next := advance(s, p, &batch[i]); next != nil {
 			return next
 		}
-		open = open || batch[i].Stage != projector.StageClosed
+		open = open || batch[i].Stage != fold.StageClosed
 	}
 	if !open {
 		return conclude(s)
@@ -33,7 +34,7 @@ func act(s *projector.State, p *policy.Policy) decisions {
 		if next, passed := admit(s, p, call); !passed {
 			return next
 		}
-		if call.Stage == projector.StageAllowed {
+		if call.Stage == fold.StageAllowed {
 			starts = append(starts, startOf(s, call, p.Effect(s, call.Tool)))
 		}
 	}
@@ -41,17 +42,17 @@ func act(s *projector.State, p *policy.Policy) decisions {
 }
 
 // advance decides what does not depend on the call's place in its batch.
-func advance(s *projector.State, p *policy.Policy, call *projector.Call) decisions {
-	switch held := call.Stage == projector.StageHeld; {
+func advance(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
+	switch held := call.Stage == fold.StageHeld; {
 	case call.Unjudged():
 		return judge(s, p, call)
-	case call.Stage == projector.StageAnswered:
+	case call.Stage == fold.StageAnswered:
 		return decided(closeAnswered(call))
-	case call.Child != "" && (call.Stage == projector.StageInterrupted || call.Stage == projector.StageSuspended && s.Lapsed(call)):
+	case call.Child != "" && (call.Stage == fold.StageInterrupted || call.Stage == fold.StageSuspended && s.Lapsed(call)):
 		return decided(startOf(s, call, call.Effect)) // it is never in doubt: the child's own log says how far it has come
-	case call.Stage == projector.StageInterrupted:
+	case call.Stage == fold.StageInterrupted:
 		return settle(s, p, call)
-	case call.Stage == projector.StageInDoubt && s.Lapsed(call):
+	case call.Stage == fold.StageInDoubt && s.Lapsed(call):
 		return reconcile(s, call)
 	case held && s.Granted(call) != "":
 		return decided(&eventlog.CallCleared{Call: call.ID, Like: s.Granted(call)})
@@ -61,7 +62,7 @@ func advance(s *projector.State, p *policy.Policy, call *projector.Call) decisio
 	return nil
 }
 
-func judge(s *projector.State, p *policy.Policy, call *projector.Call) decisions {
+func judge(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	def, defined := s.Tool(call.Tool)
 	switch {
 	case s.Reply().Finish == eventlog.FinishLength:
@@ -82,8 +83,8 @@ func judge(s *projector.State, p *policy.Policy, call *projector.Call) decisions
 }
 
 // judgeAgain is nil if the call's ruling stands, in the light of what has happened since.
-func judgeAgain(s *projector.State, p *policy.Policy, call *projector.Call) decisions {
-	if call.Stage != projector.StageAllowed {
+func judgeAgain(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
+	if call.Stage != fold.StageAllowed {
 		return nil
 	}
 	j := p.AtStart(s, s.Tally(), call, s.Siblings(call), nil)
@@ -95,9 +96,9 @@ func judgeAgain(s *projector.State, p *policy.Policy, call *projector.Call) deci
 
 // admit asks what must be asked at the last moment, when the calls before this one have had their effects.
 // A held call is only validated, so that nobody is asked to approve one that could not run.
-func admit(s *projector.State, p *policy.Policy, call *projector.Call) (next decisions, passed bool) {
+func admit(s *fold.State, p *controls.Policy, call *fold.Call) (next decisions, passed bool) {
 	hold := func(control, why string) decisions {
-		if call.Stage == projector.StageHeld || call.Approved || slices.Contains(call.Cleared, projector.Hold{Control: control, Message: why}) {
+		if call.Stage == fold.StageHeld || call.Approved || slices.Contains(call.Cleared, fold.Hold{Control: control, Message: why}) {
 			return nil
 		}
 		return decided(&eventlog.CallHeld{Call: call.ID, Control: control, Message: why, Until: p.ApprovalLapses(s)})
@@ -110,11 +111,11 @@ func admit(s *projector.State, p *policy.Policy, call *projector.Call) (next dec
 			return decided(notRun(call, control, why))
 		})
 	}
-	if next, passed := ask(eventlog.PointValidate); !passed || call.Stage == projector.StageHeld {
+	if next, passed := ask(eventlog.PointValidate); !passed || call.Stage == fold.StageHeld {
 		return next, passed
 	}
 	if call.Copied && p.Effect(s, call.Tool) != eventlog.EffectRead {
-		if next := hold(projector.ControlCopy, projector.CopiedCall); next != nil {
+		if next := hold(fold.ControlCopy, fold.CopiedCall); next != nil {
 			return next, false
 		}
 	}
@@ -126,7 +127,7 @@ func admit(s *projector.State, p *policy.Policy, call *projector.Call) (next dec
 	return ask(eventlog.PointBeforeTool)
 }
 
-func notRun(call *projector.Call, control, why string) *eventlog.CallClosed {
+func notRun(call *fold.Call, control, why string) *eventlog.CallClosed {
 	return &eventlog.CallClosed{Call: call.ID, Control: control, Outcome: eventlog.OutcomeNotRun, Message: notRunMessage(why)}
 }
 

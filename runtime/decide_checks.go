@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 func controlAt(point eventlog.Point) string { return "hooks." + string(point) }
 
-func hasCheck(s *projector.State, point eventlog.Point, call *projector.Call) bool {
+func hasCheck(s *fold.State, point eventlog.Point, call *fold.Call) bool {
 	if point != eventlog.PointValidate && point != eventlog.PointReconcile {
 		return slices.Contains(s.Setup().Checks, point)
 	}
@@ -18,7 +18,7 @@ func hasCheck(s *projector.State, point eventlog.Point, call *projector.Call) bo
 }
 
 // answerAt returns what the agent's code has said at a point. Until it has, there may be a question to put.
-func answerAt(s *projector.State, point eventlog.Point, call *projector.Call) (answer *eventlog.Checked, question decisions) {
+func answerAt(s *fold.State, point eventlog.Point, call *fold.Call) (answer *eventlog.Checked, question decisions) {
 	if check := s.Check(point, call); check != nil {
 		return check.Answer, nil
 	}
@@ -31,7 +31,7 @@ func answerAt(s *projector.State, point eventlog.Point, call *projector.Call) (a
 
 // consult reports whether the session may pass a point. If not, it returns what to decide instead,
 // which is nothing while the answer is awaited.
-func consult(s *projector.State, point eventlog.Point, call *projector.Call, refuse func(control, why string) decisions) (next decisions, passed bool) {
+func consult(s *fold.State, point eventlog.Point, call *fold.Call, refuse func(control, why string) decisions) (next decisions, passed bool) {
 	if !hasCheck(s, point, call) {
 		return nil, true
 	}
@@ -49,11 +49,11 @@ func consult(s *projector.State, point eventlog.Point, call *projector.Call, ref
 }
 
 // reviewResults has every result that a tool returned pass the hook after it. The answer itself replaces a result.
-func reviewResults(s *projector.State) (next decisions, passed bool) {
+func reviewResults(s *fold.State) (next decisions, passed bool) {
 	if !hasCheck(s, eventlog.PointAfterTool, nil) {
 		return nil, true
 	}
-	var returned []*projector.Call
+	var returned []*fold.Call
 	for i, batch := 0, s.Batch(); i < len(batch); i++ {
 		if !batch[i].Returned {
 			continue
@@ -71,7 +71,7 @@ func reviewResults(s *projector.State) (next decisions, passed bool) {
 	return nil, true
 }
 
-func checkWorld(s *projector.State) (next decisions, passed bool) {
+func checkWorld(s *fold.State) (next decisions, passed bool) {
 	if !s.WorldUnchecked() {
 		return nil, true
 	}

@@ -5,20 +5,20 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-func startOf(s *projector.State, call *projector.Call, effect eventlog.Effect) *eventlog.CallStarted {
+func startOf(s *fold.State, call *fold.Call, effect eventlog.Effect) *eventlog.CallStarted {
 	return &eventlog.CallStarted{Call: call.ID, Effect: effect, Child: s.ChildFor(call)}
 }
 
 // endWithChild says why the session must end as one of its children has, or is nil. The model would otherwise
 // start another, and so get around a stop, or meet the same fault.
-func endWithChild(s *projector.State) *eventlog.Ended {
+func endWithChild(s *fold.State) *eventlog.Ended {
 	for i, batch := 0, s.Batch(); i < len(batch); i++ {
 		report := batch[i].Report
-		if report == nil || batch[i].Stage != projector.StageClosed || !passesUp(report) {
+		if report == nil || batch[i].Stage != fold.StageClosed || !passesUp(report) {
 			continue
 		}
 		ended := &eventlog.Ended{Reason: report.Reason, Control: report.Control, Message: inChild(report), Ancestor: report.Ancestor}

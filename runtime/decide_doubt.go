@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // maxStarts keeps a call that brings its process down from doing so for ever. It is part of the rules.
@@ -15,7 +15,7 @@ const maxStarts = 3
 const notKnown = "It is not known whether it took effect."
 
 // settle deals with a call that started and has no outcome.
-func settle(s *projector.State, p *policy.Policy, call *projector.Call) decisions {
+func settle(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	effect := p.Effect(s, call.Tool)
 	if effect == eventlog.EffectRead {
 		effect = call.Effect
@@ -38,7 +38,7 @@ func settle(s *projector.State, p *policy.Policy, call *projector.Call) decision
 
 // reconcile asks the tool what happened, if it can tell, and otherwise a person.
 // What has not happened still may, before the call's deadline or while its tool hangs.
-func reconcile(s *projector.State, call *projector.Call) decisions {
+func reconcile(s *fold.State, call *fold.Call) decisions {
 	if !hasCheck(s, eventlog.PointReconcile, call) {
 		return decided(&eventlog.CallDoubted{Call: call.ID, Message: cmp.Or(call.Why, "It had started when its process stopped, and may be running still.")})
 	}
@@ -62,7 +62,7 @@ func reconcile(s *projector.State, call *projector.Call) decisions {
 }
 
 // closeAnswered tells the model what a person said of a call.
-func closeAnswered(call *projector.Call) *eventlog.CallClosed {
+func closeAnswered(call *fold.Call) *eventlog.CallClosed {
 	closed := &eventlog.CallClosed{Call: call.ID, Control: controlDoubt, Outcome: call.Outcome}
 	switch call.Outcome {
 	case eventlog.OutcomeRefused:

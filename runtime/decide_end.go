@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // maxContinued is how many replies in a row a model may pause. It is part of the rules.
 const maxContinued = 16
 
 // unusable says why the committed reply ends the session before any of its calls is looked at, or is nil.
-func unusable(s *projector.State) *eventlog.Ended {
+func unusable(s *fold.State) *eventlog.Ended {
 	ended := eventlog.Ended{Reason: eventlog.StopModelError, Control: controlReply}
 	switch finish := s.Reply().Finish; finish {
 	case eventlog.FinishComplete:
@@ -36,7 +36,7 @@ func unusable(s *projector.State) *eventlog.Ended {
 }
 
 // conclude ends a turn whose calls all have outcomes, and with it the task, if the model says so and the checks agree.
-func conclude(s *projector.State) decisions {
+func conclude(s *fold.State) decisions {
 	ended := &eventlog.Ended{Reason: eventlog.StopFinalAnswer, Control: controlReply}
 	submit := slices.IndexFunc(s.Setup().Tools, func(t eventlog.ToolDef) bool { return t.Ends == eventlog.StopResult })
 	switch ending := s.Ending(); {
@@ -64,7 +64,7 @@ func conclude(s *projector.State) decisions {
 }
 
 // sendBack gives the model the reason even on the last round, so that it is there if the session is resumed.
-func sendBack(s *projector.State, atLast eventlog.StopReason) func(control, why string) decisions {
+func sendBack(s *fold.State, atLast eventlog.StopReason) func(control, why string) decisions {
 	return func(control, why string) decisions {
 		back := decided(&eventlog.TurnEnded{}, &eventlog.SentBack{Control: control, Message: "The task is not finished. " + why})
 		if s.Revisions().SentBack < s.Setup().Revisions {
@@ -75,11 +75,11 @@ func sendBack(s *projector.State, atLast eventlog.StopReason) func(control, why 
 }
 
 // end gives each open call an outcome first. It does not wait for one that is running, whose outcome is then unknown.
-func end(s *projector.State, ended *eventlog.Ended) (made decisions) {
+func end(s *fold.State, ended *eventlog.Ended) (made decisions) {
 	for _, call := range s.Batch() {
 		switch {
-		case call.Stage == projector.StageClosed:
-		case call.Stage == projector.StageAnswered:
+		case call.Stage == fold.StageClosed:
+		case call.Stage == fold.StageAnswered:
 			made = append(made, closeAnswered(&call))
 		case call.Starts > 0:
 			made = append(made, &eventlog.CallClosed{
@@ -90,7 +90,7 @@ func end(s *projector.State, ended *eventlog.Ended) (made decisions) {
 			made = append(made, notRun(&call, ended.Control, "the session stopped first"))
 		}
 	}
-	if s.Phase() == projector.PhaseActing {
+	if s.Phase() == fold.PhaseActing {
 		made = append(made, &eventlog.TurnEnded{})
 	}
 	return append(made, ended)

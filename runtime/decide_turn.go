@@ -5,13 +5,13 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // beginTurn also begins each further attempt at a turn, and each errand before it, so every model call passes the budgets.
 // What changes the context at no cost comes first, since the budgets go by what is left of it.
-func beginTurn(s *projector.State, p *policy.Policy) decisions {
+func beginTurn(s *fold.State, p *controls.Policy) decisions {
 	if !s.Due() || s.Latest() < s.Attempts().Until || s.InFlight() {
 		return nil
 	}
@@ -35,7 +35,7 @@ func beginTurn(s *projector.State, p *policy.Policy) decisions {
 	return append(rulings(j), begin)
 }
 
-func askModel(s *projector.State, p *policy.Policy) decisions {
+func askModel(s *fold.State, p *controls.Policy) decisions {
 	if strike := p.AtStrike(s); strike != nil {
 		return decided(strike)
 	}
@@ -66,7 +66,7 @@ var reasonByFault = map[eventlog.Fault]eventlog.StopReason{
 
 // retry lets the work go on without an errand that has failed, unless it is the account that needs mending.
 // An outage ends the session too if the errand was to keep the context, which would otherwise be dropped for good.
-func retry(s *projector.State, p *policy.Policy) decisions {
+func retry(s *fold.State, p *controls.Policy) decisions {
 	if again := p.AtFailure(s); again != nil {
 		return decided(again)
 	}
@@ -82,7 +82,7 @@ func retry(s *projector.State, p *policy.Policy) decisions {
 	return end(s, &eventlog.Ended{Reason: reason, Control: controlReply, Message: p.WhyGivenUp(s)})
 }
 
-func concludeErrand(s *projector.State, p *policy.Policy) decisions {
+func concludeErrand(s *fold.State, p *controls.Policy) decisions {
 	if strike := p.AtStrike(s); strike != nil {
 		return decided(strike)
 	}
@@ -93,7 +93,7 @@ func concludeErrand(s *projector.State, p *policy.Policy) decisions {
 }
 
 // endAtLimit ends a session whose reply was cut off where the money ran out. None of that reply's calls runs.
-func endAtLimit(s *projector.State) decisions {
+func endAtLimit(s *fold.State) decisions {
 	limit, _ := s.OutputLimit()
 	message := fmt.Sprintf("The reply was cut off at %d tokens, which is all that %s could pay for.", limit.Tokens, limit.Control)
 	if limit.Ancestor != "" {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -59,7 +60,7 @@ func (d *driver) mayStandDown() bool {
 // standDown lets go only if nobody has appended meanwhile, since that would be left undecided.
 func (d *driver) standDown() error {
 	decided := d.state.Head()
-	return d.commit(func(s *projector.State) ([]eventlog.Event, error) {
+	return d.commit(func(s *fold.State) ([]eventlog.Event, error) {
 		if d.stoodDown = s.Head() == decided; d.stoodDown {
 			return []eventlog.Event{{Body: &eventlog.Released{}}}, nil
 		}
@@ -103,7 +104,7 @@ func (rt *Runtime) postAny(ctx context.Context, session string, m *message) (fro
 	if err := errors.Join(checkSessionID(session), context.Cause(rt.life)); err != nil {
 		return 0, err
 	}
-	err = rt.appendInputs(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
+	err = rt.appendInputs(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
 		if err := rt.disowns(s, rt.agent.Name, ""); err != nil {
 			return nil, err
 		}
@@ -125,7 +126,7 @@ func (rt *Runtime) observe(ctx context.Context, session string, from uint64) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	s, err := projector.Load(ctx, rt.log, session)
+	s, err := fold.Load(ctx, rt.log, session)
 	if err == nil {
 		err = rt.disowns(s, rt.agent.Name, "")
 	}

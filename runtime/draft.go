@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -160,7 +161,7 @@ func (t *draft) nextEvents() (next []eventlog.Event) {
 		return next
 	}
 	open := d.state.Unanswered()
-	if i := slices.IndexFunc(open, func(c projector.Check) bool { return isHook(c.Point) }); i >= 0 {
+	if i := slices.IndexFunc(open, func(c fold.Check) bool { return isHook(c.Point) }); i >= 0 {
 		if answer := d.checkEffect(open[i].Point, open[i].Call).answer(d.effects.held); answer != nil {
 			return []eventlog.Event{{At: eventlog.At(d.rt.now()), Body: answer}}
 		}

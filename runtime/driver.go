@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // driver does a session's I/O on one goroutine, from when the session has work until it is at rest.
@@ -26,11 +27,11 @@ type driver struct {
 	storage context.Context // the runtime's
 	lease   context.Context
 
-	state      *projector.State
-	policy     *policy.Policy
+	state      *fold.State
+	policy     *controls.Policy
 	policyText string // as it is recorded
 	// rests are the state's, as far as they are known to be stored.
-	rests     projector.Rests
+	rests     fold.Rests
 	claim     uint64 // the sequence number of this driver's claim, once it has made one
 	commits   int    // that it has stored
 	stoodDown bool   // it has left a session that waits for a time to whoever is asked then
@@ -62,7 +63,7 @@ func (d *driver) run(first request) {
 	d.err = d.drive(&first)
 	if d.err == nil {
 		if d.result = resultOf(d.state); d.rt.dispatched {
-			d.summary = d.state.Summary()
+			d.summary = (*projector.State)(d.state).Summary()
 		}
 	} else if !errors.Is(d.err, ErrClosed) && !elsewhere(d.err) {
 		d.rt.logger.Error("agentlog: a session cannot be driven", "session", d.session, "error", d.err)
@@ -88,7 +89,7 @@ func (d *driver) drive(first *request) error {
 	defer stop(nil)
 	defer context.AfterFunc(lease, func() { stop(context.Cause(lease)) })()
 	d.effects.open(held)
-	defer d.rt.meter.SetUse(d.session, policy.Use{})
+	defer d.rt.meter.SetUse(d.session, controls.Use{})
 	defer d.noteLeftovers()
 
 	if err := d.load(held); err != nil {
@@ -102,7 +103,7 @@ func (d *driver) drive(first *request) error {
 		d.effects.nudgeChildren()
 	}
 	if err == nil && d.claim > 0 {
-		d.state.Index(d.storage, d.rt.log)
+		(*projector.State)(d.state).Index(d.storage, d.rt.log)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -43,13 +44,13 @@ func (d *driver) checkEffect(point eventlog.Point, callID string) effect {
 }
 
 // question binds the agent's code at a point to what it is asked about. The state is read only now.
-func (d *driver) question(point eventlog.Point, c *projector.Call) func(context.Context) error {
+func (d *driver) question(point eventlog.Point, c *fold.Call) func(context.Context) error {
 	s, agent := d.state, &d.agent
 	switch point {
 	case eventlog.PointBeforeModel:
-		return bind(agent.Hooks.BeforeModel, s.Request())
+		return bind(agent.Hooks.BeforeModel, (*projector.State)(s).Request())
 	case eventlog.PointBeforeCommit:
-		request, reply := s.Request(), Reply{Content: s.Reply().Content, Finish: s.Reply().Finish, Usage: s.Reply().Usage, Passes: s.Reply().Passes}
+		request, reply := (*projector.State)(s).Request(), Reply{Content: s.Reply().Content, Finish: s.Reply().Finish, Usage: s.Reply().Usage, Passes: s.Reply().Passes}
 		return func(ctx context.Context) error { return agent.Hooks.BeforeCommit(ctx, request, reply) }
 	case eventlog.PointValidate:
 		return bind(agent.tool(c.Tool).validate, d.callOf(c))
@@ -68,8 +69,8 @@ func bind[T any](check func(context.Context, T) error, subject T) func(context.C
 	return func(ctx context.Context) error { return check(ctx, subject) }
 }
 
-func taskOf(s *projector.State) Task {
-	task := Task{Session: s.Session(), Checkpoint: s.Checkpoint(), Labels: maps.Clone(s.Labels())}
+func taskOf(s *fold.State) Task {
+	task := Task{Session: s.Session(), Checkpoint: (*projector.State)(s).Checkpoint(), Labels: maps.Clone(s.Labels())}
 	if reply := s.Reply(); reply != nil {
 		task.Text = reply.Content.Text()
 	}

@@ -9,7 +9,9 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // childRun drives the child of a call until that is at rest. Its ancestors' drivers wait for it, so a tree is driven in one place.
@@ -40,12 +42,12 @@ func (d *driver) dismissChildren() {
 }
 
 // childrenWorkedUntil is zero if no child is at work. One that cannot be read is reported when it is driven.
-func (d *driver) childrenWorkedUntil(s *projector.State, depth int) (until eventlog.Time) {
+func (d *driver) childrenWorkedUntil(s *fold.State, depth int) (until eventlog.Time) {
 	for _, call := range s.Batch() {
-		if call.Child == "" || call.Stage != projector.StageRunning || depth == 0 {
+		if call.Child == "" || call.Stage != fold.StageRunning || depth == 0 {
 			continue
 		}
-		if child, err := projector.Load(d.storage, d.rt.log, call.Child); err == nil {
+		if child, err := fold.Load(d.storage, d.rt.log, call.Child); err == nil {
 			until = max(until, child.WorkedUntil(), d.childrenWorkedUntil(child, depth-1))
 		}
 	}
@@ -53,12 +55,12 @@ func (d *driver) childrenWorkedUntil(s *projector.State, depth int) (until event
 }
 
 // startChild takes a call that has just started, or one that has been dismissed.
-func (d *driver) startChild(c *projector.Call) {
-	run := &childRun{driver: newDriver(d.rt, c.Child), call: d.callOf(c), over: c.Stage == projector.StageClosed}
+func (d *driver) startChild(c *fold.Call) {
+	run := &childRun{driver: newDriver(d.rt, c.Child), call: d.callOf(c), over: c.Stage == fold.StageClosed}
 	run.life, run.line, run.tree = d.effects.driving, d.line.through(d.session, c.ID), d.tree
 	unfit := errors.New("the agent no longer has this tool")
 	if tool := d.agent.tool(c.Tool); tool != nil && tool.child != nil {
-		run.role, unfit = d.rt.roleUnder(&d.agent, d.policy, tool.child)
+		run.role, unfit = d.rt.roleUnder(&d.agent, (*policy.Policy)(d.policy), tool.child)
 		run.tool, run.follows = tool, d.rt.cast[tool.child].agent.Policy == nil
 	}
 	earlier := d.effects.adopt(run.driver)
@@ -111,7 +113,7 @@ func (r *childRun) broke(err error) eventlog.Input {
 // stop needs nothing of the child's agent, which may be gone or be another by now.
 func (r *childRun) stop(briefed bool, unfit error) eventlog.Input {
 	if start := r.state.Started(); start.Parent != r.call.Session {
-		r.state = projector.New(r.session)
+		r.state = fold.New(r.session)
 	} else if briefed {
 		if unfit != nil || start.Agent != r.agent.Name {
 			r.role = &role{agent: Agent{Name: start.Agent, Policy: r.rt.agent.Policy}, setup: *r.state.Setup()}
@@ -152,10 +154,10 @@ func (r *childRun) work() (inputFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(s *projector.State) ([]eventlog.Event, error) { return r.handOver(s, &brief, m), nil }, nil
+	return func(s *fold.State) ([]eventlog.Event, error) { return r.handOver(s, &brief, m), nil }, nil
 }
 
-func (r *childRun) handOver(s *projector.State, brief *Brief, m *message) []eventlog.Event {
+func (r *childRun) handOver(s *fold.State, brief *Brief, m *message) []eventlog.Event {
 	if s.Keyed(m.key) > 0 || r.line.stop() != nil {
 		return nil
 	}

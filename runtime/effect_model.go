@@ -7,10 +7,11 @@ import (
 	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // modelRole is which of an agent's models a request goes to.
@@ -35,7 +36,7 @@ func (d *driver) nextModel() (Model, modelRole) {
 }
 
 func (d *driver) modelEffect(number int) effect {
-	request, rules := d.state.Request(), d.policy
+	request, rules := (*projector.State)(d.state).Request(), d.policy
 	model, role := d.nextModel()
 	breaker, asked := d.breakers.get(role, rules), d.state.Head().Seq
 	listing, size, hadReply := d.state.Listing(model.Name()), sizeOf(d.state, request), d.hadReply()
@@ -46,7 +47,7 @@ func (d *driver) modelEffect(number int) effect {
 			defer context.AfterFunc(ctx, deltas.close)() // the model may never return
 			var streamed atomic.Int64
 			emit := func(delta Delta) {
-				streamed.Add(int64(projector.Tokens(delta.Text)))
+				streamed.Add(int64(fold.Tokens(delta.Text)))
 				if request.Purpose == "" { // a subscriber would take an errand's text for the agent's words to the user
 					deltas.write(delta)
 				}
@@ -109,7 +110,7 @@ func withListings(passes []eventlog.ModelUsage) (listed []eventlog.ModelUsage) {
 	return listed
 }
 
-func costOf(rules *policy.Policy, reply *eventlog.ModelReplied, listing *eventlog.Listing) *eventlog.Money {
+func costOf(rules *controls.Policy, reply *eventlog.ModelReplied, listing *eventlog.Listing) *eventlog.Money {
 	if cost, err := rules.CostOfReply(reply, listing); err == nil {
 		return &cost
 	}

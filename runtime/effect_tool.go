@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/procmark"
-	"github.com/agentlog/agentlog/projector"
 )
 
 // toolRun is one start of a call.
@@ -20,14 +20,14 @@ type toolRun struct {
 	isRead, ranBefore bool
 }
 
-func (d *driver) callOf(c *projector.Call) Call {
+func (d *driver) callOf(c *fold.Call) Call {
 	return Call{
 		Session: d.session, ID: c.ID, Key: c.Key, Tool: c.Tool, Args: c.Args, Labels: maps.Clone(d.state.Labels()),
 		Approved: c.Approved || len(c.Cleared) > 0,
 	}
 }
 
-func (d *driver) toolEffect(c *projector.Call) effect {
+func (d *driver) toolEffect(c *fold.Call) effect {
 	r := toolRun{tool: d.agent.tool(c.Tool), call: d.callOf(c), isRead: c.Effect == eventlog.EffectRead, ranBefore: c.Starts > 1}
 	e := effect{run: r.run, broke: r.broke, counts: conclusive, late: func(answer eventlog.Input) { d.rt.noteLate(d.session, answer) }}
 	if c.Deadline != 0 { // the recorded one, since that is what a later reconcile goes by

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -48,9 +49,9 @@ func (o *Operator) Root(ctx context.Context, session string) string {
 	return session
 }
 
-func openCallOf(parent *projector.State, child string) *projector.Call {
+func openCallOf(parent *fold.State, child string) *fold.Call {
 	batch := parent.Batch()
-	if i := slices.IndexFunc(batch, func(c projector.Call) bool { return c.Child == child && c.Stage != projector.StageClosed }); i >= 0 {
+	if i := slices.IndexFunc(batch, func(c fold.Call) bool { return c.Child == child && c.Stage != fold.StageClosed }); i >= 0 {
 		return &batch[i]
 	}
 	return nil
@@ -61,14 +62,14 @@ type standingGrant struct{ call, session string }
 
 // recordInChild refuses a request that nothing would ever act on.
 func (o *Operator) recordInChild(ctx context.Context, child string, input inputFunc, standing standingGrant) error {
-	var state *projector.State // appendInputs leaves it current
-	err := o.appendInputs(ctx, child, func(s *projector.State) ([]eventlog.Event, error) {
+	var state *fold.State // appendInputs leaves it current
+	err := o.appendInputs(ctx, child, func(s *fold.State) ([]eventlog.Event, error) {
 		state = s
 		events, err := input(s)
 		if err != nil || len(events) == 0 {
 			return nil, err
 		}
-		parent, err := projector.Load(ctx, o.log, s.Started().Parent)
+		parent, err := fold.Load(ctx, o.log, s.Started().Parent)
 		if err == nil && openCallOf(parent, child) == nil && !isStop(events) {
 			err = fmt.Errorf("session %s: %w: it worked for a call of %s, which is over", child, ErrEnded, parent.Session())
 		}
@@ -78,7 +79,7 @@ func (o *Operator) recordInChild(ctx context.Context, child string, input inputF
 		return err
 	}
 	var grant *eventlog.Grant
-	grants := state.Checkpoint().Grants
+	grants := slices.Clone(state.Grants())
 	if i := slices.IndexFunc(grants, func(g eventlog.Grant) bool { return g.Call == standing.call }); i >= 0 {
 		grant = &grants[i]
 	}
@@ -108,17 +109,17 @@ func (o *Operator) tellOf(ctx context.Context, parent, child string, grant *even
 	if err != nil {
 		return err
 	}
-	return o.deliver(ctx, parent, grandparent != "", func(s *projector.State) ([]eventlog.Event, error) {
+	return o.deliver(ctx, parent, grandparent != "", func(s *fold.State) ([]eventlog.Event, error) {
 		call := openCallOf(s, child)
 		if call == nil {
 			return nil, nil
 		}
-		moved, err := projector.Load(ctx, o.log, child)
+		moved, err := fold.Load(ctx, o.log, child)
 		if err != nil {
 			return nil, err
 		}
 		now := moved.ReportTo(call.ID)
-		if known := call.Stirred || call.Report != nil && call.Report.Seq == now.Seq; known && (grant == nil || slices.Contains(s.Checkpoint().Grants, *grant)) {
+		if known := call.Stirred || call.Report != nil && call.Report.Seq == now.Seq; known && (grant == nil || slices.Contains(slices.Clone(s.Grants()), *grant)) {
 			return nil, nil
 		}
 		return []eventlog.Event{{Body: &eventlog.ChildMoved{Call: call.ID, Seq: now.Seq, Pending: now.Pending, Grant: grant}}}, nil

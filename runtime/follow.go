@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
 )
 
 // agentPolicy is the policy that the session is to follow, as a session records it.
@@ -24,7 +24,7 @@ func (d *driver) followAgent() (*eventlog.Amended, error) {
 		return nil, nil
 	}
 	amendments := s.Amendments()
-	text, clashes, err := policy.Remake(agent, amendments)
+	text, clashes, err := controls.Remake(agent, amendments)
 	if err != nil {
 		return nil, fmt.Errorf("the policy of session %s: %w", s.Session(), err)
 	}
@@ -46,9 +46,9 @@ func (d *driver) followPolicy() (err error) {
 	switch text := d.state.Policy(); {
 	case d.policy != nil && text == d.policyText:
 	case text == d.agent.Policy.String():
-		d.policy, d.policyText = d.agent.Policy, text
+		d.policy, d.policyText = (*controls.Policy)(d.agent.Policy), text
 	default:
-		if d.policy, err = policy.Recorded(text); err != nil {
+		if d.policy, err = controls.Recorded(text); err != nil {
 			return fmt.Errorf("the policy of session %s: %w", d.session, err)
 		}
 		d.policyText = text

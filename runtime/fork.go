@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Fork starts a new session from the end of a turn of another, which may be another agent's or an imported one.
@@ -48,7 +49,7 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 	if s.Labels()[projector.LabelOutcome] != "" {
 		events = append(events, eventlog.Event{Body: &eventlog.Labelled{Labels: map[string]string{projector.LabelOutcome: ""}}})
 	}
-	return rt.appendInputs(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
+	return rt.appendInputs(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
 		if s.Head().Seq > 0 {
 			return nil, exists(session)
 		}
@@ -57,12 +58,12 @@ func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session st
 }
 
 // policyOfFork is the events that take from a fork the amendments that it may not keep. s is the parent where it is forked.
-func (rt *Runtime) policyOfFork(ctx context.Context, s *projector.State) ([]eventlog.Event, error) {
+func (rt *Runtime) policyOfFork(ctx context.Context, s *fold.State) ([]eventlog.Event, error) {
 	reset := []eventlog.Event{{Body: &eventlog.Amended{Policy: rt.recordedPolicy, Resets: true}}}
 	if len(s.Bounds()) > 0 || s.Policy() != "" && !rt.ours(s) { // a child's own policy was never all that held it
 		return reset, nil
 	}
-	whole, err := projector.Load(ctx, rt.log, s.Session())
+	whole, err := fold.Load(ctx, rt.log, s.Session())
 	if err != nil || !whole.Copied() {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func (rt *Runtime) policyOfFork(ctx context.Context, s *projector.State) ([]even
 	for i := range amendments {
 		amendments[i].Copied = true
 	}
-	restricted, _, err := policy.Remake(rt.recordedPolicy, amendments)
+	restricted, _, err := controls.Remake(rt.recordedPolicy, amendments)
 	if err != nil || restricted == rt.recordedPolicy {
 		return reset, err
 	}
@@ -79,9 +80,9 @@ func (rt *Runtime) policyOfFork(ctx context.Context, s *projector.State) ([]even
 }
 
 // upToTurn returns a session's events to the end of a turn, marked as observed, and its state there.
-func upToTurn(ctx context.Context, log eventlog.Log, session string, turn int) (events []eventlog.Event, s *projector.State, err error) {
-	s = projector.New(session)
-	atEnd := func() bool { return s.Counts().Turns == turn && s.Phase() == projector.PhaseIdle }
+func upToTurn(ctx context.Context, log eventlog.Log, session string, turn int) (events []eventlog.Event, s *fold.State, err error) {
+	s = fold.New(session)
+	atEnd := func() bool { return s.Counts().Turns == turn && s.Phase() == fold.PhaseIdle }
 	for e, err := range eventlog.Events(log.Read(ctx, session, 0)) {
 		if err == nil && atEnd() && !belongsToTurn(e.Body, turn) {
 			break

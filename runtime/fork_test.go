@@ -47,7 +47,7 @@ func TestAForkAtEveryTurnSharesNothingWithItsParent(t *testing.T) {
 	must(r.restart(rt).Send(t.Context(), "s", "to s"))
 	equal(t, "the parent", r.history(), []string{"user: go", "assistant: in s", "user: to s", "assistant: in s"})
 	for stream, err := range r.log.Sessions(t.Context()) {
-		if s := must(projector.Load(t.Context(), r.log, must(stream, err).Session)); s.Forked() != nil && strings.Contains(fmt.Sprint(s.Request().Messages, s.Labels()), "to s") {
+		if s := must(projector.Load(t.Context(), r.log, must(stream, err).Session)); folded(s).Forked() != nil && strings.Contains(fmt.Sprint(s.Request().Messages, s.Labels()), "to s") {
 			t.Errorf("%s has the parent's later message", stream.Session)
 		}
 	}

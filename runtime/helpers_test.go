@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
@@ -284,3 +285,6 @@ func (r *rig) backtest(rules string) replay.Result { return r.backtestOf("s", ru
 func (r *rig) backtestOf(session, rules string) replay.Result {
 	return replay.Backtest(session, eventlog.Events(r.log.Read(r.Context(), session, 0)), replay.Under(policy.MustParse(rules)))
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

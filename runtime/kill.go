@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 const killStream = eventlog.SystemPrefix + "kill-switch"
@@ -32,7 +32,7 @@ func (o *Operator) setKill(ctx context.Context, on bool, options []RequestOption
 	if err != nil {
 		return err
 	}
-	return o.appendInputs(ctx, killStream, func(s *projector.State) ([]eventlog.Event, error) {
+	return o.appendInputs(ctx, killStream, func(s *fold.State) ([]eventlog.Event, error) {
 		if thrown, err := o.kill.read(ctx); err != nil || (thrown != nil) == on {
 			return nil, err
 		}

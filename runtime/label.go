@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -17,8 +18,8 @@ func (o *Operator) Label(ctx context.Context, session string, labels map[string]
 	if err := errors.Join(checkSessionID(session), eventlog.Invalid(checkLabels(labels))); err != nil {
 		return nil, err
 	}
-	var state *projector.State // appendInputs leaves it current
-	err = o.appendInputs(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
+	var state *fold.State // appendInputs leaves it current
+	err = o.appendInputs(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
 		state = s
 		changes := maps.Clone(labels)
 		maps.DeleteFunc(changes, func(key, value string) bool { return s.Labels()[key] == value })

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Content is checked before it is recorded, so that what the log would refuse fails one call, not the session.
@@ -46,8 +46,8 @@ func checkReply(reply Reply) error {
 	if reply.Finish == eventlog.FinishFull { // what mends it is a shorter request
 		return &ModelError{Fault: eventlog.FaultTooLong, Begun: reply.Usage == nil, Err: errors.New("the reply ran into the end of the model's window")}
 	}
-	if calls := len(reply.Content.Calls()); calls > projector.MaxCalls {
-		return fmt.Errorf("the reply makes %d calls; the limit is %d", calls, projector.MaxCalls)
+	if calls := len(reply.Content.Calls()); calls > fold.MaxCalls {
+		return fmt.Errorf("the reply makes %d calls; the limit is %d", calls, fold.MaxCalls)
 	}
 	for _, b := range reply.Content { // the log would repair these, and they must be neither repaired nor used
 		if b.Call != nil && !utf8.ValidString(b.Call.Args) || b.Opaque != nil && !utf8.ValidString(b.Opaque.Data) {

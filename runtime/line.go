@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // line is a child's ancestors, the eldest first. The child's driver reads them from the log before each commit and after it,
@@ -17,7 +17,7 @@ type line []ancestor
 type ancestor struct {
 	session string
 	call    string // that the next one down works for
-	state   *projector.State
+	state   *fold.State
 }
 
 // through is the line of a session's child. It shares no state with l, since another goroutine will read it.
@@ -39,7 +39,7 @@ func (l line) read(ctx context.Context, log eventlog.Log) (err error) {
 	for i := range l {
 		a := &l[i]
 		if a.state == nil {
-			a.state, err = projector.Load(ctx, log, a.session)
+			a.state, err = fold.Load(ctx, log, a.session)
 		} else {
 			err = a.state.CatchUp(ctx, log)
 		}
@@ -89,7 +89,7 @@ func (l line) stop() *eventlog.StopRequested {
 		if a.state.StopReason() == eventlog.StopKilled {
 			stop.Reason = eventlog.StopKilled
 		}
-		if call := a.state.Call(a.call); call == nil || call.Stage == projector.StageClosed {
+		if call := a.state.Call(a.call); call == nil || call.Stage == fold.StageClosed {
 			return stop
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"strconv"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // SendOption adds something to a message.
@@ -70,7 +70,7 @@ func messageOf(text string, options []SendOption) (*message, error) {
 	if len(m.content) == 0 {
 		return nil, eventlog.Invalid(errors.New("the message is empty"))
 	}
-	if err := checkContent(append(eventlog.Text(policy.GoalMessage(m.goal, m.criteria, m.constraints)), m.content...)); err != nil {
+	if err := checkContent(append(eventlog.Text(controls.GoalMessage(m.goal, m.criteria, m.constraints)), m.content...)); err != nil {
 		return nil, eventlog.Invalid(fmt.Errorf("the message is %w", err))
 	}
 	return m, eventlog.Invalid(checkLabels(m.labels))
@@ -94,11 +94,11 @@ func (o *Operator) checkNewID(session string) error {
 }
 
 // placeIn is the sequence number at or after which the message stands, or will.
-func (m *message) placeIn(s *projector.State) uint64 { return cmp.Or(m.takenAt(s), s.Head().Seq+1) }
+func (m *message) placeIn(s *fold.State) uint64 { return cmp.Or(m.takenAt(s), s.Head().Seq+1) }
 
 // takenAt is where the session has the message's key, or 0. It looks for both forms, since whoever sent the message
 // before may have known of other secrets.
-func (m *message) takenAt(s *projector.State) uint64 {
+func (m *message) takenAt(s *fold.State) uint64 {
 	return cmp.Or(s.Keyed(m.key), s.Keyed(m.keyDigest()))
 }
 
@@ -113,7 +113,7 @@ func (m *message) spoken() eventlog.Event {
 }
 
 // events is the message for a session that has started.
-func (m *message) events(s *projector.State) ([]eventlog.Event, error) {
+func (m *message) events(s *fold.State) ([]eventlog.Event, error) {
 	switch reason := s.StopReason(); {
 	case m.takenAt(s) > 0:
 		return nil, nil

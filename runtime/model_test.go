@@ -103,7 +103,7 @@ func TestAWaitToRetryCanBeCancelledAndOutlivesARestart(t *testing.T) {
 	r.agent.Model = model
 	rt := r.open()
 	answer := r.sendInBackground(rt, "go")
-	r.awaitState(func(s *projector.State) bool { return s.Deadline() != 0 })
+	r.awaitState(func(s *projector.State) bool { return folded(s).Deadline() != 0 })
 	rt = r.restart(rt)
 	_, _ = answer()
 	check(rt.Cancel(t.Context(), "s"))

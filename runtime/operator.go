@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
@@ -41,13 +42,13 @@ func Operate(log eventlog.Log, options ...Option) (*Operator, error) {
 }
 
 // inputFunc makes inputs for a state, or refuses to. It is asked again if the session moves on meanwhile.
-type inputFunc func(*projector.State) ([]eventlog.Event, error)
+type inputFunc func(*fold.State) ([]eventlog.Event, error)
 
 func always(events ...eventlog.Event) inputFunc {
-	return func(*projector.State) ([]eventlog.Event, error) { return events, nil }
+	return func(*fold.State) ([]eventlog.Event, error) { return events, nil }
 }
 
-func noInput(s *projector.State) ([]eventlog.Event, error) {
+func noInput(s *fold.State) ([]eventlog.Event, error) {
 	if s.Head().Seq == 0 {
 		return nil, fmt.Errorf("session %s: %w", s.Session(), eventlog.ErrNotFound)
 	}
@@ -67,7 +68,7 @@ func (o *Operator) record(ctx context.Context, session string, ask inputFunc) er
 }
 
 func (o *Operator) recordGranting(ctx context.Context, session string, standing standingGrant, ask inputFunc) error {
-	input := func(s *projector.State) ([]eventlog.Event, error) {
+	input := func(s *fold.State) ([]eventlog.Event, error) {
 		switch {
 		case s.Head().Seq == 0:
 			return noInput(s)
@@ -118,7 +119,7 @@ func (o *Operator) appendInputs(ctx context.Context, session string, input input
 	return err
 }
 
-func (o *Operator) appendOnce(ctx context.Context, s *projector.State, input inputFunc) error {
+func (o *Operator) appendOnce(ctx context.Context, s *fold.State, input inputFunc) error {
 	events, err := input(s)
 	if err != nil || len(events) == 0 {
 		return err
@@ -137,7 +138,7 @@ func (o *Operator) appendOnce(ctx context.Context, s *projector.State, input inp
 		return err
 	}
 	if s.CatchUp(ctx, o.log) == nil { // the index is only a shortcut
-		s.Index(ctx, o.log)
+		(*projector.State)(s).Index(ctx, o.log)
 	}
 	return nil
 }

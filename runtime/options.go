@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -20,8 +21,8 @@ type settings struct {
 	secrets    []string
 	onDemand   bool
 	dispatched bool
-	ours       func(*projector.State) bool
-	limits     *policy.Policy
+	ours       func(*fold.State) bool
+	limits     *controls.Policy
 }
 
 // WithClock sets where the times of events come from. The default is [time.Now].
@@ -47,17 +48,19 @@ func Dispatched() Option { return func(s *settings) { s.onDemand, s.dispatched =
 // Only has a runtime take a session of its agent's name for its own only if ours says so, as when a log holds sessions
 // from elsewhere. ours must hold for those that the runtime starts, and is not asked about children.
 // It must be quick, safe for concurrent use, and keep nothing of the state.
-func Only(ours func(*projector.State) bool) Option { return func(s *settings) { s.ours = ours } }
+func Only(ours func(*fold.State) bool) Option { return func(s *settings) { s.ours = ours } }
 
 // LimitsFrom has a runtime take its system limits, and whether the agent gets read_output, from a policy other than the
 // agent's. It is for a program that drives a single session, so that the session's amendments count for those too.
-func LimitsFrom(p *policy.Policy) Option { return func(s *settings) { s.limits = p } }
+func LimitsFrom(p *policy.Policy) Option {
+	return func(s *settings) { s.limits = (*controls.Policy)(p) }
+}
 
 // minSecretSize refuses what would be masked all over ordinary text.
 const minSecretSize = 4
 
 func settingsOf(options []Option) (settings, error) {
-	s := settings{now: time.Now, logger: slog.Default(), ours: func(*projector.State) bool { return true }}
+	s := settings{now: time.Now, logger: slog.Default(), ours: func(*fold.State) bool { return true }}
 	for _, option := range options {
 		option(&s)
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/realpath"
-	"github.com/agentlog/agentlog/projector"
 )
 
 // markingCommands returns a context under which the processes that tools start are marked as the log's own, so that the
@@ -33,7 +33,7 @@ func hostOf(setup *eventlog.Setup) string {
 
 // checkEnded refuses to take a call for one that did not happen while it still may. A command outlives a runtime that is
 // killed, until it returns or its time is up.
-func (o *Operator) checkEnded(c *projector.Call) error {
+func (o *Operator) checkEnded(c *fold.Call) error {
 	if pid := procmark.Running(c.Key); pid != 0 {
 		return fmt.Errorf("call %s: %w, as process %d, so it may yet take effect. Wait for it or end it, and then look again",
 			c.ID, ErrStillRunning, pid)

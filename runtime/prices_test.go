@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -124,7 +125,7 @@ func TestAnAdvisorIsChargedAtItsOwnPriceAndIsNoPartOfTheContext(t *testing.T) {
 	r := rigUsing(t, "budget: {cost_usd: 0.5}", model)
 	r.holds(r.send(r.open()).Detail, "Used $0.501 ")
 	equal(t, "the cost", r.firstCost(), 0.501)
-	equal(t, "the context is small", r.state().Estimate() < 2000, true)
+	equal(t, "the context is small", folded(r.state()).Estimate() < 2000, true)
 }
 
 func TestAConditionSeesTheCostAtListPrices(t *testing.T) {
@@ -141,7 +142,7 @@ func TestASessionKeepsThePricesAndTheWindowThatAnotherReleaseRecorded(t *testing
 	check(r.log.Append(t.Context(), "s", eventlog.Head{}, must(eventlog.Seal("s", eventlog.Head{}, eventlog.Event{Body: start}))))
 	r.holds(r.send(r.open()).Detail, "Used $0.8 ")
 	equal(t, "the cost", r.firstCost(), 0.4)
-	equal(t, "the window", r.agent.Policy.Window(r.state()), 50_000)
+	equal(t, "the window", (*controls.Policy)(r.agent.Policy).Window(folded(r.state())), 50_000)
 }
 
 func TestASessionThatStoppedForAPriceWhichIsNowBuiltInReplaysAndGoesOn(t *testing.T) {
@@ -188,7 +189,7 @@ func TestTheWindowIsThePolicysThenTheModelsThenTheDefault(t *testing.T) {
 		r.working(8, each(18_000))
 		r.agent.Model = renamed{r.agent.Model, c.model}
 		r.send(r.open())
-		equal(t, "the window of "+c.model+" with "+c.context, r.agent.Policy.Window(r.state()), c.window)
+		equal(t, "the window of "+c.model+" with "+c.context, (*controls.Policy)(r.agent.Policy).Window(folded(r.state())), c.window)
 		equal(t, "compacted "+c.model+" with "+c.context, len(recorded[*eventlog.Compacted](r)) > 0, c.compacts)
 	}
 }

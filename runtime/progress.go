@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // A report is kept in every checkpoint and shown after every compaction, so it must be short.
@@ -64,7 +64,7 @@ func (o *Operator) Refute(ctx context.Context, session string, fact int, options
 }
 
 func (o *Operator) judgeFact(ctx context.Context, session string, id int, holds bool, options []RequestOption) error {
-	return o.steer(ctx, session, options, func(s *projector.State, author eventlog.Author) (eventlog.Input, error) {
+	return o.steer(ctx, session, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
 		judged := &eventlog.FactJudged{Fact: id, Holds: holds, Author: author}
 		switch fact := s.Fact(id); {
 		case fact == nil:

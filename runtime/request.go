@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // request is how a caller's goroutine has a driver record an input.
@@ -56,7 +56,7 @@ type listener struct {
 
 func (d *driver) answerListeners() {
 	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
-		var rest *projector.Rest
+		var rest *fold.Rest
 		if rest, l.err = d.rt.restAfter(d.storage, d.session, d.rests, l.from); rest != nil {
 			l.result = resultAt(rest)
 		} else if l.err == nil {
@@ -68,10 +68,10 @@ func (d *driver) answerListeners() {
 }
 
 // restAfter is the rest that answers the message at from, or nil if that is yet to come. rests are the session's latest.
-func (rt *Runtime) restAfter(ctx context.Context, session string, rests projector.Rests, from uint64) (*projector.Rest, error) {
+func (rt *Runtime) restAfter(ctx context.Context, session string, rests fold.Rests, from uint64) (*fold.Rest, error) {
 	rest, tooOld := rests.Answering(from)
 	if tooOld {
-		return projector.RestAfter(session, eventlog.Events(rt.log.Read(ctx, session, 0)), from)
+		return fold.RestAfter(session, eventlog.Events(rt.log.Read(ctx, session, 0)), from)
 	}
 	return rest, nil
 }

@@ -7,14 +7,14 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/overflow"
-	"github.com/agentlog/agentlog/projector"
 )
 
 // requestSize is what the state knows of a request's length. It is taken before the model is called, since the state
 // moves on meanwhile.
 type requestSize struct {
-	projector.Size
+	fold.Size
 	request Request
 	// listed and told are the model's window in the built-in table and on its server, or zero.
 	listed, told int
@@ -22,7 +22,7 @@ type requestSize struct {
 	wasShortened bool // after a refusal
 }
 
-func sizeOf(s *projector.State, request Request) requestSize {
+func sizeOf(s *fold.State, request Request) requestSize {
 	return requestSize{
 		Size: s.Size(), request: request,
 		listed: int(cmp.Or(s.Listing(s.Model()), new(eventlog.Listing)).Window), told: s.ServerWindow(s.Model()).Told,
@@ -100,7 +100,7 @@ func (z *requestSize) isShort(input int) bool {
 // leavesOutCache reports whether a count is about that of what is new since the last request. A server that drops
 // messages keeps the prompt and the tools, so its count is more by those.
 func (z *requestSize) leavesOutCache(input int) bool {
-	added, kept := z.Counted-z.Accepted, projector.SetupTokens(z.request.Prompt, z.request.Tools)
+	added, kept := z.Counted-z.Accepted, fold.SetupTokens(z.request.Prompt, z.request.Tools)
 	return input > added/2 && input < added*3/2 && (!z.Tracked || input < kept/2+added && kept > added/2)
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // maxResting is how many sessions at rest keep their state in memory, so that their next message folds nothing.
@@ -23,7 +23,7 @@ type Runtime struct {
 	*Operator
 	*role
 	cast  cast
-	meter *policy.Meter
+	meter *controls.Meter
 	// reached has the names of the models whose servers have answered, even with an error.
 	reached sync.Map
 
@@ -39,7 +39,7 @@ type Runtime struct {
 
 	mu      sync.Mutex
 	drivers map[string]*driver
-	resting *simplelru.LRU[string, *projector.State]
+	resting *simplelru.LRU[string, *fold.State]
 	alarms  map[string]*time.Timer // of the sessions at rest that wait for a time
 }
 
@@ -92,16 +92,16 @@ func newRuntime(log eventlog.Log, agent Agent, options []Option) (rt *Runtime, e
 	} else {
 		rt.submitHere, rt.startHere = rt.submitIfAtHand, rt.startIfResting
 	}
-	rt.resting, err = simplelru.NewLRU[string, *projector.State](maxResting, nil)
+	rt.resting, err = simplelru.NewLRU[string, *fold.State](maxResting, nil)
 	return rt, err
 }
 
 // limitsOf is the policy that says what a role's sessions share: the system's limits, and the tool read_output.
-func (rt *Runtime) limitsOf(r *role) *policy.Policy {
+func (rt *Runtime) limitsOf(r *role) *controls.Policy {
 	if r == rt.role && rt.limits != nil {
 		return rt.limits
 	}
-	return r.agent.Policy
+	return (*controls.Policy)(r.agent.Policy)
 }
 
 // prepare completes a role's agent, checks it, and gives it its setup.

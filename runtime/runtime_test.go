@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -29,20 +30,20 @@ func TestConversation(t *testing.T) {
 	second := must(r.open().Send(t.Context(), "s", "two", runtime.WithMedia(eventlog.Media{Type: "image/png", Data: []byte{1}})))
 	s := r.state()
 	equal(t, "answer, goal, sub-goal, criterion, label",
-		[]string{second.Text, s.Goal(), s.SubGoal(), s.Started().Criteria[0], s.Labels()["k"]}, []string{"second", "help", "two", "be right", "v"})
-	equal(t, "points of rest", len(s.Rests()), 2)
+		[]string{second.Text, s.Goal(), folded(s).SubGoal(), s.Started().Criteria[0], s.Labels()["k"]}, []string{"second", "help", "two", "be right", "v"})
+	equal(t, "points of rest", len(folded(s).Rests()), 2)
 	equal(t, "attachment", s.Request().Messages[5].Content[1].Media.Type, "image/png")
 }
 
 func TestASteadyTurnCostsTwoCommitsAndIsDurableBeforeItsEffects(t *testing.T) {
 	r := newRig(t, allowAll)
 	r.add(r.tool("audit", func(_ context.Context, c runtime.Call) error {
-		equal(t, "stage in the log", r.state().Call(c.ID).Stage, projector.StageRunning)
+		equal(t, "stage in the log", folded(r.state()).Call(c.ID).Stage, fold.StageRunning)
 		return nil
 	}))
 	r.agent.Model = runtimetest.ModelFunc(func(_ context.Context, request runtime.Request) (runtime.Reply, error) {
 		equal(t, "request in the log", r.state().Request(), request)
-		equal(t, "phase in the log", r.state().Phase(), projector.PhaseAsked)
+		equal(t, "phase in the log", folded(r.state()).Phase(), fold.PhaseAsked)
 		if request.Turn > 10 {
 			return say("done"), nil
 		}
@@ -71,7 +72,7 @@ func TestAMessageDuringATurnIsHeardAfterItsResults(t *testing.T) {
 	first := r.sendInBackground(rt, "one")
 	<-started
 	second := r.sendInBackground(rt, "two")
-	r.awaitState(func(s *projector.State) bool { return s.LastUserMessage() == "two" })
+	r.awaitState(func(s *projector.State) bool { return folded(s).LastUserMessage() == "two" })
 	letThrough()
 	equal(t, "answers", []string{must(first()).Text, must(second()).Text}, []string{"both heard", "both heard"})
 	var roles []eventlog.Role
@@ -101,7 +102,7 @@ func TestAMessageDuringAReplyCanForbidItsCallsButNotConfirmThem(t *testing.T) {
 		first := r.sendInBackground(rt, messages[0])
 		<-asked
 		second := r.sendInBackground(rt, messages[1])
-		r.awaitState(func(s *projector.State) bool { return s.LastUserMessage() == messages[1] })
+		r.awaitState(func(s *projector.State) bool { return folded(s).LastUserMessage() == messages[1] })
 		goOn <- struct{}{}
 		equal(t, "answers", must(first()).Text+must(second()).Text, "heardheard") // the second message has a turn of its own
 		r.expectRan()
@@ -115,7 +116,7 @@ func TestASenderDoesNotWaitForTheNextSendersTurn(t *testing.T) {
 	first := r.sendInBackground(rt, "a")
 	<-asked
 	second := r.sendInBackground(rt, "b")
-	r.awaitState(func(s *projector.State) bool { return s.LastUserMessage() == "b" })
+	r.awaitState(func(s *projector.State) bool { return folded(s).LastUserMessage() == "b" })
 	goOn <- struct{}{}
 	<-asked
 	equal(t, "first answer", must(first()).Text, "one")

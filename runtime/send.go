@@ -5,8 +5,9 @@ import (
 	"errors"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // Result is where a session stands when it has nothing more to do by itself.
@@ -44,7 +45,7 @@ func (rt *Runtime) Send(ctx context.Context, session, text string, options ...Se
 		return rt.observe(ctx, session, from)
 	}
 	l := &listener{answered: make(chan struct{})}
-	req := newRequest(func(s *projector.State) ([]eventlog.Event, error) {
+	req := newRequest(func(s *fold.State) ([]eventlog.Event, error) {
 		l.from = m.placeIn(s)
 		return rt.startOr(m)(s)
 	})
@@ -58,7 +59,7 @@ func (rt *Runtime) Send(ctx context.Context, session, text string, options ...Se
 
 // startOr is the input of a message, to a session that may be new.
 func (rt *Runtime) startOr(m *message) inputFunc {
-	return func(s *projector.State) ([]eventlog.Event, error) {
+	return func(s *fold.State) ([]eventlog.Event, error) {
 		if s.Head().Seq > 0 {
 			return m.events(s)
 		}
@@ -75,7 +76,7 @@ func (r *role) start(m *message) []eventlog.Event {
 		Agent: r.agent.Name, Setup: r.setup, Policy: r.agent.Policy.String(),
 		Goal: m.goal, Criteria: m.criteria, Constraints: m.constraints, Labels: m.labels,
 	}}}
-	if brief := policy.GoalMessage(m.goal, m.criteria, m.constraints); brief != "" {
+	if brief := controls.GoalMessage(m.goal, m.criteria, m.constraints); brief != "" {
 		events = append(events, eventlog.Event{Body: &eventlog.ContextAdded{Role: eventlog.RoleUser, Content: eventlog.Text(brief), Pinned: true}})
 	}
 	return append(events, m.spoken())
@@ -117,20 +118,20 @@ func (rt *Runtime) Wait(ctx context.Context, session string) (Result, error) {
 	return d.await(ctx, new(listener))
 }
 
-func resultOf(s *projector.State) Result {
+func resultOf(s *fold.State) Result {
 	if rests := s.Rests(); s.Ended() != nil {
 		return resultAt(&rests[len(rests)-1])
 	}
-	result := Result{Status: s.Status(), Pending: s.Pending(), Turns: s.Counts().Turns, Spend: s.Spend()}
+	result := Result{Status: s.Status(), Pending: (*projector.State)(s).Pending(), Turns: s.Counts().Turns, Spend: s.Spend()}
 	if paused := s.Paused(); paused != nil {
 		result.Detail = paused.Message
 	}
 	return result
 }
 
-func resultAt(c *projector.Rest) Result {
+func resultAt(c *fold.Rest) Result {
 	return Result{
-		Status: projector.StatusAfter(c.Ended.Reason), StopReason: c.Ended.Reason, Detail: c.Ended.Message,
+		Status: fold.StatusAfter(c.Ended.Reason), StopReason: c.Ended.Reason, Detail: c.Ended.Message,
 		Text: c.Answer, Value: c.Value, Turns: c.Turns, Spend: c.Spend,
 	}
 }

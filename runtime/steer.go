@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -13,7 +15,7 @@ import (
 // Pause lets what is in flight finish, and has the session start nothing more until [Operator.Resume].
 // Messages and approvals are recorded meanwhile. A session that is at rest pauses when it next has work.
 func (o *Operator) Pause(ctx context.Context, session string, options ...RequestOption) error {
-	return o.steer(ctx, session, options, func(s *projector.State, author eventlog.Author) (eventlog.Input, error) {
+	return o.steer(ctx, session, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
 		if s.Pausing() != nil {
 			return nil, nil
 		}
@@ -26,7 +28,7 @@ func (o *Operator) Pause(ctx context.Context, session string, options ...Request
 // A child is resumed with its whole tree.
 func (o *Operator) Resume(ctx context.Context, session string, options ...RequestOption) error {
 	root := o.Root(ctx, session)
-	return o.steer(ctx, root, options, func(s *projector.State, author eventlog.Author) (eventlog.Input, error) {
+	return o.steer(ctx, root, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
 		resumed, ended := &eventlog.Resumed{Author: author}, s.Ended()
 		if ended == nil || !ended.Reason.Resumable() {
 			if s.Pausing() == nil && s.Paused() == nil && s.PausedChild() == nil && (root == session || ended != nil) {
@@ -34,7 +36,7 @@ func (o *Operator) Resume(ctx context.Context, session string, options ...Reques
 			}
 			return resumed, nil
 		}
-		if history := s.Request().Messages; len(history) > 0 && history[len(history)-1].Role == eventlog.RoleAssistant {
+		if history := (*projector.State)(s).Request().Messages; len(history) > 0 && history[len(history)-1].Role == eventlog.RoleAssistant {
 			resumed.Message = "The session was interrupted here. Go on."
 		}
 		return resumed, nil
@@ -62,9 +64,9 @@ func (o *Operator) Cancel(ctx context.Context, session string, options ...Reques
 		return err
 	}
 	var open []string
-	cancel := func(s *projector.State) ([]eventlog.Event, error) {
+	cancel := func(s *fold.State) ([]eventlog.Event, error) {
 		for _, call := range s.Batch() {
-			if call.Child != "" && call.Stage != projector.StageClosed {
+			if call.Child != "" && call.Stage != fold.StageClosed {
 				open = append(open, call.Child)
 			}
 		}
@@ -92,8 +94,8 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 	if err != nil {
 		return err
 	}
-	return o.record(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
-		p, err := policy.Recorded(s.Policy())
+	return o.record(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
+		p, err := controls.Recorded(s.Policy())
 		if err != nil {
 			return nil, fmt.Errorf("the policy of session %s: %w", session, err)
 		}
@@ -112,14 +114,14 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 }
 
 // Strike takes a message or a result out of the context before the model is next asked. It is named by the sequence number
-// of the event that holds it: see [projector.State.Context]. A reply goes with its results, and the model is told of its writes.
+// of the event that holds it: see [fold.State.Context]. A reply goes with its results, and the model is told of its writes.
 // The log keeps all of it. What states the goal cannot be struck.
 func (o *Operator) Strike(ctx context.Context, session string, event uint64, options ...RequestOption) error {
-	return o.steer(ctx, session, options, func(s *projector.State, author eventlog.Author) (eventlog.Input, error) {
+	return o.steer(ctx, session, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
 		switch kind, holds := s.Holds(event); {
 		case !holds:
 			return nil, eventlog.Invalid(fmt.Errorf("the context of session %s has nothing from event %d", session, event))
-		case kind == projector.KindGoal:
+		case kind == fold.KindGoal:
 			return nil, eventlog.Invalid(fmt.Errorf("event %d states the goal of session %s, which stays; start another session for another goal", event, session))
 		case slices.ContainsFunc(s.Strikes(), func(earlier eventlog.Struck) bool { return earlier.Event == event }):
 			return nil, nil
@@ -128,12 +130,12 @@ func (o *Operator) Strike(ctx context.Context, session string, event uint64, opt
 	})
 }
 
-func (o *Operator) steer(ctx context.Context, session string, options []RequestOption, ask func(*projector.State, eventlog.Author) (eventlog.Input, error)) error {
+func (o *Operator) steer(ctx context.Context, session string, options []RequestOption, ask func(*fold.State, eventlog.Author) (eventlog.Input, error)) error {
 	author, err := authorOf(options)
 	if err != nil {
 		return err
 	}
-	return o.record(ctx, session, func(s *projector.State) ([]eventlog.Event, error) {
+	return o.record(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
 		body, err := ask(s, author)
 		if body == nil {
 			return nil, err

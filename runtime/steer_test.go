@@ -29,7 +29,7 @@ func TestAPauseLandsAtTheNextSafePoint(t *testing.T) {
 	check(outsider.Pause(t.Context(), "s", runtime.Because("Lunch.")))
 	equal(t, "status while the model replies", r.state().Status(), projector.StatusRunning)
 	goOn <- struct{}{}
-	equal(t, "status, reason and phase", fmt.Sprint(must(answer()).Status, " ", must(answer()).Detail, " ", r.state().Phase()), "paused Lunch. replied")
+	equal(t, "status, reason and phase", fmt.Sprint(must(answer()).Status, " ", must(answer()).Detail, " ", folded(r.state()).Phase()), "paused Lunch. replied")
 
 	check(outsider.Resume(t.Context(), "s")) // which alone wakes the runtime
 	<-started

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/procmark"
-	"github.com/agentlog/agentlog/projector"
 )
 
 // An append that fails is tried again this often, after waits that double from the first: about a second in all.
@@ -52,10 +52,10 @@ func lookFor(ctx context.Context, log eventlog.Log, session string, head eventlo
 }
 
 // loadOrNew gives a session that has not begun an empty state.
-func loadOrNew(ctx context.Context, log eventlog.Log, session string) (*projector.State, error) {
-	s, err := projector.Load(ctx, log, session)
+func loadOrNew(ctx context.Context, log eventlog.Log, session string) (*fold.State, error) {
+	s, err := fold.Load(ctx, log, session)
 	if errors.Is(err, eventlog.ErrNotFound) {
-		return projector.New(session), nil
+		return fold.New(session), nil
 	}
 	return s, err
 }

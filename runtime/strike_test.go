@@ -5,15 +5,16 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
 
 // eventOf is the event that holds the first message of a kind in a turn, or its first result.
-func (r *rig) eventOf(kind projector.EntryKind, turn int) uint64 {
-	_, entries := r.state().Context()
+func (r *rig) eventOf(kind fold.EntryKind, turn int) uint64 {
+	_, entries := folded(r.state()).Context()
 	for _, entry := range entries {
-		if entry.Kind == kind && entry.Turn == turn && kind == projector.KindResults {
+		if entry.Kind == kind && entry.Turn == turn && kind == fold.KindResults {
 			return entry.Parts[0].Source
 		} else if entry.Kind == kind && entry.Turn == turn {
 			return entry.Seq
@@ -31,10 +32,10 @@ func TestAnOperatorStrikesAResultAReplyOrAMessage(t *testing.T) {
 	r.send(rt)
 	must(rt.Send(t.Context(), "s", "Something private."))
 	outsider := must(runtime.Operate(r.log))
-	for _, event := range []uint64{r.eventOf(projector.KindResults, 1), r.eventOf(projector.KindReply, 2), r.eventOf(projector.KindUser, 5), r.eventOf(projector.KindUser, 5)} {
+	for _, event := range []uint64{r.eventOf(fold.KindResults, 1), r.eventOf(fold.KindReply, 2), r.eventOf(fold.KindUser, 5), r.eventOf(fold.KindUser, 5)} {
 		check(outsider.Strike(t.Context(), "s", event, runtime.By("ana")))
 	}
-	expectError(t, rt.Strike(t.Context(), "s", r.eventOf(projector.KindGoal, 1)), eventlog.ErrInvalid)
+	expectError(t, rt.Strike(t.Context(), "s", r.eventOf(fold.KindGoal, 1)), eventlog.ErrInvalid)
 	expectError(t, rt.Strike(t.Context(), "s", 1), eventlog.ErrInvalid)
 	equal(t, "requests recorded, and the status", len(recorded[*eventlog.Struck](r)), 3)
 	equal(t, "status", r.wait(rt).Status, projector.StatusCompleted)
@@ -48,9 +49,9 @@ func TestAStrikeDuringASummaryKeepsItsSubjectOutOfIt(t *testing.T) {
 	outsider := must(runtime.Operate(r.log))
 	w.errand = func(request runtime.Request) (runtime.Reply, error) {
 		if len(w.errands()) == 1 {
-			check(outsider.Strike(t.Context(), "s", r.eventOf(projector.KindResults, 1)))
+			check(outsider.Strike(t.Context(), "s", r.eventOf(fold.KindResults, 1)))
 		}
-		return say(projector.Beginning(textOf(request), 60)), nil
+		return say(fold.Beginning(textOf(request), 60)), nil
 	}
 	equal(t, "answer", r.send(r.open()).Text, "done")
 	r.holds(w.shown(13), "A summary", "!page 1 lorem")
@@ -62,7 +63,7 @@ func TestStrikingASummaryKeepsTheNoteOfWrites(t *testing.T) {
 	w.except(map[int]runtime.Reply{2: call("pay", `{"n":77}`)})
 	rt := r.open()
 	r.send(rt)
-	check(rt.Strike(t.Context(), "s", r.eventOf(projector.KindSummary, w.errands()[0].Turn)))
+	check(rt.Strike(t.Context(), "s", r.eventOf(fold.KindSummary, w.errands()[0].Turn)))
 	r.send(rt)
 	r.holds(w.shown(14), "!Some pages were read.", `turn 2: pay {"n":77} (ok)`)
 }
@@ -80,7 +81,7 @@ func TestAStrikeFollowsAResultThatAHookThenReplaces(t *testing.T) {
 	must(r.started(rt))
 	<-reviewing
 	check(rt.Close())
-	check(must(runtime.Operate(r.log)).Strike(t.Context(), "s", r.state().Batch()[0].Source))
+	check(must(runtime.Operate(r.log)).Strike(t.Context(), "s", folded(r.state()).Batch()[0].Source))
 	r.agent.Hooks.AfterTool = func(context.Context, runtime.Call, eventlog.ToolResult) (eventlog.Content, error) {
 		return eventlog.Text("edited"), nil
 	}

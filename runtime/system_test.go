@@ -38,7 +38,7 @@ func (c *crowd) visit() {
 }
 
 func isThrottled(s *projector.State) bool {
-	by, _ := s.Throttled()
+	by, _ := folded(s).Throttled()
 	return by != nil
 }
 

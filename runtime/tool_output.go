@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 type outputArgs struct {
@@ -31,7 +31,7 @@ func outputTool(log eventlog.Log) Tool {
 		if args.Offset < 0 || args.Offset >= len(whole) {
 			return "", fmt.Errorf("the offset must be from 0 to %d", len(whole)-1)
 		}
-		return page(whole, args.Offset, projector.ContentTokens(clip.Content)), nil
+		return page(whole, args.Offset, fold.ContentTokens(clip.Content)), nil
 	}
 	return Func("read_output", "Read more of an output that was clipped.", read, Read, Concurrent, builtin(eventlog.BuiltinOutput))
 }
@@ -42,7 +42,7 @@ func page(whole string, from, tokens int) string {
 		from--
 	}
 	const minTokens = 100
-	text := projector.Beginning(whole[from:], max(tokens, minTokens))
+	text := fold.Beginning(whole[from:], max(tokens, minTokens))
 	if to := from + len(text); to < len(whole) {
 		return fmt.Sprintf("%s\n[These are bytes %d to %d of %d. To read on, use the offset %[3]d.]", text, from, to, len(whole))
 	}
@@ -66,7 +66,7 @@ func clippedText(ctx context.Context, log eventlog.Log, session, id string) (cli
 		return clip, "", errNoOutput
 	}
 	body, err = bodyAt(ctx, log, session, source)
-	if whole = projector.TextOf(body); whole == "" {
+	if whole = fold.TextOf(body); whole == "" {
 		return clip, "", cmp.Or(err, errors.New("that output has no text"))
 	}
 	return clipped.Clips[i], whole, nil

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -45,7 +46,7 @@ func TestOnlyConcurrentToolsOverlap(t *testing.T) {
 	for range 8 {
 		<-started
 	}
-	equal(t, "the ninth call", r.state().Batch()[8].Stage, projector.StageAllowed)
+	equal(t, "the ninth call", folded(r.state()).Batch()[8].Stage, fold.StageAllowed)
 	letThrough()
 	must(answer())
 	r.expectRan("wide", "wide", "wide", "wide", "wide", "wide", "wide", "wide", "wide", "pay", "wide")
@@ -57,8 +58,8 @@ func TestCallsOnOneResourceKeepTheirOrder(t *testing.T) {
 	r.add(r.tool("set", do, runtime.ConcurrentBy("n")), r.tool("get", do, runtime.Read, runtime.ConcurrentBy("n")))
 	answer := r.sendInBackground(r.open(), "go")
 	<-started
-	var stages []projector.Stage
-	for _, c := range r.state().Batch() {
+	var stages []fold.Stage
+	for _, c := range folded(r.state()).Batch() {
 		stages = append(stages, c.Stage)
 	}
 	equal(t, "stages", fmt.Sprint(stages), "[running running allowed running running]")

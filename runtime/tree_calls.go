@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // treeCalls lets the sessions of one tree count each other's calls while they work, so that a rule on called or count holds
@@ -41,10 +41,10 @@ func (t toolTotals) subtract(counts []eventlog.ToolCount) {
 	}
 }
 
-func callsOf(s *projector.State) *sessionCalls {
+func callsOf(s *fold.State) *sessionCalls {
 	calls := &sessionCalls{started: toolTotals{}, working: map[string][]eventlog.ToolCount{}}
 	calls.started.add(s.StartedByTool(), 1)
-	open := slices.DeleteFunc(slices.Clone(s.Batch()), func(c projector.Call) bool { return c.Child == "" || c.Finished() })
+	open := slices.DeleteFunc(slices.Clone(s.Batch()), func(c fold.Call) bool { return c.Child == "" || c.Finished() })
 	for _, call := range append(open, s.Dismissed()...) {
 		calls.working[call.Child] = s.ReportedBy(call.Child)
 	}
@@ -79,7 +79,7 @@ func (d *driver) shareCalls() {
 
 // claimStart notes a call that is about to start. If others have started calls that the session has yet to count,
 // it returns those instead, and the call must be judged again.
-func (d *driver) claimStart(call *projector.Call) (*eventlog.CallsCounted, error) {
+func (d *driver) claimStart(call *fold.Call) (*eventlog.CallsCounted, error) {
 	if !d.inTree() || call.Starts > 0 {
 		return nil, nil
 	}

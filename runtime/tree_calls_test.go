@@ -112,7 +112,7 @@ func TestABacktestCannotCountWhatTheFirstReleaseDidNotRecord(t *testing.T) {
 	helper.Tools = append(helper.Tools, r.meeting(2)) // so that neither has ended before the other pays
 	r.agent.Model = runtimetest.Script(inOneReply(2, delegates), say("over"))
 	r.send(r.open())
-	child := r.state().Children()[0]
+	child := folded(r.state()).Children()[0]
 	asFirstRecorded := func(yield func(eventlog.Event, error) bool) {
 		for e, err := range eventlog.Events(r.log.Read(t.Context(), child, 0)) {
 			if claim, ok := e.Body.(*eventlog.Claimed); ok {

@@ -11,7 +11,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // agentFlags say which agent drives a session. Each overrides the agent file, and that what a session has recorded.
@@ -98,7 +98,7 @@ func (a *app) goOn(j *job, f *agentFlags, from found) (err error) {
 	return nil
 }
 
-func distrust(s *projector.State) string {
+func distrust(s *fold.State) string {
 	if recipe.Masked(s) {
 		return "has a secret in its settings, which was masked"
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -46,7 +46,7 @@ A session that its budget has stopped goes on once it is also resumed.`,
 			if revoke {
 				options = append(options, runtime.Revoking())
 			}
-			return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *projector.State) error {
+			return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *fold.State) error {
 				return o.Amend(cmd.Context(), s.Session(), edits, options...)
 			})
 		},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -56,7 +57,7 @@ The call is not run again: the model is told what you said.`,
 func (a *app) answers(cmd *cobra.Command, reason projector.WaitReason, answer func(o *runtime.Operator, session, call string) error) *cobra.Command {
 	cmd.Args = operands(1, 2, anID)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *projector.State) error {
+		return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *fold.State) error {
 			call, err := chosenCall(s, reason, args[1:])
 			if err != nil {
 				return err
@@ -68,13 +69,13 @@ func (a *app) answers(cmd *cobra.Command, reason projector.WaitReason, answer fu
 }
 
 // chosenCall is the call that was given on the command line, or else the only one that waits for the reason.
-func chosenCall(s *projector.State, reason projector.WaitReason, given []string) (string, error) {
+func chosenCall(s *fold.State, reason projector.WaitReason, given []string) (string, error) {
 	if len(given) > 0 {
 		return given[0], nil
 	}
 	var call string
 	var named []string
-	for _, p := range s.Pending() {
+	for _, p := range (*projector.State)(s).Pending() {
 		if p.Reason == reason {
 			call, named = p.Call, append(named, fmt.Sprintf("%s (%s)", p.Call, screen.Clip(p.Tool+" "+p.Args, 60)))
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/console"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -65,7 +66,7 @@ func (a *app) approve(cmd *cobra.Command, args []string, f *approveFlags) error 
 	if f.forSession {
 		options = append(options, runtime.ForSession())
 	}
-	after, err := a.operate(ctx, before.Session(), func(o *runtime.Operator, s *projector.State) error {
+	after, err := a.operate(ctx, before.Session(), func(o *runtime.Operator, s *fold.State) error {
 		return o.Approve(ctx, s.Session(), call, options...)
 	})
 	if err != nil {
@@ -78,7 +79,7 @@ func (a *app) approve(cmd *cobra.Command, args []string, f *approveFlags) error 
 
 // heldCall is empty if the call does not wait for approval. The runtime then says why.
 func heldCall(s found, call string) projector.Pending {
-	all := s.Pending()
+	all := (*projector.State)(s.State).Pending()
 	for _, sum := range s.below { // A child may hold a call before its parent knows.
 		all = append(all, sum.Pending...)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -37,7 +37,7 @@ func (a *app) judgesFacts(judge func(*runtime.Operator, context.Context, string,
 	var author authorFlags
 	cmd.Args = operands(2, math.MaxInt, anID+", and the number of a fact")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := a.operate(cmd.Context(), args[0], func(o *runtime.Operator, s *projector.State) error {
+		s, err := a.operate(cmd.Context(), args[0], func(o *runtime.Operator, s *fold.State) error {
 			facts, err := factsOf(s, args[1:])
 			for i := 0; i < len(facts) && err == nil; i++ {
 				err = judge(o, cmd.Context(), s.Session(), facts[i], author.options()...)
@@ -53,7 +53,7 @@ func (a *app) judgesFacts(judge func(*runtime.Operator, context.Context, string,
 }
 
 // factsOf checks them all first, so that a slip in one leaves the others alone.
-func factsOf(s *projector.State, words []string) (facts []int, err error) {
+func factsOf(s *fold.State, words []string) (facts []int, err error) {
 	for _, word := range words {
 		fact, err := strconv.Atoi(word)
 		if err != nil || s.Fact(fact) == nil {

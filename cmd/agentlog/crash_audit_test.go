@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -63,7 +64,7 @@ func (c *crashes) checkReceipts(r *receipts, events []eventlog.Event) {
 // checkEffects folds a session as it goes.
 func (c *crashes) checkEffects(session string, events []eventlog.Event, effects []string) *projector.State {
 	s, started, approved := projector.New(session), map[string]bool{}, map[string]bool{}
-	effectOf := func(call string) string { return strings.Fields(s.Call(call).Args)[1] }
+	effectOf := func(call string) string { return strings.Fields(folded(s).Call(call).Args)[1] }
 	for _, event := range events {
 		check(s.Apply(event))
 		switch e := event.Body.(type) {
@@ -102,9 +103,9 @@ func (f *findings) add(r *receipts, s *projector.State, events []eventlog.Event)
 	countIf(&f.Completed, s.Status() == projector.StatusCompleted && s.Counts().Turns == messagesEach*turnsEach)
 	countIf(&f.InDoubt, slices.ContainsFunc(s.Pending(), func(p projector.Pending) bool { return p.Reason == projector.WaitInDoubt }))
 	countIf(&f.Moved, s.Head().Seq > r.audited)
-	if claim, _ := s.Claim(); claim > r.audited { // or what is in flight is an earlier server's
-		countIf(&f.ModelCalls, s.Phase() == projector.PhaseAsked)
-		countIf(&f.Writes, slices.ContainsFunc(s.Batch(), func(call projector.Call) bool { return call.Stage == projector.StageRunning }))
+	if claim, _ := folded(s).Claim(); claim > r.audited { // or what is in flight is an earlier server's
+		countIf(&f.ModelCalls, folded(s).Phase() == fold.PhaseAsked)
+		countIf(&f.Writes, slices.ContainsFunc(folded(s).Batch(), func(call fold.Call) bool { return call.Stage == fold.StageRunning }))
 	}
 }
 

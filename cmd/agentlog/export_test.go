@@ -64,9 +64,9 @@ func substanceOf(session transcript.Session) (got substance) {
 		case *eventlog.UserSpoke:
 			got.Typed = append(got.Typed, spell(b.Content))
 		case *eventlog.ReplyCommitted:
-			got.Turns = append(got.Turns, spell(s.Reply().Content))
+			got.Turns = append(got.Turns, spell(folded(s).Reply().Content))
 		case *eventlog.TurnEnded:
-			for _, c := range s.Batch() {
+			for _, c := range folded(s).Batch() {
 				got.Turns = append(got.Turns, string(c.Outcome)+spell(slices.Concat(c.Result, c.Edited, c.Reminders)))
 			}
 		case *eventlog.Compacted:
@@ -78,7 +78,7 @@ func substanceOf(session transcript.Session) (got substance) {
 	got.Prompt, got.Parent, got.Outcome = start.Prompt, start.Parent, s.Labels()[projector.LabelOutcome]
 	got.Hidden = start.Origin != nil && start.Origin.HiddenCalls
 	for _, declared := range start.Tools {
-		def, _ := s.Tool(declared.Name)
+		def, _ := folded(s).Tool(declared.Name)
 		got.Tools = append(got.Tools, fmt.Sprint(def.Name, def.Description, sameJSON(def.Schema), def.Effect == eventlog.EffectRead))
 	}
 	for _, m := range s.Request().Messages {

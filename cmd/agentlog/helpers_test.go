@@ -12,6 +12,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 )
 
 var (
@@ -232,3 +235,6 @@ func chat(request, command string) string {
 {"role":"assistant","content":"Done."}
 `, must(json.Marshal(request)), arguments)
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

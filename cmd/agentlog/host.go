@@ -15,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/cluster"
@@ -43,7 +44,7 @@ type hosted struct {
 	*runtime.Runtime
 	log    eventlog.Log
 	agent  string
-	drives func(*projector.State) bool
+	drives func(*fold.State) bool
 }
 
 // host drives only the sessions that were started here and with these settings, since a log may come from anyone. Closing drains.
@@ -75,7 +76,7 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 	if err := built.Bind(log); err != nil {
 		return nil, err
 	}
-	h := &hosted{log: log, agent: r.Name, drives: func(s *projector.State) bool { return s.Started().Agent == r.Name && (f.adopt || r.Continues(s)) }}
+	h := &hosted{log: log, agent: r.Name, drives: func(s *fold.State) bool { return s.Started().Agent == r.Name && (f.adopt || r.Continues(s)) }}
 	if options = append(options, runtime.WithSecrets(built.Secrets...), runtime.WithLogger(a.logger())); !f.adopt {
 		options = append(options, runtime.Only(r.Continues))
 	} else if err := a.vetForAdoption(ctx, log, r); err != nil {
@@ -125,7 +126,7 @@ func (a *app) warnOfIdle(ctx context.Context, h *hosted) {
 		if err != nil || sum.Agent != h.agent || sum.StopReason != "" || sum.Parent != "" || sum.Format != "" {
 			continue
 		}
-		switch s, err := projector.Load(ctx, h.log, stream.Session); {
+		switch s, err := fold.Load(ctx, h.log, stream.Session); {
 		case err != nil:
 		case !h.drives(s):
 			strangers++

@@ -7,7 +7,8 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -61,7 +62,7 @@ func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime
 
 // takeUp comes before there is a runtime. It marks a foreign session as a copy, and works out the policy to go on under.
 // It returns the session as it now stands, or nil for a new one.
-func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.Policy) (*projector.State, error) {
+func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.Policy) (*fold.State, error) {
 	if j.inForce = agentPolicy; j.from == nil {
 		return nil, nil
 	}
@@ -72,7 +73,7 @@ func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.
 	if err != nil {
 		return nil, err
 	}
-	s, err := projector.Load(ctx, log, j.from.Session())
+	s, err := fold.Load(ctx, log, j.from.Session())
 	if err == nil {
 		s, err = s.Arrived()
 	}
@@ -83,10 +84,12 @@ func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.
 	for i := range amendments { // a restriction does no harm whoever made it, and this may be the user's own backup
 		amendments[i].Copied = amendments[i].Copied || j.foreign
 	}
-	text, _, err := policy.Remake(agentPolicy.String(), amendments)
+	text, _, err := controls.Remake(agentPolicy.String(), amendments)
+	var inForce *controls.Policy
 	if err == nil {
-		j.inForce, err = policy.Recorded(text)
+		inForce, err = controls.Recorded(text)
 	}
+	j.inForce = (*policy.Policy)(inForce)
 	if err != nil {
 		return nil, fmt.Errorf("the policy of session %s: %w", s.Session(), err)
 	}

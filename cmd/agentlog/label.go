@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -43,7 +44,7 @@ The label outcome is passed, failed or unknown; a backtest counts its changes by
 
 func (a *app) label(ctx context.Context, id string, labels map[string]string) error {
 	var done labelDocument
-	_, err := a.operate(ctx, id, func(o *runtime.Operator, s *projector.State) (err error) {
+	_, err := a.operate(ctx, id, func(o *runtime.Operator, s *fold.State) (err error) {
 		done.ID = s.Session()
 		done.Labels, err = o.Label(ctx, done.ID, labels)
 		return err

@@ -9,12 +9,12 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 )
 
 // operate makes a request about a session, and returns the session after it. Its secrets are masked in the request.
-func (a *app) operate(ctx context.Context, part string, request func(*runtime.Operator, *projector.State) error) (found, error) {
+func (a *app) operate(ctx context.Context, part string, request func(*runtime.Operator, *fold.State) error) (found, error) {
 	log, err := a.attach(ctx)
 	if err != nil {
 		return found{}, err
@@ -44,7 +44,7 @@ func (a *app) operate(ctx context.Context, part string, request func(*runtime.Op
 }
 
 // steer is operate for the commands that then say where the session stands.
-func (a *app) steer(ctx context.Context, part string, request func(*runtime.Operator, *projector.State) error) error {
+func (a *app) steer(ctx context.Context, part string, request func(*runtime.Operator, *fold.State) error) error {
 	s, err := a.operate(ctx, part, request)
 	if err != nil {
 		return err

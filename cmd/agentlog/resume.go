@@ -9,7 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -56,7 +56,7 @@ func (a *app) resume(ctx context.Context, f *agentFlags, id string) error {
 
 // leavesToServer reports whether serve or a worker is to go on with one of its sessions. Whether a database has workers cannot be seen,
 // so there it is left to them unless it already has work that none has taken up.
-func (a *app) leavesToServer(ctx context.Context, f *agentFlags, s *projector.State) bool {
+func (a *app) leavesToServer(ctx context.Context, f *agentFlags, s *fold.State) bool {
 	if a.onDatabase() {
 		return *f == agentFlags{cmd: f.cmd} && !s.NeedsDriver()
 	}
@@ -64,14 +64,14 @@ func (a *app) leavesToServer(ctx context.Context, f *agentFlags, s *projector.St
 }
 
 // resumeElsewhere is for a session whose agent only some other program can make.
-func (a *app) resumeElsewhere(ctx context.Context, f *agentFlags, s *projector.State) error {
+func (a *app) resumeElsewhere(ctx context.Context, f *agentFlags, s *fold.State) error {
 	theirs := fmt.Sprintf("session %s is driven by the program of agent %q", s.Session(), s.Started().Agent)
 	switch {
 	case s.Started().Origin != nil: // the operator says why not
 	case *f != agentFlags{cmd: f.cmd}:
 		return errors.New(theirs + ", and takes no other; fork goes on with a copy")
 	case s.Pausing() != nil || s.Paused() != nil || s.StopReason().Resumable():
-	case len(s.Pending()) > 0:
+	case len(s.Waiting()) > 0:
 		return errors.New(theirs + ", which goes on once its calls are answered: see approve, deny and resolve")
 	case s.NeedsDriver():
 		return errors.New(theirs + ", and is busy there, or will be when that runs")
@@ -79,7 +79,7 @@ func (a *app) resumeElsewhere(ctx context.Context, f *agentFlags, s *projector.S
 		return errors.New(theirs + ", and has nothing to do; send gives it a message")
 	}
 	a.warnOfCopy(s)
-	return a.steer(ctx, s.Session(), func(o *runtime.Operator, s *projector.State) error {
+	return a.steer(ctx, s.Session(), func(o *runtime.Operator, s *fold.State) error {
 		return o.Resume(ctx, s.Session(), runtime.By(userName()))
 	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
@@ -12,9 +13,9 @@ import (
 
 // found is a session with its tree.
 type found struct {
-	*projector.State
+	*fold.State
 	// root is its eldest ancestor, or itself. That has the recipe, and own says whether this user started it here.
-	root  *projector.State
+	root  *fold.State
 	own   bool
 	below []projector.Summary
 }
@@ -44,7 +45,7 @@ func load(ctx context.Context, log eventlog.Log, id string) (f found, err error)
 	if err != nil {
 		return f, err
 	}
-	if f.State, err = projector.Load(ctx, log, id); err != nil {
+	if f.State, err = fold.Load(ctx, log, id); err != nil {
 		return f, err
 	}
 	if f.below, err = projector.Descendants(ctx, log, id, f.Children()); err != nil {
@@ -52,7 +53,7 @@ func load(ctx context.Context, log eventlog.Log, id string) (f found, err error)
 	}
 	f.root = f.State
 	if root := operator.Root(ctx, id); root != id {
-		if eldest, err := projector.Load(ctx, log, root); err == nil { // a child can be copied without it
+		if eldest, err := fold.Load(ctx, log, root); err == nil { // a child can be copied without it
 			f.root = eldest
 		}
 	}

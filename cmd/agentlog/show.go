@@ -13,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/source"
@@ -57,14 +58,14 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 // reached reports whether a state is the one that is asked for, so that reading can stop.
-func (f showFlags) reached(s *projector.State) bool {
+func (f showFlags) reached(s *fold.State) bool {
 	if f.context {
-		return s.Turn() == f.turn && s.Phase() == projector.PhaseReplied && s.Errand() == nil
+		return s.Turn() == f.turn && s.Phase() == fold.PhaseReplied && s.Errand() == nil
 	}
-	return f.checkpoint && f.turn > 0 && s.Counts().Turns == f.turn && s.Phase() == projector.PhaseIdle
+	return f.checkpoint && f.turn > 0 && s.Counts().Turns == f.turn && s.Phase() == fold.PhaseIdle
 }
 
-func (a *app) showState(s *projector.State, f showFlags) error {
+func (a *app) showState(s *fold.State, f showFlags) error {
 	switch {
 	case f.turn > 0 && !f.reached(s) && (f.checkpoint || s.Turn() != f.turn):
 		return fmt.Errorf("session %s has no finished turn %d: it has %d", s.Session(), f.turn, s.Turn()-1)
@@ -82,7 +83,7 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	}
 	set.Filter.Sessions, set.Copies = []string{id}, source.FullestCopy
 	var (
-		state  *projector.State
+		state  *fold.State
 		steps  []view.Step
 		file   string
 		damage error
@@ -115,7 +116,7 @@ func (a *app) show(ctx context.Context, id string, paths []string, f showFlags) 
 	if f.full {
 		lines = 0
 	}
-	tree, err := treeOf(ctx, set, &tally.Session{Summary: state.Summary(), Rows: rows.Rows})
+	tree, err := treeOf(ctx, set, &tally.Session{Summary: (*projector.State)(state).Summary(), Rows: rows.Rows})
 	page := func() *screen.Page { return view.Show(state, tree, file, steps, lines) }
 	return cmp.Or(output(a, view.ShowOf(state, tree, file, steps), page), damage, err)
 }
@@ -162,8 +163,8 @@ func relatives(ctx context.Context, set *source.Set, top *projector.Summary) ([]
 }
 
 // readSteps returns what is whole of a session, with the damage that ended it, if any.
-func readSteps(ctx context.Context, r *source.Recording, enough func(*projector.State) bool) (s *projector.State, steps []view.Step, err error) {
-	s = projector.New(r.ID)
+func readSteps(ctx context.Context, r *source.Recording, enough func(*fold.State) bool) (s *fold.State, steps []view.Step, err error) {
+	s = fold.New(r.ID)
 	for record, err := range r.Records(ctx) {
 		step := view.Step{Record: record, Turn: s.Turn()}
 		if err == nil {
@@ -183,7 +184,7 @@ func readSteps(ctx context.Context, r *source.Recording, enough func(*projector.
 			return s, steps, nil
 		}
 	}
-	return s, steps, r.ReadMark(ctx, s)
+	return s, steps, r.ReadMark(ctx, (*projector.State)(s))
 }
 
 // stepsOfTurn begins with the latest user message, since rules so often turn on it.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -23,7 +23,7 @@ func (a *app) sendCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *projector.State) error {
+			return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *fold.State) error {
 				return o.Post(cmd.Context(), s.Session(), text, runtime.Once(once))
 			})
 		},
@@ -54,7 +54,7 @@ func (a *app) requests(request func(*runtime.Operator, context.Context, string, 
 	var author authorFlags
 	cmd.Args = operands(1, 1, anID)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *projector.State) error {
+		return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *fold.State) error {
 			return request(o, cmd.Context(), s.Session(), author.options()...)
 		})
 	}

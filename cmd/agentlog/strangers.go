@@ -7,7 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Someone else's log need not say that it is a copy, so the command line marks the sessions in it that it is about to drive.
@@ -68,20 +68,20 @@ func (a *app) vetForAdoption(ctx context.Context, log eventlog.Log, r *recipe.Re
 			if start.Agent != r.Name {
 				return false, nil
 			}
-			s, err := projector.Load(ctx, log, session)
+			s, err := fold.Load(ctx, log, session)
 			return err == nil && recipe.Foreign(ctx, log, a.log, s), err
 		})
 	})
 }
 
 // warnOfCopy tells whoever resumes a copy what that may repeat.
-func (a *app) warnOfCopy(s *projector.State) {
+func (a *app) warnOfCopy(s *fold.State) {
 	if pausedAsCopy(s) {
-		a.say(projector.CopiedSession + " Its approvals are withdrawn, and each write that was open in it needs a new one.")
+		a.say(fold.CopiedSession + " Its approvals are withdrawn, and each write that was open in it needs a new one.")
 	}
 }
 
 // pausedAsCopy reports whether a session waits for a person to say that it may go on here.
-func pausedAsCopy(s *projector.State) bool {
-	return s.Paused() != nil && s.Paused().Control == projector.ControlCopy
+func pausedAsCopy(s *fold.State) bool {
+	return s.Paused() != nil && s.Paused().Control == fold.ControlCopy
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -24,7 +24,7 @@ the number of each. A reply goes with its results, and the model is told of its 
 			if err != nil {
 				return fmt.Errorf("an event is a number from show --context, not %.40q", args[1])
 			}
-			return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *projector.State) error {
+			return a.steer(cmd.Context(), args[0], func(o *runtime.Operator, s *fold.State) error {
 				return o.Strike(cmd.Context(), s.Session(), event, author.options()...)
 			})
 		},

@@ -8,7 +8,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // call is an execute_tool span. It runs from when the call first started or was held, to its outcome.
@@ -26,9 +26,9 @@ type call struct {
 	result                                string // as the model is shown it
 }
 
-func (f *fold) openCalls(made []eventlog.ToolCall, ids []string) {
+func (f *tracer) openCalls(made []eventlog.ToolCall, ids []string) {
 	f.closeCalls()
-	for i, tc := range made[:min(len(made), len(ids), projector.MaxCalls)] {
+	for i, tc := range made[:min(len(made), len(ids), fold.MaxCalls)] {
 		c := &call{
 			span: f.begin(semconv.GenAIOperationNameExecuteTool), callID: ids[i], tool: cut(tc.Tool, maxNameBytes),
 			args: f.quote(tc.Args, maxTextBytes), digest: tc.Digest(), defined: slices.Contains(f.setup.tools, tc.Tool),
@@ -43,7 +43,7 @@ func (f *fold) openCalls(made []eventlog.ToolCall, ids []string) {
 	}
 }
 
-func (f *fold) call(id string) *call {
+func (f *tracer) call(id string) *call {
 	if i := slices.IndexFunc(f.calls, func(c *call) bool { return c.callID == id }); i >= 0 {
 		return f.calls[i]
 	}
@@ -51,13 +51,13 @@ func (f *fold) call(id string) *call {
 }
 
 // withOpen lets an input come too late for its call.
-func (f *fold) withOpen(id string, change func(*call)) {
+func (f *tracer) withOpen(id string, change func(*call)) {
 	if c := f.call(id); c != nil && !c.closed {
 		change(c)
 	}
 }
 
-func (f *fold) applyToCall(body eventlog.Body) {
+func (f *tracer) applyToCall(body eventlog.Body) {
 	switch b := body.(type) {
 	case *eventlog.Ruled:
 		f.ruled(b)
@@ -91,7 +91,7 @@ func (f *fold) applyToCall(body eventlog.Body) {
 	}
 }
 
-func (f *fold) ruled(b *eventlog.Ruled) {
+func (f *tracer) ruled(b *eventlog.Ruled) {
 	if f.imported() { // no policy ruled on a transcript's calls
 		return
 	}
@@ -117,7 +117,7 @@ func (f *fold) ruled(b *eventlog.Ruled) {
 }
 
 // checked notes a hook's objection on the run, since the span of a call has ended when its result is checked.
-func (f *fold) checked(b *eventlog.Checked) {
+func (f *tracer) checked(b *eventlog.Checked) {
 	if b.Verdict != "" && b.Verdict != eventlog.VerdictAllow {
 		f.note(f.runSpan(), named(keyPoint, b.Point), named(keyVerdict, b.Verdict), named(semconv.GenAIToolCallIDKey, b.Call), f.remark(b.Message))
 		f.measure(rulings, 1, named(keyControl, "hooks."+b.Point), named(keyVerdict, b.Verdict))
@@ -133,12 +133,12 @@ func (c *call) beginAt(now eventlog.Time) {
 	}
 }
 
-func (f *fold) hold(c *call) {
+func (f *tracer) hold(c *call) {
 	c.beginAt(f.now)
 	c.held = true
 }
 
-func (f *fold) approvalGiven(c *call, b *eventlog.ApprovalGiven) {
+func (f *tracer) approvalGiven(c *call, b *eventlog.ApprovalGiven) {
 	if !c.held || b.Digest != c.digest {
 		return
 	}
@@ -149,7 +149,7 @@ func (f *fold) approvalGiven(c *call, b *eventlog.ApprovalGiven) {
 	}
 }
 
-func (f *fold) callStarted(c *call, b *eventlog.CallStarted) {
+func (f *tracer) callStarted(c *call, b *eventlog.CallStarted) {
 	if c.begun {
 		f.note(c.span)
 	}
@@ -158,7 +158,7 @@ func (f *fold) callStarted(c *call, b *eventlog.CallStarted) {
 	c.starts++
 }
 
-func (f *fold) toolReturned(c *call, b *eventlog.ToolReturned) {
+func (f *tracer) toolReturned(c *call, b *eventlog.ToolReturned) {
 	switch {
 	case !c.running:
 	case b.InDoubt:
@@ -172,7 +172,7 @@ func (f *fold) toolReturned(c *call, b *eventlog.ToolReturned) {
 	}
 }
 
-func (f *fold) callDoubted(c *call, b *eventlog.CallDoubted) {
+func (f *tracer) callDoubted(c *call, b *eventlog.CallDoubted) {
 	f.note(c.span, f.remark(b.Message))
 	if !c.doubted {
 		f.measure(doubts, 1, f.toolDimension(c))
@@ -180,7 +180,7 @@ func (f *fold) callDoubted(c *call, b *eventlog.CallDoubted) {
 	c.doubted = true
 }
 
-func (f *fold) interruptCalls() {
+func (f *tracer) interruptCalls() {
 	for _, c := range f.calls {
 		if c.running && !c.closed {
 			c.running = false
@@ -190,7 +190,7 @@ func (f *fold) interruptCalls() {
 }
 
 // closeCall takes it for no error that a call was kept from running, or that a transcript lacks its result.
-func (f *fold) closeCall(c *call, outcome eventlog.Outcome, result string) {
+func (f *tracer) closeCall(c *call, outcome eventlog.Outcome, result string) {
 	c.closed, c.result = true, f.quote(result, maxTextBytes)
 	switch {
 	case outcome == eventlog.OutcomeError:
@@ -203,7 +203,7 @@ func (f *fold) closeCall(c *call, outcome eventlog.Outcome, result string) {
 	f.finishCall(c, f.now)
 }
 
-func (f *fold) finishCall(c *call, end eventlog.Time) {
+func (f *tracer) finishCall(c *call, end eventlog.Time) {
 	c.beginAt(cmp.Or(end, c.start))
 	c.end = end
 	c.set(named(keyControl, c.ruling.Control), named(keyVerdict, c.ruling.Verdict), named(keyEffect, c.started.Effect), named(keyChild, c.started.Child),
@@ -212,7 +212,7 @@ func (f *fold) finishCall(c *call, end eventlog.Time) {
 }
 
 // closeCalls ends a turn. In a sound log, every call has its outcome by then.
-func (f *fold) closeCalls() {
+func (f *tracer) closeCalls() {
 	var results eventlog.Content
 	for _, c := range f.calls {
 		if !c.closed {
@@ -225,7 +225,7 @@ func (f *fold) closeCalls() {
 }
 
 // toolDimension keeps the names that a model makes up out of the metrics. A transcript need not define its tools.
-func (f *fold) toolDimension(c *call) attribute.KeyValue {
+func (f *tracer) toolDimension(c *call) attribute.KeyValue {
 	if !c.defined && !f.imported() {
 		return semconv.GenAIToolName(other)
 	}

@@ -23,7 +23,7 @@ type chat struct {
 	reply    *eventlog.ModelReplied
 }
 
-func (f *fold) applyToChat(body eventlog.Body) {
+func (f *tracer) applyToChat(body eventlog.Body) {
 	switch b := body.(type) {
 	case *eventlog.TurnBegan:
 		f.turn, f.errand = b.Turn, nil
@@ -56,7 +56,7 @@ func (f *fold) applyToChat(body eventlog.Body) {
 	}
 }
 
-func (f *fold) modelAsked(b *eventlog.ModelAsked) {
+func (f *tracer) modelAsked(b *eventlog.ModelAsked) {
 	f.settleChat()
 	c := &chat{span: f.begin(semconv.GenAIOperationNameChat), request: b.Request, model: f.modelNamed(b.Model), program: f.setup.program}
 	c.kind = trace.SpanKindClient
@@ -73,7 +73,7 @@ func (f *fold) modelAsked(b *eventlog.ModelAsked) {
 }
 
 // awaiting returns nil for an answer that comes too late, which is paid for all the same.
-func (f *fold) awaiting(request int, name string, usage *eventlog.Usage, cost *eventlog.Money) *chat {
+func (f *tracer) awaiting(request int, name string, usage *eventlog.Usage, cost *eventlog.Money) *chat {
 	c := f.chat
 	if c == nil || c.answered || c.request != request {
 		if !f.setup.program {
@@ -93,7 +93,7 @@ func (f *fold) awaiting(request int, name string, usage *eventlog.Usage, cost *e
 	return c
 }
 
-func (f *fold) modelReplied(b *eventlog.ModelReplied) {
+func (f *tracer) modelReplied(b *eventlog.ModelReplied) {
 	c := f.awaiting(b.Request, b.Model, b.Usage, b.Cost)
 	if c == nil {
 		return
@@ -109,7 +109,7 @@ func (f *fold) modelReplied(b *eventlog.ModelReplied) {
 	}
 }
 
-func (f *fold) modelFailed(b *eventlog.ModelFailed) {
+func (f *tracer) modelFailed(b *eventlog.ModelFailed) {
 	c := f.awaiting(b.Request, b.Model, b.Usage, b.Cost)
 	if c == nil {
 		return
@@ -124,7 +124,7 @@ func (f *fold) modelFailed(b *eventlog.ModelFailed) {
 }
 
 // dropChat gives up on a reply that is awaited. After a crash, it is not known when the request ended.
-func (f *fold) dropChat(why string, end eventlog.Time) {
+func (f *tracer) dropChat(why string, end eventlog.Time) {
 	if c := f.chat; c != nil && !c.answered {
 		c.end = end
 		c.fail(cut(why, maxNameBytes), "")
@@ -134,7 +134,7 @@ func (f *fold) dropChat(why string, end eventlog.Time) {
 }
 
 // countChat also has the run know what its sums lack.
-func (f *fold) countChat(c *chat, gaps projector.Spend) {
+func (f *tracer) countChat(c *chat, gaps projector.Spend) {
 	if c.program {
 		return
 	}
@@ -146,7 +146,7 @@ func (f *fold) countChat(c *chat, gaps projector.Spend) {
 	}
 }
 
-func (f *fold) settleChat() {
+func (f *tracer) settleChat() {
 	var output messages
 	if f.chat != nil && f.chat.reply != nil {
 		output = f.replyMessage(f.chat.reply, nil)
@@ -154,7 +154,7 @@ func (f *fold) settleChat() {
 	f.settleChatWith(output)
 }
 
-func (f *fold) settleChatWith(output messages) {
+func (f *tracer) settleChatWith(output messages) {
 	if c := f.chat; c != nil && !c.program {
 		c.name = spanName(semconv.GenAIOperationNameChat, c.model.name)
 		c.set(counted(semconv.GenAIRequestMaxTokensKey, c.limit))

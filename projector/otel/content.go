@@ -22,19 +22,19 @@ const (
 )
 
 // quote and message are the only ways by which content reaches a span. Unless it is asked for, they give nothing.
-func (f *fold) quote(text string, bytes int) string {
+func (f *tracer) quote(text string, bytes int) string {
 	if !f.content {
 		return ""
 	}
 	return cut(text, bytes)
 }
 
-func (f *fold) remark(text string) attribute.KeyValue {
+func (f *tracer) remark(text string) attribute.KeyValue {
 	text = f.quote(text, maxRemarkBytes)
 	return onlyIf(text != "", keyMessage.String(text))
 }
 
-func (f *fold) author(a eventlog.Author) []attribute.KeyValue {
+func (f *tracer) author(a eventlog.Author) []attribute.KeyValue {
 	return []attribute.KeyValue{named(keyBy, f.quote(a.By, maxNameBytes)), f.remark(a.Why)}
 }
 
@@ -46,7 +46,7 @@ type talk struct {
 
 func (t *talk) beginTurn() { t.unanswered, t.inbox = t.unanswered.with(t.inbox), nil }
 
-func (f *fold) hear(role eventlog.Role, content eventlog.Content) {
+func (f *tracer) hear(role eventlog.Role, content eventlog.Content) {
 	f.talk.inbox = f.talk.inbox.with(f.message(role, content, ""))
 }
 
@@ -82,7 +82,7 @@ func instructions(prompt string) attribute.KeyValue {
 }
 
 // replyMessage gives the calls our ids, which a reply has only if it is committed.
-func (f *fold) replyMessage(reply *eventlog.ModelReplied, ids []string) messages {
+func (f *tracer) replyMessage(reply *eventlog.ModelReplied, ids []string) messages {
 	content := slices.Clone(reply.Content)
 	for i, block := range content {
 		if block.Call != nil && len(ids) > 0 {
@@ -92,7 +92,7 @@ func (f *fold) replyMessage(reply *eventlog.ModelReplied, ids []string) messages
 	return f.message(eventlog.RoleAssistant, content, finishReason(reply))
 }
 
-func (f *fold) message(role eventlog.Role, content eventlog.Content, finish string) messages {
+func (f *tracer) message(role eventlog.Role, content eventlog.Content, finish string) messages {
 	if !f.content || len(content) == 0 {
 		return nil
 	}

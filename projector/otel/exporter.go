@@ -89,7 +89,7 @@ func (x *Exporter) Export(ctx context.Context, session string, events iter.Seq2[
 		}
 		return nil
 	}
-	f := newFold(session, x.config.Content)
+	f := newTracer(session, x.config.Content)
 	for e, err := range events {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = f.apply(e)

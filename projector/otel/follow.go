@@ -35,7 +35,7 @@ func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (R
 		end()
 		return nil, fmt.Errorf("follow the log: %w", err)
 	}
-	folds, _ := simplelru.NewLRU[string, *fold](maxFolds, nil) // it fails only for a size below one
+	folds, _ := simplelru.NewLRU[string, *tracer](maxFolds, nil) // it fails only for a size below one
 	f := &follower{Exporter: x, log: log, folds: folds, queue: newQueue(x)}
 	endSoon := sync.OnceFunc(func() { time.AfterFunc(grace, end) })
 	forget := context.AfterFunc(ctx, endSoon)
@@ -62,7 +62,7 @@ func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (R
 type follower struct {
 	*Exporter
 	log    eventlog.Log
-	folds  *simplelru.LRU[string, *fold] // nil for a session that cannot be folded
+	folds  *simplelru.LRU[string, *tracer] // nil for a session that cannot be folded
 	queue  *queue
 	report Report
 	err    error
@@ -114,7 +114,7 @@ func (f *follower) catchUp(ctx context.Context, change eventlog.Change) {
 	}
 	session, found := f.folds.Get(change.Session)
 	if !found {
-		session = newFold(change.Session, f.config.Content)
+		session = newTracer(change.Session, f.config.Content)
 		f.folds.Add(change.Session, session)
 	}
 	if session == nil {

@@ -19,6 +19,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/otel"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -214,3 +216,6 @@ func chatter(turns int) []eventlog.Event {
 	}
 	return written(append(bodies, &eventlog.Ended{Reason: eventlog.StopFinalAnswer})...)
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

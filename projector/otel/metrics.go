@@ -39,7 +39,7 @@ type measure struct {
 	dimensions []attribute.KeyValue
 }
 
-func (f *fold) measure(in instrument, value float64, dimensions ...attribute.KeyValue) {
+func (f *tracer) measure(in instrument, value float64, dimensions ...attribute.KeyValue) {
 	if value < 0 { // a transcript may say anything, and a counter must not fall
 		return
 	}
@@ -47,7 +47,7 @@ func (f *fold) measure(in instrument, value float64, dimensions ...attribute.Key
 	f.made.measures = append(f.made.measures, measure{in, value, known(dimensions)})
 }
 
-func (f *fold) measureTime(start, end eventlog.Time, dimensions ...attribute.KeyValue) {
+func (f *tracer) measureTime(start, end eventlog.Time, dimensions ...attribute.KeyValue) {
 	if f.timed(start, end) {
 		f.measure(seconds, end.Sub(start).Duration().Seconds(), dimensions...)
 	}

@@ -21,7 +21,7 @@ type model struct {
 
 // modelNamed finds the model that a request goes to. The name does not settle that, since a fallback is often the same
 // model at another provider.
-func (f *fold) modelNamed(name string) model {
+func (f *tracer) modelNamed(name string) model {
 	name = cmp.Or(name, f.setup.model.name)
 	switch s := &f.setup; {
 	case f.onFallback && name == s.fallback.name:

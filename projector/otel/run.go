@@ -8,6 +8,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -30,14 +31,14 @@ func beginsRun(body eventlog.Body) bool {
 	return false
 }
 
-func (f *fold) runSpan() *span {
+func (f *tracer) runSpan() *span {
 	if f.run == nil {
 		return nil
 	}
 	return f.run.span
 }
 
-func (f *fold) beginRun() {
+func (f *tracer) beginRun() {
 	s := f.begin(semconv.GenAIOperationNameInvokeAgent)
 	s.name = spanName(semconv.GenAIOperationNameInvokeAgent, f.agent)
 	if f.parentCall != "" && f.eldest != f.session {
@@ -51,11 +52,11 @@ func (f *fold) beginRun() {
 	f.run = &run{span: s, model: f.setup.model}
 }
 
-func (f *fold) endRun(b *eventlog.Ended) {
+func (f *tracer) endRun(b *eventlog.Ended) {
 	f.dropChat(string(b.Reason), f.now)
 	f.settleChat()
 	f.closeCalls()
-	status := projector.StatusAfter(b.Reason)
+	status := fold.StatusAfter(b.Reason)
 	if status != projector.StatusCompleted && b.Reason != eventlog.StopCancelled && b.Reason != eventlog.StopExplicit {
 		f.run.fail(cut(string(b.Reason), maxNameBytes), f.quote(b.Message, maxRemarkBytes))
 	}
@@ -66,7 +67,7 @@ func (f *fold) endRun(b *eventlog.Ended) {
 }
 
 // finishRun gives only the sums that are whole.
-func (f *fold) finishRun() {
+func (f *tracer) finishRun() {
 	spend := f.run.spend
 	if spend.Unmetered+spend.Interrupted > 0 {
 		spend.Usage = nil
@@ -86,7 +87,7 @@ func (f *fold) finishRun() {
 }
 
 // applyToRun notes what steered the work. Most of it has no span to go on while the session is at rest.
-func (f *fold) applyToRun(body eventlog.Body) {
+func (f *tracer) applyToRun(body eventlog.Body) {
 	on := f.runSpan()
 	switch b := body.(type) {
 	case *eventlog.Retried:

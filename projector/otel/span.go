@@ -53,7 +53,7 @@ func (s *span) set(attributes ...attribute.KeyValue) {
 func (s *span) fail(errorType, text string) { s.errorType, s.errorText = errorType, text }
 
 // note adds an event to a span, if there is one. It is named for its kind in the log.
-func (f *fold) note(s *span, attributes ...attribute.KeyValue) {
+func (f *tracer) note(s *span, attributes ...attribute.KeyValue) {
 	switch {
 	case s == nil:
 	case f.now == 0 || len(s.events) == maxSpanEvents:
@@ -65,7 +65,7 @@ func (f *fold) note(s *span, attributes ...attribute.KeyValue) {
 }
 
 // begin opens a span at the event in hand.
-func (f *fold) begin(operation attribute.KeyValue) *span {
+func (f *tracer) begin(operation attribute.KeyValue) *span {
 	s := &span{trace: f.traceID(), kind: trace.SpanKindInternal, start: f.now}
 	if f.run != nil {
 		s.trace, s.parent = f.run.trace, f.run.id
@@ -76,12 +76,12 @@ func (f *fold) begin(operation attribute.KeyValue) *span {
 }
 
 // finish marks a span with only one of its times, which is sent as that instant.
-func (f *fold) finish(s *span) {
+func (f *tracer) finish(s *span) {
 	s.set(named(semconv.ErrorTypeKey, s.errorType), flag(keyDurationUnknown, !f.timed(s.start, s.end)))
 	f.made.spans = append(f.made.spans, s)
 }
 
 // timed does not believe a transcript that gives both ends one time, as those do that stamp whole steps.
-func (f *fold) timed(start, end eventlog.Time) bool {
+func (f *tracer) timed(start, end eventlog.Time) bool {
 	return start != 0 && end != 0 && (start != end || !f.imported())
 }

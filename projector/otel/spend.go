@@ -11,7 +11,7 @@ import (
 )
 
 // charge counts what is known of tokens and money.
-func (f *fold) charge(usage *eventlog.Usage, cost *eventlog.Money, dimensions ...attribute.KeyValue) {
+func (f *tracer) charge(usage *eventlog.Usage, cost *eventlog.Money, dimensions ...attribute.KeyValue) {
 	spend := projector.Spend{Usage: usage, Cost: cost}
 	if f.spend = f.spend.Plus(spend); f.run != nil {
 		f.run.spend = f.run.spend.Plus(spend)
@@ -26,7 +26,7 @@ func (f *fold) charge(usage *eventlog.Usage, cost *eventlog.Money, dimensions ..
 }
 
 // usageReported charges the run with as much of a transcript's totals as its replies have not accounted for.
-func (f *fold) usageReported(totals *eventlog.UsageReported) {
+func (f *tracer) usageReported(totals *eventlog.UsageReported) {
 	var rest projector.Spend
 	if all, had := totals.Usage, cmp.Or(f.spend.Usage, new(eventlog.Usage)); all != nil && all.Total() > had.Total() {
 		rest.Usage = new(all.Beyond(*had))

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -112,3 +114,6 @@ func expectError(t *testing.T, what string, err error) {
 		t.Errorf("%s did not fail", what)
 	}
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

@@ -77,7 +77,7 @@ func TestARuntimeThatWaitsToRetry(t *testing.T) {
 	closeAmidst(t, log, agent, func(*runtime.Runtime) {
 		until(t, "the wait to begin", func() bool {
 			s, err := projector.Load(t.Context(), log, "s")
-			return err == nil && s.Deadline() != 0
+			return err == nil && folded(s).Deadline() != 0
 		})
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"reflect"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 )
@@ -43,10 +44,10 @@ func (s *sim) audit() {
 
 // checkSnapshot holds a fold that goes through a snapshot to the one that was made as the events came.
 func (l *ledger) checkSnapshot(b *book, events []eventlog.Event, snapshotAfter int) {
-	refolded, err := projector.Fold(b.id, yielding(events[:snapshotAfter], nil))
+	refolded, err := fold.Fold(b.id, yielding(events[:snapshotAfter], nil))
 	snapshot, failure := refolded.Snapshot()
 	if err = errors.Join(err, failure); err == nil {
-		refolded, err = projector.Restore(snapshot)
+		refolded, err = fold.Restore(snapshot)
 	}
 	for i := snapshotAfter; i < len(events) && err == nil; i++ {
 		err = refolded.Apply(events[i])
@@ -55,7 +56,7 @@ func (l *ledger) checkSnapshot(b *book, events []eventlog.Event, snapshotAfter i
 		l.fail(foldsAgree, "%s, with a snapshot after event %d: %v", b.id, snapshotAfter, err)
 		return
 	}
-	want, _ := b.state.Snapshot()
+	want, _ := folded(b.state).Snapshot()
 	if got, err := refolded.Snapshot(); err != nil || !bytes.Equal(got, want) {
 		l.fail(foldsAgree, "%s, with a snapshot after event %d, is\n%s\nand not\n%s", b.id, snapshotAfter, got, want)
 	}
@@ -85,3 +86,6 @@ func (l *ledger) checkReplay(b *book, events []eventlog.Event) {
 		l.fail(replaysExactly, "the policies of %s would change it: %+v", b.id, result.Findings)
 	}
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

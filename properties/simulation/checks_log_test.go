@@ -80,7 +80,7 @@ func (l *ledger) checkAuthor(by *process, b *book, e eventlog.Event) {
 		if !by.leased[b.id] {
 			l.fail(oneDriver, "%s claims %s, and has never had its lease", by.name, b.id)
 		}
-		if b.claimant != nil && b.claimant != by && !b.claimant.dead() && b.state.InFlight() {
+		if b.claimant != nil && b.claimant != by && !b.claimant.dead() && folded(b.state).InFlight() {
 			l.reached[takeOver]++
 		}
 		b.claimant = by

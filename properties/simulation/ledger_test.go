@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -112,7 +113,7 @@ func (l *ledger) roots() []*book {
 // atRest is also true of a fork that begins with nothing to answer.
 func (b *book) atRest() bool {
 	s := b.state
-	return !s.NeedsDriver() && (s.Ended() != nil || s.Forked() != nil && s.Phase() == projector.PhaseIdle && !s.Due())
+	return !folded(s).NeedsDriver() && (s.Ended() != nil || folded(s).Forked() != nil && folded(s).Phase() == fold.PhaseIdle && !folded(s).Due())
 }
 
 func (l *ledger) atRest() bool {

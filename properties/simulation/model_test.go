@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -39,9 +39,9 @@ func (p *process) reply(ctx context.Context, request runtime.Request) (runtime.R
 		reply = p.turn(d)
 	}
 	if d.chance(85) {
-		input := projector.SetupTokens(request.Prompt, request.Tools)
+		input := fold.SetupTokens(request.Prompt, request.Tools)
 		for _, m := range request.Messages {
-			input += projector.ContentTokens(m.Content)
+			input += fold.ContentTokens(m.Content)
 		}
 		reply = runtimetest.Using(int64(input), 20, reply)
 	}

@@ -252,7 +252,7 @@ func (s *sim) amend(d dice) {
 func (s *sim) strike(d dice) {
 	s.steer(d, "strike an event from", func(b *book) request {
 		event := uint64(1)
-		if _, entries := b.state.Context(); len(entries) > 0 {
+		if _, entries := folded(b.state).Context(); len(entries) > 0 {
 			event = pick(d, entries...).Seq
 		}
 		return request{refusals: []error{eventlog.ErrInvalid}, make: func(ctx context.Context, p *process) error { return p.operator.Strike(ctx, b.id, event) }}

@@ -33,7 +33,7 @@ var plants = []plant{{
 	was: `if !effect.Repeatable() || !call.Effect.Repeatable() || `, now: `if `,
 	caughtBy: []check{noRepeatedWrite},
 }, {
-	name: "a rejected reply enters the history", file: "projector/turn.go",
+	name: "a rejected reply enters the history", file: "internal/fold/turn.go",
 	was: `case *eventlog.ReplyRejected:`,
 	now: `case *eventlog.ReplyRejected:
 		s.f.History.add(s.newItem(KindReply, eventlog.RoleAssistant, eventlog.Text(s.f.Reply.Content.Text())))`,

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 )
@@ -46,7 +47,7 @@ type Trajectory struct {
 
 // TrajectoryOf folds a session.
 func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Trajectory, error) {
-	t, s, batch := new(Trajectory), projector.New(session), 0
+	t, s, batch := new(Trajectory), fold.New(session), 0
 	var rows tally.Fold
 	for e, err := range events {
 		if err != nil {
@@ -77,16 +78,16 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 	}
 	t.close(batch, s.Batch())
 	origin := s.Started().Origin
-	priced := projector.Tree{Top: s.Summary()}
+	priced := projector.Tree{Top: (*projector.State)(s).Summary()}
 	tally.SettleTree(&priced, func(sum projector.Summary) *tally.Session { return &tally.Session{Summary: sum, Rows: rows.Rows} })
 	t.Summary, t.HiddenCalls = priced.Top, origin != nil && (origin.HiddenCalls || origin.MissingContent)
 	return t, nil
 }
 
 // close gives their results to the calls that begin at a step.
-func (t *Trajectory) close(first int, calls []projector.Call) {
+func (t *Trajectory) close(first int, calls []fold.Call) {
 	for i := range calls {
-		if call := &calls[i]; call.Stage == projector.StageClosed {
+		if call := &calls[i]; call.Stage == fold.StageClosed {
 			t.Steps[first+i].Outcome, t.Steps[first+i].result = call.Outcome, call.Result.Text()
 		}
 	}

@@ -16,10 +16,11 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // maxFailures in a row mean that the model is out of reach, and that the rest would only take long to fail too.
@@ -31,7 +32,7 @@ type question struct {
 	sample  int
 	request projector.Request
 	usage   eventlog.Usage // as it is expected to be
-	prices  *policy.Policy
+	prices  *controls.Policy
 	// own is set if the messages are the model's own, whose reasoning goes back to it.
 	own bool
 }
@@ -127,7 +128,7 @@ func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, w
 	q.request.MaxOutput = held.limit
 	var streamed atomic.Int64
 	if err = ctx.Err(); err == nil {
-		reply, err = model.Reply(ctx, q.request, func(d runtime.Delta) { streamed.Add(int64(projector.Tokens(d.Text))) })
+		reply, err = model.Reply(ctx, q.request, func(d runtime.Delta) { streamed.Add(int64(fold.Tokens(d.Text))) })
 	}
 	a.settle(q, model, held, outcome{reply, err, streamed.Load()})
 	cutOff := reply.Finish == eventlog.FinishLength && (reply.Usage == nil || allowance.Reached(held.limit, reply.Usage.Output))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
@@ -45,7 +46,7 @@ func (t *trial) startFree(ctx context.Context, pool *errgroup.Group, r *source.R
 		}
 	}
 	t.start(pool, s.probes[0], func(as role, n int) func() (sample, error) {
-		f := &freeRun{trial: t, recording: rd, path: recorded, role: as, sample: n, rules: []*policy.Policy{candidate: rd.policy, baseline: own}[as], served: map[string]int{}}
+		f := &freeRun{trial: t, recording: rd, path: recorded, role: as, sample: n, rules: []*controls.Policy{candidate: rd.policy, baseline: (*controls.Policy)(own)}[as], served: map[string]int{}}
 		return func() (sample, error) { return f.run(ctx, before, s.removed) }
 	})
 	return s
@@ -58,7 +59,7 @@ type freeRun struct {
 	path      *path
 	role      role
 	sample    int
-	rules     *policy.Policy
+	rules     *controls.Policy
 
 	id  string
 	log eventlog.Log

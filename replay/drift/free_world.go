@@ -9,7 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -17,7 +17,7 @@ import (
 // agent has the recording for its tools, which run one at a time so that occurrences keep their order.
 // The replay retries and limits the calls itself.
 func (f *freeRun) agent() (agent runtime.Agent, err error) {
-	agent = runtime.Agent{Name: freeAgent, Model: f, Policy: f.rules}
+	agent = runtime.Agent{Name: freeAgent, Model: f, Policy: (*policy.Policy)(f.rules)}
 	for _, section := range []string{"retry", "system"} {
 		if without, err := agent.Policy.With(policy.Without(section)); err == nil {
 			agent.Policy = without
@@ -152,9 +152,9 @@ func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(run
 	}
 	request.Settings = f.Settings()
 	q := question{role: f.role, sample: f.sample, request: request, usage: f.path.usage, prices: f.recording.policy, own: true}
-	q.usage.Input = int64(projector.SetupTokens(request.Prompt, request.Tools))
+	q.usage.Input = int64(fold.SetupTokens(request.Prompt, request.Tools))
 	for _, m := range request.Messages {
-		q.usage.Input += int64(projector.ContentTokens(m.Content))
+		q.usage.Input += int64(fold.ContentTokens(m.Content))
 	}
 	reply, err := f.asker.ask(ctx, q)
 	if err != nil {

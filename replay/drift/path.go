@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -63,9 +63,9 @@ func (p *path) note(rd *reading, e eventlog.Event) {
 			p.beginTurn(rd)
 		}
 	case *eventlog.ReplyCommitted:
-		if rd.Phase() == projector.PhaseReplied && !rd.Aside() {
+		if rd.Phase() == fold.PhaseReplied && !rd.Aside() {
 			p.turns, p.made, p.reason = p.turns+1, rd.Reply().Content.Calls(), ""
-			p.usage.Output = max(p.usage.Output, int64(projector.ContentTokens(rd.Reply().Content)))
+			p.usage.Output = max(p.usage.Output, int64(fold.ContentTokens(rd.Reply().Content)))
 		}
 	case *eventlog.TurnEnded:
 		if !rd.Aside() && len(p.legs) > 0 {
@@ -100,7 +100,7 @@ func caveatOf(rd *reading, body eventlog.Body) string {
 	case *eventlog.Amended, *eventlog.Forked:
 		return "a change of policy or a fork"
 	case *eventlog.Labelled:
-		if rd.Phase() != projector.PhaseIdle || rd.Due() {
+		if rd.Phase() != fold.PhaseIdle || rd.Due() {
 			return "a change of labels"
 		}
 	case *eventlog.ChildReported:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -42,7 +43,7 @@ func TestAReplayOutlastsAnOverloadButWaitsInVainOnlyOnce(t *testing.T) {
 				}),
 			})
 			for range 3 {
-				if _, err := a.ask(t.Context(), question{prices: policy.MustParse("default: allow")}); (err == nil) != c.answered {
+				if _, err := a.ask(t.Context(), question{prices: (*controls.Policy)(policy.MustParse("default: allow"))}); (err == nil) != c.answered {
 					t.Errorf("%s: got %v", name, err)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/internal/rows"
 	"github.com/agentlog/agentlog/replay/source"
@@ -119,7 +120,7 @@ func (t *trial) planOf(ctx context.Context, r *source.Recording) *Plan {
 		return p
 	}
 	if len(rd.Setup().Tools)+len(t.Tools) == 0 {
-		for tool := range rd.Summary().Calls {
+		for tool := range (*projector.State)(rd.State).Summary().Calls {
 			p.missing[tool] = true
 		}
 	}

@@ -8,17 +8,18 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/internal/args"
 	"github.com/agentlog/agentlog/replay/source"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // reading is a recording as far as it has been folded.
 type reading struct {
-	*projector.State
+	*fold.State
 	trial  *trial
-	policy *policy.Policy
+	policy *controls.Policy
 	copies copies
 }
 
@@ -36,7 +37,7 @@ var errMissingContent = errors.New("its messages or arguments are not recorded i
 
 // read folds a recording, and shows before each event that takes effect. With an error, the session cannot be judged in full.
 func (t *trial) read(ctx context.Context, r *source.Recording, before func(*reading, eventlog.Event)) (*reading, error) {
-	rd := &reading{State: projector.New(r.ID), trial: t, copies: t.copies[place{r.Source, r.ID}]}
+	rd := &reading{State: fold.New(r.ID), trial: t, copies: t.copies[place{r.Source, r.ID}]}
 	for e, err := range r.Events(ctx) {
 		if err != nil {
 			return rd, err
@@ -54,9 +55,11 @@ func (t *trial) read(ctx context.Context, r *source.Recording, before func(*read
 			} else if origin != nil && origin.MissingContent {
 				return rd, errMissingContent
 			}
-			if rd.policy, err = t.Policy.PolicyFor(rd.Policy()); err != nil {
+			candidate, err := t.Policy.PolicyFor(rd.Policy())
+			if err != nil {
 				return rd, err
 			}
+			rd.policy = (*controls.Policy)(candidate)
 		}
 	}
 	return rd, nil
@@ -64,7 +67,7 @@ func (t *trial) read(ctx context.Context, r *source.Recording, before func(*read
 
 // turnAt is the turn that an event commits, or nil. A subagent's has another context, and a fork's copy is its parent's.
 func (rd *reading) turnAt(e eventlog.Event) *turn {
-	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rd.Phase() != projector.PhaseReplied || rd.Aside() || e.Observed && rd.Started().Origin == nil {
+	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rd.Phase() != fold.PhaseReplied || rd.Aside() || e.Observed && rd.Started().Origin == nil {
 		return nil
 	}
 	if rd.skips() {
@@ -77,11 +80,11 @@ func (rd *reading) turnAt(e eventlog.Event) *turn {
 	if rd.CutOff(reply) { // the money ran out before it showed what it would do
 		return nil
 	}
-	usage := eventlog.Usage{Input: int64(rd.Estimate()), Output: int64(projector.ContentTokens(reply.Content))}
+	usage := eventlog.Usage{Input: int64(rd.Estimate()), Output: int64(fold.ContentTokens(reply.Content))}
 	if reply.Usage != nil {
 		usage = eventlog.Usage{Input: max(reply.Usage.Input, 1), Output: max(reply.Usage.Output, usage.Output)}
 	}
-	return &turn{rd.Request(), reply, usage}
+	return &turn{(*projector.State)(rd.State).Request(), reply, usage}
 }
 
 // setup is the prompt and the tools that a role gets.
@@ -121,7 +124,7 @@ func (rd *reading) question(tn *turn, as role) question {
 	q.request.Prompt, q.request.Tools = rd.setup(as)
 	q.request.Settings = rd.settings(as)
 	q.request.MaxOutput = 0 // that was for the recorded session's own budget
-	q.usage.Input = max(q.usage.Input+int64(projector.SetupTokens(q.request.Prompt, q.request.Tools)-projector.SetupTokens(tn.request.Prompt, tn.request.Tools)), 1)
+	q.usage.Input = max(q.usage.Input+int64(fold.SetupTokens(q.request.Prompt, q.request.Tools)-fold.SetupTokens(tn.request.Prompt, tn.request.Tools)), 1)
 	return q
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -52,11 +53,11 @@ type Attempt struct {
 
 	number  int
 	request *projector.Request
-	entries []projector.Entry
+	entries []fold.Entry
 }
 
-func attemptOf(s *projector.State, event uint64, asked *eventlog.ModelAsked, aside bool) Attempt {
-	request := s.Request()
+func attemptOf(s *fold.State, event uint64, asked *eventlog.ModelAsked, aside bool) Attempt {
+	request := (*projector.State)(s).Request()
 	a := Attempt{Event: event, Purpose: request.Purpose, Model: cmp.Or(asked.Model, s.Model()), Digest: asked.Digest, Result: Unanswered, number: asked.Request}
 	a.Settings, a.MaxOutput = s.Settings(), allowance.Lowest(asked.MaxOutput, asked.Limit.Tokens)
 	switch asked.Digest {
@@ -77,7 +78,7 @@ func attemptOf(s *projector.State, event uint64, asked *eventlog.ModelAsked, asi
 }
 
 // follow notes what an event, which has been applied, says of an attempt.
-func (t *Turn) follow(s *projector.State, body eventlog.Body) {
+func (t *Turn) follow(s *fold.State, body eventlog.Body) {
 	if len(t.Attempts) == 0 {
 		return
 	}
@@ -132,9 +133,9 @@ type Tool struct {
 // Message is a message, and where it came from. The one message of an errand came from no event.
 type Message struct {
 	// Events has one, or one for each result. A result that was struck has 0.
-	Events []uint64            `json:"events"`
-	Turn   int                 `json:"turn"`
-	Kind   projector.EntryKind `json:"kind,omitzero"`
+	Events []uint64       `json:"events"`
+	Turn   int            `json:"turn"`
+	Kind   fold.EntryKind `json:"kind,omitzero"`
 	eventlog.Message
 }
 
@@ -158,8 +159,8 @@ func (a *Attempt) Request() *Request {
 	return r
 }
 
-func eventsOf(entry *projector.Entry) (events []uint64) {
-	if entry.Kind != projector.KindResults {
+func eventsOf(entry *fold.Entry) (events []uint64) {
+	if entry.Kind != fold.KindResults {
 		return []uint64{entry.Seq}
 	}
 	for _, part := range entry.Parts {

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -41,7 +41,7 @@ type Decision struct {
 func hookAt(point eventlog.Point) string { return "hooks." + string(point) }
 
 // decisionOf takes the state before the event.
-func decisionOf(s *projector.State, e eventlog.Event) (d Decision, decides bool) {
+func decisionOf(s *fold.State, e eventlog.Event) (d Decision, decides bool) {
 	d = aboutCall(e.Body)
 	if d.Action == "" {
 		d = aboutSession(e.Body)
@@ -126,7 +126,7 @@ func aboutSession(body eventlog.Body) Decision {
 func aboutPolicy(b *eventlog.Amended) Decision {
 	switch {
 	case b.Copy != "":
-		return Decision{Action: "arrive", Control: projector.ControlCopy, Message: projector.CopiedSession}
+		return Decision{Action: "arrive", Control: fold.ControlCopy, Message: fold.CopiedSession}
 	case b.FollowsAgent():
 		return Decision{Action: "follow", Control: "runtime.agent", Message: strings.TrimSpace("The session follows the agent's policy. " + b.Why)}
 	}

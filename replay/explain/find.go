@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -17,7 +18,7 @@ func Find(session string, events iter.Seq2[eventlog.Event, error], text string, 
 	if text == "" {
 		return nil, eventlog.Invalid(errors.New("the text to find is empty"))
 	}
-	f := finder{s: projector.New(session), needle: needleOf(text), places: map[slot]*Place{}, live: map[slot]*Place{}}
+	f := finder{s: fold.New(session), needle: needleOf(text), places: map[slot]*Place{}, live: map[slot]*Place{}}
 	f.trace = Trace{Session: session, Text: text, Turn: turn}
 	for e, err := range events {
 		if _, commits := e.Body.(*eventlog.ReplyCommitted); commits && err == nil && f.s.Turn() == turn {
@@ -47,7 +48,7 @@ type slot struct {
 
 // finder notes each event that has the text, and watches the fold's context to learn what becomes of it.
 type finder struct {
-	s      *projector.State
+	s      *fold.State
 	needle needle
 	trace  Trace
 
@@ -173,7 +174,7 @@ func (f *finder) setUp(kind Kind, excerpt string, exit Exit) {
 func (f *finder) asked(event uint64) {
 	s := f.s
 	if errand := s.Errand(); errand != nil {
-		if r := s.Request(); f.needle.in(r.Prompt, r.Messages[0].Content.Text()) != "" {
+		if r := (*projector.State)(s).Request(); f.needle.in(r.Prompt, r.Messages[0].Content.Text()) != "" {
 			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), errand.Purpose})
 		}
 		return

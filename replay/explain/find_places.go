@@ -2,7 +2,7 @@ package explain
 
 import (
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // note makes a place of an event that has the text, whether or not it is to enter the context.
@@ -26,7 +26,7 @@ func (f *finder) note(e eventlog.Event, turn int) {
 }
 
 // wordsOf is what an event, which has been applied, has to say. The context has the last word on its kind.
-func wordsOf(s *projector.State, body eventlog.Body) (kind Kind, call string, content eventlog.Content) {
+func wordsOf(s *fold.State, body eventlog.Body) (kind Kind, call string, content eventlog.Content) {
 	switch b := body.(type) {
 	case *eventlog.UserSpoke:
 		return KindUser, "", b.Content
@@ -62,13 +62,13 @@ func wordsOf(s *projector.State, body eventlog.Body) (kind Kind, call string, co
 	case *eventlog.Compacted, *eventlog.Clipped:
 		return "", "", nil // what they put in is found in the context
 	}
-	if told := projector.TextOf(body); told != "" {
+	if told := fold.TextOf(body); told != "" {
 		return KindTold, "", eventlog.Text(told)
 	}
 	return KindRecord, "", eventlog.Text(aboutSession(body).Message)
 }
 
-func kindOfRuling(s *projector.State, b *eventlog.Ruled) Kind {
+func kindOfRuling(s *fold.State, b *eventlog.Ruled) Kind {
 	switch call := s.Call(b.Call); {
 	case call == nil:
 	case call.Source == s.Head().Seq:
@@ -85,19 +85,19 @@ func (f *finder) scan() {
 	messages, entries := f.s.Context()
 	for ; f.scanned < len(entries); f.scanned++ {
 		entry, content := &entries[f.scanned], messages[f.scanned].Content
-		if entry.Kind == projector.KindResults {
+		if entry.Kind == fold.KindResults {
 			f.scanResults(entry, content)
 			continue
 		}
 		at := slot{event: entry.Seq}
-		if entry.Kind == projector.KindSummary || entry.Kind == projector.KindNote {
+		if entry.Kind == fold.KindSummary || entry.Kind == fold.KindNote {
 			at.kind = Kind(entry.Kind)
 		}
 		f.see(at, Kind(entry.Kind), entry.Turn, content)
 	}
 }
 
-func (f *finder) scanResults(entry *projector.Entry, content eventlog.Content) {
+func (f *finder) scanResults(entry *fold.Entry, content eventlog.Content) {
 	for i, part := range entry.Parts {
 		result := content[i].Result
 		at := slot{event: part.Source}

@@ -2,7 +2,7 @@ package explain
 
 import (
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Trace is what became of a text in a session.
@@ -33,12 +33,12 @@ type Kind string
 
 // The kinds of message.
 const (
-	KindGoal    = Kind(projector.KindGoal)
-	KindUser    = Kind(projector.KindUser)
-	KindTold    = Kind(projector.KindTold)
-	KindReply   = Kind(projector.KindReply)
-	KindSummary = Kind(projector.KindSummary)
-	KindNote    = Kind(projector.KindNote)
+	KindGoal    = Kind(fold.KindGoal)
+	KindUser    = Kind(fold.KindUser)
+	KindTold    = Kind(fold.KindTold)
+	KindReply   = Kind(fold.KindReply)
+	KindSummary = Kind(fold.KindSummary)
+	KindNote    = Kind(fold.KindNote)
 )
 
 // The other kinds.

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Turn is one turn of a session, with all that led up to it since the one before.
@@ -41,7 +41,7 @@ func (t *Turn) Main() *Attempt {
 
 // TurnOf explains a turn, or with 0, the last in which a model was asked.
 func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (*Turn, error) {
-	r := reader{s: projector.New(session), turn: Turn{Session: session, Turn: cmp.Or(turn, 1)}, fixed: turn != 0}
+	r := reader{s: fold.New(session), turn: Turn{Session: session, Turn: cmp.Or(turn, 1)}, fixed: turn != 0}
 	for e, err := range events {
 		if err == nil {
 			err = r.read(e)
@@ -66,7 +66,7 @@ func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (
 
 // reader keeps what belongs to one turn.
 type reader struct {
-	s    *projector.State
+	s    *fold.State
 	turn Turn
 	// fixed is set if that turn was asked for, and passed once a later one has asked the model.
 	fixed, passed bool

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -93,7 +93,7 @@ type today struct {
 func (t *today) standIn() bool { return t.Started().Model == runtimetest.Script().Name() }
 
 // below is the agent that a child of this one's would have today.
-func (t *today) below(s *projector.State) (*today, error) {
+func (t *today) below(s *fold.State) (*today, error) {
 	line := []string{s.Started().Agent}
 	for _, b := range s.Bounds() {
 		line = slices.Insert(line, 0, b.Agent)

@@ -25,7 +25,7 @@ func TestChildrenAreCheckedUnderTodaysAncestors(t *testing.T) {
 	d := newDesk(t, recorded).send("s")
 	dir := d.keep("s")
 	check(t, recorded, dir).says("its children|not among the sessions")
-	d.export(must(projector.Load(t.Context(), d.log, "s")).Children()[0])
+	d.export(folded(must(projector.Load(t.Context(), d.log, "s"))).Children()[0])
 	check(t, recorded, dir).says()
 	check(t, newShop().Agent, dir).says()
 

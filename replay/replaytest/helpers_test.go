@@ -11,6 +11,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/replaytest"
 	"github.com/agentlog/agentlog/replay/transcript"
 	"github.com/agentlog/agentlog/runtime"
@@ -137,3 +139,6 @@ func (d *desk) export(id string) (dir string) {
 func kept(t *testing.T, agent runtime.Agent) (dir string) {
 	return newDesk(t, agent).send("s").keep("s")
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // hearing folds a recast recording, and asks today's code wherever the recorded code was asked. Between
@@ -20,8 +20,8 @@ import (
 type hearing struct {
 	*today
 	result *replayed
-	state  *projector.State
-	policy *policy.Policy
+	state  *fold.State
+	policy *controls.Policy
 	// moved has each recorded event's place in the state, which also holds the questions that are new.
 	moved map[uint64]uint64
 	open  map[question]hearsay
@@ -39,7 +39,7 @@ type hearsay struct {
 }
 
 func (t *today) askHooks(ctx context.Context, events []eventlog.Event, result *replayed) error {
-	h := hearing{today: t, result: result, state: projector.New(result.id), moved: map[uint64]uint64{}, open: map[question]hearsay{}}
+	h := hearing{today: t, result: result, state: fold.New(result.id), moved: map[uint64]uint64{}, open: map[question]hearsay{}}
 	for i, e := range events {
 		if err := h.take(ctx, e); err != nil {
 			return err
@@ -104,7 +104,7 @@ func (h *hearing) apply(e eventlog.Event) (err error) {
 		return err
 	}
 	if text := h.state.Policy(); text != before {
-		if h.policy, err = policy.Parse([]byte(text)); err != nil {
+		if h.policy, err = controls.Parse([]byte(text)); err != nil {
 			return fmt.Errorf("session %s: today's policy does not take its amendment: %w", h.state.Session(), err)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // policies gives a recorded session the policy that it would have under today's agent.
@@ -15,7 +15,7 @@ type policies struct {
 	clashed bool // the rules have been merged, which is said once
 	// was and amendments are for an ancestor, of which a child records only the policy in force.
 	was        string
-	amendments []projector.Amendment
+	amendments []fold.Amendment
 }
 
 func startPolicies(was, now string, result *replayed) policies {
@@ -29,7 +29,7 @@ func startPolicies(was, now string, result *replayed) policies {
 
 // systemOf is empty for a policy that cannot be read, which the backtest reports.
 func systemOf(text string) string {
-	p, err := policy.Parse([]byte(text))
+	p, err := controls.Parse([]byte(text))
 	if err != nil {
 		return ""
 	}
@@ -37,8 +37,8 @@ func systemOf(text string) string {
 }
 
 // with makes amendments again on today's policy, as a runtime would. seq is the event that has led to that.
-func (p *policies) with(amendments []projector.Amendment, seq uint64, result *replayed) string {
-	text, clashes, err := policy.Remake(p.today, amendments)
+func (p *policies) with(amendments []fold.Amendment, seq uint64, result *replayed) string {
+	text, clashes, err := controls.Remake(p.today, amendments)
 	at := fmt.Sprintf("the amendment at event %d", seq)
 	if err != nil {
 		result.doubt(difference{At: at, Why: err.Error()})
@@ -55,7 +55,7 @@ func (p *policies) with(amendments []projector.Amendment, seq uint64, result *re
 // bound takes any change of an ancestor's policy for an amendment.
 func (p *policies) bound(recorded string, seq uint64, result *replayed) string {
 	if recorded != p.was {
-		p.was, p.amendments = recorded, append(p.amendments, projector.Amendment{Was: p.was, Now: recorded})
+		p.was, p.amendments = recorded, append(p.amendments, fold.Amendment{Was: p.was, Now: recorded})
 	}
 	return p.with(p.amendments, seq, result)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -54,7 +54,7 @@ func (r *replayed) doubt(d difference) {
 
 // replay follows the recording to its end whatever differs, so that an accepted change hides no later one.
 func (t *today) replay(ctx context.Context, r *source.Recording) (replayed, error) {
-	s, err := projector.Fold(r.ID, r.Events(ctx))
+	s, err := fold.Fold(r.ID, r.Events(ctx))
 	if err = cmp.Or(err, s.Understood()); err != nil {
 		return replayed{}, err
 	}

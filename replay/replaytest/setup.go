@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // recast gives a recording today's policy, effects and checks. What the model was shown stays as it was recorded,
@@ -22,7 +22,7 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 		setup    eventlog.Setup
 		compared bool
 		changes  = map[string]int{}
-		recorded = projector.New(result.id)
+		recorded = fold.New(result.id)
 	)
 	for e, err := range recording {
 		if err == nil {

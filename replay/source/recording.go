@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
@@ -122,10 +123,7 @@ func (r *Recording) ReadMark(ctx context.Context, s *projector.State) error {
 	if r.log == nil {
 		return nil
 	}
-	if err := s.ReadMark(ctx, r.log); err != nil {
-		return err
-	}
-	return s.ReadRoot(ctx, r.log)
+	return (*fold.State)(s).ReadOutside(ctx, r.log)
 }
 
 // Verify reads, checks and folds every event, and holds the log's index to the result.

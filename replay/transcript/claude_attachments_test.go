@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	machinery "github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
@@ -33,12 +34,12 @@ func TestAttachmentsThatTheModelSawAreContext(t *testing.T) {
 	} {
 		s := fold(must(transcript.Parse([]byte(claude(typed(`"go"`), line, replied("1", use("a", "Read"), 1))))).Sessions[0])
 		got := ""
-		messages, entries := s.Context()
-		if entries[1].Kind == projector.KindTold {
+		messages, entries := folded(s).Context()
+		if entries[1].Kind == machinery.KindTold {
 			got = spell(messages[1].Content)
 		}
-		if got != want || s.LastUserMessage() != "go" {
-			t.Errorf("%s\ngot %q, want %q; the user's last word is %q", line, got, want, s.LastUserMessage())
+		if got != want || folded(s).LastUserMessage() != "go" {
+			t.Errorf("%s\ngot %q, want %q; the user's last word is %q", line, got, want, folded(s).LastUserMessage())
 		}
 	}
 }
@@ -65,8 +66,11 @@ func TestASessionThatWasImportedWithoutAttachmentsOrChildrenIsKnownAgain(t *test
 		}
 		s := must(projector.Load(t.Context(), log, "abc"))
 		want := fmt.Sprint(3, []eventlog.Subagent{{Session: "agent-b", Call: eventlog.CallID("abc", 1, 1)}})
-		if got := fmt.Sprint(s.Counts().Turns, s.Subagents()); got != want {
+		if got := fmt.Sprint(s.Counts().Turns, folded(s).Subagents()); got != want {
 			t.Errorf("imported to line %d: got %s, want %s", imported, got, want)
 		}
 	}
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *machinery.State { return (*machinery.State)(s) }

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // dialogue is a whole session as other formats tell one: all that was said, including what later left the context.
 type dialogue struct {
-	state   *projector.State
+	state   *fold.State
 	tools   []eventlog.ToolDef // all that the agent ever had
 	entries []entry
 }
@@ -52,7 +52,7 @@ type listener struct {
 }
 
 func dialogueOf(session string, records iter.Seq2[eventlog.Record, error]) (*dialogue, error) {
-	l := listener{dialogue: dialogue{state: projector.New(session)}, taken: map[uint64]bool{}, usedIDs: map[string]bool{}}
+	l := listener{dialogue: dialogue{state: fold.New(session)}, taken: map[uint64]bool{}, usedIDs: map[string]bool{}}
 	for e, err := range eventlog.Events(records) {
 		if err == nil {
 			err = l.follow(e)
@@ -129,7 +129,7 @@ func (l *listener) takeTold() {
 	messages, entries := l.state.Context()
 	before := len(l.waiting)
 	for i := l.looked; i < len(entries); i++ {
-		if seq := entries[i].Seq; entries[i].Kind == projector.KindTold && !l.taken[seq] {
+		if seq := entries[i].Seq; entries[i].Kind == fold.KindTold && !l.taken[seq] {
 			l.waiting = append(l.waiting, entry{seq: seq, at: l.times[seq-1], role: messages[i].Role, content: messages[i].Content, injected: true})
 		}
 	}
@@ -164,7 +164,7 @@ func (l *listener) committed() {
 // takeResults has them as the model was first to see them, before any clip.
 func (l *listener) takeResults() {
 	for i, c := range l.state.Batch() {
-		if c.Stage == projector.StageClosed {
+		if c.Stage == fold.StageClosed {
 			made := &l.entries[len(l.entries)-1].calls[i]
 			made.outcome, made.result = c.Outcome, slices.Concat(c.Result, c.Edited, c.Reminders)
 		}
@@ -174,7 +174,7 @@ func (l *listener) takeResults() {
 func (d *dialogue) provenance() provenance {
 	start := d.state.Started()
 	p := provenance{Session: d.state.Session(), Parent: start.Parent, Labels: d.state.Labels(), Folder: d.state.Folder()}
-	p.Children = d.state.Summary().Children
+	p.Children = d.state.ChildIDs()
 	reads := map[string]bool{}
 	if start.Origin != nil {
 		p.HiddenCalls = start.Origin.HiddenCalls || start.Origin.MissingContent // Other formats cannot say that arguments are missing.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -116,8 +117,8 @@ func (c *conversation) events(session string) ([]eventlog.Event, error) {
 			e.emit(s.at, s.body)
 			continue
 		}
-		if n := len(s.turn.calls); n > projector.MaxCalls {
-			return nil, fmt.Errorf("turn %d makes %d calls; the limit is %d", e.turns+1, n, projector.MaxCalls)
+		if n := len(s.turn.calls); n > fold.MaxCalls {
+			return nil, fmt.Errorf("turn %d makes %d calls; the limit is %d", e.turns+1, n, fold.MaxCalls)
 		}
 		e.turn(s.turn)
 		c.start.Model = cmp.Or(c.start.Model, s.turn.reply.Model)

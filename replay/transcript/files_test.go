@@ -44,7 +44,7 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 func TestALineOfManyMegabytes(t *testing.T) {
 	long := strings.Repeat("x", 20<<20)
 	s := fold(must(transcript.Parse([]byte(claude(typed(`"go"`), replied("1", use("a", "Read"), 1), answered("a", long, false))))).Sessions[0])
-	if ran, _ := s.Ran(); ran[0].Result.Text() != long {
+	if ran, _ := folded(s).Ran(); ran[0].Result.Text() != long {
 		t.Error("the result was not kept whole")
 	}
 }

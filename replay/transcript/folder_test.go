@@ -59,7 +59,7 @@ func TestEachTurnHasItsWorkingFolder(t *testing.T) {
 				t.Fatal(err)
 			}
 			if _, ok := e.Body.(*eventlog.ReplyCommitted); ok {
-				got = append(got, state.WorkingFolder())
+				got = append(got, folded(state).WorkingFolder())
 			}
 		}
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -68,7 +68,7 @@ func outline(text string) (lines []string) {
 	for _, session := range must(transcript.Parse([]byte(text))).Sessions {
 		s := fold(session)
 		lines = append(lines, fmt.Sprintf("%s %v prompt=%s turns=%d usage=%v last=%s",
-			s.Started().Origin.Format, s.Labels(), s.Started().Prompt, s.Counts().Turns, spellUsage(s.Spend().Usage), s.LastUserMessage()))
+			s.Started().Origin.Format, s.Labels(), s.Started().Prompt, s.Counts().Turns, spellUsage(s.Spend().Usage), folded(s).LastUserMessage()))
 		for _, m := range s.Request().Messages {
 			lines = append(lines, fmt.Sprintf("%s: %s", m.Role, spell(m.Content)))
 		}
@@ -215,8 +215,8 @@ func TestFormats(t *testing.T) {
 func TestASubagentsFileIsASessionOfItsOwn(t *testing.T) {
 	const mark = `"isSidechain":true,"agentId":"7f",`
 	s := fold(must(transcript.Parse([]byte(claude(mark+typed(`"look"`), mark+replied("1", use("a", "Read"), 1))))).Sessions[0])
-	read, _ := s.Tool("Read")
-	bash, _ := s.Tool("Bash")
+	read, _ := folded(s).Tool("Read")
+	bash, _ := folded(s).Tool("Bash")
 	if got := fmt.Sprintf("%s %s %s %q %q", s.Session(), s.Started().Parent, s.Goal(), read.Effect, bash.Effect); got != `agent-7f abc look "read" ""` {
 		t.Errorf("got %s", got)
 	}

@@ -124,9 +124,9 @@ func TestGeminiCLIsFolderToolsAndSubagents(t *testing.T) {
 		`{"sessionId":"g2","projectHash":"ff","kind":"subagent","directories":["/src/shop/api"]}`, geminiText("1", "user", "look"),
 	)))).Sessions
 	parent, child := fold(sessions[0]), fold(sessions[1])
-	read, _ := parent.Tool("read_many_files")
-	shell, _ := parent.Tool("run_shell_command")
-	got := fmt.Sprintf("%s %s %q %q; %s of %s in %s", parent.Session(), parent.Folder(), read.Effect, shell.Effect, child.Session(), child.Started().Parent, child.Folder())
+	read, _ := folded(parent).Tool("read_many_files")
+	shell, _ := folded(parent).Tool("run_shell_command")
+	got := fmt.Sprintf("%s %s %q %q; %s of %s in %s", parent.Session(), folded(parent).Folder(), read.Effect, shell.Effect, child.Session(), child.Started().Parent, folded(child).Folder())
 	if want := `g1 /src/shop "read" ""; g2 of g1 in /src/shop/api`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -201,7 +201,7 @@ func (im *importer) store(s *stream, events []eventlog.Record) error {
 	if err := im.log.Append(im.ctx, session, after, s.records[had:]); err != nil {
 		return err
 	}
-	s.state.Index(im.ctx, im.log)
+	(*projector.State)(s.state).Index(im.ctx, im.log)
 	s.rows.Index(im.ctx, im.log, eventlog.Stream{Session: session, Head: s.state.Head()})
 	return nil
 }

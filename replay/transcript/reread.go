@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // readerVersion goes into each session's origin. Raise it in a release that reads some transcript otherwise than the
@@ -23,7 +24,7 @@ func isOlderReading(older, newer *stream) bool {
 	if older.reader() >= newer.reader() || older.state.Latest() > newer.state.Latest() {
 		return false
 	}
-	a, b := older.state.Summary(), newer.state.Summary()
+	a, b := (*projector.State)(older.state).Summary(), (*projector.State)(newer.state).Summary()
 	return isSameFormat(a.Format, b.Format) && includes(newer, older, replyParts) &&
 		(a.Started != 0 && a.Started == b.Started || includes(newer, older, wordsOf))
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // When a Codex thread is reverted, its rollout is left as it is, and the thread goes on in a new file with the same id.
@@ -62,7 +62,7 @@ func JoinRollouts(sessions []Session) ([]Session, error) {
 
 // splitThread takes a session apart at its reverts. It returns nil unless the session is Codex's.
 func splitThread(session string, events []eventlog.Event) (rollouts []*rollout, err error) {
-	s := projector.New(session)
+	s := fold.New(session)
 	for _, e := range events {
 		if err := s.Apply(e); err != nil {
 			return nil, err
@@ -92,7 +92,7 @@ func splitThread(session string, events []eventlog.Event) (rollouts []*rollout, 
 	return rollouts, nil
 }
 
-func usageOf(s *projector.State) eventlog.Usage { return *cmp.Or(s.Spend().Usage, new(eventlog.Usage)) }
+func usageOf(s *fold.State) eventlog.Usage { return *cmp.Or(s.Spend().Usage, new(eventlog.Usage)) }
 
 // sortRollouts sorts rollouts by time, and of several states of one file keeps the latest. It returns nil if two overlap.
 func sortRollouts(all []*rollout) []*rollout {
@@ -116,7 +116,7 @@ func joinThread(session string, rollouts []*rollout) ([]eventlog.Event, error) {
 		origin.HiddenCalls = origin.HiddenCalls || r.start.Origin.HiddenCalls
 		maps.Copy(start.Labels, r.start.Labels)
 	}
-	j := joiner{emitter: emitter{session: session}, state: projector.New(session)}
+	j := joiner{emitter: emitter{session: session}, state: fold.New(session)}
 	j.emit(0, &start)
 	for i, r := range rollouts {
 		if i > 0 {
@@ -132,7 +132,7 @@ func joinThread(session string, rollouts []*rollout) ([]eventlog.Event, error) {
 
 type joiner struct {
 	emitter
-	state *projector.State // of the rollouts before the one that is being added
+	state *fold.State // of the rollouts before the one that is being added
 	calls map[string]string
 }
 

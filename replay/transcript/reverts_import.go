@@ -42,7 +42,7 @@ func (im *importer) placeThread() (Imported, error) {
 // storedParts reads the sessions that the log has for a Codex thread, and gives the next id that is free.
 // It reads none if they can only be earlier states of the given one.
 func (im *importer) storedParts() (stored []*stream, freeID string, err error) {
-	given := im.given.state.Summary()
+	given := (*projector.State)(im.given.state).Summary()
 	if given.Format != formatCodex {
 		return nil, "", nil
 	}

@@ -106,7 +106,7 @@ func TestAGeminiToolGetsAJSONSchema(t *testing.T) {
 	s := fold(must(transcript.Parse([]byte(`{"model":"gemini-x","contents":"q","config":{"tools":[{"function_declarations":[{"name":"get","parameters":
 		{"type":"OBJECT","any_of":null,"properties":{"user_ids":{"type":"ARRAY","max_items":"2","items":{"type":"STRING","nullable":true}}}}}]}]}}`))).Sessions[0])
 	const want = `{"properties":{"user_ids":{"items":{"nullable":true,"type":["string","null"]},"maxItems":2,"type":"array"}},"type":"object"}`
-	if tool, _ := s.Tool("get"); tool.Schema != want {
+	if tool, _ := folded(s).Tool("get"); tool.Schema != want {
 		t.Errorf("got %s", tool.Schema)
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // stream is a whole session that is known to fold.
 type stream struct {
-	state    *projector.State
+	state    *fold.State
 	rows     tally.Fold
 	records  []eventlog.Record
 	labelled map[string]bool // every key that it has had
@@ -31,7 +31,7 @@ type stream struct {
 
 // collect returns an empty stream along with an error that comes before any record.
 func collect(session string, records iter.Seq2[eventlog.Record, error]) (*stream, error) {
-	s := &stream{state: projector.New(session), labelled: map[string]bool{}}
+	s := &stream{state: fold.New(session), labelled: map[string]bool{}}
 	for record, err := range records {
 		if err == nil {
 			err = s.add(record)

@@ -76,7 +76,7 @@ func TestALongFileKeepsItsLineNumbersAndItsText(t *testing.T) {
 	text = strings.TrimSpace(text) + "\n{\"torn\n{\"type\":\"mode\"}\n"
 	for _, size := range []int{0, 100, len(text), 2 * len(text)} { // The file may have changed since it was measured.
 		file := must(transcript.Read(iotest.HalfReader(strings.NewReader(text)), transcript.Options{Size: int64(size)}))
-		ran, _ := fold(file.Sessions[0]).Ran()
+		ran, _ := folded(fold(file.Sessions[0])).Ran()
 		for i, call := range ran {
 			if call.Result.Text() != strings.Repeat(fmt.Sprint(i, "é"), i*i%9000) {
 				t.Fatalf("result %d is not as it was written", i)

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // tracedCall is a call of a reply, with the span of the tool that ran it if there is one.
@@ -82,7 +82,7 @@ func callOf(r *toolRun, replies [][]tracedCall) *tracedCall {
 	}
 	find := func(replies [][]tracedCall, is func(*tracedCall) bool) *tracedCall {
 		for _, calls := range slices.Backward(replies) {
-			for i := range calls[:min(len(calls), projector.MaxCalls)] {
+			for i := range calls[:min(len(calls), fold.MaxCalls)] {
 				if is(&calls[i]) {
 					return &calls[i]
 				}

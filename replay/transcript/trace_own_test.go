@@ -77,7 +77,7 @@ func turnsAndCalls(id string, events iter.Seq2[eventlog.Event, error], content b
 	for e, err := range events {
 		if _, ends := e.Body.(*eventlog.TurnEnded); ends {
 			var calls []string
-			for _, c := range s.Batch() {
+			for _, c := range folded(s).Batch() {
 				line := fmt.Sprintf("%s %s", c.Tool, c.Outcome)
 				if content { // Spacing within arguments is not kept.
 					line += fmt.Sprintf(" %.500s %.900s", strings.Join(strings.Fields(c.Args), ""), c.Result.Text())
@@ -93,7 +93,7 @@ func turnsAndCalls(id string, events iter.Seq2[eventlog.Event, error], content b
 			panic(err)
 		}
 		if _, commits := e.Body.(*eventlog.ReplyCommitted); commits && content {
-			lines = append(lines, fmt.Sprintf("turn: %.900s", s.Reply().Content.Text()))
+			lines = append(lines, fmt.Sprintf("turn: %.900s", folded(s).Reply().Content.Text()))
 		} else if commits {
 			lines = append(lines, "turn")
 		}

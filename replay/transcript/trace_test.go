@@ -104,7 +104,7 @@ func TestRealInstrumentationGivesOneConversation(t *testing.T) {
 
 func TestARequestInTwoFilesIsKnownAsOne(t *testing.T) {
 	identity := func(spans ...madeSpan) []string {
-		return fold(must(transcript.Parse(asProtobuf(spans))).Sessions[0]).Reply().Identity
+		return folded(fold(must(transcript.Parse(asProtobuf(spans))).Sessions[0])).Reply().Identity
 	}
 	outer, inner := madeSpan{id: 1, until: 3, with: metered()}, madeSpan{id: 2, parent: 1, with: metered()}
 	if both := identity(outer, inner); len(both) != 2 || both[0] == both[1] || !slices.Equal(both, slices.Concat(identity(outer), identity(inner))) {

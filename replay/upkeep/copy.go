@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 )
@@ -99,17 +100,17 @@ func (c *copier) copyAll(ctx context.Context, from eventlog.Log, streams []event
 	return nil
 }
 
-// fold goes on past an event that cannot follow the others, and then only counts.
-type fold struct {
-	state *projector.State
+// indexer folds a session for the index. It goes on past an event that cannot follow the others, and then only counts.
+type indexer struct {
+	state *fold.State
 	rows  tally.Fold
 	head  eventlog.Head
 	err   error
 }
 
-func newFold(session string) *fold { return &fold{state: projector.New(session)} }
+func newFold(session string) *indexer { return &indexer{state: fold.New(session)} }
 
-func (f *fold) add(record eventlog.Record) {
+func (f *indexer) add(record eventlog.Record) {
 	if f.head = record.Head; f.err != nil {
 		return
 	}
@@ -120,14 +121,14 @@ func (f *fold) add(record eventlog.Record) {
 	}
 }
 
-func (t *Totals) index(ctx context.Context, log eventlog.Log, f *fold) {
+func (t *Totals) index(ctx context.Context, log eventlog.Log, f *indexer) {
 	switch {
 	case f.head.Seq == 0:
 		return
 	case f.err != nil:
 		t.Unfolded = append(t.Unfolded, Remark{f.state.Session(), f.err.Error()})
 	default:
-		f.state.Index(ctx, log)
+		(*projector.State)(f.state).Index(ctx, log)
 		if f.state.Started().Origin != nil {
 			f.rows.Index(ctx, log, eventlog.Stream{Session: f.state.Session(), Head: f.head})
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -80,10 +81,10 @@ func (c *copier) salvage(ctx context.Context, r eventlog.Remnant) (Loss, error) 
 
 // pause records in a session itself that it may have lost its end.
 func pause(ctx context.Context, log eventlog.Log, session string) (paused bool, err error) {
-	s, err := projector.Fold(session, eventlog.Events(log.Read(ctx, session, 0)))
+	s, err := fold.Fold(session, eventlog.Events(log.Read(ctx, session, 0)))
 	if errors.Is(err, eventlog.ErrDamaged) { // no runtime can load it
 		return false, nil
-	} else if err != nil || finished(s.Summary()) {
+	} else if err != nil || finished((*projector.State)(s).Summary()) {
 		return false, err
 	}
 	request := &eventlog.PauseRequested{Author: eventlog.Author{By: "salvage", Why: "Later events may be lost, so what follows may have been done already."}}
@@ -93,6 +94,6 @@ func pause(ctx context.Context, log eventlog.Log, session string) (paused bool, 
 	if err := s.CatchUp(ctx, log); err != nil {
 		return false, err
 	}
-	s.Index(ctx, log)
+	(*projector.State)(s).Index(ctx, log)
 	return true, nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -283,7 +284,7 @@ func (c *chaos) takeOver(fault string, at time.Time, held map[string]entry) (lon
 			if errors.Is(err, eventlog.ErrNotFound) { // a child that had not begun
 				return true
 			}
-			atRest := !must(state, err).NeedsDriver()
+			atRest := !folded(must(state, err)).NeedsDriver()
 			claimed, again := c.claimAfter(session, at)
 			if again {
 				moved[session], longest = true, max(longest, claimed.Sub(at))
@@ -312,3 +313,6 @@ func (c *chaos) claimAfter(session string, at time.Time) (claimed time.Time, fou
 	}
 	return time.Time{}, false
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
@@ -302,7 +303,7 @@ func TestTheCostBudgetHoldsAcrossWorkers(t *testing.T) {
 					return script.Using(tokens, 0, script.Say("Done.")), nil
 				}))
 			var text strings.Builder
-			for projector.Tokens(text.String()) < tokens {
+			for fold.Tokens(text.String()) < tokens {
 				text.WriteString("word ")
 			}
 			var w *cluster.Worker

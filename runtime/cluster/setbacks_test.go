@@ -15,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/cluster"
@@ -95,7 +96,7 @@ func TestASessionWhoseChildCannotBeDrivenIsTriedEverMoreSeldom(t *testing.T) {
 	<-begun
 	must(0, w.Close())
 	before := must(projector.Load(r.ctx, r.log, "s"))
-	_, release, err := r.log.Lease(r.ctx, before.Batch()[0].Child)
+	_, release, err := r.log.Lease(r.ctx, folded(before).Batch()[0].Child)
 	must(0, err)
 	w = r.worker(1)
 	r.until("the wait to have grown", func() bool {
@@ -109,7 +110,7 @@ func TestASessionWhoseChildCannotBeDrivenIsTriedEverMoreSeldom(t *testing.T) {
 }
 
 func (r *rig) stranger(logger *slog.Logger) {
-	w := must(cluster.Open(r.ctx, postgrestest.Open(r.T, r.url), r.agent, cluster.Config{Logger: logger}, runtime.Only(func(*projector.State) bool { return false })))
+	w := must(cluster.Open(r.ctx, postgrestest.Open(r.T, r.url), r.agent, cluster.Config{Logger: logger}, runtime.Only(func(*fold.State) bool { return false })))
 	r.Cleanup(func() { must(0, w.Close()) })
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -31,7 +31,7 @@ func (h *Handler) amend(x *exchange, body amendment) error {
 		return refusal(codeInvalid, "an amendment needs policy, without, set or revoke")
 	}
 	var current string
-	if err := h.catalog.with(x.Context(), x.session(), func(s *projector.State) { current = s.Policy() }); err != nil {
+	if err := h.catalog.with(x.Context(), x.session(), func(s *fold.State) { current = s.Policy() }); err != nil {
 		return err
 	}
 	if body.Expects != "" && body.Expects != current {

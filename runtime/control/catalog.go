@@ -13,6 +13,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 )
@@ -42,7 +43,7 @@ type entry struct {
 
 type keptState struct {
 	sync.Mutex
-	state *projector.State
+	state *fold.State
 }
 
 func newCatalog(log eventlog.Log) *catalog {
@@ -51,7 +52,7 @@ func newCatalog(log eventlog.Log) *catalog {
 }
 
 // with lends use a session's current state.
-func (c *catalog) with(ctx context.Context, session string, use func(*projector.State)) (err error) {
+func (c *catalog) with(ctx context.Context, session string, use func(*fold.State)) (err error) {
 	kept, ok := c.states.Get(session)
 	if !ok {
 		kept = new(keptState)
@@ -63,7 +64,7 @@ func (c *catalog) with(ctx context.Context, session string, use func(*projector.
 			err = kept.state.ReadRoot(ctx, c.log)
 		}
 	} else {
-		kept.state, err = projector.Load(ctx, c.log, session)
+		kept.state, err = fold.Load(ctx, c.log, session)
 	}
 	if err != nil {
 		kept.state = nil
@@ -95,7 +96,7 @@ func (c *catalog) entry(ctx context.Context, stream eventlog.Stream) (e *entry, 
 	case earlier.Head == stream.Head:
 		return earlier, nil
 	default: // it is at work, so the index is behind, and will be again
-		err = c.with(ctx, stream.Session, func(s *projector.State) { e.Summary = s.Summary() })
+		err = c.with(ctx, stream.Session, func(s *fold.State) { e.Summary = (*projector.State)(s).Summary() })
 	}
 	if errors.Is(err, eventlog.ErrDamaged) {
 		e.Session, e.Head, e.damage = stream.Session, stream.Head, err

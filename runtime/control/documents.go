@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -95,7 +96,7 @@ type Conclusion struct {
 }
 
 // ConclusionOf is the JSON form of how a session has come to rest.
-func ConclusionOf(s *projector.State) (c Conclusion) {
+func ConclusionOf(s *fold.State) (c Conclusion) {
 	if paused := s.Paused(); paused != nil {
 		c.Detail = orNull(paused.Message)
 	}
@@ -118,8 +119,8 @@ type Checkpoint struct {
 }
 
 // CheckpointOf is the JSON form of a session's checkpoint.
-func CheckpointOf(s *projector.State) Checkpoint {
-	c := s.Checkpoint()
+func CheckpointOf(s *fold.State) Checkpoint {
+	c := (*projector.State)(s).Checkpoint()
 	return Checkpoint{s.Session(), c, spendOf(c.Spend)}
 }
 

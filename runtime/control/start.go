@@ -10,7 +10,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -47,7 +47,7 @@ func (h *Handler) fork(x *exchange, body forking) error {
 		if key == "" || !errors.Is(failure, runtime.ErrExists) {
 			return failure
 		}
-		err := h.catalog.with(x.Context(), session, func(s *projector.State) {
+		err := h.catalog.with(x.Context(), session, func(s *fold.State) {
 			if made := s.Forked(); made != nil && made.Parent == x.session() && made.Turn == *body.Turn { // by an earlier try
 				failure = nil
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -12,11 +13,11 @@ type stateDocument struct {
 	Session
 	Conclusion
 	// Seq is the last event that it takes in, and so where to stream from.
-	Seq           uint64          `json:"seq"`
-	Phase         projector.Phase `json:"phase"`
-	ContextTokens int             `json:"context_tokens"`
-	Descendants   []Session       `json:"descendants"`
-	Total         Total           `json:"total"`
+	Seq           uint64     `json:"seq"`
+	Phase         fold.Phase `json:"phase"`
+	ContextTokens int        `json:"context_tokens"`
+	Descendants   []Session  `json:"descendants"`
+	Total         Total      `json:"total"`
 }
 
 func (h *Handler) show(x *exchange) error {
@@ -31,8 +32,8 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 		doc stateDocument
 		top projector.Summary
 	)
-	err := h.catalog.with(x.Context(), session, func(s *projector.State) {
-		top = s.Summary()
+	err := h.catalog.with(x.Context(), session, func(s *fold.State) {
+		top = (*projector.State)(s).Summary()
 		doc = stateDocument{Session: SessionOf(top), Conclusion: ConclusionOf(s), Seq: s.Head().Seq, Phase: s.Phase(), ContextTokens: s.ContextEstimate()}
 		doc.Goal = s.Goal()
 	})
@@ -53,7 +54,7 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 
 func (h *Handler) checkpoint(x *exchange) error {
 	var doc Checkpoint
-	err := h.catalog.with(x.Context(), x.session(), func(s *projector.State) { doc = CheckpointOf(s) })
+	err := h.catalog.with(x.Context(), x.session(), func(s *fold.State) { doc = CheckpointOf(s) })
 	if err = cmp.Or(checkQuery(x.URL), err); err != nil {
 		return err
 	}

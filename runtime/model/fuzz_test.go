@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -204,7 +206,7 @@ var allowAll = policy.MustParse("default: allow")
 // argumentsRun has the runtime decide on a reply, and returns the arguments of the calls that it starts.
 func argumentsRun(t *testing.T, reply runtime.Reply) (ran []string) {
 	calls := len(reply.Content.Calls())
-	if calls == 0 || calls > projector.MaxCalls {
+	if calls == 0 || calls > fold.MaxCalls {
 		return nil
 	}
 	s := projector.New("s")
@@ -218,11 +220,11 @@ func argumentsRun(t *testing.T, reply runtime.Reply) (ran []string) {
 				t.Fatal(err)
 			}
 			if started, ok := due[0].(*eventlog.CallStarted); ok {
-				ran = append(ran, s.Call(started.Call).Args)
+				ran = append(ran, folded(s).Call(started.Call).Args)
 				inputs = append(inputs, &eventlog.ToolReturned{Call: started.Call, Outcome: eventlog.OutcomeOK})
 			}
 			if len(due) == 1 {
-				for _, decision := range runtime.Decide(s, allowAll) {
+				for _, decision := range runtime.Decide(folded(s), (*controls.Policy)(allowAll)) {
 					due = append(due, decision)
 				}
 			}

@@ -16,6 +16,8 @@ import (
 	openaioption "github.com/openai/openai-go/v3/option"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/anthropic"
 	"github.com/agentlog/agentlog/runtime/model/openai"
@@ -191,3 +193,6 @@ func wantNotIn(t *testing.T, got string, unwanted ...string) {
 		}
 	}
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

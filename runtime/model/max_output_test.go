@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/anthropic"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -117,7 +117,7 @@ func TestAStreamThatBreaksOffTellsHowMuchOfItsCallsHadCome(t *testing.T) {
 		})
 		_, err := a.model(setup{url: server.URL}).Reply(t.Context(), hello(), nil)
 		broken, ok := errors.AsType[*runtime.ModelError](err)
-		if want := projector.Tokens(args); !ok || broken.CallTokens < want || broken.CallTokens > want+20 {
+		if want := fold.Tokens(args); !ok || broken.CallTokens < want || broken.CallTokens > want+20 {
 			t.Errorf("got %#v, want about %d tokens of calls", err, want)
 		}
 	})

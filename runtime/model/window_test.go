@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
@@ -56,7 +58,7 @@ func (s *smallServer) pageText() string { return cmp.Or(s.page, strings.Repeat(s
 func (s *smallServer) answer(r modelserver.Request) modelserver.Answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	tokens, reply := projector.Tokens(r.Body), runtimetest.Say("The book is read.")
+	tokens, reply := fold.Tokens(r.Body), runtimetest.Say("The book is read.")
 	switch {
 	case tokens > s.window && s.refusal != nil:
 		s.overflows++
@@ -64,7 +66,7 @@ func (s *smallServer) answer(r modelserver.Request) modelserver.Answer {
 	case tokens > s.window:
 		s.overflows++
 		for reply = runtimetest.Say(blindAnswer); tokens > s.window; {
-			tokens -= projector.Tokens(s.pageText()) + perTurn
+			tokens -= fold.Tokens(s.pageText()) + perTurn
 		}
 	case strings.Contains(r.Body, summaryMark):
 		reply = runtimetest.Say("Some pages were read.")
@@ -161,12 +163,14 @@ func (r reading) resume() *projector.State {
 
 func wantRead(t *testing.T, s *projector.State, server *smallServer, mostOverflows int) {
 	t.Helper()
-	if s.Ended().Reason != eventlog.StopFinalAnswer || s.Reply().Content.Text() != "The book is read." || server.overflows > mostOverflows {
-		t.Errorf("after %d overflows it ended with %+v, and said %q", server.overflows, s.Ended(), s.Reply().Content.Text())
+	if s.Ended().Reason != eventlog.StopFinalAnswer || folded(s).Reply().Content.Text() != "The book is read." || server.overflows > mostOverflows {
+		t.Errorf("after %d overflows it ended with %+v, and said %q", server.overflows, s.Ended(), folded(s).Reply().Content.Text())
 	}
 }
 
-func windowOf(s *projector.State) int { return policy.MustParse(s.Policy()).Window(s) }
+func windowOf(s *projector.State) int {
+	return (*controls.Policy)(policy.MustParse(s.Policy())).Window(folded(s))
+}
 
 func TestASessionStaysWithinTheWindowThatItsServerLists(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
@@ -305,9 +309,9 @@ func TestARefusalThatIsNotForTheLengthCostsNoContext(t *testing.T) {
 		}
 		r := startReading(t, a, server, "")
 		s := r.run()
-		_, entries := s.Context()
+		_, entries := folded(s).Context()
 		if ended := s.Ended(); ended.Reason != eventlog.StopModelError || !strings.Contains(ended.Message, "withdrawn") || server.overflows != 2 ||
-			slices.ContainsFunc(entries, func(e projector.Entry) bool { return e.Kind == projector.KindNote }) {
+			slices.ContainsFunc(entries, func(e fold.Entry) bool { return e.Kind == fold.KindNote }) {
 			t.Fatalf("after %d refusals it ended with %+v, and the context is %+v", server.overflows, ended, entries)
 		}
 		server.mu.Lock()

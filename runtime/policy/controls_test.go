@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -19,7 +21,7 @@ type session struct {
 	state  *projector.State
 	now    eventlog.Time
 	usage  *eventlog.Usage
-	last   policy.Judgement
+	last   controls.Judgement
 }
 
 func newSession(t *testing.T, rules string) *session {
@@ -42,7 +44,7 @@ func (s *session) apply(bodies ...eventlog.Body) {
 
 func (s *session) say(text string) { s.apply(&eventlog.UserSpoke{Content: eventlog.Text(text)}) }
 
-func (s *session) rule(j policy.Judgement) (verdicts []string) {
+func (s *session) rule(j controls.Judgement) (verdicts []string) {
 	s.last = j
 	for _, r := range append(j.Advice, j.Ruling) {
 		if r != nil {
@@ -55,8 +57,8 @@ func (s *session) rule(j policy.Judgement) (verdicts []string) {
 
 // turn makes calls, each "tool args -> result", and returns the verdicts. A held call is refused.
 func (s *session) turn(calls ...string) string {
-	verdicts := s.rule(s.policy.AtTurn(s.state, s.state.Tally()))
-	if s.state.StopRuling() != nil {
+	verdicts := s.rule((*controls.Policy)(s.policy).AtTurn(folded(s.state), folded(s.state).Tally()))
+	if folded(s.state).StopRuling() != nil {
 		return strings.Join(verdicts, " ")
 	}
 	n := s.state.Turn()
@@ -73,13 +75,13 @@ func (s *session) turn(calls ...string) string {
 	}
 	s.apply(reply, commit)
 	for _, id := range commit.Calls {
-		verdicts = append(verdicts, s.rule(s.policy.AtCall(s.state, s.state.Tally(), s.state.Call(id)))...)
+		verdicts = append(verdicts, s.rule((*controls.Policy)(s.policy).AtCall(folded(s.state), folded(s.state).Tally(), folded(s.state).Call(id)))...)
 	}
-	for _, c := range s.state.Batch() {
+	for _, c := range folded(s.state).Batch() {
 		outcome := map[bool]eventlog.Outcome{true: eventlog.OutcomeError, false: eventlog.OutcomeOK}[results[c.ID] == "error"]
-		if c.Stage == projector.StageAllowed {
+		if c.Stage == fold.StageAllowed {
 			s.apply(&eventlog.CallStarted{Call: c.ID}, &eventlog.ToolReturned{Call: c.ID, Outcome: outcome, Content: eventlog.Text(results[c.ID])})
-		} else if c.Stage != projector.StageClosed {
+		} else if c.Stage != fold.StageClosed {
 			s.apply(&eventlog.CallClosed{Call: c.ID, Outcome: eventlog.OutcomeRefused})
 		}
 	}
@@ -199,12 +201,15 @@ func TestBudgetsWarnOnceAndThenStop(t *testing.T) {
 
 func TestAMissingPriceIsNotZero(t *testing.T) {
 	p := policy.MustParse("default: allow\nprices: {m: {input: 1, output: 2}}")
-	if cost, err := p.Cost("m", eventlog.Usage{Input: 1e6, Output: 1e6}); err != nil || cost.USD() != 3 {
+	if cost, err := (*controls.Policy)(p).Cost("m", eventlog.Usage{Input: 1e6, Output: 1e6}); err != nil || cost.USD() != 3 {
 		t.Errorf("got %v, %v", cost, err)
 	}
 	for model, usage := range map[string]eventlog.Usage{"m": {Input: 9, CacheWrite: 1}, "other": {Input: 9}} {
-		if cost, err := p.Cost(model, usage); err == nil {
+		if cost, err := (*controls.Policy)(p).Cost(model, usage); err == nil {
 			t.Errorf("%s: got %v", model, cost)
 		}
 	}
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

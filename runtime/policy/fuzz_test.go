@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -76,7 +77,7 @@ func decisionsUnder(t *testing.T, p *policy.Policy) (made []string) {
 		s.now += 1e6
 		s.apply(due[0])
 		due = due[1:]
-		for next := runtime.Decide(s.state, p); len(next) > 0; next = runtime.Decide(s.state, p) {
+		for next := runtime.Decide(folded(s.state), (*controls.Policy)(p)); len(next) > 0; next = runtime.Decide(folded(s.state), (*controls.Policy)(p)) {
 			for _, decision := range next {
 				s.apply(decision)
 				made, due = append(made, fmt.Sprintf("%s %+v", decision.Kind(), rulingOf(decision))), append(due, scriptedAnswers(decision)...)

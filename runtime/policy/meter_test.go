@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // meter asks a meter on behalf of sessions, at a time that the test moves. A model call is expected to cost a dollar.
 type meter struct {
-	*policy.Meter
+	*controls.Meter
 	now  eventlog.Time
 	seq  uint64
 	wake map[string]chan struct{}
@@ -20,10 +21,10 @@ type meter struct {
 
 func newMeter(limits string) *meter {
 	p := policy.MustParse("default: allow\nprices: {m: {input: 1000, output: 0}}\nsystem: {" + limits + "}")
-	return &meter{Meter: p.NewMeter(), now: eventlog.At(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)), wake: map[string]chan struct{}{}}
+	return &meter{Meter: (*controls.Policy)(p).NewMeter(), now: eventlog.At(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)), wake: map[string]chan struct{}{}}
 }
 
-func (m *meter) ask(session string, need policy.Need) string {
+func (m *meter) ask(session string, need controls.Need) string {
 	m.wake[session] = make(chan struct{}, 1)
 	need.Session, need.Wake = session, m.wake[session]
 	switch t := m.Admit(m.now, need); {
@@ -37,7 +38,7 @@ func (m *meter) ask(session string, need policy.Need) string {
 }
 
 func (m *meter) model(session string, request int) string {
-	verdict := m.ask(session, policy.Need{Model: "m", Request: request, Usage: eventlog.Usage{Input: 1000}})
+	verdict := m.ask(session, controls.Need{Model: "m", Request: request, Usage: eventlog.Usage{Input: 1000}})
 	if verdict == "go" {
 		m.see(session, &eventlog.ModelAsked{Request: request, Model: "m", Estimate: 1000})
 	}
@@ -51,7 +52,7 @@ func (m *meter) see(session string, body eventlog.Body) {
 
 func (m *meter) finish(session string, tokens int64) {
 	m.see(session, &eventlog.ModelReplied{Request: 1, Model: "m", Usage: &eventlog.Usage{Input: tokens}})
-	m.SetUse(session, policy.Use{})
+	m.SetUse(session, controls.Use{})
 }
 
 func (m *meter) woken(session string) string { return fmt.Sprint(len(m.wake[session]) > 0) }
@@ -68,9 +69,9 @@ func TestPlacesAreGivenInOrder(t *testing.T) {
 	expect(t, "go model_calls model_calls true go", m.model("a", 1), m.model("b", 1), m.model("a", 2), m.woken("b"), m.model("b", 1))
 
 	m = newMeter("tool_calls: 2")
-	tools := func(session string, n int) string { return m.ask(session, policy.Need{Call: "c", ToolCalls: n}) }
+	tools := func(session string, n int) string { return m.ask(session, controls.Need{Call: "c", ToolCalls: n}) }
 	expect(t, "go go tool_calls tool_calls", tools("a", 1), tools("b", 1), tools("a", 2), tools("c", 1))
-	m.SetUse("b", policy.Use{})
+	m.SetUse("b", controls.Use{})
 	expect(t, "go true", tools("a", 1), m.woken("c")) // its first call has ended, so it needs no more
 }
 
@@ -92,7 +93,7 @@ func TestCostInFlightIsWaitedForAndCostCutShortCounts(t *testing.T) {
 	m.finish("a", 10)
 	expect(t, "true go", m.woken("b"), m.model("b", 1))
 	m.see("b", &eventlog.Ended{Reason: eventlog.StopCancelled})
-	m.SetUse("b", policy.Use{})
+	m.SetUse("b", controls.Use{})
 	m.now += 48 * 3600e6
 	expect(t, "go", m.model("with a wrong clock", 1))
 	m.finish("with a wrong clock", 10)

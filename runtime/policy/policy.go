@@ -1,15 +1,7 @@
-// Package policy reads policy files, and holds the controls that they configure.
+// Package policy reads and edits policies: the rules, budgets and other controls that a session runs under.
 //
-// A program gets a [Policy] from [Load], [Parse] or [MustParse], and changes one with [Policy.With]. What a file does not say is off, so a
-// stored policy means the same in every release. docs/policies.md describes the file.
-//
-// # Gates
-//
-// A control is a pure function of a session's state. The runtime asks the controls at each gate, and a backtest asks the same ones
-// at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtRequest] before its
-// request, [Policy.AtCall] for a new call, [Policy.AtStart] just before it starts, and [Policy.AtFailure] after a model's error.
-// A [Meter] keeps the limits on all sessions together. A program that only
-// runs agents or replays them calls none of these.
+// A program gets a [Policy] from [Load], [Parse] or [MustParse], and changes one with [Policy.With]. What a file does not
+// say is off, so a stored policy means the same in every release. docs/policies.md describes the file.
 package policy
 
 import (
@@ -17,31 +9,16 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
-	"github.com/go-json-experiment/json"
-	"go.yaml.in/yaml/v3"
-
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controlfile"
-	"github.com/agentlog/agentlog/runtime/policy/internal/window"
+	"github.com/agentlog/agentlog/internal/controls"
 )
 
-// maxFileSize holds thousands of rules.
-const maxFileSize = 1 << 20
-
 // Policy is a checked and compiled policy file. It is immutable, and safe for concurrent use.
-type Policy struct {
-	file           file
-	text           string
-	keeper         window.Keeper
-	atCall, atTurn []detector
-	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
-	todaysRetry    bool                          // whichever rules a session was retried under
-	todaysRules    bool                          // whichever rules a session was recorded under
-	// todaysPrices and todaysWindows let the built-in listings stand in for those that a session has not recorded.
-	todaysPrices, todaysWindows bool
-}
+type Policy controls.Policy
+
+// ErrNoPrice means that neither a policy nor the built-in prices have a price that is needed.
+var ErrNoPrice = controls.ErrNoPrice
 
 //go:embed shipped.yaml
 var shipped string
@@ -58,7 +35,7 @@ func Load(path string) (*Policy, error) {
 		return nil, fmt.Errorf("read the policy: %w", err)
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(f, controls.MaxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the policy: %w", err)
 	}
@@ -72,21 +49,10 @@ func Load(path string) (*Policy, error) {
 	return p, nil
 }
 
-// Parse reads a policy in YAML or JSON. An error is an [eventlog.ErrInvalid].
+// Parse reads a policy in YAML or JSON. An error is an eventlog.ErrInvalid.
 func Parse(data []byte) (*Policy, error) {
-	p, err := parse(data)
-	return p, eventlog.Invalid(err)
-}
-
-func parse(data []byte) (*Policy, error) {
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("a policy may be at most %d MiB", maxFileSize>>20)
-	}
-	root, err := parseTree(data)
-	if err != nil {
-		return nil, err
-	}
-	return compile(root)
+	p, err := controls.Parse(data)
+	return (*Policy)(p), err
 }
 
 // MustParse is [Parse] for a policy written in a program. It panics on an error.
@@ -98,78 +64,19 @@ func MustParse(text string) *Policy {
 	return p
 }
 
-func compile(root *yaml.Node) (*Policy, error) {
-	p := new(Policy)
-	if err := decodeFile(root, &p.file); err != nil {
-		return nil, err
-	}
-	p.file.dropEmpty()
-	text, err := json.Marshal(&p.file, json.Deterministic(true), json.OmitZeroStructFields(true))
-	if err == nil && len(text) > maxFileSize {
-		err = fmt.Errorf("a policy may be at most %d MiB as JSON", maxFileSize>>20)
-	}
-	if err != nil {
-		return nil, err
-	}
-	p.text, p.keeper = string(text), p.file.keeper()
-	p.atCall, p.atTurn = p.file.Drift.detectors()
-	return p, nil
-}
-
 // String is the policy as JSON, which is how a session stores it.
-func (p *Policy) String() string { return p.text }
-
-// Names of the controls that are not rules or budgets.
-const (
-	ControlDefault  = "default"
-	ControlRead     = "effects.read" // lets a read run when no rule matches it
-	ControlApproval = "approval.timeout"
-	ControlClip     = window.ControlClip
-	ControlOperator = window.ControlOperator
-	ControlRecall   = "memory.recall"
-)
+func (p *Policy) String() string { return (*controls.Policy)(p).String() }
 
 // Controls names the policy's rules, its default, its budgets and its other controls, in that order.
-func (p *Policy) Controls() []string {
-	var names []string
-	for _, r := range p.file.Rules {
-		names = append(names, r.control)
-	}
-	names = append(names, ControlDefault)
-	for _, l := range p.file.Budget.limits {
-		names = append(names, l.control)
-	}
-	for _, d := range slices.Concat(p.atCall, p.atTurn) {
-		names = append(names, d.control)
-	}
-	if p.keeper.Strategy != "" {
-		names = append(names, window.Control)
-	}
-	if c := p.file.Context; c != nil && c.Clip != nil {
-		names = append(names, ControlClip)
-	}
-	if p.file.Memory != nil {
-		names = append(names, ControlRecall)
-	}
-	names = slices.Concat(names, p.file.Children.controls(), p.file.System.controls())
-	if p.file.Approval.Timeout != "" {
-		names = append(names, ControlApproval)
-	}
-	if p.file.Retry != nil {
-		names = append(names, controlRetry)
-	}
-	return names
-}
+func (p *Policy) Controls() []string { return (*controls.Policy)(p).Controls() }
 
-// LimitsTurns reports whether any control is asked before a turn.
-func (p *Policy) LimitsTurns() bool {
-	f := &p.file
-	return f.Budget.limitsAt(beforeTurn) || len(p.atTurn) > 0 || f.Context != nil || f.Memory != nil
-}
-
-// LimitsCalls reports whether any control could do other than allow a call.
-func (p *Policy) LimitsCalls() bool {
-	f := &p.file
-	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || len(p.atCall) > 0 || f.Drift.Failures != nil || f.Drift.Stall != nil ||
-		f.Budget.limitsAt(beforeCall) || f.Children != children{}
-}
+// Names of the controls that are not rules, budgets or drift controls, as rulings and reports give them.
+const (
+	ControlDefault  = controls.ControlDefault
+	ControlRead     = controls.ControlRead     // lets a read run when no rule matches it
+	ControlChildren = controls.ControlChildren // lets a child start when no rule matches the call
+	ControlApproval = controls.ControlApproval // ends a wait for approval
+	ControlClip     = controls.ControlClip     // shortens a long result
+	ControlOperator = controls.ControlOperator // a person asked for the change
+	ControlRecall   = controls.ControlRecall   // shows the model what memory holds
+)

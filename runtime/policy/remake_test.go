@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -66,7 +67,7 @@ func TestAnAmendmentIsMadeAgainOnAnotherPolicy(t *testing.T) {
 		"a copy that asks where the agent denies":    {"", rules("q:*:ask"), "default: deny", "default: deny", "", true},
 		"a copy that asks ahead of a denial by rule": {rules("n:pay:deny"), rules("q:*:ask n:pay:deny"), rules("n:pay:deny"), rules("n:pay:deny q:*:ask"), "", true},
 	} {
-		got, clashes, err := policy.Remake(text(c.agent), []projector.Amendment{{Was: text(c.was), Now: text(c.amended), Copied: c.copied}})
+		got, clashes, err := controls.Remake(text(c.agent), []fold.Amendment{{Was: text(c.was), Now: text(c.amended), Copied: c.copied}})
 		if err != nil || got != text(c.want) || strings.Join(clashes, " ") != c.clashes {
 			t.Errorf("%s: got %s with the clashes %q and the error %v\nwant %s", name, got, clashes, err, text(c.want))
 		}

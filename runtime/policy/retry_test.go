@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -28,9 +29,9 @@ func failingUnder(t *testing.T, version int, retry, fallback string, fault event
 	s.apply(&eventlog.Claimed{Rules: version}, &eventlog.AgentChanged{Setup: eventlog.Setup{Model: "first", Fallback: fallback}})
 	var steps []string
 	for len(steps) < 6 && s.state.Ended() == nil {
-		decisions := runtime.Decide(s.state, s.policy)
+		decisions := runtime.Decide(folded(s.state), (*controls.Policy)(s.policy))
 		if len(decisions) == 0 {
-			s.now = s.state.Deadline()
+			s.now = folded(s.state).Deadline()
 			s.apply(&eventlog.Woke{})
 		}
 		for _, decision := range decisions {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // Feature is one part of a goal that can be built and checked by itself.
@@ -56,8 +56,8 @@ type item struct {
 
 // board is where a team stands. It is a fold of the team's own session, and reads no Config.
 type board struct {
-	state *projector.State
-	turn  []projector.Call // those of a turn that has just ended
+	state *fold.State
+	turn  []fold.Call // those of a turn that has just ended
 
 	// asks are the user's messages, of which so many have been planned, and so many have had their plan committed.
 	asks               []string
@@ -98,7 +98,7 @@ type board struct {
 }
 
 func newBoard(session string) *board {
-	b := &board{state: projector.New(session), version: 1}
+	b := &board{state: fold.New(session), version: 1}
 	b.smoke.Description, b.goal.Description = smokeCheck, goalCheck
 	return b
 }

@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/agentlog/agentlog/runtime/internal/shell"
+	"github.com/agentlog/agentlog/internal/shell"
 )
 
 // What can be told of a model's command by reading it. It catches mistakes, and is no sandbox.

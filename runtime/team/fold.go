@@ -12,16 +12,16 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // readOn folds the rest of a session into a state. see is given each event that takes effect, and with the end of a turn, its calls.
-func readOn(ctx context.Context, log eventlog.Log, s *projector.State, see func(eventlog.Body, []projector.Call)) error {
+func readOn(ctx context.Context, log eventlog.Log, s *fold.State, see func(eventlog.Body, []fold.Call)) error {
 	for e, err := range eventlog.Events(log.Read(ctx, s.Session(), s.Head().Seq)) {
 		if err != nil {
 			return err
 		}
-		var calls []projector.Call
+		var calls []fold.Call
 		if _, ends := e.Body.(*eventlog.TurnEnded); ends {
 			calls = slices.Clone(s.Batch())
 		}
@@ -41,7 +41,7 @@ func (b *board) readOn(ctx context.Context, log eventlog.Log) error {
 }
 
 // apply takes a turn's calls one event late, since that tells whether the session has ended with them.
-func (b *board) apply(body eventlog.Body, calls []projector.Call) {
+func (b *board) apply(body eventlog.Body, calls []fold.Call) {
 	_, ended := body.(*eventlog.Ended)
 	for i := range b.turn {
 		if err := b.took(&b.turn[i], ended); err != nil {
@@ -70,7 +70,7 @@ func (b *board) asked(text string) {
 }
 
 // took returns an error for a step that cannot be taken as things stand. One that may just be asked for again changes nothing.
-func (b *board) took(call *projector.Call, ended bool) error {
+func (b *board) took(call *fold.Call, ended bool) error {
 	switch {
 	case !call.Outcome.Ran() && (call.Starts == 0 || call.Child != ""):
 		return failure(call)
@@ -103,7 +103,7 @@ func (b *board) took(call *projector.Call, ended bool) error {
 	return nil
 }
 
-func failure(call *projector.Call) error { return errors.New(call.Result.Text()) }
+func failure(call *fold.Call) error { return errors.New(call.Result.Text()) }
 
 func decoding[T any](text string, use func(T)) error {
 	var value T
@@ -115,7 +115,7 @@ func decoding[T any](text string, use func(T)) error {
 }
 
 // tookChild counts nothing against a child that was cut short by the team's own stop, such as a spent budget.
-func (b *board) tookChild(call *projector.Call, cutShort bool) error {
+func (b *board) tookChild(call *fold.Call, cutShort bool) error {
 	if call.Tool == toolSprint {
 		return decoding(call.Args, func(args sprintArgs) { b.sprinted(&args, call, cutShort) })
 	}
@@ -194,7 +194,7 @@ func (b *board) tookGoal() {
 
 func (b *board) addNew(f Feature) { b.add(f, entryOf(len(b.features)+1, f)) }
 
-func (b *board) sprinted(args *sprintArgs, call *projector.Call, cutShort bool) {
+func (b *board) sprinted(args *sprintArgs, call *fold.Call, cutShort bool) {
 	b.changed()
 	b.context, _ = strconv.Atoi(args.Context) // a person may have edited it, and then the count begins again
 	b.unfinished, b.worn = nil, call.Outcome != eventlog.OutcomeOK && !cutShort
@@ -210,7 +210,7 @@ func (b *board) sprinted(args *sprintArgs, call *projector.Call, cutShort bool) 
 }
 
 // judged is the only place where a feature comes to pass or to fail.
-func (b *board) judged(it *item, v verdict, call *projector.Call) {
+func (b *board) judged(it *item, v verdict, call *fold.Call) {
 	it.regressed = !v.Passes && (it.regressed || it.Passes && it.kept && b.open())
 	it.Passes, it.Verified, it.claimed, it.kept = v.Passes, v.Passes, false, it.kept || v.Passes && !b.open()
 	it.Evaluator, it.Check, it.Feedback, it.lastBy = call.Child, v.Check, v.Feedback, call.Child
@@ -218,7 +218,7 @@ func (b *board) judged(it *item, v verdict, call *projector.Call) {
 }
 
 // ran takes the run of a check. A feature whose check fails is no longer verified, and so goes to the evaluator.
-func (b *board) ran(args shellArgs, call *projector.Call) {
+func (b *board) ran(args shellArgs, call *fold.Call) {
 	ok, output := strings.HasPrefix(call.Result.Text(), checkPassed), ""
 	if !ok {
 		output = excerpt(strings.TrimPrefix(call.Result.Text(), checkFailed))

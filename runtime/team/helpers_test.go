@@ -20,6 +20,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
@@ -235,7 +236,7 @@ func (r *rig) told(parts ...string) {
 }
 
 func (r *rig) children() []projector.Summary {
-	return must(projector.Descendants(r.Context(), r.log, "s", must(projector.Load(r.Context(), r.log, "s")).Children()))
+	return must(projector.Descendants(r.Context(), r.log, "s", folded(must(projector.Load(r.Context(), r.log, "s"))).Children()))
 }
 
 // sh is the user at a shell.
@@ -270,3 +271,6 @@ func (r *rig) before(task string, act func()) { r.acts[task] = act }
 func (r *rig) write(name, content string) {
 	check(os.WriteFile(filepath.Join(r.Workspace, name), []byte(content), 0o600))
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -41,7 +41,7 @@ func blank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func (t *Team) planTool() runtime.Tool {
 	return submits("submit_plan", "End your work by handing in the plan.", func(ctx context.Context, call runtime.Call, p plan) error {
-		planner, err := projector.Load(ctx, t.log, call.Session)
+		planner, err := fold.Load(ctx, t.log, call.Session)
 		if err != nil {
 			return err
 		}
@@ -78,8 +78,8 @@ func (p *plan) check(listed int) error {
 
 func (t *Team) verdictTool() runtime.Tool {
 	return submits("submit_verdict", "End your work by handing in the verdict.", func(ctx context.Context, call runtime.Call, v verdict) error {
-		var run *projector.Call // of an earlier turn, so that the model has seen how it went
-		err := readOn(ctx, t.log, projector.New(call.Session), func(_ eventlog.Body, calls []projector.Call) {
+		var run *fold.Call // of an earlier turn, so that the model has seen how it went
+		err := readOn(ctx, t.log, fold.New(call.Session), func(_ eventlog.Body, calls []fold.Call) {
 			for i, c := range calls {
 				if c.Tool == toolShell && c.Returned && strings.TrimSpace(argsOf(c.Args).Command) == strings.TrimSpace(v.Check) {
 					run = &calls[i]
@@ -94,7 +94,7 @@ func (t *Team) verdictTool() runtime.Tool {
 }
 
 // check holds a verdict to the latest run of its command.
-func (v *verdict) check(run *projector.Call) error {
+func (v *verdict) check(run *fold.Call) error {
 	switch {
 	case blank(v.Feedback):
 		return errors.New("the feedback is empty")

@@ -29,7 +29,7 @@ func TestEachHandoffSaysWhoPassedOnWhatAndWhatWasChecked(t *testing.T) {
 	equal(t, "the first commit", r.sh("git show --format= --name-only HEAD~2"), "agentlog-progress.txt\nfeature_list.json\ninit.sh")
 
 	children := r.children()
-	handed := must(projector.Load(t.Context(), r.log, children[5].Session)).HandedOver()
+	handed := folded(must(projector.Load(t.Context(), r.log, children[5].Session))).HandedOver()
 	equal(t, "from and to", []string{handed.From, handed.To, children[5].Agent}, []string{children[4].Session, children[5].Session, "generator"})
 	equal(t, "the state", fmt.Sprint(handed.State.Verified[0].Text, handed.State.Open, handed.State.Criteria), "f1 is ok[f2 is ok] [It says so]")
 	var checked []string

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -100,7 +100,7 @@ func (a *assembler) Event(data []byte) (last bool, err error) {
 
 func (a *assembler) CallTokens() (n int) {
 	for _, d := range a.drafts {
-		n += projector.Tokens(d.args.String())
+		n += fold.Tokens(d.args.String())
 	}
 	return n
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/model/internal/wire"
 )
 
@@ -82,7 +82,7 @@ func (a *chatAssembler) Event(data []byte) (last bool, err error) {
 
 func (a *chatAssembler) CallTokens() (n int) {
 	for _, call := range a.calls {
-		n += projector.Tokens(call.args.String())
+		n += fold.Tokens(call.args.String())
 	}
 	return n
 }

@@ -36,7 +36,7 @@ func TestASessionsScopeFollowsItsWorkspace(t *testing.T) {
 		tooltest.Must(rt.Send(t.Context(), "s", "Go on."))
 		tooltest.Check(rt.Close())
 		tooltest.Check(files.Close())
-		if got := tooltest.Must(projector.Load(t.Context(), log, "s")).Folder(); got != dir {
+		if got := folded(tooltest.Must(projector.Load(t.Context(), log, "s"))).Folder(); got != dir {
 			t.Errorf("the session's folder is %q, want %q", got, dir)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/goleak"
 
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/tool/internal/tooltest"
 	"github.com/agentlog/agentlog/runtime/tool/workspace"
 )
@@ -83,3 +85,6 @@ func (r rig) expectRefused(path, why string) {
 	r.call("list_files", args{"path": path}).Fails(why)
 	r.call("search", args{"path": path, "pattern": "."}).Fails(why)
 }
+
+// folded gives a test the parts of a state that are not public.
+func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

@@ -10,9 +10,9 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 var (
@@ -28,7 +28,7 @@ const settleTime = 750 * time.Millisecond
 // ask puts one call to the person, until they answer or the session moves on from seq. It reports whether to go on.
 func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goOn bool, err error) {
 	q := question{Console: c, call: p.Call, subject: view.Subject(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
-	q.isCommand = policy.RunsCommand(eventlog.ToolCall{Tool: p.Tool, Args: p.Args})
+	q.isCommand = controls.RunsCommand(eventlog.ToolCall{Tool: p.Tool, Args: p.Args})
 	put := q.approval
 	if p.Reason == projector.WaitInDoubt {
 		put = q.doubt

@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -72,9 +73,9 @@ func (c *Console) Run(ctx context.Context, begin func(context.Context) error) er
 }
 
 func (c *Console) startFeed(ctx context.Context) error {
-	from, err := projector.Load(ctx, c.Log, c.Session)
+	from, err := fold.Load(ctx, c.Log, c.Session)
 	if errors.Is(err, eventlog.ErrNotFound) {
-		from = projector.New(c.Session)
+		from = fold.New(c.Session)
 	} else if err != nil {
 		return err
 	}
@@ -102,12 +103,12 @@ func (c *Console) drive(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		s, err := projector.Load(ctx, c.Log, c.Session)
+		s, err := fold.Load(ctx, c.Log, c.Session)
 		if err != nil {
 			return err
 		}
 		c.feed.catchUp(ctx, s.Head().Seq)
-		switch pending := s.Pending(); {
+		switch pending := (*projector.State)(s).Pending(); {
 		case s.NeedsDriver(): // someone has given it more to do meanwhile
 		case c.Keyboard == nil || s.Status() != projector.StatusWaiting || len(pending) == 0:
 			return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/project"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -41,12 +42,12 @@ func (r *Recipe) Record(log eventlog.Log, session string) (string, error) {
 }
 
 // Recorded returns the recipe of a session, or nil if no command started it.
-func Recorded(s *projector.State) *Recipe {
+func Recorded(s *fold.State) *Recipe {
 	r, _ := recorded(s)
 	return r
 }
 
-func recorded(s *projector.State) (r *Recipe, stored record) {
+func recorded(s *fold.State) (r *Recipe, stored record) {
 	if json.Unmarshal([]byte(s.Setup().Recipe), &stored) != nil || json.Unmarshal(stored.Recipe, &r, asRecorded) != nil || r == nil {
 		return nil, stored
 	}
@@ -59,7 +60,7 @@ func recorded(s *projector.State) (r *Recipe, stored record) {
 
 // Own reports whether this user started the session on this machine. In a log that is no longer where it was,
 // the session must also stand as they left it, since a copy may have been in other hands.
-func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State) bool {
+func Own(ctx context.Context, log eventlog.Log, path string, s *fold.State) bool {
 	r, stored := recorded(s)
 	if r == nil || !stored.signedFor(s.Session(), AnySession) {
 		return false
@@ -73,7 +74,7 @@ func Own(ctx context.Context, log eventlog.Log, path string, s *projector.State)
 
 // Foreign reports whether a session's policy and approvals may be someone else's. Whoever writes to a database is trusted,
 // so there only a session that names another log is foreign.
-func Foreign(ctx context.Context, log eventlog.Log, path string, s *projector.State) bool {
+func Foreign(ctx context.Context, log eventlog.Log, path string, s *fold.State) bool {
 	r, name := Recorded(s), nameOf(log, path)
 	if r != nil && r.SendersPolicy {
 		return true
@@ -86,7 +87,7 @@ func Foreign(ctx context.Context, log eventlog.Log, path string, s *projector.St
 
 // Continues reports whether a built recipe may take a session up unasked: it was started in this log, by this user unless that is a database,
 // and with the same settings. An agent that has a name of its own may change all but its workspace.
-func (r *Recipe) Continues(s *projector.State) bool {
+func (r *Recipe) Continues(s *fold.State) bool {
 	was, stored := recorded(s)
 	switch {
 	case was == nil || !was.recordedIn(r.Log) || was.Name != r.Name || was.Workspace != r.Workspace || was.SendersPolicy:
@@ -129,9 +130,9 @@ func (r record) signedFor(sessions ...string) bool {
 }
 
 // heads take in the session's descendants, since an approval that is recorded there lets a command run too.
-func heads(ctx context.Context, log eventlog.Log, s *projector.State) (hashes []byte, err error) {
+func heads(ctx context.Context, log eventlog.Log, s *fold.State) (hashes []byte, err error) {
 	below, err := projector.Descendants(ctx, log, s.Session(), s.Children())
-	for _, sum := range append(below, s.Summary()) {
+	for _, sum := range append(below, (*projector.State)(s).Summary()) {
 		hashes = append(hashes, sum.Head.Hash[:]...)
 	}
 	return hashes, err
@@ -140,7 +141,7 @@ func heads(ctx context.Context, log eventlog.Log, s *projector.State) (hashes []
 const cacheVouched = "vouched"
 
 // Vouch signs where a session of this user's own stands. If that is lost, a moved log only takes flags again.
-func Vouch(ctx context.Context, log eventlog.Log, s *projector.State) {
+func Vouch(ctx context.Context, log eventlog.Log, s *fold.State) {
 	hashes, err := heads(ctx, log, s)
 	if err != nil {
 		return
@@ -196,4 +197,4 @@ func (r *Recipe) Reaches() (pairs [][2]string) {
 }
 
 // Masked reports whether a secret was written into the recipe itself, so that what was recorded lacks it.
-func Masked(s *projector.State) bool { return strings.Contains(s.Setup().Recipe, eventlog.Masked) }
+func Masked(s *fold.State) bool { return strings.Contains(s.Setup().Recipe, eventlog.Masked) }

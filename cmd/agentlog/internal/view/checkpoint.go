@@ -4,12 +4,13 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
 // Checkpoint shows where a session's work stands, with what is confirmed apart from what the model has only said.
-func Checkpoint(s *projector.State) *screen.Page {
-	t, c := timeline{Page: new(screen.Page)}, s.Checkpoint()
+func Checkpoint(s *fold.State) *screen.Page {
+	t, c := timeline{Page: new(screen.Page)}, (*projector.State)(s).Checkpoint()
 	t.Line(screen.Name(s.Session()), screen.Plainf("  after %s, at event %d", screen.Count(c.Turns, "turn"), c.Seq))
 	list := func(style func(string) screen.Span, label string, items ...string) {
 		for _, item := range items {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // ContextDocument is the JSON of show --context.
@@ -24,18 +24,18 @@ type ContextDocument struct {
 // ContextItem is a message, or one result.
 type ContextItem struct {
 	// Event is null for a result that has been struck.
-	Event   *uint64             `json:"event"`
-	Turn    int                 `json:"turn"`
-	Kind    projector.EntryKind `json:"kind"`
-	Tokens  int                 `json:"tokens"`
-	Clipped bool                `json:"clipped"`
-	Struck  bool                `json:"struck"` // and leaves before the next request
-	Content eventlog.Content    `json:"content"`
+	Event   *uint64          `json:"event"`
+	Turn    int              `json:"turn"`
+	Kind    fold.EntryKind   `json:"kind"`
+	Tokens  int              `json:"tokens"`
+	Clipped bool             `json:"clipped"`
+	Struck  bool             `json:"struck"` // and leaves before the next request
+	Content eventlog.Content `json:"content"`
 }
 
 // WindowOf is zero if the session's policy keeps it within none. An imported session has no policy.
-func WindowOf(s *projector.State) int {
-	p, err := policy.Recorded(s.Policy())
+func WindowOf(s *fold.State) int {
+	p, err := controls.Recorded(s.Policy())
 	if err != nil {
 		return 0
 	}
@@ -43,17 +43,17 @@ func WindowOf(s *projector.State) int {
 }
 
 // ContextOf is the JSON form of what the model would be shown next.
-func ContextOf(s *projector.State) ContextDocument {
+func ContextOf(s *fold.State) ContextDocument {
 	doc := ContextDocument{ID: s.Session(), Turn: s.Turn(), Tokens: s.ContextEstimate(), Window: orNull(WindowOf(s))}
 	density := s.Density()
-	add := func(entry *projector.Entry, event uint64, tokens int, clipped bool, content eventlog.Content) {
+	add := func(entry *fold.Entry, event uint64, tokens int, clipped bool, content eventlog.Content) {
 		struck := slices.ContainsFunc(s.Strikes(), func(strike eventlog.Struck) bool { return strike.Event == event })
 		doc.Items = append(doc.Items, ContextItem{orNull(event), entry.Turn, entry.Kind, int(density * float64(tokens)), clipped, struck, content})
 	}
 	messages, entries := s.Context()
 	for i := range entries {
 		entry, content := &entries[i], messages[i].Content
-		if entry.Kind != projector.KindResults {
+		if entry.Kind != fold.KindResults {
 			add(entry, entry.Seq, entry.Tokens, len(entry.Parts) > 0 && entry.Parts[0].Clipped, content)
 			continue
 		}
@@ -77,7 +77,7 @@ func Context(doc ContextDocument, full bool) *screen.Page {
 		if item.Event != nil {
 			event = fmt.Sprint(*item.Event)
 		}
-		if item.Kind == projector.KindResults {
+		if item.Kind == fold.KindResults {
 			kind = "result"
 		}
 		if item.Struck {

@@ -3,7 +3,7 @@ package view
 import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 const linesLive = 3
@@ -16,7 +16,7 @@ type Live struct {
 }
 
 // LiveFrom is for a run that goes on from a state. It leaves out messages, replies and the ending, which a run shows in its own way.
-func LiveFrom(s *projector.State) *Live {
+func LiveFrom(s *fold.State) *Live {
 	l := &Live{timeline: timeline{maxLines: linesLive, setup: s.Setup(), reply: s.Reply()}, skips: (*Live).shownByRun}
 	if errand := s.Errand(); errand != nil {
 		l.errand = errand.Purpose

@@ -9,6 +9,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -49,9 +51,9 @@ func (c Commands) line(name string, operands []string, flags ...string) string {
 	return commandLine(name, operands, flags...)
 }
 
-func (c Commands) next(s *projector.State) (lines []string) {
+func (c Commands) next(s *fold.State) (lines []string) {
 	id := []string{s.Session()}
-	for _, p := range s.Pending() {
+	for _, p := range (*projector.State)(s).Pending() {
 		call := []string{s.Session(), p.Call}
 		if p.Reason == projector.WaitApproval {
 			lines = append(lines, c.line("approve", call)+"   # or deny")
@@ -100,25 +102,25 @@ func RunCommand(agentFile string) string {
 }
 
 // lacksPrice reports whether a limit on cost has stopped the session, and there is no price for its model.
-func lacksPrice(s *projector.State) bool {
+func lacksPrice(s *fold.State) bool {
 	if ended := s.Ended(); ended == nil || !limitsCost(ended.Control) {
 		return false
 	}
-	p, err := policy.Parse([]byte(s.Policy()))
+	p, err := controls.Parse([]byte(s.Policy()))
 	if err == nil {
 		_, err = p.Cost(s.Model(), eventlog.Usage{})
 	}
 	return errors.Is(err, policy.ErrNoPrice)
 }
 
-func amendedSinceItEnded(s *projector.State) bool {
+func amendedSinceItEnded(s *fold.State) bool {
 	rests := s.Rests()
 	return len(rests) > 0 && s.AmendedAt() >= rests[len(rests)-1].Head.Seq
 }
 
 // stillSpent is false once an amendment has made room.
-func stillSpent(s *projector.State) bool {
-	p, err := policy.Parse([]byte(s.Policy()))
+func stillSpent(s *fold.State) bool {
+	p, err := controls.Parse([]byte(s.Policy()))
 	if err != nil || !amendedSinceItEnded(s) {
 		return true
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -114,15 +116,15 @@ type RunDocument struct {
 }
 
 // RunOf is the JSON form of where a session stands.
-func RunOf(s *projector.State, below []projector.Summary, log string, commands Commands) RunDocument {
-	doc := RunDocument{SessionOf(s.Summary(), log), control.ConclusionOf(s), commands.next(s), nil, s.Checkpoint().Grants, orNull(s.Setup().Sandbox()), treeOf(s.Summary(), below, log)}
+func RunOf(s *fold.State, below []projector.Summary, log string, commands Commands) RunDocument {
+	doc := RunDocument{SessionOf((*projector.State)(s).Summary(), log), control.ConclusionOf(s), commands.next(s), nil, slices.Clone(s.Grants()), orNull(s.Setup().Sandbox()), treeOf((*projector.State)(s).Summary(), below, log)}
 	doc.Goal = s.Goal() // a summary has only its beginning
 	return doc
 }
 
 // Standing says where a session stands, what waits for a person, and what to type next.
-func Standing(s *projector.State, below []projector.Summary, doc RunDocument) *screen.Page {
-	t, sum := timeline{Page: new(screen.Page)}, s.Summary()
+func Standing(s *fold.State, below []projector.Summary, doc RunDocument) *screen.Page {
+	t, sum := timeline{Page: new(screen.Page)}, (*projector.State)(s).Summary()
 	for _, p := range sum.Pending {
 		t.pending(p, sum.Session)
 		t.Gap()
@@ -147,7 +149,7 @@ func Standing(s *projector.State, below []projector.Summary, doc RunDocument) *s
 }
 
 // Untrusted shows what a session would reach if its recorded settings were used, and the policy and calls that it came with.
-func Untrusted(s *projector.State, reaches [][2]string) *screen.Page {
+func Untrusted(s *fold.State, reaches [][2]string) *screen.Page {
 	t := timeline{Page: new(screen.Page)}
 	t.Line(screen.Plain("The session has recorded:"))
 	table := screen.Table{Indent: indent, Align: "ll"}
@@ -156,7 +158,7 @@ func Untrusted(s *projector.State, reaches [][2]string) *screen.Page {
 	}
 	table.Row(screen.Quiet("policy"), screen.Plain(s.Policy()))
 	for _, call := range s.Batch() {
-		if call.Stage != projector.StageClosed {
+		if call.Stage != fold.StageClosed {
 			table.Row(screen.Caution("open call"), screen.Plain(call.Tool+" "+call.Args))
 		}
 	}

@@ -26,7 +26,7 @@ type Subagents struct {
 	reply     *eventlog.ModelReplied
 }
 
-// SubagentsOf takes what [projector.State.Subagents] gives for the top of a tree.
+// SubagentsOf takes what [fold.State.Subagents] gives for the top of a tree.
 func SubagentsOf(named []eventlog.Subagent, tree *projector.Tree) *Subagents {
 	s, claimed := &Subagents{byCall: map[string][]Subagent{}}, map[string]bool{}
 	for _, link := range named {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -27,7 +28,7 @@ type ShowDocument struct {
 	SubGoal     string             `json:"sub_goal"`
 	Criteria    []string           `json:"criteria"`
 	Constraints []string           `json:"constraints"`
-	Phase       projector.Phase    `json:"phase"`
+	Phase       fold.Phase         `json:"phase"`
 	Sandbox     *eventlog.Sandbox  `json:"sandbox"`
 	Settings    *eventlog.Settings `json:"settings"`
 	Tree
@@ -35,7 +36,7 @@ type ShowDocument struct {
 }
 
 // ShowOf is the JSON form of a session's steps.
-func ShowOf(s *projector.State, tree *projector.Tree, source string, steps []Step) ShowDocument {
+func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) ShowDocument {
 	doc := ShowDocument{Session: SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
 	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(tree.Top, tree.Below, source)
 	doc.MissingChildren = tree.Missing
@@ -47,7 +48,7 @@ func ShowOf(s *projector.State, tree *projector.Tree, source string, steps []Ste
 }
 
 // Show is a session's heading, the sessions below it, and its steps. Each text is cut to maxLines, unless that is zero.
-func Show(s *projector.State, tree *projector.Tree, source string, steps []Step, maxLines int) *screen.Page {
+func Show(s *fold.State, tree *projector.Tree, source string, steps []Step, maxLines int) *screen.Page {
 	t := timeline{Page: new(screen.Page), maxLines: maxLines}
 	t.heading(s, tree, source)
 	t.tree(tree.Top, tree.Below)
@@ -71,7 +72,7 @@ func Show(s *projector.State, tree *projector.Tree, source string, steps []Step,
 }
 
 // TurnTitle heads the events of a turn.
-func TurnTitle(turn int, s *projector.State) string {
+func TurnTitle(turn int, s *fold.State) string {
 	if ended := s.Ended(); turn > s.Counts().Turns && ended != nil && ended.Reason == eventlog.StopTranscriptEnd {
 		return "after the last turn"
 	}
@@ -102,7 +103,7 @@ type timeline struct {
 	filesLeftOut, thinkingOff string // as they were last noted
 }
 
-func (t *timeline) heading(s *projector.State, tree *projector.Tree, source string) {
+func (t *timeline) heading(s *fold.State, tree *projector.Tree, source string) {
 	sum, table := tree.Top, screen.Table{Align: "ll"}
 	if tree.Orphan {
 		sum.Parent += notFound

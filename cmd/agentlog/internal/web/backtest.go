@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -95,7 +95,7 @@ func (s *site) backtestForm(v *visit) error {
 			break
 		}
 	}
-	if state, err := projector.Load(v.Context(), s.Log, from); err == nil && state.Policy() != "" {
+	if state, err := fold.Load(v.Context(), s.Log, from); err == nil && state.Policy() != "" {
 		form.Policy = policyText(state.Policy())
 	}
 	return show(v, backtestFrame, "backtest", backtestPage{Form: form})

@@ -10,7 +10,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // maxOutlines is how many sessions stay folded, so that a page of a long one costs only what is new.
@@ -18,7 +18,7 @@ const maxOutlines = 16
 
 // outline is a session's state, and where each of its turns is.
 type outline struct {
-	state *projector.State
+	state *fold.State
 	turns []turnMark
 	// damage ends the outline short of the session's head.
 	damage error
@@ -81,7 +81,7 @@ func (all *outlines) with(ctx context.Context, session string, use func(*outline
 	defer kept.Unlock()
 	o := &kept.outline
 	if o.state == nil || o.damage != nil || !o.state.StandsIn(ctx, all.log) {
-		*o = outline{state: projector.New(session)}
+		*o = outline{state: fold.New(session)}
 	}
 	switch err := o.catchUp(ctx, all.log); {
 	case errors.Is(err, eventlog.ErrDamaged) && o.whole > 0:
@@ -137,7 +137,7 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 		if s.Errand() == nil && s.Reply() == b {
 			turn.leftOut = view.LeftOut(b.FilesLeftOut, b.ThinkingOff)
 		}
-		if s.Errand() == nil && s.Phase() == projector.PhaseReplied && b.Usage != nil && b.LastPass().Input > 0 {
+		if s.Errand() == nil && s.Phase() == fold.PhaseReplied && b.Usage != nil && b.LastPass().Input > 0 {
 			turn.tokens, turn.reported = int(b.LastPass().Input), true
 		}
 	}

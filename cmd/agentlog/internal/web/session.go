@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -94,7 +95,7 @@ func (s *site) session(v *visit) error {
 
 func (p *sessionPage) fill(v *visit, o *outline) {
 	s := o.state
-	p.Summary, p.Detail, p.Chart = s.Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
+	p.Summary, p.Detail, p.Chart = (*projector.State)(s).Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
 	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
 	p.Settings = view.SettingsText(s.Setup().Settings)
 	if warning := view.Unconfined(s.Setup()); warning != "" {
@@ -106,7 +107,7 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 		}
 	}
 	own, reason := p.Format == "" && o.damage == nil, s.StopReason()
-	p.Answering = own && s.Phase() == projector.PhaseAsked && s.Errand() == nil
+	p.Answering = own && s.Phase() == fold.PhaseAsked && s.Errand() == nil
 	if own && p.Parent == "" {
 		p.noteIdle(v, s)
 	}
@@ -125,7 +126,7 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 }
 
 // noteIdle says what it can of a session that may have no driver. The log does not tell a slow one from a dead one.
-func (p *sessionPage) noteIdle(v *visit, s *projector.State) {
+func (p *sessionPage) noteIdle(v *visit, s *fold.State) {
 	const longSilence = time.Minute
 	drives := v.site.Drives
 	switch {
@@ -172,7 +173,7 @@ func (p *sessionPage) addTimeline(v *visit, o *outline, turn int, subagents *vie
 			break
 		}
 	}
-	if t.reply != nil && p.AtEnd && o.state.Phase() == projector.PhaseReplied {
+	if t.reply != nil && p.AtEnd && o.state.Phase() == fold.PhaseReplied {
 		t.reply.Standing = "candidate"
 	}
 	p.Turns = t.blocks

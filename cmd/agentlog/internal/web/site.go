@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
@@ -27,7 +28,7 @@ type Config struct {
 	Name, LogFlag string
 	// Agent is the one that this process drives, if any, and Drives is then true of its sessions.
 	Agent  string
-	Drives func(*projector.State) bool
+	Drives func(*fold.State) bool
 	// Notes are what went by the way when transcripts were read into the log.
 	Notes source.Notes
 }

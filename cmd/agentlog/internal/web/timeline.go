@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 )
@@ -15,7 +16,7 @@ import (
 const (
 	excerptRunes = 3000
 	// maxItemsInTurn is for a turn that never got anywhere. One reply can have no more calls.
-	maxItemsInTurn = projector.MaxCalls + 100
+	maxItemsInTurn = fold.MaxCalls + 100
 )
 
 // excerpt is the beginning of a text, and the way to the rest if there is more.

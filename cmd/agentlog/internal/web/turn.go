@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -78,10 +79,10 @@ func (s *site) turn(v *visit) error {
 }
 
 // stateAt folds a session up to an event that asks the model.
-func (s *site) stateAt(v *visit, from snapshot, seq uint64) (*projector.State, *eventlog.ModelAsked, error) {
-	state, err := projector.Restore(from.state)
+func (s *site) stateAt(v *visit, from snapshot, seq uint64) (*fold.State, *eventlog.ModelAsked, error) {
+	state, err := fold.Restore(from.state)
 	if err != nil {
-		state = projector.New(v.PathValue("id"))
+		state = fold.New(v.PathValue("id"))
 	}
 	for e, err := range eventsAhead(v.Context(), s.Log, state.Session(), state.Head().Seq) {
 		if err == nil {
@@ -94,8 +95,8 @@ func (s *site) stateAt(v *visit, from snapshot, seq uint64) (*projector.State, *
 	return nil, nil, missing("The session has changed meanwhile.")
 }
 
-func (p *turnPage) fill(s *projector.State, mark turnMark, asked *eventlog.ModelAsked) {
-	request, size := s.Request(), tile{Name: "Context", Value: screen.Number(mark.tokens), Note: "tokens, estimated"}
+func (p *turnPage) fill(s *fold.State, mark turnMark, asked *eventlog.ModelAsked) {
+	request, size := (*projector.State)(s).Request(), tile{Name: "Context", Value: screen.Number(mark.tokens), Note: "tokens, estimated"}
 	if mark.reported {
 		size.Note = "tokens, as reported"
 	}
@@ -159,7 +160,7 @@ func (s *site) event(v *visit) error {
 		if err != nil {
 			return err
 		}
-		page.Kind, page.At, page.Text, page.JSON = e.Body.Kind(), e.At, projector.TextOf(e.Body), indented(string(line))
+		page.Kind, page.At, page.Text, page.JSON = e.Body.Kind(), e.At, fold.TextOf(e.Body), indented(string(line))
 		return show(v, frame{Title: fmt.Sprint("Event ", seq, " of ", page.Session), Section: "sessions"}, "event", page)
 	}
 	return missing("The session has no event %d.", seq)

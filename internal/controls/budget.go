@@ -1,0 +1,200 @@
+package controls
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+type budget struct {
+	Turns           *int64   `json:"turns"`
+	TurnsPerMessage *int64   `json:"turns_per_message"`
+	Tokens          *int64   `json:"tokens"`
+	CostUSD         *float64 `json:"cost_usd"`
+	Time            span     `json:"time"`
+	ModelCalls      *int64   `json:"model_calls"`
+	ToolCalls       *int64   `json:"tool_calls"`
+	WarnAt          *float64 `json:"warn_at"`
+
+	limits []limit
+}
+
+// IsZero keeps an empty budget out of the stored policy.
+func (b budget) IsZero() bool { return len(b.limits) == 0 && b.WarnAt == nil }
+
+type gate int
+
+const (
+	beforeTurn gate = iota
+	beforeCall
+	beforeStart // of a call, once others of its reply have run
+)
+
+// limit is one budget. Nothing more begins at its gate once what is used has reached max,
+// or once what is left cannot pay for the next request.
+type limit struct {
+	control string
+	gate    gate
+	reason  eventlog.StopReason
+	used    func(*reckoning) (used, next int64, err error)
+	rates   func(*reckoning) allowance.Rates // set for the budgets that a reply's length bears on
+	show    func(int64) string
+	max     int64
+}
+
+func (b *budget) check() error {
+	var nanodollars, nanoseconds *int64
+	if b.CostUSD != nil {
+		nanodollars = new(int64(eventlog.USD(min(*b.CostUSD, maxDollars))))
+	}
+	if b.Time != "" {
+		nanoseconds = new(int64(b.Time.duration()))
+	}
+	if b.WarnAt != nil && (*b.WarnAt <= 0 || *b.WarnAt >= 1) {
+		return keyError{"warn_at", errors.New("want a fraction between 0 and 1, such as 0.8")}
+	}
+	b.add(b.Turns, limit{control: "turns", reason: eventlog.StopTurns, show: counting("turns"),
+		used: counted(func(r *reckoning) int { return r.Turns })})
+	b.add(b.TurnsPerMessage, limit{control: "turns_per_message", reason: eventlog.StopTurnsPerMessage, show: counting("turns"),
+		used: counted(func(r *reckoning) int { return r.state.Counts().TurnsSinceMessage })})
+	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: counting("tokens"),
+		used: tokensUsed, rates: tokenRates})
+	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: dollars,
+		used: moneyUsed, rates: moneyRates})
+	b.add(nanoseconds, limit{control: "time", reason: eventlog.StopTime, show: duration, used: timeUsed})
+	b.add(b.ModelCalls, limit{control: "model_calls", reason: eventlog.StopModelCalls, show: counting("model calls"),
+		used: counted(func(r *reckoning) int { return r.ModelCalls })})
+	b.add(b.ToolCalls, limit{control: "tool_calls", gate: beforeCall, reason: eventlog.StopToolCalls, show: counting("tool calls"),
+		used: counted(func(r *reckoning) int { return r.ToolCalls })})
+	return nil
+}
+
+func (b *budget) add(amount *int64, l limit) {
+	if amount != nil {
+		l.control, l.max = "budget."+l.control, *amount
+		b.limits = append(b.limits, l)
+	}
+}
+
+// WithoutBudgets returns the policy as a backtest goes on with it after these are spent.
+func (p *Policy) WithoutBudgets(budgets ...string) *Policy {
+	past := *p
+	past.read = func(recorded string) (*Policy, error) {
+		above, err := p.ancestor(&eventlog.Bound{Policy: recorded})
+		if err != nil {
+			return nil, err
+		}
+		return above.WithoutBudgets(budgets...), nil
+	}
+	past.file.Budget.limits = slices.DeleteFunc(slices.Clone(p.file.Budget.limits), func(l limit) bool { return slices.Contains(budgets, l.control) })
+	return &past
+}
+
+func (b *budget) limitsAt(at gate) bool {
+	return slices.ContainsFunc(b.limits, func(l limit) bool { return l.appliesAt(at) })
+}
+
+// appliesAt is true of time between the calls of a reply too, since each of them uses some.
+func (l *limit) appliesAt(at gate) bool {
+	return l.gate == at || at == beforeStart && l.reason == eventlog.StopTime
+}
+
+// judgeBudgets asks the ancestors' first: where the session has the same, it is theirs that must be amended.
+func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at gate, call string) {
+	before, limitsOutput := j.Ruling, p.limitsOutput(s)
+	p.askAncestors(j, s, call, func(above *Policy, b *eventlog.Bound) (theirs Judgement) {
+		above.judgeBudget(&theirs, above.reckon(s, b, tally, limitsOutput), at, call)
+		switch {
+		case theirs.Ruling == nil:
+		case b.Share > 1:
+			theirs.Ruling.Message = fmt.Sprintf("Its share of the budget of session %s, one part in %d, allows no more.", b.Session, b.Share)
+		default:
+			theirs.Ruling.Message += fmt.Sprintf(" The budget is that of session %s.", b.Session)
+		}
+		return theirs
+	})
+	if j.Ruling == before {
+		p.judgeBudget(j, p.reckon(s, nil, tally, limitsOutput), at, call)
+	}
+}
+
+// judgeBudget stops at the first limit that is reached. A limit that cannot be measured cannot be
+// kept, so it stops the session too, unless another one does.
+func (p *Policy) judgeBudget(j *Judgement, r reckoning, at gate, call string) {
+	if !p.file.Budget.limitsAt(at) {
+		return
+	}
+	var unmeasured *eventlog.Ruled
+	r.Charge = r.state.ChargedTo(r.bound)
+	for i := range p.file.Budget.limits {
+		l := &p.file.Budget.limits[i]
+		if !l.appliesAt(at) || r.bound != nil && l.reason == eventlog.StopTurnsPerMessage {
+			continue
+		}
+		used, next, err := l.used(&r)
+		switch {
+		case err != nil:
+			j.Lacks = append(j.Lacks, Lack{l.control, err.Error()})
+			unmeasured = l.ruling(call, eventlog.VerdictStop, "The budget cannot be kept: "+err.Error()+".")
+			continue
+		case used >= l.max:
+			j.Advice = nil
+			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+r.notRunYet(at)))
+			return
+		case used+next > l.max:
+			j.Advice = nil
+			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+" The next turn would take about "+l.show(next)+"."))
+			return
+		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(r.tally):
+			j.add(l.ruling(call, eventlog.VerdictWarn, l.describe(used)))
+		}
+		j.lowerLimit(l.onOutput(&r, used))
+	}
+	if unmeasured != nil {
+		j.Ruling, j.Blind = unmeasured, true
+	}
+}
+
+func (l *limit) ruling(call string, verdict eventlog.Verdict, message string) *eventlog.Ruled {
+	r := &eventlog.Ruled{Call: call, Control: l.control, Verdict: verdict, Message: message}
+	if verdict == eventlog.VerdictStop {
+		r.Reason = l.reason
+	}
+	return r
+}
+
+func (l *limit) describe(used int64) string {
+	return fmt.Sprintf("Used %s of a budget of %s.", l.show(used), l.show(l.max))
+}
+
+// warns does not wait for the fraction if the turn after the next could not be paid for, or the stop would come unannounced.
+func (l *limit) warns(at *float64, used, next int64) bool {
+	return at != nil && (float64(used)/float64(l.max) >= *at || used+2*next > l.max)
+}
+
+func (l *limit) warned(tally *fold.Tally) bool {
+	if l.reason == eventlog.StopTurnsPerMessage {
+		return tally.SinceMessage[l.control] > 0
+	}
+	return tally.Ever[l.control] > 0
+}
+
+func counting(units string) func(int64) string {
+	return func(n int64) string {
+		if n == 1 {
+			return "1 " + strings.TrimSuffix(units, "s")
+		}
+		return strconv.FormatInt(n, 10) + " " + units
+	}
+}
+
+func dollars(n int64) string { return "$" + strconv.FormatFloat(eventlog.Money(n).USD(), 'f', -1, 64) }
+
+func duration(n int64) string { return time.Duration(n).Round(time.Millisecond).String() }

@@ -1,0 +1,64 @@
+package controls
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// No policy allows more than these. They are part of the rules.
+const maxDepth, maxDescendants = 8, 10_000
+
+// ControlChildren lets a child start when no rule matches the call, since each call of the child's is judged anyway.
+// It also refuses one that would make the tree larger than any policy may.
+const ControlChildren = "children"
+
+const (
+	controlDepth       = "children.depth"
+	controlDescendants = "children.sessions"
+)
+
+// children bounds the tree below a session.
+type children struct {
+	Depth    *int64 `json:"depth"`
+	Sessions *int64 `json:"sessions"`
+}
+
+func (c *children) check() error {
+	return cmp.Or(inRange("depth", valueOr(c.Depth, 0), 0, maxDepth), inRange("sessions", valueOr(c.Sessions, 0), 0, maxDescendants))
+}
+
+func (c *children) controls() (names []string) {
+	if c.Depth != nil {
+		names = append(names, controlDepth)
+	}
+	if c.Sessions != nil {
+		names = append(names, controlDescendants)
+	}
+	return names
+}
+
+// judge refuses a call that would start a child too many, or too far below the session whose policy this is.
+func (c *children) judge(s *fold.State, b *eventlog.Bound, call *fold.Call) (j Judgement) {
+	if !s.StartsChild(call) {
+		return j
+	}
+	depth, starting := 1+generations(s, b), 1+s.ChildrenToStart()
+	if b != nil {
+		starting *= b.Share
+	}
+	refuse := func(limit *int64, control, why string) {
+		if limit == nil {
+			control = ControlChildren
+		}
+		j.Ruling = ruling(call, control, eventlog.VerdictDeny, "The call was not run: "+why+". Do the work yourself.")
+	}
+	if most := valueOr(c.Depth, maxDepth); int64(depth) > most {
+		refuse(c.Depth, controlDepth, fmt.Sprintf("child agents may be nested %d deep", most))
+	} else if most := valueOr(c.Sessions, maxDescendants); int64(s.ChargedTo(b).Children+starting) > most {
+		refuse(c.Sessions, controlDescendants, fmt.Sprintf("this task may start %s in all", counting("child agents")(most)))
+	}
+	return j
+}

@@ -1,0 +1,148 @@
+package controls
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/files"
+	"github.com/agentlog/agentlog/internal/controls/when"
+)
+
+// scope is what a task's calls may touch, and when. What it does not name is not limited.
+type scope struct {
+	Tools      patterns `json:"tools"`
+	Paths      places   `json:"paths"`
+	WritePaths places   `json:"write_paths"`
+	// Time runs from the session's start, whether or not it is working.
+	Time  span   `json:"time"`
+	Until moment `json:"until"`
+	Then  ladder `json:"then"`
+}
+
+func (s *scope) check() error {
+	if s.Tools == nil && s.Paths == nil && s.WritePaths == nil && s.Time == "" && s.Until == "" {
+		return errors.New("needs tools, paths, write_paths, time or until")
+	}
+	return s.Then.valid()
+}
+
+func (s *scope) finds(v *sight) string {
+	def, _ := v.Tool(v.call.Tool)
+	switch {
+	case def.Builtin != "" || def.Ends != "" && def.Effect == eventlog.EffectRead: // a task must be able to end
+		return ""
+	case s.Tools != nil && !s.Tools.match(v.call.Tool):
+		return "The tool " + v.call.Tool + " is outside the scope of this task. " + s.toolsInWords()
+	}
+	if found := s.strayPath(v); found != "" {
+		return found
+	}
+	if s.Time == "" && s.Until == "" {
+		return ""
+	}
+	switch now := v.Now(); {
+	case now == 0:
+		v.lacks = string(when.NoTimes)
+	case s.Time != "" && now.Sub(v.began).Duration() > s.Time.duration():
+		return fmt.Sprintf("This task was to take at most %s, and that has passed.", s.Time)
+	case s.Until != "" && now.Time().After(s.Until.time()):
+		return fmt.Sprintf("This task was to end by %s, and that has passed.", s.Until)
+	}
+	return ""
+}
+
+func (s *scope) strayPath(v *sight) string {
+	if s.Paths == nil && s.WritePaths == nil {
+		return ""
+	}
+	call := when.Scope{State: v.State, Bound: v.bound, Call: v.call, Effect: v.policy.Effect(v.State, v.call.Tool)}
+	touched, err := call.Touched()
+	named, namedErr := call.Paths()
+	err = cmp.Or(err, namedErr)
+	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
+		v.lacks = string(missing)
+		return ""
+	} else if err != nil {
+		return fmt.Sprintf("It is not known whether the call's files are inside the scope of this task: %.200s.", err)
+	}
+	for _, f := range slices.Concat(named, touched) {
+		if f.Guessed { // such as linux/amd64, it may be no file at all
+			continue
+		}
+		if s.Paths != nil && !s.Paths.hold(f) {
+			return stray(f, "The path") + s.Paths.inWords("use")
+		}
+		if f.Write && s.WritePaths != nil && !s.WritePaths.hold(f) {
+			return stray(f, "Changing") + s.WritePaths.inWords("change")
+		}
+	}
+	return ""
+}
+
+func stray(f files.File, subject string) string {
+	if f.Unknown {
+		return "The call names a file that is known only when it runs, and may be outside the scope of this task. Spell the path out. "
+	}
+	return fmt.Sprintf("%s %.200q is outside the scope of this task. ", subject, f.Path)
+}
+
+func (s *scope) inWords() (limits []string) {
+	if s == nil {
+		return nil
+	}
+	if s.Tools != nil {
+		limits = append(limits, s.toolsInWords())
+	}
+	if s.Paths != nil {
+		limits = append(limits, s.Paths.inWords("use"))
+	}
+	if s.WritePaths != nil {
+		limits = append(limits, s.WritePaths.inWords("change"))
+	}
+	return limits
+}
+
+func (s *scope) toolsInWords() string { return "You may use these tools: " + listed(s.Tools) + "." }
+
+func listed[T ~string](items []T) string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = string(item)
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
+}
+
+// location is a file or a folder with all that is in it, or a glob of them.
+type location string
+
+type places []location
+
+func (l location) check() error { return files.CheckEntry(string(l)) }
+
+func (ps places) hold(f files.File) bool {
+	return slices.ContainsFunc(ps, func(l location) bool { return f.Within(string(l)) })
+}
+
+func (ps places) inWords(verb string) string {
+	return "You may " + verb + " these paths: " + listed(ps) + "."
+}
+
+// moment is a time as the file spells it.
+type moment string
+
+func (m moment) check() error {
+	if _, err := time.Parse(time.RFC3339, string(m)); err != nil {
+		return fmt.Errorf("want a time with its zone, such as 2027-03-01T18:00:00Z, not %.40q", string(m))
+	}
+	return nil
+}
+
+func (m moment) time() time.Time {
+	t, _ := time.Parse(time.RFC3339, string(m)) // it has been checked
+	return t
+}

@@ -1,0 +1,130 @@
+package controls
+
+import (
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/when"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// Judgement is what the controls say at one gate.
+type Judgement struct {
+	// Advice is the warnings and reminders.
+	Advice []*eventlog.Ruled
+	// Ruling decides the gate. It is nil for a turn that may begin.
+	Ruling *eventlog.Ruled
+	// Lacks is what the controls needed and the session has not recorded.
+	Lacks []Lack
+	// Blind is set when Ruling only fails safe because of such a lack.
+	Blind bool
+	// Waits is set, and nothing else is, if a call cannot be judged until the others of its reply have finished.
+	Waits bool
+	// Limit is how long a reply the budgets can pay for, at a gate before a model call.
+	Limit eventlog.OutputLimit
+	// Answers is what [Policy.AtCall] has found out, and [Policy.AtStart] need not find out again.
+	Answers Answers
+}
+
+// Lack is something that a control needs to know.
+type Lack struct {
+	Control string
+	What    string
+}
+
+// AtTurn asks the controls whether the next turn, or an errand before it, may begin.
+// The tally is the state's own, except in a backtest.
+func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
+	if s.Setup().Program {
+		return j
+	}
+	p.judgeBudgets(&j, s, tally, beforeTurn, "")
+	if j.Ruling == nil {
+		p.judgeDrift(&j, tally, p.atTurn, sight{State: s})
+	}
+	if j.Ruling == nil && s.MustRecheck() {
+		message := "The work was interrupted here. Before you rely on them, check these again:\n- " + strings.Join(s.Progress().Recheck, "\n- ")
+		j.add(&eventlog.Ruled{Control: fold.ControlRecheck, Verdict: eventlog.VerdictRemind, Message: message})
+	}
+	return j
+}
+
+// AtCall asks the controls about the next call of a batch. A call that the rules let through
+// may still be kept back by a drift control, by the limits on children, and then by a budget.
+func (p *Policy) AtCall(s *fold.State, tally *fold.Tally, call *fold.Call) Judgement {
+	var answers Answers
+	j := p.judgeRulesAndDrift(tally, when.Scope{State: s, Call: call}, &answers)
+	if j.Ruling.Verdict.Admits() {
+		j.add(p.file.Children.judge(s, nil, call).Ruling)
+		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.file.Children.judge(s, b, call) })
+	}
+	if j.Ruling.Verdict.Admits() && !s.Setup().Program {
+		p.judgeBudgets(&j, s, tally, beforeCall, call.ID)
+	}
+	p.finish(&j, s)
+	j.Lacks, j.Answers = append(j.Lacks, p.uncounted(s, call)...), answers
+	return j
+}
+
+func (p *Policy) judgeRulesAndDrift(tally *fold.Tally, scope when.Scope, known *Answers) Judgement {
+	s, call := scope.State, scope.Call
+	j := p.judgeRulesOfLine(scope, known)
+	if j.Ruling.Verdict.Admits() {
+		detectors := p.atCall
+		if scope.Starting {
+			detectors = p.atStart(s, tally)
+		}
+		p.judgeDrift(&j, tally, detectors, sight{State: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
+		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.scopeOver(s, b, call) })
+	}
+	return j
+}
+
+// finish completes the judgement of a call, once every control has been asked.
+func (p *Policy) finish(j *Judgement, s *fold.State) {
+	if !j.Ruling.Verdict.Admits() {
+		j.Advice = nil // it was about a call that runs
+	}
+	if j.Ruling.Verdict == eventlog.VerdictAsk {
+		j.Ruling.Until = p.ApprovalLapses(s)
+	}
+}
+
+// ApprovalLapses is when a request for approval that is made now would lapse, or zero for never.
+// In a child, that is after the shortest timeout that it or an ancestor has.
+func (p *Policy) ApprovalLapses(s *fold.State) eventlog.Time {
+	timeout := p.file.Approval.Timeout
+	for i := range s.Bounds() {
+		above, err := p.ancestor(&s.Bounds()[i])
+		if err == nil && above.file.Approval.Timeout != "" && (timeout == "" || above.file.Approval.Timeout.duration() < timeout.duration()) {
+			timeout = above.file.Approval.Timeout
+		}
+	}
+	if timeout == "" || s.Now() == 0 {
+		return 0
+	}
+	return s.Now().Add(eventlog.For(timeout.duration()))
+}
+
+func (j *Judgement) add(r *eventlog.Ruled) {
+	switch {
+	case r == nil:
+	case r.Advises():
+		j.Advice = append(j.Advice, r)
+	default:
+		j.Ruling, j.Blind = r, false
+	}
+}
+
+// Effect is a tool's own declaration, or else what the policy says of it, or else a write.
+func (p *Policy) Effect(s *fold.State, tool string) eventlog.Effect {
+	switch def, _ := s.Tool(tool); {
+	case def.Effect != "":
+		return def.Effect
+	case p.file.Effects.Read.match(tool):
+		return eventlog.EffectRead
+	case p.file.Effects.Idempotent.match(tool):
+		return eventlog.EffectIdempotent
+	}
+	return eventlog.EffectWrite
+}

@@ -1,0 +1,233 @@
+package controls
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// Meter keeps a policy's limits on all sessions together. It has no clock, so a backtest can run one on recorded times.
+// It is safe for concurrent use, and the nil Meter has no limits.
+type Meter struct {
+	policy *Policy
+
+	mu                              sync.Mutex
+	sessions, modelCalls, toolCalls slots
+	buckets                         []bucket
+	tickets                         map[string]*ticket // by session
+	ledgers                         []*ledger
+	awaitingCost                    map[string]chan<- struct{}
+	others                          *others // nil unless it is shared
+}
+
+// NewMeter returns a meter on which nothing is in use, or nil if the policy has no such limits.
+func (p *Policy) NewMeter() *Meter {
+	limits := p.file.System
+	if limits == nil {
+		return nil
+	}
+	m := &Meter{policy: p, tickets: map[string]*ticket{}, awaitingCost: map[string]chan<- struct{}{}}
+	m.sessions.limit, m.modelCalls.limit, m.toolCalls.limit = int(valueOr(limits.Sessions, 0)), int(valueOr(limits.ModelCalls, 0)), int(valueOr(limits.ToolCalls, 0))
+	for _, models := range slices.Sorted(maps.Keys(limits.Rates)) {
+		r := limits.Rates[models]
+		m.addBucket(models, r.Requests, r.Per, false)
+		m.addBucket(models, r.Tokens, r.Per, true)
+	}
+	return m
+}
+
+// Need is a call that a session is about to start: of the model, or with a Call, of a tool.
+type Need struct {
+	Session string
+	Call    string
+	// ToolCalls is how many the session would then have running.
+	ToolCalls int
+	Model     string
+	Request   int
+	Usage     eventlog.Usage // as it is expected to be
+	// Guessed is the part of the expected input that the provider has never counted.
+	Guessed int64
+	// HourCache is set if the session has written to a provider's one-hour cache.
+	HourCache bool
+	// MaxOutput is the model's own maximum, and Limit is what the session's budgets pay for. Either may be zero.
+	MaxOutput, Limit int
+	// Free is set for what takes no place: a child's start, or a program's step.
+	Free bool
+	// Since is when the session began to wait, if it has.
+	Since eventlog.Time
+	// Wake is sent to, without blocking, when there may be room.
+	Wake chan<- struct{}
+}
+
+// NeedOf is what it takes to start a call of a tool, or with the empty id, the model call that comes next.
+func NeedOf(s *fold.State, call string) Need {
+	need := Need{Session: s.Session(), Call: call}
+	_, need.Since = s.Throttled()
+	if call != "" {
+		need.ToolCalls, need.Free = UseOf(s).ToolCalls+1, s.Call(call) != nil && s.ChildFor(s.Call(call)) != ""
+	} else {
+		need.Free = s.Setup().Program
+		need.Model, need.Request = s.Model(), s.Counts().ModelCalls+1
+		expected := expectedCall(s)
+		need.Usage, need.Guessed = eventlog.Usage{Input: expected.Input, Output: expected.Output}, expected.Guessed
+		need.HourCache = expected.HourCache
+	}
+	return need
+}
+
+func (n *Need) call() allowance.Call {
+	return allowance.Call{Input: n.Usage.Input, Guessed: n.Guessed, Output: n.Usage.Output, HourCache: n.HourCache}
+}
+
+// Use is what a session holds. The zero Use is that of a session at rest.
+type Use struct {
+	Working   bool
+	ModelCall bool
+	ToolCalls int
+	// Waiting keeps its place in line.
+	Waiting bool
+}
+
+// UseOf is what a session holds in a state.
+func UseOf(s *fold.State) Use {
+	throttled, _ := s.Throttled()
+	use := Use{Working: s.NeedsDriver(), ModelCall: s.Phase() == fold.PhaseAsked && !s.Setup().Program, Waiting: throttled != nil && !throttled.Refused}
+	for i, batch := 0, s.Batch(); i < len(batch); i++ {
+		switch {
+		case batch[i].Stage != fold.StageRunning:
+		case batch[i].Child != "": // its places are for the child, which would otherwise wait for them for ever
+			use.Working = false
+		default:
+			use.ToolCalls++
+		}
+	}
+	return use
+}
+
+// ticket is what has been set aside for one model call, so that asking again costs nothing more.
+type ticket struct {
+	request int
+	model   string
+	tokens  int64
+	ready   eventlog.Time  // by the rates
+	limit   string         // the rate that it waits for
+	cost    eventlog.Money // at worst
+	output  int            // the limit on its reply, if the period's money sets one
+	settled bool
+	seen    bool // the meter knows of all that other processes had asked for before it
+}
+
+// Admit takes what a call needs and returns nil, or else says why the session must wait, or is refused.
+// Those who wait are served in order. It may be asked again about the same call.
+func (m *Meter) Admit(now eventlog.Time, need Need) *eventlog.Throttled {
+	if m == nil || need.Free {
+		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.awaitingCost, need.Session)
+	t := m.admit(now, &need)
+	if t != nil {
+		t.Call = need.Call
+		m.bound(t, now, &need)
+	}
+	for control, s := range map[string]*slots{controlSessions: &m.sessions, controlModelCalls: &m.modelCalls, controlToolCalls: &m.toolCalls} {
+		if t == nil || t.Refused || t.Control != control {
+			s.leaveLine(need.Session)
+		}
+	}
+	return t
+}
+
+// bound refuses a wait that would be too long. A session with a call of its own in flight needs only to wait for that.
+func (m *Meter) bound(t *eventlog.Throttled, now eventlog.Time, need *Need) {
+	if last := m.policy.WaitEnds(cmp.Or(need.Since, now)); last != 0 && need.ToolCalls <= 1 {
+		t.Until = cmp.Or(t.Until, last)
+		t.Refused = t.Refused || now >= last || t.Until > last
+	}
+	if t.Refused {
+		t.Until = 0
+	}
+}
+
+func (m *Meter) admit(now eventlog.Time, need *Need) *eventlog.Throttled {
+	full := func(control, what string, s *slots) *eventlog.Throttled {
+		return &eventlog.Throttled{Control: control, Message: fmt.Sprintf("The limit of %s at once is reached.", counting(what)(int64(s.limit)))}
+	}
+	if !m.sessions.take(need, 1) {
+		return full(controlSessions, "sessions", &m.sessions)
+	}
+	if need.Call != "" {
+		m.modelCalls.hold(need.Session, 0)
+		if !m.toolCalls.take(need, need.ToolCalls) {
+			return full(controlToolCalls, "tool calls", &m.toolCalls)
+		}
+		return nil
+	}
+	m.toolCalls.hold(need.Session, 0)
+	t := m.tickets[need.Session]
+	if t != nil && t.request != need.Request { // the next call goes to the back of the line
+		m.dropTicket(need.Session)
+		t = nil
+	}
+	cost, output, throttled := m.afford(now, need)
+	if throttled != nil {
+		m.modelCalls.hold(need.Session, 0)
+		return throttled
+	}
+	// The rates are drawn on only when there is a place, or the calls that had waited for one would all go at once.
+	if (t == nil || t.ready <= now) && !m.modelCalls.take(need, 1) {
+		m.dropTicket(need.Session)
+		return full(controlModelCalls, "model calls", &m.modelCalls)
+	}
+	if t == nil {
+		t = m.newTicket(now, need)
+	}
+	if t.ready > now {
+		m.modelCalls.hold(need.Session, 0)
+		return &eventlog.Throttled{Control: controlRates, Until: t.ready, Message: "The limit of " + t.limit + " is reached."}
+	}
+	t.cost, t.output = cost, output
+	return nil
+}
+
+func (m *Meter) dropTicket(session string) {
+	m.release(m.tickets[session])
+	delete(m.tickets, session)
+	m.modelCalls.hold(session, 0)
+}
+
+// SetUse says what a session holds now. What it no longer does is free for others.
+func (m *Meter) SetUse(session string, use Use) {
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	modelCalls := 0
+	if use.ModelCall {
+		modelCalls = 1
+	} else {
+		m.release(m.tickets[session])
+	}
+	m.modelCalls.hold(session, modelCalls)
+	m.toolCalls.hold(session, use.ToolCalls)
+	if use.ModelCall || use.ToolCalls > 0 {
+		m.sessions.hold(session, 1)
+	} else if !use.Working {
+		m.sessions.hold(session, 0)
+		delete(m.tickets, session)
+	}
+	if !use.Waiting {
+		delete(m.awaitingCost, session)
+		for _, s := range []*slots{&m.sessions, &m.modelCalls, &m.toolCalls} {
+			s.leaveLine(session)
+		}
+	}
+}

@@ -1,0 +1,227 @@
+package controls
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// maxLedgers leaves room for sessions whose clocks are wrong, so that they cannot make the meter forget the present.
+const maxLedgers = 16
+
+// ledger is what has been spent in one period. It is a fold of the sessions' events.
+type ledger struct {
+	period eventlog.Time // its beginning
+	spent  eventlog.Money
+	calls  map[string]*account // by session
+}
+
+// account is a session's latest model call, with the event that asked for it, and the latest that has been paid for.
+type account struct {
+	asked eventlog.ModelAsked
+	seq   uint64
+	paid  int
+	// longest is the most output that a reply of the session's has reported in this period.
+	longest int64
+}
+
+// Period is when the period began whose cost is limited at a time, or zero if none is. Periods are counted from the Unix epoch.
+func (m *Meter) Period(at eventlog.Time) eventlog.Time {
+	if m == nil || m.policy.file.System.Cost == nil {
+		return 0
+	}
+	return max(at-at%eventlog.Time(eventlog.For(m.policy.file.System.Cost.Per.duration())), min(at, 1)) // the first period is one too
+}
+
+// ledgerAt keeps the ledgers in the order of their last use, and lets the first go.
+func (m *Meter) ledgerAt(at eventlog.Time) *ledger {
+	l := &ledger{period: m.Period(at), calls: map[string]*account{}}
+	if i := slices.IndexFunc(m.ledgers, func(kept *ledger) bool { return kept.period == l.period }); i >= 0 {
+		l = m.ledgers[i]
+		m.ledgers = slices.Delete(m.ledgers, i, i+1)
+	} else if len(m.ledgers) == maxLedgers {
+		m.ledgers = slices.Delete(m.ledgers, 0, 1)
+	}
+	m.ledgers = append(m.ledgers, l)
+	return l
+}
+
+// Observe takes an event of any session's, and counts the model call that it tells of, however often it is shown.
+func (m *Meter) Observe(session string, e eventlog.Event) {
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch b := e.Body.(type) {
+	case *eventlog.ModelAsked:
+		if l, a := m.accountAt(e.At, session); a != nil && e.Seq > a.seq {
+			if b.Request > a.asked.Request {
+				m.presume(l, a, nil, 0)
+			}
+			a.asked, a.seq = *b, e.Seq
+		}
+	case *eventlog.Ended, *eventlog.Claimed: // whatever was awaited is given up on
+		if l, a := m.accountAt(e.At, session); a != nil && e.Seq > a.seq {
+			m.presume(l, a, nil, 0)
+		}
+	case *eventlog.ModelReplied:
+		m.answered(e.At, session, answer{b, outputOf(b), false})
+	case *eventlog.ModelFailed:
+		usage := b.Usage
+		if usage == nil && !b.Begun {
+			usage = new(eventlog.Usage)
+		}
+		paid := &eventlog.ModelReplied{Request: b.Request, Model: b.Model, Usage: usage, Cost: b.Cost}
+		m.answered(e.At, session, answer{paid, b.Streamed, b.Begun})
+	}
+}
+
+// accountAt is nil if no cost is limited.
+func (m *Meter) accountAt(at eventlog.Time, session string) (*ledger, *account) {
+	if m.Period(at) == 0 {
+		return nil, nil
+	}
+	l := m.ledgerAt(at)
+	if l.calls[session] == nil {
+		l.calls[session] = new(account)
+	}
+	return l, l.calls[session]
+}
+
+// answer is how a model call ended.
+type answer struct {
+	*eventlog.ModelReplied
+	// seen is our count of the output, for a call that may not have reported it.
+	seen     int
+	brokeOff bool
+}
+
+func outputOf(reply *eventlog.ModelReplied) int {
+	if reply.Usage != nil {
+		return 0
+	}
+	return fold.ContentTokens(reply.Content)
+}
+
+// presume charges a call that may have been billed with what it has not reported.
+func (m *Meter) presume(l *ledger, a *account, reported *eventlog.Usage, seen int) {
+	if a.asked.Request <= a.paid {
+		return
+	}
+	usage := eventlog.Usage{Output: allowance.Unreported(int64(seen), a.longest, a.asked.MaxOutput, a.asked.Limit.Tokens)}
+	if reported == nil {
+		usage.Input = int64(a.asked.Estimate)
+	}
+	cost, _ := m.policy.Cost(a.asked.Model, usage)
+	a.paid, l.spent = a.asked.Request, l.spent+cost
+}
+
+func (m *Meter) answered(at eventlog.Time, session string, ans answer) {
+	m.settle(at, session, ans.Request, ans.Usage)
+	l, a := m.accountAt(at, session)
+	if a == nil || ans.Request <= a.paid {
+		return
+	}
+	if ans.Usage == nil || ans.brokeOff && ans.Usage.Output == 0 {
+		m.presume(l, a, ans.Usage, ans.seen)
+	}
+	if ans.Usage == nil {
+		return
+	}
+	a.paid, a.longest, l.spent = ans.Request, max(a.longest, ans.Usage.Output), l.spent+m.policy.paidFor(ans.ModelReplied)
+}
+
+// paidFor goes by the policy's prices, else by the recorded cost, and else by the built-in prices.
+func (p *Policy) paidFor(reply *eventlog.ModelReplied) (total eventlog.Money) {
+	if cost, err := p.CostOfReply(reply, nil); err == nil {
+		return cost
+	} else if reply.Cost != nil {
+		return *reply.Cost
+	}
+	for used := range reply.Uses() {
+		cost, err := p.Cost(used.Model, used.Usage)
+		if err != nil { // it may be only a cache price that is missing
+			cost, _ = p.Cost(used.Model, eventlog.Usage{Input: used.Input, Output: used.Output})
+		}
+		total += cost
+	}
+	return total
+}
+
+// CanMeter returns an error if the policy limits the cost of all sessions, and cannot price a call.
+func (p *Policy) CanMeter(need Need) (err error) {
+	if limits := p.file.System; limits != nil && limits.Cost != nil && need.Call == "" {
+		_, err = p.Cost(need.Model, need.Usage)
+	}
+	return err
+}
+
+// afford returns what to set aside for a call, which is its cost at worst. A call waits while the calls in flight may
+// leave less than that. With none in flight it takes all that is left, and output is the reply that this pays for.
+func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, output int, _ *eventlog.Throttled) {
+	limits := m.policy.file.System
+	if limits.Cost == nil {
+		return 0, 0, nil
+	}
+	if err := m.policy.CanMeter(*need); err != nil {
+		return 0, 0, &eventlog.Throttled{Control: controlCost, Refused: true, Message: "The limit cannot be kept: " + err.Error() + "."}
+	}
+	call, rates := need.call(), m.policy.WorstRates(need.Model, need.call())
+	l, most, least := m.ledgerAt(now), eventlog.USD(min(*limits.Cost.USD, maxDollars)), eventlog.Money(call.Least(rates))
+	if l.spent >= most || l.spent+least > most {
+		return 0, 0, &eventlog.Throttled{
+			Control: controlCost, Until: l.period.Add(eventlog.For(limits.Cost.Per.duration())),
+			Refused: least > most || limits.Wait == "", // nobody would expect a wait of hours unasked
+			Message: fmt.Sprintf("All sessions together have used %s of %s in this period of %s, and the next call would take about %s.",
+				dollars(int64(l.spent)), dollars(int64(most)), limits.Cost.Per, dollars(int64(least))),
+		}
+	}
+	left := most - l.spent
+	if cost = eventlog.Money(call.Most(rates, allowance.Longest(need.MaxOutput, need.Limit))); cost > left {
+		cost, output = left, call.Limit(rates, int64(left))
+	}
+	for session, t := range m.tickets {
+		if session != need.Session {
+			left -= t.cost
+		}
+	}
+	if m.leaves(left, cost, need.Session) {
+		return cost, output, nil
+	}
+	m.awaitingCost[need.Session] = need.Wake
+	message := "The calls in flight may use up what is left of " + dollars(int64(most)) + " in this period."
+	return 0, 0, &eventlog.Throttled{Control: controlCost, Message: message}
+}
+
+// Limit returns the limit on the reply to a model call that has just been admitted: the period's, if that is lower
+// than the one that the call has.
+func (m *Meter) Limit(session string, has eventlog.OutputLimit) eventlog.OutputLimit {
+	if m == nil {
+		return has
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	j := Judgement{Limit: has}
+	if t := m.tickets[session]; t != nil {
+		j.lowerLimit(eventlog.OutputLimit{Tokens: t.output, Control: controlCost, Reason: eventlog.StopSystemLimit})
+	}
+	return j.Limit
+}
+
+// release gives up what was set aside for a call, and has those who wait for that look again.
+func (m *Meter) release(t *ticket) {
+	if t != nil && t.cost > 0 {
+		t.cost = 0
+		m.wakeAwaitingCost()
+	}
+}
+
+func (m *Meter) wakeAwaitingCost() {
+	for _, waiting := range m.awaitingCost {
+		wake(waiting)
+	}
+}

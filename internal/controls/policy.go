@@ -1,0 +1,130 @@
+// Package controls compiles a policy, and holds the controls that it configures.
+//
+// A control is a pure function of a session's state. The runtime asks the controls at each gate, and a backtest asks the
+// same ones at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtRequest] before
+// its request, [Policy.AtCall] for a new call, [Policy.AtStart] just before it starts, and [Policy.AtFailure] after a
+// model's error. A [Meter] keeps the limits on all sessions together.
+//
+// Users see the same value as a policy.Policy, which can only be read, printed and edited. Convert between the two with
+// (*policy.Policy)(p) and (*controls.Policy)(p).
+package controls
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/window"
+)
+
+// MaxFileSize holds thousands of rules.
+const MaxFileSize = 1 << 20
+
+// Policy is a checked and compiled policy file. It is immutable, and safe for concurrent use.
+type Policy struct {
+	file           file
+	text           string
+	keeper         window.Keeper
+	atCall, atTurn []detector
+	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
+	todaysRetry    bool                          // whichever rules a session was retried under
+	todaysRules    bool                          // whichever rules a session was recorded under
+	// todaysPrices and todaysWindows let the built-in listings stand in for those that a session has not recorded.
+	todaysPrices, todaysWindows bool
+}
+
+// Parse reads a policy in YAML or JSON. An error is an [eventlog.ErrInvalid].
+func Parse(data []byte) (*Policy, error) {
+	p, err := parse(data)
+	return p, eventlog.Invalid(err)
+}
+
+func parse(data []byte) (*Policy, error) {
+	if len(data) > MaxFileSize {
+		return nil, fmt.Errorf("a policy may be at most %d MiB", MaxFileSize>>20)
+	}
+	root, err := parseTree(data)
+	if err != nil {
+		return nil, err
+	}
+	return compile(root)
+}
+
+func compile(root *yaml.Node) (*Policy, error) {
+	p := new(Policy)
+	if err := decodeFile(root, &p.file); err != nil {
+		return nil, err
+	}
+	p.file.dropEmpty()
+	text, err := json.Marshal(&p.file, json.Deterministic(true), json.OmitZeroStructFields(true))
+	if err == nil && len(text) > MaxFileSize {
+		err = fmt.Errorf("a policy may be at most %d MiB as JSON", MaxFileSize>>20)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.text, p.keeper = string(text), p.file.keeper()
+	p.atCall, p.atTurn = p.file.Drift.detectors()
+	return p, nil
+}
+
+// String is the policy as JSON, which is how a session stores it.
+func (p *Policy) String() string { return p.text }
+
+// Names of the controls that are not rules or budgets.
+const (
+	ControlDefault  = "default"
+	ControlRead     = "effects.read" // lets a read run when no rule matches it
+	ControlApproval = "approval.timeout"
+	ControlClip     = window.ControlClip
+	ControlOperator = window.ControlOperator
+	ControlRecall   = "memory.recall"
+)
+
+// Controls names the policy's rules, its default, its budgets and its other controls, in that order.
+func (p *Policy) Controls() []string {
+	var names []string
+	for _, r := range p.file.Rules {
+		names = append(names, r.control)
+	}
+	names = append(names, ControlDefault)
+	for _, l := range p.file.Budget.limits {
+		names = append(names, l.control)
+	}
+	for _, d := range slices.Concat(p.atCall, p.atTurn) {
+		names = append(names, d.control)
+	}
+	if p.keeper.Strategy != "" {
+		names = append(names, window.Control)
+	}
+	if c := p.file.Context; c != nil && c.Clip != nil {
+		names = append(names, ControlClip)
+	}
+	if p.file.Memory != nil {
+		names = append(names, ControlRecall)
+	}
+	names = slices.Concat(names, p.file.Children.controls(), p.file.System.controls())
+	if p.file.Approval.Timeout != "" {
+		names = append(names, ControlApproval)
+	}
+	if p.file.Retry != nil {
+		names = append(names, controlRetry)
+	}
+	return names
+}
+
+// LimitsTurns reports whether any control is asked before a turn.
+func (p *Policy) LimitsTurns() bool {
+	f := &p.file
+	return f.Budget.limitsAt(beforeTurn) || len(p.atTurn) > 0 || f.Context != nil || f.Memory != nil
+}
+
+// LimitsCalls reports whether any control could do other than allow a call.
+func (p *Policy) LimitsCalls() bool {
+	f := &p.file
+	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || len(p.atCall) > 0 || f.Drift.Failures != nil || f.Drift.Stall != nil ||
+		f.Budget.limitsAt(beforeCall) || f.Children != children{}
+}

@@ -1,0 +1,147 @@
+package controls
+
+import (
+	"errors"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/when"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+type rule struct {
+	Name    string           `json:"name"`
+	Tool    patterns         `json:"tool"`
+	When    string           `json:"when"`
+	Then    eventlog.Verdict `json:"then"`
+	Message prose            `json:"message"`
+
+	control   string
+	condition *when.Condition
+}
+
+const maxNameLen = 80
+
+// isRuleName allows no dot, so that a name can stand in a path.
+// A regular expression for this takes milliseconds to compile, at every start.
+func isRuleName(name string) bool {
+	foreign := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune(" _-", r)
+	}
+	return name != "" && name[0] != ' ' && utf8.RuneCountInString(name) <= maxNameLen && !strings.ContainsFunc(name, foreign)
+}
+
+func (r *rule) check() (err error) {
+	if !isRuleName(r.Name) {
+		return keyError{"name", errors.New("each rule needs a name of up to 80 letters, digits, spaces, - and _")}
+	}
+	if r.Tool != nil && len(r.Tool) == 0 {
+		return keyError{"tool", errors.New("is an empty list; leave the key out to match every tool")}
+	}
+	r.control = "rules." + r.Name
+	if r.When != "" {
+		if r.condition, err = when.Compile(r.When); err != nil {
+			return keyError{"when", err}
+		}
+	}
+	return oneOf("then", r.Then, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny, eventlog.VerdictStop)
+}
+
+// judgeRules asks once more for each message that the user has sent since the model last heard one, and takes the strictest
+// answer: a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
+func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound, known *Answers) (j Judgement) {
+	s := scope.State
+	scope.Bound, scope.Effect = b, p.Effect(s, scope.Call.Tool)
+	scope.Cost = func(charged eventlog.Charge) (eventlog.Money, error) { return p.costOf(s, charged) }
+	for _, scope.Message = range scope.State.UserMessages(b) {
+		answer := p.judgeOnce(scope, known)
+		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
+			j = answer
+		} else if answer.Ruling.Verdict == j.Ruling.Verdict {
+			j.Ruling.Undecided = j.Ruling.Undecided || answer.Ruling.Undecided
+		}
+	}
+	return j
+}
+
+// firstMatch also returns the rule that decided, if one did.
+func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
+	s, call := scope.State, scope.Call
+	for i := range p.file.Rules {
+		r := &p.file.Rules[i]
+		if !r.appliesTo(call.Tool) {
+			continue
+		}
+		if holds, err := r.holds(scope); err != nil {
+			return p.unlessForbiddenLater(undecided(r.control, call, err), i, scope), r
+		} else if holds {
+			return Judgement{Ruling: ruling(call, r.control, r.Then, string(r.Message))}, r
+		}
+	}
+	if def, _ := s.Tool(call.Tool); def.Child != "" {
+		return Judgement{Ruling: ruling(call, ControlChildren, eventlog.VerdictAllow, "")}, nil
+	}
+	if p.Effect(s, call.Tool) == eventlog.EffectRead {
+		return Judgement{Ruling: ruling(call, ControlRead, eventlog.VerdictAllow, "")}, nil
+	}
+	return Judgement{Ruling: ruling(call, ControlDefault, p.file.Default, "")}, nil
+}
+
+// unlessForbiddenLater keeps a rule that cannot be evaluated from hiding a later one that denies or stops, since an approval
+// would then run a call that the policy forbids. A rule that allows may be the exception to that one, so a person decides.
+func (p *Policy) unlessForbiddenLater(held Judgement, failed int, scope *when.Scope) Judgement {
+	if p.file.Rules[failed].Then == eventlog.VerdictAllow {
+		return held
+	}
+	for i := failed + 1; i < len(p.file.Rules); i++ {
+		r := &p.file.Rules[i]
+		if !r.appliesTo(scope.Call.Tool) {
+			continue
+		}
+		switch holds, err := r.holds(scope); {
+		case err != nil || !holds:
+		case r.Then.Admits():
+			return held
+		default:
+			held.Ruling = ruling(scope.Call, r.control, r.Then, string(r.Message))
+			return held
+		}
+	}
+	return held
+}
+
+// appliesTo is true of every tool if the rule names none.
+func (r *rule) appliesTo(tool string) bool { return r.Tool == nil || r.Tool.match(tool) }
+
+// holds lets any doubt about a call's files count against the call.
+func (r *rule) holds(scope *when.Scope) (bool, error) {
+	if r.Then == eventlog.VerdictAllow {
+		return r.condition.SurelyHolds(scope)
+	}
+	return r.condition.Holds(scope)
+}
+
+// undecided holds a call whose condition could not be evaluated: an error never lets one through.
+func undecided(control string, call *fold.Call, err error) Judgement {
+	j := Judgement{Ruling: ruling(call, control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
+	j.Ruling.Undecided = true
+	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
+		j.Lacks, j.Blind = []Lack{{control, string(missing)}}, true
+	}
+	return j
+}
+
+func ruling(call *fold.Call, control string, verdict eventlog.Verdict, message string) *eventlog.Ruled {
+	r := &eventlog.Ruled{Call: call.ID, Control: control, Verdict: verdict, Message: message}
+	switch {
+	case verdict == eventlog.VerdictAllow:
+		r.Message = ""
+	case verdict == eventlog.VerdictDeny && message == "":
+		r.Message = "The call was not run: the policy does not allow it."
+	case verdict == eventlog.VerdictStop:
+		r.Reason = eventlog.StopPolicy
+	}
+	return r
+}

@@ -1,0 +1,68 @@
+package controls
+
+import (
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/when"
+)
+
+// judgeWithScript asks the rules about a call, and about each call that is written out in its script, if it has one.
+// The strictest answer stands, so a rule for exec_command holds inside Codex's exec too.
+func (p *Policy) judgeWithScript(scope *when.Scope) Judgement {
+	j, by := p.firstMatch(scope)
+	inner, hidden := scope.Inner()
+	// A rule that names the script's tool takes the place of the default for the calls inside.
+	named := by != nil && by.Tool != nil
+	for i, call := range inner {
+		answer, innerBy := p.firstMatch(call)
+		if innerBy == nil && named {
+			continue
+		}
+		// A script that no rule matches is only as strict as its calls are, if they are all that it does.
+		if i == 0 && by == nil && !hidden || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
+			j = answer
+		}
+	}
+	if len(inner) > 0 {
+		j.Lacks = append(j.Lacks, p.blindToScripts()...)
+	}
+	switch {
+	case hidden:
+		return p.unlessItMightBeHeld(j, scope, when.HiddenCalls)
+	case !named && scope.TypesText():
+		return p.unlessItMightBeHeld(j, scope, when.TypedText)
+	}
+	return j
+}
+
+// unlessItMightBeHeld holds an allowed call that may do more than the rules can see, if seeing that could matter.
+func (p *Policy) unlessItMightBeHeld(j Judgement, scope *when.Scope, why when.Unrecorded) Judgement {
+	if control := p.mightHold(scope.Call.Tool); control != "" && j.Ruling.Verdict == eventlog.VerdictAllow {
+		return undecided(control, scope.Call, why)
+	}
+	return j
+}
+
+// blindToScripts names the rules that go by earlier calls, among which a script is one call whatever it does.
+func (p *Policy) blindToScripts() (lacks []Lack) {
+	for _, r := range p.file.Rules {
+		if r.condition.ReadsCalls() || r.condition.CountsCalls() {
+			lacks = append(lacks, Lack{r.control, "the calls inside a script are not among the earlier calls"})
+		}
+	}
+	return lacks
+}
+
+// mightHold names a control that might hold back what a tool does out of sight, if it could see that.
+func (p *Policy) mightHold(tool string) (control string) {
+	for _, r := range p.file.Rules {
+		if r.condition != nil || r.Then != eventlog.VerdictAllow {
+			return r.control
+		} else if r.appliesTo(tool) {
+			break
+		}
+	}
+	if s := p.file.Drift.Scope; s != nil && (s.Paths != nil || s.WritePaths != nil) {
+		return controlScope
+	}
+	return ""
+}

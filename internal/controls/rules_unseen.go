@@ -1,0 +1,27 @@
+package controls
+
+import (
+	"errors"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/when"
+)
+
+var errUnseen = errors.New("it depends on a call whose outcome is unknown, or on one that a child made")
+
+// judgeWithUnseen asks the rules, and holds a call that they let through only because calls does not tell the whole story.
+// A refund whose outcome is unknown is not ok there, and a child's refund is not there at all, yet either may have been paid.
+func (p *Policy) judgeWithUnseen(scope when.Scope) Judgement {
+	j := p.judgeWithScript(new(scope))
+	if !j.Ruling.Verdict.Admits() || j.Ruling.Undecided || scope.Bound != nil || p.file.readerOfCalls() == "" {
+		return j
+	}
+	if scope.Unseen = scope.State.UnseenCalls(); len(scope.Unseen) == 0 {
+		return j
+	}
+	worst := p.judgeWithScript(new(scope)).Ruling
+	if worst.Undecided || worst.Verdict != eventlog.VerdictAllow && worst.Control != j.Ruling.Control {
+		return undecided(worst.Control, scope.Call, errUnseen)
+	}
+	return j
+}

@@ -1,0 +1,83 @@
+package controls
+
+import (
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/when"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// AtStart judges a call again just before it starts, against its [fold.State.Siblings] and whatever else has happened
+// since [Policy.AtCall] let it through. The stricter verdict stands, so the judgement is empty unless it has something to add.
+//
+// If siblings that have not finished could change the answer, the judgement only says that the call must wait for them.
+// A caller that has kept the first judgement may pass its [Answers] as known.
+func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, siblings []*fold.Call, known Answers) Judgement {
+	if len(siblings) == 0 && call.RuledAt == s.Head().Seq { // nothing has happened since
+		return Judgement{}
+	}
+	known = slices.Clip(known)
+	finished := slices.DeleteFunc(slices.Clone(siblings), func(c *fold.Call) bool { return !c.Finished() })
+	j := p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: finished}, &known)
+	j.dropAnswered(call)
+	if len(finished) == len(siblings) {
+		return j
+	}
+	if j.objects() {
+		return Judgement{Waits: true}
+	}
+	for _, supposed := range mayRunTogether(siblings) {
+		j = p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: supposed}, &known)
+		needsOutcomes := j.Ruling.Undecided
+		if j.dropAnswered(call); needsOutcomes || j.objects() {
+			return Judgement{Waits: true}
+		}
+	}
+	return Judgement{}
+}
+
+// maxHeldTried bounds the work for a reply with very many calls that wait for approval.
+const maxHeldTried = 8
+
+// mayRunTogether lists which of the siblings may turn out to run: all of them, or since a person may refuse any that
+// is held, all but those, and all but each one of those.
+func mayRunTogether(siblings []*fold.Call) [][]*fold.Call {
+	isHeld := func(c *fold.Call) bool { return c.Stage == fold.StageHeld }
+	sets := [][]*fold.Call{siblings}
+	for i, sibling := range siblings {
+		if isHeld(sibling) && len(sets) <= maxHeldTried {
+			sets = append(sets, slices.Delete(slices.Clone(siblings), i, i+1))
+		}
+	}
+	if len(sets) > 2 {
+		sets = append(sets, slices.DeleteFunc(slices.Clone(siblings), isHeld))
+	}
+	return sets
+}
+
+func (p *Policy) judgeAgain(tally *fold.Tally, scope when.Scope, known *Answers) Judgement {
+	s, call := scope.State, scope.Call
+	j := p.judgeRulesAndDrift(tally, scope, known)
+	hasWorked := slices.ContainsFunc(scope.Siblings, func(c *fold.Call) bool { return c.Finished() && c.Outcome.Ran() })
+	if j.Ruling.Verdict.Admits() && hasWorked && !s.Setup().Program {
+		advice := j.Advice
+		p.judgeBudgets(&j, s, tally, beforeStart, call.ID)
+		j.Advice = advice // a budget's warning is for the next turn to give
+	}
+	p.finish(&j, s)
+	for _, ruled := range append(slices.Clip(j.Advice), j.Ruling) {
+		ruled.Again = true
+	}
+	return j
+}
+
+// dropAnswered takes out a ruling that says nothing new: an allow, or a request for an approval that the call has.
+func (j *Judgement) dropAnswered(call *fold.Call) {
+	r := j.Ruling
+	if r.Verdict == eventlog.VerdictAllow || r.Verdict == eventlog.VerdictAsk && call.Lifted(fold.Hold{Control: r.Control, Message: r.Message}) {
+		j.Ruling, j.Blind = nil, false
+	}
+}
+
+func (j *Judgement) objects() bool { return j.Ruling != nil || len(j.Advice) > 0 }

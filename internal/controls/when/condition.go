@@ -1,0 +1,150 @@
+// Package when compiles and evaluates the CEL conditions of policy rules.
+//
+// A [Scope] supplies the variables for one call. Three groups of files add to what CEL does by itself: index*.go answers
+// macros over calls without going through them all, memory*.go bounds what a condition may allocate, and file*.go
+// compares a file under each of its names.
+package when
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/ext"
+
+	"github.com/agentlog/agentlog/internal/controls/files"
+)
+
+const (
+	// maxCost is in CEL's own units, so unlike a timeout it gives the same answer on replay.
+	// It allows a scan of some hundred thousand calls, and a [lookup] among any number.
+	maxCost = 10_000_000
+	// maxErrorLen keeps a value that an error quotes from filling the log.
+	maxErrorLen = 300
+)
+
+// Condition is a compiled expression. The nil Condition always holds.
+type Condition struct {
+	program      cel.Program
+	readsCalls   bool
+	countsCalls  bool
+	readsSession bool
+	files        *fileUse
+}
+
+// ReadsCalls reports whether the condition needs every earlier call, and not only their counts.
+func (c *Condition) ReadsCalls() bool { return c != nil && c.readsCalls }
+
+// CountsCalls reports whether the condition uses called or count.
+func (c *Condition) CountsCalls() bool { return c != nil && c.countsCalls }
+
+// ReadsSession reports whether the condition reads more than the call and its files, so that its answer may change as
+// the session goes on.
+func (c *Condition) ReadsSession() bool { return c != nil && c.readsSession }
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	options := []cel.EnvOption{
+		cel.CrossTypeNumericComparisons(true),
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(4)),
+		// After the libraries, which register their types with the provider that this one wraps.
+		func(env *cel.Env) (*cel.Env, error) {
+			return cel.CustomTypeProvider(provider{env.CELTypeProvider()})(env)
+		},
+	}
+	for name, v := range variables {
+		options = append(options, cel.Variable(name, v.celType))
+	}
+	return cel.NewEnv(slices.Concat(options, functions(), hasFileFunction(), orderedMacros())...)
+})
+
+// Compile checks an expression's syntax, names, types and regular expressions.
+func Compile(expression string) (*Condition, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Parse(expression)
+	if issues.Err() == nil {
+		if err := checkShape(ast.NativeRep(), len(expression)); err != nil {
+			return nil, err
+		}
+		ast, issues = env.Check(ast)
+	}
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		message := strings.TrimSuffix(first.Message, " (in container '')")
+		return nil, fmt.Errorf("%s, at column %d of the expression", message, first.Location.Column()+1)
+	}
+	if out := ast.OutputType(); !out.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("gives a %s; want true or false", out)
+	}
+	if err := checkLiterals(ast.NativeRep()); err != nil {
+		return nil, err
+	}
+	use := fileUseOf(ast.NativeRep())
+	lookups := planLookups(ast.NativeRep(), expression, use)
+	program, err := env.Program(ast, cel.CostLimit(maxCost), cel.CustomDecoratorV2(lookups),
+		cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metering(ast.NativeRep())), cel.CustomDecoratorV2(use.decorate))
+	if err != nil {
+		return nil, err
+	}
+	c := &Condition{files: use, program: program}
+	for _, reference := range ast.NativeRep().ReferenceMap() {
+		name := strings.TrimPrefix(reference.Name, ".")
+		c.readsSession = c.readsSession || isOfSession(name)
+		c.readsCalls = c.readsCalls || name == "calls"
+		c.countsCalls = c.countsCalls || name == ranByTool
+	}
+	return c, nil
+}
+
+// Holds evaluates the condition of a rule that holds a call back. If the call's files are not certain, it is enough that
+// the condition may hold. The error is an [Unrecorded] if it needed what the session does not have.
+func (c *Condition) Holds(scope *Scope) (bool, error) {
+	if c == nil {
+		return true, nil
+	}
+	holds, err := c.evaluate(scope)
+	if holds || err != nil {
+		return holds, err
+	}
+	if worst := c.worstCase(scope); worst != nil {
+		return c.evaluate(worst)
+	}
+	return false, nil
+}
+
+// SurelyHolds is [Condition.Holds] for a rule that allows. The condition must hold however the call's files turn out.
+func (c *Condition) SurelyHolds(scope *Scope) (bool, error) {
+	if c == nil {
+		return true, nil
+	}
+	holds, err := c.evaluate(scope)
+	if !holds || c.files.any(scope, func(f files.File) bool { return f.Unknown }) {
+		return false, err
+	}
+	if worst := c.worstCase(scope); worst != nil {
+		return c.evaluate(worst)
+	}
+	return true, nil
+}
+
+func (c *Condition) evaluate(scope *Scope) (bool, error) {
+	scope.memory = newMemory(scope)
+	out, _, err := c.program.Eval(scope)
+	if missing, ok := errors.AsType[Unrecorded](err); ok {
+		return false, missing
+	} else if err != nil {
+		return false, fmt.Errorf("%.*s", maxErrorLen, err.Error())
+	}
+	holds, ok := out.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("it gives a %s, not true or false", out.Type().TypeName())
+	}
+	return bool(holds), nil
+}

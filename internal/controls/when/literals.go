@@ -1,0 +1,42 @@
+package when
+
+import (
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+
+	"github.com/agentlog/agentlog/internal/controls/files"
+	"github.com/agentlog/agentlog/internal/controls/glob"
+	"github.com/agentlog/agentlog/internal/shell"
+)
+
+func checkFileGlob(glob string) error {
+	_, err := files.ParseGlobs(glob)
+	return err
+}
+
+var literalChecks = map[string]func(string) error{
+	"has_file": checkFileGlob, "called": glob.Check, "count": glob.Check, "runs": shell.CheckPattern, "runs_only": shell.CheckPattern,
+}
+
+// checkLiterals finds the globs and commands that could never match, while the policy is being read.
+func checkLiterals(tree *ast.AST) error {
+	for _, expr := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.CallKind)) {
+		call := expr.AsCall()
+		check := literalChecks[call.FunctionName()]
+		if check == nil {
+			continue
+		}
+		operands := call.Args()[len(call.Args())-1:]
+		if operands[0].Kind() == ast.ListKind {
+			operands = operands[0].AsList().Elements()
+		}
+		for _, operand := range operands {
+			if text, ok := operand.AsLiteral().(types.String); ok {
+				if err := check(string(text)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

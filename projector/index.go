@@ -1,0 +1,93 @@
+package projector
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// cacheSummary names the session index among a log's caches.
+const cacheSummary = "summary." + fold.Version
+
+// indexEntry is a summary of the events alone, with what it takes to tell whether the session is a copy.
+type indexEntry struct {
+	Summary `json:",inline"`
+	Mark    string `json:"mark,omitzero"`
+	// Models are those that reported the usage in the summary, in order.
+	Models []string `json:"models,omitempty"`
+}
+
+func (s *State) indexEntry() indexEntry {
+	f := s.folded()
+	entry := indexEntry{Summary: (*State)(f.Unmarked()).Summary(), Mark: f.HeededMark()}
+	for _, used := range f.ByModel() {
+		entry.Models = append(entry.Models, used.Model)
+	}
+	return entry
+}
+
+// Index puts the state's summary in the session index. Whoever appends to a session should, when done.
+func (s *State) Index(ctx context.Context, log eventlog.Log) {
+	if entry, err := json.Marshal(s.indexEntry()); err == nil {
+		log.Cache().Put(ctx, cacheSummary, s.Session(), entry)
+	}
+}
+
+// Summarize returns a stream's summary from the index, or folds the session if the index is behind.
+func Summarize(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
+	sum, err := summarizeAlone(ctx, log, stream)
+	if err == nil && sum.Parent != "" && len(sum.Pending) > 0 {
+		sum.Unheard, err = fold.UnheardAtRoot(ctx, log, sum.Parent)
+		for i := range sum.Pending {
+			sum.Pending[i].Unheard = sum.Unheard
+		}
+	}
+	return sum, err
+}
+
+// IndexedModels returns the models that reported a stream's usage. It reports false if the index is behind.
+func IndexedModels(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (models []string, known bool) {
+	var entry struct {
+		Head   eventlog.Head `json:"head"`
+		Models []string      `json:"models"`
+	}
+	err := json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry)
+	return entry.Models, err == nil && entry.Head == stream.Head
+}
+
+// summarizeAlone reads no other session.
+func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
+	var entry indexEntry
+	if json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry) != nil || entry.Head != stream.Head {
+		s := (*State)(fold.Cached(ctx, log, stream.Session))
+		if err := s.folded().CatchUp(ctx, log); err != nil {
+			return Summary{}, err
+		}
+		s.Index(ctx, log)
+		entry = s.indexEntry()
+	}
+	if entry.Format != "" || entry.StopReason != "" && !entry.NeedsDriver { // as a copy it would look the same
+		return entry.Summary, nil
+	}
+	mark, err := eventlog.CopyMark(ctx, log, stream.Session)
+	if fold.Unheeded(mark, entry.Mark) {
+		entry.hold()
+	}
+	return entry.Summary, err
+}
+
+// hold shows a copy that nothing has been appended to as it will be afterwards: with nothing to do until a person says so.
+func (sum *Summary) hold() {
+	sum.NeedsDriver, sum.Deadline = false, 0
+	if sum.StopReason == "" {
+		sum.Status = StatusPaused
+	}
+	for i := range sum.Pending {
+		if p := &sum.Pending[i]; p.Session == sum.Session && p.Reason == WaitApproval {
+			p.Message = fold.WarnOfCopy(p.Message)
+		}
+	}
+}
