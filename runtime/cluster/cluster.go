@@ -1,8 +1,9 @@
-// Package cluster has the replicas of a service share an agent's sessions, on a log in PostgreSQL. docs/operating.md is its manual.
+// Package cluster lets the replicas of a service share an agent's sessions, on a log in PostgreSQL. docs/operating.md
+// is its manual.
 //
 // River hands out the work, but a job only says that a session may have something to do: the log and the lease decide.
-// Each append marks its session as due, in the same commit, and only a worker that has seen its head takes the mark off.
-// Jobs are made of those marks. So a job that is lost is made again, and one that is repeated does nothing.
+// Each append marks its session as due in the same commit, and only a worker that has seen the session's head removes
+// the mark. A sweep makes a job for each mark, so a lost job is made again, and a repeated job does nothing.
 package cluster
 
 import (
@@ -48,7 +49,7 @@ type Worker struct {
 	pool         *pgxpool.Pool
 	schema       string
 	jobs         *river.Client[pgx.Tx]
-	setbacks     *lru.Cache[string, time.Duration] // each session's last wait after a fault
+	delays       *lru.Cache[string, time.Duration] // the latest delay of each session that could not be driven
 
 	cancelJobs   context.CancelFunc
 	stopSweeping context.CancelFunc
@@ -68,7 +69,7 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 	w := &Worker{log: log, agent: agent.Name, queue: fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(agent.Name))), logger: cmp.Or(config.Logger, slog.Default())}
 	w.pool, w.schema = log.Database()
 	var err error
-	if w.setbacks, err = lru.New[string, time.Duration](maxSetbacks); err != nil {
+	if w.delays, err = lru.New[string, time.Duration](maxDelays); err != nil {
 		return nil, err
 	}
 	if w.Runtime, err = runtime.Open(ctx, log, agent, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtime.Dispatched()})...); err != nil {
@@ -117,7 +118,7 @@ func (w *Worker) startJobs(ctx context.Context, sessions int) (err error) {
 	w.jobs, err = river.NewClient(driver{riverpgxv5.New(w.pool), w.log}, &river.Config{
 		Schema: w.schema, Workers: workers, Queues: map[string]river.QueueConfig{w.queue: {MaxWorkers: sessions}}, Logger: w.riverLogger(),
 		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: fetchEvery(w.log),
-		// The marks make jobs again, so River need not retry or keep them.
+		// The sweep makes jobs again from the marks, so River need not retry or keep them.
 		MaxAttempts: 1, JobTimeout: jobTime, CompletedJobRetentionPeriod: time.Minute, DiscardedJobRetentionPeriod: time.Hour,
 	})
 	if err != nil {
@@ -135,7 +136,7 @@ func (w *Worker) startJobs(ctx context.Context, sessions int) (err error) {
 	return err
 }
 
-// riverLogger leaves out River's account of what goes well.
+// riverLogger passes on only River's warnings and errors.
 func (w *Worker) riverLogger() *slog.Logger { return slog.New(warnings{w.logger.Handler()}) }
 
 type warnings struct{ slog.Handler }
@@ -153,7 +154,8 @@ func (w *Worker) Drain(ctx context.Context) error {
 func (w *Worker) Close() error { return w.stop(w.Runtime.Close) }
 
 func (w *Worker) stop(endRuntime func() error) error {
-	const riverTime = 5 * time.Second // it would wait longer for a database that is away, to record what nobody needs
+	// River would wait longer for an unreachable database, only to record jobs that nobody needs.
+	const riverTime = 5 * time.Second
 	w.stopSweeping()
 	ctx, cancel := context.WithCancel(context.Background())
 	var stopping sync.WaitGroup

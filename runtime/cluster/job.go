@@ -13,18 +13,22 @@ import (
 )
 
 const (
-	// jobTime only lets River clear away the jobs of a worker that has died. A session that is still at work after it goes on.
+	// jobTime is a job's timeout, which only lets River clear away the jobs of a dead worker. A session that is still
+	// running then goes on.
 	jobTime = 24 * time.Hour
-	// markTime bounds the rest of a job, once its session has been driven, so that a silent connection keeps no place for a day.
+	// markTime bounds the rest of a job once its session has been driven, so that a hung connection cannot hold one of
+	// the worker's slots for a day.
 	markTime = time.Minute
-	// A session that could not be driven is tried again after waits that double between these, or as soon as it is appended to.
+	// A session that could not be driven is tried again as soon as it is appended to, or else after a delay that
+	// doubles between these bounds.
 	afterFault, afterManyFaults = time.Second, 10 * time.Minute
-	// One that is not this worker's may be another's, so it is offered again soon, and then ever more seldom.
+	// A session that this worker refuses may suit another worker, so it is offered again soon, and then less and less
+	// often.
 	afterRefusal, afterManyRefusals = 200 * time.Millisecond, time.Minute
-	// unclaimedAfter is when it seems to be nobody's.
+	// unclaimedAfter is the delay at which no worker seems to want the session.
 	unclaimedAfter = 5 * time.Second
-	// maxSetbacks is of how many sessions a worker remembers that it could not drive them.
-	maxSetbacks = 4096
+	// maxDelays bounds how many sessions' delays a worker remembers.
+	maxDelays = 4096
 )
 
 // job says that a session was due when it had Seq events.
@@ -35,7 +39,7 @@ type job struct {
 
 func (job) Kind() string { return "agentlog_drive" }
 
-// work drives a session until it is at rest, so one that waits for a person has no job.
+// work drives a session until it ends or must wait. A session that waits for a person therefore has no job.
 func (w *Worker) work(ctx context.Context, j *river.Job[job]) error {
 	session := j.Args.Session
 	rest, err := w.Drive(ctx, session)
@@ -52,21 +56,22 @@ func (w *Worker) work(ctx context.Context, j *river.Job[job]) error {
 	case err != nil:
 		return errors.Join(err, w.backOff(ctx, session))
 	}
-	w.setbacks.Remove(session)
+	w.delays.Remove(session)
 	return w.rest(ctx, rest)
 }
 
 func (w *Worker) rest(ctx context.Context, s projector.Summary) error {
 	switch {
 	case s.Deadline != 0:
-		return w.putOff(ctx, s, new(time.Until(s.Deadline.Time())))
-	case s.NeedsDriver: // its time came as it was let go
+		return w.postpone(ctx, s, new(time.Until(s.Deadline.Time())))
+	case s.NeedsDriver: // its deadline passed just as the driver released it
 		return nil
 	}
-	return w.putOff(ctx, s, nil)
+	return w.postpone(ctx, s, nil)
 }
 
-// refuse leaves a session to the workers of another release or setting of this agent, if it needs one at all.
+// refuse leaves a session for a worker that has another release or configuration of this agent, if the session needs a
+// driver at all.
 func (w *Worker) refuse(ctx context.Context, session string, why error) error {
 	head, err := w.log.Head(ctx, session)
 	if err != nil {
@@ -84,32 +89,33 @@ func (w *Worker) refuse(ctx context.Context, session string, why error) error {
 	}
 	waited := time.Since(since.Time())
 	if waited > unclaimedAfter {
-		if told, _ := w.setbacks.ContainsOrAdd(session, 0); !told {
+		if told, _ := w.delays.ContainsOrAdd(session, 0); !told {
 			w.logger.Warn("agentlog: a session waits for another worker than this one", "session", session, "reason", why)
 		}
 	}
-	return w.putOff(ctx, s, new(min(max(waited/16, afterRefusal), afterManyRefusals)))
+	return w.postpone(ctx, s, new(min(max(waited/16, afterRefusal), afterManyRefusals)))
 }
 
-// backOff does not go by the session's head, which the failed try may itself have moved. It leaves alone a session that someone is driving.
+// backOff delays a session after a fault. It ignores the session's head, which the failed try may itself have moved,
+// and it leaves alone a session that someone is driving.
 func (w *Worker) backOff(ctx context.Context, session string) error {
 	const statement = `update {schema}.sessions set due = now() + $2::interval where id = (select id from {schema}.due where id = $1) and ` + unsynced
-	last, _ := w.setbacks.Get(session)
+	last, _ := w.delays.Get(session)
 	wait := min(max(2*last, afterFault), afterManyFaults)
 	result, err := w.pool.Exec(ctx, w.sql(statement), session, wait)
 	if result.RowsAffected() > 0 {
-		w.setbacks.Add(session, wait)
+		w.delays.Add(session, wait)
 	}
 	return err
 }
 
-// putOff has a session be due after a while, or with none, at its next append. It does nothing if that has come already.
-// The wait is counted by the database's clock, which need not be ours.
-func (w *Worker) putOff(ctx context.Context, s projector.Summary, wait *time.Duration) error {
+// postpone makes a session due after a delay, or with a nil delay, at its next append. It does nothing if an append has
+// come since the summary was made. The database's clock counts the delay, since ours may differ.
+func (w *Worker) postpone(ctx context.Context, s projector.Summary, wait *time.Duration) error {
 	const statement = `update {schema}.sessions set due = now() + $3::interval where id = $1 and seq = $2 and ` + unsynced
 	_, err := w.pool.Exec(ctx, w.sql(statement), s.Session, int64(s.Head.Seq), wait)
 	return err
 }
 
-// unsynced is for what a crash may lose: the session is then only due again.
+// unsynced lets a transaction commit without a sync. It is for changes whose loss only makes a session due again.
 const unsynced = `set_config('synchronous_commit', 'off', true) is not null`

@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// sweepEvery finds what no append tells of: a lease that has lapsed, or a time that has come.
+	// sweepEvery is how often a worker looks for what no append announces: an expired lease, or a deadline that has
+	// passed.
 	sweepEvery = 500 * time.Millisecond
-	// sweepGap lets one sweep take in many appends.
+	// sweepGap is the least time between sweeps, so that one sweep covers many appends.
 	sweepGap  = 25 * time.Millisecond
 	sweepTime = 10 * time.Second
 	// maxQueued bounds the jobs that wait. Any further backlog stays in the marks.
@@ -63,10 +64,10 @@ func (w *Worker) sweep(ctx context.Context) error {
 	if err := w.pool.QueryRow(ctx, w.sql(`select exists (`+unqueued+`)`), w.agent, w.queue, maxQueued).Scan(&needed); err != nil || !needed {
 		return err
 	}
-	// The timeout takes the lock, and a pooler's connection, from a worker that freezes.
+	// If the worker freezes, the timeout releases the lock and the pooler's connection.
 	const begin = `begin isolation level read committed; set local idle_in_transaction_session_timeout = '2s'`
 	return pgx.BeginTxFunc(ctx, w.pool, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
-		// The lock only spares repeated jobs.
+		// The lock only avoids duplicate jobs, which would do no harm.
 		const lock = `select pg_advisory_xact_lock(hashtextextended($1, 0)) where ` + unsynced
 		if _, err := tx.Exec(ctx, lock, w.schema+"."+w.queue); err != nil {
 			return err

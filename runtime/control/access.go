@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Access is what a caller may do. Each level takes in those below it.
+// Access is what a caller may do. Each level includes those below it.
 type Access int
 
 // The levels.
@@ -20,21 +20,22 @@ const (
 	Steer Access = 20 // also start, answer, amend and stop them
 )
 
-// Grant is what an [Authorizer] makes of a request. The zero Grant is a stranger's, who gets a 401.
+// Grant is an [Authorizer]'s answer to a request. The zero Grant means an unknown caller, who gets a 401.
 type Grant struct {
 	// Who is recorded as the author of an answer, a pause, a resumption, a cancel, an amendment or a kill.
 	Who    string
 	Access Access
 }
 
-// Authorizer says who is calling. On the routes of one session, its id is the request's path value "id".
-// It is asked again with the id that a caller gives a new session, and with the eldest ancestor of a child that is resumed.
-// An error means that it could not tell: that is logged, and the caller gets a 503. It must be safe for concurrent use.
+// Authorizer says who is calling. On the routes of one session, the session's id is the request's path value "id". The
+// Authorizer is asked again with the id that a caller gives a new session, and with the root of a child that is
+// resumed. An error means that it could not tell: the error is logged, and the caller gets a 503. It must be safe for
+// concurrent use.
 type Authorizer func(*http.Request) (Grant, error)
 
 // Bearer authorizes the requests that carry one of these tokens in an Authorization header. An empty token opens nothing.
 func Bearer(grants map[string]Grant) Authorizer {
-	byDigest := map[[sha256.Size]byte]Grant{} // so that the time of a look-up tells nothing of a token
+	byDigest := map[[sha256.Size]byte]Grant{} // so that timing reveals nothing of a token
 	for token, grant := range grants {
 		byDigest[sha256.Sum256([]byte(token))] = grant
 	}
@@ -71,7 +72,7 @@ func (h *Handler) Admit(r *http.Request, need Access) (Grant, error) {
 	}
 }
 
-// admitTo asks about a further session that a request would change.
+// admitTo checks that the caller may steer another session, which the request would also change.
 func (h *Handler) admitTo(x *exchange, session string) error {
 	r := x.Clone(x.Context())
 	r.SetPathValue("id", session)
@@ -79,7 +80,8 @@ func (h *Handler) admitTo(x *exchange, session string) error {
 	return err
 }
 
-// knowsHost keeps out a site that has pointed its own name at this address. That takes a name, so any address will do.
+// knowsHost guards against DNS rebinding, where another site points its own name at this address. That attack needs a
+// name, so a Host that is an IP address is always accepted.
 func (h *Handler) knowsHost(hostAndPort string) bool {
 	host := strings.TrimSuffix((&url.URL{Host: hostAndPort}).Hostname(), ".")
 	is := func(name string) bool {
@@ -89,19 +91,19 @@ func (h *Handler) knowsHost(hostAndPort string) bool {
 	return err == nil || is("localhost") || slices.ContainsFunc(h.config.Hosts, is)
 }
 
-var writesFromElsewhere = http.NewCrossOriginProtection()
+var crossOriginWrites = http.NewCrossOriginProtection()
 
-// isCrossOrigin holds the Origin of reads too, which the standard library lets pass.
+// isCrossOrigin also checks the Origin of GET requests, which the standard library lets pass.
 func (h *Handler) isCrossOrigin(r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" {
-		return writesFromElsewhere.Check(r) != nil
+		return crossOriginWrites.Check(r) != nil
 	}
 	if slices.Contains(h.config.Origins, origin) || r.Header.Get("Sec-Fetch-Site") == "same-origin" { // a proxy may have changed the Host
 		return false
 	}
 	u, err := url.Parse(origin)
-	return err != nil || !strings.EqualFold(u.Host, r.Host) || writesFromElsewhere.Check(r) != nil
+	return err != nil || !strings.EqualFold(u.Host, r.Host) || crossOriginWrites.Check(r) != nil
 }
 
 func checkOrigins(origins []string) error {

@@ -11,14 +11,15 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// amendment is made in the order of its fields.
+// amendment is the body of a request to change a policy. Its edits are applied in the order of its fields.
 type amendment struct {
-	remark
+	reasonBody
 	Policy  string                    `json:"policy"`
 	Without []string                  `json:"without"`
 	Set     map[string]jsontext.Value `json:"set"`
 	Revoke  bool                      `json:"revoke"`
-	// Expects is the policy that the caller has edited, if that matters.
+	// Expects is the policy that the caller started from. If it is given, and the session now has another, the request
+	// fails.
 	Expects string `json:"expects"`
 }
 

@@ -18,13 +18,14 @@ import (
 	"github.com/agentlog/agentlog/projector/tally"
 )
 
-// Past these, the catalog goes to the log's index and snapshots each time.
+// These bound the catalog's caches. Beyond them, it reads the log's index and snapshots for each request.
 const (
 	maxEntries = 100_000
 	maxStates  = 64
 )
 
-// catalog keeps what has been folded, so that asking again costs only what is new. The log's heads say whether it still holds.
+// catalog caches summaries and states, so that a repeated request folds only the new events. It compares each with the
+// session's head in the log before it uses it.
 type catalog struct {
 	log    eventlog.Log
 	states *lru.Cache[string, *keptState]
@@ -33,10 +34,10 @@ type catalog struct {
 	entries map[string]*entry
 }
 
-// entry is never changed once it is made, but for its rows, which are read when totals first need them.
+// entry is one session in the catalog. It never changes, except that its rows are loaded when totals first need them.
 type entry struct {
 	projector.Summary
-	words   string // in lower case, to search
+	words   string // the text that a search looks in, in lower case
 	damage  error
 	tallied atomic.Pointer[tally.Session]
 }
@@ -51,7 +52,7 @@ func newCatalog(log eventlog.Log) *catalog {
 	return &catalog{log: log, states: states, entries: map[string]*entry{}}
 }
 
-// with lends use a session's current state.
+// with calls use with the session's current state, which use must not keep.
 func (c *catalog) with(ctx context.Context, session string, use func(*fold.State)) (err error) {
 	kept, ok := c.states.Get(session)
 	if !ok {
@@ -75,7 +76,8 @@ func (c *catalog) with(ctx context.Context, session string, use func(*fold.State
 	return nil
 }
 
-// streams yields the log's sessions, the newest first. A head that cannot be read has no id.
+// streams yields the log's sessions, the newest first. A session whose head cannot be read is yielded as an error, with
+// no id.
 func (c *catalog) streams(ctx context.Context) iter.Seq2[eventlog.Stream, error] {
 	return func(yield func(eventlog.Stream, error) bool) {
 		for stream, err := range c.log.Sessions(ctx) {
@@ -95,7 +97,7 @@ func (c *catalog) entry(ctx context.Context, stream eventlog.Stream) (e *entry, 
 		e.Summary, err = projector.Summarize(ctx, c.log, stream)
 	case earlier.Head == stream.Head:
 		return earlier, nil
-	default: // it is at work, so the index is behind, and will be again
+	default: // the session is running, so the index is behind and folding is cheaper
 		err = c.with(ctx, stream.Session, func(s *fold.State) { e.Summary = (*projector.State)(s).Summary() })
 	}
 	if errors.Is(err, eventlog.ErrDamaged) {

@@ -86,7 +86,7 @@ func StatsOf(t *projector.Totals) Stats {
 	return Stats{Total{t.Sessions, t.Turns, t.ToolCalls, spendOf(t.Spend)}, t.Imported, t.Outcomes, t.Statuses, t.Calls}
 }
 
-// Conclusion is what a session that has ended or paused has to say.
+// Conclusion is the answer or the reason that a session gave when it ended or paused.
 type Conclusion struct {
 	// Detail is what a control, a person or the model's error said of the stop or the pause.
 	Detail *string `json:"detail"`
@@ -95,7 +95,7 @@ type Conclusion struct {
 	Result *json.RawMessage `json:"result"`
 }
 
-// ConclusionOf is the JSON form of how a session has come to rest.
+// ConclusionOf is the JSON form of how a session has ended or paused.
 func ConclusionOf(s *fold.State) (c Conclusion) {
 	if paused := s.Paused(); paused != nil {
 		c.Detail = orNull(paused.Message)

@@ -12,7 +12,7 @@ import (
 
 // Errors of [Handler.Admit], to test for with [errors.Is].
 var (
-	// ErrUnauthorized means that the caller is a stranger.
+	// ErrUnauthorized means that the caller is not known.
 	ErrUnauthorized = errors.New("unauthorized")
 	// ErrForbidden means that the caller may not do that, or has come by a Host or from an Origin that is not known.
 	ErrForbidden = errors.New("forbidden")
@@ -29,8 +29,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Is goes by the Code, so it holds of an Error that a client has decoded too: not_pending is a [runtime.ErrNotPending].
-// Of the errors that share a code, not_found is only an [eventlog.ErrNotFound], and unavailable an [eventlog.ErrBusy].
+// Is compares by Code, so it also works on an Error that a client has decoded: not_pending is a
+// [runtime.ErrNotPending]. Where several errors share a code, only the first matches: not_found is an
+// [eventlog.ErrNotFound], and unavailable is an [eventlog.ErrBusy].
 func (e *Error) Is(target error) bool {
 	i := slices.IndexFunc(codeOf, func(c causeCode) bool { return c.name == e.Code })
 	return i >= 0 && errors.Is(codeOf[i].cause, target)
@@ -88,7 +89,7 @@ func refusal(c code, format string, args ...any) *Error {
 	return &Error{Status: c.status, Code: c.name, Message: fmt.Sprintf(format, args...)}
 }
 
-// ErrorOf is how the API answers an error of its own, of the runtime's or of the log's.
+// ErrorOf turns an error of the API, the runtime or the log into the answer that the API would give.
 func ErrorOf(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e

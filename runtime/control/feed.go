@@ -21,7 +21,7 @@ const (
 	feedSize = 1 << 20
 )
 
-// position is a place in a session's stream: just after an event, and so many deltas.
+// position is a place in a session's stream: after the event seq, and after that many of the deltas that follow it.
 type position struct {
 	seq    uint64
 	deltas int
@@ -31,15 +31,16 @@ func (p position) compare(q position) int {
 	return cmp.Or(cmp.Compare(p.seq, q.seq), cmp.Compare(p.deltas, q.deltas))
 }
 
-// frame is an event or a delta as it is sent, and the position after it.
+// frame is one event or delta, encoded for sending, with the position that follows it.
 type frame struct {
 	position
 	text []byte
-	// closes is set for an event after which the earlier deltas are of no reply that is under way.
+	// closes is set for an event that ends a reply, so that the earlier deltas are no longer needed.
 	closes bool
 }
 
-// feed encodes a session's updates once for all of its clients, who would otherwise take the cores from its driver.
+// feed encodes a session's updates once for all of its clients. If each client encoded its own, they would take CPU
+// time from the session's driver.
 type feed struct {
 	clients int // under the lock of feeds
 	stop    context.CancelFunc
@@ -56,7 +57,7 @@ type feed struct {
 type feeds struct {
 	log      eventlog.Log
 	operator *runtime.Operator
-	// readers are the clients that may read the log at once, for the same reason.
+	// readers limits how many clients read the log at once, so that they leave CPU time for the drivers.
 	readers *semaphore.Weighted
 
 	mu        sync.Mutex
@@ -68,7 +69,7 @@ func newFeeds(log eventlog.Log, operator *runtime.Operator) *feeds {
 	return &feeds{log: log, operator: operator, readers: semaphore.NewWeighted(int64(goruntime.GOMAXPROCS(0)+1) / 2), bySession: map[string]*feed{}}
 }
 
-// join returns the feed of a session that has come at least to head. The caller must leave it.
+// join returns the feed of a session whose log has reached at least head. The caller must call leave when it is done.
 func (fs *feeds) join(session string, head uint64) (*feed, error) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
@@ -133,7 +134,8 @@ func closesReply(body eventlog.Body) bool {
 	return false
 }
 
-// replyBefore is the deltas of the reply under way that a client would miss by starting after some event that came in its middle.
+// replyBefore returns the deltas of the unfinished reply that come before a position. A client that starts in the
+// middle of a reply would otherwise miss them.
 func (f *feed) replyBefore(at position) (text []byte) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -164,7 +166,8 @@ func (f *feed) add(next frame, err error) {
 // batch is what a client is to be sent next.
 type batch struct {
 	frames []frame
-	// behind is set if the feed no longer has the events that come next. Otherwise moved is closed when it has more.
+	// behind is set if the feed has already dropped the events that the client needs next. Otherwise, moved is closed
+	// when the feed has more.
 	behind bool
 	moved  <-chan struct{}
 }
@@ -189,7 +192,8 @@ func (f *feed) since(at position) (batch, error) {
 	return b, f.err
 }
 
-// fromLog reads on for a client that is behind. The deltas that it misses are of replies that the events hold whole.
+// fromLog reads the next events for a client that is behind the feed. The client misses some deltas, but the events
+// hold those replies in full.
 func (fs *feeds) fromLog(ctx context.Context, session string, at position) (read frame, err error) {
 	if err := fs.readers.Acquire(ctx, 1); err != nil {
 		return read, err
@@ -200,7 +204,7 @@ func (fs *feeds) fromLog(ctx context.Context, session string, at position) (read
 		if err == nil {
 			text, err = appendEvent(text, session, record)
 		}
-		if err != nil && read.text != nil { // what is whole goes first
+		if err != nil && read.text != nil { // send what was read before the error
 			break
 		} else if err != nil {
 			return read, err
@@ -220,7 +224,8 @@ type deltaDocument struct {
 	Reasoning bool   `json:"reasoning"`
 }
 
-// appendEvent gives it no name, so that a client hears the kinds of later releases too. JSON has no raw line break.
+// appendEvent encodes a server-sent event with no name, so that a client also receives the kinds that later releases
+// add. The JSON has no raw line break, so it fits one data line.
 func appendEvent(to []byte, session string, record eventlog.Record) ([]byte, error) {
 	text, err := json.Marshal(eventlog.Line{Session: session, Record: record}, asText)
 	return fmt.Appendf(to, "id: %d\ndata: %s\n\n", record.Seq, text), err

@@ -18,8 +18,8 @@ import (
 
 const (
 	maxBody = 4 << 20
-	// patience is how long a client may take to send a body, or to take what is written to it.
-	patience = 30 * time.Second
+	// clientTimeout is how long a client may take to send a body, or to read what is written to it.
+	clientTimeout = 30 * time.Second
 )
 
 // asText keeps a session's text from passing for markup, even where a client puts the JSON in a page as it is.
@@ -41,7 +41,7 @@ func (x *exchange) write(text []byte) error {
 	const chunkSize = 256 << 10
 	out := http.NewResponseController(x.w)
 	for chunk := range slices.Chunk(text, chunkSize) {
-		_ = out.SetWriteDeadline(time.Now().Add(patience))
+		_ = out.SetWriteDeadline(time.Now().Add(clientTimeout))
 		if _, err := x.w.Write(chunk); err != nil {
 			return err
 		}
@@ -49,14 +49,15 @@ func (x *exchange) write(text []byte) error {
 	return nil
 }
 
-// taking decodes a route's body. An empty one is as {}, and a field that Body lacks is an error.
-func taking[Body any](serve func(*exchange, Body) error) func(*exchange) error {
+// withBody wraps a route's handler, and decodes the request's body for it. An empty body counts as {}, and a field that
+// Body lacks is an error.
+func withBody[Body any](serve func(*exchange, Body) error) func(*exchange) error {
 	return func(x *exchange) error {
-		if err := checkQuery(x.URL); err != nil { // an option that was put there would go unheard
+		if err := checkQuery(x.URL); err != nil { // an option in the query would be ignored
 			return err
 		}
 		in := http.NewResponseController(x.w)
-		_ = in.SetReadDeadline(time.Now().Add(patience))
+		_ = in.SetReadDeadline(time.Now().Add(clientTimeout))
 		text, err := io.ReadAll(http.MaxBytesReader(x.w, x.Body, maxBody))
 		if errors.As(err, new(*http.MaxBytesError)) {
 			return err

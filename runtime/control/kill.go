@@ -26,8 +26,8 @@ func (h *Handler) killSwitch(x *exchange) error {
 	return reply(x, http.StatusOK, doc)
 }
 
-func (h *Handler) switching(set func(context.Context, ...runtime.RequestOption) error) func(*exchange, remark) error {
-	return func(x *exchange, body remark) error {
+func (h *Handler) switching(set func(context.Context, ...runtime.RequestOption) error) func(*exchange, reasonBody) error {
+	return func(x *exchange, body reasonBody) error {
 		if err := set(x.Context(), body.of(x)...); err != nil {
 			return err
 		}

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	usualLimit, maxLimit = 50, 1000
-	maxWords             = 16
-	maxDamage            = 20
+	defaultLimit, maxLimit = 50, 1000
+	maxWords               = 16
+	maxDamage              = 20
 
-	// imported stands for the status of a session from a transcript.
+	// imported is the status by which a filter selects sessions that came from transcripts.
 	imported projector.Status = "imported"
 )
 
@@ -34,7 +34,7 @@ var (
 	filterParams = []string{"q", "status", "outcome", "label", "pending"}
 )
 
-// filter is met by the sessions that meet each part which is set.
+// filter selects the sessions that match every field which is set.
 type filter struct {
 	words    []string
 	statuses []projector.Status
@@ -49,7 +49,7 @@ func filterOf(query url.Values) (f filter, err error) {
 	if len(f.words) > maxWords {
 		return f, refusal(codeInvalid, "q: want up to %d words", maxWords)
 	}
-	for _, pair := range given(query["label"]) {
+	for _, pair := range nonEmpty(query["label"]) {
 		key, value, ok := strings.Cut(pair, "=")
 		if earlier, again := f.labels[key]; !ok || key == "" || again && earlier != value {
 			return f, refusal(codeInvalid, "label: want KEY=VALUE, with one value for each key, not %.80q", pair)
@@ -62,19 +62,19 @@ func filterOf(query url.Values) (f filter, err error) {
 			return f, refusal(codeInvalid, "pending: want true or false, not %.40q", text)
 		}
 	}
-	if f.statuses, err = among(query, "status", statuses); err == nil {
-		f.outcomes, err = among(query, "outcome", outcomes)
+	if f.statuses, err = valuesAmong(query, "status", statuses); err == nil {
+		f.outcomes, err = valuesAmong(query, "outcome", outcomes)
 	}
 	return f, err
 }
 
-// given leaves out the fields that a form sends empty.
-func given(values []string) []string {
+// nonEmpty drops empty values, which an HTML form sends for fields that were left blank.
+func nonEmpty(values []string) []string {
 	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
 }
 
-func among[T ~string](query url.Values, name string, known []T) (chosen []T, err error) {
-	for _, value := range given(query[name]) {
+func valuesAmong[T ~string](query url.Values, name string, known []T) (chosen []T, err error) {
+	for _, value := range nonEmpty(query[name]) {
 		if chosen = append(chosen, T(value)); !slices.Contains(known, T(value)) {
 			return nil, refusal(codeInvalid, "%s: want one of %v, not %.40q", name, known, value)
 		}
@@ -136,7 +136,7 @@ func (c *catalog) each(ctx context.Context, f *filter, yield func(*entry) bool) 
 	return nil
 }
 
-// damaged keeps a list from reading as if it covered every session.
+// damaged reports the sessions that could not be read, so that a list does not seem to cover them.
 type damaged struct {
 	Count  int      `json:"damaged"`
 	Damage []string `json:"damage"`
@@ -157,7 +157,7 @@ type listDocument struct {
 }
 
 func (h *Handler) list(x *exchange) error {
-	limit, err := numberIn("limit", cmp.Or(x.URL.Query().Get("limit"), strconv.Itoa(usualLimit)), 1, maxLimit)
+	limit, err := numberIn("limit", cmp.Or(x.URL.Query().Get("limit"), strconv.Itoa(defaultLimit)), 1, maxLimit)
 	if err = cmp.Or(checkQuery(x.URL, slices.Concat(filterParams, []string{"limit", "after"})...), err); err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (h *Handler) list(x *exchange) error {
 		doc  listDocument
 		page []*entry
 	)
-	if f.after == "" { // Each is told on one page only, as a damaged session is.
+	if f.after == "" { // An unreadable file is reported only on the first page.
 		doc.add(h.config.Unreadable...)
 	}
 	err = h.catalog.each(x.Context(), &f, func(e *entry) bool {

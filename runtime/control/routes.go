@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// exchange is a request that has been let in.
+// exchange is an authorized request, with its response writer.
 type exchange struct {
 	*http.Request
 	w     http.ResponseWriter
@@ -24,7 +24,7 @@ type route struct {
 	serve        func(*exchange) error
 }
 
-// need goes by the method, so that no new route can forget it.
+// need is the access that a route requires. It follows from the HTTP method, so that no new route can leave it out.
 func (r route) need() Access {
 	if r.method == http.MethodGet {
 		return Read
@@ -38,7 +38,7 @@ func (h *Handler) routes() []route {
 		{get, "/openapi.yaml", describe},
 		{get, "/stats", h.stats},
 		{get, "/sessions", h.list},
-		{post, "/sessions", taking(h.start)},
+		{post, "/sessions", withBody(h.start)},
 		{get, "/sessions/{id}", h.show},
 		{get, "/sessions/{id}/checkpoint", h.checkpoint},
 		{get, "/sessions/{id}/events", h.stream},
@@ -48,13 +48,13 @@ func (h *Handler) routes() []route {
 		{post, "/sessions/{id}/cancel", steering(h, plainly(h.operator.Cancel))},
 		{post, "/sessions/{id}/amend", steering(h, h.amend)},
 		{post, "/sessions/{id}/labels", steering(h, h.label)},
-		{post, "/sessions/{id}/fork", taking(h.fork)},
+		{post, "/sessions/{id}/fork", withBody(h.fork)},
 		{post, "/sessions/{id}/calls/{call}/approve", steering(h, h.approve)},
 		{post, "/sessions/{id}/calls/{call}/deny", steering(h, h.deny)},
 		{post, "/sessions/{id}/calls/{call}/resolve", steering(h, h.resolve)},
 		{get, "/kill", h.killSwitch},
-		{post, "/kill", taking(h.switching(h.operator.Kill))},
-		{post, "/kill/lift", taking(h.switching(h.operator.LiftKill))},
+		{post, "/kill", withBody(h.switching(h.operator.Kill))},
+		{post, "/kill/lift", withBody(h.switching(h.operator.LiftKill))},
 	}
 }
 

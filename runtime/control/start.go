@@ -56,7 +56,8 @@ func (h *Handler) fork(x *exchange, body forking) error {
 	})
 }
 
-// create names a new session, unless the caller has. The same key gives the same name, so that a retry finds what it began.
+// create begins a session, and makes up its id unless the caller has named one. The same idempotency key gives the same
+// id, so that a retry finds the session that the first try began.
 func (h *Handler) create(x *exchange, named string, begin func(session, key string) error) error {
 	switch {
 	case h.config.Runtime == nil:

@@ -12,7 +12,7 @@ import (
 type stateDocument struct {
 	Session
 	Conclusion
-	// Seq is the last event that it takes in, and so where to stream from.
+	// Seq is the last event that the document reflects. A client streams from there.
 	Seq           uint64     `json:"seq"`
 	Phase         fold.Phase `json:"phase"`
 	ContextTokens int        `json:"context_tokens"`

@@ -13,9 +13,10 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// steering answers a request about a session, once that is durable, with where the session then stands.
+// steering wraps a handler that records a request to a session. Once the request is durable, it replies with the
+// session's state.
 func steering[Body any](h *Handler, request func(*exchange, Body) error) func(*exchange) error {
-	return taking(func(x *exchange, body Body) error {
+	return withBody(func(x *exchange, body Body) error {
 		if err := request(x, body); err != nil {
 			return err
 		}
@@ -23,21 +24,21 @@ func steering[Body any](h *Handler, request func(*exchange, Body) error) func(*e
 	})
 }
 
-// remark is the part of a body that says why. Who asks is never the caller's to say.
-type remark struct {
+// reasonBody is the part of a body that gives a reason. Who is asking comes from the Authorizer, never from the body.
+type reasonBody struct {
 	Why string `json:"why"`
 }
 
-func (r remark) of(x *exchange) []runtime.RequestOption {
+func (r reasonBody) of(x *exchange) []runtime.RequestOption {
 	return []runtime.RequestOption{runtime.By(x.grant.Who), runtime.Because(r.Why)}
 }
 
-func plainly(request func(context.Context, string, ...runtime.RequestOption) error) func(*exchange, remark) error {
-	return func(x *exchange, body remark) error { return request(x.Context(), x.session(), body.of(x)...) }
+func plainly(request func(context.Context, string, ...runtime.RequestOption) error) func(*exchange, reasonBody) error {
+	return func(x *exchange, body reasonBody) error { return request(x.Context(), x.session(), body.of(x)...) }
 }
 
-// resume takes up a child's whole tree.
-func (h *Handler) resume(x *exchange, body remark) error {
+// resume resumes a session. For a child it resumes the whole tree, from the root.
+func (h *Handler) resume(x *exchange, body reasonBody) error {
 	if root := h.operator.Root(x.Context(), x.session()); root != x.session() {
 		if err := h.admitTo(x, root); err != nil {
 			return err
@@ -57,7 +58,8 @@ func (m message) check() error {
 	return nil
 }
 
-// idempotencyKey is one caller's own. It is a digest, since a session keeps it for good, and unmasked.
+// idempotencyKey keeps the keys of different callers apart. It is a digest, because the session stores it for good and
+// does not mask it.
 func (x *exchange) idempotencyKey() string {
 	key := x.Header.Get("Idempotency-Key")
 	if key == "" {
@@ -74,7 +76,7 @@ func (h *Handler) send(x *exchange, body message) error {
 }
 
 type approval struct {
-	remark
+	reasonBody
 	Args       jsontext.Value `json:"args"`
 	ForSession bool           `json:"for_session"`
 	Seen       *uint64        `json:"seen"`
@@ -94,12 +96,12 @@ func (h *Handler) approve(x *exchange, body approval) error {
 	return h.operator.Approve(x.Context(), x.session(), x.PathValue("call"), options...)
 }
 
-func (h *Handler) deny(x *exchange, body remark) error {
+func (h *Handler) deny(x *exchange, body reasonBody) error {
 	return h.operator.Deny(x.Context(), x.session(), x.PathValue("call"), body.of(x)...)
 }
 
 type resolution struct {
-	remark
+	reasonBody
 	As string `json:"as"`
 }
 

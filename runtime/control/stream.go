@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// pace lets what comes meanwhile go out in one write.
-	pace = 50 * time.Millisecond
+	// writePause is the pause between writes, so that the updates of that time go out in one write.
+	writePause = 50 * time.Millisecond
 	// heartbeat keeps proxies from closing a quiet stream, and finds a client that has gone.
 	heartbeat = 15 * time.Second
-	// streamLife has a client come back, and be authorized again.
+	// streamLife ends a stream, so that its client reconnects and is authorized again.
 	streamLife = 10 * time.Minute
 )
 
@@ -65,7 +65,8 @@ type client struct {
 	at    position
 }
 
-// follow returns nil when the client has gone or stalled, and otherwise what keeps the stream from going on.
+// follow sends updates until the client goes away or stalls, and then returns nil. An error means that the stream
+// cannot go on.
 func (c *client) follow(ctx context.Context) error {
 	quiet := time.NewTicker(heartbeat)
 	defer quiet.Stop()
@@ -86,7 +87,7 @@ func (c *client) follow(ctx context.Context) error {
 				open = c.send(frame{position: c.at, text: []byte(":\n\n")})
 			}
 		} else if open = c.send(b.frames...); !b.behind {
-			time.Sleep(pace)
+			time.Sleep(writePause)
 		}
 	}
 	return nil

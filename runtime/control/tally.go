@@ -49,7 +49,7 @@ func (h *Handler) settled(ctx context.Context, f filter) (sessions []*tally.Sess
 }
 
 // ownSummaries returns a page of a list with its costs filled in, and without the turns that another of the filter's
-// sessions counts. It goes through those only if the page may hold copies.
+// sessions already counts. It reads those other sessions only if the page may hold copied turns.
 func (h *Handler) ownSummaries(ctx context.Context, f filter, page []*entry) (summaries []projector.Summary, err error) {
 	settled := map[string]*tally.Session{}
 	if f.after = ""; slices.ContainsFunc(page, func(e *entry) bool { return tally.MayHoldCopies(&e.Summary) }) {

@@ -36,7 +36,7 @@ type Store struct {
 	mu    sync.Mutex
 	head  eventlog.Head
 	memos []indexed       // oldest first
-	known map[string]bool // by id, also of those that are forgotten or erased
+	known map[string]bool // by id, including memos that are forgotten or erased
 }
 
 var _ runtime.Memory = (*Store)(nil)
@@ -133,7 +133,8 @@ func (s *Store) visible(m *indexed, labels map[string]string) bool {
 	return s.label == "" || m.Labels[s.label] == labels[s.label]
 }
 
-// append stores what next makes of the memory as it stands, and asks again if another has appended first.
+// append stores the event that next returns for the memory's current state. If another writer appends first, it calls
+// next again.
 func (s *Store) append(ctx context.Context, next func() (eventlog.Input, error)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,11 +14,11 @@ type Feature struct {
 	Number      int      `json:"number"`
 	Description string   `json:"description"`
 	Criteria    []string `json:"criteria"`
-	// Passes is the latest verdict, or until there is one, what the workspace's list said.
+	// Passes is the latest verdict. Before the first one, it is what the workspace's feature list said.
 	Passes bool `json:"passes"`
 	// Verified is set if an evaluator of this team has passed it, and its check has not failed since. Only then is it done.
 	Verified bool `json:"verified"`
-	// Sprints counts those that have worked on it.
+	// Sprints counts the sprints that have worked on the feature.
 	Sprints int `json:"sprints"`
 	// Evaluator is the session that gave the latest verdict, Check the command behind that, and Feedback what it said.
 	Evaluator string `json:"evaluator"`
@@ -26,73 +26,75 @@ type Feature struct {
 	Feedback  string `json:"feedback"`
 }
 
-// The two things that are worked on as features are, but pass or fail by a command alone.
+// The smoke check and the goal check get sprints as features do, but a command alone decides whether they pass.
 const (
 	smokeCheck = "smoke check"
 	goalCheck  = "goal check"
 )
 
-// item is a feature, or with no Number, one of the two checks.
+// item is something that a sprint can work on: a feature, or one of the two checks, which have no Number.
 type item struct {
 	Feature
-	entry jsontext.Value // in the list
+	entry jsontext.Value // its entry in the feature list
 
-	// kept is set once it has passed in a commit. From then on, to fail is to be broken.
-	kept bool
-	// worked is set while a sprint's work on it is uncommitted, and claimed until that work has a verdict.
-	worked, claimed bool
+	// passedInCommit is set once the item has passed in a commit. From then on, a failure means that later work broke it.
+	passedInCommit bool
+	// uncommitted is set while a sprint's work on the item is uncommitted. awaitsVerdict is set until that work has a verdict.
+	uncommitted, awaitsVerdict bool
 	// regressed is set if uncommitted work has broken it.
 	regressed bool
-	// tries counts its sprints since the team last got further, and looks its evaluations since the last sprint.
-	tries, looks int
+	// tries counts the item's sprints since the team last made progress. evaluations counts its evaluations since its last
+	// sprint.
+	tries, evaluations int
 
-	checkedAt int    // the version of the workspace on which its check last ran
-	proof     uint64 // the event that holds that run, or the verdict
-	failure   string // the output of that run, if it failed
-	account   string // the generator's own
-	lesson    string // why its work was set aside
-	lastBy    string // the child that last worked on it or judged it
+	checkedAt       int    // the version of the workspace on which its check last ran
+	proof           uint64 // the event that holds that run, or the verdict
+	failure         string // the output of that run, if it failed
+	generatorReport string // what the generator said of its work
+	whySetAside     string // why its work was set aside
+	lastBy          string // the child that last worked on it or judged it
 }
 
-// board is where a team stands. It is a fold of the team's own session, and reads no Config.
+// board is a team's state. It is a fold of the team's own session, and reads no Config.
 type board struct {
 	state *fold.State
-	turn  []fold.Call // those of a turn that has just ended
+	turn  []fold.Call // the calls of a turn that has just ended
 
-	// asks are the user's messages, of which so many have been planned, and so many have had their plan committed.
-	asks               []string
+	// userMessages are the user's messages. planned counts those that a plan covers, and committed those whose plan is
+	// committed.
+	userMessages       []string
 	planned, committed int
 	planTries          int
 
-	takenUp      bool
-	takenRecords string         // the digest of the records that were taken up
-	listStands   bool           // it names no goal, and has work left
-	list         jsontext.Value // as the workspace had it, for what it holds besides the features
-	notes        string         // another tool's account of earlier work
-	features     []*item
-	init         string
-	smokeBy      string // the planner's command
-	smoke, goal  item
+	adopted        bool
+	adoptedRecords string         // the digest of the earlier work's records
+	listIsPlan     bool           // the earlier list names no goal and has work left, so it is used as the plan
+	list           jsontext.Value // the workspace's list, kept for its fields other than the features
+	notes          string         // another tool's notes on earlier work
+	features       []*item
+	init           string
+	smokeCommand   string // the planner's command
+	smoke, goal    item
 
-	// version counts the changes to the worktree, after each of which all that passed is checked again.
+	// version counts the changes to the worktree. After each change, every item that passed is checked again.
 	version int
 	found   survey
-	// surveyed and smoked are the steps of the routine that have been taken since the last child.
+	// surveyed and smoked report whether the survey and the smoke check have run since the last child.
 	surveyed, smoked bool
 	surveyProof      uint64
 	recorded         string // the digest of the records as they were last committed
 
-	context    int         // the generator's latest
-	worn       bool        // that stopped short, and cannot go on
-	unfinished *sprintArgs // a sprint that the team's own stop cut short
-	lastChild  string
+	context       int         // the number of the generator's latest context
+	contextFailed bool        // that context ended in a failure, and cannot be reused
+	unfinished    *sprintArgs // a sprint that the team's own stop cut short
+	lastChild     string
 
-	asides []string
+	setAsideRefs []string
 	// refusals counts the deliveries in a row that have failed, and obstacle is why the last one did.
 	refusals int
 	obstacle string
-	// rested is set from an end of the session to its next survey.
-	rested bool
+	// ended is set from the time the session ends until its next survey.
+	ended bool
 	// halt is why the team cannot go on until it is resumed.
 	halt string
 }
@@ -105,7 +107,7 @@ func newBoard(session string) *board {
 
 func (b *board) items() []*item { return append(slices.Clip(b.features), &b.smoke, &b.goal) }
 
-// feature is nil for a number that there is none of.
+// feature returns the feature with a number, or nil.
 func (b *board) feature(number int) *item {
 	if number < 1 || number > len(b.features) {
 		return nil
@@ -115,8 +117,8 @@ func (b *board) feature(number int) *item {
 
 func (b *board) add(f Feature, entry jsontext.Value) {
 	f.Number = len(b.features) + 1
-	b.features = append(b.features, &item{Feature: f, entry: entry, kept: f.Passes})
-	b.smoke.kept = b.smoke.kept || f.Passes
+	b.features = append(b.features, &item{Feature: f, entry: entry, passedInCommit: f.Passes})
+	b.smoke.passedInCommit = b.smoke.passedInCommit || f.Passes
 }
 
 // subjects are what a sprint works on.
@@ -140,24 +142,24 @@ func first(items []*item, holds func(*item) bool) *item {
 	return nil
 }
 
-func worked(it *item) bool     { return it.worked }
-func verified(it *item) bool   { return it.Verified }
-func accepted(it *item) bool   { return it.worked && it.Verified }
-func newlyBuilt(it *item) bool { return it.Number > 0 && it.Verified && !it.kept }
-func failing(it *item) bool    { return !it.Passes }
+func uncommitted(it *item) bool { return it.uncommitted }
+func verified(it *item) bool    { return it.Verified }
+func accepted(it *item) bool    { return it.uncommitted && it.Verified }
+func newlyBuilt(it *item) bool  { return it.Number > 0 && it.Verified && !it.passedInCommit }
+func failing(it *item) bool     { return !it.Passes }
 
-// open reports whether the worktree holds work that is not committed.
-func (b *board) open() bool { return slices.ContainsFunc(b.items(), worked) }
+// hasUncommitted reports whether the worktree holds work that is not committed.
+func (b *board) hasUncommitted() bool { return slices.ContainsFunc(b.items(), uncommitted) }
 
 func (b *board) allVerified() bool {
 	return len(b.features) > 0 && len(where(b.features, verified)) == len(b.features)
 }
 
-// changed has the routine begin again, and check all that passed.
+// changed notes a change to the worktree, so that the routine runs again and checks every item that passed.
 func (b *board) changed() {
 	b.version++
 	b.surveyed, b.smoked = false, false
 	for _, it := range b.features {
-		it.looks = 0
+		it.evaluations = 0
 	}
 }

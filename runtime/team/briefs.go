@@ -12,7 +12,7 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// brief is what every role is handed: its task, where the work stands, and what the routine has just found.
+// brief builds the first message of a role: its task, the state of the work, and what the routine has just found.
 func (b *board) brief(role, task string, state eventlog.Handoff, subjects ...*item) runtime.Brief {
 	brief := runtime.Brief{From: b.lastChild, State: state, Checked: b.rechecks(), Labels: map[string]string{"role": role}}
 	brief.State.Constraints = b.state.Started().Constraints
@@ -30,15 +30,15 @@ func (b *board) brief(role, task string, state eventlog.Handoff, subjects ...*it
 	}
 	var p page
 	p.line("%s", task)
-	p.section("The goal of the whole team:", strings.Join(slices.Compact([]string{b.goalText(), b.asks[0]}), "\n")+after("\n", bullets(b.state.Started().Criteria)))
-	p.section("The user has also said:", bullets(b.asks[1:]))
+	p.section("The goal of the whole team:", strings.Join(slices.Compact([]string{b.goalText(), b.userMessages[0]}), "\n")+prefixed("\n", bullets(b.state.Started().Criteria)))
+	p.section("The user has also said:", bullets(b.userMessages[1:]))
 	if len(lines) < len(b.features) {
 		lines = append(lines, "The others are left out here.")
 	}
-	p.section(b.tally(), strings.Join(lines, "\n"))
+	p.section(b.passCount(), strings.Join(lines, "\n"))
 	lines = nil
 	for _, check := range brief.Checked {
-		lines = append(lines, check.What+map[bool]string{false: ": FAILED"}[check.OK]+after("\n  ", strings.ReplaceAll(check.Detail, "\n", "\n  ")))
+		lines = append(lines, check.What+map[bool]string{false: ": FAILED"}[check.OK]+prefixed("\n  ", strings.ReplaceAll(check.Detail, "\n", "\n  ")))
 	}
 	p.section("Checked just now:", bullets(lines))
 	p.section("These files hold uncommitted work of the user's. Leave them alone if you can, since no change to them is committed:",
@@ -50,7 +50,8 @@ func (b *board) brief(role, task string, state eventlog.Handoff, subjects ...*it
 	return brief
 }
 
-// nearest are the features around the first of some, or else the last of the list.
+// nearest returns the features that a brief lists: those around the first subject, or with no subject, the end of the
+// list.
 func (b *board) nearest(subjects []*item) []*item {
 	from := len(b.features) - maxNamed
 	if len(subjects) > 0 && subjects[0].Number > 0 {
@@ -91,7 +92,7 @@ func (b *board) planBrief(c *Config, _ planArgs) (runtime.Brief, error) {
 	if b.found.HasInit {
 		p.line("The workspace has its %s, which stays.", initFile)
 	}
-	if smoke := cmp.Or(c.Smoke, b.smokeBy); smoke != "" {
+	if smoke := cmp.Or(c.Smoke, b.smokeCommand); smoke != "" {
 		p.line("The team has its smoke check: %s", smoke)
 	}
 	if b.planned == 0 {
@@ -119,8 +120,8 @@ func (b *board) sprintBrief(c *Config, args sprintArgs) (runtime.Brief, error) {
 		p.section(fmt.Sprintf("This is attempt %d of %d. What is known:", it.tries+1, c.Attempts), bullets(lessons))
 		state.Lessons = append(state.Lessons, lessons...)
 	}
-	if it := subjects[0]; len(subjects) == 1 && !c.NoResets { // what is pinned must hold for as long as the context does
-		state.Goal, state.Criteria, state.Account = assignment(it), it.Criteria, it.account
+	if it := subjects[0]; len(subjects) == 1 && !c.NoResets { // a pinned goal must stay true for the whole context
+		state.Goal, state.Criteria, state.Account = assignment(it), it.Criteria, it.generatorReport
 	}
 	if b.notes != "" {
 		p.line("\n%s has notes of earlier work, which nothing has confirmed.", notesFile)
@@ -132,7 +133,7 @@ func assignment(it *item) string {
 	switch {
 	case it.Number == 0:
 		return fmt.Sprintf("Make %s succeed, by mending what it finds: %s", title(it), it.Check)
-	case it.kept:
+	case it.passedInCommit:
 		return fmt.Sprintf("Mend %s, which used to pass: %s", title(it), it.Description)
 	}
 	return fmt.Sprintf("Build %s: %s", title(it), it.Description)
@@ -149,9 +150,9 @@ func lessonsOf(it *item) (lessons []string) {
 		note("The evaluator's check was: ", it.Check)
 	}
 	note("Its check printed: ", it.failure)
-	note("An earlier attempt is gone. ", it.lesson)
-	if !it.kept {
-		note("The last generator said, and nothing has confirmed: ", it.account)
+	note("An earlier attempt is gone. ", it.whySetAside)
+	if !it.passedInCommit {
+		note("The last generator said, and nothing has confirmed: ", it.generatorReport)
 	}
 	return lessons
 }
@@ -168,17 +169,17 @@ func (b *board) evaluateBrief(_ *Config, args evaluateArgs) (runtime.Brief, erro
 	switch {
 	case it.failure != "":
 		p.section("It had passed, and its check now fails. Find out whether the feature is broken, or only the check:", it.Check+"\n"+it.failure)
-	case it.claimed && it.Sprints > 0:
-		state.Account = it.account
-		p.section("The generator says, and may be wrong:", it.account)
-		p.section("The last evaluator had failed it:", excerpt(it.Feedback)+after("\nIts check was: ", it.Check))
+	case it.awaitsVerdict && it.Sprints > 0:
+		state.Account = it.generatorReport
+		p.section("The generator says, and may be wrong:", it.generatorReport)
+		p.section("The last evaluator had failed it:", excerpt(it.Feedback)+prefixed("\nIts check was: ", it.Check))
 	default:
 		p.line("\nIt is said to pass from earlier work, which this team has not seen.")
 	}
 	return labelled(b.brief("evaluator", p.text(), state, it), []*item{it}, true), nil
 }
 
-// labelled names the feature of a child that works on no other.
+// labelled adds the feature's number to a child's labels, if the child works on only that feature.
 func labelled(brief runtime.Brief, subjects []*item, alone bool) runtime.Brief {
 	if alone && len(subjects) == 1 && subjects[0].Number > 0 {
 		brief.Labels["feature"] = strconv.Itoa(subjects[0].Number)

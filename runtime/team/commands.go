@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/shell"
 )
 
-// What can be told of a model's command by reading it. It catches mistakes, and is no sandbox.
+// This file reads a model's shell commands for common mistakes. It is not a sandbox.
 
 // gitWrites would throw work away, or change what the worktree shares with the user's checkout, such as its stash.
 var gitWrites = strings.Split("git add,git am,git checkout,git cherry-pick,git clean,git commit,git merge,git mv,git pull,"+
@@ -42,12 +42,14 @@ func leavesGitAlone(command string) error {
 }
 
 var (
-	// succeeds are the programs that do so whatever they are given, and passesOn those that do at the end of a pipe.
-	succeeds = []string{"true", ":", "exit", "echo", "printf", "pwd", "cd", "sleep", "date"}
-	passesOn = []string{"cat", "tee", "head", "tail", "wc", "sort"}
+	// alwaysSucceed lists programs that exit with 0 whatever their arguments. filters lists those that do so at the end of
+	// a pipe.
+	alwaysSucceed = []string{"true", ":", "exit", "echo", "printf", "pwd", "cd", "sleep", "date"}
+	filters       = []string{"cat", "tee", "head", "tail", "wc", "sort"}
 )
 
-// cannotFail reports whether a command exits with 0 whatever the program under test does. It errs towards no.
+// cannotFail reports whether a command exits with 0 whatever the program under test does. When in doubt it reports
+// false.
 func cannotFail(command string) bool {
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil {
@@ -60,7 +62,7 @@ func cannotFail(command string) bool {
 			}
 		}
 	}
-	return lastSucceeds(file.Stmts, succeeds)
+	return lastSucceeds(file.Stmts, alwaysSucceed)
 }
 
 func lastSucceeds(list []*syntax.Stmt, programs []string) bool {
@@ -80,19 +82,19 @@ func lastSucceeds(list []*syntax.Stmt, programs []string) bool {
 	case *syntax.BinaryCmd:
 		switch cmd.Op {
 		case syntax.AndStmt:
-			return one(cmd.X, succeeds) && one(cmd.Y, succeeds)
+			return one(cmd.X, alwaysSucceed) && one(cmd.Y, alwaysSucceed)
 		case syntax.OrStmt:
-			return one(cmd.X, succeeds) || one(cmd.Y, succeeds)
+			return one(cmd.X, alwaysSucceed) || one(cmd.Y, alwaysSucceed)
 		default:
-			return one(cmd.Y, slices.Concat(succeeds, passesOn))
+			return one(cmd.Y, slices.Concat(alwaysSucceed, filters))
 		}
 	case *syntax.Block:
-		return lastSucceeds(cmd.Stmts, succeeds)
+		return lastSucceeds(cmd.Stmts, alwaysSucceed)
 	case *syntax.Subshell:
-		return lastSucceeds(cmd.Stmts, succeeds)
+		return lastSucceeds(cmd.Stmts, alwaysSucceed)
 	case *syntax.IfClause:
 		for ; cmd != nil; cmd = cmd.Else {
-			if !lastSucceeds(cmd.Then, succeeds) {
+			if !lastSucceeds(cmd.Then, alwaysSucceed) {
 				return false
 			}
 		}
@@ -101,7 +103,8 @@ func lastSucceeds(list []*syntax.Stmt, programs []string) bool {
 	return false
 }
 
-// wordsOf has an empty word for each that is not plain, and for an assignment alone.
+// wordsOf returns the words of a simple command. A word that is not a literal is empty, and so is the only word of a
+// bare assignment.
 func wordsOf(call *syntax.CallExpr) []string {
 	words := make([]string, max(len(call.Args), 1))
 	for i, arg := range call.Args {

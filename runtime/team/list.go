@@ -12,13 +12,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A feature list is a JSON array of objects, or an object with one as "features". It may be another tool's,
-// so all that is ever changed in it is each "passes".
+// A feature list is a JSON array of objects, or an object that has such an array as "features". Another tool may have
+// written it, so the team changes nothing in an entry except "passes".
 
-// maxFeatures keeps the checks of all of them within one reply.
+// maxFeatures is low enough that the checks of all features fit in one reply.
 const maxFeatures = 500
 
-// entriesOf takes no list for an empty one.
+// entriesOf returns the entries of a feature list. A missing list counts as empty.
 func entriesOf(list jsontext.Value) (entries []jsontext.Value, err error) {
 	if len(list) == 0 {
 		return nil, nil
@@ -119,8 +119,8 @@ func entryOf(number int, f Feature) jsontext.Value {
 	return entry
 }
 
-// with sets a member of a valid object, in its place if it has one.
-func with(object jsontext.Value, name string, value jsontext.Value) jsontext.Value {
+// setMember sets a member of a valid JSON object, and keeps the order of the members.
+func setMember(object jsontext.Value, name string, value jsontext.Value) jsontext.Value {
 	var members []string
 	dec, set := jsontext.NewDecoder(bytes.NewReader(object)), false
 	for _, _ = dec.ReadToken(); dec.PeekKind() == '"'; {
@@ -141,11 +141,11 @@ func with(object jsontext.Value, name string, value jsontext.Value) jsontext.Val
 func (b *board) listText() string {
 	entries := make([]string, len(b.features))
 	for i, it := range b.features {
-		entries[i] = string(with(it.entry, "passes", fmt.Append(nil, it.Passes)))
+		entries[i] = string(setMember(it.entry, "passes", fmt.Append(nil, it.Passes)))
 	}
 	list := jsontext.Value("[" + strings.Join(entries, ",") + "]")
 	if b.list.Kind() == '{' {
-		list = with(b.list, "features", list)
+		list = setMember(b.list, "features", list)
 	}
 	_ = list.Indent(jsontext.WithIndent("  ")) // its parts are valid
 	return string(list) + "\n"

@@ -9,40 +9,42 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// What the team says of its work: in commits, and at the end. It is made of verdicts, and never of the generator's claims.
+// This file words the team's commit messages and its final report. They rest on verdicts, never on the generator's
+// claims.
 
 const (
 	maxSubject = 72
 	maxLine    = 500
 )
 
-func (b *board) goalText() string { return cmp.Or(b.state.Started().Goal, b.asks[0]) }
+func (b *board) goalText() string { return cmp.Or(b.state.Started().Goal, b.userMessages[0]) }
 
 func (b *board) goalLine() string { return oneLine(b.goalText(), 4*maxLine) }
 
-// goalDigest tells goals apart that are too long for a line.
+// goalDigest identifies a goal, which may be too long for a line of the progress file.
 func (b *board) goalDigest() string {
 	start := b.state.Started()
-	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", b.goalText(), b.asks[0], start.Criteria, start.Constraints)))
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", b.goalText(), b.userMessages[0], start.Criteria, start.Constraints)))
 }
 
-func (b *board) tally() string {
+func (b *board) passCount() string {
 	return fmt.Sprintf("%d of %d features pass.", len(where(b.features, verified)), len(b.features))
 }
 
-// message loses the mark of a masked secret, since no call that writes may hold one.
+// message builds a commit message. It replaces the mark of a masked secret, since a call that writes may not contain
+// one.
 func (b *board) message(subject, body string) string {
 	text := fmt.Sprintf("%s\n\n%s\n\nGoal: %s\nSession: %s", oneLine(capital(subject), maxSubject), body, b.goalLine(), b.state.Session())
 	return strings.ReplaceAll(text, eventlog.Masked, "[secret]")
 }
 
 func (b *board) planMessage() string {
-	return b.message("Plan: "+cmp.Or(b.asks[b.planned-1], b.goalText()), fmt.Sprintf("%s has what is to be built, so that any session can take the work up.\n"+
+	return b.message("Plan: "+cmp.Or(b.userMessages[b.planned-1], b.goalText()), fmt.Sprintf("%s has what is to be built, so that any session can take the work up.\n"+
 		"%s says where it stands, and %s makes the workspace ready.", listFile, progressFile, initFile))
 }
 
 func (b *board) standingMessage() string {
-	return b.message("Record where the work stands", b.tally())
+	return b.message("Record where the work stands", b.passCount())
 }
 
 func (b *board) sprintMessage() string {
@@ -51,7 +53,7 @@ func (b *board) sprintMessage() string {
 	for _, it := range done {
 		body.line("%s", acceptance(it))
 	}
-	if unfinished := where(b.items(), func(it *item) bool { return it.worked && !it.Verified }); len(unfinished) > 0 {
+	if unfinished := where(b.items(), func(it *item) bool { return it.uncommitted && !it.Verified }); len(unfinished) > 0 {
 		body.line("It also holds work on %s, which is not accepted.", titles(unfinished))
 	}
 	subject := "Mend " + titles(done)
@@ -69,7 +71,7 @@ func acceptance(it *item) string {
 		p.line("%s had failed, and now passes: %s", capital(title(it)), oneLine(it.Check, maxLine))
 		return p.String()
 	}
-	if it.kept {
+	if it.passedInCommit {
 		p.line("%s had broken, and passes again: %s", capital(title(it)), oneLine(it.Description, maxLine))
 	} else {
 		p.line("%s passes: %s", capital(title(it)), oneLine(it.Description, maxLine))
@@ -83,7 +85,7 @@ func acceptance(it *item) string {
 }
 
 func (b *board) asideReason() string {
-	broken := where(b.items(), func(it *item) bool { return it.regressed || it == &b.smoke && it.kept && !it.Passes })
+	broken := where(b.items(), func(it *item) bool { return it.regressed || it == &b.smoke && it.passedInCommit && !it.Passes })
 	if len(broken) > 0 {
 		return fmt.Sprintf("It left %s broken.", titles(broken))
 	}
@@ -91,23 +93,23 @@ func (b *board) asideReason() string {
 }
 
 func (b *board) asideMessage() string {
-	return b.message("Set aside the work on "+titles(where(b.items(), worked)), b.asideReason())
+	return b.message("Set aside the work on "+titles(where(b.items(), uncommitted)), b.asideReason())
 }
 
 // report is the team's answer.
 func (b *board) report() string {
 	var p page
 	if len(b.features) > 0 {
-		p.line("%s", b.tally())
+		p.line("%s", b.passCount())
 	}
 	for _, it := range b.items() {
 		if why := cmp.Or(it.failure, it.Feedback); !it.Verified && why != "" {
 			p.line("%s fails: %s", capital(title(it)), oneLine(why, maxLine))
 		}
 	}
-	p.section("Work that was set aside:", bullets(b.asides))
+	p.section("Work that was set aside:", bullets(b.setAsideRefs))
 	found := &b.found
-	if b.open() && found.Branch != "" {
+	if b.hasUncommitted() && found.Branch != "" {
 		p.section("Work that is not accepted yet is in:", found.Directory)
 	}
 	p.section("git ignores these files, or they are in a submodule, so the team's edits to them are only in "+

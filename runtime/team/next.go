@@ -11,11 +11,11 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// maxStumbles is how many planners in a row may end without a plan, how many evaluators may leave one feature open, and
-// how often git may refuse a delivery that nothing seems to stand in the way of.
-const maxStumbles = 3
+// maxFailures bounds three kinds of failure in a row: planners that end without a plan, evaluators that give one
+// feature no verdict, and deliveries that git refuses for no known reason.
+const maxFailures = 3
 
-// step is some calls, or with none the end of the work. unmet then says why the goal is not met, if it is not.
+// step is the calls to make next. With no calls the work is over, and unmet says why the goal is not met, if it is not.
 type step struct {
 	calls eventlog.Content
 	unmet string
@@ -28,13 +28,13 @@ func call[Args any](tool string, args Args) *step {
 
 func giveUp(format string, args ...any) *step { return &step{unmet: fmt.Sprintf(format, args...)} }
 
-// next is the team's whole way of working: the first of these that has something to do goes.
+// next chooses the team's next step. It tries these duties in order, and takes the first that has something to do.
 func (b *board) next(c *Config) step {
 	if b.halt != "" {
 		return step{unmet: b.halt}
 	}
 	for _, duty := range []func(*Config) *step{
-		b.routine, b.plan, b.finishSprint, b.mend, b.judge, b.keep, b.deliver, b.build, b.finish,
+		b.routine, b.plan, b.finishSprint, b.repair, b.judge, b.commitOrSetAside, b.deliver, b.build, b.finish,
 	} {
 		if next := duty(c); next != nil {
 			return *next
@@ -43,18 +43,19 @@ func (b *board) next(c *Config) step {
 	return step{}
 }
 
-// routine comes before every child, so that none builds on what is broken.
+// routine surveys the workspace, writes the records and runs the checks. It comes before every child, so that no child
+// builds on broken work.
 func (b *board) routine(c *Config) *step {
-	smoke := cmp.Or(c.Smoke, b.smokeBy)
+	smoke := cmp.Or(c.Smoke, b.smokeCommand)
 	switch {
 	case !b.surveyed:
-		return call(toolSurvey, surveyArgs{TakeUp: !b.takenUp})
+		return call(toolSurvey, surveyArgs{TakeUp: !b.adopted})
 	case b.planned > 0 && !b.found.HasInit:
 		return call(toolPublish, publishArgs{b.init})
 	case b.planned > 0 && b.found.Records != b.records().digest():
 		return call(toolPublish, publishArgs{})
 	case !b.smoked && b.found.HasInit:
-		return call(toolShell, shellArgs{"bash " + initFile + after(" && ", grouped(smoke)), smokeCheck})
+		return call(toolShell, shellArgs{"bash " + initFile + prefixed(" && ", grouped(smoke)), smokeCheck})
 	}
 	var checks eventlog.Content
 	due := where(b.features, func(it *item) bool { return it.Verified && it.checkedAt < b.version })
@@ -67,22 +68,22 @@ func (b *board) routine(c *Config) *step {
 	if checks != nil {
 		return &step{calls: checks}
 	}
-	if c.GoalCheck != "" && (b.allVerified() || b.goal.worked) && (b.goal.checkedAt < b.version || b.goal.Check != c.GoalCheck) {
+	if c.GoalCheck != "" && (b.allVerified() || b.goal.uncommitted) && (b.goal.checkedAt < b.version || b.goal.Check != c.GoalCheck) {
 		return call(toolShell, shellArgs{c.GoalCheck, goalCheck})
 	}
 	return nil
 }
 
 func (b *board) plan(c *Config) *step {
-	switch unplanned := b.planned < len(b.asks); {
+	switch unplanned := b.planned < len(b.userMessages); {
 	case unplanned && len(b.features) >= maxFeatures:
 		return giveUp("The list has %d features, and can take no more.", len(b.features))
 	case unplanned && c.NoPlanner:
 		return call(toolTakeGoal, struct{}{})
-	case unplanned && b.planTries >= maxStumbles:
+	case unplanned && b.planTries >= maxFailures:
 		return giveUp("%d planners have ended without a plan; the last was %s.", b.planTries, b.lastChild)
 	case unplanned:
-		return call(toolPlan, planArgs{Messages: len(b.asks)})
+		return call(toolPlan, planArgs{Messages: len(b.userMessages)})
 	case b.committed < b.planned:
 		return call(toolCommit, commitArgs{Message: b.planMessage(), RecordsOnly: true})
 	}
@@ -96,10 +97,11 @@ func (b *board) finishSprint(*Config) *step {
 	return call(toolSprint, b.unfinished)
 }
 
-// mend sees to all that once passed: a smoke check that fails, a feature whose check does, and what uncommitted work has broken.
-func (b *board) mend(c *Config) *step {
+// repair repairs what used to pass: a failing smoke check, a feature whose check fails, or a feature that uncommitted
+// work has broken.
+func (b *board) repair(c *Config) *step {
 	broken := &b.smoke
-	if !broken.kept || broken.Passes {
+	if !broken.passedInCommit || broken.Passes {
 		if it := first(b.features, func(it *item) bool { return it.Passes && !it.Verified }); it != nil {
 			return b.evaluate(it)
 		}
@@ -108,27 +110,27 @@ func (b *board) mend(c *Config) *step {
 	switch {
 	case broken == nil:
 		return nil
-	case broken.claimed:
+	case broken.awaitsVerdict:
 		return b.evaluate(broken)
 	case broken.tries < c.Attempts:
 		return b.sprint(c, broken)
-	case b.open():
+	case b.hasUncommitted():
 		return call(toolSetAside, asideArgs{b.asideMessage()})
 	}
 	return giveUp("No attempt is left to mend %s.", title(broken))
 }
 
 func (b *board) judge(*Config) *step {
-	if it := first(b.features, func(it *item) bool { return it.claimed }); it != nil {
+	if it := first(b.features, func(it *item) bool { return it.awaitsVerdict }); it != nil {
 		return b.evaluate(it)
 	}
 	return nil
 }
 
-// keep commits what is accepted, and clears away the work that has no attempt left, so that the next sprint starts clean.
-// A mend waits for the work that made it necessary, which it would otherwise take into the commit.
-func (b *board) keep(c *Config) *step {
-	open := where(b.items(), worked)
+// commitOrSetAside commits accepted work, and sets aside work that has no attempt left, so that the next sprint starts clean. A
+// repair is not committed before the work that made it necessary, since the commit would include that work.
+func (b *board) commitOrSetAside(c *Config) *step {
+	open := where(b.items(), uncommitted)
 	switch done := where(open, accepted); {
 	case slices.ContainsFunc(done, newlyBuilt) || len(done) > 0 && len(done) == len(open):
 		return call(toolCommit, commitArgs{Message: b.sprintMessage()})
@@ -138,28 +140,28 @@ func (b *board) keep(c *Config) *step {
 	return nil
 }
 
-// deliver tries again what could not be delivered with its commit, now that the user's changes are taken in and checked.
+// deliver retries a delivery that failed at its commit, now that the user's changes have been merged and checked.
 func (b *board) deliver(*Config) *step {
-	if !b.found.Undelivered || b.found.Obstacle != "" || b.open() || b.refusals >= maxStumbles {
+	if !b.found.Undelivered || b.found.Obstacle != "" || b.hasUncommitted() || b.refusals >= maxFailures {
 		return nil
 	}
 	return call(toolCommit, commitArgs{Message: b.standingMessage(), RecordsOnly: true})
 }
 
-// workable leaves the two checks, which need not pass before the features do, to the end.
+// workable reports whether an item should get a sprint. The two checks get one only when every feature is verified.
 func (b *board) workable(c *Config, it *item) bool {
 	atEnd := b.allVerified() && (it == &b.smoke || c.GoalCheck != "")
 	return !it.Passes && it.tries < c.Attempts && (it.Number > 0 || atEnd)
 }
 
-// build goes on with what is begun, then with what is broken, and then by the list.
+// build chooses the next sprint: unfinished work first, then what is broken, and then the features in order.
 func (b *board) build(c *Config) *step {
 	ready := where(b.items(), func(it *item) bool { return b.workable(c, it) })
 	if len(ready) == 0 {
 		return nil
 	}
-	urgent := cmp.Or(first(ready, worked), first(ready, func(it *item) bool { return it.kept }))
-	if c.NoSprints && ready[0].Number > 0 && (urgent == nil || !urgent.kept) {
+	urgent := cmp.Or(first(ready, uncommitted), first(ready, func(it *item) bool { return it.passedInCommit }))
+	if c.NoSprints && ready[0].Number > 0 && (urgent == nil || !urgent.passedInCommit) {
 		return b.sprint(c, where(ready, func(it *item) bool { return it.Number > 0 })...)
 	}
 	return b.sprint(c, cmp.Or(urgent, ready[0]))
@@ -180,15 +182,15 @@ func (b *board) finish(c *Config) *step {
 }
 
 func (b *board) evaluate(it *item) *step {
-	if it.looks >= maxStumbles {
-		return giveUp("%d evaluators have given %s no verdict that holds; the last was %s.", it.looks, title(it), b.lastChild)
+	if it.evaluations >= maxFailures {
+		return giveUp("%d evaluators have given %s no verdict that holds; the last was %s.", it.evaluations, title(it), b.lastChild)
 	}
 	return call(toolEvaluate, evaluateArgs{Feature: it.Number})
 }
 
 func (b *board) sprint(c *Config, subjects ...*item) *step {
 	args := sprintArgs{Context: strconv.Itoa(b.context + 1)}
-	if c.NoResets && b.context > 0 && !b.worn {
+	if c.NoResets && b.context > 0 && !b.contextFailed {
 		args.Context = strconv.Itoa(b.context)
 	}
 	for _, it := range subjects {

@@ -27,10 +27,10 @@ const (
 	maxRecordSize = 4 << 20
 	maxNotes      = 32 << 10
 
-	goalLead    = "Digest of the goal: "
-	sessionLead = "Session: "
-	smokeLead   = "Smoke check: "
-	emptyInit   = "#!/usr/bin/env bash\n# Makes the workspace ready to work in, and returns. Start any server in the background.\nset -e\n"
+	goalPrefix    = "Digest of the goal: "
+	sessionPrefix = "Session: "
+	smokePrefix   = "Smoke check: "
+	emptyInit     = "#!/usr/bin/env bash\n# Makes the workspace ready to work in, and returns. Start any server in the background.\nset -e\n"
 )
 
 // records are the two files that are projections of the log.
@@ -40,7 +40,7 @@ func (r records) digest() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(r.list+"\x00"+r.progress)))
 }
 
-// line is what follows a lead in the progress file.
+// line returns the rest of the progress file's line that begins with lead.
 func (r records) line(lead string) string {
 	_, rest, _ := strings.Cut(strings.ToValidUTF8(r.progress, ""), "\n"+lead)
 	line, _, _ := strings.Cut(rest, "\n")
@@ -53,21 +53,21 @@ func (b *board) progressText() string {
 	var p page
 	p.line("agentlog writes this file and %s from its log, and overwrites any change to them.\n", listFile)
 	p.line("Goal: %s", b.goalLine())
-	for _, ask := range b.asks[1:] {
+	for _, ask := range b.userMessages[1:] {
 		p.line("Also asked: %s", oneLine(ask, maxLine))
 	}
-	if b.smokeBy != "" {
-		p.line("%s%s", smokeLead, b.smokeBy)
+	if b.smokeCommand != "" {
+		p.line("%s%s", smokePrefix, b.smokeCommand)
 	}
-	p.line("%s%s\n%s%s\n", goalLead, b.goalDigest(), sessionLead, b.state.Session())
+	p.line("%s%s\n%s%s\n", goalPrefix, b.goalDigest(), sessionPrefix, b.state.Session())
 	for _, it := range b.features {
 		p.line("%s", standing(it, maxLine))
 		if it.Evaluator != "" {
 			p.line("   Check: %s", oneLine(it.Check, maxLine))
-			p.line("   Verdict of %s%s: %s", it.Evaluator, after(", after ", sprintsSoFar(it)), oneLine(it.Feedback, 4*maxLine))
+			p.line("   Verdict of %s%s: %s", it.Evaluator, prefixed(", after ", sprintsSoFar(it)), oneLine(it.Feedback, 4*maxLine))
 		}
 	}
-	p.section("Set aside:", bullets(b.asides))
+	p.section("Set aside:", bullets(b.setAsideRefs))
 	return p.String()
 }
 
@@ -86,7 +86,7 @@ func standing(it *item, runes int) string {
 	switch {
 	case it.Verified:
 		state = "passes"
-	case it.Passes || it.claimed:
+	case it.Passes || it.awaitsVerdict:
 		state = "to be checked"
 	case it.Evaluator != "":
 		state = "fails"
@@ -109,7 +109,7 @@ func readRecords(dir string) (r records, err error) {
 }
 
 func readEarlier(dir string, r records) (e *earlier, err error) {
-	e = &earlier{Goal: r.line(goalLead), Smoke: r.line(smokeLead)}
+	e = &earlier{Goal: r.line(goalPrefix), Smoke: r.line(smokePrefix)}
 	if e.List, err = parseList([]byte(r.list)); err != nil {
 		return nil, fmt.Errorf("%s cannot be taken up: %w", listFile, err)
 	}

@@ -58,16 +58,16 @@ func (t *Team) workspaceTools() []runtime.Tool {
 	return tools
 }
 
-// fate is what becomes of the changes that a role's calls make.
-type fate int
+// changeRule says whether the changes that a role's calls make are kept or undone.
+type changeRule int
 
 const (
-	kept fate = iota
+	kept changeRule = iota
 	undone
 )
 
-func (t *Team) role(agent runtime.Agent, name, prompt string, changes fate, tools []runtime.Tool) *runtime.Agent {
-	agent.Name, agent.Model, agent.Prompt = cmp.Or(agent.Name, name), cmp.Or(agent.Model, t.config.Model), prompt+after("\n\n", agent.Prompt)
+func (t *Team) role(agent runtime.Agent, name, prompt string, changes changeRule, tools []runtime.Tool) *runtime.Agent {
+	agent.Name, agent.Model, agent.Prompt = cmp.Or(agent.Name, name), cmp.Or(agent.Model, t.config.Model), prompt+prefixed("\n\n", agent.Prompt)
 	agent.Tools = slices.Concat(tools, agent.Tools)
 	for i, tool := range agent.Tools {
 		agent.Tools[i] = t.onSite(tool, changes)
@@ -89,7 +89,7 @@ type roleArgs struct {
 }
 
 func argsOf(args string) (read roleArgs) {
-	_ = json.Unmarshal([]byte(args), &read) // another tool's may be of any kind
+	_ = json.Unmarshal([]byte(args), &read) // a user's own tool may take any arguments
 	return read
 }
 
@@ -100,8 +100,9 @@ func guard(call runtime.Call) error {
 	return leavesGitAlone(argsOf(call.Args).Command)
 }
 
-// onSite has the team's site ready for each call of a tool, and tells the model of any changes that were undone.
-func (t *Team) onSite(tool runtime.Tool, changes fate) runtime.Tool {
+// onSite wraps a tool so that the team's site is ready for each call. It tells the model of any changes that were
+// undone.
+func (t *Team) onSite(tool runtime.Tool, changes changeRule) runtime.Tool {
 	writes := tool.Def().Effect != eventlog.EffectRead
 	return tool.Around(func(ctx context.Context, call runtime.Call, run toolRun) (eventlog.Content, error) {
 		at, err := t.enterAsRole(ctx, call, writes)
@@ -119,7 +120,7 @@ func (t *Team) onSite(tool runtime.Tool, changes fate) runtime.Tool {
 	})
 }
 
-// toolRun is a tool's own part of a call.
+// toolRun runs the wrapped tool.
 type toolRun = func(context.Context) (eventlog.Content, error)
 
 func edit(ctx context.Context, tree *worktree.Worktree, name string, run toolRun) (eventlog.Content, error) {
@@ -156,7 +157,7 @@ func try(ctx context.Context, tree *worktree.Worktree, run toolRun) (result even
 	return append(result, eventlog.Text("\n"+note)...), nil
 }
 
-// The notes that keep a command from backing a pass.
+// A command whose result has one of these notes cannot be the evidence for a pass.
 const (
 	reverted  = "The call changed these files of the project, which have been put back:"
 	untracked = "The call ran, but its changes could not be sorted out:"
@@ -166,7 +167,7 @@ func noteOf(changes worktree.Undone) string {
 	var p page
 	note := func(text string, names []string) {
 		if len(names) > 0 {
-			p.line("[%s %s]", text, strings.Join(few(names), ", "))
+			p.line("[%s %s]", text, strings.Join(truncated(names), ", "))
 		}
 	}
 	note("The call made these files, which have been removed:", changes.Removed)
@@ -174,7 +175,7 @@ func noteOf(changes worktree.Undone) string {
 	return p.text()
 }
 
-func few(names []string) []string {
+func truncated(names []string) []string {
 	if more := len(names) - maxNamed; more > 0 {
 		return append(names[:maxNamed:maxNamed], fmt.Sprintf("and %d more", more))
 	}

@@ -20,10 +20,10 @@ type site struct {
 	session string
 	tree    *worktree.Worktree
 	files   *workspace.Workspace // nil until there is a worktree
-	opened  os.FileInfo          // the folder of files, which may since have been deleted and made anew
+	opened  os.FileInfo          // the folder that files was opened on, which may have been replaced since
 }
 
-// place is a site as one call finds it.
+// place is where one call runs: the worktree, or before there is one, the user's workspace.
 type place struct {
 	dir   string
 	files *workspace.Workspace
@@ -74,8 +74,8 @@ func (s *site) close() error {
 // those that it would write itself. Only then may a delivery replace them.
 func (t *Team) knowsUsersRecords(ctx context.Context, session string) bool {
 	onDisk, readErr := readRecords(t.trees.Workspace)
-	known, err := consult(ctx, t, session, func(b *board) (bool, error) {
-		return onDisk.digest() == b.takenRecords || onDisk.digest() == b.records().digest(), nil
+	known, err := withBoard(ctx, t, session, func(b *board) (bool, error) {
+		return onDisk.digest() == b.adoptedRecords || onDisk.digest() == b.records().digest(), nil
 	})
 	return known && readErr == nil && err == nil
 }
@@ -107,7 +107,7 @@ func (t *Team) enterAsRole(ctx context.Context, call runtime.Call, writes bool) 
 	return place{}, fmt.Errorf("session %s belongs to no team", call.Session)
 }
 
-// placeKey finds the place of a role's call in its context.
+// placeKey is the context key of the place where a role's call runs.
 type placeKey struct{}
 
 // Dir returns the folder that a tool of your own must work in, when a role calls it with this context. The team works

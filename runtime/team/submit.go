@@ -12,7 +12,8 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// What the planner and the evaluator hand in, and what it must meet.
+// This file has the tools with which the planner and the evaluator submit their results, and the checks on those
+// results.
 
 type plan struct {
 	Features []plannedFeature `json:"features" jsonschema:"The features to add to the list, in the order in which to build them"`
@@ -45,7 +46,7 @@ func (t *Team) planTool() runtime.Tool {
 		if err != nil {
 			return err
 		}
-		listed, err := consult(ctx, t, planner.Started().Parent, func(b *board) (int, error) { return len(b.features), nil })
+		listed, err := withBoard(ctx, t, planner.Started().Parent, func(b *board) (int, error) { return len(b.features), nil })
 		if err != nil {
 			return err
 		}
@@ -78,8 +79,8 @@ func (p *plan) check(listed int) error {
 
 func (t *Team) verdictTool() runtime.Tool {
 	return submits("submit_verdict", "End your work by handing in the verdict.", func(ctx context.Context, call runtime.Call, v verdict) error {
-		var run *fold.Call // of an earlier turn, so that the model has seen how it went
-		err := readOn(ctx, t.log, fold.New(call.Session), func(_ eventlog.Body, calls []fold.Call) {
+		var run *fold.Call // it must be from an earlier turn, so that the model has seen its result
+		err := catchUp(ctx, t.log, fold.New(call.Session), func(_ eventlog.Body, calls []fold.Call) {
 			for i, c := range calls {
 				if c.Tool == toolShell && c.Returned && strings.TrimSpace(argsOf(c.Args).Command) == strings.TrimSpace(v.Check) {
 					run = &calls[i]
@@ -93,7 +94,7 @@ func (t *Team) verdictTool() runtime.Tool {
 	})
 }
 
-// check holds a verdict to the latest run of its command.
+// check compares a verdict with the latest run of its command.
 func (v *verdict) check(run *fold.Call) error {
 	switch {
 	case blank(v.Feedback):

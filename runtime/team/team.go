@@ -1,9 +1,10 @@
 // Package team carries a task that is too large for one context across many sessions, in a git worktree of its own.
 //
-// A planner turns the goal into features. A generator builds one in each sprint, in a clean context. An evaluator
-// checks it by running commands, and only its verdict makes a feature pass or fail. The three are children of one
-// session, whose model is a [runtime.Program]: it folds its own log, and asks for the next step as a tool call. So the
-// policy, approvals, budgets, recovery and replay of any agent hold for a team. docs/long-tasks.md is the manual.
+// A planner turns the goal into features. A generator builds one feature in each sprint, in a clean context. An
+// evaluator checks the feature by running commands, and only its verdict makes the feature pass or fail. The three
+// roles are children of one session, whose model is a [runtime.Program]: it folds the session's log into a board
+// (board.go, fold.go) and asks for the next step as a tool call (next.go, tools.go). So the policy, approvals, budgets,
+// recovery and replay of any agent also apply to a team. docs/long-tasks.md is the manual.
 package team
 
 import (
@@ -32,7 +33,7 @@ type Config struct {
 	Workspace string
 	// Policy holds for the whole team: its own steps, and every call and turn of its roles.
 	Policy *policy.Policy
-	// Model is that of each role which has none.
+	// Model is used by each role that has no model of its own.
 	Model runtime.Model
 	// A role's Prompt and Tools are added to those that the team gives it; see [Dir]. Its Policy can only narrow the team's.
 	Planner, Generator, Evaluator runtime.Agent
@@ -42,11 +43,12 @@ type Config struct {
 	// Attempts is how many sprints a feature gets. Zero means 3.
 	Attempts int
 
-	// NoPlanner takes the goal for one feature, unless the workspace has a list. NoSprints gives the generator all open
-	// features at once. NoResets has it go on in one context. There is no team without the evaluator.
+	// NoPlanner treats the goal as one feature, unless the workspace has a feature list. NoSprints gives the generator
+	// all open features at once. NoResets keeps the generator in one context. The evaluator cannot be turned off.
 	NoPlanner, NoSprints, NoResets bool
 
-	// Protect, Secrets and ShellTimeout are as the options of package workspace. What is protected is never committed either.
+	// Protect, Secrets and ShellTimeout are the options of package workspace with those names. Protected files are also
+	// never committed.
 	Protect, Secrets []string
 	ShellTimeout     time.Duration
 	// WorkspaceOptions are any further options for the tools of the roles and for the team's checks.
@@ -68,13 +70,14 @@ type Team struct {
 	usersFiles *workspace.Workspace // only ever read
 
 	entering sync.Mutex
-	site     site // of the session that has last made a call
+	site     site // of the session that made the latest call
 
 	mu    sync.Mutex
 	board *board // of the session that was last asked about
 }
 
-// Open changes nothing yet. log is the one that the team's runtime is to be opened on. The caller closes the team after that runtime.
+// Open checks the configuration and returns a team. It changes no file. The team's runtime must be opened on the same
+// log, and the caller closes the team after that runtime.
 func Open(log eventlog.Log, config Config) (_ *Team, err error) {
 	config.Attempts = cmp.Or(config.Attempts, usualAttempts)
 	if config.Attempts < 1 || config.Attempts > maxAttempts {
@@ -103,7 +106,7 @@ func (t *Team) openWorkspace() (err error) {
 	}
 	t.trees = worktree.Config{Workspace: realpath.Of(c.Workspace), Secrets: c.Secrets, Records: []string{listFile, progressFile}}
 	for _, path := range protected {
-		if path != "" { // if it is a link, both that and what it leads to are hidden
+		if path != "" { // for a link, hide both the link and its target
 			itself := filepath.Join(realpath.Of(filepath.Dir(path)), filepath.Base(path))
 			t.trees.Hidden = append(t.trees.Hidden, itself, realpath.Of(path))
 		}
@@ -123,14 +126,14 @@ func (t *Team) Close() error {
 	return errors.Join(t.site.close(), t.usersFiles.Close())
 }
 
-// consult gives use a session's board as the log now has it.
-func consult[T any](ctx context.Context, t *Team, session string, use func(*board) (T, error)) (none T, err error) {
+// withBoard brings a session's board up to date with the log, and calls use with it.
+func withBoard[T any](ctx context.Context, t *Team, session string, use func(*board) (T, error)) (none T, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.board == nil || t.board.state.Session() != session {
 		t.board = newBoard(session)
 	}
-	if err := t.board.readOn(ctx, t.log); err != nil {
+	if err := t.board.catchUp(ctx, t.log); err != nil {
 		t.board = nil
 		return none, err
 	}
@@ -138,7 +141,7 @@ func consult[T any](ctx context.Context, t *Team, session string, use func(*boar
 }
 
 func (t *Team) step(ctx context.Context, request runtime.Request) (eventlog.Content, error) {
-	return consult(ctx, t, request.Session, func(b *board) (eventlog.Content, error) {
+	return withBoard(ctx, t, request.Session, func(b *board) (eventlog.Content, error) {
 		next := b.next(&t.config)
 		if next.calls == nil {
 			return eventlog.Text(cmp.Or(b.report(), "Nothing has been planned.")), nil
@@ -149,13 +152,13 @@ func (t *Team) step(ctx context.Context, request runtime.Request) (eventlog.Cont
 
 func (t *Team) checkGoal(ctx context.Context, task runtime.Task) error {
 	finished := false
-	unmet, err := consult(ctx, t, task.Session, func(b *board) (string, error) {
+	unmet, err := withBoard(ctx, t, task.Session, func(b *board) (string, error) {
 		next := b.next(&t.config)
-		switch finished = next.calls == nil && !b.open(); {
+		switch finished = next.calls == nil && !b.hasUncommitted(); {
 		case next.calls != nil:
 			return "A message has come meanwhile.", nil
 		case next.unmet != "":
-			return next.unmet + after("\n", b.report()), nil
+			return next.unmet + prefixed("\n", b.report()), nil
 		}
 		return "", nil
 	})
@@ -168,8 +171,8 @@ func (t *Team) checkGoal(ctx context.Context, task runtime.Task) error {
 	return err
 }
 
-// tidy removes a session's worktree and branch if the user has all of its work. A failure leaves them to the session's
-// next end, and is no reason to call the goal unmet.
+// tidy removes a session's worktree and branch if all of its work has been delivered. If that fails, it is tried again
+// when the session next ends, and the goal still counts as met.
 func (t *Team) tidy(ctx context.Context, session string) {
 	if at, err := t.enter(ctx, session, false); err == nil && at.own {
 		_ = at.tree.RemoveIfDelivered(ctx)
@@ -179,7 +182,7 @@ func (t *Team) tidy(ctx context.Context, session string) {
 // Features folds a team's session into its feature list.
 func Features(ctx context.Context, log eventlog.Log, session string) (features []Feature, err error) {
 	b := newBoard(session)
-	err = b.readOn(ctx, log)
+	err = b.catchUp(ctx, log)
 	for _, f := range b.features {
 		features = append(features, f.Feature)
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	toolSurvey   = "survey"
 	toolPublish  = "publish"
-	toolShell    = "shell" // as the roles' is, so that one rule judges both
+	toolShell    = "shell" // the name of the roles' tool too, so that one rule judges both
 	toolTakeGoal = "take_goal"
 	toolPlan     = "plan"
 	toolSprint   = "sprint"
@@ -33,8 +33,8 @@ type surveyArgs struct {
 type survey struct {
 	Directory string `json:"directory"`
 	worktree.Status
-	Records string   `json:"records"`          // their digest
-	Session string   `json:"session,omitzero"` // that has written them
+	Records string   `json:"records"`          // the digest of the records
+	Session string   `json:"session,omitzero"` // the session that wrote the records
 	HasInit bool     `json:"has_init"`
 	Earlier *earlier `json:"earlier,omitzero"`
 }
@@ -55,7 +55,7 @@ type shellArgs struct {
 }
 
 type planArgs struct {
-	// Messages is how many of the user's the plan is to cover.
+	// Messages is how many of the user's messages the plan must cover.
 	Messages int `json:"messages"`
 }
 
@@ -86,7 +86,7 @@ type asideArgs struct {
 	Message string `json:"message"`
 }
 
-type aside struct {
+type setAsideResult struct {
 	Ref string `json:"ref"`
 }
 
@@ -112,7 +112,7 @@ func (t *Team) tools() ([]runtime.Tool, error) {
 
 func briefing[Args any](t *Team, brief func(*board, *Config, Args) (runtime.Brief, error)) func(context.Context, runtime.Call, Args) (runtime.Brief, error) {
 	return func(ctx context.Context, call runtime.Call, args Args) (runtime.Brief, error) {
-		work, err := consult(ctx, t, call.Session, func(b *board) (runtime.Brief, error) { return brief(b, &t.config, args) })
+		work, err := withBoard(ctx, t, call.Session, func(b *board) (runtime.Brief, error) { return brief(b, &t.config, args) })
 		if err != nil {
 			return work, err
 		}
@@ -130,7 +130,8 @@ const timeToCheckOut = 5 * time.Minute
 // maxNamed bounds a list of files or features in a result or a brief.
 const maxNamed = 50
 
-// survey is a read, since it changes nothing of the user's. It does keep a worktree up with their commits.
+// survey reports the state of the workspace. It counts as a read because it changes nothing of the user's, although it
+// merges the user's commits into the worktree.
 func (t *Team) survey(ctx context.Context, call runtime.Call, args surveyArgs) (found survey, err error) {
 	if _, err := os.Stat(t.trees.Workspace); err != nil {
 		return found, err
@@ -143,11 +144,11 @@ func (t *Team) survey(ctx context.Context, call runtime.Call, args surveyArgs) (
 		return found, err
 	}
 	for _, names := range []*[]string{&found.Lent, &found.NotCopied, &found.SetUp, &found.LeftOut, &found.Unseen} {
-		*names = few(*names)
+		*names = truncated(*names)
 	}
 	onDisk, err := readRecords(at.dir)
 	found.Directory, found.Records, found.HasInit = at.dir, onDisk.digest(), hasInit(at.dir)
-	if found.Session = onDisk.line(sessionLead); !args.TakeUp { // what cannot be read is written again
+	if found.Session = onDisk.line(sessionPrefix); !args.TakeUp { // what cannot be read is written again
 		return found, nil
 	} else if err == nil {
 		found.Earlier, err = readEarlier(at.dir, onDisk)
@@ -159,8 +160,8 @@ func (t *Team) status(ctx context.Context, session string, at place) (worktree.S
 	if !at.own {
 		return at.tree.CheckoutStatus(ctx)
 	}
-	moment, err := consult(ctx, t, session, func(b *board) (worktree.Moment, error) {
-		return worktree.Moment{Resumed: b.rested, Working: b.open()}, nil
+	moment, err := withBoard(ctx, t, session, func(b *board) (worktree.Moment, error) {
+		return worktree.Moment{Resumed: b.ended, Working: b.hasUncommitted()}, nil
 	})
 	if err == nil {
 		err = at.tree.TakeIn(ctx, moment)
@@ -181,7 +182,7 @@ func (t *Team) publish(ctx context.Context, call runtime.Call, args publishArgs)
 	if err != nil {
 		return published{}, err
 	}
-	r, err := consult(ctx, t, call.Session, func(b *board) (records, error) { return b.records(), nil })
+	r, err := withBoard(ctx, t, call.Session, func(b *board) (records, error) { return b.records(), nil })
 	if err != nil {
 		return published{}, err
 	}
@@ -202,10 +203,11 @@ func modeOf(name string) os.FileMode {
 	return 0o644
 }
 
-// checkPassed begins the result of a check that has. One that fails is a result too: as an error, after a crash, it would leave its call in doubt.
+// The result of a check begins with one of these. A failed check is a result and not an error, because an error after a
+// crash would leave the call in doubt.
 const checkPassed, checkFailed = "It passed.", "It failed: "
 
-// check leaves what init.sh has set up, and undoes what any other check has changed.
+// check runs a check. It keeps the files that init.sh sets up, and undoes the changes of any other check.
 func (t *Team) check(ctx context.Context, call runtime.Call, args shellArgs) (string, error) {
 	at, err := t.enter(ctx, call.Session, true)
 	if err != nil {
@@ -225,7 +227,7 @@ func (t *Team) check(ctx context.Context, call runtime.Call, args shellArgs) (st
 	if failed != nil {
 		result = checkFailed + failed.Error()
 	}
-	return result + after("\n", noteOf(changes)), cmp.Or(ctx.Err(), err)
+	return result + prefixed("\n", noteOf(changes)), cmp.Or(ctx.Err(), err)
 }
 
 func (t *Team) commit(ctx context.Context, call runtime.Call, args commitArgs) (c committed, err error) {
@@ -233,7 +235,7 @@ func (t *Team) commit(ctx context.Context, call runtime.Call, args commitArgs) (
 	if err != nil {
 		return c, err
 	}
-	checked, err := consult(ctx, t, call.Session, func(b *board) (string, error) { return b.found.Stamp, nil })
+	checked, err := withBoard(ctx, t, call.Session, func(b *board) (string, error) { return b.found.Stamp, nil })
 	if err != nil {
 		return c, err
 	}
@@ -250,11 +252,11 @@ func (t *Team) commit(ctx context.Context, call runtime.Call, args commitArgs) (
 	return c, nil
 }
 
-func (t *Team) setAside(ctx context.Context, call runtime.Call, args asideArgs) (aside, error) {
+func (t *Team) setAside(ctx context.Context, call runtime.Call, args asideArgs) (setAsideResult, error) {
 	at, err := t.enter(ctx, call.Session, true)
 	if err != nil {
-		return aside{}, err
+		return setAsideResult{}, err
 	}
 	ref, err := at.tree.SetAside(ctx, call.Key, args.Message)
-	return aside{ref}, err
+	return setAsideResult{ref}, err
 }

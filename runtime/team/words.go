@@ -12,7 +12,7 @@ import (
 // maxDetail bounds, in bytes, an output or an account where it is passed on. The log has all of it.
 const maxDetail = 4000
 
-// excerpt keeps both ends of a long text, since that is where a failure is usually said.
+// excerpt shortens a long text. It keeps both ends, since a failure is usually reported there.
 func excerpt(text string) string {
 	if text = strings.TrimSpace(text); len(text) <= maxDetail {
 		return text
@@ -30,15 +30,15 @@ func oneLine(text string, runes int) string {
 	return string(line)
 }
 
-// after is empty for an empty text.
-func after(lead, text string) string {
+// prefixed returns lead and text together, or nothing if text is empty.
+func prefixed(lead, text string) string {
 	if text == "" {
 		return ""
 	}
 	return lead + text
 }
 
-// grouped keeps a command with several parts from succeeding after what comes before it has failed.
+// grouped puts braces around a command with several parts, so that no part runs after a failed && before it.
 func grouped(command string) string {
 	if strings.ContainsAny(strings.ReplaceAll(command, "&&", ""), ";&#\n") || strings.Contains(command, "||") {
 		return "{ " + command + "\n}"
@@ -56,7 +56,7 @@ func quoted(word string) string {
 
 func title(it *item) string { return titles([]*item{it}) }
 
-// titles is such as "features 1, 3 and the smoke check".
+// titles names some items, as in "features 1, 3 and the smoke check".
 func titles(items []*item) string {
 	var numbers, parts []string
 	for _, it := range items {
@@ -89,7 +89,7 @@ type page struct{ strings.Builder }
 
 func (p *page) line(format string, args ...any) { fmt.Fprintf(&p.Builder, format+"\n", args...) }
 
-// section is left out if it has no text.
+// section adds a heading and its text, or nothing if the text is empty.
 func (p *page) section(heading, text string) {
 	if text = strings.TrimSpace(text); text != "" {
 		p.line("\n%s\n%s", heading, text)
@@ -98,4 +98,4 @@ func (p *page) section(heading, text string) {
 
 func (p *page) text() string { return strings.TrimSpace(p.String()) }
 
-func bullets(lines []string) string { return after("- ", strings.Join(lines, "\n- ")) }
+func bullets(lines []string) string { return prefixed("- ", strings.Join(lines, "\n- ")) }
