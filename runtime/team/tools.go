@@ -160,11 +160,11 @@ func (t *Team) status(ctx context.Context, session string, at place) (worktree.S
 	if !at.own {
 		return at.tree.CheckoutStatus(ctx)
 	}
-	moment, err := withBoard(ctx, t, session, func(b *board) (worktree.Moment, error) {
-		return worktree.Moment{Resumed: b.ended, Working: b.hasUncommitted()}, nil
+	moment, err := withBoard(ctx, t, session, func(b *board) (worktree.Situation, error) {
+		return worktree.Situation{Resumed: b.ended, Working: b.hasUncommitted()}, nil
 	})
 	if err == nil {
-		err = at.tree.TakeIn(ctx, moment)
+		err = at.tree.MergeUserChanges(ctx, moment)
 	}
 	if err != nil {
 		return worktree.Status{}, err

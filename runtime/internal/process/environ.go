@@ -13,7 +13,7 @@ import (
 // minEmbedded keeps a placeholder key, such as "x" for a local model, from taking PATH with it.
 const minEmbedded = 8
 
-// judged keeps the answers of holdsCredential, since working them out takes longer than starting a process.
+// judged caches the answers of holdsCredential, since working them out takes longer than starting a process.
 var judged, _ = lru.New[string, bool](1024) // it fails only for a size below 1
 
 func holdsCredential(variable string) bool {

@@ -39,8 +39,9 @@ func endSession(session int) (found bool) {
 	return true
 }
 
-// onlyZombies reports whether all that is left of a session has ended and waits for init, which in a container may never come.
-// It lists the session twice, since a process may have started another just before it ended.
+// onlyZombies reports whether every process left in a session has ended and only waits to be reaped, which in a
+// container may never happen. It lists the session twice, since a process may have started another just before it
+// ended.
 func onlyZombies(session int) bool {
 	pids := members(session)
 	return len(pids) > 0 && !slices.ContainsFunc(pids, procs.MayRun) && slices.Equal(pids, members(session))

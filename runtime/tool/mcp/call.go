@@ -43,7 +43,8 @@ func (c *Client) call(ctx context.Context, tool listedTool, args json.RawMessage
 	return content, c.server.mask(err)
 }
 
-// send tries a second link only if the first proves to have been dead, and the call certainly did not go out on it.
+// send makes the call. It tries a new link only if the first proves to have been dead, so that the call certainly was
+// not acted on.
 func (c *Client) send(ctx context.Context, tool listedTool, args json.RawMessage) ([]byte, error) {
 	var stale *link
 	for {
@@ -106,9 +107,9 @@ func (l *link) wasDead(ctx context.Context, e *exchange, err error) bool {
 	case 0:
 		_, unreachable := errors.AsType[*url.Error](err) // the session may outlast that
 		return !unreachable
-	case http.StatusNotFound: // how a server should say that it has forgotten a session
+	case http.StatusNotFound: // the protocol's way to say that a session is forgotten
 		return l.session.ID() != ""
-	case http.StatusBadRequest: // how many do, but also how some report a tool that ran and failed
+	case http.StatusBadRequest: // many servers say it this way, but some report a failed tool so too
 		return l.session.ID() != "" && l.refusesPing(ctx)
 	}
 	return false

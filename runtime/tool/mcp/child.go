@@ -50,7 +50,7 @@ func startChild(server Server) (*child, error) {
 	go func() {
 		defer close(c.exited)
 		defer writer.Close()
-		_, _ = process.Wait(c.cmd) // lastWords tells how it ended
+		_, _ = process.Wait(c.cmd) // finalOutput tells how it ended
 	}()
 	return c, nil
 }
@@ -61,8 +61,8 @@ func (c *child) transport() sdk.Transport {
 
 func (c *child) agreed(string) {}
 
-// mark has the server, and what it starts from now on, count as commands of the log that a call is for. A server is
-// started before any log is known. It outlives the call, so it is not marked as the call's.
+// mark records that the server, and the processes that it starts from now on, belong to the log of a call. That cannot
+// be done at the start, when no log is known. The server outlives the call, so the mark does not name the call.
 func (c *child) mark(ctx context.Context) {
 	select {
 	case <-c.exited: // its id may be another's by now
@@ -78,7 +78,7 @@ func (c *child) release() {
 	<-c.exited
 }
 
-func (c *child) lastWords() string {
+func (c *child) finalOutput() string {
 	words := fmt.Sprintf(" (%v)", c.cmd.ProcessState)
 	if stderr := c.stderr.text(); stderr != "" {
 		words += "; its error output:\n" + stderr

@@ -16,7 +16,7 @@ import (
 
 const maxStderr = 4 << 10
 
-// errorOutput keeps some of what a server writes, on either of its outputs, that is not a message.
+// errorOutput keeps part of whatever a server writes, on either output, that is not a protocol message.
 type errorOutput struct {
 	mu   sync.Mutex
 	kept clip.Buffer
@@ -38,21 +38,21 @@ func (o *errorOutput) text() string {
 	return strings.TrimSpace(o.kept.Text("The end follows."))
 }
 
-// sieve passes on only the lines that are messages. Many servers print a banner or a log among them,
+// messageFilter passes on only the lines that are messages. Many servers print a banner or a log among them,
 // for which the SDK would end the connection.
-type sieve struct {
+type messageFilter struct {
 	lines   *bufio.Scanner
 	noise   io.Writer
 	pending bytes.Buffer
 }
 
-func newSieve(output io.Reader, noise io.Writer) *sieve {
+func newSieve(output io.Reader, noise io.Writer) *messageFilter {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, maxMessage)
-	return &sieve{lines: lines, noise: noise}
+	return &messageFilter{lines: lines, noise: noise}
 }
 
-func (s *sieve) Read(p []byte) (int, error) {
+func (s *messageFilter) Read(p []byte) (int, error) {
 	for s.pending.Len() == 0 {
 		if !s.lines.Scan() {
 			return 0, cmp.Or(s.lines.Err(), io.EOF)

@@ -46,8 +46,8 @@ type Client struct {
 	end      context.CancelFunc
 	retiring sync.WaitGroup
 
-	turn chan struct{} // held to use link; unlike a mutex, it can be given up on
-	link *link         // nil between one and the next
+	turn chan struct{} // a lock on link that, unlike a mutex, a context can give up waiting for
+	link *link         // nil while there is no connection
 }
 
 // Connect starts or reaches a server, and lists its tools. ctx bounds only that.
@@ -94,8 +94,8 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// connected returns a link that is not known to be broken, and is not stale, which may be nil.
-// The caller is counted in its calls.
+// connected returns a working link other than stale, which may be nil. It adds the caller to the link's calls in
+// flight.
 func (c *Client) connected(ctx context.Context, stale *link) (*link, error) {
 	select {
 	case c.turn <- struct{}{}:
@@ -126,7 +126,7 @@ func (c *Client) connected(ctx context.Context, stale *link) (*link, error) {
 	return c.link, nil
 }
 
-// retire closes the link in the background, since a server that is gone can take seconds to say goodbye to.
+// retire closes the link in the background, since closing one to a server that is gone can take seconds.
 func (c *Client) retire() {
 	if link := c.link; link != nil {
 		c.retiring.Go(func() {

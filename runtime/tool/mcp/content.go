@@ -73,7 +73,7 @@ func (s Server) contentOf(answer []byte) (eventlog.Content, error) {
 	return s.bound(content), nil
 }
 
-// structuredSaysMore is false for the usual ways in which structured content repeats the blocks.
+// structuredSaysMore reports whether a result's structured content adds anything. Usually it only repeats the blocks.
 func (r toolResult) structuredSaysMore() bool {
 	if len(r.Structured) == 0 || r.Structured.Kind() == 'n' {
 		return false
@@ -133,7 +133,8 @@ func note(format string, args ...any) eventlog.Content {
 	return eventlog.Text(clip.Note("", format, args...))
 }
 
-// bound keeps the order of a result that fits. One that does not becomes its text, shortened, and its first media.
+// bound limits the size of a result. A result that fits is unchanged. A larger one becomes its text, shortened,
+// followed by its first media.
 func (s Server) bound(content eventlog.Content) eventlog.Content {
 	const maxBlocks = 100
 	text := content.Text()

@@ -19,7 +19,8 @@ const (
 
 var errNoDiscovery = errors.New("it did not answer server/discover")
 
-// discoveryTimeout is how long a command has to answer the first request. It is long for the sake of a launcher.
+// discoveryTimeout is how long a command has to answer the first request. It is long because a launcher may first
+// download the server.
 var discoveryTimeout = connectTimeout / 2
 
 // carrier is what a link runs on: a child process, or HTTP.
@@ -29,8 +30,8 @@ type carrier interface {
 	agreed(version string)
 	// release frees the carrier once its connection is closed.
 	release()
-	// lastWords is what there is to add to an error, once it is released.
-	lastWords() string
+	// finalOutput is what the server wrote that may explain an error. It is complete once the carrier is released.
+	finalOutput() string
 }
 
 // link is one connection to a server. A broken one is replaced, never mended.
@@ -65,7 +66,7 @@ func dial(ctx context.Context, server Server, version string) (_ *link, _ []list
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would send a call again, unrecorded
 	})
 	client.AddSendingMiddleware(l.followHandshake)
-	teachTasks(client)
+	registerTaskMethods(client)
 	var tools []listedTool
 	l.session, err = client.Connect(ctx, l.tap, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	switch {
@@ -106,10 +107,11 @@ func (l *link) broken() bool { return l.tap.broken.Load() }
 // failed closes the link, and adds to err what the server had to say.
 func (l *link) failed(err error) error {
 	l.close()
-	return fmt.Errorf("%w%s", err, l.carrier.lastWords())
+	return fmt.Errorf("%w%s", err, l.carrier.finalOutput())
 }
 
-// close does not start with the session, which would wait for the calls in flight. Errors are of no use by now.
+// close ends the link. It does not close the session first, since that would wait for the calls in flight. Errors no
+// longer matter here.
 func (l *link) close() {
 	l.closing.Do(func() {
 		_ = l.tap.Close()

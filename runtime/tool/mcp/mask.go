@@ -10,7 +10,8 @@ import (
 	"github.com/agentlog/agentlog/internal/spelling"
 )
 
-// minMasked spares values such as "1", which are no credentials and are in many a message.
+// minMasked is the length of the shortest value to mask. A value such as "1" is no credential, and occurs in many
+// messages.
 const minMasked = 4
 
 // private lists what must not be shown.

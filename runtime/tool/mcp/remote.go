@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// maxResumes bounds the fruitless tries at reading on in a stream that has ended. None sends the call again.
+	// maxResumes bounds the failed tries at resuming a stream that has ended. Resuming never sends the call again.
 	maxResumes    = 3
 	maxRedirects  = 5
 	maxRefusal    = 4 << 10
@@ -61,13 +61,13 @@ func (r *remote) release() {
 	r.pool.CloseIdleConnections()
 }
 
-func (r *remote) lastWords() string { return "" }
+func (r *remote) finalOutput() string { return "" }
 
 // RoundTrip adds the headers, and notes whether the request may have been acted on.
 func (r *remote) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	e, watched := ctx.Value(sendingKey{}).(*exchange)
-	// Reading on is a GET in the call's context. How that fares says nothing of whether the call ran.
+	// Resuming a stream is a GET in the call's context. Its result says nothing about whether the call ran.
 	if watched = watched && request.Method == http.MethodPost; !watched {
 		e = &exchange{}
 	}
@@ -109,7 +109,8 @@ func (r *remote) refusal(response *http.Response) error {
 	return errors.New(strings.TrimSpace(response.Status + " " + clip.Head(said, maxRefusal, r.server.private())))
 }
 
-// traced takes a request for sent as soon as it has a connection. The later events can come after it has failed.
+// traced counts a request as sent as soon as it has a connection, since the later trace events can arrive after it has
+// failed.
 func traced(ctx context.Context, e *exchange) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { e.sent.Store(true) }})
 }

@@ -21,8 +21,8 @@ const (
 
 type node = portable.Schema
 
-// usableSchema returns a schema that the runtime can compile and providers take. It only ever asks less than the
-// server's, which the server still enforces, and what it drops it tells the model in a description.
+// usableSchema returns a schema that the runtime can compile and that providers accept. It is never stricter than the
+// server's schema, which the server still enforces. A constraint that it drops is told to the model in a description.
 func usableSchema(schema jsontext.Value) string {
 	var root node
 	if len(schema) > maxSchema || json.Unmarshal(schema, &root, lenient) != nil || root == nil {

@@ -89,7 +89,7 @@ func (s Server) clone() Server {
 	return s
 }
 
-// label names the server by what cannot hold a credential.
+// label names the server in messages, using only parts that cannot hold a credential.
 func (s Server) label() string {
 	name := s.Name
 	if endpoint := s.endpoint(); endpoint != nil {

@@ -12,8 +12,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// exchange is what is known of one request. The SDK does not say whether a request was sent, rounds the large
-// integers of an answer, and refuses a whole answer for one block of a new kind.
+// exchange is our own record of one request. We need it because the SDK does not say whether a request was sent, rounds
+// large integers in an answer, and refuses a whole answer for one block of a new kind.
 type exchange struct {
 	sent   atomic.Bool  // the server may have acted on it
 	status atomic.Int64 // of the HTTP response, if there was one

@@ -54,8 +54,8 @@ type taskCall struct {
 // keepKey is in the context of a call that is to be a task. Its value is how long the server must keep the task.
 type keepKey struct{}
 
-// teachTasks lets a client send the requests that tasks need.
-func teachTasks(client *sdk.Client) {
+// registerTaskMethods lets a client send the requests that tasks need.
+func registerTaskMethods(client *sdk.Client) {
 	for _, method := range []string{getTask, taskResult, cancelTask} {
 		// It fails only for a method that the SDK has itself, and then every test of tasks fails.
 		_ = sdk.AddSendingCustomMethod[*taskParams, *unreadResult](client, method)

@@ -41,7 +41,8 @@ type listedTool struct {
 	} `json:"execution"`
 }
 
-// needsTask is false for a tool that only may be run as a task. That gets an ordinary call.
+// needsTask reports whether the tool can only be run as a task. A tool for which that is optional gets an ordinary
+// call.
 func (t listedTool) needsTask() bool { return t.Execution.TaskSupport == "required" }
 
 type toolPage struct {
@@ -75,7 +76,8 @@ func (l *link) listTools(ctx context.Context) (tools []listedTool, err error) {
 	return nil, errEndlessList
 }
 
-// define sorts the tools, so that a server's whim about order does not change a request or spoil a prompt cache.
+// define makes the runtime's tools. It sorts them, so that a change in the server's order does not change a request or
+// spoil a prompt cache.
 func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 	listed = slices.DeleteFunc(listed, func(t listedTool) bool { return t.Name == "" })
 	slices.SortStableFunc(listed, func(a, b listedTool) int { return strings.Compare(a.Name, b.Name) })

@@ -37,7 +37,7 @@ func (w *Workspace) Sandbox() eventlog.Sandbox {
 
 func (w *Workspace) confines() bool { return w.Sandbox() == eventlog.SandboxLandlock }
 
-// holdUnconfined is the shell's validator.
+// holdUnconfined is the shell's validator. It holds a command that asks to run unconfined until a person approves it.
 func (w *Workspace) holdUnconfined(_ context.Context, _ runtime.Call, args shellArgs) error {
 	if args.Unconfined {
 		return runtime.Hold("The model asks to run it outside the sandbox.")
@@ -64,14 +64,16 @@ func (w *Workspace) startConfined(ctx context.Context, cmd *exec.Cmd) error {
 	return w.sandbox.Start(cmd, temp, logFile(ctx))
 }
 
-// The kernel tells nobody but the program what Landlock has refused, so these match how programs report it.
+// Only the confined program learns that Landlock refused it something, so these patterns match how programs report
+// that.
 var (
 	refusal = regexp.MustCompile(`(?i)permission denied|operation not permitted|cross-device link|access (is )?denied|\bE(ACCES|PERM)\b`)
 	// errorLine is narrower, since a command that succeeds may only be showing a file that has those words.
 	errorLine = regexp.MustCompile(`(?im)(: |\] )(permission denied|operation not permitted)($|[,:] )`)
 )
 
-// mayHaveBeenRefused is also true of a command that failed and threw its errors away.
+// mayHaveBeenRefused reports whether the sandbox may be why a command failed. That includes a command that discarded
+// its error output.
 func mayHaveBeenRefused(line, output string, err error) bool {
 	if err == nil {
 		return errorLine.MatchString(output)
@@ -79,7 +81,7 @@ func mayHaveBeenRefused(line, output string, err error) bool {
 	return refusal.MatchString(output) || output == "" && strings.Contains(line, "/dev/null")
 }
 
-// tempFolder is the confined commands' own. The system's is shared, and may hold anyone's files.
+// tempFolder is the temporary folder of confined commands. The system's folder is shared, and may hold anyone's files.
 type tempFolder struct {
 	mu   sync.Mutex
 	path string

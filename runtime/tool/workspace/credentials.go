@@ -39,7 +39,7 @@ func (w *Workspace) holdCredentials(ctx context.Context, _ runtime.Call, args re
 	return nil
 }
 
-// withoutPrivateKeys is for the keys in the workspace, which no sandbox can keep from a command.
+// withoutPrivateKeys masks private keys in a text. No sandbox can keep a command from a key that is in the workspace.
 func withoutPrivateKeys(text string) string {
 	return credential.PrivateKey.ReplaceAllLiteralString(text, eventlog.Masked)
 }
@@ -61,10 +61,10 @@ func withheldNote(given []string, line, output string, failed bool) string {
 	return "Commands inherit no credentials, so this one did not get " + list + ". A person can add env: [" + list + "] to the agent file."
 }
 
-// uncut are the secrets that output must not be cut in the middle of, since only a whole one is masked.
-func (w *Workspace) uncut() []string { return slices.Concat(w.secrets, w.found.all()) }
+// wholeSecrets returns the secrets that output must not be cut in the middle of, since only a whole secret is masked.
+func (w *Workspace) wholeSecrets() []string { return slices.Concat(w.secrets, w.found.all()) }
 
-// findSecrets reads the credential files that the workspace has now, and any more.
+// findSecrets reads the workspace's credential files, and the further files given, to learn which values to mask.
 func (w *Workspace) findSecrets(more ...string) {
 	files := append(credential.FilesIn(w.realDir), more...)
 	w.found.add(credential.InFiles(files), files)

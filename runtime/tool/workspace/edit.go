@@ -45,8 +45,8 @@ func (w *Workspace) editFile(ctx context.Context, _ runtime.Call, args editArgs)
 	return done, w.replace(at, text[:start]+replacement+text[end:])
 }
 
-// findOnce finds the one place where piece stands in text. It takes CRLF and LF for the same,
-// since a model rarely writes a carriage return, and never takes in a byte order mark.
+// findOnce finds the only place where piece occurs in text. It treats CRLF and LF as equal, since a model rarely writes
+// a carriage return. A match never includes a byte order mark.
 func findOnce(text, piece string) (start, end int, err error) {
 	plain, piece := toLF(text), strings.TrimPrefix(toLF(piece), byteOrderMark)
 	if piece == "" {

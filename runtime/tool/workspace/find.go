@@ -91,7 +91,7 @@ func (w *Workspace) excerpt(line string, at int) string {
 	if len(line) <= maxExcerpt {
 		return line
 	}
-	part, start := clip.Around(line, at, maxExcerpt, w.uncut())
+	part, start := clip.Around(line, at, maxExcerpt, w.wholeSecrets())
 	if start+len(part) < len(line) {
 		part += "[…]"
 	}

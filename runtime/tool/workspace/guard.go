@@ -19,7 +19,8 @@ type guard struct {
 	missing []string      // known by name from the root, so that they cannot be created
 }
 
-// controlFiles are those that were named, and any other policy or agent file in the workspace that is known to be one.
+// controlFiles returns the files given with [Controls], and any other file in the workspace that is known to be a
+// policy or agent file.
 func (w *Workspace) controlFiles() []string {
 	others := slices.DeleteFunc(controlfile.InUse(), func(path string) bool { return slices.Contains(w.controls, path) || !w.contains(path) })
 	return slices.Concat(w.controls, others)
@@ -51,7 +52,7 @@ func (g guard) covers(name string, info fs.FileInfo) bool {
 	return slices.ContainsFunc(g.files, sameFile) || slices.ContainsFunc(g.missing, sameName)
 }
 
-// holds reports whether path leads to dir, which has no links in it, or to a folder above dir.
+// holds reports whether path leads to dir or to a folder above it. dir must have no links in it.
 func holds(path, dir string) bool {
 	outer, _ := os.Stat(path)
 	inner, _ := os.Stat(dir)

@@ -29,8 +29,8 @@ func Protect(paths ...string) Option {
 }
 
 // Controls is [Protect] for the files that set the agent's limits, such as its policy. If one of them changes while a
-// command runs, policy.Load refuses it until a person has accepted the change with agentlog review.
-// A policy file in the workspace that this process has loaded, or that any has named so, is one without being named.
+// command runs, policy.Load refuses it until a person has accepted the change with agentlog review. A policy file in
+// the workspace counts without being named if this process has loaded it, or if any process has named it.
 func Controls(files ...string) Option {
 	return func(s *settings) { s.controls = append(s.controls, files...) }
 }

@@ -29,8 +29,8 @@ type place struct {
 	guard guard
 }
 
-// locate checks a path that the model gave. It gives the clear errors; what keeps a tool inside
-// even if a link changes meanwhile is that every file is opened through os.Root.
+// locate checks a path that the model gave, and gives clear errors. If a link changes afterwards, the tool still stays
+// inside the workspace, because every file is opened through os.Root.
 func (w *Workspace) locate(ctx context.Context, path string) (place, error) {
 	if len(path) > maxPath || strings.ContainsRune(path, 0) {
 		return place{}, errors.New("it is not a valid path")
@@ -141,7 +141,8 @@ func (at place) check(info fs.FileInfo) error {
 	return nil
 }
 
-// explain puts the path as the model gave it before an error, in place of a system call and a name it never saw.
+// explain rewords an error with the path as the model gave it, in place of a system call and a name that the model
+// never saw.
 func explain(err *error, verb, path string) {
 	if *err != nil {
 		*err = fmt.Errorf("cannot %s %.300q: %w", verb, path, cause(*err))

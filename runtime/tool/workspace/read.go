@@ -50,7 +50,7 @@ func (w *Workspace) readFile(ctx context.Context, call runtime.Call, args readAr
 	}
 	defer file.Close()
 	if w.isCredential(at.name) {
-		if !call.Approved { // it has become one since the call was let through
+		if !call.Approved { // it became a credential file after the call was allowed
 			return nil, errCredentials
 		}
 		w.findSecrets(filepath.Join(w.realDir, at.name))
@@ -111,7 +111,7 @@ func (w *Workspace) readLines(ctx context.Context, reader *bufio.Reader, first, 
 			return text.String(), nil
 		case n < first:
 		case n == first && len(line) > maxOutput:
-			return clip.Note(clip.Head(line, maxOutput, w.uncut()),
+			return clip.Note(clip.Head(line, maxOutput, w.wholeSecrets()),
 				"Line %d is too long, and is cut here. Use search or shell for the rest of it, and offset %d for any lines after it.", n, n+1), nil
 		case n-first == limit || text.Len()+len(line) > maxOutput:
 			return clip.Note(text.String(), "These are lines %d to %d. For more, use offset %d.", first, n-1, n), nil

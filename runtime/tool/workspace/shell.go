@@ -40,7 +40,7 @@ type command struct {
 	env  []string
 	// approved is set if a person has approved it. It then has all the rights of this process.
 	approved bool
-	// mayAsk is set if the model can ask for that, as it cannot for a check.
+	// mayAsk is set if the model can ask for approval, which it cannot do for a check.
 	mayAsk bool
 }
 
@@ -102,7 +102,7 @@ func (w *Workspace) execute(ctx context.Context, c command) (output string, err 
 	if confined {
 		start = func(cmd *exec.Cmd) error { return w.startConfined(ctx, cmd) }
 	}
-	buffer := &clip.Buffer{Limit: maxShellOutput, Secrets: w.uncut()}
+	buffer := &clip.Buffer{Limit: maxShellOutput, Secrets: w.wholeSecrets()}
 	leftovers, err := process.RunShell(limited, cmd, start, buffer)
 	if errors.Is(err, process.ErrNotStarted) {
 		return "", err

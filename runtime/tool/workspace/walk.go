@@ -22,10 +22,10 @@ import (
 // maxVisits bounds the entries that one listing or search looks at.
 const maxVisits = 200_000
 
-// unentered are the folders that would crowd out the rest.
-var unentered = []string{".git", ".hg", ".svn", "node_modules", ".venv", "__pycache__"}
+// skippedFolders are not listed or searched, since they would crowd out the rest.
+var skippedFolders = []string{".git", ".hg", ".svn", "node_modules", ".venv", "__pycache__"}
 
-var unenteredNote = "Links, and the folders " + strings.Join(unentered, ", ") + ", are entered only when given as the path."
+var skippedNote = "Links, and the folders " + strings.Join(skippedFolders, ", ") + ", are entered only when given as the path."
 
 // walk gathers lines of output from the files under a path. It goes level by level, so what is cut is the deepest.
 type walk struct {
@@ -78,7 +78,7 @@ func (k *walk) run(ctx context.Context, visit func(place, fs.FileInfo)) error {
 			if info.Mode().Type() == fs.ModeSocket || k.hidden(ctx, name, info) { // an open log has its socket beside it
 				continue
 			}
-			if info.IsDir() && !slices.Contains(unentered, info.Name()) {
+			if info.IsDir() && !slices.Contains(skippedFolders, info.Name()) {
 				queue = append(queue, name)
 			}
 			if k.fits(name) {
@@ -112,7 +112,8 @@ func (k *walk) entries(name string, limit int) ([]fs.FileInfo, error) {
 	return entries, err
 }
 
-// fits tries the glob on each thing that a model may have meant: the name, and the path from the root or from the top.
+// fits matches the glob against each spelling that a model may have meant: the file's name, its path from the
+// workspace, and its path from the folder being searched.
 func (k *walk) fits(name string) bool {
 	spellings := []string{filepath.Base(name), name, strings.TrimPrefix(name, k.top.name+separator)}
 	return k.glob == "" || slices.ContainsFunc(spellings, func(spelling string) bool {

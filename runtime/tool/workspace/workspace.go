@@ -104,9 +104,9 @@ func (w *Workspace) Tools() []runtime.Tool {
 	return []runtime.Tool{
 		runtime.Func("read_file", "Read a text file or an image in the workspace. A long file comes in parts.",
 			w.readFile, masks, folder, runtime.Read, runtime.Concurrent, runtime.Validate(w.holdCredentials)),
-		runtime.Func("list_files", "List the files and folders in the workspace, at any depth. "+unenteredNote,
+		runtime.Func("list_files", "List the files and folders in the workspace, at any depth. "+skippedNote,
 			w.listFiles, masks, folder, runtime.Read, runtime.Concurrent),
-		runtime.Func("search", "Find the lines that match a regular expression in the workspace's text files, as path:line:text. "+unenteredNote,
+		runtime.Func("search", "Find the lines that match a regular expression in the workspace's text files, as path:line:text. "+skippedNote,
 			w.search, masks, folder, runtime.Read, runtime.Concurrent),
 		runtime.Func("write_file", "Create a file in the workspace, with any folders that it needs, or replace all of its content.",
 			w.writeFile, masks, folder),

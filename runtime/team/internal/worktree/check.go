@@ -6,10 +6,11 @@ import (
 	"slices"
 )
 
-// Undone is what a trial had done to the worktree: the files that it made, and those that it changed.
+// Undone lists the changes that [Worktree.Try] undid: the files that the call had made, and those that it had changed.
 type Undone struct{ Removed, Reverted []string }
 
-// Try runs a call and undoes its changes, also after a crash. Changes to what setting up has left are not reported.
+// Try runs a call and undoes its changes, even after a crash. It does not report changes to the files that
+// [Worktree.SetUp] left.
 func (w *Worktree) Try(ctx context.Context, call func()) (undone Undone, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -66,7 +67,7 @@ func (w *Worktree) around(ctx context.Context, undo bool, call func()) (before, 
 		err = w.prepare(ctx, func() bool { return false })
 		return w.state.Tree, w.state.Tree, err
 	}
-	if err := w.disablePrograms(ctx); err != nil { // the call may have named more
+	if err := w.disablePrograms(ctx); err != nil { // the call may have configured more filters or hooks
 		return "", "", err
 	}
 	after, err = w.snapshot(ctx)

@@ -11,10 +11,11 @@ import (
 // trailer ties a commit to the call that made it, which makes the call safe to repeat.
 const trailer = "Agentlog-Call: "
 
-// Commit commits the team's work on its branch. With nothing to commit, or for a key that the tip has, it makes none.
+// Commit commits the team's work on its branch. It makes no commit if nothing has changed, or if the tip was made with
+// the same key.
 //
-// The files that are named are committed as they are. Unless onlyThose is set, so is the rest as it was last checked:
-// a change since then was made by no role and seen by no check, and is undone.
+// The named files are committed as they are. Unless onlyThose is set, the other files are committed as they were last
+// checked. A later change to one was made by no role and seen by no check, so it is undone.
 func (w *Worktree) Commit(ctx context.Context, key, message string, names []string, onlyThose bool) (tip string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -56,8 +57,8 @@ func (w *Worktree) Commit(ctx context.Context, key, message string, names []stri
 	return tip, cmp.Or(w.link(ctx), w.save())
 }
 
-// SetAside moves the team's uncommitted work, but for its records, out of the worktree to a commit under a ref of its
-// own. It returns that ref, or nothing if there was no work.
+// SetAside moves the team's uncommitted work, except its records, out of the worktree and into a commit with a ref of
+// its own. It returns that ref, or an empty string if there was no work.
 func (w *Worktree) SetAside(ctx context.Context, key, message string) (ref string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -129,7 +130,7 @@ func (w *Worktree) madeBy(ctx context.Context, ref, key string) bool {
 func (w *Worktree) commitFiles(ctx context.Context, paths []string, message string) (string, error) {
 	in := invocation{files: w.root, index: w.private().index}
 	tree, err := w.edit(ctx, in, w.state.Tip, func() error {
-		return cmp.Or(w.needNoFilter(ctx, in, paths), w.stage(ctx, in, paths))
+		return cmp.Or(w.checkFilters(ctx, in, paths), w.stage(ctx, in, paths))
 	})
 	if err != nil {
 		return "", err
@@ -137,8 +138,9 @@ func (w *Worktree) commitFiles(ctx context.Context, paths []string, message stri
 	return w.commitTree(ctx, tree, w.state.Tip, strings.ReplaceAll(message, "\x00", "")+"\n")
 }
 
-// needNoFilter refuses a file that must be stored through a filter which is turned off, and which may encrypt it.
-func (w *Worktree) needNoFilter(ctx context.Context, in invocation, paths []string) error {
+// checkFilters refuses a file that must be stored through a filter which we have turned off. The filter might be one
+// that encrypts the file.
+func (w *Worktree) checkFilters(ctx context.Context, in invocation, paths []string) error {
 	if len(w.requiredFilters) == 0 {
 		return nil
 	}
@@ -151,7 +153,7 @@ func (w *Worktree) needNoFilter(ctx context.Context, in invocation, paths []stri
 	return err
 }
 
-// commitTree names agentlog as the author or the committer only where git knows of nobody.
+// commitTree makes a commit. It names agentlog as the author or committer only if git has no user configured.
 func (w *Worktree) commitTree(ctx context.Context, tree, parent, message string, env ...string) (string, error) {
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		if _, err := w.run(ctx, invocation{env: env}, "var", role+"_IDENT"); err != nil {

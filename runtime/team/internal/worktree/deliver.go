@@ -21,7 +21,7 @@ func (w *Worktree) Deliver(ctx context.Context) error {
 	if err != nil || base == w.state.Tip {
 		return err
 	}
-	adopted, err := w.clearWay(ctx, base)
+	adopted, err := w.checkDeliverable(ctx, base)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (w *Worktree) Deliver(ctx context.Context) error {
 			return err
 		}
 	}
-	// git looks again, under its own lock, at whether anything of the user's would be overwritten.
+	// git checks again, under its own lock, that nothing of the user's would be overwritten.
 	_, err = w.run(ctx, invocation{env: []string{"GIT_REFLOG_ACTION=agentlog team"}}, "merge", "-q", "--ff-only", "--no-squash",
 		"--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", w.state.Tip)
 	if err != nil {
@@ -45,7 +45,8 @@ func (w *Worktree) Deliver(ctx context.Context) error {
 	return w.save()
 }
 
-// onTarget returns an error unless the user's checkout is at rest on the branch that the team works for.
+// onTarget returns an error unless the user's checkout is on the branch that the team delivers to, with no merge or
+// rebase under way.
 func (w *Worktree) onTarget(ctx context.Context) error {
 	if err := w.idle(); err != nil {
 		return err
@@ -61,9 +62,9 @@ func (w *Worktree) onTarget(ctx context.Context) error {
 	return fmt.Errorf("your checkout is no longer on %s", strings.TrimPrefix(w.state.Target, "refs/heads/"))
 }
 
-// clearWay returns an error if anything of the user's stands in the way of a delivery. Otherwise it returns the
+// checkDeliverable returns an error if anything of the user's stands in the way of a delivery. Otherwise it returns the
 // adopted files that the delivery is to replace.
-func (w *Worktree) clearWay(ctx context.Context, base string) (adopted []string, err error) {
+func (w *Worktree) checkDeliverable(ctx context.Context, base string) (adopted []string, err error) {
 	if err := w.onTarget(ctx); err != nil {
 		return nil, err
 	}

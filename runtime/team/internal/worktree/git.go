@@ -16,9 +16,9 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/process"
 )
 
-// These git commands are not confined and no policy sees them, so they must run nothing that a role could have
-// written. They never read the worktree's .git file or what it leads to, never enter a nested repository, and run no
-// program that the configuration names, since that may be a script of the project.
+// The git commands in this package are not confined and no policy sees them, so they must run nothing that a role could
+// have written. They never read the worktree's .git file or its target, and never enter a nested repository. They run
+// no program that the configuration names, since that may be a script of the project.
 
 const (
 	gitTimeout   = 5 * time.Minute
@@ -92,8 +92,8 @@ func (p *project) run(ctx context.Context, in invocation, args ...string) (strin
 	return out.text.String(), nil
 }
 
-// unlessNo drops the error of a git command that has answered "no" or "none" by exiting with 1.
-func unlessNo(out string, err error) (string, error) {
+// ignoreExit1 drops the error of a git command that exits with 1, which is how git answers "no" or "none".
+func ignoreExit1(out string, err error) (string, error) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
 		return "", nil
 	}
@@ -107,7 +107,7 @@ var storageFilter = regexp.MustCompile(`^"?git-(lfs|crypt)"? (clean|smudge|filte
 // disablePrograms turns off the filters and hooks that the configuration names at this moment.
 func (p *project) disablePrograms(ctx context.Context) error {
 	p.disabled, p.requiredFilters = nil, nil
-	out, err := unlessNo(p.git(ctx, "config", "-z", "--get-regexp", `^(filter|hook)\..+\.`))
+	out, err := ignoreExit1(p.git(ctx, "config", "-z", "--get-regexp", `^(filter|hook)\..+\.`))
 	required, off := map[string]bool{}, map[string]bool{}
 	for _, setting := range split(out) {
 		key, value, _ := strings.Cut(setting, "\n")

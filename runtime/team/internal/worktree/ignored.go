@@ -29,11 +29,11 @@ var errNotCopied = errors.New("it is too large to copy, or works only where it i
 
 // copyIgnored copies what the worktree lacks. What cannot be copied is noted, so that the roles can be told.
 func (w *Worktree) copyIgnored(ctx context.Context) error {
-	paths, err := w.beyondGit(ctx)
+	paths, err := w.untrackedPaths(ctx)
 	if err != nil {
 		return err
 	}
-	// They are noted first, so that none is ever in the worktree without being known for the user's.
+	// The paths are saved before the copying, so that after a crash no copy is mistaken for the team's own work.
 	w.state.Copied, w.state.NotCopied = slices.Compact(slices.Sorted(slices.Values(append(w.state.Copied, paths...)))), nil
 	if err := w.save(); err != nil {
 		return err
@@ -51,8 +51,8 @@ func (w *Worktree) copyIgnored(ctx context.Context) error {
 	return cmp.Or(ctx.Err(), w.save())
 }
 
-// beyondGit lists what the user's checkout has and git does not bring: files first, and then folders.
-func (w *Worktree) beyondGit(ctx context.Context) ([]string, error) {
+// untrackedPaths lists the paths of the user's checkout that git would not put in a worktree: files first, and then folders.
+func (w *Worktree) untrackedPaths(ctx context.Context) ([]string, error) {
 	var packages []string // Node looks for them above the workspace too
 	for dir := path.Clean(w.prefix); dir != "."; dir = path.Dir(dir) {
 		packages = append(packages, path.Join(path.Dir(dir), "node_modules"))
@@ -96,7 +96,7 @@ func (w *Worktree) isCopy(file string) bool {
 
 type allowance struct{ bytes, files int64 }
 
-// copyWhole copies a file or a folder if all of it fits in what is left, and otherwise nothing of it.
+// copyWhole copies a file or a folder if all of it fits in the remaining allowance. Otherwise it copies nothing.
 func (w *Worktree) copyWhole(ctx context.Context, from, to string, left *allowance) error {
 	after := *left
 	err := walk(ctx, from, func(file string, info fs.FileInfo) error {

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 )
 
-// leftInCheckout returns the uncommitted files that a team of the first release has left in the user's checkout, and
-// that nobody has touched since. Such a team worked there, and kept a ledger of which files were its own.
+// leftInCheckout returns the uncommitted files that a team of the first release left in the user's checkout, and that
+// nobody has touched since. Such a team worked in the checkout itself, and kept a ledger of its own files.
 func (p *project) leftInCheckout() map[string]bool {
 	f, err := os.Open(filepath.Join(p.gitDir, "agentlog", fmt.Sprintf("ledger-%.6x", sha256.Sum256([]byte(p.prefix)))))
 	if err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
-// The worktree is lent the user's uncommitted files, so that the roles see the project as the user does.
+// The user's uncommitted files are lent to the worktree: they are copied in, so that the roles see the project as the
+// user does, but they are never committed.
 
 const (
 	// maxUncommitted keeps a team from copying a home folder, or a folder of packages that nothing ignores.
@@ -47,7 +48,7 @@ func (w *Worktree) withheld(path string) bool {
 	return w.hides(path) || within(home, w.dir) && strings.HasPrefix(under(w.top, path), home+string(os.PathSeparator)+".")
 }
 
-// usersVersions returns those of some paths that differ between a commit and the user's checkout, as that has them.
+// usersVersions returns the user's version of each of the paths that differs from a commit.
 func (w *Worktree) usersVersions(ctx context.Context, commit string, paths []string) (versions, error) {
 	if len(paths) == 0 {
 		return versions{}, nil
@@ -81,7 +82,7 @@ func (w *Worktree) borrow(ctx context.Context, base, tip string) (versions, erro
 	return w.usersVersions(ctx, tip, slices.Sorted(maps.Keys(status)))
 }
 
-// borrowFirst sorts the uncommitted files for a new worktree into those that are lent and those that are the team's.
+// borrowFirst divides the uncommitted files, for a new worktree, into the user's, which are lent, and the team's own.
 func (w *Worktree) borrowFirst(ctx context.Context, adoptRecords bool) error {
 	base, err := w.base(ctx)
 	if err != nil {
@@ -133,7 +134,7 @@ func (w *Worktree) holdsUsersWork(ctx context.Context, changed versions) (func(p
 // patchFile holds the team's changes to files that were lent.
 const patchFile = "uncommitted.patch"
 
-// leaveOut notes accepted changes that cannot be committed, and writes all such to the patch.
+// leaveOut records accepted changes that cannot be committed, and rewrites the patch that holds all such changes.
 func (w *Worktree) leaveOut(ctx context.Context, changed versions) error {
 	if len(changed) == 0 {
 		return nil

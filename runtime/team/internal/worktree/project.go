@@ -28,7 +28,8 @@ type project struct {
 	requiredFilters []string // filters that are turned off, though files may not be stored without them
 }
 
-// locate passes over an outer repository that ignores the workspace, such as one of a home folder.
+// locate finds the workspace's repository. It skips an outer repository that ignores the workspace, such as one of a
+// home folder.
 func (p *project) locate(ctx context.Context) error {
 	if p.top != "" && exists(p.gitDir) {
 		return nil
@@ -86,7 +87,7 @@ func (p *project) hashNoCommit(ctx context.Context, flags ...string) (string, er
 
 // resolve returns the commit that a ref names, or nothing if there is no such ref.
 func (p *project) resolve(ctx context.Context, ref string) (string, error) {
-	return unlessNo(p.line(ctx, invocation{}, "rev-parse", "-q", "--verify", ref))
+	return ignoreExit1(p.line(ctx, invocation{}, "rev-parse", "-q", "--verify", ref))
 }
 
 // head returns the commit that the user has checked out.
@@ -99,7 +100,7 @@ func (p *project) head(ctx context.Context) (string, error) {
 
 // currentBranch returns the ref that the user has checked out, or "HEAD" if that is detached.
 func (p *project) currentBranch(ctx context.Context) (string, error) {
-	branch, err := unlessNo(p.line(ctx, invocation{}, "symbolic-ref", "-q", "HEAD"))
+	branch, err := ignoreExit1(p.line(ctx, invocation{}, "symbolic-ref", "-q", "HEAD"))
 	return cmp.Or(branch, "HEAD"), err
 }
 
@@ -108,7 +109,7 @@ func (p *project) isAncestor(ctx context.Context, older, newer string) bool {
 	return err == nil || older == p.noCommit
 }
 
-// idle returns an error while the user's checkout is in a passing state, which is nothing to start from or to add to.
+// idle returns an error while a merge, rebase or similar operation is under way in the user's checkout.
 func (p *project) idle() error {
 	for _, sign := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply"} {
 		if exists(filepath.Join(p.gitDir, sign)) {
@@ -141,7 +142,7 @@ func (p *project) hides(path string) bool {
 	})
 }
 
-// names spells paths from the workspace, in order.
+// names returns the paths relative to the workspace, sorted.
 func (p *project) names(paths []string) (names []string) {
 	for _, path := range paths {
 		names = append(names, strings.TrimPrefix(path, p.prefix))

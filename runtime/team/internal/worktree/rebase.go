@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// git's own rebase needs a checkout, and runs the merge drivers that a project names. This one works on trees alone,
-// and takes a rename or anything else that is not plain for a conflict.
+// git's own rebase needs a checkout, and runs the merge drivers that a project names. The rebase in this file works on
+// trees alone, and treats a rename or any other unusual change as a conflict.
 
 var errConflict = errors.New("the changes conflict")
 

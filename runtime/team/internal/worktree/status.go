@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Status is what a newcomer to the worktree should know of it, and what the user should know of the team's branch.
+// Status describes the worktree for a role that starts work, and the team's branch for the user.
 type Status struct {
 	Head string `json:"head,omitzero"`
 	// Commits are the latest few, with their subjects.
@@ -27,7 +27,7 @@ type Status struct {
 	// LeftOut are the lent files that the team has changed, and Patch is the file with those changes.
 	LeftOut []string `json:"left_out,omitempty"`
 	Patch   string   `json:"patch,omitzero"`
-	// Unseen are the files that a role has edited and that only the worktree has so, since git does not see them.
+	// Unseen are the files whose edits exist only in the worktree, since git does not track them.
 	Unseen []string `json:"unseen,omitempty"`
 }
 
@@ -59,13 +59,13 @@ func (w *Worktree) Status(ctx context.Context) (Status, error) {
 	s := Status{
 		Head: w.state.Tip, Branch: w.name, Stamp: w.stamp(), Undelivered: base != w.state.Tip,
 		Lent: w.names(w.state.Lent.paths()), NotCopied: w.names(w.state.NotCopied), SetUp: w.names(w.state.SetUp),
-		Unseen: w.names(w.onlyHere(ctx)),
+		Unseen: w.names(w.ignoredEdits(ctx)),
 	}
 	if len(w.state.LeftOut) > 0 {
 		s.LeftOut, s.Patch = w.names(w.state.LeftOut.paths()), w.own(patchFile)
 	}
 	if s.Undelivered {
-		if _, err := w.clearWay(ctx, base); err != nil {
+		if _, err := w.checkDeliverable(ctx, base); err != nil {
 			s.Obstacle = err.Error()
 		}
 	}

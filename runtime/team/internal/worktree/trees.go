@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// A state of the worktree is a git tree. Such trees hold the user's uncommitted files too, so they go to an object
-// store in the team's folder, from where no push can take them.
+// Each state of the worktree is kept as a git tree. These trees include the user's uncommitted files, so they go to an
+// object store in the team's folder, which no push can reach.
 
 // versions gives paths their mode and object id, as "100644 1a2b...". A path that is deleted has the mode 000000.
 type versions map[string]string
@@ -31,8 +31,8 @@ func (v versions) only(wanted func(path string) bool) versions {
 	return some
 }
 
-// clashesWith returns a test of whether a path is one of some versions, or has a file where they have a folder, or the
-// other way round.
+// clashesWith returns a test of whether a path conflicts with some versions: it is one of them, or one side has a file
+// where the other has a folder.
 func clashesWith(v versions) func(path string) bool {
 	folders := map[string]bool{}
 	for file := range v {
@@ -52,12 +52,12 @@ func clashesWith(v versions) func(path string) bool {
 
 func isDeletion(version string) bool { return strings.HasPrefix(version, "000000") }
 
-// private is for commands on trees. It has an index that each use fills anew.
+// private is the invocation for commands that work on trees. Each use refills its index.
 func (w *Worktree) private() invocation {
 	return invocation{index: w.own("scratch-index"), objects: w.own("objects")}
 }
 
-// inWorktree is for commands on the worktree's files, with an index that no role can write.
+// inWorktree is the invocation for commands on the worktree's files. No role can write its index.
 func (w *Worktree) inWorktree() invocation {
 	return invocation{files: w.root, index: w.own("index"), objects: w.own("objects")}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/agentlog/agentlog/internal/realpath"
 )
 
-// Edited notes that a role has edited a file, which is named as the tools name one. It reports whether git does not see
-// the file, so that no commit will bring the edit to the user. The worktree is kept for as long as it has such an edit.
+// Edited records that a role has edited a file, by the name that the tools use. It reports whether git ignores the
+// file, in which case no commit brings the edit to the user. The worktree is kept for as long as it has such an edit.
 func (w *Worktree) Edited(ctx context.Context, name string) (unseen bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -33,8 +33,8 @@ func (w *Worktree) unseen(ctx context.Context, path string) bool {
 	return err == nil || w.isCopy(path)
 }
 
-// onlyHere returns the edited files that git does not see, and that the user's checkout does not have as they are.
-func (w *Worktree) onlyHere(ctx context.Context) []string {
+// ignoredEdits returns the edited files that git ignores, and that differ from the user's copies.
+func (w *Worktree) ignoredEdits(ctx context.Context) []string {
 	return slices.DeleteFunc(slices.Clone(w.state.Unseen), func(path string) bool {
 		ours, users := under(w.root, path), under(w.top, path)
 		if !isFile(ours) || !w.unseen(ctx, path) {

@@ -37,7 +37,7 @@ type Config struct {
 	Records []string
 }
 
-// Worktree is that of one session. It may not exist yet. [Worktree.Prepare] must come before each use of it.
+// Worktree is one session's git worktree. It may not exist yet: call [Worktree.Prepare] before each use.
 type Worktree struct {
 	project
 	records []string
@@ -49,8 +49,8 @@ type Worktree struct {
 	state state
 }
 
-// state is what the repository does not say of a worktree. It is stored as a gob, since a path may be any bytes.
-// It is stored before any file is put in the worktree, and a worktree that has lost it is made anew.
+// state is what we know of a worktree beyond what the repository records. It is stored as a gob, since a path may hold
+// any bytes. It is saved before any file is put in the worktree, and a worktree that has lost it is made again.
 type state struct {
 	// ID tells this worktree from one that is made in its place.
 	ID string
@@ -74,7 +74,7 @@ type state struct {
 
 var notInAName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// New runs nothing and changes nothing.
+// New returns the worktree of a session. It runs nothing and changes nothing.
 func New(config Config, session string) (*Worktree, error) {
 	stateDir, err := userdir.State()
 	if err != nil {
@@ -142,8 +142,9 @@ func (w *Worktree) Begun(ctx context.Context) (bool, error) {
 	return tip != "", err
 }
 
-// Prepare makes whatever is missing of the repository, the branch and the worktree, and finishes what a crash has
-// interrupted. adoptRecords is asked whether the team's log has all that the records in the user's checkout hold.
+// Prepare makes whatever is missing of the repository, the branch and the worktree, and finishes what a crash
+// interrupted. adoptRecords reports whether the team's log holds everything that the records in the user's checkout
+// hold.
 func (w *Worktree) Prepare(ctx context.Context, adoptRecords func() bool) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -288,7 +289,7 @@ func (w *Worktree) RemoveIfDelivered(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	base, err := w.base(ctx)
-	if err != nil || base != w.state.Tip || len(w.state.LeftOut) > 0 || len(w.onlyHere(ctx)) > 0 {
+	if err != nil || base != w.state.Tip || len(w.state.LeftOut) > 0 || len(w.ignoredEdits(ctx)) > 0 {
 		return err
 	}
 	if err := cmp.Or(w.notCheckedOut(ctx), removeAll(w.own("state"))); err != nil {

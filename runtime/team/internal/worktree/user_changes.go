@@ -7,17 +7,19 @@ import (
 	"slices"
 )
 
-// Moment is where the team stands when it takes in the user's changes.
-type Moment struct {
-	// Resumed has the user's uncommitted and ignored files looked at, even if they have made no commit.
+// Situation is the team's situation when it merges the user's changes.
+type Situation struct {
+	// Resumed is set if the user's uncommitted and ignored files must be read again, even if the user has made no
+	// commit.
 	Resumed bool
-	// Working is set if a sprint's work is uncommitted. Otherwise only leftovers are, which give way to the user's changes.
+	// Working is set if a sprint's work is uncommitted. Otherwise any uncommitted files are leftovers, and the user's
+	// changes replace them.
 	Working bool
 }
 
-// TakeIn puts the team's undelivered commits and uncommitted work on top of what the user has committed meanwhile, and
+// MergeUserChanges puts the team's undelivered commits and uncommitted work on top of what the user has committed meanwhile, and
 // lends the user's uncommitted files anew. If the two conflict, it changes nothing, and the team goes on by itself.
-func (w *Worktree) TakeIn(ctx context.Context, now Moment) error {
+func (w *Worktree) MergeUserChanges(ctx context.Context, now Situation) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if atRest := w.onTarget(ctx) == nil; !atRest {
@@ -62,7 +64,8 @@ func (w *Worktree) catchUp(ctx context.Context, base, tip string, working bool) 
 	return cmp.Or(w.restore(ctx, next.Tree), w.link(ctx))
 }
 
-// follow bases the worktree on a tip that the branch has already: after a crash, or because the user has moved it.
+// follow moves the worktree to a commit that its branch already points at. That happens after a crash, or when the user
+// has moved the branch.
 func (w *Worktree) follow(ctx context.Context, tip string) error {
 	accepted, work, err := w.work(ctx)
 	if err != nil {
@@ -75,8 +78,8 @@ func (w *Worktree) follow(ctx context.Context, tip string) error {
 	return cmp.Or(w.restore(ctx, w.state.Tree), w.link(ctx))
 }
 
-// carryOver gives the next state the tree that has the uncommitted work on top of it. It drops the work on each path
-// that the next state changes too, since that would undo the change, and returns those paths.
+// carryOver puts the uncommitted work on top of the next state's tree. It drops the work on each path that the next
+// state also changes, since keeping it would undo that change, and returns those paths.
 func (w *Worktree) carryOver(ctx context.Context, next *state, accepted string, work versions) (dropped []string, err error) {
 	clean, err := w.overlay(ctx, next.Tip, next.Lent, next.LeftOut)
 	if err != nil {
