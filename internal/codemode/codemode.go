@@ -12,7 +12,7 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 )
 
-// These bound a script's source, the calls that are taken from it, and the text that its constants may add up to.
+// These bound the size of a script, the number of calls that are taken from it, and the total text of its constants.
 const maxSource, maxCalls, maxText = 1 << 20, 256, 8 << 20
 
 // Script is what can be read of a script.
@@ -70,7 +70,7 @@ func (visitor) Exit(js.INode) {}
 type reader struct {
 	Script
 	variables map[*js.Var]variable
-	left      int // of maxText
+	left      int // how much of maxText is left
 }
 
 // safeGlobals are Codex's helpers, and the parts of JavaScript that give no way to the tools.
@@ -80,10 +80,11 @@ var safeGlobals = []string{
 	"console", "decodeURIComponent", "encodeURIComponent", "isFinite", "isNaN", "parseFloat", "parseInt", "undefined",
 }
 
-// reflective finds the properties that lead to Function, which makes code of a text, or that change what objects hold.
+// reflective matches the properties that lead to Function, which turns text into code, or that change what objects
+// hold.
 var reflective = regexp.MustCompile(`^["']?(constructor|prototype|__\w+__|[gs]etPrototypeOf|getOwnProperty\w+|definePropert\w+)["']?$|\\u`)
 
-// visit takes the calls, and looks for any other way in which the script might reach the tools.
+// visit collects the calls, and looks for any other way in which the script might reach the tools.
 func (r *reader) visit(node js.INode) bool {
 	switch n := node.(type) {
 	case *js.CallExpr:
@@ -141,7 +142,7 @@ func toolOf(callee js.IExpr) (tool string, ok bool) {
 	return tool, ok && string(v.Data) == "tools" && tool != ""
 }
 
-// knownTools are those whose arguments say all that they do. So do those of write_stdin, if it types no text.
+// knownTools are the tools whose arguments show all that they do. That holds for write_stdin only if it types no text.
 var knownTools = []string{"apply_patch", "exec_command", "shell", "shell_command", "update_plan", "view_image", "write_stdin"}
 
 func (r *reader) addCall(tool string, list []js.Arg) {

@@ -89,8 +89,8 @@ func (r *reader) evaluate(expr js.IExpr, depth int) any {
 	return nil
 }
 
-// idleArguments have no bearing on what a call does, so they may be computed.
-var idleArguments = []string{"justification", "max_output_tokens", "session_id", "timeout_ms", "yield_time_ms"}
+// ignoredArguments have no bearing on what a call does, so they may be computed.
+var ignoredArguments = []string{"justification", "max_output_tokens", "session_id", "timeout_ms", "yield_time_ms"}
 
 // object leaves out the properties that are computed.
 func (r *reader) object(e *js.ObjectExpr, depth int) map[string]any {
@@ -108,7 +108,7 @@ func (r *reader) object(e *js.ObjectExpr, depth int) map[string]any {
 		if value := r.value(property.Value, depth); value != nil {
 			object[name] = value
 		}
-		if slices.Contains(idleArguments, name) {
+		if slices.Contains(ignoredArguments, name) {
 			r.Hidden = wasHidden
 		}
 	}

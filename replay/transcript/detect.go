@@ -4,47 +4,51 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
+
+	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
+	"github.com/agentlog/agentlog/replay/transcript/internal/format"
+	"github.com/agentlog/agentlog/replay/transcript/internal/format/pairs"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 )
 
-// lookahead allows for first lines that say nothing of the format.
+// lookahead is how many values are tried for a format, since a file's first lines may say nothing about it.
 const lookahead = 50
 
-func (d *document) sessions() ([]Session, error) {
-	if d.latest.raw.Kind() == '[' && !d.keepNext() { // The file is one list.
-		d.values = d.values[0].elements()
-	}
-	if len(d.values) == 0 {
+// readSessions detects the format of a document and reads all its sessions.
+func readSessions(d *jsonfile.Document) ([]Session, error) {
+	d.UnwrapList()
+	if len(d.Values) == 0 {
 		return nil, fmt.Errorf("%w: it is an empty list", ErrNotTranscript)
 	}
-	if d.keysOf(d.values[0]).has("session", "seq", "hash", "kind") { // An export holds a log's records, and no conversation.
-		return d.exported(d.all())
+	if d.KeysOf(d.Values[0]).Has("session", "seq", "hash", "kind") { // An export holds a log's records, and no conversation.
+		return readExport(d, d.All())
 	}
-	f, err := d.detect()
+	f, err := detect(d)
 	if err != nil {
 		return nil, err
 	}
-	found, err := f.read(d)
+	found, err := readFile(f, d)
 	if err != nil {
 		return nil, err
 	}
 	return sessionsOf(found)
 }
 
-// detect returns the file's format. The first value that is recognised decides.
-func (d *document) detect() (*format, error) {
-	for i, v := range d.ahead(lookahead) {
-		if f, err := d.formatOf(v); err != nil || f != nil && (i == 0 || f.readValue == nil) {
+// detect returns the file's shape. The first value that is recognised decides, but a shape in which each value holds
+// whole sessions must match the very first value.
+func detect(d *jsonfile.Document) (*format.Shape, error) {
+	for i, v := range d.Peek(lookahead) {
+		if f, err := shapeOf(d, v); err != nil || f != nil && (i == 0 || f.ReadValue == nil) {
 			return f, err
 		}
 	}
-	return nil, fmt.Errorf("%w: it is JSON, but not %s or an agentlog export", d.unreadKind(), formatNames())
+	return nil, fmt.Errorf("%w: it is JSON, but not %s or an agentlog export", unreadError(d), formatNames())
 }
 
-// unreadKind tells a conversation in a format that we do not know from a file that is no conversation at all.
-func (d *document) unreadKind() error {
-	if conversationWords.Match(d.text[:min(len(d.text), windowSize)]) {
+// unreadError returns the error for JSON that cannot be read. It distinguishes a conversation in an unknown format from
+// a file that is no conversation at all.
+func unreadError(d *jsonfile.Document) error {
+	if conversationWords.Match(d.Head()) {
 		return ErrUnknownFormat
 	}
 	return ErrNotTranscript
@@ -52,80 +56,73 @@ func (d *document) unreadKind() error {
 
 var conversationWords = regexp.MustCompile(`:\s*"(assistant|tool_use|function_call)"|"(tool_calls|toolCalls|functionCall)"\s*:`)
 
-// formatOf returns the format that recognises a value with the strongest evidence, or nil if none recognises it.
-func (d *document) formatOf(v value) (*format, error) {
-	var best, rival *format
-	k := d.keysOf(v)
+// shapeOf returns the shape that matches a value with the strongest evidence, or nil if none matches. A tie is an
+// error.
+func shapeOf(d *jsonfile.Document, v jsonfile.Value) (*format.Shape, error) {
+	var best, rival *format.Shape
+	k := d.KeysOf(v)
 	for i := range formats {
 		switch f := &formats[i]; {
-		case best != nil && f.evidence < best.evidence || !f.matches(v, k):
-		case best != nil && f.evidence == best.evidence:
+		case best != nil && f.Evidence < best.Evidence || !f.Matches(v, k):
+		case best != nil && f.Evidence == best.Evidence:
 			rival = f
 		default:
 			best, rival = f, nil
 		}
 	}
 	if rival != nil {
-		return nil, d.errorf(v.offset, "this value has the marks of two formats, %s and %s", best.name, rival.name)
+		return nil, d.Errorf(v.Offset, "this value has the marks of two formats, %s and %s", best.Name, rival.Name)
 	}
 	return best, nil
 }
 
-// read reads all the values of a file that was detected as f. Values that hold whole sessions may differ in format.
-func (f *format) read(d *document) ([]*conversation, error) {
-	if f.readStream != nil {
-		return f.readStream(d, d.each)
+// readFile reads all the values of a file that was detected as f. If each value holds whole sessions, the values may
+// differ in shape, and requests that continue each other are joined.
+func readFile(f *format.Shape, d *jsonfile.Document) ([]*convo.Conversation, error) {
+	if f.ReadStream != nil {
+		return f.ReadStream(d, d.Each)
 	}
-	values := d.all()
-	if f.readLines != nil {
-		return f.readLines(d, values)
+	values := d.All()
+	if f.ReadLines != nil {
+		return f.ReadLines(d, values)
 	}
-	if len(d.tears) > 0 {
-		d.warnings = append(d.warnings, ErrSessionLost)
+	if len(d.BrokenLines) > 0 {
+		d.Warnings = append(d.Warnings, ErrSessionLost)
 	}
-	var all chains
+	var all convo.Chainer
 	for i := 0; i < len(values); i++ {
 		v, isFirst := values[i], i == 0
 		var (
-			found []*conversation
+			found []*convo.Conversation
 			err   error
 		)
-		if i+1 < len(values) && isResponseTo(v, values[i+1]) {
+		if i+1 < len(values) && pairs.IsResponseTo(v, values[i+1]) {
 			i++
-			found, err = d.pairApart(v, values[i])
+			found, err = pairs.ReadApart(d, v, values[i])
 		} else {
-			found, err = d.readValue(v)
+			found, err = readValue(d, v)
 		}
-		if err != nil && isFirst && f.needsRoles && !bytes.Contains(v.raw, []byte(`"role"`)) {
-			return nil, fmt.Errorf("%w: its messages have no roles", d.unreadKind())
+		if err != nil && isFirst && f.NeedsRoles && !bytes.Contains(v.Raw, []byte(`"role"`)) {
+			return nil, fmt.Errorf("%w: its messages have no roles", unreadError(d))
 		} else if err != nil {
 			return nil, err
 		}
 		for _, c := range found {
-			if whole := all.add(c); !whole {
-				d.warn(v.offset, "this goes on from a previous response, whose items it does not hold")
+			if whole := all.Add(c); !whole {
+				d.Warn(v.Offset, "this goes on from a previous response, whose items it does not hold")
 			}
 		}
 	}
-	return all.sessions, nil
+	return all.Sessions, nil
 }
 
-func (d *document) readValue(v value) ([]*conversation, error) {
-	f, err := d.formatOf(v)
+// readValue reads a value that holds whole sessions, in whichever shape it has.
+func readValue(d *jsonfile.Document, v jsonfile.Value) ([]*convo.Conversation, error) {
+	f, err := shapeOf(d, v)
 	if err != nil {
 		return nil, err
-	} else if f == nil || f.readValue == nil {
-		return nil, d.errorf(v.offset, "this value holds no messages, though the first does")
+	} else if f == nil || f.ReadValue == nil {
+		return nil, d.Errorf(v.Offset, "this value holds no messages, though the first does")
 	}
-	return f.readValue(d, v)
-}
-
-func formatNames() string {
-	var names []string
-	for _, f := range formats {
-		if !f.unlisted && !slices.Contains(names, f.name) {
-			names = append(names, f.name)
-		}
-	}
-	return strings.Join(names, ", ")
+	return f.ReadValue(d, v)
 }

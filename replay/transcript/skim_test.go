@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 

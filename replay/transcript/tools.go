@@ -1,69 +1,50 @@
 package transcript
 
 import (
-	"cmp"
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/codemode"
+	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 )
 
-// toolSpec is OpenAI chat's, which nests a function or a custom tool, or any other's, which is one.
-type toolSpec struct {
-	Type        scalar         `json:"type"`
-	Function    *toolSpec      `json:"function"`
-	Custom      *toolSpec      `json:"custom"`
-	Name        scalar         `json:"name"`
-	Description scalar         `json:"description"`
-	Parameters  jsontext.Value `json:"parameters"`
-	InputSchema jsontext.Value `json:"input_schema"`
-
-	// tau2-bench
-	Doc    scalar         `json:"doc"`
-	Params jsontext.Value `json:"params"`
+// ParseTools reads an array of tools as OpenAI's or Anthropic's API takes it, alone or as the member tools of an object.
+func ParseTools(data []byte) ([]eventlog.ToolDef, error) {
+	defs, err := parseTools(data)
+	return defs, eventlog.Invalid(err)
 }
 
-// toolDefs reads a list of tools, or the string that data sets keep one in.
-// A provider's built-in tool has no name, and is left out.
-type toolDefs []eventlog.ToolDef
-
-func (defs *toolDefs) UnmarshalJSON(raw []byte) error {
-	var specs maybe[[]maybe[toolSpec]]
-	err := specs.UnmarshalJSON([]byte(argumentsOf(raw)))
-	for _, spec := range specs.value {
-		if def := spec.value.def(); def.Name != "" {
-			*defs = append(*defs, def)
+func parseTools(data []byte) ([]eventlog.ToolDef, error) {
+	doc, err := jsonfile.Open(bytes.NewReader(data), len(data))
+	if err != nil || len(doc.All()) != 1 || doc.Err != nil || len(doc.Warnings) > 0 && !doc.NotUTF8 {
+		return nil, errNoTools
+	}
+	whole := doc.Values[0].Raw
+	var request struct {
+		Tools []chatmsg.ToolSpec `json:"tools"`
+	}
+	if json.Unmarshal(whole, &request.Tools) != nil && json.Unmarshal(whole, &request) != nil || len(request.Tools) == 0 {
+		return nil, errNoTools
+	}
+	var defs []eventlog.ToolDef
+	for i, spec := range request.Tools {
+		def := spec.Def()
+		switch {
+		case def.Name == "":
+			return nil, fmt.Errorf("tool %d has no name", i+1)
+		case def.Schema == "" && spec.HasSchema():
+			return nil, fmt.Errorf("the schema of %.80q is not an object", def.Name)
+		case slices.ContainsFunc(defs, func(earlier eventlog.ToolDef) bool { return earlier.Name == def.Name }):
+			return nil, fmt.Errorf("two tools are named %.80q", def.Name)
 		}
+		defs = append(defs, def)
 	}
-	return err
+	return defs, nil
 }
 
-func (spec *toolSpec) def() eventlog.ToolDef {
-	t := cmp.Or(spec.Function, spec.Custom, spec)
-	def := eventlog.ToolDef{Name: string(t.Name), Description: string(cmp.Or(t.Description, t.Doc))}
-	for _, schema := range []jsontext.Value{t.Params, t.InputSchema, t.Parameters} {
-		if schema.Kind() == '{' {
-			def.Schema = compact(schema)
-		}
-	}
-	if spec.Type == "custom" && def.Schema == "" {
-		def.Schema = freeTextSchema
-	}
-	return def
-}
-
-const freeTextSchema = `{"type":"object","properties":{"input":{"type":"string"}},"required":["input"]}`
-
-// freeText makes an object of the input of a tool that takes text, since a policy holds a call whose arguments are no object.
-func freeText(input string) string {
-	text, _ := json.Marshal(map[string]string{"input": input}, lenient) // it is plain data
-	return string(text)
-}
-
-// hidesCalls reports whether a call runs a script that may make calls which a policy cannot read in it.
-func hidesCalls(call *eventlog.ToolCall) bool {
-	script, _ := codemode.Read(call.Tool, call.Args)
-	return script.Hidden
-}
+var errNoTools = errors.New("want a JSON array of tools, as OpenAI's or Anthropic's API takes it")

@@ -1,9 +1,0 @@
-// Package source finds recorded sessions in logs, transcript files and folders, and works through
-// them in parallel, in order, and in bounded memory. It never changes or creates a file.
-//
-// [Find] and [FromLog] make a [Set], whose [Filter] narrows it. [Each], [Map] and [Summaries] go through its
-// sessions, and the replays of package replay take it as it is.
-//
-// One bad file does not end the work: it is among the [Notes] that are returned. So a nil error does not mean
-// that everything was read, unless [Notes.Broken] is empty too.
-package source

@@ -1,0 +1,209 @@
+package export
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
+)
+
+// Dialogue is a whole session as other formats record one: all that was said, including what later left the model's
+// context.
+type Dialogue struct {
+	State   *fold.State
+	Tools   []eventlog.ToolDef // all that the agent ever had
+	Entries []Entry
+}
+
+// Entry is a message, a committed reply with its calls, or a compaction.
+type Entry struct {
+	seq      uint64
+	At       eventlog.Time
+	Role     eventlog.Role
+	Content  eventlog.Content
+	Injected bool
+
+	Reply     *eventlog.ModelReplied
+	Aside     bool
+	Calls     []Call
+	Compacted *eventlog.Compacted
+}
+
+// Call is a tool call under an id that is unique in its session, with its outcome if it has one yet.
+type Call struct {
+	eventlog.ToolCall
+	Outcome eventlog.Outcome
+	Result  eventlog.Content
+}
+
+// collector follows the fold, and collects what enters the model's context.
+type collector struct {
+	Dialogue
+	times     []eventlog.Time // of each event
+	held      []Entry         // entries that wait for the current turn to end
+	taken     map[uint64]bool // the events whose messages have been noted
+	searched  int             // how much of the context has been searched for the runtime's messages
+	prompt    string
+	aside     bool
+	repliedAt eventlog.Time // when the latest reply came
+	usedIDs   map[string]bool
+}
+
+// Read folds a session's records into a dialogue.
+func Read(session string, records iter.Seq2[eventlog.Record, error]) (*Dialogue, error) {
+	l := collector{Dialogue: Dialogue{State: fold.New(session)}, taken: map[uint64]bool{}, usedIDs: map[string]bool{}}
+	for e, err := range eventlog.Events(records) {
+		if err == nil {
+			err = l.follow(e)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	l.takeResults()
+	l.flush()
+	return &l.Dialogue, nil
+}
+
+func (l *collector) follow(e eventlog.Event) error {
+	switch e.Body.(type) { // These events remove from the state what has yet to be collected.
+	case *eventlog.Compacted, *eventlog.Clipped:
+		l.takeRuntimeMessages()
+		l.searched = 0
+	case *eventlog.TurnEnded:
+		l.takeResults()
+	}
+	repeated, reply := l.State.Keyed(e.Key) > 0, l.State.Reply()
+	l.times = append(l.times, e.At)
+	if err := cmp.Or(l.State.Apply(e), l.State.Understood()); err != nil || repeated {
+		return err
+	}
+	if l.State.Reply() != reply {
+		l.repliedAt = e.At
+	}
+	switch b := e.Body.(type) {
+	case *eventlog.Started:
+		l.prompt, l.Tools = b.Prompt, slices.Clone(b.Tools)
+	case *eventlog.AgentChanged:
+		l.changed(e, &b.Setup)
+	case *eventlog.UserSpoke:
+		l.hold(e, Entry{Role: eventlog.RoleUser, Content: b.Content})
+	case *eventlog.ContextAdded:
+		l.taken[e.Seq] = true
+		l.hold(e, Entry{Role: b.Role, Content: b.Content, Injected: true})
+	case *eventlog.Compacted:
+		l.hold(e, Entry{Compacted: b})
+	case *eventlog.Noted:
+		if b.Cut { // The method keeps it from being read as a replacement of the whole history.
+			l.hold(e, Entry{Compacted: &eventlog.Compacted{Method: eventlog.MethodDrop, Why: b.Content.Text()}})
+		}
+	case *eventlog.TurnBegan:
+		l.aside = b.Aside
+		l.flush()
+	case *eventlog.ReplyCommitted:
+		l.committed()
+	}
+	return nil
+}
+
+// hold keeps an entry until the next turn begins, so that it does not come between a reply and its results.
+func (l *collector) hold(e eventlog.Event, said Entry) {
+	said.seq, said.At = e.Seq, e.At
+	l.held = append(l.held, said)
+}
+
+func (l *collector) changed(e eventlog.Event, setup *eventlog.Setup) {
+	if setup.Prompt != l.prompt && setup.Prompt != "" {
+		l.hold(e, Entry{Role: eventlog.RoleSystem, Content: eventlog.Text(setup.Prompt), Injected: true})
+	}
+	l.prompt = setup.Prompt
+	for _, def := range setup.Tools {
+		if !slices.ContainsFunc(l.Tools, func(had eventlog.ToolDef) bool { return had.Name == def.Name }) {
+			l.Tools = append(l.Tools, def)
+		}
+	}
+}
+
+// takeRuntimeMessages collects the messages that the runtime itself gave the model. Only the fold knows which events
+// produce any.
+func (l *collector) takeRuntimeMessages() {
+	messages, entries := l.State.Context()
+	before := len(l.held)
+	for i := l.searched; i < len(entries); i++ {
+		if seq := entries[i].Seq; entries[i].Kind == fold.KindTold && !l.taken[seq] {
+			l.held = append(l.held, Entry{seq: seq, At: l.times[seq-1], Role: messages[i].Role, Content: messages[i].Content, Injected: true})
+		}
+	}
+	for _, told := range l.held[before:] { // one event may have several
+		l.taken[told.seq] = true
+	}
+	l.searched = len(entries)
+}
+
+func (l *collector) flush() {
+	l.takeRuntimeMessages()
+	slices.SortStableFunc(l.held, func(a, b Entry) int { return cmp.Compare(a.seq, b.seq) })
+	l.Entries, l.held = append(l.Entries, l.held...), nil
+}
+
+func (l *collector) committed() {
+	reply := l.State.Reply()
+	turn := Entry{At: l.repliedAt, Role: eventlog.RoleAssistant, Content: reply.Content, Reply: reply, Aside: l.aside}
+	for _, c := range l.State.Batch() {
+		if c.ProviderID != "" && !l.usedIDs[c.ProviderID] {
+			c.ID = c.ProviderID
+		}
+		for l.usedIDs[c.ID] { // An earlier export may have turned one of our ids into a provider's.
+			c.ID += "_"
+		}
+		l.usedIDs[c.ID] = true
+		turn.Calls = append(turn.Calls, Call{ToolCall: c.ToolCall})
+	}
+	l.Entries = append(l.Entries, turn)
+}
+
+// takeResults collects the current turn's results as the model first saw them, before any were clipped.
+func (l *collector) takeResults() {
+	for i, c := range l.State.Batch() {
+		if c.Stage == fold.StageClosed {
+			made := &l.Entries[len(l.Entries)-1].Calls[i]
+			made.Outcome, made.Result = c.Outcome, slices.Concat(c.Result, c.Edited, c.Reminders)
+		}
+	}
+}
+
+// Provenance returns what an export must record for the session to be read back.
+func (d *Dialogue) Provenance() convo.Provenance {
+	start := d.State.Started()
+	p := convo.Provenance{Session: d.State.Session(), Parent: start.Parent, Labels: d.State.Labels(), Folder: d.State.Folder()}
+	p.Children = d.State.ChildIDs()
+	reads := map[string]bool{}
+	if start.Origin != nil {
+		p.HiddenCalls = start.Origin.HiddenCalls || start.Origin.MissingContent // Other formats cannot say that arguments are missing.
+		for _, name := range start.Origin.Reads {
+			reads[name] = true
+		}
+	}
+	for _, def := range d.Tools {
+		if def.Effect == eventlog.EffectRead {
+			reads[def.Name] = true
+		}
+	}
+	p.Reads = slices.Sorted(maps.Keys(reads))
+	return p
+}
+
+// ReasoningOf returns the text of a reply's reasoning.
+func ReasoningOf(content eventlog.Content) string {
+	var thoughts eventlog.Content
+	for _, b := range content {
+		if b.Reasoning != nil {
+			thoughts = append(thoughts, eventlog.Text(b.Reasoning.Text)...)
+		}
+	}
+	return thoughts.Text()
+}
