@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector/tally"
+	"github.com/agentlog/agentlog/internal/tally"
 )
 
 // Which of a session's turns are copies shows only when all the sessions have been read. So a backtest judges every turn,

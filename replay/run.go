@@ -3,7 +3,7 @@ package replay
 import (
 	"context"
 
-	"github.com/agentlog/agentlog/projector/tally"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/replay/source"
 )
 

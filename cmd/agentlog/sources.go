@@ -8,7 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
-	"github.com/agentlog/agentlog/projector/tally"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/replay/source"
 )
 

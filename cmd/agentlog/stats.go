@@ -9,7 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/projector/tally"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/replay/source"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // StepKind is what a step is.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/projector/tally"
 )
 
 type records = iter.Seq2[eventlog.Record, error]

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // Settled is [Handler.Sessions] for totals: among the sessions that it returns, each reply counts once. See [tally.Settle].
@@ -40,7 +40,7 @@ func (h *Handler) settled(ctx context.Context, f filter) (sessions []*tally.Sess
 	})
 	for _, s := range tally.Incomplete(sessions) {
 		rows, err := tally.Read(ctx, h.config.Log, eventlog.Stream{Session: s.Summary.Session, Head: s.Summary.Head})
-		if s.Rows, s.Whole = rows, false; err != nil {
+		if s.Rows, s.SummaryOnly = rows, false; err != nil {
 			note(err)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/projector/tally"
 )
 
 // Tree finds the sessions below one. It is for a service's own pages, and checks no access.
