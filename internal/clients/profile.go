@@ -10,6 +10,8 @@ import (
 type Profile struct {
 	// Reads names the tools that change nothing outside their own conversation.
 	Reads []string
+	// Commands are the tools that give a command line to a shell.
+	Commands []CommandTool
 	// SubagentTools names the tools whose calls may start a subagent.
 	SubagentTools []string
 	// NoCallsInText is set if the client always records calls as blocks, so text that looks like a call is only text.
@@ -54,17 +56,17 @@ func Of(format string) Profile { return profiles[format] }
 // profiles has an entry for each format of whose client we know something.
 var profiles = map[string]Profile{
 	ClaudeCode: {
-		Reads: claudeCodeReads, SubagentTools: []string{"Agent", "Task", "Skill"},
+		Reads: claudeCodeReads, Commands: claudeCodeCommands, SubagentTools: []string{"Agent", "Task", "Skill"},
 		NoCallsInText: true, ContinuesFiles: true, UniqueIDs: true, Copies: KeepsTimes,
 		Split: SplitClaude, Outcome: flaggedOutcome, SummaryPrefix: "This session is being continued from a previous conversation",
 	},
 	Codex: {
-		Reads: codexReads, SubagentTools: []string{"spawn_agent"},
+		Reads: codexReads, Commands: codexCommands, SubagentTools: []string{"spawn_agent"},
 		RevertsToNewFile: true, UniqueIDs: true, Copies: KeepsUsage,
 		Split: SplitCodex, Outcome: CodexOutcome,
 	},
 	ATIF:              {Reads: frameworkReads, Split: SplitChat, Outcome: flaggedOutcome},
-	GeminiCLI:         {Reads: geminiReads, NoCallsInText: true, UniqueIDs: true},
+	GeminiCLI:         {Reads: geminiReads, Commands: geminiCommands, NoCallsInText: true, UniqueIDs: true},
 	GeminiContents:    {Reads: chatReads},
 	OTLP:              {Reads: frameworkReads},
 	SWEAgent:          {Reads: sweAgentReads},
@@ -72,30 +74,3 @@ var profiles = map[string]Profile{
 	AnthropicMessages: {Reads: chatReads},
 	OpenAIResponses:   {Reads: frameworkReads},
 }
-
-// A well-known tool is a read if it changes nothing outside its own conversation. The others are left
-// undeclared, so they count as writes unless a policy's effects say otherwise.
-var (
-	claudeCodeReads = []string{
-		"AskUserQuestion", "BashOutput", "EnterPlanMode", "ExitPlanMode", "Glob", "Grep", "LS", "NotebookRead", "Read",
-		"TaskGet", "TaskList", "TaskOutput", "TodoRead", "TodoWrite", "ToolSearch", "WebFetch", "WebSearch",
-	}
-	sweAgentReads = []string{"filemap", "find_file", "goto", "open", "scroll_down", "scroll_up", "search_dir", "search_file"}
-	codexReads    = []string{
-		"grep_files", "list_dir", "list_mcp_resource_templates", "list_mcp_resources", "read_file", "read_mcp_resource",
-		"request_user_input", "tool_search", "update_plan", "view_image", "web_search",
-	}
-	geminiReads = []string{
-		"activate_skill", "ask_user", "complete_task", "enter_plan_mode", "exit_plan_mode", "get_internal_docs", "glob",
-		"google_web_search", "grep_search", "list_background_processes", "list_directory", "list_mcp_resources",
-		"read_background_output", "read_file", "read_many_files", "read_mcp_resource", "search_file_content",
-		"tracker_get_task", "tracker_list_tasks", "tracker_visualize", "update_topic", "web_fetch", "write_todos",
-	}
-	// Any harness may write plain chat messages, so only names that leave no doubt are listed.
-	chatReads = []string{
-		"Glob", "Grep", "LS", "Read", "WebFetch", "WebSearch",
-		"glob", "grep", "list_dir", "list_directory", "list_files", "read_file", "read_files", "search_codebase",
-		"search_files", "web_fetch", "web_search",
-	}
-	frameworkReads = slices.Concat(chatReads, []string{"file_search", "read", "webfetch"})
-)

@@ -2,15 +2,18 @@ package convo
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/pathtext"
 	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
-var absolutePath = regexp.MustCompile(`^([/\\]|[A-Za-z]:[/\\])`)
+// isAbsolute reports whether a path is absolute on any system, since a transcript may come from another.
+func isAbsolute(path string) bool {
+	return strings.HasPrefix(path, "/") || strings.HasPrefix(path, `\`) || pathtext.HasDrive(path)
+}
 
 // SetFolder sets the working folder of the turns from here on. The first one is also the session's.
 func (c *Conversation) SetFolder(path loose.Scalar) { c.moveTo(eventlog.Folder{Path: string(path)}) }
@@ -32,7 +35,7 @@ func (c *Conversation) ChangeDir(dir loose.Scalar) {
 		c.SetFolder(dir)
 		return
 	}
-	if !absolutePath.MatchString(string(dir)) {
+	if !isAbsolute(string(dir)) {
 		return
 	}
 	folder := eventlog.Folder{Path: c.Folder.Path, Current: string(dir)}
@@ -43,7 +46,7 @@ func (c *Conversation) ChangeDir(dir loose.Scalar) {
 }
 
 func (c *Conversation) moveTo(folder eventlog.Folder) {
-	if !absolutePath.MatchString(folder.Path) || c.Folder != nil && c.Folder.Path == folder.Path && c.Folder.Current == folder.Current {
+	if !isAbsolute(folder.Path) || c.Folder != nil && c.Folder.Path == folder.Path && c.Folder.Current == folder.Current {
 		return
 	}
 	if c.Folder = &folder; c.Start.Folder == nil {
