@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/codemode"
 	"github.com/agentlog/agentlog/internal/jsonobject"
 	"github.com/agentlog/agentlog/internal/shell"
@@ -105,16 +106,10 @@ func wordsIn(value string) ([]string, error) {
 	return words, err
 }
 
-// shellOf names the shell that a tool gives its command to. Claude Code's Bash is bash on Windows too.
+// shellOf returns the shell that a call gives its command to.
 func shellOf(tool string, args arguments, onWindows bool) string {
-	name, _ := jsonobject.Text(args.get("shell"))
-	switch isCodex := tool == "exec_command" || tool == "shell_command"; {
-	case isCodex && name != "":
-		return name
-	case (isCodex || tool == "run_shell_command") && onWindows, strings.EqualFold(tool, "PowerShell"):
-		return "powershell"
-	}
-	return "bash"
+	requested, _ := jsonobject.Text(args.get("shell"))
+	return clients.ShellOf(tool, requested, onWindows)
 }
 
 type parsedCommand struct {
