@@ -33,7 +33,8 @@ func (im *importer) retire(f convo.LegacyID) (retired bool, err error) {
 		if err != nil {
 			return retired, err
 		}
-		if old.readerVersion() < im.incoming.readerVersion() && !slices.Contains(successors, sum.Session) && (f.FromContent || isOlderReading(old, im.incoming)) {
+		isOlder := old.readerVersion() < im.incoming.readerVersion()
+		if isOlder && !slices.Contains(successors, sum.Session) && (f.FromContent || isOlderReading(old, im.incoming)) {
 			if err := im.supersede(old, successors); err != nil {
 				return retired, err
 			}

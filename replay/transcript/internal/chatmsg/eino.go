@@ -74,7 +74,8 @@ func (p *einoPart) UnmarshalJSON(raw []byte) error {
 		p.Blocks = eventlog.Content{{Call: &eventlog.ToolCall{ProviderID: string(f.CallID), Tool: string(f.Name), Args: ArgumentsOf(f.Arguments)}}}
 	case kind == "function_tool_result":
 		result := AsContext(joinParts(f.Content.Value).Blocks)
-		p.Blocks = eventlog.Content{{Result: &eventlog.ToolResult{Call: string(f.CallID), Outcome: clients.OutcomeIf(clients.ReadsAsError(result.Text())), Content: result}}}
+		outcome := clients.OutcomeIf(clients.ReadsAsError(result.Text()))
+		p.Blocks = eventlog.Content{{Result: &eventlog.ToolResult{Call: string(f.CallID), Outcome: outcome, Content: result}}}
 	case err == nil && (len(bytes) > 0 || f.URL != ""):
 		p.Blocks = eventlog.Content{{Media: &eventlog.Media{Type: string(f.MediaType), Name: string(f.Name), URL: string(f.URL), Data: bytes}}}
 	default:

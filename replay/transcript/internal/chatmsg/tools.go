@@ -69,5 +69,7 @@ func FreeText(input string) string {
 // HasSchema reports whether the definition gives a schema, valid or not.
 func (spec *ToolSpec) HasSchema() bool {
 	t := cmp.Or(spec.Function, spec.Custom, spec)
-	return slices.ContainsFunc([]jsontext.Value{t.Parameters, t.InputSchema}, func(schema jsontext.Value) bool { return len(schema) > 0 && schema.Kind() != 'n' })
+	return slices.ContainsFunc([]jsontext.Value{t.Parameters, t.InputSchema}, func(schema jsontext.Value) bool {
+		return len(schema) > 0 && schema.Kind() != 'n'
+	})
 }

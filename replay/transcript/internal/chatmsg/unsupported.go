@@ -46,7 +46,8 @@ func (f nonEmpty) named(key string) string {
 // cannot be read.
 func (m *Message) CheckForm() error {
 	blocks := m.Content.Blocks
-	if key := cmp.Or(m.OtherCalls.named("toolCalls"), m.OtherCall.named("functionCall"), m.OtherInvocations.named("toolInvocations")); key != "" && len(blocks.Calls()) == 0 {
+	key := cmp.Or(m.OtherCalls.named("toolCalls"), m.OtherCall.named("functionCall"), m.OtherInvocations.named("toolInvocations"))
+	if key != "" && len(blocks.Calls()) == 0 {
 		return fmt.Errorf("a message has its calls under %q, which is a form that cannot be read", key)
 	}
 	if key := cmp.Or(m.OtherParts.named("parts"), m.OtherText.named("text"), m.OtherMessage.named("message")); key != "" && len(blocks) == 0 {

@@ -97,7 +97,8 @@ func (r *reader) addTurn(at eventlog.Time, s *step) {
 		m.Content.Blocks = slices.Insert(m.Content.Blocks, 0, eventlog.Block{Reasoning: &eventlog.Reasoning{Text: string(s.Reasoning)}})
 	}
 	for _, c := range s.Calls {
-		m.Content.Blocks = append(m.Content.Blocks, eventlog.Block{Call: &eventlog.ToolCall{ProviderID: string(c.ID), Tool: string(c.Name), Args: c.arguments()}})
+		call := &eventlog.ToolCall{ProviderID: string(c.ID), Tool: string(c.Name), Args: c.arguments()}
+		m.Content.Blocks = append(m.Content.Blocks, eventlog.Block{Call: call})
 	}
 	t := r.BeginTurn()
 	t.Aside = s.Extra.Value.Aside

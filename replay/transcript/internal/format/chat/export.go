@@ -64,7 +64,10 @@ func Export(w io.Writer, session string, records iter.Seq2[eventlog.Record, erro
 }
 
 func chatMessages(e *export.Entry) []chatMessage {
-	messages := []chatMessage{{Role: e.Role, Content: chatContent(e.Content), Reasoning: export.ReasoningOf(e.Content), Injected: e.Injected, Aside: e.Aside}}
+	messages := []chatMessage{{
+		Role: e.Role, Content: chatContent(e.Content), Reasoning: export.ReasoningOf(e.Content),
+		Injected: e.Injected, Aside: e.Aside,
+	}}
 	for _, c := range e.Calls {
 		call := chatCall{ID: c.ID, Type: "function"}
 		call.Function.Name, call.Function.Arguments = c.Tool, c.Args

@@ -69,7 +69,9 @@ func (r *row) readQuotedParts() {
 		return
 	}
 	var parts chatmsg.Content
-	if raw := jsontext.Value(blocks[0].Text); raw.IsValid(loose.Lenient) && jsonfile.KeysOf(jsonfile.Value{Raw: raw}.First())["type"] && parts.Read(raw, false) == nil && !parts.HasUnknown {
+	raw := jsontext.Value(blocks[0].Text)
+	hasTypedParts := raw.IsValid(loose.Lenient) && jsonfile.KeysOf(jsonfile.Value{Raw: raw}.First())["type"]
+	if hasTypedParts && parts.Read(raw, false) == nil && !parts.HasUnknown {
 		r.Content = parts
 	}
 }

@@ -43,7 +43,8 @@ func (c *session) addEntry(e *entry) {
 	}
 }
 
-// slashCommand is a slash command with no words of its own, or a result, both of which older versions record as the user's text.
+// slashCommand matches a slash command with no words of its own, or a result. Older versions record both as the
+// user's text.
 var slashCommand = regexp.MustCompile(`\A(?:/[a-z][\w:-]*\s*\z|/(?:chat|mcp|memory|stats|restore|directory|extensions|ide) |\[Function Response: )`)
 
 func (c *session) addInput(at eventlog.Time, m *record) {

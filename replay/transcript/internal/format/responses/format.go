@@ -34,7 +34,9 @@ func isNamedCall(v jsonfile.Value, k jsonfile.Keys) bool {
 func isBody(v jsonfile.Value, k jsonfile.Keys) bool {
 	holdsItems := func(name string) bool {
 		list := v.Member(name)
-		return list.Raw.Kind() == '[' && slices.ContainsFunc(list.Elements(), func(v jsonfile.Value) bool { return chatmsg.IsMessage(jsonfile.KeysOf(v)) || respitem.Is(v) })
+		return list.Raw.Kind() == '[' && slices.ContainsFunc(list.Elements(), func(v jsonfile.Value) bool {
+			return chatmsg.IsMessage(jsonfile.KeysOf(v)) || respitem.Is(v)
+		})
 	}
 	return !k["messages"] && (k["responses_create_params"] || k["input"] && holdsItems("input") || k["output"] && holdsItems("output") ||
 		k.Has("input", "response") && jsonfile.KeysOf(v.Member("response"))["output"] || k.Has("input", "previous_response_id"))

@@ -44,21 +44,21 @@ func joinCalls(replies, tools []*operation) (calls [][]tracedCall, early []*oper
 			}
 		}
 	}
-	for _, run := range tools {
-		before, _ := slices.BinarySearchFunc(replies, run, func(reply, run *operation) int {
-			if reply.isOurs() && run.isOurs() {
-				return cmp.Or(cmp.Compare(logSeq(reply.Span), logSeq(run.Span)), -1)
+	for _, span := range tools {
+		before, _ := slices.BinarySearchFunc(replies, span, func(reply, span *operation) int {
+			if reply.isOurs() && span.isOurs() {
+				return cmp.Or(cmp.Compare(logSeq(reply.Span), logSeq(span.Span)), -1)
 			}
-			return cmp.Or(cmp.Compare(reply.Start, run.Start), cmp.Compare(reply.End, run.End), -1)
+			return cmp.Or(cmp.Compare(reply.Start, span.Start), cmp.Compare(reply.End, span.End), -1)
 		})
-		switch found := callOf(run.run, calls[max(before-maxRepliesBack, 0):before]); {
+		switch found := callOf(span.run, calls[max(before-maxRepliesBack, 0):before]); {
 		case found != nil:
-			found.run = run // Of several attempts, the last has the outcome.
-			found.Args = cmp.Or(found.Args, run.run.call.Args)
+			found.run = span // Of several attempts, the last has the outcome.
+			found.Args = cmp.Or(found.Args, span.run.call.Args)
 		case before == 0:
-			early = append(early, run)
+			early = append(early, span)
 		default:
-			calls[before-1] = append(calls[before-1], tracedCall{new(run.run.call), run})
+			calls[before-1] = append(calls[before-1], tracedCall{new(span.run.call), span})
 		}
 	}
 	return calls, early
@@ -86,13 +86,14 @@ func callOf(r *toolRun, replies [][]tracedCall) *tracedCall {
 	if found := find(replies, func(c *tracedCall) bool { return sameID(c) && c.run == nil }); found != nil {
 		return found
 	}
-	return cmp.Or(find(last, sameID), find(replies, func(c *tracedCall) bool { return mayBe(c) && sameArguments(c.Args, r.call.Args) }), find(last, mayBe))
+	sameCall := func(c *tracedCall) bool { return mayBe(c) && sameArguments(c.Args, r.call.Args) }
+	return cmp.Or(find(last, sameID), find(replies, sameCall), find(last, mayBe))
 }
 
 // applyRun completes a call from its tool's span. If the next request showed the model a result, that text is kept.
-func applyRun(c *observed.Call, run *operation) {
-	r := run.run
-	if run.isOurs() && r.outcome == "" { // It was still under way.
+func applyRun(c *observed.Call, span *operation) {
+	r := span.run
+	if span.isOurs() && r.outcome == "" { // It was still under way.
 		return
 	}
 	if c.Result == nil || len(c.Result.Content) == 0 {
@@ -101,5 +102,5 @@ func applyRun(c *observed.Call, run *operation) {
 	if r.outcome.Ran() || r.outcome == eventlog.OutcomeNotRun || r.outcome == eventlog.OutcomeRefused {
 		c.Result.Outcome = r.outcome
 	}
-	c.At = spanTime(run.End)
+	c.At = spanTime(span.End)
 }

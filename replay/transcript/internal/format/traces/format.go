@@ -58,7 +58,8 @@ func conversationsIn(spans []otlp.Span) ([]*convo.Conversation, error) {
 	}
 	threads := threadsOf(withoutDuplicates(operationsOf(spans)))
 	if len(threads) == 0 {
-		return nil, fmt.Errorf("%w: it is an OTLP trace, but no span has the GenAI or OpenInference attributes of a model request", jsonfile.ErrNotTranscript)
+		return nil, fmt.Errorf("%w: it is an OTLP trace, but no span has the GenAI or OpenInference attributes of a model request",
+			jsonfile.ErrNotTranscript)
 	}
 	var found []*convo.Conversation
 	byThread, calls := map[*thread]*convo.Conversation{}, map[*operation]*observed.Call{}

@@ -137,7 +137,10 @@ func flatCall(id, name, args string) chatmsg.ToolCall {
 // indexedMessages reads gen_ai.prompt.N and gen_ai.completion.N.
 func indexedMessages(list []otlp.Attributes, usual eventlog.Role) (messages []spanMessage) {
 	for _, a := range list {
-		l := looseMessage{Role: loose.Scalar(a["role"]), text: a["content"], CallID: loose.Scalar(a["tool_call_id"]), Finish: loose.Scalar(a["finish_reason"])}
+		l := looseMessage{
+			Role: loose.Scalar(a["role"]), text: a["content"],
+			CallID: loose.Scalar(a["tool_call_id"]), Finish: loose.Scalar(a["finish_reason"]),
+		}
 		for _, call := range a.List("tool_calls") {
 			l.Calls = append(l.Calls, flatCall(call["id"], call.First("name", "function.name"), call.First("arguments", "function.arguments")))
 		}

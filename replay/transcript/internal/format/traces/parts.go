@@ -24,7 +24,8 @@ func structuredText(raw jsontext.Value) string {
 }
 
 func resultBlock(call loose.Scalar, blocks eventlog.Content, failed bool) eventlog.Content {
-	return eventlog.Content{{Result: &eventlog.ToolResult{Call: string(call), Outcome: clients.OutcomeIf(failed || clients.ReadsAsError(blocks.Text())), Content: blocks}}}
+	outcome := clients.OutcomeIf(failed || clients.ReadsAsError(blocks.Text()))
+	return eventlog.Content{{Result: &eventlog.ToolResult{Call: string(call), Outcome: outcome, Content: blocks}}}
 }
 
 func addCall(c *chatmsg.Content, id, tool loose.Scalar, args ...jsontext.Value) {
@@ -153,7 +154,8 @@ func responseOf(fields ...jsontext.Value) eventlog.Content {
 // media converts a file. If the span has neither its bytes nor its address, as with our own attachments, a placeholder
 // text stands for it.
 func (p *spanPart) media() eventlog.Content {
-	file := chatmsg.Part{Source: loose.Maybe[chatmsg.MediaSource]{Value: chatmsg.MediaSource{MediaType: string(p.MediaType), URL: string(p.URI), FileID: string(p.FileID)}}}
+	var file chatmsg.Part
+	file.Source.Value = chatmsg.MediaSource{MediaType: string(p.MediaType), URL: string(p.URI), FileID: string(p.FileID)}
 	kind := loose.TextOf(p.Content)
 	if p.Type == "blob" {
 		file.Source.Value.Data, kind = kind, string(p.MediaType)

@@ -37,8 +37,9 @@ func (t *thread) conversation(callOfRun map[*operation]*observed.Call) *convo.Co
 	replies := slices.DeleteFunc(slices.Clone(t.requests), func(o *operation) bool { return !o.isTurn() })
 	recoverReplies(replies)
 	calls, early := joinCalls(replies, t.tools)
-	for _, run := range early {
-		r.Add(spanTime(run.Start), &eventlog.Noted{About: "a call before any reply", Content: eventlog.Text(run.run.call.Tool + " " + run.run.call.Args)})
+	for _, o := range early {
+		call := o.run.call
+		r.Add(spanTime(o.Start), &eventlog.Noted{About: "a call before any reply", Content: eventlog.Text(call.Tool + " " + call.Args)})
 		r.Start.Origin.HiddenCalls = true
 	}
 	var turns []*observed.Turn
@@ -84,7 +85,8 @@ func recoverReplies(replies []*operation) {
 			continue
 		}
 		asked, next := x.history, replies[i].exchange.history
-		if n := len(asked.messages); n > 0 && n < len(next.messages) && next.upTo[n-1] == asked.whole() && next.messages[n].role == eventlog.RoleAssistant {
+		n := len(asked.messages)
+		if n > 0 && n < len(next.messages) && next.upTo[n-1] == asked.whole() && next.messages[n].role == eventlog.RoleAssistant {
 			x.output = &next.messages[n]
 		}
 	}
@@ -120,7 +122,8 @@ func (r *threadReader) describe(t *thread) {
 // addInput adds what is new in a request. Our own spans hold nothing else.
 func (r *threadReader) addInput(o *operation) {
 	x, at := o.exchange, spanTime(o.Start)
-	if len(x.instructions) == 0 && o.parent != nil && !slices.ContainsFunc(x.input, func(m spanMessage) bool { return m.role == eventlog.RoleSystem }) {
+	isSystem := func(m spanMessage) bool { return m.role == eventlog.RoleSystem }
+	if len(x.instructions) == 0 && o.parent != nil && !slices.ContainsFunc(x.input, isSystem) {
 		x.instructions = instructionsOf(o.parent.Attributes)
 	}
 	r.addSystem(at, x.instructions)
