@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/agentlog/agentlog/internal/tally"
+	"github.com/agentlog/agentlog/internal/totals"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -74,7 +75,7 @@ func (o *Options) replay(ctx context.Context, r *source.Recording, several bool)
 	}
 	var tallied *tally.Session
 	if sum := results[0].summary; sum != nil && (several || sum.Format != "") {
-		tallied = r.Tallied(*sum, rows.Rows)
+		tallied = totals.SessionOf(r, *sum, rows.Rows)
 	}
 	for i := range results {
 		results[i].Source, results[i].summary, results[i].tallied = r.Source, nil, tallied

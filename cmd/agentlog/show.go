@@ -15,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/tally"
+	"github.com/agentlog/agentlog/internal/totals"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -151,7 +152,7 @@ func relatives(ctx context.Context, set *source.Set, top *projector.Summary) ([]
 	} else if top.Format == "" {
 		set.Filter = source.Filter{Sessions: []string{top.Session}, Descendants: true}
 	}
-	found, notes, err := source.Settled(ctx, set, 0)
+	found, notes, err := totals.Settled(ctx, set, 0)
 	if i := slices.IndexFunc(notes.Broken, func(n source.Note) bool { return isUnreadable(n) }); err == nil && i >= 0 && top.Format == "" {
 		err = notes.Broken[i]
 	}

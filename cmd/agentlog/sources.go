@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/internal/tally"
+	"github.com/agentlog/agentlog/internal/totals"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -67,7 +68,7 @@ func (a *app) findDatabase(ctx context.Context, name string) (*source.Set, error
 
 // settled returns each session once, as [source.Settled] does, and then tells what went by the way.
 func (a *app) settled(ctx context.Context, set *source.Set, enough int) ([]*tally.Session, source.Notes, error) {
-	sessions, notes, err := source.Settled(ctx, set, enough)
+	sessions, notes, err := totals.Settled(ctx, set, enough)
 	return slices.DeleteFunc(sessions, (*tally.Session).Redundant), notes, a.tell(notes, len(sessions), err)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/internal/tally"
-	"github.com/agentlog/agentlog/replay/source"
+	"github.com/agentlog/agentlog/internal/totals"
 )
 
 var groupings = []string{string(tally.ByDay), string(tally.ByModel), string(tally.ByProject), string(tally.ByTool)}
@@ -41,7 +41,7 @@ func (a *app) stats(cmd *cobra.Command, paths []string, by tally.Grouping) error
 	if err != nil {
 		return err
 	}
-	report, notes, err := source.Count(cmd.Context(), set, by)
+	report, notes, err := totals.Count(cmd.Context(), set, by)
 	if err = a.tell(notes, report.Sessions, err); err != nil {
 		return err
 	}

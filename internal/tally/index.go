@@ -3,6 +3,7 @@ package tally
 import (
 	"cmp"
 	"context"
+	"iter"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -67,3 +68,17 @@ func (q Query) divides(sum *projector.Summary) bool {
 
 // MayHoldCopies reports whether a session may have replies that another one of the same log has too.
 func MayHoldCopies(sum *projector.Summary) bool { return sum.Format != "" || sum.ForkOf != "" }
+
+// Recording is a session in a log or a transcript, as a source.Recording gives it.
+type Recording interface {
+	Stored() (eventlog.Log, eventlog.Stream)
+	Skim(ctx context.Context) iter.Seq2[eventlog.Event, error]
+}
+
+// RowsOf returns a row for each of a recording's replies, from its log's index where that is current.
+func RowsOf(ctx context.Context, r Recording) ([]Row, error) {
+	if log, stream := r.Stored(); log != nil {
+		return Read(ctx, log, stream)
+	}
+	return Rows(r.Skim(ctx))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/agentlog/agentlog/internal/totals"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -24,7 +25,7 @@ func (c copies) has(turn int) bool {
 // findCopies reads the set once more, which costs little beside asking a model about a turn twice.
 func (t *trial) findCopies(ctx context.Context, set source.Set) error {
 	set.Progress = nil
-	sessions, _, err := source.Settled(ctx, &set, 0) // the plan's pass makes the same notes
+	sessions, _, err := totals.Settled(ctx, &set, 0) // the plan's pass makes the same notes
 	t.copies = map[place]copies{}
 	for _, s := range sessions {
 		if turns := s.CopiedTurns(); len(turns) > 0 {

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -15,6 +15,8 @@ type Filter struct {
 	Sessions []string
 	// Descendants adds the children of those, and theirs: what the runtime started, or a transcript's subagents.
 	Descendants bool
+	// HasID, if it is set, selects sessions by their whole ids, before a log's sessions are read.
+	HasID func(id string) bool
 	// NoPrograms leaves out the sessions whose turns are a program's steps, and no model's.
 	NoPrograms bool
 	// Since and Until bound when the session started: at or after Since, and before Until.
@@ -67,5 +69,5 @@ func (f Filter) judge(sum *projector.Summary) verdict {
 	return admitted
 }
 
-// Admits reports whether a session meets the filter. It ignores Filter.Sessions, which only a whole set can resolve.
-func Admits(f Filter, sum projector.Summary) bool { return f.judge(&sum) == admitted }
+// Admits reports whether a session meets the filter. It ignores the fields that select by id, which only a set applies.
+func (f Filter) Admits(sum projector.Summary) bool { return f.judge(&sum) == admitted }

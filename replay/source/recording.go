@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -49,6 +49,11 @@ func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, erro
 	return yieldAll(records, err)
 }
 
+// Stored returns the log that has the session, and the session's stream there. For a transcript, the log is nil.
+func (r *Recording) Stored() (eventlog.Log, eventlog.Stream) {
+	return r.log, eventlog.Stream{Session: r.ID, Head: r.head}
+}
+
 // Formers returns a transcript's [transcript.Session.Formers].
 func (r *Recording) Formers() []transcript.Former { return r.parsed.Formers }
 
@@ -57,12 +62,12 @@ func (r *Recording) Events(ctx context.Context) iter.Seq2[eventlog.Event, error]
 	if err := r.complete(); err != nil {
 		return yieldAll[eventlog.Event](nil, err)
 	}
-	return r.skimmedEvents(ctx)
+	return r.Skim(ctx)
 }
 
-// skimmedEvents yields the events as they were read, perhaps without their texts. That is enough for a summary and for
-// rows.
-func (r *Recording) skimmedEvents(ctx context.Context) iter.Seq2[eventlog.Event, error] {
+// Skim yields the events as they were read, which with Set.Skim may be without their long texts. That is enough for
+// counting turns, calls and tokens.
+func (r *Recording) Skim(ctx context.Context) iter.Seq2[eventlog.Event, error] {
 	if r.parsed.Events != nil {
 		return yieldAll(r.parsed.Events, nil)
 	}
@@ -116,7 +121,7 @@ func (r *Recording) summarize(ctx context.Context) (projector.Summary, error) {
 	if r.log != nil {
 		return projector.Summarize(ctx, r.log, eventlog.Stream{Session: r.ID, Head: r.head})
 	}
-	return projector.SummaryOf(r.ID, r.skimmedEvents(ctx))
+	return projector.SummaryOf(r.ID, r.Skim(ctx))
 }
 
 // Verify reads, checks and folds every event, and compares the log's index with the result. It returns the head as far
@@ -126,7 +131,7 @@ func (r *Recording) Verify(ctx context.Context) (eventlog.Head, error) {
 	if err != nil || r.log == nil || s.Head() != r.head {
 		return s.Head(), err
 	}
-	if err := ReadMark(ctx, r, s); err != nil {
+	if err := r.ReadMark(ctx, s); err != nil {
 		return s.Head(), err
 	}
 	indexed, err := r.Summary(ctx)
@@ -143,7 +148,7 @@ func encoded(sum projector.Summary) string {
 
 // ReadMark adds to a state that was folded from the recording what its log knows apart from the events, such as the
 // mark of a copy. It does nothing for a transcript file.
-func ReadMark(ctx context.Context, r *Recording, s *projector.State) error {
+func (r *Recording) ReadMark(ctx context.Context, s *projector.State) error {
 	if r.log == nil {
 		return nil
 	}

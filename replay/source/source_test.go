@@ -1,4 +1,4 @@
-package sources_test
+package source_test
 
 import (
 	"errors"
@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/sources"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/source"
 )
 
 type rig struct {
@@ -46,9 +46,9 @@ func TestAPartOfAnIDMeansOneSessionOrAnError(t *testing.T) {
 		err error
 	}{
 		"order-1": {id: "order-1"}, "FUND": {id: "refund-7"},
-		"order": {err: sources.ErrAmbiguous}, "parcel": {err: eventlog.ErrNotFound}, "": {err: eventlog.ErrNotFound},
+		"order": {err: source.ErrAmbiguous}, "parcel": {err: eventlog.ErrNotFound}, "": {err: eventlog.ErrNotFound},
 	} {
-		if id, err := sources.Resolve(t.Context(), r.log, part); id != want.id || !errors.Is(err, want.err) {
+		if id, err := source.Resolve(t.Context(), r.log, part); id != want.id || !errors.Is(err, want.err) {
 			t.Errorf("%q: got %q and %v, want %q and %v", part, id, err, want.id, want.err)
 		}
 	}
@@ -58,7 +58,7 @@ func TestABrokenSessionIsNotedAndTheRestGoOn(t *testing.T) {
 	r, refusal := newRig(t, "garbled", "refused", "whole"), errors.New("refused")
 	r.add("garbled", &eventlog.Started{})
 	var used []string
-	notes, err := sources.Summaries(t.Context(), sources.FromLog(r.log, "shop"), func(r *sources.Recording, _ projector.Summary) error {
+	notes, err := source.Summaries(t.Context(), source.FromLog(r.log, "shop"), func(r *source.Recording, _ projector.Summary) error {
 		if used = append(used, r.ID); r.ID == "refused" {
 			return r.Broken(refusal)
 		}
@@ -67,7 +67,7 @@ func TestABrokenSessionIsNotedAndTheRestGoOn(t *testing.T) {
 	if err != nil || !slices.Equal(used, []string{"refused", "whole"}) {
 		t.Errorf("got %q and %v", used, err)
 	}
-	if b := notes.Broken; len(b) != 2 || !errors.Is(b[0], eventlog.ErrDamaged) || b[1] != (sources.Note{File: "shop", Err: refusal}) {
+	if b := notes.Broken; len(b) != 2 || !errors.Is(b[0], eventlog.ErrDamaged) || b[1] != (source.Note{File: "shop", Err: refusal}) {
 		t.Errorf("the broken ones are %v", b)
 	}
 }
@@ -76,7 +76,7 @@ func TestANarrowedLogTellsOfChildrenOnlyIfAsked(t *testing.T) {
 	for descendants, want := range map[bool][]string{false: {"parent"}, true: {"child", "parent"}} {
 		r := newRig(t, "parent", "other")
 		r.add("child", &eventlog.Started{Parent: "parent"})
-		narrowed, err := sources.Narrow(t.Context(), r.log, sources.Filter{Sessions: []string{"par"}, Descendants: descendants})
+		narrowed, err := source.Narrow(t.Context(), r.log, source.Filter{Sessions: []string{"par"}, Descendants: descendants})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"errors"
@@ -16,7 +16,7 @@ type Note struct {
 	Err  error
 }
 
-func (n Note) Error() string { return n.File + ": " + Reason(n) }
+func (n Note) Error() string { return n.File + ": " + n.Reason() }
 
 func (n Note) Unwrap() error { return n.Err }
 
@@ -59,11 +59,11 @@ func cause(err error) error {
 }
 
 // Reason returns a note's text without the file's name, which a log's errors begin with.
-func Reason(n Note) string { return strings.TrimPrefix(n.Err.Error(), n.File+": ") }
+func (n Note) Reason() string { return strings.TrimPrefix(n.Err.Error(), n.File+": ") }
 
 // Strict returns the notes as a check should treat them: anything that seems to be a transcript and was not read is
 // broken.
-func Strict(n Notes) Notes {
+func (n Notes) Strict() Notes {
 	n.Broken = slices.Clone(n.Broken)
 	without := func(notes []Note, isMissed func(Note) bool) (rest []Note) {
 		for _, note := range notes {

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -45,7 +45,7 @@ func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T
 // selectSessions decides which sessions to read, and warns of any children of theirs that the set lacks.
 func (s *Set) selectSessions(ctx context.Context) (wanted selection, missing []Note, err error) {
 	scanner := *s
-	if s.Copies != AllCopies && HasSeveral(s) {
+	if s.Copies != AllCopies && s.Several() {
 		scanner.sourcesByID = sourcesByID{}
 	}
 	if wanted = everything; len(s.Filter.Sessions) > 0 {
@@ -54,6 +54,9 @@ func (s *Set) selectSessions(ctx context.Context) (wanted selection, missing []N
 		wanted = selection{has: func(id string) bool { return ids[id] }, names: slices.Collect(maps.Keys(ids))}
 	} else if scanner.sourcesByID != nil {
 		_, err = scanner.scan(ctx, everything, func(scanned) {})
+	}
+	if named, has := wanted.has, s.Filter.HasID; has != nil {
+		wanted.has = func(id string) bool { return named(id) && has(id) }
 	}
 	if err == nil && scanner.sourcesByID != nil {
 		wanted.skip, err = scanner.redundantCopies(ctx, wanted)
@@ -67,7 +70,9 @@ func Summaries(ctx context.Context, s *Set, use func(*Recording, projector.Summa
 		*Recording
 		err error
 	}
-	return Map(ctx, s.skimming(), func(r *Recording) summarized {
+	skimmed := *s
+	skimmed.Skim = true
+	return Map(ctx, &skimmed, func(r *Recording) summarized {
 		_, err := r.Summary(ctx)
 		return summarized{r, err}
 	}, func(r summarized) error {

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -38,16 +38,16 @@ func (s *Set) redundantCopies(ctx context.Context, wanted selection) (map[locati
 			sources[in[i]] = true
 		}
 	}
-	sharing := &Set{Filter: s.Filter, outcomes: s.outcomes, skim: true}
+	sharing := &Set{Filter: s.Filter, outcomes: s.outcomes, Skim: true}
 	sharing.files = slices.DeleteFunc(slices.Clone(s.files), func(f file) bool { return !sources[f.path] })
 	var sessions []*tally.Session
 	_, err := mapWanted(ctx, sharing, selection{has: isShared, names: wanted.names}, func(r *Recording) *tally.Session {
 		sum, errSum := r.Summary(ctx)
-		rows, errRows := r.rows(ctx)
+		rows, errRows := tally.RowsOf(ctx, r)
 		if errSum != nil || errRows != nil { // Whoever reads the session reports its damage.
 			return nil
 		}
-		return TallySession(r, sum, rows)
+		return &tally.Session{Summary: sum, Rows: rows, Source: r.Source, InLog: r.log != nil}
 	}, func(session *tally.Session) error {
 		if session != nil {
 			sessions = append(sessions, session)

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -65,7 +65,7 @@ func (l *narrowedLog) admits(ctx context.Context, stream eventlog.Stream) bool {
 	admitted, judged := l.verdicts.Get(stream.Session)
 	if !judged {
 		sum, err := projector.Summarize(ctx, l.Log, stream)
-		admitted = err != nil || Admits(l.filter, sum) && (len(l.filter.Sessions) == 0 || l.named(ctx, sum))
+		admitted = err != nil || l.filter.Admits(sum) && (len(l.filter.Sessions) == 0 || l.named(ctx, sum))
 		l.verdicts.Add(stream.Session, admitted)
 	}
 	return admitted

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -18,6 +18,9 @@ type Set struct {
 	// CheckFiles is for verifying. It has each log file checked as a whole before its sessions are read. It also
 	// includes what is otherwise hidden: a log's own streams, and the sessions that a later import has superseded.
 	CheckFiles bool
+	// Skim makes work faster that needs only [Recording.Summary] and [Recording.Skim]. Transcripts are read without their
+	// long texts, and read a second time if the texts are wanted after all.
+	Skim bool
 	// Progress is told, as work goes on, what fraction of it is done.
 	Progress func(done float64)
 
@@ -25,14 +28,6 @@ type Set struct {
 	unreadable  []Note // what the search of folders could not go into
 	outcomes    runOutcomes
 	sourcesByID sourcesByID // If this is not nil, each scan adds to it.
-	skim        bool        // Only summaries and rows are likely to be asked for.
-}
-
-// skimming returns a copy of the set for work that needs only summaries and rows.
-func (s *Set) skimming() *Set {
-	skimming := *s
-	skimming.skim = true
-	return &skimming
 }
 
 // Find lists logs and transcript files, and the files in folders and below them. It follows links, and lists each file
@@ -74,11 +69,17 @@ func (s *Set) Add(other *Set) {
 	maps.Copy(s.outcomes, other.outcomes)
 }
 
-// HasSeveral reports whether the set has more than one file or log, and so may have one session twice.
-func HasSeveral(s *Set) bool { return len(s.files) > 1 }
+// Several reports whether the set has more than one file or log, and so may have one session twice.
+func (s *Set) Several() bool { return len(s.files) > 1 }
+
+// Only returns a set of just the named files and logs, as Recording.Source names them, with no filter.
+func (s *Set) Only(sources ...string) *Set {
+	others := func(f file) bool { return !slices.Contains(sources, f.path) }
+	return &Set{files: slices.DeleteFunc(slices.Clone(s.files), others), outcomes: s.outcomes}
+}
 
 // Exclude drops a file from the set, such as the log that the rest is to be imported into.
-func Exclude(s *Set, path string) {
+func (s *Set) Exclude(path string) {
 	excluded, err := os.Stat(path)
 	s.files = slices.DeleteFunc(s.files, func(f file) bool {
 		if err != nil || f.size != excluded.Size() {

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -61,7 +61,7 @@ func (s *Set) fileUnits(ctx context.Context, f file, wanted selection, emit func
 }
 
 func (s *Set) parse(f file, p preview) (recordings []*Recording, warnings []error, err error) {
-	parsed, err := s.read(f, p.content, transcript.Options{Size: p.size, Skim: s.skim})
+	parsed, err := s.read(f, p.content, transcript.Options{Size: p.size, Skim: s.Skim})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,4 +1,4 @@
-package sources
+package source
 
 import (
 	"context"
@@ -48,7 +48,7 @@ type selection struct {
 
 // scan makes an extra pass over the set, only to find sessions.
 func (s *Set) scan(ctx context.Context, wanted selection, use func(scanned)) (Notes, error) {
-	return mapWanted(ctx, &Set{files: s.files, skim: true}, wanted, func(r *Recording) scanned {
+	return mapWanted(ctx, &Set{files: s.files, Skim: true}, wanted, func(r *Recording) scanned {
 		if !s.Filter.Descendants {
 			return scanned{id: r.ID, source: r.Source}
 		}
