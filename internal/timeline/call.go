@@ -1,0 +1,63 @@
+package timeline
+
+import (
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// Call is a tool call of a committed reply.
+//
+// From a [Reader], the embedded call is the fold's own record, with every field set. A [Timeline] sets only ToolCall,
+// Turn, Place, Stage, Ruling, Approved, Starts, Effect, Child, Outcome and Result.
+type Call struct {
+	*fold.Call
+	// Proposed is the call as the model wrote it. The embedded call has our id, and any arguments that a person approved
+	// in place of the model's.
+	Proposed eventlog.ToolCall
+	// StartedAt is the time of the latest start.
+	StartedAt eventlog.Time
+}
+
+// call finds a call of the turn under way, or returns nil.
+func (t *Timeline) call(id string) *Call {
+	if id == "" {
+		return nil
+	}
+	for _, c := range t.calls {
+		if c.ID == id {
+			return c
+		}
+	}
+	return nil
+}
+
+// callID returns the id of the call that an event is about, or the empty string.
+func callID(body eventlog.Body) string {
+	switch b := body.(type) {
+	case *eventlog.Ruled:
+		return b.Call
+	case *eventlog.CallHeld:
+		return b.Call
+	case *eventlog.CallCleared:
+		return b.Call
+	case *eventlog.CallDeferred:
+		return b.Call
+	case *eventlog.ApprovalGiven:
+		return b.Call
+	case *eventlog.CallStarted:
+		return b.Call
+	case *eventlog.CallDoubted:
+		return b.Call
+	case *eventlog.DoubtResolved:
+		return b.Call
+	case *eventlog.ToolReturned:
+		return b.Call
+	case *eventlog.CallClosed:
+		return b.Call
+	case *eventlog.Checked:
+		return b.Call
+	case *eventlog.ChildReported:
+		return b.Call
+	}
+	return ""
+}
