@@ -8,82 +8,87 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
 
-// chat is one request to a model. Its span is kept until the reply has been committed or rejected.
+// chat is the span of one request to a model. It stays open until the reply has been committed or rejected.
 type chat struct {
 	*span
-	request  int
-	model    model
-	purpose  eventlog.Purpose
-	program  bool // it is a program's step, and gives no span
-	answered bool
-	limit    int // on output, as it was sent
-	reply    *eventlog.ModelReplied
+	*timeline.Attempt
+	model   model
+	program bool // the attempt is a step of a program, and its span is not sent
+	limit   int  // on output, as it was sent
 }
 
-func (f *tracer) applyToChat(body eventlog.Body) {
-	switch b := body.(type) {
-	case *eventlog.TurnBegan:
-		f.turn, f.errand = b.Turn, nil
-		f.talk.beginTurn()
-	case *eventlog.ErrandBegan:
-		f.errand = b
+// traceChat takes the events that begin, answer, settle or abandon a request to a model.
+func (f *tracer) traceChat(step *timeline.Step) {
+	switch b := step.Body.(type) {
 	case *eventlog.ModelAsked:
-		f.modelAsked(b)
+		f.modelAsked(step.Attempt)
 	case *eventlog.ModelReplied:
-		f.modelReplied(b)
+		if c := f.answered(step, b.Model, b.Usage, b.Cost); c != nil {
+			f.modelReplied(c, b)
+		}
 	case *eventlog.ModelFailed:
-		f.modelFailed(b)
-	case *eventlog.UsageReported:
-		f.usageReported(b)
+		if c := f.answered(step, b.Model, b.Usage, b.Cost); c != nil {
+			f.modelFailed(c, b)
+		}
 	case *eventlog.ReplyRejected:
-		if f.chat != nil {
-			f.chat.set(flag(keyRejected, true))
+		if c := f.chatOf(step); c != nil {
+			c.set(flag(keyRejected, true))
+			f.settleChat()
 		}
-		f.note(f.runSpan(), named(keyControl, b.Control), f.remark(b.Message))
-		f.settleChat()
 	case *eventlog.ReplyCommitted:
-		if c := f.chat; c != nil && c.reply != nil {
-			f.run.answer = f.replyMessage(c.reply, b.Calls)
-			f.talk.unanswered = nil
+		if c := f.chatOf(step); c != nil {
+			f.run.answer, f.talk.unanswered = f.replyMessage(c.Reply, b.Calls), nil
 			f.settleChatWith(f.run.answer)
-			f.openCalls(c.reply.Content.Calls(), b.Calls)
+			f.openCalls(c.Calls)
 		}
-	default:
-		f.applyToCall(body)
+	case *eventlog.Claimed:
+		f.dropChat(step, "interrupted", 0) // After a crash, it is not known when the request ended.
+	case *eventlog.Ended:
+		f.dropChat(step, string(b.Reason), f.now)
+		f.settleChat()
 	}
 }
 
-func (f *tracer) modelAsked(b *eventlog.ModelAsked) {
+// chatOf returns the open span of a step's attempt, or nil.
+func (f *tracer) chatOf(step *timeline.Step) *chat {
+	if f.chat == nil || f.chat.Attempt != step.Attempt {
+		return nil
+	}
+	return f.chat
+}
+
+func (f *tracer) modelAsked(attempt *timeline.Attempt) {
 	f.settleChat()
-	c := &chat{span: f.begin(semconv.GenAIOperationNameChat), request: b.Request, model: f.modelNamed(b.Model), program: f.setup.program}
+	c := &chat{span: f.begin(semconv.GenAIOperationNameChat), Attempt: attempt, model: f.modelNamed(attempt.Asked.Model), program: f.setup.program}
 	c.kind = trace.SpanKindClient
 	c.set(c.model.request()...)
-	c.limit = c.model.limitSent(b)
-	if errand := f.errand; errand != nil {
-		c.purpose = errand.Purpose
-		c.set(named(keyPurpose, errand.Purpose), named(keyControl, errand.Control), instructions(f.quote(errand.Prompt, maxTextBytes)),
-			f.message(eventlog.RoleUser, eventlog.Text(errand.Task), "").as(semconv.GenAIInputMessagesKey))
+	c.limit = c.model.limitSent(attempt.Asked)
+	if aux := attempt.Aux; aux != nil {
+		c.set(named(keyPurpose, aux.Purpose), named(keyControl, aux.Control), instructions(f.quote(aux.Prompt, maxTextBytes)),
+			f.message(eventlog.RoleUser, eventlog.Text(aux.Task), "").as(semconv.GenAIInputMessagesKey))
 	} else {
-		c.set(keyTurn.Int(f.turn), f.talk.unanswered.as(semconv.GenAIInputMessagesKey))
+		c.set(keyTurn.Int(attempt.Turn), f.talk.unanswered.as(semconv.GenAIInputMessagesKey))
 	}
 	f.chat = c
 }
 
-// awaiting returns nil for an answer that comes too late, which is paid for all the same.
-func (f *tracer) awaiting(request int, name string, usage *eventlog.Usage, cost *eventlog.Money) *chat {
-	c := f.chat
-	if c == nil || c.answered || c.request != request {
+// answered charges for a reply or a failure, and returns the span of its request. An answer that comes too late is paid
+// for all the same, but its span has been sent by then, so the result is nil.
+func (f *tracer) answered(step *timeline.Step, name string, usage *eventlog.Usage, cost *eventlog.Money) *chat {
+	c := f.chatOf(step)
+	if c == nil {
 		if !f.setup.program {
 			f.charge(usage, cost, f.modelNamed(name).dimensions(semconv.GenAIOperationNameChat)...)
 			f.note(f.runSpan(), spent(usage, cost)...)
 		}
 		return nil
 	}
-	c.answered, c.end, c.model.name = true, f.now, cmp.Or(name, c.model.name)
-	if f.run != nil && f.run.model.name == "" { // a transcript may name its model only in replies
+	c.end, c.model.name = f.now, cmp.Or(name, c.model.name)
+	if f.run != nil && f.run.model.name == "" { // A transcript may name its model only in replies.
 		f.run.model = c.model
 	}
 	if !c.program {
@@ -93,27 +98,19 @@ func (f *tracer) awaiting(request int, name string, usage *eventlog.Usage, cost 
 	return c
 }
 
-func (f *tracer) modelReplied(b *eventlog.ModelReplied) {
-	c := f.awaiting(b.Request, b.Model, b.Usage, b.Cost)
-	if c == nil {
-		return
-	}
-	c.reply, f.onFallback = b, false
+func (f *tracer) modelReplied(c *chat, b *eventlog.ModelReplied) {
+	f.onFallback = false
 	c.limit = cmp.Or(b.MaxOutput, c.limit)
 	c.set(flag(keyThinkingOff, b.ThinkingOff != ""))
 	c.set(onlyIf(!f.imported() || b.Finish != eventlog.FinishComplete, semconv.GenAIResponseFinishReasons(finishReason(b))),
-		onlyIf(f.imported(), named(semconv.GenAIResponseModelKey, b.Model))) // the runtime records only the name that it asked for
+		onlyIf(f.imported(), named(semconv.GenAIResponseModelKey, b.Model))) // The runtime records only the name that it asked for.
 	f.countChat(c, projector.Spend{Unmetered: missing(b.Usage), Unpriced: missing(b.Cost)})
-	if c.purpose != "" {
+	if c.Purpose() != "" {
 		f.settleChat()
 	}
 }
 
-func (f *tracer) modelFailed(b *eventlog.ModelFailed) {
-	c := f.awaiting(b.Request, b.Model, b.Usage, b.Cost)
-	if c == nil {
-		return
-	}
+func (f *tracer) modelFailed(c *chat, b *eventlog.ModelFailed) {
 	c.fail(cmp.Or(cut(string(b.Fault), maxNameBytes), other), f.quote(b.Error, maxRemarkBytes))
 	var gaps projector.Spend
 	if b.Begun || b.Usage != nil {
@@ -123,9 +120,9 @@ func (f *tracer) modelFailed(b *eventlog.ModelFailed) {
 	f.settleChat()
 }
 
-// dropChat gives up on a reply that is awaited. After a crash, it is not known when the request ended.
-func (f *tracer) dropChat(why string, end eventlog.Time) {
-	if c := f.chat; c != nil && !c.answered {
+// dropChat fails the span of the request that a step has abandoned, if there is one.
+func (f *tracer) dropChat(step *timeline.Step, why string, end eventlog.Time) {
+	if c := f.chatOf(step); c != nil {
 		c.end = end
 		c.fail(cut(why, maxNameBytes), "")
 		f.countChat(c, projector.Spend{Interrupted: 1})
@@ -148,8 +145,8 @@ func (f *tracer) countChat(c *chat, gaps projector.Spend) {
 
 func (f *tracer) settleChat() {
 	var output messages
-	if f.chat != nil && f.chat.reply != nil {
-		output = f.replyMessage(f.chat.reply, nil)
+	if f.chat != nil && f.chat.Reply != nil {
+		output = f.replyMessage(f.chat.Reply, nil)
 	}
 	f.settleChatWith(output)
 }
@@ -165,7 +162,7 @@ func (f *tracer) settleChatWith(output messages) {
 }
 
 func (c *chat) dimensions() []attribute.KeyValue {
-	return append(c.model.dimensions(semconv.GenAIOperationNameChat), named(keyPurpose, c.purpose))
+	return append(c.model.dimensions(semconv.GenAIOperationNameChat), named(keyPurpose, c.Purpose()))
 }
 
 // finishReason has the conventions' word for it, where they have one.

@@ -23,10 +23,10 @@ type model struct {
 // model at another provider.
 func (f *tracer) modelNamed(name string) model {
 	name = cmp.Or(name, f.setup.model.name)
-	switch s := &f.setup; {
+	switch s, aux := &f.setup, f.timeline.Aux(); {
 	case f.onFallback && name == s.fallback.name:
 		return s.fallback
-	case f.errand != nil && f.errand.Purpose == eventlog.PurposeReview && name == s.reviewer.name:
+	case aux != nil && aux.Purpose == eventlog.PurposeReview && name == s.reviewer.name:
 		return s.reviewer
 	}
 	for _, m := range []model{f.setup.model, f.setup.fallback, f.setup.reviewer} {

@@ -53,9 +53,6 @@ func (f *tracer) beginRun() {
 }
 
 func (f *tracer) endRun(b *eventlog.Ended) {
-	f.dropChat(string(b.Reason), f.now)
-	f.settleChat()
-	f.closeCalls()
 	status := fold.StatusAfter(b.Reason)
 	if status != projector.StatusCompleted && b.Reason != eventlog.StopCancelled && b.Reason != eventlog.StopExplicit {
 		f.run.fail(cut(string(b.Reason), maxNameBytes), f.quote(b.Message, maxRemarkBytes))
@@ -63,7 +60,7 @@ func (f *tracer) endRun(b *eventlog.Ended) {
 	f.run.set(named(keyStatus, status), named(keyStopReason, b.Reason), named(keyControl, b.Control), f.run.answer.as(semconv.GenAIOutputMessagesKey))
 	f.measure(stops, 1, named(keyStatus, status), named(keyStopReason, b.Reason))
 	f.finishRun()
-	f.errand, f.onFallback = nil, false
+	f.onFallback = false
 }
 
 // finishRun gives only the sums that are whole.
@@ -86,13 +83,16 @@ func (f *tracer) finishRun() {
 	f.run = nil
 }
 
-// applyToRun notes what steered the work. Most of it has no span to go on while the session is at rest.
-func (f *tracer) applyToRun(body eventlog.Body) {
+// traceSteering adds an event to the run's span for whatever steered the work. While the session is at rest there is no
+// such span, and nothing is added.
+func (f *tracer) traceSteering(body eventlog.Body) {
 	on := f.runSpan()
 	switch b := body.(type) {
 	case *eventlog.Retried:
 		f.onFallback = b.Fallback || f.onFallback && !b.Back
 		f.note(on, named(keyControl, b.Control), flag(keyFallback, b.Fallback))
+	case *eventlog.ReplyRejected:
+		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
 	case *eventlog.SentBack:
 		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
 	case *eventlog.Clipped:

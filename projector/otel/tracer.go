@@ -9,19 +9,22 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
 
 // maxLabels bounds the labels that a span carries.
 const maxLabels = 32
 
-// tracer turns one session's events into spans and measures, with no I/O. It keeps only what is under way,
-// where a projector.State would keep the whole context of every session that is followed.
+// tracer turns one session's timeline into spans and measurements, with no I/O. It keeps only what is under way, where
+// a fold would keep the whole context of every session that is followed.
 type tracer struct {
-	session string
-	content bool
+	session  string
+	content  bool
+	timeline timeline.Timeline
 
-	// These are of the event in hand. Unlike latest, now is zero if that has no time.
+	// seq, kind and now describe the current event, and made is what that event produced. now is zero if the event has
+	// no time. latest is the latest time of any event.
 	seq         uint64
 	kind        string
 	now, latest eventlog.Time
@@ -31,24 +34,23 @@ type tracer struct {
 	origin                *eventlog.Origin
 	setup                 setup
 	labels                map[string]string
-	// The trace is that of the eldest ancestor, which began then. A child works for its parent's call.
+	// The trace belongs to the root session of the tree, eldest, which started at began. In a child, parentCall is the
+	// parent's call that the child works for.
 	eldest     string
 	began      eventlog.Time
 	parentCall string
 
-	turn   int
-	errand *eventlog.ErrandBegan
-	run    *run
-	chat   *chat
-	calls  []*call
-	talk   talk
-	spend  projector.Spend // of the whole session
+	run   *run
+	chat  *chat
+	calls []*call
+	talk  talk
+	spend projector.Spend // of the whole session
 
-	// onFallback is set while the turn or errand under way has been handed to the fallback.
+	// onFallback is set while the current turn or auxiliary call has been handed to the fallback model.
 	onFallback bool
 }
 
-// made is what one event gave.
+// made is the spans that one event finished, and the measurements that it gave.
 type made struct {
 	spans    []*span
 	measures []measure
@@ -68,7 +70,7 @@ func newTracer(session string, content bool) *tracer {
 
 func (f *tracer) imported() bool { return f.origin != nil }
 
-// traceID cannot use the start of an imported session, since its subagents do not know that.
+// traceID leaves out the start time of an imported session, since the session's subagents do not know that time.
 func (f *tracer) traceID() trace.TraceID {
 	if f.imported() {
 		return traceID(cmp.Or(f.parent, f.session), 0)
@@ -76,7 +78,7 @@ func (f *tracer) traceID() trace.TraceID {
 	return traceID(f.eldest, f.began)
 }
 
-// apply leaves what the event gives in f.made.
+// apply takes the session's next event, and leaves what the event produced in f.made.
 func (f *tracer) apply(e eventlog.Event) error {
 	if _, starts := e.Body.(*eventlog.Started); e.Seq != f.seq+1 || starts != (e.Seq == 1) {
 		return fmt.Errorf("session %s is %w: event %d (%s) is out of place", f.session, eventlog.ErrDamaged, e.Seq, e.Body.Kind())
@@ -95,14 +97,20 @@ func (f *tracer) apply(e eventlog.Event) error {
 	if f.run != nil {
 		f.run.start, f.run.end = cmp.Or(f.run.start, f.now), cmp.Or(f.now, f.run.end)
 	}
-	f.applyToSession(e.Body)
-	if e.Observed && !f.imported() { // a fork's copy, which is its parent's to tell of
+	e.At = f.now // A span's times never run backwards, even if a clock did.
+	step := f.timeline.Add(e)
+	f.traceChat(&step)
+	f.traceCalls(&step)
+	f.traceSteering(e.Body)
+	f.traceSession(e.Body)
+	if e.Observed && !f.imported() { // A fork has copied this event, and the fork's parent reports it.
 		f.made = made{}
 	}
 	return nil
 }
 
-func (f *tracer) applyToSession(body eventlog.Body) {
+// traceSession takes the events that say what the session is, what it is told, and when a run ends.
+func (f *tracer) traceSession(body eventlog.Body) {
 	switch b := body.(type) {
 	case *eventlog.Started:
 		f.agent, f.parent, f.origin = b.Agent, b.Parent, b.Origin
@@ -122,17 +130,16 @@ func (f *tracer) applyToSession(body eventlog.Body) {
 	case *eventlog.Forked:
 		f.forkOf, f.eldest, f.began, f.parentCall = b.Parent, f.session, f.now, ""
 		f.run, f.chat, f.calls = nil, nil, nil
-	case *eventlog.Claimed:
-		f.dropChat("interrupted", 0)
-		f.interruptCalls()
 	case *eventlog.UserSpoke:
 		f.hear(eventlog.RoleUser, b.Content)
 	case *eventlog.ContextAdded:
 		f.hear(b.Role, b.Content)
+	case *eventlog.TurnBegan:
+		f.talk.beginTurn()
+	case *eventlog.UsageReported:
+		f.usageReported(b)
 	case *eventlog.Ended:
 		f.endRun(b)
-	default:
-		f.applyToChat(body)
 	}
 }
 
@@ -157,16 +164,16 @@ func (f *tracer) label(labels map[string]string) {
 	}
 }
 
-// unfinished returns the spans that are open, as far as they have come. The fold is then of no more use.
+// unfinished returns the spans that are open, as far as they have come. The tracer is then of no more use.
 func (f *tracer) unfinished() []*span {
 	f.made = made{}
-	if f.chat != nil && !f.chat.answered {
+	if f.chat != nil && f.chat.Result == timeline.Unanswered {
 		f.chat.set(flag(keyUnfinished, true))
 		f.run.spend.Interrupted++
 	}
 	f.settleChat()
 	for _, c := range f.calls {
-		if !c.closed {
+		if !c.Finished() {
 			c.set(flag(keyUnfinished, true))
 			f.finishCall(c, 0)
 		}

@@ -1,11 +1,10 @@
 package compare
 
 import (
-	"cmp"
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 )
@@ -45,50 +44,53 @@ type Trajectory struct {
 	HiddenCalls bool
 }
 
-// TrajectoryOf folds a session.
+// TrajectoryOf reads a session from its first event.
 func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Trajectory, error) {
-	t, s, batch := new(Trajectory), fold.New(session), 0
-	var rows tally.Fold
+	var (
+		t     = new(Trajectory)
+		r     = timeline.NewReader(session)
+		rows  tally.Fold
+		calls = map[int]*timeline.Call{} // by the index of their steps
+	)
 	for e, err := range events {
 		if err != nil {
 			return nil, err
 		}
-		if _, ends := e.Body.(*eventlog.TurnEnded); ends {
-			t.close(batch, s.Batch())
-		}
-		repeated := s.Keyed(e.Key) > 0
-		if err := cmp.Or(s.Apply(e), s.Understood()); err != nil {
+		step, err := r.Add(e)
+		if err != nil {
 			return nil, err
 		}
 		rows.Apply(e)
 		switch b := e.Body.(type) {
 		case *eventlog.UserSpoke:
-			if !repeated {
-				t.Steps = append(t.Steps, Step{Kind: StepUser, Turn: s.Counts().Turns + 1, Text: b.Content.Text()})
+			if !step.Repeat {
+				t.Steps = append(t.Steps, Step{Kind: StepUser, Turn: r.State.Counts().Turns + 1, Text: b.Content.Text()})
 			}
 		case *eventlog.ReplyCommitted:
-			if text := s.Reply().Content.Text(); text != "" {
-				t.Steps = append(t.Steps, Step{Kind: StepReply, Turn: s.Turn(), Text: text})
-			}
-			batch = len(t.Steps)
-			for _, call := range s.Batch() {
-				t.Steps = append(t.Steps, Step{Kind: StepCall, Turn: s.Turn(), Tool: call.Tool, Args: call.Args})
+			if step.Attempt != nil {
+				t.addReply(step.Attempt, calls)
 			}
 		}
 	}
-	t.close(batch, s.Batch())
-	origin := s.Started().Origin
-	priced := projector.Tree{Top: (*projector.State)(s).Summary()}
+	for i, call := range calls {
+		if call.Finished() {
+			t.Steps[i].Outcome, t.Steps[i].result = call.Outcome, call.Result.Text()
+		}
+	}
+	origin := r.State.Started().Origin
+	priced := projector.Tree{Top: (*projector.State)(r.State).Summary()}
 	tally.SettleTree(&priced, func(sum projector.Summary) *tally.Session { return &tally.Session{Summary: sum, Rows: rows.Rows} })
 	t.Summary, t.HiddenCalls = priced.Top, origin != nil && (origin.HiddenCalls || origin.MissingContent)
 	return t, nil
 }
 
-// close gives their results to the calls that begin at a step.
-func (t *Trajectory) close(first int, calls []fold.Call) {
-	for i := range calls {
-		if call := &calls[i]; call.Stage == fold.StageClosed {
-			t.Steps[first+i].Outcome, t.Steps[first+i].result = call.Outcome, call.Result.Text()
-		}
+// addReply adds the steps of a committed reply. It notes each call in calls, since its result is yet to come.
+func (t *Trajectory) addReply(a *timeline.Attempt, calls map[int]*timeline.Call) {
+	if text := a.Reply.Content.Text(); text != "" {
+		t.Steps = append(t.Steps, Step{Kind: StepReply, Turn: a.Turn, Text: text})
+	}
+	for _, call := range a.Calls {
+		calls[len(t.Steps)] = call
+		t.Steps = append(t.Steps, Step{Kind: StepCall, Turn: a.Turn, Tool: call.Tool, Args: call.Proposed.Args})
 	}
 }

@@ -27,7 +27,7 @@ import (
 // startFree gives the baseline the session's own policy, so that it shows the noise and nothing else.
 func (t *trial) startFree(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
 	recorded := &path{results: map[string][]result{}, acted: map[string]bool{}}
-	rd, err := t.read(ctx, r, recorded.note)
+	rd, err := t.read(ctx, r, visitor{step: recorded.note})
 	var before, own *policy.Policy
 	if err == nil {
 		before, err = t.Before.PolicyFor(rd.Policy())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -27,7 +28,6 @@ type path struct {
 	err    error
 
 	said []eventlog.Input // since the latest turn
-	made []eventlog.ToolCall
 }
 
 // leg runs from something that a user or a check said, up to the next such thing.
@@ -47,9 +47,9 @@ type result struct {
 }
 
 // note takes an event of the recording. What a harness added in the middle of a leg is left out, since a run may not pass there.
-func (p *path) note(rd *reading, e eventlog.Event) {
-	p.caveat = cmp.Or(p.caveat, caveatOf(rd, e.Body))
-	switch b := e.Body.(type) {
+func (p *path) note(rd *reading, step *timeline.Step) {
+	p.caveat = cmp.Or(p.caveat, caveatOf(rd, step.Body))
+	switch b := step.Body.(type) {
 	case *eventlog.UserSpoke, *eventlog.ContextAdded:
 		p.said = append(p.said, b.(eventlog.Input))
 	case *eventlog.SentBack:
@@ -63,13 +63,13 @@ func (p *path) note(rd *reading, e eventlog.Event) {
 			p.beginTurn(rd)
 		}
 	case *eventlog.ReplyCommitted:
-		if rd.Phase() == fold.PhaseReplied && !rd.Aside() {
-			p.turns, p.made, p.reason = p.turns+1, rd.Reply().Content.Calls(), ""
-			p.usage.Output = max(p.usage.Output, int64(fold.ContentTokens(rd.Reply().Content)))
+		if a := step.Attempt; a != nil && !a.Aside {
+			p.turns, p.reason = p.turns+1, ""
+			p.usage.Output = max(p.usage.Output, int64(fold.ContentTokens(a.Reply.Content)))
 		}
 	case *eventlog.TurnEnded:
-		if !rd.Aside() && len(p.legs) > 0 {
-			p.endTurn(rd)
+		if a := step.Attempt; a != nil && !a.Aside && len(p.legs) > 0 {
+			p.endTurn(rd, a)
 		}
 	case *eventlog.Ruled:
 		p.acted[b.Control] = p.acted[b.Control] || b.Verdict != eventlog.VerdictAllow
@@ -139,18 +139,18 @@ func (p *path) beginTurn(rd *reading) {
 }
 
 // endTurn goes by the arguments as the model wrote them, and by the results as it was shown them, before any clip.
-func (p *path) endTurn(rd *reading) {
-	l, batch := p.legs[len(p.legs)-1], rd.Batch()
-	l.answered, l.copied = len(batch) == 0, rd.copies.has(rd.Turn())
-	for i, call := range batch[:min(len(batch), len(p.made))] {
+func (p *path) endTurn(rd *reading, a *timeline.Attempt) {
+	l := p.legs[len(p.legs)-1]
+	l.answered, l.copied = len(a.Calls) == 0, rd.copies.has(a.Turn)
+	for _, call := range a.Calls {
 		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rd.Started().Origin != nil
 		if def, _ := rd.Tool(call.Tool); !call.Outcome.Ran() && !refused || def.Builtin != "" {
 			continue
 		}
-		key := rd.trial.filter.Key(p.made[i])
-		l.calls, p.results[key] = append(l.calls, p.made[i]), append(p.results[key], result{call.Outcome, slices.Concat(call.Result, call.Edited)})
+		key := rd.trial.filter.Key(call.Proposed)
+		l.calls, p.results[key] = append(l.calls, call.Proposed), append(p.results[key], result{call.Outcome, slices.Concat(call.Result, call.Edited)})
 		if changed(call.Outcome) && rd.effect(call.Tool) != eventlog.EffectRead {
-			l.writes = append(l.writes, p.made[i])
+			l.writes = append(l.writes, call.Proposed)
 		}
 	}
 }

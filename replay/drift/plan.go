@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/internal/rows"
@@ -103,18 +104,7 @@ func (p *Plan) add(other *Plan) {
 
 func (t *trial) planOf(ctx context.Context, r *source.Recording) *Plan {
 	p := &Plan{Sessions: 1, missing: map[string]bool{}}
-	rd, err := t.read(ctx, r, func(rd *reading, e eventlog.Event) {
-		if tn := rd.turnAt(e); tn != nil {
-			p.addTurn(rd, tn)
-		}
-		// A call that failed may have been to a tool that never existed. One that is defined and now gone is an experiment.
-		returned, ok := e.Body.(*eventlog.ToolReturned)
-		if ok && returned.Outcome == eventlog.OutcomeOK && len(rd.Setup().Tools) == 0 && !rd.Aside() {
-			if call := rd.Call(returned.Call); call != nil && toolNamed(t.Tools, call.Tool) == nil {
-				p.missing[call.Tool] = true
-			}
-		}
-	})
+	rd, err := t.read(ctx, r, visitor{turn: p.addTurn, step: p.noteUndefinedTool})
 	if err != nil {
 		count(&p.Gaps, gapOf(err), 1)
 		return p
@@ -128,6 +118,18 @@ func (t *trial) planOf(ctx context.Context, r *source.Recording) *Plan {
 		count(&p.Changes, change, 1)
 	}
 	return p
+}
+
+// noteUndefinedTool notes a tool that ran, but that neither the recording nor the options define. A call that failed may
+// have been to a tool that never existed. A tool that the recording defines and the options lack is an experiment.
+func (p *Plan) noteUndefinedTool(rd *reading, step *timeline.Step) {
+	returned, ok := step.Body.(*eventlog.ToolReturned)
+	if !ok || returned.Outcome != eventlog.OutcomeOK || step.Call == nil || len(rd.Setup().Tools) > 0 || rd.Aside() {
+		return
+	}
+	if toolNamed(rd.trial.Tools, step.Call.Tool) == nil {
+		p.missing[step.Call.Tool] = true
+	}
 }
 
 func (p *Plan) addTurn(rd *reading, tn *turn) {

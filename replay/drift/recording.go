@@ -1,7 +1,6 @@
 package drift
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/internal/args"
 	"github.com/agentlog/agentlog/replay/source"
@@ -35,18 +35,33 @@ var errHiddenCalls = errors.New("its calls are written as text or in an unknown 
 
 var errMissingContent = errors.New("its messages or arguments are not recorded in full, so its requests cannot be made again")
 
-// read folds a recording, and shows before each event that takes effect. With an error, the session cannot be judged in full.
-func (t *trial) read(ctx context.Context, r *source.Recording, before func(*reading, eventlog.Event)) (*reading, error) {
-	rd := &reading{State: fold.New(r.ID), trial: t, copies: t.copies[place{r.Source, r.ID}]}
+// visitor is told what reading a recording finds. Either function may be nil.
+type visitor struct {
+	// turn is given each recorded reply that the model is to be asked for again, just before the reply is committed.
+	turn func(*reading, *turn)
+	// step is given each event that takes effect, once it has been applied.
+	step func(*reading, *timeline.Step)
+}
+
+// read folds a recording. With an error, the session cannot be judged in full.
+func (t *trial) read(ctx context.Context, r *source.Recording, visit visitor) (*reading, error) {
+	reader := timeline.NewReader(r.ID)
+	rd := &reading{State: reader.State, trial: t, copies: t.copies[place{r.Source, r.ID}]}
 	for e, err := range r.Events(ctx) {
 		if err != nil {
 			return rd, err
 		}
-		if rd.policy != nil && rd.Keyed(e.Key) == 0 {
-			before(rd, e)
+		if visit.turn != nil {
+			if tn := rd.turnAt(e); tn != nil {
+				visit.turn(rd, tn)
+			}
 		}
-		if err := cmp.Or(rd.Apply(e), rd.Understood()); err != nil {
+		step, err := reader.Add(e)
+		if err != nil {
 			return rd, err
+		}
+		if visit.step != nil && !step.Repeat {
+			visit.step(rd, &step)
 		}
 		switch e.Body.(type) {
 		case *eventlog.Started, *eventlog.Amended:

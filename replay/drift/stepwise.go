@@ -61,11 +61,11 @@ func (t *trial) start(pool *errgroup.Group, p *probe, prepare func(as role, n in
 
 func (t *trial) startSteps(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
 	var probes []*probe
-	rd, err := t.read(ctx, r, func(rd *reading, e eventlog.Event) {
-		if tn := rd.turnAt(e); tn != nil && ctx.Err() == nil {
+	rd, err := t.read(ctx, r, visitor{turn: func(rd *reading, tn *turn) {
+		if ctx.Err() == nil {
 			probes = append(probes, t.startStep(ctx, pool, rd, tn))
 		}
-	})
+	}})
 	return t.newSession(r, rd, err, probes)
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -24,12 +25,14 @@ type Result string
 
 // The results.
 const (
-	Committed Result = "committed"
-	Rejected  Result = "rejected" // by a hook; or the answer to an errand could not be used
-	// Answered is an errand's answer, or a reply that is neither committed nor rejected.
-	Answered   Result = "answered"
-	Failed     Result = "failed"
-	Unanswered Result = "unanswered" // it was interrupted, or is awaited still
+	Committed = Result(timeline.Committed)
+	// Rejected is for a reply that a hook rejected, and for an answer to an auxiliary call that could not be used.
+	Rejected = Result(timeline.Rejected)
+	// Answered is for the answer to an auxiliary call, and for a reply that is neither committed nor rejected.
+	Answered = Result(timeline.Answered)
+	Failed   = Result(timeline.Failed)
+	// Unanswered is for a request that was interrupted, or whose reply is still awaited.
+	Unanswered = Result(timeline.Unanswered)
 )
 
 // Attempt is one call of a model: for the turn's reply, or with a Purpose, an errand before it.
@@ -51,14 +54,15 @@ type Attempt struct {
 	Reply  eventlog.Content `json:"reply,omitempty"`
 	Usage  *eventlog.Usage  `json:"usage"`
 
-	number  int
+	paired  *timeline.Attempt
 	request *projector.Request
 	entries []fold.Entry
 }
 
-func attemptOf(s *fold.State, event uint64, asked *eventlog.ModelAsked, aside bool) Attempt {
-	request := (*projector.State)(s).Request()
-	a := Attempt{Event: event, Purpose: request.Purpose, Model: cmp.Or(asked.Model, s.Model()), Digest: asked.Digest, Result: Unanswered, number: asked.Request}
+// attemptOf rebuilds the request of an attempt that has just begun. [Attempt.complete] adds what came of it.
+func attemptOf(s *fold.State, step *timeline.Step) Attempt {
+	request, asked := (*projector.State)(s).Request(), step.Attempt.Asked
+	a := Attempt{Event: step.Seq, Purpose: request.Purpose, Model: cmp.Or(asked.Model, s.Model()), Digest: asked.Digest, paired: step.Attempt}
 	a.Settings, a.MaxOutput = s.Settings(), allowance.Lowest(asked.MaxOutput, asked.Limit.Tokens)
 	switch asked.Digest {
 	case "":
@@ -71,47 +75,22 @@ func attemptOf(s *fold.State, event uint64, asked *eventlog.ModelAsked, aside bo
 	if request.Purpose == "" {
 		_, a.entries = s.Context()
 	}
-	if !aside {
+	if !step.Attempt.Aside {
 		a.request = &request
 	}
 	return a
 }
 
-// follow notes what an event, which has been applied, says of an attempt.
-func (t *Turn) follow(s *fold.State, body eventlog.Body) {
-	if len(t.Attempts) == 0 {
-		return
+// complete adds the model's answer and its fate, once the whole turn has been read.
+func (a *Attempt) complete() {
+	a.Result, a.Error = Result(a.paired.Result), a.paired.Error
+	if reply := a.paired.Reply; reply != nil {
+		a.Model, a.Reply, a.Usage = cmp.Or(reply.Model, a.Model), reply.Content, reply.Usage
+		a.MaxOutput, a.FilesLeftOut, a.ThinkingOff = cmp.Or(reply.MaxOutput, a.MaxOutput), reply.FilesLeftOut, reply.ThinkingOff
 	}
-	last := &t.Attempts[len(t.Attempts)-1]
-	switch b := body.(type) {
-	case *eventlog.ModelReplied:
-		if a := t.awaiting(b.Request); a != nil {
-			a.Model, a.Reply, a.Usage = cmp.Or(b.Model, a.Model), b.Content, b.Usage
-			a.MaxOutput, a.FilesLeftOut, a.ThinkingOff = cmp.Or(b.MaxOutput, a.MaxOutput), b.FilesLeftOut, b.ThinkingOff
-			if s.Reply() == b { // else it came too late
-				a.Result = Answered
-			}
-		}
-	case *eventlog.ModelFailed:
-		if a := t.awaiting(b.Request); a != nil {
-			a.Result, a.Error, a.Usage = Failed, b.Error, b.Usage
-		}
-	case *eventlog.ReplyCommitted:
-		last.Result = Committed
-	case *eventlog.ReplyRejected:
-		last.Result = Rejected
-	case *eventlog.ErrandFailed:
-		if last.Result == Answered && last.Purpose == b.Purpose {
-			last.Result, last.Error = Rejected, b.Message
-		}
+	if failure := a.paired.Failure; failure != nil {
+		a.Usage = failure.Usage
 	}
-}
-
-func (t *Turn) awaiting(request int) *Attempt {
-	if i := request - t.Attempts[0].number; i >= 0 && i < len(t.Attempts) && t.Attempts[i].Result == Unanswered {
-		return &t.Attempts[i]
-	}
-	return nil
 }
 
 // Request is all that a model was shown, in no provider's form.

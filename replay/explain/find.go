@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -18,10 +18,10 @@ func Find(session string, events iter.Seq2[eventlog.Event, error], text string, 
 	if text == "" {
 		return nil, eventlog.Invalid(errors.New("the text to find is empty"))
 	}
-	f := finder{s: fold.New(session), needle: needleOf(text), places: map[slot]*Place{}, live: map[slot]*Place{}}
+	f := finder{Reader: timeline.NewReader(session), needle: needleOf(text), places: map[slot]*Place{}, live: map[slot]*Place{}}
 	f.trace = Trace{Session: session, Text: text, Turn: turn}
 	for e, err := range events {
-		if _, commits := e.Body.(*eventlog.ReplyCommitted); commits && err == nil && f.s.Turn() == turn {
+		if _, commits := e.Body.(*eventlog.ReplyCommitted); commits && err == nil && f.State.Turn() == turn {
 			f.forget(slot{event: f.reply})
 			break
 		}
@@ -32,8 +32,8 @@ func Find(session string, events iter.Seq2[eventlog.Event, error], text string, 
 			return nil, err
 		}
 	}
-	if turn < 0 || turn > f.s.Turn() || turn == f.s.Turn() && turn > f.lastAsked && !f.aside {
-		return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, f.s.Counts().Turns))
+	if turn < 0 || turn > f.State.Turn() || turn == f.State.Turn() && turn > f.lastAsked && !f.State.Aside() {
+		return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, f.State.Counts().Turns))
 	}
 	return f.finish(), nil
 }
@@ -48,7 +48,7 @@ type slot struct {
 
 // finder notes each event that has the text, and watches the fold's context to learn what becomes of it.
 type finder struct {
-	s      *fold.State
+	*timeline.Reader
 	needle needle
 	trace  Trace
 
@@ -60,26 +60,26 @@ type finder struct {
 	scanned   int
 	lastAsked int
 	reply     uint64 // the event of the latest reply that came in time
-	aside     bool
 }
 
 func (f *finder) read(e eventlog.Event) error {
-	s := f.s
-	turn, repeated := s.Turn(), s.Keyed(e.Key) > 0
+	s := f.State
+	turn := s.Turn()
 	decision, _ := decisionOf(s, e)
 	exit := Exit{Event: e.Seq, Turn: turn, Action: decision.Action, Control: decision.Control, Reason: decision.Message}
 	var result uint64 // of the call that the event is about
 	if call := s.Call(decision.Call); call != nil {
 		result = call.Source
 	}
-	rewrites := rewrites(e.Body) && !repeated
+	rewrites := rewrites(e.Body) && s.Keyed(e.Key) == 0
 	if rewrites {
 		f.scan()
 	}
-	if err := cmp.Or(s.Apply(e), s.Understood()); err != nil || repeated {
+	step, err := f.Add(e)
+	if err != nil || step.Repeat {
 		return err
 	}
-	f.note(e, turn)
+	f.note(&step, turn)
 	if rewrites {
 		f.rescan(exit)
 	}
@@ -88,12 +88,10 @@ func (f *finder) read(e eventlog.Event) error {
 		exit.Action = b.Kind()
 		f.setUp(KindPrompt, f.needle.in(s.Setup().Prompt), exit)
 		f.setUp(KindTools, f.needle.inTools(s.Setup().Tools), exit)
-	case *eventlog.TurnBegan:
-		f.aside = b.Aside
 	case *eventlog.ModelAsked:
 		f.asked(e.Seq)
 	case *eventlog.ModelReplied:
-		if s.Reply() == b {
+		if !step.Late {
 			f.reply = e.Seq
 		}
 	case *eventlog.Noted:
@@ -103,7 +101,7 @@ func (f *finder) read(e eventlog.Event) error {
 	case *eventlog.ReplyRejected:
 		f.keptOut(f.reply, exit)
 	case *eventlog.Checked:
-		if call := s.Call(b.Call); call != nil && call.Source == e.Seq {
+		if step.Call != nil && step.Call.Source == e.Seq {
 			if f.places[slot{event: e.Seq}] != nil {
 				exit.CarriedBy = []Kind{KindResult}
 			}
@@ -172,14 +170,14 @@ func (f *finder) setUp(kind Kind, excerpt string, exit Exit) {
 }
 
 func (f *finder) asked(event uint64) {
-	s := f.s
+	s := f.State
 	if errand := s.Errand(); errand != nil {
 		if r := (*projector.State)(s).Request(); f.needle.in(r.Prompt, r.Messages[0].Content.Text()) != "" {
 			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), errand.Purpose})
 		}
 		return
 	}
-	if f.aside {
+	if f.State.Aside() {
 		return
 	}
 	f.scan()
@@ -197,7 +195,7 @@ func (f *finder) finish() *Trace {
 	}
 	t := &f.trace
 	var present, uncertain bool
-	t.Imported = f.s.Started().Origin != nil
+	t.Imported = f.State.Started().Origin != nil
 	for _, p := range f.order {
 		if p.Excerpt == "" {
 			continue
@@ -224,13 +222,13 @@ func (f *finder) finish() *Trace {
 
 // waits reports whether a place will enter the context when the turn under way is over.
 func (f *finder) waits(p *Place) bool {
-	if p.Turn < f.s.Turn() || p.Kind == KindRecord || p.Kind == KindSubagent {
+	if p.Turn < f.State.Turn() || p.Kind == KindRecord || p.Kind == KindSubagent {
 		return false
 	}
-	_, holds := f.s.Holds(p.Event)
+	_, holds := f.State.Holds(p.Event)
 	return holds || p.Kind == KindReminder
 }
 
 func (f *finder) struck(p *Place) bool {
-	return slices.ContainsFunc(f.s.Strikes(), func(strike eventlog.Struck) bool { return strike.Event == p.Event })
+	return slices.ContainsFunc(f.State.Strikes(), func(strike eventlog.Struck) bool { return strike.Event == p.Event })
 }

@@ -3,22 +3,23 @@ package explain
 import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
 // note makes a place of an event that has the text, whether or not it is to enter the context.
-func (f *finder) note(e eventlog.Event, turn int) {
-	kind, call, content := wordsOf(f.s, e.Body)
-	p := Place{Event: e.Seq, Turn: turn, Kind: kind, Excerpt: f.needle.inContent(content)}
+func (f *finder) note(step *timeline.Step, turn int) {
+	kind, call, content := wordsOf(f.State, step.Body)
+	p := Place{Event: step.Seq, Turn: turn, Kind: kind, Excerpt: f.needle.inContent(content)}
 	if p.Excerpt == "" {
 		return
 	}
-	if c := f.s.Call(call); c != nil {
+	if c := f.State.Call(call); c != nil {
 		p.Tool = c.Tool
 	}
-	if f.aside && (kind == KindResult || kind == KindReply) {
+	if f.State.Aside() && (kind == KindResult || kind == KindReply) {
 		p.Kind = KindSubagent
 	}
-	at := slot{event: e.Seq}
+	at := slot{event: step.Seq}
 	if kind == KindReminder {
 		at = slot{call: call, kind: kind}
 	}
@@ -82,7 +83,7 @@ func kindOfRuling(s *fold.State, b *eventlog.Ruled) Kind {
 // scan looks at the messages that are new. Between turns the fold copies the context to hand it out,
 // so scan is called only for a request, for a rewrite, which costs as much, and at the end.
 func (f *finder) scan() {
-	messages, entries := f.s.Context()
+	messages, entries := f.State.Context()
 	for ; f.scanned < len(entries); f.scanned++ {
 		entry, content := &entries[f.scanned], messages[f.scanned].Content
 		if entry.Kind == fold.KindResults {
@@ -117,7 +118,7 @@ func (f *finder) see(at slot, kind Kind, turn int, content eventlog.Content) {
 	}
 	event := at.event
 	if event == 0 || kind == KindResult {
-		event = f.s.Head().Seq
+		event = f.State.Head().Seq
 	}
 	p := f.add(at, Place{Event: event, Turn: turn, Excerpt: excerpt})
 	p.Kind = kind

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
 // Turn is one turn of a session, with all that led up to it since the one before.
@@ -41,7 +41,7 @@ func (t *Turn) Main() *Attempt {
 
 // TurnOf explains a turn, or with 0, the last in which a model was asked.
 func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (*Turn, error) {
-	r := reader{s: fold.New(session), turn: Turn{Session: session, Turn: cmp.Or(turn, 1)}, fixed: turn != 0}
+	r := turnReader{Reader: timeline.NewReader(session), turn: Turn{Session: session, Turn: cmp.Or(turn, 1)}, fixed: turn != 0}
 	for e, err := range events {
 		if err == nil {
 			err = r.read(e)
@@ -57,34 +57,30 @@ func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (
 	if len(t.Attempts) == 0 {
 		t.Decisions = slices.DeleteFunc(t.Decisions, func(d Decision) bool { return d.Turn < t.Turn })
 		if turn != 0 && len(t.Decisions) == 0 {
-			return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, r.s.Counts().Turns))
+			return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, r.State.Counts().Turns))
 		}
+	}
+	for i := range t.Attempts {
+		t.Attempts[i].complete()
 	}
 	quote(t.Decisions)
 	return t, nil
 }
 
-// reader keeps what belongs to one turn.
-type reader struct {
-	s    *fold.State
-	turn Turn
-	// fixed is set if that turn was asked for, and passed once a later one has asked the model.
-	fixed, passed bool
-	lastTurn      int // of the event before
-	policyEvent   uint64
-	followed      bool // that event is one by which the session followed its agent
-	aside         bool
+// turnReader reads a session, and keeps what belongs to one turn.
+type turnReader struct {
+	*timeline.Reader
+	turn        Turn
+	fixed       bool   // the caller chose the turn; otherwise it is the latest so far
+	passed      bool   // a later turn has asked the model
+	policyEvent uint64 // the event that holds the policy in force
+	followed    bool   // in that event, the session followed its agent's policy
 }
 
-func (r *reader) read(e eventlog.Event) error {
-	s, turn := r.s, r.s.Turn()
-	if _, ends := e.Body.(*eventlog.Ended); ends {
-		turn = r.lastTurn
-	}
-	r.lastTurn = turn
-	repeated := s.Keyed(e.Key) > 0
-	decision, decides := decisionOf(s, e)
-	if err := cmp.Or(s.Apply(e), s.Understood()); err != nil || repeated {
+func (r *turnReader) read(e eventlog.Event) error {
+	decision, decides := decisionOf(r.State, e)
+	step, err := r.Add(e)
+	if err != nil || step.Repeat {
 		return err
 	}
 	switch b := e.Body.(type) {
@@ -98,32 +94,26 @@ func (r *reader) read(e eventlog.Event) error {
 		if len(r.turn.Attempts) > 0 && r.turn.CopiedFrom == "" {
 			r.turn.CopiedFrom = b.Parent
 		}
-	case *eventlog.TurnBegan:
-		r.aside = b.Aside
 	case *eventlog.ModelAsked:
-		r.asked(e, b, turn)
+		r.asked(&step)
 	}
-	if r.passed || turn < r.turn.Turn {
-		return nil
-	}
-	r.turn.follow(s, e.Body)
-	if decides {
-		decision.Turn, decision.PolicyEvent, decision.Followed = turn, r.policyEvent, r.followed
+	if decides && !r.passed && step.Turn >= r.turn.Turn {
+		decision.Turn, decision.PolicyEvent, decision.Followed = step.Turn, r.policyEvent, r.followed
 		r.turn.Decisions = append(r.turn.Decisions, decision)
 	}
 	return nil
 }
 
-func (r *reader) asked(e eventlog.Event, b *eventlog.ModelAsked, turn int) {
+func (r *turnReader) asked(step *timeline.Step) {
 	t := &r.turn
-	if turn > t.Turn && !r.fixed {
-		t.Turn, t.Attempts, t.CopiedFrom = turn, nil, ""
+	if step.Turn > t.Turn && !r.fixed {
+		t.Turn, t.Attempts, t.CopiedFrom = step.Turn, nil, ""
 	}
-	if turn >= t.Turn && !r.passed {
+	if step.Turn >= t.Turn && !r.passed {
 		t.Decisions = slices.DeleteFunc(t.Decisions, func(d Decision) bool { return d.Turn != t.Turn })
 	}
-	if r.passed = turn > t.Turn; turn == t.Turn {
-		t.Imported = e.Observed && b.Digest == ""
-		t.Attempts = append(t.Attempts, attemptOf(r.s, e.Seq, b, r.aside))
+	if r.passed = step.Turn > t.Turn; step.Turn == t.Turn {
+		t.Imported = step.Observed && step.Attempt.Asked.Digest == ""
+		t.Attempts = append(t.Attempts, attemptOf(r.State, step))
 	}
 }
