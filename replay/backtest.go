@@ -9,26 +9,27 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/replay/internal/candidates"
 )
 
 // Backtest folds a recording, and at each gate that it passed through asks the candidate's controls.
 // It is inconclusive if there was no such gate, or if an edit has yet to find the control that it names.
 func Backtest(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
-	result := backtestOf(session, events, candidate)
+	result := backtestOf(session, events, candidate, inlineAlone)
 	judgeTogether([]*Result{&result})
-	if err := candidate.Err(); err != nil {
+	if err := candidate.inner().Err(); err != nil {
 		result.doubt(err.Error())
 	}
 	return result.alone()
 }
 
-func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
+func backtestOf(session string, events iter.Seq2[eventlog.Event, error], c *Candidate, inline int) Result {
 	b := backtest{
-		candidate: candidate, state: fold.NewKeepingCalls(session), evidence: EvidenceExact,
+		candidate: c.inner(), state: fold.NewKeepingCalls(session), evidence: EvidenceExact,
 		result: Result{matched: map[string]int{}}, judged: map[string]*judgedCall{}, spent: map[string]eventlog.StopReason{},
 		lapses: map[string]eventlog.Time{}, reported: map[string]Remainder{},
 	}
-	err := applyEach(b.state, events, b.before)
+	err := applyEach(b.state, events, inline, b.before)
 	if b.policy != nil && err == nil { // a session too short to reach a second gate lacks it all the same
 		b.lacks(b.policy.AtTurn(b.state, &b.tally))
 		b.lacksMemory()
@@ -40,7 +41,7 @@ func backtestOf(session string, events iter.Seq2[eventlog.Event, error], candida
 }
 
 type backtest struct {
-	candidate *Candidate
+	candidate *candidates.Candidate
 	state     *fold.State // of the recording
 	result    Result
 
@@ -135,17 +136,17 @@ func (b *backtest) compare(e eventlog.Event) {
 // follow takes the policy that the session has from here on.
 func (b *backtest) follow(recorded string) {
 	var err error
-	if b.policy, err = b.candidate.policyFor(recorded); err != nil {
+	if b.policy, err = b.candidate.PolicyFor(recorded); err != nil {
 		b.result.gap(err.Error())
 		return
 	}
-	b.policy = b.policy.WithAncestors(b.candidate.policyFor) // a child's ancestors are under the candidate too
+	b.policy = b.policy.WithAncestors(b.candidate.PolicyFor) // a child's ancestors are under the candidate too
 	for _, control := range b.policy.Controls() {
 		if !slices.Contains(b.result.controls, control) {
 			b.result.controls = append(b.result.controls, control)
 		}
 	}
-	own, err := ownPolicy(recorded)
+	own, err := candidates.Own(recorded)
 	if err == nil {
 		b.own = own.Controls()
 	}

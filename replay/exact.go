@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/replay/internal/candidates"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -16,12 +17,12 @@ import (
 // recorded ones, up to the first that differs. A damaged recording counts as changed. An imported
 // one has no decisions of the runtime's, so it is only checked to be whole, and is inconclusive.
 func Exact(session string, events iter.Seq2[eventlog.Event, error]) Result {
-	return exactOf(session, events).alone()
+	return exactOf(session, events, inlineAlone).alone()
 }
 
-func exactOf(session string, events iter.Seq2[eventlog.Event, error]) Result {
+func exactOf(session string, events iter.Seq2[eventlog.Event, error], inline int) Result {
 	x := exact{state: fold.New(session)}
-	err := applyEach(x.state, events, x.before)
+	err := applyEach(x.state, events, inline, x.before)
 	if err == nil && x.driven && x.comparing() && x.next() != nil {
 		f := findingAt(x.state, "")
 		f.Control, f.Was, f.Now = "runtime", "the recording ends", "more to decide"
@@ -97,7 +98,7 @@ func (x *exact) follow(text string) {
 		return
 	}
 	var err error
-	if x.policy, err = ownPolicy(text); err != nil {
+	if x.policy, err = candidates.Own(text); err != nil {
 		x.giveUp(err.Error())
 	}
 }

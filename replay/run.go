@@ -49,7 +49,7 @@ func Run(ctx context.Context, set *source.Set, options Options) ([]Report, sourc
 	})
 	for _, candidate := range options.Candidates {
 		if err == nil {
-			err = candidate.Err()
+			err = candidate.inner().Err()
 		}
 	}
 	if err != nil {
@@ -67,10 +67,10 @@ func (o *Options) replay(ctx context.Context, r *source.Recording, several bool)
 	var rows tally.Fold
 	events := tallying(r.Events(ctx), &rows)
 	for _, candidate := range o.Candidates {
-		results, events = append(results, backtestOf(r.ID, events, candidate)), r.Events(ctx)
+		results, events = append(results, backtestOf(r.ID, events, candidate, inlineAmongMany)), r.Events(ctx)
 	}
 	if len(results) == 0 {
-		results = append(results, exactOf(r.ID, events))
+		results = append(results, exactOf(r.ID, events, inlineAmongMany))
 	}
 	var tallied *tally.Session
 	if sum := results[0].summary; sum != nil && (several || sum.Format != "") {

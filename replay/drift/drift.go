@@ -18,6 +18,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/internal/args"
+	"github.com/agentlog/agentlog/replay/internal/candidates"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -82,6 +83,8 @@ const (
 // trial is one replay under way.
 type trial struct {
 	Options
+	policies, earlierPolicies *candidates.Candidate // Options.Policy and Options.Before
+
 	filter args.Filter
 	asker  *asker
 	copies map[place]copies
@@ -100,7 +103,7 @@ func newTrial(o Options) (t *trial, err error) {
 	case o.MaxCalls < 0 || o.MaxCost < 0:
 		return nil, eventlog.Invalid(errors.New("a cap cannot be negative"))
 	}
-	t = &trial{Options: o}
+	t = &trial{Options: o, policies: (*candidates.Candidate)(o.Policy), earlierPolicies: (*candidates.Candidate)(o.Before)}
 	t.asker = newAsker(&t.Options)
 	t.filter, err = args.Ignoring(o.Ignore...)
 	return t, eventlog.Invalid(err)

@@ -19,6 +19,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/internal/candidates"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -28,12 +29,12 @@ import (
 func (t *trial) startFree(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
 	recorded := &path{results: map[string][]result{}, acted: map[string]bool{}}
 	rd, err := t.read(ctx, r, visitor{step: recorded.note})
-	var before, own *policy.Policy
+	var before, own *controls.Policy
 	if err == nil {
-		before, err = t.Before.PolicyFor(rd.Policy())
+		before, err = t.earlierPolicies.PolicyFor(rd.Policy())
 	}
 	if err == nil {
-		own, err = replay.Edited().PolicyFor(rd.Policy())
+		own, err = candidates.Edited().PolicyFor(rd.Policy())
 	}
 	s := t.newSession(r, rd, cmp.Or(err, recorded.err), nil)
 	if s.gap != nil || recorded.turns == 0 || rd.copies.all {
@@ -46,8 +47,8 @@ func (t *trial) startFree(ctx context.Context, pool *errgroup.Group, r *source.R
 		}
 	}
 	t.start(pool, s.probes[0], func(as role, n int) func() (sample, error) {
-		f := &freeRun{trial: t, recording: rd, path: recorded, role: as, sample: n, rules: []*controls.Policy{candidate: rd.policy, baseline: (*controls.Policy)(own)}[as], served: map[string]int{}}
-		return func() (sample, error) { return f.run(ctx, before, s.removed) }
+		f := &freeRun{trial: t, recording: rd, path: recorded, role: as, sample: n, rules: []*controls.Policy{candidate: rd.policy, baseline: own}[as], served: map[string]int{}}
+		return func() (sample, error) { return f.run(ctx, (*policy.Policy)(before), s.removed) }
 	})
 	return s
 }

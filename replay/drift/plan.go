@@ -68,7 +68,7 @@ func (t *trial) plan(ctx context.Context, set *source.Set) (*Plan, source.Notes,
 		total.Calls, total.cost = total.Calls-total.Kept, eventlog.Money(left*float64(total.cost))
 		total.InputTokens, total.OutputTokens = int64(left*float64(total.InputTokens)), int64(left*float64(total.OutputTokens))
 	}
-	switch err = cmp.Or(err, t.Policy.Err()); {
+	switch err = cmp.Or(err, t.policies.Err()); {
 	case err != nil:
 		return nil, notes, err
 	case len(total.missing) > 0:

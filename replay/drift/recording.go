@@ -70,11 +70,11 @@ func (t *trial) read(ctx context.Context, r *source.Recording, visit visitor) (*
 			} else if origin != nil && origin.MissingContent {
 				return rd, errMissingContent
 			}
-			candidate, err := t.Policy.PolicyFor(rd.Policy())
+			p, err := t.policies.PolicyFor(rd.Policy())
 			if err != nil {
 				return rd, err
 			}
-			rd.policy = (*controls.Policy)(candidate)
+			rd.policy = p
 		}
 	}
 	return rd, nil

@@ -14,12 +14,17 @@ const (
 	batchesAhead = 32
 )
 
-// shortSession is how many events are folded where they are read. Many short sessions keep every core busy as it is.
-const shortSession = 4096
+// These say how many of a session's events are folded on the goroutine that reads them, before a second one takes over.
+const (
+	// inlineAlone is for a session that is replayed by itself, while other cores may be idle.
+	inlineAlone = 4 * batchEvents
+	// inlineAmongMany is for a set of sessions. Those keep every core busy, so only a long one gains from a second goroutine.
+	inlineAmongMany = 4096
+)
 
-// applyEach shows each event to before, and then applies it. Reading and decoding cost about as much as that,
-// so a session of more than [shortSession] events goes on being folded on another goroutine meanwhile.
-func applyEach(s *fold.State, events iter.Seq2[eventlog.Event, error], before func(eventlog.Event)) (readErr error) {
+// applyEach shows each event to before, and then applies it to s. Reading and decoding cost about as much as those two
+// steps, so after the first inline events the two halves run side by side, on two goroutines.
+func applyEach(s *fold.State, events iter.Seq2[eventlog.Event, error], inline int, before func(eventlog.Event)) (readErr error) {
 	f := folder{state: s, before: before}
 	var batch []eventlog.Event
 	read := 0
@@ -27,7 +32,7 @@ func applyEach(s *fold.State, events iter.Seq2[eventlog.Event, error], before fu
 		if readErr = err; err != nil {
 			break
 		}
-		if read++; read <= shortSession {
+		if read++; read <= inline {
 			if err := f.apply(e); err != nil {
 				return err
 			}
