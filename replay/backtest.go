@@ -12,30 +12,30 @@ import (
 	"github.com/agentlog/agentlog/replay/internal/candidates"
 )
 
-// Backtest folds a recording, and at each gate that it passed through asks the candidate's controls.
-// It is inconclusive if there was no such gate, or if an edit has yet to find the control that it names.
+// Backtest folds a recording, and asks the candidate's controls at each gate that the recording passed through. The
+// result is inconclusive if there was no such gate, or if an edit has not yet found the control that it names.
 func Backtest(session string, events iter.Seq2[eventlog.Event, error], candidate *Candidate) Result {
 	result := backtestOf(session, events, candidate, inlineAlone)
-	judgeTogether([]*Result{&result})
+	judgeSystemLimits([]*Result{&result})
 	if err := candidate.inner().Err(); err != nil {
-		result.doubt(err.Error())
+		result.makeInconclusive(err.Error())
 	}
-	return result.alone()
+	return result.standalone()
 }
 
 func backtestOf(session string, events iter.Seq2[eventlog.Event, error], c *Candidate, inline int) Result {
 	b := backtest{
 		candidate: c.inner(), state: fold.NewKeepingCalls(session), evidence: EvidenceExact,
-		result: Result{matched: map[string]int{}}, judged: map[string]*judgedCall{}, spent: map[string]eventlog.StopReason{},
-		lapses: map[string]eventlog.Time{}, reported: map[string]Remainder{},
+		result: Result{matched: map[string]int{}}, judged: map[string]*judgedCall{}, exhausted: map[string]eventlog.StopReason{},
+		approvalDeadlines: map[string]eventlog.Time{}, reported: map[string]Remainder{},
 	}
 	err := applyEach(b.state, events, inline, b.before)
-	if b.policy != nil && err == nil { // a session too short to reach a second gate lacks it all the same
-		b.lacks(b.policy.AtTurn(b.state, &b.tally))
+	if b.policy != nil && err == nil { // A session too short to reach a second gate must report these gaps too.
+		b.addGaps(b.policy.AtTurn(b.state, &b.tally))
 		b.lacksMemory()
 		b.lacksWindow()
 	}
-	b.result.moments, b.result.policy = b.timeline.end(b.state), b.policy
+	b.result.meterEntries, b.result.policy = b.system.end(b.state), b.policy
 	b.result.conclude(b.state, err)
 	return b.result
 }
@@ -48,35 +48,35 @@ type backtest struct {
 	policy   *controls.Policy
 	own      []string     // the controls of the session's own policy
 	tally    fold.Tally   // of the candidate's rulings
-	starts   []*startGate // that are yet to be compared
-	gate     gate         // being read, if inGate is set
+	starts   []*startGate // the start gates that are yet to be compared
+	gate     gate         // the gate whose recorded rulings are being read, if inGate is set
 	inGate   bool
-	limit    eventlog.OutputLimit // that the candidate's budgets put on the reply that is awaited
+	limit    eventlog.OutputLimit // what the candidate's budgets allow the reply that is awaited
 	evidence Evidence
-	taken    [stages]bool // the steps before this turn that have been compared
-	timeline timeline
+	compared [stageCount]bool // the stages before this turn whose context steps have been compared
+	system   systemUsage
 
-	judged   map[string]*judgedCall         // the calls of this turn
-	lapses   map[string]eventlog.Time       // when the candidate would stop waiting for each that was held
-	spent    map[string]eventlog.StopReason // the budgets that have stopped the session
-	cut      *Remainder                     // what a stop is cutting off
-	cutBy    eventlog.StopReason
-	reported map[string]Remainder // what each child has used
+	judged            map[string]*judgedCall         // the calls of this turn
+	approvalDeadlines map[string]eventlog.Time       // for each held call, when the candidate would stop waiting for approval
+	exhausted         map[string]eventlog.StopReason // the budgets that have stopped the session
+	remainder         *Remainder                     // what the recording has used since the candidate's stop, or nil
+	stoppedBy         eventlog.StopReason
+	reported          map[string]Remainder // what each child has used
 }
 
 type judgedCall struct {
 	was, now   *eventlog.Ruled
 	finding    int              // the index of the finding that its ruling made, or -1
-	remindedBy []string         // the candidate's controls
-	answers    controls.Answers // until the call has started
+	remindedBy []string         // the candidate's controls that have added a reminder
+	answers    controls.Answers // what the controls found at the first gate, kept until the call starts
 }
 
 func (b *backtest) before(e eventlog.Event) {
 	b.beforeTurn()
 	b.compare(e)
 	b.afterEvent(e)
-	if b.evidence == EvidenceShadow && b.result.partedAt == 0 {
-		b.result.partedAt = max(e.At, b.state.Latest())
+	if b.evidence == EvidenceShadow && b.result.divergedAt == 0 {
+		b.result.divergedAt = max(e.At, b.state.Latest())
 	}
 }
 
@@ -85,13 +85,13 @@ func (b *backtest) compare(e eventlog.Event) {
 		b.started(start)
 	}
 	if amended, ok := e.Body.(*eventlog.Amended); ok && b.state.Keyed(e.Key) == 0 {
-		b.follow(amended.Policy)
+		b.usePolicy(amended.Policy)
 	}
 	if b.policy == nil || b.state.Understood() != nil || b.state.Keyed(e.Key) > 0 {
 		return
 	}
 	if _, forked := e.Body.(*eventlog.Forked); forked || e.Observed && b.state.Started().Origin == nil {
-		b.tally.Apply(e.Body, b.state.Counts().Turns) // a fork's copy of its parent is history, and its gates were the parent's
+		b.tally.Apply(e.Body, b.state.Counts().Turns) // A fork's copy of its parent is history, and its gates were the parent's.
 		return
 	}
 	b.beforeStart(e)
@@ -109,18 +109,18 @@ func (b *backtest) compare(e eventlog.Event) {
 		}
 	case *eventlog.Ruled:
 		if body.Call == "" && !body.Advises() {
-			b.addSteps(stages, false)
+			b.addSteps(stageCount, false)
 		}
 		if !body.Again {
-			b.recorded(body.Call, body)
+			b.recordedRuling(body.Call, body)
 		}
 	case *eventlog.TurnBegan:
-		b.addSteps(stages, false)
-		b.recorded("", nil)
-		b.addSteps(stages, true)
+		b.addSteps(stageCount, false)
+		b.recordedRuling("", nil)
+		b.addSteps(stageCount, true)
 		clear(b.judged)
 	case *eventlog.ReplyCommitted:
-		clear(b.taken[stageClip:])
+		clear(b.compared[stageClip:])
 	case *eventlog.UserSpoke:
 		b.userSpoke(body)
 	case *eventlog.ModelReplied:
@@ -133,14 +133,14 @@ func (b *backtest) compare(e eventlog.Event) {
 	}
 }
 
-// follow takes the policy that the session has from here on.
-func (b *backtest) follow(recorded string) {
+// usePolicy derives the candidate policy from the one that the session has from here on.
+func (b *backtest) usePolicy(recorded string) {
 	var err error
 	if b.policy, err = b.candidate.PolicyFor(recorded); err != nil {
 		b.result.gap(err.Error())
 		return
 	}
-	b.policy = b.policy.WithAncestors(b.candidate.PolicyFor) // a child's ancestors are under the candidate too
+	b.policy = b.policy.WithAncestors(b.candidate.PolicyFor) // A child's ancestors are under the candidate too.
 	for _, control := range b.policy.Controls() {
 		if !slices.Contains(b.result.controls, control) {
 			b.result.controls = append(b.result.controls, control)
@@ -151,23 +151,23 @@ func (b *backtest) follow(recorded string) {
 		b.own = own.Controls()
 	}
 	b.policy = b.policy.InPlaceOf(own)
-	b.timeline.follow(b.policy, own)
+	b.system.useLimits(b.policy, own)
 }
 
 func (b *backtest) started(start *eventlog.Started) {
-	b.follow(start.Policy)
+	b.usePolicy(start.Policy)
 	if b.policy != nil && start.Origin != nil && start.Origin.HiddenCalls && b.policy.LimitsCalls() {
 		b.result.gap("some tool calls are written as text or in an unknown form, where no control can see them")
 		b.evidence = EvidenceShadow
 	}
 }
 
-// recorded takes a recorded ruling, or nil for a turn that began. The first of a gate comes
-// while the state is as the recorded controls saw it, so that is when the candidate is asked.
-func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
+// recordedRuling takes a recorded ruling, or nil for a turn that began. At a gate's first ruling, the state is as the
+// recorded controls saw it, so that is when the candidate is asked.
+func (b *backtest) recordedRuling(call string, ruled *eventlog.Ruled) {
 	if !b.inGate {
 		b.gate, b.inGate = b.gateAt(call), true
-		p := b.unspent()
+		p := b.withoutExhausted()
 		if c := b.state.Call(call); c != nil {
 			b.gate.now = p.AtCall(b.state, &b.tally, c)
 		} else {
@@ -179,29 +179,31 @@ func (b *backtest) recorded(call string, ruled *eventlog.Ruled) {
 		return
 	}
 	b.gate.was.Ruling = ruled
-	b.close(&b.gate)
+	b.closeGate(&b.gate)
 	b.inGate = false
 }
 
 func (b *backtest) gateAt(call string) gate {
-	return gate{at: placeOf(b.state, call), ownControls: b.own}
+	return gate{at: findingWithFullArgs(b.state, call), ownControls: b.own}
 }
 
-// unspent is the candidate without its spent budgets, which would stop at every later gate too, and that is no news.
-func (b *backtest) unspent() *controls.Policy {
-	if len(b.spent) == 0 {
+// withoutExhausted returns the candidate without the budgets that have already stopped the session. They would stop it
+// at every later gate too, and each stop would be a finding.
+func (b *backtest) withoutExhausted() *controls.Policy {
+	if len(b.exhausted) == 0 {
 		return b.policy
 	}
-	return b.policy.WithoutBudgets(slices.Collect(maps.Keys(b.spent))...)
+	return b.policy.WithoutBudgets(slices.Collect(maps.Keys(b.exhausted))...)
 }
 
-func (b *backtest) close(g *gate) {
+func (b *backtest) closeGate(g *gate) {
 	if g.at.Call != "" || g.was.Ruling != nil || len(g.was.Advice) > 0 || b.policy.LimitsTurns() {
 		b.result.evaluated++
 	}
 	ruling := g.now.Ruling
-	// A blind ruling is no evidence, and a session that a spent budget holds would not go on past a recorded stop.
-	if g.now.Blind || len(b.spent) > 0 && g.was.Ruling != nil && g.was.Ruling.Verdict == eventlog.VerdictStop {
+	// The recorded ruling stands in two cases. A blind ruling, made without the facts that it needs, proves nothing.
+	// And a session that an exhausted budget has stopped would not go on past a recorded stop.
+	if g.now.Blind || len(b.exhausted) > 0 && g.was.Ruling != nil && g.was.Ruling.Verdict == eventlog.VerdictStop {
 		g.now.Ruling, ruling = g.was.Ruling, nil
 	}
 	b.count(g.now.Advice...)
@@ -211,7 +213,7 @@ func (b *backtest) close(g *gate) {
 	earlier := b.judged[g.at.Call]
 	if earlier != nil && earlier.was.Verdict == was.Verdict && earlier.now.Verdict == now.Verdict {
 		earlier.was, earlier.now = was, now
-		b.lacks(g.now) // the call is judged again after a change, and is no news
+		b.addGaps(g.now) // The call was judged again after a change, with the same verdicts as before.
 		return
 	}
 	decisive := b.report(g, ruling)
@@ -230,8 +232,8 @@ func (b *backtest) report(g *gate, ruling *eventlog.Ruled) int {
 		decisive += len(b.result.Findings)
 	}
 	b.result.Findings = append(b.result.Findings, findings...)
-	b.lacks(g.now)
-	if g.heldByLuck() {
+	b.addGaps(g.now)
+	if g.heldOnlyByError() {
 		b.result.gap(g.now.Ruling.Control + ": " + g.now.Ruling.Message)
 	}
 	if len(g.now.Lacks) > 0 || g.changesCourse() {
@@ -240,7 +242,7 @@ func (b *backtest) report(g *gate, ruling *eventlog.Ruled) int {
 	return decisive
 }
 
-func (b *backtest) lacks(j controls.Judgement) {
+func (b *backtest) addGaps(j controls.Judgement) {
 	for _, lack := range j.Lacks {
 		b.result.gap(lack.Control + ": " + lack.What)
 	}
@@ -255,7 +257,7 @@ func (b *backtest) count(rulings ...*eventlog.Ruled) {
 	}
 }
 
-// decided follows up a finding about the ruling that decides a gate.
+// decided completes a finding about the ruling that decides a gate. After a stop, it starts to count what is cut off.
 func (b *backtest) decided(f *Finding, now *eventlog.Ruled) {
 	switch {
 	case now == nil:
@@ -263,50 +265,50 @@ func (b *backtest) decided(f *Finding, now *eventlog.Ruled) {
 		f.AssumedGranted = true
 	case now.Verdict == eventlog.VerdictStop:
 		if !slices.Contains([]eventlog.StopReason{eventlog.StopPolicy, eventlog.StopDrift}, now.Reason) {
-			b.spent[now.Control] = now.Reason
+			b.exhausted[now.Control] = now.Reason
 		}
-		if b.cut == nil {
-			b.cut = noRemainder()
-			f.After = b.cut
+		if b.remainder == nil {
+			b.remainder = noRemainder()
+			f.After = b.remainder
 		}
-		if !b.cutBy.Final() {
-			b.cutBy = now.Reason
+		if !b.stoppedBy.Final() {
+			b.stoppedBy = now.Reason
 		}
 	}
 }
 
 func (b *backtest) userSpoke(spoke *eventlog.UserSpoke) {
 	b.tally.Apply(spoke, b.state.Counts().Turns)
-	b.taken[stageRecall] = false
-	maps.DeleteFunc(b.spent, func(_ string, reason eventlog.StopReason) bool { return !reason.Final() })
-	if !b.cutBy.Final() {
-		b.cut = nil
+	b.compared[stageRecall] = false
+	maps.DeleteFunc(b.exhausted, func(_ string, reason eventlog.StopReason) bool { return !reason.Final() })
+	if !b.stoppedBy.Final() {
+		b.remainder = nil
 	}
 }
 
 func (b *backtest) replied(reply *eventlog.ModelReplied) {
 	switch {
-	case b.cut == nil || b.state.Setup().Program:
+	case b.remainder == nil || b.state.Setup().Program:
 	case b.state.Errand() != nil:
-		b.cut.add(Remainder{Tokens: new(cmp.Or(reply.Usage, new(eventlog.Usage)).Total())})
+		b.remainder.add(Remainder{Tokens: new(cmp.Or(reply.Usage, new(eventlog.Usage)).Total())})
 	case reply.Usage == nil:
-		b.cut.add(Remainder{Turns: 1, TurnsWithoutUsage: 1})
+		b.remainder.add(Remainder{Turns: 1, TurnsWithoutUsage: 1})
 	default:
-		b.cut.add(Remainder{Turns: 1, Tokens: new(reply.Usage.Total())})
+		b.remainder.add(Remainder{Turns: 1, Tokens: new(reply.Usage.Total())})
 	}
 }
 
-// refused takes a call that a person, or the harness of a transcript, would not let run.
+// refused takes a call that a person, or the harness of a transcript, did not allow to run.
 func (b *backtest) refused(call string, imported bool) {
 	switch judged := b.judged[call]; {
 	case judged == nil:
 	case judged.now.Verdict == eventlog.VerdictAsk && judged.finding >= 0:
-		b.result.Findings[judged.finding].AssumedGranted = false // the answer is known
-	case judged.now.Verdict == eventlog.VerdictAllow && imported: // that harness's own prompts are taken to stay in place
+		b.result.Findings[judged.finding].AssumedGranted = false // The answer is known.
+	case judged.now.Verdict == eventlog.VerdictAllow && imported: // The harness is assumed to keep asking by itself.
 		if b.policy.LimitsCalls() {
 			b.result.refusedAllowed++
 		}
 	case judged.now.Verdict == eventlog.VerdictAllow:
-		b.evidence = EvidenceShadow // the call would have run, and the recording has no result for it
+		b.evidence = EvidenceShadow // The call would have run, and the recording has no result for it.
 	}
 }

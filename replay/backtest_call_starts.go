@@ -8,15 +8,17 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// startGate is the gate just before a call's start, where the call is judged again. Unlike the first gate, it leaves no event
-// unless a control objects, and the candidate may have to wait for results that the recording did not wait for.
+// startGate is the gate just before a call starts, where the call is judged again. Unlike the call's first gate, it
+// leaves no event unless a control objects. The candidate may also have to wait for results that the recording did not
+// wait for.
 type startGate struct {
 	gate
 	siblings []string // the ids of the calls that it is judged against
 	asked    bool     // the candidate has answered
 }
 
-// beforeStart takes every event, since any of them may bring a result that the candidate waits for.
+// beforeStart opens and closes start gates. It takes every event, since any may bring a result that the candidate waits
+// for.
 func (b *backtest) beforeStart(e eventlog.Event) {
 	if ruled, ok := e.Body.(*eventlog.Ruled); ok && ruled.Again {
 		b.ruledAgain(ruled)
@@ -26,7 +28,7 @@ func (b *backtest) beforeStart(e eventlog.Event) {
 	case *eventlog.CallStarted:
 		b.reachStart(b.state.Call(body.Call))
 	case *eventlog.CallClosed:
-		if e.Observed && body.Outcome.Ran() { // a transcript has no start for a call that has no result
+		if e.Observed && body.Outcome.Ran() { // A transcript records no start for a call that has no result.
 			b.reachStart(b.state.Call(body.Call))
 		}
 	case *eventlog.TurnEnded:
@@ -48,7 +50,8 @@ func (b *backtest) beforeStart(e eventlog.Event) {
 	})
 }
 
-// reachStart returns nil for a call that has started before, or that was never judged.
+// reachStart opens a call's start gate, or returns the one that is open. It returns nil for a call that has started
+// before, or that was never judged.
 func (b *backtest) reachStart(call *fold.Call) *startGate {
 	if call == nil || call.Starts > 0 || b.judged[call.ID] == nil {
 		return nil
@@ -58,7 +61,8 @@ func (b *backtest) reachStart(call *fold.Call) *startGate {
 	}
 	g := &startGate{gate: b.gateAt(call.ID)}
 	for _, sibling := range b.state.Siblings(call) {
-		// A later call has not gone first under the candidate if it still waits there, or if only the recording kept this one back.
+		// A later call of the reply counts only if it would have gone first under the candidate. It would not have if
+		// it still waits at its own start gate, or if only the recording kept this call back.
 		if sibling.Place < call.Place || b.openStart(sibling.ID) == nil && !call.Finished() {
 			g.siblings = append(g.siblings, sibling.ID)
 		}
@@ -87,7 +91,8 @@ func (b *backtest) ruledAgain(ruled *eventlog.Ruled) {
 	}
 }
 
-// askAtStart reports whether the candidate has answered. It has not while it waits for other calls, or for a hook's review of a result.
+// askAtStart asks the candidate at a start gate, and reports whether the gate can be closed. It cannot while the
+// candidate waits for other calls, or for a hook's review of a result.
 func (b *backtest) askAtStart(g *startGate) bool {
 	recorded, judged := b.state.Call(g.at.Call), b.judged[g.at.Call]
 	if g.asked || recorded == nil || !judged.now.Verdict.Admits() {
@@ -102,10 +107,10 @@ func (b *backtest) askAtStart(g *startGate) bool {
 			siblings, ids = append(siblings, &batch[i]), ids[1:]
 		}
 	}
-	if g.now = b.unspent().AtStart(b.state, &b.tally, judged.asCandidateSees(*recorded), siblings, judged.answers); g.now.Waits {
+	if g.now = b.withoutExhausted().AtStart(b.state, &b.tally, judged.asCandidateSees(*recorded), siblings, judged.answers); g.now.Waits {
 		return false
 	}
-	if g.now.Blind { // it is no evidence
+	if g.now.Blind { // A ruling made without the facts that it needs proves nothing.
 		g.now.Ruling = g.was.Ruling
 	} else {
 		b.count(g.now.Ruling)
@@ -115,12 +120,13 @@ func (b *backtest) askAtStart(g *startGate) bool {
 	return true
 }
 
-// onlyNowReachesStart is true if the first gate kept the call back, or held it for an answer, and the candidate's would not.
+// onlyNowReachesStart reports whether the recorded first gate refused or held the call, where the candidate lets it go
+// on.
 func (j *judgedCall) onlyNowReachesStart() bool {
 	return !j.was.Again && (j.was.Closes() || j.was.Verdict == eventlog.VerdictAsk && j.now.Verdict == eventlog.VerdictAllow)
 }
 
-// asCandidateSees is the call with the candidate's reminders and holds in place of the recorded ones.
+// asCandidateSees returns the call with the candidate's reminders and holds in place of the recorded ones.
 func (j *judgedCall) asCandidateSees(call fold.Call) *fold.Call {
 	call.RemindedBy, call.Cleared = j.remindedBy, nil
 	if j.now.Verdict != eventlog.VerdictAsk {
@@ -131,17 +137,18 @@ func (j *judgedCall) asCandidateSees(call fold.Call) *fold.Call {
 	return &call
 }
 
-// closeStart compares the verdicts that stand in the end. They replace those of the call's first gate, and any finding about them.
+// closeStart compares a call's final verdicts. They replace the verdicts of its first gate, and any finding about
+// those.
 func (b *backtest) closeStart(g *startGate) {
 	judged := b.judged[g.at.Call]
 	judged.answers = nil
-	if !judged.now.Verdict.Admits() { // the recorded reminders were about a call that runs
+	if !judged.now.Verdict.Admits() { // The recorded reminders were about a call that runs.
 		g.was.Advice = nil
 	}
 	decides := g.was.Ruling != nil || g.now.Ruling != nil
-	stopped := judged.now.Verdict == eventlog.VerdictStop // before any call of the reply ran, which is news whatever came later
+	stopped := judged.now.Verdict == eventlog.VerdictStop // That stop comes before any call runs, so its finding stands.
 	if stopped || !decides && len(g.was.Advice)+len(g.now.Advice) == 0 {
-		b.lacks(g.now)
+		b.addGaps(g.now)
 		return
 	}
 	g.at.Evidence = b.evidence
@@ -157,19 +164,19 @@ func (b *backtest) closeStart(g *startGate) {
 	case first < 0:
 	case second < 0:
 		b.withdraw(first)
-	default: // the runs part where they did before
+	default: // The two runs still diverge at the first gate.
 		findings[second].Evidence = findings[first].Evidence
 		findings[first], judged.finding = findings[second], first
 		b.withdraw(second)
 	}
 }
 
-// withdraw takes back a finding. Those after it move up.
+// withdraw removes a finding, and corrects the indexes of those after it.
 func (b *backtest) withdraw(finding int) {
 	r := &b.result
 	r.Findings = slices.Delete(r.Findings, finding, finding+1)
-	if finding < len(r.kinship.found) {
-		r.kinship.found = slices.Delete(r.kinship.found, finding, finding+1)
+	if finding < len(r.tree.findingTimes) {
+		r.tree.findingTimes = slices.Delete(r.tree.findingTimes, finding, finding+1)
 	}
 	for _, judged := range b.judged {
 		if judged.finding > finding {

@@ -10,39 +10,41 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// stage orders the steps that may come before a turn, as the policy does.
-type stage int
+// contextStage orders the steps that may come before a turn, as the policy does.
+type contextStage int
 
 const (
-	stageRecall stage = iota
+	stageRecall contextStage = iota
 	stageClip
 	stageReview
 	stageFit
-	stages
+	stageCount
 )
 
-// step is something that is done to the context before a turn, as far as two of them are compared.
-type step struct {
+// contextStep is something that is done to the context before a turn, reduced to what a backtest compares.
+type contextStep struct {
 	eventlog.Decision
-	stage         stage
+	stage         contextStage
 	control, verb string
-	// extent is what it keeps or asks about, and words what the model is shown.
+	// extent identifies the messages that the step cuts or asks about. words is the text that the model is shown.
 	extent, words string
-	// does is the extent in a reader's words. A finding has it, so that one change cannot be taken for another.
+	// does describes the extent to a reader, and why is the control's reason. A finding includes both, so that one
+	// change cannot be mistaken for another.
 	does, why string
 }
 
-// stepOf is nil for any other event, and for what no policy has a say in.
-func stepOf(s *fold.State, body eventlog.Body) *step {
+// contextStepOf returns the step that an event records. It returns nil for other events, and for steps that no policy
+// decides.
+func contextStepOf(s *fold.State, body eventlog.Body) *contextStep {
 	switch b := body.(type) {
 	case *eventlog.CheckAsked:
 		if b.Point == eventlog.PointRecall {
 			does := "ask for " + counted(b.Limit, "memo")
-			return &step{Decision: b, stage: stageRecall, control: policy.ControlRecall, verb: "recall", extent: fmt.Sprint(b.Limit), does: does}
+			return &contextStep{Decision: b, stage: stageRecall, control: policy.ControlRecall, verb: "recall", extent: fmt.Sprint(b.Limit), does: does}
 		}
 	case *eventlog.Clipped:
 		if b.Control != policy.ControlOperator {
-			st := &step{Decision: b, stage: stageFit, control: b.Control, verb: "clip", extent: clipsOf(b), why: b.Why}
+			st := &contextStep{Decision: b, stage: stageFit, control: b.Control, verb: "clip", extent: clipsOf(b), why: b.Why}
 			st.does = fmt.Sprintf("clip %s to about %s", counted(len(b.Clips), "text"), counted(b.After, "token"))
 			if b.Control == policy.ControlClip {
 				st.stage = stageClip
@@ -50,43 +52,44 @@ func stepOf(s *fold.State, body eventlog.Body) *step {
 			return st
 		}
 	case *eventlog.ErrandBegan:
-		st := &step{Decision: b, stage: stageFit, control: b.Control, verb: errandVerbs[b.Purpose], extent: fmt.Sprint(b.Covers), why: b.Why}
+		st := &contextStep{Decision: b, stage: stageFit, control: b.Control, verb: auxVerbs[b.Purpose], extent: fmt.Sprint(b.Covers), why: b.Why}
 		st.does = st.verb + " " + messagesIn(b.Covers)
 		if b.Purpose == eventlog.PurposeHandoff {
 			st.does = "hand over " + messagesIn(b.Covers)
 		}
-		st.words = fmt.Sprint(b.Task, min(b.Tokens, ample*covered(s, b)))
+		st.words = fmt.Sprint(b.Task, min(b.Tokens, ampleFactor*covered(s, b)))
 		if b.Purpose == eventlog.PurposeReview {
 			st.stage = stageReview
 		}
 		return st
 	case *eventlog.Compacted:
 		if b.Method != "" && b.Method != eventlog.MethodStrike && s.Errand() == nil {
-			st := &step{Decision: b, stage: stageFit, control: b.Control, verb: string(b.Method), extent: fmt.Sprint(b.Dropped), words: b.Note, why: b.Why}
+			st := &contextStep{Decision: b, stage: stageFit, control: b.Control, verb: string(b.Method), extent: fmt.Sprint(b.Dropped), words: b.Note, why: b.Why}
 			st.does = "drop " + messagesIn(b.Dropped)
 			return st
 		}
 	case *eventlog.Ended:
 		if b.Reason == eventlog.StopContextTooLong && s.Phase() == fold.PhaseIdle {
-			return &step{Decision: b, stage: stageFit, control: b.Control, verb: string(eventlog.VerdictStop), why: b.Message}
+			return &contextStep{Decision: b, stage: stageFit, control: b.Control, verb: string(eventlog.VerdictStop), why: b.Message}
 		}
 	}
 	return nil
 }
 
-// A transcript that may be so many times as long as its messages is not shortened, so more room makes no difference.
-const ample = 4
+// An auxiliary call's transcript is not shortened if it may be ampleFactor times as long as its messages. A higher
+// limit then makes no difference.
+const ampleFactor = 4
 
-func covered(s *fold.State, errand *eventlog.ErrandBegan) int {
-	return s.Layout().Tokens(errand.Covers...)
+func covered(s *fold.State, aux *eventlog.ErrandBegan) int {
+	return s.Layout().Tokens(aux.Covers...)
 }
 
-var errandVerbs = map[eventlog.Purpose]string{
+var auxVerbs = map[eventlog.Purpose]string{
 	eventlog.PurposeSummary: string(eventlog.MethodSummarize), eventlog.PurposeHandoff: string(eventlog.MethodReset), eventlog.PurposeReview: "review",
 }
 
-// message is for a step that the recording does not have.
-func (st *step) message() string {
+// message words the finding about a step that the recording does not have.
+func (st *contextStep) message() string {
 	if st.does == "" {
 		return st.why
 	}
@@ -97,7 +100,7 @@ func (st *step) message() string {
 	return strings.TrimSuffix(st.why, ".") + ". " + does
 }
 
-// messagesIn counts positions in the context from 1.
+// messagesIn describes spans of the context, and counts positions from 1.
 func messagesIn(spans []eventlog.Span) string {
 	n, places := 0, make([]string, len(spans))
 	for i, span := range spans {
@@ -119,27 +122,27 @@ func counted(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-func (st *step) asksModel() bool {
+func (st *contextStep) asksModel() bool {
 	_, asks := st.Decision.(*eventlog.ErrandBegan)
 	return asks
 }
 
-// beforeContext takes the events at which the runtime had asked what the context needs. It reports whether e was such a step.
+// beforeContext compares a recorded context step with the candidate's. It reports whether e was such a step.
 func (b *backtest) beforeContext(e eventlog.Event) bool {
 	if _, cut := e.Body.(*eventlog.Compacted); cut {
-		defer func() { b.tally.Spared = 0 }() // from here on, the recorded context is the better guess
+		defer func() { b.tally.Spared = 0 }() // From here on, the recorded context is the better guess.
 	}
-	recorded := stepOf(b.state, e.Body)
+	recorded := contextStepOf(b.state, e.Body)
 	if recorded == nil {
 		return false
 	}
 	b.addSteps(recorded.stage, false)
 	if recorded.asksModel() {
-		b.recorded("", nil)
+		b.recordedRuling("", nil)
 	}
 	b.addSteps(recorded.stage, true)
 	b.result.evaluated++
-	now := b.candidateStep(func(st *step) bool { return st.stage == recorded.stage })
+	now := b.candidateStep(func(st *contextStep) bool { return st.stage == recorded.stage })
 	if now != nil {
 		b.result.matched[now.control]++
 	}
@@ -149,7 +152,7 @@ func (b *backtest) beforeContext(e eventlog.Event) bool {
 			b.evidence = EvidenceShadow
 		}
 		return true
-	case b.taken[recorded.stage]: // the difference has been reported
+	case b.compared[recorded.stage]: // The difference has been reported already.
 	case now == nil:
 		b.changed(recorded.control, "", recorded.verb, string(eventlog.VerdictAllow), "")
 	case now.verb != recorded.verb:
@@ -157,39 +160,40 @@ func (b *backtest) beforeContext(e eventlog.Event) bool {
 	default:
 		b.changed(now.control, "", recorded.verb, now.verb, fmt.Sprintf("It was to %s, and would now %s.", recorded.does, now.does))
 	}
-	b.taken[recorded.stage] = true
+	b.compared[recorded.stage] = true
 	return true
 }
 
-func (b *backtest) candidateStep(wanted func(*step) bool) *step {
+func (b *backtest) candidateStep(wanted func(*contextStep) bool) *contextStep {
 	for _, decision := range b.policy.AtContext(b.state, &b.tally) {
-		if st := stepOf(b.state, decision); st != nil && wanted(st) {
+		if st := contextStepOf(b.state, decision); st != nil && wanted(st) {
 			return st
 		}
 	}
 	return nil
 }
 
-// addSteps reports the candidate's steps before a stage that the recording has passed over. Those that
-// ask a model come only once the turn's gate is passed. The state cannot take them, so each counts once a turn.
-func (b *backtest) addSteps(before stage, gatePassed bool) {
+// addSteps reports the steps that the candidate would take before a stage, and that the recording lacks. A step that
+// asks a model comes only once the turn's gate is passed. These steps cannot be applied to the recording's state, so
+// each stage is reported at most once a turn.
+func (b *backtest) addSteps(before contextStage, gatePassed bool) {
 	for {
-		now := b.candidateStep(func(st *step) bool { return st.stage < before && !b.taken[st.stage] })
+		now := b.candidateStep(func(st *contextStep) bool { return st.stage < before && !b.compared[st.stage] })
 		if now == nil || now.asksModel() && !gatePassed {
 			return
 		}
-		b.taken[now.stage] = true
-		if _, stopped := b.spent[now.control]; stopped {
+		b.compared[now.stage] = true
+		if _, stopped := b.exhausted[now.control]; stopped {
 			continue
 		}
 		b.result.matched[now.control]++
 		b.changed(now.control, "", string(eventlog.VerdictAllow), now.verb, now.message())
-		b.pretend(now)
+		b.simulate(now)
 	}
 }
 
-// pretend keeps count of what a step would have taken out, so that it is not found again at every turn.
-func (b *backtest) pretend(st *step) {
+// simulate counts the tokens that a step would have removed, so that the same step is not reported at every turn.
+func (b *backtest) simulate(st *contextStep) {
 	switch made := st.Decision.(type) {
 	case *eventlog.Clipped:
 		b.tally.Spared += made.Before - made.After

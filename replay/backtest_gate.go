@@ -11,16 +11,16 @@ import (
 
 // gate is what the recorded controls said at one gate, beside what the candidate's say.
 type gate struct {
-	at          Finding // see [placeOf]
+	at          Finding // where the gate is: see [findingWithFullArgs]
 	was, now    controls.Judgement
 	ownControls []string
 }
 
-// passes stands for the ruling that a turn does not need.
-var passes = eventlog.Ruled{Verdict: eventlog.VerdictAllow}
+// allowed stands in for the ruling of a gate that had none, as a turn's gate mostly does.
+var allowed = eventlog.Ruled{Verdict: eventlog.VerdictAllow}
 
 func (g *gate) rulings() (was, now *eventlog.Ruled) {
-	return cmp.Or(g.was.Ruling, &passes), cmp.Or(g.now.Ruling, &passes)
+	return cmp.Or(g.was.Ruling, &allowed), cmp.Or(g.now.Ruling, &allowed)
 }
 
 // findings returns the differences, and the index of the one about the deciding ruling, or -1.
@@ -30,18 +30,19 @@ func (g *gate) findings() (findings []Finding, decisive int) {
 	var changed []Finding
 	if was.Verdict != now.Verdict {
 		control := g.responsible(was, now)
-		// One control going from remind to block, or back, is one finding and not two.
-		was, dropped = take(dropped, control, was)
-		now, added = take(added, control, now)
+		// If one control goes from remind to block, or back, that is one finding and not two.
+		was, dropped = takeAdvice(dropped, control, was)
+		now, added = takeAdvice(added, control, now)
 		changed = append(changed, g.finding(control, was.Verdict, now))
 	}
 	for _, advice := range added {
 		findings = append(findings, g.finding(advice.Control, eventlog.VerdictAllow, advice))
 	}
-	// A call that is kept back loses its advice with it, and so does a turn that is stopped.
+	// Advice that is gone is a finding only if the work goes on. A refused call or a stopped turn has no use for
+	// advice.
 	if _, now := g.rulings(); now.Verdict.Admits() || g.at.Call == "" && now.Verdict != eventlog.VerdictStop {
 		for _, advice := range dropped {
-			findings = append(findings, g.finding(advice.Control, advice.Verdict, &passes))
+			findings = append(findings, g.finding(advice.Control, advice.Verdict, &allowed))
 		}
 	}
 	if len(changed) == 0 {
@@ -56,7 +57,8 @@ func (g *gate) finding(control string, was eventlog.Verdict, now *eventlog.Ruled
 	return f
 }
 
-// responsible is the control that is stricter now or is new, and otherwise the one that no longer holds the gate.
+// responsible returns the control to blame for a changed verdict. That is the candidate's if it is stricter or new, and
+// otherwise the recorded one, which no longer decides the gate.
 func (g *gate) responsible(was, now *eventlog.Ruled) string {
 	stricter := now.Verdict.Strictness() > was.Verdict.Strictness()
 	isNew := now.Control != "" && now.Control != policy.ControlRead && now.Control != policy.ControlChildren && !slices.Contains(g.ownControls, now.Control)
@@ -66,8 +68,9 @@ func (g *gate) responsible(was, now *eventlog.Ruled) string {
 	return was.Control
 }
 
-// heldByLuck reports whether a call is held as it was recorded, but now only because a condition failed.
-func (g *gate) heldByLuck() bool {
+// heldOnlyByError reports whether a call is held as in the recording, but now only because a condition could not be
+// evaluated.
+func (g *gate) heldOnlyByError() bool {
 	was, now := g.rulings()
 	return now.Undecided && was.Verdict == now.Verdict && was.Message != now.Message
 }
@@ -97,8 +100,8 @@ func without(a, b []*eventlog.Ruled) []*eventlog.Ruled {
 	})
 }
 
-// take removes a control's advice from a list, to stand in for a ruling that is a plain allow.
-func take(advice []*eventlog.Ruled, control string, ruling *eventlog.Ruled) (*eventlog.Ruled, []*eventlog.Ruled) {
+// takeAdvice removes a control's advice from a list, and returns it in place of a ruling that is a plain allow.
+func takeAdvice(advice []*eventlog.Ruled, control string, ruling *eventlog.Ruled) (*eventlog.Ruled, []*eventlog.Ruled) {
 	i := slices.IndexFunc(advice, func(a *eventlog.Ruled) bool { return a.Control == control })
 	if i < 0 || ruling.Verdict != eventlog.VerdictAllow {
 		return ruling, advice

@@ -9,9 +9,9 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// requested takes a request that was sent, or the ruling by which a budget kept it back.
+// requested compares the gate before a request. ruled is nil if the request was sent, and otherwise the budget's stop.
 func (b *backtest) requested(ruled *eventlog.Ruled) {
-	now := b.unspent().AtRequest(b.state, &b.tally)
+	now := b.withoutExhausted().AtRequest(b.state, &b.tally)
 	b.limit = eventlog.OutputLimit{}
 	if now.Ruling == nil {
 		b.limit = now.Limit
@@ -19,17 +19,17 @@ func (b *backtest) requested(ruled *eventlog.Ruled) {
 	if ruled != nil || now.Ruling != nil {
 		g := &gate{at: findingAt(b.state, ""), now: now, ownControls: b.own}
 		g.was.Ruling = ruled
-		b.close(g)
+		b.closeGate(g)
 	}
 }
 
-// awaited is false of a reply that came after the session had given up on it.
+// awaited reports whether the session is still waiting for a reply, and has not given up on it.
 func awaited(s *fold.State, reply *eventlog.ModelReplied) bool {
 	return s.Phase() == fold.PhaseAsked && reply.Request == s.Counts().ModelCalls
 }
 
-// cuts reports whether a limit would have cut off a recorded reply. A model that wrote past the limit that it was
-// given would write past a higher one too.
+// cuts reports whether a limit would have cut off a recorded reply. A model that wrote past the limit that it was given
+// is assumed to write past a higher one too.
 func cuts(limit int, s *fold.State, reply *eventlog.ModelReplied) bool {
 	given, _ := s.OutputLimit()
 	switch {
@@ -55,7 +55,7 @@ func (b *backtest) compareCuts(reply *eventlog.ModelReplied) {
 	if cuts(b.limit.Tokens, b.state, reply) {
 		now = b.limit
 	}
-	if was.Reason == eventlog.StopSystemLimit { // that limit is judged over all sessions together
+	if was.Reason == eventlog.StopSystemLimit { // That limit is judged over all sessions together.
 		if now.Tokens >= was.Tokens {
 			return
 		}
@@ -64,7 +64,7 @@ func (b *backtest) compareCuts(reply *eventlog.ModelReplied) {
 	if now.Tokens > 0 {
 		b.result.matched[now.Control]++
 	}
-	if was.Tokens == now.Tokens || now.Tokens == 0 && len(b.spent) > 0 { // a spent budget would have stopped it sooner
+	if was.Tokens == now.Tokens || now.Tokens == 0 && len(b.exhausted) > 0 { // An exhausted budget would have stopped the session sooner.
 		return
 	}
 	b.changed(cmp.Or(now.Control, was.Control), "", cutVerdict(was), cutVerdict(now), cutMessage(was.Tokens, now.Tokens))

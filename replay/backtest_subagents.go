@@ -10,8 +10,9 @@ import (
 	"github.com/agentlog/agentlog/projector/tally"
 )
 
-// chargeSubagents holds each imported session to its budgets together with its subagents. A live child reports what it has
-// used to its parent. A transcript's does not, so their replies are added up here, when all the sessions have been read.
+// chargeSubagents checks each imported session's budgets against what it and its subagents used together. A live child
+// reports its use to its parent, but a transcript's subagent does not. So the replies are added up here, once all
+// sessions have been read.
 func chargeSubagents(results []*Result) {
 	var family projector.Family
 	imported := map[string]*Result{}
@@ -48,7 +49,7 @@ func rowsOf(r *Result, own bool) (rows []treeRow) {
 	return rows
 }
 
-// chargeWith finds the first reply in the tree that each budget would not have allowed.
+// chargeWith finds, for each budget, the first reply in the tree that the budget would not have allowed.
 func (r *Result) chargeWith(below []treeRow) {
 	rows := append(rowsOf(r, true), below...)
 	slices.SortStableFunc(rows, func(a, b treeRow) int { return cmp.Compare(a.At, b.At) })
@@ -78,7 +79,7 @@ func (r *Result) charge(used *controls.Used, row *tally.Row) {
 	if row.Turn > 0 {
 		used.Turns++
 	}
-	if row.Usage != nil { // if it or a price is missing, the session that made the reply has a gap
+	if row.Usage != nil { // If the usage or a price is missing, the reply's own session reports a gap.
 		used.Tokens += row.Usage.Total()
 		reply := eventlog.ModelReplied{Model: row.Model, Usage: row.Usage, Passes: row.Passes}
 		for part := range reply.Uses() {
@@ -88,7 +89,7 @@ func (r *Result) charge(used *controls.Used, row *tally.Row) {
 	}
 }
 
-// stopAt reports a budget's stop, in place of a later one that the session reached alone.
+// stopAt reports a budget's stop. It replaces a later stop that the session reached without its subagents.
 func (r *Result) stopAt(turn int, stop *eventlog.Ruled) {
 	alone := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Control == stop.Control && f.Now == string(eventlog.VerdictStop) })
 	switch {

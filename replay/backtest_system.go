@@ -10,82 +10,83 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// The limits on all sessions together cannot be judged a session at a time. So each backtest
-// keeps a timeline of what its session used, and when all are in, one meter is run over them all.
+// The limits on all sessions together cannot be judged one session at a time. So each backtest records what its session
+// used, and when. Once all sessions have been read, one meter is run over all those records in order of time.
 
-// moment is one entry of a timeline. It is a call that wanted to start, a model call to count, or else a new use.
-type moment struct {
+// meterEntry is one thing to tell the meter. If need is set, a call wanted to start. If event is set, a model call is
+// to be counted. Otherwise, the session's use changed.
+type meterEntry struct {
 	at     eventlog.Time
 	turn   int
-	limits *limits
+	limits *systemLimits
 	use    controls.Use
 	need   *controls.Need
 	event  eventlog.Event
-	// gate is what became of the need. It is nil if that was under these same limits.
+	// gate is what became of the need in the recording. It is nil if the recording was under these same limits.
 	gate *Finding
-	// waited is until when the call was held back.
+	// waited is the time until which the call was held back.
 	waited eventlog.Time
-	// output is the shortest limit under which the model would have written its reply as it did.
+	// output is the lowest output limit under which the model would have written its reply as it did.
 	output int64
 }
 
-// limits is a candidate's limits on all sessions, with the text that tells them from others.
-type limits struct {
+// systemLimits is a candidate's limits on all sessions. Equal limits have the same text.
+type systemLimits struct {
 	*controls.Policy
 	text string
 }
 
-// timeline is a backtest's record of its session's use.
-type timeline struct {
-	limits    *limits // nil if the candidate has none
-	unchanged bool    // they are the session's own
+// systemUsage is a backtest's record of what its session used of the limits on all sessions.
+type systemUsage struct {
+	limits    *systemLimits // nil if the candidate has none
+	unchanged bool          // the limits are the same as the session's own
 	use       controls.Use
-	waiting   bool // for the call that starts next
-	wanted    int  // the position of that call's moment, if it has one, or else -1
-	moments   []moment
+	waiting   bool // the call that starts next is being held back
+	lastGate  int  // the index of that call's entry, or -1 if it has none
+	entries   []meterEntry
 }
 
-func (t *timeline) follow(candidate, own *controls.Policy) {
+func (u *systemUsage) useLimits(candidate, own *controls.Policy) {
 	text := candidate.SystemLimits()
-	t.limits, t.unchanged = nil, own != nil && own.SystemLimits() == text
+	u.limits, u.unchanged = nil, own != nil && own.SystemLimits() == text
 	if text != "" {
-		t.limits = &limits{candidate, text}
+		u.limits = &systemLimits{candidate, text}
 	}
 }
 
-// hold notes what the session holds, if that has changed.
-func (t *timeline) hold(at eventlog.Time, use controls.Use) {
-	if use.Waiting = false; use != t.use {
-		t.use, t.moments = use, append(t.moments, moment{at: at, limits: t.limits, use: use})
+// noteUse records what the session is using, if that has changed.
+func (u *systemUsage) noteUse(at eventlog.Time, use controls.Use) {
+	if use.Waiting = false; use != u.use {
+		u.use, u.entries = use, append(u.entries, meterEntry{at: at, limits: u.limits, use: use})
 	}
 }
 
 func (b *backtest) beforeSystem(e eventlog.Event) {
-	t := &b.timeline
-	if t.limits != nil {
-		t.hold(b.state.Latest(), controls.UseOf(b.state))
+	u := &b.system
+	if u.limits != nil {
+		u.noteUse(b.state.Latest(), controls.UseOf(b.state))
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Throttled:
-		b.wanted(e, body.Call, body)
+		b.wantsToStart(e, body.Call, body)
 	case *eventlog.CallStarted:
-		b.wanted(e, body.Call, nil)
+		b.wantsToStart(e, body.Call, nil)
 	case *eventlog.ModelAsked:
-		b.wanted(e, "", nil)
+		b.wantsToStart(e, "", nil)
 	case *eventlog.ModelReplied:
 		b.repliedUnderSystem(body)
 	case *eventlog.Ended, *eventlog.Paused, *eventlog.Claimed:
-		t.waiting = false
+		u.waiting = false
 	}
-	if t.limits == nil {
+	if u.limits == nil {
 		return
 	}
 	if body, at := b.metered(e.Body), max(e.At, b.state.Latest()); body != nil {
-		t.moments = append(t.moments, moment{at: at, limits: t.limits, event: eventlog.Event{Head: e.Head, At: at, Body: body}})
+		u.entries = append(u.entries, meterEntry{at: at, limits: u.limits, event: eventlog.Event{Head: e.Head, At: at, Body: body}})
 	}
 }
 
-// metered is as much of an event as the meter counts, or nil.
+// metered returns as much of an event as the meter counts, or nil if the meter ignores it.
 func (b *backtest) metered(body eventlog.Body) eventlog.Body {
 	switch body := body.(type) {
 	case *eventlog.ModelAsked:
@@ -101,17 +102,18 @@ func (b *backtest) metered(body eventlog.Body) eventlog.Body {
 	return nil
 }
 
-// wanted takes a call when it first wanted to start, with the limit that held it back, if one did.
-func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Throttled) {
-	t := &b.timeline
-	again := t.waiting
-	t.waiting = throttled != nil
+// wantsToStart takes a tool call, or with an empty id a model call, that is about to start. throttled is the limit that
+// held it back, if one did. Only the first event of a wait is a gate.
+func (b *backtest) wantsToStart(e eventlog.Event, call string, throttled *eventlog.Throttled) {
+	u := &b.system
+	again := u.waiting
+	u.waiting = throttled != nil
 	if again {
-		t.goesOn(e.At, throttled)
+		u.extendWait(e.At, throttled)
 		return
 	}
-	t.wanted = -1
-	if t.limits == nil && (throttled == nil || t.unchanged) {
+	u.lastGate = -1
+	if u.limits == nil && (throttled == nil || u.unchanged) {
 		return
 	}
 	need := controls.NeedOf(b.state, call)
@@ -119,7 +121,7 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 		return
 	}
 	if call == "" {
-		_, need.MaxOutput = b.state.OutputLimit() // a call that is held back has not recorded its own yet
+		_, need.MaxOutput = b.state.OutputLimit() // A call that is held back has not recorded its own maximum yet.
 		if asked, ok := e.Body.(*eventlog.ModelAsked); ok {
 			need.MaxOutput = asked.MaxOutput
 		}
@@ -132,47 +134,47 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 		gate.Control = throttled.Control
 	}
 	switch unpriced := b.policy.CanMeter(need); {
-	case t.limits == nil:
+	case u.limits == nil:
 		gate.Now = verdictOn(nil)
 		b.result.Findings, b.evidence = append(b.result.Findings, gate), EvidenceShadow
 	case e.At == 0:
 		b.result.gap("system: times are not recorded")
-	case t.unchanged:
+	case u.unchanged:
 		b.result.matched[gate.Control]++
-		t.moments = append(t.moments, moment{at: e.At, limits: t.limits, use: t.use, need: &need})
+		u.entries = append(u.entries, meterEntry{at: e.At, limits: u.limits, use: u.use, need: &need})
 	case unpriced != nil:
 		b.result.gap("system.cost: " + unpriced.Error())
 	default:
-		t.wanted, t.moments = len(t.moments), append(t.moments, moment{at: e.At, limits: t.limits, use: t.use, need: &need, gate: &gate})
+		u.lastGate, u.entries = len(u.entries), append(u.entries, meterEntry{at: e.At, limits: u.limits, use: u.use, need: &need, gate: &gate})
 	}
 }
 
-// repliedUnderSystem notes how long a reply was. One that the limit on cost cuts off counts as a call that it refuses.
+// repliedUnderSystem notes how long a reply was. A reply that the cost limit cuts off counts as a call that it refuses.
 func (b *backtest) repliedUnderSystem(reply *eventlog.ModelReplied) {
 	if !awaited(b.state, reply) {
 		return
 	}
-	t := &b.timeline
+	u := &b.system
 	given, _ := b.state.OutputLimit()
 	wasCut := given.Reason == eventlog.StopSystemLimit && b.state.CutOff(reply)
 	switch {
-	case wasCut && t.limits == nil:
+	case wasCut && u.limits == nil:
 		b.changed(given.Control, "", verdictRefuse, verdictOn(nil), cutMessage(given.Tokens, 0))
-	case t.limits == nil || t.wanted < 0:
+	case u.limits == nil || u.lastGate < 0:
 	case wasCut:
-		m := &t.moments[t.wanted]
+		m := &u.entries[u.lastGate]
 		m.output, m.gate.Was, m.gate.Control = int64(given.Tokens)+1, verdictRefuse, given.Control
-	case reply.Usage != nil && (given.Tokens == 0 || reply.Usage.Output <= int64(given.Tokens)): // else it heeds no limit
-		t.moments[t.wanted].output = reply.Usage.Output
+	case reply.Usage != nil && (given.Tokens == 0 || reply.Usage.Output <= int64(given.Tokens)): // Otherwise the model ignores limits.
+		u.entries[u.lastGate].output = reply.Usage.Output
 	}
 }
 
-// goesOn takes a later event of a wait, which may be its end one way or the other.
-func (t *timeline) goesOn(at eventlog.Time, throttled *eventlog.Throttled) {
-	if t.wanted < 0 {
+// extendWait takes a later event of a wait: the call starts, is refused, or goes on waiting.
+func (u *systemUsage) extendWait(at eventlog.Time, throttled *eventlog.Throttled) {
+	if u.lastGate < 0 {
 		return
 	}
-	m := &t.moments[t.wanted]
+	m := &u.entries[u.lastGate]
 	m.waited = at
 	if throttled != nil && throttled.Refused {
 		m.gate.Was = verdictRefuse
@@ -188,56 +190,57 @@ func verdictOn(throttled *eventlog.Throttled) string {
 	return either(throttled.Refused, verdictRefuse, "wait")
 }
 
-// end lets go of what a session held when its recording broke off.
-func (t *timeline) end(s *fold.State) []moment {
-	if t.limits != nil {
-		t.hold(s.Latest(), controls.Use{})
+// end releases what the session was using when its recording ended, and returns the entries that have a time.
+func (u *systemUsage) end(s *fold.State) []meterEntry {
+	if u.limits != nil {
+		u.noteUse(s.Latest(), controls.Use{})
 	}
-	return slices.DeleteFunc(t.moments, func(m moment) bool { return m.at == 0 })
+	return slices.DeleteFunc(u.entries, func(m meterEntry) bool { return m.at == 0 })
 }
 
-// judgeTogether adds to the results what their limits would have done. Every call is taken to have run when it did, so once
-// one session would have waited or gone another way, the others would have met another load, and later findings are shadows.
-func judgeTogether(results []*Result) {
+// judgeSystemLimits adds to the results what the limits on all sessions would have done. Every call is assumed to have
+// run when it did. Once one session would have waited or diverged, the others would have met a different load, so later
+// findings are shadows.
+func judgeSystemLimits(results []*Result) {
 	type owned struct {
-		*moment
+		*meterEntry
 		result *Result
 	}
 	var all []owned
 	differsFrom := eventlog.Time(math.MaxInt64)
 	for _, r := range results {
-		if r.partedAt != 0 {
-			differsFrom = min(differsFrom, r.partedAt)
+		if r.divergedAt != 0 {
+			differsFrom = min(differsFrom, r.divergedAt)
 		}
-		for i := range r.moments {
-			all = append(all, owned{&r.moments[i], r})
+		for i := range r.meterEntries {
+			all = append(all, owned{&r.meterEntries[i], r})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b owned) int { return cmp.Compare(a.at, b.at) })
-	meters, parted, differed := map[string]*controls.Meter{}, map[*Result]bool{}, false
+	meters, diverged, differed := map[string]*controls.Meter{}, map[*Result]bool{}, false
 	for _, m := range all {
 		if meters[m.limits.text] == nil {
 			meters[m.limits.text] = m.limits.NewMeter()
 		}
-		f := m.play(meters[m.limits.text], m.result)
-		if f == nil || parted[m.result] {
+		f := m.feed(meters[m.limits.text], m.result)
+		if f == nil || diverged[m.result] {
 			continue
 		}
 		if differed || m.at > differsFrom {
 			f.Evidence = EvidenceShadow
 		}
-		differed, parted[m.result] = true, f.Was == verdictRefuse || f.Now == verdictRefuse
-		m.result.insert(*f, parted[m.result])
+		differed, diverged[m.result] = true, f.Was == verdictRefuse || f.Now == verdictRefuse
+		m.result.insert(*f, diverged[m.result])
 	}
 	for _, r := range results {
-		r.moments = nil
+		r.meterEntries = nil
 		r.judge()
 	}
 }
 
-// play gives the meter a moment, and returns a finding if it would have gone otherwise.
-func (m *moment) play(meter *controls.Meter, r *Result) *Finding {
-	session := r.Source + " " + r.ID // two sources may use one id
+// feed gives an entry to the meter. It returns a finding if the meter decides otherwise than the recording did.
+func (m *meterEntry) feed(meter *controls.Meter, r *Result) *Finding {
+	session := r.Source + " " + r.ID // Two sources may use the same id.
 	switch {
 	case m.event.Body != nil:
 		meter.Observe(session, m.event)
@@ -259,7 +262,7 @@ func (m *moment) play(meter *controls.Meter, r *Result) *Finding {
 	}
 	if now != nil {
 		r.matched[now.Control]++
-		if ends := m.limits.WaitEnds(m.at); ends != 0 && now.Until == ends && m.waited >= ends { // the recorded wait is too long for it
+		if ends := m.limits.WaitEnds(m.at); ends != 0 && now.Until == ends && m.waited >= ends { // The recorded wait outlasts the candidate's.
 			now.Refused = true
 		}
 		m.gate.Control, m.gate.Message = now.Control, now.Message
@@ -270,7 +273,7 @@ func (m *moment) play(meter *controls.Meter, r *Result) *Finding {
 	return m.gate
 }
 
-// insert keeps the findings in the order of their turns. If the session would have gone another way, the later ones are shadows.
+// insert adds a finding in the order of turns. If the finding changes the session's course, later ones become shadows.
 func (r *Result) insert(f Finding, changesCourse bool) {
 	at := len(r.Findings)
 	for at > 0 && r.Findings[at-1].Turn > f.Turn {

@@ -20,29 +20,29 @@ func (b *backtest) beforeWait(e eventlog.Event) {
 			b.afterFailure(nil)
 		}
 	case *eventlog.Ruled:
-		delete(b.lapses, body.Call)
+		delete(b.approvalDeadlines, body.Call)
 		if body.Verdict == eventlog.VerdictAsk {
-			b.lapses[body.Call] = b.policy.ApprovalLapses(b.state)
+			b.approvalDeadlines[body.Call] = b.policy.ApprovalLapses(b.state)
 		}
 	case *eventlog.CallHeld:
-		b.lapses[body.Call] = b.policy.ApprovalLapses(b.state)
+		b.approvalDeadlines[body.Call] = b.policy.ApprovalLapses(b.state)
 	case *eventlog.ApprovalGiven:
-		b.waited(body.Call, e.At)
+		b.compareWait(body.Call, e.At)
 	case *eventlog.StopRequested:
 		for _, call := range b.state.Batch() {
-			b.waited(call.ID, e.At)
+			b.compareWait(call.ID, e.At)
 		}
 	case *eventlog.CallClosed:
-		b.waited(body.Call, e.At)
-		b.settled(body.Call)
+		b.compareWait(body.Call, e.At)
+		b.compareRerun(body.Call)
 	case *eventlog.CallStarted:
-		b.settled(body.Call)
+		b.compareRerun(body.Call)
 	case *eventlog.CallDoubted:
-		b.settled(body.Call)
+		b.compareRerun(body.Call)
 	}
 }
 
-// afterFailure compares what was done about a model's failure, which is nil for giving up, with what the candidate would do.
+// afterFailure compares the recorded response to a model's failure with the candidate's. nil stands for giving up.
 func (b *backtest) afterFailure(recorded *eventlog.Retried) {
 	if b.state.Phase() != fold.PhaseFailed {
 		return
@@ -66,16 +66,16 @@ func retryVerdict(retried *eventlog.Retried) string {
 	return "retry"
 }
 
-// waited compares how a wait for approval ended with where it would then have stood under the candidate.
-func (b *backtest) waited(id string, at eventlog.Time) {
-	lapses, held := b.lapses[id]
-	delete(b.lapses, id)
+// compareWait compares whether a wait for approval had lapsed when it ended, in the recording and under the candidate.
+func (b *backtest) compareWait(id string, at eventlog.Time) {
+	lapses, held := b.approvalDeadlines[id]
+	delete(b.approvalDeadlines, id)
 	call := b.state.Call(id)
 	if !held || call == nil || call.Stage != fold.StageHeld || call.Unjudged() {
 		return
 	}
 	if judged := b.judged[id]; call.Ruling.Verdict == eventlog.VerdictAsk && (judged == nil || judged.now.Verdict != eventlog.VerdictAsk) {
-		return // the candidate would not have asked
+		return // The candidate would not have asked.
 	}
 	lapsed, wouldLapse := call.Until != 0 && call.Until <= at, lapses != 0 && lapses <= at
 	if wouldLapse {
@@ -84,8 +84,8 @@ func (b *backtest) waited(id string, at eventlog.Time) {
 	b.differs(policy.ControlApproval, id, either(lapsed, "lapse", "wait"), either(wouldLapse, "lapse", "wait"))
 }
 
-// settled compares whether an interrupted call may run again, where that is for the policy's effects to say.
-func (b *backtest) settled(id string) {
+// compareRerun compares whether an interrupted call may run again, if the policy is what decides the tool's effect.
+func (b *backtest) compareRerun(id string) {
 	call := b.state.Call(id)
 	if call == nil || call.Stage != fold.StageInterrupted || call.Outdated || call.Child != "" {
 		return
@@ -102,7 +102,7 @@ func either(condition bool, yes, no string) string {
 	return no
 }
 
-// differs takes a gate at which any difference changes the session's course.
+// differs compares a gate at which any difference changes the session's course.
 func (b *backtest) differs(control, call, was, now string) {
 	b.result.evaluated++
 	if was != now {

@@ -17,7 +17,7 @@ import (
 // recorded ones, up to the first that differs. A damaged recording counts as changed. An imported
 // one has no decisions of the runtime's, so it is only checked to be whole, and is inconclusive.
 func Exact(session string, events iter.Seq2[eventlog.Event, error]) Result {
-	return exactOf(session, events, inlineAlone).alone()
+	return exactOf(session, events, inlineAlone).standalone()
 }
 
 func exactOf(session string, events iter.Seq2[eventlog.Event, error], inline int) Result {
@@ -43,9 +43,10 @@ type exact struct {
 	gaveUp   bool
 	policy   *controls.Policy
 	expected []eventlog.Decision
-	// driven is set after an event that only a driver appends, in one commit with all that follows from it.
+	// driven is set after an event that only a driver appends. A driver commits such an event together with all the
+	// decisions that follow from it.
 	driven bool
-	// claiming is set after a claim, which is decided on together with the input that the driver came for.
+	// claiming is set after a claim. A driver decides on its claim and on the input that it came for together.
 	claiming bool
 }
 
@@ -57,13 +58,13 @@ func (x *exact) before(e eventlog.Event) {
 		if b.Origin != nil {
 			x.giveUp("it was imported from a transcript, which has no decisions to check")
 		}
-		x.follow(b.Policy)
+		x.usePolicy(b.Policy)
 	case *eventlog.Amended:
-		x.input(e, claiming || b.Agent != "") // a driver follows its agent between an input and the decisions on that
-		x.follow(b.Policy)
+		x.input(e, claiming || b.Agent != "") // A driver may adopt its agent's policy between an input and its decisions.
+		x.usePolicy(b.Policy)
 	case *eventlog.Unknown:
 	case eventlog.Decision:
-		if !e.Observed { // else it is the parent's, which a fork has copied
+		if !e.Observed { // An observed decision is the parent's, which a fork has copied.
 			x.compare(b)
 			x.driven = true
 		}
@@ -77,7 +78,7 @@ func (x *exact) before(e eventlog.Event) {
 		x.claiming = true
 	case *eventlog.StopRequested:
 		x.input(e, true)
-	case *eventlog.Throttled, *eventlog.CallsCounted: // each stands in place of the decision to start a call
+	case *eventlog.Throttled, *eventlog.CallsCounted: // Each of these replaces the decision to start a call.
 		x.expected = nil
 		x.input(e, true)
 	default:
@@ -85,15 +86,16 @@ func (x *exact) before(e eventlog.Event) {
 	}
 }
 
-// input checks that the input before it had all its decisions, unless a driver may add this one without deciding first.
+// input checks that no decision is missing after the previous input. mayCutIn is set if a driver may append this input
+// without deciding on the previous one first.
 func (x *exact) input(e eventlog.Event, mayCutIn bool) {
 	if x.driven && !mayCutIn {
 		x.compare(nil)
 	}
-	x.driven = eventlog.FromDriver(e.Body) && !e.Observed // anyone else's gets its decisions only from a driver, later
+	x.driven = eventlog.FromDriver(e.Body) && !e.Observed // Anyone else's input is decided on later, by a driver.
 }
 
-func (x *exact) follow(text string) {
+func (x *exact) usePolicy(text string) {
 	if x.gaveUp {
 		return
 	}
@@ -108,7 +110,7 @@ func (x *exact) giveUp(why string) {
 	x.gaveUp = true
 }
 
-// next is the decision that today's code makes next, or nil.
+// next returns the decision that today's code makes next, or nil.
 func (x *exact) next() eventlog.Decision {
 	if len(x.expected) == 0 {
 		x.expected = runtime.Decide(x.state, x.policy)
@@ -128,9 +130,9 @@ func (x *exact) compare(recorded eventlog.Decision) {
 		return
 	}
 	next := x.next()
-	was, now := gistOf(recorded), gistOf(next)
+	was, now := keyOf(recorded), keyOf(next)
 	if asked, ok := recorded.(*eventlog.ModelAsked); ok && asked.Limit.Reason == eventlog.StopSystemLimit {
-		was.limit = now.limit // the driver put a lower one in its place, which no session's state accounts for
+		was.limit = now.limit // The driver lowered the limit because of other sessions, which this state cannot know.
 	}
 	if recorded != nil {
 		x.result.evaluated++
@@ -144,19 +146,19 @@ func (x *exact) compare(recorded eventlog.Decision) {
 	x.result.Findings, x.gaveUp = append(x.result.Findings, f), true
 }
 
-// gist is what must not change about a decision. Its wording may, from one release to the next.
-type gist struct {
+// decisionKey is the part of a decision that must stay the same. The wording may change from one release to the next.
+type decisionKey struct {
 	kind, control, verdict string
 	call, subject          string
 	number                 int // of a turn or a request
-	limit                  int // on a reply
+	limit                  int // of a reply's output
 }
 
-func gistOf(decision eventlog.Decision) gist {
+func keyOf(decision eventlog.Decision) decisionKey {
 	if decision == nil {
-		return gist{kind: "nothing"}
+		return decisionKey{kind: "nothing"}
 	}
-	g := gist{kind: decision.Kind()}
+	g := decisionKey{kind: decision.Kind()}
 	switch d := decision.(type) {
 	case *eventlog.TurnBegan:
 		g.number = d.Turn
@@ -205,7 +207,7 @@ func gistOf(decision eventlog.Decision) gist {
 }
 
 // describe names a decision, with just enough to tell it from the other.
-func (g gist) describe(other gist) string {
+func (g decisionKey) describe(other decisionKey) string {
 	words := []string{g.kind, g.verdict}
 	if g.kind == new(eventlog.Ruled).Kind() {
 		words = words[1:]

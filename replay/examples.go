@@ -17,7 +17,7 @@ type examples struct {
 
 type example struct {
 	Result
-	rank   int // among those of its control
+	rank   int // its position among the examples of its control
 	weight int
 }
 
@@ -55,7 +55,7 @@ func (e *examples) best() (results []Result) {
 	return results
 }
 
-// KeepExamples puts some examples in place of all the report's sessions, as [Options.Examples] would have.
+// KeepExamples replaces the report's sessions with at most n examples, as [Options.Examples] would have.
 func (r *Report) KeepExamples(n int) {
 	e := examples{limit: n}
 	for i := range r.Sessions {

@@ -52,9 +52,9 @@ func mask(session string, events iter.Seq2[eventlog.Event, error], texts []strin
 	}
 	before := Exact(session, eventsOf(original))
 	if before.Verdict != Unchanged && (before.Verdict == Changed || !isImported(original)) {
-		return Masked{}, unmaskable("it does not replay as it is: %s", trouble(before))
+		return Masked{}, unmaskable("it does not replay as it is: %s", whyNotPassed(before))
 	}
-	all, err := hideAll(session, original, texts)
+	all, err := chooseStandIns(session, original, texts)
 	if err != nil {
 		return Masked{}, err
 	}
@@ -72,12 +72,12 @@ func mask(session string, events iter.Seq2[eventlog.Event, error], texts []strin
 		masked.Found = append(masked.Found, m.found[h])
 	}
 	if after := Exact(masked.Session, eventsOf(masked.Records)); after.Verdict != before.Verdict {
-		return Masked{}, unmaskable("with the stand-in it would go another way: %s", trouble(after))
+		return Masked{}, unmaskable("with the stand-in it would go another way: %s", whyNotPassed(after))
 	}
 	return masked, masked.holdsNone(all)
 }
 
-// sealAll gives records, from which every reading decodes events of its own.
+// sealAll encodes the events as records, so that each later pass can decode copies of its own.
 func sealAll(session string, events iter.Seq2[eventlog.Event, error]) ([]eventlog.Record, error) {
 	var all []eventlog.Event
 	for e, err := range events {
@@ -110,8 +110,8 @@ func isImported(records []eventlog.Record) bool {
 	return false
 }
 
-// trouble says why a replay did not pass.
-func trouble(r Result) string {
+// whyNotPassed says why a replay did not pass.
+func whyNotPassed(r Result) string {
 	if len(r.Findings) == 0 {
 		return cmp.Or(r.Damage, strings.Join(r.Gaps, "; "))
 	}
@@ -120,8 +120,9 @@ func trouble(r Result) string {
 	return fmt.Sprintf("%s, %s: %s becomes %s. %s", place, f.Control, f.Was, f.Now, f.Message)
 }
 
-// hideAll keeps apart what was apart: no stand-in is another's, or is in the session already.
-func hideAll(session string, records []eventlog.Record, texts []string) (all []*hidden, err error) {
+// chooseStandIns gives each text its stand-in. Texts that differ stay different: no stand-in equals another, or occurs
+// in the session already.
+func chooseStandIns(session string, records []eventlog.Record, texts []string) (all []*maskedText, err error) {
 	taken := []string{session}
 	free := func(standIn string) bool {
 		return !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(standIn, text) }) &&
@@ -133,7 +134,7 @@ func hideAll(session string, records []eventlog.Record, texts []string) (all []*
 			all = append(all, all[first])
 			continue
 		}
-		h, err := hide(text)
+		h, err := newMaskedText(text)
 		if err == nil {
 			text, err = h.choose(free)
 		}
@@ -145,8 +146,8 @@ func hideAll(session string, records []eventlog.Record, texts []string) (all []*
 	return all, nil
 }
 
-// holdsNone reads the very bytes that would be stored or exported.
-func (m *Masked) holdsNone(all []*hidden) error {
+// holdsNone checks that no text is left in the bytes that would be stored or exported.
+func (m *Masked) holdsNone(all []*maskedText) error {
 	for _, r := range m.Records {
 		line, err := eventlog.Line{Session: m.Session, Record: r}.MarshalJSON()
 		if err != nil {

@@ -16,36 +16,36 @@ import (
 
 // masker folds a session and its masked copy side by side.
 type masker struct {
-	texts []*hidden // the shortest first, so that a longer one is written over it
-	found map[*hidden]bool
+	texts []*maskedText // the shortest first, so that a longer one is written over it
+	found map[*maskedText]bool
 
 	was, now *fold.State
-	today    exact // decides on the copy
+	decider  exact // makes today's decisions on the copy
 	records  []eventlog.Record
 
-	// digests has the new form of each call's digest and key, from which a text could be guessed.
+	// digests maps each call's digest and key to those in the copy. A text could be guessed from the old ones.
 	digests map[string]string
 	callIDs *strings.Replacer
-	wholes  map[uint64]whole // by the event that holds each
+	sources map[uint64]sourceText // by the event that holds each
 }
 
-// whole is a text that has been masked and may be clipped.
-type whole struct{ was, now string }
+// sourceText is the whole text of an event before and after masking. The context may hold only a clip of it.
+type sourceText struct{ was, now string }
 
-func newMasker(session string, texts []*hidden) *masker {
+func newMasker(session string, texts []*maskedText) *masker {
 	m := &masker{
-		texts: slices.SortedStableFunc(slices.Values(texts), func(a, b *hidden) int { return len(a.text) - len(b.text) }),
-		found: map[*hidden]bool{}, was: fold.New(session), digests: map[string]string{}, wholes: map[uint64]whole{},
+		texts: slices.SortedStableFunc(slices.Values(texts), func(a, b *maskedText) int { return len(a.text) - len(b.text) }),
+		found: map[*maskedText]bool{}, was: fold.New(session), digests: map[string]string{}, sources: map[uint64]sourceText{},
 	}
 	m.now = fold.New(m.cover(session))
-	m.today.state = m.now
+	m.decider.state = m.now
 	prefix := func(session string) string { return strings.TrimSuffix(eventlog.CallID(session, 0, 0), "0_0") }
 	m.callIDs = strings.NewReplacer(prefix(session), prefix(m.now.Session()))
 	return m
 }
 
 func (m *masker) add(original eventlog.Event) error {
-	_, e, err := m.seal(original) // for a copy to change
+	_, e, err := m.seal(original) // Sealing and decoding gives a deep copy.
 	if err != nil {
 		return err
 	}
@@ -76,19 +76,19 @@ func (m *masker) seal(e eventlog.Event) (eventlog.Record, eventlog.Event, error)
 	return sealed[0], e, err
 }
 
-// derive makes again what follows from a text without holding it whole.
+// derive recomputes the fields that depend on a text without containing it, such as digests and estimates.
 func (m *masker) derive(original eventlog.Body, e *eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
-		m.today.follow(b.Policy)
+		m.decider.usePolicy(b.Policy)
 	case *eventlog.Amended:
-		m.today.follow(b.Policy)
+		m.decider.usePolicy(b.Policy)
 	case *eventlog.ModelAsked:
 		if b.Digest != "" {
 			b.Digest, b.Estimate = m.now.Digest(), m.now.Estimate()
 		}
-		if b.Limit.Reason.Budget() && m.today.policy != nil { // it follows from the estimate
-			b.Limit = m.today.policy.AtRequest(m.now, m.now.Tally()).Limit
+		if b.Limit.Reason.Budget() && m.decider.policy != nil { // The limit follows from the estimate.
+			b.Limit = m.decider.policy.AtRequest(m.now, m.now.Tally()).Limit
 		}
 	case *eventlog.ApprovalGiven:
 		m.digests[eventlog.ToolCall{Args: original.(*eventlog.ApprovalGiven).Args}.Digest()] = eventlog.ToolCall{Args: b.Args}.Digest()
@@ -96,42 +96,43 @@ func (m *masker) derive(original eventlog.Body, e *eventlog.Event) {
 		m.maskPage(original.(*eventlog.ToolReturned), b)
 	case *eventlog.Forked:
 		if len(m.found) > 0 {
-			b.Hash = "" // it is over the parent's unmasked events
+			b.Hash = "" // The hash covers the parent's unmasked events.
 		}
 	}
 	e.Body = m.decideAgain(e.Body)
 }
 
-// decideAgain prefers the runtime's own decision on the copy, since a clip or a note may have cut a text in two.
-// Where that is another decision, the recorded one stays, for the replay at the end to find.
+// decideAgain prefers the runtime's own decision on the copy, since a recorded clip or note may have cut a text in two.
+// If the runtime now decides something else, the recorded decision stays, and the final replay reports the difference.
 func (m *masker) decideAgain(recorded eventlog.Body) eventlog.Body {
 	decision, isDecision := recorded.(eventlog.Decision)
-	if isDecision && len(m.found) > 0 && m.today.comparing() {
-		again := m.today.next()
-		_, waits := again.(*eventlog.Retried) // its jitter comes of the chain's hash, and the recorded times must still fit
+	if isDecision && len(m.found) > 0 && m.decider.comparing() {
+		again := m.decider.next()
+		_, waits := again.(*eventlog.Retried) // A retry's jitter depends on the chain's hash, and the recorded times must still fit.
 		if sameStep(again, decision) && !waits {
 			m.maskValue(reflect.ValueOf(again))
 			return again
 		}
 	}
-	m.today.expected = nil
+	m.decider.expected = nil
 	return recorded
 }
 
-// sameStep lets the ends of a clip move by a few bytes, as they do when it quotes a key, whose new digits count as other tokens.
+// sameStep reports whether two decisions are the same. The ends of a clip may move by a few bytes. They do when the
+// clip quotes a key, whose new digits count as a different number of tokens.
 func sameStep(a, b eventlog.Decision) bool {
 	x, clips := a.(*eventlog.Clipped)
 	y, too := b.(*eventlog.Clipped)
 	if clips && too {
 		return x.Control == y.Control && slices.EqualFunc(x.Clips, y.Clips, func(x, y eventlog.Clip) bool { return x.Source == y.Source })
 	}
-	return gistOf(a) == gistOf(b)
+	return keyOf(a) == keyOf(b)
 }
 
-// learn notes what later events may quote.
+// learn notes the texts and digests of an event that later events may quote.
 func (m *masker) learn(original eventlog.Body, e eventlog.Event) {
 	if was, now := fold.TextOf(original), fold.TextOf(e.Body); was != now && len(was) == len(now) {
-		m.wholes[e.Seq] = whole{was, now}
+		m.sources[e.Seq] = sourceText{was, now}
 	}
 	switch e.Body.(type) {
 	case *eventlog.ReplyCommitted, *eventlog.ApprovalGiven:
@@ -159,7 +160,7 @@ func (m *masker) maskPage(original, masked *eventlog.ToolReturned) {
 		return
 	}
 	_, err := fmt.Sscanf(args.ID, "%d-%d", &clipped, &source)
-	text, from := m.wholes[source], args.Offset
+	text, from := m.sources[source], args.Offset
 	if err != nil || from < 0 || from >= len(text.was) {
 		return
 	}
@@ -175,7 +176,7 @@ func (m *masker) maskPage(original, masked *eventlog.ToolReturned) {
 
 var digest = regexp.MustCompile(`[0-9a-f]{32}`)
 
-// mayHoldDigest spares most texts the search for digests, which is slow. It looks for as many hex digits in a row.
+// mayHoldDigest reports whether a text has 32 hex digits in a row. It spares most texts the regexp, which is slow.
 func mayHoldDigest(text string) bool {
 	const digits = 32
 	for end := digits; end <= len(text); {
@@ -188,7 +189,7 @@ func mayHoldDigest(text string) bool {
 	return false
 }
 
-// rename replaces the ids and digests that are of our own making.
+// rename replaces the call ids and digests that the runtime derived from what is now masked.
 func (m *masker) rename(text string) string {
 	if m.now.Session() != m.was.Session() {
 		text = m.callIDs.Replace(text)
@@ -216,8 +217,8 @@ func (m *masker) cover(text string) string {
 
 func (m *masker) text(text string) string { return m.cover(m.rename(text)) }
 
-// maskValue goes by reflection, so that no field of any kind of event can be forgotten.
-// Named string types are the vocabulary's own constants.
+// maskValue masks every text in a value. It uses reflection, so that no field of any event can be forgotten. It skips
+// named string types, which hold the log's own constants.
 func (m *masker) maskValue(v reflect.Value) {
 	switch value := v.Interface().(type) {
 	case string:
@@ -236,7 +237,7 @@ func (m *masker) maskValue(v reflect.Value) {
 		v.Set(reflect.ValueOf(masked))
 		return
 	case eventlog.Content:
-		defer func() { v.Set(reflect.ValueOf(m.unsigned(value))) }()
+		defer func() { v.Set(reflect.ValueOf(m.withoutOpaque(value))) }()
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
@@ -257,8 +258,9 @@ func (m *masker) maskValue(v reflect.Value) {
 	}
 }
 
-// unsigned drops a provider's own state once that may hold a text, or be signed over one.
-func (m *masker) unsigned(content eventlog.Content) eventlog.Content {
+// withoutOpaque drops a provider's opaque state, once a text has occurred. The state may contain the text, or a
+// signature over it.
+func (m *masker) withoutOpaque(content eventlog.Content) eventlog.Content {
 	if len(m.found) == 0 {
 		return content
 	}

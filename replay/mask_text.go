@@ -11,36 +11,38 @@ import (
 )
 
 const (
-	// maxHidden bounds a text. It is room for a private key.
-	maxHidden = 8 << 10
+	// maxMaskedBytes bounds a text. It leaves room for a private key.
+	maxMaskedBytes = 8 << 10
 	// maxStandIns bounds the search for a stand-in that the session does not hold already.
 	maxStandIns = 1000
 )
 
-// hidden is one text to mask. Its stand-in has the same length in every spelling, the same punctuation and the same
-// classes of character, so JSON stays JSON, and the estimates of tokens, and with them clips and compactions, stay put.
-type hidden struct {
+// maskedText is one text to mask. Its stand-in has the same length in every encoding, the same punctuation and the same
+// classes of character. So JSON stays JSON, and token estimates stay the same, as do the clips and compactions that
+// follow from them.
+type maskedText struct {
 	text, standIn string
 	spellings     *spelling.Set
 }
 
-func hide(text string) (*hidden, error) {
+func newMaskedText(text string) (*maskedText, error) {
 	switch {
-	case !utf8.ValidString(text) || len(text) > maxHidden:
-		return nil, fmt.Errorf("want up to %d bytes of UTF-8", maxHidden)
+	case !utf8.ValidString(text) || len(text) > maxMaskedBytes:
+		return nil, fmt.Errorf("want up to %d bytes of UTF-8", maxMaskedBytes)
 	case !strings.ContainsFunc(text, func(r rune) bool { return alphabetOf(r) != nil }):
 		return nil, errors.New("it has no letter or digit")
 	}
-	return &hidden{text: text, spellings: spelling.New(text)}, nil
+	return &maskedText{text: text, spellings: spelling.New(text)}, nil
 }
 
-// The alphabets of stand-ins. No number comes to begin with 0, and the last are for runes of two, three and four bytes.
+// These are the alphabets of stand-ins. digits lacks 0, so that no number comes to begin with one. wides are for runes
+// of two, three and four bytes.
 var (
 	lowers, uppers, digits = []rune("xyzwvutsrqponmlk"), []rune("XYZWVUTSRQPONMLK"), []rune("987654321")
 	wides                  = [][]rune{[]rune("øðþæ"), []rune("某甲乙丙丁"), []rune("𝑥𝑦𝑧𝑤")}
 )
 
-// alphabetOf is nil for spaces and punctuation, which stay.
+// alphabetOf returns the runes that may replace r. It returns nil for spaces and punctuation, which stay.
 func alphabetOf(r rune) []rune {
 	switch {
 	case r >= utf8.RuneSelf:
@@ -55,8 +57,9 @@ func alphabetOf(r rune) []rune {
 	return nil
 }
 
-// choose takes the first stand-in that is free. It depends on the shape of the text alone, and so tells no more than that.
-func (h *hidden) choose(free func(standIn string) bool) (string, error) {
+// choose takes the first stand-in that is free. A stand-in depends only on the text's shape, and so reveals nothing
+// else.
+func (h *maskedText) choose(free func(standIn string) bool) (string, error) {
 	for n := range maxStandIns {
 		whole, rest := []rune(h.text), n
 		for i, r := range slices.Backward(whole) {
@@ -71,7 +74,7 @@ func (h *hidden) choose(free func(standIn string) bool) (string, error) {
 	return "", errors.New("it is too short to have a stand-in that the session does not hold already")
 }
 
-// cover overwrites, in masked, each place where the original has the text, and counts them.
-func (h *hidden) cover(original string, masked []byte) int {
+// cover writes the stand-in into masked wherever original has the text, and counts those places.
+func (h *maskedText) cover(original string, masked []byte) int {
 	return h.spellings.Overwrite(masked, original, h.standIn)
 }

@@ -25,7 +25,7 @@ const (
 // applyEach shows each event to before, and then applies it to s. Reading and decoding cost about as much as those two
 // steps, so after the first inline events the two halves run side by side, on two goroutines.
 func applyEach(s *fold.State, events iter.Seq2[eventlog.Event, error], inline int, before func(eventlog.Event)) (readErr error) {
-	f := folder{state: s, before: before}
+	p := pipeline{state: s, before: before}
 	var batch []eventlog.Event
 	read := 0
 	for e, err := range events {
@@ -33,20 +33,20 @@ func applyEach(s *fold.State, events iter.Seq2[eventlog.Event, error], inline in
 			break
 		}
 		if read++; read <= inline {
-			if err := f.apply(e); err != nil {
+			if err := p.apply(e); err != nil {
 				return err
 			}
 		} else if batch = append(batch, e); len(batch) == batchEvents {
-			if !f.pass(batch) {
+			if !p.pass(batch) {
 				break
 			}
 			batch = make([]eventlog.Event, 0, batchEvents)
 		}
 	}
-	return cmp.Or(f.finish(batch), readErr)
+	return cmp.Or(p.finish(batch), readErr)
 }
 
-type folder struct {
+type pipeline struct {
 	state   *fold.State
 	before  func(eventlog.Event)
 	batches chan []eventlog.Event // nil until the goroutine has started
@@ -55,41 +55,41 @@ type folder struct {
 }
 
 // pass hands a batch to the goroutine, and reports whether that is still folding.
-func (f *folder) pass(batch []eventlog.Event) bool {
-	if f.batches == nil {
-		f.batches, f.done = make(chan []eventlog.Event, batchesAhead), make(chan struct{})
+func (p *pipeline) pass(batch []eventlog.Event) bool {
+	if p.batches == nil {
+		p.batches, p.done = make(chan []eventlog.Event, batchesAhead), make(chan struct{})
 		go func() {
-			defer close(f.done)
-			for batch := range f.batches {
-				if f.err = f.apply(batch...); f.err != nil {
+			defer close(p.done)
+			for batch := range p.batches {
+				if p.err = p.apply(batch...); p.err != nil {
 					return
 				}
 			}
 		}()
 	}
 	select {
-	case f.batches <- batch:
+	case p.batches <- batch:
 		return true
-	case <-f.done:
+	case <-p.done:
 		return false
 	}
 }
 
-func (f *folder) finish(last []eventlog.Event) error {
-	if f.batches != nil {
-		close(f.batches)
-		<-f.done
+func (p *pipeline) finish(last []eventlog.Event) error {
+	if p.batches != nil {
+		close(p.batches)
+		<-p.done
 	}
-	if f.err != nil {
-		return f.err
+	if p.err != nil {
+		return p.err
 	}
-	return f.apply(last...)
+	return p.apply(last...)
 }
 
-func (f *folder) apply(batch ...eventlog.Event) error {
+func (p *pipeline) apply(batch ...eventlog.Event) error {
 	for _, e := range batch {
-		f.before(e)
-		if err := f.state.Apply(e); err != nil {
+		p.before(e)
+		if err := p.state.Apply(e); err != nil {
 			return err
 		}
 	}

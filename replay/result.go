@@ -1,8 +1,3 @@
-// Package replay runs recorded sessions again, to check them or to try another policy on them.
-//
-// An exact replay asks whether today's code decides as the recording did. A backtest asks what other
-// controls would have done at each gate that the recording passed through. Neither calls a model or
-// a tool, or writes to its source. docs/replay.md says what each may claim.
 package replay
 
 import (
@@ -18,7 +13,7 @@ import (
 	"github.com/agentlog/agentlog/projector/tally"
 )
 
-// Verdict is a replay's on one session.
+// Verdict is what a replay concludes about one session.
 type Verdict string
 
 // The verdicts.
@@ -56,16 +51,16 @@ type Result struct {
 	CopiedTurns int `json:"copied_turns,omitzero"`
 
 	evaluated      int            // gates judged, or decisions compared
-	controls       []string       // of the policy that was tried
+	controls       []string       // the controls of the policy that was tried
 	matched        map[string]int // gates at which each control ruled, with or without a change
 	refusedAllowed int
-	moments        []moment
-	kinship        kinship
-	shares         shares
+	meterEntries   []meterEntry
+	tree           treeInfo
+	byTurn         countsByTurn
 	summary        *projector.Summary
-	tallied        *tally.Session   // if the session may share replies with another
+	tallied        *tally.Session   // set if the session may share replies with another
 	policy         *controls.Policy // the candidate, in a backtest
-	partedAt       eventlog.Time    // when the session would first have gone another way
+	divergedAt     eventlog.Time    // when the session would first have diverged from the recording
 }
 
 // Finding is one difference from the recording.
@@ -112,10 +107,13 @@ func noRemainder() *Remainder { return &Remainder{Tokens: new(int64)} }
 const argsExcerptRunes = 160
 
 // findingAt starts a finding about the state's turn, or about one of its calls.
-func findingAt(s *fold.State, callID string) Finding { return placeOf(s, callID).shortened() }
+func findingAt(s *fold.State, callID string) Finding {
+	return findingWithFullArgs(s, callID).shortened()
+}
 
-// placeOf is [findingAt] with the call's arguments whole, since most gates come to no finding.
-func placeOf(s *fold.State, callID string) Finding {
+// findingWithFullArgs is [findingAt] without shortening the call's arguments. That work can wait, since most gates give
+// no finding.
+func findingWithFullArgs(s *fold.State, callID string) Finding {
 	f := Finding{Turn: s.Turn(), Evidence: EvidenceExact}
 	if call := s.Call(callID); call != nil {
 		f.Tool, f.Call, f.Args = call.Tool, call.ID, call.Args
@@ -134,8 +132,8 @@ func (r *Result) gap(text string) {
 	}
 }
 
-// doubt takes back a verdict of unchanged.
-func (r *Result) doubt(why string) {
+// makeInconclusive turns a verdict of unchanged into inconclusive, for the given reason.
+func (r *Result) makeInconclusive(why string) {
 	if r.Verdict == Unchanged {
 		r.Verdict, r.Gaps = Inconclusive, []string{why}
 	}
@@ -143,10 +141,10 @@ func (r *Result) doubt(why string) {
 
 const nothingEvaluated = "there was nothing to evaluate: no tool call, and no turn under a budget"
 
-// alone is the result as a whole replay, which cannot pass having evaluated nothing.
-func (r Result) alone() Result {
+// standalone returns the result for a replay of only this session, which must not pass if it evaluated nothing.
+func (r Result) standalone() Result {
 	if r.evaluated == 0 {
-		r.doubt(nothingEvaluated)
+		r.makeInconclusive(nothingEvaluated)
 	}
 	return r
 }

@@ -13,8 +13,9 @@ type Report struct {
 	Sessions []Result `json:"sessions"`
 
 	examples examples
-	// together holds the results back, once one depends on what other sessions did at the same time, or on which replies they share.
-	together []*Result
+	// deferred holds results back until all sessions have been read. That starts with the first result that depends on
+	// other sessions: on what they did at the same time, or on the replies that they share.
+	deferred []*Result
 }
 
 // Conclusive reports whether something was evaluated, and nothing was left in doubt.
@@ -79,15 +80,15 @@ func (o *Options) replay(ctx context.Context, r *source.Recording, several bool)
 	for i := range results {
 		results[i].Source, results[i].summary, results[i].tallied = r.Source, nil, tallied
 		if tallied == nil {
-			results[i].shares = shares{}
+			results[i].byTurn = countsByTurn{}
 		}
 	}
 	return results
 }
 
 func (r *Report) add(result *Result) {
-	if len(result.moments)+len(r.together) > 0 || result.tallied != nil || result.kinship.root != "" {
-		r.together = append(r.together, result)
+	if len(result.meterEntries)+len(r.deferred) > 0 || result.tallied != nil || result.tree.root != "" {
+		r.deferred = append(r.deferred, result)
 	} else {
 		r.count(result)
 	}
@@ -95,8 +96,8 @@ func (r *Report) add(result *Result) {
 
 func (r *Report) count(result *Result) {
 	r.Summary.add(result)
-	// These would outweigh what is reported.
-	result.controls, result.matched, result.kinship, result.shares, result.tallied = nil, nil, kinship{}, shares{}, nil
+	// These fields are no longer needed, and take more memory than the rest.
+	result.controls, result.matched, result.tree, result.byTurn, result.tallied = nil, nil, treeInfo{}, countsByTurn{}, nil
 	result.policy = nil
 	if r.examples.limit > 0 {
 		r.examples.add(result)
@@ -105,21 +106,22 @@ func (r *Report) count(result *Result) {
 	}
 }
 
-// finish keeps a replay that evaluated nothing from passing. Among others, a session with no gate is simply unchanged.
+// finish judges the deferred results, and keeps a replay that evaluated nothing from passing. If anything was
+// evaluated, a session with no gate is simply unchanged.
 func (r *Report) finish() {
-	r.together = settleCopies(r.together)
-	shadowTrees(r.together)
-	chargeSubagents(r.together)
-	judgeTogether(r.together)
-	for _, result := range r.together {
+	r.deferred = settleCopies(r.deferred)
+	shadowTrees(r.deferred)
+	chargeSubagents(r.deferred)
+	judgeSystemLimits(r.deferred)
+	for _, result := range r.deferred {
 		r.count(result)
 	}
-	r.together = nil
+	r.deferred = nil
 	if s := &r.Summary; s.Evaluated == 0 && s.Unchanged > 0 {
 		s.Gaps = append(s.Gaps, Count{nothingEvaluated, s.Unchanged})
 		s.Inconclusive, s.Unchanged = s.Inconclusive+s.Unchanged, 0
 		for i := range r.Sessions {
-			r.Sessions[i] = r.Sessions[i].alone()
+			r.Sessions[i] = r.Sessions[i].standalone()
 		}
 	}
 	r.Summary.sort()

@@ -22,7 +22,7 @@ type Totals struct {
 	ChangedFailed int `json:"changed_failed"`
 }
 
-// Add counts a session, with the [Result.Damage] that it has, if any.
+// Add counts one session. damage is its [Result.Damage], which is mostly empty.
 func (t *Totals) Add(verdict Verdict, outcome projector.Outcome, damage string) {
 	t.Sessions++
 	countOutcome(outcome, &t.Passed, &t.Failed)
@@ -45,7 +45,7 @@ type Summary struct {
 	Totals
 	// Evaluated counts the gates that a backtest judged, or the decisions that an exact replay compared.
 	Evaluated int `json:"evaluated"`
-	// Controls has those that never fired too.
+	// Controls includes the controls that never fired.
 	Controls []ControlSummary `json:"controls"`
 	Stops    []StopSummary    `json:"stops"`
 	// Gaps say why sessions could not be evaluated in full.
@@ -76,7 +76,7 @@ type ControlSummary struct {
 	Undecided int `json:"undecided"`
 	// Matched counts the gates at which it ruled, also where the recording had ruled the same.
 	Matched int `json:"matched"`
-	// Now is the verdicts that its findings have.
+	// Now lists the new verdicts of the control's findings.
 	Now   []string      `json:"now"`
 	Tools []ToolSummary `json:"tools"`
 }
@@ -94,7 +94,7 @@ type StopSummary struct {
 	Remainder
 }
 
-// Count is something that holds for some sessions.
+// Count is a remark, and the number of sessions that it is true of.
 type Count struct {
 	What     string `json:"what"`
 	Sessions int    `json:"sessions"`

@@ -60,8 +60,8 @@ const (
 // maxNameBytes bounds every text that is not content.
 const maxNameBytes = 256
 
-// known drops the zero attributes, by which the functions below say that there is nothing to tell.
-func known(attributes []attribute.KeyValue) []attribute.KeyValue {
+// nonEmpty drops the zero attributes, which the functions below return when there is nothing to say.
+func nonEmpty(attributes []attribute.KeyValue) []attribute.KeyValue {
 	return slices.DeleteFunc(attributes, func(a attribute.KeyValue) bool { return a.Key == "" })
 }
 
@@ -73,7 +73,7 @@ func onlyIf(holds bool, a attribute.KeyValue) attribute.KeyValue {
 }
 
 func named[Name ~string](key attribute.Key, name Name) attribute.KeyValue {
-	return onlyIf(name != "", key.String(cut(string(name), maxNameBytes)))
+	return onlyIf(name != "", key.String(truncate(string(name), maxNameBytes)))
 }
 
 func flag(key attribute.Key, set bool) attribute.KeyValue { return onlyIf(set, key.Bool(true)) }
@@ -82,7 +82,8 @@ func counted[N int | int64](key attribute.Key, n N) attribute.KeyValue {
 	return onlyIf(n > 0, key.Int64(int64(n)))
 }
 
-// spent leaves out a cache count of zero, which is also how the log has one that was not reported.
+// spent returns the attributes for tokens and cost. It leaves out a cache count of zero, since the log cannot tell that
+// from one that was not reported.
 func spent(usage *eventlog.Usage, cost *eventlog.Money) (attributes []attribute.KeyValue) {
 	if usage != nil {
 		attributes = append(attributes,
@@ -96,8 +97,9 @@ func spent(usage *eventlog.Usage, cost *eventlog.Money) (attributes []attribute.
 	return attributes
 }
 
-// cut keeps a text's beginning, in new memory if that is not all of it. Protobuf takes only valid UTF-8.
-func cut(text string, bytes int) string {
+// truncate returns the beginning of a text as valid UTF-8, which protobuf requires. A shortened text is a copy, so that
+// the whole can be freed.
+func truncate(text string, bytes int) string {
 	const mark = "[…]"
 	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= bytes {
 		return text

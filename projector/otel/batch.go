@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// A batch is full at either. gRPC receivers refuse more than 4 MiB.
+// A batch is full when it reaches either limit. gRPC receivers refuse more than 4 MiB.
 const (
 	maxBatchSpans = 512
 	maxBatchBytes = 1 << 20
@@ -45,7 +45,7 @@ func sizeOf(attributes []attribute.KeyValue) (bytes int) {
 	return bytes
 }
 
-// send empties the batch, whether or not its spans are taken.
+// send exports a batch and empties it, whether or not the collector takes the spans.
 func (x *Exporter) send(ctx context.Context, b *batch, report *Report) (err error) {
 	if len(b.spans) == 0 {
 		return nil
@@ -70,7 +70,7 @@ func (x *Exporter) send(ctx context.Context, b *batch, report *Report) (err erro
 	return nil
 }
 
-// readOnly goes through a stub, which is the SDK's only way to a span that no tracer made.
+// readOnly converts a span through a stub, which is the SDK's only way to build a span that none of its tracers made.
 func (x *Exporter) readOnly(s *span) sdktrace.ReadOnlySpan {
 	place := trace.NewSpanContext(trace.SpanContextConfig{TraceID: s.trace, SpanID: s.id, TraceFlags: trace.FlagsSampled})
 	stub := tracetest.SpanStub{

@@ -21,105 +21,105 @@ type call struct {
 	doubted bool // the call has been counted as in doubt
 }
 
-func (f *tracer) openCalls(calls []*timeline.Call) {
-	f.closeCalls()
-	for _, made := range calls {
-		c := &call{span: f.begin(semconv.GenAIOperationNameExecuteTool), Call: made, defined: slices.Contains(f.setup.tools, made.Tool)}
-		c.id = spanID(c.trace, f.session, semconv.GenAIOperationNameExecuteTool, c.ID)
+func (t *tracer) openCalls(calls []*timeline.Call) {
+	t.closeCalls()
+	for _, paired := range calls {
+		c := &call{span: t.begin(semconv.GenAIOperationNameExecuteTool), Call: paired, defined: slices.Contains(t.setup.tools, paired.Tool)}
+		c.id = spanID(c.trace, t.session, semconv.GenAIOperationNameExecuteTool, c.ID)
 		c.name = spanName(semconv.GenAIOperationNameExecuteTool, c.Tool)
-		if !c.defined && !f.imported() { // Backends index spans by name, and the model has made this name up.
+		if !c.defined && !t.imported() { // Backends index spans by name, and the model has made this name up.
 			c.name = spanName(semconv.GenAIOperationNameExecuteTool, "")
 		}
 		c.set(named(semconv.GenAIToolNameKey, c.Tool), named(semconv.GenAIToolCallIDKey, c.ID), semconv.GenAIToolType("function"), keyTurn.Int(c.Turn))
-		f.calls = append(f.calls, c)
+		t.calls = append(t.calls, c)
 	}
 }
 
 // callOf returns the span of a call of the current turn, or nil.
-func (f *tracer) callOf(made *timeline.Call) *call {
-	if made == nil || made.Place > len(f.calls) || f.calls[made.Place-1].Call != made {
+func (t *tracer) callOf(paired *timeline.Call) *call {
+	if paired == nil || paired.Place > len(t.calls) || t.calls[paired.Place-1].Call != paired {
 		return nil
 	}
-	return f.calls[made.Place-1]
+	return t.calls[paired.Place-1]
 }
 
 // traceCalls takes the events about tool calls, and the verdicts of controls and hooks.
-func (f *tracer) traceCalls(step *timeline.Step) {
+func (t *tracer) traceCalls(step *timeline.Step) {
 	switch b := step.Body.(type) {
 	case *eventlog.Ruled:
-		if f.imported() { // No policy ruled on a transcript's calls.
+		if t.imported() { // No policy ruled on a transcript's calls.
 			break
 		}
-		f.measure(rulings, 1, named(keyControl, b.Control), named(keyVerdict, b.Verdict))
+		t.measure(rulings, 1, named(keyControl, b.Control), named(keyVerdict, b.Verdict))
 		if b.Call == "" {
-			f.noteRuling(f.runSpan(), b)
+			t.addRuling(t.runSpan(), b)
 		}
 	case *eventlog.Checked:
-		f.checked(b)
+		t.checked(b)
 	case *eventlog.Claimed:
 		for _, interrupted := range step.Interrupted {
-			if c := f.callOf(interrupted); c != nil {
-				f.note(c.span)
+			if c := t.callOf(interrupted); c != nil {
+				t.addEvent(c.span)
 			}
 		}
 	case *eventlog.TurnEnded, *eventlog.Ended:
-		f.closeCalls()
+		t.closeCalls()
 	}
-	if c := f.callOf(step.Call); c != nil && step.From != fold.StageClosed {
-		f.traceOpenCall(c, step)
+	if c := t.callOf(step.Call); c != nil && step.From != fold.StageClosed {
+		t.traceOpenCall(c, step)
 	}
 }
 
 // traceOpenCall takes an event about a call that had no outcome before it.
-func (f *tracer) traceOpenCall(c *call, step *timeline.Step) {
+func (t *tracer) traceOpenCall(c *call, step *timeline.Step) {
 	switch b := step.Body.(type) {
 	case *eventlog.Ruled:
 		if b.Verdict != eventlog.VerdictAllow {
-			f.noteRuling(c.span, b)
+			t.addRuling(c.span, b)
 		}
 	case *eventlog.CallHeld:
-		f.note(c.span, named(keyControl, b.Control), f.remark(b.Message))
+		t.addEvent(c.span, named(keyControl, b.Control), t.remark(b.Message))
 	case *eventlog.CallCleared:
-		f.note(c.span)
+		t.addEvent(c.span)
 	case *eventlog.ApprovalGiven:
 		if step.Moved() {
-			f.note(c.span, append(f.author(b.Author), keyGranted.Bool(b.Granted))...)
+			t.addEvent(c.span, append(t.author(b.Author), keyGranted.Bool(b.Granted))...)
 		}
 	case *eventlog.CallStarted:
 		if c.begun {
-			f.note(c.span)
+			t.addEvent(c.span)
 		}
 	case *eventlog.ToolReturned:
 		if step.Moved() && b.InDoubt {
-			f.note(c.span, f.remark(b.Content.Text()))
+			t.addEvent(c.span, t.remark(b.Content.Text()))
 		}
 	case *eventlog.CallDoubted:
-		f.callDoubted(c, b)
+		t.callDoubted(c, b)
 	case *eventlog.DoubtResolved:
-		f.note(c.span, append(f.author(b.Author), named(keyOutcome, b.Outcome))...)
+		t.addEvent(c.span, append(t.author(b.Author), named(keyOutcome, b.Outcome))...)
 	case *eventlog.CallClosed:
-		f.note(c.span, named(keyControl, b.Control))
+		t.addEvent(c.span, named(keyControl, b.Control))
 	}
 	if c.Stage == fold.StageHeld || c.Stage == fold.StageRunning {
-		c.beginAt(f.now)
+		c.beginAt(t.now)
 	}
 	if step.Closes() {
-		f.closeCall(c, c.Outcome)
+		t.closeCall(c, c.Outcome)
 	}
 	if _, returned := step.Body.(*eventlog.ToolReturned); returned && step.Closes() && c.Outcome.Ran() {
-		f.measureTime(c.StartedAt, f.now, semconv.GenAIOperationNameExecuteTool, f.toolDimension(c), named(semconv.ErrorTypeKey, c.errorType))
+		t.measureTime(c.StartedAt, t.now, semconv.GenAIOperationNameExecuteTool, t.toolDimension(c), named(semconv.ErrorTypeKey, c.errorType))
 	}
 }
 
-func (f *tracer) noteRuling(on *span, b *eventlog.Ruled) {
-	f.note(on, named(keyControl, b.Control), named(keyVerdict, b.Verdict), f.remark(b.Message))
+func (t *tracer) addRuling(on *span, b *eventlog.Ruled) {
+	t.addEvent(on, named(keyControl, b.Control), named(keyVerdict, b.Verdict), t.remark(b.Message))
 }
 
 // checked puts a hook's objection on the run's span, since a call's span has ended by the time its result is checked.
-func (f *tracer) checked(b *eventlog.Checked) {
+func (t *tracer) checked(b *eventlog.Checked) {
 	if b.Verdict != "" && b.Verdict != eventlog.VerdictAllow {
-		f.note(f.runSpan(), named(keyPoint, b.Point), named(keyVerdict, b.Verdict), named(semconv.GenAIToolCallIDKey, b.Call), f.remark(b.Message))
-		f.measure(rulings, 1, named(keyControl, "hooks."+b.Point), named(keyVerdict, b.Verdict))
+		t.addEvent(t.runSpan(), named(keyPoint, b.Point), named(keyVerdict, b.Verdict), named(semconv.GenAIToolCallIDKey, b.Call), t.remark(b.Message))
+		t.measure(rulings, 1, named(keyControl, "hooks."+b.Point), named(keyVerdict, b.Verdict))
 	}
 }
 
@@ -129,55 +129,55 @@ func (c *call) beginAt(now eventlog.Time) {
 	}
 }
 
-func (f *tracer) callDoubted(c *call, b *eventlog.CallDoubted) {
-	f.note(c.span, f.remark(b.Message))
+func (t *tracer) callDoubted(c *call, b *eventlog.CallDoubted) {
+	t.addEvent(c.span, t.remark(b.Message))
 	if !c.doubted {
-		f.measure(doubts, 1, f.toolDimension(c))
+		t.measure(doubts, 1, t.toolDimension(c))
 	}
 	c.doubted = true
 }
 
 // closeCall ends a call's span. It is no error that a call was kept from running, or that a transcript lacks its result.
-func (f *tracer) closeCall(c *call, outcome eventlog.Outcome) {
+func (t *tracer) closeCall(c *call, outcome eventlog.Outcome) {
 	result := c.Result.Text()
 	switch {
 	case outcome == eventlog.OutcomeError:
-		c.fail("tool_error", f.quote(result, maxRemarkBytes))
-	case outcome == eventlog.OutcomeUnknown && !f.imported():
-		c.fail("outcome_unknown", f.quote(result, maxRemarkBytes))
+		c.fail("tool_error", t.quote(result, maxRemarkBytes))
+	case outcome == eventlog.OutcomeUnknown && !t.imported():
+		c.fail("outcome_unknown", t.quote(result, maxRemarkBytes))
 	}
-	result = f.quote(result, maxTextBytes)
+	result = t.quote(result, maxTextBytes)
 	c.set(named(keyOutcome, outcome), onlyIf(result != "", semconv.GenAIToolCallResultKey.String(result)))
-	f.measure(toolCalls, 1, f.toolDimension(c), named(keyOutcome, outcome))
-	f.finishCall(c, f.now)
+	t.measure(toolCalls, 1, t.toolDimension(c), named(keyOutcome, outcome))
+	t.finishCall(c, t.now)
 }
 
-func (f *tracer) finishCall(c *call, end eventlog.Time) {
+func (t *tracer) finishCall(c *call, end eventlog.Time) {
 	c.beginAt(cmp.Or(end, c.start))
 	c.end = end
-	own, args := !f.imported(), f.quote(c.Args, maxTextBytes)
+	own, args := !t.imported(), t.quote(c.Args, maxTextBytes)
 	c.set(onlyIf(own, named(keyControl, c.Ruling.Control)), onlyIf(own, named(keyVerdict, c.Ruling.Verdict)),
 		named(keyEffect, c.Effect), named(keyChild, c.Child),
 		onlyIf(own, keyStarts.Int(c.Starts)), onlyIf(args != "", semconv.GenAIToolCallArgumentsKey.String(args)))
-	f.finish(c.span)
+	t.finish(c.span)
 }
 
 // closeCalls ends a turn, whose results become input to the next request. In a sound log, every call has its outcome by then.
-func (f *tracer) closeCalls() {
+func (t *tracer) closeCalls() {
 	var results eventlog.Content
-	for _, c := range f.calls {
+	for _, c := range t.calls {
 		if !c.Finished() {
-			f.closeCall(c, eventlog.OutcomeUnknown)
+			t.closeCall(c, eventlog.OutcomeUnknown)
 		}
 		results = append(results, eventlog.Block{Result: &eventlog.ToolResult{Call: c.ID, Content: c.Result}})
 	}
-	f.calls = nil
-	f.talk.unanswered = f.talk.unanswered.with(f.message(eventlog.RoleTool, results, ""))
+	t.calls = nil
+	t.messages.unanswered = t.messages.unanswered.with(t.message(eventlog.RoleTool, results, ""))
 }
 
 // toolDimension keeps the names that a model makes up out of the metrics. A transcript need not define its tools.
-func (f *tracer) toolDimension(c *call) attribute.KeyValue {
-	if !c.defined && !f.imported() {
+func (t *tracer) toolDimension(c *call) attribute.KeyValue {
+	if !c.defined && !t.imported() {
 		return semconv.GenAIToolName(other)
 	}
 	return named(semconv.GenAIToolNameKey, c.Tool)

@@ -13,47 +13,50 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// These bound content: a prompt, a part of a message, arguments or a result; the words of an error, a control or
-// a person; and a list of messages as JSON, which has room for one part however it is escaped.
+// These bound content. maxTextBytes is for a prompt, a part of a message, arguments or a result. maxRemarkBytes is for
+// the words of an error, a control or a person. maxMessagesBytes is for a list of messages as JSON, and has room for
+// one part however that is escaped.
 const (
 	maxTextBytes     = 4 << 10
 	maxRemarkBytes   = 512
 	maxMessagesBytes = 32 << 10
 )
 
-// quote and message are the only ways by which content reaches a span. Unless it is asked for, they give nothing.
-func (f *tracer) quote(text string, bytes int) string {
-	if !f.content {
+// quote returns a text for a span, cut to a size. It and message are the only ways by which content reaches a span, and
+// both return nothing unless content was asked for.
+func (t *tracer) quote(text string, bytes int) string {
+	if !t.content {
 		return ""
 	}
-	return cut(text, bytes)
+	return truncate(text, bytes)
 }
 
-func (f *tracer) remark(text string) attribute.KeyValue {
-	text = f.quote(text, maxRemarkBytes)
+func (t *tracer) remark(text string) attribute.KeyValue {
+	text = t.quote(text, maxRemarkBytes)
 	return onlyIf(text != "", keyMessage.String(text))
 }
 
-func (f *tracer) author(a eventlog.Author) []attribute.KeyValue {
-	return []attribute.KeyValue{named(keyBy, f.quote(a.By, maxNameBytes)), f.remark(a.Why)}
+func (t *tracer) author(a eventlog.Author) []attribute.KeyValue {
+	return []attribute.KeyValue{named(keyBy, t.quote(a.By, maxNameBytes)), t.remark(a.Why)}
 }
 
-// talk is what is new to the model. To repeat the history in every span would cost the square of a session's length.
-type talk struct {
+// newMessages holds the messages that are new to the model. To repeat the whole history in every span would cost the
+// square of a session's length.
+type newMessages struct {
 	inbox      messages // waits for the next turn
 	unanswered messages
 }
 
-func (t *talk) beginTurn() { t.unanswered, t.inbox = t.unanswered.with(t.inbox), nil }
+func (m *newMessages) beginTurn() { m.unanswered, m.inbox = m.unanswered.with(m.inbox), nil }
 
-func (f *tracer) hear(role eventlog.Role, content eventlog.Content) {
-	f.talk.inbox = f.talk.inbox.with(f.message(role, content, ""))
+func (t *tracer) addInput(role eventlog.Role, content eventlog.Content) {
+	t.messages.inbox = t.messages.inbox.with(t.message(role, content, ""))
 }
 
-// messages are each the JSON of one, in the conventions' schema.
+// messages is a list of messages, each as JSON in the conventions' schema.
 type messages []string
 
-// with drops the earliest to make room.
+// with appends more messages, and drops the earliest to make room.
 func (m messages) with(more messages) messages {
 	m = slices.Concat(m, more)
 	for i, size := len(m)-1, len("["); i >= 0; i-- {
@@ -81,26 +84,26 @@ func instructions(prompt string) attribute.KeyValue {
 	return onlyIf(prompt != "", semconv.GenAISystemInstructionsKey.String(string(encode([]part{{Type: "text", Content: prompt}}))))
 }
 
-// replyMessage gives the calls our ids, which a reply has only if it is committed.
-func (f *tracer) replyMessage(reply *eventlog.ModelReplied, ids []string) messages {
+// replyMessage encodes a reply. ids are our ids for its calls, which only a committed reply has.
+func (t *tracer) replyMessage(reply *eventlog.ModelReplied, ids []string) messages {
 	content := slices.Clone(reply.Content)
 	for i, block := range content {
 		if block.Call != nil && len(ids) > 0 {
 			content[i].Call, ids = &eventlog.ToolCall{ID: ids[0], Tool: block.Call.Tool, Args: block.Call.Args}, ids[1:]
 		}
 	}
-	return f.message(eventlog.RoleAssistant, content, finishReason(reply))
+	return t.message(eventlog.RoleAssistant, content, finishReason(reply))
 }
 
-func (f *tracer) message(role eventlog.Role, content eventlog.Content, finish string) messages {
-	if !f.content || len(content) == 0 {
+func (t *tracer) message(role eventlog.Role, content eventlog.Content, finish string) messages {
+	if !t.content || len(content) == 0 {
 		return nil
 	}
 	m := struct {
 		Role   string           `json:"role"`
 		Parts  []jsontext.Value `json:"parts"`
 		Finish string           `json:"finish_reason,omitzero"`
-	}{Role: cut(string(role), maxNameBytes), Finish: finish}
+	}{Role: truncate(string(role), maxNameBytes), Finish: finish}
 	const frame = 4 << 10 // room for the fields above, and for the part that tells of a cut
 	room := maxMessagesBytes - frame
 	for i, block := range content {
@@ -118,28 +121,28 @@ func (f *tracer) message(role eventlog.Role, content eventlog.Content, finish st
 	return messages{string(encode(m))}
 }
 
-// partOf leaves out a provider's own state, and the bytes and addresses of media.
+// partOf converts a block. It leaves out a provider's opaque state, and the bytes and addresses of media.
 func partOf(block eventlog.Block) part {
 	switch {
 	case block.Call != nil:
 		args := jsontext.Value(block.Call.Args)
 		if len(args) > maxTextBytes || !args.IsValid() {
-			args = encode(cut(block.Call.Args, maxTextBytes))
+			args = encode(truncate(block.Call.Args, maxTextBytes))
 		}
-		return part{Type: "tool_call", ID: cut(block.Call.ID, maxNameBytes), Name: cut(block.Call.Tool, maxNameBytes), Arguments: args}
+		return part{Type: "tool_call", ID: truncate(block.Call.ID, maxNameBytes), Name: truncate(block.Call.Tool, maxNameBytes), Arguments: args}
 	case block.Result != nil:
-		return part{Type: "tool_call_response", ID: cut(block.Result.Call, maxNameBytes), Response: new(cut(block.Result.Content.Text(), maxTextBytes))}
+		return part{Type: "tool_call_response", ID: truncate(block.Result.Call, maxNameBytes), Response: new(truncate(block.Result.Content.Text(), maxTextBytes))}
 	case block.Reasoning != nil && block.Reasoning.Text != "":
-		return part{Type: "reasoning", Content: cut(block.Reasoning.Text, maxTextBytes)}
+		return part{Type: "reasoning", Content: truncate(block.Reasoning.Text, maxTextBytes)}
 	case block.Media != nil:
-		return part{Type: "attachment", Content: cut(block.Media.Type, maxNameBytes)}
+		return part{Type: "attachment", Content: truncate(block.Media.Type, maxNameBytes)}
 	case block.Text != "":
-		return part{Type: "text", Content: cut(block.Text, maxTextBytes)}
+		return part{Type: "text", Content: truncate(block.Text, maxTextBytes)}
 	}
 	return part{}
 }
 
 func encode[T any](value T) jsontext.Value {
-	text, _ := json.Marshal(value) // it is valid UTF-8 and valid JSON throughout
+	text, _ := json.Marshal(value) // This cannot fail: all parts are valid UTF-8 and valid JSON.
 	return text
 }

@@ -3,6 +3,8 @@
 // Ids and times come from the events alone, so a session gives the same spans live as it does a month later.
 // The runtime knows nothing of it and never waits for it. The package sets none of OpenTelemetry's globals.
 // docs/reference/telemetry.md lists the spans, attributes and metrics.
+//
+// Start with [New]. [Exporter.Export] sends one recorded session, and [Exporter.Follow] sends a log's events as they come.
 package otel
 
 import (
@@ -89,21 +91,21 @@ func (x *Exporter) Export(ctx context.Context, session string, events iter.Seq2[
 		}
 		return nil
 	}
-	f := newTracer(session, x.config.Content)
+	t := newTracer(session, x.config.Content)
 	for e, err := range events {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = f.apply(e)
+			err = t.apply(e)
 		}
 		if err != nil {
 			err = cmp.Or(x.send(ctx, &full, &report), err)
 			return report, err
 		}
-		x.meters.record(ctx, f.made.measures)
-		if err := send(f.made.spans); err != nil {
+		x.meters.record(ctx, t.emitted.measurements)
+		if err := send(t.emitted.spans); err != nil {
 			return report, err
 		}
 	}
-	err := send(f.unfinished())
+	err := send(t.unfinished())
 	if err == nil {
 		err = x.send(ctx, &full, &report)
 	}

@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	// maxFolds bounds the sessions in memory. One that was let go is read again from its start when it next moves.
-	maxFolds = 4096
-	// grace is how long following may take to end.
-	grace = 5 * time.Second
-	// A log tells of an append a little after it has returned. It has no more to tell after so many quiet steps,
-	// which are counted so that a process that stalls does not take its own silence for the log's.
+	// maxTracers bounds the sessions in memory. An evicted session is read again from its start when it next changes.
+	maxTracers = 4096
+	// shutdownGrace is how long following may take to end.
+	shutdownGrace = 5 * time.Second
+	// A log announces an append a little after the append has returned. After quietSteps waits in silence, it is taken
+	// to have nothing more. The waits are counted, and not timed as one, so that a stall of this process is not
+	// mistaken for silence.
 	quietSteps, quietStep = 4, 50 * time.Millisecond
 )
 
@@ -35,9 +36,9 @@ func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (R
 		end()
 		return nil, fmt.Errorf("follow the log: %w", err)
 	}
-	folds, _ := simplelru.NewLRU[string, *tracer](maxFolds, nil) // it fails only for a size below one
-	f := &follower{Exporter: x, log: log, folds: folds, queue: newQueue(x)}
-	endSoon := sync.OnceFunc(func() { time.AfterFunc(grace, end) })
+	tracers, _ := simplelru.NewLRU[string, *tracer](maxTracers, nil) // This fails only for a size below one.
+	f := &follower{Exporter: x, log: log, tracers: tracers, queue: newQueue(x)}
+	endSoon := sync.OnceFunc(func() { time.AfterFunc(shutdownGrace, end) })
 	forget := context.AfterFunc(ctx, endSoon)
 	var (
 		work sync.WaitGroup
@@ -61,11 +62,11 @@ func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (R
 
 type follower struct {
 	*Exporter
-	log    eventlog.Log
-	folds  *simplelru.LRU[string, *tracer] // nil for a session that cannot be folded
-	queue  *queue
-	report Report
-	err    error
+	log     eventlog.Log
+	tracers *simplelru.LRU[string, *tracer] // nil for a session whose events cannot be read as a session
+	queue   *queue
+	report  Report
+	err     error
 }
 
 func (f *follower) run(ctx context.Context, stop <-chan struct{}, changes <-chan eventlog.Change) error {
@@ -90,7 +91,7 @@ func (f *follower) run(ctx context.Context, stop <-chan struct{}, changes <-chan
 }
 
 func (f *follower) drain(ctx context.Context, changes <-chan eventlog.Change) {
-	enough := time.After(grace / 4) // a busy log is never quiet, and the spans in hand need the rest
+	enough := time.After(shutdownGrace / 4) // A busy log is never quiet, and sending the queued spans needs the rest.
 	for quiet := 0; quiet < quietSteps; quiet++ {
 		select {
 		case <-enough:
@@ -107,26 +108,26 @@ func (f *follower) drain(ctx context.Context, changes <-chan eventlog.Change) {
 	}
 }
 
-// catchUp exports the events of a change. Any before them are folded only for what they leave open.
+// catchUp exports the events of a change. It reads any earlier events only for the spans that they leave open.
 func (f *follower) catchUp(ctx context.Context, change eventlog.Change) {
 	if strings.HasPrefix(change.Session, eventlog.SystemPrefix) {
 		return
 	}
-	session, found := f.folds.Get(change.Session)
+	session, found := f.tracers.Get(change.Session)
 	if !found {
 		session = newTracer(change.Session, f.config.Content)
-		f.folds.Add(change.Session, session)
+		f.tracers.Add(change.Session, session)
 	}
 	if session == nil {
 		return
 	}
 	for e, err := range eventlog.Events(f.log.Read(ctx, change.Session, session.seq)) {
-		if err == nil && e.Seq > change.Head.Seq { // a later change tells of it
+		if err == nil && e.Seq > change.Head.Seq { // A later change announces this event.
 			return
 		}
 		if err == nil {
 			if err = session.apply(e); err != nil {
-				f.folds.Add(change.Session, nil)
+				f.tracers.Add(change.Session, nil)
 			}
 		}
 		if err != nil {
@@ -134,8 +135,8 @@ func (f *follower) catchUp(ctx context.Context, change eventlog.Change) {
 			return
 		}
 		if e.Seq > change.After {
-			f.meters.record(ctx, session.made.measures)
-			for _, s := range f.sendable(session.made.spans, &f.report) {
+			f.meters.record(ctx, session.emitted.measurements)
+			for _, s := range f.sendable(session.emitted.spans, &f.report) {
 				f.queue.offer(s)
 			}
 		}

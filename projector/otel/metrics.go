@@ -13,10 +13,10 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// other is the conventions' word for a value that has none of its own.
+// other is the conventions' placeholder for a value that is unknown or not listed.
 const other = "_OTHER"
 
-// maxValues bounds the values that one attribute takes in the metrics. Later ones are other.
+// maxValues bounds the distinct values that one attribute takes in the metrics. Further values are reported as [other].
 const maxValues = 200
 
 type instrument int
@@ -32,24 +32,24 @@ const (
 	stops
 )
 
-// measure is one value for one instrument.
-type measure struct {
+// measurement is one value for one instrument.
+type measurement struct {
 	instrument instrument
 	value      float64
 	dimensions []attribute.KeyValue
 }
 
-func (f *tracer) measure(in instrument, value float64, dimensions ...attribute.KeyValue) {
-	if value < 0 { // a transcript may say anything, and a counter must not fall
+func (t *tracer) measure(in instrument, value float64, dimensions ...attribute.KeyValue) {
+	if value < 0 { // A transcript may hold any number, and a counter must not fall.
 		return
 	}
-	dimensions = append(slices.Clip(dimensions), named(semconv.GenAIAgentNameKey, f.agent))
-	f.made.measures = append(f.made.measures, measure{in, value, known(dimensions)})
+	dimensions = append(slices.Clip(dimensions), named(semconv.GenAIAgentNameKey, t.agent))
+	t.emitted.measurements = append(t.emitted.measurements, measurement{in, value, nonEmpty(dimensions)})
 }
 
-func (f *tracer) measureTime(start, end eventlog.Time, dimensions ...attribute.KeyValue) {
-	if f.timed(start, end) {
-		f.measure(seconds, end.Sub(start).Duration().Seconds(), dimensions...)
+func (t *tracer) measureTime(start, end eventlog.Time, dimensions ...attribute.KeyValue) {
+	if t.timed(start, end) {
+		t.measure(seconds, end.Sub(start).Duration().Seconds(), dimensions...)
 	}
 }
 
@@ -93,8 +93,8 @@ func buckets(first, factor float64) metric.HistogramOption {
 	return metric.WithExplicitBucketBoundaries(bounds...)
 }
 
-func (m *meters) record(ctx context.Context, measures []measure) {
-	for _, it := range measures {
+func (m *meters) record(ctx context.Context, measurements []measurement) {
+	for _, it := range measurements {
 		m.limit(it.dimensions)
 		with := metric.WithAttributeSet(attribute.NewSet(it.dimensions...))
 		switch it.instrument {

@@ -21,15 +21,15 @@ type model struct {
 
 // modelNamed finds the model that a request goes to. The name does not settle that, since a fallback is often the same
 // model at another provider.
-func (f *tracer) modelNamed(name string) model {
-	name = cmp.Or(name, f.setup.model.name)
-	switch s, aux := &f.setup, f.timeline.Aux(); {
-	case f.onFallback && name == s.fallback.name:
+func (t *tracer) modelNamed(name string) model {
+	name = cmp.Or(name, t.setup.model.name)
+	switch s, aux := &t.setup, t.timeline.Aux(); {
+	case t.onFallback && name == s.fallback.name:
 		return s.fallback
 	case aux != nil && aux.Purpose == eventlog.PurposeReview && name == s.reviewer.name:
 		return s.reviewer
 	}
-	for _, m := range []model{f.setup.model, f.setup.fallback, f.setup.reviewer} {
+	for _, m := range []model{t.setup.model, t.setup.fallback, t.setup.reviewer} {
 		if m.name == name {
 			return m
 		}
@@ -37,8 +37,9 @@ func (f *tracer) modelNamed(name string) model {
 	return model{name: name}
 }
 
-// makers tell a provider by a model's name, which is all that a transcript or an older session has. They are tried in order.
-var makers = []struct {
+// providerPatterns infer a provider from a model's name, which is all that a transcript or an older session has. They
+// are tried in order.
+var providerPatterns = []struct {
 	name     *regexp.Regexp
 	provider attribute.KeyValue
 }{
@@ -55,20 +56,20 @@ func (m model) providerName() attribute.KeyValue {
 	if m.provider.Name != "" {
 		return named(semconv.GenAIProviderNameKey, m.provider.Name)
 	}
-	for _, maker := range makers {
-		if maker.name.MatchString(m.name) {
-			return maker.provider
+	for _, pattern := range providerPatterns {
+		if pattern.name.MatchString(m.name) {
+			return pattern.provider
 		}
 	}
 	return semconv.GenAIProviderNameKey.String(other)
 }
 
-// identity is for any span that names the model.
+// identity returns the attributes of any span that names the model.
 func (m model) identity() []attribute.KeyValue {
 	return []attribute.KeyValue{named(semconv.GenAIRequestModelKey, m.name), m.providerName(), flag(keyProviderInferred, m.provider.Name == "")}
 }
 
-// dimensions are for the metrics of an operation of the model.
+// dimensions returns the attributes for the metrics of one of the model's operations.
 func (m model) dimensions(operation attribute.KeyValue) []attribute.KeyValue {
 	return []attribute.KeyValue{operation, named(semconv.GenAIRequestModelKey, m.name), m.providerName()}
 }
@@ -83,8 +84,8 @@ func (m model) request() []attribute.KeyValue {
 	}
 }
 
-// limitSent is a request's limit on output, or zero if it had none. Anthropic's API always has one. To the others, a
-// limit that the model cannot reach is not sent.
+// limitSent returns the output limit that a request was sent with, or zero if it had none. Anthropic's API always takes
+// one. Other providers are not sent a limit that the model cannot reach.
 func (m model) limitSent(asked *eventlog.ModelAsked) int {
 	maximum, limit := cmp.Or(asked.MaxOutput, m.settings.MaxTokens), asked.Limit.Tokens
 	if m.provider.Name == "anthropic" || m.settings.MaxTokens > 0 || maximum == 0 || limit > 0 && limit < maximum {

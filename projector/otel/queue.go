@@ -9,19 +9,21 @@ import (
 
 const (
 	maxQueuedSpans = 2048
-	// patience is how long a full queue is waited for, so that a burst loses nothing while the collector keeps up.
-	patience = 2 * time.Second
-	// sendTimeout is for an exporter that has none of its own.
+	// fullQueueWait is how long to wait for room in the queue, so that a burst loses nothing while the collector keeps
+	// up.
+	fullQueueWait = 2 * time.Second
+	// sendTimeout is for an exporter that has no timeout of its own.
 	sendTimeout = time.Minute
-	// complainEvery keeps a collector that refuses at once from filling the caller's log.
-	complainEvery = 10 * time.Second
+	// logErrorEvery keeps a collector that refuses at once from filling the caller's log.
+	logErrorEvery = 10 * time.Second
 )
 
 // queue stands between following and the collector, so that the metrics keep up when the spans cannot.
 type queue struct {
 	*Exporter
 	spans chan *span
-	// These belong to the goroutine that offers. stalled counts the spans dropped since there was last room.
+	// dropped and stalled belong to the goroutine that calls offer. stalled counts the spans dropped since there was
+	// last room.
 	dropped, stalled int
 }
 
@@ -32,7 +34,7 @@ func newQueue(x *Exporter) *queue {
 func (q *queue) offer(s *span) {
 	select {
 	case q.spans <- s:
-		q.tellOfDrops()
+		q.logDrops()
 		return
 	default:
 	}
@@ -40,7 +42,7 @@ func (q *queue) offer(s *span) {
 		select {
 		case q.spans <- s:
 			return
-		case <-time.After(patience):
+		case <-time.After(fullQueueWait):
 			q.config.Logger.Warn("the collector is behind, so spans are being dropped")
 		}
 	}
@@ -48,7 +50,7 @@ func (q *queue) offer(s *span) {
 	q.stalled++
 }
 
-func (q *queue) tellOfDrops() {
+func (q *queue) logDrops() {
 	if q.stalled > 0 {
 		q.config.Logger.Warn("spans were dropped", "spans", q.stalled)
 	}
@@ -56,14 +58,14 @@ func (q *queue) tellOfDrops() {
 }
 
 func (q *queue) close() {
-	q.tellOfDrops()
+	q.logDrops()
 	close(q.spans)
 }
 
 // deliver sends whatever is queued, with no timer, until the queue is closed.
 func (q *queue) deliver(ctx context.Context) (report Report) {
 	var b batch
-	complaints := rate.Sometimes{Interval: complainEvery}
+	complaints := rate.Sometimes{Interval: logErrorEvery}
 	for s := range q.spans {
 		if full := b.add(s); !full && len(q.spans) > 0 {
 			continue

@@ -20,7 +20,8 @@ type run struct {
 	answer messages
 }
 
-// beginsRun goes by what the runtime did, since a message may repeat a key, or wait while the session is paused.
+// beginsRun reports whether an event shows the runtime at work. A user's message does not: it may repeat a key, or wait
+// while the session is paused.
 func beginsRun(body eventlog.Body) bool {
 	switch body.(type) {
 	case *eventlog.Paused:
@@ -31,90 +32,90 @@ func beginsRun(body eventlog.Body) bool {
 	return false
 }
 
-func (f *tracer) runSpan() *span {
-	if f.run == nil {
+func (t *tracer) runSpan() *span {
+	if t.run == nil {
 		return nil
 	}
-	return f.run.span
+	return t.run.span
 }
 
-func (f *tracer) beginRun() {
-	s := f.begin(semconv.GenAIOperationNameInvokeAgent)
-	s.name = spanName(semconv.GenAIOperationNameInvokeAgent, f.agent)
-	if f.parentCall != "" && f.eldest != f.session {
-		s.parent = spanID(s.trace, f.parent, semconv.GenAIOperationNameExecuteTool, f.parentCall)
+func (t *tracer) beginRun() {
+	s := t.begin(semconv.GenAIOperationNameInvokeAgent)
+	s.name = spanName(semconv.GenAIOperationNameInvokeAgent, t.agent)
+	if t.parentCall != "" && t.root != t.session {
+		s.parent = spanID(s.trace, t.parent, semconv.GenAIOperationNameExecuteTool, t.parentCall)
 	}
-	s.set(named(keyParent, f.parent), named(keyForkOf, f.forkOf), flag(keyProgram, f.setup.program),
-		instructions(f.setup.prompt), f.talk.inbox.as(semconv.GenAIInputMessagesKey))
-	if f.imported() {
-		s.set(named(keyFormat, f.origin.Format))
+	s.set(named(keyParent, t.parent), named(keyForkOf, t.forkOf), flag(keyProgram, t.setup.program),
+		instructions(t.setup.prompt), t.messages.inbox.as(semconv.GenAIInputMessagesKey))
+	if t.imported() {
+		s.set(named(keyFormat, t.origin.Format))
 	}
-	f.run = &run{span: s, model: f.setup.model}
+	t.run = &run{span: s, model: t.setup.model}
 }
 
-func (f *tracer) endRun(b *eventlog.Ended) {
+func (t *tracer) endRun(b *eventlog.Ended) {
 	status := fold.StatusAfter(b.Reason)
 	if status != projector.StatusCompleted && b.Reason != eventlog.StopCancelled && b.Reason != eventlog.StopExplicit {
-		f.run.fail(cut(string(b.Reason), maxNameBytes), f.quote(b.Message, maxRemarkBytes))
+		t.run.fail(truncate(string(b.Reason), maxNameBytes), t.quote(b.Message, maxRemarkBytes))
 	}
-	f.run.set(named(keyStatus, status), named(keyStopReason, b.Reason), named(keyControl, b.Control), f.run.answer.as(semconv.GenAIOutputMessagesKey))
-	f.measure(stops, 1, named(keyStatus, status), named(keyStopReason, b.Reason))
-	f.finishRun()
-	f.onFallback = false
+	t.run.set(named(keyStatus, status), named(keyStopReason, b.Reason), named(keyControl, b.Control), t.run.answer.as(semconv.GenAIOutputMessagesKey))
+	t.measure(stops, 1, named(keyStatus, status), named(keyStopReason, b.Reason))
+	t.finishRun()
+	t.onFallback = false
 }
 
-// finishRun gives only the sums that are whole.
-func (f *tracer) finishRun() {
-	spend := f.run.spend
+// finishRun ends the run's span. It leaves out a sum of tokens or money that is only a lower bound.
+func (t *tracer) finishRun() {
+	spend := t.run.spend
 	if spend.Unmetered+spend.Interrupted > 0 {
 		spend.Usage = nil
 	}
 	if spend.Unpriced+spend.Interrupted > 0 {
 		spend.Cost = nil
 	}
-	if !f.setup.program {
-		f.run.set(f.run.model.identity()...)
+	if !t.setup.program {
+		t.run.set(t.run.model.identity()...)
 	}
-	f.run.set(spent(spend.Usage, spend.Cost)...)
-	for _, key := range slices.Sorted(maps.Keys(f.labels)) {
-		f.run.set(named(keyLabel+attribute.Key(key), f.labels[key]))
+	t.run.set(spent(spend.Usage, spend.Cost)...)
+	for _, key := range slices.Sorted(maps.Keys(t.labels)) {
+		t.run.set(named(keyLabel+attribute.Key(key), t.labels[key]))
 	}
-	f.finish(f.run.span)
-	f.run = nil
+	t.finish(t.run.span)
+	t.run = nil
 }
 
 // traceSteering adds an event to the run's span for whatever steered the work. While the session is at rest there is no
 // such span, and nothing is added.
-func (f *tracer) traceSteering(body eventlog.Body) {
-	on := f.runSpan()
+func (t *tracer) traceSteering(body eventlog.Body) {
+	on := t.runSpan()
 	switch b := body.(type) {
 	case *eventlog.Retried:
-		f.onFallback = b.Fallback || f.onFallback && !b.Back
-		f.note(on, named(keyControl, b.Control), flag(keyFallback, b.Fallback))
+		t.onFallback = b.Fallback || t.onFallback && !b.Back
+		t.addEvent(on, named(keyControl, b.Control), flag(keyFallback, b.Fallback))
 	case *eventlog.ReplyRejected:
-		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
+		t.addEvent(on, named(keyControl, b.Control), t.remark(b.Message))
 	case *eventlog.SentBack:
-		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
+		t.addEvent(on, named(keyControl, b.Control), t.remark(b.Message))
 	case *eventlog.Clipped:
-		f.note(on, named(keyControl, b.Control), counted(keyTokensBefore, b.Before), counted(keyTokensAfter, b.After))
+		t.addEvent(on, named(keyControl, b.Control), counted(keyTokensBefore, b.Before), counted(keyTokensAfter, b.After))
 	case *eventlog.Compacted:
-		f.note(on, named(keyControl, b.Control), named(keyMethod, b.Method), counted(keyTokensBefore, b.Before), counted(keyTokensAfter, b.After), f.remark(b.Why))
+		t.addEvent(on, named(keyControl, b.Control), named(keyMethod, b.Method), counted(keyTokensBefore, b.Before), counted(keyTokensAfter, b.After), t.remark(b.Why))
 	case *eventlog.Reviewed:
-		f.note(on, named(keyControl, b.Control), keyOnTrack.Bool(b.OnTrack), f.remark(b.Reason))
+		t.addEvent(on, named(keyControl, b.Control), keyOnTrack.Bool(b.OnTrack), t.remark(b.Reason))
 	case *eventlog.ErrandFailed:
-		f.onFallback = false
-		f.note(on, named(keyControl, b.Control), named(keyPurpose, b.Purpose), f.remark(b.Message))
+		t.onFallback = false
+		t.addEvent(on, named(keyControl, b.Control), named(keyPurpose, b.Purpose), t.remark(b.Message))
 	case *eventlog.Throttled:
-		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
+		t.addEvent(on, named(keyControl, b.Control), t.remark(b.Message))
 	case *eventlog.Paused:
-		f.note(on, named(keyControl, b.Control), f.remark(b.Message))
+		t.addEvent(on, named(keyControl, b.Control), t.remark(b.Message))
 	case *eventlog.Resumed:
-		f.note(on, f.author(b.Author)...)
+		t.addEvent(on, t.author(b.Author)...)
 	case *eventlog.Amended:
-		f.note(on, f.author(b.Author)...)
+		t.addEvent(on, t.author(b.Author)...)
 	case *eventlog.StopRequested:
-		f.note(on, append(f.author(b.Author), named(keyStopReason, b.Reason))...)
+		t.addEvent(on, append(t.author(b.Author), named(keyStopReason, b.Reason))...)
 	case *eventlog.Admitted:
-		f.note(on)
+		t.addEvent(on)
 	}
 }

@@ -8,8 +8,8 @@ type link struct{ a, b int }
 // maxEdits bounds one search, to 32 MB and to that many passes over the sequences.
 const maxEdits = 4096
 
-// align links equal items of a and b, in order. Unless it is rough, no other alignment has more links.
-// It always links all of a if b has it in order.
+// align links equal items of a and b, in order. Unless rough is set, no other alignment has more links. If a is a
+// subsequence of b, all of a is linked.
 func align(a, b []string) (links []link, rough bool) {
 	x, atX, y, atY := common(a, b)
 	if links = embed(x, y); len(links) < len(x) {
@@ -29,7 +29,7 @@ func align(a, b []string) (links []link, rough bool) {
 	return links, rough
 }
 
-// common numbers the items that both sequences have, and says where each stood. The others cannot be linked.
+// common keeps the items that both sequences have, as numbers, and says where each stood. Other items cannot be linked.
 func common(a, b []string) (x, atX, y, atY []int) {
 	numbers, inB := make(map[string]int, len(a)), map[string]bool{}
 	for i, item := range a {
@@ -48,7 +48,7 @@ func common(a, b []string) (x, atX, y, atY []int) {
 	return x, atX, y, atY
 }
 
-// embed links each item of x to the next like it in y, as far as that goes.
+// embed links each item of x to the next equal item of y, until y runs out.
 func embed(x, y []int) (links []link) {
 	for j, item := range y {
 		if i := len(links); i < len(x) && x[i] == item {
@@ -58,8 +58,8 @@ func embed(x, y []int) (links []link) {
 	return links
 }
 
-// frontier is how far into x each path has come with the same number of edits, by how many of them were removals.
-// A path that would leave the sequences has -1.
+// frontier holds the paths that have the same number of edits. It is indexed by how many of the edits are removals, and
+// gives how far into x that path has come, or -1 if the path would leave the sequences.
 type frontier []int32
 
 // search is Myers's algorithm. After maxEdits it settles for the path that has come farthest, and says where that ends.
@@ -72,7 +72,7 @@ func search(x, y []int) (links []link, end link) {
 		front := make(frontier, edits+1)
 		end = link{-1, -1}
 		for removals := range front {
-			at, _ := enter(fronts, edits, removals, len(x), len(y))
+			at, _ := afterLastEdit(fronts, edits, removals, len(x), len(y))
 			for at.a >= 0 && at.a < len(x) && at.b < len(y) && x[at.a] == y[at.b] {
 				at = link{at.a + 1, at.b + 1}
 			}
@@ -83,7 +83,7 @@ func search(x, y []int) (links []link, end link) {
 		fronts = append(fronts, front)
 	}
 	for edits, removals := len(fronts)-1, best; edits >= 0; edits-- {
-		start, before := enter(fronts, edits, removals, len(x), len(y))
+		start, before := afterLastEdit(fronts, edits, removals, len(x), len(y))
 		for i := int(fronts[edits][removals]) - 1; i >= start.a; i-- {
 			links = append(links, link{i, i - start.a + start.b})
 		}
@@ -93,8 +93,8 @@ func search(x, y []int) (links []link, end link) {
 	return links, end
 }
 
-// enter is where a path stands right after its last edit, and how many removals it had before that.
-func enter(fronts []frontier, edits, removals, lenX, lenY int) (at link, before int) {
+// afterLastEdit returns where a path stands right after its last edit, and how many removals it had before that edit.
+func afterLastEdit(fronts []frontier, edits, removals, lenX, lenY int) (at link, before int) {
 	if edits == 0 {
 		return link{}, 0
 	}

@@ -61,14 +61,14 @@ type Line struct {
 	B    *Step `json:"b"`
 	// Paths are where the arguments of a changed call differ. The empty path is the whole.
 	Paths []string `json:"paths,omitempty"`
-	// OtherResult says that the same call is known to have ended otherwise in B. It has no bearing on the match.
+	// OtherResult says that the same call is known to have had a different result in B. That does not affect the match.
 	OtherResult bool `json:"other_result,omitzero"`
 }
 
 // DiffSummary counts the lines by their [Edit], and judges them.
 type DiffSummary struct {
 	Match Match `json:"match"`
-	// Matches is nil if nothing stands against a match, but there was no step to look for, or some calls are hidden.
+	// Matches is nil if no difference was found but none can be ruled out: A has no step, or some calls are hidden.
 	Matches      *bool `json:"matches"`
 	Same         int   `json:"same"`
 	Inserted     int   `json:"inserted"`
@@ -76,7 +76,7 @@ type DiffSummary struct {
 	Changed      int   `json:"changed"`
 	Moved        int   `json:"moved"`
 	OtherResults int   `json:"other_results"`
-	// Rough says that the sessions are so far apart that a shorter diff may exist. Matches holds all the same.
+	// Rough says that the sessions differ so much that a shorter diff may exist. Matches is still right.
 	Rough bool `json:"rough"`
 }
 
@@ -132,12 +132,12 @@ type differ struct {
 	Difference
 	filter args.Filter
 	a, b   sequence
-	// movedFrom has A's position by B's, and movedAway the former.
+	// movedFrom maps a moved step's position in B to its position in A. movedAway is the set of those positions in A.
 	movedFrom map[int]int
 	movedAway map[int]bool
 }
 
-// findMoves joins the equal steps that the links leave over.
+// findMoves pairs the equal steps that the alignment has left unlinked.
 func (d *differ) findMoves(links []link) {
 	linkedA, linkedB := make([]bool, len(d.a.keys)), make([]bool, len(d.b.keys))
 	for _, l := range links {
@@ -179,7 +179,8 @@ func (d *differ) addGap(from, to link) {
 	d.addUnlinked(next, to)
 }
 
-// toolOf names a step that has moved by its side, so that it is like none of the other's.
+// toolOf returns the key by which a step is aligned within a gap. A moved step gets its side's name, so that it matches
+// nothing on the other side.
 func toolOf(s *Step, moved bool, side string) string {
 	if moved {
 		return side

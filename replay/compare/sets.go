@@ -13,7 +13,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// What [Options] has unless it says otherwise.
+// These are the defaults of [Options].
 const (
 	DefaultPairBy = "task"
 	DefaultAlpha  = 0.05
@@ -64,7 +64,7 @@ type Trials struct {
 	sessions []*projector.Summary
 }
 
-// Judged counts those that have an outcome.
+// Judged counts the trials that have an outcome.
 func (t *Trials) Judged() int { return len(t.Passed) + len(t.Failed) }
 
 func (t *Trials) rate() float64 { return float64(len(t.Passed)) / float64(t.Judged()) }
@@ -105,13 +105,13 @@ func changeOf(a, b *Trials) Change {
 	return BothMixed
 }
 
-// Side is one set, and what of it could not be used.
+// Side describes one of the two sets, and the sessions in it that could not be used.
 type Side struct {
 	Sessions int `json:"sessions"`
 	// Unlabelled are the sessions that name no task, and Unpaired the tasks that the other set lacks.
 	Unlabelled []string `json:"unlabelled"`
 	Unpaired   []string `json:"unpaired"`
-	// NoOutcome counts the paired sessions that have none.
+	// NoOutcome counts the paired sessions that have no outcome.
 	NoOutcome int `json:"no_outcome"`
 }
 
@@ -154,7 +154,7 @@ func Sets(a, b []projector.Summary, o Options) (*Report, error) {
 	return r, nil
 }
 
-// group returns the tasks in the order in which they first come.
+// group sorts sessions by task. It returns the tasks in the order of their first sessions.
 func (s *Side) group(sessions []projector.Summary, label string) (tasks []string, trials map[string]*Trials) {
 	s.Sessions, trials = len(sessions), map[string]*Trials{}
 	for i := range sessions {

@@ -2,9 +2,9 @@ package compare
 
 import "math"
 
-// whole is a pass rate of 1, in the integers that the tests add up. Most numbers of trials divide it.
-// For the others a difference is rounded, in the outcomes seen and in those of chance alike, so the tests stay exact.
-const whole = 120
+// fullRate is a pass rate of 1, in the integers that the tests add up. Most numbers of trials divide it. For the
+// others, observed and chance differences are rounded alike, so the tests stay exact.
+const fullRate = 120
 
 // draw is a value that a task's difference takes by chance.
 type draw struct {
@@ -13,14 +13,15 @@ type draw struct {
 }
 
 func difference(passedA, trialsA, passedB, trialsB int) int {
-	return int(math.Round(float64(whole*(passedB*trialsA-passedA*trialsB)) / float64(trialsA*trialsB)))
+	return int(math.Round(float64(fullRate*(passedB*trialsA-passedA*trialsB)) / float64(trialsA*trialsB)))
 }
 
 // testOutcomes asks how often chance would give such a gain, which is the sum of the tasks' differences in pass rate.
 //
-// If A and B are alike, a task's two sides could as well be swapped, however its trials hang together, and that flips
-// the sign of its difference. With more trials on one side this fails: one trial of an easy task mostly beats the
-// mean of ten. So then the gain must also stand out when each task's trials are dealt to the sides anew.
+// If A and B are alike, a task's two sides could as well be swapped, however its trials are correlated. A swap flips
+// the sign of the task's difference. That argument fails if one side has more trials: one trial of an easy task mostly
+// beats the mean of ten. In that case the gain must also stand out when each task's trials are shuffled between the
+// sides.
 func testOutcomes(pairs []Pair) (p float64, gain int, test Test) {
 	differences, test := make([]int, len(pairs)), McNemar
 	for i := range pairs {
@@ -77,7 +78,8 @@ func logChoose(n, k int) float64 {
 // They are added to the p-value, so that it is never too small.
 const negligible = 1e-30
 
-// twoSided is twice the chance that one draw for each task adds up to the sum, or to more on the same side of zero.
+// twoSided returns twice the probability that one draw for each task adds up to sum, or to something further from zero
+// on the same side.
 func twoSided(tasks [][]draw, sum int) float64 {
 	if sum == 0 {
 		return 1

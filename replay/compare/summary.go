@@ -13,7 +13,8 @@ const (
 	Regression  Verdict = "regression"
 	Improvement Verdict = "improvement"
 	WithinNoise Verdict = "within_noise"
-	// Inconclusive means that no regression was found, but that one could not have been, or may be in what has no outcome.
+	// Inconclusive means that no regression was found, but that there was too little to find one, or that one may be
+	// hidden in the sessions without an outcome.
 	Inconclusive Verdict = "inconclusive"
 )
 

@@ -37,10 +37,10 @@ func (s *Step) call() eventlog.ToolCall { return eventlog.ToolCall{Tool: s.Tool,
 // Trajectory is what [Diff] needs of a session.
 type Trajectory struct {
 	Summary projector.Summary
-	// Steps leave out the replies that were rejected, and the answers to errands.
+	// Steps leave out rejected replies, and the answers to auxiliary calls such as summaries.
 	Steps []Step
-	// HiddenCalls is set for a transcript that has calls which are no steps, since they are written as text, and for a
-	// trace that lacks their arguments.
+	// HiddenCalls is set if some calls are missing from Steps, because a transcript has them as plain text. It is also
+	// set for a trace that lacks the calls' arguments.
 	HiddenCalls bool
 }
 

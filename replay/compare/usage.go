@@ -7,7 +7,8 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Usage is how what a session uses has changed. A measure is nil if no pair has it in full on both sides.
+// Usage is how the use of turns, calls, tokens and money has changed. A measure is nil if no pair has recorded it in
+// full on both sides.
 type Usage struct {
 	Turns        *Measure `json:"turns"`
 	ToolCalls    *Measure `json:"tool_calls"`
@@ -16,9 +17,9 @@ type Usage struct {
 	CostUSD      *Measure `json:"cost_usd"`
 }
 
-// Measure is a mean for one session, in which each task weighs the same.
+// Measure is the mean use of a session in each set. Every task has the same weight.
 type Measure struct {
-	// Pairs counts those whose every session has recorded it.
+	// Pairs counts the pairs in which every session has recorded the measure.
 	Pairs  int     `json:"pairs"`
 	A      float64 `json:"a"`
 	B      float64 `json:"b"`
@@ -29,8 +30,9 @@ type Measure struct {
 	PValue float64 `json:"p_value"`
 }
 
-// reading takes a measure of a session, in whole numbers so that equal means are equal. A lower bound is not known.
-type reading func(*projector.Summary) (amount int64, known bool)
+// amountFunc reads one measure of a session. It gives whole numbers, so that equal means compare equal. An amount that
+// is only a lower bound counts as not known.
+type amountFunc func(*projector.Summary) (amount int64, known bool)
 
 func usageOf(pairs []Pair) Usage {
 	tokens := func(s *projector.Summary) (eventlog.Usage, bool) {
@@ -56,7 +58,7 @@ func usageOf(pairs []Pair) Usage {
 	}
 }
 
-func measure(pairs []Pair, unit float64, read reading) *Measure {
+func measure(pairs []Pair, unit float64, read amountFunc) *Measure {
 	var (
 		m     Measure
 		signs []int
@@ -78,7 +80,7 @@ func measure(pairs []Pair, unit float64, read reading) *Measure {
 	return &m
 }
 
-func (t *Trials) mean(read reading) (mean float64, known bool) {
+func (t *Trials) mean(read amountFunc) (mean float64, known bool) {
 	var sum int64
 	for _, s := range t.sessions {
 		amount, known := read(s)

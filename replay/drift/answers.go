@@ -18,7 +18,8 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// Answers is a file of the replies that have been paid for. Each is synced before it is used. The nil Answers keeps none.
+// Answers is a file of the replies that have been paid for. Each is synced before it is used. A nil Answers stores
+// nothing.
 type Answers struct {
 	scope string
 
@@ -41,8 +42,8 @@ type answerLine struct {
 	Usage   *eventlog.Usage  `json:"usage,omitzero"`
 }
 
-// OpenAnswers opens or makes the file. An answer is given again only for the same request, model name, role and sample, and
-// under the same scope: that is for whatever else decides it, such as the server.
+// OpenAnswers opens or creates the file. An answer is reused only for the same request, model name, role and sample,
+// and under the same scope. Put into scope whatever else affects the answers, such as the server's address.
 func OpenAnswers(path, scope string) (*Answers, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -58,7 +59,7 @@ func OpenAnswers(path, scope string) (*Answers, error) {
 	return a, nil
 }
 
-// load passes over a line that a crash has left unfinished. Its question is asked again.
+// load reads the file. It skips a line that a crash left unfinished, whose question is then asked again.
 func (a *Answers) load() error {
 	switch info, err := a.file.Stat(); {
 	case err != nil:
@@ -83,7 +84,7 @@ func (a *Answers) load() error {
 	return lines.Err()
 }
 
-// Len is how many answers there are under the scope.
+// Len returns how many answers are stored under the scope.
 func (a *Answers) Len() int {
 	if a == nil {
 		return 0
@@ -106,7 +107,8 @@ func (a *Answers) get(key string) (reply runtime.Reply, kept bool) {
 	return reply, kept
 }
 
-// put begins with the line break, so that what it writes stands apart from any unfinished line before it.
+// put appends an answer. It writes the line break first, so that the answer stands apart from any unfinished line
+// before it.
 func (a *Answers) put(key string, reply runtime.Reply) error {
 	if a == nil {
 		return nil

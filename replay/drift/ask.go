@@ -23,7 +23,8 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// maxFailures in a row mean that the model is out of reach, and that the rest would only take long to fail too.
+// After maxFailures in a row, a model is taken to be out of reach. The remaining questions would only be slow to fail
+// too.
 const maxFailures = 25
 
 // question is one sample of one request.
@@ -31,13 +32,13 @@ type question struct {
 	role    role
 	sample  int
 	request projector.Request
-	usage   eventlog.Usage // as it is expected to be
+	usage   eventlog.Usage // the expected usage
 	prices  *controls.Policy
-	// own is set if the messages are the model's own, whose reasoning goes back to it.
+	// own is set if the model itself wrote the replies among the messages, so that their reasoning is sent back to it.
 	own bool
 }
 
-// asker puts questions to the models, within the caps, and never one whose answer is kept.
+// asker puts questions to the models, within the caps. It never asks a question that has a stored answer.
 type asker struct {
 	*Options
 	planned int
@@ -46,7 +47,7 @@ type asker struct {
 	settled  *sync.Cond // is signalled when a call in flight has ended
 	spent    Spent
 	cost     eventlog.Money // of the calls that have ended
-	setAside eventlog.Money // for those in flight
+	reserved eventlog.Money // reserved for the calls in flight
 	longest  [roles]int64   // the most output of any reply
 	unpriced bool
 	done     int
@@ -61,7 +62,8 @@ func newAsker(o *Options) *asker {
 	return a
 }
 
-// unanswered is why a question has no answer. That makes its step inconclusive, where any other error ends the replay.
+// unanswered is the reason why a question has no answer. It makes one step inconclusive. Any other error ends the
+// replay.
 type unanswered struct{ why string }
 
 func (u unanswered) Error() string { return u.why }
@@ -69,7 +71,7 @@ func (u unanswered) Error() string { return u.why }
 func (a *asker) key(q question) string {
 	sum := sha256.New()
 	sum.Write(fmt.Appendln(nil, a.models()[q.role].Name(), q.role, q.sample))
-	_ = json.MarshalWrite(sum, q.request, jsontext.AllowInvalidUTF8(true)) // a request is plain data, and a hash takes any write
+	_ = json.MarshalWrite(sum, q.request, jsontext.AllowInvalidUTF8(true)) // This cannot fail: a request is plain data.
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
@@ -82,22 +84,22 @@ func (a *asker) has(q question) bool {
 }
 
 func (a *asker) ask(ctx context.Context, q question) (runtime.Reply, error) {
-	defer a.note(a.advance)
+	defer a.locked(a.advance)
 	var key string
 	if a.Answers != nil {
 		key = a.key(q)
 	}
 	if reply, kept := a.Answers.get(key); kept {
-		a.note(func() { a.spent.Reused++ })
+		a.locked(func() { a.spent.Reused++ })
 		return reply, nil
 	}
 	if !q.own {
 		q.request.Messages = withoutReasoning(q.request.Messages)
 	}
-	reply, err := a.persist(ctx, q)
+	reply, err := a.askWithRetries(ctx, q)
 	switch {
 	case err == nil:
-		a.note(func() { a.failures[q.role] = 0 })
+		a.locked(func() { a.failures[q.role] = 0 })
 		return reply, a.Answers.put(key, reply)
 	case ctx.Err() != nil:
 		return reply, context.Cause(ctx)
@@ -105,7 +107,7 @@ func (a *asker) ask(ctx context.Context, q question) (runtime.Reply, error) {
 	return reply, a.failed(q.role, err)
 }
 
-func (a *asker) note(change func()) {
+func (a *asker) locked(change func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	change()
@@ -117,7 +119,8 @@ func (a *asker) advance() {
 	}
 }
 
-// attempt also reports whether the model wrote anything, which is paid for even if it then failed.
+// attempt calls the model once. It reports whether the model wrote anything, which is paid for even if the call then
+// failed.
 func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, wrote bool, err error) {
 	model := a.models()[q.role]
 	held, err := a.reserve(q, model)
@@ -132,14 +135,15 @@ func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, w
 	}
 	a.settle(q, model, held, outcome{reply, err, streamed.Load()})
 	cutOff := reply.Finish == eventlog.FinishLength && (reply.Usage == nil || allowance.Reached(held.limit, reply.Usage.Output))
-	if err == nil && capped && cutOff { // it is no answer, and must not be kept for a replay with more money
-		a.note(func() { a.stopped = cmp.Or[error](a.stopped, errCostCapped) })
+	if err == nil && capped && cutOff { // A cut-off reply must not be stored for a later replay that has more money.
+		a.locked(func() { a.stopped = cmp.Or[error](a.stopped, errCostCapped) })
 		return runtime.Reply{}, true, unanswered{"cut off: the cap on cost was reached"}
 	}
 	return reply, streamed.Load() > 0, err
 }
 
-// failed words a failure without the ids that would make each a reason of its own, and stops the replay if the rest must fail too.
+// failed counts a failure, and returns it as an [unanswered] without ids, so that like failures are counted together.
+// It stops the replay if the remaining questions are bound to fail too.
 func (a *asker) failed(as role, err error) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -156,7 +160,7 @@ func (a *asker) failed(as role, err error) error {
 	if class == eventlog.FaultPassing {
 		a.spent.Passing++
 	}
-	if class != eventlog.FaultTooLong { // that is the step's own trouble
+	if class != eventlog.FaultTooLong { // A request that is too long says nothing about the others.
 		a.failures[as]++
 	}
 	if a.stopped == nil && (class == eventlog.FaultAuth || class == eventlog.FaultQuota || a.failures[as] == maxFailures) {
@@ -167,7 +171,7 @@ func (a *asker) failed(as role, err error) error {
 }
 
 func masked(model runtime.Model, text string) string {
-	const minKeySize = 8 // shorter ones are the placeholders of local servers
+	const minKeySize = 8 // Shorter keys are the placeholders that local servers take.
 	keyed, ok := model.(interface{ Secrets() []string })
 	if !ok {
 		return text

@@ -21,19 +21,19 @@ type reservation struct {
 	limit int
 }
 
-// reserve sets aside what a call may cost at worst, and waits while the calls in flight may leave less than that.
-// With none in flight, the call takes all that is left, and its reply is limited to what this pays for.
-// Once a call cannot be paid for, none is made.
+// reserve sets aside the most that a call can cost, and waits while the calls in flight might leave less than that.
+// With none in flight, the call gets all that is left, and its reply is limited to what that pays for. Once one call
+// cannot be paid for, no more are made.
 func (a *asker) reserve(q question, model runtime.Model) (reservation, error) {
-	// Whatever count was recorded, it was another model's, so all of the input is a guess.
+	// Any recorded token count was another model's, so all of the input is a guess.
 	call := allowance.Call{Input: q.usage.Input, Guessed: q.usage.Input, Output: q.usage.Output}
-	rates := q.prices.WorstRates(model.Name(), call) // the plan has found any price that a cap lacks
+	rates := q.prices.WorstRates(model.Name(), call) // Planning has already refused a cap without prices.
 	maximum := cmp.Or(q.request.Settings.MaxTokens, allowance.MaximumOf(model))
 	worst := eventlog.Money(call.Most(rates, allowance.Longest(maximum, q.request.MaxOutput)))
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for a.stopped == nil && a.setAside > 0 && a.cost+a.setAside+worst > a.MaxCost {
+	for a.stopped == nil && a.reserved > 0 && a.cost+a.reserved+worst > a.MaxCost {
 		a.settled.Wait()
 	}
 	held := reservation{limit: q.request.MaxOutput}
@@ -50,7 +50,7 @@ func (a *asker) reserve(q question, model runtime.Model) (reservation, error) {
 		a.stopped = errCostCapped
 	}
 	if a.stopped == nil {
-		a.spent.Calls, a.setAside = a.spent.Calls+1, a.setAside+held.cost
+		a.spent.Calls, a.reserved = a.spent.Calls+1, a.reserved+held.cost
 	}
 	return held, a.stopped
 }
@@ -62,16 +62,16 @@ type outcome struct {
 	streamed int64
 }
 
-// settle charges a call with its usage in place of what was set aside, and with an estimate of what it did not report.
+// settle replaces a call's reservation with its cost. Usage that the model did not report is estimated.
 func (a *asker) settle(q question, model runtime.Model, held reservation, came outcome) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	defer a.settled.Broadcast()
-	a.setAside -= held.cost
+	a.reserved -= held.cost
 
 	seen := max(came.streamed, int64(fold.ContentTokens(came.reply.Content)))
 	if fault, ok := errors.AsType[*runtime.ModelError](came.err); ok {
-		if !fault.Begun && came.reply.Usage == nil { // it was turned away
+		if !fault.Begun && came.reply.Usage == nil { // The server refused the call, which costs nothing.
 			came = outcome{reply: runtime.Reply{Usage: new(eventlog.Usage)}}
 		}
 		seen = max(seen, came.streamed+int64(fault.CallTokens))
@@ -88,7 +88,7 @@ func (a *asker) settle(q question, model runtime.Model, held reservation, came o
 		usage.Output = allowance.Unreported(seen, max(a.longest[q.role], q.usage.Output), allowance.MaximumOf(model), held.limit)
 	}
 	cost, err := q.prices.Cost(model.Name(), usage)
-	if err != nil { // it may be only a cache price that is missing
+	if err != nil { // Perhaps only a cache price is missing.
 		cost, err = q.prices.Cost(model.Name(), eventlog.Usage{Input: usage.Input, Output: usage.Output})
 	}
 	a.cost, a.unpriced = a.cost+cost, a.unpriced || err != nil

@@ -7,10 +7,10 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// place tells a recording from one with the same id in another source.
-type place struct{ source, id string }
+// sessionKey identifies a recording, since two sources may use the same id.
+type sessionKey struct{ source, id string }
 
-// copies is the turns of a session that are another session's to replay.
+// copies is the turns that a session copied from another, and that are replayed with that other session.
 type copies struct {
 	turns []int // in order
 	all   bool
@@ -22,13 +22,13 @@ func (c copies) has(turn int) bool {
 }
 
 // findCopies reads the set once more, which costs little beside asking a model about a turn twice.
-func (t *trial) findCopies(ctx context.Context, set source.Set) error {
+func (rp *replayer) findCopies(ctx context.Context, set source.Set) error {
 	set.Progress = nil
-	sessions, _, err := source.Settled(ctx, &set, 0) // the plan's pass makes the same notes
-	t.copies = map[place]copies{}
+	sessions, _, err := source.Settled(ctx, &set, 0) // Planning reads the set again, and makes the same notes.
+	rp.copies = map[sessionKey]copies{}
 	for _, s := range sessions {
 		if turns := s.CopiedTurns(); len(turns) > 0 {
-			t.copies[place{s.Source, s.Summary.Session}] = copies{turns, s.Own().Turns == 0}
+			rp.copies[sessionKey{s.Source, s.Summary.Session}] = copies{turns, s.Own().Turns == 0}
 		}
 	}
 	return err
@@ -36,7 +36,9 @@ func (t *trial) findCopies(ctx context.Context, set source.Set) error {
 
 // skips reports whether the model is not asked about the turn under way. A free run must go through the copies to reach
 // the session's own turns, if it has any.
-func (rd *reading) skips() bool { return rd.copies.all || !rd.trial.Free && rd.copies.has(rd.Turn()) }
+func (rec *recording) skips() bool {
+	return rec.copies.all || !rec.replayer.Free && rec.copies.has(rec.Turn())
+}
 
-// departedInCopy is the gap of a free run whose difference is a finding of the session that it copied from.
+// departedInCopy is the gap of a free run that departed in copied turns. That finding belongs to the original session.
 const departedInCopy = "a run went another way in turns that are copied from another session"

@@ -10,27 +10,28 @@ import (
 	"github.com/agentlog/agentlog/replay"
 )
 
-// Kind sorts a difference.
+// Kind classifies a difference.
 type Kind string
 
-// The kinds of a step's difference.
+// These are the kinds of difference in a stepwise replay.
 const (
 	OtherTool      Kind = "other_tool"
 	OtherArguments Kind = "other_arguments"
-	Acts           Kind = "acts"    // where the recording answered
-	Answered       Kind = "answers" // where the recording acted
+	Acts           Kind = "acts"    // it called a tool where the recording answered
+	Answered       Kind = "answers" // it answered where the recording called a tool
 )
 
-// The kinds of a free run's. After the first two, its end is not known.
+// These are the kinds of difference in a free replay. After the first two, it is not known how the run would have
+// ended.
 const (
 	Miss     Kind = "miss"      // it made a call for which no result is recorded
 	LeftPath Kind = "left_path" // it answered after other calls, so the user's next message no longer fits
-	// OtherWrites and OtherEnd are those of a run that came to an end.
+	// OtherWrites and OtherEnd are for a run that came to an end.
 	OtherWrites Kind = "other_writes"
 	OtherEnd    Kind = "other_end"
 )
 
-// Finding is where the candidate differs from the recording. Its Control is "model.", and the kind.
+// Finding is a place where the candidate differs from the recording. Its Control is "model." followed by the kind.
 type Finding struct {
 	replay.Finding
 	Kind Kind `json:"kind"`
@@ -38,14 +39,15 @@ type Finding struct {
 	Write bool `json:"write"`
 	// Paths are those of the arguments that differ, as [Options.Ignore] takes them.
 	Paths []string `json:"paths,omitempty"`
-	// Differing of the candidate's Samples differ here, and BaselineDiffering of the baseline's, if there is one.
+	// Differing counts the candidate's samples that differ here, out of Samples. BaselineDiffering counts the
+	// baseline's, if there is a baseline.
 	Differing         int  `json:"differing"`
 	Samples           int  `json:"samples"`
 	BaselineDiffering *int `json:"baseline_differing,omitzero"`
 }
 
 const (
-	// What a finding says of a side with no call: that it answered, or lacks the call that the other made.
+	// A finding says one of these of a side with no call: it answered, or it lacks a call that the other side made.
 	anAnswer, noCall = "an answer", "no call"
 	excerptRunes     = 300
 )
@@ -54,12 +56,12 @@ func newFinding(kind Kind, turn int, tool, was, now string) *Finding {
 	return &Finding{Kind: kind, Finding: replay.Finding{Turn: turn, Control: "model." + string(kind), Tool: tool, Was: was, Now: now, Evidence: replay.EvidenceExact}}
 }
 
-// compare is nil for the same calls in any order, whatever the prose.
-func (t *trial) compare(turn int, was, now []eventlog.ToolCall, reads map[string]bool) *Finding {
+// compare returns the difference between two replies' calls, or nil if they are the same in any order. Text is ignored.
+func (rp *replayer) compare(turn int, was, now []eventlog.ToolCall, reads map[string]bool) *Finding {
 	if slices.EqualFunc(was, now, func(a, b eventlog.ToolCall) bool { return a.Tool == b.Tool && a.Args == b.Args }) {
-		return nil // the usual case, which needs no JSON read
+		return nil // This is the usual case, and needs no JSON parsing.
 	}
-	gone, added := t.without(was, now), t.without(now, was)
+	gone, added := rp.without(was, now), rp.without(now, was)
 	differing := slices.Concat(gone, added)
 	if len(differing) == 0 {
 		return nil
@@ -74,7 +76,7 @@ func (t *trial) compare(turn int, was, now []eventlog.ToolCall, reads map[string
 	case slices.EqualFunc(byTool(gone), byTool(added), func(a, b eventlog.ToolCall) bool { return a.Tool == b.Tool }):
 		f = newFinding(OtherArguments, turn, f.Tool, f.Was, f.Now)
 		for i := range gone {
-			f.Paths = append(f.Paths, t.filter.Differing(gone[i], added[i])...)
+			f.Paths = append(f.Paths, rp.filter.Differing(gone[i], added[i])...)
 		}
 		slices.Sort(f.Paths)
 		f.Paths = slices.Compact(f.Paths)
@@ -83,14 +85,14 @@ func (t *trial) compare(turn int, was, now []eventlog.ToolCall, reads map[string
 	return f
 }
 
-// without is the calls of a that b does not make as often.
-func (t *trial) without(a, b []eventlog.ToolCall) (rest []eventlog.ToolCall) {
+// without returns the calls of a that are left once each call of b has cancelled an equal one.
+func (rp *replayer) without(a, b []eventlog.ToolCall) (rest []eventlog.ToolCall) {
 	made := map[string]int{}
 	for _, call := range b {
-		made[t.filter.Key(call)]++
+		made[rp.filter.Key(call)]++
 	}
 	for _, call := range a {
-		key := t.filter.Key(call)
+		key := rp.filter.Key(call)
 		if made[key]--; made[key] < 0 {
 			rest = append(rest, call)
 		}

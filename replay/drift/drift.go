@@ -3,6 +3,8 @@
 // A stepwise replay asks the model at each recorded context. A free replay runs the real loop, with recorded results in
 // place of the tools. Neither runs a tool or writes to its source. Two runs of one model differ too, so a report
 // speaks of drift only beyond what a baseline shows. docs/replay.md says what each may claim.
+//
+// Start with [Run]. [Estimate] says beforehand what a replay would cost.
 package drift
 
 import (
@@ -25,12 +27,14 @@ import (
 
 // Options say what to try, and what it may cost.
 type Options struct {
-	// Model is the candidate. Baseline, usually the model that was recorded, shows how far that differs from itself.
-	// Each is asked with the recorded settings, such as a temperature, except where it has its own or would refuse them.
+	// Model is the candidate. Baseline is usually the model that was recorded, and shows how far a model differs from
+	// itself. Each is asked with the recorded settings, such as a temperature, except where it has its own or would
+	// refuse them.
 	Model, Baseline runtime.Model
 	// Samples is how often each is asked. Zero means once.
 	Samples int
-	// Instructions, if not nil, take the place of those that came with the recorded tools, which otherwise follow any Prompt.
+	// Instructions, if not nil, replace the instructions that came with the recorded tools. Otherwise those are kept,
+	// and follow any new Prompt.
 	Instructions *string
 	// Prompt and Tools, if not nil, take the place of the recorded ones. The baseline gets them only where none are recorded.
 	Prompt *string
@@ -38,23 +42,26 @@ type Options struct {
 	// Ignore has the paths of arguments that may differ, such as timestamp, items.*.id or book_*:note.
 	Ignore []string
 
-	// Free runs the real loop, where otherwise the model is asked at each recorded context.
+	// Free runs the real loop. Otherwise the model is asked once at each recorded context.
 	Free bool
-	// Policy stands in for each session's own. It gives prices in place of the built-in ones, and the tools' effects, and a free replay runs under it.
-	// Controls that Before has and Policy lacks are reported on. Either may be nil, for the session's own.
+	// Policy replaces each session's own policy. It gives the tools' effects, and prices in place of the built-in ones,
+	// and a free replay runs under it. The report covers the controls that Before has and Policy lacks. If either is
+	// nil, it is the session's own policy.
 	Policy, Before *replay.Candidate
 	// Save, if set, is given each free run, one at a time.
 	Save func(session string, records iter.Seq2[eventlog.Record, error]) error
 
 	// Concurrency bounds the calls in flight. Zero means 4.
 	Concurrency int
-	// MaxCalls, retries included, and MaxCost cap what is spent. Zero is no cap. A cap on the cost of a model with no
-	// prices is a [policy.ErrNoPrice]. That cap holds only if the models keep within each request's MaxOutput.
+	// MaxCalls and MaxCost cap what is spent, and MaxCalls includes retries. Zero is no cap. Capping the cost of a
+	// model with no prices is a [policy.ErrNoPrice]. The cost cap holds only if the models keep within each request's
+	// MaxOutput.
 	MaxCalls int
 	MaxCost  eventlog.Money
-	// Answers, if set, keeps each answer as it comes, and gives those that it has instead of asking again.
+	// Answers, if set, stores each answer as it comes. A question that it has an answer for is not asked again.
 	Answers *Answers
-	// RetryWithin is how long a question is asked again after passing faults, beyond its first three attempts. Zero means 10 minutes.
+	// RetryWithin is how long a question is retried after transient faults, beyond its first three attempts. Zero means
+	// 10 minutes.
 	RetryWithin time.Duration
 	// Waiting is told now and then why a model is being waited for, and how long it is until the next attempt.
 	Waiting func(model, why string, wait time.Duration)
@@ -63,9 +70,9 @@ type Options struct {
 }
 
 const (
-	usualConcurrency = 4
-	maxConcurrency   = 256
-	maxSamples       = 100
+	defaultConcurrency = 4
+	maxConcurrency     = 256
+	maxSamples         = 100
 )
 
 // ErrNoSchemas means that a session called tools whose definitions neither it nor the options have. No model was called.
@@ -80,18 +87,18 @@ const (
 	roles
 )
 
-// trial is one replay under way.
-type trial struct {
+// replayer is one replay under way.
+type replayer struct {
 	Options
 	policies, earlierPolicies *candidates.Candidate // Options.Policy and Options.Before
 
 	filter args.Filter
 	asker  *asker
-	copies map[place]copies
+	copies map[sessionKey]copies
 }
 
-func newTrial(o Options) (t *trial, err error) {
-	o.Samples, o.Concurrency = cmp.Or(o.Samples, 1), cmp.Or(o.Concurrency, usualConcurrency)
+func newReplayer(o Options) (rp *replayer, err error) {
+	o.Samples, o.Concurrency = cmp.Or(o.Samples, 1), cmp.Or(o.Concurrency, defaultConcurrency)
 	o.Policy, o.Before = cmp.Or(o.Policy, replay.Edited()), cmp.Or(o.Before, replay.Edited())
 	switch {
 	case o.Model == nil:
@@ -103,10 +110,10 @@ func newTrial(o Options) (t *trial, err error) {
 	case o.MaxCalls < 0 || o.MaxCost < 0:
 		return nil, eventlog.Invalid(errors.New("a cap cannot be negative"))
 	}
-	t = &trial{Options: o, policies: (*candidates.Candidate)(o.Policy), earlierPolicies: (*candidates.Candidate)(o.Before)}
-	t.asker = newAsker(&t.Options)
-	t.filter, err = args.Ignoring(o.Ignore...)
-	return t, eventlog.Invalid(err)
+	rp = &replayer{Options: o, policies: (*candidates.Candidate)(o.Policy), earlierPolicies: (*candidates.Candidate)(o.Before)}
+	rp.asker = newAsker(&rp.Options)
+	rp.filter, err = args.Ignoring(o.Ignore...)
+	return rp, eventlog.Invalid(err)
 }
 
 func (o *Options) models() []runtime.Model {
@@ -116,34 +123,35 @@ func (o *Options) models() []runtime.Model {
 	return []runtime.Model{candidate: o.Model, baseline: o.Baseline}
 }
 
-// Run first reads the set to find copied turns and what would keep the replay from being made, and only then to ask.
-// If ctx ends, there is no report, and the answers so far are in [Options.Answers].
+// Run replays a set of sessions. It first reads the whole set, to find copied turns and anything that would make the
+// replay fail, and only then asks a model. If ctx ends, there is no report, and the answers so far are in
+// [Options.Answers].
 func Run(ctx context.Context, set *source.Set, options Options) (*Report, source.Notes, error) {
-	t, err := newTrial(options)
+	rp, err := newReplayer(options)
 	if err != nil {
 		return nil, source.Notes{}, err
 	}
 	quiet := *set
 	quiet.Progress, quiet.Filter.NoPrograms = nil, true
-	plan, notes, err := t.plan(ctx, &quiet)
+	plan, notes, err := rp.plan(ctx, &quiet)
 	if err != nil {
 		return nil, notes, err
 	}
-	t.asker.planned = plan.Calls + plan.Kept
+	rp.asker.planned = plan.Calls + plan.Kept
 
 	var sessions []*session
 	pool, ctx := errgroup.WithContext(ctx)
-	pool.SetLimit(t.Concurrency)
+	pool.SetLimit(rp.Concurrency)
 	notes, err = source.Each(ctx, &quiet, func(r *source.Recording) error {
-		if t.Free {
-			sessions = append(sessions, t.startFree(ctx, pool, r))
+		if rp.Free {
+			sessions = append(sessions, rp.startFree(ctx, pool, r))
 		} else {
-			sessions = append(sessions, t.startSteps(ctx, pool, r))
+			sessions = append(sessions, rp.startSteps(ctx, pool, r))
 		}
 		return ctx.Err()
 	})
 	if err = cmp.Or(pool.Wait(), err); err != nil {
 		return nil, notes, err
 	}
-	return t.report(plan, sessions), notes, nil
+	return rp.report(plan, sessions), notes, nil
 }

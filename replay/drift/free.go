@@ -25,39 +25,40 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// startFree gives the baseline the session's own policy, so that it shows the noise and nothing else.
-func (t *trial) startFree(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
-	recorded := &path{results: map[string][]result{}, acted: map[string]bool{}}
-	rd, err := t.read(ctx, r, visitor{step: recorded.note})
+// startFree starts the free runs of one recording. The baseline runs under the session's own policy, so that it shows
+// the noise and nothing else.
+func (rp *replayer) startFree(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
+	recorded := &recordedPath{results: map[string][]result{}, acted: map[string]bool{}}
+	rec, err := rp.read(ctx, r, visitor{step: recorded.add})
 	var before, own *controls.Policy
 	if err == nil {
-		before, err = t.earlierPolicies.PolicyFor(rd.Policy())
+		before, err = rp.earlierPolicies.PolicyFor(rec.Policy())
 	}
 	if err == nil {
-		own, err = candidates.Edited().PolicyFor(rd.Policy())
+		own, err = candidates.Edited().PolicyFor(rec.Policy())
 	}
-	s := t.newSession(r, rd, cmp.Or(err, recorded.err), nil)
-	if s.gap != nil || recorded.turns == 0 || rd.copies.all {
+	s := rp.newSession(r, rec, cmp.Or(err, recorded.err), nil)
+	if s.gap != nil || recorded.turns == 0 || rec.copies.all {
 		return s
 	}
-	s.probes, s.removed = []*probe{{}}, map[string]bool{}
+	s.comparisons, s.removed = []*comparison{{}}, map[string]bool{}
 	for _, control := range before.Controls() {
-		if !slices.Contains(rd.policy.Controls(), control) {
+		if !slices.Contains(rec.policy.Controls(), control) {
 			s.removed[control] = recorded.acted[control]
 		}
 	}
-	t.start(pool, s.probes[0], func(as role, n int) func() (sample, error) {
-		f := &freeRun{trial: t, recording: rd, path: recorded, role: as, sample: n, rules: []*controls.Policy{candidate: rd.policy, baseline: own}[as], served: map[string]int{}}
+	rp.start(pool, s.comparisons[0], func(as role, n int) func() (sample, error) {
+		f := &freeRun{replayer: rp, recording: rec, path: recorded, role: as, sample: n, rules: []*controls.Policy{candidate: rec.policy, baseline: own}[as], served: map[string]int{}}
 		return func() (sample, error) { return f.run(ctx, (*policy.Policy)(before), s.removed) }
 	})
 	return s
 }
 
-// freeRun is one session of the real runtime, in a log of its own, whose world is a recording.
+// freeRun is one session of the real runtime, in a log of its own. A recording plays its user and its tools.
 type freeRun struct {
-	*trial
-	recording *reading // at its end
-	path      *path
+	*replayer
+	recording *recording // folded to its end
+	path      *recordedPath
 	role      role
 	sample    int
 	rules     *controls.Policy
@@ -65,13 +66,14 @@ type freeRun struct {
 	id  string
 	log eventlog.Log
 
-	mu     sync.Mutex
-	turn   int
-	leg    int            // the one that it is on
-	served map[string]int // the occurrences of each call so far
-	// calls and writes are those of this leg.
+	mu      sync.Mutex
+	turn    int
+	segment int            // the index of the segment that the run is in
+	served  map[string]int // how often each call has been made so far
+	// calls and writes are those that the run has made in this segment.
 	calls, writes []eventlog.ToolCall
-	// over is set once the model is to be asked no more: because the run has caught up, has departed, or has failed.
+	// over is set once the model is to be asked no more: the run has caught up with the recording, departed from it, or
+	// failed.
 	over     bool
 	departed *Finding
 	err      error
@@ -96,7 +98,7 @@ func (f *freeRun) run(ctx context.Context, before *policy.Policy, removed map[st
 		return taken, err
 	}
 	taken = sample{finding: f.judge(last), fired: map[string]int{}}
-	if taken.finding != nil && f.path.legs[f.leg].copied {
+	if taken.finding != nil && f.path.segments[f.segment].copied {
 		taken.finding, taken.gap = nil, departedInCopy
 	}
 	if changed := taken.finding != nil && unfinished[taken.finding.Kind] == ""; changed && f.path.caveat != "" {
@@ -108,19 +110,19 @@ func (f *freeRun) run(ctx context.Context, before *policy.Policy, removed map[st
 		}
 	}
 	if f.Save != nil {
-		f.asker.note(func() { err = f.Save(f.id, log.Read(ctx, f.id, 0)) })
+		f.asker.locked(func() { err = f.Save(f.id, log.Read(ctx, f.id, 0)) })
 	}
 	return taken, cmp.Or(err, f.err)
 }
 
-// drive answers for the user and for whoever approves calls, until the run is over or has come to an end.
+// drive plays the user and whoever approves calls, until the run is over or the session has ended.
 func (f *freeRun) drive(ctx context.Context) (last runtime.Result, err error) {
 	agent, err := f.agent()
 	if err != nil {
 		return last, err
 	}
 	start, shift := f.recording.Started(), time.Duration(0)
-	if began := f.recording.Began(); began != 0 { // rules may read the time
+	if began := f.recording.Began(); began != 0 { // Rules may read the time, so the clock starts where the recording's did.
 		shift = time.Until(began.Time())
 	}
 	now := func() time.Time { return time.Now().Add(shift) }
@@ -133,7 +135,7 @@ func (f *freeRun) drive(ctx context.Context) (last runtime.Result, err error) {
 	delete(labels, projector.LabelOutcome)
 	delete(labels, "reward")
 	started := &eventlog.Started{Agent: freeAgent, Policy: agent.Policy.String(), Goal: start.Goal, Criteria: start.Criteria, Constraints: start.Constraints, Labels: labels}
-	err = f.say(ctx, append([]eventlog.Input{started}, f.path.legs[0].said...))
+	err = f.appendInputs(ctx, append([]eventlog.Input{started}, f.path.segments[0].inputs...))
 	for goesOn := true; goesOn && err == nil; {
 		if last, err = rt.Wait(ctx, f.id); err == nil {
 			goesOn, err = f.answer(ctx, rt, last)
@@ -142,8 +144,8 @@ func (f *freeRun) drive(ctx context.Context) (last runtime.Result, err error) {
 	return last, err
 }
 
-// say appends as any outsider may. Nothing else does meanwhile, since the runtime is at rest or waits for a tool.
-func (f *freeRun) say(ctx context.Context, inputs []eventlog.Input) error {
+// appendInputs appends inputs to the run's log. That cannot conflict, since the runtime is at rest or waits for a tool.
+func (f *freeRun) appendInputs(ctx context.Context, inputs []eventlog.Input) error {
 	head, err := f.log.Head(ctx, f.id)
 	var events []eventlog.Event
 	for _, body := range inputs {
@@ -155,7 +157,8 @@ func (f *freeRun) say(ctx context.Context, inputs []eventlog.Input) error {
 	return err
 }
 
-// answer gives a held call the answer that it got in the recording, or else approves it. It gives the next message to a run that has kept to the path.
+// answer responds to a run that has come to rest. A held call is denied if the recording did not run it, and otherwise
+// approved. A run that has kept to the recorded path gets the user's next message.
 func (f *freeRun) answer(ctx context.Context, rt *runtime.Runtime, last runtime.Result) (goesOn bool, err error) {
 	if len(last.Pending) > 0 {
 		held := last.Pending[0]
@@ -167,24 +170,24 @@ func (f *freeRun) answer(ctx context.Context, rt *runtime.Runtime, last runtime.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	takesMore := last.StopReason.ByModel() || last.StopReason == eventlog.StopTurnsPerMessage
-	if f.over || !takesMore || f.onLastLeg() {
+	if f.over || !takesMore || f.inLastSegment() {
 		return false, nil
 	}
-	if departed := f.compare(f.turn, f.path.legs[f.leg].calls, f.calls, nil); departed != nil {
+	if departed := f.compare(f.turn, f.path.segments[f.segment].calls, f.calls, nil); departed != nil {
 		f.departed = f.departure(LeftPath, departed)
 		return false, nil
 	}
 	if f.departed = f.otherWrites(); f.departed != nil {
 		return false, nil
 	}
-	return true, f.nextLeg(ctx)
+	return true, f.nextSegment(ctx)
 }
 
-func (f *freeRun) onLastLeg() bool { return f.leg == len(f.path.legs)-1 }
+func (f *freeRun) inLastSegment() bool { return f.segment == len(f.path.segments)-1 }
 
-func (f *freeRun) nextLeg(ctx context.Context) error {
-	f.leg, f.calls, f.writes = f.leg+1, nil, nil
-	return f.say(ctx, f.path.legs[f.leg].said)
+func (f *freeRun) nextSegment(ctx context.Context) error {
+	f.segment, f.calls, f.writes = f.segment+1, nil, nil
+	return f.appendInputs(ctx, f.path.segments[f.segment].inputs)
 }
 
 var errOver = errors.New("the replay of this session is over")

@@ -14,8 +14,8 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// agent has the recording for its tools, which run one at a time so that occurrences keep their order.
-// The replay retries and limits the calls itself.
+// agent builds the agent of a free run. Its tools return recorded results, and run one at a time so that repeated calls
+// get their results in order. Its policy has no retries and no system limits, since the asker sees to those.
 func (f *freeRun) agent() (agent runtime.Agent, err error) {
 	agent = runtime.Agent{Name: freeAgent, Model: f, Policy: (*policy.Policy)(f.rules)}
 	for _, section := range []string{"retry", "system"} {
@@ -28,7 +28,7 @@ func (f *freeRun) agent() (agent runtime.Agent, err error) {
 	var defs []eventlog.ToolDef
 	agent.Prompt, defs = f.recording.setup(f.role)
 	for _, def := range defs {
-		if def.Builtin != eventlog.BuiltinOutput { // the runtime adds that, and it reads only the run's own log
+		if def.Builtin != eventlog.BuiltinOutput { // The runtime adds that tool, which reads only the run's own log.
 			agent.Tools = append(agent.Tools, f.tool(def))
 		}
 	}
@@ -39,11 +39,11 @@ func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 	serve := func(ctx context.Context, call runtime.Call, _ json.RawMessage) (eventlog.Content, error) {
 		return f.serve(ctx, eventlog.ToolCall{Tool: call.Tool, Args: call.Args})
 	}
-	if def.Builtin != "" { // a report of progress is prose, and no part of the path; nothing can confirm it here
+	if def.Builtin != "" { // A progress report is prose. It is not compared, and nothing can confirm it here.
 		return runtime.ProgressTool(nil)
 	}
 	var options []runtime.ToolOption
-	if folder := f.recording.Folder(); filepath.IsAbs(folder) { // so that the policy's paths mean what they did
+	if folder := f.recording.Folder(); filepath.IsAbs(folder) { // The policy's paths must mean what they did in the recording.
 		options = append(options, runtime.InFolder(folder))
 	}
 	switch f.recording.effect(def.Name) {
@@ -64,7 +64,7 @@ func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 	return runtime.FromSchema(def.Name, def.Description, cmp.Or(def.Schema, `{"type":"object"}`), serve, options...)
 }
 
-// next is the recorded result of a call's next occurrence, or nil.
+// next returns the recorded result for the next time that a call is made, or nil.
 func (f *freeRun) next(call eventlog.ToolCall) *result {
 	key := f.filter.Key(call)
 	if results := f.path.results[key]; f.served[key] < len(results) {
@@ -92,7 +92,8 @@ func (f *freeRun) refuses(call eventlog.ToolCall) bool {
 	return true
 }
 
-// serve runs nothing. A transcript's refusal stands, since its harness would refuse again.
+// serve returns a call's recorded result, and runs nothing. If a transcript's harness refused the call, the refusal is
+// the result, since that harness would refuse again.
 func (f *freeRun) serve(ctx context.Context, call eventlog.ToolCall) (eventlog.Content, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -101,13 +102,13 @@ func (f *freeRun) serve(ctx context.Context, call eventlog.ToolCall) (eventlog.C
 	case f.over:
 		return nil, errOver
 	case r == nil || !r.outcome.Ran() && f.recording.Started().Origin == nil:
-		was := described(f.without(f.path.legs[f.leg].calls, f.calls), "no further call that ran")
+		was := described(f.without(f.path.segments[f.segment].calls, f.calls), "no further call that ran")
 		f.over, f.departed = true, newFinding(Miss, f.turn, call.Tool, was, described([]eventlog.ToolCall{call}, noCall))
 		f.departed.Write = f.recording.effect(call.Tool) != eventlog.EffectRead
 		return nil, errors.New("no result is recorded for this call")
 	}
 	f.take(call, r)
-	if l := f.path.legs[f.leg]; !l.answered && len(f.calls) == len(l.calls) && f.compare(f.turn, l.calls, f.calls, nil) == nil {
+	if l := f.path.segments[f.segment]; !l.answered && len(f.calls) == len(l.calls) && f.compare(f.turn, l.calls, f.calls, nil) == nil {
 		f.caughtUp(ctx)
 	}
 	if r.outcome != eventlog.OutcomeOK {
@@ -116,29 +117,31 @@ func (f *freeRun) serve(ctx context.Context, call eventlog.ToolCall) (eventlog.C
 	return r.content, nil
 }
 
-// caughtUp is for a leg that the recording left without an answer: it broke off, or the user spoke first.
+// caughtUp is called when a run has made all the calls of a segment that has no final answer, because the recording
+// broke off or the user spoke first.
 func (f *freeRun) caughtUp(ctx context.Context) {
 	switch other := f.otherWrites(); {
-	case f.onLastLeg() && !f.path.brokeOff(): // a control ended it, and the run shows whether one still does
-	case other != nil || f.onLastLeg():
+	case f.inLastSegment() && !f.path.brokeOff(): // A control ended the recording. The run goes on, to show whether one still does.
+	case other != nil || f.inLastSegment():
 		f.over, f.departed = true, other
 	default:
-		f.err = f.nextLeg(ctx)
+		f.err = f.nextSegment(ctx)
 	}
 }
 
 // Name implements [runtime.Model].
 func (f *freeRun) Name() string { return f.models()[f.role].Name() }
 
-// MaxOutput is that of the model that the run asks.
+// MaxOutput returns the output limit of the model that the run asks.
 func (f *freeRun) MaxOutput() int {
 	return cmp.Or(f.Settings().MaxTokens, allowance.MaximumOf(f.models()[f.role]))
 }
 
-// Settings are those that the run asks with.
+// Settings returns the settings that the run asks with.
 func (f *freeRun) Settings() eventlog.Settings { return f.recording.settings(f.role) }
 
-// Reply implements [runtime.Model]. Recorded results run out, so only calls that never run could keep a model going for ever.
+// Reply implements [runtime.Model]. It bounds the turns. Recorded results run out, but a model could go on for ever
+// with calls that are never allowed to run.
 func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(runtime.Delta)) (runtime.Reply, error) {
 	const spareTurns = 10
 	f.mu.Lock()

@@ -9,17 +9,17 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// departure rewords the difference between the calls of a leg.
+// departure turns a difference between a segment's calls into a finding about the run.
 func (f *freeRun) departure(kind Kind, between *Finding) *Finding {
 	lacking := strings.NewReplacer(anAnswer, noCall)
 	made := newFinding(kind, f.turn, between.Tool, lacking.Replace(between.Was), lacking.Replace(between.Now))
-	made.Write = f.compare(f.turn, f.path.legs[f.leg].writes, f.writes, nil) != nil
+	made.Write = f.compare(f.turn, f.path.segments[f.segment].writes, f.writes, nil) != nil
 	return made
 }
 
-// otherWrites is nil if this leg has had the recorded writes, in their order.
+// otherWrites returns a finding unless the run has made the segment's recorded writes, in their order.
 func (f *freeRun) otherWrites() *Finding {
-	recorded := f.path.legs[f.leg].writes
+	recorded := f.path.segments[f.segment].writes
 	if between := f.compare(f.turn, recorded, f.writes, nil); between != nil {
 		return f.departure(OtherWrites, between)
 	}
@@ -31,24 +31,25 @@ func (f *freeRun) otherWrites() *Finding {
 	return reordered
 }
 
-// judge holds the end of a run against that of the recording. Another way there, by other reads, is no difference.
+// judge compares the end of a run with that of the recording. Reaching the same end by other reads is no difference.
 func (f *freeRun) judge(last runtime.Result) *Finding {
 	if f.over || f.departed != nil {
 		return f.departed
 	}
 	was, now := endOf(f.path.reason), cmp.Or(endOf(last.StopReason), string(last.Status))
-	sameEnd := f.onLastLeg() && (was == now || f.path.brokeOff() && last.StopReason.ByModel())
+	sameEnd := f.inLastSegment() && (was == now || f.path.brokeOff() && last.StopReason.ByModel())
 	if other := f.otherWrites(); sameEnd || other != nil && last.StopReason.ByModel() {
 		return other
 	}
 	ended := newFinding(OtherEnd, f.turn, "", cmp.Or(was, "no end"), now)
-	if ended.Message = last.Detail; !f.onLastLeg() {
+	if ended.Message = last.Detail; !f.inLastSegment() {
 		ended.Was = "a further message"
 	}
 	return ended
 }
 
-// endOf takes an end that a check confirmed, or a transcript's last words, for the model's own, since no check runs here.
+// endOf names how a session ended. No check runs in a free run, so an end that a check judged, or the end of a
+// transcript, counts as the model's final answer.
 func endOf(reason eventlog.StopReason) string {
 	if reason == eventlog.StopGoalMet || reason == eventlog.StopResult || reason == eventlog.StopTranscriptEnd || reason == eventlog.StopGoalUnmet {
 		return string(eventlog.StopFinalAnswer)

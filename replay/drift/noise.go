@@ -19,7 +19,7 @@ type Excess struct {
 // Beyond reports whether the excess is more than a threshold, and not by chance.
 func (e *Excess) Beyond(threshold float64) bool { return e.Low != nil && *e.Low > threshold }
 
-// Noise holds the candidate against the baseline, on the steps or runs that both answered.
+// Noise compares the candidate with the baseline, on the steps or runs that both answered.
 type Noise struct {
 	Sessions int `json:"sessions"`
 	Compared int `json:"compared"`
@@ -32,13 +32,13 @@ type Noise struct {
 // MinSessions is the fewest sessions for which an interval is given.
 const MinSessions = 5
 
-// tally is one session's probes that both roles answered, and the shares of their samples that differ, added up.
+// tally adds up one session's comparisons that both roles answered, and the shares of their samples that differ.
 type tally struct {
 	compared    int
 	all, writes [roles]float64
 }
 
-func (t *tally) add(p *probe) {
+func (t *tally) add(p *comparison) {
 	var all, writes [roles]float64
 	for as, samples := range p.samples {
 		answered := answeredOf(samples)
@@ -74,7 +74,7 @@ func noiseOf(sessions []*session) *Noise {
 	var tallies []tally
 	for _, s := range sessions {
 		var t tally
-		for _, p := range s.probes {
+		for _, p := range s.comparisons {
 			t.add(p)
 		}
 		if t.compared > 0 {
@@ -88,7 +88,8 @@ func noiseOf(sessions []*session) *Noise {
 
 const resamples = 4000
 
-// excessesOf resamples whole sessions, since the steps of one are alike. It is seeded, so the same answers give the same report.
+// excessesOf bootstraps the intervals. It resamples whole sessions, since the steps of one session are correlated. It
+// is seeded, so the same answers give the same report.
 func excessesOf(tallies []tally) (all, writes Excess) {
 	var sum tally
 	for i := range tallies {
@@ -124,8 +125,9 @@ func interval(excesses []float64, sessions int) (low, high *float64) {
 	return new(excesses[cut]), new(excesses[resamples-1-cut])
 }
 
-// tail is the share of the resamples to leave off each end. That is less than 2.5% for few sessions, whose resamples spread
-// too little: as much less as Student's t, here by its series, is wider than the normal distribution.
+// tail returns the share of the resamples to leave off each end. With few sessions a bootstrap spreads too little, so
+// the share is below 2.5%: the interval is widened as much as Student's t (here a series expansion) is wider than the
+// normal distribution.
 func tail(sessions int) float64 {
 	const z = 1.959964
 	n := float64(sessions)

@@ -12,32 +12,33 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// path is a recording as a free replay follows it: what was said to the model, and what it then did, in legs.
-type path struct {
-	legs []*leg
-	// results are those of each call, in the order of its occurrences.
+// recordedPath is a recording as a free replay follows it: in segments, each with what the model was told and what it
+// then did.
+type recordedPath struct {
+	segments []*segment
+	// results has each call's results, in the order in which the call was made.
 	results map[string][]result
 	turns   int
-	// reason is why it ended, or empty if it only broke off.
+	// reason is why the recording ended, or empty if it only broke off.
 	reason eventlog.StopReason
-	usage  eventlog.Usage    // of its longest turn
-	acted  map[string]bool   // the controls that did
+	usage  eventlog.Usage    // of the longest turn
+	acted  map[string]bool   // the controls that acted in the recording
 	labels map[string]string // at the first turn
-	// caveat is something that shaped the recording, and that a run does not meet with.
+	// caveat is something that shaped the recording, and that a free run cannot reproduce.
 	caveat string
 	err    error
 
-	said []eventlog.Input // since the latest turn
+	inputs []eventlog.Input // the inputs since the latest turn began
 }
 
-// leg runs from something that a user or a check said, up to the next such thing.
-type leg struct {
-	said []eventlog.Input
-	// calls are those that ran or that a person refused, and writes those of them that changed something.
+// segment runs from one message of a user's or of a check's up to the next.
+type segment struct {
+	inputs []eventlog.Input
+	// calls are those that ran or that a person refused. writes are the ones among them that changed something.
 	calls, writes []eventlog.ToolCall
-	// answered is set if it ends with the model's words, and not with a result.
+	// answered is set if the segment ends with the model's answer, and not with a tool's result.
 	answered bool
-	// copied is set if it ends with a turn that is copied from another session.
+	// copied is set if the segment ends with a turn that is copied from another session.
 	copied bool
 }
 
@@ -46,21 +47,22 @@ type result struct {
 	content eventlog.Content
 }
 
-// note takes an event of the recording. What a harness added in the middle of a leg is left out, since a run may not pass there.
-func (p *path) note(rd *reading, step *timeline.Step) {
-	p.caveat = cmp.Or(p.caveat, caveatOf(rd, step.Body))
+// add takes a step of the recording. It leaves out what a harness added in the middle of a segment, since a free run
+// may never reach that point.
+func (p *recordedPath) add(rec *recording, step *timeline.Step) {
+	p.caveat = cmp.Or(p.caveat, caveatOf(rec, step.Body))
 	switch b := step.Body.(type) {
 	case *eventlog.UserSpoke, *eventlog.ContextAdded:
-		p.said = append(p.said, b.(eventlog.Input))
+		p.inputs = append(p.inputs, b.(eventlog.Input))
 	case *eventlog.SentBack:
-		p.said = append(p.said, &eventlog.UserSpoke{Content: eventlog.Text(b.Message)})
+		p.inputs = append(p.inputs, &eventlog.UserSpoke{Content: eventlog.Text(b.Message)})
 	case *eventlog.Checked:
 		if b.Point == eventlog.PointRecall && len(b.Content) > 0 {
-			p.said = append(p.said, &eventlog.ContextAdded{Role: eventlog.RoleUser, Content: b.Content})
+			p.inputs = append(p.inputs, &eventlog.ContextAdded{Role: eventlog.RoleUser, Content: b.Content})
 		}
 	case *eventlog.TurnBegan:
 		if !b.Aside {
-			p.beginTurn(rd)
+			p.beginTurn(rec)
 		}
 	case *eventlog.ReplyCommitted:
 		if a := step.Attempt; a != nil && !a.Aside {
@@ -68,8 +70,8 @@ func (p *path) note(rd *reading, step *timeline.Step) {
 			p.usage.Output = max(p.usage.Output, int64(fold.ContentTokens(a.Reply.Content)))
 		}
 	case *eventlog.TurnEnded:
-		if a := step.Attempt; a != nil && !a.Aside && len(p.legs) > 0 {
-			p.endTurn(rd, a)
+		if a := step.Attempt; a != nil && !a.Aside && len(p.segments) > 0 {
+			p.endTurn(rec, a)
 		}
 	case *eventlog.Ruled:
 		p.acted[b.Control] = p.acted[b.Control] || b.Verdict != eventlog.VerdictAllow
@@ -82,7 +84,7 @@ func (p *path) note(rd *reading, step *timeline.Step) {
 	}
 }
 
-func caveatOf(rd *reading, body eventlog.Body) string {
+func caveatOf(rec *recording, body eventlog.Body) string {
 	switch b := body.(type) {
 	case *eventlog.Checked:
 		sentBack := b.Point == eventlog.PointGoal || b.Point == eventlog.PointTaskEnd
@@ -100,7 +102,7 @@ func caveatOf(rd *reading, body eventlog.Body) string {
 	case *eventlog.Amended, *eventlog.Forked:
 		return "a change of policy or a fork"
 	case *eventlog.Labelled:
-		if rd.Phase() != fold.PhaseIdle || rd.Due() {
+		if rec.Phase() != fold.PhaseIdle || rec.Due() {
 			return "a change of labels"
 		}
 	case *eventlog.ChildReported:
@@ -111,45 +113,46 @@ func caveatOf(rd *reading, body eventlog.Body) string {
 	return ""
 }
 
-func (p *path) beginTurn(rd *reading) {
-	said := p.said
-	p.said = nil
-	spoke := slices.ContainsFunc(said, func(input eventlog.Input) bool {
+func (p *recordedPath) beginTurn(rec *recording) {
+	inputs := p.inputs
+	p.inputs = nil
+	spoke := slices.ContainsFunc(inputs, func(input eventlog.Input) bool {
 		_, spoke := input.(*eventlog.UserSpoke)
 		return spoke
 	})
-	if len(p.legs) == 0 {
-		p.labels = maps.Clone(rd.Labels())
-	} else if !spoke && !p.legs[len(p.legs)-1].answered {
+	if len(p.segments) == 0 {
+		p.labels = maps.Clone(rec.Labels())
+	} else if !spoke && !p.segments[len(p.segments)-1].answered {
 		return
 	}
 	switch {
 	case spoke:
-	case len(said) > 0 && said[len(said)-1].(*eventlog.ContextAdded).Role != eventlog.RoleAssistant: // a harness's word, which must start a turn as a user's does
-		said[len(said)-1] = &eventlog.UserSpoke{Content: said[len(said)-1].(*eventlog.ContextAdded).Content}
-	case len(p.legs) == 0:
+	case len(inputs) > 0 && inputs[len(inputs)-1].(*eventlog.ContextAdded).Role != eventlog.RoleAssistant: // A harness's message must start a turn, as a user's does.
+		inputs[len(inputs)-1] = &eventlog.UserSpoke{Content: inputs[len(inputs)-1].(*eventlog.ContextAdded).Content}
+	case len(p.segments) == 0:
 		p.err = errors.New("it begins without a message, so no run can start")
-	default: // the model went on by itself
-		if rd.Revisions().Continued == 0 {
+	default: // The model went on without a message.
+		if rec.Revisions().Continued == 0 {
 			p.caveat = cmp.Or(p.caveat, "a reply that followed another with nothing in between")
 		}
 		return
 	}
-	p.legs = append(p.legs, &leg{said: said})
+	p.segments = append(p.segments, &segment{inputs: inputs})
 }
 
-// endTurn goes by the arguments as the model wrote them, and by the results as it was shown them, before any clip.
-func (p *path) endTurn(rd *reading, a *timeline.Attempt) {
-	l := p.legs[len(p.legs)-1]
-	l.answered, l.copied = len(a.Calls) == 0, rd.copies.has(a.Turn)
+// endTurn records a turn's calls with the arguments as the model wrote them, and the results as the model was first
+// shown them, before any clip.
+func (p *recordedPath) endTurn(rec *recording, a *timeline.Attempt) {
+	l := p.segments[len(p.segments)-1]
+	l.answered, l.copied = len(a.Calls) == 0, rec.copies.has(a.Turn)
 	for _, call := range a.Calls {
-		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rd.Started().Origin != nil
-		if def, _ := rd.Tool(call.Tool); !call.Outcome.Ran() && !refused || def.Builtin != "" {
+		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rec.Started().Origin != nil
+		if def, _ := rec.Tool(call.Tool); !call.Outcome.Ran() && !refused || def.Builtin != "" {
 			continue
 		}
-		key := rd.trial.filter.Key(call.Proposed)
+		key := rec.replayer.filter.Key(call.Proposed)
 		l.calls, p.results[key] = append(l.calls, call.Proposed), append(p.results[key], result{call.Outcome, slices.Concat(call.Result, call.Edited)})
-		if changed(call.Outcome) && rd.effect(call.Tool) != eventlog.EffectRead {
+		if changed(call.Outcome) && rec.effect(call.Tool) != eventlog.EffectRead {
 			l.writes = append(l.writes, call.Proposed)
 		}
 	}
@@ -159,10 +162,11 @@ func changed(outcome eventlog.Outcome) bool {
 	return outcome == eventlog.OutcomeOK || outcome == eventlog.OutcomeUnknown
 }
 
-// brokeOff reports whether the recording has no end of the model's or of a control's, so that a run is through once it has caught up.
-func (p *path) brokeOff() bool {
+// brokeOff reports whether neither the model nor a control ended the recording. A free run is then finished as soon as
+// it has caught up.
+func (p *recordedPath) brokeOff() bool {
 	if p.reason == eventlog.StopTranscriptEnd {
-		return !p.legs[len(p.legs)-1].answered
+		return !p.segments[len(p.segments)-1].answered
 	}
 	return p.reason == "" || p.reason.Failure() || p.reason == eventlog.StopCancelled || p.reason == eventlog.StopKilled || p.reason == eventlog.StopSystemLimit
 }

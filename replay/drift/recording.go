@@ -15,19 +15,19 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// reading is a recording as far as it has been folded.
-type reading struct {
+// recording is a recorded session, as far as it has been folded.
+type recording struct {
 	*fold.State
-	trial  *trial
-	policy *controls.Policy
-	copies copies
+	replayer *replayer
+	policy   *controls.Policy
+	copies   copies
 }
 
-// turn is a recorded reply with what it answered.
+// turn is a recorded reply, with the request that it answered.
 type turn struct {
 	request projector.Request
 	reply   *eventlog.ModelReplied
-	// usage is what asking again is expected to take, with the recorded prompt and tools.
+	// usage is the expected usage of asking again, with the recorded prompt and tools.
 	usage eventlog.Usage
 }
 
@@ -38,87 +38,88 @@ var errMissingContent = errors.New("its messages or arguments are not recorded i
 // visitor is told what reading a recording finds. Either function may be nil.
 type visitor struct {
 	// turn is given each recorded reply that the model is to be asked for again, just before the reply is committed.
-	turn func(*reading, *turn)
+	turn func(*recording, *turn)
 	// step is given each event that takes effect, once it has been applied.
-	step func(*reading, *timeline.Step)
+	step func(*recording, *timeline.Step)
 }
 
 // read folds a recording. With an error, the session cannot be judged in full.
-func (t *trial) read(ctx context.Context, r *source.Recording, visit visitor) (*reading, error) {
+func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor) (*recording, error) {
 	reader := timeline.NewReader(r.ID)
-	rd := &reading{State: reader.State, trial: t, copies: t.copies[place{r.Source, r.ID}]}
+	rec := &recording{State: reader.State, replayer: rp, copies: rp.copies[sessionKey{r.Source, r.ID}]}
 	for e, err := range r.Events(ctx) {
 		if err != nil {
-			return rd, err
+			return rec, err
 		}
 		if visit.turn != nil {
-			if tn := rd.turnAt(e); tn != nil {
-				visit.turn(rd, tn)
+			if tn := rec.turnAt(e); tn != nil {
+				visit.turn(rec, tn)
 			}
 		}
 		step, err := reader.Add(e)
 		if err != nil {
-			return rd, err
+			return rec, err
 		}
 		if visit.step != nil && !step.Repeat {
-			visit.step(rd, &step)
+			visit.step(rec, &step)
 		}
 		switch e.Body.(type) {
 		case *eventlog.Started, *eventlog.Amended:
-			if origin := rd.Started().Origin; origin != nil && origin.HiddenCalls {
-				return rd, errHiddenCalls
+			if origin := rec.Started().Origin; origin != nil && origin.HiddenCalls {
+				return rec, errHiddenCalls
 			} else if origin != nil && origin.MissingContent {
-				return rd, errMissingContent
+				return rec, errMissingContent
 			}
-			p, err := t.policies.PolicyFor(rd.Policy())
+			p, err := rp.policies.PolicyFor(rec.Policy())
 			if err != nil {
-				return rd, err
+				return rec, err
 			}
-			rd.policy = p
+			rec.policy = p
 		}
 	}
-	return rd, nil
+	return rec, nil
 }
 
-// turnAt is the turn that an event commits, or nil. A subagent's has another context, and a fork's copy is its parent's.
-func (rd *reading) turnAt(e eventlog.Event) *turn {
-	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rd.Phase() != fold.PhaseReplied || rd.Aside() || e.Observed && rd.Started().Origin == nil {
+// turnAt returns the turn that an event is about to commit, or nil if there is none to ask again. A subagent's turn has
+// another context, and a turn that a fork copied is replayed with the fork's parent.
+func (rec *recording) turnAt(e eventlog.Event) *turn {
+	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rec.Phase() != fold.PhaseReplied || rec.Aside() || e.Observed && rec.Started().Origin == nil {
 		return nil
 	}
-	if rd.skips() {
+	if rec.skips() {
 		return nil
 	}
-	if rd.Revisions().Continued > 0 { // only the provider that paused a reply can go on with it
+	if rec.Revisions().Continued > 0 { // Only the provider that paused a reply can continue it.
 		return nil
 	}
-	reply := rd.Reply()
-	if rd.CutOff(reply) { // the money ran out before it showed what it would do
+	reply := rec.Reply()
+	if rec.CutOff(reply) { // A budget cut the reply off before it showed what it would do.
 		return nil
 	}
-	usage := eventlog.Usage{Input: int64(rd.Estimate()), Output: int64(fold.ContentTokens(reply.Content))}
+	usage := eventlog.Usage{Input: int64(rec.Estimate()), Output: int64(fold.ContentTokens(reply.Content))}
 	if reply.Usage != nil {
 		usage = eventlog.Usage{Input: max(reply.Usage.Input, 1), Output: max(reply.Usage.Output, usage.Output)}
 	}
-	return &turn{(*projector.State)(rd.State).Request(), reply, usage}
+	return &turn{(*projector.State)(rec.State).Request(), reply, usage}
 }
 
-// setup is the prompt and the tools that a role gets.
-func (rd *reading) setup(as role) (prompt string, tools []eventlog.ToolDef) {
-	recorded, t := rd.Setup(), rd.trial
+// setup returns the prompt and the tools that a role gets.
+func (rec *recording) setup(as role) (prompt string, tools []eventlog.ToolDef) {
+	recorded, rp := rec.Setup(), rec.replayer
 	prompt, instructions, tools := recorded.OwnPrompt(), recorded.Instructions, recorded.Tools
-	if t.Prompt != nil && (as == candidate || prompt == "") {
-		prompt = *t.Prompt
+	if rp.Prompt != nil && (as == candidate || prompt == "") {
+		prompt = *rp.Prompt
 	}
-	if t.Tools != nil && (as == candidate || len(tools) == 0) {
-		tools = slices.Clip(t.Tools)
-		for _, def := range recorded.Tools { // the runtime adds this one by itself
+	if rp.Tools != nil && (as == candidate || len(tools) == 0) {
+		tools = slices.Clip(rp.Tools)
+		for _, def := range recorded.Tools { // The runtime adds the built-in output tool by itself.
 			if def.Builtin == eventlog.BuiltinOutput && toolNamed(tools, def.Name) == nil {
 				tools = append(tools, def)
 			}
 		}
 	}
-	if t.Instructions != nil && as == candidate {
-		instructions = *t.Instructions
+	if rp.Instructions != nil && as == candidate {
+		instructions = *rp.Instructions
 	}
 	var whole eventlog.Setup
 	whole.SetPrompt(prompt, instructions)
@@ -132,13 +133,13 @@ func toolNamed(tools []eventlog.ToolDef, name string) *eventlog.ToolDef {
 	return nil
 }
 
-// question is a turn's request as a role is asked it. No reasoning goes with it: a signature holds only for the
-// model and the prompt that made it, and a baseline that got its own would have the advantage.
-func (rd *reading) question(tn *turn, as role) question {
-	q := question{role: as, request: tn.request, usage: tn.usage, prices: rd.policy}
-	q.request.Prompt, q.request.Tools = rd.setup(as)
-	q.request.Settings = rd.settings(as)
-	q.request.MaxOutput = 0 // that was for the recorded session's own budget
+// question returns a turn's request as a role is asked it. The asker removes recorded reasoning: a signature is valid
+// only for the model and the prompt that made it, and a baseline that got its own reasoning would have an advantage.
+func (rec *recording) question(tn *turn, as role) question {
+	q := question{role: as, request: tn.request, usage: tn.usage, prices: rec.policy}
+	q.request.Prompt, q.request.Tools = rec.setup(as)
+	q.request.Settings = rec.settings(as)
+	q.request.MaxOutput = 0 // The recorded limit came from the recorded session's budget.
 	q.usage.Input = max(q.usage.Input+int64(fold.SetupTokens(q.request.Prompt, q.request.Tools)-fold.SetupTokens(tn.request.Prompt, tn.request.Tools)), 1)
 	return q
 }
@@ -160,35 +161,36 @@ func withoutReasoning(messages []eventlog.Message) []eventlog.Message {
 	return messages
 }
 
-// effect is what the recording, the new definitions or the policy say of a tool. What none knows is a write.
-func (rd *reading) effect(tool string) eventlog.Effect {
-	if def := toolNamed(rd.trial.Tools, tool); def != nil && def.Effect != "" {
+// effect returns a tool's effect, from the new definitions, the recording or the policy. An unknown tool is a write.
+func (rec *recording) effect(tool string) eventlog.Effect {
+	if def := toolNamed(rec.replayer.Tools, tool); def != nil && def.Effect != "" {
 		return def.Effect
 	}
-	return rd.policy.Effect(rd.State, tool)
+	return rec.policy.Effect(rec.State, tool)
 }
 
-// reads is fixed now, since the state moves on while the model is asked.
-func (rd *reading) reads(recorded []eventlog.ToolCall) map[string]bool {
+// reads returns which tools are reads. It is worked out in advance, since the state moves on while the model is asked.
+func (rec *recording) reads(recorded []eventlog.ToolCall) map[string]bool {
 	reads := map[string]bool{}
-	for _, def := range slices.Concat(rd.Setup().Tools, rd.trial.Tools) {
-		reads[def.Name] = rd.effect(def.Name) == eventlog.EffectRead
+	for _, def := range slices.Concat(rec.Setup().Tools, rec.replayer.Tools) {
+		reads[def.Name] = rec.effect(def.Name) == eventlog.EffectRead
 	}
 	for _, call := range recorded {
-		reads[call.Tool] = rd.effect(call.Tool) == eventlog.EffectRead
+		reads[call.Tool] = rec.effect(call.Tool) == eventlog.EffectRead
 	}
 	return reads
 }
 
-// changes names how the candidate's prompt, tools and settings differ from the recorded ones, and what neither has.
-func (rd *reading) changes() (changes []string) {
-	recorded := rd.Setup()
-	prompt, tools := rd.setup(candidate)
-	changes = rd.settingChanges()
+// changes describes how the candidate's prompt, tools and settings differ from the recorded ones, and what is missing
+// from both.
+func (rec *recording) changes() (changes []string) {
+	recorded := rec.Setup()
+	prompt, tools := rec.setup(candidate)
+	changes = rec.settingChanges()
 	switch {
 	case recorded.Prompt == "" && prompt != "":
 		changes = append(changes, "the prompt is supplied")
-	case recorded.Prompt == "" && rd.Started().Origin != nil:
+	case recorded.Prompt == "" && rec.Started().Origin != nil:
 		changes = append(changes, "no system prompt is recorded or supplied")
 	case prompt != recorded.Prompt:
 		changes = append(changes, "the prompt has changed")

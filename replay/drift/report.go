@@ -11,7 +11,8 @@ type Report struct {
 	Sessions []Result `json:"sessions"`
 }
 
-// Result is the replay of one session. It is changed if it has a finding, but for a free run whose end is not known.
+// Result is the replay of one session. It is changed if it has a finding, unless that is of a free run whose end is not
+// known.
 type Result struct {
 	ID       string            `json:"id"`
 	Source   string            `json:"source,omitzero"`
@@ -30,7 +31,7 @@ type Summary struct {
 	Model    string `json:"model"`
 	Baseline string `json:"baseline,omitzero"`
 	Samples  int    `json:"samples"`
-	// Recorded is the models that made the recordings.
+	// Recorded counts the sessions by the model that made them.
 	Recorded []replay.Count `json:"recorded_models"`
 
 	// Totals leaves out the Empty sessions, which have no step.
@@ -74,16 +75,18 @@ type ToolSummary struct {
 // ControlSummary says whether a control is still needed.
 type ControlSummary struct {
 	Control string `json:"control"`
-	// Fired counts the times that it would have acted on the candidate's runs, in so many Sessions.
+	// Fired counts the times that the control would have acted on the candidate's runs, and Sessions the sessions in
+	// which it would have.
 	Fired    int `json:"fired"`
 	Sessions int `json:"sessions"`
-	// Recorded counts the sessions in whose recording it acted, and Unfinished those of them whose runs broke off before it would have.
+	// Recorded counts the sessions in whose recording the control acted. Unfinished counts those among them whose runs
+	// broke off before the control would have acted.
 	Recorded   int `json:"recorded"`
 	Unfinished int `json:"unfinished"`
 }
 
-// Verdict says whether the candidate has drifted by more than a share of the steps. With a baseline, that is in excess of
-// the baseline's own, and beyond chance. Without one it is as measured, noise and all.
+// Verdict says whether the candidate has drifted in more than a share of the steps. With a baseline, the share is in
+// excess of the baseline's own, and must be beyond chance. Without one, it is the measured share, noise included.
 func (s *Summary) Verdict(threshold float64) replay.Verdict {
 	answered := s.Steps - s.StepsInconclusive
 	switch {
@@ -107,12 +110,13 @@ type Spent struct {
 	// Unanswered counts the questions that failed or were not asked, and FirstError is what the first failure said.
 	Unanswered int    `json:"unanswered"`
 	FirstError string `json:"first_error,omitzero"`
-	// Of those, NotAsked were left to a later replay, and Passing failed in a way that time may mend.
+	// Of the unanswered questions, NotAsked were left for a later replay, and Passing failed with a transient fault.
 	NotAsked int `json:"not_asked"`
 	Passing  int `json:"passing_faults"`
 	// GaveUp is set if the asking stopped because a model could not be used.
 	GaveUp bool `json:"gave_up"`
-	// The tokens are those reported, which WithoutUsage calls did not. The cost has these with their estimates, and is nil without prices.
+	// InputTokens and OutputTokens are what the models reported, and WithoutUsage counts the calls that reported
+	// nothing. CostUSD includes estimates for those calls, and is nil if a price is missing.
 	InputTokens  int64    `json:"input_tokens"`
 	OutputTokens int64    `json:"output_tokens"`
 	WithoutUsage int      `json:"calls_without_usage"`

@@ -13,42 +13,42 @@ import (
 )
 
 const (
-	usualRetryWithin = 10 * time.Minute
-	// fewAttempts are all that a question gets when waiting is no use, or when its attempts cost money.
+	defaultRetryWithin = 10 * time.Minute
+	// fewAttempts is how often a question is tried if waiting is of no use, or if its failed attempts cost money.
 	fewAttempts = 3
-	// noticeEvery keeps questions that wait side by side from each reporting the same outage.
+	// noticeEvery keeps concurrent questions from each reporting the same outage.
 	noticeEvery = 20 * time.Second
 )
 
 // health is what a replay has learned of one model.
 type health struct {
-	reached bool // its server has answered, if only with an error
-	down    bool // a question has waited for it in vain, and none has been answered since
+	reached bool // the model's server has answered, if only with an error
+	down    bool // a question has run out of time to retry, and none has been answered since
 	noticed time.Time
 }
 
-// persist tries again after a passing fault, for long enough to outlast an overload.
-func (a *asker) persist(ctx context.Context, q question) (runtime.Reply, error) {
+// askWithRetries asks a question, and retries after a transient fault for long enough to outlast an overload.
+func (a *asker) askWithRetries(ctx context.Context, q question) (runtime.Reply, error) {
 	var deadline time.Time
 	h, brokenOff := &a.health[q.role], 0
 	for attempt := 1; ; attempt++ {
 		reply, wrote, err := a.attempt(ctx, q)
 		fault, _ := errors.AsType[*runtime.ModelError](err)
 		if err == nil {
-			a.note(func() { h.reached, h.down = true, false })
+			a.locked(func() { h.reached, h.down = true, false })
 		}
 		if fault == nil || fault.Fault != eventlog.FaultPassing {
 			return reply, err
 		}
 		if attempt == 1 {
-			deadline = time.Now().Add(cmp.Or(a.RetryWithin, usualRetryWithin))
+			deadline = time.Now().Add(cmp.Or(a.RetryWithin, defaultRetryWithin))
 		}
 		if wrote || fault.CallTokens > 0 {
 			brokenOff++
 		}
 		wait := backoff.Jittered(backoff.After(attempt, backoff.First), fault.RetryAfter, rand.N[byte](255))
 		var worthWaiting bool
-		a.note(func() {
+		a.locked(func() {
 			h.reached = h.reached || !fault.Unreachable
 			h.down = h.down || time.Now().Add(wait).After(deadline)
 			worthWaiting = h.reached && !h.down

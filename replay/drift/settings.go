@@ -7,23 +7,24 @@ import (
 	"github.com/agentlog/agentlog/internal/tuning"
 )
 
-// settings are those that a role is asked with: its model's own, and the recorded ones that the model takes beside them.
-func (rd *reading) settings(as role) eventlog.Settings {
-	recorded := rd.Setup().Settings
-	if _, tools := rd.setup(as); recorded.ToolChoice.Tool() != "" && toolNamed(tools, recorded.ToolChoice.Tool()) == nil {
+// settings returns what a role is asked with: its model's own settings, and the recorded ones that the model accepts
+// too.
+func (rec *recording) settings(as role) eventlog.Settings {
+	recorded := rec.Setup().Settings
+	if _, tools := rec.setup(as); recorded.ToolChoice.Tool() != "" && toolNamed(tools, recorded.ToolChoice.Tool()) == nil {
 		recorded.ToolChoice = ""
 	}
-	return tuning.Inherit(rd.trial.models()[as], recorded)
+	return tuning.Inherit(rec.replayer.models()[as], recorded)
 }
 
 // settingChanges names how the settings that the models are asked with differ from the recorded ones.
-func (rd *reading) settingChanges() (changes []string) {
-	recorded := rd.Setup().Settings
-	for as := range rd.trial.models() {
+func (rec *recording) settingChanges() (changes []string) {
+	recorded := rec.Setup().Settings
+	for as := range rec.replayer.models() {
 		whose := map[role]string{candidate: "the settings", baseline: "the baseline's settings"}[role(as)]
-		switch now := rd.settings(role(as)); {
+		switch now := rec.settings(role(as)); {
 		case now == recorded:
-		case rd.Started().Origin != nil: // a transcript does not tell its settings
+		case rec.Started().Origin != nil: // A transcript does not record its settings.
 			changes = append(changes, fmt.Sprintf("%s are supplied: %s", whose, now))
 		default:
 			changes = append(changes, fmt.Sprintf("%s have changed, from %s to %s", whose, recorded, now))

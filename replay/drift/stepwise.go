@@ -11,26 +11,27 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// session is what has come of replaying one recording. Its probes are filled in as the answers come.
+// session is the outcome of replaying one recording. Its comparisons are filled in as the answers come.
 type session struct {
 	id, source string
 	labels     map[string]string
 	turns      int
-	model      string // that was recorded
+	model      string // the model that was recorded
 	// gap is why the recording could not be read to its end.
-	gap    error
-	probes []*probe
-	// removed is the controls that the free runs went without, and whether each had acted in the recording.
+	gap         error
+	comparisons []*comparison
+	// removed has the controls that the free runs went without, and says whether each acted in the recording.
 	removed map[string]bool
 }
 
-// probe is one step, or a free replay's whole session, with a slot for each sample of each role.
-type probe struct {
-	tools   []string // that the recording called there
+// comparison is one step of a stepwise replay, or a whole session of a free one. It has a slot for each sample of each
+// role.
+type comparison struct {
+	tools   []string // the tools that the recording called at this step
 	samples [roles][]sample
 }
 
-// sample is one answer's worth: the same as the recording, a difference, or a gap.
+// sample is what one answer showed: a difference, a gap, or with neither, the same as the recording.
 type sample struct {
 	finding *Finding
 	gap     string
@@ -38,15 +39,16 @@ type sample struct {
 	fired map[string]int
 }
 
-func (t *trial) newSession(r *source.Recording, rd *reading, gap error, probes []*probe) *session {
-	return &session{id: r.ID, source: r.Source, labels: rd.Labels(), turns: rd.Counts().Turns, model: rd.Setup().Model, gap: gap, probes: probes}
+func (rp *replayer) newSession(r *source.Recording, rec *recording, gap error, comparisons []*comparison) *session {
+	return &session{id: r.ID, source: r.Source, labels: rec.Labels(), turns: rec.Counts().Turns, model: rec.Setup().Model, gap: gap, comparisons: comparisons}
 }
 
-// start has the pool fill each slot of a probe. It waits while the pool is busy, which is what bounds the requests in memory.
-func (t *trial) start(pool *errgroup.Group, p *probe, prepare func(as role, n int) func() (sample, error)) {
-	for as := range role(len(t.models())) {
-		p.samples[as] = make([]sample, t.Samples)
-		for n := range t.Samples {
+// start has the pool fill each slot of a comparison. It waits while the pool is busy, which bounds the requests in
+// memory.
+func (rp *replayer) start(pool *errgroup.Group, p *comparison, prepare func(as role, n int) func() (sample, error)) {
+	for as := range role(len(rp.models())) {
+		p.samples[as] = make([]sample, rp.Samples)
+		for n := range rp.Samples {
 			take := prepare(as, n)
 			pool.Go(func() (err error) {
 				p.samples[as][n], err = take()
@@ -59,32 +61,32 @@ func (t *trial) start(pool *errgroup.Group, p *probe, prepare func(as role, n in
 	}
 }
 
-func (t *trial) startSteps(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
-	var probes []*probe
-	rd, err := t.read(ctx, r, visitor{turn: func(rd *reading, tn *turn) {
+func (rp *replayer) startSteps(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
+	var comparisons []*comparison
+	rec, err := rp.read(ctx, r, visitor{turn: func(rec *recording, tn *turn) {
 		if ctx.Err() == nil {
-			probes = append(probes, t.startStep(ctx, pool, rd, tn))
+			comparisons = append(comparisons, rp.startStep(ctx, pool, rec, tn))
 		}
 	}})
-	return t.newSession(r, rd, err, probes)
+	return rp.newSession(r, rec, err, comparisons)
 }
 
-func (t *trial) startStep(ctx context.Context, pool *errgroup.Group, rd *reading, tn *turn) *probe {
-	p, was := new(probe), tn.reply.Content.Calls()
+func (rp *replayer) startStep(ctx context.Context, pool *errgroup.Group, rec *recording, tn *turn) *comparison {
+	p, was := new(comparison), tn.reply.Content.Calls()
 	for _, call := range was {
 		p.tools = append(p.tools, call.Tool)
 	}
-	reads := rd.reads(was)
-	t.start(pool, p, func(as role, n int) func() (sample, error) {
-		q := rd.question(tn, as)
+	reads := rec.reads(was)
+	rp.start(pool, p, func(as role, n int) func() (sample, error) {
+		q := rec.question(tn, as)
 		q.sample = n
 		return func() (sample, error) {
-			switch reply, err := t.asker.ask(ctx, q); {
+			switch reply, err := rp.asker.ask(ctx, q); {
 			case err != nil:
 				return sample{}, err
 			case reply.Finish == eventlog.FinishComplete || reply.Finish == eventlog.FinishRefusal:
-				return sample{finding: t.compare(q.request.Turn, was, reply.Content.Calls(), reads)}, nil
-			default: // what it would have done is not known
+				return sample{finding: rp.compare(q.request.Turn, was, reply.Content.Calls(), reads)}, nil
+			default: // It is not known what the model would have done.
 				return sample{gap: fmt.Sprintf("a reply ended early (%.40s)", reply.Finish)}, nil
 			}
 		}

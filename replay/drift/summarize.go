@@ -12,18 +12,18 @@ import (
 	"github.com/agentlog/agentlog/replay/internal/rows"
 )
 
-func (t *trial) report(plan *Plan, sessions []*session) *Report {
-	r := &Report{Summary: Summary{Free: t.Free, Model: t.Model.Name(), Samples: t.Samples, Changes: plan.Changes, Spent: t.asker.total()}}
+func (rp *replayer) report(plan *Plan, sessions []*session) *Report {
+	r := &Report{Summary: Summary{Free: rp.Free, Model: rp.Model.Name(), Samples: rp.Samples, Changes: plan.Changes, Spent: rp.asker.total()}}
 	s := &r.Summary
 	for _, one := range sessions {
-		if len(one.probes) == 0 && one.gap == nil {
+		if len(one.comparisons) == 0 && one.gap == nil {
 			s.Empty++
 		} else {
 			r.Sessions = append(r.Sessions, s.add(one))
 		}
 	}
-	if t.Baseline != nil {
-		s.Baseline, s.Noise = t.Baseline.Name(), noiseOf(sessions)
+	if rp.Baseline != nil {
+		s.Baseline, s.Noise = rp.Baseline.Name(), noiseOf(sessions)
 	}
 	slices.SortStableFunc(s.Kinds, func(a, b KindSummary) int { return cmp.Or(b.Writes-a.Writes, b.Steps-a.Steps) })
 	slices.SortFunc(s.Tools, func(a, b ToolSummary) int {
@@ -41,8 +41,8 @@ func (s *Summary) add(one *session) Result {
 	if errors.Is(one.gap, eventlog.ErrDamaged) {
 		r.Damage = one.gap.Error()
 	}
-	for _, p := range one.probes {
-		s.addProbe(p, &r)
+	for _, p := range one.comparisons {
+		s.addComparison(p, &r)
 	}
 	s.addControls(one)
 	count(&s.Recorded, cmp.Or(one.model, "unknown"), 1)
@@ -56,7 +56,7 @@ func (r *Result) gap(why string) {
 	}
 }
 
-// unfinished says of a kind of finding why the run's end is not known.
+// unfinished has the kinds of finding after which a run's end is not known, each with the reason.
 var unfinished = map[Kind]string{
 	Miss:     "a run made a call for which no result is recorded",
 	LeftPath: "a run left the recorded path before the user's next message",
@@ -78,7 +78,7 @@ func (s *Summary) addVerdict(r *Result) {
 	}
 }
 
-func (s *Summary) addProbe(p *probe, r *Result) {
+func (s *Summary) addComparison(p *comparison, r *Result) {
 	for _, taken := range slices.Concat(p.samples[:]...) {
 		r.gap(taken.gap)
 	}
@@ -92,14 +92,14 @@ func (s *Summary) addProbe(p *probe, r *Result) {
 		s.tool(tool).Recorded++
 	}
 	others := answeredOf(p.samples[baseline])
-	noisy, noise := usual(others)
+	noisy, noise := majority(others)
 	if noisy != nil {
 		s.kind(noisy.Kind).Baseline++
 		if noisy.Tool != "" {
 			s.tool(noisy.Tool).Baseline++
 		}
 	}
-	f, differing := usual(answered)
+	f, differing := majority(answered)
 	if f == nil {
 		return
 	}
@@ -125,8 +125,9 @@ func (s *Summary) addFinding(f *Finding) {
 	}
 }
 
-// usual counts the samples that differ. If they are at least half, it gives the commonest way in which they do, a write before a read.
-func usual(samples []sample) (commonest *Finding, differing int) {
+// majority counts the samples that differ. If at least half do, it also returns their commonest difference. In a tie, a
+// write wins over a read.
+func majority(samples []sample) (commonest *Finding, differing int) {
 	times, most := map[string]int{}, 0
 	for _, s := range samples {
 		if s.finding == nil {
@@ -147,7 +148,7 @@ func usual(samples []sample) (commonest *Finding, differing int) {
 func (s *Summary) addControls(one *session) {
 	for _, control := range slices.Sorted(maps.Keys(one.removed)) {
 		row, fired, finished := rows.Find(&s.Controls, ControlSummary{Control: control}, func(c *ControlSummary) string { return c.Control }), 0, false
-		for _, run := range one.probes[0].samples[candidate] {
+		for _, run := range one.comparisons[0].samples[candidate] {
 			fired += run.fired[control]
 			finished = finished || run.gap == "" && (run.finding == nil || unfinished[run.finding.Kind] == "")
 		}

@@ -35,7 +35,8 @@ const (
 	Unanswered = Result(timeline.Unanswered)
 )
 
-// Attempt is one call of a model: for the turn's reply, or with a Purpose, an errand before it.
+// Attempt is one call of a model. If it has a Purpose, it is an auxiliary call before the turn, such as a summary.
+// Otherwise it asks for the turn's reply.
 type Attempt struct {
 	Event   uint64           `json:"event"`
 	Purpose eventlog.Purpose `json:"purpose,omitzero"`
@@ -46,7 +47,7 @@ type Attempt struct {
 	// FilesLeftOut and ThinkingOff are those of [eventlog.ModelReplied].
 	FilesLeftOut []eventlog.FilesLeftOut `json:"files_left_out,omitempty"`
 	ThinkingOff  string                  `json:"thinking_off,omitzero"`
-	// Digest is the recorded one.
+	// Digest is the digest of the request, as it was recorded.
 	Digest string           `json:"digest,omitzero"`
 	Check  Check            `json:"check"`
 	Result Result           `json:"result"`
@@ -102,23 +103,25 @@ type Request struct {
 	Stale int `json:"stale"`
 }
 
-// Tool is what a model is shown of one.
+// Tool is what a model is shown of a tool.
 type Tool struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Schema      string `json:"schema"`
 }
 
-// Message is a message, and where it came from. The one message of an errand came from no event.
+// Message is a message of a request, with where it came from. An auxiliary call has one message, which came from no
+// event.
 type Message struct {
-	// Events has one, or one for each result. A result that was struck has 0.
+	// Events has the message's event, or one event for each of its results. A result that was struck has 0.
 	Events []uint64       `json:"events"`
 	Turn   int            `json:"turn"`
 	Kind   fold.EntryKind `json:"kind,omitzero"`
 	eventlog.Message
 }
 
-// Request is nil for a subagent's turn in a transcript, whose context is not the session's.
+// Request returns what the model was shown. It returns nil for a subagent's turn in a transcript, whose context is not
+// the session's.
 func (a *Attempt) Request() *Request {
 	if a.request == nil {
 		return nil

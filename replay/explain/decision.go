@@ -27,20 +27,20 @@ type Decision struct {
 	Control string `json:"control"`
 	By      string `json:"by,omitzero"`
 	Message string `json:"message,omitzero"`
-	// Setting is the control's own part of the policy that was then in force, and PolicyEvent the event that
-	// holds that policy. The runtime's own controls and the hooks have none.
+	// Setting is the control's own part of the policy that was in force, and PolicyEvent is the event that holds that
+	// policy. The runtime's own controls and the hooks have neither.
 	Setting     jsontext.Value `json:"setting"`
 	PolicyEvent uint64         `json:"policy_event,omitzero"`
-	// Followed is set if the session followed its agent's policy in that event, which is then no person's amendment.
+	// Followed is set if the session adopted its agent's policy in PolicyEvent, as opposed to a person amending it.
 	Followed bool `json:"followed,omitzero"`
 
-	policy string // empty if the control did not go by it
+	policy string // the policy in force, or empty if the control did not go by it
 }
 
-// hookAt is how the runtime names the agent's code at a point.
+// hookAt returns the control name that the runtime gives to the agent's own code at a point.
 func hookAt(point eventlog.Point) string { return "hooks." + string(point) }
 
-// decisionOf takes the state before the event.
+// decisionOf returns the decision that an event records, if it records one. s is the state before the event.
 func decisionOf(s *fold.State, e eventlog.Event) (d Decision, decides bool) {
 	d = aboutCall(e.Body)
 	if d.Action == "" {
@@ -59,7 +59,7 @@ func decisionOf(s *fold.State, e eventlog.Event) (d Decision, decides bool) {
 func aboutCall(body eventlog.Body) Decision {
 	switch b := body.(type) {
 	case *eventlog.Ruled:
-		if b.Control != "" { // an importer allows every call in no one's name
+		if b.Control != "" { // An importer allows every call, and names no control.
 			return Decision{Call: b.Call, Action: string(b.Verdict), Control: b.Control, Message: b.Message}
 		}
 	case *eventlog.CallHeld:
@@ -89,7 +89,7 @@ func aboutCall(body eventlog.Body) Decision {
 	return Decision{}
 }
 
-// aboutSession says how the context was changed in the words that [Exit] uses.
+// aboutSession returns a decision that is about no call. It names changes to the context in the words that [Exit] uses.
 func aboutSession(body eventlog.Body) Decision {
 	switch b := body.(type) {
 	case *eventlog.Retried:
@@ -133,8 +133,9 @@ func aboutPolicy(b *eventlog.Amended) Decision {
 	return Decision{Action: "amend", Control: policy.ControlOperator, By: b.By, Message: b.Why}
 }
 
-// quote gives the decisions their settings. It waits until the turn is known, since it parses the policy.
-func quote(decisions []Decision) {
+// addSettings gives the decisions their settings. That parses the policy, so it is done only for the turn that is
+// explained.
+func addSettings(decisions []Decision) {
 	for i := range decisions {
 		d := &decisions[i]
 		if d.Setting = setting(jsontext.Value(d.policy), d.Control); d.Setting == nil {
@@ -143,7 +144,8 @@ func quote(decisions []Decision) {
 	}
 }
 
-// setting reads the stored JSON and does not compile it, so that a later release's policy can be quoted too.
+// setting returns a control's part of a policy. It reads the stored JSON without compiling it, so that it works for a
+// later release's policy too.
 func setting(part jsontext.Value, control string) jsontext.Value {
 	for key := range strings.SplitSeq(control, ".") {
 		var members map[string]jsontext.Value
@@ -159,7 +161,7 @@ func setting(part jsontext.Value, control string) jsontext.Value {
 
 func byName(list jsontext.Value) map[string]jsontext.Value {
 	var rules []jsontext.Value
-	_ = json.Unmarshal(list, &rules) // what is no list of rules has no rule of any name
+	_ = json.Unmarshal(list, &rules) // If it is not a list, no rule is found.
 	named := map[string]jsontext.Value{}
 	for _, rule := range rules {
 		var head struct {

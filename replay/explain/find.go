@@ -12,8 +12,8 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Find traces a text through a session, up to the request that a turn's reply answered, or with 0, to the end.
-// It matches by case, also where JSON, a URL or base64 has encoded the text.
+// Find traces a text through a session, up to the request that a turn's reply answered. With turn 0, it traces to the
+// end. Matching is case-sensitive, and also finds the text where JSON, a URL or base64 has encoded it.
 func Find(session string, events iter.Seq2[eventlog.Event, error], text string, turn int) (*Trace, error) {
 	if text == "" {
 		return nil, eventlog.Invalid(errors.New("the text to find is empty"))
@@ -38,8 +38,8 @@ func Find(session string, events iter.Seq2[eventlog.Event, error], text string, 
 	return f.finish(), nil
 }
 
-// slot names a piece of the context for as long as it is there, however it is clipped or moved.
-// Its kind is set only where one event or one call has several pieces.
+// slot identifies a piece of the context for as long as it is there, however it is clipped or moved. kind is set only
+// where one event or one call has several pieces.
 type slot struct {
 	event uint64
 	call  string
@@ -54,8 +54,8 @@ type finder struct {
 
 	order  []*Place
 	places map[slot]*Place
-	live   map[slot]*Place // in the context, as far as that has been scanned
-	unsent []*Place        // of those, the ones that no request has had
+	live   map[slot]*Place // the places in the context, as far as that has been scanned
+	unsent []*Place        // the live places that no request has had yet
 	// scanned counts the leading messages of the context that have been looked at.
 	scanned   int
 	lastAsked int
@@ -67,7 +67,7 @@ func (f *finder) read(e eventlog.Event) error {
 	turn := s.Turn()
 	decision, _ := decisionOf(s, e)
 	exit := Exit{Event: e.Seq, Turn: turn, Action: decision.Action, Control: decision.Control, Reason: decision.Message}
-	var result uint64 // of the call that the event is about
+	var result uint64 // the event that holds the result of the call that e is about
 	if call := s.Call(decision.Call); call != nil {
 		result = call.Source
 	}
@@ -79,7 +79,7 @@ func (f *finder) read(e eventlog.Event) error {
 	if err != nil || step.Repeat {
 		return err
 	}
-	f.note(&step, turn)
+	f.notePlace(&step, turn)
 	if rewrites {
 		f.rescan(exit)
 	}
@@ -119,7 +119,7 @@ func rewrites(body eventlog.Body) bool {
 	return false
 }
 
-// add returns the place that a slot already has, if any.
+// add records a place and returns it. If the slot already has a place, add returns that one.
 func (f *finder) add(at slot, p Place) *Place {
 	if f.places[at] == nil {
 		f.places[at], f.order = &p, append(f.order, &p)
@@ -127,7 +127,7 @@ func (f *finder) add(at slot, p Place) *Place {
 	return f.places[at]
 }
 
-// forget has a place left out of the trace.
+// forget leaves a place out of the trace.
 func (f *finder) forget(at slot) {
 	if p := f.places[at]; p != nil {
 		p.Excerpt = ""
@@ -157,7 +157,7 @@ func (f *finder) leave(p *Place, exit Exit) {
 	}
 }
 
-// setUp keeps one place for as long as one prompt or one set of tools after another has the text.
+// setUp tracks the text in the prompt or in the tools. Successive versions that all have the text share one place.
 func (f *finder) setUp(kind Kind, excerpt string, exit Exit) {
 	at := slot{kind: kind}
 	switch p := f.live[at]; {
@@ -171,9 +171,9 @@ func (f *finder) setUp(kind Kind, excerpt string, exit Exit) {
 
 func (f *finder) asked(event uint64) {
 	s := f.State
-	if errand := s.Errand(); errand != nil {
+	if aux := s.Errand(); aux != nil {
 		if r := (*projector.State)(s).Request(); f.needle.in(r.Prompt, r.Messages[0].Content.Text()) != "" {
-			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), errand.Purpose})
+			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), aux.Purpose})
 		}
 		return
 	}

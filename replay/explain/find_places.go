@@ -6,9 +6,9 @@ import (
 	"github.com/agentlog/agentlog/internal/timeline"
 )
 
-// note makes a place of an event that has the text, whether or not it is to enter the context.
-func (f *finder) note(step *timeline.Step, turn int) {
-	kind, call, content := wordsOf(f.State, step.Body)
+// notePlace records a place if an event has the text, whether or not the text will enter the context.
+func (f *finder) notePlace(step *timeline.Step, turn int) {
+	kind, call, content := contentOf(f.State, step.Body)
 	p := Place{Event: step.Seq, Turn: turn, Kind: kind, Excerpt: f.needle.inContent(content)}
 	if p.Excerpt == "" {
 		return
@@ -26,8 +26,9 @@ func (f *finder) note(step *timeline.Step, turn int) {
 	f.add(at, p)
 }
 
-// wordsOf is what an event, which has been applied, has to say. The context has the last word on its kind.
-func wordsOf(s *fold.State, body eventlog.Body) (kind Kind, call string, content eventlog.Content) {
+// contentOf returns the text that an applied event holds. The kind is provisional: the context's own entry overrides
+// it.
+func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, content eventlog.Content) {
 	switch b := body.(type) {
 	case *eventlog.UserSpoke:
 		return KindUser, "", b.Content
@@ -61,7 +62,7 @@ func wordsOf(s *fold.State, body eventlog.Body) (kind Kind, call string, content
 	case *eventlog.ModelFailed:
 		return KindRecord, "", eventlog.Text(b.Error)
 	case *eventlog.Compacted, *eventlog.Clipped:
-		return "", "", nil // what they put in is found in the context
+		return "", "", nil // What these put into the context is found by scanning it.
 	}
 	if told := fold.TextOf(body); told != "" {
 		return KindTold, "", eventlog.Text(told)
@@ -80,8 +81,8 @@ func kindOfRuling(s *fold.State, b *eventlog.Ruled) Kind {
 	return KindRecord
 }
 
-// scan looks at the messages that are new. Between turns the fold copies the context to hand it out,
-// so scan is called only for a request, for a rewrite, which costs as much, and at the end.
+// scan looks at the messages that are new in the context. Between turns the fold copies the context to hand it out, so
+// scan is called only for a request, for a rewrite (which costs as much), and at the end.
 func (f *finder) scan() {
 	messages, entries := f.State.Context()
 	for ; f.scanned < len(entries); f.scanned++ {
@@ -102,7 +103,7 @@ func (f *finder) scanResults(entry *fold.Entry, content eventlog.Content) {
 	for i, part := range entry.Parts {
 		result := content[i].Result
 		at := slot{event: part.Source}
-		if part.Source == 0 { // the mark of a strike
+		if part.Source == 0 { // This is the mark that a strike left.
 			at.call = result.Call
 		}
 		f.see(at, KindResult, entry.Turn, result.Content[:part.Blocks])
@@ -110,7 +111,8 @@ func (f *finder) scanResults(entry *fold.Entry, content eventlog.Content) {
 	}
 }
 
-// see puts down to the latest event what no earlier one was seen to have: a summary, a note, or the mark of a clip.
+// see records that a piece of the context has the text. If no earlier event was seen to have it, as with a summary, a
+// note or the mark of a clip, the place is attributed to the latest event.
 func (f *finder) see(at slot, kind Kind, turn int, content eventlog.Content) {
 	excerpt := f.needle.inContent(content)
 	if excerpt == "" {
@@ -133,7 +135,7 @@ func (f *finder) rescan(exit Exit) {
 	if f.live[slot{event: exit.Event, kind: KindSummary}] != nil {
 		exit.CarriedBy = append(exit.CarriedBy, KindSummary)
 		if answer := f.places[slot{event: f.reply}]; answer != nil && answer.Kind == KindAnswer {
-			f.forget(slot{event: f.reply}) // it is that summary
+			f.forget(slot{event: f.reply}) // The answer is that summary, and is listed once.
 		}
 	}
 	if f.live[slot{event: exit.Event, kind: KindNote}] != nil {
@@ -149,7 +151,8 @@ func (f *finder) rescan(exit Exit) {
 	}
 }
 
-// cut puts every message in doubt, and also the note's own words, which may be a summary that the model was given.
+// cut takes a transcript's note that the context was cut. Every message becomes uncertain. So does the note's own text,
+// which may be a summary that the model was given.
 func (f *finder) cut(exit Exit) {
 	f.scan()
 	if at := (slot{event: exit.Event}); f.places[at] != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/agentlog/agentlog/internal/spelling"
 )
 
-// needle is a text to find however it is spelled, since arguments and many results are JSON.
+// needle is a text to find in any encoding, since arguments and many results are JSON.
 type needle struct{ text *spelling.Set }
 
 func needleOf(text string) needle { return needle{spelling.New(text)} }

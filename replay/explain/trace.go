@@ -11,17 +11,17 @@ type Trace struct {
 	Text    string `json:"text"`
 	// Imported is set for a transcript, whose harness may have cut or added what it does not record.
 	Imported bool `json:"imported"`
-	// Turn is the one at whose request the trace ends, or 0 if it runs to the end of the session.
+	// Turn is the turn at whose request the trace ends, or 0 if the trace runs to the end of the session.
 	Turn int `json:"turn,omitzero"`
-	// InContext says that some place is still [Present] there. It is nil if none is, but one is [Uncertain].
+	// InContext says whether some place is still [Present] at that point. It is nil if none is, but one is [Uncertain].
 	InContext *bool `json:"in_context"`
-	// Shown says that some turn's request had the text. Errands are the other requests that had it.
+	// Shown says that some turn's request had the text. Errands are the auxiliary calls whose requests had it.
 	Shown   bool     `json:"shown"`
 	Places  []Place  `json:"places"`
 	Errands []Errand `json:"errands"`
 }
 
-// Errand is a request for a summary, a handoff or a review.
+// Errand is an auxiliary call of a model: a request for a summary, a handoff or a review.
 type Errand struct {
 	Event   uint64           `json:"event"`
 	Turn    int              `json:"turn"`
@@ -47,7 +47,7 @@ const (
 	KindTools    Kind = "tools"
 	KindResult   Kind = "result"
 	KindReminder Kind = "reminder" // which the runtime added to a result
-	KindAnswer   Kind = "answer"   // to an errand
+	KindAnswer   Kind = "answer"   // to an auxiliary call
 	KindSubagent Kind = "subagent" // a reply or a result in a subagent's turn
 	KindRecord   Kind = "record"   // words that are meant for people, such as a warning or a model's error
 )
@@ -58,7 +58,7 @@ type State string
 // The states.
 const (
 	Present State = "present" // it is in the context, or waits to enter it
-	Struck  State = "struck"  // it is, but leaves before the next request
+	Struck  State = "struck"  // it is in the context, but leaves before the next request
 	Removed State = "removed" // it was in a turn's request, and has been taken out
 	Unshown State = "unshown" // it is in the log, and was in no turn's request
 	// Uncertain is for what may have left: a transcript says that the context was cut, and not what was taken out.
@@ -76,7 +76,8 @@ type Place struct {
 	// FirstShown and LastShown are the turns whose requests are known to have had it, or 0.
 	FirstShown int `json:"first_shown,omitzero"`
 	LastShown  int `json:"last_shown,omitzero"`
-	// Exit is what took it out or kept it out, if anything did. For an [Uncertain] place it is the cut.
+	// Exit is what took the text out of the context or kept it out, if anything did. For an [Uncertain] place it is the
+	// cut.
 	Exit *Exit `json:"exit"`
 }
 
@@ -89,6 +90,6 @@ type Exit struct {
 	Action  string `json:"action"`
 	Control string `json:"control"`
 	Reason  string `json:"reason,omitzero"`
-	// CarriedBy is what the same event put in its place, and has the text too.
+	// CarriedBy lists what the same event put in the text's place, if that has the text too.
 	CarriedBy []Kind `json:"carried_by"`
 }

@@ -1,7 +1,8 @@
 // Package explain says why a recorded session went as it did: what the model was shown in a turn and
 // which control made each decision, with [TurnOf], and what became of a text in the context, with [Find].
 //
-// Both fold the session once, and take the context from that fold, so they hold no rule of their own about it.
+// Both read the session once through the runtime's own fold, and take the context from there. So they have no rule of
+// their own about what a model was shown.
 package explain
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/agentlog/agentlog/internal/timeline"
 )
 
-// Turn is one turn of a session, with all that led up to it since the one before.
+// Turn is one turn of a session, with everything that led up to it since the previous turn.
 type Turn struct {
 	Session string `json:"id"`
 	Turn    int    `json:"turn"`
@@ -28,7 +29,7 @@ type Turn struct {
 	Decisions []Decision `json:"decisions"`
 }
 
-// Main is the last attempt at a reply, or else the last errand, or nil.
+// Main returns the last attempt at a reply, or else the last auxiliary call, or nil.
 func (t *Turn) Main() *Attempt {
 	var main *Attempt
 	for i := range t.Attempts {
@@ -39,7 +40,7 @@ func (t *Turn) Main() *Attempt {
 	return main
 }
 
-// TurnOf explains a turn, or with 0, the last in which a model was asked.
+// TurnOf explains a turn. With turn 0, it explains the last turn in which a model was asked.
 func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (*Turn, error) {
 	r := turnReader{Reader: timeline.NewReader(session), turn: Turn{Session: session, Turn: cmp.Or(turn, 1)}, fixed: turn != 0}
 	for e, err := range events {
@@ -49,7 +50,7 @@ func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (
 		if err != nil {
 			return nil, err
 		}
-		if r.passed && (!e.Observed || r.turn.CopiedFrom != "") { // else it may yet prove to be a fork's copy
+		if r.passed && (!e.Observed || r.turn.CopiedFrom != "") { // An observed turn may still prove to be a fork's copy.
 			break
 		}
 	}
@@ -63,7 +64,7 @@ func TurnOf(session string, events iter.Seq2[eventlog.Event, error], turn int) (
 	for i := range t.Attempts {
 		t.Attempts[i].complete()
 	}
-	quote(t.Decisions)
+	addSettings(t.Decisions)
 	return t, nil
 }
 
