@@ -46,6 +46,7 @@ func applyEach(s *fold.State, events iter.Seq2[eventlog.Event, error], inline in
 	return cmp.Or(p.finish(batch), readErr)
 }
 
+// pipeline is the half of [applyEach] that folds.
 type pipeline struct {
 	state   *fold.State
 	before  func(eventlog.Event)

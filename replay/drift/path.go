@@ -127,7 +127,8 @@ func (p *recordedPath) beginTurn(rec *recording) {
 	}
 	switch {
 	case spoke:
-	case len(inputs) > 0 && inputs[len(inputs)-1].(*eventlog.ContextAdded).Role != eventlog.RoleAssistant: // A harness's message must start a turn, as a user's does.
+	case len(inputs) > 0 && inputs[len(inputs)-1].(*eventlog.ContextAdded).Role != eventlog.RoleAssistant:
+		// A harness's message must start a turn, as a user's does.
 		inputs[len(inputs)-1] = &eventlog.UserSpoke{Content: inputs[len(inputs)-1].(*eventlog.ContextAdded).Content}
 	case len(p.segments) == 0:
 		p.err = errors.New("it begins without a message, so no run can start")
