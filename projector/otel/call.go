@@ -9,121 +9,117 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
 // call is an execute_tool span. It runs from when the call first started or was held, to its outcome.
 type call struct {
 	*span
-	callID, tool, args string
-	digest             string // of what a person is asked to approve
-	defined            bool
-	ruling             eventlog.Ruled // the one that decided its gate, without its words
-	started            eventlog.CallStarted
-	starts             int
-	runningSince       eventlog.Time
-
-	begun, held, running, doubted, closed bool
-	result                                string // as the model is shown it
+	*timeline.Call
+	defined bool // the agent has this tool
+	begun   bool // the span has its start time
+	doubted bool // the call has been counted as in doubt
 }
 
-func (f *tracer) openCalls(made []eventlog.ToolCall, ids []string) {
-	f.closeCalls()
-	for i, tc := range made[:min(len(made), len(ids), fold.MaxCalls)] {
-		c := &call{
-			span: f.begin(semconv.GenAIOperationNameExecuteTool), callID: ids[i], tool: cut(tc.Tool, maxNameBytes),
-			args: f.quote(tc.Args, maxTextBytes), digest: tc.Digest(), defined: slices.Contains(f.setup.tools, tc.Tool),
-		}
-		c.id = spanID(c.trace, f.session, semconv.GenAIOperationNameExecuteTool, c.callID)
-		c.name = spanName(semconv.GenAIOperationNameExecuteTool, c.tool)
-		if !c.defined && !f.imported() { // backends index spans by name, and the model has made this one up
+func (t *tracer) openCalls(calls []*timeline.Call) {
+	t.closeCalls()
+	for _, paired := range calls {
+		c := &call{span: t.begin(semconv.GenAIOperationNameExecuteTool), Call: paired, defined: slices.Contains(t.setup.tools, paired.Tool)}
+		c.id = spanID(c.trace, t.session, semconv.GenAIOperationNameExecuteTool, c.ID)
+		c.name = spanName(semconv.GenAIOperationNameExecuteTool, c.Tool)
+		if !c.defined && !t.imported() { // Backends index spans by name, and the model has made this name up.
 			c.name = spanName(semconv.GenAIOperationNameExecuteTool, "")
 		}
-		c.set(named(semconv.GenAIToolNameKey, c.tool), named(semconv.GenAIToolCallIDKey, c.callID), semconv.GenAIToolType("function"), keyTurn.Int(f.turn))
-		f.calls = append(f.calls, c)
+		c.set(named(semconv.GenAIToolNameKey, c.Tool), named(semconv.GenAIToolCallIDKey, c.ID), semconv.GenAIToolType("function"), keyTurn.Int(c.Turn))
+		t.calls = append(t.calls, c)
 	}
 }
 
-func (f *tracer) call(id string) *call {
-	if i := slices.IndexFunc(f.calls, func(c *call) bool { return c.callID == id }); i >= 0 {
-		return f.calls[i]
+// callOf returns the span of a call of the current turn, or nil.
+func (t *tracer) callOf(paired *timeline.Call) *call {
+	if paired == nil || paired.Place > len(t.calls) || t.calls[paired.Place-1].Call != paired {
+		return nil
 	}
-	return nil
+	return t.calls[paired.Place-1]
 }
 
-// withOpen lets an input come too late for its call.
-func (f *tracer) withOpen(id string, change func(*call)) {
-	if c := f.call(id); c != nil && !c.closed {
-		change(c)
-	}
-}
-
-func (f *tracer) applyToCall(body eventlog.Body) {
-	switch b := body.(type) {
+// traceCalls takes the events about tool calls, and the verdicts of controls and hooks.
+func (t *tracer) traceCalls(step *timeline.Step) {
+	switch b := step.Body.(type) {
 	case *eventlog.Ruled:
-		f.ruled(b)
+		if t.imported() { // No policy ruled on a transcript's calls.
+			break
+		}
+		t.measure(rulings, 1, named(keyControl, b.Control), named(keyVerdict, b.Verdict))
+		if b.Call == "" {
+			t.addRuling(t.runSpan(), b)
+		}
 	case *eventlog.Checked:
-		f.checked(b)
-	case *eventlog.CallHeld:
-		f.withOpen(b.Call, func(c *call) { f.hold(c); f.note(c.span, named(keyControl, b.Control), f.remark(b.Message)) })
-	case *eventlog.CallCleared:
-		f.withOpen(b.Call, func(c *call) { c.held = false; f.note(c.span) })
-	case *eventlog.ApprovalGiven:
-		f.withOpen(b.Call, func(c *call) { f.approvalGiven(c, b) })
-	case *eventlog.CallStarted:
-		f.withOpen(b.Call, func(c *call) { f.callStarted(c, b) })
-	case *eventlog.ToolReturned:
-		f.withOpen(b.Call, func(c *call) { f.toolReturned(c, b) })
-	case *eventlog.ChildReported:
-		f.withOpen(b.Call, func(c *call) { c.running = c.running && b.Reason != "" })
-	case *eventlog.CallDoubted:
-		f.withOpen(b.Call, func(c *call) { f.callDoubted(c, b) })
-	case *eventlog.DoubtResolved:
-		f.withOpen(b.Call, func(c *call) { f.note(c.span, append(f.author(b.Author), named(keyOutcome, b.Outcome))...) })
-	case *eventlog.CallClosed:
-		f.withOpen(b.Call, func(c *call) {
-			f.note(c.span, named(keyControl, b.Control))
-			f.closeCall(c, b.Outcome, b.Message)
-		})
-	case *eventlog.TurnEnded:
-		f.closeCalls()
-	default:
-		f.applyToRun(body)
+		t.checked(b)
+	case *eventlog.Claimed:
+		for _, interrupted := range step.Interrupted {
+			if c := t.callOf(interrupted); c != nil {
+				t.addEvent(c.span)
+			}
+		}
+	case *eventlog.TurnEnded, *eventlog.Ended:
+		t.closeCalls()
+	}
+	if c := t.callOf(step.Call); c != nil && step.From != fold.StageClosed {
+		t.traceOpenCall(c, step)
 	}
 }
 
-func (f *tracer) ruled(b *eventlog.Ruled) {
-	if f.imported() { // no policy ruled on a transcript's calls
-		return
-	}
-	ruling := []attribute.KeyValue{named(keyControl, b.Control), named(keyVerdict, b.Verdict)}
-	f.measure(rulings, 1, ruling...)
-	if b.Call == "" {
-		f.note(f.runSpan(), append(ruling, f.remark(b.Message))...)
-	}
-	f.withOpen(b.Call, func(c *call) {
+// traceOpenCall takes an event about a call that had no outcome before it.
+func (t *tracer) traceOpenCall(c *call, step *timeline.Step) {
+	switch b := step.Body.(type) {
+	case *eventlog.Ruled:
 		if b.Verdict != eventlog.VerdictAllow {
-			f.note(c.span, append(ruling, f.remark(b.Message))...)
+			t.addRuling(c.span, b)
 		}
-		if b.Advises() {
-			return
+	case *eventlog.CallHeld:
+		t.addEvent(c.span, named(keyControl, b.Control), t.remark(b.Message))
+	case *eventlog.CallCleared:
+		t.addEvent(c.span)
+	case *eventlog.ApprovalGiven:
+		if step.Moved() {
+			t.addEvent(c.span, append(t.author(b.Author), keyGranted.Bool(b.Granted))...)
 		}
-		c.ruling = eventlog.Ruled{Control: b.Control, Verdict: b.Verdict}
-		if b.Verdict == eventlog.VerdictAsk {
-			f.hold(c)
-		} else if !b.Verdict.Admits() && b.Verdict != eventlog.VerdictStop {
-			f.closeCall(c, eventlog.OutcomeNotRun, b.Message)
+	case *eventlog.CallStarted:
+		if c.begun {
+			t.addEvent(c.span)
 		}
-	})
+	case *eventlog.ToolReturned:
+		if step.Moved() && b.InDoubt {
+			t.addEvent(c.span, t.remark(b.Content.Text()))
+		}
+	case *eventlog.CallDoubted:
+		t.callDoubted(c, b)
+	case *eventlog.DoubtResolved:
+		t.addEvent(c.span, append(t.author(b.Author), named(keyOutcome, b.Outcome))...)
+	case *eventlog.CallClosed:
+		t.addEvent(c.span, named(keyControl, b.Control))
+	}
+	if c.Stage == fold.StageHeld || c.Stage == fold.StageRunning {
+		c.beginAt(t.now)
+	}
+	if step.Closes() {
+		t.closeCall(c, c.Outcome)
+	}
+	if _, returned := step.Body.(*eventlog.ToolReturned); returned && step.Closes() && c.Outcome.Ran() {
+		t.measureTime(c.StartedAt, t.now, semconv.GenAIOperationNameExecuteTool, t.toolDimension(c), named(semconv.ErrorTypeKey, c.errorType))
+	}
 }
 
-// checked notes a hook's objection on the run, since the span of a call has ended when its result is checked.
-func (f *tracer) checked(b *eventlog.Checked) {
+func (t *tracer) addRuling(on *span, b *eventlog.Ruled) {
+	t.addEvent(on, named(keyControl, b.Control), named(keyVerdict, b.Verdict), t.remark(b.Message))
+}
+
+// checked puts a hook's objection on the run's span, since a call's span has ended by the time its result is checked.
+func (t *tracer) checked(b *eventlog.Checked) {
 	if b.Verdict != "" && b.Verdict != eventlog.VerdictAllow {
-		f.note(f.runSpan(), named(keyPoint, b.Point), named(keyVerdict, b.Verdict), named(semconv.GenAIToolCallIDKey, b.Call), f.remark(b.Message))
-		f.measure(rulings, 1, named(keyControl, "hooks."+b.Point), named(keyVerdict, b.Verdict))
-	}
-	if c := f.call(b.Call); c != nil && b.Replaces {
-		c.result = f.quote(b.Content.Text(), maxTextBytes)
+		t.addEvent(t.runSpan(), named(keyPoint, b.Point), named(keyVerdict, b.Verdict), named(semconv.GenAIToolCallIDKey, b.Call), t.remark(b.Message))
+		t.measure(rulings, 1, named(keyControl, "hooks."+b.Point), named(keyVerdict, b.Verdict))
 	}
 }
 
@@ -133,101 +129,56 @@ func (c *call) beginAt(now eventlog.Time) {
 	}
 }
 
-func (f *tracer) hold(c *call) {
-	c.beginAt(f.now)
-	c.held = true
-}
-
-func (f *tracer) approvalGiven(c *call, b *eventlog.ApprovalGiven) {
-	if !c.held || b.Digest != c.digest {
-		return
-	}
-	c.held = false
-	f.note(c.span, append(f.author(b.Author), keyGranted.Bool(b.Granted))...)
-	if b.Granted && b.Args != "" {
-		c.args, c.digest = f.quote(b.Args, maxTextBytes), eventlog.ToolCall{Tool: c.tool, Args: b.Args}.Digest()
-	}
-}
-
-func (f *tracer) callStarted(c *call, b *eventlog.CallStarted) {
-	if c.begun {
-		f.note(c.span)
-	}
-	c.beginAt(f.now)
-	c.started, c.running, c.runningSince, c.held = *b, true, f.now, false
-	c.starts++
-}
-
-func (f *tracer) toolReturned(c *call, b *eventlog.ToolReturned) {
-	switch {
-	case !c.running:
-	case b.InDoubt:
-		c.running = false
-		f.note(c.span, f.remark(b.Content.Text()))
-	default:
-		f.closeCall(c, b.Outcome, b.Content.Text())
-		if b.Outcome.Ran() {
-			f.measureTime(c.runningSince, f.now, semconv.GenAIOperationNameExecuteTool, f.toolDimension(c), named(semconv.ErrorTypeKey, c.errorType))
-		}
-	}
-}
-
-func (f *tracer) callDoubted(c *call, b *eventlog.CallDoubted) {
-	f.note(c.span, f.remark(b.Message))
+func (t *tracer) callDoubted(c *call, b *eventlog.CallDoubted) {
+	t.addEvent(c.span, t.remark(b.Message))
 	if !c.doubted {
-		f.measure(doubts, 1, f.toolDimension(c))
+		t.measure(doubts, 1, t.toolDimension(c))
 	}
 	c.doubted = true
 }
 
-func (f *tracer) interruptCalls() {
-	for _, c := range f.calls {
-		if c.running && !c.closed {
-			c.running = false
-			f.note(c.span)
-		}
-	}
-}
-
-// closeCall takes it for no error that a call was kept from running, or that a transcript lacks its result.
-func (f *tracer) closeCall(c *call, outcome eventlog.Outcome, result string) {
-	c.closed, c.result = true, f.quote(result, maxTextBytes)
+// closeCall ends a call's span. It is no error that a call was kept from running, or that a transcript lacks its result.
+func (t *tracer) closeCall(c *call, outcome eventlog.Outcome) {
+	result := c.Result.Text()
 	switch {
 	case outcome == eventlog.OutcomeError:
-		c.fail("tool_error", f.quote(result, maxRemarkBytes))
-	case outcome == eventlog.OutcomeUnknown && !f.imported():
-		c.fail("outcome_unknown", f.quote(result, maxRemarkBytes))
+		c.fail("tool_error", t.quote(result, maxRemarkBytes))
+	case outcome == eventlog.OutcomeUnknown && !t.imported():
+		c.fail("outcome_unknown", t.quote(result, maxRemarkBytes))
 	}
-	c.set(named(keyOutcome, outcome), onlyIf(c.result != "", semconv.GenAIToolCallResultKey.String(c.result)))
-	f.measure(toolCalls, 1, f.toolDimension(c), named(keyOutcome, outcome))
-	f.finishCall(c, f.now)
+	result = t.quote(result, maxTextBytes)
+	c.set(named(keyOutcome, outcome), onlyIf(result != "", semconv.GenAIToolCallResultKey.String(result)))
+	t.measure(toolCalls, 1, t.toolDimension(c), named(keyOutcome, outcome))
+	t.finishCall(c, t.now)
 }
 
-func (f *tracer) finishCall(c *call, end eventlog.Time) {
+func (t *tracer) finishCall(c *call, end eventlog.Time) {
 	c.beginAt(cmp.Or(end, c.start))
 	c.end = end
-	c.set(named(keyControl, c.ruling.Control), named(keyVerdict, c.ruling.Verdict), named(keyEffect, c.started.Effect), named(keyChild, c.started.Child),
-		onlyIf(!f.imported(), keyStarts.Int(c.starts)), onlyIf(c.args != "", semconv.GenAIToolCallArgumentsKey.String(c.args)))
-	f.finish(c.span)
+	own, args := !t.imported(), t.quote(c.Args, maxTextBytes)
+	c.set(onlyIf(own, named(keyControl, c.Ruling.Control)), onlyIf(own, named(keyVerdict, c.Ruling.Verdict)),
+		named(keyEffect, c.Effect), named(keyChild, c.Child),
+		onlyIf(own, keyStarts.Int(c.Starts)), onlyIf(args != "", semconv.GenAIToolCallArgumentsKey.String(args)))
+	t.finish(c.span)
 }
 
-// closeCalls ends a turn. In a sound log, every call has its outcome by then.
-func (f *tracer) closeCalls() {
+// closeCalls ends a turn, whose results become input to the next request. In a sound log, every call has its outcome by then.
+func (t *tracer) closeCalls() {
 	var results eventlog.Content
-	for _, c := range f.calls {
-		if !c.closed {
-			f.closeCall(c, eventlog.OutcomeUnknown, "")
+	for _, c := range t.calls {
+		if !c.Finished() {
+			t.closeCall(c, eventlog.OutcomeUnknown)
 		}
-		results = append(results, eventlog.Block{Result: &eventlog.ToolResult{Call: c.callID, Content: eventlog.Text(c.result)}})
+		results = append(results, eventlog.Block{Result: &eventlog.ToolResult{Call: c.ID, Content: c.Result}})
 	}
-	f.calls = nil
-	f.talk.unanswered = f.talk.unanswered.with(f.message(eventlog.RoleTool, results, ""))
+	t.calls = nil
+	t.messages.unanswered = t.messages.unanswered.with(t.message(eventlog.RoleTool, results, ""))
 }
 
 // toolDimension keeps the names that a model makes up out of the metrics. A transcript need not define its tools.
-func (f *tracer) toolDimension(c *call) attribute.KeyValue {
-	if !c.defined && !f.imported() {
+func (t *tracer) toolDimension(c *call) attribute.KeyValue {
+	if !c.defined && !t.imported() {
 		return semconv.GenAIToolName(other)
 	}
-	return named(semconv.GenAIToolNameKey, c.tool)
+	return named(semconv.GenAIToolNameKey, c.Tool)
 }
