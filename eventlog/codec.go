@@ -6,7 +6,7 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/agentlog/agentlog/eventlog/internal/pack"
+	"github.com/agentlog/agentlog/internal/storage/pack"
 )
 
 // envelope is the stored form of an event. The body comes last, so a reader knows its type in time.

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/internal/boltfile"
+	"github.com/agentlog/agentlog/internal/storage/boltfile"
 )
 
 // ownStateFolder returns a function that lists the logs which have been saved there.

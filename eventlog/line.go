@@ -8,7 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/eventlog/internal/pack"
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/pack"
 )
 
 // Line is a record with the id of its session. Its JSON form is the export format: "session", "seq" and
@@ -28,11 +29,11 @@ type linePlace struct {
 func (l Line) MarshalJSON() ([]byte, error) {
 	event, err := pack.ToJSON(l.Record.Data)
 	if err != nil {
-		return nil, damaged("event %d: %w", l.Record.Seq, err)
+		return nil, storage.Damaged("event %d: %w", l.Record.Seq, err)
 	}
 	fields, isObject := bytes.CutPrefix(event, []byte(`{"`))
 	if !isObject {
-		return nil, damaged("event %d has no fields", l.Record.Seq)
+		return nil, storage.Damaged("event %d has no fields", l.Record.Seq)
 	}
 	line, err := json.Marshal(linePlace{l.Session, l.Record.Head})
 	if err != nil {

@@ -3,6 +3,8 @@ package eventlog
 import (
 	"context"
 	"iter"
+
+	"github.com/agentlog/agentlog/internal/storage"
 )
 
 // Log stores sessions as streams of records. It is safe for concurrent use.
@@ -42,27 +44,61 @@ type Log interface {
 	Cache() Cache
 }
 
-// Stream is a session's id and head.
-type Stream struct {
-	Session string
-	Head    Head
+// Upkeep is the one optional extension of [Log]. A backend that implements it can be backed up with package upkeep, and
+// is recognized when it has been copied. [File], [Attached] and the PostgreSQL log all implement it.
+type Upkeep interface {
+	Log
+
+	// Heads returns every stream, the log's own included, with the head that it had at one instant, the oldest first.
+	// Appends may go on meanwhile. Unlike Sessions, it fails if any head is damaged.
+	Heads(ctx context.Context) ([]Stream, error)
+
+	// Identity returns a text that stays the same for this file or these tables, and differs for a copy of them. It is
+	// empty if the backend cannot tell itself from a copy.
+	Identity(ctx context.Context) (string, error)
 }
+
+// Stream is a session's id and head.
+//
+//	struct {
+//		Session string
+//		Head    Head
+//	}
+type Stream = storage.Stream
 
 // Change says that a session has gained the events from After+1 up to Head.
-type Change struct {
-	Stream
-	After uint64
-	// More is set if other changes belong to the same round. Whoever has had a whole round knows of all that was stored before any of it.
-	More bool
-}
+//
+//	struct {
+//		Stream
+//		After uint64
+//		More  bool // more changes of the same round follow
+//	}
+//
+// Changes arrive in rounds. A receiver that has had a whole round knows of everything that was stored before any change
+// in that round.
+type Change = storage.Change
 
-// Cache keeps projections of sessions, by name. It may lose any of them at any time, so it reports no
-// errors: whoever reads a value must check that it is current, and be able to fold it again.
-type Cache interface {
-	// Get returns the value last put, or nil. The caller must not change it.
-	Get(ctx context.Context, name, session string) []byte
-	// Put need not be durable when it returns. The caller must not change value afterwards.
-	Put(ctx context.Context, name, session string, value []byte)
+// Cache keeps projections of sessions by name. It may lose any value at any time, so it reports no errors. A reader must
+// check that a value is current, and be able to compute it again.
+//
+//	interface {
+//		// Get returns the value last put, or nil. The caller must not change it.
+//		Get(ctx context.Context, name, session string) []byte
+//		// Put need not be durable when it returns. The caller must not change value afterwards.
+//		Put(ctx context.Context, name, session string, value []byte)
+//	}
+type Cache = storage.Cache
+
+// SystemPrefix, "agentlog:", begins the ids of the streams that hold a log's own state, such as its kill switch. Those
+// streams are not sessions.
+const SystemPrefix = storage.SystemPrefix
+
+// CheckSessionID reports why id cannot name a session. An id is 1 to 200 bytes of printable UTF-8 without spaces.
+func CheckSessionID(id string) error { return storage.CheckSessionID(id) }
+
+// CheckAppend validates the arguments of [Log.Append]. Every backend calls it before it stores anything.
+func CheckAppend(ctx context.Context, session string, after Head, records []Record) error {
+	return storage.CheckAppend(ctx, session, after, storage.Records(records))
 }
 
 // Append seals events, appends them to a session whose head is after, and returns its new head.

@@ -1,48 +1,24 @@
 package eventlog
 
-import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
-	"fmt"
-)
+import "github.com/agentlog/agentlog/internal/storage"
 
-// Hash is a link of a session's chain. It covers every event up to its own.
-type Hash [sha256.Size]byte
+// MaxEventSize, 128 MiB, bounds one encoded event, and so what a reader allocates for one record. It is several times
+// the largest request that a model API accepts.
+const MaxEventSize = storage.MaxEventSize
 
-func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+// Hash is a link of a session's SHA-256 chain: a [32]byte that covers every event up to its own. Its String and
+// MarshalText methods write it in hexadecimal, and UnmarshalText reads that.
+type Hash = storage.Hash
 
-// MarshalText writes h in hexadecimal.
-func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
-
-// UnmarshalText reads what MarshalText wrote.
-func (h *Hash) UnmarshalText(text []byte) error {
-	if len(text) != hex.EncodedLen(len(h)) {
-		return fmt.Errorf("a hash has %d hexadecimal digits, not %d", hex.EncodedLen(len(h)), len(text))
-	}
-	_, err := hex.Decode(h[:], text)
-	return err
-}
-
-// Head is a place in a session: a sequence number, counted from 1, and the chain's hash there.
-// The zero Head is that of a session with no events.
-type Head struct {
-	Seq  uint64 `json:"seq"`
-	Hash Hash   `json:"hash"`
-}
-
-// Next returns the head after the encoded event data is added to the session.
-func (h Head) Next(session string, data []byte) Head {
-	next := Head{Seq: h.Seq + 1}
-	prefix := append(make([]byte, 0, 256), h.Hash[:]...)
-	prefix = binary.BigEndian.AppendUint64(prefix, next.Seq)
-	prefix = binary.BigEndian.AppendUint16(prefix, uint16(len(session)))
-	sum := sha256.New()
-	sum.Write(append(prefix, session...))
-	sum.Write(data)
-	sum.Sum(next.Hash[:0])
-	return next
-}
+// Head is a position in a session. The zero Head is that of a session with no events.
+//
+//	struct {
+//		Seq  uint64 // the event's sequence number, counted from 1
+//		Hash Hash   // the chain's hash at that event
+//	}
+//
+// Its method Next(session, data) returns the head after one more encoded event.
+type Head = storage.Head
 
 // Record is an encoded event at its place in the chain: what a [Log] stores.
 type Record struct {
@@ -68,24 +44,13 @@ func Seal(session string, after Head, events ...Event) ([]Record, error) {
 func (r Record) Decode() (Event, error) {
 	e, err := decode(r.Data)
 	if err != nil {
-		return Event{}, damaged("event %d: %w", r.Seq, err)
+		return Event{}, storage.Damaged("event %d: %w", r.Seq, err)
 	}
 	e.Head = r.Head
 	return e, nil
 }
 
-// CheckChain returns an [ErrDamaged] unless the records follow after, and each other, in the session.
+// CheckChain returns an [ErrDamaged] unless the records continue the session's chain from after.
 func CheckChain(session string, after Head, records ...Record) error {
-	for _, r := range records {
-		switch {
-		case r.Seq != after.Seq+1:
-			return damaged("event %d stands where event %d should", r.Seq, after.Seq+1)
-		case len(r.Data) > MaxEventSize:
-			return damaged("event %d is %w", r.Seq, ErrTooLarge)
-		case r.Head != after.Next(session, r.Data):
-			return damaged("event %d does not match its hash", r.Seq)
-		}
-		after = r.Head
-	}
-	return nil
+	return storage.CheckChain(session, after, storage.Records(records)...)
 }

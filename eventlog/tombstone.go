@@ -2,16 +2,16 @@ package eventlog
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"iter"
 	"strings"
 	"time"
+
+	"github.com/agentlog/agentlog/internal/storage"
 )
 
 // TombstonePrefix begins the id of the stream that stands in for a pruned session.
-const TombstonePrefix = SystemPrefix + "pruned:"
+const TombstonePrefix = storage.TombstonePrefix
 
 // Pruned is the event of a [Tombstone]. Seq and Hash are the head that the session had.
 // In a memory's stream it ends an erasure of memos, and they are the head just before it.
@@ -40,20 +40,10 @@ func (Tombstone) Unwrap() error { return ErrPruned }
 
 // Seal returns the stream that stores it.
 func (t Tombstone) Seal() (stream string, records []Record, err error) {
-	stream = tombstoneID(t.Session)
+	stream = storage.TombstoneID(t.Session)
 	records, err = Seal(stream, Head{}, Event{At: t.At, Body: &Started{}},
 		Event{At: t.At, Body: &Pruned{Session: t.Session, Seq: t.Head.Seq, Hash: t.Head.Hash.String()}})
 	return stream, records, err
-}
-
-// digestMark follows the prefix where a session's id is too long to. No tombstone's own id has it there.
-const digestMark = SystemPrefix
-
-func tombstoneID(session string) string {
-	if len(TombstonePrefix+session) <= maxSessionID {
-		return TombstonePrefix + session
-	}
-	return fmt.Sprintf("%s%s%x", TombstonePrefix, digestMark, sha256.Sum256([]byte(session)))
 }
 
 // Tombstones yields those of the sessions whose ids have part in them, in any case. It goes on after an [ErrDamaged].
@@ -62,7 +52,7 @@ func Tombstones(ctx context.Context, log Log, part string) iter.Seq2[Tombstone, 
 	return func(yield func(Tombstone, error) bool) {
 		for stream, err := range log.Sessions(ctx) {
 			var t Tombstone
-			if id, is := strings.CutPrefix(stream.Session, TombstonePrefix); is && (has(id) || strings.HasPrefix(id, digestMark)) {
+			if id, is := strings.CutPrefix(stream.Session, TombstonePrefix); is && (has(id) || strings.HasPrefix(id, storage.HashedIDPrefix)) {
 				t, err = readTombstone(ctx, log, stream.Session)
 			}
 			if (err != nil || t.Session != "" && has(t.Session)) && !yield(t, err) {
@@ -78,19 +68,11 @@ func readTombstone(ctx context.Context, log Log, stream string) (Tombstone, erro
 			return Tombstone{}, err
 		}
 		if p, ok := e.Body.(*Pruned); ok {
-			t := Tombstone{Stream{p.Session, Head{Seq: p.Seq}}, e.At}
+			t := Tombstone{Stream{Session: p.Session, Head: Head{Seq: p.Seq}}, e.At}
 			if t.Head.Hash.UnmarshalText([]byte(p.Hash)) == nil {
 				return t, nil
 			}
 		}
 	}
-	return Tombstone{}, damaged("%s is no tombstone", stream)
-}
-
-// unlessPruned is for [Log.Head], to which a pruned session is one with no events.
-func unlessPruned(err error) error {
-	if errors.Is(err, ErrPruned) {
-		return nil
-	}
-	return err
+	return Tombstone{}, storage.Damaged("%s is no tombstone", stream)
 }

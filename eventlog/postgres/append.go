@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/internal/runs"
 	"github.com/agentlog/agentlog/internal/procmark"
+	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
 const (

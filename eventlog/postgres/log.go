@@ -19,6 +19,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/storage"
 )
 
 // Log is an [eventlog.Log] in one schema of a database. It waits out up to ten seconds in which the database cannot be reached,
@@ -46,7 +47,7 @@ type Log struct {
 	suspect    bool // the last commit has failed. Only the goroutine that commits uses this
 }
 
-var _ eventlog.Log = (*Log)(nil)
+var _ eventlog.Upkeep = (*Log)(nil)
 
 // Option configures a [Log].
 type Option func(*settings)
@@ -120,7 +121,7 @@ func newLog(ctx context.Context, config *pgxpool.Config, pool *pgxpool.Pool, opt
 		return nil, err
 	}
 	l.life, l.end = context.WithCancel(context.WithoutCancel(ctx))
-	l.tail.log, l.tail.watchers, l.tail.woken = l, eventlog.NewWatchers(l.life), make(chan struct{}, 1)
+	l.tail.log, l.tail.watchers, l.tail.woken = l, storage.NewWatchers(l.life), make(chan struct{}, 1)
 	l.cache.log, l.cache.pending, l.cache.put = l, map[cacheKey]*[]byte{}, make(chan struct{}, 1)
 	l.appends, l.heads = newBatcher(l, l.commit), newBatcher(l, l.readHeads)
 	l.running.Go(l.leases.keep)
@@ -152,16 +153,6 @@ func (l *Log) ID() string { return l.id }
 func (l *Log) Database() (pool *pgxpool.Pool, schema string) { return l.pool, l.schema }
 
 func (l *Log) sql(statement string) string { return l.inSchema.Replace(statement) }
-
-// whileOpen returns a context that ends with ctx or with the log.
-func (l *Log) whileOpen(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.life, func() { cancel(eventlog.ErrClosed) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
-}
 
 // open returns the error of a call that cannot begin.
 func (l *Log) open(ctx context.Context) error {

@@ -10,7 +10,7 @@ import (
 	"math"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/internal/runs"
+	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
 // One statement reads about this much, and ends before any of it is yielded.

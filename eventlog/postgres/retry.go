@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/puddle/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/storage"
 )
 
 const (
@@ -35,7 +36,7 @@ func (l *Log) persist(ctx context.Context, do func(context.Context) error) error
 	if err := l.open(ctx); err != nil {
 		return err
 	}
-	ctx, done := l.whileOpen(ctx)
+	ctx, done := storage.WhileOpen(ctx, l.life)
 	defer done()
 	giveUp := time.Now().Add(patience)
 	if l.Pooled() {

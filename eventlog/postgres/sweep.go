@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/internal/runs"
+	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
 // Sweep deletes the shared content to which no event refers, and what has been cached of pruned sessions.

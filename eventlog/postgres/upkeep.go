@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/internal/runs"
 	"github.com/agentlog/agentlog/internal/procmark"
+	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
 // Heads returns every stream with the head that it had at one instant, the oldest first.

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/storage"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // for good; the lock in the function append rules that out. A notification only says that it is time to look.
 type tail struct {
 	log      *Log
-	watchers *eventlog.Watchers
+	watchers *storage.Watchers
 	running  sync.WaitGroup
 	started  atomic.Bool
 	woken    chan struct{}

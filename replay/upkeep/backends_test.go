@@ -21,7 +21,7 @@ import (
 // backend is an open log of either kind.
 type backend struct {
 	*testing.T
-	log  upkeep.Log
+	log  eventlog.Upkeep
 	path string        // of a file
 	db   *postgres.Log // otherwise
 }

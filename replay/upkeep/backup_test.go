@@ -13,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/upkeep"
 	"github.com/agentlog/agentlog/runtime"
@@ -74,20 +75,20 @@ func TestANewFileIsWholeOrAbsentAndReplacesNone(t *testing.T) {
 	t.Parallel()
 	path := logPath(t)
 	ctx, cancel := context.WithCancel(t.Context())
-	expectError(t, eventlog.Create(ctx, path, func(fresh eventlog.Log) error {
+	expectError(t, logfile.Create(ctx, path, func(fresh eventlog.Log) error {
 		_, err := add(ctx, fresh, "s", eventlog.Event{Body: &eventlog.Started{}})
 		cancel()
 		return err
 	}), context.Canceled)
 	equal(t, "the folder", filesBeside(path), nil)
 
-	expectError(t, eventlog.Create(t.Context(), path, func(fresh eventlog.Log) error {
+	expectError(t, logfile.Create(t.Context(), path, func(fresh eventlog.Log) error {
 		for range 2 {
 			_, _ = eventlog.Append(t.Context(), fresh, "s", eventlog.Head{}, eventlog.Event{Body: &eventlog.Started{}})
 		}
 		return nil
 	}), eventlog.ErrConflict)
-	expectError(t, eventlog.Create(t.Context(), path, func(eventlog.Log) error { return os.WriteFile(path, []byte("another's"), 0o600) }), fs.ErrExist)
+	expectError(t, logfile.Create(t.Context(), path, func(eventlog.Log) error { return os.WriteFile(path, []byte("another's"), 0o600) }), fs.ErrExist)
 	equal(t, "the file", string(must(os.ReadFile(path))), "another's")
 	equal(t, "the folder", filesBeside(path), []string{"log.db"})
 }

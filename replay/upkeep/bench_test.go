@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
@@ -16,7 +17,7 @@ import (
 func BenchmarkUpkeep(b *testing.B) {
 	ctx, rng, dir := context.Background(), rand.New(rand.NewPCG(5, 7)), b.TempDir()
 	path, scratch := filepath.Join(dir, "log.db"), filepath.Join(dir, "copy.db")
-	check(eventlog.Create(ctx, path, func(log eventlog.Log) error {
+	check(logfile.Create(ctx, path, func(log eventlog.Log) error {
 		for i := range 100_000 {
 			must(eventlog.Append(ctx, log, fmt.Sprintf("%016x", rng.Uint64()), eventlog.Head{},
 				eventlog.Event{Body: &eventlog.Started{Labels: map[string]string{"half": fmt.Sprint(i % 2)}}},

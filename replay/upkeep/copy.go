@@ -39,7 +39,7 @@ func all(sealed []eventlog.Record) records {
 	}
 }
 
-func copyLog(ctx context.Context, from Log, to eventlog.Log) (Totals, error) {
+func copyLog(ctx context.Context, from eventlog.Upkeep, to eventlog.Log) (Totals, error) {
 	streams, err := from.Heads(ctx)
 	if err != nil {
 		return Totals{}, err

@@ -14,7 +14,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -82,7 +81,7 @@ func chain(ctx context.Context, log eventlog.Log, session string) (heads []event
 type chains map[string][]eventlog.Head
 
 // chainsOf leaves out the marks of copies, which a backup adds to what it copies.
-func chainsOf(ctx context.Context, log upkeep.Log) chains {
+func chainsOf(ctx context.Context, log eventlog.Upkeep) chains {
 	all := chains{}
 	for _, stream := range must(log.Heads(ctx)) {
 		if !strings.HasPrefix(stream.Session, eventlog.CopyPrefix) {

@@ -27,7 +27,7 @@ type ErasedMemo struct {
 func isMemory(stream string) bool { return strings.HasPrefix(stream, memory.StreamPrefix) }
 
 // planMemos adds the memos that go to a plan whose sessions have been decided.
-func (p *planner) planMemos(ctx context.Context, log Log, streams []eventlog.Stream, plan *Pruning) error {
+func (p *planner) planMemos(ctx context.Context, log eventlog.Upkeep, streams []eventlog.Stream, plan *Pruning) error {
 	for _, stream := range streams {
 		if !isMemory(stream.Session) {
 			continue
@@ -44,7 +44,7 @@ func (p *planner) planMemos(ctx context.Context, log Log, streams []eventlog.Str
 	return p.findCopies(ctx, log, plan.Memos)
 }
 
-func (p *planner) memosToErase(ctx context.Context, log Log, stream eventlog.Stream) ([]ErasedMemo, error) {
+func (p *planner) memosToErase(ctx context.Context, log eventlog.Upkeep, stream eventlog.Stream) ([]ErasedMemo, error) {
 	var (
 		name                = strings.TrimPrefix(stream.Session, memory.StreamPrefix)
 		memos               []ErasedMemo
@@ -95,7 +95,7 @@ func (p *planner) selectsMemo(memo eventlog.Memo, at eventlog.Time) bool {
 var citation = regexp.MustCompile(`\(memo ([^\n]{1,80}?)\)`)
 
 // findCopies reads every session that stays, so it does nothing unless a memo goes.
-func (p *planner) findCopies(ctx context.Context, log Log, memos []ErasedMemo) error {
+func (p *planner) findCopies(ctx context.Context, log eventlog.Upkeep, memos []ErasedMemo) error {
 	cited, written := map[string][]*ErasedMemo{}, map[string][]*ErasedMemo{}
 	for i := range memos {
 		m, id := &memos[i], fmt.Sprintf("%.80s", memos[i].ID)

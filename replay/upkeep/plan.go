@@ -67,7 +67,7 @@ type Fork struct {
 }
 
 // PlanPrune finds what a prune would do, and changes nothing. An id that the log never had is an [eventlog.ErrNotFound].
-func PlanPrune(ctx context.Context, log Log, selection Selection) (Pruning, error) {
+func PlanPrune(ctx context.Context, log eventlog.Upkeep, selection Selection) (Pruning, error) {
 	if err := selection.Validate(); err != nil {
 		return Pruning{}, err
 	}

@@ -6,18 +6,19 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/runtime/memory"
 )
 
 var errNothingToPrune = errors.New("nothing to prune")
 
 // Prune removes finished sessions from a file, and leaves an [eventlog.Tombstone] for each. It writes the rest to
-// a new file, so that none of their bytes stay. No other process may have the log open: see [eventlog.Rewrite].
+// a new file, so that none of their bytes stay. No other process may have the log open: see [logfile.Rewrite].
 func Prune(ctx context.Context, path string, selection Selection) (plan Pruning, err error) {
 	if err := selection.Validate(); err != nil {
 		return Pruning{}, err
 	}
-	err = eventlog.Rewrite(ctx, path, func(old *eventlog.File, fresh eventlog.Log) (err error) {
+	err = logfile.Rewrite(ctx, path, func(old eventlog.Upkeep, fresh eventlog.Log) (err error) {
 		if plan, err = PlanPrune(ctx, old, selection); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/upkeep"
 	"github.com/agentlog/agentlog/runtime"
@@ -230,7 +231,7 @@ func TestNoAppendIsLostToARewrite(t *testing.T) {
 
 	for range 10 {
 		opened := make(chan *eventlog.File, 1)
-		check(eventlog.Rewrite(ctx, path, func(old *eventlog.File, fresh eventlog.Log) error {
+		check(logfile.Rewrite(ctx, path, func(old eventlog.Upkeep, fresh eventlog.Log) error {
 			go func() { opened <- must(eventlog.Open(path)) }() // it waits for the old file's lock
 			other := must(eventlog.Attach(path))
 			defer other.Close()

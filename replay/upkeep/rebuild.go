@@ -5,12 +5,14 @@ import (
 	"errors"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/copymark"
+	"github.com/agentlog/agentlog/internal/logfile"
 )
 
 // Rebuild drops all that is cached in a file, and folds each session's index entry again. A snapshot is made
-// when its session is next loaded. It rewrites the file, so no other process may have it open: see [eventlog.Rewrite].
+// when its session is next loaded. It rewrites the file, so no other process may have it open: see [logfile.Rewrite].
 func Rebuild(ctx context.Context, path string) (totals Totals, err error) {
-	err = eventlog.Rewrite(ctx, path, func(old *eventlog.File, fresh eventlog.Log) (err error) {
+	err = logfile.Rewrite(ctx, path, func(old eventlog.Upkeep, fresh eventlog.Log) (err error) {
 		totals, err = copyLog(ctx, old, fresh)
 		return err
 	})
@@ -21,9 +23,9 @@ func Rebuild(ctx context.Context, path string) (totals Totals, err error) {
 func RebuildDatabase(ctx context.Context, db Database) (totals Totals, err error) {
 	// The cache holds the evidence that a database was restored, so that is heeded first, and put back after.
 	for _, step := range []func() error{
-		func() error { return eventlog.NoticeCopy(ctx, db) },
+		func() error { return copymark.Detect(ctx, db) },
 		func() error { return db.ClearCache(ctx) },
-		func() error { return eventlog.NoticeCopy(ctx, db) },
+		func() error { return copymark.Detect(ctx, db) },
 	} {
 		if err := step(); err != nil {
 			return totals, err

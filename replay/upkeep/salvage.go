@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -39,11 +40,11 @@ type Loss struct {
 }
 
 // Salvage puts each session of a damaged file into a new one, up to its first event that is not whole.
-// It never changes that file, and makes the new file as [eventlog.Create] does. Its sessions are copies, as in a [Backup].
+// It never changes that file, and makes the new file as [logfile.Create] does. Its sessions are copies, as in a [Backup].
 func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) {
-	err = eventlog.Create(ctx, path, func(fresh eventlog.Log) error {
+	err = logfile.Create(ctx, path, func(fresh eventlog.Log) error {
 		c := copier{to: fresh}
-		found, err := eventlog.Scavenge(ctx, damaged, func(r eventlog.Remnant) error {
+		found, err := logfile.Recover(ctx, damaged, func(r logfile.RecoveredStream) error {
 			loss, err := c.salvage(ctx, r)
 			if loss.Kept < loss.Had || !loss.Sure {
 				s.Losses = append(s.Losses, loss)
@@ -60,7 +61,7 @@ func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) 
 	return s, err
 }
 
-func (c *copier) salvage(ctx context.Context, r eventlog.Remnant) (Loss, error) {
+func (c *copier) salvage(ctx context.Context, r logfile.RecoveredStream) (Loss, error) {
 	loss := Loss{Session: r.Session, Had: r.Head.Seq, Sure: r.Sure}
 	err := c.copy(ctx, r.Session, func(yield func(eventlog.Record, error) bool) {
 		for record, err := range r.Records {

@@ -14,16 +14,9 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Log is a log that can say where all its streams stand at one instant, as those in a file and in PostgreSQL can.
-type Log interface {
-	eventlog.Log
-	// Heads returns every stream, the log's own too, the oldest first.
-	Heads(ctx context.Context) ([]eventlog.Stream, error)
-}
-
 // Database is a log that is changed in place, as that of package postgres is. A file is rewritten instead.
 type Database interface {
-	Log
+	eventlog.Upkeep
 	// Bury puts tombstones in place of their sessions, all or none. It returns [eventlog.ErrConflict] if one has another head.
 	Bury(ctx context.Context, tombstones []eventlog.Tombstone) error
 	// Replace puts records, which are a whole chain, in place of the events of one of the log's own streams.

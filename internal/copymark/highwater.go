@@ -1,0 +1,24 @@
+package copymark
+
+import (
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/filelog"
+)
+
+// NoteHighWaterMark records on a log's file, outside its content, how far the log has come, so that [Detect] can tell
+// when an older copy is written over the file. A runtime calls it before it starts a tool that writes. It does nothing
+// unless the log is an [eventlog.File].
+func NoteHighWaterMark(log eventlog.Log) {
+	if file, ok := storage.EngineOf(log).(*filelog.File); ok {
+		file.NoteHighWaterMark()
+	}
+}
+
+// highWaterMark returns what [NoteHighWaterMark] recorded last. It is zero for a log that is not in a file.
+func highWaterMark(log eventlog.Log) eventlog.Stream {
+	if file, ok := storage.EngineOf(log).(interface{ HighWaterMark() storage.Stream }); ok {
+		return file.HighWaterMark()
+	}
+	return eventlog.Stream{}
+}

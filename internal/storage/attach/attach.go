@@ -1,0 +1,154 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/agentlog/agentlog/internal/procmark"
+	"github.com/agentlog/agentlog/internal/storage"
+)
+
+// putWindow is how long after an append its cached values are still written.
+const putWindow = time.Second
+
+// Log is a [Log] for a process that drives no sessions. While another process has the log open, it goes
+// through that process's socket. While none has, it uses the file, and never keeps one from opening it.
+// Writers may come and go at any time, also in the middle of an iteration or a watch.
+//
+// If the process that has the log open does not answer, an operation fails within seconds with [ErrBusy].
+type Log struct {
+	storage.Location
+	warning    error
+	appendedAt atomic.Pointer[time.Time]
+
+	lifetime context.Context // ends on Close
+	end      context.CancelFunc
+
+	current        atomic.Pointer[openRoute]
+	routing        chan struct{} // a lock, held to change current and to use the fields below
+	writerClosedAt time.Time     // when a route that could write was last closed
+	failure        error
+	failedAt       time.Time
+
+	closeOnce func() error
+}
+
+var _ storage.Engine = (*Log)(nil)
+
+// Open reaches the existing log at path, whether or not another process has it open.
+// It never creates a log, and until its first append it changes nothing.
+func Open(path string) (*Log, error) {
+	a := &Log{Location: storage.Locate(path), routing: make(chan struct{}, 1)}
+	a.lifetime, a.end = context.WithCancel(context.Background())
+	a.closeOnce = sync.OnceValue(a.shutDown)
+	err := a.use(a.lifetime, forReading, func(r route) error {
+		err := r.CheckMeta(a.lifetime)
+		if errors.Is(err, storage.ErrDamaged) {
+			a.warning, err = err, nil
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+// Close ends watches, and lets go of the file or the socket.
+func (a *Log) Close() error { return a.closeOnce() }
+
+func (a *Log) shutDown() error {
+	a.end()
+	a.routing <- struct{}{}
+	defer func() { <-a.routing }()
+	return a.closeRoute()
+}
+
+// Warning is non-nil if the file may lack its last commit, as after a power cut.
+func (a *Log) Warning() error { return a.warning }
+
+// Check is [File.Check], run by the process that has the log open if there is one.
+func (a *Log) Check(ctx context.Context) error {
+	return a.use(ctx, forReading, func(r route) error { return r.Check(ctx) })
+}
+
+// Append implements [storage.Engine]. While a process that may drive sessions has the log open, a [Decision] is refused with
+// [ErrBusy], unless it is observed or the append starts a new session. An append is never repeated if it may
+// have been stored.
+func (a *Log) Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
+	if err := storage.CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
+		return err
+	}
+	if err := procmark.CheckOutside(a.Path); err != nil {
+		return err
+	}
+	err := a.use(ctx, forWriting, func(r route) error { return r.Append(ctx, session, after, records) })
+	if err == nil {
+		a.appendedAt.Store(new(time.Now()))
+	}
+	return err
+}
+
+// Head implements [storage.Engine].
+func (a *Log) Head(ctx context.Context, session string) (head storage.Head, err error) {
+	err = a.use(ctx, forReading, func(r route) (err error) {
+		head, err = r.Head(ctx, session)
+		return err
+	})
+	if err != nil {
+		return storage.Head{}, err
+	}
+	return head, nil
+}
+
+// Heads is [File.Heads].
+func (a *Log) Heads(ctx context.Context) (streams []storage.Stream, err error) {
+	err = a.use(ctx, forReading, func(r route) (err error) {
+		streams, err = r.Heads(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return streams, nil
+}
+
+// Sessions implements [storage.Engine].
+func (a *Log) Sessions(ctx context.Context) iter.Seq2[storage.Stream, error] {
+	return storage.ListSessions(a.Name, func(from uint64) (page []storage.ListedStream, next uint64, err error) {
+		err = a.use(ctx, forReading, func(r route) (err error) {
+			page, next, err = r.ListPage(ctx, from)
+			return err
+		})
+		return page, next, err
+	})
+}
+
+// Lease implements [storage.Engine]. It always returns [ErrBusy].
+func (a *Log) Lease(_ context.Context, session string) (context.Context, func(), error) {
+	return nil, nil, fmt.Errorf("session %s is %w: only a process that has opened the log may drive it", session, storage.ErrBusy)
+}
+
+// Cache implements [storage.Engine]. So that reading alone writes nothing, it keeps only what is put just after an append.
+func (a *Log) Cache() storage.Cache { return attachedCache{a} }
+
+type attachedCache struct{ log *Log }
+
+func (c attachedCache) Get(ctx context.Context, name, session string) (value []byte) {
+	_ = c.log.use(ctx, forReading, func(r route) (err error) { // an error is a miss
+		value, err = r.CacheGet(ctx, name, session)
+		return err
+	})
+	return value
+}
+
+func (c attachedCache) Put(ctx context.Context, name, session string, value []byte) {
+	if at := c.log.appendedAt.Load(); at != nil && time.Since(*at) < putWindow {
+		_ = c.log.use(ctx, forWriting, func(r route) error { return r.CachePut(ctx, name, session, value) }) // it may be lost
+	}
+}

@@ -1,0 +1,135 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/filelog"
+)
+
+// retryInterval is how often a subscriber looks for a commit while the log has no writer.
+const retryInterval = 50 * time.Millisecond
+
+// errReplaced ends a watch, since what it would tell does not follow from what it has told.
+var errReplaced = errors.New("the log was replaced")
+
+// Watch implements [storage.Engine]. The channel also closes if the log is replaced, or if the file can no longer be read,
+// and then Head says why.
+func (a *Log) Watch(ctx context.Context, session string) (<-chan storage.Head, error) {
+	w, started := storage.NewLatestHead(), false
+	moved := func(s storage.Stream) {
+		if s.Session == session && (!started || s.Head.Seq > w.Seq()) {
+			started = true
+			w.Offer(s.Head)
+		}
+	}
+	catchUp := func(ctx context.Context) error {
+		head, err := a.Head(ctx, session)
+		switch {
+		case err != nil:
+			return err
+		case head.Seq < w.Seq():
+			return errReplaced
+		}
+		moved(storage.Stream{Session: session, Head: head})
+		return nil
+	}
+	if err := a.follow(ctx, subscriber{session, catchUp, moved, w.Close}); err != nil {
+		return nil, err
+	}
+	return w.Heads(), nil
+}
+
+// Changes implements [storage.Engine]. It keeps the length of every session, to tell what happened between two writers.
+// The channel closes when that of [Attached.Watch] would.
+func (a *Log) Changes(ctx context.Context) (<-chan storage.Change, error) {
+	changes, lengths, started := storage.NewChangeQueue(), map[string]uint64{}, false
+	moved := func(s storage.Stream) {
+		if after := lengths[s.Session]; s.Head.Seq > after {
+			lengths[s.Session] = s.Head.Seq
+			if started {
+				changes.Offer(storage.Change{Stream: s, After: after})
+			}
+		}
+	}
+	catchUp := func(ctx context.Context) error {
+		for stream, err := range a.Sessions(ctx) {
+			switch {
+			case errors.Is(err, storage.ErrDamaged): // a bad head costs no other session
+			case err != nil:
+				return err
+			case stream.Head.Seq < lengths[stream.Session]:
+				return errReplaced
+			default:
+				moved(stream)
+			}
+		}
+		started = true
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	if err := a.follow(ctx, subscriber{"", catchUp, moved, cancel}); err != nil {
+		return nil, err
+	}
+	return changes.Deliver(ctx), nil
+}
+
+// subscriber hears of appends, from one goroutine.
+type subscriber struct {
+	session string // or empty for all
+	// catchUp finds what was appended while there was no subscription. It runs each time one begins.
+	catchUp func(context.Context) error
+	moved   func(storage.Stream)
+	ended   func()
+}
+
+// follow subscribes on one route after another. It returns once the follower has first caught up.
+func (a *Log) follow(ctx context.Context, f subscriber) error {
+	followed, err := os.Stat(a.Path)
+	if err != nil {
+		return filelog.FileError(a.Name, err)
+	}
+	ctx, cancel := storage.WhileOpen(ctx, a.lifetime)
+	first := make(chan error, 1)
+	go func() {
+		defer f.ended()
+		defer cancel()
+		started := false
+		ready := func() error {
+			if now, _ := os.Stat(a.Path); !os.SameFile(now, followed) {
+				return filelog.FileError(a.Name, errReplaced)
+			}
+			err := f.catchUp(ctx)
+			if err == nil && !started {
+				started = true
+				first <- nil
+			}
+			return err
+		}
+		moved := func(s storage.Stream) error {
+			f.moved(s)
+			return ctx.Err()
+		}
+		for {
+			err := a.use(ctx, forReading, func(r route) error { return r.Subscribe(ctx, f.session, ready, moved) })
+			if !started {
+				first <- err
+			}
+			if !started || !errors.Is(err, storage.ErrBusy) { // a holder that is busy or suspended is waited for
+				return
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(retryInterval):
+			}
+		}
+	}()
+	err = <-first
+	if err != nil && a.lifetime.Err() != nil {
+		return filelog.FileError(a.Name, storage.ErrClosed)
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package filelog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/boltfile"
+	"github.com/agentlog/agentlog/internal/storage/runs"
+)
+
+// Check looks for the damage that reading the sessions would not find: in the file's pages, in frames
+// that no session reaches, and in sessions whose heads are lost. Appends may go on meanwhile.
+// It cannot see a file that was swapped for an older, whole copy of itself.
+func (f *File) Check(ctx context.Context) error {
+	err := f.checkPages(ctx)
+	if damage, ok := errors.AsType[boltfile.Damage](err); ok {
+		return fmt.Errorf("%s: %w: %s", f.Name, storage.ErrBadPages, string(damage))
+	} else if err != nil {
+		return FileError(f.Name, err)
+	}
+	if err := f.tornError(); err != nil {
+		return err
+	}
+	return f.checkEvents(ctx)
+}
+
+func (f *File) checkPages(ctx context.Context) error {
+	if f.snapshot == nil {
+		return boltfile.CheckLivePages(ctx, f.db)
+	}
+	return f.transact(func(*bolt.Tx) error { return boltfile.CheckPages(f.Path) })
+}
+
+// checkEvents counts the events twice: by the heads, and along the tape.
+func (f *File) checkEvents(ctx context.Context) error {
+	at, err := f.pointInTime(ctx)
+	t := eventCounts{end: at.end}
+	for page := range slices.Chunk(at.streams, storage.MaxPageSessions) {
+		if err == nil {
+			err = f.view(ctx, func(s *store) error { return t.addSessions(s, page) })
+		}
+	}
+	for err == nil && t.nextFrame < t.end {
+		err = f.view(ctx, t.addFrames)
+	}
+	if err == nil && t.framed != t.listed {
+		return FileError(f.Name, storage.Damaged("the file holds %d events, but its sessions account for %d", t.framed, t.listed))
+	}
+	return err
+}
+
+// eventCounts counts the events before one offset of the tape, in steps that each fit a short transaction.
+type eventCounts struct {
+	end, nextFrame uint64
+	listed, framed uint64
+}
+
+func (t *eventCounts) addSessions(s *store, streams []storage.Stream) error {
+	for _, stream := range streams {
+		if _, err := s.find(stream.Session); err != nil {
+			return err
+		}
+		t.listed += stream.Head.Seq
+	}
+	return nil
+}
+
+func (t *eventCounts) addFrames(s *store) error {
+	for stop := min(t.end, t.nextFrame+pageBytes); t.nextFrame < stop; {
+		frame, next, err := s.tape.Frame(t.nextFrame)
+		if err != nil {
+			return storage.Damaged("%w", err)
+		}
+		c := runs.Cursor{Data: frame}
+		if h := readRunHeader(&c); c.Err == nil {
+			t.framed += h.head.Seq - h.after
+		}
+		t.nextFrame = next
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package filelog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/boltfile"
+)
+
+// Create makes a new file at path, with what fill appends to the log that it is given. The file appears only once it
+// has been synced and read back, so a failure or a crash leaves none. If there is one already, the error is an [fs.ErrExist].
+//
+// That log is for one goroutine. Its appends share commits, so the error of one may come from a later call, and always fails the whole.
+func Create(ctx context.Context, path string, fill func(storage.Engine) error) error {
+	if _, err := os.Lstat(path); err == nil {
+		return FileError(path, fs.ErrExist)
+	}
+	return buildTemp(ctx, storage.Location{Name: path, Path: path}, fill, boltfile.Publish)
+}
+
+// Rewrite puts a new file in the place of the log at path, with nothing but what fill appends to fresh, as for [Create].
+// A failure or a crash leaves the old one, or the new one whole. No other process may have the log open.
+// Meanwhile others can read the old one, and their appends are refused with [ErrBusy].
+func Rewrite(ctx context.Context, path string, fill func(old, fresh storage.Engine) error) error {
+	old, err := awaitWriter(storage.Locate(path), forReplacing, func(string, storage.Head, []storage.Record) error {
+		return fmt.Errorf("%s: %w: the log is being rewritten; try again when that is done", path, storage.ErrBusy)
+	})
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	if err := old.checkEvents(ctx); err != nil { // or what no head leads to would be lost for good
+		return err
+	}
+	fillFromOld := func(fresh storage.Engine) error { return fill(old, fresh) }
+	return buildTemp(ctx, old.Location, fillFromOld, func(temp, path string) error {
+		if old.server != nil { // it is named after the old file, so nobody would clear it away after a crash
+			old.server.Close()
+		}
+		if !boltfile.MovesOpenFiles {
+			_ = old.Close() // it was only read
+		}
+		return boltfile.Replace(temp, path)
+	})
+}
+
+// buildTemp fills a file under another name. It has the file's lock until publish has made its new name durable,
+// so that no other process commits to a file which a power cut could still take away.
+func buildTemp(ctx context.Context, target storage.Location, fill func(storage.Engine) error, publish func(temp, path string) error) error {
+	temp, err := boltfile.Draft(target.Path, setUpStore)
+	if err != nil {
+		return FileError(target.Name, err)
+	}
+	defer os.Remove(temp)
+	at := storage.Location{Name: "the draft of " + target.Name, Path: temp}
+	written, err := fillTemp(ctx, at, fill)
+	if err != nil {
+		return err
+	}
+	f, err := openWriter(at, forReplacing, nil)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := f.readBack(ctx, written); err != nil {
+		return err
+	}
+	if !boltfile.MovesOpenFiles {
+		_ = f.Close() // it was only read
+	}
+	return FileError(target.Name, publish(temp, target.Path))
+}
+
+// fillTemp syncs once, at the end.
+func fillTemp(ctx context.Context, at storage.Location, fill func(storage.Engine) error) (written []storage.Stream, err error) {
+	f, err := openWriter(at, forReplacing, nil)
+	if err != nil {
+		return nil, err
+	}
+	f.db.NoSync()
+	fresh := &batchedFile{File: f}
+	if err = cmp.Or(fill(fresh), fresh.flush()); err == nil {
+		written, err = f.Heads(ctx)
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		return nil, err
+	}
+	return written, FileError(at.Name, boltfile.Settle(at.Path))
+}
+
+func (f *File) readBack(ctx context.Context, written []storage.Stream) error {
+	found, err := f.Heads(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(found, written) {
+		return FileError(f.Name, storage.Damaged("its heads are not those that were written"))
+	}
+	for _, stream := range found {
+		if err := f.ReadPages(ctx, stream.Session, 0, func(storage.RecordPage) bool { return true }); err != nil {
+			return err
+		}
+	}
+	return f.Check(ctx)
+}

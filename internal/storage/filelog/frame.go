@@ -1,0 +1,78 @@
+package filelog
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/runs"
+)
+
+// A frame of the file holds either a run of one session's records, or one blob. docs/storage.md has the bytes.
+const (
+	frameRun  = 'r'
+	frameBlob = 'b'
+
+	minRunSize = sha256.Size
+	// maxRunHeader covers a run header up to its session id.
+	maxRunHeader = 1 + 3*binary.MaxVarintLen64 + sha256.Size
+)
+
+// runHeader places a run in its session.
+type runHeader struct {
+	previous uint64       // the offset of the session's run before this one, if after is not 0
+	after    uint64       // the sequence number before the run's first
+	head     storage.Head // at its last record
+}
+
+// bytes names the session in its first run only: the others reach it through their links.
+func (h runHeader) bytes(session string) []byte {
+	if h.after > 0 {
+		session = ""
+	}
+	b := binary.AppendUvarint(append(make([]byte, 0, maxRunHeader), frameRun), h.previous)
+	b = binary.AppendUvarint(b, h.after)
+	b = binary.AppendUvarint(b, h.head.Seq-h.after)
+	return runs.AppendSized(append(b, h.head.Hash[:]...), []byte(session))
+}
+
+func readRunHeader(c *runs.Cursor) (h runHeader) {
+	if kind := c.Take(1); c.Err == nil && kind[0] != frameRun {
+		c.Err = runs.ErrMalformed
+	}
+	h.previous, h.after = c.Uvarint(), c.Uvarint()
+	h.head = storage.Head{Seq: h.after + c.Uvarint(), Hash: c.Hash()}
+	return h
+}
+
+// run is a frame made ready outside the committer, which adds only the link to the run before.
+type run struct {
+	header runHeader
+	runs.Run
+}
+
+func packRuns(records []storage.Record) (packed []run) {
+	for _, r := range runs.Make(len(records), func(i int) []byte { return records[i].Data }) {
+		packed = append(packed, run{runHeader{after: records[r.From].Seq - 1, head: records[r.To-1].Head}, r})
+	}
+	return packed
+}
+
+// readRun returns the records of a run's frame, which must continue the session's chain from after.
+func readRun(frame []byte, session string, after storage.Head, load runs.LoadBlob) ([]storage.Record, error) {
+	c := runs.Cursor{Data: frame}
+	header := readRunHeader(&c)
+	if c.Sized(); c.Err != nil {
+		return nil, c.Err
+	}
+	records := make([]storage.Record, 0, min(header.head.Seq-header.after, 64))
+	err := runs.Read(c.Data, load, func(event []byte) {
+		after = after.Next(session, event)
+		records = append(records, storage.Record{Head: after, Data: event})
+	})
+	if err == nil && (after != header.head || len(records) == 0) {
+		return nil, fmt.Errorf("events %d to %d do not match their hash", header.after+1, header.head.Seq)
+	}
+	return records, err
+}

@@ -1,0 +1,41 @@
+package filelog
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/boltfile"
+)
+
+// Move gives the log at from the path to, which may be on another file system. It fails with [ErrBusy] if a process has
+// the log open, and with [os.ErrExist] if there is a file at to. The old name goes only once the new file is synced, so a
+// crash leaves one of the two or both. If from is a symbolic link, the file that it leads to stays.
+func Move(from, to string, prepare func(old, successor storage.Engine) error) error {
+	old, err := awaitWriter(storage.Locate(from), forReplacing, nil)
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	publish := func(temp, path string) error {
+		successor, err := openWriter(storage.Location{Name: to, Path: temp}, forReplacing, nil)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(prepare(old, successor), successor.Close()); err != nil {
+			return err
+		}
+		return boltfile.Publish(temp, path)
+	}
+	if err := old.db.CopyTo(to, publish); err != nil {
+		return FileError(to, err)
+	}
+	if !boltfile.MovesOpenFiles {
+		_ = old.Close() // it was only read
+	}
+	if err := os.Remove(from); err != nil {
+		return fmt.Errorf("the log was copied to %s, but the old file is still there: %w", to, err)
+	}
+	return nil
+}

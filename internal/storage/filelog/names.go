@@ -1,0 +1,94 @@
+package filelog
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/boltfile"
+	"github.com/agentlog/agentlog/internal/storage/runs"
+)
+
+// confirmAbsent returns an error unless a session whose id is not among the names has never been stored.
+func (s *store) confirmAbsent(session string) error {
+	if err := s.checkMiss(session); err != nil || strings.HasPrefix(session, storage.SystemPrefix) {
+		return err
+	}
+	tombstone, err := s.find(storage.TombstoneID(session))
+	if tombstone.ordinal > 0 {
+		return fmt.Errorf("session %s %w", session, storage.ErrPruned)
+	}
+	return err
+}
+
+// checkMiss returns an error if the names may have had an id.
+//
+// Names have no checksum, and a session that is taken for new would do its work again. But a search can miss its key
+// only by ending beside a wrong one, so it is enough to hold those two to the heads. That stays true
+// because no new id is put beside a wrong one either.
+func (s *store) checkMiss(session string) error {
+	before, after := s.names.Around([]byte(session))
+	if (before.Key == nil || string(before.Key) < session && s.isOtherSession(before, session)) && (after.Key == nil || string(after.Key) > session && s.isOtherSession(after, session)) {
+		return nil
+	}
+	return storage.Damaged("the index of ids is unreadable where %s would be", session)
+}
+
+// isOtherSession reports whether a name is that of another session, and not this one's with damage.
+func (s *store) isOtherSession(name boltfile.Pair, session string) bool {
+	stored := s.heads.Get(name.Value)
+	if e, ok := parseEntry(name.Value, stored); ok || stored == nil {
+		return e.Session == string(name.Key)
+	}
+	// A bad head should not keep new sessions out, but its name may be bad too.
+	return bytes.HasPrefix(stored, runs.AppendSized(nil, name.Key)) || !resembles(name.Key, session)
+}
+
+func resembles(name []byte, session string) bool {
+	const fewBytes = 4
+	differences := 0
+	for i := range min(len(name), len(session)) {
+		if name[i] != session[i] {
+			differences++
+		}
+	}
+	return len(name) == len(session) && differences <= fewBytes
+}
+
+// checkIndex is for opening: it finds the damage that would hide sessions from every later search.
+func (s *store) checkIndex() error {
+	if err := s.checkCount(); err != nil {
+		return err
+	}
+	return s.checkSpan()
+}
+
+// checkCount finds a count of sessions that is too low, which would hide the newest and give their numbers to others.
+func (s *store) checkCount() error {
+	if s.heads.Get(numberBytes(s.heads.Sequence()+1)) != nil {
+		return errSessionCount
+	}
+	return nil
+}
+
+// checkSpan finds names whose root has become one of their own pages. That part would pass every other check,
+// and the sessions outside it would be taken for new. It leaves out half of them or so, which a sample cannot well miss.
+func (s *store) checkSpan() error {
+	const samples = 24
+	count, n := s.heads.Sequence(), min(s.heads.Sequence(), samples)
+	for i := range n {
+		ordinal, hidden := numberBytes(1+(count-1)*i/max(n-1, 1)), false
+		_ = boltfile.Guard(func() error { // a bad page costs only the sessions that need it
+			e, ok := parseEntry(ordinal, s.heads.Get(ordinal))
+			hidden = ok && s.names.Get([]byte(e.Session)) == nil && s.checkMiss(e.Session) == nil
+			return nil
+		})
+		if hidden {
+			return storage.Damaged("the index of ids has lost a part")
+		}
+	}
+	return nil
+}
+
+var errSessionCount = storage.Damaged("the count of sessions is unreadable")

@@ -1,0 +1,149 @@
+package filelog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/runs"
+)
+
+// One read transaction takes about this much, and ends before any of it is yielded.
+const (
+	pageBytes      = 256 << 10
+	firstPageBytes = 16 << 10 // many readers want only the first event, and the others can begin sooner
+	pageLinks      = 4096
+)
+
+// Read implements [storage.Engine].
+func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2[storage.Record, error] {
+	return func(yield func(storage.Record, error) bool) {
+		err := f.ReadPages(ctx, session, after, func(page storage.RecordPage) bool {
+			for _, record := range page.Records {
+				if record.Seq > after && !yield(record, nil) {
+					return false
+				}
+			}
+			return true
+		})
+		if err != nil {
+			yield(storage.Record{}, err)
+		}
+	}
+}
+
+// ReadPages passes pages to each, until that returns false. The slice of records is reused.
+func (f *File) ReadPages(ctx context.Context, session string, after uint64, each func(storage.RecordPage) bool) error {
+	r := &runReader{entry: entry{Stream: storage.Stream{Session: session}}, after: after}
+	for {
+		err := f.view(ctx, r.step)
+		switch {
+		case errors.Is(err, storage.ErrClosed): // the page may be from a snapshot that went stale meanwhile
+			return err
+		case err == nil && r.ordinal == 0:
+			return fmt.Errorf("session %s: %w", session, storage.ErrNotFound)
+		case len(r.page) > 0 && !each(storage.RecordPage{From: r.from, End: r.Head, Records: r.page}):
+			return nil
+		case err != nil || r.found && len(r.offsets) == 0:
+			return err
+		}
+		r.page = r.page[:0]
+	}
+}
+
+// runReader reads a session forwards, after following its links back to where to start.
+type runReader struct {
+	entry
+	after    uint64
+	link     uint64       // the next to follow back
+	found    bool         // where to start
+	offsets  []uint64     // of the runs still to read
+	at       storage.Head // before the first of them
+	page     []storage.Record
+	from     storage.Head // before the page
+	pageSize int
+	frame    []byte // used again for each
+}
+
+// step does one transaction's share of the work, which for a short session is all of it.
+func (r *runReader) step(s *store) (err error) {
+	if r.ordinal == 0 {
+		r.entry, err = s.find(r.Session)
+		r.link, r.found = r.lastRun, r.Head.Seq <= r.after
+	}
+	if err == nil && !r.found {
+		err = r.seek(s)
+	}
+	if err != nil || !r.found || len(r.offsets) == 0 {
+		return err
+	}
+	r.from = r.at
+	return r.readPage(s)
+}
+
+func (r *runReader) seek(s *store) (err error) {
+	for i := 0; i < pageLinks && !r.found && err == nil; i++ {
+		r.link, r.found, err = r.stepBack(s, r.link, r.after)
+	}
+	if r.found {
+		slices.Reverse(r.offsets)
+	}
+	return r.damage(err)
+}
+
+// peekRun reads the header of the run at offset, without its frame's checksum.
+func (s *store) peekRun(offset uint64) (runHeader, error) {
+	var c runs.Cursor
+	c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
+	h := readRunHeader(&c)
+	return h, c.Err
+}
+
+// stepBack takes in the run at offset, unless it ends by after. Headers are read unchecked:
+// a bad one cannot make the walk loop, and the forward pass finds it.
+func (r *runReader) stepBack(s *store, offset, after uint64) (previous uint64, found bool, err error) {
+	switch h, err := s.peekRun(offset); {
+	case err != nil:
+		return 0, false, err
+	case h.head.Seq <= after && len(r.offsets) > 0:
+		r.at = h.head
+		return 0, true, nil
+	case h.after > 0 && h.previous >= offset:
+		return 0, false, runs.ErrMalformed
+	default:
+		r.offsets = append(r.offsets, offset)
+		return h.previous, h.after == 0, nil
+	}
+}
+
+func (r *runReader) readPage(s *store) error {
+	r.pageSize = min(max(2*r.pageSize, firstPageBytes), pageBytes)
+	for size := 0; size < r.pageSize && len(r.offsets) > 0; r.offsets = r.offsets[1:] {
+		var err error
+		if r.frame, _, err = s.tape.FrameIn(r.frame, r.offsets[0]); err != nil {
+			return r.damage(err)
+		}
+		records, err := readRun(r.frame, r.Session, r.at, s.loadBlob)
+		if err != nil {
+			return r.damage(err)
+		}
+		for _, record := range records {
+			r.at, size = record.Head, size+len(record.Data)
+		}
+		r.page = append(r.page, records...)
+	}
+	if len(r.offsets) == 0 && r.at != r.Head {
+		return r.damage(fmt.Errorf("its head is event %d", r.Head.Seq))
+	}
+	return nil
+}
+
+func (r *runReader) damage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("session %s is %w", r.Session, storage.Damaged("after event %d: %w", r.at.Seq, err))
+}

@@ -1,0 +1,101 @@
+package filelog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/agentlog/agentlog/internal/storage"
+)
+
+// leases can live in memory because one process writes the file.
+type leases struct {
+	mu   sync.Mutex
+	held map[string]context.Context
+}
+
+// Watch implements [storage.Engine].
+func (f *File) Watch(ctx context.Context, session string) (<-chan storage.Head, error) {
+	return f.watchers.Watch(ctx, session, f.Head)
+}
+
+// Changes implements [storage.Engine].
+func (f *File) Changes(ctx context.Context) (<-chan storage.Change, error) {
+	if f.lifetime.Err() != nil {
+		return nil, FileError(f.Name, storage.ErrClosed)
+	}
+	return f.watchers.Changes(ctx), nil
+}
+
+// Subscribe calls ready once no append can be missed, and then moved for the appends to a session,
+// or to any if session is empty. It returns only with an error.
+func (f *File) Subscribe(ctx context.Context, session string, ready func() error, moved func(storage.Stream) error) error {
+	if f.snapshot != nil {
+		return f.pollUntilStale(ctx, ready)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	changes, err := f.Changes(ctx)
+	if err != nil {
+		return err
+	}
+	if err := ready(); err != nil {
+		return err
+	}
+	for change := range changes {
+		if session != "" && change.Session != session {
+			continue
+		}
+		if err := moved(change.Stream); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(ctx.Err(), storage.ErrClosed)
+}
+
+// pollUntilStale is Subscribe for a snapshot. No head ever moves in a snapshot: a commit makes it stale instead.
+func (f *File) pollUntilStale(ctx context.Context, ready func() error) error {
+	const interval = 50 * time.Millisecond
+	err := ready()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+		case <-f.lifetime.Done():
+			return storage.ErrClosed
+		case <-time.After(interval):
+		}
+		err = f.view(ctx, func(*store) error { return nil })
+	}
+	return err
+}
+
+// Lease implements [storage.Engine].
+func (f *File) Lease(ctx context.Context, session string) (context.Context, func(), error) {
+	if f.lifetime.Err() != nil {
+		return nil, nil, FileError(f.Name, storage.ErrClosed)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	h := &f.leases
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if holder := h.held[session]; holder != nil && holder.Err() == nil {
+		return nil, nil, fmt.Errorf("session %s is %w: another driver has it", session, storage.ErrBusy)
+	}
+	if h.held == nil {
+		h.held = map[string]context.Context{}
+	}
+	held, release := storage.WhileOpen(ctx, f.lifetime)
+	h.held[session] = held
+	context.AfterFunc(held, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.held[session] == held {
+			delete(h.held, session)
+		}
+	})
+	return held, release, nil
+}

@@ -1,0 +1,31 @@
+package storage
+
+type LatestHead struct {
+	heads chan Head // holds the latest one
+	seq   uint64
+}
+
+// NewLatestHead returns an empty LatestHead.
+func NewLatestHead() *LatestHead { return &LatestHead{heads: make(chan Head, 1)} }
+
+// Heads returns the channel for the receiver.
+func (w *LatestHead) Heads() <-chan Head { return w.heads }
+
+// Seq returns the highest sequence number offered so far.
+func (w *LatestHead) Seq() uint64 { return w.seq }
+
+// Close closes the receiver's channel.
+func (w *LatestHead) Close() { close(w.heads) }
+
+// Offer replaces an undelivered head. It never blocks, as long as calls do not overlap.
+func (w *LatestHead) Offer(head Head) {
+	if head.Seq < w.seq {
+		return
+	}
+	w.seq = head.Seq
+	select {
+	case <-w.heads:
+	default:
+	}
+	w.heads <- head
+}

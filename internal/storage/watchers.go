@@ -1,0 +1,99 @@
+package storage
+
+import (
+	"context"
+	"sync"
+)
+
+// Change says that a session has gained the events from After+1 up to Head.
+type Change struct {
+	Stream
+	After uint64
+	// More is set if other changes belong to the same round. Whoever has had a whole round knows of all that was stored before any of it.
+	More bool
+}
+
+// Watchers does the work of [Log.Watch] and [Log.Changes] for a backend that tells it of each append. It is safe for concurrent use.
+type Watchers struct {
+	lifetime context.Context
+
+	mu      sync.Mutex
+	watches map[string]map[*LatestHead]struct{}
+	queues  map[*ChangeQueue]struct{}
+}
+
+// NewWatchers returns watchers whose channels all close when life ends.
+func NewWatchers(lifetime context.Context) *Watchers {
+	return &Watchers{lifetime: lifetime, watches: map[string]map[*LatestHead]struct{}{}, queues: map[*ChangeQueue]struct{}{}}
+}
+
+// Watch begins with what readHead gives.
+func (ws *Watchers) Watch(ctx context.Context, session string, readHead func(context.Context, string) (Head, error)) (<-chan Head, error) {
+	w := NewLatestHead()
+	ws.add(session, w)
+	head, err := readHead(ctx, session) // after add, so that no append falls between the two
+	if err != nil {
+		ws.remove(session, w)
+		return nil, err
+	}
+	ws.mu.Lock()
+	w.Offer(head)
+	ws.mu.Unlock()
+	ctx, _ = WhileOpen(ctx, ws.lifetime)
+	context.AfterFunc(ctx, func() { ws.remove(session, w) })
+	return w.heads, nil
+}
+
+// Changes tells of all that is published from now on.
+func (ws *Watchers) Changes(ctx context.Context) <-chan Change {
+	changes := NewChangeQueue()
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.queues[changes] = struct{}{}
+	ctx, _ = WhileOpen(ctx, ws.lifetime)
+	context.AfterFunc(ctx, func() {
+		ws.mu.Lock()
+		defer ws.mu.Unlock()
+		delete(ws.queues, changes)
+	})
+	return changes.Deliver(ctx)
+}
+
+func (ws *Watchers) add(session string, w *LatestHead) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.watches[session] == nil {
+		ws.watches[session] = map[*LatestHead]struct{}{}
+	}
+	ws.watches[session][w] = struct{}{}
+}
+
+func (ws *Watchers) remove(session string, w *LatestHead) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	delete(ws.watches[session], w)
+	if len(ws.watches[session]) == 0 {
+		delete(ws.watches, session)
+	}
+	w.Close()
+}
+
+// Publish never waits for a receiver. The changes of one session must come in their order.
+func (ws *Watchers) Publish(change Change) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for w := range ws.watches[change.Session] {
+		w.Offer(change.Head)
+	}
+	for queue := range ws.queues {
+		queue.Offer(change)
+	}
+}
+
+// WhileOpen returns a context that ends with ctx or with a log's life.
+func WhileOpen(ctx, lifetime context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(lifetime, func() { cancel(ErrClosed) })
+	context.AfterFunc(ctx, func() { stop() })
+	return ctx, func() { cancel(nil) }
+}
