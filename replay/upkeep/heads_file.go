@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 )
 
 // ErrNotHeads means that a file is something other than what [WriteHeads] writes.
@@ -66,7 +66,7 @@ func WriteHeads(path string, heads []eventlog.Stream) error {
 	for _, stream := range heads {
 		kept.Sessions = append(kept.Sessions, keptHead{stream.Session, stream.Head})
 	}
-	temp, err := private.CreateTemp(path)
+	temp, err := atomicfile.Create(path)
 	if err != nil {
 		return err
 	}

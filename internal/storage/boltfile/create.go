@@ -13,7 +13,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 )
 
 // MovesOpenFiles is false where a file must be closed to be renamed or replaced.
@@ -31,10 +31,10 @@ func Create(path string, setUp func(*bolt.Tx) error) error {
 		return err
 	}
 	defer os.Remove(temp)
-	if err := Publish(temp, path); !errors.Is(err, fs.ErrExist) {
+	if err := atomicfile.Publish(temp, path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return private.SyncFolder(path)
+	return atomicfile.SyncFolder(path)
 }
 
 // Draft makes a file that is to be given the name path. It removes the earlier drafts for that name,
@@ -76,7 +76,7 @@ func createBeside(path, kind string, setUp func(*bolt.Tx) error) (string, error)
 	return temp.Name(), nil
 }
 
-// CopyTo copies the bytes of the open file, and gives the copy the name path by [Publish] or [Replace].
+// CopyTo copies the bytes of the open file, and gives the copy the name path by [atomicfile.Publish] or [Replace].
 // No commit may be under way.
 func (w *Writer) CopyTo(path string, publish func(temp, path string) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), hidden(path, draftKind))
@@ -104,9 +104,6 @@ func Settle(path string) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// Publish gives a file the name path, or fails with [fs.ErrExist].
-func Publish(temp, path string) error { return private.Publish(temp, path) }
-
 // Replace puts a file in the place of the one at path, with its owner and its mode.
 func Replace(temp, path string) error {
 	old, err := os.Stat(path)
@@ -120,8 +117,5 @@ func Replace(temp, path string) error {
 	if err := errors.Join(ownLike(file, old), file.Chmod(old.Mode().Perm()), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(temp, path); err != nil {
-		return err
-	}
-	return private.SyncFolder(path)
+	return atomicfile.Replace(temp, path)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 )
@@ -21,7 +22,7 @@ func Create(ctx context.Context, path string, fill func(storage.Engine) error) e
 	if _, err := os.Lstat(path); err == nil {
 		return FileError(path, fs.ErrExist)
 	}
-	return buildTemp(ctx, storage.Location{Name: path, Path: path}, fill, boltfile.Publish)
+	return buildTemp(ctx, storage.Location{Name: path, Path: path}, fill, atomicfile.Publish)
 }
 
 // Rewrite puts a new file in the place of the log at path, with nothing but what fill appends to fresh, as for [Create].

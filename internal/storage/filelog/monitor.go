@@ -10,6 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 	"github.com/agentlog/agentlog/internal/userdir"
@@ -110,7 +111,7 @@ func (k *monitor) copyBelow(parent string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, filepath.Base(k.Path))
-	if err := k.db.CopyTo(path, boltfile.Publish); err != nil {
+	if err := k.db.CopyTo(path, atomicfile.Publish); err != nil {
 		return "", errors.Join(err, os.Remove(dir))
 	}
 	return path, nil

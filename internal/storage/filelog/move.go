@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 )
@@ -26,7 +27,7 @@ func Move(from, to string, prepare func(old, successor storage.Engine) error) er
 		if err := errors.Join(prepare(old, successor), successor.Close()); err != nil {
 			return err
 		}
-		return boltfile.Publish(temp, path)
+		return atomicfile.Publish(temp, path)
 	}
 	if err := old.db.CopyTo(to, publish); err != nil {
 		return FileError(to, err)
