@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/copymark"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -72,7 +73,7 @@ func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Strea
 	if entry.Format != "" || entry.StopReason != "" && !entry.NeedsDriver { // as a copy it would look the same
 		return entry.Summary, nil
 	}
-	mark, err := eventlog.CopyMark(ctx, log, stream.Session)
+	mark, err := copymark.Current(ctx, log, stream.Session)
 	if fold.Unheeded(mark, entry.Mark) {
 		entry.hold()
 	}

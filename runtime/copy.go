@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/copymark"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -13,7 +14,7 @@ func (o *Operator) noticeCopy(ctx context.Context) error {
 	if o.noticed.Load() {
 		return nil
 	}
-	err := eventlog.NoticeCopy(ctx, o.log)
+	err := copymark.Detect(ctx, o.log)
 	o.noticed.Store(err == nil)
 	return err
 }
@@ -76,6 +77,6 @@ func (d *driver) witness(made decisions) {
 		started, starts := decision.(*eventlog.CallStarted)
 		return starts && started.Effect != eventlog.EffectRead
 	}) {
-		eventlog.Witness(d.rt.log)
+		copymark.NoteHighWaterMark(d.rt.log)
 	}
 }

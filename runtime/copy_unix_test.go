@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
@@ -27,7 +28,7 @@ func TestAFileThatOtherToolsCopiedIsNoticed(t *testing.T) {
 	}{
 		"restarted": {false, func(path string, _ func()) string { return path }},
 		"renamed":   {false, func(path string, _ func()) string { check(os.Rename(path, path+"2")); return path + "2" }},
-		"migrated":  {false, func(path string, _ func()) string { check(eventlog.Move(path, path+"2")); return path + "2" }},
+		"migrated":  {false, func(path string, _ func()) string { check(logfile.Move(path, path+"2")); return path + "2" }},
 		"rebuilt":   {false, func(path string, _ func()) string { must(upkeep.Rebuild(ctx, path)); return path }},
 		"copied":    {true, func(path string, _ func()) string { cp(path, path+"2"); return path + "2" }},
 		"salvaged":  {true, func(path string, _ func()) string { must(upkeep.Salvage(ctx, path, path+"2")); return path + "2" }},

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -21,7 +22,7 @@ import (
 func inFakeTime(t *testing.T, rules string, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		log := &memoryLog{watchers: eventlog.NewWatchers(t.Context()), records: map[string][]eventlog.Record{}}
+		log := &memoryLog{watchers: storage.NewWatchers(t.Context()), records: map[string][]eventlog.Record{}}
 		test(&rig{T: t, log: log, live: true, agent: runtime.Agent{Name: "a", Policy: policy.MustParse(rules)}})
 		events := eventlog.Events(log.Read(t.Context(), "s", 0))
 		if result := replay.Exact("s", events); result.Verdict != replay.Unchanged {
@@ -35,7 +36,7 @@ func inFakeTime(t *testing.T, rules string, test func(*rig)) {
 
 // memoryLog serves one runtime at a time, and caches nothing.
 type memoryLog struct {
-	watchers *eventlog.Watchers
+	watchers *storage.Watchers
 	mu       sync.Mutex
 	records  map[string][]eventlog.Record
 }

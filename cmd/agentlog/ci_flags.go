@@ -9,7 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
-	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/internal/private"
 )
 
@@ -42,7 +42,7 @@ func (f *ciFlags) check() error {
 
 func holdsSessions(path string) bool {
 	head := headOf(path)
-	return len(head) > 0 && (head[0] == '{' || head[0] == '[' || eventlog.Sniff(head))
+	return len(head) > 0 && (head[0] == '{' || head[0] == '[' || logfile.Sniff(head))
 }
 
 // headOf is enough of a regular file to tell what it is. A pipe would lose what was read.
@@ -55,7 +55,7 @@ func headOf(path string) []byte {
 		return nil
 	}
 	defer f.Close()
-	head := make([]byte, eventlog.SniffLen)
+	head := make([]byte, logfile.SniffLen)
 	n, _ := f.Read(head)
 	return head[:n]
 }

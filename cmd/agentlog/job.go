@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/copymark"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -66,7 +67,7 @@ func (j *job) takeUp(ctx context.Context, log eventlog.Log, agentPolicy *policy.
 	if j.inForce = agentPolicy; j.from == nil {
 		return nil, nil
 	}
-	err := eventlog.NoticeCopy(ctx, log)
+	err := copymark.Detect(ctx, log)
 	if err == nil && j.foreign && j.fork == nil {
 		err = markStrangers(ctx, log, func(session string, _ *eventlog.Started) (bool, error) { return session == j.session, nil })
 	}

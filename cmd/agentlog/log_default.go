@@ -8,7 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/project"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 )
 
 // defaultLog is the log of the current folder's project. What is wrong with it is reported only when a command comes to
@@ -25,7 +25,7 @@ func findDefaultLog() *defaultLog {
 		return &defaultLog{err: fmt.Errorf("the project's log cannot be found: %w; name one with --log", err)}
 	}
 	d, paths := &defaultLog{project: p}, p.OldLogPaths(".")
-	if i := slices.IndexFunc(paths, func(path string) bool { return eventlog.Sniff(headOf(path)) }); i >= 0 {
+	if i := slices.IndexFunc(paths, func(path string) bool { return logfile.Sniff(headOf(path)) }); i >= 0 {
 		d.old = paths[i]
 	}
 	return d

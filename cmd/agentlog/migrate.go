@@ -13,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/internal/realpath"
 )
 
@@ -39,7 +40,7 @@ a log: if the project has one, the subfolder that holds FILE becomes a project o
 				return err
 			}
 			file := filepath.Join(dir, filepath.Base(args[0]))
-			if !eventlog.Sniff(headOf(file)) {
+			if !logfile.Sniff(headOf(file)) {
 				return fmt.Errorf("there is no log at %s", file)
 			}
 			if leave {
@@ -72,7 +73,7 @@ func (a *app) migrate(ctx context.Context, file string) error {
 	if err := heir.Inherit(realpath.Of(file)); err != nil {
 		return err
 	}
-	if err := eventlog.Move(file, heir.Log); err != nil {
+	if err := logfile.Move(file, heir.Log); err != nil {
 		return err
 	}
 	page.Line(screen.Plain("Moved it to "), screen.Name(heir.Log), screen.Plain("."))

@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -25,7 +26,7 @@ type served struct {
 
 // openServed masks madeToken too, as it does one from the environment.
 func (a *app) openServed(ctx context.Context, paths []string, f *serveFlags, madeToken *string) (s *served, err error) {
-	if len(paths) == 1 && (postgres.IsURL(paths[0]) || eventlog.Sniff(headOf(paths[0]))) {
+	if len(paths) == 1 && (postgres.IsURL(paths[0]) || logfile.Sniff(headOf(paths[0]))) {
 		a.log, a.logFlag, paths = paths[0], paths[0], nil
 	}
 	secrets := append(recipe.EnvironmentKeys(), a.logSecrets()...)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/copymark"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -63,7 +64,7 @@ func startOf(ctx context.Context, log eventlog.Log, session string) (*eventlog.S
 // vetForAdoption marks the agent's sessions that come from elsewhere. It does so only when it first meets this very file or
 // database. Later sessions were either started in it or imported, so a container that loses its signing key keeps its own.
 func (a *app) vetForAdoption(ctx context.Context, log eventlog.Log, r *recipe.Recipe) error {
-	return eventlog.VetOnce(ctx, log, r.Name, func() error {
+	return copymark.VetOnce(ctx, log, r.Name, func() error {
 		return markStrangers(ctx, log, func(session string, start *eventlog.Started) (bool, error) {
 			if start.Agent != r.Name {
 				return false, nil

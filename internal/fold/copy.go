@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/copymark"
 )
 
 // A log marks its copies outside their sessions: see [eventlog.MarkCopy]. Until something is to be appended to a copy, its
@@ -32,7 +33,7 @@ type copies struct {
 // events that [State.CatchUp] has added must do it again afterwards, since those may have been imported.
 func (s *State) ReadMark(ctx context.Context, log eventlog.Log) (err error) {
 	if s.f.Start.Origin == nil { // nothing drives a transcript
-		s.mark, err = eventlog.CopyMark(ctx, log, s.f.Session)
+		s.mark, err = copymark.Current(ctx, log, s.f.Session)
 	}
 	return err
 }

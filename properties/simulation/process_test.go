@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -20,7 +21,7 @@ type process struct {
 	name     string
 	life     context.Context
 	die      context.CancelFunc
-	watchers *eventlog.Watchers
+	watchers *storage.Watchers
 	unheard  []eventlog.Change
 
 	operator *runtime.Operator
@@ -46,7 +47,7 @@ const (
 func (s *sim) newProcess(name string) *process {
 	p := &process{sim: s, name: name, leased: map[string]bool{}}
 	p.life, p.die = context.WithCancel(context.Background())
-	p.watchers = eventlog.NewWatchers(p.life)
+	p.watchers = storage.NewWatchers(p.life)
 	return p
 }
 

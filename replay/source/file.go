@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 
@@ -85,7 +86,7 @@ func (c *content) explain(err error) error {
 }
 
 func (c *content) readUpTo(limit int64) ([]byte, error) {
-	buf := bytes.NewBuffer(make([]byte, 0, eventlog.SniffLen+bytes.MinRead))
+	buf := bytes.NewBuffer(make([]byte, 0, logfile.SniffLen+bytes.MinRead))
 	_, err := buf.ReadFrom(io.LimitReader(c, limit))
 	return buf.Bytes(), err
 }
@@ -113,8 +114,8 @@ func (f file) preview() (preview, error) {
 	if err != nil {
 		return preview{}, err
 	}
-	head, err := c.readUpTo(eventlog.SniffLen)
-	p := preview{isLog: eventlog.Sniff(head), mayBeTranscript: hasJSONName(f.path) || transcript.Sniff(head), size: f.size}
+	head, err := c.readUpTo(logfile.SniffLen)
+	p := preview{isLog: logfile.Sniff(head), mayBeTranscript: hasJSONName(f.path) || transcript.Sniff(head), size: f.size}
 	switch {
 	case err == nil && !c.compressed && !p.isLog && !f.isLog && p.mayBeTranscript:
 		c.Reader, p.content = io.MultiReader(bytes.NewReader(head), c.Reader), c

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 )
 
 // pruned returns the [eventlog.Tombstone] of the session that a log of the set had by that id, or nil.
@@ -22,7 +23,7 @@ func (s *Set) pruned(ctx context.Context, id string, inOthers bool) error {
 // pruned leaves it to the search for sessions to report a file that cannot be read.
 func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error) {
 	if f.log == nil {
-		if head, _ := f.readUpTo(eventlog.SniffLen); !eventlog.Sniff(head) {
+		if head, _ := f.readUpTo(logfile.SniffLen); !logfile.Sniff(head) {
 			return nil
 		}
 		if log, _ := eventlog.Attach(f.path); log != nil {
