@@ -7,23 +7,24 @@ type Setup struct {
 	Model    string `json:"model,omitempty"`
 	Fallback string `json:"fallback,omitempty"`
 	Reviewer string `json:"reviewer,omitempty"`
-	// Settings, FallbackSettings and ReviewerSettings are those of the models above, as far as they tell them.
+	// Settings, FallbackSettings and ReviewerSettings are the settings of the three models, if the models report them.
 	Settings         Settings `json:"settings,omitempty"`          //nolint:modernize // the log's codec leaves out an empty struct by this tag
 	FallbackSettings Settings `json:"fallback_settings,omitempty"` //nolint:modernize // as above
 	ReviewerSettings Settings `json:"reviewer_settings,omitempty"` //nolint:modernize // as above
-	// Provider, FallbackProvider and ReviewerProvider serve the models above, as far as those tell.
+	// Provider, FallbackProvider and ReviewerProvider say who serves the three models, if the models report that.
 	Provider         Provider `json:"provider,omitempty"`          //nolint:modernize // as above
 	FallbackProvider Provider `json:"fallback_provider,omitempty"` //nolint:modernize // as above
 	ReviewerProvider Provider `json:"reviewer_provider,omitempty"` //nolint:modernize // as above
-	// Program is set if Model is the host's own code. Its steps cost nothing, and are no turns to a budget.
+	// Program is set if Model is the host's own code. Its steps cost nothing, and do not count as turns against a
+	// budget.
 	Program bool      `json:"program,omitempty"`
 	Prompt  string    `json:"prompt,omitempty"`
 	Tools   []ToolDef `json:"tools,omitempty"`
-	// Instructions repeats the end of Prompt that came with the tools, such as what an MCP server says of its own.
+	// Instructions is the last part of Prompt, which came with the tools, such as an MCP server's instructions.
 	Instructions string `json:"instructions,omitempty"`
-	// Folder is where the tools work, if any of them says.
+	// Folder is the tools' working folder, if any tool reports one.
 	Folder *Folder `json:"folder,omitempty"`
-	// Checks are the points at which the agent has code to ask.
+	// Checks are the points at which the agent has a hook or a check of its own.
 	Checks []Point `json:"checks,omitempty"`
 	// Revisions is how many times in a row a reply may be rejected, or finished work sent back.
 	Revisions int `json:"revisions,omitempty"`
@@ -33,7 +34,7 @@ type Setup struct {
 	Listings []Listing `json:"listings,omitempty"`
 }
 
-// Sandbox is the weakest that any of the tools has, or is empty if none runs commands.
+// Sandbox returns the weakest sandbox among the tools. It is empty if no tool runs commands.
 func (s *Setup) Sandbox() (weakest Sandbox) {
 	for i := range s.Tools {
 		if sandbox := s.Tools[i].Sandbox; sandbox != "" && (weakest == "" || weakest == SandboxLandlock) {
@@ -45,7 +46,7 @@ func (s *Setup) Sandbox() (weakest Sandbox) {
 
 const paragraphBreak = "\n\n"
 
-// SetPrompt makes the prompt of the agent's own and the instructions that come with its tools.
+// SetPrompt sets Prompt to the agent's own prompt followed by the instructions that come with its tools.
 func (s *Setup) SetPrompt(own, instructions string) {
 	if own != "" && instructions != "" {
 		own += paragraphBreak
@@ -53,7 +54,7 @@ func (s *Setup) SetPrompt(own, instructions string) {
 	s.Prompt, s.Instructions = own+instructions, instructions
 }
 
-// OwnPrompt is the prompt without the instructions that came with the tools.
+// OwnPrompt returns the prompt without the instructions that came with the tools.
 func (s *Setup) OwnPrompt() string {
 	if s.Instructions == "" {
 		return s.Prompt

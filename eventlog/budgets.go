@@ -1,31 +1,33 @@
 package eventlog
 
-// Throttled says that a limit on all sessions together keeps this one from starting a call: of a tool, or with no Call, of the model.
+// Throttled says that a limit shared by all sessions keeps this one from starting a tool call or, if Call is empty, a
+// model call.
 type Throttled struct {
 	input
 	Control string `json:"control"`
 	Call    string `json:"call,omitempty"`
 	Message string `json:"message,omitempty"`
-	// Until is when the wait is to end, one way or the other. Zero is whenever there is room.
+	// Until is when the wait ends at the latest, whether or not there is room by then. Zero means to wait until there
+	// is room.
 	Until Time `json:"until,omitempty"`
-	// Refused ends the session instead.
+	// Refused is set if the session ends instead of waiting.
 	Refused bool `json:"refused,omitempty"`
 }
 
 // Admitted ends the wait that began with a [Throttled].
 type Admitted struct{ input }
 
-// OutputLimit is the most tokens of a reply that can be paid for. The zero OutputLimit is no limit.
+// OutputLimit is the longest reply, in tokens, that the budget can still pay for. The zero OutputLimit is no limit.
 type OutputLimit struct {
 	Tokens int `json:"tokens,omitempty"`
-	// Control is what sets the limit, and Reason is why the session ends if the reply is cut off by it.
+	// Control is the control that sets the limit. Reason is why the session ends if the limit cuts a reply off.
 	Control string     `json:"control,omitempty"`
 	Reason  StopReason `json:"reason,omitempty"`
-	// Ancestor is the session whose policy has Control, if that is not this one.
+	// Ancestor is the session whose policy has Control. It is empty for this session's own policy.
 	Ancestor string `json:"ancestor,omitempty"`
 }
 
-// Charge is what counts against a budget.
+// Charge is the usage that counts against a budget.
 type Charge struct {
 	Turns      int          `json:"turns,omitempty"`
 	ModelCalls int          `json:"model_calls,omitempty"`
@@ -40,13 +42,13 @@ type Charge struct {
 type ModelUsage struct {
 	Model string `json:"model"`
 	Usage
-	// Long has the parts of a sum that came from requests with long prompts, which may have higher rates.
+	// Long is the part of the usage that came from requests with long prompts, which may have higher rates.
 	Long []LongUsage `json:"long,omitempty"`
 	// Listing has the list prices that were recorded for the model, if any were.
 	Listing *Listing `json:"listing,omitempty"`
 }
 
-// LongUsage is the usage of the requests whose prompts had more than so many tokens.
+// LongUsage is the usage of the requests whose prompts had more than Above tokens.
 type LongUsage struct {
 	Above int64 `json:"above"`
 	Usage

@@ -18,7 +18,7 @@ const (
 	PointRecall       Point = "recall"
 )
 
-// CheckAsked asks the code at a point, about a call if the point concerns one.
+// CheckAsked asks the agent's code at a [Point]. Call is set if the point concerns a call.
 type CheckAsked struct {
 	decision
 	Point Point  `json:"point"`

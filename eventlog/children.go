@@ -7,23 +7,23 @@ import (
 	"slices"
 )
 
-// ChildID names a session's child, which an agent runs for a call or for a thread of calls.
-// It holds no part of the parent's id, so that a part of that still names the parent alone.
+// ChildID returns the id of the child session that an agent runs for a call, or for a thread of calls. It contains no
+// part of the parent's id, so that a search for part of that id still finds only the parent.
 func ChildID(parent, agent, thread string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", parent, agent, thread))
 	return fmt.Sprintf("%.64s-%x", agent, sum[:8])
 }
 
-// HandedOver gives a child its work. The message that tells its model follows.
+// HandedOver gives a child its work. It is followed by the message that tells the child's model.
 type HandedOver struct {
 	input
-	// From is the session whose work is passed on: the parent, or a child that came before. To is this one.
+	// From is the session whose work is passed on: the parent, or an earlier child. To is this session.
 	From string `json:"from"`
 	To   string `json:"to"`
-	// Call is the parent's, and waits for the answer.
+	// Call is the parent's call that waits for the answer.
 	Call  string  `json:"call"`
 	State Handoff `json:"state"`
-	// Checked is what was checked again, just before.
+	// Checked lists what was checked again just before the handoff.
 	Checked []Recheck `json:"checked,omitempty"`
 	// Worktree is a copy of the child's working folder that its tools work in.
 	Worktree string `json:"worktree,omitempty"`
@@ -38,36 +38,40 @@ type Recheck struct {
 	Proof uint64 `json:"proof,omitempty"`
 }
 
-// Bounded says what a child is held to from here on: a bound for each of its ancestors, its parent's first.
-// With it, a child can be replayed without them.
+// Bounded records the limits that a child inherits from here on: one [Bound] for each ancestor, the parent first. With
+// it, a child can be replayed without its ancestors.
 type Bounded struct {
 	input
 	Bounds []Bound `json:"bounds"`
 }
 
-// Bound is an ancestor's policy, with all that it reads of the ancestor.
+// Bound is an ancestor's policy, with all of the ancestor's state that the policy reads.
 type Bound struct {
 	Session string            `json:"session"`
 	Agent   string            `json:"agent"`
 	Policy  string            `json:"policy"`
 	Labels  map[string]string `json:"labels,omitempty"`
-	// Messages are those of the user's that the model has not heard, the latest first, and then the last that it has.
+	// Messages are the user's messages that the ancestor's model has not seen yet, the latest first, followed by the
+	// last one that it has seen.
 	Messages []string `json:"messages,omitempty"`
 	// Folder is the path of the ancestor's working folder, if it has one.
 	Folder string `json:"folder,omitempty"`
-	// Used is what the ancestor is charged with apart from the child. Of what that leaves, the child has one part in Share.
+	// Used is the ancestor's usage apart from this child's. The child may use 1/Share of the budget that remains.
 	Used  Charge `json:"used"`
 	Share int    `json:"share"`
 	// Ran counts the calls that ran in the ancestor and its other descendants.
 	Ran []ToolCount `json:"ran,omitempty"`
-	// Unsure are those of them whose outcome is unknown. Only the parent's bound has any, and it has all.
+	// Unsure are those calls whose outcome is unknown. The parent's bound lists them for all ancestors, and the other
+	// bounds list none.
 	Unsure []UnsureCall `json:"unsure,omitempty"`
-	// Began is when the ancestor did. It had Worked so long at Since, and works for as long as the child does.
+	// Began is the ancestor's start time. Worked is its working time as of Since. From then on, it counts as working
+	// whenever the child is.
 	Began  Time     `json:"began,omitempty"`
 	Worked Duration `json:"worked,omitempty"`
 	Since  Time     `json:"since,omitempty"`
 	Grants []Grant  `json:"grants,omitempty"`
-	// Revocations and Resumes count those requests to the ancestor, so that the child follows each once.
+	// Revocations and Resumes count how often the ancestor was asked to revoke approvals and to resume, so that the
+	// child follows each request once.
 	Revocations int `json:"revocations,omitempty"`
 	Resumes     int `json:"resumes,omitempty"`
 }
@@ -88,20 +92,21 @@ func ToolCounts(byTool map[string]int) (counts []ToolCount) {
 	return counts
 }
 
-// CallsCounted says which calls other sessions of the tree have started and not yet reported. It stands in place of the decision
-// to start a call, which is then judged against them. It holds until the next one, or the next [Bounded] or [ChildReported].
+// CallsCounted lists the calls that other sessions of the tree have started and not yet reported. The driver appends it
+// in place of the decision to start a call, and that call is then judged against them. It holds until the next
+// CallsCounted, [Bounded] or [ChildReported].
 type CallsCounted struct {
 	input
 	Elsewhere []SessionCalls `json:"elsewhere,omitempty"`
 }
 
-// SessionCalls are calls that count for the policy of a session: this one, or an ancestor.
+// SessionCalls are the calls that count against the policy of one session, which is this session or an ancestor.
 type SessionCalls struct {
 	Session string      `json:"session"`
 	Calls   []ToolCount `json:"calls"`
 }
 
-// UnsureCall is a call with an unknown outcome, which nothing in its tree repeats unless a person chooses to.
+// UnsureCall is a call with an unknown outcome. No session of its tree repeats it unless a person allows that.
 type UnsureCall struct {
 	Call     string `json:"call"`
 	Tool     string `json:"tool"`
@@ -109,29 +114,31 @@ type UnsureCall struct {
 	Resource string `json:"resource,omitempty"`
 }
 
-// ChildReported says where the child of a call has come to rest. If it has ended, a [ToolReturned] follows.
-// Otherwise the call is suspended, until the child may have more to do.
+// ChildReported says that a call's child has ended, paused or begun to wait. If it has ended, a [ToolReturned] follows.
+// Otherwise the call is suspended until the child may have more to do.
 type ChildReported struct {
 	input
 	Call  string `json:"call"`
 	Child string `json:"child"`
 	Seq   uint64 `json:"seq"` // the child's head
-	// Spent and Ran are all that it and its descendants have used. They replace its earlier figures.
+	// Spent and Ran are the totals of the child and its descendants. They replace the child's earlier figures.
 	Spent Charge      `json:"spent"`
 	Ran   []ToolCount `json:"ran,omitempty"`
-	// Unsure are their calls with an unknown outcome, and Risked the ids of those in the tree that a person has let them repeat.
+	// Unsure are their calls with an unknown outcome. Risked has the ids of such calls, anywhere in the tree, that a
+	// person has allowed them to repeat.
 	Unsure []UnsureCall `json:"unsure,omitempty"`
 	Risked []string     `json:"risked,omitempty"`
-	// Pending is what waits for a person, and Until when the child has something to do unasked.
+	// Pending are the calls that wait for a person. Until is when the child next has something to do by itself.
 	Pending []PendingCall `json:"pending,omitempty"`
 	Until   Time          `json:"until,omitempty"`
-	// Paused is set if it has paused, and Reason if it has ended. The others are then those of its [Paused] or [Ended].
+	// Paused is set if the child has paused, and Reason if it has ended. Control, Message and Ancestor are then copied
+	// from its [Paused] or [Ended] event.
 	Paused   bool       `json:"paused,omitempty"`
 	Reason   StopReason `json:"reason,omitempty"`
 	Control  string     `json:"control,omitempty"`
 	Message  string     `json:"message,omitempty"`
 	Ancestor string     `json:"ancestor,omitempty"`
-	// Shared is set if it had only a share of its parent's budgets.
+	// Shared is set if the child had only a share of its parent's budgets.
 	Shared bool `json:"shared,omitempty"`
 }
 
@@ -148,14 +155,14 @@ type PendingCall struct {
 	Until   Time   `json:"until,omitempty"`
 }
 
-// ChildMoved says that someone has made a request of a call's child, or of a descendant of that.
+// ChildMoved says that someone has sent a request, such as an approval, to a call's child or to one of its descendants.
 type ChildMoved struct {
 	input
 	Call string `json:"call"`
 	// Seq is the child's head, and Pending what still waits for a person.
 	Seq     uint64        `json:"seq"`
 	Pending []PendingCall `json:"pending,omitempty"`
-	// Grant is set if that was an approval for the rest of this session.
+	// Grant is set if the request was an approval for the rest of this session.
 	Grant *Grant `json:"grant,omitempty"`
 }
 

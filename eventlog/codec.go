@@ -19,7 +19,8 @@ type envelope struct {
 	Body     Body   `json:"body"`
 }
 
-// encode gives the same bytes for the same event. Invalid UTF-8 in its strings becomes U+FFFD.
+// encode returns the stored form of an event, which is always the same for the same event. Invalid UTF-8 in its strings
+// becomes U+FFFD.
 func encode(e Event) ([]byte, error) {
 	if e.Body == nil {
 		return nil, Invalid(errors.New("an event needs a body"))
@@ -35,7 +36,7 @@ func encode(e Event) ([]byte, error) {
 	return data, nil
 }
 
-// decode goes field by field, because the type of the body depends on the fields before it.
+// decode reads an event field by field, because the type of the body depends on the fields before it.
 func decode(data []byte) (e Event, err error) {
 	var kind []byte
 	d := pack.NewDecoder(data)

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Role says whose a message is.
+// Role says who a message is from.
 type Role string
 
 // The roles. A RoleTool message holds the results of one turn's calls, in call order.
@@ -25,7 +25,7 @@ type Message struct {
 	Content Content `json:"content"`
 }
 
-// Masked stands wherever a secret stood.
+// Masked is the text that replaces a secret.
 const Masked = "[masked secret]"
 
 // Content is an ordered list of blocks.
@@ -81,8 +81,8 @@ type Reasoning struct {
 	Redacted bool `json:"redacted,omitempty"`
 }
 
-// Opaque is a provider's own state: the signature of the block that carries it, or, standing alone,
-// a block that only the provider understands. It goes back unchanged, and to no other provider.
+// Opaque is a provider's own state. Beside another field, it is that block's signature. Alone, it is a block that only
+// the provider understands. It is sent back unchanged, and never to another provider.
 type Opaque struct {
 	Provider string `json:"provider"`
 	Data     string `json:"data"`
@@ -93,7 +93,7 @@ type Opaque struct {
 
 // ToolCall is a model's request to run a tool.
 type ToolCall struct {
-	// ID is minted when the reply is committed, and is unique. A model leaves it empty.
+	// ID is assigned when the reply is committed, and is unique. A model leaves it empty.
 	ID string `json:"id,omitempty"`
 	// ProviderID is the model's own id for the call. It may be empty, or repeat.
 	ProviderID string `json:"provider_id,omitempty"`
@@ -108,7 +108,7 @@ func (c ToolCall) Digest() string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// CallID mints the id of the nth call of a turn, both counted from 1. Every provider accepts its form.
+// CallID returns the id of the nth call of a turn, both counted from 1. Every provider accepts its form.
 func CallID(session string, turn, n int) string {
 	sum := sha256.Sum256([]byte(session))
 	return "call_" + hex.EncodeToString(sum[:3]) + "_" + strconv.Itoa(turn) + "_" + strconv.Itoa(n)

@@ -25,16 +25,17 @@ type Compacted struct {
 	Control string `json:"control,omitempty"`
 	Method  Method `json:"method,omitempty"`
 	Why     string `json:"why,omitempty"`
-	// Dropped is the positions of those messages in the request as it stood, in order. Kept counts the others.
+	// Dropped has the positions of the removed messages in the request before compaction, in order. Kept counts the
+	// other messages.
 	Dropped []Span `json:"dropped,omitempty"`
 	Kept    int    `json:"kept,omitempty"`
-	// FirstTurn and LastTurn are those of the replies that are dropped, if any are.
+	// FirstTurn and LastTurn are the turns of the first and last dropped replies, if any reply is dropped.
 	FirstTurn int `json:"first_turn,omitempty"`
 	LastTurn  int `json:"last_turn,omitempty"`
 	// Before and After are the estimated tokens of the request.
 	Before int `json:"before,omitempty"`
 	After  int `json:"after,omitempty"`
-	// Summary is a model's words, and Note the runtime's. They stand where the last dropped message stood.
+	// Summary is written by a model, and Note by the runtime. They take the place of the last dropped message.
 	Summary Content  `json:"summary,omitempty"`
 	Note    string   `json:"note,omitempty"`
 	Handoff *Handoff `json:"handoff,omitempty"`
@@ -57,19 +58,19 @@ type Clipped struct {
 type Clip struct {
 	// Source is the sequence number of the event that holds the whole.
 	Source uint64 `json:"source"`
-	// Omitted is the bytes of its text that are left out.
+	// Omitted is the range of bytes that is left out of its text.
 	Omitted Span    `json:"omitted"`
 	Content Content `json:"content"`
 }
 
-// Struck asks that what an event put in the context leave it, before the model is next asked.
+// Struck asks to remove what an event added to the context, before the model is next called.
 type Struck struct {
 	input
 	Event uint64 `json:"event"`
 	Author
 }
 
-// Purpose is what a model is asked for, other than a reply.
+// Purpose is what an auxiliary model call is for.
 type Purpose string
 
 // The purposes.
@@ -79,27 +80,27 @@ const (
 	PurposeReview  Purpose = "review"
 )
 
-// ErrandBegan opens a model call that is no turn. The model gets Prompt, no tools,
-// and one message: a transcript of part of the context, followed by Task.
-type ErrandBegan struct {
+// AuxCallBegan opens an auxiliary model call, such as for a summary, which is not a turn. The model gets Prompt, no
+// tools, and one message: a transcript of part of the context, followed by Task. Its kind is errand_began.
+type AuxCallBegan struct {
 	decision
 	Control string  `json:"control"`
 	Purpose Purpose `json:"purpose"`
 	Why     string  `json:"why,omitempty"`
 	Prompt  string  `json:"prompt"`
 	Task    string  `json:"task"`
-	// Covers is the positions of the messages to transcribe, and Tokens how long the transcript may be.
+	// Covers has the positions of the messages to transcribe. Tokens limits the transcript's length.
 	Covers []Span `json:"covers,omitempty"`
 	Tokens int    `json:"tokens"`
 }
 
-// ErrandFailed ends an errand that got no answer, or one that cannot be used.
-type ErrandFailed struct {
+// AuxCallFailed ends an auxiliary model call that got no usable answer. Its kind is errand_failed.
+type AuxCallFailed struct {
 	decision
 	Control string  `json:"control"`
 	Purpose Purpose `json:"purpose"`
 	Message string  `json:"message"`
-	// Again has the model asked once more.
+	// Again is set if the model is to be asked once more.
 	Again bool `json:"again,omitempty"`
 }
 
@@ -111,9 +112,9 @@ type Reviewed struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
-func (*Compacted) Kind() string    { return "compacted" }
-func (*Clipped) Kind() string      { return "clipped" }
-func (*Struck) Kind() string       { return "struck" }
-func (*ErrandBegan) Kind() string  { return "errand_began" }
-func (*ErrandFailed) Kind() string { return "errand_failed" }
-func (*Reviewed) Kind() string     { return "reviewed" }
+func (*Compacted) Kind() string     { return "compacted" }
+func (*Clipped) Kind() string       { return "clipped" }
+func (*Struck) Kind() string        { return "struck" }
+func (*AuxCallBegan) Kind() string  { return "errand_began" }
+func (*AuxCallFailed) Kind() string { return "errand_failed" }
+func (*Reviewed) Kind() string      { return "reviewed" }

@@ -10,8 +10,8 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// CopyPrefix begins the ids of the streams that say which of a log's sessions are copies. The marks stand outside the
-// sessions, so that a copy keeps the hashes of its original.
+// CopyPrefix, "agentlog:copy:", begins the ids of the streams that mark sessions as copies. The marks are stored
+// outside the sessions, so that a copy keeps the hashes of its original.
 const CopyPrefix = storage.CopyPrefix
 
 // AllSessions stands for every session that a log has, in [MarkCopy].
@@ -29,7 +29,7 @@ func MarkCopy(ctx context.Context, log Log, session, why string) error {
 		if head, err = log.Head(ctx, stream); err != nil {
 			break
 		}
-		// The random key keeps whoever made the copy from knowing the mark, and so from recording that it was heeded.
+		// The random key keeps whoever made the copy from predicting the mark, and so from forging its acknowledgement.
 		events := []Event{{At: now, Key: rand.Text(), Body: &Noted{About: why}}}
 		if head.Seq == 0 {
 			events = []Event{{At: now, Body: &Started{}}, events[0]}

@@ -2,17 +2,18 @@ package eventlog
 
 import "slices"
 
-// TurnBegan opens a turn. Turns count from 1; one that got no reply is begun again under the same number.
+// TurnBegan opens a turn. Turns count from 1. A turn that got no reply begins again under the same number.
 type TurnBegan struct {
 	decision
 	Turn int `json:"turn"`
 	// Aside marks a subagent's turn that a transcript recorded inline. It counts, but stays out of the history.
 	Aside bool `json:"aside,omitempty"`
-	// Folder is set if a transcript shows that the session has moved since the turn before.
+	// Folder is set if a transcript shows that the working folder has changed since the previous turn.
 	Folder *Folder `json:"folder,omitempty"`
 }
 
-// ModelAsked must be durable before the model is called. The request is not stored: the fold rebuilds it.
+// ModelAsked records a model call, and must be durable before the model is called. The request is not stored, since the
+// fold can rebuild it.
 type ModelAsked struct {
 	decision
 	// Request counts the session's model calls from 1. A turn may take several.
@@ -20,29 +21,30 @@ type ModelAsked struct {
 	// Digest identifies the request in its provider-neutral form. An imported session has none.
 	Digest string `json:"digest,omitempty"`
 	Model  string `json:"model,omitempty"`
-	// Estimate is its input tokens, as far as they could be told before it was sent.
+	// Estimate is the request's input tokens, as estimated before it was sent.
 	Estimate int `json:"estimate,omitempty"`
-	// Limit is set if only so long a reply can be paid for. The driver lowers it for the limit on all sessions' cost.
+	// Limit is set if the budget can pay only for a reply of limited length. The driver may lower it further, for the
+	// cost limit that all sessions share.
 	Limit OutputLimit `json:"limit,omitempty"` //nolint:modernize // the log's codec leaves out an empty struct by this tag
-	// MaxOutput is the longest reply that the model gives by itself, if it tells. The driver adds it.
+	// MaxOutput is the model's own limit on a reply, if the model reports one. The driver fills it in.
 	MaxOutput int `json:"max_output,omitempty"`
 }
 
-// Retried has a turn whose model call failed begin again.
+// Retried restarts a turn whose model call failed.
 type Retried struct {
 	decision
 	Control string `json:"control"`
 	Until   Time   `json:"until,omitempty"` // the turn waits for this
-	// Fallback hands the turn to the agent's fallback model, and Back returns it to the first.
+	// Fallback switches the turn to the agent's fallback model, and Back switches it back to the main one.
 	Fallback bool `json:"fallback,omitempty"`
 	Back     bool `json:"back,omitempty"`
-	// Shorter has the request compacted first. It is the last resort when passing faults have not passed.
+	// Shorter is set if the request is compacted first. That is the last resort when transient faults persist.
 	Shorter bool `json:"shorter,omitempty"`
-	// GivesUp is the latest time for any further attempt, if there is one.
+	// GivesUp is the deadline for further attempts, if there is one.
 	GivesUp Time `json:"gives_up,omitempty"`
 }
 
-// ReplyRejected keeps the candidate reply out of the history, and has its turn begin again.
+// ReplyRejected keeps the candidate reply out of the history, and restarts its turn.
 type ReplyRejected struct {
 	decision
 	Control string `json:"control"`
@@ -55,7 +57,7 @@ type ReplyCommitted struct {
 	Calls []string `json:"calls,omitempty"`
 }
 
-// Verdict is what a control says at a gate.
+// Verdict is what a control decides at a gate, which is the point just before a turn or a call.
 type Verdict string
 
 // The verdicts.
@@ -69,7 +71,7 @@ const (
 	VerdictWarn   Verdict = "warn"   // tell the operator; the model sees nothing
 )
 
-// The heavier corrections of drift. At a call, each also keeps it from running.
+// The stronger corrections of drift. At a call, each of them also keeps the call from running.
 const (
 	VerdictReplan   Verdict = "replan"   // have the model plan again from what is confirmed
 	VerdictRollback Verdict = "rollback" // rewind the context to the latest checkpoint
@@ -91,8 +93,8 @@ func (v Verdict) Strictness() int {
 
 // Ruled is one control's verdict at a gate: on a call, or, with no call, on beginning a turn.
 //
-// A gate gets any number of advisory rulings and then one that decides it. A turn that may begin
-// needs no ruling: its [TurnBegan] decides the gate. After a correction, a turn comes to its gate again.
+// A gate gets any number of advisory rulings and then one that decides it. A turn that may begin needs no ruling: its
+// [TurnBegan] decides the gate. After a correction, the turn is judged again.
 type Ruled struct {
 	decision
 	Call    string  `json:"call,omitempty"`
@@ -104,13 +106,13 @@ type Ruled struct {
 	Until   Time       `json:"until,omitempty"`  // for ask: when the request lapses
 	// Undecided is set for an ask that stands in for a condition which could not be evaluated.
 	Undecided bool `json:"undecided,omitempty"`
-	// Ancestor is the session whose policy has Control, if that is not this one.
+	// Ancestor is the session whose policy has Control. It is empty for this session's own policy.
 	Ancestor string `json:"ancestor,omitempty"`
-	// Again is set if the call had been let through, and this was ruled when it was judged again just before its start.
+	// Again is set for a second ruling: the call had been allowed, and was judged again just before it started.
 	Again bool `json:"again,omitempty"`
 }
 
-// Advises reports whether the ruling only comments, and leaves the gate to another.
+// Advises reports whether the ruling is only advisory, so that another ruling decides the gate.
 func (r *Ruled) Advises() bool {
 	return r.Verdict == VerdictWarn || r.Verdict == VerdictRemind && r.Call != ""
 }
@@ -129,24 +131,27 @@ type CallHeld struct {
 	Until   Time   `json:"until,omitempty"` // when the request lapses
 }
 
-// CallCleared lets a held call run, since a person approved its like for the rest of the session.
+// CallCleared lets a held call run, because a person approved calls like it for the rest of the session.
 type CallCleared struct {
 	decision
 	Call string `json:"call"`
 	Like string `json:"like"` // the call that the person approved
 }
 
-// CallDeferred keeps a concurrent call from starting beside the others of its reply, until it can be judged against how they ended.
+// CallDeferred makes a concurrent call wait for the earlier calls of its reply, so that it can be judged against their
+// outcomes.
 type CallDeferred struct {
 	decision
 	Call string `json:"call"`
 }
 
-// CallStarted must be durable before the tool runs. A call with this and no outcome may have taken effect.
+// CallStarted records that a tool is about to run, and must be durable before it does. A call that started and has no
+// outcome may have taken effect.
 type CallStarted struct {
 	decision
 	Call string `json:"call"`
-	// Effect is what the tool is taken to be now. A later agent or policy cannot make this start safe to repeat.
+	// Effect is the tool's effect as classified at this moment. A later agent or policy cannot make this start safe to
+	// repeat.
 	Effect Effect `json:"effect,omitempty"`
 	// Child is the session that does the work, if the tool is an agent.
 	Child string `json:"child,omitempty"`
@@ -172,7 +177,7 @@ type CallClosed struct {
 // TurnEnded puts the results of the turn's calls in the history, in call order.
 type TurnEnded struct{ decision }
 
-// SentBack has the model go on with a task that it took for finished.
+// SentBack tells the model to continue a task that it thought was finished.
 type SentBack struct {
 	decision
 	Control string `json:"control"`
@@ -186,13 +191,13 @@ type Paused struct {
 	Message string `json:"message,omitempty"`
 }
 
-// Ended brings the session to rest, with no call open.
+// Ended stops the session. No call is open at that point.
 type Ended struct {
 	decision
 	Reason  StopReason `json:"reason"`
 	Control string     `json:"control,omitempty"`
 	Message string     `json:"message,omitempty"`
-	// Ancestor is that of the [Ruled] which it carries out.
+	// Ancestor is copied from the [Ruled] that ended the session.
 	Ancestor string `json:"ancestor,omitempty"`
 }
 

@@ -4,12 +4,12 @@ import "github.com/agentlog/agentlog/internal/storage"
 
 // Errors to test for with [errors.Is].
 var (
-	// ErrInvalid means that an argument is wrong in itself, as an empty message or a policy with an unknown key is.
+	// ErrInvalid means that an argument is wrong in itself, such as an empty message or a policy with an unknown key.
 	// Nothing was done. Every package of this module uses it.
 	ErrInvalid = storage.ErrInvalid
 	// ErrConflict means that the session's head is not the expected one. Nothing was written.
 	ErrConflict = storage.ErrConflict
-	// ErrBusy means that another holds the session's lease, or the log's file.
+	// ErrBusy means that someone else holds the session's lease, or the log's file.
 	ErrBusy = storage.ErrBusy
 	// ErrNotFound means that the log has no such session.
 	ErrNotFound = storage.ErrNotFound

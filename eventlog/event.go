@@ -7,16 +7,16 @@ const ReaderVersion = 2
 
 // Event is one immutable step of a session.
 type Event struct {
-	// Head is the event's place in its stream. It is set by decoding, and ignored by [Seal].
+	// Head is the event's position in its session. It is set by decoding, and ignored by [Seal].
 	Head
 	// At is when an input arrived. A decision has the time of the input that led to it.
 	At Time
-	// Key makes an input safe to retry: a session takes each key once.
+	// Key is an idempotency key, which makes an input safe to retry: a session acts on each key once.
 	Key string
 	// Observed marks an event that happened elsewhere: an importer saw it in a transcript, or a fork in its parent.
 	Observed bool
-	// Needs is the oldest ReaderVersion that may act on the event; zero means any. [Seal] raises it to what the body needs.
-	// An older reader can list, show, export and verify the session, but not resume or replay it.
+	// Needs is the oldest ReaderVersion that may act on the event; zero means any. [Seal] raises it to what the body
+	// needs. An older reader can list, show, export and verify the session, but not resume or replay it.
 	Needs int
 	Body  Body
 }
@@ -27,8 +27,8 @@ type Body interface {
 	Kind() string
 }
 
-// Input is a Body that came from outside the runtime. Anyone may append one, so one that repeats a key,
-// or answers what no longer waits for an answer, is kept as a note and changes nothing.
+// Input is a Body that came from outside the runtime. Anyone may append one. So an input that repeats a key, or that
+// answers something which is no longer waiting, is kept as a note and changes nothing.
 type Input interface {
 	Body
 	isInput()
@@ -48,7 +48,8 @@ type (
 func (input) isInput()       {}
 func (decision) isDecision() {}
 
-// FromDriver reports whether only a session's driver appends such a body, in one commit with all that follows from it.
+// FromDriver reports whether only a session's driver appends this kind of body. The driver commits it together with all
+// the decisions that follow from it.
 func FromDriver(body Body) bool {
 	switch body.(type) {
 	case Decision, *Claimed, *AgentChanged, *Woke, *Released, *ModelReplied, *ModelFailed, *ToolReturned, *Checked, *Throttled, *Admitted,
@@ -58,7 +59,7 @@ func FromDriver(body Body) bool {
 	return false
 }
 
-// needs is the oldest ReaderVersion that can fold a body, or zero for any.
+// needs returns the oldest ReaderVersion that can fold a body, or zero for any.
 func needs(body Body) int {
 	if ruled, ok := body.(*Ruled); ok && ruled.Again {
 		return 2 // version 1 knows only one ruling on a call, and would take a second for damage
@@ -74,6 +75,7 @@ type Unknown struct {
 // Kind implements [Body].
 func (u *Unknown) Kind() string { return u.Name }
 
+// bodyTypes maps each kind to its type. A new kind must be listed here to be decoded.
 var bodyTypes = typesByKind(
 	&Started{}, &Forked{}, &Claimed{}, &AgentChanged{}, &Woke{}, &Released{}, &UserSpoke{}, &ContextAdded{},
 	&ModelReplied{}, &ModelFailed{}, &ToolReturned{}, &Checked{}, &UsageReported{}, &Labelled{}, &Noted{},
@@ -86,7 +88,7 @@ var bodyTypes = typesByKind(
 	&TurnBegan{}, &ModelAsked{}, &Retried{}, &ReplyRejected{}, &ReplyCommitted{}, &CheckAsked{}, &Ruled{},
 	&CallHeld{}, &CallCleared{}, &CallDeferred{}, &CallStarted{}, &CallDoubted{}, &CallClosed{},
 	&TurnEnded{}, &SentBack{}, &Paused{}, &Ended{},
-	&Clipped{}, &Compacted{}, &ErrandBegan{}, &ErrandFailed{}, &Reviewed{},
+	&Clipped{}, &Compacted{}, &AuxCallBegan{}, &AuxCallFailed{}, &Reviewed{},
 )
 
 func typesByKind(bodies ...Body) map[string]reflect.Type {

@@ -16,7 +16,8 @@ type Started struct {
 	Parent string `json:"parent,omitempty"`
 	// Origin is set for an imported session.
 	Origin *Origin `json:"origin,omitempty"`
-	// Mark is the [CopyMark] that the log had for the session when it started, which shows that it is no copy.
+	// Mark identifies the marks from [MarkCopy] that the log had for the session when it started. Those marks are older
+	// than the session, so they do not make it a copy.
 	Mark string `json:"mark,omitempty"`
 }
 
@@ -48,12 +49,13 @@ type Forked struct {
 type Claimed struct {
 	input
 	Rules int `json:"rules"` // the version of the rules by which the driver decides
-	// WorkedUntil is when the children of the calls in flight were last at work, so that their time is not lost too.
+	// WorkedUntil is when the children of the calls in flight last worked, so that their working time still counts.
 	WorkedUntil Time `json:"worked_until,omitempty"`
 	// Clock is the driver's own time, if that is behind the session's. Two drivers could otherwise write the same bytes,
 	// and after a failed append each would take the claim for its own.
 	Clock Time `json:"clock,omitempty"`
-	// Host identifies the machine or container, if the agent runs commands. One may go on there after the driver has died.
+	// Host identifies the machine or container, if the agent runs commands. One may go on there after the driver has
+	// died.
 	Host string `json:"host,omitempty"`
 }
 
@@ -66,7 +68,7 @@ type AgentChanged struct {
 // Woke says that the time which the session was waiting for has come.
 type Woke struct{ input }
 
-// Released says that the driver let go of an unfinished session. Nothing is decided until the next claim.
+// Released says that the driver gave up an unfinished session. Nothing is decided until the next claim.
 type Released struct{ input }
 
 // UserSpoke is a message from the user. It enters the history when the next turn begins.
@@ -80,7 +82,7 @@ type ContextAdded struct {
 	input
 	Role    Role    `json:"role"`
 	Content Content `json:"content"`
-	// Pinned is set for one that states the goal. It is never taken out of the context.
+	// Pinned is set for a message that states the goal. It is never removed from the context.
 	Pinned bool `json:"pinned,omitempty"`
 	// Attachment is the harness's name for the kind of thing that it attached, such as "file".
 	Attachment string `json:"attachment,omitempty"`
@@ -98,21 +100,21 @@ const (
 	FinishPaused   Finish = "paused"  // it is to be sent its own reply, and will go on from there
 )
 
-// Fault is the class of a model's error, which says what can mend it. An error of no class is not retried.
+// Fault is the class of a model's error, which says what can fix it. An error with no class is not retried.
 type Fault string
 
 // The faults.
 const (
-	FaultPassing Fault = "passing"  // a lost connection, an overload, a rate limit: time may mend it
-	FaultAuth    Fault = "auth"     // the key is missing or wrong, or may not do this
-	FaultQuota   Fault = "quota"    // the account has no credit left
-	FaultTooLong Fault = "too_long" // the request does not fit the model's window
-	FaultRequest Fault = "request"  // the provider will not take the request as it is
-	FaultBreaker Fault = "breaker"  // the model was not called, since its circuit breaker is open
+	FaultTransient Fault = "passing"  // a lost connection, an overload or a rate limit: a retry may succeed
+	FaultAuth      Fault = "auth"     // the key is missing or wrong, or may not do this
+	FaultQuota     Fault = "quota"    // the account has no credit left
+	FaultTooLong   Fault = "too_long" // the request does not fit the model's window
+	FaultRequest   Fault = "request"  // the provider will not take the request as it is
+	FaultBreaker   Fault = "breaker"  // the model was not called, since its circuit breaker is open
 )
 
-// Passes reports whether time may mend the fault.
-func (f Fault) Passes() bool { return f == FaultPassing || f == FaultBreaker }
+// Passes reports whether the fault is transient, so that a later retry may succeed.
+func (f Fault) Passes() bool { return f == FaultTransient || f == FaultBreaker }
 
 // ModelReplied is a model's answer to a [ModelAsked]. It is a candidate until it is committed.
 type ModelReplied struct {
@@ -123,17 +125,18 @@ type ModelReplied struct {
 	Finish  Finish  `json:"finish,omitempty"`
 	Usage   *Usage  `json:"usage,omitempty"`
 	Cost    *Money  `json:"cost,omitempty"`
-	// Identity is set for an imported reply whose transcript can tell it from all others. Two replies that have an entry
-	// in common are one reply and its copy.
+	// Identity is set for an imported reply if its transcript identifies it uniquely. Two replies that share an entry
+	// are copies of the same reply.
 	Identity []string `json:"identity,omitempty"`
-	// Passes divide Usage if the provider ran a model several times for this reply, as it does to ask an advisor or to
-	// compact. A pass that names no model is of the reply's own. The last is the one that finished the reply.
+	// Passes break Usage down if the provider ran a model several times for this reply, as it does to ask an advisor or
+	// to compact. A pass that names no model used the reply's model. The last pass finished the reply.
 	Passes []ModelUsage `json:"passes,omitempty"`
-	// Window is the model's context window as its server lists it, if that is news to the session.
+	// Window is the model's context window as its server lists it, if the session did not know that yet.
 	Window int `json:"window,omitempty"`
-	// MaxOutput is set if the provider refused the limit on output of the [ModelAsked]. It is the one that held instead.
+	// MaxOutput is set if the provider refused the output limit in the [ModelAsked]. It is the limit that applied
+	// instead.
 	MaxOutput int `json:"max_output,omitempty"`
-	// FilesLeftOut are the files of the request that the model was only told of.
+	// FilesLeftOut are the request's files that were replaced by a note.
 	FilesLeftOut []FilesLeftOut `json:"files_left_out,omitempty"`
 	// ThinkingOff says why the model did not get to think, although its settings ask for that.
 	ThinkingOff string `json:"thinking_off,omitempty"`
@@ -161,15 +164,18 @@ type ModelFailed struct {
 	Begun bool   `json:"begun,omitempty"`
 	Usage *Usage `json:"usage,omitempty"`
 	Cost  *Money `json:"cost,omitempty"`
-	// Streamed is our count of the tokens that had come of the reply.
+	// Streamed is our count of the reply's tokens that had arrived.
 	Streamed int `json:"streamed,omitempty"`
 	// Window is the most tokens that a request may have, if the failure showed that.
 	Window int `json:"window,omitempty"`
-	// Refused is our estimate of the request, if its length may be why it was refused and no Window is known.
+	// Refused is our estimate of the request's tokens. It is set if the request may have been refused for its length,
+	// and no Window is known.
 	Refused int `json:"refused,omitempty"`
-	// Read is the most tokens that the server was seen to read, if it did answer, but its usage showed that it had left some out.
+	// Read is set if the server answered, but its usage showed that it had dropped part of the prompt. It is the most
+	// tokens that the server was seen to read.
 	Read int `json:"read,omitempty"`
-	// NeverReached is set if no connection could be made to a server that neither the session nor its runtime had heard from.
+	// NeverReached is set if the connection failed, and neither the session nor its runtime had ever had an answer from
+	// that server.
 	NeverReached bool `json:"never_reached,omitempty"`
 }
 
@@ -179,7 +185,7 @@ type ToolReturned struct {
 	Call    string  `json:"call"`
 	Outcome Outcome `json:"outcome"`
 	Content Content `json:"content,omitempty"`
-	// InDoubt leaves the call open, to be settled as after a crash. Hung says that its tool is running still.
+	// InDoubt leaves the call open, to be resolved as after a crash. Hung says that its tool is still running.
 	InDoubt bool `json:"in_doubt,omitempty"`
 	Hung    bool `json:"hung,omitempty"`
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// Log stores sessions as streams of records. It is safe for concurrent use.
-// Package logtest holds the suite that every implementation must pass. No release will add a method.
+// Log stores sessions as streams of records. It is safe for concurrent use. Package logtest holds the suite that every
+// implementation must pass. No release will add a method; [Upkeep] has the optional ones.
 type Log interface {
-	// Append adds records to a session whose head is after, all or none, and returns once they are durable.
-	// It returns [ErrConflict] if the head is another. After any other error the records may or may not
-	// have been stored: read the head to find out.
+	// Append adds records to a session whose head is after, all or none, and returns once they are durable. It returns
+	// [ErrConflict] if the session has another head. After any other error the records may or may not have been stored:
+	// read the head to find out.
 	Append(ctx context.Context, session string, after Head, records []Record) error
 
 	// Read yields a session's records with sequence numbers above after, with their chain checked, up to
@@ -31,16 +31,16 @@ type Log interface {
 	// gets the latest, and reads on from its own sequence number. The channel closes with ctx or the log.
 	Watch(ctx context.Context, session string) (<-chan Head, error)
 
-	// Changes tells of every append from now on, to any session. For a slow receiver, the changes of one
-	// session are merged, so none is missed and no appender waits. The channel closes with ctx or the log.
+	// Changes reports every append from now on, to any session. For a slow receiver, the changes of one session are
+	// merged, so none is missed and no appender waits. The channel closes with ctx or the log.
 	Changes(ctx context.Context) (<-chan Change, error)
 
-	// Lease takes the exclusive right to drive a session, or returns [ErrBusy]. The context that it returns
-	// ends with ctx, on release, or when the lease is lost. Losing it is only a hint to stop: what keeps
-	// a stale driver out is that its next append conflicts with its successor's claim.
+	// Lease takes the exclusive right to drive a session, or returns [ErrBusy]. The context that it returns ends with
+	// ctx, on release, or when the lease is lost. Losing a lease is only a hint to stop. What really keeps a stale
+	// driver out is that its next append conflicts with its successor's [Claimed] event.
 	Lease(ctx context.Context, session string) (held context.Context, release func(), err error)
 
-	// Cache is the disposable store beside the events.
+	// Cache returns the disposable store beside the events.
 	Cache() Cache
 }
 

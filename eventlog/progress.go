@@ -28,13 +28,14 @@ type FactJudged struct {
 	Author
 }
 
-// Handoff is what a clean context starts from. Only Account, Noted, Open and Lessons are a model's words.
+// Handoff is the state that a fresh context starts from. Only Account, Noted, Open and Lessons are written by a model.
 type Handoff struct {
 	Goal        string   `json:"goal"`
 	Criteria    []string `json:"criteria,omitempty"`
 	Constraints []string `json:"constraints,omitempty"`
 	Verified    []Fact   `json:"verified,omitempty"`
-	// Account is the progress that nothing has confirmed, and Noted the constraints that were met with on the way.
+	// Account describes the progress that has not been verified. Noted lists the constraints that were discovered along
+	// the way.
 	Account string   `json:"account"`
 	Noted   []string `json:"noted,omitempty"`
 	Open    []string `json:"open_tasks"`
@@ -45,12 +46,12 @@ type Handoff struct {
 type Memo struct {
 	ID   string `json:"id"`
 	Text string `json:"text"`
-	// Session wrote it, and had these Labels.
+	// Session is the session that wrote the memo, and Labels are that session's labels.
 	Session string            `json:"session,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 }
 
-// Remembered adds a memo to a memory. It stands in a stream of the log's own, as does [Forgot].
+// Remembered adds a memo to a memory. Like [Forgot], it is stored in one of the log's own streams.
 type Remembered struct {
 	input
 	Memo
@@ -60,11 +61,11 @@ type Remembered struct {
 type Forgot struct {
 	input
 	ID string `json:"id"`
-	// Erased is set if a prune has put this event in the place of the [Remembered] that had the memo.
+	// Erased is set if a prune has replaced the memo's [Remembered] event with this one.
 	Erased *ErasedEvent `json:"erased,omitempty"`
 }
 
-// ErasedEvent is all that is left of an event: the hashes that its chain had before it and with it, in hexadecimal.
+// ErasedEvent is all that is left of an erased event: the chain's hashes before and after it, in hexadecimal.
 type ErasedEvent struct {
 	After string `json:"after"`
 	Hash  string `json:"hash"`

@@ -20,7 +20,7 @@ type Hash = storage.Hash
 // Its method Next(session, data) returns the head after one more encoded event.
 type Head = storage.Head
 
-// Record is an encoded event at its place in the chain: what a [Log] stores.
+// Record is an encoded event at its position in the chain. It is what a [Log] stores.
 type Record struct {
 	Head
 	Data []byte

@@ -10,7 +10,8 @@ type Author struct {
 type ApprovalGiven struct {
 	input
 	Call string `json:"call"`
-	// Digest is the [ToolCall.Digest] of what was asked. An answer to anything else is only a note.
+	// Digest is the [ToolCall.Digest] of the call that the person saw. If it does not match the held call, the answer
+	// is kept only as a note.
 	Digest  string `json:"digest"`
 	Granted bool   `json:"granted"`
 	// Args replaces the call's arguments, which are then judged again. Message tells the model so.
@@ -23,7 +24,8 @@ type ApprovalGiven struct {
 	Author
 }
 
-// Grant is an approval that stands for the rest of a session, and for its children: of a tool's calls that a control holds with a message.
+// Grant is an approval for the rest of a session and its children. It covers the calls of Tool that Control holds with
+// Message.
 type Grant struct {
 	Tool    string `json:"tool"`
 	Control string `json:"control"`
@@ -41,41 +43,42 @@ type DoubtResolved struct {
 	Author
 }
 
-// PauseRequested has the session pause at its next safe point.
+// PauseRequested asks the session to pause at its next safe point.
 type PauseRequested struct {
 	input
 	Author
 }
 
-// Resumed lifts a pause, and takes up a session that ended for a reason that is [StopReason.Resumable].
+// Resumed lifts a pause, or restarts a session that ended for a reason that is [StopReason.Resumable].
 type Resumed struct {
 	input
-	// Message is for the model, if the history would otherwise end with its own words.
+	// Message is shown to the model if the history would otherwise end with the model's own reply.
 	Message string `json:"message,omitempty"`
 	Author
 }
 
-// StopRequested has the session end at once, for StopCancelled or StopKilled. Nothing starts after it.
+// StopRequested asks the session to end at once, with StopCancelled or StopKilled. Nothing starts after it.
 type StopRequested struct {
 	input
 	Reason StopReason `json:"reason"`
 	Author
 }
 
-// Amended gives the session another policy from here on, by which the calls that have not started are judged again.
-// It is a person's amendment, unless Agent or Copy is set.
+// Amended changes the session's policy from here on. Calls that have not started are judged again by the new policy.
+// The change is a person's, unless Agent or Copy is set.
 type Amended struct {
 	input
 	Policy string `json:"policy"` // the whole policy, as JSON text
-	// Revokes withdraws the approvals of those calls, and those given for the session.
+	// Revokes withdraws the approvals of the calls that have not started, and those given for the rest of the session.
 	Revokes bool `json:"revokes,omitempty"`
 	// Resets discards the earlier amendments. Policy then stands for the agent's own.
 	Resets bool `json:"resets,omitempty"`
-	// Agent is set when the session follows its agent's policy. It is that policy, and Policy is that with the session's
-	// amendments made again.
+	// Agent is set when the session adopts its agent's current policy, and holds that policy. Policy is then the result
+	// of applying the session's earlier amendments to it.
 	Agent string `json:"agent,omitempty"`
-	// Copy is set when a copy of a session arrives, and is the [CopyMark] that it heeds. The policy stays as it was. If the
-	// session is unfinished it pauses, and each write that was open in it needs a new approval.
+	// Copy is set when the session is found to be a copy, and identifies the marks from [MarkCopy] that it
+	// acknowledges. The policy does not change. An unfinished session pauses, and each write that was open in it needs
+	// a new approval.
 	Copy string `json:"copy,omitempty"`
 	Author
 }
@@ -83,7 +86,7 @@ type Amended struct {
 // FollowsAgent reports whether the runtime gave the session its agent's policy, with no person asking for that.
 func (a *Amended) FollowsAgent() bool { return a.Agent != "" || a.Resets && a.By == "" }
 
-// KillSwitched throws or lifts the kill switch of a whole log. It stands in a stream of the log's own.
+// KillSwitched turns the kill switch of a whole log on or off. It is stored in one of the log's own streams.
 type KillSwitched struct {
 	input
 	On bool `json:"on"`

@@ -17,7 +17,7 @@ const (
 const (
 	StopModelAuth        StopReason = "model_auth"
 	StopModelQuota       StopReason = "model_quota"
-	StopModelUnavailable StopReason = "model_unavailable" // a passing fault outlasted the retries
+	StopModelUnavailable StopReason = "model_unavailable" // a transient fault outlasted the retries
 	StopContextTooLong   StopReason = "context_too_long"
 	StopModelError       StopReason = "model_error"
 )
@@ -67,12 +67,12 @@ func (r StopReason) Budget() bool {
 	return false
 }
 
-// Final reports whether the session takes no more messages. After any other reason, one takes it up again.
+// Final reports whether the session accepts no more messages. After any other reason, a new message restarts it.
 func (r StopReason) Final() bool {
 	return r == StopSafety || r == StopPolicy || r == StopDrift || r.Budget() && r != StopTurnsPerMessage
 }
 
-// Resumable reports whether the cause can be mended from outside, so that the session can be [Resumed] as it stands.
+// Resumable reports whether the cause can be fixed from outside, so that the session can be [Resumed] where it stopped.
 func (r StopReason) Resumable() bool {
 	return r.Failure() || r.Budget() || r == StopKilled || r == StopSystemLimit || r == StopRejected || r == StopGoalUnmet
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// TombstonePrefix begins the id of the stream that stands in for a pruned session.
+// TombstonePrefix, "agentlog:pruned:", begins the id of the stream that replaces a pruned session.
 const TombstonePrefix = storage.TombstonePrefix
 
-// Pruned is the event of a [Tombstone]. Seq and Hash are the head that the session had.
-// In a memory's stream it ends an erasure of memos, and they are the head just before it.
+// Pruned is the event that stores a [Tombstone]. Seq and Hash are the head that the session had. In a memory's stream,
+// Pruned ends an erasure of memos, and Seq and Hash are the head just before it.
 type Pruned struct {
 	input
 	Session string `json:"session"`
@@ -38,7 +38,7 @@ func (t Tombstone) Error() string {
 
 func (Tombstone) Unwrap() error { return ErrPruned }
 
-// Seal returns the stream that stores it.
+// Seal returns the id and the records of the stream that stores the tombstone.
 func (t Tombstone) Seal() (stream string, records []Record, err error) {
 	stream = storage.TombstoneID(t.Session)
 	records, err = Seal(stream, Head{}, Event{At: t.At, Body: &Started{}},
@@ -46,7 +46,8 @@ func (t Tombstone) Seal() (stream string, records []Record, err error) {
 	return stream, records, err
 }
 
-// Tombstones yields those of the sessions whose ids have part in them, in any case. It goes on after an [ErrDamaged].
+// Tombstones yields the tombstones of the sessions whose ids contain part, ignoring case. It continues after an
+// [ErrDamaged].
 func Tombstones(ctx context.Context, log Log, part string) iter.Seq2[Tombstone, error] {
 	has := func(id string) bool { return strings.Contains(strings.ToLower(id), strings.ToLower(part)) }
 	return func(yield func(Tombstone, error) bool) {

@@ -29,7 +29,8 @@ type ToolDef struct {
 	Reconciles bool `json:"reconciles,omitempty"`
 	// Ends is set for a tool whose successful call ends the task.
 	Ends StopReason `json:"ends,omitempty"`
-	// Child names the agent of a tool that hands its work to a child. With Threads, calls with one Resource go to one child.
+	// Child is set for a tool that delegates to a child session, and names the child's agent. If Threads is set too,
+	// calls with the same Resource go to the same child.
 	Child   string `json:"child,omitempty"`
 	Threads bool   `json:"threads,omitempty"`
 	// Builtin is set for the tools that serve the runtime's own controls.
@@ -48,12 +49,12 @@ const (
 	SandboxOff         Sandbox = "off"         // the agent's settings turn it off
 )
 
-// Builtin is what a tool of the runtime's own is for.
+// Builtin says what one of the runtime's own tools is for.
 type Builtin string
 
 // The built-in tools.
 const (
-	BuiltinOutput Builtin = "output" // reads on in what was clipped
+	BuiltinOutput Builtin = "output" // reads the part of a result that was clipped
 	// BuiltinProposal and BuiltinProgress take a [ProgressReport]. The second succeeds only if a check confirms it.
 	BuiltinProposal Builtin = "proposal"
 	BuiltinProgress Builtin = "progress"

@@ -90,8 +90,8 @@ func (t Time) Sub(u Time) Duration { return Duration(t - u) }
 // Duration is a number of microseconds.
 type Duration int64
 
-// For converts d.
-func For(d time.Duration) Duration { return Duration(d.Microseconds()) }
+// DurationOf converts d, dropping any fraction of a microsecond.
+func DurationOf(d time.Duration) Duration { return Duration(d.Microseconds()) }
 
-// Duration converts d.
+// Duration converts d to a [time.Duration].
 func (d Duration) Duration() time.Duration { return time.Duration(d) * time.Microsecond }

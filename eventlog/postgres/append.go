@@ -54,12 +54,12 @@ func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, r
 	}
 	done, err := l.appends.submit(ctx, req, size)
 	if err == nil {
-		err = <-done // not ctx: the commit is under way, and its caller should learn how it went
+		err = <-done // ctx is ignored: the commit is under way, and the caller must learn its outcome
 	}
 	if err == nil && !req.stored {
 		err = eventlog.ErrConflict
 	}
-	if errors.Is(err, eventlog.ErrConflict) && after.Seq == 0 { // whoever was told of a conflict would find no event, and try again
+	if errors.Is(err, eventlog.ErrConflict) && after.Seq == 0 { // for a pruned id, a caller that got a conflict would find no event and retry
 		if why := l.pruned(ctx, session); why != nil {
 			return why
 		}
@@ -71,10 +71,10 @@ func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, r
 	return nil
 }
 
-// agentOf is the agent whose workers drive a session, if any do. A name that the database would refuse counts as none,
-// since it would fail every append of its batch.
+// agentOf returns the agent whose workers drive a session, or "" if none do. A name that the database would refuse
+// counts as none, since it would fail every append in its batch.
 func agentOf(first eventlog.Record) string {
-	e, _ := first.Decode() // one that cannot be read has none
+	e, _ := first.Decode() // an unreadable event names no agent
 	start, ok := e.Body.(*eventlog.Started)
 	if !ok || start.Parent != "" || start.Origin != nil || len(start.Agent) > maxAgent || strings.Contains(start.Agent, "\x00") {
 		return ""
@@ -107,9 +107,10 @@ func (c *columns) add(req *appendRequest) {
 	}
 }
 
-// commit sends a batch again only if it was rolled back: after a lost answer, only the caller can tell its own records from another's.
+// commit stores a batch. It sends the batch again only if it was rolled back, because after a lost answer only the
+// caller can tell its own records from another writer's.
 func (l *Log) commit(batch []*appendRequest) error {
-	for giveUp := time.Now().Add(patience); ; {
+	for giveUp := time.Now().Add(outageTimeout); ; {
 		if err := l.commitOnce(batch); !lostRace(err) || time.Now().After(giveUp) {
 			return err
 		}
@@ -126,18 +127,18 @@ func (l *Log) commitOnce(batch []*appendRequest) error {
 		return err
 	}
 	defer conn.Release()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.life), statementTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.lifetime), statementTimeout)
 	defer cancel()
 	var stored []bool
 	const statement = `select {schema}.append($2::text[], $3::text[], $4::boolean[], $5::bigint[], $6::bytea[], $7::bigint[], $8::bytea[], $9::bytea[],
-		$10::integer[], $11::bytea[], $12::bytea[]) from ` + asAsked
-	err = conn.QueryRow(ctx, l.sql(statement), l.askedDurability(),
+		$10::integer[], $11::bytea[], $12::bytea[]) from ` + setDurability
+	err = conn.QueryRow(ctx, l.sql(statement), l.urlDurability(),
 		c.ids, c.agents, c.first, c.afters, c.afterHashes, c.seqs, c.hashes, c.bodies, c.blobRuns, c.blobHashes, c.blobBodies).Scan(&stored)
 	answer, answered := errors.AsType[*pgconn.PgError](err)
 	if refused := answered && answer.SeverityUnlocalized == "ERROR" && !isOutage(err); refused { // it was rolled back
 		return err
 	}
-	if l.suspect = err != nil; l.suspect {
+	if l.lastCommitFailed = err != nil; l.lastCommitFailed {
 		return fmt.Errorf("it may or may not have been stored: %w", err)
 	}
 	l.tail.appended()
@@ -147,10 +148,11 @@ func (l *Log) commitOnce(batch []*appendRequest) error {
 	return nil
 }
 
-// connection waits for a database that is away. After a failure it tries the connection first, since the pool's others may be dead too.
+// connection acquires a connection, and waits out an outage. After a failed commit it pings the connection first, since
+// the pool's other connections may be dead too.
 func (l *Log) connection() (conn *pgxpool.Conn, err error) {
-	err = l.persist(l.life, func(ctx context.Context) (err error) {
-		if conn, err = l.pool.Acquire(ctx); err == nil && l.suspect {
+	err = l.retry(l.lifetime, func(ctx context.Context) (err error) {
+		if conn, err = l.pool.Acquire(ctx); err == nil && l.lastCommitFailed {
 			if err = conn.Ping(ctx); err != nil {
 				conn.Release()
 			}

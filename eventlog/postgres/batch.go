@@ -11,7 +11,8 @@ const (
 	maxBatchBytes = 16 << 20
 )
 
-// batcher has the requests that wait at the same time share one statement. There is no timer: a lone request waits for nothing.
+// batcher lets the requests that wait at the same time share one statement. There is no timer, so a lone request waits
+// for nothing.
 type batcher[Request any] struct {
 	log   *Log
 	queue chan ticket[Request] // unbuffered, so that whatever it has taken is answered
@@ -23,7 +24,7 @@ type ticket[Request any] struct {
 	done    chan error
 }
 
-// newBatcher gives each request of a batch the error that serve returns.
+// newBatcher starts a batcher. Every request in a batch gets the error that serve returns.
 func newBatcher[Request any](l *Log, serve func([]Request) error) *batcher[Request] {
 	b := &batcher[Request]{l, make(chan ticket[Request])}
 	l.running.Go(func() {
@@ -41,12 +42,12 @@ func newBatcher[Request any](l *Log, serve func([]Request) error) *batcher[Reque
 	return b
 }
 
-// next is nil once the log is closed.
+// next waits for a batch. It returns nil once the log is closed.
 func (b *batcher[Request]) next() (tickets []ticket[Request]) {
 	select {
 	case first := <-b.queue:
 		tickets = append(tickets, first)
-	case <-b.log.life.Done():
+	case <-b.log.lifetime.Done():
 		return nil
 	}
 	for size := tickets[0].size; len(tickets) < maxBatch && size < maxBatchBytes; {
@@ -60,9 +61,9 @@ func (b *batcher[Request]) next() (tickets []ticket[Request]) {
 	return tickets
 }
 
-// submit returns where the answer will come, once a batch has taken the request.
+// submit waits until a batch has taken the request, and returns the channel on which the answer will come.
 func (b *batcher[Request]) submit(ctx context.Context, request Request, size int) (<-chan error, error) {
-	if err := b.log.open(ctx); err != nil {
+	if err := b.log.checkOpen(ctx); err != nil {
 		return nil, err
 	}
 	t := ticket[Request]{request, size, make(chan error, 1)}
@@ -71,7 +72,7 @@ func (b *batcher[Request]) submit(ctx context.Context, request Request, size int
 		return t.done, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-b.log.life.Done():
+	case <-b.log.lifetime.Done():
 		return nil, eventlog.ErrClosed
 	}
 }

@@ -63,18 +63,18 @@ func (c *cache) Put(_ context.Context, name, session string, value []byte) {
 	}
 }
 
-func (c *cache) keep() {
-	for life := c.log.life; life.Err() == nil; c.write() {
+func (c *cache) writeLoop() {
+	for lifetime := c.log.lifetime; lifetime.Err() == nil; c.write() {
 		select {
-		case <-life.Done():
+		case <-lifetime.Done():
 		case <-c.put:
-			sleep(life, writeGap)
+			sleep(lifetime, writeGap)
 		}
 	}
 	c.write()
 }
 
-// write leaves the values pending meanwhile, so that Get still finds them.
+// write stores the pending values. They stay pending meanwhile, so that Get still finds them.
 func (c *cache) write() {
 	c.writing.Lock()
 	defer c.writing.Unlock()
@@ -91,7 +91,7 @@ func (c *cache) write() {
 	for _, key := range slices.SortedFunc(maps.Keys(values), inOrder) {
 		names, sessions, bodies = append(names, key.name), append(sessions, key.session), append(bodies, *values[key])
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.log.life), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.log.lifetime), outageTimeout)
 	defer cancel()
 	const upsert = `insert into {schema}.cache (name, session, body) select * from unnest($1::text[], $2::text[], $3::bytea[]) where ` + unsynced + `
 		on conflict (session, name) do update set body = excluded.body`

@@ -7,8 +7,9 @@ import (
 
 const insufficientPrivilege = "42501"
 
-// Identity tells the log's tables from those that a dump of them was restored into, for [copies.Detect]. A standby and a
-// physical backup share it. It leaves out the server's own identifier if this role may not read that.
+// Identity implements [eventlog.Upkeep]. It tells the log's tables from those that a dump was restored into. A standby
+// and a physical backup have the same identity. It leaves out the server's own identifier if this role may not read
+// that.
 func (l *Log) Identity(ctx context.Context) (string, error) {
 	const (
 		table  = `select 'the table ' || '{schema}.log'::regclass::oid`

@@ -17,13 +17,15 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// A lease is a row that lapses by the database's clock. Its holder gives it up a little sooner, by its own.
+// A lease is a row that expires by the database's clock. Its holder gives it up a little sooner, by the holder's own
+// clock.
 const (
 	leaseTime   = 8 * time.Second
 	leaseMargin = time.Second
 	renewEvery  = time.Second
 
-	// unsynced is for what may be lost in a crash. A lease that matters is followed by an append, whose sync takes it along.
+	// unsynced is a condition that turns syncing off, for rows that may be lost in a crash. A lease that matters is
+	// followed by an append, whose sync makes the lease durable too.
 	unsynced = `set_config('synchronous_commit', 'off', true) is not null`
 )
 
@@ -32,14 +34,14 @@ var errLeaseLost = fmt.Errorf("%w: its lease could not be kept", eventlog.ErrBus
 // leases are those that this process holds. One statement renews them all.
 type leases struct {
 	log *Log
-	// renewing is apart, so that no query of the service's, on the pool that it shares with the log, holds a renewal up.
+	// renewing is a separate pool, so that the service's queries on the shared pool cannot delay a renewal.
 	renewing *pgxpool.Pool
 
 	mu   sync.Mutex
 	held map[string]*lease // by token
 }
 
-// open connects to nothing yet.
+// open makes the pool for renewals, which does not connect yet.
 func (ls *leases) open(ctx context.Context, l *Log) (err error) {
 	// One is used at a time. But pgx takes 15 seconds to close one that has gone silent, and counts it until then.
 	const places = 4
@@ -58,7 +60,7 @@ type lease struct {
 	lapse   *time.Timer
 }
 
-// Err looks at the clock, since a process that was frozen may get here before its timer does.
+// Err checks the clock too, since a process that was frozen may get here before its timer fires.
 func (l *lease) Err() error {
 	if time.Now().After(*l.until.Load()) {
 		l.end(errLeaseLost)
@@ -66,16 +68,17 @@ func (l *lease) Err() error {
 	return l.Context.Err()
 }
 
-// extend takes the time at which the database was asked, which is before the one that it has counted from.
+// extend moves the lease's deadline. It counts from when the database was asked, which is earlier than the time that
+// the database counted from.
 func (l *lease) extend(asked time.Time) {
 	until := asked.Add(leaseTime - leaseMargin)
 	l.until.Store(&until)
 	l.lapse.Reset(time.Until(until))
 }
 
-// Lease implements [eventlog.Log]. That of a process which has died lapses within eight seconds.
+// Lease implements [eventlog.Log]. The lease of a process that has died expires within eight seconds.
 func (l *Log) Lease(ctx context.Context, session string) (context.Context, func(), error) {
-	if err := errors.Join(l.open(ctx), eventlog.CheckSessionID(session)); err != nil {
+	if err := errors.Join(l.checkOpen(ctx), eventlog.CheckSessionID(session)); err != nil {
 		return nil, nil, err
 	}
 	const take = `insert into {schema}.leases as l select $1, $2, now() + $3::interval where ` + unsynced + `
@@ -85,7 +88,7 @@ func (l *Log) Lease(ctx context.Context, session string) (context.Context, func(
 		asked time.Time
 		taken bool
 	)
-	err := l.persist(context.WithoutCancel(ctx), func(ctx context.Context) error { // or one might be taken, and not known of
+	err := l.retry(context.WithoutCancel(ctx), func(ctx context.Context) error { // if cancelled, it might take a lease and not know
 		asked = time.Now()
 		result, err := l.pool.Exec(ctx, l.sql(take), session, token, leaseTime)
 		taken = result.RowsAffected() == 1
@@ -123,7 +126,7 @@ func (ls *leases) add(token string, held *lease) bool {
 	return ls.held != nil
 }
 
-// giveUp does not wait for a database that is away: the rows then lapse.
+// giveUp releases leases. It does not wait out an outage, since the rows then expire by themselves.
 func (ls *leases) giveUp(cause error, tokens ...string) {
 	var sessions, given []string
 	ls.mu.Lock()
@@ -137,7 +140,7 @@ func (ls *leases) giveUp(cause error, tokens ...string) {
 	}
 	ls.mu.Unlock()
 	if len(given) > 0 {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ls.log.life), 2*renewEvery)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ls.log.lifetime), 2*renewEvery)
 		defer cancel()
 		_, _ = ls.log.pool.Exec(ctx, ls.log.sql(`delete from {schema}.leases where session = any($1::text[]) and token = any($2::text[]) and `+unsynced), sessions, given)
 	}
@@ -149,12 +152,12 @@ func (ls *leases) current() map[string]*lease {
 	return maps.Clone(ls.held)
 }
 
-// keep renews the leases until the log is closed, and then gives them up.
-func (ls *leases) keep() {
+// renewLoop renews the leases until the log is closed, and then gives them up.
+func (ls *leases) renewLoop() {
 	defer ls.renewing.Close()
-	life := ls.log.life
-	for wait := renewEvery; life.Err() == nil; {
-		sleep(life, wait)
+	lifetime := ls.log.lifetime
+	for wait := renewEvery; lifetime.Err() == nil; {
+		sleep(lifetime, wait)
 		if wait = renewEvery; ls.renew() != nil {
 			wait = retryWait
 		}
@@ -178,7 +181,7 @@ func (ls *leases) renew() error {
 		return nil
 	}
 	asked := time.Now()
-	ctx, cancel := context.WithTimeout(ls.log.life, leaseTime/2)
+	ctx, cancel := context.WithTimeout(ls.log.lifetime, leaseTime/2)
 	defer cancel()
 	const renew = `update {schema}.leases set until = now() + $3::interval where session = any($1::text[]) and token = any($2::text[]) and ` + unsynced + ` returning token`
 	rows, _ := ls.renewing.Query(ctx, ls.log.sql(renew), sessions, slices.Collect(maps.Keys(held)), leaseTime) // the rows have the error

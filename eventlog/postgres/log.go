@@ -22,8 +22,8 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// Log is an [eventlog.Log] in one schema of a database. It waits out up to ten seconds in which the database cannot be reached,
-// or 25 behind a pooler.
+// Log is an [eventlog.Log] in one schema of a database. It waits out up to ten seconds in which the database cannot be
+// reached, or 25 behind a pooler.
 type Log struct {
 	settings
 	config   *pgxpool.Config // as the user gave it
@@ -33,18 +33,18 @@ type Log struct {
 	id       string
 	inSchema *strings.Replacer
 
-	life    context.Context // ends on Close
-	end     context.CancelFunc
-	running sync.WaitGroup
-	closing sync.Once
+	lifetime context.Context // ends on Close
+	end      context.CancelFunc
+	running  sync.WaitGroup
+	closing  sync.Once
 
-	appends    *batcher[*appendRequest]
-	heads      *batcher[*headRequest]
-	tail       tail
-	leases     leases
-	cache      cache
-	hasWritten atomic.Bool
-	suspect    bool // the last commit has failed. Only the goroutine that commits uses this
+	appends          *batcher[*appendRequest]
+	heads            *batcher[*headRequest]
+	tail             tail
+	leases           leases
+	cache            cache
+	hasWritten       atomic.Bool
+	lastCommitFailed bool // only the goroutine that commits uses this
 }
 
 var _ eventlog.Upkeep = (*Log)(nil)
@@ -61,11 +61,12 @@ type settings struct {
 // Schema names the schema that holds the log, in place of agentlog. Logs in different schemas share nothing.
 func Schema(name string) Option { return func(s *settings) { s.schema = name } }
 
-// Existing is for a process that mostly reads. It creates and migrates nothing, and writes nothing before its first append or [Log.ClearCache].
-// If there is no log, the error is an [ErrNoLog].
+// Existing is an option for a process that mostly reads. The log then creates and migrates nothing, and writes nothing
+// before its first append or [Log.ClearCache]. If there is no log, the error is an [ErrNoLog].
 func Existing() Option { return func(s *settings) { s.existing = true } }
 
-// WithLogger sets where to report what no caller waits for, such as that appends cannot be followed. The default is [slog.Default].
+// WithLogger sets where to report the errors of background work, such as a failure to follow appends. The default is
+// [slog.Default].
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
 
 // Open connects to a postgres:// URL, which may also have the parameter schema, and is otherwise as [New].
@@ -85,10 +86,11 @@ func Open(ctx context.Context, url string, options ...Option) (*Log, error) {
 // schemaName leaves room for the names that River makes of it.
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 
-// New returns the log that a service's own pool reaches, and creates or migrates its schema if need be. Replicas may do so together.
-// The log borrows connections a statement at a time, and has two of its own, to listen on and to keep its leases. Close it before the pool.
-// Give the pool a PingTimeout, as [Open] does, or an idle connection that has gone silent fails a call after a minute.
-// If the pool reaches a pooler, the log borrows nothing, and makes a pool of its own with the same settings.
+// New returns the log that a service's own pool reaches, and creates or migrates its schema if need be. Replicas may do
+// so together. The log borrows connections a statement at a time, and has two of its own, to listen on and to keep its
+// leases. Close it before the pool. Give the pool a PingTimeout, as [Open] does, or an idle connection that has gone
+// silent fails a call after a minute. If the pool reaches a pooler, the log borrows nothing, and makes a pool of its
+// own with the same settings.
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (*Log, error) {
 	if pool == nil {
 		return nil, eventlog.Invalid(errors.New("the pool is nil"))
@@ -120,12 +122,12 @@ func newLog(ctx context.Context, config *pgxpool.Config, pool *pgxpool.Pool, opt
 		l.closePool()
 		return nil, err
 	}
-	l.life, l.end = context.WithCancel(context.WithoutCancel(ctx))
-	l.tail.log, l.tail.watchers, l.tail.woken = l, storage.NewWatchers(l.life), make(chan struct{}, 1)
+	l.lifetime, l.end = context.WithCancel(context.WithoutCancel(ctx))
+	l.tail.log, l.tail.watchers, l.tail.woken = l, storage.NewWatchers(l.lifetime), make(chan struct{}, 1)
 	l.cache.log, l.cache.pending, l.cache.put = l, map[cacheKey]*[]byte{}, make(chan struct{}, 1)
 	l.appends, l.heads = newBatcher(l, l.commit), newBatcher(l, l.readHeads)
-	l.running.Go(l.leases.keep)
-	l.running.Go(l.cache.keep)
+	l.running.Go(l.leases.renewLoop)
+	l.running.Go(l.cache.writeLoop)
 	return l, nil
 }
 
@@ -146,17 +148,18 @@ func (l *Log) closePool() {
 	}
 }
 
-// ID is random, and made with the log. It is the same by whichever address the log is reached.
+// ID returns the random id that the log was created with. It is the same by whichever address the log is reached.
 func (l *Log) ID() string { return l.id }
 
-// Database returns the pool and the schema's name, for tables that belong beside the log, such as those of package cluster.
+// Database returns the pool and the schema's name, for tables that belong beside the log, such as those of package
+// cluster.
 func (l *Log) Database() (pool *pgxpool.Pool, schema string) { return l.pool, l.schema }
 
 func (l *Log) sql(statement string) string { return l.inSchema.Replace(statement) }
 
-// open returns the error of a call that cannot begin.
-func (l *Log) open(ctx context.Context) error {
-	if l.life.Err() != nil {
+// checkOpen returns an error if the log is closed or ctx has ended.
+func (l *Log) checkOpen(ctx context.Context) error {
+	if l.lifetime.Err() != nil {
 		return errors.Join(eventlog.ErrClosed, ctx.Err())
 	}
 	return ctx.Err()

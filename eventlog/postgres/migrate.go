@@ -17,13 +17,13 @@ var firstMigration string
 // migrations take a schema from each version to the next. One that has been released never changes.
 var migrations = []string{firstMigration}
 
-// prepare needs no right to create anything if the schema is current.
+// prepare creates or migrates the schema. If the schema is current, it needs no right to create anything.
 func (l *Log) prepare(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, statementTime)
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	version, err := l.version(ctx, l.pool)
 	if err == nil && version < len(migrations) && !l.existing {
-		if err = pgx.BeginTxFunc(ctx, l.pool, endsIfFrozen, func(tx pgx.Tx) error { return l.migrate(ctx, tx) }); err != nil {
+		if err = pgx.BeginTxFunc(ctx, l.pool, txWithIdleTimeout, func(tx pgx.Tx) error { return l.migrate(ctx, tx) }); err != nil {
 			return fmt.Errorf("set up the schema %s: %w", l.schema, err)
 		}
 		version, err = l.version(ctx, l.pool)
@@ -49,13 +49,14 @@ type querier interface {
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
 }
 
-// version is zero where there is no log. It also reads the log's id.
+// version returns the schema's version, or zero if there is no log. It also reads the log's id.
 func (l *Log) version(ctx context.Context, db querier) (version int, err error) {
 	var (
 		exists   bool
 		encoding string
 	)
-	// Not to_regclass, which goes by what the connection has cached, and may miss what another has just made.
+	// to_regclass would not do: it goes by the connection's cache, and may miss a table that another replica has just
+	// made.
 	const look = `select exists (select from pg_tables where schemaname = $1 and tablename = 'log'), current_setting('server_encoding')`
 	switch err := db.QueryRow(ctx, look, l.schema).Scan(&exists, &encoding); {
 	case err != nil:

@@ -16,18 +16,20 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// errPooler ends a connection that was set up for PostgreSQL itself and has reached a pooler. The next one is set up for that.
+// errPooler ends a connection that was set up for PostgreSQL itself and has reached a pooler. The next one is set up
+// for that.
 var errPooler = errors.New("the connection has reached a pooler, and must be made again")
 
-// Pooled reports whether the log reaches its database through a pooler, such as PgBouncer. Each transaction may then run on
-// another server connection, which other programs use too, so nothing may be left on one: no LISTEN, SET or named statement.
-// It turns true if a pooler takes the server's place while the log is open, and never turns false again.
+// Pooled reports whether the log reaches its database through a pooler, such as PgBouncer. Each transaction may then
+// run on another server connection, which other programs use too, so nothing may be left on one: no LISTEN, SET or
+// named statement. It turns true if a pooler takes the server's place while the log is open, and never turns false
+// again.
 func (l *Log) Pooled() bool { return l.pooled.Load() }
 
 // connect finds out whether there is a pooler, and leaves the log with a pool that suits the answer.
 // A service's pool may name its statements, so behind a pooler the log makes its own with the same settings.
 func (l *Log) connect(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, statementTime)
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	if l.pool == nil {
 		if err = l.makeOwnPool(ctx); err != nil {
@@ -55,7 +57,8 @@ func (l *Log) makeOwnPool(ctx context.Context) (err error) {
 	return err
 }
 
-// newPool returns a pool that checks each new connection until one has reached a pooler, and from then on sets them up for that.
+// newPool returns a pool that checks each new connection until one has reached a pooler, and from then on sets them up
+// for that.
 func (l *Log) newPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {
 	before := config.BeforeConnect
 	config.BeforeConnect = func(ctx context.Context, conn *pgx.ConnConfig) error {
@@ -76,11 +79,11 @@ func (l *Log) newPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Poo
 	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 }
 
-// checkDirect returns errPooler unless the connection has a server process to itself. PostgreSQL greets a client with the id
-// of that process. A pooler cannot know which will serve the client, and makes an id up. Any expressions are evaluated only if
-// the connection is direct, and in the same round trip.
+// checkDirect returns errPooler unless the connection has a server process to itself. PostgreSQL greets a client with
+// the id of that process. A pooler cannot know which will serve the client, and makes an id up. Any expressions are
+// evaluated only if the connection is direct, and in the same round trip.
 func (l *Log) checkDirect(ctx context.Context, conn *pgconn.PgConn, expressions ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, statementTime)
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	results, err := conn.Exec(ctx, fmt.Sprintf(`select %s where pg_backend_pid() = %d`, strings.Join(expressions, ", "), conn.PID())).ReadAll()
 	if err != nil {
@@ -93,8 +96,8 @@ func (l *Log) checkDirect(ctx context.Context, conn *pgconn.PgConn, expressions 
 	return nil
 }
 
-// nameIfDirect is checkDirect, and names the connection agentlog unless the user has named it. The name is no startup parameter,
-// since PgBouncer would leave that on the server connection for every later client that has none.
+// nameIfDirect is checkDirect, and names the connection agentlog unless the user has named it. The name is no startup
+// parameter, since PgBouncer would leave that on the server connection for every later client that has none.
 func (l *Log) nameIfDirect(ctx context.Context, conn *pgconn.PgConn) error {
 	return l.checkDirect(ctx, conn, `set_config('application_name', coalesce(nullif(current_setting('application_name'), ''), 'agentlog'), false)`)
 }
@@ -106,8 +109,9 @@ func refusesSetting(err error) bool {
 	return ok && strings.Contains(answer.Message, "unsupported startup parameter")
 }
 
-// nameNoStatements has pgx send each statement's text along with its arguments, which still takes one round trip. pgx remembers
-// only the types, and those are the same on every server connection. A mode that the user chose stays if it is safe too.
+// nameNoStatements has pgx send each statement's text along with its arguments, which still takes one round trip. pgx
+// remembers only the types, and those are the same on every server connection. A mode that the user chose stays if it
+// is safe too.
 func nameNoStatements(conn *pgx.ConnConfig) {
 	const usualDescriptions = 512
 	if mode := conn.DefaultQueryExecMode; mode != pgx.QueryExecModeExec && mode != pgx.QueryExecModeSimpleProtocol {
@@ -116,11 +120,12 @@ func nameNoStatements(conn *pgx.ConnConfig) {
 	}
 }
 
-// sendNoCancelRequests keeps pgx from asking the server to cancel a statement that it has given up on. A request that comes late
-// may cancel another client's statement, and one can crash PgBouncer 1.18 and 1.19. pgx has no setting for this, but it sends
-// the request on a second connection, which is refused here.
+// sendNoCancelRequests keeps pgx from asking the server to cancel a statement that it has given up on. A request that
+// comes late may cancel another client's statement, and one can crash PgBouncer 1.18 and 1.19. pgx has no setting for
+// this, but it sends the request on a second connection, which is refused here.
 //
-// A pooler must throw away the server connection of a client that hangs up in mid-statement, so a statement gets a moment to end.
+// A pooler must throw away the server connection of a client that hangs up in mid-statement, so a statement gets a
+// moment to end.
 func sendNoCancelRequests(conn *pgconn.Config) {
 	const timeToEnd = 250 * time.Millisecond
 	var connected atomic.Bool

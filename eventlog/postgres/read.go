@@ -13,7 +13,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// One statement reads about this much, and ends before any of it is yielded.
+// These bound one statement, which ends before any of its rows is yielded.
 const (
 	pageBytes    = 1 << 20
 	pageRuns     = 1024
@@ -26,7 +26,7 @@ type storedHead struct {
 	Hash []byte
 }
 
-// head gives a hash of the wrong length one that matches no chain.
+// head converts the columns. A hash of the wrong length becomes one that matches no chain.
 func (s storedHead) head() (h eventlog.Head) {
 	h.Seq = s.Seq
 	if len(s.Hash) == len(h.Hash) {
@@ -46,10 +46,10 @@ type headRequest struct {
 	head    eventlog.Head
 }
 
-// Head implements [eventlog.Log]. Those that are asked for at the same time share a statement, which begins after each was asked.
+// Head implements [eventlog.Log]. Concurrent calls share a statement, which begins only after each of them was made.
 func (l *Log) Head(ctx context.Context, session string) (eventlog.Head, error) {
 	if eventlog.CheckSessionID(session) != nil { // the database would refuse some of those
-		return eventlog.Head{}, l.open(ctx)
+		return eventlog.Head{}, l.checkOpen(ctx)
 	}
 	req := &headRequest{session: session}
 	done, err := l.heads.submit(ctx, req, 0)
@@ -71,7 +71,7 @@ func (l *Log) readHeads(batch []*headRequest) error {
 			ids, heads[req.session] = append(ids, req.session), eventlog.Head{}
 		}
 	}
-	rows, err := query[sessionRow](l.life, l, `select ordinal, id, seq, hash from {schema}.sessions where id = any($1::text[])`, ids)
+	rows, err := query[sessionRow](l.lifetime, l, `select ordinal, id, seq, hash from {schema}.sessions where id = any($1::text[])`, ids)
 	for _, row := range rows {
 		heads[row.ID] = row.head()
 	}
@@ -106,7 +106,7 @@ func (l *Log) Read(ctx context.Context, session string, after uint64) iter.Seq2[
 	return func(yield func(eventlog.Record, error) bool) {
 		r := reader{log: l, session: session, after: min(after, math.MaxInt64)}
 		err := r.read(ctx, yield)
-		if errors.Is(err, eventlog.ErrDamaged) { // as a session looks that was pruned meanwhile
+		if errors.Is(err, eventlog.ErrDamaged) { // a session that was pruned during the read looks damaged
 			err = cmp.Or(l.pruned(ctx, session), err)
 		}
 		if err != nil {
@@ -115,7 +115,7 @@ func (l *Log) Read(ctx context.Context, session string, after uint64) iter.Seq2[
 	}
 }
 
-// pruned returns an [eventlog.ErrPruned], or nil.
+// pruned returns an [eventlog.ErrPruned] if the session was pruned.
 func (l *Log) pruned(ctx context.Context, session string) error {
 	r := reader{log: l, session: session}
 	if err := r.locate(ctx); errors.Is(err, eventlog.ErrPruned) {

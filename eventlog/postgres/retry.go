@@ -18,38 +18,39 @@ import (
 
 const (
 	// patience is how long a database may be away, as for a restart, before a call fails.
-	patience = 10 * time.Second
+	outageTimeout = 10 * time.Second
 	// poolerRetry is how long PgBouncer, by default, goes on refusing clients after it has found the database away.
 	poolerRetry = 15 * time.Second
-	// statementTime ends a statement whose connection has gone silent.
-	statementTime = time.Minute
-	retryWait     = 100 * time.Millisecond
+	// statementTimeout ends a statement whose connection has gone silent.
+	statementTimeout = time.Minute
+	retryWait        = 100 * time.Millisecond
 
 	undefinedColumn = "42703"
 )
 
-// endsIfFrozen begins a transaction that the database ends if this process freezes, which frees its locks and a pooler's connection.
-var endsIfFrozen = pgx.TxOptions{BeginQuery: `begin isolation level read committed; set local idle_in_transaction_session_timeout = '10s'`}
+// txWithIdleTimeout begins a transaction that the database ends if this process freezes, which frees its locks and a
+// pooler's connection.
+var txWithIdleTimeout = pgx.TxOptions{BeginQuery: `begin isolation level read committed; set local idle_in_transaction_session_timeout = '10s'`}
 
-// persist runs something that is safe to repeat, until the database has answered it.
-func (l *Log) persist(ctx context.Context, do func(context.Context) error) error {
-	if err := l.open(ctx); err != nil {
+// retry repeats an idempotent operation until the database has answered it, or an outage has lasted too long.
+func (l *Log) retry(ctx context.Context, do func(context.Context) error) error {
+	if err := l.checkOpen(ctx); err != nil {
 		return err
 	}
-	ctx, done := storage.WhileOpen(ctx, l.life)
+	ctx, done := storage.WhileOpen(ctx, l.lifetime)
 	defer done()
-	giveUp := time.Now().Add(patience)
+	giveUp := time.Now().Add(outageTimeout)
 	if l.Pooled() {
 		giveUp = giveUp.Add(poolerRetry)
 	}
 	for {
-		timed, cancel := context.WithTimeout(ctx, statementTime)
+		timed, cancel := context.WithTimeout(ctx, statementTimeout)
 		err := do(timed)
 		switch cancel(); {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
-			return l.open(ctx)
+			return l.checkOpen(ctx)
 		case errors.Is(err, puddle.ErrClosedPool):
 			return fmt.Errorf("%w: so is its pool", eventlog.ErrClosed)
 		case !isOutage(err) && !lostRace(err) || time.Now().After(giveUp):
@@ -61,7 +62,7 @@ func (l *Log) persist(ctx context.Context, do func(context.Context) error) error
 
 // query returns all the rows of a statement that is safe to repeat. T's fields are its columns.
 func query[T any](ctx context.Context, l *Log, statement string, args ...any) (all []T, err error) {
-	err = l.persist(ctx, func(ctx context.Context) error {
+	err = l.retry(ctx, func(ctx context.Context) error {
 		rows, _ := l.pool.Query(ctx, l.sql(statement), args...) // the rows have the error
 		all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 		return err
@@ -69,7 +70,7 @@ func query[T any](ctx context.Context, l *Log, statement string, args ...any) (a
 	return all, err
 }
 
-// isOutage is false of what a database that is up has answered.
+// isOutage reports whether an error means that the database cannot be reached, as opposed to an answer from it.
 func isOutage(err error) bool {
 	const shutdown, crash, startingUp, tooManyConnections = "57P01", "57P02", "57P03", "53300"
 	state := stateOf(err)
@@ -79,8 +80,8 @@ func isOutage(err error) bool {
 	return strings.HasPrefix(state, "08") || slices.Contains([]string{shutdown, crash, startingUp, tooManyConnections}, state)
 }
 
-// lostRace is true of a statement that was rolled back for another's sake: in a deadlock,
-// or where the database's default isolation is stricter than read committed.
+// lostRace reports whether a statement was rolled back because of another one: in a deadlock, or where the database's
+// default isolation is stricter than read committed.
 func lostRace(err error) bool {
 	const serializationFailure, deadlock = "40001", "40P01"
 	state := stateOf(err)

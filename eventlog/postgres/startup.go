@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// sessionSettings are those that a URL often has, that a pooler refuses or ignores, and that the log need not send: it names
-// the schema in every statement, bounds its own waits, works at any isolation, and sets synchronous_commit for each commit.
-// Any other setting, such as role, is still sent, so that the pooler's refusal is seen.
+// sessionSettings are those that a URL often has, that a pooler refuses or ignores, and that the log need not send: it
+// names the schema in every statement, bounds its own waits, works at any isolation, and sets synchronous_commit for
+// each commit. Any other setting, such as role, is still sent, so that the pooler's refusal is seen.
 var sessionSettings = []string{
 	"search_path", "extra_float_digits", "default_transaction_isolation", "synchronous_commit",
 	"statement_timeout", "lock_timeout", "transaction_timeout", "idle_in_transaction_session_timeout", "idle_session_timeout",
@@ -43,11 +43,11 @@ func takeSessionSettings(params map[string]string) map[string]string {
 	return taken
 }
 
-// asAsked gives one transaction the synchronous_commit in $1, which is [Log.askedDurability], unless that is empty.
-const asAsked = `set_config('synchronous_commit', coalesce(nullif($1::text, ''), current_setting('synchronous_commit')), true)`
+// setDurability gives one transaction the synchronous_commit in $1, which is [Log.urlDurability], unless that is empty.
+const setDurability = `set_config('synchronous_commit', coalesce(nullif($1::text, ''), current_setting('synchronous_commit')), true)`
 
-// askedDurability is the URL's synchronous_commit if the connections do not carry it, and otherwise empty.
-func (l *Log) askedDurability() string {
+// urlDurability is the URL's synchronous_commit if the connections do not carry it, and otherwise empty.
+func (l *Log) urlDurability() string {
 	if !l.Pooled() {
 		return ""
 	}

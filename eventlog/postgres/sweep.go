@@ -31,13 +31,13 @@ func (l *Log) Sweep(ctx context.Context) error {
 	}
 	for hashes := range slices.Chunk(slices.Collect(maps.Keys(s.unused)), perCommit) {
 		if err == nil {
-			err = l.betweenAppends(ctx, func(ctx context.Context, tx pgx.Tx) error { return s.remove(ctx, tx, hashes) })
+			err = l.withAppendLock(ctx, func(ctx context.Context, tx pgx.Tx) error { return s.remove(ctx, tx, hashes) })
 		}
 	}
 	return err
 }
 
-// sweep knows which blobs no run up to a position refers to.
+// sweep tracks the blobs that no run up to position refers to.
 type sweep struct {
 	log      *Log
 	position int64
@@ -61,7 +61,7 @@ func (s *sweep) remove(ctx context.Context, tx pgx.Tx, hashes []string) error {
 func (s *sweep) catchUp(ctx context.Context, db querier) error {
 	for read := pageRuns; read == pageRuns && len(s.unused) > 0; {
 		var body []byte
-		timed, cancel := context.WithTimeout(ctx, statementTime)
+		timed, cancel := context.WithTimeout(ctx, statementTimeout)
 		rows, _ := db.Query(timed, s.log.sql(`select position, body from {schema}.runs where position > $1 order by position limit $2`), s.position, pageRuns) // the rows have the error
 		tag, err := pgx.ForEachRow(rows, []any{&s.position, &body}, func() error { return s.note(body) })
 		if cancel(); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// Heads returns every stream with the head that it had at one instant, the oldest first.
+// Heads implements [eventlog.Upkeep].
 func (l *Log) Heads(ctx context.Context) (streams []eventlog.Stream, err error) {
 	rows, err := query[sessionRow](ctx, l, `select ordinal, id, seq, hash from {schema}.sessions where seq > 0 order by ordinal`)
 	for _, row := range rows {
@@ -30,12 +30,12 @@ func (l *Log) ClearCache(ctx context.Context) error {
 	return err
 }
 
-// Bury puts tombstones in the place of their sessions, all or none. If a session's head is no longer that of its
-// tombstone, the error is an [eventlog.ErrConflict]. Content that only those sessions had stays until [Log.Sweep].
-func (l *Log) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
-	// The tombstone takes over the session's row, and so its place among the others. A new row with no events
-	// keeps the id, which the function append then cannot give to another.
-	const bury = `with
+// Prune replaces sessions with their tombstones, all or none. If a session's head is no longer that of its tombstone,
+// the error is an [eventlog.ErrConflict]. Content that only those sessions used stays until [Log.Sweep].
+func (l *Log) Prune(ctx context.Context, tombstones []eventlog.Tombstone) error {
+	// The tombstone takes over the session's row, and so its position in listings. A new row with no events reserves
+	// the id, so that the SQL function append cannot give it to a new session.
+	const prune = `with
 		buried as (update {schema}.sessions set id = $4, seq = $5, hash = $6, agent = null, due = null
 			where id = $1 and seq = $2 and hash = $3 returning ordinal),
 		events as (delete from {schema}.runs where session in (select ordinal from buried)),
@@ -43,14 +43,14 @@ func (l *Log) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
 		select ordinal from buried`
 	const mark = `with kept as (insert into {schema}.sessions (id, seq, hash) values ($1, 0, ''))
 		insert into {schema}.runs (session, after, seq, hash, body) values ($2, 0, $3, $4, $5)`
-	return l.betweenAppends(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	return l.withAppendLock(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		for _, t := range tombstones {
 			stream, records, err := t.Seal()
 			if err != nil {
 				return err
 			}
 			head, ordinal := records[len(records)-1].Head, int64(0)
-			err = tx.QueryRow(ctx, l.sql(bury), t.Session, int64(t.Head.Seq), t.Head.Hash[:], stream, int64(head.Seq), head.Hash[:]).Scan(&ordinal)
+			err = tx.QueryRow(ctx, l.sql(prune), t.Session, int64(t.Head.Seq), t.Head.Hash[:], stream, int64(head.Seq), head.Hash[:]).Scan(&ordinal)
 			if errors.Is(err, pgx.ErrNoRows) {
 				return fmt.Errorf("prune session %s: %w", t.Session, eventlog.ErrConflict)
 			} else if err != nil {
@@ -65,10 +65,10 @@ func (l *Log) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
 	})
 }
 
-// Replace puts records, which are a whole chain, in the place of the events of one of the log's own streams, as to erase
-// memos. If the stream's head is no longer that of was, the error is an [eventlog.ErrConflict].
+// Replace replaces the events of one of the log's own streams with records, which are a whole chain. That is how memos
+// are erased. If the stream's head is no longer that of was, the error is an [eventlog.ErrConflict].
 func (l *Log) Replace(ctx context.Context, was eventlog.Stream, records []eventlog.Record) error {
-	const vacate = `with
+	const resetStream = `with
 		moved as (update {schema}.sessions set seq = $4, hash = $5 where id = $1 and seq = $2 and hash = $3 returning ordinal),
 		events as (delete from {schema}.runs where session in (select ordinal from moved)),
 		cached as (delete from {schema}.cache where session = $1)
@@ -83,9 +83,9 @@ func (l *Log) Replace(ctx context.Context, was eventlog.Stream, records []eventl
 	}
 	head, made := records[len(records)-1].Head, runs.Make(len(records), func(i int) []byte { return records[i].Data })
 	l.cache.write()
-	return l.betweenAppends(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	return l.withAppendLock(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		var ordinal int64
-		err := tx.QueryRow(ctx, l.sql(vacate), was.Session, int64(was.Head.Seq), was.Head.Hash[:], int64(head.Seq), head.Hash[:]).Scan(&ordinal)
+		err := tx.QueryRow(ctx, l.sql(resetStream), was.Session, int64(was.Head.Seq), was.Head.Hash[:], int64(head.Seq), head.Hash[:]).Scan(&ordinal)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return fmt.Errorf("replace %s: %w", was.Session, eventlog.ErrConflict)
 		} else if err != nil {
@@ -102,18 +102,18 @@ func (l *Log) Replace(ctx context.Context, was eventlog.Stream, records []eventl
 	})
 }
 
-// betweenAppends runs a transaction that has the lock of the function append.
-func (l *Log) betweenAppends(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
+// withAppendLock runs a synced transaction that holds the same lock as the SQL function append.
+func (l *Log) withAppendLock(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
 	if err := procmark.CheckOutside(l.id); err != nil {
 		return err
 	}
-	if err := l.open(ctx); err != nil {
+	if err := l.checkOpen(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, statementTime)
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	return pgx.BeginTxFunc(ctx, l.pool, endsIfFrozen, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `select `+asAsked, l.askedDurability()); err != nil {
+	return pgx.BeginTxFunc(ctx, l.pool, txWithIdleTimeout, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `select `+setDurability, l.urlDurability()); err != nil {
 			return err
 		}
 		const lock = `select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off';

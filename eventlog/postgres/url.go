@@ -19,7 +19,8 @@ func IsURL(name string) bool {
 // errURL says nothing of the text, in which a password may be anywhere.
 var errURL = errors.New("the URL of the database cannot be read: after postgres:// it wants USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE&..., with any of @ / ? # % & in a part escaped")
 
-// split refuses what an unescaped character in a password would make of a URL, since part of that would be taken for a name.
+// split parses a URL. It refuses one that looks as if its password had an unescaped character, since part of the
+// password would then be taken for a name, and shown.
 func split(text string) (*url.URL, url.Values, error) {
 	u, err := url.Parse(text)
 	if err != nil || !IsURL(text) || strings.Contains(u.EscapedPath()+u.RawQuery, "@") || strings.Contains(text, "#") {
@@ -51,7 +52,8 @@ func join(u *url.URL, query url.Values) string {
 	return u.String()
 }
 
-// Redact is a URL without its passwords, to show. It reaches the same log if $PGPASSWORD or ~/.pgpass has them.
+// Redact returns a URL without its passwords, for display. The result reaches the same log if $PGPASSWORD or ~/.pgpass
+// has them.
 func Redact(text string) string {
 	u, query, err := split(text)
 	if err != nil {

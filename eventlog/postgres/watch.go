@@ -23,8 +23,9 @@ const (
 	pageChanges = 1024
 )
 
-// tail follows the runs of all sessions by their positions. A sequence alone would let 11 be committed before 10, and 10 be missed
-// for good; the lock in the function append rules that out. A notification only says that it is time to look.
+// tail follows the runs of all sessions in the order of their positions. With a sequence alone, 11 could be committed
+// before 10, and 10 would be missed for good. The lock in the SQL function append rules that out. A notification only
+// says that it is time to poll.
 type tail struct {
 	log      *Log
 	watchers *storage.Watchers
@@ -47,7 +48,8 @@ func (l *Log) Watch(ctx context.Context, session string) (<-chan eventlog.Head, 
 	return l.tail.watchers.Watch(ctx, session, l.Head)
 }
 
-// Changes implements [eventlog.Log]. It tells of every process's appends, also of those made while the database could not be reached from here.
+// Changes implements [eventlog.Log]. It tells of every process's appends, also of those made while the database could
+// not be reached from here.
 func (l *Log) Changes(ctx context.Context) (changes <-chan eventlog.Change, err error) {
 	err = l.tail.catchUp(ctx, func() { changes = l.tail.watchers.Changes(ctx) })
 	return changes, err
@@ -68,7 +70,8 @@ func (t *tail) catchUp(ctx context.Context, done func()) (err error) {
 	return err
 }
 
-// start is put off until someone watches, so that a short command takes no connection to listen on.
+// start begins to follow the log. It is deferred until someone watches, so that a short command needs no connection to
+// listen on.
 func (t *tail) start(ctx context.Context) error {
 	last, err := query[struct{ Position int64 }](ctx, t.log, `select coalesce(max(position), 0) from {schema}.runs`)
 	if err != nil {
@@ -81,7 +84,8 @@ func (t *tail) start(ctx context.Context) error {
 	return nil
 }
 
-// wait is for a log whose life has ended. It waits for a start that is under way, and lets no other come.
+// wait is called once the log is closed. It waits for the goroutines, including those of a start that is under way, and
+// prevents any later start.
 func (t *tail) wait() {
 	t.mu.Lock()
 	t.started.Store(true)
@@ -128,39 +132,40 @@ func (t *tail) untilNextPoll() time.Duration {
 }
 
 func (t *tail) follow() {
-	for life := t.log.life; life.Err() == nil; sleep(life, pollGap) {
+	for lifetime := t.log.lifetime; lifetime.Err() == nil; sleep(lifetime, pollGap) {
 		select {
-		case <-life.Done():
+		case <-lifetime.Done():
 		case <-t.woken:
 		case <-time.After(t.untilNextPoll()):
 		}
-		if err := t.catchUp(life, func() {}); err != nil && life.Err() == nil {
+		if err := t.catchUp(lifetime, func() {}); err != nil && lifetime.Err() == nil {
 			t.log.logger.Error("agentlog: the log cannot be followed just now", "error", err)
-			sleep(life, pollEvery)
+			sleep(lifetime, pollEvery)
 		}
 	}
 }
 
-// listen reports no error, since the polls go on without it. Behind a pooler it does nothing: the LISTEN would stay on
-// a server connection, whose notifications would go to whichever client has it next.
+// listen wakes the poller on each notification. It reports no errors, since polling goes on without it. Behind a pooler
+// it does nothing: the LISTEN would stay on a server connection, whose notifications would go to whichever client has
+// it next.
 func (t *tail) listen() {
-	for life := t.log.life; life.Err() == nil && !t.log.Pooled(); sleep(life, pollEvery) {
-		if conn, err := t.log.pool.Acquire(life); err == nil {
+	for lifetime := t.log.lifetime; lifetime.Err() == nil && !t.log.Pooled(); sleep(lifetime, pollEvery) {
+		if conn, err := t.log.pool.Acquire(lifetime); err == nil {
 			t.listenOn(conn.Hijack())
 		}
 	}
 }
 
 func (t *tail) listenOn(conn *pgx.Conn) {
-	const quiet = 30 * time.Second // after which a connection may be dead, and not know it
-	life := t.log.life
+	const quiet = 30 * time.Second // after this long, a connection may be dead without knowing it
+	lifetime := t.log.lifetime
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(life), time.Second)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(lifetime), time.Second)
 		defer cancel()
 		_ = conn.Close(ctx) // it has failed, or is of no more use
 	}()
 	for {
-		ctx, cancel := context.WithTimeout(life, quiet)
+		ctx, cancel := context.WithTimeout(lifetime, quiet)
 		if errors.Is(t.log.checkDirect(ctx, conn.PgConn()), errPooler) { // a service's pool does not check its connections
 			cancel()
 			return
@@ -171,7 +176,7 @@ func (t *tail) listenOn(conn *pgx.Conn) {
 			signal(t.woken)
 		}
 		timedOut := ctx.Err() != nil
-		if cancel(); !listening || !timedOut || life.Err() != nil {
+		if cancel(); !listening || !timedOut || lifetime.Err() != nil {
 			return
 		}
 	}

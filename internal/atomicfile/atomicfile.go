@@ -1,8 +1,9 @@
-// Package atomicfile writes a file so that a reader or a crash finds all of the old content or all of the new. It writes a
-// temporary file in the same folder, syncs it, renames it, and syncs the folder. Only the owner may read the new file.
+// Package atomicfile writes a file so that a reader or a crash finds all of the old content or all of the new. It
+// writes a temporary file in the same folder, syncs it, renames it, and syncs the folder. Only the owner may read the
+// new file.
 //
-// [Write] does all of that for bytes in memory, and [Create] for content that is streamed. [Replace] and [Publish] are the
-// last two steps alone, for a temporary file that the caller has made and synced.
+// [Write] does all of that for bytes in memory, and [Create] for content that is streamed. [Replace] and [Publish] are
+// the last two steps alone, for a temporary file that the caller has made and synced.
 package atomicfile
 
 import (

@@ -17,7 +17,8 @@ func identityOf(ctx context.Context, log eventlog.Log) (string, error) {
 	return "", nil
 }
 
-// These entries of a log's cache begin with an identity. If they are lost, a copy only goes unnoticed.
+// These are the names of two cache entries, each of which begins with the log's identity. If they are lost, the only
+// harm is that a copy goes unnoticed.
 const (
 	cacheHome   = "home"
 	cacheVetted = "vetted"
@@ -31,8 +32,8 @@ func cacheIdentity(ctx context.Context, log eventlog.Log, name, identity string)
 	log.Cache().Put(ctx, name, storage.CopyMarkID(eventlog.AllSessions), []byte(identity))
 }
 
-// Detect marks all sessions, as [MarkCopy] does, if the log has been copied or put back since it was last used.
-// A runtime or an operator calls it before it first writes. docs/operating.md says which copies it cannot notice.
+// Detect marks all sessions as copies if the log has been copied or restored since it was last used. A runtime or an
+// operator calls it before its first write. docs/operating.md says which copies it cannot detect.
 func Detect(ctx context.Context, log eventlog.Log) error {
 	identity, why, err := findEvidence(ctx, log)
 	if err == nil && why != "" {
@@ -47,7 +48,7 @@ func Detect(ctx context.Context, log eventlog.Log) error {
 	return nil
 }
 
-// findEvidence returns a log's identity, and the evidence that the log is a copy, if there is any.
+// findEvidence returns a log's identity, and a sentence that says why the log is a copy, if it is one.
 func findEvidence(ctx context.Context, log eventlog.Log) (identity, why string, err error) {
 	if identity, err = identityOf(ctx, log); err != nil {
 		return "", "", err
@@ -71,7 +72,7 @@ func findEvidence(ctx context.Context, log eventlog.Log) (identity, why string, 
 	return identity, fmt.Sprintf("The log was overwritten with one that lacks the event %s.", latest.Head.Hash), nil
 }
 
-// Inherit has a new file take the place of an old one without counting as a copy, unless the old one was a copy itself.
+// Inherit lets a new file replace an old one without counting as a copy, unless the old one was a copy itself.
 func Inherit(ctx context.Context, old, successor eventlog.Log) error {
 	was, why, err := findEvidence(ctx, old)
 	if err == nil && why != "" {

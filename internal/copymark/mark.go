@@ -9,8 +9,9 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// Current names the marks that a log has for a session. It is empty if there are none, and changes with each new one.
-// A session is a copy if it has not recorded the current value: see [Started] and [Amended].
+// Current returns a value that identifies the marks which a log has for a session. It is empty if there are none, and
+// changes with each new mark. A session is a copy if it has not recorded this value: see [eventlog.Started] and
+// [eventlog.Amended].
 func Current(ctx context.Context, log eventlog.Log, session string) (string, error) {
 	if strings.HasPrefix(session, eventlog.SystemPrefix) {
 		return "", nil

@@ -8,8 +8,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// VetOnce calls vet, unless that has succeeded for the agent with this very file or database, and not just with a copy of it.
-// It is for a program that looks a log over for others' sessions when it first meets it.
+// VetOnce calls vet, unless vet has already succeeded for this agent on this very file or database. A success on a copy
+// does not count. The command uses it to check a log for other people's sessions when it first meets that log.
 func VetOnce(ctx context.Context, log eventlog.Log, agent string, vet func() error) error {
 	identity, err := identityOf(ctx, log)
 	if err != nil {
@@ -26,7 +26,7 @@ func VetOnce(ctx context.Context, log eventlog.Log, agent string, vet func() err
 	return nil
 }
 
-// vettedAgents has a line for each.
+// vettedAgents returns the quoted names of the agents that were vetted under this identity, one on each line.
 func vettedAgents(ctx context.Context, log eventlog.Log, identity string) string {
 	if agents, same := strings.CutPrefix(cachedIdentity(ctx, log, cacheVetted), identity+"\n"); same && identity != "" {
 		return agents

@@ -1,4 +1,4 @@
-// Package private writes files that only their owner may read, as befits anything that quotes a session.
+// Package private keeps files readable only by their owner, as anything that quotes a session should be.
 package private
 
 import (
@@ -8,7 +8,8 @@ import (
 	"runtime"
 )
 
-// Restrict takes an open file from everyone but its owner. It leaves a terminal, a pipe or a device as it is.
+// Restrict removes the permissions of everyone but the owner from an open file. It leaves a terminal, a pipe or a
+// device as it is.
 func Restrict(file *os.File) error {
 	const others = 0o077
 	info, err := file.Stat()

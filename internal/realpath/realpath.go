@@ -1,4 +1,4 @@
-// Package realpath says where a path leads.
+// Package realpath resolves a path to its canonical form, even if the file does not exist yet.
 package realpath
 
 import (

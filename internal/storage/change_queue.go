@@ -5,7 +5,8 @@ import (
 	"sync"
 )
 
-// ChangeQueue queues changes for one receiver. It holds at most two for each session: in the round under way, and for the next.
+// ChangeQueue queues changes for one receiver, and merges those of the same session. It holds at most two for each
+// session: one in the round that is being delivered, and one for the next round.
 type ChangeQueue struct {
 	mu      sync.Mutex
 	round   []Change
@@ -14,11 +15,12 @@ type ChangeQueue struct {
 	offered chan struct{}
 }
 
+// NewChangeQueue returns an empty queue.
 func NewChangeQueue() *ChangeQueue {
 	return &ChangeQueue{waiting: map[string]Change{}, offered: make(chan struct{}, 1)}
 }
 
-// Offer never blocks.
+// Offer adds a change. It never blocks.
 func (q *ChangeQueue) Offer(change Change) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -34,6 +36,7 @@ func (q *ChangeQueue) Offer(change Change) {
 	}
 }
 
+// take returns the next change. When a round is over, it makes the next one from all the changes that are waiting.
 func (q *ChangeQueue) take() (change Change, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

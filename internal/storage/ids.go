@@ -20,7 +20,8 @@ func CheckSessionID(id string) error {
 	return nil
 }
 
-// SystemPrefix begins the ids of the streams that hold a log's own state, such as its kill switch. They are no sessions.
+// SystemPrefix begins the ids of the streams that hold a log's own state, such as its kill switch. Those streams are
+// not sessions.
 const SystemPrefix = "agentlog:"
 
 // TombstonePrefix begins the id of the stream that replaces a pruned session.

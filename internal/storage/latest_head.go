@@ -1,5 +1,6 @@
 package storage
 
+// LatestHead is a channel that holds only a session's newest head, so that a slow receiver never blocks the sender.
 type LatestHead struct {
 	heads chan Head // holds the latest one
 	seq   uint64
@@ -17,7 +18,7 @@ func (w *LatestHead) Seq() uint64 { return w.seq }
 // Close closes the receiver's channel.
 func (w *LatestHead) Close() { close(w.heads) }
 
-// Offer replaces an undelivered head. It never blocks, as long as calls do not overlap.
+// Offer replaces an undelivered head, unless the new one is older. It never blocks, provided that calls do not overlap.
 func (w *LatestHead) Offer(head Head) {
 	if head.Seq < w.seq {
 		return

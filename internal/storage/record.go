@@ -30,8 +30,8 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Head is a place in a session: a sequence number, counted from 1, and the chain's hash there.
-// The zero Head is that of a session with no events.
+// Head is a position in a session: a sequence number, counted from 1, and the chain's hash there. The zero Head is that
+// of a session with no events.
 type Head struct {
 	Seq  uint64 `json:"seq"`
 	Hash Hash   `json:"hash"`
@@ -56,13 +56,13 @@ type Stream struct {
 	Head    Head
 }
 
-// Record is an encoded event at its place in the chain: what a [Log] stores.
+// Record is an encoded event at its position in the chain.
 type Record struct {
 	Head
 	Data []byte
 }
 
-// CheckChain returns an [ErrDamaged] unless the records follow after, and each other, in the session.
+// CheckChain returns an [ErrDamaged] unless the records continue the session's chain from after.
 func CheckChain(session string, after Head, records ...Record) error {
 	for _, r := range records {
 		switch {
@@ -78,7 +78,7 @@ func CheckChain(session string, after Head, records ...Record) error {
 	return nil
 }
 
-// CheckAppend is what every [Log] checks before it stores records.
+// CheckAppend validates the arguments of an append. Every backend calls it before it stores anything.
 func CheckAppend(ctx context.Context, session string, after Head, records []Record) error {
 	if err := errors.Join(ctx.Err(), CheckSessionID(session)); err != nil {
 		return err

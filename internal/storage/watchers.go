@@ -9,11 +9,12 @@ import (
 type Change struct {
 	Stream
 	After uint64
-	// More is set if other changes belong to the same round. Whoever has had a whole round knows of all that was stored before any of it.
+	// More is set if more changes of the same round follow. A receiver that has had a whole round knows of everything
+	// that was stored before any change in that round.
 	More bool
 }
 
-// Watchers does the work of [Log.Watch] and [Log.Changes] for a backend that tells it of each append. It is safe for concurrent use.
+// Watchers implements Watch and Changes for a backend that publishes each append to it. It is safe for concurrent use.
 type Watchers struct {
 	lifetime context.Context
 
@@ -22,12 +23,12 @@ type Watchers struct {
 	queues  map[*ChangeQueue]struct{}
 }
 
-// NewWatchers returns watchers whose channels all close when life ends.
+// NewWatchers returns watchers whose channels all close when lifetime ends.
 func NewWatchers(lifetime context.Context) *Watchers {
 	return &Watchers{lifetime: lifetime, watches: map[string]map[*LatestHead]struct{}{}, queues: map[*ChangeQueue]struct{}{}}
 }
 
-// Watch begins with what readHead gives.
+// Watch delivers the head that readHead returns, and then each later head of the session.
 func (ws *Watchers) Watch(ctx context.Context, session string, readHead func(context.Context, string) (Head, error)) (<-chan Head, error) {
 	w := NewLatestHead()
 	ws.add(session, w)
@@ -44,7 +45,7 @@ func (ws *Watchers) Watch(ctx context.Context, session string, readHead func(con
 	return w.heads, nil
 }
 
-// Changes tells of all that is published from now on.
+// Changes delivers every change that is published from now on.
 func (ws *Watchers) Changes(ctx context.Context) <-chan Change {
 	changes := NewChangeQueue()
 	ws.mu.Lock()
@@ -78,7 +79,8 @@ func (ws *Watchers) remove(session string, w *LatestHead) {
 	w.Close()
 }
 
-// Publish never waits for a receiver. The changes of one session must come in their order.
+// Publish passes a change to the receivers, and never waits for one. The changes of one session must be published in
+// order.
 func (ws *Watchers) Publish(change Change) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
@@ -90,7 +92,7 @@ func (ws *Watchers) Publish(change Change) {
 	}
 }
 
-// WhileOpen returns a context that ends with ctx or with a log's life.
+// WhileOpen returns a context that ends with ctx or, with the cause [ErrClosed], when a log's lifetime ends.
 func WhileOpen(ctx, lifetime context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(lifetime, func() { cancel(ErrClosed) })

@@ -13,7 +13,7 @@ import (
 
 type records = iter.Seq2[eventlog.Record, error]
 
-// upTo reads a stream as far as its head, however it has grown since.
+// upTo reads a stream up to the given head, even if the stream has grown since.
 func upTo(ctx context.Context, log eventlog.Log, stream eventlog.Stream) records {
 	return func(yield func(eventlog.Record, error) bool) {
 		for record, err := range log.Read(ctx, stream.Session, 0) {
@@ -21,11 +21,11 @@ func upTo(ctx context.Context, log eventlog.Log, stream eventlog.Stream) records
 				return
 			}
 		}
-		yield(eventlog.Record{}, shortOf(stream))
+		yield(eventlog.Record{}, errShortened(stream))
 	}
 }
 
-func shortOf(stream eventlog.Stream) error {
+func errShortened(stream eventlog.Stream) error {
 	return fmt.Errorf("session %s is %w: it no longer has the event %d that it had", stream.Session, eventlog.ErrDamaged, stream.Head.Seq)
 }
 
@@ -49,7 +49,8 @@ func copyLog(ctx context.Context, from eventlog.Upkeep, to eventlog.Log) (Totals
 	return c.Totals, err
 }
 
-// copier fills a new log. It is given only events, so no projection, and no content that they do not refer to, gets there.
+// copier fills a new log. It copies only events, so cached projections and content that no event refers to are left
+// behind.
 type copier struct {
 	to eventlog.Log
 	Totals
@@ -82,11 +83,11 @@ func (c *copier) copy(ctx context.Context, session string, from records) error {
 	return nil
 }
 
-// copyAll copies streams of a log, or the tombstone of one that has any.
-func (c *copier) copyAll(ctx context.Context, from eventlog.Log, streams []eventlog.Stream, buried map[string]eventlog.Tombstone) error {
+// copyAll copies streams from a log. For a session in pruned, it writes the tombstone instead.
+func (c *copier) copyAll(ctx context.Context, from eventlog.Log, streams []eventlog.Stream, pruned map[string]eventlog.Tombstone) error {
 	for _, stream := range streams {
 		session, events := stream.Session, upTo(ctx, from, stream)
-		if tombstone, is := buried[session]; is { // in its place, so that a listing that is under way can go on in the new file
+		if tombstone, is := pruned[session]; is { // in the session's position, so that a listing can continue in the new file
 			id, sealed, err := tombstone.Seal()
 			if err != nil {
 				return err

@@ -9,10 +9,10 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// A memory is one hash chain, so erasing a memo changes the hash of every later event. To keep heads that were saved
-// earlier of use, each erased event is replaced, in its place, by a Forgot that has the two hashes between which it stood.
-// With those, the original chain can be followed: the one that the stream would have had if nothing had been erased.
-// Heads of a memory are saved and checked in that chain.
+// A memory is one hash chain, so erasing a memo changes the hash of every later event. Heads that were saved earlier
+// must stay useful, so each erased event is replaced by a Forgot that holds the chain's hashes before and after it.
+// With those one can follow the original chain, which the stream would have had if nothing had been erased. A memory's
+// heads are saved and checked in that chain.
 //
 // Those two hashes cannot be checked against each other, since the bytes between them are gone. So each erasure ends with
 // a Pruned event that has the stored head before it. Once a head has been saved after that, the erasure is fixed too.
@@ -75,14 +75,14 @@ func (c *originalChain) follow(from records, each func(eventlog.Record, eventlog
 	return nil
 }
 
-// originalHead is the head to save of a memory.
+// originalHead returns a memory's head in its original chain, which is the head to save.
 func originalHead(stream string, from records) (eventlog.Head, error) {
 	c := newOriginalChain(stream)
 	err := c.follow(from, func(eventlog.Record, eventlog.Event, eventlog.Head) error { return nil })
 	return c.head, err
 }
 
-// checkMemory is check for a memory whose stored event at the kept place has another hash.
+// checkMemory checks a memory whose stored hash differs from the saved one, which an erasure may explain.
 func (c *HeadCheck) checkMemory(ctx context.Context, log eventlog.Log) error {
 	chain, found := newOriginalChain(c.Kept.Session), false
 	err := chain.follow(log.Read(ctx, c.Kept.Session, 0), func(eventlog.Record, eventlog.Event, eventlog.Head) error {
@@ -130,7 +130,7 @@ func withoutMemos(stream string, from records, ids map[string]bool) (kept []even
 	return kept, err
 }
 
-// eraseInDatabase starts again if a worker has appended to the memory meanwhile.
+// eraseInDatabase erases memos from one memory. It starts again if a worker has appended to the memory meanwhile.
 func eraseInDatabase(ctx context.Context, db Database, memory string, ids map[string]bool) (err error) {
 	const maxTries = 32
 	for range maxTries {

@@ -8,7 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Standing is how a log stands to a head that was kept elsewhere.
+// Standing is the result of comparing a log with a head that was saved elsewhere.
 type Standing string
 
 // The standings.
@@ -24,7 +24,7 @@ const (
 // Lost reports whether the log lacks what it should have.
 func (s Standing) Lost() bool { return s != Held && s != Pruned }
 
-// HeadCheck is what became of one head.
+// HeadCheck is the result for one saved head.
 type HeadCheck struct {
 	Kept     eventlog.Stream
 	Standing Standing
@@ -32,7 +32,7 @@ type HeadCheck struct {
 	Events uint64
 }
 
-// CheckHeads holds a log to heads that it once had, which is the only way to see that its newest events are gone.
+// CheckHeads compares a log with heads that it once had. That is the only way to see that its newest events are gone.
 func CheckHeads(ctx context.Context, log eventlog.Log, kept []eventlog.Stream) ([]HeadCheck, error) {
 	checks, pruned := make([]HeadCheck, len(kept)), map[string][]*HeadCheck{}
 	for i, stream := range kept {

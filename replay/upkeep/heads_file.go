@@ -20,7 +20,7 @@ var ErrNotHeads = errors.New("not a file of heads")
 // maxHeadsFile has room for several million sessions.
 const maxHeadsFile = 1 << 30
 
-// headsFile is a part of what agentlog verify prints as JSON, so that will do for one too.
+// headsFile is a subset of what agentlog verify prints as JSON, so that output is a valid file of heads too.
 type headsFile struct {
 	Sessions []keptHead `json:"sessions"`
 }
@@ -54,7 +54,8 @@ func ReadHeads(path string) ([]eventlog.Stream, error) {
 	return heads, nil
 }
 
-// WriteHeads stores heads as JSON, whole or not at all. It replaces a file only if that is one of heads too: see [ErrNotHeads].
+// WriteHeads stores heads as JSON, whole or not at all. It replaces a file only if that is one of heads too: see
+// [ErrNotHeads].
 func WriteHeads(path string, heads []eventlog.Stream) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is %w: it is not a regular file, so it is not replaced", path, ErrNotHeads)

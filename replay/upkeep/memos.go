@@ -71,14 +71,15 @@ func (p *planner) memosToErase(ctx context.Context, log eventlog.Upkeep, stream 
 	return slices.DeleteFunc(memos, func(m ErasedMemo) bool { return !m.Forgotten && !selected[m.ID] }), nil
 }
 
-// selectsMemo is false in a prune by time alone, since memory is meant to outlast old sessions. A memo whose session
-// is no longer in the log is judged by what it has recorded of that session, and by its own time.
+// selectsMemo reports whether the selection erases a memo. A prune by time alone erases none, since memory is meant to
+// outlast old sessions. If the memo's session is no longer in the log, the labels that the memo recorded and its own
+// time decide.
 func (p *planner) selectsMemo(memo eventlog.Memo, at eventlog.Time) bool {
 	if len(p.named)+len(p.Labels) == 0 {
 		return false
 	}
 	if writer := p.byID[memo.Session]; writer != nil {
-		return writer.goes
+		return writer.pruned
 	}
 	for key, value := range p.Labels {
 		if memo.Labels[key] != value {
@@ -94,15 +95,16 @@ func (p *planner) selectsMemo(memo eventlog.Memo, at eventlog.Time) bool {
 // citation is how the runtime names each memo that it shows to a model, by the first 80 characters of its id.
 var citation = regexp.MustCompile(`\(memo ([^\n]{1,80}?)\)`)
 
-// findCopies reads every session that stays, so it does nothing unless a memo goes.
+// findCopies fills in the memos' CopiedIn. That takes reading every session that stays, so it does nothing if no memo
+// is erased.
 func (p *planner) findCopies(ctx context.Context, log eventlog.Upkeep, memos []ErasedMemo) error {
 	cited, written := map[string][]*ErasedMemo{}, map[string][]*ErasedMemo{}
 	for i := range memos {
 		m, id := &memos[i], fmt.Sprintf("%.80s", memos[i].ID)
 		cited[id], written[m.Session] = append(cited[id], m), append(written[m.Session], m)
 	}
-	for _, session := range p.members {
-		if session.goes || len(memos) == 0 {
+	for _, session := range p.candidates {
+		if session.pruned || len(memos) == 0 {
 			continue
 		}
 		note := func(held []*ErasedMemo) {
@@ -125,7 +127,7 @@ func (p *planner) findCopies(ctx context.Context, log eventlog.Upkeep, memos []E
 	return nil
 }
 
-// erasures gives the ids of the memos that go, by the stream that has them.
+// erasures returns the ids of the memos to erase, grouped by their stream.
 func (p *Pruning) erasures() map[string]map[string]bool {
 	byStream := map[string]map[string]bool{}
 	for _, m := range p.Memos {

@@ -9,24 +9,26 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// Selection chooses sessions to prune. One must meet every part that is set, and some part must be.
-// A session's children go with it, and never without it. So do the earlier imports that it has superseded.
-// With Sessions or Labels, so do the memos that those sessions wrote. Forgotten memos go with any selection.
+// Selection chooses sessions to prune. A session must match every field that is set, and at least one must be set. A
+// session's children are pruned with it and never without it, and so are the earlier imports that it superseded. If
+// Sessions or Labels is set, the memos that those sessions wrote are erased too. Any selection erases forgotten memos.
 type Selection struct {
-	// Sessions are whole ids. One that has been pruned already is passed over.
+	// Sessions are complete ids. An id that has already been pruned is skipped.
 	Sessions []string
 	Labels   map[string]string
 	// Since and Until bound when the session started: at or after Since, and before Until.
 	Since, Until time.Time
-	// IdleSince is a time before which its last event was, and those of its children.
+	// IdleSince selects sessions whose last event, and that of each of their children, came before this time.
 	IdleSince time.Time
 }
 
-// ErrNoSelection means that a [Selection] has no part, or a label with no value, and so would take more than is likely to be meant.
+// ErrNoSelection means that a [Selection] is empty or has a label with no value, and so would prune more than is likely
+// to be meant.
 var ErrNoSelection = eventlog.Invalid(errors.New("no sessions are selected"))
 
 // Validate returns an [ErrNoSelection], or nil. Every prune begins with it.
@@ -48,11 +50,12 @@ func (s Selection) timed() bool {
 
 // Pruning is what a prune does, or would do.
 type Pruning struct {
-	// Families are the sessions that go. Each begins with the one that was selected.
+	// Families are the sessions that are pruned. Each family begins with the session that was selected, followed by its
+	// descendants.
 	Families [][]eventlog.Stream
 	// Kept are the sessions that were selected and stay.
 	Kept []Remark
-	// Forks stay, and each has a copy of the first turns of a session that goes.
+	// Forks are the sessions that stay and hold a copy of the first turns of a pruned session.
 	Forks []Fork
 	// Memos are erased from the log's memories.
 	Memos []ErasedMemo
@@ -75,8 +78,8 @@ func PlanPrune(ctx context.Context, log eventlog.Upkeep, selection Selection) (P
 	if err != nil {
 		return Pruning{}, err
 	}
-	p := planner{Selection: selection, byID: map[string]*member{}, named: map[string]bool{}}
-	if err := checkKnown(selection.Sessions, streams); err != nil {
+	p := planner{Selection: selection, byID: map[string]*candidate{}, named: map[string]bool{}}
+	if err := checkIDsExist(selection.Sessions, streams); err != nil {
 		return Pruning{}, err
 	}
 	for _, id := range selection.Sessions {
@@ -90,7 +93,7 @@ func PlanPrune(ctx context.Context, log eventlog.Upkeep, selection Selection) (P
 		case err == nil:
 			p.add(sum)
 		case errors.Is(err, eventlog.ErrDamaged):
-			p.join(&member{Stream: stream, selected: p.named[stream.Session], obstacle: isDamaged})
+			p.register(&candidate{Stream: stream, selected: p.named[stream.Session], obstacle: isDamaged})
 		case !errors.Is(err, eventlog.ErrPruned):
 			return Pruning{}, err
 		}
@@ -102,58 +105,59 @@ func PlanPrune(ctx context.Context, log eventlog.Upkeep, selection Selection) (P
 	return plan, nil
 }
 
-// checkKnown wants each id to have a session or a tombstone among the streams.
-func checkKnown(ids []string, streams []eventlog.Stream) error {
+// checkIDsExist returns an error unless each id has a session or a tombstone among the streams.
+func checkIDsExist(ids []string, streams []eventlog.Stream) error {
 	known := map[string]bool{}
 	for i := 0; i < len(streams) && len(ids) > 0; i++ {
 		known[streams[i].Session] = true
 	}
 	for _, id := range ids {
-		tombstone, _, _ := eventlog.Tombstone{Stream: eventlog.Stream{Session: id}}.Seal() // only its name is of use
 		switch {
 		case !isSession(id):
 			return fmt.Errorf("%.200q is a stream of the log's own: %w", id, eventlog.ErrNotFound)
-		case !known[id] && !known[tombstone]:
+		case !known[id] && !known[storage.TombstoneID(id)]:
 			return fmt.Errorf("%.200q: %w", id, eventlog.ErrNotFound)
 		}
 	}
 	return nil
 }
 
-// finished holds of any imported session, since nothing drives one. It holds of a cancelled one whether or not a driver
-// has been there to end it, since nothing starts after a cancel.
+// finished reports whether a session may be pruned. An imported session is always finished, since nothing drives it. So
+// is a cancelled one, even if no driver has ended it yet, since nothing starts after a cancel.
 func finished(sum projector.Summary) bool {
 	return sum.Format != "" || sum.StopReason == eventlog.StopCancelled || sum.StopReason != "" && !sum.NeedsDriver
 }
 
-// member is as much of a session's summary as a plan needs, which is little enough to keep for all.
-type member struct {
+// candidate is the part of a session's summary that a plan needs. It is small enough to keep for every session.
+type candidate struct {
 	eventlog.Stream
-	above    string // the session that it goes with, if the log has that
+	parent   string // the session that it is pruned with, if the log has that one
 	children []string
 	forkOf   string
 	selected bool
-	obstacle string // to pruning its family, as the end of a sentence about it
-	goes     bool
+	obstacle string // why its family cannot be pruned, worded as the end of a sentence
+	pruned   bool
 }
 
 const isDamaged = "is damaged"
 
 type planner struct {
 	Selection
-	named    map[string]bool
-	members  []*member
-	byID     map[string]*member
-	undated  int
-	imported projector.Family
+	named      map[string]bool
+	candidates []*candidate
+	byID       map[string]*candidate
+	undated    int
+	imported   projector.Family
 }
 
-func (p *planner) join(m *member) { p.members, p.byID[m.Session] = append(p.members, m), m }
+func (p *planner) register(m *candidate) {
+	p.candidates, p.byID[m.Session] = append(p.candidates, m), m
+}
 
 func (p *planner) add(sum projector.Summary) {
-	m := &member{Stream: eventlog.Stream{Session: sum.Session, Head: sum.Head}, above: sum.Parent, children: sum.Children, forkOf: sum.ForkOf}
+	m := &candidate{Stream: eventlog.Stream{Session: sum.Session, Head: sum.Head}, parent: sum.Parent, children: sum.Children, forkOf: sum.ForkOf}
 	if p.imported.Add(sum); sum.Format != "" {
-		m.above = cmp.Or(sum.Labels[projector.LabelSuperseded], m.above)
+		m.parent = cmp.Or(sum.Labels[projector.LabelSuperseded], m.parent)
 	}
 	filter := source.Filter{Labels: p.Labels}
 	m.selected = (len(p.named) == 0 || p.named[sum.Session]) && filter.Admits(sum)
@@ -172,62 +176,63 @@ func (p *planner) add(sum projector.Summary) {
 	case recent:
 		m.obstacle = "has a later event"
 	}
-	p.join(m)
+	p.register(m)
 }
 
-// eldest is bounded, since a log from elsewhere may have a cycle of parents. Each member of one is then its own.
-func (p *planner) eldest(m *member) *member {
+// root returns a candidate's topmost ancestor. The walk is bounded, since a log from elsewhere may have a cycle of
+// parents. Each session in a cycle is then its own root.
+func (p *planner) root(m *candidate) *candidate {
 	const maxDepth = 1024
 	for at, depth := m, 0; depth < maxDepth; depth++ {
-		if p.byID[at.above] == nil {
+		if p.byID[at.parent] == nil {
 			return at
 		}
-		at = p.byID[at.above]
+		at = p.byID[at.parent]
 	}
 	return m
 }
 
-// families gives those that go with each eldest session.
-func (p *planner) families() map[*member][]*member {
-	for _, m := range p.members {
-		m.above = cmp.Or(p.imported.Parent(m.Session), m.above)
+// families returns the descendants of each root.
+func (p *planner) families() map[*candidate][]*candidate {
+	for _, m := range p.candidates {
+		m.parent = cmp.Or(p.imported.Parent(m.Session), m.parent)
 	}
-	for _, m := range p.members {
+	for _, m := range p.candidates {
 		for _, id := range m.children {
 			if child := p.byID[id]; child != nil && child.obstacle == isDamaged { // it cannot name its parent
-				child.above = m.Session
+				child.parent = m.Session
 			}
 		}
 	}
-	below := map[*member][]*member{}
-	for _, m := range p.members {
-		if eldest := p.eldest(m); eldest != m {
-			below[eldest] = append(below[eldest], m)
+	descendants := map[*candidate][]*candidate{}
+	for _, m := range p.candidates {
+		if root := p.root(m); root != m {
+			descendants[root] = append(descendants[root], m)
 		}
 	}
-	return below
+	return descendants
 }
 
 func (p *planner) decide() Pruning {
-	plan, below := Pruning{Undated: p.undated}, p.families()
-	for _, m := range p.members {
-		switch eldest := p.eldest(m); {
-		case m.selected && eldest == m:
-			plan.take(append([]*member{m}, below[m]...))
-		case m.selected && !eldest.selected:
-			plan.Kept = append(plan.Kept, Remark{m.Session, "it goes only with " + eldest.Session + ", which is not selected"})
+	plan, descendants := Pruning{Undated: p.undated}, p.families()
+	for _, m := range p.candidates {
+		switch root := p.root(m); {
+		case m.selected && root == m:
+			plan.addFamily(append([]*candidate{m}, descendants[m]...))
+		case m.selected && !root.selected:
+			plan.Kept = append(plan.Kept, Remark{m.Session, "it goes only with " + root.Session + ", which is not selected"})
 		}
 	}
-	for _, m := range p.members {
-		if parent := p.byID[m.forkOf]; parent != nil && parent.goes && !m.goes {
+	for _, m := range p.candidates {
+		if parent := p.byID[m.forkOf]; parent != nil && parent.pruned && !m.pruned {
 			plan.Forks = append(plan.Forks, Fork{m.Session, m.forkOf})
 		}
 	}
 	return plan
 }
 
-func (p *Pruning) take(family []*member) {
-	switch i := slices.IndexFunc(family, func(m *member) bool { return m.obstacle != "" }); {
+func (p *Pruning) addFamily(family []*candidate) {
+	switch i := slices.IndexFunc(family, func(m *candidate) bool { return m.obstacle != "" }); {
 	case i == 0:
 		p.Kept = append(p.Kept, Remark{family[0].Session, "it " + family[0].obstacle})
 	case i > 0:
@@ -235,7 +240,7 @@ func (p *Pruning) take(family []*member) {
 	default:
 		streams := make([]eventlog.Stream, len(family))
 		for i, m := range family {
-			streams[i], m.goes = m.Stream, true
+			streams[i], m.pruned = m.Stream, true
 		}
 		p.Families = append(p.Families, streams)
 	}

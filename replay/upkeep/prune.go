@@ -12,8 +12,9 @@ import (
 
 var errNothingToPrune = errors.New("nothing to prune")
 
-// Prune removes finished sessions from a file, and leaves an [eventlog.Tombstone] for each. It writes the rest to
-// a new file, so that none of their bytes stay. No other process may have the log open: see [logfile.Rewrite].
+// Prune removes finished sessions from a file, and leaves an [eventlog.Tombstone] for each. It writes the rest to a new
+// file, so that none of their bytes stay. A crash leaves either the old file or the whole new one. No other process may
+// have the log open. Meanwhile others can read it, and their appends are refused with [eventlog.ErrBusy].
 func Prune(ctx context.Context, path string, selection Selection) (plan Pruning, err error) {
 	if err := selection.Validate(); err != nil {
 		return Pruning{}, err
@@ -22,20 +23,20 @@ func Prune(ctx context.Context, path string, selection Selection) (plan Pruning,
 		if plan, err = PlanPrune(ctx, old, selection); err != nil {
 			return err
 		}
-		buried := map[string]eventlog.Tombstone{}
+		pruned := map[string]eventlog.Tombstone{}
 		for _, family := range plan.Families {
 			for _, t := range tombstones(family) {
-				buried[t.Session] = t
+				pruned[t.Session] = t
 			}
 		}
-		if len(buried)+len(plan.Memos) == 0 {
+		if len(pruned)+len(plan.Memos) == 0 {
 			return errNothingToPrune
 		}
 		streams, err := old.Heads(ctx)
 		if err != nil {
 			return err
 		}
-		return (&copier{to: fresh}).copyPruned(ctx, old, streams, buried, plan.erasures())
+		return (&copier{to: fresh}).copyPruned(ctx, old, streams, pruned, plan.erasures())
 	})
 	if err != nil && !errors.Is(err, errNothingToPrune) {
 		return Pruning{}, err
@@ -43,13 +44,13 @@ func Prune(ctx context.Context, path string, selection Selection) (plan Pruning,
 	return plan, nil
 }
 
-// copyPruned is copyAll, but for the memos with the ids in erased.
+// copyPruned is copyAll, but also erases the memos whose ids are in erased.
 func (c *copier) copyPruned(ctx context.Context, from eventlog.Log, streams []eventlog.Stream,
-	buried map[string]eventlog.Tombstone, erased map[string]map[string]bool,
+	pruned map[string]eventlog.Tombstone, erased map[string]map[string]bool,
 ) (err error) {
 	for i, stream := range streams {
 		if ids := erased[stream.Session]; ids == nil {
-			err = c.copyAll(ctx, from, streams[i:i+1], buried)
+			err = c.copyAll(ctx, from, streams[i:i+1], pruned)
 		} else if kept, eraseErr := withoutMemos(stream.Session, upTo(ctx, from, stream), ids); eraseErr != nil {
 			err = eraseErr
 		} else {
@@ -63,7 +64,8 @@ func (c *copier) copyPruned(ctx context.Context, from eventlog.Log, streams []ev
 }
 
 // PruneDatabase is [Prune] for a database, which may be in use. Each family goes in a transaction of its own, or stays
-// if it has been appended to meanwhile. With an error, it returns those that have gone, and doing it again finishes the work.
+// if it has been appended to meanwhile. With an error, it returns those that have gone, and doing it again finishes the
+// work.
 func PruneDatabase(ctx context.Context, db Database, selection Selection) (Pruning, error) {
 	plan, err := PlanPrune(ctx, db, selection)
 	if err != nil {
@@ -82,7 +84,7 @@ func PruneDatabase(ctx context.Context, db Database, selection Selection) (Pruni
 		plan.Memos = append(plan.Memos, m)
 	}
 	for _, family := range families {
-		switch err := db.Bury(ctx, tombstones(family)); {
+		switch err := db.Prune(ctx, tombstones(family)); {
 		case err == nil:
 			plan.Families = append(plan.Families, family)
 		case errors.Is(err, eventlog.ErrConflict):

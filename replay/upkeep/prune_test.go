@@ -258,9 +258,9 @@ type interfered struct {
 	before func()
 }
 
-func (i interfered) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
+func (i interfered) Prune(ctx context.Context, tombstones []eventlog.Tombstone) error {
 	i.before()
-	return i.Database.Bury(ctx, tombstones)
+	return i.Database.Prune(ctx, tombstones)
 }
 
 func TestAFamilyThatMovesStaysInTheDatabase(t *testing.T) {
@@ -284,7 +284,7 @@ func TestASweepSparesContentThatIsReferredToMeanwhile(t *testing.T) {
 		start := eventlog.Event{Body: &eventlog.Started{Setup: eventlog.Setup{Prompt: noise(rng, 600)}}}
 		gone := eventlog.Stream{Session: fmt.Sprint("gone", i)}
 		gone.Head = must(add(ctx, db, gone.Session, start))
-		check(db.Bury(ctx, []eventlog.Tombstone{{Stream: gone}}))
+		check(db.Prune(ctx, []eventlog.Tombstone{{Stream: gone}}))
 		swept := make(chan error, 1)
 		go func() { swept <- db.Sweep(ctx) }()
 		for range i % 8 { // so that the append falls in each part of the sweep

@@ -9,8 +9,8 @@ import (
 	"github.com/agentlog/agentlog/internal/logfile"
 )
 
-// Rebuild drops all that is cached in a file, and folds each session's index entry again. A snapshot is made
-// when its session is next loaded. It rewrites the file, so no other process may have it open: see [logfile.Rewrite].
+// Rebuild drops everything that is cached in a file, and computes each session's index entry again. A snapshot is made
+// when its session is next loaded. It rewrites the file as [Prune] does, so no other process may have the log open.
 func Rebuild(ctx context.Context, path string) (totals Totals, err error) {
 	err = logfile.Rewrite(ctx, path, func(old eventlog.Upkeep, fresh eventlog.Log) (err error) {
 		totals, err = copyLog(ctx, old, fresh)
@@ -21,7 +21,8 @@ func Rebuild(ctx context.Context, path string) (totals Totals, err error) {
 
 // RebuildDatabase is [Rebuild] for a database, which may be in use.
 func RebuildDatabase(ctx context.Context, db Database) (totals Totals, err error) {
-	// The cache holds the evidence that a database was restored, so that is heeded first, and put back after.
+	// The cache holds the evidence that a database was restored. So that evidence is acted on before the cache is
+	// cleared, and recorded again afterwards.
 	for _, step := range []func() error{
 		func() error { return copymark.Detect(ctx, db) },
 		func() error { return db.ClearCache(ctx) },

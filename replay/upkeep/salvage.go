@@ -13,7 +13,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Salvaged is what [Salvage] made of a file. Its totals are those of the new one.
+// Salvaged is the result of [Salvage]. Its totals are those of the new file.
 type Salvaged struct {
 	Totals
 	// Damage is what is wrong with the file as a whole, which need not have cost any event.
@@ -29,7 +29,8 @@ func (s Salvaged) Complete() bool { return s.Sure && len(s.Losses) == 0 }
 // Loss is a stream that has, or may have, lost its end.
 type Loss struct {
 	Session string `json:"id"`
-	// Kept counts the events in the new file, and Had those of which there is a trace. Unless Sure is set, there may have been more.
+	// Kept counts the events in the new file, and Had those of which there is a trace. Unless Sure is set, there may
+	// have been more.
 	Kept uint64 `json:"kept"`
 	Had  uint64 `json:"had"`
 	Sure bool   `json:"sure"`
@@ -39,8 +40,9 @@ type Loss struct {
 	Paused bool `json:"paused"`
 }
 
-// Salvage puts each session of a damaged file into a new one, up to its first event that is not whole.
-// It never changes that file, and makes the new file as [logfile.Create] does. Its sessions are copies, as in a [Backup].
+// Salvage copies each session of a damaged file into a new file, up to the session's first damaged event. It never
+// changes the damaged file. As in a [Backup], the new file appears only when it is complete, and its sessions are
+// marked as copies.
 func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) {
 	err = logfile.Create(ctx, path, func(fresh eventlog.Log) error {
 		c := copier{to: fresh}
@@ -80,7 +82,7 @@ func (c *copier) salvage(ctx context.Context, r logfile.RecoveredStream) (Loss, 
 	return loss, err
 }
 
-// pause records in a session itself that it may have lost its end.
+// pause asks an unfinished session to pause, and says in the request that later events may be lost.
 func pause(ctx context.Context, log eventlog.Log, session string) (paused bool, err error) {
 	s, err := fold.Fold(session, eventlog.Events(log.Read(ctx, session, 0)))
 	if errors.Is(err, eventlog.ErrDamaged) { // no runtime can load it

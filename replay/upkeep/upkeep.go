@@ -1,10 +1,10 @@
 // Package upkeep looks after a log. docs/operating.md is its manual.
 //
-// [Verify] checks that a log is whole. [CheckHeads] holds it to heads that were kept elsewhere, which shows what is gone.
-// [Backup] copies it while it is in use, and [Salvage] copies what is whole of a damaged file.
+// [Verify] checks that a log is intact. [CheckHeads] compares a log with heads that were saved elsewhere, which shows
+// what is gone. [Backup] copies a log while it is in use, and [Salvage] copies what is intact in a damaged file.
 //
-// [Prune] removes finished sessions and memos for good, and [Rebuild] folds the index again. Both rewrite a file, so they take
-// its path. [PruneDatabase] and [RebuildDatabase] do the same to a [Database] in place.
+// [Prune] removes finished sessions and memos for good, and [Rebuild] folds the index again. Both rewrite a file, so
+// they take its path. [PruneDatabase] and [RebuildDatabase] do the same to a [Database] in place.
 package upkeep
 
 import (
@@ -14,13 +14,14 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Database is a log that is changed in place, as that of package postgres is. A file is rewritten instead.
+// Database is a log that can be edited in place, as that of package postgres can. A file is rewritten instead.
 type Database interface {
 	eventlog.Upkeep
-	// Bury puts tombstones in place of their sessions, all or none. It returns [eventlog.ErrConflict] if one has another head.
-	Bury(ctx context.Context, tombstones []eventlog.Tombstone) error
-	// Replace puts records, which are a whole chain, in place of the events of one of the log's own streams.
-	// It returns [eventlog.ErrConflict] if the stream's head is no longer that of was.
+	// Prune replaces sessions with their tombstones, all or none. It returns [eventlog.ErrConflict] if a session's head
+	// is no longer that of its tombstone.
+	Prune(ctx context.Context, tombstones []eventlog.Tombstone) error
+	// Replace replaces the events of one of the log's own streams with records, which are a whole chain. It returns
+	// [eventlog.ErrConflict] if the stream's head is no longer that of was.
 	Replace(ctx context.Context, was eventlog.Stream, records []eventlog.Record) error
 	// Sweep deletes the shared content that no event refers to.
 	Sweep(ctx context.Context) error
@@ -32,11 +33,11 @@ type Database interface {
 type Totals struct {
 	Sessions int    `json:"sessions"`
 	Events   uint64 `json:"events"`
-	// Unfolded are the sessions whose events cannot follow one another. They are kept as they are, but not indexed.
+	// Unfolded are the sessions whose events are in an impossible order. They are kept as they are, but not indexed.
 	Unfolded []Remark `json:"unfolded"`
 }
 
-// Remark says why a session is an exception.
+// Remark says why a session was treated differently from the others.
 type Remark struct {
 	Session string `json:"id"`
 	Reason  string `json:"reason"`

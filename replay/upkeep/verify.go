@@ -21,8 +21,8 @@ type Verification struct {
 	Damaged int
 }
 
-// Verified is a stream, with its head as far as it is whole. That of a memory is the head that it would have
-// if no memo had been erased, which no later prune changes.
+// Verified is a stream, with the head of its intact part. For a memory that is the head which it would have if no memo
+// had been erased, so no later prune changes it.
 type Verified struct {
 	eventlog.Stream
 	// Source is the file that it is in.
@@ -31,8 +31,9 @@ type Verified struct {
 	Damage error
 }
 
-// Verify checks each log file's pages, each session's hash chain, that its events can follow one another,
-// and that the index agrees with them. Damage is no error: all is whole if none is counted, and no file is noted as broken.
+// Verify checks each log file's pages, each session's hash chain, that its events are in a possible order, and that the
+// index agrees with them. Damage is reported in the result and not as an error. Everything is intact if Damaged is zero
+// and the notes list no broken file.
 func Verify(ctx context.Context, set *source.Set) (v Verification, notes source.Notes, err error) {
 	whole := *set
 	whole.CheckFiles = true
@@ -69,7 +70,7 @@ func (v *Verification) add(stream Verified) {
 	}
 }
 
-// Heads are those to keep elsewhere, with [WriteHeads], if the set was one log and is whole.
+// Heads returns the heads to save with [WriteHeads]. Save them only if the set was one log, and is intact.
 func (v Verification) Heads() []eventlog.Stream {
 	heads := make([]eventlog.Stream, len(v.Streams))
 	for i, stream := range v.Streams {

@@ -16,7 +16,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// servers is how many server connections the pooler has. It uses them in turn, so a client's transactions keep changing theirs.
+// servers is how many server connections the pooler has. It uses them in turn, so a client's transactions keep changing
+// theirs.
 const servers = 2
 
 // Pooler is a PgBouncer on loopback.
@@ -30,8 +31,8 @@ type Pooler struct {
 	stop                  func()
 }
 
-// StartPooler runs PgBouncer in transaction mode before the database of a URL until the test ends, and then fails the test if
-// anything was left on a server connection. Settings are more lines for pgbouncer.ini. It skips the test unless
+// StartPooler runs PgBouncer in transaction mode before the database of a URL until the test ends, and then fails the
+// test if anything was left on a server connection. Settings are more lines for pgbouncer.ini. It skips the test unless
 // $AGENTLOG_TEST_PGBOUNCER names the program.
 func StartPooler(tb testing.TB, database string, settings ...string) *Pooler {
 	tb.Helper()
@@ -137,7 +138,8 @@ func (p *Pooler) journal() string {
 	return string(text)
 }
 
-// checkNothingIsLeft looks at the server connections as another application would. It holds each in a transaction, to get them all.
+// checkNothingIsLeft looks at the server connections as another application would. It holds each in a transaction, to
+// get them all.
 func (p *Pooler) checkNothingIsLeft() {
 	const leftovers = `select 'the statement ' || statement from pg_prepared_statements
 		union all select 'LISTEN ' || pg_listening_channels()

@@ -1,3 +1,8 @@
+// Package attach uses a log file from a process that drives no sessions. It is the engine behind eventlog.Attach.
+//
+// Every operation runs on a route, which is the socket of the process that has the log open or, if there is none, the
+// file itself. When the log changes hands, the route ends and the operation is repeated on a new one. Start at
+// [Log.use] in route.go.
 package attach
 
 import (
@@ -13,12 +18,10 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// putWindow is how long after an append its cached values are still written.
+// putWindow is how long after an append the cache still accepts values.
 const putWindow = time.Second
 
-// Log is a [Log] for a process that drives no sessions. While another process has the log open, it goes
-// through that process's socket. While none has, it uses the file, and never keeps one from opening it.
-// Writers may come and go at any time, also in the middle of an iteration or a watch.
+// Log reaches a log file whether or not another process has it open. eventlog.Attached documents its behaviour.
 //
 // If the process that has the log open does not answer, an operation fails within seconds with [ErrBusy].
 type Log struct {
@@ -30,7 +33,7 @@ type Log struct {
 	end      context.CancelFunc
 
 	current        atomic.Pointer[openRoute]
-	routing        chan struct{} // a lock, held to change current and to use the fields below
+	routing        chan struct{} // a lock that can time out; it guards changes of current, and the fields below
 	writerClosedAt time.Time     // when a route that could write was last closed
 	failure        error
 	failedAt       time.Time
@@ -72,14 +75,12 @@ func (a *Log) shutDown() error {
 // Warning is non-nil if the file may lack its last commit, as after a power cut.
 func (a *Log) Warning() error { return a.warning }
 
-// Check is [File.Check], run by the process that has the log open if there is one.
+// Check is [filelog.File.Check]. If a process has the log open, that process runs it.
 func (a *Log) Check(ctx context.Context) error {
 	return a.use(ctx, forReading, func(r route) error { return r.Check(ctx) })
 }
 
-// Append implements [storage.Engine]. While a process that may drive sessions has the log open, a [Decision] is refused with
-// [ErrBusy], unless it is observed or the append starts a new session. An append is never repeated if it may
-// have been stored.
+// Append implements [storage.Engine]. It never repeats an append that may have been stored.
 func (a *Log) Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
 	if err := storage.CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
 		return err
@@ -106,7 +107,7 @@ func (a *Log) Head(ctx context.Context, session string) (head storage.Head, err 
 	return head, nil
 }
 
-// Heads is [File.Heads].
+// Heads implements [storage.Engine].
 func (a *Log) Heads(ctx context.Context) (streams []storage.Stream, err error) {
 	err = a.use(ctx, forReading, func(r route) (err error) {
 		streams, err = r.Heads(ctx)
@@ -129,12 +130,13 @@ func (a *Log) Sessions(ctx context.Context) iter.Seq2[storage.Stream, error] {
 	})
 }
 
-// Lease implements [storage.Engine]. It always returns [ErrBusy].
+// Lease implements [storage.Engine]. It always returns ErrBusy.
 func (a *Log) Lease(_ context.Context, session string) (context.Context, func(), error) {
 	return nil, nil, fmt.Errorf("session %s is %w: only a process that has opened the log may drive it", session, storage.ErrBusy)
 }
 
-// Cache implements [storage.Engine]. So that reading alone writes nothing, it keeps only what is put just after an append.
+// Cache implements [storage.Engine]. So that reading alone writes nothing, it keeps only what is put just after an
+// append.
 func (a *Log) Cache() storage.Cache { return attachedCache{a} }
 
 type attachedCache struct{ log *Log }
@@ -149,6 +151,6 @@ func (c attachedCache) Get(ctx context.Context, name, session string) (value []b
 
 func (c attachedCache) Put(ctx context.Context, name, session string, value []byte) {
 	if at := c.log.appendedAt.Load(); at != nil && time.Since(*at) < putWindow {
-		_ = c.log.use(ctx, forWriting, func(r route) error { return r.CachePut(ctx, name, session, value) }) // it may be lost
+		_ = c.log.use(ctx, forWriting, func(r route) error { return r.CachePut(ctx, name, session, value) }) // a cache may lose a value
 	}
 }

@@ -8,19 +8,22 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/filelog"
 )
 
-// localRoute reaches a log through its file: a snapshot of it, or a turn at writing it.
+// localRoute reaches a log through its file, which is either a read-only snapshot or open for one short turn of
+// writing.
 type localRoute struct {
 	*filelog.File
 	appending sync.RWMutex
 }
 
-// Append keeps the turn from ending, or an append that takes long to compress would never be made.
+// Append delays the end of the turn until it returns. Otherwise an append that takes long to compress would never
+// finish.
 func (r *localRoute) Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
 	r.appending.RLock()
 	defer r.appending.RUnlock()
 	return r.File.Append(ctx, session, after, records)
 }
 
+// Close waits for the appends that are under way.
 func (r *localRoute) Close() error {
 	r.appending.Lock()
 	defer r.appending.Unlock()

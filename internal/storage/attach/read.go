@@ -24,21 +24,23 @@ func (a *Log) Read(ctx context.Context, session string, after uint64) iter.Seq2[
 	}
 }
 
-// errResume means that a route ended after it had given some records, which resets the count of hand-overs.
+// errResume means that a route ended after it had delivered some records. The read has made progress, so it continues
+// with a fresh count of hand-overs.
 var errResume = errors.New("read on")
 
-// resumedRead makes one read out of the pages of as many routes as it takes.
+// resumedRead joins the pages from any number of routes into one read.
 type resumedRead struct {
 	log     *Log
 	session string
 	yield   func(storage.Record, error) bool
 
-	at   storage.Head // of the last record yielded; its hash is zero before the first
-	end  storage.Head // of the session when the first page was read
+	at   storage.Head // the last record yielded; its hash is zero before the first
+	end  storage.Head // the session's head when the first page was read
 	done bool
 	err  error
 }
 
+// readFrom continues the read on one route.
 func (r *resumedRead) readFrom(ctx context.Context, way route) error {
 	before := r.at
 	err := way.ReadPages(ctx, r.session, r.at.Seq, r.take)
@@ -53,6 +55,8 @@ func (r *resumedRead) readFrom(ctx context.Context, way route) error {
 	return err
 }
 
+// take yields a page's new records, after checking that they continue those already yielded. It reports whether more
+// pages are wanted.
 func (r *resumedRead) take(page storage.RecordPage) bool {
 	if r.log.lifetime.Err() != nil {
 		return r.stop(filelog.FileError(r.log.Name, storage.ErrClosed))

@@ -13,16 +13,17 @@ import (
 )
 
 const (
-	// With no writer, appends share a turn at the file that lasts writeTurn. Then the file is left alone for
-	// writeGap, so a writer that wants to start has several chances within its lockWait.
+	// When no process has the log open, appends share a turn at the file that lasts writeTurn. The file is then left
+	// alone for writeGap, so that a process which is waiting to open it gets several chances.
 	writeTurn = 200 * time.Millisecond
 	writeGap  = 20 * time.Millisecond
-	// routeWait is how long the file may be locked with nobody to talk to, as while a writer starts or stops.
+	// routeWait is how long the file may be locked with no socket to talk to, as it is while a writer starts or stops.
 	routeWait = 4 * time.Second
 	routePoll = 5 * filelog.LockPoll
-	// failureMemory is how long a failure to reach the holder stands, so that many operations do not each wait for it.
+	// failureMemory is how long a failure to reach the holder is remembered, so that a series of operations does not
+	// wait for it again and again.
 	failureMemory = time.Second
-	// maxHandOvers bounds how often one operation starts again without getting anywhere.
+	// maxHandOvers bounds how often one operation is repeated without making progress.
 	maxHandOvers = 200
 )
 
@@ -49,7 +50,7 @@ type openRoute struct {
 	turnEnd *time.Timer   // set during a turn at writing the file
 }
 
-// use runs an operation, again on a new route if the log changes hands under it.
+// use runs an operation on the current route, and repeats it on a new route if the log changes hands meanwhile.
 func (a *Log) use(ctx context.Context, need access, operation func(route) error) error {
 	for range maxHandOvers {
 		if err := a.try(ctx, need, operation); !a.handedOver(err) {
@@ -77,6 +78,7 @@ func (a *Log) try(ctx context.Context, need access, operation func(route) error)
 	return err
 }
 
+// route returns the current route if it allows the access that is needed, and otherwise opens a new one.
 func (a *Log) route(ctx context.Context, need access) (*openRoute, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -98,7 +100,7 @@ func (a *Log) route(ctx context.Context, need access) (*openRoute, error) {
 	case time.Since(a.failedAt) < failureMemory:
 		return nil, a.failure
 	}
-	_ = a.closeRoute() // at most a snapshot
+	_ = a.closeRoute() // it can only be a read-only snapshot
 	ctx, cancel := storage.WhileOpen(ctx, a.lifetime)
 	defer cancel()
 	r, err := a.findRoute(ctx, need)
@@ -109,7 +111,7 @@ func (a *Log) route(ctx context.Context, need access) (*openRoute, error) {
 	return r, err
 }
 
-// findRoute asks the holder if there is one, and otherwise goes to the file.
+// findRoute connects to the process that has the log open, and opens the file itself if there is none.
 func (a *Log) findRoute(ctx context.Context, need access) (*openRoute, error) {
 	for range routeWait / routePoll {
 		client, holder, err := logrpc.Dial(ctx, a.Location)
@@ -135,7 +137,7 @@ func (a *Log) findRoute(ctx context.Context, need access) (*openRoute, error) {
 	return nil, logrpc.HeldError(a.Location)
 }
 
-// stopped says why a context from WhileOpen has ended.
+// stopped returns the reason why a context from [storage.WhileOpen] has ended.
 func (a *Log) stopped(ctx context.Context) error {
 	if a.lifetime.Err() != nil {
 		return filelog.FileError(a.Name, storage.ErrClosed)
@@ -163,7 +165,7 @@ func (a *Log) openLocal(need access) (*openRoute, error) {
 	return r, nil
 }
 
-// dropRoute gives up a route, unless that has been done.
+// dropRoute closes a route if it is still the current one, and remembers the failure, if any.
 func (a *Log) dropRoute(r *openRoute, failure error) {
 	a.routing <- struct{}{}
 	defer func() { <-a.routing }()
@@ -185,7 +187,7 @@ func (a *Log) closeRoute() error {
 		r.turnEnd.Stop()
 	}
 	err := r.Close()
-	if r.allows == forWriting { // after another's turn too, or two importers would leave no gap between them
+	if r.allows == forWriting { // also for a remote route, or two importers would leave no gap between their turns
 		a.writerClosedAt = time.Now()
 	}
 	return err

@@ -10,14 +10,14 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/filelog"
 )
 
-// retryInterval is how often a subscriber looks for a commit while the log has no writer.
+// retryInterval is how long a subscriber waits before it tries a busy holder again.
 const retryInterval = 50 * time.Millisecond
 
-// errReplaced ends a watch, since what it would tell does not follow from what it has told.
+// errReplaced ends a watch when the file is replaced, since the new file's heads do not continue the old one's.
 var errReplaced = errors.New("the log was replaced")
 
-// Watch implements [storage.Engine]. The channel also closes if the log is replaced, or if the file can no longer be read,
-// and then Head says why.
+// Watch implements [storage.Engine]. The channel also closes if the log is replaced, or if the file can no longer be
+// read, and then Head says why.
 func (a *Log) Watch(ctx context.Context, session string) (<-chan storage.Head, error) {
 	w, started := storage.NewLatestHead(), false
 	moved := func(s storage.Stream) {
@@ -43,8 +43,8 @@ func (a *Log) Watch(ctx context.Context, session string) (<-chan storage.Head, e
 	return w.Heads(), nil
 }
 
-// Changes implements [storage.Engine]. It keeps the length of every session, to tell what happened between two writers.
-// The channel closes when that of [Attached.Watch] would.
+// Changes implements [storage.Engine]. It remembers the length of every session, so that it can report the appends that
+// were made between two subscriptions. The channel closes when that of [Log.Watch] would.
 func (a *Log) Changes(ctx context.Context) (<-chan storage.Change, error) {
 	changes, lengths, started := storage.NewChangeQueue(), map[string]uint64{}, false
 	moved := func(s storage.Stream) {
@@ -58,7 +58,7 @@ func (a *Log) Changes(ctx context.Context) (<-chan storage.Change, error) {
 	catchUp := func(ctx context.Context) error {
 		for stream, err := range a.Sessions(ctx) {
 			switch {
-			case errors.Is(err, storage.ErrDamaged): // a bad head costs no other session
+			case errors.Is(err, storage.ErrDamaged): // one damaged head must not hide the other sessions
 			case err != nil:
 				return err
 			case stream.Head.Seq < lengths[stream.Session]:
@@ -77,7 +77,7 @@ func (a *Log) Changes(ctx context.Context) (<-chan storage.Change, error) {
 	return changes.Deliver(ctx), nil
 }
 
-// subscriber hears of appends, from one goroutine.
+// subscriber holds the callbacks of a watch. They are all called from one goroutine.
 type subscriber struct {
 	session string // or empty for all
 	// catchUp finds what was appended while there was no subscription. It runs each time one begins.
@@ -86,7 +86,7 @@ type subscriber struct {
 	ended   func()
 }
 
-// follow subscribes on one route after another. It returns once the follower has first caught up.
+// follow subscribes on one route after another, in the background. It returns once the subscriber has first caught up.
 func (a *Log) follow(ctx context.Context, f subscriber) error {
 	followed, err := os.Stat(a.Path)
 	if err != nil {
@@ -118,7 +118,7 @@ func (a *Log) follow(ctx context.Context, f subscriber) error {
 			if !started {
 				first <- err
 			}
-			if !started || !errors.Is(err, storage.ErrBusy) { // a holder that is busy or suspended is waited for
+			if !started || !errors.Is(err, storage.ErrBusy) { // only a busy or suspended holder is waited for
 				return
 			}
 			select {

@@ -19,7 +19,7 @@ import (
 // MovesOpenFiles is false where a file must be closed to be renamed or replaced.
 const MovesOpenFiles = runtime.GOOS != "windows"
 
-const draftKind = ".draft"
+const tempSuffix = ".draft"
 
 // Create makes a file at path unless one is there. A crash leaves it whole or absent.
 func Create(path string, setUp func(*bolt.Tx) error) error {
@@ -37,29 +37,29 @@ func Create(path string, setUp func(*bolt.Tx) error) error {
 	return atomicfile.SyncFolder(path)
 }
 
-// Draft makes a file that is to be given the name path. It removes the earlier drafts for that name,
-// since one that a crash has left holds a copy of events.
-func Draft(path string, setUp func(*bolt.Tx) error) (temp string, err error) {
+// CreateTemp makes a temporary bbolt file that is to be renamed to path. It first removes earlier temporary files for
+// that path, since one left by a crash holds a copy of events.
+func CreateTemp(path string, setUp func(*bolt.Tx) error) (temp string, err error) {
 	entries, err := os.ReadDir(filepath.Dir(path))
 	for _, entry := range entries {
-		random, isDraft := strings.CutPrefix(entry.Name(), hidden(path, draftKind))
-		if _, notNumber := strconv.ParseUint(random, 10, 64); isDraft && notNumber == nil && err == nil {
+		random, isTemp := strings.CutPrefix(entry.Name(), hiddenName(path, tempSuffix))
+		if _, notNumber := strconv.ParseUint(random, 10, 64); isTemp && notNumber == nil && err == nil {
 			err = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
 		}
 	}
 	if err != nil {
 		return "", err
 	}
-	return createBeside(path, draftKind, setUp)
+	return createBeside(path, tempSuffix, setUp)
 }
 
-func hidden(path, kind string) string { return "." + filepath.Base(path) + kind }
+func hiddenName(path, kind string) string { return "." + filepath.Base(path) + kind }
 
 func createBeside(path, kind string, setUp func(*bolt.Tx) error) (string, error) {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return "", err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), hidden(path, kind))
+	temp, err := os.CreateTemp(filepath.Dir(path), hiddenName(path, kind))
 	if err != nil {
 		return "", err
 	}
@@ -79,7 +79,7 @@ func createBeside(path, kind string, setUp func(*bolt.Tx) error) (string, error)
 // CopyTo copies the bytes of the open file, and gives the copy the name path by [atomicfile.Publish] or [Replace].
 // No commit may be under way.
 func (w *Writer) CopyTo(path string, publish func(temp, path string) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), hidden(path, draftKind))
+	temp, err := os.CreateTemp(filepath.Dir(path), hiddenName(path, tempSuffix))
 	if err != nil {
 		return err
 	}
@@ -91,8 +91,8 @@ func (w *Writer) CopyTo(path string, publish func(temp, path string) error) erro
 	return publish(temp.Name(), path)
 }
 
-// Settle cuts off the room that bbolt has set aside at the end of a closed file, and syncs it.
-func Settle(path string) error {
+// TrimAndSync cuts off the room that bbolt has set aside at the end of a closed file, and syncs the file.
+func TrimAndSync(path string) error {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func Replace(temp, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(ownLike(file, old), file.Chmod(old.Mode().Perm()), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(copyOwner(file, old), file.Chmod(old.Mode().Perm()), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return atomicfile.Replace(temp, path)

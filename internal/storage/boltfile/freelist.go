@@ -2,7 +2,7 @@ package boltfile
 
 import "math"
 
-// noFreelist stands for the list's page in a file that keeps none, as no log does.
+// noFreelist is the freelist's page id in a file that keeps no freelist. Every log keeps one.
 const noFreelist = math.MaxUint64
 
 // freelist returns the ids of the free pages, in order, and the page that lists them.
@@ -17,7 +17,7 @@ func (f pageFile) freelist(id uint64) (free []uint64, p page, err error) {
 		return nil, nil, bad
 	}
 	count, from := uint64(p.count()), uint64(headerSize)
-	if count == math.MaxUint16 { // then the real one comes first
+	if count == math.MaxUint16 { // the real count is then the first entry
 		count, from = min(order.Uint64(p[from:]), f.pages), from+8
 	}
 	// bbolt makes room for the list before it takes that room off the list, so a few pages may be spare.
@@ -38,7 +38,7 @@ func (f pageFile) freelist(id uint64) (free []uint64, p page, err error) {
 	return free, p, nil
 }
 
-// checkFreelist follows a walk of the trees.
+// checkFreelist checks the freelist against the pages in use. The trees must have been walked first.
 func (w *walk) checkFreelist(id uint64) error {
 	free, p, err := w.freelist(id)
 	if err == nil {
@@ -57,7 +57,7 @@ func (w *walk) checkFreelist(id uint64) error {
 	return nil
 }
 
-// runsInto reports whether a leaf that was not read, and starts after one page, is so long as to take in another.
+// runsInto reports whether an unread leaf that starts beyond the page after overflows into the page id.
 func (w *walk) runsInto(after, id uint64) bool {
 	for start := id - 1; start > after; start-- {
 		if w.used[start] {

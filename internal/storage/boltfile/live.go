@@ -13,17 +13,19 @@ import (
 const (
 	// maxStall is about half the longest that a walk keeps a writer waiting.
 	maxStall = 25 * time.Millisecond
-	// maxWalks is ample, since a writer has to wait only when its file doubles or gains a gibibyte.
+	// maxWalks bounds the restarts. It is ample, since a writer has to wait only when its file doubles or grows by a
+	// gibibyte.
 	maxWalks = 32
 )
 
-var errGaveWay = errors.New("the file grew too fast to be checked; try again")
+var errYielded = errors.New("the file grew too fast to be checked; try again")
 
-// CheckLivePages is [CheckPages] for a file that db is writing. A read transaction keeps the pages of one
-// commit in place. It also keeps the writer from growing its memory map, so then the walk gives way and starts again.
+// CheckLivePages is [CheckPages] for a file that is being written. A read transaction keeps the pages of one commit in
+// place. It also keeps the writer from growing its memory map, so when the writer needs to, the walk yields and starts
+// again.
 func CheckLivePages(ctx context.Context, w *Writer) error {
-	err := errGaveWay
-	for walks := 0; walks < maxWalks && errors.Is(err, errGaveWay); walks++ {
+	err := errYielded
+	for walks := 0; walks < maxWalks && errors.Is(err, errYielded); walks++ {
 		err = walkLive(ctx, w)
 	}
 	return err
@@ -34,15 +36,15 @@ func walkLive(ctx context.Context, w *Writer) error {
 	defer probing.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	probing.Go(func() { probe(ctx, w, func() { stop(errGaveWay) }) })
+	probing.Go(func() { probe(ctx, w, func() { stop(errYielded) }) })
 	err := w.View(func(tx *bolt.Tx) error {
 		file, err := os.Open(w.file.Name())
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		defer context.AfterFunc(ctx, func() { _ = file.Close() })() // which ends the walk
-		// Not the freelist, which was checked on opening and has been written from memory since.
+		defer context.AfterFunc(ctx, func() { _ = file.Close() })() // closing the file ends the walk
+		// The freelist is skipped: it was checked on opening, and has been written from memory since.
 		return newWalk(pageFile{file, uint64(tx.Size() / pageSize)}).all(uint64(tx.Cursor().Bucket().Root()))
 	})
 	if errors.Is(err, os.ErrClosed) {
@@ -51,7 +53,7 @@ func walkLive(ctx context.Context, w *Writer) error {
 	return err
 }
 
-// probe finds out that the writer is waiting by the fact that new transactions then wait behind it.
+// probe calls stalled when the writer is waiting to grow its map. It can tell because new transactions then block too.
 func probe(ctx context.Context, w *Writer, stalled func()) {
 	for {
 		select {
@@ -60,7 +62,7 @@ func probe(ctx context.Context, w *Writer, stalled func()) {
 		case <-time.After(maxStall):
 		}
 		alarm := time.AfterFunc(maxStall, stalled)
-		_ = w.View(func(*bolt.Tx) error { return nil }) // only its time matters
+		_ = w.View(func(*bolt.Tx) error { return nil }) // only its duration matters
 		alarm.Stop()
 	}
 }

@@ -23,7 +23,8 @@ func Sniff(head []byte) bool {
 
 type meta struct{ root, freelist, pages, txid uint64 }
 
-// newestMeta also returns that of a file which is cut short, with the error.
+// newestMeta returns the later of the valid meta pages, and whether the other is bad. For a truncated file it returns
+// both the page and an error.
 func newestMeta(file *os.File) (newest meta, torn bool, err error) {
 	head := make([]byte, 2*pageSize)
 	n, err := file.ReadAt(head, 0)

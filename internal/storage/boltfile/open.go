@@ -51,9 +51,9 @@ func Guard(use func() error) (err error) {
 // Opened is what is learnt of a file while its lock is held.
 type Opened struct {
 	// Torn reports that one of the two meta pages is bad, so that the last commit may be missing.
-	Torn   bool
-	Pages  *Pages
-	Runway Runway
+	Torn         bool
+	Pages        *Pages
+	Preallocator Preallocator
 
 	commit int
 	info   os.FileInfo
@@ -61,7 +61,7 @@ type Opened struct {
 
 // TryOpen opens an existing file for writing, and fails at once, with bbolt's ErrTimeout, if another has its lock.
 func TryOpen(path string) (*Writer, Opened, error) {
-	// As a reader first, since bbolt believes the freelist while it opens a file for writing.
+	// The file is opened read-only first, because bbolt trusts the freelist while it opens a file for writing.
 	db, file, err := open(path, os.O_RDONLY)
 	if err != nil {
 		return nil, Opened{}, err
@@ -85,7 +85,7 @@ func inspect(file *os.File) (Opened, error) {
 	if err != nil {
 		return Opened{}, err
 	}
-	// Whoever had the lock before may have put another file in its place. What was written to this one would be lost.
+	// The previous holder of the lock may have replaced the file. Anything written to this one would then be lost.
 	if now, err := os.Stat(file.Name()); err != nil || !os.SameFile(held, now) {
 		return Opened{}, cmp.Or(err, bolterrors.ErrTimeout)
 	}
@@ -94,7 +94,7 @@ func inspect(file *os.File) (Opened, error) {
 		return Opened{}, err
 	}
 	pages, err := newPages(file, m)
-	return Opened{torn, pages, Runway{file: file}, int(m.txid), held}, err
+	return Opened{torn, pages, Preallocator{file: file}, int(m.txid), held}, err
 }
 
 // open returns a DB that holds its lock, and the file that it owns.

@@ -61,7 +61,8 @@ func (p page) value(i int) []byte {
 	return p[e.start+e.keySize : e.end()]
 }
 
-// size is how many bytes the elements account for. bbolt leaves no gap between them, so a wrong count, place or length shows.
+// size returns how many bytes the elements account for. bbolt leaves no gaps between them, so a wrong count, offset or
+// length makes ok false.
 func (p page) size() (size uint64, ok bool) {
 	if len(p) < headerSize || !p.isLeaf() && (p.flags() != branchFlag || p.count() == 0) {
 		return 0, false
@@ -79,17 +80,18 @@ func (p page) size() (size uint64, ok bool) {
 	return size, true
 }
 
-// link leads to a page, and says what it must hold.
+// link is a reference to a page, together with what that page must hold.
 type link struct {
 	id uint64
-	// first is its first key, and limit that of the page after it. Each is nil if there is nothing to say.
+	// first is the page's first key, and limit is the first key of the next page. Each is nil if it is not known.
 	first, limit []byte
 	depth        int
-	// flags are those of the elements in the leaves below: the top tree holds only buckets, and the others none.
+	// flags are the flags of the elements in the leaves below. The top tree holds only buckets, and the other trees
+	// hold none.
 	flags uint64
 }
 
-// child is the link in a branch that from has led to.
+// child returns the link to a branch's ith child. from is the link that led to the branch.
 func (p page) child(i int, from link) link {
 	to := link{order.Uint64(p[elementAt(i)+8:]), p.key(i), from.limit, from.depth + 1, from.flags}
 	if i+1 < p.count() {
@@ -98,7 +100,7 @@ func (p page) child(i int, from link) link {
 	return to
 }
 
-// lastWhere is the last of a branch's children whose key passes, or else its first.
+// lastWhere returns the index of a branch's last child whose key passes, or 0 if none does.
 func (p page) lastWhere(passes func(key []byte) bool) int {
 	return sort.Search(p.count()-1, func(i int) bool { return !passes(p.key(i + 1)) })
 }
@@ -136,7 +138,7 @@ func (f pageFile) start(id uint64) (page, error) {
 	return p, nil
 }
 
-// finish reads the rest of a page, if its content is of a size to need just that.
+// finish reads a page's overflow, after checking that it is just what content of this size needs.
 func (f pageFile) finish(p page, size uint64) (page, error) {
 	if size < p.overflow()*pageSize || size > (p.overflow()+1)*pageSize {
 		return nil, malformed(p.id())

@@ -10,7 +10,8 @@ import (
 )
 
 // Pages checks each page of a file just before bbolt first comes to it, so that opening costs the same at any size.
-// Unchecked, a cycle of links overflows the stack, a wrong count hides keys, and a wrong length frees pages that are in use.
+// Unchecked, a cycle of links overflows the stack, a wrong count hides keys, and a wrong length frees pages that are in
+// use.
 //
 // It follows the trees as they were when the file was opened. bbolt copies on write, so a page that no key has led to
 // is still in its place, and any newer one is bbolt's own work. That holds as long as no key is deleted.
@@ -20,7 +21,7 @@ type Pages struct {
 	trees map[string]*tree // of the buckets that are not inline
 }
 
-// newPages is for whoever has the file's lock.
+// newPages prepares to check the pages of one commit. The caller must hold the file's lock.
 func newPages(file *os.File, m meta) (*Pages, error) {
 	p := &Pages{pageFile: pageFile{file, m.pages}, trees: map[string]*tree{}}
 	p.free, _, _ = p.freelist(m.freelist) // a reader can do without, and a writer has checked it
@@ -33,8 +34,8 @@ func newPages(file *os.File, m meta) (*Pages, error) {
 	return p, err
 }
 
-// Bucket is bbolt's, or has a nil one if there is no such bucket. At a bad page, the methods here panic with a [Damage]
-// for [Guard] to return.
+// Bucket wraps a bbolt bucket, which is nil if it does not exist. At a bad page its methods panic with a [Damage],
+// which [Guard] turns into an error.
 type Bucket struct {
 	*bolt.Bucket
 	tree *tree
@@ -47,41 +48,42 @@ func (p *Pages) Bucket(tx *bolt.Tx, name []byte) Bucket {
 
 // Get returns a key's value, or nil.
 func (b Bucket) Get(key []byte) []byte {
-	b.tree.reach(upTo(key))
+	b.tree.checkPath(upTo(key))
 	return b.Bucket.Get(key)
 }
 
 // Put sets a key's value.
 func (b Bucket) Put(key, value []byte) error {
-	b.tree.reach(upTo(key))
+	b.tree.checkPath(upTo(key))
 	return b.Bucket.Put(key, value)
 }
 
 // Pair is a key and its value.
 type Pair struct{ Key, Value []byte }
 
-// Cursor is bbolt's, with the moves that are checked. Each returns a nil key past either end of the bucket.
+// Cursor wraps a bbolt cursor, and checks pages before it moves to them. Each move returns a nil key past either end of
+// the bucket.
 type Cursor struct {
 	cursor *bolt.Cursor
 	tree   *tree
 	key    []byte
-	leaf   link // that the key is in
+	leaf   link // the leaf that holds the current key
 }
 
-// Cursor returns one that has yet to be put somewhere.
+// Cursor returns a cursor that is not yet positioned.
 func (b Bucket) Cursor() *Cursor { return &Cursor{cursor: b.Bucket.Cursor(), tree: b.tree} }
 
 // Last moves to the last key.
 func (c *Cursor) Last() (key, value []byte) {
-	c.leaf = c.tree.reach(func([]byte) bool { return true })
+	c.leaf = c.tree.checkPath(func([]byte) bool { return true })
 	c.key, value = c.cursor.Last()
 	return c.key, value
 }
 
 // Seek moves to a key, or to the one after it.
 func (c *Cursor) Seek(sought []byte) (key, value []byte) {
-	if c.leaf = c.tree.reach(upTo(sought)); c.leaf.limit != nil {
-		c.tree.reach(upTo(c.leaf.limit))
+	if c.leaf = c.tree.checkPath(upTo(sought)); c.leaf.limit != nil {
+		c.tree.checkPath(upTo(c.leaf.limit))
 	}
 	c.key, value = c.cursor.Seek(sought)
 	return c.key, value
@@ -90,7 +92,7 @@ func (c *Cursor) Seek(sought []byte) (key, value []byte) {
 // Prev moves to the key before.
 func (c *Cursor) Prev() (key, value []byte) {
 	if start := c.leaf.first; start != nil && bytes.Compare(c.key, start) <= 0 {
-		c.leaf = c.tree.reach(func(first []byte) bool { return bytes.Compare(first, start) < 0 })
+		c.leaf = c.tree.checkPath(func(first []byte) bool { return bytes.Compare(first, start) < 0 })
 	}
 	c.key, value = c.cursor.Prev()
 	return c.key, value
@@ -111,16 +113,17 @@ func upTo(key []byte) func([]byte) bool {
 	return func(first []byte) bool { return bytes.Compare(first, key) <= 0 }
 }
 
-// tree is as much of a bucket as has been checked.
+// tree is the part of a bucket's pages that has been checked so far.
 type tree struct {
 	pages   *Pages
 	rootID  uint64
 	badRoot error
 	root    atomic.Pointer[node]
-	height  atomic.Int64 // which is the same at every leaf, or 0 before the first
+	height  atomic.Int64 // the same at every leaf; 0 until the first leaf is reached
 }
 
-// newTree checks the root at once. No branch promises its keys, so a wrong page that is reused later would pass for it.
+// newTree checks the root at once. No branch vouches for the root's keys, so a wrong page that is reused later would be
+// accepted.
 func newTree(pages *Pages, rootID uint64) *tree {
 	t := &tree{pages: pages, rootID: rootID}
 	root, err := t.load(link{id: rootID})
@@ -137,8 +140,8 @@ type node struct {
 
 var checkedLeaf = new(node)
 
-// reach checks the way to the last leaf whose first key passes, and returns the link to it.
-func (t *tree) reach(passes func(first []byte) bool) link {
+// checkPath checks the pages on the way to the last leaf whose first key passes, and returns the link to that leaf.
+func (t *tree) checkPath(passes func(first []byte) bool) link {
 	if t == nil {
 		return link{}
 	}

@@ -14,8 +14,8 @@ var ErrStale = errors.New("the file has changed")
 // Snapshot reads a file as it was when opened, and holds no lock, so that a reader that is slow, stalled or
 // suspended never keeps a writer out.
 //
-// That is safe because bbolt copies on write: a page of one commit is not reused until after the next.
-// So what was read is good if, afterwards, there has been no next commit.
+// That is safe because bbolt copies on write: a page of one commit is not reused until after the next commit. So what
+// was read is valid if no commit has followed by the end of the read.
 type Snapshot struct {
 	Opened
 
@@ -82,7 +82,7 @@ func (s *Snapshot) viewIfCurrent(read func(*bolt.Tx) error) error {
 	return Guard(func() error { return read(tx) })
 }
 
-// changed sees what is done to the file without bbolt, as by cp, mv or rm.
+// changed detects changes that bypass bbolt, such as by cp, mv or rm.
 func (s *Snapshot) changed() bool {
 	now, err := os.Stat(s.file.Name())
 	return err != nil || !os.SameFile(now, s.info) || now.Size() != s.info.Size() || !now.ModTime().Equal(s.info.ModTime())

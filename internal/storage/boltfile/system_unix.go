@@ -9,8 +9,8 @@ import (
 
 func unlock(file *os.File) error { return syscall.Flock(int(file.Fd()), syscall.LOCK_UN) }
 
-// ownLike keeps a log usable by its service when root has rewritten it.
-func ownLike(file *os.File, other os.FileInfo) error {
+// copyOwner gives a file the owner of another, so that a service can still use a log that root has rewritten.
+func copyOwner(file *os.File, other os.FileInfo) error {
 	owner := other.Sys().(*syscall.Stat_t)
 	return file.Chown(int(owner.Uid), int(owner.Gid))
 }

@@ -9,9 +9,11 @@ import (
 type walk struct {
 	pageFile
 	used []bool
-	// onDamage is told of each bad page, and onShared of each with a second link. The walk goes on around it unless they return an error.
+	// onDamage is called for each bad page, and onShared for each page that is linked twice. The walk skips that page
+	// and continues, unless they return an error.
 	onDamage, onShared func(error) error
-	// skipLeaves takes the siblings of a leaf for leaves, and marks their first 4 KiB as used without reading them.
+	// skipLeaves assumes that the siblings of a leaf are leaves too, and marks their first 4 KiB as used without
+	// reading them.
 	skipLeaves bool
 }
 
@@ -23,7 +25,7 @@ func newWalk(f pageFile) *walk {
 // leafFunc is given a leaf, and where in the file it starts.
 type leafFunc func(leaf page, offset uint64) error
 
-// tree reports whether the page that the link leads to is a leaf.
+// tree walks the pages below a link, and reports whether the link's own page is a leaf.
 func (w *walk) tree(from link, use leafFunc) (isLeaf bool, err error) {
 	p, err := w.read(from)
 	if err != nil {
@@ -128,8 +130,8 @@ func CheckPages(path string) error {
 	return w.checkFreelist(m.freelist)
 }
 
-// checkWritable finds the damage that a commit would spread: a page that is in use, and is or would be taken for free.
-// It reads the branches, which are about a hundredth of the file, and passes over what [Pages] will refuse.
+// checkWritable finds the damage that a commit would spread: a page that is in use but is, or would become, free. It
+// reads only the branches, which are about a hundredth of the file, and ignores the damage that [Pages] will catch.
 func checkWritable(file *os.File) error {
 	m, _, err := newestMeta(file)
 	if err != nil {

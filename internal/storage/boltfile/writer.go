@@ -15,15 +15,16 @@ import (
 
 // Writer is a file that is open for writing. Its transactions run under [Guard].
 //
-// bbolt reads its meta pages with its locks held, so a fault there leaves them held for good. Each transaction therefore
-// looks first whether the file has been cut short, and after that or such a fault, bbolt is never entered again.
-// Only an update that is under way at that very moment may wait for ever, so whoever waits for one must heed [Writer.Wedged].
+// bbolt reads its meta pages with its locks held, so a memory fault there leaves them held for good. Each transaction
+// therefore first checks whether the file has been truncated. After a truncation or such a fault the Writer is wedged,
+// and never calls bbolt again. An update that is under way at that very moment may still block for ever, so anyone who
+// waits for one must also watch [Writer.Wedged].
 type Writer struct {
 	db     *bolt.DB
 	file   *os.File
 	info   os.FileInfo  // as of opening, to tell the file from another at its path
-	size   atomic.Int64 // a file only grows
-	commit atomic.Int64 // the id of the latest, which an older copy of the file lacks
+	size   atomic.Int64 // the largest size seen, since the file only grows
+	commit atomic.Int64 // the id of the latest commit, which an older copy of the file lacks
 
 	// entering is held while a view or Close takes bbolt's locks, so that none waits behind a view that has faulted.
 	entering sync.Mutex
@@ -92,8 +93,9 @@ func (w *Writer) begin() (tx *bolt.Tx, err error) {
 	return tx, err
 }
 
-// end cannot wait for a view that is beginning, since that may be waiting for a commit which waits for this view to end.
-// So it then leaves the rollback, and the risk of waiting for ever, to another goroutine.
+// end rolls a view back. It cannot wait for a view that is beginning, since that one may be waiting for a commit, which
+// in turn waits for this view to end. In that case another goroutine does the rollback, and bears the risk of blocking
+// for ever.
 func (w *Writer) end(tx *bolt.Tx) {
 	rollBack := func() { _ = tx.Rollback() } // it has nothing to undo
 	if w.entering.TryLock() {
@@ -133,7 +135,7 @@ func (w *Writer) Update(write func(*bolt.Tx) error) error {
 	return err
 }
 
-// NoSync is for a draft, which is synced once at its end. It must be called before any commit.
+// NoSync turns syncing off, for a temporary file that is synced once at the end. It must be called before any commit.
 func (w *Writer) NoSync() { w.db.NoSync = true }
 
 // Close waits for transactions to end.
@@ -146,15 +148,15 @@ func (w *Writer) Close() error {
 	return w.db.Close()
 }
 
-// abandon lets go of a wedged file, whose memory map is lost. An update that is under way may still use the descriptor,
+// abandon releases a wedged file, and leaks its memory map. An update that is under way may still use the descriptor,
 // or may never end. If it does not end soon, the descriptor stays open.
 func (w *Writer) abandon() error {
-	const patience = 250 * time.Millisecond
+	const maxWait = 250 * time.Millisecond
 	select {
 	case w.updating <- struct{}{}:
 		defer func() { <-w.updating }()
 		return errors.Join(unlock(w.file), w.file.Close())
-	case <-time.After(patience):
+	case <-time.After(maxWait):
 		return unlock(w.file)
 	}
 }

@@ -17,7 +17,8 @@ import (
 // maxBatch bounds both the queue of appends and how many share a commit.
 const maxBatch = 512
 
-// An appendRequest with no runs only asks for a commit, to write out the cache.
+// appendRequest is one append in the committer's queue. A request with no runs only asks for a commit, to write out the
+// cache.
 type appendRequest struct {
 	session string
 	after   storage.Head
@@ -29,15 +30,13 @@ type appendRequest struct {
 // stores reports whether the request has events, and has not been refused.
 func (r *appendRequest) stores() bool { return r.result == nil && len(r.runs) > 0 }
 
-// stream is the session with the head that the request gives it.
+// stream returns the session with the head that it has after this append.
 func (r *appendRequest) stream() storage.Stream {
 	return storage.Stream{Session: r.session, Head: r.runs[len(r.runs)-1].header.head}
 }
 
-// Append implements [storage.Engine]. Appends that wait at the same time share one commit.
-// A commit that fails for a full disk stores nothing, and appends go on once there is room. After one
-// whose outcome is not known, as when its last sync fails, every append fails until the file is opened again.
-// So does every append once the file has been [File.Lost].
+// Append implements [storage.Engine]. It checks and compresses the records in the caller's goroutine, and then waits
+// for the committer. eventlog.File says what happens after a failure.
 func (f *File) Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
 	if err := storage.CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
 		return err
@@ -53,7 +52,8 @@ func (f *File) submit(ctx context.Context, req *appendRequest) error {
 	return f.resultOf(req)
 }
 
-// resultOf heeds no context: the commit is under way, and its caller should learn how it went.
+// resultOf waits for a queued request. It ignores the caller's context, since the commit is under way and the caller
+// must learn its outcome.
 func (f *File) resultOf(req *appendRequest) error {
 	if !f.await(req.done) {
 		return FileError(f.Name, boltfile.ErrWedged)
@@ -61,7 +61,8 @@ func (f *File) resultOf(req *appendRequest) error {
 	return req.result
 }
 
-// await waits for the committer to close done. It gives up once the file is wedged, since the committer may be stuck then.
+// await waits for the committer to close done. It gives up once the file is wedged, since the committer may be stuck
+// then.
 func (f *File) await(done <-chan struct{}) bool {
 	select {
 	case <-done:
@@ -90,8 +91,8 @@ func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
 	}
 }
 
-// commitLoop takes whatever is queued into one transaction. There is no timer: a lone append
-// waits for nothing, and under load the queue fills while the disk syncs.
+// commitLoop is the committer. It takes whatever is queued into one transaction. There is no timer: a lone append waits
+// for nothing, and under load the queue fills while the disk syncs.
 func (f *File) commitLoop() {
 	defer close(f.committed)
 	var poll <-chan time.Time
@@ -117,7 +118,7 @@ func (f *File) commitLoop() {
 				batch = append(batch, <-f.queue)
 			}
 			if contended = len(batch) > 1; f.commit(batch) {
-				f.opened.Runway.Extend(f.db)
+				f.opened.Preallocator.Extend(f.db)
 			}
 		}
 	}
@@ -128,12 +129,13 @@ var (
 	errCache          = errors.New("the cache cannot be written")
 )
 
+// commit writes a batch together with the pending cache entries, tells the watchers, and answers each request.
 func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 	cached, err := f.cache.unwritten(), f.failure
 	if err == nil {
 		err = f.update(batch, cached)
 	}
-	if errors.Is(err, errCache) { // it is disposable, and nothing has been committed
+	if errors.Is(err, errCache) { // the cache is disposable, and nothing has been committed yet
 		err = f.update(batch, nil)
 	}
 	// The check follows the commit, so that no effect starts on a file that left its path during the sync, and so that a
@@ -162,7 +164,7 @@ func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 	return err == nil
 }
 
-// update sets f.failure if its own failure leaves the file in a state that is not known.
+// update runs one write transaction. If that fails and leaves the file in an unknown state, it sets f.failure.
 func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
 	var id int
 	err := f.db.Update(f.inStore(func(s *store) error {
@@ -183,7 +185,8 @@ func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
 	return f.failure
 }
 
-// failedBeforeMeta reports whether a commit has not come as far as its meta page. Until then it writes only to free pages.
+// failedBeforeMeta reports whether a commit failed before it wrote its meta page. Until then a commit writes only to
+// free pages, so nothing was stored.
 func (f *File) failedBeforeMeta(commit int) (before bool) {
 	return f.transact(func(tx *bolt.Tx) error {
 		before = tx.ID() < commit
@@ -191,6 +194,7 @@ func (f *File) failedBeforeMeta(commit int) (before bool) {
 	}) == nil && before
 }
 
+// write stores a batch in the transaction. A request that conflicts gets an error of its own, and the others go ahead.
 func (s *store) write(batch []*appendRequest, cached []*cacheEntry) error {
 	if boltfile.Guard(func() error { return s.putCached(cached) }) != nil {
 		return errCache

@@ -8,8 +8,8 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// batchedFile is a file whose appends wait to share a commit, until there are enough of them or something is read.
-// A commit for each would take most of the time of copying a log of short sessions.
+// batchedFile holds appends back until there are enough to share a commit, or until something is read. With a commit
+// for each append, commits would take most of the time of copying a log of short sessions.
 type batchedFile struct {
 	*File
 	waiting []*appendRequest

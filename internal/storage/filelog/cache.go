@@ -99,7 +99,7 @@ func (c *fileCache) Put(ctx context.Context, name, session string, value []byte)
 	}
 }
 
-// unwritten leaves its entries pending, so that Get still finds them while they are being committed.
+// unwritten returns the entries to commit. They stay pending, so that Get still finds them during the commit.
 func (c *fileCache) unwritten() []*cacheEntry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -107,6 +107,7 @@ func (c *fileCache) unwritten() []*cacheEntry {
 	return slices.Collect(maps.Values(c.pending))
 }
 
+// forget drops the pending entries that were written, unless they have been replaced since.
 func (c *fileCache) forget(written []*cacheEntry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,9 +13,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// Check looks for the damage that reading the sessions would not find: in the file's pages, in frames
-// that no session reaches, and in sessions whose heads are lost. Appends may go on meanwhile.
-// It cannot see a file that was swapped for an older, whole copy of itself.
+// Check implements [logrpc.Service]. It checks the file's pages, and that the heads account for every event.
 func (f *File) Check(ctx context.Context) error {
 	err := f.checkPages(ctx)
 	if damage, ok := errors.AsType[boltfile.Damage](err); ok {
@@ -36,7 +34,8 @@ func (f *File) checkPages(ctx context.Context) error {
 	return f.transact(func(*bolt.Tx) error { return boltfile.CheckPages(f.Path) })
 }
 
-// checkEvents counts the events twice: by the heads, and along the tape.
+// checkEvents counts the events twice, from the sessions' heads and from the frames on the tape, and compares the
+// counts.
 func (f *File) checkEvents(ctx context.Context) error {
 	at, err := f.pointInTime(ctx)
 	t := eventCounts{end: at.end}
@@ -54,7 +53,7 @@ func (f *File) checkEvents(ctx context.Context) error {
 	return err
 }
 
-// eventCounts counts the events before one offset of the tape, in steps that each fit a short transaction.
+// eventCounts counts the events before one offset of the tape, in steps that each fit in a short transaction.
 type eventCounts struct {
 	end, nextFrame uint64
 	listed, framed uint64

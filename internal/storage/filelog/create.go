@@ -14,10 +14,9 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 )
 
-// Create makes a new file at path, with what fill appends to the log that it is given. The file appears only once it
-// has been synced and read back, so a failure or a crash leaves none. If there is one already, the error is an [fs.ErrExist].
+// Create makes a new file at path with what fill appends. logfile.Create documents the guarantees.
 //
-// That log is for one goroutine. Its appends share commits, so the error of one may come from a later call, and always fails the whole.
+// The engine that fill gets batches its appends: see batchedFile.
 func Create(ctx context.Context, path string, fill func(storage.Engine) error) error {
 	if _, err := os.Lstat(path); err == nil {
 		return FileError(path, fs.ErrExist)
@@ -25,9 +24,8 @@ func Create(ctx context.Context, path string, fill func(storage.Engine) error) e
 	return buildTemp(ctx, storage.Location{Name: path, Path: path}, fill, atomicfile.Publish)
 }
 
-// Rewrite puts a new file in the place of the log at path, with nothing but what fill appends to fresh, as for [Create].
-// A failure or a crash leaves the old one, or the new one whole. No other process may have the log open.
-// Meanwhile others can read the old one, and their appends are refused with [ErrBusy].
+// Rewrite replaces the log at path with a new file that holds what fill appends to fresh. logfile.Rewrite documents the
+// guarantees.
 func Rewrite(ctx context.Context, path string, fill func(old, fresh storage.Engine) error) error {
 	old, err := awaitWriter(storage.Locate(path), forReplacing, func(string, storage.Head, []storage.Record) error {
 		return fmt.Errorf("%s: %w: the log is being rewritten; try again when that is done", path, storage.ErrBusy)
@@ -36,12 +34,12 @@ func Rewrite(ctx context.Context, path string, fill func(old, fresh storage.Engi
 		return err
 	}
 	defer old.Close()
-	if err := old.checkEvents(ctx); err != nil { // or what no head leads to would be lost for good
+	if err := old.checkEvents(ctx); err != nil { // otherwise events that no head leads to would be lost for good
 		return err
 	}
 	fillFromOld := func(fresh storage.Engine) error { return fill(old, fresh) }
 	return buildTemp(ctx, old.Location, fillFromOld, func(temp, path string) error {
-		if old.server != nil { // it is named after the old file, so nobody would clear it away after a crash
+		if old.server != nil { // the socket is named after the old file, so after a crash nobody would remove it
 			old.server.Close()
 		}
 		if !boltfile.MovesOpenFiles {
@@ -51,10 +49,10 @@ func Rewrite(ctx context.Context, path string, fill func(old, fresh storage.Engi
 	})
 }
 
-// buildTemp fills a file under another name. It has the file's lock until publish has made its new name durable,
-// so that no other process commits to a file which a power cut could still take away.
+// buildTemp fills a temporary file, reads it back, and publishes it. It holds the file's lock until publish has made
+// the new name durable, so that no other process commits to a file that a power cut could still take away.
 func buildTemp(ctx context.Context, target storage.Location, fill func(storage.Engine) error, publish func(temp, path string) error) error {
-	temp, err := boltfile.Draft(target.Path, setUpStore)
+	temp, err := boltfile.CreateTemp(target.Path, setUpStore)
 	if err != nil {
 		return FileError(target.Name, err)
 	}
@@ -78,7 +76,7 @@ func buildTemp(ctx context.Context, target storage.Location, fill func(storage.E
 	return FileError(target.Name, publish(temp, target.Path))
 }
 
-// fillTemp syncs once, at the end.
+// fillTemp runs fill on the temporary file, and returns the heads that were written. It syncs only once, at the end.
 func fillTemp(ctx context.Context, at storage.Location, fill func(storage.Engine) error) (written []storage.Stream, err error) {
 	f, err := openWriter(at, forReplacing, nil)
 	if err != nil {
@@ -92,9 +90,10 @@ func fillTemp(ctx context.Context, at storage.Location, fill func(storage.Engine
 	if err := errors.Join(err, f.Close()); err != nil {
 		return nil, err
 	}
-	return written, FileError(at.Name, boltfile.Settle(at.Path))
+	return written, FileError(at.Name, boltfile.TrimAndSync(at.Path))
 }
 
+// readBack checks that a newly written file has the expected heads, and that all of it can be read.
 func (f *File) readBack(ctx context.Context, written []storage.Stream) error {
 	found, err := f.Heads(ctx)
 	if err != nil {

@@ -1,3 +1,12 @@
+// Package filelog keeps a log in one bbolt file. It is the engine behind eventlog.Open, and treats records as opaque
+// bytes.
+//
+// The records of an append are packed into frames (frame.go) and queued. One goroutine, the committer, writes
+// everything that is queued in one synced transaction (append.go). store.go has the layout: all frames go on one tape,
+// and each session's head points to its last frame, which links back to the earlier ones. read.go follows those links.
+//
+// check.go, names.go and recover.go deal with damage, and monitor.go with a file that is taken away while it is open.
+// create.go and move.go make whole files. docs/storage.md describes the bytes.
 package filelog
 
 import (
@@ -20,13 +29,15 @@ import (
 )
 
 const (
-	// lockWait outlasts a command that only passes through a log, and is short enough to wait for an error.
+	// lockWait is how long Open waits for the file's lock. It outlasts a command that uses the log only briefly, and is
+	// short enough for a person to wait for the error.
 	lockWait = 2 * time.Second
-	// LockPoll is short enough to hit the gap that an [Attached] log leaves between its turns at the file.
+	// LockPoll is how often Open tries the lock. It is short enough to hit the gap that an attached log leaves between
+	// its turns at the file.
 	LockPoll = 2 * time.Millisecond
 )
 
-// File is a [Log] in one bbolt file. One process at a time may have it open. Others reach it with [Attach].
+// File is an open log file: either its one writer, or a read-only snapshot.
 type File struct {
 	storage.Location
 	db         *boltfile.Writer   // nil when read-only
@@ -47,7 +58,7 @@ type File struct {
 
 	queue     chan *appendRequest // nil when read-only
 	committed chan struct{}       // closed when the committer has stopped
-	failure   error               // of a commit; the committer's own
+	failure   error               // set when no more commits are possible; only the committer uses it
 	closing   sync.RWMutex        // held to send on queue, and to close it
 	closeOnce func() error
 }
@@ -72,15 +83,16 @@ func OpenForTurn(at storage.Location) (*File, error) {
 	return openWriter(at, forOneTurn, func(string, storage.Head, []storage.Record) error { return nil })
 }
 
-// openMode is why a file is opened for writing.
+// openMode says why a file is opened for writing.
 type openMode int
 
 const (
 	forSessions  openMode = iota // until the caller closes it
-	forOneTurn                   // for one short turn of an [Attached] log
+	forOneTurn                   // for one short turn of an attached log
 	forReplacing                 // to give it another name, or to put another file in its place
 )
 
+// awaitWriter is openWriter, but waits up to lockWait for the lock.
 func awaitWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter) (*File, error) {
 	if err := procmark.CheckOutside(at.Path); err != nil {
 		return nil, err
@@ -93,7 +105,8 @@ func awaitWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter)
 	return nil, logrpc.HeldError(at)
 }
 
-// openWriter tries for the lock once. admit judges the appends that come through the socket. With none, there is no socket.
+// openWriter tries for the lock once. filter checks the appends that come through the socket. If it is nil, no socket
+// is made.
 func openWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter) (*File, error) {
 	db, opened, err := boltfile.TryOpen(at.Path)
 	if err != nil {
@@ -114,7 +127,8 @@ func openWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter) 
 	return f, nil
 }
 
-// OpenSnapshot changes nothing and keeps no lock. Once the file has changed, the result acts as if closed.
+// OpenSnapshot opens a file read-only, and keeps no lock on it. Once the file has changed, the result acts as if it
+// were closed.
 func OpenSnapshot(at storage.Location) (*File, error) {
 	snapshot, err := boltfile.OpenSnapshot(at.Path)
 	if err != nil {
@@ -127,6 +141,7 @@ func OpenSnapshot(at storage.Location) (*File, error) {
 	return f, nil
 }
 
+// start finishes setting up a File, and checks its format and its index. It closes the File if they are wrong.
 func (f *File) start() error {
 	f.cache.file = f
 	f.lifetime, f.end = context.WithCancel(context.Background())
@@ -177,8 +192,8 @@ func (f *File) Warning() error {
 // CheckMeta implements [logrpc.Service].
 func (f *File) CheckMeta(context.Context) error { return f.tornError() }
 
-// tornError tells of a bad meta page. A power cut during a commit leaves a file so, with nothing
-// acknowledged lost; damage to the same page looks no different.
+// tornError reports a bad meta page. A power cut during a commit leaves one, and loses nothing that was acknowledged.
+// But later damage to the same page looks exactly the same.
 func (f *File) tornError() error {
 	if !f.opened.Torn {
 		return nil
@@ -201,7 +216,7 @@ func (f *File) transact(read func(*bolt.Tx) error) error {
 	return f.db.View(read)
 }
 
-// FileError names the file, and puts the error in this package's terms.
+// FileError prefixes an error with the file's name, and translates bbolt's errors to those of package storage.
 func FileError(path string, err error) error {
 	var (
 		damage  boltfile.Damage

@@ -9,24 +9,25 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// A frame of the file holds either a run of one session's records, or one blob. docs/storage.md has the bytes.
+// A frame holds either a run of one session's records, or one blob. docs/storage.md describes the bytes.
 const (
 	frameRun  = 'r'
 	frameBlob = 'b'
 
 	minRunSize = sha256.Size
-	// maxRunHeader covers a run header up to its session id.
+	// maxRunHeader is the largest size of a run header, not counting its session id.
 	maxRunHeader = 1 + 3*binary.MaxVarintLen64 + sha256.Size
 )
 
-// runHeader places a run in its session.
+// runHeader says where a run belongs in its session.
 type runHeader struct {
-	previous uint64       // the offset of the session's run before this one, if after is not 0
-	after    uint64       // the sequence number before the run's first
-	head     storage.Head // at its last record
+	previous uint64       // the offset of the session's previous run, if after is not 0
+	after    uint64       // the sequence number just before the run's first record
+	head     storage.Head // the session's head at the run's last record
 }
 
-// bytes names the session in its first run only: the others reach it through their links.
+// bytes encodes the header. Only a session's first run holds the session's id, which the later runs reach through their
+// links.
 func (h runHeader) bytes(session string) []byte {
 	if h.after > 0 {
 		session = ""
@@ -46,7 +47,7 @@ func readRunHeader(c *runs.Cursor) (h runHeader) {
 	return h
 }
 
-// run is a frame made ready outside the committer, which adds only the link to the run before.
+// run is a frame that has been packed outside the committer. The committer only adds the link to the previous run.
 type run struct {
 	header runHeader
 	runs.Run

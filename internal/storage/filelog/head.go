@@ -10,9 +10,10 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// headCache is the head of the system stream that was asked for last, since every session asks for the kill switch's after each commit.
+// headCache remembers the head of the system stream that was asked for last, because every session reads the kill
+// switch's head after each commit.
 type headCache struct {
-	mu sync.Mutex // held while the head is read, so that it cannot be kept after a later commit has been acknowledged
+	mu sync.Mutex // held during the read too, so that a stale head is never cached after a later commit
 	storage.Stream
 }
 
@@ -42,6 +43,7 @@ func (f *File) readHead(ctx context.Context, session string) (storage.Head, erro
 	return e.Head, unlessPruned(err)
 }
 
+// forget clears the cache if a commit has touched its stream.
 func (m *headCache) forget(committed []*appendRequest) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -50,7 +52,7 @@ func (m *headCache) forget(committed []*appendRequest) {
 	}
 }
 
-// unlessPruned is for [Log.Head], to which a pruned session is one with no events.
+// unlessPruned drops an ErrPruned, because Head treats a pruned session as one with no events.
 func unlessPruned(err error) error {
 	if errors.Is(err, storage.ErrPruned) {
 		return nil

@@ -9,20 +9,20 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// Heads returns every stream with the head that it had at one instant, the oldest first. Appends may go on meanwhile.
-// Unlike [File.Sessions], it fails if any head is damaged.
+// Heads implements [storage.Engine].
 func (f *File) Heads(ctx context.Context) ([]storage.Stream, error) {
 	at, err := f.pointInTime(ctx)
 	return at.streams, err
 }
 
-// pointInTime is the log as it was when the tape ended at an offset.
+// pointInTime is the log's streams as they were when the tape ended at an offset.
 type pointInTime struct {
 	end     uint64
 	streams []storage.Stream
 }
 
-// pointInTime is read in steps that each fit a short transaction.
+// pointInTime reads the current heads in several short transactions. A head that moves meanwhile is traced back to
+// where it was at the start.
 func (f *File) pointInTime(ctx context.Context) (at pointInTime, err error) {
 	err = f.view(ctx, func(s *store) error {
 		at.end = s.tape.Len()

@@ -29,7 +29,8 @@ func (f *File) ListPage(ctx context.Context, from uint64) (page []storage.Listed
 	return page, next, err
 }
 
-// entries reads a page backwards from an ordinal, and returns where the next begins. A damaged entry has no id.
+// entries reads a page of heads backwards from an ordinal, and returns the ordinal at which the next page begins. A
+// damaged entry has no session id.
 func (s *store) entries(from uint64) (page []entry, next uint64, err error) {
 	count := s.heads.Sequence()
 	if count > s.tape.Len()/minRunSize {
@@ -43,7 +44,7 @@ func (s *store) entries(from uint64) (page []entry, next uint64, err error) {
 	heads := s.heads.Cursor()
 	for key, stored := heads.Seek(numberBytes(next)); next > 0 && len(page) < cap(page); key, stored = heads.Prev() {
 		e, ok := parseEntry(key, stored)
-		if !ok || e.ordinal != next { // damage may have put the cursor off its course
+		if !ok || e.ordinal != next { // damage may have sent the cursor astray
 			if e, ok = parseEntry(heads.Seek(numberBytes(next))); !ok || e.ordinal != next {
 				e = entry{ordinal: next}
 			}

@@ -16,8 +16,8 @@ import (
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
-// monitorInterval is how often a writer that has nothing to commit looks at its file. A removed file lasts only as long as
-// the process, so it must be saved without waiting for a long tool call to end.
+// monitorInterval is how often an idle writer checks its file. A removed file lasts only as long as the process, so it
+// must be saved without waiting for a long tool call to end.
 const monitorInterval = time.Second
 
 // monitor notices that a writer's file has been removed, moved, replaced or overwritten, and saves what can be saved.
@@ -25,7 +25,7 @@ const monitorInterval = time.Second
 type monitor struct {
 	storage.Location
 	db *boltfile.Writer
-	// polls is false for a writer that only passes through the log, and so looks only after its commits.
+	// polls is false for a writer that has the file for one short turn, and so checks only after its commits.
 	polls bool
 	lost  chan struct{} // closed when err is first set
 	err   error
@@ -34,9 +34,7 @@ type monitor struct {
 	copied int64  // the last commit that the copy has
 }
 
-// Lost is closed once the file is found to have been removed, moved, replaced or overwritten, which takes at most a
-// second. From then on appends fail with an [ErrDamaged], and so does Close. If no path leads to the file any more, it is
-// saved in the user's state folder, and the error says where.
+// Lost returns a channel that is closed once the monitor finds the file gone. eventlog.File.Lost documents it.
 func (f *File) Lost() <-chan struct{} {
 	if f.monitor == nil {
 		return nil
@@ -44,7 +42,8 @@ func (f *File) Lost() <-chan struct{} {
 	return f.monitor.lost
 }
 
-// check returns nil while the file is in its place. It costs two calls of stat. A nil keeper, as a draft has, checks nothing.
+// check returns nil while the file is still at its path, which costs two calls of stat. A temporary file has a nil
+// monitor, which checks nothing.
 func (k *monitor) check() error {
 	if k == nil {
 		return nil
@@ -68,7 +67,8 @@ func (k *monitor) check() error {
 	return k.err
 }
 
-// save brings the copy up to date, and says where it is.
+// save copies the open file, or brings an earlier copy up to date. It returns the end of a message that says where the
+// copy is.
 func (k *monitor) save() string {
 	var err error
 	switch commit := k.db.LastCommit(); {
@@ -87,7 +87,8 @@ func (k *monitor) save() string {
 	return fmt.Sprintf("it could not be saved: %v", err)
 }
 
-// firstCopy falls back on the temporary folder, since a service may have no home that it can write to.
+// firstCopy saves the file in the user's state folder. It falls back on the temporary folder, since a service may have
+// no home that it can write to.
 func (k *monitor) firstCopy() (path string, err error) {
 	state, err := userdir.State()
 	if err == nil {

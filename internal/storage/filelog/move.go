@@ -10,9 +10,8 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 )
 
-// Move gives the log at from the path to, which may be on another file system. It fails with [ErrBusy] if a process has
-// the log open, and with [os.ErrExist] if there is a file at to. The old name goes only once the new file is synced, so a
-// crash leaves one of the two or both. If from is a symbolic link, the file that it leads to stays.
+// Move copies a log to a new path and then removes the old name. It calls prepare with both files before the copy gets
+// its name. logfile.Move documents the guarantees.
 func Move(from, to string, prepare func(old, successor storage.Engine) error) error {
 	old, err := awaitWriter(storage.Locate(from), forReplacing, nil)
 	if err != nil {

@@ -10,7 +10,8 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// confirmAbsent returns an error unless a session whose id is not among the names has never been stored.
+// confirmAbsent is called for an id that is not in the names bucket. It returns an error if the session was pruned, or
+// if damage may be hiding it.
 func (s *store) confirmAbsent(session string) error {
 	if err := s.checkMiss(session); err != nil || strings.HasPrefix(session, storage.SystemPrefix) {
 		return err
@@ -22,11 +23,11 @@ func (s *store) confirmAbsent(session string) error {
 	return err
 }
 
-// checkMiss returns an error if the names may have had an id.
+// checkMiss returns an error if the names bucket may have lost an id to damage.
 //
-// Names have no checksum, and a session that is taken for new would do its work again. But a search can miss its key
-// only by ending beside a wrong one, so it is enough to hold those two to the heads. That stays true
-// because no new id is put beside a wrong one either.
+// Names have no checksum, and a session that is mistaken for a new one would do its work again. But a search can miss
+// its key only by ending next to a wrong key, so it is enough to check the two neighbours against the heads. That stays
+// true over time, because no new id is ever inserted next to a wrong one.
 func (s *store) checkMiss(session string) error {
 	before, after := s.names.Around([]byte(session))
 	if (before.Key == nil || string(before.Key) < session && s.isOtherSession(before, session)) && (after.Key == nil || string(after.Key) > session && s.isOtherSession(after, session)) {
@@ -35,16 +36,18 @@ func (s *store) checkMiss(session string) error {
 	return storage.Damaged("the index of ids is unreadable where %s would be", session)
 }
 
-// isOtherSession reports whether a name is that of another session, and not this one's with damage.
+// isOtherSession reports whether a name belongs to another session, rather than being a damaged form of this session's
+// id.
 func (s *store) isOtherSession(name boltfile.Pair, session string) bool {
 	stored := s.heads.Get(name.Value)
 	if e, ok := parseEntry(name.Value, stored); ok || stored == nil {
 		return e.Session == string(name.Key)
 	}
-	// A bad head should not keep new sessions out, but its name may be bad too.
+	// The neighbour's head is damaged. That alone should not keep new sessions out, but its name may be damaged too.
 	return bytes.HasPrefix(stored, runs.AppendSized(nil, name.Key)) || !resembles(name.Key, session)
 }
 
+// resembles reports whether a name has the length of the session's id, and differs in only a few bytes.
 func resembles(name []byte, session string) bool {
 	const fewBytes = 4
 	differences := 0
@@ -56,7 +59,7 @@ func resembles(name []byte, session string) bool {
 	return len(name) == len(session) && differences <= fewBytes
 }
 
-// checkIndex is for opening: it finds the damage that would hide sessions from every later search.
+// checkIndex runs when a file is opened. It finds the damage that would hide sessions from every later search.
 func (s *store) checkIndex() error {
 	if err := s.checkCount(); err != nil {
 		return err
@@ -72,14 +75,15 @@ func (s *store) checkCount() error {
 	return nil
 }
 
-// checkSpan finds names whose root has become one of their own pages. That part would pass every other check,
-// and the sessions outside it would be taken for new. It leaves out half of them or so, which a sample cannot well miss.
+// checkSpan detects that the root of the names bucket points to one of its own subtrees. That subtree would pass every
+// other check, and the sessions outside it would be mistaken for new ones. About half of them would be missing, so a
+// small sample finds it.
 func (s *store) checkSpan() error {
 	const samples = 24
 	count, n := s.heads.Sequence(), min(s.heads.Sequence(), samples)
 	for i := range n {
 		ordinal, hidden := numberBytes(1+(count-1)*i/max(n-1, 1)), false
-		_ = boltfile.Guard(func() error { // a bad page costs only the sessions that need it
+		_ = boltfile.Guard(func() error { // a bad page should affect only the sessions that need it
 			e, ok := parseEntry(ordinal, s.heads.Get(ordinal))
 			hidden = ok && s.names.Get([]byte(e.Session)) == nil && s.checkMiss(e.Session) == nil
 			return nil

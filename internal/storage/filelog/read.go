@@ -11,7 +11,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// One read transaction takes about this much, and ends before any of it is yielded.
+// These bound one read transaction, which ends before any of its records is yielded.
 const (
 	pageBytes      = 256 << 10
 	firstPageBytes = 16 << 10 // many readers want only the first event, and the others can begin sooner
@@ -35,7 +35,7 @@ func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2
 	}
 }
 
-// ReadPages passes pages to each, until that returns false. The slice of records is reused.
+// ReadPages implements [logrpc.Service]. It reuses the slice of records from one page to the next.
 func (f *File) ReadPages(ctx context.Context, session string, after uint64, each func(storage.RecordPage) bool) error {
 	r := &runReader{entry: entry{Stream: storage.Stream{Session: session}}, after: after}
 	for {
@@ -54,18 +54,19 @@ func (f *File) ReadPages(ctx context.Context, session string, after uint64, each
 	}
 }
 
-// runReader reads a session forwards, after following its links back to where to start.
+// runReader reads one session. It first follows the links between runs back to the starting point, and then reads the
+// runs forwards.
 type runReader struct {
 	entry
 	after    uint64
-	link     uint64       // the next to follow back
-	found    bool         // where to start
-	offsets  []uint64     // of the runs still to read
-	at       storage.Head // before the first of them
+	link     uint64       // the offset of the next run to visit on the way back
+	found    bool         // the way back has reached the starting point
+	offsets  []uint64     // the offsets of the runs still to read
+	at       storage.Head // the head before the first of those runs
 	page     []storage.Record
-	from     storage.Head // before the page
+	from     storage.Head // the head before the page
 	pageSize int
-	frame    []byte // used again for each
+	frame    []byte // a buffer that is reused for each frame
 }
 
 // step does one transaction's share of the work, which for a short session is all of it.
@@ -94,7 +95,7 @@ func (r *runReader) seek(s *store) (err error) {
 	return r.damage(err)
 }
 
-// peekRun reads the header of the run at offset, without its frame's checksum.
+// peekRun reads the header of the run at offset, without verifying the frame's checksum.
 func (s *store) peekRun(offset uint64) (runHeader, error) {
 	var c runs.Cursor
 	c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
@@ -102,8 +103,8 @@ func (s *store) peekRun(offset uint64) (runHeader, error) {
 	return h, c.Err
 }
 
-// stepBack takes in the run at offset, unless it ends by after. Headers are read unchecked:
-// a bad one cannot make the walk loop, and the forward pass finds it.
+// stepBack adds the run at offset to those to read, unless it ends at or before after. It reads headers unchecked: a
+// bad one cannot make the walk loop, and the forward pass detects it.
 func (r *runReader) stepBack(s *store, offset, after uint64) (previous uint64, found bool, err error) {
 	switch h, err := s.peekRun(offset); {
 	case err != nil:

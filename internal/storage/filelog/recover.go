@@ -21,20 +21,20 @@ type RecoveredStream struct {
 	// Stream has the furthest head of which there is a trace. Unless Sure is set, there may have been more.
 	storage.Stream
 	Sure bool
-	// Records yields those that are whole, from the first on, and then an [ErrDamaged] if that is short of the head.
+	// Records yields the intact records from the first on, and then an ErrDamaged if they end before the head.
 	Records iter.Seq2[storage.Record, error]
 }
 
-// RecoveryReport is what was found of a file as a whole.
+// RecoveryReport describes a damaged file as a whole.
 type RecoveryReport struct {
-	// Damage says what is wrong with it.
+	// Damage says what is wrong with the file.
 	Damage []string
-	// AllTraced is set if no stream can have gone without a trace.
+	// AllTraced is set if no stream can have disappeared without a trace.
 	AllTraced bool
 }
 
-// Recover gives use each stream of which the file at path has a trace, the oldest first. It needs none of the file's
-// structure, and changes nothing.
+// Recover passes use each stream of which the file at path has a trace, the oldest first. It does not rely on the
+// file's structure, and changes nothing.
 func Recover(ctx context.Context, path string, use func(RecoveredStream) error) (RecoveryReport, error) {
 	at := storage.Locate(path)
 	if client, _, err := logrpc.Dial(ctx, at); err == nil {
@@ -62,7 +62,8 @@ func Recover(ctx context.Context, path string, use func(RecoveredStream) error) 
 	return RecoveryReport{r.damage, r.allTraced}, nil
 }
 
-// recovery are the streams of a file, as its frames tell them. The heads only say how much is missing.
+// recovery rebuilds a file's streams from the frames on its tape. It uses the stored heads only to tell how much is
+// missing.
 type recovery struct {
 	tape      tape.Patched
 	tapeWhole bool
@@ -71,18 +72,20 @@ type recovery struct {
 
 	streams   []*foundStream
 	named     map[string]*foundStream
-	byLastRun map[uint64]*foundStream // by the offset of the last run so far
+	byLastRun map[uint64]*foundStream // by the offset of the stream's last run so far
 	blobs     map[storage.Hash]uint64
 }
 
+// foundStream is a stream and the offsets of its runs. sure is set if its head is that of the last commit.
 type foundStream struct {
 	storage.Stream
 	sure bool
 	runs []uint64
 }
 
+// scan reads the tape and the heads through the file's buckets, and searches every page if either is damaged.
 func (r *recovery) scan(ctx context.Context, file *os.File) error {
-	scanner, err := boltfile.NewWreck(file)
+	scanner, err := boltfile.NewScanner(file)
 	if err != nil {
 		return err
 	}
@@ -94,10 +97,10 @@ func (r *recovery) scan(ctx context.Context, file *os.File) error {
 		heads, older []entry
 		headsWhole   = true
 	)
-	if r.tapeWhole, err = scanner.Bucket(ctx, bucketTape, func(f boltfile.Find) { pieces.Add(f, true) }); err != nil {
+	if r.tapeWhole, err = scanner.Bucket(ctx, bucketTape, func(f boltfile.FoundPair) { pieces.Add(f, true) }); err != nil {
 		return err
 	}
-	reached, err := scanner.Bucket(ctx, bucketHeads, func(f boltfile.Find) {
+	reached, err := scanner.Bucket(ctx, bucketHeads, func(f boltfile.FoundPair) {
 		e, ok := parseEntry(f.Key, f.Value)
 		if headsWhole = headsWhole && ok; ok {
 			heads = append(heads, e)
@@ -108,7 +111,7 @@ func (r *recovery) scan(ctx context.Context, file *os.File) error {
 	}
 	if headsWhole = headsWhole && reached; err == nil && (!r.tapeWhole || !headsWhole) {
 		r.damage = append(r.damage, "some of its pages are damaged or out of reach, so all were searched")
-		err = scanner.Everything(ctx, func(f boltfile.Find) {
+		err = scanner.AllPages(ctx, func(f boltfile.FoundPair) {
 			if e, ok := parseEntry(f.Key, f.Value); ok && !headsWhole {
 				older = append(older, e)
 			} else if !ok && !r.tapeWhole {
@@ -121,7 +124,7 @@ func (r *recovery) scan(ctx context.Context, file *os.File) error {
 		return err
 	}
 	if r.tapeWhole {
-		older = nil // one that is further on is of a commit that never landed
+		older = nil // a later head can only come from a commit that never completed
 	}
 	r.applyHeads(heads, older)
 	r.allTraced = r.tapeWhole || headsWhole
@@ -131,7 +134,7 @@ func (r *recovery) scan(ctx context.Context, file *os.File) error {
 	return nil
 }
 
-// walkTape goes along the tape, and around its holes.
+// walkTape visits every frame on the tape, and searches past its holes for the next intact one.
 func (r *recovery) walkTape(ctx context.Context) error {
 	const maxFrame = 2 * storage.MaxEventSize
 	holes := false
@@ -150,7 +153,7 @@ func (r *recovery) walkTape(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// isUsable judges by its start whether a frame is a blob, begins a stream, or goes on from where one has come to.
+// isUsable reports, from a frame's first bytes, whether it is a blob, begins a stream, or continues a known one.
 func (r *recovery) isUsable(start []byte) bool {
 	if len(start) > 0 && start[0] == frameBlob {
 		return runs.MayBeBody(start[1:])
@@ -160,6 +163,7 @@ func (r *recovery) isUsable(start []byte) bool {
 	return c.Err == nil && (h.after == 0 && h.previous == 0 || r.byLastRun[h.previous] != nil)
 }
 
+// take indexes a blob, or adds a run to its stream.
 func (r *recovery) take(frame []byte, offset uint64) {
 	if len(frame) > 0 && frame[0] == frameBlob {
 		if content, err := runs.Decompress(frame[1:]); err == nil {
@@ -190,7 +194,7 @@ func (r *recovery) foundStream(session string) *foundStream {
 	return r.named[session]
 }
 
-// applyHeads takes in the heads of the last commit, and those of any.
+// applyHeads updates the streams from the heads of the last commit, and then from those found in older pages.
 func (r *recovery) applyHeads(current, older []entry) {
 	for i, e := range append(current, older...) {
 		t := r.foundStream(e.Session)

@@ -14,7 +14,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/tape"
 )
 
-// formatVersion is that of the file's layout. The events in it have their own: see ReaderVersion.
+// formatVersion is the version of the file's layout. The events have their own, eventlog.ReaderVersion.
 const formatVersion = 1
 
 var (
@@ -52,7 +52,7 @@ func (f *File) checkFormat(tx *bolt.Tx) error {
 	return storage.Damaged("the format version is unreadable")
 }
 
-// store is the file's layout, within one transaction.
+// store gives access to the file's buckets within one transaction.
 type store struct {
 	tx                  *bolt.Tx
 	tape                *tape.Tape
@@ -75,7 +75,8 @@ func (f *File) inStore(use func(*store) error) func(*bolt.Tx) error {
 	}
 }
 
-// entry is where a session stands. Its ordinal counts sessions from 1, and is 0 until the session is stored.
+// entry is a session's record in the heads bucket. Its ordinal counts sessions from 1, and is 0 until the session is
+// stored.
 type entry struct {
 	storage.Stream
 	ordinal uint64
@@ -84,6 +85,7 @@ type entry struct {
 
 func numberBytes(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
+// find returns a session's entry, which is empty for a new session.
 func (s *store) find(session string) (entry, error) {
 	ordinal := s.names.Get([]byte(session))
 	if ordinal == nil {
@@ -107,7 +109,7 @@ func parseEntry(key, stored []byte) (entry, bool) {
 	return e, c.Err == nil
 }
 
-// extend adds runs to the session at e.
+// extend appends runs and their blobs to the tape, and moves the session's head.
 func (s *store) extend(e entry, packed []run) (err error) {
 	for _, r := range packed {
 		for _, b := range r.Blobs {

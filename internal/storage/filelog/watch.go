@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// leases can live in memory because one process writes the file.
+// leases are the sessions that are being driven. They can live in memory, because only one process writes the file.
 type leases struct {
 	mu   sync.Mutex
 	held map[string]context.Context
@@ -29,8 +29,7 @@ func (f *File) Changes(ctx context.Context) (<-chan storage.Change, error) {
 	return f.watchers.Changes(ctx), nil
 }
 
-// Subscribe calls ready once no append can be missed, and then moved for the appends to a session,
-// or to any if session is empty. It returns only with an error.
+// Subscribe implements [logrpc.Service].
 func (f *File) Subscribe(ctx context.Context, session string, ready func() error, moved func(storage.Stream) error) error {
 	if f.snapshot != nil {
 		return f.pollUntilStale(ctx, ready)

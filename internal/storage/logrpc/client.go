@@ -9,7 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/socket"
 )
 
-// Client reaches a log through the process that has it open.
+// Client is the [Service] of the process that has the log open.
 type Client struct {
 	at   storage.Location
 	conn *socket.Client
@@ -29,19 +29,20 @@ func NewClient(at storage.Location, conn *socket.Client) (*Client, error) {
 }
 
 // Close closes the connections.
-func (r *Client) Close() error {
-	r.conn.Close()
+func (cl *Client) Close() error {
+	cl.conn.Close()
 	return nil
 }
 
-// call passes each part of the reply to read, if there is one. It returns [ErrClosed] only if it is safe to repeat.
-func (r *Client) call(ctx context.Context, req request, read func(*cursor) error) error {
+// call sends a request and passes each part of the reply to read, which may be nil. It returns ErrClosed only if the
+// request is safe to repeat.
+func (cl *Client) call(ctx context.Context, req request, read func(*cursor) error) error {
 	message := req.bytes()
 	if len(message) > socket.MaxMessage {
-		return fmt.Errorf("%s: a request of %d MiB is %w to send to %v", r.at.Name, len(message)>>20, storage.ErrTooLarge, r.conn.Holder)
+		return fmt.Errorf("%s: a request of %d MiB is %w to send to %v", cl.at.Name, len(message)>>20, storage.ErrTooLarge, cl.conn.Holder)
 	}
-	err := r.conn.Call(ctx, message, func(part []byte) error {
-		c := cursorOn(part)
+	err := cl.conn.Call(ctx, message, func(part []byte) error {
+		c := newCursor(part)
 		if err := c.failure(); err != nil || read == nil {
 			return err
 		}
@@ -49,7 +50,7 @@ func (r *Client) call(ctx context.Context, req request, read func(*cursor) error
 	})
 	lost, silent := errors.Is(err, socket.ErrLost), errors.Is(err, socket.ErrSilent)
 	if silent {
-		err = Unreachable(r.at, r.conn.Holder, err)
+		err = Unreachable(cl.at, cl.conn.Holder, err)
 	}
 	switch {
 	case lost && req.op == opAppend:
@@ -61,8 +62,8 @@ func (r *Client) call(ctx context.Context, req request, read func(*cursor) error
 }
 
 // Head implements [Service].
-func (r *Client) Head(ctx context.Context, session string) (head storage.Head, err error) {
-	err = r.call(ctx, request{op: opHead, session: session}, func(c *cursor) error {
+func (cl *Client) Head(ctx context.Context, session string) (head storage.Head, err error) {
+	err = cl.call(ctx, request{op: opHead, session: session}, func(c *cursor) error {
 		head = c.head()
 		return c.Err
 	})
@@ -70,8 +71,8 @@ func (r *Client) Head(ctx context.Context, session string) (head storage.Head, e
 }
 
 // Heads implements [Service].
-func (r *Client) Heads(ctx context.Context) (streams []storage.Stream, err error) {
-	err = r.call(ctx, request{op: opHeads}, func(c *cursor) error {
+func (cl *Client) Heads(ctx context.Context) (streams []storage.Stream, err error) {
+	err = cl.call(ctx, request{op: opHeads}, func(c *cursor) error {
 		for len(c.Data) > 0 && c.Err == nil {
 			streams = append(streams, c.stream())
 		}
@@ -81,21 +82,21 @@ func (r *Client) Heads(ctx context.Context) (streams []storage.Stream, err error
 }
 
 // Append implements [Service].
-func (r *Client) Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
-	return r.call(ctx, request{op: opAppend, session: session, after: after, records: records}, nil)
+func (cl *Client) Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
+	return cl.call(ctx, request{op: opAppend, session: session, after: after, records: records}, nil)
 }
 
 var errStopReading = errors.New("the reader has had enough")
 
 // ReadPages implements [Service].
-func (r *Client) ReadPages(ctx context.Context, session string, after uint64, each func(storage.RecordPage) bool) error {
-	err := r.call(ctx, request{op: opRead, session: session, from: after}, func(c *cursor) error {
+func (cl *Client) ReadPages(ctx context.Context, session string, after uint64, each func(storage.RecordPage) bool) error {
+	err := cl.call(ctx, request{op: opRead, session: session, from: after}, func(c *cursor) error {
 		if len(c.Data) == 0 {
 			return nil
 		}
 		page := c.page()
 		if err := errors.Join(c.Err, storage.CheckChain(session, page.From, page.Records...)); err != nil {
-			return fmt.Errorf("session %s, as %v sent it: %w", session, r.conn.Holder, err)
+			return fmt.Errorf("session %s, as %v sent it: %w", session, cl.conn.Holder, err)
 		}
 		if !each(page) {
 			return errStopReading
@@ -109,8 +110,8 @@ func (r *Client) ReadPages(ctx context.Context, session string, after uint64, ea
 }
 
 // ListPage implements [Service].
-func (r *Client) ListPage(ctx context.Context, from uint64) (page []storage.ListedStream, next uint64, err error) {
-	err = r.call(ctx, request{op: opList, from: from}, func(c *cursor) error {
+func (cl *Client) ListPage(ctx context.Context, from uint64) (page []storage.ListedStream, next uint64, err error) {
+	err = cl.call(ctx, request{op: opList, from: from}, func(c *cursor) error {
 		page, next = c.entries()
 		return c.Err
 	})
@@ -118,8 +119,8 @@ func (r *Client) ListPage(ctx context.Context, from uint64) (page []storage.List
 }
 
 // Subscribe implements [Service].
-func (r *Client) Subscribe(ctx context.Context, session string, ready func() error, moved func(storage.Stream) error) error {
-	return r.call(ctx, request{op: opChanges, session: session}, func(c *cursor) error {
+func (cl *Client) Subscribe(ctx context.Context, session string, ready func() error, moved func(storage.Stream) error) error {
+	return cl.call(ctx, request{op: opChanges, session: session}, func(c *cursor) error {
 		if len(c.Data) == 0 {
 			return ready()
 		}
@@ -132,8 +133,8 @@ func (r *Client) Subscribe(ctx context.Context, session string, ready func() err
 }
 
 // CacheGet implements [Service].
-func (r *Client) CacheGet(ctx context.Context, name, session string) (value []byte, err error) {
-	err = r.call(ctx, request{op: opCacheGet, name: name, session: session}, func(c *cursor) error {
+func (cl *Client) CacheGet(ctx context.Context, name, session string) (value []byte, err error) {
+	err = cl.call(ctx, request{op: opCacheGet, name: name, session: session}, func(c *cursor) error {
 		if len(c.Data) > 0 {
 			value = c.Data
 		}
@@ -143,16 +144,16 @@ func (r *Client) CacheGet(ctx context.Context, name, session string) (value []by
 }
 
 // CachePut implements [Service].
-func (r *Client) CachePut(ctx context.Context, name, session string, value []byte) error {
-	return r.call(ctx, request{op: opCachePut, name: name, session: session, value: value}, nil)
+func (cl *Client) CachePut(ctx context.Context, name, session string, value []byte) error {
+	return cl.call(ctx, request{op: opCachePut, name: name, session: session, value: value}, nil)
 }
 
 // Check implements [Service].
-func (r *Client) Check(ctx context.Context) error {
-	return r.call(ctx, request{op: opCheck}, nil)
+func (cl *Client) Check(ctx context.Context) error {
+	return cl.call(ctx, request{op: opCheck}, nil)
 }
 
 // CheckMeta implements [Service].
-func (r *Client) CheckMeta(ctx context.Context) error {
-	return r.call(ctx, request{op: opWarning}, nil)
+func (cl *Client) CheckMeta(ctx context.Context) error {
+	return cl.call(ctx, request{op: opWarning}, nil)
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/socket"
 )
 
-// holderWait is how long a writer that was kept out waits to hear by whom. Any less, and a busy holder passes for a suspended one.
+// holderWait is how long a writer that was locked out waits to learn who has the file. With less, a busy holder would
+// be mistaken for a suspended one.
 const holderWait = 2 * time.Second
 
 // Dial connects to the process that has the log open. Even after an error, the Holder may say which process that is.
@@ -22,7 +23,7 @@ func Dial(ctx context.Context, at storage.Location) (*socket.Client, socket.Hold
 	return socket.Dial(ctx, address)
 }
 
-// HeldError tells a second writer who has the log, and what to do.
+// HeldError is the ErrBusy for a second writer. It says which process has the log open, and what to do.
 func HeldError(at storage.Location) error {
 	ctx, cancel := context.WithTimeout(context.Background(), holderWait)
 	defer cancel()

@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/socket"
 )
 
-// An admission says why another process may not make an append.
+// An AppendFilter returns an error for an append that another process may not make.
 type AppendFilter func(session string, after storage.Head, records []storage.Record) error
 
 // server answers other processes.
@@ -29,7 +29,7 @@ func Serve(at storage.Location, service Service, filter AppendFilter) (*socket.S
 }
 
 func (s server) handle(ctx context.Context, message []byte, sendPart func([]byte) error) []byte {
-	c := cursorOn(message)
+	c := newCursor(message)
 	req := c.request()
 	if c.Err != nil {
 		return failureReply(c.Err)
@@ -59,7 +59,8 @@ func (s server) answer(ctx context.Context, req request, sendPart func([]byte) e
 		if err := s.filter(req.session, req.after, req.records); err != nil {
 			return nil, err
 		}
-		// Close waits for it. Otherwise a large append might never fit in the turn of a passing holder.
+		// The append is not cancelled when the server closes, and Close waits for it. Otherwise a large append might
+		// never fit within the short turn of an attached writer.
 		return reply, s.Append(context.WithoutCancel(ctx), req.session, req.after, req.records)
 	case opChanges:
 		return nil, s.sendChanges(ctx, req.session, sendPart)
@@ -78,7 +79,8 @@ func (s server) answer(ctx context.Context, req request, sendPart func([]byte) e
 	return nil, fmt.Errorf("request %d %w", req.op, storage.ErrTooNew)
 }
 
-// sendPages keeps the final page for the last part, so that a short session takes one frame.
+// sendPages sends each page as a part, and returns the last one as the final reply, so that a short session takes one
+// frame.
 func (s server) sendPages(ctx context.Context, req request, sendPart func([]byte) error) ([]byte, error) {
 	last := successReply()
 	var sendErr error

@@ -8,10 +8,10 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
-// protocolVersion is that of the requests and replies below. Both ends must have the same.
+// protocolVersion is the version of the requests and replies in this file. Both ends must have the same one.
 const protocolVersion = 1
 
-// What a request asks for, and what its reply holds.
+// The operations. Each comment says what the reply holds.
 const (
 	opHead     = iota + 1 // a head
 	opRead                // a page of records in each part
@@ -25,7 +25,7 @@ const (
 	opHeads               // some streams in each part
 )
 
-// request has the fields of every operation. Each uses a few.
+// request has the fields of every operation. Each operation uses only a few of them.
 type request struct {
 	op      uint64
 	session string
@@ -99,8 +99,9 @@ func (c *cursor) entries() (page []storage.ListedStream, next uint64) {
 	return page, next
 }
 
-// Each part of a reply starts with a status. Zero is success. Otherwise the lowest bit is set, each
-// higher one stands for one of errorKinds, and the error's text follows.
+// errorKinds are the errors that keep their identity between processes. Each part of a reply starts with a status,
+// which is zero for success. For a failure the lowest bit is set, each higher bit stands for one of these errors, and
+// the error's text follows.
 var errorKinds = []error{storage.ErrConflict, storage.ErrBusy, storage.ErrNotFound, storage.ErrDamaged, storage.ErrBadPages, storage.ErrNotLog, storage.ErrTooNew, storage.ErrTooLarge, storage.ErrClosed, storage.ErrPruned, storage.ErrInvalid}
 
 func successReply() []byte { return []byte{0} }
@@ -115,7 +116,7 @@ func failureReply(err error) []byte {
 	return append(binary.AppendUvarint(nil, status), err.Error()...)
 }
 
-// failure reads a reply's status.
+// failure reads a reply's status, and returns the error that it stands for.
 func (c *cursor) failure() error {
 	status := c.Uvarint()
 	if status == 0 {
@@ -139,7 +140,7 @@ type remoteError struct {
 func (e *remoteError) Error() string   { return e.text }
 func (e *remoteError) Unwrap() []error { return e.kinds }
 
-// cursor reads the parts of a request or an answer.
+// cursor reads the fields of a request or a reply.
 type cursor struct{ runs.Cursor }
 
-func cursorOn(data []byte) *cursor { return &cursor{runs.Cursor{Data: data}} }
+func newCursor(data []byte) *cursor { return &cursor{runs.Cursor{Data: data}} }

@@ -8,8 +8,9 @@ import (
 	"unicode/utf8"
 )
 
-// Decoder reads what [Encode] wrote. It refuses all that [Check] does, so it needs no pass before it, unlike
-// msgpack's own, which dies of a bad length beyond recovery. After an error it gives zero values, so callers check once.
+// Decoder reads what [Encode] wrote. It refuses everything that [Check] does, so it needs no separate pass. The msgpack
+// library's decoder would, because a bad length crashes it beyond recovery. After an error a Decoder returns zero
+// values, so callers check once.
 type Decoder struct {
 	walker
 	err error
@@ -85,7 +86,8 @@ func (d *Decoder) Map(read func(key []byte)) {
 	d.depth--
 }
 
-// enter returns how many elements or entries a container has. Whoever has read them lowers the depth again.
+// enter opens a container, and returns how many elements or entries it has. The caller lowers the depth again after
+// reading them.
 func (d *Decoder) enter(container class) int {
 	t := d.expect(container)
 	if err := d.open(t); err != nil {

@@ -82,7 +82,7 @@ func (e *encoder) fields(s *shape, v reflect.Value, depth int) error {
 	return err
 }
 
-// kept appends the fields of a struct that are not left out for being empty.
+// kept appends the fields of a struct that are stored, leaving out the empty ones that are tagged omitempty.
 func (s *shape) kept(v reflect.Value, kept []*field) []*field {
 	for i := range s.fields {
 		if f := &s.fields[i]; !f.omitEmpty || !f.empty(v.FieldByIndex(f.index)) {

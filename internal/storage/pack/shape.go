@@ -8,14 +8,14 @@ import (
 	"sync"
 )
 
-// shape is how a type is stored. It is worked out once, where msgpack's own reflection does so for every value,
-// which took a third of a replay.
+// shape describes how a type is stored. It is computed once for each type. The msgpack library reflects on every value
+// instead, which costs a third of a replay.
 type shape struct {
 	element *shape // of a pointer, a slice or a map
 	fields  []field
 }
 
-// field is named by its json tag. Those of an embedded struct count as the outer one's.
+// field is a struct field, named by its json tag. The fields of an embedded struct count as the outer struct's.
 type field struct {
 	*shape
 	name      string
@@ -28,15 +28,15 @@ var shapes sync.Map // of reflect.Type to *shape
 func shapeOf(t reflect.Type) *shape {
 	known, ok := shapes.Load(t)
 	if !ok {
-		known, _ = shapes.LoadOrStore(t, survey{}.shape(t))
+		known, _ = shapes.LoadOrStore(t, shapeBuilder{}.shape(t))
 	}
 	return known.(*shape)
 }
 
-// survey has the types that are being worked out, since one may contain itself.
-type survey map[reflect.Type]*shape
+// shapeBuilder holds the shapes that are being computed, since a type may contain itself.
+type shapeBuilder map[reflect.Type]*shape
 
-func (seen survey) shape(t reflect.Type) *shape {
+func (seen shapeBuilder) shape(t reflect.Type) *shape {
 	if s := seen[t]; s != nil {
 		return s
 	}

@@ -42,7 +42,7 @@ const (
 	classMap
 )
 
-// token is the head of one value. n is a number, a length or a count, as the class has it.
+// token is the header of one value. Depending on the class, n is a number, a length or a count.
 type token struct {
 	class class
 	n     uint64
@@ -59,7 +59,8 @@ func (t token) values() uint64 {
 type walker struct {
 	data []byte
 	pos  int
-	// depth is how many containers are open, and values how many all those so far have promised.
+	// depth is how many containers are open. values is the total number of elements that all containers so far have
+	// declared.
 	depth  int
 	values uint64
 }
@@ -127,7 +128,8 @@ func (w *walker) next() (token, error) {
 	return t, err
 }
 
-// payload is the bytes of the string or binary that was read last. A token with them in it would not fit in registers.
+// payload returns the bytes of the string or binary that was read last. They are not part of token, which then would
+// not fit in registers.
 func (w *walker) payload(t token) []byte { return w.data[w.pos-int(t.n) : w.pos] }
 
 // classify reads a value's first byte. width is how many more bytes hold the token's n.

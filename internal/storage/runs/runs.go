@@ -1,5 +1,5 @@
-// Package runs packs consecutive events as every backend stores them: compressed, and with what sessions repeat set apart.
-// docs/storage.md has the bytes.
+// Package runs packs consecutive events as every backend stores them: compressed, and with what sessions repeat set
+// apart. docs/storage.md has the bytes.
 package runs
 
 import (
@@ -29,7 +29,7 @@ const (
 // ErrMalformed means that stored bytes do not have the form in which they were written.
 var ErrMalformed = errors.New("a frame is malformed")
 
-// Run is the events From up to, but not including, To.
+// Run holds the events From up to, but not including, To, in packed form.
 type Run struct {
 	From, To int
 	Body     []byte
@@ -70,7 +70,7 @@ func (r *Run) add(plain, event []byte) []byte {
 	return AppendSized(plain, event[at:])
 }
 
-// sharedSpans finds the content that sessions repeat: the large fields of a start, and images and files.
+// sharedSpans finds the content that sessions repeat: the large fields of a started event, and images and files.
 func sharedSpans(event []byte) (spans []pack.Span) {
 	if len(event) < minBlob {
 		return nil
@@ -125,7 +125,7 @@ func (c *Cursor) event(load LoadBlob) []byte {
 	return append(event, c.Sized()...)
 }
 
-// Compress puts a byte first that says how.
+// Compress compresses with s2 if that saves space. The result's first byte names the codec.
 func Compress(plain []byte) []byte {
 	buf := pack.Scratch()
 	defer buf.Release()

@@ -23,8 +23,8 @@ type Address struct {
 	owner     int // of the file
 }
 
-// Beside returns the address for a file, whose path must not end in a symbolic link. The socket is named after
-// the inode, which is short, and is another if the file is replaced while its old holder still runs.
+// Beside returns the address for a file, whose path must not end in a symbolic link. The socket is named after the
+// file's inode. That name is short, and changes if the file is replaced while its old holder still runs.
 func Beside(path string) (Address, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -38,20 +38,21 @@ func (a Address) path() string { return filepath.Join(a.dir, a.name) }
 
 func (a Address) trusts(user int) bool { return user == 0 || user == a.owner || user == os.Geteuid() }
 
-// reach calls use with a path to the socket that is short enough to bind or connect to.
-func (a Address) reach(use func(path string) error) error {
+// withShortPath calls use with a path to the socket that is short enough to bind or connect to.
+func (a Address) withShortPath(use func(path string) error) error {
 	if len(a.path()) <= maxPath {
 		return use(a.path())
 	}
 	return withShortcut(a.dir, func(dir string) error { return use(dir + "/" + a.name) })
 }
 
-// listen is for whoever has the file's lock, so a socket that is already there is a dead holder's.
+// listen binds the socket. The caller holds the file's lock, so an existing socket belongs to a dead process, and is
+// removed.
 func (a Address) listen() (listener net.Listener, err error) {
 	if info, err := os.Lstat(a.path()); err == nil && info.Mode().Type() == fs.ModeSocket {
 		_ = os.Remove(a.path()) // if it stays, binding says so
 	}
-	err = a.reach(func(path string) (err error) {
+	err = a.withShortPath(func(path string) (err error) {
 		listener, err = listenPrivately(path, a.owner)
 		return err
 	})
@@ -72,7 +73,7 @@ func (a Address) connect(ctx context.Context) (c *conn, pid int, err error) {
 		return nil, 0, fmt.Errorf("%s is not a socket", a.name)
 	}
 	var raw net.Conn
-	err = a.reach(func(path string) (err error) {
+	err = a.withShortPath(func(path string) (err error) {
 		raw, err = new(net.Dialer).DialContext(ctx, "unix", path)
 		return err
 	})

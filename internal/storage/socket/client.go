@@ -35,14 +35,14 @@ type Client struct {
 
 // Dial connects to the server at an address. Even with an error, it returns what it learnt of the holder.
 func Dial(ctx context.Context, address Address) (*Client, Holder, error) {
-	c, holder, err := greet(ctx, address)
+	c, holder, err := handshake(ctx, address)
 	if err != nil {
 		return nil, holder, err
 	}
 	return &Client{Holder: holder, address: address, slots: make(chan struct{}, maxCalls), idle: []*conn{c}}, holder, nil
 }
 
-func greet(ctx context.Context, address Address) (c *conn, holder Holder, err error) {
+func handshake(ctx context.Context, address Address) (c *conn, holder Holder, err error) {
 	c, pid, err := address.connect(ctx)
 	if err != nil {
 		return nil, holder, err
@@ -58,7 +58,7 @@ func greet(ctx context.Context, address Address) (c *conn, holder Holder, err er
 	case kind != kindHello || json.Unmarshal(hello, &holder) != nil:
 		err = errors.New("its greeting is malformed")
 	}
-	holder.PID = cmp.Or(pid, holder.PID) // the kernel's is the one that holds on this side of a container
+	holder.PID = cmp.Or(pid, holder.PID) // the kernel's id is the one that is valid on this side of a container
 	if err != nil {
 		c.close()
 		return nil, holder, err
@@ -95,7 +95,7 @@ func (cl *Client) Call(ctx context.Context, request []byte, each func(part []byt
 		freeSlot()
 		return each(part)
 	})
-	cl.giveBack(c, stop() && err == nil)
+	cl.release(c, stop() && err == nil)
 	freeSlot()
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (cl *Client) take(ctx context.Context) (c *conn, err error) {
 	case c != nil:
 		return c, nil
 	}
-	c, holder, err := greet(ctx, cl.address)
+	c, holder, err := handshake(ctx, cl.address)
 	if err == nil && (holder.PID != cl.Holder.PID || !holder.Since.Equal(cl.Holder.Since)) {
 		c.close()
 		return nil, errors.New("the file has a new holder")
@@ -153,7 +153,7 @@ func (cl *Client) take(ctx context.Context) (c *conn, err error) {
 	return c, err
 }
 
-func (cl *Client) giveBack(c *conn, reusable bool) {
+func (cl *Client) release(c *conn, reusable bool) {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
 	if reusable && !cl.closed && len(cl.idle) < maxCalls {

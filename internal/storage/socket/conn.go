@@ -16,12 +16,12 @@ import (
 
 // A frame is its kind, the length of its payload in four bytes, and the payload.
 const (
-	kindHello   = 'h' // the server's first frame
-	kindRequest = 'q'
-	kindPart    = 'p' // of a reply
-	kindLast    = 'l' // part of a reply
-	kindBeat    = 'b' // the server is at work on the request
-	kindGoodbye = 'g' // the server has taken no request since its last reply, and will take none
+	kindHello     = 'h' // the server's first frame
+	kindRequest   = 'q'
+	kindPart      = 'p' // of a reply
+	kindLast      = 'l' // part of a reply
+	kindHeartbeat = 'b' // the server is at work on the request
+	kindGoodbye   = 'g' // the server has taken no request since its last reply, and will take none
 
 	headerSize = 5
 )
@@ -29,8 +29,8 @@ const (
 // MaxMessage bounds a request, and each part of a reply.
 const MaxMessage = 512 << 20
 
-// Either end gives up on the other after maxSilentBeats with no progress. They are counted, rather than
-// timed as one, so that a process that was itself suspended does not blame its peer.
+// Either end gives up on the other after maxSilentBeats intervals with no progress. The intervals are counted one by
+// one, so that a process which was itself suspended does not blame its peer.
 const (
 	beat           = time.Second
 	maxSilentBeats = 4
@@ -72,13 +72,13 @@ func (c *conn) control(use func(fd int) error) error {
 	return errors.Join(err, failure)
 }
 
-// patiently runs a read or a write until it makes some progress.
-func (c *conn) patiently(setDeadline func(time.Time) error, transfer func([]byte) (int, error), data []byte) (int, error) {
+// untilProgress repeats a read or a write until it transfers something, or the peer has been silent too long.
+func (c *conn) untilProgress(setDeadline func(time.Time) error, transfer func([]byte) (int, error), data []byte) (int, error) {
 	for range maxSilentBeats {
 		if err := setDeadline(time.Now().Add(beat)); err != nil {
 			return 0, err
 		}
-		if c.interrupted.Load() { // after the deadline is set, which would undo an interruption
+		if c.interrupted.Load() { // checked after setting the deadline, which would undo an interruption
 			return 0, errInterrupted
 		}
 		switch n, err := transfer(data); {
@@ -92,7 +92,7 @@ func (c *conn) patiently(setDeadline func(time.Time) error, transfer func([]byte
 }
 
 func (c *conn) Read(data []byte) (int, error) {
-	return c.patiently(c.raw.SetReadDeadline, c.raw.Read, data)
+	return c.untilProgress(c.raw.SetReadDeadline, c.raw.Read, data)
 }
 
 func (c *conn) send(kind byte, payload []byte) error {
@@ -101,7 +101,7 @@ func (c *conn) send(kind byte, payload []byte) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	for len(frame) > 0 && c.broken == nil {
-		n, err := c.patiently(c.raw.SetWriteDeadline, c.raw.Write, frame)
+		n, err := c.untilProgress(c.raw.SetWriteDeadline, c.raw.Write, frame)
 		if errors.Is(err, errInterrupted) {
 			err = c.control(func(fd int) (err error) {
 				n, err = writeNow(fd, frame)
@@ -113,10 +113,10 @@ func (c *conn) send(kind byte, payload []byte) error {
 	return c.broken
 }
 
-// receive returns the next frame that is not a beat.
+// receive returns the next frame that is not a heartbeat.
 func (c *conn) receive() (kind byte, payload []byte, err error) {
-	header := [headerSize]byte{kindBeat}
-	for header[0] == kindBeat {
+	header := [headerSize]byte{kindHeartbeat}
+	for header[0] == kindHeartbeat {
 		if _, err := io.ReadFull(c.in, header[:]); err != nil {
 			return 0, nil, err
 		}

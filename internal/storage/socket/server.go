@@ -99,7 +99,7 @@ func (s *Server) accept() {
 		select {
 		case slots <- struct{}{}:
 			s.running.Go(func() {
-				s.converse(c)
+				s.serveConn(c)
 				<-slots
 			})
 		default:
@@ -108,7 +108,7 @@ func (s *Server) accept() {
 	}
 }
 
-func (s *Server) converse(c *conn) {
+func (s *Server) serveConn(c *conn) {
 	defer c.close()
 	ctx, cancel := context.WithCancel(s.life)
 	defer cancel()
@@ -116,7 +116,7 @@ func (s *Server) converse(c *conn) {
 	var working atomic.Bool
 	s.running.Go(func() {
 		defer cancel()
-		beatWhile(ctx, c, &working)
+		sendHeartbeats(ctx, c, &working)
 	})
 	hello, err := json.Marshal(s.holder)
 	if err == nil {
@@ -135,8 +135,8 @@ func (s *Server) converse(c *conn) {
 	}
 }
 
-// beatWhile lets a client tell a long request from a stopped server. It returns early if the client has gone.
-func beatWhile(ctx context.Context, c *conn, working *atomic.Bool) {
+// sendHeartbeats lets a client tell a long request from a stopped server. It returns early if the client has gone.
+func sendHeartbeats(ctx context.Context, c *conn, working *atomic.Bool) {
 	ticker := time.NewTicker(beat)
 	defer ticker.Stop()
 	for {
@@ -144,7 +144,7 @@ func beatWhile(ctx context.Context, c *conn, working *atomic.Bool) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if working.Load() && c.send(kindBeat, nil) != nil {
+			if working.Load() && c.send(kindHeartbeat, nil) != nil {
 				return
 			}
 		}

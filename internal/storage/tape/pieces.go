@@ -16,12 +16,13 @@ type Pieces struct {
 type piece struct {
 	offset uint64 // in the file
 	size   int
-	// current is set for one that the last commit leads to.
+	// current is set for a chunk that the last commit refers to.
 	current bool
 }
 
-// Add takes a pair if it may be a chunk. A chunk only grows, so of two that are not current the longer is the later.
-func (p *Pieces) Add(f boltfile.Find, current bool) {
+// Add keeps a pair if it may be a chunk. A chunk only grows, so if two versions are both not current, the longer one is
+// the later.
+func (p *Pieces) Add(f boltfile.FoundPair, current bool) {
 	const maxIndex = 1 << 32
 	if len(f.Key) != 8 || binary.BigEndian.Uint64(f.Key) >= maxIndex {
 		return
@@ -57,8 +58,8 @@ func (p *Pieces) Join(file *os.File) Patched {
 	return t
 }
 
-// Seek returns the first whole frame at or after an offset, or a nil payload. It checks only a frame of at most
-// maxSize whose first n bytes pass, since a checksum for every offset would take too long.
+// Seek returns the first intact frame at or after an offset, or a nil payload. It verifies only frames of at most
+// maxSize whose first n bytes pass, since computing a checksum at every offset would take too long.
 func (t Patched) Seek(offset, maxSize, n uint64, passes func(start []byte) bool) (payload []byte, at, next uint64) {
 	for at = offset; at < t.length; at++ {
 		i, found := slices.BinarySearch(t.indexes, at/chunkSize)

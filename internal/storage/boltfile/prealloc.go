@@ -1,0 +1,50 @@
+package boltfile
+
+import (
+	"os"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	preallocSize = 256 << 10
+	// commitsBeforePrealloc is about as many commits as a short command makes. Such a command would gain nothing from
+	// preallocation.
+	commitsBeforePrealloc = 8
+)
+
+// Preallocator writes zeros ahead of the pages in use. bbolt grows a file sparsely, and a sync that must also allocate
+// a block takes about three times as long.
+type Preallocator struct {
+	file    *os.File
+	end     int64 // the end of the zeros written so far
+	commits int
+}
+
+// Extend writes more zeros if few are left. The committer calls it after a successful commit. It only saves time, so it
+// ignores errors, which the next commit will meet.
+func (r *Preallocator) Extend(w *Writer) {
+	if r.commits++; r.commits <= commitsBeforePrealloc {
+		return
+	}
+	var used int64
+	err := w.View(func(tx *bolt.Tx) error {
+		used = tx.Size()
+		return nil
+	})
+	if err != nil || r.end-used > preallocSize/4 {
+		return
+	}
+	info, err := r.file.Stat()
+	if err != nil {
+		return
+	}
+	// The zeros are written a page at a time. Otherwise Linux keeps them in large folios, which make each later write
+	// slower.
+	blank := make([]byte, pageSize)
+	for r.end = max(r.end, used); r.end+pageSize <= min(used+preallocSize, info.Size()); r.end += pageSize {
+		if _, err := r.file.WriteAt(blank, r.end); err != nil {
+			return
+		}
+	}
+}
