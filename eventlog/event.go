@@ -52,8 +52,8 @@ func (decision) isDecision() {}
 // the decisions that follow from it.
 func FromDriver(body Body) bool {
 	switch body.(type) {
-	case Decision, *Claimed, *AgentChanged, *Woke, *Released, *ModelReplied, *ModelFailed, *ToolReturned, *Checked, *Throttled, *Admitted,
-		*ChildReported, *CallsCounted:
+	case Decision, *Claimed, *AgentChanged, *Woke, *Released,
+		*ModelReplied, *ModelFailed, *ToolReturned, *Checked, *Throttled, *Admitted, *ChildReported, *CallsCounted:
 		return true
 	}
 	return false

@@ -59,7 +59,8 @@ func (l *Log) Append(ctx context.Context, session string, after eventlog.Head, r
 	if err == nil && !req.stored {
 		err = eventlog.ErrConflict
 	}
-	if errors.Is(err, eventlog.ErrConflict) && after.Seq == 0 { // for a pruned id, a caller that got a conflict would find no event and retry
+	// For a pruned id, a caller that got a conflict would find no event and retry.
+	if errors.Is(err, eventlog.ErrConflict) && after.Seq == 0 {
 		if why := l.pruned(ctx, session); why != nil {
 			return why
 		}
@@ -102,7 +103,8 @@ func (c *columns) add(req *appendRequest) {
 		c.afters, c.afterHashes = append(c.afters, int64(after.Seq)), append(c.afterHashes, after.Hash[:])
 		c.seqs, c.hashes, c.bodies = append(c.seqs, int64(last.Seq)), append(c.hashes, last.Hash[:]), append(c.bodies, r.Body)
 		for _, b := range r.Blobs {
-			c.blobRuns, c.blobHashes, c.blobBodies = append(c.blobRuns, int32(len(c.ids))), append(c.blobHashes, b.Hash[:]), append(c.blobBodies, b.Body)
+			c.blobRuns = append(c.blobRuns, int32(len(c.ids)))
+			c.blobHashes, c.blobBodies = append(c.blobHashes, b.Hash[:]), append(c.blobBodies, b.Body)
 		}
 	}
 }

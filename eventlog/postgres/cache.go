@@ -40,7 +40,8 @@ func (c *cache) Get(ctx context.Context, name, session string) []byte {
 	body := c.pending[cacheKey{name, session}]
 	c.mu.Unlock()
 	if body == nil {
-		rows, _ := query[struct{ Body []byte }](ctx, c.log, `select body from {schema}.cache where session = $1 and name = $2`, session, name) // an error is a miss
+		// An error is a miss.
+		rows, _ := query[struct{ Body []byte }](ctx, c.log, `select body from {schema}.cache where session = $1 and name = $2`, session, name)
 		if len(rows) == 0 {
 			return nil
 		}

@@ -88,7 +88,8 @@ func (l *Log) Lease(ctx context.Context, session string) (context.Context, func(
 		asked time.Time
 		taken bool
 	)
-	err := l.retry(context.WithoutCancel(ctx), func(ctx context.Context) error { // if cancelled, it might take a lease and not know
+	// If cancelled, it might take a lease and not know.
+	err := l.retry(context.WithoutCancel(ctx), func(ctx context.Context) error {
 		asked = time.Now()
 		result, err := l.pool.Exec(ctx, l.sql(take), session, token, leaseTime)
 		taken = result.RowsAffected() == 1
@@ -184,7 +185,8 @@ func (ls *leases) renew() error {
 	ctx, cancel := context.WithTimeout(ls.log.lifetime, leaseTime/2)
 	defer cancel()
 	const renew = `update {schema}.leases set until = now() + $3::interval where session = any($1::text[]) and token = any($2::text[]) and ` + unsynced + ` returning token`
-	rows, _ := ls.renewing.Query(ctx, ls.log.sql(renew), sessions, slices.Collect(maps.Keys(held)), leaseTime) // the rows have the error
+	// The rows have the error.
+	rows, _ := ls.renewing.Query(ctx, ls.log.sql(renew), sessions, slices.Collect(maps.Keys(held)), leaseTime)
 	renewed, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return err

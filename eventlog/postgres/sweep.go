@@ -62,7 +62,8 @@ func (s *sweep) catchUp(ctx context.Context, db querier) error {
 	for read := pageRuns; read == pageRuns && len(s.unused) > 0; {
 		var body []byte
 		timed, cancel := context.WithTimeout(ctx, statementTimeout)
-		rows, _ := db.Query(timed, s.log.sql(`select position, body from {schema}.runs where position > $1 order by position limit $2`), s.position, pageRuns) // the rows have the error
+		// The rows have the error.
+		rows, _ := db.Query(timed, s.log.sql(`select position, body from {schema}.runs where position > $1 order by position limit $2`), s.position, pageRuns)
 		tag, err := pgx.ForEachRow(rows, []any{&s.position, &body}, func() error { return s.note(body) })
 		if cancel(); err != nil {
 			return err

@@ -150,64 +150,67 @@ type planner struct {
 	imported   projector.Family
 }
 
-func (p *planner) register(m *candidate) {
-	p.candidates, p.byID[m.Session] = append(p.candidates, m), m
+func (p *planner) register(c *candidate) {
+	p.candidates, p.byID[c.Session] = append(p.candidates, c), c
 }
 
 func (p *planner) add(sum projector.Summary) {
-	m := &candidate{Stream: eventlog.Stream{Session: sum.Session, Head: sum.Head}, parent: sum.Parent, children: sum.Children, forkOf: sum.ForkOf}
+	c := &candidate{
+		Stream: eventlog.Stream{Session: sum.Session, Head: sum.Head},
+		parent: sum.Parent, children: sum.Children, forkOf: sum.ForkOf,
+	}
 	if p.imported.Add(sum); sum.Format != "" {
-		m.parent = cmp.Or(sum.Labels[projector.LabelSuperseded], m.parent)
+		c.parent = cmp.Or(sum.Labels[projector.LabelSuperseded], c.parent)
 	}
 	filter := source.Filter{Labels: p.Labels}
-	m.selected = (len(p.named) == 0 || p.named[sum.Session]) && filter.Admits(sum)
-	if m.selected && p.timed() && sum.Started == 0 {
-		m.selected = false
+	c.selected = (len(p.named) == 0 || p.named[sum.Session]) && filter.Admits(sum)
+	if c.selected && p.timed() && sum.Started == 0 {
+		c.selected = false
 		p.undated++
 	}
 	filter.Since, filter.Until = p.Since, p.Until
 	recent := !p.IdleSince.IsZero() && !sum.Updated.Time().Before(p.IdleSince)
-	m.selected = m.selected && filter.Admits(sum) && !recent
+	c.selected = c.selected && filter.Admits(sum) && !recent
 	switch {
 	case !finished(sum) && sum.StopReason != "":
-		m.obstacle = "has a request to stop that no driver has carried out"
+		c.obstacle = "has a request to stop that no driver has carried out"
 	case !finished(sum):
-		m.obstacle = "is " + string(sum.Status)
+		c.obstacle = "is " + string(sum.Status)
 	case recent:
-		m.obstacle = "has a later event"
+		c.obstacle = "has a later event"
 	}
-	p.register(m)
+	p.register(c)
 }
 
 // root returns a candidate's topmost ancestor. The walk is bounded, since a log from elsewhere may have a cycle of
 // parents. Each session in a cycle is then its own root.
-func (p *planner) root(m *candidate) *candidate {
+func (p *planner) root(c *candidate) *candidate {
 	const maxDepth = 1024
-	for at, depth := m, 0; depth < maxDepth; depth++ {
+	for at, depth := c, 0; depth < maxDepth; depth++ {
 		if p.byID[at.parent] == nil {
 			return at
 		}
 		at = p.byID[at.parent]
 	}
-	return m
+	return c
 }
 
 // families returns the descendants of each root.
 func (p *planner) families() map[*candidate][]*candidate {
-	for _, m := range p.candidates {
-		m.parent = cmp.Or(p.imported.Parent(m.Session), m.parent)
+	for _, c := range p.candidates {
+		c.parent = cmp.Or(p.imported.Parent(c.Session), c.parent)
 	}
-	for _, m := range p.candidates {
-		for _, id := range m.children {
+	for _, c := range p.candidates {
+		for _, id := range c.children {
 			if child := p.byID[id]; child != nil && child.obstacle == isDamaged { // it cannot name its parent
-				child.parent = m.Session
+				child.parent = c.Session
 			}
 		}
 	}
 	descendants := map[*candidate][]*candidate{}
-	for _, m := range p.candidates {
-		if root := p.root(m); root != m {
-			descendants[root] = append(descendants[root], m)
+	for _, c := range p.candidates {
+		if root := p.root(c); root != c {
+			descendants[root] = append(descendants[root], c)
 		}
 	}
 	return descendants
@@ -215,32 +218,32 @@ func (p *planner) families() map[*candidate][]*candidate {
 
 func (p *planner) decide() Pruning {
 	plan, descendants := Pruning{Undated: p.undated}, p.families()
-	for _, m := range p.candidates {
-		switch root := p.root(m); {
-		case m.selected && root == m:
-			plan.addFamily(append([]*candidate{m}, descendants[m]...))
-		case m.selected && !root.selected:
-			plan.Kept = append(plan.Kept, Remark{m.Session, "it goes only with " + root.Session + ", which is not selected"})
+	for _, c := range p.candidates {
+		switch root := p.root(c); {
+		case c.selected && root == c:
+			plan.addFamily(append([]*candidate{c}, descendants[c]...))
+		case c.selected && !root.selected:
+			plan.Kept = append(plan.Kept, Remark{c.Session, "it goes only with " + root.Session + ", which is not selected"})
 		}
 	}
-	for _, m := range p.candidates {
-		if parent := p.byID[m.forkOf]; parent != nil && parent.pruned && !m.pruned {
-			plan.Forks = append(plan.Forks, Fork{m.Session, m.forkOf})
+	for _, c := range p.candidates {
+		if parent := p.byID[c.forkOf]; parent != nil && parent.pruned && !c.pruned {
+			plan.Forks = append(plan.Forks, Fork{c.Session, c.forkOf})
 		}
 	}
 	return plan
 }
 
 func (p *Pruning) addFamily(family []*candidate) {
-	switch i := slices.IndexFunc(family, func(m *candidate) bool { return m.obstacle != "" }); {
+	switch i := slices.IndexFunc(family, func(c *candidate) bool { return c.obstacle != "" }); {
 	case i == 0:
 		p.Kept = append(p.Kept, Remark{family[0].Session, "it " + family[0].obstacle})
 	case i > 0:
 		p.Kept = append(p.Kept, Remark{family[0].Session, family[i].Session + ", which goes with it, " + family[i].obstacle})
 	default:
 		streams := make([]eventlog.Stream, len(family))
-		for i, m := range family {
-			streams[i], m.pruned = m.Stream, true
+		for i, c := range family {
+			streams[i], c.pruned = c.Stream, true
 		}
 		p.Families = append(p.Families, streams)
 	}

@@ -22,8 +22,6 @@ import (
 const putWindow = time.Second
 
 // Log reaches a log file whether or not another process has it open. eventlog.Attached documents its behaviour.
-//
-// If the process that has the log open does not answer, an operation fails within seconds with [ErrBusy].
 type Log struct {
 	storage.Location
 	warning    error
@@ -151,6 +149,7 @@ func (c attachedCache) Get(ctx context.Context, name, session string) (value []b
 
 func (c attachedCache) Put(ctx context.Context, name, session string, value []byte) {
 	if at := c.log.appendedAt.Load(); at != nil && time.Since(*at) < putWindow {
-		_ = c.log.use(ctx, forWriting, func(r route) error { return r.CachePut(ctx, name, session, value) }) // a cache may lose a value
+		// A cache may lose a value.
+		_ = c.log.use(ctx, forWriting, func(r route) error { return r.CachePut(ctx, name, session, value) })
 	}
 }

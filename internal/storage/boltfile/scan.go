@@ -73,7 +73,8 @@ func (s *Scanner) AllPages(ctx context.Context, use func(FoundPair)) error {
 	for id := uint64(firstPage); id <= s.walk.pages && ctx.Err() == nil; id++ {
 		n, _ := s.walk.file.ReadAt(buffer, int64(id*pageSize)) // what the disk cannot read is lost
 		for next := 1; next*pageSize+headerSize <= n; next++ {
-			if buffer[next*pageSize:].id() == id+uint64(next) { // a page starts here, even if a freed page before it claims the space
+			// A page starts here, even if a freed page before it claims the space.
+			if buffer[next*pageSize:].id() == id+uint64(next) {
 				n = next * pageSize
 			}
 		}

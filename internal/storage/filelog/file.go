@@ -1,12 +1,3 @@
-// Package filelog keeps a log in one bbolt file. It is the engine behind eventlog.Open, and treats records as opaque
-// bytes.
-//
-// The records of an append are packed into frames (frame.go) and queued. One goroutine, the committer, writes
-// everything that is queued in one synced transaction (append.go). store.go has the layout: all frames go on one tape,
-// and each session's head points to its last frame, which links back to the earlier ones. read.go follows those links.
-//
-// check.go, names.go and recover.go deal with damage, and monitor.go with a file that is taken away while it is open.
-// create.go and move.go make whole files. docs/storage.md describes the bytes.
 package filelog
 
 import (
@@ -16,25 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 	"github.com/agentlog/agentlog/internal/storage/logrpc"
 	"github.com/agentlog/agentlog/internal/storage/socket"
-)
-
-const (
-	// lockWait is how long Open waits for the file's lock. It outlasts a command that uses the log only briefly, and is
-	// short enough for a person to wait for the error.
-	lockWait = 2 * time.Second
-	// LockPoll is how often Open tries the lock. It is short enough to hit the gap that an attached log leaves between
-	// its turns at the file.
-	LockPoll = 2 * time.Millisecond
 )
 
 // File is an open log file: either its one writer, or a read-only snapshot.
@@ -67,95 +47,6 @@ var (
 	_ storage.Engine = (*File)(nil)
 	_ logrpc.Service = (*File)(nil)
 )
-
-// Open opens the log at path for reading and writing, and creates it if there is no such file. Until Close, it serves
-// other processes, whose appends must pass filter.
-func Open(path string, filter logrpc.AppendFilter) (*File, error) {
-	if err := boltfile.Create(path, setUpStore); err != nil {
-		return nil, FileError(path, err)
-	}
-	return awaitWriter(storage.Locate(path), forSessions, filter)
-}
-
-// OpenForTurn opens an existing log for a few appends, and does not wait for its lock. The caller drives no sessions,
-// so it has none to protect, and accepts every append from other processes.
-func OpenForTurn(at storage.Location) (*File, error) {
-	return openWriter(at, forOneTurn, func(string, storage.Head, []storage.Record) error { return nil })
-}
-
-// openMode says why a file is opened for writing.
-type openMode int
-
-const (
-	forSessions  openMode = iota // until the caller closes it
-	forOneTurn                   // for one short turn of an attached log
-	forReplacing                 // to give it another name, or to put another file in its place
-)
-
-// awaitWriter is openWriter, but waits up to lockWait for the lock.
-func awaitWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter) (*File, error) {
-	if err := procmark.CheckOutside(at.Path); err != nil {
-		return nil, err
-	}
-	for start := time.Now(); time.Since(start) < lockWait; time.Sleep(LockPoll) {
-		if f, err := openWriter(at, mode, filter); !errors.Is(err, storage.ErrBusy) {
-			return f, err
-		}
-	}
-	return nil, logrpc.HeldError(at)
-}
-
-// openWriter tries for the lock once. filter checks the appends that come through the socket. If it is nil, no socket
-// is made.
-func openWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter) (*File, error) {
-	db, opened, err := boltfile.TryOpen(at.Path)
-	if err != nil {
-		return nil, FileError(at.Name, err)
-	}
-	f := &File{Location: at, db: db, opened: opened}
-	if err := f.start(); err != nil {
-		return nil, err
-	}
-	if mode != forReplacing {
-		f.monitor = &monitor{Location: at, db: db, polls: mode == forSessions, lost: make(chan struct{})}
-	}
-	f.queue, f.committed = make(chan *appendRequest, maxBatch), make(chan struct{})
-	go f.commitLoop()
-	if filter != nil {
-		f.server, f.serverErr = logrpc.Serve(at, f, filter)
-	}
-	return f, nil
-}
-
-// OpenSnapshot opens a file read-only, and keeps no lock on it. Once the file has changed, the result acts as if it
-// were closed.
-func OpenSnapshot(at storage.Location) (*File, error) {
-	snapshot, err := boltfile.OpenSnapshot(at.Path)
-	if err != nil {
-		return nil, FileError(at.Name, err)
-	}
-	f := &File{Location: at, snapshot: snapshot, opened: snapshot.Opened}
-	if err := f.start(); err != nil {
-		return nil, err
-	}
-	return f, nil
-}
-
-// start finishes setting up a File, and checks its format and its index. It closes the File if they are wrong.
-func (f *File) start() error {
-	f.cache.file = f
-	f.lifetime, f.end = context.WithCancel(context.Background())
-	f.watchers = storage.NewWatchers(f.lifetime)
-	f.closeOnce = sync.OnceValue(f.shutDown)
-	err := f.transact(f.checkFormat)
-	if err == nil {
-		err = f.transact(f.inStore((*store).checkIndex))
-	}
-	if err != nil {
-		return errors.Join(FileError(f.Name, err), f.Close())
-	}
-	return nil
-}
 
 // Close finishes the appends that are queued, ends watches and leases, removes the socket, and closes the file.
 // It fails if the file has been [File.Lost].

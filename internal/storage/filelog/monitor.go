@@ -44,66 +44,66 @@ func (f *File) Lost() <-chan struct{} {
 
 // check returns nil while the file is still at its path, which costs two calls of stat. A temporary file has a nil
 // monitor, which checks nothing.
-func (k *monitor) check() error {
-	if k == nil {
+func (m *monitor) check() error {
+	if m == nil {
 		return nil
 	}
 	var err error
 	switch {
-	case errors.Is(k.db.View(func(*bolt.Tx) error { return nil }), boltfile.ErrWedged):
+	case errors.Is(m.db.View(func(*bolt.Tx) error { return nil }), boltfile.ErrWedged):
 		err = boltfile.ErrWedged
-	case k.err == nil && k.db.AtItsPath():
+	case m.err == nil && m.db.AtItsPath():
 		return nil
-	case k.db.HasName():
+	case m.db.HasName():
 		err = storage.Damaged("the file was moved away while it was open, so nothing more is recorded or started; " +
 			"it is whole, so go on with it under its new name")
 	default:
-		err = storage.Damaged("the file was removed or replaced while it was open, so nothing more is recorded or started; %s", k.save())
+		err = storage.Damaged("the file was removed or replaced while it was open, so nothing more is recorded or started; %s", m.save())
 	}
-	if k.err == nil {
-		close(k.lost)
+	if m.err == nil {
+		close(m.lost)
 	}
-	k.err = FileError(k.Name, err)
-	return k.err
+	m.err = FileError(m.Name, err)
+	return m.err
 }
 
 // save copies the open file, or brings an earlier copy up to date. It returns the end of a message that says where the
 // copy is.
-func (k *monitor) save() string {
+func (m *monitor) save() string {
 	var err error
-	switch commit := k.db.LastCommit(); {
-	case k.copy == "":
-		k.copy, err = k.firstCopy()
-	case commit != k.copied:
-		err = k.db.CopyTo(k.copy, boltfile.Replace)
+	switch commit := m.db.LastCommit(); {
+	case m.copy == "":
+		m.copy, err = m.firstCopy()
+	case commit != m.copied:
+		err = m.db.CopyTo(m.copy, boltfile.Replace)
 	}
 	switch {
 	case err == nil:
-		k.copied = k.db.LastCommit()
-		return "to go on, move this whole copy of it to that path: " + k.copy
-	case k.copy != "":
-		return fmt.Sprintf("its last events could not be saved (%v), but the others are in %s", err, k.copy)
+		m.copied = m.db.LastCommit()
+		return "to go on, move this whole copy of it to that path: " + m.copy
+	case m.copy != "":
+		return fmt.Sprintf("its last events could not be saved (%v), but the others are in %s", err, m.copy)
 	}
 	return fmt.Sprintf("it could not be saved: %v", err)
 }
 
 // firstCopy saves the file in the user's state folder. It falls back on the temporary folder, since a service may have
 // no home that it can write to.
-func (k *monitor) firstCopy() (path string, err error) {
+func (m *monitor) firstCopy() (path string, err error) {
 	state, err := userdir.State()
 	if err == nil {
-		if path, err = k.copyBelow(filepath.Join(state, "rescued")); err == nil {
+		if path, err = m.copyBelow(filepath.Join(state, "rescued")); err == nil {
 			return path, nil
 		}
 	}
-	path, tempErr := k.copyBelow(os.TempDir())
+	path, tempErr := m.copyBelow(os.TempDir())
 	if tempErr != nil {
 		return "", cmp.Or(err, tempErr)
 	}
 	return path, nil
 }
 
-func (k *monitor) copyBelow(parent string) (string, error) {
+func (m *monitor) copyBelow(parent string) (string, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return "", err
 	}
@@ -111,8 +111,8 @@ func (k *monitor) copyBelow(parent string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, filepath.Base(k.Path))
-	if err := k.db.CopyTo(path, atomicfile.Publish); err != nil {
+	path := filepath.Join(dir, filepath.Base(m.Path))
+	if err := m.db.CopyTo(path, atomicfile.Publish); err != nil {
 		return "", errors.Join(err, os.Remove(dir))
 	}
 	return path, nil

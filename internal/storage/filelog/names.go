@@ -30,7 +30,8 @@ func (s *store) confirmAbsent(session string) error {
 // true over time, because no new id is ever inserted next to a wrong one.
 func (s *store) checkMiss(session string) error {
 	before, after := s.names.Around([]byte(session))
-	if (before.Key == nil || string(before.Key) < session && s.isOtherSession(before, session)) && (after.Key == nil || string(after.Key) > session && s.isOtherSession(after, session)) {
+	beforeOK := before.Key == nil || string(before.Key) < session && s.isOtherSession(before, session)
+	if beforeOK && (after.Key == nil || string(after.Key) > session && s.isOtherSession(after, session)) {
 		return nil
 	}
 	return storage.Damaged("the index of ids is unreadable where %s would be", session)

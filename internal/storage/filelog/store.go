@@ -63,7 +63,8 @@ type store struct {
 func (f *File) inStore(use func(*store) error) func(*bolt.Tx) error {
 	return func(tx *bolt.Tx) (err error) {
 		p := f.opened.Pages
-		s := &store{tx: tx, pages: p, heads: p.Bucket(tx, bucketHeads), names: p.Bucket(tx, bucketNames), blobs: p.Bucket(tx, bucketBlobs)}
+		s := &store{tx: tx, pages: p}
+		s.heads, s.names, s.blobs = p.Bucket(tx, bucketHeads), p.Bucket(tx, bucketNames), p.Bucket(tx, bucketBlobs)
 		frames := p.Bucket(tx, bucketTape)
 		if frames.Bucket == nil || s.heads.Bucket == nil || s.names.Bucket == nil || s.blobs.Bucket == nil {
 			return storage.Damaged("a bucket is missing")

@@ -102,7 +102,11 @@ func (c *cursor) entries() (page []storage.ListedStream, next uint64) {
 // errorKinds are the errors that keep their identity between processes. Each part of a reply starts with a status,
 // which is zero for success. For a failure the lowest bit is set, each higher bit stands for one of these errors, and
 // the error's text follows.
-var errorKinds = []error{storage.ErrConflict, storage.ErrBusy, storage.ErrNotFound, storage.ErrDamaged, storage.ErrBadPages, storage.ErrNotLog, storage.ErrTooNew, storage.ErrTooLarge, storage.ErrClosed, storage.ErrPruned, storage.ErrInvalid}
+var errorKinds = []error{
+	storage.ErrConflict, storage.ErrBusy, storage.ErrNotFound, storage.ErrDamaged, storage.ErrBadPages,
+	storage.ErrNotLog, storage.ErrTooNew, storage.ErrTooLarge, storage.ErrClosed,
+	storage.ErrPruned, storage.ErrInvalid,
+}
 
 func successReply() []byte { return []byte{0} }
 
