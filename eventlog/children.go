@@ -1,18 +1,9 @@
 package eventlog
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
 )
-
-// ChildID returns the id of the child session that an agent runs for a call, or for a thread of calls. It contains no
-// part of the parent's id, so that a search for part of that id still finds only the parent.
-func ChildID(parent, agent, thread string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", parent, agent, thread))
-	return fmt.Sprintf("%.64s-%x", agent, sum[:8])
-}
 
 // HandedOver gives a child its work. It is followed by the message that tells the child's model.
 type HandedOver struct {

@@ -2,9 +2,7 @@ package eventlog
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"strconv"
 	"strings"
 )
 
@@ -106,12 +104,6 @@ type ToolCall struct {
 func (c ToolCall) Digest() string {
 	sum := sha256.Sum256([]byte(c.Tool + " " + c.Args))
 	return fmt.Sprintf("%x", sum[:16])
-}
-
-// CallID returns the id of the nth call of a turn, both counted from 1. Every provider accepts its form.
-func CallID(session string, turn, n int) string {
-	sum := sha256.Sum256([]byte(session))
-	return "call_" + hex.EncodeToString(sum[:3]) + "_" + strconv.Itoa(turn) + "_" + strconv.Itoa(n)
 }
 
 // Outcome is how a tool call ended. Every call gets exactly one.

@@ -1,6 +1,10 @@
 package eventlog
 
-import "time"
+import (
+	"time"
+
+	"github.com/agentlog/agentlog/internal/idgen"
+)
 
 // ErrandBegan is now [AuxCallBegan].
 //
@@ -21,3 +25,13 @@ const FaultPassing = FaultTransient
 //
 //go:fix inline
 func For(d time.Duration) Duration { return DurationOf(d) }
+
+// CallID is now [idgen.Call].
+//
+//go:fix inline
+func CallID(session string, turn, n int) string { return idgen.Call(session, turn, n) }
+
+// ChildID is now [idgen.Child].
+//
+//go:fix inline
+func ChildID(parent, agent, thread string) string { return idgen.Child(parent, agent, thread) }
