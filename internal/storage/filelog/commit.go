@@ -3,7 +3,6 @@ package filelog
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
@@ -13,8 +12,8 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 )
 
-// commitLoop is the committer. It takes whatever is queued into one transaction. There is no timer: a lone append waits
-// for nothing, and under load the queue fills while the disk syncs.
+// commitLoop is the committer. It writes one batch after another, each in one transaction. A lone append waits for
+// nothing, and under load the queue fills while the disk syncs.
 func (f *File) commitLoop() {
 	defer close(f.committed)
 	var poll <-chan time.Time
@@ -23,7 +22,8 @@ func (f *File) commitLoop() {
 		defer ticker.Stop()
 		poll = ticker.C
 	}
-	for contended := false; ; {
+	var gather gatherer
+	for {
 		select {
 		case <-poll:
 			_ = f.monitor.check() // the next commit reports it, after storing what the calls in flight have done
@@ -32,14 +32,11 @@ func (f *File) commitLoop() {
 				f.commit(nil)
 				return
 			}
-			if contended { // the others of the last commit are ready to run, and about to append again
-				runtime.Gosched()
-			}
-			batch := []*appendRequest{first}
-			for range len(f.queue) {
-				batch = append(batch, <-f.queue)
-			}
-			if contended = len(batch) > 1; f.commit(batch) {
+			batch := gather.batch(first, f.queue)
+			if start := time.Now(); f.commit(batch) {
+				if slices.ContainsFunc(batch, (*appendRequest).stores) {
+					gather.observe(time.Since(start))
+				}
 				f.opened.Preallocator.Extend(f.db)
 			}
 		}
