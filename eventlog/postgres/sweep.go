@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/internal/runs"
+	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
 // Sweep deletes the shared content to which no event refers, and what has been cached of pruned sessions.
@@ -31,13 +31,13 @@ func (l *Log) Sweep(ctx context.Context) error {
 	}
 	for hashes := range slices.Chunk(slices.Collect(maps.Keys(s.unused)), perCommit) {
 		if err == nil {
-			err = l.betweenAppends(ctx, func(ctx context.Context, tx pgx.Tx) error { return s.remove(ctx, tx, hashes) })
+			err = l.withAppendLock(ctx, func(ctx context.Context, tx pgx.Tx) error { return s.remove(ctx, tx, hashes) })
 		}
 	}
 	return err
 }
 
-// sweep knows which blobs no run up to a position refers to.
+// sweep tracks the blobs that no run up to position refers to.
 type sweep struct {
 	log      *Log
 	position int64
@@ -61,8 +61,9 @@ func (s *sweep) remove(ctx context.Context, tx pgx.Tx, hashes []string) error {
 func (s *sweep) catchUp(ctx context.Context, db querier) error {
 	for read := pageRuns; read == pageRuns && len(s.unused) > 0; {
 		var body []byte
-		timed, cancel := context.WithTimeout(ctx, statementTime)
-		rows, _ := db.Query(timed, s.log.sql(`select position, body from {schema}.runs where position > $1 order by position limit $2`), s.position, pageRuns) // the rows have the error
+		timed, cancel := context.WithTimeout(ctx, statementTimeout)
+		// The rows have the error.
+		rows, _ := db.Query(timed, s.log.sql(`select position, body from {schema}.runs where position > $1 order by position limit $2`), s.position, pageRuns)
 		tag, err := pgx.ForEachRow(rows, []any{&s.position, &body}, func() error { return s.note(body) })
 		if cancel(); err != nil {
 			return err

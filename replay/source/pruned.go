@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 )
 
 // pruned returns the tombstone of a pruned session with this id in one of the set's logs, or nil. inOthers says that id
@@ -23,7 +24,7 @@ func (s *Set) pruned(ctx context.Context, id string, inOthers bool) error {
 // pruned is [Set.pruned] for one file. It ignores a file that cannot be read, which the search for sessions reports.
 func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error) {
 	if f.log == nil {
-		if head, _ := f.readUpTo(eventlog.SniffLen); !eventlog.Sniff(head) {
+		if head, _ := f.readUpTo(logfile.SniffLen); !logfile.Sniff(head) {
 			return nil
 		}
 		if log, _ := eventlog.Attach(f.path); log != nil {

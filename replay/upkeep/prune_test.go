@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/upkeep"
 	"github.com/agentlog/agentlog/runtime"
@@ -230,7 +231,7 @@ func TestNoAppendIsLostToARewrite(t *testing.T) {
 
 	for range 10 {
 		opened := make(chan *eventlog.File, 1)
-		check(eventlog.Rewrite(ctx, path, func(old *eventlog.File, fresh eventlog.Log) error {
+		check(logfile.Rewrite(ctx, path, func(old eventlog.Upkeep, fresh eventlog.Log) error {
 			go func() { opened <- must(eventlog.Open(path)) }() // it waits for the old file's lock
 			other := must(eventlog.Attach(path))
 			defer other.Close()
@@ -257,9 +258,9 @@ type interfered struct {
 	before func()
 }
 
-func (i interfered) Bury(ctx context.Context, tombstones []eventlog.Tombstone) error {
+func (i interfered) Prune(ctx context.Context, tombstones []eventlog.Tombstone) error {
 	i.before()
-	return i.Database.Bury(ctx, tombstones)
+	return i.Database.Prune(ctx, tombstones)
 }
 
 func TestAFamilyThatMovesStaysInTheDatabase(t *testing.T) {
@@ -283,7 +284,7 @@ func TestASweepSparesContentThatIsReferredToMeanwhile(t *testing.T) {
 		start := eventlog.Event{Body: &eventlog.Started{Setup: eventlog.Setup{Prompt: noise(rng, 600)}}}
 		gone := eventlog.Stream{Session: fmt.Sprint("gone", i)}
 		gone.Head = must(add(ctx, db, gone.Session, start))
-		check(db.Bury(ctx, []eventlog.Tombstone{{Stream: gone}}))
+		check(db.Prune(ctx, []eventlog.Tombstone{{Stream: gone}}))
 		swept := make(chan error, 1)
 		go func() { swept <- db.Sweep(ctx) }()
 		for range i % 8 { // so that the append falls in each part of the sweep
