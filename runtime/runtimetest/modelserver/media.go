@@ -17,7 +17,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	_ "golang.org/x/image/webp"
 
-	"github.com/agentlog/agentlog/runtime/internal/media"
+	"github.com/agentlog/agentlog/internal/media"
 )
 
 // The limits that the providers publish. Anthropic's on items is that of a model with a window of 200,000 tokens.

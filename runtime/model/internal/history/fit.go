@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/media"
+	"github.com/agentlog/agentlog/internal/media"
 )
 
 // fitter brings the media of shaped messages within a provider's limits.

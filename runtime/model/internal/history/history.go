@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/providerlimits"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
 )
 
 // These stand in where an API takes no empty content.
@@ -133,7 +133,7 @@ func (s *transcriber) turn(content eventlog.Content) (reply, results eventlog.Co
 			result := s.result(b.Call.ID)
 			result.Call = s.wireID(b.Call)
 			results = append(results, eventlog.Block{Result: &result})
-			b.Call = &eventlog.ToolCall{ID: result.Call, Tool: portable.Name(b.Call.Tool), Args: wireArgs(b.Call.Args)}
+			b.Call = &eventlog.ToolCall{ID: result.Call, Tool: providerlimits.Name(b.Call.Tool), Args: wireArgs(b.Call.Args)}
 		case b.Media != nil:
 			b = s.files.omitUnusable(b.Media)
 		case b.Reasoning != nil:

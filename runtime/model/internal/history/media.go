@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/media"
+	"github.com/agentlog/agentlog/internal/media"
 )
 
 // PDF is the type of the only media in a shaped request that are not images.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
+	"github.com/agentlog/agentlog/internal/providerlimits"
 )
 
 // ToolChoice returns the choice to send with this request, with a tool under its name on the wire. It is empty for none.
@@ -18,7 +18,7 @@ func (r Request) ToolChoice(choice eventlog.ToolChoice) eventlog.ToolChoice {
 	case choice.Tool() == "":
 		return choice
 	}
-	name := portable.Name(choice.Tool())
+	name := providerlimits.Name(choice.Tool())
 	if !slices.ContainsFunc(r.Tools, func(t Tool) bool { return t.Name == name }) {
 		return ""
 	}

@@ -10,7 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
+	"github.com/agentlog/agentlog/internal/providerlimits"
 )
 
 // Tool is a tool as every API takes it: its name is portable, and its schema is that of an object.
@@ -28,7 +28,7 @@ func shapeTools(defs []eventlog.ToolDef) ([]Tool, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the schema of tool %q: %w", def.Name, err)
 		}
-		tools[i] = Tool{portable.Name(def.Name), def.Description, schema}
+		tools[i] = Tool{providerlimits.Name(def.Name), def.Description, schema}
 	}
 	slices.SortStableFunc(tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
 	return tools, nil
@@ -53,14 +53,14 @@ func shapedSchema(text string) (jsontext.Value, error) {
 
 // objectSchema may ask less than text does. The runtime still checks arguments against all of it.
 func objectSchema(text string) (jsontext.Value, error) {
-	var schema portable.Schema
+	var schema providerlimits.Schema
 	if !blank(text) && text != "true" {
 		if err := json.Unmarshal([]byte(text), &schema); err != nil {
 			return nil, err
 		}
 	}
 	if schema == nil {
-		schema = portable.Schema{}
+		schema = providerlimits.Schema{}
 	}
 	var types []string
 	kind := schema["type"]
@@ -78,7 +78,7 @@ func restoreNames(reply eventlog.Content, tools []eventlog.ToolDef) {
 		if b.Call == nil {
 			continue
 		}
-		if i := slices.IndexFunc(tools, func(t eventlog.ToolDef) bool { return portable.Name(t.Name) == b.Call.Tool }); i >= 0 {
+		if i := slices.IndexFunc(tools, func(t eventlog.ToolDef) bool { return providerlimits.Name(t.Name) == b.Call.Tool }); i >= 0 {
 			b.Call.Tool = tools[i].Name
 		}
 	}

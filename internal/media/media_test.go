@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentlog/agentlog/runtime/internal/media"
+	"github.com/agentlog/agentlog/internal/media"
 )
 
 // picture is black on its left half, and white on its right.

@@ -1,6 +1,6 @@
 // Package portable holds the rules for what every provider takes: tool names, schemas and images.
 // Anything that one refuses would stay in a session, and fail each of its later requests.
-package portable
+package providerlimits
 
 import (
 	"crypto/sha256"
