@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/runtime/internal/portable"
+	"github.com/agentlog/agentlog/internal/providerlimits"
 	"github.com/agentlog/agentlog/runtime/internal/schema"
 )
 
@@ -19,7 +19,7 @@ const (
 	anyObject      = `{"properties":{},"type":"object"}`
 )
 
-type node = portable.Schema
+type node = providerlimits.Schema
 
 // usableSchema returns a schema that the runtime can compile and that providers accept. It is never stricter than the
 // server's schema, which the server still enforces. A constraint that it drops is told to the model in a description.

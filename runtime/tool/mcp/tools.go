@@ -14,8 +14,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/providerlimits"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
@@ -111,10 +111,10 @@ func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 
 // freeName returns a portable name that no other tool has. A name that needs no mending is always kept.
 func freeName(name string, taken map[string]bool) string {
-	mended := portable.Name(name)
+	mended := providerlimits.Name(name)
 	for mended != name && taken[mended] {
 		name += "."
-		mended = portable.Name(name)
+		mended = providerlimits.Name(name)
 	}
 	taken[mended] = true
 	return mended

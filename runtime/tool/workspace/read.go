@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/media"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/internal/media"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
