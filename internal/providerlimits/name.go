@@ -1,5 +1,5 @@
-// Package portable holds the rules for what every provider takes: tool names, schemas and images.
-// Anything that one refuses would stay in a session, and fail each of its later requests.
+// Package providerlimits rewrites tool names and schemas so that every provider accepts them. A tool that one provider
+// refused would stay in the session, and fail each of its later requests.
 package providerlimits
 
 import (
@@ -10,12 +10,13 @@ import (
 
 const maxName = 64
 
-var unportable = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
-// Name leaves a valid tool name alone. Any other is mended and gets a hash of what it was, whether or not it would
-// collide, so that a rule or a recorded call means the same tool after another has been added.
+// Name returns a valid tool name unchanged. In any other name it replaces the invalid characters, and appends a hash of
+// the original. The hash is added even when nothing collides, so that a rule or a recorded call still means the same
+// tool after another has been added.
 func Name(name string) string {
-	plain := unportable.ReplaceAllString(name, "_")
+	plain := invalidInName.ReplaceAllString(name, "_")
 	if plain == name && name != "" && len(name) <= maxName {
 		return name
 	}

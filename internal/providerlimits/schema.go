@@ -8,10 +8,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Schema is one level of a JSON Schema. What is below it stays as it was written, with its order and its numbers.
+// Schema is one level of a JSON Schema. The levels below it stay as they were written, with their order and their
+// numbers.
 type Schema map[string]jsontext.Value
 
-// MakeRoot spells out what providers will not assume of a tool's schema, and drops what they refuse at its root.
+// MakeRoot makes the schema fit to be the root of a tool's schema. It adds the keywords that providers require there,
+// and drops those that they refuse.
 func (s Schema) MakeRoot() {
 	s["type"] = jsontext.Value(`"object"`)
 	if s["properties"].Kind() != '{' {
@@ -22,7 +24,7 @@ func (s Schema) MakeRoot() {
 	}
 }
 
-// Drop turns a keyword into words in the description. The schema then asks no more than it did.
+// Drop removes a keyword, and mentions it in the description instead. The schema never becomes stricter.
 func (s Schema) Drop(keyword string) {
 	value, found := s[keyword]
 	if !found {

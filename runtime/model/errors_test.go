@@ -29,10 +29,12 @@ func failing(t *testing.T, a api, answer modelserver.Answer) *runtime.ModelError
 }
 
 func TestAnOverloadAfterSomeOfTheReplyMayHaveBeenBilled(t *testing.T) {
-	const body = `data: {"choices":[{"delta":{"content":"Hel"}}]}` + "\n\n" + `data: {"error":{"type":"overloaded_error"}}` + "\n\n"
-	if got := failing(t, chat, modelserver.Answer{Status: http.StatusOK, Body: body}); got.Fault != eventlog.FaultPassing || !got.Begun {
-		t.Errorf("got %s, begun %t", got.Fault, got.Begun)
-	}
+	eachClient(t, func(t *testing.T) {
+		const body = `data: {"choices":[{"delta":{"content":"Hel"}}]}` + "\n\n" + `data: {"error":{"type":"overloaded_error"}}` + "\n\n"
+		if got := failing(t, chat, modelserver.Answer{Status: http.StatusOK, Body: body}); got.Fault != eventlog.FaultPassing || !got.Begun {
+			t.Errorf("got %s, begun %t", got.Fault, got.Begun)
+		}
+	})
 }
 
 func TestFaults(t *testing.T) {
@@ -204,11 +206,13 @@ type endless string
 func (e endless) Read(p []byte) (int, error) { return copy(p, e), nil }
 
 func TestAReplyIsBounded(t *testing.T) {
-	filler := strings.Repeat(":", 1<<16)
-	for name, body := range map[string]endless{"one line": endless(filler), "many lines": endless("\n" + filler)} {
-		_, err := chat.reading(func() io.Reader { return body }).Reply(t.Context(), hello(), ignore)
-		if got := modelError(t, err); got.Fault != eventlog.FaultRequest || !strings.Contains(got.Error(), "too large") {
-			t.Errorf("%s: got %+v", name, got)
+	eachClient(t, func(t *testing.T) {
+		filler := strings.Repeat(":", 1<<16)
+		for name, body := range map[string]endless{"one line": endless(filler), "many lines": endless("\n" + filler)} {
+			_, err := chat.reading(func() io.Reader { return body }).Reply(t.Context(), hello(), ignore)
+			if got := modelError(t, err); got.Fault != eventlog.FaultRequest || !strings.Contains(got.Error(), "too large") {
+				t.Errorf("%s: got %+v", name, got)
+			}
 		}
-	}
+	})
 }

@@ -57,9 +57,13 @@ error: {"code":429,"message":"m"}`,
 
 // FuzzStream gives each adapter any body. Its lines are also dropped, repeated and moved, and its values swapped, which keeps its JSON whole.
 func FuzzStream(f *testing.F) {
-	servers := make([]*playback, len(apis))
-	for i, a := range apis {
-		servers[i] = a.playback()
+	servers := make([]*playback, 2*len(apis))
+	for i := range servers {
+		a, newModel := apis[i%len(apis)], api.sdkModel
+		if i >= len(apis) {
+			newModel = api.httpModel
+		}
+		servers[i] = a.playback(newModel)
 		for _, finish := range []eventlog.Finish{eventlog.FinishComplete, eventlog.FinishLength, eventlog.FinishRefusal} {
 			f.Add(uint8(i), a.streamOf(f, runtime.Reply{Content: twoCalls.Content, Usage: twoCalls.Usage, Finish: finish}), []byte{}, []byte{})
 		}
@@ -68,7 +72,7 @@ func FuzzStream(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, which uint8, body, moves, swaps []byte) {
-		server, body := servers[int(which)%len(apis)], swap(shuffle(body, moves), swaps)
+		server, body := servers[int(which)%len(servers)], swap(shuffle(body, moves), swaps)
 		whole := server.play(t, hello(), bytes.NewReader(body))
 		if diff := cmp.Diff(whole, server.play(t, hello(), iotest.OneByteReader(bytes.NewReader(body)))); diff != "" {
 			t.Errorf("the reply depends on how its bytes came (-whole +one by one):\n%s", diff)
@@ -154,23 +158,23 @@ type playback struct {
 	sent  []byte
 }
 
-func (a api) playback() *playback {
+func (a api) playback(newModel func(api, setup) model) *playback {
 	p := new(playback)
-	p.model = a.model(setup{url: "http://127.0.0.1", transport: inMemory(func(r *http.Request) io.Reader {
+	p.model = newModel(a, setup{name: "scripted", url: "http://127.0.0.1", transport: inMemory(func(r *http.Request) io.Reader {
 		p.sent, _ = io.ReadAll(r.Body) // it is in memory
 		return p.body
 	})})
 	return p
 }
 
-// heard is all that a caller learns of an exchange.
-type heard struct {
+// outcome is all that a caller learns of an exchange.
+type outcome struct {
 	Reply   runtime.Reply
 	Deltas  []runtime.Delta
 	Failure string
 }
 
-func (p *playback) play(t *testing.T, request runtime.Request, body io.Reader) (h heard) {
+func (p *playback) play(t *testing.T, request runtime.Request, body io.Reader) (h outcome) {
 	var err error
 	p.body, p.sent = body, nil
 	h.Reply, err = p.model.Reply(t.Context(), request, func(d runtime.Delta) { h.Deltas = append(h.Deltas, d) })

@@ -1,4 +1,5 @@
-// These tests put all three adapters through the same cases. Every model in them is recorded or scripted.
+// These tests put all three APIs through the same cases, each with the public adapter and with the client that has no SDK.
+// Every model in them is recorded or scripted.
 package model_test
 
 import (
@@ -10,17 +11,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
-	openaioption "github.com/openai/openai-go/v3/option"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/model/anthropic"
-	"github.com/agentlog/agentlog/runtime/model/openai"
 )
 
 // TestMain keeps the developer's own keys and endpoints out of the tests.
@@ -44,48 +39,6 @@ const (
 )
 
 var apis = []api{messages, chat, responses}
-
-func eachAPI(t *testing.T, test func(*testing.T, api)) {
-	for _, a := range apis {
-		t.Run(string(a), func(t *testing.T) { test(t, a) })
-	}
-}
-
-type setup struct {
-	name, url, key, effort string
-	maxTokens              int
-	idle                   time.Duration
-	transport              http.RoundTripper
-}
-
-type model interface {
-	runtime.Model
-	Secrets() []string
-}
-
-func (a api) model(s setup) model {
-	if s.name == "" {
-		s.name = "scripted"
-	}
-	client := &http.Client{Transport: s.transport}
-	if a == messages {
-		options := []anthropic.Option{
-			anthropic.BaseURL(s.url), anthropic.APIKey(s.key), anthropic.Effort(s.effort), anthropic.MaxTokens(s.maxTokens), anthropic.IdleTimeout(s.idle),
-		}
-		if s.transport != nil {
-			options = append(options, anthropic.SDK(anthropicoption.WithHTTPClient(client)))
-		}
-		return anthropic.New(s.name, options...)
-	}
-	options := []openai.Option{openai.BaseURL(s.url), openai.APIKey(s.key), openai.Effort(s.effort), openai.MaxTokens(s.maxTokens), openai.IdleTimeout(s.idle)}
-	if s.transport != nil {
-		options = append(options, openai.SDK(openaioption.WithHTTPClient(client)))
-	}
-	if a == chat {
-		return openai.Chat(s.name, options...)
-	}
-	return openai.Responses(s.name, options...)
-}
 
 // inMemory answers a request without a socket.
 type inMemory func(*http.Request) io.Reader

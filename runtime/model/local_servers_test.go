@@ -42,25 +42,27 @@ var (
 )
 
 func TestACompletedResponseThatUsedUpItsLimitWasCutOff(t *testing.T) {
-	const body = `{"status":"completed","usage":{"input_tokens":9,"output_tokens":20},
+	eachClient(t, func(t *testing.T) {
+		const body = `{"status":"completed","usage":{"input_tokens":9,"output_tokens":20},
 		"output":[{"type":"function_call","status":"completed","call_id":"a","name":"f","arguments":"{\"color\": \"re"}]}`
-	for _, c := range []struct {
-		url   string
-		limit int
-		cut   bool
-	}{
-		{"http://127.0.0.1", 20, true},
-		{"http://127.0.0.1", 21, false},
-		{"http://127.0.0.1", 19, false}, // This server ignores the limit.
-		{"http://127.0.0.1", 0, false},
-		{"https://api.openai.com", 20, false},
-	} {
-		transport := inMemory(func(*http.Request) io.Reader { return strings.NewReader(body) })
-		reply, err := responses.model(setup{url: c.url, key: "none", maxTokens: c.limit, transport: transport}).Reply(t.Context(), hello(), ignore)
-		if err != nil || (reply.Finish == eventlog.FinishLength) != c.cut || (len(reply.Content.Calls()) == 0) != c.cut {
-			t.Errorf("%+v: got %+v and the error %v", c, reply, err)
+		for _, c := range []struct {
+			url   string
+			limit int
+			cut   bool
+		}{
+			{"http://127.0.0.1", 20, true},
+			{"http://127.0.0.1", 21, false},
+			{"http://127.0.0.1", 19, false}, // This server ignores the limit.
+			{"http://127.0.0.1", 0, false},
+			{"https://api.openai.com", 20, false},
+		} {
+			transport := inMemory(func(*http.Request) io.Reader { return strings.NewReader(body) })
+			reply, err := responses.model(setup{url: c.url, key: "none", maxTokens: c.limit, transport: transport}).Reply(t.Context(), hello(), ignore)
+			if err != nil || (reply.Finish == eventlog.FinishLength) != c.cut || (len(reply.Content.Calls()) == 0) != c.cut {
+				t.Errorf("%+v: got %+v and the error %v", c, reply, err)
+			}
 		}
-	}
+	})
 }
 
 func TestAReplyThatFillsTheWindowOfLlamaCppIsTooLong(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/model/anthropic"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
@@ -66,47 +65,51 @@ func TestARequestsLimitIsSentOnlyWhereItIsTheLowerOne(t *testing.T) {
 }
 
 func TestAThinkingBudgetShrinksWithTheLimit(t *testing.T) {
-	for limit, want := range map[int]int{0: 10_000, 25_000: 10_000, 10_000: 5000, 2048: 1024, 2000: 0} {
-		server := modelserver.Start(t, modelserver.Replies(runtimetest.Say("ok")))
-		model := anthropic.New("m", anthropic.BaseURL(server.URL), anthropic.ThinkingBudget(10_000))
-		if _, err := model.Reply(t.Context(), limitedTo(limit), nil); err != nil {
-			t.Fatal(err)
+	eachClient(t, func(t *testing.T) {
+		for limit, want := range map[int]int{0: 10_000, 25_000: 10_000, 10_000: 5000, 2048: 1024, 2000: 0} {
+			server := modelserver.Start(t, modelserver.Replies(runtimetest.Say("ok")))
+			model := messages.model(setup{name: "m", url: server.URL, thinkingBudget: 10_000})
+			if _, err := model.Reply(t.Context(), limitedTo(limit), nil); err != nil {
+				t.Fatal(err)
+			}
+			if _, got := sentLimits(t, server.Requests()[0]); got != want {
+				t.Errorf("under a limit of %d, the thinking budget is %d, want %d", limit, got, want)
+			}
 		}
-		if _, got := sentLimits(t, server.Requests()[0]); got != want {
-			t.Errorf("under a limit of %d, the thinking budget is %d, want %d", limit, got, want)
-		}
-	}
+	})
 }
 
 func TestALimitIsLeftOutOnlyIfTheServerFindsItTooHigh(t *testing.T) {
-	for refusal, want := range map[string][]int{
-		"max_tokens is too large: 50000. This model supports at most 8192 completion tokens.": {50_000, 0, 0, 4000},
-		"Invalid max_tokens value, the valid range of max_tokens is [1, 8192]":                {50_000, 0, 0, 4000},
-		"This model's maximum context length is 8192 tokens. However, you requested 50009.":   {50_000, 0, 40_000, 0, 4000},
-		"Unsupported parameter: 'max_tokens' is not supported with this model.":               {50_000, 40_000, 4000},
-	} {
-		server := modelserver.Start(t, func(r modelserver.Request) modelserver.Answer {
-			if limit, _ := sentLimits(t, r); limit > 8192 {
-				return modelserver.Answer{Status: http.StatusBadRequest, Body: fmt.Sprintf(`{"error":{"message":%q}}`, refusal)}
+	eachClient(t, func(t *testing.T) {
+		for refusal, want := range map[string][]int{
+			"max_tokens is too large: 50000. This model supports at most 8192 completion tokens.": {50_000, 0, 0, 4000},
+			"Invalid max_tokens value, the valid range of max_tokens is [1, 8192]":                {50_000, 0, 0, 4000},
+			"This model's maximum context length is 8192 tokens. However, you requested 50009.":   {50_000, 0, 40_000, 0, 4000},
+			"Unsupported parameter: 'max_tokens' is not supported with this model.":               {50_000, 40_000, 4000},
+		} {
+			server := modelserver.Start(t, func(r modelserver.Request) modelserver.Answer {
+				if limit, _ := sentLimits(t, r); limit > 8192 {
+					return modelserver.Answer{Status: http.StatusBadRequest, Body: fmt.Sprintf(`{"error":{"message":%q}}`, refusal)}
+				}
+				return modelserver.Answer{Reply: runtimetest.Say("ok")}
+			})
+			model := chat.model(setup{url: server.URL})
+			for _, limit := range []int{50_000, 40_000, 4000} {
+				_, err := model.Reply(t.Context(), limitedTo(limit), nil)
+				if fails := limit > 8192 && !slices.Contains(want, 0); fails != (err != nil) {
+					t.Errorf("%s: under a limit of %d, the error is %v", refusal, limit, err)
+				}
 			}
-			return modelserver.Answer{Reply: runtimetest.Say("ok")}
-		})
-		model := chat.model(setup{url: server.URL})
-		for _, limit := range []int{50_000, 40_000, 4000} {
-			_, err := model.Reply(t.Context(), limitedTo(limit), nil)
-			if fails := limit > 8192 && !slices.Contains(want, 0); fails != (err != nil) {
-				t.Errorf("%s: under a limit of %d, the error is %v", refusal, limit, err)
+			var got []int
+			for _, request := range server.Requests() {
+				limit, _ := sentLimits(t, request)
+				got = append(got, limit)
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%s: the limits sent are %v, want %v", refusal, got, want)
 			}
 		}
-		var got []int
-		for _, request := range server.Requests() {
-			limit, _ := sentLimits(t, request)
-			got = append(got, limit)
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%s: the limits sent are %v, want %v", refusal, got, want)
-		}
-	}
+	})
 }
 
 func TestAStreamThatBreaksOffTellsHowMuchOfItsCallsHadCome(t *testing.T) {

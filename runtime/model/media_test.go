@@ -119,36 +119,40 @@ func TestASessionOf200ScreenshotsGoesOn(t *testing.T) {
 }
 
 func TestThinkingGoesBackUntilTheImagesBeforeItChange(t *testing.T) {
-	server := modelserver.Start(t, thinksAndLooks)
-	m, request := messages.model(setup{url: server.URL}), hello()
-	var thoughts []int
-	for range 7 {
-		look(t, m, &request, slices.Repeat([]eventlog.Block{shaded(2001, 1, 0)}, 10)...)
-		thoughts = append(thoughts, strings.Count(lastBody(server), `"signature"`))
-	}
-	if want := []int{0, 1, 2, 3, 4, 0, 1}; !slices.Equal(thoughts, want) {
-		t.Errorf("the requests held %v thoughts, want %v", thoughts, want)
-	}
+	eachClient(t, func(t *testing.T) {
+		server := modelserver.Start(t, thinksAndLooks)
+		m, request := messages.model(setup{url: server.URL}), hello()
+		var thoughts []int
+		for range 7 {
+			look(t, m, &request, slices.Repeat([]eventlog.Block{shaded(2001, 1, 0)}, 10)...)
+			thoughts = append(thoughts, strings.Count(lastBody(server), `"signature"`))
+		}
+		if want := []int{0, 1, 2, 3, 4, 0, 1}; !slices.Equal(thoughts, want) {
+			t.Errorf("the requests held %v thoughts, want %v", thoughts, want)
+		}
+	})
 }
 
 // The first release sent images as they were, so its thinking is signed over images that are now scaled.
 func TestASessionThatThe21stScreenshotStoppedGoesOn(t *testing.T) {
-	server := modelserver.Start(t, thinksAndLooks)
-	m, request := messages.model(setup{url: server.URL}), hello()
-	for range 21 {
-		look(t, m, &request, shaded(2, 2, 0))
-	}
-	screenshot := shaded(2560, 1440, 0)
-	for _, message := range request.Messages {
-		if result := message.Content[0].Result; result != nil {
-			result.Content = eventlog.Content{screenshot}
+	eachClient(t, func(t *testing.T) {
+		server := modelserver.Start(t, thinksAndLooks)
+		m, request := messages.model(setup{url: server.URL}), hello()
+		for range 21 {
+			look(t, m, &request, shaded(2, 2, 0))
 		}
-	}
-	look(t, m, &request, screenshot)
-	turn(t, m, &request)
-	if body := lastBody(server); len(pngsIn(body)) != 22 || strings.Count(body, `"signature"`) != 1 {
-		t.Errorf("the request has %d images and %d thoughts", len(pngsIn(body)), strings.Count(body, `"signature"`))
-	}
+		screenshot := shaded(2560, 1440, 0)
+		for _, message := range request.Messages {
+			if result := message.Content[0].Result; result != nil {
+				result.Content = eventlog.Content{screenshot}
+			}
+		}
+		look(t, m, &request, screenshot)
+		turn(t, m, &request)
+		if body := lastBody(server); len(pngsIn(body)) != 22 || strings.Count(body, `"signature"`) != 1 {
+			t.Errorf("the request has %d images and %d thoughts", len(pngsIn(body)), strings.Count(body, `"signature"`))
+		}
+	})
 }
 
 func TestTheServerRefusesMediaAsTheAPIsDo(t *testing.T) {

@@ -178,18 +178,20 @@ func TestAKeyInTheBaseURLIsASecret(t *testing.T) {
 }
 
 func TestAProfileOnDiskIsNotUsed(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("ANTHROPIC_CONFIG_DIR", dir)
-	err := os.CopyFS(dir, fstest.MapFS{
-		"configs/default.json":     {Data: []byte(`{"authentication":{"type":"user_oauth"}}`)},
-		"credentials/default.json": {Data: []byte(`{"type":"oauth_token","access_token":"made-up-token"}`)},
+	eachClient(t, func(t *testing.T) {
+		dir := t.TempDir()
+		t.Setenv("ANTHROPIC_CONFIG_DIR", dir)
+		err := os.CopyFS(dir, fstest.MapFS{
+			"configs/default.json":     {Data: []byte(`{"authentication":{"type":"user_oauth"}}`)},
+			"credentials/default.json": {Data: []byte(`{"type":"oauth_token","access_token":"made-up-token"}`)},
+		})
+		if err := errors.Join(err, os.Chmod(filepath.Join(dir, "credentials/default.json"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		server := modelserver.Start(t, always(saying(text("fine"))))
+		turn(t, messages.model(setup{url: server.URL, transport: http.DefaultTransport}), new(hello()))
+		wantNotIn(t, fmt.Sprint(server.Requests()[0].Header), "made-up-token")
 	})
-	if err := errors.Join(err, os.Chmod(filepath.Join(dir, "credentials/default.json"), 0o600)); err != nil {
-		t.Fatal(err)
-	}
-	server := modelserver.Start(t, always(saying(text("fine"))))
-	turn(t, messages.model(setup{url: server.URL, transport: http.DefaultTransport}), new(hello()))
-	wantNotIn(t, fmt.Sprint(server.Requests()[0].Header), "made-up-token")
 }
 
 func TestHeadersFromTheEnvironmentAreSentAndTheirCredentialsAreSecrets(t *testing.T) {

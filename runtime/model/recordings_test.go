@@ -31,34 +31,36 @@ func recordings(t *testing.T) (files []string) {
 }
 
 func TestEveryRecording(t *testing.T) {
-	table, err := os.ReadFile("testdata/recordings.tsv")
-	must(t, err)
-	rows := map[string]string{}
-	for line := range strings.Lines(string(table)) {
-		if file, want, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok {
-			rows[file] = want
+	eachClient(t, func(t *testing.T) {
+		table, err := os.ReadFile("testdata/recordings.tsv")
+		must(t, err)
+		rows := map[string]string{}
+		for line := range strings.Lines(string(table)) {
+			if file, want, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok {
+				rows[file] = want
+			}
 		}
-	}
-	files := recordings(t)
-	if len(rows) != len(files) {
-		t.Errorf("the table has %d rows for %d recordings", len(rows), len(files))
-	}
-	for _, file := range files {
-		t.Run(file, func(t *testing.T) {
-			want, ok := rows[file]
-			if !ok {
-				t.Fatal("the table has no row for this recording")
-			}
-			var got []string
-			for _, e := range load(t, file) {
-				reply, err := play(t, apiOf(file), e)
-				got = append(got, outline(t, reply, err))
-			}
-			if diff := cmp.Diff(strings.Split(want, " | "), got); diff != "" {
-				t.Errorf("(-want +got)\n%s", diff)
-			}
-		})
-	}
+		files := recordings(t)
+		if len(rows) != len(files) {
+			t.Errorf("the table has %d rows for %d recordings", len(rows), len(files))
+		}
+		for _, file := range files {
+			t.Run(file, func(t *testing.T) {
+				want, ok := rows[file]
+				if !ok {
+					t.Fatal("the table has no row for this recording")
+				}
+				var got []string
+				for _, e := range load(t, file) {
+					reply, err := play(t, apiOf(file), e)
+					got = append(got, outline(t, reply, err))
+				}
+				if diff := cmp.Diff(strings.Split(want, " | "), got); diff != "" {
+					t.Errorf("(-want +got)\n%s", diff)
+				}
+			})
+		}
+	})
 }
 
 // play serves a recorded response, and checks that the deltas add up to the reply.
@@ -136,61 +138,65 @@ func outlineContent(content eventlog.Content) (words []string) {
 }
 
 func TestStreamCutAtEveryByte(t *testing.T) {
-	for _, file := range []string{
-		"anthropic-messages/fantasy/TestAnthropicCommon__claude-sonnet-4__multi_tool_streaming.yaml",
-		"anthropic-messages/fantasy/TestAnthropicCommon__claude-sonnet-4__multi_tool.yaml",
-		"anthropic-messages/vercel-ai/anthropic-tool-no-args.chunks.txt",
-		"openai-chat/fantasy/TestOpenAICommon__openai-gpt-4o__multi_tool_streaming.yaml",
-		"openai-chat/llm/test_tools_streaming__test_tools_streaming_variant_a.yaml",
-		"openai-responses/rig/openai__streaming_grammar__parallel_tool_calls.yaml",
-	} {
-		t.Run(file, func(t *testing.T) {
-			body := load(t, file)[0].body
-			cut := len(body)
-			m := apiOf(file).reading(func() io.Reader { return strings.NewReader(body[:cut]) })
-			whole, err := m.Reply(t.Context(), hello(), ignore)
-			if err != nil || len(whole.Content.Calls()) == 0 {
-				t.Fatalf("uncut, got %v and %v, want calls", whole, err)
-			}
-			for cut = range len(body) {
-				reply, err := m.Reply(t.Context(), hello(), ignore)
-				if err == nil && !cmp.Equal(reply.Content, whole.Content) {
-					t.Fatalf("cut at %d: got part of the reply as all of it: %v", cut, reply.Content.Calls())
+	eachClient(t, func(t *testing.T) {
+		for _, file := range []string{
+			"anthropic-messages/fantasy/TestAnthropicCommon__claude-sonnet-4__multi_tool_streaming.yaml",
+			"anthropic-messages/fantasy/TestAnthropicCommon__claude-sonnet-4__multi_tool.yaml",
+			"anthropic-messages/vercel-ai/anthropic-tool-no-args.chunks.txt",
+			"openai-chat/fantasy/TestOpenAICommon__openai-gpt-4o__multi_tool_streaming.yaml",
+			"openai-chat/llm/test_tools_streaming__test_tools_streaming_variant_a.yaml",
+			"openai-responses/rig/openai__streaming_grammar__parallel_tool_calls.yaml",
+		} {
+			t.Run(file, func(t *testing.T) {
+				body := load(t, file)[0].body
+				cut := len(body)
+				m := apiOf(file).reading(func() io.Reader { return strings.NewReader(body[:cut]) })
+				whole, err := m.Reply(t.Context(), hello(), ignore)
+				if err != nil || len(whole.Content.Calls()) == 0 {
+					t.Fatalf("uncut, got %v and %v, want calls", whole, err)
 				}
-				if err != nil && (modelError(t, err).Fault != eventlog.FaultPassing || reply.Content != nil) {
-					t.Fatalf("cut at %d: got %v and %v, want a passing fault alone", cut, reply.Content, err)
+				for cut = range len(body) {
+					reply, err := m.Reply(t.Context(), hello(), ignore)
+					if err == nil && !cmp.Equal(reply.Content, whole.Content) {
+						t.Fatalf("cut at %d: got part of the reply as all of it: %v", cut, reply.Content.Calls())
+					}
+					if err != nil && (modelError(t, err).Fault != eventlog.FaultPassing || reply.Content != nil) {
+						t.Fatalf("cut at %d: got %v and %v, want a passing fault alone", cut, reply.Content, err)
+					}
 				}
-			}
-		})
-	}
+			})
+		}
+	})
 }
 
 func TestNoCallOfACutStreamRunsAndTheAttemptIsLogged(t *testing.T) {
-	stream, log := readWire(t, "openai-chat/vercel-ai/anthropic-fallback-tool-call.sse"), logtest.Open(t)
-	var (
-		cut int
-		ran []string
-	)
-	read := func(_ context.Context, c runtime.Call, _ map[string]string) (string, error) {
-		ran = append(ran, c.Args)
-		return "", nil
-	}
-	rt, err := runtime.Open(t.Context(), log, runtime.Agent{
-		Name: "a", Model: chat.reading(func() io.Reader { return strings.NewReader(stream[:cut]) }),
-		Policy: policy.MustParse("default: allow\nbudget: {turns: 1}"), Tools: []runtime.Tool{runtime.Func("read_file", "", read, runtime.Stops)},
-	})
-	must(t, err)
-	defer rt.Close()
-	for cut = range len(stream) + 1 {
-		ran = nil
-		result, err := rt.Send(t.Context(), strconv.Itoa(cut), "go")
-		must(t, err)
-		s, err := projector.Load(t.Context(), log, strconv.Itoa(cut))
-		must(t, err)
-		whole := result.StopReason == eventlog.StopExplicit && slices.Equal(ran, []string{`{"path": "a.txt"}`})
-		logged := result.StopReason == eventlog.StopModelUnavailable && ran == nil && s.Counts().ModelCalls == 1 && s.Counts().Turns == 0
-		if !whole && (!logged || cut == len(stream)) {
-			t.Fatalf("cut at byte %d: %+v, after running %q", cut, result, ran)
+	eachClient(t, func(t *testing.T) {
+		stream, log := readWire(t, "openai-chat/vercel-ai/anthropic-fallback-tool-call.sse"), logtest.Open(t)
+		var (
+			cut int
+			ran []string
+		)
+		read := func(_ context.Context, c runtime.Call, _ map[string]string) (string, error) {
+			ran = append(ran, c.Args)
+			return "", nil
 		}
-	}
+		rt, err := runtime.Open(t.Context(), log, runtime.Agent{
+			Name: "a", Model: chat.reading(func() io.Reader { return strings.NewReader(stream[:cut]) }),
+			Policy: policy.MustParse("default: allow\nbudget: {turns: 1}"), Tools: []runtime.Tool{runtime.Func("read_file", "", read, runtime.Stops)},
+		})
+		must(t, err)
+		defer rt.Close()
+		for cut = range len(stream) + 1 {
+			ran = nil
+			result, err := rt.Send(t.Context(), strconv.Itoa(cut), "go")
+			must(t, err)
+			s, err := projector.Load(t.Context(), log, strconv.Itoa(cut))
+			must(t, err)
+			whole := result.StopReason == eventlog.StopExplicit && slices.Equal(ran, []string{`{"path": "a.txt"}`})
+			logged := result.StopReason == eventlog.StopModelUnavailable && ran == nil && s.Counts().ModelCalls == 1 && s.Counts().Turns == 0
+			if !whole && (!logged || cut == len(stream)) {
+				t.Fatalf("cut at byte %d: %+v, after running %q", cut, result, ran)
+			}
+		}
+	})
 }

@@ -81,35 +81,39 @@ func TestACallThatAStreamRepeatsIsOneCall(t *testing.T) {
 }
 
 func TestChatCallsThatShareAnIndexAndAnID(t *testing.T) {
-	named := func(args string) string { return chatFragment(0, "a", "f", args) }
-	more := func(args string) string { return chatFragment(0, "", "", args) }
-	for name, c := range map[string]struct {
-		events []string
-		want   string
-	}{
-		"repeated whole":     {[]string{named(`{"n":1}`), named(`{"n":1}`)}, `f{"n":1}`},
-		"repeated in pieces": {[]string{named(""), more(`{"n"`), more(`:1}`), named(""), more(`{"n"`), more(`:1}`)}, `f{"n":1}`},
-		"no arguments":       {[]string{named("{}"), named("{}")}, "f{}"},
-		"named throughout":   {[]string{named(""), named(`{"n":`), named(`{}`), named(`}`), named("")}, `f{"n":{}}`},
-		"other arguments":    {[]string{named(`{"n":1}`), named(`{"n":2}`)}, `f{"n":1} f{"n":2}`},
-		"another tool":       {[]string{named(`{"n":1}`), chatFragment(0, "a", "g", `{"n":1}`)}, `f{"n":1} g{"n":1}`},
-		"a placeholder":      {[]string{named("{}"), named(`{"n":1}`)}, `f{}{"n":1}`}, // the runtime refuses these arguments
-	} {
-		body := sse(append(c.events, `{"choices":[{"delta":{},"finish_reason":"tool_calls"}]}`)...)
-		if got := callsOf(turn(t, chat.reading(func() io.Reader { return strings.NewReader(body) }), new(hello()))); got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
+	eachClient(t, func(t *testing.T) {
+		named := func(args string) string { return chatFragment(0, "a", "f", args) }
+		more := func(args string) string { return chatFragment(0, "", "", args) }
+		for name, c := range map[string]struct {
+			events []string
+			want   string
+		}{
+			"repeated whole":     {[]string{named(`{"n":1}`), named(`{"n":1}`)}, `f{"n":1}`},
+			"repeated in pieces": {[]string{named(""), more(`{"n"`), more(`:1}`), named(""), more(`{"n"`), more(`:1}`)}, `f{"n":1}`},
+			"no arguments":       {[]string{named("{}"), named("{}")}, "f{}"},
+			"named throughout":   {[]string{named(""), named(`{"n":`), named(`{}`), named(`}`), named("")}, `f{"n":{}}`},
+			"other arguments":    {[]string{named(`{"n":1}`), named(`{"n":2}`)}, `f{"n":1} f{"n":2}`},
+			"another tool":       {[]string{named(`{"n":1}`), chatFragment(0, "a", "g", `{"n":1}`)}, `f{"n":1} g{"n":1}`},
+			"a placeholder":      {[]string{named("{}"), named(`{"n":1}`)}, `f{}{"n":1}`}, // the runtime refuses these arguments
+		} {
+			body := sse(append(c.events, `{"choices":[{"delta":{},"finish_reason":"tool_calls"}]}`)...)
+			if got := callsOf(turn(t, chat.reading(func() io.Reader { return strings.NewReader(body) }), new(hello()))); got != c.want {
+				t.Errorf("%s: got %s, want %s", name, got, c.want)
+			}
 		}
-	}
+	})
 }
 
 func TestThinkingAfterARepeatedCallIsNotSentBackSigned(t *testing.T) {
-	const use = `{"type":"tool_use","id":"a","name":"f","input":{}}`
-	thinks := func(signature string) string {
-		return `{"type":"thinking","thinking":"Hm.","signature":"` + signature + `"}`
-	}
-	body := `{"stop_reason":"tool_use","content":[` + strings.Join([]string{thinks("first"), use, use, thinks("second")}, ",") + `]}`
-	content := turn(t, messages.reading(func() io.Reader { return strings.NewReader(body) }), new(hello())).Content
-	if len(content) != 3 || content[0].Opaque == nil || content[2].Reasoning == nil || content[2].Opaque != nil {
-		t.Errorf("got %+v", content)
-	}
+	eachClient(t, func(t *testing.T) {
+		const use = `{"type":"tool_use","id":"a","name":"f","input":{}}`
+		thinks := func(signature string) string {
+			return `{"type":"thinking","thinking":"Hm.","signature":"` + signature + `"}`
+		}
+		body := `{"stop_reason":"tool_use","content":[` + strings.Join([]string{thinks("first"), use, use, thinks("second")}, ",") + `]}`
+		content := turn(t, messages.reading(func() io.Reader { return strings.NewReader(body) }), new(hello())).Content
+		if len(content) != 3 || content[0].Opaque == nil || content[2].Reasoning == nil || content[2].Opaque != nil {
+			t.Errorf("got %+v", content)
+		}
+	})
 }

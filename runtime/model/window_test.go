@@ -202,25 +202,31 @@ func TestAServerThatDropsTheOldestMessagesIsFoundOutByItsUsage(t *testing.T) {
 }
 
 func TestAServerThatDropsALittleAtATimeIsFoundOut(t *testing.T) {
-	server := &smallServer{window: 2048, pages: 30, page: strings.Repeat(sentence, 5)}
-	wantRead(t, startReading(t, chat, server, "").run(), server, 1)
+	eachClient(t, func(t *testing.T) {
+		server := &smallServer{window: 2048, pages: 30, page: strings.Repeat(sentence, 5)}
+		wantRead(t, startReading(t, chat, server, "").run(), server, 1)
+	})
 }
 
 func TestUsageThatBeginsToLeaveOutTheCacheNarrowsNoWindow(t *testing.T) {
-	server := &smallServer{window: 1 << 20, pages: 10}
-	server.counts = func(tokens int) int { return tokens - 1024*min(server.read/4, 1) }
-	s := startReading(t, chat, server, strings.Repeat("Be careful with each page. ", 250)).run()
-	if wantRead(t, s, server, 0); windowOf(s) != 200_000 {
-		t.Errorf("the window is taken to be %d", windowOf(s))
-	}
+	eachClient(t, func(t *testing.T) {
+		server := &smallServer{window: 1 << 20, pages: 10}
+		server.counts = func(tokens int) int { return tokens - 1024*min(server.read/4, 1) }
+		s := startReading(t, chat, server, strings.Repeat("Be careful with each page. ", 250)).run()
+		if wantRead(t, s, server, 0); windowOf(s) != 200_000 {
+			t.Errorf("the window is taken to be %d", windowOf(s))
+		}
+	})
 }
 
 func TestAServerThatFailsOnlyOnLongRequestsGetsAShorterOneBeforeTheSessionGivesUp(t *testing.T) {
-	for _, status := range []int{http.StatusTooManyRequests, http.StatusInternalServerError} {
-		server := &smallServer{window: 6000, pages: 8, refusal: saysNo(status, "Nope.")}
-		r := startReadingUnder(t, chat, server, "", strings.Replace(policy.Shipped(), "within: 10m", "within: 1s", 1))
-		wantRead(t, r.run(), server, 4)
-	}
+	eachClient(t, func(t *testing.T) {
+		for _, status := range []int{http.StatusTooManyRequests, http.StatusInternalServerError} {
+			server := &smallServer{window: 6000, pages: 8, refusal: saysNo(status, "Nope.")}
+			r := startReadingUnder(t, chat, server, "", strings.Replace(policy.Shipped(), "within: 10m", "within: 1s", 1))
+			wantRead(t, r.run(), server, 4)
+		}
+	})
 }
 
 func TestAPromptThatAServerCutsStopsTheSessionAndNamesTheSetting(t *testing.T) {
@@ -246,20 +252,22 @@ func TestAPromptThatAServerCutsStopsTheSessionAndNamesTheSetting(t *testing.T) {
 }
 
 func TestUsageThatIsNotOfTheWholeRequestIsNoSignOfACut(t *testing.T) {
-	last, calls := 0, 0
-	for name, counts := range map[string]func(int) int{
-		"a constant":        func(int) int { return 1700 },
-		"a small constant":  func(int) int { return 10 },
-		"a counter":         func(int) int { calls++; return 100 * calls },
-		"a thrifty encoder": func(tokens int) int { return tokens * 6 / 10 },
-		"only what is new":  func(tokens int) (added int) { added, last = tokens-last, tokens; return added },
-	} {
-		server := &smallServer{window: 1 << 20, pages: 10, counts: counts}
-		s := startReading(t, chat, server, strings.Repeat("Be careful with each page. ", 250)).run()
-		if wantRead(t, s, server, 0); s.Counts().ModelCalls != 11 {
-			t.Errorf("%s: the model was asked %d times", name, s.Counts().ModelCalls)
+	eachClient(t, func(t *testing.T) {
+		last, calls := 0, 0
+		for name, counts := range map[string]func(int) int{
+			"a constant":        func(int) int { return 1700 },
+			"a small constant":  func(int) int { return 10 },
+			"a counter":         func(int) int { calls++; return 100 * calls },
+			"a thrifty encoder": func(tokens int) int { return tokens * 6 / 10 },
+			"only what is new":  func(tokens int) (added int) { added, last = tokens-last, tokens; return added },
+		} {
+			server := &smallServer{window: 1 << 20, pages: 10, counts: counts}
+			s := startReading(t, chat, server, strings.Repeat("Be careful with each page. ", 250)).run()
+			if wantRead(t, s, server, 0); s.Counts().ModelCalls != 11 {
+				t.Errorf("%s: the model was asked %d times", name, s.Counts().ModelCalls)
+			}
 		}
-	}
+	})
 }
 
 func saysNo(status int, words string) *modelserver.Answer {
@@ -267,17 +275,19 @@ func saysNo(status int, words string) *modelserver.Answer {
 }
 
 func TestASessionFindsOutThatItsServerHasBeenGivenMoreRoom(t *testing.T) {
-	server := &smallServer{window: 2048, pages: 3, offers: map[string]string{"/v1/models": `{"data":[{"id":"small","max_model_len":2048}]}`}}
-	server.refusal = saysNo(400, "This model's maximum context length is 2048 tokens")
-	r := startReading(t, chat, server, "")
-	r.run()
-	server.mu.Lock()
-	server.window, server.offers["/v1/models"] = 32768, `{"data":[{"id":"small","max_model_len":32768}]}`
-	server.mu.Unlock()
-	s := r.rest(r.rt.Send(t.Context(), "s", strings.Repeat(sentence, 400)))
-	if wantRead(t, s, server, 1); windowOf(s) < 4000 {
-		t.Errorf("the window is still %d", windowOf(s))
-	}
+	eachClient(t, func(t *testing.T) {
+		server := &smallServer{window: 2048, pages: 3, offers: map[string]string{"/v1/models": `{"data":[{"id":"small","max_model_len":2048}]}`}}
+		server.refusal = saysNo(400, "This model's maximum context length is 2048 tokens")
+		r := startReading(t, chat, server, "")
+		r.run()
+		server.mu.Lock()
+		server.window, server.offers["/v1/models"] = 32768, `{"data":[{"id":"small","max_model_len":32768}]}`
+		server.mu.Unlock()
+		s := r.rest(r.rt.Send(t.Context(), "s", strings.Repeat(sentence, 400)))
+		if wantRead(t, s, server, 1); windowOf(s) < 4000 {
+			t.Errorf("the window is still %d", windowOf(s))
+		}
+	})
 }
 
 func TestASessionLearnsItsWindowFromARefusal(t *testing.T) {
@@ -325,42 +335,46 @@ func TestARefusalThatIsNotForTheLengthCostsNoContext(t *testing.T) {
 }
 
 func TestARefusalIsClassedByItsWords(t *testing.T) {
-	for _, c := range []struct {
-		status int
-		words  string
-		fault  eventlog.Fault
-		window int
-	}{
-		{400, "prompt is too long: 201000 tokens > 200000 maximum", eventlog.FaultTooLong, 200_000},
-		{400, "input length and `max_tokens` exceed context limit: 188240 + 21333 > 200000", eventlog.FaultTooLong, 200_000},
-		{400, "This model's maximum context length is 32,768 tokens. However, you requested 40000", eventlog.FaultTooLong, 32_768},
-		{400, "request (2009 tokens) exceeds the available context size (512 tokens)", eventlog.FaultTooLong, 512},
-		{400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192.", eventlog.FaultTooLong, 8192},
-		{400, "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).", eventlog.FaultTooLong, 1_048_576},
-		{400, "Prompt contains 40000 tokens, too large for model with 32768 maximum context length", eventlog.FaultTooLong, 32_768},
-		{400, "the model is loaded with context length of only 4096 tokens", eventlog.FaultTooLong, 4096},
-		{400, "prompt too long; exceeded max context length by 5000 tokens", eventlog.FaultTooLong, 0},
-		{500, "the prompt is longer than the context length", eventlog.FaultTooLong, 0},
-		{429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000.", eventlog.FaultPassing, 0},
-		{400, "Incorrect API key provided: ab***cd.", eventlog.FaultAuth, 0},
-		{400, "API key expired. Please renew the API key.", eventlog.FaultAuth, 0},
-		{400, "The security token included in the request is invalid", eventlog.FaultAuth, 0},
-		{400, "Missing Authorization header", eventlog.FaultAuth, 0},
-		{400, "Invalid value for max_tokens", eventlog.FaultRequest, 0},
-		{400, "Invalid schema for function 'rotate': 'api_key' is required to be a string", eventlog.FaultRequest, 0},
-		{400, "invalid token in grammar", eventlog.FaultRequest, 0},
-	} {
-		server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer { return *saysNo(c.status, c.words) })
-		_, err := chat.model(setup{name: "gpt-4o", url: server.URL}).Reply(t.Context(), hello(), ignore)
-		if got := modelError(t, err); got.Fault != c.fault || got.Window != c.window {
-			t.Errorf("%q is %s, with the window %d", c.words, got.Fault, got.Window)
+	eachClient(t, func(t *testing.T) {
+		for _, c := range []struct {
+			status int
+			words  string
+			fault  eventlog.Fault
+			window int
+		}{
+			{400, "prompt is too long: 201000 tokens > 200000 maximum", eventlog.FaultTooLong, 200_000},
+			{400, "input length and `max_tokens` exceed context limit: 188240 + 21333 > 200000", eventlog.FaultTooLong, 200_000},
+			{400, "This model's maximum context length is 32,768 tokens. However, you requested 40000", eventlog.FaultTooLong, 32_768},
+			{400, "request (2009 tokens) exceeds the available context size (512 tokens)", eventlog.FaultTooLong, 512},
+			{400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192.", eventlog.FaultTooLong, 8192},
+			{400, "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).", eventlog.FaultTooLong, 1_048_576},
+			{400, "Prompt contains 40000 tokens, too large for model with 32768 maximum context length", eventlog.FaultTooLong, 32_768},
+			{400, "the model is loaded with context length of only 4096 tokens", eventlog.FaultTooLong, 4096},
+			{400, "prompt too long; exceeded max context length by 5000 tokens", eventlog.FaultTooLong, 0},
+			{500, "the prompt is longer than the context length", eventlog.FaultTooLong, 0},
+			{429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000.", eventlog.FaultPassing, 0},
+			{400, "Incorrect API key provided: ab***cd.", eventlog.FaultAuth, 0},
+			{400, "API key expired. Please renew the API key.", eventlog.FaultAuth, 0},
+			{400, "The security token included in the request is invalid", eventlog.FaultAuth, 0},
+			{400, "Missing Authorization header", eventlog.FaultAuth, 0},
+			{400, "Invalid value for max_tokens", eventlog.FaultRequest, 0},
+			{400, "Invalid schema for function 'rotate': 'api_key' is required to be a string", eventlog.FaultRequest, 0},
+			{400, "invalid token in grammar", eventlog.FaultRequest, 0},
+		} {
+			server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer { return *saysNo(c.status, c.words) })
+			_, err := chat.model(setup{name: "gpt-4o", url: server.URL}).Reply(t.Context(), hello(), ignore)
+			if got := modelError(t, err); got.Fault != c.fault || got.Window != c.window {
+				t.Errorf("%q is %s, with the window %d", c.words, got.Fault, got.Window)
+			}
 		}
-	}
+	})
 }
 
 func TestAShortSessionAsksANamelessServerNothing(t *testing.T) {
-	server := &smallServer{window: 1 << 20, pages: 1}
-	if wantRead(t, startReading(t, chat, server, "").run(), server, 0); server.lookups > 0 {
-		t.Errorf("it made %d lookups", server.lookups)
-	}
+	eachClient(t, func(t *testing.T) {
+		server := &smallServer{window: 1 << 20, pages: 1}
+		if wantRead(t, startReading(t, chat, server, "").run(), server, 0); server.lookups > 0 {
+			t.Errorf("it made %d lookups", server.lookups)
+		}
+	})
 }

@@ -7,17 +7,15 @@ import (
 
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
-	"github.com/agentlog/agentlog/internal/origin"
+	"github.com/agentlog/agentlog/internal/modelclient"
 )
 
-const maxRedirects = 5
-
-// stayOnOrigin is an SDK option to go last. It keeps the HTTP client, ours or the user's, from following a redirect to
-// another server, since net/http would take X-Api-Key, any other header and the conversation along.
-// OpenAI's SDK does this by itself.
+// stayOnOrigin is an SDK option that must go last. It keeps the HTTP client, ours or the user's, from following a
+// redirect to another server. OpenAI's SDK does this by itself.
 func stayOnOrigin() option.RequestOption { return clientGuardFor(option.WithMaxRetries(0).Apply) }
 
-// clientGuardFor learns the type of the SDK's configuration, which has no name that we can import, from another option.
+// clientGuardFor infers the type of the SDK's configuration from another option's Apply method, because the type is
+// internal to the SDK and cannot be named here.
 func clientGuardFor[Config any](func(*Config) error) clientGuard[Config] {
 	return clientGuard[Config]{}
 }
@@ -33,13 +31,10 @@ func (clientGuard[Config]) Apply(config *Config) error {
 	client := *field.Interface().(*http.Client)
 	check := client.CheckRedirect
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		switch {
-		case !origin.Same(next.URL, via[0].URL) || len(via) > maxRedirects:
-			return http.ErrUseLastResponse
-		case check != nil:
-			return check(next, via)
+		if err := modelclient.CheckAnthropicRedirect(next, via); err != nil || check == nil {
+			return err
 		}
-		return nil
+		return check(next, via)
 	}
 	field.Set(reflect.ValueOf(&client))
 	return nil

@@ -15,11 +15,13 @@ import (
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
+// signed reports whether signature is this user's signature of a session's data.
 func signed(session string, data []byte, signature string) bool {
 	want, err := sign(session, data, false)
 	return err == nil && hmac.Equal([]byte(want), []byte(signature))
 }
 
+// sign returns the HMAC of a session's data under this user's key. If makeKey is set, it creates a key that is missing.
 func sign(session string, data []byte, makeKey bool) (string, error) {
 	path, err := keyPath()
 	if err != nil {
@@ -40,13 +42,14 @@ func sign(session string, data []byte, makeKey bool) (string, error) {
 	return hex.EncodeToString(mac.Sum(nil)), nil
 }
 
-// keyPath is where this user's key for signing recipes is kept.
+// keyPath returns the path of this user's signing key.
 func keyPath() (string, error) {
 	dir, err := userdir.Config()
 	return filepath.Join(dir, "signing-key"), err
 }
 
-// newKey links the key into place, so that two first runs end up with the same one.
+// newKey creates the signing key and returns it. The file never replaces an existing one, so that two concurrent first
+// runs end up with the same key.
 func newKey(path string) ([]byte, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err

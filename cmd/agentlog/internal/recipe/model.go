@@ -6,23 +6,21 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/modelclient"
 	"github.com/agentlog/agentlog/internal/origin"
 	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/model/anthropic"
-	"github.com/agentlog/agentlog/runtime/model/openai"
 )
 
 const modelForms = "anthropic:NAME, openai:NAME or openai-chat:NAME"
 
-// ModelPrefixes are what a model's name may begin with.
+// ModelPrefixes are the prefixes with which a model's name chooses its API.
 var ModelPrefixes = []string{"anthropic:", "openai:", "openai-chat:"}
 
-// Connect makes the model, which is nil for the nil Endpoint. Nothing is sent yet.
+// Connect makes the model that the endpoint describes, or returns nil for a nil endpoint. Nothing is sent yet.
 func (e *Endpoint) Connect() (runtime.Model, error) {
 	if e == nil {
 		return nil, nil
@@ -50,28 +48,29 @@ func (e *Endpoint) Connect() (runtime.Model, error) {
 }
 
 func (e *Endpoint) adapter() (runtime.Model, error) {
+	config := modelclient.Config{BaseURL: e.url(), Key: os.Getenv(e.KeyEnv), Settings: e.recorded(), IdleTimeout: e.IdleTimeout}
 	switch provider, name, _ := strings.Cut(e.Model, ":"); {
 	case name == "":
 	case provider == "anthropic":
-		return anthropic.New(name, e.anthropicOptions()...), nil
+		return modelclient.Anthropic(name, config), nil
 	case provider == "openai":
-		return openai.Responses(name, e.openaiOptions()...), nil
+		return modelclient.Responses(name, config), nil
 	case provider == "openai-chat":
-		return openai.Chat(name, e.openaiOptions()...), nil
+		return modelclient.Chat(name, config), nil
 	}
 	return nil, fmt.Errorf("a model is %s, not %.80q", modelForms, e.Model)
 }
 
-// Scope tells one endpoint's kept answers from another's. Files of answers hold its digest, so its form must not change.
-// It need not name every setting, since each answer's key has them all.
+// Scope identifies the endpoint in a file of cached answers. Those files hold its digest, so its form must not change.
+// It need not name every setting, because each answer's key has them all.
 func (e *Endpoint) Scope() string {
 	return fmt.Sprintf("{%s %s %s %s %d %s %s}", e.Model, e.BaseURL, e.EnvBaseURL, e.KeyEnv, e.MaxTokens, e.Effort, e.IdleTimeout)
 }
 
 func (e *Endpoint) url() string { return cmp.Or(e.BaseURL, e.EnvBaseURL) }
 
-// LeaveFor forgets the recipe's server, and the keys that were named for it, if baseURL is on another server.
-// It is for a recipe whose server is settled, as a recorded one is: no URL then means the provider's own.
+// LeaveFor forgets the configured server, and the keys that were named for it, if baseURL is on another server. Use it
+// where the server is already settled, as in a recorded session. Having no URL then means the provider's own server.
 func (r *Recipe) LeaveFor(baseURL string) {
 	if baseURL == "" || origin.SameText(r.url(), baseURL) {
 		return
@@ -82,14 +81,14 @@ func (r *Recipe) LeaveFor(baseURL string) {
 		roles = append(roles, &r.Agents[i].Role)
 	}
 	for _, role := range roles {
-		if role.BaseURL == "" && !ofOtherProvider(role.Model, r.Model) { // it is served wherever the recipe's model is
+		if role.BaseURL == "" && !ofOtherProvider(role.Model, r.Model) { // the role shares the agent's server
 			role.KeyEnv = ""
 		}
 	}
 }
 
-// SetServer sets the base URL and the key's variable, where they are given. A key that was named beside another base
-// URL is dropped. One that an agent file names by itself is for whichever server is chosen.
+// SetServer sets the base URL and the key's variable, unless they are empty. A key that was named together with another
+// base URL is dropped. A key that an agent file names without a base URL is kept for whichever server is chosen.
 func (r *Recipe) SetServer(baseURL, keyEnv string) {
 	if r.url() != "" {
 		r.LeaveFor(baseURL)
@@ -102,40 +101,16 @@ func (e *Endpoint) check() error {
 	case e.Model == "":
 		return errors.New("no model is chosen: give --model " + modelForms)
 	case e.BaseURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https"):
-		return errors.New("the base URL must begin with http:// or https://, and name a host") // it may hold a password
+		return errors.New("the base URL must begin with http:// or https://, and name a host") // the URL is not quoted: it may hold a password
 	case e.KeyEnv != "" && os.Getenv(e.KeyEnv) == "":
-		return errors.New("--key-env and key_env must name an environment variable that is set") // it may be the key itself
+		return errors.New("--key-env and key_env must name an environment variable that is set") // the name is not quoted: it may be the key
 	case e.IdleTimeout < 0:
 		return errors.New("idle_timeout cannot be negative")
 	}
 	return nil
 }
 
-// anthropicOptions and openaiOptions pass on what the endpoint sets, and leave the rest to the adapter's defaults.
-func (e *Endpoint) anthropicOptions() []anthropic.Option {
-	return slices.Concat(
-		ifSet(anthropic.BaseURL, e.url()), ifSet(anthropic.APIKey, os.Getenv(e.KeyEnv)), ifSet(anthropic.IdleTimeout, e.IdleTimeout),
-		ifSet(anthropic.MaxTokens, int(e.MaxTokens)), ifSet(anthropic.Effort, e.Effort), ifSet(anthropic.ThinkingBudget, int(e.ThinkingBudget)),
-		ifGiven(anthropic.Temperature, e.Temperature), ifGiven(anthropic.TopP, e.TopP), ifSet(anthropic.ToolChoice, e.ToolChoice),
-	)
-}
-
-func (e *Endpoint) openaiOptions() []openai.Option {
-	return slices.Concat(
-		ifSet(openai.BaseURL, e.url()), ifSet(openai.APIKey, os.Getenv(e.KeyEnv)), ifSet(openai.IdleTimeout, e.IdleTimeout),
-		ifSet(openai.MaxTokens, int(e.MaxTokens)), ifSet(openai.Effort, e.Effort),
-		ifGiven(openai.Temperature, e.Temperature), ifGiven(openai.TopP, e.TopP), ifSet(openai.ToolChoice, e.ToolChoice),
-	)
-}
-
-// ifGiven is for a number of which zero is a value like any other.
-func ifGiven[O any](option func(float64) O, value *float64) []O {
-	if value == nil {
-		return nil
-	}
-	return []O{option(*value)}
-}
-
+// ifSet returns the option for a value, or no option if the value is zero.
 func ifSet[V comparable, O any](option func(V) O, value V) []O {
 	var unset V
 	if value == unset {
