@@ -18,7 +18,7 @@ type digest = [sha256.Size]byte
 
 var images = newImageCache()
 
-// imageCache spares decoding a session's images again for each request.
+// imageCache saves decoding a session's images again for each request.
 type imageCache struct {
 	results *lru.Cache[digest, fitResult]
 	// fitting lets one image be decoded at a time, since the largest takes hundreds of megabytes. It also guards size.

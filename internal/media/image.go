@@ -1,4 +1,5 @@
-// Package media reads images and PDFs, as far as is needed to keep them within what model APIs take.
+// Package media keeps images and PDFs within what model APIs accept. [FitImage] repairs and scales an image, and [Pages]
+// counts the pages of a PDF. Both cache their results, because every request of a session repeats the earlier files.
 package media
 
 import (
@@ -51,7 +52,7 @@ func ImageType(data []byte) string {
 	return ""
 }
 
-// FitImage mends and scales an image as far as that is needed, or says why it cannot be shown to a model.
+// FitImage repairs and scales an image as far as that is needed, or says why it cannot be shown to a model.
 // The same bytes always give the same result, which the caller must not change.
 func FitImage(data []byte) (Image, error) {
 	switch {
@@ -63,26 +64,27 @@ func FitImage(data []byte) (Image, error) {
 	return images.fit(data)
 }
 
-// FittedSize is the most bytes that [FitImage] gives for data. It reads only the header.
+// FittedSize returns an upper bound on the size of what [FitImage] returns for data. It reads only the image's header.
 func FittedSize(data []byte) int {
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
-	if err == nil && mayGoAsItIs(config, format) && len(data) <= maxSentSize {
-		return min(len(data)+len(pngEnd), maxSentSize) // mending may add an end
+	if err == nil && canSendUnchanged(config, format) && len(data) <= maxSentSize {
+		return min(len(data)+len(pngEnd), maxSentSize) // a repair may add an end
 	}
 	return min(max(2*len(data), minEncodedSize), maxEncodedSize)
 }
 
-// mayGoAsItIs is false for a GIF, since OpenAI refuses one that is animated.
-func mayGoAsItIs(config image.Config, format string) bool {
+// canSendUnchanged reports whether an image needs no scaling or conversion. A GIF always does, because OpenAI refuses
+// one that is animated.
+func canSendUnchanged(config image.Config, format string) bool {
 	return max(config.Width, config.Height) <= maxSide && format != "gif"
 }
 
-// fit uses the first version of the file that can be decoded.
+// fit uses the first repair candidate that can be decoded.
 func fit(data []byte) (fitted Image, err error) {
 	limit := FittedSize(data)
-	for version := range versions(data) {
+	for candidate := range repairCandidates(data) {
 		var failure error
-		if fitted, failure = fitVersion(version, limit); failure == nil {
+		if fitted, failure = fitCandidate(candidate, limit); failure == nil {
 			fitted.Changed = !bytes.Equal(fitted.Data, data)
 			return fitted, nil
 		}
@@ -91,7 +93,7 @@ func fit(data []byte) (fitted Image, err error) {
 	return Image{}, err
 }
 
-func fitVersion(data []byte, limit int) (Image, error) {
+func fitCandidate(data []byte, limit int) (Image, error) {
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return Image{}, damaged(err)
@@ -103,19 +105,19 @@ func fitVersion(data []byte, limit int) (Image, error) {
 		return Image{}, fmt.Errorf("the image is %d by %d pixels, and the limits are %d a side and %d in all",
 			config.Width, config.Height, maxReadSide, maxPixels)
 	}
-	asItIs := mayGoAsItIs(config, format) && len(data) <= limit
+	unchanged := canSendUnchanged(config, format) && len(data) <= limit
 	if isAnimatedWebP(data) { // there is no decoder for it
-		if !asItIs {
+		if !unchanged {
 			return Image{}, errors.New("the image is too large, and an animated WebP cannot be scaled")
 		}
 		return Image{Type: ImageType(data), Data: data}, nil
 	}
-	// Encoding loses the note of how a camera was held, so the pixels are turned instead.
-	pixels, err := imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(!asItIs))
+	// Encoding loses the EXIF orientation, so the pixels are rotated instead.
+	pixels, err := imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(!unchanged))
 	switch {
 	case err != nil:
 		return Image{}, damaged(err)
-	case asItIs:
+	case unchanged:
 		return Image{Type: ImageType(data), Data: data}, nil
 	}
 	return shrink(pixels, format == "jpeg", limit), nil
@@ -157,7 +159,7 @@ func encode(pixels image.Image, photo bool, limit int) []byte {
 	return nil
 }
 
-// scale gives the longer side a length, and keeps the proportions.
+// scale resizes an image so that its longer side has the given length.
 func scale(pixels image.Image, side int) image.Image {
 	if size := pixels.Bounds().Size(); size.X < size.Y {
 		return imaging.Resize(pixels, 0, side, imaging.CatmullRom)

@@ -37,7 +37,7 @@ func largestCount(objects []byte) (largest int) {
 		if !bytes.Contains(dictionary, []byte("/Kids")) {
 			continue
 		}
-		if entry := countEntry.FindSubmatch(dictionary); entry != nil && entry[2] == nil { // or it refers to another object
+		if entry := countEntry.FindSubmatch(dictionary); entry != nil && entry[2] == nil { // entry[2] marks a reference, not a count
 			count, _ := strconv.Atoi(string(entry[1])) // it is at most nine digits
 			largest = max(largest, count)
 		}

@@ -67,7 +67,7 @@ func TestQuirks(t *testing.T) {
 
 func TestAnImpossibleCountMakesUsageUnknown(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
-		server := a.playback()
+		server := a.playback(api.model)
 		for input, known := range map[int64]bool{30: true, -1: false, math.MaxInt64: false} {
 			body := a.streamOf(t, runtime.Reply{Content: eventlog.Text("Hi"), Usage: &eventlog.Usage{Input: input, Output: 7}})
 			if h := server.play(t, hello(), bytes.NewReader(body)); h.Reply.Content.Text() != "Hi" || (h.Reply.Usage != nil) != known {

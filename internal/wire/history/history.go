@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/internal/providerlimits"
 )
 
@@ -59,7 +59,7 @@ type shaper struct {
 }
 
 // Shape rewrites a request for a dialect, and fits its media within limits. It does not modify its argument.
-func Shape(request fold.Request, dialect Dialect, limits Limits) (Request, error) {
+func Shape(request projector.Request, dialect Dialect, limits Limits) (Request, error) {
 	tools, err := shapeTools(request.Tools)
 	if err != nil {
 		return Request{}, err

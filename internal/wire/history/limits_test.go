@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/internal/provider"
 	"github.com/agentlog/agentlog/internal/wire/history"
 )
@@ -24,7 +24,7 @@ func TestEachProviderGetsTheNewestImagesThatItTakes(t *testing.T) {
 		{provider.AzureOpenAI, "gpt-5", 50}, {provider.Mistral, "pixtral", 8}, {provider.Groq, "llama", 5}, {"", "any", 100},
 	} {
 		limits := history.LimitsOf(c.provider, c.model, history.Dialect{})
-		shaped, err := history.Shape(fold.Request{Messages: []eventlog.Message{message}}, history.Dialect{}, limits)
+		shaped, err := history.Shape(projector.Request{Messages: []eventlog.Message{message}}, history.Dialect{}, limits)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -23,7 +23,7 @@ var (
 	serverResult = regexp.MustCompile(`^\w+_tool_result$`)
 	mediaTypes   = []string{"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
 
-	// uncheckedBlocks are those that need only stand in the right place: in a message of that role, or in a tool's result.
+	// uncheckedBlocks lists the types of block for which only the place is checked: a message of that role, or a tool's result.
 	uncheckedBlocks = map[string][]string{
 		"user":      {"search_result", "container_upload"},
 		"assistant": {"compaction", "fallback", "mcp_tool_listing", "container_upload"},
@@ -96,7 +96,8 @@ func (b *blocks) UnmarshalJSON(data []byte) error {
 
 func (b block) isThinking() bool { return b.Type == "thinking" || b.Type == "redacted_thinking" }
 
-// anthropic follows a request, and then its reply, block by block.
+// anthropic checks a request, and then writes its reply. It follows both block by block, to know what a signature
+// covers.
 type anthropic struct {
 	pauses      *sync.Map
 	betas       string           // the request's anthropic-beta headers
@@ -104,13 +105,13 @@ type anthropic struct {
 	setup       string           // a digest of the prompt and the tools
 	history     string           // a digest of the blocks so far, without thinking
 	thought     string           // the latest signature
-	calls       ledger
-	serverCalls ledger
+	calls       callTracker
+	serverCalls callTracker
 	breakpoints int
 }
 
-// sign binds thinking to all before it. The second part names the thinking before, of which a client may
-// drop the oldest but leave no gap.
+// sign returns a signature that binds thinking to everything before it. The signature's second part identifies the
+// previous thinking, because a client may drop the oldest thinking but may not leave a gap.
 func (a *anthropic) sign(thinking string) string {
 	return "sig." + digest(a.setup, a.history, thinking) + "." + digest(a.thought)
 }
@@ -174,7 +175,7 @@ func (a *anthropic) check(body []byte) (replies int, err error) {
 	case a.breakpoints > maxBreakpoints:
 		return replies, fmt.Errorf("at most %d blocks may have cache_control", maxBreakpoints)
 	}
-	return replies, a.calls.settled()
+	return replies, a.calls.checkAllAnswered()
 }
 
 func (a *anthropic) checkSetup(r anthropicRequest) error {
@@ -211,17 +212,17 @@ func (a *anthropic) checkMessage(i int, role string, content []block) error {
 	case content[len(content)-1].isThinking():
 		return errors.New("the final block of a message cannot be thinking")
 	case role == "assistant":
-		return a.calls.settled()
+		return a.calls.checkAllAnswered()
 	}
 	results := 0
 	for results < len(content) && content[results].Type == "tool_result" {
 		results++
 	}
 	if results < len(a.calls.open) {
-		return a.calls.settled()
+		return a.calls.checkAllAnswered()
 	}
 	if results < len(content) {
-		return a.serverCalls.settled()
+		return a.serverCalls.checkAllAnswered()
 	}
 	return nil
 }
@@ -292,7 +293,7 @@ func (a *anthropic) checkResult(result block) error {
 
 func (a *anthropic) checkSignature(b block) error {
 	got, want := b.Signature+b.Data, a.sign(b.Thinking)
-	if got == want || providersOwn.MatchString(got) || a.thought == "" && strings.HasPrefix(got, strings.TrimSuffix(want, digest(""))) {
+	if got == want || realSignature.MatchString(got) || a.thought == "" && strings.HasPrefix(got, strings.TrimSuffix(want, digest(""))) {
 		return nil
 	}
 	return errors.New("invalid signature in thinking block: it was not issued here, or what came before it has changed")

@@ -12,8 +12,8 @@ import (
 
 const minThinking = 1024
 
-// checkSettings holds a request to what every model of the API takes, and to what its own takes if that is a Claude model.
-// The refusals have the real API's words, since clients act on them.
+// checkSettings checks a request against the rules of the whole API, and against those of its model if that is Claude.
+// The refusals use the real API's words, because clients match on them.
 func (r *anthropicRequest) checkSettings(betas string) error {
 	budgeted := r.Thinking.Type == "enabled"
 	switch {
@@ -37,7 +37,7 @@ func (r *anthropicRequest) checkSettings(betas string) error {
 	if most := pricing.MaxOutput(r.Model); most > 0 && *r.MaxTokens > most && !strings.Contains(betas, "output-128k") {
 		return fmt.Errorf("max_tokens: %d > %d, which is the maximum allowed number of output tokens for %s", *r.MaxTokens, most, r.Model)
 	}
-	return cmp.Or(r.checkThinking(claude), r.checkClaudesSampling(claude))
+	return cmp.Or(r.checkThinking(claude), r.checkClaudeSampling(claude))
 }
 
 func (r *anthropicRequest) forcesCall() bool {
@@ -60,7 +60,7 @@ func (r *anthropicRequest) checkThinking(c *pricing.Claude) error {
 	return nil
 }
 
-func (r *anthropicRequest) checkClaudesSampling(c *pricing.Claude) error {
+func (r *anthropicRequest) checkClaudeSampling(c *pricing.Claude) error {
 	const minTopP = 0.95 // while the model thinks
 	temperature, topP := *cmp.Or(r.Temperature, new(1.0)), *cmp.Or(r.TopP, new(1.0))
 	thinks := r.Thinking.Type == "enabled" || r.Thinking.Type == "adaptive"

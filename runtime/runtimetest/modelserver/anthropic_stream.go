@@ -24,7 +24,7 @@ func (a *anthropic) content(out stream, turn int, reply runtime.Reply) {
 	}
 }
 
-// streamBlock returns what a signature covers of the block, and keeps the whole of it in a.sent.
+// streamBlock sends a block, and appends it to a.sent. It returns the part of the block that a signature covers.
 func (a *anthropic) streamBlock(out stream, turn, i int, b eventlog.Block) (sent block) {
 	start := func(template string, values ...any) {
 		out.event("content_block_start", `,"index":%s,"content_block":%s`, i, jsontext.Value(fill(template, values...)))
@@ -85,7 +85,7 @@ func (a *anthropic) finish(out stream, reply runtime.Reply) {
 	out.event("message_stop", "")
 }
 
-func (a *anthropic) whole(reply runtime.Reply) string {
+func (a *anthropic) unstreamedBody(reply runtime.Reply) string {
 	return fill(`{"id":"msg_scripted","type":"message","role":"assistant","model":"scripted","content":%s,"stop_reason":%s,"usage":%s}`,
 		a.sent, anthropicStops.of(reply), anthropicUsage(reply.Usage))
 }

@@ -58,7 +58,7 @@ type chatMessage struct {
 
 type chat struct {
 	deepSeek, gemini, wantsUsage bool
-	calls                        ledger
+	calls                        callTracker
 	sent                         []jsontext.Value // the reply's calls so far
 }
 
@@ -89,7 +89,7 @@ func (c *chat) check(body []byte) (replies int, err error) {
 			return replies, fmt.Errorf("messages[%d]: %w", i, err)
 		}
 	}
-	return replies, cmp.Or(r.check(len(r.Messages)), c.calls.settled())
+	return replies, cmp.Or(r.check(len(r.Messages)), c.calls.checkAllAnswered())
 }
 
 func (c *chat) checkMessage(m chatMessage) error {
@@ -97,23 +97,23 @@ func (c *chat) checkMessage(m chatMessage) error {
 	case m.Role == "tool":
 		return cmp.Or(c.calls.result(m.CallID), checkParts(m.Content, "text"))
 	case m.Role == "user":
-		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text", "image_url", "file", "input_audio"))
+		return cmp.Or(c.calls.checkAllAnswered(), checkParts(m.Content, "text", "image_url", "file", "input_audio"))
 	case m.Role == "system", m.Role == "developer":
-		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text"))
+		return cmp.Or(c.calls.checkAllAnswered(), checkParts(m.Content, "text"))
 	case m.Role == "function":
 		return nil
 	case m.Role != "assistant":
 		return fmt.Errorf("the role %q is not allowed here", m.Role)
 	case m.Calls == nil && (m.Refusal != "" || m.Audio != nil || m.FunctionCall != nil): // each stands in for content
-		return c.calls.settled()
+		return c.calls.checkAllAnswered()
 	case len(m.Calls) == 0 && m.Calls != nil:
 		return errors.New("an assistant message cannot have an empty list of calls")
 	case len(m.Calls) == 0:
-		return cmp.Or(c.calls.settled(), checkParts(m.Content, "text", "refusal"))
+		return cmp.Or(c.calls.checkAllAnswered(), checkParts(m.Content, "text", "refusal"))
 	case c.deepSeek && m.Reasoning == nil:
 		return errors.New("reasoning_content must be passed back with tool calls")
 	}
-	if err := c.calls.settled(); err != nil {
+	if err := c.calls.checkAllAnswered(); err != nil {
 		return err
 	}
 	for j, call := range m.Calls {
@@ -124,7 +124,7 @@ func (c *chat) checkMessage(m chatMessage) error {
 			return err
 		}
 		signature := call.Extra.Google.Signature
-		signed := signature == digest("gemini", call.Function.Name) || signature == "skip_thought_signature_validator" || providersOwn.MatchString(signature)
+		signed := signature == digest("gemini", call.Function.Name) || signature == "skip_thought_signature_validator" || realSignature.MatchString(signature)
 		if !signed && (signature != "" || c.gemini && j == 0 && m.Details == nil) {
 			return errors.New("the call's thought_signature is missing, or was not issued here")
 		}
@@ -173,7 +173,7 @@ func (c *chat) finish(out stream, reply runtime.Reply) {
 	out.data("[DONE]")
 }
 
-func (c *chat) whole(reply runtime.Reply) string {
+func (c *chat) unstreamedBody(reply runtime.Reply) string {
 	var text, reasoning strings.Builder
 	for _, b := range reply.Content {
 		if text.WriteString(b.Text); b.Reasoning != nil {

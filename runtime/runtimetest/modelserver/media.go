@@ -28,7 +28,7 @@ const (
 	openAIImages                        = 500
 )
 
-// part has the members by which any of the APIs holds media, or other parts.
+// part has the fields in which any of the APIs holds media, or further parts.
 type part struct {
 	Type    string         `json:"type"`
 	Content jsontext.Value `json:"content"`
@@ -119,7 +119,7 @@ type mediaFacts struct {
 	err         error
 }
 
-// inspected spares decoding each image again for each request.
+// inspected saves decoding each image again for each request.
 var inspected, _ = lru.New[[sha256.Size]byte, mediaFacts](4096) // it fails only for a size below 1
 
 func (a attachment) inspect() mediaFacts {

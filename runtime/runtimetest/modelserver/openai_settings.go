@@ -19,7 +19,8 @@ type openAISettings struct {
 	ToolChoice jsontext.Value `json:"tool_choice"`
 }
 
-// checkSettings takes the request's limit on output, which may be zero, and the names of its functions.
+// checkSettings checks the settings, given the request's limit on output (zero for none) and the names of its
+// functions.
 func (s openAISettings) checkSettings(limit int, functions []string) error {
 	var word string
 	var choice struct {
@@ -44,7 +45,7 @@ type function struct {
 	Schema jsontext.Value `json:"parameters"`
 }
 
-// check takes a function that has no parameters at all, or an empty schema.
+// check checks a function. It accepts one that has no parameters at all, or an empty schema.
 func (f function) check() error {
 	if kind := f.Schema.Kind(); kind == 0 || kind == 'n' || string(f.Schema) == "{}" {
 		f.Schema = jsontext.Value(`{"type":"object"}`)

@@ -20,7 +20,7 @@ var (
 	responsesStops = stopReasons{length: "max_output_tokens", refusal: "content_filter"}
 )
 
-// responseID has the turn in it, so that a request that names it can be given the next.
+// responseID includes the turn, so that a request that continues from a response can be given the next reply.
 const responseID = "resp_scripted_%d"
 
 type responsesRequest struct {
@@ -69,7 +69,7 @@ func (it item) isReference() bool {
 	return it.Type == "item_reference" || it.Type == "" && it.Role == "" && it.ID != ""
 }
 
-func (it item) isModels() bool {
+func (it item) isFromModel() bool {
 	return it.Role == "assistant" || it.Type == "reasoning" || strings.HasSuffix(it.Type, "_call") ||
 		it.Type == "mcp_approval_request" || it.Type == "program" || it.isReference()
 }
@@ -78,7 +78,7 @@ type responses struct {
 	encrypts, stores bool
 	continues        bool // the provider holds earlier items, whose calls this request may answer
 	turn             int
-	calls            ledger
+	calls            callTracker
 	output           []jsontext.Value
 }
 
@@ -108,10 +108,10 @@ func (s *responses) check(body []byte) (replies int, err error) {
 	_, _ = fmt.Sscanf(r.Previous, responseID, &replies) // any other id counts for no reply
 	replies = max(replies, 0)
 	for i, it := range r.Input {
-		if it.isModels() && (i == 0 || !r.Input[i-1].isModels()) {
+		if it.isFromModel() && (i == 0 || !r.Input[i-1].isFromModel()) {
 			replies++
 		}
-		if it.Type == "reasoning" && (i == len(r.Input)-1 || !r.Input[i+1].isModels()) {
+		if it.Type == "reasoning" && (i == len(r.Input)-1 || !r.Input[i+1].isFromModel()) {
 			return replies, fmt.Errorf("input[%d]: reasoning was provided without its required following item", i)
 		}
 		if err := s.checkItem(it); err != nil {
@@ -119,9 +119,9 @@ func (s *responses) check(body []byte) (replies int, err error) {
 		}
 	}
 	if s.continues || r.Prompt != nil {
-		return replies, s.calls.settled()
+		return replies, s.calls.checkAllAnswered()
 	}
-	return replies, cmp.Or(r.check(len(r.Input)), s.calls.settled())
+	return replies, cmp.Or(r.check(len(r.Input)), s.calls.checkAllAnswered())
 }
 
 func (s *responses) checkItem(it item) error {
@@ -131,12 +131,12 @@ func (s *responses) checkItem(it item) error {
 	switch cmp.Or(it.Type, "message") {
 	case "message":
 		if it.Role == "assistant" {
-			return cmp.Or(s.calls.settled(), checkParts(it.Content, "output_text", "refusal"))
+			return cmp.Or(s.calls.checkAllAnswered(), checkParts(it.Content, "output_text", "refusal"))
 		}
 		if !slices.Contains([]string{"user", "system", "developer"}, it.Role) {
 			return fmt.Errorf("the role %q is not allowed here", it.Role)
 		}
-		return cmp.Or(s.calls.settled(), checkParts(it.Content, "input_text", "input_image", "input_file"))
+		return cmp.Or(s.calls.checkAllAnswered(), checkParts(it.Content, "input_text", "input_image", "input_file"))
 	case "function_call":
 		var args string
 		_ = json.Unmarshal(it.Args, &args) // what is not a string is refused as empty
@@ -152,7 +152,7 @@ func (s *responses) checkItem(it item) error {
 			summary.WriteString(part.Text)
 		}
 		stored := s.stores && it.ID != "" && it.Encrypted == ""
-		if it.Summary == nil || it.Encrypted != encrypt(summary.String()) && !stored && !providersOwn.MatchString(it.Encrypted) {
+		if it.Summary == nil || it.Encrypted != encrypt(summary.String()) && !stored && !realSignature.MatchString(it.Encrypted) {
 			return errors.New("reasoning needs its summary, and encrypted content that was issued here")
 		}
 	}
@@ -167,18 +167,19 @@ func (s *responses) content(out stream, turn int, reply runtime.Reply) {
 		phase = "commentary"
 	}
 	for i, b := range reply.Content {
-		kind, text, spell := s.itemOf(b, turn, i, phase)
-		out.event("response.output_item.added", `,"output_index":%s,"item":%s`, i, jsontext.Value(spell("")))
+		kind, text, render := s.itemOf(b, turn, i, phase)
+		out.event("response.output_item.added", `,"output_index":%s,"item":%s`, i, jsontext.Value(render("")))
 		for _, piece := range pieces(text) {
 			out.event("response."+kind+".delta", `,"output_index":%s,"delta":%s`, i, piece)
 		}
-		s.output = append(s.output, jsontext.Value(spell(text)))
+		s.output = append(s.output, jsontext.Value(render(text)))
 		out.event("response.output_item.done", `,"output_index":%s,"item":%s`, i, s.output[i])
 	}
 }
 
-// itemOf gives the name of a block's deltas, the text that they carry, and the item with so much of that text.
-func (s *responses) itemOf(b eventlog.Block, turn, i int, phase string) (kind, text string, spell func(text string) string) {
+// itemOf returns the type of the deltas that stream a block, the text that they carry, and a function that renders the
+// item with any part of that text.
+func (s *responses) itemOf(b eventlog.Block, turn, i int, phase string) (kind, text string, render func(text string) string) {
 	id := fmt.Sprintf("_scripted_%d_%d", turn, i)
 	switch {
 	case b.Reasoning != nil:
@@ -206,10 +207,10 @@ func (s *responses) itemOf(b eventlog.Block, turn, i int, phase string) (kind, t
 
 func (s *responses) finish(out stream, reply runtime.Reply) {
 	status, _ := statusOf(reply)
-	out.event("response."+status, `,"response":%s`, jsontext.Value(s.whole(reply)))
+	out.event("response."+status, `,"response":%s`, jsontext.Value(s.unstreamedBody(reply)))
 }
 
-func (s *responses) whole(reply runtime.Reply) string {
+func (s *responses) unstreamedBody(reply runtime.Reply) string {
 	status, details := statusOf(reply)
 	return fill(`{"id":%s,"object":"response","model":"scripted","status":%s,"incomplete_details":%s,"output":%s,"usage":%s}`,
 		fmt.Sprintf(responseID, s.turn), status, jsontext.Value(details), s.output, openAIUsage(reply.Usage, "input", "output"))

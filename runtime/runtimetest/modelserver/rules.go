@@ -12,8 +12,8 @@ import (
 
 var (
 	toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-	// providersOwn matches signed or encrypted reasoning from a real provider, which this server cannot verify and so takes.
-	providersOwn = regexp.MustCompile(`^[a-zA-Z0-9+/_=-]{64,}$`)
+	// realSignature matches signed or encrypted reasoning from a real provider, which this server cannot verify and so accepts.
+	realSignature = regexp.MustCompile(`^[a-zA-Z0-9+/_=-]{64,}$`)
 )
 
 // common holds the members that all three APIs have.
@@ -61,41 +61,41 @@ func checkTool(name string, schema jsontext.Value) error {
 	return nil
 }
 
-// ledger pairs calls with their results.
-type ledger struct{ seen, open []string }
+// callTracker pairs calls with their results.
+type callTracker struct{ seen, open []string }
 
-func (l *ledger) call(id string, form *regexp.Regexp, tool, args string) error {
+func (t *callTracker) call(id string, form *regexp.Regexp, tool, args string) error {
 	switch {
 	case !form.MatchString(id):
 		return fmt.Errorf("call id %q does not match %s", id, form)
-	case slices.Contains(l.seen, id):
+	case slices.Contains(t.seen, id):
 		return fmt.Errorf("call id %q is not unique", id)
 	case !toolName.MatchString(tool):
 		return fmt.Errorf("tool name %q does not match %s", tool, toolName)
 	case jsontext.Value(args).Kind() != '{' || !jsontext.Value(args).IsValid():
 		return fmt.Errorf("the arguments of call %q are not an object", id)
 	}
-	l.seen, l.open = append(l.seen, id), append(l.open, id)
+	t.seen, t.open = append(t.seen, id), append(t.open, id)
 	return nil
 }
 
-func (l *ledger) result(id string) error {
-	i := slices.Index(l.open, id)
+func (t *callTracker) result(id string) error {
+	i := slices.Index(t.open, id)
 	if i < 0 {
 		return fmt.Errorf("the result for %q answers no open call", id)
 	}
-	l.open = slices.Delete(l.open, i, i+1)
+	t.open = slices.Delete(t.open, i, i+1)
 	return nil
 }
 
-func (l *ledger) settled() error {
-	if len(l.open) > 0 {
-		return fmt.Errorf("calls %q have no result right after them", l.open)
+func (t *callTracker) checkAllAnswered() error {
+	if len(t.open) > 0 {
+		return fmt.Errorf("calls %q have no result right after them", t.open)
 	}
 	return nil
 }
 
-// checkParts takes a string, or a list of parts of the given types.
+// checkParts checks that content is a string, or a list of parts of the given types.
 func checkParts(content jsontext.Value, types ...string) error {
 	if content.Kind() == '"' {
 		return nil

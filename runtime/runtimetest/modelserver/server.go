@@ -3,9 +3,9 @@
 // It speaks Anthropic's Messages API and OpenAI's Chat Completions and Responses, streamed or not. It takes every field
 // that the providers' SDKs can send, and answers 400 to the requests that the APIs are known to reject. Under the name of
 // a real model it also refuses what that model does, such as a form of thinking or too high a limit on output.
-// It signs the reasoning that it sends, and takes back only what it signed or what has the form of a real signature.
+// It signs the reasoning that it sends, and accepts only its own signatures, or those that look like a real provider's.
 // A GET is answered with 404, and never reaches the script.
-// Over Chat, a model whose name has "deepseek" or "gemini" in it also makes that server's demands.
+// Over Chat, a model whose name has "deepseek" or "gemini" in it must also follow that provider's rules.
 package modelserver
 
 import (
@@ -97,7 +97,7 @@ func New(script Script) *Server {
 	}))
 	routes.Handle("POST /v1/chat/completions", s.handler(func(http.Header) api { return new(chat) }))
 	routes.Handle("POST /v1/responses", s.handler(func(http.Header) api { return new(responses) }))
-	routes.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { // clients look for a list of models, and do without
+	routes.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { // clients look for a list of models, and manage without one
 		http.Error(w, errorBody("this scripted server has nothing to get"), http.StatusNotFound)
 	})
 	s.http = httptest.NewServer(routes)
@@ -118,15 +118,15 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
-// api serves one request in one API's terms.
+// api checks and answers one request in the format of one API.
 type api interface {
 	// check counts the replies in a request, or says why a real server would reject it.
 	check(body []byte) (replies int, err error)
 	// content streams a reply up to its terminal events, and finish streams those.
 	content(out stream, turn int, reply runtime.Reply)
 	finish(out stream, reply runtime.Reply)
-	// whole is the body for a client that asked for no stream. It comes after content and finish.
-	whole(reply runtime.Reply) string
+	// unstreamedBody returns the body for a client that asked for no stream. It is called after content and finish.
+	unstreamedBody(reply runtime.Reply) string
 }
 
 func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
@@ -156,7 +156,7 @@ func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
 		}
 		var asked common
 		if _ = json.Unmarshal(body, &asked); !asked.Stream { // the check has read it already
-			sendWhole(w, r, api, request.Turn, answer)
+			sendUnstreamed(w, r, api, request.Turn, answer)
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
@@ -172,14 +172,14 @@ func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
 	}
 }
 
-func sendWhole(w http.ResponseWriter, r *http.Request, api api, turn int, answer Answer) {
+func sendUnstreamed(w http.ResponseWriter, r *http.Request, api api, turn int, answer Answer) {
 	if answer.Stall {
 		<-r.Context().Done()
 		return
 	}
 	api.content(stream{io.Discard}, turn, answer.Reply)
 	api.finish(stream{io.Discard}, answer.Reply)
-	body := api.whole(answer.Reply)
+	body := api.unstreamedBody(answer.Reply)
 	if answer.Cut {
 		body = body[:len(body)/2]
 	}

@@ -18,8 +18,8 @@ type shape struct {
 
 var words = strings.Fields
 
-// The names are those of the providers' Go SDKs, betas included, and a test holds them to those. To that they add
-// what older models and well-known compatible servers take.
+// These shapes list the fields of the providers' Go SDKs, betas included, and a test checks them against the SDKs. They
+// also list the fields that older models and well-known compatible servers take.
 var (
 	anthropicBlock = &shape{
 		members: words(`cache_control caller citations content context data encrypted_content file_id from id input is_error

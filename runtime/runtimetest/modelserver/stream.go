@@ -44,7 +44,7 @@ func fill(template string, values ...any) string {
 	return fmt.Sprintf(template, encoded...)
 }
 
-// pieces splits text in up to four, between characters.
+// pieces splits text into at most four pieces, without splitting a character.
 func pieces(text string) (split []string) {
 	runes := []rune(text)
 	for piece := range slices.Chunk(runes, len(runes)/4+1) {

@@ -14,13 +14,13 @@ const (
 	jpegEnd  = "\xff\xd9"
 )
 
-// versions yields one or more forms of an image file, the least changed first. They mend the faults around the pixels
-// that browsers overlook and strict decoders do not. Missing or damaged pixels stay as they are.
-func versions(data []byte) iter.Seq[[]byte] {
+// repairCandidates yields one or more forms of an image file, the least changed first. They repair the faults in the
+// container that browsers overlook and strict decoders do not. Missing or damaged pixels are not repaired.
+func repairCandidates(data []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		switch ImageType(data) {
 		case "image/png":
-			_ = yield(mendPNG(data, true)) && yield(mendPNG(data, false))
+			_ = yield(repairPNG(data, true)) && yield(repairPNG(data, false))
 		case "image/jpeg":
 			_ = yield(data) && yield(slices.Concat(data, []byte(jpegEnd)))
 		case "image/webp":
@@ -31,10 +31,11 @@ func versions(data []byte) iter.Seq[[]byte] {
 	}
 }
 
-// mendPNG leaves out the optional chunks whose checksums are wrong, or all optional chunks, and ends the file properly.
-func mendPNG(data []byte, keepOptional bool) []byte {
+// repairPNG adds a proper end to a PNG, and removes its optional chunks. If keepOptional is set, it removes only those
+// whose checksums are wrong.
+func repairPNG(data []byte, keepOptional bool) []byte {
 	const framing = 12 // a chunk's length, type and checksum
-	mended := append(make([]byte, 0, len(data)+len(pngEnd)), pngStart...)
+	repaired := append(make([]byte, 0, len(data)+len(pngEnd)), pngStart...)
 	for rest := data[len(pngStart):]; len(rest) >= framing && string(rest[4:8]) != "IEND"; {
 		size := framing + int64(binary.BigEndian.Uint32(rest))
 		if size > int64(len(rest)) {
@@ -43,11 +44,11 @@ func mendPNG(data []byte, keepOptional bool) []byte {
 		chunk := rest[:size]
 		required := chunk[4]&0x20 == 0 // its type begins with a capital
 		if required || keepOptional && crc32.ChecksumIEEE(chunk[4:size-4]) == binary.BigEndian.Uint32(chunk[size-4:]) {
-			mended = append(mended, chunk...)
+			repaired = append(repaired, chunk...)
 		}
 		rest = rest[size:]
 	}
-	return append(mended, pngEnd...)
+	return append(repaired, pngEnd...)
 }
 
 // webPSize is the length that a WebP file's header gives.
