@@ -1,4 +1,5 @@
-// Package collector reaches an OTLP collector over HTTP, as a flag and the standard variables describe it.
+// Package collector exports spans and metrics to an OTLP collector over HTTP, as the --endpoint flag and the standard OTEL_*
+// variables describe it. Start at [Open].
 package collector
 
 import (
@@ -12,7 +13,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -25,12 +26,14 @@ import (
 	"github.com/agentlog/agentlog/projector/otel"
 )
 
-// retries fit in the ten seconds that a request is given by default. The SDK's first wait alone is five.
-var retries = otlptracehttp.RetryConfig{Enabled: true, InitialInterval: 250 * time.Millisecond, MaxInterval: 2 * time.Second, MaxElapsedTime: time.Minute}
+// retries has waits short enough for several attempts to fit in the default timeout of ten seconds. With the SDK's
+// defaults, the first wait alone is five seconds.
+var retries = otlpmetrichttp.RetryConfig{Enabled: true, InitialInterval: 250 * time.Millisecond, MaxInterval: 2 * time.Second, MaxElapsedTime: time.Minute}
 
-// direct refuses redirects, which would take the headers and the content elsewhere, or make a sign-in page pass for a collector.
-// It poses as the choice of a proxy, since a client of our own would lose the standard variables' certificates.
-func direct(r *http.Request) (*url.URL, error) {
+// proxyWithoutRedirects chooses the usual proxy, but fails a request that follows a redirect. A redirect would take the
+// headers and the content elsewhere, or make a sign-in page pass for a collector. The check is made here because giving
+// the exporter of metrics our own http.Client would lose the certificates in the standard variables.
+func proxyWithoutRedirects(r *http.Request) (*url.URL, error) {
 	if r.Response != nil {
 		return nil, errors.New("it answered with a redirect, which is not followed")
 	}
@@ -39,16 +42,17 @@ func direct(r *http.Request) (*url.URL, error) {
 
 // Collector is where spans and metrics go.
 type Collector struct {
-	// Config has Spans, Meters or both, and their Resource.
+	// Config has the exporter for spans, the provider of meters or both, and the resource that they share.
 	Config otel.Config
-	// Flush sends the metrics, once all is counted.
+	// Flush sends the metrics. Call it once everything has been counted.
 	Flush func(context.Context) error
 }
 
-// Open connects to nothing yet. If live, the metrics are also sent at intervals; otherwise an export that fails has sent none.
+// Open prepares the exporters, and connects to nothing yet. If live is set, metrics are sent at intervals. Otherwise
+// only Flush sends them, so an export that fails partway has sent none.
 func Open(ctx context.Context, endpoint string, live bool) (*Collector, error) {
-	spansTo, spansErr := peerFor(traces, endpoint)
-	metricsTo, metricsErr := peerFor(metrics, endpoint)
+	spansTo, spansErr := destinationOf(traces, endpoint)
+	metricsTo, metricsErr := destinationOf(metrics, endpoint)
 	if err := cmp.Or(spansErr, metricsErr); err != nil {
 		return nil, err
 	}
@@ -61,11 +65,9 @@ func Open(ctx context.Context, endpoint string, live bool) (*Collector, error) {
 	}
 	c := &Collector{Config: otel.Config{Resource: service}, Flush: func(context.Context) error { return nil }}
 	if spansTo.url != nil {
-		exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(spansTo.url.String()), otlptracehttp.WithRetry(retries), otlptracehttp.WithProxy(direct))
-		if err != nil {
-			return nil, spansTo.explain(err)
+		if err := c.addSpans(ctx, spansTo); err != nil {
+			return nil, spansTo.describeError(err)
 		}
-		c.Config.Spans = spanExporter{exporter, spansTo}
 	}
 	if metricsTo.url != nil {
 		err = c.addMeters(ctx, metricsTo, live)
@@ -73,12 +75,22 @@ func Open(ctx context.Context, endpoint string, live bool) (*Collector, error) {
 	return c, err
 }
 
-func (c *Collector) addMeters(ctx context.Context, to peer, live bool) error {
-	plain, err := otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(to.url.String()), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retries)), otlpmetrichttp.WithProxy(direct))
+func (c *Collector) addSpans(ctx context.Context, to destination) error {
+	client, err := newTraceClient(to)
 	if err != nil {
-		return to.explain(err)
+		return err
 	}
-	// Each process counts from zero, so its series must not pass for another's.
+	exporter, err := otlptrace.New(ctx, client)
+	c.Config.Spans = spanExporter{exporter, to}
+	return err
+}
+
+func (c *Collector) addMeters(ctx context.Context, to destination, live bool) error {
+	plain, err := otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(to.url.String()), otlpmetrichttp.WithRetry(retries), otlpmetrichttp.WithProxy(proxyWithoutRedirects))
+	if err != nil {
+		return to.describeError(err)
+	}
+	// Each process counts from zero, so its series need an id that tells them from another process's.
 	instance, err := resource.Merge(resource.NewSchemaless(semconv.ServiceInstanceID(ulid.Make().String())), c.Config.Resource)
 	if err != nil {
 		return err
@@ -102,48 +114,49 @@ func (c *Collector) addMeters(ctx context.Context, to peer, live bool) error {
 	return nil
 }
 
-// peer is one signal's end of the line.
-type peer struct {
+// destination is where one signal is sent. Its url is nil if the signal is not sent at all.
+type destination struct {
 	url     *url.URL
-	secrets []string
+	header  http.Header
+	secrets []string // masked in errors
 }
 
-func peerFor(s signal, endpoint string) (p peer, err error) {
-	if p.url, err = s.endpoint(endpoint); p.url != nil {
-		p.secrets, err = s.secrets()
+func destinationOf(s signal, endpoint string) (d destination, err error) {
+	if d.url, err = s.endpoint(endpoint); d.url != nil {
+		d.header, d.secrets, err = s.headers()
 	}
-	return p, err
+	return d, err
 }
 
-// explain keeps only the error's text, since the error itself would give the secrets away.
-func (p peer) explain(err error) error {
+// describeError says which collector failed, and masks the secrets. It does not wrap err, which still holds them.
+func (d destination) describeError(err error) error {
 	const maxWidth = 500 // an answer may be a whole web page
 	if err == nil {
 		return nil
 	}
-	text := spelling.New(p.secrets...).Replace(err.Error(), eventlog.Masked)
-	return fmt.Errorf("the collector at %s did not take them: %s", p.url.Host, screen.Clip(text, maxWidth))
+	text := spelling.New(d.secrets...).Replace(err.Error(), eventlog.Masked)
+	return fmt.Errorf("the collector at %s did not take them: %s", d.url.Host, screen.Clip(text, maxWidth))
 }
 
 type spanExporter struct {
 	sdktrace.SpanExporter
-	peer
+	destination
 }
 
 func (e spanExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	return e.explain(e.SpanExporter.ExportSpans(ctx, spans))
+	return e.describeError(e.SpanExporter.ExportSpans(ctx, spans))
 }
 
 type metricExporter struct {
 	sdkmetric.Exporter
-	peer
+	destination
 }
 
 func (e metricExporter) Export(ctx context.Context, all *metricdata.ResourceMetrics) error {
 	if len(all.ScopeMetrics) == 0 {
 		return nil
 	}
-	if err := e.explain(e.Exporter.Export(ctx, all)); err != nil {
+	if err := e.describeError(e.Exporter.Export(ctx, all)); err != nil {
 		return fmt.Errorf("send metrics: %w; if it takes only traces, set OTEL_METRICS_EXPORTER=none", err)
 	}
 	return nil
