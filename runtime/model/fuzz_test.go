@@ -55,7 +55,8 @@ error: {"code":429,"message":"m"}`,
 	},
 }
 
-// FuzzStream gives each adapter any body. Its lines are also dropped, repeated and moved, and its values swapped, which keeps its JSON whole.
+// FuzzStream gives each client an arbitrary body. It also drops, repeats and moves the body's lines, and swaps its
+// values, which keeps the JSON valid.
 func FuzzStream(f *testing.F) {
 	servers := make([]*playback, 2*len(apis))
 	for i := range servers {

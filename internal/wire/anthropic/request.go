@@ -58,24 +58,24 @@ type message struct {
 
 // NewRequest builds a request for a streamed reply of at most maxTokens.
 func NewRequest(model string, shaped history.Request, s eventlog.Settings, maxTokens int, support *ThinkingSupport) *Request {
-	b := &Request{Model: model, MaxTokens: maxTokens, Stream: true, Temperature: s.Temperature, TopP: s.TopP}
+	r := &Request{Model: model, MaxTokens: maxTokens, Stream: true, Temperature: s.Temperature, TopP: s.TopP}
 	for _, t := range shaped.Tools {
-		b.Tools = append(b.Tools, tool{Name: t.Name, Description: t.Description, Schema: t.Schema})
+		r.Tools = append(r.Tools, tool{Name: t.Name, Description: t.Description, Schema: t.Schema})
 	}
 	switch choice := shaped.ToolChoice(s.ToolChoice); {
 	case choice.Tool() != "":
-		b.ToolChoice = toolChoice{Type: "tool", Name: choice.Tool()}
+		r.ToolChoice = toolChoice{Type: "tool", Name: choice.Tool()}
 	case choice == eventlog.ToolChoiceRequired:
-		b.ToolChoice.Type = "any"
+		r.ToolChoice.Type = "any"
 	default:
-		b.ToolChoice.Type = string(choice)
+		r.ToolChoice.Type = string(choice)
 	}
-	b.System = plainBlocks(eventlog.Text(shaped.Prompt))
-	b.Messages = messages(shaped.Messages, support.stale)
-	b.hasStale = slices.ContainsFunc(shaped.Messages, func(m history.Message) bool { return m.Stale })
-	b.think(s, support)
-	b.markBreakpoints()
-	return b
+	r.System = plainBlocks(eventlog.Text(shaped.Prompt))
+	r.Messages = messages(shaped.Messages, support.stale)
+	r.hasStale = slices.ContainsFunc(shaped.Messages, func(m history.Message) bool { return m.Stale })
+	r.think(s, support)
+	r.markBreakpoints()
+	return r
 }
 
 // messages translates the shaped messages. It joins neighbours that have the same role, and leaves out empty replies.
@@ -114,15 +114,15 @@ func trimPaused(messages []message) {
 // markBreakpoints sets the prompt cache's breakpoints: one after the prompt and tools, which sessions share, and one at
 // the end of the conversation. A third marks where the previous request ended, because a breakpoint looks back only 20
 // blocks and one turn may add more.
-func (b *Request) markBreakpoints() {
+func (r *Request) markBreakpoints() {
 	breakpoint := jsontext.Value(`{"type":"ephemeral"}`)
-	if len(b.System) > 0 {
-		b.System[0].Cache = breakpoint
-	} else if len(b.Tools) > 0 {
-		b.Tools[len(b.Tools)-1].Cache = breakpoint
+	if len(r.System) > 0 {
+		r.System[0].Cache = breakpoint
+	} else if len(r.Tools) > 0 {
+		r.Tools[len(r.Tools)-1].Cache = breakpoint
 	}
 	marked := 0
-	for _, m := range slices.Backward(b.Messages) {
+	for _, m := range slices.Backward(r.Messages) {
 		if m.Role == eventlog.RoleUser && marked < 2 {
 			m.Content[len(m.Content)-1].Cache = breakpoint
 			marked++

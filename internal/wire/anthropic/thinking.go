@@ -37,62 +37,62 @@ type ThinkingSupport struct {
 // ThinkingSupportOf returns what a model supports. An unknown model is assumed to support everything, until its server
 // refuses something: see [ThinkingSupport.AfterRefusal].
 func ThinkingSupportOf(model string) *ThinkingSupport {
-	f := &ThinkingSupport{adaptive: true, budget: true, levels: pricing.ClaudeEfforts, stale: !pricing.BindsThinking(model), restart: true}
+	t := &ThinkingSupport{adaptive: true, budget: true, levels: pricing.ClaudeEfforts, stale: !pricing.BindsThinking(model), restart: true}
 	if c := pricing.ClaudeOf(model); c != nil {
-		f.adaptive, f.budget, f.levels = c.Adaptive, c.Budget, c.Efforts
+		t.adaptive, t.budget, t.levels = c.Adaptive, c.Budget, c.Efforts
 	}
-	return f
+	return t
 }
 
 // think adds the settings' effort and thinking budget to a request whose messages and limit are already set.
-func (b *Request) think(s eventlog.Settings, support *ThinkingSupport) {
-	b.Output.Effort = support.nearestLevel(s.Effort)
+func (r *Request) think(s eventlog.Settings, support *ThinkingSupport) {
+	r.Output.Effort = support.nearestLevel(s.Effort)
 	switch {
 	case s.ThinkingBudget > 0:
-		b.thinkWithin(s.ThinkingBudget, b.MaxTokens == s.MaxTokens, support)
+		r.thinkWithin(s.ThinkingBudget, r.MaxTokens == s.MaxTokens, support)
 	case s.Effort == "":
 	case support.adaptive:
-		b.Thinking = &thinking{Type: "adaptive", Display: "summarized"}
+		r.Thinking = &thinking{Type: "adaptive", Display: "summarized"}
 	case support.budget:
-		b.thinkWithin(budgets[s.Effort], false, support)
+		r.thinkWithin(budgets[s.Effort], false, support)
 	default:
-		b.thinkingOff = "the model cannot think"
+		r.thinkingOff = "the model cannot think"
 	}
 }
 
 // thinkWithin sets a budget. It leaves room for an answer, unless the user chose both the budget and the limit.
-func (b *Request) thinkWithin(budget int, bothChosen bool, support *ThinkingSupport) {
+func (r *Request) thinkWithin(budget int, bothChosen bool, support *ThinkingSupport) {
 	if !bothChosen {
-		budget = min(budget, max(b.MaxTokens-AnswerTokens, b.MaxTokens/2))
+		budget = min(budget, max(r.MaxTokens-AnswerTokens, r.MaxTokens/2))
 	}
-	lacksThinking := !mayThink(b.Messages)
+	lacksThinking := !mayThink(r.Messages)
 	if support.restart {
-		lacksThinking = restartEarlierTurns(b.Messages)
+		lacksThinking = restartEarlierTurns(r.Messages)
 	}
 	switch {
 	case budget < MinThinkingBudget:
-		b.thinkingOff = "the limit on output left no room for it"
-	case lacksThinking && (!support.restart || !restartTurn(&b.Messages[len(b.Messages)-1])):
-		b.thinkingOff = turnLacksThinking
+		r.thinkingOff = "the limit on output left no room for it"
+	case lacksThinking && (!support.restart || !restartTurn(&r.Messages[len(r.Messages)-1])):
+		r.thinkingOff = turnLacksThinking
 	default:
-		b.Thinking, b.restartsTurn = &thinking{Type: "enabled", Budget: budget}, lacksThinking
+		r.Thinking, r.restartsTurn = &thinking{Type: "enabled", Budget: budget}, lacksThinking
 	}
 }
 
 // WhyNoThinking says why the reply to the request was made without the thinking that the settings ask for. It returns
 // "" if nothing was missing. The reply is needed because a server that does not accept a restarted turn may silently
 // turn thinking off.
-func (b *Request) WhyNoThinking(reply eventlog.Content) string {
-	if b.restartsTurn && !slices.ContainsFunc(reply, func(b eventlog.Block) bool { return b.Reasoning != nil }) {
+func (r *Request) WhyNoThinking(reply eventlog.Content) string {
+	if r.restartsTurn && !slices.ContainsFunc(reply, func(b eventlog.Block) bool { return b.Reasoning != nil }) {
 		return turnLacksThinking
 	}
-	return b.thinkingOff
+	return r.thinkingOff
 }
 
 // nearestLevel is the highest level that the model takes and that is not above the one asked for, or else empty.
-func (f *ThinkingSupport) nearestLevel(effort string) string {
+func (t *ThinkingSupport) nearestLevel(effort string) string {
 	for _, level := range slices.Backward(pricing.ClaudeEfforts[:slices.Index(pricing.ClaudeEfforts, effort)+1]) {
-		if slices.Contains(f.levels, level) {
+		if slices.Contains(t.levels, level) {
 			return level
 		}
 	}
@@ -110,26 +110,26 @@ var (
 
 // AfterRefusal returns the support that remains, given the text of the error with which a server refused a request. It
 // returns nil if the refusal is not about effort or thinking. A thinking budget that the user chose is never given up.
-func (f *ThinkingSupport) AfterRefusal(text string, sent *Request, s eventlog.Settings) *ThinkingSupport {
-	left := *f
+func (t *ThinkingSupport) AfterRefusal(text string, sent *Request, s eventlog.Settings) *ThinkingSupport {
+	remaining := *t
 	switch {
-	case f.stale && sent.hasStale && saysBadSignature.MatchString(text):
-		left.stale = false
-	case f.restart && sent.Thinking != nil && (sent.restartsTurn || saysTurnLacksThinking.MatchString(text)):
-		left.restart = false
+	case t.stale && sent.hasStale && saysBadSignature.MatchString(text):
+		remaining.stale = false
+	case t.restart && sent.Thinking != nil && (sent.restartsTurn || saysTurnLacksThinking.MatchString(text)):
+		remaining.restart = false
 	case !saysUnsupported.MatchString(text):
 		return nil
 	case sent.Thinking != nil && namesThinking.MatchString(text):
 		if s.ThinkingBudget > 0 {
 			return nil
 		}
-		left.adaptive, left.budget = false, f.budget && sent.Thinking.Type == "adaptive"
+		remaining.adaptive, remaining.budget = false, t.budget && sent.Thinking.Type == "adaptive"
 	case sent.Output.Effort != "" && namesLevel.MatchString(text):
-		left.levels = slices.DeleteFunc(slices.Clone(f.levels), func(level string) bool { return level == sent.Output.Effort })
+		remaining.levels = slices.DeleteFunc(slices.Clone(t.levels), func(level string) bool { return level == sent.Output.Effort })
 	case sent.Output.Effort != "" && namesEffort.MatchString(text):
-		left.levels = nil
+		remaining.levels = nil
 	default:
 		return nil
 	}
-	return &left
+	return &remaining
 }

@@ -10,7 +10,8 @@ import (
 // began with thinking. That thinking is missing after a compaction, or if another model began the turn. Any text from the
 // user begins a new turn, so adding a few words after the latest results brings thinking back.
 const (
-	newTurnText       = "(Go on with the task.)"
+	newTurnText = "(Go on with the task.)"
+	// turnLacksThinking is the reason that is recorded when thinking cannot be brought back.
 	turnLacksThinking = "the task under way no longer begins with thinking"
 )
 

@@ -81,20 +81,20 @@ type toolCall struct {
 // NewRequest builds a request for a streamed reply.
 func NewRequest(request history.Request, p openai.Params) (*Request, error) {
 	s := p.Settings
-	b := &Request{Model: p.Model, Stream: true, Effort: s.Effort, CacheKey: p.CacheKey()}
-	b.Sampling, b.ToolChoice = openai.SamplingOf(s), toolChoice(request.ToolChoice(s.ToolChoice))
-	b.StreamOptions.IncludeUsage = true
+	r := &Request{Model: p.Model, Stream: true, Effort: s.Effort, CacheKey: p.CacheKey()}
+	r.Sampling, r.ToolChoice = openai.SamplingOf(s), toolChoice(request.ToolChoice(s.ToolChoice))
+	r.StreamOptions.IncludeUsage = true
 	// OpenAI's reasoning models reject max_tokens, and many other servers ignore max_completion_tokens.
 	if p.Server != openai.Compatible {
-		b.MaxCompletionTokens = s.MaxTokens
+		r.MaxCompletionTokens = s.MaxTokens
 	} else {
-		b.MaxTokens = s.MaxTokens
+		r.MaxTokens = s.MaxTokens
 	}
 	for _, t := range request.Tools {
-		b.Tools = append(b.Tools, tool{"function", openai.Function(t)})
+		r.Tools = append(r.Tools, tool{"function", openai.Function(t)})
 	}
 	if request.Prompt != "" {
-		b.Messages = append(b.Messages, message{Role: eventlog.RoleSystem, Content: messageContent(eventlog.Text(request.Prompt))})
+		r.Messages = append(r.Messages, message{Role: eventlog.RoleSystem, Content: messageContent(eventlog.Text(request.Prompt))})
 	}
 	for _, m := range request.Messages {
 		switch m.Role {
@@ -105,25 +105,25 @@ func NewRequest(request history.Request, p openai.Params) (*Request, error) {
 				return nil, err
 			}
 			if len(reply.Content) > 0 || len(reply.Calls) > 0 {
-				b.Messages = append(b.Messages, reply)
+				r.Messages = append(r.Messages, reply)
 			}
 		case eventlog.RoleTool:
-			b.Messages = append(b.Messages, resultMessages(m.Content)...)
+			r.Messages = append(r.Messages, resultMessages(m.Content)...)
 		default:
-			b.addUser(m.Content)
+			r.addUser(m.Content)
 		}
 	}
-	b.fillState()
-	return b, nil
+	r.fillState()
+	return r, nil
 }
 
 // addUser adds a user's message. It joins consecutive ones, because some chat templates insist that roles alternate.
-func (b *Request) addUser(content eventlog.Content) {
-	if last := len(b.Messages) - 1; last >= 0 && b.Messages[last].Role == eventlog.RoleUser {
-		b.Messages[last].Content = slices.Concat(b.Messages[last].Content, messageContent(content))
+func (r *Request) addUser(content eventlog.Content) {
+	if last := len(r.Messages) - 1; last >= 0 && r.Messages[last].Role == eventlog.RoleUser {
+		r.Messages[last].Content = slices.Concat(r.Messages[last].Content, messageContent(content))
 		return
 	}
-	b.Messages = append(b.Messages, message{Role: eventlog.RoleUser, Content: messageContent(content)})
+	r.Messages = append(r.Messages, message{Role: eventlog.RoleUser, Content: messageContent(content)})
 }
 
 // assistantMessage translates a reply. Opaque state is included only if withState is set. It always comes from servers
@@ -177,11 +177,11 @@ func resultMessages(results eventlog.Content) (messages []message) {
 }
 
 // fillState adds placeholder state to the messages that have calls but no state, for the models that would reject them.
-func (b *Request) fillState() {
-	wantsReasoning := strings.Contains(strings.ToLower(b.Model), "deepseek")
-	wantsSignature := signingGemini.MatchString(b.Model)
-	for i := range b.Messages {
-		m := &b.Messages[i]
+func (r *Request) fillState() {
+	wantsReasoning := strings.Contains(strings.ToLower(r.Model), "deepseek")
+	wantsSignature := signingGemini.MatchString(r.Model)
+	for i := range r.Messages {
+		m := &r.Messages[i]
 		wantsReasoning = wantsReasoning || m.ReasoningContent != nil
 		if len(m.Calls) == 0 || m.ReasoningContent != nil || m.Reasoning != "" || m.Details != nil || m.Extra != nil {
 			continue

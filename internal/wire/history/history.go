@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/internal/providerlimits"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // These texts replace empty content, which the APIs reject.

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/internal/provider"
 	"github.com/agentlog/agentlog/internal/wire/history"
+	"github.com/agentlog/agentlog/projector"
 )
 
 func TestEachProviderGetsTheNewestImagesThatItTakes(t *testing.T) {

@@ -73,14 +73,14 @@ type messageState struct {
 // NewRequest builds a request for a streamed reply.
 func NewRequest(request history.Request, p openai.Params) (*Request, error) {
 	s := p.Settings
-	b := &Request{
+	r := &Request{
 		Model: p.Model, Stream: true, Include: []string{"reasoning.encrypted_content"},
 		MaxTokens: s.MaxTokens, CacheKey: p.CacheKey(), Instructions: request.Prompt,
 	}
-	b.Reasoning.Effort = s.Effort
-	b.Sampling, b.ToolChoice = openai.SamplingOf(s), toolChoice(request.ToolChoice(s.ToolChoice))
+	r.Reasoning.Effort = s.Effort
+	r.Sampling, r.ToolChoice = openai.SamplingOf(s), toolChoice(request.ToolChoice(s.ToolChoice))
 	for _, t := range request.Tools {
-		b.Tools = append(b.Tools, tool{Type: "function", Function: openai.Function(t)})
+		r.Tools = append(r.Tools, tool{Type: "function", Function: openai.Function(t)})
 	}
 	for _, message := range request.Messages {
 		switch message.Role {
@@ -89,17 +89,17 @@ func NewRequest(request history.Request, p openai.Params) (*Request, error) {
 			if err != nil {
 				return nil, err
 			}
-			b.Input = append(b.Input, items...)
+			r.Input = append(r.Input, items...)
 		case eventlog.RoleTool:
 			for _, block := range message.Content {
 				output := slices.Concat(eventlog.Text(openai.ResultText(block.Result)), openai.MediaOf(block.Result.Content))
-				b.Input = append(b.Input, inputItem{Type: "function_call_output", CallID: block.Result.Call, Output: inputContent(output)})
+				r.Input = append(r.Input, inputItem{Type: "function_call_output", CallID: block.Result.Call, Output: inputContent(output)})
 			}
 		default:
-			b.Input = append(b.Input, inputItem{Type: "message", Role: eventlog.RoleUser, Content: inputContent(message.Content)})
+			r.Input = append(r.Input, inputItem{Type: "message", Role: eventlog.RoleUser, Content: inputContent(message.Content)})
 		}
 	}
-	return b, nil
+	return r, nil
 }
 
 // replyItems translates a reply. Reasoning is sent together with the item that followed it, or not at all. Calls go

@@ -5,7 +5,8 @@
 //
 // It reads ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, ANTHROPIC_BASE_URL and ANTHROPIC_CUSTOM_HEADERS, and no profile on disk.
 // The key and the headers go only to Anthropic, or to the server in ANTHROPIC_BASE_URL: see [APIKey].
-// It has run against llama.cpp and Ollama. For Anthropic's own API, it was tested only on recorded exchanges and a scripted server.
+// It has run against llama.cpp and Ollama. For Anthropic's own API, it was tested only on recorded exchanges and a
+// scripted server.
 package anthropic
 
 import (
