@@ -72,7 +72,7 @@ func (p *Policy) askAncestors(j *Judgement, s *fold.State, call string, ask func
 		}
 		j.Lacks = append(j.Lacks, theirs.Lacks...)
 		theirs.Limit.Ancestor = b.Session
-		j.lowerLimit(theirs.Limit)
+		j.Limit = LowerLimit(j.Limit, theirs.Limit)
 		switch {
 		case theirs.Ruling == nil:
 		case j.Ruling == nil || theirs.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness():

@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -155,7 +154,7 @@ func (p *Policy) judgeBudget(j *Judgement, r reckoning, at gate, call string) {
 		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(r.tally):
 			j.add(l.ruling(call, eventlog.VerdictWarn, l.describe(used)))
 		}
-		j.lowerLimit(l.onOutput(&r, used))
+		j.Limit = LowerLimit(j.Limit, l.onOutput(&r, used))
 	}
 	if unmeasured != nil {
 		j.Ruling, j.Blind = unmeasured, true
@@ -186,15 +185,10 @@ func (l *limit) warned(tally *fold.Tally) bool {
 	return tally.Ever[l.control] > 0
 }
 
+func duration(n int64) string { return time.Duration(n).Round(time.Millisecond).String() }
+
 func counting(units string) func(int64) string {
-	return func(n int64) string {
-		if n == 1 {
-			return "1 " + strings.TrimSuffix(units, "s")
-		}
-		return strconv.FormatInt(n, 10) + " " + units
-	}
+	return func(n int64) string { return phrase.Count(n, units) }
 }
 
-func dollars(n int64) string { return "$" + strconv.FormatFloat(eventlog.Money(n).USD(), 'f', -1, 64) }
-
-func duration(n int64) string { return time.Duration(n).Round(time.Millisecond).String() }
+func dollars(n int64) string { return phrase.Dollars(eventlog.Money(n)) }

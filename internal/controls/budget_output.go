@@ -48,9 +48,10 @@ func (l *limit) onOutput(r *reckoning, used int64) eventlog.OutputLimit {
 	return eventlog.OutputLimit{Tokens: call.Limit(l.rates(r), (l.max-used)/r.sharers()), Control: l.control, Reason: l.reason}
 }
 
-// lowerLimit keeps the earlier of two equal limits.
-func (j *Judgement) lowerLimit(limit eventlog.OutputLimit) {
-	if limit.Tokens > 0 && (j.Limit.Tokens == 0 || limit.Tokens < j.Limit.Tokens) {
-		j.Limit = limit
+// LowerLimit returns the lower of two limits on a reply, or the first if they are equal. Zero tokens is no limit.
+func LowerLimit(a, b eventlog.OutputLimit) eventlog.OutputLimit {
+	if b.Tokens > 0 && (a.Tokens == 0 || b.Tokens < a.Tokens) {
+		return b
 	}
+	return a
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -45,7 +46,7 @@ func (r *reckoning) notRunYet(at gate) string {
 	if waiting == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" That counts %s of the last reply, which did not run either.", counting("calls")(int64(waiting)))
+	return fmt.Sprintf(" That counts %s of the last reply, which did not run either.", phrase.Count(waiting, "calls"))
 }
 
 func counted(count func(*reckoning) int) func(*reckoning) (int64, int64, error) {
@@ -57,8 +58,8 @@ func counted(count func(*reckoning) int) func(*reckoning) (int64, int64, error) 
 	}
 }
 
-// expectedCall takes the next request's reply to be as long as the average so far.
-func expectedCall(s *fold.State) allowance.Call {
+// ExpectedCall takes the next request's reply to be as long as the average so far.
+func ExpectedCall(s *fold.State) allowance.Call {
 	expected := allowance.Call{Input: int64(s.Estimate()), Guessed: int64(s.Guessed())}
 	if used, calls := s.Spend().Usage, s.Counts().ModelCalls; used != nil && calls > 0 {
 		expected.Output, expected.HourCache = used.Output/int64(calls), used.CacheWrite1h > 0
@@ -71,7 +72,7 @@ func (r *reckoning) next() (expected allowance.Call, guessed bool) {
 	if r.state.Started().Origin != nil && r.state.Spend().Usage == nil {
 		return expected, false
 	}
-	expected = expectedCall(r.state)
+	expected = ExpectedCall(r.state)
 	expected.Input = max(expected.Input-int64(r.tally.Spared), 0)
 	expected.Guessed = min(expected.Guessed, expected.Input)
 	return expected, true

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -58,7 +59,7 @@ func (c *children) judge(s *fold.State, b *eventlog.Bound, call *fold.Call) (j J
 	if most := valueOr(c.Depth, maxDepth); int64(depth) > most {
 		refuse(c.Depth, controlDepth, fmt.Sprintf("child agents may be nested %d deep", most))
 	} else if most := valueOr(c.Sessions, maxDescendants); int64(s.ChargedTo(b).Children+starting) > most {
-		refuse(c.Sessions, controlDescendants, fmt.Sprintf("this task may start %s in all", counting("child agents")(most)))
+		refuse(c.Sessions, controlDescendants, fmt.Sprintf("this task may start %s in all", phrase.Count(most, "child agents")))
 	}
 	return j
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -39,7 +40,7 @@ func (f *failures) finds(v *sight) string {
 	if failed < f.Count {
 		return ""
 	}
-	return fmt.Sprintf("Your last %s failed or did not run.", counting("calls")(failed))
+	return fmt.Sprintf("Your last %s failed or did not run.", phrase.Count(failed, "calls"))
 }
 
 // stall catches a model that goes on for turns without learning or changing anything.
@@ -67,7 +68,7 @@ func (s *stall) finds(v *sight) string {
 			return ""
 		}
 	}
-	return fmt.Sprintf("Your last %s brought nothing new: every result had been seen before.", counting("turns")(s.Turns))
+	return fmt.Sprintf("Your last %s brought nothing new: every result had been seen before.", phrase.Count(s.Turns, "turns"))
 }
 
 // isNews is true of a result that has not been seen, and of a write that has not been made, whatever its tool answers.

@@ -28,6 +28,7 @@ type Policy struct {
 	file           file
 	text           string
 	keeper         window.Keeper
+	system         *System
 	atCall, atTurn []detector
 	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
 	todaysRetry    bool                          // whichever rules a session was retried under
@@ -66,7 +67,7 @@ func compile(root *yaml.Node) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.text, p.keeper = string(text), p.file.keeper()
+	p.text, p.keeper, p.system = string(text), p.file.keeper(), p.file.System.compile()
 	p.atCall, p.atTurn = p.file.Drift.detectors()
 	return p, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/backoff"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -139,7 +140,7 @@ func (p *Policy) WhyGivenUp(s *fold.State) string {
 		}
 		tried := max(k.At.Sub(cmp.Or(k.Since, k.At)).Duration(), 0)
 		lines = append(lines, fmt.Sprintf("Gave up on %s after %s in %s: %s. The last error: %s", cmp.Or(k.Last.Model, "the model"),
-			counting("attempts")(int64(k.Calls())), tried.Round(time.Second), cmp.Or(r.obstacle(k, s.Latest()), "the policy allows no more"),
+			phrase.Count(k.Calls(), "attempts"), tried.Round(time.Second), cmp.Or(r.obstacle(k, s.Latest()), "the policy allows no more"),
 			cmp.Or(k.Error, k.Last.Error)))
 	}
 	return strings.Join(lines, "\n")

@@ -3,12 +3,15 @@ package controls
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 )
 
 // system is the limits on all sessions together. A [Meter] keeps them.
@@ -34,15 +37,16 @@ type periodCost struct {
 	Per span     `json:"per"`
 }
 
+// Names of the limits on all sessions together.
 const (
-	controlSessions   = "system.sessions"
-	controlModelCalls = "system.model_calls"
-	controlToolCalls  = "system.tool_calls"
-	controlRates      = "system.rates"
-	controlCost       = "system.cost"
-
-	maxSystemLimit = 2_000_000_000
+	ControlSessions   = "system.sessions"
+	ControlModelCalls = "system.model_calls"
+	ControlToolCalls  = "system.tool_calls"
+	ControlRates      = "system.rates"
+	ControlCost       = "system.cost"
 )
+
+const maxSystemLimit = 2_000_000_000
 
 func (s *system) check() error {
 	return cmp.Or(aLimit("sessions", s.Sessions), aLimit("model_calls", s.ModelCalls), aLimit("tool_calls", s.ToolCalls))
@@ -69,8 +73,8 @@ func (s *system) controls() (names []string) {
 		return nil
 	}
 	for name, set := range map[string]bool{
-		controlSessions: s.Sessions != nil, controlModelCalls: s.ModelCalls != nil, controlToolCalls: s.ToolCalls != nil,
-		controlRates: len(s.Rates) > 0, controlCost: s.Cost != nil,
+		ControlSessions: s.Sessions != nil, ControlModelCalls: s.ModelCalls != nil, ControlToolCalls: s.ToolCalls != nil,
+		ControlRates: len(s.Rates) > 0, ControlCost: s.Cost != nil,
 	} {
 		if set {
 			names = append(names, name)
@@ -79,6 +83,66 @@ func (s *system) controls() (names []string) {
 	slices.Sort(names)
 	return names
 }
+
+// System is the limits on all sessions together, in the form in which package meter enforces them.
+type System struct {
+	// Sessions, ModelCalls and ToolCalls are how many may be at work at once. Zero is no limit.
+	Sessions, ModelCalls, ToolCalls int
+	Rates                           []Rate
+	// Cost is nil if the policy does not limit it.
+	Cost *CostLimit
+	// HasWait is set if the policy says how long a session may be kept waiting.
+	HasWait bool
+}
+
+// Rate limits the requests or the tokens of all the models that match a glob.
+type Rate struct {
+	Models string
+	// Amount is how many requests are allowed in each Period, or if OfTokens is set, how many tokens.
+	Amount   int64
+	OfTokens bool
+	Period   time.Duration
+	// Text states the limit for a message, such as "50 requests in 1m for claude-*".
+	Text string
+}
+
+// CostLimit limits what all sessions spend in each period.
+type CostLimit struct {
+	Max    eventlog.Money
+	Period time.Duration
+	// PeriodText is the period as the file spells it.
+	PeriodText string
+}
+
+func (s *system) compile() *System {
+	if s == nil {
+		return nil
+	}
+	limits := &System{
+		Sessions: int(valueOr(s.Sessions, 0)), ModelCalls: int(valueOr(s.ModelCalls, 0)), ToolCalls: int(valueOr(s.ToolCalls, 0)),
+		HasWait: s.Wait != "",
+	}
+	for _, models := range slices.Sorted(maps.Keys(s.Rates)) {
+		r := s.Rates[models]
+		add := func(amount *int64, units string) {
+			if amount != nil {
+				limits.Rates = append(limits.Rates, Rate{
+					Models: string(models), Amount: *amount, OfTokens: units == "tokens", Period: r.Per.duration(),
+					Text: fmt.Sprintf("%s in %s for %s", phrase.Count(*amount, units), r.Per, models),
+				})
+			}
+		}
+		add(r.Requests, "requests")
+		add(r.Tokens, "tokens")
+	}
+	if c := s.Cost; c != nil {
+		limits.Cost = &CostLimit{Max: eventlog.USD(min(*c.USD, maxDollars)), Period: c.Per.duration(), PeriodText: string(c.Per)}
+	}
+	return limits
+}
+
+// System returns the limits on all sessions together, or nil if there are none. The caller must not change them.
+func (p *Policy) System() *System { return p.system }
 
 // SystemLimits is a text that is the same for policies whose limits on all sessions together are, and is empty if there are none.
 func (p *Policy) SystemLimits() string {

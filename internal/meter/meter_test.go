@@ -1,4 +1,4 @@
-package policy_test
+package meter_test
 
 import (
 	"fmt"
@@ -8,23 +8,26 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/meter"
 )
 
-// meter asks a meter on behalf of sessions, at a time that the test moves. A model call is expected to cost a dollar.
-type meter struct {
-	*controls.Meter
+// harness asks a meter on behalf of sessions, at a time that the test moves. A model call is expected to cost a dollar.
+type harness struct {
+	*meter.Meter
 	now  eventlog.Time
 	seq  uint64
 	wake map[string]chan struct{}
 }
 
-func newMeter(limits string) *meter {
-	p := policy.MustParse("default: allow\nprices: {m: {input: 1000, output: 0}}\nsystem: {" + limits + "}")
-	return &meter{Meter: (*controls.Policy)(p).NewMeter(), now: eventlog.At(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)), wake: map[string]chan struct{}{}}
+func newHarness(t *testing.T, limits string) *harness {
+	p, err := controls.Parse([]byte("default: allow\nprices: {m: {input: 1000, output: 0}}\nsystem: {" + limits + "}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &harness{Meter: meter.New(p), now: eventlog.At(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)), wake: map[string]chan struct{}{}}
 }
 
-func (m *meter) ask(session string, need controls.Need) string {
+func (m *harness) ask(session string, need meter.Need) string {
 	m.wake[session] = make(chan struct{}, 1)
 	need.Session, need.Wake = session, m.wake[session]
 	switch t := m.Admit(m.now, need); {
@@ -37,25 +40,25 @@ func (m *meter) ask(session string, need controls.Need) string {
 	}
 }
 
-func (m *meter) model(session string, request int) string {
-	verdict := m.ask(session, controls.Need{Model: "m", Request: request, Usage: eventlog.Usage{Input: 1000}})
+func (m *harness) model(session string, request int) string {
+	verdict := m.ask(session, meter.Need{Model: "m", Request: request, Usage: eventlog.Usage{Input: 1000}})
 	if verdict == "go" {
 		m.see(session, &eventlog.ModelAsked{Request: request, Model: "m", Estimate: 1000})
 	}
 	return verdict
 }
 
-func (m *meter) see(session string, body eventlog.Body) {
+func (m *harness) see(session string, body eventlog.Body) {
 	m.seq++
 	m.Observe(session, eventlog.Event{Head: eventlog.Head{Seq: m.seq}, At: m.now, Body: body})
 }
 
-func (m *meter) finish(session string, tokens int64) {
+func (m *harness) finish(session string, tokens int64) {
 	m.see(session, &eventlog.ModelReplied{Request: 1, Model: "m", Usage: &eventlog.Usage{Input: tokens}})
-	m.SetUse(session, controls.Use{})
+	m.SetUse(session, meter.Use{})
 }
 
-func (m *meter) woken(session string) string { return fmt.Sprint(len(m.wake[session]) > 0) }
+func (m *harness) woken(session string) string { return fmt.Sprint(len(m.wake[session]) > 0) }
 
 func expect(t *testing.T, want string, got ...string) {
 	t.Helper()
@@ -65,18 +68,18 @@ func expect(t *testing.T, want string, got ...string) {
 }
 
 func TestPlacesAreGivenInOrder(t *testing.T) {
-	m := newMeter("model_calls: 1")
+	m := newHarness(t, "model_calls: 1")
 	expect(t, "go model_calls model_calls true go", m.model("a", 1), m.model("b", 1), m.model("a", 2), m.woken("b"), m.model("b", 1))
 
-	m = newMeter("tool_calls: 2")
-	tools := func(session string, n int) string { return m.ask(session, controls.Need{Call: "c", ToolCalls: n}) }
+	m = newHarness(t, "tool_calls: 2")
+	tools := func(session string, n int) string { return m.ask(session, meter.Need{Call: "c", ToolCalls: n}) }
 	expect(t, "go go tool_calls tool_calls", tools("a", 1), tools("b", 1), tools("a", 2), tools("c", 1))
-	m.SetUse("b", controls.Use{})
+	m.SetUse("b", meter.Use{})
 	expect(t, "go true", tools("a", 1), m.woken("c")) // its first call has ended, so it needs no more
 }
 
 func TestCallsThatWaitedForAPlaceKeepToTheRate(t *testing.T) {
-	m := newMeter("model_calls: 1, rates: {m: {requests: 1, per: 1s}}")
+	m := newHarness(t, "model_calls: 1, rates: {m: {requests: 1, per: 1s}}")
 	expect(t, "go model_calls model_calls", m.model("a", 1), m.model("b", 1), m.model("c", 1))
 	m.now += 60e6
 	m.finish("a", 1)
@@ -88,12 +91,12 @@ func TestCallsThatWaitedForAPlaceKeepToTheRate(t *testing.T) {
 }
 
 func TestCostInFlightIsWaitedForAndCostCutShortCounts(t *testing.T) {
-	m := newMeter("cost: {usd: 1.5, per: 24h}")
+	m := newHarness(t, "cost: {usd: 1.5, per: 24h}")
 	expect(t, "go cost", m.model("a", 1), m.model("b", 1))
 	m.finish("a", 10)
 	expect(t, "true go", m.woken("b"), m.model("b", 1))
 	m.see("b", &eventlog.Ended{Reason: eventlog.StopCancelled})
-	m.SetUse("b", controls.Use{})
+	m.SetUse("b", meter.Use{})
 	m.now += 48 * 3600e6
 	expect(t, "go", m.model("with a wrong clock", 1))
 	m.finish("with a wrong clock", 10)

@@ -1,33 +1,26 @@
-package controls
+package meter
 
 import (
 	"cmp"
-	"fmt"
 
 	"golang.org/x/time/rate"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/controls/glob"
 )
 
 // bucket fills at a steady rate, and holds one period's worth.
 type bucket struct {
 	*rate.Limiter
-	models pattern
-	tokens bool
-	limit  string
+	controls.Rate
 }
 
-func (m *Meter) addBucket(models pattern, amount *int64, per span, tokens bool) {
-	if amount == nil {
-		return
-	}
-	units := "requests"
-	if tokens {
-		units = "tokens"
-	}
-	limiter := rate.NewLimiter(rate.Limit(float64(*amount)/per.duration().Seconds()), int(*amount))
-	m.buckets = append(m.buckets, bucket{limiter, models, tokens, fmt.Sprintf("%s in %s for %s", counting(units)(*amount), per, models)})
+func newBucket(r controls.Rate) bucket {
+	return bucket{rate.NewLimiter(rate.Limit(float64(r.Amount)/r.Period.Seconds()), int(r.Amount)), r}
 }
+
+func (b *bucket) appliesTo(model string) bool { return glob.Match(b.Models, model) }
 
 // draw takes no more than the bucket holds, so that a request larger than the limit waits for a full one, and not for ever.
 func (b *bucket) draw(now eventlog.Time, n int64) *rate.Reservation {
@@ -39,15 +32,15 @@ func (m *Meter) newTicket(now eventlog.Time, need *Need) *ticket {
 	var drawn []*rate.Reservation
 	for i := range m.buckets {
 		b, n := &m.buckets[i], int64(1)
-		if !b.models.matches(need.Model) {
+		if !b.appliesTo(need.Model) {
 			continue
 		}
-		if b.tokens {
+		if b.OfTokens {
 			n = t.tokens
 		}
 		drawn = append(drawn, b.draw(now, n))
 		if ready := now.Add(eventlog.For(drawn[len(drawn)-1].DelayFrom(now.Time()))); ready > t.ready {
-			t.ready, t.limit = ready, b.limit
+			t.ready, t.limit = ready, b.Text
 		}
 	}
 	if last := m.policy.WaitEnds(cmp.Or(need.Since, now)); last != 0 && t.ready > max(now, last) {
@@ -73,7 +66,7 @@ func (m *Meter) settle(at eventlog.Time, session string, request int, usage *eve
 	t.settled = true
 	m.release(t)
 	for i := range m.buckets {
-		if b := &m.buckets[i]; b.tokens && usage != nil && usage.Total() > t.tokens && b.models.matches(t.model) {
+		if b := &m.buckets[i]; b.OfTokens && usage != nil && usage.Total() > t.tokens && b.appliesTo(t.model) {
 			b.draw(at, usage.Total()-t.tokens)
 		}
 	}

@@ -1,21 +1,20 @@
-package controls
+package meter
 
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/allowance"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 )
 
 // Meter keeps a policy's limits on all sessions together. It has no clock, so a backtest can run one on recorded times.
 // It is safe for concurrent use, and the nil Meter has no limits.
 type Meter struct {
-	policy *Policy
+	policy *controls.Policy
+	limits *controls.System
 
 	mu                              sync.Mutex
 	sessions, modelCalls, toolCalls slots
@@ -26,88 +25,18 @@ type Meter struct {
 	others                          *others // nil unless it is shared
 }
 
-// NewMeter returns a meter on which nothing is in use, or nil if the policy has no such limits.
-func (p *Policy) NewMeter() *Meter {
-	limits := p.file.System
+// New returns a meter on which nothing is in use, or nil if the policy has no limits on all sessions.
+func New(p *controls.Policy) *Meter {
+	limits := p.System()
 	if limits == nil {
 		return nil
 	}
-	m := &Meter{policy: p, tickets: map[string]*ticket{}, awaitingCost: map[string]chan<- struct{}{}}
-	m.sessions.limit, m.modelCalls.limit, m.toolCalls.limit = int(valueOr(limits.Sessions, 0)), int(valueOr(limits.ModelCalls, 0)), int(valueOr(limits.ToolCalls, 0))
-	for _, models := range slices.Sorted(maps.Keys(limits.Rates)) {
-		r := limits.Rates[models]
-		m.addBucket(models, r.Requests, r.Per, false)
-		m.addBucket(models, r.Tokens, r.Per, true)
+	m := &Meter{policy: p, limits: limits, tickets: map[string]*ticket{}, awaitingCost: map[string]chan<- struct{}{}}
+	m.sessions.limit, m.modelCalls.limit, m.toolCalls.limit = limits.Sessions, limits.ModelCalls, limits.ToolCalls
+	for _, r := range limits.Rates {
+		m.buckets = append(m.buckets, newBucket(r))
 	}
 	return m
-}
-
-// Need is a call that a session is about to start: of the model, or with a Call, of a tool.
-type Need struct {
-	Session string
-	Call    string
-	// ToolCalls is how many the session would then have running.
-	ToolCalls int
-	Model     string
-	Request   int
-	Usage     eventlog.Usage // as it is expected to be
-	// Guessed is the part of the expected input that the provider has never counted.
-	Guessed int64
-	// HourCache is set if the session has written to a provider's one-hour cache.
-	HourCache bool
-	// MaxOutput is the model's own maximum, and Limit is what the session's budgets pay for. Either may be zero.
-	MaxOutput, Limit int
-	// Free is set for what takes no place: a child's start, or a program's step.
-	Free bool
-	// Since is when the session began to wait, if it has.
-	Since eventlog.Time
-	// Wake is sent to, without blocking, when there may be room.
-	Wake chan<- struct{}
-}
-
-// NeedOf is what it takes to start a call of a tool, or with the empty id, the model call that comes next.
-func NeedOf(s *fold.State, call string) Need {
-	need := Need{Session: s.Session(), Call: call}
-	_, need.Since = s.Throttled()
-	if call != "" {
-		need.ToolCalls, need.Free = UseOf(s).ToolCalls+1, s.Call(call) != nil && s.ChildFor(s.Call(call)) != ""
-	} else {
-		need.Free = s.Setup().Program
-		need.Model, need.Request = s.Model(), s.Counts().ModelCalls+1
-		expected := expectedCall(s)
-		need.Usage, need.Guessed = eventlog.Usage{Input: expected.Input, Output: expected.Output}, expected.Guessed
-		need.HourCache = expected.HourCache
-	}
-	return need
-}
-
-func (n *Need) call() allowance.Call {
-	return allowance.Call{Input: n.Usage.Input, Guessed: n.Guessed, Output: n.Usage.Output, HourCache: n.HourCache}
-}
-
-// Use is what a session holds. The zero Use is that of a session at rest.
-type Use struct {
-	Working   bool
-	ModelCall bool
-	ToolCalls int
-	// Waiting keeps its place in line.
-	Waiting bool
-}
-
-// UseOf is what a session holds in a state.
-func UseOf(s *fold.State) Use {
-	throttled, _ := s.Throttled()
-	use := Use{Working: s.NeedsDriver(), ModelCall: s.Phase() == fold.PhaseAsked && !s.Setup().Program, Waiting: throttled != nil && !throttled.Refused}
-	for i, batch := 0, s.Batch(); i < len(batch); i++ {
-		switch {
-		case batch[i].Stage != fold.StageRunning:
-		case batch[i].Child != "": // its places are for the child, which would otherwise wait for them for ever
-			use.Working = false
-		default:
-			use.ToolCalls++
-		}
-	}
-	return use
 }
 
 // ticket is what has been set aside for one model call, so that asking again costs nothing more.
@@ -137,7 +66,9 @@ func (m *Meter) Admit(now eventlog.Time, need Need) *eventlog.Throttled {
 		t.Call = need.Call
 		m.bound(t, now, &need)
 	}
-	for control, s := range map[string]*slots{controlSessions: &m.sessions, controlModelCalls: &m.modelCalls, controlToolCalls: &m.toolCalls} {
+	for control, s := range map[string]*slots{
+		controls.ControlSessions: &m.sessions, controls.ControlModelCalls: &m.modelCalls, controls.ControlToolCalls: &m.toolCalls,
+	} {
 		if t == nil || t.Refused || t.Control != control {
 			s.leaveLine(need.Session)
 		}
@@ -158,15 +89,15 @@ func (m *Meter) bound(t *eventlog.Throttled, now eventlog.Time, need *Need) {
 
 func (m *Meter) admit(now eventlog.Time, need *Need) *eventlog.Throttled {
 	full := func(control, what string, s *slots) *eventlog.Throttled {
-		return &eventlog.Throttled{Control: control, Message: fmt.Sprintf("The limit of %s at once is reached.", counting(what)(int64(s.limit)))}
+		return &eventlog.Throttled{Control: control, Message: fmt.Sprintf("The limit of %s at once is reached.", phrase.Count(s.limit, what))}
 	}
 	if !m.sessions.take(need, 1) {
-		return full(controlSessions, "sessions", &m.sessions)
+		return full(controls.ControlSessions, "sessions", &m.sessions)
 	}
 	if need.Call != "" {
 		m.modelCalls.hold(need.Session, 0)
 		if !m.toolCalls.take(need, need.ToolCalls) {
-			return full(controlToolCalls, "tool calls", &m.toolCalls)
+			return full(controls.ControlToolCalls, "tool calls", &m.toolCalls)
 		}
 		return nil
 	}
@@ -184,14 +115,14 @@ func (m *Meter) admit(now eventlog.Time, need *Need) *eventlog.Throttled {
 	// The rates are drawn on only when there is a place, or the calls that had waited for one would all go at once.
 	if (t == nil || t.ready <= now) && !m.modelCalls.take(need, 1) {
 		m.dropTicket(need.Session)
-		return full(controlModelCalls, "model calls", &m.modelCalls)
+		return full(controls.ControlModelCalls, "model calls", &m.modelCalls)
 	}
 	if t == nil {
 		t = m.newTicket(now, need)
 	}
 	if t.ready > now {
 		m.modelCalls.hold(need.Session, 0)
-		return &eventlog.Throttled{Control: controlRates, Until: t.ready, Message: "The limit of " + t.limit + " is reached."}
+		return &eventlog.Throttled{Control: controls.ControlRates, Until: t.ready, Message: "The limit of " + t.limit + " is reached."}
 	}
 	t.cost, t.output = cost, output
 	return nil

@@ -1,4 +1,4 @@
-package controls
+package meter
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -30,10 +32,10 @@ type account struct {
 
 // Period is when the period began whose cost is limited at a time, or zero if none is. Periods are counted from the Unix epoch.
 func (m *Meter) Period(at eventlog.Time) eventlog.Time {
-	if m == nil || m.policy.file.System.Cost == nil {
+	if m == nil || m.limits.Cost == nil {
 		return 0
 	}
-	return max(at-at%eventlog.Time(eventlog.For(m.policy.file.System.Cost.Per.duration())), min(at, 1)) // the first period is one too
+	return max(at-at%eventlog.Time(eventlog.For(m.limits.Cost.Period)), min(at, 1)) // the first period is one too
 }
 
 // ledgerAt keeps the ledgers in the order of their last use, and lets the first go.
@@ -132,11 +134,11 @@ func (m *Meter) answered(at eventlog.Time, session string, ans answer) {
 	if ans.Usage == nil {
 		return
 	}
-	a.paid, a.longest, l.spent = ans.Request, max(a.longest, ans.Usage.Output), l.spent+m.policy.paidFor(ans.ModelReplied)
+	a.paid, a.longest, l.spent = ans.Request, max(a.longest, ans.Usage.Output), l.spent+paidFor(m.policy, ans.ModelReplied)
 }
 
 // paidFor goes by the policy's prices, else by the recorded cost, and else by the built-in prices.
-func (p *Policy) paidFor(reply *eventlog.ModelReplied) (total eventlog.Money) {
+func paidFor(p *controls.Policy, reply *eventlog.ModelReplied) (total eventlog.Money) {
 	if cost, err := p.CostOfReply(reply, nil); err == nil {
 		return cost
 	} else if reply.Cost != nil {
@@ -152,9 +154,9 @@ func (p *Policy) paidFor(reply *eventlog.ModelReplied) (total eventlog.Money) {
 	return total
 }
 
-// CanMeter returns an error if the policy limits the cost of all sessions, and cannot price a call.
-func (p *Policy) CanMeter(need Need) (err error) {
-	if limits := p.file.System; limits != nil && limits.Cost != nil && need.Call == "" {
+// CheckPrice returns an error if the policy limits the cost of all sessions, and has no price for a call.
+func CheckPrice(p *controls.Policy, need Need) (err error) {
+	if limits := p.System(); limits != nil && limits.Cost != nil && need.Call == "" {
 		_, err = p.Cost(need.Model, need.Usage)
 	}
 	return err
@@ -163,21 +165,21 @@ func (p *Policy) CanMeter(need Need) (err error) {
 // afford returns what to set aside for a call, which is its cost at worst. A call waits while the calls in flight may
 // leave less than that. With none in flight it takes all that is left, and output is the reply that this pays for.
 func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, output int, _ *eventlog.Throttled) {
-	limits := m.policy.file.System
+	limits := m.limits
 	if limits.Cost == nil {
 		return 0, 0, nil
 	}
-	if err := m.policy.CanMeter(*need); err != nil {
-		return 0, 0, &eventlog.Throttled{Control: controlCost, Refused: true, Message: "The limit cannot be kept: " + err.Error() + "."}
+	if err := CheckPrice(m.policy, *need); err != nil {
+		return 0, 0, &eventlog.Throttled{Control: controls.ControlCost, Refused: true, Message: "The limit cannot be kept: " + err.Error() + "."}
 	}
 	call, rates := need.call(), m.policy.WorstRates(need.Model, need.call())
-	l, most, least := m.ledgerAt(now), eventlog.USD(min(*limits.Cost.USD, maxDollars)), eventlog.Money(call.Least(rates))
+	l, most, least := m.ledgerAt(now), limits.Cost.Max, eventlog.Money(call.Least(rates))
 	if l.spent >= most || l.spent+least > most {
 		return 0, 0, &eventlog.Throttled{
-			Control: controlCost, Until: l.period.Add(eventlog.For(limits.Cost.Per.duration())),
-			Refused: least > most || limits.Wait == "", // nobody would expect a wait of hours unasked
+			Control: controls.ControlCost, Until: l.period.Add(eventlog.For(limits.Cost.Period)),
+			Refused: least > most || !limits.HasWait, // nobody would expect a wait of hours unasked
 			Message: fmt.Sprintf("All sessions together have used %s of %s in this period of %s, and the next call would take about %s.",
-				dollars(int64(l.spent)), dollars(int64(most)), limits.Cost.Per, dollars(int64(least))),
+				phrase.Dollars(l.spent), phrase.Dollars(most), limits.Cost.PeriodText, phrase.Dollars(least)),
 		}
 	}
 	left := most - l.spent
@@ -193,8 +195,8 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, outp
 		return cost, output, nil
 	}
 	m.awaitingCost[need.Session] = need.Wake
-	message := "The calls in flight may use up what is left of " + dollars(int64(most)) + " in this period."
-	return 0, 0, &eventlog.Throttled{Control: controlCost, Message: message}
+	message := "The calls in flight may use up what is left of " + phrase.Dollars(most) + " in this period."
+	return 0, 0, &eventlog.Throttled{Control: controls.ControlCost, Message: message}
 }
 
 // Limit returns the limit on the reply to a model call that has just been admitted: the period's, if that is lower
@@ -205,11 +207,10 @@ func (m *Meter) Limit(session string, has eventlog.OutputLimit) eventlog.OutputL
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	j := Judgement{Limit: has}
 	if t := m.tickets[session]; t != nil {
-		j.lowerLimit(eventlog.OutputLimit{Tokens: t.output, Control: controlCost, Reason: eventlog.StopSystemLimit})
+		return controls.LowerLimit(has, eventlog.OutputLimit{Tokens: t.output, Control: controls.ControlCost, Reason: eventlog.StopSystemLimit})
 	}
-	return j.Limit
+	return has
 }
 
 // release gives up what was set aside for a call, and has those who wait for that look again.

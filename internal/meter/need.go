@@ -1,0 +1,76 @@
+package meter
+
+import (
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// Need is a call that a session is about to start: of the model, or with a Call, of a tool.
+type Need struct {
+	Session string
+	Call    string
+	// ToolCalls is how many the session would then have running.
+	ToolCalls int
+	Model     string
+	Request   int
+	Usage     eventlog.Usage // as it is expected to be
+	// Guessed is the part of the expected input that the provider has never counted.
+	Guessed int64
+	// HourCache is set if the session has written to a provider's one-hour cache.
+	HourCache bool
+	// MaxOutput is the model's own maximum, and Limit is what the session's budgets pay for. Either may be zero.
+	MaxOutput, Limit int
+	// Free is set for what takes no place: a child's start, or a program's step.
+	Free bool
+	// Since is when the session began to wait, if it has.
+	Since eventlog.Time
+	// Wake is sent to, without blocking, when there may be room.
+	Wake chan<- struct{}
+}
+
+// NeedOf is what it takes to start a call of a tool, or with the empty id, the model call that comes next.
+func NeedOf(s *fold.State, call string) Need {
+	need := Need{Session: s.Session(), Call: call}
+	_, need.Since = s.Throttled()
+	if call != "" {
+		need.ToolCalls, need.Free = UseOf(s).ToolCalls+1, s.Call(call) != nil && s.ChildFor(s.Call(call)) != ""
+	} else {
+		need.Free = s.Setup().Program
+		need.Model, need.Request = s.Model(), s.Counts().ModelCalls+1
+		expected := controls.ExpectedCall(s)
+		need.Usage, need.Guessed = eventlog.Usage{Input: expected.Input, Output: expected.Output}, expected.Guessed
+		need.HourCache = expected.HourCache
+	}
+	return need
+}
+
+func (n *Need) call() allowance.Call {
+	return allowance.Call{Input: n.Usage.Input, Guessed: n.Guessed, Output: n.Usage.Output, HourCache: n.HourCache}
+}
+
+// Use is what a session holds. The zero Use is that of a session at rest.
+type Use struct {
+	Working   bool
+	ModelCall bool
+	ToolCalls int
+	// Waiting keeps its place in line.
+	Waiting bool
+}
+
+// UseOf is what a session holds in a state.
+func UseOf(s *fold.State) Use {
+	throttled, _ := s.Throttled()
+	use := Use{Working: s.NeedsDriver(), ModelCall: s.Phase() == fold.PhaseAsked && !s.Setup().Program, Waiting: throttled != nil && !throttled.Refused}
+	for i, batch := 0, s.Batch(); i < len(batch); i++ {
+		switch {
+		case batch[i].Stage != fold.StageRunning:
+		case batch[i].Child != "": // its places are for the child, which would otherwise wait for them for ever
+			use.Working = false
+		default:
+			use.ToolCalls++
+		}
+	}
+	return use
+}
