@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/meter"
 )
 
 // The limits on all sessions together cannot be judged a session at a time. So each backtest
@@ -18,8 +19,8 @@ type moment struct {
 	at     eventlog.Time
 	turn   int
 	limits *limits
-	use    controls.Use
-	need   *controls.Need
+	use    meter.Use
+	need   *meter.Need
 	event  eventlog.Event
 	// gate is what became of the need. It is nil if that was under these same limits.
 	gate *Finding
@@ -39,7 +40,7 @@ type limits struct {
 type timeline struct {
 	limits    *limits // nil if the candidate has none
 	unchanged bool    // they are the session's own
-	use       controls.Use
+	use       meter.Use
 	waiting   bool // for the call that starts next
 	wanted    int  // the position of that call's moment, if it has one, or else -1
 	moments   []moment
@@ -54,7 +55,7 @@ func (t *timeline) follow(candidate, own *controls.Policy) {
 }
 
 // hold notes what the session holds, if that has changed.
-func (t *timeline) hold(at eventlog.Time, use controls.Use) {
+func (t *timeline) hold(at eventlog.Time, use meter.Use) {
 	if use.Waiting = false; use != t.use {
 		t.use, t.moments = use, append(t.moments, moment{at: at, limits: t.limits, use: use})
 	}
@@ -63,7 +64,7 @@ func (t *timeline) hold(at eventlog.Time, use controls.Use) {
 func (b *backtest) beforeSystem(e eventlog.Event) {
 	t := &b.timeline
 	if t.limits != nil {
-		t.hold(b.state.Latest(), controls.UseOf(b.state))
+		t.hold(b.state.Latest(), meter.UseOf(b.state))
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Throttled:
@@ -114,7 +115,7 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 	if t.limits == nil && (throttled == nil || t.unchanged) {
 		return
 	}
-	need := controls.NeedOf(b.state, call)
+	need := meter.NeedOf(b.state, call)
 	if need.Free {
 		return
 	}
@@ -131,7 +132,7 @@ func (b *backtest) wanted(e eventlog.Event, call string, throttled *eventlog.Thr
 	if throttled != nil {
 		gate.Control = throttled.Control
 	}
-	switch unpriced := b.policy.CanMeter(need); {
+	switch unpriced := meter.CheckPrice(b.policy, need); {
 	case t.limits == nil:
 		gate.Now = verdictOn(nil)
 		b.result.Findings, b.evidence = append(b.result.Findings, gate), EvidenceShadow
@@ -191,7 +192,7 @@ func verdictOn(throttled *eventlog.Throttled) string {
 // end lets go of what a session held when its recording broke off.
 func (t *timeline) end(s *fold.State) []moment {
 	if t.limits != nil {
-		t.hold(s.Latest(), controls.Use{})
+		t.hold(s.Latest(), meter.Use{})
 	}
 	return slices.DeleteFunc(t.moments, func(m moment) bool { return m.at == 0 })
 }
@@ -214,10 +215,10 @@ func judgeTogether(results []*Result) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b owned) int { return cmp.Compare(a.at, b.at) })
-	meters, parted, differed := map[string]*controls.Meter{}, map[*Result]bool{}, false
+	meters, parted, differed := map[string]*meter.Meter{}, map[*Result]bool{}, false
 	for _, m := range all {
 		if meters[m.limits.text] == nil {
-			meters[m.limits.text] = m.limits.NewMeter()
+			meters[m.limits.text] = meter.New(m.limits.Policy)
 		}
 		f := m.play(meters[m.limits.text], m.result)
 		if f == nil || parted[m.result] {
@@ -236,23 +237,23 @@ func judgeTogether(results []*Result) {
 }
 
 // play gives the meter a moment, and returns a finding if it would have gone otherwise.
-func (m *moment) play(meter *controls.Meter, r *Result) *Finding {
+func (m *moment) play(shared *meter.Meter, r *Result) *Finding {
 	session := r.Source + " " + r.ID // two sources may use one id
 	switch {
 	case m.event.Body != nil:
-		meter.Observe(session, m.event)
+		shared.Observe(session, m.event)
 		return nil
 	case m.need == nil:
-		meter.SetUse(session, m.use)
+		shared.SetUse(session, m.use)
 		return nil
 	}
 	m.need.Session = session
-	now := meter.Admit(m.at, *m.need)
-	if limit := meter.Limit(session, eventlog.OutputLimit{}); now == nil && limit.Tokens > 0 && int64(limit.Tokens) < m.output {
+	now := shared.Admit(m.at, *m.need)
+	if limit := shared.Limit(session, eventlog.OutputLimit{}); now == nil && limit.Tokens > 0 && int64(limit.Tokens) < m.output {
 		now = &eventlog.Throttled{Control: limit.Control, Refused: true, Message: cutMessage(0, limit.Tokens)}
 	}
 	if now != nil || m.gate != nil && m.gate.Was != verdictOn(nil) {
-		meter.SetUse(session, m.use)
+		shared.SetUse(session, m.use)
 	}
 	if m.gate == nil {
 		return nil

@@ -11,7 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
-	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -37,7 +37,7 @@ func (t *draft) askMeter(call string) *eventlog.Throttled {
 	if d.rt.meter == nil {
 		return nil
 	}
-	need := controls.NeedOf(d.state, call)
+	need := meter.NeedOf(d.state, call)
 	need.Wake = d.nudged
 	if call == "" {
 		need.MaxOutput, need.Limit = d.maxOutput(), d.policy.AtRequest(d.state, d.state.Tally()).Limit.Tokens

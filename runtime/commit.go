@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/meter"
 )
 
 // maxConflicts is how often in a row others may append first before the driver gives up.
@@ -68,7 +68,7 @@ func (d *driver) stored(draft *draft) {
 	d.commits++
 	d.shareCalls()
 	if d.rt.meter != nil {
-		d.rt.meter.SetUse(d.session, controls.UseOf(d.state))
+		d.rt.meter.SetUse(d.session, meter.UseOf(d.state))
 	}
 }
 

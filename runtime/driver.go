@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -89,7 +90,7 @@ func (d *driver) drive(first *request) error {
 	defer stop(nil)
 	defer context.AfterFunc(lease, func() { stop(context.Cause(lease)) })()
 	d.effects.open(held)
-	defer d.rt.meter.SetUse(d.session, controls.Use{})
+	defer d.rt.meter.SetUse(d.session, meter.Use{})
 	defer d.noteLeftovers()
 
 	if err := d.load(held); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/meter"
 )
 
 // maxResting is how many sessions at rest keep their state in memory, so that their next message folds nothing.
@@ -23,7 +24,7 @@ type Runtime struct {
 	*Operator
 	*role
 	cast  cast
-	meter *controls.Meter
+	meter *meter.Meter
 	// reached has the names of the models whose servers have answered, even with an error.
 	reached sync.Map
 
@@ -87,7 +88,7 @@ func newRuntime(log eventlog.Log, agent Agent, options []Option) (rt *Runtime, e
 			return nil, err
 		}
 	}
-	if rt.meter = rt.limitsOf(rt.role).NewMeter(); rt.dispatched {
+	if rt.meter = meter.New(rt.limitsOf(rt.role)); rt.dispatched {
 		rt.meter.Share()
 	} else {
 		rt.submitHere, rt.startHere = rt.submitIfAtHand, rt.startIfResting
