@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/internal/controls/subject"
+
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -32,22 +34,19 @@ func Recorded(text string) (*Policy, error) {
 	return p, err
 }
 
-// WithAncestors returns the policy as a backtest tries it: in a child, read says what stands for each ancestor's recorded policy.
-func (p *Policy) WithAncestors(read func(recorded string) (*Policy, error)) *Policy {
-	reading := *p
-	reading.read = read
-	return &reading
+// policyOf returns the policy that applies on behalf of an ancestor.
+func (p *Policy) policyOf(ancestor subject.Subject) (*Policy, error) {
+	return p.readAncestor(ancestor.Session(), ancestor.Policy())
 }
 
-// ancestor is the policy of a bound.
-func (p *Policy) ancestor(b *eventlog.Bound) (*Policy, error) {
+func (p *Policy) readAncestor(session, recorded string) (*Policy, error) {
 	read := p.read
 	if read == nil {
 		read = Recorded
 	}
-	above, err := read(b.Policy)
+	above, err := read(recorded)
 	if err != nil {
-		return nil, fmt.Errorf("the policy of session %s cannot be read: %w", b.Session, err)
+		return nil, fmt.Errorf("the policy of session %s cannot be read: %w", session, err)
 	}
 	if p.todaysPrices {
 		above = new(*above)
@@ -58,26 +57,23 @@ func (p *Policy) ancestor(b *eventlog.Bound) (*Policy, error) {
 
 // askAncestors puts a question to each ancestor's policy, and lets an answer stand if it is stricter than the judgement so far.
 // Their warnings are left for them to give.
-func (p *Policy) askAncestors(j *Judgement, s *fold.State, call string, ask func(above *Policy, b *eventlog.Bound) Judgement) {
-	for i := range s.Bounds() {
-		var (
-			b      = &s.Bounds()[i]
-			theirs Judgement
-		)
-		if above, err := p.ancestor(b); err == nil {
-			theirs = ask(above, b)
+func (p *Policy) askAncestors(j *Judgement, s *fold.State, call string, ask func(*Policy, subject.Subject) Judgement) {
+	for ancestor := range subject.Ancestors(s) {
+		var theirs Judgement
+		if above, err := p.policyOf(ancestor); err == nil {
+			theirs = ask(above, ancestor)
 		} else {
 			theirs = Judgement{Lacks: []Lack{{ControlChildren, err.Error()}}, Blind: true}
 			theirs.Ruling = &eventlog.Ruled{Call: call, Control: ControlChildren, Verdict: eventlog.VerdictStop, Reason: eventlog.StopPolicy, Message: err.Error()}
 		}
 		j.Lacks = append(j.Lacks, theirs.Lacks...)
-		theirs.Limit.Ancestor = b.Session
+		theirs.Limit.Ancestor = ancestor.Session()
 		j.Limit = LowerLimit(j.Limit, theirs.Limit)
 		switch {
 		case theirs.Ruling == nil:
 		case j.Ruling == nil || theirs.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness():
 			j.Ruling, j.Blind = theirs.Ruling, theirs.Blind
-			j.Ruling.Ancestor = b.Session
+			j.Ruling.Ancestor = ancestor.Session()
 		case theirs.Ruling.Verdict == eventlog.VerdictAsk && j.Ruling.Verdict == eventlog.VerdictAsk:
 			askAlso(j.Ruling, theirs.Ruling)
 		}
@@ -92,37 +88,31 @@ func askAlso(asked, also *eventlog.Ruled) {
 	}
 }
 
-// judgeRulesOfLine asks a policy that a child has from its parent only once, as the eldest's that has it.
-// Its rules were written of that session's user, and of all that has run below it.
-func (p *Policy) judgeRulesOfLine(scope when.Scope, known *Answers) (j Judgement) {
-	s := scope.State
-	inherited := func(own *Policy, above []eventlog.Bound) bool {
-		if len(above) == 0 {
-			return false
+// judgeAllRules applies the session's rules and those of each ancestor. A policy that several generations share is
+// applied only once, on behalf of the eldest, since its rules are about that session's user and all that ran below it.
+func (p *Policy) judgeAllRules(scope when.Scope, known *Answers) Judgement {
+	ask := func(policy *Policy, of subject.Subject) Judgement {
+		if parent, ok := of.Parent(); ok {
+			if above, err := p.policyOf(parent); err == nil && above.text == policy.text {
+				return Judgement{}
+			}
 		}
-		parents, err := p.ancestor(&above[0])
-		return err == nil && parents.text == own.text
+		return policy.judgeRules(scope, of, known)
 	}
-	above := s.Bounds()
-	if !inherited(p, above) {
-		j = p.judgeRules(scope, nil, known)
-	}
-	p.askAncestors(&j, s, scope.Call.ID, func(theirs *Policy, b *eventlog.Bound) Judgement {
-		if inherited(theirs, above[generations(s, b):]) {
-			return Judgement{}
-		}
-		return theirs.judgeRules(scope, b, known)
-	})
+	j := ask(p, scope.Subject)
+	p.askAncestors(&j, scope.State, scope.Call.ID, ask)
 	return j
 }
 
-// uncounted names the ancestors' rules that count calls, in a child that worked beside others without recording theirs.
-// The first version of the rules did not.
-func (p *Policy) uncounted(s *fold.State, call *fold.Call) (lacks []Lack) {
-	for i := 0; i < len(s.Bounds()) && s.Rules() == 1; i++ {
-		b := &s.Bounds()[i]
-		above, err := p.ancestor(b)
-		if err != nil || b.Share <= 1 {
+// missingCounts names the ancestors' rules that count calls and cannot be checked. Under the first version of the
+// rules, a child did not record the calls of the children that worked beside it.
+func (p *Policy) missingCounts(s *fold.State, call *fold.Call) (lacks []Lack) {
+	if s.Rules() != 1 {
+		return nil
+	}
+	for ancestor := range subject.Ancestors(s) {
+		above, err := p.policyOf(ancestor)
+		if err != nil || ancestor.Share() <= 1 {
 			continue
 		}
 		for _, r := range above.file.Rules {
@@ -134,26 +124,17 @@ func (p *Policy) uncounted(s *fold.State, call *fold.Call) (lacks []Lack) {
 	return lacks
 }
 
-// scopeOver is an ancestor's scope. Each child would begin its ladder anew, so it begins at the first step that keeps the call from running.
-func (p *Policy) scopeOver(s *fold.State, b *eventlog.Bound, call *fold.Call) (j Judgement) {
+// judgeAncestorScope applies an ancestor's drift.scope to a child's call. Every new child would start again at the
+// first of the escalating actions, so this goes straight to the first one that keeps the call from running.
+func (p *Policy) judgeAncestorScope(ancestor subject.Subject, call *fold.Call) (j Judgement) {
 	scope := p.file.Drift.Scope
 	if scope == nil {
 		return j
 	}
 	step := slices.IndexFunc(scope.Then, func(v eventlog.Verdict) bool { return v != eventlog.VerdictRemind })
-	v := sight{State: s, policy: p, call: call, began: b.Began, bound: b}
+	v := detectorInput{State: ancestor.State, subject: ancestor, policy: p, call: call}
 	if found := scope.finds(&v); found != "" && step >= 0 {
 		j.Ruling = p.correction(&v, controlScope, scope.Then[step], found)
 	}
 	return j
-}
-
-// generations is how far above the session one of its bounds is: 1 for its parent's, and 0 for none.
-func generations(s *fold.State, b *eventlog.Bound) int {
-	for i := range s.Bounds() {
-		if b == &s.Bounds()[i] {
-			return i + 1
-		}
-	}
-	return 0
 }

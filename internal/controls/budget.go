@@ -9,7 +9,9 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/controls/phrase"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 type budget struct {
@@ -42,13 +44,13 @@ type limit struct {
 	control string
 	gate    gate
 	reason  eventlog.StopReason
-	used    func(*reckoning) (used, next int64, err error)
-	rates   func(*reckoning) allowance.Rates // set for the budgets that a reply's length bears on
+	used    func(*budgetUsage) (used, next int64, err error)
+	rates   func(*budgetUsage) allowance.Rates // set for the budgets that a reply's length bears on
 	show    func(int64) string
 	max     int64
 }
 
-func (b *budget) check() error {
+func (b *budget) Check() error {
 	var nanodollars, nanoseconds *int64
 	if b.CostUSD != nil {
 		nanodollars = new(int64(eventlog.USD(min(*b.CostUSD, maxDollars))))
@@ -57,21 +59,21 @@ func (b *budget) check() error {
 		nanoseconds = new(int64(b.Time.duration()))
 	}
 	if b.WarnAt != nil && (*b.WarnAt <= 0 || *b.WarnAt >= 1) {
-		return keyError{"warn_at", errors.New("want a fraction between 0 and 1, such as 0.8")}
+		return strictyaml.InKey("warn_at", errors.New("want a fraction between 0 and 1, such as 0.8"))
 	}
 	b.add(b.Turns, limit{control: "turns", reason: eventlog.StopTurns, show: counting("turns"),
-		used: counted(func(r *reckoning) int { return r.Turns })})
+		used: counted(func(r *budgetUsage) int { return r.Turns })})
 	b.add(b.TurnsPerMessage, limit{control: "turns_per_message", reason: eventlog.StopTurnsPerMessage, show: counting("turns"),
-		used: counted(func(r *reckoning) int { return r.state.Counts().TurnsSinceMessage })})
+		used: counted(func(r *budgetUsage) int { return r.subject.State.Counts().TurnsSinceMessage })})
 	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: counting("tokens"),
 		used: tokensUsed, rates: tokenRates})
 	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: dollars,
 		used: moneyUsed, rates: moneyRates})
 	b.add(nanoseconds, limit{control: "time", reason: eventlog.StopTime, show: duration, used: timeUsed})
 	b.add(b.ModelCalls, limit{control: "model_calls", reason: eventlog.StopModelCalls, show: counting("model calls"),
-		used: counted(func(r *reckoning) int { return r.ModelCalls })})
+		used: counted(func(r *budgetUsage) int { return r.ModelCalls })})
 	b.add(b.ToolCalls, limit{control: "tool_calls", gate: beforeCall, reason: eventlog.StopToolCalls, show: counting("tool calls"),
-		used: counted(func(r *reckoning) int { return r.ToolCalls })})
+		used: counted(func(r *budgetUsage) int { return r.ToolCalls })})
 	return nil
 }
 
@@ -80,20 +82,6 @@ func (b *budget) add(amount *int64, l limit) {
 		l.control, l.max = "budget."+l.control, *amount
 		b.limits = append(b.limits, l)
 	}
-}
-
-// WithoutBudgets returns the policy as a backtest goes on with it after these are spent.
-func (p *Policy) WithoutBudgets(budgets ...string) *Policy {
-	past := *p
-	past.read = func(recorded string) (*Policy, error) {
-		above, err := p.ancestor(&eventlog.Bound{Policy: recorded})
-		if err != nil {
-			return nil, err
-		}
-		return above.WithoutBudgets(budgets...), nil
-	}
-	past.file.Budget.limits = slices.DeleteFunc(slices.Clone(p.file.Budget.limits), func(l limit) bool { return slices.Contains(budgets, l.control) })
-	return &past
 }
 
 func (b *budget) limitsAt(at gate) bool {
@@ -108,33 +96,33 @@ func (l *limit) appliesAt(at gate) bool {
 // judgeBudgets asks the ancestors' first: where the session has the same, it is theirs that must be amended.
 func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at gate, call string) {
 	before, limitsOutput := j.Ruling, p.limitsOutput(s)
-	p.askAncestors(j, s, call, func(above *Policy, b *eventlog.Bound) (theirs Judgement) {
-		above.judgeBudget(&theirs, above.reckon(s, b, tally, limitsOutput), at, call)
+	p.askAncestors(j, s, call, func(above *Policy, ancestor subject.Subject) (theirs Judgement) {
+		above.judgeBudget(&theirs, budgetUsage{subject: ancestor, tally: tally, limitsOutput: limitsOutput}, at, call)
 		switch {
 		case theirs.Ruling == nil:
-		case b.Share > 1:
-			theirs.Ruling.Message = fmt.Sprintf("Its share of the budget of session %s, one part in %d, allows no more.", b.Session, b.Share)
+		case ancestor.Share() > 1:
+			theirs.Ruling.Message = fmt.Sprintf("Its share of the budget of session %s, one part in %d, allows no more.", ancestor.Session(), ancestor.Share())
 		default:
-			theirs.Ruling.Message += fmt.Sprintf(" The budget is that of session %s.", b.Session)
+			theirs.Ruling.Message += fmt.Sprintf(" The budget is that of session %s.", ancestor.Session())
 		}
 		return theirs
 	})
 	if j.Ruling == before {
-		p.judgeBudget(j, p.reckon(s, nil, tally, limitsOutput), at, call)
+		p.judgeBudget(j, budgetUsage{subject: subject.Self(s), tally: tally, limitsOutput: limitsOutput}, at, call)
 	}
 }
 
 // judgeBudget stops at the first limit that is reached. A limit that cannot be measured cannot be
 // kept, so it stops the session too, unless another one does.
-func (p *Policy) judgeBudget(j *Judgement, r reckoning, at gate, call string) {
+func (p *Policy) judgeBudget(j *Judgement, r budgetUsage, at gate, call string) {
 	if !p.file.Budget.limitsAt(at) {
 		return
 	}
 	var unmeasured *eventlog.Ruled
-	r.Charge = r.state.ChargedTo(r.bound)
+	r.policy, r.Charge = p, r.subject.Charged()
 	for i := range p.file.Budget.limits {
 		l := &p.file.Budget.limits[i]
-		if !l.appliesAt(at) || r.bound != nil && l.reason == eventlog.StopTurnsPerMessage {
+		if !l.appliesAt(at) || r.subject.IsAncestor() && l.reason == eventlog.StopTurnsPerMessage {
 			continue
 		}
 		used, next, err := l.used(&r)

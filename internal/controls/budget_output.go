@@ -1,8 +1,6 @@
 package controls
 
 import (
-	"reflect"
-
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -20,24 +18,8 @@ func (p *Policy) AtRequest(s *fold.State, tally *fold.Tally) (j Judgement) {
 // limitsOutput is false for a session that was recorded under the first version of the rules, so that it replays exactly.
 func (p *Policy) limitsOutput(s *fold.State) bool { return p.todaysRules || s.Rules() != 1 }
 
-// InPlaceOf returns the policy as a backtest tries it on a session that ran under another, which may be nil. Budgets or
-// prices that are new, or a new retry, are judged as a live run would judge them today, and the session's own as they were judged then.
-// Likewise, only a changed policy takes built-in prices that the session did not record, and only a changed context such a window.
-func (p *Policy) InPlaceOf(own *Policy) *Policy {
-	same := func(a, b budget) bool {
-		a.limits, b.limits = nil, nil
-		return reflect.DeepEqual(a, b)
-	}
-	tried := *p
-	tried.todaysRules = own == nil || !same(p.file.Budget, own.file.Budget) || !reflect.DeepEqual(p.file.Prices, own.file.Prices)
-	tried.todaysRetry = own == nil || !reflect.DeepEqual(p.file.Retry, own.file.Retry)
-	tried.todaysPrices = own == nil || p.text != own.text
-	tried.todaysWindows = own == nil || !reflect.DeepEqual(p.file.Context, own.file.Context)
-	return &tried
-}
-
 // onOutput is the limit that a budget puts on the next reply. Each of the sharers has an equal part of what is left.
-func (l *limit) onOutput(r *reckoning, used int64) eventlog.OutputLimit {
+func (l *limit) onOutput(r *budgetUsage, used int64) eventlog.OutputLimit {
 	if l.rates == nil || !r.limitsOutput {
 		return eventlog.OutputLimit{}
 	}

@@ -7,38 +7,28 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/controls/phrase"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// reckoning is what a session's budgets are charged with.
-type reckoning struct {
+// budgetUsage is what a session's budgets are charged with.
+type budgetUsage struct {
 	eventlog.Charge
-	bound  *eventlog.Bound // if the budgets are an ancestor's
-	policy *Policy
-	state  *fold.State
-	tally  *fold.Tally
+	subject subject.Subject
+	policy  *Policy
+	tally   *fold.Tally
 	// limitsOutput is false under the first version of the rules, which went by the expected usage alone.
 	limitsOutput bool
 }
 
-// reckon leaves the Charge to be filled in once a budget is found to need it.
-func (p *Policy) reckon(s *fold.State, b *eventlog.Bound, tally *fold.Tally, limitsOutput bool) reckoning {
-	return reckoning{bound: b, policy: p, state: s, tally: tally, limitsOutput: limitsOutput}
-}
-
 // sharers is how many sessions may be drawing on the budgets at once, each of which is taken to do as this one does.
-func (r *reckoning) sharers() int64 {
-	if r.bound == nil {
-		return 1
-	}
-	return int64(max(r.bound.Share, 1))
-}
+func (r *budgetUsage) sharers() int64 { return int64(max(r.subject.Share(), 1)) }
 
 // notRunYet owns up to the calls that a budget has counted, and that will not run now that it stops their reply.
-func (r *reckoning) notRunYet(at gate) string {
+func (r *budgetUsage) notRunYet(at gate) string {
 	waiting := 0
-	for i, batch := 0, r.state.Batch(); i < len(batch) && at == beforeCall; i++ {
+	for i, batch := 0, r.subject.State.Batch(); i < len(batch) && at == beforeCall; i++ {
 		if c := &batch[i]; c.Ruling.Verdict.Admits() && c.Starts == 0 && !c.Finished() {
 			waiting++
 		}
@@ -49,8 +39,8 @@ func (r *reckoning) notRunYet(at gate) string {
 	return fmt.Sprintf(" That counts %s of the last reply, which did not run either.", phrase.Count(waiting, "calls"))
 }
 
-func counted(count func(*reckoning) int) func(*reckoning) (int64, int64, error) {
-	return func(r *reckoning) (used, next int64, _ error) {
+func counted(count func(*budgetUsage) int) func(*budgetUsage) (int64, int64, error) {
+	return func(r *budgetUsage) (used, next int64, _ error) {
 		if r.sharers() > 1 {
 			next = r.sharers()
 		}
@@ -68,17 +58,17 @@ func ExpectedCall(s *fold.State) allowance.Call {
 }
 
 // next is not guessed at for a transcript that has reported nothing yet, since it may lack the prompt and the tools.
-func (r *reckoning) next() (expected allowance.Call, guessed bool) {
-	if r.state.Started().Origin != nil && r.state.Spend().Usage == nil {
+func (r *budgetUsage) next() (expected allowance.Call, guessed bool) {
+	if r.subject.State.Started().Origin != nil && r.subject.State.Spend().Usage == nil {
 		return expected, false
 	}
-	expected = ExpectedCall(r.state)
+	expected = ExpectedCall(r.subject.State)
 	expected.Input = max(expected.Input-int64(r.tally.Spared), 0)
 	expected.Guessed = min(expected.Guessed, expected.Input)
 	return expected, true
 }
 
-func tokensUsed(r *reckoning) (used, next int64, err error) {
+func tokensUsed(r *budgetUsage) (used, next int64, err error) {
 	usage, err := when.Usage(r.Charge)
 	expected, guessed := r.next()
 	next = expected.Input + expected.Output
@@ -88,14 +78,14 @@ func tokensUsed(r *reckoning) (used, next int64, err error) {
 	return usage.Total(), r.shared(next), err
 }
 
-func moneyUsed(r *reckoning) (used, next int64, err error) {
-	spent, err := r.policy.costOf(r.state, r.Charge)
+func moneyUsed(r *budgetUsage) (used, next int64, err error) {
+	spent, err := r.policy.costOf(r.subject.State, r.Charge)
 	expected, guessed := r.next()
 	if err != nil || !guessed {
 		return int64(spent), 0, err
 	}
 	usage := eventlog.Usage{Input: expected.Input, Output: expected.Output}
-	cost, err := r.policy.cost(eventlog.ModelUsage{Model: r.state.Model(), Usage: usage, Listing: r.listing()}, usage.Input)
+	cost, err := r.policy.cost(eventlog.ModelUsage{Model: r.subject.State.Model(), Usage: usage, Listing: r.listing()}, usage.Input)
 	next = int64(cost)
 	if r.limitsOutput {
 		next = expected.Least(moneyRates(r))
@@ -104,24 +94,24 @@ func moneyUsed(r *reckoning) (used, next int64, err error) {
 }
 
 // shared is what all the sharers take, if each takes so much. It stops short of overflow.
-func (r *reckoning) shared(each int64) int64 {
+func (r *budgetUsage) shared(each int64) int64 {
 	return min(each, math.MaxInt64/4/r.sharers()) * r.sharers()
 }
 
-func tokenRates(*reckoning) allowance.Rates { return allowance.Tokens }
+func tokenRates(*budgetUsage) allowance.Rates { return allowance.Tokens }
 
-func moneyRates(r *reckoning) allowance.Rates {
+func moneyRates(r *budgetUsage) allowance.Rates {
 	expected, _ := r.next()
-	return r.policy.worstRates(r.state.Model(), r.listing(), expected)
+	return r.policy.worstRates(r.subject.State.Model(), r.listing(), expected)
 }
 
 // listing is that of the model which is asked next.
-func (r *reckoning) listing() *eventlog.Listing {
-	return listing(r.state, r.state.Model(), r.policy.todaysPrices)
+func (r *budgetUsage) listing() *eventlog.Listing {
+	return listing(r.subject.State, r.subject.State.Model(), r.policy.todaysPrices)
 }
 
-func timeUsed(r *reckoning) (used, next int64, err error) {
-	worked, known := r.state.Worked(r.bound)
+func timeUsed(r *budgetUsage) (used, next int64, err error) {
+	worked, known := r.subject.Worked()
 	if !known {
 		return 0, 0, when.NoTimes
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/phrase"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -27,7 +28,7 @@ type children struct {
 	Sessions *int64 `json:"sessions"`
 }
 
-func (c *children) check() error {
+func (c *children) Check() error {
 	return cmp.Or(inRange("depth", valueOr(c.Depth, 0), 0, maxDepth), inRange("sessions", valueOr(c.Sessions, 0), 0, maxDescendants))
 }
 
@@ -42,14 +43,12 @@ func (c *children) controls() (names []string) {
 }
 
 // judge refuses a call that would start a child too many, or too far below the session whose policy this is.
-func (c *children) judge(s *fold.State, b *eventlog.Bound, call *fold.Call) (j Judgement) {
+func (c *children) judge(of subject.Subject, call *fold.Call) (j Judgement) {
+	s := of.State
 	if !s.StartsChild(call) {
 		return j
 	}
-	depth, starting := 1+generations(s, b), 1+s.ChildrenToStart()
-	if b != nil {
-		starting *= b.Share
-	}
+	depth, starting := 1+of.Generation(), (1+s.ChildrenToStart())*of.Share()
 	refuse := func(limit *int64, control, why string) {
 		if limit == nil {
 			control = ControlChildren
@@ -58,7 +57,7 @@ func (c *children) judge(s *fold.State, b *eventlog.Bound, call *fold.Call) (j J
 	}
 	if most := valueOr(c.Depth, maxDepth); int64(depth) > most {
 		refuse(c.Depth, controlDepth, fmt.Sprintf("child agents may be nested %d deep", most))
-	} else if most := valueOr(c.Sessions, maxDescendants); int64(s.ChargedTo(b).Children+starting) > most {
+	} else if most := valueOr(c.Sessions, maxDescendants); int64(of.Charged().Children+starting) > most {
 		refuse(c.Sessions, controlDescendants, fmt.Sprintf("this task may start %s in all", phrase.Count(most, "child agents")))
 	}
 	return j

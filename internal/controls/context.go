@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/window"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 // contextLimits is how a request is kept within the model's window. Its sizes are in tokens.
@@ -37,29 +38,29 @@ const (
 	maxRecall    = 50
 )
 
-func (c *contextLimits) check() error {
+func (c *contextLimits) Check() error {
 	key, given := "window", cmp.Or(c.Window, c.DefaultWindow)
 	if c.Window == nil {
 		key = "default_window"
 	}
 	switch {
 	case given != nil && (*given == 0 || *given > maxWindow):
-		return keyError{key, fmt.Errorf("want a number of tokens from 1 to %d", maxWindow)}
+		return strictyaml.InKey(key, fmt.Errorf("want a number of tokens from 1 to %d", maxWindow))
 	case given != nil && c.Reserve != nil && *c.Reserve >= *given:
-		return keyError{"reserve", fmt.Errorf("must be less than the %s, which is %d", key, *given)}
+		return strictyaml.InKey("reserve", fmt.Errorf("must be less than the %s, which is %d", key, *given))
 	case c.CompactAt != nil && (*c.CompactAt == 0 || *c.CompactAt > 1):
-		return keyError{"compact_at", errors.New("want a fraction above 0 and up to 1, such as 0.8")}
+		return strictyaml.InKey("compact_at", errors.New("want a fraction above 0 and up to 1, such as 0.8"))
 	case c.Keep != nil && *c.Keep > maxKeep:
-		return keyError{"keep", fmt.Errorf("want a fraction from 0 to %v", maxKeep)}
+		return strictyaml.InKey("keep", fmt.Errorf("want a fraction from 0 to %v", maxKeep))
 	case c.Clip != nil && (*c.Clip < window.MinClip || *c.Clip > maxWindow):
-		return keyError{"clip", fmt.Errorf("want a number of tokens from %d to %d", window.MinClip, maxWindow)}
+		return strictyaml.InKey("clip", fmt.Errorf("want a number of tokens from %d to %d", window.MinClip, maxWindow))
 	case c.Strategy == "" && given == nil && c.Reserve == nil && c.CompactAt == nil && c.Keep == nil:
 		return nil
 	}
 	return oneOf("strategy", c.Strategy, eventlog.MethodSummarize, eventlog.MethodDrop, eventlog.MethodReset)
 }
 
-func (m *memory) check() error { return inRange("recall", valueOr(m.Recall, 1), 1, maxRecall) }
+func (m *memory) Check() error { return inRange("recall", valueOr(m.Recall, 1), 1, maxRecall) }
 
 // keeper also serves a policy that says nothing of the context, since drift and an operator can change that too.
 func (f *file) keeper() window.Keeper {

@@ -8,9 +8,11 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/controls/window"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 type drift struct {
@@ -30,30 +32,28 @@ const controlFailures, controlReview, controlScope = "drift.failures", "drift.re
 type detector struct {
 	control string
 	then    ladder
-	finds   func(*sight) string
+	finds   func(*detectorInput) string
 }
 
-// sight is what a detector looks at.
-type sight struct {
+// detectorInput is what a detector looks at.
+type detectorInput struct {
 	*fold.State
-	policy *Policy
-	call   *fold.Call // nil before a turn
+	subject subject.Subject
+	policy  *Policy
+	call    *fold.Call // nil before a turn
 	// starting is set when the call is judged again just before it starts, against its siblings too.
 	starting bool
 	siblings []*fold.Call
 	// since is the turns that had been taken when the control last ruled, and sinceCall the call that it ruled on, if any.
 	since     int
 	sinceCall string
-	began     eventlog.Time // of the session whose policy it is
 	lacks     string
-	// bound is set if the policy is an ancestor's.
-	bound *eventlog.Bound
 }
 
-func (v *sight) exempt(tool string) bool { return v.policy.file.Drift.Exempt.match(tool) }
+func (v *detectorInput) exempt(tool string) bool { return v.policy.file.Drift.Exempt.match(tool) }
 
 // lacksContent keeps a detector that compares arguments and results from taking those that are missing to be equal.
-func (v *sight) lacksContent() bool {
+func (v *detectorInput) lacksContent() bool {
 	if when.LacksContent(v.State) {
 		v.lacks = string(when.NoContent)
 	}
@@ -62,7 +62,7 @@ func (v *sight) lacksContent() bool {
 
 // latestCalls goes back through the trail from its end, which for a call that is starting is its siblings.
 // The trail keeps a reply's order, so a later sibling that happened to run first breaks no pattern.
-func (v *sight) latestCalls(yield func(fold.TrailCall) bool) {
+func (v *detectorInput) latestCalls(yield func(fold.TrailCall) bool) {
 	for _, sibling := range slices.Backward(v.siblings) {
 		if sibling.Place < v.call.Place && !yield(sibling.Traced()) {
 			return
@@ -120,7 +120,7 @@ var corrections = []eventlog.Verdict{
 
 func (l ladder) valid() error {
 	if len(l) == 0 {
-		return keyError{"then", errors.New("is required: a list such as [remind, block, stop]")}
+		return strictyaml.InKey("then", errors.New("is required: a list such as [remind, block, stop]"))
 	}
 	for _, step := range l {
 		if err := oneOf("then", step, corrections...); err != nil {
@@ -136,13 +136,13 @@ func (l ladder) next(tally *fold.Tally, control string) eventlog.Verdict {
 
 func inRange(key string, n, least, most int64) error {
 	if n < least || n > most {
-		return keyError{key, fmt.Errorf("want a number from %d to %d", least, most)}
+		return strictyaml.InKey(key, fmt.Errorf("want a number from %d to %d", least, most))
 	}
 	return nil
 }
 
 // judgeDrift asks the detectors in turn, until one decides the gate.
-func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detector, v sight) {
+func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detector, v detectorInput) {
 	s, call := v.State, v.call
 	for _, d := range detectors {
 		if call != nil && slices.Contains(call.RemindedBy, d.control) { // a call that is judged again climbs no further
@@ -151,7 +151,7 @@ func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detecto
 		if s.Setup().Program && d.control != controlScope { // code does not wander, but it too keeps to the scope
 			continue
 		}
-		v.policy, v.began, v.lacks = p, s.Began(), ""
+		v.subject, v.policy, v.lacks = subject.Self(s), p, ""
 		v.since, v.sinceCall = tally.Last[d.control], tally.LastCall[d.control]
 		found := d.finds(&v)
 		if v.lacks != "" {
@@ -170,7 +170,7 @@ func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detecto
 
 const tryAnotherWay = "Try another way, or say what keeps you from going on."
 
-func (p *Policy) correction(v *sight, control string, verdict eventlog.Verdict, found string) *eventlog.Ruled {
+func (p *Policy) correction(v *detectorInput, control string, verdict eventlog.Verdict, found string) *eventlog.Ruled {
 	r := &eventlog.Ruled{Control: control, Verdict: verdict, Message: found}
 	if v.call != nil {
 		r.Call = v.call.ID
@@ -216,7 +216,7 @@ type review struct {
 	Then  ladder `json:"then"`
 }
 
-func (r *review) check() error {
+func (r *review) Check() error {
 	return cmp.Or(inRange("every", r.Every, 1, 1_000_000), r.Then.valid())
 }
 
@@ -225,7 +225,7 @@ func (r *review) due(s *fold.State) bool {
 	return r != nil && turns > 0 && turns%r.Every == 0
 }
 
-func (r *review) finds(v *sight) string {
+func (r *review) finds(v *detectorInput) string {
 	latest, turns := v.Review(), v.Counts().Turns
 	if !r.due(v.State) || latest.Turn != turns || v.since == turns || latest.Verdict == nil || latest.Verdict.OnTrack {
 		return ""

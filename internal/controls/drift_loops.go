@@ -16,11 +16,11 @@ type repeat struct {
 	Then  ladder `json:"then"`
 }
 
-func (r *repeat) check() error {
+func (r *repeat) Check() error {
 	return cmp.Or(inRange("count", r.Count, 2, fold.MaxTrail), r.Then.valid())
 }
 
-func (r *repeat) finds(v *sight) string {
+func (r *repeat) finds(v *detectorInput) string {
 	if v.lacksContent() {
 		return ""
 	}
@@ -46,11 +46,11 @@ type cycle struct {
 // These are part of the rules, and together stay within the trail.
 const usualLongest, maxLongest, maxLaps = 8, 20, 50
 
-func (c *cycle) check() error {
+func (c *cycle) Check() error {
 	return cmp.Or(inRange("count", c.Count, 2, maxLaps), inRange("longest", valueOr(c.Longest, usualLongest), 2, maxLongest), c.Then.valid())
 }
 
-func (c *cycle) finds(v *sight) string {
+func (c *cycle) finds(v *detectorInput) string {
 	if v.lacksContent() {
 		return ""
 	}
@@ -72,7 +72,7 @@ func (c *cycle) finds(v *sight) string {
 }
 
 // latestRan is the last n calls that ran since the user spoke or may yet, or as many as there are.
-func (v *sight) latestRan(n int) (ran []fold.TrailCall) {
+func (v *detectorInput) latestRan(n int) (ran []fold.TrailCall) {
 	for t := range v.latestCalls {
 		if len(ran) == n {
 			break
@@ -87,7 +87,7 @@ func (v *sight) latestRan(n int) (ran []fold.TrailCall) {
 
 // ahead is the calls of this turn that have been let through, and then the one that is judged. None has a result.
 // For a call that is starting, the others are among the latest calls instead.
-func (v *sight) ahead() (calls []fold.TrailCall) {
+func (v *detectorInput) ahead() (calls []fold.TrailCall) {
 	for i, batch := 0, v.Batch(); !v.starting && i < len(batch) && batch[i].ID != v.call.ID; i++ {
 		if batch[i].Ruling.Verdict.Admits() {
 			calls = append(calls, fold.TrailCall{Tool: batch[i].Tool, Call: batch[i].Fingerprint()})
@@ -97,7 +97,7 @@ func (v *sight) ahead() (calls []fold.TrailCall) {
 }
 
 // goesRound reports whether each call is the one a period before it, with the same result where both have one.
-func (v *sight) goesRound(calls []fold.TrailCall, period int) bool {
+func (v *detectorInput) goesRound(calls []fold.TrailCall, period int) bool {
 	for i, t := range slices.Backward(calls) {
 		if t.Outcome == eventlog.OutcomeUnknown || v.exempt(t.Tool) {
 			return false

@@ -16,12 +16,12 @@ type failures struct {
 	Then  ladder `json:"then"`
 }
 
-func (f *failures) check() error {
+func (f *failures) Check() error {
 	return cmp.Or(inRange("count", f.Count, 1, fold.MaxTrail), f.Then.valid())
 }
 
 // finds counts anew after each hit. A person's refusal is no failure of the model's, and nor is a call that has yet to finish.
-func (f *failures) finds(v *sight) string {
+func (f *failures) finds(v *detectorInput) string {
 	var failed int64
 	for t := range v.latestCalls {
 		if t.Turn < v.since || t.Turn == v.since && v.sinceCall == "" {
@@ -51,10 +51,10 @@ type stall struct {
 
 const maxStall = 200
 
-func (s *stall) check() error { return cmp.Or(inRange("turns", s.Turns, 1, maxStall), s.Then.valid()) }
+func (s *stall) Check() error { return cmp.Or(inRange("turns", s.Turns, 1, maxStall), s.Then.valid()) }
 
 // finds counts anew after each hit.
-func (s *stall) finds(v *sight) string {
+func (s *stall) finds(v *detectorInput) string {
 	if v.lacksContent() {
 		return ""
 	}
@@ -72,7 +72,7 @@ func (s *stall) finds(v *sight) string {
 }
 
 // isNews is true of a result that has not been seen, and of a write that has not been made, whatever its tool answers.
-func (v *sight) isNews(t fold.TrailCall, earlier []fold.TrailCall) bool {
+func (v *detectorInput) isNews(t fold.TrailCall, earlier []fold.TrailCall) bool {
 	def, _ := v.Tool(t.Tool)
 	changes := t.Outcome == eventlog.OutcomeOK && (def.Builtin != "" || v.policy.Effect(v.State, t.Tool) != eventlog.EffectRead)
 	for _, e := range slices.Backward(earlier) {

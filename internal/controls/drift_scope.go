@@ -24,14 +24,14 @@ type scope struct {
 	Then  ladder `json:"then"`
 }
 
-func (s *scope) check() error {
+func (s *scope) Check() error {
 	if s.Tools == nil && s.Paths == nil && s.WritePaths == nil && s.Time == "" && s.Until == "" {
 		return errors.New("needs tools, paths, write_paths, time or until")
 	}
 	return s.Then.valid()
 }
 
-func (s *scope) finds(v *sight) string {
+func (s *scope) finds(v *detectorInput) string {
 	def, _ := v.Tool(v.call.Tool)
 	switch {
 	case def.Builtin != "" || def.Ends != "" && def.Effect == eventlog.EffectRead: // a task must be able to end
@@ -48,7 +48,7 @@ func (s *scope) finds(v *sight) string {
 	switch now := v.Now(); {
 	case now == 0:
 		v.lacks = string(when.NoTimes)
-	case s.Time != "" && now.Sub(v.began).Duration() > s.Time.duration():
+	case s.Time != "" && now.Sub(v.subject.Began()).Duration() > s.Time.duration():
 		return fmt.Sprintf("This task was to take at most %s, and that has passed.", s.Time)
 	case s.Until != "" && now.Time().After(s.Until.time()):
 		return fmt.Sprintf("This task was to end by %s, and that has passed.", s.Until)
@@ -56,11 +56,11 @@ func (s *scope) finds(v *sight) string {
 	return ""
 }
 
-func (s *scope) strayPath(v *sight) string {
+func (s *scope) strayPath(v *detectorInput) string {
 	if s.Paths == nil && s.WritePaths == nil {
 		return ""
 	}
-	call := when.Scope{State: v.State, Bound: v.bound, Call: v.call, Effect: v.policy.Effect(v.State, v.call.Tool)}
+	call := when.Scope{Subject: v.subject, Call: v.call, Effect: v.policy.Effect(v.State, v.call.Tool)}
 	touched, err := call.Touched()
 	named, namedErr := call.Paths()
 	err = cmp.Or(err, namedErr)
@@ -122,7 +122,7 @@ type location string
 
 type places []location
 
-func (l location) check() error { return files.CheckEntry(string(l)) }
+func (l location) Check() error { return files.CheckEntry(string(l)) }
 
 func (ps places) hold(f files.File) bool {
 	return slices.ContainsFunc(ps, func(l location) bool { return f.Within(string(l)) })
@@ -135,7 +135,7 @@ func (ps places) inWords(verb string) string {
 // moment is a time as the file spells it.
 type moment string
 
-func (m moment) check() error {
+func (m moment) Check() error {
 	if _, err := time.Parse(time.RFC3339, string(m)); err != nil {
 		return fmt.Errorf("want a time with its zone, such as 2027-03-01T18:00:00Z, not %.40q", string(m))
 	}

@@ -10,6 +10,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/merge"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 // ErrNoSuchControl means that an edit names something that the policy does not have.
@@ -95,7 +98,7 @@ func (e Edit) keys() []string {
 		if !ok {
 			continue
 		}
-		if dot := strings.LastIndex(model, "."); dot >= 0 && slices.Contains(keysOf(row), model[dot+1:]) {
+		if dot := strings.LastIndex(model, "."); dot >= 0 && slices.Contains(strictyaml.Keys(row), model[dot+1:]) {
 			return append(strings.Split(table, "."), model[:dot], model[dot+1:])
 		}
 		return append(strings.Split(table, "."), model)
@@ -124,7 +127,7 @@ func (e Edit) apply(node *yaml.Node) error {
 			node.Content[value] = withoutLines(e.value)
 		}
 		node = node.Content[value]
-		if last && inRules && node.Kind == yaml.MappingNode && entry(node, "name") < 0 {
+		if last && inRules && node.Kind == yaml.MappingNode && strictyaml.Index(node, "name") < 0 {
 			node.Content = append(node.Content, scalar("name"), scalar(key))
 		}
 	}
@@ -133,11 +136,11 @@ func (e Edit) apply(node *yaml.Node) error {
 
 // find returns the indexes of a mapping's key and value, or twice that of the rule with that name, or -1.
 func find(node *yaml.Node, key string) (first, value int) {
-	if i := entry(node, key); i >= 0 {
+	if i := strictyaml.Index(node, key); i >= 0 {
 		return i, i + 1
 	}
 	i := slices.IndexFunc(node.Content, func(rule *yaml.Node) bool {
-		name := entry(rule, "name")
+		name := strictyaml.Index(rule, "name")
 		return node.Kind == yaml.SequenceNode && name >= 0 && rule.Content[name+1].Value == key
 	})
 	return i, i
@@ -157,3 +160,16 @@ func add(node *yaml.Node, key string, isList bool) int {
 }
 
 func scalar(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+
+// ReapplyAmendments applies a session's amendments to its agent's current policy. All policies are JSON text, as
+// sessions record them. The result depends on nothing else, so runtimes with different policies can take turns at a
+// session without losing an amendment. conflicts names what both sides have changed, where the safer result is taken.
+func ReapplyAmendments(agentPolicy string, amendments []fold.Amendment) (text string, conflicts []string, err error) {
+	return merge.Amendments(agentPolicy, amendments, func(text []byte) (string, error) {
+		p, err := parse(text)
+		if err != nil {
+			return "", err
+		}
+		return p.text, nil
+	})
+}

@@ -3,12 +3,16 @@ package controls
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/glob"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 // file is the policy file. Its JSON names are the file's keys, in YAML too.
@@ -28,11 +32,30 @@ type file struct {
 	Retry    *retry           `json:"retry"`
 }
 
-func (f *file) check() error {
+// format is how a policy file is read.
+var format = strictyaml.Format{
+	Name:        "a policy",
+	MaxExpanded: 4 * MaxFileSize,
+	Keywords:    []reflect.Type{reflect.TypeFor[eventlog.Verdict](), reflect.TypeFor[eventlog.Method]()},
+}
+
+func parseTree(data []byte) (*yaml.Node, error) {
+	root, err := format.Parse(data)
+	return root, explainEmpty(err)
+}
+
+func explainEmpty(err error) error {
+	if errors.Is(err, strictyaml.ErrEmpty) {
+		return errors.New(`the policy is empty; the least it must say is "default: allow", or ask, or deny`)
+	}
+	return err
+}
+
+func (f *file) Check() error {
 	names := map[string]bool{}
 	for _, r := range f.Rules {
 		if names[r.Name] {
-			return keyError{"rules", fmt.Errorf("two rules are named %q", r.Name)}
+			return strictyaml.InKey("rules", fmt.Errorf("two rules are named %q", r.Name))
 		}
 		names[r.Name] = true
 	}
@@ -64,7 +87,7 @@ type approval struct {
 // span is a length of time as the file spells it, such as 90s. The empty span is not set.
 type span string
 
-func (s span) check() error {
+func (s span) Check() error {
 	const longest = 100 * 365 * 24 * time.Hour
 	if d, err := time.ParseDuration(string(s)); err != nil || d < 0 || d > longest {
 		return fmt.Errorf("want a duration such as 90s, 30m or 2h, not %.40q", string(s))
@@ -77,15 +100,6 @@ func (s span) duration() time.Duration {
 	return d
 }
 
-// prose is text for people or the model. It is the only value that may be left empty.
-type prose string
-
-// keyError is a fault that a check found in one key of its value.
-type keyError struct {
-	key string
-	error
-}
-
 func oneOf[Word ~string](key string, got Word, want ...Word) error {
 	if slices.Contains(want, got) {
 		return nil
@@ -96,15 +110,15 @@ func oneOf[Word ~string](key string, got Word, want ...Word) error {
 	}
 	choice := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 	if got == "" {
-		return keyError{key, errors.New("is required: " + choice)}
+		return strictyaml.InKey(key, errors.New("is required: "+choice))
 	}
-	return keyError{key, fmt.Errorf("want %s, not %.40q", choice, got)}
+	return strictyaml.InKey(key, fmt.Errorf("want %s, not %.40q", choice, got))
 }
 
 // pattern is a glob over the names of tools or models.
 type pattern string
 
-func (p pattern) check() error {
+func (p pattern) Check() error {
 	if err := glob.Check(string(p)); err != nil {
 		return fmt.Errorf("%w; write several as a list, such as [a, b*]", err)
 	}

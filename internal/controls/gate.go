@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -40,7 +41,7 @@ func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
 	}
 	p.judgeBudgets(&j, s, tally, beforeTurn, "")
 	if j.Ruling == nil {
-		p.judgeDrift(&j, tally, p.atTurn, sight{State: s})
+		p.judgeDrift(&j, tally, p.atTurn, detectorInput{State: s})
 	}
 	if j.Ruling == nil && s.MustRecheck() {
 		message := "The work was interrupted here. Before you rely on them, check these again:\n- " + strings.Join(s.Progress().Recheck, "\n- ")
@@ -53,29 +54,33 @@ func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
 // may still be kept back by a drift control, by the limits on children, and then by a budget.
 func (p *Policy) AtCall(s *fold.State, tally *fold.Tally, call *fold.Call) Judgement {
 	var answers Answers
-	j := p.judgeRulesAndDrift(tally, when.Scope{State: s, Call: call}, &answers)
+	j := p.judgeRulesAndDrift(tally, when.Scope{Subject: subject.Self(s), Call: call}, &answers)
 	if j.Ruling.Verdict.Admits() {
-		j.add(p.file.Children.judge(s, nil, call).Ruling)
-		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.file.Children.judge(s, b, call) })
+		j.add(p.file.Children.judge(subject.Self(s), call).Ruling)
+		p.askAncestors(&j, s, call.ID, func(above *Policy, ancestor subject.Subject) Judgement {
+			return above.file.Children.judge(ancestor, call)
+		})
 	}
 	if j.Ruling.Verdict.Admits() && !s.Setup().Program {
 		p.judgeBudgets(&j, s, tally, beforeCall, call.ID)
 	}
 	p.finish(&j, s)
-	j.Lacks, j.Answers = append(j.Lacks, p.uncounted(s, call)...), answers
+	j.Lacks, j.Answers = append(j.Lacks, p.missingCounts(s, call)...), answers
 	return j
 }
 
 func (p *Policy) judgeRulesAndDrift(tally *fold.Tally, scope when.Scope, known *Answers) Judgement {
 	s, call := scope.State, scope.Call
-	j := p.judgeRulesOfLine(scope, known)
+	j := p.judgeAllRules(scope, known)
 	if j.Ruling.Verdict.Admits() {
 		detectors := p.atCall
 		if scope.Starting {
 			detectors = p.atStart(s, tally)
 		}
-		p.judgeDrift(&j, tally, detectors, sight{State: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
-		p.askAncestors(&j, s, call.ID, func(above *Policy, b *eventlog.Bound) Judgement { return above.scopeOver(s, b, call) })
+		p.judgeDrift(&j, tally, detectors, detectorInput{State: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
+		p.askAncestors(&j, s, call.ID, func(above *Policy, ancestor subject.Subject) Judgement {
+			return above.judgeAncestorScope(ancestor, call)
+		})
 	}
 	return j
 }
@@ -94,8 +99,8 @@ func (p *Policy) finish(j *Judgement, s *fold.State) {
 // In a child, that is after the shortest timeout that it or an ancestor has.
 func (p *Policy) ApprovalLapses(s *fold.State) eventlog.Time {
 	timeout := p.file.Approval.Timeout
-	for i := range s.Bounds() {
-		above, err := p.ancestor(&s.Bounds()[i])
+	for ancestor := range subject.Ancestors(s) {
+		above, err := p.policyOf(ancestor)
 		if err == nil && above.file.Approval.Timeout != "" && (timeout == "" || above.file.Approval.Timeout.duration() < timeout.duration()) {
 			timeout = above.file.Approval.Timeout
 		}

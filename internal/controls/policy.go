@@ -1,12 +1,3 @@
-// Package controls compiles a policy, and holds the controls that it configures.
-//
-// A control is a pure function of a session's state. The runtime asks the controls at each gate, and a backtest asks the
-// same ones at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtRequest] before
-// its request, [Policy.AtCall] for a new call, [Policy.AtStart] just before it starts, and [Policy.AtFailure] after a
-// model's error. A [Meter] keeps the limits on all sessions together.
-//
-// Users see the same value as a policy.Policy, which can only be read, printed and edited. Convert between the two with
-// (*policy.Policy)(p) and (*controls.Policy)(p).
 package controls
 
 import (
@@ -56,8 +47,8 @@ func parse(data []byte) (*Policy, error) {
 
 func compile(root *yaml.Node) (*Policy, error) {
 	p := new(Policy)
-	if err := decodeFile(root, &p.file); err != nil {
-		return nil, err
+	if err := format.Decode(root, &p.file); err != nil {
+		return nil, explainEmpty(err)
 	}
 	p.file.dropEmpty()
 	text, err := json.Marshal(&p.file, json.Deterministic(true), json.OmitZeroStructFields(true))

@@ -26,7 +26,7 @@ type price struct {
 	CacheWrite1h *float64 `json:"cache_write_1h"`
 }
 
-func (p *price) check() error {
+func (p *price) Check() error {
 	if p.Input == nil || p.Output == nil {
 		return errors.New("needs both input and output, in dollars per million tokens")
 	}

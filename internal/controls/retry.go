@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/backoff"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 const controlRetry = "retry"
@@ -36,16 +37,16 @@ const (
 	neverReachedWithin = 3 * time.Second
 )
 
-func (r *retry) check() error {
+func (r *retry) Check() error {
 	switch {
 	case r.Attempts == nil && r.Within == "":
-		return keyError{"within", errors.New("is required unless attempts is given: how long to keep trying, such as 10m")}
+		return strictyaml.InKey("within", errors.New("is required unless attempts is given: how long to keep trying, such as 10m"))
 	case r.Attempts != nil && (*r.Attempts < 1 || *r.Attempts > maxAttempts):
-		return keyError{"attempts", fmt.Errorf("want a number from 1 to %d", maxAttempts)}
+		return strictyaml.InKey("attempts", fmt.Errorf("want a number from 1 to %d", maxAttempts))
 	case r.Backoff.duration() > longestWait:
-		return keyError{"backoff", errors.New("may be at most 1h")}
+		return strictyaml.InKey("backoff", errors.New("may be at most 1h"))
 	case r.Attempts == nil && r.firstWait() == 0:
-		return keyError{"backoff", errors.New("must be above zero unless attempts is given")}
+		return strictyaml.InKey("backoff", errors.New("must be above zero unless attempts is given"))
 	}
 	return nil
 }
@@ -57,7 +58,7 @@ func (r *retry) firstWait() time.Duration {
 	return r.Backoff.duration()
 }
 
-func (b *breaker) check() error {
+func (b *breaker) Check() error {
 	if b.Failures < 1 || b.Failures > maxAttempts || b.Cooldown.duration() == 0 {
 		return fmt.Errorf("needs failures, from 1 to %d, and a cooldown, such as {failures: 10, cooldown: 30s}", maxAttempts)
 	}

@@ -7,8 +7,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 type rule struct {
@@ -16,7 +18,7 @@ type rule struct {
 	Tool    patterns         `json:"tool"`
 	When    string           `json:"when"`
 	Then    eventlog.Verdict `json:"then"`
-	Message prose            `json:"message"`
+	Message strictyaml.Prose `json:"message"`
 
 	control   string
 	condition *when.Condition
@@ -33,17 +35,17 @@ func isRuleName(name string) bool {
 	return name != "" && name[0] != ' ' && utf8.RuneCountInString(name) <= maxNameLen && !strings.ContainsFunc(name, foreign)
 }
 
-func (r *rule) check() (err error) {
+func (r *rule) Check() (err error) {
 	if !isRuleName(r.Name) {
-		return keyError{"name", errors.New("each rule needs a name of up to 80 letters, digits, spaces, - and _")}
+		return strictyaml.InKey("name", errors.New("each rule needs a name of up to 80 letters, digits, spaces, - and _"))
 	}
 	if r.Tool != nil && len(r.Tool) == 0 {
-		return keyError{"tool", errors.New("is an empty list; leave the key out to match every tool")}
+		return strictyaml.InKey("tool", errors.New("is an empty list; leave the key out to match every tool"))
 	}
 	r.control = "rules." + r.Name
 	if r.When != "" {
 		if r.condition, err = when.Compile(r.When); err != nil {
-			return keyError{"when", err}
+			return strictyaml.InKey("when", err)
 		}
 	}
 	return oneOf("then", r.Then, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny, eventlog.VerdictStop)
@@ -51,11 +53,11 @@ func (r *rule) check() (err error) {
 
 // judgeRules asks once more for each message that the user has sent since the model last heard one, and takes the strictest
 // answer: a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
-func (p *Policy) judgeRules(scope when.Scope, b *eventlog.Bound, known *Answers) (j Judgement) {
+func (p *Policy) judgeRules(scope when.Scope, of subject.Subject, known *Answers) (j Judgement) {
 	s := scope.State
-	scope.Bound, scope.Effect = b, p.Effect(s, scope.Call.Tool)
+	scope.Subject, scope.Effect = of, p.Effect(s, scope.Call.Tool)
 	scope.Cost = func(charged eventlog.Charge) (eventlog.Money, error) { return p.costOf(s, charged) }
-	for _, scope.Message = range scope.State.UserMessages(b) {
+	for _, scope.Message = range of.UserMessages() {
 		answer := p.judgeOnce(scope, known)
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer

@@ -33,10 +33,8 @@ type questionTexts struct {
 func (p *Policy) questionOf(scope *when.Scope) question {
 	call, folder := scope.Call, scope.State.WorkingFolder()
 	texts := questionTexts{
-		policy: p.text, call: call.ID, tool: call.Tool, args: call.Args, message: scope.Message, folder: folder.Path, current: folder.Current,
-	}
-	if scope.Bound != nil {
-		texts.ancestorsFolder = scope.Bound.Folder
+		policy: p.text, call: call.ID, tool: call.Tool, args: call.Args, message: scope.Message,
+		folder: folder.Path, current: folder.Current, ancestorsFolder: scope.AncestorFolder(),
 	}
 	return question{texts, folder.Aliases, scope.State.Setup().Tools}
 }

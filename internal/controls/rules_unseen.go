@@ -13,7 +13,7 @@ var errUnseen = errors.New("it depends on a call whose outcome is unknown, or on
 // A refund whose outcome is unknown is not ok there, and a child's refund is not there at all, yet either may have been paid.
 func (p *Policy) judgeWithUnseen(scope when.Scope) Judgement {
 	j := p.judgeWithScript(new(scope))
-	if !j.Ruling.Verdict.Admits() || j.Ruling.Undecided || scope.Bound != nil || p.file.readerOfCalls() == "" {
+	if !j.Ruling.Verdict.Admits() || j.Ruling.Undecided || scope.IsAncestor() || p.file.readerOfCalls() == "" {
 		return j
 	}
 	if scope.Unseen = scope.State.UnseenCalls(); len(scope.Unseen) == 0 {

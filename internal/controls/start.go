@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -19,7 +20,7 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 	}
 	known = slices.Clip(known)
 	finished := slices.DeleteFunc(slices.Clone(siblings), func(c *fold.Call) bool { return !c.Finished() })
-	j := p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: finished}, &known)
+	j := p.judgeAgain(tally, when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: finished}, &known)
 	j.dropAnswered(call)
 	if len(finished) == len(siblings) {
 		return j
@@ -28,7 +29,7 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 		return Judgement{Waits: true}
 	}
 	for _, supposed := range mayRunTogether(siblings) {
-		j = p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: supposed}, &known)
+		j = p.judgeAgain(tally, when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: supposed}, &known)
 		needsOutcomes := j.Ruling.Undecided
 		if j.dropAnswered(call); needsOutcomes || j.objects() {
 			return Judgement{Waits: true}

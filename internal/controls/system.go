@@ -48,20 +48,20 @@ const (
 
 const maxSystemLimit = 2_000_000_000
 
-func (s *system) check() error {
+func (s *system) Check() error {
 	return cmp.Or(aLimit("sessions", s.Sessions), aLimit("model_calls", s.ModelCalls), aLimit("tool_calls", s.ToolCalls))
 }
 
 func aLimit(key string, n *int64) error { return inRange(key, valueOr(n, 1), 1, maxSystemLimit) }
 
-func (r *modelRate) check() error {
+func (r *modelRate) Check() error {
 	if r.Requests == nil && r.Tokens == nil || r.Per.duration() < time.Millisecond {
 		return errors.New("needs requests or tokens, and per, such as {requests: 50, per: 1m}")
 	}
 	return cmp.Or(aLimit("requests", r.Requests), aLimit("tokens", r.Tokens))
 }
 
-func (c *periodCost) check() error {
+func (c *periodCost) Check() error {
 	if c.USD == nil || c.Per.duration() < time.Second {
 		return errors.New("needs usd, and per of at least 1s, such as {usd: 100, per: 24h}")
 	}

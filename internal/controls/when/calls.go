@@ -35,8 +35,8 @@ func (s *Scope) indexedCalls() selection {
 
 // whyCallsAreUnknown returns an error value, or nil.
 func (s *Scope) whyCallsAreUnknown() ref.Val {
-	if s.Bound != nil {
-		return types.NewErr("a child does not know the calls of session %s; called and count work across sessions", s.Bound.Session)
+	if s.IsAncestor() {
+		return types.NewErr("a child does not know the calls of session %s; called and count work across sessions", s.Session())
 	}
 	if LacksContent(s.State) {
 		return types.WrapErr(NoContent)
@@ -72,17 +72,14 @@ func onceFinished(get func(*fold.Call) ref.Val) func(*fold.Call) ref.Val {
 // ranByTool is what called and count add up.
 func (s *Scope) ranByTool() ref.Val {
 	if !s.Starting {
-		return native(s.State.RanByTool(s.Bound))
+		return native(s.RanByTool())
 	}
-	ran, session := map[string]int{}, s.State.Session()
-	maps.Copy(ran, s.State.RanByTool(s.Bound))
+	ran := map[string]int{}
+	maps.Copy(ran, s.RanByTool())
 	for _, sibling := range s.siblingsThatMayHaveRun() {
 		ran[sibling.Tool]++
 	}
-	if s.Bound != nil {
-		session = s.Bound.Session
-	}
-	for _, count := range s.State.ElsewhereFor(session) {
+	for _, count := range s.State.ElsewhereFor(s.Session()) {
 		ran[count.Tool] += count.Calls
 	}
 	return native(ran)
@@ -91,12 +88,9 @@ func (s *Scope) ranByTool() ref.Val {
 // toolCalls counts the calls before this one. By the time that a call starts, the session has been charged
 // for that call and for the rest of its reply too, so those are taken off.
 func (s *Scope) toolCalls() ref.Val {
-	calls, share := s.State.ChargedTo(s.Bound).ToolCalls, 1
+	calls, share := s.Charged().ToolCalls, s.Share()
 	if !s.Starting || s.State.Setup().Program {
 		return types.Int(calls)
-	}
-	if s.Bound != nil {
-		share = s.Bound.Share
 	}
 	for i, batch := 0, s.State.Batch(); i < len(batch); i++ {
 		if isCharged(&batch[i]) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -60,7 +61,7 @@ func (s *session) restarted() *session {
 
 // judge gives a condition's result, or its error, as text.
 func (s *session) judge(c *when.Condition, call *fold.Call, siblings ...*fold.Call) string {
-	holds, err := c.Holds(&when.Scope{State: s.state, Call: call, Starting: len(siblings) > 0, Siblings: siblings})
+	holds, err := c.Holds(&when.Scope{Subject: subject.Self(s.state), Call: call, Starting: len(siblings) > 0, Siblings: siblings})
 	if err != nil {
 		return fmt.Sprintf("error: %v (unfinished: %t)", err, errors.Is(err, when.ErrUnfinished))
 	}

@@ -40,10 +40,10 @@ var usageType = &objectType[Scope]{cel.ObjectType("agentlog.Usage", traits.Index
 	"output_tokens":      tokens(func(u eventlog.Usage) int64 { return u.Output }),
 	"cache_read_tokens":  tokens(func(u eventlog.Usage) int64 { return u.CacheRead }),
 	"cache_write_tokens": tokens(func(u eventlog.Usage) int64 { return u.CacheWrite }),
-	"model_calls":        {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.State.ChargedTo(s.Bound).ModelCalls) }},
+	"model_calls":        {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.Charged().ModelCalls) }},
 	"tool_calls":         {cel.IntType, (*Scope).toolCalls},
 	"cost_usd": {cel.DoubleType, func(s *Scope) ref.Val {
-		cost, err := s.Cost(s.State.ChargedTo(s.Bound))
+		cost, err := s.Cost(s.Charged())
 		if err != nil {
 			return types.WrapErr(Unrecorded(err.Error()))
 		}
@@ -53,7 +53,7 @@ var usageType = &objectType[Scope]{cel.ObjectType("agentlog.Usage", traits.Index
 
 func tokens(part func(eventlog.Usage) int64) field[Scope] {
 	return field[Scope]{cel.IntType, func(s *Scope) ref.Val {
-		usage, err := Usage(s.State.ChargedTo(s.Bound))
+		usage, err := Usage(s.Charged())
 		if err != nil {
 			return types.WrapErr(err)
 		}

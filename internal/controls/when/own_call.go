@@ -38,11 +38,7 @@ func (s *Scope) toolCall() toolcall.Call {
 // folder is the working folder as the policy that is being asked sees it.
 func (s *Scope) folder() *files.Folder {
 	if s.files.folder == nil {
-		var ancestor string
-		if s.Bound != nil {
-			ancestor = s.Bound.Folder
-		}
-		s.files.folder = files.NewFolder(s.State.WorkingFolder(), ancestor)
+		s.files.folder = files.NewFolder(s.State.WorkingFolder(), s.AncestorFolder())
 	}
 	return s.files.folder
 }

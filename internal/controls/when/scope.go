@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/toolcall"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -35,8 +36,8 @@ func Usage(charged eventlog.Charge) (sum eventlog.Usage, err error) {
 
 // Scope gives conditions their names for one call. Each is worked out when it is first used.
 type Scope struct {
-	State   *fold.State
-	Bound   *eventlog.Bound // if the rule is an ancestor's
+	subject.Subject // whose rule it is
+
 	Call    *fold.Call
 	Message string // stands as the last user message
 	// Starting is set when the call is judged again, just before it starts. Its Siblings then count as earlier calls.
@@ -83,9 +84,9 @@ var variables = map[string]struct {
 }{
 	"tool":              {cel.StringType, func(s *Scope) ref.Val { return types.String(s.Call.Tool) }},
 	"args":              {cel.DynType, (*Scope).args},
-	"turn":              {cel.IntType, (*Scope).turn},
+	"turn":              {cel.IntType, func(s *Scope) ref.Val { return types.Int(s.Turn(s.Call)) }},
 	"usage":             {usageType.Type, func(s *Scope) ref.Val { return object[Scope]{usageType, s} }},
-	"labels":            {cel.MapType(cel.StringType, cel.StringType), (*Scope).labels},
+	"labels":            {cel.MapType(cel.StringType, cel.StringType), func(s *Scope) ref.Val { return native(s.Labels()) }},
 	"now":               {cel.TimestampType, (*Scope).now},
 	"command":           {cel.StringType, (*Scope).commandValue},
 	pathsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(pathsName) }},
@@ -137,18 +138,4 @@ func (s *Scope) now() ref.Val {
 		return types.WrapErr(NoTimes)
 	}
 	return types.Timestamp{Time: s.State.Now().Time()}
-}
-
-func (s *Scope) turn() ref.Val {
-	if s.Bound != nil {
-		return types.Int(s.State.ChargedTo(s.Bound).Turns)
-	}
-	return types.Int(s.Call.Turn)
-}
-
-func (s *Scope) labels() ref.Val {
-	if s.Bound != nil {
-		return native(s.Bound.Labels)
-	}
-	return native(s.State.Labels())
 }

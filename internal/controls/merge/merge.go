@@ -1,4 +1,9 @@
-package controls
+// Package merge carries a session's amendments over to another policy, by a three-way merge of their JSON.
+//
+// An amendment changed a base policy into an amended one, and the agent's policy may have changed since. What only one
+// side has changed stands. Where both have, the merge takes the safer result and reports a conflict. Start at
+// [Amendments]; rules.go merges the list of rules, in which order matters.
+package merge
 
 import (
 	"bytes"
@@ -7,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,62 +21,63 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// Remake makes a session's amendments again on an agent's policy. All policies are JSON text, as sessions record them. The
-// result depends on nothing else, so runtimes with different policies can take turns at a session without losing an amendment.
-//
-// What only one side has changed stands. clashes names what both have changed, where the safe result is taken.
-// Of an amendment that came with a copy, only what restricts the session is made again.
-func Remake(agentPolicy string, amendments []fold.Amendment) (text string, clashes []string, err error) {
-	text = agentPolicy
+// Normalize checks a policy, and returns it as a session would store it.
+type Normalize func(policy []byte) (string, error)
+
+// Amendments applies each amendment to a policy in turn, and returns the result and the sorted paths of the conflicts.
+// If an amendment came with a copy of a session, only the parts of it that restrict the session are applied.
+func Amendments(policy string, amendments []fold.Amendment, normalize Normalize) (text string, conflicts []string, err error) {
+	text = policy
 	for _, a := range amendments {
 		if a.Was == text && !a.Copied {
 			text = a.Now
 			continue
 		}
-		m := merger{restrictOnly: a.Copied, fallback: eventlog.Verdict(word(members(jsontext.Value(text))["default"]))}
+		m := merger{normalize: normalize, restrictOnly: a.Copied, fallback: eventlog.Verdict(word(members(jsontext.Value(text))["default"]))}
 		if text, err = m.policies(a.Was, a.Now, text); err != nil {
 			return "", nil, fmt.Errorf("an amendment cannot be made again: %w", err)
 		}
-		clashes = append(clashes, m.clashes...)
+		conflicts = append(conflicts, m.conflicts...)
 	}
-	slices.Sort(clashes)
-	return text, slices.Compact(clashes), nil
+	slices.Sort(conflicts)
+	return text, slices.Compact(conflicts), nil
 }
 
 // merger merges three versions of a policy: the base that was amended, the amended one, and the current one.
 type merger struct {
+	normalize    Normalize
 	restrictOnly bool
 	fallback     eventlog.Verdict // the current policy's default
-	clashes      []string
+	conflicts    []string
 }
 
 type object = map[string]jsontext.Value
 
 func (m *merger) policies(base, amended, current string) (string, error) {
 	merged := m.value("", jsontext.Value(base), jsontext.Value(amended), jsontext.Value(current))
-	p, err := parse(merged)
+	text, err := m.normalize(merged)
 	if err == nil {
-		return p.text, nil
+		return text, nil
 	}
 	// Keys that are each right may not fit together, as a reserve that is larger than the window. Such a section is taken whole.
 	sections, theirs, result := members(merged), members(jsontext.Value(amended)), members(jsontext.Value(current))
-	if p, err = parse([]byte(current)); err != nil {
+	if text, err = m.normalize([]byte(current)); err != nil {
 		return "", err
 	}
 	for _, key := range slices.Sorted(maps.Keys(sections)) {
 		for _, section := range []jsontext.Value{sections[key], theirs[key]} {
 			trial := maps.Clone(result)
 			trial[key] = section
-			if valid, err := parse(encoded(trial)); err == nil {
-				p, result = valid, trial
+			if valid, err := m.normalize(encoded(trial)); err == nil {
+				text, result = valid, trial
 				break
 			}
-			if m.clashes = append(m.clashes, key); m.restrictOnly {
+			if m.conflicts = append(m.conflicts, key); m.restrictOnly {
 				break
 			}
 		}
 	}
-	return p.text, nil
+	return text, nil
 }
 
 // value merges what is at a path. A value is nil where a policy lacks the key.
@@ -85,7 +92,7 @@ func (m *merger) value(path string, base, amended, current jsontext.Value) jsont
 	case amended.Kind() == '{' || amended == nil && base.Kind() == '{':
 		return m.object(path, base, amended, current)
 	}
-	m.clashes = append(m.clashes, path)
+	m.conflicts = append(m.conflicts, path)
 	switch {
 	case path == "rules":
 		return m.rules(base, amended, current)
@@ -173,7 +180,8 @@ func lower(a, b jsontext.Value) bool {
 		if number, err := strconv.ParseFloat(string(limit), 64); err == nil {
 			return number
 		}
-		return float64(span(word(limit)).duration())
+		duration, _ := time.ParseDuration(word(limit)) // the merged policy is checked as a whole
+		return float64(duration)
 	}
 	return a != nil && (b == nil || size(a) < size(b))
 }
@@ -188,13 +196,13 @@ func lowest(a, b jsontext.Value) jsontext.Value {
 // stricterList merges any list but the rules. A list of escalating actions gets the stricter at each step.
 // Every other list permits what it names, and so keeps what both versions name.
 func stricterList(path string, amended, current jsontext.Value) jsontext.Value {
-	theirs, ours, isLadder := items(amended), items(current), strings.HasSuffix(path, ".then")
+	theirs, ours, escalates := items(amended), items(current), strings.HasSuffix(path, ".then")
 	switch {
-	case current == nil && (isLadder || strings.HasPrefix(path, "drift.scope.")): // a scope without the list permits everything
+	case current == nil && (escalates || strings.HasPrefix(path, "drift.scope.")): // a scope without the list permits everything
 		return amended
 	case current == nil:
 		return nil
-	case isLadder && len(theirs) > 0 && len(ours) > 0:
+	case escalates && len(theirs) > 0 && len(ours) > 0:
 		steps := make([]jsontext.Value, max(len(theirs), len(ours)))
 		for i := range steps {
 			steps[i] = stricterVerdict(theirs[min(i, len(theirs)-1)], ours[min(i, len(ours)-1)])

@@ -1,4 +1,4 @@
-package controls
+package strictyaml
 
 import (
 	"bytes"
@@ -15,10 +15,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-var errEmpty = errors.New(`the policy is empty; the least it must say is "default: allow", or ask, or deny`)
+// ErrEmpty means that a file has no content.
+var ErrEmpty = errors.New("the file is empty")
 
-// parseTree reads YAML or JSON into nodes that know their lines.
-func parseTree(data []byte) (*yaml.Node, error) {
+// Parse reads YAML or JSON, in UTF-8 or UTF-16, into nodes that know their lines.
+func (f Format) Parse(data []byte) (*yaml.Node, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	if err != nil {
 		return nil, err
@@ -35,14 +36,16 @@ func parseTree(data []byte) (*yaml.Node, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	var doc, extra yaml.Node
 	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
-		return nil, errEmpty
+		return nil, ErrEmpty
 	} else if err != nil {
 		return nil, yamlError(err, lines)
 	}
 	if err := dec.Decode(&extra); err != nil && !errors.Is(err, io.EOF) {
 		return nil, yamlError(err, lines)
-	} else if err == nil && !isNull(extra.Content[0]) {
-		return nil, fmt.Errorf("line %d: a second YAML document begins; a policy is one", extra.Line)
+	} else if err == nil {
+		if err := f.checkLaterDocument(&extra); err != nil {
+			return nil, err
+		}
 	}
 	markBareTags(&doc, lines)
 	return doc.Content[0], nil
@@ -118,8 +121,8 @@ func (r *jsonReader) node() (*yaml.Node, error) {
 	return node, err
 }
 
-// entry returns the index in a mapping of a key's node, which its value follows, or -1.
-func entry(mapping *yaml.Node, key string) int {
+// Index returns the position of a key in a mapping's Content, or -1. The key's value is at the next position.
+func Index(mapping *yaml.Node, key string) int {
 	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
 		if mapping.Content[i].Value == key {
 			return i

@@ -1,4 +1,4 @@
-package controls
+package strictyaml
 
 import (
 	"errors"
@@ -11,15 +11,37 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/agentlog/agentlog/eventlog"
 )
 
-// maxDecoded bounds what YAML aliases can expand to, in bytes of values plus one for each.
-const maxDecoded = 4 * MaxFileSize
+// Decode fills the struct that out points to from a tree. The keys are the JSON names of its exported fields, which
+// must come before its unexported ones. A single string stands for a list of one. Each value whose type is a [Checker]
+// is checked as soon as it has been read. If the whole tree is null, the error is [ErrEmpty].
+func (f Format) Decode(root *yaml.Node, out any) error {
+	if isNull(root) {
+		return ErrEmpty
+	}
+	d := decoder{format: f}
+	return d.value(place{Node: root}, reflect.ValueOf(out).Elem())
+}
 
-// decoder fills a file from nodes. It is stricter than yaml.Unmarshal, and says where and why in the file's terms.
-type decoder struct{ decoded int }
+// A Checker validates itself once it has been decoded. It may also fill in what follows from its fields.
+type Checker interface{ Check() error }
+
+// InKey marks a [Checker]'s error as being about one of its keys, so that the message gives that key and its line.
+func InKey(key string, err error) error { return keyError{key, err} }
+
+type keyError struct {
+	key string
+	error
+}
+
+// Prose is text for people or for a model. It is the only value that may be left empty.
+type Prose string
+
+type decoder struct {
+	format   Format
+	expanded int // counts towards the format's MaxExpanded
+}
 
 // place is a node with its path in the file, such as budget.turns.
 type place struct {
@@ -42,20 +64,14 @@ func (p place) errorf(format string, args ...any) error {
 	return err
 }
 
-func decodeFile(root *yaml.Node, f *file) error {
-	if isNull(root) {
-		return errEmpty
-	}
-	return new(decoder).value(place{Node: root}, reflect.ValueOf(f).Elem())
-}
-
 func (d *decoder) value(at place, out reflect.Value) error {
 	if at.Alias != nil {
 		at.Node = at.Alias
 	}
-	d.decoded += 1 + len(at.Value)
-	if d.decoded > maxDecoded {
-		return at.errorf("aliases make the policy too large")
+	d.expanded += 1 + len(at.Value)
+	if d.expanded > d.format.MaxExpanded {
+		_, noun, _ := strings.Cut(d.format.Name, " ")
+		return at.errorf("aliases make the %s too large", noun)
 	}
 	if at.Style&yaml.TaggedStyle != 0 && at.Tag != "!!str" {
 		return at.errorf("YAML reads %.40q as a tag; put the value in single quotes", at.Tag)
@@ -80,14 +96,14 @@ func (d *decoder) fill(at place, out reflect.Value) error {
 	switch {
 	case at.Kind != yaml.ScalarNode:
 		return at.errorf("want one value, not a list or a mapping")
-	case out.Type() == reflect.TypeFor[prose]():
+	case out.Type() == reflect.TypeFor[Prose]():
 		if !isNull(at.Node) {
 			out.SetString(at.Value)
 		}
 		return nil
 	case isNull(at.Node) || strings.TrimSpace(at.Value) == "":
 		return at.errorf("has no value; give one, or leave the key out")
-	case out.Type() == reflect.TypeFor[eventlog.Verdict]() || out.Type() == reflect.TypeFor[eventlog.Method]():
+	case slices.Contains(d.format.Keywords, out.Type()):
 		out.SetString(strings.ToLower(strings.TrimSpace(at.Value)))
 		return nil
 	case out.Kind() == reflect.String:
@@ -129,7 +145,7 @@ func (d *decoder) list(at place, out reflect.Value) error {
 	out.Set(reflect.MakeSlice(out.Type(), len(items), len(items)))
 	for i, item := range items {
 		itemAt := place{item, at.path}
-		if name := entry(item, "name"); name >= 0 {
+		if name := Index(item, "name"); name >= 0 {
 			itemAt = at.child(item, item.Content[name+1].Value)
 		}
 		if err := d.value(itemAt, out.Index(i)); err != nil {
@@ -162,7 +178,7 @@ func (d *decoder) mapping(at place, out reflect.Value) error {
 }
 
 func (d *decoder) field(key, value place, out reflect.Value) error {
-	keys := keysOf(out.Type())
+	keys := Keys(out.Type())
 	if i := slices.Index(keys, key.Value); i >= 0 {
 		return d.value(value, out.Field(i))
 	}
@@ -183,14 +199,14 @@ func (d *decoder) mapEntry(key, value place, out reflect.Value) error {
 }
 
 func check(at place, out reflect.Value) error {
-	checker, ok := reflect.TypeAssert[interface{ check() error }](out.Addr())
+	checker, ok := reflect.TypeAssert[Checker](out.Addr())
 	if !ok {
 		return nil
 	}
-	err := checker.check()
+	err := checker.Check()
 	if inKey, ok := errors.AsType[keyError](err); ok {
 		node := at.Node
-		if i := entry(node, inKey.key); i >= 0 {
+		if i := Index(node, inKey.key); i >= 0 {
 			node = node.Content[i+1]
 		}
 		at = at.child(node, inKey.key)
@@ -201,8 +217,8 @@ func check(at place, out reflect.Value) error {
 	return nil
 }
 
-// keysOf lists a struct's keys by field index. Its unexported fields must come last.
-func keysOf(t reflect.Type) (keys []string) {
+// Keys lists a struct's keys by field index. Its unexported fields must come last.
+func Keys(t reflect.Type) (keys []string) {
 	for field := range t.Fields() {
 		if field.IsExported() {
 			keys = append(keys, field.Tag.Get("json"))
@@ -215,7 +231,7 @@ func example(t reflect.Type) string {
 	if t.Kind() == reflect.Map {
 		return "{NAME: " + example(t.Elem()) + "}"
 	}
-	return "{" + keysOf(t)[0] + ": ...}"
+	return "{" + Keys(t)[0] + ": ...}"
 }
 
 func nearest(name string, known []string) string {

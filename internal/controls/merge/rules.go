@@ -1,4 +1,4 @@
-package controls
+package merge
 
 import (
 	"fmt"
@@ -9,33 +9,37 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/glob"
 )
 
-// listedRule is a rule with the text by which two versions of it are compared.
-type listedRule struct {
-	rule
-	text string
+// rule is as much of a policy's rule as decides its place in the list.
+type rule struct {
+	Name string           `json:"name"`
+	Tool []string         `json:"tool"`
+	Then eventlog.Verdict `json:"then"`
+
+	text string // the whole rule as JSON, by which two versions of it are compared
 }
 
-type ruleList []listedRule
+type ruleList []rule
 
 func rulesOf(list jsontext.Value) (rules ruleList) {
 	for _, item := range items(list) {
-		r := listedRule{text: string(item)}
-		_ = json.Unmarshal(item, &r.rule) // the merged policy is checked as a whole
+		r := rule{text: string(item)}
+		_ = json.Unmarshal(item, &r) // the merged policy is checked as a whole
 		rules = append(rules, r)
 	}
 	return rules
 }
 
-func (l ruleList) index(r listedRule) int {
-	return slices.IndexFunc(l, func(other listedRule) bool { return other.text == r.text })
+func (l ruleList) index(r rule) int {
+	return slices.IndexFunc(l, func(other rule) bool { return other.text == r.text })
 }
 
-func (l ruleList) has(r listedRule) bool { return l.index(r) >= 0 }
+func (l ruleList) has(r rule) bool { return l.index(r) >= 0 }
 
 func (l ruleList) named(name string) bool {
-	return slices.ContainsFunc(l, func(r listedRule) bool { return r.Name == name })
+	return slices.ContainsFunc(l, func(r rule) bool { return r.Name == name })
 }
 
 // rules merges the rules one by one. The first that matches a call decides it, so a rule of one side must never come
@@ -43,7 +47,7 @@ func (l ruleList) named(name string) bool {
 func (m *merger) rules(base, amended, current jsontext.Value) jsontext.Value {
 	was, theirs, result := rulesOf(base), rulesOf(amended), rulesOf(current)
 	if !m.restrictOnly { // a rule that the amendment removed or changed goes, unless it has been changed here too
-		result = slices.DeleteFunc(result, func(r listedRule) bool {
+		result = slices.DeleteFunc(result, func(r rule) bool {
 			return !theirs.has(r) && (was.has(r) || was.named(r.Name) && r.Then == eventlog.VerdictAllow)
 		})
 	}
@@ -70,22 +74,22 @@ func (m *merger) rules(base, amended, current jsontext.Value) jsontext.Value {
 }
 
 // restricts reports whether a rule lets no call further than the default would.
-func (m *merger) restricts(r listedRule) bool {
+func (m *merger) restricts(r rule) bool {
 	return r.Then != eventlog.VerdictAllow && r.Then.Strictness() >= m.fallback.Strictness()
 }
 
 // with puts in a rule that had these rules before and after it. It goes before those that it was an exception to, and before
 // any more lenient one that is new to it. A stricter one that is new to it stays ahead of it.
-func (l ruleList) with(r listedRule, before, after ruleList) ruleList {
-	l = slices.DeleteFunc(l, func(other listedRule) bool { return other.text == r.text })
+func (l ruleList) with(r rule, before, after ruleList) ruleList {
+	l = slices.DeleteFunc(l, func(other rule) bool { return other.text == r.text })
 	if l.named(r.Name) { // both sides have a rule of that name, and the stricter must count
 		if r.Then == eventlog.VerdictAllow {
 			return l
 		}
 		r = l.renamed(r)
 	}
-	at := slices.IndexFunc(l, func(other listedRule) bool {
-		return r.overlaps(&other.rule) && (after.has(other) || !before.has(other) && other.Then.Strictness() < r.Then.Strictness())
+	at := slices.IndexFunc(l, func(other rule) bool {
+		return r.overlaps(other) && (after.has(other) || !before.has(other) && other.Then.Strictness() < r.Then.Strictness())
 	})
 	if at < 0 {
 		return append(l, r)
@@ -93,7 +97,7 @@ func (l ruleList) with(r listedRule, before, after ruleList) ruleList {
 	var ahead, behind ruleList
 	for _, other := range l[at:] {
 		switch {
-		case !r.overlaps(&other.rule) || after.has(other) || other.Then.Strictness() <= r.Then.Strictness():
+		case !r.overlaps(other) || after.has(other) || other.Then.Strictness() <= r.Then.Strictness():
 			behind = append(behind, other)
 		case r.Then == eventlog.VerdictAllow: // moving a rule that asks up could put it before one that denies
 			ahead, behind = append(slices.Concat(ahead, behind), other), nil
@@ -105,21 +109,36 @@ func (l ruleList) with(r listedRule, before, after ruleList) ruleList {
 }
 
 // renamed gives a rule a name that the list does not have.
-func (l ruleList) renamed(r listedRule) listedRule {
+func (l ruleList) renamed(r rule) rule {
 	for n, name := 2, r.Name; l.named(r.Name); n++ {
 		r.Name = fmt.Sprintf("%.70s-%d", name, n)
 	}
-	text, _ := json.Marshal(&r.rule, json.OmitZeroStructFields(true)) // it has been read as JSON
-	r.text = string(text)
+	r.text = withMember(r.text, "name", r.Name)
 	return r
 }
 
+// withMember replaces the value of one member of a JSON object, and leaves the rest of its text as it is.
+func withMember(object, key, value string) string {
+	dec := jsontext.NewDecoder(strings.NewReader(object))
+	for _, err := dec.ReadToken(); err == nil && dec.PeekKind() == '"'; {
+		name, _ := dec.ReadToken() // after an error here, reading the value fails too
+		found := name.String() == key
+		var old jsontext.Value
+		if old, err = dec.ReadValue(); err == nil && found {
+			end := int(dec.InputOffset())
+			quoted, _ := jsontext.AppendQuote(nil, value) // the value came from valid JSON
+			return object[:end-len(old)] + string(quoted) + object[end:]
+		}
+	}
+	return object
+}
+
 // overlaps is false only if no tool can match both rules.
-func (r *rule) overlaps(other *rule) bool {
-	isGlob := func(p pattern) bool { return strings.ContainsAny(string(p), `*?[\`) }
+func (r rule) overlaps(other rule) bool {
+	isGlob := func(tool string) bool { return strings.ContainsAny(tool, `*?[\`) }
 	for _, a := range r.Tool {
 		for _, b := range other.Tool {
-			if isGlob(a) && isGlob(b) || a.matches(string(b)) || b.matches(string(a)) {
+			if isGlob(a) && isGlob(b) || glob.Match(a, b) || glob.Match(b, a) {
 				return true
 			}
 		}
