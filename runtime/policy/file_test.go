@@ -158,3 +158,15 @@ func TestEveryControlCanBeSwitchedOff(t *testing.T) {
 		}
 	}
 }
+
+func TestARetryNeedsALimit(t *testing.T) {
+	for retry, want := range map[string]string{
+		"{backoff: 1s}":             "retry.within: is required unless attempts is given",
+		"{attempts: 0, within: 1m}": "retry.attempts: want a number from 1",
+		"{within: 1m, backoff: 0s}": "retry.backoff: must be above zero",
+	} {
+		if _, err := policy.Parse([]byte("default: allow\nretry: " + retry)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", retry, err, want)
+		}
+	}
+}

@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
 )
 
 func powerShell(line string) string { return fmt.Sprintf(`PowerShell {"command":%q}`, line) }
@@ -73,7 +73,7 @@ func TestOneFileGetsOneVerdictHoweverItIsSpelled(t *testing.T) {
 		{`has_file(writes, "~/ferry/deploy/**")`, bash("touch deploy/a"), surely},
 	})
 	expectMatches(t, eventlog.Folder{}, []pathCase{{`writes.exists(f, f.endsWith("/.env"))`, bash("touch .env"), surely}})
-	if _, err := policy.Parse([]byte(denyWhen(`has_file(reads, "$PWD/secrets/**")`))); err == nil {
+	if _, err := controls.Parse([]byte(denyWhen(`has_file(reads, "$PWD/secrets/**")`))); err == nil {
 		t.Error("a glob that can never match was accepted")
 	}
 }
@@ -101,7 +101,7 @@ func TestAScopesEntryMayHaveBracesOrBeginAtHome(t *testing.T) {
 		}
 	}
 	for _, place := range []string{"{a,b", "{,src}"} {
-		if _, err := policy.Parse(fmt.Appendf(nil, "default: allow\ndrift: {scope: {paths: %q, then: block}}", place)); err == nil {
+		if _, err := controls.Parse(fmt.Appendf(nil, "default: allow\ndrift: {scope: {paths: %q, then: block}}", place)); err == nil {
 			t.Errorf("%s was accepted", place)
 		}
 	}

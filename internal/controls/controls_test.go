@@ -1,105 +1,11 @@
-package policy_test
+package controls_test
 
 import (
-	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
-	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
-
-// session folds turns under a policy, and notes what its controls say.
-type session struct {
-	*testing.T
-	policy *policy.Policy
-	state  *projector.State
-	now    eventlog.Time
-	usage  *eventlog.Usage
-	last   controls.Judgement
-}
-
-func newSession(t *testing.T, rules string) *session {
-	s := &session{T: t, policy: policy.MustParse(rules), state: projector.New("s")}
-	s.now, s.usage = eventlog.At(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)), &eventlog.Usage{Input: 1000, Output: 100, CacheRead: 400}
-	s.apply(&eventlog.Started{Labels: map[string]string{"tier": "gold"}, Setup: eventlog.Setup{Model: "vendor/big-1", Tools: []eventlog.ToolDef{
-		{Name: "get_and_burn", Effect: eventlog.EffectWrite}, {Name: "look", Effect: eventlog.EffectRead},
-	}}})
-	s.say("Yes, do it.")
-	return s
-}
-
-func (s *session) apply(bodies ...eventlog.Body) {
-	for _, body := range bodies {
-		if err := s.state.Apply(eventlog.Event{Head: eventlog.Head{Seq: s.state.Head().Seq + 1}, At: s.now, Body: body}); err != nil {
-			s.Fatal(err)
-		}
-	}
-}
-
-func (s *session) say(text string) { s.apply(&eventlog.UserSpoke{Content: eventlog.Text(text)}) }
-
-func (s *session) rule(j controls.Judgement) (verdicts []string) {
-	s.last = j
-	for _, r := range append(j.Advice, j.Ruling) {
-		if r != nil {
-			s.apply(r)
-			verdicts = append(verdicts, string(r.Verdict))
-		}
-	}
-	return verdicts
-}
-
-// turn makes calls, each "tool args -> result", and returns the verdicts. A held call is refused.
-func (s *session) turn(calls ...string) string {
-	verdicts := s.rule((*controls.Policy)(s.policy).AtTurn(folded(s.state), folded(s.state).Tally()))
-	if folded(s.state).StopRuling() != nil {
-		return strings.Join(verdicts, " ")
-	}
-	n := s.state.Turn()
-	reply, commit, results := &eventlog.ModelReplied{Request: n, Usage: s.usage}, new(eventlog.ReplyCommitted), map[string]string{}
-	for i, text := range calls {
-		id := eventlog.CallID("s", n, i+1)
-		text, results[id], _ = strings.Cut(text, " -> ")
-		tool, args, _ := strings.Cut(text, " ")
-		reply.Content, commit.Calls = append(reply.Content, eventlog.Block{Call: &eventlog.ToolCall{Tool: tool, Args: args}}), append(commit.Calls, id)
-	}
-	s.apply(&eventlog.TurnBegan{Turn: n}, &eventlog.ModelAsked{Request: n})
-	if s.now != 0 {
-		s.now += 1e6
-	}
-	s.apply(reply, commit)
-	for _, id := range commit.Calls {
-		verdicts = append(verdicts, s.rule((*controls.Policy)(s.policy).AtCall(folded(s.state), folded(s.state).Tally(), folded(s.state).Call(id)))...)
-	}
-	for _, c := range folded(s.state).Batch() {
-		outcome := map[bool]eventlog.Outcome{true: eventlog.OutcomeError, false: eventlog.OutcomeOK}[results[c.ID] == "error"]
-		if c.Stage == fold.StageAllowed {
-			s.apply(&eventlog.CallStarted{Call: c.ID}, &eventlog.ToolReturned{Call: c.ID, Outcome: outcome, Content: eventlog.Text(results[c.ID])})
-		} else if c.Stage != fold.StageClosed {
-			s.apply(&eventlog.CallClosed{Call: c.ID, Outcome: eventlog.OutcomeRefused})
-		}
-	}
-	s.apply(&eventlog.TurnEnded{})
-	return strings.Join(verdicts, " ")
-}
-
-func (s *session) expect(want string, calls ...string) {
-	s.Helper()
-	if got := s.turn(calls...); got != want {
-		s.Errorf("turn %d %q: got %q, want %q (%+v)", s.state.Counts().Turns, calls, got, want, s.last.Ruling)
-	}
-}
-
-func denyWhen(condition string) string {
-	quoted, _ := json.Marshal(condition)
-	return fmt.Sprintf("default: allow\nrules: [{name: r, tool: probe*, when: %s, then: deny}]", quoted)
-}
 
 func TestTheFirstRuleWinsAndReadsNeedNone(t *testing.T) {
 	s := newSession(t, `
@@ -200,16 +106,13 @@ func TestBudgetsWarnOnceAndThenStop(t *testing.T) {
 }
 
 func TestAMissingPriceIsNotZero(t *testing.T) {
-	p := policy.MustParse("default: allow\nprices: {m: {input: 1, output: 2}}")
-	if cost, err := (*controls.Policy)(p).Cost("m", eventlog.Usage{Input: 1e6, Output: 1e6}); err != nil || cost.USD() != 3 {
+	p := mustParse(t, "default: allow\nprices: {m: {input: 1, output: 2}}")
+	if cost, err := p.Cost("m", eventlog.Usage{Input: 1e6, Output: 1e6}); err != nil || cost.USD() != 3 {
 		t.Errorf("got %v, %v", cost, err)
 	}
 	for model, usage := range map[string]eventlog.Usage{"m": {Input: 9, CacheWrite: 1}, "other": {Input: 9}} {
-		if cost, err := (*controls.Policy)(p).Cost(model, usage); err == nil {
+		if cost, err := p.Cost(model, usage); err == nil {
 			t.Errorf("%s: got %v", model, cost)
 		}
 	}
 }
-
-// folded gives a test the parts of a state that are not public.
-func folded(s *projector.State) *fold.State { return (*fold.State)(s) }

@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"reflect"
@@ -7,7 +7,6 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 func TestEarlierAnswersChangeNoJudgement(t *testing.T) {
@@ -30,7 +29,7 @@ func TestEarlierAnswersChangeNoJudgement(t *testing.T) {
 		"labels":    {`labels.tier != "gold"`, func(s *session, _ *fold.Call) { s.state.Labels()["tier"] = "tin" }, true},
 		"message":   {`last_user_message == "No."`, func(s *session, _ *fold.Call) { s.say("No.") }, true},
 		"arguments": {secret, func(_ *session, c *fold.Call) { c.Args = `{"path":"secret"}` }, true},
-		"policy":    {secret, func(s *session, _ *fold.Call) { s.policy = policy.MustParse(denyWhen("true")) }, true},
+		"policy":    {secret, func(s *session, _ *fold.Call) { s.policy = mustParse(t, denyWhen("true")) }, true},
 		"folder":    {secret, moveTo(eventlog.Folder{Path: "/work/secret"}), true},
 		"alias":     {secret, moveTo(eventlog.Folder{Path: "/work", Aliases: []string{"/work/secret"}}), true},
 		"shell":     {secret, moveTo(eventlog.Folder{Path: "/work", Current: "/work/secret"}), true},
@@ -45,17 +44,17 @@ func TestEarlierAnswersChangeNoJudgement(t *testing.T) {
 			reply := eventlog.Content{{Call: &eventlog.ToolCall{Tool: "pay", Args: "{}"}}, {Call: &eventlog.ToolCall{Tool: "probe", Args: `{"path":"x"}`}}}
 			s.apply(&eventlog.TurnBegan{Turn: 1}, &eventlog.ModelAsked{Request: 1}, &eventlog.ModelReplied{Request: 1, Content: reply},
 				&eventlog.ReplyCommitted{Calls: []string{pay, probe}})
-			s.rule((*controls.Policy)(s.policy).AtCall(folded(s.state), folded(s.state).Tally(), folded(s.state).Call(pay)))
+			s.rule(s.policy.AtCall(s.state, s.state.Tally(), s.state.Call(pay)))
 			// The first gate does not see the payment, which the second then does.
-			first := (*controls.Policy)(s.policy).AtCall(folded(s.state), folded(s.state).Tally(), folded(s.state).Call(probe))
-			s.apply(&eventlog.Ruled{Call: probe, Control: policy.ControlDefault, Verdict: eventlog.VerdictAllow})
+			first := s.policy.AtCall(s.state, s.state.Tally(), s.state.Call(probe))
+			s.apply(&eventlog.Ruled{Call: probe, Control: controls.ControlDefault, Verdict: eventlog.VerdictAllow})
 			s.now += 60e6
 			s.apply(&eventlog.CallStarted{Call: pay}, &eventlog.ToolReturned{Call: pay, Outcome: eventlog.OutcomeOK})
 
-			call := new(*folded(s.state).Call(probe))
+			call := new(*s.state.Call(probe))
 			c.change(s, call)
-			want := (*controls.Policy)(s.policy).AtStart(folded(s.state), folded(s.state).Tally(), call, folded(s.state).Siblings(call), nil)
-			got := (*controls.Policy)(s.policy).AtStart(folded(s.state), folded(s.state).Tally(), call, folded(s.state).Siblings(call), first.Answers)
+			want := s.policy.AtStart(s.state, s.state.Tally(), call, s.state.Siblings(call), nil)
+			got := s.policy.AtStart(s.state, s.state.Tally(), call, s.state.Siblings(call), first.Answers)
 			if !reflect.DeepEqual(got, want) || (got.Ruling != nil) != c.denied {
 				t.Errorf("got %+v with the answers and %+v without; want denied = %v", got.Ruling, want.Ruling, c.denied)
 			}

@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"strings"
@@ -6,22 +6,8 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
-
-func TestARetryNeedsALimit(t *testing.T) {
-	for retry, want := range map[string]string{
-		"{backoff: 1s}":             "retry.within: is required unless attempts is given",
-		"{attempts: 0, within: 1m}": "retry.attempts: want a number from 1",
-		"{within: 1m, backoff: 0s}": "retry.backoff: must be above zero",
-	} {
-		if _, err := policy.Parse([]byte("default: allow\nretry: " + retry)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", retry, err, want)
-		}
-	}
-}
 
 // failingUnder fails every request of a session that is decided by one version of the rules, and lists what follows each failure.
 func failingUnder(t *testing.T, version int, retry, fallback string, fault eventlog.Fault) string {
@@ -29,9 +15,9 @@ func failingUnder(t *testing.T, version int, retry, fallback string, fault event
 	s.apply(&eventlog.Claimed{Rules: version}, &eventlog.AgentChanged{Setup: eventlog.Setup{Model: "first", Fallback: fallback}})
 	var steps []string
 	for len(steps) < 6 && s.state.Ended() == nil {
-		decisions := runtime.Decide(folded(s.state), (*controls.Policy)(s.policy))
+		decisions := runtime.Decide(s.state, s.policy)
 		if len(decisions) == 0 {
-			s.now = folded(s.state).Deadline()
+			s.now = s.state.Deadline()
 			s.apply(&eventlog.Woke{})
 		}
 		for _, decision := range decisions {

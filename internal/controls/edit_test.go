@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"strings"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 func TestAnAmendmentIsMadeAgainOnAnotherPolicy(t *testing.T) {
@@ -26,11 +25,11 @@ func TestAnAmendmentIsMadeAgainOnAnotherPolicy(t *testing.T) {
 		if !strings.Contains(keys, "default") {
 			keys = "default: ask, " + keys
 		}
-		return policy.MustParse("{" + keys + "}").String()
+		return mustParse(t, "{"+keys+"}").String()
 	}
 	for name, c := range map[string]struct {
-		was, amended, agent, want, clashes string
-		copied                             bool
+		was, amended, agent, want, conflicts string
+		copied                               bool
 	}{
 		"other keys":          {"budget: {turns: 5}", "budget: {turns: 9}", "budget: {turns: 5, tokens: 7}", "budget: {turns: 9, tokens: 7}", "", false},
 		"a raised limit":      {"budget: {turns: 5}", "budget: {turns: 9}", "budget: {turns: 6}", "budget: {turns: 9}", "budget.turns", false},
@@ -67,9 +66,9 @@ func TestAnAmendmentIsMadeAgainOnAnotherPolicy(t *testing.T) {
 		"a copy that asks where the agent denies":    {"", rules("q:*:ask"), "default: deny", "default: deny", "", true},
 		"a copy that asks ahead of a denial by rule": {rules("n:pay:deny"), rules("q:*:ask n:pay:deny"), rules("n:pay:deny"), rules("n:pay:deny q:*:ask"), "", true},
 	} {
-		got, clashes, err := controls.Remake(text(c.agent), []fold.Amendment{{Was: text(c.was), Now: text(c.amended), Copied: c.copied}})
-		if err != nil || got != text(c.want) || strings.Join(clashes, " ") != c.clashes {
-			t.Errorf("%s: got %s with the clashes %q and the error %v\nwant %s", name, got, clashes, err, text(c.want))
+		got, conflicts, err := controls.ReapplyAmendments(text(c.agent), []fold.Amendment{{Was: text(c.was), Now: text(c.amended), Copied: c.copied}})
+		if err != nil || got != text(c.want) || strings.Join(conflicts, " ") != c.conflicts {
+			t.Errorf("%s: got %s with the conflicts %q and the error %v\nwant %s", name, got, conflicts, err, text(c.want))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
 )
 
 var (
@@ -242,14 +242,14 @@ func TestHasFileSeesWhatAGlobAimsAt(t *testing.T) {
 		{`has_file([args.key], "deploy/*")`, `put {"key":"/home/dev/ferry/deploy/x"}`, surely},
 	})
 	for _, condition := range []string{`has_file(reads, "[")`, `has_file(reads, ["a", "!"])`, `has_file("a", "a")`} {
-		if _, err := policy.Parse([]byte(denyWhen(condition))); err == nil {
+		if _, err := controls.Parse([]byte(denyWhen(condition))); err == nil {
 			t.Errorf("%s was accepted", condition)
 		}
 	}
 }
 
 func TestAnAncestorsPathsStartAtItsOwnFolder(t *testing.T) {
-	rules := policy.MustParse(`
+	rules := mustParse(t, `
 default: allow
 rules: [{name: r, when: 'writes.exists(f, f.startsWith("src/deploy/"))', then: deny}]
 drift: {scope: {write_paths: src, then: block}}`)

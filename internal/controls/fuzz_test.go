@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"fmt"
@@ -9,10 +9,26 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
-	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
+
+// whole uses many of the spellings that a file may have.
+const whole = `
+default: ask
+effects: {read: [get_*], idempotent: put_*}
+rules:
+  - name: no-push
+    tool: Bash
+    when: runs(command, "git push")
+    then: deny
+    message: "No \U0001F6AB"
+budget: {turns: 040, tool_calls: 0, tokens: 1_000_000, cost_usd: 2.5, time: 30m, warn_at: 0.8}
+prices: {gpt-4.1*: {input: 2, output: 0}}
+drift:
+  repeat: {count: 3, then: [remind, stop]}
+`
 
 // sections are short, so that a change to one often leaves it valid.
 var sections = []string{
@@ -33,17 +49,17 @@ var sections = []string{
 // FuzzParse requires that a policy which is accepted can be edited and run, and is the same once a session has stored it.
 func FuzzParse(f *testing.F) {
 	f.Add(whole)
-	f.Add(stored)
+	f.Add(mustParse(f, whole).String())
 	f.Add(policy.Shipped())
 	for _, section := range sections {
 		f.Add("default: allow\n" + section)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		p, err := policy.Parse([]byte(text))
+		p, err := controls.Parse([]byte(text))
 		if err != nil {
 			return
 		}
-		again, err := policy.Parse([]byte(p.String()))
+		again, err := controls.Parse([]byte(p.String()))
 		if err != nil || again.String() != p.String() {
 			t.Fatalf("the stored form %s reads back as %v, %v", p, again, err)
 		}
@@ -51,7 +67,7 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("the stored form %s decides otherwise (-file +stored):\n%s", p, diff)
 		}
 		for _, control := range p.Controls() {
-			if without, err := p.With(policy.Without(control)); err == nil && slices.Contains(without.Controls(), control) {
+			if without, err := p.With(controls.Without(control)); err == nil && slices.Contains(without.Controls(), control) {
 				t.Errorf("%s is still there in %s", control, without)
 			}
 		}
@@ -60,16 +76,16 @@ func FuzzParse(f *testing.F) {
 
 func TestTheFuzzersSeedsAreValid(t *testing.T) {
 	for _, section := range sections {
-		if made := decisionsUnder(t, policy.MustParse("default: allow\n"+section)); len(made) < 4 {
+		if made := decisionsUnder(t, mustParse(t, "default: allow\n"+section)); len(made) < 4 {
 			t.Errorf("under %s, a session comes only to %q", section, made)
 		}
 	}
 }
 
 // decisionsUnder takes a scripted session through some turns, and fails if the runtime's decisions do not fold or do not end.
-func decisionsUnder(t *testing.T, p *policy.Policy) (made []string) {
+func decisionsUnder(t *testing.T, p *controls.Policy) (made []string) {
 	const inputs, maxDecisions = 20, 1000
-	s := &session{T: t, state: projector.New("s"), now: 1e15}
+	s := &session{T: t, state: fold.New("s"), now: 1e15}
 	s.apply(&eventlog.Started{Setup: eventlog.Setup{Model: "scripted", Tools: []eventlog.ToolDef{{Name: "get"}, {Name: "put"}}}},
 		&eventlog.Claimed{Rules: runtime.RulesVersion})
 	due := []eventlog.Body{&eventlog.UserSpoke{Content: eventlog.Text("Yes.")}}
@@ -77,7 +93,7 @@ func decisionsUnder(t *testing.T, p *policy.Policy) (made []string) {
 		s.now += 1e6
 		s.apply(due[0])
 		due = due[1:]
-		for next := runtime.Decide(folded(s.state), (*controls.Policy)(p)); len(next) > 0; next = runtime.Decide(folded(s.state), (*controls.Policy)(p)) {
+		for next := runtime.Decide(s.state, p); len(next) > 0; next = runtime.Decide(s.state, p) {
 			for _, decision := range next {
 				s.apply(decision)
 				made, due = append(made, fmt.Sprintf("%s %+v", decision.Kind(), rulingOf(decision))), append(due, scriptedAnswers(decision)...)
@@ -144,7 +160,7 @@ func FuzzWhen(f *testing.F) {
 
 // verdictWhen is empty for a condition that is refused.
 func verdictWhen(t *testing.T, condition, args string) string {
-	if _, err := policy.Parse([]byte(denyWhen(condition))); err != nil {
+	if _, err := controls.Parse([]byte(denyWhen(condition))); err != nil {
 		return ""
 	}
 	s := newSession(t, denyWhen(condition))

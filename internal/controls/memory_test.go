@@ -1,4 +1,4 @@
-package policy_test
+package controls_test
 
 import (
 	"encoding/json"
@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/controls"
 )
 
 func denying(condition string) string {
@@ -80,7 +80,7 @@ func TestAConditionThatWouldTakeTooMuchMemoryToCompileIsRefused(t *testing.T) {
 		`args.?a` + strings.Repeat(`.optMap(s, s)`, 10) + `.hasValue()`:      "too long an expression",
 		strings.Repeat(`[].exists(a, `, 9) + `true` + strings.Repeat(`)`, 9): "more than 8 macros",
 	} {
-		if _, err := policy.Parse([]byte(denying(condition))); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := controls.Parse([]byte(denying(condition))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: the error is %v", condition, err)
 		}
 	}
