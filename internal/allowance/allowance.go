@@ -12,7 +12,7 @@ import (
 const (
 	// MinReply is the shortest limit that is put on a reply. OpenAI's Responses API takes none that is shorter.
 	MinReply = 16
-	// LongestReply is taken to be the maximum of a model that does not tell its own.
+	// LongestReply is the assumed maximum of a model that does not state its own.
 	LongestReply = 128_000
 	// framing allows for what a provider adds to a request unseen, such as its instructions on the use of tools.
 	framing = 600
@@ -41,11 +41,12 @@ type Call struct {
 	HourCache bool
 }
 
-// Least is what must be left for the call to be made. It pays for a guess that is short by half, and for the expected
-// reply, since a call that will be cut off is money wasted.
+// Least is what must be left in a budget for the call to be made. It allows for the guessed input being half again as
+// long, and for the expected reply, since a call that is cut off wastes money.
 func (c Call) Least(r Rates) int64 { return r.of(c.Input+c.Guessed/2, max(c.Output, MinReply)) }
 
-// Most is what the call takes at worst if its reply has at most so many tokens. It pays for the guess twice.
+// Most is the worst-case cost of the call if its reply has at most the given number of tokens. It counts the guessed
+// input twice.
 func (c Call) Most(r Rates, output int) int64 {
 	input := c.Input + c.Guessed
 	if c.Guessed > 0 && c.Guessed >= c.Input {
@@ -54,8 +55,8 @@ func (c Call) Most(r Rates, output int) int64 {
 	return r.of(input, int64(output))
 }
 
-// Limit is the longest reply that what is left pays for, or zero if output is free. What is left must be at
-// least [Call.Least].
+// Limit is the longest reply that the amount left pays for, or zero if output is free. left must be at least
+// [Call.Least].
 func (c Call) Limit(r Rates, left int64) int {
 	if r.Output <= 0 {
 		return 0
@@ -64,7 +65,7 @@ func (c Call) Limit(r Rates, left int64) int {
 	return int(min(max(paidFor, float64(c.Output), MinReply), math.MaxInt32))
 }
 
-// Lowest is the stricter of two limits on a reply, of which zero is none.
+// Lowest returns the lower of two limits, where zero means no limit.
 func Lowest(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // Longest is the most tokens that a reply can have, given the model's own maximum and a limit. Either may be zero.
@@ -74,13 +75,13 @@ func Longest(maximum, limit int) int { return Lowest(cmp.Or(maximum, LongestRepl
 // one of the model's own. A provider's count can fall a little short of the limit.
 func Reached(limit int, output int64) bool { return limit > 0 && output >= int64(limit-limit/10) }
 
-// Unreported is the output that a call is charged with if it reported none. That is our count of what was seen of
-// the reply and half again, or the longest reply before it if that is more, since a model may reason without showing it.
+// Unreported is the output to charge for a call that reported none. It is one and a half times what was seen of the
+// reply, or the longest earlier reply if that is more, since a model may reason without showing it.
 func Unreported(seen, longestSoFar int64, maximum, limit int) int64 {
 	return min(max(seen+seen/2, longestSoFar), int64(Longest(maximum, limit)))
 }
 
-// MaximumOf is the longest reply that a model gives by itself, or zero if it does not tell.
+// MaximumOf is the longest reply that a model can give, or zero if it does not say.
 func MaximumOf(model interface{ Name() string }) int {
 	if bounded, ok := model.(interface{ MaxOutput() int }); ok {
 		return max(bounded.MaxOutput(), 0)

@@ -15,8 +15,8 @@ func After(failures int, first time.Duration) time.Duration {
 	return min(wait, longest)
 }
 
-// Jittered keeps callers that failed together from coming back together. By the seed, it takes up to a quarter off a wait,
-// or adds as much to the wait that the provider asked for, which it never undercuts.
+// Jittered spreads out the retries of callers that failed together. Depending on the seed, it takes up to a quarter off
+// a wait, or adds as much to the wait that the provider asked for. The result is never shorter than asked.
 func Jittered(wait, asked time.Duration, seed byte) time.Duration {
 	return max(wait, asked+wait/4) - wait/4*time.Duration(seed)/256
 }

@@ -55,7 +55,7 @@ func Watch(files []string, call string) (ended func() (changed []string), err er
 		}
 	}
 	return func() (changed []string) {
-		mayGoOn := len(copies) > 0 && procmark.Running(call) != 0 // as a process that has left its session may
+		mayGoOn := len(copies) > 0 && procmark.Running(call) != 0 // a process that has detached itself may outlive the command
 		for _, saved := range copies {
 			if saved.differs() {
 				changed = append(changed, saved.of)
@@ -138,5 +138,5 @@ func foldersOf(file string) (folders []string) {
 	return folders
 }
 
-// read gives a file that is missing, or is no regular file, no content.
+// read returns a file's content, or nothing if it is missing or is not a regular file.
 func read(file string) []byte { return peek.File(file, maxSize) }

@@ -45,7 +45,7 @@ func copiesOf(file string) (copies []savedCopy) {
 	return copies
 }
 
-// differs is false of a copy that its runtime has removed meanwhile.
+// differs reports whether the file has changed since the copy was made. It reports false if the copy is gone.
 func (c savedCopy) differs() bool {
 	saved, err := os.ReadFile(c.path)
 	return err == nil && !bytes.Equal(saved, read(c.of))

@@ -9,7 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
-// pathNote lies among a file's copies, and holds its path.
+// pathNote is the name of a file beside the copies, which holds the path of the original.
 const pathNote = ".path"
 
 // inUse has the absolute paths of the files that this process has taken limits from, or has been told of.
@@ -29,7 +29,7 @@ func InUse() (files []string) {
 	return files
 }
 
-// Remember notes that files set some agent's limits, so that other agents which work beside them are kept from them too.
+// Remember records that files set some agent's limits, so that other agents that work nearby cannot change them either.
 // If the state folder cannot be written, only this process knows.
 func Remember(files ...string) {
 	for _, file := range files {
@@ -44,7 +44,7 @@ func Remember(files ...string) {
 	}
 }
 
-// Recall has the files that any process has remembered count as [InUse], if they still exist and pass the test.
+// Recall adds to [InUse] the files that any process has remembered, if they still exist and near accepts them.
 func Recall(near func(path string) bool) {
 	state, err := userdir.State()
 	if err != nil {

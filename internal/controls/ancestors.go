@@ -14,15 +14,16 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// A child is judged by its own policy and by each ancestor's rules, scope, budgets and limits on children. The strictest decides.
+// A child is judged by its own policy, and also by each ancestor's rules, scope, budgets and limits on children. The
+// strictest verdict decides.
 
 // maxCompiled is how many policies stay compiled. A log has many sessions, and few policies.
 const maxCompiled = 64
 
 var compiled, _ = lru.New[string, *Policy](maxCompiled) // it fails only for a size below 1
 
-// Recorded is [Parse] for the text that a session has stored. It remembers the latest few. An error is the recording's fault,
-// and so no [eventlog.ErrInvalid].
+// Recorded is like [Parse], for the text that a session has stored. It caches the most recent policies. An error means
+// that the recording is damaged, so it is not an [eventlog.ErrInvalid].
 func Recorded(text string) (*Policy, error) {
 	if p, ok := compiled.Get(text); ok {
 		return p, nil
@@ -40,7 +41,7 @@ func (p *Policy) policyOf(ancestor subject.Subject) (*Policy, error) {
 }
 
 func (p *Policy) readAncestor(session, recorded string) (*Policy, error) {
-	read := p.read
+	read := p.ancestorReader
 	if read == nil {
 		read = Recorded
 	}
@@ -48,22 +49,22 @@ func (p *Policy) readAncestor(session, recorded string) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the policy of session %s cannot be read: %w", session, err)
 	}
-	if p.todaysPrices {
+	if p.builtInPrices {
 		above = new(*above)
-		above.todaysPrices = true
+		above.builtInPrices = true
 	}
 	return above, nil
 }
 
-// askAncestors puts a question to each ancestor's policy, and lets an answer stand if it is stricter than the judgement so far.
-// Their warnings are left for them to give.
+// askAncestors calls ask with each ancestor's policy, and adopts a ruling that is stricter than the judgement so far.
+// It drops their warnings, which each ancestor gives in its own session.
 func (p *Policy) askAncestors(j *Judgement, s *fold.State, call string, ask func(*Policy, subject.Subject) Judgement) {
 	for ancestor := range subject.Ancestors(s) {
 		var theirs Judgement
 		if above, err := p.policyOf(ancestor); err == nil {
 			theirs = ask(above, ancestor)
 		} else {
-			theirs = Judgement{Lacks: []Lack{{ControlChildren, err.Error()}}, Blind: true}
+			theirs = Judgement{Lacks: []MissingData{{ControlChildren, err.Error()}}, Blind: true}
 			theirs.Ruling = &eventlog.Ruled{Call: call, Control: ControlChildren, Verdict: eventlog.VerdictStop, Reason: eventlog.StopPolicy, Message: err.Error()}
 		}
 		j.Lacks = append(j.Lacks, theirs.Lacks...)
@@ -80,7 +81,8 @@ func (p *Policy) askAncestors(j *Judgement, s *fold.State, call string, ask func
 	}
 }
 
-// askAlso has one request name each control that holds the call, so that a standing approval of one does not lift another.
+// askAlso adds a second control's reason to a request for approval. The request must name every control that holds the
+// call, so that a standing approval for one of them does not lift another.
 func askAlso(asked, also *eventlog.Ruled) {
 	asked.Undecided = asked.Undecided || also.Undecided
 	if also.Control != asked.Control || also.Message != asked.Message {
@@ -106,7 +108,7 @@ func (p *Policy) judgeAllRules(scope when.Scope, known *Answers) Judgement {
 
 // missingCounts names the ancestors' rules that count calls and cannot be checked. Under the first version of the
 // rules, a child did not record the calls of the children that worked beside it.
-func (p *Policy) missingCounts(s *fold.State, call *fold.Call) (lacks []Lack) {
+func (p *Policy) missingCounts(s *fold.State, call *fold.Call) (missing []MissingData) {
 	if s.Rules() != 1 {
 		return nil
 	}
@@ -117,11 +119,11 @@ func (p *Policy) missingCounts(s *fold.State, call *fold.Call) (lacks []Lack) {
 		}
 		for _, r := range above.file.Rules {
 			if r.condition.CountsCalls() && r.appliesTo(call.Tool) {
-				lacks = append(lacks, Lack{r.control, "the calls of the children that worked beside this one are not recorded"})
+				missing = append(missing, MissingData{r.control, "the calls of the children that worked beside this one are not recorded"})
 			}
 		}
 	}
-	return lacks
+	return missing
 }
 
 // judgeAncestorScope applies an ancestor's drift.scope to a child's call. Every new child would start again at the
@@ -132,9 +134,9 @@ func (p *Policy) judgeAncestorScope(ancestor subject.Subject, call *fold.Call) (
 		return j
 	}
 	step := slices.IndexFunc(scope.Then, func(v eventlog.Verdict) bool { return v != eventlog.VerdictRemind })
-	v := detectorInput{State: ancestor.State, subject: ancestor, policy: p, call: call}
-	if found := scope.finds(&v); found != "" && step >= 0 {
-		j.Ruling = p.correction(&v, controlScope, scope.Then[step], found)
+	in := detectorInput{State: ancestor.State, subject: ancestor, policy: p, call: call}
+	if found := scope.detect(&in); found != "" && step >= 0 {
+		j.Ruling = p.correction(&in, controlScope, scope.Then[step], found)
 	}
 	return j
 }

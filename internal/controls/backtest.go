@@ -9,33 +9,37 @@ import (
 
 // This file holds what only backtests ask of a policy.
 
-// InPlaceOf returns the policy as a backtest tries it on a session that ran under another, which may be nil. Budgets or
-// prices that are new, or a new retry, are judged as a live run would judge them today, and the session's own as they were judged then.
-// Likewise, only a changed policy takes built-in prices that the session did not record, and only a changed context such a window.
+// InPlaceOf returns the policy as a backtest applies it to a session that ran under own, which may be nil.
+//
+// A section that is the same in both policies is judged as it was when the session ran. If the budget, the prices or
+// the retry section differ, they are judged as a live run would judge them today. Built-in prices that the session did
+// not record are used only if the policies differ, and a built-in window only if their context sections do.
 func (p *Policy) InPlaceOf(own *Policy) *Policy {
 	same := func(a, b budget) bool {
 		a.limits, b.limits = nil, nil
 		return reflect.DeepEqual(a, b)
 	}
 	tried := *p
-	tried.todaysRules = own == nil || !same(p.file.Budget, own.file.Budget) || !reflect.DeepEqual(p.file.Prices, own.file.Prices)
-	tried.todaysRetry = own == nil || !reflect.DeepEqual(p.file.Retry, own.file.Retry)
-	tried.todaysPrices = own == nil || p.text != own.text
-	tried.todaysWindows = own == nil || !reflect.DeepEqual(p.file.Context, own.file.Context)
+	tried.currentRules = own == nil || !same(p.file.Budget, own.file.Budget) || !reflect.DeepEqual(p.file.Prices, own.file.Prices)
+	tried.currentRetry = own == nil || !reflect.DeepEqual(p.file.Retry, own.file.Retry)
+	tried.builtInPrices = own == nil || p.text != own.text
+	tried.builtInWindows = own == nil || !reflect.DeepEqual(p.file.Context, own.file.Context)
 	return &tried
 }
 
-// WithAncestors returns the policy as a backtest tries it: in a child, read says what stands for each ancestor's recorded policy.
+// WithAncestors returns a copy of the policy that, in a child, calls read to find the policy that stands in for each
+// ancestor's recorded one.
 func (p *Policy) WithAncestors(read func(recorded string) (*Policy, error)) *Policy {
 	reading := *p
-	reading.read = read
+	reading.ancestorReader = read
 	return &reading
 }
 
-// WithoutBudgets returns the policy as a backtest goes on with it after these are spent.
+// WithoutBudgets returns a copy of the policy that ignores the named budgets, in ancestors too. A backtest goes on with
+// it once it has reported that those budgets are spent.
 func (p *Policy) WithoutBudgets(budgets ...string) *Policy {
 	past := *p
-	past.read = func(recorded string) (*Policy, error) {
+	past.ancestorReader = func(recorded string) (*Policy, error) {
 		above, err := p.readAncestor("", recorded)
 		if err != nil {
 			return nil, err
@@ -46,14 +50,14 @@ func (p *Policy) WithoutBudgets(budgets ...string) *Policy {
 	return &past
 }
 
-// Used is what some sessions have used together, where no one state has all of it.
+// Used is the combined usage of several sessions that do not share one state, such as a transcript and its subagents.
 type Used struct {
 	Turns, ToolCalls int
 	Tokens           int64
 	Cost             eventlog.Money
 }
 
-// Exhausted returns a stop for each budget that has no room for one more reply, which makes so many tool calls.
+// Exhausted returns a stop for each budget that has no room for one more reply with the given number of tool calls.
 func (p *Policy) Exhausted(used Used, calls int) (stops []*eventlog.Ruled) {
 	for i := range p.file.Budget.limits {
 		l := &p.file.Budget.limits[i]

@@ -15,14 +15,14 @@ import (
 )
 
 type budget struct {
-	Turns           *int64   `json:"turns"`
-	TurnsPerMessage *int64   `json:"turns_per_message"`
-	Tokens          *int64   `json:"tokens"`
-	CostUSD         *float64 `json:"cost_usd"`
-	Time            span     `json:"time"`
-	ModelCalls      *int64   `json:"model_calls"`
-	ToolCalls       *int64   `json:"tool_calls"`
-	WarnAt          *float64 `json:"warn_at"`
+	Turns           *int64       `json:"turns"`
+	TurnsPerMessage *int64       `json:"turns_per_message"`
+	Tokens          *int64       `json:"tokens"`
+	CostUSD         *float64     `json:"cost_usd"`
+	Time            durationText `json:"time"`
+	ModelCalls      *int64       `json:"model_calls"`
+	ToolCalls       *int64       `json:"tool_calls"`
+	WarnAt          *float64     `json:"warn_at"`
 
 	limits []limit
 }
@@ -35,17 +35,17 @@ type gate int
 const (
 	beforeTurn gate = iota
 	beforeCall
-	beforeStart // of a call, once others of its reply have run
+	beforeStart // of a call, once other calls of its reply have run
 )
 
-// limit is one budget. Nothing more begins at its gate once what is used has reached max,
-// or once what is left cannot pay for the next request.
+// limit is one budget. It closes its gate once the amount used has reached max, or once what is left cannot pay for the
+// next request.
 type limit struct {
 	control string
 	gate    gate
 	reason  eventlog.StopReason
 	used    func(*budgetUsage) (used, next int64, err error)
-	rates   func(*budgetUsage) allowance.Rates // set for the budgets that a reply's length bears on
+	rates   func(*budgetUsage) allowance.Rates // set only for the budgets that the length of a reply affects
 	show    func(int64) string
 	max     int64
 }
@@ -61,19 +61,19 @@ func (b *budget) Check() error {
 	if b.WarnAt != nil && (*b.WarnAt <= 0 || *b.WarnAt >= 1) {
 		return strictyaml.InKey("warn_at", errors.New("want a fraction between 0 and 1, such as 0.8"))
 	}
-	b.add(b.Turns, limit{control: "turns", reason: eventlog.StopTurns, show: counting("turns"),
-		used: counted(func(r *budgetUsage) int { return r.Turns })})
-	b.add(b.TurnsPerMessage, limit{control: "turns_per_message", reason: eventlog.StopTurnsPerMessage, show: counting("turns"),
-		used: counted(func(r *budgetUsage) int { return r.subject.State.Counts().TurnsSinceMessage })})
-	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: counting("tokens"),
+	b.add(b.Turns, limit{control: "turns", reason: eventlog.StopTurns, show: showCount("turns"),
+		used: counted(func(u *budgetUsage) int { return u.Turns })})
+	b.add(b.TurnsPerMessage, limit{control: "turns_per_message", reason: eventlog.StopTurnsPerMessage, show: showCount("turns"),
+		used: counted(func(u *budgetUsage) int { return u.subject.State.Counts().TurnsSinceMessage })})
+	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: showCount("tokens"),
 		used: tokensUsed, rates: tokenRates})
-	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: dollars,
+	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: showDollars,
 		used: moneyUsed, rates: moneyRates})
-	b.add(nanoseconds, limit{control: "time", reason: eventlog.StopTime, show: duration, used: timeUsed})
-	b.add(b.ModelCalls, limit{control: "model_calls", reason: eventlog.StopModelCalls, show: counting("model calls"),
-		used: counted(func(r *budgetUsage) int { return r.ModelCalls })})
-	b.add(b.ToolCalls, limit{control: "tool_calls", gate: beforeCall, reason: eventlog.StopToolCalls, show: counting("tool calls"),
-		used: counted(func(r *budgetUsage) int { return r.ToolCalls })})
+	b.add(nanoseconds, limit{control: "time", reason: eventlog.StopTime, show: showDuration, used: timeUsed})
+	b.add(b.ModelCalls, limit{control: "model_calls", reason: eventlog.StopModelCalls, show: showCount("model calls"),
+		used: counted(func(u *budgetUsage) int { return u.ModelCalls })})
+	b.add(b.ToolCalls, limit{control: "tool_calls", gate: beforeCall, reason: eventlog.StopToolCalls, show: showCount("tool calls"),
+		used: counted(func(u *budgetUsage) int { return u.ToolCalls })})
 	return nil
 }
 
@@ -88,12 +88,14 @@ func (b *budget) limitsAt(at gate) bool {
 	return slices.ContainsFunc(b.limits, func(l limit) bool { return l.appliesAt(at) })
 }
 
-// appliesAt is true of time between the calls of a reply too, since each of them uses some.
+// appliesAt reports whether a limit is checked at a gate. The time budget is also checked between the calls of a reply,
+// since each of them takes time.
 func (l *limit) appliesAt(at gate) bool {
 	return l.gate == at || at == beforeStart && l.reason == eventlog.StopTime
 }
 
-// judgeBudgets asks the ancestors' first: where the session has the same, it is theirs that must be amended.
+// judgeBudgets checks the ancestors' budgets before the session's own. If both are spent, the ruling should name the
+// ancestor's, since that is the one that must be amended.
 func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at gate, call string) {
 	before, limitsOutput := j.Ruling, p.limitsOutput(s)
 	p.askAncestors(j, s, call, func(above *Policy, ancestor subject.Subject) (theirs Judgement) {
@@ -112,37 +114,37 @@ func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at
 	}
 }
 
-// judgeBudget stops at the first limit that is reached. A limit that cannot be measured cannot be
-// kept, so it stops the session too, unless another one does.
-func (p *Policy) judgeBudget(j *Judgement, r budgetUsage, at gate, call string) {
+// judgeBudget rules a stop at the first limit that is reached. A limit that cannot be measured cannot be enforced, so
+// it stops the session too, unless another limit does.
+func (p *Policy) judgeBudget(j *Judgement, u budgetUsage, at gate, call string) {
 	if !p.file.Budget.limitsAt(at) {
 		return
 	}
 	var unmeasured *eventlog.Ruled
-	r.policy, r.Charge = p, r.subject.Charged()
+	u.policy, u.Charge = p, u.subject.Charged()
 	for i := range p.file.Budget.limits {
 		l := &p.file.Budget.limits[i]
-		if !l.appliesAt(at) || r.subject.IsAncestor() && l.reason == eventlog.StopTurnsPerMessage {
+		if !l.appliesAt(at) || u.subject.IsAncestor() && l.reason == eventlog.StopTurnsPerMessage {
 			continue
 		}
-		used, next, err := l.used(&r)
+		used, next, err := l.used(&u)
 		switch {
 		case err != nil:
-			j.Lacks = append(j.Lacks, Lack{l.control, err.Error()})
+			j.Lacks = append(j.Lacks, MissingData{l.control, err.Error()})
 			unmeasured = l.ruling(call, eventlog.VerdictStop, "The budget cannot be kept: "+err.Error()+".")
 			continue
 		case used >= l.max:
 			j.Advice = nil
-			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+r.notRunYet(at)))
+			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+u.unstartedNote(at)))
 			return
 		case used+next > l.max:
 			j.Advice = nil
 			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+" The next turn would take about "+l.show(next)+"."))
 			return
-		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(r.tally):
+		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(u.tally):
 			j.add(l.ruling(call, eventlog.VerdictWarn, l.describe(used)))
 		}
-		j.Limit = LowerLimit(j.Limit, l.onOutput(&r, used))
+		j.Limit = LowerLimit(j.Limit, l.outputLimit(&u, used))
 	}
 	if unmeasured != nil {
 		j.Ruling, j.Blind = unmeasured, true
@@ -161,7 +163,8 @@ func (l *limit) describe(used int64) string {
 	return fmt.Sprintf("Used %s of a budget of %s.", l.show(used), l.show(l.max))
 }
 
-// warns does not wait for the fraction if the turn after the next could not be paid for, or the stop would come unannounced.
+// warns reports whether the fraction warn_at of a budget is used. It warns sooner if the turn after the next could not
+// be paid for, so that a stop never comes without a warning.
 func (l *limit) warns(at *float64, used, next int64) bool {
 	return at != nil && (float64(used)/float64(l.max) >= *at || used+2*next > l.max)
 }
@@ -173,10 +176,10 @@ func (l *limit) warned(tally *fold.Tally) bool {
 	return tally.Ever[l.control] > 0
 }
 
-func duration(n int64) string { return time.Duration(n).Round(time.Millisecond).String() }
+func showDuration(n int64) string { return time.Duration(n).Round(time.Millisecond).String() }
 
-func counting(units string) func(int64) string {
+func showCount(units string) func(int64) string {
 	return func(n int64) string { return phrase.Count(n, units) }
 }
 
-func dollars(n int64) string { return phrase.Dollars(eventlog.Money(n)) }
+func showDollars(n int64) string { return phrase.Dollars(eventlog.Money(n)) }

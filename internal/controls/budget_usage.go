@@ -12,7 +12,8 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// budgetUsage is what a session's budgets are charged with.
+// budgetUsage is what a subject's budgets are checked against. judgeBudget fills in the Charge and the policy, since
+// adding up the usage is wasted on a policy that has no budget at this gate.
 type budgetUsage struct {
 	eventlog.Charge
 	subject subject.Subject
@@ -22,13 +23,14 @@ type budgetUsage struct {
 	limitsOutput bool
 }
 
-// sharers is how many sessions may be drawing on the budgets at once, each of which is taken to do as this one does.
-func (r *budgetUsage) sharers() int64 { return int64(max(r.subject.Share(), 1)) }
+// concurrency is how many sessions may be drawing on the budgets at once. Each is assumed to use as much as this one.
+func (u *budgetUsage) concurrency() int64 { return int64(max(u.subject.Share(), 1)) }
 
-// notRunYet owns up to the calls that a budget has counted, and that will not run now that it stops their reply.
-func (r *budgetUsage) notRunYet(at gate) string {
+// unstartedNote explains a count that includes calls which were allowed, but will not run now that the budget stops
+// their reply.
+func (u *budgetUsage) unstartedNote(at gate) string {
 	waiting := 0
-	for i, batch := 0, r.subject.State.Batch(); i < len(batch) && at == beforeCall; i++ {
+	for i, batch := 0, u.subject.State.Batch(); i < len(batch) && at == beforeCall; i++ {
 		if c := &batch[i]; c.Ruling.Verdict.Admits() && c.Starts == 0 && !c.Finished() {
 			waiting++
 		}
@@ -40,15 +42,15 @@ func (r *budgetUsage) notRunYet(at gate) string {
 }
 
 func counted(count func(*budgetUsage) int) func(*budgetUsage) (int64, int64, error) {
-	return func(r *budgetUsage) (used, next int64, _ error) {
-		if r.sharers() > 1 {
-			next = r.sharers()
+	return func(u *budgetUsage) (used, next int64, _ error) {
+		if u.concurrency() > 1 {
+			next = u.concurrency()
 		}
-		return int64(count(r)), next, nil
+		return int64(count(u)), next, nil
 	}
 }
 
-// ExpectedCall takes the next request's reply to be as long as the average so far.
+// ExpectedCall estimates a session's next model call. It assumes that the reply is as long as the average so far.
 func ExpectedCall(s *fold.State) allowance.Call {
 	expected := allowance.Call{Input: int64(s.Estimate()), Guessed: int64(s.Guessed())}
 	if used, calls := s.Spend().Usage, s.Counts().ModelCalls; used != nil && calls > 0 {
@@ -57,61 +59,62 @@ func ExpectedCall(s *fold.State) allowance.Call {
 	return expected
 }
 
-// next is not guessed at for a transcript that has reported nothing yet, since it may lack the prompt and the tools.
-func (r *budgetUsage) next() (expected allowance.Call, guessed bool) {
-	if r.subject.State.Started().Origin != nil && r.subject.State.Spend().Usage == nil {
+// nextCall estimates the next model call. It reports false for a transcript that has reported no usage yet, since that
+// may lack the prompt and the tools.
+func (u *budgetUsage) nextCall() (expected allowance.Call, guessed bool) {
+	if u.subject.State.Started().Origin != nil && u.subject.State.Spend().Usage == nil {
 		return expected, false
 	}
-	expected = ExpectedCall(r.subject.State)
-	expected.Input = max(expected.Input-int64(r.tally.Spared), 0)
+	expected = ExpectedCall(u.subject.State)
+	expected.Input = max(expected.Input-int64(u.tally.Spared), 0)
 	expected.Guessed = min(expected.Guessed, expected.Input)
 	return expected, true
 }
 
-func tokensUsed(r *budgetUsage) (used, next int64, err error) {
-	usage, err := when.Usage(r.Charge)
-	expected, guessed := r.next()
+func tokensUsed(u *budgetUsage) (used, next int64, err error) {
+	usage, err := when.Usage(u.Charge)
+	expected, guessed := u.nextCall()
 	next = expected.Input + expected.Output
-	if guessed && r.limitsOutput {
+	if guessed && u.limitsOutput {
 		next = expected.Least(allowance.Tokens)
 	}
-	return usage.Total(), r.shared(next), err
+	return usage.Total(), u.forAll(next), err
 }
 
-func moneyUsed(r *budgetUsage) (used, next int64, err error) {
-	spent, err := r.policy.costOf(r.subject.State, r.Charge)
-	expected, guessed := r.next()
+func moneyUsed(u *budgetUsage) (used, next int64, err error) {
+	spent, err := u.policy.costOf(u.subject.State, u.Charge)
+	expected, guessed := u.nextCall()
 	if err != nil || !guessed {
 		return int64(spent), 0, err
 	}
 	usage := eventlog.Usage{Input: expected.Input, Output: expected.Output}
-	cost, err := r.policy.cost(eventlog.ModelUsage{Model: r.subject.State.Model(), Usage: usage, Listing: r.listing()}, usage.Input)
+	cost, err := u.policy.cost(eventlog.ModelUsage{Model: u.subject.State.Model(), Usage: usage, Listing: u.listing()}, usage.Input)
 	next = int64(cost)
-	if r.limitsOutput {
-		next = expected.Least(moneyRates(r))
+	if u.limitsOutput {
+		next = expected.Least(moneyRates(u))
 	}
-	return int64(spent), r.shared(next), err
+	return int64(spent), u.forAll(next), err
 }
 
-// shared is what all the sharers take, if each takes so much. It stops short of overflow.
-func (r *budgetUsage) shared(each int64) int64 {
-	return min(each, math.MaxInt64/4/r.sharers()) * r.sharers()
+// forAll multiplies one session's amount by the number of concurrent sessions, without overflowing.
+func (u *budgetUsage) forAll(each int64) int64 {
+	return min(each, math.MaxInt64/4/u.concurrency()) * u.concurrency()
 }
 
 func tokenRates(*budgetUsage) allowance.Rates { return allowance.Tokens }
 
-func moneyRates(r *budgetUsage) allowance.Rates {
-	expected, _ := r.next()
-	return r.policy.worstRates(r.subject.State.Model(), r.listing(), expected)
+func moneyRates(u *budgetUsage) allowance.Rates {
+	expected, _ := u.nextCall()
+	return u.policy.worstRates(u.subject.State.Model(), u.listing(), expected)
 }
 
-// listing is that of the model which is asked next.
-func (r *budgetUsage) listing() *eventlog.Listing {
-	return listing(r.subject.State, r.subject.State.Model(), r.policy.todaysPrices)
+// listing has the prices of the model that is asked next.
+func (u *budgetUsage) listing() *eventlog.Listing {
+	return listing(u.subject.State, u.subject.State.Model(), u.policy.builtInPrices)
 }
 
-func timeUsed(r *budgetUsage) (used, next int64, err error) {
-	worked, known := r.subject.Worked()
+func timeUsed(u *budgetUsage) (used, next int64, err error) {
+	worked, known := u.subject.Worked()
 	if !known {
 		return 0, 0, when.NoTimes
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// No policy allows more than these. They are part of the rules.
+// No policy may allow more than these. They are part of the rules: changing one changes what the runtime decides.
 const maxDepth, maxDescendants = 8, 10_000
 
 // ControlChildren lets a child start when no rule matches the call, since each call of the child's is judged anyway.
@@ -42,7 +42,7 @@ func (c *children) controls() (names []string) {
 	return names
 }
 
-// judge refuses a call that would start a child too many, or too far below the session whose policy this is.
+// judge denies a call that would start too many children, or a child too far below the subject.
 func (c *children) judge(of subject.Subject, call *fold.Call) (j Judgement) {
 	s := of.State
 	if !s.StartsChild(call) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/controls/window"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/strictyaml"
@@ -30,8 +31,8 @@ type memory struct {
 
 // These are part of the rules: changing one changes what the runtime decides.
 const (
-	usualKeep = 0.3
-	maxKeep   = 0.5
+	defaultKeep = 0.3
+	maxKeep     = 0.5
 	// maxOverflows is how often one turn's request is shortened for a provider that refuses it.
 	maxOverflows = 4
 	maxWindow    = 1_000_000_000
@@ -62,59 +63,58 @@ func (c *contextLimits) Check() error {
 
 func (m *memory) Check() error { return inRange("recall", valueOr(m.Recall, 1), 1, maxRecall) }
 
-// keeper also serves a policy that says nothing of the context, since drift and an operator can change that too.
-func (f *file) keeper() window.Keeper {
+// compactor is needed even if the policy has no context section, since a drift control or an operator can change the
+// context too.
+func (f *file) compactor() window.Compactor {
 	c := cmp.Or(f.Context, new(contextLimits))
-	return window.Keeper{
-		CompactAt: valueOr(c.CompactAt, 1), Keep: valueOr(c.Keep, usualKeep),
-		Strategy: c.Strategy, ForgetsCalls: f.readerOfCalls() == "", Scope: f.Drift.Scope.inWords(),
+	return window.Compactor{
+		CompactAt: valueOr(c.CompactAt, 1), Keep: valueOr(c.Keep, defaultKeep),
+		Strategy: c.Strategy, ForgetsCalls: f.ruleReadingCalls() == "", Scope: f.Drift.Scope.describe(),
 	}
 }
 
-// keeperFor is the keeper with the room that a session has.
-func (p *Policy) keeperFor(s *fold.State) *window.Keeper {
-	keeper, c := p.keeper, p.file.Context
-	if keeper.Strategy == "" {
-		return &keeper
+// compactorFor returns the policy's compactor, with the room that the session's model has.
+func (p *Policy) compactorFor(s *fold.State) *window.Compactor {
+	compactor, c := p.compactor, p.file.Context
+	if compactor.Strategy == "" {
+		return &compactor
 	}
 	server := s.ServerWindow(modelOfTurns(s))
-	if size := p.namedWindow(s); size > 0 {
+	if size := p.fullWindow(s); size > 0 {
 		reserve := int(valueOr(c.Reserve, 0))
-		if own := int(valueOr(cmp.Or(c.Window, c.DefaultWindow), 0)); size != own && reserve > size/2 { // It was meant for a larger model.
+		if own := int(valueOr(cmp.Or(c.Window, c.DefaultWindow), 0)); size != own && reserve > size/2 { // The reserve was meant for a larger model.
 			reserve = size / 4
 		}
-		keeper.Room, keeper.ServersOwn = size-reserve, size == server.Told || size == server.Learned
+		compactor.Room, compactor.SetByServer = size-reserve, size == server.Told || size == server.Learned
 	}
-	if room := least(keeper.Room, server.Longest); room != keeper.Room {
-		keeper.Room, keeper.ServersOwn = room, true
+	if room := allowance.Lowest(compactor.Room, server.Longest); room != compactor.Room {
+		compactor.Room, compactor.SetByServer = room, true
 	}
-	return &keeper
+	return &compactor
 }
 
 // Window is the context window that the policy keeps a session within, or zero if there is none. It is the policy's own,
 // else the one that the server or the built-in table lists for the model that takes the turns, and else the policy's
 // default. It is never more than the server has been found to take.
 func (p *Policy) Window(s *fold.State) int {
-	if p.keeper.Strategy == "" {
+	if p.compactor.Strategy == "" {
 		return 0
 	}
-	return least(p.namedWindow(s), s.ServerWindow(modelOfTurns(s)).Longest)
+	return allowance.Lowest(p.fullWindow(s), s.ServerWindow(modelOfTurns(s)).Longest)
 }
 
-// namedWindow is a window that holds the reply too, as opposed to a bound that is known only of requests.
-func (p *Policy) namedWindow(s *fold.State) int {
+// fullWindow is the size of the window that holds both the request and the reply, or zero if that is not known. It
+// ignores a bound that is known only for requests.
+func (p *Policy) fullWindow(s *fold.State) int {
 	c, model := p.file.Context, modelOfTurns(s)
 	server := s.ServerWindow(model)
 	size := cmp.Or(int(valueOr(c.Window, 0)), server.Told)
 	if size == 0 {
-		listed := cmp.Or(listing(s, model, p.todaysWindows), new(eventlog.Listing))
+		listed := cmp.Or(listing(s, model, p.builtInWindows), new(eventlog.Listing))
 		size = int(cmp.Or(listed.Window, valueOr(c.DefaultWindow, 0)))
 	}
-	return least(size, least(server.Told, server.Learned))
+	return allowance.Lowest(size, allowance.Lowest(server.Told, server.Learned))
 }
-
-// least is the smaller of two limits, where zero is none.
-func least(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 func modelOfTurns(s *fold.State) string {
 	if setup := s.Setup(); s.Attempts().Fallback && setup.Fallback != "" {
@@ -123,7 +123,8 @@ func modelOfTurns(s *fold.State) string {
 	return s.Setup().Model
 }
 
-// LacksWindow returns an error if the policy compacts at a point that depends on a window, and none is known.
+// LacksWindow returns an error if the policy compacts at a point that depends on the model's window, and the window is
+// not known.
 func (p *Policy) LacksWindow(s *fold.State) error {
 	if c := p.file.Context; c != nil && (c.Reserve != nil || c.CompactAt != nil) && !s.Setup().Program && p.Window(s) == 0 {
 		return fmt.Errorf("the window of model %q is not known", modelOfTurns(s))
@@ -138,42 +139,45 @@ func valueOr[T any](value *T, otherwise T) T {
 	return *value
 }
 
-// readerOfCalls names the first rule whose condition needs every earlier call, if one does.
-func (f *file) readerOfCalls() string {
+// ruleReadingCalls names the first rule whose condition needs every earlier call, if one does.
+func (f *file) ruleReadingCalls() string {
 	if i := slices.IndexFunc(f.Rules, func(r rule) bool { return r.condition.ReadsCalls() }); i >= 0 {
 		return f.Rules[i].control
 	}
 	return ""
 }
 
-// CanTakeOver returns an error if the policy cannot take over a session, since it needs what that has forgotten.
+// CanTakeOver returns an error if the policy cannot be applied to a session, because a rule needs earlier calls that
+// the session dropped when it was compacted.
 func (p *Policy) CanTakeOver(s *fold.State) error {
-	if _, whole := s.Ran(); !whole && p.file.readerOfCalls() != "" {
-		return fmt.Errorf("%s reads calls, which session %s stopped keeping when it was compacted; called and count still work", p.file.readerOfCalls(), s.Session())
+	if _, whole := s.Ran(); !whole && p.file.ruleReadingCalls() != "" {
+		return fmt.Errorf("%s reads calls, which session %s stopped keeping when it was compacted; called and count still work", p.file.ruleReadingCalls(), s.Session())
 	}
 	return nil
 }
 
-// Clips reports whether the policy may have the model shown only a part of a result.
+// Clips reports whether the policy may show the model only a part of a result.
 func (p *Policy) Clips() bool { return p.file.Context != nil }
 
 // GoalMessage is the message that states a goal, its criteria and its constraints to a model.
 func GoalMessage(goal string, criteria, constraints []string) string {
-	return window.Brief(goal, criteria, constraints)
+	return window.StateGoal(goal, criteria, constraints)
 }
 
-// AtStrike returns the decision that carries out an operator's strike, or nil if none is due.
-// The answer to an errand that was begun before it would bring back what is struck.
+// AtStrike returns the decision that carries out an operator's request to remove a message from the context, or nil if
+// none is due. A summary, handoff or review that is under way fails first, since its answer could bring the message
+// back.
 func (p *Policy) AtStrike(s *fold.State) eventlog.Decision {
-	strike := p.keeperFor(s).Strike(s)
+	strike := p.compactorFor(s).Strike(s)
 	if strike != nil && s.Errand() != nil {
-		return window.Fail(s, "An operator struck a message meanwhile.", true)
+		return window.FailAuxCall(s, "An operator struck a message meanwhile.", true)
 	}
 	return strike
 }
 
-// AtContext returns what is due before the next turn, or nothing if its request may be sent as it is. There is at most one
-// step of each control. The runtime takes the first, and asks again; a backtest, which can take none, wants them all.
+// AtContext returns what must be done to the context before the next turn, or nothing if the request may be sent as it
+// is. Each control contributes at most one step. The runtime takes the first step and asks again. A backtest cannot
+// take any, so it needs them all.
 func (p *Policy) AtContext(s *fold.State, tally *fold.Tally) (steps []eventlog.Decision) {
 	if s.Setup().Program {
 		return nil
@@ -187,30 +191,31 @@ func (p *Policy) AtContext(s *fold.State, tally *fold.Tally) (steps []eventlog.D
 		}
 	}
 	if r := p.file.Drift.Review; r.due(s) && s.Review().Turn != s.Counts().Turns && s.Correction() == nil { // before the evidence is compacted away
-		steps = append(steps, p.keeperFor(s).AskForReview(s, controlReview))
+		steps = append(steps, p.compactorFor(s).AskForReview(s, controlReview))
 	}
-	if step := p.keeperFor(s).Next(s, tally.Spared); step != nil {
+	if step := p.compactorFor(s).Next(s, tally.Spared); step != nil {
 		steps = append(steps, step)
 	}
 	return steps
 }
 
-// AtAnswer makes use of a model's answer to an errand, or says why it cannot.
-func (p *Policy) AtAnswer(s *fold.State) eventlog.Decision { return p.keeperFor(s).Conclude(s) }
+// AtAnswer turns a model's summary, handoff or review into a decision, or says why the answer cannot be used.
+func (p *Policy) AtAnswer(s *fold.State) eventlog.Decision { return p.compactorFor(s).UseAnswer(s) }
 
-// lastResort has a request summarized when all its time for retries has gone, since some servers answer a long one with
-// a 429 or a 500, or crash. In a real outage the summary fails too, and the context stays as it is.
-func (p *Policy) lastResort(s *fold.State) *eventlog.Retried {
+// summarizeAndRetry is the last resort once the time for retries has run out. Some servers answer a request that is too
+// long with a 429 or a 500, or crash, so it has the context summarized. In a real outage the summary fails too, and the
+// context stays as it is.
+func (p *Policy) summarizeAndRetry(s *fold.State) *eventlog.Retried {
 	failure, r := s.Failure(), p.file.Retry
-	if failure.Refused == 0 || !failure.Fault.Passes() || r == nil || r.Attempts != nil || !p.keeperFor(s).CanSummarize(s) {
+	if failure.Refused == 0 || !failure.Fault.Passes() || r == nil || r.Attempts != nil || !p.compactorFor(s).CanSummarize(s) {
 		return nil
 	}
 	return &eventlog.Retried{Control: window.Control, Shorter: true}
 }
 
-// atOverflow has a request that the provider found too long made again, which the next gate shortens first.
-func (p *Policy) atOverflow(s *fold.State) *eventlog.Retried {
-	if p.keeper.Strategy == "" || s.Errand() != nil || s.Pressure().Overflows > maxOverflows {
+// retryShorter retries a request that the provider found too long. [Policy.AtContext] shortens it first.
+func (p *Policy) retryShorter(s *fold.State) *eventlog.Retried {
+	if p.compactor.Strategy == "" || s.Errand() != nil || s.Pressure().Overflows > maxOverflows {
 		return nil
 	}
 	return &eventlog.Retried{Control: window.Control}

@@ -18,7 +18,7 @@
 // # Adding a control
 //
 // A new budget is a field of budget and a row in its Check method. A new drift control is a field of drift, a type
-// with a finds method, and a row in drift.detectors. A new name or function for conditions goes in package when.
+// with a detect method, and a row in drift.detectors. A new name or function for conditions goes in package when.
 // Anything else is a new section of the file:
 //
 //  1. Give it a file with a struct for its keys and a Check method, and add it as a field of the type file.

@@ -16,7 +16,8 @@ import (
 )
 
 type drift struct {
-	// Exempt tools are meant to be called again and again. No heuristic counts a pattern that has one in it.
+	// Exempt tools are meant to be called again and again, as for polling. No detector counts a pattern that includes
+	// one.
 	Exempt   patterns  `json:"exempt"`
 	Repeat   *repeat   `json:"repeat"`
 	Cycle    *cycle    `json:"cycle"`
@@ -28,97 +29,102 @@ type drift struct {
 
 const controlFailures, controlReview, controlScope = "drift.failures", "drift.review", "drift.scope"
 
-// detector is one drift control. finds says what is wrong, in words for the model, or nothing.
+// detector is one drift control. Its detect function says what is wrong in words for the model, or returns "".
 type detector struct {
 	control string
-	then    ladder
-	finds   func(*detectorInput) string
+	then    escalation
+	detect  func(*detectorInput) string
 }
 
-// detectorInput is what a detector looks at.
+// detectorInput is what a detector looks at: the session's state, and the call if one is being judged.
 type detectorInput struct {
 	*fold.State
 	subject subject.Subject
 	policy  *Policy
 	call    *fold.Call // nil before a turn
-	// starting is set when the call is judged again just before it starts, against its siblings too.
+	// starting is set when the call is judged again just before it starts. The other calls of its reply, which are its
+	// siblings, then count too.
 	starting bool
 	siblings []*fold.Call
-	// since is the turns that had been taken when the control last ruled, and sinceCall the call that it ruled on, if any.
+	// since is how many turns had been taken when the control last ruled. sinceCall is the call that it ruled on, if
+	// any.
 	since     int
 	sinceCall string
-	lacks     string
+	missing   string
 }
 
-func (v *detectorInput) exempt(tool string) bool { return v.policy.file.Drift.Exempt.match(tool) }
+func (in *detectorInput) exempt(tool string) bool { return in.policy.file.Drift.Exempt.match(tool) }
 
-// lacksContent keeps a detector that compares arguments and results from taking those that are missing to be equal.
-func (v *detectorInput) lacksContent() bool {
-	if when.LacksContent(v.State) {
-		v.lacks = string(when.NoContent)
+// lacksContent reports whether arguments or results are missing from the recording, and notes that if so. A detector
+// that compares them would otherwise find the missing ones equal.
+func (in *detectorInput) lacksContent() bool {
+	if when.LacksContent(in.State) {
+		in.missing = string(when.NoContent)
 	}
-	return v.lacks != ""
+	return in.missing != ""
 }
 
-// latestCalls goes back through the trail from its end, which for a call that is starting is its siblings.
-// The trail keeps a reply's order, so a later sibling that happened to run first breaks no pattern.
-func (v *detectorInput) latestCalls(yield func(fold.TrailCall) bool) {
-	for _, sibling := range slices.Backward(v.siblings) {
-		if sibling.Place < v.call.Place && !yield(sibling.Traced()) {
+// latestCalls yields the recent calls, newest first. For a call that is starting, these begin with the siblings that
+// come before it in the reply. A later sibling that happened to run first therefore breaks no pattern.
+func (in *detectorInput) latestCalls(yield func(fold.TrailCall) bool) {
+	for _, sibling := range slices.Backward(in.siblings) {
+		if sibling.Place < in.call.Place && !yield(sibling.Traced()) {
 			return
 		}
 	}
-	for _, t := range slices.Backward(v.Trail()) {
+	for _, t := range slices.Backward(in.Trail()) {
 		if !yield(t) {
 			return
 		}
 	}
 }
 
-// atStart is the detectors for a call that is about to start. A run of failures does not wait for the end of the reply,
-// unless its correction only speaks to the model, which cannot hear it before then. In a turn that is blocked already,
-// the model has been told that new reads will run.
-func (p *Policy) atStart(s *fold.State, tally *fold.Tally) []detector {
+// startDetectors returns the detectors for a call that is about to start. These include drift.failures, so that a run
+// of failures is stopped in the middle of a reply, with two exceptions. A correction that only speaks to the model
+// waits for the next turn, when the model can read it. And in a turn that is already blocked, the model has been told
+// that new reads will run.
+func (p *Policy) startDetectors(s *fold.State, tally *fold.Tally) []detector {
 	if f := p.file.Drift.Failures; f != nil && s.Barred() == nil {
 		if step := f.Then.next(tally, controlFailures); step != eventlog.VerdictRemind && step != eventlog.VerdictReplan {
-			return append(slices.Clip(p.atCall), detector{controlFailures, f.Then, f.finds})
+			return append(slices.Clip(p.callDetectors), detector{controlFailures, f.Then, f.detect})
 		}
 	}
-	return p.atCall
+	return p.callDetectors
 }
 
-// detectors are those that are asked about a call, and those that are asked before a turn, each in order.
+// detectors returns the detectors that judge a call, and those that are asked before a turn, each in order.
 func (d *drift) detectors() (atCall, atTurn []detector) {
 	if d.Scope != nil {
-		atCall = append(atCall, detector{controlScope, d.Scope.Then, d.Scope.finds})
+		atCall = append(atCall, detector{controlScope, d.Scope.Then, d.Scope.detect})
 	}
 	if d.Repeat != nil {
-		atCall = append(atCall, detector{"drift.repeat", d.Repeat.Then, d.Repeat.finds})
+		atCall = append(atCall, detector{"drift.repeat", d.Repeat.Then, d.Repeat.detect})
 	}
 	if d.Cycle != nil {
-		atCall = append(atCall, detector{"drift.cycle", d.Cycle.Then, d.Cycle.finds})
+		atCall = append(atCall, detector{"drift.cycle", d.Cycle.Then, d.Cycle.detect})
 	}
 	if d.Failures != nil {
-		atTurn = append(atTurn, detector{controlFailures, d.Failures.Then, d.Failures.finds})
+		atTurn = append(atTurn, detector{controlFailures, d.Failures.Then, d.Failures.detect})
 	}
 	if d.Stall != nil {
-		atTurn = append(atTurn, detector{"drift.stall", d.Stall.Then, d.Stall.finds})
+		atTurn = append(atTurn, detector{"drift.stall", d.Stall.Then, d.Stall.detect})
 	}
 	if d.Review != nil {
-		atTurn = append(atTurn, detector{controlReview, d.Review.Then, d.Review.finds})
+		atTurn = append(atTurn, detector{controlReview, d.Review.Then, d.Review.detect})
 	}
 	return atCall, atTurn
 }
 
-// ladder is what a control does at its first hit since the user spoke, at its second, and at its end, at every later one.
-type ladder []eventlog.Verdict
+// escalation lists a control's escalating actions: the first for its first hit since the user spoke, the second for the
+// second. The last one repeats.
+type escalation []eventlog.Verdict
 
 var corrections = []eventlog.Verdict{
 	eventlog.VerdictRemind, eventlog.VerdictReplan, eventlog.VerdictBlock, eventlog.VerdictRollback,
 	eventlog.VerdictCompact, eventlog.VerdictReset, eventlog.VerdictPause, eventlog.VerdictStop,
 }
 
-func (l ladder) valid() error {
+func (l escalation) valid() error {
 	if len(l) == 0 {
 		return strictyaml.InKey("then", errors.New("is required: a list such as [remind, block, stop]"))
 	}
@@ -130,7 +136,7 @@ func (l ladder) valid() error {
 	return nil
 }
 
-func (l ladder) next(tally *fold.Tally, control string) eventlog.Verdict {
+func (l escalation) next(tally *fold.Tally, control string) eventlog.Verdict {
 	return l[min(tally.SinceMessage[control], len(l)-1)]
 }
 
@@ -142,25 +148,25 @@ func inRange(key string, n, least, most int64) error {
 }
 
 // judgeDrift asks the detectors in turn, until one decides the gate.
-func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detector, v detectorInput) {
-	s, call := v.State, v.call
+func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detector, in detectorInput) {
+	s, call := in.State, in.call
 	for _, d := range detectors {
-		if call != nil && slices.Contains(call.RemindedBy, d.control) { // a call that is judged again climbs no further
+		if call != nil && slices.Contains(call.RemindedBy, d.control) { // judging a call again must not escalate
 			continue
 		}
-		if s.Setup().Program && d.control != controlScope { // code does not wander, but it too keeps to the scope
+		if s.Setup().Program && d.control != controlScope { // a program cannot drift, but it must keep to the scope
 			continue
 		}
-		v.subject, v.policy, v.lacks = subject.Self(s), p, ""
-		v.since, v.sinceCall = tally.Last[d.control], tally.LastCall[d.control]
-		found := d.finds(&v)
-		if v.lacks != "" {
-			j.Lacks = append(j.Lacks, Lack{d.control, v.lacks})
+		in.subject, in.policy, in.missing = subject.Self(s), p, ""
+		in.since, in.sinceCall = tally.Last[d.control], tally.LastCall[d.control]
+		found := d.detect(&in)
+		if in.missing != "" {
+			j.Lacks = append(j.Lacks, MissingData{d.control, in.missing})
 		}
 		if found == "" {
 			continue
 		}
-		ruled := p.correction(&v, d.control, d.then.next(tally, d.control), found)
+		ruled := p.correction(&in, d.control, d.then.next(tally, d.control), found)
 		j.add(ruled)
 		if !ruled.Advises() {
 			return
@@ -170,15 +176,15 @@ func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detecto
 
 const tryAnotherWay = "Try another way, or say what keeps you from going on."
 
-func (p *Policy) correction(v *detectorInput, control string, verdict eventlog.Verdict, found string) *eventlog.Ruled {
+func (p *Policy) correction(in *detectorInput, control string, verdict eventlog.Verdict, found string) *eventlog.Ruled {
 	r := &eventlog.Ruled{Control: control, Verdict: verdict, Message: found}
-	if v.call != nil {
-		r.Call = v.call.ID
+	if in.call != nil {
+		r.Call = in.call.ID
 	}
 	switch {
-	case v.call == nil || verdict == eventlog.VerdictRemind || verdict == eventlog.VerdictStop:
+	case in.call == nil || verdict == eventlog.VerdictRemind || verdict == eventlog.VerdictStop:
 	case verdict == eventlog.VerdictRollback || verdict == eventlog.VerdictReset: // the model will no longer see the call
-		r.Message += fmt.Sprintf(" That call, %s %.200s, was not run this time.", v.call.Tool, v.call.Args)
+		r.Message += fmt.Sprintf(" That call, %s %.200s, was not run this time.", in.call.Tool, in.call.Args)
 	default:
 		r.Message += " It was not run."
 	}
@@ -186,12 +192,12 @@ func (p *Policy) correction(v *detectorInput, control string, verdict eventlog.V
 	case eventlog.VerdictStop:
 		r.Reason = eventlog.StopDrift
 	case eventlog.VerdictRemind:
-		r.Message += " " + tryAnotherWay + "\n" + p.keeper.Reminder(v.State)
+		r.Message += " " + tryAnotherWay + "\n" + p.compactor.Reminder(in.State)
 	case eventlog.VerdictReplan:
 		r.Message += " Write a new plan, starting from what is confirmed, and make its first call in the same reply.\n" +
-			p.keeper.Reminder(v.State) + "\n" + window.Progress(v.State)
+			p.compactor.Reminder(in.State) + "\n" + window.Progress(in.State)
 	case eventlog.VerdictBlock:
-		if v.call == nil {
+		if in.call == nil {
 			r.Message += " In this turn, only reads that you have not made before will run."
 		}
 		r.Message += " " + tryAnotherWay
@@ -212,8 +218,8 @@ func (p *Policy) Bars(s *fold.State, call *fold.Call) bool {
 
 // review has a model judge the work against the goal.
 type review struct {
-	Every int64  `json:"every"`
-	Then  ladder `json:"then"`
+	Every int64      `json:"every"`
+	Then  escalation `json:"then"`
 }
 
 func (r *review) Check() error {
@@ -225,9 +231,9 @@ func (r *review) due(s *fold.State) bool {
 	return r != nil && turns > 0 && turns%r.Every == 0
 }
 
-func (r *review) finds(v *detectorInput) string {
-	latest, turns := v.Review(), v.Counts().Turns
-	if !r.due(v.State) || latest.Turn != turns || v.since == turns || latest.Verdict == nil || latest.Verdict.OnTrack {
+func (r *review) detect(in *detectorInput) string {
+	latest, turns := in.Review(), in.Counts().Turns
+	if !r.due(in.State) || latest.Turn != turns || in.since == turns || latest.Verdict == nil || latest.Verdict.OnTrack {
 		return ""
 	}
 	return strings.TrimSpace("A review found that the work has strayed from the goal. " + latest.Verdict.Reason)

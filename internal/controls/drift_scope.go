@@ -13,15 +13,15 @@ import (
 	"github.com/agentlog/agentlog/internal/controls/when"
 )
 
-// scope is what a task's calls may touch, and when. What it does not name is not limited.
+// scope limits which tools and files a task's calls may use, and until when. A key that is left out sets no limit.
 type scope struct {
-	Tools      patterns `json:"tools"`
-	Paths      places   `json:"paths"`
-	WritePaths places   `json:"write_paths"`
+	Tools      patterns  `json:"tools"`
+	Paths      locations `json:"paths"`
+	WritePaths locations `json:"write_paths"`
 	// Time runs from the session's start, whether or not it is working.
-	Time  span   `json:"time"`
-	Until moment `json:"until"`
-	Then  ladder `json:"then"`
+	Time  durationText `json:"time"`
+	Until timestamp    `json:"until"`
+	Then  escalation   `json:"then"`
 }
 
 func (s *scope) Check() error {
@@ -31,24 +31,24 @@ func (s *scope) Check() error {
 	return s.Then.valid()
 }
 
-func (s *scope) finds(v *detectorInput) string {
-	def, _ := v.Tool(v.call.Tool)
+func (s *scope) detect(in *detectorInput) string {
+	def, _ := in.Tool(in.call.Tool)
 	switch {
 	case def.Builtin != "" || def.Ends != "" && def.Effect == eventlog.EffectRead: // a task must be able to end
 		return ""
-	case s.Tools != nil && !s.Tools.match(v.call.Tool):
-		return "The tool " + v.call.Tool + " is outside the scope of this task. " + s.toolsInWords()
+	case s.Tools != nil && !s.Tools.match(in.call.Tool):
+		return "The tool " + in.call.Tool + " is outside the scope of this task. " + s.describeTools()
 	}
-	if found := s.strayPath(v); found != "" {
+	if found := s.pathOutside(in); found != "" {
 		return found
 	}
 	if s.Time == "" && s.Until == "" {
 		return ""
 	}
-	switch now := v.Now(); {
+	switch now := in.Now(); {
 	case now == 0:
-		v.lacks = string(when.NoTimes)
-	case s.Time != "" && now.Sub(v.subject.Began()).Duration() > s.Time.duration():
+		in.missing = string(when.NoTimes)
+	case s.Time != "" && now.Sub(in.subject.Began()).Duration() > s.Time.duration():
 		return fmt.Sprintf("This task was to take at most %s, and that has passed.", s.Time)
 	case s.Until != "" && now.Time().After(s.Until.time()):
 		return fmt.Sprintf("This task was to end by %s, and that has passed.", s.Until)
@@ -56,58 +56,58 @@ func (s *scope) finds(v *detectorInput) string {
 	return ""
 }
 
-func (s *scope) strayPath(v *detectorInput) string {
+func (s *scope) pathOutside(in *detectorInput) string {
 	if s.Paths == nil && s.WritePaths == nil {
 		return ""
 	}
-	call := when.Scope{Subject: v.subject, Call: v.call, Effect: v.policy.Effect(v.State, v.call.Tool)}
+	call := when.Scope{Subject: in.subject, Call: in.call, Effect: in.policy.Effect(in.State, in.call.Tool)}
 	touched, err := call.Touched()
 	named, namedErr := call.Paths()
 	err = cmp.Or(err, namedErr)
 	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
-		v.lacks = string(missing)
+		in.missing = string(missing)
 		return ""
 	} else if err != nil {
 		return fmt.Sprintf("It is not known whether the call's files are inside the scope of this task: %.200s.", err)
 	}
 	for _, f := range slices.Concat(named, touched) {
-		if f.Guessed { // such as linux/amd64, it may be no file at all
+		if f.Guessed { // an argument such as linux/amd64 may be no file at all
 			continue
 		}
-		if s.Paths != nil && !s.Paths.hold(f) {
-			return stray(f, "The path") + s.Paths.inWords("use")
+		if s.Paths != nil && !s.Paths.contain(f) {
+			return outsideMessage(f, "The path") + s.Paths.describe("use")
 		}
-		if f.Write && s.WritePaths != nil && !s.WritePaths.hold(f) {
-			return stray(f, "Changing") + s.WritePaths.inWords("change")
+		if f.Write && s.WritePaths != nil && !s.WritePaths.contain(f) {
+			return outsideMessage(f, "Changing") + s.WritePaths.describe("change")
 		}
 	}
 	return ""
 }
 
-func stray(f files.File, subject string) string {
+func outsideMessage(f files.File, subject string) string {
 	if f.Unknown {
 		return "The call names a file that is known only when it runs, and may be outside the scope of this task. Spell the path out. "
 	}
 	return fmt.Sprintf("%s %.200q is outside the scope of this task. ", subject, f.Path)
 }
 
-func (s *scope) inWords() (limits []string) {
+func (s *scope) describe() (limits []string) {
 	if s == nil {
 		return nil
 	}
 	if s.Tools != nil {
-		limits = append(limits, s.toolsInWords())
+		limits = append(limits, s.describeTools())
 	}
 	if s.Paths != nil {
-		limits = append(limits, s.Paths.inWords("use"))
+		limits = append(limits, s.Paths.describe("use"))
 	}
 	if s.WritePaths != nil {
-		limits = append(limits, s.WritePaths.inWords("change"))
+		limits = append(limits, s.WritePaths.describe("change"))
 	}
 	return limits
 }
 
-func (s *scope) toolsInWords() string { return "You may use these tools: " + listed(s.Tools) + "." }
+func (s *scope) describeTools() string { return "You may use these tools: " + listed(s.Tools) + "." }
 
 func listed[T ~string](items []T) string {
 	names := make([]string, len(items))
@@ -120,29 +120,29 @@ func listed[T ~string](items []T) string {
 // location is a file or a folder with all that is in it, or a glob of them.
 type location string
 
-type places []location
+type locations []location
 
 func (l location) Check() error { return files.CheckEntry(string(l)) }
 
-func (ps places) hold(f files.File) bool {
+func (ps locations) contain(f files.File) bool {
 	return slices.ContainsFunc(ps, func(l location) bool { return f.Within(string(l)) })
 }
 
-func (ps places) inWords(verb string) string {
+func (ps locations) describe(verb string) string {
 	return "You may " + verb + " these paths: " + listed(ps) + "."
 }
 
-// moment is a time as the file spells it.
-type moment string
+// timestamp is a point in time as the file spells it.
+type timestamp string
 
-func (m moment) Check() error {
+func (m timestamp) Check() error {
 	if _, err := time.Parse(time.RFC3339, string(m)); err != nil {
 		return fmt.Errorf("want a time with its zone, such as 2027-03-01T18:00:00Z, not %.40q", string(m))
 	}
 	return nil
 }
 
-func (m moment) time() time.Time {
+func (m timestamp) time() time.Time {
 	t, _ := time.Parse(time.RFC3339, string(m)) // it has been checked
 	return t
 }

@@ -91,7 +91,7 @@ func withoutLines(node *yaml.Node) *yaml.Node {
 	return &clone
 }
 
-// keys splits the path. A model's glob may hold dots, so after one only a known last key is split off.
+// keys splits the edit's path. The glob of a model may contain dots, so after one only a known last key is split off.
 func (e Edit) keys() []string {
 	for table, row := range map[string]reflect.Type{"prices": reflect.TypeFor[price](), "system.rates": reflect.TypeFor[modelRate]()} {
 		model, ok := strings.CutPrefix(e.path, table+".")
@@ -134,7 +134,8 @@ func (e Edit) apply(node *yaml.Node) error {
 	return nil
 }
 
-// find returns the indexes of a mapping's key and value, or twice that of the rule with that name, or -1.
+// find returns the indexes of a key and of its value in a mapping. In the list of rules, both are the index of the rule
+// with that name. They are -1 if there is no match.
 func find(node *yaml.Node, key string) (first, value int) {
 	if i := strictyaml.Index(node, key); i >= 0 {
 		return i, i + 1

@@ -15,8 +15,8 @@ import (
 	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
-// file is the policy file. Its JSON names are the file's keys, in YAML too.
-// A type with a check method is checked, and compiled, as soon as it has been read.
+// file is the policy file. Its JSON names are the file's keys, in YAML too. A value whose type has a Check method is
+// checked, and compiled, as soon as it has been read.
 type file struct {
 	Default  eventlog.Verdict `json:"default"`
 	Effects  effects          `json:"effects"`
@@ -62,7 +62,7 @@ func (f *file) Check() error {
 	return oneOf("default", f.Default, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny)
 }
 
-// dropEmpty takes a section from which every control has been removed for one that is not there.
+// dropEmpty removes the sections that have no control left in them.
 func (f *file) dropEmpty() {
 	if len(f.System.controls()) == 0 {
 		f.System = nil
@@ -81,13 +81,13 @@ type effects struct {
 }
 
 type approval struct {
-	Timeout span `json:"timeout"`
+	Timeout durationText `json:"timeout"`
 }
 
-// span is a length of time as the file spells it, such as 90s. The empty span is not set.
-type span string
+// durationText is a length of time as the file spells it, such as 90s. It is empty if it is not set.
+type durationText string
 
-func (s span) Check() error {
+func (s durationText) Check() error {
 	const longest = 100 * 365 * 24 * time.Hour
 	if d, err := time.ParseDuration(string(s)); err != nil || d < 0 || d > longest {
 		return fmt.Errorf("want a duration such as 90s, 30m or 2h, not %.40q", string(s))
@@ -95,7 +95,7 @@ func (s span) Check() error {
 	return nil
 }
 
-func (s span) duration() time.Duration {
+func (s durationText) duration() time.Duration {
 	d, _ := time.ParseDuration(string(s)) // it has been checked
 	return d
 }

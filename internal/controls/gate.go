@@ -15,33 +15,34 @@ type Judgement struct {
 	Advice []*eventlog.Ruled
 	// Ruling decides the gate. It is nil for a turn that may begin.
 	Ruling *eventlog.Ruled
-	// Lacks is what the controls needed and the session has not recorded.
-	Lacks []Lack
-	// Blind is set when Ruling only fails safe because of such a lack.
+	// Lacks lists the data that the controls needed and the session has not recorded.
+	Lacks []MissingData
+	// Blind is set if Ruling holds the session back only because such data is missing.
 	Blind bool
 	// Waits is set, and nothing else is, if a call cannot be judged until the others of its reply have finished.
 	Waits bool
 	// Limit is how long a reply the budgets can pay for, at a gate before a model call.
 	Limit eventlog.OutputLimit
-	// Answers is what [Policy.AtCall] has found out, and [Policy.AtStart] need not find out again.
+	// Answers caches what the rules said in [Policy.AtCall], for [Policy.AtStart] to reuse.
 	Answers Answers
 }
 
-// Lack is something that a control needs to know.
-type Lack struct {
+// MissingData is something that a control needs to know, and the session has not recorded.
+type MissingData struct {
 	Control string
 	What    string
 }
 
-// AtTurn asks the controls whether the next turn, or an errand before it, may begin.
-// The tally is the state's own, except in a backtest.
+// AtTurn asks the controls whether the next turn may begin, or a summary, handoff or review before it. The tally counts
+// each control's earlier rulings. It is the state's own, except in a backtest, which keeps one for the policy that it
+// tries.
 func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
 	if s.Setup().Program {
 		return j
 	}
 	p.judgeBudgets(&j, s, tally, beforeTurn, "")
 	if j.Ruling == nil {
-		p.judgeDrift(&j, tally, p.atTurn, detectorInput{State: s})
+		p.judgeDrift(&j, tally, p.turnDetectors, detectorInput{State: s})
 	}
 	if j.Ruling == nil && s.MustRecheck() {
 		message := "The work was interrupted here. Before you rely on them, check these again:\n- " + strings.Join(s.Progress().Recheck, "\n- ")
@@ -50,8 +51,8 @@ func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
 	return j
 }
 
-// AtCall asks the controls about the next call of a batch. A call that the rules let through
-// may still be kept back by a drift control, by the limits on children, and then by a budget.
+// AtCall judges the next call of a reply. The rules are asked first. A call that they let through may still be held
+// back by a drift control, then by the limits on children, and then by a budget.
 func (p *Policy) AtCall(s *fold.State, tally *fold.Tally, call *fold.Call) Judgement {
 	var answers Answers
 	j := p.judgeRulesAndDrift(tally, when.Scope{Subject: subject.Self(s), Call: call}, &answers)
@@ -73,9 +74,9 @@ func (p *Policy) judgeRulesAndDrift(tally *fold.Tally, scope when.Scope, known *
 	s, call := scope.State, scope.Call
 	j := p.judgeAllRules(scope, known)
 	if j.Ruling.Verdict.Admits() {
-		detectors := p.atCall
+		detectors := p.callDetectors
 		if scope.Starting {
-			detectors = p.atStart(s, tally)
+			detectors = p.startDetectors(s, tally)
 		}
 		p.judgeDrift(&j, tally, detectors, detectorInput{State: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
 		p.askAncestors(&j, s, call.ID, func(above *Policy, ancestor subject.Subject) Judgement {
@@ -88,7 +89,7 @@ func (p *Policy) judgeRulesAndDrift(tally *fold.Tally, scope when.Scope, known *
 // finish completes the judgement of a call, once every control has been asked.
 func (p *Policy) finish(j *Judgement, s *fold.State) {
 	if !j.Ruling.Verdict.Admits() {
-		j.Advice = nil // it was about a call that runs
+		j.Advice = nil // advice is only for a call that runs
 	}
 	if j.Ruling.Verdict == eventlog.VerdictAsk {
 		j.Ruling.Until = p.ApprovalLapses(s)

@@ -17,3 +17,8 @@ func RunsCommand(call eventlog.ToolCall) bool { return toolcall.HasCommand(call.
 func Remake(agentPolicy string, amendments []fold.Amendment) (string, []string, error) {
 	return ReapplyAmendments(agentPolicy, amendments)
 }
+
+// Lack has been renamed.
+//
+//go:fix inline
+type Lack = MissingData

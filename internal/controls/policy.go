@@ -16,16 +16,16 @@ const MaxFileSize = 1 << 20
 
 // Policy is a checked and compiled policy file. It is immutable, and safe for concurrent use.
 type Policy struct {
-	file           file
-	text           string
-	keeper         window.Keeper
-	system         *System
-	atCall, atTurn []detector
-	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
-	todaysRetry    bool                          // whichever rules a session was retried under
-	todaysRules    bool                          // whichever rules a session was recorded under
-	// todaysPrices and todaysWindows let the built-in listings stand in for those that a session has not recorded.
-	todaysPrices, todaysWindows bool
+	file                         file
+	text                         string
+	compactor                    window.Compactor
+	system                       *System
+	callDetectors, turnDetectors []detector
+	ancestorReader               func(string) (*Policy, error) // replaces Recorded in a backtest
+	currentRetry                 bool                          // use today's rules for retries, whatever the session ran under
+	currentRules                 bool                          // likewise for budgets
+	// builtInPrices and builtInWindows let the built-in table supply what a session has not recorded.
+	builtInPrices, builtInWindows bool
 }
 
 // Parse reads a policy in YAML or JSON. An error is an [eventlog.ErrInvalid].
@@ -58,8 +58,8 @@ func compile(root *yaml.Node) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.text, p.keeper, p.system = string(text), p.file.keeper(), p.file.System.compile()
-	p.atCall, p.atTurn = p.file.Drift.detectors()
+	p.text, p.compactor, p.system = string(text), p.file.compactor(), p.file.System.compile()
+	p.callDetectors, p.turnDetectors = p.file.Drift.detectors()
 	return p, nil
 }
 
@@ -86,10 +86,10 @@ func (p *Policy) Controls() []string {
 	for _, l := range p.file.Budget.limits {
 		names = append(names, l.control)
 	}
-	for _, d := range slices.Concat(p.atCall, p.atTurn) {
+	for _, d := range slices.Concat(p.callDetectors, p.turnDetectors) {
 		names = append(names, d.control)
 	}
-	if p.keeper.Strategy != "" {
+	if p.compactor.Strategy != "" {
 		names = append(names, window.Control)
 	}
 	if c := p.file.Context; c != nil && c.Clip != nil {
@@ -111,12 +111,12 @@ func (p *Policy) Controls() []string {
 // LimitsTurns reports whether any control is asked before a turn.
 func (p *Policy) LimitsTurns() bool {
 	f := &p.file
-	return f.Budget.limitsAt(beforeTurn) || len(p.atTurn) > 0 || f.Context != nil || f.Memory != nil
+	return f.Budget.limitsAt(beforeTurn) || len(p.turnDetectors) > 0 || f.Context != nil || f.Memory != nil
 }
 
 // LimitsCalls reports whether any control could do other than allow a call.
 func (p *Policy) LimitsCalls() bool {
 	f := &p.file
-	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || len(p.atCall) > 0 || f.Drift.Failures != nil || f.Drift.Stall != nil ||
+	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || len(p.callDetectors) > 0 || f.Drift.Failures != nil || f.Drift.Stall != nil ||
 		f.Budget.limitsAt(beforeCall) || f.Children != children{}
 }

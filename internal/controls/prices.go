@@ -43,16 +43,17 @@ func (p *price) rates() pricing.Rates {
 // ErrNoPrice means that neither a policy nor the built-in prices have a price that is needed.
 var ErrNoPrice = errors.New("a price is missing")
 
-// unpriced is worded only when it is read, since every call of an unknown model meets it. Stored rulings have its words.
-type unpriced struct{ what, model string }
+// noPriceError formats its message lazily, since every call of an unknown model produces one. Stored rulings quote the
+// message, so it must not change.
+type noPriceError struct{ what, model string }
 
-func (u unpriced) Error() string {
+func (u noPriceError) Error() string {
 	return fmt.Sprintf("the policy has no %s for model %q", u.what, u.model)
 }
-func (unpriced) Unwrap() error { return ErrNoPrice }
+func (noPriceError) Unwrap() error { return ErrNoPrice }
 
-// listing is what a session's controls know of a model. A live run and an exact replay go only by what the session has
-// recorded. A backtest of something new takes the built-in listing for the rest.
+// listing returns a model's prices and window. A live run and an exact replay use only what the session has recorded. A
+// backtest of a changed policy sets builtIn, to fall back on the built-in table.
 func listing(s *fold.State, model string, builtIn bool) *eventlog.Listing {
 	if recorded := s.Listing(model); recorded != nil || !builtIn {
 		return recorded
@@ -60,14 +61,14 @@ func listing(s *fold.State, model string, builtIn bool) *eventlog.Listing {
 	return pricing.LookUp(model)
 }
 
-// costOf goes by this policy's prices first, and not by the cost that was recorded, so that a backtest can try others.
+// costOf prices a charge by this policy first, and ignores the recorded cost, so that a backtest can try other prices.
 func (p *Policy) costOf(s *fold.State, charged eventlog.Charge) (total eventlog.Money, err error) {
 	if charged.Unmetered > 0 {
 		return 0, when.NoUsage
 	}
 	for _, used := range charged.Usage {
 		if used.Listing == nil {
-			used.Listing = listing(s, used.Model, p.todaysPrices)
+			used.Listing = listing(s, used.Model, p.builtInPrices)
 		}
 		cost, err := p.cost(used, 0)
 		if err != nil {
@@ -78,12 +79,13 @@ func (p *Policy) costOf(s *fold.State, charged eventlog.Charge) (total eventlog.
 	return total, nil
 }
 
-// cost prices usage by the policy, and else by its listing. prompt is the size of a single request, or zero for a sum.
+// cost prices usage by the policy, or else by its listing. prompt is the size of a single request, or zero if the usage
+// is the sum of several.
 func (p *Policy) cost(used eventlog.ModelUsage, prompt int64) (eventlog.Money, error) {
 	own, found := p.file.Prices.lookUp(used.Model)
 	switch {
 	case !found && used.Listing == nil:
-		return 0, unpriced{"prices", used.Model}
+		return 0, noPriceError{"prices", used.Model}
 	case !found:
 		var long eventlog.Usage
 		for _, part := range used.Long {
@@ -93,9 +95,9 @@ func (p *Policy) cost(used eventlog.ModelUsage, prompt int64) (eventlog.Money, e
 		}
 		return pricing.RatesOf(used.Listing, prompt).Cost(used.Beyond(long)) + pricing.RatesOf(used.Listing, long.Input).Cost(long), nil
 	case own.CacheRead == nil && used.CacheRead > 0:
-		return 0, unpriced{"cache_read price", used.Model}
+		return 0, noPriceError{"cache_read price", used.Model}
 	case own.CacheWrite == nil && used.CacheWrite > used.CacheWrite1h:
-		return 0, unpriced{"cache_write price", used.Model}
+		return 0, noPriceError{"cache_write price", used.Model}
 	}
 	return own.rates().Cost(used.Usage), nil
 }
@@ -105,8 +107,8 @@ func (p *Policy) Cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 	return p.cost(eventlog.ModelUsage{Model: model, Usage: u, Listing: pricing.LookUp(model)}, u.Input)
 }
 
-// CostOfReply prices each pass of a reply that has usage. Where the policy has no price it takes the pass's listing, and
-// for the reply's own model the listing that is given, which may be nil. An error is an [ErrNoPrice].
+// CostOfReply adds up the cost of each model that worked on a reply. Where the policy has no price, it uses the listing
+// in the reply, or for the reply's own model the listing own, which may be nil. An error is an [ErrNoPrice].
 func (p *Policy) CostOfReply(reply *eventlog.ModelReplied, own *eventlog.Listing) (total eventlog.Money, err error) {
 	for used := range reply.Uses() {
 		if used.Model == reply.Model {
@@ -145,7 +147,7 @@ func (p *Policy) worstRates(model string, listed *eventlog.Listing, call allowan
 	return allowance.Rates{Input: min(input, maxDollars) * perToken, Output: min(rates.Output, maxDollars) * perToken}
 }
 
-// lookUp takes the matching glob that spells out the most, since a JSON object has no order to go by.
+// lookUp takes the most specific glob that matches, since a JSON object has no order to go by.
 func (ps prices) lookUp(model string) (price, bool) {
 	spelled := func(g pattern) int { return 2*len(g) - 3*strings.Count(string(g), "*") }
 	var best pattern

@@ -13,27 +13,27 @@ import (
 
 const controlRetry = "retry"
 
-// retry is what to do about a passing fault of the model's. A model is given up at the first of its two limits.
+// retry says what to do about a model's transient errors. A model is given up as soon as Attempts or Within runs out.
 type retry struct {
-	Attempts *int64   `json:"attempts"` // of each model in one turn, the first among them
-	Within   span     `json:"within"`
-	Backoff  span     `json:"backoff"`
-	Breaker  *breaker `json:"breaker"`
+	Attempts *int64       `json:"attempts"` // of each model in one turn, including the first
+	Within   durationText `json:"within"`
+	Backoff  durationText `json:"backoff"`
+	Breaker  *breaker     `json:"breaker"`
 }
 
 type breaker struct {
-	Failures int64 `json:"failures"`
-	Cooldown span  `json:"cooldown"`
+	Failures int64        `json:"failures"`
+	Cooldown durationText `json:"cooldown"`
 }
 
 // These are part of the rules: changing one changes what the runtime decides.
 const (
-	// longestWait is the most that a provider may ask for. It is not worth waiting for one that asks for more.
+	// longestWait is the longest wait that a provider may ask for. One that asks for more is given up.
 	longestWait = time.Hour
 	maxAttempts = 1000
-	// fallbackAfter is how long the first model has a turn to itself once it has failed.
+	// fallbackAfter is how long the first model is retried before the fallback is tried.
 	fallbackAfter = 10 * time.Second
-	// neverReachedWithin is how long a server that was never there is tried, unless the policy sets a number of attempts.
+	// neverReachedWithin is how long a server that has never answered is tried, unless the policy sets attempts.
 	neverReachedWithin = 3 * time.Second
 )
 
@@ -65,7 +65,8 @@ func (b *breaker) Check() error {
 	return nil
 }
 
-// Breaker says after how many passing faults in a row a model is left alone, and for how long. Zero is never.
+// Breaker says after how many transient errors in a row a model is not called, and for how long. Zero failures means
+// that there is no breaker.
 func (p *Policy) Breaker() (failures int, cooldown time.Duration) {
 	if r := p.file.Retry; r != nil && r.Breaker != nil {
 		return int(r.Breaker.Failures), r.Breaker.Cooldown.duration()
@@ -77,17 +78,17 @@ func (p *Policy) Breaker() (failures int, cooldown time.Duration) {
 func (p *Policy) AtFailure(s *fold.State) *eventlog.Retried {
 	fault := s.Failure().Fault
 	if fault == eventlog.FaultTooLong || fault == eventlog.FaultRequest && s.Failure().Refused > 0 {
-		return p.atOverflow(s)
+		return p.retryShorter(s)
 	}
-	if r := p.file.Retry; s.Rules() == 1 && !p.todaysRetry && (r == nil || r.Attempts != nil) {
+	if r := p.file.Retry; s.Rules() == 1 && !p.currentRetry && (r == nil || r.Attempts != nil) {
 		return r.underFirstRules(s)
 	}
 	// A fallback that cannot work, as with a wrong key or name, is no reason to give up on a first model that is only busy.
 	if fault.Passes() || s.Attempts().Fallback {
-		if again := p.file.Retry.again(s); again != nil {
+		if again := p.file.Retry.schedule(s); again != nil {
 			return again
 		}
-		return p.lastResort(s)
+		return p.summarizeAndRetry(s)
 	}
 	return nil
 }

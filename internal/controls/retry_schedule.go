@@ -13,9 +13,10 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// again gives the turn to whichever model is due first. The fallback is due once the first model has had its short while.
-// Jitter moves only the time and never the choice, so that a masked copy, whose hashes differ, is decided alike.
-func (r *retry) again(s *fold.State) *eventlog.Retried {
+// schedule plans the next attempt, on whichever model is due first. The fallback is first due after fallbackAfter.
+// Jitter changes only the time and never the choice of model, so that a masked copy of the session, whose hashes
+// differ, is decided in the same way.
+func (r *retry) schedule(s *fold.State) *eventlog.Retried {
 	attempts, now := attemptsOf(s), s.Latest()
 	next, other := r.next(attempts.Streak, now), r.next(attempts.Other, now)
 	retried := &eventlog.Retried{Control: controlRetry}
@@ -29,14 +30,15 @@ func (r *retry) again(s *fold.State) *eventlog.Retried {
 	case next == nil:
 		return nil
 	}
-	retried.Until, retried.GivesUp = max(next.jittered(s.Head().Hash[0]), now), next.deadline // the chain is a seed that is recorded
+	retried.Until, retried.GivesUp = max(next.jittered(s.Head().Hash[0]), now), next.deadline // the hash is a seed that replays
 	if other != nil {
 		retried.GivesUp = max(retried.GivesUp, other.deadline)
 	}
 	return retried
 }
 
-// attemptsOf makes sure that the failure in hand is counted. A change of agent during a pause forgets all attempts.
+// attemptsOf returns the session's attempts, and makes sure that they include the current failure. A change of agent
+// during a pause resets them.
 func attemptsOf(s *fold.State) fold.Attempts {
 	attempts := s.Attempts()
 	if attempts.Last == nil {
@@ -45,7 +47,7 @@ func attemptsOf(s *fold.State) fold.Attempts {
 	return attempts
 }
 
-// attempt is the next that one model is to get.
+// attempt is the next try of one model.
 type attempt struct {
 	after       eventlog.Time // the model's latest failure
 	wait, asked time.Duration // by our backoff, and by the provider
@@ -58,61 +60,61 @@ func (a *attempt) jittered(seed byte) eventlog.Time {
 	return a.at(backoff.Jittered(a.wait, a.asked, seed))
 }
 
-// at cuts the last wait short, so that all of the time is used.
+// at returns the time after a wait. It cuts the last wait short, so that one attempt is made at the deadline.
 func (a *attempt) at(wait time.Duration) eventlog.Time {
 	at := a.after.Add(eventlog.For(wait))
 	return min(at, cmp.Or(a.deadline, at))
 }
 
-// next is nil if the model has not failed, or is given up.
-func (r *retry) next(k fold.Streak, now eventlog.Time) *attempt {
-	if k.Last == nil || r.obstacle(k, now) != "" {
+// next returns a model's next attempt, or nil if the model has not failed or is given up.
+func (r *retry) next(streak fold.Streak, now eventlog.Time) *attempt {
+	if streak.Last == nil || r.whyNot(streak, now) != "" {
 		return nil
 	}
-	next := &attempt{k.At, backoff.After(k.Calls(), r.firstWait()), k.Last.RetryAfter.Duration(), r.deadline(k, now)}
-	if k.Last.Fault == eventlog.FaultBreaker { // it was no call, so there is nothing to back off from
+	next := &attempt{streak.At, backoff.After(streak.Calls(), r.firstWait()), streak.Last.RetryAfter.Duration(), r.deadline(streak, now)}
+	if streak.Last.Fault == eventlog.FaultBreaker { // the model was not called, so there is nothing to back off from
 		next.wait = r.firstWait()
 	}
 	return next
 }
 
 // deadline is the latest time for an attempt, or zero if there is none.
-func (r *retry) deadline(k fold.Streak, now eventlog.Time) eventlog.Time {
+func (r *retry) deadline(streak fold.Streak, now eventlog.Time) eventlog.Time {
 	within := r.Within.duration()
 	switch {
-	case r.Attempts == nil && k.Last.NeverReached:
+	case r.Attempts == nil && streak.Last.NeverReached:
 		within = min(within, neverReachedWithin)
-	case r.Within == "" && k.Last.Fault == eventlog.FaultBreaker: // refusals use up no attempts, so something else must bound them
+	case r.Within == "" && streak.Last.Fault == eventlog.FaultBreaker: // refusals use up no attempts, so something else must bound them
 		within = longestWait
 	case r.Within == "":
 		return 0
 	}
-	return cmp.Or(k.Since, now).Add(eventlog.For(within))
+	return cmp.Or(streak.Since, now).Add(eventlog.For(within))
 }
 
-// obstacle says why a model that has failed is not tried again. It is empty if the model is.
-func (r *retry) obstacle(k fold.Streak, now eventlog.Time) string {
-	asked, refused := k.Last.RetryAfter.Duration(), k.Last.Fault == eventlog.FaultBreaker
+// whyNot says why a model that has failed is not tried again, or returns "" if it is.
+func (r *retry) whyNot(streak fold.Streak, now eventlog.Time) string {
+	asked, refused := streak.Last.RetryAfter.Duration(), streak.Last.Fault == eventlog.FaultBreaker
 	switch {
 	case r == nil:
 		return "the policy has no retry"
-	case !k.Last.Fault.Passes():
+	case !streak.Last.Fault.Passes():
 		return "waiting would not help"
 	case asked >= 24*time.Hour && !refused:
 		return "the provider's quota for the day, or longer, is used up"
 	case asked > longestWait && !refused:
 		return fmt.Sprintf("the provider asks for a wait of %s", asked.Round(time.Second))
-	case r.Attempts != nil && int64(k.Calls()) >= *r.Attempts:
+	case r.Attempts != nil && int64(streak.Calls()) >= *r.Attempts:
 		return "retry.attempts allows no more"
 	}
-	deadline := r.deadline(k, now)
+	deadline := r.deadline(streak, now)
 	fits := func(wait time.Duration) bool {
-		return deadline == 0 || max(k.At.Add(eventlog.For(wait)), now) <= deadline
+		return deadline == 0 || max(streak.At.Add(eventlog.For(wait)), now) <= deadline
 	}
 	switch {
 	case fits(r.firstWait()) && (refused || fits(asked)):
 		return ""
-	case k.Last.NeverReached:
+	case streak.Last.NeverReached:
 		return "the server was never reached, so check its URL and that it is running"
 	case fits(r.firstWait()):
 		return fmt.Sprintf("the provider asks for a wait of %s, which is more than retry.within leaves", asked.Round(time.Second))
@@ -122,8 +124,8 @@ func (r *retry) obstacle(k fold.Streak, now eventlog.Time) string {
 	return "retry.within allows no more"
 }
 
-// WhyGivenUp is the message of a session that ends because [Policy.AtFailure] has no more to try.
-// After passing faults it says for how long each model was tried, and why no longer.
+// WhyGivenUp is the message of a session that ends because [Policy.AtFailure] has nothing more to try. After transient
+// errors it says how long each model was tried, and why the attempts stopped.
 func (p *Policy) WhyGivenUp(s *fold.State) string {
 	attempts, r := attemptsOf(s), p.file.Retry
 	if r == nil || !s.Failure().Fault.Passes() {
@@ -134,20 +136,21 @@ func (p *Policy) WhyGivenUp(s *fold.State) string {
 		slices.Reverse(streaks)
 	}
 	var lines []string
-	for _, k := range streaks {
-		if k.Last == nil {
+	for _, streak := range streaks {
+		if streak.Last == nil {
 			continue
 		}
-		tried := max(k.At.Sub(cmp.Or(k.Since, k.At)).Duration(), 0)
-		lines = append(lines, fmt.Sprintf("Gave up on %s after %s in %s: %s. The last error: %s", cmp.Or(k.Last.Model, "the model"),
-			phrase.Count(k.Calls(), "attempts"), tried.Round(time.Second), cmp.Or(r.obstacle(k, s.Latest()), "the policy allows no more"),
-			cmp.Or(k.Error, k.Last.Error)))
+		tried := max(streak.At.Sub(cmp.Or(streak.Since, streak.At)).Duration(), 0)
+		lines = append(lines, fmt.Sprintf("Gave up on %s after %s in %s: %s. The last error: %s", cmp.Or(streak.Last.Model, "the model"),
+			phrase.Count(streak.Calls(), "attempts"), tried.Round(time.Second), cmp.Or(r.whyNot(streak, s.Latest()), "the policy allows no more"),
+			cmp.Or(streak.Error, streak.Last.Error)))
 	}
 	return strings.Join(lines, "\n")
 }
 
-// underFirstRules decides a session that was recorded under the first version of the rules, so that it replays exactly.
-// Those counted a breaker's refusals as attempts, gave up where a wait did not fit, and never came back from the fallback.
+// underFirstRules decides for a session that was recorded under the first version of the rules, so that it replays
+// exactly. That version counted a breaker's refusals as attempts, gave up if a wait did not fit, and never returned
+// from the fallback to the first model.
 func (r *retry) underFirstRules(s *fold.State) *eventlog.Retried {
 	attempts, failure := s.Attempts(), s.Failure()
 	if !failure.Fault.Passes() {

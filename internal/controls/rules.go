@@ -26,8 +26,8 @@ type rule struct {
 
 const maxNameLen = 80
 
-// isRuleName allows no dot, so that a name can stand in a path.
-// A regular expression for this takes milliseconds to compile, at every start.
+// isRuleName allows no dot, so that a name can be part of a path such as rules.NAME.then. It uses no regular
+// expression, which would take milliseconds to compile at every start.
 func isRuleName(name string) bool {
 	foreign := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune(" _-", r)
@@ -51,14 +51,15 @@ func (r *rule) Check() (err error) {
 	return oneOf("then", r.Then, eventlog.VerdictAllow, eventlog.VerdictAsk, eventlog.VerdictDeny, eventlog.VerdictStop)
 }
 
-// judgeRules asks once more for each message that the user has sent since the model last heard one, and takes the strictest
-// answer: a "no" counts at once, but a "yes" cannot be to something that the model proposed without having heard it.
+// judgeRules applies the policy's rules on behalf of a subject. It applies them once for each message that could be the
+// user's last word, and takes the strictest answer. A "no" therefore counts at once, but a "yes" cannot approve
+// something that the model proposed before it had read that message.
 func (p *Policy) judgeRules(scope when.Scope, of subject.Subject, known *Answers) (j Judgement) {
 	s := scope.State
 	scope.Subject, scope.Effect = of, p.Effect(s, scope.Call.Tool)
 	scope.Cost = func(charged eventlog.Charge) (eventlog.Money, error) { return p.costOf(s, charged) }
 	for _, scope.Message = range of.UserMessages() {
-		answer := p.judgeOnce(scope, known)
+		answer := p.judgeCached(scope, known)
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer
 		} else if answer.Ruling.Verdict == j.Ruling.Verdict {
@@ -68,7 +69,8 @@ func (p *Policy) judgeRules(scope when.Scope, of subject.Subject, known *Answers
 	return j
 }
 
-// firstMatch also returns the rule that decided, if one did.
+// firstMatch applies the first rule that matches a call, or else the defaults. It also returns the rule, if there is
+// one.
 func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
 	s, call := scope.State, scope.Call
 	for i := range p.file.Rules {
@@ -77,7 +79,7 @@ func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
 			continue
 		}
 		if holds, err := r.holds(scope); err != nil {
-			return p.unlessForbiddenLater(undecided(r.control, call, err), i, scope), r
+			return p.applyLaterDenial(undecided(r.control, call, err), i, scope), r
 		} else if holds {
 			return Judgement{Ruling: ruling(call, r.control, r.Then, string(r.Message))}, r
 		}
@@ -91,9 +93,10 @@ func (p *Policy) firstMatch(scope *when.Scope) (Judgement, *rule) {
 	return Judgement{Ruling: ruling(call, ControlDefault, p.file.Default, "")}, nil
 }
 
-// unlessForbiddenLater keeps a rule that cannot be evaluated from hiding a later one that denies or stops, since an approval
-// would then run a call that the policy forbids. A rule that allows may be the exception to that one, so a person decides.
-func (p *Policy) unlessForbiddenLater(held Judgement, failed int, scope *when.Scope) Judgement {
+// applyLaterDenial is called when a rule cannot be evaluated, which holds the call for approval. If a later rule denies
+// the call or stops the session, that ruling applies instead, since an approval would run a call that the policy
+// forbids. But a failed rule that allows may be the exception to the later one, so then a person decides.
+func (p *Policy) applyLaterDenial(held Judgement, failed int, scope *when.Scope) Judgement {
 	if p.file.Rules[failed].Then == eventlog.VerdictAllow {
 		return held
 	}
@@ -117,7 +120,7 @@ func (p *Policy) unlessForbiddenLater(held Judgement, failed int, scope *when.Sc
 // appliesTo is true of every tool if the rule names none.
 func (r *rule) appliesTo(tool string) bool { return r.Tool == nil || r.Tool.match(tool) }
 
-// holds lets any doubt about a call's files count against the call.
+// holds evaluates the rule's condition. Any doubt about the call's files counts against the call.
 func (r *rule) holds(scope *when.Scope) (bool, error) {
 	if r.Then == eventlog.VerdictAllow {
 		return r.condition.SurelyHolds(scope)
@@ -125,12 +128,12 @@ func (r *rule) holds(scope *when.Scope) (bool, error) {
 	return r.condition.Holds(scope)
 }
 
-// undecided holds a call whose condition could not be evaluated: an error never lets one through.
+// undecided asks for approval of a call whose condition could not be evaluated. An error never lets a call through.
 func undecided(control string, call *fold.Call, err error) Judgement {
 	j := Judgement{Ruling: ruling(call, control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
 	j.Ruling.Undecided = true
 	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
-		j.Lacks, j.Blind = []Lack{{control, string(missing)}}, true
+		j.Lacks, j.Blind = []MissingData{{control, string(missing)}}, true
 	}
 	return j
 }

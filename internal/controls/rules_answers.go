@@ -7,18 +7,18 @@ import (
 	"github.com/agentlog/agentlog/internal/controls/when"
 )
 
-// Answers is what the rules have said of one call, where nothing that the session goes on to do can change that.
-// It only spares work: a judgement is the same with it as with none.
+// Answers caches what the rules said about one call. It is filled only if no condition reads the session, so that later
+// events cannot change an answer. A judgement is the same with or without it.
 type Answers []knownAnswer
 
 type knownAnswer struct {
 	question
-	ruling eventlog.Ruled
-	lacks  []Lack
-	blind  bool
+	ruling     eventlog.Ruled
+	missing    []MissingData
+	failedSafe bool
 }
 
-// question is all that the rules go by, if none of their conditions reads the session.
+// question is the key of a cached answer: everything that the rules depend on, if no condition reads the session.
 type question struct {
 	texts   questionTexts
 	aliases []string
@@ -43,8 +43,8 @@ func (q *question) equals(other *question) bool {
 	return q.texts == other.texts && slices.Equal(q.aliases, other.aliases) && slices.Equal(q.tools, other.tools)
 }
 
-// judgeOnce asks the rules, unless they have answered the same question before.
-func (p *Policy) judgeOnce(scope when.Scope, known *Answers) Judgement {
+// judgeCached applies the rules, unless known already has their answer.
+func (p *Policy) judgeCached(scope when.Scope, known *Answers) Judgement {
 	for i := range p.file.Rules {
 		if p.file.Rules[i].condition.ReadsSession() {
 			return p.judgeWithUnseen(scope)
@@ -53,7 +53,7 @@ func (p *Policy) judgeOnce(scope when.Scope, known *Answers) Judgement {
 	asked := p.questionOf(&scope)
 	for i := range *known {
 		if a := &(*known)[i]; a.equals(&asked) {
-			return Judgement{Ruling: new(a.ruling), Lacks: a.lacks, Blind: a.blind}
+			return Judgement{Ruling: new(a.ruling), Lacks: a.missing, Blind: a.failedSafe}
 		}
 	}
 	j := p.judgeWithUnseen(scope)

@@ -23,36 +23,37 @@ func (p *Policy) judgeWithScript(scope *when.Scope) Judgement {
 		}
 	}
 	if len(inner) > 0 {
-		j.Lacks = append(j.Lacks, p.blindToScripts()...)
+		j.Lacks = append(j.Lacks, p.missingScriptCalls()...)
 	}
 	switch {
 	case hidden:
-		return p.unlessItMightBeHeld(j, scope, when.HiddenCalls)
+		return p.holdIfItMatters(j, scope, when.HiddenCalls)
 	case !named && scope.TypesText():
-		return p.unlessItMightBeHeld(j, scope, when.TypedText)
+		return p.holdIfItMatters(j, scope, when.TypedText)
 	}
 	return j
 }
 
-// unlessItMightBeHeld holds an allowed call that may do more than the rules can see, if seeing that could matter.
-func (p *Policy) unlessItMightBeHeld(j Judgement, scope *when.Scope, why when.Unrecorded) Judgement {
+// holdIfItMatters is for an allowed call that may do more than the rules can see. It asks for approval if a control
+// might object to the hidden part.
+func (p *Policy) holdIfItMatters(j Judgement, scope *when.Scope, why when.Unrecorded) Judgement {
 	if control := p.mightHold(scope.Call.Tool); control != "" && j.Ruling.Verdict == eventlog.VerdictAllow {
 		return undecided(control, scope.Call, why)
 	}
 	return j
 }
 
-// blindToScripts names the rules that go by earlier calls, among which a script is one call whatever it does.
-func (p *Policy) blindToScripts() (lacks []Lack) {
+// missingScriptCalls names the rules that depend on earlier calls. To them a script is one call, whatever it does.
+func (p *Policy) missingScriptCalls() (missing []MissingData) {
 	for _, r := range p.file.Rules {
 		if r.condition.ReadsCalls() || r.condition.CountsCalls() {
-			lacks = append(lacks, Lack{r.control, "the calls inside a script are not among the earlier calls"})
+			missing = append(missing, MissingData{r.control, "the calls inside a script are not among the earlier calls"})
 		}
 	}
-	return lacks
+	return missing
 }
 
-// mightHold names a control that might hold back what a tool does out of sight, if it could see that.
+// mightHold names a control that might hold back the hidden part of a tool's work, or returns "" if there is none.
 func (p *Policy) mightHold(tool string) (control string) {
 	for _, r := range p.file.Rules {
 		if r.condition != nil || r.Then != eventlog.VerdictAllow {

@@ -9,11 +9,12 @@ import (
 
 var errUnseen = errors.New("it depends on a call whose outcome is unknown, or on one that a child made")
 
-// judgeWithUnseen asks the rules, and holds a call that they let through only because calls does not tell the whole story.
-// A refund whose outcome is unknown is not ok there, and a child's refund is not there at all, yet either may have been paid.
+// judgeWithUnseen applies the rules, and asks for approval if they allow a call only because the variable calls is
+// incomplete. For example, a refund whose outcome is unknown is not ok in calls, and a child's refund is not listed at
+// all, yet either may have been paid.
 func (p *Policy) judgeWithUnseen(scope when.Scope) Judgement {
 	j := p.judgeWithScript(new(scope))
-	if !j.Ruling.Verdict.Admits() || j.Ruling.Undecided || scope.IsAncestor() || p.file.readerOfCalls() == "" {
+	if !j.Ruling.Verdict.Admits() || j.Ruling.Undecided || scope.IsAncestor() || p.file.ruleReadingCalls() == "" {
 		return j
 	}
 	if scope.Unseen = scope.State.UnseenCalls(); len(scope.Unseen) == 0 {

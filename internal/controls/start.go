@@ -41,8 +41,8 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 // maxHeldTried bounds the work for a reply with very many calls that wait for approval.
 const maxHeldTried = 8
 
-// mayRunTogether lists which of the siblings may turn out to run: all of them, or since a person may refuse any that
-// is held, all but those, and all but each one of those.
+// mayRunTogether lists the sets of siblings that may turn out to run. The first has all of them. Since a person may
+// refuse any that waits for approval, there is also a set without each of those, and one without all of them.
 func mayRunTogether(siblings []*fold.Call) [][]*fold.Call {
 	isHeld := func(c *fold.Call) bool { return c.Stage == fold.StageHeld }
 	sets := [][]*fold.Call{siblings}
@@ -73,7 +73,7 @@ func (p *Policy) judgeAgain(tally *fold.Tally, scope when.Scope, known *Answers)
 	return j
 }
 
-// dropAnswered takes out a ruling that says nothing new: an allow, or a request for an approval that the call has.
+// dropAnswered removes a ruling that adds nothing: an allow, or a request for an approval that the call already has.
 func (j *Judgement) dropAnswered(call *fold.Call) {
 	r := j.Ruling
 	if r.Verdict == eventlog.VerdictAllow || r.Verdict == eventlog.VerdictAsk && call.Lifted(fold.Hold{Control: r.Control, Message: r.Message}) {

@@ -14,7 +14,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls/phrase"
 )
 
-// system is the limits on all sessions together. A [Meter] keeps them.
+// system is the section of the file with the limits on all sessions together. Package meter enforces them.
 type system struct {
 	Sessions   *int64                `json:"sessions"`
 	ModelCalls *int64                `json:"model_calls"`
@@ -22,19 +22,19 @@ type system struct {
 	Rates      map[pattern]modelRate `json:"rates"`
 	Cost       *periodCost           `json:"cost"`
 	// Wait is how long a session may be kept waiting before it is refused.
-	Wait span `json:"wait"`
+	Wait durationText `json:"wait"`
 }
 
 // modelRate is shared by the models that its glob matches.
 type modelRate struct {
-	Requests *int64 `json:"requests"`
-	Tokens   *int64 `json:"tokens"`
-	Per      span   `json:"per"`
+	Requests *int64       `json:"requests"`
+	Tokens   *int64       `json:"tokens"`
+	Per      durationText `json:"per"`
 }
 
 type periodCost struct {
-	USD *float64 `json:"usd"`
-	Per span     `json:"per"`
+	USD *float64     `json:"usd"`
+	Per durationText `json:"per"`
 }
 
 // Names of the limits on all sessions together.
@@ -49,16 +49,18 @@ const (
 const maxSystemLimit = 2_000_000_000
 
 func (s *system) Check() error {
-	return cmp.Or(aLimit("sessions", s.Sessions), aLimit("model_calls", s.ModelCalls), aLimit("tool_calls", s.ToolCalls))
+	return cmp.Or(checkSystemLimit("sessions", s.Sessions), checkSystemLimit("model_calls", s.ModelCalls), checkSystemLimit("tool_calls", s.ToolCalls))
 }
 
-func aLimit(key string, n *int64) error { return inRange(key, valueOr(n, 1), 1, maxSystemLimit) }
+func checkSystemLimit(key string, n *int64) error {
+	return inRange(key, valueOr(n, 1), 1, maxSystemLimit)
+}
 
 func (r *modelRate) Check() error {
 	if r.Requests == nil && r.Tokens == nil || r.Per.duration() < time.Millisecond {
 		return errors.New("needs requests or tokens, and per, such as {requests: 50, per: 1m}")
 	}
-	return cmp.Or(aLimit("requests", r.Requests), aLimit("tokens", r.Tokens))
+	return cmp.Or(checkSystemLimit("requests", r.Requests), checkSystemLimit("tokens", r.Tokens))
 }
 
 func (c *periodCost) Check() error {
@@ -144,7 +146,8 @@ func (s *system) compile() *System {
 // System returns the limits on all sessions together, or nil if there are none. The caller must not change them.
 func (p *Policy) System() *System { return p.system }
 
-// SystemLimits is a text that is the same for policies whose limits on all sessions together are, and is empty if there are none.
+// SystemLimits returns a text that is equal for two policies if their limits on all sessions are. It is empty if there
+// are no such limits.
 func (p *Policy) SystemLimits() string {
 	if p.file.System == nil {
 		return ""
@@ -157,7 +160,8 @@ func (p *Policy) SystemLimits() string {
 	return string(text)
 }
 
-// WaitEnds is when a session that a limit on all of them has held back since a time is refused, or zero for never.
+// WaitEnds returns the time at which a session that has been throttled since the given time is refused, or zero for
+// never.
 func (p *Policy) WaitEnds(since eventlog.Time) eventlog.Time {
 	if limits := p.file.System; limits != nil && limits.Wait != "" {
 		return since.Add(eventlog.For(limits.Wait.duration()))

@@ -21,7 +21,8 @@ type ledger struct {
 	calls  map[string]*account // by session
 }
 
-// account is a session's latest model call, with the event that asked for it, and the latest that has been paid for.
+// account tracks one session's model calls in a period. asked and seq are the event that started its latest call, and
+// paid is the number of the latest request that has been charged.
 type account struct {
 	asked eventlog.ModelAsked
 	seq   uint64
@@ -30,15 +31,16 @@ type account struct {
 	longest int64
 }
 
-// Period is when the period began whose cost is limited at a time, or zero if none is. Periods are counted from the Unix epoch.
+// Period returns the start of the cost period that contains a time, or zero if cost is not limited. Periods are counted
+// from the Unix epoch.
 func (m *Meter) Period(at eventlog.Time) eventlog.Time {
 	if m == nil || m.limits.Cost == nil {
 		return 0
 	}
-	return max(at-at%eventlog.Time(eventlog.For(m.limits.Cost.Period)), min(at, 1)) // the first period is one too
+	return max(at-at%eventlog.Time(eventlog.For(m.limits.Cost.Period)), min(at, 1)) // zero would mean no period
 }
 
-// ledgerAt keeps the ledgers in the order of their last use, and lets the first go.
+// ledgerAt returns the ledger for a time. If there are too many, it evicts the one that was least recently used.
 func (m *Meter) ledgerAt(at eventlog.Time) *ledger {
 	l := &ledger{period: m.Period(at), calls: map[string]*account{}}
 	if i := slices.IndexFunc(m.ledgers, func(kept *ledger) bool { return kept.period == l.period }); i >= 0 {
@@ -51,7 +53,7 @@ func (m *Meter) ledgerAt(at eventlog.Time) *ledger {
 	return l
 }
 
-// Observe takes an event of any session's, and counts the model call that it tells of, however often it is shown.
+// Observe counts the model call that an event of any session reports. Showing it the same event again changes nothing.
 func (m *Meter) Observe(session string, e eventlog.Event) {
 	if m == nil {
 		return
@@ -62,13 +64,13 @@ func (m *Meter) Observe(session string, e eventlog.Event) {
 	case *eventlog.ModelAsked:
 		if l, a := m.accountAt(e.At, session); a != nil && e.Seq > a.seq {
 			if b.Request > a.asked.Request {
-				m.presume(l, a, nil, 0)
+				m.chargeUnreported(l, a, nil, 0)
 			}
 			a.asked, a.seq = *b, e.Seq
 		}
-	case *eventlog.Ended, *eventlog.Claimed: // whatever was awaited is given up on
+	case *eventlog.Ended, *eventlog.Claimed: // a call that was in flight has been abandoned
 		if l, a := m.accountAt(e.At, session); a != nil && e.Seq > a.seq {
-			m.presume(l, a, nil, 0)
+			m.chargeUnreported(l, a, nil, 0)
 		}
 	case *eventlog.ModelReplied:
 		m.answered(e.At, session, answer{b, outputOf(b), false})
@@ -82,7 +84,7 @@ func (m *Meter) Observe(session string, e eventlog.Event) {
 	}
 }
 
-// accountAt is nil if no cost is limited.
+// accountAt returns a session's account in the period of a time, or nil if cost is not limited.
 func (m *Meter) accountAt(at eventlog.Time, session string) (*ledger, *account) {
 	if m.Period(at) == 0 {
 		return nil, nil
@@ -109,8 +111,8 @@ func outputOf(reply *eventlog.ModelReplied) int {
 	return fold.ContentTokens(reply.Content)
 }
 
-// presume charges a call that may have been billed with what it has not reported.
-func (m *Meter) presume(l *ledger, a *account, reported *eventlog.Usage, seen int) {
+// chargeUnreported charges an estimate for a call that may have been billed, and has not reported its usage.
+func (m *Meter) chargeUnreported(l *ledger, a *account, reported *eventlog.Usage, seen int) {
 	if a.asked.Request <= a.paid {
 		return
 	}
@@ -129,7 +131,7 @@ func (m *Meter) answered(at eventlog.Time, session string, ans answer) {
 		return
 	}
 	if ans.Usage == nil || ans.brokeOff && ans.Usage.Output == 0 {
-		m.presume(l, a, ans.Usage, ans.seen)
+		m.chargeUnreported(l, a, ans.Usage, ans.seen)
 	}
 	if ans.Usage == nil {
 		return
@@ -137,7 +139,7 @@ func (m *Meter) answered(at eventlog.Time, session string, ans answer) {
 	a.paid, a.longest, l.spent = ans.Request, max(a.longest, ans.Usage.Output), l.spent+paidFor(m.policy, ans.ModelReplied)
 }
 
-// paidFor goes by the policy's prices, else by the recorded cost, and else by the built-in prices.
+// paidFor prices a reply by the policy, or else by the recorded cost, or else by the built-in prices.
 func paidFor(p *controls.Policy, reply *eventlog.ModelReplied) (total eventlog.Money) {
 	if cost, err := p.CostOfReply(reply, nil); err == nil {
 		return cost
@@ -162,8 +164,9 @@ func CheckPrice(p *controls.Policy, need Need) (err error) {
 	return err
 }
 
-// afford returns what to set aside for a call, which is its cost at worst. A call waits while the calls in flight may
-// leave less than that. With none in flight it takes all that is left, and output is the reply that this pays for.
+// afford returns the money to set aside for a call, which is its cost at worst. The call waits while the calls in
+// flight may leave less than that. If its worst case is more than the period has left, it takes all that is left, and
+// output is the longest reply that this pays for.
 func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, output int, _ *eventlog.Throttled) {
 	limits := m.limits
 	if limits.Cost == nil {
@@ -177,7 +180,7 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, outp
 	if l.spent >= most || l.spent+least > most {
 		return 0, 0, &eventlog.Throttled{
 			Control: controls.ControlCost, Until: l.period.Add(eventlog.For(limits.Cost.Period)),
-			Refused: least > most || !limits.HasWait, // nobody would expect a wait of hours unasked
+			Refused: least > most || !limits.HasWait, // a wait of hours must be asked for
 			Message: fmt.Sprintf("All sessions together have used %s of %s in this period of %s, and the next call would take about %s.",
 				phrase.Dollars(l.spent), phrase.Dollars(most), limits.Cost.PeriodText, phrase.Dollars(least)),
 		}
@@ -186,12 +189,12 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, outp
 	if cost = eventlog.Money(call.Most(rates, allowance.Longest(need.MaxOutput, need.Limit))); cost > left {
 		cost, output = left, call.Limit(rates, int64(left))
 	}
-	for session, t := range m.tickets {
+	for session, r := range m.reservations {
 		if session != need.Session {
-			left -= t.cost
+			left -= r.cost
 		}
 	}
-	if m.leaves(left, cost, need.Session) {
+	if m.fits(left, cost, need.Session) {
 		return cost, output, nil
 	}
 	m.awaitingCost[need.Session] = need.Wake
@@ -199,24 +202,24 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, outp
 	return 0, 0, &eventlog.Throttled{Control: controls.ControlCost, Message: message}
 }
 
-// Limit returns the limit on the reply to a model call that has just been admitted: the period's, if that is lower
-// than the one that the call has.
+// Limit returns the limit on the reply to a model call that has just been admitted. That is the limit that the call
+// has, or what the period's money pays for if that is lower.
 func (m *Meter) Limit(session string, has eventlog.OutputLimit) eventlog.OutputLimit {
 	if m == nil {
 		return has
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if t := m.tickets[session]; t != nil {
-		return controls.LowerLimit(has, eventlog.OutputLimit{Tokens: t.output, Control: controls.ControlCost, Reason: eventlog.StopSystemLimit})
+	if r := m.reservations[session]; r != nil {
+		return controls.LowerLimit(has, eventlog.OutputLimit{Tokens: r.output, Control: controls.ControlCost, Reason: eventlog.StopSystemLimit})
 	}
 	return has
 }
 
-// release gives up what was set aside for a call, and has those who wait for that look again.
-func (m *Meter) release(t *ticket) {
-	if t != nil && t.cost > 0 {
-		t.cost = 0
+// release frees the money that was set aside for a call, and wakes the sessions that wait for money.
+func (m *Meter) release(r *reservation) {
+	if r != nil && r.cost > 0 {
+		r.cost = 0
 		m.wakeAwaitingCost()
 	}
 }

@@ -10,8 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls/phrase"
 )
 
-// Meter keeps a policy's limits on all sessions together. It has no clock, so a backtest can run one on recorded times.
-// It is safe for concurrent use, and the nil Meter has no limits.
+// Meter enforces a policy's limits on all sessions together. It is safe for concurrent use. A nil Meter has no limits.
 type Meter struct {
 	policy *controls.Policy
 	limits *controls.System
@@ -19,10 +18,10 @@ type Meter struct {
 	mu                              sync.Mutex
 	sessions, modelCalls, toolCalls slots
 	buckets                         []bucket
-	tickets                         map[string]*ticket // by session
+	reservations                    map[string]*reservation // by session
 	ledgers                         []*ledger
 	awaitingCost                    map[string]chan<- struct{}
-	others                          *others // nil unless it is shared
+	peers                           *peers // nil unless it is shared
 }
 
 // New returns a meter on which nothing is in use, or nil if the policy has no limits on all sessions.
@@ -31,7 +30,7 @@ func New(p *controls.Policy) *Meter {
 	if limits == nil {
 		return nil
 	}
-	m := &Meter{policy: p, limits: limits, tickets: map[string]*ticket{}, awaitingCost: map[string]chan<- struct{}{}}
+	m := &Meter{policy: p, limits: limits, reservations: map[string]*reservation{}, awaitingCost: map[string]chan<- struct{}{}}
 	m.sessions.limit, m.modelCalls.limit, m.toolCalls.limit = limits.Sessions, limits.ModelCalls, limits.ToolCalls
 	for _, r := range limits.Rates {
 		m.buckets = append(m.buckets, newBucket(r))
@@ -39,21 +38,22 @@ func New(p *controls.Policy) *Meter {
 	return m
 }
 
-// ticket is what has been set aside for one model call, so that asking again costs nothing more.
-type ticket struct {
+// reservation is what has been set aside for one model call. It is kept so that asking again about that call takes
+// nothing more.
+type reservation struct {
 	request int
 	model   string
 	tokens  int64
-	ready   eventlog.Time  // by the rates
+	ready   eventlog.Time  // when the rates allow the call
 	limit   string         // the rate that it waits for
 	cost    eventlog.Money // at worst
 	output  int            // the limit on its reply, if the period's money sets one
 	settled bool
-	seen    bool // the meter knows of all that other processes had asked for before it
+	seen    bool // the meter has seen every call that other processes stored before this one
 }
 
-// Admit takes what a call needs and returns nil, or else says why the session must wait, or is refused.
-// Those who wait are served in order. It may be asked again about the same call.
+// Admit reserves what a call needs and returns nil, or else says why the session must wait or is refused. Sessions that
+// wait are served in order. Admit may be called again for the same call.
 func (m *Meter) Admit(now eventlog.Time, need Need) *eventlog.Throttled {
 	if m == nil || need.Free {
 		return nil
@@ -64,20 +64,21 @@ func (m *Meter) Admit(now eventlog.Time, need Need) *eventlog.Throttled {
 	t := m.admit(now, &need)
 	if t != nil {
 		t.Call = need.Call
-		m.bound(t, now, &need)
+		m.limitWait(t, now, &need)
 	}
 	for control, s := range map[string]*slots{
 		controls.ControlSessions: &m.sessions, controls.ControlModelCalls: &m.modelCalls, controls.ControlToolCalls: &m.toolCalls,
 	} {
 		if t == nil || t.Refused || t.Control != control {
-			s.leaveLine(need.Session)
+			s.leaveQueue(need.Session)
 		}
 	}
 	return t
 }
 
-// bound refuses a wait that would be too long. A session with a call of its own in flight needs only to wait for that.
-func (m *Meter) bound(t *eventlog.Throttled, now eventlog.Time, need *Need) {
+// limitWait refuses a session that would wait longer than the policy allows. A session that has a tool call of its own
+// running is never refused for that, since it needs only to wait for that call.
+func (m *Meter) limitWait(t *eventlog.Throttled, now eventlog.Time, need *Need) {
 	if last := m.policy.WaitEnds(cmp.Or(need.Since, now)); last != 0 && need.ToolCalls <= 1 {
 		t.Until = cmp.Or(t.Until, last)
 		t.Refused = t.Refused || now >= last || t.Until > last
@@ -102,39 +103,40 @@ func (m *Meter) admit(now eventlog.Time, need *Need) *eventlog.Throttled {
 		return nil
 	}
 	m.toolCalls.hold(need.Session, 0)
-	t := m.tickets[need.Session]
-	if t != nil && t.request != need.Request { // the next call goes to the back of the line
-		m.dropTicket(need.Session)
-		t = nil
+	r := m.reservations[need.Session]
+	if r != nil && r.request != need.Request { // a new call goes to the back of the queue
+		m.dropReservation(need.Session)
+		r = nil
 	}
 	cost, output, throttled := m.afford(now, need)
 	if throttled != nil {
 		m.modelCalls.hold(need.Session, 0)
 		return throttled
 	}
-	// The rates are drawn on only when there is a place, or the calls that had waited for one would all go at once.
-	if (t == nil || t.ready <= now) && !m.modelCalls.take(need, 1) {
-		m.dropTicket(need.Session)
+	// A call draws on the rates only once it has a slot. Otherwise all the calls that had waited for a slot would start
+	// at once.
+	if (r == nil || r.ready <= now) && !m.modelCalls.take(need, 1) {
+		m.dropReservation(need.Session)
 		return full(controls.ControlModelCalls, "model calls", &m.modelCalls)
 	}
-	if t == nil {
-		t = m.newTicket(now, need)
+	if r == nil {
+		r = m.reserve(now, need)
 	}
-	if t.ready > now {
+	if r.ready > now {
 		m.modelCalls.hold(need.Session, 0)
-		return &eventlog.Throttled{Control: controls.ControlRates, Until: t.ready, Message: "The limit of " + t.limit + " is reached."}
+		return &eventlog.Throttled{Control: controls.ControlRates, Until: r.ready, Message: "The limit of " + r.limit + " is reached."}
 	}
-	t.cost, t.output = cost, output
+	r.cost, r.output = cost, output
 	return nil
 }
 
-func (m *Meter) dropTicket(session string) {
-	m.release(m.tickets[session])
-	delete(m.tickets, session)
+func (m *Meter) dropReservation(session string) {
+	m.release(m.reservations[session])
+	delete(m.reservations, session)
 	m.modelCalls.hold(session, 0)
 }
 
-// SetUse says what a session holds now. What it no longer does is free for others.
+// SetUse records what a session holds now, and frees for other sessions what it no longer holds.
 func (m *Meter) SetUse(session string, use Use) {
 	if m == nil {
 		return
@@ -145,7 +147,7 @@ func (m *Meter) SetUse(session string, use Use) {
 	if use.ModelCall {
 		modelCalls = 1
 	} else {
-		m.release(m.tickets[session])
+		m.release(m.reservations[session])
 	}
 	m.modelCalls.hold(session, modelCalls)
 	m.toolCalls.hold(session, use.ToolCalls)
@@ -153,12 +155,12 @@ func (m *Meter) SetUse(session string, use Use) {
 		m.sessions.hold(session, 1)
 	} else if !use.Working {
 		m.sessions.hold(session, 0)
-		delete(m.tickets, session)
+		delete(m.reservations, session)
 	}
 	if !use.Waiting {
 		delete(m.awaitingCost, session)
 		for _, s := range []*slots{&m.sessions, &m.modelCalls, &m.toolCalls} {
-			s.leaveLine(session)
+			s.leaveQueue(session)
 		}
 	}
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// Need is a call that a session is about to start: of the model, or with a Call, of a tool.
+// Need describes a call that a session is about to start. It is a tool call if Call is set, and otherwise a model call.
 type Need struct {
 	Session string
 	Call    string
-	// ToolCalls is how many the session would then have running.
+	// ToolCalls is how many tool calls the session would have running, including this one.
 	ToolCalls int
 	Model     string
 	Request   int
@@ -22,15 +22,15 @@ type Need struct {
 	HourCache bool
 	// MaxOutput is the model's own maximum, and Limit is what the session's budgets pay for. Either may be zero.
 	MaxOutput, Limit int
-	// Free is set for what takes no place: a child's start, or a program's step.
+	// Free is set for a call that takes no slot: the start of a child, or a step of a program.
 	Free bool
 	// Since is when the session began to wait, if it has.
 	Since eventlog.Time
-	// Wake is sent to, without blocking, when there may be room.
+	// Wake gets a signal, without blocking, when there may be room.
 	Wake chan<- struct{}
 }
 
-// NeedOf is what it takes to start a call of a tool, or with the empty id, the model call that comes next.
+// NeedOf describes the tool call with the given id, or the session's next model call if the id is empty.
 func NeedOf(s *fold.State, call string) Need {
 	need := Need{Session: s.Session(), Call: call}
 	_, need.Since = s.Throttled()
@@ -50,23 +50,23 @@ func (n *Need) call() allowance.Call {
 	return allowance.Call{Input: n.Usage.Input, Guessed: n.Guessed, Output: n.Usage.Output, HourCache: n.HourCache}
 }
 
-// Use is what a session holds. The zero Use is that of a session at rest.
+// Use is the slots that a session holds. An idle session has the zero Use.
 type Use struct {
 	Working   bool
 	ModelCall bool
 	ToolCalls int
-	// Waiting keeps its place in line.
+	// Waiting is set while the session keeps its place in a queue.
 	Waiting bool
 }
 
-// UseOf is what a session holds in a state.
+// UseOf returns what a session holds in a state.
 func UseOf(s *fold.State) Use {
 	throttled, _ := s.Throttled()
 	use := Use{Working: s.NeedsDriver(), ModelCall: s.Phase() == fold.PhaseAsked && !s.Setup().Program, Waiting: throttled != nil && !throttled.Refused}
 	for i, batch := 0, s.Batch(); i < len(batch); i++ {
 		switch {
 		case batch[i].Stage != fold.StageRunning:
-		case batch[i].Child != "": // its places are for the child, which would otherwise wait for them for ever
+		case batch[i].Child != "": // the child needs the parent's slots, or it could wait for ever
 			use.Working = false
 		default:
 			use.ToolCalls++

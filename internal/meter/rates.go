@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls/glob"
 )
 
-// bucket fills at a steady rate, and holds one period's worth.
+// bucket is the token bucket of one rate. It holds one period's worth.
 type bucket struct {
 	*rate.Limiter
 	controls.Rate
@@ -22,13 +22,14 @@ func newBucket(r controls.Rate) bucket {
 
 func (b *bucket) appliesTo(model string) bool { return glob.Match(b.Models, model) }
 
-// draw takes no more than the bucket holds, so that a request larger than the limit waits for a full one, and not for ever.
+// draw takes no more than the bucket holds, so that a request larger than the limit waits for a full bucket, and not
+// for ever.
 func (b *bucket) draw(now eventlog.Time, n int64) *rate.Reservation {
 	return b.ReserveN(now.Time(), int(min(n, int64(b.Burst()))))
 }
 
-func (m *Meter) newTicket(now eventlog.Time, need *Need) *ticket {
-	t := &ticket{request: need.Request, model: need.Model, tokens: need.Usage.Total()}
+func (m *Meter) reserve(now eventlog.Time, need *Need) *reservation {
+	r := &reservation{request: need.Request, model: need.Model, tokens: need.Usage.Total()}
 	var drawn []*rate.Reservation
 	for i := range m.buckets {
 		b, n := &m.buckets[i], int64(1)
@@ -36,38 +37,39 @@ func (m *Meter) newTicket(now eventlog.Time, need *Need) *ticket {
 			continue
 		}
 		if b.OfTokens {
-			n = t.tokens
+			n = r.tokens
 		}
 		drawn = append(drawn, b.draw(now, n))
-		if ready := now.Add(eventlog.For(drawn[len(drawn)-1].DelayFrom(now.Time()))); ready > t.ready {
-			t.ready, t.limit = ready, b.Text
+		if ready := now.Add(eventlog.For(drawn[len(drawn)-1].DelayFrom(now.Time()))); ready > r.ready {
+			r.ready, r.limit = ready, b.Text
 		}
 	}
-	if last := m.policy.WaitEnds(cmp.Or(need.Since, now)); last != 0 && t.ready > max(now, last) {
-		for _, r := range drawn { // it will be refused, and must not lengthen the wait of others
-			r.CancelAt(now.Time())
+	if last := m.policy.WaitEnds(cmp.Or(need.Since, now)); last != 0 && r.ready > max(now, last) {
+		for _, d := range drawn { // the call will be refused, so it must not delay others
+			d.CancelAt(now.Time())
 		}
-		return t
+		return r
 	}
-	m.tickets[need.Session] = t
-	return t
+	m.reservations[need.Session] = r
+	return r
 }
 
-// settle charges the rates with what a call took beyond its estimate.
+// settle releases the money that was set aside for a call that has ended, and charges the rates with any tokens beyond
+// its estimate.
 func (m *Meter) settle(at eventlog.Time, session string, request int, usage *eventlog.Usage) {
 	call := modelCall{session, request}
-	t := m.ticketOf(call)
-	if t == nil || t.settled {
+	r := m.reservationOf(call)
+	if r == nil || r.settled {
 		return
 	}
-	if m.others != nil && !t.seen && t.cost > 0 {
-		m.others.unseen[call] = datedCost{t.cost, at}
+	if m.peers != nil && !r.seen && r.cost > 0 {
+		m.peers.unseen[call] = datedCost{r.cost, at}
 	}
-	t.settled = true
-	m.release(t)
+	r.settled = true
+	m.release(r)
 	for i := range m.buckets {
-		if b := &m.buckets[i]; b.OfTokens && usage != nil && usage.Total() > t.tokens && b.appliesTo(t.model) {
-			b.draw(at, usage.Total()-t.tokens)
+		if b := &m.buckets[i]; b.OfTokens && usage != nil && usage.Total() > r.tokens && b.appliesTo(r.model) {
+			b.draw(at, usage.Total()-r.tokens)
 		}
 	}
 }

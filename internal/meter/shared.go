@@ -9,19 +9,20 @@ import (
 )
 
 const (
-	// unseenShare is the part of what is left that a process may set aside before it has seen what the others did meanwhile.
+	// unseenShare limits what a process may set aside before it has seen what the others did meanwhile: one part in so
+	// many of what is left.
 	unseenShare = 16
-	// callLife is when a call elsewhere is taken to have been abandoned.
-	callLife = 10 * time.Minute
+	// callTimeout is how long another process's call may go unanswered before it is assumed to be abandoned.
+	callTimeout = 10 * time.Minute
 )
 
-// others is what a meter knows of the processes that share its limit on cost.
-type others struct {
+// peers is what a meter knows of the processes that share its limit on cost.
+type peers struct {
 	calls map[string]datedCost // by session
-	// unseen is this process's own calls that were answered before it had caught up with them.
+	// unseen has this process's calls that were answered before it had read the log up to them.
 	unseen map[modelCall]datedCost
-	// sighted is its own calls that the log has told of in the round under way.
-	sighted []modelCall
+	// stored has this process's calls that it has read back from the log since the last CaughtUp.
+	stored []modelCall
 }
 
 type datedCost struct {
@@ -34,29 +35,29 @@ type modelCall struct {
 	request int
 }
 
-// Share has the meter allow for the model calls that other processes have in flight, and may be about to make.
+// Share makes the meter allow for the model calls that other processes have in flight, or may be about to make.
 func (m *Meter) Share() {
 	if m != nil {
-		m.others = &others{calls: map[string]datedCost{}, unseen: map[modelCall]datedCost{}}
+		m.peers = &peers{calls: map[string]datedCost{}, unseen: map[modelCall]datedCost{}}
 	}
 }
 
-// Sight is [Meter.Observe] for an event that the log has told of.
+// Sight is [Meter.Observe] for an event that was read from the log, which another process may have written.
 func (m *Meter) Sight(session string, e eventlog.Event) {
-	if m.Observe(session, e); m == nil || m.others == nil {
+	if m.Observe(session, e); m == nil || m.peers == nil {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	o := m.others
+	o := m.peers
 	switch b := e.Body.(type) {
 	case *eventlog.ModelAsked:
 		call := modelCall{session, b.Request}
-		if _, answered := o.unseen[call]; answered || m.ticketOf(call) != nil {
-			o.sighted = append(o.sighted, call)
+		if _, answered := o.unseen[call]; answered || m.reservationOf(call) != nil {
+			o.stored = append(o.stored, call)
 			return
 		}
-		elsewhere := allowance.Call{Input: int64(b.Estimate), Guessed: int64(b.Estimate)} // the event does not say how much is
+		elsewhere := allowance.Call{Input: int64(b.Estimate), Guessed: int64(b.Estimate)} // the event does not say how much of the estimate is a guess
 		cost := elsewhere.Most(m.policy.WorstRates(b.Model, elsewhere), allowance.Longest(b.MaxOutput, b.Limit.Tokens))
 		o.calls[session] = datedCost{eventlog.Money(cost), e.At}
 		return
@@ -68,60 +69,61 @@ func (m *Meter) Sight(session string, e eventlog.Event) {
 	m.wakeAwaitingCost()
 }
 
-// CaughtUp says that the meter has been shown all that any process had stored before the events that it has sighted.
+// CaughtUp tells the meter that it has been shown everything that any process stored before the events that it has seen
+// from the log.
 func (m *Meter) CaughtUp() {
-	if m == nil || m.others == nil {
+	if m == nil || m.peers == nil {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, call := range m.others.sighted {
-		if delete(m.others.unseen, call); m.ticketOf(call) != nil {
-			m.ticketOf(call).seen = true
+	for _, call := range m.peers.stored {
+		if delete(m.peers.unseen, call); m.reservationOf(call) != nil {
+			m.reservationOf(call).seen = true
 		}
 	}
-	if len(m.others.sighted) > 0 {
-		m.others.sighted = nil
+	if len(m.peers.stored) > 0 {
+		m.peers.stored = nil
 		m.wakeAwaitingCost()
 	}
 }
 
-func (m *Meter) ticketOf(call modelCall) *ticket {
-	if t := m.tickets[call.session]; t != nil && t.request == call.request {
-		return t
+func (m *Meter) reservationOf(call modelCall) *reservation {
+	if r := m.reservations[call.session]; r != nil && r.request == call.request {
+		return r
 	}
 	return nil
 }
 
-// Expire forgets the calls of which no more will be heard. A shared meter needs it now and then.
+// Expire forgets the calls that seem to be abandoned. Call it from time to time on a shared meter.
 func (m *Meter) Expire(now eventlog.Time) {
-	if m == nil || m.others == nil {
+	if m == nil || m.peers == nil {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.others.calls, func(_ string, c datedCost) bool { return now.Sub(c.at).Duration() > callLife })
-	maps.DeleteFunc(m.others.unseen, func(_ modelCall, c datedCost) bool { return now.Sub(c.at).Duration() > callLife })
+	maps.DeleteFunc(m.peers.calls, func(_ string, c datedCost) bool { return now.Sub(c.at).Duration() > callTimeout })
+	maps.DeleteFunc(m.peers.unseen, func(_ modelCall, c datedCost) bool { return now.Sub(c.at).Duration() > callTimeout })
 	m.wakeAwaitingCost()
 }
 
-// leaves reports whether a session's call fits into what is left after this process's own calls in flight.
-func (m *Meter) leaves(left, cost eventlog.Money, session string) bool {
-	if m.others == nil {
+// fits reports whether a session's call fits into what is left after this process's own calls in flight.
+func (m *Meter) fits(left, cost eventlog.Money, session string) bool {
+	if m.peers == nil {
 		return cost <= left
 	}
 	var unseen eventlog.Money
-	for other, c := range m.others.calls {
+	for other, c := range m.peers.calls {
 		if other != session {
 			left -= c.cost
 		}
 	}
-	for other, t := range m.tickets {
-		if other != session && !t.seen {
-			unseen += t.cost
+	for other, r := range m.reservations {
+		if other != session && !r.seen {
+			unseen += r.cost
 		}
 	}
-	for _, c := range m.others.unseen {
+	for _, c := range m.peers.unseen {
 		unseen += c.cost
 	}
 	return cost <= left && (unseen == 0 || unseen+cost <= left/unseenShare)

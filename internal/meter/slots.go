@@ -2,12 +2,11 @@ package meter
 
 import "slices"
 
-// slots is a number of things that sessions hold for a while, with a line of those who wait for one.
-// The line is as long as there are sessions at work.
+// slots is a semaphore with a first-come queue. The queue has at most one entry for each session at work.
 type slots struct {
 	limit, used int // a limit of zero is none
 	held        map[string]int
-	line        []waiter
+	queue       []waiter
 }
 
 type waiter struct {
@@ -15,20 +14,21 @@ type waiter struct {
 	wake    chan<- struct{}
 }
 
-// take has the session hold n in all, if that leaves enough for those ahead of it, and otherwise puts it in line.
+// take lets a session hold n slots in all, if that leaves one for each session ahead of it. Otherwise it queues the
+// session and reports false.
 func (s *slots) take(need *Need, n int) bool {
 	if s.limit == 0 {
 		return true
 	}
-	place := slices.IndexFunc(s.line, func(w waiter) bool { return w.session == need.Session })
+	place := slices.IndexFunc(s.queue, func(w waiter) bool { return w.session == need.Session })
 	if place < 0 {
-		place, s.line = len(s.line), append(s.line, waiter{need.Session, need.Wake})
+		place, s.queue = len(s.queue), append(s.queue, waiter{need.Session, need.Wake})
 	}
 	if more := n - s.held[need.Session]; more > 0 && s.used+place+more > s.limit {
 		s.hold(need.Session, min(s.held[need.Session], n-1))
 		return false
 	}
-	s.line = slices.Delete(s.line, place, place+1)
+	s.queue = slices.Delete(s.queue, place, place+1)
 	s.hold(need.Session, n)
 	s.wakeFirst()
 	return true
@@ -49,16 +49,16 @@ func (s *slots) hold(session string, n int) {
 	s.wakeFirst()
 }
 
-func (s *slots) leaveLine(session string) {
-	waiting := len(s.line)
-	s.line = slices.DeleteFunc(s.line, func(w waiter) bool { return w.session == session })
-	if len(s.line) < waiting {
+func (s *slots) leaveQueue(session string) {
+	waiting := len(s.queue)
+	s.queue = slices.DeleteFunc(s.queue, func(w waiter) bool { return w.session == session })
+	if len(s.queue) < waiting {
 		s.wakeFirst()
 	}
 }
 
 func (s *slots) wakeFirst() {
-	for _, w := range s.line[:min(max(s.limit-s.used, 0), len(s.line))] {
+	for _, w := range s.queue[:min(max(s.limit-s.used, 0), len(s.queue))] {
 		wake(w.wake)
 	}
 }

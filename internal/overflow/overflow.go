@@ -1,4 +1,4 @@
-// Package overflow knows what servers say of a request that does not fit their window, and what to tell the user.
+// Package overflow reads the size of a context window from a server's error about a request that is too long.
 package overflow
 
 import (
@@ -31,7 +31,7 @@ func WindowIn(message string) int {
 	message = strings.ToLower(message)
 	for _, limit := range limits {
 		if found := limit.FindStringSubmatch(message); found != nil {
-			tokens, _ := strconv.Atoi(strings.ReplaceAll(found[1], ",", "")) // One that is too long comes out above the bound.
+			tokens, _ := strconv.Atoi(strings.ReplaceAll(found[1], ",", "")) // A number that overflows comes out above maxWindow.
 			return Plausible(tokens)
 		}
 	}

@@ -47,7 +47,7 @@ func plainName(model string) string {
 	return undated(name)
 }
 
-// Claude is what one of Anthropic's models takes in a request.
+// Claude describes the request parameters that one of Anthropic's models accepts.
 type Claude struct {
 	// Adaptive and Budget are the two forms of thinking. A model that takes neither cannot think.
 	Adaptive, Budget bool
@@ -62,8 +62,8 @@ type Claude struct {
 // ClaudeEfforts are all the levels of effort in Anthropic's API, from the lowest up.
 var ClaudeEfforts = []string{"low", "medium", "high", "xhigh", "max"}
 
-// ClaudeOf tells what a Claude model takes from the version in its name, so a release that is newer than this table is
-// taken to be like the latest. It returns nil for any other name.
+// ClaudeOf works out what a Claude model accepts from the version in its name. A release that is newer than this table
+// is assumed to be like the latest. It returns nil for any other name.
 func ClaudeOf(model string) *Claude {
 	family, version := claudeVersion(plainName(model))
 	if version == 0 {

@@ -15,8 +15,8 @@ type Iteration struct {
 // maxIterations is far more than one request can run.
 const maxIterations = 1000
 
-// Passes returns all that a reply used, and [eventlog.ModelReplied.Passes]. The reply's own counts cover the iterations
-// that wrote its message, and leave out the others, such as an advisor's and a compaction's.
+// Passes returns a reply's total usage, and the value of [eventlog.ModelReplied.Passes]. The reply's own counts cover
+// the iterations that wrote its message, and leave out the others, such as an advisor's and a compaction's.
 func Passes(own eventlog.Usage, iterations []Iteration) (total eventlog.Usage, passes []eventlog.ModelUsage) {
 	if len(iterations) == 0 || len(iterations) == 1 && iterations[0].Type == "message" {
 		return own, nil

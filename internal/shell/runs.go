@@ -97,7 +97,8 @@ func hasOperands(args []bash.Word, operands []string) bool {
 	return found == len(operands)
 }
 
-// maxCluster tells a cluster such as -rf from one long option with one dash, such as find's -exec.
+// maxCluster is the length of the longest cluster of short options, such as -rf. A longer word is taken for a long
+// option with one dash, such as find's -exec.
 const maxCluster = len("-xyz")
 
 func hasOption(args []bash.Word, option string) bool {

@@ -52,7 +52,7 @@ func (s *Script) Tree(text string) (*syntax.File, error) {
 	return treeOf(text, syntax.LangBash)
 }
 
-// parsers are used again, since one is larger than most commands' trees.
+// parsers are pooled, since a parser is larger than the trees of most commands.
 var (
 	parsers   = sync.Pool{New: func() any { return new(syntax.Parser) }}
 	newParser = syntax.NewParser()
@@ -115,7 +115,7 @@ func (s *Script) parseAs(command string, language syntax.LangVariant, depth int)
 	return parts, nil
 }
 
-// isPlain lists what is known to do nothing but join parts and spell their words.
+// isPlain reports whether a node is known to do nothing but join parts or spell their words.
 func isPlain(node syntax.Node) bool {
 	switch n := node.(type) {
 	case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block,

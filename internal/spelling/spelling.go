@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Set is some texts to look for. It is safe for concurrent use, and the nil Set finds nothing.
+// Set is a set of texts to look for. It is safe for concurrent use. A nil Set finds nothing.
 type Set struct {
 	// byFirst has the patterns by the first byte of what they match, once that is unescaped.
 	byFirst [256][]*pattern

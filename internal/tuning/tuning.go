@@ -1,5 +1,5 @@
-// Package tuning has the rules for a model's settings that hold for every API: how a model tells and checks them, which
-// values make sense, and how they pass from one model to another.
+// Package tuning has the rules for a model's settings that hold for every API: how a model reports and checks its
+// settings, which values are valid, and how one model inherits another's.
 package tuning
 
 import (
@@ -15,7 +15,7 @@ import (
 // model is any runtime.Model, or nil.
 type model interface{ Name() string }
 
-// Of returns the settings that a model tells, if it tells any.
+// Of returns a model's settings, or none if the model does not report them.
 func Of(m model) eventlog.Settings {
 	if tuned, ok := m.(interface{ Settings() eventlog.Settings }); ok {
 		return tuned.Settings()

@@ -29,11 +29,13 @@ func (f File) Shortest() File {
 	return f.placed()
 }
 
-// Covering returns the file with a name that the call's file may stand for, if it is a glob, or a folder that is changed
-// with all that is in it. If whole is set, name is a path or the start of one. Otherwise it is the end of a path.
+// Covering returns the file that has the given name, if the call's file may stand for it. A glob may, and so may a
+// folder that is changed with all that is in it. If whole is set, name is a path or the start of one. Otherwise it is
+// the end of a path.
 //
 // Only what the call aims at counts. A glob of nothing but wildcards stands for a file only if name gives the whole
-// path, and reading a whole folder stands for no file in it. Otherwise every search would read every secret.
+// path, and reading a whole folder stands for no file in it. Otherwise every search would count as reading every
+// secret.
 func (f File) Covering(name string, whole bool) (covered File, ok bool) {
 	if !f.standsForOthers() || name == "" {
 		return File{}, false

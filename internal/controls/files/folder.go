@@ -21,7 +21,7 @@ type Folder struct {
 	windows bool
 }
 
-// root is an absolute path that leads to the working folder, or to its subfolder below.
+// root is an absolute path that leads to the working folder, or to the subfolder of it that below names.
 type root struct {
 	path, below string
 	// foreign marks an ancestor's folder that the child's own stands in for. The child's files are not in it.
@@ -143,14 +143,14 @@ func (d *Folder) isMentionedIn(text string) bool {
 	return slices.ContainsFunc(d.roots, func(r root) bool { return r.path != "/" && strings.Contains(text, r.path) })
 }
 
-// In returns the folder as a call sees it that names its own directory to run in.
+// In returns the folder as it appears to a call that names its own directory to run in.
 func (d *Folder) In(dir string) *Folder {
 	moved := *d
 	moved.current = d.Locate(trace.File{Path: dir}).Path
 	return &moved
 }
 
-// Locate places a file that a call names.
+// Locate works out where a file that a call names is, in relation to the working folder.
 func (d *Folder) Locate(named trace.File) File {
 	f := File{File: named, folder: d}
 	if f.Glob { // its backslashes are escapes
@@ -166,7 +166,7 @@ func (d *Folder) Locate(named trace.File) File {
 	return f.placed()
 }
 
-// Named places a path that a policy names. If it is relative, it starts at the working folder.
+// Named is [Folder.Locate] for a path that a policy names. A relative path starts at the working folder.
 func (d *Folder) Named(name string) File {
 	return File{File: trace.File{Path: d.clean(withTilde(name))}, folder: d}.placed()
 }

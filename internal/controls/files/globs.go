@@ -17,7 +17,7 @@ import (
 // at any depth, one for a folder holds all that is in it, and one that begins with ! is an exception to all the others.
 type Globs struct{ wanted, excepted []glob }
 
-// glob is one of the globs, with what is the same for every file.
+// glob is one parsed glob, with the values that do not depend on the file worked out in advance.
 type glob struct {
 	text     string
 	shortest string // its [shortestName]
@@ -106,7 +106,7 @@ func (f File) matches(g glob) bool {
 		strings.Contains(g.text, "/") && f.folder.matchesAny(g.inFolder, g.literal, f.guesses()...)
 }
 
-// matchesAny is [matchesPathOrParent] for several names, in the folder's way with case.
+// matchesAny is [matchesPathOrParent] for several names. It ignores case in a Windows folder.
 func (d *Folder) matchesAny(glob, literal string, names ...string) bool {
 	if folded := d.foldCase(glob); folded != glob {
 		glob, literal = folded, longestLiteral(folded)

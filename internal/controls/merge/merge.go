@@ -59,7 +59,8 @@ func (m *merger) policies(base, amended, current string) (string, error) {
 	if err == nil {
 		return text, nil
 	}
-	// Keys that are each right may not fit together, as a reserve that is larger than the window. Such a section is taken whole.
+	// Keys that are each valid may not fit together, such as a reserve that is larger than the window. The amended
+	// version of such a section is then taken whole.
 	sections, theirs, result := members(merged), members(jsontext.Value(amended)), members(jsontext.Value(current))
 	if text, err = m.normalize([]byte(current)); err != nil {
 		return "", err
@@ -193,8 +194,8 @@ func lowest(a, b jsontext.Value) jsontext.Value {
 	return b
 }
 
-// stricterList merges any list but the rules. A list of escalating actions gets the stricter at each step.
-// Every other list permits what it names, and so keeps what both versions name.
+// stricterList merges any list but the rules. A list of escalating actions gets the stricter action at each step. Every
+// other list permits what it names, so it keeps only what both versions name.
 func stricterList(path string, amended, current jsontext.Value) jsontext.Value {
 	theirs, ours, escalates := items(amended), items(current), strings.HasSuffix(path, ".then")
 	switch {

@@ -73,13 +73,14 @@ func (m *merger) rules(base, amended, current jsontext.Value) jsontext.Value {
 	return encoded(list)
 }
 
-// restricts reports whether a rule lets no call further than the default would.
+// restricts reports whether a rule is at least as strict as the default, and does not allow.
 func (m *merger) restricts(r rule) bool {
 	return r.Then != eventlog.VerdictAllow && r.Then.Strictness() >= m.fallback.Strictness()
 }
 
-// with puts in a rule that had these rules before and after it. It goes before those that it was an exception to, and before
-// any more lenient one that is new to it. A stricter one that is new to it stays ahead of it.
+// with inserts a rule, given the rules that were before and after it in the amended list. The rule goes ahead of those
+// that it was an exception to, and ahead of any more lenient rule that the amendment did not have. A stricter rule that
+// the amendment did not have stays ahead of it.
 func (l ruleList) with(r rule, before, after ruleList) ruleList {
 	l = slices.DeleteFunc(l, func(other rule) bool { return other.text == r.text })
 	if l.named(r.Name) { // both sides have a rule of that name, and the stricter must count

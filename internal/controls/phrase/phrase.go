@@ -18,4 +18,6 @@ func Count[N int | int64](n N, units string) string {
 }
 
 // Dollars writes an amount of money with as many digits as it needs: "$0.045".
-func Dollars(amount eventlog.Money) string { return "$" + strconv.FormatFloat(amount.USD(), 'f', -1, 64) }
+func Dollars(amount eventlog.Money) string {
+	return "$" + strconv.FormatFloat(amount.USD(), 'f', -1, 64)
+}

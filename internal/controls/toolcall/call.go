@@ -80,7 +80,7 @@ func (c Call) IsInside(line Command, dir string) bool {
 	return err == nil && folder.Locate(trace.File{Path: dir}).Inside()
 }
 
-// arguments spares reading them again, if the call's command was read from them.
+// arguments returns the call's arguments. It reuses those that were parsed to find the command.
 func (c Call) arguments(line Command) (arguments, error) {
 	if line.args != nil {
 		return line.args, nil

@@ -15,7 +15,7 @@ import (
 // ErrUnfinished is what a condition gets for the outcome of a call that has none yet.
 var ErrUnfinished = errors.New("another call of this reply has not finished")
 
-// calls is the calls of earlier turns, and then the siblings.
+// calls is the value of the variable calls: those of earlier turns, and then the other calls of this reply.
 func (s *Scope) calls() ref.Val {
 	if unknown := s.whyCallsAreUnknown(); unknown != nil {
 		return unknown
@@ -59,7 +59,7 @@ func (s *Scope) siblingsThatMayHaveRun() []*fold.Call {
 	return slices.DeleteFunc(slices.Clone(s.Siblings), func(c *fold.Call) bool { return !c.MayHaveRun() })
 }
 
-// onceFinished is a field that a call has only with its outcome.
+// onceFinished wraps the getter of a field that a call has only once it has finished.
 func onceFinished(get func(*fold.Call) ref.Val) func(*fold.Call) ref.Val {
 	return func(c *fold.Call) ref.Val {
 		if !c.Finished() {
@@ -69,7 +69,7 @@ func onceFinished(get func(*fold.Call) ref.Val) func(*fold.Call) ref.Val {
 	}
 }
 
-// ranByTool is what called and count add up.
+// ranByTool is the counts by tool that the functions called and count add up.
 func (s *Scope) ranByTool() ref.Val {
 	if !s.Starting {
 		return native(s.RanByTool())

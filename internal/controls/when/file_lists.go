@@ -109,9 +109,9 @@ func (s *Scope) fileValue(name string) ref.Val {
 // maxWorstFiles bounds the files that the globs of one list may stand for.
 const maxWorstFiles = 100_000
 
-// worstCase returns a scope in which each file that is not certain turns out badly for the call, or nil if all are certain.
-// A glob then stands for the names that the condition mentions as well, and a file that is known only at run time
-// also for one that matches nothing.
+// worstCase returns a scope in which each uncertain file turns out badly for the call, or nil if all are certain. A
+// glob then also stands for the names that the condition mentions. A file that is known only at run time stands for
+// those too, and for one that matches nothing.
 func (c *Condition) worstCase(s *Scope) *Scope {
 	uncertain := func(f files.File) bool {
 		return f.Unknown || f.Glob || f.Tree && f.Write || f.HasGuesses() || c.files.namesHome

@@ -9,13 +9,14 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// The index sorts a session's earlier calls by what the clauses of its conditions make of each. What it answers depends
-// on those calls alone, and filling it is charged to no condition. So an index that is kept and one that is built anew
-// after a restart lead to the same result, at the same cost.
+// The index groups a session's earlier calls by the value that each clause of a condition has for them. Its answers
+// depend only on those calls, and no condition is charged for filling it. So an index that was kept and one that is
+// rebuilt after a restart give the same result, at the same cost.
 const (
 	// maxEntriesPerCall bounds the index. Past it, as after very many amendments, the index begins again.
 	maxEntriesPerCall, spareEntries = 64, 4096
-	// What a clause may take for one call. A call that needs more is left for the condition itself to look at.
+	// These bound the work of one clause on one call. A call that needs more is left for the condition itself to
+	// evaluate.
 	maxCostPerCall   = 200_000
 	maxMemoryPerCall = 8 << 20
 )

@@ -32,7 +32,7 @@ type selection struct {
 	rest  ref.Val
 }
 
-// group is calls that the clauses so far have not ruled out, and that they treat alike.
+// group is a set of calls that the clauses so far have not ruled out, and have treated alike.
 type group struct {
 	*callSet
 	fails  bool // one of the clauses gives an error
@@ -114,7 +114,7 @@ func marked(groups []group, fails, unsure bool) []group {
 	return groups
 }
 
-// with is a part of the group, about which one more clause has been asked.
+// with returns a part of the group, after one more clause has been applied to it.
 func (g group) with(part *callSet, fails, unsure bool) group {
 	return group{part, g.fails || fails, g.unsure || unsure}
 }

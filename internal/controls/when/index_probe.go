@@ -12,7 +12,8 @@ import (
 // keyBytesPerCost is how much of a key is written for one of CEL's units of cost.
 const keyBytesPerCost = 64
 
-// probe is what a clause makes of the call that is being judged, before it looks at any earlier one.
+// probe is the result of evaluating the side of a clause that does not read the earlier call. It says what to look for
+// in the index.
 type probe struct {
 	excludes bool  // the clause rules out every call
 	fails    bool  // it gives an error for every call

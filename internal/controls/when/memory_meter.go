@@ -14,7 +14,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// metering returns the decorator that has an expression's nodes keep the account of its [memory].
+// metering returns the decorator that makes an expression's nodes charge their allocations to its [memory].
 func metering(tree *ast.AST) interpreter.InterpretableDecoratorV2 {
 	allocates := allocatingNodes(tree)
 	return func(node interpreter.InterpretableV2) (_ interpreter.InterpretableV2, err error) {
@@ -51,7 +51,7 @@ func allocatingNodes(tree *ast.AST) map[int64]bool {
 	return ids
 }
 
-// meteredNode gives back all that was made for a truth value or a number, since neither can hold on to any of it.
+// meteredNode frees the memory that was charged for computing a boolean or a number, since neither can hold on to it.
 type meteredNode struct {
 	interpreter.InterpretableV2
 	allocates bool

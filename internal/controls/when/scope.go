@@ -12,12 +12,12 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// Unrecorded says what a session would have had to record.
+// Unrecorded is the error for data that a condition or a control needs, and that the session has not recorded.
 type Unrecorded string
 
 func (u Unrecorded) Error() string { return string(u) }
 
-// What sessions lack.
+// The data that a session may lack.
 const (
 	NoTimes Unrecorded = "times are not recorded"
 	NoUsage Unrecorded = "token usage is not recorded for every turn"
@@ -34,7 +34,7 @@ func Usage(charged eventlog.Charge) (sum eventlog.Usage, err error) {
 	return sum, nil
 }
 
-// Scope gives conditions their names for one call. Each is worked out when it is first used.
+// Scope supplies the variables of conditions for one call. Each is computed when it is first used.
 type Scope struct {
 	subject.Subject // whose rule it is
 
@@ -99,7 +99,7 @@ var variables = map[string]struct {
 	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},
 }
 
-// isOfSession reports whether a name is a variable, and not one of those that the call and the working folder settle.
+// isOfSession reports whether a name is a variable that depends on more than the call and the working folder.
 func isOfSession(name string) bool {
 	_, isVariable := variables[name]
 	return isVariable && name != "tool" && name != "args" && name != "command" && name != scopeName && !isFileList(name)

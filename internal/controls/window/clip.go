@@ -19,13 +19,13 @@ const (
 // piece is a part of a message, with what it shows now.
 type piece struct {
 	fold.Part
-	content eventlog.Content
-	tool    string
-	users   bool
+	content  eventlog.Content
+	tool     string
+	fromUser bool
 }
 
-// unread yields what the model has yet to see, so that clipping it costs neither the cache nor any signature.
-// The latest user message is pinned, and so is not among it.
+// unread yields what the model has not seen yet. Clipping that invalidates neither the provider's cache nor a signature
+// of its thinking. The latest user message is pinned, so it is left out.
 func unread(s *fold.State) iter.Seq[piece] {
 	layout := s.Layout()
 	messages, entries := layout.Messages, layout.Entries
@@ -42,7 +42,7 @@ func unread(s *fold.State) iter.Seq[piece] {
 				calls = messages[i-1].Content.Calls()
 			}
 			for n, part := range entries[i].Parts {
-				p := piece{Part: part, content: messages[i].Content, users: users}
+				p := piece{Part: part, content: messages[i].Content, fromUser: users}
 				if calls != nil {
 					p.content, p.tool = p.content[n].Result.Content, calls[n].Tool
 				}
@@ -59,7 +59,7 @@ func unread(s *fold.State) iter.Seq[piece] {
 func ClipLong(s *fold.State, tokens int) *eventlog.Clipped {
 	clipped := eventlog.Clipped{Control: ControlClip}
 	for p := range unread(s) {
-		if def, _ := s.Tool(p.tool); p.Tokens > tokens && !p.Clipped && !p.users && def.Builtin != eventlog.BuiltinOutput {
+		if def, _ := s.Tool(p.tool); p.Tokens > tokens && !p.Clipped && !p.fromUser && def.Builtin != eventlog.BuiltinOutput {
 			p.addTo(&clipped, p.clip(s, tokens))
 		}
 	}
@@ -75,7 +75,8 @@ func (p piece) addTo(clipped *eventlog.Clipped, clip eventlog.Clip) {
 	clipped.Before, clipped.After = clipped.Before+p.Tokens, clipped.After+fold.ContentTokens(clip.Content)
 }
 
-// clipUnread gives what is unread half of the space, by clipping the longest first. It also says what that takes up now.
+// clipUnread fits the unread pieces into half of the space, by clipping the longest ones. It also returns their size
+// before clipping.
 func (p *plan) clipUnread() (clipped *eventlog.Clipped, tokens int) {
 	pieces := slices.SortedStableFunc(unread(p.state), func(a, b piece) int { return a.Tokens - b.Tokens })
 	clipped = &eventlog.Clipped{Control: p.control, Why: p.why}
@@ -119,7 +120,8 @@ func (p piece) clip(s *fold.State, tokens int) eventlog.Clip {
 	return eventlog.Clip{Source: p.Source, Omitted: omitted, Content: append(eventlog.Text(text), attached...)}
 }
 
-// gap names the event that is about to be decided, by which the tool finds the whole.
+// gap writes the marker that stands for the omitted text. It names the event that is about to be appended, by which the
+// output tool finds the whole result.
 func gap(s *fold.State, source uint64, omitted eventlog.Span, size int) string {
 	text := fmt.Sprintf("[Clipped: bytes %d to %d of %d are left out.", omitted.From, omitted.To, size)
 	tools := s.Setup().Tools

@@ -14,8 +14,8 @@ import (
 // quoteTokens bounds a quotation of what is pinned, and so is in the context anyway.
 const quoteTokens = 300
 
-// Brief states a goal, its criteria and the constraints, as far as they are given.
-func Brief(goal string, criteria, constraints []string) string {
+// StateGoal states a goal, its criteria and the constraints, as far as they are given.
+func StateGoal(goal string, criteria, constraints []string) string {
 	var text strings.Builder
 	if goal != "" {
 		text.WriteString("The goal: " + goal + "\n")
@@ -26,8 +26,8 @@ func Brief(goal string, criteria, constraints []string) string {
 }
 
 // Reminder restates what the session is for.
-func (k *Keeper) Reminder(s *fold.State) string {
-	text := Brief(fold.Excerpt(s.Goal(), quoteTokens), s.Started().Criteria, slices.Concat(s.Started().Constraints, k.Scope))
+func (c *Compactor) Reminder(s *fold.State) string {
+	text := StateGoal(fold.Excerpt(s.Goal(), quoteTokens), s.Started().Criteria, slices.Concat(s.Started().Constraints, c.Scope))
 	if s.SubGoal() != "" && s.SubGoal() != s.Goal() {
 		text += "\nThe user's latest message: " + fold.Excerpt(s.SubGoal(), quoteTokens)
 	}
@@ -50,7 +50,7 @@ var openings = map[eventlog.Method]string{
 // note stands in for the messages that are dropped. Above all it keeps a model from doing a write again.
 func (p *plan) note(method eventlog.Method, dropped []eventlog.Span, c projector.Checkpoint) string {
 	text := "[" + openings[method] + "]\n"
-	if method == eventlog.MethodStrike && !p.isStandIn(dropped[0].From) {
+	if method == eventlog.MethodStrike && !p.isPlaceholder(dropped[0].From) {
 		turn := p.entries[dropped[0].From]
 		inTurn := func(w fold.Write) bool { return turn.Kind == fold.KindReply && w.Turn == turn.Turn }
 		return strings.TrimSpace(text + render([]section{p.writes(inTurn)}, maxWritten))
@@ -59,7 +59,7 @@ func (p *plan) note(method eventlog.Method, dropped []eventlog.Span, c projector
 		text += p.why + "\n"
 	}
 	if len(p.layout.All(fold.KindGoal)) == 0 { // a transcript's compaction took it
-		text += Brief(c.Goal, c.Criteria, c.Constraints) + "\n"
+		text += StateGoal(c.Goal, c.Criteria, c.Constraints) + "\n"
 	}
 	sections := append(progressIn(c), section{title: "Limits on your calls", items: p.Scope}, p.writes(func(w fold.Write) bool { return !p.shows(w.Turn, dropped) }))
 	return strings.TrimSpace(text + render(sections, p.allowance(noteShare)))
@@ -72,7 +72,8 @@ func (p *plan) shows(turn int, dropped []eventlog.Span) bool {
 	return found && !slices.ContainsFunc(dropped, func(span eventlog.Span) bool { return span.From <= replies[n] && replies[n] < span.To })
 }
 
-// writes puts each tool's latest last, where it is the last to be left out: one refund matters more than the hundredth edit.
+// writes lists the writes that have run. Each tool's latest comes at the end, which is the last part to be left out,
+// since one refund matters more than the hundredth edit.
 func (p *plan) writes(wanted func(fold.Write) bool) section {
 	s := section{title: "Calls that have already run, and are not to be repeated by mistake", latest: true}
 	var byAge [][]string
@@ -122,14 +123,16 @@ type section struct {
 	title  string
 	items  []string
 	latest bool
-	// totals are the whole session's, to show if items are left out here, or were already.
+	// totals count the whole session's items. They are shown if any item is left out, which partial says of the list as
+	// it is given.
 	totals  []string
 	partial bool
 }
 
 func (s section) tokens() int { return fold.Tokens(s.title + strings.Join(s.items, "\n- ")) }
 
-// render shares the tokens out so that a long list does not crowd out a short one.
+// render writes sections within a number of tokens, which it divides so that a long list does not crowd out a short
+// one.
 func render(sections []section, tokens int) string {
 	sections = slices.DeleteFunc(sections, func(s section) bool { return len(s.items) == 0 })
 	bySize := slices.SortedStableFunc(slices.Values(sections), func(a, b section) int { return a.tokens() - b.tokens() })

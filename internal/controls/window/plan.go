@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// After a compaction, what is not pinned has at most these shares of its limit, beside that of the latest turns.
+// After a compaction, the unpinned context holds the latest turns, and at most these fractions of its limit.
 const (
 	userShare    = 0.10 // for the user's earlier messages
 	summaryShare = 0.20
@@ -21,9 +21,10 @@ const (
 	minGain = 100
 )
 
-// plan is a context, measured for cutting. Its sizes are by [fold.Tokens]; estimate and Room are the provider's.
+// plan is a context that has been measured for compaction. Its sizes are our own counts, by [fold.Tokens], except that
+// estimate and Room are in the provider's tokens. The methods counted and tokens convert between the two.
 type plan struct {
-	*Keeper
+	*Compactor
 	state        *fold.State
 	checkpoint   projector.Checkpoint
 	control, why string
@@ -35,65 +36,67 @@ type plan struct {
 	latest   int
 	estimate int
 	density  float64
-	// held is what never leaves: the prompt, the tools, the goal and the latest message.
-	// The rest must fit in space, and is compacted beyond limit.
-	held, space, limit int
+	// pinned is the size of what never leaves: the prompt, the tools, the goal and the latest message. The rest must
+	// fit in space, and is compacted once it exceeds limit.
+	pinned, space, limit int
 }
 
-func (k *Keeper) planFor(s *fold.State, estimate int, control, why string) *plan {
-	p := &plan{Keeper: k, state: s, checkpoint: (*projector.State)(s).Checkpoint(), control: control, why: why, estimate: estimate, density: s.Density(), latest: -1}
+func (c *Compactor) planFor(s *fold.State, estimate int, control, why string) *plan {
+	p := &plan{Compactor: c, state: s, checkpoint: (*projector.State)(s).Checkpoint(), control: control, why: why, estimate: estimate, density: s.Density(), latest: -1}
 	p.layout = s.Layout()
 	p.messages, p.entries = p.layout.Messages, p.layout.Entries
 	if users := p.layout.All(fold.KindUser); len(users) > 0 {
 		p.latest = users[len(users)-1]
 	}
-	p.held = s.Counted() - p.tokensIn(p.allButHeld())
+	p.pinned = s.Counted() - p.tokensIn(p.allButPinned())
 	p.space = unbounded
-	if k.Room > 0 {
-		p.space = max(p.counted(k.Room)-p.held, 0)
+	if c.Room > 0 {
+		p.space = max(p.counted(c.Room)-p.pinned, 0)
 	}
-	if pressure := s.Pressure(); pressure.Overflows > 0 { // all that is known is that it was too much
-		p.space = min(p.space, max(p.counted(pressure.Refused)-p.held, 0)/2)
+	if pressure := s.Pressure(); pressure.Overflows > 0 { // all that is known is that the refused request was too long
+		p.space = min(p.space, max(p.counted(pressure.Refused)-p.pinned, 0)/2)
 	}
 	if s.Pressure().Guessed { // There is only one try, so it aims at a length that has been accepted.
-		p.space = min(p.space, max(s.Size().Accepted-p.held, minGuessedSpace))
+		p.space = min(p.space, max(s.Size().Accepted-p.pinned, minGuessedSpace))
 	}
 	// However much is pinned, half of the space is put to use, or every turn would need a compaction.
-	p.limit = min(max(p.counted(int(k.CompactAt*float64(k.Room)))-p.held, p.space/2), p.space)
+	p.limit = min(max(p.counted(int(c.CompactAt*float64(c.Room)))-p.pinned, p.space/2), p.space)
 	return p
 }
 
 const unbounded = 1 << 30
 
-// minGuessedSpace leaves room for the ends of a result, even if nothing but what is held has yet been accepted.
+// minGuessedSpace leaves room for both ends of a result, even if the provider has accepted only the pinned part so far.
 const minGuessedSpace = 500
 
 func (p *plan) counted(tokens int) int { return int(float64(tokens) / p.density) }
 
 func (p *plan) tokens(counted int) int { return int(float64(counted) * p.density) }
 
-// credible is the estimate, as far as the context itself bears it out. Beyond that it leads to a compaction, and to nothing harsher.
-func (p *plan) credible() int { return min(p.estimate, p.tokens(p.state.Counted())) }
+// cappedEstimate is the estimate, but no more than the context itself accounts for. An estimate above that leads to a
+// compaction, and to nothing harsher.
+func (p *plan) cappedEstimate() int { return min(p.estimate, p.tokens(p.state.Counted())) }
 
-// share is of the limit, or of what there is if that is less, as when drift has a short context compacted.
+// share returns a fraction of the limit, or of the unpinned context if that is smaller, as it is when a drift control
+// compacts a short one.
 func (p *plan) share(share float64) int {
-	return int(share * float64(min(p.limit, p.state.Counted()-p.held)))
+	return int(share * float64(min(p.limit, p.state.Counted()-p.pinned)))
 }
 
-// allowance is for what is written in place of the messages, and so does not depend on how many they are.
+// allowance is the size of a summary or a note. It does not depend on how many messages those replace.
 func (p *plan) allowance(share float64) int {
 	limit := p.limit
 	if p.state.Pressure().Overflows > 0 { // a provider's window is never as small as a guess at it can be
-		limit = max(limit, min(minRefusedLimit, p.counted(cmp.Or(p.Room, unbounded))-p.held))
+		limit = max(limit, min(minRefusedLimit, p.counted(cmp.Or(p.Room, unbounded))-p.pinned))
 	}
 	return min(int(share*float64(limit)), maxWritten)
 }
 
 const minRefusedLimit = 2000
 
-func (p *plan) isHeld(i int) bool { return i == p.latest || p.entries[i].Kind == fold.KindGoal }
+func (p *plan) isPinned(i int) bool { return i == p.latest || p.entries[i].Kind == fold.KindGoal }
 
-func (p *plan) allButHeld() []eventlog.Span {
+func (p *plan) allButPinned() []eventlog.Span {
 	return p.upTo(len(p.entries), nil, nil)
 }
 
@@ -110,7 +113,7 @@ func (p *plan) unreadFrom() int {
 func (p *plan) recentFrom() int {
 	from := max(p.unreadFrom()-1, 0)
 	tokens := p.tokensIn([]eventlog.Span{{From: from, To: len(p.entries)}})
-	for i := from - 1; i >= 0 && !p.isStandIn(i); i-- {
+	for i := from - 1; i >= 0 && !p.isPlaceholder(i); i-- {
 		if tokens += p.entries[i].Tokens; tokens > p.share(p.Keep) {
 			break
 		}
@@ -121,11 +124,12 @@ func (p *plan) recentFrom() int {
 	return from
 }
 
-func (p *plan) isStandIn(i int) bool {
+func (p *plan) isPlaceholder(i int) bool {
 	return p.entries[i].Kind == fold.KindSummary || p.entries[i].Kind == fold.KindNote
 }
 
-// older is what a compaction takes out. The user's words are worth more than calls and results, and stay longer.
+// older returns the messages that a compaction removes. The user's messages are worth more than calls and results, so
+// they stay longer.
 func (p *plan) older() []eventlog.Span { return p.olderBut(fold.KindUser) }
 
 // olderButSummary is for a drop, which has no new summary to take the place of the last.
@@ -140,7 +144,7 @@ func (p *plan) olderBut(valued ...fold.EntryKind) []eventlog.Span {
 	for _, kind := range valued {
 		left := room[kind]
 		for _, i := range slices.Backward(p.layout.Within(eventlog.Span{To: from}, kind)) {
-			if tokens := p.entries[i].Tokens; tokens <= left && !p.isHeld(i) {
+			if tokens := p.entries[i].Tokens; tokens <= left && !p.isPinned(i) {
 				stays, left = append(stays, i), left-tokens
 			}
 		}
@@ -148,13 +152,14 @@ func (p *plan) olderBut(valued ...fold.EntryKind) []eventlog.Span {
 	return p.upTo(from, stays, func(i int) bool { return p.entries[i].Kind == fold.KindNote })
 }
 
-// allRead is what a reset takes out. Unless drift is its cause, the latest turn stays, or a result might never be seen.
+// allRead returns the messages that a reset removes. Unless a drift control asked for the reset, the latest turn stays,
+// or the model might never see its results.
 func (p *plan) allRead() []eventlog.Span {
 	unread := p.unreadFrom()
 	if p.control == Control {
-		return p.upTo(max(unread-1, 0), nil, p.isStandIn)
+		return p.upTo(max(unread-1, 0), nil, p.isPlaceholder)
 	}
-	return p.upTo(unread, nil, func(i int) bool { return p.isStandIn(i) || p.entries[i].Kind == fold.KindResults })
+	return p.upTo(unread, nil, func(i int) bool { return p.isPlaceholder(i) || p.entries[i].Kind == fold.KindResults })
 }
 
 // sinceCheckpoint is what has come after the turn of the latest confirmed fact, or after the latest user message if that is later.
@@ -165,7 +170,7 @@ func (p *plan) sinceCheckpoint() []eventlog.Span {
 		confirmed = max(confirmed, fact.Turn)
 	}
 	from, unread := len(p.entries), p.unreadFrom()
-	for from > 0 && !p.isHeld(from-1) && p.entries[from-1].Turn > confirmed {
+	for from > 0 && !p.isPinned(from-1) && p.entries[from-1].Turn > confirmed {
 		from--
 	}
 	workBefore := confirmed > 0 || p.latest >= 0 && p.entries[p.latest].Turn > 1
@@ -183,7 +188,7 @@ func (p *plan) largest() []eventlog.Span {
 		weight int
 	}
 	var units []unit
-	for i := range positions(p.allButHeld()) {
+	for i := range positions(p.allButPinned()) {
 		switch entry := &p.entries[i]; {
 		case entry.Kind == fold.KindResults:
 			units[len(units)-1].To++
@@ -197,7 +202,7 @@ func (p *plan) largest() []eventlog.Span {
 		}
 	}
 	slices.SortStableFunc(units, func(a, b unit) int { return b.weight - a.weight })
-	goes, over := make([]bool, len(p.entries)), p.state.Counted()-p.held+p.allowance(noteShare)+minGain-p.space
+	goes, over := make([]bool, len(p.entries)), p.state.Counted()-p.pinned+p.allowance(noteShare)+minGain-p.space
 	for _, u := range units {
 		for i := u.From; i < u.To; i++ {
 			goes[i], over = true, over-p.entries[i].Tokens
@@ -209,8 +214,9 @@ func (p *plan) largest() []eventlog.Span {
 	return p.spans(func(i int) bool { return goes[i] })
 }
 
-// upTo is the messages before end but for those that stay, and the later ones that goes is true of. None of them is held.
-// It does not look at each message before end, since a backtest's context can be far longer than its window.
+// upTo returns the messages before end, except those in stays, and the later ones for which goes is true. It never
+// returns a pinned one. It does not visit each message before end, since a backtest's context can be far longer than
+// its window.
 func (p *plan) upTo(end int, stays []int, goes func(i int) bool) (spans []eventlog.Span) {
 	stays = slices.Concat(stays, p.layout.All(fold.KindGoal), []int{p.latest, end})
 	slices.Sort(stays)
@@ -222,7 +228,7 @@ func (p *plan) upTo(end int, stays []int, goes func(i int) bool) (spans []eventl
 		from = i + 1
 	}
 	for i := end; i < len(p.entries); i++ {
-		if !p.isHeld(i) && goes(i) {
+		if !p.isPinned(i) && goes(i) {
 			spans = with(spans, i)
 		}
 	}

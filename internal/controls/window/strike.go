@@ -7,11 +7,12 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// Strike carries out an operator's request to take something out of the context, or returns nil if none is due.
-// A reply goes with its results, and a summary with its note, which is written anew. A result leaves a mark, so that its call is still answered.
-func (k *Keeper) Strike(s *fold.State) eventlog.Decision {
+// Strike carries out an operator's request to remove something from the context, or returns nil if none is due. A reply
+// is removed with its results, and a summary with its note, which is written again. A removed result leaves a marker,
+// so that its call still has an answer.
+func (c *Compactor) Strike(s *fold.State) eventlog.Decision {
 	for _, strike := range s.Strikes() {
-		p := k.planFor(s, s.ContextEstimate(), ControlOperator, strike.Why)
+		p := c.planFor(s, s.ContextEstimate(), ControlOperator, strike.Why)
 		for i, entry := range p.entries {
 			if entry.Seq == strike.Event {
 				span := eventlog.Span{From: i, To: i + 1}

@@ -1,6 +1,10 @@
 // Package window decides what stays in a session's context. Like every control, it is a pure function of the state.
 //
-// Its shares and bounds are part of the rules: changing one changes what the runtime decides.
+// Start at [Compactor.Next], which picks the gentlest step that makes a request fit. plan.go measures the context and
+// chooses the messages to remove, clip.go shortens single results, aux_call.go asks a model for a summary, a handoff or
+// a review, and note.go writes what replaces the removed messages.
+//
+// The package's fractions and bounds are part of the rules: changing one changes what the runtime decides.
 package window
 
 import (
@@ -13,7 +17,7 @@ import (
 	"github.com/agentlog/agentlog/internal/overflow"
 )
 
-// The controls that its decisions name, unless they carry out another's ruling.
+// These are the controls that the package's decisions name, unless a decision carries out another control's ruling.
 const (
 	Control         = "context"
 	ControlServer   = "context.server" // It ends a session that does not fit the server's own window.
@@ -24,16 +28,17 @@ const (
 // maxCuts bounds the clips and compactions that one request may take.
 const maxCuts = 8
 
-// localRoom is less than hosted models have. Below it, the window is likely one that the user can raise.
+// localRoom is less than any hosted model has. Below it, the user can probably raise the server's window.
 const localRoom = 64_000
 
-// Keeper keeps a context within its room.
-type Keeper struct {
-	// Room is the tokens that a request may have, or zero if only the provider knows.
+// Compactor keeps a session's requests small enough for the model, by clipping results and compacting the history.
+type Compactor struct {
+	// Room is how many tokens a request may have, or zero if only the provider knows.
 	Room int
-	// ServersOwn says that Room follows from a window that the server has, and no policy can widen.
-	ServersOwn bool
-	// CompactAt is the share of Room at which to compact, and Keep the share of what is not pinned that stays as it is.
+	// SetByServer is set if Room follows from the server's own window, which no policy can widen.
+	SetByServer bool
+	// CompactAt is the fraction of Room at which to compact. Keep is the fraction of the unpinned context that a
+	// compaction leaves as it is.
 	CompactAt, Keep float64
 	Strategy        eventlog.Method
 	ForgetsCalls    bool
@@ -41,31 +46,32 @@ type Keeper struct {
 	Scope []string
 }
 
-// Next returns the next step towards a request that may be sent, or nil if it is one. The step is a clip, a compaction,
-// an errand, or the end of a session whose request cannot be made to fit. spared is taken off the estimate.
-func (k *Keeper) Next(s *fold.State, spared int) eventlog.Decision {
+// Next returns the next step towards a request that fits, or nil if the request may be sent. The step is a clip, a
+// compaction, an auxiliary model call for a summary or a handoff, or the end of a session whose request cannot be made
+// to fit. spared is subtracted from the estimated size of the request.
+func (c *Compactor) Next(s *fold.State, spared int) eventlog.Decision {
 	estimate, pressure := s.Estimate()-spared, s.Pressure()
 	if ruling := s.Correction(); ruling != nil && ruling.Verdict != eventlog.VerdictPause {
-		return k.planFor(s, estimate, ruling.Control, ruling.Message).correct(ruling.Verdict)
+		return c.planFor(s, estimate, ruling.Control, ruling.Message).correct(ruling.Verdict)
 	}
-	if pressure.Overflows == 0 && (k.Room == 0 || float64(estimate) <= k.CompactAt*float64(k.Room)) {
+	if pressure.Overflows == 0 && (c.Room == 0 || float64(estimate) <= c.CompactAt*float64(c.Room)) {
 		return nil
 	}
-	why := fmt.Sprintf("The request had grown to about %d tokens, and there is room for %d.", estimate, k.Room)
+	why := fmt.Sprintf("The request had grown to about %d tokens, and there is room for %d.", estimate, c.Room)
 	if pressure.Guessed {
 		why = fmt.Sprintf("The provider refused a request of about %d tokens after it had taken a shorter one, so it may be too long.", pressure.Refused)
 	} else if pressure.Overflows > 0 {
 		why = fmt.Sprintf("The provider refused a request of about %d tokens as too long.", pressure.Refused)
 	}
-	p := k.planFor(s, estimate, Control, why)
-	overRoom, refused := k.Room > 0 && p.credible() > k.Room, pressure.Overflows > 0 && pressure.Cuts == 0
-	hopeless := overRoom && p.tokens(p.held) > k.Room
+	p := c.planFor(s, estimate, Control, why)
+	overRoom, refused := c.Room > 0 && p.cappedEstimate() > c.Room, pressure.Overflows > 0 && pressure.Cuts == 0
+	hopeless := overRoom && p.tokens(p.pinned) > c.Room
 	if !hopeless && pressure.Cuts < maxCuts {
 		if step := p.shrink(refused); step != nil {
 			return step
 		}
 	}
-	serverDecides := k.ServersOwn && pressure.Overflows == 0 // It may have been given more room since.
+	serverDecides := c.SetByServer && pressure.Overflows == 0 // The server's window may have grown since.
 	if !refused && (!overRoom || serverDecides) {
 		return nil
 	}
@@ -73,14 +79,14 @@ func (k *Keeper) Next(s *fold.State, spared int) eventlog.Decision {
 }
 
 // CanSummarize reports whether a compaction would begin by asking the model for a summary.
-func (k *Keeper) CanSummarize(s *fold.State) bool {
-	return k.Strategy == eventlog.MethodSummarize && len(k.planFor(s, s.Estimate(), Control, "").older()) > 0
+func (c *Compactor) CanSummarize(s *fold.State) bool {
+	return c.Strategy == eventlog.MethodSummarize && len(c.planFor(s, s.Estimate(), Control, "").older()) > 0
 }
 
-// shrink tries the gentlest step first. What the provider has refused must lose something, however little that gains.
+// shrink tries the gentlest step first. A request that the provider has refused must lose something, however little.
 func (p *plan) shrink(refused bool) eventlog.Decision {
-	must := refused || p.credible() > p.tokens(p.held+p.space)
-	if !must && p.estimate <= p.tokens(p.held+p.limit) {
+	must := refused || p.cappedEstimate() > p.tokens(p.pinned+p.space)
+	if !must && p.estimate <= p.tokens(p.pinned+p.limit) {
 		return nil
 	}
 	clip, unread := p.clipUnread()
@@ -98,7 +104,7 @@ func (p *plan) shrink(refused bool) eventlog.Decision {
 	case clip != nil:
 		return clip
 	}
-	// The latest turn is not given up on a guess.
+	// The latest turn is not dropped if it is only a guess that the request was too long.
 	if largest := p.largest(); !p.state.Pressure().Guessed && worthwhile(largest, eventlog.MethodDrop) {
 		return p.cut(eventlog.MethodDrop, largest, "", nil)
 	}
@@ -111,14 +117,14 @@ func (p *plan) giveUp(hopeless bool) *eventlog.Ended {
 	}
 	ended := &eventlog.Ended{Reason: eventlog.StopContextTooLong, Control: Control, Message: p.why + " Nothing more can be taken out."}
 	if hopeless {
-		ended.Message = fmt.Sprintf("The prompt, the tools, the goal and the latest message take about %d tokens by themselves, and there is room for %d.", p.tokens(p.held), p.Room)
+		ended.Message = fmt.Sprintf("The prompt, the tools, the goal and the latest message take about %d tokens by themselves, and there is room for %d.", p.tokens(p.pinned), p.Room)
 	} else if said := p.state.Pressure().Error; said != "" {
 		ended.Message += " It said: " + said
 	}
-	if p.ServersOwn {
+	if p.SetByServer {
 		ended.Control = ControlServer
 	}
-	if p.ServersOwn && p.Room < localRoom && !strings.Contains(ended.Message, "OLLAMA_CONTEXT_LENGTH") {
+	if p.SetByServer && p.Room < localRoom && !strings.Contains(ended.Message, "OLLAMA_CONTEXT_LENGTH") {
 		ended.Message = strings.TrimSuffix(ended.Message, ".") + ". " + overflow.Advice
 	}
 	return ended
@@ -136,7 +142,7 @@ func (p *plan) correct(verdict eventlog.Verdict) eventlog.Decision {
 	return p.compact(eventlog.MethodSummarize)
 }
 
-// compact falls back on dropping, which needs no model and so cannot fail.
+// compact compacts by a method. If the model has failed at that, it drops messages instead, which needs no model.
 func (p *plan) compact(method eventlog.Method) eventlog.Decision {
 	older := p.older()
 	if setback := p.state.Pressure().Setback; setback != nil && !setback.Again {

@@ -33,7 +33,7 @@ func newTracer(source *shell.Script, work int) *tracer {
 
 func (t *tracer) exhausted() bool { return t.work < 0 }
 
-// frame is the setting in which a statement runs.
+// frame is the context in which a statement runs.
 type frame struct {
 	state *state
 	// input is the text on standard input, as far as the script spells it out.

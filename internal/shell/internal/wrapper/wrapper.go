@@ -42,7 +42,7 @@ var wrappers = map[string]Program{
 	"xargs":   {valued: "adEILnPs", long: " --arg-file --delimiter --max-args --max-procs --max-chars "},
 }
 
-// runners are wrappers under one subcommand.
+// runners maps a program to the subcommand with which it runs another, as in npm exec.
 var runners = map[string]string{"bundle": "exec", "npm": "exec", "pipenv": "run", "pnpm": "exec", "poetry": "run", "uv": "run"}
 
 var shells = []string{"sh", "bash", "zsh", "dash", "ash", "ksh", "git-bash"}
