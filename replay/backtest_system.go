@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/meter"
 )
 
 // The limits on all sessions together cannot be judged one session at a time. So each backtest records what its session
@@ -19,8 +20,8 @@ type meterEntry struct {
 	at     eventlog.Time
 	turn   int
 	limits *systemLimits
-	use    controls.Use
-	need   *controls.Need
+	use    meter.Use
+	need   *meter.Need
 	event  eventlog.Event
 	// gate is what became of the need in the recording. It is nil if the recording was under these same limits.
 	gate *Finding
@@ -40,7 +41,7 @@ type systemLimits struct {
 type systemUsage struct {
 	limits    *systemLimits // nil if the candidate has none
 	unchanged bool          // the limits are the same as the session's own
-	use       controls.Use
+	use       meter.Use
 	waiting   bool // the call that starts next is being held back
 	lastGate  int  // the index of that call's entry, or -1 if it has none
 	entries   []meterEntry
@@ -55,7 +56,7 @@ func (u *systemUsage) useLimits(candidate, own *controls.Policy) {
 }
 
 // noteUse records what the session is using, if that has changed.
-func (u *systemUsage) noteUse(at eventlog.Time, use controls.Use) {
+func (u *systemUsage) noteUse(at eventlog.Time, use meter.Use) {
 	if use.Waiting = false; use != u.use {
 		u.use, u.entries = use, append(u.entries, meterEntry{at: at, limits: u.limits, use: use})
 	}
@@ -64,7 +65,7 @@ func (u *systemUsage) noteUse(at eventlog.Time, use controls.Use) {
 func (b *backtest) beforeSystem(e eventlog.Event) {
 	u := &b.system
 	if u.limits != nil {
-		u.noteUse(b.state.Latest(), controls.UseOf(b.state))
+		u.noteUse(b.state.Latest(), meter.UseOf(b.state))
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Throttled:
@@ -116,7 +117,7 @@ func (b *backtest) wantsToStart(e eventlog.Event, call string, throttled *eventl
 	if u.limits == nil && (throttled == nil || u.unchanged) {
 		return
 	}
-	need := controls.NeedOf(b.state, call)
+	need := meter.NeedOf(b.state, call)
 	if need.Free {
 		return
 	}
@@ -133,7 +134,7 @@ func (b *backtest) wantsToStart(e eventlog.Event, call string, throttled *eventl
 	if throttled != nil {
 		gate.Control = throttled.Control
 	}
-	switch unpriced := b.policy.CanMeter(need); {
+	switch unpriced := meter.CheckPrice(b.policy, need); {
 	case u.limits == nil:
 		gate.Now = verdictOn(nil)
 		b.result.Findings, b.evidence = append(b.result.Findings, gate), EvidenceShadow
@@ -193,7 +194,7 @@ func verdictOn(throttled *eventlog.Throttled) string {
 // end releases what the session was using when its recording ended, and returns the entries that have a time.
 func (u *systemUsage) end(s *fold.State) []meterEntry {
 	if u.limits != nil {
-		u.noteUse(s.Latest(), controls.Use{})
+		u.noteUse(s.Latest(), meter.Use{})
 	}
 	return slices.DeleteFunc(u.entries, func(m meterEntry) bool { return m.at == 0 })
 }
@@ -217,10 +218,10 @@ func judgeSystemLimits(results []*Result) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b owned) int { return cmp.Compare(a.at, b.at) })
-	meters, diverged, differed := map[string]*controls.Meter{}, map[*Result]bool{}, false
+	meters, diverged, differed := map[string]*meter.Meter{}, map[*Result]bool{}, false
 	for _, m := range all {
 		if meters[m.limits.text] == nil {
-			meters[m.limits.text] = m.limits.NewMeter()
+			meters[m.limits.text] = meter.New(m.limits.Policy)
 		}
 		f := m.feed(meters[m.limits.text], m.result)
 		if f == nil || diverged[m.result] {
@@ -239,23 +240,23 @@ func judgeSystemLimits(results []*Result) {
 }
 
 // feed gives an entry to the meter. It returns a finding if the meter decides otherwise than the recording did.
-func (m *meterEntry) feed(meter *controls.Meter, r *Result) *Finding {
+func (m *meterEntry) feed(shared *meter.Meter, r *Result) *Finding {
 	session := r.Source + " " + r.ID // Two sources may use the same id.
 	switch {
 	case m.event.Body != nil:
-		meter.Observe(session, m.event)
+		shared.Observe(session, m.event)
 		return nil
 	case m.need == nil:
-		meter.SetUse(session, m.use)
+		shared.SetUse(session, m.use)
 		return nil
 	}
 	m.need.Session = session
-	now := meter.Admit(m.at, *m.need)
-	if limit := meter.Limit(session, eventlog.OutputLimit{}); now == nil && limit.Tokens > 0 && int64(limit.Tokens) < m.output {
+	now := shared.Admit(m.at, *m.need)
+	if limit := shared.Limit(session, eventlog.OutputLimit{}); now == nil && limit.Tokens > 0 && int64(limit.Tokens) < m.output {
 		now = &eventlog.Throttled{Control: limit.Control, Refused: true, Message: cutMessage(0, limit.Tokens)}
 	}
 	if now != nil || m.gate != nil && m.gate.Was != verdictOn(nil) {
-		meter.SetUse(session, m.use)
+		shared.SetUse(session, m.use)
 	}
 	if m.gate == nil {
 		return nil

@@ -4,24 +4,25 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 type budget struct {
-	Turns           *int64   `json:"turns"`
-	TurnsPerMessage *int64   `json:"turns_per_message"`
-	Tokens          *int64   `json:"tokens"`
-	CostUSD         *float64 `json:"cost_usd"`
-	Time            span     `json:"time"`
-	ModelCalls      *int64   `json:"model_calls"`
-	ToolCalls       *int64   `json:"tool_calls"`
-	WarnAt          *float64 `json:"warn_at"`
+	Turns           *int64       `json:"turns"`
+	TurnsPerMessage *int64       `json:"turns_per_message"`
+	Tokens          *int64       `json:"tokens"`
+	CostUSD         *float64     `json:"cost_usd"`
+	Time            durationText `json:"time"`
+	ModelCalls      *int64       `json:"model_calls"`
+	ToolCalls       *int64       `json:"tool_calls"`
+	WarnAt          *float64     `json:"warn_at"`
 
 	limits []limit
 }
@@ -34,22 +35,22 @@ type gate int
 const (
 	beforeTurn gate = iota
 	beforeCall
-	beforeStart // of a call, once others of its reply have run
+	beforeStart // of a call, once other calls of its reply have run
 )
 
-// limit is one budget. Nothing more begins at its gate once what is used has reached max,
-// or once what is left cannot pay for the next request.
+// limit is one budget. It closes its gate once the amount used has reached max, or once what is left cannot pay for the
+// next request.
 type limit struct {
 	control string
 	gate    gate
 	reason  eventlog.StopReason
-	used    func(*reckoning) (used, next int64, err error)
-	rates   func(*reckoning) allowance.Rates // set for the budgets that a reply's length bears on
+	used    func(*budgetUsage) (used, next int64, err error)
+	rates   func(*budgetUsage) allowance.Rates // set only for the budgets that the length of a reply affects
 	show    func(int64) string
 	max     int64
 }
 
-func (b *budget) check() error {
+func (b *budget) Check() error {
 	var nanodollars, nanoseconds *int64
 	if b.CostUSD != nil {
 		nanodollars = new(int64(eventlog.USD(min(*b.CostUSD, maxDollars))))
@@ -58,21 +59,21 @@ func (b *budget) check() error {
 		nanoseconds = new(int64(b.Time.duration()))
 	}
 	if b.WarnAt != nil && (*b.WarnAt <= 0 || *b.WarnAt >= 1) {
-		return keyError{"warn_at", errors.New("want a fraction between 0 and 1, such as 0.8")}
+		return strictyaml.InKey("warn_at", errors.New("want a fraction between 0 and 1, such as 0.8"))
 	}
-	b.add(b.Turns, limit{control: "turns", reason: eventlog.StopTurns, show: counting("turns"),
-		used: counted(func(r *reckoning) int { return r.Turns })})
-	b.add(b.TurnsPerMessage, limit{control: "turns_per_message", reason: eventlog.StopTurnsPerMessage, show: counting("turns"),
-		used: counted(func(r *reckoning) int { return r.state.Counts().TurnsSinceMessage })})
-	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: counting("tokens"),
+	b.add(b.Turns, limit{control: "turns", reason: eventlog.StopTurns, show: showCount("turns"),
+		used: counted(func(u *budgetUsage) int { return u.Turns })})
+	b.add(b.TurnsPerMessage, limit{control: "turns_per_message", reason: eventlog.StopTurnsPerMessage, show: showCount("turns"),
+		used: counted(func(u *budgetUsage) int { return u.subject.State.Counts().TurnsSinceMessage })})
+	b.add(b.Tokens, limit{control: "tokens", reason: eventlog.StopTokens, show: showCount("tokens"),
 		used: tokensUsed, rates: tokenRates})
-	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: dollars,
+	b.add(nanodollars, limit{control: "cost_usd", reason: eventlog.StopCost, show: showDollars,
 		used: moneyUsed, rates: moneyRates})
-	b.add(nanoseconds, limit{control: "time", reason: eventlog.StopTime, show: duration, used: timeUsed})
-	b.add(b.ModelCalls, limit{control: "model_calls", reason: eventlog.StopModelCalls, show: counting("model calls"),
-		used: counted(func(r *reckoning) int { return r.ModelCalls })})
-	b.add(b.ToolCalls, limit{control: "tool_calls", gate: beforeCall, reason: eventlog.StopToolCalls, show: counting("tool calls"),
-		used: counted(func(r *reckoning) int { return r.ToolCalls })})
+	b.add(nanoseconds, limit{control: "time", reason: eventlog.StopTime, show: showDuration, used: timeUsed})
+	b.add(b.ModelCalls, limit{control: "model_calls", reason: eventlog.StopModelCalls, show: showCount("model calls"),
+		used: counted(func(u *budgetUsage) int { return u.ModelCalls })})
+	b.add(b.ToolCalls, limit{control: "tool_calls", gate: beforeCall, reason: eventlog.StopToolCalls, show: showCount("tool calls"),
+		used: counted(func(u *budgetUsage) int { return u.ToolCalls })})
 	return nil
 }
 
@@ -83,79 +84,67 @@ func (b *budget) add(amount *int64, l limit) {
 	}
 }
 
-// WithoutBudgets returns the policy as a backtest goes on with it after these are spent.
-func (p *Policy) WithoutBudgets(budgets ...string) *Policy {
-	past := *p
-	past.read = func(recorded string) (*Policy, error) {
-		above, err := p.ancestor(&eventlog.Bound{Policy: recorded})
-		if err != nil {
-			return nil, err
-		}
-		return above.WithoutBudgets(budgets...), nil
-	}
-	past.file.Budget.limits = slices.DeleteFunc(slices.Clone(p.file.Budget.limits), func(l limit) bool { return slices.Contains(budgets, l.control) })
-	return &past
-}
-
 func (b *budget) limitsAt(at gate) bool {
 	return slices.ContainsFunc(b.limits, func(l limit) bool { return l.appliesAt(at) })
 }
 
-// appliesAt is true of time between the calls of a reply too, since each of them uses some.
+// appliesAt reports whether a limit is checked at a gate. The time budget is also checked between the calls of a reply,
+// since each of them takes time.
 func (l *limit) appliesAt(at gate) bool {
 	return l.gate == at || at == beforeStart && l.reason == eventlog.StopTime
 }
 
-// judgeBudgets asks the ancestors' first: where the session has the same, it is theirs that must be amended.
+// judgeBudgets checks the ancestors' budgets before the session's own. If both are spent, the ruling should name the
+// ancestor's, since that is the one that must be amended.
 func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at gate, call string) {
 	before, limitsOutput := j.Ruling, p.limitsOutput(s)
-	p.askAncestors(j, s, call, func(above *Policy, b *eventlog.Bound) (theirs Judgement) {
-		above.judgeBudget(&theirs, above.reckon(s, b, tally, limitsOutput), at, call)
+	p.askAncestors(j, s, call, func(above *Policy, ancestor subject.Subject) (theirs Judgement) {
+		above.judgeBudget(&theirs, budgetUsage{subject: ancestor, tally: tally, limitsOutput: limitsOutput}, at, call)
 		switch {
 		case theirs.Ruling == nil:
-		case b.Share > 1:
-			theirs.Ruling.Message = fmt.Sprintf("Its share of the budget of session %s, one part in %d, allows no more.", b.Session, b.Share)
+		case ancestor.Share() > 1:
+			theirs.Ruling.Message = fmt.Sprintf("Its share of the budget of session %s, one part in %d, allows no more.", ancestor.Session(), ancestor.Share())
 		default:
-			theirs.Ruling.Message += fmt.Sprintf(" The budget is that of session %s.", b.Session)
+			theirs.Ruling.Message += fmt.Sprintf(" The budget is that of session %s.", ancestor.Session())
 		}
 		return theirs
 	})
 	if j.Ruling == before {
-		p.judgeBudget(j, p.reckon(s, nil, tally, limitsOutput), at, call)
+		p.judgeBudget(j, budgetUsage{subject: subject.Self(s), tally: tally, limitsOutput: limitsOutput}, at, call)
 	}
 }
 
-// judgeBudget stops at the first limit that is reached. A limit that cannot be measured cannot be
-// kept, so it stops the session too, unless another one does.
-func (p *Policy) judgeBudget(j *Judgement, r reckoning, at gate, call string) {
+// judgeBudget rules a stop at the first limit that is reached. A limit that cannot be measured cannot be enforced, so
+// it stops the session too, unless another limit does.
+func (p *Policy) judgeBudget(j *Judgement, u budgetUsage, at gate, call string) {
 	if !p.file.Budget.limitsAt(at) {
 		return
 	}
 	var unmeasured *eventlog.Ruled
-	r.Charge = r.state.ChargedTo(r.bound)
+	u.policy, u.Charge = p, u.subject.Charged()
 	for i := range p.file.Budget.limits {
 		l := &p.file.Budget.limits[i]
-		if !l.appliesAt(at) || r.bound != nil && l.reason == eventlog.StopTurnsPerMessage {
+		if !l.appliesAt(at) || u.subject.IsAncestor() && l.reason == eventlog.StopTurnsPerMessage {
 			continue
 		}
-		used, next, err := l.used(&r)
+		used, next, err := l.used(&u)
 		switch {
 		case err != nil:
-			j.Lacks = append(j.Lacks, Lack{l.control, err.Error()})
+			j.Lacks = append(j.Lacks, MissingData{l.control, err.Error()})
 			unmeasured = l.ruling(call, eventlog.VerdictStop, "The budget cannot be kept: "+err.Error()+".")
 			continue
 		case used >= l.max:
 			j.Advice = nil
-			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+r.notRunYet(at)))
+			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+u.unstartedNote(at)))
 			return
 		case used+next > l.max:
 			j.Advice = nil
 			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+" The next turn would take about "+l.show(next)+"."))
 			return
-		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(r.tally):
+		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(u.tally):
 			j.add(l.ruling(call, eventlog.VerdictWarn, l.describe(used)))
 		}
-		j.lowerLimit(l.onOutput(&r, used))
+		j.Limit = LowerLimit(j.Limit, l.outputLimit(&u, used))
 	}
 	if unmeasured != nil {
 		j.Ruling, j.Blind = unmeasured, true
@@ -174,7 +163,8 @@ func (l *limit) describe(used int64) string {
 	return fmt.Sprintf("Used %s of a budget of %s.", l.show(used), l.show(l.max))
 }
 
-// warns does not wait for the fraction if the turn after the next could not be paid for, or the stop would come unannounced.
+// warns reports whether the fraction warn_at of a budget is used. It warns sooner if the turn after the next could not
+// be paid for, so that a stop never comes without a warning.
 func (l *limit) warns(at *float64, used, next int64) bool {
 	return at != nil && (float64(used)/float64(l.max) >= *at || used+2*next > l.max)
 }
@@ -186,15 +176,10 @@ func (l *limit) warned(tally *fold.Tally) bool {
 	return tally.Ever[l.control] > 0
 }
 
-func counting(units string) func(int64) string {
-	return func(n int64) string {
-		if n == 1 {
-			return "1 " + strings.TrimSuffix(units, "s")
-		}
-		return strconv.FormatInt(n, 10) + " " + units
-	}
+func showDuration(n int64) string { return time.Duration(n).Round(time.Millisecond).String() }
+
+func showCount(units string) func(int64) string {
+	return func(n int64) string { return phrase.Count(n, units) }
 }
 
-func dollars(n int64) string { return "$" + strconv.FormatFloat(eventlog.Money(n).USD(), 'f', -1, 64) }
-
-func duration(n int64) string { return time.Duration(n).Round(time.Millisecond).String() }
+func showDollars(n int64) string { return phrase.Dollars(eventlog.Money(n)) }

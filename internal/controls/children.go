@@ -5,10 +5,12 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// No policy allows more than these. They are part of the rules.
+// No policy may allow more than these. They are part of the rules: changing one changes what the runtime decides.
 const maxDepth, maxDescendants = 8, 10_000
 
 // ControlChildren lets a child start when no rule matches the call, since each call of the child's is judged anyway.
@@ -26,7 +28,7 @@ type children struct {
 	Sessions *int64 `json:"sessions"`
 }
 
-func (c *children) check() error {
+func (c *children) Check() error {
 	return cmp.Or(inRange("depth", valueOr(c.Depth, 0), 0, maxDepth), inRange("sessions", valueOr(c.Sessions, 0), 0, maxDescendants))
 }
 
@@ -40,15 +42,13 @@ func (c *children) controls() (names []string) {
 	return names
 }
 
-// judge refuses a call that would start a child too many, or too far below the session whose policy this is.
-func (c *children) judge(s *fold.State, b *eventlog.Bound, call *fold.Call) (j Judgement) {
+// judge denies a call that would start too many children, or a child too far below the subject.
+func (c *children) judge(of subject.Subject, call *fold.Call) (j Judgement) {
+	s := of.State
 	if !s.StartsChild(call) {
 		return j
 	}
-	depth, starting := 1+generations(s, b), 1+s.ChildrenToStart()
-	if b != nil {
-		starting *= b.Share
-	}
+	depth, starting := 1+of.Generation(), (1+s.ChildrenToStart())*of.Share()
 	refuse := func(limit *int64, control, why string) {
 		if limit == nil {
 			control = ControlChildren
@@ -57,8 +57,8 @@ func (c *children) judge(s *fold.State, b *eventlog.Bound, call *fold.Call) (j J
 	}
 	if most := valueOr(c.Depth, maxDepth); int64(depth) > most {
 		refuse(c.Depth, controlDepth, fmt.Sprintf("child agents may be nested %d deep", most))
-	} else if most := valueOr(c.Sessions, maxDescendants); int64(s.ChargedTo(b).Children+starting) > most {
-		refuse(c.Sessions, controlDescendants, fmt.Sprintf("this task may start %s in all", counting("child agents")(most)))
+	} else if most := valueOr(c.Sessions, maxDescendants); int64(of.Charged().Children+starting) > most {
+		refuse(c.Sessions, controlDescendants, fmt.Sprintf("this task may start %s in all", phrase.Count(most, "child agents")))
 	}
 	return j
 }

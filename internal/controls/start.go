@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -19,7 +20,7 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 	}
 	known = slices.Clip(known)
 	finished := slices.DeleteFunc(slices.Clone(siblings), func(c *fold.Call) bool { return !c.Finished() })
-	j := p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: finished}, &known)
+	j := p.judgeAgain(tally, when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: finished}, &known)
 	j.dropAnswered(call)
 	if len(finished) == len(siblings) {
 		return j
@@ -28,7 +29,7 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 		return Judgement{Waits: true}
 	}
 	for _, supposed := range mayRunTogether(siblings) {
-		j = p.judgeAgain(tally, when.Scope{State: s, Call: call, Starting: true, Siblings: supposed}, &known)
+		j = p.judgeAgain(tally, when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: supposed}, &known)
 		needsOutcomes := j.Ruling.Undecided
 		if j.dropAnswered(call); needsOutcomes || j.objects() {
 			return Judgement{Waits: true}
@@ -40,8 +41,8 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 // maxHeldTried bounds the work for a reply with very many calls that wait for approval.
 const maxHeldTried = 8
 
-// mayRunTogether lists which of the siblings may turn out to run: all of them, or since a person may refuse any that
-// is held, all but those, and all but each one of those.
+// mayRunTogether lists the sets of siblings that may turn out to run. The first has all of them. Since a person may
+// refuse any that waits for approval, there is also a set without each of those, and one without all of them.
 func mayRunTogether(siblings []*fold.Call) [][]*fold.Call {
 	isHeld := func(c *fold.Call) bool { return c.Stage == fold.StageHeld }
 	sets := [][]*fold.Call{siblings}
@@ -72,7 +73,7 @@ func (p *Policy) judgeAgain(tally *fold.Tally, scope when.Scope, known *Answers)
 	return j
 }
 
-// dropAnswered takes out a ruling that says nothing new: an allow, or a request for an approval that the call has.
+// dropAnswered removes a ruling that adds nothing: an allow, or a request for an approval that the call already has.
 func (j *Judgement) dropAnswered(call *fold.Call) {
 	r := j.Ruling
 	if r.Verdict == eventlog.VerdictAllow || r.Verdict == eventlog.VerdictAsk && call.Lifted(fold.Hold{Control: r.Control, Message: r.Message}) {

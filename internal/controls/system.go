@@ -3,15 +3,18 @@ package controls
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 )
 
-// system is the limits on all sessions together. A [Meter] keeps them.
+// system is the section of the file with the limits on all sessions together. Package meter enforces them.
 type system struct {
 	Sessions   *int64                `json:"sessions"`
 	ModelCalls *int64                `json:"model_calls"`
@@ -19,45 +22,48 @@ type system struct {
 	Rates      map[pattern]modelRate `json:"rates"`
 	Cost       *periodCost           `json:"cost"`
 	// Wait is how long a session may be kept waiting before it is refused.
-	Wait span `json:"wait"`
+	Wait durationText `json:"wait"`
 }
 
 // modelRate is shared by the models that its glob matches.
 type modelRate struct {
-	Requests *int64 `json:"requests"`
-	Tokens   *int64 `json:"tokens"`
-	Per      span   `json:"per"`
+	Requests *int64       `json:"requests"`
+	Tokens   *int64       `json:"tokens"`
+	Per      durationText `json:"per"`
 }
 
 type periodCost struct {
-	USD *float64 `json:"usd"`
-	Per span     `json:"per"`
+	USD *float64     `json:"usd"`
+	Per durationText `json:"per"`
 }
 
+// Names of the limits on all sessions together.
 const (
-	controlSessions   = "system.sessions"
-	controlModelCalls = "system.model_calls"
-	controlToolCalls  = "system.tool_calls"
-	controlRates      = "system.rates"
-	controlCost       = "system.cost"
-
-	maxSystemLimit = 2_000_000_000
+	ControlSessions   = "system.sessions"
+	ControlModelCalls = "system.model_calls"
+	ControlToolCalls  = "system.tool_calls"
+	ControlRates      = "system.rates"
+	ControlCost       = "system.cost"
 )
 
-func (s *system) check() error {
-	return cmp.Or(aLimit("sessions", s.Sessions), aLimit("model_calls", s.ModelCalls), aLimit("tool_calls", s.ToolCalls))
+const maxSystemLimit = 2_000_000_000
+
+func (s *system) Check() error {
+	return cmp.Or(checkSystemLimit("sessions", s.Sessions), checkSystemLimit("model_calls", s.ModelCalls), checkSystemLimit("tool_calls", s.ToolCalls))
 }
 
-func aLimit(key string, n *int64) error { return inRange(key, valueOr(n, 1), 1, maxSystemLimit) }
+func checkSystemLimit(key string, n *int64) error {
+	return inRange(key, valueOr(n, 1), 1, maxSystemLimit)
+}
 
-func (r *modelRate) check() error {
+func (r *modelRate) Check() error {
 	if r.Requests == nil && r.Tokens == nil || r.Per.duration() < time.Millisecond {
 		return errors.New("needs requests or tokens, and per, such as {requests: 50, per: 1m}")
 	}
-	return cmp.Or(aLimit("requests", r.Requests), aLimit("tokens", r.Tokens))
+	return cmp.Or(checkSystemLimit("requests", r.Requests), checkSystemLimit("tokens", r.Tokens))
 }
 
-func (c *periodCost) check() error {
+func (c *periodCost) Check() error {
 	if c.USD == nil || c.Per.duration() < time.Second {
 		return errors.New("needs usd, and per of at least 1s, such as {usd: 100, per: 24h}")
 	}
@@ -69,8 +75,8 @@ func (s *system) controls() (names []string) {
 		return nil
 	}
 	for name, set := range map[string]bool{
-		controlSessions: s.Sessions != nil, controlModelCalls: s.ModelCalls != nil, controlToolCalls: s.ToolCalls != nil,
-		controlRates: len(s.Rates) > 0, controlCost: s.Cost != nil,
+		ControlSessions: s.Sessions != nil, ControlModelCalls: s.ModelCalls != nil, ControlToolCalls: s.ToolCalls != nil,
+		ControlRates: len(s.Rates) > 0, ControlCost: s.Cost != nil,
 	} {
 		if set {
 			names = append(names, name)
@@ -80,7 +86,68 @@ func (s *system) controls() (names []string) {
 	return names
 }
 
-// SystemLimits is a text that is the same for policies whose limits on all sessions together are, and is empty if there are none.
+// System is the limits on all sessions together, in the form in which package meter enforces them.
+type System struct {
+	// Sessions, ModelCalls and ToolCalls are how many may be at work at once. Zero is no limit.
+	Sessions, ModelCalls, ToolCalls int
+	Rates                           []Rate
+	// Cost is nil if the policy does not limit it.
+	Cost *CostLimit
+	// HasWait is set if the policy says how long a session may be kept waiting.
+	HasWait bool
+}
+
+// Rate limits the requests or the tokens of all the models that match a glob.
+type Rate struct {
+	Models string
+	// Amount is how many requests are allowed in each Period, or if OfTokens is set, how many tokens.
+	Amount   int64
+	OfTokens bool
+	Period   time.Duration
+	// Text states the limit for a message, such as "50 requests in 1m for claude-*".
+	Text string
+}
+
+// CostLimit limits what all sessions spend in each period.
+type CostLimit struct {
+	Max    eventlog.Money
+	Period time.Duration
+	// PeriodText is the period as the file spells it.
+	PeriodText string
+}
+
+func (s *system) compile() *System {
+	if s == nil {
+		return nil
+	}
+	limits := &System{
+		Sessions: int(valueOr(s.Sessions, 0)), ModelCalls: int(valueOr(s.ModelCalls, 0)), ToolCalls: int(valueOr(s.ToolCalls, 0)),
+		HasWait: s.Wait != "",
+	}
+	for _, models := range slices.Sorted(maps.Keys(s.Rates)) {
+		r := s.Rates[models]
+		add := func(amount *int64, units string) {
+			if amount != nil {
+				limits.Rates = append(limits.Rates, Rate{
+					Models: string(models), Amount: *amount, OfTokens: units == "tokens", Period: r.Per.duration(),
+					Text: fmt.Sprintf("%s in %s for %s", phrase.Count(*amount, units), r.Per, models),
+				})
+			}
+		}
+		add(r.Requests, "requests")
+		add(r.Tokens, "tokens")
+	}
+	if c := s.Cost; c != nil {
+		limits.Cost = &CostLimit{Max: eventlog.USD(min(*c.USD, maxDollars)), Period: c.Per.duration(), PeriodText: string(c.Per)}
+	}
+	return limits
+}
+
+// System returns the limits on all sessions together, or nil if there are none. The caller must not change them.
+func (p *Policy) System() *System { return p.system }
+
+// SystemLimits returns a text that is equal for two policies if their limits on all sessions are. It is empty if there
+// are no such limits.
 func (p *Policy) SystemLimits() string {
 	if p.file.System == nil {
 		return ""
@@ -93,7 +160,8 @@ func (p *Policy) SystemLimits() string {
 	return string(text)
 }
 
-// WaitEnds is when a session that a limit on all of them has held back since a time is refused, or zero for never.
+// WaitEnds returns the time at which a session that has been throttled since the given time is refused, or zero for
+// never.
 func (p *Policy) WaitEnds(since eventlog.Time) eventlog.Time {
 	if limits := p.file.System; limits != nil && limits.Wait != "" {
 		return since.Add(eventlog.For(limits.Wait.duration()))
