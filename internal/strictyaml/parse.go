@@ -34,16 +34,20 @@ func (f Format) Parse(data []byte) (*yaml.Node, error) {
 		lines = append(lines, []rune(line))
 	}
 	dec := yaml.NewDecoder(bytes.NewReader(data))
-	var doc, extra yaml.Node
+	var doc yaml.Node
 	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 		return nil, ErrEmpty
 	} else if err != nil {
 		return nil, yamlError(err, lines)
 	}
-	if err := dec.Decode(&extra); err != nil && !errors.Is(err, io.EOF) {
-		return nil, yamlError(err, lines)
-	} else if err == nil {
-		if err := f.checkLaterDocument(&extra); err != nil {
+	for { // Empty documents may follow, as a final "---" makes one.
+		var later yaml.Node
+		if err := dec.Decode(&later); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, yamlError(err, lines)
+		}
+		if err := f.checkLaterDocument(&later); err != nil {
 			return nil, err
 		}
 	}

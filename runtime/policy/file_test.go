@@ -57,6 +57,7 @@ func TestAnErrorNamesItsLineAndCause(t *testing.T) {
 		"[1]":                             "want keys with values",
 		allow + "default: deny":           `line 2: "default" is given twice`,
 		allow + "---\n" + allow:           "a second YAML document",
+		allow + "---\n---\n" + allow:      "line 3: a second YAML document",
 		allow + "\tbudget: 1":             "line 2: it is indented with a tab",
 		"default:\u00a0ask\nrules: []":    "line 1: a no-break space",
 		"```yaml":                         "line 1: not valid YAML",
