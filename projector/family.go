@@ -3,9 +3,9 @@ package projector
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // Family works out which imported session is whose child. No transcript tells that alone: a side question names its
@@ -43,22 +43,14 @@ func (f *Family) Add(sum Summary) {
 	}
 	r := &relative{id: sum.Session, started: sum.Started, namedParent: sum.Parent, namedChildren: sum.Children}
 	put(&f.members, r.id, r)
-	if own, suffix := splitVariant(r.id); suffix != "" && (f.variants[own] == nil || r.id < f.variants[own].id) {
+	if own, suffix := idgen.SplitVariant(r.id); suffix != "" && (f.variants[own] == nil || r.id < f.variants[own].id) {
 		put(&f.variants, own, r)
 	}
 }
 
-// splitVariant takes off the suffix that an import gives a session whose id is taken.
-func splitVariant(id string) (own, suffix string) {
-	if at := strings.LastIndex(id, "~"); at > 0 {
-		return id[:at], id[at:]
-	}
-	return id, ""
-}
-
 // find is the member that one session means by an id, or nil. A second copy of a session means the second copy of another.
 func (f *Family) find(id, from string) *relative {
-	_, suffix := splitVariant(from)
+	_, suffix := idgen.SplitVariant(from)
 	return cmp.Or(f.members[id+suffix], f.members[id], f.variants[id])
 }
 

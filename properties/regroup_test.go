@@ -22,9 +22,9 @@ var anyPolicyOnCalls = rapid.Custom(func(t *rapid.T) string {
 				"calls.exists(c, c.tool == tool && c.ok && c.args.n == args.n)", "calls.exists(c, !c.ok)", `calls.filter(c, c.result == 2).size() == 1`),
 			pick(t, "then", "deny", "deny", "deny", "allow", "ask", "stop")))
 	}
-	ladder := pick(t, "ladder", "block", "stop", "remind, block, stop", "remind, replan")
+	actions := pick(t, "actions", "block", "stop", "remind, block, stop", "remind, replan")
 	return strings.Join(append(lines, pick(t, "budget", "", "", "budget: {tool_calls: 5}"), pick(t, "drift", "",
-		"drift: {repeat: {count: 2, then: ["+ladder+"]}}", "drift: {repeat: {count: 3, then: ["+ladder+"]}}", "drift: {cycle: {count: 2, then: ["+ladder+"]}}",
+		"drift: {repeat: {count: 2, then: ["+actions+"]}}", "drift: {repeat: {count: 3, then: ["+actions+"]}}", "drift: {cycle: {count: 2, then: ["+actions+"]}}",
 		"drift: {failures: {count: 2, then: ["+pick(t, "step", "block", "stop")+"]}}")), "\n")
 })
 
@@ -72,7 +72,7 @@ func TestFewerRepliesNeverLetARefusedCallThrough(t *testing.T) {
 	refusals := 0
 	rapid.Check(t, func(t *rapid.T) {
 		rules, refused := anyPolicyOnCalls.Draw(t, "policy"), rapid.IntRange(0, 4).Draw(t, "refused")
-		if strings.Contains(rules, "remind") { // a call that a person refuses is not judged again, so it climbs no ladder
+		if strings.Contains(rules, "remind") { // a call that a person refuses is not judged again, so it does not escalate
 			refused = -1
 		}
 		var (

@@ -63,9 +63,9 @@ var anyPolicy = rapid.Custom(func(t *rapid.T) string {
 	var drift []string
 	for _, control := range []string{"repeat: {count: 2", "repeat: {count: 3", "cycle: {count: 2", "failures: {count: 2", "stall: {turns: 2", "scope: {tools: [p*]", "review: {every: 3"} {
 		name, _, _ := strings.Cut(control, ":")
-		ladder := pick(t, name, "", "", "", "", "", "", "remind", "block", "remind, block, stop", "replan, rollback, compact, reset")
-		if ladder != "" && !strings.Contains(fmt.Sprint(drift), name) {
-			drift = append(drift, control+", then: ["+ladder+"]}")
+		actions := pick(t, name, "", "", "", "", "", "", "remind", "block", "remind, block, stop", "replan, rollback, compact, reset")
+		if actions != "" && !strings.Contains(fmt.Sprint(drift), name) {
+			drift = append(drift, control+", then: ["+actions+"]}")
 		}
 	}
 	lines = append(lines, "drift: {"+strings.Join(drift, ", ")+"}", pick(t, "context", "", "", "context: {window: 700, strategy: drop}", "context: {window: 700, strategy: summarize}"))

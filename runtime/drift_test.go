@@ -144,7 +144,7 @@ func TestAReviewJudgesTheWorkAgainstTheGoal(t *testing.T) {
 		fmt.Sprint(len(w.errands()), len(recorded[*eventlog.ErrandFailed](r)), r.state().Counts().ModelCalls), "0 1 12")
 	r.holds(textOf(asked[0]), "The goal: Read the red book.", `page {"n":2}`)
 	r.holds(w.shown(7), "It reads the wrong book.")
-	equal(t, "another ladder", described(r.backtest(allowAll+"\ndrift: {review: {every: 2, then: pause}}").Findings),
+	equal(t, "other actions", described(r.backtest(allowAll+"\ndrift: {review: {every: 2, then: pause}}").Findings),
 		[]string{"7 drift.review replan>pause exact", "9 drift.review stop>pause shadow"})
 }
 

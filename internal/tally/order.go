@@ -3,9 +3,9 @@ package tally
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // labelForkedFrom names the session that an imported one was forked from.
@@ -23,7 +23,7 @@ func (s *Session) name() string {
 }
 
 func withoutSuffix(id string) string {
-	name, _, _ := strings.Cut(id, "~")
+	name, _ := idgen.SplitVariant(id)
 	return name
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
@@ -87,7 +88,7 @@ type importer struct {
 // so on.
 func (im *importer) place() (Imported, error) {
 	for n := 1; n <= maxVariants; n++ {
-		id := variantID(im.incoming.state.Session(), n)
+		id := idgen.Variant(im.incoming.state.Session(), n)
 		stored, err := foldSession(id, im.log.Read(im.ctx, id, 0))
 		switch {
 		case errors.Is(err, eventlog.ErrNotFound):
@@ -112,14 +113,6 @@ func (im *importer) place() (Imported, error) {
 		}
 	}
 	return Imported{}, ErrDiverged
-}
-
-// variantID returns the nth id under which a session may be stored.
-func variantID(session string, n int) string {
-	if n == 1 {
-		return session
-	}
-	return fmt.Sprintf("%s~%d", session, n)
 }
 
 // update appends to a stored session all that it lacks of the incoming one.

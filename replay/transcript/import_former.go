@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 )
@@ -18,7 +19,7 @@ type Former struct{ legacy convo.LegacyID }
 // whether it did so.
 func (im *importer) retire(f convo.LegacyID) (retired bool, err error) {
 	for n := 1; n <= maxVariants; n++ {
-		sum, err := im.summary(variantID(f.ID, n))
+		sum, err := im.summary(idgen.Variant(f.ID, n))
 		if err != nil || sum == nil {
 			return retired, err
 		}
@@ -52,7 +53,7 @@ func (im *importer) successorsOf(f convo.LegacyID) (ids []string, err error) {
 			id = im.placedID
 		}
 		for n := 1; n <= maxVariants && id == ""; n++ {
-			sum, err := im.summary(variantID(successor, n))
+			sum, err := im.summary(idgen.Variant(successor, n))
 			if err != nil || sum == nil {
 				return nil, err
 			} else if sum.Labels[projector.LabelSuperseded] == "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -52,7 +53,7 @@ func (im *importer) storedParts() (stored []*foldedSession, freeID string, err e
 	var ids []string
 	others := false
 	for n := 1; n <= maxVariants && freeID == ""; n++ {
-		id := variantID(incoming.Session, n)
+		id := idgen.Variant(incoming.Session, n)
 		head, err := im.log.Head(im.ctx, id)
 		if err != nil {
 			return nil, "", err

@@ -23,7 +23,7 @@ budget:
 # Child agents spend from the budget above, and their calls pass the rules above.
 children: {depth: 3, sessions: 200}
 
-# Each "then" is a ladder: the first hit since the user spoke, the second, and every later one.
+# Each "then" lists escalating actions: the first for the first hit since the user spoke, and so on. The last repeats.
 drift:
   # Tools that are meant to be called again and again, as for polling:
   # exempt: [wait_for_*]

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/canonical"
 )
 
 // Filter leaves arguments out. The zero Filter leaves none.
@@ -54,10 +55,7 @@ func (f Filter) Canonical(call eventlog.ToolCall) string {
 			value = without(value, ig.keys)
 		}
 	}
-	if value.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil {
-		return call.Args
-	}
-	return string(value)
+	return canonical.JSON(string(value))
 }
 
 // without keeps the place of an item of a list, so that the later ones keep their numbers.

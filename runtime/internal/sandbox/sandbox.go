@@ -44,7 +44,7 @@ func New(c Config) *Sandbox {
 	read, write := checkout(c.Workspace, s.homes)
 	read, write = append(read, sharedMemory), append(write, c.Write...)
 	// Where shared memory is in use for ordinary files, it is a folder like any other.
-	inUse := func(path string) bool { return within(path, sharedMemory) }
+	inUse := func(path string) bool { return realpath.Within(path, sharedMemory) }
 	if !slices.ContainsFunc(slices.Concat(c.Protect, s.homes, []string{c.Workspace, os.TempDir()}), inUse) {
 		write = append(write, sharedMemory)
 	}
@@ -66,7 +66,7 @@ func (s *Sandbox) resolveOutside(paths, writable []string) (resolved []string) {
 		}
 		// The hidden entries of a home are closed even in a workspace.
 		hidden := func(home string) bool {
-			return within(home, s.Workspace) && strings.HasPrefix(path, home+string(filepath.Separator)+".")
+			return realpath.Within(home, s.Workspace) && strings.HasPrefix(path, home+string(filepath.Separator)+".")
 		}
 		if !inside || slices.ContainsFunc(s.homes, hidden) {
 			resolved = append(resolved, realpath.Of(path))
@@ -79,13 +79,13 @@ func (s *Sandbox) resolveOutside(paths, writable []string) (resolved []string) {
 // are such files only if the workspace takes in the home folder. The test takes a path with no links in it, and goes by
 // the folders as they are now, so it is for one call of a tool.
 func (s *Sandbox) Hidden() func(path string) bool {
-	if !slices.ContainsFunc(s.homes, func(home string) bool { return within(home, s.Workspace) }) {
+	if !slices.ContainsFunc(s.homes, func(home string) bool { return realpath.Within(home, s.Workspace) }) {
 		return func(string) bool { return false }
 	}
 	closed := s.closed(nil)
 	return func(path string) bool {
 		// Of the places that lead to the file, the nearest decides.
-		for ; within(path, s.Workspace) && !slices.Contains(s.read, path) && !slices.Contains(s.write, path); path = filepath.Dir(path) {
+		for ; realpath.Within(path, s.Workspace) && !slices.Contains(s.read, path) && !slices.Contains(s.write, path); path = filepath.Dir(path) {
 			if slices.Contains(closed, path) {
 				return true
 			}
@@ -114,7 +114,7 @@ func (s *Sandbox) rights(protect []string) (r rights) {
 
 // closed returns the places that are kept from commands, even if a folder above them is allowed.
 func (s *Sandbox) closed(protect []string) (closed []string) {
-	inWorkspace := func(path string) bool { return within(path, s.Workspace) }
+	inWorkspace := func(path string) bool { return realpath.Within(path, s.Workspace) }
 	for _, path := range slices.Concat(s.Protect, protect, credentials(s.homes, s.Workspace)) {
 		// To keep back a file of the workspace, nothing new could be made beside it. That price is paid only in a home.
 		if path = realpath.Of(path); !inWorkspace(path) || slices.ContainsFunc(s.homes, inWorkspace) {
@@ -130,7 +130,7 @@ func (s *Sandbox) closed(protect []string) (closed []string) {
 // around returns path if nothing below it is closed, and otherwise those of its entries that lead to nothing closed.
 // A link is left out: what it leads to is allowed, or not, under its own name.
 func around(path string, closed []string) (open []string) {
-	below := slices.DeleteFunc(slices.Clone(closed), func(other string) bool { return other == path || !within(other, path) })
+	below := slices.DeleteFunc(slices.Clone(closed), func(other string) bool { return other == path || !realpath.Within(other, path) })
 	if info, err := os.Lstat(path); err != nil || info.Mode()&os.ModeSymlink != 0 {
 		return nil
 	}
@@ -153,12 +153,6 @@ func entries(folder string) (paths []string) {
 	return paths
 }
 
-// within reports whether a path is a folder, or is below it.
-func within(path, folder string) bool {
-	rest, has := strings.CutPrefix(path, strings.TrimSuffix(folder, string(filepath.Separator)))
-	return has && (rest == "" || os.IsPathSeparator(rest[0]))
-}
-
 func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return within(path, folder) })
+	return slices.ContainsFunc(folders, func(folder string) bool { return realpath.Within(path, folder) })
 }

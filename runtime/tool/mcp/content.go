@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/canonical"
 	"github.com/agentlog/agentlog/internal/media"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
@@ -84,14 +84,8 @@ func (r toolResult) structuredSaysMore() bool {
 			return false
 		}
 	}
-	structured := canonical(r.Structured)
-	return !slices.ContainsFunc(r.Content, func(b resultBlock) bool { return bytes.Equal(canonical([]byte(b.Text)), structured) })
-}
-
-func canonical(text jsontext.Value) []byte {
-	text = text.Clone()
-	_ = text.Canonicalize(lenient, jsontext.CanonicalizeRawInts(false)) // what is not JSON stays as it is
-	return text
+	structured := canonical.JSON(string(r.Structured), lenient)
+	return !slices.ContainsFunc(r.Content, func(b resultBlock) bool { return canonical.JSON(b.Text, lenient) == structured })
 }
 
 func (b resultBlock) content() eventlog.Content {

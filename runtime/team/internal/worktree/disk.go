@@ -5,18 +5,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 func under(dir, path string) string { return filepath.Join(dir, filepath.FromSlash(path)) }
-
-// within reports whether a file is a folder or lies in it.
-func within(file, dir string) bool {
-	return strings.HasPrefix(file+string(filepath.Separator), dir+string(filepath.Separator))
-}
 
 func exists(file string) bool {
 	_, err := os.Lstat(file)

@@ -144,7 +144,7 @@ func (w *Worktree) copyOne(from, to string, info fs.FileInfo) error {
 		if err != nil {
 			return err
 		}
-		if within(target, w.top) {
+		if realpath.Within(target, w.top) {
 			target = w.root + target[len(w.top):]
 		}
 		return os.Symlink(target, to)

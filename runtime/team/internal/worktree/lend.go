@@ -45,7 +45,7 @@ func (w *Worktree) withheld(path string) bool {
 		return w.hides(path)
 	}
 	home = realpath.Of(home)
-	return w.hides(path) || within(home, w.dir) && strings.HasPrefix(under(w.top, path), home+string(os.PathSeparator)+".")
+	return w.hides(path) || realpath.Within(home, w.dir) && strings.HasPrefix(under(w.top, path), home+string(os.PathSeparator)+".")
 }
 
 // usersVersions returns the user's version of each of the paths that differs from a commit.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // project is the user's repository and checkout. Paths are as git has them: from the top, with slashes.
@@ -138,7 +140,7 @@ func (p *project) hides(path string) bool {
 	file := strings.ToLower(under(p.top, path))
 	return slices.ContainsFunc(p.hidden, func(hidden string) bool {
 		hidden = strings.ToLower(hidden)
-		return within(file, hidden) || within(hidden, file)
+		return realpath.Within(file, hidden) || realpath.Within(hidden, file)
 	})
 }
 

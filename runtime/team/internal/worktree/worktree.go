@@ -87,7 +87,7 @@ func New(config Config, session string) (*Worktree, error) {
 		records: config.Records,
 		name:    fmt.Sprintf("agentlog-%.40s-%.4x", notInAName.ReplaceAllString(session, "-"), digest),
 	}
-	if !within(w.dir, stateDir) {
+	if !realpath.Within(w.dir, stateDir) {
 		w.hidden = append(slices.Clip(w.hidden), stateDir)
 	}
 	w.home = filepath.Join(stateDir, "teams", w.name)
@@ -120,7 +120,7 @@ func (w *Worktree) rootFor(top string) string {
 // HiddenCopies are the places that the hidden files have in the worktree.
 func (w *Worktree) HiddenCopies() (files []string) {
 	for _, hidden := range w.hidden {
-		if within(hidden, w.top) {
+		if realpath.Within(hidden, w.top) {
 			files = append(files, w.root+hidden[len(w.top):])
 		}
 	}
