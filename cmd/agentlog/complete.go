@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,31 +9,33 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay/compare"
 )
 
-// addCompletions goes by the placeholders in the help, such as ID and FILE, so that a new command or flag needs no more.
-func (a *app) addCompletions(root *cobra.Command) {
+// completer completes operands and flag values in a shell. It goes by the placeholders in the help text, such as ID and
+// FILE, so a new command or flag needs no code here. A flag with a fixed set of values uses [cli.CompleteFlag].
+type completer struct{ log *cli.Log }
+
+func (c completer) addTo(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		if cmd.ValidArgs == nil {
 			cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-				return a.completeOperand(cmd, len(args))(cmd, args, typed)
+				return c.operand(cmd, len(args))(cmd, args, typed)
 			}
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 			if flag.NoOptDefVal == "" {
-				_ = cmd.RegisterFlagCompletionFunc(flag.Name, a.completeFlag(flag)) // the flag exists, and is new
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, c.flag(flag)) // This fails if the command has set its own.
 			}
 		})
 	}
 }
 
-func (a *app) completeOperand(cmd *cobra.Command, position int) cobra.CompletionFunc {
+func (c completer) operand(cmd *cobra.Command, position int) cobra.CompletionFunc {
 	usage := strings.Fields(cmd.Use)[1:]
 	if last := len(usage) - 1; last >= 0 && strings.Contains(usage[last], "...") {
 		position = min(position, last)
@@ -44,9 +45,9 @@ func (a *app) completeOperand(cmd *cobra.Command, position int) cobra.Completion
 	}
 	switch placeholder := strings.Trim(usage[position], "[.]"); {
 	case placeholder == "ID":
-		return a.sessionIDs(cobra.ShellCompDirectiveNoFileComp)
-	case cmd.Name() == "diff" && position < 2: // a shell offers files where no id fits
-		return a.sessionIDs(cobra.ShellCompDirectiveDefault)
+		return c.sessionIDs(cobra.ShellCompDirectiveNoFileComp)
+	case cmd.Name() == "diff" && position < 2: // The shell falls back to files if no id matches.
+		return c.sessionIDs(cobra.ShellCompDirectiveDefault)
 	case cmd.Name() == "compare":
 		return byPlaceholder("SOURCE")
 	default:
@@ -54,23 +55,15 @@ func (a *app) completeOperand(cmd *cobra.Command, position int) cobra.Completion
 	}
 }
 
-func (a *app) completeFlag(flag *pflag.Flag) cobra.CompletionFunc {
+func (c completer) flag(flag *pflag.Flag) cobra.CompletionFunc {
 	switch flag.Name {
 	case "session":
-		return a.sessionIDs(cobra.ShellCompDirectiveNoFileComp)
+		return c.sessionIDs(cobra.ShellCompDirectiveNoFileComp)
 	case "policy":
 		return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			// A shell offers files only where no name fits, so the names wait for a first letter.
+			// The shell offers files only if no name matches, so names are held back until a letter is typed.
 			return slices.DeleteFunc(policyfile.Names(), func(name string) bool { return typed == "" || !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveDefault
 		}
-	case "as":
-		return oneOf(slices.Sorted(maps.Keys(resolutions))...)
-	case "format":
-		return oneOf(slices.Sorted(maps.Keys(exportFormats))...)
-	case "match":
-		return oneOf(compare.Strict, compare.InOrder, compare.AnyOrder)
-	case "outcome":
-		return oneOf(projector.Passed, projector.Failed, projector.Unknown)
 	}
 	placeholder, _ := pflag.UnquoteUsage(flag)
 	return byPlaceholder(placeholder)
@@ -88,25 +81,17 @@ func byPlaceholder(placeholder string) cobra.CompletionFunc {
 	return cobra.NoFileCompletions
 }
 
-// oneOf leaves it to the shell to keep those that fit what is typed.
-func oneOf[T ~string](values ...T) cobra.CompletionFunc {
-	words := make([]string, len(values))
-	for i, value := range values {
-		words[i] = string(value)
-	}
-	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
-}
-
-// sessionIDs offers the log's newest that begin as typed. A log may come from anyone, so none is offered that a shell would interpret.
-func (a *app) sessionIDs(directive cobra.ShellCompDirective) cobra.CompletionFunc {
-	const maxIDs, patience = 200, 2 * time.Second
+// sessionIDs offers the newest session ids that begin with what was typed. A log may come from anyone, so an id that a
+// shell would interpret is never offered.
+func (c completer) sessionIDs(directive cobra.ShellCompDirective) cobra.CompletionFunc {
+	const maxIDs, timeout = 200, 2 * time.Second
 	return func(cmd *cobra.Command, _ []string, typed string) (ids []string, _ cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 		defer cancel()
-		if a.chooseLog() != nil { // the line's flags have been read only now
+		if c.log.Choose() != nil { // --log was not yet parsed when the log was first chosen.
 			return nil, directive
 		}
-		log, err := a.attach(ctx)
+		log, err := c.log.Attach(ctx)
 		if err != nil {
 			return nil, directive
 		}

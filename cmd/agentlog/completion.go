@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 )
 
@@ -23,7 +24,7 @@ type completionDocument struct {
 	Script string `json:"script"`
 }
 
-func (a *app) completionCommand() *cobra.Command {
+func completionCommand(env *cli.Env) *cobra.Command {
 	const shells = "bash, zsh, fish or powershell"
 	return &cobra.Command{
 		Use:   "completion SHELL",
@@ -32,21 +33,21 @@ func (a *app) completionCommand() *cobra.Command {
 		Example: `  source <(agentlog completion bash)
   agentlog completion zsh > "${fpath[1]}/_agentlog"
   agentlog completion fish > ~/.config/fish/completions/agentlog.fish`,
-		Args:      operands(1, 1, shells),
+		Args:      cli.Args(1, 1, shells),
 		ValidArgs: slices.Sorted(maps.Keys(completionScripts)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			write := completionScripts[args[0]]
 			if write == nil {
-				return usageError(cmd, fmt.Errorf("the shell is %s, not %.40q", shells, shownAs(args[0])))
+				return cli.UsageError(cmd, fmt.Errorf("the shell is %s, not %.40q", shells, cli.Redact(args[0])))
 			}
-			if !a.json {
-				return write(cmd.Root(), a.stdout)
+			if !env.JSON {
+				return write(cmd.Root(), env.Stdout)
 			}
 			var script strings.Builder
 			if err := write(cmd.Root(), &script); err != nil {
 				return err
 			}
-			return screen.PrintJSON(a.stdout, completionDocument{script.String()})
+			return screen.PrintJSON(env.Stdout, completionDocument{script.String()})
 		},
 	}
 }

@@ -4,11 +4,18 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/lookcmd"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/replaycmd"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/runcmd"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/steercmd"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/upkeepcmd"
 )
 
 func init() { cobra.EnableCommandSorting = false }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(env *cli.Env) *cobra.Command {
 	var version bool
 	root := &cobra.Command{
 		Use:   "agentlog",
@@ -28,28 +35,26 @@ unreadable input; 3 inconclusive; 4 the session waits; 130 interrupted.`,
 		SilenceUsage:  true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if version {
-				return a.printVersion()
+				return printVersion(env)
 			}
 			return cmd.Help()
 		},
 	}
 	root.Flags().BoolVar(&version, "version", false, "print the version")
-	a.addFlags(root)
-	addGroup(root, "Run", a.initCommand(), a.policiesCommand(), a.runCommand(), a.teamCommand(), a.resumeCommand(), a.forkCommand(), a.workerCommand())
-	addGroup(root, "Steer", a.sendCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand(),
-		a.pauseCommand(), a.cancelCommand(), a.amendCommand(), a.strikeCommand(), a.confirmCommand(), a.refuteCommand(), a.reviewCommand(), a.killCommand())
-	addGroup(root, "Look", a.serveCommand(), a.listCommand(), a.showCommand(), a.explainCommand(), a.diffCommand(), a.tailCommand(), a.statsCommand(), a.labelCommand(), a.memoryCommand())
-	addGroup(root, "Replay and keep", a.replayCommand(), a.compareCommand(), a.importCommand(), a.exportCommand(), a.otelCommand())
-	addGroup(root, "Look after a log", a.whereCommand(), a.verifyCommand(), a.backupCommand(), a.pruneCommand(),
-		a.rebuildCommand(), a.salvageCommand(), a.migrateCommand())
-	root.AddCommand(a.completionCommand())
+	env.AddGlobalFlags(root)
+	addGroup(root, "Run", runcmd.Commands(env))
+	addGroup(root, "Steer", steercmd.Commands(env))
+	addGroup(root, "Look", lookcmd.Commands(env))
+	addGroup(root, "Replay and keep", replaycmd.Commands(env))
+	addGroup(root, "Look after a log", upkeepcmd.Commands(env))
+	root.AddCommand(completionCommand(env))
 	root.SetHelpCommand(helpCommand())
-	root.SetFlagErrorFunc(usageError)
-	a.addCompletions(root)
+	root.SetFlagErrorFunc(cli.UsageError)
+	completer{env.Log}.addTo(root)
 	return root
 }
 
-func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 	for _, cmd := range commands {
 		cmd.GroupID = title
@@ -57,25 +62,25 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// helpCommand takes the place of cobra's, which exits with 0 for a command that does not exist.
+// helpCommand replaces cobra's own, which exits with 0 when asked about a command that does not exist.
 func helpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "help [COMMAND]",
 		Short:   "Describe a command",
 		Example: "  agentlog help replay",
-		Args:    operands(0, 1, ""),
+		Args:    cli.Args(0, 1, ""),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 			for _, other := range cmd.Root().Commands() {
 				if len(args) == 0 && other.IsAvailableCommand() {
 					names = append(names, other.Name())
 				}
 			}
-			return oneOf(names...)(cmd, args, typed)
+			return cli.OneOf(names...)(cmd, args, typed)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, _, err := cmd.Root().Find(args)
 			if err != nil {
-				return usageError(cmd.Root(), fmt.Errorf("there is no command %.80q", shownAs(args[0])))
+				return cli.UsageError(cmd.Root(), fmt.Errorf("there is no command %.80q", cli.Redact(args[0])))
 			}
 			topic.InitDefaultHelpFlag()
 			return topic.Help()

@@ -13,11 +13,13 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 )
 
 // everyCommand begins with the root.
 func everyCommand() []*cobra.Command {
-	root := new(app).rootCommand()
+	root := rootCommand(cli.NewEnv(io.Discard, io.Discard))
 	root.InitDefaultHelpCmd()
 	return append([]*cobra.Command{root}, root.Commands()...)
 }

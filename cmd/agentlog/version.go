@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 )
 
@@ -13,13 +14,14 @@ type versionDocument struct {
 	Platform string `json:"platform"`
 }
 
-// printVersion gives what the go command has stamped: the version that was installed, or in a checkout its tag or commit.
-func (a *app) printVersion() error {
+// printVersion prints what the go command stamped into the binary: the version that was installed, or the tag or commit
+// of the checkout.
+func printVersion(env *cli.Env) error {
 	doc := versionDocument{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		doc.Version = info.Main.Version
 	}
 	page := new(screen.Page)
 	page.Line(screen.Plainf("agentlog %s %s %s", doc.Version, doc.Go, doc.Platform))
-	return output(a, doc, func() *screen.Page { return page })
+	return cli.Print(env, doc, func() *screen.Page { return page })
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
@@ -27,14 +27,14 @@ const settleTime = 750 * time.Millisecond
 
 // ask puts one call to the person, until they answer or the session moves on from seq. It reports whether to go on.
 func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goOn bool, err error) {
-	q := question{Console: c, call: p.Call, subject: view.Subject(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
+	q := question{Console: c, call: p.Call, subject: sessionview.Subject(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
 	q.isCommand = controls.RunsCommand(eventlog.ToolCall{Tool: p.Tool, Args: p.Args})
 	put := q.approval
 	if p.Reason == projector.WaitInDoubt {
 		put = q.doubt
 	}
 	c.lines.discard()
-	c.feed.print(view.Question(p, c.Session))
+	c.feed.print(sessionview.Question(p, c.Session))
 	if c.asked.call == q.call && c.asked.seen < q.seen {
 		time.Sleep(settleTime)
 		c.lines.discard()

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
@@ -84,7 +84,7 @@ func (c *Console) startFeed(ctx context.Context) error {
 	for _, sum := range below {
 		all.shown[sum.Session] = sum.Head.Seq
 	}
-	c.feed = all.feed(c.Session, 0, view.LiveFrom(from), from.Head().Seq)
+	c.feed = all.feed(c.Session, 0, sessionview.LiveFrom(from), from.Head().Seq)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -34,7 +34,7 @@ type feed struct {
 	*tree
 	session  string
 	depth    int
-	live     *view.Live
+	live     *sessionview.Live
 	streamed strings.Builder
 	children map[string]*childFeed
 
@@ -48,7 +48,7 @@ type childFeed struct {
 	stop func()
 }
 
-func (t *tree) feed(session string, depth int, live *view.Live, at uint64) *feed {
+func (t *tree) feed(session string, depth int, live *sessionview.Live, at uint64) *feed {
 	return &feed{tree: t, session: session, depth: depth, live: live, children: map[string]*childFeed{}, at: at, moved: make(chan struct{})}
 }
 
@@ -115,7 +115,7 @@ func (f *feed) show(ctx context.Context, e eventlog.Event) {
 // followChild reads from the start, since an event is shown in the light of those before it.
 func (f *feed) followChild(ctx context.Context, id string) *childFeed {
 	ctx, cancel := context.WithCancel(ctx)
-	child := f.feed(id, f.depth+1, view.LiveChild(), 0)
+	child := f.feed(id, f.depth+1, sessionview.LiveChild(), 0)
 	var following sync.WaitGroup
 	following.Go(func() { child.follow(ctx) })
 	return &childFeed{child, func() {

@@ -56,7 +56,7 @@ func Notes(notes source.Notes, brief bool) *screen.Page {
 }
 
 // addFileCounts keeps a page from reading as if it covered every file.
-func addFileCounts(p *screen.Page, notes source.Notes) {
+func AddFileCounts(p *screen.Page, notes source.Notes) {
 	if len(notes.Skipped)+len(notes.Broken) > 0 {
 		p.Gap()
 	}

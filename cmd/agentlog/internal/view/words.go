@@ -1,11 +1,9 @@
-// Package view turns results into pages for people and documents for scripts.
 package view
 
 import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
@@ -13,15 +11,12 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-const (
-	indent    = screen.Indent
-	lineWidth = screen.LineWidth
-	unknown   = "unknown"
-)
+// Unknown is shown in place of an amount that was not recorded.
+const Unknown = "unknown"
 
-func number[N int | int64 | uint64](n N) screen.Span { return screen.Plain(screen.Number(n)) }
+func NumberSpan[N int | int64 | uint64](n N) screen.Span { return screen.Plain(screen.Number(n)) }
 
-func verdictStyle(verdict eventlog.Verdict) func(string) screen.Span {
+func VerdictStyle(verdict eventlog.Verdict) func(string) screen.Span {
 	switch verdict {
 	case eventlog.VerdictAllow:
 		return screen.Good
@@ -33,7 +28,7 @@ func verdictStyle(verdict eventlog.Verdict) func(string) screen.Span {
 }
 
 // VerdictSpan is a verdict in the tone of its weight.
-func VerdictSpan(verdict string) screen.Span { return verdictStyle(eventlog.Verdict(verdict))(verdict) }
+func VerdictSpan(verdict string) screen.Span { return VerdictStyle(eventlog.Verdict(verdict))(verdict) }
 
 // OutcomeSpan is an outcome, or a dash.
 func OutcomeSpan(outcome projector.Outcome) screen.Span {
@@ -48,7 +43,7 @@ func OutcomeSpan(outcome projector.Outcome) screen.Span {
 }
 
 // atLeast words a sum from which some turns, or some model calls that broke off, are missing.
-func atLeast(amount string, missing, interrupted int) string {
+func AtLeast(amount string, missing, interrupted int) string {
 	switch {
 	case missing > 0:
 		return fmt.Sprintf("at least %s (not recorded for %s)", amount, screen.Count(missing, "turn"))
@@ -61,25 +56,25 @@ func atLeast(amount string, missing, interrupted int) string {
 // TokensText says so if the sum is unknown or a lower bound.
 func TokensText(spend projector.Spend) string {
 	if spend.Usage == nil {
-		return unknown
+		return Unknown
 	}
 	text := screen.Number(spend.Usage.Input) + " in"
 	if spend.Usage.CacheRead > 0 {
 		text += " (" + screen.Number(spend.Usage.CacheRead) + " of them cached)"
 	}
-	return atLeast(text+", "+screen.Number(spend.Usage.Output)+" out", spend.Unmetered, spend.Interrupted)
+	return AtLeast(text+", "+screen.Number(spend.Usage.Output)+" out", spend.Unmetered, spend.Interrupted)
 }
 
 // CostText is as [TokensText], for money.
 func CostText(spend projector.Spend) string {
 	if spend.Cost == nil {
-		return unknown
+		return Unknown
 	}
 	format := "$%.2f"
 	if spend.Cost.USD() < 1 {
 		format = "$%.4f"
 	}
-	return atLeast(fmt.Sprintf(format, spend.Cost.USD()), spend.Unpriced, spend.Interrupted)
+	return AtLeast(fmt.Sprintf(format, spend.Cost.USD()), spend.Unpriced, spend.Interrupted)
 }
 
 // TimeText is a time in the local zone, or a dash.
@@ -90,24 +85,49 @@ func TimeText(t eventlog.Time) string {
 	return t.Time().Local().Format("2006-01-02 15:04")
 }
 
-func labelsText(labels map[string]string) string {
+func LabelsText(labels map[string]string) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		pairs = append(pairs, key+"="+screen.Clip(labels[key], lineWidth))
+		pairs = append(pairs, key+"="+screen.Clip(labels[key], screen.LineWidth))
 	}
 	return strings.Join(pairs, "  ")
 }
 
-// ShowCommand is how to see a turn in a terminal.
-func ShowCommand(id, source string, turn int) string {
-	return commandLine("show", []string{id, source}, "--turn", strconv.Itoa(turn))
-}
-
 // orNull is for the JSON fields in which unknown is null.
-func orNull[T comparable](value T) *T {
+func OrNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
 	}
 	return &value
 }
+
+func IsCostLimit(control string) bool {
+	return control == "budget.cost_usd" || control == "system.cost"
+}
+
+// clipMiddle is for names that often differ only at their ends.
+func ClipMiddle(text string, width int) string {
+	runes := []rune(text)
+	if len(runes) <= width {
+		return text
+	}
+	return string(runes[:width/2]) + "…" + string(runes[len(runes)-(width-1)/2:])
+}
+
+func FirstFew(names []string, full bool) string {
+	const few, width = 4, 40
+	if full {
+		return strings.Join(names, ", ")
+	}
+	var shown []string
+	for _, name := range names[:min(len(names), few)] {
+		shown = append(shown, ClipMiddle(name, width))
+	}
+	if len(names) > few {
+		shown = append(shown, "and "+screen.Number(len(names)-few)+" more")
+	}
+	return strings.Join(shown, ", ")
+}
+
+func WithDetail(what, detail string) string { return strings.TrimSuffix(what+": "+detail, ": ") }

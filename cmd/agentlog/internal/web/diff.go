@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/compare"
 	"github.com/agentlog/agentlog/replay/source"
@@ -62,7 +62,7 @@ func (s *site) diff(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view.AddDiffVerdict(page.Verdict, &difference.Summary, sides[0].HiddenCalls || sides[1].HiddenCalls)
+	reportview.AddDiffVerdict(page.Verdict, &difference.Summary, sides[0].HiddenCalls || sides[1].HiddenCalls)
 	shown, pager, err := paged(v, "Steps", difference.Lines, stepsInPage, 1)
 	if page.Pager = pager; err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 )
@@ -128,14 +128,14 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 		}
 	case *eventlog.ModelAsked:
 		if s.Errand() == nil {
-			turn.asked, turn.window, turn.aside, turn.leftOut = e.Seq, view.WindowOf(s), s.Aside(), nil
+			turn.asked, turn.window, turn.aside, turn.leftOut = e.Seq, sessionview.WindowOf(s), s.Aside(), nil
 			if turn.tokens, turn.reported = b.Estimate, false; b.Estimate == 0 {
 				turn.tokens = s.Estimate()
 			}
 		}
 	case *eventlog.ModelReplied:
 		if s.Errand() == nil && s.Reply() == b {
-			turn.leftOut = view.LeftOut(b.FilesLeftOut, b.ThinkingOff)
+			turn.leftOut = sessionview.LeftOut(b.FilesLeftOut, b.ThinkingOff)
 		}
 		if s.Errand() == nil && s.Phase() == fold.PhaseReplied && b.Usage != nil && b.LastPass().Input > 0 {
 			turn.tokens, turn.reported = int(b.LastPass().Input), true

@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
@@ -40,7 +41,7 @@ type finding struct {
 }
 
 // Remarks is what there is to add to it.
-func (f finding) Remarks() string { return view.FindingRemarks(f.Session, *f.Finding) }
+func (f finding) Remarks() string { return reportview.FindingRemarks(f.Session, *f.Finding) }
 
 // HTML is the report as one file, which has no script and fetches nothing.
 func (r *Report) HTML() []byte { return []byte(render("report-file", r)) }
@@ -70,7 +71,7 @@ func replayReport(p *plan.Plan, reports []replay.Report, notes source.Notes, lin
 			}
 		}
 	}
-	r := titled(view.Replay(p, bare, notes))
+	r := titled(reportview.Replay(p, bare, notes))
 	if p.SweepKey != "" {
 		r.Chart = sweepChart(p.SweepKey, p.SweepValues, reports, linkTo)
 		return r
@@ -127,13 +128,13 @@ func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate fu
 
 // DriftReport is that of a replay against a model.
 func DriftReport(report *drift.Report, threshold float64, notes source.Notes) *Report {
-	r, s := titled(view.Drift(report, threshold, maxFindings, notes)), &report.Summary
+	r, s := titled(reportview.Drift(report, threshold, maxFindings, notes)), &report.Summary
 	r.Tiles = verdictTiles(s.Sessions, s.Changed, s.Unchanged, s.Inconclusive)
 	return r
 }
 
 // CompareReport is that of two sets of sessions.
-func CompareReport(c *view.Comparison) *Report {
+func CompareReport(c *reportview.Comparison) *Report {
 	s := &c.Report.Summary
 	return &Report{Title: "Comparison of two sets of sessions", Words: c.Page(true), Tiles: []tile{
 		{Name: "Pairs", Value: screen.Number(s.Pairs)}, shareTile("Broken", s.Broken, s.Pairs, "bad"), shareTile("Fixed", s.Fixed, s.Pairs, "good"),

@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
@@ -77,12 +78,12 @@ func (s *site) session(v *visit) error {
 		if turn == 0 && page.Format == "" { // the latest is what one steers by
 			turn = latest
 		}
-		return page.addTimeline(v, o, turn, view.SubagentsOf(o.state.Subagents(), tree))
+		return page.addTimeline(v, o, turn, sessionview.SubagentsOf(o.state.Subagents(), tree))
 	})
 	if err != nil {
 		return err
 	}
-	page.Summary, page.Missing = tree.Top, view.MissingText(tree)
+	page.Summary, page.Missing = tree.Top, sessionview.MissingText(tree)
 	if page.Parent != "" {
 		head, _ := s.Log.Head(v.Context(), page.Parent) // else there is only no link
 		page.HasParent = head.Seq > 0
@@ -97,8 +98,8 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 	s := o.state
 	p.Summary, p.Detail, p.Chart = (*projector.State)(s).Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
 	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
-	p.Settings = view.SettingsText(s.Setup().Settings)
-	if warning := view.Unconfined(s.Setup()); warning != "" {
+	p.Settings = sessionview.SettingsText(s.Setup().Settings)
+	if warning := sessionview.Unconfined(s.Setup()); warning != "" {
 		p.Warnings = append(p.Warnings, warning)
 	}
 	for _, err := range []error{o.damage, s.Understood()} {
@@ -145,19 +146,19 @@ func (p *sessionPage) noteIdle(v *visit, s *fold.State) {
 		return
 	}
 	if recipe.Recorded(s) != nil {
-		p.Resume = view.Commands{Log: v.site.LogFlag, Root: p.Session}.Resume()
+		p.Resume = sessionview.NextCommands{Log: v.site.LogFlag, Root: p.Session}.Resume()
 	}
 }
 
 // addTimeline reads the page of turns that has this one.
-func (p *sessionPage) addTimeline(v *visit, o *outline, turn int, subagents *view.Subagents) error {
+func (p *sessionPage) addTimeline(v *visit, o *outline, turn int, subagents *sessionview.Subagents) error {
 	p.Pager = pageOf("Turns", turn, turnsInPage, o.shown(), func(turn int) string { return turnPath(p.Session, turn, v.query) })
 	p.AtEnd = p.Pager.To == p.Pager.Of
 	first, last, next := o.turns[p.Pager.From-1], o.last(p.Pager.To), p.Pager.From
 	if p.AtEnd {
 		last = o.whole
 	}
-	t := timeline{session: p.Session, words: view.LiveUnder(first.setup), subagents: subagents}
+	t := timeline{session: p.Session, words: sessionview.LiveUnder(first.setup), subagents: subagents}
 	for e, err := range eventlog.Events(v.site.Log.Read(v.Context(), p.Session, first.first-1)) {
 		if err != nil {
 			return err

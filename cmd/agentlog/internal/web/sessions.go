@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/projector/tally"
 	"github.com/agentlog/agentlog/replay/source"
@@ -166,7 +167,7 @@ func ownPending(sum *projector.Summary) []projector.Pending {
 // questionOf has the answer given to a session: the call's own, or an ancestor.
 func (v *visit) questionOf(p projector.Pending, session string, of *projector.Summary) question {
 	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Seen: projector.LastSeq(p.Unheard), Of: of}
-	for _, arg := range view.Arguments(p.Args) {
+	for _, arg := range sessionview.Arguments(p.Args) {
 		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
 	}
 	if v.steers() {

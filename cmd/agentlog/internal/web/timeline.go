@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
@@ -74,7 +75,7 @@ type call struct {
 	Stage            screen.Span
 	Results          []note
 	Child            string
-	Subagents        []view.Subagent // of an imported call
+	Subagents        []sessionview.Subagent // of an imported call
 	Took             string
 	Edited           bool
 	digest           string
@@ -90,13 +91,13 @@ type argument struct {
 // timeline turns events into blocks, from the start of a turn on.
 type timeline struct {
 	session string
-	words   *view.Live
+	words   *sessionview.Live
 	blocks  []*turnBlock
 	reply   *reply
 	request int
 	calls   map[string]*call
 
-	subagents *view.Subagents
+	subagents *sessionview.Subagents
 }
 
 func (t *timeline) turn() *turnBlock { return t.blocks[len(t.blocks)-1] }
@@ -164,7 +165,7 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 			said = append(said, block)
 		}
 	}
-	r := &reply{Standing: "never committed", Text: excerptOf(view.PlainText(said), t.session, seq), Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq)}
+	r := &reply{Standing: "never committed", Text: excerptOf(sessionview.PlainText(said), t.session, seq), Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq)}
 	for _, made := range b.Content.Calls() {
 		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run"), Arguments: t.arguments(made.Args, seq), digest: made.Digest()}
 		r.Proposed = append(r.Proposed, c)
@@ -182,7 +183,7 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 }
 
 func (t *timeline) arguments(args string, seq uint64) (all []argument) {
-	for _, arg := range view.Arguments(args) {
+	for _, arg := range sessionview.Arguments(args) {
 		all = append(all, argument{arg[0], excerptOf(arg[1], t.session, seq)})
 	}
 	return all

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
@@ -34,7 +34,7 @@ type turnPage struct {
 }
 
 type message struct {
-	view.ContextItem
+	sessionview.ContextItem
 	Role string
 	excerpt
 }
@@ -68,7 +68,7 @@ func (s *site) turn(v *visit) error {
 		return err
 	}
 	page.fill(state, mark, asked)
-	items := view.ContextOf(state).Items
+	items := sessionview.ContextOf(state).Items
 	if items, page.Pager, err = paged(v, "Messages", items, messagesInPage, latest); err != nil {
 		return err
 	}
@@ -104,13 +104,13 @@ func (p *turnPage) fill(s *fold.State, mark turnMark, asked *eventlog.ModelAsked
 		size.Note += "; " + screen.Percent(mark.tokens, mark.window) + " of the window"
 	}
 	p.Tiles = []tile{size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))}}
-	p.State, p.Policy, p.Prompt, p.Tools = view.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
+	p.State, p.Policy, p.Prompt, p.Tools = sessionview.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
 	p.State.Blocks = p.State.Blocks[1:] // the page has a heading of its own
 	for _, text := range mark.leftOut {
 		p.LeftOut = append(p.LeftOut, screen.Caution(text))
 	}
 	name := cmp.Or(asked.Model, s.Model(), "unknown")
-	if settings := view.SettingsText(s.Settings()); settings != "" {
+	if settings := sessionview.SettingsText(s.Settings()); settings != "" {
 		name += ", with " + settings
 	}
 	switch model := "the model (" + name + ")"; {
@@ -125,9 +125,9 @@ func (p *turnPage) fill(s *fold.State, mark turnMark, asked *eventlog.ModelAsked
 	}
 }
 
-func messageOf(session string, item view.ContextItem) message {
+func messageOf(session string, item sessionview.ContextItem) message {
 	m := message{ContextItem: item, Role: strings.NewReplacer("results", "result", "reply", "model").Replace(string(item.Kind))}
-	m.excerpt = excerpt{Text: view.PlainText(item.Content)}
+	m.excerpt = excerpt{Text: sessionview.PlainText(item.Content)}
 	if item.Event != nil && !item.Clipped { // the event has more than a clipped one showed
 		m.excerpt = excerptOf(m.Text, session, *item.Event)
 	}

@@ -1,0 +1,92 @@
+package lookcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+)
+
+type tailCommand struct {
+	env    *cli.Env
+	after  uint64
+	follow bool
+}
+
+func newTailCommand(env *cli.Env) *cobra.Command {
+	c := &tailCommand{env: env}
+	cmd := &cobra.Command{
+		Use:   "tail [ID]",
+		Short: "Show events as they are recorded",
+		Long: `With an ID, tail shows that session from its start, and exits when it has ended. With none, it shows
+every session from now on, until it is interrupted. With --json, each event is a line as export writes it.`,
+		Example: "  agentlog tail\n  agentlog tail 7f3a --json",
+		Args:    cli.Args(0, 1, ""),
+		PreRun:  env.KeepPrivate,
+		RunE:    c.run,
+	}
+	cmd.Flags().Uint64Var(&c.after, "after", 0, "with an ID, leave out the events up to number `N`")
+	cmd.Flags().BoolVarP(&c.follow, "follow", "f", false, "with an ID, go on after the session has ended")
+	return cmd
+}
+
+func (c *tailCommand) run(cmd *cobra.Command, args []string) error {
+	if c.after > 0 && len(args) == 0 {
+		return cli.UsageError(cmd, errors.New("--after needs an ID, since each session numbers its own events"))
+	}
+	log, err := c.env.Log.Attach(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	return cmp.Or(c.tail(cmd.Context(), log, args), cmd.Context().Err())
+}
+
+func (c *tailCommand) tail(ctx context.Context, log eventlog.Log, ids []string) error {
+	operator, err := runtime.Operate(log)
+	if err != nil {
+		return err
+	}
+	if len(ids) == 0 {
+		return c.showUpdates(operator.SubscribeAll(ctx), nil)
+	}
+	s, err := operate.Find(ctx, c.env, log, ids[0])
+	if err != nil || !c.follow && s.StopReason() != "" && c.after >= s.Head().Seq {
+		return err
+	}
+	return c.showUpdates(operator.Subscribe(ctx, s.Session(), c.after), func(e eventlog.Event) (over bool, err error) {
+		if e.Seq > s.Head().Seq { // Read to the head, since one commit may both end the session and restart it.
+			err = s.CatchUp(ctx, log)
+		}
+		return !c.follow && e.Seq == s.Head().Seq && s.StopReason() != "", err
+	})
+}
+
+// showUpdates prints updates until isLast reports true. With a nil isLast, it prints them all.
+func (c *tailCommand) showUpdates(updates iter.Seq2[runtime.Update, error], isLast func(eventlog.Event) (bool, error)) error {
+	var lines sessionview.Tail
+	for update, err := range updates {
+		if err == nil && c.env.JSON {
+			err = screen.PrintJSONLine(c.env.Stdout, eventlog.Line{Session: update.Session, Record: update.Record})
+		} else if err == nil {
+			err = lines.Event(update.Session, update.Event).Print(c.env.Stdout)
+		}
+		last := false
+		if err == nil && isLast != nil {
+			last, err = isLast(update.Event)
+		}
+		if err != nil || last {
+			return err
+		}
+	}
+	return nil
+}

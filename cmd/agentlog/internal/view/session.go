@@ -1,0 +1,36 @@
+package view
+
+import (
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/control"
+)
+
+// Session is a session as JSON: what the HTTP API has, and the file that it is in.
+type Session struct {
+	control.Session
+	// CopiedTurns are left out of the turns, calls, tokens and cost, since another session has them too.
+	CopiedTurns int    `json:"copied_turns"`
+	Source      string `json:"source"`
+}
+
+// SessionOf is the JSON form of a summary.
+func SessionOf(s projector.Summary, source string) Session {
+	return Session{control.SessionOf(s), s.CopiedTurns, source}
+}
+
+// StatusSpan is a status, with its reason where that says more.
+func StatusSpan(s projector.Summary) screen.Span {
+	switch {
+	case s.Format != "":
+		return screen.Plain("imported")
+	case s.StopReason == eventlog.StopGoalMet:
+		return screen.Plain("completed: goal_met")
+	case s.Status == projector.StatusCompleted:
+		return screen.Plain(string(s.Status))
+	case s.StopReason != "":
+		return screen.Caution(string(s.Status) + ": " + string(s.StopReason))
+	}
+	return screen.Caution(string(s.Status))
+}

@@ -1,0 +1,149 @@
+package sessionview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/control"
+)
+
+// Tree is a session's descendants as JSON, and what they and it add up to.
+type Tree struct {
+	Descendants []view.Session `json:"descendants"`
+	// MissingChildren are those that a transcript names, and that the sources lack.
+	MissingChildren []string      `json:"missing_children,omitempty"`
+	Total           control.Total `json:"total"`
+}
+
+func treeOf(top projector.Summary, below []projector.Summary, source string) Tree {
+	tree := Tree{Total: control.StatsOf(projector.TotalsOf(top, below)).Total}
+	for _, sum := range below {
+		tree.Descendants = append(tree.Descendants, view.SessionOf(sum, source))
+	}
+	return tree
+}
+
+// UsedText leaves out what is not known.
+func UsedText(t *projector.Totals) string {
+	var used []string
+	if t.Sessions > 1 {
+		used = append(used, screen.Count(t.Sessions, "session"))
+	}
+	used = append(used, screen.Count(t.Turns, "turn"), screen.Count(t.ToolCalls, "tool call"))
+	if t.Spend.Usage != nil {
+		used = append(used, "tokens "+view.TokensText(t.Spend))
+	}
+	if t.Spend.Cost != nil {
+		used = append(used, view.CostText(t.Spend))
+	}
+	return strings.Join(used, ", ")
+}
+
+// tree lists the sessions below one, each under its parent.
+func (t *pageWriter) tree(top projector.Summary, below []projector.Summary) {
+	if len(below) == 0 {
+		return
+	}
+	table, left := screen.Table{Align: "llrrl"}, map[string]projector.Summary{}
+	for _, sum := range below {
+		left[sum.Session] = sum
+	}
+	var rows func(children []string, margin string)
+	rows = func(children []string, margin string) {
+		for _, id := range children {
+			if sum, has := left[id]; has {
+				delete(left, id)
+				table.Row(screen.Name(margin+id), view.StatusSpan(sum), view.NumberSpan(sum.Turns), view.NumberSpan(sum.ToolCalls()), screen.Plain(screen.Clip(sum.Goal, 40)))
+				rows(sum.Children, margin+screen.Indent)
+			}
+		}
+	}
+	table.Header("child", "status", "turns", "calls", "goal")
+	rows(top.Children, "")
+	t.Gap()
+	t.Table(&table)
+	t.Line(screen.Quiet("In all: " + UsedText(projector.TotalsOf(top, below))))
+}
+
+// MissingText says which children a tree lacks, or is empty.
+func MissingText(tree *projector.Tree) string {
+	const listed = 10
+	if len(tree.Missing) == 0 {
+		return ""
+	}
+	ids := strings.Join(tree.Missing[:min(len(tree.Missing), listed)], ", ")
+	if len(tree.Missing) > listed {
+		ids += ", …"
+	}
+	return fmt.Sprintf("The totals leave out %s that the sources lack: %s", screen.Count(len(tree.Missing), "subagent"), ids)
+}
+
+// subagentsOf names the children that the calls of an imported reply started.
+func (t *pageWriter) subagentsOf(calls []string, subagents *Subagents) {
+	for _, call := range calls {
+		for _, child := range subagents.Of(call) {
+			if child.Missing {
+				t.entry(screen.Caution, "child"+t.which(call), child.Session+notFound)
+			} else {
+				t.entry(screen.Name, "child"+t.which(call), child.Session)
+			}
+		}
+	}
+}
+
+const notFound = " (not among the sources)"
+
+// childEvent shows work that passes from one session to another.
+func (t *pageWriter) childEvent(e eventlog.Event) {
+	switch b := e.Body.(type) {
+	case *eventlog.CallStarted:
+		if b.Child != "" && !slices.Contains(t.handedTo, b.Call) { // the call starts again each time that its child has waited
+			t.handedTo = append(t.handedTo, b.Call)
+			t.entry(screen.Name, "child"+t.which(b.Call), b.Child)
+		}
+	case *eventlog.HandedOver:
+		t.handoff(b)
+	case *eventlog.ChildReported:
+		if len(b.Pending) > 0 {
+			t.entry(screen.Caution, "waits"+t.which(b.Call), fmt.Sprintf("%s has %s for a person.", b.Child, screen.Count(len(b.Pending), "call")))
+		}
+	default:
+		t.callEvent(e)
+	}
+}
+
+func (t *pageWriter) handoff(b *eventlog.HandedOver) {
+	t.entry(screen.Strong, "handoff", "from "+b.From)
+	var held []string
+	for _, check := range b.Checked {
+		if check.OK {
+			held = append(held, check.What)
+		} else {
+			t.entry(screen.Bad, "failed", view.WithDetail(check.What, check.Detail))
+		}
+	}
+	if len(held) > 0 {
+		t.entry(screen.Good, "checked", strings.Join(held, "; "))
+	}
+}
+
+// callOf names a pending call, and its session if that is not the one that is shown.
+func callOf(p projector.Pending, shown string) string {
+	if p.Session == shown {
+		return p.Call
+	}
+	return p.Call + " in " + p.Session
+}
+
+// whose names a control, and its session if that is an ancestor.
+func whose(control, ancestor string) string {
+	if ancestor == "" {
+		return control
+	}
+	return control + " of " + ancestor
+}

@@ -1,0 +1,83 @@
+package sessionview
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/policy"
+)
+
+// contextEvent shows what was done to keep a long task within its window and its limits.
+func (t *pageWriter) contextEvent(e eventlog.Event) {
+	switch b := e.Body.(type) {
+	case *eventlog.Compacted:
+		t.compacted(b)
+	case *eventlog.Clipped:
+		for _, clip := range b.Clips {
+			if b.Control == policy.ControlOperator {
+				t.entry(screen.Caution, "strike", fmt.Sprintf("The result in event %d is taken out.", clip.Source))
+				continue
+			}
+			t.entry(screen.Caution, "clipped", fmt.Sprintf("%s: %s of event %d are left out. %s", b.Control, screen.Count(clip.Omitted.To-clip.Omitted.From, "byte"), clip.Source, b.Why))
+		}
+	case *eventlog.ErrandBegan:
+		t.errand = b.Purpose
+		t.entry(screen.Quiet, "errand", view.WithDetail(b.Control, strings.TrimSpace(fmt.Sprintf("Asking for a %s. %s", b.Purpose, b.Why))))
+	case *eventlog.ErrandFailed:
+		t.entry(screen.Bad, "no "+string(b.Purpose), b.Message)
+	case *eventlog.Reviewed:
+		if b.OnTrack {
+			t.entry(screen.Good, "reviewed", view.WithDetail("on track", b.Reason))
+		} else {
+			t.entry(screen.Bad, "reviewed", view.WithDetail("off track", b.Reason))
+		}
+	case *eventlog.Struck:
+		t.person("", fmt.Sprint("event ", b.Event, " struck"), b.Author)
+	case *eventlog.FactJudged:
+		t.person("", fmt.Sprint("fact ", b.Fact, map[bool]string{true: " confirmed", false: " refuted"}[b.Holds]), b.Author)
+	case *eventlog.Throttled:
+		t.throttled(e.At, b)
+	case *eventlog.Admitted:
+		t.entry(screen.Quiet, "admitted", "The wait is over.")
+	default:
+		t.childEvent(e)
+	}
+}
+
+func (t *pageWriter) compacted(b *eventlog.Compacted) {
+	if b.Method == "" {
+		t.content(screen.Caution, "compact", append(eventlog.Text("The history was replaced by a summary."), b.Summary...))
+		return
+	}
+	dropped := 0
+	for _, span := range b.Dropped {
+		dropped += span.To - span.From
+	}
+	what := screen.Count(dropped, "message")
+	switch {
+	case b.FirstTurn < b.LastTurn:
+		what += fmt.Sprintf(" (turns %d to %d)", b.FirstTurn, b.LastTurn)
+	case b.FirstTurn > 0:
+		what += fmt.Sprintf(" (turn %d)", b.FirstTurn)
+	}
+	t.entry(screen.Caution, string(b.Method), strings.TrimSpace(fmt.Sprintf("%s: took out %s and kept %d; about %s tokens, from %s.\n%s",
+		b.Control, what, b.Kept, screen.Number(b.After), screen.Number(b.Before), b.Why)))
+	if b.Note != "" {
+		t.entry(screen.Quiet, "told", b.Note)
+	}
+}
+
+func (t *pageWriter) throttled(at eventlog.Time, b *eventlog.Throttled) {
+	switch text := view.WithDetail(b.Control, b.Message); {
+	case b.Refused:
+		t.entry(screen.Bad, "refused", text)
+	case b.Until != 0:
+		t.entry(screen.Caution, "waits", text+" For up to "+b.Until.Sub(at).Duration().Round(time.Millisecond).String()+".")
+	default:
+		t.entry(screen.Caution, "waits", text)
+	}
+}

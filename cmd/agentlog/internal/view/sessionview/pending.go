@@ -1,0 +1,99 @@
+package sessionview
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Question shows a call to the person who is to answer for it. Nothing of its arguments is left out.
+func Question(p projector.Pending, session string) *screen.Page {
+	t := pageWriter{Page: new(screen.Page)}
+	t.Line()
+	t.pending(p, session)
+	return t.Page
+}
+
+// Subject names a call in a prompt. It gives the size of one whose beginning may have scrolled away.
+func Subject(p projector.Pending) string {
+	const fewLines, fewCharacters = 10, 500
+	if lines := strings.Count(p.Args, `\n`) + 1; lines > fewLines || len(p.Args) > fewCharacters {
+		return fmt.Sprintf("%s (%s, %s)", screen.Clean(p.Tool), screen.Count(lines, "line"), screen.Count(len(p.Args), "character"))
+	}
+	return screen.Clean(p.Tool)
+}
+
+func (t *pageWriter) pending(p projector.Pending, shown string) {
+	title := map[projector.WaitReason]string{projector.WaitApproval: " waits for approval", projector.WaitInDoubt: " is in doubt"}[p.Reason]
+	t.Line(screen.Name(p.Tool), screen.Caution(title), screen.Quiet("  "+callOf(p, shown)))
+	for _, arg := range Arguments(p.Args) {
+		t.entry(screen.Quiet, screen.Exact(arg[0]+":"), screen.Exact(arg[1]))
+	}
+	if why := whyHeld(p.Control, p.Message); why != "" {
+		t.entry(screen.Caution, "because", why)
+	}
+	if p.Reason == projector.WaitApproval && p.Tool == "shell" {
+		t.entry(screen.Quiet, "note", "A command that you approve runs outside the sandbox, with all of your rights.")
+	}
+	if p.Repeats != "" && !strings.Contains(p.Message, p.Repeats) {
+		t.entry(screen.Bad, "warning", "It may repeat "+p.Repeats+", whose outcome is unknown.")
+	}
+	if !p.Until.IsZero() {
+		t.entry(screen.Quiet, "until", p.Until.Local().Format("2006-01-02 15:04:05"))
+	}
+	t.Add(Unheard(p.Unheard))
+}
+
+// Unheard shows what the user has said since the model made a call. It is empty if they have said nothing.
+func Unheard(messages []projector.UnheardMessage) *screen.Page {
+	t := pageWriter{Page: new(screen.Page)}
+	if len(messages) > 0 {
+		t.Line(screen.Plain(screen.Indent), screen.Caution("The user has said this since, and the model has not heard it:"))
+	}
+	shortened := false
+	for _, m := range messages {
+		if m.Skipped > 0 {
+			t.entry(screen.Quiet, "…", screen.Count(m.Skipped, "more message"))
+		}
+		t.entry(screen.Caution, fmt.Sprint("user #", m.Seq), cmp.Or(strings.TrimSpace(blankLines.ReplaceAllString(m.Text, "\n")), "(no text)"))
+		shortened = shortened || m.Cut || m.Skipped > 0
+	}
+	if shortened {
+		t.entry(screen.Quiet, "note", "agentlog show --full has all that they said.")
+	}
+	return t.Page
+}
+
+// blankLines are left out of a message, or they could scroll the call away.
+var blankLines = regexp.MustCompile(`\n\s*\n`)
+
+// Arguments lists an object's members in order, with each string as its text, which is how a command is best read.
+func Arguments(args string) (members [][2]string) {
+	dec := jsontext.NewDecoder(strings.NewReader(args))
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() == '"' {
+		var name, value jsontext.Value
+		name, _ = dec.ReadValue()
+		label := unquoted(name)
+		if value, err = dec.ReadValue(); err == nil {
+			members = append(members, [2]string{label, unquoted(value)})
+		}
+	}
+	if err != nil || dec.PeekKind() != '}' {
+		return [][2]string{{"arguments", args}}
+	}
+	return members
+}
+
+func unquoted(value jsontext.Value) string {
+	if text, err := jsontext.AppendUnquote(nil, value); err == nil && strings.TrimSpace(string(text)) != "" {
+		return string(text)
+	}
+	return string(value)
+}

@@ -1,0 +1,132 @@
+package sessionview
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/control"
+)
+
+// Step is an event with what it takes to show it.
+type Step struct {
+	eventlog.Event
+	Record eventlog.Record
+	// Turn is the one that it is part of, or leads up to.
+	Turn int
+}
+
+// ShowDocument is the JSON of show.
+type ShowDocument struct {
+	view.Session
+	control.Conclusion
+	SubGoal     string             `json:"sub_goal"`
+	Criteria    []string           `json:"criteria"`
+	Constraints []string           `json:"constraints"`
+	Phase       fold.Phase         `json:"phase"`
+	Sandbox     *eventlog.Sandbox  `json:"sandbox"`
+	Settings    *eventlog.Settings `json:"settings"`
+	Tree
+	Events []eventlog.Line `json:"events"`
+}
+
+// ShowOf is the JSON form of a session's steps.
+func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) ShowDocument {
+	doc := ShowDocument{Session: view.SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
+	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(tree.Top, tree.Below, source)
+	doc.MissingChildren = tree.Missing
+	doc.Sandbox, doc.Settings = view.OrNull(s.Setup().Sandbox()), view.OrNull(s.Setup().Settings)
+	for _, step := range steps {
+		doc.Events = append(doc.Events, eventlog.Line{Session: s.Session(), Record: step.Record})
+	}
+	return doc
+}
+
+// Show is a session's heading, the sessions below it, and its steps. Each text is cut to maxLines, unless that is zero.
+func Show(s *fold.State, tree *projector.Tree, source string, steps []Step, maxLines int) *screen.Page {
+	t := pageWriter{Page: new(screen.Page), maxLines: maxLines}
+	t.heading(s, tree, source)
+	t.tree(tree.Top, tree.Below)
+	if missing := MissingText(tree); missing != "" {
+		t.Line(screen.Caution(missing))
+	}
+	turn, subagents := 0, SubagentsOf(s.Subagents(), tree)
+	for _, step := range steps {
+		if step.Turn != turn && !isSilent(step.Body) {
+			turn = step.Turn
+			t.Gap()
+			t.Line(screen.Strong(TurnTitle(turn, s)))
+		}
+		t.event(step.Event)
+		subagents.Follow(step.Event)
+		if committed, ok := step.Body.(*eventlog.ReplyCommitted); ok {
+			t.subagentsOf(committed.Calls, subagents)
+		}
+	}
+	return t.Page
+}
+
+// TurnTitle heads the events of a turn.
+func TurnTitle(turn int, s *fold.State) string {
+	if ended := s.Ended(); turn > s.Counts().Turns && ended != nil && ended.Reason == eventlog.StopTranscriptEnd {
+		return "after the last turn"
+	}
+	return fmt.Sprint("turn ", turn)
+}
+
+// isSilent is true of bookkeeping, which should not open a turn on the page.
+func isSilent(body eventlog.Body) bool {
+	switch b := body.(type) {
+	case *eventlog.Noted:
+		return b.Subagent != nil
+	case *eventlog.Started, *eventlog.Forked, *eventlog.Claimed, *eventlog.Woke, *eventlog.Released, *eventlog.Labelled, *eventlog.UsageReported,
+		*eventlog.Bounded, *eventlog.ChildMoved, *eventlog.CallsCounted:
+		return true
+	}
+	return false
+}
+
+func (t *pageWriter) heading(s *fold.State, tree *projector.Tree, source string) {
+	sum, table := tree.Top, screen.Table{Align: "ll"}
+	if tree.Orphan {
+		sum.Parent += notFound
+	}
+	row := func(name, value string) {
+		if value != "" {
+			table.Row(screen.Quiet(name), screen.Plain(value))
+		}
+	}
+	table.Row(screen.Quiet("session"), screen.Name(sum.Session))
+	table.Row(screen.Quiet("status"), view.StatusSpan(sum))
+	row("source", source)
+	row("format", sum.Format)
+	row("agent", sum.Agent)
+	row("model", sum.Model)
+	row("settings", SettingsText(s.Setup().Settings))
+	row("sandbox", cmp.Or(Unconfined(s.Setup()), string(s.Setup().Sandbox())))
+	row("parent", sum.Parent)
+	row("fork of", sum.ForkOf)
+	row("started", strings.TrimPrefix(view.TimeText(sum.Started), "-"))
+	row("goal", screen.Clip(s.Goal(), screen.LineWidth))
+	row("criteria", screen.Clip(strings.Join(s.Started().Criteria, "; "), screen.LineWidth))
+	row("constraints", screen.Clip(strings.Join(s.Started().Constraints, "; "), screen.LineWidth))
+	row("labels", view.LabelsText(sum.Labels))
+	row("size", screen.Count(sum.Turns, "turn")+", "+screen.Count(sum.ToolCalls(), "tool call"))
+	row("tokens", view.TokensText(sum.Spend))
+	row("cost", view.CostText(sum.Spend))
+	for _, p := range sum.Pending {
+		row("pending", fmt.Sprintf("%s: %s %s", p.Reason, callOf(p, sum.Session), screen.Clip(p.Tool+" "+p.Args, screen.LineWidth)))
+	}
+	if err := s.Understood(); err != nil {
+		table.Row(screen.Quiet("warning"), screen.Caution(err.Error()))
+	}
+	t.Table(&table)
+	if len(sum.Pending) > 0 {
+		t.Add(Unheard(s.Unheard()))
+	}
+}
