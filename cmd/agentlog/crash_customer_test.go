@@ -23,7 +23,8 @@ type receipts struct {
 	audited      uint64   // the session's length after the last kill
 }
 
-// customer has one session after another over the HTTP API. What it was not told is durable, it asks of the next server again.
+// customer is a client that runs one session after another over the HTTP API. It repeats to the next server any request
+// that was not acknowledged as durable.
 type customer struct {
 	*receipts
 	messages int    // that were acknowledged
@@ -37,7 +38,7 @@ type visit struct {
 	closing    bool
 }
 
-// errGone is the one failure that a kill explains.
+// errGone is the only failure that a kill can explain.
 var errGone = errors.New("the server is gone")
 
 var errDone = errors.New("the session needs nothing more")
@@ -138,7 +139,7 @@ func (c *customer) post(ctx context.Context, v visit, path, body string, input e
 	return nil
 }
 
-// inputOf words an event that a customer asks for, and is empty for any other.
+// inputOf describes an event that a client requests. It is empty for any other event.
 func inputOf(event eventlog.Body) string {
 	switch e := event.(type) {
 	case *eventlog.UserSpoke:

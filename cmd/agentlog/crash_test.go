@@ -29,7 +29,7 @@ const (
 	ledgerFile              = "ledger"
 )
 
-// moment is when a server is killed.
+// moment is the point in a server's work at which it is killed.
 type moment int
 
 const (
@@ -94,7 +94,7 @@ func refunding(r modelserver.Request) modelserver.Answer {
 	return modelserver.Answer{Reply: write("")}
 }
 
-// crashes is what outlasts the servers: the customers, and what they have been told.
+// crashes holds what outlives each server: the clients, and what they have been told.
 type crashes struct {
 	*user
 	model     *modelserver.Server
@@ -107,8 +107,8 @@ type crashes struct {
 	sessions []*receipts
 }
 
-// landings count the kills by what they met, which may be several of these.
-// A server is in recovery from its first commit until it has shown a customer anything.
+// landings counts the kills by what the server was doing, which may be several of these at once. A server is in
+// recovery from its first commit until it has shown a client anything.
 type landings struct{ BeforeServing, InRecovery, InFlight, InModelCall, InWrite int }
 
 func newCrashes(u *user) *crashes {

@@ -27,7 +27,8 @@ func (u *user) flagsByCommand() docFlags {
 	return flags
 }
 
-// lacks takes the words after "agentlog". They may begin with a flag, which any command may then have.
+// lacks reports a command or flag that does not exist. words are those after "agentlog". If they begin with a flag, any
+// command may have it.
 func (f docFlags) lacks(words []string) error {
 	command := words[0]
 	if strings.HasPrefix(command, "-") {
@@ -122,7 +123,7 @@ func (f docFlags) scriptLacks(script string) error {
 
 func TestDocsCommandsThatAreNotRunExist(t *testing.T) {
 	flags := newUser(t).flagsByCommand()
-	holdDocs(t, func(p docPage) (err error) {
+	requireOfDocs(t, func(p docPage) (err error) {
 		for _, b := range p.blocks() {
 			if b.language == "bash" {
 				err = errors.Join(err, flags.scriptLacks(b.text))

@@ -87,10 +87,11 @@ func compileBlocks(t *testing.T, p docPage) error {
 
 func TestDocsGoCompiles(t *testing.T) {
 	t.Parallel()
-	holdDocs(t, func(p docPage) error { return compileBlocks(t, p) }, fenced("go", "var _ = eventlog.Gone"))
+	requireOfDocs(t, func(p docPage) error { return compileBlocks(t, p) }, fenced("go", "var _ = eventlog.Gone"))
 }
 
-// declaredNames has the fuzz targets, and what the public packages declare: as Name, as package.Name, and a member as Type.Name too.
+// declaredNames has the fuzz targets, and what the public packages declare: as Name, as package.Name, and a member as
+// Type.Name too.
 func declaredNames() map[string]bool {
 	names, fuzzer := map[string]bool{}, regexp.MustCompile(`\nfunc (Fuzz\w+)`)
 	for _, text := range repository() {
@@ -139,7 +140,7 @@ func ownerOf(f *ast.FuncDecl, pkg string) string {
 func TestDocsGoNamesAreDeclared(t *testing.T) {
 	t.Parallel()
 	names, goName := declaredNames(), regexp.MustCompile(`^(?:(\w+)\.)?[A-Z]\w*[a-z]$`)
-	holdDocs(t, func(p docPage) (err error) {
+	requireOfDocs(t, func(p docPage) (err error) {
 		for _, span := range p.spans() {
 			match := goName.FindStringSubmatch(span)
 			if match == nil || names[span] || strings.Contains(span, "_") {
@@ -163,7 +164,7 @@ func TestDocsKeysAndVariablesAreInTheSource(t *testing.T) {
 		}
 	}
 	key := regexp.MustCompile("`[a-z]+(_[a-z]+)+`|AGENTLOG_\\w+")
-	holdDocs(t, func(p docPage) (err error) {
+	requireOfDocs(t, func(p docPage) (err error) {
 		for _, named := range key.FindAllString(p.text, -1) {
 			if !known[strings.Trim(named, "`")] {
 				err = errors.Join(err, fmt.Errorf("the source has no %s", named))

@@ -89,8 +89,8 @@ func captures(pattern *regexp.Regexp, text string) (found []string) {
 
 func fenced(language, text string) string { return "```" + language + "\n" + text + "\n```\n" }
 
-// holdDocs requires that every page passes a check, and that each of the wrong texts fails it.
-func holdDocs(t *testing.T, faults func(docPage) error, wrong ...string) {
+// requireOfDocs requires that every page passes a check, and that each of the wrong texts fails it.
+func requireOfDocs(t *testing.T, faults func(docPage) error, wrong ...string) {
 	t.Helper()
 	if repository()["properties/peers/workload.go"] == "" {
 		t.Skip("the manual describes a checkout, and the module cache lacks properties/peers")
@@ -108,7 +108,7 @@ func holdDocs(t *testing.T, faults func(docPage) error, wrong ...string) {
 }
 
 func TestDocsHaveNoBlockThatEscapesTheTests(t *testing.T) {
-	holdDocs(t, func(p docPage) (err error) {
+	requireOfDocs(t, func(p docPage) (err error) {
 		if strings.Contains(p.prose(), "```") {
 			return errors.New("a code block is indented, or is not closed")
 		}
@@ -123,7 +123,7 @@ func TestDocsHaveNoBlockThatEscapesTheTests(t *testing.T) {
 
 func TestDocsPoliciesAndAgentFilesParse(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "agent.yaml")
-	holdDocs(t, func(p docPage) (all error) {
+	requireOfDocs(t, func(p docPage) (all error) {
 		for _, b := range p.blocks() {
 			var err error
 			switch {
@@ -157,7 +157,7 @@ func inRepository(name string) bool {
 }
 
 func TestDocsLinksLeadSomewhere(t *testing.T) {
-	holdDocs(t, func(p docPage) (err error) {
+	requireOfDocs(t, func(p docPage) (err error) {
 		for _, link := range captures(docLink, p.prose()) {
 			file, anchor, anchored := strings.Cut(link, "#")
 			target := p
@@ -175,7 +175,7 @@ func TestDocsLinksLeadSomewhere(t *testing.T) {
 
 func TestDocsPagesAreAllInTheREADMEsTable(t *testing.T) {
 	_, table, _ := strings.Cut(repository()["README.md"], "\n| Page |")
-	holdDocs(t, func(p docPage) error {
+	requireOfDocs(t, func(p docPage) error {
 		if p.name != "README.md" && !strings.Contains(table, "("+p.name+")") {
 			return errors.New("it is not in the README's table")
 		}
@@ -185,7 +185,7 @@ func TestDocsPagesAreAllInTheREADMEsTable(t *testing.T) {
 
 func TestDocsPathsExist(t *testing.T) {
 	ours := regexp.MustCompile(`^(\./)?(\.ci|cmd|docs|eventlog|fixtures|projector|properties|replay|runtime)/|\.go$`)
-	holdDocs(t, func(p docPage) (err error) {
+	requireOfDocs(t, func(p docPage) (err error) {
 		for word := range strings.FieldsSeq(strings.Join(p.spans(), " ")) {
 			if ours.MatchString(word) && !inRepository(word) {
 				err = errors.Join(err, fmt.Errorf("there is no %s", word))
@@ -211,7 +211,7 @@ func TestDocsPagesThatCommentsNameExist(t *testing.T) {
 
 func TestDocsRoutesAreInTheOpenAPIDescription(t *testing.T) {
 	route := regexp.MustCompile("`((?:GET|POST) /[^`]*)`")
-	holdDocs(t, func(p docPage) (err error) {
+	requireOfDocs(t, func(p docPage) (err error) {
 		for _, named := range captures(route, p.prose()) {
 			method, at, _ := strings.Cut(named, " ")
 			described := regexp.MustCompile(`\n  ` + regexp.QuoteMeta(at) + `:\n(    .*\n)*    ` + strings.ToLower(method) + ":")

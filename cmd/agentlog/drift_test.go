@@ -21,7 +21,8 @@ type driftReport struct {
 	} `json:"sessions"`
 }
 
-// loopsIn reads a tau2 file with none of the importer's code. For each session with 50 equal calls in a row, it gives the turn of each.
+// loopsIn reads a tau2 file with none of the importer's code. For each session with 50 equal calls in a row, it gives
+// the turn of each.
 func loopsIn(path string) map[string][]int {
 	var file struct {
 		Simulations []struct {

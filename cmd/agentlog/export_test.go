@@ -15,7 +15,8 @@ import (
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 
-// substance is what must survive an export. It is read from the events, and shares no code with the exporters.
+// substance is the content that must survive an export. It is read from the events, and shares no code with the
+// exporters.
 type substance struct {
 	Prompt, Parent string
 	Tools          []string

@@ -80,7 +80,8 @@ func measure(b *testing.B, env []string, command func() []string) {
 // idEnding matches the last two characters of the id of a session, a line, a subagent, a message, a request or a call.
 var idEnding = regexp.MustCompile(`(?:"(?:sessionId|uuid|parentUuid|leafUuid|agentId)":"|"(?:msg|req|toolu)_)[\w-]{5,}(\w\w)"`)
 
-// writeHistory makes 100 copies of the corpus's larger files, each with ids of its own, and joins some into one long file.
+// writeHistory makes 100 copies of the corpus's larger files, each with ids of its own, and joins some into one long
+// file.
 func writeHistory(corpus, projects, long string) {
 	const copies, minSize, longCopies = 100, 75_000, 29
 	joined := must(os.Create(long))

@@ -63,8 +63,8 @@ func (u *user) scripted(replies ...runtime.Reply) []string {
 
 func allowing(run []string) []string { return append(run, "--policy", "allow.yaml") }
 
-// standing spells out the JSON names that scripts rely on.
-type standing struct {
+// sessionStatus spells out the JSON names that scripts rely on.
+type sessionStatus struct {
 	ID         string `json:"id"`
 	Status     string `json:"status"`
 	StopReason string `json:"stop_reason"`
@@ -77,10 +77,10 @@ type standing struct {
 	Answer string `json:"answer"`
 }
 
-// stands runs a command with --json, and expects the status, any stop reason and what is pending, in a few words.
-func (u *user) stands(code int, want string, args ...string) standing {
+// stands runs a command with --json. want gives the expected status, any stop reason, and what is pending.
+func (u *user) stands(code int, want string, args ...string) sessionStatus {
 	u.Helper()
-	s := decode[standing](u.run(code, append(slices.Clip(args), "--json")...))
+	s := decode[sessionStatus](u.run(code, append(slices.Clip(args), "--json")...))
 	got := []string{s.Status, s.StopReason}
 	for _, p := range s.Pending {
 		got = append(got, p.Tool, p.Reason)

@@ -36,7 +36,7 @@ func TestARunWhoseLogIsTakenAwayStopsBeforeItsNextEffect(t *testing.T) {
 			}
 			run, server := u.serve(modelserver.Replies(together(executes(command), executes("touch next")), say("Done.")))
 			u.run(4, append(run, "--log", "logs/x.db")...)
-			for _, call := range decode[standing](u.run(0, "show", "s", "--json", "--log", "logs/x.db")).Pending {
+			for _, call := range decode[sessionStatus](u.run(0, "show", "s", "--json", "--log", "logs/x.db")).Pending {
 				u.run(0, "approve", "s", call.Call, "--log", "logs/x.db")
 			}
 			o := u.run(2, "resume", "s", "--policy", "allow.yaml", "--log", "logs/x.db").complains("logs/x.db", c.complaint)

@@ -13,7 +13,8 @@ import (
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
-// inTurn gives the replies one for each request, since a compacted request does not tell its turn. It answers a request for a summary itself.
+// inTurn gives the replies one for each request, since a compacted request does not tell its turn. It answers a request
+// for a summary itself.
 func inTurn(replies ...runtime.Reply) modelserver.Script {
 	return func(request modelserver.Request) modelserver.Answer {
 		if strings.Contains(request.Body, "Summarize the transcript") {

@@ -23,7 +23,7 @@ func TestASessionsCommandsCannotSteerItsLog(t *testing.T) {
 	for _, args := range steering {
 		script += binary + " " + args + " 2>>refusals && echo '" + args + "' >>accepted\n"
 	}
-	// Looking is no steering, and neither is the use of another log.
+	// An agent's command may read its log, and may write to another log.
 	u.write("build.sh", script+binary+" list >listed; "+binary+" import --log own.db "+fixture("sessions/refund-1.jsonl")+" >imported")
 	u.write("accepted", "")
 	u.run(4, u.scripted(executes("bash build.sh"), executes("echo ran >> marks"))...)

@@ -110,7 +110,7 @@ func TestWorkersDrainAndTakeOver(t *testing.T) {
 	first := elsewhere.start(append([]string{"worker"}, agent...)...)
 	u.run(0, append(run, "--detach")...).says("agentlog tail s")
 	u.run(2, append(run, "--detach")...).complains("already")
-	until(t, "a call to wait", func() bool { return len(decode[standing](u.run(0, "show", "s", "--json")).Pending) > 0 })
+	until(t, "a call to wait", func() bool { return len(decode[sessionStatus](u.run(0, "show", "s", "--json")).Pending) > 0 })
 	u.run(0, "approve", "s").omits("agentlog resume")
 	u.awaitMarks(1)
 

@@ -18,7 +18,8 @@ import (
 
 var variantSuffix = regexp.MustCompile(`~\d+`)
 
-// shown is a log's totals and its list. A session that was stored again has a suffix and a later place, which are left out.
+// shown is a log's totals and its list. A session that was stored again has a suffix and a later place, which are left
+// out.
 func (u *user) shown(log string) (lines []string) {
 	for _, s := range decode[struct{ Sessions []map[string]any }](u.run(0, "list", log, "--json")).Sessions {
 		delete(s, "source")

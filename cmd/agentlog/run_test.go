@@ -184,7 +184,7 @@ func TestForkGoesOnFromATurnOfAnySession(t *testing.T) {
 
 	u.write("chat.jsonl", chat("Look", "ls"))
 	u.run(0, "import", "chat.jsonl")
-	imported := decode[struct{ Sessions []standing }](u.run(0, "list", "--json")).Sessions[0].ID
+	imported := decode[struct{ Sessions []sessionStatus }](u.run(0, "list", "--json")).Sessions[0].ID
 	u.run(2, "resume", imported).complains("can only be forked")
 	u.stands(0, "completed final_answer", "fork", imported, "--at", "1", "--model", "anthropic:scripted", "--base-url", server.URL)
 	if u.read("marks") != "ran\n" {

@@ -34,7 +34,8 @@ func (u *user) writeAtHome(name, content string) {
 	u.write(must(filepath.Rel(u.dir, filepath.Join(u.home, name))), content)
 }
 
-// sharesGo has the user's go command use this test's toolchain and build cache, so that it need not build the standard library.
+// sharesGo has the user's go command use this test's toolchain and build cache, so that it need not build the standard
+// library.
 func (u *user) sharesGo() {
 	for _, name := range []string{"GOCACHE", "GOROOT"} {
 		u.env = append(u.env, name+"="+strings.TrimSpace(string(must(exec.CommandContext(u.Context(), "go", "env", name).Output()))))
@@ -164,7 +165,8 @@ func TestASessionSaysSoWhereThereIsNoLandlock(t *testing.T) {
 	u := newUser(t)
 	run, started := allowing(u.scripted(executes("echo ran >> marks"), say("Done."))), make(chan *process)
 	go func() {
-		// The binary inherits this thread's filter, which answers as a kernel without Landlock does. The thread is not used again.
+		// The binary inherits this thread's filter, which answers as a kernel without Landlock does. The thread is not
+		// used again.
 		goruntime.LockOSThread()
 		filter := []unix.SockFilter{
 			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},

@@ -78,13 +78,13 @@ func (s *site) page(status int, route, body string) outcome {
 	return outcome{T: s.T, command: "serve: " + route, stdout: wordsOf(text)}
 }
 
-func (s *site) api(status int, route, body string) standing {
+func (s *site) api(status int, route, body string) sessionStatus {
 	s.Helper()
 	text, _ := s.fetch(status, strings.Replace(route, " ", " /api", 1), body)
-	return decode[standing](outcome{T: s.T, stdout: text})
+	return decode[sessionStatus](outcome{T: s.T, stdout: text})
 }
 
-func (s *site) comesTo(id, status string) (got standing) {
+func (s *site) comesTo(id, status string) (got sessionStatus) {
 	s.Helper()
 	until(s.T, "session "+id+" to be "+status, func() bool {
 		got = s.api(http.StatusOK, "GET /sessions/"+id, "")
@@ -128,7 +128,7 @@ func TestServeLetsNobodyInWithoutAToken(t *testing.T) {
 		t.Errorf("the headers are %v", header)
 	}
 	listed, _ := s.fetch(http.StatusOK, "GET /api/sessions", "")
-	if got := decode[struct{ Sessions []standing }](outcome{T: t, stdout: listed}).Sessions; len(got) != 36 {
+	if got := decode[struct{ Sessions []sessionStatus }](outcome{T: t, stdout: listed}).Sessions; len(got) != 36 {
 		t.Errorf("%d sessions are listed", len(got))
 	}
 	s.Token = "to-read-with"

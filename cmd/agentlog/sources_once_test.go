@@ -29,7 +29,8 @@ func TestOneSessionIsReadFromItsFullestCopy(t *testing.T) {
 						t.Errorf("%s:\n%s\nand without the stale copy:\n%s", command, got, want)
 					}
 				}
-				for _, operands := range [][2]string{{"ferry", "ferry"}, {"fer", "rry"}} { // To compare the copies is still possible.
+				// To compare the copies is still possible.
+				for _, operands := range [][2]string{{"ferry", "ferry"}, {"fer", "rry"}} {
 					u.run(0, "diff", operands[0], operands[1], "s", "--json").says("s/a.jsonl", "s/b.jsonl")
 				}
 			})
@@ -95,7 +96,8 @@ func TestServeListsWhatListDoesAndNamesUnreadableFiles(t *testing.T) {
 	u.write("s/a.jsonl", claudeReplies("first", 1, 2))
 	u.write("s/b.jsonl", claudeReplies("resumed", 1, 2, 4))
 	u.write("cut.jsonl.gz", "\x1f\x8b\x08")
-	s := &site{process: u.start("serve", "s", "cut.jsonl.gz", "--listen", "0", "--json")} // It complains, which u.site would not allow.
+	// It complains, which u.site would not allow.
+	s := &site{process: u.start("serve", "s", "cut.jsonl.gz", "--listen", "0", "--json")}
 	until(t, "serve to listen", func() bool { return json.Unmarshal([]byte(s.stdout.String()), s) == nil })
 	t.Cleanup(func() { _ = s.Wait() }) // The test's context has killed it.
 	type document struct {

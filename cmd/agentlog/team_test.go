@@ -43,7 +43,8 @@ func calculator(operators ...string) runtime.Reply {
 
 var teamTask = regexp.MustCompile(`(Build|Mend|Judge) feature (\d)`)
 
-// buildsCalculator is a scripted team. Its generator claims the second feature falsely, and breaks the first while it builds the third.
+// buildsCalculator is a scripted team. Its generator claims the second feature falsely, and breaks the first while it
+// builds the third.
 func buildsCalculator(r modelserver.Request) (task string, reply runtime.Reply) {
 	found := teamTask.FindStringSubmatch(r.Body)
 	if found == nil {
@@ -166,7 +167,7 @@ func TestATeamAsksUnderTheShippedPolicy(t *testing.T) {
 		if ran.stderr += p.stderr.String(); err == nil {
 			break
 		}
-		s := decode[standing](u.run(4, append(team, "--json")...))
+		s := decode[sessionStatus](u.run(4, append(team, "--json")...))
 		asked = append(asked, s.Pending[0].Tool)
 		u.run(0, "approve", s.ID, "--for-session")
 	}
@@ -256,7 +257,8 @@ func (u *user) startsProject(names ...string) {
 	u.git("commit", "-qm", "Start")
 }
 
-// heldUp is a scripted team with one feature, whose generator and evaluator each run a command that waits to be let through.
+// heldUp is a scripted team with one feature, whose generator and evaluator each run a command that waits to be let
+// through.
 func heldUp(r modelserver.Request) modelserver.Answer {
 	const check = "grep -q team built"
 	steps := []runtime.Reply{runtimetest.Call("submit_plan", `{"features": [{"description": "It is built", "criteria": ["It says so"]}]}`)}
@@ -360,7 +362,7 @@ func TestATeamThatIsKilledAfterEachChangeToGitDeliversEachCommitOnce(t *testing.
 		case -1:
 			kills++
 		case 4: // a step that has started three times waits for a person
-			u.run(0, "resolve", decode[standing](outcome{T: t, stdout: p.stdout.String()}).ID, "--as", "not-done")
+			u.run(0, "resolve", decode[sessionStatus](outcome{T: t, stdout: p.stdout.String()}).ID, "--as", "not-done")
 		default:
 			t.Fatalf("%v after %d kills:\n%s", p.ProcessState, kills, p.stderr.String())
 		}

@@ -98,8 +98,8 @@ func (u *user) groups(want string, args ...string) {
 	}
 }
 
-// claudeReplies is a Claude Code transcript. Reply n comes on day n of March, uses n thousand tokens and writes n hundred,
-// and removes a file if n is odd. The same n in another transcript is a copy.
+// claudeReplies is a Claude Code transcript. Reply n comes on day n of March, uses n thousand tokens and writes n
+// hundred, and removes a file if n is odd. The same n in another transcript is a copy.
 func claudeReplies(session string, replies ...int) (text string) {
 	line := func(n int, role, rest string) {
 		text += fmt.Sprintf(`{"type":%q,"sessionId":%q,"cwd":"/home/dev/ferry","uuid":"u%d-%d","timestamp":"2026-03-%02dT23:30:00Z","message":{"role":%[1]q,%[6]s}}`+"\n",

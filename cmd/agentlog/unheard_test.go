@@ -147,7 +147,7 @@ func TestInABrowserAMessageThatComesBeforeTheClickIsShownFirst(t *testing.T) {
 	b.do(chromedp.Navigate(s.URL + "/waiting#token=" + s.Token))
 	b.click(".question summary")
 	b.fill("[name=args]", `{"command": "echo edited >> marks"}`)
-	// The page gets no news until it has sent its approval.
+	// The page gets no updates until it has sent its approval.
 	evaluate[bool](b, `{
 		const real = fetch;
 		window.fetch = (url, options) => options.method ? (window.fetch = real)(url, options) : Promise.reject(new Error("held back"));

@@ -53,7 +53,8 @@ func TestTheReportedVerdictsAreRight(t *testing.T) {
 	}
 }
 
-// claudeSession is a Claude Code transcript in /home/dev/ferry, with one reply. Each call is a Bash command, or a tool's name and its arguments.
+// claudeSession is a Claude Code transcript in /home/dev/ferry, with one reply. Each call is a Bash command, or a
+// tool's name and its arguments.
 func claudeSession(id string, calls ...string) string {
 	line := func(role string, content any) string {
 		message := map[string]any{"id": "m", "role": role, "content": content}

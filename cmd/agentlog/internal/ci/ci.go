@@ -1,5 +1,3 @@
-// Package ci writes a report for a build server: as JUnit XML, or as Markdown for a job's summary.
-// Whatever text it is given stays text.
 package ci
 
 import (
@@ -12,10 +10,10 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 )
 
-// Status is how a case came out.
+// Status is the result of a case.
 type Status string
 
-// The statuses. JUnit has an inconclusive case as skipped, and a noted one as passed.
+// The statuses. In JUnit an inconclusive case is skipped, and a noted one passes.
 const (
 	Passed       Status = "passed"
 	Failed       Status = "failed"
@@ -27,7 +25,7 @@ const (
 // Report is what a command found.
 type Report struct {
 	Title string
-	// Summary is a few sentences, and Cases the check as a whole and then each session or pair.
+	// Summary is a few sentences. Cases has the check as a whole first, and then each session or pair.
 	Summary []string
 	Cases   []Case
 }
@@ -66,7 +64,7 @@ type (
 	}
 )
 
-// JUnit is the report as one test suite.
+// JUnit renders the report as one test suite.
 func (r *Report) JUnit() ([]byte, error) {
 	suite := junitSuite{Name: screen.Clean(r.Title), Tests: len(r.Cases), Out: lines(r.Summary)}
 	for _, c := range r.Cases {
@@ -94,10 +92,10 @@ func lines(texts []string) string {
 	return strings.Join(cleaned, "\n")
 }
 
-// What fits in a comment on a pull request. The JUnit file has the rest.
+// These limits keep the Markdown small enough for a comment on a pull request. The JUnit file has everything.
 const maxRows, maxDetails, maxCell = 50, 3, 200
 
-// Markdown is the summary, and a table of the cases that did not simply pass, the failed ones first.
+// Markdown renders the summary, and a table of the cases that did not simply pass, the failed ones first.
 func (r *Report) Markdown() []byte {
 	text := fmt.Appendf(nil, "## %s\n", literal(r.Title))
 	for _, sentence := range r.Summary {
@@ -127,11 +125,12 @@ func (r *Report) Markdown() []byte {
 
 var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&#~$@!]|^[-+=]")
 
+// literal escapes text for Markdown.
 func literal(text string) string {
 	return markup.ReplaceAllString(screen.Clean(strings.TrimSpace(text)), `\$0`)
 }
 
-// code is for a session's own text, since a code span is the one place where no link or mention is made of it.
+// code puts a session's own text in a code span, the one place where it cannot become a link or a mention.
 func code(text string) string {
 	return "`" + strings.NewReplacer("`", "'", "|", "¦").Replace(screen.Clip(text, maxCell)) + " `"
 }

@@ -21,17 +21,18 @@ var (
 	errUnclear = errors.New("that is none of the answers")
 )
 
-// settleTime is how long a question takes no answer after a new message has changed it. What is typed in that time
-// was meant for the question as it stood before.
+// settleTime is how long a question ignores input after a new message from the user has changed it. What is typed in
+// that time was meant for the question as it stood before.
 const settleTime = 750 * time.Millisecond
 
-// ask puts one call to the person, until they answer or the session moves on from seq. It reports whether to go on.
+// ask asks the person about one call, until they answer or the session moves past event seq. It reports whether the run
+// should go on.
 func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goOn bool, err error) {
-	q := question{Console: c, call: p.Call, subject: sessionview.Subject(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
+	q := question{Console: c, call: p.Call, subject: sessionview.CallLabel(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
 	q.isCommand = controls.RunsCommand(eventlog.ToolCall{Tool: p.Tool, Args: p.Args})
 	put := q.approval
 	if p.Reason == projector.WaitInDoubt {
-		put = q.doubt
+		put = q.resolution
 	}
 	c.lines.discard()
 	c.feed.print(sessionview.Question(p, c.Session))
@@ -52,11 +53,12 @@ func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goO
 	}
 }
 
+// question is one pending call, as it is put to the person.
 type question struct {
 	*Console
 	call, subject string
 	seq           uint64
-	seen          uint64 // the last of the user's messages that it shows
+	seen          uint64 // the last of the user's messages that the question shows
 	isCommand     bool
 }
 
@@ -80,7 +82,7 @@ func (q question) approval(ctx context.Context) error {
 			}
 		}
 		return q.Runtime.Approve(ctx, q.Session, q.call, by, seen, runtime.WithArgs(rest))
-	case rest != "": // "yes but ..." is no plain yes
+	case rest != "": // "yes but ..." does not approve.
 		return errUnclear
 	case answer == "y" || answer == "yes":
 		return q.Runtime.Approve(ctx, q.Session, q.call, by, seen)
@@ -90,7 +92,8 @@ func (q question) approval(ctx context.Context) error {
 	return errUnclear
 }
 
-func (q question) doubt(ctx context.Context) error {
+// resolution asks whether a call in doubt took effect.
+func (q question) resolution(ctx context.Context) error {
 	answer, why, err := q.read(ctx, "Did "+q.subject+" take effect? [d]one, [n]ot done, [u]nknown, [l]ater: ")
 	if err != nil {
 		return err
@@ -116,12 +119,13 @@ func (q question) read(ctx context.Context, prompt string) (answer, rest string,
 	return answer, strings.TrimSpace(rest), err
 }
 
+// line prompts for one line. It gives up if the session moves on meanwhile.
 func (q question) line(ctx context.Context, prompt string) (string, error) {
-	moved := q.feed.past(q.seq + 1)
+	moved := q.feed.waitChannel(q.seq + 1)
 	if moved == nil {
 		return "", errMovedOn
 	}
-	_, _ = io.WriteString(q.Progress, prompt) // if nobody can read it, nobody will answer it
+	_, _ = io.WriteString(q.Progress, prompt) // If the prompt cannot be written, nobody will answer it.
 	err := errLater
 	select {
 	case line, ok := <-q.lines.next():

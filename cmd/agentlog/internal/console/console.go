@@ -1,5 +1,3 @@
-// Package console runs one session in the foreground: it shows what happens, asks the person at the
-// terminal what only a person can say, and turns Ctrl-C into a pause.
 package console
 
 import (
@@ -31,27 +29,28 @@ type Console struct {
 	Session, Workspace string
 	// By is recorded with each of the person's answers.
 	By string
-	// Text gets the model's words as they come, and Progress all else.
+	// Text gets the model's words as they stream in, and Progress gets everything else.
 	Text, Progress io.Writer
 	// Keyboard is nil if there is nobody to ask.
 	Keyboard *os.File
 
 	feed  *feed
-	lines *lines
-	asked question // the latest
+	lines *lineReader
+	asked question // the latest question
 }
 
 // Run calls begin, which gives the session its work, and returns once the session can go no further.
 func (c *Console) Run(ctx context.Context, begin func(context.Context) error) error {
 	signals := make(chan os.Signal, 2)
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) { // as under nohup
+		if !signal.Ignored(s) { // nohup ignores SIGHUP.
 			signal.Notify(signals, s)
 		}
 	}
 	defer signal.Stop(signals)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must not end the run; commands would inherit Ignore
-	if err := ctx.Err(); err != nil {                       // from here on, an interrupt is the session's
+	// A closed pipe must not end the run. signal.Ignore would do that too, but the agent's commands would inherit it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if err := ctx.Err(); err != nil { // From here on, an interrupt pauses the session.
 		return err
 	}
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -62,12 +61,12 @@ func (c *Console) Run(ctx context.Context, begin func(context.Context) error) er
 	if err := c.startFeed(ctx); err != nil {
 		return err
 	}
-	c.lines = &lines{from: c.Keyboard}
+	c.lines = &lineReader{from: c.Keyboard}
 	background.Go(func() { c.feed.follow(ctx) })
 	if err := begin(ctx); err != nil {
 		return err
 	}
-	background.Go(func() { c.heed(ctx, signals, stop) })
+	background.Go(func() { c.handleSignals(ctx, signals, stop) })
 	err := c.drive(ctx)
 	return cmp.Or(context.Cause(ctx), err)
 }
@@ -79,7 +78,7 @@ func (c *Console) startFeed(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	all := &tree{display: &display{text: c.Text, progress: c.Progress}, runtime: c.Runtime, shown: map[string]uint64{}}
+	all := &feedTree{display: &display{text: c.Text, progress: c.Progress}, runtime: c.Runtime, shown: map[string]uint64{}}
 	below, err := projector.Descendants(ctx, c.Log, c.Session, from.Children())
 	for _, sum := range below {
 		all.shown[sum.Session] = sum.Head.Seq
@@ -89,15 +88,18 @@ func (c *Console) startFeed(ctx context.Context) error {
 		return err
 	}
 	c.feed.notice(screen.Quiet("session "), screen.Name(c.Session), screen.Quiet(" in "+c.Workspace))
-	if attempts := from.Attempts(); time.Until(attempts.Until.Time()) >= time.Second { // the wait began before this run
+	// The session was already waiting to retry before this run.
+	if attempts := from.Attempts(); time.Until(attempts.Until.Time()) >= time.Second {
 		c.feed.notice(screen.Caution("Waiting "+time.Until(attempts.Until.Time()).Round(time.Second).String()+" to retry. "), screen.Quiet(attempts.Error))
 	}
 	return nil
 }
 
+// drive waits for the session to stop, and asks about its pending calls, until there is nothing left to ask.
 func (c *Console) drive(ctx context.Context) error {
 	for {
-		if _, err := c.Runtime.Wait(ctx, c.Session); errors.Is(err, eventlog.ErrBusy) { // a worker has taken it up, and the feed shows what that does
+		// A worker has taken the session up. The feed shows its work.
+		if _, err := c.Runtime.Wait(ctx, c.Session); errors.Is(err, eventlog.ErrBusy) {
 			time.Sleep(200 * time.Millisecond)
 			continue
 		} else if err != nil {
@@ -109,7 +111,7 @@ func (c *Console) drive(ctx context.Context) error {
 		}
 		c.feed.catchUp(ctx, s.Head().Seq)
 		switch pending := (*projector.State)(s).Pending(); {
-		case s.NeedsDriver(): // someone has given it more to do meanwhile
+		case s.NeedsDriver(): // Someone has given the session more work meanwhile.
 		case c.Keyboard == nil || s.Status() != projector.StatusWaiting || len(pending) == 0:
 			return nil
 		default:
@@ -120,8 +122,9 @@ func (c *Console) drive(ctx context.Context) error {
 	}
 }
 
-// heed pauses on the first interrupt and cancels on the second. Any other signal, or a third, leaves at once.
-func (c *Console) heed(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
+// handleSignals pauses the session on the first interrupt, and cancels it on the second. A third, or any other signal,
+// ends the run at once.
+func (c *Console) handleSignals(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
 	steps := []struct {
 		notice  string
 		request func(context.Context, string, ...runtime.RequestOption) error

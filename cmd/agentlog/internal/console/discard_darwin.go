@@ -7,5 +7,6 @@ import (
 )
 
 func discardTyped(terminal *os.File) {
-	_ = unix.IoctlSetPointerInt(int(terminal.Fd()), unix.TIOCFLUSH, unix.TCIFLUSH) // it fails only if the terminal has gone
+	// This fails only if the terminal has gone.
+	_ = unix.IoctlSetPointerInt(int(terminal.Fd()), unix.TIOCFLUSH, unix.TCIFLUSH)
 }

@@ -7,5 +7,5 @@ import (
 )
 
 func discardTyped(terminal *os.File) {
-	_ = unix.IoctlSetInt(int(terminal.Fd()), unix.TCFLSH, unix.TCIFLUSH) // it fails only if the terminal has gone
+	_ = unix.IoctlSetInt(int(terminal.Fd()), unix.TCFLSH, unix.TCIFLUSH) // This fails only if the terminal has gone.
 }

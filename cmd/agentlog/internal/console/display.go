@@ -8,13 +8,13 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 )
 
-// display is the two outputs. What cannot be written is no reason to stop the session, so write errors are dropped.
+// display serializes writes to the two outputs. It drops write errors, since they are no reason to stop the session.
 type display struct {
 	text, progress io.Writer
 
 	mu      sync.Mutex
 	midLine bool
-	child   string // whose lines were the last
+	child   string // the child whose lines were printed last
 }
 
 func (d *display) write(text string) {
@@ -34,10 +34,10 @@ func (d *display) notice(text ...screen.Span) {
 	d.print(page)
 }
 
-func (d *display) print(page *screen.Page) { d.printOf("", 0, page) }
+func (d *display) print(page *screen.Page) { d.printChild("", 0, page) }
 
-// printOf sets a child's lines off by its depth, and names it where they follow another's.
-func (d *display) printOf(child string, depth int, lines *screen.Page) {
+// printChild indents a child's lines by its depth. It names the child if the previous lines were another session's.
+func (d *display) printChild(child string, depth int, lines *screen.Page) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.midLine {
@@ -51,6 +51,6 @@ func (d *display) printOf(child string, depth int, lines *screen.Page) {
 		page.Line(screen.Name(" " + child))
 	}
 	page.Add(lines)
-	_ = page.PrintBehind(d.progress, margin)
+	_ = page.PrintWithMargin(d.progress, margin)
 	d.child = child
 }

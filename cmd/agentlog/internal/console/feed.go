@@ -11,17 +11,17 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// tree is what the feeds of a session and its descendants share.
-type tree struct {
+// feedTree is what the feeds of a session and its descendants share.
+type feedTree struct {
 	*display
 	runtime *runtime.Runtime
 
 	mu    sync.Mutex
-	shown map[string]uint64 // of each session, the last event that is no news
+	shown map[string]uint64 // by session, the last event that has been shown
 }
 
-// isNews is true once of each event.
-func (t *tree) isNews(session string, seq uint64) bool {
+// markShown records that an event is being shown. It reports false if it has been shown before.
+func (t *feedTree) markShown(session string, seq uint64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	last := t.shown[session]
@@ -29,9 +29,9 @@ func (t *tree) isNews(session string, seq uint64) bool {
 	return seq > last
 }
 
-// feed shows a session's updates, and through feeds of their own, those of the children that it waits for.
+// feed prints a session's updates. Each child that the session waits for gets a feed of its own.
 type feed struct {
-	*tree
+	*feedTree
 	session  string
 	depth    int
 	live     *sessionview.Live
@@ -40,7 +40,7 @@ type feed struct {
 
 	mu    sync.Mutex
 	at    uint64
-	moved chan struct{} // closed and replaced when at rises; nil once the feed has ended
+	moved chan struct{} // closed and replaced whenever at advances; nil once the feed has ended
 }
 
 type childFeed struct {
@@ -48,8 +48,8 @@ type childFeed struct {
 	stop func()
 }
 
-func (t *tree) feed(session string, depth int, live *sessionview.Live, at uint64) *feed {
-	return &feed{tree: t, session: session, depth: depth, live: live, children: map[string]*childFeed{}, at: at, moved: make(chan struct{})}
+func (t *feedTree) feed(session string, depth int, live *sessionview.Live, at uint64) *feed {
+	return &feed{feedTree: t, session: session, depth: depth, live: live, children: map[string]*childFeed{}, at: at, moved: make(chan struct{})}
 }
 
 func (f *feed) follow(ctx context.Context) {
@@ -80,14 +80,14 @@ func (f *feed) moveTo(seq uint64, next chan struct{}) {
 	f.at, f.moved = seq, next
 }
 
-// show has what a child did come after the start of its call, and before its report.
+// show prints one event. A child's events are printed after the start of the call that made it, and before its report.
 func (f *feed) show(ctx context.Context, e eventlog.Event) {
 	switch body := e.Body.(type) {
 	case *eventlog.ModelAsked:
 		f.streamed.Reset()
 	case *eventlog.ModelReplied:
-		if f.depth == 0 && !f.live.OnErrand() {
-			f.complete(body.Content)
+		if f.depth == 0 && !f.live.InAuxCall() {
+			f.finishReply(body.Content)
 		}
 	case *eventlog.ChildReported:
 		if child := f.children[body.Child]; child != nil {
@@ -97,7 +97,7 @@ func (f *feed) show(ctx context.Context, e eventlog.Event) {
 		}
 	}
 	page := f.live.Event(e)
-	if !f.isNews(f.session, e.Seq) {
+	if !f.markShown(f.session, e.Seq) {
 		return
 	}
 	switch {
@@ -105,14 +105,14 @@ func (f *feed) show(ctx context.Context, e eventlog.Event) {
 	case f.depth == 0:
 		f.print(page)
 	default:
-		f.printOf(f.session, f.depth, page)
+		f.printChild(f.session, f.depth, page)
 	}
 	if started, ok := e.Body.(*eventlog.CallStarted); ok && started.Child != "" && f.children[started.Child] == nil {
 		f.children[started.Child] = f.followChild(ctx, started.Child)
 	}
 }
 
-// followChild reads from the start, since an event is shown in the light of those before it.
+// followChild reads a child from its start, since the wording of an event depends on the events before it.
 func (f *feed) followChild(ctx context.Context, id string) *childFeed {
 	ctx, cancel := context.WithCancel(ctx)
 	child := f.feed(id, f.depth+1, sessionview.LiveChild(), 0)
@@ -124,8 +124,9 @@ func (f *feed) followChild(ctx context.Context, id string) *childFeed {
 	}}
 }
 
-// complete writes what the deltas lacked, or the whole text again if some were missed in the middle.
-func (f *feed) complete(reply eventlog.Content) {
+// finishReply writes the part of a reply that was not streamed. If deltas were missed in the middle, it writes the
+// whole text again.
+func (f *feed) finishReply(reply eventlog.Content) {
 	var whole strings.Builder
 	for _, block := range reply {
 		whole.WriteString(block.Text)
@@ -138,8 +139,9 @@ func (f *feed) complete(reply eventlog.Content) {
 	f.endLine()
 }
 
-// past returns a channel that is closed when the feed moves on, or nil if it has shown seq already or has ended.
-func (f *feed) past(seq uint64) <-chan struct{} {
+// waitChannel returns a channel that is closed when the feed next advances. It returns nil if the feed has already
+// shown event seq, or has ended.
+func (f *feed) waitChannel(seq uint64) <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.at >= seq {
@@ -148,8 +150,9 @@ func (f *feed) past(seq uint64) <-chan struct{} {
 	return f.moved
 }
 
+// catchUp waits until the feed has shown event seq.
 func (f *feed) catchUp(ctx context.Context, seq uint64) {
-	for moved := f.past(seq); moved != nil && ctx.Err() == nil; moved = f.past(seq) {
+	for moved := f.waitChannel(seq); moved != nil && ctx.Err() == nil; moved = f.waitChannel(seq) {
 		select {
 		case <-moved:
 		case <-ctx.Done():

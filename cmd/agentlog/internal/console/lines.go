@@ -8,22 +8,22 @@ import (
 	"strings"
 )
 
-// lines reads the keyboard only when there is a question, since a read cannot be taken back.
-type lines struct {
+// lineReader reads the keyboard only while a question is open, since a read cannot be cancelled.
+type lineReader struct {
 	from    *os.File
 	scanner *bufio.Scanner
-	reading chan string // has the line, or is closed at the end of input
+	reading chan string // delivers the next line, or is closed at the end of input
 }
 
-// discard drops what has been typed so far, so that it cannot answer a question that has not been seen.
-func (l *lines) discard() {
+// discard drops what has been typed so far, so that it cannot answer a question that the person has not seen.
+func (l *lineReader) discard() {
 	discardTyped(l.from)
 	if len(l.reading) > 0 {
 		l.taken()
 	}
 }
 
-func (l *lines) next() <-chan string {
+func (l *lineReader) next() <-chan string {
 	if l.scanner == nil {
 		l.scanner = bufio.NewScanner(l.from)
 	}
@@ -41,13 +41,13 @@ func (l *lines) next() <-chan string {
 	return l.reading
 }
 
-func (l *lines) taken() { l.reading = nil }
+func (l *lineReader) taken() { l.reading = nil }
 
-// Agrees asks one question, and takes nothing but a plain yes for one.
-func Agrees(ctx context.Context, keyboard *os.File, to io.Writer, question string) bool {
-	l := lines{from: keyboard}
+// Confirm asks one question, and reports whether the answer was a plain yes.
+func Confirm(ctx context.Context, keyboard *os.File, to io.Writer, question string) bool {
+	l := lineReader{from: keyboard}
 	l.discard()
-	_, _ = io.WriteString(to, question) // if nobody can read it, nobody will answer it
+	_, _ = io.WriteString(to, question) // If the prompt cannot be written, nobody will answer it.
 	select {
 	case line := <-l.next():
 		word := strings.ToLower(strings.TrimSpace(line))

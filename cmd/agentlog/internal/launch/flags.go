@@ -68,7 +68,7 @@ func (f *Flags) Apply(r *recipe.Recipe) (*recipe.Recipe, error) {
 		return nil, err
 	}
 	r.Policy = cmp.Or(named, r.Policy)
-	r.GuardPolicy(r.Policy)
+	r.ProtectPolicy(r.Policy)
 	r.Workspace, err = filepath.Abs(cmp.Or(f.workspace, r.Workspace))
 	return r, err
 }
@@ -98,6 +98,6 @@ func (f *Flags) Missing(stored *recipe.Recipe) (missing []string) {
 
 // Build makes the agent. The agent's tools can reach neither the log nor the credentials of its database.
 func Build(ctx context.Context, env *cli.Env, r *recipe.Recipe) (*recipe.Built, error) {
-	r.Hide(env.Log.Secrets()...)
+	r.AddSecrets(env.Log.Secrets()...)
 	return r.Build(ctx, env.Log.Name)
 }

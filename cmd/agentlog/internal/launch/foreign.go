@@ -33,7 +33,8 @@ func MarkForeign(ctx context.Context, log eventlog.Log, isForeign func(session s
 		default:
 			foreign, err = isForeign(stream.Session, start)
 		}
-		if err != nil && !errors.Is(err, eventlog.ErrDamaged) && !errors.Is(err, eventlog.ErrPruned) { // No runtime can load those.
+		// No runtime can load those.
+		if err != nil && !errors.Is(err, eventlog.ErrDamaged) && !errors.Is(err, eventlog.ErrPruned) {
 			return err
 		}
 		if foreign {
@@ -73,7 +74,7 @@ func markBeforeAdopting(ctx context.Context, env *cli.Env, log eventlog.Log, r *
 				return false, nil
 			}
 			s, err := fold.Load(ctx, log, session)
-			return err == nil && recipe.Foreign(ctx, log, env.Log.Name, s), err
+			return err == nil && recipe.IsForeign(ctx, log, env.Log.Name, s), err
 		})
 	})
 }

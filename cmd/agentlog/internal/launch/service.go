@@ -61,7 +61,7 @@ func StartService(ctx context.Context, env *cli.Env, f *ServiceFlags, open *cli.
 	if err != nil {
 		return nil, err
 	}
-	r.Served = true
+	r.IsService = true
 	built, err := Build(ctx, env, r)
 	if err != nil {
 		return nil, err
@@ -79,10 +79,10 @@ func StartService(ctx context.Context, env *cli.Env, f *ServiceFlags, open *cli.
 		return nil, err
 	}
 	service := &Service{Log: log, Agent: r.Name, Drives: func(s *fold.State) bool {
-		return s.Started().Agent == r.Name && (f.Adopt || r.Continues(s))
+		return s.Started().Agent == r.Name && (f.Adopt || r.MayDrive(s))
 	}}
 	if options = append(options, runtime.WithSecrets(built.Secrets...), runtime.WithLogger(env.Logger())); !f.Adopt {
-		options = append(options, runtime.Only(r.Continues))
+		options = append(options, runtime.Only(r.MayDrive))
 	} else if err := markBeforeAdopting(ctx, env, log, r); err != nil {
 		return nil, err
 	}

@@ -50,7 +50,8 @@ func (c *listCommand) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	set.NewestFirst = true
-	found, notes, err := c.env.Sources.Settled(cmd.Context(), set, limit+min(limit, 1)) // One extra tells whether there are more.
+	// One extra tells whether there are more.
+	found, notes, err := c.env.Sources.Settled(cmd.Context(), set, limit+min(limit, 1))
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func Request(ctx context.Context, env *cli.Env, part string, request RequestFunc
 	}
 	after, err := Load(ctx, log, before.Session())
 	if err == nil && before.Own {
-		recipe.Vouch(ctx, log, after.Root)
+		recipe.SignHeads(ctx, log, after.Root)
 	}
 	return after, err
 }
@@ -57,8 +57,8 @@ func Steer(ctx context.Context, env *cli.Env, part string, request RequestFunc) 
 // Status describes where a session stands, and which commands a person may want next.
 func Status(env *cli.Env, s Session) sessionview.StatusDocument {
 	stored := recipe.Recorded(s.Root)
-	needsResume := stored != nil && (!stored.Served || !env.Log.IsDatabase())
-	next := sessionview.NextCommands{Log: env.Log.Flag, Resumes: needsResume, Root: s.Root.Session()}
+	needsResume := stored != nil && (!stored.IsService || !env.Log.IsDatabase())
+	next := sessionview.NextCommands{Log: env.Log.Flag, NeedsResume: needsResume, Root: s.Root.Session()}
 	return sessionview.StatusOf(s.State, s.Descendants, env.Log.Name, next)
 }
 

@@ -41,7 +41,7 @@ func Find(ctx context.Context, env *cli.Env, log eventlog.Log, part string) (s S
 		}
 		s, err = Load(ctx, log, successor)
 	}
-	s.Own = err == nil && recipe.Own(ctx, log, env.Log.Name, s.Root)
+	s.Own = err == nil && recipe.IsOwn(ctx, log, env.Log.Name, s.Root)
 	return s, err
 }
 

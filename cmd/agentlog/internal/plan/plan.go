@@ -1,4 +1,3 @@
-// Package plan makes the backtests that a policy, some edits and a sweep ask for, as flags and as the web page give them.
 package plan
 
 import (
@@ -10,16 +9,16 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// Asked is a replay as a person words it.
-type Asked struct {
-	// Policy, if set, takes the place of each session's own. Name is what to call it.
+// Request is a replay in the words that a person typed.
+type Request struct {
+	// Policy, if set, replaces each session's own. Name is its name in the report.
 	Policy       *policy.Policy
 	Name         string
 	Without, Set []string
 	Sweep        *string
 }
 
-// Plan is some backtests. With none, the replay is exact.
+// Plan is the backtests to run. With none, the replay is exact.
 type Plan struct {
 	Title       string
 	Candidates  []*replay.Candidate
@@ -27,29 +26,29 @@ type Plan struct {
 	SweepValues []string
 }
 
-// Plan checks what is asked.
-func (a Asked) Plan() (*Plan, error) {
+// Plan checks the request, and returns its backtests.
+func (r Request) Plan() (*Plan, error) {
 	p := &Plan{Title: "the sessions as recorded"}
-	if a.Policy != nil {
-		p.Title = a.Name
+	if r.Policy != nil {
+		p.Title = r.Name
 	}
-	edits, err := Edits(a.Without, a.Set)
+	edits, err := Edits(r.Without, r.Set)
 	if err != nil {
 		return nil, err
 	}
-	for _, control := range a.Without {
+	for _, control := range r.Without {
 		p.Title += ", without " + control
 	}
-	for _, setting := range a.Set {
+	for _, setting := range r.Set {
 		p.Title += ", with " + setting
 	}
-	if a.Sweep != nil {
-		return p, p.addSweep(a.Policy, edits, *a.Sweep)
+	if r.Sweep != nil {
+		return p, p.addSweep(r.Policy, edits, *r.Sweep)
 	}
-	if a.Policy == nil && len(edits) == 0 {
+	if r.Policy == nil && len(edits) == 0 {
 		return p, nil
 	}
-	return p, p.add(a.Policy, edits)
+	return p, p.add(r.Policy, edits)
 }
 
 // Exact reports whether there is no backtest.
@@ -63,7 +62,7 @@ func (p *Plan) Heading() string {
 	return "Backtest of " + p.Title
 }
 
-// Edits reads the controls to remove, and the settings as KEY=VALUE.
+// Edits parses the values of --without and --set.
 func Edits(without, set []string) (edits []policy.Edit, err error) {
 	for _, control := range without {
 		edits = append(edits, policy.Without(control))

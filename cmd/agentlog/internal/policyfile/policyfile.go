@@ -1,7 +1,3 @@
-// Package policyfile finds the policy that a flag or an agent file names: a file, or one that is built in.
-//
-// A name is turned into a reference once, when a person gives it, and a session records the reference. So no file that
-// appears later can take the place of a built-in policy.
 package policyfile
 
 import (
@@ -20,16 +16,16 @@ import (
 // prefix begins the reference to a built-in policy. Any other reference is a path.
 const prefix = "builtin:"
 
-// Names are those of the built-in policies, in order.
+// Names returns the names of the built-in policies, in order.
 func Names() (names []string) {
-	files, _ := fs.Glob(policies.Files, "*.yaml") // the pattern is well formed
+	files, _ := fs.Glob(policies.Files, "*.yaml") // The pattern is well formed.
 	for _, file := range files {
 		names = append(names, strings.TrimSuffix(file, ".yaml"))
 	}
 	return names
 }
 
-// Text is a built-in policy as it is written, with its comments. It takes a name or a reference.
+// Text returns the source of a built-in policy, with its comments. It takes a name or a reference.
 func Text(name string) (string, error) {
 	name = strings.TrimPrefix(name, prefix)
 	text, err := policies.Files.ReadFile(name + ".yaml")
@@ -61,7 +57,7 @@ func Resolve(name, dir string) (ref string, err error) {
 	return prefix + name, nil
 }
 
-// Read reads the policy that a reference is to.
+// Read reads the policy that a reference points to.
 func Read(ref string) (*policy.Policy, error) {
 	if IsBuiltIn(ref) {
 		text, err := Text(ref)
@@ -86,9 +82,9 @@ func Load(name string) (*policy.Policy, error) {
 	return Read(ref)
 }
 
-// Lasting is the reference by which to read a policy again, from any folder. It is empty for a pipe or a descriptor,
-// which would be something else next time.
-func Lasting(ref string) string {
+// Reusable returns a reference by which the policy can be read again, from any folder. It returns "" for a pipe or a
+// descriptor, which would hold something else next time.
+func Reusable(ref string) string {
 	if IsBuiltIn(ref) {
 		return ref
 	}

@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	logName  = "log.db"
-	noteName = "project.json"
+	logName      = "log.db"
+	metadataName = "project.json"
 )
 
-// note lies beside a log, and says which project the log belongs to.
-type note struct {
+// metadata is stored beside a log, and says which project the log belongs to.
+type metadata struct {
 	Root     string `json:"root"`
 	Identity string `json:"identity,omitzero"`
 	// Used are the subfolders, by their paths from the root, in which sessions have been started or imported.
@@ -50,8 +50,9 @@ func All() (projects []*Project, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		// A project whose note is unreadable still finds its log by the name that fresh gives, and writes the note again.
-		if n, err := readNote(filepath.Join(dir, entry.Name())); err == nil {
+		// A project whose metadata is unreadable still finds its log by the name that newProject gives, and writes it
+		// again.
+		if n, err := readMetadata(filepath.Join(dir, entry.Name())); err == nil {
 			projects = append(projects, &Project{Root: n.Root, Log: filepath.Join(dir, entry.Name(), logName), stored: n})
 		}
 	}
@@ -74,8 +75,8 @@ func (p *Project) Register(dir string) error {
 	return p.save(n)
 }
 
-// Inherit records that the project's log is the one that was at path.
-func (p *Project) Inherit(path string) error {
+// SetFormerPath records that the project's log was moved here from path.
+func (p *Project) SetFormerPath(path string) error {
 	n := p.stored
 	n.MovedFrom = path
 	return p.save(n)
@@ -87,12 +88,12 @@ func FormerPath(log string) string {
 	if err != nil || filepath.Dir(filepath.Dir(log)) != realpath.Of(dir) || filepath.Base(log) != logName {
 		return ""
 	}
-	n, _ := readNote(filepath.Dir(log))
+	n, _ := readMetadata(filepath.Dir(log))
 	return n.MovedFrom
 }
 
-func readNote(dir string) (n note, err error) {
-	data, err := os.ReadFile(filepath.Join(dir, noteName))
+func readMetadata(dir string) (n metadata, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, metadataName))
 	if err == nil {
 		err = json.Unmarshal(data, &n)
 	}
@@ -107,7 +108,7 @@ func (p *Project) hasRunIn(dir string) bool {
 	})
 }
 
-func (p *Project) save(n note) error {
+func (p *Project) save(n metadata) error {
 	n.Root, n.Identity = p.Root, identity(p.Root)
 	dir := filepath.Dir(p.Log)
 	data, err := json.Marshal(n, jsontext.AllowInvalidUTF8(true))
@@ -115,7 +116,7 @@ func (p *Project) save(n note) error {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err == nil {
-		err = private.Replace(filepath.Join(dir, noteName), data)
+		err = private.Replace(filepath.Join(dir, metadataName), data)
 	}
 	if err != nil {
 		return fmt.Errorf("the project's log cannot be kept in the state folder: %w; set XDG_STATE_HOME, or name a log with --log", err)

@@ -8,8 +8,8 @@ import (
 // oldName is what the default log was called while it was kept in the current folder.
 const oldName = "agentlog.db"
 
-// OldLogPaths are the places where an old default log may lie, from the folder dir up to the project's root. They leave
-// out those that were given to [Project.Leave].
+// OldLogPaths returns the places where an old default log may be, from dir up to the project's root. It leaves out
+// those that were given to [Project.Leave].
 func (p *Project) OldLogPaths(dir string) (paths []string) {
 	dir, err := RealPath(dir)
 	if err != nil {

@@ -1,5 +1,3 @@
-// Package project finds the default log. Each project has one in the user's state folder, where nothing that is done
-// to the project's own files reaches it.
 package project
 
 import (
@@ -14,22 +12,23 @@ import (
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
-// Project is a folder, with everything below it that is no project of its own.
+// Project is a folder and everything below it, except for other projects.
 type Project struct {
 	// Root is the real path of the folder.
 	Root string
 	// Log is the path of the project's log, which may not exist yet.
 	Log string
 
-	stored note // as it is on the disk, or zero
+	stored metadata // zero if the project is not on record
 }
 
 // Find returns the project that the folder dir is in, and creates nothing. Its root is the nearest folder, from dir
 // upwards, that has a log already or is the top of a git checkout. If there is none, dir is the root.
 //
-// A folder in which sessions have run keeps their log even if it later becomes a checkout, since an agent can run git init.
+// A folder in which sessions have run keeps their log even if it later becomes a checkout, since an agent can run git
+// init.
 func Find(dir string) (*Project, error) {
-	known, dir, err := survey(dir)
+	known, dir, err := knownProjects(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +47,7 @@ func Find(dir string) (*Project, error) {
 	return rootedAt(known, cmp.Or(checkout, dir))
 }
 
-// candidates are dir and the folders above it that may be its project's root, the nearest first.
+// candidates returns dir and the folders above it that may be its project's root, the nearest first.
 func candidates(dir string) []string {
 	shared, folders := sharedFolders(), []string{dir}
 	for !slices.Contains(shared, dir) && dir != filepath.Dir(dir) {
@@ -61,7 +60,7 @@ func candidates(dir string) []string {
 
 // At returns the project whose root is dir, even if that lies inside another project. It creates nothing.
 func At(dir string) (*Project, error) {
-	known, dir, err := survey(dir)
+	known, dir, err := knownProjects(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -72,17 +71,18 @@ func rootedAt(known []*Project, root string) (*Project, error) {
 	if p := lookUp(known, root); p != nil {
 		return p, nil
 	}
-	return fresh(root)
+	return newProject(root)
 }
 
-// HasLog reports whether the log has been made. If that cannot be told, opening the log will say why.
+// HasLog reports whether the log exists. If that cannot be told it reports true, and opening the log will give the
+// reason.
 func (p *Project) HasLog() bool {
 	_, err := os.Lstat(p.Log)
 	return !os.IsNotExist(err)
 }
 
-// survey returns the projects that are on record, and the real path of dir.
-func survey(dir string) (known []*Project, resolved string, err error) {
+// knownProjects returns the projects that are on record, and the real path of dir.
+func knownProjects(dir string) (known []*Project, resolved string, err error) {
 	if resolved, err = RealPath(dir); err != nil {
 		return nil, "", err
 	}
@@ -103,8 +103,8 @@ func RealPath(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// lookUp prefers the folder's identity to its path, so that a project keeps its log when it is renamed. The path
-// serves for a folder that was made anew in the same place, as by cloning again.
+// lookUp finds the project whose root is dir. It prefers the folder's identity to its path, so that a project keeps its
+// log when it is renamed. The path finds a folder that was recreated in the same place, as by cloning again.
 func lookUp(known []*Project, dir string) *Project {
 	id := identity(dir)
 	i := slices.IndexFunc(known, func(p *Project) bool { return id != "" && p.stored.Identity == id })
@@ -119,8 +119,9 @@ func lookUp(known []*Project, dir string) *Project {
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 
-// fresh names the log of a project that is not on record. Two first runs at the same time arrive at the same name.
-func fresh(root string) (*Project, error) {
+// newProject names the log of a project that is not on record. The name is derived from the folder, so two first runs
+// at the same time agree on it.
+func newProject(root string) (*Project, error) {
 	dir, err := projectsDir()
 	if err != nil {
 		return nil, err
@@ -130,8 +131,8 @@ func fresh(root string) (*Project, error) {
 	return &Project{Root: root, Log: filepath.Join(dir, name, logName)}, nil
 }
 
-// sharedFolders hold unrelated projects. So such a folder is a project only for a command that is run right in it, or
-// else one run in the home folder would give every folder below it the same log.
+// sharedFolders returns the folders that hold unrelated projects. Such a folder is a project only for a command that is
+// run directly in it. Otherwise one run in the home folder would give every folder below it the same log.
 func sharedFolders() (shared []string) {
 	home, _ := userdir.Home() // without one, the state folder has been named in another way
 	for _, dir := range []string{home, os.TempDir()} {

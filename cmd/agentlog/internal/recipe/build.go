@@ -27,19 +27,19 @@ const defaultPrompt = `You are working on a task in a folder, with tools to look
 Look before you change things, and check your work. A call may be refused: do not try to get around that.
 When the task is done, or you cannot go on, say so plainly and make no further call.`
 
-// Built is an agent with the workspace and servers that it holds open.
+// Built is an agent, with the workspace and the MCP servers that it holds open.
 type Built struct {
 	Agent   runtime.Agent
 	Secrets []string
 	open    []io.Closer
 
-	builtIn, served []runtime.Tool // whichever of them the agent has itself
-	options         []workspace.Option
-	memory          string
-	team            *team.Config
+	builtIn, mcpTools []runtime.Tool // all that are available, including those that only children use
+	options           []workspace.Option
+	memory            string
+	team              *team.Config
 }
 
-// Close ends what the agent's tools use.
+// Close closes the workspace and the MCP servers.
 func (b *Built) Close() (err error) {
 	for _, closer := range b.open {
 		err = errors.Join(err, closer.Close())
@@ -47,7 +47,7 @@ func (b *Built) Close() (err error) {
 	return err
 }
 
-// Build makes the agent. Its file tools are kept from log, as from the recipe's own files.
+// Build makes the agent. Its tools cannot touch the log, the agent file or the policy file.
 func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
 	r.Log = realpath.Of(log)
 	b := &Built{Agent: runtime.Agent{Name: r.Name, Prompt: r.Prompt}, memory: r.Memory}
@@ -70,12 +70,13 @@ func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
 		func() error { return b.checkChoices(r) },
 	} {
 		if err := step(); err != nil {
-			return nil, errors.Join(r.locate(err), b.Close())
+			return nil, errors.Join(r.withFileName(err), b.Close())
 		}
 	}
 	return b, nil
 }
 
+// addResult adds the tool with which the model hands in a structured result.
 func (b *Built) addResult(r *Recipe) error {
 	if r.Result != "" {
 		received := func(context.Context, runtime.Call, json.RawMessage) (eventlog.Content, error) {
@@ -87,7 +88,7 @@ func (b *Built) addResult(r *Recipe) error {
 	return nil
 }
 
-// Bind adds the parts of the agent that need its log. It comes last.
+// Bind adds the parts of the agent that need the open log. Call it last, just before the agent is used.
 func (b *Built) Bind(log eventlog.Log) error {
 	if b.team != nil {
 		return b.openTeam(log)
@@ -99,7 +100,7 @@ func (b *Built) Bind(log eventlog.Log) error {
 }
 
 func (b *Built) addModels(r *Recipe) (err error) {
-	if r.Model != "" || !r.IsTeam { // each role may have its own
+	if r.Model != "" || !r.IsTeam { // A team needs no model if each role has its own.
 		if b.Agent.Model, err = r.Connect(); err != nil {
 			return err
 		}
@@ -115,6 +116,7 @@ func (b *Built) addModels(r *Recipe) (err error) {
 	return nil
 }
 
+// protected returns the files that the agent's tools may not touch.
 func (r *Recipe) protected() []string {
 	protected := append(slices.Clip(r.Protect), r.Log)
 	if key, err := keyPath(); err == nil {
@@ -135,43 +137,44 @@ func (b *Built) addWorkspace(r *Recipe) error {
 	}
 	b.open = append(b.open, w)
 	if r.GoalCheck != "" {
-		b.Agent.CheckGoal = command(w, r.GoalCheck)
+		b.Agent.CheckGoal = checkCommand(w, r.GoalCheck)
 	}
 	if r.Recheck != "" {
-		b.Agent.CheckWorld = command(w, r.Recheck)
+		b.Agent.CheckWorld = checkCommand(w, r.Recheck)
 	}
 	b.builtIn = w.Tools()
-	b.Agent.Tools, err = chosen(slices.Clone(b.builtIn), r.Tools)
+	b.Agent.Tools, err = selectTools(slices.Clone(b.builtIn), r.Tools)
 	if r.ProgressCheck != "" {
-		b.Agent.Tools = append(b.Agent.Tools, runtime.ProgressTool(factCommand(w, r.ProgressCheck), runtime.Timeout(progressTimeout)))
+		b.Agent.Tools = append(b.Agent.Tools, runtime.ProgressTool(progressCommand(w, r.ProgressCheck), runtime.Timeout(progressTimeout)))
 	} else if r.Progress {
 		b.Agent.Tools = append(b.Agent.Tools, runtime.ProgressTool(nil))
 	}
 	return err
 }
 
-// progressTimeout is that of the other checks. The command's own, shell_timeout, usually comes first.
+// progressTimeout is as long as the other checks get. shell_timeout usually ends the command sooner.
 const progressTimeout = 30 * time.Minute
 
-// factCommand passes the model's words in a variable, where no shell takes them for code.
-func factCommand(w *workspace.Workspace, line string) func(context.Context, runtime.Call, string) error {
+// progressCommand runs progress_check. It passes the model's claim in a variable, so that no shell takes it for code.
+func progressCommand(w *workspace.Workspace, line string) func(context.Context, runtime.Call, string) error {
 	return func(ctx context.Context, _ runtime.Call, fact string) error {
-		return run(ctx, w, line, "AGENTLOG_FACT="+fact)
+		return runCheck(ctx, w, line, "AGENTLOG_FACT="+fact)
 	}
 }
 
-func command(w *workspace.Workspace, line string) func(context.Context, runtime.Task) error {
-	return func(ctx context.Context, _ runtime.Task) error { return run(ctx, w, line) }
+func checkCommand(w *workspace.Workspace, line string) func(context.Context, runtime.Task) error {
+	return func(ctx context.Context, _ runtime.Task) error { return runCheck(ctx, w, line) }
 }
 
-func run(ctx context.Context, w *workspace.Workspace, line string, env ...string) error {
+func runCheck(ctx context.Context, w *workspace.Workspace, line string, env ...string) error {
 	if err := w.Check(ctx, line, env...); err != nil {
 		return fmt.Errorf("`%s` failed: %w", line, err)
 	}
 	return nil
 }
 
-func chosen(tools []runtime.Tool, names *[]string) ([]runtime.Tool, error) {
+// selectTools returns the tools with the given names, or all of them if names is nil.
+func selectTools(tools []runtime.Tool, names *[]string) ([]runtime.Tool, error) {
 	if names == nil {
 		return tools, nil
 	}
@@ -190,7 +193,7 @@ func chosen(tools []runtime.Tool, names *[]string) ([]runtime.Tool, error) {
 func (b *Built) addServers(ctx context.Context, r *Recipe) error {
 	for _, s := range r.MCP {
 		env, envErr := s.Env.pairs()
-		headers, headersErr := expanded(s.Headers)
+		headers, headersErr := expandVariables(s.Headers)
 		if err := cmp.Or(envErr, headersErr); err != nil {
 			return fmt.Errorf("mcp: %w", err)
 		}
@@ -206,12 +209,13 @@ func (b *Built) addServers(ctx context.Context, r *Recipe) error {
 			return err
 		}
 		b.open, b.Agent.Tools = append(b.open, client), append(b.Agent.Tools, client.Tools()...)
-		b.served = append(b.served, client.Tools()...)
+		b.mcpTools = append(b.mcpTools, client.Tools()...)
 	}
 	return nil
 }
 
-func expanded(values map[string]string) (out map[string]string, err error) {
+// expandVariables replaces each ${NAME} in the values. A variable that is not set is an error.
+func expandVariables(values map[string]string) (out map[string]string, err error) {
 	out = maps.Clone(values)
 	for key, value := range values {
 		out[key] = variable.ReplaceAllStringFunc(value, func(match string) string {

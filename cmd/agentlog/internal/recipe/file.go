@@ -41,7 +41,7 @@ func Load(path string) (*Recipe, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	r.file = path
-	return r, r.anchor(path)
+	return r, r.resolvePaths(path)
 }
 
 func parse(data []byte) (*Recipe, error) {
@@ -56,7 +56,8 @@ func parse(data []byte) (*Recipe, error) {
 	return r, checkNodes(data, r)
 }
 
-// checkNodes finds what decoding passes over: a further document, a key with no value, and a value that cannot be used.
+// checkNodes finds the mistakes that the decoder ignores: a second document, a key with no value, and a value that
+// cannot be used.
 func checkNodes(data []byte, r *Recipe) error {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	for first := true; ; first = false {
@@ -98,11 +99,11 @@ func (r *Recipe) checkKey(key string, value *yaml.Node) error {
 	return nil
 }
 
-// Whole is a whole number in an agent file. The decoder would cut the fraction off a number that it reads into an int.
-type Whole int
+// Integer is a whole number in an agent file. It rejects a fraction, which the decoder would silently cut off an int.
+type Integer int
 
 // UnmarshalYAML implements yaml.Unmarshaler.
-func (w *Whole) UnmarshalYAML(node *yaml.Node) error {
+func (w *Integer) UnmarshalYAML(node *yaml.Node) error {
 	var exact float64
 	if node.Decode(&exact) == nil && exact != math.Trunc(exact) {
 		return fmt.Errorf("line %d: want a whole number, not %.20s", node.Line, node.Value)
@@ -115,7 +116,7 @@ var (
 	wrongValue = regexp.MustCompile("cannot unmarshal !!\\w+ (`.*` )?into (\\S+)")
 )
 
-// plainError words the decoder's complaints in the file's terms, and not in Go's.
+// plainError rewords the decoder's errors in terms of the file, without the names of Go types.
 func plainError(err error) error {
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
 	if all, ok := errors.AsType[*yaml.TypeError](err); ok {
@@ -141,7 +142,8 @@ func plainError(err error) error {
 	}))
 }
 
-func (r *Recipe) anchor(file string) error {
+// resolvePaths makes the paths absolute, starting from the agent file's folder, and protects that file.
+func (r *Recipe) resolvePaths(file string) error {
 	file, err := filepath.Abs(file)
 	dir := filepath.Dir(file)
 	r.dir = dir
@@ -153,6 +155,6 @@ func (r *Recipe) anchor(file string) error {
 	for i := range r.MCP {
 		r.MCP[i].Dir = dir
 	}
-	r.Guard(file)
-	return errors.Join(err, policyErr, r.Sandbox.anchor(dir))
+	r.ProtectFile(file)
+	return errors.Join(err, policyErr, r.Sandbox.resolvePaths(dir))
 }

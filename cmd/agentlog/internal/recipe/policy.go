@@ -9,17 +9,18 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// addPolicy gives the agent the policy that is named now. A session that goes on with none named follows the file that it has
-// recorded, or the shipped policy if it had that. If its file is unknown or gone, it keeps what the file last said.
+// addPolicy gives the agent the policy that a flag or the agent file names. If none does, a resumed session reads the
+// policy file that it recorded. If that file is unknown or gone, the session keeps the policy that it last had.
+// Otherwise the agent gets the shipped policy.
 func (b *Built) addPolicy(r *Recipe) (err error) {
 	switch {
 	case r.Policy != "":
-		r.PolicyFile = policyfile.Lasting(r.Policy)
+		r.PolicyFile = policyfile.Reusable(r.Policy)
 		b.Agent.Policy, err = policyfile.Read(r.Policy)
 	case r.PolicyFile != "" && !policyfile.IsGone(r.PolicyFile):
 		b.Agent.Policy, err = policyfile.Read(r.PolicyFile)
-	case r.followed != "":
-		b.Agent.Policy, err = policy.Parse([]byte(r.followed))
+	case r.lastPolicy != "":
+		b.Agent.Policy, err = policy.Parse([]byte(r.lastPolicy))
 	case r.IsTeam:
 		b.Agent.Policy, err = teamPolicy()
 		return err
@@ -40,7 +41,7 @@ func (r *Recipe) readPolicy(role *Role) error {
 	case err != nil:
 		return err
 	case ref != "":
-		role.PolicyFile = policyfile.Lasting(ref)
+		role.PolicyFile = policyfile.Reusable(ref)
 	case role.PolicyFile == "" || policyfile.IsGone(role.PolicyFile):
 		return nil
 	default:
@@ -51,12 +52,12 @@ func (r *Recipe) readPolicy(role *Role) error {
 		return err
 	}
 	role.Rules = rules.String()
-	r.GuardPolicy(ref)
+	r.ProtectPolicy(ref)
 	return nil
 }
 
-// GonePolicy is the recorded policy file if that is to be read and no longer exists, and is otherwise empty.
-func (r *Recipe) GonePolicy() string {
+// MissingPolicyFile returns the recorded policy file if it would be read but no longer exists, and otherwise "".
+func (r *Recipe) MissingPolicyFile() string {
 	if r.Policy == "" && r.PolicyFile != "" && policyfile.IsGone(r.PolicyFile) {
 		return r.PolicyFile
 	}
@@ -68,9 +69,9 @@ func (r *Recipe) PolicyUnknown() bool {
 	return r.Policy == "" && r.PolicyFile == "" && r.PolicyDigest != ""
 }
 
-// GuardPolicy keeps the agent's file tools from a policy, if that is a file.
-func (r *Recipe) GuardPolicy(ref string) {
+// ProtectPolicy keeps the agent's tools from a policy, if that is a file.
+func (r *Recipe) ProtectPolicy(ref string) {
 	if path, err := filepath.Abs(ref); ref != "" && !policyfile.IsBuiltIn(ref) && err == nil {
-		r.Guard(path)
+		r.ProtectFile(path)
 	}
 }

@@ -1,4 +1,3 @@
-// Package recipe is how the command line makes an agent: from a file, from flags, or from what a session has recorded.
 package recipe
 
 import (
@@ -19,8 +18,8 @@ import (
 //go:embed agent.yaml
 var Example string
 
-// Recipe is an agent file. It holds the names of secrets and never their values, so a session can record it,
-// but for the prompt and the policy, which a session has anyway.
+// Recipe is the content of an agent file. It holds the names of secrets and never their values, so a session can record
+// it. The record leaves out the prompt and the policy, which a session stores anyway.
 type Recipe struct {
 	Name     string `yaml:"name" json:"name"`
 	Endpoint `yaml:",inline"`
@@ -38,10 +37,10 @@ type Recipe struct {
 	Agents       []Child       `yaml:"agents" json:"agents"`
 	Secrets      []string      `yaml:"secrets" json:"secrets"`
 
-	GoalCheck string `yaml:"goal_check" json:"goal_check"`
-	Recheck   string `yaml:"recheck" json:"recheck"`
-	Result    Schema `yaml:"result" json:"result"`
-	Revisions *Whole `yaml:"revisions" json:"revisions"`
+	GoalCheck string   `yaml:"goal_check" json:"goal_check"`
+	Recheck   string   `yaml:"recheck" json:"recheck"`
+	Result    Schema   `yaml:"result" json:"result"`
+	Revisions *Integer `yaml:"revisions" json:"revisions"`
 
 	Progress      bool   `yaml:"progress" json:"progress"`
 	ProgressCheck string `yaml:"progress_check" json:"progress_check"`
@@ -51,36 +50,37 @@ type Recipe struct {
 	// IsTeam is set for a session that the command team has started.
 	IsTeam bool `yaml:"-" json:"is_team"`
 
-	// Protect is the files that set the agent's bounds, which its file tools may not touch.
+	// Protect lists the files that set the agent's limits, which its tools may not touch.
 	Protect []string `yaml:"-" json:"protect"`
 	// PolicyFile is where the policy is read again when a session goes on: a path, or the reference to a built-in policy.
-	// PolicyDigest is set for a policy that is neither that nor the shipped one.
-	// SendersPolicy is set if the session has a policy that someone else chose.
+	// PolicyDigest is set instead for a policy that cannot be read again, such as one from a pipe.
+	// ForeignPolicy is set if the session has a policy that someone else chose.
 	PolicyFile    string `yaml:"-" json:"policy_file"`
 	PolicyDigest  string `yaml:"-" json:"policy_digest"`
-	SendersPolicy bool   `yaml:"-" json:"senders_policy"`
-	// Served is set for an agent that goes on with its sessions by itself: that of serve or worker.
-	Served bool `yaml:"-" json:"served"`
+	ForeignPolicy bool   `yaml:"-" json:"senders_policy"`
+	// IsService is set for an agent that takes up its sessions by itself: that of serve or worker.
+	IsService bool `yaml:"-" json:"served"`
 	// Log is the real path of the log that the recipe was recorded in, or the id of a database.
 	Log string `yaml:"-" json:"log"`
 
-	followed string   // the policy that a session last followed, unless that is the shipped one
-	file     string   // as the user named it, if the recipe is from one
-	dir      string   // of the agent file
-	hidden   []string // secrets that the file does not know of
+	lastPolicy   string   // the policy that the session last had, unless that is the shipped one
+	file         string   // the agent file as the user named it, if there is one
+	dir          string   // the agent file's folder
+	extraSecrets []string // see AddSecrets
 }
 
 // Endpoint is a model, and where it is served.
 type Endpoint struct {
 	Model   string `yaml:"model" json:"model"`
 	BaseURL string `yaml:"base_url" json:"base_url"`
-	// EnvBaseURL is what the provider's variable said at the last run, so that a later shell without it goes to the same place.
+	// EnvBaseURL is the value of the provider's base URL variable at the last run. A later run in a shell without that
+	// variable then reaches the same server.
 	EnvBaseURL  string        `yaml:"-" json:"env_base_url"`
 	KeyEnv      string        `yaml:"key_env" json:"key_env"`
 	IdleTimeout time.Duration `yaml:"idle_timeout" json:"idle_timeout"`
 	Settings    `yaml:",inline"`
 
-	inherited eventlog.Settings // fills the gaps in Settings, as far as the model takes it
+	inherited eventlog.Settings // defaults for Settings, used only where the model accepts them
 }
 
 // Server is an MCP server. In Env and Headers, ${NAME} stands for a variable of the environment.
@@ -117,42 +117,43 @@ func (s Schema) ofObject() bool {
 	return json.Unmarshal([]byte(s), &root) == nil && root.Type == "object"
 }
 
-// New returns the recipe that says nothing.
+// New returns a Recipe with nothing but the default name.
 func New() *Recipe { return &Recipe{Name: "agentlog"} }
 
-// SetModel chooses another model, unless it is given none. What was set for one provider's endpoint is not kept for another's,
-// but for the settings that mean the same to both.
+// SetModel chooses another model, unless model is empty. On a change of provider it drops the server, the key, and the
+// settings that are specific to one provider.
 func (e *Endpoint) SetModel(model string) {
 	if ofOtherProvider(e.Model, model) {
-		*e = Endpoint{Settings: e.portable()}
+		*e = Endpoint{Settings: e.providerNeutral()}
 	}
 	e.Model = cmp.Or(model, e.Model)
 }
 
-// ofOtherProvider is false if either is not named.
+// ofOtherProvider reports whether two models are of different providers. It is false if either is empty.
 func ofOtherProvider(model, than string) bool {
 	provider, _, _ := strings.Cut(than, ":")
 	return model != "" && than != "" && !strings.HasPrefix(model, provider+":")
 }
 
-// Guard keeps the agent's file tools from a file, given by its absolute path.
-func (r *Recipe) Guard(path string) {
+// ProtectFile keeps the agent's tools from a file, which is given by its absolute path.
+func (r *Recipe) ProtectFile(path string) {
 	if !slices.Contains(r.Protect, path) {
 		r.Protect = append(r.Protect, path)
 	}
 }
 
-// Inherit takes the workspace, the endpoint and the policy from what a session has recorded, where the file says nothing of them.
+// Inherit fills in the workspace, the endpoint and the policy from what a session has recorded, where the file does not
+// set them.
 func (r *Recipe) Inherit(recorded *Recipe) {
 	r.Workspace = cmp.Or(r.Workspace, recorded.Workspace)
 	endpoint := recorded.Endpoint
 	endpoint.SetModel(r.Model)
 	r.Model, r.EnvBaseURL = endpoint.Model, endpoint.EnvBaseURL
-	if r.BaseURL == "" { // the endpoint's own key goes with it, or it would be sent the provider's
+	if r.BaseURL == "" { // A server's own key stays with it. Otherwise that server would be sent the provider's key.
 		r.BaseURL, r.KeyEnv = endpoint.BaseURL, cmp.Or(r.KeyEnv, endpoint.KeyEnv)
 	}
-	r.PolicyFile, r.followed, r.SendersPolicy, r.IsTeam = recorded.PolicyFile, recorded.followed, recorded.SendersPolicy, recorded.IsTeam
+	r.PolicyFile, r.lastPolicy, r.ForeignPolicy, r.IsTeam = recorded.PolicyFile, recorded.lastPolicy, recorded.ForeignPolicy, recorded.IsTeam
 	if r.Policy == "" {
-		r.GuardPolicy(r.PolicyFile)
+		r.ProtectPolicy(r.PolicyFile)
 	}
 }

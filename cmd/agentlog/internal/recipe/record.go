@@ -17,85 +17,88 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// record is a recipe as a session holds it. A log may come from anyone, and a recipe names commands to run and
-// an endpoint to send a key to. So it is signed, with a key that only this user has, and only on this machine.
-type record struct {
+// signedRecipe is a Recipe as a session stores it. A log may come from anyone, and a Recipe names commands to run and a
+// server to send a key to. So it is signed, with a key that only this user has, and only on this machine.
+type signedRecipe struct {
 	Recipe    jsontext.Value `json:"agentlog_run"`
 	Signature string         `json:"signature,omitzero"`
 }
 
-var asRecorded = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
+var recordOptions = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
 
-// AnySession is what to sign a recipe for if one runtime starts many sessions with it. No session has this id.
+// AnySession is the session to sign a Recipe for when one service starts many sessions with it. No session has this id.
 const AnySession = ""
 
-// Record is the text for a session's [eventlog.Setup]. With an error it is unsigned, and resuming will take flags.
+// Record returns the signed text for a session's [eventlog.Setup]. If signing fails, it returns the unsigned text with
+// the error, and resuming that session will take flags.
 func (r *Recipe) Record(log eventlog.Log, session string) (string, error) {
-	r.Log = nameOf(log, r.Log)
-	data, err := json.Marshal(r, asRecorded)
+	r.Log = logName(log, r.Log)
+	data, err := json.Marshal(r, recordOptions)
 	if err != nil {
 		return "", err
 	}
 	signature, err := sign(session, data, true)
-	text, _ := json.Marshal(record{data, signature}) // its parts have been encoded once already
+	text, _ := json.Marshal(signedRecipe{data, signature}) // This cannot fail, since its parts are encoded already.
 	return string(text), err
 }
 
-// Recorded returns the recipe of a session, or nil if no command started it.
+// Recorded returns the Recipe that a session has recorded, or nil if a program other than this command started it. It
+// does not check the signature; IsOwn does.
 func Recorded(s *fold.State) *Recipe {
-	r, _ := recorded(s)
+	r, _ := decodeRecorded(s)
 	return r
 }
 
-func recorded(s *fold.State) (r *Recipe, stored record) {
-	if json.Unmarshal([]byte(s.Setup().Recipe), &stored) != nil || json.Unmarshal(stored.Recipe, &r, asRecorded) != nil || r == nil {
+func decodeRecorded(s *fold.State) (r *Recipe, stored signedRecipe) {
+	if json.Unmarshal([]byte(s.Setup().Recipe), &stored) != nil || json.Unmarshal(stored.Recipe, &r, recordOptions) != nil || r == nil {
 		return nil, stored
 	}
 	r.Prompt = s.Setup().OwnPrompt()
-	if r.PolicyFile != "" || r.PolicyDigest != "" || r.Served { // the first release's serve recorded nothing of its policy
-		r.followed = s.AgentPolicy()
+	if r.PolicyFile != "" || r.PolicyDigest != "" || r.IsService { // The first release's serve recorded no policy file.
+		r.lastPolicy = s.AgentPolicy()
 	}
 	return r, stored
 }
 
-// Own reports whether this user started the session on this machine. In a log that is no longer where it was,
-// the session must also stand as they left it, since a copy may have been in other hands.
-func Own(ctx context.Context, log eventlog.Log, path string, s *fold.State) bool {
-	r, stored := recorded(s)
+// IsOwn reports whether this user started the session on this machine. If the log has moved, the session must also be
+// unchanged since SignHeads, because a copy may have been in other hands.
+func IsOwn(ctx context.Context, log eventlog.Log, path string, s *fold.State) bool {
+	r, stored := decodeRecorded(s)
 	if r == nil || !stored.signedFor(s.Session(), AnySession) {
 		return false
 	}
-	if r.recordedIn(nameOf(log, path)) {
+	if r.recordedIn(logName(log, path)) {
 		return true
 	}
-	hashes, err := heads(ctx, log, s)
-	return err == nil && signed(s.Session(), hashes, string(log.Cache().Get(ctx, cacheVouched, s.Session())))
+	hashes, err := headHashes(ctx, log, s)
+	return err == nil && signed(s.Session(), hashes, string(log.Cache().Get(ctx, cacheSignedHeads, s.Session())))
 }
 
-// Foreign reports whether a session's policy and approvals may be someone else's. Whoever writes to a database is trusted,
-// so there only a session that names another log is foreign.
-func Foreign(ctx context.Context, log eventlog.Log, path string, s *fold.State) bool {
-	r, name := Recorded(s), nameOf(log, path)
-	if r != nil && r.SendersPolicy {
+// IsForeign reports whether a session's policy and approvals may be someone else's. Whoever can write to a database is
+// trusted, so there only a session that was recorded in another log is foreign.
+func IsForeign(ctx context.Context, log eventlog.Log, path string, s *fold.State) bool {
+	r, name := Recorded(s), logName(log, path)
+	if r != nil && r.ForeignPolicy {
 		return true
 	}
 	if strings.HasPrefix(name, databasePrefix) {
 		return r != nil && r.Log != name
 	}
-	return !Own(ctx, log, path, s)
+	return !IsOwn(ctx, log, path, s)
 }
 
-// Continues reports whether a built recipe may take a session up unasked: it was started in this log, by this user unless that is a database,
-// and with the same settings. An agent that has a name of its own may change all but its workspace.
-func (r *Recipe) Continues(s *fold.State) bool {
-	was, stored := recorded(s)
+// MayDrive reports whether a service that was built from r may take a session up without being asked. The session must
+// have been started in this log, with the same settings, and by this user unless the log is a database. An agent that
+// has a name of its own may have changed any setting but its workspace.
+func (r *Recipe) MayDrive(s *fold.State) bool {
+	was, stored := decodeRecorded(s)
 	switch {
-	case was == nil || !was.recordedIn(r.Log) || was.Name != r.Name || was.Workspace != r.Workspace || was.SendersPolicy:
+	case was == nil || !was.recordedIn(r.Log) || was.Name != r.Name || was.Workspace != r.Workspace || was.ForeignPolicy:
 		return false
 	case !strings.HasPrefix(r.Log, databasePrefix) && !stored.signedFor(s.Session(), AnySession):
 		return false
 	}
-	return r.Name != New().Name || was.settings() == r.settings()
+	return r.Name != New().Name || was.identity() == r.identity()
 }
 
 // recordedIn reports whether a recipe was recorded in the log that now has this name.
@@ -103,34 +106,37 @@ func (r *Recipe) recordedIn(log string) bool {
 	return r.Log == log || r.Log != "" && r.Log == project.FormerPath(log)
 }
 
-// databasePrefix and a database's id stand for it in a recipe's Log. Whoever may write to one is trusted, since its workers share no key.
+// databasePrefix comes before a database's id in Recipe.Log. Whoever can write to a database is trusted, since its
+// workers share no signing key.
 const databasePrefix = "database:"
 
-func nameOf(log eventlog.Log, path string) string {
+func logName(log eventlog.Log, path string) string {
 	if database, ok := log.(*postgres.Log); ok {
 		return databasePrefix + database.ID()
 	}
 	return realpath.Of(path)
 }
 
-// settings leave out what only notes how the recipe was used, and the policies, which a session follows as they change.
-func (r *Recipe) settings() string {
+// identity encodes the settings that make two agents the same. It leaves out the notes on how the Recipe was used, and
+// the policies, since a session follows changes to those.
+func (r *Recipe) identity() string {
 	bare := *r
-	bare.Log, bare.Protect, bare.PolicyFile, bare.PolicyDigest, bare.Served = "", nil, "", "", false
+	bare.Log, bare.Protect, bare.PolicyFile, bare.PolicyDigest, bare.IsService = "", nil, "", "", false
 	bare.Agents = slices.Clone(bare.Agents)
 	for _, role := range bare.roles {
 		role.PolicyFile, role.Rules = "", ""
 	}
-	text, _ := json.Marshal(&bare, asRecorded) // it has been encoded before
+	text, _ := json.Marshal(&bare, recordOptions) // This cannot fail, since it has been encoded before.
 	return string(text)
 }
 
-func (r record) signedFor(sessions ...string) bool {
+func (r signedRecipe) signedFor(sessions ...string) bool {
 	return slices.ContainsFunc(sessions, func(session string) bool { return signed(session, r.Recipe, r.Signature) })
 }
 
-// heads take in the session's descendants, since an approval that is recorded there lets a command run too.
-func heads(ctx context.Context, log eventlog.Log, s *fold.State) (hashes []byte, err error) {
+// headHashes joins the hashes of the last events of a session and its descendants. The descendants count because an
+// approval recorded in one of them also lets a command run.
+func headHashes(ctx context.Context, log eventlog.Log, s *fold.State) (hashes []byte, err error) {
 	below, err := projector.Descendants(ctx, log, s.Session(), s.Children())
 	for _, sum := range append(below, (*projector.State)(s).Summary()) {
 		hashes = append(hashes, sum.Head.Hash[:]...)
@@ -138,36 +144,37 @@ func heads(ctx context.Context, log eventlog.Log, s *fold.State) (hashes []byte,
 	return hashes, err
 }
 
-const cacheVouched = "vouched"
+const cacheSignedHeads = "vouched"
 
-// Vouch signs where a session of this user's own stands. If that is lost, a moved log only takes flags again.
-func Vouch(ctx context.Context, log eventlog.Log, s *fold.State) {
-	hashes, err := heads(ctx, log, s)
+// SignHeads signs the current state of a session that this user owns, so that IsOwn still holds if the log is moved.
+// Failures are ignored: without the signature, resuming in a moved log only takes flags again.
+func SignHeads(ctx context.Context, log eventlog.Log, s *fold.State) {
+	hashes, err := headHashes(ctx, log, s)
 	if err != nil {
 		return
 	}
 	if signature, err := sign(s.Session(), hashes, false); err == nil {
-		log.Cache().Put(ctx, cacheVouched, s.Session(), []byte(signature))
+		log.Cache().Put(ctx, cacheSignedHeads, s.Session(), []byte(signature))
 	}
 }
 
-// Harmless is the part of someone else's recipe that reaches nothing on this machine or beyond it.
-func (r *Recipe) Harmless() *Recipe {
+// SafeSubset returns the part of someone else's Recipe that runs no command, and names no file, server or key.
+func (r *Recipe) SafeSubset() *Recipe {
 	return &Recipe{
 		Name: r.Name, Endpoint: Endpoint{Model: r.Model, Settings: r.Settings},
-		Prompt: r.Prompt, Tools: r.Tools, Result: r.Result, Revisions: r.Revisions, Progress: r.Progress, SendersPolicy: true,
-		IsTeam: r.IsTeam, Team: r.Team.harmless(),
+		Prompt: r.Prompt, Tools: r.Tools, Result: r.Result, Revisions: r.Revisions, Progress: r.Progress, ForeignPolicy: true,
+		IsTeam: r.IsTeam, Team: r.Team.safeSubset(),
 	}
 }
 
-// NeedsFile reports whether the recipe has more than flags can say.
+// NeedsFile reports whether the Recipe has settings that only an agent file can give, and no flag.
 func (r *Recipe) NeedsFile() bool {
 	return len(r.MCP) > 0 || r.Fallback != nil || r.Reviewer != nil || r.Recheck != "" || r.ProgressCheck != "" || r.Memory != "" ||
-		len(r.Secrets) > 0 || len(r.Agents) > 0 || r.IsTeam && r.Team != r.Team.harmless()
+		len(r.Secrets) > 0 || len(r.Agents) > 0 || r.IsTeam && r.Team != r.Team.safeSubset()
 }
 
-// Reaches lists what the recipe would run, change or send to, as pairs of a name and a value.
-func (r *Recipe) Reaches() (pairs [][2]string) {
+// Access lists what the agent would run, change or send to, as pairs of a name and a value.
+func (r *Recipe) Access() (pairs [][2]string) {
 	add := func(name string, values ...string) {
 		if value := strings.TrimSpace(strings.Join(values, " ")); value != "" {
 			pairs = append(pairs, [2]string{name, value})
@@ -196,5 +203,6 @@ func (r *Recipe) Reaches() (pairs [][2]string) {
 	return pairs
 }
 
-// Masked reports whether a secret was written into the recipe itself, so that what was recorded lacks it.
-func Masked(s *fold.State) bool { return strings.Contains(s.Setup().Recipe, eventlog.Masked) }
+// HasMaskedSecret reports whether the agent's settings held a secret, which the session's record of them therefore
+// lacks.
+func HasMaskedSecret(s *fold.State) bool { return strings.Contains(s.Setup().Recipe, eventlog.Masked) }

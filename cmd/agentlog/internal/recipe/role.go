@@ -10,18 +10,18 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// Role is an agent that works for the recipe's own. What it leaves out is as that has it.
+// Role is an agent that works for the main one: a child, or a member of a team. It inherits what it does not set.
 type Role struct {
 	Endpoint `yaml:",inline"`
 	Prompt   string    `yaml:"prompt" json:"prompt"`
 	Tools    *[]string `yaml:"tools" json:"tools"`
-	// Policy names a file, PolicyFile is where to read that again, and Rules is what it last said.
+	// Policy is the name in the agent file. PolicyFile is where to read that policy again, and Rules is its last text.
 	Policy     string `yaml:"policy" json:"-"`
 	PolicyFile string `yaml:"-" json:"policy_file"`
 	Rules      string `yaml:"-" json:"rules"`
 }
 
-// Child is a role that the model hands work to, as a tool.
+// Child is a role that the model can call as a tool.
 type Child struct {
 	Name        string `yaml:"name" json:"name"`
 	Description string `yaml:"description" json:"description"`
@@ -29,7 +29,7 @@ type Child struct {
 	Role        `yaml:",inline"`
 }
 
-// roles are those that the recipe uses, each with the name by which messages know it.
+// roles yields the roles in use, each with the name that messages give it.
 func (r *Recipe) roles(yield func(string, *Role) bool) {
 	if t := &r.Team; r.IsTeam {
 		_ = yield("planner", &t.Planner) && yield("generator", &t.Generator) && yield("evaluator", &t.Evaluator)
@@ -58,7 +58,8 @@ func (r *Recipe) readPolicies() error {
 	return nil
 }
 
-// endpointOf is the role's own, or else that of the recipe, with the role's model if that is of the same provider.
+// endpointOf returns the role's own endpoint if it names a server or another provider. Otherwise it returns the main
+// endpoint, with the role's model, key and settings laid over it.
 func (r *Recipe) endpointOf(role *Role) *Endpoint {
 	if role.BaseURL != "" || ofOtherProvider(role.Model, r.Model) {
 		role.Model = cmp.Or(role.Model, r.Model)
@@ -66,16 +67,16 @@ func (r *Recipe) endpointOf(role *Role) *Endpoint {
 	}
 	e := r.Endpoint
 	e.Model, e.KeyEnv = cmp.Or(role.Model, e.Model), cmp.Or(role.KeyEnv, e.KeyEnv)
-	e.IdleTimeout, e.Settings, e.inherited = cmp.Or(role.IdleTimeout, e.IdleTimeout), role.Settings, r.handedDown().recorded()
+	e.IdleTimeout, e.Settings, e.inherited = cmp.Or(role.IdleTimeout, e.IdleTimeout), role.Settings, r.inheritable().recorded()
 	return &e
 }
 
-// agentOf makes a role's agent, but for its name and its tools.
+// agentOf makes a role's agent, without its name and its tools.
 func (b *Built) agentOf(r *Recipe, role *Role) (agent runtime.Agent, err error) {
 	agent = runtime.Agent{Prompt: role.Prompt, Reviewer: b.Agent.Reviewer}
 	if r.Fallback != nil {
 		fallback := *r.Fallback
-		fallback.Settings = fallback.handedDown()
+		fallback.Settings = fallback.inheritable()
 		if agent.Fallback, err = fallback.Connect(); err != nil {
 			return agent, err
 		}
@@ -106,10 +107,10 @@ func (b *Built) addChildren(r *Recipe) error {
 	return nil
 }
 
-// childOf makes a child's agent. It has the tools given, unless it chooses others.
+// childOf makes a child's agent. The child gets the given tools, unless it names its own.
 func (b *Built) childOf(r *Recipe, child *Child, tools []runtime.Tool) (agent runtime.Agent, err error) {
 	if child.Tools != nil {
-		if tools, err = chosen(slices.Concat(b.builtIn, b.served), child.Tools); err != nil {
+		if tools, err = selectTools(slices.Concat(b.builtIn, b.mcpTools), child.Tools); err != nil {
 			return agent, err
 		}
 	}

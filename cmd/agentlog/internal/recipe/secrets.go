@@ -14,10 +14,11 @@ import (
 	"github.com/agentlog/agentlog/internal/credential"
 )
 
-// minKeySize passes over the placeholder keys of local servers, which are ordinary words.
+// minKeySize is the length below which a key is not masked. Local servers take placeholder keys that are ordinary
+// words.
 const minKeySize = 8
 
-// EnvironmentKeys are the credentials in the environment, the keys of all models among them.
+// EnvironmentKeys returns the credentials in the environment, which include the keys of all models.
 func EnvironmentKeys() []string { return credential.InEnvironment(os.Environ()) }
 
 func keysIn(variables ...string) (keys []string) {
@@ -31,10 +32,10 @@ func keysIn(variables ...string) (keys []string) {
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 
-// SecretValues are what to mask for this recipe, as far as the environment has them.
+// SecretValues returns the values to mask for this agent, as far as the environment has them.
 func (r *Recipe) SecretValues() []string {
 	secrets := append(EnvironmentKeys(), keysIn(r.KeyEnv, cmp.Or(r.Fallback, &r.Endpoint).KeyEnv, cmp.Or(r.Reviewer, &r.Endpoint).KeyEnv)...)
-	secrets = slices.Concat(secrets, r.hidden, credentials(r.Env))
+	secrets = slices.Concat(secrets, r.extraSecrets, credentials(r.Env))
 	for _, role := range r.roles {
 		secrets = append(secrets, keysIn(role.KeyEnv)...)
 	}
@@ -50,7 +51,8 @@ func (r *Recipe) SecretValues() []string {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }
 
-// commandsAndPrompts are the texts in which people paste a token, or a database's URL, that would otherwise be recorded.
+// commandsAndPrompts returns the texts into which people paste a token or a database's URL, which would otherwise be
+// recorded.
 func (r *Recipe) commandsAndPrompts() []string {
 	texts := []string{r.Prompt, r.GoalCheck, r.Recheck, r.ProgressCheck, r.Team.Smoke}
 	for _, role := range r.roles {
@@ -67,15 +69,17 @@ func (r *Recipe) commandsAndPrompts() []string {
 	return append(texts, slices.Collect(maps.Values(r.Env))...)
 }
 
-// WorkspaceSecrets are the values of the workspace's credential files, for a command that does not open the workspace.
+// WorkspaceSecrets returns the values in the workspace's credential files, for a command that does not open the
+// workspace.
 func (r *Recipe) WorkspaceSecrets() []string {
 	return credential.InFiles(credential.FilesIn(r.Workspace))
 }
 
-// Hide adds to the secrets.
-func (r *Recipe) Hide(secrets ...string) { r.hidden = append(r.hidden, secrets...) }
+// AddSecrets adds values to mask that the agent file does not know of.
+func (r *Recipe) AddSecrets(secrets ...string) { r.extraSecrets = append(r.extraSecrets, secrets...) }
 
-// DatabaseSecrets are a URL that has a password, and that by itself, unless it is a word that would be masked all over.
+// DatabaseSecrets returns what to mask of a database's URL: the password, and the whole URL if it has one. It leaves
+// out a password that is a common word of the URL, which would be masked everywhere.
 func DatabaseSecrets(text string) []string {
 	secrets := append(urlCredentials(text), keysIn("PGPASSWORD")...)
 	if u, err := url.Parse(text); err == nil {
@@ -88,7 +92,7 @@ func DatabaseSecrets(text string) []string {
 	})
 }
 
-// credentials are the values whose names, or whose variables' names, say that they are secret.
+// credentials returns the values that look secret by their own name, or by the name of a variable that they use.
 func credentials(values map[string]string) (secrets []string) {
 	for name, value := range values {
 		uses := variable.FindAllStringSubmatch(value, -1)
@@ -98,7 +102,7 @@ func credentials(values map[string]string) (secrets []string) {
 			}
 		}
 		if key := value[strings.LastIndex(value, " ")+1:]; len(uses) == 0 && credential.MayBeName(name) && len(key) >= minKeySize {
-			secrets = append(secrets, key) // without a scheme such as Bearer
+			secrets = append(secrets, key) // A scheme such as Bearer is not part of the secret.
 		}
 	}
 	return secrets
@@ -120,7 +124,8 @@ func urlCredentials(text string) []string {
 func (b *Built) addSecrets(r *Recipe) error {
 	for i, name := range r.Secrets {
 		if _, set := os.LookupEnv(name); !set {
-			return fmt.Errorf("secrets: entry %d must name an environment variable that is set", i+1) // it may be the secret itself
+			// The name is not quoted, since it may be the secret itself.
+			return fmt.Errorf("secrets: entry %d must name an environment variable that is set", i+1)
 		}
 	}
 	b.Secrets = r.SecretValues()

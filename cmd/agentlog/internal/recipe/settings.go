@@ -13,59 +13,60 @@ import (
 
 // Settings are the keys of an agent file that say how a model is to reply.
 type Settings struct {
-	MaxTokens      Whole    `yaml:"max_tokens" json:"max_tokens"`
+	MaxTokens      Integer  `yaml:"max_tokens" json:"max_tokens"`
 	Effort         string   `yaml:"effort" json:"effort"`
-	ThinkingBudget Whole    `yaml:"thinking_budget" json:"thinking_budget"`
+	ThinkingBudget Integer  `yaml:"thinking_budget" json:"thinking_budget"`
 	Temperature    *float64 `yaml:"temperature" json:"temperature"`
 	TopP           *float64 `yaml:"top_p" json:"top_p"`
 	ToolChoice     string   `yaml:"tool_choice" json:"tool_choice"`
 }
 
-// InheritSettings is for a session that a program made. Its settings are used again, as far as the model takes them.
+// InheritSettings reuses the settings of a session that another program started, as far as the model accepts them.
 func (e *Endpoint) InheritSettings(recorded eventlog.Settings) {
-	e.inherited = settingsOf(recorded).handedDown().recorded()
+	e.inherited = settingsOf(recorded).inheritable().recorded()
 }
 
-// FitRecorded is for a recipe that comes from a recording, whose settings no flag can change. It leaves out those that
-// the models now refuse, and says what has changed. was is what the recording had for the recipe's own model.
-func (r *Recipe) FitRecorded(was eventlog.Settings) (notices []string) {
+// DropRefusedSettings removes the recorded settings that the models now refuse, since no flag could change them. It
+// returns a notice for each model whose settings have changed. was is what the session recorded for the main model.
+func (r *Recipe) DropRefusedSettings(was eventlog.Settings) (notices []string) {
 	note := func(whose string, was eventlog.Settings, now Settings) {
 		if was != now.recorded() {
 			notices = append(notices, fmt.Sprintf("Not all the recorded settings are used with %s: they have changed from %s to %s.", whose, was, now.recorded()))
 		}
 	}
-	r.Settings, r.inherited = r.taken(cmp.Or(r.recorded(), r.inherited)), eventlog.Settings{}
+	r.Settings, r.inherited = r.accepted(cmp.Or(r.recorded(), r.inherited)), eventlog.Settings{}
 	note(r.Model, was, r.Settings)
 	for name, role := range r.roles {
 		was := role.recorded()
-		role.Settings = r.endpointOf(role).taken(was)
+		role.Settings = r.endpointOf(role).accepted(was)
 		note(name, was, role.Settings)
 	}
 	return notices
 }
 
-// taken returns those of some settings that the endpoint's model takes. If there is no such model, it returns them all.
-func (e *Endpoint) taken(s eventlog.Settings) Settings {
+// accepted returns the part of s that the endpoint's model accepts. If the model cannot be made, it returns all of s.
+func (e *Endpoint) accepted(s eventlog.Settings) Settings {
 	bare := *e
 	bare.Settings, bare.inherited = Settings{}, s
-	if _, err := bare.Connect(); err != nil { // which Build will report
+	if _, err := bare.Connect(); err != nil { // Build will report the error.
 		return settingsOf(s)
 	}
 	return bare.Settings
 }
 
-// settingsError is a fault in a model's settings, which only an agent file can mend.
+// settingsError is a mistake in a model's settings, which can be corrected only in an agent file.
 type settingsError struct{ error }
 
-// locate names the agent file in an error about its settings.
-func (r *Recipe) locate(err error) error {
+// withFileName adds the agent file's name to a settingsError.
+func (r *Recipe) withFileName(err error) error {
 	if _, ok := errors.AsType[settingsError](err); ok && r.file != "" {
 		return fmt.Errorf("%s: %w", r.file, err)
 	}
 	return err
 }
 
-// checkChoices finds a tool_choice that the recipe's own agent cannot follow. A team's roles get their tools later.
+// checkChoices rejects a tool_choice that names a tool the agent lacks. It skips a team, whose roles get their tools
+// later.
 func (b *Built) checkChoices(r *Recipe) error {
 	if r.IsTeam {
 		return nil
@@ -94,7 +95,7 @@ func checkChoice(model runtime.Model, tools []runtime.Tool) error {
 	return nil
 }
 
-// withoutChoice is the recipe as a child that has no tools inherits it.
+// withoutChoice returns a copy with no tool_choice, for a child that has no tools to inherit from.
 func (r *Recipe) withoutChoice() *Recipe {
 	bare := *r
 	bare.ToolChoice = ""
@@ -105,8 +106,8 @@ func (r *Recipe) withoutChoice() *Recipe {
 	return &bare
 }
 
-// portable returns the settings that mean the same to every provider.
-func (s Settings) portable() Settings {
+// providerNeutral returns the settings that mean the same to every provider.
+func (s Settings) providerNeutral() Settings {
 	return Settings{Temperature: s.Temperature, TopP: s.TopP, ToolChoice: s.ToolChoice}
 }
 
@@ -133,13 +134,14 @@ func settingsOf(s eventlog.Settings) Settings {
 		return new(d.Float())
 	}
 	return Settings{
-		MaxTokens: Whole(s.MaxTokens), Effort: s.Effort, ThinkingBudget: Whole(s.ThinkingBudget),
+		MaxTokens: Integer(s.MaxTokens), Effort: s.Effort, ThinkingBudget: Integer(s.ThinkingBudget),
 		Temperature: number(s.Temperature), TopP: number(s.TopP), ToolChoice: string(s.ToolChoice),
 	}
 }
 
-// handedDown is what another agent gets of these settings. That is not a choice of one tool, which it may not have.
-func (s Settings) handedDown() Settings {
+// inheritable returns the settings that another agent may inherit. That excludes the choice of one tool, which the
+// other may not have.
+func (s Settings) inheritable() Settings {
 	if tuning.Choice(s.ToolChoice).Tool() != "" {
 		s.ToolChoice = ""
 	}

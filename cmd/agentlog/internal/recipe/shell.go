@@ -18,15 +18,15 @@ import (
 	"github.com/agentlog/agentlog/runtime/tool/workspace"
 )
 
-// Sandbox widens what the commands that no person has approved may reach.
+// Sandbox widens what a command may reach when it runs without a person's approval.
 type Sandbox struct {
 	Read     []string `yaml:"read" json:"read"`
 	Write    []string `yaml:"write" json:"write"`
 	Disabled bool     `yaml:"disabled" json:"disabled"`
 }
 
-// anchor makes the paths absolute. They start at the agent file's folder, or with ~ at the user's home.
-func (s *Sandbox) anchor(dir string) error {
+// resolvePaths makes the paths absolute. They start at the agent file's folder, or with ~ at the user's home.
+func (s *Sandbox) resolvePaths(dir string) error {
 	for _, paths := range [][]string{s.Read, s.Write} {
 		for i, path := range paths {
 			switch {
@@ -71,35 +71,37 @@ func (e *Env) UnmarshalYAML(node *yaml.Node) error {
 
 // pairs returns the variables as NAME=VALUE.
 func (e Env) pairs() (pairs []string, err error) {
-	values, err := expanded(e)
+	values, err := expandVariables(e)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		pairs = append(pairs, name+"="+values[name])
 	}
 	return pairs, err
 }
 
-// initFiles are the files that init has written in a folder, which set an agent's limits even before a run has used them.
-// Many programs have files of those names, so they count only if they parse as ours.
+// initFiles returns the agent.yaml and policy.yaml that init has written in a folder. They set an agent's limits, so
+// they are guarded even before a run has used them. Many programs have files of those names, so they count only if they
+// parse as ours.
 func initFiles(dir string) (files []string) {
 	for name, parses := range map[string]func([]byte) bool{
 		"policy.yaml": func(data []byte) bool { _, err := policy.Parse(data); return err == nil },
 		"agent.yaml":  func(data []byte) bool { r, err := parse(data); return err == nil && r.Policy != "" },
 	} {
-		if file := filepath.Join(dir, name); parses(peek.File(file, maxFileSize+1)) { // both refuse what is too large
+		// Both parsers refuse a file that is too large.
+		if file := filepath.Join(dir, name); parses(peek.File(file, maxFileSize+1)) {
 			files = append(files, file)
 		}
 	}
 	return files
 }
 
-// workspaceOptions are the same for the agent's own workspace and for a team's.
+// workspaceOptions returns the options for the agent's workspace, which a team's worktree gets too.
 func (b *Built) workspaceOptions(r *Recipe) ([]workspace.Option, error) {
 	env, err := r.Env.pairs()
 	if err != nil {
 		return nil, fmt.Errorf("env: %w", err)
 	}
 	for _, path := range r.Sandbox.Write {
-		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) { // Landlock can allow only what exists
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) { // Landlock can allow only a path that exists.
 			return nil, fmt.Errorf("sandbox: there is no %s to write in; make it first", path)
 		}
 	}

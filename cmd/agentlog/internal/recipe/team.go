@@ -12,24 +12,24 @@ import (
 	"github.com/agentlog/agentlog/runtime/team"
 )
 
-// Team is what only the command team reads of an agent file.
+// Team is the part of an agent file that only the team command reads.
 type Team struct {
-	Planner   Role   `yaml:"planner" json:"planner"`
-	Generator Role   `yaml:"generator" json:"generator"`
-	Evaluator Role   `yaml:"evaluator" json:"evaluator"`
-	Smoke     string `yaml:"smoke" json:"smoke"`
-	Attempts  Whole  `yaml:"attempts" json:"attempts"`
-	NoPlanner bool   `yaml:"no_planner" json:"no_planner"`
-	NoSprints bool   `yaml:"no_sprints" json:"no_sprints"`
-	NoResets  bool   `yaml:"no_resets" json:"no_resets"`
+	Planner   Role    `yaml:"planner" json:"planner"`
+	Generator Role    `yaml:"generator" json:"generator"`
+	Evaluator Role    `yaml:"evaluator" json:"evaluator"`
+	Smoke     string  `yaml:"smoke" json:"smoke"`
+	Attempts  Integer `yaml:"attempts" json:"attempts"`
+	NoPlanner bool    `yaml:"no_planner" json:"no_planner"`
+	NoSprints bool    `yaml:"no_sprints" json:"no_sprints"`
+	NoResets  bool    `yaml:"no_resets" json:"no_resets"`
 }
 
-// harmless is as [Recipe.Harmless].
-func (t Team) harmless() Team {
+// safeSubset is the team's part of [Recipe.SafeSubset].
+func (t Team) safeSubset() Team {
 	return Team{Attempts: t.Attempts, NoPlanner: t.NoPlanner, NoSprints: t.NoSprints, NoResets: t.NoResets}
 }
 
-// teamPolicy is the shipped one, with room for many sessions.
+// teamPolicy is the shipped policy, with a budget for many sessions.
 func teamPolicy() (*policy.Policy, error) {
 	turns, turnsErr := policy.Set("budget.turns", "2000")
 	sessions, sessionsErr := policy.Set("children.sessions", "2000")
@@ -39,11 +39,12 @@ func teamPolicy() (*policy.Policy, error) {
 	return policy.MustParse(policy.Shipped()).With(turns, sessions)
 }
 
+// checkTeam rejects the keys that a team would ignore.
 func (r *Recipe) checkTeam() error {
 	for key, set := range map[string]bool{
 		"tools": r.Tools != nil, "agents": len(r.Agents) > 0, "recheck": r.Recheck != "", "result": r.Result != "", "revisions": r.Revisions != nil,
 		"progress": r.Progress, "progress_check": r.ProgressCheck != "", "memory": r.Memory != "",
-		"a tool's name as its tool_choice": r.handedDown() != r.Settings,
+		"a tool's name as its tool_choice": r.inheritable() != r.Settings,
 	} {
 		if set {
 			return fmt.Errorf("the agent file has %s, which a team does not use", key)
@@ -52,7 +53,7 @@ func (r *Recipe) checkTeam() error {
 	return nil
 }
 
-// addTeam prepares all that needs no log. Unless a role names its tools, those of the servers are the generator's.
+// addTeam prepares all of a team that needs no log. The generator gets the MCP tools, unless it names its own.
 func (b *Built) addTeam(r *Recipe) error {
 	if !r.IsTeam {
 		return nil
@@ -71,7 +72,7 @@ func (b *Built) addTeam(r *Recipe) error {
 		}
 		agent, err := b.agentOf(r, role)
 		if err == nil && (role.Tools != nil || role == &t.Generator) {
-			agent.Tools, err = chosen(b.served, role.Tools)
+			agent.Tools, err = selectTools(b.mcpTools, role.Tools)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -93,7 +94,8 @@ func (b *Built) openTeam(log eventlog.Log) error {
 		return err
 	}
 	agent := opened.Agent()
-	agent.Name, agent.Prompt, agent.Recipe = b.Agent.Name, b.Agent.Prompt, b.Agent.Recipe // a session records the prompt only there
+	// The main prompt is recorded only through the agent.
+	agent.Name, agent.Prompt, agent.Recipe = b.Agent.Name, b.Agent.Prompt, b.Agent.Recipe
 	b.Agent, b.open = agent, append(b.open, opened)
 	return nil
 }

@@ -85,7 +85,8 @@ func (c *exportCommand) run(cmd *cobra.Command, paths []string) error {
 		return err
 	})
 	if err = c.env.Sources.Finish(notes, 0, cmp.Or(err, out.Flush())); err == nil && !matched {
-		_, _ = fmt.Fprintln(c.env.Stderr, "agentlog: no session matched, so nothing was exported") // There is nowhere left to report a failure.
+		// There is nowhere left to report a failure.
+		_, _ = fmt.Fprintln(c.env.Stderr, "agentlog: no session matched, so nothing was exported")
 	}
 	return err
 }

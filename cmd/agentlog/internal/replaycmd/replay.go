@@ -126,7 +126,7 @@ func (f *policyFlags) plan() (p *plan.Plan, err error) {
 	if len(f.policy) > 1 || len(f.sweep) > 1 {
 		return nil, errors.New("--policy and --sweep may each be given once")
 	}
-	asked := plan.Asked{Without: f.without, Set: f.set}
+	asked := plan.Request{Without: f.without, Set: f.set}
 	if len(f.policy) > 0 {
 		asked.Name = f.policy[0]
 		if asked.Policy, err = policyfile.Load(asked.Name); err != nil {

@@ -55,7 +55,8 @@ func (c *replayCommand) replayModel(ctx context.Context, paths []string) error {
 	options.Waiting = func(model, why string, wait time.Duration) {
 		c.env.Warn(fmt.Sprintf("Waiting for %s, and trying again in %s: %s", model, max(wait.Round(time.Second), time.Second), why))
 	}
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM) // A build server sends this. The runs' folders are then still removed.
+	// A build server sends this. The runs' folders are then still removed.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	defer stop()
 	report, notes, err := c.runDrift(ctx, set, options)
 	notes = c.check.tighten(notes)

@@ -34,7 +34,7 @@ func (j *job) drive(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	j.recipe.Served = j.detached
+	j.recipe.IsService = j.detached
 	built, err := launch.Build(ctx, j.env, j.recipe)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func (j *job) report(ctx context.Context, log eventlog.Log, terminated bool) err
 	if err != nil {
 		return err
 	}
-	recipe.Vouch(ctx, log, s.Root)
+	recipe.SignHeads(ctx, log, s.Root)
 	doc := operate.Status(j.env, s)
 	if j.env.JSON {
 		err = screen.PrintJSON(j.env.Stdout, doc)

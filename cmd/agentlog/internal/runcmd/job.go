@@ -51,24 +51,24 @@ func (j *job) continueFrom(flags *launch.Flags, from operate.Session) (err error
 	case from.Own:
 		base = stored
 	default:
-		j.env.Notice(sessionview.Untrusted(from.State, stored.Reaches()))
+		j.env.Notice(sessionview.Untrusted(from.State, stored.Access()))
 		if missing := flags.Missing(stored); len(missing) > 0 {
 			return fmt.Errorf("session %s %s, so those settings are not used; to go on, give %s", from.Session(), whyUntrusted(from.State), strings.Join(missing, " and "))
 		}
-		base = stored.Harmless()
+		base = stored.SafeSubset()
 	}
 	j.from = &from
 	if j.recipe, err = flags.Apply(base); err != nil {
 		return err
 	}
 	if !flags.HasFile() {
-		for _, notice := range j.recipe.FitRecorded(from.Setup().Settings) {
+		for _, notice := range j.recipe.DropRefusedSettings(from.Setup().Settings) {
 			j.env.Warn(notice)
 		}
 	}
-	j.foreign = !from.Own || j.recipe.SendersPolicy
-	j.resetsPolicy, j.recipe.SendersPolicy = flags.HasPolicy(), false
-	if gone := j.recipe.GonePolicy(); gone != "" {
+	j.foreign = !from.Own || j.recipe.ForeignPolicy
+	j.resetsPolicy, j.recipe.ForeignPolicy = flags.HasPolicy(), false
+	if gone := j.recipe.MissingPolicyFile(); gone != "" {
 		j.env.Warn("The policy file " + gone + " is gone, so the session keeps what it last said. --policy or --agent names another.")
 	}
 	if j.recipe.PolicyUnknown() {
@@ -78,7 +78,7 @@ func (j *job) continueFrom(flags *launch.Flags, from operate.Session) (err error
 }
 
 func whyUntrusted(s *fold.State) string {
-	if recipe.Masked(s) {
+	if recipe.HasMaskedSecret(s) {
 		return "has a secret in its settings, which was masked"
 	}
 	return "was not started by you on this machine, or has changed in a copy of its log"

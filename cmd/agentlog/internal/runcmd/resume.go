@@ -54,7 +54,7 @@ func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	// Someone else's session that is paused as a copy may have been adopted by a service.
 	stored := recipe.Recorded(from.State)
-	if stored == nil || (stored.Served || !from.Own && operate.PausedAsCopy(from.State)) && c.hasService(ctx, from.State) {
+	if stored == nil || (stored.IsService || !from.Own && operate.PausedAsCopy(from.State)) && c.hasService(ctx, from.State) {
 		return c.resumeElsewhere(ctx, from.State)
 	}
 	j := &job{env: c.env, session: from.Session()}

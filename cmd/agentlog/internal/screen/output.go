@@ -17,7 +17,7 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// JSONWriter wraps a writer of JSON text, so that the text is safe on a terminal. Each write must be whole characters.
+// JSONWriter escapes the characters of JSON text that a terminal would act on. Each write must hold whole characters.
 type JSONWriter struct{ To io.Writer }
 
 func (w JSONWriter) Write(text []byte) (int, error) {
@@ -39,11 +39,11 @@ func PrintJSONLine[T any](w io.Writer, document T, options ...json.Options) erro
 	return json.MarshalEncode(encoder, document, json.Deterministic(true))
 }
 
-// longWork is how long work goes on before it gets a progress bar.
+// longWork is how long work must take before a progress bar appears.
 const longWork = 400 * time.Millisecond
 
-// Progress returns a function to tell of the fraction done, and one that clears the bar away.
-// It shows nothing unless w is a terminal.
+// Progress returns two functions: update reports the fraction that is done, and finish clears the bar away. Nothing is
+// shown unless w is a terminal.
 func Progress(w io.Writer, doing string) (update func(done float64), finish func()) {
 	const steps = 1000
 	var bar *progressbar.ProgressBar
@@ -55,7 +55,7 @@ func Progress(w io.Writer, doing string) (update func(done float64), finish func
 				progressbar.OptionSetElapsedTime(false))
 		}
 		if bar != nil {
-			_ = bar.Set(min(int(done*steps), steps-1)) // a bar that cannot be drawn is no reason to stop
+			_ = bar.Set(min(int(done*steps), steps-1)) // A bar that cannot be drawn is no reason to stop.
 		}
 	}
 	return update, func() {

@@ -4,16 +4,16 @@ import (
 	"fmt"
 )
 
-// Tone is what a span means. The terminal and the web page each have a look for it.
+// Tone is the meaning of a span, such as good or bad. The terminal and the web page each have a style for it.
 type Tone string
 
-// Span is text with a tone. Whoever shows it cleans it, so any text will do.
+// Span is text with a tone. The renderer escapes the text, so it may come from anywhere.
 type Span struct {
 	Text string
 	Tone Tone
 }
 
-// The tones.
+// These functions make a span in each tone.
 func Plain(text string) Span   { return Span{text, ""} }
 func Strong(text string) Span  { return Span{text, "strong"} }
 func Quiet(text string) Span   { return Span{text, "quiet"} }
@@ -25,7 +25,7 @@ func Name(text string) Span    { return Span{text, "name"} }
 // Plainf is Plain with formatting.
 func Plainf(format string, args ...any) Span { return Plain(fmt.Sprintf(format, args...)) }
 
-// Page is what a command has to say. [Page.Print] lays it out for a terminal.
+// Page is a command's output for people. [Page.Print] lays it out for a terminal.
 type Page struct{ Blocks []Block }
 
 // Block is a table, an entry, or else a line, which may be empty.
@@ -35,7 +35,7 @@ type Block struct {
 	Line  []Span
 }
 
-// Entry is a text under a label. A terminal shows it up to MaxLines, unless that is zero.
+// Entry is a text with a label. A terminal shows up to MaxLines lines of it, or all of them if MaxLines is zero.
 type Entry struct {
 	Label    Span
 	Text     string
@@ -55,13 +55,13 @@ func (p *Page) Table(t *Table) {
 	}
 }
 
-// Add adds all that another page has.
+// Add appends another page.
 func (p *Page) Add(other *Page) { p.Blocks = append(p.Blocks, other.Blocks...) }
 
 // Empty reports whether the page has no lines.
 func (p *Page) Empty() bool { return len(p.Blocks) == 0 }
 
-// Gap adds an empty line, unless the page starts or has one there.
+// Gap adds an empty line, unless the page is empty or already ends with one.
 func (p *Page) Gap() {
 	if !p.Empty() && !p.Blocks[len(p.Blocks)-1].IsGap() {
 		p.Line()
@@ -71,7 +71,7 @@ func (p *Page) Gap() {
 // IsGap reports whether the block is an empty line.
 func (b Block) IsGap() bool { return b.Table == nil && b.Entry == nil && len(b.Line) == 0 }
 
-// Table is rows of cells in aligned columns. A short row's last cell runs on over the columns that it lacks.
+// Table is rows of cells in aligned columns. The last cell of a short row spans the remaining columns.
 type Table struct {
 	Indent string
 	// Align has l or r for each column.

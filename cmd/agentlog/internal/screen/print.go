@@ -27,10 +27,10 @@ var styles = map[Tone]lipgloss.Style{
 }
 
 // Print writes the page: in colour on a terminal, unless NO_COLOR is set, and plain anywhere else.
-func (p *Page) Print(w io.Writer) error { return p.PrintBehind(w, Span{}) }
+func (p *Page) Print(w io.Writer) error { return p.PrintWithMargin(w, Span{}) }
 
-// PrintBehind is [Page.Print] with a margin before each line.
-func (p *Page) PrintBehind(w io.Writer, margin Span) error {
+// PrintWithMargin is like [Page.Print], but starts each line with a margin.
+func (p *Page) PrintWithMargin(w io.Writer, margin Span) error {
 	var text strings.Builder
 	for _, b := range p.Blocks {
 		for _, line := range b.lines() {
@@ -86,7 +86,7 @@ func (t *Table) lines() (lines []string) {
 	return lines
 }
 
-// lines are all indented past the labels, so that no text can pose as another entry.
+// lines indents every line past the labels, so that no text can pose as another entry.
 func (e *Entry) lines() []string {
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(strings.TrimSpace(e.Text)), "\n")
 	if e.MaxLines > 0 {

@@ -1,5 +1,3 @@
-// Package screen writes to a terminal or a pipe. Text from transcripts, models and tools stays text:
-// it reaches the screen only through [Clean], so it cannot move the cursor, or pass for the report.
 package screen
 
 import (
@@ -13,7 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// Clean spells out control characters, line breaks among them, and those that reorder text.
+// Clean replaces with escapes the control characters, including line breaks, and the characters that reorder text.
 func Clean(text string) string { return clean(text, unsafe) }
 
 func clean(text string, unsafe func(rune) bool) string {
@@ -41,15 +39,16 @@ var (
 	emptyLines = regexp.MustCompile(`\n{4,}|\A\n+`)
 )
 
-// Exact is for text that a person is to approve. It spells out all that would not show, or would pass for a plain space.
-func Exact(text string) string {
-	text = clean(text, Deceives)
+// Literal is for text that a person is asked to approve. It escapes everything that would be invisible, or would look
+// like a plain space.
+func Literal(text string) string {
+	text = clean(text, IsDeceptive)
 	text = edgeSpaces.ReplaceAllStringFunc(text, func(spaces string) string { return strings.Repeat(`\x20`, len(spaces)) })
 	return emptyLines.ReplaceAllStringFunc(text, func(breaks string) string { return "\n[" + Count(len(breaks), "line break") + "]\n" })
 }
 
-// Deceives is true of a character that would not show, or would pass for a plain space.
-func Deceives(r rune) bool {
+// IsDeceptive reports whether a character would be invisible, or would look like a plain space.
+func IsDeceptive(r rune) bool {
 	return r != '\n' && r != ' ' && (unsafe(r) || unicode.In(r, unicode.Zs, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
 }
 
@@ -59,7 +58,7 @@ func unsafe(r rune) bool {
 
 // Clip puts text on one line of at most width cells.
 func Clip(text string, width int) string {
-	const bytesPerCell = 16 // more than any text that is worth showing takes
+	const bytesPerCell = 16 // This is more than any readable text needs.
 	cut := fmt.Sprintf("%.*s", width*bytesPerCell, text)
 	return ansi.Truncate(Clean(strings.Join(strings.Fields(cut), " ")), width, "…")
 }
@@ -78,7 +77,7 @@ func Number[N int | int64 | uint64](n N) string {
 	return digits
 }
 
-// Count is a number with a noun whose plural takes an s.
+// Count returns a number with a noun, such as "3 turns". The noun's plural must end in s.
 func Count[N int | int64 | uint64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -86,7 +85,7 @@ func Count[N int | int64 | uint64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
-// Percent never rounds to 0% or 100% what is not none or all.
+// Percent formats a share. It shows 0% and 100% only if they are exact.
 func Percent(part, whole int) string {
 	switch percent := 100 * float64(part) / float64(max(whole, 1)); {
 	case part > 0 && percent < 1:
@@ -98,7 +97,7 @@ func Percent(part, whole int) string {
 	}
 }
 
-// escapeJSON escapes the controls that JSON lets stand raw and terminals act on: DEL and U+0080 to U+009F.
+// escapeJSON escapes DEL and U+0080 to U+009F. JSON allows those unescaped, but terminals act on them.
 func escapeJSON(text []byte) []byte {
 	var out []byte
 	from := 0

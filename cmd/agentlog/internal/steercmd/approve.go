@@ -58,7 +58,7 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if !cmd.Flags().Changed("seen") {
 		c.seen = projector.LastSeq(held.Unheard)
-		if c.seen > 0 && c.env.Interactive() && !console.Agrees(ctx, os.Stdin, c.env.Stderr, "Approve it all the same? [y/N] ") {
+		if c.seen > 0 && c.env.Interactive() && !console.Confirm(ctx, os.Stdin, c.env.Stderr, "Approve it all the same? [y/N] ") {
 			return fmt.Errorf("call %s is not approved, and still waits", call)
 		}
 	}

@@ -77,7 +77,7 @@ func (c *migrateCommand) migrate(ctx context.Context, file string) error {
 		}
 		page.Line(screen.Caution("Git tracks this file, and may have rolled it back. So its unfinished sessions are paused, and its approvals are withdrawn."))
 	}
-	if err := target.Inherit(realpath.Of(file)); err != nil {
+	if err := target.SetFormerPath(realpath.Of(file)); err != nil {
 		return err
 	}
 	if err := eventlog.Move(file, target.Log); err != nil {

@@ -14,7 +14,7 @@ var plainWord = regexp.MustCompile(`^[\w.=-]+$`)
 // IsPlainWord reports whether a shell takes a word as it is.
 func IsPlainWord(word string) bool { return plainWord.MatchString(word) }
 
-// commandLine can be pasted into a shell, whatever the operands hold.
+// CommandLine returns an agentlog command that is safe to paste into a shell, whatever the operands hold.
 func CommandLine(name string, operands []string, flags ...string) string {
 	words := slices.Concat(operands, flags)
 	if slices.ContainsFunc(operands, func(word string) bool { return strings.HasPrefix(word, "-") }) {
@@ -22,13 +22,14 @@ func CommandLine(name string, operands []string, flags ...string) string {
 	}
 	for i, word := range words {
 		if !IsPlainWord(word) {
-			words[i], _ = syntax.Quote(word, syntax.LangBash) // it fails only on a zero byte, which no id or path can have
+			// Quote fails only on a zero byte, which no id or path can have.
+			words[i], _ = syntax.Quote(word, syntax.LangBash)
 		}
 	}
 	return "agentlog " + name + " " + strings.Join(words, " ")
 }
 
-// ShowCommand is how to see a turn in a terminal.
+// ShowCommand returns the command that shows one turn.
 func ShowCommand(id, source string, turn int) string {
 	return CommandLine("show", []string{id, source}, "--turn", strconv.Itoa(turn))
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// Files is the part of every JSON document that says which files were passed over.
+// Files is the part of a JSON document that says which files were passed over.
 type Files struct {
 	Skipped    []FileNote `json:"skipped"`
 	Unreadable []FileNote `json:"unreadable"`
@@ -18,7 +18,7 @@ type FileNote struct {
 	Reason string `json:"reason"`
 }
 
-// FilesOf is the JSON form of notes.
+// FilesOf returns the JSON form of notes.
 func FilesOf(notes source.Notes) Files {
 	convert := func(notes []source.Note) (files []FileNote) {
 		for _, note := range notes {
@@ -29,7 +29,8 @@ func FilesOf(notes source.Notes) Files {
 	return Files{convert(notes.Skipped), convert(notes.Broken), convert(notes.Warnings)}
 }
 
-// Notes is what goes to standard error. If brief, it names only the first few of the skipped files.
+// Notes lists the files that were passed over, for standard error. If brief is set, it names only the first few of the
+// skipped ones.
 func Notes(notes source.Notes, brief bool) *screen.Page {
 	const briefly = 3
 	p := new(screen.Page)
@@ -55,7 +56,7 @@ func Notes(notes source.Notes, brief bool) *screen.Page {
 	return p
 }
 
-// addFileCounts keeps a page from reading as if it covered every file.
+// AddFileCounts says how many files were passed over, so that a page does not seem to cover them all.
 func AddFileCounts(p *screen.Page, notes source.Notes) {
 	if len(notes.Skipped)+len(notes.Broken) > 0 {
 		p.Gap()

@@ -7,7 +7,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/control"
 )
 
-// Session is a session as JSON: what the HTTP API has, and the file that it is in.
+// Session is a session as JSON: the fields of the HTTP API, and the file that holds it.
 type Session struct {
 	control.Session
 	// CopiedTurns are left out of the turns, calls, tokens and cost, since another session has them too.
@@ -15,12 +15,12 @@ type Session struct {
 	Source      string `json:"source"`
 }
 
-// SessionOf is the JSON form of a summary.
+// SessionOf returns the JSON form of a summary.
 func SessionOf(s projector.Summary, source string) Session {
 	return Session{control.SessionOf(s), s.CopiedTurns, source}
 }
 
-// StatusSpan is a status, with its reason where that says more.
+// StatusSpan is a session's status, with its stop reason if that adds something.
 func StatusSpan(s projector.Summary) screen.Span {
 	switch {
 	case s.Format != "":

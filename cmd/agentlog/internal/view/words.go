@@ -14,8 +14,10 @@ import (
 // Unknown is shown in place of an amount that was not recorded.
 const Unknown = "unknown"
 
+// NumberSpan is a number with its digits grouped.
 func NumberSpan[N int | int64 | uint64](n N) screen.Span { return screen.Plain(screen.Number(n)) }
 
+// VerdictStyle returns the tone in which a verdict is shown.
 func VerdictStyle(verdict eventlog.Verdict) func(string) screen.Span {
 	switch verdict {
 	case eventlog.VerdictAllow:
@@ -27,10 +29,10 @@ func VerdictStyle(verdict eventlog.Verdict) func(string) screen.Span {
 	}
 }
 
-// VerdictSpan is a verdict in the tone of its weight.
+// VerdictSpan is a verdict in its tone.
 func VerdictSpan(verdict string) screen.Span { return VerdictStyle(eventlog.Verdict(verdict))(verdict) }
 
-// OutcomeSpan is an outcome, or a dash.
+// OutcomeSpan is an outcome in its tone, or a dash if it is unknown.
 func OutcomeSpan(outcome projector.Outcome) screen.Span {
 	switch outcome {
 	case projector.Passed:
@@ -42,7 +44,7 @@ func OutcomeSpan(outcome projector.Outcome) screen.Span {
 	}
 }
 
-// atLeast words a sum from which some turns, or some model calls that broke off, are missing.
+// AtLeast marks an amount as a lower bound if some turns lack their usage, or some model calls broke off.
 func AtLeast(amount string, missing, interrupted int) string {
 	switch {
 	case missing > 0:
@@ -53,7 +55,7 @@ func AtLeast(amount string, missing, interrupted int) string {
 	return amount
 }
 
-// TokensText says so if the sum is unknown or a lower bound.
+// TokensText formats the tokens used. It says so if the sum is unknown or a lower bound.
 func TokensText(spend projector.Spend) string {
 	if spend.Usage == nil {
 		return Unknown
@@ -65,7 +67,7 @@ func TokensText(spend projector.Spend) string {
 	return AtLeast(text+", "+screen.Number(spend.Usage.Output)+" out", spend.Unmetered, spend.Interrupted)
 }
 
-// CostText is as [TokensText], for money.
+// CostText formats the cost. It says so if the sum is unknown or a lower bound.
 func CostText(spend projector.Spend) string {
 	if spend.Cost == nil {
 		return Unknown
@@ -77,7 +79,7 @@ func CostText(spend projector.Spend) string {
 	return AtLeast(fmt.Sprintf(format, spend.Cost.USD()), spend.Unpriced, spend.Interrupted)
 }
 
-// TimeText is a time in the local zone, or a dash.
+// TimeText formats a time in the local zone, or returns a dash if there is none.
 func TimeText(t eventlog.Time) string {
 	if t == 0 {
 		return "-"
@@ -85,6 +87,7 @@ func TimeText(t eventlog.Time) string {
 	return t.Time().Local().Format("2006-01-02 15:04")
 }
 
+// LabelsText formats labels on one line, sorted by key.
 func LabelsText(labels map[string]string) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
@@ -93,7 +96,7 @@ func LabelsText(labels map[string]string) string {
 	return strings.Join(pairs, "  ")
 }
 
-// orNull is for the JSON fields in which unknown is null.
+// OrNull returns nil for the zero value, for the JSON fields in which null means unknown.
 func OrNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {
@@ -102,11 +105,12 @@ func OrNull[T comparable](value T) *T {
 	return &value
 }
 
+// IsCostLimit reports whether a control limits cost, and so depends on prices.
 func IsCostLimit(control string) bool {
 	return control == "budget.cost_usd" || control == "system.cost"
 }
 
-// clipMiddle is for names that often differ only at their ends.
+// ClipMiddle shortens a text in the middle, for names that often differ only at their ends.
 func ClipMiddle(text string, width int) string {
 	runes := []rune(text)
 	if len(runes) <= width {
@@ -115,6 +119,7 @@ func ClipMiddle(text string, width int) string {
 	return string(runes[:width/2]) + "…" + string(runes[len(runes)-(width-1)/2:])
 }
 
+// FirstFew lists names. Unless full is set, it lists only the first few, shortened.
 func FirstFew(names []string, full bool) string {
 	const few, width = 4, 40
 	if full {
@@ -130,4 +135,5 @@ func FirstFew(names []string, full bool) string {
 	return strings.Join(shown, ", ")
 }
 
+// WithDetail returns "what: detail", or only what if there is no detail.
 func WithDetail(what, detail string) string { return strings.TrimSuffix(what+": "+detail, ": ") }

@@ -23,27 +23,28 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// A backtest shares its cores with the agents. The command line has none of these limits.
+// These limits exist because a backtest shares its cores with the agents. The command line has none of them.
 const (
-	maxForm        = 256 << 10
-	maxEdits       = 50
-	maxSweepValues = 12
-	backtestTime   = time.Minute
-	findingsKept   = 200
-	backtestsKept  = 16
+	maxForm             = 256 << 10
+	maxEdits            = 50
+	maxSweepValues      = 12
+	backtestTime        = time.Minute
+	maxBacktestFindings = 200
+	maxBacktests        = 16
 )
 
+// backtests runs one backtest at a time, and keeps the latest results.
 type backtests struct {
-	running chan struct{} // has room for one
-	kept    *lru.Cache[string, *backtest]
+	running chan struct{} // a semaphore of size one
+	cache   *lru.Cache[string, *backtest]
 }
 
 func newBacktests() *backtests {
-	kept, _ := lru.New[string, *backtest](backtestsKept)
+	kept, _ := lru.New[string, *backtest](maxBacktests)
 	return &backtests{make(chan struct{}, 1), kept}
 }
 
-// backtest is one that has been run, and is kept so that its findings can be followed.
+// backtest is a finished backtest. It is kept so that its findings can link to their turns.
 type backtest struct {
 	id      string
 	form    backtestForm
@@ -54,9 +55,9 @@ type backtest struct {
 
 func backtestPath(id string) string { return "/backtests/" + id }
 
-// run is the value of a sweep that a query picks.
+// run returns the index of the sweep value that a query selects.
 func (b *backtest) run(query url.Values) int {
-	run, _ := strconv.Atoi(query.Get("run")) // else the first
+	run, _ := strconv.Atoi(query.Get("run")) // The default is the first.
 	return min(max(run, 0), len(b.reports)-1)
 }
 
@@ -83,8 +84,9 @@ type tab struct {
 
 var backtestFrame = frame{Title: "Backtest", Section: "backtests"}
 
-// backtestForm begins with the policy of the session that is named, or else of the newest, or else the shipped one.
-func (s *site) backtestForm(v *visit) error {
+// backtestForm shows the form. It starts with the policy of the session in the query, or else of the newest session, or
+// else the shipped policy.
+func (s *site) backtestForm(v *pageRequest) error {
 	form := backtestForm{Policy: policy.Shipped(), Session: v.query.Get("session")}
 	from := form.Session
 	for sum, err := range s.API.Sessions(v.Context(), nil) {
@@ -101,7 +103,7 @@ func (s *site) backtestForm(v *visit) error {
 	return show(v, backtestFrame, "backtest", backtestPage{Form: form})
 }
 
-// policyText is a recorded policy, which is JSON, as a person would write it.
+// policyText converts a recorded policy, which is JSON, to YAML as a person would write it.
 func policyText(recorded string) string {
 	var tree yaml.Node
 	if recorded == "" || yaml.Unmarshal([]byte(recorded), &tree) != nil {
@@ -117,7 +119,8 @@ func policyText(recorded string) string {
 }
 
 func unstyle(node *yaml.Node) {
-	if node.Kind != yaml.SequenceNode || len(node.Content) > 0 && node.Content[0].Kind != yaml.ScalarNode { // a list of words stays on its line
+	// A list of words stays on one line.
+	if node.Kind != yaml.SequenceNode || len(node.Content) > 0 && node.Content[0].Kind != yaml.ScalarNode {
 		node.Style = 0
 	}
 	for _, child := range node.Content {
@@ -125,10 +128,10 @@ func unstyle(node *yaml.Node) {
 	}
 }
 
-func (s *site) runBacktest(v *visit) error {
+func (s *site) runBacktest(v *pageRequest) error {
 	v.Body = http.MaxBytesReader(v.w, v.Body, maxForm)
 	if err := v.ParseForm(); err != nil {
-		return wrong("The form cannot be read: %v. It may have up to %d KiB.", err, maxForm>>10)
+		return badRequest("The form cannot be read: %v. It may have up to %d KiB.", err, maxForm>>10)
 	}
 	field := v.PostForm.Get
 	b := &backtest{id: strings.ToLower(rand.Text()[:12]), form: backtestForm{
@@ -143,13 +146,13 @@ func (s *site) runBacktest(v *visit) error {
 	if err := b.perform(v.Context(), source.FromLog(s.Log, s.Name)); err != nil {
 		return refuseBacktest(v, b, &control.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()})
 	}
-	s.backtests.kept.Add(b.id, b)
+	s.backtests.cache.Add(b.id, b)
 	http.Redirect(v.w, v.Request, backtestPath(b.id), http.StatusSeeOther)
 	return nil
 }
 
-// refuseBacktest gives the form back as it was filled in.
-func refuseBacktest(v *visit, b *backtest, why *control.Error) error {
+// refuseBacktest shows the form again as it was filled in, with the problem.
+func refuseBacktest(v *pageRequest, b *backtest, why *control.Error) error {
 	f := backtestFrame
 	f.Nav, f.Main = v.nav(), render("backtest", backtestPage{Form: b.form, Problem: why.Message})
 	v.write(why.Status, f)
@@ -162,17 +165,17 @@ func (b *backtest) perform(ctx context.Context, set *source.Set) (err error) {
 	}
 	set.Filter.Sessions = strings.Fields(b.form.Session)
 	set.Filter.Descendants = len(set.Filter.Sessions) > 0
-	if set.Filter.Labels, err = plan.Labels(listed(b.form.Labels)); err != nil {
+	if set.Filter.Labels, err = plan.Labels(nonEmptyLines(b.form.Labels)); err != nil {
 		return fmt.Errorf("labels: %w", err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, backtestTime, errors.New("it takes more than a minute: choose fewer sessions, or use agentlog replay"))
 	defer cancel()
-	b.reports, b.notes, err = replay.Run(ctx, set, replay.Options{Candidates: b.plan.Candidates, Examples: findingsKept})
+	b.reports, b.notes, err = replay.Run(ctx, set, replay.Options{Candidates: b.plan.Candidates, Examples: maxBacktestFindings})
 	return err
 }
 
 func (f *backtestForm) plan() (p *plan.Plan, err error) {
-	asked := plan.Asked{Name: "this policy", Set: listed(f.Set), Without: listed(f.Without)}
+	asked := plan.Request{Name: "this policy", Set: nonEmptyLines(f.Set), Without: nonEmptyLines(f.Without)}
 	if len(asked.Set)+len(asked.Without) > maxEdits {
 		return nil, fmt.Errorf("the page takes up to %d changes", maxEdits)
 	}
@@ -190,8 +193,8 @@ func (f *backtestForm) plan() (p *plan.Plan, err error) {
 	return p, err
 }
 
-// listed are the lines of a field that are not empty.
-func listed(field string) (items []string) {
+// nonEmptyLines splits a form field into its lines, and drops the empty ones.
+func nonEmptyLines(field string) (items []string) {
 	for line := range strings.Lines(field) {
 		if line = strings.TrimSpace(line); line != "" {
 			items = append(items, line)
@@ -200,17 +203,17 @@ func listed(field string) (items []string) {
 	return items
 }
 
-func (s *site) backtest(v *visit) error {
-	b, ok := s.backtests.kept.Get(v.PathValue("backtest"))
+func (s *site) backtest(v *pageRequest) error {
+	b, ok := s.backtests.cache.Get(v.PathValue("backtest"))
 	if !ok {
-		return missing("That backtest is no longer kept. Run it again.")
+		return notFound("That backtest is no longer kept. Run it again.")
 	}
 	run, notes := b.run(v.query), b.notes
 	notes.Skipped, notes.Broken = s.Notes.Skipped, append(slices.Clone(s.Notes.Broken), notes.Broken...)
 	toRun := func(run int) string { return linkTo(backtestPath(b.id), nil, "run", strconv.Itoa(run)) + "#findings" }
 	page := backtestPage{Form: b.form, Report: replayReport(b.plan, b.reports, notes, toRun)}
 	from := url.Values{"backtest": {b.id}, "run": v.query["run"]}
-	page.Report.Findings = []findings{findingsOf(b.plan, b.reports, run, findingsKept, func(f *finding) {
+	page.Report.Findings = []findings{findingsOf(b.plan, b.reports, run, maxBacktestFindings, func(f *finding) {
 		f.To = turnPath(f.Session.ID, max(f.Turn, 1), from)
 	})}
 	for i, value := range b.plan.SweepValues {

@@ -13,15 +13,16 @@ import (
 	"github.com/agentlog/agentlog/replay"
 )
 
-// chart is lines over some steps. Its places are in percent of the plot, from the top left, so it fits any width.
+// chart is a line chart over discrete steps. Positions are percentages of the plot from its top left, so it fits any
+// width.
 type chart struct {
 	Title, Note string
 	Lines       []series
-	// Marks are upright, and named by Marked.
+	// Marks are vertical lines, and Marked is their legend.
 	Marks          []percent
 	Marked         string
 	XTicks, YTicks []tick
-	Spots          []spot
+	Spots          []hotspot
 
 	steps int
 	top   float64
@@ -30,7 +31,7 @@ type chart struct {
 type series struct {
 	Name, Class string
 	Points      []point
-	// Area fills the space below it, and Dotted shows each point.
+	// Area fills the space below the line, and Dotted shows each point.
 	Area, Dotted bool
 }
 
@@ -45,13 +46,13 @@ type tick struct {
 	Text string
 }
 
-// spot is a strip that says something when it is pointed at, and may lead somewhere.
-type spot struct {
+// hotspot is a vertical strip with a tooltip, and perhaps a link.
+type hotspot struct {
 	From, Width percent
 	link
 }
 
-// newChart has room for values up to most.
+// newChart returns a chart whose axis has room for values up to most.
 func newChart(title string, steps int, most float64, word func(float64) string) *chart {
 	const ticks = 4
 	unit := roundUp(max(most, 1) / ticks)
@@ -62,7 +63,7 @@ func newChart(title string, steps int, most float64, word func(float64) string) 
 	return c
 }
 
-// roundUp goes to 1, 2 or 5 times a power of ten.
+// roundUp rounds up to 1, 2 or 5 times a power of ten.
 func roundUp(n float64) float64 {
 	power := math.Pow(10, math.Floor(math.Log10(max(n, 1))))
 	for _, factor := range []float64{1, 2, 5} {
@@ -73,14 +74,14 @@ func roundUp(n float64) float64 {
 	return 10 * power
 }
 
-// edge is where a step begins, counting from 0.
+// edge returns where a step begins. Steps count from 0.
 func (c *chart) edge(step float64) percent { return percent(100 * step / float64(c.steps)) }
 
 func (c *chart) point(step int, value float64) point {
 	return point{c.edge(float64(step) + 0.5), percent(100 - 100*value/c.top)}
 }
 
-// Path is the points as SVG lists them.
+// Path returns the points as SVG lists them.
 func (s series) Path() string {
 	var path strings.Builder
 	for _, p := range s.Points {
@@ -89,13 +90,13 @@ func (s series) Path() string {
 	return path.String()
 }
 
-// Outline is the path down to the axis and back.
+// Outline returns the path closed along the axis, for filling.
 func (s series) Outline() string {
 	return fmt.Sprintf("%s%v,100 %v,100", s.Path(), s.Points[len(s.Points)-1].X, s.Points[0].X)
 }
 
-// brief is a number in about three digits.
-func brief(n float64) string {
+// shortNumber formats a number in about three digits, such as 12.3k.
+func shortNumber(n float64) string {
 	for _, unit := range []string{"", "k", "M", "B"} {
 		if n < 999.5 {
 			return strconv.FormatFloat(n, 'g', 3, 64) + unit
@@ -105,11 +106,11 @@ func brief(n float64) string {
 	return strconv.FormatFloat(n, 'g', 3, 64) + "T"
 }
 
-// contextChart is the size of each turn's request. It is nil if there is none to show.
+// contextChart plots the size of each turn's request. It returns nil if there is none to show.
 func contextChart(o *outline, query url.Values) *chart {
 	const dottedUpTo, maxMarks, spots = 40, 400, 100
 	turns, most, sized, estimated := o.turns[:o.shown()], 0, 0, 0
-	counts := func(t *turnMark) bool { return t.asked > 0 && !t.aside }
+	counts := func(t *turnInfo) bool { return t.asked > 0 && !t.bySubagent }
 	for i := range turns {
 		if t := &turns[i]; counts(t) {
 			if most, sized = max(most, t.tokens, t.window), sized+1; !t.reported {
@@ -120,12 +121,12 @@ func contextChart(o *outline, query url.Values) *chart {
 	if sized == 0 || o.state.Setup().Program {
 		return nil
 	}
-	c := newChart("Context", len(turns), float64(most), brief)
+	c := newChart("Context", len(turns), float64(most), shortNumber)
 	size, window := series{Name: "tokens sent", Class: "main", Area: true, Dotted: len(turns) <= dottedUpTo}, series{Name: "window", Class: "limit"}
 	cuts := 0
 	for i := range turns {
 		t := &turns[i]
-		if cuts += len(t.cuts); len(t.cuts) > 0 && (c.Marks == nil || c.edge(float64(i))-c.Marks[len(c.Marks)-1] >= 100.0/maxMarks) {
+		if cuts += len(t.compactions); len(t.compactions) > 0 && (c.Marks == nil || c.edge(float64(i))-c.Marks[len(c.Marks)-1] >= 100.0/maxMarks) {
 			c.Marks = append(c.Marks, c.edge(float64(i)))
 		}
 		if counts(t) {
@@ -150,13 +151,13 @@ func contextChart(o *outline, query url.Values) *chart {
 	}
 	from := 0
 	for some := range slices.Chunk(turns, (len(turns)+spots-1)/spots) {
-		c.Spots = append(c.Spots, spot{c.edge(float64(from)), c.edge(float64(len(some))), link{turnsText(from+1, some), turnPath(o.state.Session(), from+1, query)}})
+		c.Spots = append(c.Spots, hotspot{c.edge(float64(from)), c.edge(float64(len(some))), link{turnsText(from+1, some), turnPath(o.state.Session(), from+1, query)}})
 		from += len(some)
 	}
 	return c
 }
 
-// extend adds a level stretch, with no new points if the level is the same.
+// extend adds a horizontal segment. If the line is at that height already, it only lengthens the last one.
 func (s *series) extend(from, to, y percent) {
 	if n := len(s.Points); n > 0 && s.Points[n-1].Y == y {
 		s.Points[n-1].X = to
@@ -165,11 +166,11 @@ func (s *series) extend(from, to, y percent) {
 	}
 }
 
-func turnsText(first int, turns []turnMark) string {
+func turnsText(first int, turns []turnInfo) string {
 	most, cuts := 0, ""
 	for _, t := range turns {
-		if most = max(most, t.tokens); len(t.cuts) > 0 {
-			cuts = "; compacted (" + cmp.Or(string(t.cuts[0]), "by the harness") + ")"
+		if most = max(most, t.tokens); len(t.compactions) > 0 {
+			cuts = "; compacted (" + cmp.Or(string(t.compactions[0]), "by the harness") + ")"
 		}
 	}
 	if len(turns) == 1 {
@@ -178,10 +179,11 @@ func turnsText(first int, turns []turnMark) string {
 	return fmt.Sprintf("Turns %d to %d: up to %s%s", first, first+len(turns)-1, screen.Count(most, "token"), cuts)
 }
 
-// sweepChart has the share of sessions that each value would change. A good value parts those that failed from those that passed.
+// sweepChart plots the share of sessions that each value would change. A good value separates the sessions that failed
+// from those that passed.
 func sweepChart(key string, values []string, reports []replay.Report, linkTo func(run int) string) *chart {
 	const maxTicks = 12
-	c := newChart("Sessions changed, by "+key, len(values), 100, func(n float64) string { return brief(n) + "%" })
+	c := newChart("Sessions changed, by "+key, len(values), 100, func(n float64) string { return shortNumber(n) + "%" })
 	lines := []series{{Name: "of all", Class: "main"}, {Name: "of those that passed", Class: "good"}, {Name: "of those that failed", Class: "bad"}}
 	for run, value := range values {
 		s := &reports[run].Summary
@@ -194,7 +196,7 @@ func sweepChart(key string, values []string, reports []replay.Report, linkTo fun
 			c.XTicks = append(c.XTicks, tick{c.point(run, 0).X, screen.Clip(value, 14)})
 		}
 		text := fmt.Sprintf("%s: %s of %s", value, screen.Number(s.Changed), screen.Count(s.Sessions, "session"))
-		c.Spots = append(c.Spots, spot{c.edge(float64(run)), c.edge(1), link{text, linkTo(run)}})
+		c.Spots = append(c.Spots, hotspot{c.edge(float64(run)), c.edge(1), link{text, linkTo(run)}})
 	}
 	c.Lines = slices.DeleteFunc(lines, func(s series) bool { return s.Points == nil })
 	return c

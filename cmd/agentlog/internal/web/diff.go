@@ -12,7 +12,7 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-const stepsInPage = 200
+const stepsPerPage = 200
 
 // diffPage is two sessions side by side.
 type diffPage struct {
@@ -35,11 +35,11 @@ type diffStep struct {
 	To, Words string
 }
 
-func (s *site) diff(v *visit) error {
+func (s *site) diff(v *pageRequest) error {
 	ids := slices.DeleteFunc(slices.Clone(v.query["session"]), func(id string) bool { return strings.TrimSpace(id) == "" })
 	page, f := diffPage{CallsOnly: v.query.Has("calls"), Verdict: new(screen.Page)}, frame{Title: "Side by side", Section: "diff"}
 	if copy(page.IDs[:], ids); len(ids) > 2 {
-		return wrong("Choose two sessions, not %d.", len(ids))
+		return badRequest("Choose two sessions, not %d.", len(ids))
 	} else if len(ids) < 2 {
 		return show(v, f, "diff", page)
 	}
@@ -48,13 +48,13 @@ func (s *site) diff(v *visit) error {
 		set := source.FromLog(s.Log, s.Name)
 		set.Filter.Sessions = []string{strings.TrimSpace(part)}
 		_, err := source.Each(v.Context(), set, func(r *source.Recording) (err error) {
-			sides[i], err = compare.TrajectoryOf(r.ID, eventsAhead(v.Context(), s.Log, r.ID, 0))
+			sides[i], err = compare.TrajectoryOf(r.ID, prefetchEvents(v.Context(), s.Log, r.ID, 0))
 			return err
 		})
 		if err != nil {
-			return wrong("%v", err)
+			return badRequest("%v", err)
 		} else if sides[i] == nil {
-			return missing("There is no session %.200q.", part)
+			return notFound("There is no session %.200q.", part)
 		}
 		page.Sides = append(page.Sides, sides[i].Summary)
 	}
@@ -63,7 +63,7 @@ func (s *site) diff(v *visit) error {
 		return err
 	}
 	reportview.AddDiffVerdict(page.Verdict, &difference.Summary, sides[0].HiddenCalls || sides[1].HiddenCalls)
-	shown, pager, err := paged(v, "Steps", difference.Lines, stepsInPage, 1)
+	shown, pager, err := paged(v, "Steps", difference.Lines, stepsPerPage, 1)
 	if page.Pager = pager; err != nil {
 		return err
 	}

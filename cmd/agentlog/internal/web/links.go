@@ -7,12 +7,13 @@ import (
 
 func sessionPath(id string) string { return "/sessions/" + url.PathEscape(id) }
 
-// turnPath leads to a turn of the timeline. The query may name a backtest, whose findings are then shown there.
+// turnPath links to a turn of the timeline. If the query names a backtest, its findings are shown there.
 func turnPath(id string, turn int, query url.Values) string {
 	return linkTo(sessionPath(id), query, "turn", strconv.Itoa(turn)) + "#turn-" + strconv.Itoa(turn)
 }
 
-// linkTo is a path with a query, in which pairs of a name and a value are changed. Empty values are left out.
+// linkTo returns a path with a query. pairs are names and values to change in the query, and an empty value removes its
+// name.
 func linkTo(path string, query url.Values, pairs ...string) string {
 	changed := url.Values{}
 	for name, values := range query {
@@ -28,14 +29,15 @@ func linkTo(path string, query url.Values, pairs ...string) string {
 	return (&url.URL{Opaque: path, RawQuery: changed.Encode()}).String()
 }
 
-// pager leads through a list that is shown a part at a time.
+// pager has the links for a list that is shown one page at a time.
 type pager struct {
 	What                        string
 	From, To, Of                int
 	First, Earlier, Later, Last string
 }
 
-// pageOf is the part of a list that has the item at, counting from 1, or with latest, its end. link leads to the part that has another.
+// pageOf returns the page that holds item number at, counted from 1. If at is latest, it returns the end of the list.
+// link returns the address of the page that holds an item.
 func pageOf(what string, at, size, of int, link func(at int) string) pager {
 	start := func(at int) int { return (min(max(at, 1), max(of, 1))-1)/size*size + 1 }
 	p := pager{What: what, From: start(at), Of: of}
@@ -53,9 +55,9 @@ func pageOf(what string, at, size, of int, link func(at int) string) pager {
 
 const latest = -1
 
-// paged is the part of items that the query's from asks for, or else the one with the item usual.
-func paged[Item any](v *visit, what string, items []Item, size, usual int) ([]Item, pager, error) {
-	at, err := count(v.query.Get("from"))
+// paged returns the page of items that the query's "from" asks for. By default that is the page with item number usual.
+func paged[Item any](v *pageRequest, what string, items []Item, size, usual int) ([]Item, pager, error) {
+	at, err := parseOrdinal(v.query.Get("from"))
 	if at == 0 {
 		at = usual
 	}

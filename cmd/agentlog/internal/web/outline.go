@@ -13,17 +13,17 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// maxOutlines is how many sessions stay folded, so that a page of a long one costs only what is new.
+// maxOutlines is how many sessions are kept folded, so that showing a long one again costs only its new events.
 const maxOutlines = 16
 
-// outline is a session's state, and where each of its turns is.
+// outline is a session's state, with an index of its turns.
 type outline struct {
 	state *fold.State
-	turns []turnMark
-	// damage ends the outline short of the session's head.
-	damage error
-	whole  uint64 // the last event that could be folded
-	setup  *eventlog.Setup
+	turns []turnInfo
+	// damage is set if the outline stops before the session's head.
+	damage  error
+	lastSeq uint64 // the last event that could be folded
+	setup   *eventlog.Setup
 	// snapshots are taken just after compactions, when a state is at its smallest.
 	snapshots []snapshot
 }
@@ -33,49 +33,49 @@ type snapshot struct {
 	state []byte
 }
 
-// Past these, the state at a turn is folded from further back.
+// These limit the snapshots of an outline. With fewer snapshots, the state at a turn is folded from further back.
 const (
 	eventsBetweenSnapshots = 2048
 	maxSnapshots           = 32
 )
 
-// turnMark is a turn, with all that led up to it.
-type turnMark struct {
+// turnInfo indexes one turn, together with the events that led up to it.
+type turnInfo struct {
 	first uint64
-	setup *eventlog.Setup // before that event
-	// asked is the event that last asked the model for the reply, or zero.
+	setup *eventlog.Setup // the setup before the first event
+	// asked is the last event that asked the model for this turn's reply, or zero.
 	asked uint64
 	// tokens is the size of that request: the provider's count if it has reported one, and else our estimate.
-	tokens, window  int
-	reported, aside bool
-	cuts            []eventlog.Method
+	tokens, window       int
+	reported, bySubagent bool
+	compactions          []eventlog.Method
 	// leftOut says what the model was not given of that request.
 	leftOut []string
 }
 
-type keptOutline struct {
+type cachedOutline struct {
 	sync.Mutex
 	outline
 }
 
-type outlines struct {
-	log  eventlog.Log
-	kept *lru.Cache[string, *keptOutline]
+type outlineCache struct {
+	log   eventlog.Log
+	cache *lru.Cache[string, *cachedOutline]
 }
 
-func newOutlines(log eventlog.Log) *outlines {
-	kept, _ := lru.New[string, *keptOutline](maxOutlines)
-	return &outlines{log, kept}
+func newOutlines(log eventlog.Log) *outlineCache {
+	kept, _ := lru.New[string, *cachedOutline](maxOutlines)
+	return &outlineCache{log, kept}
 }
 
-// with lends use a session's current outline, or as much of it as is whole.
-func (all *outlines) with(ctx context.Context, session string, use func(*outline) error) error {
+// with calls use with a session's current outline, under its lock. A damaged session's outline ends at the damage.
+func (all *outlineCache) with(ctx context.Context, session string, use func(*outline) error) error {
 	if strings.HasPrefix(session, eventlog.SystemPrefix) {
-		return missing("There is no such session.")
+		return notFound("There is no such session.")
 	}
-	kept, ok := all.kept.Get(session)
+	kept, ok := all.cache.Get(session)
 	if !ok {
-		kept = new(keptOutline)
+		kept = new(cachedOutline)
 	}
 	kept.Lock()
 	defer kept.Unlock()
@@ -84,17 +84,17 @@ func (all *outlines) with(ctx context.Context, session string, use func(*outline
 		*o = outline{state: fold.New(session)}
 	}
 	switch err := o.catchUp(ctx, all.log); {
-	case errors.Is(err, eventlog.ErrDamaged) && o.whole > 0:
+	case errors.Is(err, eventlog.ErrDamaged) && o.lastSeq > 0:
 		o.damage = err
 	case err != nil:
 		return err
 	}
-	all.kept.Add(session, kept)
+	all.cache.Add(session, kept)
 	return use(o)
 }
 
 func (o *outline) catchUp(ctx context.Context, log eventlog.Log) error {
-	for e, err := range eventsAhead(ctx, log, o.state.Session(), o.whole) {
+	for e, err := range prefetchEvents(ctx, log, o.state.Session(), o.lastSeq) {
 		turn := o.state.Turn()
 		if err == nil {
 			err = o.state.Apply(e)
@@ -102,11 +102,11 @@ func (o *outline) catchUp(ctx context.Context, log eventlog.Log) error {
 		if err != nil {
 			return err
 		}
-		if _, ends := e.Body.(*eventlog.Ended); turn > len(o.turns) && !ends { // an ending belongs to the turn before it
-			o.turns = append(o.turns, turnMark{first: e.Seq, setup: o.setup})
+		if _, ends := e.Body.(*eventlog.Ended); turn > len(o.turns) && !ends { // An ending belongs to the turn before it.
+			o.turns = append(o.turns, turnInfo{first: e.Seq, setup: o.setup})
 		}
-		o.whole = e.Seq
-		o.note(e, &o.turns[len(o.turns)-1])
+		o.lastSeq = e.Seq
+		o.index(e, &o.turns[len(o.turns)-1])
 	}
 	if err := o.state.ReadMark(ctx, log); err != nil {
 		return err
@@ -114,13 +114,14 @@ func (o *outline) catchUp(ctx context.Context, log eventlog.Log) error {
 	return o.state.ReadRoot(ctx, log)
 }
 
-func (o *outline) note(e eventlog.Event, turn *turnMark) {
+// index notes what an event tells about its turn.
+func (o *outline) index(e eventlog.Event, turn *turnInfo) {
 	s := o.state
 	switch b := e.Body.(type) {
 	case *eventlog.Started, *eventlog.AgentChanged, *eventlog.Amended:
 		o.setup = new(*s.Setup())
 	case *eventlog.Compacted:
-		turn.cuts = append(turn.cuts, b.Method)
+		turn.compactions = append(turn.compactions, b.Method)
 		if e.Seq-o.snapshotBefore(e.Seq).seq >= eventsBetweenSnapshots && len(o.snapshots) < maxSnapshots {
 			if state, err := s.Snapshot(); err == nil {
 				o.snapshots = append(o.snapshots, snapshot{e.Seq, state})
@@ -128,7 +129,7 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 		}
 	case *eventlog.ModelAsked:
 		if s.Errand() == nil {
-			turn.asked, turn.window, turn.aside, turn.leftOut = e.Seq, sessionview.WindowOf(s), s.Aside(), nil
+			turn.asked, turn.window, turn.bySubagent, turn.leftOut = e.Seq, sessionview.WindowOf(s), s.Aside(), nil
 			if turn.tokens, turn.reported = b.Estimate, false; b.Estimate == 0 {
 				turn.tokens = s.Estimate()
 			}
@@ -143,7 +144,7 @@ func (o *outline) note(e eventlog.Event, turn *turnMark) {
 	}
 }
 
-// snapshotBefore is the zero snapshot if there is none.
+// snapshotBefore returns the latest snapshot before an event, or the zero snapshot.
 func (o *outline) snapshotBefore(seq uint64) (latest snapshot) {
 	for _, s := range o.snapshots {
 		if s.seq < seq {
@@ -153,15 +154,16 @@ func (o *outline) snapshotBefore(seq uint64) (latest snapshot) {
 	return latest
 }
 
-// last is the last event of a turn.
+// last returns the last event of a turn.
 func (o *outline) last(turn int) uint64 {
 	if turn < len(o.turns) {
 		return o.turns[turn].first - 1
 	}
-	return o.whole
+	return o.lastSeq
 }
 
-// shown is the number of turns that the timeline has. What follows the last of a session at rest is shown with that.
+// shown returns the number of turns in the timeline. Once a session has ended, the events after its last turn are shown
+// as part of that turn.
 func (o *outline) shown() int {
 	if n := len(o.turns); n > 1 && o.turns[n-1].asked == 0 && o.state.Ended() != nil {
 		return n - 1

@@ -1,29 +1,29 @@
-// The server renders every page. This fetches them with the token, keeps them fresh, and sends forms to the API.
+// The server renders every page. This script fetches pages with the token, refreshes them, and sends forms to the API.
 
 const pollEvery = 2500;
 const refreshGap = 200;
-// A button that has just appeared or moved takes no click, which was meant for what stood there before.
+// A button that has just appeared or moved ignores clicks for this long, since they were meant for what was there before.
 const settleTime = 500;
 const maxDraft = 200_000;
 
-// Only what our own server has rendered is ever parsed.
+// The policy passes HTML through, since the script parses only what our own server has rendered.
 const trust = globalThis.trustedTypes?.createPolicy("page", { createHTML: (html) => html }) ?? { createHTML: (html) => html };
 
 const byID = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-let visit = new AbortController(); // ends when the page is left or hidden
+let visit = new AbortController(); // aborted when the page is left or hidden
 let shown = location.pathname + location.search;
-let draft = "";
-let movedAt = -Infinity;
+let draft = ""; // the reply that the model is streaming
+let movedAt = -Infinity; // when the answer buttons last moved
 
-function call(url, options = {}) {
+function fetchWithToken(url, options = {}) {
   const token = localStorage.getItem("token");
   return fetch(url, { ...options, headers: { ...options.headers, ...(token && { Authorization: `Bearer ${token}` }) } });
 }
 
 async function load(url, options) {
-  const response = await call(url, options);
+  const response = await fetchWithToken(url, options);
   const fetched = new DOMParser().parseFromString(trust.createHTML(await response.text()), "text/html");
   const page = fetched.getElementById("page");
   if (!page) throw new Error(`the server answered ${response.status}`);
@@ -38,9 +38,9 @@ function toast(message, lasts = 8000) {
   box.timer = setTimeout(() => (box.hidden = true), lasts);
 }
 
-// Going to a page.
+// Navigation.
 
-async function go(target, { record = "pushState", ...options } = {}) {
+async function navigate(target, { record = "pushState", ...options } = {}) {
   visit.abort();
   const { signal } = (visit = new AbortController());
   document.body.setAttribute("aria-busy", "true");
@@ -55,7 +55,7 @@ async function go(target, { record = "pushState", ...options } = {}) {
     byID("page").replaceWith(page);
     movedAt = performance.now();
     restoreTyped();
-    reveal(place.hash, options.method);
+    scrollToTarget(place.hash, options.method);
   } catch (error) {
     if (!signal.aborted) toast(`The page cannot be fetched: ${error.message}`);
   }
@@ -64,7 +64,8 @@ async function go(target, { record = "pushState", ...options } = {}) {
   follow(signal);
 }
 
-function reveal(hash, posted) {
+// scrollToTarget restores the scroll position, or goes to the link's anchor or to the result of a form.
+function scrollToTarget(hash, posted) {
   const target = byID(hash.slice(1));
   target?.classList.add("target");
   if (history.state) scrollTo(0, history.state.top);
@@ -74,7 +75,7 @@ function reveal(hash, posted) {
   document.querySelector("[autofocus]")?.focus();
 }
 
-// What is typed in a text box outlasts going to another page, or signing in again.
+// The text in a box is kept when the person goes to another page, or signs in again.
 const typed = new Map();
 const keyOf = (box) => `${shown} ${box.form.id} ${box.name}`;
 const isEdited = (form) => [...form.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue);
@@ -86,15 +87,16 @@ function restoreTyped() {
 addEventListener("input", ({ target }) => {
   if (target.tagName !== "TEXTAREA") return;
   typed.set(keyOf(target), target.value);
-  // Those buttons would approve the arguments as the model wrote them.
+  // Once the arguments are edited, disable the buttons that would approve them as the model wrote them.
   for (const button of target.closest(".question")?.querySelectorAll("[data-as-asked]") ?? []) button.disabled = isEdited(target.form);
 });
 
-// Keeping it fresh.
+// Live updates.
 
 function follow(signal) {
   const { live, events } = byID("page").dataset;
-  if (live === undefined || document.hidden) return; // a browser has only six connections for all its tabs
+  // A hidden tab opens no stream, since a browser allows only six connections to a server for all its tabs.
+  if (live === undefined || document.hidden) return;
   const wake = new EventTarget();
   keepFresh(signal, wake);
   if (events) listen(events, signal, wake);
@@ -118,7 +120,7 @@ async function refresh(signal) {
   const mine = ++refreshes;
   try {
     const { page } = await load(shown, { signal });
-    if (mine !== refreshes) return; // a later one knows more
+    if (mine !== refreshes) return; // A later refresh has newer data.
     const before = placesOfButtons();
     const atEnd = scrollY > 0 && innerHeight + scrollY > document.body.scrollHeight - 40;
     morph(byID("page"), page);
@@ -139,14 +141,15 @@ function placesOfButtons() {
   return new Map([...document.querySelectorAll(".question .answers")].map((form) => [form, placeOf(form)]));
 }
 
-// morph changes only what differs, so what is typed, ticked, opened or selected stays. An element with an id is never made into another.
+// morph updates node to match fresh. It changes only what differs, so whatever is typed, ticked, opened or selected
+// stays. An element with an id is matched only with the element of the same id.
 function morph(node, fresh) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
     return;
   }
   if (node.id === "draft" || node.isEqualNode(fresh)) return;
-  if (node.hasAttribute("data-pinned") && isEdited(node)) return; // an edit stays with what it began from
+  if (node.hasAttribute("data-pinned") && isEdited(node)) return; // An edited form keeps the version that it began from.
   if (node.classList.contains("target")) fresh.classList.add("target");
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
@@ -159,11 +162,11 @@ function morph(node, fresh) {
   for (const [id, child] of kept) if (!wanted.has(id)) child.remove();
   let at = node.firstChild;
   for (const child of [...fresh.childNodes]) {
-    const twin = child.id ? kept.get(child.id) : at && !at.id && at.nodeName === child.nodeName && at;
-    if (child.id && twin) while (at && at !== twin && !at.id) at = drop(at);
-    if (twin && twin === at) at = at.nextSibling;
-    else node.insertBefore(twin || child, at);
-    if (twin) morph(twin, child);
+    const match = child.id ? kept.get(child.id) : at && !at.id && at.nodeName === child.nodeName && at;
+    if (child.id && match) while (at && at !== match && !at.id) at = drop(at);
+    if (match && match === at) at = at.nextSibling;
+    else node.insertBefore(match || child, at);
+    if (match) morph(match, child);
   }
   while (at) at = drop(at);
 }
@@ -178,18 +181,18 @@ function drop(node) {
 async function listen(url, signal, wake) {
   for (let last = ""; !signal.aborted; await sleep(1000)) {
     try {
-      const response = await call(url, { signal, headers: last ? { "Last-Event-ID": last } : {} });
+      const response = await fetchWithToken(url, { signal, headers: last ? { "Last-Event-ID": last } : {} });
       if (!response.ok) continue;
       draft = "";
       for await (const { id, event, data } of messages(response.body)) {
-        if (event === "delta") write(JSON.parse(data));
+        if (event === "delta") appendDraft(JSON.parse(data));
         if (!id) continue;
         last = id;
         if (JSON.parse(data).kind === "model_asked") draft = "";
         wake.dispatchEvent(new Event("event"));
       }
     } catch {
-      // It is opened again, and a refresh says if the server has gone.
+      // The loop reconnects, and the next refresh shows whether the server has gone.
     }
   }
 }
@@ -203,7 +206,7 @@ async function* messages(body) {
   }
 }
 
-function write({ text, reasoning }) {
+function appendDraft({ text, reasoning }) {
   if (!reasoning) draft = (draft + text.replace(/\p{Bidi_Control}/gu, "\ufffd")).slice(-maxDraft);
   showDraft();
 }
@@ -213,9 +216,9 @@ function showDraft() {
   if (box) box.textContent = draft;
 }
 
-// Acting.
+// Sending actions to the API.
 
-// bodyOf puts JSON fields in as they were typed, since parsing would round a long number.
+// bodyOf builds the request's JSON. Fields that hold JSON go in as they were typed, since parsing would round a long number.
 function bodyOf(form, submitter, action) {
   const members = [...new FormData(form, submitter)].map(([name, value]) => {
     const isJSON = "json" in (submitter?.name === name ? submitter : form.elements[name]).dataset;
@@ -234,10 +237,10 @@ async function act(form, submitter) {
   try {
     const action = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
     const body = bodyOf(form, submitter, action);
-    // Sending the same again, after an answer was lost, adds nothing.
+    // The same body keeps its idempotency key, so it is safe to send it again after a response was lost.
     if (form.sent?.body !== body) form.sent = { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     form.inert = true;
-    const response = await call(action, {
+    const response = await fetchWithToken(action, {
       method: "POST",
       headers: { "Content-Type": "application/json", "Idempotency-Key": form.sent.key },
       body,
@@ -250,7 +253,7 @@ async function act(form, submitter) {
     form.reset();
     for (const box of form.querySelectorAll("textarea")) typed.delete(keyOf(box));
     form.closest("details")?.removeAttribute("open");
-    if ("opens" in form.dataset) await go(`/sessions/${encodeURIComponent(answer.id)}`);
+    if ("opens" in form.dataset) await navigate(`/sessions/${encodeURIComponent(answer.id)}`);
     else await refresh(visit.signal);
   } catch (error) {
     toast(error instanceof TypeError ? "The server did not answer, so it may or may not have the request. It is safe to send again." : error.message);
@@ -260,7 +263,7 @@ async function act(form, submitter) {
 
 async function signIn(token) {
   localStorage.setItem("token", token);
-  await go(location.href, { record: "replaceState" });
+  await navigate(location.href, { record: "replaceState" });
   if ("locked" in byID("page").dataset) toast("That token is not this server's.");
 }
 
@@ -270,20 +273,20 @@ addEventListener("submit", (event) => {
   const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== ""));
   if (form.id === "sign-in") signIn(fields.get("token").trim());
   else if ("api" in form.dataset) act(form, submitter);
-  else if (form.method === "post") go(form.getAttribute("action"), { method: "POST", body: fields });
-  else go(`${form.getAttribute("action")}?${fields}`);
+  else if (form.method === "post") navigate(form.getAttribute("action"), { method: "POST", body: fields });
+  else navigate(`${form.getAttribute("action")}?${fields}`);
 });
 
 addEventListener("click", (event) => {
   if (event.target.id === "sign-out") {
     localStorage.removeItem("token");
-    return go("/");
+    return navigate("/");
   }
   for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(event.target)) menu.open = false;
   const href = event.target.closest("a")?.getAttribute("href");
   if (!href || event.button !== 0 || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  go(href);
+  navigate(href);
 });
 
 addEventListener("change", ({ target }) => "submits" in target.dataset && target.form.requestSubmit());
@@ -301,14 +304,14 @@ document.addEventListener("visibilitychange", () => {
   if (!document.hidden && "live" in byID("page").dataset) refresh(signal).then(() => follow(signal));
 });
 
-// The token comes after the #, which a browser sends to nobody.
+// begin starts the page. A link has its token after the #, which a browser never sends to a server.
 function begin(event) {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (token) {
     history.replaceState(null, "", location.pathname + location.search);
     signIn(token);
   } else if (event || ("locked" in byID("page").dataset && localStorage.getItem("token"))) {
-    go(location.href, { record: "replaceState" });
+    navigate(location.href, { record: "replaceState" });
   } else {
     follow(visit.signal);
   }

@@ -7,8 +7,9 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// eventsAhead reads and decodes on one core while its caller folds on another, which shortens the wait for a long session.
-func eventsAhead(ctx context.Context, log eventlog.Log, session string, after uint64) iter.Seq2[eventlog.Event, error] {
+// prefetchEvents reads and decodes events on one core while the caller folds them on another, which shortens the wait
+// for a long session.
+func prefetchEvents(ctx context.Context, log eventlog.Log, session string, after uint64) iter.Seq2[eventlog.Event, error] {
 	const batchEvents, batchesAhead = 64, 4
 	return func(yield func(eventlog.Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -29,7 +30,7 @@ func eventsAhead(ctx context.Context, log eventlog.Log, session string, after ui
 		}()
 		defer func() {
 			cancel()
-			for range batches { // until the reader has ended
+			for range batches { // Wait for the reader to end.
 			}
 		}()
 		for batch := range batches {

@@ -27,7 +27,8 @@ var (
 	script string
 )
 
-// The style and the script are in the page, so that nothing at all is served without a token. Only they may run.
+// These are the content security policies. The style and the script are inline, so that nothing at all is served
+// without a token. No other style or script may run.
 var (
 	reportPolicy = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src " + hashOf(style)
 	pagePolicy   = reportPolicy + "; script-src " + hashOf(script) +
@@ -46,9 +47,9 @@ type frame struct {
 	Section string
 	Nav     *nav
 	Main    template.HTML
-	// Locked is set for a visitor with no token. Live has the script fetch the page again now and then.
+	// Locked is set for a visitor with no token. Live makes the script refresh the page periodically.
 	Locked, Live bool
-	// Events is a stream that says when to.
+	// Events is the address of an event stream that triggers a refresh at once.
 	Events string
 }
 
@@ -61,7 +62,7 @@ var templates = sync.OnceValue(func() *template.Template {
 
 		"line":     screen.Clean,
 		"lines":    lines,
-		"exact":    screen.Exact,
+		"exact":    screen.Literal,
 		"brief":    func(text string) string { return screen.Clip(text, 140) },
 		"indented": indented,
 		"editable": editable,
@@ -82,7 +83,8 @@ var templates = sync.OnceValue(func() *template.Template {
 	}).ParseFS(files, "templates/*.html"))
 })
 
-// render panics if a template does not fit its data, which no session can bring about.
+// render executes a template. It panics if the template does not fit its data, which is a bug that no session can
+// cause.
 func render[Data any](name string, data Data) template.HTML {
 	var out strings.Builder
 	if err := templates().ExecuteTemplate(&out, name, data); err != nil {
@@ -91,16 +93,16 @@ func render[Data any](name string, data Data) template.HTML {
 	return template.HTML(out.String())
 }
 
-// lines spells out what would hide or reorder text, as on a terminal.
+// lines escapes the characters that would hide or reorder text, as on a terminal.
 func lines(text string) string {
 	return screen.CleanLines(strings.Trim(strings.ReplaceAll(text, "\r\n", "\n"), "\n"))
 }
 
-// editable is JSON text in which what would not show is written as an escape.
+// editable returns a call's arguments for a text box, with invisible characters written as JSON escapes.
 func editable(args string) string {
 	var text strings.Builder
 	for _, r := range indented(args) {
-		if !screen.Deceives(r) {
+		if !screen.IsDeceptive(r) {
 			text.WriteRune(r)
 			continue
 		}
@@ -111,7 +113,7 @@ func editable(args string) string {
 	return text.String()
 }
 
-// sections are a terminal's page, parted at its empty lines.
+// sections splits a page at its empty lines.
 func sections(p *screen.Page) (parts [][]screen.Block) {
 	for rest := p.Blocks; len(rest) > 0; {
 		n := slices.IndexFunc(rest, screen.Block.IsGap)
@@ -126,7 +128,7 @@ func sections(p *screen.Page) (parts [][]screen.Block) {
 	return parts
 }
 
-// unindented drops what only lines a text up with a terminal's tables.
+// unindented removes the indentation that only aligns a line with a terminal's tables.
 func unindented(line []screen.Span) []screen.Span {
 	line = slices.Clone(line)
 	line[0].Text = strings.TrimPrefix(line[0].Text, screen.Indent)

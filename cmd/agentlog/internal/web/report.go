@@ -14,10 +14,10 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// maxFindings is how many a file has, over all the values of a sweep.
+// maxFindings is how many findings a report file holds, over all the values of a sweep.
 const maxFindings = 5000
 
-// Report is what a replay or a comparison has found. Its words are those of the terminal's page.
+// Report is the result of a replay or a comparison, as a web page. Words is the same page that the terminal shows.
 type Report struct {
 	Title    string
 	Tiles    []tile
@@ -26,7 +26,7 @@ type Report struct {
 	Findings []findings
 }
 
-// findings are those of one backtest.
+// findings holds the findings of one backtest.
 type findings struct {
 	ID, Title string
 	Rows      []finding
@@ -36,17 +36,17 @@ type findings struct {
 type finding struct {
 	*replay.Finding
 	Session *replay.Result
-	// To leads to its turn on the page. In a file, Command does.
+	// To links to the finding's turn. A report file has no links, and shows Command instead.
 	To, Command string
 }
 
-// Remarks is what there is to add to it.
+// Remarks returns what there is to add to the finding.
 func (f finding) Remarks() string { return reportview.FindingRemarks(f.Session, *f.Finding) }
 
-// HTML is the report as one file, which has no script and fetches nothing.
+// HTML renders the report as one file, which has no script and fetches nothing.
 func (r *Report) HTML() []byte { return []byte(render("report-file", r)) }
 
-// ReplayReport is that of an exact replay, a backtest or a sweep.
+// ReplayReport returns the report of an exact replay, a backtest or a sweep.
 func ReplayReport(p *plan.Plan, reports []replay.Report, notes source.Notes) *Report {
 	anchor := func(run int) string { return "run-" + strconv.Itoa(run) }
 	r := replayReport(p, reports, notes, func(run int) string { return "#" + anchor(run) })
@@ -60,7 +60,7 @@ func ReplayReport(p *plan.Plan, reports []replay.Report, notes source.Notes) *Re
 	return r
 }
 
-// replayReport has all but the findings.
+// replayReport returns the report without its findings.
 func replayReport(p *plan.Plan, reports []replay.Report, notes source.Notes, linkTo func(run int) string) *Report {
 	bare := slices.Clone(reports)
 	for i := range bare {
@@ -100,7 +100,8 @@ func shareTile(name string, part, whole int, tone screen.Tone) tile {
 	return tile{Name: name, Value: screen.Number(part), Note: screen.Percent(part, whole), Tone: tone}
 }
 
-// findingsOf has the rarest control first, so that one denial is not buried under a thousand approvals.
+// findingsOf puts the findings of the rarest control first, so that one denial is not buried under a thousand
+// approvals.
 func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate func(*finding)) findings {
 	found := findings{Title: "Findings"}
 	if p.SweepKey != "" {
@@ -126,14 +127,14 @@ func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate fu
 	return found
 }
 
-// DriftReport is that of a replay against a model.
+// DriftReport returns the report of a replay against a model.
 func DriftReport(report *drift.Report, threshold float64, notes source.Notes) *Report {
 	r, s := titled(reportview.Drift(report, threshold, maxFindings, notes)), &report.Summary
 	r.Tiles = verdictTiles(s.Sessions, s.Changed, s.Unchanged, s.Inconclusive)
 	return r
 }
 
-// CompareReport is that of two sets of sessions.
+// CompareReport returns the report of a comparison of two sets of sessions.
 func CompareReport(c *reportview.Comparison) *Report {
 	s := &c.Report.Summary
 	return &Report{Title: "Comparison of two sets of sessions", Words: c.Page(true), Tiles: []tile{

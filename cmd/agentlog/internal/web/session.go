@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	turnsInPage = 25
-	maxChildren = 200
+	turnsPerPage = 25
+	maxChildren  = 200
 )
 
 type sessionPage struct {
@@ -35,15 +35,15 @@ type sessionPage struct {
 	Chart     *chart
 	Below     []sessionRow
 	MoreBelow int
-	Missing   string // the children that it names, and the log lacks
+	Missing   string // names the children that the log lacks
 	Turns     []*turnBlock
 	Pager     pager
-	Backtest  *link // whose findings are shown
+	Backtest  *link // the backtest whose findings are shown
 	// AtEnd is set if the page has the latest turn, and Answering if the model is at work on that.
 	AtEnd, Answering bool
-	// Idle says why nothing may be doing the work, and Resume is then the command for it, if there is one.
+	// Idle says why the session may have no driver. Resume is then the command that would drive it, if there is one.
 	Idle, Resume string
-	HasParent    bool // in this log
+	HasParent    bool // The parent is in this log.
 	steering
 }
 
@@ -51,15 +51,15 @@ type sessionPage struct {
 type steering struct {
 	API                                             string
 	CanPause, CanResume, CanCancel, CanSend, Amends bool
-	// Policy is the text to amend, and Recorded what that was made from.
+	// Policy is the text to edit, and Recorded is the recorded policy that it was converted from.
 	Policy, Recorded string
 	// ForkUpTo is the last turn that a fork can go on from, if one can.
 	ForkUpTo *int
 }
 
-func (s *site) session(v *visit) error {
+func (s *site) session(v *pageRequest) error {
 	id, page := v.PathValue("id"), new(sessionPage)
-	turn, err := count(v.query.Get("turn"))
+	turn, err := parseOrdinal(v.query.Get("turn"))
 	if err != nil {
 		return err
 	}
@@ -73,9 +73,9 @@ func (s *site) session(v *visit) error {
 			return err
 		}
 		if f.Live = page.Format == "" && o.damage == nil; f.Live {
-			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.whole)
+			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.lastSeq)
 		}
-		if turn == 0 && page.Format == "" { // the latest is what one steers by
+		if turn == 0 && page.Format == "" { // A person steers by the latest turns.
 			turn = latest
 		}
 		return page.addTimeline(v, o, turn, sessionview.SubagentsOf(o.state.Subagents(), tree))
@@ -85,7 +85,7 @@ func (s *site) session(v *visit) error {
 	}
 	page.Summary, page.Missing = tree.Top, sessionview.MissingText(tree)
 	if page.Parent != "" {
-		head, _ := s.Log.Head(v.Context(), page.Parent) // else there is only no link
+		head, _ := s.Log.Head(v.Context(), page.Parent) // On an error, the page only lacks the link.
 		page.HasParent = head.Seq > 0
 	}
 	page.addTree(v, tree.Below)
@@ -94,12 +94,12 @@ func (s *site) session(v *visit) error {
 	return show(v, f, "session", page)
 }
 
-func (p *sessionPage) fill(v *visit, o *outline) {
+func (p *sessionPage) fill(v *pageRequest, o *outline) {
 	s := o.state
 	p.Summary, p.Detail, p.Chart = (*projector.State)(s).Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
 	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
 	p.Settings = sessionview.SettingsText(s.Setup().Settings)
-	if warning := sessionview.Unconfined(s.Setup()); warning != "" {
+	if warning := sessionview.SandboxWarning(s.Setup()); warning != "" {
 		p.Warnings = append(p.Warnings, warning)
 	}
 	for _, err := range []error{o.damage, s.Understood()} {
@@ -112,7 +112,7 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 	if own && p.Parent == "" {
 		p.noteIdle(v, s)
 	}
-	if !v.steers() || o.damage != nil {
+	if !v.canSteer() || o.damage != nil {
 		return
 	}
 	paused := s.Pausing() != nil || s.Paused() != nil
@@ -126,8 +126,9 @@ func (p *sessionPage) fill(v *visit, o *outline) {
 	}
 }
 
-// noteIdle says what it can of a session that may have no driver. The log does not tell a slow one from a dead one.
-func (p *sessionPage) noteIdle(v *visit, s *fold.State) {
+// noteIdle warns about a session that may have no driver. It cannot be sure, since in the log a slow driver looks like
+// a dead one.
+func (p *sessionPage) noteIdle(v *pageRequest, s *fold.State) {
 	const longSilence = time.Minute
 	drives := v.site.Drives
 	switch {
@@ -150,15 +151,15 @@ func (p *sessionPage) noteIdle(v *visit, s *fold.State) {
 	}
 }
 
-// addTimeline reads the page of turns that has this one.
-func (p *sessionPage) addTimeline(v *visit, o *outline, turn int, subagents *sessionview.Subagents) error {
-	p.Pager = pageOf("Turns", turn, turnsInPage, o.shown(), func(turn int) string { return turnPath(p.Session, turn, v.query) })
+// addTimeline reads the page of turns that includes turn.
+func (p *sessionPage) addTimeline(v *pageRequest, o *outline, turn int, subagents *sessionview.Subagents) error {
+	p.Pager = pageOf("Turns", turn, turnsPerPage, o.shown(), func(turn int) string { return turnPath(p.Session, turn, v.query) })
 	p.AtEnd = p.Pager.To == p.Pager.Of
 	first, last, next := o.turns[p.Pager.From-1], o.last(p.Pager.To), p.Pager.From
 	if p.AtEnd {
-		last = o.whole
+		last = o.lastSeq
 	}
-	t := timeline{session: p.Session, words: sessionview.LiveUnder(first.setup), subagents: subagents}
+	t := timeline{session: p.Session, wording: sessionview.LiveInFull(first.setup), subagents: subagents}
 	for e, err := range eventlog.Events(v.site.Log.Read(v.Context(), p.Session, first.first-1)) {
 		if err != nil {
 			return err
@@ -175,14 +176,14 @@ func (p *sessionPage) addTimeline(v *visit, o *outline, turn int, subagents *ses
 		}
 	}
 	if t.reply != nil && p.AtEnd && o.state.Phase() == fold.PhaseReplied {
-		t.reply.Standing = "candidate"
+		t.reply.Status = "candidate"
 	}
 	p.Turns = t.blocks
 	return nil
 }
 
-func (p *sessionPage) addTree(v *visit, below []projector.Summary) {
-	p.Tiles = useTiles(projector.TotalsOf(p.Summary, below))
+func (p *sessionPage) addTree(v *pageRequest, below []projector.Summary) {
+	p.Tiles = usageTiles(projector.TotalsOf(p.Summary, below))
 	if len(below) > 0 {
 		p.Tiles = slices.Insert(p.Tiles, 0, tile{Name: "Sessions", Value: screen.Number(len(below) + 1), Note: "with its children"})
 	}
@@ -199,9 +200,9 @@ func (p *sessionPage) addTree(v *visit, below []projector.Summary) {
 	}
 }
 
-// addFindings puts those of the backtest that the visitor has come from at their turns.
-func (p *sessionPage) addFindings(v *visit) {
-	done, ok := v.site.backtests.kept.Get(v.query.Get("backtest"))
+// addFindings shows the findings of the backtest that the visitor has come from, each at its turn.
+func (p *sessionPage) addFindings(v *pageRequest) {
+	done, ok := v.site.backtests.cache.Get(v.query.Get("backtest"))
 	if !ok {
 		return
 	}

@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	sessionsInPage = 50
-	labelsInRow    = 4
-	maxProblems    = 10
+	sessionsPerPage = 50
+	labelsInRow     = 4
+	maxProblems     = 10
 )
 
 type sessionsPage struct {
 	Query    url.Values
-	Labels   []link // that are filtered by, each with the way to drop it
+	Labels   []link // the labels that filter the list, each with a link that removes it
 	Filtered bool
 	Tiles    []tile
 	Rows     []sessionRow
@@ -41,7 +41,7 @@ type sessionRow struct {
 	Tags []link
 }
 
-// problems keep a list from reading as if it covered everything.
+// problems lists what could not be read, so that a list does not seem to cover everything.
 type problems struct {
 	Count int
 	First []string
@@ -58,7 +58,7 @@ func problemsOf(damage []error, notes source.Notes) problems {
 	return p
 }
 
-func (s *site) sessions(v *visit) error {
+func (s *site) sessions(v *pageRequest) error {
 	found, damage, err := s.API.Settled(v.Context(), v.query)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *site) sessions(v *visit) error {
 		Statuses: []string{"running", "waiting", "paused", "completed", "stopped", "failed", "imported"}, Outcomes: []string{"passed", "failed", "unknown"},
 	}
 	page.Tiles = slices.Insert(page.Tiles, 0, tile{Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals.Totals)})
-	if found, page.Pager, err = paged(v, "Sessions", found, sessionsInPage, 1); err != nil {
+	if found, page.Pager, err = paged(v, "Sessions", found, sessionsPerPage, 1); err != nil {
 		return err
 	}
 	for _, session := range found {
@@ -83,7 +83,7 @@ func (s *site) sessions(v *visit) error {
 			page.Labels = append(page.Labels, link{pair, withLabels(v.query, slices.DeleteFunc(slices.Clone(v.query["label"]), func(other string) bool { return other == pair }))})
 		}
 	}
-	if v.steers() {
+	if v.canSteer() {
 		page.Agent = s.Agent
 	}
 	return show(v, frame{Title: "Sessions", Section: "sessions", Live: true}, "sessions", page)
@@ -97,9 +97,9 @@ func outcomesText(t *projector.Totals) string {
 	return screen.Number(passed) + " passed, " + screen.Number(failed) + " failed"
 }
 
-// reportTiles also say what was left out as a copy, and where the cost comes from.
+// reportTiles is usageTiles with notes on the copies that were left out, and on where the prices come from.
 func reportTiles(r *tally.Report) []tile {
-	tiles := useTiles(&r.Totals)
+	tiles := usageTiles(&r.Totals)
 	turns, cost := &tiles[0], &tiles[len(tiles)-1]
 	if r.CopiedTurns > 0 {
 		turns.Note = "without " + screen.Number(r.CopiedTurns) + " copied"
@@ -112,11 +112,11 @@ func reportTiles(r *tally.Report) []tile {
 	return tiles
 }
 
-// useTiles say so where a sum is unknown, or a lower bound.
-func useTiles(t *projector.Totals) []tile {
+// usageTiles shows turns, calls, tokens and cost. It says so if a sum is unknown or a lower bound.
+func usageTiles(t *projector.Totals) []tile {
 	tokens, cost := tile{Name: "Tokens", Value: "unknown", Tone: "quiet"}, tile{Name: "Cost", Value: "unknown", Tone: "quiet"}
 	if u := t.Spend.Usage; u != nil {
-		tokens = tile{Name: tokens.Name, Value: brief(float64(u.Input + u.Output)), Note: brief(float64(u.Input)) + " in, " + brief(float64(u.Output)) + " out"}
+		tokens = tile{Name: tokens.Name, Value: shortNumber(float64(u.Input + u.Output)), Note: shortNumber(float64(u.Input)) + " in, " + shortNumber(float64(u.Output)) + " out"}
 		if t.Spend.Unmetered+t.Spend.Interrupted > 0 {
 			tokens.Value, tokens.Note = "≥ "+tokens.Value, tokens.Note+"; not all are recorded"
 		}
@@ -128,7 +128,7 @@ func useTiles(t *projector.Totals) []tile {
 	return []tile{{Name: "Turns", Value: screen.Number(t.Turns)}, {Name: "Tool calls", Value: screen.Number(t.ToolCalls)}, tokens, cost}
 }
 
-// tagsOf are a session's labels, each with the way to narrow a list to it.
+// tagsOf returns a session's labels, each with a link that filters the list by it.
 func tagsOf(sum *projector.Summary, query url.Values) (tags []link) {
 	for _, key := range slices.Sorted(maps.Keys(sum.Labels)) {
 		if pair := key + "=" + sum.Labels[key]; key != projector.LabelOutcome {
@@ -151,7 +151,7 @@ type question struct {
 	projector.Pending
 	Arguments []argument
 	InDoubt   bool
-	// Seen is the last of the user's messages that the page shows. An approval says so.
+	// Seen is the last of the user's messages that the page shows. An approval is sent with it.
 	Seen uint64
 	// Of is the session that made the call, if the page is not that one's.
 	Of *projector.Summary
@@ -159,18 +159,18 @@ type question struct {
 	API string
 }
 
-// ownPending leaves out the calls of descendants, who have them too.
+// ownPending returns a session's pending calls without those of its descendants, which list their own.
 func ownPending(sum *projector.Summary) []projector.Pending {
 	return slices.DeleteFunc(slices.Clone(sum.Pending), func(p projector.Pending) bool { return p.Session != sum.Session })
 }
 
-// questionOf has the answer given to a session: the call's own, or an ancestor.
-func (v *visit) questionOf(p projector.Pending, session string, of *projector.Summary) question {
+// questionOf returns a question whose answer is sent to session, which is the call's own or one of its ancestors.
+func (v *pageRequest) questionOf(p projector.Pending, session string, of *projector.Summary) question {
 	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Seen: projector.LastSeq(p.Unheard), Of: of}
 	for _, arg := range sessionview.Arguments(p.Args) {
 		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
 	}
-	if v.steers() {
+	if v.canSteer() {
 		q.API = "/api" + sessionPath(session) + "/calls/" + url.PathEscape(p.Call)
 	}
 	return q
@@ -182,15 +182,16 @@ type waitingPage struct {
 	Problems  problems
 }
 
-// waiting has the longest wait first, so that a new call does not move the others from under a pointer.
-func (s *site) waiting(v *visit) error {
+// waiting lists the pending calls with the longest wait first, so that a new call does not move the others under the
+// pointer.
+func (s *site) waiting(v *pageRequest) error {
 	const questionsInPage = 25
 	type waiter struct {
 		projector.Pending
 		of *projector.Summary
 	}
 	var all []waiter
-	damage, err := v.each(url.Values{"pending": {"true"}}, func(sum *projector.Summary) {
+	damage, err := v.eachSession(url.Values{"pending": {"true"}}, func(sum *projector.Summary) {
 		for _, p := range ownPending(sum) {
 			all = append(all, waiter{p, sum})
 		}

@@ -1,7 +1,3 @@
-// Package web is the page that agentlog serve shows, and the reports that --html writes.
-//
-// It is rendered here, by html/template, so a session's text is never markup. The script only fetches pages, and sends what
-// a person does to the API of package control. There is no cookie, since a browser would hand that to every other port of the host.
 package web
 
 import (
@@ -24,19 +20,19 @@ type Config struct {
 	Log eventlog.Log
 	// API is mounted at /api, and says who may see the pages.
 	API *control.Handler
-	// Name stands for the log. LogFlag is what --log must be given in a command, if anything.
+	// Name is the log's name on the page. LogFlag is the value that --log needs in a suggested command, if any.
 	Name, LogFlag string
-	// Agent is the one that this process drives, if any, and Drives is then true of its sessions.
+	// Agent names the agent that this process runs, if any. Drives then reports whether it would drive a session.
 	Agent  string
 	Drives func(*fold.State) bool
-	// Notes are what went by the way when transcripts were read into the log.
+	// Notes lists the files that were passed over when transcripts were read into the log.
 	Notes source.Notes
 }
 
 type site struct {
 	Config
 	operator  *runtime.Operator
-	outlines  *outlines
+	outlines  *outlineCache
 	backtests *backtests
 }
 
@@ -49,7 +45,7 @@ func New(config Config) (http.Handler, error) {
 	s := &site{config, operator, newOutlines(config.Log), newBacktests()}
 	mux := http.NewServeMux()
 	mux.Handle("/api/", http.StripPrefix("/api", config.API))
-	for pattern, serve := range map[string]func(*visit) error{
+	for pattern, serve := range map[string]func(*pageRequest) error{
 		"GET /{$}":                        s.sessions,
 		"GET /waiting":                    s.waiting,
 		"GET /sessions/{id}":              s.session,
@@ -59,15 +55,15 @@ func New(config Config) (http.Handler, error) {
 		"GET /backtests":                  s.backtestForm,
 		"POST /backtests":                 s.runBacktest,
 		"GET /backtests/{backtest}":       s.backtest,
-		"/":                               func(*visit) error { return missing("There is no such page.") },
+		"/":                               func(*pageRequest) error { return notFound("There is no such page.") },
 	} {
-		mux.Handle(pattern, s.guarded(serve))
+		mux.Handle(pattern, s.authorized(serve))
 	}
 	return mux, nil
 }
 
-// visit is a request for a page that has been let in.
-type visit struct {
+// pageRequest is an HTTP request for a page, with the access that its token grants.
+type pageRequest struct {
 	*http.Request
 	w     http.ResponseWriter
 	site  *site
@@ -75,11 +71,12 @@ type visit struct {
 	grant control.Grant
 }
 
-func (v *visit) steers() bool { return v.grant.Access >= control.Steer }
+func (v *pageRequest) canSteer() bool { return v.grant.Access >= control.Steer }
 
-func (s *site) guarded(serve func(*visit) error) http.HandlerFunc {
+// authorized calls serve only if the request may read, and turns an error into a page.
+func (s *site) authorized(serve func(*pageRequest) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Request: r, w: w, site: s, query: r.URL.Query()}
+		v := &pageRequest{Request: r, w: w, site: s, query: r.URL.Query()}
 		var err error
 		if v.grant, err = s.API.Admit(r, control.Read); err == nil {
 			err = serve(v)
@@ -88,11 +85,12 @@ func (s *site) guarded(serve func(*visit) error) http.HandlerFunc {
 			return
 		}
 		switch e := control.ErrorOf(err); e.Status {
-		case http.StatusUnauthorized: // the script asks again, with the token
+		case http.StatusUnauthorized: // The script then repeats the request with its token.
 			w.Header().Set("WWW-Authenticate", `Bearer realm="agentlog"`)
 			v.write(e.Status, frame{Title: "Sign in", Locked: true, Main: render("sign-in", e)})
 		default:
-			if e.Status == http.StatusInternalServerError && v.steers() { // the API keeps the cause to itself
+			// ErrorOf hides the cause, but someone who may steer can see it.
+			if e.Status == http.StatusInternalServerError && v.canSteer() {
 				e.Message = err.Error()
 			}
 			v.write(e.Status, frame{Title: http.StatusText(e.Status), Main: render("failure", e), Nav: v.nav()})
@@ -100,19 +98,19 @@ func (s *site) guarded(serve func(*visit) error) http.HandlerFunc {
 	}
 }
 
-func missing(format string, args ...any) error {
+func notFound(format string, args ...any) error {
 	return &control.Error{Status: http.StatusNotFound, Message: fmt.Sprintf(format, args...)}
 }
 
-func wrong(format string, args ...any) error {
+func badRequest(format string, args ...any) error {
 	return &control.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf(format, args...)}
 }
 
-// count reads a number that counts from 1. With no text it is 0.
-func count(text string) (int, error) {
+// parseOrdinal parses a number that counts from 1. The empty text gives 0.
+func parseOrdinal(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if text != "" && (err != nil || n < 1) {
-		return 0, wrong("Want a number from 1 up, not %.40q.", text)
+		return 0, badRequest("Want a number from 1 up, not %.40q.", text)
 	}
 	return n, nil
 }
@@ -125,19 +123,19 @@ type nav struct {
 	Killed  *eventlog.KillSwitched
 }
 
-// nav leaves out what cannot be read, since the page itself then says why.
-func (v *visit) nav() *nav {
+// nav ignores errors, since the page itself then reports them.
+func (v *pageRequest) nav() *nav {
 	if v.grant.Access < control.Read {
 		return nil
 	}
-	n := &nav{Name: v.site.Name, Steers: v.steers()}
+	n := &nav{Name: v.site.Name, Steers: v.canSteer()}
 	n.Killed, _ = v.site.operator.Killed(v.Context())
-	_, _ = v.each(url.Values{"pending": {"true"}}, func(sum *projector.Summary) { n.Waiting += len(ownPending(sum)) })
+	_, _ = v.eachSession(url.Values{"pending": {"true"}}, func(sum *projector.Summary) { n.Waiting += len(ownPending(sum)) })
 	return n
 }
 
-// each gives use the sessions that a query of the API's finds, and returns the damage of those that cannot be read.
-func (v *visit) each(query url.Values, use func(*projector.Summary)) (damage []error, err error) {
+// eachSession calls use for each session that an API query finds. It returns the errors of the damaged ones.
+func (v *pageRequest) eachSession(query url.Values, use func(*projector.Summary)) (damage []error, err error) {
 	for sum, err := range v.site.API.Sessions(v.Context(), query) {
 		switch {
 		case errors.Is(err, eventlog.ErrDamaged):
@@ -151,14 +149,14 @@ func (v *visit) each(query url.Values, use func(*projector.Summary)) (damage []e
 	return damage, nil
 }
 
-// show answers with a page, whose main part a template makes.
-func show[Data any](v *visit, f frame, template string, data Data) error {
+// show answers with a page, whose main part is the named template.
+func show[Data any](v *pageRequest, f frame, template string, data Data) error {
 	f.Nav, f.Main = v.nav(), render(template, data)
 	v.write(http.StatusOK, f)
 	return nil
 }
 
-func (v *visit) write(status int, f frame) {
+func (v *pageRequest) write(status int, f frame) {
 	header := v.w.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Security-Policy", pagePolicy)
@@ -166,5 +164,5 @@ func (v *visit) write(status int, f frame) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("X-Content-Type-Options", "nosniff")
 	v.w.WriteHeader(status)
-	_, _ = v.w.Write([]byte(render("page", f))) // the client has gone
+	_, _ = v.w.Write([]byte(render("page", f))) // An error means that the client has gone.
 }

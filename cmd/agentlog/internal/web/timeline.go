@@ -16,17 +16,17 @@ import (
 
 const (
 	excerptRunes = 3000
-	// maxItemsInTurn is for a turn that never got anywhere. One reply can have no more calls.
+	// maxItemsInTurn cuts off a turn that kept failing. It leaves room for all the calls that one reply can have.
 	maxItemsInTurn = fold.MaxCalls + 100
 )
 
-// excerpt is the beginning of a text, and the way to the rest if there is more.
-type excerpt struct{ Text, Whole string }
+// excerpt is the beginning of a text, with a link to the whole event if the text is longer.
+type excerpt struct{ Text, FullLink string }
 
 func excerptOf(text, session string, seq uint64) excerpt {
 	e := excerpt{Text: fmt.Sprintf("%.*s", excerptRunes, text)}
 	if len(e.Text) < len(text) {
-		e.Whole = eventPath(session, seq)
+		e.FullLink = eventPath(session, seq)
 	}
 	return e
 }
@@ -36,13 +36,13 @@ type turnBlock struct {
 	Number   int
 	At       eventlog.Time
 	Usage    string
-	Request  string // the way to it, if the model was asked
+	Request  string // a link to the request, if the model was asked
 	Findings []replay.Finding
 	Items    []*item
 	Omitted  int
 }
 
-// item is one of these.
+// item is one entry of a turn. Exactly one of Note, Reply and Call is set.
 type item struct {
 	Seq   uint64
 	Note  *note
@@ -50,21 +50,21 @@ type item struct {
 	Call  *call
 }
 
-// note is worded as the command line words it.
+// note is an event in the words that the terminal uses.
 type note struct {
 	Label screen.Span
 	excerpt
 }
 
-// IsMessage is true of what the user said.
+// IsMessage reports whether the note is a message from the user.
 func (n *note) IsMessage() bool { return n.Label.Text == "user" }
 
 // reply is a model's output. Only a committed one has entered the history, and has had its calls judged.
 type reply struct {
-	Standing       string
+	Status         string
 	Committed      bool
 	Text, Thinking excerpt
-	// Proposed are its calls, as long as it is not committed.
+	// Proposed has the reply's calls until it is committed. They then become items of their own.
 	Proposed []*call
 }
 
@@ -75,7 +75,7 @@ type call struct {
 	Stage            screen.Span
 	Results          []note
 	Child            string
-	Subagents        []sessionview.Subagent // of an imported call
+	Subagents        []sessionview.Subagent // the children of an imported call
 	Took             string
 	Edited           bool
 	digest           string
@@ -88,10 +88,10 @@ type argument struct {
 	excerpt
 }
 
-// timeline turns events into blocks, from the start of a turn on.
+// timeline turns events into blocks for the page. It must be given the events from the start of a turn.
 type timeline struct {
 	session string
-	words   *sessionview.Live
+	wording *sessionview.Live
 	blocks  []*turnBlock
 	reply   *reply
 	request int
@@ -117,7 +117,7 @@ func (t *timeline) add(e eventlog.Event) {
 		t.request, t.reply = b.Request, nil
 		t.turn().At = e.At
 	case *eventlog.ModelReplied:
-		t.putNotes(e.Seq, t.words.LeftOut(b))
+		t.putNotes(e.Seq, t.wording.LeftOut(b))
 		t.replied(e.Seq, b)
 	case *eventlog.ReplyCommitted:
 		t.committed(e.Seq, b)
@@ -128,7 +128,7 @@ func (t *timeline) add(e eventlog.Event) {
 		t.notes(e)
 	case *eventlog.ReplyRejected:
 		if t.reply != nil {
-			t.reply.Standing, t.reply = "rejected", nil
+			t.reply.Status, t.reply = "rejected", nil
 		}
 		t.notes(e)
 	default:
@@ -140,15 +140,15 @@ func (t *timeline) add(e eventlog.Event) {
 	}
 }
 
-func (t *timeline) notes(e eventlog.Event) { t.putNotes(e.Seq, t.words.Event(e)) }
+func (t *timeline) notes(e eventlog.Event) { t.putNotes(e.Seq, t.wording.Event(e)) }
 
 func (t *timeline) putNotes(seq uint64, words *screen.Page) {
-	for _, n := range t.worded(seq, words) {
+	for _, n := range t.toNotes(seq, words) {
 		t.put(&item{Seq: seq, Note: &n})
 	}
 }
 
-func (t *timeline) worded(seq uint64, words *screen.Page) (notes []note) {
+func (t *timeline) toNotes(seq uint64, words *screen.Page) (notes []note) {
 	for _, b := range words.Blocks {
 		notes = append(notes, note{b.Entry.Label, excerptOf(b.Entry.Text, t.session, seq)})
 	}
@@ -165,15 +165,15 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 			said = append(said, block)
 		}
 	}
-	r := &reply{Standing: "never committed", Text: excerptOf(sessionview.PlainText(said), t.session, seq), Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq)}
+	r := &reply{Status: "never committed", Text: excerptOf(sessionview.PlainText(said), t.session, seq), Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq)}
 	for _, made := range b.Content.Calls() {
 		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run"), Arguments: t.arguments(made.Args, seq), digest: made.Digest()}
 		r.Proposed = append(r.Proposed, c)
 	}
 	t.put(&item{Seq: seq, Reply: r})
 	switch {
-	case t.words.OnErrand():
-		r.Standing = "for the runtime"
+	case t.wording.InAuxCall():
+		r.Status = "for the runtime"
 	case b.Request == t.request && t.reply == nil:
 		t.reply = r
 		if b.Usage != nil {
@@ -191,7 +191,7 @@ func (t *timeline) arguments(args string, seq uint64) (all []argument) {
 
 func (t *timeline) committed(seq uint64, b *eventlog.ReplyCommitted) {
 	r := t.reply
-	if r == nil || len(r.Proposed) != len(b.Calls) { // only past an event of a later release
+	if r == nil || len(r.Proposed) != len(b.Calls) { // This can happen only after an unknown event of a later release.
 		return
 	}
 	t.calls = map[string]*call{}
@@ -200,11 +200,12 @@ func (t *timeline) committed(seq uint64, b *eventlog.ReplyCommitted) {
 		c.Subagents = t.subagents.Of(b.Calls[i])
 		t.put(&item{Seq: seq, Call: c})
 	}
-	r.Standing, r.Committed, r.Proposed, t.reply = "committed", true, nil, nil
+	r.Status, r.Committed, r.Proposed, t.reply = "committed", true, nil, nil
 }
 
+// toCall applies an event to the call that it is about.
 func (t *timeline) toCall(c *call, e eventlog.Event) {
-	notes, stage := t.worded(e.Seq, t.words.Event(e)), c.Stage
+	notes, stage := t.toNotes(e.Seq, t.wording.Event(e)), c.Stage
 	switch b := e.Body.(type) {
 	case *eventlog.Ruled:
 		switch {
@@ -243,7 +244,7 @@ func (t *timeline) toCall(c *call, e eventlog.Event) {
 	}
 }
 
-// close takes the call's one outcome. A result that comes after it was never shown to the model.
+// close records the call's outcome. A result that comes after the first is marked, since the model never saw it.
 func (c *call) close(outcome eventlog.Outcome, at eventlog.Time, results []note) {
 	for _, r := range results {
 		if r.Label = screen.Quiet("result"); c.closed {
@@ -262,7 +263,7 @@ func (c *call) close(outcome eventlog.Outcome, at eventlog.Time, results []note)
 	}
 }
 
-// callIn is the call that an event is about, if any.
+// callIn returns the id of the call that an event is about, or "".
 func callIn(body eventlog.Body) string {
 	switch b := body.(type) {
 	case *eventlog.Ruled:

@@ -14,7 +14,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-const messagesInPage = 50
+const messagesPerPage = 50
 
 // turnPage is the state and the request as they were when the model was asked.
 type turnPage struct {
@@ -22,7 +22,7 @@ type turnPage struct {
 	Turn           int
 	Earlier, Later string
 	Tiles          []tile
-	// Fidelity says how far the request is known to be the one that was sent.
+	// Fidelity says whether the rebuilt request is known to match the one that was sent.
 	Fidelity screen.Span
 	LeftOut  []screen.Span
 	State    *screen.Page
@@ -39,13 +39,13 @@ type message struct {
 	excerpt
 }
 
-func (s *site) turn(v *visit) error {
+func (s *site) turn(v *pageRequest) error {
 	id := v.PathValue("id")
-	turn, err := count(v.PathValue("turn"))
+	turn, err := parseOrdinal(v.PathValue("turn"))
 	if err != nil {
 		return err
 	}
-	page, mark, from := turnPage{Session: id, Turn: turn, Back: turnPath(id, turn, nil)}, turnMark{}, snapshot{}
+	page, mark, from := turnPage{Session: id, Turn: turn, Back: turnPath(id, turn, nil)}, turnInfo{}, snapshot{}
 	err = s.outlines.with(v.Context(), id, func(o *outline) error {
 		pathIfAsked := func(turn int) string {
 			if turn < 1 || turn > len(o.turns) || o.turns[turn-1].asked == 0 {
@@ -54,7 +54,7 @@ func (s *site) turn(v *visit) error {
 			return requestPath(id, turn)
 		}
 		if pathIfAsked(turn) == "" {
-			return missing("The model was not asked in turn %d of this session.", turn)
+			return notFound("The model was not asked in turn %d of this session.", turn)
 		}
 		mark, page.Earlier, page.Later = o.turns[turn-1], pathIfAsked(turn-1), pathIfAsked(turn+1)
 		from = o.snapshotBefore(mark.asked)
@@ -69,7 +69,7 @@ func (s *site) turn(v *visit) error {
 	}
 	page.fill(state, mark, asked)
 	items := sessionview.ContextOf(state).Items
-	if items, page.Pager, err = paged(v, "Messages", items, messagesInPage, latest); err != nil {
+	if items, page.Pager, err = paged(v, "Messages", items, messagesPerPage, latest); err != nil {
 		return err
 	}
 	for _, item := range items {
@@ -78,13 +78,13 @@ func (s *site) turn(v *visit) error {
 	return show(v, frame{Title: fmt.Sprint("Turn ", turn, " of ", id), Section: "sessions"}, "turn", page)
 }
 
-// stateAt folds a session up to an event that asks the model.
-func (s *site) stateAt(v *visit, from snapshot, seq uint64) (*fold.State, *eventlog.ModelAsked, error) {
+// stateAt folds a session up to event seq, which asks the model.
+func (s *site) stateAt(v *pageRequest, from snapshot, seq uint64) (*fold.State, *eventlog.ModelAsked, error) {
 	state, err := fold.Restore(from.state)
 	if err != nil {
 		state = fold.New(v.PathValue("id"))
 	}
-	for e, err := range eventsAhead(v.Context(), s.Log, state.Session(), state.Head().Seq) {
+	for e, err := range prefetchEvents(v.Context(), s.Log, state.Session(), state.Head().Seq) {
 		if err == nil {
 			err = state.Apply(e)
 		}
@@ -92,10 +92,10 @@ func (s *site) stateAt(v *visit, from snapshot, seq uint64) (*fold.State, *event
 			return state, asked, err
 		}
 	}
-	return nil, nil, missing("The session has changed meanwhile.")
+	return nil, nil, notFound("The session has changed meanwhile.")
 }
 
-func (p *turnPage) fill(s *fold.State, mark turnMark, asked *eventlog.ModelAsked) {
+func (p *turnPage) fill(s *fold.State, mark turnInfo, asked *eventlog.ModelAsked) {
 	request, size := (*projector.State)(s).Request(), tile{Name: "Context", Value: screen.Number(mark.tokens), Note: "tokens, estimated"}
 	if mark.reported {
 		size.Note = "tokens, as reported"
@@ -105,7 +105,7 @@ func (p *turnPage) fill(s *fold.State, mark turnMark, asked *eventlog.ModelAsked
 	}
 	p.Tiles = []tile{size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))}}
 	p.State, p.Policy, p.Prompt, p.Tools = sessionview.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
-	p.State.Blocks = p.State.Blocks[1:] // the page has a heading of its own
+	p.State.Blocks = p.State.Blocks[1:] // The web page has a heading of its own.
 	for _, text := range mark.leftOut {
 		p.LeftOut = append(p.LeftOut, screen.Caution(text))
 	}
@@ -114,7 +114,7 @@ func (p *turnPage) fill(s *fold.State, mark turnMark, asked *eventlog.ModelAsked
 		name += ", with " + settings
 	}
 	switch model := "the model (" + name + ")"; {
-	case mark.aside:
+	case mark.bySubagent:
 		p.Fidelity = screen.Caution("This turn is a subagent's, and its request was not recorded. What follows is the main conversation's context.")
 	case asked.Digest == "":
 		p.Fidelity = screen.Caution("Rebuilt from a transcript, which may lack parts of what " + model + " was sent.")
@@ -128,7 +128,7 @@ func (p *turnPage) fill(s *fold.State, mark turnMark, asked *eventlog.ModelAsked
 func messageOf(session string, item sessionview.ContextItem) message {
 	m := message{ContextItem: item, Role: strings.NewReplacer("results", "result", "reply", "model").Replace(string(item.Kind))}
 	m.excerpt = excerpt{Text: sessionview.PlainText(item.Content)}
-	if item.Event != nil && !item.Clipped { // the event has more than a clipped one showed
+	if item.Event != nil && !item.Clipped { // A clipped item gets no link, since its event holds more than the model saw.
 		m.excerpt = excerptOf(m.Text, session, *item.Event)
 	}
 	return m
@@ -141,9 +141,9 @@ type eventPage struct {
 	Text, JSON    string
 }
 
-// event shows all of one, which the other pages shorten.
-func (s *site) event(v *visit) error {
-	seq, err := count(v.PathValue("seq"))
+// event shows one event in full, which the other pages shorten.
+func (s *site) event(v *pageRequest) error {
+	seq, err := parseOrdinal(v.PathValue("seq"))
 	if err != nil {
 		return err
 	}
@@ -163,10 +163,10 @@ func (s *site) event(v *visit) error {
 		page.Kind, page.At, page.Text, page.JSON = e.Body.Kind(), e.At, fold.TextOf(e.Body), indented(string(line))
 		return show(v, frame{Title: fmt.Sprint("Event ", seq, " of ", page.Session), Section: "sessions"}, "event", page)
 	}
-	return missing("The session has no event %d.", seq)
+	return notFound("The session has no event %d.", seq)
 }
 
-// indented leaves what is not JSON as it is.
+// indented pretty-prints JSON, and returns any other text as it is.
 func indented(text string) string {
 	value := jsontext.Value(text)
 	if value.Indent(jsontext.WithIndent("  ")) != nil {

@@ -14,13 +14,13 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// What fits on a screen. --json has the rest.
+// These limits keep a report to about one screen. --json has the rest.
 const (
 	maxToolRows = 6
 	maxGapRows  = 4
 )
 
-// backtest is the report on the policy that title names.
+// backtest returns the report on the policy that title names.
 func backtest(title string, report *replay.Report, notes source.Notes) *screen.Page {
 	p, s := new(screen.Page), &report.Summary
 	p.Line(screen.Quiet("Backtest of " + title))
@@ -54,7 +54,8 @@ func addHeadline(p *screen.Page, s *replay.Summary, changed, none string) {
 	}
 }
 
-// addOutcomes puts the cost beside the catch: a policy that blocks everything catches every failure too.
+// addOutcomes shows the changed sessions that had passed beside those that had failed, since a policy that blocks
+// everything also catches every failure.
 func addOutcomes(p *screen.Page, s *replay.Summary) {
 	if s.Changed == 0 {
 		return
@@ -109,7 +110,7 @@ func addControls(p *screen.Page, s *replay.Summary) {
 	}
 	for _, c := range s.Controls {
 		if c.Fired == 0 {
-			t.Row(screen.Name(c.Control), screen.Quiet(idleText(c, s.Gaps)))
+			t.Row(screen.Name(c.Control), screen.Quiet(noChangeText(c, s.Gaps)))
 			continue
 		}
 		name := c.Control
@@ -129,7 +130,8 @@ func addControls(p *screen.Page, s *replay.Summary) {
 	p.Table(&t)
 }
 
-func idleText(c replay.ControlSummary, gaps []replay.Count) string {
+// noChangeText explains a control that changed nothing.
+func noChangeText(c replay.ControlSummary, gaps []replay.Count) string {
 	if slices.ContainsFunc(gaps, func(g replay.Count) bool { return strings.HasPrefix(g.What, c.Control+":") }) {
 		return "never fired, but could not always be evaluated"
 	}
@@ -149,14 +151,14 @@ func addStops(p *screen.Page, s *replay.Summary) {
 		if stop.Outcome == projector.Unknown {
 			name = screen.Plain("no outcome")
 		}
-		t.Row(name, screen.Plain(screen.Count(stop.Sessions, "session")), screen.Plain(screen.Count(stop.Turns, "turn")), screen.Plain(restTokens(stop.Remainder)))
+		t.Row(name, screen.Plain(screen.Count(stop.Sessions, "session")), screen.Plain(screen.Count(stop.Turns, "turn")), screen.Plain(remainingTokens(stop.Remainder)))
 	}
 	p.Gap()
 	p.Line(screen.Strong("After a stop, the recordings went on for"))
 	p.Table(&t)
 }
 
-func restTokens(rest replay.Remainder) string {
+func remainingTokens(rest replay.Remainder) string {
 	if rest.Tokens == nil {
 		return "tokens unknown"
 	}
@@ -190,14 +192,14 @@ func addFindings(p *screen.Page, report *replay.Report) {
 	}
 }
 
-// FindingRemarks is what there is to add to a finding, in brackets.
+// FindingRemarks returns what there is to add to a finding, in brackets, or "".
 func FindingRemarks(r *replay.Result, f replay.Finding) string {
 	var remarks []string
 	if r.Outcome != projector.Unknown {
 		remarks = append(remarks, "had "+string(r.Outcome))
 	}
 	if f.After != nil {
-		remarks = append(remarks, "cuts "+screen.Count(f.After.Turns, "turn")+", "+restTokens(*f.After))
+		remarks = append(remarks, "cuts "+screen.Count(f.After.Turns, "turn")+", "+remainingTokens(*f.After))
 	}
 	if f.AssumedGranted {
 		remarks = append(remarks, "assumed granted")
@@ -211,6 +213,7 @@ func FindingRemarks(r *replay.Result, f replay.Finding) string {
 	return "  (" + strings.Join(remarks, "; ") + ")"
 }
 
+// addGaps lists the reasons why sessions could not be judged in full.
 func addGaps(p *screen.Page, report *replay.Report) {
 	gaps := report.Summary.Gaps
 	if len(gaps) == 0 {
@@ -233,6 +236,7 @@ func addGaps(p *screen.Page, report *replay.Report) {
 	}
 }
 
+// addCaveats says how far the findings can be trusted.
 func addCaveats(p *screen.Page, s *replay.Summary) {
 	var fired, exact, undecided int
 	for _, c := range s.Controls {

@@ -24,7 +24,7 @@ func (s *ComparedSet) title() string {
 	return strings.TrimSpace(s.Source + "  " + view.LabelsText(s.Labels))
 }
 
-// Comparison is a report with the sets that it is of.
+// Comparison is a report with the two sets that it compares.
 type Comparison struct {
 	Report *compare.Report
 	A, B   ComparedSet
@@ -36,12 +36,12 @@ type CompareDocument struct {
 	view.Files
 }
 
-// Document is the JSON form.
+// Document returns the JSON form.
 func (c *Comparison) Document() CompareDocument {
 	return CompareDocument{c.Report, view.FilesOf(c.Notes())}
 }
 
-// Notes are those of both sets.
+// Notes returns the files that were passed over in either set.
 func (c *Comparison) Notes() source.Notes {
 	both := func(a, b []source.Note) []source.Note {
 		if c.A.Source == c.B.Source {
@@ -53,7 +53,7 @@ func (c *Comparison) Notes() source.Notes {
 	return source.Notes{Skipped: both(a.Skipped, b.Skipped), Broken: both(a.Broken, b.Broken), Warnings: both(a.Warnings, b.Warnings)}
 }
 
-// Page is the report for a person. Unless it is full, it shortens long lists.
+// Page returns the report for a person. Unless full is set, it shortens long lists.
 func (c *Comparison) Page(full bool) *screen.Page {
 	p, s, heading := new(screen.Page), &c.Report.Summary, screen.Table{Align: "lll"}
 	heading.Row(screen.Quiet("A"), screen.Plain(c.A.title()), screen.Quiet(screen.Count(len(c.A.Sessions), "session")))
@@ -63,7 +63,7 @@ func (c *Comparison) Page(full bool) *screen.Page {
 	style := map[compare.Verdict]func(string) screen.Span{
 		compare.Regression: screen.Bad, compare.Improvement: screen.Good, compare.WithinNoise: screen.Strong, compare.Inconclusive: screen.Caution,
 	}[s.Verdict]
-	if warning := c.withItself(); warning != "" {
+	if warning := c.selfComparisonWarning(); warning != "" {
 		p.Line(screen.Caution(warning))
 	}
 	p.Line(style(c.headline()))
@@ -125,7 +125,7 @@ func trialsText(t *compare.Trials) string {
 	return string(projector.Failed)
 }
 
-// usageRow is a measure with its name, and a way to word an amount of it.
+// usageRow is a measure with its name, and a function that formats an amount of it.
 type usageRow struct {
 	name string
 	*compare.Measure
@@ -172,19 +172,19 @@ func (c *Comparison) addUsage(p *screen.Page) {
 	p.Table(&table)
 }
 
-// diffCommand is for the first broken pair, or else the first fixed one.
+// diffCommand returns the command that diffs the first broken pair, or else the first fixed one.
 func (c *Comparison) diffCommand() string {
 	for _, change := range []compare.Change{compare.Broken, compare.Fixed} {
 		if i := slices.IndexFunc(c.Report.Pairs, func(p compare.Pair) bool { return p.Change == change }); i >= 0 {
-			a, b := opposites(&c.Report.Pairs[i])
+			a, b := examplePair(&c.Report.Pairs[i])
 			return view.CommandLine("diff", append([]string{a, b}, slices.Compact([]string{c.A.Source, c.B.Source})...))
 		}
 	}
 	return ""
 }
 
-// opposites are a session of each side, with the outcomes by which the pair is broken or fixed.
-func opposites(p *compare.Pair) (a, b string) {
+// examplePair returns a session of each side, with the outcomes that make the pair broken or fixed.
+func examplePair(p *compare.Pair) (a, b string) {
 	if p.Change == compare.Broken {
 		return p.A.Passed[0], p.B.Failed[0]
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/agentlog/agentlog/replay/compare"
 )
 
-// ForCI is the report for a build server. A broken pair fails only if the whole is a regression.
+// ForCI returns the report for a build server. A broken pair fails only if the comparison as a whole is a regression.
 func (c *Comparison) ForCI() *ci.Report {
 	r := c.Report
 	outcomes := append([]string{c.headline()}, c.outcomeSentences()...)
-	if warning := c.withItself(); warning != "" {
+	if warning := c.selfComparisonWarning(); warning != "" {
 		outcomes = append([]string{warning}, outcomes...)
 	}
 	report := &ci.Report{Title: "agentlog compare", Summary: append([]string{"A: " + c.A.title(), "B: " + c.B.title()}, outcomes...)}
@@ -41,7 +41,7 @@ func (c *Comparison) ForCI() *ci.Report {
 		pair := &r.Pairs[i]
 		detail := []string{fmt.Sprintf("%s: %s → %s", strings.ReplaceAll(string(pair.Change), "_", " "), trialsText(&pair.A), trialsText(&pair.B))}
 		if pair.Change == compare.Broken || pair.Change == compare.Fixed {
-			a, b := opposites(pair)
+			a, b := examplePair(pair)
 			detail = append(detail, "sessions "+a+" and "+b)
 		}
 		report.Cases = append(report.Cases, ci.Case{Name: r.PairBy + "=" + pair.Task, Status: cmp.Or(statuses[pair.Change], ci.Passed), Detail: detail})

@@ -16,8 +16,8 @@ func pValueText(p float64) string {
 	return fmt.Sprintf("%.2g", p)
 }
 
-// withItself is the warning for sets that share every session, and is otherwise empty.
-func (c *Comparison) withItself() string {
+// selfComparisonWarning is empty unless the two sets hold exactly the same sessions.
+func (c *Comparison) selfComparisonWarning() string {
 	if r := c.Report; r.Shared > 0 && r.Shared == r.A.Sessions && r.Shared == r.B.Sessions {
 		return "A and B are the same sessions: this compares a set with itself, and can find no change."
 	}

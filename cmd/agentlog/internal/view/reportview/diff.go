@@ -17,7 +17,8 @@ type DiffDocument struct {
 	*compare.Difference
 }
 
-// Diff has a line for each step. Unless it is full, it shortens them, and folds those that are far from any difference.
+// Diff prints a line for each step. Unless full is set, it shortens the lines, and collapses those that are far from
+// any difference.
 func Diff(doc DiffDocument, a, b *compare.Trajectory, withText, full bool) *screen.Page {
 	p, heading := new(screen.Page), screen.Table{Align: "lllll"}
 	for i, t := range []*compare.Trajectory{a, b} {

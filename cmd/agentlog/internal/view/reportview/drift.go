@@ -25,7 +25,8 @@ var kindWords = map[drift.Kind]string{
 	drift.Miss: "a call with no recorded result", drift.LeftPath: "left the path", drift.OtherWrites: "other writes", drift.OtherEnd: "another end",
 }
 
-// Drift is the report of a model replay. threshold is the share of drift that passes, and examples how many findings to show, or zero for all.
+// Drift returns the report of a replay against a model. threshold is the share of drift that is allowed. examples is
+// how many findings to show, or zero for all.
 func Drift(report *drift.Report, threshold float64, examples int, notes source.Notes) *screen.Page {
 	p, s := new(screen.Page), &report.Summary
 	p.Line(screen.Quiet(driftTitle(s)))
@@ -66,7 +67,7 @@ func driftTitle(s *drift.Summary) string {
 	return title
 }
 
-// driftSentences begin with the answer.
+// driftSentences sums the replay up, with the verdict first.
 func driftSentences(s *drift.Summary, threshold float64) (sentences []string) {
 	answered, unit := s.Steps-s.StepsInconclusive, stepWord(s)
 	if answered == 0 {
@@ -176,11 +177,12 @@ func addRemoved(p *screen.Page, s *drift.Summary) {
 		p.Gap()
 	}
 	for _, c := range s.Controls {
-		p.Line(screen.Plain(screen.Indent), screen.Name(c.Control), screen.Plain("  "+needText(c)))
+		p.Line(screen.Plain(screen.Indent), screen.Name(c.Control), screen.Plain("  "+removedControlText(c)))
 	}
 }
 
-func needText(c drift.ControlSummary) string {
+// removedControlText says whether the runs show that a control removed by --without is still needed.
+func removedControlText(c drift.ControlSummary) string {
 	recorded := "It had acted in " + screen.Count(c.Recorded, "recording")
 	switch {
 	case c.Fired > 0:
@@ -209,7 +211,8 @@ func addCounts(p *screen.Page, heading string, counts []replay.Count) {
 	p.Table(&t)
 }
 
-// addDriftFindings begins with the writes at which the baseline kept to the recording, and shows each tool before any twice.
+// addDriftFindings shows the most telling findings first: those where the baseline kept to the recording, then writes,
+// then one for each tool before any repeats.
 func addDriftFindings(p *screen.Page, report *drift.Report, examples int) {
 	type example struct {
 		*drift.Finding

@@ -18,7 +18,7 @@ type PlanDocument struct {
 	view.Files
 }
 
-// Plan is what a model replay is expected to take.
+// Plan returns the estimate of what a replay against a model would take.
 func Plan(plan *drift.Plan, options *drift.Options, notes source.Notes) *screen.Page {
 	p := new(screen.Page)
 	p.Line(screen.Quiet(fmt.Sprintf("Dry run of %s in %s: no model was called.", screen.Count(plan.Steps, "step"), screen.Count(plan.Sessions, "session"))))

@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// Replay is the report of what a plan has found.
+// Replay returns the report of an exact replay, a backtest or a sweep.
 func Replay(p *plan.Plan, reports []replay.Report, notes source.Notes) *screen.Page {
 	switch {
 	case p.Exact():
@@ -54,7 +54,7 @@ type SweepRun struct {
 	replay.Report
 }
 
-// SweepOf is the JSON form of a sweep's reports.
+// SweepOf returns the JSON form of a sweep's reports.
 func SweepOf(p *plan.Plan, reports []replay.Report, notes source.Notes) *SweepDocument {
 	doc := &SweepDocument{Key: p.SweepKey, Files: view.FilesOf(notes)}
 	for i, value := range p.SweepValues {
@@ -77,7 +77,7 @@ func sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page 
 	}
 	p.Gap()
 	p.Table(&t)
-	var merged replay.Report // what kept any value from being judged
+	var merged replay.Report // This collects the gaps of all the values.
 	for _, run := range sweep.Runs {
 		for _, gap := range run.Summary.Gaps {
 			if !slices.Contains(merged.Summary.Gaps, gap) {

@@ -14,15 +14,16 @@ import (
 
 var statusOf = map[replay.Verdict]ci.Status{replay.Unchanged: ci.Passed, replay.Changed: ci.Failed, replay.Inconclusive: ci.Inconclusive}
 
-// wholeCase comes first in a report. It fails if it is inconclusive too, since a build server takes a skipped test for no harm.
-func wholeCase(name string, verdict replay.Verdict, sentences []string) ci.Case {
+// overallCase is the first case of a report. It also fails if the verdict is inconclusive, since a build server treats
+// a skipped test as harmless.
+func overallCase(name string, verdict replay.Verdict, sentences []string) ci.Case {
 	if verdict == replay.Inconclusive {
 		return ci.Case{Name: name, Status: ci.Failed, Detail: append([]string{"It is inconclusive, which is no pass."}, sentences...)}
 	}
 	return ci.Case{Name: name, Status: statusOf[verdict], Detail: sentences}
 }
 
-// sessionCase fails only with the whole, since a change within the threshold is no failure.
+// sessionCase fails only if the overall case does, since a change within the threshold is not a failure.
 func sessionCase(id string, verdict, whole replay.Verdict, detail []string) ci.Case {
 	if verdict == replay.Changed && whole != replay.Changed {
 		return ci.Case{Name: id, Status: ci.Noted, Detail: detail}
@@ -35,7 +36,7 @@ func AddReplay(to *ci.Report, name string, report *replay.Report, verdict replay
 	s := &report.Summary
 	sentence := fmt.Sprintf("%s%s of %s changed; %s of those had passed. Inconclusive: %s.",
 		name, screen.Number(s.Changed), screen.Count(s.Sessions, "session"), screen.Number(s.ChangedPassed), screen.Number(s.Inconclusive))
-	to.Summary, to.Cases = append(to.Summary, sentence), append(to.Cases, wholeCase(name+"all sessions", verdict, []string{sentence}))
+	to.Summary, to.Cases = append(to.Summary, sentence), append(to.Cases, overallCase(name+"all sessions", verdict, []string{sentence}))
 	for _, r := range report.Sessions {
 		var detail []string
 		for _, f := range r.Findings {
@@ -45,13 +46,13 @@ func AddReplay(to *ci.Report, name string, report *replay.Report, verdict replay
 	}
 }
 
-// DriftCI is a model replay as a report for a build server.
+// DriftCI returns a replay against a model as a report for a build server.
 func DriftCI(report *drift.Report, threshold float64) *ci.Report {
 	s := &report.Summary
 	verdict, sentences := s.Verdict(threshold), driftSentences(s, threshold)
-	made := &ci.Report{Title: driftTitle(s), Summary: slices.Clone(sentences), Cases: []ci.Case{wholeCase("all sessions", verdict, sentences)}}
+	made := &ci.Report{Title: driftTitle(s), Summary: slices.Clone(sentences), Cases: []ci.Case{overallCase("all sessions", verdict, sentences)}}
 	for _, c := range s.Controls {
-		made.Summary = append(made.Summary, c.Control+" "+needText(c))
+		made.Summary = append(made.Summary, c.Control+" "+removedControlText(c))
 	}
 	made.Summary = append(made.Summary, spentText(s.Spent))
 	for _, r := range report.Sessions {

@@ -27,7 +27,7 @@ type StatsDocument struct {
 	view.Files
 }
 
-// Group is a share of the totals as JSON. Its key is null where the day, model or project is not known.
+// Group is one part of the totals as JSON. Its key is null if the day, model or project is not known.
 type Group struct {
 	Key       *string `json:"key"`
 	Sessions  int     `json:"sessions"`
@@ -37,7 +37,7 @@ type Group struct {
 	*control.Spend
 }
 
-// StatsOf is the JSON form of a report.
+// StatsOf returns the JSON form of a report.
 func StatsOf(r *tally.Report, by tally.Grouping, notes source.Notes) StatsDocument {
 	doc := StatsDocument{
 		Stats: control.StatsOf(&r.Totals), CopiedTurns: r.CopiedTurns, UnknownModels: r.UnknownModels,
@@ -62,7 +62,8 @@ func StatsOf(r *tally.Report, by tally.Grouping, notes source.Notes) StatsDocume
 	return doc
 }
 
-// Stats is the totals of a set of sessions, and then their groups, or else the tools that were called most.
+// Stats prints the totals of a set of sessions. It then prints their groups, or without any, the tools that were called
+// most.
 func Stats(r *tally.Report, by tally.Grouping, notes source.Notes) *screen.Page {
 	p, t := new(screen.Page), screen.Table{Align: "ll"}
 	t.Row(screen.Quiet("sessions"), view.NumberSpan(r.Sessions))
@@ -150,7 +151,7 @@ func addGroups(p *screen.Page, by tally.Grouping, groups []*tally.Group) {
 	p.Table(&t)
 }
 
-// lowerBound is the sign before a sum that lacks some of its terms.
+// lowerBound returns the sign to put before a sum that lacks some of its terms.
 func lowerBound(missing int) string {
 	if missing > 0 {
 		return "≥ "

@@ -9,7 +9,8 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Checkpoint shows where a session's work stands, with what is confirmed apart from what the model has only said.
+// Checkpoint shows a session's goal and progress. It keeps confirmed facts apart from those that the model has only
+// claimed.
 func Checkpoint(s *fold.State) *screen.Page {
 	t, c := pageWriter{Page: new(screen.Page)}, (*projector.State)(s).Checkpoint()
 	t.Line(screen.Name(s.Session()), screen.Plainf("  after %s, at event %d", screen.Count(c.Turns, "turn"), c.Seq))

@@ -12,7 +12,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/control"
 )
 
-// Tree is a session's descendants as JSON, and what they and it add up to.
+// Tree is a session's descendants as JSON, with the totals of the session and all of them.
 type Tree struct {
 	Descendants []view.Session `json:"descendants"`
 	// MissingChildren are those that a transcript names, and that the sources lack.
@@ -28,7 +28,7 @@ func treeOf(top projector.Summary, below []projector.Summary, source string) Tre
 	return tree
 }
 
-// UsedText leaves out what is not known.
+// UsedText sums up what sessions have used. It leaves out tokens and cost if they are unknown.
 func UsedText(t *projector.Totals) string {
 	var used []string
 	if t.Sessions > 1 {
@@ -44,7 +44,7 @@ func UsedText(t *projector.Totals) string {
 	return strings.Join(used, ", ")
 }
 
-// tree lists the sessions below one, each under its parent.
+// tree lists a session's descendants, each under its parent.
 func (t *pageWriter) tree(top projector.Summary, below []projector.Summary) {
 	if len(below) == 0 {
 		return
@@ -70,7 +70,7 @@ func (t *pageWriter) tree(top projector.Summary, below []projector.Summary) {
 	t.Line(screen.Quiet("In all: " + UsedText(projector.TotalsOf(top, below))))
 }
 
-// MissingText says which children a tree lacks, or is empty.
+// MissingText names the children that the sources lack. It is empty if there are none.
 func MissingText(tree *projector.Tree) string {
 	const listed = 10
 	if len(tree.Missing) == 0 {
@@ -88,9 +88,9 @@ func (t *pageWriter) subagentsOf(calls []string, subagents *Subagents) {
 	for _, call := range calls {
 		for _, child := range subagents.Of(call) {
 			if child.Missing {
-				t.entry(screen.Caution, "child"+t.which(call), child.Session+notFound)
+				t.entry(screen.Caution, "child"+t.callNumber(call), child.Session+notFound)
 			} else {
-				t.entry(screen.Name, "child"+t.which(call), child.Session)
+				t.entry(screen.Name, "child"+t.callNumber(call), child.Session)
 			}
 		}
 	}
@@ -98,19 +98,20 @@ func (t *pageWriter) subagentsOf(calls []string, subagents *Subagents) {
 
 const notFound = " (not among the sources)"
 
-// childEvent shows work that passes from one session to another.
+// childEvent words the events in which work passes between sessions, and hands the others to callEvent.
 func (t *pageWriter) childEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.CallStarted:
-		if b.Child != "" && !slices.Contains(t.handedTo, b.Call) { // the call starts again each time that its child has waited
-			t.handedTo = append(t.handedTo, b.Call)
-			t.entry(screen.Name, "child"+t.which(b.Call), b.Child)
+		// The call starts again after each wait of its child, which is named only once.
+		if b.Child != "" && !slices.Contains(t.childNamed, b.Call) {
+			t.childNamed = append(t.childNamed, b.Call)
+			t.entry(screen.Name, "child"+t.callNumber(b.Call), b.Child)
 		}
 	case *eventlog.HandedOver:
 		t.handoff(b)
 	case *eventlog.ChildReported:
 		if len(b.Pending) > 0 {
-			t.entry(screen.Caution, "waits"+t.which(b.Call), fmt.Sprintf("%s has %s for a person.", b.Child, screen.Count(len(b.Pending), "call")))
+			t.entry(screen.Caution, "waits"+t.callNumber(b.Call), fmt.Sprintf("%s has %s for a person.", b.Child, screen.Count(len(b.Pending), "call")))
 		}
 	default:
 		t.callEvent(e)
@@ -132,16 +133,16 @@ func (t *pageWriter) handoff(b *eventlog.HandedOver) {
 	}
 }
 
-// callOf names a pending call, and its session if that is not the one that is shown.
-func callOf(p projector.Pending, shown string) string {
+// callName names a pending call, and also its session if that is not the one being shown.
+func callName(p projector.Pending, shown string) string {
 	if p.Session == shown {
 		return p.Call
 	}
 	return p.Call + " in " + p.Session
 }
 
-// whose names a control, and its session if that is an ancestor.
-func whose(control, ancestor string) string {
+// controlName names a control, and also the ancestor whose control it is, if any.
+func controlName(control, ancestor string) string {
 	if ancestor == "" {
 		return control
 	}

@@ -17,7 +17,7 @@ type ContextDocument struct {
 	ID     string `json:"id"`
 	Turn   int    `json:"turn"`
 	Tokens int    `json:"tokens"`
-	// Window is null if the session is kept within none.
+	// Window is null if the policy sets no context window.
 	Window *int          `json:"window"`
 	Items  []ContextItem `json:"items"`
 }
@@ -30,11 +30,11 @@ type ContextItem struct {
 	Kind    fold.EntryKind   `json:"kind"`
 	Tokens  int              `json:"tokens"`
 	Clipped bool             `json:"clipped"`
-	Struck  bool             `json:"struck"` // and leaves before the next request
+	Struck  bool             `json:"struck"` // The item leaves the context before the next request.
 	Content eventlog.Content `json:"content"`
 }
 
-// WindowOf is zero if the session's policy keeps it within none. An imported session has no policy.
+// WindowOf returns the context window that the session's policy sets, or zero. An imported session has no policy.
 func WindowOf(s *fold.State) int {
 	p, err := controls.Recorded(s.Policy())
 	if err != nil {
@@ -43,7 +43,7 @@ func WindowOf(s *fold.State) int {
 	return p.Window(s)
 }
 
-// ContextOf is the JSON form of what the model would be shown next.
+// ContextOf returns the JSON form of what the model would be shown next.
 func ContextOf(s *fold.State) ContextDocument {
 	doc := ContextDocument{ID: s.Session(), Turn: s.Turn(), Tokens: s.ContextEstimate(), Window: view.OrNull(WindowOf(s))}
 	density := s.Density()
@@ -65,7 +65,7 @@ func ContextOf(s *fold.State) ContextDocument {
 	return doc
 }
 
-// Context lists a context with a line for each item, or if full, with all of its text.
+// Context lists a context with one line for each item, or if full is set, with all of its text.
 func Context(doc ContextDocument, full bool) *screen.Page {
 	t, table := pageWriter{Page: new(screen.Page)}, screen.Table{Indent: screen.Indent, Align: "rrlrl"}
 	t.Line(screen.Name(doc.ID), screen.Plainf("  the context of turn %d: about %s, with the prompt and the tools", doc.Turn, screen.Count(doc.Tokens, "token")))
@@ -100,7 +100,7 @@ func Context(doc ContextDocument, full bool) *screen.Page {
 	return t.Page
 }
 
-// PlainText is content as text, without its reasoning.
+// PlainText returns content as text, without its reasoning.
 func PlainText(content eventlog.Content) string {
 	var texts []string
 	for _, b := range content {

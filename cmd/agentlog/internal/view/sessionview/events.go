@@ -11,18 +11,20 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
+// pageWriter adds the wording of events to a page. It remembers what it needs of the earlier events.
 type pageWriter struct {
 	*screen.Page
-	maxLines int
-	setup    *eventlog.Setup
-	reply    *eventlog.ModelReplied
-	errand   eventlog.Purpose // that the model is asked for, if not for a reply
-	calls    []string         // the ids of the reply's calls
-	handedTo []string         // the calls whose child has been named
+	maxLines   int
+	setup      *eventlog.Setup
+	reply      *eventlog.ModelReplied
+	auxPurpose eventlog.Purpose // the purpose of the current model call, if it is not for a reply
+	calls      []string         // the ids of the reply's calls
+	childNamed []string         // the calls whose child has been named
 
-	filesLeftOut, thinkingOff string // as they were last noted
+	filesLeftOut, thinkingOff string // the latest notes on what the model was not given
 }
 
+// event adds the lines for one event. It words the conversation itself, and hands the other kinds to controlEvent.
 func (t *pageWriter) event(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.UserSpoke:
@@ -30,11 +32,11 @@ func (t *pageWriter) event(e eventlog.Event) {
 	case *eventlog.ContextAdded:
 		t.content(screen.Quiet, "context", b.Content)
 	case *eventlog.Noted:
-		if b.Subagent == nil { // which is shown at its call
+		if b.Subagent == nil { // A note about a subagent is shown at its call.
 			t.content(screen.Quiet, "note", append(eventlog.Text(b.About+":"), b.Content...))
 		}
 	case *eventlog.TurnBegan:
-		t.errand = ""
+		t.auxPurpose = ""
 		if b.Aside {
 			t.entry(screen.Quiet, "note", "This turn is a subagent's.")
 		}
@@ -43,7 +45,7 @@ func (t *pageWriter) event(e eventlog.Event) {
 			t.entry(screen.Quiet, "note", "The server gives this model a window of "+screen.Count(b.Window, "token")+".")
 		}
 		t.leftOut(b)
-		t.content(screen.Plain, cmp.Or(string(t.errand), "model"), b.Content)
+		t.content(screen.Plain, cmp.Or(string(t.auxPurpose), "model"), b.Content)
 	case *eventlog.ModelFailed:
 		t.entry(screen.Bad, "failed", b.Error)
 	case *eventlog.Ended:
@@ -57,27 +59,28 @@ func (t *pageWriter) event(e eventlog.Event) {
 	}
 }
 
+// callEvent words what happens to a tool call. Any other kind of event has no lines.
 func (t *pageWriter) callEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.ReplyCommitted:
-		t.calls, t.handedTo = b.Calls, nil
+		t.calls, t.childNamed = b.Calls, nil
 		for i, call := range cmp.Or(t.reply, &eventlog.ModelReplied{}).Content.Calls() {
 			t.entry(screen.Name, "call"+t.ordinal(i), call.Tool+" "+call.Args)
 		}
 	case *eventlog.Ruled:
 		if b.Verdict != eventlog.VerdictAllow {
-			t.entry(view.VerdictStyle(b.Verdict), string(b.Verdict)+t.which(b.Call), view.WithDetail(whose(b.Control, b.Ancestor), b.Message))
+			t.entry(view.VerdictStyle(b.Verdict), string(b.Verdict)+t.callNumber(b.Call), view.WithDetail(controlName(b.Control, b.Ancestor), b.Message))
 		}
 	case *eventlog.CallHeld:
-		t.entry(screen.Caution, "ask"+t.which(b.Call), view.WithDetail(b.Control, b.Message))
+		t.entry(screen.Caution, "ask"+t.callNumber(b.Call), view.WithDetail(b.Control, b.Message))
 	case *eventlog.CallCleared:
-		t.entry(screen.Good, "cleared"+t.which(b.Call), "by the approval of "+b.Like+" for the session")
+		t.entry(screen.Good, "cleared"+t.callNumber(b.Call), "by the approval of "+b.Like+" for the session")
 	case *eventlog.CallDeferred:
-		t.entry(screen.Quiet, "waits"+t.which(b.Call), "to be judged again when the other calls of this reply have ended")
+		t.entry(screen.Quiet, "waits"+t.callNumber(b.Call), "to be judged again when the other calls of this reply have ended")
 	case *eventlog.ApprovalGiven:
 		t.person(b.Call, approvalText(b), b.Author)
 	case *eventlog.CallDoubted:
-		t.entry(screen.Caution, "doubt"+t.which(b.Call), b.Message)
+		t.entry(screen.Caution, "doubt"+t.callNumber(b.Call), b.Message)
 	case *eventlog.DoubtResolved:
 		t.person(b.Call, "resolved as "+string(b.Outcome), b.Author)
 	case *eventlog.ToolReturned:
@@ -92,9 +95,9 @@ func (t *pageWriter) result(call string, outcome eventlog.Outcome, content event
 		content = eventlog.Text("(nothing)")
 	}
 	if outcome == eventlog.OutcomeOK {
-		t.content(screen.Good, "result"+t.which(call), content)
+		t.content(screen.Good, "result"+t.callNumber(call), content)
 	} else {
-		t.content(screen.Bad, string(outcome)+t.which(call), content)
+		t.content(screen.Bad, string(outcome)+t.callNumber(call), content)
 	}
 }
 
@@ -106,7 +109,7 @@ func (t *pageWriter) ordinal(i int) string {
 	return fmt.Sprint(" ", i+1)
 }
 
-func (t *pageWriter) which(call string) string { return t.ordinal(slices.Index(t.calls, call)) }
+func (t *pageWriter) callNumber(call string) string { return t.ordinal(slices.Index(t.calls, call)) }
 
 func (t *pageWriter) content(style func(string) screen.Span, label string, content eventlog.Content) {
 	var texts []string

@@ -11,7 +11,8 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// contextEvent shows what was done to keep a long task within its window and its limits.
+// contextEvent words what was done to keep a long task within its window and its limits, and hands the other kinds to
+// childEvent.
 func (t *pageWriter) contextEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.Compacted:
@@ -25,7 +26,7 @@ func (t *pageWriter) contextEvent(e eventlog.Event) {
 			t.entry(screen.Caution, "clipped", fmt.Sprintf("%s: %s of event %d are left out. %s", b.Control, screen.Count(clip.Omitted.To-clip.Omitted.From, "byte"), clip.Source, b.Why))
 		}
 	case *eventlog.ErrandBegan:
-		t.errand = b.Purpose
+		t.auxPurpose = b.Purpose
 		t.entry(screen.Quiet, "errand", view.WithDetail(b.Control, strings.TrimSpace(fmt.Sprintf("Asking for a %s. %s", b.Purpose, b.Why))))
 	case *eventlog.ErrandFailed:
 		t.entry(screen.Bad, "no "+string(b.Purpose), b.Message)

@@ -12,7 +12,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// controlEvent shows what people, hooks and faults did to the session's course.
+// controlEvent words what people, hooks and faults did to the session's course, and hands the other kinds to
+// contextEvent.
 func (t *pageWriter) controlEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
@@ -39,7 +40,7 @@ func (t *pageWriter) controlEvent(e eventlog.Event) {
 			t.content(screen.Quiet, "recalled", append(eventlog.Text(b.Message), b.Content...))
 		}
 		if b.Replaces {
-			t.content(screen.Caution, "shown"+t.which(b.Call), append(eventlog.Text("A hook replaced the result with:"), b.Content...))
+			t.content(screen.Caution, "shown"+t.callNumber(b.Call), append(eventlog.Text("A hook replaced the result with:"), b.Content...))
 		}
 	case *eventlog.Paused:
 		t.entry(screen.Caution, "paused", view.WithDetail(b.Control, b.Message))
@@ -69,11 +70,12 @@ func (t *pageWriter) amended(b *eventlog.Amended) {
 	}
 }
 
+// person adds what a person did, with their name and reason.
 func (t *pageWriter) person(call, did string, author eventlog.Author) {
 	if author.By != "" {
 		did += " by " + author.By
 	}
-	t.entry(screen.Caution, "person"+t.which(call), view.WithDetail(did, author.Why))
+	t.entry(screen.Caution, "person"+t.callNumber(call), view.WithDetail(did, author.Why))
 }
 
 func approvalText(b *eventlog.ApprovalGiven) string {
@@ -90,7 +92,8 @@ func approvalText(b *eventlog.ApprovalGiven) string {
 	return "approved"
 }
 
-// setupChanges names what differs. It is empty if only the program's own notes do.
+// setupChanges names what differs between two setups. It is empty if they differ only in what the program has recorded
+// for itself.
 func setupChanges(was, now *eventlog.Setup) string {
 	if was == nil {
 		return fmt.Sprintf("Its setup has changed: it now has the model %s and %s.", now.Model, screen.Count(len(now.Tools), "tool"))

@@ -14,12 +14,12 @@ import (
 // ExplainDocument is the JSON of explain.
 type ExplainDocument struct {
 	*explain.Turn
-	// Attempt counts from 1, and is the one whose Request this is.
+	// Attempt is the model call whose request is shown, counted from 1.
 	Attempt *int             `json:"attempt"`
 	Request *explain.Request `json:"request"`
 }
 
-// ExplanationOf is a turn with the request of one of its attempts, or of none.
+// ExplanationOf returns a turn with the request of the attempt shown, which may be nil.
 func ExplanationOf(turn *explain.Turn, shown *explain.Attempt) ExplainDocument {
 	doc := ExplainDocument{Turn: turn}
 	for i := range turn.Attempts {
@@ -30,7 +30,7 @@ func ExplanationOf(turn *explain.Turn, shown *explain.Attempt) ExplainDocument {
 	return doc
 }
 
-// Explanation has the request first, so that the decisions are what a terminal is left showing.
+// Explanation puts the long request first, so that the decisions are what stays on the screen.
 func Explanation(doc ExplainDocument) *screen.Page {
 	p := new(screen.Page)
 	p.Line(screen.Name(doc.Session), screen.Strong(fmt.Sprint("  turn ", doc.Turn.Turn)))
@@ -52,7 +52,7 @@ func Explanation(doc ExplainDocument) *screen.Page {
 	return p
 }
 
-// addQuoted keeps every line, behind a bar, so that no text can pose as the report.
+// addQuoted prints every line of a text behind a bar, so that the text cannot pose as the report.
 func addQuoted(p *screen.Page, text string) {
 	for line := range strings.SplitSeq(text, "\n") {
 		p.Line(screen.Quiet(screen.Indent+"│ "), screen.Plain(strings.ReplaceAll(line, "\t", "    ")))
@@ -177,6 +177,7 @@ func addDecisions(p *screen.Page, turn *explain.Turn) {
 
 func controlText(control string) string { return cmp.Or(control, "the transcript's harness") }
 
+// settingText quotes the part of the policy behind a decision, and says since when it has applied.
 func settingText(d *explain.Decision) string {
 	switch {
 	case d.PolicyEvent > 1 && d.Followed:

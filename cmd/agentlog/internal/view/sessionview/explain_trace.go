@@ -11,7 +11,8 @@ import (
 	"github.com/agentlog/agentlog/replay/explain"
 )
 
-// Trace says what became of a text. Unless it is full, it lists only the first and the last of many places.
+// Trace says where a text entered the context, and what took it out. Unless full is set, it lists only the first and
+// the last few places.
 func Trace(trace *explain.Trace, full bool) *screen.Page {
 	const atEachEnd = 8
 	p := new(screen.Page)

@@ -10,10 +10,10 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// maxRunsListed bounds the runs of files in one sentence.
+// maxRunsListed limits how many ranges of attachments one sentence lists.
 const maxRunsListed = 10
 
-// LeftOut says what a model was not given of a request, in a sentence each for files and for thinking.
+// LeftOut says which parts of a request the model was not given: one sentence for attachments, and one for thinking.
 func LeftOut(files []eventlog.FilesLeftOut, thinkingOff string) []string {
 	return slices.DeleteFunc([]string{filesLeftOutText(files), thinkingOffText(thinkingOff)}, func(text string) bool { return text == "" })
 }
@@ -44,9 +44,10 @@ func thinkingOffText(why string) string {
 	return fmt.Sprintf("Thinking was off, since %.200s.", why)
 }
 
-// leftOut notes what has changed since the last turn's reply. An errand's request is another matter.
+// leftOut adds a note whenever what the model is not given has changed since the previous reply. It ignores auxiliary
+// calls, such as those for a summary.
 func (t *pageWriter) leftOut(b *eventlog.ModelReplied) {
-	if t.errand != "" {
+	if t.auxPurpose != "" {
 		return
 	}
 	note := func(last *string, now, whenOver string) {
@@ -66,13 +67,13 @@ func (l *Live) LeftOut(b *eventlog.ModelReplied) *screen.Page {
 	return l.Page
 }
 
-// fileMarker goes through the files of a request in order.
+// fileMarker counts the attachments of a request in order, to mark those that were not sent.
 type fileMarker struct {
 	leftOut []eventlog.FilesLeftOut
 	seen    int
 }
 
-// next is what to add to the next file's label.
+// next returns what to add to the next attachment's label.
 func (m *fileMarker) next() string {
 	m.seen++
 	for _, run := range m.leftOut {

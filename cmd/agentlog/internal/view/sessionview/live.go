@@ -7,20 +7,22 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
+// linesLive is how many lines of each text are shown while a session runs.
 const linesLive = 3
 
 // Live shows one session's events as they come.
 type Live struct {
 	pageWriter
-	// skips is true of the events that are left out.
+	// skips, if set, reports whether an event is left out.
 	skips func(*Live, eventlog.Body) bool
 }
 
-// LiveFrom is for a run that goes on from a state. It leaves out messages, replies and the ending, which a run shows in its own way.
+// LiveFrom is for a run that goes on from a state. It leaves out messages, replies and the ending, which the console
+// shows in its own way.
 func LiveFrom(s *fold.State) *Live {
 	l := &Live{pageWriter: pageWriter{maxLines: linesLive, setup: s.Setup(), reply: s.Reply()}, skips: (*Live).shownByRun}
 	if errand := s.Errand(); errand != nil {
-		l.errand = errand.Purpose
+		l.auxPurpose = errand.Purpose
 	}
 	for _, call := range s.Batch() {
 		l.calls = append(l.calls, call.ID)
@@ -28,22 +30,24 @@ func LiveFrom(s *fold.State) *Live {
 	return l
 }
 
-// LiveUnder leaves nothing out and shortens nothing. setup is the session's before the first event that it is given.
-func LiveUnder(setup *eventlog.Setup) *Live { return &Live{pageWriter: pageWriter{setup: setup}} }
+// LiveInFull leaves nothing out and shortens nothing. setup is the session's setup before the first event that it will
+// be given.
+func LiveInFull(setup *eventlog.Setup) *Live { return &Live{pageWriter: pageWriter{setup: setup}} }
 
 // LiveChild is for a child of a run, which is followed from its start.
-func LiveChild() *Live { return &Live{pageWriter{maxLines: linesLive}, (*Live).routine} }
+func LiveChild() *Live { return &Live{pageWriter{maxLines: linesLive}, (*Live).isRoutine} }
 
 func (l *Live) shownByRun(body eventlog.Body) bool {
 	switch body.(type) {
 	case *eventlog.ModelReplied, *eventlog.UserSpoke, *eventlog.Ended, *eventlog.Paused:
 		return true
 	}
-	return l.routine(body)
+	return l.isRoutine(body)
 }
 
-// routine is what someone who watches a run can do without: they are asked about a call that waits, and a program mostly succeeds.
-func (l *Live) routine(body eventlog.Body) bool {
+// isRoutine reports whether a person who watches a run can do without an event. They are asked about a held call
+// anyway, and a program's steps mostly succeed.
+func (l *Live) isRoutine(body eventlog.Body) bool {
 	program := l.setup != nil && l.setup.Program
 	switch b := body.(type) {
 	case *eventlog.ContextAdded, *eventlog.CallCleared, *eventlog.CallHeld:
@@ -58,8 +62,8 @@ func (l *Live) routine(body eventlog.Body) bool {
 	return false
 }
 
-// OnErrand reports whether the model was last asked for something other than a reply to the user.
-func (l *Live) OnErrand() bool { return l.errand != "" }
+// InAuxCall reports whether the latest model call is an auxiliary one, such as for a summary, and not for a reply.
+func (l *Live) InAuxCall() bool { return l.auxPurpose != "" }
 
 // Event returns the lines for the next event, which may be none.
 func (l *Live) Event(e eventlog.Event) *screen.Page {
@@ -74,7 +78,7 @@ func (l *Live) Event(e eventlog.Event) *screen.Page {
 // Tail shows the events of any number of sessions, with a heading wherever the session changes.
 type Tail struct {
 	last     string
-	sessions map[string]*Live // those that have not ended
+	sessions map[string]*Live // the sessions that have not ended
 }
 
 // Event returns the lines for the next event, which may be none.

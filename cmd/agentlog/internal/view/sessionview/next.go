@@ -11,12 +11,12 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// Commands words the commands that a person may want next.
+// NextCommands suggests the commands that a person may want to run next.
 type NextCommands struct {
-	// Log is what --log must be given, if anything.
+	// Log is the value that --log needs, if any.
 	Log string
-	// Resumes is false for a session that some service drives, which goes on by itself.
-	Resumes bool
+	// NeedsResume is false for a session that a service drives, since that goes on by itself.
+	NeedsResume bool
 	// Root is the session to resume: for a child, its eldest ancestor.
 	Root string
 }
@@ -39,17 +39,17 @@ func (c NextCommands) next(s *fold.State) (lines []string) {
 		}
 	}
 	reason, status := s.StopReason(), s.Status()
-	if s.Session() != c.Root && reason != "" { // its parent has its answer
+	if s.Session() != c.Root && reason != "" { // A child that has ended has given its parent the answer.
 		return nil
 	}
 	switch ended := s.Ended(); {
 	case lacksPrice(s):
 		lines = append(lines, c.line("amend", id, "--set", "prices."+s.Model()+"={input: N, output: N}")+"   # dollars per million tokens")
-	case reason.Budget() && stillSpent(s):
+	case reason.Budget() && stillOverBudget(s):
 		lines = append(lines, c.line("amend", id, "--set", ended.Control+"=N"))
 	case reason == eventlog.StopKilled:
 		lines = append(lines, c.line("kill", nil, "--lift"))
-	case reason == eventlog.StopSystemLimit && ended.Control == "system.cost" && c.Resumes && !amendedSinceItEnded(s):
+	case reason == eventlog.StopSystemLimit && ended.Control == "system.cost" && c.NeedsResume && !amendedSinceItEnded(s):
 		lines = append(lines, c.line("amend", id, "--set", "system.cost.usd=N")+"   # or wait for the next period")
 	case reason == eventlog.StopContextTooLong && ended.Control == "context":
 		lines = append(lines, c.line("amend", id, "--set", "context.window=N")+"   # if the model has more room")
@@ -59,18 +59,18 @@ func (c NextCommands) next(s *fold.State) (lines []string) {
 		lines = append(lines, c.line("amend", id, "--set", "context.strategy=summarize"))
 	}
 	switch {
-	case c.Resumes && s.InFlight():
+	case c.NeedsResume && s.InFlight():
 		lines = append(lines, c.Resume()+"   # once no process is running it")
-	case reason.Resumable() || status == projector.StatusPaused || c.Resumes && (status == projector.StatusRunning || len(lines) > 0):
+	case reason.Resumable() || status == projector.StatusPaused || c.NeedsResume && (status == projector.StatusRunning || len(lines) > 0):
 		lines = append(lines, c.Resume())
 	}
 	return lines
 }
 
-// Resume is how to go on with the session.
+// Resume returns the command that goes on with the session.
 func (c NextCommands) Resume() string { return c.line("resume", []string{c.Root}) }
 
-// Tail is how to watch the session.
+// Tail returns the command that watches the session.
 func (c NextCommands) Tail() string { return c.line("tail", []string{c.Root}) }
 
 // lacksPrice reports whether a limit on cost has stopped the session, and there is no price for its model.
@@ -90,8 +90,8 @@ func amendedSinceItEnded(s *fold.State) bool {
 	return len(rests) > 0 && s.AmendedAt() >= rests[len(rests)-1].Head.Seq
 }
 
-// stillSpent is false once an amendment has made room.
-func stillSpent(s *fold.State) bool {
+// stillOverBudget is false once an amendment has raised the budget that stopped the session.
+func stillOverBudget(s *fold.State) bool {
 	p, err := controls.Parse([]byte(s.Policy()))
 	if err != nil || !amendedSinceItEnded(s) {
 		return true

@@ -12,7 +12,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Question shows a call to the person who is to answer for it. Nothing of its arguments is left out.
+// Question shows a pending call to the person who must answer it. The arguments are shown in full.
 func Question(p projector.Pending, session string) *screen.Page {
 	t := pageWriter{Page: new(screen.Page)}
 	t.Line()
@@ -20,8 +20,8 @@ func Question(p projector.Pending, session string) *screen.Page {
 	return t.Page
 }
 
-// Subject names a call in a prompt. It gives the size of one whose beginning may have scrolled away.
-func Subject(p projector.Pending) string {
+// CallLabel names a call in a prompt. For a long call it adds the size, since the beginning may have scrolled away.
+func CallLabel(p projector.Pending) string {
 	const fewLines, fewCharacters = 10, 500
 	if lines := strings.Count(p.Args, `\n`) + 1; lines > fewLines || len(p.Args) > fewCharacters {
 		return fmt.Sprintf("%s (%s, %s)", screen.Clean(p.Tool), screen.Count(lines, "line"), screen.Count(len(p.Args), "character"))
@@ -31,9 +31,9 @@ func Subject(p projector.Pending) string {
 
 func (t *pageWriter) pending(p projector.Pending, shown string) {
 	title := map[projector.WaitReason]string{projector.WaitApproval: " waits for approval", projector.WaitInDoubt: " is in doubt"}[p.Reason]
-	t.Line(screen.Name(p.Tool), screen.Caution(title), screen.Quiet("  "+callOf(p, shown)))
+	t.Line(screen.Name(p.Tool), screen.Caution(title), screen.Quiet("  "+callName(p, shown)))
 	for _, arg := range Arguments(p.Args) {
-		t.entry(screen.Quiet, screen.Exact(arg[0]+":"), screen.Exact(arg[1]))
+		t.entry(screen.Quiet, screen.Literal(arg[0]+":"), screen.Literal(arg[1]))
 	}
 	if why := whyHeld(p.Control, p.Message); why != "" {
 		t.entry(screen.Caution, "because", why)
@@ -70,10 +70,11 @@ func Unheard(messages []projector.UnheardMessage) *screen.Page {
 	return t.Page
 }
 
-// blankLines are left out of a message, or they could scroll the call away.
+// blankLines matches the empty lines of a message. They are removed, or they could scroll the call off the screen.
 var blankLines = regexp.MustCompile(`\n\s*\n`)
 
-// Arguments lists an object's members in order, with each string as its text, which is how a command is best read.
+// Arguments returns the names and values of a call's arguments, in order. Strings are unquoted, since a command is
+// easiest to read that way.
 func Arguments(args string) (members [][2]string) {
 	dec := jsontext.NewDecoder(strings.NewReader(args))
 	_, err := dec.ReadToken()

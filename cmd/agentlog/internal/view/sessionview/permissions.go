@@ -7,8 +7,9 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Unconfined says that a session's commands run without a sandbox, and why. It is empty if they have one, or there are none.
-func Unconfined(setup *eventlog.Setup) string {
+// SandboxWarning says that a session's commands run without a sandbox, and why. It is empty if they have one, or if the
+// session has no shell.
+func SandboxWarning(setup *eventlog.Setup) string {
 	const effect = "Commands are not confined, so one that the policy allows has all of your rights: "
 	switch setup.Sandbox() {
 	case eventlog.SandboxUnavailable:
@@ -20,7 +21,8 @@ func Unconfined(setup *eventlog.Setup) string {
 	}
 }
 
-// whyHeld leaves out the name of a tool's own check, which is in no file of the user's.
+// whyHeld says why a call is held. It does not name a tool's own check, since the user would find that in none of their
+// files.
 func whyHeld(control, message string) string {
 	if control == "hooks."+string(eventlog.PointValidate) {
 		return message

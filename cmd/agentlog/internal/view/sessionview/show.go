@@ -13,11 +13,11 @@ import (
 	"github.com/agentlog/agentlog/runtime/control"
 )
 
-// Step is an event with what it takes to show it.
+// Step is an event with its stored record and its turn.
 type Step struct {
 	eventlog.Event
 	Record eventlog.Record
-	// Turn is the one that it is part of, or leads up to.
+	// Turn is the turn that the event is part of, or leads up to.
 	Turn int
 }
 
@@ -35,7 +35,7 @@ type ShowDocument struct {
 	Events []eventlog.Line `json:"events"`
 }
 
-// ShowOf is the JSON form of a session's steps.
+// ShowOf returns the JSON form of a session and its steps.
 func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) ShowDocument {
 	doc := ShowDocument{Session: view.SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
 	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(tree.Top, tree.Below, source)
@@ -47,7 +47,7 @@ func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) Sh
 	return doc
 }
 
-// Show is a session's heading, the sessions below it, and its steps. Each text is cut to maxLines, unless that is zero.
+// Show prints a session's heading, its descendants and its steps. Each text is cut to maxLines, unless that is zero.
 func Show(s *fold.State, tree *projector.Tree, source string, steps []Step, maxLines int) *screen.Page {
 	t := pageWriter{Page: new(screen.Page), maxLines: maxLines}
 	t.heading(s, tree, source)
@@ -71,7 +71,7 @@ func Show(s *fold.State, tree *projector.Tree, source string, steps []Step, maxL
 	return t.Page
 }
 
-// TurnTitle heads the events of a turn.
+// TurnTitle returns the heading of a turn.
 func TurnTitle(turn int, s *fold.State) string {
 	if ended := s.Ended(); turn > s.Counts().Turns && ended != nil && ended.Reason == eventlog.StopTranscriptEnd {
 		return "after the last turn"
@@ -79,7 +79,7 @@ func TurnTitle(turn int, s *fold.State) string {
 	return fmt.Sprint("turn ", turn)
 }
 
-// isSilent is true of bookkeeping, which should not open a turn on the page.
+// isSilent reports whether an event is only bookkeeping, which should not start a turn's heading.
 func isSilent(body eventlog.Body) bool {
 	switch b := body.(type) {
 	case *eventlog.Noted:
@@ -108,7 +108,7 @@ func (t *pageWriter) heading(s *fold.State, tree *projector.Tree, source string)
 	row("agent", sum.Agent)
 	row("model", sum.Model)
 	row("settings", SettingsText(s.Setup().Settings))
-	row("sandbox", cmp.Or(Unconfined(s.Setup()), string(s.Setup().Sandbox())))
+	row("sandbox", cmp.Or(SandboxWarning(s.Setup()), string(s.Setup().Sandbox())))
 	row("parent", sum.Parent)
 	row("fork of", sum.ForkOf)
 	row("started", strings.TrimPrefix(view.TimeText(sum.Started), "-"))
@@ -120,7 +120,7 @@ func (t *pageWriter) heading(s *fold.State, tree *projector.Tree, source string)
 	row("tokens", view.TokensText(sum.Spend))
 	row("cost", view.CostText(sum.Spend))
 	for _, p := range sum.Pending {
-		row("pending", fmt.Sprintf("%s: %s %s", p.Reason, callOf(p, sum.Session), screen.Clip(p.Tool+" "+p.Args, screen.LineWidth)))
+		row("pending", fmt.Sprintf("%s: %s %s", p.Reason, callName(p, sum.Session), screen.Clip(p.Tool+" "+p.Args, screen.LineWidth)))
 	}
 	if err := s.Understood(); err != nil {
 		table.Row(screen.Quiet("warning"), screen.Caution(err.Error()))

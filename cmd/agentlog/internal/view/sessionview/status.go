@@ -12,12 +12,12 @@ import (
 	"github.com/agentlog/agentlog/runtime/control"
 )
 
-// RunDocument is the JSON of run, resume, fork and the control commands.
+// StatusDocument is the JSON of run, resume, fork and the steering commands.
 type StatusDocument struct {
 	view.Session
 	control.Conclusion
 	Next []string `json:"next"`
-	// Unheard is what approve has shown of the user's messages, since the call is no longer pending.
+	// Unheard has the user's messages that approve has shown. They are here because the call is no longer pending.
 	Unheard []projector.UnheardMessage `json:"unheard,omitempty"`
 	// Grants are the approvals that stand for the session. Sandbox is null if it has no shell.
 	Grants  []eventlog.Grant  `json:"grants"`
@@ -25,10 +25,10 @@ type StatusDocument struct {
 	Tree
 }
 
-// RunOf is the JSON form of where a session stands.
+// StatusOf returns the JSON form of where a session stands.
 func StatusOf(s *fold.State, below []projector.Summary, log string, commands NextCommands) StatusDocument {
 	doc := StatusDocument{view.SessionOf((*projector.State)(s).Summary(), log), control.ConclusionOf(s), commands.next(s), nil, slices.Clone(s.Grants()), view.OrNull(s.Setup().Sandbox()), treeOf((*projector.State)(s).Summary(), below, log)}
-	doc.Goal = s.Goal() // a summary has only its beginning
+	doc.Goal = s.Goal() // A summary has only the beginning of the goal.
 	return doc
 }
 
@@ -47,7 +47,7 @@ func Status(s *fold.State, below []projector.Summary, doc StatusDocument) *scree
 	for _, grant := range doc.Grants {
 		t.entry(screen.Caution, "approved", grantText(grant))
 	}
-	if warning := Unconfined(s.Setup()); warning != "" {
+	if warning := SandboxWarning(s.Setup()); warning != "" {
 		t.entry(screen.Caution, "sandbox", warning)
 	}
 	label := "next"
@@ -58,7 +58,8 @@ func Status(s *fold.State, below []projector.Summary, doc StatusDocument) *scree
 	return t.Page
 }
 
-// Untrusted shows what a session would reach if its recorded settings were used, and the policy and calls that it came with.
+// Untrusted shows what someone else's session would access if its recorded settings were used, and the policy and open
+// calls that it came with.
 func Untrusted(s *fold.State, reaches [][2]string) *screen.Page {
 	t := pageWriter{Page: new(screen.Page)}
 	t.Line(screen.Plain("The session has recorded:"))

@@ -11,7 +11,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Subagent is a child that a call of an imported session leads to.
+// Subagent is a child that a call of an imported session started.
 type Subagent struct {
 	Session string
 	Missing bool
@@ -43,10 +43,11 @@ func SubagentsOf(named []eventlog.Subagent, tree *projector.Tree) *Subagents {
 	return s
 }
 
-// Of lists the children of a call whose reply has been followed.
+// Of lists the children that a call started. Follow must have seen the call's reply.
 func (s *Subagents) Of(call string) []Subagent { return s.byCall[call] }
 
-// Follow links by their tasks the calls that name no child, such as one that was interrupted or is still running.
+// Follow takes the session's next event. A call may name no child, as when it was interrupted or is still running.
+// Follow then finds its child by the task in its arguments.
 func (s *Subagents) Follow(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.ModelAsked:
@@ -65,7 +66,8 @@ func (s *Subagents) Follow(e eventlog.Event) {
 	}
 }
 
-// claim takes the first child to have started since the turn did, whose goal is the task in a call's arguments.
+// claim finds the first unclaimed child that started during this turn, and whose goal is the task in a call's
+// arguments.
 func (s *Subagents) claim(args string) []Subagent {
 	var given struct {
 		Prompt  string `json:"prompt"`
