@@ -30,7 +30,8 @@ func NewEnv(stdout, stderr io.Writer) *Env {
 // AddGlobalFlags adds --log and --json to the root command. Before any command runs, it chooses the log, and takes the
 // passwords out of the operands that name databases.
 func (e *Env) AddGlobalFlags(root *cobra.Command) {
-	root.PersistentFlags().StringVar(&e.Log.Flag, "log", "", "the `LOG`: a file, or a postgres:// URL (default $AGENTLOG_LOG, else the project's)")
+	root.PersistentFlags().StringVar(&e.Log.Flag, "log", "",
+		"the `LOG`: a file, or a postgres:// URL (default $AGENTLOG_LOG, else the project's)")
 	root.PersistentFlags().BoolVar(&e.JSON, "json", false, "print one JSON document and nothing else")
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("log") && e.Log.Flag == "" { // A script may have left a variable unset.

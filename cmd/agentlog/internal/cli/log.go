@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/peek"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
@@ -155,21 +156,5 @@ func (l *Log) ExplainMissing(err error) error {
 // IsNoLog reports whether an error from Attach means that the log does not exist.
 func IsNoLog(err error) bool { return errors.As(err, new(noLogError)) }
 
-// FileHead returns the first bytes of a regular file, enough to tell its format. It returns nil for anything else,
-// since a pipe would lose what was read.
-func FileHead(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	head := make([]byte, eventlog.SniffLen)
-	n, _ := f.Read(head)
-	return head[:n]
-}
-
-// IsLogFile reports whether path is a log in a file.
-func IsLogFile(path string) bool { return eventlog.Sniff(FileHead(path)) }
+// IsLogFile reports whether path is a log in a file. It reads nothing from a pipe, which would lose what was read.
+func IsLogFile(path string) bool { return eventlog.Sniff(peek.File(path, eventlog.SniffLen)) }

@@ -90,7 +90,8 @@ func (c *Console) startFeed(ctx context.Context) error {
 	c.feed.notice(screen.Quiet("session "), screen.Name(c.Session), screen.Quiet(" in "+c.Workspace))
 	// The session was already waiting to retry before this run.
 	if attempts := from.Attempts(); time.Until(attempts.Until.Time()) >= time.Second {
-		c.feed.notice(screen.Caution("Waiting "+time.Until(attempts.Until.Time()).Round(time.Second).String()+" to retry. "), screen.Quiet(attempts.Error))
+		c.feed.notice(screen.Caution("Waiting "+time.Until(attempts.Until.Time()).Round(time.Second).String()+" to retry. "),
+			screen.Quiet(attempts.Error))
 	}
 	return nil
 }

@@ -49,7 +49,9 @@ type childFeed struct {
 }
 
 func (t *feedTree) feed(session string, depth int, live *sessionview.Live, at uint64) *feed {
-	return &feed{feedTree: t, session: session, depth: depth, live: live, children: map[string]*childFeed{}, at: at, moved: make(chan struct{})}
+	return &feed{
+		feedTree: t, session: session, depth: depth, live: live, children: map[string]*childFeed{}, at: at, moved: make(chan struct{}),
+	}
 }
 
 func (f *feed) follow(ctx context.Context) {

@@ -43,7 +43,8 @@ in which A and B are one recording;
 	}
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&c.options.Match), "match", string(compare.Strict), "`HOW` B must match A: strict, in-order or any-order")
-	flags.StringArrayVar(&c.options.Ignore, "ignore", nil, "ignore the argument at `PATH`, such as timestamp, items.*.id or book_*:note; may be repeated")
+	flags.StringArrayVar(&c.options.Ignore, "ignore", nil,
+		"ignore the argument at `PATH`, such as timestamp, items.*.id or book_*:note; may be repeated")
 	flags.BoolVar(&c.options.Text, "text", false, "compare the user's and the model's words too")
 	flags.BoolVar(&c.check, "check", false, "exit with 1 if B does not match A")
 	flags.BoolVar(&c.full, "full", false, "show every line, and do not shorten it")
@@ -68,7 +69,9 @@ func (c *diffCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	doc := reportview.DiffDocument{A: view.SessionOf(sessionA.Summary, atA.file), B: view.SessionOf(sessionB.Summary, atB.file), Difference: difference}
+	doc := reportview.DiffDocument{
+		A: view.SessionOf(sessionA.Summary, atA.file), B: view.SessionOf(sessionB.Summary, atB.file), Difference: difference,
+	}
 	if err := cli.Print(c.env, doc, func() *screen.Page { return reportview.Diff(doc, sessionA, sessionB, c.options.Text, c.full) }); err != nil {
 		return err
 	}

@@ -44,7 +44,6 @@ func (c *listCommand) run(cmd *cobra.Command, paths []string) error {
 	if !cmd.Flags().Changed("limit") && !c.env.JSON && screen.IsTerminal(c.env.Stdout) {
 		limit = terminalLimit
 	}
-
 	set, err := c.env.Sources.Open(cmd.Context(), paths, c.filter, "listing")
 	if err != nil {
 		return err
@@ -83,8 +82,8 @@ func listPage(sessions []projector.Summary, more bool, notes source.Notes) *scre
 	copied := 0
 	for _, s := range sessions {
 		copied += s.CopiedTurns
-		t.Row(screen.Name(s.Session), view.StatusSpan(s), view.OutcomeSpan(s.Outcome()), view.NumberSpan(s.Turns), view.NumberSpan(s.ToolCalls()),
-			screen.Plain(view.TimeText(s.Started)), screen.Plain(screen.Clip(s.Goal, 40)))
+		t.Row(screen.Name(s.Session), view.StatusSpan(s), view.OutcomeSpan(s.Outcome()), view.NumberSpan(s.Turns),
+			view.NumberSpan(s.ToolCalls()), screen.Plain(view.TimeText(s.Started)), screen.Plain(screen.Clip(s.Goal, 40)))
 	}
 	if len(sessions) == 0 {
 		p.Line(screen.Plain("No sessions."))

@@ -102,7 +102,8 @@ func memoryPage(doc memoryDocument) *screen.Page {
 		p.Line(screen.Plain("Nothing is remembered."))
 	}
 	for _, memo := range doc.Memos {
-		p.Line(screen.Name(memo.Memory), screen.Plain("  "+memo.ID), screen.Quiet(strings.TrimRight("  from "+memo.Session+"  "+view.LabelsText(memo.Labels), " ")))
+		p.Line(screen.Name(memo.Memory), screen.Plain("  "+memo.ID),
+			screen.Quiet(strings.TrimRight("  from "+memo.Session+"  "+view.LabelsText(memo.Labels), " ")))
 		p.Entry(screen.Entry{Text: memo.Text})
 	}
 	return p

@@ -22,9 +22,9 @@ type sessionRef struct {
 	last bool
 }
 
-func (p sessionRef) isFile() bool {
-	info, err := os.Stat(p.operand)
-	return err == nil && !info.IsDir() && len(p.sources) == 0
+func (ref sessionRef) isFile() bool {
+	info, err := os.Stat(ref.operand)
+	return err == nil && !info.IsDir() && len(ref.sources) == 0
 }
 
 // location says where a session was found.
@@ -35,7 +35,9 @@ type location struct {
 }
 
 // readSession finds the session, and returns what read makes of its events.
-func readSession[T any](ctx context.Context, env *cli.Env, ref sessionRef, read func(string, iter.Seq2[eventlog.Event, error]) (*T, error)) (result *T, at location, err error) {
+func readSession[T any](
+	ctx context.Context, env *cli.Env, ref sessionRef, read func(string, iter.Seq2[eventlog.Event, error]) (*T, error),
+) (result *T, at location, err error) {
 	paths, ids := ref.sources, []string{ref.operand}
 	if ref.isFile() {
 		paths, ids = []string{ref.operand}, nil

@@ -42,7 +42,8 @@ $AGENTLOG_READ_TOKEN, if set, is a second one that may only read.`,
 		RunE: c.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.listen, "listen", defaultAddress, "the `ADDR` to listen on. With no host it is loopback, and with port 0 any that is free")
+	flags.StringVar(&c.listen, "listen", defaultAddress,
+		"the `ADDR` to listen on. With no host it is loopback, and with port 0 any that is free")
 	flags.StringArrayVar(&c.hosts, "host", nil, "also answer to this `NAME`, besides localhost and IP addresses; may be repeated")
 	flags.BoolVar(&c.readOnly, "read-only", false, "let no token steer")
 	c.service.AddTo(cmd)

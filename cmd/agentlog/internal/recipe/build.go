@@ -83,7 +83,8 @@ func (b *Built) addResult(r *Recipe) error {
 			return eventlog.Text("Received."), nil
 		}
 		b.Agent.Tools = append(b.Agent.Tools,
-			runtime.FromSchema("submit_result", "End the task by handing in its result.", string(r.Result), received, runtime.Read, runtime.Submits))
+			runtime.FromSchema("submit_result", "End the task by handing in its result.", string(r.Result), received,
+				runtime.Read, runtime.Submits))
 	}
 	return nil
 }

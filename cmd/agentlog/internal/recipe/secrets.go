@@ -34,7 +34,8 @@ var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 
 // SecretValues returns the values to mask for this agent, as far as the environment has them.
 func (r *Recipe) SecretValues() []string {
-	secrets := append(EnvironmentKeys(), keysIn(r.KeyEnv, cmp.Or(r.Fallback, &r.Endpoint).KeyEnv, cmp.Or(r.Reviewer, &r.Endpoint).KeyEnv)...)
+	secrets := append(EnvironmentKeys(),
+		keysIn(r.KeyEnv, cmp.Or(r.Fallback, &r.Endpoint).KeyEnv, cmp.Or(r.Reviewer, &r.Endpoint).KeyEnv)...)
 	secrets = slices.Concat(secrets, r.extraSecrets, credentials(r.Env))
 	for _, role := range r.roles {
 		secrets = append(secrets, keysIn(role.KeyEnv)...)

@@ -47,7 +47,8 @@ With --format it prints one session on a line: the whole conversation, without t
 	}
 	c.filter.AddTo(cmd)
 	cmd.Flags().StringVar(&c.format, "format", "", "write conversations in this `FORMAT`: atif or openai-chat")
-	cmd.Flags().StringArrayVar(&c.masks, "mask", nil, "replace this `TEXT` with a stand-in, so that the file can be shared and still replays; may be repeated")
+	cmd.Flags().StringArrayVar(&c.masks, "mask", nil,
+		"replace this `TEXT` with a stand-in, so that the file can be shared and still replays; may be repeated")
 	cli.CompleteFlag(cmd, "format", slices.Sorted(maps.Keys(exportFormats))...)
 	return cmd
 }

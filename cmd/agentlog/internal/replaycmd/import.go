@@ -109,7 +109,8 @@ func importPage(d *importDocument, log string, notes source.Notes) *screen.Page 
 		p.Line(screen.Plainf("Brought %s up to date.", screen.Count(d.Extended, "session")))
 	}
 	if d.Paused > 0 {
-		p.Line(screen.Caution("It holds " + screen.Count(d.Paused, "unfinished session") + " paused, with no approvals, since the original may have gone on."))
+		p.Line(screen.Caution("It holds " + screen.Count(d.Paused, "unfinished session") +
+			" paused, with no approvals, since the original may have gone on."))
 	}
 	if d.Present > 0 {
 		p.Line(screen.Plainf("It already had %s.", screen.Count(d.Present, "session")))
@@ -119,7 +120,8 @@ func importPage(d *importDocument, log string, notes source.Notes) *screen.Page 
 	}
 	for _, s := range d.Sessions {
 		if s.VariantOf != "" && s.Change == transcript.Added {
-			p.Line(screen.Caution("It had a different transcript as "+s.VariantOf+", and now also has "), screen.Name(s.ID), screen.Caution("."))
+			p.Line(screen.Caution("It had a different transcript as "+s.VariantOf+", and now also has "), screen.Name(s.ID),
+				screen.Caution("."))
 		}
 	}
 	view.AddFileCounts(p, notes)

@@ -29,13 +29,15 @@ func (f *modelFlags) addTo(cmd *cobra.Command) {
 	f.all.StringVar(&f.keyEnv, "key-env", "", "the `VARIABLE` that holds the key to send there")
 	f.all.StringVar(&f.baseline, "baseline", "", "also ask this `MODEL`, usually the recorded one, to measure the noise")
 	f.all.StringVar(&f.baselineURL, "baseline-url", "", "its `URL` (default: --base-url, if the provider is the same)")
-	f.all.StringVar(&f.baselineKeyEnv, "baseline-key-env", "", "the `VARIABLE` that holds its key (default: --key-env, if the server is the same)")
+	f.all.StringVar(&f.baselineKeyEnv, "baseline-key-env", "",
+		"the `VARIABLE` that holds its key (default: --key-env, if the server is the same)")
 	f.all.IntVar(&f.samples, "samples", 1, "ask each model `N` times")
 	f.all.StringVar(&f.agent, "agent", "", "take the model, settings, prompt, tools and policy from this agent `FILE`")
 	f.all.StringVar(&f.prompt, "prompt", "", "use the system prompt in this `FILE`")
 	f.all.Float64Var(&f.temperature, "temperature", 0, "ask the model at this temperature `T` (default: the recorded one)")
 	f.all.StringVar(&f.tools, "tools", "", "use the tools in this `FILE`: an OpenAI or Anthropic tools array")
-	f.all.StringArrayVar(&f.ignore, "ignore", nil, "let the argument at this `PATH` differ, such as timestamp or book_*:items.*.note; may be repeated")
+	f.all.StringArrayVar(&f.ignore, "ignore", nil,
+		"let the argument at this `PATH` differ, such as timestamp or book_*:items.*.note; may be repeated")
 	f.all.BoolVar(&f.free, "free", false, "run the real loop with the model, on the recorded tool results")
 	f.all.StringVar(&f.save, "save", "", "export the free runs to this `FILE`, for show, diff and explain")
 	f.all.BoolVar(&f.dryRun, "dry-run", false, "estimate the calls, tokens and cost, and call no model")

@@ -19,7 +19,10 @@ import (
 
 // driftOptions turns the flags into options. scope identifies the models, on which an answer depends besides its request.
 func (c *replayCommand) driftOptions(ctx context.Context) (o drift.Options, scope string, err error) {
-	o = drift.Options{Samples: c.samples, Ignore: c.ignore, Free: c.free, Concurrency: c.concurrency, MaxCalls: c.maxCalls, MaxCost: eventlog.USD(c.maxCost)}
+	o = drift.Options{
+		Samples: c.samples, Ignore: c.ignore, Free: c.free, Concurrency: c.concurrency, MaxCalls: c.maxCalls,
+		MaxCost: eventlog.USD(c.maxCost),
+	}
 	r := recipe.New()
 	if c.agent != "" {
 		if r, err = recipe.Load(c.agent); err != nil {

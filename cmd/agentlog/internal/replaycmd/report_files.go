@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/peek"
 	"github.com/agentlog/agentlog/internal/private"
 )
 
@@ -42,7 +42,7 @@ func (f *reportFiles) check() error {
 }
 
 func holdsSessions(path string) bool {
-	head := cli.FileHead(path)
+	head := peek.File(path, eventlog.SniffLen)
 	return len(head) > 0 && (head[0] == '{' || head[0] == '[' || eventlog.Sniff(head))
 }
 

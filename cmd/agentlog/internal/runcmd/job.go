@@ -53,7 +53,8 @@ func (j *job) continueFrom(flags *launch.Flags, from operate.Session) (err error
 	default:
 		j.env.Notice(sessionview.Untrusted(from.State, stored.Access()))
 		if missing := flags.Missing(stored); len(missing) > 0 {
-			return fmt.Errorf("session %s %s, so those settings are not used; to go on, give %s", from.Session(), whyUntrusted(from.State), strings.Join(missing, " and "))
+			return fmt.Errorf("session %s %s, so those settings are not used; to go on, give %s", from.Session(),
+				whyUntrusted(from.State), strings.Join(missing, " and "))
 		}
 		base = stored.SafeSubset()
 	}
@@ -110,11 +111,11 @@ func (j *job) loadAndPlanPolicy(ctx context.Context, log eventlog.Log, agentPoli
 		amendments[i].Copied = amendments[i].Copied || j.foreign
 	}
 	text, _, err := controls.Remake(agentPolicy.String(), amendments)
-	var inForce *controls.Policy
+	var amended *controls.Policy
 	if err == nil {
-		inForce, err = controls.Recorded(text)
+		amended, err = controls.Recorded(text)
 	}
-	j.policy = (*policy.Policy)(inForce)
+	j.policy = (*policy.Policy)(amended)
 	if err != nil {
 		return nil, fmt.Errorf("the policy of session %s: %w", s.Session(), err)
 	}

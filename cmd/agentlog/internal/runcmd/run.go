@@ -63,8 +63,10 @@ type startFlags struct {
 func (f *startFlags) addTo(cmd *cobra.Command, defaultID string) {
 	cmd.Flags().StringVar(&f.id, "id", "", "the session's `ID` (default: "+defaultID+")")
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "give the session this `KEY=VALUE`; may be repeated")
-	cmd.Flags().StringArrayVar(&f.criteria, "criterion", nil, "`TEXT` that says when the goal is met, which stays in the context; may be repeated")
-	cmd.Flags().StringArrayVar(&f.constraints, "constraint", nil, "`TEXT` that the model must keep to, which stays in the context; may be repeated")
+	cmd.Flags().StringArrayVar(&f.criteria, "criterion", nil,
+		"`TEXT` that says when the goal is met, which stays in the context; may be repeated")
+	cmd.Flags().StringArrayVar(&f.constraints, "constraint", nil,
+		"`TEXT` that the model must keep to, which stays in the context; may be repeated")
 	f.agent.AddTo(cmd)
 }
 

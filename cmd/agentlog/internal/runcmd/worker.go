@@ -56,7 +56,8 @@ func (c *workerCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	}
 	doc := workerDocument{c.env.Log.Name, service.Agent, c.service.MaxSessions}
 	page := new(screen.Page)
-	page.Line(screen.Plainf("Driving up to %s of the agent %s in %s. Ctrl-C ends it.", screen.Count(doc.MaxSessions, "session"), doc.Agent, doc.Log))
+	page.Line(screen.Plainf("Driving up to %s of the agent %s in %s. Ctrl-C ends it.",
+		screen.Count(doc.MaxSessions, "session"), doc.Agent, doc.Log))
 	if err := cli.Print(c.env, doc, func() *screen.Page { return page }); err != nil {
 		return err
 	}

@@ -49,7 +49,8 @@ func Literal(text string) string {
 
 // IsDeceptive reports whether a character would be invisible, or would look like a plain space.
 func IsDeceptive(r rune) bool {
-	return r != '\n' && r != ' ' && (unsafe(r) || unicode.In(r, unicode.Zs, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+	return r != '\n' && r != ' ' && (unsafe(r) || unicode.In(r, unicode.Zs, unicode.Cf, unicode.Variation_Selector,
+		unicode.Other_Default_Ignorable_Code_Point))
 }
 
 func unsafe(r rune) bool {

@@ -37,7 +37,8 @@ A session that its budget has stopped goes on once it is also resumed.`,
 	cmd.Flags().StringVar(&c.file, "policy", "", "put the policy in this `FILE`, or a built-in one, in place of the session's")
 	cmd.Flags().StringArrayVar(&c.set, "set", nil, "change one `KEY=VALUE` of the policy; may be repeated")
 	cmd.Flags().StringArrayVar(&c.without, "without", nil, "remove this `CONTROL`; may be repeated")
-	cmd.Flags().BoolVar(&c.revoke, "revoke", false, "withdraw the approvals given with --for-session, and those of calls that have not started")
+	cmd.Flags().BoolVar(&c.revoke, "revoke", false,
+		"withdraw the approvals given with --for-session, and those of calls that have not started")
 	c.author.addTo(cmd)
 	return cmd
 }

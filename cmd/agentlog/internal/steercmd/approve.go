@@ -36,7 +36,8 @@ If the user has said something since the model made the call, approve prints tha
 		RunE:    c.run,
 	}
 	cmd.Flags().StringVar(&c.args, "args", "", "run it with these arguments instead, as `JSON`")
-	cmd.Flags().BoolVar(&c.forSession, "for-session", false, "also approve this tool's later calls that the same control holds; for the shell, only this command")
+	cmd.Flags().BoolVar(&c.forSession, "for-session", false,
+		"also approve this tool's later calls that the same control holds; for the shell, only this command")
 	cmd.Flags().Uint64Var(&c.seen, "seen", 0, "fail if the user has said anything after their message number `N`, or with 0, since the call")
 	c.author.addTo(cmd)
 	return cmd

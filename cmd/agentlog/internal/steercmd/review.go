@@ -82,7 +82,8 @@ type reviewDocument struct {
 
 // fileDiff returns a change in the unified format.
 func fileDiff(before, after []byte) string {
-	return udiff.Unified("before the command", "now", strings.ToValidUTF8(string(before), "\ufffd"), strings.ToValidUTF8(string(after), "\ufffd"))
+	return udiff.Unified("before the command", "now", strings.ToValidUTF8(string(before), "\ufffd"),
+		strings.ToValidUTF8(string(after), "\ufffd"))
 }
 
 // reviewPage shows the change, and what has been or can be done about it.

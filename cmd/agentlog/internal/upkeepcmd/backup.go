@@ -52,6 +52,7 @@ type backupDocument struct {
 
 func backupPage(d backupDocument) *screen.Page {
 	p := unindexedPage(d.Totals)
-	p.Line(screen.Good("Copied "+sessionsAndEvents(d.Sessions, d.Events)+" to "+d.File), screen.Plainf(" (%s), synced and read back.", fileSize(d.Bytes)))
+	p.Line(screen.Good("Copied "+sessionsAndEvents(d.Sessions, d.Events)+" to "+d.File),
+		screen.Plainf(" (%s), synced and read back.", fileSize(d.Bytes)))
 	return p
 }

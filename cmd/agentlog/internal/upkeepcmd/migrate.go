@@ -103,7 +103,8 @@ func (c *migrateCommand) leaveOldLog(file string) error {
 
 // isTracked reports whether git tracks the file.
 func isTracked(ctx context.Context, file string) bool {
-	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--error-unmatch", "--", filepath.Base(file))
+	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--error-unmatch",
+		"--", filepath.Base(file))
 	git.Dir = filepath.Dir(file)
 	return git.Run() == nil
 }

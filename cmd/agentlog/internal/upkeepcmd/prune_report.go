@@ -80,7 +80,8 @@ func prunePage(d pruneDocument, inDatabase bool) *screen.Page {
 	case inDatabase:
 		p.Line(screen.Strong("Pruned "+what+"."), screen.Plain(" The rows are deleted. Their bytes stay in the server's files until VACUUM FULL, and in its WAL, standbys and backups."))
 	case d.BytesAfter != nil:
-		p.Line(screen.Strong("Pruned "+what+"."), screen.Plainf(" The file was rewritten, from %s to %s.", fileSize(*d.BytesBefore), fileSize(*d.BytesAfter)))
+		p.Line(screen.Strong("Pruned "+what+"."),
+			screen.Plainf(" The file was rewritten, from %s to %s.", fileSize(*d.BytesBefore), fileSize(*d.BytesAfter)))
 	default:
 		p.Line(screen.Strong("Pruned " + what + "."))
 	}

@@ -86,7 +86,8 @@ func salvagePage(d salvageDocument, log string) *screen.Page {
 		p.Line(screen.Caution("The newest events and sessions may be gone without a trace. agentlog verify --heads can tell, with heads that were saved before."))
 	}
 	if paused > 0 {
-		p.Line(screen.Caution("Paused " + screen.Count(paused, "unfinished session") + ", since going on could repeat what lost events had recorded."))
+		p.Line(screen.Caution("Paused " + screen.Count(paused, "unfinished session") +
+			", since going on could repeat what lost events had recorded."))
 	}
 	return p
 }

@@ -94,7 +94,8 @@ func (h headReport) loss() string {
 	case upkeep.Missing:
 		return fmt.Sprintf("session %s is missing, and was not pruned: it had %s", h.ID, screen.Count(h.Seq, "event"))
 	case upkeep.Shortened:
-		return fmt.Sprintf("session %s has lost its end: it had %s, and now ends at %s", h.ID, screen.Count(h.Seq, "event"), screen.Number(h.Events))
+		return fmt.Sprintf("session %s has lost its end: it had %s, and now ends at %s", h.ID, screen.Count(h.Seq, "event"),
+			screen.Number(h.Events))
 	case upkeep.Altered:
 		return fmt.Sprintf("session %s is altered: its first %s are not those that it had", h.ID, screen.Count(h.Seq, "event"))
 	default:

@@ -2,6 +2,6 @@
 // (commands.go), the files that were passed over (notes.go), and a session as JSON (session.go).
 //
 // The two packages below it each word a result once, as a [screen.Page] for both the terminal and the browser, and as a
-// document for --json. sessionview is for one session, and reportview is for reports on many. Wording that a single
+// document for --json. sessionview is for one session, and reportview is for reports on many. Short wording that a single
 // command uses is in that command's file.
 package view

@@ -48,7 +48,8 @@ func Notes(notes source.Notes, brief bool) *screen.Page {
 		p.Line(screen.Caution("warning: "), screen.Plain(note.Error()))
 	}
 	if notes.Undated > 0 {
-		p.Line(screen.Caution("warning: "), screen.Plainf("--since and --until left out %s with no recorded time", screen.Count(notes.Undated, "session")))
+		p.Line(screen.Caution("warning: "), screen.Plainf("--since and --until left out %s with no recorded time",
+			screen.Count(notes.Undated, "session")))
 	}
 	for _, note := range notes.Broken {
 		p.Line(screen.Bad("agentlog: "), screen.Plain(note.Error()))

@@ -141,7 +141,9 @@ func (s *site) runBacktest(v *pageRequest) error {
 	case s.backtests.running <- struct{}{}:
 		defer func() { <-s.backtests.running }()
 	default:
-		return refuseBacktest(v, b, &control.Error{Status: http.StatusTooManyRequests, Message: "Another backtest is running. Try again when it has ended."})
+		return refuseBacktest(v, b, &control.Error{
+			Status: http.StatusTooManyRequests, Message: "Another backtest is running. Try again when it has ended.",
+		})
 	}
 	if err := b.perform(v.Context(), source.FromLog(s.Log, s.Name)); err != nil {
 		return refuseBacktest(v, b, &control.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()})
@@ -168,7 +170,8 @@ func (b *backtest) perform(ctx context.Context, set *source.Set) (err error) {
 	if set.Filter.Labels, err = plan.Labels(nonEmptyLines(b.form.Labels)); err != nil {
 		return fmt.Errorf("labels: %w", err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, backtestTime, errors.New("it takes more than a minute: choose fewer sessions, or use agentlog replay"))
+	ctx, cancel := context.WithTimeoutCause(ctx, backtestTime,
+		errors.New("it takes more than a minute: choose fewer sessions, or use agentlog replay"))
 	defer cancel()
 	b.reports, b.notes, err = replay.Run(ctx, set, replay.Options{Candidates: b.plan.Candidates, Examples: maxBacktestFindings})
 	return err

@@ -122,7 +122,8 @@ func contextChart(o *outline, query url.Values) *chart {
 		return nil
 	}
 	c := newChart("Context", len(turns), float64(most), shortNumber)
-	size, window := series{Name: "tokens sent", Class: "main", Area: true, Dotted: len(turns) <= dottedUpTo}, series{Name: "window", Class: "limit"}
+	size := series{Name: "tokens sent", Class: "main", Area: true, Dotted: len(turns) <= dottedUpTo}
+	window := series{Name: "window", Class: "limit"}
 	cuts := 0
 	for i := range turns {
 		t := &turns[i]
@@ -151,7 +152,9 @@ func contextChart(o *outline, query url.Values) *chart {
 	}
 	from := 0
 	for some := range slices.Chunk(turns, (len(turns)+spots-1)/spots) {
-		c.Spots = append(c.Spots, hotspot{c.edge(float64(from)), c.edge(float64(len(some))), link{turnsText(from+1, some), turnPath(o.state.Session(), from+1, query)}})
+		c.Spots = append(c.Spots, hotspot{
+			c.edge(float64(from)), c.edge(float64(len(some))), link{turnsText(from+1, some), turnPath(o.state.Session(), from+1, query)},
+		})
 		from += len(some)
 	}
 	return c
@@ -184,7 +187,9 @@ func turnsText(first int, turns []turnInfo) string {
 func sweepChart(key string, values []string, reports []replay.Report, linkTo func(run int) string) *chart {
 	const maxTicks = 12
 	c := newChart("Sessions changed, by "+key, len(values), 100, func(n float64) string { return shortNumber(n) + "%" })
-	lines := []series{{Name: "of all", Class: "main"}, {Name: "of those that passed", Class: "good"}, {Name: "of those that failed", Class: "bad"}}
+	lines := []series{
+		{Name: "of all", Class: "main"}, {Name: "of those that passed", Class: "good"}, {Name: "of those that failed", Class: "bad"},
+	}
 	for run, value := range values {
 		s := &reports[run].Summary
 		for i, share := range [][2]int{{s.Changed, s.Sessions}, {s.ChangedPassed, s.Passed}, {s.ChangedFailed, s.Failed}} {

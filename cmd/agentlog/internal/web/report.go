@@ -89,7 +89,8 @@ func titled(words *screen.Page) *Report {
 func verdictTiles(sessions, changed, unchanged, inconclusive int) []tile {
 	return []tile{
 		{Name: "Sessions", Value: screen.Number(sessions)},
-		shareTile("Changed", changed, sessions, "bad"), shareTile("Unchanged", unchanged, sessions, ""), shareTile("Inconclusive", inconclusive, sessions, "caution"),
+		shareTile("Changed", changed, sessions, "bad"), shareTile("Unchanged", unchanged, sessions, ""),
+		shareTile("Inconclusive", inconclusive, sessions, "caution"),
 	}
 }
 
@@ -138,7 +139,8 @@ func DriftReport(report *drift.Report, threshold float64, notes source.Notes) *R
 func CompareReport(c *reportview.Comparison) *Report {
 	s := &c.Report.Summary
 	return &Report{Title: "Comparison of two sets of sessions", Words: c.Page(true), Tiles: []tile{
-		{Name: "Pairs", Value: screen.Number(s.Pairs)}, shareTile("Broken", s.Broken, s.Pairs, "bad"), shareTile("Fixed", s.Fixed, s.Pairs, "good"),
+		{Name: "Pairs", Value: screen.Number(s.Pairs)}, shareTile("Broken", s.Broken, s.Pairs, "bad"),
+		shareTile("Fixed", s.Fixed, s.Pairs, "good"),
 		shareTile("Both passed", s.BothPassed, s.Pairs, ""), shareTile("Both failed", s.BothFailed, s.Pairs, ""),
 	}}
 }

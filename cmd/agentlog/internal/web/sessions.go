@@ -67,10 +67,14 @@ func (s *site) sessions(v *pageRequest) error {
 	// Imports are in the order of their files. Those with no time go last.
 	slices.SortStableFunc(found, func(a, b *tally.Session) int { return cmp.Compare(b.Summary.Started, a.Summary.Started) })
 	page := sessionsPage{
-		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: reportTiles(totals), Problems: problemsOf(damage, s.Notes),
-		Statuses: []string{"running", "waiting", "paused", "completed", "stopped", "failed", "imported"}, Outcomes: []string{"passed", "failed", "unknown"},
+		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: reportTiles(totals),
+		Problems: problemsOf(damage, s.Notes),
+		Statuses: []string{"running", "waiting", "paused", "completed", "stopped", "failed", "imported"},
+		Outcomes: []string{"passed", "failed", "unknown"},
 	}
-	page.Tiles = slices.Insert(page.Tiles, 0, tile{Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals.Totals)})
+	page.Tiles = slices.Insert(page.Tiles, 0, tile{
+		Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals.Totals),
+	})
 	if found, page.Pager, err = paged(v, "Sessions", found, sessionsPerPage, 1); err != nil {
 		return err
 	}
@@ -116,7 +120,10 @@ func reportTiles(r *tally.Report) []tile {
 func usageTiles(t *projector.Totals) []tile {
 	tokens, cost := tile{Name: "Tokens", Value: "unknown", Tone: "quiet"}, tile{Name: "Cost", Value: "unknown", Tone: "quiet"}
 	if u := t.Spend.Usage; u != nil {
-		tokens = tile{Name: tokens.Name, Value: shortNumber(float64(u.Input + u.Output)), Note: shortNumber(float64(u.Input)) + " in, " + shortNumber(float64(u.Output)) + " out"}
+		tokens = tile{
+			Name: tokens.Name, Value: shortNumber(float64(u.Input + u.Output)),
+			Note: shortNumber(float64(u.Input)) + " in, " + shortNumber(float64(u.Output)) + " out",
+		}
 		if t.Spend.Unmetered+t.Spend.Interrupted > 0 {
 			tokens.Value, tokens.Note = "≥ "+tokens.Value, tokens.Note+"; not all are recorded"
 		}

@@ -165,7 +165,10 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 			said = append(said, block)
 		}
 	}
-	r := &reply{Status: "never committed", Text: excerptOf(sessionview.PlainText(said), t.session, seq), Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq)}
+	r := &reply{
+		Status: "never committed", Text: excerptOf(sessionview.PlainText(said), t.session, seq),
+		Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq),
+	}
 	for _, made := range b.Content.Calls() {
 		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run"), Arguments: t.arguments(made.Args, seq), digest: made.Digest()}
 		r.Proposed = append(r.Proposed, c)

@@ -103,7 +103,9 @@ func (p *turnPage) fill(s *fold.State, mark turnInfo, asked *eventlog.ModelAsked
 	if mark.window > 0 {
 		size.Note += "; " + screen.Percent(mark.tokens, mark.window) + " of the window"
 	}
-	p.Tiles = []tile{size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))}}
+	p.Tiles = []tile{
+		size, {Name: "Messages", Value: screen.Number(len(request.Messages))}, {Name: "Tools", Value: screen.Number(len(request.Tools))},
+	}
 	p.State, p.Policy, p.Prompt, p.Tools = sessionview.Checkpoint(s), policyText(s.Policy()), request.Prompt, request.Tools
 	p.State.Blocks = p.State.Blocks[1:] // The web page has a heading of its own.
 	for _, text := range mark.leftOut {

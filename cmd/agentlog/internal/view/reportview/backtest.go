@@ -41,14 +41,16 @@ func addHeadline(p *screen.Page, s *replay.Summary, changed, none string) {
 	case s.Sessions == 0:
 		p.Line(screen.Caution("Inconclusive: there are no sessions."))
 	case s.Changed > 0:
-		headline := screen.Strong(fmt.Sprintf("%s of %s %s (%s).", screen.Number(s.Changed), sessions, changed, screen.Percent(s.Changed, s.Sessions)))
+		headline := screen.Strong(fmt.Sprintf("%s of %s %s (%s).", screen.Number(s.Changed), sessions, changed,
+			screen.Percent(s.Changed, s.Sessions)))
 		if s.Inconclusive > 0 {
 			p.Line(headline, screen.Caution(" Inconclusive: "+screen.Number(s.Inconclusive)+" more."))
 		} else {
 			p.Line(headline)
 		}
 	case s.Inconclusive > 0:
-		p.Line(screen.Caution(fmt.Sprintf("Inconclusive: no change was found, but %s of %s could not be judged.", screen.Number(s.Inconclusive), sessions)))
+		p.Line(screen.Caution(fmt.Sprintf("Inconclusive: no change was found, but %s of %s could not be judged.",
+			screen.Number(s.Inconclusive), sessions)))
 	default:
 		p.Line(screen.Good(fmt.Sprintf(none, sessions)))
 	}
@@ -106,7 +108,9 @@ func addControls(p *screen.Page, s *replay.Summary) {
 	}
 	t.Header([]string{"control", "now", "fired", "sessions", "passed", "failed"}[:len(t.Align)]...)
 	row := func(name, now screen.Span, h replay.Hits) {
-		t.Row([]screen.Span{name, now, view.NumberSpan(h.Fired), view.NumberSpan(h.Sessions), view.NumberSpan(h.Passed), view.NumberSpan(h.Failed)}[:len(t.Align)]...)
+		t.Row([]screen.Span{
+			name, now, view.NumberSpan(h.Fired), view.NumberSpan(h.Sessions), view.NumberSpan(h.Passed), view.NumberSpan(h.Failed),
+		}[:len(t.Align)]...)
 	}
 	for _, c := range s.Controls {
 		if c.Fired == 0 {
@@ -151,7 +155,8 @@ func addStops(p *screen.Page, s *replay.Summary) {
 		if stop.Outcome == projector.Unknown {
 			name = screen.Plain("no outcome")
 		}
-		t.Row(name, screen.Plain(screen.Count(stop.Sessions, "session")), screen.Plain(screen.Count(stop.Turns, "turn")), screen.Plain(remainingTokens(stop.Remainder)))
+		t.Row(name, screen.Plain(screen.Count(stop.Sessions, "session")), screen.Plain(screen.Count(stop.Turns, "turn")),
+			screen.Plain(remainingTokens(stop.Remainder)))
 	}
 	p.Gap()
 	p.Line(screen.Strong("After a stop, the recordings went on for"))
@@ -179,7 +184,8 @@ func addFindings(p *screen.Page, report *replay.Report) {
 		}
 		f := r.Findings[0]
 		line := []screen.Span{
-			screen.Plainf("%sturn %d  ", screen.Indent, f.Turn), screen.Name(f.Control), screen.Plain("  " + f.Was + " → "), view.VerdictSpan(f.Now),
+			screen.Plainf("%sturn %d  ", screen.Indent, f.Turn), screen.Name(f.Control), screen.Plain("  " + f.Was + " → "),
+			view.VerdictSpan(f.Now),
 		}
 		if f.Tool != "" {
 			line = append(line, screen.Plain("  "+screen.Clip(f.Tool+" "+f.Args, 48)))
@@ -207,6 +213,11 @@ func FindingRemarks(r *replay.Result, f replay.Finding) string {
 	if f.Evidence == replay.EvidenceShadow {
 		remarks = append(remarks, "shadow")
 	}
+	return bracketed(remarks)
+}
+
+// bracketed joins remarks, to be appended to a line.
+func bracketed(remarks []string) string {
 	if len(remarks) == 0 {
 		return ""
 	}
@@ -246,10 +257,12 @@ func addCaveats(p *screen.Page, s *replay.Summary) {
 		p.Gap()
 	}
 	if undecided > 0 {
-		p.Line(screen.Caution("A condition could not be evaluated for " + screen.Count(undecided, "call") + ", which would wait for approval."))
+		p.Line(screen.Caution("A condition could not be evaluated for " + screen.Count(undecided, "call") +
+			", which would wait for approval."))
 	}
 	if s.RefusedAllowed > 0 {
-		p.Line(screen.Caution("This policy alone would let through " + screen.Count(s.RefusedAllowed, "call") + " that the transcripts show as refused."))
+		p.Line(screen.Caution("This policy alone would let through " + screen.Count(s.RefusedAllowed, "call") +
+			" that the transcripts show as refused."))
 	}
 	if slices.ContainsFunc(s.Controls, func(c replay.ControlSummary) bool { return view.IsCostLimit(c.Control) && !c.Removed }) {
 		p.Line(screen.Quiet("Prices that no policy gives, and no session has recorded, are the list prices of " + pricing.Date + "."))

@@ -61,7 +61,8 @@ func (c *Comparison) Page(full bool) *screen.Page {
 	p.Table(&heading)
 	p.Gap()
 	style := map[compare.Verdict]func(string) screen.Span{
-		compare.Regression: screen.Bad, compare.Improvement: screen.Good, compare.WithinNoise: screen.Strong, compare.Inconclusive: screen.Caution,
+		compare.Regression: screen.Bad, compare.Improvement: screen.Good, compare.WithinNoise: screen.Strong,
+		compare.Inconclusive: screen.Caution,
 	}[s.Verdict]
 	if warning := c.selfComparisonWarning(); warning != "" {
 		p.Line(screen.Caution(warning))

@@ -55,7 +55,8 @@ func (c *Comparison) outcomeSentences() []string {
 	if s.PValue == nil {
 		return nil
 	}
-	counts := fmt.Sprintf("%s by %s: %s passed in both, %s failed in both, %s fixed, %s broken", screen.Count(s.Pairs, "pair"), c.Report.PairBy,
+	counts := fmt.Sprintf("%s by %s: %s passed in both, %s failed in both, %s fixed, %s broken",
+		screen.Count(s.Pairs, "pair"), c.Report.PairBy,
 		screen.Number(s.BothPassed), screen.Number(s.BothFailed), screen.Number(s.Fixed), screen.Number(s.Broken))
 	if s.BothMixed > 0 {
 		counts += ", " + screen.Number(s.BothMixed) + " mixed alike"
@@ -64,10 +65,12 @@ func (c *Comparison) outcomeSentences() []string {
 		counts += ", " + screen.Number(s.NoOutcome) + " with no outcome"
 	}
 	test := map[compare.Test]string{
-		compare.McNemar: "McNemar test", compare.SignFlip: "sign-flip test by task", compare.SignFlipAndShuffle: "sign-flip and shuffle tests by task",
+		compare.McNemar: "McNemar test", compare.SignFlip: "sign-flip test by task",
+		compare.SignFlipAndShuffle: "sign-flip and shuffle tests by task",
 	}[s.Test]
 	p := strings.Replace("= "+pValueText(*s.PValue), "= <", "< ", 1)
-	sentences := []string{counts + ".", fmt.Sprintf("Pass rate %.1f%% → %.1f%%; p %s (exact %s, two-sided; alpha %g).", 100**s.PassRateA, 100**s.PassRateB, p, test, s.Alpha)}
+	sentences := []string{counts + ".", fmt.Sprintf("Pass rate %.1f%% → %.1f%%; p %s (exact %s, two-sided; alpha %g).",
+		100**s.PassRateA, 100**s.PassRateB, p, test, s.Alpha)}
 	if s.Test != compare.McNemar {
 		sentences = append(sentences, "A task's trials make one pair, which is fixed if its pass rate rose, and broken if it fell.")
 	}

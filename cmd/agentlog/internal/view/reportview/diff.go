@@ -24,7 +24,8 @@ func Diff(doc DiffDocument, a, b *compare.Trajectory, withText, full bool) *scre
 	for i, t := range []*compare.Trajectory{a, b} {
 		s := &t.Summary
 		heading.Row(screen.Quiet("AB"[i:i+1]), screen.Name(s.Session), view.OutcomeSpan(s.Outcome()),
-			screen.Plain(screen.Count(s.Turns, "turn")+", "+screen.Count(s.ToolCalls(), "tool call")), screen.Quiet([]string{doc.A.Source, doc.B.Source}[i]))
+			screen.Plain(screen.Count(s.Turns, "turn")+", "+screen.Count(s.ToolCalls(), "tool call")),
+			screen.Quiet([]string{doc.A.Source, doc.B.Source}[i]))
 	}
 	p.Table(&heading)
 	p.Gap()

@@ -21,8 +21,14 @@ type DriftDocument struct {
 }
 
 var kindWords = map[drift.Kind]string{
-	drift.OtherTool: "another tool", drift.OtherArguments: "other arguments", drift.Acts: "acts instead of answering", drift.Answered: "answers instead of acting",
-	drift.Miss: "a call with no recorded result", drift.LeftPath: "left the path", drift.OtherWrites: "other writes", drift.OtherEnd: "another end",
+	drift.OtherTool:      "another tool",
+	drift.OtherArguments: "other arguments",
+	drift.Acts:           "acts instead of answering",
+	drift.Answered:       "answers instead of acting",
+	drift.Miss:           "a call with no recorded result",
+	drift.LeftPath:       "left the path",
+	drift.OtherWrites:    "other writes",
+	drift.OtherEnd:       "another end",
 }
 
 // Drift returns the report of a replay against a model. threshold is the share of drift that is allowed. examples is
@@ -54,7 +60,8 @@ func Drift(report *drift.Report, threshold float64, examples int, notes source.N
 }
 
 func driftTitle(s *drift.Summary) string {
-	title := map[bool]string{false: "Stepwise", true: "Free"}[s.Free] + " replay of " + screen.Count(s.Sessions, "session") + " on " + s.Model
+	title := map[bool]string{false: "Stepwise", true: "Free"}[s.Free] + " replay of " + screen.Count(s.Sessions, "session") +
+		" on " + s.Model
 	if s.Baseline != "" {
 		title += ", against " + s.Baseline
 	}
@@ -83,8 +90,9 @@ func driftSentences(s *drift.Summary, threshold float64) (sentences []string) {
 	case s.StepsDiffering == 0:
 		sentences = append(sentences, "None of "+screen.Count(answered, unit)+" differs from its recording.")
 	default:
-		sentences = append(sentences, fmt.Sprintf("The calls differ at %s of %s (%s), in %s; %s of those concern a write.", screen.Number(s.StepsDiffering),
-			screen.Count(answered, unit), screen.Percent(s.StepsDiffering, answered), screen.Count(s.Changed, "session"), screen.Number(s.WritesDiffering)))
+		sentences = append(sentences, fmt.Sprintf("The calls differ at %s of %s (%s), in %s; %s of those concern a write.",
+			screen.Number(s.StepsDiffering), screen.Count(answered, unit), screen.Percent(s.StepsDiffering, answered),
+			screen.Count(s.Changed, "session"), screen.Number(s.WritesDiffering)))
 	}
 	if s.StepsInconclusive > 0 && !s.Free {
 		sentences = append(sentences, "Inconclusive: "+screen.Count(s.StepsInconclusive, unit)+" more, with no answer.")
@@ -93,7 +101,8 @@ func driftSentences(s *drift.Summary, threshold float64) (sentences []string) {
 	case s.Noise == nil:
 		sentences = append(sentences, "Noise was not measured: two runs of one model differ too. Give the recorded model as --baseline.")
 	case !slices.ContainsFunc(s.Recorded, func(c replay.Count) bool { return c.What == "unknown" || strings.Contains(c.What, s.Baseline) }):
-		sentences = append(sentences, "The baseline is not the model that was recorded ("+screen.Clip(s.Recorded[0].What, 60)+"), so its differences are more than noise.")
+		sentences = append(sentences, "The baseline is not the model that was recorded ("+screen.Clip(s.Recorded[0].What, 60)+
+			"), so its differences are more than noise.")
 	}
 	return sentences
 }
@@ -134,7 +143,8 @@ func addNoise(p *screen.Page, s *drift.Summary) {
 	t := screen.Table{Indent: screen.Indent, Align: "lrrrr"}
 	t.Header("of "+screen.Count(s.Noise.Compared, stepWord(s)), "candidate", "baseline", "excess", "95% interval")
 	row := func(name string, e *drift.Excess) {
-		t.Row(screen.Plain(name), screen.Plainf("%.1f%%", 100*e.Candidate), screen.Plainf("%.1f%%", 100*e.Baseline), screen.Plainf("%+.1f", 100*e.Excess), screen.Plain(intervalText(e)))
+		t.Row(screen.Plain(name), screen.Plainf("%.1f%%", 100*e.Candidate), screen.Plainf("%.1f%%", 100*e.Baseline),
+			screen.Plainf("%+.1f", 100*e.Excess), screen.Plain(intervalText(e)))
 	}
 	row("differ in a write", &s.Noise.Writes)
 	row("differ at all", &s.Noise.All)
@@ -150,10 +160,13 @@ func addKinds(p *screen.Page, s *drift.Summary) {
 	if s.Noise != nil {
 		columns++
 	}
-	kinds, tools := screen.Table{Indent: screen.Indent, Align: "lrrr"[:columns]}, screen.Table{Indent: screen.Indent, Align: "lrrrr"[:columns+1]}
+	kinds := screen.Table{Indent: screen.Indent, Align: "lrrr"[:columns]}
+	tools := screen.Table{Indent: screen.Indent, Align: "lrrrr"[:columns+1]}
 	kinds.Header([]string{"how", stepWord(s) + "s", "writes", "baseline"}[:columns]...)
 	for _, k := range s.Kinds {
-		kinds.Row([]screen.Span{screen.Plain(kindWords[k.Kind]), view.NumberSpan(k.Steps), view.NumberSpan(k.Writes), view.NumberSpan(k.Baseline)}[:columns]...)
+		kinds.Row([]screen.Span{
+			screen.Plain(kindWords[k.Kind]), view.NumberSpan(k.Steps), view.NumberSpan(k.Writes), view.NumberSpan(k.Baseline),
+		}[:columns]...)
 	}
 	p.Gap()
 	p.Table(&kinds)
@@ -163,7 +176,10 @@ func addKinds(p *screen.Page, s *drift.Summary) {
 	}
 	tools.Header([]string{"tool", "recorded", "differing", "writes", "baseline"}[:columns+1]...)
 	for _, t := range differing[:min(len(differing), maxToolRows)] {
-		tools.Row([]screen.Span{screen.Name(screen.Clip(t.Tool, 40)), view.NumberSpan(t.Recorded), view.NumberSpan(t.Differing), view.NumberSpan(t.Writes), view.NumberSpan(t.Baseline)}[:columns+1]...)
+		tools.Row([]screen.Span{
+			screen.Name(screen.Clip(t.Tool, 40)), view.NumberSpan(t.Recorded), view.NumberSpan(t.Differing),
+			view.NumberSpan(t.Writes), view.NumberSpan(t.Baseline),
+		}[:columns+1]...)
 	}
 	if more := len(differing) - maxToolRows; more > 0 {
 		tools.Row(screen.Quiet(screen.Count(more, "more tool")))
@@ -186,7 +202,8 @@ func removedControlText(c drift.ControlSummary) string {
 	recorded := "It had acted in " + screen.Count(c.Recorded, "recording")
 	switch {
 	case c.Fired > 0:
-		return fmt.Sprintf("is still needed: it would have acted %s, in %s. %s.", screen.Count(c.Fired, "time"), screen.Count(c.Sessions, "session"), recorded)
+		return fmt.Sprintf("is still needed: it would have acted %s, in %s. %s.", screen.Count(c.Fired, "time"),
+			screen.Count(c.Sessions, "session"), recorded)
 	case c.Recorded == 0:
 		return "would not have acted, and had not in the recordings either, so they do not show that it can go."
 	case c.Unfinished > 0:
@@ -239,7 +256,8 @@ func addDriftFindings(p *screen.Page, report *drift.Report, examples int) {
 		p.Line(screen.Strong("First findings"))
 	}
 	for _, e := range all {
-		p.Line(screen.Plainf("%sturn %d  ", screen.Indent, e.Turn), screen.Caution(kindWords[e.Kind]), screen.Quiet(driftRemarks(e.Finding, e.of)))
+		p.Line(screen.Plainf("%sturn %d  ", screen.Indent, e.Turn), screen.Caution(kindWords[e.Kind]),
+			screen.Quiet(driftRemarks(e.Finding, e.of)))
 		p.Line(screen.Quiet(screen.Indent+screen.Indent+"was  "), screen.Plain(screen.Clip(e.Was, screen.LineWidth)))
 		p.Line(screen.Quiet(screen.Indent+screen.Indent+"now  "), screen.Plain(screen.Clip(e.Now, screen.LineWidth)))
 		p.Line(screen.Quiet(screen.Indent + screen.Indent + view.ShowCommand(e.of.ID, e.of.Source, max(min(e.Turn, e.of.Turns), 1))))
@@ -263,8 +281,5 @@ func driftRemarks(f *drift.Finding, of *drift.Result) string {
 	if of.Outcome != projector.Unknown {
 		remarks = append(remarks, "had "+string(of.Outcome))
 	}
-	if len(remarks) == 0 {
-		return ""
-	}
-	return "  (" + strings.Join(remarks, "; ") + ")"
+	return bracketed(remarks)
 }

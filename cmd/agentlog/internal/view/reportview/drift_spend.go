@@ -21,7 +21,8 @@ type PlanDocument struct {
 // Plan returns the estimate of what a replay against a model would take.
 func Plan(plan *drift.Plan, options *drift.Options, notes source.Notes) *screen.Page {
 	p := new(screen.Page)
-	p.Line(screen.Quiet(fmt.Sprintf("Dry run of %s in %s: no model was called.", screen.Count(plan.Steps, "step"), screen.Count(plan.Sessions, "session"))))
+	p.Line(screen.Quiet(fmt.Sprintf("Dry run of %s in %s: no model was called.", screen.Count(plan.Steps, "step"),
+		screen.Count(plan.Sessions, "session"))))
 	p.Line(screen.Strong(fmt.Sprintf("It would take %s, and about %s tokens in and %s out.",
 		screen.Count(plan.Calls, "call"), screen.Number(plan.InputTokens), screen.Number(plan.OutputTokens))))
 	if plan.CostUSD == nil {

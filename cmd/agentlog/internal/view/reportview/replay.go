@@ -69,7 +69,8 @@ func sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page 
 	p.Line(screen.Quiet("Backtest of " + title))
 	p.Line(screen.Strong("Sweep of " + sweep.Key + " over " + screen.Count(first.Sessions, "session") + "."))
 	t := screen.Table{Indent: screen.Indent, Align: "lrrrrrr"}
-	t.Header(sweep.Key, "changed", "of "+screen.Number(first.Passed)+" passed", "of "+screen.Number(first.Failed)+" failed", "inconclusive", "turns cut", "tokens cut")
+	t.Header(sweep.Key, "changed", "of "+screen.Number(first.Passed)+" passed", "of "+screen.Number(first.Failed)+" failed",
+		"inconclusive", "turns cut", "tokens cut")
 	for _, run := range sweep.Runs {
 		s := &run.Summary
 		t.Row(screen.Name(run.Value), share(s.Changed, s.Sessions), share(s.ChangedPassed, s.Passed), share(s.ChangedFailed, s.Failed),

@@ -40,7 +40,8 @@ func AddReplay(to *ci.Report, name string, report *replay.Report, verdict replay
 	for _, r := range report.Sessions {
 		var detail []string
 		for _, f := range r.Findings {
-			detail = append(detail, strings.Join(strings.Fields(fmt.Sprintf("turn %d: %s %s → %s %s (%s)", f.Turn, f.Control, f.Was, f.Now, f.Tool, f.Evidence)), " "))
+			detail = append(detail, strings.Join(strings.Fields(fmt.Sprintf("turn %d: %s %s → %s %s (%s)", f.Turn, f.Control,
+				f.Was, f.Now, f.Tool, f.Evidence)), " "))
 		}
 		to.Cases = append(to.Cases, sessionCase(name+r.ID, r.Verdict, verdict, append(detail, r.Gaps...)))
 	}
@@ -50,7 +51,9 @@ func AddReplay(to *ci.Report, name string, report *replay.Report, verdict replay
 func DriftCI(report *drift.Report, threshold float64) *ci.Report {
 	s := &report.Summary
 	verdict, sentences := s.Verdict(threshold), driftSentences(s, threshold)
-	made := &ci.Report{Title: driftTitle(s), Summary: slices.Clone(sentences), Cases: []ci.Case{overallCase("all sessions", verdict, sentences)}}
+	made := &ci.Report{
+		Title: driftTitle(s), Summary: slices.Clone(sentences), Cases: []ci.Case{overallCase("all sessions", verdict, sentences)},
+	}
 	for _, c := range s.Controls {
 		made.Summary = append(made.Summary, c.Control+" "+removedControlText(c))
 	}
@@ -58,7 +61,8 @@ func DriftCI(report *drift.Report, threshold float64) *ci.Report {
 	for _, r := range report.Sessions {
 		var detail []string
 		for _, f := range r.Findings {
-			detail = append(detail, fmt.Sprintf("turn %d, %s: %s → %s", f.Turn, kindWords[f.Kind], screen.Clip(f.Was, screen.LineWidth*4/5), screen.Clip(f.Now, screen.LineWidth*4/5)))
+			detail = append(detail, fmt.Sprintf("turn %d, %s: %s → %s", f.Turn, kindWords[f.Kind],
+				screen.Clip(f.Was, screen.LineWidth*4/5), screen.Clip(f.Now, screen.LineWidth*4/5)))
 		}
 		made.Cases = append(made.Cases, sessionCase(r.ID, r.Verdict, verdict, append(detail, r.Gaps...)))
 	}

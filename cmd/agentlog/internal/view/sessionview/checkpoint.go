@@ -38,6 +38,7 @@ func Checkpoint(s *fold.State) *screen.Page {
 		list(screen.Caution, "approved", grantText(grant))
 	}
 	list(screen.Quiet, "used", fmt.Sprintf("%s, %s; tokens %s; cost %s",
-		screen.Count(c.Counts.ModelCalls, "model call"), screen.Count(c.Counts.ToolCalls, "tool call"), view.TokensText(c.Spend), view.CostText(c.Spend)))
+		screen.Count(c.Counts.ModelCalls, "model call"), screen.Count(c.Counts.ToolCalls, "tool call"),
+		view.TokensText(c.Spend), view.CostText(c.Spend)))
 	return t.Page
 }

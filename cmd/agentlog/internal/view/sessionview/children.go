@@ -58,7 +58,8 @@ func (t *pageWriter) tree(top projector.Summary, below []projector.Summary) {
 		for _, id := range children {
 			if sum, has := left[id]; has {
 				delete(left, id)
-				table.Row(screen.Name(margin+id), view.StatusSpan(sum), view.NumberSpan(sum.Turns), view.NumberSpan(sum.ToolCalls()), screen.Plain(screen.Clip(sum.Goal, 40)))
+				table.Row(screen.Name(margin+id), view.StatusSpan(sum), view.NumberSpan(sum.Turns),
+					view.NumberSpan(sum.ToolCalls()), screen.Plain(screen.Clip(sum.Goal, 40)))
 				rows(sum.Children, margin+screen.Indent)
 			}
 		}
@@ -98,7 +99,7 @@ func (t *pageWriter) subagentsOf(calls []string, subagents *Subagents) {
 
 const notFound = " (not among the sources)"
 
-// childEvent words the events in which work passes between sessions, and hands the others to callEvent.
+// childEvent words the events in which work passes between sessions.
 func (t *pageWriter) childEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.CallStarted:
@@ -111,10 +112,9 @@ func (t *pageWriter) childEvent(e eventlog.Event) {
 		t.handoff(b)
 	case *eventlog.ChildReported:
 		if len(b.Pending) > 0 {
-			t.entry(screen.Caution, "waits"+t.callNumber(b.Call), fmt.Sprintf("%s has %s for a person.", b.Child, screen.Count(len(b.Pending), "call")))
+			t.entry(screen.Caution, "waits"+t.callNumber(b.Call),
+				fmt.Sprintf("%s has %s for a person.", b.Child, screen.Count(len(b.Pending), "call")))
 		}
-	default:
-		t.callEvent(e)
 	}
 }
 

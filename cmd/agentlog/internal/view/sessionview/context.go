@@ -49,7 +49,9 @@ func ContextOf(s *fold.State) ContextDocument {
 	density := s.Density()
 	add := func(entry *fold.Entry, event uint64, tokens int, clipped bool, content eventlog.Content) {
 		struck := slices.ContainsFunc(s.Strikes(), func(strike eventlog.Struck) bool { return strike.Event == event })
-		doc.Items = append(doc.Items, ContextItem{view.OrNull(event), entry.Turn, entry.Kind, int(density * float64(tokens)), clipped, struck, content})
+		doc.Items = append(doc.Items, ContextItem{
+			view.OrNull(event), entry.Turn, entry.Kind, int(density * float64(tokens)), clipped, struck, content,
+		})
 	}
 	messages, entries := s.Context()
 	for i := range entries {
@@ -68,7 +70,8 @@ func ContextOf(s *fold.State) ContextDocument {
 // Context lists a context with one line for each item, or if full is set, with all of its text.
 func Context(doc ContextDocument, full bool) *screen.Page {
 	t, table := pageWriter{Page: new(screen.Page)}, screen.Table{Indent: screen.Indent, Align: "rrlrl"}
-	t.Line(screen.Name(doc.ID), screen.Plainf("  the context of turn %d: about %s, with the prompt and the tools", doc.Turn, screen.Count(doc.Tokens, "token")))
+	t.Line(screen.Name(doc.ID), screen.Plainf("  the context of turn %d: about %s, with the prompt and the tools", doc.Turn,
+		screen.Count(doc.Tokens, "token")))
 	if doc.Window != nil {
 		t.Line(screen.Quiet("It is kept within a window of " + screen.Count(*doc.Window, "token") + "."))
 	}
@@ -88,10 +91,12 @@ func Context(doc ContextDocument, full bool) *screen.Page {
 		}
 		if full {
 			t.Gap()
-			t.Line(screen.Strong("event "+event), screen.Quiet(fmt.Sprintf("  turn %d, %s, %s", item.Turn, kind, screen.Count(item.Tokens, "token"))))
+			t.Line(screen.Strong("event "+event),
+				screen.Quiet(fmt.Sprintf("  turn %d, %s, %s", item.Turn, kind, screen.Count(item.Tokens, "token"))))
 			t.entry(screen.Plain, "", PlainText(item.Content))
 		} else {
-			table.Row(screen.Plain(event), view.NumberSpan(item.Turn), screen.Quiet(kind), view.NumberSpan(item.Tokens), screen.Plain(screen.Clip(PlainText(item.Content), screen.LineWidth-30)))
+			table.Row(screen.Plain(event), view.NumberSpan(item.Turn), screen.Quiet(kind), view.NumberSpan(item.Tokens),
+				screen.Plain(screen.Clip(PlainText(item.Content), screen.LineWidth-30)))
 		}
 	}
 	if !full {

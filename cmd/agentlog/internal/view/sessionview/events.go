@@ -24,8 +24,18 @@ type pageWriter struct {
 	filesLeftOut, thinkingOff string // the latest notes on what the model was not given
 }
 
-// event adds the lines for one event. It words the conversation itself, and hands the other kinds to controlEvent.
+// event adds the lines for one event. Each kind belongs to at most one of these groups, and the others ignore it. A
+// kind that is in none has no lines.
 func (t *pageWriter) event(e eventlog.Event) {
+	t.conversationEvent(e)
+	t.callEvent(e)
+	t.controlEvent(e)
+	t.contextEvent(e)
+	t.childEvent(e)
+}
+
+// conversationEvent words what the user and the model said, and the session's ending.
+func (t *pageWriter) conversationEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.UserSpoke:
 		t.content(screen.Strong, "user", b.Content)
@@ -54,12 +64,10 @@ func (t *pageWriter) event(e eventlog.Event) {
 		}
 	case *eventlog.Unknown:
 		t.entry(screen.Caution, "unknown", b.Kind()+": an event from a later release; --json shows it")
-	default:
-		t.controlEvent(e)
 	}
 }
 
-// callEvent words what happens to a tool call. Any other kind of event has no lines.
+// callEvent words what happens to a tool call.
 func (t *pageWriter) callEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.ReplyCommitted:
@@ -69,7 +77,8 @@ func (t *pageWriter) callEvent(e eventlog.Event) {
 		}
 	case *eventlog.Ruled:
 		if b.Verdict != eventlog.VerdictAllow {
-			t.entry(view.VerdictStyle(b.Verdict), string(b.Verdict)+t.callNumber(b.Call), view.WithDetail(controlName(b.Control, b.Ancestor), b.Message))
+			t.entry(view.VerdictStyle(b.Verdict), string(b.Verdict)+t.callNumber(b.Call),
+				view.WithDetail(controlName(b.Control, b.Ancestor), b.Message))
 		}
 	case *eventlog.CallHeld:
 		t.entry(screen.Caution, "ask"+t.callNumber(b.Call), view.WithDetail(b.Control, b.Message))
@@ -118,7 +127,7 @@ func (t *pageWriter) content(style func(string) screen.Span, label string, conte
 		case b.Reasoning != nil && b.Reasoning.Text != "":
 			t.entry(screen.Quiet, "thinking", b.Reasoning.Text)
 		case b.Media != nil:
-			texts = append(texts, "["+strings.Join(strings.Fields(b.Media.Type+" "+b.Media.Name+" "+b.Media.URL), " ")+"]")
+			texts = append(texts, "["+mediaText(b.Media)+"]")
 		case b.Text != "":
 			texts = append(texts, b.Text)
 		}
@@ -126,6 +135,11 @@ func (t *pageWriter) content(style func(string) screen.Span, label string, conte
 	if len(texts) > 0 {
 		t.entry(style, label, strings.Join(texts, "\n"))
 	}
+}
+
+// mediaText describes an attachment by its type, name and address, as far as it has them.
+func mediaText(m *eventlog.Media) string {
+	return strings.Join(strings.Fields(m.Type+" "+m.Name+" "+m.URL), " ")
 }
 
 func (t *pageWriter) entry(style func(string) screen.Span, label, text string) {

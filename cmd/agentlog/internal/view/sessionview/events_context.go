@@ -11,8 +11,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// contextEvent words what was done to keep a long task within its window and its limits, and hands the other kinds to
-// childEvent.
+// contextEvent words what was done to keep a long task within its window and its limits.
 func (t *pageWriter) contextEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.Compacted:
@@ -23,7 +22,8 @@ func (t *pageWriter) contextEvent(e eventlog.Event) {
 				t.entry(screen.Caution, "strike", fmt.Sprintf("The result in event %d is taken out.", clip.Source))
 				continue
 			}
-			t.entry(screen.Caution, "clipped", fmt.Sprintf("%s: %s of event %d are left out. %s", b.Control, screen.Count(clip.Omitted.To-clip.Omitted.From, "byte"), clip.Source, b.Why))
+			t.entry(screen.Caution, "clipped", fmt.Sprintf("%s: %s of event %d are left out. %s", b.Control,
+				screen.Count(clip.Omitted.To-clip.Omitted.From, "byte"), clip.Source, b.Why))
 		}
 	case *eventlog.ErrandBegan:
 		t.auxPurpose = b.Purpose
@@ -44,8 +44,6 @@ func (t *pageWriter) contextEvent(e eventlog.Event) {
 		t.throttled(e.At, b)
 	case *eventlog.Admitted:
 		t.entry(screen.Quiet, "admitted", "The wait is over.")
-	default:
-		t.childEvent(e)
 	}
 }
 

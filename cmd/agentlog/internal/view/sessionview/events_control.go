@@ -12,8 +12,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// controlEvent words what people, hooks and faults did to the session's course, and hands the other kinds to
-// contextEvent.
+// controlEvent words what people, hooks and faults did to the session's course.
 func (t *pageWriter) controlEvent(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
@@ -52,8 +51,6 @@ func (t *pageWriter) controlEvent(e eventlog.Event) {
 		t.person("", string(b.Reason), b.Author)
 	case *eventlog.Amended:
 		t.amended(b)
-	default:
-		t.contextEvent(e)
 	}
 }
 

@@ -44,7 +44,8 @@ func Explanation(doc ExplainDocument) *screen.Page {
 	case doc.Request == nil:
 		p.Line(screen.Caution("This turn is a subagent's, and the transcript does not say what that was shown."))
 	default:
-		p.Line(screen.Strong(fmt.Sprintf("The request of model call %d: %s, %s", *doc.Attempt, screen.Count(len(doc.Request.Tools), "tool"), screen.Count(len(doc.Request.Messages), "message"))))
+		p.Line(screen.Strong(fmt.Sprintf("The request of model call %d: %s, %s", *doc.Attempt,
+			screen.Count(len(doc.Request.Tools), "tool"), screen.Count(len(doc.Request.Messages), "message"))))
 		addRequest(p, doc.Request, &fileMarker{leftOut: doc.Attempts[*doc.Attempt-1].FilesLeftOut})
 	}
 	addAttempts(p, doc)
@@ -97,8 +98,7 @@ func addBlocks(p *screen.Page, content eventlog.Content, files *fileMarker) {
 			label("result of %s: %s", b.Result.Call, b.Result.Outcome)
 			addBlocks(p, b.Result.Content, files)
 		case b.Media != nil:
-			about := strings.Join(strings.Fields(b.Media.Type+" "+b.Media.Name+" "+b.Media.URL), " ")
-			label("attachment of %s: %s%s", screen.Count(len(b.Media.Data), "byte"), about, files.next())
+			label("attachment of %s: %s%s", screen.Count(len(b.Media.Data), "byte"), mediaText(b.Media), files.next())
 		case b.Text != "":
 			addQuoted(p, b.Text)
 		}
@@ -127,7 +127,8 @@ func addAttempts(p *screen.Page, doc ExplainDocument) {
 			explain.Differs:    screen.Bad("differs from digest " + a.Digest),
 			explain.Unrecorded: screen.Caution("no digest to check"),
 		}[a.Check]
-		table.Row(view.NumberSpan(i+1), screen.Plainf("%d", a.Event), screen.Plain(cmp.Or(string(a.Purpose), "reply")), screen.Plain(cmp.Or(a.Model, view.Unknown)), check,
+		table.Row(view.NumberSpan(i+1), screen.Plainf("%d", a.Event), screen.Plain(cmp.Or(string(a.Purpose), "reply")),
+			screen.Plain(cmp.Or(a.Model, view.Unknown)), check,
 			screen.Plain(view.WithDetail(string(a.Result), screen.Clip(a.Error, screen.LineWidth))))
 	}
 	p.Table(&table)
@@ -139,7 +140,8 @@ func addAttempts(p *screen.Page, doc ExplainDocument) {
 		p.Line(screen.Caution(screen.Indent + text))
 	}
 	if shown.MaxOutput > 0 {
-		p.Line(screen.Quiet(fmt.Sprintf("%sThe reply to call %d could have up to %s tokens.", screen.Indent, *doc.Attempt, screen.Number(shown.MaxOutput))))
+		p.Line(screen.Quiet(fmt.Sprintf("%sThe reply to call %d could have up to %s tokens.", screen.Indent, *doc.Attempt,
+			screen.Number(shown.MaxOutput))))
 	}
 	if len(doc.Attempts) > 1 {
 		p.Line(screen.Quiet(screen.Indent + "--attempt N shows another's request."))
@@ -166,7 +168,8 @@ func addDecisions(p *screen.Page, turn *explain.Turn) {
 			action = "end (" + action + ")"
 		}
 		p.Gap()
-		p.Line(screen.Plain(screen.Indent), view.VerdictSpan(action), screen.Plain(" by "), screen.Name(controlText(d.Control)), screen.Quiet("  "+where))
+		p.Line(screen.Plain(screen.Indent), view.VerdictSpan(action), screen.Plain(" by "),
+			screen.Name(controlText(d.Control)), screen.Quiet("  "+where))
 		for _, part := range [][2]string{{"call", screen.Clip(d.Tool+" "+d.Args, screen.LineWidth)}, {"person", d.By}, {"says", d.Message}, {"policy", settingText(&d)}} {
 			if part[1] != "" {
 				t.entry(screen.Quiet, screen.Indent+part[0], part[1])

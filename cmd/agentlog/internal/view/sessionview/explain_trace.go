@@ -16,7 +16,8 @@ import (
 func Trace(trace *explain.Trace, full bool) *screen.Page {
 	const atEachEnd = 8
 	p := new(screen.Page)
-	p.Line(screen.Name(trace.Session), screen.Plainf("  %q", screen.Clip(trace.Text, screen.LineWidth)), screen.Quiet("  in "+screen.Count(len(trace.Places), "place")))
+	p.Line(screen.Name(trace.Session), screen.Plainf("  %q", screen.Clip(trace.Text, screen.LineWidth)),
+		screen.Quiet("  in "+screen.Count(len(trace.Places), "place")))
 	p.Line(traceHeadline(trace))
 	for i := range trace.Places {
 		if full || i < atEachEnd || i >= len(trace.Places)-atEachEnd {

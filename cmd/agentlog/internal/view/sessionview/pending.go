@@ -61,7 +61,8 @@ func Unheard(messages []projector.UnheardMessage) *screen.Page {
 		if m.Skipped > 0 {
 			t.entry(screen.Quiet, "…", screen.Count(m.Skipped, "more message"))
 		}
-		t.entry(screen.Caution, fmt.Sprint("user #", m.Seq), cmp.Or(strings.TrimSpace(blankLines.ReplaceAllString(m.Text, "\n")), "(no text)"))
+		t.entry(screen.Caution, fmt.Sprint("user #", m.Seq),
+			cmp.Or(strings.TrimSpace(blankLines.ReplaceAllString(m.Text, "\n")), "(no text)"))
 		shortened = shortened || m.Cut || m.Skipped > 0
 	}
 	if shortened {

@@ -36,7 +36,8 @@ func grantText(grant eventlog.Grant) string {
 	case grant.Args != "":
 		return fmt.Sprintf("for this session and outside the sandbox, only this exact command: %s %s", grant.Tool, grant.Args)
 	case grant.Message != "":
-		return fmt.Sprintf("for this session, every %s call that is held for this reason: %s", grant.Tool, whyHeld(grant.Control, grant.Message))
+		return fmt.Sprintf("for this session, every %s call that is held for this reason: %s", grant.Tool,
+			whyHeld(grant.Control, grant.Message))
 	}
 	return fmt.Sprintf("for this session, every %s call that %s holds", grant.Tool, grant.Control)
 }

@@ -37,7 +37,10 @@ type ShowDocument struct {
 
 // ShowOf returns the JSON form of a session and its steps.
 func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) ShowDocument {
-	doc := ShowDocument{Session: view.SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria, Constraints: s.Started().Constraints, Phase: s.Phase()}
+	doc := ShowDocument{
+		Session: view.SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria,
+		Constraints: s.Started().Constraints, Phase: s.Phase(),
+	}
 	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(tree.Top, tree.Below, source)
 	doc.MissingChildren = tree.Missing
 	doc.Sandbox, doc.Settings = view.OrNull(s.Setup().Sandbox()), view.OrNull(s.Setup().Settings)

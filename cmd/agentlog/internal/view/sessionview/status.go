@@ -27,7 +27,15 @@ type StatusDocument struct {
 
 // StatusOf returns the JSON form of where a session stands.
 func StatusOf(s *fold.State, below []projector.Summary, log string, commands NextCommands) StatusDocument {
-	doc := StatusDocument{view.SessionOf((*projector.State)(s).Summary(), log), control.ConclusionOf(s), commands.next(s), nil, slices.Clone(s.Grants()), view.OrNull(s.Setup().Sandbox()), treeOf((*projector.State)(s).Summary(), below, log)}
+	sum := (*projector.State)(s).Summary()
+	doc := StatusDocument{
+		Session:    view.SessionOf(sum, log),
+		Conclusion: control.ConclusionOf(s),
+		Next:       commands.next(s),
+		Grants:     slices.Clone(s.Grants()),
+		Sandbox:    view.OrNull(s.Setup().Sandbox()),
+		Tree:       treeOf(sum, below, log),
+	}
 	doc.Goal = s.Goal() // A summary has only the beginning of the goal.
 	return doc
 }
@@ -39,7 +47,8 @@ func Status(s *fold.State, below []projector.Summary, doc StatusDocument) *scree
 		t.pending(p, sum.Session)
 		t.Gap()
 	}
-	t.Line(screen.Name(sum.Session), screen.Plain("  "), view.StatusSpan(sum), screen.Quiet("  ("+UsedText(projector.TotalsOf(sum, below))+")"))
+	t.Line(screen.Name(sum.Session), screen.Plain("  "), view.StatusSpan(sum),
+		screen.Quiet("  ("+UsedText(projector.TotalsOf(sum, below))+")"))
 	if doc.Detail != nil {
 		t.maxLines = linesLive * 2
 		t.entry(screen.Quiet, "because", *doc.Detail)
