@@ -31,8 +31,8 @@ type customer struct {
 	handled  uint64 // the last event that needs nothing more
 }
 
-// visit is a customer's time with one server. At the closing one, no session is begun and no doubt is settled.
-type visit struct {
+// clientRun is a customer's time with one server. With the last server, it starts no session and settles no doubt.
+type clientRun struct {
 	*crashes
 	url, token string
 	closing    bool
@@ -43,7 +43,7 @@ var errGone = errors.New("the server is gone")
 
 var errDone = errors.New("the session needs nothing more")
 
-func (c *customer) visit(ctx context.Context, v visit) {
+func (c *customer) clientRun(ctx context.Context, v clientRun) {
 	err := errDone
 	for errors.Is(err, errDone) && (c.receipts != nil || !v.closing) {
 		if c.receipts == nil {
@@ -65,7 +65,7 @@ func (c *crashes) newSession() *receipts {
 	return c.sessions[len(c.sessions)-1]
 }
 
-func (c *customer) follow(ctx context.Context, v visit) error {
+func (c *customer) follow(ctx context.Context, v clientRun) error {
 	if c.messages == 0 {
 		if err := c.speak(ctx, v); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (c *customer) follow(ctx context.Context, v visit) error {
 	}
 }
 
-func (c *customer) answer(ctx context.Context, v visit, event eventlog.Body) error {
+func (c *customer) answer(ctx context.Context, v clientRun, event eventlog.Body) error {
 	switch e := event.(type) {
 	case *eventlog.Ruled:
 		if e.Verdict == eventlog.VerdictAsk {
@@ -115,7 +115,7 @@ func (c *customer) answer(ctx context.Context, v visit, event eventlog.Body) err
 	return nil
 }
 
-func (c *customer) speak(ctx context.Context, v visit) error {
+func (c *customer) speak(ctx context.Context, v clientRun) error {
 	text := fmt.Sprintf("Refund %s, part %d", c.session, c.messages+1)
 	path, body := "/"+c.session+"/messages", fmt.Sprintf(`{"text":%q}`, text)
 	if c.messages == 0 {
@@ -128,7 +128,7 @@ func (c *customer) speak(ctx context.Context, v visit) error {
 	return err
 }
 
-func (c *customer) post(ctx context.Context, v visit, path, body string, input eventlog.Body) error {
+func (c *customer) post(ctx context.Context, v clientRun, path, body string, input eventlog.Body) error {
 	answer, err := v.request(ctx, http.MethodPost, path, body)
 	if err != nil {
 		return err
@@ -139,7 +139,7 @@ func (c *customer) post(ctx context.Context, v visit, path, body string, input e
 	return nil
 }
 
-// inputOf describes an event that a client requests. It is empty for any other event.
+// inputOf describes an event that a customer requests. It is empty for any other event.
 func inputOf(event eventlog.Body) string {
 	switch e := event.(type) {
 	case *eventlog.UserSpoke:
@@ -154,7 +154,7 @@ func inputOf(event eventlog.Body) string {
 
 var crashClient = http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: crashCustomers}}
 
-func (v visit) request(ctx context.Context, method, path, body string) (io.ReadCloser, error) {
+func (v clientRun) request(ctx context.Context, method, path, body string) (io.ReadCloser, error) {
 	r := must(http.NewRequestWithContext(ctx, method, v.url+"/api/sessions"+path, strings.NewReader(body)))
 	r.Header.Set("Authorization", "Bearer "+v.token)
 	r.Header.Set("Idempotency-Key", body)

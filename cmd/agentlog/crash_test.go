@@ -94,22 +94,22 @@ func refunding(r modelserver.Request) modelserver.Answer {
 	return modelserver.Answer{Reply: write("")}
 }
 
-// crashes holds what outlives each server: the clients, and what they have been told.
+// crashes holds what outlives each server: the customers, and what they have been told.
 type crashes struct {
 	*user
 	model     *modelserver.Server
 	customers [crashCustomers]customer
 	startUp   time.Duration // of the latest server that came up
-	landed    landings
+	landed    killCounts
 	shown     atomic.Int64 // events, by the present server
 
 	mu       sync.Mutex
 	sessions []*receipts
 }
 
-// landings counts the kills by what the server was doing, which may be several of these at once. A server is in
-// recovery from its first commit until it has shown a client anything.
-type landings struct{ BeforeServing, InRecovery, InFlight, InModelCall, InWrite int }
+// killCounts counts the kills by what the server was doing, which may be several of these at once. A server is in
+// recovery from its first commit until it has shown a customer anything.
+type killCounts struct{ BeforeServing, InRecovery, InFlight, InModelCall, InWrite int }
 
 func newCrashes(u *user) *crashes {
 	c := &crashes{user: u}
@@ -119,19 +119,19 @@ func newCrashes(u *user) *crashes {
 	return c
 }
 
-// life is one run of the server, with the customers at it from when it listens.
-type life struct {
+// serverRun is one run of the server. The customers start to use it as soon as it listens.
+type serverRun struct {
 	*process
 	served    atomic.Bool
 	customers sync.WaitGroup
 	dismiss   context.CancelFunc
 }
 
-func (c *crashes) begin(closing bool) *life {
+func (c *crashes) begin(closing bool) *serverRun {
 	c.shown.Store(0)
 	ctx, dismiss := context.WithCancel(c.Context())
 	began := time.Now()
-	l := &life{dismiss: dismiss, process: c.start("serve", "--listen", "0", "--json", "--model", "anthropic:scripted", "--base-url", c.model.URL, "--policy", "policy.yaml")}
+	l := &serverRun{dismiss: dismiss, process: c.start("serve", "--listen", "0", "--json", "--model", "anthropic:scripted", "--base-url", c.model.URL, "--policy", "policy.yaml")}
 	l.customers.Go(func() {
 		var at site
 		for ; json.Unmarshal([]byte(l.stdout.String()), &at) != nil; time.Sleep(time.Millisecond) {
@@ -142,7 +142,7 @@ func (c *crashes) begin(closing bool) *life {
 		c.startUp = time.Since(began)
 		l.served.Store(true)
 		for i := range c.customers {
-			l.customers.Go(func() { c.customers[i].visit(ctx, visit{c, at.URL, at.Token, closing}) })
+			l.customers.Go(func() { c.customers[i].clientRun(ctx, clientRun{c, at.URL, at.Token, closing}) })
 		}
 	})
 	return l
