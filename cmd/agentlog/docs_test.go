@@ -24,7 +24,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -132,7 +132,7 @@ func TestDocsPoliciesAndAgentFilesParse(t *testing.T) {
 				_, err = policy.Parse([]byte(b.text))
 			default:
 				check(os.WriteFile(file, []byte(b.text), 0o600))
-				_, err = recipe.Load(file)
+				_, err = agentfile.Load(file)
 			}
 			if err != nil {
 				all = errors.Join(all, fmt.Errorf("line %d: %w", b.line, err))

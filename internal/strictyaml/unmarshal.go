@@ -45,11 +45,11 @@ func (f Format) Unmarshal(data []byte, out any, checkKey func(key string, value 
 	}
 }
 
-// Whole is an int for [Format.Unmarshal] that refuses a fraction, which the YAML library would cut off.
-type Whole int
+// Integer is an int for [Format.Unmarshal] that refuses a fraction, which the YAML library would cut off.
+type Integer int
 
 // UnmarshalYAML implements yaml.Unmarshaler.
-func (w *Whole) UnmarshalYAML(node *yaml.Node) error {
+func (w *Integer) UnmarshalYAML(node *yaml.Node) error {
 	var exact float64
 	if node.Decode(&exact) == nil && exact != math.Trunc(exact) {
 		return fmt.Errorf("line %d: want a whole number, not %.20s", node.Line, node.Value)

@@ -15,7 +15,7 @@ import (
 
 type settings struct {
 	Name  string           `yaml:"name"`
-	Tries strictyaml.Whole `yaml:"tries"`
+	Tries strictyaml.Integer `yaml:"tries"`
 	Wait  time.Duration    `yaml:"wait"`
 	Tools []string         `yaml:"tools"`
 	Inner inner            `yaml:"inner"`

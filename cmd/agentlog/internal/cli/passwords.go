@@ -5,7 +5,7 @@ import (
 	"os"
 	"regexp"
 
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 )
 
@@ -49,7 +49,7 @@ func withoutPasswords(text string) string {
 func (l *Log) Secrets() (secrets []string) {
 	for _, url := range []string{l.urls[l.Name], os.Getenv("AGENTLOG_LOG")} {
 		if postgres.IsURL(url) {
-			secrets = append(secrets, recipe.DatabaseSecrets(url)...)
+			secrets = append(secrets, agentfile.DatabaseSecrets(url)...)
 		}
 	}
 	return secrets

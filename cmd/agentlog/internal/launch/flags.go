@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/policyfile"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 )
 
 // Flags choose the agent that drives a session. A flag overrides the agent file, which overrides what was recorded.
@@ -48,10 +48,10 @@ func (f *Flags) HasPolicy() bool { return f.policy != "" }
 func (f *Flags) hasGoalCheck() bool { return f.cmd.Flags().Changed("goal-check") }
 
 // Apply lays the agent file over r, and the flags over that. It may change r.
-func (f *Flags) Apply(r *recipe.Recipe) (*recipe.Recipe, error) {
+func (f *Flags) Apply(r *agentfile.Config) (*agentfile.Config, error) {
 	r.LeaveFor(f.baseURL)
 	if f.file != "" {
-		file, err := recipe.Load(f.file)
+		file, err := agentfile.Load(f.file)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func (f *Flags) Apply(r *recipe.Recipe) (*recipe.Recipe, error) {
 }
 
 // Missing names the flags that the user must still give, in place of recorded settings that cannot be trusted.
-func (f *Flags) Missing(stored *recipe.Recipe) (missing []string) {
+func (f *Flags) Missing(stored *agentfile.Config) (missing []string) {
 	switch {
 	case f.file != "":
 		return nil
@@ -97,7 +97,7 @@ func (f *Flags) Missing(stored *recipe.Recipe) (missing []string) {
 }
 
 // Build makes the agent. The agent's tools can reach neither the log nor the credentials of its database.
-func Build(ctx context.Context, env *cli.Env, r *recipe.Recipe) (*recipe.Built, error) {
+func Build(ctx context.Context, env *cli.Env, r *agentfile.Config) (*agentfile.Built, error) {
 	r.AddSecrets(env.Log.Secrets()...)
 	return r.Build(ctx, env.Log.Name)
 }

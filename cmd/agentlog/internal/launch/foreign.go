@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/copymark"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -68,14 +68,14 @@ func startOf(ctx context.Context, log eventlog.Log, session string) (*eventlog.S
 // markBeforeAdopting marks the agent's sessions that come from elsewhere. It does so only the first time that the agent
 // meets this file or database. Later sessions were either started there or imported, so a container that loses its
 // signing key still keeps its own sessions.
-func markBeforeAdopting(ctx context.Context, env *cli.Env, log eventlog.Log, r *recipe.Recipe) error {
+func markBeforeAdopting(ctx context.Context, env *cli.Env, log eventlog.Log, r *agentfile.Config) error {
 	return copymark.VetOnce(ctx, log, r.Name, func() error {
 		return MarkForeign(ctx, log, func(session string, start *eventlog.Started) (bool, error) {
 			if start.Agent != r.Name {
 				return false, nil
 			}
 			s, err := fold.Load(ctx, log, session)
-			return err == nil && recipe.IsForeign(ctx, log, env.Log.Name, s), err
+			return err == nil && agentfile.IsForeign(ctx, log, env.Log.Name, s), err
 		})
 	})
 }

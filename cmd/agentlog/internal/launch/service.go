@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
@@ -57,7 +57,7 @@ func StartService(ctx context.Context, env *cli.Env, f *ServiceFlags, open *cli.
 	if f.drain < 0 {
 		return nil, errors.New("--drain cannot be negative")
 	}
-	r, err := f.Apply(recipe.New())
+	r, err := f.Apply(agentfile.New())
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func StartService(ctx context.Context, env *cli.Env, f *ServiceFlags, open *cli.
 		return nil, err
 	}
 	open.Add(log.Close)
-	if built.Agent.Recipe, err = r.Record(log, recipe.AnySession); err != nil && !f.Adopt && !env.Log.IsDatabase() {
+	if built.Agent.Recipe, err = r.Record(log, agentfile.AnySession); err != nil && !f.Adopt && !env.Log.IsDatabase() {
 		return nil, fmt.Errorf("the agent's settings cannot be signed, so its sessions could not be told from others'; --adopt does without: %w", err)
 	}
 	if err := built.Bind(log); err != nil {

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/launch"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
@@ -33,7 +33,7 @@ func (c *serveCommand) openBackend(ctx context.Context, paths []string, madeToke
 	if len(paths) == 1 && (postgres.IsURL(paths[0]) || cli.IsLogFile(paths[0])) {
 		c.env.Log.Name, c.env.Log.Flag, paths = paths[0], paths[0], nil
 	}
-	secrets := append(recipe.EnvironmentKeys(), c.env.Log.Secrets()...)
+	secrets := append(agentfile.EnvironmentKeys(), c.env.Log.Secrets()...)
 	if madeToken != nil {
 		secrets = append(secrets, *madeToken)
 	}

@@ -3,8 +3,8 @@ package operate
 import (
 	"context"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -26,9 +26,9 @@ func Request(ctx context.Context, env *cli.Env, part string, request RequestFunc
 	if err != nil {
 		return Session{}, err
 	}
-	secrets := recipe.EnvironmentKeys()
+	secrets := agentfile.EnvironmentKeys()
 	if before.Own {
-		stored := recipe.Recorded(before.Root)
+		stored := agentfile.Recorded(before.Root)
 		secrets = append(stored.SecretValues(), stored.WorkspaceSecrets()...)
 	}
 	operator, err := runtime.Operate(log, runtime.WithSecrets(secrets...), runtime.WithSecrets(env.Log.Secrets()...))
@@ -40,7 +40,7 @@ func Request(ctx context.Context, env *cli.Env, part string, request RequestFunc
 	}
 	after, err := Load(ctx, log, before.Session())
 	if err == nil && before.Own {
-		recipe.SignHeads(ctx, log, after.Root)
+		agentfile.SignHeads(ctx, log, after.Root)
 	}
 	return after, err
 }
@@ -56,7 +56,7 @@ func Steer(ctx context.Context, env *cli.Env, part string, request RequestFunc) 
 
 // Status describes where a session stands, and which commands a person may want next.
 func Status(env *cli.Env, s Session) sessionview.StatusDocument {
-	stored := recipe.Recorded(s.Root)
+	stored := agentfile.Recorded(s.Root)
 	needsResume := stored != nil && (!stored.IsService || !env.Log.IsDatabase())
 	next := sessionview.NextCommands{Log: env.Log.Flag, NeedsResume: needsResume, Root: s.Root.Session()}
 	return sessionview.StatusOf(s.State, s.Descendants, env.Log.Name, next)

@@ -6,8 +6,8 @@ package operate
 import (
 	"context"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
@@ -41,7 +41,7 @@ func Find(ctx context.Context, env *cli.Env, log eventlog.Log, part string) (s S
 		}
 		s, err = Load(ctx, log, successor)
 	}
-	s.Own = err == nil && recipe.IsOwn(ctx, log, env.Log.Name, s.Root)
+	s.Own = err == nil && agentfile.IsOwn(ctx, log, env.Log.Name, s.Root)
 	return s, err
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
@@ -23,9 +23,9 @@ func (c *replayCommand) driftOptions(ctx context.Context) (o drift.Options, scop
 		Samples: c.samples, Ignore: c.ignore, Free: c.free, Concurrency: c.concurrency, MaxCalls: c.maxCalls,
 		MaxCost: eventlog.USD(c.maxCost),
 	}
-	r := recipe.New()
+	r := agentfile.New()
 	if c.agent != "" {
-		if r, err = recipe.Load(c.agent); err != nil {
+		if r, err = agentfile.Load(c.agent); err != nil {
 			return o, "", err
 		}
 	}
@@ -35,7 +35,7 @@ func (c *replayCommand) driftOptions(ctx context.Context) (o drift.Options, scop
 	r.SetServer(c.baseURL, c.keyEnv)
 	baseline := *r
 	baseline.SetModel(c.baseline)
-	baseline.Settings = recipe.Settings{} // The baseline is asked with the recorded settings.
+	baseline.Settings = agentfile.Settings{} // The baseline is asked with the recorded settings.
 	if c.all.Changed("temperature") {
 		r.Temperature = &c.temperature
 	}
@@ -60,7 +60,7 @@ func (c *replayCommand) driftOptions(ctx context.Context) (o drift.Options, scop
 }
 
 // applyAgentFile takes the prompt and the tools from an agent file. It starts the MCP servers only to list their tools.
-func applyAgentFile(ctx context.Context, o *drift.Options, r *recipe.Recipe, log string) error {
+func applyAgentFile(ctx context.Context, o *drift.Options, r *agentfile.Config, log string) error {
 	r.Workspace = cmp.Or(r.Workspace, ".")
 	built, err := r.Build(ctx, log)
 	if err != nil {

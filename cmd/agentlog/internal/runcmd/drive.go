@@ -9,11 +9,11 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/console"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/launch"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
@@ -34,8 +34,8 @@ func (j *job) drive(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	j.recipe.IsService = j.detached
-	built, err := launch.Build(ctx, j.env, j.recipe)
+	j.config.IsService = j.detached
+	built, err := launch.Build(ctx, j.env, j.config)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (j *job) drive(ctx context.Context) (err error) {
 	if from != nil && j.fork == nil {
 		warnOfCopy(j.env, from)
 	}
-	if built.Agent.Recipe, err = j.recipe.Record(log, j.session); err != nil {
+	if built.Agent.Recipe, err = j.config.Record(log, j.session); err != nil {
 		j.env.PrintError(fmt.Errorf("the session's settings cannot be signed, so resuming it will take flags: %w", err))
 	}
 	if err := built.Bind(log); err != nil {
@@ -92,7 +92,7 @@ func (j *job) detach(ctx context.Context, log eventlog.Log, rt *runtime.Runtime)
 
 func (j *job) console(log eventlog.Log, rt *runtime.Runtime) *console.Console {
 	c := &console.Console{
-		Runtime: rt, Log: log, Session: j.session, Workspace: j.recipe.Workspace,
+		Runtime: rt, Log: log, Session: j.session, Workspace: j.config.Workspace,
 		By: cli.UserName(), Text: j.env.Stdout, Progress: j.env.Stderr,
 	}
 	if j.env.JSON {
@@ -110,7 +110,7 @@ func (j *job) report(ctx context.Context, log eventlog.Log, terminated bool) err
 	if err != nil {
 		return err
 	}
-	recipe.SignHeads(ctx, log, s.Root)
+	agentfile.SignHeads(ctx, log, s.Root)
 	doc := operate.Status(j.env, s)
 	if j.env.JSON {
 		err = screen.PrintJSON(j.env.Stdout, doc)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -42,7 +42,7 @@ func (c *initCommand) run(_ *cobra.Command, args []string) error {
 	}
 	var done initDocument
 	agent, page := filepath.Join(dir, "agent.yaml"), new(screen.Page)
-	for _, file := range []struct{ path, text string }{{agent, recipe.Example}, {filepath.Join(dir, "policy.yaml"), policy.Shipped()}} {
+	for _, file := range []struct{ path, text string }{{agent, agentfile.Example}, {filepath.Join(dir, "policy.yaml"), policy.Shipped()}} {
 		switch err := writeNew(file.path, file.text); {
 		case errors.Is(err, fs.ErrExist):
 			done.Kept = append(done.Kept, file.path)

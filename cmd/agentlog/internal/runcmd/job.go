@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/launch"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
@@ -23,7 +23,7 @@ import (
 type job struct {
 	env     *cli.Env
 	session string
-	recipe  *recipe.Recipe
+	config  *agentfile.Config
 	// from is the session to go on from. If it is nil, a new session starts with message and the options in start.
 	from *operate.Session
 	// fork, if set, creates the session as a copy of from.
@@ -44,7 +44,7 @@ type job struct {
 // continueFrom sets the job up to go on from a session, or from a fork of it. Recorded settings can run commands and
 // send keys, so they are used only if this user recorded them. Otherwise the flags must replace them.
 func (j *job) continueFrom(flags *launch.Flags, from operate.Session) (err error) {
-	stored, base := recipe.Recorded(from.State), recipe.New()
+	stored, base := agentfile.Recorded(from.State), agentfile.New()
 	switch {
 	case stored == nil:
 		base.Prompt, from.Own = from.Setup().Prompt, false
@@ -60,27 +60,27 @@ func (j *job) continueFrom(flags *launch.Flags, from operate.Session) (err error
 		base = stored.SafeSubset()
 	}
 	j.from = &from
-	if j.recipe, err = flags.Apply(base); err != nil {
+	if j.config, err = flags.Apply(base); err != nil {
 		return err
 	}
 	if !flags.HasFile() {
-		for _, notice := range j.recipe.DropRefusedSettings(from.Setup().Settings) {
+		for _, notice := range j.config.DropRefusedSettings(from.Setup().Settings) {
 			j.env.Warn(notice)
 		}
 	}
-	j.foreign = !from.Own || j.recipe.ForeignPolicy
-	j.resetsPolicy, j.recipe.ForeignPolicy = flags.HasPolicy(), false
-	if gone := j.recipe.MissingPolicyFile(); gone != "" {
+	j.foreign = !from.Own || j.config.ForeignPolicy
+	j.resetsPolicy, j.config.ForeignPolicy = flags.HasPolicy(), false
+	if gone := j.config.MissingPolicyFile(); gone != "" {
 		j.env.Warn("The policy file " + gone + " is gone, so the session keeps what it last said. --policy or --agent names another.")
 	}
-	if j.recipe.PolicyUnknown() {
+	if j.config.PolicyUnknown() {
 		j.env.Warn("The session has not recorded its policy's file, so it keeps the policy that it had. --policy or --agent names the file.")
 	}
 	return nil
 }
 
 func whyUntrusted(s *fold.State) string {
-	if recipe.HasMaskedSecret(s) {
+	if agentfile.HasMaskedSecret(s) {
 		return "has a secret in its settings, which was masked"
 	}
 	return "was not started by you on this machine, or has changed in a copy of its log"
@@ -125,7 +125,7 @@ func (j *job) loadAndPlanPolicy(ctx context.Context, log eventlog.Log, agentPoli
 
 // prepare records all that must be in place before the session moves: the fork, the policy and the message. It writes
 // through an Operator, since the runtime would act on each of them at once.
-func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime, built *recipe.Built) error {
+func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime, built *agentfile.Built) error {
 	if j.from == nil {
 		head, err := log.Head(ctx, j.session)
 		if err == nil && head.Seq > 0 {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/launch"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
@@ -53,7 +53,7 @@ func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	// Someone else's session that is paused as a copy may have been adopted by a service.
-	stored := recipe.Recorded(from.State)
+	stored := agentfile.Recorded(from.State)
 	if stored == nil || (stored.IsService || !from.Own && operate.PausedAsCopy(from.State)) && c.hasService(ctx, from.State) {
 		return c.resumeElsewhere(ctx, from.State)
 	}
@@ -61,7 +61,7 @@ func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
 	if err := j.continueFrom(&c.agent, from); err != nil {
 		return err
 	}
-	j.recipe.Name = from.Started().Agent
+	j.config.Name = from.Started().Agent
 	return j.drive(ctx)
 }
 

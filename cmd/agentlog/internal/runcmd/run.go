@@ -9,10 +9,10 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/launch"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -81,7 +81,7 @@ func (f *startFlags) newJob(ctx context.Context, env *cli.Env, words []string) (
 		return nil, fmt.Errorf("--label: %w", err)
 	}
 	j.start = []runtime.SendOption{runtime.Labels(labels), runtime.Goal("", f.criteria...), runtime.Constraints(f.constraints...)}
-	j.recipe, err = f.agent.Apply(recipe.New())
+	j.config, err = f.agent.Apply(agentfile.New())
 	return j, err
 }
 

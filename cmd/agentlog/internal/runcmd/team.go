@@ -12,16 +12,16 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/eventlog"
 )
 
 type teamCommand struct {
 	env *cli.Env
 	startFlags
-	given recipe.Team
+	given agentfile.Team
 }
 
 func newTeamCommand(env *cli.Env) *cobra.Command {
@@ -62,7 +62,7 @@ func (c *teamCommand) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	j.session = cmp.Or(c.id, teamID(j.recipe.Workspace, j.message))
+	j.session = cmp.Or(c.id, teamID(j.config.Workspace, j.message))
 	switch from, exists, err := c.findEarlier(ctx, j.session); {
 	case err != nil:
 		return err
@@ -71,12 +71,12 @@ func (c *teamCommand) run(cmd *cobra.Command, words []string) error {
 			return err
 		}
 	}
-	c.makeTeam(j.recipe, cmd.Flags())
+	c.makeTeam(j.config, cmd.Flags())
 	return j.drive(ctx)
 }
 
 // makeTeam turns an agent's settings into a team's, and applies the team flags that were given.
-func (c *teamCommand) makeTeam(r *recipe.Recipe, flags *pflag.FlagSet) {
+func (c *teamCommand) makeTeam(r *agentfile.Config, flags *pflag.FlagSet) {
 	t, given := &r.Team, &c.given
 	t.Planner.SetModel(given.Planner.Model)
 	t.Generator.SetModel(given.Generator.Model)
@@ -124,7 +124,7 @@ func (c *teamCommand) findEarlier(ctx context.Context, id string) (from operate.
 // continueTeam sets the job up to go on with the team's earlier session. It sends the goal again only if that session
 // has ended and resuming would not restart it.
 func (c *teamCommand) continueTeam(j *job, from operate.Session) error {
-	switch stored, reason := recipe.Recorded(from.State), from.StopReason(); {
+	switch stored, reason := agentfile.Recorded(from.State), from.StopReason(); {
 	case stored == nil || !stored.IsTeam:
 		return fmt.Errorf("there is a session named %s already, and it is no team's", j.session)
 	case from.Goal() != j.message || differ(c.criteria, from.Started().Criteria) || differ(c.constraints, from.Started().Constraints):
@@ -136,7 +136,7 @@ func (c *teamCommand) continueTeam(j *job, from operate.Session) error {
 	}
 	err := j.continueFrom(&c.agent, from)
 	if err == nil {
-		j.recipe.Name = from.Started().Agent
+		j.config.Name = from.Started().Agent
 	}
 	return err
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -49,7 +49,7 @@ func (c *killCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer log.Close()
-	operator, err := runtime.Operate(log, runtime.WithSecrets(recipe.EnvironmentKeys()...))
+	operator, err := runtime.Operate(log, runtime.WithSecrets(agentfile.EnvironmentKeys()...))
 	if err != nil {
 		return err
 	}

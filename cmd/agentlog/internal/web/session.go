@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/recipe"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
@@ -146,7 +146,7 @@ func (p *sessionPage) noteIdle(v *pageRequest, s *fold.State) {
 	default:
 		return
 	}
-	if recipe.Recorded(s) != nil {
+	if agentfile.Recorded(s) != nil {
 		p.Resume = sessionview.NextCommands{Log: v.site.LogFlag, Root: p.Session}.Resume()
 	}
 }

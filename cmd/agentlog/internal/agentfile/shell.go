@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"errors"
@@ -95,7 +95,7 @@ func initFiles(dir string) (files []string) {
 }
 
 // workspaceOptions returns the options for the agent's workspace, which a team's worktree gets too.
-func (b *Built) workspaceOptions(r *Recipe) ([]workspace.Option, error) {
+func (b *Built) workspaceOptions(r *Config) ([]workspace.Option, error) {
 	env, err := r.Env.pairs()
 	if err != nil {
 		return nil, fmt.Errorf("env: %w", err)
@@ -114,4 +114,13 @@ func (b *Built) workspaceOptions(r *Recipe) ([]workspace.Option, error) {
 		options = append(options, workspace.NoSandbox())
 	}
 	return append(options, ifSet(workspace.ShellTimeout, r.ShellTimeout)...), nil
+}
+
+// ifSet returns the option for a value, or no option if the value is zero.
+func ifSet[V comparable, O any](option func(V) O, value V) []O {
+	var unset V
+	if value == unset {
+		return nil
+	}
+	return []O{option(value)}
 }

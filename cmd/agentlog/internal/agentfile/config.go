@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
 // Example is the agent file that init writes.
@@ -18,9 +19,9 @@ import (
 //go:embed agent.yaml
 var Example string
 
-// Recipe is the content of an agent file. It holds the names of secrets and never their values, so a session can record
+// Config is the content of an agent file. It holds the names of secrets and never their values, so a session can record
 // it. The record leaves out the prompt and the policy, which a session stores anyway.
-type Recipe struct {
+type Config struct {
 	Name     string `yaml:"name" json:"name"`
 	Endpoint `yaml:",inline"`
 	Fallback *Endpoint `yaml:"fallback" json:"fallback"`
@@ -37,10 +38,10 @@ type Recipe struct {
 	Agents       []Child       `yaml:"agents" json:"agents"`
 	Secrets      []string      `yaml:"secrets" json:"secrets"`
 
-	GoalCheck string   `yaml:"goal_check" json:"goal_check"`
-	Recheck   string   `yaml:"recheck" json:"recheck"`
-	Result    Schema   `yaml:"result" json:"result"`
-	Revisions *Integer `yaml:"revisions" json:"revisions"`
+	GoalCheck string              `yaml:"goal_check" json:"goal_check"`
+	Recheck   string              `yaml:"recheck" json:"recheck"`
+	Result    Schema              `yaml:"result" json:"result"`
+	Revisions *strictyaml.Integer `yaml:"revisions" json:"revisions"`
 
 	Progress      bool   `yaml:"progress" json:"progress"`
 	ProgressCheck string `yaml:"progress_check" json:"progress_check"`
@@ -60,7 +61,7 @@ type Recipe struct {
 	ForeignPolicy bool   `yaml:"-" json:"senders_policy"`
 	// IsService is set for an agent that takes up its sessions by itself: that of serve or worker.
 	IsService bool `yaml:"-" json:"served"`
-	// Log is the real path of the log that the recipe was recorded in, or the id of a database.
+	// Log is the real path of the log that the Config was recorded in, or the id of a database.
 	Log string `yaml:"-" json:"log"`
 
 	lastPolicy   string   // the policy that the session last had, unless that is the shipped one
@@ -117,8 +118,8 @@ func (s Schema) ofObject() bool {
 	return json.Unmarshal([]byte(s), &root) == nil && root.Type == "object"
 }
 
-// New returns a Recipe with nothing but the default name.
-func New() *Recipe { return &Recipe{Name: "agentlog"} }
+// New returns a Config with nothing but the default name.
+func New() *Config { return &Config{Name: "agentlog"} }
 
 // SetModel chooses another model, unless model is empty. On a change of provider it drops the server, the key, and the
 // settings that are specific to one provider.
@@ -136,7 +137,7 @@ func ofOtherProvider(model, than string) bool {
 }
 
 // ProtectFile keeps the agent's tools from a file, which is given by its absolute path.
-func (r *Recipe) ProtectFile(path string) {
+func (r *Config) ProtectFile(path string) {
 	if !slices.Contains(r.Protect, path) {
 		r.Protect = append(r.Protect, path)
 	}
@@ -144,7 +145,7 @@ func (r *Recipe) ProtectFile(path string) {
 
 // Inherit fills in the workspace, the endpoint and the policy from what a session has recorded, where the file does not
 // set them.
-func (r *Recipe) Inherit(recorded *Recipe) {
+func (r *Config) Inherit(recorded *Config) {
 	r.Workspace = cmp.Or(r.Workspace, recorded.Workspace)
 	endpoint := recorded.Endpoint
 	endpoint.SetModel(r.Model)

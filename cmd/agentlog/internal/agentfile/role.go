@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ type Child struct {
 }
 
 // roles yields the roles in use, each with the name that messages give it.
-func (r *Recipe) roles(yield func(string, *Role) bool) {
+func (r *Config) roles(yield func(string, *Role) bool) {
 	if t := &r.Team; r.IsTeam {
 		_ = yield("planner", &t.Planner) && yield("generator", &t.Generator) && yield("evaluator", &t.Evaluator)
 		return
@@ -42,14 +42,14 @@ func (r *Recipe) roles(yield func(string, *Role) bool) {
 	}
 }
 
-func (r *Recipe) checkAgents() error {
+func (r *Config) checkAgents() error {
 	if slices.ContainsFunc(r.Agents, func(c Child) bool { return c.Name == "" || c.Description == "" }) {
 		return errors.New("each needs a name and a description")
 	}
 	return nil
 }
 
-func (r *Recipe) readPolicies() error {
+func (r *Config) readPolicies() error {
 	for name, role := range r.roles {
 		if err := r.readPolicy(role); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -60,7 +60,7 @@ func (r *Recipe) readPolicies() error {
 
 // endpointOf returns the role's own endpoint if it names a server or another provider. Otherwise it returns the main
 // endpoint, with the role's model, key and settings laid over it.
-func (r *Recipe) endpointOf(role *Role) *Endpoint {
+func (r *Config) endpointOf(role *Role) *Endpoint {
 	if role.BaseURL != "" || ofOtherProvider(role.Model, r.Model) {
 		role.Model = cmp.Or(role.Model, r.Model)
 		return &role.Endpoint
@@ -72,7 +72,7 @@ func (r *Recipe) endpointOf(role *Role) *Endpoint {
 }
 
 // agentOf makes a role's agent, without its name and its tools.
-func (b *Built) agentOf(r *Recipe, role *Role) (agent runtime.Agent, err error) {
+func (b *Built) agentOf(r *Config, role *Role) (agent runtime.Agent, err error) {
 	agent = runtime.Agent{Prompt: role.Prompt, Reviewer: b.Agent.Reviewer}
 	if r.Fallback != nil {
 		fallback := *r.Fallback
@@ -87,7 +87,7 @@ func (b *Built) agentOf(r *Recipe, role *Role) (agent runtime.Agent, err error) 
 	return agent, err
 }
 
-func (b *Built) addChildren(r *Recipe) error {
+func (b *Built) addChildren(r *Config) error {
 	if r.IsTeam {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (b *Built) addChildren(r *Recipe) error {
 }
 
 // childOf makes a child's agent. The child gets the given tools, unless it names its own.
-func (b *Built) childOf(r *Recipe, child *Child, tools []runtime.Tool) (agent runtime.Agent, err error) {
+func (b *Built) childOf(r *Config, child *Child, tools []runtime.Tool) (agent runtime.Agent, err error) {
 	if child.Tools != nil {
 		if tools, err = selectTools(slices.Concat(b.builtIn, b.mcpTools), child.Tools); err != nil {
 			return agent, err

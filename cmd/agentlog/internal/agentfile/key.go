@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"crypto/hmac"

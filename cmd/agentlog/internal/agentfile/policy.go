@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"crypto/sha256"
@@ -12,7 +12,7 @@ import (
 // addPolicy gives the agent the policy that a flag or the agent file names. If none does, a resumed session reads the
 // policy file that it recorded. If that file is unknown or gone, the session keeps the policy that it last had.
 // Otherwise the agent gets the shipped policy.
-func (b *Built) addPolicy(r *Recipe) (err error) {
+func (b *Built) addPolicy(r *Config) (err error) {
 	switch {
 	case r.Policy != "":
 		r.PolicyFile = policyfile.Reusable(r.Policy)
@@ -34,8 +34,8 @@ func (b *Built) addPolicy(r *Recipe) (err error) {
 	return err
 }
 
-// readPolicy reads a role's policy file, if it has one. The recipe keeps the text, in case the file is gone later.
-func (r *Recipe) readPolicy(role *Role) error {
+// readPolicy reads a role's policy file, if it has one. The Config keeps the text, in case the file is gone later.
+func (r *Config) readPolicy(role *Role) error {
 	ref, err := policyfile.Resolve(role.Policy, r.dir)
 	switch {
 	case err != nil:
@@ -57,7 +57,7 @@ func (r *Recipe) readPolicy(role *Role) error {
 }
 
 // MissingPolicyFile returns the recorded policy file if it would be read but no longer exists, and otherwise "".
-func (r *Recipe) MissingPolicyFile() string {
+func (r *Config) MissingPolicyFile() string {
 	if r.Policy == "" && r.PolicyFile != "" && policyfile.IsGone(r.PolicyFile) {
 		return r.PolicyFile
 	}
@@ -65,12 +65,12 @@ func (r *Recipe) MissingPolicyFile() string {
 }
 
 // PolicyUnknown reports whether a session goes on under a policy whose file it has not recorded.
-func (r *Recipe) PolicyUnknown() bool {
+func (r *Config) PolicyUnknown() bool {
 	return r.Policy == "" && r.PolicyFile == "" && r.PolicyDigest != ""
 }
 
 // ProtectPolicy keeps the agent's tools from a policy, if that is a file.
-func (r *Recipe) ProtectPolicy(ref string) {
+func (r *Config) ProtectPolicy(ref string) {
 	if path, err := filepath.Abs(ref); ref != "" && !policyfile.IsBuiltIn(ref) && err == nil {
 		r.ProtectFile(path)
 	}

@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"cmp"
@@ -71,7 +71,7 @@ func (e *Endpoint) url() string { return cmp.Or(e.BaseURL, e.EnvBaseURL) }
 
 // LeaveFor forgets the configured server, and the keys that were named for it, if baseURL is on another server. Use it
 // where the server is already settled, as in a recorded session. Having no URL then means the provider's own server.
-func (r *Recipe) LeaveFor(baseURL string) {
+func (r *Config) LeaveFor(baseURL string) {
 	if baseURL == "" || origin.SameText(r.url(), baseURL) {
 		return
 	}
@@ -89,7 +89,7 @@ func (r *Recipe) LeaveFor(baseURL string) {
 
 // SetServer sets the base URL and the key's variable, unless they are empty. A key that was named together with another
 // base URL is dropped. A key that an agent file names without a base URL is kept for whichever server is chosen.
-func (r *Recipe) SetServer(baseURL, keyEnv string) {
+func (r *Config) SetServer(baseURL, keyEnv string) {
 	if r.url() != "" {
 		r.LeaveFor(baseURL)
 	}
@@ -108,13 +108,4 @@ func (e *Endpoint) check() error {
 		return errors.New("idle_timeout cannot be negative")
 	}
 	return nil
-}
-
-// ifSet returns the option for a value, or no option if the value is zero.
-func ifSet[V comparable, O any](option func(V) O, value V) []O {
-	var unset V
-	if value == unset {
-		return nil
-	}
-	return []O{option(value)}
 }

@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/team"
@@ -14,17 +15,17 @@ import (
 
 // Team is the part of an agent file that only the team command reads.
 type Team struct {
-	Planner   Role    `yaml:"planner" json:"planner"`
-	Generator Role    `yaml:"generator" json:"generator"`
-	Evaluator Role    `yaml:"evaluator" json:"evaluator"`
-	Smoke     string  `yaml:"smoke" json:"smoke"`
-	Attempts  Integer `yaml:"attempts" json:"attempts"`
-	NoPlanner bool    `yaml:"no_planner" json:"no_planner"`
-	NoSprints bool    `yaml:"no_sprints" json:"no_sprints"`
-	NoResets  bool    `yaml:"no_resets" json:"no_resets"`
+	Planner   Role               `yaml:"planner" json:"planner"`
+	Generator Role               `yaml:"generator" json:"generator"`
+	Evaluator Role               `yaml:"evaluator" json:"evaluator"`
+	Smoke     string             `yaml:"smoke" json:"smoke"`
+	Attempts  strictyaml.Integer `yaml:"attempts" json:"attempts"`
+	NoPlanner bool               `yaml:"no_planner" json:"no_planner"`
+	NoSprints bool               `yaml:"no_sprints" json:"no_sprints"`
+	NoResets  bool               `yaml:"no_resets" json:"no_resets"`
 }
 
-// safeSubset is the team's part of [Recipe.SafeSubset].
+// safeSubset is the team's part of [Config.SafeSubset].
 func (t Team) safeSubset() Team {
 	return Team{Attempts: t.Attempts, NoPlanner: t.NoPlanner, NoSprints: t.NoSprints, NoResets: t.NoResets}
 }
@@ -40,7 +41,7 @@ func teamPolicy() (*policy.Policy, error) {
 }
 
 // checkTeam rejects the keys that a team would ignore.
-func (r *Recipe) checkTeam() error {
+func (r *Config) checkTeam() error {
 	for key, set := range map[string]bool{
 		"tools": r.Tools != nil, "agents": len(r.Agents) > 0, "recheck": r.Recheck != "", "result": r.Result != "",
 		"revisions": r.Revisions != nil,
@@ -55,7 +56,7 @@ func (r *Recipe) checkTeam() error {
 }
 
 // addTeam prepares all of a team that needs no log. The generator gets the MCP tools, unless it names its own.
-func (b *Built) addTeam(r *Recipe) error {
+func (b *Built) addTeam(r *Config) error {
 	if !r.IsTeam {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"cmp"
@@ -33,7 +33,7 @@ func keysIn(variables ...string) (keys []string) {
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 
 // SecretValues returns the values to mask for this agent, as far as the environment has them.
-func (r *Recipe) SecretValues() []string {
+func (r *Config) SecretValues() []string {
 	secrets := append(EnvironmentKeys(),
 		keysIn(r.KeyEnv, cmp.Or(r.Fallback, &r.Endpoint).KeyEnv, cmp.Or(r.Reviewer, &r.Endpoint).KeyEnv)...)
 	secrets = slices.Concat(secrets, r.extraSecrets, credentials(r.Env))
@@ -54,7 +54,7 @@ func (r *Recipe) SecretValues() []string {
 
 // commandsAndPrompts returns the texts into which people paste a token or a database's URL, which would otherwise be
 // recorded.
-func (r *Recipe) commandsAndPrompts() []string {
+func (r *Config) commandsAndPrompts() []string {
 	texts := []string{r.Prompt, r.GoalCheck, r.Recheck, r.ProgressCheck, r.Team.Smoke}
 	for _, role := range r.roles {
 		texts = append(texts, role.Prompt)
@@ -72,12 +72,12 @@ func (r *Recipe) commandsAndPrompts() []string {
 
 // WorkspaceSecrets returns the values in the workspace's credential files, for a command that does not open the
 // workspace.
-func (r *Recipe) WorkspaceSecrets() []string {
+func (r *Config) WorkspaceSecrets() []string {
 	return credential.InFiles(credential.FilesIn(r.Workspace))
 }
 
 // AddSecrets adds values to mask that the agent file does not know of.
-func (r *Recipe) AddSecrets(secrets ...string) { r.extraSecrets = append(r.extraSecrets, secrets...) }
+func (r *Config) AddSecrets(secrets ...string) { r.extraSecrets = append(r.extraSecrets, secrets...) }
 
 // DatabaseSecrets returns what to mask of a database's URL: the password, and the whole URL if it has one. It leaves
 // out a password that is a common word of the URL, which would be masked everywhere.
@@ -122,7 +122,7 @@ func urlCredentials(text string) []string {
 	return credentials(values)
 }
 
-func (b *Built) addSecrets(r *Recipe) error {
+func (b *Built) addSecrets(r *Config) error {
 	for i, name := range r.Secrets {
 		if _, set := os.LookupEnv(name); !set {
 			// The name is not quoted, since it may be the secret itself.

@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"cmp"
@@ -48,7 +48,7 @@ func (b *Built) Close() (err error) {
 }
 
 // Build makes the agent. Its tools cannot touch the log, the agent file or the policy file.
-func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
+func (r *Config) Build(ctx context.Context, log string) (*Built, error) {
 	r.Log = realpath.Of(log)
 	b := &Built{Agent: runtime.Agent{Name: r.Name, Prompt: r.Prompt}, memory: r.Memory}
 	if !r.IsTeam {
@@ -77,7 +77,7 @@ func (r *Recipe) Build(ctx context.Context, log string) (*Built, error) {
 }
 
 // addResult adds the tool with which the model hands in a structured result.
-func (b *Built) addResult(r *Recipe) error {
+func (b *Built) addResult(r *Config) error {
 	if r.Result != "" {
 		received := func(context.Context, runtime.Call, json.RawMessage) (eventlog.Content, error) {
 			return eventlog.Text("Received."), nil
@@ -100,7 +100,7 @@ func (b *Built) Bind(log eventlog.Log) error {
 	return nil
 }
 
-func (b *Built) addModels(r *Recipe) (err error) {
+func (b *Built) addModels(r *Config) (err error) {
 	if r.Model != "" || !r.IsTeam { // A team needs no model if each role has its own.
 		if b.Agent.Model, err = r.Connect(); err != nil {
 			return err
@@ -118,7 +118,7 @@ func (b *Built) addModels(r *Recipe) (err error) {
 }
 
 // protected returns the files that the agent's tools may not touch.
-func (r *Recipe) protected() []string {
+func (r *Config) protected() []string {
 	protected := append(slices.Clip(r.Protect), r.Log)
 	if key, err := keyPath(); err == nil {
 		protected = append(protected, key)
@@ -126,7 +126,7 @@ func (r *Recipe) protected() []string {
 	return protected
 }
 
-func (b *Built) addWorkspace(r *Recipe) error {
+func (b *Built) addWorkspace(r *Config) error {
 	options, err := b.workspaceOptions(r)
 	if err != nil {
 		return err
@@ -191,7 +191,7 @@ func selectTools(tools []runtime.Tool, names *[]string) ([]runtime.Tool, error) 
 	return slices.DeleteFunc(slices.Clone(tools), func(t runtime.Tool) bool { return !slices.Contains(*names, t.Def().Name) }), nil
 }
 
-func (b *Built) addServers(ctx context.Context, r *Recipe) error {
+func (b *Built) addServers(ctx context.Context, r *Config) error {
 	for _, s := range r.MCP {
 		env, envErr := s.Env.pairs()
 		headers, headersErr := expandVariables(s.Headers)

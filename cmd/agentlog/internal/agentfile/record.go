@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"context"
@@ -17,40 +17,40 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// signedRecipe is a Recipe as a session stores it. A log may come from anyone, and a Recipe names commands to run and a
+// signedConfig is a Config as a session stores it. A log may come from anyone, and a Config names commands to run and a
 // server to send a key to. So it is signed, with a key that only this user has, and only on this machine.
-type signedRecipe struct {
-	Recipe    jsontext.Value `json:"agentlog_run"`
+type signedConfig struct {
+	Config    jsontext.Value `json:"agentlog_run"`
 	Signature string         `json:"signature,omitzero"`
 }
 
 var recordOptions = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsonv1.FormatDurationAsNano(true))
 
-// AnySession is the session to sign a Recipe for when one service starts many sessions with it. No session has this id.
+// AnySession is the session to sign a Config for when one service starts many sessions with it. No session has this id.
 const AnySession = ""
 
 // Record returns the signed text for a session's [eventlog.Setup]. If signing fails, it returns the unsigned text with
 // the error, and resuming that session will take flags.
-func (r *Recipe) Record(log eventlog.Log, session string) (string, error) {
+func (r *Config) Record(log eventlog.Log, session string) (string, error) {
 	r.Log = logName(log, r.Log)
 	data, err := json.Marshal(r, recordOptions)
 	if err != nil {
 		return "", err
 	}
 	signature, err := sign(session, data, true)
-	text, _ := json.Marshal(signedRecipe{data, signature}) // This cannot fail, since its parts are encoded already.
+	text, _ := json.Marshal(signedConfig{data, signature}) // This cannot fail, since its parts are encoded already.
 	return string(text), err
 }
 
-// Recorded returns the Recipe that a session has recorded, or nil if a program other than this command started it. It
+// Recorded returns the Config that a session has recorded, or nil if a program other than this command started it. It
 // does not check the signature; IsOwn does.
-func Recorded(s *fold.State) *Recipe {
+func Recorded(s *fold.State) *Config {
 	r, _ := decodeRecorded(s)
 	return r
 }
 
-func decodeRecorded(s *fold.State) (r *Recipe, stored signedRecipe) {
-	if json.Unmarshal([]byte(s.Setup().Recipe), &stored) != nil || json.Unmarshal(stored.Recipe, &r, recordOptions) != nil || r == nil {
+func decodeRecorded(s *fold.State) (r *Config, stored signedConfig) {
+	if json.Unmarshal([]byte(s.Setup().Recipe), &stored) != nil || json.Unmarshal(stored.Config, &r, recordOptions) != nil || r == nil {
 		return nil, stored
 	}
 	r.Prompt = s.Setup().OwnPrompt()
@@ -90,7 +90,7 @@ func IsForeign(ctx context.Context, log eventlog.Log, path string, s *fold.State
 // MayDrive reports whether a service that was built from r may take a session up without being asked. The session must
 // have been started in this log, with the same settings, and by this user unless the log is a database. An agent that
 // has a name of its own may have changed any setting but its workspace.
-func (r *Recipe) MayDrive(s *fold.State) bool {
+func (r *Config) MayDrive(s *fold.State) bool {
 	was, stored := decodeRecorded(s)
 	switch {
 	case was == nil || !was.recordedIn(r.Log) || was.Name != r.Name || was.Workspace != r.Workspace || was.ForeignPolicy:
@@ -101,12 +101,12 @@ func (r *Recipe) MayDrive(s *fold.State) bool {
 	return r.Name != New().Name || was.identity() == r.identity()
 }
 
-// recordedIn reports whether a recipe was recorded in the log that now has this name.
-func (r *Recipe) recordedIn(log string) bool {
+// recordedIn reports whether a Config was recorded in the log that now has this name.
+func (r *Config) recordedIn(log string) bool {
 	return r.Log == log || r.Log != "" && r.Log == project.FormerPath(log)
 }
 
-// databasePrefix comes before a database's id in Recipe.Log. Whoever can write to a database is trusted, since its
+// databasePrefix comes before a database's id in Config.Log. Whoever can write to a database is trusted, since its
 // workers share no signing key.
 const databasePrefix = "database:"
 
@@ -117,9 +117,9 @@ func logName(log eventlog.Log, path string) string {
 	return realpath.Of(path)
 }
 
-// identity encodes the settings that make two agents the same. It leaves out the notes on how the Recipe was used, and
+// identity encodes the settings that make two agents the same. It leaves out the notes on how the Config was used, and
 // the policies, since a session follows changes to those.
-func (r *Recipe) identity() string {
+func (r *Config) identity() string {
 	bare := *r
 	bare.Log, bare.Protect, bare.PolicyFile, bare.PolicyDigest, bare.IsService = "", nil, "", "", false
 	bare.Agents = slices.Clone(bare.Agents)
@@ -130,8 +130,8 @@ func (r *Recipe) identity() string {
 	return string(text)
 }
 
-func (r signedRecipe) signedFor(sessions ...string) bool {
-	return slices.ContainsFunc(sessions, func(session string) bool { return signed(session, r.Recipe, r.Signature) })
+func (r signedConfig) signedFor(sessions ...string) bool {
+	return slices.ContainsFunc(sessions, func(session string) bool { return signed(session, r.Config, r.Signature) })
 }
 
 // headHashes joins the hashes of the last events of a session and its descendants. The descendants count because an
@@ -158,23 +158,23 @@ func SignHeads(ctx context.Context, log eventlog.Log, s *fold.State) {
 	}
 }
 
-// SafeSubset returns the part of someone else's Recipe that runs no command, and names no file, server or key.
-func (r *Recipe) SafeSubset() *Recipe {
-	return &Recipe{
+// SafeSubset returns the part of someone else's Config that runs no command, and names no file, server or key.
+func (r *Config) SafeSubset() *Config {
+	return &Config{
 		Name: r.Name, Endpoint: Endpoint{Model: r.Model, Settings: r.Settings},
 		Prompt: r.Prompt, Tools: r.Tools, Result: r.Result, Revisions: r.Revisions, Progress: r.Progress, ForeignPolicy: true,
 		IsTeam: r.IsTeam, Team: r.Team.safeSubset(),
 	}
 }
 
-// NeedsFile reports whether the Recipe has settings that only an agent file can give, and no flag.
-func (r *Recipe) NeedsFile() bool {
+// NeedsFile reports whether the Config has settings that only an agent file can give, and no flag.
+func (r *Config) NeedsFile() bool {
 	return len(r.MCP) > 0 || r.Fallback != nil || r.Reviewer != nil || r.Recheck != "" || r.ProgressCheck != "" || r.Memory != "" ||
 		len(r.Secrets) > 0 || len(r.Agents) > 0 || r.IsTeam && r.Team != r.Team.safeSubset()
 }
 
 // Access lists what the agent would run, change or send to, as pairs of a name and a value.
-func (r *Recipe) Access() (pairs [][2]string) {
+func (r *Config) Access() (pairs [][2]string) {
 	add := func(name string, values ...string) {
 		if value := strings.TrimSpace(strings.Join(values, " ")); value != "" {
 			pairs = append(pairs, [2]string{name, value})

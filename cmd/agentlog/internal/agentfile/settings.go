@@ -1,4 +1,4 @@
-package recipe
+package agentfile
 
 import (
 	"cmp"
@@ -7,18 +7,19 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/strictyaml"
 	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime"
 )
 
 // Settings are the keys of an agent file that say how a model is to reply.
 type Settings struct {
-	MaxTokens      Integer  `yaml:"max_tokens" json:"max_tokens"`
-	Effort         string   `yaml:"effort" json:"effort"`
-	ThinkingBudget Integer  `yaml:"thinking_budget" json:"thinking_budget"`
-	Temperature    *float64 `yaml:"temperature" json:"temperature"`
-	TopP           *float64 `yaml:"top_p" json:"top_p"`
-	ToolChoice     string   `yaml:"tool_choice" json:"tool_choice"`
+	MaxTokens      strictyaml.Integer `yaml:"max_tokens" json:"max_tokens"`
+	Effort         string             `yaml:"effort" json:"effort"`
+	ThinkingBudget strictyaml.Integer `yaml:"thinking_budget" json:"thinking_budget"`
+	Temperature    *float64           `yaml:"temperature" json:"temperature"`
+	TopP           *float64           `yaml:"top_p" json:"top_p"`
+	ToolChoice     string             `yaml:"tool_choice" json:"tool_choice"`
 }
 
 // InheritSettings reuses the settings of a session that another program started, as far as the model accepts them.
@@ -28,7 +29,7 @@ func (e *Endpoint) InheritSettings(recorded eventlog.Settings) {
 
 // DropRefusedSettings removes the recorded settings that the models now refuse, since no flag could change them. It
 // returns a notice for each model whose settings have changed. was is what the session recorded for the main model.
-func (r *Recipe) DropRefusedSettings(was eventlog.Settings) (notices []string) {
+func (r *Config) DropRefusedSettings(was eventlog.Settings) (notices []string) {
 	note := func(whose string, was eventlog.Settings, now Settings) {
 		if was != now.recorded() {
 			notices = append(notices, fmt.Sprintf("Not all the recorded settings are used with %s: they have changed from %s to %s.", whose, was, now.recorded()))
@@ -58,7 +59,7 @@ func (e *Endpoint) accepted(s eventlog.Settings) Settings {
 type settingsError struct{ error }
 
 // withFileName adds the agent file's name to a settingsError.
-func (r *Recipe) withFileName(err error) error {
+func (r *Config) withFileName(err error) error {
 	if _, ok := errors.AsType[settingsError](err); ok && r.file != "" {
 		return fmt.Errorf("%s: %w", r.file, err)
 	}
@@ -67,7 +68,7 @@ func (r *Recipe) withFileName(err error) error {
 
 // checkChoices rejects a tool_choice that names a tool the agent lacks. It skips a team, whose roles get their tools
 // later.
-func (b *Built) checkChoices(r *Recipe) error {
+func (b *Built) checkChoices(r *Config) error {
 	if r.IsTeam {
 		return nil
 	}
@@ -96,7 +97,7 @@ func checkChoice(model runtime.Model, tools []runtime.Tool) error {
 }
 
 // withoutChoice returns a copy with no tool_choice, for a child that has no tools to inherit from.
-func (r *Recipe) withoutChoice() *Recipe {
+func (r *Config) withoutChoice() *Config {
 	bare := *r
 	bare.ToolChoice = ""
 	if r.Fallback != nil {
@@ -134,7 +135,7 @@ func settingsOf(s eventlog.Settings) Settings {
 		return new(d.Float())
 	}
 	return Settings{
-		MaxTokens: Integer(s.MaxTokens), Effort: s.Effort, ThinkingBudget: Integer(s.ThinkingBudget),
+		MaxTokens: strictyaml.Integer(s.MaxTokens), Effort: s.Effort, ThinkingBudget: strictyaml.Integer(s.ThinkingBudget),
 		Temperature: number(s.Temperature), TopP: number(s.TopP), ToolChoice: string(s.ToolChoice),
 	}
 }
