@@ -1,7 +1,6 @@
 package fold
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 
@@ -14,6 +13,7 @@ func Fold(session string, events iter.Seq2[eventlog.Event, error]) (*State, erro
 	return s, s.ApplyAll(events)
 }
 
+// ApplyAll applies events until they end, or until the first error.
 func (s *State) ApplyAll(events iter.Seq2[eventlog.Event, error]) error {
 	for e, err := range events {
 		if err == nil {
@@ -26,135 +26,147 @@ func (s *State) ApplyAll(events iter.Seq2[eventlog.Event, error]) error {
 	return nil
 }
 
-// Apply folds the next event into the state, which keeps parts of it. An event that cannot follow
-// the ones before it is an [eventlog.ErrDamaged], after which the state is fit only for showing.
+// Apply folds the next event into the state, which keeps pointers into it. An event that cannot follow the ones before
+// it is an [eventlog.ErrDamaged], after which the state is fit only for showing.
 func (s *State) Apply(e eventlog.Event) error {
-	if e.Needs > eventlog.ReaderVersion && s.f.Needs == "" {
-		s.f.Needs = e.Body.Kind()
+	err := s.session.advance(&e)
+	if err == nil {
+		s.clock.tick(e.At)
+		if s.session.takeKey(e.Key) { // An input that repeats a key changes nothing else.
+			err = s.apply(e.Body)
+		}
 	}
-	repeated := s.Keyed(e.Key) > 0
-	err := s.advance(e)
-	if err == nil && !repeated {
-		err = s.apply(e)
-	}
-	// Past an event that this release cannot act on, the others may well make no sense to it.
-	if err != nil && s.f.Needs == "" {
-		return fmt.Errorf("session %s is %w: event %d (%s): %w", s.f.Session, eventlog.ErrDamaged, e.Seq, e.Body.Kind(), err)
+	// After an event from a later release, the others may only seem out of place.
+	if err != nil && s.session.TooNew == "" {
+		return fmt.Errorf("session %s is %w: event %d (%s): %w", s.session.ID, eventlog.ErrDamaged, e.Seq, e.Body.Kind(), err)
 	}
 	return nil
 }
 
-// Understood returns an [eventlog.ErrTooNew] if the session holds an event that this release cannot act on.
-func (s *State) Understood() error {
-	if s.f.Needs == "" {
-		return nil
-	}
-	return fmt.Errorf("session %s has a %q event, which %w", s.f.Session, s.f.Needs, eventlog.ErrTooNew)
-}
-
-// advance does what is the same for every kind of event.
-func (s *State) advance(e eventlog.Event) error {
-	_, starts := e.Body.(*eventlog.Started)
-	inPlace := e.Seq == s.f.Head.Seq+1 && starts == (e.Seq == 1)
-	s.f.Head = e.Head
-	if !inPlace {
-		return errors.New("it is out of place")
-	}
-	s.f.Clock.tick(e.At)
-	return nil
-}
-
-func (s *State) apply(e eventlog.Event) error {
-	if e.Key != "" {
-		put(&s.f.Keys, e.Key, e.Seq)
-	}
-	s.f.Tally.Apply(e.Body, s.f.Counts.Turns)
-	switch b := e.Body.(type) {
+// apply is the table of what each event does. A kind that is not listed changes nothing but the head and the clock.
+//
+// A decision that does not fit the state is an error. An input is never one, since anyone may append an input at any
+// time: one that comes too late, as when two people answer at once, is ignored.
+//
+//nolint:funlen // One flat table is easier to read than several.
+func (s *State) apply(body eventlog.Body) error {
+	switch b := body.(type) {
+	// The session and its driver.
 	case *eventlog.Started:
-		s.f.Start, s.f.Setup, s.f.Policy, s.f.Goal = *b, b.Setup, b.Policy, b.Goal
-		s.f.Lineage.Agent, s.f.Copies.Mark = b.Policy, b.Mark
-		s.f.History.setUp(&b.Setup)
-		s.keepListings(b.Listings...)
-		s.label(b.Labels)
+		s.started(b)
+	case *eventlog.AgentChanged:
+		s.agentChanged(b)
 	case *eventlog.Labelled:
-		s.label(b.Labels)
+		s.session.label(b.Labels)
+	case *eventlog.Forked:
+		s.forked(b)
+	case *eventlog.Claimed:
+		s.claimed(b)
+	case *eventlog.Released:
+		s.driver.release()
+	case *eventlog.Throttled:
+		s.driver.throttle(b, s.clock.Last)
+	case *eventlog.Admitted:
+		s.admitted()
+	case *eventlog.Ended:
+		return s.ended(b)
+
+	// Messages and steering.
 	case *eventlog.UserSpoke:
 		s.userSpoke(b)
 	case *eventlog.ContextAdded:
 		s.contextAdded(b)
-	case *eventlog.UsageReported:
-		s.f.Spend.cover(b)
+	case *eventlog.Amended:
+		s.amended(b)
+	case *eventlog.PauseRequested:
+		s.steering.requestPause(b)
+	case *eventlog.Paused:
+		s.paused(b)
+	case *eventlog.Resumed:
+		s.resumed(b)
+	case *eventlog.StopRequested:
+		s.stopRequested(b)
 	case *eventlog.FactJudged:
 		s.factJudged(b)
-	case *eventlog.Ended:
-		return s.ended(b)
-	default:
-		return s.applyToControl(b)
-	}
-	return nil
-}
 
-func (s *State) userSpoke(b *eventlog.UserSpoke) {
-	text, kind := b.Content.Text(), KindUser
-	if s.f.Goal == "" {
-		s.f.Goal, kind = text, KindGoal
-	} else {
-		s.f.SubGoal = text
-	}
-	s.f.Message = userMessage{s.f.Head.Seq, text}
-	s.f.Unheard = append(s.f.Unheard, s.f.Message)
-	s.f.Inbox = append(s.f.Inbox, s.newItem(kind, eventlog.RoleUser, b.Content))
-	s.f.Counts.TurnsSinceMessage, s.f.Trail = 0, nil
-	s.ageApprovals()
-}
+	// A turn and its model call.
+	case *eventlog.TurnBegan:
+		return s.turnBegan(b)
+	case *eventlog.ModelAsked:
+		return s.modelAsked(b)
+	case *eventlog.ModelReplied:
+		s.modelReplied(b)
+	case *eventlog.ModelFailed:
+		s.modelFailed(b)
+	case *eventlog.Retried:
+		return s.retried(b)
+	case *eventlog.UsageReported:
+		s.usage.replaceTotals(b)
+	case *eventlog.ReplyRejected:
+		s.tell(b.Message)
+		return s.turn.rejectReply()
+	case *eventlog.ReplyCommitted:
+		return s.replyCommitted(b)
+	case *eventlog.TurnEnded:
+		return s.turnEnded()
+	case *eventlog.SentBack:
+		s.tell(b.Message)
+		return s.turn.sendBack()
 
-func (s *State) contextAdded(b *eventlog.ContextAdded) {
-	kind := KindTold
-	if b.Pinned {
-		kind = KindGoal
-	}
-	s.f.Inbox = append(s.f.Inbox, s.newItem(kind, b.Role, b.Content))
-}
+	// Rulings, checks and tool calls.
+	case *eventlog.Ruled:
+		return s.ruled(b)
+	case *eventlog.CheckAsked:
+		return s.checkAsked(b)
+	case *eventlog.Checked:
+		s.checked(b)
+	case *eventlog.CallHeld:
+		return s.batch.hold(b)
+	case *eventlog.CallCleared:
+		return s.batch.liftHold(b)
+	case *eventlog.ApprovalGiven:
+		s.approvalGiven(b)
+	case *eventlog.CallDeferred:
+		return s.batch.deferCall(b)
+	case *eventlog.CallStarted:
+		return s.callStarted(b)
+	case *eventlog.ToolReturned:
+		s.toolReturned(b)
+	case *eventlog.CallDoubted:
+		return s.batch.doubt(b)
+	case *eventlog.DoubtResolved:
+		s.batch.resolveDoubt(b)
+	case *eventlog.CallClosed:
+		return s.callClosed(b)
 
-// mention has the model hear something of the runtime's, whenever it is next asked.
-func (s *State) mention(content eventlog.Content) {
-	if len(content) > 0 {
-		s.f.Inbox = append(s.f.Inbox, s.newItem(KindTold, eventlog.RoleUser, content))
-	}
-}
+	// Edits of the context, and aux calls.
+	case *eventlog.Struck:
+		s.struck(b)
+	case *eventlog.Clipped:
+		return s.clipped(b)
+	case *eventlog.Compacted:
+		return s.compacted(b)
+	case *eventlog.ErrandBegan:
+		return s.auxCallBegan(b)
+	case *eventlog.ErrandFailed:
+		return s.auxCallFailed(b)
+	case *eventlog.Reviewed:
+		s.steering.keepReview(b, s.usage.Counts.Turns)
+		return s.turn.endAuxCall()
 
-func (s *State) emptyInbox() { s.hear(len(s.f.Inbox), s.f.Message) }
-
-// hear moves the first n messages of the inbox to the history. The last of the user's among them is latest.
-func (s *State) hear(n int, latest userMessage) {
-	n = min(n, len(s.f.Inbox))
-	for _, m := range s.f.Inbox[:n] {
-		s.f.History.add(m)
+	// Parents and children.
+	case *eventlog.HandedOver:
+		s.family.handOver(b)
+	case *eventlog.Bounded:
+		s.bounded(b)
+	case *eventlog.ChildReported:
+		s.childReported(b)
+	case *eventlog.ChildMoved:
+		s.childMoved(b)
+	case *eventlog.CallsCounted:
+		s.family.countElsewhere(b)
+	case *eventlog.Noted:
+		s.family.noteSubagent(b.Subagent)
 	}
-	s.f.Inbox, s.f.Heard = append([]item(nil), s.f.Inbox[n:]...), latest
-	s.f.Unheard = without(s.f.Unheard, func(m userMessage) bool { return m.Seq <= latest.Seq })
-}
-
-func (s *State) ended(b *eventlog.Ended) error {
-	f := &s.f
-	switch { // a stop answers what was waiting, or it would be due again at once
-	case f.Stop.Request != nil:
-		s.hear(f.Stop.Inbox, f.Stop.Message)
-	case f.Halt != nil || b.Reason.Final() || b.Reason == eventlog.StopTranscriptEnd, b.Reason == eventlog.StopContextTooLong && f.Phase == PhaseIdle:
-		s.emptyInbox()
-	}
-	if f.Phase == PhaseAsked {
-		f.Clock.countWork()
-		s.dropRequest()
-	}
-	s.rest(b)
-	f.Ended, f.Halt, f.Stop, f.FollowUp, f.Gap, f.Checks = b, nil, stop{}, false, false, nil
-	f.Failure, f.Attempts, f.Revisions = nil, Attempts{}, Revisions{}
-	f.Errand, f.Pressure, f.Throttle, f.Barred = nil, Pressure{}, throttle{}, nil
-	s.dropPause()
-	if f.Phase == PhaseActing {
-		return errors.New("the turn has not ended")
-	}
-	f.Phase = PhaseIdle
 	return nil
 }

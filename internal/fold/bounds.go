@@ -8,29 +8,32 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// BoundsFor is what the child of a call is held to: this session's policy, and above, which this session is held to itself.
+// Bounds are what a child is held to: one for each ancestor, its parent's first. Any other session has none.
+func (s *State) Bounds() []eventlog.Bound { return s.family.Bounds }
+
+// BoundsFor returns the bounds for the child of a call: one for this session, and then above, which are this session's
+// own bounds, with its usage added.
 func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
-	f := &s.f
 	used, sharers := s.Charged(), s.sharers(c)
 	for _, sharer := range sharers {
-		if report := f.Children.Reports[sharer.Child]; report != nil {
+		if report := s.family.Reports[sharer.Child]; report != nil {
 			addCharge(&used, &report.Spent, -1)
 		}
 	}
-	used.Children += s.ChildrenToStart() // they will, whatever this one does
-	ran := maps.Clone(f.RanByTool)
-	if report := f.Children.Reports[c.Child]; report != nil {
-		addRan(&ran, report.Ran, -1)
-	}
+	used.Children += s.ChildrenToStart() // They will start, whatever this child does.
+	ran := maps.Clone(s.past.RanByTool)
+	addCounts(&ran, s.ReportedBy(c.Child), -1)
 	bounds := []eventlog.Bound{{
-		Session: f.Session, Agent: f.Start.Agent, Policy: f.Policy, Unsure: slices.Clone(s.unsure(above)), Labels: maps.Clone(f.Labels), Messages: s.UserMessages(nil), Used: used, Share: len(sharers), Ran: eventlog.ToolCounts(ran),
-		Began: f.Clock.First, Worked: eventlog.Duration(f.Clock.Worked), Since: f.Clock.Mark,
-		Grants: slices.Clone(f.Grants), Revocations: f.Revocations, Resumes: f.Resumes, Folder: s.Folder(),
+		Session: s.session.ID, Agent: s.session.Start.Agent, Labels: maps.Clone(s.session.Labels), Folder: s.Folder(),
+		Policy: s.policy.Text, Grants: slices.Clone(s.policy.Grants), Revocations: s.policy.Revocations,
+		Messages: s.inbox.textsForRules(), Resumes: s.steering.Resumes,
+		Used: used, Share: len(sharers), Ran: eventlog.ToolCounts(ran), Unsure: slices.Clone(s.past.unsureInTree(above)),
+		Began: s.clock.First, Worked: s.clock.Worked, Since: s.clock.WorkedUntil,
 	}}
 	for _, b := range above {
 		all := maps.Clone(ran)
-		addRan(&all, b.Ran, 1)
-		b.Used, b.Share, b.Ran, b.Unsure = within(&b, &used), b.Share*len(sharers), eventlog.ToolCounts(all), nil
+		addCounts(&all, b.Ran, 1)
+		b.Used, b.Share, b.Ran, b.Unsure = ancestorUsage(&b, &used), b.Share*len(sharers), eventlog.ToolCounts(all), nil
 		bounds = append(bounds, b)
 	}
 	return bounds
@@ -43,17 +46,16 @@ func (s *State) sharers(c *Call) []*Call {
 	if def, _ := s.Tool(c.Tool); !def.Concurrent {
 		return sharers
 	}
-	for i := range s.f.Batch {
-		other := &s.f.Batch[i]
-		if def, _ := s.Tool(other.Tool); def.Child != "" && def.Concurrent && other.Stage != StageClosed && other.ID != c.ID {
+	for other := range s.batch.all {
+		if def, _ := s.Tool(other.Tool); def.Child != "" && def.Concurrent && !other.Finished() && other.ID != c.ID {
 			sharers = append(sharers, other)
 		}
 	}
 	return sharers
 }
 
-// within takes each of the sharers to use as much as this one.
-func within(b *eventlog.Bound, used *eventlog.Charge) (sum eventlog.Charge) {
+// ancestorUsage estimates an ancestor's usage, assuming that each concurrent child has used as much as this one.
+func ancestorUsage(b *eventlog.Bound, used *eventlog.Charge) (sum eventlog.Charge) {
 	addCharge(&sum, &b.Used, 1)
 	addCharge(&sum, used, b.Share)
 	return sum
@@ -66,23 +68,36 @@ func (s *State) ChargedTo(b *eventlog.Bound) eventlog.Charge {
 	if b == nil {
 		return s.Charged()
 	}
-	return within(b, new(s.Charged()))
+	return ancestorUsage(b, new(s.Charged()))
 }
 
 // RanByTool counts the calls that ran, or may have run, in earlier turns, with those of descendants.
 func (s *State) RanByTool(b *eventlog.Bound) map[string]int {
 	if b == nil {
-		return s.f.RanByTool
+		return s.past.RanByTool
 	}
-	ran := maps.Clone(s.f.RanByTool)
-	addRan(&ran, b.Ran, 1)
+	ran := maps.Clone(s.past.RanByTool)
+	addCounts(&ran, b.Ran, 1)
 	return ran
 }
 
 // Worked is the time spent on model and tool calls. Waiting for a person, and time without a driver, do not count.
 func (s *State) Worked(b *eventlog.Bound) (worked time.Duration, known bool) {
 	if b == nil {
-		return eventlog.Duration(s.f.Clock.Worked).Duration(), !s.f.Clock.Untimed
+		return s.clock.Worked.Duration(), !s.clock.Untimed
 	}
-	return (b.Worked + max(s.Latest().Sub(b.Since), 0)).Duration(), b.Since != 0
+	return (b.Worked + max(s.clock.Last.Sub(b.Since), 0)).Duration(), b.Since != 0
+}
+
+// UserMessages are the texts that a policy's rules read as the user's word, without repeats: each message that the model
+// has not heard yet, the latest first, and then the last one that it has heard. For a bound they are that ancestor's, so
+// what a model tells its child never passes for the user's word.
+func (s *State) UserMessages(b *eventlog.Bound) []string {
+	switch {
+	case b == nil:
+		return s.inbox.textsForRules()
+	case len(b.Messages) == 0:
+		return []string{""}
+	}
+	return b.Messages
 }

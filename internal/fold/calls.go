@@ -6,7 +6,12 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold/internal/digest"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 // MaxCalls bounds the calls of one reply, since each of their events looks through them all.
@@ -20,7 +25,7 @@ const (
 	StageProposed    Stage = "proposed"    // not yet judged
 	StageHeld        Stage = "held"        // waits for approval
 	StageAllowed     Stage = "allowed"     // may start
-	StageRunning     Stage = "running"     // started, under the standing claim
+	StageRunning     Stage = "running"     // started, under the present claim
 	StageInterrupted Stage = "interrupted" // started under an earlier claim, or its tool cannot say how it ended
 	StageSuspended   Stage = "suspended"   // its child waits, or is paused
 	StageInDoubt     Stage = "in_doubt"    // waits for a person to say what happened
@@ -28,84 +33,158 @@ const (
 	StageClosed      Stage = "closed"      // has its outcome
 )
 
-var openStages = []Stage{StageProposed, StageHeld, StageAllowed, StageRunning, StageInterrupted, StageSuspended, StageInDoubt, StageAnswered}
+// openStages are all but [StageClosed].
+var openStages = []Stage{
+	StageProposed, StageHeld, StageAllowed, StageRunning, StageInterrupted, StageSuspended, StageInDoubt, StageAnswered,
+}
 
-// Call is a committed tool call.
+// Hold is why a call waits for approval.
+type Hold struct{ Control, Message string }
+
+// Call is a tool call in a committed reply. call_events.go has the methods that take it from stage to stage.
 type Call struct {
 	eventlog.ToolCall
-	Turn, Place int // Place is in its reply, from 1
+	// Turn is the turn whose reply made the call.
+	Turn int
+	// Place is the call's position in that reply, from 1.
+	Place int
+	// After is the sequence number of the latest user message that the model had heard when it made the call.
+	After uint64
 	// Key is the same on every start of this call, and on no other call in any log.
-	Key      string
+	Key string
+	// Resource is the value, as JSON, of the argument that the tool declares as its resource.
 	Resource string
-	Stage    Stage
-	Starts   int
-	// Effect and Deadline are those of the latest start. Hung is set if any start never returned.
-	Effect   eventlog.Effect
-	Deadline eventlog.Time
-	Hung     bool
-	// Host is where the latest start was, if the tool runs commands.
-	Host string
-	// Child is the session that does the work, if the tool is an agent. Stirred is set if that may have more to do than it knows.
-	Child   string
-	Stirred bool
-	Report  *eventlog.ChildReported // the child's latest to this call
-	// Outdated is set if the policy has been amended since the call started, and so may no longer allow it.
-	Outdated bool
 	// Copied is set if the call was open, or its reply was a candidate, in a copy of the session.
 	Copied bool
-	// Ruling is the one that decided the call's gate, in the event RuledAt. See [Call.Unjudged].
+
+	Stage Stage
+	// Until is when the call stops waiting, at StageHeld, StageInDoubt or StageSuspended. Zero means never.
+	Until eventlog.Time
+	// Checks are the questions about the call that the agent's code has been asked.
+	Checks checkList
+
+	// Ruling decided the call's gate, in the event RuledAt. It is zero while the call needs a ruling.
 	Ruling  eventlog.Ruled
 	RuledAt uint64
+	// Outdated is set if the policy has been amended since the call started, and so may no longer allow it.
+	Outdated bool
 	// Deferred is set if the call may not start beside others, though its tool is concurrent.
 	Deferred bool
-	Hold     Hold
-	// Until is how long the call waits, at StageHeld, StageInDoubt or StageSuspended. Zero is for ever.
-	Until eventlog.Time
-	// Cleared are the holds that have been lifted. Approved is set if a person approved this very call,
-	// and SpokenSince if the user has written after that. AskedAgain counts the approvals that such a message has undone.
-	Cleared               []Hold
+
+	// Hold is the latest reason for which the call was held, and Cleared are the holds that have been lifted.
+	Hold    Hold
+	Cleared []Hold
+	// Approved is set if a person approved this very call, and SpokenSince if the user has written after that.
 	Approved, SpokenSince bool
-	AskedAgain            int
-	// Checks are the questions about it that the agent's code has been asked.
-	Checks []Check
-	// Returned is set if the result is the tool's own.
-	Returned bool
+	// AskedAgain counts the approvals that such a message has undone.
+	AskedAgain int
+
+	// Starts counts how often the call has started. Effect and Deadline are those of the latest start.
+	Starts   int
+	Effect   eventlog.Effect
+	Deadline eventlog.Time
+	// Host is where the latest start was, if the tool runs commands.
+	Host string
+	// Hung is set if any start never returned.
+	Hung bool
+
+	// Child is the session that does the work, if the tool is an agent. Report is its latest report to this call.
+	Child  string
+	Report *eventlog.ChildReported
+	// Stirred is set if something that concerns the child has changed while it ran, so that its next report may be stale.
+	Stirred bool
+
 	// Outcome is set from StageAnswered on. Why is the reason that the person gave, or the cause of a doubt.
 	Outcome eventlog.Outcome
 	Why     string
-	Result  eventlog.Content
-	Source  uint64 // the event that holds Result
-	// Edited and Reminders follow the result in the history, and are no part of it.
+	// Result is what the model is shown, and Source is the event that holds it. Returned is set if it is the tool's own.
+	Result   eventlog.Content
+	Source   uint64
+	Returned bool
+	// Edited tells the model that a person changed the arguments, and Reminders are from the controls in RemindedBy.
+	// Both follow the result in the history, and are no part of it.
 	Edited     eventlog.Content
 	Reminders  eventlog.Content
 	RemindedBy []string
-	// After is the sequence number of the latest user message that the model had heard.
-	After uint64
 }
 
-// Batch is the calls of the turn under way, in order.
-func (s *State) Batch() []Call { return s.f.Batch }
+// Finished reports whether the call has its outcome.
+func (c *Call) Finished() bool { return c.Stage == StageClosed }
 
-// Ending is the call of this turn that succeeded and ends the task, or nil.
-func (s *State) Ending() *eventlog.ToolCall { return s.f.Ending }
+// MayHaveRun is false only of a call that is known to have been kept from running. One that has not finished still may run.
+func (c *Call) MayHaveRun() bool { return !c.Finished() || c.Outcome.Ran() }
 
-// Ran is the calls that ran, or may have run, in earlier turns, in order. Unless a rule reads them,
-// a compaction has them forgotten, and they are no longer whole.
-func (s *State) Ran() (calls []*Call, whole bool) { return s.f.Ran, !s.f.Forgot }
+// Unjudged reports whether the call needs a ruling: it is new, or its arguments, its tool or the policy have changed
+// before it started. Meanwhile a held call stays held, so that a person can answer it.
+func (c *Call) Unjudged() bool {
+	return c.Stage == StageProposed || c.awaitsStart() && c.Ruling.Verdict == ""
+}
 
-// Call finds a call of the turn under way, or returns nil.
-func (s *State) Call(id string) *Call {
-	for i := range s.f.Batch {
-		if s.f.Batch[i].ID == id {
-			return &s.f.Batch[i]
+func (c *Call) awaitsStart() bool { return c.Stage == StageHeld || c.Stage == StageAllowed }
+
+// Lifted reports whether a hold for this reason has been lifted already. A person's approval of this very call covers
+// every reason, unless the user has written since, which that person cannot have seen.
+func (c *Call) Lifted(why Hold) bool {
+	return c.Approved && !c.SpokenSince || slices.Contains(c.Cleared, why)
+}
+
+// batch is the part that holds the tool calls of the turn under way, in the reply's order.
+type batch struct{ Calls []Call }
+
+// all iterates over the calls.
+func (bt *batch) all(yield func(*Call) bool) {
+	for i := range bt.Calls {
+		if !yield(&bt.Calls[i]) {
+			return
+		}
+	}
+}
+
+func (bt *batch) find(id string) *Call {
+	for i := range bt.Calls {
+		if bt.Calls[i].ID == id {
+			return &bt.Calls[i]
 		}
 	}
 	return nil
 }
 
-// openBatch gives a reply's calls their ids, and returns its content as the history holds it.
+// findAt returns a call, or an error unless it is at one of the stages.
+func (bt *batch) findAt(id string, stages ...Stage) (*Call, error) {
+	switch c := bt.find(id); {
+	case c == nil:
+		return nil, fmt.Errorf("call %s is not open", id)
+	case !slices.Contains(stages, c.Stage):
+		return nil, fmt.Errorf("call %s is %s", id, c.Stage)
+	default:
+		return c, nil
+	}
+}
+
+func (bt *batch) anyAt(stages ...Stage) bool {
+	for i := range bt.Calls {
+		if slices.Contains(stages, bt.Calls[i].Stage) {
+			return true
+		}
+	}
+	return false
+}
+
+// reset empties the batch. Its memory may be reused only if nobody can still have a pointer to a call.
+func (bt *batch) reset(reuse bool) {
+	if bt.Calls = bt.Calls[:0]; !reuse {
+		bt.Calls = nil
+	}
+}
+
+func (bt *batch) grow(n int) { bt.Calls = slices.Grow(bt.Calls, n) }
+
+func (bt *batch) add(c *Call) { bt.Calls = append(bt.Calls, *c) }
+
+// openBatch gives a reply's calls their ids, and returns the reply's content as the history holds it.
 func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Content, error) {
-	s.emptyBatch()
+	summaryOnly := s.history.summaryOnly
+	s.batch.reset(summaryOnly)
 	calls := 0
 	for i := range reply {
 		if reply[i].Call != nil {
@@ -115,77 +194,145 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 	if calls != len(ids) || calls > MaxCalls {
 		return reply, fmt.Errorf("it has %d ids for %d calls", len(ids), calls)
 	}
-	content, whole := reply, !s.f.History.summaryOnly
-	if whole {
+	content := reply
+	if !summaryOnly {
 		content = slices.Clone(reply)
 	}
-	s.f.Batch = slices.Grow(s.f.Batch, calls)
+	s.batch.grow(calls)
 	for i := range reply {
 		if reply[i].Call == nil {
 			continue
 		}
-		made, n := *reply[i].Call, len(s.f.Batch)
-		made.ID = ids[n]
-		if made.ID == "" || s.Call(made.ID) != nil {
+		made, position := *reply[i].Call, len(s.batch.Calls)+1
+		made.ID = ids[position-1]
+		if made.ID == "" || s.batch.find(made.ID) != nil {
 			return reply, fmt.Errorf("call id %q is not unique", made.ID)
 		}
-		put(&s.f.Made, made.Tool, s.f.Made[made.Tool]+1)
-		s.f.Batch = append(s.f.Batch, Call{
-			ToolCall: made, Turn: s.f.Counts.Turns, Place: n + 1, Stage: StageProposed, After: s.f.Heard.Seq, Resource: s.resourceOf(&made),
-			Copied: s.f.Copies.Reply != 0 && s.f.Copies.Reply == s.f.ReplySeq,
-		})
-		if whole {
-			content[i].Call, s.f.Batch[n].Key = new(made), hex.EncodeToString(s.f.Head.Hash[:16])+"-"+strconv.Itoa(n+1)
+		var key string
+		if !summaryOnly {
+			content[i].Call, key = new(made), hex.EncodeToString(s.session.Head.Hash[:16])+"-"+strconv.Itoa(position)
 		}
+		s.past.countMade(made.Tool)
+		s.batch.add(&Call{
+			ToolCall: made, Turn: s.usage.Counts.Turns, Place: position, After: s.inbox.Heard.Seq, Key: key,
+			Resource: s.resourceOf(&made), Copied: s.copies.broughtReply(s.turn.ReplySeq), Stage: StageProposed,
+		})
 	}
 	return content, nil
 }
 
-// emptyBatch keeps the memory for the next batch only where nobody can still have a pointer to a call.
-func (s *State) emptyBatch() {
-	if s.f.Batch = s.f.Batch[:0]; !s.f.History.summaryOnly {
-		s.f.Batch = nil
-	}
-}
-
-// closeBatch returns the results in call order, whatever order they came in.
+// closeBatch moves the calls to the past, and returns their results as one message. The results are in the order of the
+// calls, whatever order they came in.
 func (s *State) closeBatch() (results item, err error) {
-	results = item{Entry{Kind: KindResults, Turn: s.Turn(), Tokens: messageTokens}, eventlog.Message{Role: eventlog.RoleTool}}
-	results.Parts = slices.Grow(results.Parts, len(s.f.Batch))
-	for i := range s.f.Batch {
-		call := &s.f.Batch[i]
-		if call.Stage != StageClosed {
-			err = fmt.Errorf("call %s has no outcome", call.ID)
+	results.Entry = Entry{Kind: KindResults, Turn: s.Turn(), Tokens: tokencount.PerMessage}
+	results.Message.Role, results.Parts = eventlog.RoleTool, slices.Grow(results.Parts, len(s.batch.Calls))
+	for c := range s.batch.all {
+		if !c.Finished() {
+			err = fmt.Errorf("call %s has no outcome", c.ID)
 		}
-		if s.f.History.summaryOnly {
-			results.Parts = append(results.Parts, Part{Source: call.Source})
+		if s.history.summaryOnly {
+			results.Parts = append(results.Parts, Part{Source: c.Source})
 			continue
 		}
-		results.addResult(call)
-		s.trace(call)
-		if call.Outcome.Ran() {
-			ran := *call
-			ran.Checks, ran.Report = nil, nil
-			s.f.Ran = append(s.f.Ran, &ran)
-			put(&s.f.RanByTool, call.Tool, s.f.RanByTool[call.Tool]+1)
-		}
+		results.addResult(c)
+		def, _ := s.Tool(c.Tool)
+		s.past.add(c, def.Effect, s.inbox.Latest.Seq)
 	}
-	s.emptyBatch()
+	s.batch.reset(s.history.summaryOnly)
 	return results, err
 }
 
-func (it *item) addResult(call *Call) {
-	part, added := partOf(call.Source, call.Result), slices.Concat(call.Edited, call.Reminders)
-	result := &eventlog.ToolResult{Call: call.ID, Outcome: call.Outcome, Content: append(slices.Clip(call.Result), added...)}
-	it.Message.Content, it.Parts = append(it.Message.Content, eventlog.Block{Result: result}), append(it.Parts, part)
-	it.Tokens += blockTokens + part.Tokens + ContentTokens(added)
+// resourceOf is the value of the argument that the tool declares as its resource. Calls that lack it all share one.
+func (s *State) resourceOf(call *eventlog.ToolCall) string {
+	def, _ := s.Tool(call.Tool)
+	if def.Resource == "" {
+		return ""
+	}
+	var args map[string]jsontext.Value
+	if json.Unmarshal([]byte(call.Args), &args) != nil || args[def.Resource] == nil {
+		return "null"
+	}
+	return digest.CanonicalJSON(string(args[def.Resource]))
 }
 
-func (s *State) anyCall(stages ...Stage) bool {
-	for i := range s.f.Batch {
-		if slices.Contains(stages, s.f.Batch[i].Stage) {
-			return true
+// Batch is the calls of the turn under way, in order.
+func (s *State) Batch() []Call { return s.batch.Calls }
+
+// Call finds a call of the turn under way, or returns nil.
+func (s *State) Call(id string) *Call { return s.batch.find(id) }
+
+// Lapsed reports whether the time that a call could wait for a person has passed.
+func (s *State) Lapsed(c *Call) bool { return c.Until != 0 && c.Until <= s.clock.Last }
+
+// Siblings are the calls of its own reply that a call is judged against just before it starts: those that come before
+// it, and those after it that have started already. They are in the reply's order.
+func (s *State) Siblings(c *Call) (siblings []*Call) {
+	before := true
+	for other := range s.batch.all {
+		switch {
+		case other.ID == c.ID:
+			before = false
+		case before || other.Starts > 0:
+			siblings = append(siblings, other)
 		}
 	}
-	return false
+	return siblings
+}
+
+// maxConcurrent is how many calls may run at once. Changing it changes the runtime's rules.
+const maxConcurrent = 8
+
+// Next returns the calls whose turn it is to start: those that are allowed, and those that lack only an approval.
+//
+// Calls keep their order: one starts when those before it are closed, unless it and they are all declared
+// concurrent and share no resource. None starts beside an interrupted call, which may still be running somewhere.
+// A deferred call starts only when no other is running, and those after it wait until it has.
+func (s *State) Next() (next []*Call) {
+	if s.batch.anyAt(StageInterrupted, StageInDoubt) {
+		return nil
+	}
+	free, first, inUse := maxConcurrent, true, resources{}
+	// Count the running calls first. One may come after a waiting call whose arguments have since been edited.
+	for c := range s.batch.all {
+		if c.Stage == StageRunning || c.Stage == StageSuspended {
+			free--
+			inUse.take(c, c.Effect)
+		}
+	}
+	for i := 0; i < len(s.batch.Calls) && free > 0; i++ {
+		c := &s.batch.Calls[i]
+		if c.Finished() {
+			continue
+		}
+		if c.Deferred && c.Stage == StageAllowed && (!first || s.batch.anyAt(StageRunning, StageSuspended)) {
+			break
+		}
+		def, _ := s.Tool(c.Tool)
+		if c.awaitsStart() && (first || def.Concurrent) && !inUse.clashes(c, def.Effect) {
+			next = append(next, c)
+			if c.Stage == StageAllowed {
+				free--
+			}
+		}
+		if !def.Concurrent {
+			break
+		}
+		first = false
+		inUse.take(c, def.Effect)
+	}
+	return next
+}
+
+// resources maps each resource that some calls work on to whether any of them writes to it.
+type resources map[string]bool
+
+func (r resources) take(c *Call, effect eventlog.Effect) {
+	if c.Resource != "" {
+		r[c.Resource] = r[c.Resource] || effect != eventlog.EffectRead
+	}
+}
+
+func (r resources) clashes(c *Call, effect eventlog.Effect) bool {
+	written, shared := r[c.Resource]
+	return shared && (written || effect != eventlog.EffectRead)
 }

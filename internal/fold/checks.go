@@ -7,7 +7,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Check is a question to the agent's own code, in the turn under way.
+// Check is a question to the agent's own code, such as a hook or a validator, in the turn under way.
 type Check struct {
 	Point  eventlog.Point
 	Call   string
@@ -16,107 +16,130 @@ type Check struct {
 	Answer *eventlog.Checked // nil while it is awaited
 }
 
-func checkAt(cs []Check, point eventlog.Point) *Check {
-	if i := slices.IndexFunc(cs, func(c Check) bool { return c.Point == point }); i >= 0 {
-		return &cs[i]
-	}
-	return nil
-}
+// checkList holds the checks of a turn, or of one call. It has at most one for each point.
+type checkList []Check
 
-func checksWithout(cs []Check, drop func(Check) bool) []Check {
-	if cs = slices.DeleteFunc(cs, drop); len(cs) > 0 {
-		return cs
-	}
-	return nil
-}
-
-func (s *State) checksOf(call string) *[]Check {
-	if call == "" {
-		return &s.f.Checks
-	}
-	if c := s.Call(call); c != nil {
-		return &c.Checks
-	}
-	return nil
-}
-
-// Check returns the question asked at a point, about a call or about none, or nil.
-func (s *State) Check(point eventlog.Point, call *Call) *Check {
-	if call == nil {
-		return checkAt(s.f.Checks, point)
-	}
-	return checkAt(call.Checks, point)
-}
-
-// Unanswered is the questions whose answers are awaited.
-func (s *State) Unanswered() (open []Check) {
-	add := func(cs []Check) {
-		for _, c := range cs {
-			if c.Answer == nil {
-				open = append(open, c)
-			}
+func (l checkList) at(point eventlog.Point) *Check {
+	for i := range l {
+		if l[i].Point == point {
+			return &l[i]
 		}
 	}
-	add(s.f.Checks)
-	for i := range s.f.Batch {
-		add(s.f.Batch[i].Checks)
+	return nil
+}
+
+func (l *checkList) add(c Check) { *l = append(*l, c) }
+
+// answer records the answer to a check. It reports false if no such answer is awaited.
+func (l checkList) answer(b *eventlog.Checked) bool {
+	check := l.at(b.Point)
+	if check == nil || check.Answer != nil {
+		return false
+	}
+	check.Answer = b
+	return true
+}
+
+// forget has the checks at some points asked again.
+func (l *checkList) forget(points ...eventlog.Point) {
+	*l = without(*l, func(c Check) bool { return slices.Contains(points, c.Point) })
+}
+
+func (l *checkList) forgetAll() { *l = nil }
+
+// keepOnlyAfterTool forgets every check but an answered one on a call's result, since a result is checked only once.
+func (l *checkList) keepOnlyAfterTool() {
+	*l = without(*l, func(c Check) bool { return c.Point != eventlog.PointAfterTool || c.Answer == nil })
+}
+
+func (l checkList) appendUnanswered(open []Check) []Check {
+	for _, c := range l {
+		if c.Answer == nil {
+			open = append(open, c)
+		}
 	}
 	return open
 }
 
-// WorldUnchecked reports whether the session has been taken up after a gap, and not yet passed [eventlog.PointResume].
-func (s *State) WorldUnchecked() bool { return s.f.Gap }
+// checksOf returns a call and its checks, or with no id, the turn's checks. Both are nil if there is no such call.
+func (s *State) checksOf(id string) (*checkList, *Call) {
+	if id == "" {
+		return &s.turn.Checks, nil
+	}
+	if c := s.batch.find(id); c != nil {
+		return &c.Checks, c
+	}
+	return nil, nil
+}
 
 func (s *State) checkAsked(b *eventlog.CheckAsked) error {
-	cs := s.checksOf(b.Call)
-	if cs == nil || checkAt(*cs, b.Point) != nil {
+	checks, c := s.checksOf(b.Call)
+	if checks == nil || checks.at(b.Point) != nil {
 		return fmt.Errorf("there is nothing to check at %s", b.Point)
 	}
-	*cs = append(*cs, Check{Point: b.Point, Call: b.Call, Limit: b.Limit, Asked: s.Latest()})
-	if c := s.Call(b.Call); c != nil && c.Stage == StageInDoubt {
-		c.Stage, c.Until = StageInterrupted, 0
+	checks.add(Check{Point: b.Point, Call: b.Call, Limit: b.Limit, Asked: s.clock.Last})
+	if c != nil {
+		c.recheckDoubt()
 	}
 	return nil
 }
 
-func (s *State) checked(b *eventlog.Checked) {
-	var check *Check
-	if cs := s.checksOf(b.Call); cs != nil {
-		check = checkAt(*cs, b.Point)
+// recheckDoubt stops a call in doubt from waiting for a person while its tool is asked again.
+func (c *Call) recheckDoubt() {
+	if c.Stage == StageInDoubt {
+		c.Stage, c.Until = StageInterrupted, 0
 	}
-	if check == nil || check.Answer != nil {
+}
+
+func (s *State) checked(b *eventlog.Checked) {
+	checks, c := s.checksOf(b.Call)
+	if checks == nil || !checks.answer(b) {
 		return
 	}
-	check.Answer = b
-	if c := s.Call(b.Call); c != nil && b.Replaces {
-		s.moveStrikes(c.Source, s.f.Head.Seq)
-		c.Result, c.Source = b.Content, s.f.Head.Seq
+	if c != nil && b.Replaces {
+		s.history.moveStrikes(c.Source, s.session.Head.Seq)
+		c.replaceResult(b.Content, s.session.Head.Seq)
 	}
 	if b.Point == eventlog.PointRecall {
-		s.f.Recalled, s.f.Checks = s.f.Message.Seq, checksWithout(s.f.Checks, func(c Check) bool { return c.Point == b.Point })
+		s.inbox.markRecalled()
+		s.turn.Checks.forget(b.Point)
 		s.mention(b.Content)
 	}
 	if b.Point == eventlog.PointResume && b.Verdict == eventlog.VerdictAllow {
-		s.f.Gap = false
+		s.driver.setGap(false)
 	}
 }
 
-// forgetChecks has them asked again after a gap, in which the world may have changed. A result is reviewed only once.
+// forgetChecks has every check asked again, apart from those on results.
 func (s *State) forgetChecks() {
-	s.f.Checks = nil
-	for i := range s.f.Batch {
-		call := &s.f.Batch[i]
-		call.Checks = checksWithout(call.Checks, func(c Check) bool { return c.Point != eventlog.PointAfterTool || c.Answer == nil })
+	s.turn.Checks.forgetAll()
+	for c := range s.batch.all {
+		c.Checks.keepOnlyAfterTool()
 	}
 }
 
-// forgetGoAheads has the hooks that let something start asked again, after it has had to wait.
-func (s *State) forgetGoAheads() {
-	goAhead := func(c Check) bool {
-		return c.Point == eventlog.PointBeforeModel || c.Point == eventlog.PointValidate || c.Point == eventlog.PointBeforeTool
+// forgetChecksBeforeStart has the checks that let a model call or a tool call start asked again.
+func (s *State) forgetChecksBeforeStart() {
+	points := []eventlog.Point{eventlog.PointBeforeModel, eventlog.PointValidate, eventlog.PointBeforeTool}
+	s.turn.Checks.forget(points...)
+	for c := range s.batch.all {
+		c.Checks.forget(points...)
 	}
-	s.f.Checks = checksWithout(s.f.Checks, goAhead)
-	for i := range s.f.Batch {
-		s.f.Batch[i].Checks = checksWithout(s.f.Batch[i].Checks, goAhead)
+}
+
+// Check returns the question that was asked at a point, or nil. call is nil for a question that is about no call.
+func (s *State) Check(point eventlog.Point, call *Call) *Check {
+	if call == nil {
+		return s.turn.Checks.at(point)
 	}
+	return call.Checks.at(point)
+}
+
+// Unanswered returns the checks whose answers are awaited.
+func (s *State) Unanswered() []Check {
+	open := s.turn.Checks.appendUnanswered(nil)
+	for c := range s.batch.all {
+		open = c.Checks.appendUnanswered(open)
+	}
+	return open
 }

@@ -1,16 +1,15 @@
 package fold
 
 import (
-	"context"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// A log marks its copies outside their sessions: see [eventlog.MarkCopy]. Until something is to be appended to a copy, its
-// events stay those of the original, and its state only reports that it is paused. The first append begins with its arrival.
+// A copy of a session, such as one restored from a backup, is not permission to act. A log says that its sessions are
+// copies with a mark, which it keeps outside their events. A session whose events have not recorded that mark is a new
+// copy: its events are still those of the original, and its state only reports that it is paused. The first append to it
+// begins with an amendment that records the mark, pauses the session and withdraws its approvals.
 
 // ControlCopy pauses a copy, and holds the writes that were open in it.
 const ControlCopy = "runtime.copy"
@@ -21,52 +20,99 @@ const (
 	CopiedCall    = "The session is a copy, and the original may have made this call already."
 )
 
-// copies is what a session has recorded about being one.
+// copies is the part that holds what a session has recorded about being a copy.
 type copies struct {
-	Mark     string // the latest that it has heeded
-	Arrivals int
-	Reply    uint64 // a reply that was still a candidate at the latest arrival
+	Mark  string // the latest copy mark that its events have recorded
+	Count int    // how often it has been copied
+	Reply uint64 // a reply that was still a candidate in the latest copy
 }
 
-// ReadMark has the state learn whether its log marks the session as a copy. [Load] does that. Whoever means to act on
-// events that [State.CatchUp] has added must do it again afterwards, since those may have been imported.
-func (s *State) ReadMark(ctx context.Context, log eventlog.Log) (err error) {
-	if s.f.Start.Origin == nil { // nothing drives a transcript
-		s.mark, err = eventlog.CopyMark(ctx, log, s.f.Session)
+func (cp *copies) start(mark string) { *cp = copies{Mark: mark} }
+
+func (cp *copies) record(mark string, t *turn) {
+	cp.Mark = mark
+	cp.Count++
+	if t.Phase == PhaseReplied {
+		cp.Reply = t.ReplySeq
 	}
-	return err
 }
 
-// Mark is what a session that starts now must record, in order not to be taken for a copy.
-func (s *State) Mark() string { return s.mark }
+// broughtReply reports whether a reply came with a copy, so that the original may have acted on it.
+func (cp *copies) broughtReply(seq uint64) bool { return cp.Reply != 0 && cp.Reply == seq }
 
-// HeededMark is the latest mark that the session's own events have recorded.
-func (s *State) HeededMark() string { return s.f.Copies.Mark }
+// recordCopy withdraws all that lets a copy act, apart from the approvals, which the event revokes as any amendment may.
+func (s *State) recordCopy(mark string) {
+	s.copyMark = ""
+	s.copies.record(mark, &s.turn)
+	s.policy.markCopied()
+	s.family.dropInheritedGrants()
+	if s.StopReason() == "" {
+		s.steering.pause(pauseOfCopy(s.steering.Paused))
+	}
+	s.abandonInFlight()
+	for c := range s.batch.all {
+		if c.awaitsStart() {
+			s.session.forgetKeysOf(c.ID) // A person can then give the same approval again.
+		}
+		c.markCopied()
+	}
+}
 
-// Unmarked returns the state as the session's events alone make it, without what [State.ReadMark] and [State.ReadRoot]
-// have added. It shares memory with s.
-func (s *State) Unmarked() *State { return &State{f: s.f} }
+func (c *Call) markCopied() {
+	c.Copied = true
+	if c.Stage == StageInterrupted && c.Effect == eventlog.EffectRead && c.Child == "" {
+		c.Stage = StageAllowed // Otherwise the read would run again without passing the policy here.
+	}
+}
+
+// pauseOfCopy returns the pause of a copy. It keeps the reason of an earlier pause, if there is one.
+func pauseOfCopy(earlier *eventlog.Paused) *eventlog.Paused {
+	paused := &eventlog.Paused{Control: ControlCopy, Message: CopiedSession}
+	switch {
+	case earlier == nil || earlier.Message == "":
+	case earlier.Control == ControlCopy && strings.HasPrefix(earlier.Message, CopiedSession):
+		return earlier
+	default:
+		paused.Message += " It was paused already: " + earlier.Message
+	}
+	return paused
+}
+
+// WarnOfCopy adds [CopiedCall], once, to the reason why a call is held.
+func WarnOfCopy(why string) string {
+	return strings.TrimSpace(strings.TrimSuffix(strings.TrimSuffix(why, CopiedCall), " ") + " " + CopiedCall)
+}
+
+// Unheeded reports whether a log has a copy mark that differs from the one that a session has recorded.
+func Unheeded(mark, recorded string) bool { return mark != "" && mark != recorded }
+
+func (s *State) isNewCopy() bool {
+	return s.session.Head.Seq > 0 && Unheeded(s.copyMark, s.copies.Mark)
+}
+
+// Mark is the log's copy mark. A session that starts now must record it, in order not to be taken for a copy.
+func (s *State) Mark() string { return s.copyMark }
+
+// HeededMark is the latest copy mark that the session's own events have recorded.
+func (s *State) HeededMark() string { return s.copies.Mark }
 
 // Copied reports whether the session, or an earlier part of it, came to this log as a copy.
-func (s *State) Copied() bool { return s.unarrived() || s.f.Copies.Arrivals > 0 }
+func (s *State) Copied() bool { return s.isNewCopy() || s.copies.Count > 0 }
 
-func (s *State) unarrived() bool { return s.f.Head.Seq > 0 && Unheeded(s.mark, s.f.Copies.Mark) }
-
-// Unheeded reports whether a log marks a session as a copy with another mark than the one that the session has recorded.
-func Unheeded(mark, heeded string) bool { return mark != "" && mark != heeded }
-
-// Arrival is the input that must come before any other that is appended to a copy, or nil if none is due.
+// Arrival returns the amendment that must come before anything else that is appended to a new copy, or nil if the
+// session is not one.
 func (s *State) Arrival() *eventlog.Amended {
-	if !s.unarrived() {
+	if !s.isNewCopy() {
 		return nil
 	}
-	return &eventlog.Amended{Policy: s.f.Policy, Revokes: true, Copy: s.mark}
+	return &eventlog.Amended{Policy: s.policy.Text, Revokes: true, Copy: s.copyMark}
 }
 
-// Arrived returns the state as it will be after its [State.Arrival], for judging a request. With none due, that is s itself.
+// Arrived returns the state that a new copy will have after that amendment, for judging an operator's request.
+// For any other session it returns s itself.
 func (s *State) Arrived() (*State, error) {
-	arrival := s.Arrival()
-	if arrival == nil {
+	amendment := s.Arrival()
+	if amendment == nil {
 		return s, nil
 	}
 	snapshot, err := s.Snapshot()
@@ -77,56 +123,5 @@ func (s *State) Arrived() (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return after, after.Apply(eventlog.Event{Head: eventlog.Head{Seq: s.f.Head.Seq + 1}, Body: arrival})
-}
-
-// arrived withdraws all that lets a copy act, apart from the approvals, which the event revokes as any amendment may.
-func (s *State) arrived(b *eventlog.Amended) {
-	f := &s.f
-	s.mark, f.Copies.Mark, f.Copies.Arrivals, f.Lineage.Unproven = "", b.Copy, f.Copies.Arrivals+1, true
-	// Children follow the count of revocations, which this event is about to raise. But each child arrives by itself,
-	// and must keep an approval that it has been given since.
-	f.Revocations--
-	if s.StopReason() == "" {
-		f.Paused = s.pauseOfCopy()
-	}
-	for i := range f.Lineage.Amendments {
-		f.Lineage.Amendments[i].Copied = true
-	}
-	f.Bounds = slices.Clone(f.Bounds)
-	for i := range f.Bounds {
-		f.Bounds[i].Grants = nil
-	}
-	if f.Phase == PhaseReplied {
-		f.Copies.Reply = f.ReplySeq
-	}
-	s.loseFlight()
-	for i := range f.Batch {
-		call := &f.Batch[i]
-		call.Copied = true
-		if call.Stage == StageHeld || call.Stage == StageAllowed { // giving the same approval again is then no repeat
-			maps.DeleteFunc(f.Keys, func(key string, _ uint64) bool { return strings.HasPrefix(key, call.ID+":") })
-		}
-		if call.Stage == StageInterrupted && call.Effect == eventlog.EffectRead && call.Child == "" {
-			call.Stage = StageAllowed // or it would run again without passing the policy here
-		}
-	}
-}
-
-// pauseOfCopy keeps the reason of a pause that the session had already.
-func (s *State) pauseOfCopy() *eventlog.Paused {
-	paused := &eventlog.Paused{Control: ControlCopy, Message: CopiedSession}
-	switch earlier := s.f.Paused; {
-	case earlier == nil || earlier.Message == "":
-	case earlier.Control == ControlCopy && strings.HasPrefix(earlier.Message, CopiedSession):
-		return earlier
-	default:
-		paused.Message += " It was paused already: " + earlier.Message
-	}
-	return paused
-}
-
-// WarnOfCopy adds to the reason why a call is held.
-func WarnOfCopy(why string) string {
-	return strings.TrimSpace(strings.TrimSuffix(strings.TrimSuffix(why, CopiedCall), " ") + " " + CopiedCall)
+	return after, after.Apply(eventlog.Event{Head: eventlog.Head{Seq: s.session.Head.Seq + 1}, Body: amendment})
 }

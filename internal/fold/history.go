@@ -1,13 +1,11 @@
 package fold
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"slices"
-	"strconv"
-	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold/internal/digest"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 // EntryKind says how a message came into the context.
@@ -15,41 +13,50 @@ type EntryKind string
 
 // The kinds.
 const (
-	KindGoal    EntryKind = "goal" // it states the goal, and so is pinned
-	KindUser    EntryKind = "user"
-	KindTold    EntryKind = "told" // by the runtime or a harness
-	KindReply   EntryKind = "reply"
-	KindResults EntryKind = "results" // of the reply before it
-	KindSummary EntryKind = "summary"
-	KindNote    EntryKind = "note" // on what was taken out
+	KindGoal    EntryKind = "goal"    // it states the goal, and so is pinned
+	KindUser    EntryKind = "user"    // any other message of the user's
+	KindTold    EntryKind = "told"    // a message from the runtime, or from the program that was observed
+	KindReply   EntryKind = "reply"   // the model's reply
+	KindResults EntryKind = "results" // the results of the calls in the reply before it
+	KindSummary EntryKind = "summary" // a summary of messages that were taken out
+	KindNote    EntryKind = "note"    // the runtime's note on what was taken out
 )
 
 // Entry is what is known of a message of the context, besides its content.
 type Entry struct {
 	Kind EntryKind
-	// Seq is the event that holds its words; results have theirs in Parts. Turn is the one that it is part of or leads up to.
-	Seq    uint64
+	// Seq is the event that holds the message. It is zero for results, each of which has its event in Parts.
+	Seq uint64
+	// Turn is the turn that the message is part of, or leads up to.
 	Turn   int
 	Tokens int
-	// Parts can be clipped: one for each result, or for what was told or the user said.
+	// Parts are what can be clipped: each result, or the whole of a message from the user or the runtime.
 	Parts []Part
 }
 
 // Part is a result or a message, without what the runtime has added after it.
 type Part struct {
-	// Source is the event that holds it whole, and Size the bytes of its text there.
+	// Source is the event that holds the part whole, and Size is the bytes of its text there.
 	Source uint64
 	Size   int
-	// Blocks and Tokens are what it takes up now.
+	// Blocks and Tokens are what the part takes up now.
 	Blocks, Tokens int
 	Clipped        bool
 }
 
 func partOf(source uint64, content eventlog.Content) Part {
-	return Part{Source: source, Size: len(content.Text()), Blocks: len(content), Tokens: ContentTokens(content)}
+	return Part{Source: source, Size: len(content.Text()), Blocks: len(content), Tokens: tokencount.Content(content)}
 }
 
-// TextOf is the whole text that an event holds as the Source of a part.
+// partFrom returns the index of the part that an event is the source of, or -1.
+func (e *Entry) partFrom(source uint64) int {
+	return slices.IndexFunc(e.Parts, func(p Part) bool { return p.Source == source && source != 0 })
+}
+
+// isFrom reports whether an event holds the message, or one of its parts.
+func (e *Entry) isFrom(event uint64) bool { return e.Seq == event || e.partFrom(event) >= 0 }
+
+// TextOf returns the whole text that an event holds as the Source of a [Part].
 func TextOf(body eventlog.Body) string {
 	switch b := body.(type) {
 	case *eventlog.ToolReturned:
@@ -80,76 +87,104 @@ type item struct {
 	Message eventlog.Message
 }
 
-// newItem is for a message that the last event holds.
+// newItem makes the item for a message that the latest event holds.
 func (s *State) newItem(kind EntryKind, role eventlog.Role, content eventlog.Content) item {
-	it := item{Entry{Kind: kind, Seq: s.f.Head.Seq, Turn: s.Turn(), Tokens: messageTokens}, eventlog.Message{Role: role, Content: content}}
-	if s.f.History.summaryOnly {
+	it := item{
+		Entry:   Entry{Kind: kind, Seq: s.session.Head.Seq, Turn: s.Turn(), Tokens: tokencount.PerMessage},
+		Message: eventlog.Message{Role: role, Content: content},
+	}
+	if s.history.summaryOnly {
 		content = nil
 	}
-	it.Tokens += ContentTokens(content)
 	if kind == KindUser || kind == KindTold && role != eventlog.RoleTool {
 		it.Parts = []Part{partOf(it.Seq, content)}
+		it.Tokens += it.Parts[0].Tokens
+	} else {
+		it.Tokens += tokencount.Content(content)
 	}
 	return it
 }
 
-// history keeps a rolling digest and a running count, so that a turn reads only what is new in it.
-// A request shares its messages, so they are only ever appended to or replaced whole.
+// addResult adds a call's result to a message of results.
+func (it *item) addResult(c *Call) {
+	part, added := partOf(c.Source, c.Result), slices.Concat(c.Edited, c.Reminders)
+	result := &eventlog.ToolResult{Call: c.ID, Outcome: c.Outcome, Content: append(slices.Clip(c.Result), added...)}
+	it.Message.Content, it.Parts = append(it.Message.Content, eventlog.Block{Result: result}), append(it.Parts, part)
+	it.Tokens += tokencount.PerBlock + part.Tokens + tokencount.Content(added)
+}
+
+// clip replaces part i with shorter content. It copies what it changes, since earlier requests share that memory.
+func (it *item) clip(i int, shorter eventlog.Content) {
+	it.Parts, it.Message.Content = slices.Clone(it.Parts), slices.Clone(it.Message.Content)
+	part, content := &it.Parts[i], &it.Message.Content
+	if it.Kind == KindResults {
+		result := *it.Message.Content[i].Result
+		it.Message.Content[i].Result, content = &result, &result.Content
+	}
+	*content = slices.Concat(shorter, (*content)[part.Blocks:])
+	tokens := tokencount.Content(shorter)
+	it.Tokens += tokens - part.Tokens
+	part.Blocks, part.Tokens, part.Clipped = len(shorter), tokens, true
+}
+
+// history is the part that holds the messages that the model has been shown. It keeps a rolling digest and a running
+// count of tokens, so that a turn reads only what is new. Requests share Messages, so the slice is only ever appended
+// to or replaced whole.
 type history struct {
 	Messages []eventlog.Message
-	Entries  []Entry
-	Stale    int
+	Entries  []Entry // one for each message
+	Stale    int     // see [State.StaleMessages]
 	Digest   eventlog.Hash
-	// Tokens counts the messages and the SetupTokens before them.
+	// Tokens counts the messages, and the SetupTokens of the prompt and tools before them.
 	Tokens, SetupTokens int
+	// Strikes are the requests to take something out that are yet to be carried out.
+	Strikes []eventlog.Struck
 
-	// summaryOnly is set in a state that [SummaryOf] makes and lets nobody see. That has no messages, digests, estimates
-	// or past calls. It keeps the entries, since they say whether an edit of the context is valid.
+	// summaryOnly is set by [NewForSummary]. Such a state has no messages, digests, estimates or past calls. It keeps the
+	// entries, since they say whether an edit of the context is valid.
 	summaryOnly bool
-	// lazyDigest has Digest lag by the last undigested messages, until it is asked for.
+	// lazyDigest leaves the last undigested messages out of Digest until that is asked for.
 	lazyDigest bool
 	undigested int
 }
 
-// setUp puts a prompt and tools before the messages.
+// setUp puts a prompt and tools before the messages, in place of any earlier ones.
 func (h *history) setUp(setup *eventlog.Setup) {
 	if h.summaryOnly {
 		return
 	}
 	h.Stale = len(h.Messages)
 	h.Tokens -= h.SetupTokens
-	h.SetupTokens = SetupTokens(setup.Prompt, setup.Tools)
+	h.SetupTokens = tokencount.Setup(setup.Prompt, setup.Tools)
 	h.Tokens += h.SetupTokens
-	h.catchUp()
-	h.Digest = digestOf(h.Digest[:], func(d *digester) {
-		d.write("prompt", setup.Prompt)
-		for _, t := range setup.Tools {
-			d.write("tool", t.Name, t.Description, t.Schema)
-		}
-	})
+	h.updateDigest()
+	h.Digest = digest.AddSetup(h.Digest, setup.Prompt, setup.Tools)
 }
 
+// markNextStale counts the next message as stale too.
+func (h *history) markNextStale() { h.Stale++ }
+
 func (h *history) add(it item) {
-	if h.Entries = append(h.Entries, it.Entry); h.summaryOnly {
+	h.Entries = append(h.Entries, it.Entry)
+	if h.summaryOnly {
 		return
 	}
 	h.Messages, h.Tokens = append(h.Messages, it.Message), h.Tokens+it.Tokens
-	if h.undigested++; !h.lazyDigest {
-		h.catchUp()
+	h.undigested++
+	if !h.lazyDigest {
+		h.updateDigest()
 	}
 }
 
-// catchUp has Digest cover every message.
-func (h *history) catchUp() {
-	for _, message := range last(h.Messages, h.undigested) {
-		h.Digest = digestOf(h.Digest[:], func(d *digester) {
-			d.write(string(message.Role))
-			d.content(message.Content)
-		})
+// updateDigest has Digest cover every message.
+func (h *history) updateDigest() {
+	for i := len(h.Messages) - h.undigested; i < len(h.Messages); i++ {
+		h.Digest = digest.AddMessage(h.Digest, &h.Messages[i])
 	}
 	h.undigested = 0
 }
 
+// addToLastReply counts more tokens for the latest reply, such as reasoning that the provider keeps out of sight.
 func (h *history) addToLastReply(tokens int) {
 	for i := len(h.Entries) - 1; i >= 0 && tokens > 0; i-- {
 		if h.Entries[i].Kind == KindReply {
@@ -159,71 +194,45 @@ func (h *history) addToLastReply(tokens int) {
 	}
 }
 
+// items returns the messages with their entries, in a new slice for the caller to edit.
 func (h *history) items() []item {
 	items := make([]item, len(h.Entries))
 	for i := range items {
-		if items[i].Entry = h.Entries[i]; !h.summaryOnly {
+		items[i].Entry = h.Entries[i]
+		if !h.summaryOnly {
 			items[i].Message = h.Messages[i]
 		}
 	}
 	return items
 }
 
-// rewritten is the history with other messages, of which the first intact are as they were.
-func (h *history) rewritten(setup *eventlog.Setup, items []item, intact int) (next history) {
-	next.summaryOnly, next.lazyDigest = h.summaryOnly, h.lazyDigest
-	next.setUp(setup)
-	for _, it := range items {
-		next.add(it)
-	}
-	next.Stale = min(h.Stale, intact)
+// rewrite replaces the messages with others, of which the first intact are as they were.
+func (h *history) rewrite(setup *eventlog.Setup, items []item, intact int) {
+	stale := min(h.Stale, intact)
 	if slices.ContainsFunc(items[intact:], func(it item) bool { return it.Kind == KindReply }) {
-		next.Stale = len(items)
+		stale = len(items)
 	}
-	return next
-}
-
-var digesters = sync.Pool{New: func() any { return new(digester) }}
-
-func digestOf(before []byte, describe func(*digester)) eventlog.Hash {
-	return hashOf(sha256.Sum256, before, describe)
-}
-
-func hashOf[Sum any](hash func([]byte) Sum, before []byte, describe func(*digester)) Sum {
-	d := digesters.Get().(*digester)
-	defer digesters.Put(d)
-	d.bytes = append(d.bytes[:0], before...)
-	describe(d)
-	return hash(d.bytes)
-}
-
-// digester spells out what it hashes, because recorded digests must outlive changes to the structs.
-type digester struct{ bytes []byte }
-
-func (d *digester) write(fields ...string) {
-	for _, field := range fields {
-		d.bytes = append(binary.AppendUvarint(d.bytes, uint64(len(field))), field...)
+	*h = history{Strikes: h.Strikes, summaryOnly: h.summaryOnly, lazyDigest: h.lazyDigest}
+	h.setUp(setup)
+	for _, it := range items {
+		h.add(it)
 	}
+	h.Stale = stale
 }
 
-func (d *digester) content(content eventlog.Content) {
-	for _, b := range content {
-		switch {
-		case b.Reasoning != nil:
-			d.write("reasoning", b.Reasoning.Text, strconv.FormatBool(b.Reasoning.Redacted))
-		case b.Call != nil:
-			d.write("call", b.Call.ID, b.Call.Tool, b.Call.Args)
-		case b.Result != nil:
-			d.write("result", b.Result.Call, string(b.Result.Outcome))
-			d.content(b.Result.Content)
-		case b.Media != nil:
-			d.write("media", b.Media.Type, b.Media.Name, b.Media.URL, string(b.Media.Data))
-		default:
-			d.write("text", b.Text)
-		}
-		if b.Opaque != nil {
-			d.write("opaque", b.Opaque.Provider, b.Opaque.Data)
+func (h *history) addStrike(b *eventlog.Struck) { h.Strikes = append(h.Strikes, *b) }
+
+func (h *history) isStruck(event uint64) bool {
+	return slices.ContainsFunc(h.Strikes, func(strike eventlog.Struck) bool { return strike.Event == event })
+}
+
+// moveStrikes follows a result that a hook has replaced, from one event to another.
+func (h *history) moveStrikes(from, to uint64) {
+	for i := range h.Strikes {
+		if h.Strikes[i].Event == from {
+			h.Strikes[i].Event = to
 		}
 	}
-	d.write("end")
 }
+
+func (h *history) dropStrikes(done func(eventlog.Struck) bool) { h.Strikes = without(h.Strikes, done) }

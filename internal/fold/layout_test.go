@@ -10,7 +10,7 @@ import (
 )
 
 func TestALayoutThatIsKeptAgreesWithTheContextAfterEveryEvent(t *testing.T) {
-	set, err := source.Find(t.Context(), "../fixtures/sessions", "../fixtures/frozen")
+	set, err := source.Find(t.Context(), "../../fixtures/sessions", "../../fixtures/frozen")
 	if err != nil {
 		t.Fatal(err)
 	}

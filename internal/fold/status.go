@@ -32,17 +32,33 @@ func StatusAfter(reason eventlog.StopReason) Status {
 }
 
 // Status is the session's state in one word. A request to pause or stop counts once nothing is in flight,
-// even if no driver is there to record that it has landed.
+// even if no driver is there to record that it has taken effect.
 func (s *State) Status() Status {
 	switch reason := s.StopReason(); {
 	case reason != "":
 		return StatusAfter(reason)
-	case s.unarrived(), (s.f.Pausing != nil || s.f.Paused != nil) && !s.InFlight():
+	case s.isNewCopy(), s.pausingOrPaused() && !s.InFlight():
 		return StatusPaused
-	case s.f.Stop.Request == nil && s.waits():
+	case s.steering.Stop.Request == nil && s.waits():
 		return StatusWaiting
 	}
 	return StatusRunning
+}
+
+func (s *State) pausingOrPaused() bool { return s.steering.Pausing != nil || s.steering.Paused != nil }
+
+// Due reports whether the model has something to answer, and no turn is under way.
+func (s *State) Due() bool {
+	over := s.runs.Ended != nil && s.runs.Ended.Reason.Final()
+	return s.turn.Phase == PhaseIdle && !over && (s.turn.FollowUp || s.inbox.Latest.Seq > s.inbox.Heard.Seq)
+}
+
+// Ended is the event that ended the session's last run, or nil if the session has more to do.
+func (s *State) Ended() *eventlog.Ended {
+	if s.Due() {
+		return nil
+	}
+	return s.runs.Ended
 }
 
 // StopReason is why the session has nothing more to do, or empty if it has.
@@ -50,7 +66,7 @@ func (s *State) StopReason() eventlog.StopReason {
 	if ended := s.Ended(); ended != nil {
 		return ended.Reason
 	}
-	if stop := &s.f.Stop; stop.Request != nil && stop.Message == s.f.Message && !s.InFlight() {
+	if stop := &s.steering.Stop; stop.Request != nil && stop.Message == s.inbox.Latest && !s.InFlight() {
 		return stop.Request.Reason
 	}
 	return ""
@@ -58,72 +74,70 @@ func (s *State) StopReason() eventlog.StopReason {
 
 // NeedsDriver reports whether there is something to decide or to do.
 func (s *State) NeedsDriver() bool {
-	if s.unarrived() {
+	if s.isNewCopy() {
 		return false
 	}
 	status := s.Status()
-	judgeAgain := status == StatusWaiting && slices.ContainsFunc(s.f.Batch, func(c Call) bool { return c.Unjudged() })
-	return status == StatusRunning || judgeAgain || s.f.Stop.Request != nil || len(s.f.Children.Dismissed) > 0
+	judgeAgain := status == StatusWaiting && slices.ContainsFunc(s.batch.Calls, func(c Call) bool { return c.Unjudged() })
+	return status == StatusRunning || judgeAgain || s.steering.Stop.Request != nil || len(s.family.Dismissed) > 0
 }
 
 // InFlight reports whether a model call, a tool or a check has started and not answered.
 func (s *State) InFlight() bool {
-	return s.f.Phase == PhaseAsked || s.anyCall(StageRunning) || len(s.Unanswered()) > 0
+	return s.turn.Phase == PhaseAsked || s.batch.anyAt(StageRunning) || len(s.Unanswered()) > 0
 }
 
 // waits reports whether only a person, or the passing of time, can move the session on.
 func (s *State) waits() bool {
-	if s.f.Phase == PhaseIdle {
-		return !s.Due() // for a message
-	}
-	if !s.anyCall(StageHeld, StageInDoubt, StageSuspended) || s.anyCall(StageInterrupted, StageAnswered) || s.InFlight() || s.f.Throttle.By != nil {
+	switch {
+	case s.turn.Phase == PhaseIdle:
+		return !s.Due() // It waits for a message.
+	case !s.batch.anyAt(StageHeld, StageInDoubt, StageSuspended):
 		return false
-	}
-	if s.PausedChild() != nil { // it is yet to pause with that
+	case s.batch.anyAt(StageInterrupted, StageAnswered), s.InFlight(), s.driver.Throttled != nil:
 		return false
+	case s.PausedChild() != nil:
+		return false // The session is yet to pause with its child.
 	}
-	for i := range s.f.Batch {
-		if c := &s.f.Batch[i]; c.Stage == StageProposed || s.Lapsed(c) || c.Stage == StageHeld && s.Granted(c) != "" {
+	for c := range s.batch.all {
+		if c.Stage == StageProposed || s.Lapsed(c) || c.Stage == StageHeld && s.Granted(c) != "" {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(s.Next(), func(c *Call) bool { return c.Stage == StageAllowed })
 }
 
-// Lapsed reports whether the time that a call could wait for a person has passed.
-func (s *State) Lapsed(c *Call) bool { return c.Until != 0 && c.Until <= s.Latest() }
-
-// Deadline is the next time at which the session has something to do unasked, or zero.
+// Deadline is the next time at which the session has something to do without any input, or zero.
 func (s *State) Deadline() (first eventlog.Time) {
+	if s.pausingOrPaused() || s.isNewCopy() {
+		return 0
+	}
 	consider := func(t eventlog.Time) {
-		if t > s.Latest() && (first == 0 || t < first) {
+		if t > s.clock.Last && (first == 0 || t < first) {
 			first = t
 		}
 	}
-	if s.f.Pausing == nil && s.f.Paused == nil && !s.unarrived() {
-		consider(s.f.Attempts.Until)
-		if throttled := s.f.Throttle.By; throttled != nil {
-			consider(throttled.Until)
-		}
-		for i := range s.f.Batch {
-			consider(s.f.Batch[i].Until)
-		}
+	consider(s.turn.Attempts.Until)
+	if throttled := s.driver.Throttled; throttled != nil {
+		consider(throttled.Until)
+	}
+	for c := range s.batch.all {
+		consider(c.Until)
 	}
 	return first
 }
 
-// Waiting is the calls that wait for a person, in order, with those of descendants.
+// Waiting returns the calls that wait for a person, in order, with those of descendants.
 func (s *State) Waiting() (all []eventlog.PendingCall) {
-	if s.f.Stop.Request != nil {
+	if s.steering.Stop.Request != nil {
 		return nil
 	}
-	for i := range s.f.Batch {
-		c := &s.f.Batch[i]
-		w := eventlog.PendingCall{Session: s.f.Session, Call: c.ID, Tool: c.Tool, Args: c.Args, Until: c.Until}
+	for c := range s.batch.all {
+		w := eventlog.PendingCall{Session: s.session.ID, Call: c.ID, Tool: c.Tool, Args: c.Args, Until: c.Until}
 		switch c.Stage {
 		case StageHeld:
 			w.Control, w.Message, w.Repeats = c.Hold.Control, c.Hold.Message, s.Twin(c)
-			if c.Copied || s.unarrived() {
+			if c.Copied || s.isNewCopy() {
 				w.Message = WarnOfCopy(w.Message)
 			}
 			all = append(all, w)

@@ -21,204 +21,154 @@ const (
 	PhaseActing  Phase = "acting"  // the reply is committed, and its calls are judged and run
 )
 
-// Revisions counts what has kept the task from ending, since the session was last at rest.
+// Revisions counts what has kept the current run from ending.
 type Revisions struct {
-	Rejected  int // replies in a row
+	Rejected  int // replies in a row that were rejected
 	Continued int // replies in a row that the model paused
-	SentBack  int
+	SentBack  int // final answers that were sent back for more work
 }
 
-// Phase is how far the current turn has come.
-func (s *State) Phase() Phase { return s.f.Phase }
+// turn is the part that follows a turn, or an aux call, through its phases. Its methods for the model call are in
+// model_call.go, and those for an aux call in aux_call.go.
+type turn struct {
+	Phase    Phase
+	Subagent bool                  // the turn is a subagent's, and stays out of the history
+	AuxCall  *eventlog.ErrandBegan // is under way in place of a turn
 
-// Turn is the number of the turn under way, or between turns, of the next one.
-func (s *State) Turn() int {
-	if s.f.Phase == PhaseActing {
-		return s.f.Counts.Turns
-	}
-	return s.f.Counts.Turns + 1
+	Request  request
+	Reply    *eventlog.ModelReplied // of this turn, or else of the last
+	ReplySeq uint64
+	Failure  *eventlog.ModelFailed
+	Attempts Attempts
+
+	Revisions  Revisions
+	Checks     checkList          // those that are about no call
+	EndingCall *eventlog.ToolCall // the call of this turn that ends the task
+	FollowUp   bool               // the model has more to answer than the user's messages
 }
 
-// Aside reports whether the turn under way is a subagent's, which stays out of the history.
-func (s *State) Aside() bool { return s.f.Aside }
-
-// Reply is the model's latest reply, or nil. In PhaseReplied it is only a candidate.
-func (s *State) Reply() *eventlog.ModelReplied { return s.f.Reply }
-
-// Failure is the model's error, in PhaseFailed.
-func (s *State) Failure() *eventlog.ModelFailed { return s.f.Failure }
-
-// Revisions counts what has kept the task from ending.
-func (s *State) Revisions() Revisions { return s.f.Revisions }
-
-func (s *State) applyToTurn(body eventlog.Body) error {
-	switch b := body.(type) {
-	case *eventlog.TurnBegan:
-		return s.turnBegan(b)
-	case *eventlog.ModelAsked:
-		return s.modelAsked(b)
-	case *eventlog.ModelReplied:
-		s.modelReplied(b)
-	case *eventlog.ModelFailed:
-		s.modelFailed(b)
-	case *eventlog.Retried:
-		return s.retried(b)
-	case *eventlog.ReplyRejected:
-		s.f.Reply = nil
-		s.f.Revisions.Rejected++
-		s.tell(b.Message)
-		return s.move(PhaseReplied, PhaseIdle)
-	case *eventlog.ReplyCommitted:
-		return s.replyCommitted(b)
-	case *eventlog.TurnEnded:
-		return s.turnEnded()
-	case *eventlog.SentBack:
-		s.f.Revisions.SentBack++
-		s.tell(b.Message)
-		return s.move(PhaseIdle, PhaseIdle)
-	default:
-		return s.applyToCall(b)
-	}
-	return nil
-}
-
-func (s *State) move(from, to Phase) error {
-	was := s.f.Phase
-	s.f.Phase = to
+// move goes to the next phase, and returns an error if the turn was not in the expected one.
+func (t *turn) move(from, to Phase) error {
+	was := t.Phase
+	t.Phase = to
 	if was != from {
 		return fmt.Errorf("the turn is %s, not %s", was, from)
 	}
 	return nil
 }
 
-// tell has the model answer a message of the runtime's, which does not count as the user's.
-func (s *State) tell(message string) {
-	s.mention(eventlog.Text(message))
-	s.f.FollowUp = true
+func (t *turn) begin(subagent bool) error {
+	t.Subagent, t.FollowUp, t.EndingCall, t.Checks = subagent, false, nil, nil
+	return t.move(PhaseIdle, PhaseBegun)
+}
+
+// undoBegin takes back a turn or an aux call whose model has not been asked, so that it begins again.
+func (t *turn) undoBegin() {
+	if t.Phase == PhaseBegun {
+		t.Phase, t.AuxCall, t.FollowUp = PhaseIdle, nil, true
+	}
+}
+
+func (t *turn) rejectReply() error {
+	t.Reply = nil
+	t.Revisions.Rejected++
+	return t.move(PhaseReplied, PhaseIdle)
+}
+
+func (t *turn) commitReply() error {
+	if err := t.move(PhaseReplied, PhaseActing); err != nil {
+		return err
+	}
+	if t.AuxCall != nil {
+		return errors.New("the answer to an errand is no turn")
+	}
+	t.Revisions.Rejected = 0
+	if t.Reply.Finish == eventlog.FinishPaused {
+		t.Revisions.Continued++
+	} else {
+		t.Revisions.Continued = 0
+	}
+	return nil
+}
+
+func (t *turn) setEndingCall(call eventlog.ToolCall) { t.EndingCall = &call }
+
+func (t *turn) setFollowUp(followUp bool) { t.FollowUp = followUp }
+
+func (t *turn) end(hasResults bool) error {
+	t.FollowUp = hasResults || t.Revisions.Continued > 0
+	return t.move(PhaseActing, PhaseIdle)
+}
+
+func (t *turn) sendBack() error {
+	t.Revisions.SentBack++
+	return t.move(PhaseIdle, PhaseIdle)
+}
+
+func (t *turn) endRun() error {
+	t.AuxCall, t.Failure, t.Checks, t.FollowUp = nil, nil, nil, false
+	t.Attempts, t.Revisions = Attempts{}, Revisions{}
+	if t.Phase == PhaseActing {
+		return errors.New("the turn has not ended")
+	}
+	t.Phase = PhaseIdle
+	return nil
 }
 
 func (s *State) turnBegan(b *eventlog.TurnBegan) error {
 	if want := s.Turn(); b.Turn != want {
 		return fmt.Errorf("turn %d is next, not turn %d", want, b.Turn)
 	}
-	s.emptyInbox()
-	s.f.Setup.Folder = cmp.Or(b.Folder, s.f.Setup.Folder)
-	s.f.Aside, s.f.FollowUp, s.f.Ended, s.f.Ending, s.f.Checks = b.Aside, false, nil, nil, nil
-	return s.move(PhaseIdle, PhaseBegun)
-}
-
-func (s *State) modelAsked(b *eventlog.ModelAsked) error {
-	s.f.Counts.ModelCalls++
-	if want := s.f.Counts.ModelCalls; b.Request != want {
-		return fmt.Errorf("request %d is next, not request %d", want, b.Request)
-	}
-	s.f.Asked = asked{Request: b.Request, Model: s.Model(), Estimate: b.Estimate, Limit: b.Limit, MaxOutput: b.MaxOutput}
-	s.f.Clock.startWork()
-	s.attemptBegan()
-	return s.move(PhaseBegun, PhaseAsked)
-}
-
-// answers reports whether a request is the one awaited. An answer that comes too late is paid for all the same.
-func (s *State) answers(request int) bool {
-	if s.f.Phase == PhaseAsked && request == s.f.Counts.ModelCalls {
-		s.f.Clock.countWork()
-		return true
-	}
-	if request == s.f.Dropped.Request && request > 0 {
-		s.presume(s.f.Dropped, -1)
-		s.f.Dropped = presumption{}
-		s.f.Spend.Interrupted--
-	}
-	return false
-}
-
-// dropRequest gives up on the reply that is awaited, if one is.
-func (s *State) dropRequest() {
-	if s.f.Phase != PhaseAsked {
-		return
-	}
-	if s.f.Phase = PhaseBegun; !s.f.Setup.Program {
-		s.f.Dropped = s.unreported(nil, 0)
-		s.presume(s.f.Dropped, 1)
-		s.f.Spend.Interrupted++
-	}
-}
-
-func (s *State) modelReplied(b *eventlog.ModelReplied) {
-	s.spend(b)
-	if s.answers(b.Request) {
-		s.f.Phase, s.f.Reply, s.f.ReplySeq, s.f.Attempts = PhaseReplied, b, s.f.Head.Seq, Attempts{}
-		s.windowTold(b.Window)
-	}
-}
-
-func (s *State) modelFailed(b *eventlog.ModelFailed) {
-	if b.Usage != nil {
-		s.spend(&eventlog.ModelReplied{Model: b.Model, Usage: b.Usage, Cost: b.Cost})
-	}
-	if b.Begun {
-		s.f.Spend.Interrupted++
-	}
-	if !s.answers(b.Request) {
-		return
-	}
-	s.f.Phase, s.f.Failure = PhaseFailed, b
-	s.attemptFailed(b)
-	if b.Begun {
-		s.presume(s.unreported(b.Usage, b.Streamed), 1)
-	}
-	if b.Fault == eventlog.FaultTooLong || b.Fault == eventlog.FaultRequest && b.Refused > 0 {
-		s.overflowed(b)
-	}
-}
-
-func (s *State) spend(reply *eventlog.ModelReplied) {
-	if s.f.Setup.Program {
-		return
-	}
-	s.f.Spend = s.f.Spend.Plus(spendOf(reply.Usage, reply.Cost))
-	for used := range reply.Uses() {
-		if used.Listing != nil {
-			s.keepListings(*used.Listing)
-		}
-		addUsage(&s.f.ByModel, oneRequest(cmp.Or(used.Model, s.f.Setup.Model), used.Usage), 1)
-		s.f.Longest = max(s.f.Longest, used.Output)
-	}
+	s.deliverAll()
+	s.session.moveTo(b.Folder)
+	s.runs.reopen()
+	return s.turn.begin(b.Aside)
 }
 
 func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
-	if err := s.move(PhaseReplied, PhaseActing); err != nil {
+	if err := s.turn.commitReply(); err != nil {
 		return err
 	}
-	if s.f.Errand != nil {
-		return errors.New("the answer to an errand is no turn")
-	}
-	s.f.Counts.Turns++
-	if s.f.Heard == s.f.Message { // else the turn was begun for an earlier message
-		s.f.Counts.TurnsSinceMessage++
-	}
-	s.requestAccepted(s.f.Reply.LastPass())
-	s.f.Revisions.Rejected, s.f.Pressure = 0, Pressure{}
-	s.f.Revisions.Continued++
-	if s.f.Reply.Finish != eventlog.FinishPaused {
-		s.f.Revisions.Continued = 0
-	}
-	content, err := s.openBatch(s.f.Reply.Content, b.Calls)
-	if !s.f.Aside {
+	request, reported := &s.turn.Request, s.turn.Reply.LastPass()
+	s.usage.countTurn(s.inbox.Heard == s.inbox.Latest)
+	s.sizing.requestAccepted(request, reported, s.history.Tokens, s.Listing(request.Model) != nil)
+	content, err := s.openBatch(s.turn.Reply.Content, b.Calls)
+	if !s.turn.Subagent {
 		reply := s.newItem(KindReply, eventlog.RoleAssistant, content)
-		reply.Seq = s.f.ReplySeq
-		s.f.Gauge.measure(&s.f.History, s.f.Reply.LastPass(), reply.Tokens)
-		s.f.Gauge.Model = s.f.Asked.Model
-		s.f.History.add(reply)
+		reply.Seq = s.turn.ReplySeq
+		carried := s.sizing.Calibration.measure(request.Model, reported, s.history.Tokens, reply.Tokens)
+		s.history.addToLastReply(carried)
+		s.history.add(reply)
 	}
 	return err
 }
 
 func (s *State) turnEnded() error {
 	results, err := s.closeBatch()
-	s.f.FollowUp, s.f.Barred = len(results.Parts) > 0 || s.f.Revisions.Continued > 0, nil
-	if len(results.Parts) > 0 && !s.f.Aside {
-		s.f.History.add(results)
+	hasResults := len(results.Parts) > 0
+	if hasResults && !s.turn.Subagent {
+		s.history.add(results)
 	}
-	return cmp.Or(s.move(PhaseActing, PhaseIdle), err)
+	s.steering.endTurn()
+	return cmp.Or(s.turn.end(hasResults), err)
 }
+
+// Phase is how far the current turn has come.
+func (s *State) Phase() Phase { return s.turn.Phase }
+
+// Turn is the number of the turn under way, or between turns, of the next one.
+func (s *State) Turn() int {
+	if s.turn.Phase == PhaseActing {
+		return s.usage.Counts.Turns
+	}
+	return s.usage.Counts.Turns + 1
+}
+
+// Aside reports whether the turn under way is a subagent's, which stays out of the history.
+func (s *State) Aside() bool { return s.turn.Subagent }
+
+// Revisions counts what has kept the current run from ending.
+func (s *State) Revisions() Revisions { return s.turn.Revisions }
+
+// Ending is the call of this turn that succeeded and ends the task, or nil.
+func (s *State) Ending() *eventlog.ToolCall { return s.turn.EndingCall }
