@@ -33,10 +33,10 @@ var plants = []plant{{
 	was: `if !effect.Repeatable() || !call.Effect.Repeatable() || `, now: `if `,
 	caughtBy: []check{noRepeatedWrite},
 }, {
-	name: "a rejected reply enters the history", file: "internal/fold/turn.go",
+	name: "a rejected reply enters the history", file: "internal/fold/apply.go",
 	was: `case *eventlog.ReplyRejected:`,
 	now: `case *eventlog.ReplyRejected:
-		s.f.History.add(s.newItem(KindReply, eventlog.RoleAssistant, eventlog.Text(s.f.Reply.Content.Text())))`,
+		s.history.add(s.newItem(KindReply, eventlog.RoleAssistant, eventlog.Text(s.turn.Reply.Content.Text())))`,
 	caughtBy: []check{rejectedStaysOut},
 }, {
 	name: "decisions are kept after a sequence conflict", file: "runtime/commit.go",
