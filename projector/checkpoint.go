@@ -6,16 +6,16 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Checkpoint is the least that a session's work can be taken up from. Nothing in Facts rests on the model's word alone.
+// Checkpoint holds what is needed to take up a session's work without its history.
 type Checkpoint struct {
-	// Seq is the last event that it takes in, after Turns turns.
+	// Seq is the last event that the checkpoint covers, and Turns is the number of turns up to it.
 	Seq   uint64 `json:"seq"`
 	Turns int    `json:"turns"`
 
 	Goal        string   `json:"goal"`
 	Criteria    []string `json:"criteria"`
 	Constraints []string `json:"constraints"`
-	// Facts are confirmed. Proposed ones wait for that.
+	// Facts are the steps that a check or a person has confirmed. Proposed are those that only the model says are done.
 	Facts    []eventlog.Fact `json:"facts"`
 	Proposed []eventlog.Fact `json:"proposed"`
 	Open     []string        `json:"open_tasks"`
@@ -23,7 +23,7 @@ type Checkpoint struct {
 
 	Counts Counts `json:"counts"`
 	Spend  Spend  `json:"spend"`
-	// Policy, as JSON text, and the Grants that stand for the session are its permissions.
+	// Policy is the session's policy as JSON text, and Grants are the approvals that stand for its later calls.
 	Policy string           `json:"policy"`
 	Grants []eventlog.Grant `json:"grants"`
 	// Recheck is what to check again on resuming, and Unsure the calls whose outcome is not known.
@@ -31,7 +31,7 @@ type Checkpoint struct {
 	Unsure  []eventlog.ToolCall `json:"unsure"`
 }
 
-// Checkpoint is where the work stands. It is the caller's to keep.
+// Checkpoint returns where the session's work stands. The result is the caller's to keep.
 func (s *State) Checkpoint() Checkpoint {
 	f := s.folded()
 	start, progress := f.Started(), f.Progress()

@@ -13,4 +13,8 @@
 //   - [State.Checkpoint]: its goal, its progress and its permissions.
 //   - [State.Request]: what the model is shown next. [RequestAt] gives what it was shown in an earlier turn.
 //   - [State.CatchUp] and [State.Apply], which move it on.
+//
+// # Reading many sessions
+//
+// [Descendants] gives the summaries of the children that a session has started, and of theirs. [Totals] adds summaries up.
 package projector

@@ -12,21 +12,22 @@ import (
 // parent, which does not name it; an ATIF trajectory may name a child that does not name it; and a subagent of a
 // subagent names the session at the top. Add every session before asking anything. The zero value is ready for use.
 type Family struct {
-	members map[string]*relative
-	// variants has, by a transcript's own id, the session that a log stores for it as ID~2 or the like.
-	variants map[string]*relative
+	members map[string]*member
+	// variants maps a transcript's own id to the session that a log stores as ID~2 or the like, because ID was taken.
+	variants map[string]*member
 	linked   bool
 }
 
-type relative struct {
+// member is one session of a [Family].
+type member struct {
 	id      string
 	started eventlog.Time
 	// namedParent and namedChildren are what its transcript says.
 	namedParent   string
 	namedChildren []string
 
-	parent   *relative
-	children []*relative
+	parent   *member
+	children []*member
 }
 
 // maxGenerations bounds a walk up a tree. A deeper one is cut there.
@@ -34,14 +35,15 @@ const maxGenerations = 1024
 
 // Add takes in a session, unless the runtime recorded it or a later import has superseded it.
 func (f *Family) Add(sum Summary) {
-	if sum.Format == "" || sum.Labels[LabelSuperseded] != "" {
+	if !sum.Observed() || sum.Labels[LabelSuperseded] != "" {
 		return
 	}
-	if twin := f.members[sum.Session]; twin != nil { // several sources have it
-		twin.namedParent, twin.namedChildren = cmp.Or(twin.namedParent, sum.Parent), slices.Concat(twin.namedChildren, sum.Children)
+	if known := f.members[sum.Session]; known != nil { // Several sources have this session.
+		known.namedParent = cmp.Or(known.namedParent, sum.Parent)
+		known.namedChildren = slices.Concat(known.namedChildren, sum.Children)
 		return
 	}
-	r := &relative{id: sum.Session, started: sum.Started, namedParent: sum.Parent, namedChildren: sum.Children}
+	r := &member{id: sum.Session, started: sum.Started, namedParent: sum.Parent, namedChildren: sum.Children}
 	put(&f.members, r.id, r)
 	if own, suffix := splitVariant(r.id); suffix != "" && (f.variants[own] == nil || r.id < f.variants[own].id) {
 		put(&f.variants, own, r)
@@ -56,31 +58,33 @@ func splitVariant(id string) (own, suffix string) {
 	return id, ""
 }
 
-// find is the member that one session means by an id, or nil. A second copy of a session means the second copy of another.
-func (f *Family) find(id, from string) *relative {
+// find returns the member that the session from means by an id, or nil. If from is a variant such as A~2, its reference
+// to B is taken to mean B~2.
+func (f *Family) find(id, from string) *member {
 	_, suffix := splitVariant(from)
 	return cmp.Or(f.members[id+suffix], f.members[id], f.variants[id])
 }
 
+// link gives each member its parent and children, on the first call.
 func (f *Family) link() {
 	if f.linked {
 		return
 	}
 	f.linked = true
-	all, namers := make([]*relative, 0, len(f.members)), map[*relative][]*relative{}
+	all, claimants := make([]*member, 0, len(f.members)), map[*member][]*member{}
 	for _, r := range f.members {
 		all = append(all, r)
 	}
-	slices.SortFunc(all, func(a, b *relative) int { return cmp.Or(cmp.Compare(a.started, b.started), cmp.Compare(a.id, b.id)) })
+	slices.SortFunc(all, func(a, b *member) int { return cmp.Or(cmp.Compare(a.started, b.started), cmp.Compare(a.id, b.id)) })
 	for _, r := range all {
 		for _, id := range r.namedChildren {
 			if child := f.find(id, r.id); child != nil {
-				namers[child] = append(namers[child], r)
+				claimants[child] = append(claimants[child], r)
 			}
 		}
 	}
 	for _, r := range all {
-		for _, parent := range f.candidates(r, namers[r]) {
+		for _, parent := range f.candidates(r, claimants[r]) {
 			if parent.canAdopt(r) {
 				r.parent, parent.children = parent, append(parent.children, r)
 				break
@@ -89,21 +93,21 @@ func (f *Family) link() {
 	}
 }
 
-// candidates are those that may be a session's parent, the likeliest first. namers have it among their children,
-// as does any session that has copied the turn that started it.
-func (f *Family) candidates(r *relative, namers []*relative) []*relative {
+// candidates returns the members that may be a session's parent, the likeliest first. claimants are those that name it as
+// a child. There may be several, since any session that has copied the turn that started it names it too.
+func (f *Family) candidates(r *member, claimants []*member) []*member {
 	named := f.find(r.namedParent, r.id)
 	switch {
 	case named == nil:
-		return namers
-	case slices.Contains(namers, named):
-		return []*relative{named}
+		return claimants
+	case slices.Contains(claimants, named):
+		return []*member{named}
 	}
-	return append(slices.DeleteFunc(namers, func(namer *relative) bool { return namer.namedParent != r.namedParent }), named)
+	return append(slices.DeleteFunc(claimants, func(claimant *member) bool { return claimant.namedParent != r.namedParent }), named)
 }
 
-// canAdopt keeps cycles out of the tree.
-func (r *relative) canAdopt(child *relative) bool {
+// canAdopt reports whether r can be the parent of child without making a cycle.
+func (r *member) canAdopt(child *member) bool {
 	for range maxGenerations {
 		if r == nil || r == child {
 			return r == nil
@@ -131,7 +135,7 @@ func (f *Family) Children(id string) (ids []string) {
 	return ids
 }
 
-// Descendants are the ids of an imported session's children and theirs, each before its own.
+// Descendants are the ids of an imported session's children and theirs, each parent before its children.
 func (f *Family) Descendants(id string) (ids []string) {
 	for _, child := range f.Children(id) {
 		ids = append(append(ids, child), f.Descendants(child)...)

@@ -29,7 +29,7 @@ func (s *State) indexEntry() indexEntry {
 	return entry
 }
 
-// Index puts the state's summary in the session index. Whoever appends to a session should, when done.
+// Index puts the state's summary in the session index. Whoever appends to a session should call it when done.
 func (s *State) Index(ctx context.Context, log eventlog.Log) {
 	if entry, err := json.Marshal(s.indexEntry()); err == nil {
 		log.Cache().Put(ctx, cacheSummary, s.Session(), entry)
@@ -58,7 +58,7 @@ func IndexedModels(ctx context.Context, log eventlog.Log, stream eventlog.Stream
 	return entry.Models, err == nil && entry.Head == stream.Head
 }
 
-// summarizeAlone reads no other session.
+// summarizeAlone is [Summarize] without what the user has said to the session's root, so it reads no other session.
 func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
 	var entry indexEntry
 	if json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry) != nil || entry.Head != stream.Head {
@@ -69,18 +69,19 @@ func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Strea
 		s.Index(ctx, log)
 		entry = s.indexEntry()
 	}
-	if entry.Format != "" || entry.StopReason != "" && !entry.NeedsDriver { // as a copy it would look the same
+	if entry.Observed() || entry.StopReason != "" && !entry.NeedsDriver { // A copy of it would look the same.
 		return entry.Summary, nil
 	}
 	mark, err := eventlog.CopyMark(ctx, log, stream.Session)
 	if fold.Unheeded(mark, entry.Mark) {
-		entry.hold()
+		entry.showAsCopy()
 	}
 	return entry.Summary, err
 }
 
-// hold shows a copy that nothing has been appended to as it will be afterwards: with nothing to do until a person says so.
-func (sum *Summary) hold() {
+// showAsCopy changes the summary of a copy whose events do not yet record that it is one. Such a session has nothing to
+// do until a person resumes it.
+func (sum *Summary) showAsCopy() {
 	sum.NeedsDriver, sum.Deadline = false, 0
 	if sum.StopReason == "" {
 		sum.Status = StatusPaused

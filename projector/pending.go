@@ -38,7 +38,10 @@ type Pending struct {
 func (s *State) Pending() (pending []Pending) {
 	unheard := s.Unheard()
 	for _, w := range s.folded().Waiting() {
-		p := Pending{w.Session, w.Call, w.Tool, w.Args, WaitApproval, w.Control, w.Message, w.Repeats, w.Until.Time(), unheard}
+		p := Pending{
+			Session: w.Session, Call: w.Call, Tool: w.Tool, Args: w.Args, Reason: WaitApproval,
+			Control: w.Control, Message: w.Message, Repeats: w.Repeats, Until: w.Until.Time(), Unheard: unheard,
+		}
 		if w.InDoubt {
 			p.Reason = WaitInDoubt
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 // Request is what a model is asked, in no provider's form. It shares memory with the state that made it,
@@ -19,20 +20,20 @@ type Request struct {
 	Tools    []eventlog.ToolDef
 	Messages []eventlog.Message
 	// Stale counts the leading messages that were made under another prompt or other tools, or after
-	// messages that have since changed.
-	// Reasoning whose signature covers what came before it is no longer valid in them.
+	// messages that have since changed. Reasoning whose signature covers what came before it is no longer valid in them.
 	Stale int
 	// MaxOutput, unless it is zero, is the most tokens of a reply that can be paid for, reasoning included.
 	// It may be more than the model is able to write. A reply that it cuts off has [eventlog.FinishLength].
 	MaxOutput int `json:",omitzero"`
 	// Settings, unless they are zero, take the place of the model's own. Only a replay sets them.
 	Settings eventlog.Settings `json:",omitzero"`
-	// Narrowed says that the session keeps to a window that the server once had, so the adapter should tell the present one.
+	// Narrowed is set if the session keeps to a context window that it learned from the server earlier. The adapter
+	// should then report the server's present window.
 	Narrowed bool `json:"-"`
 }
 
-// TextTokens estimates the length of the request without its reasoning and media, which may take no room at a provider.
-func (r *Request) TextTokens() int { return fold.TextTokens(r.Prompt, r.Tools, r.Messages) }
+// TextTokens estimates the length of the request without its reasoning and media, which a provider may not count.
+func (r *Request) TextTokens() int { return tokencount.RequestText(r.Prompt, r.Tools, r.Messages) }
 
 // Request is the request of the turn under way, or of the summary, handoff or review that is being made before it.
 // Between turns, it is the request of the next one.

@@ -3,6 +3,7 @@ package projector
 import (
 	"iter"
 	"maps"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -41,7 +42,8 @@ type Summary struct {
 	Status     Status              `json:"status"`
 	StopReason eventlog.StopReason `json:"stop_reason,omitzero"`
 	Pending    []Pending           `json:"pending,omitempty"`
-	// Unheard is [State.Unheard] while a turn has calls. A child may hold one before this session knows of it.
+	// Unheard is [State.Unheard] while a turn has calls. It does not depend on Pending, since a child may have a pending
+	// call before this session knows of it.
 	Unheard []UnheardMessage `json:"unheard,omitempty"`
 	// NeedsDriver and Deadline say when a runtime should take the session up.
 	NeedsDriver bool           `json:"needs_driver,omitzero"`
@@ -64,21 +66,23 @@ func SummaryOf(session string, events iter.Seq2[eventlog.Event, error]) (Summary
 	return (*State)(f).Summary(), err
 }
 
-// Summary sums the session up.
+// Summary returns the session's status, labels, turns and spend. The result is the caller's to keep.
 func (s *State) Summary() Summary {
 	f := s.folded()
 	start := f.Started()
 	sum := Summary{
 		Session: f.Session(), Head: f.Head(), Agent: start.Agent, Model: f.Setup().Model, Parent: start.Parent,
-		Children: f.ChildIDs(), Program: f.Setup().Program,
-		Goal: fold.FirstRunes(f.Goal(), summaryGoalRunes), Labels: maps.Clone(f.Labels()), Status: f.Status(), Pending: s.Pending(),
-		StopReason: f.StopReason(), NeedsDriver: f.NeedsDriver(), Deadline: f.Deadline(),
-		Turns: f.Counts().Turns, Calls: maps.Clone(f.MadeByTool()), Spend: f.Spend(), Started: f.Began(), Updated: f.Latest(),
+		Children: f.ChildIDs(), Program: !f.Mode().UsesModel(),
+		Goal: fold.FirstRunes(f.Goal(), summaryGoalRunes), Labels: maps.Clone(f.Labels()),
+		Status: f.Status(), StopReason: f.StopReason(), Pending: s.Pending(),
+		NeedsDriver: f.NeedsDriver(), Deadline: f.Deadline(),
+		Turns: f.Counts().Turns, Calls: maps.Clone(f.MadeByTool()), Spend: f.Spend(),
+		Started: f.Began(), Updated: f.Latest(),
 	}
 	if len(f.Batch()) > 0 {
 		sum.Unheard = f.Unheard()
 	}
-	if start.Origin != nil {
+	if f.Mode().Observed() {
 		sum.Format = start.Origin.Format
 	}
 	if fork := f.Forked(); fork != nil {
@@ -86,6 +90,9 @@ func (s *State) Summary() Summary {
 	}
 	return sum
 }
+
+// Observed reports whether another program ran the session, as with an imported transcript. No runtime drives it.
+func (s Summary) Observed() bool { return s.Format != "" }
 
 // Outcome reads the outcome label.
 func (s Summary) Outcome() Outcome {
@@ -103,6 +110,11 @@ func (s Summary) HasLabels(labels map[string]string) bool {
 		}
 	}
 	return true
+}
+
+// HasGoal reports whether a text is the session's goal. It compares only the beginning, which is all that a summary has.
+func (s Summary) HasGoal(text string) bool {
+	return strings.TrimSpace(fold.FirstRunes(text, summaryGoalRunes)) == strings.TrimSpace(s.Goal)
 }
 
 // ToolCalls is the number of calls that the model made.

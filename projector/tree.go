@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// Descendants sums up some children of a session and theirs, each before its own. One that has not begun is left out.
+// Descendants returns the summaries of some children of a session and of theirs, each parent before its children.
+// A child that has not begun is left out.
 func Descendants(ctx context.Context, log eventlog.Log, parent string, children []string) (all []Summary, err error) {
 	type link struct{ parent, child string }
 	var stack []link
@@ -42,10 +41,11 @@ func Descendants(ctx context.Context, log eventlog.Log, parent string, children 
 	return all, nil
 }
 
-// Tree is a session and the sessions below it. Of imported ones, Parent and Children are as their [Family] has them.
+// Tree is a session and the sessions below it. In the summaries of imported sessions, Parent and Children are those that
+// their [Family] has worked out.
 type Tree struct {
 	Top Summary
-	// Below are its descendants, each before its own.
+	// Below are its descendants, each parent before its children.
 	Below []Summary
 	// Missing are the children that any of them names, and that were not found.
 	Missing []string
@@ -59,7 +59,7 @@ type Tree struct {
 func ImportedTree(top Summary, all []Summary) *Tree {
 	t, byID := new(Tree), map[string]*Summary{}
 	for i := range all {
-		if sum := &all[i]; sum.Format != "" {
+		if sum := &all[i]; sum.Observed() {
 			t.family.Add(*sum)
 			byID[sum.Session] = cmp.Or(byID[sum.Session], sum)
 		}
@@ -83,9 +83,4 @@ func (t *Tree) Find(child string) string {
 		return found.id
 	}
 	return ""
-}
-
-// HasGoal reports whether a text is the session's goal, as far as the summary has that.
-func (s Summary) HasGoal(text string) bool {
-	return strings.TrimSpace(fold.FirstRunes(text, summaryGoalRunes)) == strings.TrimSpace(s.Goal)
 }
