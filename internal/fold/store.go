@@ -166,7 +166,7 @@ func UnheardAtRoot(ctx context.Context, log eventlog.Log, session string) ([]Unh
 		seen[session] = true
 		s, err := LoadEvents(ctx, log, session)
 		switch {
-		case errors.Is(err, eventlog.ErrDamaged) || errors.Is(err, eventlog.ErrPruned):
+		case errors.Is(err, eventlog.ErrNotFound), errors.Is(err, eventlog.ErrDamaged), errors.Is(err, eventlog.ErrPruned):
 			return nil, nil
 		case err != nil:
 			return nil, err
