@@ -1,12 +1,3 @@
-// Package controls compiles a policy, and holds the controls that it configures.
-//
-// A control is a pure function of a session's state. The runtime asks the controls at each gate, and a backtest asks the
-// same ones at each gate of a recording: [Policy.AtContext] and [Policy.AtTurn] before a turn, [Policy.AtRequest] before
-// its request, [Policy.AtCall] for a new call, [Policy.AtStart] just before it starts, and [Policy.AtFailure] after a
-// model's error. A [Meter] keeps the limits on all sessions together.
-//
-// Users see the same value as a policy.Policy, which can only be read, printed and edited. Convert between the two with
-// (*policy.Policy)(p) and (*controls.Policy)(p).
 package controls
 
 import (
@@ -25,15 +16,16 @@ const MaxFileSize = 1 << 20
 
 // Policy is a checked and compiled policy file. It is immutable, and safe for concurrent use.
 type Policy struct {
-	file           file
-	text           string
-	keeper         window.Keeper
-	atCall, atTurn []detector
-	read           func(string) (*Policy, error) // an ancestor's policy, if not as it is recorded
-	todaysRetry    bool                          // whichever rules a session was retried under
-	todaysRules    bool                          // whichever rules a session was recorded under
-	// todaysPrices and todaysWindows let the built-in listings stand in for those that a session has not recorded.
-	todaysPrices, todaysWindows bool
+	file                         file
+	text                         string
+	compactor                    window.Compactor
+	system                       *System
+	callDetectors, turnDetectors []detector
+	ancestorReader               func(string) (*Policy, error) // replaces Recorded in a backtest
+	currentRetry                 bool                          // use today's rules for retries, whatever the session ran under
+	currentRules                 bool                          // likewise for budgets
+	// builtInPrices and builtInWindows let the built-in table supply what a session has not recorded.
+	builtInPrices, builtInWindows bool
 }
 
 // Parse reads a policy in YAML or JSON. An error is an [eventlog.ErrInvalid].
@@ -55,8 +47,8 @@ func parse(data []byte) (*Policy, error) {
 
 func compile(root *yaml.Node) (*Policy, error) {
 	p := new(Policy)
-	if err := decodeFile(root, &p.file); err != nil {
-		return nil, err
+	if err := format.Decode(root, &p.file); err != nil {
+		return nil, explainEmpty(err)
 	}
 	p.file.dropEmpty()
 	text, err := json.Marshal(&p.file, json.Deterministic(true), json.OmitZeroStructFields(true))
@@ -66,8 +58,8 @@ func compile(root *yaml.Node) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.text, p.keeper = string(text), p.file.keeper()
-	p.atCall, p.atTurn = p.file.Drift.detectors()
+	p.text, p.compactor, p.system = string(text), p.file.compactor(), p.file.System.compile()
+	p.callDetectors, p.turnDetectors = p.file.Drift.detectors()
 	return p, nil
 }
 
@@ -94,10 +86,10 @@ func (p *Policy) Controls() []string {
 	for _, l := range p.file.Budget.limits {
 		names = append(names, l.control)
 	}
-	for _, d := range slices.Concat(p.atCall, p.atTurn) {
+	for _, d := range slices.Concat(p.callDetectors, p.turnDetectors) {
 		names = append(names, d.control)
 	}
-	if p.keeper.Strategy != "" {
+	if p.compactor.Strategy != "" {
 		names = append(names, window.Control)
 	}
 	if c := p.file.Context; c != nil && c.Clip != nil {
@@ -119,12 +111,12 @@ func (p *Policy) Controls() []string {
 // LimitsTurns reports whether any control is asked before a turn.
 func (p *Policy) LimitsTurns() bool {
 	f := &p.file
-	return f.Budget.limitsAt(beforeTurn) || len(p.atTurn) > 0 || f.Context != nil || f.Memory != nil
+	return f.Budget.limitsAt(beforeTurn) || len(p.turnDetectors) > 0 || f.Context != nil || f.Memory != nil
 }
 
 // LimitsCalls reports whether any control could do other than allow a call.
 func (p *Policy) LimitsCalls() bool {
 	f := &p.file
-	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || len(p.atCall) > 0 || f.Drift.Failures != nil || f.Drift.Stall != nil ||
+	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || len(p.callDetectors) > 0 || f.Drift.Failures != nil || f.Drift.Stall != nil ||
 		f.Budget.limitsAt(beforeCall) || f.Children != children{}
 }

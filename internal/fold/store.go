@@ -9,6 +9,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/copymark"
 )
 
 // Version is in the names of cached projections, so that no release reads another's. Raise it whenever a field of a part
@@ -144,7 +145,7 @@ func (s *State) ReadOutside(ctx context.Context, log eventlog.Log) error {
 // [State.CatchUp] has added must call it again afterwards, since those may have been imported.
 func (s *State) ReadMark(ctx context.Context, log eventlog.Log) (err error) {
 	if s.Mode().Driven() {
-		s.copyMark, err = eventlog.CopyMark(ctx, log, s.session.ID)
+		s.copyMark, err = copymark.Current(ctx, log, s.session.ID)
 	}
 	return err
 }

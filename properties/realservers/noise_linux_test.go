@@ -72,7 +72,7 @@ func TestNoise(t *testing.T) {
 	if *noiseRuns == 0 {
 		t.Skip("it takes minutes, and runs only with -noise.runs")
 	}
-	withoutRefund := showing(tracking)
+	withoutRefund, withoutExamples := showing(tracking), showing()
 	for _, c := range []struct {
 		name           string
 		sessions, runs int
@@ -81,6 +81,7 @@ func TestNoise(t *testing.T) {
 	}{
 		{"unchanged", 10, *noiseRuns, nil, recordedTemperature},
 		{"example removed", 30, *noiseRuns / 12, &withoutRefund, recordedTemperature},
+		{"no examples", 10, *noiseRuns / 12, &withoutExamples, recordedTemperature},
 		{"hotter", 30, *noiseRuns / 12, nil, 1.2},
 	} {
 		t.Run(fmt.Sprint(c.name, " ", c.sessions), func(t *testing.T) {

@@ -8,20 +8,20 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Find traces a text through a session, up to the request that a turn's reply answered, or with 0, to the end.
-// It matches by case, also where JSON, a URL or base64 has encoded the text.
+// Find traces a text through a session, up to the request that a turn's reply answered. With turn 0, it traces to the
+// end. Matching is case-sensitive, and also finds the text where JSON, a URL or base64 has encoded it.
 func Find(session string, events iter.Seq2[eventlog.Event, error], text string, turn int) (*Trace, error) {
 	if text == "" {
 		return nil, eventlog.Invalid(errors.New("the text to find is empty"))
 	}
-	f := finder{s: fold.New(session), needle: needleOf(text), places: map[slot]*Place{}, live: map[slot]*Place{}}
+	f := finder{Reader: timeline.NewReader(session), needle: needleOf(text), places: map[slot]*Place{}, live: map[slot]*Place{}}
 	f.trace = Trace{Session: session, Text: text, Turn: turn}
 	for e, err := range events {
-		if _, commits := e.Body.(*eventlog.ReplyCommitted); commits && err == nil && f.s.Turn() == turn {
+		if _, commits := e.Body.(*eventlog.ReplyCommitted); commits && err == nil && f.State.Turn() == turn {
 			f.forget(slot{event: f.reply})
 			break
 		}
@@ -32,14 +32,14 @@ func Find(session string, events iter.Seq2[eventlog.Event, error], text string, 
 			return nil, err
 		}
 	}
-	if turn < 0 || turn > f.s.Turn() || turn == f.s.Turn() && turn > f.lastAsked && !f.aside {
-		return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, f.s.Counts().Turns))
+	if turn < 0 || turn > f.State.Turn() || turn == f.State.Turn() && turn > f.lastAsked && !f.State.Aside() {
+		return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, f.State.Counts().Turns))
 	}
 	return f.finish(), nil
 }
 
-// slot names a piece of the context for as long as it is there, however it is clipped or moved.
-// Its kind is set only where one event or one call has several pieces.
+// slot identifies a piece of the context for as long as it is there, however it is clipped or moved. kind is set only
+// where one event or one call has several pieces.
 type slot struct {
 	event uint64
 	call  string
@@ -48,38 +48,38 @@ type slot struct {
 
 // finder notes each event that has the text, and watches the fold's context to learn what becomes of it.
 type finder struct {
-	s      *fold.State
+	*timeline.Reader
 	needle needle
 	trace  Trace
 
 	order  []*Place
 	places map[slot]*Place
-	live   map[slot]*Place // in the context, as far as that has been scanned
-	unsent []*Place        // of those, the ones that no request has had
+	live   map[slot]*Place // the places in the context, as far as that has been scanned
+	unsent []*Place        // the live places that no request has had yet
 	// scanned counts the leading messages of the context that have been looked at.
 	scanned   int
 	lastAsked int
 	reply     uint64 // the event of the latest reply that came in time
-	aside     bool
 }
 
 func (f *finder) read(e eventlog.Event) error {
-	s := f.s
-	turn, repeated := s.Turn(), s.Keyed(e.Key) > 0
+	s := f.State
+	turn := s.Turn()
 	decision, _ := decisionOf(s, e)
 	exit := Exit{Event: e.Seq, Turn: turn, Action: decision.Action, Control: decision.Control, Reason: decision.Message}
-	var result uint64 // of the call that the event is about
+	var result uint64 // the event that holds the result of the call that e is about
 	if call := s.Call(decision.Call); call != nil {
 		result = call.Source
 	}
-	rewrites := rewrites(e.Body) && !repeated
+	rewrites := rewrites(e.Body) && s.Keyed(e.Key) == 0
 	if rewrites {
 		f.scan()
 	}
-	if err := cmp.Or(s.Apply(e), s.Understood()); err != nil || repeated {
+	step, err := f.Add(e)
+	if err != nil || step.Repeat {
 		return err
 	}
-	f.note(e, turn)
+	f.notePlace(&step, turn)
 	if rewrites {
 		f.rescan(exit)
 	}
@@ -88,12 +88,10 @@ func (f *finder) read(e eventlog.Event) error {
 		exit.Action = b.Kind()
 		f.setUp(KindPrompt, f.needle.in(s.Setup().Prompt), exit)
 		f.setUp(KindTools, f.needle.inTools(s.Setup().Tools), exit)
-	case *eventlog.TurnBegan:
-		f.aside = b.Aside
 	case *eventlog.ModelAsked:
 		f.asked(e.Seq)
 	case *eventlog.ModelReplied:
-		if s.Reply() == b {
+		if !step.Late {
 			f.reply = e.Seq
 		}
 	case *eventlog.Noted:
@@ -103,7 +101,7 @@ func (f *finder) read(e eventlog.Event) error {
 	case *eventlog.ReplyRejected:
 		f.keptOut(f.reply, exit)
 	case *eventlog.Checked:
-		if call := s.Call(b.Call); call != nil && call.Source == e.Seq {
+		if step.Call != nil && step.Call.Source == e.Seq {
 			if f.places[slot{event: e.Seq}] != nil {
 				exit.CarriedBy = []Kind{KindResult}
 			}
@@ -121,7 +119,7 @@ func rewrites(body eventlog.Body) bool {
 	return false
 }
 
-// add returns the place that a slot already has, if any.
+// add records a place and returns it. If the slot already has a place, add returns that one.
 func (f *finder) add(at slot, p Place) *Place {
 	if f.places[at] == nil {
 		f.places[at], f.order = &p, append(f.order, &p)
@@ -129,7 +127,7 @@ func (f *finder) add(at slot, p Place) *Place {
 	return f.places[at]
 }
 
-// forget has a place left out of the trace.
+// forget leaves a place out of the trace.
 func (f *finder) forget(at slot) {
 	if p := f.places[at]; p != nil {
 		p.Excerpt = ""
@@ -159,7 +157,7 @@ func (f *finder) leave(p *Place, exit Exit) {
 	}
 }
 
-// setUp keeps one place for as long as one prompt or one set of tools after another has the text.
+// setUp tracks the text in the prompt or in the tools. Successive versions that all have the text share one place.
 func (f *finder) setUp(kind Kind, excerpt string, exit Exit) {
 	at := slot{kind: kind}
 	switch p := f.live[at]; {
@@ -172,14 +170,14 @@ func (f *finder) setUp(kind Kind, excerpt string, exit Exit) {
 }
 
 func (f *finder) asked(event uint64) {
-	s := f.s
-	if errand := s.Errand(); errand != nil {
+	s := f.State
+	if aux := s.Errand(); aux != nil {
 		if r := (*projector.State)(s).Request(); f.needle.in(r.Prompt, r.Messages[0].Content.Text()) != "" {
-			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), errand.Purpose})
+			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), aux.Purpose})
 		}
 		return
 	}
-	if f.aside {
+	if f.State.Aside() {
 		return
 	}
 	f.scan()
@@ -197,7 +195,7 @@ func (f *finder) finish() *Trace {
 	}
 	t := &f.trace
 	var present, uncertain bool
-	t.Imported = f.s.Started().Origin != nil
+	t.Imported = f.State.Started().Origin != nil
 	for _, p := range f.order {
 		if p.Excerpt == "" {
 			continue
@@ -224,13 +222,13 @@ func (f *finder) finish() *Trace {
 
 // waits reports whether a place will enter the context when the turn under way is over.
 func (f *finder) waits(p *Place) bool {
-	if p.Turn < f.s.Turn() || p.Kind == KindRecord || p.Kind == KindSubagent {
+	if p.Turn < f.State.Turn() || p.Kind == KindRecord || p.Kind == KindSubagent {
 		return false
 	}
-	_, holds := f.s.Holds(p.Event)
+	_, holds := f.State.Holds(p.Event)
 	return holds || p.Kind == KindReminder
 }
 
 func (f *finder) struck(p *Place) bool {
-	return slices.ContainsFunc(f.s.Strikes(), func(strike eventlog.Struck) bool { return strike.Event == p.Event })
+	return slices.ContainsFunc(f.State.Strikes(), func(strike eventlog.Struck) bool { return strike.Event == p.Event })
 }

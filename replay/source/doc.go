@@ -4,6 +4,9 @@
 // [Find] and [FromLog] make a [Set], whose [Filter] narrows it. [Each], [Map] and [Summaries] go through its
 // sessions, and the replays of package replay take it as it is.
 //
-// One bad file does not end the work: it is among the [Notes] that are returned. So a nil error does not mean
-// that everything was read, unless [Notes.Broken] is empty too.
+// One bad file does not end the work: it is listed in the [Notes] that are returned. So a nil error means that
+// everything was read only if Notes.Broken is empty too.
+//
+// Find searches folders (search.go). Map divides the files into units of work (units.go), loads them on several
+// goroutines, and hands out each session as a [Recording], in order (map.go).
 package source

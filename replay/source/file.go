@@ -13,18 +13,20 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 
+// file is a transcript file or a log in a set.
 type file struct {
 	path  string
 	size  int64        // as it is stored
-	named bool         // the caller gave it, and did not just give its folder
+	named bool         // the caller named the file itself, and not only its folder
 	piped spool        // what came through a pipe, which can be read only once
-	isLog bool         // whatever it looks like
+	isLog bool         // it must be opened as a log, whatever it looks like
 	log   eventlog.Log // already open
 
-	rollouts []file // if it stands for all the files of a Codex thread
+	rollouts []file // set if this entry stands for all the files of a Codex thread
 }
 
 // content reads what a file holds, which it decompresses if need be.
@@ -48,7 +50,7 @@ func (f file) open() (*content, error) {
 // maxZstdWindow is the most that the zstd program gives a file unless it is told otherwise.
 const maxZstdWindow = 128 << 20
 
-// decompress goes by the first bytes, whatever the file's name.
+// decompress detects gzip and zstd by the first bytes, whatever the file's name.
 func decompress(stored io.Reader, closeStored func()) (*content, error) {
 	r := bufio.NewReaderSize(stored, zstd.HeaderMaxSize)
 	head, _ := r.Peek(zstd.HeaderMaxSize) // The next read meets the same error.
@@ -85,7 +87,7 @@ func (c *content) explain(err error) error {
 }
 
 func (c *content) readUpTo(limit int64) ([]byte, error) {
-	buf := bytes.NewBuffer(make([]byte, 0, eventlog.SniffLen+bytes.MinRead))
+	buf := bytes.NewBuffer(make([]byte, 0, logfile.SniffLen+bytes.MinRead))
 	_, err := buf.ReadFrom(io.LimitReader(c, limit))
 	return buf.Bytes(), err
 }
@@ -107,14 +109,15 @@ type preview struct {
 	content *content
 }
 
-// preview goes through a compressed transcript once without keeping it, so one that expands too far takes no memory.
+// preview looks at the start of a file. It reads a compressed transcript to its end without keeping it, so one that
+// expands too far takes no memory.
 func (f file) preview() (preview, error) {
 	c, err := f.open()
 	if err != nil {
 		return preview{}, err
 	}
-	head, err := c.readUpTo(eventlog.SniffLen)
-	p := preview{isLog: eventlog.Sniff(head), mayBeTranscript: hasJSONName(f.path) || transcript.Sniff(head), size: f.size}
+	head, err := c.readUpTo(logfile.SniffLen)
+	p := preview{isLog: logfile.Sniff(head), mayBeTranscript: hasJSONName(f.path) || transcript.Sniff(head), size: f.size}
 	switch {
 	case err == nil && !c.compressed && !p.isLog && !f.isLog && p.mayBeTranscript:
 		c.Reader, p.content = io.MultiReader(bytes.NewReader(head), c.Reader), c

@@ -15,6 +15,8 @@ type Filter struct {
 	Sessions []string
 	// Descendants adds the children of those, and theirs: what the runtime started, or a transcript's subagents.
 	Descendants bool
+	// HasID, if it is set, selects sessions by their whole ids, before a log's sessions are read.
+	HasID func(id string) bool
 	// NoPrograms leaves out the sessions whose turns are a program's steps, and no model's.
 	NoPrograms bool
 	// Since and Until bound when the session started: at or after Since, and before Until.
@@ -23,7 +25,7 @@ type Filter struct {
 	Labels map[string]string
 }
 
-// verdict is a filter's on one session.
+// verdict is what a filter decides about one session.
 type verdict int
 
 const (
@@ -32,7 +34,8 @@ const (
 	undated
 )
 
-// judge admits a session that cannot be summed up, so that its damage is reported and not filtered away.
+// judge applies the filter. It admits a session whose summary cannot be made, so that the damage is reported and not
+// filtered away.
 func (s *Set) judge(ctx context.Context, r *Recording) verdict {
 	f, hides := &s.Filter, r.log != nil && !s.CheckFiles
 	if hides && strings.HasPrefix(r.ID, eventlog.SystemPrefix) {
@@ -51,9 +54,6 @@ func (s *Set) judge(ctx context.Context, r *Recording) verdict {
 	return f.judge(&sum)
 }
 
-// Admits reports whether a session meets the filter, apart from Sessions, which only a whole set can resolve.
-func (f Filter) Admits(sum projector.Summary) bool { return f.judge(&sum) == admitted }
-
 func (f Filter) timed() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
 
 func (f Filter) judge(sum *projector.Summary) verdict {
@@ -68,3 +68,6 @@ func (f Filter) judge(sum *projector.Summary) verdict {
 	}
 	return admitted
 }
+
+// Admits reports whether a session meets the filter. It ignores the fields that select by id, which only a set applies.
+func (f Filter) Admits(sum projector.Summary) bool { return f.judge(&sum) == admitted }

@@ -14,8 +14,8 @@ import (
 // ErrAmbiguous means that a part of an id belongs to several sessions.
 var ErrAmbiguous = errors.New("is part of more than one id")
 
-// Resolve returns the whole id of the session that has this id, or else this part in its id, in any case.
-// Otherwise it returns [eventlog.ErrNotFound], [ErrAmbiguous], or the [eventlog.Tombstone] of one that was pruned.
+// Resolve returns the whole id of the session that has exactly this id or else, ignoring case, this part in its id.
+// Otherwise it returns [eventlog.ErrNotFound], [ErrAmbiguous], or the tombstone of a session that was pruned.
 func Resolve(ctx context.Context, log eventlog.Log, part string) (string, error) {
 	if head, err := log.Head(ctx, part); err == nil && head.Seq > 0 {
 		return part, nil
@@ -31,45 +31,46 @@ func Resolve(ctx context.Context, log eventlog.Log, part string) (string, error)
 	return found[0].id, nil
 }
 
-// kin is a session's place in a tree. It is known only to a filter that takes in descendants.
-type kin struct {
+// scanned is a session that a scan found. Its summary is set only if the filter includes descendants.
+type scanned struct {
 	id, source string
 	projector.Summary
 }
 
-// choice is the ids to look at.
-type choice struct {
+// selection is the ids to read.
+type selection struct {
 	has func(id string) bool
-	// names are what was asked for, if anything: ids, or parts that lose to a session with just that id.
+	// names are the ids or parts of ids that were asked for, if any. An exact id takes precedence over a part.
 	names []string
-	// spare are copies to pass over, although their ids are wanted.
-	spare map[place]bool
+	// skip has the copies that are not read, although their ids are wanted.
+	skip map[location]bool
 }
 
-// scan makes a pass of its own over the set.
-func (s *Set) scan(ctx context.Context, wanted choice, use func(kin)) (Notes, error) {
-	return mapWanted(ctx, &Set{files: s.files, skim: true}, wanted, func(r *Recording) kin {
+// scan makes an extra pass over the set, only to find sessions.
+func (s *Set) scan(ctx context.Context, wanted selection, use func(scanned)) (Notes, error) {
+	return mapWanted(ctx, &Set{files: s.files, Skim: true}, wanted, func(r *Recording) scanned {
 		if !s.Filter.Descendants {
-			return kin{id: r.ID, source: r.Source}
+			return scanned{id: r.ID, source: r.Source}
 		}
 		sum, _ := r.Summary(ctx) // whoever reads the session reports its damage
-		return kin{r.ID, r.Source, sum}
-	}, func(k kin) error {
-		s.holders.add(k)
+		return scanned{r.ID, r.Source, sum}
+	}, func(k scanned) error {
+		s.sourcesByID.add(k)
 		use(k)
 		return nil
 	})
 }
 
-// chosen is the whole ids of the sessions that the filter names, and warnings of any children that are not in the set.
-func (s *Set) chosen(ctx context.Context) (ids map[string]bool, missing []Note, err error) {
-	var imported *importedKin
+// namedSessions returns the whole ids of the sessions that the filter names, and a warning for any of their children
+// that the set lacks.
+func (s *Set) namedSessions(ctx context.Context) (ids map[string]bool, missing []Note, err error) {
+	var imported *importedSessions
 	if s.Filter.Descendants && len(s.files) > 1 { // Transcripts are read whole for their ids, so one pass serves for both.
-		imported = new(importedKin)
+		imported = new(importedSessions)
 	}
 	named, err := s.resolve(ctx, imported)
-	if err == nil && imported == nil && slices.ContainsFunc(named, kin.isImported) {
-		imported = new(importedKin)
+	if err == nil && imported == nil && slices.ContainsFunc(named, scanned.isImported) {
+		imported = new(importedSessions)
 		_, err = s.scan(ctx, everything, imported.add)
 	}
 	if err != nil {
@@ -78,23 +79,23 @@ func (s *Set) chosen(ctx context.Context) (ids map[string]bool, missing []Note, 
 	ids = map[string]bool{}
 	for _, k := range named {
 		if k.isImported() {
-			missing = append(missing, imported.take(k.id, ids)...)
+			missing = append(missing, imported.addTree(k.id, ids)...)
 		}
 	}
-	return ids, missing, s.takeStarted(ctx, slices.DeleteFunc(named, kin.isImported), ids)
+	return ids, missing, s.addDescendants(ctx, slices.DeleteFunc(named, scanned.isImported), ids)
 }
 
-var everything = choice{has: func(string) bool { return true }}
+var everything = selection{has: func(string) bool { return true }}
 
-func (k kin) isImported() bool { return k.Format != "" }
+func (k scanned) isImported() bool { return k.Format != "" }
 
-// importedKin is all the imported sessions of a set, since any of them may name another as its parent.
-type importedKin struct {
+// importedSessions is all the imported sessions of a set, since any of them may name another as its parent.
+type importedSessions struct {
 	family  projector.Family
 	sources map[string]string
 }
 
-func (all *importedKin) add(k kin) {
+func (all *importedSessions) add(k scanned) {
 	if all.sources == nil {
 		all.sources = map[string]string{}
 	}
@@ -104,8 +105,8 @@ func (all *importedKin) add(k kin) {
 	}
 }
 
-// take adds an imported session and its descendants to ids.
-func (all *importedKin) take(top string, ids map[string]bool) (missing []Note) {
+// addTree adds an imported session and its descendants to ids.
+func (all *importedSessions) addTree(top string, ids map[string]bool) (missing []Note) {
 	for _, id := range append([]string{top}, all.family.Descendants(top)...) {
 		if lacks := all.family.Missing(id); len(lacks) > 0 && !ids[id] {
 			missing = append(missing, Note{all.sources[id], fmt.Errorf("%s has subagents that are not among the sources: %s", id, strings.Join(lacks, ", "))})
@@ -115,8 +116,8 @@ func (all *importedKin) take(top string, ids map[string]bool) (missing []Note) {
 	return missing
 }
 
-// takeStarted adds sessions to ids, with the children that the runtime started for them, and theirs.
-func (s *Set) takeStarted(ctx context.Context, generation []kin, ids map[string]bool) (err error) {
+// addDescendants adds sessions to ids, together with the children that the runtime started for them, and so on down.
+func (s *Set) addDescendants(ctx context.Context, generation []scanned, ids map[string]bool) (err error) {
 	for err == nil {
 		parents := map[string]string{}
 		for _, k := range generation {
@@ -128,8 +129,8 @@ func (s *Set) takeStarted(ctx context.Context, generation []kin, ids map[string]
 		if generation = nil; len(parents) == 0 {
 			break
 		}
-		_, err = s.scan(ctx, choice{has: func(id string) bool { return parents[id] != "" && !ids[id] }}, func(k kin) {
-			if k.Parent == parents[k.id] || k.Parent == "" { // a damaged one names none
+		_, err = s.scan(ctx, selection{has: func(id string) bool { return parents[id] != "" && !ids[id] }}, func(k scanned) {
+			if k.Parent == parents[k.id] || k.Parent == "" { // A damaged session names no parent.
 				generation = append(generation, k)
 			}
 		})
@@ -138,19 +139,19 @@ func (s *Set) takeStarted(ctx context.Context, generation []kin, ids map[string]
 }
 
 // resolve finds the session that each of the filter's parts of ids belongs to. It fills imported, unless that is nil.
-func (s *Set) resolve(ctx context.Context, imported *importedKin) ([]kin, error) {
+func (s *Set) resolve(ctx context.Context, imported *importedSessions) ([]scanned, error) {
 	const shown = 5
 	parts := s.Filter.Sessions
-	matches, known := make([][]string, len(parts)), map[string]kin{}
+	matches, known := make([][]string, len(parts)), map[string]scanned{}
 	has := func(id, part string) bool { return strings.Contains(strings.ToLower(id), strings.ToLower(part)) }
 	hasAny := func(id string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return has(id, part) })
 	}
-	wanted := choice{has: hasAny, names: parts}
+	wanted := selection{has: hasAny, names: parts}
 	if imported != nil {
 		wanted = everything
 	}
-	notes, err := s.scan(ctx, wanted, func(k kin) {
+	notes, err := s.scan(ctx, wanted, func(k scanned) {
 		if imported != nil {
 			imported.add(k)
 		}
@@ -165,9 +166,9 @@ func (s *Set) resolve(ctx context.Context, imported *importedKin) ([]kin, error)
 	if err != nil {
 		return nil, err
 	}
-	sessions := make([]kin, len(parts))
+	sessions := make([]scanned, len(parts))
 	for i, found := range matches {
-		if parts[i] != "" && (len(found) == 0 || found[0] != parts[i]) { // a pruned or damaged session's id must not come to mean another
+		if parts[i] != "" && (len(found) == 0 || found[0] != parts[i]) { // The id of a pruned or damaged session must not match another.
 			if err := s.pruned(ctx, parts[i], len(found) > 0); err != nil {
 				return nil, err
 			}

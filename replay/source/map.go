@@ -17,21 +17,23 @@ import (
 // cores are busy however large the files are.
 const maxBytesInFlight = 32 << 20
 
-// unitsAhead lets the other cores go on through small files while one reads a large one, whose turn comes first.
+// unitsAhead lets the other cores continue through small files while one core reads a large file that must be delivered
+// first.
 const unitsAhead = 128
 
 // ErrStop is what a function returns to end [Map] or [Each] early, and without an error.
 var ErrStop = errors.New("stop")
 
-// Each calls use with each session of the set, in order. An error from use ends the work, but for that of [Recording.Broken].
+// Each calls use with each session of the set, in order. An error from use ends the work, unless [Recording.Broken]
+// made it.
 func Each(ctx context.Context, s *Set, use func(*Recording) error) (Notes, error) {
 	return Map(ctx, s, func(r *Recording) *Recording { return r }, use)
 }
 
-// Map calls work with each session of the set, on as many goroutines as there are cores, and
-// then use with each result, in order, on the caller's. A file that cannot be read is noted, and the rest go on.
+// Map calls work with each session of the set, on as many goroutines as there are cores. It calls use with each result,
+// in order, on the caller's goroutine. A file that cannot be read is noted, and the work goes on.
 func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T) error) (Notes, error) {
-	wanted, missing, err := s.choose(ctx)
+	wanted, missing, err := s.selectSessions(ctx)
 	if err != nil {
 		return Notes{}, err
 	}
@@ -40,21 +42,24 @@ func Map[T any](ctx context.Context, s *Set, work func(*Recording) T, use func(T
 	return notes, err
 }
 
-// choose settles which sessions are to be read, and warns of any children of theirs that are not in the set.
-func (s *Set) choose(ctx context.Context) (wanted choice, missing []Note, err error) {
+// selectSessions decides which sessions to read, and warns of any children of theirs that the set lacks.
+func (s *Set) selectSessions(ctx context.Context) (wanted selection, missing []Note, err error) {
 	scanner := *s
 	if s.Copies != AllCopies && s.Several() {
-		scanner.holders = holders{}
+		scanner.sourcesByID = sourcesByID{}
 	}
 	if wanted = everything; len(s.Filter.Sessions) > 0 {
 		var ids map[string]bool
-		ids, missing, err = scanner.chosen(ctx)
-		wanted = choice{has: func(id string) bool { return ids[id] }, names: slices.Collect(maps.Keys(ids))}
-	} else if scanner.holders != nil {
-		_, err = scanner.scan(ctx, everything, func(kin) {})
+		ids, missing, err = scanner.namedSessions(ctx)
+		wanted = selection{has: func(id string) bool { return ids[id] }, names: slices.Collect(maps.Keys(ids))}
+	} else if scanner.sourcesByID != nil {
+		_, err = scanner.scan(ctx, everything, func(scanned) {})
 	}
-	if err == nil && scanner.holders != nil {
-		wanted.spare, err = scanner.spareCopies(ctx, wanted)
+	if named, has := wanted.has, s.Filter.HasID; has != nil {
+		wanted.has = func(id string) bool { return named(id) && has(id) }
+	}
+	if err == nil && scanner.sourcesByID != nil {
+		wanted.skip, err = scanner.redundantCopies(ctx, wanted)
 	}
 	return wanted, missing, err
 }
@@ -65,7 +70,9 @@ func Summaries(ctx context.Context, s *Set, use func(*Recording, projector.Summa
 		*Recording
 		err error
 	}
-	return Map(ctx, s.skimming(), func(r *Recording) summarized {
+	skimmed := *s
+	skimmed.Skim = true
+	return Map(ctx, &skimmed, func(r *Recording) summarized {
 		_, err := r.Summary(ctx)
 		return summarized{r, err}
 	}, func(r summarized) error {
@@ -76,7 +83,8 @@ func Summaries(ctx context.Context, s *Set, use func(*Recording, projector.Summa
 	})
 }
 
-func mapWanted[T any](ctx context.Context, s *Set, wanted choice, work func(*Recording) T, use func(T) error) (Notes, error) {
+// mapWanted is [Map] for the sessions that have been selected.
+func mapWanted[T any](ctx context.Context, s *Set, wanted selection, work func(*Recording) T, use func(T) error) (Notes, error) {
 	p := pipeline[T]{
 		set: s, wanted: wanted, work: work, memory: semaphore.NewWeighted(maxBytesInFlight),
 		workers: runtime.GOMAXPROCS(0), todo: make(chan *job[T]), jobs: make(chan *job[T], unitsAhead),
@@ -100,9 +108,11 @@ func mapWanted[T any](ctx context.Context, s *Set, wanted choice, work func(*Rec
 	return notes, nil
 }
 
+// pipeline runs one pass over a set. One goroutine produces jobs, workers run them, and the caller consumes them in
+// order.
 type pipeline[T any] struct {
 	set     *Set
-	wanted  choice
+	wanted  selection
 	work    func(*Recording) T
 	memory  *semaphore.Weighted
 	workers int
@@ -147,7 +157,7 @@ func (p *pipeline[T]) run(ctx context.Context, j *job[T]) {
 		recordings, j.warnings, j.err = j.load()
 	}
 	for _, r := range recordings {
-		if ctx.Err() != nil || !p.wanted.has(r.ID) || p.wanted.spare[place{r.Source, r.ID}] {
+		if ctx.Err() != nil || !p.wanted.has(r.ID) || p.wanted.skip[location{r.Source, r.ID}] {
 			continue
 		}
 		switch p.set.judge(ctx, r) {
@@ -161,7 +171,7 @@ func (p *pipeline[T]) run(ctx context.Context, j *job[T]) {
 
 // consume takes every job even after a stop, since each may have something to release.
 func (p *pipeline[T]) consume(ctx context.Context, stop context.CancelCauseFunc, use func(T) error) (notes Notes) {
-	for _, note := range p.set.passed {
+	for _, note := range p.set.unreadable {
 		notes.add(note, false)
 	}
 	var total, done float64
@@ -179,7 +189,7 @@ func (p *pipeline[T]) consume(ctx context.Context, stop context.CancelCauseFunc,
 		}
 		for i := 0; i < len(j.results) && ctx.Err() == nil; i++ {
 			err := use(j.results[i])
-			if b, is := errors.AsType[broken](err); is {
+			if b, is := errors.AsType[brokenError](err); is {
 				notes.Broken = append(notes.Broken, b.Note)
 			} else if err != nil {
 				stop(err)

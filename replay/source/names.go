@@ -19,11 +19,11 @@ func plainName(path string) string {
 
 var (
 	jsonName = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson|traj)$`)
-	// transcriptName takes in the kinds of compression that are not read.
+	// transcriptName also matches the kinds of compression that cannot be read.
 	transcriptName = regexp.MustCompile(`(?i)\.(jsonl|ndjson|traj)$|\.(json|jsonl|ndjson|traj)\.(xz|bz2|lz4|br|zip|7z)$`)
 	// clientIndexes are the lists that Claude Code and Codex keep beside their transcripts.
-	clientIndexes = []string{"history.jsonl", "session_index.jsonl"}
-	paperworkName = regexp.MustCompile(`(?i)^((licen[cs]e|copying|notice|readme)([.-].*)?|\.git(ignore|keep|attributes)|\.DS_Store)$`)
+	clientIndexes   = []string{"history.jsonl", "session_index.jsonl"}
+	boilerplateName = regexp.MustCompile(`(?i)^((licen[cs]e|copying|notice|readme)([.-].*)?|\.git(ignore|keep|attributes)|\.DS_Store)$`)
 )
 
 func hasJSONName(path string) bool { return jsonName.MatchString(filepath.Ext(plainName(path))) }
@@ -33,7 +33,7 @@ func hasTranscriptName(path string) bool {
 	return transcriptName.MatchString(name) && !slices.Contains(clientIndexes, name)
 }
 
-// isPaperwork reports whether nobody would expect a file of this name to be read.
-func isPaperwork(path string) bool {
-	return paperworkName.MatchString(filepath.Base(path)) && !hasJSONName(path) && !hasTranscriptName(path)
+// isBoilerplate reports whether a file is one that nobody expects to be read, such as a LICENSE.
+func isBoilerplate(path string) bool {
+	return boilerplateName.MatchString(filepath.Base(path)) && !hasJSONName(path) && !hasTranscriptName(path)
 }

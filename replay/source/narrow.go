@@ -15,9 +15,9 @@ const (
 	maxAncestors = 64
 )
 
-// Narrow is for following a log: it returns one whose Changes tell only of the sessions that meet the filter.
-// A session is judged when it is first seen. A round may lose its last change, so [eventlog.Change.More] means nothing there.
-// The other methods are as they were.
+// Narrow wraps a log that is being followed, so that its Changes reports only the sessions that meet the filter. A
+// session is judged when it is first seen. The last change of a round may be filtered out, so [eventlog.Change.More] is
+// meaningless on the result. The log's other methods are unchanged.
 func Narrow(ctx context.Context, log eventlog.Log, filter Filter) (eventlog.Log, error) {
 	if len(filter.Sessions)+len(filter.Labels) == 0 && !filter.timed() && !filter.NoPrograms {
 		return log, nil
@@ -60,7 +60,7 @@ func (l *narrowedLog) Changes(ctx context.Context) (<-chan eventlog.Change, erro
 	return chosen, nil
 }
 
-// admits lets through a session that cannot be summed up, so that its damage is reported.
+// admits applies the filter. It admits a session whose summary cannot be made, so that the damage is reported.
 func (l *narrowedLog) admits(ctx context.Context, stream eventlog.Stream) bool {
 	admitted, judged := l.verdicts.Get(stream.Session)
 	if !judged {
@@ -71,7 +71,7 @@ func (l *narrowedLog) admits(ctx context.Context, stream eventlog.Stream) bool {
 	return admitted
 }
 
-// named reports whether the filter names the session, or takes it in with an ancestor.
+// named reports whether the filter names the session or, if it includes descendants, one of its ancestors.
 func (l *narrowedLog) named(ctx context.Context, sum projector.Summary) bool {
 	for range maxAncestors {
 		if slices.Contains(l.filter.Sessions, sum.Session) {

@@ -16,16 +16,13 @@ type Note struct {
 	Err  error
 }
 
-// Reason is the error's text without the file's name, which a log's errors begin with.
-func (n Note) Reason() string { return strings.TrimPrefix(n.Err.Error(), n.File+": ") }
-
 func (n Note) Error() string { return n.File + ": " + n.Reason() }
 
 func (n Note) Unwrap() error { return n.Err }
 
-// Notes are what went by the way while a set was read.
+// Notes list what was not read, or was read with a warning.
 type Notes struct {
-	// Skipped are the files in folders that are no transcripts, apart from such as a LICENSE or a README.
+	// Skipped are the files in folders that are not transcripts, except boilerplate such as a LICENSE or a README.
 	Skipped []Note
 	// Broken are the files and the sessions that should have been read, and could not be.
 	Broken []Note
@@ -35,7 +32,37 @@ type Notes struct {
 	Undated int
 }
 
-// Strict returns the notes as a check should take them: whatever seems to be a transcript and was not read is broken.
+func (n Note) isLikelyTranscript() bool {
+	return errors.Is(n, transcript.ErrUnknownFormat) || hasTranscriptName(n.File) && !errors.Is(n, transcript.ErrEmpty)
+}
+
+func (n *Notes) add(note Note, named bool) {
+	switch {
+	case note.Err == nil:
+	case errors.Is(note.Err, errNotFollowed):
+		n.Warnings = append(n.Warnings, note)
+	case errors.Is(note.Err, transcript.ErrNotTranscript) && !named:
+		if !isBoilerplate(note.File) {
+			n.Skipped = append(n.Skipped, note)
+		}
+	default:
+		n.Broken = append(n.Broken, note)
+	}
+}
+
+// cause drops the operation and the path from an error, for a message that names the path itself.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// Reason returns a note's text without the file's name, which a log's errors begin with.
+func (n Note) Reason() string { return strings.TrimPrefix(n.Err.Error(), n.File+": ") }
+
+// Strict returns the notes as a check should treat them: anything that seems to be a transcript and was not read is
+// broken.
 func (n Notes) Strict() Notes {
 	n.Broken = slices.Clone(n.Broken)
 	without := func(notes []Note, isMissed func(Note) bool) (rest []Note) {
@@ -53,30 +80,4 @@ func (n Notes) Strict() Notes {
 		return errors.Is(note, transcript.ErrSessionLost) || errors.Is(note, errNotFollowed)
 	})
 	return n
-}
-
-func (n Note) isLikelyTranscript() bool {
-	return errors.Is(n, transcript.ErrUnknownFormat) || hasTranscriptName(n.File) && !errors.Is(n, transcript.ErrEmpty)
-}
-
-func (n *Notes) add(note Note, named bool) {
-	switch {
-	case note.Err == nil:
-	case errors.Is(note.Err, errNotFollowed):
-		n.Warnings = append(n.Warnings, note)
-	case errors.Is(note.Err, transcript.ErrNotTranscript) && !named:
-		if !isPaperwork(note.File) {
-			n.Skipped = append(n.Skipped, note)
-		}
-	default:
-		n.Broken = append(n.Broken, note)
-	}
-}
-
-// cause drops the operation and the path from an error, for a message that names the path itself.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }

@@ -2,9 +2,14 @@ package source
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/charset"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
@@ -35,7 +40,7 @@ func findOutcomes(files []file) runOutcomes {
 			continue
 		}
 		data, _ := f.readUpTo(maxReportSize) // a file that cannot be read is reported when its turn comes
-		if outcomes := transcript.ParseSWEBenchReport(data); outcomes != nil {
+		if outcomes := parseSWEBenchReport(data); outcomes != nil {
 			if _, twice := runs[run]; twice {
 				outcomes = nil // two models share the run's name, so which is meant is not known
 			}
@@ -56,4 +61,26 @@ func (runs runOutcomes) label(path string, session transcript.Session) {
 			labels[projector.LabelOutcome], labels["run"] = string(outcome), run
 		}
 	}
+}
+
+// parseSWEBenchReport returns the outcomes, by task, in a report of the SWE-bench harness, or nil if data is not one.
+// The trajectories themselves do not record whether their task was resolved.
+func parseSWEBenchReport(data []byte) map[string]projector.Outcome {
+	var report struct {
+		Resolved   []string `json:"resolved_ids"`
+		Unresolved []string `json:"unresolved_ids"`
+		EmptyPatch []string `json:"empty_patch_ids"`
+	}
+	err := json.Unmarshal(charset.ToUTF8(data), &report, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err != nil || report.Resolved == nil {
+		return nil
+	}
+	outcomes := map[string]projector.Outcome{}
+	for _, task := range report.Resolved {
+		outcomes[task] = projector.Passed
+	}
+	for _, task := range slices.Concat(report.Unresolved, report.EmptyPatch) {
+		outcomes[task] = projector.Failed
+	}
+	return outcomes
 }

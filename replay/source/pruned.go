@@ -6,10 +6,12 @@ import (
 	"math"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/logfile"
 )
 
-// pruned returns the [eventlog.Tombstone] of the session that a log of the set had by that id, or nil.
-// If the id is no part of any other, a part of the pruned session's will do. If it is, damage that may hide its own session is returned too.
+// pruned returns the tombstone of a pruned session with this id in one of the set's logs, or nil. inOthers says that id
+// is also a part of another session's id. Without that, a part of the pruned session's id is enough. With it, damage
+// that may hide a session with this id is returned too.
 func (s *Set) pruned(ctx context.Context, id string, inOthers bool) error {
 	for _, f := range s.files {
 		if err := f.pruned(ctx, id, inOthers); err != nil {
@@ -19,10 +21,10 @@ func (s *Set) pruned(ctx context.Context, id string, inOthers bool) error {
 	return nil
 }
 
-// pruned leaves it to the search for sessions to report a file that cannot be read.
+// pruned is [Set.pruned] for one file. It ignores a file that cannot be read, which the search for sessions reports.
 func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error) {
 	if f.log == nil {
-		if head, _ := f.readUpTo(eventlog.SniffLen); !eventlog.Sniff(head) {
+		if head, _ := f.readUpTo(logfile.SniffLen); !logfile.Sniff(head) {
 			return nil
 		}
 		if log, _ := eventlog.Attach(f.path); log != nil {
@@ -46,7 +48,7 @@ func (f file) pruned(ctx context.Context, id string, inOthers bool) (found error
 	return found
 }
 
-// absence says why a log has no session with just that id.
+// absence returns the reason why a log has no session with exactly this id.
 func absence(ctx context.Context, log eventlog.Log, id string) error {
 	for _, err := range log.Read(ctx, id, math.MaxUint64) {
 		return err

@@ -21,7 +21,7 @@ type Recording struct {
 
 	log    eventlog.Log // with head, if it is in a log
 	head   eventlog.Head
-	parsed transcript.Session // otherwise
+	parsed transcript.Session // set if it is not in a log
 	// readWhole reads the session again, if parsed is only skimmed.
 	readWhole func() (transcript.Session, error)
 
@@ -49,7 +49,12 @@ func (r *Recording) Records(ctx context.Context) iter.Seq2[eventlog.Record, erro
 	return yieldAll(records, err)
 }
 
-// Formers are a transcript's [transcript.Session.Formers].
+// Stored returns the log that has the session, and the session's stream there. For a transcript, the log is nil.
+func (r *Recording) Stored() (eventlog.Log, eventlog.Stream) {
+	return r.log, eventlog.Stream{Session: r.ID, Head: r.head}
+}
+
+// Formers returns a transcript's [transcript.Session.Formers].
 func (r *Recording) Formers() []transcript.Former { return r.parsed.Formers }
 
 // Events yields the session's events. The caller must not change them.
@@ -57,11 +62,12 @@ func (r *Recording) Events(ctx context.Context) iter.Seq2[eventlog.Event, error]
 	if err := r.complete(); err != nil {
 		return yieldAll[eventlog.Event](nil, err)
 	}
-	return r.skimmedEvents(ctx)
+	return r.Skim(ctx)
 }
 
-// skimmedEvents are the events as they were read, which is enough for a summary and for rows.
-func (r *Recording) skimmedEvents(ctx context.Context) iter.Seq2[eventlog.Event, error] {
+// Skim yields the events as they were read, which with Set.Skim may be without their long texts. That is enough for
+// counting turns, calls and tokens.
+func (r *Recording) Skim(ctx context.Context) iter.Seq2[eventlog.Event, error] {
 	if r.parsed.Events != nil {
 		return yieldAll(r.parsed.Events, nil)
 	}
@@ -80,10 +86,11 @@ func (r *Recording) complete() error {
 	return err
 }
 
-// Broken makes the error by which the use of [Each] or [Map] has this session noted as broken, and the rest go on.
-func (r *Recording) Broken(cause error) error { return broken{Note{r.Source, cause}} }
+// Broken returns an error for the use function of [Each] or [Map] to return. It has this session noted as broken, and
+// lets the work go on.
+func (r *Recording) Broken(cause error) error { return brokenError{Note{r.Source, cause}} }
 
-type broken struct{ Note }
+type brokenError struct{ Note }
 
 func yieldAll[T any](items []T, last error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
@@ -98,7 +105,7 @@ func yieldAll[T any](items []T, last error) iter.Seq2[T, error] {
 	}
 }
 
-// Summary sums the session up, from its log's index where that is current.
+// Summary returns the session's summary, from its log's index if that is current.
 func (r *Recording) Summary(ctx context.Context) (projector.Summary, error) {
 	if r.summary != nil {
 		return *r.summary, nil
@@ -114,20 +121,11 @@ func (r *Recording) summarize(ctx context.Context) (projector.Summary, error) {
 	if r.log != nil {
 		return projector.Summarize(ctx, r.log, eventlog.Stream{Session: r.ID, Head: r.head})
 	}
-	return projector.SummaryOf(r.ID, r.skimmedEvents(ctx))
+	return projector.SummaryOf(r.ID, r.Skim(ctx))
 }
 
-// ReadMark is [projector.State.ReadMark] and [projector.State.ReadRoot] for a state that was folded from the recording.
-// Only a log marks copies, or has calls that can be answered.
-func (r *Recording) ReadMark(ctx context.Context, s *projector.State) error {
-	if r.log == nil {
-		return nil
-	}
-	return (*fold.State)(s).ReadOutside(ctx, r.log)
-}
-
-// Verify reads, checks and folds every event, and holds the log's index to the result.
-// It returns the head as far as the session is whole.
+// Verify reads, checks and folds every event, and compares the log's index with the result. It returns the head as far
+// as the session is intact.
 func (r *Recording) Verify(ctx context.Context) (eventlog.Head, error) {
 	s, err := projector.Fold(r.ID, eventlog.Events(r.Records(ctx)))
 	if err != nil || r.log == nil || s.Head() != r.head {
@@ -146,4 +144,13 @@ func (r *Recording) Verify(ctx context.Context) (eventlog.Head, error) {
 func encoded(sum projector.Summary) string {
 	text, _ := json.Marshal(sum, json.Deterministic(true)) // a summary is plain data
 	return string(text)
+}
+
+// ReadMark adds to a state that was folded from the recording what its log knows apart from the events, such as the
+// mark of a copy. It does nothing for a transcript file.
+func (r *Recording) ReadMark(ctx context.Context, s *projector.State) error {
+	if r.log == nil {
+		return nil
+	}
+	return (*fold.State)(s).ReadOutside(ctx, r.log)
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 
@@ -15,7 +17,7 @@ import (
 // Codex itself finds a thread's files by these, since no line has the second.
 var rolloutName = regexp.MustCompile(`^rollout-.*-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(_[0-9a-f-]{36})?\.jsonl`)
 
-// groupRollouts makes the files of each Codex thread that has been reverted one file, at the place of the first.
+// groupRollouts replaces the files of each reverted Codex thread by one entry, at the position of the first.
 func groupRollouts(files []file) []file {
 	threads, reverted := make([]string, len(files)), map[string]bool{}
 	for i, f := range files {
@@ -43,7 +45,7 @@ func groupRollouts(files []file) []file {
 var errNoFirstRollout = errors.New("it goes on from a revert, and the file with the thread's first turns is not among the sources")
 
 // threadUnits makes one unit of the files of a thread.
-func (s *Set) threadUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
+func (s *Set) threadUnits(ctx context.Context, f file, wanted selection, emit func(unit)) {
 	var parts []unit
 	whole := unit{file: f, share: 1}
 	for _, rollout := range f.rollouts {
@@ -81,9 +83,30 @@ func loadThread(f file, parts []unit) (joined []*Recording, warnings []error, fa
 		}
 		failed = cmp.Or(failed, about(err))
 	}
-	sessions, err := transcript.JoinRollouts(sessions)
+	sessions, err := joinSessions(sessions)
 	for _, session := range sessions {
 		joined = append(joined, &Recording{ID: session.ID, Source: f.path, parsed: session})
 	}
 	return joined, warnings, cmp.Or(failed, err)
+}
+
+// joinSessions makes one session of those that were read from the files of one thread. Sessions that cannot be its
+// parts, because their ids differ or their times overlap, are returned as they are.
+func joinSessions(sessions []transcript.Session) ([]transcript.Session, error) {
+	if len(sessions) == 0 {
+		return nil, nil
+	}
+	id := sessions[0].ID
+	var files [][]eventlog.Event
+	for _, s := range sessions {
+		if s.ID != id {
+			return sessions, nil
+		}
+		files = append(files, s.Events)
+	}
+	events, err := observed.JoinFiles(id, files)
+	if err != nil || events == nil {
+		return sessions, err
+	}
+	return []transcript.Session{{ID: id, Events: events}}, nil
 }

@@ -24,10 +24,10 @@ var (
 
 // search finds each file once, however many names and links lead to it.
 type search struct {
-	files  []file
-	passed []Note
-	links  []string        // They wait until the rest has been found, so that a file is known by its own name.
-	seen   map[string]bool // by real path
+	files      []file
+	unreadable []Note
+	links      []string        // These are followed last, so that a file is found under its own name.
+	seen       map[string]bool // by real path
 }
 
 // firstVisit notes a real path, and reports whether it is new.
@@ -74,7 +74,7 @@ func (s *search) walk(ctx context.Context, folder string) error {
 func (s *search) visit(path, realPath string, entry fs.DirEntry, err error) error {
 	switch {
 	case err != nil:
-		s.passed = append(s.passed, Note{path, cause(err)})
+		s.unreadable = append(s.unreadable, Note{path, cause(err)})
 	case entry.Type() == fs.ModeSocket: // an open log has its socket beside it
 	case entry.Type() == fs.ModeSymlink:
 		s.links = append(s.links, path)
@@ -99,25 +99,26 @@ func (s *search) addFile(path, realPath string) error {
 		err = errNotFile
 	}
 	if err != nil {
-		s.passed = append(s.passed, Note{path, cause(err)})
+		s.unreadable = append(s.unreadable, Note{path, cause(err)})
 	} else {
 		s.files = append(s.files, file{path: path, size: info.Size()})
 	}
 	return nil
 }
 
-// follow does not go up to a folder that holds the link, since that would take in all that is beside the search.
+// follow follows a link, unless it leads up to a folder that contains it. That would add everything beside the folder
+// being searched.
 func (s *search) follow(ctx context.Context, link string) error {
 	const separator = string(filepath.Separator)
 	info, err := os.Stat(link)
 	switch target := realpath.Of(link); {
 	case errors.Is(err, fs.ErrNotExist):
-		s.passed = append(s.passed, Note{link, fmt.Errorf("%w, since what it leads to is not there", errNotFollowed)})
+		s.unreadable = append(s.unreadable, Note{link, fmt.Errorf("%w, since what it leads to is not there", errNotFollowed)})
 	case err != nil || !info.IsDir():
 		return s.addFile(link, target)
 	case s.seen[target] || filepath.Base(link) == ".git":
 	case strings.HasPrefix(realpath.Of(filepath.Dir(link)), strings.TrimSuffix(target, separator)+separator):
-		s.passed = append(s.passed, Note{link, fmt.Errorf("%w, since it leads up to %s, which holds it", errNotFollowed, target)})
+		s.unreadable = append(s.unreadable, Note{link, fmt.Errorf("%w, since it leads up to %s, which holds it", errNotFollowed, target)})
 	default:
 		return s.walk(ctx, link)
 	}

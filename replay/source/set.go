@@ -13,26 +13,21 @@ import (
 type Set struct {
 	Filter Filter
 	Copies Copies
-	// NewestFirst reverses the order of a log's sessions, and spares listing them all before the first.
+	// NewestFirst reverses the order of a log's sessions. The first can then be delivered before all have been listed.
 	NewestFirst bool
-	// CheckFiles is for verifying. It has each log file checked as a whole before its sessions are read, and takes in
-	// what is otherwise hidden: a log's own streams, and the sessions that a later import has superseded.
+	// CheckFiles is for verifying. It has each log file checked as a whole before its sessions are read. It also
+	// includes what is otherwise hidden: a log's own streams, and the sessions that a later import has superseded.
 	CheckFiles bool
+	// Skim makes work faster that needs only [Recording.Summary] and [Recording.Skim]. Transcripts are read without their
+	// long texts, and read a second time if the texts are wanted after all.
+	Skim bool
 	// Progress is told, as work goes on, what fraction of it is done.
 	Progress func(done float64)
 
-	files    []file
-	passed   []Note // what the search of folders could not go into
-	outcomes runOutcomes
-	holders  holders // If this is not nil, each scan adds to it.
-	skim     bool    // Only summaries and rows are likely to be asked for.
-}
-
-// skimming is the set for work that needs only summaries and rows.
-func (s *Set) skimming() *Set {
-	skimming := *s
-	skimming.skim = true
-	return &skimming
+	files       []file
+	unreadable  []Note // what the search of folders could not go into
+	outcomes    runOutcomes
+	sourcesByID sourcesByID // If this is not nil, each scan adds to it.
 }
 
 // Find lists logs and transcript files, and the files in folders and below them. It follows links, and lists each file
@@ -44,8 +39,8 @@ func Find(ctx context.Context, paths ...string) (*Set, error) {
 			return nil, err
 		}
 	}
-	s := &Set{files: found.files, passed: found.passed}
-	s.files = withoutTwins(s.files)
+	s := &Set{files: found.files, unreadable: found.unreadable}
+	s.files = withoutCompressedCopies(s.files)
 	s.files = groupRollouts(s.files)
 	s.outcomes = findOutcomes(s.files)
 	return s, nil
@@ -65,13 +60,22 @@ func FromLog(log eventlog.Log, name string) *Set {
 	return &Set{files: []file{{path: name, size: 1, named: true, log: log}}}
 }
 
-// Add puts the places of another set after those that this one has.
+// Add appends the files and logs of another set.
 func (s *Set) Add(other *Set) {
-	s.files, s.passed = append(s.files, other.files...), append(s.passed, other.passed...)
+	s.files, s.unreadable = append(s.files, other.files...), append(s.unreadable, other.unreadable...)
 	if s.outcomes == nil {
 		s.outcomes = runOutcomes{}
 	}
 	maps.Copy(s.outcomes, other.outcomes)
+}
+
+// Several reports whether the set has more than one file or log, and so may have one session twice.
+func (s *Set) Several() bool { return len(s.files) > 1 }
+
+// Only returns a set of just the named files and logs, as Recording.Source names them, with no filter.
+func (s *Set) Only(sources ...string) *Set {
+	others := func(f file) bool { return !slices.Contains(sources, f.path) }
+	return &Set{files: slices.DeleteFunc(slices.Clone(s.files), others), outcomes: s.outcomes}
 }
 
 // Exclude drops a file from the set, such as the log that the rest is to be imported into.

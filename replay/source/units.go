@@ -11,7 +11,8 @@ import (
 	"github.com/agentlog/agentlog/replay/transcript"
 )
 
-// sessionsPerUnit of a log is enough to make handing them to a goroutine cheap.
+// sessionsPerUnit is how many of a log's sessions make one unit, which is enough to make handing them to a goroutine
+// cheap.
 const sessionsPerUnit = 16
 
 // unit is what one goroutine works on: a transcript file, or some sessions of a log.
@@ -23,7 +24,8 @@ type unit struct {
 	release func() // if set, called once this unit and all before it have been used
 }
 
-func noted(f file, warning, err error) unit {
+// noteUnit returns a unit that has no sessions, and only reports a warning or an error.
+func noteUnit(f file, warning, err error) unit {
 	return unit{file: f, load: func() (_ []*Recording, warnings []error, _ error) {
 		if warning != nil {
 			warnings = append(warnings, warning)
@@ -32,7 +34,8 @@ func noted(f file, warning, err error) unit {
 	}}
 }
 
-func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
+// fileUnits emits the units of one file, whatever kind it is.
+func (s *Set) fileUnits(ctx context.Context, f file, wanted selection, emit func(unit)) {
 	if f.rollouts != nil {
 		s.threadUnits(ctx, f, wanted, emit)
 		return
@@ -43,11 +46,11 @@ func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(un
 	}
 	switch p, err := f.preview(); {
 	case err != nil:
-		emit(noted(f, nil, cause(err)))
+		emit(noteUnit(f, nil, cause(err)))
 	case p.isLog || f.isLog:
 		s.logFileUnits(ctx, f, wanted, emit)
 	case !p.mayBeTranscript:
-		emit(noted(f, nil, fmt.Errorf("%w: it is not a log, and does not begin with { or [", transcript.ErrNotTranscript)))
+		emit(noteUnit(f, nil, fmt.Errorf("%w: it is not a log, and does not begin with { or [", transcript.ErrNotTranscript)))
 	default:
 		u := unit{file: f, share: 1, bytes: p.size, load: func() ([]*Recording, []error, error) { return s.parse(f, p) }}
 		if p.content != nil {
@@ -58,7 +61,7 @@ func (s *Set) fileUnits(ctx context.Context, f file, wanted choice, emit func(un
 }
 
 func (s *Set) parse(f file, p preview) (recordings []*Recording, warnings []error, err error) {
-	parsed, err := s.read(f, p.content, transcript.Options{Size: p.size, Skim: s.skim})
+	parsed, err := s.read(f, p.content, transcript.Options{Size: p.size, Skim: s.Skim})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -106,19 +109,19 @@ func (s *Set) readAgain(f file, size int64, id string) (transcript.Session, erro
 	return transcript.Session{}, fmt.Errorf("%q: %w", id, eventlog.ErrNotFound)
 }
 
-func (s *Set) logFileUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
+func (s *Set) logFileUnits(ctx context.Context, f file, wanted selection, emit func(unit)) {
 	log, err := eventlog.Attach(f.path)
 	if errors.Is(err, eventlog.ErrNotLog) && !f.named {
 		err = fmt.Errorf("%w: it is some other bbolt file", transcript.ErrNotTranscript)
 	}
 	if err != nil {
-		emit(noted(f, nil, err))
+		emit(noteUnit(f, nil, err))
 		return
 	}
-	last := noted(f, log.Warning(), nil)
+	last := noteUnit(f, log.Warning(), nil)
 	if s.CheckFiles {
 		err = log.Check(ctx)
-		last = noted(f, nil, err)
+		last = noteUnit(f, nil, err)
 	}
 	f.log = log
 	s.logUnits(ctx, f, wanted, emit)
@@ -126,7 +129,7 @@ func (s *Set) logFileUnits(ctx context.Context, f file, wanted choice, emit func
 	emit(last)
 }
 
-func (s *Set) logUnits(ctx context.Context, f file, wanted choice, emit func(unit)) {
+func (s *Set) logUnits(ctx context.Context, f file, wanted selection, emit func(unit)) {
 	var listed []eventlog.Stream
 	flush := func() {
 		for page := range slices.Chunk(listed, sessionsPerUnit) {
@@ -142,7 +145,7 @@ func (s *Set) logUnits(ctx context.Context, f file, wanted choice, emit func(uni
 	}
 	for stream, err := range s.streams(ctx, f, wanted) {
 		if err != nil {
-			emit(noted(f, nil, err))
+			emit(noteUnit(f, nil, err))
 		} else if wanted.has(stream.Session) {
 			listed = append(listed, stream)
 		}
@@ -156,8 +159,8 @@ func (s *Set) logUnits(ctx context.Context, f file, wanted choice, emit func(uni
 	flush()
 }
 
-// streams spares going through a log for one session whose whole id is known.
-func (s *Set) streams(ctx context.Context, f file, wanted choice) iter.Seq2[eventlog.Stream, error] {
+// streams lists a log's sessions. It avoids the listing if only one session is wanted and its whole id is known.
+func (s *Set) streams(ctx context.Context, f file, wanted selection) iter.Seq2[eventlog.Stream, error] {
 	if len(wanted.names) == 1 {
 		head, err := f.log.Head(ctx, wanted.names[0])
 		only := []eventlog.Stream{{Session: wanted.names[0], Head: head}}
@@ -168,7 +171,7 @@ func (s *Set) streams(ctx context.Context, f file, wanted choice) iter.Seq2[even
 	return f.log.Sessions(ctx)
 }
 
-// recordings are made a page at a time, so that their summaries are not kept for the whole log.
+// recordings makes the recordings of one page of a log, so that their summaries are not kept for the whole log.
 func (f file) recordings(streams []eventlog.Stream) (page []*Recording) {
 	for _, stream := range streams {
 		page = append(page, &Recording{ID: stream.Session, Source: f.path, log: f.log, head: stream.Head})

@@ -9,10 +9,11 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Salvaged is what [Salvage] made of a file. Its totals are those of the new one.
+// Salvaged is the result of [Salvage]. Its totals are those of the new file.
 type Salvaged struct {
 	Totals
 	// Damage is what is wrong with the file as a whole, which need not have cost any event.
@@ -28,7 +29,8 @@ func (s Salvaged) Complete() bool { return s.Sure && len(s.Losses) == 0 }
 // Loss is a stream that has, or may have, lost its end.
 type Loss struct {
 	Session string `json:"id"`
-	// Kept counts the events in the new file, and Had those of which there is a trace. Unless Sure is set, there may have been more.
+	// Kept counts the events in the new file, and Had those of which there is a trace. Unless Sure is set, there may
+	// have been more.
 	Kept uint64 `json:"kept"`
 	Had  uint64 `json:"had"`
 	Sure bool   `json:"sure"`
@@ -38,12 +40,13 @@ type Loss struct {
 	Paused bool `json:"paused"`
 }
 
-// Salvage puts each session of a damaged file into a new one, up to its first event that is not whole.
-// It never changes that file, and makes the new file as [eventlog.Create] does. Its sessions are copies, as in a [Backup].
+// Salvage copies each session of a damaged file into a new file, up to the session's first damaged event. It never
+// changes the damaged file. As in a [Backup], the new file appears only when it is complete, and its sessions are
+// marked as copies.
 func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) {
-	err = eventlog.Create(ctx, path, func(fresh eventlog.Log) error {
+	err = logfile.Create(ctx, path, func(fresh eventlog.Log) error {
 		c := copier{to: fresh}
-		found, err := eventlog.Scavenge(ctx, damaged, func(r eventlog.Remnant) error {
+		found, err := logfile.Recover(ctx, damaged, func(r logfile.RecoveredStream) error {
 			loss, err := c.salvage(ctx, r)
 			if loss.Kept < loss.Had || !loss.Sure {
 				s.Losses = append(s.Losses, loss)
@@ -60,7 +63,7 @@ func Salvage(ctx context.Context, damaged, path string) (s Salvaged, err error) 
 	return s, err
 }
 
-func (c *copier) salvage(ctx context.Context, r eventlog.Remnant) (Loss, error) {
+func (c *copier) salvage(ctx context.Context, r logfile.RecoveredStream) (Loss, error) {
 	loss := Loss{Session: r.Session, Had: r.Head.Seq, Sure: r.Sure}
 	err := c.copy(ctx, r.Session, func(yield func(eventlog.Record, error) bool) {
 		for record, err := range r.Records {
@@ -79,7 +82,7 @@ func (c *copier) salvage(ctx context.Context, r eventlog.Remnant) (Loss, error) 
 	return loss, err
 }
 
-// pause records in a session itself that it may have lost its end.
+// pause asks an unfinished session to pause, and says in the request that later events may be lost.
 func pause(ctx context.Context, log eventlog.Log, session string) (paused bool, err error) {
 	s, err := fold.Fold(session, eventlog.Events(log.Read(ctx, session, 0)))
 	if errors.Is(err, eventlog.ErrDamaged) { // no runtime can load it

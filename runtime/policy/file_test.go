@@ -57,6 +57,7 @@ func TestAnErrorNamesItsLineAndCause(t *testing.T) {
 		"[1]":                             "want keys with values",
 		allow + "default: deny":           `line 2: "default" is given twice`,
 		allow + "---\n" + allow:           "a second YAML document",
+		allow + "---\n---\n" + allow:      "line 3: a second YAML document",
 		allow + "\tbudget: 1":             "line 2: it is indented with a tab",
 		"default:\u00a0ask\nrules: []":    "line 1: a no-break space",
 		"```yaml":                         "line 1: not valid YAML",
@@ -155,6 +156,18 @@ func TestEveryControlCanBeSwitchedOff(t *testing.T) {
 			if err != nil || slices.Contains(without.Controls(), control) {
 				t.Errorf("without %s: %v, %v", control, without, err)
 			}
+		}
+	}
+}
+
+func TestARetryNeedsALimit(t *testing.T) {
+	for retry, want := range map[string]string{
+		"{backoff: 1s}":             "retry.within: is required unless attempts is given",
+		"{attempts: 0, within: 1m}": "retry.attempts: want a number from 1",
+		"{within: 1m, backoff: 0s}": "retry.backoff: must be above zero",
+	} {
+		if _, err := policy.Parse([]byte("default: allow\nretry: " + retry)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", retry, err, want)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
@@ -14,8 +13,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/canonical"
+	"github.com/agentlog/agentlog/internal/media"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/internal/media"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
@@ -73,7 +73,7 @@ func (s Server) contentOf(answer []byte) (eventlog.Content, error) {
 	return s.bound(content), nil
 }
 
-// structuredSaysMore is false for the usual ways in which structured content repeats the blocks.
+// structuredSaysMore reports whether a result's structured content adds anything. Usually it only repeats the blocks.
 func (r toolResult) structuredSaysMore() bool {
 	if len(r.Structured) == 0 || r.Structured.Kind() == 'n' {
 		return false
@@ -84,14 +84,8 @@ func (r toolResult) structuredSaysMore() bool {
 			return false
 		}
 	}
-	structured := canonical(r.Structured)
-	return !slices.ContainsFunc(r.Content, func(b resultBlock) bool { return bytes.Equal(canonical([]byte(b.Text)), structured) })
-}
-
-func canonical(text jsontext.Value) []byte {
-	text = text.Clone()
-	_ = text.Canonicalize(lenient, jsontext.CanonicalizeRawInts(false)) // what is not JSON stays as it is
-	return text
+	structured := canonical.JSON(string(r.Structured), lenient)
+	return !slices.ContainsFunc(r.Content, func(b resultBlock) bool { return canonical.JSON(b.Text, lenient) == structured })
 }
 
 func (b resultBlock) content() eventlog.Content {
@@ -133,7 +127,8 @@ func note(format string, args ...any) eventlog.Content {
 	return eventlog.Text(clip.Note("", format, args...))
 }
 
-// bound keeps the order of a result that fits. One that does not becomes its text, shortened, and its first media.
+// bound limits the size of a result. A result that fits is unchanged. A larger one becomes its text, shortened,
+// followed by its first media.
 func (s Server) bound(content eventlog.Content) eventlog.Content {
 	const maxBlocks = 100
 	text := content.Text()

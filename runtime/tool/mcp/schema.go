@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/runtime/internal/portable"
+	"github.com/agentlog/agentlog/internal/providerlimits"
 	"github.com/agentlog/agentlog/runtime/internal/schema"
 )
 
@@ -19,10 +19,10 @@ const (
 	anyObject      = `{"properties":{},"type":"object"}`
 )
 
-type node = portable.Schema
+type node = providerlimits.Schema
 
-// usableSchema returns a schema that the runtime can compile and providers take. It only ever asks less than the
-// server's, which the server still enforces, and what it drops it tells the model in a description.
+// usableSchema returns a schema that the runtime can compile and that providers accept. It is never stricter than the
+// server's schema, which the server still enforces. A constraint that it drops is told to the model in a description.
 func usableSchema(schema jsontext.Value) string {
 	var root node
 	if len(schema) > maxSchema || json.Unmarshal(schema, &root, lenient) != nil || root == nil {

@@ -14,8 +14,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/providerlimits"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/internal/portable"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
@@ -41,7 +41,8 @@ type listedTool struct {
 	} `json:"execution"`
 }
 
-// needsTask is false for a tool that only may be run as a task. That gets an ordinary call.
+// needsTask reports whether the tool can only be run as a task. A tool for which that is optional gets an ordinary
+// call.
 func (t listedTool) needsTask() bool { return t.Execution.TaskSupport == "required" }
 
 type toolPage struct {
@@ -75,7 +76,8 @@ func (l *link) listTools(ctx context.Context) (tools []listedTool, err error) {
 	return nil, errEndlessList
 }
 
-// define sorts the tools, so that a server's whim about order does not change a request or spoil a prompt cache.
+// define makes the runtime's tools. It sorts them, so that a change in the server's order does not change a request or
+// spoil a prompt cache.
 func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 	listed = slices.DeleteFunc(listed, func(t listedTool) bool { return t.Name == "" })
 	slices.SortStableFunc(listed, func(a, b listedTool) int { return strings.Compare(a.Name, b.Name) })
@@ -109,10 +111,10 @@ func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 
 // freeName returns a portable name that no other tool has. A name that needs no mending is always kept.
 func freeName(name string, taken map[string]bool) string {
-	mended := portable.Name(name)
+	mended := providerlimits.Name(name)
 	for mended != name && taken[mended] {
 		name += "."
-		mended = portable.Name(name)
+		mended = providerlimits.Name(name)
 	}
 	taken[mended] = true
 	return mended

@@ -8,15 +8,16 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-// maxFindings is how many a file has, over all the values of a sweep.
+// maxFindings is how many findings a report file holds, over all the values of a sweep.
 const maxFindings = 5000
 
-// Report is what a replay or a comparison has found. Its words are those of the terminal's page.
+// Report is the result of a replay or a comparison, as a web page. Words is the same page that the terminal shows.
 type Report struct {
 	Title    string
 	Tiles    []tile
@@ -25,7 +26,7 @@ type Report struct {
 	Findings []findings
 }
 
-// findings are those of one backtest.
+// findings holds the findings of one backtest.
 type findings struct {
 	ID, Title string
 	Rows      []finding
@@ -35,17 +36,17 @@ type findings struct {
 type finding struct {
 	*replay.Finding
 	Session *replay.Result
-	// To leads to its turn on the page. In a file, Command does.
+	// To links to the finding's turn. A report file has no links, and shows Command instead.
 	To, Command string
 }
 
-// Remarks is what there is to add to it.
-func (f finding) Remarks() string { return view.FindingRemarks(f.Session, *f.Finding) }
+// Remarks returns what there is to add to the finding.
+func (f finding) Remarks() string { return reportview.FindingRemarks(f.Session, *f.Finding) }
 
-// HTML is the report as one file, which has no script and fetches nothing.
+// HTML renders the report as one file, which has no script and fetches nothing.
 func (r *Report) HTML() []byte { return []byte(render("report-file", r)) }
 
-// ReplayReport is that of an exact replay, a backtest or a sweep.
+// ReplayReport returns the report of an exact replay, a backtest or a sweep.
 func ReplayReport(p *plan.Plan, reports []replay.Report, notes source.Notes) *Report {
 	anchor := func(run int) string { return "run-" + strconv.Itoa(run) }
 	r := replayReport(p, reports, notes, func(run int) string { return "#" + anchor(run) })
@@ -59,7 +60,7 @@ func ReplayReport(p *plan.Plan, reports []replay.Report, notes source.Notes) *Re
 	return r
 }
 
-// replayReport has all but the findings.
+// replayReport returns the report without its findings.
 func replayReport(p *plan.Plan, reports []replay.Report, notes source.Notes, linkTo func(run int) string) *Report {
 	bare := slices.Clone(reports)
 	for i := range bare {
@@ -70,7 +71,7 @@ func replayReport(p *plan.Plan, reports []replay.Report, notes source.Notes, lin
 			}
 		}
 	}
-	r := titled(view.Replay(p, bare, notes))
+	r := titled(reportview.Replay(p, bare, notes))
 	if p.SweepKey != "" {
 		r.Chart = sweepChart(p.SweepKey, p.SweepValues, reports, linkTo)
 		return r
@@ -88,7 +89,8 @@ func titled(words *screen.Page) *Report {
 func verdictTiles(sessions, changed, unchanged, inconclusive int) []tile {
 	return []tile{
 		{Name: "Sessions", Value: screen.Number(sessions)},
-		shareTile("Changed", changed, sessions, "bad"), shareTile("Unchanged", unchanged, sessions, ""), shareTile("Inconclusive", inconclusive, sessions, "caution"),
+		shareTile("Changed", changed, sessions, "bad"), shareTile("Unchanged", unchanged, sessions, ""),
+		shareTile("Inconclusive", inconclusive, sessions, "caution"),
 	}
 }
 
@@ -99,7 +101,8 @@ func shareTile(name string, part, whole int, tone screen.Tone) tile {
 	return tile{Name: name, Value: screen.Number(part), Note: screen.Percent(part, whole), Tone: tone}
 }
 
-// findingsOf has the rarest control first, so that one denial is not buried under a thousand approvals.
+// findingsOf puts the findings of the rarest control first, so that one denial is not buried under a thousand
+// approvals.
 func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate func(*finding)) findings {
 	found := findings{Title: "Findings"}
 	if p.SweepKey != "" {
@@ -125,18 +128,19 @@ func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate fu
 	return found
 }
 
-// DriftReport is that of a replay against a model.
+// DriftReport returns the report of a replay against a model.
 func DriftReport(report *drift.Report, threshold float64, notes source.Notes) *Report {
-	r, s := titled(view.Drift(report, threshold, maxFindings, notes)), &report.Summary
+	r, s := titled(reportview.Drift(report, threshold, maxFindings, notes)), &report.Summary
 	r.Tiles = verdictTiles(s.Sessions, s.Changed, s.Unchanged, s.Inconclusive)
 	return r
 }
 
-// CompareReport is that of two sets of sessions.
-func CompareReport(c *view.Comparison) *Report {
+// CompareReport returns the report of a comparison of two sets of sessions.
+func CompareReport(c *reportview.Comparison) *Report {
 	s := &c.Report.Summary
 	return &Report{Title: "Comparison of two sets of sessions", Words: c.Page(true), Tiles: []tile{
-		{Name: "Pairs", Value: screen.Number(s.Pairs)}, shareTile("Broken", s.Broken, s.Pairs, "bad"), shareTile("Fixed", s.Fixed, s.Pairs, "good"),
+		{Name: "Pairs", Value: screen.Number(s.Pairs)}, shareTile("Broken", s.Broken, s.Pairs, "bad"),
+		shareTile("Fixed", s.Fixed, s.Pairs, "good"),
 		shareTile("Both passed", s.BothPassed, s.Pairs, ""), shareTile("Both failed", s.BothFailed, s.Pairs, ""),
 	}}
 }
