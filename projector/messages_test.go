@@ -39,7 +39,7 @@ func TestRulesReadEveryMessageThatTheModelHasNotHeard(t *testing.T) {
 		"heard in next turn": {slices.Concat(said("no", "so"), rest, turn(2)[:1], said("now")), []string{"now", "so"}},
 	} {
 		s := load(t, opening(), proposed, c.after)
-		if got := must(fold.Restore(must(folded(s).Snapshot()))).UserMessages(nil); !slices.Equal(got, c.want) {
+		if got := must(fold.Restore(must(folded(s).Snapshot()))).UserMessages(); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

@@ -133,7 +133,7 @@ func TestAChildsTimeOutlivesARestart(t *testing.T) {
 	check(rt.Close())
 	skipped.Add(int64(5 * time.Hour))
 	r.wait(r.open())
-	worked, _ := folded(r.state()).Worked(nil)
+	worked, _ := folded(r.state()).Worked()
 	equal(t, "the time worked", worked.Round(time.Hour), time.Hour)
 }
 

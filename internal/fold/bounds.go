@@ -3,7 +3,6 @@ package fold
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -61,43 +60,7 @@ func ancestorUsage(b *eventlog.Bound, used *eventlog.Charge) (sum eventlog.Charg
 	return sum
 }
 
-// The methods below say how things stand for the policy of one of the session's bounds, or with nil, for its own.
-
-// ChargedTo is what that policy's budgets are charged with.
+// ChargedTo is what an ancestor's budgets are charged with, this session's use included.
 func (s *State) ChargedTo(b *eventlog.Bound) eventlog.Charge {
-	if b == nil {
-		return s.Charged()
-	}
 	return ancestorUsage(b, new(s.Charged()))
-}
-
-// RanByTool counts the calls that ran, or may have run, in earlier turns, with those of descendants.
-func (s *State) RanByTool(b *eventlog.Bound) map[string]int {
-	if b == nil {
-		return s.past.RanByTool
-	}
-	ran := maps.Clone(s.past.RanByTool)
-	addCounts(&ran, b.Ran, 1)
-	return ran
-}
-
-// Worked is the time spent on model and tool calls. Waiting for a person, and time without a driver, do not count.
-func (s *State) Worked(b *eventlog.Bound) (worked time.Duration, known bool) {
-	if b == nil {
-		return s.clock.Worked.Duration(), !s.clock.Untimed
-	}
-	return (b.Worked + max(s.clock.Last.Sub(b.Since), 0)).Duration(), b.Since != 0
-}
-
-// UserMessages are the texts that a policy's rules read as the user's word, without repeats: each message that the model
-// has not heard yet, the latest first, and then the last one that it has heard. For a bound they are that ancestor's, so
-// what a model tells its child never passes for the user's word.
-func (s *State) UserMessages(b *eventlog.Bound) []string {
-	switch {
-	case b == nil:
-		return s.inbox.textsForRules()
-	case len(b.Messages) == 0:
-		return []string{""}
-	}
-	return b.Messages
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold/internal/digest"
+	"github.com/agentlog/agentlog/internal/canonical"
 	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
@@ -252,7 +252,7 @@ func (s *State) resourceOf(call *eventlog.ToolCall) string {
 	if json.Unmarshal([]byte(call.Args), &args) != nil || args[def.Resource] == nil {
 		return "null"
 	}
-	return digest.CanonicalJSON(string(args[def.Resource]))
+	return canonical.JSON(string(args[def.Resource]))
 }
 
 // Batch is the calls of the turn under way, in order.

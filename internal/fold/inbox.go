@@ -201,3 +201,7 @@ func FirstRunes(text string, n int) string {
 	}
 	return start.String()
 }
+
+// UserMessages are the texts that a policy's rules read as the user's word, without repeats: each message that the
+// model has not heard yet, the latest first, and then the last one that it has heard.
+func (s *State) UserMessages() []string { return s.inbox.textsForRules() }

@@ -225,3 +225,6 @@ func (s *State) UnseenCalls() (unseen []*Call) {
 	}
 	return unseen
 }
+
+// RanByTool counts the calls that ran, or may have run, in earlier turns, with those of descendants.
+func (s *State) RanByTool() map[string]int { return s.past.RanByTool }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold/internal/digest"
+	"github.com/agentlog/agentlog/internal/canonical"
 )
 
 // policy is the part that holds what the session may do: the policy in force, where that came from, and the approvals
@@ -160,4 +160,4 @@ func (s *State) tooWide(g eventlog.Grant) bool {
 }
 
 // sameJSON reports whether two texts are equal as JSON values.
-func sameJSON(a, b string) bool { return a == b || digest.CanonicalJSON(a) == digest.CanonicalJSON(b) }
+func sameJSON(a, b string) bool { return a == b || canonical.JSON(a) == canonical.JSON(b) }

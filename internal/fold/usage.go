@@ -3,6 +3,7 @@ package fold
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 )
@@ -318,3 +319,8 @@ func (s *State) Latest() eventlog.Time { return s.clock.Last }
 
 // WorkedUntil is the time up to which the session's work is counted.
 func (s *State) WorkedUntil() eventlog.Time { return s.clock.WorkedUntil }
+
+// Worked is the time spent on model and tool calls. Waiting for a person, and time without a driver, do not count.
+func (s *State) Worked() (worked time.Duration, known bool) {
+	return s.clock.Worked.Duration(), !s.clock.Untimed
+}

@@ -121,7 +121,7 @@ func (s Subject) Turn(call *fold.Call) int {
 // RanByTool counts the calls that ran, or may have run, in earlier turns of the subject and of its descendants.
 // The caller must not change the map.
 func (s Subject) RanByTool() map[string]int {
-	own := s.State.RanByTool(nil)
+	own := s.State.RanByTool()
 	if !s.IsAncestor() || len(s.bound().Ran) == 0 {
 		return own
 	}
@@ -140,7 +140,7 @@ func (s Subject) Worked() (worked time.Duration, known bool) {
 		b := s.bound()
 		return (b.Worked + max(s.State.Latest().Sub(b.Since), 0)).Duration(), b.Since != 0
 	}
-	return s.State.Worked(nil)
+	return s.State.Worked()
 }
 
 // UserMessages are the texts that the subject's rules may take for the last user message. There is at least one. An
@@ -148,7 +148,7 @@ func (s Subject) Worked() (worked time.Duration, known bool) {
 func (s Subject) UserMessages() []string {
 	switch {
 	case !s.IsAncestor():
-		return s.State.UserMessages(nil)
+		return s.State.UserMessages()
 	case len(s.bound().Messages) == 0:
 		return []string{""}
 	}

@@ -13,9 +13,9 @@ import (
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/canonical"
 	"github.com/agentlog/agentlog/internal/jsonobject"
 )
 
@@ -41,14 +41,14 @@ func AddMessage(before eventlog.Hash, message *eventlog.Message) eventlog.Hash {
 func Call(tool, args string) uint64 {
 	members, isObject := jsonobject.Members(args)
 	if !isObject {
-		return fingerprint(func(e *encoder) { e.write(tool, CanonicalJSON(args)) })
+		return fingerprint(func(e *encoder) { e.write(tool, canonical.JSON(args)) })
 	}
 	// Most members are strings that are canonical already, so this is much faster than rewriting the whole object.
 	slices.SortFunc(members, func(a, b jsonobject.Member) int { return strings.Compare(a.Name, b.Name) })
 	return fingerprint(func(e *encoder) {
 		e.write(tool)
 		for _, m := range members {
-			e.write(m.Name, CanonicalJSON(m.Value))
+			e.write(m.Name, canonical.JSON(m.Value))
 		}
 	})
 }
@@ -59,21 +59,6 @@ func Result(outcome eventlog.Outcome, content eventlog.Content) uint64 {
 		e.write(string(outcome))
 		e.content(content)
 	})
-}
-
-// CanonicalJSON spells equal JSON values the same. Large integers keep their digits, since they are often ids.
-// A text that is not JSON is returned as it is.
-func CanonicalJSON(text string) string {
-	// Only these two escapes have another spelling, and rewriting a long string is slow.
-	keepStrings := !strings.Contains(text, `\u`) && !strings.Contains(text, `\/`)
-	if keepStrings && strings.HasPrefix(text, `"`) && strings.HasSuffix(text, `"`) {
-		return text
-	}
-	value := jsontext.Value(text)
-	if value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.PreserveRawStrings(keepStrings)) != nil {
-		return text
-	}
-	return string(value)
 }
 
 // fingerprint uses a fast hash that need not withstand forgery: a collision can only make a drift control see a repeat.
