@@ -8,8 +8,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/schema"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/internal/schema"
 )
 
 const approved = "approved"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -69,7 +70,7 @@ func (c *Checker) Code(s *fold.State, asked eventlog.Decision) func(context.Cont
 func (c *Checker) effectOf(d *driver, asked eventlog.Decision) (e effect, has bool) {
 	switch asked := asked.(type) {
 	case *eventlog.CheckAsked:
-		if hasCheck(c.started, asked.Point, d.state.Call(asked.Call)) {
+		if decide.HasCheck(c.started, asked.Point, d.state.Call(asked.Call)) {
 			return d.checkEffect(asked.Point, asked.Call), true
 		}
 	case *eventlog.CallStarted:

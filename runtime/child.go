@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/schema"
+	"github.com/agentlog/agentlog/internal/schema"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 

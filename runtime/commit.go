@@ -121,7 +121,7 @@ func (d *driver) startEffects(stored *draft) error {
 	return nil
 }
 
-func (d *driver) effectsOf(made decisions) (starts []effect, children []*fold.Call) {
+func (d *driver) effectsOf(made []eventlog.Decision) (starts []effect, children []*fold.Call) {
 	for _, decision := range made {
 		switch decision := decision.(type) {
 		case *eventlog.ModelAsked:

@@ -71,7 +71,7 @@ func marking(input inputFunc) inputFunc {
 }
 
 // witness leaves evidence of the writes that are about to start, outside the log's content.
-func (d *driver) witness(made decisions) {
+func (d *driver) witness(made []eventlog.Decision) {
 	if slices.ContainsFunc(made, func(decision eventlog.Decision) bool {
 		started, starts := decision.(*eventlog.CallStarted)
 		return starts && started.Effect != eventlog.EffectRead

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -15,13 +16,13 @@ type draft struct {
 	claim   uint64
 	records []eventlog.Record
 	// decisions are those since the session last ended, which it did within this draft if ended is set.
-	decisions decisions
+	decisions []eventlog.Decision
 	ended     bool
 }
 
 func newDraft(d *driver) *draft {
 	const usualEvents = 4
-	return &draft{driver: d, at: d.now(), claim: d.claim, records: make([]eventlog.Record, 0, usualEvents), decisions: make(decisions, 0, usualEvents)}
+	return &draft{driver: d, at: d.now(), claim: d.claim, records: make([]eventlog.Record, 0, usualEvents), decisions: make([]eventlog.Decision, 0, usualEvents)}
 }
 
 // write adds inputs, each with all that follows from it. A driver's first write begins with its claim.
@@ -154,7 +155,7 @@ func (t *draft) heedKill() error {
 // nextEvents is what Decide says, or when it waits for a hook or a limit, what has come of that.
 func (t *draft) nextEvents() (next []eventlog.Event) {
 	d := t.driver
-	for _, decision := range Decide(d.state, d.policy) {
+	for _, decision := range decide.Next(d.state, d.policy) {
 		next = append(next, eventlog.Event{Body: decision})
 	}
 	if len(next) > 0 || d.effects.held.Err() != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -129,9 +130,9 @@ func (r *childRun) stop(briefed bool, unfit error) eventlog.Input {
 
 // gaveUp cannot say that the call did nothing if its child has been at work.
 func (r *childRun) gaveUp(briefed bool, why error) eventlog.Input {
-	returned := &eventlog.ToolReturned{Call: r.call.ID, Outcome: eventlog.OutcomeNotRun, Content: eventlog.Text(notRunMessage(reasonText(why)))}
+	returned := &eventlog.ToolReturned{Call: r.call.ID, Outcome: eventlog.OutcomeNotRun, Content: eventlog.Text(decide.NotRunMessage(reasonText(why)))}
 	if briefed {
-		returned.Outcome, returned.Content = eventlog.OutcomeUnknown, eventlog.Text("The child could not go on: "+reasonText(why)+"\n"+notKnown)
+		returned.Outcome, returned.Content = eventlog.OutcomeUnknown, eventlog.Text("The child could not go on: "+reasonText(why)+"\n"+decide.EffectUnknown)
 	}
 	return returned
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/procmark"
 )
@@ -49,7 +50,7 @@ func (r *toolRun) run(ctx context.Context) eventlog.Input {
 	case err == nil:
 		return r.returned(eventlog.OutcomeOK, content)
 	case skipped && !r.ranBefore:
-		return r.returned(eventlog.OutcomeNotRun, eventlog.Text(notRunMessage(err.Error())))
+		return r.returned(eventlog.OutcomeNotRun, eventlog.Text(decide.NotRunMessage(err.Error())))
 	case skipped:
 		return r.doubt("It was interrupted, and could not be run again: " + err.Error() + ".")
 	case ctx.Err() != nil:
@@ -82,7 +83,7 @@ func (r *toolRun) broke(why error) eventlog.Input {
 	case r.isRead:
 		return r.returned(eventlog.OutcomeError, eventlog.Text(why.Error()))
 	}
-	return r.returned(eventlog.OutcomeUnknown, eventlog.Text(why.Error()+"\n"+notKnown))
+	return r.returned(eventlog.OutcomeUnknown, eventlog.Text(why.Error()+"\n"+decide.EffectUnknown))
 }
 
 func (r *toolRun) doubt(why string) *eventlog.ToolReturned {

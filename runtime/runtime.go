@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -228,3 +229,6 @@ func (rt *Runtime) retire(d *driver, tries int) {
 		rt.startDriver(d.session, newRequest(noInput))
 	}
 }
+
+// RulesVersion is the version of the rules by which this runtime decides.
+const RulesVersion = decide.RulesVersion

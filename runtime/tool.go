@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime/internal/schema"
+	"github.com/agentlog/agentlog/internal/schema"
 )
 
 // ErrInDoubt is what a tool wraps in its error when it cannot tell whether the call took effect,

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
@@ -58,7 +59,7 @@ func clippedText(ctx context.Context, log eventlog.Log, session, id string) (cli
 	}
 	body, err := bodyAt(ctx, log, session, at)
 	clipped, ok := body.(*eventlog.Clipped)
-	if !ok || clipped.Control == controlOperator {
+	if !ok || clipped.Control == controls.ControlOperator {
 		return clip, "", cmp.Or(err, errNoOutput)
 	}
 	i := slices.IndexFunc(clipped.Clips, func(c eventlog.Clip) bool { return c.Source == source })

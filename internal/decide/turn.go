@@ -1,4 +1,4 @@
-package runtime
+package decide
 
 import (
 	"cmp"
@@ -9,8 +9,9 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// beginTurn also begins each further attempt at a turn, and each errand before it, so every model call passes the budgets.
-// What changes the context at no cost comes first, since the budgets go by what is left of it.
+// beginTurn begins a turn, a further attempt at one, or an auxiliary call before one, such as a summary. So every model
+// call passes the budgets here. Steps that shrink the context at no cost come first, since the budgets estimate the
+// request from what is left.
 func beginTurn(s *fold.State, p *controls.Policy) decisions {
 	if !s.Due() || s.Latest() < s.Attempts().Until || s.InFlight() {
 		return nil
@@ -29,12 +30,13 @@ func beginTurn(s *fold.State, p *controls.Policy) decisions {
 	if j.Ruling != nil {
 		return rulings(j)
 	}
-	if j.Limit.Tokens > 0 && len(s.Dismissed()) > 0 { // what is left is not known until those children have reported
+	if j.Limit.Tokens > 0 && len(s.Dismissed()) > 0 { // the remaining budget is unknown until the stopped children report
 		return nil
 	}
 	return append(rulings(j), begin)
 }
 
+// askModel makes the request of a turn that has begun, if the BeforeModel hook and the budgets allow it.
 func askModel(s *fold.State, p *controls.Policy) decisions {
 	if strike := p.AtStrike(s); strike != nil {
 		return decided(strike)
@@ -64,8 +66,10 @@ var reasonByFault = map[eventlog.Fault]eventlog.StopReason{
 	eventlog.FaultTooLong: eventlog.StopContextTooLong,
 }
 
-// retry lets the work go on without an errand that has failed, unless it is the account that needs mending.
-// An outage ends the session too if the errand was to keep the context, which would otherwise be dropped for good.
+// retry follows a failed model call. When the policy allows no further attempt, a failed turn ends the session.
+//
+// A failed auxiliary call is skipped instead, with these exceptions: the account needs mending, or the model is
+// unavailable for a call that was to preserve the context, which would otherwise be dropped for good.
 func retry(s *fold.State, p *controls.Policy) decisions {
 	if again := p.AtFailure(s); again != nil {
 		return decided(again)
@@ -73,16 +77,17 @@ func retry(s *fold.State, p *controls.Policy) decisions {
 	failure := s.Failure()
 	// If the summary is refused too, the refusal that led to it was not for the length, and the context must stay.
 	wrongGuess := s.Pressure().Guessed && failure.Fault == eventlog.FaultRequest
-	errand := s.Errand()
-	outage := errand != nil && errand.Purpose != eventlog.PurposeReview && failure.Fault.Passes() && s.Rules() != 1
-	if errand != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess && !outage {
-		return decided(&eventlog.ErrandFailed{Control: errand.Control, Purpose: errand.Purpose, Message: "The model failed: " + failure.Error})
+	auxCall := s.Errand()
+	outage := auxCall != nil && auxCall.Purpose != eventlog.PurposeReview && failure.Fault.Passes() && s.Rules() != 1
+	if auxCall != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess && !outage {
+		return decided(&eventlog.ErrandFailed{Control: auxCall.Control, Purpose: auxCall.Purpose, Message: "The model failed: " + failure.Error})
 	}
 	reason := cmp.Or(reasonByFault[failure.Fault], eventlog.StopModelError)
 	return end(s, &eventlog.Ended{Reason: reason, Control: controlReply, Message: p.WhyGivenUp(s)})
 }
 
-func concludeErrand(s *fold.State, p *controls.Policy) decisions {
+// concludeAuxCall hands the reply to an auxiliary call to the control that asked for it.
+func concludeAuxCall(s *fold.State, p *controls.Policy) decisions {
 	if strike := p.AtStrike(s); strike != nil {
 		return decided(strike)
 	}

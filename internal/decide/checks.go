@@ -1,4 +1,4 @@
-package runtime
+package decide
 
 import (
 	"slices"
@@ -7,9 +7,12 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
+// controlAt names the agent's code at a point as a control.
 func controlAt(point eventlog.Point) string { return "hooks." + string(point) }
 
-func hasCheck(s *fold.State, point eventlog.Point, call *fold.Call) bool {
+// HasCheck reports whether the session's agent has code at a point. call is needed only at the points that belong to a
+// tool.
+func HasCheck(s *fold.State, point eventlog.Point, call *fold.Call) bool {
 	if point != eventlog.PointValidate && point != eventlog.PointReconcile {
 		return slices.Contains(s.Setup().Checks, point)
 	}
@@ -17,7 +20,8 @@ func hasCheck(s *fold.State, point eventlog.Point, call *fold.Call) bool {
 	return point == eventlog.PointValidate && def.Validates || point == eventlog.PointReconcile && def.Reconciles
 }
 
-// answerAt returns what the agent's code has said at a point. Until it has, there may be a question to put.
+// answerAt returns what the agent's code has answered at a point. If the code has not been asked yet, it returns the
+// decision to ask. While the answer is awaited, both results are nil.
 func answerAt(s *fold.State, point eventlog.Point, call *fold.Call) (answer *eventlog.Checked, question decisions) {
 	if check := s.Check(point, call); check != nil {
 		return check.Answer, nil
@@ -29,10 +33,11 @@ func answerAt(s *fold.State, point eventlog.Point, call *fold.Call) (answer *eve
 	return nil, decided(asked)
 }
 
-// consult reports whether the session may pass a point. If not, it returns what to decide instead,
-// which is nothing while the answer is awaited.
+// consult reports whether the agent's code lets the session pass a point. If not, it returns what to decide instead,
+// which is nothing while the answer is awaited. refuse says what follows from a refusal, and may return nil to ignore
+// it.
 func consult(s *fold.State, point eventlog.Point, call *fold.Call, refuse func(control, why string) decisions) (next decisions, passed bool) {
-	if !hasCheck(s, point, call) {
+	if !HasCheck(s, point, call) {
 		return nil, true
 	}
 	switch answer, question := answerAt(s, point, call); {
@@ -48,9 +53,10 @@ func consult(s *fold.State, point eventlog.Point, call *fold.Call, refuse func(c
 	}
 }
 
-// reviewResults has every result that a tool returned pass the hook after it. The answer itself replaces a result.
+// reviewResults sends every result that a tool returned through the AfterTool hook. A refusal needs no decision, since
+// the hook's recorded answer already replaces the result.
 func reviewResults(s *fold.State) (next decisions, passed bool) {
-	if !hasCheck(s, eventlog.PointAfterTool, nil) {
+	if !HasCheck(s, eventlog.PointAfterTool, nil) {
 		return nil, true
 	}
 	var returned []*fold.Call
@@ -71,6 +77,7 @@ func reviewResults(s *fold.State) (next decisions, passed bool) {
 	return nil, true
 }
 
+// checkWorld asks the agent's CheckWorld before unfinished work is taken up. A refusal pauses the session.
 func checkWorld(s *fold.State) (next decisions, passed bool) {
 	if !s.WorldUnchecked() {
 		return nil, true

@@ -1,4 +1,4 @@
-package runtime
+package decide
 
 import (
 	"slices"
@@ -7,13 +7,13 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/runtime/internal/schema"
-	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/internal/schema"
 )
 
-// act takes a committed reply to the end of its turn. Every call is judged before any starts, and again just before its own start.
-func act(s *fold.State, p *controls.Policy) decisions {
-	if ended := unusable(s); ended != nil {
+// runCalls takes a committed reply to the end of its turn. Every call is judged before any starts, and again just
+// before its own start.
+func runCalls(s *fold.State, p *controls.Policy) decisions {
+	if ended := endForReply(s); ended != nil {
 		return end(s, ended)
 	}
 	open := false
@@ -24,14 +24,14 @@ func act(s *fold.State, p *controls.Policy) decisions {
 		open = open || batch[i].Stage != fold.StageClosed
 	}
 	if !open {
-		return conclude(s)
+		return concludeTurn(s)
 	}
 	var starts decisions
 	for _, call := range s.Next() {
-		if next := judgeAgain(s, p, call); next != nil {
+		if next := judgeAtStart(s, p, call); next != nil {
 			return next
 		}
-		if next, passed := admit(s, p, call); !passed {
+		if next, passed := checkBeforeStart(s, p, call); !passed {
 			return next
 		}
 		if call.Stage == fold.StageAllowed {
@@ -41,7 +41,8 @@ func act(s *fold.State, p *controls.Policy) decisions {
 	return starts
 }
 
-// advance decides what does not depend on the call's place in its batch.
+// advance makes the decisions about a call that need not wait for the calls before it. It returns nil if there are
+// none.
 func advance(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	switch held := call.Stage == fold.StageHeld; {
 	case call.Unjudged():
@@ -51,17 +52,18 @@ func advance(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	case call.Child != "" && (call.Stage == fold.StageInterrupted || call.Stage == fold.StageSuspended && s.Lapsed(call)):
 		return decided(startOf(s, call, call.Effect)) // it is never in doubt: the child's own log says how far it has come
 	case call.Stage == fold.StageInterrupted:
-		return settle(s, p, call)
+		return recoverCall(s, p, call)
 	case call.Stage == fold.StageInDoubt && s.Lapsed(call):
 		return reconcile(s, call)
 	case held && s.Granted(call) != "":
 		return decided(&eventlog.CallCleared{Call: call.ID, Like: s.Granted(call)})
 	case held && s.Lapsed(call):
-		return decided(notRun(call, policy.ControlApproval, "nobody approved it in time"))
+		return decided(notRun(call, controls.ControlApproval, "nobody approved it in time"))
 	}
 	return nil
 }
 
+// judge gives a call its first ruling. The runtime's own checks come before the policy's.
 func judge(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	def, defined := s.Tool(call.Tool)
 	switch {
@@ -70,8 +72,9 @@ func judge(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	case !defined:
 		return decided(notRun(call, controlTools, "there is no tool of that name"))
 	case strings.Contains(call.Args, eventlog.Masked) && p.Effect(s, call.Tool) != eventlog.EffectRead:
-		// It would write the mask where the secret belongs.
-		return decided(notRun(call, controlArguments, "its arguments hold a masked secret, and the tool would get only the mask. Work around that text, or refer to the secret by its variable's name"))
+		// The tool would write the mask where the secret belongs.
+		return decided(notRun(call, controlArguments, "its arguments hold a masked secret, and the tool would get only the mask. "+
+			"Work around that text, or refer to the secret by its variable's name"))
 	}
 	if err := schema.Check(def.Schema, call.Args); err != nil {
 		return decided(notRun(call, controlArguments, err.Error()))
@@ -82,8 +85,8 @@ func judge(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	return rulings(p.AtCall(s, s.Tally(), call))
 }
 
-// judgeAgain is nil if the call's ruling stands, in the light of what has happened since.
-func judgeAgain(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
+// judgeAtStart judges an allowed call again, in the light of what has run since. It returns nil if the ruling stands.
+func judgeAtStart(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	if call.Stage != fold.StageAllowed {
 		return nil
 	}
@@ -94,9 +97,9 @@ func judgeAgain(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	return rulings(j)
 }
 
-// admit asks what must be asked at the last moment, when the calls before this one have had their effects.
-// A held call is only validated, so that nobody is asked to approve one that could not run.
-func admit(s *fold.State, p *controls.Policy, call *fold.Call) (next decisions, passed bool) {
+// checkBeforeStart runs the checks that belong at the last moment, when the calls before this one have had their
+// effects. A held call is only validated, so that nobody is asked to approve one that could not run.
+func checkBeforeStart(s *fold.State, p *controls.Policy, call *fold.Call) (next decisions, passed bool) {
 	hold := func(control, why string) decisions {
 		if call.Stage == fold.StageHeld || call.Approved || slices.Contains(call.Cleared, fold.Hold{Control: control, Message: why}) {
 			return nil
@@ -128,9 +131,10 @@ func admit(s *fold.State, p *controls.Policy, call *fold.Call) (next decisions, 
 }
 
 func notRun(call *fold.Call, control, why string) *eventlog.CallClosed {
-	return &eventlog.CallClosed{Call: call.ID, Control: control, Outcome: eventlog.OutcomeNotRun, Message: notRunMessage(why)}
+	return &eventlog.CallClosed{Call: call.ID, Control: control, Outcome: eventlog.OutcomeNotRun, Message: NotRunMessage(why)}
 }
 
-func notRunMessage(why string) string {
+// NotRunMessage tells the model that its call was not run, and why.
+func NotRunMessage(why string) string {
 	return "The call was not run: " + strings.TrimSuffix(why, ".") + "."
 }

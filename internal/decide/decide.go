@@ -1,14 +1,13 @@
-package runtime
+package decide
 
 import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// RulesVersion is recorded in each claim. It rises whenever [Decide] would answer a state differently.
-// A session is decided by the version that its latest claim names, so that older recordings replay exactly.
+// RulesVersion is recorded in each claim. It rises whenever [Next] would answer a state differently. A session is
+// decided by the version that its latest claim names, so that older recordings replay exactly.
 const RulesVersion = 2
 
 // The runtime's own controls, which no policy can turn off.
@@ -19,30 +18,26 @@ const (
 	controlApproval  = "runtime.approval"
 	controlDoubt     = "runtime.in_doubt"
 	controlResult    = "runtime.result"
-	controlOperator  = policy.ControlOperator
 )
 
 type decisions = []eventlog.Decision
 
 func decided(made ...eventlog.Decision) decisions { return made }
 
-// Decide returns the runtime's next decisions, or none if the session must wait for an input.
-// The caller applies them all, and asks again.
-//
-// It is pure: it has no clock, randomness or I/O, and changes nothing. Running, resuming and
-// exact replay differ only in where their inputs come from.
-func Decide(s *fold.State, p *controls.Policy) []eventlog.Decision {
-	if _, standing := s.Claim(); !standing {
+// Next returns the runtime's next decisions, or none if the session must wait for an input. It changes nothing: the
+// caller applies all the decisions to the state, and asks again.
+func Next(s *fold.State, p *controls.Policy) []eventlog.Decision {
+	if _, claimed := s.Claim(); !claimed {
 		return nil
 	}
-	if next, passed := reviewResults(s); !passed { // first, since even a stop puts them in the history
+	if next, passed := reviewResults(s); !passed { // this comes first, since even a stop puts the results in the history
 		return next
 	}
 	if halt := s.StopRuling(); halt != nil {
 		return end(s, &eventlog.Ended{Reason: halt.Reason, Control: halt.Control, Message: halt.Message, Ancestor: halt.Ancestor})
 	}
 	if stop := s.Stopping(); stop != nil {
-		return end(s, &eventlog.Ended{Reason: stop.Reason, Control: controlOperator, Message: stop.Why})
+		return end(s, &eventlog.Ended{Reason: stop.Reason, Control: controls.ControlOperator, Message: stop.Why})
 	}
 	if ended := endWithChild(s); ended != nil {
 		return end(s, ended)
@@ -50,7 +45,7 @@ func Decide(s *fold.State, p *controls.Policy) []eventlog.Decision {
 	if s.Pausing() != nil || s.Paused() != nil {
 		return pause(s)
 	}
-	if held, next := holdUp(s); held {
+	if held, next := waitOrPause(s); held {
 		return next
 	}
 	if next, passed := checkWorld(s); !passed {
@@ -65,29 +60,31 @@ func Decide(s *fold.State, p *controls.Policy) []eventlog.Decision {
 		return retry(s, p)
 	case fold.PhaseReplied:
 		if s.Errand() != nil {
-			return concludeErrand(s, p)
+			return concludeAuxCall(s, p)
 		}
 		return commitReply(s)
 	case fold.PhaseActing:
 		if s.CutOff(s.Reply()) {
 			return endAtLimit(s)
 		}
-		return act(s, p)
+		return runCalls(s, p)
 	default:
 		return nil
 	}
 }
 
-// pause lands once nothing is in flight. Every such point is safe, since all that came before it is stored.
+// pause follows an operator's request to pause, once nothing is in flight. Every such point is safe, since all that
+// came before it is stored.
 func pause(s *fold.State) decisions {
 	if s.Paused() != nil || s.Ended() != nil || s.InFlight() {
 		return nil
 	}
-	return decided(&eventlog.Paused{Control: controlOperator, Message: s.Pausing().Why})
+	return decided(&eventlog.Paused{Control: controls.ControlOperator, Message: s.Pausing().Why})
 }
 
-// holdUp is a drift control's pause, a child's, or the wait for a limit on all sessions. Each lets what is in flight finish.
-func holdUp(s *fold.State) (held bool, next decisions) {
+// waitOrPause reports whether the session is held up by a drift control's pause, by a paused child, or by a limit on
+// all sessions. In each case the effects in flight finish first.
+func waitOrPause(s *fold.State) (held bool, next decisions) {
 	ruling, child := s.Correction(), s.PausedChild()
 	pauses := ruling != nil && ruling.Verdict == eventlog.VerdictPause
 	switch throttled, _ := s.Throttled(); {
@@ -105,6 +102,7 @@ func holdUp(s *fold.State) (held bool, next decisions) {
 	return true, nil
 }
 
+// rulings lists a judgement as decisions: its advice, and then its ruling.
 func rulings(j controls.Judgement) (made decisions) {
 	for _, advice := range j.Advice {
 		made = append(made, advice)
@@ -115,6 +113,8 @@ func rulings(j controls.Judgement) (made decisions) {
 	return made
 }
 
+// commitReply accepts the model's reply into the history and gives its calls their ids, unless a hook rejects the
+// reply.
 func commitReply(s *fold.State) decisions {
 	next, passed := consult(s, eventlog.PointBeforeCommit, nil, func(control, why string) decisions {
 		rejected := &eventlog.ReplyRejected{Control: control, Message: "Your last reply was rejected, and none of its calls ran. The reason: " + why}

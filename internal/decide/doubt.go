@@ -1,4 +1,4 @@
-package runtime
+package decide
 
 import (
 	"cmp"
@@ -9,13 +9,15 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// maxStarts keeps a call that brings its process down from doing so for ever. It is part of the rules.
+// maxStarts keeps a call that crashes its process from doing so for ever. Changing it needs a new [RulesVersion].
 const maxStarts = 3
 
-const notKnown = "It is not known whether it took effect."
+// EffectUnknown is what the model is told of a call whose outcome is unknown.
+const EffectUnknown = "It is not known whether it took effect."
 
-// settle deals with a call that started and has no outcome.
-func settle(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
+// recoverCall deals with a call that started and has no outcome, as after a crash. The call starts again only if its
+// tool is safe to repeat.
+func recoverCall(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	effect := p.Effect(s, call.Tool)
 	if effect == eventlog.EffectRead {
 		effect = call.Effect
@@ -23,9 +25,9 @@ func settle(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	if !effect.Repeatable() || !call.Effect.Repeatable() || call.Starts >= maxStarts || call.Outdated && effect != eventlog.EffectRead {
 		return reconcile(s, call)
 	}
-	// Not the validator, which would be misled by what the first start may have done.
+	// The validator is not asked again, since it would be misled by what the first start may have done.
 	next, passed := consult(s, eventlog.PointBeforeTool, call, func(_, why string) decisions {
-		if s.Check(eventlog.PointBeforeTool, call).Answer.Verdict == eventlog.VerdictAsk { // that was answered before the first start
+		if s.Check(eventlog.PointBeforeTool, call).Answer.Verdict == eventlog.VerdictAsk { // a person answered that before the first start
 			return nil
 		}
 		return decided(&eventlog.CallDoubted{Call: call.ID, Message: "It was interrupted, and a hook would not let it run again: " + why})
@@ -36,10 +38,10 @@ func settle(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	return decided(&eventlog.CallStarted{Call: call.ID, Effect: effect})
 }
 
-// reconcile asks the tool what happened, if it can tell, and otherwise a person.
-// What has not happened still may, before the call's deadline or while its tool hangs.
+// reconcile asks the tool whether an interrupted call took effect, or asks a person if the tool cannot tell. A "no" is
+// not final before the call's deadline or while its tool hangs, since the call may yet take effect.
 func reconcile(s *fold.State, call *fold.Call) decisions {
-	if !hasCheck(s, eventlog.PointReconcile, call) {
+	if !HasCheck(s, eventlog.PointReconcile, call) {
 		return decided(&eventlog.CallDoubted{Call: call.ID, Message: cmp.Or(call.Why, "It had started when its process stopped, and may be running still.")})
 	}
 	answer, question := answerAt(s, eventlog.PointReconcile, call)
@@ -61,18 +63,18 @@ func reconcile(s *fold.State, call *fold.Call) decisions {
 	return decided(closed)
 }
 
-// closeAnswered tells the model what a person said of a call.
+// closeAnswered closes a call that a person has refused or resolved, and tells the model what the person said.
 func closeAnswered(call *fold.Call) *eventlog.CallClosed {
 	closed := &eventlog.CallClosed{Call: call.ID, Control: controlDoubt, Outcome: call.Outcome}
 	switch call.Outcome {
 	case eventlog.OutcomeRefused:
-		closed.Control, closed.Message = controlApproval, notRunMessage("a person refused it")
+		closed.Control, closed.Message = controlApproval, NotRunMessage("a person refused it")
 	case eventlog.OutcomeOK:
 		closed.Message = "The call was interrupted and its result is lost. A person confirmed that it took effect."
 	case eventlog.OutcomeNotRun:
 		closed.Message = "The call was interrupted. A person confirmed that it did not take effect."
 	default:
-		closed.Message = "The call was interrupted. " + notKnown
+		closed.Message = "The call was interrupted. " + EffectUnknown
 	}
 	closed.Message = strings.TrimSpace(closed.Message + " " + call.Why)
 	return closed

@@ -1,4 +1,4 @@
-package runtime
+package decide
 
 import (
 	"fmt"
@@ -8,11 +8,11 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// maxContinued is how many replies in a row a model may pause. It is part of the rules.
+// maxContinued is how many replies in a row a model may pause. Changing it needs a new [RulesVersion].
 const maxContinued = 16
 
-// unusable says why the committed reply ends the session before any of its calls is looked at, or is nil.
-func unusable(s *fold.State) *eventlog.Ended {
+// endForReply returns the session's end if the way the reply finished makes it unusable, and otherwise nil.
+func endForReply(s *fold.State) *eventlog.Ended {
 	ended := eventlog.Ended{Reason: eventlog.StopModelError, Control: controlReply}
 	switch finish := s.Reply().Finish; finish {
 	case eventlog.FinishComplete:
@@ -23,7 +23,7 @@ func unusable(s *fold.State) *eventlog.Ended {
 		}
 		ended.Message = fmt.Sprintf("The model paused more than %d times in a row.", maxContinued)
 	case eventlog.FinishLength:
-		if len(s.Batch()) > 0 { // the model is told that they were cut off, and may try again
+		if len(s.Batch()) > 0 { // the model is told that its calls were cut off, and may try again
 			return nil
 		}
 		ended.Reason = eventlog.StopTruncated
@@ -35,14 +35,15 @@ func unusable(s *fold.State) *eventlog.Ended {
 	return new(ended)
 }
 
-// conclude ends a turn whose calls all have outcomes, and with it the task, if the model says so and the checks agree.
-func conclude(s *fold.State) decisions {
+// concludeTurn ends a turn whose calls all have outcomes. It also ends the task, if the model has finished and the
+// checks agree.
+func concludeTurn(s *fold.State) decisions {
 	ended := &eventlog.Ended{Reason: eventlog.StopFinalAnswer, Control: controlReply}
 	submit := slices.IndexFunc(s.Setup().Tools, func(t eventlog.ToolDef) bool { return t.Ends == eventlog.StopResult })
 	switch ending := s.Ending(); {
 	case ending != nil:
 		def, _ := s.Tool(ending.Tool)
-		if def.Ends == "" { // the agent has changed since it ran
+		if def.Ends == "" { // the agent has changed since the call ran
 			return decided(&eventlog.TurnEnded{})
 		}
 		ended.Reason, ended.Control = def.Ends, controlResult
@@ -51,7 +52,7 @@ func conclude(s *fold.State) decisions {
 	case submit >= 0:
 		return sendBack(s, eventlog.StopRejected)(controlResult, "It ends only with a call to "+s.Setup().Tools[submit].Name+".")
 	}
-	if ended.Reason != eventlog.StopExplicit && hasCheck(s, eventlog.PointGoal, nil) {
+	if ended.Reason != eventlog.StopExplicit && HasCheck(s, eventlog.PointGoal, nil) {
 		if next, passed := consult(s, eventlog.PointGoal, nil, sendBack(s, eventlog.StopGoalUnmet)); !passed {
 			return next
 		}
@@ -63,18 +64,21 @@ func conclude(s *fold.State) decisions {
 	return end(s, ended)
 }
 
-// sendBack gives the model the reason even on the last round, so that it is there if the session is resumed.
-func sendBack(s *fold.State, atLast eventlog.StopReason) func(control, why string) decisions {
+// sendBack returns how a check's refusal sends finished work back to the model. When the revisions are used up, the
+// session ends with lastReason. The model is given the feedback even then, so that it is there if the session is
+// resumed.
+func sendBack(s *fold.State, lastReason eventlog.StopReason) func(control, why string) decisions {
 	return func(control, why string) decisions {
 		back := decided(&eventlog.TurnEnded{}, &eventlog.SentBack{Control: control, Message: "The task is not finished. " + why})
 		if s.Revisions().SentBack < s.Setup().Revisions {
 			return back
 		}
-		return append(back, &eventlog.Ended{Reason: atLast, Control: control, Message: why})
+		return append(back, &eventlog.Ended{Reason: lastReason, Control: control, Message: why})
 	}
 }
 
-// end gives each open call an outcome first. It does not wait for one that is running, whose outcome is then unknown.
+// end ends the session, after giving each open call an outcome. It does not wait for a running call, whose outcome is
+// then unknown.
 func end(s *fold.State, ended *eventlog.Ended) (made decisions) {
 	for _, call := range s.Batch() {
 		switch {
@@ -84,7 +88,7 @@ func end(s *fold.State, ended *eventlog.Ended) (made decisions) {
 		case call.Starts > 0:
 			made = append(made, &eventlog.CallClosed{
 				Call: call.ID, Control: ended.Control, Outcome: eventlog.OutcomeUnknown,
-				Message: "The session stopped after the call had started. " + notKnown,
+				Message: "The session stopped after the call had started. " + EffectUnknown,
 			})
 		default:
 			made = append(made, notRun(&call, ended.Control, "the session stopped first"))
