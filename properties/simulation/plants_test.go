@@ -29,7 +29,7 @@ var plants = []plant{{
 		err = store(d.storage, d.rt.log, d.session, after, draft.records)`,
 	caughtBy: []check{durableBeforeEffect},
 }, {
-	name: "a write in doubt runs again", file: "runtime/decide_doubt.go",
+	name: "a write in doubt runs again", file: "internal/decide/doubt.go",
 	was: `if !effect.Repeatable() || !call.Effect.Repeatable() || `, now: `if `,
 	caughtBy: []check{noRepeatedWrite},
 }, {

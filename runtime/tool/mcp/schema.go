@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentlog/agentlog/internal/schema"
 	"github.com/agentlog/agentlog/runtime/internal/portable"
-	"github.com/agentlog/agentlog/runtime/internal/schema"
 )
 
 const (
