@@ -15,19 +15,20 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// Agent is what a [Runtime] runs. A session follows the agent that drives it, and records each change.
-// When the agent's policy changes, the session's amendments are made again on the new one: see [controls.Remake].
+// Agent is what a [Runtime] runs. A session follows the agent that drives it, and records each change of that agent.
+// When the agent's policy changes, the session's amendments are applied again to the new one.
 type Agent struct {
 	// Name tells this agent's sessions from those of others in the same log.
 	Name  string
 	Model Model
-	// Fallback, if set, takes a turn over when Model's passing faults outlast the retries, or its breaker is open.
+	// Fallback, if set, takes over a turn when Model's transient faults outlast the retries, or its circuit breaker is open.
 	Fallback Model
 	// Reviewer, if set, takes Model's place for the policy's drift.review.
 	Reviewer Model
 	Prompt   string
-	// Policy is required, except in a [Child]: there is no hidden default. Its system limits hold for all of the runtime's sessions, whatever theirs.
-	// If it has a context section, an agent with tools also gets read_output.
+	// Policy is required, except in a [Child]: there is no hidden default. Its system limits hold for all of the
+	// runtime's sessions, even those whose own policy is amended. If it has a context section, an agent with tools also
+	// gets read_output.
 	Policy *policy.Policy
 	Tools  []Tool
 	Hooks  Hooks
@@ -40,7 +41,7 @@ type Agent struct {
 	// CheckWorld, if set, is asked in the same way whenever unfinished work is taken up after a restart, a pause
 	// or a wait for a person. Its error pauses the session, and says what is no longer as it was.
 	CheckWorld func(context.Context, Task) error
-	// Revisions is how many times in a row a reply may be rejected, or finished work sent back.
+	// Revisions is how many times in a row a reply may be rejected, or finished work may be sent back.
 	// Zero means 3, and a negative number none.
 	Revisions int
 
@@ -50,6 +51,18 @@ type Agent struct {
 
 const defaultRevisions = 3
 
+// Instructions returns what the agent's tools add to its prompt.
+func (a *Agent) Instructions() string {
+	var texts []string
+	for _, tool := range a.Tools {
+		if tool.instructions != "" && !slices.Contains(texts, tool.instructions) {
+			texts = append(texts, tool.instructions)
+		}
+	}
+	return strings.Join(texts, "\n\n")
+}
+
+// check refuses an agent that cannot be run.
 func (a *Agent) check() error {
 	switch {
 	case a.Name == "":
@@ -71,16 +84,38 @@ func (a *Agent) check() error {
 	return a.checkSettings()
 }
 
+// checkSettings finds a setting that one of the agent's models cannot work with, before a session is started with it.
+func (a *Agent) checkSettings() error {
+	for _, model := range []Model{a.Model, a.Fallback, a.Reviewer} {
+		if err := tuning.Check(model, tuning.Of(model)); err != nil {
+			return fmt.Errorf("agent %s: %w", a.Name, err)
+		}
+	}
+	var tools []string
+	for _, tool := range a.Tools {
+		tools = append(tools, tool.def.Name)
+	}
+	for _, model := range []Model{a.Model, a.Fallback} { // a review has no tools
+		if err := tuning.CheckChoice(tuning.Of(model).ToolChoice, tools); err != nil {
+			return fmt.Errorf("agent %s: %w", a.Name, err)
+		}
+	}
+	return nil
+}
+
+// addBuiltins gives the agent the tools that its memory and its policy call for.
 func (a *Agent) addBuiltins(log eventlog.Log, limits *controls.Policy) {
 	a.Tools = slices.Clone(a.Tools)
 	if a.Memory != nil {
 		a.Tools = append(a.Tools, MemoryTools(a.Memory)...)
 	}
-	if _, isProgram := a.Model.(*program); len(a.Tools) > 0 && limits != nil && limits.Clips() && !isProgram { // a model that is given no tools may not support any
+	// An agent with no tools does not get read_output, since its model may not support any.
+	if _, isProgram := a.Model.(*program); len(a.Tools) > 0 && limits != nil && limits.Clips() && !isProgram {
 		a.Tools = append(a.Tools, outputTool(log))
 	}
 }
 
+// tool returns nil if the agent has no tool of that name.
 func (a *Agent) tool(name string) *Tool {
 	if i := slices.IndexFunc(a.Tools, func(t Tool) bool { return t.def.Name == name }); i >= 0 {
 		return &a.Tools[i]
@@ -88,6 +123,7 @@ func (a *Agent) tool(name string) *Tool {
 	return nil
 }
 
+// setup is what a session records of the agent, before its secrets are masked.
 func (a *Agent) setup() eventlog.Setup {
 	setup := eventlog.Setup{Model: a.Model.Name(), Revisions: max(cmp.Or(a.Revisions, defaultRevisions), 0), Recipe: a.Recipe}
 	_, setup.Program = a.Model.(*program)
@@ -130,9 +166,10 @@ func providerOf(model Model) eventlog.Provider {
 	return eventlog.Provider{}
 }
 
-// minKeySize passes over the placeholder keys of local servers, such as "ollama", which are ordinary words.
+// minKeySize skips the placeholder keys of local servers, such as "ollama", which are ordinary words.
 const minKeySize = 8
 
+// secrets are those that the agent's models and tools know of.
 func (a *Agent) secrets() (keys []string) {
 	for _, model := range []Model{a.Model, a.Fallback, a.Reviewer} {
 		if keyed, ok := model.(interface{ Secrets() []string }); ok {
@@ -147,7 +184,8 @@ func (a *Agent) secrets() (keys []string) {
 	return slices.Compact(keys)
 }
 
-// isNamedBy reports whether a text is part of a name of the agent's own. A tool that took it for a secret was wrong.
+// isNamedBy reports whether a text is part of the name of the agent, its model or one of its tools. Such a text is no
+// secret, even if a tool took it for one.
 func (a *Agent) isNamedBy(text string) bool {
 	return strings.Contains(a.Name, text) || a.Model != nil && strings.Contains(a.Model.Name(), text) ||
 		slices.ContainsFunc(a.Tools, func(t Tool) bool { return strings.Contains(t.def.Name, text) })

@@ -1,7 +1,8 @@
 // Package runtime runs an agent so that its every action is an event in a log.
 //
 // An [Agent] is a [Model], a prompt, a policy, and tools made with [Func]. [Open] gives a [Runtime] for it, and
-// [Runtime.Send] has a session answer a message. An [Operator] approves, pauses, amends and cancels sessions, in this process or another.
+// [Runtime.Send] has a session answer a message. An [Operator] approves, pauses, amends and cancels sessions, in this
+// process or another.
 //
 // # The loop
 //
@@ -10,7 +11,7 @@
 //	input -> Apply -> (Decide, Apply) until nothing is left -> append it all -> start effects -> next input
 //
 // so a model call or a tool starts only once the event that asks for it is durable.
-// [Decide] is pure, which is what lets package replay run the same loop on a recording.
+// Deciding is pure, which is what lets package replay run the same loop on a recording.
 //
 // # Crashes
 //

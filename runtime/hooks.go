@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/internal/effect"
 )
 
 // Hooks are an agent's own code at five points of a turn. Any of them may be nil.
@@ -39,30 +40,23 @@ type Task struct {
 	Text, Value string
 }
 
-// verdictError is a hook's answer other than a plain refusal.
-type verdictError struct {
-	verdict eventlog.Verdict
-	why     string
-}
-
-func (e verdictError) Error() string { return e.why }
-
-// Hold is what [Hooks.BeforeTool] or a tool's validator returns to have a person approve the call, unless one already has.
-// From any other hook it is a refusal.
-func Hold(why string) error { return verdictError{eventlog.VerdictAsk, why} }
+// Hold is what [Hooks.BeforeTool] or a tool's validator returns to have a person approve the call, unless one already
+// has. From any other hook it is a refusal.
+func Hold(why string) error { return effect.VerdictError{Verdict: eventlog.VerdictAsk, Why: why} }
 
 // Halt is what a hook or a check returns to end the session for good, with the reason [eventlog.StopSafety].
-func Halt(why string) error { return verdictError{eventlog.VerdictStop, why} }
+func Halt(why string) error { return effect.VerdictError{Verdict: eventlog.VerdictStop, Why: why} }
 
-// under puts a parent's hooks around tools before a child's own, since they are part of what the parent may do and see.
-func (h Hooks) under(parent *Hooks) Hooks {
+// withParent returns a child's hooks with its parent's BeforeTool and AfterTool run first, since those are part of what
+// the parent may do and see.
+func (h Hooks) withParent(parent *Hooks) Hooks {
 	if own, theirs := h.BeforeTool, parent.BeforeTool; theirs != nil {
 		h.BeforeTool = func(ctx context.Context, call Call) error {
 			err := theirs(ctx, call)
 			if own == nil {
 				return err
 			}
-			return stricter(err, own(ctx, call))
+			return effect.Stricter(err, own(ctx, call))
 		}
 	}
 	if own, theirs := h.AfterTool, parent.AfterTool; theirs != nil {
@@ -74,11 +68,4 @@ func (h Hooks) under(parent *Hooks) Hooks {
 		}
 	}
 	return h
-}
-
-func stricter(a, b error) error {
-	if checked("", "", b).Verdict.Strictness() > checked("", "", a).Verdict.Strictness() {
-		return b
-	}
-	return a
 }

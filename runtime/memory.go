@@ -39,7 +39,8 @@ type recallArgs struct {
 	Query string `json:"query" jsonschema:"Words that the fact would have in it"`
 }
 
-// MemoryTools are the tools that [Agent.Memory] adds. Remembering is a write like any other, which the policy judges before it is done.
+// MemoryTools are the tools that [Agent.Memory] adds. Remembering is a write like any other, which the policy judges
+// before it is done.
 func MemoryTools(memory Memory) []Tool {
 	valid := func(_ context.Context, _ Call, args rememberArgs) error {
 		if strings.TrimSpace(args.Fact) == "" || len(args.Fact) > maxMemoText {
@@ -60,7 +61,8 @@ func MemoryTools(memory Memory) []Tool {
 	}
 }
 
-// recall is what the model is shown, and so what the log records. Each memo is named, so that a wrong one can be found.
+// recall returns the text that the model is shown, and so that the log records. Each memo has its id, so that a wrong
+// one can be found.
 func recall(ctx context.Context, memory Memory, query Query) (string, error) {
 	memos, err := memory.Recall(ctx, query)
 	if err != nil || len(memos) == 0 {
@@ -71,14 +73,4 @@ func recall(ctx context.Context, memory Memory, query Query) (string, error) {
 		lines = append(lines, fmt.Sprintf("- %s (memo %.80s)", strings.ReplaceAll(fmt.Sprintf("%.*s", maxMemoText, memo.Text), "\n", "\n  "), memo.ID))
 	}
 	return strings.Join(lines, "\n"), nil
-}
-
-// recaller answers at [eventlog.PointRecall]. A memory that fails does not hold the session up.
-func recaller(memory Memory, query Query) func(context.Context) eventlog.Input {
-	return func(ctx context.Context) eventlog.Input {
-		text, err := recall(ctx, memory, query)
-		answer := checked(eventlog.PointRecall, "", err)
-		answer.Content = eventlog.Text(text)
-		return answer
-	}
 }

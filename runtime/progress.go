@@ -20,9 +20,9 @@ const maxReportText, maxReportItems = 1000, 50
 // A fact counts as confirmed if check returns nil. Its error goes to the model, and nothing of that report is kept.
 // It must change nothing, since it is run again after a crash. With a nil check, a fact waits for [Operator.Confirm].
 func ProgressTool(check func(ctx context.Context, call Call, fact string) error, options ...ToolOption) Tool {
-	role := eventlog.BuiltinProgress
+	kind := eventlog.BuiltinProgress
 	if check == nil {
-		role = eventlog.BuiltinProposal
+		kind = eventlog.BuiltinProposal
 	}
 	report := func(ctx context.Context, call Call, r eventlog.ProgressReport) (string, error) {
 		switch err := checkReport(r); {
@@ -39,7 +39,7 @@ func ProgressTool(check func(ctx context.Context, call Call, fact string) error,
 		return "Confirmed.", nil
 	}
 	const description = "Record your progress whenever a step is done. Your context may be shortened at any time, and this is what you will still know."
-	return Func("report_progress", description, report, append([]ToolOption{Read, builtin(role)}, options...)...)
+	return Func("report_progress", description, report, append([]ToolOption{Read, builtin(kind)}, options...)...)
 }
 
 func checkReport(r eventlog.ProgressReport) error {

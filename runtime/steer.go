@@ -23,9 +23,9 @@ func (o *Operator) Pause(ctx context.Context, session string, options ...Request
 	})
 }
 
-// Resume lifts a pause, and takes up a session that ended for a cause that may have been mended since:
-// see [eventlog.StopReason.Resumable]. On any other session it records nothing. [Runtime.Wait] gives what follows.
-// A child is resumed with its whole tree.
+// Resume lifts a pause, and takes up a session that ended for a cause that may have been fixed since: see
+// [eventlog.StopReason.Resumable]. On any other session it records nothing. [Runtime.Wait] gives what follows. A child
+// is resumed with its whole tree.
 func (o *Operator) Resume(ctx context.Context, session string, options ...RequestOption) error {
 	root := o.Root(ctx, session)
 	return o.steer(ctx, root, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
@@ -43,17 +43,13 @@ func (o *Operator) Resume(ctx context.Context, session string, options ...Reques
 	})
 }
 
-// Resume is [Operator.Resume], and also records this runtime's agent in a session of its own that has nothing to do yet.
+// Resume is [Operator.Resume]. If the session is this runtime's, it also records the runtime's agent and policy there,
+// even if the session has nothing to do yet.
 func (rt *Runtime) Resume(ctx context.Context, session string, options ...RequestOption) error {
-	if err := rt.Operator.Resume(ctx, session, options...); err != nil || rt.dispatched {
+	if err := rt.Operator.Resume(ctx, session, options...); err != nil {
 		return err
 	}
-	req := newRequest(noInput)
-	req.resumes = true
-	if _, err := rt.submit(ctx, rt.Root(ctx, session), req); !elsewhere(err) {
-		return err
-	}
-	return nil
+	return rt.pool.RecordAgent(ctx, session)
 }
 
 // Cancel ends the session's work at once: nothing starts after it has returned. A call that is running has its
@@ -75,26 +71,26 @@ func (o *Operator) Cancel(ctx context.Context, session string, options ...Reques
 		}
 		return []eventlog.Event{{Body: &eventlog.StopRequested{Reason: eventlog.StopCancelled, Author: author}}}, nil
 	}
-	err = o.record(ctx, session, cancel)
-	// A driver would tell them too, but there may be none, and they would seem to wait on.
+	err = o.recorder.Record(ctx, session, cancel)
+	// A driver would cancel the children too, but there may be none, and they would then seem to be waiting still.
 	for told := map[string]bool{session: true}; err == nil && len(open) > 0; {
 		child := open[0]
 		if open = open[1:]; !told[child] {
-			told[child], err = true, o.appendInputs(ctx, child, cancel)
+			told[child], err = true, o.recorder.Append(ctx, child, cancel)
 		}
 	}
 	return err
 }
 
-// Amend edits the session's policy, such as its budget or its rules, and has the calls that have not
-// started judged again. A session that a budget has stopped goes on once it is also resumed.
-// The amendment outlasts a change of the agent's policy, on which it is made again.
+// Amend edits the session's policy, such as its budget or its rules, and has the calls that have not started judged
+// again. A session that a budget has stopped goes on once it is also resumed. If the agent's policy changes later, the
+// amendment is applied to the new one.
 func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edit, options ...RequestOption) error {
-	r, err := remarksOf(options, revokes|resets)
+	r, err := requestOptionsOf(options, revokes|resets)
 	if err != nil {
 		return err
 	}
-	return o.record(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
+	return o.recorder.Record(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
 		p, err := controls.Recorded(s.Policy())
 		if err != nil {
 			return nil, fmt.Errorf("the policy of session %s: %w", session, err)
@@ -113,9 +109,9 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 	})
 }
 
-// Strike takes a message or a result out of the context before the model is next asked. It is named by the sequence number
-// of the event that holds it: see [fold.State.Context]. A reply goes with its results, and the model is told of its writes.
-// The log keeps all of it. What states the goal cannot be struck.
+// Strike takes a message or a result out of the context before the model is next asked. event is the sequence number of
+// the event that holds it. A reply is taken out with its results, and the model is told of the writes among them. The
+// log keeps all of it. What states the goal cannot be struck.
 func (o *Operator) Strike(ctx context.Context, session string, event uint64, options ...RequestOption) error {
 	return o.steer(ctx, session, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
 		switch kind, holds := s.Holds(event); {
@@ -130,12 +126,13 @@ func (o *Operator) Strike(ctx context.Context, session string, event uint64, opt
 	})
 }
 
+// steer records the input that ask makes, if it makes one, with the author that the options name.
 func (o *Operator) steer(ctx context.Context, session string, options []RequestOption, ask func(*fold.State, eventlog.Author) (eventlog.Input, error)) error {
 	author, err := authorOf(options)
 	if err != nil {
 		return err
 	}
-	return o.record(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
+	return o.recorder.Record(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
 		body, err := ask(s, author)
 		if body == nil {
 			return nil, err

@@ -11,11 +11,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/schema"
+	"github.com/agentlog/agentlog/runtime/internal/effect"
 )
-
-// ErrInDoubt is what a tool wraps in its error when it cannot tell whether the call took effect,
-// as when a connection is lost after the request was sent. The call is then settled as after a crash.
-var ErrInDoubt = errors.New("it is not known whether the call took effect")
 
 const defaultTimeout = 5 * time.Minute
 
@@ -25,11 +22,11 @@ type Tool struct {
 	run       func(context.Context, Call) (eventlog.Content, error)
 	validate  func(context.Context, Call) error
 	reconcile func(context.Context, Call) (result eventlog.Content, happened bool, err error)
-	child     *Agent // with brief, in place of run
+	child     *Agent // set, with brief, in place of run
 	brief     func(context.Context, Call) (Brief, error)
 	secrets   []string
 	folder    *eventlog.Folder
-	err       error // from making it; Open reports it
+	err       error // why the tool could not be made; Open reports it
 
 	instructions string // for the prompt
 }
@@ -87,7 +84,7 @@ func newTool[Args, Result any](def eventlog.ToolDef, run func(context.Context, C
 	tool.run = func(ctx context.Context, call Call) (eventlog.Content, error) {
 		args, err := parseArgs[Args](call)
 		if err != nil {
-			return nil, notEntered{err}
+			return nil, effect.NotEntered(err)
 		}
 		result, err := run(ctx, call, args)
 		if err != nil {
@@ -100,19 +97,6 @@ func newTool[Args, Result any](def eventlog.ToolDef, run func(context.Context, C
 
 // Def is how the tool is described to the model, and recorded.
 func (t Tool) Def() eventlog.ToolDef { return t.def }
-
-// Around returns the tool with wrap around each of its calls, for what must be done just before and after one.
-// run is the tool itself. It has no effect on a [Child].
-func (t Tool) Around(wrap func(ctx context.Context, call Call, run func(context.Context) (eventlog.Content, error)) (eventlog.Content, error)) Tool {
-	inner := t.run
-	t.run = func(ctx context.Context, call Call) (eventlog.Content, error) {
-		return wrap(ctx, call, func(ctx context.Context) (eventlog.Content, error) { return inner(ctx, call) })
-	}
-	return t
-}
-
-// notEntered is why a call that had started did not reach its tool's function.
-type notEntered struct{ error }
 
 func parseArgs[Args any](call Call) (args Args, err error) {
 	if err := json.Unmarshal([]byte(call.Args), &args); err != nil {
@@ -132,14 +116,9 @@ func contentOf(result any) eventlog.Content {
 	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(result); err != nil {
-		return resultLost(err.Error())
+		return effect.ResultLost(err.Error())
 	}
 	return eventlog.Text(strings.TrimSuffix(text.String(), "\n"))
-}
-
-// resultLost is careful not to read as a failure, since the model might then repeat a write.
-func resultLost(why string) eventlog.Content {
-	return eventlog.Text("The tool ran, but what it returned cannot be shown: " + strings.TrimSuffix(why, ".") + ".")
 }
 
 // toolName is the form that every provider accepts.

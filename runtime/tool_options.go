@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -61,11 +62,6 @@ func Timeout(d time.Duration) ToolOption {
 	return toolOption(func(t *Tool) { t.def.Timeout = eventlog.For(d) })
 }
 
-// Masks names secrets that the tool may come across. The runtime masks them everywhere, as if [WithSecrets] had them.
-func Masks(secrets ...string) ToolOption {
-	return toolOption(func(t *Tool) { t.secrets = append(t.secrets, secrets...) })
-}
-
 // InFolder declares the folder that the tool works in. Sessions record it, so that a policy's relative paths match
 // absolute ones inside it. If an agent's tools name different folders, the first one counts.
 func InFolder(dir string) ToolOption {
@@ -83,9 +79,9 @@ func Sandboxed(how eventlog.Sandbox) ToolOption {
 	return toolOption(func(t *Tool) { t.def.Sandbox = how })
 }
 
-// Validate gives the tool a check that runs just before each call, and before a person is asked to approve one.
-// An error keeps the call from running, and is shown to the model, but [Hold] asks a person instead.
-// It is a hook, and is bound as [Hooks] are.
+// Validate gives the tool a check that runs just before each call, and before a person is asked to approve one. An
+// error keeps the call from running, and is shown to the model, but [Hold] asks a person instead. The check is a hook,
+// and has the same limits as [Hooks].
 func Validate[Args any](validate func(context.Context, Call, Args) error) ToolOption {
 	return toolOption(func(t *Tool) {
 		t.def.Validates = true
@@ -114,4 +110,14 @@ func Reconcile[Args, Result any](find func(context.Context, Call, Args) (result 
 			return contentOf(result), happened, err
 		}
 	})
+}
+
+// Instructions adds a text to the prompt of any agent that has the tool. A text that several tools share is added once.
+func Instructions(text string) ToolOption {
+	return toolOption(func(t *Tool) { t.instructions = strings.TrimSpace(text) })
+}
+
+// builtin marks a tool as one of the runtime's own.
+func builtin(kind eventlog.Builtin) ToolOption {
+	return toolOption(func(t *Tool) { t.def.Builtin = kind })
 }

@@ -18,11 +18,8 @@ type outputArgs struct {
 	Offset int    `json:"offset" jsonschema:"The byte to start at"`
 }
 
-func builtin(role eventlog.Builtin) ToolOption {
-	return toolOption(func(t *Tool) { t.def.Builtin = role })
-}
-
-// outputTool reads on in what was clipped. It starts from the clip, so it cannot reach what a hook has withheld.
+// outputTool makes read_output, by which the model reads the rest of an output that was clipped. It starts from the
+// recorded clip, so it cannot reach what a hook has withheld.
 func outputTool(log eventlog.Log) Tool {
 	read := func(ctx context.Context, call Call, args outputArgs) (string, error) {
 		clip, whole, err := clippedText(ctx, log, call.Session, args.ID)
@@ -37,7 +34,7 @@ func outputTool(log eventlog.Log) Tool {
 	return Func("read_output", "Read more of an output that was clipped.", read, Read, Concurrent, builtin(eventlog.BuiltinOutput))
 }
 
-// page is as long as what was shown at first, which is known to fit.
+// page returns a part of an output. It is as long as what was shown at first, since that is known to fit.
 func page(whole string, from, tokens int) string {
 	for from > 0 && !utf8.RuneStart(whole[from]) {
 		from--
@@ -52,6 +49,7 @@ func page(whole string, from, tokens int) string {
 
 var errNoOutput = errors.New("no clipped output has that id")
 
+// clippedText finds a clip by the id that the model was shown, and the whole text that it was cut from.
 func clippedText(ctx context.Context, log eventlog.Log, session, id string) (clip eventlog.Clip, whole string, err error) {
 	var at, source uint64
 	if _, err := fmt.Sscanf(id, "%d-%d", &at, &source); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -84,9 +85,9 @@ func Check(tb testing.TB, agent runtime.Agent, path string, options ...Option) {
 // today is the agent under test.
 type today struct {
 	settings
-	*runtime.Checker
+	runtimeext.Checker
 	// above are the agents of a child's ancestors, its parent's first.
-	above []*runtime.Checker
+	above []runtimeext.Checker
 }
 
 // standIn reports whether the model is only there for the test, and so says nothing of the real one.
@@ -126,7 +127,7 @@ func newToday(agent runtime.Agent, options []Option) (t *today, err error) {
 	if agent.Model == nil {
 		agent.Model = runtimetest.Script()
 	}
-	t.Checker, err = runtime.NewChecker(agent, runtime.WithSecrets(t.secrets...))
+	t.Checker, err = runtimeext.NewChecker(agent, t.secrets)
 	return t, err
 }
 

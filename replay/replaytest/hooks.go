@@ -10,13 +10,13 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
-	"github.com/agentlog/agentlog/runtime"
 )
 
 // hearing folds a recast recording, and asks today's code wherever the recorded code was asked. Between
-// recorded events it lets [runtime.Decide] say where code that the agent did not have then would be asked.
+// recorded events it lets [decide.Next] say where code that the agent did not have then would be asked.
 type hearing struct {
 	*today
 	result *replayed
@@ -156,7 +156,7 @@ func (h *hearing) compare(q question, recorded eventlog.Input) {
 // askNew ends, because a question is put only once at each point, and each is answered here.
 func (h *hearing) askNew(ctx context.Context, rest []eventlog.Event) error {
 	for h.policy != nil {
-		asked, _ := cmp.Or(runtime.Decide(h.state, h.policy)...).(*eventlog.CheckAsked)
+		asked, _ := cmp.Or(decide.Next(h.state, h.policy)...).(*eventlog.CheckAsked)
 		if asked == nil || asked.Point == eventlog.PointRecall || recorded(asked, rest) { // the backtest finds a new recall
 			return nil
 		}

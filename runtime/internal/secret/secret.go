@@ -31,32 +31,18 @@ func (m *Masker) Text(text string) string { return m.secrets.Replace(text, event
 // In reports whether a text holds a secret.
 func (m *Masker) In(text string) bool { return m.secrets.In(text) }
 
-// Seal masks an event, and returns its record and the event as it will be read back, which shares no memory with e.
-func (m *Masker) Seal(session string, after eventlog.Head, e eventlog.Event) (eventlog.Record, eventlog.Event, error) {
-	record, e, err := roundTrip(session, after, e)
-	if _, isInput := e.Body.(eventlog.Input); err != nil || !isInput && !e.Observed || !m.mayHold(record.Data) {
-		return record, e, err // a decision of our own is made of what has been masked already
-	}
-	m.mask(reflect.ValueOf(e.Body))
-	return roundTrip(session, after, e)
-}
+// InEncoded reports whether an encoded event may hold a secret. The encoding has each string's own bytes, so it can be
+// searched as it is.
+func (m *Masker) InEncoded(data []byte) bool { return m.secrets != nil && m.In(string(data)) }
 
-func roundTrip(session string, after eventlog.Head, e eventlog.Event) (eventlog.Record, eventlog.Event, error) {
-	sealed, err := eventlog.Seal(session, after, e)
-	if err != nil {
-		return eventlog.Record{}, e, err
-	}
-	e, err = sealed[0].Decode()
-	return sealed[0], e, err
-}
+// Mask masks every text of an event's body, in place.
+func (m *Masker) Mask(body eventlog.Body) { m.mask(reflect.ValueOf(body)) }
 
-// mayHold can search an encoded event as it is, since that has each string's own bytes.
-func (m *Masker) mayHold(data []byte) bool { return m.secrets != nil && m.In(string(data)) }
+// generatedFields hold strings that the runtime makes itself. A short secret may occur in one by chance.
+var generatedFields = []string{"Call", "Digest", "Hash"}
 
-var ours = []string{"Call", "Digest", "Hash"}
-
-// mask goes by reflection, so that no field of any kind of event can be forgotten.
-// Named string types are the vocabulary's own constants, and ours are the strings of our own making.
+// mask goes by reflection, so that no field of any kind of event can be forgotten. It leaves named string types alone,
+// since those are the vocabulary's own constants.
 func (m *Masker) mask(v reflect.Value) {
 	switch value := v.Interface().(type) {
 	case string:
@@ -88,7 +74,7 @@ func (m *Masker) mask(v reflect.Value) {
 		}
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if field.IsExported() && (!slices.Contains(ours, field.Name) || value.Kind() != reflect.String) {
+			if field.IsExported() && (!slices.Contains(generatedFields, field.Name) || value.Kind() != reflect.String) {
 				m.mask(value)
 			}
 		}

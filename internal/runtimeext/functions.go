@@ -1,0 +1,34 @@
+package runtimeext
+
+import (
+	"context"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
+)
+
+// Drive has a [Dispatched] *runtime.Runtime do what a session has to do, and returns where the session then stands. If the
+// summary has a Deadline, the session must be driven again at that time. The error is an [eventlog.ErrBusy] if another
+// runtime has the session. ctx ends only the wait.
+var Drive func(ctx context.Context, runtime any, session string) (projector.Summary, error)
+
+// Masks returns a runtime.ToolOption that names secrets which the tool may come across. The runtime masks them everywhere,
+// as if they had been given to runtime.WithSecrets.
+var Masks func(secrets ...string) any
+
+// NewChecker returns the checker of a runtime.Agent. It refuses the agents and the secrets that runtime.Open does.
+var NewChecker func(agent any, secrets []string) (Checker, error)
+
+// Checker asks an agent's hooks and checks about a session that nothing drives, as a runtime would ask them.
+// It has no log, and calls no model.
+type Checker interface {
+	// Started is what a new session would record of the agent. The caller must not change it.
+	Started() *eventlog.Started
+	// Child returns the checker of the agent's child that has this name, with all that the child inherits.
+	Child(name string) (Checker, error)
+	// Code binds the code that the state's last event asks for to what it would be given, or returns nil if the agent has
+	// none. That event is an [eventlog.CheckAsked], or the [eventlog.CallStarted] of a runtime.ProgressTool. Running the
+	// code gives the input that would be recorded.
+	Code(s *fold.State, asked eventlog.Decision) func(context.Context) (eventlog.Input, error)
+}

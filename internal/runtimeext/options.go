@@ -1,0 +1,30 @@
+package runtimeext
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// Settings are what the options of a runtime or an operator set. A function that edits them is a runtime.Option.
+type Settings struct {
+	Now        func() time.Time
+	Logger     *slog.Logger
+	Secrets    []string
+	OnDemand   bool
+	Dispatched bool
+	// Owns reports whether a session of the agent's name is one to drive here.
+	Owns func(*fold.State) bool
+	// Limits, if set, stands in for the agent's policy as [LimitsFrom] says.
+	Limits *controls.Policy
+}
+
+// Dispatched is the option for one of several runtimes that share a log, and that a queue hands sessions to. Such a runtime
+// drives only what [Drive] is called for. Its Send and Wait wait for whichever runtime does the work.
+func Dispatched() func(*Settings) { return func(s *Settings) { s.OnDemand, s.Dispatched = true, true } }
+
+// LimitsFrom is the option that has a runtime take its system limits, and whether the agent gets read_output, from a policy
+// other than the agent's. It is for a program that drives a single session, whose amendments should count for those too.
+func LimitsFrom(p *controls.Policy) func(*Settings) { return func(s *Settings) { s.Limits = p } }

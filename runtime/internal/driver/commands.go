@@ -1,0 +1,29 @@
+package driver
+
+import (
+	"context"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/procmark"
+	"github.com/agentlog/agentlog/internal/realpath"
+)
+
+// withCommandMarks returns a context under which the processes that tools start are marked as this log's own. The log
+// refuses to be changed by a marked process.
+func withCommandMarks(ctx context.Context, log eventlog.Log) context.Context {
+	switch named := log.(type) {
+	case interface{ Path() string }:
+		return procmark.WithLog(ctx, realpath.Of(named.Path()))
+	case interface{ ID() string }:
+		return procmark.WithLog(ctx, named.ID())
+	}
+	return ctx
+}
+
+// hostOf says where an agent's commands run, and is empty for an agent that has no shell.
+func hostOf(setup *eventlog.Setup) string {
+	if setup.Sandbox() == "" {
+		return ""
+	}
+	return procmark.Host()
+}

@@ -1,0 +1,129 @@
+package driver
+
+import (
+	"context"
+	"errors"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/internal/operator"
+)
+
+// Result is where a session stands when it has nothing more to do by itself. runtime.Result, which is converted from
+// it, describes the fields.
+type Result struct {
+	Status     projector.Status
+	StopReason eventlog.StopReason
+	Detail     string
+	Text       string
+	Value      string
+	Pending    []projector.Pending
+	Turns      int
+	Spend      projector.Spend
+}
+
+// Send records a message in a session, which may be new, and waits for the answer.
+func (p *Pool) Send(ctx context.Context, session string, m *operator.Message) (Result, error) {
+	if p.dispatched {
+		from, err := p.appendMessage(ctx, session, m)
+		if err != nil {
+			return Result{}, err
+		}
+		return p.observe(ctx, session, from)
+	}
+	l := &listener{answered: make(chan struct{})}
+	req := newRequest(func(s *fold.State) ([]eventlog.Event, error) {
+		l.from = m.Seq(s)
+		return p.messageInput(m)(s)
+	})
+	req.listener = l
+	d, err := p.submit(ctx, session, req)
+	if err != nil {
+		return Result{}, err
+	}
+	return d.await(ctx, l)
+}
+
+// Post is [Pool.Send] without the wait. It succeeds even if another runtime drives the session.
+func (p *Pool) Post(ctx context.Context, session string, m *operator.Message) error {
+	if !p.dispatched {
+		if _, err := p.submit(ctx, session, newRequest(p.messageInput(m))); !errors.Is(err, eventlog.ErrBusy) {
+			return err
+		}
+	}
+	_, err := p.appendMessage(ctx, session, m)
+	return err
+}
+
+// messageInput is the request that records a message, and starts the session if it is new.
+func (p *Pool) messageInput(m *operator.Message) operator.InputFunc {
+	return func(s *fold.State) ([]eventlog.Event, error) {
+		if s.Head().Seq > 0 {
+			return m.Continue(s)
+		}
+		if err := p.recorder.CheckNewID(s.Session()); err != nil {
+			return nil, err
+		}
+		return m.Start(p.agent.Started()), nil
+	}
+}
+
+// appendMessage records a message without driving its session. from is where the answer to it begins.
+func (p *Pool) appendMessage(ctx context.Context, session string, m *operator.Message) (from uint64, err error) {
+	if err := errors.Join(operator.CheckSessionID(session), context.Cause(p.lifetime)); err != nil {
+		return 0, err
+	}
+	err = p.recorder.Append(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
+		if err := p.checkOwner(s, p.agent.Name, ""); err != nil {
+			return nil, err
+		}
+		from = m.Seq(s)
+		return p.messageInput(m)(s)
+	})
+	return from, err
+}
+
+// Wait drives a session if it has work to do, and returns where it then stands.
+func (p *Pool) Wait(ctx context.Context, session string) (Result, error) {
+	if p.dispatched {
+		return p.observe(ctx, session, 0)
+	}
+	d, err := p.submit(ctx, session, newRequest(operator.RequireSession))
+	if err != nil {
+		return Result{}, err
+	}
+	return d.await(ctx, new(listener))
+}
+
+// RecordAgent has a session record the pool's agent and its policy, even if the session has nothing to do.
+// It leaves alone a session that is driven elsewhere.
+func (p *Pool) RecordAgent(ctx context.Context, session string) error {
+	if p.dispatched {
+		return nil
+	}
+	req := newRequest(operator.RequireSession)
+	req.resumes = true
+	if _, err := p.submit(ctx, p.recorder.Root(ctx, session), req); !drivenElsewhere(err) {
+		return err
+	}
+	return nil
+}
+
+func resultOf(s *fold.State) Result {
+	if rests := s.Rests(); s.Ended() != nil {
+		return resultAt(&rests[len(rests)-1])
+	}
+	result := Result{Status: s.Status(), Pending: (*projector.State)(s).Pending(), Turns: s.Counts().Turns, Spend: s.Spend()}
+	if paused := s.Paused(); paused != nil {
+		result.Detail = paused.Message
+	}
+	return result
+}
+
+func resultAt(c *fold.Rest) Result {
+	return Result{
+		Status: fold.StatusAfter(c.Ended.Reason), StopReason: c.Ended.Reason, Detail: c.Ended.Message,
+		Text: c.Answer, Value: c.Value, Turns: c.Turns, Spend: c.Spend,
+	}
+}

@@ -1,0 +1,25 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Package runtime exports these errors under the same names, and says what each one means.
+var (
+	ErrExists       = eventlog.Invalid(errors.New("there is a session with that id already"))
+	ErrEnded        = errors.New("the session has ended")
+	ErrNotPending   = errors.New("the call does not wait for that answer")
+	ErrStillRunning = errors.New("its command is still running")
+	ErrNotOurs      = errors.New("the session cannot be driven here")
+)
+
+// Exists is the [ErrExists] of a session.
+func Exists(session string) error { return fmt.Errorf("%s: %w", session, ErrExists) }
+
+// Imported is the [ErrNotOurs] of a session that came from a transcript.
+func Imported(session string) error {
+	return fmt.Errorf("%w: %s was imported from a transcript, so it can only be forked", ErrNotOurs, session)
+}

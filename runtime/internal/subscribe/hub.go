@@ -1,0 +1,142 @@
+package subscribe
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/agentlog/agentlog/runtime/internal/secret"
+)
+
+// Delta is a piece of a reply that is still being written.
+type Delta struct {
+	Text      string
+	Reasoning bool
+}
+
+// maxQueuedDeltas is how far a subscriber may fall behind before it misses deltas.
+const maxQueuedDeltas = 4096
+
+// sessionDelta is a delta with its place: after is the sequence number at which its session asked for the reply.
+type sessionDelta struct {
+	Delta
+	session string
+	after   uint64
+}
+
+// deltaQueue holds the deltas that one subscriber has yet to read.
+type deltaQueue struct {
+	session string // empty for all sessions
+	queue   chan sessionDelta
+	dropped atomic.Int64
+}
+
+// Hub hands deltas to subscribers, and never waits for one.
+type Hub struct {
+	masker *secret.Masker
+
+	mu     sync.RWMutex
+	queues map[*deltaQueue]struct{}
+	// writing has the replies under way, by session.
+	writing map[string]*Writer
+}
+
+// NewHub returns a hub that masks secrets in the deltas that it passes on.
+func NewHub(masker *secret.Masker) *Hub {
+	return &Hub{masker: masker, queues: map[*deltaQueue]struct{}{}, writing: map[string]*Writer{}}
+}
+
+// join adds a subscriber. One that follows a single session first gets what has been written so far of its reply.
+func (h *Hub) join(session string) *deltaQueue {
+	q := &deltaQueue{session: session, queue: make(chan sessionDelta, maxQueuedDeltas)}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.queues[q] = struct{}{}
+	if w := h.writing[session]; w != nil {
+		q.offer(sessionDelta{Delta{w.reasoning.sent.String(), true}, session, w.after})
+		q.offer(sessionDelta{Delta{w.text.sent.String(), false}, session, w.after})
+	}
+	return q
+}
+
+func (h *Hub) leave(q *deltaQueue) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.queues, q)
+}
+
+func (q *deltaQueue) offer(d sessionDelta) {
+	if d.Text == "" || q.session != "" && q.session != d.session {
+		return
+	}
+	select {
+	case q.queue <- d:
+	default:
+		q.dropped.Add(1)
+	}
+}
+
+// Writer masks and publishes the deltas of one reply.
+type Writer struct {
+	hub             *Hub
+	session         string
+	after           uint64
+	text, reasoning maskedText
+}
+
+// maxKeptDeltas is how much of a reply's beginning is kept for a subscriber who comes late.
+const maxKeptDeltas = 1 << 20
+
+// maskedText is the text or the reasoning of a reply. Each is masked as a stream of its own.
+type maskedText struct {
+	secret.Stream
+	sent strings.Builder // written under the hub's read lock, and read under its write lock
+}
+
+// NewWriter begins the reply that a session asked for at a sequence number. Close the writer before the reply is
+// recorded.
+func (h *Hub) NewWriter(session string, after uint64) *Writer {
+	w := &Writer{hub: h, session: session, after: after}
+	w.text.Masker, w.reasoning.Masker = h.masker, h.masker
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.writing[session] = w
+	return w
+}
+
+// Close makes the hub forget the reply. It may be called more than once.
+func (w *Writer) Close() {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	if w.hub.writing[w.session] == w { // otherwise the session has asked for another reply since
+		delete(w.hub.writing, w.session)
+	}
+}
+
+func (w *Writer) part(reasoning bool) *maskedText {
+	if reasoning {
+		return &w.reasoning
+	}
+	return &w.text
+}
+
+// Write publishes a delta, but holds back an end that may be the start of a secret.
+func (w *Writer) Write(d Delta) { w.publish(Delta{w.part(d.Reasoning).Add(d.Text), d.Reasoning}) }
+
+// End publishes what was held back. Call it only for a complete reply: one that broke off may end in the middle of a
+// secret.
+func (w *Writer) End() {
+	w.publish(Delta{w.reasoning.End(), true})
+	w.publish(Delta{w.text.End(), false})
+}
+
+func (w *Writer) publish(d Delta) {
+	w.hub.mu.RLock()
+	defer w.hub.mu.RUnlock()
+	if kept := &w.part(d.Reasoning).sent; kept.Len() < maxKeptDeltas {
+		kept.WriteString(d.Text)
+	}
+	for q := range w.hub.queues {
+		q.offer(sessionDelta{d, w.session, w.after})
+	}
+}

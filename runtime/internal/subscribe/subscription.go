@@ -1,0 +1,143 @@
+package subscribe
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// Update is what a subscriber gets. runtime.Update, its public form, describes the fields.
+type Update struct {
+	Session string
+	Event   eventlog.Event
+	Record  eventlog.Record
+	Delta   Delta
+	Dropped int
+}
+
+// subscription merges the log's events and the hub's deltas for one subscriber.
+type subscription struct {
+	log     eventlog.Log
+	session string            // empty for all sessions
+	cursors map[string]uint64 // the last event yielded, of each session that is not at rest
+	deltas  *deltaQueue
+	early   []sessionDelta // deltas that came before the log reported any change to their session
+	yield   func(Update, error) bool
+	stopped bool
+}
+
+// Follow yields the updates of a session that come after a sequence number, until ctx ends or yield returns false.
+// If session is empty, it follows every session from now on.
+func (h *Hub) Follow(ctx context.Context, log eventlog.Log, session string, after uint64, yield func(Update, error) bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s := subscription{log: log, session: session, cursors: map[string]uint64{}, deltas: h.join(session), yield: yield}
+	defer h.leave(s.deltas)
+	if session != "" {
+		s.cursors[session] = after
+	}
+	if err := s.follow(ctx); !s.stopped && ctx.Err() == nil {
+		yield(Update{}, cmp.Or(err, eventlog.ErrClosed))
+	}
+}
+
+func (s *subscription) follow(ctx context.Context) (err error) {
+	var (
+		heads   <-chan eventlog.Head
+		changes <-chan eventlog.Change
+	)
+	if s.session != "" {
+		heads, err = s.log.Watch(ctx, s.session)
+	} else {
+		changes, err = s.log.Changes(ctx)
+	}
+	for open := true; err == nil && open && !s.stopped; {
+		change := eventlog.Change{Stream: eventlog.Stream{Session: s.session}}
+		select {
+		case d := <-s.deltas.queue:
+			err = s.sendDelta(ctx, d)
+			continue
+		case change.Head, open = <-heads:
+		case change, open = <-changes:
+		}
+		if open && !strings.HasPrefix(change.Session, eventlog.SystemPrefix) {
+			err = s.sendChange(ctx, change)
+		}
+	}
+	return err
+}
+
+// sendChange sends the events of a change. The deltas that wait go first, since any of them may have come before these
+// events.
+func (s *subscription) sendChange(ctx context.Context, change eventlog.Change) error {
+	if _, known := s.cursors[change.Session]; !known {
+		s.cursors[change.Session] = change.After
+	}
+	var waiting []sessionDelta
+	s.early = slices.DeleteFunc(s.early, func(d sessionDelta) bool {
+		if d.session == change.Session {
+			waiting = append(waiting, d)
+		}
+		return d.session == change.Session
+	})
+	for range len(s.deltas.queue) {
+		waiting = append(waiting, <-s.deltas.queue)
+	}
+	for _, d := range waiting {
+		if err := s.sendDelta(ctx, d); err != nil {
+			return err
+		}
+	}
+	last, err := s.sendEvents(ctx, change.Session, change.Head.Seq)
+	if _, atRest := last.(*eventlog.Ended); atRest && s.session == "" && s.cursors[change.Session] == change.Head.Seq {
+		delete(s.cursors, change.Session)
+	}
+	return err
+}
+
+// sendDelta sends a delta, after the events that led up to its reply.
+func (s *subscription) sendDelta(ctx context.Context, d sessionDelta) error {
+	if _, known := s.cursors[d.session]; !known {
+		if s.early = append(s.early, d); len(s.early) > maxQueuedDeltas {
+			s.early = s.early[1:]
+			s.deltas.dropped.Add(1)
+		}
+		return nil
+	}
+	_, err := s.sendEvents(ctx, d.session, d.after)
+	if err == nil {
+		s.send(Update{Session: d.session, Delta: d.Delta})
+	}
+	return err
+}
+
+// sendEvents sends a session's events up to a sequence number, and returns the body of the last one that it sent.
+func (s *subscription) sendEvents(ctx context.Context, session string, upTo uint64) (last eventlog.Body, err error) {
+	if s.stopped || s.cursors[session] >= upTo {
+		return nil, nil
+	}
+	for record, err := range s.log.Read(ctx, session, s.cursors[session]) {
+		update := Update{Session: session, Record: record}
+		if err == nil {
+			update.Event, err = record.Decode()
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.cursors[session], last = record.Seq, update.Event.Body
+		if s.send(update); s.stopped || record.Seq == upTo {
+			break
+		}
+	}
+	return last, nil
+}
+
+func (s *subscription) send(update Update) {
+	if !s.stopped {
+		update.Dropped = int(s.deltas.dropped.Swap(0))
+		s.stopped = !s.yield(update, nil)
+	}
+}
