@@ -78,7 +78,7 @@ func (a *app) host(ctx context.Context, f *hostFlags, open *closers, options ...
 	}
 	h := &hosted{log: log, agent: r.Name, drives: func(s *fold.State) bool { return s.Started().Agent == r.Name && (f.adopt || r.Continues(s)) }}
 	if options = append(options, runtime.WithSecrets(built.Secrets...), runtime.WithLogger(a.logger())); !f.adopt {
-		options = append(options, runtime.Only(r.Continues))
+		options = append(options, runtime.Only(func(s *projector.State) bool { return r.Continues((*fold.State)(s)) }))
 	} else if err := a.vetForAdoption(ctx, log, r); err != nil {
 		return nil, err
 	}

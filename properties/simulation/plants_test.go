@@ -22,11 +22,11 @@ type plant struct {
 }
 
 var plants = []plant{{
-	name: "an effect starts before its commit", file: "runtime/commit.go",
-	was: `err = store(d.storage, d.rt.log, d.session, after, draft.records)`,
-	now: `_ = d.startEffects(draft)
-		draft.decisions = nil
-		err = store(d.storage, d.rt.log, d.session, after, draft.records)`,
+	name: "an effect starts before its commit", file: "runtime/internal/driver/commit.go",
+	was: `err = pending.Store(d.storage, d.pool.log)`,
+	now: `_ = d.startEffects(pending)
+		pending.Decisions = nil
+		err = pending.Store(d.storage, d.pool.log)`,
 	caughtBy: []check{durableBeforeEffect},
 }, {
 	name: "a write in doubt runs again", file: "internal/decide/doubt.go",
@@ -39,25 +39,25 @@ var plants = []plant{{
 		s.f.History.add(s.newItem(KindReply, eventlog.RoleAssistant, eventlog.Text(s.f.Reply.Content.Text())))`,
 	caughtBy: []check{rejectedStaysOut},
 }, {
-	name: "decisions are kept after a sequence conflict", file: "runtime/commit.go",
+	name: "decisions are kept after a sequence conflict", file: "runtime/internal/driver/commit.go",
 	was: `d.state = nil // it holds decisions that were never stored`,
 	now: `d.state = nil
 		if d.claim > 0 && d.catchUp() == nil {
 			var kept []eventlog.Event
-			for _, record := range draft.records {
+			for _, record := range pending.Records() {
 				e, _ := record.Decode()
 				e.At = d.now()
 				kept = append(kept, e)
 			}
-			if _, err := eventlog.Append(d.storage, d.rt.log, d.session, d.state.Head(), kept...); err == nil && d.catchUp() == nil {
-				d.stored(draft)
-				return d.startEffects(draft)
+			if _, err := eventlog.Append(d.storage, d.pool.log, d.session, d.state.Head(), kept...); err == nil && d.catchUp() == nil {
+				d.stored(pending)
+				return d.startEffects(pending)
 			}
 			d.state = nil
 		}`,
 	caughtBy: []check{nothingAfterStop, requestIsRebuilt, replaysExactly},
 }, {
-	name: "an ambiguous append is repeated", file: "runtime/store.go",
+	name: "an ambiguous append is repeated", file: "runtime/internal/commit/store.go",
 	was: `return lookFor(ctx, log, session, records[len(records)-1].Head, err)`, now: `return err`,
 	caughtBy: []check{storedOnce},
 }}

@@ -23,6 +23,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -112,7 +113,7 @@ func newChaos(t *testing.T) *chaos {
 		c.workers[i] = c.startWorker()
 	}
 	c.log = postgrestest.Open(t, c.db.url)
-	c.poster = must(runtime.Open(t.Context(), c.log, c.agent(), runtime.Dispatched(), runtime.WithLogger(slog.New(slog.DiscardHandler))))
+	c.poster = must(runtime.Open(t.Context(), c.log, c.agent(), runtimeext.Dispatched(), runtime.WithLogger(slog.New(slog.DiscardHandler))))
 	t.Cleanup(func() { must(0, c.poster.Close()) })
 	return c
 }

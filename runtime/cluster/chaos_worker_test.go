@@ -19,6 +19,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/cluster"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -185,7 +186,7 @@ func beWorker() {
 	ctx, cancel := context.WithTimeout(ctx, longestHold)
 	go func() { // its held calls go on only once it is draining
 		for err := error(nil); !errors.Is(err, runtime.ErrClosed) && ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-			_, err = worker.Drive(ctx, "none")
+			_, err = runtimeext.Drive(ctx, worker.Runtime, "none")
 		}
 		w.letGo()
 	}()

@@ -26,6 +26,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -71,7 +72,7 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 	if w.setbacks, err = lru.New[string, time.Duration](maxSetbacks); err != nil {
 		return nil, err
 	}
-	if w.Runtime, err = runtime.Open(ctx, log, agent, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtime.Dispatched()})...); err != nil {
+	if w.Runtime, err = runtime.Open(ctx, log, agent, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtimeext.Dispatched()})...); err != nil {
 		return nil, err
 	}
 	var life context.Context

@@ -17,6 +17,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
@@ -236,7 +237,7 @@ func TestAWorkerDrainsAtASafePoint(t *testing.T) {
 			drained := make(chan error)
 			go func() { drained <- first.Drain(r.ctx) }()
 			r.until("it to drain", func() bool {
-				_, err := first.Drive(r.ctx, "other")
+				_, err := runtimeext.Drive(r.ctx, first.Runtime, "other")
 				return errors.Is(err, runtime.ErrClosed)
 			})
 			close(through)

@@ -8,6 +8,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -38,7 +39,7 @@ func (job) Kind() string { return "agentlog_drive" }
 // work drives a session until it is at rest, so one that waits for a person has no job.
 func (w *Worker) work(ctx context.Context, j *river.Job[job]) error {
 	session := j.Args.Session
-	rest, err := w.Drive(ctx, session)
+	rest, err := runtimeext.Drive(ctx, w.Runtime, session)
 	if errors.Is(err, runtime.ErrClosed) || ctx.Err() != nil { // it stays due, for another worker
 		return nil
 	}

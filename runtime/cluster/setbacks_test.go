@@ -15,7 +15,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/cluster"
@@ -73,12 +73,12 @@ func TestADriverThatHasLostItsLeaseDoesNotClaim(t *testing.T) {
 		successor = r.worker(1)
 		<-begun
 	})
-	poster := must(runtime.Open(r.ctx, r.log, r.agent, runtime.Dispatched()))
+	poster := must(runtime.Open(r.ctx, r.log, r.agent, runtimeext.Dispatched()))
 	defer poster.Close()
 	must(0, poster.Post(r.ctx, "s", "Go."))
-	stale := must(runtime.Open(r.ctx, interposed{leaseless{r.log, held}, func(context.Context) error { cutOff(); return nil }}, r.agent, runtime.Dispatched()))
+	stale := must(runtime.Open(r.ctx, interposed{leaseless{r.log, held}, func(context.Context) error { cutOff(); return nil }}, r.agent, runtimeext.Dispatched()))
 	defer stale.Close()
-	if _, err := stale.Drive(r.ctx, "s"); !errors.Is(err, eventlog.ErrBusy) {
+	if _, err := runtimeext.Drive(r.ctx, stale, "s"); !errors.Is(err, eventlog.ErrBusy) {
 		t.Errorf("got %v", err)
 	}
 	close(through)
@@ -110,7 +110,7 @@ func TestASessionWhoseChildCannotBeDrivenIsTriedEverMoreSeldom(t *testing.T) {
 }
 
 func (r *rig) stranger(logger *slog.Logger) {
-	w := must(cluster.Open(r.ctx, postgrestest.Open(r.T, r.url), r.agent, cluster.Config{Logger: logger}, runtime.Only(func(*fold.State) bool { return false })))
+	w := must(cluster.Open(r.ctx, postgrestest.Open(r.T, r.url), r.agent, cluster.Config{Logger: logger}, runtime.Only(func(*projector.State) bool { return false })))
 	r.Cleanup(func() { must(0, w.Close()) })
 }
 
@@ -134,7 +134,7 @@ func TestASessionThatOneWorkerRefusesIsLeftToOthers(t *testing.T) {
 	must(r.Label(r.ctx, "finished", map[string]string{"marked": "again"}))
 	r.until("a finished session to be let go", func() bool { return r.count("select count(due) from @.sessions") == 0 })
 
-	poster := must(runtime.Open(r.ctx, r.log, r.agent, runtime.Dispatched()))
+	poster := must(runtime.Open(r.ctx, r.log, r.agent, runtimeext.Dispatched()))
 	defer poster.Close()
 	for i := range 5 {
 		must(0, poster.Post(r.ctx, fmt.Sprint(i), "Go."))

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/portable"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
@@ -87,7 +88,7 @@ func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 	}
 	instructions := runtime.Instructions(c.server.instructions(c.link.session.InitializeResult()))
 	noTasks := c.link.checkTasks()
-	masks := runtime.Masks(c.server.credentials()...)
+	masks := runtimeext.Masks(c.server.credentials()...).(runtime.ToolOption)
 	taken := map[string]bool{}
 	for _, t := range listed {
 		taken[prefix+t.Name] = true

@@ -18,6 +18,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/sandbox"
 )
@@ -100,7 +101,7 @@ func (w *Workspace) Close() error {
 
 // Tools returns the six tools. The three that read may run beside each other, and the rest are writes that run alone.
 func (w *Workspace) Tools() []runtime.Tool {
-	masks, folder := runtime.Masks(w.found.all()...), runtime.InFolder(w.dir)
+	masks, folder := runtimeext.Masks(w.found.all()...).(runtime.ToolOption), runtime.InFolder(w.dir)
 	return []runtime.Tool{
 		runtime.Func("read_file", "Read a text file or an image in the workspace. A long file comes in parts.",
 			w.readFile, masks, folder, runtime.Read, runtime.Concurrent, runtime.Validate(w.holdCredentials)),
