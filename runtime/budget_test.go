@@ -32,8 +32,8 @@ func TestABudgetWarnsAndThenStopsBeforeItIsOverrun(t *testing.T) {
 		for _, reply := range recorded[*eventlog.ModelReplied](r) {
 			reported += reply.Usage.Total()
 		}
-		if result.StopReason != reason || len(w.errands()) == 0 || result.Spend.Usage.Total() != reported || reported > 30_000 || reported < 26_000 {
-			t.Errorf("%s: %+v after %d tokens and %d summaries", budget, result, reported, len(w.errands()))
+		if result.StopReason != reason || len(w.auxCalls()) == 0 || result.Spend.Usage.Total() != reported || reported > 30_000 || reported < 26_000 {
+			t.Errorf("%s: %+v after %d tokens and %d summaries", budget, result, reported, len(w.auxCalls()))
 		}
 		r.holds(result.Detail, "The next turn would take about")
 		events := recorded[eventlog.Body](r)

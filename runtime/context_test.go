@@ -35,7 +35,7 @@ func TestEachStrategyKeepsWhatIsPinnedAndTellsOfEarlierWrites(t *testing.T) {
 		if first.Control != "context" || first.Why == "" || first.FirstTurn != 1 || first.Kept < 2 || first.After >= first.Before/2 {
 			t.Errorf("%s is recorded as %+v", strategy, first)
 		}
-		equal(t, "turns and model calls", fmt.Sprint(result.Turns, r.state().Counts().ModelCalls), fmt.Sprint(31, 31+len(w.errands())))
+		equal(t, "turns and model calls", fmt.Sprint(result.Turns, r.state().Counts().ModelCalls), fmt.Sprint(31, 31+len(w.auxCalls())))
 	}
 }
 
@@ -65,10 +65,10 @@ func TestASummaryCoversTheLastOneAndIsNotStreamed(t *testing.T) {
 			break
 		}
 	}
-	errands := w.errands()
-	r.holds(textOf(errands[0]), "The goal: go", `agent calls: page {"n":1}`, "result (ok): page 1 lorem")
-	r.holds(textOf(errands[1]), "earlier summary: ", "Some pages were read.", `!{"n":1}`)
-	equal(t, "tools of an errand", len(errands[0].Tools), 0)
+	auxCalls := w.auxCalls()
+	r.holds(textOf(auxCalls[0]), "The goal: go", `agent calls: page {"n":1}`, "result (ok): page 1 lorem")
+	r.holds(textOf(auxCalls[1]), "earlier summary: ", "Some pages were read.", `!{"n":1}`)
+	equal(t, "tools of an auxiliary call", len(auxCalls[0].Tools), 0)
 }
 
 func (r *rig) started(rt *runtime.Runtime) (string, error) {
@@ -79,17 +79,17 @@ func TestAnIncompleteHandoffIsRefused(t *testing.T) {
 	answers := []string{`{"progress": "Some.", "open_tasks": [" "], "constraints": []}`, "I did a lot.", "```json\n" + goodHandoff + "\n```"}
 	r := newRig(t, windowed("reset"))
 	w := r.working(12, each(300))
-	w.errand = func(runtime.Request) (runtime.Reply, error) { return say(answers[len(w.errands())-1]), nil }
+	w.auxCall = func(runtime.Request) (runtime.Reply, error) { return say(answers[len(w.auxCalls())-1]), nil }
 	r.send(r.open())
-	r.holds(textOf(w.errands()[1]), "refused", "it lacks lessons and open_tasks")
+	r.holds(textOf(w.auxCalls()[1]), "refused", "it lacks lessons and open_tasks")
 	equal(t, "refusals and methods", fmt.Sprint(len(recorded[*eventlog.ErrandFailed](r)), r.methods()), "2 [reset]")
 	equal(t, "handoff", *recorded[*eventlog.Compacted](r)[0].Handoff,
 		eventlog.Handoff{Goal: "go", Account: "Read some pages.", Open: []string{"Read on."}, Lessons: []string{"Skip the index."}})
 
 	r = newRig(t, windowed("reset"))
 	w = r.working(12, each(300))
-	w.errand = func(runtime.Request) (runtime.Reply, error) { return say(answers[0]), nil }
-	equal(t, "with no good handoff", fmt.Sprint(r.send(r.open()).Text, len(w.errands()), r.methods()), "done3 [drop]")
+	w.auxCall = func(runtime.Request) (runtime.Reply, error) { return say(answers[0]), nil }
+	equal(t, "with no good handoff", fmt.Sprint(r.send(r.open()).Text, len(w.auxCalls()), r.methods()), "done3 [drop]")
 }
 
 func TestCompactionWaitsForAPendingApproval(t *testing.T) {
@@ -111,9 +111,9 @@ func TestTheContextStaysBoundedAfterACrashAndWhenSummariesFail(t *testing.T) {
 	r := newRig(t, windowed("summarize"))
 	w := r.working(201, each(200))
 	w.except(map[int]runtime.Reply{1: call("slow", "{}")})
-	w.errand = func(runtime.Request) (runtime.Reply, error) {
-		return []runtime.Reply{say(""), {Content: eventlog.Text("Some pa"), Finish: eventlog.FinishLength}, {}}[len(w.errands())%3],
-			[]error{nil, nil, errors.New("no")}[len(w.errands())%3]
+	w.auxCall = func(runtime.Request) (runtime.Reply, error) {
+		return []runtime.Reply{say(""), {Content: eventlog.Text("Some pa"), Finish: eventlog.FinishLength}, {}}[len(w.auxCalls())%3],
+			[]error{nil, nil, errors.New("no")}[len(w.auxCalls())%3]
 	}
 	do, started, _ := gatedTool()
 	r.add(r.tool("slow", do))
@@ -129,16 +129,16 @@ func TestTheContextStaysBoundedAfterACrashAndWhenSummariesFail(t *testing.T) {
 	r.holds(w.shown(202), "it is not known whether they took effect:\n- slow {}")
 }
 
-func TestAnErrandThatLacksCreditEndsTheSessionAndLosesNothing(t *testing.T) {
+func TestAnAuxCallThatLacksCreditEndsTheSessionAndLosesNothing(t *testing.T) {
 	r := newRig(t, windowed("summarize"))
 	w := r.working(12, each(300))
-	usual := w.errand
-	w.errand = func(runtime.Request) (runtime.Reply, error) {
+	usual := w.auxCall
+	w.auxCall = func(runtime.Request) (runtime.Reply, error) {
 		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultQuota, Err: errors.New("no credit")}
 	}
 	rt := r.open()
 	equal(t, "reason and methods", fmt.Sprint(r.send(rt).StopReason, r.methods()), "model_quota[]")
-	w.errand = usual
+	w.auxCall = usual
 	check(rt.Resume(t.Context(), "s"))
 	equal(t, "answer and methods", fmt.Sprint(r.wait(rt).Text, r.methods()), "done[summarize]")
 }

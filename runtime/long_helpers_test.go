@@ -22,9 +22,9 @@ func filler(seed, tokens int) string {
 
 // worker is a scripted model for a long task, which keeps what it is asked.
 type worker struct {
-	// turn gives the reply of a turn, and errand the answer to anything else.
+	// turn gives the reply of a turn, and auxCall the answer to anything else.
 	turn     func(n int) runtime.Reply
-	errand   func(runtime.Request) (runtime.Reply, error)
+	auxCall  func(runtime.Request) (runtime.Reply, error)
 	requests []runtime.Request
 }
 
@@ -40,7 +40,7 @@ func (r *rig) working(turns int, size func(n int) int) *worker {
 			}
 			return call("page", fmt.Sprintf(`{"n":%d}`, n))
 		},
-		errand: func(request runtime.Request) (runtime.Reply, error) {
+		auxCall: func(request runtime.Request) (runtime.Reply, error) {
 			return say(map[eventlog.Purpose]string{
 				eventlog.PurposeSummary: "Some pages were read.", eventlog.PurposeHandoff: goodHandoff, eventlog.PurposeReview: `{"on_track": true}`,
 			}[request.Purpose]), nil
@@ -49,7 +49,7 @@ func (r *rig) working(turns int, size func(n int) int) *worker {
 	r.agent.Model = runtimetest.ModelFunc(func(_ context.Context, request runtime.Request) (runtime.Reply, error) {
 		w.requests = append(w.requests, request)
 		if request.Purpose != "" {
-			return w.errand(request)
+			return w.auxCall(request)
 		}
 		return w.turn(request.Turn), nil
 	})
@@ -84,7 +84,7 @@ func (w *worker) shown(turn int) string {
 	return ""
 }
 
-func (w *worker) errands() (errands []runtime.Request) {
+func (w *worker) auxCalls() (auxCalls []runtime.Request) {
 	return slices.DeleteFunc(slices.Clone(w.requests), func(r runtime.Request) bool { return r.Purpose == "" })
 }
 

@@ -200,8 +200,8 @@ func TestAnOutageCostsASessionNoContext(t *testing.T) {
 	for _, strategy := range []string{"summarize", "reset"} {
 		inFakeTime(t, windowed(strategy)+"\nretry: {within: 10m}", func(r *rig) {
 			w, model := r.working(30, each(300)), overloaded("m", 15*time.Minute)
-			usual := w.errand
-			w.errand = func(request runtime.Request) (runtime.Reply, error) {
+			usual := w.auxCall
+			w.auxCall = func(request runtime.Request) (runtime.Reply, error) {
 				if _, err := model.Reply(r.Context(), request, nil); err != nil {
 					return runtime.Reply{}, err
 				}

@@ -47,8 +47,8 @@ func TestAStrikeDuringASummaryKeepsItsSubjectOutOfIt(t *testing.T) {
 	r := newRig(t, windowed("summarize"))
 	w := r.working(12, each(300))
 	outsider := must(runtime.Operate(r.log))
-	w.errand = func(request runtime.Request) (runtime.Reply, error) {
-		if len(w.errands()) == 1 {
+	w.auxCall = func(request runtime.Request) (runtime.Reply, error) {
+		if len(w.auxCalls()) == 1 {
 			check(outsider.Strike(t.Context(), "s", r.eventOf(fold.KindResults, 1)))
 		}
 		return say(fold.Beginning(textOf(request), 60)), nil
@@ -63,7 +63,7 @@ func TestStrikingASummaryKeepsTheNoteOfWrites(t *testing.T) {
 	w.except(map[int]runtime.Reply{2: call("pay", `{"n":77}`)})
 	rt := r.open()
 	r.send(rt)
-	check(rt.Strike(t.Context(), "s", r.eventOf(fold.KindSummary, w.errands()[0].Turn)))
+	check(rt.Strike(t.Context(), "s", r.eventOf(fold.KindSummary, w.auxCalls()[0].Turn)))
 	r.send(rt)
 	r.holds(w.shown(14), "!Some pages were read.", `turn 2: pay {"n":77} (ok)`)
 }

@@ -55,8 +55,8 @@ func (es entries) without(others entries) entries {
 	return es.filter(func(d difference, session string) bool { return !others.has(d, session) })
 }
 
-// judge reports the differences that are not accepted, and the acceptances that no longer have a difference.
-func judge(tb testing.TB, replays []replayed, path, accepting string) error {
+// reportDifferences reports the differences that are not accepted, and the acceptances that no longer have a difference.
+func reportDifferences(tb testing.TB, replays []sessionResult, path, accepting string) error {
 	tb.Helper()
 	var found entries
 	for _, r := range replays {
@@ -68,7 +68,7 @@ func judge(tb testing.TB, replays []replayed, path, accepting string) error {
 	if err != nil {
 		return err
 	}
-	if chosen := choice(accepting); accepting != "" {
+	if chosen := sessionFilter(accepting); accepting != "" {
 		next := found.filter(func(d difference, session string) bool { return chosen(session) || accepted.has(d, session) })
 		if len(next.without(accepted))+len(accepted.without(next)) > 0 {
 			if err := writeAccepted(path, next); err != nil {
@@ -94,7 +94,7 @@ func judge(tb testing.TB, replays []replayed, path, accepting string) error {
 	return nil
 }
 
-func choice(ids string) func(session string) bool {
+func sessionFilter(ids string) func(session string) bool {
 	return func(session string) bool {
 		return ids == acceptAll || slices.Contains(strings.Split(ids, ","), idOf(session))
 	}

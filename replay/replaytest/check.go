@@ -1,5 +1,3 @@
-// Package replaytest tests an agent with go test: against the sessions that it has kept, and against crashes.
-// docs/embedding.md has the manual.
 package replaytest
 
 import (
@@ -23,8 +21,9 @@ import (
 // PointProgress stands, in [Ask], for the check of a [runtime.ProgressTool].
 const PointProgress eventlog.Point = "progress"
 
-// askedUnlessTold has every point. Those that exist to look at the world are not asked, since the world has moved on.
-var askedUnlessTold = map[eventlog.Point]bool{
+// askedByDefault says of every point whether today's code is asked there. Code that exists to look at the world is not,
+// since the world has moved on.
+var askedByDefault = map[eventlog.Point]bool{
 	eventlog.PointBeforeModel: true, eventlog.PointBeforeCommit: true, eventlog.PointValidate: true,
 	eventlog.PointBeforeTool: true, eventlog.PointAfterTool: true, eventlog.PointTaskEnd: true,
 	eventlog.PointGoal: false, eventlog.PointResume: false, eventlog.PointReconcile: false, eventlog.PointRecall: false, PointProgress: false,
@@ -68,81 +67,84 @@ func WithSecrets(secrets ...string) Option {
 // the sessions. From then on just those differences pass, and one that no longer occurs fails.
 func Check(tb testing.TB, agent runtime.Agent, path string, options ...Option) {
 	tb.Helper()
-	today, err := newToday(agent, options)
+	today, err := newCurrentAgent(agent, options)
 	if err != nil {
 		tb.Errorf("replaytest: %v", err)
 		return
 	}
 	found, err := today.replayAll(tb, path)
 	if err == nil {
-		err = judge(tb, found, acceptedPath(path, agent.Name), os.Getenv(acceptVariable))
+		err = reportDifferences(tb, found, acceptedPath(path, agent.Name), os.Getenv(acceptVariable))
 	}
 	if err != nil {
 		tb.Errorf("replaytest: %v", err)
 	}
 }
 
-// today is the agent under test.
-type today struct {
+// currentAgent is the agent under test, as it is today.
+type currentAgent struct {
 	settings
 	runtimeext.Checker
-	// above are the agents of a child's ancestors, its parent's first.
-	above []runtimeext.Checker
+	// ancestors are the agents above a child, its parent's first.
+	ancestors []runtimeext.Checker
 }
 
-// standIn reports whether the model is only there for the test, and so says nothing of the real one.
-func (t *today) standIn() bool { return t.Started().Model == runtimetest.Script().Name() }
+// hasScriptedModel reports whether the model is only there for the test, and so says nothing of the real one.
+func (a *currentAgent) hasScriptedModel() bool {
+	return a.Started().Model == runtimetest.Script().Name()
+}
 
-// below is the agent that a child of this one's would have today.
-func (t *today) below(s *fold.State) (*today, error) {
-	line := []string{s.Started().Agent}
+// agentOf returns the agent that a recorded session would have today: this one, or one of its descendants. The error is
+// an [otherAgent] if the session is neither's.
+func (a *currentAgent) agentOf(s *fold.State) (*currentAgent, error) {
+	names := []string{s.Started().Agent}
 	for _, b := range s.Bounds() {
-		line = slices.Insert(line, 0, b.Agent)
+		names = slices.Insert(names, 0, b.Agent)
 	}
-	if line[0] != t.Started().Agent && line[len(line)-1] == t.Started().Agent { // a child's agent may be tested by itself
-		return t, nil
-	} else if line[0] != t.Started().Agent {
+	if names[0] != a.Started().Agent && names[len(names)-1] == a.Started().Agent { // a child's agent may be tested by itself
+		return a, nil
+	} else if names[0] != a.Started().Agent {
 		return nil, otherAgent(s.Started().Agent)
 	}
-	for _, name := range line[1:] {
-		child, err := t.Child(name)
+	for _, name := range names[1:] {
+		child, err := a.Child(name)
 		if err != nil {
 			return nil, err
 		}
-		t = &today{t.settings, child, slices.Insert(slices.Clone(t.above), 0, t.Checker)}
+		a = &currentAgent{a.settings, child, slices.Insert(slices.Clone(a.ancestors), 0, a.Checker)}
 	}
-	return t, nil
+	return a, nil
 }
 
-func newToday(agent runtime.Agent, options []Option) (t *today, err error) {
-	t = &today{settings: settings{asks: maps.Clone(askedUnlessTold)}}
+func newCurrentAgent(agent runtime.Agent, options []Option) (a *currentAgent, err error) {
+	a = &currentAgent{settings: settings{asks: maps.Clone(askedByDefault)}}
 	for _, option := range options {
-		option(&t.settings)
+		option(&a.settings)
 	}
-	for point := range t.asks {
-		if _, known := askedUnlessTold[point]; !known {
-			return nil, fmt.Errorf("there is no point %q, only %q", point, slices.Sorted(maps.Keys(askedUnlessTold)))
+	for point := range a.asks {
+		if _, known := askedByDefault[point]; !known {
+			return nil, fmt.Errorf("there is no point %q, only %q", point, slices.Sorted(maps.Keys(askedByDefault)))
 		}
 	}
 	if agent.Model == nil {
 		agent.Model = runtimetest.Script()
 	}
-	t.Checker, err = runtimeext.NewChecker(agent, t.secrets)
-	return t, err
+	a.Checker, err = runtimeext.NewChecker(agent, a.secrets)
+	return a, err
 }
 
 // replayAll goes one session at a time, so that a test's hooks need no lock.
-func (t *today) replayAll(tb testing.TB, path string) (found []replayed, err error) {
+func (a *currentAgent) replayAll(tb testing.TB, path string) (found []sessionResult, err error) {
 	tb.Helper()
 	set, err := source.Find(tb.Context(), path)
 	if err != nil {
 		return nil, err
 	}
-	set.Exclude(acceptedPath(path, t.Started().Agent))
+	set.Exclude(acceptedPath(path, a.Started().Agent))
 	var broken []error
 	others := map[string]int{}
 	notes, err := source.Each(tb.Context(), set, func(r *source.Recording) error {
-		session, err := t.replay(tb.Context(), r)
+		session, err := a.replay(tb.Context(), r)
 		if other, is := errors.AsType[otherAgent](err); is {
 			others[string(other)]++
 		} else if err != nil {
@@ -152,7 +154,7 @@ func (t *today) replayAll(tb testing.TB, path string) (found []replayed, err err
 		}
 		return context.Cause(tb.Context())
 	})
-	doubtMissingChildren(found)
+	checkChildrenAreKept(found)
 	for _, note := range notes.Broken {
 		broken = append(broken, note)
 	}
@@ -165,23 +167,25 @@ func (t *today) replayAll(tb testing.TB, path string) (found []replayed, err err
 		tb.Logf("replaytest: passed over %s of the agent %q", sessions(others[name]), name)
 	}
 	if err = errors.Join(append(broken, err)...); err == nil && len(found) == 0 {
-		err = fmt.Errorf("%s has no session of the agent %q, so nothing was checked", path, t.Started().Agent)
+		err = fmt.Errorf("%s has no session of the agent %q, so nothing was checked", path, a.Started().Agent)
 	}
 	return found, err
 }
 
-func doubtMissingChildren(found []replayed) {
+// checkChildrenAreKept makes a session inconclusive if one of its children is not among the sessions.
+func checkChildrenAreKept(found []sessionResult) {
 	kept := map[string]bool{}
 	for _, session := range found {
 		kept[session.id] = true
 	}
 	for i := range found {
 		if slices.ContainsFunc(found[i].children, func(child string) bool { return !kept[child] }) {
-			found[i].doubt(difference{At: "its children", Why: "some are not among the sessions; export --session takes them in"})
+			found[i].addInconclusive(difference{At: "its children", Why: "some are not among the sessions; export --session takes them in"})
 		}
 	}
 }
 
+// otherAgent is the error for a session of an agent that is not under test. It is that agent's name.
 type otherAgent string
 
 func (name otherAgent) Error() string { return "it belongs to the agent " + string(name) }

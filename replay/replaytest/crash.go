@@ -49,14 +49,14 @@ func crashEverywhere(tb testing.TB, fresh func() World, messages []string) error
 		r := &run{World: fresh(), messages: messages, at: at, fault: fault}
 		return r, r.play(tb.Context(), dir)
 	}
-	calm, err := baseline(play)
+	uncrashed, err := baseline(play)
 	if err != nil {
 		return fmt.Errorf("without a crash: %w", err)
 	}
 	crashes := 0
 	// Concurrent calls may share an append in one run and not in another, so it goes on until a run ends before its crash.
-	for at, reached := 1, true; reached && at <= 2*calm.appends; at++ {
-		reached = at < calm.appends
+	for at, reached := 1, true; reached && at <= 2*uncrashed.appends; at++ {
+		reached = at < uncrashed.appends
 		for _, fault := range []logtest.Fault{logtest.CrashBefore, logtest.CrashAfter} {
 			r, err := play(at, fault)
 			if r.crash == nil && err != nil {
@@ -67,7 +67,7 @@ func crashEverywhere(tb testing.TB, fresh func() World, messages []string) error
 			reached, crashes = true, crashes+1
 			if err != nil {
 				tb.Errorf("%s, and the session could not go on: %v", r.where(), err)
-			} else if faults := r.faults(calm); len(faults) > 0 {
+			} else if faults := r.faults(uncrashed); len(faults) > 0 {
 				tb.Errorf("%s:\n%s", r.where(), strings.Join(faults, "\n"))
 			}
 		}
@@ -78,29 +78,30 @@ func crashEverywhere(tb testing.TB, fresh func() World, messages []string) error
 
 // baseline runs twice, since effects that differ anyway would be blamed on the crashes.
 func baseline(play func(int, logtest.Fault) (*run, error)) (*run, error) {
-	calm, err := play(0, logtest.NoFault)
+	uncrashed, err := play(0, logtest.NoFault)
 	if err != nil {
 		return nil, err
 	}
 	switch {
-	case calm.result.Status == projector.StatusFailed:
-		return nil, fmt.Errorf("the session failed (%s): %s", calm.result.StopReason, calm.result.Detail)
-	case !slices.ContainsFunc(calm.events, func(e eventlog.Event) bool { _, ran := e.Body.(*eventlog.CallStarted); return ran }):
+	case uncrashed.result.Status == projector.StatusFailed:
+		return nil, fmt.Errorf("the session failed (%s): %s", uncrashed.result.StopReason, uncrashed.result.Detail)
+	case !slices.ContainsFunc(uncrashed.events, func(e eventlog.Event) bool { _, ran := e.Body.(*eventlog.CallStarted); return ran }):
 		return nil, errors.New("no tool ran, so there is nothing to check")
-	case len(calm.effects) == 0:
+	case len(uncrashed.effects) == 0:
 		return nil, errors.New("World.Effects lists nothing, so there is nothing to check")
 	}
 	again, err := play(0, logtest.NoFault)
-	if err == nil && !slices.Equal(calm.effects, again.effects) {
-		err = fmt.Errorf("two runs have different effects; each needs a fresh world, and effects without keys, ids or times:\n%s", cmp.Diff(calm.effects, again.effects))
+	if err == nil && !slices.Equal(uncrashed.effects, again.effects) {
+		err = fmt.Errorf("two runs have different effects; each needs a fresh world, and effects without keys, ids or times:\n%s", cmp.Diff(uncrashed.effects, again.effects))
 	}
-	return calm, err
+	return uncrashed, err
 }
 
-// faults holds a run against the one without a crash. An effect that is missing is none, as long as the model is not told that it happened.
-func (r *run) faults(calm *run) (faults []string) {
-	want, got := count(calm.effects), count(r.effects)
-	lost := slices.ContainsFunc(calm.effects, func(effect string) bool { return got[effect] < want[effect] })
+// faults compares a run with the one that had no crash. A missing effect is no fault, as long as the model is not told
+// that it happened.
+func (r *run) faults(uncrashed *run) (faults []string) {
+	want, got := count(uncrashed.effects), count(r.effects)
+	lost := slices.ContainsFunc(uncrashed.effects, func(effect string) bool { return got[effect] < want[effect] })
 	toldOtherwise := false
 	for _, e := range r.events {
 		closed, ok := e.Body.(*eventlog.CallClosed)
@@ -125,10 +126,10 @@ func (r *run) faults(calm *run) (faults []string) {
 			faults = append(faults, fmt.Sprintf("extra: %q happens only after the crash", effect))
 		}
 	}
-	if len(faults) == 0 || slices.Equal(calm.effects, r.effects) {
+	if len(faults) == 0 || slices.Equal(uncrashed.effects, r.effects) {
 		return faults
 	}
-	return append(append(faults, r.reruns()...), "effects (-without a crash +with it):\n"+cmp.Diff(calm.effects, r.effects))
+	return append(append(faults, r.reruns()...), "effects (-without a crash +with it):\n"+cmp.Diff(uncrashed.effects, r.effects))
 }
 
 func count(effects []string) map[string]int {

@@ -54,7 +54,7 @@ func (r *run) play(ctx context.Context, dir string) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, runLimit)
 	defer cancel()
 
-	dying := &witness{Log: &logtest.Faulty{Log: log, Plan: r.plan}}
+	dying := &crashRecorder{Log: &logtest.Faulty{Log: log, Plan: r.plan}}
 	if err = r.process(ctx, dying); dying.last != nil {
 		r.crash, err = dying.last, r.process(ctx, log)
 	}
@@ -67,7 +67,8 @@ func (r *run) play(ctx context.Context, dir string) (err error) {
 	return err
 }
 
-// readTree passes over errors, since the runtime has said so if its log cannot be read. The log has no other tree.
+// readTree reads the events of the session and its children, which are all that the log holds. It ignores errors, since
+// the runtime has reported a log that cannot be read.
 func (r *run) readTree(ctx context.Context, log eventlog.Log) {
 	for stream, err := range log.Sessions(ctx) {
 		if err != nil {
@@ -90,7 +91,8 @@ func (r *run) plan(n int) logtest.Fault {
 
 func (r *run) now() time.Time { return time.Now().Add(time.Duration(r.skipped.Load())) }
 
-// process is the life of one process. It sends again the message that the last did not see answered, as a client would.
+// process is the life of one process. Like a real client, it sends again the message that the last process did not see
+// answered.
 func (r *run) process(ctx context.Context, log eventlog.Log) error {
 	rt, err := runtime.Open(ctx, log, r.Agent(), runtime.OnDemand(), runtime.WithClock(r.now), runtime.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
@@ -113,7 +115,7 @@ func (r *run) process(ctx context.Context, log eventlog.Log) error {
 	return nil
 }
 
-// settle answers for the people whom the session waits for. One that pauses again at once is left so.
+// settle plays the people whom the session waits for. A session that pauses again at once is left paused.
 func (r *run) settle(ctx context.Context, rt *runtime.Runtime) (err error) {
 	pausedAt := -1
 	for range maxAnswers {
@@ -135,7 +137,7 @@ func (r *run) settle(ctx context.Context, rt *runtime.Runtime) (err error) {
 	return fmt.Errorf("it still waits after %d answers", maxAnswers)
 }
 
-// answer is a careful person's, who knows nothing of a call in doubt, and so lets nothing repeat it.
+// answer plays a careful person, who knows nothing of a call in doubt, and so lets nothing repeat it.
 func (r *run) answer(ctx context.Context, rt *runtime.Runtime, p projector.Pending) error {
 	switch {
 	case p.Reason == projector.WaitInDoubt && !p.Until.IsZero(): // its reconcile check is asked again then
@@ -149,14 +151,14 @@ func (r *run) answer(ctx context.Context, rt *runtime.Runtime, p projector.Pendi
 	return rt.Approve(ctx, crashSession, p.Call)
 }
 
-// witness keeps the append at which a log crashed.
-type witness struct {
+// crashRecorder keeps the append at which a log crashed.
+type crashRecorder struct {
 	eventlog.Log
 	once sync.Once
 	last []eventlog.Event
 }
 
-func (w *witness) Append(ctx context.Context, session string, after eventlog.Head, records []eventlog.Record) error {
+func (w *crashRecorder) Append(ctx context.Context, session string, after eventlog.Head, records []eventlog.Record) error {
 	err := w.Log.Append(ctx, session, after, records)
 	if errors.Is(err, logtest.ErrInjected) {
 		w.once.Do(func() {

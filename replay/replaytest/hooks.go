@@ -15,16 +15,16 @@ import (
 	"github.com/agentlog/agentlog/replay"
 )
 
-// hearing folds a recast recording, and asks today's code wherever the recorded code was asked. Between
-// recorded events it lets [decide.Next] say where code that the agent did not have then would be asked.
-type hearing struct {
-	*today
-	result *replayed
+// hookReplay folds a recording that has been given today's setup, and asks today's code wherever the recorded code was
+// asked. Between recorded events, [decide.Next] tells it where code that the agent has gained since would be asked.
+type hookReplay struct {
+	*currentAgent
+	result *sessionResult
 	state  *fold.State
 	policy *controls.Policy
-	// moved has each recorded event's place in the state, which also holds the questions that are new.
-	moved map[uint64]uint64
-	open  map[question]hearsay
+	// newSeq maps each recorded sequence number to its place in the state, which also holds the questions that are new.
+	newSeq map[uint64]uint64
+	open   map[question]pendingAnswer
 }
 
 type question struct {
@@ -32,16 +32,17 @@ type question struct {
 	call  string
 }
 
-// hearsay is today's answer to a question, kept until the recorded one comes. It is nil if there is no code to give one.
-type hearsay struct {
+// pendingAnswer is today's answer to a question, kept until the recorded one comes. answer is nil if the agent no
+// longer has code to give one.
+type pendingAnswer struct {
 	at     string
 	answer eventlog.Input
 }
 
-func (t *today) askHooks(ctx context.Context, events []eventlog.Event, result *replayed) error {
-	h := hearing{today: t, result: result, state: fold.New(result.id), moved: map[uint64]uint64{}, open: map[question]hearsay{}}
+func (a *currentAgent) askHooks(ctx context.Context, events []eventlog.Event, result *sessionResult) error {
+	h := hookReplay{currentAgent: a, result: result, state: fold.New(result.id), newSeq: map[uint64]uint64{}, open: map[question]pendingAnswer{}}
 	for i, e := range events {
-		if err := h.take(ctx, e); err != nil {
+		if err := h.replayEvent(ctx, e); err != nil {
 			return err
 		}
 		if !e.Observed && decidedAfter(events, i) {
@@ -64,7 +65,8 @@ func decidedAfter(events []eventlog.Event, i int) bool {
 	return !claims(events[i]) && (eventlog.FromDriver(events[i].Body) || i > 0 && claims(events[i-1]))
 }
 
-// claims is true of the events that are decided on together with the input that the driver came for.
+// claims reports whether an event is one with which a driver takes a session up. The driver decides only after the
+// input that follows.
 func claims(e eventlog.Event) bool {
 	switch e.Body.(type) {
 	case *eventlog.Claimed, *eventlog.AgentChanged:
@@ -73,8 +75,8 @@ func claims(e eventlog.Event) bool {
 	return false
 }
 
-func (h *hearing) take(ctx context.Context, e eventlog.Event) error {
-	h.moved[e.Seq] = h.state.Head().Seq + 1
+func (h *hookReplay) replayEvent(ctx context.Context, e eventlog.Event) error {
+	h.newSeq[e.Seq] = h.state.Head().Seq + 1
 	if err := h.apply(h.renumbered(e)); err != nil {
 		return err
 	}
@@ -97,7 +99,7 @@ func (h *hearing) take(ctx context.Context, e eventlog.Event) error {
 }
 
 // apply keeps each event's recorded hash, so that a hook is given the very Key that the call had.
-func (h *hearing) apply(e eventlog.Event) (err error) {
+func (h *hookReplay) apply(e eventlog.Event) (err error) {
 	e.Seq = h.state.Head().Seq + 1
 	before := h.state.Policy()
 	if err := h.state.Apply(e); err != nil {
@@ -111,53 +113,55 @@ func (h *hearing) apply(e eventlog.Event) (err error) {
 	return nil
 }
 
-func (h *hearing) renumbered(e eventlog.Event) eventlog.Event {
+func (h *hookReplay) renumbered(e eventlog.Event) eventlog.Event {
 	switch b := e.Body.(type) {
 	case *eventlog.Struck:
-		e.Body = &eventlog.Struck{Event: h.moved[b.Event], Author: b.Author}
+		e.Body = &eventlog.Struck{Event: h.newSeq[b.Event], Author: b.Author}
 	case *eventlog.Clipped:
 		clipped := *b
 		clipped.Clips, e.Body = slices.Clone(b.Clips), &clipped
 		for i, clip := range b.Clips {
-			clipped.Clips[i].Source = h.moved[clip.Source]
+			clipped.Clips[i].Source = h.newSeq[clip.Source]
 		}
 	}
 	return e
 }
 
-// ask runs nothing at a point whose recorded answers stand, unless the code has gone, which no answer can stand for.
-func (h *hearing) ask(ctx context.Context, q question, asked eventlog.Decision) (err error) {
-	heard := hearsay{at: place(h.state.Turn(), "", "", "hooks."+string(q.point))}
+// ask puts a question to today's code, and keeps the answer for comparison. At a point whose recorded answers stand, it
+// runs nothing, but still notes it if the code has been removed.
+func (h *hookReplay) ask(ctx context.Context, q question, asked eventlog.Decision) (err error) {
+	pending := pendingAnswer{at: place(h.state.Turn(), "", "", "hooks."+string(q.point))}
 	call := h.state.Call(q.call)
 	if call != nil {
-		heard.at = place(h.state.Turn(), call.Tool, call.Args, "hooks."+string(q.point))
+		pending.at = place(h.state.Turn(), call.Tool, call.Args, "hooks."+string(q.point))
 	}
 	if code := h.Code(h.state, asked); code != nil && !h.asks[q.point] {
 		return nil
 	} else if code != nil {
-		heard.answer, err = code(ctx)
+		pending.answer, err = code(ctx)
 	}
-	h.open[q] = heard
+	h.open[q] = pending
 	return err
 }
 
-func (h *hearing) compare(q question, recorded eventlog.Input) {
-	heard, asked := h.open[q]
+func (h *hookReplay) compare(q question, recorded eventlog.Input) {
+	pending, asked := h.open[q]
 	delete(h.open, q)
-	was, now := spell(recorded), spell(heard.answer)
-	if heard.answer == nil && was == allows && askedUnlessTold[q.point] { // a hook that said nothing is not missed
+	was, now := describeAnswer(recorded), describeAnswer(pending.answer)
+	if pending.answer == nil && was == allows && askedByDefault[q.point] { // a hook that said nothing is not missed
 		return
 	}
-	if asked && !alike(was, now) {
-		h.result.add(replay.Changed, heard.at, was, now)
+	if asked && !equalButForSecrets(was, now) {
+		h.result.add(replay.Changed, pending.at, was, now)
 	}
 }
 
-// askNew ends, because a question is put only once at each point, and each is answered here.
-func (h *hearing) askNew(ctx context.Context, rest []eventlog.Event) error {
+// askNew asks the code that the recorded agent did not have. The loop ends, because a question is put only once at each
+// point, and each is answered here.
+func (h *hookReplay) askNew(ctx context.Context, rest []eventlog.Event) error {
 	for h.policy != nil {
 		asked, _ := cmp.Or(decide.Next(h.state, h.policy)...).(*eventlog.CheckAsked)
-		if asked == nil || asked.Point == eventlog.PointRecall || recorded(asked, rest) { // the backtest finds a new recall
+		if asked == nil || asked.Point == eventlog.PointRecall || askedNext(asked, rest) { // the backtest finds a new recall
 			return nil
 		}
 		q := question{asked.Point, asked.Call}
@@ -180,9 +184,9 @@ func (h *hearing) askNew(ctx context.Context, rest []eventlog.Event) error {
 	return nil
 }
 
-// recorded reports whether the recording puts this question next. A result is reviewed only once,
-// so for that it may be any time in the turn, as when the hook came with a restart.
-func recorded(asked *eventlog.CheckAsked, rest []eventlog.Event) bool {
+// askedNext reports whether the recording puts this question next. A result is reviewed only once, so that question may
+// come at any time in the turn, as when the hook was added at a restart.
+func askedNext(asked *eventlog.CheckAsked, rest []eventlog.Event) bool {
 	for _, e := range rest {
 		if next, asks := e.Body.(*eventlog.CheckAsked); asks && *next == *asked {
 			return true
@@ -194,14 +198,15 @@ func recorded(asked *eventlog.CheckAsked, rest []eventlog.Event) bool {
 	return false
 }
 
-func (h *hearing) judgeNew(q question, passed *eventlog.Checked) {
-	heard, asked := h.open[q]
+// judgeNew reports new code that does not simply let the session pass.
+func (h *hookReplay) judgeNew(q question, passed *eventlog.Checked) {
+	pending, asked := h.open[q]
 	delete(h.open, q)
-	switch now := spell(heard.answer); {
+	switch now := describeAnswer(pending.answer); {
 	case !asked:
-		h.result.doubt(difference{At: "hooks." + string(q.point), Why: "it is new, so there is no recorded answer; replaytest.Ask has it asked"})
-	case heard.answer != nil && now != spell(passed):
-		h.result.add(replay.Changed, heard.at, notAsked, now)
+		h.result.addInconclusive(difference{At: "hooks." + string(q.point), Why: "it is new, so there is no recorded answer; replaytest.Ask has it asked"})
+	case pending.answer != nil && now != describeAnswer(passed):
+		h.result.add(replay.Changed, pending.at, notAsked, now)
 	}
 }
 
@@ -210,22 +215,22 @@ const (
 	notAsked = "not asked"
 )
 
-// spell gives all of an answer that the session would go by.
-func spell(answer eventlog.Input) string {
+// describeAnswer words all the parts of an answer that affect the session.
+func describeAnswer(answer eventlog.Input) string {
 	switch a := answer.(type) {
 	case *eventlog.ToolReturned:
-		return saying(string(a.Outcome), shown(a.Content))
+		return withMessage(string(a.Outcome), describeContent(a.Content))
 	case *eventlog.Checked:
-		text := saying(cmp.Or(string(a.Verdict), string(a.Outcome)), a.Message)
+		text := withMessage(cmp.Or(string(a.Verdict), string(a.Outcome)), a.Message)
 		if len(a.Content) > 0 || a.Replaces {
-			text += ", and the model is shown:\n" + shown(a.Content)
+			text += ", and the model is shown:\n" + describeContent(a.Content)
 		}
 		return text
 	}
 	return notAsked
 }
 
-func shown(content eventlog.Content) string {
+func describeContent(content eventlog.Content) string {
 	var lines []string
 	for _, b := range content {
 		if m := b.Media; m != nil {

@@ -9,8 +9,9 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// policies gives a recorded session the policy that it would have under today's agent.
-type policies struct {
+// policyHistory follows a recorded session's amendments, and gives the policy that the session would have under today's
+// agent.
+type policyHistory struct {
 	today   string
 	clashed bool // the rules have been merged, which is said once
 	// was and amendments are for an ancestor, of which a child records only the policy in force.
@@ -18,13 +19,13 @@ type policies struct {
 	amendments []fold.Amendment
 }
 
-func startPolicies(was, now string, result *replayed) policies {
-	if alike(was, now) {
+func newPolicyHistory(was, now string, result *sessionResult) policyHistory {
+	if equalButForSecrets(was, now) {
 		now = was
 	} else if before, after := systemOf(was), systemOf(now); before != after { // they depend on what other sessions did meanwhile
-		result.doubt(difference{At: "the limits on all sessions together", Was: before, Now: after})
+		result.addInconclusive(difference{At: "the limits on all sessions together", Was: before, Now: after})
 	}
-	return policies{today: now, was: was}
+	return policyHistory{today: now, was: was}
 }
 
 // systemOf is empty for a policy that cannot be read, which the backtest reports.
@@ -36,24 +37,25 @@ func systemOf(text string) string {
 	return indented(p.SystemLimits())
 }
 
-// with makes amendments again on today's policy, as a runtime would. seq is the event that has led to that.
-func (p *policies) with(amendments []fold.Amendment, seq uint64, result *replayed) string {
+// with applies amendments to today's policy, as a runtime would. seq is the event that led to this.
+func (p *policyHistory) with(amendments []fold.Amendment, seq uint64, result *sessionResult) string {
 	text, clashes, err := controls.Remake(p.today, amendments)
 	at := fmt.Sprintf("the amendment at event %d", seq)
 	if err != nil {
-		result.doubt(difference{At: at, Why: err.Error()})
+		result.addInconclusive(difference{At: at, Why: err.Error()})
 		return p.today
 	}
 	if slices.Contains(clashes, "rules") && !p.clashed {
 		p.clashed = true
 		why := "it and today's policy both change " + strings.Join(clashes, ", ") + ", so from there on their safe merge was tried"
-		result.doubt(difference{At: at, Why: why})
+		result.addInconclusive(difference{At: at, Why: why})
 	}
 	return text
 }
 
-// bound takes any change of an ancestor's policy for an amendment.
-func (p *policies) bound(recorded string, seq uint64, result *replayed) string {
+// bound is with for an ancestor, whose amendments a child does not record. It takes any change of the ancestor's policy
+// for one.
+func (p *policyHistory) bound(recorded string, seq uint64, result *sessionResult) string {
 	if recorded != p.was {
 		p.was, p.amendments = recorded, append(p.amendments, fold.Amendment{Was: p.was, Now: recorded})
 	}

@@ -25,19 +25,19 @@ type difference struct {
 	Why string
 }
 
-// replayed is one session's differences.
-type replayed struct {
+// sessionResult is one session's differences.
+type sessionResult struct {
 	id          string
 	hash        eventlog.Hash
 	differences []difference
 	children    []string
 }
 
-// name tells this very recording from any other.
-func (r *replayed) name() string { return fmt.Sprintf("%s@%x", r.id, r.hash[:4]) }
+// name tells this recording from any other, even one with the same id.
+func (r *sessionResult) name() string { return fmt.Sprintf("%s@%x", r.id, r.hash[:4]) }
 
-// add numbers a difference that comes again, so that accepting one does not accept two.
-func (r *replayed) add(verdict replay.Verdict, at, was, now string) {
+// add adds a difference. One that comes again is numbered, so that accepting one does not accept two.
+func (r *sessionResult) add(verdict replay.Verdict, at, was, now string) {
 	d := difference{Verdict: verdict, At: at, Was: was, Now: now}
 	for n := 2; slices.Contains(r.differences, d); n++ {
 		d.At = fmt.Sprintf("%s (%d)", at, n)
@@ -45,49 +45,49 @@ func (r *replayed) add(verdict replay.Verdict, at, was, now string) {
 	r.differences = append(r.differences, d)
 }
 
-// doubt adds a reason why the recording is no evidence, once.
-func (r *replayed) doubt(d difference) {
+// addInconclusive adds a reason why the recording is no evidence, unless it is there already.
+func (r *sessionResult) addInconclusive(d difference) {
 	if d.Verdict = replay.Inconclusive; !slices.Contains(r.differences, d) {
 		r.differences = append(r.differences, d)
 	}
 }
 
-// replay follows the recording to its end whatever differs, so that an accepted change hides no later one.
-func (t *today) replay(ctx context.Context, r *source.Recording) (replayed, error) {
+// replay follows a recording to its end whatever differs, so that an accepted change hides no later one.
+func (a *currentAgent) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
 	s, err := fold.Fold(r.ID, r.Events(ctx))
 	if err = cmp.Or(err, s.Understood()); err != nil {
-		return replayed{}, err
+		return sessionResult{}, err
 	}
 	if s.Started().Origin != nil {
-		return replayed{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
+		return sessionResult{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
 	}
-	result := replayed{id: r.ID, hash: s.Head().Hash, children: s.Children()}
-	t, err = t.below(s)
+	result := sessionResult{id: r.ID, hash: s.Head().Hash, children: s.Children()}
+	a, err = a.agentOf(s)
 	if _, other := errors.AsType[otherAgent](err); other {
-		return replayed{}, err
+		return sessionResult{}, err
 	} else if err != nil {
-		result.doubt(difference{At: "its agent", Why: err.Error()})
+		result.addInconclusive(difference{At: "its agent", Why: err.Error()})
 		return result, nil //nolint:nilerr // it is a difference, which may be accepted
 	}
-	result.take("the runtime", replay.Exact(r.ID, r.Events(ctx)))
-	events, err := t.recast(r.Events(ctx), &result)
+	result.addFindings("the runtime", replay.Exact(r.ID, r.Events(ctx)))
+	events, err := a.withCurrentSetup(r.Events(ctx), &result)
 	if err != nil {
-		return replayed{}, err
+		return sessionResult{}, err
 	}
 	backtest := replay.Backtest(r.ID, each(events), replay.Edited())
 	// A session that met no rule has still had its prompt, its tools and its hooks checked.
 	backtest.Gaps = slices.DeleteFunc(backtest.Gaps, func(gap string) bool { return strings.HasPrefix(gap, "there was nothing to evaluate") })
-	result.take("the policy", backtest)
-	err = t.askHooks(ctx, events, &result)
+	result.addFindings("the policy", backtest)
+	err = a.askHooks(ctx, events, &result)
 	return result, err
 }
 
-func (r *replayed) take(whose string, result replay.Result) {
+func (r *sessionResult) addFindings(whose string, result replay.Result) {
 	for _, f := range result.Findings {
-		r.add(replay.Changed, place(f.Turn, f.Tool, f.Args, f.Control), f.Was, saying(f.Now, f.Message))
+		r.add(replay.Changed, place(f.Turn, f.Tool, f.Args, f.Control), f.Was, withMessage(f.Now, f.Message))
 	}
 	for _, gap := range result.Gaps {
-		r.doubt(difference{At: whose, Why: gap})
+		r.addInconclusive(difference{At: whose, Why: gap})
 	}
 }
 
@@ -100,7 +100,7 @@ func place(turn int, tool, args, what string) string {
 	return fmt.Sprintf("turn %d, %s %.*s, %s", turn, tool, argsRunes, args, what)
 }
 
-func saying(verdict, message string) string {
+func withMessage(verdict, message string) string {
 	if message == "" {
 		return verdict
 	}

@@ -13,16 +13,17 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// recast gives a recording today's policy, effects and checks. What the model was shown stays as it was recorded,
-// since its replies answer that; where today's is another, it is named.
-func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *replayed) (events []eventlog.Event, err error) {
+// withCurrentSetup returns a recording's events with today's policy, effects and checks. What the model was shown stays
+// as it was recorded, since the replies answer that. Where today's agent would show it something else, the result is
+// inconclusive.
+func (a *currentAgent) withCurrentSetup(recording iter.Seq2[eventlog.Event, error], result *sessionResult) (events []eventlog.Event, err error) {
 	var (
-		above    = make([]*policies, len(t.above))
-		policies policies
-		setup    eventlog.Setup
-		compared bool
-		changes  = map[string]int{}
-		recorded = fold.New(result.id)
+		ancestors = make([]*policyHistory, len(a.ancestors))
+		policies  policyHistory
+		setup     eventlog.Setup
+		compared  bool
+		changes   = map[string]int{}
+		recorded  = fold.New(result.id)
 	)
 	for e, err := range recording {
 		if err == nil {
@@ -34,8 +35,8 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 		switch b := e.Body.(type) {
 		case *eventlog.Started:
 			start := *b
-			policies, setup = startPolicies(b.Policy, t.Started().Policy, result), b.Setup
-			start.Policy, start.Setup, e.Body = policies.today, t.declaring(setup, changes), &start
+			policies, setup = newPolicyHistory(b.Policy, a.Started().Policy, result), b.Setup
+			start.Policy, start.Setup, e.Body = policies.today, a.currentDeclarations(setup, changes), &start
 		case *eventlog.AgentChanged:
 			for _, def := range setup.Tools {
 				if !slices.Contains(b.Tools, def) {
@@ -43,15 +44,15 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 				}
 			}
 			setup, compared = b.Setup, false
-			e.Body = &eventlog.AgentChanged{Setup: t.declaring(setup, changes)}
+			e.Body = &eventlog.AgentChanged{Setup: a.currentDeclarations(setup, changes)}
 		case *eventlog.Amended:
 			amended := *b
 			amended.Policy, e.Body = policies.with(recorded.Amendments(), e.Seq, result), &amended
 		case *eventlog.Bounded:
-			e.Body = t.bounding(b, above, e.Seq, result)
+			e.Body = a.currentBounds(b, ancestors, e.Seq, result)
 		case eventlog.Decision:
 			if !compared && !e.Observed { // a fork's copy of its parent is history, whoever made it
-				t.compareSetup(&setup, recorded.Rules() >= rulesWithSettings, result)
+				a.compareSetup(&setup, recorded.Rules() >= rulesWithSettings, result)
 				compared = true
 			}
 		}
@@ -60,24 +61,24 @@ func (t *today) recast(recording iter.Seq2[eventlog.Event, error], result *repla
 	return events, nil
 }
 
-// bounding gives a child's ancestors today's policies, with the amendments that they had while it worked.
-func (t *today) bounding(recorded *eventlog.Bounded, above []*policies, seq uint64, result *replayed) *eventlog.Bounded {
+// currentBounds gives a child's ancestors today's policies, with the amendments that they had while the child worked.
+func (a *currentAgent) currentBounds(recorded *eventlog.Bounded, ancestors []*policyHistory, seq uint64, result *sessionResult) *eventlog.Bounded {
 	bounds := slices.Clone(recorded.Bounds)
-	for i := range min(len(bounds), len(above)) {
-		if above[i] == nil {
-			above[i] = new(startPolicies(bounds[i].Policy, t.above[i].Started().Policy, result))
+	for i := range min(len(bounds), len(ancestors)) {
+		if ancestors[i] == nil {
+			ancestors[i] = new(newPolicyHistory(bounds[i].Policy, a.ancestors[i].Started().Policy, result))
 		}
-		bounds[i].Policy = above[i].bound(bounds[i].Policy, seq, result)
+		bounds[i].Policy = ancestors[i].bound(bounds[i].Policy, seq, result)
 	}
 	return &eventlog.Bounded{Bounds: bounds}
 }
 
-// declaring is a recorded setup that has today's effects, and today's checks besides its own.
-func (t *today) declaring(setup eventlog.Setup, changes map[string]int) eventlog.Setup {
-	setup.Checks, setup.Tools = slices.Concat(setup.Checks, t.Started().Checks), slices.Clone(setup.Tools)
+// currentDeclarations returns a recorded setup with today's effects, and with today's checks added to its own.
+func (a *currentAgent) currentDeclarations(setup eventlog.Setup, changes map[string]int) eventlog.Setup {
+	setup.Checks, setup.Tools = slices.Concat(setup.Checks, a.Started().Checks), slices.Clone(setup.Tools)
 	for i := range setup.Tools {
 		def := &setup.Tools[i]
-		if now, has := toolIn(&t.Started().Setup, def.Name); has {
+		if now, has := toolIn(&a.Started().Setup, def.Name); has {
 			def.Effect, def.Validates, def.Reconciles = now.Effect, def.Validates || now.Validates, def.Reconciles || now.Reconciles
 			def.Timeout += eventlog.Duration(changes[def.Name]) // a tool that changed must still differ, for its calls were judged again
 		}
@@ -95,19 +96,19 @@ func toolIn(setup *eventlog.Setup, name string) (eventlog.ToolDef, bool) {
 // rulesWithSettings is the first version of the rules whose sessions record their models' settings.
 const rulesWithSettings = 2
 
-func (t *today) compareSetup(recorded *eventlog.Setup, hasSettings bool, result *replayed) {
+func (a *currentAgent) compareSetup(recorded *eventlog.Setup, hasSettings bool, result *sessionResult) {
 	compare := func(at, was, now string) {
-		if !alike(was, now) {
-			result.doubt(difference{At: at, Was: was, Now: now})
+		if !equalButForSecrets(was, now) {
+			result.addInconclusive(difference{At: at, Was: was, Now: now})
 		}
 	}
-	today := &t.Started().Setup
-	if !t.standIn() {
+	today := &a.Started().Setup
+	if !a.hasScriptedModel() {
 		compare("the model", recorded.Model, today.Model)
 		compare("the fallback model", recorded.Fallback, today.Fallback)
 		compare("the reviewer", recorded.Reviewer, today.Reviewer)
 	}
-	if !t.standIn() && hasSettings {
+	if !a.hasScriptedModel() && hasSettings {
 		compare("the model's settings", recorded.Settings.String(), today.Settings.String())
 		compare("the fallback's settings", recorded.FallbackSettings.String(), today.FallbackSettings.String())
 		compare("the reviewer's settings", recorded.ReviewerSettings.String(), today.ReviewerSettings.String())
@@ -124,8 +125,9 @@ func (t *today) compareSetup(recorded *eventlog.Setup, hasSettings bool, result 
 	}
 }
 
-// alike lets a masked secret stand for any one word, since a test seldom has the real one.
-func alike(was, now string) bool {
+// equalButForSecrets compares two texts, and lets a masked secret stand for any one word, since a test seldom has the
+// real one.
+func equalButForSecrets(was, now string) bool {
 	if was == now || !strings.Contains(was, eventlog.Masked) {
 		return was == now
 	}
@@ -150,7 +152,8 @@ func indented(text string) string {
 	return string(value)
 }
 
-// declared leaves out the timeout, which no recorded call can be held against, and the checks, which are asked.
+// declared words what a tool declares. It leaves out the timeout, which no recorded call can be checked against, and
+// the checks, which are asked.
 func declared(def eventlog.ToolDef) string {
 	words := []string{string(def.Effect)}
 	if def.Concurrent {
