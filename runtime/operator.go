@@ -35,7 +35,8 @@ func newOperator(log eventlog.Log, s settings) *Operator {
 	return &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub(masker)}
 }
 
-// Root returns the session at the top of a child's tree, which is the one to [Runtime.Wait] for. Any other session is its own root.
+// Root returns the session at the top of a child's tree, which is the one to [Runtime.Wait] for. Any other session is
+// its own root.
 func (o *Operator) Root(ctx context.Context, session string) string {
 	return o.recorder.Root(ctx, session)
 }
@@ -52,7 +53,7 @@ func (o *Operator) Label(ctx context.Context, session string, labels map[string]
 		changes := maps.Clone(labels)
 		maps.DeleteFunc(changes, func(key, value string) bool { return s.Labels()[key] == value })
 		if len(changes) == 0 || s.Head().Seq == 0 {
-			return operator.RequireSession(s)
+			return operator.NoInput(s)
 		}
 		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: changes}}}, nil
 	})

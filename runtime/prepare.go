@@ -83,7 +83,8 @@ func (set *agentSet) prepareRoot(limits *controls.Policy) (*preparedAgent, error
 	return root, nil
 }
 
-// prepareChild prepares a child of this agent's. The child inherits the hooks around tools, and the policy if it has none.
+// prepareChild prepares a child of this agent's. The child inherits the hooks around tools, and the policy if it has
+// none.
 func (a *preparedAgent) prepareChild(child *Agent, inherited *policy.Policy) (*preparedAgent, error) {
 	original := a.set.children[child]
 	agent := original.Agent

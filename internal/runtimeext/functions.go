@@ -8,13 +8,13 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Drive has a [Dispatched] *runtime.Runtime do what a session has to do, and returns where the session then stands. If the
-// summary has a Deadline, the session must be driven again at that time. The error is an [eventlog.ErrBusy] if another
-// runtime has the session. ctx ends only the wait.
+// Drive has a [Dispatched] *runtime.Runtime do what a session has to do, and returns where the session then stands. If
+// the summary has a Deadline, the session must be driven again at that time. The error is an [eventlog.ErrBusy] if
+// another runtime has the session. ctx ends only the wait.
 var Drive func(ctx context.Context, runtime any, session string) (projector.Summary, error)
 
-// Masks returns a runtime.ToolOption that names secrets which the tool may come across. The runtime masks them everywhere,
-// as if they had been given to runtime.WithSecrets.
+// Masks returns a runtime.ToolOption that names secrets which the tool may come across. The runtime masks them
+// everywhere, as if they had been given to runtime.WithSecrets.
 var Masks func(secrets ...string) any
 
 // NewChecker returns the checker of a runtime.Agent. It refuses the agents and the secrets that runtime.Open does.

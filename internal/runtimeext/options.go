@@ -21,10 +21,11 @@ type Settings struct {
 	Limits *controls.Policy
 }
 
-// Dispatched is the option for one of several runtimes that share a log, and that a queue hands sessions to. Such a runtime
-// drives only what [Drive] is called for. Its Send and Wait wait for whichever runtime does the work.
+// Dispatched is the option for one of several runtimes that share a log, and that a queue hands sessions to. Such a
+// runtime drives only what [Drive] is called for. Its Send and Wait wait for whichever runtime does the work.
 func Dispatched() func(*Settings) { return func(s *Settings) { s.OnDemand, s.Dispatched = true, true } }
 
-// LimitsFrom is the option that has a runtime take its system limits, and whether the agent gets read_output, from a policy
-// other than the agent's. It is for a program that drives a single session, whose amendments should count for those too.
+// LimitsFrom is the option that has a runtime take its system limits, and whether the agent gets read_output, from a
+// policy other than the agent's. It is for a program that drives a single session, whose amendments should count for
+// those too.
 func LimitsFrom(p *controls.Policy) func(*Settings) { return func(s *Settings) { s.Limits = p } }

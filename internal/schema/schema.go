@@ -30,7 +30,8 @@ func For[Args any]() (string, error) {
 	return string(text), err
 }
 
-// Usable returns an error unless text is a schema that a tool can have, with this property if one is given.
+// Usable returns an error unless text is a schema that a tool can have. If property is not empty, the schema must have
+// it.
 func Usable(text, property string) error {
 	resolved, err := compile(text)
 	if err == nil && property != "" && resolved.Schema().Properties[property] == nil {
@@ -75,10 +76,11 @@ func resolve(text string) (*jsonschema.Resolved, error) {
 	return schema.Resolve(nil)
 }
 
-// Check says why args, which is JSON text, does not fit a schema. The empty schema takes any object.
+// Check returns an error that says why args, which is JSON text, does not fit a schema. The empty schema takes any
+// object.
 func Check(schema, args string) error {
 	var instance any
-	// Both also refuse a repeated key, which the policy and the tool might each read differently.
+	// Unmarshal and IsValid also refuse a repeated key, which the policy and the tool might each read differently.
 	value := jsontext.Value(args)
 	unread := jsonv2.Unmarshal(value, &instance)
 	if value.Kind() != '{' || unread != nil && !value.IsValid() {

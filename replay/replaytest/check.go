@@ -41,7 +41,8 @@ type settings struct {
 // of the world, of a call in doubt and of progress, and memory.
 func Ask(points ...eventlog.Point) Option { return asking(points, true) }
 
-// Trust lets the recorded answers stand at points where today's code would be asked, such as validators that read a database.
+// Trust lets the recorded answers stand at points where today's code would be asked, such as validators that read a
+// database.
 func Trust(points ...eventlog.Point) Option { return asking(points, false) }
 
 func asking(points []eventlog.Point, asks bool) Option {

@@ -27,8 +27,8 @@ func (f ModelFunc) Reply(ctx context.Context, request runtime.Request, emit func
 	return reply, err
 }
 
-// Script gives its nth reply in turn n of any session, and fails past its end, or if it is asked for a summary or the like.
-// It keeps no state, so it picks up where it was after a restart.
+// Script is a model that gives its nth reply in turn n of any session. It fails past its last reply, and if it is asked
+// for anything but a turn, such as a summary. It keeps no state, so it picks up where it was after a restart.
 func Script(replies ...runtime.Reply) ModelFunc {
 	return func(_ context.Context, request runtime.Request) (runtime.Reply, error) {
 		if request.Purpose != "" {

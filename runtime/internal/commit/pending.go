@@ -78,7 +78,7 @@ func (p *Pending) Add(e eventlog.Event) error {
 func (p *Pending) Decide(policy *controls.Policy) (err error) {
 	for err == nil {
 		if decisions := decide.Next(p.state, policy); len(decisions) > 0 {
-			err = p.addDecisions(decisions)
+			err = p.addUntilIntercepted(decisions)
 		} else if answer, ok := p.host.Answer(); ok {
 			err = p.Add(answer)
 		} else {
@@ -88,8 +88,9 @@ func (p *Pending) Decide(policy *controls.Policy) (err error) {
 	return err
 }
 
-// addDecisions stops at the first decision that the host intercepts. The rest are made again in the light of that input.
-func (p *Pending) addDecisions(decisions []eventlog.Decision) error {
+// addUntilIntercepted stops at the first decision that the host intercepts. The rest are made again in the light of
+// that input.
+func (p *Pending) addUntilIntercepted(decisions []eventlog.Decision) error {
 	for _, decision := range decisions {
 		instead, err := p.host.Intercept(decision)
 		if err != nil {

@@ -93,7 +93,7 @@ func (r *childRun) answer(unusable error) eventlog.Input {
 	if r.over {
 		return r.stop(briefed, unusable)
 	}
-	first := newRequest(operator.RequireSession)
+	first := newRequest(operator.NoInput)
 	if unusable == nil && !briefed {
 		first.input, unusable = r.briefInput()
 	}
@@ -130,7 +130,7 @@ func (r *childRun) stop(briefed bool, unusable error) eventlog.Input {
 		if unusable != nil || start.Agent != r.agent.Name {
 			r.agent = &Agent{Name: start.Agent, Setup: *r.state.Setup(), Policy: r.pool.agent.Policy, Code: r.pool.noCode}
 		}
-		if err := r.drive(new(newRequest(operator.RequireSession))); err != nil || r.lifetime.Err() != nil {
+		if err := r.drive(new(newRequest(operator.NoInput))); err != nil || r.lifetime.Err() != nil {
 			return r.failed(err)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // must be driven again at that time. The error is an [eventlog.ErrBusy] if another pool has the session. ctx ends only
 // the wait.
 func (p *Pool) Drive(ctx context.Context, session string) (projector.Summary, error) {
-	d, err := p.submit(ctx, session, newRequest(operator.RequireSession))
+	d, err := p.submit(ctx, session, newRequest(operator.NoInput))
 	if err == nil {
 		_, err = d.await(ctx, new(listener))
 	}

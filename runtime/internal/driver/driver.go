@@ -155,7 +155,7 @@ func (d *driver) next(active context.Context) error {
 	case <-due:
 		return d.commit(timerInput(deadline))
 	case <-d.nudged:
-		return d.commit(operator.RequireSession)
+		return d.commit(operator.NoInput)
 	case head, open := <-d.heads:
 		if !open {
 			return d.shutDown(active)
@@ -166,7 +166,7 @@ func (d *driver) next(active context.Context) error {
 		if err := d.catchUp(); err != nil {
 			return err
 		}
-		return d.commit(operator.RequireSession)
+		return d.commit(operator.NoInput)
 	}
 }
 

@@ -62,13 +62,13 @@ func (a *pendingAppend) write(inputs []eventlog.Event) error {
 		}
 	}
 	if len(inputs) == 0 { // the inputs to decide on were appended by others
-		return a.decide()
+		return a.addDecisions()
 	}
 	for _, input := range inputs {
 		if err := a.Add(input); err != nil {
 			return err
 		}
-		if err := a.decide(); err != nil {
+		if err := a.addDecisions(); err != nil {
 			return err
 		}
 	}
@@ -82,7 +82,9 @@ func (a *pendingAppend) addClaim() error {
 	}
 	d := a.driver
 	a.claim = d.state.Head().Seq + 1
-	claimed := &eventlog.Claimed{Rules: decide.RulesVersion, Host: hostOf(&d.agent.Setup), WorkedUntil: d.childrenWorkedUntil(d.state, operator.MaxAncestors)}
+	claimed := &eventlog.Claimed{
+		Rules: decide.RulesVersion, Host: hostOf(&d.agent.Setup), WorkedUntil: d.childrenWorkedUntil(d.state, operator.MaxAncestors),
+	}
 	if clock := eventlog.At(d.pool.now()); clock < a.Now() {
 		claimed.Clock = clock
 	}
@@ -92,8 +94,9 @@ func (a *pendingAppend) addClaim() error {
 	return a.Add(eventlog.Event{Body: &eventlog.AgentChanged{Setup: d.agent.Setup}})
 }
 
-// decide brings the session's policy and the kill switch up to date, and adds all that follows from the inputs so far.
-func (a *pendingAppend) decide() error {
+// addDecisions brings the session's policy and the kill switch up to date, and adds all that follows from the inputs so
+// far.
+func (a *pendingAppend) addDecisions() error {
 	d := a.driver
 	// This comes after the input, since an amendment is made to the policy that the session had before.
 	amended, err := d.followAgent()
@@ -129,8 +132,8 @@ func (a *pendingAppend) followKillSwitch() error {
 // Observe implements [commit.Host].
 func (a *pendingAppend) Observe(e eventlog.Event) { a.driver.pool.meter.Observe(a.driver.session, e) }
 
-// Intercept implements [commit.Host]. It holds back a call for which the limits on all sessions leave no room, and one that
-// has yet to be judged against what other sessions of its tree have started.
+// Intercept implements [commit.Host]. It holds back a call for which the limits on all sessions leave no room, and one
+// that has yet to be judged against what other sessions of its tree have started.
 func (a *pendingAppend) Intercept(decision eventlog.Decision) (eventlog.Input, error) {
 	if start, ok := decision.(*eventlog.CallStarted); ok {
 		if counted, err := a.driver.claimStart(a.driver.state.Call(start.Call)); counted != nil || err != nil {
@@ -143,7 +146,8 @@ func (a *pendingAppend) Intercept(decision eventlog.Decision) (eventlog.Input, e
 	return nil, nil
 }
 
-// Answer implements [commit.Host]. It runs a hook that the session waits for, or else reports the end of a wait for a limit.
+// Answer implements [commit.Host]. It runs a hook that the session waits for, or else reports the end of a wait for a
+// limit.
 func (a *pendingAppend) Answer() (eventlog.Event, bool) {
 	d := a.driver
 	if d.effects.active.Err() != nil {

@@ -34,7 +34,7 @@ func (p *Pool) pickUp(ctx context.Context, stream eventlog.Stream, tries int) er
 		return err
 	}
 	if sum.NeedsDriver {
-		req := newRequest(operator.RequireSession)
+		req := newRequest(operator.NoInput)
 		req.tries = tries
 		p.driverFor(stream.Session, req)
 		return nil

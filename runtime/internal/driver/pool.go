@@ -250,7 +250,7 @@ func (p *Pool) retire(d *driver, tries int) {
 	}
 	p.wakeAt(d.session, d.state.Deadline(), d.state.Latest(), 0)
 	if d.seenHead > d.state.Head().Seq { // someone appended while the driver was finishing
-		p.startDriver(d.session, newRequest(operator.RequireSession))
+		p.startDriver(d.session, newRequest(operator.NoInput))
 	}
 }
 

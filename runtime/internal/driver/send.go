@@ -89,7 +89,7 @@ func (p *Pool) Wait(ctx context.Context, session string) (Result, error) {
 	if p.dispatched {
 		return p.observe(ctx, session, 0)
 	}
-	d, err := p.submit(ctx, session, newRequest(operator.RequireSession))
+	d, err := p.submit(ctx, session, newRequest(operator.NoInput))
 	if err != nil {
 		return Result{}, err
 	}
@@ -102,7 +102,7 @@ func (p *Pool) RecordAgent(ctx context.Context, session string) error {
 	if p.dispatched {
 		return nil
 	}
-	req := newRequest(operator.RequireSession)
+	req := newRequest(operator.NoInput)
 	req.resumes = true
 	if _, err := p.submit(ctx, p.recorder.Root(ctx, session), req); !drivenElsewhere(err) {
 		return err

@@ -17,8 +17,8 @@ func Always(events ...eventlog.Event) InputFunc {
 	return func(*fold.State) ([]eventlog.Event, error) { return events, nil }
 }
 
-// RequireSession is the request that records nothing, and fails if the session does not exist.
-func RequireSession(s *fold.State) ([]eventlog.Event, error) {
+// NoInput is the request that records nothing, and fails if the session does not exist.
+func NoInput(s *fold.State) ([]eventlog.Event, error) {
 	if s.Head().Seq == 0 {
 		return nil, fmt.Errorf("session %s: %w", s.Session(), eventlog.ErrNotFound)
 	}

@@ -29,8 +29,8 @@ type Message struct {
 	hidesKey bool // the key holds a secret, so its digest is stored in its place
 }
 
-// MessageKey turns a sender's idempotency key into an event's. The prefix keeps it apart from the keys of answers, and the
-// quoting keeps any bytes intact.
+// MessageKey turns a sender's idempotency key into an event's. The prefix keeps it apart from the keys of answers, and
+// the quoting keeps any bytes intact.
 func MessageKey(key string) string { return "message:" + strconv.Quote(key) }
 
 // Check refuses a message that cannot be recorded. The error is an [eventlog.ErrInvalid].

@@ -49,7 +49,7 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 	input := func(s *fold.State) ([]eventlog.Event, error) {
 		switch {
 		case s.Head().Seq == 0:
-			return RequireSession(s)
+			return NoInput(s)
 		case s.Started().Origin != nil:
 			return nil, Imported(session)
 		}
