@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/internal/providerlimits"
-	"github.com/agentlog/agentlog/runtime/internal/schema"
+	"github.com/agentlog/agentlog/internal/schema"
 )
 
 const (

@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/providerlimits"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
@@ -89,7 +90,7 @@ func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 	}
 	instructions := runtime.Instructions(c.server.instructions(c.link.session.InitializeResult()))
 	noTasks := c.link.checkTasks()
-	masks := runtime.Masks(c.server.credentials()...)
+	masks := runtimeext.Masks(c.server.credentials()...).(runtime.ToolOption)
 	taken := map[string]bool{}
 	for _, t := range listed {
 		taken[prefix+t.Name] = true

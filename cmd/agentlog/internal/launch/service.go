@@ -82,7 +82,7 @@ func StartService(ctx context.Context, env *cli.Env, f *ServiceFlags, open *cli.
 		return s.Started().Agent == r.Name && (f.Adopt || r.MayDrive(s))
 	}}
 	if options = append(options, runtime.WithSecrets(built.Secrets...), runtime.WithLogger(env.Logger())); !f.Adopt {
-		options = append(options, runtime.Only(r.MayDrive))
+		options = append(options, runtime.Only(func(s *projector.State) bool { return r.MayDrive((*fold.State)(s)) }))
 	} else if err := markBeforeAdopting(ctx, env, log, r); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,103 @@
+// Package schema checks a call's arguments against its tool's JSON Schema.
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// maxCompiled is far more than the tools of the agents in one process.
+const maxCompiled = 4096
+
+var compiled, _ = lru.New[string, *jsonschema.Resolved](maxCompiled) // it fails only for a size below 1
+
+// For returns the schema of a struct as JSON text.
+func For[Args any]() (string, error) {
+	schema, err := jsonschema.For[Args](nil)
+	if err != nil {
+		return "", err
+	}
+	if schema.Type != "object" {
+		return "", fmt.Errorf("its arguments must be a struct, not %T", *new(Args))
+	}
+	text, err := json.Marshal(schema)
+	return string(text), err
+}
+
+// Usable returns an error unless text is a schema that a tool can have. If property is not empty, the schema must have
+// it.
+func Usable(text, property string) error {
+	resolved, err := compile(text)
+	if err == nil && property != "" && resolved.Schema().Properties[property] == nil {
+		return fmt.Errorf("it has no argument named %q", property)
+	}
+	return err
+}
+
+func compile(text string) (*jsonschema.Resolved, error) {
+	if resolved, ok := compiled.Get(text); ok {
+		return resolved, nil
+	}
+	resolved, err := resolve(text)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("its schema cannot be used: %w", err)
+	case resolved.Schema().Type != "object":
+		return nil, errors.New(`its schema must have "type": "object" at its root`)
+	}
+	compiled.Add(text, resolved)
+	return resolved, nil
+}
+
+// Compiles reports whether values can be checked against a schema, or a part of one.
+func Compiles(text string) bool {
+	_, err := resolve(text)
+	return err == nil
+}
+
+func resolve(text string) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := json.Unmarshal([]byte(text), &schema); err != nil {
+		return nil, err
+	}
+	// The validator compiles any draft, and objects only when it is used.
+	if draft, err := (&jsonschema.Schema{Schema: schema.Schema}).Resolve(nil); err != nil || draft.Validate(nil) != nil {
+		return nil, fmt.Errorf("$schema %.80q is not draft 7 or 2020-12", schema.Schema)
+	}
+	if circular(text) {
+		return nil, errors.New("a $ref leads back to itself, or is not a pointer from the root")
+	}
+	return schema.Resolve(nil)
+}
+
+// Check returns an error that says why args, which is JSON text, does not fit a schema. The empty schema takes any
+// object.
+func Check(schema, args string) error {
+	var instance any
+	// Unmarshal and IsValid also refuse a repeated key, which the policy and the tool might each read differently.
+	value := jsontext.Value(args)
+	unread := jsonv2.Unmarshal(value, &instance)
+	if value.Kind() != '{' || unread != nil && !value.IsValid() {
+		return errors.New("its arguments are not a valid JSON object")
+	}
+	if schema == "" {
+		return nil
+	}
+	resolved, err := compile(schema)
+	if err != nil {
+		return err
+	}
+	if err = unread; err == nil {
+		err = resolved.Validate(instance)
+	}
+	if err != nil {
+		return fmt.Errorf("its arguments do not fit the schema: %.2000s", err.Error())
+	}
+	return nil
+}
