@@ -20,8 +20,10 @@ const (
 
 // Attempt is one call of a model: for a turn's reply, or an auxiliary call for a summary, a handoff or a review.
 type Attempt struct {
-	Turn  int
-	Asked *eventlog.ModelAsked
+	Turn int
+	// Asked is the request, and AskedAt its time. Of a request from before a [Timeline] began, only the number is known.
+	Asked   *eventlog.ModelAsked
+	AskedAt eventlog.Time
 	// Aux says what an auxiliary call is for. It is nil for an attempt at a reply.
 	Aux *eventlog.ErrandBegan
 	// Aside is set in a subagent's turn of a transcript.
@@ -51,8 +53,14 @@ func (a *Attempt) Purpose() eventlog.Purpose {
 func (t *Timeline) asked(step *Step, b *eventlog.ModelAsked) {
 	t.abandon()
 	t.abandoned = slices.DeleteFunc(t.abandoned, func(a *Attempt) bool { return a.Turn != step.Turn })
-	t.attempt = &Attempt{Turn: step.Turn, Asked: b, Aux: t.aux, Aside: t.aside, Result: Unanswered}
-	step.Attempt = t.attempt
+	step.Attempt = t.begin(b)
+	step.Attempt.AskedAt, t.knowsRequests = step.At, true
+}
+
+// begin makes a request the latest attempt.
+func (t *Timeline) begin(b *eventlog.ModelAsked) *Attempt {
+	t.attempt = &Attempt{Turn: max(t.turn, 1), Asked: b, Aux: t.aux, Aside: t.aside, Result: Unanswered}
+	return t.attempt
 }
 
 // awaited returns the attempt whose answer the session is waiting for, or nil.
@@ -86,6 +94,9 @@ func (t *Timeline) answered(request int) (a *Attempt, late bool) {
 }
 
 func (t *Timeline) replied(step *Step, b *eventlog.ModelReplied) {
+	if !t.knowsRequests { // The request came before the timeline began, so the reply is taken to be the awaited one.
+		t.begin(&eventlog.ModelAsked{Request: b.Request})
+	}
 	if step.Attempt, step.Late = t.answered(b.Request); step.Attempt == nil {
 		return
 	}
@@ -117,14 +128,11 @@ func (t *Timeline) auxFailed(step *Step, b *eventlog.ErrandFailed) {
 }
 
 func (t *Timeline) committed(step *Step, b *eventlog.ReplyCommitted, batch batchFunc) {
-	if !t.settle(step, Committed) {
+	if !t.settle(step, Committed) { // The reply came before the timeline began, so only the ids of its calls are known.
+		t.openCalls(nil, batch(make([]eventlog.ToolCall, len(b.Calls)), b.Calls))
 		return
 	}
 	proposed := t.attempt.Reply.Content.Calls()
-	records := batch(proposed, b.Calls)
-	t.calls = make([]*Call, len(records))
-	for i := range records {
-		t.calls[i] = &Call{Call: &records[i], Proposed: proposed[i]}
-	}
+	t.openCalls(proposed, batch(proposed, b.Calls))
 	t.attempt.Calls = t.calls
 }

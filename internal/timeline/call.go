@@ -16,14 +16,27 @@ type Call struct {
 	Proposed eventlog.ToolCall
 	// StartedAt is the time of the latest start.
 	StartedAt eventlog.Time
+	// BatchSize is the number of calls in its reply.
+	BatchSize int
 }
 
-// call finds a call of the turn under way, or returns nil.
-func (t *Timeline) call(id string) *Call {
+// openCalls makes the records of a committed reply the calls of the turn under way.
+func (t *Timeline) openCalls(proposed []eventlog.ToolCall, records []fold.Call) {
+	t.calls, t.pastCalls = make([]*Call, len(records)), nil
+	for i := range records {
+		t.calls[i] = &Call{Call: &records[i], BatchSize: len(records)}
+		if i < len(proposed) {
+			t.calls[i].Proposed = proposed[i]
+		}
+	}
+}
+
+// findCall returns the call with an id, or nil.
+func findCall(calls []*Call, id string) *Call {
 	if id == "" {
 		return nil
 	}
-	for _, c := range t.calls {
+	for _, c := range calls {
 		if c.ID == id {
 			return c
 		}

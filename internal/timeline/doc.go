@@ -9,6 +9,6 @@
 //
 //   - A [Reader] reads a session from its first event. It folds the session as it goes, so it refuses a damaged log, and
 //     its calls are the fold's own. Use it wherever you can.
-//   - A [Timeline] needs no fold. It keeps only the turn under way, starts at any event and refuses nothing. It is for
-//     following many sessions at once, and for showing a part of a long one.
+//   - A [Timeline] needs no fold. It keeps only the latest turn, starts at any event or [From] a state, and refuses
+//     nothing. It is for following many sessions at once, and for showing a session in part or in spite of unknown events.
 package timeline

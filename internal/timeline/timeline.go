@@ -22,11 +22,24 @@ type Step struct {
 	// Call is the call of the current turn that the event names, or nil. From is the stage that the call had before.
 	Call *Call
 	From fold.Stage
+	// PastCall is set in place of Call if the call's turn has ended, and no reply has been committed since.
+	PastCall *Call
 	// Interrupted are the calls that were still running when a new driver claimed the session.
 	Interrupted []*Call
 
 	// Repeat is set by a [Reader] for an input that repeats an earlier one's key, and so has no effect.
 	Repeat bool
+}
+
+// NamedCall returns the call that the event names, whether or not its turn has ended. It is nil if there is none.
+func (s *Step) NamedCall() *Call { return cmp.Or(s.Call, s.PastCall) }
+
+// Purpose is what the step's attempt is for, if that is an auxiliary call. Otherwise it is empty.
+func (s *Step) Purpose() eventlog.Purpose {
+	if s.Attempt == nil {
+		return ""
+	}
+	return s.Attempt.Purpose()
 }
 
 // Moved reports whether the event took its call to another stage. An approval or a result that comes too late does not.
@@ -45,6 +58,28 @@ type Timeline struct {
 	attempt   *Attempt   // the latest of this run
 	abandoned []*Attempt // those of the latest turn whose answers may still come
 	calls     []*Call    // of the turn under way
+	pastCalls []*Call    // of the turn that has ended, until the next reply is committed
+
+	// knowsRequests is set once the timeline can tell which request is awaited. One that begins mid-session cannot at first.
+	knowsRequests bool
+}
+
+// From returns a timeline that goes on from a state, which it does not change.
+func From(s *fold.State) *Timeline {
+	t := &Timeline{turn: s.Turn(), aside: s.Aside(), aux: s.Errand(), knowsRequests: true}
+	phase := s.Phase()
+	if phase != fold.PhaseAsked && phase != fold.PhaseReplied && phase != fold.PhaseActing {
+		return t
+	}
+	a := t.begin(&eventlog.ModelAsked{Request: s.Counts().ModelCalls})
+	if phase != fold.PhaseAsked {
+		a.Result, a.Reply = Answered, cmp.Or(s.Reply(), new(eventlog.ModelReplied))
+	}
+	if phase == fold.PhaseActing {
+		t.openCalls(a.Reply.Content.Calls(), slices.Clone(s.Batch()))
+		a.Result, a.Calls = Committed, t.calls
+	}
+	return t
 }
 
 // Add takes the session's next event.
@@ -70,8 +105,11 @@ func (t *Timeline) locate(e eventlog.Event) Step {
 		step.Interrupted = slices.DeleteFunc(slices.Clone(t.calls), func(c *Call) bool { return c.Stage != fold.StageRunning })
 	}
 	t.lastTurn = step.Turn
-	if step.Call = t.call(callID(e.Body)); step.Call != nil {
+	id := callID(e.Body)
+	if step.Call = findCall(t.calls, id); step.Call != nil {
 		step.From = step.Call.Stage
+	} else {
+		step.PastCall = findCall(t.pastCalls, id)
 	}
 	return step
 }
@@ -82,6 +120,8 @@ type batchFunc func(proposed []eventlog.ToolCall, ids []string) []fold.Call
 // pair completes a step, once its call has been moved to its new stage.
 func (t *Timeline) pair(step *Step, batch batchFunc) {
 	switch b := step.Body.(type) {
+	case *eventlog.Started:
+		t.knowsRequests = true
 	case *eventlog.TurnBegan:
 		t.turn, t.aside, t.aux = b.Turn, b.Aside, nil
 	case *eventlog.ErrandBegan:
@@ -106,7 +146,7 @@ func (t *Timeline) pair(step *Step, batch batchFunc) {
 		if t.attempt != nil && t.attempt.Result == Committed {
 			step.Attempt = t.attempt
 		}
-		t.turn, t.calls = step.Turn+1, nil
+		t.turn, t.calls, t.pastCalls = step.Turn+1, nil, t.calls
 	case *eventlog.Claimed:
 		step.Attempt = t.abandon()
 	case *eventlog.Ended:

@@ -211,3 +211,54 @@ func TestAReaderMarksRepeatsAndRefusesWhatCannotBeFolded(t *testing.T) {
 		}
 	}
 }
+
+func TestATimelineThatMissedTheRequestPairsTheReplyWithItsCalls(t *testing.T) {
+	lines := withCalls(line{&eventlog.CallStarted{Call: "b"}, "turn 1, b running"})
+	for missed, wantTool := range map[int]string{2: pay.Tool, 3: ""} {
+		var (
+			late timeline.Timeline
+			step timeline.Step
+		)
+		for i, l := range lines[missed:] {
+			step = late.Add(event(300+i, l.body))
+		}
+		if c := step.Call; c == nil || c.Place != 2 || c.BatchSize != 2 || c.Tool != wantTool {
+			t.Errorf("after missing %d events, the call is %+v, want the second of two with the tool %q", missed, c, wantTool)
+		}
+	}
+}
+
+func TestAResultAfterTheEndOfItsTurnNamesAPastCall(t *testing.T) {
+	for _, steps := range play(t, withCalls(
+		line{&eventlog.Ruled{Call: "a", Verdict: eventlog.VerdictDeny}, "turn 1, a closed, not_run: "},
+		line{&eventlog.Ruled{Call: "b", Verdict: eventlog.VerdictDeny}, "turn 1, b closed, not_run: "},
+		line{&eventlog.TurnEnded{}, "turn 1, request 1 committed, 2 calls"},
+		line{returned("b", "Paid."), "turn 2"},
+	)...) {
+		if got, want := steps[7].NamedCall(), steps[5].Call; got != want {
+			t.Errorf("the late result names %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestATimelineGoesOnFromAnyState(t *testing.T) {
+	lines := withCalls(
+		line{&eventlog.Ruled{Call: "a", Verdict: eventlog.VerdictAllow}, "turn 1, a allowed"},
+		line{&eventlog.CallStarted{Call: "a"}, "turn 1, a running"},
+		line{returned("a", "Paid."), "turn 1, a closed, ok: Paid."},
+	)
+	lines = append([]line{{&eventlog.Started{}, "turn 1"}}, lines...)
+	reader := timeline.NewReader("s")
+	for i, next := range lines {
+		resumed := timeline.From(reader.State)
+		for j, l := range lines[i:] {
+			if got := describe(resumed.Add(event(i+j+1, l.body))); got != l.want {
+				t.Errorf("from event %d on, %s is %q, want %q", i+1, l.body.Kind(), got, l.want)
+			}
+		}
+		// The fold would refuse this event if the timeline had moved the state's own calls.
+		if _, err := reader.Add(event(i+1, next.body)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
