@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 )
 
@@ -38,24 +39,26 @@ type Call struct {
 	eventlog.ToolCall
 	Outcome eventlog.Outcome
 	Result  eventlog.Content
+
+	paired *timeline.Call
 }
 
-// collector follows the fold, and collects what enters the model's context.
+// collector follows a session's timeline, and collects what enters the model's context.
 type collector struct {
 	Dialogue
-	times     []eventlog.Time // of each event
-	held      []Entry         // entries that wait for the current turn to end
-	taken     map[uint64]bool // the events whose messages have been noted
-	searched  int             // how much of the context has been searched for the runtime's messages
-	prompt    string
-	aside     bool
-	repliedAt eventlog.Time // when the latest reply came
-	usedIDs   map[string]bool
+	reader   *timeline.Reader
+	times    []eventlog.Time // of each event
+	held     []Entry         // entries that wait for the current turn to end
+	taken    map[uint64]bool // the events whose messages have been noted
+	searched int             // how much of the context has been searched for the runtime's messages
+	prompt   string
+	usedIDs  map[string]bool
 }
 
 // Read folds a session's records into a dialogue.
 func Read(session string, records iter.Seq2[eventlog.Record, error]) (*Dialogue, error) {
-	l := collector{Dialogue: Dialogue{State: fold.New(session)}, taken: map[uint64]bool{}, usedIDs: map[string]bool{}}
+	reader := timeline.NewReader(session)
+	l := collector{Dialogue: Dialogue{State: reader.State}, reader: reader, taken: map[uint64]bool{}, usedIDs: map[string]bool{}}
 	for e, err := range eventlog.Events(records) {
 		if err == nil {
 			err = l.follow(e)
@@ -64,8 +67,8 @@ func Read(session string, records iter.Seq2[eventlog.Record, error]) (*Dialogue,
 			return nil, err
 		}
 	}
-	l.takeResults()
 	l.flush()
+	l.fillResults()
 	return &l.Dialogue, nil
 }
 
@@ -74,16 +77,11 @@ func (l *collector) follow(e eventlog.Event) error {
 	case *eventlog.Compacted, *eventlog.Clipped:
 		l.takeRuntimeMessages()
 		l.searched = 0
-	case *eventlog.TurnEnded:
-		l.takeResults()
 	}
-	repeated, reply := l.State.Keyed(e.Key) > 0, l.State.Reply()
 	l.times = append(l.times, e.At)
-	if err := cmp.Or(l.State.Apply(e), l.State.Understood()); err != nil || repeated {
+	step, err := l.reader.Add(e)
+	if err != nil || step.Repeat {
 		return err
-	}
-	if l.State.Reply() != reply {
-		l.repliedAt = e.At
 	}
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
@@ -102,10 +100,9 @@ func (l *collector) follow(e eventlog.Event) error {
 			l.hold(e, Entry{Compacted: &eventlog.Compacted{Method: eventlog.MethodDrop, Why: b.Content.Text()}})
 		}
 	case *eventlog.TurnBegan:
-		l.aside = b.Aside
 		l.flush()
 	case *eventlog.ReplyCommitted:
-		l.committed()
+		l.committed(step.Attempt)
 	}
 	return nil
 }
@@ -150,10 +147,10 @@ func (l *collector) flush() {
 	l.Entries, l.held = append(l.Entries, l.held...), nil
 }
 
-func (l *collector) committed() {
-	reply := l.State.Reply()
-	turn := Entry{At: l.repliedAt, Role: eventlog.RoleAssistant, Content: reply.Content, Reply: reply, Aside: l.aside}
-	for _, c := range l.State.Batch() {
+func (l *collector) committed(a *timeline.Attempt) {
+	turn := Entry{At: a.RepliedAt, Role: eventlog.RoleAssistant, Content: a.Reply.Content, Reply: a.Reply, Aside: a.Aside}
+	for _, paired := range a.Calls {
+		c := Call{ToolCall: paired.ToolCall, paired: paired}
 		if c.ProviderID != "" && !l.usedIDs[c.ProviderID] {
 			c.ID = c.ProviderID
 		}
@@ -161,17 +158,18 @@ func (l *collector) committed() {
 			c.ID += "_"
 		}
 		l.usedIDs[c.ID] = true
-		turn.Calls = append(turn.Calls, Call{ToolCall: c.ToolCall})
+		turn.Calls = append(turn.Calls, c)
 	}
 	l.Entries = append(l.Entries, turn)
 }
 
-// takeResults collects the current turn's results as the model first saw them, before any were clipped.
-func (l *collector) takeResults() {
-	for i, c := range l.State.Batch() {
-		if c.Stage == fold.StageClosed {
-			made := &l.Entries[len(l.Entries)-1].Calls[i]
-			made.Outcome, made.Result = c.Outcome, slices.Concat(c.Result, c.Edited, c.Reminders)
+// fillResults gives each finished call its result as the model first saw it, before any clipping.
+func (l *collector) fillResults() {
+	for _, entry := range l.Entries {
+		for i, c := range entry.Calls {
+			if p := c.paired; p.Finished() {
+				entry.Calls[i].Outcome, entry.Calls[i].Result = p.Outcome, slices.Concat(p.Result, p.Edited, p.Reminders)
+			}
 		}
 	}
 }
