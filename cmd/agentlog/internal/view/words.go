@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -107,7 +108,7 @@ func OrNull[T comparable](value T) *T {
 
 // IsCostLimit reports whether a control limits cost, and so depends on prices.
 func IsCostLimit(control string) bool {
-	return control == "budget.cost_usd" || control == "system.cost"
+	return control == "budget.cost_usd" || control == controls.ControlCost
 }
 
 // ClipMiddle shortens a text in the middle, for names that often differ only at their ends.

@@ -30,8 +30,9 @@ type sessionsPage struct {
 	Pager    pager
 	Problems problems
 	// Agent is set if the visitor can start a session.
-	Agent              string
-	Statuses, Outcomes []string
+	Agent    string
+	Statuses []projector.Status
+	Outcomes []projector.Outcome
 }
 
 type link struct{ Text, To string }
@@ -69,8 +70,11 @@ func (s *site) sessions(v *pageRequest) error {
 	page := sessionsPage{
 		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: reportTiles(totals),
 		Problems: problemsOf(damage, s.Notes),
-		Statuses: []string{"running", "waiting", "paused", "completed", "stopped", "failed", "imported"},
-		Outcomes: []string{"passed", "failed", "unknown"},
+		Statuses: []projector.Status{
+			projector.StatusRunning, projector.StatusWaiting, projector.StatusPaused,
+			projector.StatusCompleted, projector.StatusStopped, projector.StatusFailed, "imported",
+		},
+		Outcomes: []projector.Outcome{projector.Passed, projector.Failed, projector.Unknown},
 	}
 	page.Tiles = slices.Insert(page.Tiles, 0, tile{
 		Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals.Totals),

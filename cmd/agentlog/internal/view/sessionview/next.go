@@ -6,6 +6,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/controls/window"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -49,11 +50,11 @@ func (c NextCommands) next(s *fold.State) (lines []string) {
 		lines = append(lines, c.line("amend", id, "--set", ended.Control+"=N"))
 	case reason == eventlog.StopKilled:
 		lines = append(lines, c.line("kill", nil, "--lift"))
-	case reason == eventlog.StopSystemLimit && ended.Control == "system.cost" && c.NeedsResume && !amendedSinceItEnded(s):
+	case reason == eventlog.StopSystemLimit && ended.Control == controls.ControlCost && c.NeedsResume && !amendedSinceItEnded(s):
 		lines = append(lines, c.line("amend", id, "--set", "system.cost.usd=N")+"   # or wait for the next period")
-	case reason == eventlog.StopContextTooLong && ended.Control == "context":
+	case reason == eventlog.StopContextTooLong && ended.Control == window.Control:
 		lines = append(lines, c.line("amend", id, "--set", "context.window=N")+"   # if the model has more room")
-	case reason == eventlog.StopContextTooLong && ended.Control == "context.server":
+	case reason == eventlog.StopContextTooLong && ended.Control == window.ControlServer:
 		return []string{c.Resume() + "   # once the server gives the model more room"}
 	case reason == eventlog.StopContextTooLong:
 		lines = append(lines, c.line("amend", id, "--set", "context.strategy=summarize"))
