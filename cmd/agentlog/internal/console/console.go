@@ -83,7 +83,7 @@ func (c *Console) startFeed(ctx context.Context) error {
 	for _, sum := range below {
 		all.shown[sum.Session] = sum.Head.Seq
 	}
-	c.feed = all.feed(c.Session, 0, sessionview.LiveFrom(from), from.Head().Seq)
+	c.feed = all.feed(from, 0, sessionview.LiveFrom(from))
 	if err != nil {
 		return err
 	}

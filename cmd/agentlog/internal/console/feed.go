@@ -8,6 +8,8 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -34,6 +36,7 @@ type feed struct {
 	*feedTree
 	session  string
 	depth    int
+	timeline *timeline.Timeline
 	live     *sessionview.Live
 	streamed strings.Builder
 	children map[string]*childFeed
@@ -48,9 +51,11 @@ type childFeed struct {
 	stop func()
 }
 
-func (t *feedTree) feed(session string, depth int, live *sessionview.Live, at uint64) *feed {
+// feed returns a feed for the events that follow a state.
+func (t *feedTree) feed(from *fold.State, depth int, live *sessionview.Live) *feed {
 	return &feed{
-		feedTree: t, session: session, depth: depth, live: live, children: map[string]*childFeed{}, at: at, moved: make(chan struct{}),
+		feedTree: t, session: from.Session(), depth: depth, timeline: timeline.From(from), live: live,
+		children: map[string]*childFeed{}, at: from.Head().Seq, moved: make(chan struct{}),
 	}
 }
 
@@ -84,11 +89,12 @@ func (f *feed) moveTo(seq uint64, next chan struct{}) {
 
 // show prints one event. A child's events are printed after the start of the call that made it, and before its report.
 func (f *feed) show(ctx context.Context, e eventlog.Event) {
+	step := f.timeline.Add(e)
 	switch body := e.Body.(type) {
 	case *eventlog.ModelAsked:
 		f.streamed.Reset()
 	case *eventlog.ModelReplied:
-		if f.depth == 0 && !f.live.InAuxCall() {
+		if f.depth == 0 && step.Purpose() == "" {
 			f.finishReply(body.Content)
 		}
 	case *eventlog.ChildReported:
@@ -98,7 +104,7 @@ func (f *feed) show(ctx context.Context, e eventlog.Event) {
 			delete(f.children, body.Child)
 		}
 	}
-	page := f.live.Event(e)
+	page := f.live.Lines(&step)
 	if !f.markShown(f.session, e.Seq) {
 		return
 	}
@@ -117,7 +123,7 @@ func (f *feed) show(ctx context.Context, e eventlog.Event) {
 // followChild reads a child from its start, since the wording of an event depends on the events before it.
 func (f *feed) followChild(ctx context.Context, id string) *childFeed {
 	ctx, cancel := context.WithCancel(ctx)
-	child := f.feed(id, f.depth+1, sessionview.LiveChild(), 0)
+	child := f.feed(fold.New(id), f.depth+1, sessionview.LiveChild())
 	var following sync.WaitGroup
 	following.Go(func() { child.follow(ctx) })
 	return &childFeed{child, func() {

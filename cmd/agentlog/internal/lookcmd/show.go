@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/tally"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -131,8 +132,9 @@ func (c *showCommand) showState(s *fold.State) error {
 // the damage along with the error.
 func readSteps(ctx context.Context, r *source.Recording, enough func(*fold.State) bool) (s *fold.State, steps []sessionview.Step, err error) {
 	s = fold.New(r.ID)
+	var turns timeline.Timeline // A timeline.Reader would refuse the events of a later release, which show lists.
 	for record, err := range r.Records(ctx) {
-		step := sessionview.Step{Record: record, Turn: s.Turn()}
+		step := sessionview.Step{Record: record}
 		if err == nil {
 			step.Event, err = record.Decode()
 		}
@@ -142,9 +144,7 @@ func readSteps(ctx context.Context, r *source.Recording, enough func(*fold.State
 		if err != nil {
 			return s, steps, err
 		}
-		if _, ends := step.Body.(*eventlog.Ended); ends && len(steps) > 0 {
-			step.Turn = steps[len(steps)-1].Turn
-		}
+		step.Turn = turns.Add(step.Event).Turn
 		steps = append(steps, step)
 		if enough(s) {
 			return s, steps, nil

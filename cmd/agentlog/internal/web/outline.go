@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
 // maxOutlines is how many sessions are kept folded, so that showing a long one again costs only its new events.
@@ -18,8 +19,9 @@ const maxOutlines = 16
 
 // outline is a session's state, with an index of its turns.
 type outline struct {
-	state *fold.State
-	turns []turnInfo
+	state    *fold.State
+	timeline timeline.Timeline
+	turns    []turnInfo
 	// damage is set if the outline stops before the session's head.
 	damage  error
 	lastSeq uint64 // the last event that could be folded
@@ -95,14 +97,13 @@ func (all *outlineCache) with(ctx context.Context, session string, use func(*out
 
 func (o *outline) catchUp(ctx context.Context, log eventlog.Log) error {
 	for e, err := range prefetchEvents(ctx, log, o.state.Session(), o.lastSeq) {
-		turn := o.state.Turn()
 		if err == nil {
 			err = o.state.Apply(e)
 		}
 		if err != nil {
 			return err
 		}
-		if _, ends := e.Body.(*eventlog.Ended); turn > len(o.turns) && !ends { // An ending belongs to the turn before it.
+		if o.timeline.Add(e).Turn > len(o.turns) {
 			o.turns = append(o.turns, turnInfo{first: e.Seq, setup: o.setup})
 		}
 		o.lastSeq = e.Seq

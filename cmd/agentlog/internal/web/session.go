@@ -159,7 +159,7 @@ func (p *sessionPage) addTimeline(v *pageRequest, o *outline, turn int, subagent
 	if p.AtEnd {
 		last = o.lastSeq
 	}
-	t := timeline{session: p.Session, wording: sessionview.LiveInFull(first.setup), subagents: subagents}
+	t := blockBuilder{session: p.Session, wording: sessionview.LiveInFull(first.setup), subagents: subagents}
 	for e, err := range eventlog.Events(v.site.Log.Read(v.Context(), p.Session, first.first-1)) {
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 )
@@ -69,18 +70,15 @@ type reply struct {
 }
 
 type call struct {
-	Tool             string
-	Arguments        []argument
-	Notes            []note
-	Stage            screen.Span
-	Results          []note
-	Child            string
-	Subagents        []sessionview.Subagent // the children of an imported call
-	Took             string
-	Edited           bool
-	digest           string
-	started          eventlog.Time
-	closed, approved bool
+	Tool      string
+	Arguments []argument
+	Notes     []note
+	Stage     screen.Span
+	Results   []note
+	Child     string
+	Subagents []sessionview.Subagent // the children of an imported call
+	Took      string
+	Edited    bool
 }
 
 type argument struct {
@@ -88,21 +86,23 @@ type argument struct {
 	excerpt
 }
 
-// timeline turns events into blocks for the page. It must be given the events from the start of a turn.
-type timeline struct {
-	session string
-	wording *sessionview.Live
-	blocks  []*turnBlock
-	reply   *reply
-	request int
-	calls   map[string]*call
-
+// blockBuilder turns events into blocks for the page. It must be given the events from the start of a turn.
+type blockBuilder struct {
+	session   string
+	timeline  timeline.Timeline
+	wording   *sessionview.Live
 	subagents *sessionview.Subagents
+	blocks    []*turnBlock
+
+	// These are the parts of the blocks that later steps may still change.
+	attempt *timeline.Attempt // the latest
+	reply   *reply            // that attempt's, until it is committed or rejected
+	calls   map[*timeline.Call]*call
 }
 
-func (t *timeline) turn() *turnBlock { return t.blocks[len(t.blocks)-1] }
+func (t *blockBuilder) turn() *turnBlock { return t.blocks[len(t.blocks)-1] }
 
-func (t *timeline) put(i *item) {
+func (t *blockBuilder) put(i *item) {
 	if turn := t.turn(); len(turn.Items) < maxItemsInTurn {
 		turn.Items = append(turn.Items, i)
 	} else {
@@ -110,52 +110,47 @@ func (t *timeline) put(i *item) {
 	}
 }
 
-func (t *timeline) add(e eventlog.Event) {
-	t.subagents.Follow(e)
+func (t *blockBuilder) add(e eventlog.Event) {
+	step := t.timeline.Add(e)
+	t.subagents.Follow(&step)
 	switch b := e.Body.(type) {
 	case *eventlog.ModelAsked:
-		t.request, t.reply = b.Request, nil
+		t.attempt, t.reply = step.Attempt, nil
 		t.turn().At = e.At
 	case *eventlog.ModelReplied:
-		t.putNotes(e.Seq, t.wording.LeftOut(b))
-		t.replied(e.Seq, b)
+		t.putNotes(e.Seq, t.wording.LeftOut(&step))
+		t.replied(&step, b)
 	case *eventlog.ReplyCommitted:
-		t.committed(e.Seq, b)
-	case *eventlog.Amended:
-		for _, c := range t.calls {
-			c.approved = c.approved && !b.Revokes
-		}
-		t.notes(e)
+		t.committed(&step)
 	case *eventlog.ReplyRejected:
 		if t.reply != nil {
 			t.reply.Status, t.reply = "rejected", nil
 		}
-		t.notes(e)
+		t.putNotes(e.Seq, t.wording.Lines(&step))
 	default:
-		if c := t.calls[callIn(b)]; c != nil {
-			t.toCall(c, e)
+		if c := t.calls[step.NamedCall()]; c != nil {
+			t.toCall(c, &step)
 		} else {
-			t.notes(e)
+			t.putNotes(e.Seq, t.wording.Lines(&step))
 		}
 	}
 }
 
-func (t *timeline) notes(e eventlog.Event) { t.putNotes(e.Seq, t.wording.Event(e)) }
-
-func (t *timeline) putNotes(seq uint64, words *screen.Page) {
+func (t *blockBuilder) putNotes(seq uint64, words *screen.Page) {
 	for _, n := range t.toNotes(seq, words) {
 		t.put(&item{Seq: seq, Note: &n})
 	}
 }
 
-func (t *timeline) toNotes(seq uint64, words *screen.Page) (notes []note) {
+func (t *blockBuilder) toNotes(seq uint64, words *screen.Page) (notes []note) {
 	for _, b := range words.Blocks {
 		notes = append(notes, note{b.Entry.Label, excerptOf(b.Entry.Text, t.session, seq)})
 	}
 	return notes
 }
 
-func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
+func (t *blockBuilder) replied(step *timeline.Step, b *eventlog.ModelReplied) {
+	seq := step.Seq
 	var said eventlog.Content
 	var thoughts []string
 	for _, block := range b.Content {
@@ -170,14 +165,14 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 		Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq),
 	}
 	for _, made := range b.Content.Calls() {
-		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run"), Arguments: t.arguments(made.Args, seq), digest: made.Digest()}
+		c := &call{Tool: made.Tool, Stage: screen.Quiet("not run"), Arguments: t.arguments(made.Args, seq)}
 		r.Proposed = append(r.Proposed, c)
 	}
 	t.put(&item{Seq: seq, Reply: r})
 	switch {
-	case t.wording.InAuxCall():
+	case step.Purpose() != "":
 		r.Status = "for the runtime"
-	case b.Request == t.request && t.reply == nil:
+	case step.Attempt != nil && step.Attempt == t.attempt && t.reply == nil:
 		t.reply = r
 		if b.Usage != nil {
 			t.turn().Usage = view.TokensText(projector.Spend{Usage: b.Usage})
@@ -185,114 +180,100 @@ func (t *timeline) replied(seq uint64, b *eventlog.ModelReplied) {
 	}
 }
 
-func (t *timeline) arguments(args string, seq uint64) (all []argument) {
+func (t *blockBuilder) arguments(args string, seq uint64) (all []argument) {
 	for _, arg := range sessionview.Arguments(args) {
 		all = append(all, argument{arg[0], excerptOf(arg[1], t.session, seq)})
 	}
 	return all
 }
 
-func (t *timeline) committed(seq uint64, b *eventlog.ReplyCommitted) {
+func (t *blockBuilder) committed(step *timeline.Step) {
 	r := t.reply
-	if r == nil || len(r.Proposed) != len(b.Calls) { // This can happen only after an unknown event of a later release.
+	if r == nil || step.Attempt == nil { // This can happen only after an unknown event of a later release.
 		return
 	}
-	t.calls = map[string]*call{}
-	for i, c := range r.Proposed {
-		t.calls[b.Calls[i]], c.Stage = c, screen.Quiet("not started")
-		c.Subagents = t.subagents.Of(b.Calls[i])
-		t.put(&item{Seq: seq, Call: c})
+	t.calls = map[*timeline.Call]*call{}
+	for i, paired := range step.Attempt.Calls {
+		c := r.Proposed[i]
+		t.calls[paired], c.Stage, c.Subagents = c, screen.Quiet("not started"), t.subagents.Of(paired.ID)
+		t.put(&item{Seq: step.Seq, Call: c})
 	}
 	r.Status, r.Committed, r.Proposed, t.reply = "committed", true, nil, nil
 }
 
-// toCall applies an event to the call that it is about.
-func (t *timeline) toCall(c *call, e eventlog.Event) {
-	notes, stage := t.toNotes(e.Seq, t.wording.Event(e)), c.Stage
-	switch b := e.Body.(type) {
+// toCall shows a step at the call that it is about.
+func (t *blockBuilder) toCall(c *call, step *timeline.Step) {
+	notes := t.toNotes(step.Seq, t.wording.Lines(step))
+	switch b := step.Body.(type) {
 	case *eventlog.Ruled:
-		switch {
-		case b.Verdict == eventlog.VerdictAsk && (!c.approved || b.Again):
-			stage = screen.Caution("waits for approval")
-		case b.Verdict == eventlog.VerdictAllow:
-			if stage = screen.Quiet("not started"); b.Control != "" {
-				notes = []note{{screen.Quiet(string(b.Verdict)), excerpt{Text: b.Control}}}
-			}
-		case b.Closes():
-			c.close(eventlog.OutcomeNotRun, 0, nil)
+		if b.Verdict == eventlog.VerdictAllow && b.Control != "" {
+			notes = []note{{screen.Quiet(string(b.Verdict)), excerpt{Text: b.Control}}}
 		}
-	case *eventlog.CallHeld:
-		stage = screen.Caution("waits for approval")
 	case *eventlog.ApprovalGiven:
-		if stage, c.approved = screen.Quiet("answered"), b.Granted; b.Granted && b.Args != "" && b.Digest == c.digest && !c.closed {
-			c.Arguments, c.Edited, c.digest = t.arguments(b.Args, e.Seq), true, eventlog.ToolCall{Tool: c.Tool, Args: b.Args}.Digest()
+		if step.Moved() && b.Granted && b.Args != "" {
+			c.Arguments, c.Edited = t.arguments(b.Args, step.Seq), true
 		}
-	case *eventlog.DoubtResolved, *eventlog.CallCleared:
-		stage = screen.Quiet("answered")
 	case *eventlog.CallStarted:
-		stage, c.started, c.Child, notes = screen.Name("started"), e.At, b.Child, nil
-	case *eventlog.CallDoubted:
-		stage = screen.Caution("in doubt")
+		c.Child, notes = b.Child, nil
 	case *eventlog.ToolReturned:
 		if !b.InDoubt {
-			c.close(b.Outcome, e.At, notes)
-			return
+			c.addResults(step, notes)
+			notes = nil
+		}
+		if step.Closes() {
+			c.Took = durationText(step.Call.StartedAt, step.At)
 		}
 	case *eventlog.CallClosed:
-		c.close(b.Outcome, 0, notes)
-		return
+		c.addResults(step, notes)
+		notes = nil
 	}
-	if c.Notes = append(c.Notes, notes...); !c.closed {
-		c.Stage = stage
+	c.Notes = append(c.Notes, notes...)
+	if badge, changes := stageBadge(step); changes {
+		c.Stage = badge
 	}
 }
 
-// close records the call's outcome. A result that comes after the first is marked, since the model never saw it.
-func (c *call) close(outcome eventlog.Outcome, at eventlog.Time, results []note) {
+// addResults adds a step's results to the call. Those that do not close it are marked, since the model never saw them.
+func (c *call) addResults(step *timeline.Step, results []note) {
 	for _, r := range results {
-		if r.Label = screen.Quiet("result"); c.closed {
+		if r.Label = screen.Quiet("result"); !step.Closes() {
 			r.Label = screen.Caution("too late")
 		}
 		c.Results = append(c.Results, r)
 	}
-	if c.closed {
-		return
-	}
-	if c.closed, c.Stage = true, screen.Bad(strings.ReplaceAll(string(outcome), "_", " ")); outcome == eventlog.OutcomeOK {
-		c.Stage = screen.Good("ok")
-	}
-	if took := at.Sub(c.started).Duration().Round(time.Millisecond); c.started != 0 && at != 0 && took > 0 {
-		c.Took = took.String()
-	}
 }
 
-// callIn returns the id of the call that an event is about, or "".
-func callIn(body eventlog.Body) string {
-	switch b := body.(type) {
+// stageBadge words the stage that a step leaves its call in. It reports false if the call's badge stays as it was.
+func stageBadge(step *timeline.Step) (badge screen.Span, changes bool) {
+	c := step.NamedCall()
+	switch {
+	case c.Outcome == eventlog.OutcomeOK && step.Closes():
+		return screen.Good("ok"), true
+	case c.Finished():
+		return screen.Bad(strings.ReplaceAll(string(c.Outcome), "_", " ")), step.Closes()
+	}
+	switch b := step.Body.(type) {
 	case *eventlog.Ruled:
-		return b.Call
+		if b.Verdict == eventlog.VerdictAllow {
+			return screen.Quiet("not started"), true
+		}
+		return screen.Caution("waits for approval"), b.Verdict == eventlog.VerdictAsk && !c.Approved
 	case *eventlog.CallHeld:
-		return b.Call
-	case *eventlog.CallCleared:
-		return b.Call
-	case *eventlog.CallDeferred:
-		return b.Call
-	case *eventlog.ApprovalGiven:
-		return b.Call
+		return screen.Caution("waits for approval"), true
+	case *eventlog.ApprovalGiven, *eventlog.DoubtResolved, *eventlog.CallCleared:
+		return screen.Quiet("answered"), true
 	case *eventlog.CallStarted:
-		return b.Call
+		return screen.Name("started"), true
 	case *eventlog.CallDoubted:
-		return b.Call
-	case *eventlog.DoubtResolved:
-		return b.Call
-	case *eventlog.ToolReturned:
-		return b.Call
-	case *eventlog.CallClosed:
-		return b.Call
-	case *eventlog.Checked:
-		return b.Call
-	case *eventlog.ChildReported:
-		return b.Call
+		return screen.Caution("in doubt"), true
+	}
+	return badge, false
+}
+
+// durationText says how long a call ran. It is empty if a time was not recorded, or if the duration rounds to nothing.
+func durationText(start, end eventlog.Time) string {
+	if took := end.Sub(start).Duration().Round(time.Millisecond); start != 0 && end != 0 && took > 0 {
+		return took.String()
 	}
 	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -85,9 +86,9 @@ func MissingText(tree *projector.Tree) string {
 }
 
 // subagentsOf names the children that the calls of an imported reply started.
-func (t *pageWriter) subagentsOf(calls []string, subagents *Subagents) {
+func (t *pageWriter) subagentsOf(calls []*timeline.Call, subagents *Subagents) {
 	for _, call := range calls {
-		for _, child := range subagents.Of(call) {
+		for _, child := range subagents.Of(call.ID) {
 			if child.Missing {
 				t.entry(screen.Caution, "child"+t.callNumber(call), child.Session+notFound)
 			} else {
@@ -100,19 +101,19 @@ func (t *pageWriter) subagentsOf(calls []string, subagents *Subagents) {
 const notFound = " (not among the sources)"
 
 // childEvent words the events in which work passes between sessions.
-func (t *pageWriter) childEvent(e eventlog.Event) {
-	switch b := e.Body.(type) {
+func (t *pageWriter) childEvent(step *timeline.Step) {
+	switch b := step.Body.(type) {
 	case *eventlog.CallStarted:
 		// The call starts again after each wait of its child, which is named only once.
 		if b.Child != "" && !slices.Contains(t.childNamed, b.Call) {
 			t.childNamed = append(t.childNamed, b.Call)
-			t.entry(screen.Name, "child"+t.callNumber(b.Call), b.Child)
+			t.entry(screen.Name, "child"+t.callNumber(step.NamedCall()), b.Child)
 		}
 	case *eventlog.HandedOver:
 		t.handoff(b)
 	case *eventlog.ChildReported:
 		if len(b.Pending) > 0 {
-			t.entry(screen.Caution, "waits"+t.callNumber(b.Call),
+			t.entry(screen.Caution, "waits"+t.callNumber(step.NamedCall()),
 				fmt.Sprintf("%s has %s for a person.", b.Child, screen.Count(len(b.Pending), "call")))
 		}
 	}

@@ -3,40 +3,38 @@ package sessionview
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
-// pageWriter adds the wording of events to a page. It remembers what it needs of the earlier events.
+// pageWriter adds the wording of a timeline's steps to a page. It remembers what it has said, so as not to repeat it.
 type pageWriter struct {
 	*screen.Page
 	maxLines   int
+	unnumbered bool // labels do not say which call of a reply they are about
 	setup      *eventlog.Setup
-	reply      *eventlog.ModelReplied
-	auxPurpose eventlog.Purpose // the purpose of the current model call, if it is not for a reply
-	calls      []string         // the ids of the reply's calls
-	childNamed []string         // the calls whose child has been named
+	childNamed []string // the calls whose child has been named
 
 	filesLeftOut, thinkingOff string // the latest notes on what the model was not given
 }
 
 // event adds the lines for one event. Each kind belongs to at most one of these groups, and the others ignore it. A
 // kind that is in none has no lines.
-func (t *pageWriter) event(e eventlog.Event) {
-	t.conversationEvent(e)
-	t.callEvent(e)
-	t.controlEvent(e)
-	t.contextEvent(e)
-	t.childEvent(e)
+func (t *pageWriter) event(step *timeline.Step) {
+	t.conversationEvent(step)
+	t.callEvent(step)
+	t.controlEvent(step)
+	t.contextEvent(step)
+	t.childEvent(step)
 }
 
 // conversationEvent words what the user and the model said, and the session's ending.
-func (t *pageWriter) conversationEvent(e eventlog.Event) {
-	switch b := e.Body.(type) {
+func (t *pageWriter) conversationEvent(step *timeline.Step) {
+	switch b := step.Body.(type) {
 	case *eventlog.UserSpoke:
 		t.content(screen.Strong, "user", b.Content)
 	case *eventlog.ContextAdded:
@@ -46,16 +44,15 @@ func (t *pageWriter) conversationEvent(e eventlog.Event) {
 			t.content(screen.Quiet, "note", append(eventlog.Text(b.About+":"), b.Content...))
 		}
 	case *eventlog.TurnBegan:
-		t.auxPurpose = ""
 		if b.Aside {
 			t.entry(screen.Quiet, "note", "This turn is a subagent's.")
 		}
 	case *eventlog.ModelReplied:
-		if t.reply = b; b.Window > 0 {
+		if b.Window > 0 {
 			t.entry(screen.Quiet, "note", "The server gives this model a window of "+screen.Count(b.Window, "token")+".")
 		}
-		t.leftOut(b)
-		t.content(screen.Plain, cmp.Or(string(t.auxPurpose), "model"), b.Content)
+		t.leftOut(step)
+		t.content(screen.Plain, cmp.Or(string(step.Purpose()), "model"), b.Content)
 	case *eventlog.ModelFailed:
 		t.entry(screen.Bad, "failed", b.Error)
 	case *eventlog.Ended:
@@ -68,38 +65,39 @@ func (t *pageWriter) conversationEvent(e eventlog.Event) {
 }
 
 // callEvent words what happens to a tool call.
-func (t *pageWriter) callEvent(e eventlog.Event) {
-	switch b := e.Body.(type) {
+func (t *pageWriter) callEvent(step *timeline.Step) {
+	call := step.NamedCall()
+	switch b := step.Body.(type) {
 	case *eventlog.ReplyCommitted:
-		t.calls, t.childNamed = b.Calls, nil
-		for i, call := range cmp.Or(t.reply, &eventlog.ModelReplied{}).Content.Calls() {
-			t.entry(screen.Name, "call"+t.ordinal(i), call.Tool+" "+call.Args)
+		t.childNamed = nil
+		for _, c := range committedCalls(step) {
+			t.entry(screen.Name, "call"+t.callNumber(c), c.Proposed.Tool+" "+c.Proposed.Args)
 		}
 	case *eventlog.Ruled:
 		if b.Verdict != eventlog.VerdictAllow {
-			t.entry(view.VerdictStyle(b.Verdict), string(b.Verdict)+t.callNumber(b.Call),
+			t.entry(view.VerdictStyle(b.Verdict), string(b.Verdict)+t.callNumber(call),
 				view.WithDetail(controlName(b.Control, b.Ancestor), b.Message))
 		}
 	case *eventlog.CallHeld:
-		t.entry(screen.Caution, "ask"+t.callNumber(b.Call), view.WithDetail(b.Control, b.Message))
+		t.entry(screen.Caution, "ask"+t.callNumber(call), view.WithDetail(b.Control, b.Message))
 	case *eventlog.CallCleared:
-		t.entry(screen.Good, "cleared"+t.callNumber(b.Call), "by the approval of "+b.Like+" for the session")
+		t.entry(screen.Good, "cleared"+t.callNumber(call), "by the approval of "+b.Like+" for the session")
 	case *eventlog.CallDeferred:
-		t.entry(screen.Quiet, "waits"+t.callNumber(b.Call), "to be judged again when the other calls of this reply have ended")
+		t.entry(screen.Quiet, "waits"+t.callNumber(call), "to be judged again when the other calls of this reply have ended")
 	case *eventlog.ApprovalGiven:
-		t.person(b.Call, approvalText(b), b.Author)
+		t.person(call, approvalText(b), b.Author)
 	case *eventlog.CallDoubted:
-		t.entry(screen.Caution, "doubt"+t.callNumber(b.Call), b.Message)
+		t.entry(screen.Caution, "doubt"+t.callNumber(call), b.Message)
 	case *eventlog.DoubtResolved:
-		t.person(b.Call, "resolved as "+string(b.Outcome), b.Author)
+		t.person(call, "resolved as "+string(b.Outcome), b.Author)
 	case *eventlog.ToolReturned:
-		t.result(b.Call, b.Outcome, b.Content)
+		t.result(call, b.Outcome, b.Content)
 	case *eventlog.CallClosed:
-		t.result(b.Call, b.Outcome, eventlog.Text(b.Message))
+		t.result(call, b.Outcome, eventlog.Text(b.Message))
 	}
 }
 
-func (t *pageWriter) result(call string, outcome eventlog.Outcome, content eventlog.Content) {
+func (t *pageWriter) result(call *timeline.Call, outcome eventlog.Outcome, content eventlog.Content) {
 	if len(content) == 0 {
 		content = eventlog.Text("(nothing)")
 	}
@@ -110,15 +108,21 @@ func (t *pageWriter) result(call string, outcome eventlog.Outcome, content event
 	}
 }
 
-// ordinal numbers a call, if its turn has several.
-func (t *pageWriter) ordinal(i int) string {
-	if len(t.calls) < 2 || i < 0 {
-		return ""
+// committedCalls returns the calls of the reply that a step commits, if that reply has been seen.
+func committedCalls(step *timeline.Step) []*timeline.Call {
+	if _, commits := step.Body.(*eventlog.ReplyCommitted); !commits || step.Attempt == nil {
+		return nil
 	}
-	return fmt.Sprint(" ", i+1)
+	return step.Attempt.Calls
 }
 
-func (t *pageWriter) callNumber(call string) string { return t.ordinal(slices.Index(t.calls, call)) }
+// callNumber returns the suffix of a label that tells a call from the others of its reply, if there are any.
+func (t *pageWriter) callNumber(call *timeline.Call) string {
+	if t.unnumbered || call == nil || call.BatchSize < 2 {
+		return ""
+	}
+	return fmt.Sprint(" ", call.Place)
+}
 
 func (t *pageWriter) content(style func(string) screen.Span, label string, content eventlog.Content) {
 	var texts []string

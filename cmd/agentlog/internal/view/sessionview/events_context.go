@@ -8,12 +8,13 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // contextEvent words what was done to keep a long task within its window and its limits.
-func (t *pageWriter) contextEvent(e eventlog.Event) {
-	switch b := e.Body.(type) {
+func (t *pageWriter) contextEvent(step *timeline.Step) {
+	switch b := step.Body.(type) {
 	case *eventlog.Compacted:
 		t.compacted(b)
 	case *eventlog.Clipped:
@@ -26,7 +27,6 @@ func (t *pageWriter) contextEvent(e eventlog.Event) {
 				screen.Count(clip.Omitted.To-clip.Omitted.From, "byte"), clip.Source, b.Why))
 		}
 	case *eventlog.ErrandBegan:
-		t.auxPurpose = b.Purpose
 		t.entry(screen.Quiet, "errand", view.WithDetail(b.Control, strings.TrimSpace(fmt.Sprintf("Asking for a %s. %s", b.Purpose, b.Why))))
 	case *eventlog.ErrandFailed:
 		t.entry(screen.Bad, "no "+string(b.Purpose), b.Message)
@@ -37,11 +37,11 @@ func (t *pageWriter) contextEvent(e eventlog.Event) {
 			t.entry(screen.Bad, "reviewed", view.WithDetail("off track", b.Reason))
 		}
 	case *eventlog.Struck:
-		t.person("", fmt.Sprint("event ", b.Event, " struck"), b.Author)
+		t.person(nil, fmt.Sprint("event ", b.Event, " struck"), b.Author)
 	case *eventlog.FactJudged:
-		t.person("", fmt.Sprint("fact ", b.Fact, map[bool]string{true: " confirmed", false: " refuted"}[b.Holds]), b.Author)
+		t.person(nil, fmt.Sprint("fact ", b.Fact, map[bool]string{true: " confirmed", false: " refuted"}[b.Holds]), b.Author)
 	case *eventlog.Throttled:
-		t.throttled(e.At, b)
+		t.throttled(step.At, b)
 	case *eventlog.Admitted:
 		t.entry(screen.Quiet, "admitted", "The wait is over.")
 	}

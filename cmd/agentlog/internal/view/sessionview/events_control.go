@@ -10,11 +10,12 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
 // controlEvent words what people, hooks and faults did to the session's course.
-func (t *pageWriter) controlEvent(e eventlog.Event) {
-	switch b := e.Body.(type) {
+func (t *pageWriter) controlEvent(step *timeline.Step) {
+	switch b := step.Body.(type) {
 	case *eventlog.Started:
 		t.setup = &b.Setup
 	case *eventlog.AgentChanged:
@@ -25,7 +26,7 @@ func (t *pageWriter) controlEvent(e eventlog.Event) {
 	case *eventlog.Forked:
 		t.entry(screen.Caution, "fork", fmt.Sprintf("Up to here it is a copy of %s, to the end of turn %d.", b.Parent, b.Turn))
 	case *eventlog.Retried:
-		t.entry(screen.Caution, "retry", retryText(e.At, b))
+		t.entry(screen.Caution, "retry", retryText(step.At, b))
 	case *eventlog.ReplyRejected:
 		t.entry(screen.Bad, "rejected", view.WithDetail(b.Control, b.Message))
 	case *eventlog.SentBack:
@@ -39,16 +40,16 @@ func (t *pageWriter) controlEvent(e eventlog.Event) {
 			t.content(screen.Quiet, "recalled", append(eventlog.Text(b.Message), b.Content...))
 		}
 		if b.Replaces {
-			t.content(screen.Caution, "shown"+t.callNumber(b.Call), append(eventlog.Text("A hook replaced the result with:"), b.Content...))
+			t.content(screen.Caution, "shown"+t.callNumber(step.NamedCall()), append(eventlog.Text("A hook replaced the result with:"), b.Content...))
 		}
 	case *eventlog.Paused:
 		t.entry(screen.Caution, "paused", view.WithDetail(b.Control, b.Message))
 	case *eventlog.PauseRequested:
-		t.person("", "pause asked for", b.Author)
+		t.person(nil, "pause asked for", b.Author)
 	case *eventlog.Resumed:
-		t.person("", "resumed", b.Author)
+		t.person(nil, "resumed", b.Author)
 	case *eventlog.StopRequested:
-		t.person("", string(b.Reason), b.Author)
+		t.person(nil, string(b.Reason), b.Author)
 	case *eventlog.Amended:
 		t.amended(b)
 	}
@@ -61,14 +62,14 @@ func (t *pageWriter) amended(b *eventlog.Amended) {
 	case b.FollowsAgent():
 		t.entry(screen.Caution, "agent", strings.TrimSpace("The session follows the agent's policy. "+b.Why))
 	case b.Resets:
-		t.person("", "policy replaced", b.Author)
+		t.person(nil, "policy replaced", b.Author)
 	default:
-		t.person("", "policy amended", b.Author)
+		t.person(nil, "policy amended", b.Author)
 	}
 }
 
 // person adds what a person did, with their name and reason.
-func (t *pageWriter) person(call, did string, author eventlog.Author) {
+func (t *pageWriter) person(call *timeline.Call, did string, author eventlog.Author) {
 	if author.By != "" {
 		did += " by " + author.By
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
 // maxRunsListed limits how many ranges of attachments one sentence lists.
@@ -46,8 +47,9 @@ func thinkingOffText(why string) string {
 
 // leftOut adds a note whenever what the model is not given has changed since the previous reply. It ignores auxiliary
 // calls, such as those for a summary.
-func (t *pageWriter) leftOut(b *eventlog.ModelReplied) {
-	if t.auxPurpose != "" {
+func (t *pageWriter) leftOut(step *timeline.Step) {
+	b, replies := step.Body.(*eventlog.ModelReplied)
+	if !replies || step.Purpose() != "" {
 		return
 	}
 	note := func(last *string, now, whenOver string) {
@@ -61,9 +63,9 @@ func (t *pageWriter) leftOut(b *eventlog.ModelReplied) {
 }
 
 // LeftOut returns only the notes on what the model was not given, for a caller that shows replies in its own way.
-func (l *Live) LeftOut(b *eventlog.ModelReplied) *screen.Page {
+func (l *Live) LeftOut(step *timeline.Step) *screen.Page {
 	l.Page = new(screen.Page)
-	l.leftOut(b)
+	l.leftOut(step)
 	return l.Page
 }
 

@@ -5,12 +5,13 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 )
 
 // linesLive is how many lines of each text are shown while a session runs.
 const linesLive = 3
 
-// Live shows one session's events as they come.
+// Live words the steps of one session's timeline as they come.
 type Live struct {
 	pageWriter
 	// skips, if set, reports whether an event is left out.
@@ -20,19 +21,14 @@ type Live struct {
 // LiveFrom is for a run that goes on from a state. It leaves out messages, replies and the ending, which the console
 // shows in its own way.
 func LiveFrom(s *fold.State) *Live {
-	l := &Live{pageWriter: pageWriter{maxLines: linesLive, setup: s.Setup(), reply: s.Reply()}, skips: (*Live).shownByRun}
-	if errand := s.Errand(); errand != nil {
-		l.auxPurpose = errand.Purpose
-	}
-	for _, call := range s.Batch() {
-		l.calls = append(l.calls, call.ID)
-	}
-	return l
+	return &Live{pageWriter{maxLines: linesLive, setup: s.Setup()}, (*Live).shownByRun}
 }
 
-// LiveInFull leaves nothing out and shortens nothing. setup is the session's setup before the first event that it will
-// be given.
-func LiveInFull(setup *eventlog.Setup) *Live { return &Live{pageWriter: pageWriter{setup: setup}} }
+// LiveInFull is for the web page. It leaves nothing out and shortens nothing. It numbers no calls, since the page shows
+// each line at its call. setup is the session's setup before the first step that it will be given.
+func LiveInFull(setup *eventlog.Setup) *Live {
+	return &Live{pageWriter: pageWriter{setup: setup, unnumbered: true}}
+}
 
 // LiveChild is for a child of a run, which is followed from its start.
 func LiveChild() *Live { return &Live{pageWriter{maxLines: linesLive}, (*Live).isRoutine} }
@@ -62,14 +58,11 @@ func (l *Live) isRoutine(body eventlog.Body) bool {
 	return false
 }
 
-// InAuxCall reports whether the latest model call is an auxiliary one, such as for a summary, and not for a reply.
-func (l *Live) InAuxCall() bool { return l.auxPurpose != "" }
-
-// Event returns the lines for the next event, which may be none.
-func (l *Live) Event(e eventlog.Event) *screen.Page {
+// Lines returns the lines for the next step, which may be none.
+func (l *Live) Lines(step *timeline.Step) *screen.Page {
 	l.Page = new(screen.Page)
-	l.event(e)
-	if l.skips != nil && l.skips(l, e.Body) {
+	l.event(step)
+	if l.skips != nil && l.skips(l, step.Body) {
 		return new(screen.Page)
 	}
 	return l.Page
@@ -78,18 +71,27 @@ func (l *Live) Event(e eventlog.Event) *screen.Page {
 // Tail shows the events of any number of sessions, with a heading wherever the session changes.
 type Tail struct {
 	last     string
-	sessions map[string]*Live // the sessions that have not ended
+	sessions map[string]*tailed // the sessions that have not ended
+}
+
+// tailed is what a [Tail] keeps of one session.
+type tailed struct {
+	timeline timeline.Timeline
+	live     Live
 }
 
 // Event returns the lines for the next event, which may be none.
 func (t *Tail) Event(session string, e eventlog.Event) *screen.Page {
 	if t.sessions == nil {
-		t.sessions = map[string]*Live{}
+		t.sessions = map[string]*tailed{}
 	}
-	if t.sessions[session] == nil {
-		t.sessions[session] = &Live{pageWriter: pageWriter{maxLines: linesLive}}
+	s := t.sessions[session]
+	if s == nil {
+		s = &tailed{live: Live{pageWriter: pageWriter{maxLines: linesLive}}}
+		t.sessions[session] = s
 	}
-	lines := t.sessions[session].Event(e)
+	step := s.timeline.Add(e)
+	lines := s.live.Lines(&step)
 	if _, ended := e.Body.(*eventlog.Ended); ended {
 		delete(t.sessions, session)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -59,17 +60,17 @@ func Show(s *fold.State, tree *projector.Tree, source string, steps []Step, maxL
 		t.Line(screen.Caution(missing))
 	}
 	turn, subagents := 0, SubagentsOf(s.Subagents(), tree)
+	var shown timeline.Timeline // It gets only these steps, so that no line refers to a turn that is not shown.
 	for _, step := range steps {
 		if step.Turn != turn && !isSilent(step.Body) {
 			turn = step.Turn
 			t.Gap()
 			t.Line(screen.Strong(TurnTitle(turn, s)))
 		}
-		t.event(step.Event)
-		subagents.Follow(step.Event)
-		if committed, ok := step.Body.(*eventlog.ReplyCommitted); ok {
-			t.subagentsOf(committed.Calls, subagents)
-		}
+		paired := shown.Add(step.Event)
+		t.event(&paired)
+		subagents.Follow(&paired)
+		t.subagentsOf(committedCalls(&paired), subagents)
 	}
 	return t.Page
 }

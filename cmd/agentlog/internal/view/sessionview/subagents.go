@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -17,13 +18,11 @@ type Subagent struct {
 	Missing bool
 }
 
-// Subagents follows the events of an imported session, and tells which children each call started.
+// Subagents follows the steps of an imported session, and tells which children each call started.
 type Subagents struct {
 	byCall map[string][]Subagent
 	// unclaimed are the children for which no call is known, the earliest first.
 	unclaimed []projector.Summary
-	asked     eventlog.Time
-	reply     *eventlog.ModelReplied
 }
 
 // SubagentsOf takes what [fold.State.Subagents] gives for the top of a tree.
@@ -46,29 +45,19 @@ func SubagentsOf(named []eventlog.Subagent, tree *projector.Tree) *Subagents {
 // Of lists the children that a call started. Follow must have seen the call's reply.
 func (s *Subagents) Of(call string) []Subagent { return s.byCall[call] }
 
-// Follow takes the session's next event. A call may name no child, as when it was interrupted or is still running.
+// Follow takes the session's next step. A call may name no child, as when it was interrupted or is still running.
 // Follow then finds its child by the task in its arguments.
-func (s *Subagents) Follow(e eventlog.Event) {
-	switch b := e.Body.(type) {
-	case *eventlog.ModelAsked:
-		s.asked = e.At
-	case *eventlog.ModelReplied:
-		s.reply = b
-	case *eventlog.ReplyCommitted:
-		if len(s.unclaimed) == 0 || s.reply == nil {
-			return
-		}
-		for i, call := range s.reply.Content.Calls() {
-			if i < len(b.Calls) && s.byCall[b.Calls[i]] == nil {
-				s.byCall[b.Calls[i]] = s.claim(call.Args)
-			}
+func (s *Subagents) Follow(step *timeline.Step) {
+	for _, call := range committedCalls(step) {
+		if len(s.unclaimed) > 0 && s.byCall[call.ID] == nil {
+			s.byCall[call.ID] = s.claim(call.Proposed.Args, step.Attempt.AskedAt)
 		}
 	}
 }
 
-// claim finds the first unclaimed child that started during this turn, and whose goal is the task in a call's
+// claim finds the first unclaimed child that started after the model was asked, and whose goal is the task in a call's
 // arguments.
-func (s *Subagents) claim(args string) []Subagent {
+func (s *Subagents) claim(args string, asked eventlog.Time) []Subagent {
 	var given struct {
 		Prompt  string `json:"prompt"`
 		Message string `json:"message"`
@@ -78,7 +67,7 @@ func (s *Subagents) claim(args string) []Subagent {
 	}
 	task := strings.TrimSpace(cmp.Or(given.Prompt, given.Message))
 	i := slices.IndexFunc(s.unclaimed, func(child projector.Summary) bool {
-		return child.HasGoal(task) && (child.Started == 0 || child.Started >= s.asked)
+		return child.HasGoal(task) && (child.Started == 0 || child.Started >= asked)
 	})
 	if i < 0 {
 		return nil
