@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/runtime"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -44,7 +45,7 @@ func fatesWhenGrouped(t *rapid.T, rules string, calls []runtime.Reply, sizes []i
 		first := len(places)
 		w.Replies = append(w.Replies, script.Together(calls[first:first+size]...))
 		for i := range size {
-			places[eventlog.CallID(session, turn+1, i+1)] = first + i
+			places[idgen.Call(session, turn+1, i+1)] = first + i
 		}
 	}
 	w.Replies = append(w.Replies, script.Say("Done."))

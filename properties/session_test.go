@@ -194,7 +194,7 @@ func passages(r *run) (all []passage) {
 			pass(fmt.Sprint(turns+1, " "), verdict, true)
 		case *eventlog.TurnBegan:
 			pass(fmt.Sprint(turns+1, " "), "allow", true)
-		case *eventlog.ErrandBegan:
+		case *eventlog.AuxCallBegan:
 			pass(fmt.Sprint(turns+1, " "), fmt.Sprint(b.Purpose, b.Covers), true)
 			all[len(all)-1].told += fmt.Sprint(b.Task, b.Tokens)
 		case *eventlog.Compacted:

@@ -51,7 +51,7 @@ func contextStepOf(s *fold.State, body eventlog.Body) *contextStep {
 			}
 			return st
 		}
-	case *eventlog.ErrandBegan:
+	case *eventlog.AuxCallBegan:
 		st := &contextStep{Decision: b, stage: stageFit, control: b.Control, verb: auxVerbs[b.Purpose], extent: fmt.Sprint(b.Covers), why: b.Why}
 		st.does = st.verb + " " + messagesIn(b.Covers)
 		if b.Purpose == eventlog.PurposeHandoff {
@@ -80,7 +80,7 @@ func contextStepOf(s *fold.State, body eventlog.Body) *contextStep {
 // limit then makes no difference.
 const ampleFactor = 4
 
-func covered(s *fold.State, aux *eventlog.ErrandBegan) int {
+func covered(s *fold.State, aux *eventlog.AuxCallBegan) int {
 	return s.Layout().Tokens(aux.Covers...)
 }
 
@@ -123,7 +123,7 @@ func counted(n int, noun string) string {
 }
 
 func (st *contextStep) asksModel() bool {
-	_, asks := st.Decision.(*eventlog.ErrandBegan)
+	_, asks := st.Decision.(*eventlog.AuxCallBegan)
 	return asks
 }
 
@@ -199,7 +199,7 @@ func (b *backtest) simulate(st *contextStep) {
 		b.tally.Spared += made.Before - made.After
 	case *eventlog.Compacted:
 		b.tally.Spared = b.state.ContextEstimate() - made.After
-	case *eventlog.ErrandBegan:
+	case *eventlog.AuxCallBegan:
 		if st.stage == stageReview {
 			b.result.gap(st.control + ": what a review would have found is not recorded")
 			return

@@ -13,7 +13,7 @@ func (b *backtest) beforeWait(e eventlog.Event) {
 	switch body := e.Body.(type) {
 	case *eventlog.Retried:
 		b.afterFailure(body)
-	case *eventlog.ErrandFailed:
+	case *eventlog.AuxCallFailed:
 		b.afterFailure(nil)
 	case *eventlog.Ended:
 		if body.Reason.Failure() {

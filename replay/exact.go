@@ -8,9 +8,9 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay/internal/candidates"
-	"github.com/agentlog/agentlog/runtime"
 )
 
 // Exact feeds a session's recorded inputs to today's runtime, and compares its decisions with the
@@ -71,7 +71,7 @@ func (x *exact) before(e eventlog.Event) {
 	case *eventlog.Claimed:
 		x.input(e, false)
 		x.claiming = true
-		if b.Rules > runtime.RulesVersion {
+		if b.Rules > decide.RulesVersion {
 			x.giveUp("it was driven by rules that need a newer release of agentlog")
 		}
 	case *eventlog.AgentChanged:
@@ -113,7 +113,7 @@ func (x *exact) giveUp(why string) {
 // next returns the decision that today's code makes next, or nil.
 func (x *exact) next() eventlog.Decision {
 	if len(x.expected) == 0 {
-		x.expected = runtime.Decide(x.state, x.policy)
+		x.expected = decide.Next(x.state, x.policy)
 	}
 	if len(x.expected) == 0 {
 		return nil
@@ -194,9 +194,9 @@ func keyOf(decision eventlog.Decision) decisionKey {
 		g.control, g.subject = d.Control, clipsOf(d)
 	case *eventlog.Compacted:
 		g.control, g.verdict, g.subject = d.Control, string(d.Method), fmt.Sprint(d.Dropped)
-	case *eventlog.ErrandBegan:
+	case *eventlog.AuxCallBegan:
 		g.control, g.verdict, g.subject = d.Control, string(d.Purpose), fmt.Sprint(d.Covers)
-	case *eventlog.ErrandFailed:
+	case *eventlog.AuxCallFailed:
 		g.control, g.verdict = d.Control, either(d.Again, "again", "for good")
 	case *eventlog.Reviewed:
 		g.control, g.verdict = d.Control, either(d.OnTrack, "on track", "off track")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // masker folds a session and its masked copy side by side.
@@ -39,7 +40,7 @@ func newMasker(session string, texts []*maskedText) *masker {
 	}
 	m.now = fold.New(m.cover(session))
 	m.decider.state = m.now
-	prefix := func(session string) string { return strings.TrimSuffix(eventlog.CallID(session, 0, 0), "0_0") }
+	prefix := func(session string) string { return strings.TrimSuffix(idgen.Call(session, 0, 0), "0_0") }
 	m.callIDs = strings.NewReplacer(prefix(session), prefix(m.now.Session()))
 	return m
 }

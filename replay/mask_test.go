@@ -198,7 +198,7 @@ func TestMaskKeepsTheTimesOfARetry(t *testing.T) {
 	failures := 0
 	rt, events := open(t, mailer("default: allow\nretry: {attempts: 9, backoff: 1ms}", "", script.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
 		if failures++; failures < 5 {
-			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, Err: errors.New("busy")}
+			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, Err: errors.New("busy")}
 		}
 		return script.Say("done"), nil
 	})))

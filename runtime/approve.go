@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/controls/toolcall"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/schema"
 	"github.com/agentlog/agentlog/projector"
@@ -27,7 +27,7 @@ func (o *Operator) Approve(ctx context.Context, session, call string, options ..
 		}
 		given := &eventlog.ApprovalGiven{Call: call, Digest: c.Digest(), Granted: true, Standing: forSession, Author: r.Author}
 		def, _ := s.Tool(c.Tool)
-		given.SameArgs = forSession && (def.Sandbox != "" || controls.RunsCommand(c.ToolCall))
+		given.SameArgs = forSession && (def.Sandbox != "" || toolcall.HasCommand(c.ToolCall.Tool, c.ToolCall.Args))
 		if r.uses&editsArgs == 0 {
 			return given, nil
 		}

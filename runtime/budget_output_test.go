@@ -11,7 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
@@ -49,7 +49,7 @@ func (p provider) Reply(_ context.Context, request runtime.Request, emit func(ru
 	if request.MaxOutput > 0 && output > request.MaxOutput {
 		reply.Finish, output = eventlog.FinishLength, request.MaxOutput
 	}
-	input := int64(fold.SetupTokens(request.Prompt, request.Tools)+fold.Tokens(textOf(request))) * 4 / 3
+	input := int64(tokencount.Setup(request.Prompt, request.Tools)+tokencount.Text(textOf(request))) * 4 / 3
 	reply.Usage = &eventlog.Usage{Input: input, CacheWrite: input, Output: int64(output)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -57,7 +57,7 @@ func (p provider) Reply(_ context.Context, request runtime.Request, emit func(ru
 	p.tokens += reply.Usage.Total()
 	if p.breaks {
 		emit(runtime.Delta{Text: filler(0, output)})
-		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, Begun: true, Err: errors.New("cut")}
+		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, Begun: true, Err: errors.New("cut")}
 	}
 	return reply, nil
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -18,7 +18,7 @@ func (r *rig) metered() {
 	model := r.agent.Model
 	r.agent.Model = runtimetest.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 		reply, err := model.Reply(ctx, request, func(runtime.Delta) {})
-		return runtimetest.Using(int64(400+fold.Tokens(textOf(request))), 20, reply), err
+		return runtimetest.Using(int64(400+tokencount.Text(textOf(request))), 20, reply), err
 	})
 }
 
@@ -54,7 +54,7 @@ func TestAFirstRequestThatCannotBePaidForIsNotSent(t *testing.T) {
 func TestAttemptsThatBrokeOffCountWithTheirEstimate(t *testing.T) {
 	r := newRig(t, allowAll+"\nbudget: {tokens: 3900}\nretry: {attempts: 9, backoff: 1ms}")
 	r.agent.Model = runtimetest.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
-		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, Begun: true, Err: errors.New("cut")}
+		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, Begun: true, Err: errors.New("cut")}
 	})
 	result := must(r.open().Send(t.Context(), "s", filler(0, 1000)))
 	equal(t, "reason and attempts", fmt.Sprint(result.StopReason, result.Spend.Interrupted), "budget_tokens3")

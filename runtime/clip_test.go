@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -35,8 +35,8 @@ func TestAClippedResultIsKeptWholeAndCanBeReadOn(t *testing.T) {
 			return call("dump", "{}"), nil
 		}
 		latest := request.Messages[len(request.Messages)-1].Content[0].Result.Content.Text()
-		if fold.Tokens(latest) > 1050 {
-			t.Errorf("turn %d is shown %d tokens", request.Turn, fold.Tokens(latest))
+		if tokencount.Text(latest) > 1050 {
+			t.Errorf("turn %d is shown %d tokens", request.Turn, tokencount.Text(latest))
 		}
 		text, _, _ := strings.Cut(latest, "\n[")
 		read += text

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -82,7 +82,7 @@ func TestAnIncompleteHandoffIsRefused(t *testing.T) {
 	w.auxCall = func(runtime.Request) (runtime.Reply, error) { return say(answers[len(w.auxCalls())-1]), nil }
 	r.send(r.open())
 	r.holds(textOf(w.auxCalls()[1]), "refused", "it lacks lessons and open_tasks")
-	equal(t, "refusals and methods", fmt.Sprint(len(recorded[*eventlog.ErrandFailed](r)), r.methods()), "2 [reset]")
+	equal(t, "refusals and methods", fmt.Sprint(len(recorded[*eventlog.AuxCallFailed](r)), r.methods()), "2 [reset]")
 	equal(t, "handoff", *recorded[*eventlog.Compacted](r)[0].Handoff,
 		eventlog.Handoff{Goal: "go", Account: "Read some pages.", Open: []string{"Read on."}, Lessons: []string{"Skip the index."}})
 
@@ -124,7 +124,7 @@ func TestTheContextStaysBoundedAfterACrashAndWhenSummariesFail(t *testing.T) {
 	equal(t, "reason", r.wait(rt).Pending[0].Reason, projector.WaitInDoubt)
 	check(rt.Resolve(t.Context(), "s", doubted, eventlog.OutcomeUnknown))
 	equal(t, "answer and methods", fmt.Sprint(r.wait(rt).Text, r.methods()), "done[drop]")
-	equal(t, "failures to compact", len(recorded[*eventlog.ErrandFailed](r)), len(recorded[*eventlog.Compacted](r)))
+	equal(t, "failures to compact", len(recorded[*eventlog.AuxCallFailed](r)), len(recorded[*eventlog.Compacted](r)))
 	r.expectWithin(room)
 	r.holds(w.shown(202), "it is not known whether they took effect:\n- slow {}")
 }
@@ -162,7 +162,7 @@ func TestWhatIsPinnedAndDoesNotFitStopsTheSession(t *testing.T) {
 func (r *rig) refusing(tokens int) {
 	model := r.agent.Model
 	r.agent.Model = runtimetest.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
-		if fold.Tokens(textOf(request)) > tokens {
+		if tokencount.Text(textOf(request)) > tokens {
 			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTooLong, Err: errors.New("prompt is too long")}
 		}
 		return model.Reply(ctx, request, func(runtime.Delta) {})
@@ -253,7 +253,7 @@ func TestAReportBeyondTheContextItselfDoesNotEndTheSession(t *testing.T) {
 		model := r.agent.Model
 		r.agent.Model = runtimetest.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 			reply, err := model.Reply(ctx, request, func(runtime.Delta) {})
-			input, output := usage(request.Turn, int64(1600+fold.Tokens(textOf(request))))
+			input, output := usage(request.Turn, int64(1600+tokencount.Text(textOf(request))))
 			return runtimetest.Using(input, output, reply), err
 		})
 		equal(t, name, r.send(r.open()).Text, "done")

@@ -57,7 +57,7 @@ func eachCopy(t *testing.T, test func(t *testing.T, copyOf func(*rig) *rig)) {
 	t.Run("backup", func(t *testing.T) {
 		test(t, func(r *rig) *rig {
 			path := newPath(t)
-			must(upkeep.Backup(t.Context(), r.log.(upkeep.Log), path))
+			must(upkeep.Backup(t.Context(), r.log.(eventlog.Upkeep), path))
 			return r.on(openAt(t, path))
 		})
 	})
@@ -219,7 +219,7 @@ func TestTheChildOfACopyHasNoApprovalsEither(t *testing.T) {
 func TestASessionThatStartsInARestoredLogIsNoCopy(t *testing.T) {
 	r := newRig(t, asksToPay, call("pay", "{}"), say("done"))
 	path := newPath(t)
-	must(upkeep.Backup(t.Context(), r.log.(upkeep.Log), path))
+	must(upkeep.Backup(t.Context(), r.log.(eventlog.Upkeep), path))
 	c := r.on(openAt(t, path))
 	c.approveUndriven()
 	equal(t, "the answer", c.wait(c.open()).Text, "done")

@@ -141,7 +141,7 @@ func TestAReviewJudgesTheWorkAgainstTheGoal(t *testing.T) {
 	result := must(r.open().Send(t.Context(), "s", "Read the red book."))
 	equal(t, "reason and corrections", fmt.Sprint(result.StopReason, r.corrections()), "drift[6 review replan 8 review stop]")
 	equal(t, "auxiliary calls of the agent's model, failed reviews and model calls",
-		fmt.Sprint(len(w.auxCalls()), len(recorded[*eventlog.ErrandFailed](r)), r.state().Counts().ModelCalls), "0 1 12")
+		fmt.Sprint(len(w.auxCalls()), len(recorded[*eventlog.AuxCallFailed](r)), r.state().Counts().ModelCalls), "0 1 12")
 	r.holds(textOf(asked[0]), "The goal: Read the red book.", `page {"n":2}`)
 	r.holds(w.shown(7), "It reads the wrong book.")
 	equal(t, "other actions", described(r.backtest(allowAll+"\ndrift: {review: {every: 2, then: pause}}").Findings),

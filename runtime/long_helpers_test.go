@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
@@ -110,7 +110,7 @@ func (r *rig) holds(text string, parts ...string) {
 	r.Helper()
 	for _, part := range parts {
 		if part, absent := strings.CutPrefix(part, "!"); strings.Contains(text, part) == absent {
-			r.Errorf("having %q is %t of:\n%s", part, absent, fold.Excerpt(text, 600))
+			r.Errorf("having %q is %t of:\n%s", part, absent, tokencount.Excerpt(text, 600))
 		}
 	}
 }

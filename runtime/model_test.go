@@ -47,9 +47,9 @@ func TestEachClassOfFaultEndsForItsOwnReasonAndCanBeResumed(t *testing.T) {
 		reason eventlog.StopReason
 		gaveUp string
 	}{
-		{retries, eventlog.FaultPassing, 4, eventlog.StopModelUnavailable, "4 attempts in 0s: retry.attempts allows no more"},
-		{allowAll, eventlog.FaultPassing, 1, eventlog.StopModelUnavailable, ""},
-		{allowAll + "\nretry: {attempts: 9, within: 1s, backoff: 2s}", eventlog.FaultPassing, 1, eventlog.StopModelUnavailable,
+		{retries, eventlog.FaultTransient, 4, eventlog.StopModelUnavailable, "4 attempts in 0s: retry.attempts allows no more"},
+		{allowAll, eventlog.FaultTransient, 1, eventlog.StopModelUnavailable, ""},
+		{allowAll + "\nretry: {attempts: 9, within: 1s, backoff: 2s}", eventlog.FaultTransient, 1, eventlog.StopModelUnavailable,
 			"1 attempt in 0s: retry.within allows no more"},
 		{retries, eventlog.FaultAuth, 1, eventlog.StopModelAuth, ""},
 		{retries, eventlog.FaultQuota, 1, eventlog.StopModelQuota, ""},
@@ -75,7 +75,7 @@ func TestEachClassOfFaultEndsForItsOwnReasonAndCanBeResumed(t *testing.T) {
 func TestRetriesBackOffAndHeedTheProvider(t *testing.T) {
 	const start = eventlog.Time(1.8e15)
 	for _, asks := range []time.Duration{0, 20 * time.Millisecond} {
-		r, model := newRig(t, retries), failsWith(eventlog.FaultPassing, 3)
+		r, model := newRig(t, retries), failsWith(eventlog.FaultTransient, 3)
 		r.agent.Model, model.err.RetryAfter = model, asks
 		r.options = append(r.options, runtime.WithClock(start.Time))
 		equal(t, "answer", r.send(r.open()).Text, "scripted")
@@ -94,12 +94,12 @@ func TestRetriesBackOffAndHeedTheProvider(t *testing.T) {
 
 func TestEveryAttemptPassesTheBudget(t *testing.T) {
 	r := newRig(t, retries+"\nbudget: {model_calls: 2}")
-	r.agent.Model = failsWith(eventlog.FaultPassing, 9)
+	r.agent.Model = failsWith(eventlog.FaultTransient, 9)
 	equal(t, "reason", r.send(r.open()).StopReason, eventlog.StopModelCalls)
 }
 
 func TestAWaitToRetryCanBeCancelledAndOutlivesARestart(t *testing.T) {
-	r, model := newRig(t, allowAll+"\nretry: {attempts: 2, backoff: 1h}"), failsWith(eventlog.FaultPassing, 1)
+	r, model := newRig(t, allowAll+"\nretry: {attempts: 2, backoff: 1h}"), failsWith(eventlog.FaultTransient, 1)
 	r.agent.Model = model
 	rt := r.open()
 	answer := r.sendInBackground(rt, "go")
@@ -111,7 +111,7 @@ func TestAWaitToRetryCanBeCancelledAndOutlivesARestart(t *testing.T) {
 }
 
 func TestAnOpenBreakerSendsSessionsStraightToTheFallback(t *testing.T) {
-	r, first := newRig(t, allowAll+"\nretry: {attempts: 2, backoff: 1ms, breaker: {failures: 3, cooldown: 1h}}"), failsWith(eventlog.FaultPassing, 99)
+	r, first := newRig(t, allowAll+"\nretry: {attempts: 2, backoff: 1ms, breaker: {failures: 3, cooldown: 1h}}"), failsWith(eventlog.FaultTransient, 99)
 	r.agent.Model, r.agent.Fallback = first, &failing{name: "scripted spare"}
 	rt := r.open()
 	for _, asked := range []int32{2, 3, 3} {

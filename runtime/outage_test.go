@@ -27,7 +27,7 @@ type outage struct {
 }
 
 func overloaded(name string, lasts time.Duration) *outage {
-	return &outage{name: name, began: time.Now(), lasts: lasts, err: runtime.ModelError{Fault: eventlog.FaultPassing, Err: errors.New("HTTP 529")}}
+	return &outage{name: name, began: time.Now(), lasts: lasts, err: runtime.ModelError{Fault: eventlog.FaultTransient, Err: errors.New("HTTP 529")}}
 }
 
 func refusingConnections(name string, lasts time.Duration) *outage {
@@ -129,12 +129,12 @@ func TestAFallbackIsTriedSoonAndAnOutageOfBothIsOutlasted(t *testing.T) {
 		answer       string
 		by           time.Duration
 	}{
-		{forever, 0, eventlog.FaultPassing, "spare", 10 * second},
-		{forever, 6 * minute, eventlog.FaultPassing, "spare", 6*minute + 30*second},
-		{6 * minute, forever, eventlog.FaultPassing, "first", 6*minute + 30*second},
+		{forever, 0, eventlog.FaultTransient, "spare", 10 * second},
+		{forever, 6 * minute, eventlog.FaultTransient, "spare", 6*minute + 30*second},
+		{6 * minute, forever, eventlog.FaultTransient, "first", 6*minute + 30*second},
 		{6 * minute, forever, eventlog.FaultAuth, "first", 6*minute + 30*second},
 		{6 * minute, forever, eventlog.FaultRequest, "first", 6*minute + 30*second},
-		{forever, forever, eventlog.FaultPassing, "", 10*minute + 10*second},
+		{forever, forever, eventlog.FaultTransient, "", 10*minute + 10*second},
 	} {
 		inFakeTime(t, policy.Shipped(), func(r *rig) {
 			first, spare := overloaded("first", c.first), overloaded("spare", c.spare)

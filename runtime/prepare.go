@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/runtime/internal/commit"
 	"github.com/agentlog/agentlog/runtime/internal/driver"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
@@ -89,7 +90,7 @@ func (a *preparedAgent) prepareChild(child *Agent, inherited *policy.Policy) (*p
 	original := a.set.children[child]
 	agent := original.Agent
 	agent.Policy, agent.Hooks = cmp.Or(agent.Policy, inherited), agent.Hooks.withParent(&a.Hooks)
-	if err := eventlog.CheckSessionID(eventlog.ChildID("", agent.Name, "")); err != nil {
+	if err := eventlog.CheckSessionID(idgen.Child("", agent.Name, "")); err != nil {
 		return nil, fmt.Errorf("agent %q: the name of a child begins its sessions' ids: %w", agent.Name, err)
 	}
 	return a.set.prepare(agent, &original.breakers, (*controls.Policy)(agent.Policy))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -51,7 +52,7 @@ func TestAStrikeDuringASummaryKeepsItsSubjectOutOfIt(t *testing.T) {
 		if len(w.auxCalls()) == 1 {
 			check(outsider.Strike(t.Context(), "s", r.eventOf(fold.KindResults, 1)))
 		}
-		return say(fold.Beginning(textOf(request), 60)), nil
+		return say(tokencount.Prefix(textOf(request), 60)), nil
 	}
 	equal(t, "answer", r.send(r.open()).Text, "done")
 	r.holds(w.shown(13), "A summary", "!page 1 lorem")

@@ -73,7 +73,7 @@ func ResultTool[T any](description string) Tool {
 }
 
 func newTool[Args, Result any](def eventlog.ToolDef, run func(context.Context, Call, Args) (Result, error), options []ToolOption) Tool {
-	def.Timeout = eventlog.For(defaultTimeout)
+	def.Timeout = eventlog.DurationOf(defaultTimeout)
 	tool := Tool{def: def}
 	for _, option := range options {
 		option.declare(&tool)

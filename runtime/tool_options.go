@@ -59,7 +59,7 @@ func ConcurrentBy(argument string) ToolOption {
 
 // Timeout sets when a call's context ends. The default is five minutes.
 func Timeout(d time.Duration) ToolOption {
-	return toolOption(func(t *Tool) { t.def.Timeout = eventlog.For(d) })
+	return toolOption(func(t *Tool) { t.def.Timeout = eventlog.DurationOf(d) })
 }
 
 // InFolder declares the folder that the tool works in. Sessions record it, so that a policy's relative paths match

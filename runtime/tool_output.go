@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 type outputArgs struct {
@@ -29,7 +30,7 @@ func outputTool(log eventlog.Log) Tool {
 		if args.Offset < 0 || args.Offset >= len(whole) {
 			return "", fmt.Errorf("the offset must be from 0 to %d", len(whole)-1)
 		}
-		return page(whole, args.Offset, fold.ContentTokens(clip.Content)), nil
+		return page(whole, args.Offset, tokencount.Content(clip.Content)), nil
 	}
 	return Func("read_output", "Read more of an output that was clipped.", read, Read, Concurrent, builtin(eventlog.BuiltinOutput))
 }
@@ -40,7 +41,7 @@ func page(whole string, from, tokens int) string {
 		from--
 	}
 	const minTokens = 100
-	text := fold.Beginning(whole[from:], max(tokens, minTokens))
+	text := tokencount.Prefix(whole[from:], max(tokens, minTokens))
 	if to := from + len(text); to < len(whole) {
 		return fmt.Sprintf("%s\n[These are bytes %d to %d of %d. To read on, use the offset %[3]d.]", text, from, to, len(whole))
 	}

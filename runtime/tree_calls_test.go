@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -67,7 +68,7 @@ func TestAParentCountsWhatItsWorkingChildHasStarted(t *testing.T) {
 	rt := r.open()
 	check(rt.Post(t.Context(), "s", "go"))
 	<-started
-	check(rt.Approve(t.Context(), "s", eventlog.CallID("s", 1, 2)))
+	check(rt.Approve(t.Context(), "s", idgen.Call("s", 1, 2)))
 	letThrough()
 	r.wait(rt)
 	r.expectResults("ok", notAllowed)

@@ -22,7 +22,7 @@ var pruneKills = flag.Int("prune.kills", 3, "how many prunes to kill, of a file 
 const families = 16
 
 // fillWithFamilies gives each parent a child, and labels every other one.
-func (u *user) fillWithFamilies(log upkeep.Log) []eventlog.Stream {
+func (u *user) fillWithFamilies(log eventlog.Upkeep) []eventlog.Stream {
 	for i := range families {
 		parent, prompt := fmt.Sprint("parent", i), strings.Repeat(fmt.Sprint("prompt", i), 2000)
 		for _, s := range [][2]string{{parent, ""}, {fmt.Sprint("child", i), parent}} {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/procs"
 )
@@ -28,7 +28,7 @@ func save(folder, file, call string, content []byte) (savedCopy, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return saved, err
 	}
-	return saved, private.Replace(saved.path, content) // half of a copy would look like a change
+	return saved, atomicfile.Write(saved.path, content) // half of a copy would look like a change
 }
 
 // copiesOf returns the copies of a file, the oldest first.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -38,7 +38,7 @@ func Remember(files ...string) {
 		for _, folder := range foldersOf(file) {
 			note := filepath.Join(folder, pathNote)
 			if _, err := os.Stat(note); err != nil && os.MkdirAll(folder, 0o700) == nil {
-				_ = private.Replace(note, []byte(path))
+				_ = atomicfile.Write(note, []byte(path))
 			}
 		}
 	}

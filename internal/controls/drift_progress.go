@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // failures catches a model whose calls keep failing or being refused by a control.
@@ -33,7 +34,7 @@ func (f *failures) detect(in *detectorInput) string {
 			}
 			failed++
 		}
-		if t.Turn == in.since && in.sinceCall == eventlog.CallID(in.Session(), t.Turn, t.Place) {
+		if t.Turn == in.since && in.sinceCall == idgen.Call(in.Session(), t.Turn, t.Place) {
 			break
 		}
 	}

@@ -9,8 +9,9 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -87,13 +88,13 @@ func decisionsUnder(t *testing.T, p *controls.Policy) (made []string) {
 	const inputs, maxDecisions = 20, 1000
 	s := &session{T: t, state: fold.New("s"), now: 1e15}
 	s.apply(&eventlog.Started{Setup: eventlog.Setup{Model: "scripted", Tools: []eventlog.ToolDef{{Name: "get"}, {Name: "put"}}}},
-		&eventlog.Claimed{Rules: runtime.RulesVersion})
+		&eventlog.Claimed{Rules: decide.RulesVersion})
 	due := []eventlog.Body{&eventlog.UserSpoke{Content: eventlog.Text("Yes.")}}
 	for n := 0; n < inputs && len(due) > 0; n++ {
 		s.now += 1e6
 		s.apply(due[0])
 		due = due[1:]
-		for next := runtime.Decide(s.state, p); len(next) > 0; next = runtime.Decide(s.state, p) {
+		for next := decide.Next(s.state, p); len(next) > 0; next = decide.Next(s.state, p) {
 			for _, decision := range next {
 				s.apply(decision)
 				made, due = append(made, fmt.Sprintf("%s %+v", decision.Kind(), rulingOf(decision))), append(due, scriptedAnswers(decision)...)
@@ -120,7 +121,7 @@ func scriptedAnswers(decision eventlog.Decision) []eventlog.Body {
 		return []eventlog.Body{&eventlog.ModelReplied{Request: d.Request, Model: "scripted", Content: content, Usage: &eventlog.Usage{Input: 400 * int64(d.Request), Output: 50}}}
 	case *eventlog.CallStarted:
 		outcome := eventlog.OutcomeOK
-		if d.Call > eventlog.CallID("s", 4, 1) {
+		if d.Call > idgen.Call("s", 4, 1) {
 			outcome = eventlog.OutcomeError
 		}
 		return []eventlog.Body{&eventlog.ToolReturned{Call: d.Call, Outcome: outcome, Content: eventlog.Text(fmt.Sprintf("%01500d", 0))}}

@@ -109,7 +109,7 @@ func (p *Policy) ApprovalLapses(s *fold.State) eventlog.Time {
 	if timeout == "" || s.Now() == 0 {
 		return 0
 	}
-	return s.Now().Add(eventlog.For(timeout.duration()))
+	return s.Now().Add(eventlog.DurationOf(timeout.duration()))
 }
 
 func (j *Judgement) add(r *eventlog.Ruled) {

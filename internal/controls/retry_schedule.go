@@ -62,7 +62,7 @@ func (a *attempt) jittered(seed byte) eventlog.Time {
 
 // at returns the time after a wait. It cuts the last wait short, so that one attempt is made at the deadline.
 func (a *attempt) at(wait time.Duration) eventlog.Time {
-	at := a.after.Add(eventlog.For(wait))
+	at := a.after.Add(eventlog.DurationOf(wait))
 	return min(at, cmp.Or(a.deadline, at))
 }
 
@@ -89,7 +89,7 @@ func (r *retry) deadline(streak fold.Streak, now eventlog.Time) eventlog.Time {
 	case r.Within == "":
 		return 0
 	}
-	return cmp.Or(streak.Since, now).Add(eventlog.For(within))
+	return cmp.Or(streak.Since, now).Add(eventlog.DurationOf(within))
 }
 
 // whyNot says why a model that has failed is not tried again, or returns "" if it is.
@@ -109,7 +109,7 @@ func (r *retry) whyNot(streak fold.Streak, now eventlog.Time) string {
 	}
 	deadline := r.deadline(streak, now)
 	fits := func(wait time.Duration) bool {
-		return deadline == 0 || max(streak.At.Add(eventlog.For(wait)), now) <= deadline
+		return deadline == 0 || max(streak.At.Add(eventlog.DurationOf(wait)), now) <= deadline
 	}
 	switch {
 	case fits(r.firstWait()) && (refused || fits(asked)):
@@ -157,12 +157,12 @@ func (r *retry) underFirstRules(s *fold.State) *eventlog.Retried {
 		return nil
 	}
 	canFallBack := s.Setup().Fallback != "" && !attempts.Fallback
-	wait := eventlog.For(r.firstWait()) << min(max(attempts.Failures-1, 0), 4)
+	wait := eventlog.DurationOf(r.firstWait()) << min(max(attempts.Failures-1, 0), 4)
 	until := s.Latest().Add(max(wait, failure.RetryAfter+wait/4) - wait*eventlog.Duration(s.Head().Hash[0])/(4*256))
-	allowed := r != nil && int64(attempts.Failures) < *r.Attempts && failure.RetryAfter <= eventlog.For(longestWait) &&
-		(r.Within == "" || until.Sub(attempts.Since) <= eventlog.For(r.Within.duration()))
+	allowed := r != nil && int64(attempts.Failures) < *r.Attempts && failure.RetryAfter <= eventlog.DurationOf(longestWait) &&
+		(r.Within == "" || until.Sub(attempts.Since) <= eventlog.DurationOf(r.Within.duration()))
 	switch {
-	case allowed && (failure.Fault == eventlog.FaultPassing || !canFallBack):
+	case allowed && (failure.Fault == eventlog.FaultTransient || !canFallBack):
 		return &eventlog.Retried{Control: controlRetry, Until: until}
 	case canFallBack:
 		return &eventlog.Retried{Control: controlRetry, Fallback: true}

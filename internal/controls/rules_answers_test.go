@@ -7,6 +7,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 func TestEarlierAnswersChangeNoJudgement(t *testing.T) {
@@ -40,7 +41,7 @@ func TestEarlierAnswersChangeNoJudgement(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSession(t, denyWhen(c.condition))
 			moveTo(eventlog.Folder{Path: "/work"})(s, nil)
-			pay, probe := eventlog.CallID("s", 1, 1), eventlog.CallID("s", 1, 2)
+			pay, probe := idgen.Call("s", 1, 1), idgen.Call("s", 1, 2)
 			reply := eventlog.Content{{Call: &eventlog.ToolCall{Tool: "pay", Args: "{}"}}, {Call: &eventlog.ToolCall{Tool: "probe", Args: `{"path":"x"}`}}}
 			s.apply(&eventlog.TurnBegan{Turn: 1}, &eventlog.ModelAsked{Request: 1}, &eventlog.ModelReplied{Request: 1, Content: reply},
 				&eventlog.ReplyCommitted{Calls: []string{pay, probe}})

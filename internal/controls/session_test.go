@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // session folds turns under a policy, and notes what its controls say.
@@ -71,7 +72,7 @@ func (s *session) turn(calls ...string) string {
 	n := s.state.Turn()
 	reply, commit, results := &eventlog.ModelReplied{Request: n, Usage: s.usage}, new(eventlog.ReplyCommitted), map[string]string{}
 	for i, text := range calls {
-		id := eventlog.CallID("s", n, i+1)
+		id := idgen.Call("s", n, i+1)
 		text, results[id], _ = strings.Cut(text, " -> ")
 		tool, args, _ := strings.Cut(text, " ")
 		reply.Content, commit.Calls = append(reply.Content, eventlog.Block{Call: &eventlog.ToolCall{Tool: tool, Args: args}}), append(commit.Calls, id)

@@ -164,7 +164,7 @@ func (p *Policy) SystemLimits() string {
 // never.
 func (p *Policy) WaitEnds(since eventlog.Time) eventlog.Time {
 	if limits := p.file.System; limits != nil && limits.Wait != "" {
-		return since.Add(eventlog.For(limits.Wait.duration()))
+		return since.Add(eventlog.DurationOf(limits.Wait.duration()))
 	}
 	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // RulesVersion is recorded in each claim. It rises whenever [Next] would answer a state differently. A session is
@@ -128,7 +129,7 @@ func commitReply(s *fold.State) decisions {
 	}
 	commit := new(eventlog.ReplyCommitted)
 	for i := range s.Reply().Content.Calls() {
-		commit.Calls = append(commit.Calls, eventlog.CallID(s.Session(), s.Turn(), i+1))
+		commit.Calls = append(commit.Calls, idgen.Call(s.Session(), s.Turn(), i+1))
 	}
 	return decided(commit)
 }

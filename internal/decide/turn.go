@@ -22,7 +22,7 @@ func beginTurn(s *fold.State, p *controls.Policy) decisions {
 	var begin eventlog.Decision = &eventlog.TurnBegan{Turn: s.Turn()}
 	if steps := p.AtContext(s, s.Tally()); len(steps) > 0 {
 		begin = steps[0]
-		if _, asksModel := begin.(*eventlog.ErrandBegan); !asksModel {
+		if _, asksModel := begin.(*eventlog.AuxCallBegan); !asksModel {
 			return decided(begin)
 		}
 	}
@@ -59,11 +59,11 @@ func askModel(s *fold.State, p *controls.Policy) decisions {
 }
 
 var reasonByFault = map[eventlog.Fault]eventlog.StopReason{
-	eventlog.FaultPassing: eventlog.StopModelUnavailable,
-	eventlog.FaultBreaker: eventlog.StopModelUnavailable,
-	eventlog.FaultAuth:    eventlog.StopModelAuth,
-	eventlog.FaultQuota:   eventlog.StopModelQuota,
-	eventlog.FaultTooLong: eventlog.StopContextTooLong,
+	eventlog.FaultTransient: eventlog.StopModelUnavailable,
+	eventlog.FaultBreaker:   eventlog.StopModelUnavailable,
+	eventlog.FaultAuth:      eventlog.StopModelAuth,
+	eventlog.FaultQuota:     eventlog.StopModelQuota,
+	eventlog.FaultTooLong:   eventlog.StopContextTooLong,
 }
 
 // retry follows a failed model call. When the policy allows no further attempt, a failed turn ends the session.
@@ -80,7 +80,7 @@ func retry(s *fold.State, p *controls.Policy) decisions {
 	auxCall := s.Errand()
 	outage := auxCall != nil && auxCall.Purpose != eventlog.PurposeReview && failure.Fault.Passes() && s.Rules() != 1
 	if auxCall != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess && !outage {
-		return decided(&eventlog.ErrandFailed{Control: auxCall.Control, Purpose: auxCall.Purpose, Message: "The model failed: " + failure.Error})
+		return decided(&eventlog.AuxCallFailed{Control: auxCall.Control, Purpose: auxCall.Purpose, Message: "The model failed: " + failure.Error})
 	}
 	reason := cmp.Or(reasonByFault[failure.Fault], eventlog.StopModelError)
 	return end(s, &eventlog.Ended{Reason: reason, Control: controlReply, Message: p.WhyGivenUp(s)})

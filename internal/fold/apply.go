@@ -146,9 +146,9 @@ func (s *State) apply(body eventlog.Body) error {
 		return s.clipped(b)
 	case *eventlog.Compacted:
 		return s.compacted(b)
-	case *eventlog.ErrandBegan:
+	case *eventlog.AuxCallBegan:
 		return s.auxCallBegan(b)
-	case *eventlog.ErrandFailed:
+	case *eventlog.AuxCallFailed:
 		return s.auxCallFailed(b)
 	case *eventlog.Reviewed:
 		s.steering.keepReview(b, s.usage.Counts.Turns)

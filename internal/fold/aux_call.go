@@ -12,7 +12,7 @@ import (
 // An aux call asks a model for a summary, a handoff or a review. It goes through the phases of a turn up to the reply,
 // and so shares a turn's hook, retries and accounting. Its reply is never committed.
 
-func (t *turn) beginAuxCall(b *eventlog.ErrandBegan) error {
+func (t *turn) beginAuxCall(b *eventlog.AuxCallBegan) error {
 	t.AuxCall, t.FollowUp, t.Checks = b, true, nil
 	return t.move(PhaseIdle, PhaseBegun)
 }
@@ -25,7 +25,7 @@ func (t *turn) endAuxCall() error {
 	return nil
 }
 
-func (s *State) auxCallBegan(b *eventlog.ErrandBegan) error {
+func (s *State) auxCallBegan(b *eventlog.AuxCallBegan) error {
 	s.deliverAll()
 	if err := checkSpans(b.Covers, s.history.items()); err != nil {
 		return err
@@ -34,7 +34,7 @@ func (s *State) auxCallBegan(b *eventlog.ErrandBegan) error {
 	return s.turn.beginAuxCall(b)
 }
 
-func (s *State) auxCallFailed(b *eventlog.ErrandFailed) error {
+func (s *State) auxCallFailed(b *eventlog.AuxCallFailed) error {
 	switch {
 	case b.Purpose != eventlog.PurposeReview:
 		s.sizing.auxCallFailed(b)
@@ -45,7 +45,7 @@ func (s *State) auxCallFailed(b *eventlog.ErrandFailed) error {
 }
 
 // Errand is the summary, handoff or review that is under way in place of a turn, or nil.
-func (s *State) Errand() *eventlog.ErrandBegan { return s.turn.AuxCall }
+func (s *State) Errand() *eventlog.AuxCallBegan { return s.turn.AuxCall }
 
 // AuxMessage is the one message that the model is shown in the aux call under way. It is a transcript in plain text,
 // which every provider accepts without the tools and the reasoning that it mentions.

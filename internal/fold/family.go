@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // family is the part that links the session to its children, which work on its behalf, and to its ancestors.
@@ -185,9 +186,9 @@ func (s *State) ChildFor(c *Call) string {
 	case c.Child != "" || def.Child == "":
 		return c.Child
 	case def.Threads:
-		return eventlog.ChildID(s.session.ID, def.Child, c.Resource)
+		return idgen.Child(s.session.ID, def.Child, c.Resource)
 	}
-	return eventlog.ChildID(s.session.ID, def.Child, c.ID)
+	return idgen.Child(s.session.ID, def.Child, c.ID)
 }
 
 // StartsChild reports whether a call begins a new child. It is false of one that goes on with an earlier child.

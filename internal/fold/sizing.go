@@ -46,7 +46,7 @@ type Pressure struct {
 	// Setbacks counts the summaries and handoffs that failed.
 	Setbacks int
 	// Setback is the latest of those failures.
-	Setback *eventlog.ErrandFailed
+	Setback *eventlog.AuxCallFailed
 }
 
 func (z *sizing) countClip() { z.Pressure.Cuts++ }
@@ -56,7 +56,7 @@ func (z *sizing) countCompaction() {
 	z.Pressure.Compacted = true
 }
 
-func (z *sizing) auxCallFailed(b *eventlog.ErrandFailed) {
+func (z *sizing) auxCallFailed(b *eventlog.AuxCallFailed) {
 	z.Pressure.Setbacks++
 	z.Pressure.Setback = b
 }

@@ -32,8 +32,8 @@ type Revisions struct {
 // model_call.go, and those for an aux call in aux_call.go.
 type turn struct {
 	Phase    Phase
-	Subagent bool                  // the turn is a subagent's, and stays out of the history
-	AuxCall  *eventlog.ErrandBegan // is under way in place of a turn
+	Subagent bool                   // the turn is a subagent's, and stays out of the history
+	AuxCall  *eventlog.AuxCallBegan // is under way in place of a turn
 
 	Request  request
 	Reply    *eventlog.ModelReplied // of this turn, or else of the last

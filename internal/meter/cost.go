@@ -8,7 +8,7 @@ import (
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/controls/phrase"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 // maxLedgers leaves room for sessions whose clocks are wrong, so that they cannot make the meter forget the present.
@@ -37,7 +37,7 @@ func (m *Meter) Period(at eventlog.Time) eventlog.Time {
 	if m == nil || m.limits.Cost == nil {
 		return 0
 	}
-	return max(at-at%eventlog.Time(eventlog.For(m.limits.Cost.Period)), min(at, 1)) // zero would mean no period
+	return max(at-at%eventlog.Time(eventlog.DurationOf(m.limits.Cost.Period)), min(at, 1)) // zero would mean no period
 }
 
 // ledgerAt returns the ledger for a time. If there are too many, it evicts the one that was least recently used.
@@ -108,7 +108,7 @@ func outputOf(reply *eventlog.ModelReplied) int {
 	if reply.Usage != nil {
 		return 0
 	}
-	return fold.ContentTokens(reply.Content)
+	return tokencount.Content(reply.Content)
 }
 
 // chargeUnreported charges an estimate for a call that may have been billed, and has not reported its usage.
@@ -179,7 +179,7 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, outp
 	l, most, least := m.ledgerAt(now), limits.Cost.Max, eventlog.Money(call.Least(rates))
 	if l.spent >= most || l.spent+least > most {
 		return 0, 0, &eventlog.Throttled{
-			Control: controls.ControlCost, Until: l.period.Add(eventlog.For(limits.Cost.Period)),
+			Control: controls.ControlCost, Until: l.period.Add(eventlog.DurationOf(limits.Cost.Period)),
 			Refused: least > most || !limits.HasWait, // a wait of hours must be asked for
 			Message: fmt.Sprintf("All sessions together have used %s of %s in this period of %s, and the next call would take about %s.",
 				phrase.Dollars(l.spent), phrase.Dollars(most), limits.Cost.PeriodText, phrase.Dollars(least)),

@@ -40,7 +40,7 @@ func (m *Meter) reserve(now eventlog.Time, need *Need) *reservation {
 			n = r.tokens
 		}
 		drawn = append(drawn, b.draw(now, n))
-		if ready := now.Add(eventlog.For(drawn[len(drawn)-1].DelayFrom(now.Time()))); ready > r.ready {
+		if ready := now.Add(eventlog.DurationOf(drawn[len(drawn)-1].DelayFrom(now.Time()))); ready > r.ready {
 			r.ready, r.limit = ready, b.Text
 		}
 	}

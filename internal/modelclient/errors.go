@@ -61,7 +61,7 @@ func faultOf(err error, begun bool) eventlog.Fault {
 	case untrusted, errors.Is(err, http.ErrSchemeMismatch), errors.Is(err, wire.ErrTooLarge), errors.Is(err, errWebPage):
 		return eventlog.FaultRequest
 	case begun, unanswered, errors.Is(err, errSilent), errors.Is(err, context.DeadlineExceeded):
-		return eventlog.FaultPassing
+		return eventlog.FaultTransient
 	}
 	return eventlog.FaultRequest // the transport would not send the request, as when an SDK rejects its options
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // Segment is the part of a session that one file holds.
@@ -146,7 +147,7 @@ func (j *joiner) renumbered(body eventlog.Body) eventlog.Body {
 	case *eventlog.ReplyCommitted:
 		ids := make([]string, len(b.Calls))
 		for i, old := range b.Calls {
-			ids[i] = eventlog.CallID(j.session, j.turns, i+1)
+			ids[i] = idgen.Call(j.session, j.turns, i+1)
 			j.calls[old] = ids[i]
 		}
 		return &eventlog.ReplyCommitted{Calls: ids}

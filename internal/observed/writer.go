@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // Writer turns what another program did into the events of one session. It writes them in the order that our runtime
@@ -48,7 +49,7 @@ func (w *Writer) AddTurn(t *Turn) error {
 	t.Reply.Request, t.Reply.Identity = w.turns, t.Identity
 	ids := make([]string, len(t.Calls))
 	for i := range ids {
-		ids[i] = eventlog.CallID(w.session, w.turns, i+1)
+		ids[i] = idgen.Call(w.session, w.turns, i+1)
 	}
 	began := &eventlog.TurnBegan{Turn: w.turns, Aside: t.Aside}
 	if t.Folder != nil && t.Folder != w.folder {

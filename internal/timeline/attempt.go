@@ -25,7 +25,7 @@ type Attempt struct {
 	Asked   *eventlog.ModelAsked
 	AskedAt eventlog.Time
 	// Aux says what an auxiliary call is for. It is nil for an attempt at a reply.
-	Aux *eventlog.ErrandBegan
+	Aux *eventlog.AuxCallBegan
 	// Aside is set in a subagent's turn of a transcript.
 	Aside bool
 
@@ -121,7 +121,7 @@ func (t *Timeline) settle(step *Step, result Result) bool {
 	return true
 }
 
-func (t *Timeline) auxFailed(step *Step, b *eventlog.ErrandFailed) {
+func (t *Timeline) auxFailed(step *Step, b *eventlog.AuxCallFailed) {
 	if t.attempt != nil && t.attempt.Purpose() == b.Purpose && t.settle(step, Rejected) {
 		t.attempt.Error = b.Message
 	}

@@ -53,7 +53,7 @@ type Timeline struct {
 	turn     int // under way or next, or zero before any has begun
 	lastTurn int // of the latest event
 	aside    bool
-	aux      *eventlog.ErrandBegan
+	aux      *eventlog.AuxCallBegan
 
 	attempt   *Attempt   // the latest of this run
 	abandoned []*Attempt // those of the latest turn whose answers may still come
@@ -91,7 +91,7 @@ func (t *Timeline) Add(e eventlog.Event) Step {
 }
 
 // Aux returns what the latest auxiliary call is for. It is nil again once a turn has begun or the run has ended.
-func (t *Timeline) Aux() *eventlog.ErrandBegan { return t.aux }
+func (t *Timeline) Aux() *eventlog.AuxCallBegan { return t.aux }
 
 // locate finds an event's turn and call, before the event has changed either.
 func (t *Timeline) locate(e eventlog.Event) Step {
@@ -124,7 +124,7 @@ func (t *Timeline) pair(step *Step, batch batchFunc) {
 		t.knowsRequests = true
 	case *eventlog.TurnBegan:
 		t.turn, t.aside, t.aux = b.Turn, b.Aside, nil
-	case *eventlog.ErrandBegan:
+	case *eventlog.AuxCallBegan:
 		t.aux = b
 	case *eventlog.ModelAsked:
 		t.asked(step, b)
@@ -134,7 +134,7 @@ func (t *Timeline) pair(step *Step, batch batchFunc) {
 		t.failed(step, b)
 	case *eventlog.ReplyRejected:
 		t.settle(step, Rejected)
-	case *eventlog.ErrandFailed:
+	case *eventlog.AuxCallFailed:
 		t.auxFailed(step, b)
 	case *eventlog.ReplyCommitted:
 		t.committed(step, b, batch)

@@ -125,10 +125,10 @@ func TestALateAnswerFindsTheAttemptThatWasAbandoned(t *testing.T) {
 
 func TestAnAuxiliaryCallIsAnAttemptWithAPurpose(t *testing.T) {
 	for _, steps := range play(t,
-		line{&eventlog.ErrandBegan{Purpose: eventlog.PurposeReview}, "turn 1"},
+		line{&eventlog.AuxCallBegan{Purpose: eventlog.PurposeReview}, "turn 1"},
 		line{&eventlog.ModelAsked{Request: 1}, "turn 1, request 1 unanswered, review"},
 		line{&eventlog.ModelReplied{Request: 1}, "turn 1, request 1 answered, review"},
-		line{&eventlog.ErrandFailed{Purpose: eventlog.PurposeReview, Message: "No verdict."}, "turn 1, request 1 rejected, review"},
+		line{&eventlog.AuxCallFailed{Purpose: eventlog.PurposeReview, Message: "No verdict."}, "turn 1, request 1 rejected, review"},
 		line{&eventlog.TurnBegan{Turn: 1}, "turn 1"},
 		line{&eventlog.ModelAsked{Request: 2}, "turn 1, request 2 unanswered"},
 	) {

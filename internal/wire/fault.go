@@ -89,7 +89,7 @@ func (e *APIError) Fault() eventlog.Fault {
 		transient = advice == "true"
 	}
 	if transient {
-		return eventlog.FaultPassing
+		return eventlog.FaultTransient
 	}
 	return eventlog.FaultRequest
 }

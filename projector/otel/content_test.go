@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/projector/otel"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -41,7 +42,7 @@ func TestContentIsOptIn(t *testing.T) {
 			t.Errorf("the %s is missing", word)
 		}
 	}
-	spans, get, pay := s.spans.GetSpans(), eventlog.CallID("s", 1, 1), eventlog.CallID("s", 1, 2)
+	spans, get, pay := s.spans.GetSpans(), idgen.Call("s", 1, 1), idgen.Call("s", 1, 2)
 	same(t, "the first input", value(spans[0].Attributes, "gen_ai.input.messages"), `[{"role":"user","parts":[{"type":"text","content":"private-message"}]}]`)
 	same(t, "the first output", value(spans[0].Attributes, "gen_ai.output.messages"), `[{"role":"assistant","parts":[{"type":"text","content":"private-reply"},`+
 		`{"type":"tool_call","id":"`+get+`","name":"get","arguments":{"id":"private-argument"}},{"type":"tool_call","id":"`+pay+`","name":"pay","arguments":{}}],"finish_reason":"tool_call"}]`)

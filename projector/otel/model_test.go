@@ -28,7 +28,7 @@ func TestSpansNameTheProviderThatWasAsked(t *testing.T) {
 	log := newLog(t)
 	main := runtimetest.ModelFunc(func(_ context.Context, r runtime.Request) (runtime.Reply, error) {
 		if r.Turn == 1 {
-			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, Err: errors.New("overloaded")}
+			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, Err: errors.New("overloaded")}
 		}
 		return using(1, 0, say("Done.")), nil
 	})

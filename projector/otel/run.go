@@ -102,7 +102,7 @@ func (t *tracer) traceSteering(body eventlog.Body) {
 		t.addEvent(on, named(keyControl, b.Control), named(keyMethod, b.Method), counted(keyTokensBefore, b.Before), counted(keyTokensAfter, b.After), t.remark(b.Why))
 	case *eventlog.Reviewed:
 		t.addEvent(on, named(keyControl, b.Control), keyOnTrack.Bool(b.OnTrack), t.remark(b.Reason))
-	case *eventlog.ErrandFailed:
+	case *eventlog.AuxCallFailed:
 		t.onFallback = false
 		t.addEvent(on, named(keyControl, b.Control), named(keyPurpose, b.Purpose), t.remark(b.Message))
 	case *eventlog.Throttled:

@@ -81,7 +81,7 @@ func TestEachRequestToAModelHasItsSpan(t *testing.T) {
 		Model: runtimetest.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
 			switch asked.Add(1) {
 			case 1:
-				return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, Err: errors.New("overloaded")}
+				return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, Err: errors.New("overloaded")}
 			case 2:
 				return using(1, 1, say("Rude.")), nil
 			case 3:
@@ -119,7 +119,7 @@ invoke_agent shop
 func TestAnErrandIsAChatWithAPurpose(t *testing.T) {
 	s := newSink(otel.Config{})
 	must(s.Export(t.Context(), "s", each(written(
-		&eventlog.Started{Agent: "shop"}, &eventlog.ErrandBegan{Purpose: eventlog.PurposeSummary}, &eventlog.ModelAsked{Request: 1, Model: "small"},
+		&eventlog.Started{Agent: "shop"}, &eventlog.AuxCallBegan{Purpose: eventlog.PurposeSummary}, &eventlog.ModelAsked{Request: 1, Model: "small"},
 		&eventlog.ModelReplied{Request: 1}, &eventlog.Compacted{Method: eventlog.MethodSummarize},
 		&eventlog.TurnBegan{Turn: 1}, &eventlog.ModelAsked{Request: 2, Model: "large"}, &eventlog.Ended{Reason: eventlog.StopCancelled},
 		&eventlog.ModelReplied{Request: 2, Usage: &eventlog.Usage{Input: 7}},

@@ -71,7 +71,7 @@ func TestARuntimeThatWaitsToRetry(t *testing.T) {
 	log := logtest.Open(t)
 	defer nothingOutlives(t)()
 	overloaded := runtimetest.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
-		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, RetryAfter: time.Hour, Err: errors.New("overloaded")}
+		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, RetryAfter: time.Hour, Err: errors.New("overloaded")}
 	})
 	agent := runtime.Agent{Name: "a", Model: overloaded, Policy: policy.MustParse("default: allow\nretry: {attempts: 2, within: 2h}")}
 	closeAmidst(t, log, agent, func(*runtime.Runtime) {

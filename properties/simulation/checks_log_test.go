@@ -188,7 +188,7 @@ func (l *ledger) followCall(by *process, b *book, e eventlog.Event) {
 		}
 		c.starts, c.running, c.child = append(c.starts, l.newStart(by, b, e)), true, body.Child
 		c.asks = by.asks
-		c.deadline = e.At.Add(eventlog.For(toolTimeout))
+		c.deadline = e.At.Add(eventlog.DurationOf(toolTimeout))
 	case *eventlog.ToolReturned:
 		l.returned(l.calls[body.Call], body)
 	case *eventlog.CallClosed:

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -30,7 +30,7 @@ func (p *process) reply(ctx context.Context, request runtime.Request) (runtime.R
 		return runtime.Reply{}, err
 	}
 	if p.strikes(d, p.scenario.modelFaults) {
-		fault := pick(d, eventlog.FaultPassing, eventlog.FaultPassing, eventlog.FaultPassing, eventlog.FaultPassing, eventlog.FaultTooLong, eventlog.FaultAuth, "")
+		fault := pick(d, eventlog.FaultTransient, eventlog.FaultTransient, eventlog.FaultTransient, eventlog.FaultTransient, eventlog.FaultTooLong, eventlog.FaultAuth, "")
 		p.reach(providerFault, "model", "fails in "+request.Session)
 		return runtime.Reply{}, &runtime.ModelError{Fault: fault, RetryAfter: pick(d, 0, 0, 3*time.Second), Begun: d.chance(30), Err: errors.New("a scripted fault")}
 	}
@@ -39,9 +39,9 @@ func (p *process) reply(ctx context.Context, request runtime.Request) (runtime.R
 		reply = p.turn(d)
 	}
 	if d.chance(85) {
-		input := fold.SetupTokens(request.Prompt, request.Tools)
+		input := tokencount.Setup(request.Prompt, request.Tools)
 		for _, m := range request.Messages {
-			input += fold.ContentTokens(m.Content)
+			input += tokencount.Content(m.Content)
 		}
 		reply = runtimetest.Using(int64(input), 20, reply)
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/controls"
-	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/spelling"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -131,7 +131,7 @@ func (a *asker) attempt(ctx context.Context, q question) (reply runtime.Reply, w
 	q.request.MaxOutput = held.limit
 	var streamed atomic.Int64
 	if err = ctx.Err(); err == nil {
-		reply, err = model.Reply(ctx, q.request, func(d runtime.Delta) { streamed.Add(int64(fold.Tokens(d.Text))) })
+		reply, err = model.Reply(ctx, q.request, func(d runtime.Delta) { streamed.Add(int64(tokencount.Text(d.Text))) })
 	}
 	a.settle(q, model, held, outcome{reply, err, streamed.Load()})
 	cutOff := reply.Finish == eventlog.FinishLength && (reply.Usage == nil || allowance.Reached(held.limit, reply.Usage.Output))
@@ -157,7 +157,7 @@ func (a *asker) failed(as role, err error) error {
 		class = fault.Fault
 	}
 	a.spent.FirstError = cmp.Or(a.spent.FirstError, fmt.Sprintf("%.500s", masked(model, err.Error())))
-	if class == eventlog.FaultPassing {
+	if class == eventlog.FaultTransient {
 		a.spent.Passing++
 	}
 	if class != eventlog.FaultTooLong { // A request that is too long says nothing about the others.

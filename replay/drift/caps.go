@@ -6,7 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -69,7 +69,7 @@ func (a *asker) settle(q question, model runtime.Model, held reservation, came o
 	defer a.settled.Broadcast()
 	a.reserved -= held.cost
 
-	seen := max(came.streamed, int64(fold.ContentTokens(came.reply.Content)))
+	seen := max(came.streamed, int64(tokencount.Content(came.reply.Content)))
 	if fault, ok := errors.AsType[*runtime.ModelError](came.err); ok {
 		if !fault.Begun && came.reply.Usage == nil { // The server refused the call, which costs nothing.
 			came = outcome{reply: runtime.Reply{Usage: new(eventlog.Usage)}}

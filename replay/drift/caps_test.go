@@ -67,7 +67,7 @@ type breaking struct{ runtime.Model }
 
 func (b breaking) Reply(ctx context.Context, request runtime.Request, emit func(runtime.Delta)) (runtime.Reply, error) {
 	reply, _ := b.Model.Reply(ctx, request, emit)
-	return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, Begun: true, CallTokens: int(reply.Usage.Output), Err: errors.New("cut")}
+	return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, Begun: true, CallTokens: int(reply.Usage.Output), Err: errors.New("cut")}
 }
 
 func TestAttemptsThatBreakOffCountTowardsTheCap(t *testing.T) {

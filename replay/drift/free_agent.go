@@ -9,7 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -155,9 +155,9 @@ func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(run
 	}
 	request.Settings = f.Settings()
 	q := question{role: f.role, sample: f.sample, request: request, usage: f.path.usage, prices: f.recording.policy, own: true}
-	q.usage.Input = int64(fold.SetupTokens(request.Prompt, request.Tools))
+	q.usage.Input = int64(tokencount.Setup(request.Prompt, request.Tools))
 	for _, m := range request.Messages {
-		q.usage.Input += int64(fold.ContentTokens(m.Content))
+		q.usage.Input += int64(tokencount.Content(m.Content))
 	}
 	reply, err := f.asker.ask(ctx, q)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/timeline"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -67,7 +68,7 @@ func (p *recordedPath) add(rec *recording, step *timeline.Step) {
 	case *eventlog.ReplyCommitted:
 		if a := step.Attempt; a != nil && !a.Aside {
 			p.turns, p.reason = p.turns+1, ""
-			p.usage.Output = max(p.usage.Output, int64(fold.ContentTokens(a.Reply.Content)))
+			p.usage.Output = max(p.usage.Output, int64(tokencount.Content(a.Reply.Content)))
 		}
 	case *eventlog.TurnEnded:
 		if a := step.Attempt; a != nil && !a.Aside && len(p.segments) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/timeline"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/internal/args"
 	"github.com/agentlog/agentlog/replay/source"
@@ -96,7 +97,7 @@ func (rec *recording) turnAt(e eventlog.Event) *turn {
 	if rec.CutOff(reply) { // A budget cut the reply off before it showed what it would do.
 		return nil
 	}
-	usage := eventlog.Usage{Input: int64(rec.Estimate()), Output: int64(fold.ContentTokens(reply.Content))}
+	usage := eventlog.Usage{Input: int64(rec.Estimate()), Output: int64(tokencount.Content(reply.Content))}
 	if reply.Usage != nil {
 		usage = eventlog.Usage{Input: max(reply.Usage.Input, 1), Output: max(reply.Usage.Output, usage.Output)}
 	}
@@ -140,7 +141,7 @@ func (rec *recording) question(tn *turn, as role) question {
 	q.request.Prompt, q.request.Tools = rec.setup(as)
 	q.request.Settings = rec.settings(as)
 	q.request.MaxOutput = 0 // The recorded limit came from the recorded session's budget.
-	q.usage.Input = max(q.usage.Input+int64(fold.SetupTokens(q.request.Prompt, q.request.Tools)-fold.SetupTokens(tn.request.Prompt, tn.request.Tools)), 1)
+	q.usage.Input = max(q.usage.Input+int64(tokencount.Setup(q.request.Prompt, q.request.Tools)-tokencount.Setup(tn.request.Prompt, tn.request.Tools)), 1)
 	return q
 }
 

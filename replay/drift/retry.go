@@ -37,7 +37,7 @@ func (a *asker) askWithRetries(ctx context.Context, q question) (runtime.Reply, 
 		if err == nil {
 			a.locked(func() { h.reached, h.down = true, false })
 		}
-		if fault == nil || fault.Fault != eventlog.FaultPassing {
+		if fault == nil || fault.Fault != eventlog.FaultTransient {
 			return reply, err
 		}
 		if attempt == 1 {

@@ -32,7 +32,7 @@ func TestAReplayOutlastsAnOverloadButWaitsInVainOnlyOnce(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, noticed := time.Now(), false
-			c.fault.Fault, c.fault.Err = eventlog.FaultPassing, errors.New("busy")
+			c.fault.Fault, c.fault.Err = eventlog.FaultTransient, errors.New("busy")
 			a := newAsker(&Options{
 				Waiting: func(_, why string, _ time.Duration) { noticed = why == "busy" },
 				Model: runtimetest.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {

@@ -130,8 +130,8 @@ func TestAFailedCallIsInconclusiveAndNoDrift(t *testing.T) {
 		})}).Summary
 		return fmt.Sprint(sum.Spent.Calls, " calls, ", sum.StepsDiffering, " differ, ", sum.StepsInconclusive, " open, ", sum.Verdict(0))
 	}
-	equal(t, "a fault that passes", failing(eventlog.FaultPassing, func(turn, attempt int) bool { return turn == 2 && attempt == 1 }), "11 calls, 0 differ, 0 open, unchanged")
-	equal(t, "one that lasts", failing(eventlog.FaultPassing, func(turn, _ int) bool { return turn == 2 }), "12 calls, 0 differ, 1 open, inconclusive")
+	equal(t, "a fault that passes", failing(eventlog.FaultTransient, func(turn, attempt int) bool { return turn == 2 && attempt == 1 }), "11 calls, 0 differ, 0 open, unchanged")
+	equal(t, "one that lasts", failing(eventlog.FaultTransient, func(turn, _ int) bool { return turn == 2 }), "12 calls, 0 differ, 1 open, inconclusive")
 	equal(t, "a reply that is cut off", failing("", func(turn, _ int) bool { return turn == 2 }), "10 calls, 0 differ, 1 open, inconclusive")
 	equal(t, "a wrong key", failing(eventlog.FaultAuth, func(int, int) bool { return true }), "1 calls, 0 differ, 10 open, inconclusive")
 }

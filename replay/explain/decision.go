@@ -113,9 +113,9 @@ func aboutSession(body eventlog.Body) Decision {
 			return Decision{Action: string(eventlog.MethodStrike), Control: b.Control, Message: b.Why}
 		}
 		return Decision{Action: "clip", Control: b.Control, Message: b.Why}
-	case *eventlog.ErrandBegan:
+	case *eventlog.AuxCallBegan:
 		return Decision{Action: "ask_" + string(b.Purpose), Control: b.Control, Message: b.Why}
-	case *eventlog.ErrandFailed:
+	case *eventlog.AuxCallFailed:
 		return Decision{Action: "no_" + string(b.Purpose), Control: b.Control, Message: b.Message}
 	case *eventlog.Reviewed:
 		return Decision{Action: map[bool]string{true: "on_track", false: "off_track"}[b.OnTrack], Control: b.Control, Message: b.Reason}

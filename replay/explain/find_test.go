@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/replay/explain"
 	"github.com/agentlog/agentlog/runtime"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
@@ -130,7 +131,7 @@ func TestAResultWaitsWhileAnotherCallIsHeld(t *testing.T) {
 func longSession(turns int) []eventlog.Body {
 	bodies, text := []eventlog.Body{&eventlog.Started{}}, eventlog.Text("the text")
 	for n := 1; n <= turns; n++ {
-		call := eventlog.CallID("s", n, 1)
+		call := idgen.Call("s", n, 1)
 		bodies = append(bodies, &eventlog.UserSpoke{Content: text}, &eventlog.TurnBegan{Turn: n}, &eventlog.ModelAsked{Request: n},
 			&eventlog.ModelReplied{Request: n, Content: script.Call("look", `"the text"`).Content}, &eventlog.ReplyCommitted{Calls: []string{call}},
 			&eventlog.CallClosed{Call: call, Outcome: eventlog.OutcomeNotRun, Message: "the text"}, &eventlog.TurnEnded{})

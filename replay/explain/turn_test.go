@@ -76,7 +76,7 @@ func TestEachAttemptIsAccountedFor(t *testing.T) {
 	r.agent.Model = script.ModelFunc(func(ctx context.Context, request runtime.Request) (runtime.Reply, error) {
 		if !failed {
 			failed = true
-			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, Err: errors.New("overloaded")}
+			return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, Err: errors.New("overloaded")}
 		}
 		return r.reply(ctx, request)
 	})

@@ -39,7 +39,7 @@ func systemOf(text string) string {
 
 // with applies amendments to today's policy, as a runtime would. seq is the event that led to this.
 func (p *policyHistory) with(amendments []fold.Amendment, seq uint64, result *sessionResult) string {
-	text, clashes, err := controls.Remake(p.today, amendments)
+	text, clashes, err := controls.ReapplyAmendments(p.today, amendments)
 	at := fmt.Sprintf("the amendment at event %d", seq)
 	if err != nil {
 		result.addInconclusive(difference{At: at, Why: err.Error()})

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	machinery "github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
@@ -65,7 +66,7 @@ func TestASessionThatWasImportedWithoutAttachmentsOrChildrenIsKnownAgain(t *test
 			}
 		}
 		s := must(projector.Load(t.Context(), log, "abc"))
-		want := fmt.Sprint(3, []eventlog.Subagent{{Session: "agent-b", Call: eventlog.CallID("abc", 1, 1)}})
+		want := fmt.Sprint(3, []eventlog.Subagent{{Session: "agent-b", Call: idgen.Call("abc", 1, 1)}})
 		if got := fmt.Sprint(s.Counts().Turns, folded(s).Subagents()); got != want {
 			t.Errorf("imported to line %d: got %s, want %s", imported, got, want)
 		}

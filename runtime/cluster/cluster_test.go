@@ -16,8 +16,8 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
-	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/runtimeext"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
@@ -175,7 +175,7 @@ func TestATimeThatComesIsKeptByAnyWorker(t *testing.T) {
 
 func TestALongWaitForARetryOrANewPeriodHoldsNoWorker(t *testing.T) {
 	busy := script.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
-		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultPassing, RetryAfter: time.Hour, Err: errors.New("not now")}
+		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, RetryAfter: time.Hour, Err: errors.New("not now")}
 	})
 	for rules, model := range map[string]runtime.Model{
 		"retry: {attempts: 3, within: 24h}": busy,
@@ -304,7 +304,7 @@ func TestTheCostBudgetHoldsAcrossWorkers(t *testing.T) {
 					return script.Using(tokens, 0, script.Say("Done.")), nil
 				}))
 			var text strings.Builder
-			for fold.Tokens(text.String()) < tokens {
+			for tokencount.Text(text.String()) < tokens {
 				text.WriteString("word ")
 			}
 			var w *cluster.Worker

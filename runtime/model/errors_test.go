@@ -31,7 +31,7 @@ func failing(t *testing.T, a api, answer modelserver.Answer) *runtime.ModelError
 func TestAnOverloadAfterSomeOfTheReplyMayHaveBeenBilled(t *testing.T) {
 	eachClient(t, func(t *testing.T) {
 		const body = `data: {"choices":[{"delta":{"content":"Hel"}}]}` + "\n\n" + `data: {"error":{"type":"overloaded_error"}}` + "\n\n"
-		if got := failing(t, chat, modelserver.Answer{Status: http.StatusOK, Body: body}); got.Fault != eventlog.FaultPassing || !got.Begun {
+		if got := failing(t, chat, modelserver.Answer{Status: http.StatusOK, Body: body}); got.Fault != eventlog.FaultTransient || !got.Begun {
 			t.Errorf("got %s, begun %t", got.Fault, got.Begun)
 		}
 	})
@@ -138,7 +138,7 @@ func TestSilenceBeforeTheHeaders(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
 		server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer { return modelserver.Answer{Stall: true} })
 		_, err := a.model(setup{url: server.URL, idle: 20 * time.Millisecond}).Reply(t.Context(), hello(), ignore)
-		if got := modelError(t, err); got.Fault != eventlog.FaultPassing || got.Begun || errors.Is(err, context.Canceled) {
+		if got := modelError(t, err); got.Fault != eventlog.FaultTransient || got.Begun || errors.Is(err, context.Canceled) {
 			t.Errorf("got %+v", got)
 		}
 		wantIn(t, err.Error(), "sent nothing for 20ms")
@@ -163,7 +163,7 @@ func TestOnlySilenceTimesAStreamOut(t *testing.T) {
 			})
 			start := time.Now()
 			_, err := a.model(setup{url: "http://127.0.0.1", transport: pingsThenSilence}).Reply(t.Context(), hello(), ignore)
-			if got := modelError(t, err); got.Fault != eventlog.FaultPassing || !got.Begun || time.Since(start) != 45*time.Minute {
+			if got := modelError(t, err); got.Fault != eventlog.FaultTransient || !got.Begun || time.Since(start) != 45*time.Minute {
 				t.Errorf("got %+v after %s", got, time.Since(start))
 			}
 		})
@@ -191,7 +191,7 @@ func TestConnectionFaults(t *testing.T) {
 	selfSigned.StartTLS()
 	defer selfSigned.Close()
 	eachAPI(t, func(t *testing.T, a api) {
-		for url, want := range map[string]eventlog.Fault{dropping: eventlog.FaultPassing, selfSigned.URL: eventlog.FaultRequest} {
+		for url, want := range map[string]eventlog.Fault{dropping: eventlog.FaultTransient, selfSigned.URL: eventlog.FaultRequest} {
 			_, err := a.model(setup{url: url}).Reply(t.Context(), hello(), ignore)
 			if got := modelError(t, err); got.Fault != want || got.Begun {
 				t.Errorf("got %+v, want %s", got, want)

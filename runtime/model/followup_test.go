@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -149,7 +150,7 @@ func rebuild(steps []step, replies []runtime.Reply) (history []eventlog.Message,
 		}
 		for i, b := range m.Content {
 			if b.Call != nil {
-				b.Call.ID = eventlog.CallID("s", len(history), i+1)
+				b.Call.ID = idgen.Call("s", len(history), i+1)
 				open = append(open, b.Call.ID)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
@@ -229,7 +230,7 @@ func argumentsRun(t *testing.T, reply runtime.Reply) (ran []string) {
 				inputs = append(inputs, &eventlog.ToolReturned{Call: started.Call, Outcome: eventlog.OutcomeOK})
 			}
 			if len(due) == 1 {
-				for _, decision := range runtime.Decide(folded(s), (*controls.Policy)(allowAll)) {
+				for _, decision := range decide.Next(folded(s), (*controls.Policy)(allowAll)) {
 					due = append(due, decision)
 				}
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -118,7 +119,7 @@ func addTurn(request *runtime.Request, reply runtime.Reply) {
 	var answers []eventlog.Block
 	for _, b := range reply.Content {
 		if b.Call != nil {
-			b.Call.ID = eventlog.CallID(request.Session, request.Turn, len(answers)+1)
+			b.Call.ID = idgen.Call(request.Session, request.Turn, len(answers)+1)
 			answers = append(answers, result(b.Call.ID, eventlog.OutcomeOK, text("done")))
 		}
 	}

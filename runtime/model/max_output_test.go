@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
@@ -120,7 +120,7 @@ func TestAStreamThatBreaksOffTellsHowMuchOfItsCallsHadCome(t *testing.T) {
 		})
 		_, err := a.model(setup{url: server.URL}).Reply(t.Context(), hello(), nil)
 		broken, ok := errors.AsType[*runtime.ModelError](err)
-		if want := fold.Tokens(args); !ok || broken.CallTokens < want || broken.CallTokens > want+20 {
+		if want := tokencount.Text(args); !ok || broken.CallTokens < want || broken.CallTokens > want+20 {
 			t.Errorf("got %#v, want about %d tokens of calls", err, want)
 		}
 	})

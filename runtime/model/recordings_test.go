@@ -160,7 +160,7 @@ func TestStreamCutAtEveryByte(t *testing.T) {
 					if err == nil && !cmp.Equal(reply.Content, whole.Content) {
 						t.Fatalf("cut at %d: got part of the reply as all of it: %v", cut, reply.Content.Calls())
 					}
-					if err != nil && (modelError(t, err).Fault != eventlog.FaultPassing || reply.Content != nil) {
+					if err != nil && (modelError(t, err).Fault != eventlog.FaultTransient || reply.Content != nil) {
 						t.Fatalf("cut at %d: got %v and %v, want a passing fault alone", cut, reply.Content, err)
 					}
 				}

@@ -46,7 +46,7 @@ func TestWaitsInABody(t *testing.T) {
 			for _, answer := range []modelserver.Answer{
 				{Status: 429, Body: body}, {Status: 429, Body: "[" + body + "]"}, {Status: 200, Body: "event: error\ndata: " + body + "\n\n"},
 			} {
-				if got := failing(t, a, answer); got.RetryAfter != want || got.Fault != eventlog.FaultPassing {
+				if got := failing(t, a, answer); got.RetryAfter != want || got.Fault != eventlog.FaultTransient {
 					t.Errorf("%d %.300s: got %s and %s, want %s", answer.Status, answer.Body, got.Fault, got.RetryAfter, want)
 				}
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
@@ -58,7 +59,7 @@ func (s *smallServer) pageText() string { return cmp.Or(s.page, strings.Repeat(s
 func (s *smallServer) answer(r modelserver.Request) modelserver.Answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	tokens, reply := fold.Tokens(r.Body), runtimetest.Say("The book is read.")
+	tokens, reply := tokencount.Text(r.Body), runtimetest.Say("The book is read.")
 	switch {
 	case tokens > s.window && s.refusal != nil:
 		s.overflows++
@@ -66,7 +67,7 @@ func (s *smallServer) answer(r modelserver.Request) modelserver.Answer {
 	case tokens > s.window:
 		s.overflows++
 		for reply = runtimetest.Say(blindAnswer); tokens > s.window; {
-			tokens -= fold.Tokens(s.pageText()) + perTurn
+			tokens -= tokencount.Text(s.pageText()) + perTurn
 		}
 	case strings.Contains(r.Body, summaryMark):
 		reply = runtimetest.Say("Some pages were read.")
@@ -352,7 +353,7 @@ func TestARefusalIsClassedByItsWords(t *testing.T) {
 			{400, "the model is loaded with context length of only 4096 tokens", eventlog.FaultTooLong, 4096},
 			{400, "prompt too long; exceeded max context length by 5000 tokens", eventlog.FaultTooLong, 0},
 			{500, "the prompt is longer than the context length", eventlog.FaultTooLong, 0},
-			{429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000.", eventlog.FaultPassing, 0},
+			{429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000.", eventlog.FaultTransient, 0},
 			{400, "Incorrect API key provided: ab***cd.", eventlog.FaultAuth, 0},
 			{400, "API key expired. Please renew the API key.", eventlog.FaultAuth, 0},
 			{400, "The security token included in the request is invalid", eventlog.FaultAuth, 0},

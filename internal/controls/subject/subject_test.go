@@ -8,11 +8,12 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // grandchild is a session that has taken one turn, and has two ancestors.
 func grandchild(t *testing.T) *fold.State {
-	s, call := fold.New("child"), eventlog.CallID("child", 1, 1)
+	s, call := fold.New("child"), idgen.Call("child", 1, 1)
 	for _, body := range []eventlog.Body{
 		&eventlog.Started{Labels: map[string]string{"of": "child"}},
 		&eventlog.Bounded{Bounds: []eventlog.Bound{

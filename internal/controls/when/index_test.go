@@ -14,6 +14,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 )
 
 // session is a state whose calls a test makes up.
@@ -39,7 +40,7 @@ func (s *session) apply(bodies ...eventlog.Body) {
 // run adds a turn in which a call ran.
 func (s *session) run(call *fold.Call) {
 	n := s.state.Turn()
-	id := eventlog.CallID("s", n, 1)
+	id := idgen.Call("s", n, 1)
 	s.apply(&eventlog.TurnBegan{Turn: n}, &eventlog.ModelAsked{Request: n},
 		&eventlog.ModelReplied{Request: n, Content: eventlog.Content{{Call: &call.ToolCall}}}, &eventlog.ReplyCommitted{Calls: []string{id}},
 		&eventlog.Ruled{Call: id, Verdict: eventlog.VerdictAllow}, &eventlog.CallStarted{Call: id},

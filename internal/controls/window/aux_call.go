@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 const (
@@ -37,13 +38,13 @@ const (
 		`{"on_track": true or false, "reason": "one or two sentences"}`
 )
 
-func (p *plan) auxCall(purpose eventlog.Purpose, covers []eventlog.Span, task string) *eventlog.ErrandBegan {
-	room := p.pinned + p.space - fold.Tokens(auxPrompt) - frameTokens
+func (p *plan) auxCall(purpose eventlog.Purpose, covers []eventlog.Span, task string) *eventlog.AuxCallBegan {
+	room := p.pinned + p.space - tokencount.Text(auxPrompt) - frameTokens
 	if reminder := p.Reminder(p.state); reminder != "" {
-		task = fold.Excerpt(reminder, room/4) + "\n\n" + task
+		task = tokencount.Excerpt(reminder, room/4) + "\n\n" + task
 	}
-	return &eventlog.ErrandBegan{
-		Control: p.control, Purpose: purpose, Why: p.why, Prompt: auxPrompt, Task: task, Covers: covers, Tokens: room - fold.Tokens(task),
+	return &eventlog.AuxCallBegan{
+		Control: p.control, Purpose: purpose, Why: p.why, Prompt: auxPrompt, Task: task, Covers: covers, Tokens: room - tokencount.Text(task),
 	}
 }
 
@@ -51,7 +52,7 @@ func (p *plan) auxCall(purpose eventlog.Purpose, covers []eventlog.Span, task st
 const minTranscript = 100
 
 // orDrop returns the auxiliary call, or drops messages instead if the window is too small for it.
-func (p *plan) orDrop(aux *eventlog.ErrandBegan) eventlog.Decision {
+func (p *plan) orDrop(aux *eventlog.AuxCallBegan) eventlog.Decision {
 	if aux.Tokens < minTranscript {
 		if p.state.Pressure().Overflows == 0 {
 			return p.cut(eventlog.MethodDrop, p.olderButSummary(), "", nil)
@@ -77,7 +78,7 @@ func (p *plan) askForHandoff() eventlog.Decision {
 }
 
 // AskForReview has a model judge the latest turns, as many as fit, against the goal.
-func (c *Compactor) AskForReview(s *fold.State, control string) *eventlog.ErrandBegan {
+func (c *Compactor) AskForReview(s *fold.State, control string) *eventlog.AuxCallBegan {
 	p := c.planFor(s, s.Estimate(), control, "")
 	aux := p.auxCall(eventlog.PurposeReview, nil, render(progressIn(p.checkpoint), min(p.space/4, 3*quoteTokens))+reviewTask)
 	aux.Tokens = min(max(aux.Tokens, minTranscript), maxReviewed)
@@ -118,12 +119,12 @@ func (c *Compactor) UseAnswer(s *fold.State) eventlog.Decision {
 }
 
 // FailAuxCall ends the summary, handoff or review that is under way, without a result.
-func FailAuxCall(s *fold.State, message string, again bool) *eventlog.ErrandFailed {
-	return &eventlog.ErrandFailed{Control: s.Errand().Control, Purpose: s.Errand().Purpose, Message: message, Again: again}
+func FailAuxCall(s *fold.State, message string, again bool) *eventlog.AuxCallFailed {
+	return &eventlog.AuxCallFailed{Control: s.Errand().Control, Purpose: s.Errand().Purpose, Message: message, Again: again}
 }
 
 func (p *plan) unconfirmed(title, text string) string {
-	return "[" + title + ", written by a model. Nothing has checked it.]\n" + fold.Excerpt(text, p.allowance(summaryShare))
+	return "[" + title + ", written by a model. Nothing has checked it.]\n" + tokencount.Excerpt(text, p.allowance(summaryShare))
 }
 
 // reset empties the context, given the model's handoff. The goal, the constraints and the verified progress come from
@@ -168,7 +169,7 @@ const maxItems = 50
 func items(said []string) (kept []string) {
 	for _, item := range said {
 		if item = strings.TrimSpace(item); item != "" && len(kept) < maxItems {
-			kept = append(kept, fold.Excerpt(item, quoteTokens))
+			kept = append(kept, tokencount.Excerpt(item, quoteTokens))
 		}
 	}
 	return kept
@@ -194,7 +195,7 @@ func reviewed(control, answer string) (eventlog.Decision, error) {
 	if said.OnTrack == nil {
 		return nil, errors.New("it lacks on_track")
 	}
-	return &eventlog.Reviewed{Control: control, OnTrack: *said.OnTrack, Reason: fold.Excerpt(strings.TrimSpace(said.Reason), quoteTokens)}, nil
+	return &eventlog.Reviewed{Control: control, OnTrack: *said.OnTrack, Reason: tokencount.Excerpt(strings.TrimSpace(said.Reason), quoteTokens)}, nil
 }
 
 // objectIn reads the JSON object that an answer holds, with or without a code fence or a remark around it.

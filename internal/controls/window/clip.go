@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 const (
@@ -72,7 +73,7 @@ func ClipLong(s *fold.State, tokens int) *eventlog.Clipped {
 
 func (p piece) addTo(clipped *eventlog.Clipped, clip eventlog.Clip) {
 	clipped.Clips = append(clipped.Clips, clip)
-	clipped.Before, clipped.After = clipped.Before+p.Tokens, clipped.After+fold.ContentTokens(clip.Content)
+	clipped.Before, clipped.After = clipped.Before+p.Tokens, clipped.After+tokencount.Content(clip.Content)
 }
 
 // clipUnread fits the unread pieces into half of the space, by clipping the longest ones. It also returns their size
@@ -100,7 +101,7 @@ func (p piece) clip(s *fold.State, tokens int) eventlog.Clip {
 	var attached eventlog.Content
 	lost, left := 0, tokens-markTokens
 	for _, b := range p.content {
-		switch size := fold.ContentTokens(eventlog.Content{b}); {
+		switch size := tokencount.Content(eventlog.Content{b}); {
 		case b.Media == nil:
 		case left-size >= tokens/2:
 			attached, left = append(attached, b), left-size
@@ -109,7 +110,7 @@ func (p piece) clip(s *fold.State, tokens int) eventlog.Clip {
 		}
 	}
 	text := p.content.Text()
-	head, tail := fold.Ends(text, left)
+	head, tail := tokencount.Ends(text, left)
 	omitted := eventlog.Span{From: min(len(head), p.Size), To: max(p.Size-len(tail), min(len(head), p.Size))}
 	if len(head) < len(text) {
 		text = head + "\n" + gap(s, p.Source, omitted, p.Size) + "\n" + tail

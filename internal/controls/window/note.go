@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -27,11 +28,11 @@ func StateGoal(goal string, criteria, constraints []string) string {
 
 // Reminder restates what the session is for.
 func (c *Compactor) Reminder(s *fold.State) string {
-	text := StateGoal(fold.Excerpt(s.Goal(), quoteTokens), s.Started().Criteria, slices.Concat(s.Started().Constraints, c.Scope))
+	text := StateGoal(tokencount.Excerpt(s.Goal(), quoteTokens), s.Started().Criteria, slices.Concat(s.Started().Constraints, c.Scope))
 	if s.SubGoal() != "" && s.SubGoal() != s.Goal() {
-		text += "\nThe user's latest message: " + fold.Excerpt(s.SubGoal(), quoteTokens)
+		text += "\nThe user's latest message: " + tokencount.Excerpt(s.SubGoal(), quoteTokens)
 	}
-	return fold.Excerpt(text, 3*quoteTokens)
+	return tokencount.Excerpt(text, 3*quoteTokens)
 }
 
 // Progress says where the work stands, with what is confirmed apart from what is not.
@@ -107,7 +108,7 @@ func progressIn(c projector.Checkpoint) []section {
 	}
 	var unsure []string
 	for _, call := range c.Unsure {
-		unsure = append(unsure, fold.Excerpt(call.Tool+" "+call.Args, quoteTokens/5))
+		unsure = append(unsure, tokencount.Excerpt(call.Tool+" "+call.Args, quoteTokens/5))
 	}
 	return []section{
 		{title: "Confirmed", items: texts(c.Facts), latest: true},
@@ -129,7 +130,7 @@ type section struct {
 	partial bool
 }
 
-func (s section) tokens() int { return fold.Tokens(s.title + strings.Join(s.items, "\n- ")) }
+func (s section) tokens() int { return tokencount.Text(s.title + strings.Join(s.items, "\n- ")) }
 
 // render writes sections within a number of tokens, which it divides so that a long list does not crowd out a short
 // one.

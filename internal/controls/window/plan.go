@@ -21,7 +21,7 @@ const (
 	minGain = 100
 )
 
-// plan is a context that has been measured for compaction. Its sizes are our own counts, by [fold.Tokens], except that
+// plan is a context that has been measured for compaction. Its sizes are our own counts, by [tokencount.Text], except that
 // estimate and Room are in the provider's tokens. The methods counted and tokens convert between the two.
 type plan struct {
 	*Compactor

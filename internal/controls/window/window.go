@@ -15,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/overflow"
+	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 // These are the controls that the package's decisions name, unless a decision carries out another control's ruling.
@@ -92,7 +93,7 @@ func (p *plan) shrink(refused bool) eventlog.Decision {
 	clip, unread := p.clipUnread()
 	older := p.older()
 	worthwhile := func(spans []eventlog.Span, method eventlog.Method) bool {
-		return refused && len(spans) > 0 || p.tokensIn(spans) > fold.Tokens(p.note(method, spans, p.checkpoint))+minGain
+		return refused && len(spans) > 0 || p.tokensIn(spans) > tokencount.Text(p.note(method, spans, p.checkpoint))+minGain
 	}
 	switch {
 	case must && clip != nil && unread > p.space*3/4:
@@ -174,6 +175,6 @@ func (p *plan) cut(method eventlog.Method, dropped []eventlog.Span, summary stri
 			c.FirstTurn, c.LastTurn = cmp.Or(c.FirstTurn, p.entries[replies[0]].Turn), p.entries[replies[len(replies)-1]].Turn
 		}
 	}
-	c.After = p.tokens(p.state.Counted() - p.tokensIn(dropped) + fold.Tokens(summary) + fold.Tokens(c.Note))
+	c.After = p.tokens(p.state.Counted() - p.tokensIn(dropped) + tokencount.Text(summary) + tokencount.Text(c.Note))
 	return c
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/internal/wire"
 )
 
@@ -105,7 +105,7 @@ func (a *assembler) Event(data []byte) (last bool, err error) {
 
 func (a *assembler) CallTokens() (n int) {
 	for _, d := range a.blocks {
-		n += fold.Tokens(d.args.String())
+		n += tokencount.Text(d.args.String())
 	}
 	return n
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/internal/wire"
 	"github.com/agentlog/agentlog/internal/wire/openai"
 )
@@ -89,7 +89,7 @@ func (a *assembler) Event(data []byte) (last bool, err error) {
 
 func (a *assembler) CallTokens() (n int) {
 	for _, call := range a.calls {
-		n += fold.Tokens(call.args.String())
+		n += tokencount.Text(call.args.String())
 	}
 	return n
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/internal/wire"
 	"github.com/agentlog/agentlog/internal/wire/openai"
 )
@@ -85,7 +85,7 @@ func (a *assembler) Event(data []byte) (last bool, err error) {
 	case "reasoning_text.delta", "reasoning_summary_text.delta":
 		err = a.stream(e, a.emit.Reasoning)
 	case "function_call_arguments.delta":
-		a.callTokens += fold.Tokens(strings.Trim(string(e.Delta), `"`))
+		a.callTokens += tokencount.Text(strings.Trim(string(e.Delta), `"`))
 	case "reasoning_summary_part.added":
 		if e.SummaryIndex > 0 {
 			a.emit.Reasoning("\n\n")

@@ -40,7 +40,7 @@ func (d *driver) followAgent() (*eventlog.Amended, error) {
 		return nil, nil
 	}
 	amendments := s.Amendments()
-	text, clashes, err := controls.Remake(agent, amendments)
+	text, clashes, err := controls.ReapplyAmendments(agent, amendments)
 	if err != nil {
 		return nil, fmt.Errorf("the policy of session %s: %w", s.Session(), err)
 	}

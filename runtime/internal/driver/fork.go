@@ -67,7 +67,7 @@ func (p *Pool) policyOfFork(ctx context.Context, s *fold.State) ([]eventlog.Even
 	for i := range amendments {
 		amendments[i].Copied = true
 	}
-	restricted, _, err := controls.Remake(p.agent.RecordedPolicy, amendments)
+	restricted, _, err := controls.ReapplyAmendments(p.agent.RecordedPolicy, amendments)
 	if err != nil || restricted == p.agent.RecordedPolicy {
 		return reset, err
 	}

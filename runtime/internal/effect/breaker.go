@@ -61,7 +61,7 @@ func newBreaker(key breakerKey) *breaker {
 		// Other errors say nothing of the model's health. Sessions would wait for a breaker that a mistyped URL had opened.
 		IsExcluded: func(err error) bool {
 			classed, ok := errors.AsType[*ModelError](err)
-			return err != nil && (!ok || classed.Fault != eventlog.FaultPassing || classed.Unreachable)
+			return err != nil && (!ok || classed.Fault != eventlog.FaultTransient || classed.Unreachable)
 		},
 		OnStateChange: func(_ string, _, to gobreaker.State) {
 			if to == gobreaker.StateOpen {

@@ -14,6 +14,7 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/subscribe"
 )
@@ -120,7 +121,7 @@ func (c *modelCall) run(ctx context.Context) eventlog.Input {
 	defer context.AfterFunc(ctx, deltas.Close)() // the model may never return
 	var streamed atomic.Int64
 	emit := func(delta subscribe.Delta) {
-		streamed.Add(int64(fold.Tokens(delta.Text)))
+		streamed.Add(int64(tokencount.Text(delta.Text)))
 		if c.request.Purpose == "" { // a subscriber would take a summary or a review for the agent's words to the user
 			deltas.Write(delta)
 		}
@@ -185,7 +186,7 @@ func checkReply(reply *eventlog.ModelReplied) error {
 func modelFailed(number int, err error) *eventlog.ModelFailed {
 	failed := &eventlog.ModelFailed{Request: number, Error: ErrorText(err)}
 	if classed, ok := errors.AsType[*ModelError](err); ok {
-		failed.Fault, failed.RetryAfter, failed.Begun = classed.Fault, eventlog.For(max(classed.RetryAfter, 0)), classed.Begun
+		failed.Fault, failed.RetryAfter, failed.Begun = classed.Fault, eventlog.DurationOf(max(classed.RetryAfter, 0)), classed.Begun
 		failed.Streamed, failed.Window = max(classed.CallTokens, 0), overflow.Plausible(classed.Window)
 		failed.NeverReached = classed.Unreachable
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/overflow"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -35,7 +36,7 @@ func sizeOf(s *fold.State, request projector.Request) requestSize {
 // limit. Otherwise it returns zero. No list of phrases covers every server, so any unexplained refusal counts, once, if
 // the request is longer than the last that was accepted.
 func (size *requestSize) refusedEstimate(failed *eventlog.ModelFailed) int {
-	unexplained := failed.Fault == eventlog.FaultRequest || failed.Fault == eventlog.FaultPassing && failed.RetryAfter == 0
+	unexplained := failed.Fault == eventlog.FaultRequest || failed.Fault == eventlog.FaultTransient && failed.RetryAfter == 0
 	mayBeTooLong := unexplained && !size.wasShortened && size.Counted > size.Accepted
 	if size.isTurn && size.Accepted > 0 && (mayBeTooLong || failed.Fault == eventlog.FaultTooLong && failed.Window == 0 && failed.Read == 0) {
 		return size.Estimate
@@ -105,7 +106,7 @@ func (size *requestSize) isTooLow(input int) bool {
 // leavesOutCache reports whether a server seems to count only what is new since the last request. That is no
 // truncation: a server that drops messages keeps the prompt and the tools, so its count would include them.
 func (size *requestSize) leavesOutCache(input int) bool {
-	added, kept := size.Counted-size.Accepted, fold.SetupTokens(size.request.Prompt, size.request.Tools)
+	added, kept := size.Counted-size.Accepted, tokencount.Setup(size.request.Prompt, size.request.Tools)
 	return input > added/2 && input < added*3/2 && (!size.Tracked || input < kept/2+added && kept > added/2)
 }
 

@@ -25,7 +25,7 @@ func (s *Servers) classify(model string, hadReply bool, err error) error {
 		return err
 	}
 	if _, heard := s.reached.Load(model); heard || hadReply {
-		return &ModelError{Fault: eventlog.FaultPassing, RetryAfter: classed.RetryAfter, Err: err}
+		return &ModelError{Fault: eventlog.FaultTransient, RetryAfter: classed.RetryAfter, Err: err}
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -135,7 +136,7 @@ func (r *Recorder) notifyParent(ctx context.Context, parent, child string, grant
 // ownerOf finds the session that made a call: the one named, or a descendant.
 func (r *Recorder) ownerOf(ctx context.Context, session, call string) (string, error) {
 	madeBy := func(session string) bool {
-		return strings.HasPrefix(call, strings.TrimSuffix(eventlog.CallID(session, 0, 0), "0_0"))
+		return strings.HasPrefix(call, strings.TrimSuffix(idgen.Call(session, 0, 0), "0_0"))
 	}
 	if madeBy(session) {
 		return session, nil

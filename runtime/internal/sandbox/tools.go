@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/credential"
-	"github.com/agentlog/agentlog/internal/private"
 	"github.com/agentlog/agentlog/internal/realpath"
 )
 
@@ -61,7 +61,7 @@ func (s *Sandbox) PackageSettings(temp string) (pairs []string, err error) {
 		}
 		// The copy replaces whatever has its name, which an earlier command may have made a link.
 		cleaned := filepath.Join(temp, ".user-"+filepath.Base(name))
-		err = errors.Join(err, private.Replace(cleaned, []byte(credential.WithoutCredentials(file))))
+		err = errors.Join(err, atomicfile.Write(cleaned, []byte(credential.WithoutCredentials(file))))
 		pairs = append(pairs, variable+"="+cleaned)
 	}
 	return pairs, err

@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -54,7 +54,7 @@ func newKey(path string) ([]byte, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	temp, err := private.CreateTemp(path)
+	temp, err := atomicfile.Create(path)
 	if err != nil {
 		return nil, err
 	}

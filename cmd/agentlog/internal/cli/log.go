@@ -13,7 +13,6 @@ import (
 	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/internal/peek"
 	"github.com/agentlog/agentlog/replay/source"
-	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
 // Log is the log that commands use: a file or a PostgreSQL database. It knows where the log is, and how to open it.
@@ -32,7 +31,7 @@ type Log struct {
 
 // OpenLog is a log that has been opened, whether it is a file or a database.
 type OpenLog interface {
-	upkeep.Log
+	eventlog.Upkeep
 	Close() error
 }
 

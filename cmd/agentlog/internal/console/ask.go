@@ -10,7 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/controls/toolcall"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -29,7 +29,7 @@ const settleTime = 750 * time.Millisecond
 // should go on.
 func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goOn bool, err error) {
 	q := question{Console: c, call: p.Call, subject: sessionview.CallLabel(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
-	q.isCommand = controls.RunsCommand(eventlog.ToolCall{Tool: p.Tool, Args: p.Args})
+	q.isCommand = toolcall.HasCommand(p.Tool, p.Args)
 	put := q.approval
 	if p.Reason == projector.WaitInDoubt {
 		put = q.resolution

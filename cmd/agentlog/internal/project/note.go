@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
@@ -116,7 +116,7 @@ func (p *Project) save(n metadata) error {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err == nil {
-		err = private.Replace(filepath.Join(dir, metadataName), data)
+		err = atomicfile.Write(filepath.Join(dir, metadataName), data)
 	}
 	if err != nil {
 		return fmt.Errorf("the project's log cannot be kept in the state folder: %w; set XDG_STATE_HOME, or name a log with --log", err)

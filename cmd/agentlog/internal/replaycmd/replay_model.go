@@ -23,7 +23,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
@@ -120,7 +120,7 @@ func (c *replayCommand) runDrift(ctx context.Context, set *source.Set, options d
 		return nil, notes, fmt.Errorf("--save: %s is there already", c.save)
 	}
 	// The file gets its name only once the replay is complete, so that the same command can resume an incomplete one.
-	file, err := private.CreateTemp(c.save)
+	file, err := atomicfile.Create(c.save)
 	if err != nil {
 		return nil, notes, fmt.Errorf("--save: %w", err)
 	}

@@ -17,7 +17,9 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -27,7 +29,7 @@ import (
 func (j *job) drive(ctx context.Context) (err error) {
 	open, mode := j.env.Log.Open, runtime.OnDemand()
 	if j.detached { // Recording only appends, which is possible while another process drives the log.
-		open, mode, err = j.env.Log.AttachOrCreate, runtime.Dispatched(), eventlog.CheckSessionID(j.session)
+		open, mode, err = j.env.Log.AttachOrCreate, runtimeext.Dispatched(), eventlog.CheckSessionID(j.session)
 	} else {
 		err = checkFree(ctx, j.env, j.session)
 	}
@@ -59,7 +61,7 @@ func (j *job) drive(ctx context.Context) (err error) {
 		return err
 	}
 	quiet := runtime.WithLogger(slog.New(slog.DiscardHandler)) // Every error is also returned to a caller here.
-	rt, err := runtime.Open(ctx, log, built.Agent, runtime.WithSecrets(built.Secrets...), runtime.LimitsFrom(j.policy), mode, quiet)
+	rt, err := runtime.Open(ctx, log, built.Agent, runtime.WithSecrets(built.Secrets...), runtimeext.LimitsFrom((*controls.Policy)(j.policy)), mode, quiet)
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func (j *job) loadAndPlanPolicy(ctx context.Context, log eventlog.Log, agentPoli
 	for i := range amendments {
 		amendments[i].Copied = amendments[i].Copied || j.foreign
 	}
-	text, _, err := controls.Remake(agentPolicy.String(), amendments)
+	text, _, err := controls.ReapplyAmendments(agentPolicy.String(), amendments)
 	var amended *controls.Policy
 	if err == nil {
 		amended, err = controls.Recorded(text)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/idgen"
 	"github.com/agentlog/agentlog/internal/observed"
 )
 
@@ -63,7 +64,7 @@ func (c *Conversation) subagentNotes(session string) (notes []eventlog.Body) {
 			turns++
 			for i, made := range s.Turn.Calls {
 				if _, startedOne := ids[made]; startedOne {
-					ids[made] = eventlog.CallID(session, turns, i+1)
+					ids[made] = idgen.Call(session, turns, i+1)
 				}
 			}
 		}

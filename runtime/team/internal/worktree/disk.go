@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/agentlog/agentlog/internal/private"
+	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/realpath"
 )
 
@@ -25,7 +25,7 @@ func isFile(file string) bool {
 
 // replace writes a file in one step, in place of any link that has its name.
 func replace(file string, content []byte, mode fs.FileMode) error {
-	temp, err := private.CreateTemp(file)
+	temp, err := atomicfile.Create(file)
 	if err != nil {
 		return err
 	}

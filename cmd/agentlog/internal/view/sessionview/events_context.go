@@ -26,9 +26,9 @@ func (t *pageWriter) contextEvent(step *timeline.Step) {
 			t.entry(screen.Caution, "clipped", fmt.Sprintf("%s: %s of event %d are left out. %s", b.Control,
 				screen.Count(clip.Omitted.To-clip.Omitted.From, "byte"), clip.Source, b.Why))
 		}
-	case *eventlog.ErrandBegan:
+	case *eventlog.AuxCallBegan:
 		t.entry(screen.Quiet, "errand", view.WithDetail(b.Control, strings.TrimSpace(fmt.Sprintf("Asking for a %s. %s", b.Purpose, b.Why))))
-	case *eventlog.ErrandFailed:
+	case *eventlog.AuxCallFailed:
 		t.entry(screen.Bad, "no "+string(b.Purpose), b.Message)
 	case *eventlog.Reviewed:
 		if b.OnTrack {
