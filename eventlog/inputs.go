@@ -113,8 +113,8 @@ const (
 	FaultBreaker   Fault = "breaker"  // the model was not called, since its circuit breaker is open
 )
 
-// Passes reports whether the fault is transient, so that a later retry may succeed.
-func (f Fault) Passes() bool { return f == FaultTransient || f == FaultBreaker }
+// Transient reports whether the fault is transient, so that a later retry may succeed.
+func (f Fault) Transient() bool { return f == FaultTransient || f == FaultBreaker }
 
 // ModelReplied is a model's answer to a [ModelAsked]. It is a candidate until it is committed.
 type ModelReplied struct {

@@ -23,7 +23,7 @@ type indexEntry struct {
 
 func (s *State) indexEntry() indexEntry {
 	f := s.folded()
-	entry := indexEntry{Summary: (*State)(f.Unmarked()).Summary(), Mark: f.HeededMark()}
+	entry := indexEntry{Summary: (*State)(f.EventsOnly()).Summary(), Mark: f.RecordedCopyMark()}
 	for _, used := range f.ByModel() {
 		entry.Models = append(entry.Models, used.Model)
 	}
@@ -74,7 +74,7 @@ func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Strea
 		return entry.Summary, nil
 	}
 	mark, err := copymark.Current(ctx, log, stream.Session)
-	if fold.Unheeded(mark, entry.Mark) {
+	if fold.IsNewCopyMark(mark, entry.Mark) {
 		entry.showAsCopy()
 	}
 	return entry.Summary, err

@@ -37,7 +37,7 @@ type Pending struct {
 // Pending is the calls that wait for a person, in order, with those of descendants.
 func (s *State) Pending() (pending []Pending) {
 	unheard := s.Unheard()
-	for _, w := range s.folded().Waiting() {
+	for _, w := range s.folded().PendingCalls() {
 		p := Pending{
 			Session: w.Session, Call: w.Call, Tool: w.Tool, Args: w.Args, Reason: WaitApproval,
 			Control: w.Control, Message: w.Message, Repeats: w.Repeats, Until: w.Until.Time(), Unheard: unheard,

@@ -39,7 +39,7 @@ func (r *Request) TextTokens() int { return tokencount.RequestText(r.Prompt, r.T
 // Between turns, it is the request of the next one.
 func (s *State) Request() Request {
 	f := s.folded()
-	aux := f.Errand()
+	aux := f.AuxCall()
 	if aux == nil {
 		return s.turnRequest()
 	}
@@ -81,7 +81,7 @@ func RequestAt(session string, events iter.Seq2[eventlog.Event, error], turn int
 		if err != nil {
 			return Request{}, err
 		}
-		if f.Phase() == fold.PhaseAsked && f.Errand() == nil && f.Turn() == turn {
+		if f.Phase() == fold.PhaseAsked && f.AuxCall() == nil && f.Turn() == turn {
 			asked = new(s.turnRequest())
 		}
 		if f.Counts().Turns >= turn {
@@ -90,9 +90,9 @@ func RequestAt(session string, events iter.Seq2[eventlog.Event, error], turn int
 	}
 	switch {
 	case asked != nil:
-		return *asked, f.Understood()
+		return *asked, f.CheckVersion()
 	case f.Turn() == turn:
-		return s.turnRequest(), f.Understood()
+		return s.turnRequest(), f.CheckVersion()
 	}
 	return Request{}, eventlog.Invalid(fmt.Errorf("session %s has no turn %d", session, turn))
 }

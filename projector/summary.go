@@ -77,7 +77,7 @@ func (s *State) Summary() Summary {
 		Status: f.Status(), StopReason: f.StopReason(), Pending: s.Pending(),
 		NeedsDriver: f.NeedsDriver(), Deadline: f.Deadline(),
 		Turns: f.Counts().Turns, Calls: maps.Clone(f.MadeByTool()), Spend: f.Spend(),
-		Started: f.Began(), Updated: f.Latest(),
+		Started: f.StartTime(), Updated: f.LatestTime(),
 	}
 	if len(f.Batch()) > 0 {
 		sum.Unheard = f.Unheard()

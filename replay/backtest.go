@@ -76,7 +76,7 @@ func (b *backtest) before(e eventlog.Event) {
 	b.compare(e)
 	b.afterEvent(e)
 	if b.evidence == EvidenceShadow && b.result.divergedAt == 0 {
-		b.result.divergedAt = max(e.At, b.state.Latest())
+		b.result.divergedAt = max(e.At, b.state.LatestTime())
 	}
 }
 
@@ -84,10 +84,10 @@ func (b *backtest) compare(e eventlog.Event) {
 	if start, ok := e.Body.(*eventlog.Started); ok {
 		b.started(start)
 	}
-	if amended, ok := e.Body.(*eventlog.Amended); ok && b.state.Keyed(e.Key) == 0 {
+	if amended, ok := e.Body.(*eventlog.Amended); ok && b.state.SeqOfKey(e.Key) == 0 {
 		b.usePolicy(amended.Policy)
 	}
-	if b.policy == nil || b.state.Understood() != nil || b.state.Keyed(e.Key) > 0 {
+	if b.policy == nil || b.state.CheckVersion() != nil || b.state.SeqOfKey(e.Key) > 0 {
 		return
 	}
 	if _, forked := e.Body.(*eventlog.Forked); forked || e.Observed && b.state.Started().Origin == nil {
@@ -203,7 +203,7 @@ func (b *backtest) closeGate(g *gate) {
 	ruling := g.now.Ruling
 	// The recorded ruling stands in two cases. A blind ruling, made without the facts that it needs, proves nothing.
 	// And a session that an exhausted budget has stopped would not go on past a recorded stop.
-	if g.now.Blind || len(b.exhausted) > 0 && g.was.Ruling != nil && g.was.Ruling.Verdict == eventlog.VerdictStop {
+	if g.now.FailedSafe || len(b.exhausted) > 0 && g.was.Ruling != nil && g.was.Ruling.Verdict == eventlog.VerdictStop {
 		g.now.Ruling, ruling = g.was.Ruling, nil
 	}
 	b.count(g.now.Advice...)
@@ -236,14 +236,14 @@ func (b *backtest) report(g *gate, ruling *eventlog.Ruled) int {
 	if g.heldOnlyByError() {
 		b.result.gap(g.now.Ruling.Control + ": " + g.now.Ruling.Message)
 	}
-	if len(g.now.Lacks) > 0 || g.changesCourse() {
+	if len(g.now.Missing) > 0 || g.changesCourse() {
 		b.evidence = EvidenceShadow
 	}
 	return decisive
 }
 
 func (b *backtest) addGaps(j controls.Judgement) {
-	for _, lack := range j.Lacks {
+	for _, lack := range j.Missing {
 		b.result.gap(lack.Control + ": " + lack.What)
 	}
 }
@@ -289,7 +289,7 @@ func (b *backtest) userSpoke(spoke *eventlog.UserSpoke) {
 func (b *backtest) replied(reply *eventlog.ModelReplied) {
 	switch {
 	case b.remainder == nil || b.state.Setup().Program:
-	case b.state.Errand() != nil:
+	case b.state.AuxCall() != nil:
 		b.remainder.add(Remainder{Tokens: new(cmp.Or(reply.Usage, new(eventlog.Usage)).Total())})
 	case reply.Usage == nil:
 		b.remainder.add(Remainder{Turns: 1, TurnsWithoutUsage: 1})

@@ -63,7 +63,7 @@ func (b *backtest) reachStart(call *fold.Call) *startGate {
 	for _, sibling := range b.state.Siblings(call) {
 		// A later call of the reply counts only if it would have gone first under the candidate. It would not have if
 		// it still waits at its own start gate, or if only the recording kept this call back.
-		if sibling.Place < call.Place || b.openStart(sibling.ID) == nil && !call.Finished() {
+		if sibling.Position < call.Position || b.openStart(sibling.ID) == nil && !call.Finished() {
 			g.siblings = append(g.siblings, sibling.ID)
 		}
 	}
@@ -98,7 +98,7 @@ func (b *backtest) askAtStart(g *startGate) bool {
 	if g.asked || recorded == nil || !judged.now.Verdict.Admits() {
 		return true
 	}
-	if slices.ContainsFunc(b.state.Unanswered(), func(c fold.Check) bool { return c.Point == eventlog.PointAfterTool }) {
+	if slices.ContainsFunc(b.state.UnansweredChecks(), func(c fold.Check) bool { return c.Point == eventlog.PointAfterTool }) {
 		return false
 	}
 	siblings, ids := make([]*fold.Call, 0, len(g.siblings)), g.siblings
@@ -110,7 +110,7 @@ func (b *backtest) askAtStart(g *startGate) bool {
 	if g.now = b.withoutExhausted().AtStart(b.state, &b.tally, judged.asCandidateSees(*recorded), siblings, judged.answers); g.now.Waits {
 		return false
 	}
-	if g.now.Blind { // A ruling made without the facts that it needs proves nothing.
+	if g.now.FailedSafe { // A ruling made without the facts that it needs proves nothing.
 		g.now.Ruling = g.was.Ruling
 	} else {
 		b.count(g.now.Ruling)

@@ -63,7 +63,7 @@ func contextStepOf(s *fold.State, body eventlog.Body) *contextStep {
 		}
 		return st
 	case *eventlog.Compacted:
-		if b.Method != "" && b.Method != eventlog.MethodStrike && s.Errand() == nil {
+		if b.Method != "" && b.Method != eventlog.MethodStrike && s.AuxCall() == nil {
 			st := &contextStep{Decision: b, stage: stageFit, control: b.Control, verb: string(b.Method), extent: fmt.Sprint(b.Dropped), words: b.Note, why: b.Why}
 			st.does = "drop " + messagesIn(b.Dropped)
 			return st
@@ -130,7 +130,7 @@ func (st *contextStep) asksModel() bool {
 // beforeContext compares a recorded context step with the candidate's. It reports whether e was such a step.
 func (b *backtest) beforeContext(e eventlog.Event) bool {
 	if _, cut := e.Body.(*eventlog.Compacted); cut {
-		defer func() { b.tally.Spared = 0 }() // From here on, the recorded context is the better guess.
+		defer func() { b.tally.TokensSaved = 0 }() // From here on, the recorded context is the better guess.
 	}
 	recorded := contextStepOf(b.state, e.Body)
 	if recorded == nil {
@@ -196,15 +196,15 @@ func (b *backtest) addSteps(before contextStage, gatePassed bool) {
 func (b *backtest) simulate(st *contextStep) {
 	switch made := st.Decision.(type) {
 	case *eventlog.Clipped:
-		b.tally.Spared += made.Before - made.After
+		b.tally.TokensSaved += made.Before - made.After
 	case *eventlog.Compacted:
-		b.tally.Spared = b.state.ContextEstimate() - made.After
+		b.tally.TokensSaved = b.state.ContextEstimate() - made.After
 	case *eventlog.AuxCallBegan:
 		if st.stage == stageReview {
 			b.result.gap(st.control + ": what a review would have found is not recorded")
 			return
 		}
-		b.tally.Spared = int(float64(covered(b.state, made)) * b.state.Density())
+		b.tally.TokensSaved = int(float64(covered(b.state, made)) * b.state.Density())
 	case *eventlog.Ended:
 		stop := &eventlog.Ruled{Control: made.Control, Verdict: eventlog.VerdictStop, Reason: made.Reason}
 		b.decided(&b.result.Findings[len(b.result.Findings)-1], stop)
@@ -219,7 +219,7 @@ func clipsOf(clipped *eventlog.Clipped) (text string) {
 }
 
 func (b *backtest) lacksWindow() {
-	if err := b.policy.LacksWindow(b.state); err != nil {
+	if err := b.policy.CheckWindow(b.state); err != nil {
 		b.result.gap("context: " + err.Error())
 	}
 }

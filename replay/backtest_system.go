@@ -48,8 +48,8 @@ type systemUsage struct {
 }
 
 func (u *systemUsage) useLimits(candidate, own *controls.Policy) {
-	text := candidate.SystemLimits()
-	u.limits, u.unchanged = nil, own != nil && own.SystemLimits() == text
+	text := candidate.SystemText()
+	u.limits, u.unchanged = nil, own != nil && own.SystemText() == text
 	if text != "" {
 		u.limits = &systemLimits{candidate, text}
 	}
@@ -65,7 +65,7 @@ func (u *systemUsage) noteUse(at eventlog.Time, use meter.Use) {
 func (b *backtest) beforeSystem(e eventlog.Event) {
 	u := &b.system
 	if u.limits != nil {
-		u.noteUse(b.state.Latest(), meter.UseOf(b.state))
+		u.noteUse(b.state.LatestTime(), meter.UseOf(b.state))
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Throttled:
@@ -82,7 +82,7 @@ func (b *backtest) beforeSystem(e eventlog.Event) {
 	if u.limits == nil {
 		return
 	}
-	if body, at := b.metered(e.Body), max(e.At, b.state.Latest()); body != nil {
+	if body, at := b.metered(e.Body), max(e.At, b.state.LatestTime()); body != nil {
 		u.entries = append(u.entries, meterEntry{at: at, limits: u.limits, event: eventlog.Event{Head: e.Head, At: at, Body: body}})
 	}
 }
@@ -194,7 +194,7 @@ func verdictOn(throttled *eventlog.Throttled) string {
 // end releases what the session was using when its recording ended, and returns the entries that have a time.
 func (u *systemUsage) end(s *fold.State) []meterEntry {
 	if u.limits != nil {
-		u.noteUse(s.Latest(), meter.Use{})
+		u.noteUse(s.LatestTime(), meter.Use{})
 	}
 	return slices.DeleteFunc(u.entries, func(m meterEntry) bool { return m.at == 0 })
 }
@@ -263,7 +263,7 @@ func (m *meterEntry) feed(shared *meter.Meter, r *Result) *Finding {
 	}
 	if now != nil {
 		r.matched[now.Control]++
-		if ends := m.limits.WaitEnds(m.at); ends != 0 && now.Until == ends && m.waited >= ends { // The recorded wait outlasts the candidate's.
+		if ends := m.limits.WaitDeadline(m.at); ends != 0 && now.Until == ends && m.waited >= ends { // The recorded wait outlasts the candidate's.
 			now.Refused = true
 		}
 		m.gate.Control, m.gate.Message = now.Control, now.Message

@@ -12,7 +12,7 @@ type treeInfo struct {
 func (b *backtest) afterEvent(e eventlog.Event) {
 	tree := &b.result.tree
 	for len(tree.findingTimes) < len(b.result.Findings) {
-		tree.findingTimes = append(tree.findingTimes, max(e.At, b.state.Latest()))
+		tree.findingTimes = append(tree.findingTimes, max(e.At, b.state.LatestTime()))
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Bounded:

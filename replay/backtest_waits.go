@@ -22,10 +22,10 @@ func (b *backtest) beforeWait(e eventlog.Event) {
 	case *eventlog.Ruled:
 		delete(b.approvalDeadlines, body.Call)
 		if body.Verdict == eventlog.VerdictAsk {
-			b.approvalDeadlines[body.Call] = b.policy.ApprovalLapses(b.state)
+			b.approvalDeadlines[body.Call] = b.policy.ApprovalDeadline(b.state)
 		}
 	case *eventlog.CallHeld:
-		b.approvalDeadlines[body.Call] = b.policy.ApprovalLapses(b.state)
+		b.approvalDeadlines[body.Call] = b.policy.ApprovalDeadline(b.state)
 	case *eventlog.ApprovalGiven:
 		b.compareWait(body.Call, e.At)
 	case *eventlog.StopRequested:
@@ -71,7 +71,7 @@ func (b *backtest) compareWait(id string, at eventlog.Time) {
 	lapses, held := b.approvalDeadlines[id]
 	delete(b.approvalDeadlines, id)
 	call := b.state.Call(id)
-	if !held || call == nil || call.Stage != fold.StageHeld || call.Unjudged() {
+	if !held || call == nil || call.Stage != fold.StageHeld || call.NeedsRuling() {
 		return
 	}
 	if judged := b.judged[id]; call.Ruling.Verdict == eventlog.VerdictAsk && (judged == nil || judged.now.Verdict != eventlog.VerdictAsk) {

@@ -123,7 +123,9 @@ func (x *exact) next() eventlog.Decision {
 	return next
 }
 
-func (x *exact) comparing() bool { return x.policy != nil && !x.gaveUp && x.state.Understood() == nil }
+func (x *exact) comparing() bool {
+	return x.policy != nil && !x.gaveUp && x.state.CheckVersion() == nil
+}
 
 func (x *exact) compare(recorded eventlog.Decision) {
 	if !x.comparing() {

@@ -153,7 +153,7 @@ func (r Result) standalone() Result {
 func (r *Result) conclude(s *fold.State, readErr error) {
 	r.ID, r.Labels, r.summary = s.Session(), s.Labels(), new((*projector.State)(s).Summary())
 	r.Outcome = projector.Summary{Labels: r.Labels}.Outcome()
-	if err := s.Understood(); err != nil {
+	if err := s.CheckVersion(); err != nil {
 		r.Findings, r.Gaps = nil, []string{"it has an event that " + eventlog.ErrTooNew.Error()}
 	}
 	if errors.Is(readErr, eventlog.ErrDamaged) {

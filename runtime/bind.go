@@ -124,7 +124,7 @@ func taskOf(s *fold.State) Task {
 	if reply := s.Reply(); reply != nil {
 		task.Text = reply.Content.Text()
 	}
-	if ending := s.Ending(); ending != nil {
+	if ending := s.EndingCall(); ending != nil {
 		task.Value = ending.Args
 	}
 	return task

@@ -73,7 +73,7 @@ func TestAFileThatOtherToolsCopiedIsNoticed(t *testing.T) {
 				check(rt.Approve(ctx, "s", after.resume(rt).Pending[0].Call))
 				after.wait(rt)
 				rt = after.restart(rt) // which must not take it for a copy again
-				equal(t, "whether it is a copy still", folded(after.state()).Arrival() != nil, false)
+				equal(t, "whether it is a copy still", folded(after.state()).CopyAmendment() != nil, false)
 			}
 			equal(t, "the answer", after.wait(rt).Text, "done")
 		})

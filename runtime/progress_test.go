@@ -85,7 +85,7 @@ func TestARepeatedMessageGetsItsAnswerHoweverLongAgoThatWas(t *testing.T) {
 	for _, n := range append(slices.Collect(upTo(100)), 1, 20, 100) {
 		equal(t, "answer", must(rt.Send(t.Context(), "s", "go", runtime.Once(fmt.Sprint(n)))).Text, fmt.Sprint("answer ", n))
 	}
-	if kept := len(folded(r.state()).Rests()); kept >= 100 {
+	if kept := len(folded(r.state()).RunEnds()); kept >= 100 {
 		t.Errorf("the state keeps %d answers", kept)
 	}
 }

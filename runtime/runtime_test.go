@@ -31,7 +31,7 @@ func TestConversation(t *testing.T) {
 	s := r.state()
 	equal(t, "answer, goal, sub-goal, criterion, label",
 		[]string{second.Text, s.Goal(), folded(s).SubGoal(), s.Started().Criteria[0], s.Labels()["k"]}, []string{"second", "help", "two", "be right", "v"})
-	equal(t, "points of rest", len(folded(s).Rests()), 2)
+	equal(t, "points of rest", len(folded(s).RunEnds()), 2)
 	equal(t, "attachment", s.Request().Messages[5].Content[1].Media.Type, "image/png")
 }
 

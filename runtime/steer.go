@@ -114,7 +114,7 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 // log keeps all of it. What states the goal cannot be struck.
 func (o *Operator) Strike(ctx context.Context, session string, event uint64, options ...RequestOption) error {
 	return o.steer(ctx, session, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
-		switch kind, holds := s.Holds(event); {
+		switch kind, holds := s.InContext(event); {
 		case !holds:
 			return nil, eventlog.Invalid(fmt.Errorf("the context of session %s has nothing from event %d", session, event))
 		case kind == fold.KindGoal:

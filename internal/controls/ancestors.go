@@ -64,16 +64,16 @@ func (p *Policy) askAncestors(j *Judgement, s *fold.State, call string, ask func
 		if above, err := p.policyOf(ancestor); err == nil {
 			theirs = ask(above, ancestor)
 		} else {
-			theirs = Judgement{Lacks: []MissingData{{ControlChildren, err.Error()}}, Blind: true}
+			theirs = Judgement{Missing: []MissingData{{ControlChildren, err.Error()}}, FailedSafe: true}
 			theirs.Ruling = &eventlog.Ruled{Call: call, Control: ControlChildren, Verdict: eventlog.VerdictStop, Reason: eventlog.StopPolicy, Message: err.Error()}
 		}
-		j.Lacks = append(j.Lacks, theirs.Lacks...)
+		j.Missing = append(j.Missing, theirs.Missing...)
 		theirs.Limit.Ancestor = ancestor.Session()
 		j.Limit = LowerLimit(j.Limit, theirs.Limit)
 		switch {
 		case theirs.Ruling == nil:
 		case j.Ruling == nil || theirs.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness():
-			j.Ruling, j.Blind = theirs.Ruling, theirs.Blind
+			j.Ruling, j.FailedSafe = theirs.Ruling, theirs.FailedSafe
 			j.Ruling.Ancestor = ancestor.Session()
 		case theirs.Ruling.Verdict == eventlog.VerdictAsk && j.Ruling.Verdict == eventlog.VerdictAsk:
 			askAlso(j.Ruling, theirs.Ruling)
@@ -109,7 +109,7 @@ func (p *Policy) judgeAllRules(scope when.Scope, known *Answers) Judgement {
 // missingCounts names the ancestors' rules that count calls and cannot be checked. Under the first version of the
 // rules, a child did not record the calls of the children that worked beside it.
 func (p *Policy) missingCounts(s *fold.State, call *fold.Call) (missing []MissingData) {
-	if s.Rules() != 1 {
+	if s.RulesVersion() != 1 {
 		return nil
 	}
 	for ancestor := range subject.Ancestors(s) {

@@ -130,7 +130,7 @@ func (p *Policy) judgeBudget(j *Judgement, u budgetUsage, at gate, call string) 
 		used, next, err := l.used(&u)
 		switch {
 		case err != nil:
-			j.Lacks = append(j.Lacks, MissingData{l.control, err.Error()})
+			j.Missing = append(j.Missing, MissingData{l.control, err.Error()})
 			unmeasured = l.ruling(call, eventlog.VerdictStop, "The budget cannot be kept: "+err.Error()+".")
 			continue
 		case used >= l.max:
@@ -147,7 +147,7 @@ func (p *Policy) judgeBudget(j *Judgement, u budgetUsage, at gate, call string) 
 		j.Limit = LowerLimit(j.Limit, l.outputLimit(&u, used))
 	}
 	if unmeasured != nil {
-		j.Ruling, j.Blind = unmeasured, true
+		j.Ruling, j.FailedSafe = unmeasured, true
 	}
 }
 

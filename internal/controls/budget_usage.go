@@ -52,7 +52,7 @@ func counted(count func(*budgetUsage) int) func(*budgetUsage) (int64, int64, err
 
 // ExpectedCall estimates a session's next model call. It assumes that the reply is as long as the average so far.
 func ExpectedCall(s *fold.State) allowance.Call {
-	expected := allowance.Call{Input: int64(s.Estimate()), Guessed: int64(s.Guessed())}
+	expected := allowance.Call{Input: int64(s.Estimate()), Guessed: int64(s.UnconfirmedTokens())}
 	if used, calls := s.Spend().Usage, s.Counts().ModelCalls; used != nil && calls > 0 {
 		expected.Output, expected.HourCache = used.Output/int64(calls), used.CacheWrite1h > 0
 	}
@@ -66,7 +66,7 @@ func (u *budgetUsage) nextCall() (expected allowance.Call, guessed bool) {
 		return expected, false
 	}
 	expected = ExpectedCall(u.subject.State)
-	expected.Input = max(expected.Input-int64(u.tally.Spared), 0)
+	expected.Input = max(expected.Input-int64(u.tally.TokensSaved), 0)
 	expected.Guessed = min(expected.Guessed, expected.Input)
 	return expected, true
 }

@@ -85,7 +85,7 @@ func (p *Policy) compactorFor(s *fold.State) *window.Compactor {
 		if own := int(valueOr(cmp.Or(c.Window, c.DefaultWindow), 0)); size != own && reserve > size/2 { // The reserve was meant for a larger model.
 			reserve = size / 4
 		}
-		compactor.Room, compactor.SetByServer = size-reserve, size == server.Told || size == server.Learned
+		compactor.Room, compactor.SetByServer = size-reserve, size == server.Listed || size == server.Learned
 	}
 	if room := allowance.Lowest(compactor.Room, server.Longest); room != compactor.Room {
 		compactor.Room, compactor.SetByServer = room, true
@@ -108,12 +108,12 @@ func (p *Policy) Window(s *fold.State) int {
 func (p *Policy) fullWindow(s *fold.State) int {
 	c, model := p.file.Context, modelOfTurns(s)
 	server := s.ServerWindow(model)
-	size := cmp.Or(int(valueOr(c.Window, 0)), server.Told)
+	size := cmp.Or(int(valueOr(c.Window, 0)), server.Listed)
 	if size == 0 {
 		listed := cmp.Or(listing(s, model, p.builtInWindows), new(eventlog.Listing))
 		size = int(cmp.Or(listed.Window, valueOr(c.DefaultWindow, 0)))
 	}
-	return allowance.Lowest(size, allowance.Lowest(server.Told, server.Learned))
+	return allowance.Lowest(size, allowance.Lowest(server.Listed, server.Learned))
 }
 
 func modelOfTurns(s *fold.State) string {
@@ -123,9 +123,9 @@ func modelOfTurns(s *fold.State) string {
 	return s.Setup().Model
 }
 
-// LacksWindow returns an error if the policy compacts at a point that depends on the model's window, and the window is
+// CheckWindow returns an error if the policy compacts at a point that depends on the model's window, and the window is
 // not known.
-func (p *Policy) LacksWindow(s *fold.State) error {
+func (p *Policy) CheckWindow(s *fold.State) error {
 	if c := p.file.Context; c != nil && (c.Reserve != nil || c.CompactAt != nil) && !s.Setup().Program && p.Window(s) == 0 {
 		return fmt.Errorf("the window of model %q is not known", modelOfTurns(s))
 	}
@@ -169,7 +169,7 @@ func GoalMessage(goal string, criteria, constraints []string) string {
 // back.
 func (p *Policy) AtStrike(s *fold.State) eventlog.Decision {
 	strike := p.compactorFor(s).Strike(s)
-	if strike != nil && s.Errand() != nil {
+	if strike != nil && s.AuxCall() != nil {
 		return window.FailAuxCall(s, "An operator struck a message meanwhile.", true)
 	}
 	return strike
@@ -182,7 +182,7 @@ func (p *Policy) AtContext(s *fold.State, tally *fold.Tally) (steps []eventlog.D
 	if s.Setup().Program {
 		return nil
 	}
-	if m := p.file.Memory; m != nil && s.Unrecalled() && slices.Contains(s.Setup().Checks, eventlog.PointRecall) {
+	if m := p.file.Memory; m != nil && s.NeedsRecall() && slices.Contains(s.Setup().Checks, eventlog.PointRecall) {
 		steps = append(steps, &eventlog.CheckAsked{Point: eventlog.PointRecall, Limit: int(*m.Recall)})
 	}
 	if c := p.file.Context; c != nil && c.Clip != nil {
@@ -193,7 +193,7 @@ func (p *Policy) AtContext(s *fold.State, tally *fold.Tally) (steps []eventlog.D
 	if r := p.file.Drift.Review; r.due(s) && s.Review().Turn != s.Counts().Turns && s.Correction() == nil { // before the evidence is compacted away
 		steps = append(steps, p.compactorFor(s).AskForReview(s, controlReview))
 	}
-	if step := p.compactorFor(s).Next(s, tally.Spared); step != nil {
+	if step := p.compactorFor(s).Next(s, tally.TokensSaved); step != nil {
 		steps = append(steps, step)
 	}
 	return steps
@@ -207,7 +207,7 @@ func (p *Policy) AtAnswer(s *fold.State) eventlog.Decision { return p.compactorF
 // context stays as it is.
 func (p *Policy) summarizeAndRetry(s *fold.State) *eventlog.Retried {
 	failure, r := s.Failure(), p.file.Retry
-	if failure.Refused == 0 || !failure.Fault.Passes() || r == nil || r.Attempts != nil || !p.compactorFor(s).CanSummarize(s) {
+	if failure.Refused == 0 || !failure.Fault.Transient() || r == nil || r.Attempts != nil || !p.compactorFor(s).CanSummarize(s) {
 		return nil
 	}
 	return &eventlog.Retried{Control: window.Control, Shorter: true}
@@ -215,7 +215,7 @@ func (p *Policy) summarizeAndRetry(s *fold.State) *eventlog.Retried {
 
 // retryShorter retries a request that the provider found too long. [Policy.AtContext] shortens it first.
 func (p *Policy) retryShorter(s *fold.State) *eventlog.Retried {
-	if p.compactor.Strategy == "" || s.Errand() != nil || s.Pressure().Overflows > maxOverflows {
+	if p.compactor.Strategy == "" || s.AuxCall() != nil || s.Pressure().Overflows > maxOverflows {
 		return nil
 	}
 	return &eventlog.Retried{Control: window.Control}

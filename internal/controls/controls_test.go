@@ -60,7 +60,7 @@ func TestWhatIsNotRecordedIsALackAndNeverAPass(t *testing.T) {
 		s.now, s.usage = 0, nil
 		s.turn(`look {}`)
 		s.expect(want, `probe {}`)
-		if !s.last.Blind || len(s.last.Lacks) != 1 {
+		if !s.last.FailedSafe || len(s.last.Missing) != 1 {
 			t.Errorf("%s: got %+v", rules, s.last)
 		}
 	}

@@ -66,13 +66,13 @@ func (in *detectorInput) lacksContent() bool {
 
 // latestCalls yields the recent calls, newest first. For a call that is starting, these begin with the siblings that
 // come before it in the reply. A later sibling that happened to run first therefore breaks no pattern.
-func (in *detectorInput) latestCalls(yield func(fold.TrailCall) bool) {
+func (in *detectorInput) latestCalls(yield func(fold.CallRecord) bool) {
 	for _, sibling := range slices.Backward(in.siblings) {
-		if sibling.Place < in.call.Place && !yield(sibling.Traced()) {
+		if sibling.Position < in.call.Position && !yield(sibling.Record()) {
 			return
 		}
 	}
-	for _, t := range slices.Backward(in.Trail()) {
+	for _, t := range slices.Backward(in.RecentCalls()) {
 		if !yield(t) {
 			return
 		}
@@ -84,7 +84,7 @@ func (in *detectorInput) latestCalls(yield func(fold.TrailCall) bool) {
 // waits for the next turn, when the model can read it. And in a turn that is already blocked, the model has been told
 // that new reads will run.
 func (p *Policy) startDetectors(s *fold.State, tally *fold.Tally) []detector {
-	if f := p.file.Drift.Failures; f != nil && s.Barred() == nil {
+	if f := p.file.Drift.Failures; f != nil && s.BlockRuling() == nil {
 		if step := f.Then.next(tally, controlFailures); step != eventlog.VerdictRemind && step != eventlog.VerdictReplan {
 			return append(slices.Clip(p.callDetectors), detector{controlFailures, f.Then, f.detect})
 		}
@@ -161,7 +161,7 @@ func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detecto
 		in.since, in.sinceCall = tally.Last[d.control], tally.LastCall[d.control]
 		found := d.detect(&in)
 		if in.missing != "" {
-			j.Lacks = append(j.Lacks, MissingData{d.control, in.missing})
+			j.Missing = append(j.Missing, MissingData{d.control, in.missing})
 		}
 		if found == "" {
 			continue
@@ -207,13 +207,13 @@ func (p *Policy) correction(in *detectorInput, control string, verdict eventlog.
 	return r
 }
 
-// Bars reports whether a block that was ruled before this turn keeps a call from running.
-func (p *Policy) Bars(s *fold.State, call *fold.Call) bool {
-	if s.Barred() == nil {
+// BlockedThisTurn reports whether a block that was ruled before this turn keeps a call from running.
+func (p *Policy) BlockedThisTurn(s *fold.State, call *fold.Call) bool {
+	if s.BlockRuling() == nil {
 		return false
 	}
 	made := call.Fingerprint()
-	return p.Effect(s, call.Tool) != eventlog.EffectRead || slices.ContainsFunc(s.Trail(), func(t fold.TrailCall) bool { return t.Call == made })
+	return p.Effect(s, call.Tool) != eventlog.EffectRead || slices.ContainsFunc(s.RecentCalls(), func(t fold.CallRecord) bool { return t.Call == made })
 }
 
 // review has a model judge the work against the goal.

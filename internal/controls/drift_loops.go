@@ -17,7 +17,7 @@ type repeat struct {
 }
 
 func (r *repeat) Check() error {
-	return cmp.Or(inRange("count", r.Count, 2, fold.MaxTrail), r.Then.valid())
+	return cmp.Or(inRange("count", r.Count, 2, fold.MaxRecentCalls), r.Then.valid())
 }
 
 func (r *repeat) detect(in *detectorInput) string {
@@ -59,7 +59,7 @@ func (c *cycle) detect(in *detectorInput) string {
 	for period := 2; period <= longest && int(c.Count)*period <= len(calls); period++ {
 		laps := calls[len(calls)-int(c.Count)*period:]
 		lap, known := laps[len(laps)-period:], len(laps)-len(ahead)
-		varies := slices.ContainsFunc(lap, func(t fold.TrailCall) bool { return t.Call != lap[0].Call })
+		varies := slices.ContainsFunc(lap, func(t fold.CallRecord) bool { return t.Call != lap[0].Call })
 		if known >= period && varies && in.repeatsEvery(laps, period) {
 			var tools []string
 			for _, t := range lap {
@@ -72,7 +72,7 @@ func (c *cycle) detect(in *detectorInput) string {
 }
 
 // latestRan returns up to n of the latest calls since the user spoke, counting only those that ran or may still run.
-func (in *detectorInput) latestRan(n int) (ran []fold.TrailCall) {
+func (in *detectorInput) latestRan(n int) (ran []fold.CallRecord) {
 	for t := range in.latestCalls {
 		if len(ran) == n {
 			break
@@ -87,17 +87,17 @@ func (in *detectorInput) latestRan(n int) (ran []fold.TrailCall) {
 
 // pending returns the calls of this turn that have been allowed, and then the one that is judged. None has a result
 // yet. For a call that is starting it returns only that call, since latestCalls has the others.
-func (in *detectorInput) pending() (calls []fold.TrailCall) {
+func (in *detectorInput) pending() (calls []fold.CallRecord) {
 	for i, batch := 0, in.Batch(); !in.starting && i < len(batch) && batch[i].ID != in.call.ID; i++ {
 		if batch[i].Ruling.Verdict.Admits() {
-			calls = append(calls, fold.TrailCall{Tool: batch[i].Tool, Call: batch[i].Fingerprint()})
+			calls = append(calls, fold.CallRecord{Tool: batch[i].Tool, Call: batch[i].Fingerprint()})
 		}
 	}
-	return append(calls, fold.TrailCall{Tool: in.call.Tool, Call: in.call.Fingerprint()})
+	return append(calls, fold.CallRecord{Tool: in.call.Tool, Call: in.call.Fingerprint()})
 }
 
 // repeatsEvery reports whether each call equals the one a period before it, with the same result where both have one.
-func (in *detectorInput) repeatsEvery(calls []fold.TrailCall, period int) bool {
+func (in *detectorInput) repeatsEvery(calls []fold.CallRecord, period int) bool {
 	for i, t := range slices.Backward(calls) {
 		if t.Outcome == eventlog.OutcomeUnknown || in.exempt(t.Tool) {
 			return false

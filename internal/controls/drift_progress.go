@@ -18,7 +18,7 @@ type failures struct {
 }
 
 func (f *failures) Check() error {
-	return cmp.Or(inRange("count", f.Count, 1, fold.MaxTrail), f.Then.valid())
+	return cmp.Or(inRange("count", f.Count, 1, fold.MaxRecentCalls), f.Then.valid())
 }
 
 // detect starts counting again after each hit. A call that a person refused is not a failure, nor is an unfinished one.
@@ -34,7 +34,7 @@ func (f *failures) detect(in *detectorInput) string {
 			}
 			failed++
 		}
-		if t.Turn == in.since && in.sinceCall == idgen.Call(in.Session(), t.Turn, t.Place) {
+		if t.Turn == in.since && in.sinceCall == idgen.Call(in.Session(), t.Turn, t.Position) {
 			break
 		}
 	}
@@ -59,7 +59,7 @@ func (s *stall) detect(in *detectorInput) string {
 	if in.lacksContent() {
 		return ""
 	}
-	counts, trail := in.Counts(), in.Trail()
+	counts, trail := in.Counts(), in.RecentCalls()
 	from := counts.Turns - int(s.Turns)
 	if from < in.since || counts.TurnsSinceMessage < int(s.Turns) {
 		return ""
@@ -73,7 +73,7 @@ func (s *stall) detect(in *detectorInput) string {
 }
 
 // isProgress reports whether a call brought a new result, or made a new write, whatever its tool answered.
-func (in *detectorInput) isProgress(t fold.TrailCall, earlier []fold.TrailCall) bool {
+func (in *detectorInput) isProgress(t fold.CallRecord, earlier []fold.CallRecord) bool {
 	def, _ := in.Tool(t.Tool)
 	changes := t.Outcome == eventlog.OutcomeOK && (def.Builtin != "" || in.policy.Effect(in.State, t.Tool) != eventlog.EffectRead)
 	for _, e := range slices.Backward(earlier) {

@@ -15,10 +15,10 @@ type Judgement struct {
 	Advice []*eventlog.Ruled
 	// Ruling decides the gate. It is nil for a turn that may begin.
 	Ruling *eventlog.Ruled
-	// Lacks lists the data that the controls needed and the session has not recorded.
-	Lacks []MissingData
-	// Blind is set if Ruling holds the session back only because such data is missing.
-	Blind bool
+	// Missing lists the data that the controls needed and the session has not recorded.
+	Missing []MissingData
+	// FailedSafe is set if Ruling holds the session back only because such data is missing.
+	FailedSafe bool
 	// Waits is set, and nothing else is, if a call cannot be judged until the others of its reply have finished.
 	Waits bool
 	// Limit is how long a reply the budgets can pay for, at a gate before a model call.
@@ -66,7 +66,7 @@ func (p *Policy) AtCall(s *fold.State, tally *fold.Tally, call *fold.Call) Judge
 		p.judgeBudgets(&j, s, tally, beforeCall, call.ID)
 	}
 	p.finish(&j, s)
-	j.Lacks, j.Answers = append(j.Lacks, p.missingCounts(s, call)...), answers
+	j.Missing, j.Answers = append(j.Missing, p.missingCounts(s, call)...), answers
 	return j
 }
 
@@ -92,13 +92,13 @@ func (p *Policy) finish(j *Judgement, s *fold.State) {
 		j.Advice = nil // advice is only for a call that runs
 	}
 	if j.Ruling.Verdict == eventlog.VerdictAsk {
-		j.Ruling.Until = p.ApprovalLapses(s)
+		j.Ruling.Until = p.ApprovalDeadline(s)
 	}
 }
 
-// ApprovalLapses is when a request for approval that is made now would lapse, or zero for never.
+// ApprovalDeadline is when a request for approval that is made now would lapse, or zero for never.
 // In a child, that is after the shortest timeout that it or an ancestor has.
-func (p *Policy) ApprovalLapses(s *fold.State) eventlog.Time {
+func (p *Policy) ApprovalDeadline(s *fold.State) eventlog.Time {
 	timeout := p.file.Approval.Timeout
 	for ancestor := range subject.Ancestors(s) {
 		above, err := p.policyOf(ancestor)
@@ -118,7 +118,7 @@ func (j *Judgement) add(r *eventlog.Ruled) {
 	case r.Advises():
 		j.Advice = append(j.Advice, r)
 	default:
-		j.Ruling, j.Blind = r, false
+		j.Ruling, j.FailedSafe = r, false
 	}
 }
 

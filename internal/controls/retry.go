@@ -80,11 +80,11 @@ func (p *Policy) AtFailure(s *fold.State) *eventlog.Retried {
 	if fault == eventlog.FaultTooLong || fault == eventlog.FaultRequest && s.Failure().Refused > 0 {
 		return p.retryShorter(s)
 	}
-	if r := p.file.Retry; s.Rules() == 1 && !p.currentRetry && (r == nil || r.Attempts != nil) {
+	if r := p.file.Retry; s.RulesVersion() == 1 && !p.currentRetry && (r == nil || r.Attempts != nil) {
 		return r.underFirstRules(s)
 	}
 	// A fallback that cannot work, as with a wrong key or name, is no reason to give up on a first model that is only busy.
-	if fault.Passes() || s.Attempts().Fallback {
+	if fault.Transient() || s.Attempts().Fallback {
 		if again := p.file.Retry.schedule(s); again != nil {
 			return again
 		}

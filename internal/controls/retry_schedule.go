@@ -17,7 +17,7 @@ import (
 // Jitter changes only the time and never the choice of model, so that a masked copy of the session, whose hashes
 // differ, is decided in the same way.
 func (r *retry) schedule(s *fold.State) *eventlog.Retried {
-	attempts, now := attemptsOf(s), s.Latest()
+	attempts, now := attemptsOf(s), s.LatestTime()
 	next, other := r.next(attempts.Streak, now), r.next(attempts.Other, now)
 	retried := &eventlog.Retried{Control: controlRetry}
 	switch untried := s.Setup().Fallback != "" && attempts.Other.Last == nil; {
@@ -42,7 +42,7 @@ func (r *retry) schedule(s *fold.State) *eventlog.Retried {
 func attemptsOf(s *fold.State) fold.Attempts {
 	attempts := s.Attempts()
 	if attempts.Last == nil {
-		attempts.Last, attempts.At, attempts.Since = s.Failure(), s.Latest(), s.Latest()
+		attempts.Last, attempts.At, attempts.Since = s.Failure(), s.LatestTime(), s.LatestTime()
 	}
 	return attempts
 }
@@ -98,7 +98,7 @@ func (r *retry) whyNot(streak fold.Streak, now eventlog.Time) string {
 	switch {
 	case r == nil:
 		return "the policy has no retry"
-	case !streak.Last.Fault.Passes():
+	case !streak.Last.Fault.Transient():
 		return "waiting would not help"
 	case asked >= 24*time.Hour && !refused:
 		return "the provider's quota for the day, or longer, is used up"
@@ -128,7 +128,7 @@ func (r *retry) whyNot(streak fold.Streak, now eventlog.Time) string {
 // errors it says how long each model was tried, and why the attempts stopped.
 func (p *Policy) WhyGivenUp(s *fold.State) string {
 	attempts, r := attemptsOf(s), p.file.Retry
-	if r == nil || !s.Failure().Fault.Passes() {
+	if r == nil || !s.Failure().Fault.Transient() {
 		return s.Failure().Error
 	}
 	streaks := []fold.Streak{attempts.Streak, attempts.Other}
@@ -142,7 +142,7 @@ func (p *Policy) WhyGivenUp(s *fold.State) string {
 		}
 		tried := max(streak.At.Sub(cmp.Or(streak.Since, streak.At)).Duration(), 0)
 		lines = append(lines, fmt.Sprintf("Gave up on %s after %s in %s: %s. The last error: %s", cmp.Or(streak.Last.Model, "the model"),
-			phrase.Count(streak.Calls(), "attempts"), tried.Round(time.Second), cmp.Or(r.whyNot(streak, s.Latest()), "the policy allows no more"),
+			phrase.Count(streak.Calls(), "attempts"), tried.Round(time.Second), cmp.Or(r.whyNot(streak, s.LatestTime()), "the policy allows no more"),
 			cmp.Or(streak.Error, streak.Last.Error)))
 	}
 	return strings.Join(lines, "\n")
@@ -153,12 +153,12 @@ func (p *Policy) WhyGivenUp(s *fold.State) string {
 // from the fallback to the first model.
 func (r *retry) underFirstRules(s *fold.State) *eventlog.Retried {
 	attempts, failure := s.Attempts(), s.Failure()
-	if !failure.Fault.Passes() {
+	if !failure.Fault.Transient() {
 		return nil
 	}
 	canFallBack := s.Setup().Fallback != "" && !attempts.Fallback
 	wait := eventlog.DurationOf(r.firstWait()) << min(max(attempts.Failures-1, 0), 4)
-	until := s.Latest().Add(max(wait, failure.RetryAfter+wait/4) - wait*eventlog.Duration(s.Head().Hash[0])/(4*256))
+	until := s.LatestTime().Add(max(wait, failure.RetryAfter+wait/4) - wait*eventlog.Duration(s.Head().Hash[0])/(4*256))
 	allowed := r != nil && int64(attempts.Failures) < *r.Attempts && failure.RetryAfter <= eventlog.DurationOf(longestWait) &&
 		(r.Within == "" || until.Sub(attempts.Since) <= eventlog.DurationOf(r.Within.duration()))
 	switch {

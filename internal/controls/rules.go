@@ -133,7 +133,7 @@ func undecided(control string, call *fold.Call, err error) Judgement {
 	j := Judgement{Ruling: ruling(call, control, eventlog.VerdictAsk, "The condition cannot be evaluated: "+err.Error())}
 	j.Ruling.Undecided = true
 	if missing, ok := errors.AsType[when.Unrecorded](err); ok {
-		j.Lacks, j.Blind = []MissingData{{control, string(missing)}}, true
+		j.Missing, j.FailedSafe = []MissingData{{control, string(missing)}}, true
 	}
 	return j
 }

@@ -53,10 +53,10 @@ func (p *Policy) judgeCached(scope when.Scope, known *Answers) Judgement {
 	asked := p.questionOf(&scope)
 	for i := range *known {
 		if a := &(*known)[i]; a.equals(&asked) {
-			return Judgement{Ruling: new(a.ruling), Lacks: a.missing, Blind: a.failedSafe}
+			return Judgement{Ruling: new(a.ruling), Missing: a.missing, FailedSafe: a.failedSafe}
 		}
 	}
 	j := p.judgeWithUnseen(scope)
-	*known = append(*known, knownAnswer{asked, *j.Ruling, slices.Clip(j.Lacks), j.Blind})
+	*known = append(*known, knownAnswer{asked, *j.Ruling, slices.Clip(j.Missing), j.FailedSafe})
 	return j
 }

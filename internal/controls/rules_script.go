@@ -23,7 +23,7 @@ func (p *Policy) judgeWithScript(scope *when.Scope) Judgement {
 		}
 	}
 	if len(inner) > 0 {
-		j.Lacks = append(j.Lacks, p.missingScriptCalls()...)
+		j.Missing = append(j.Missing, p.missingScriptCalls()...)
 	}
 	switch {
 	case hidden:

@@ -30,7 +30,7 @@ func TestAScriptsLiteralsAreJudged(t *testing.T) {
 		s.expect("allow allow", script(lists), script("text(1)"))
 		s.expect("deny deny", script(lists, pushes), script(lists, patches))
 		s.expect("deny deny", script(computes, pushes), script(patches, "tools.other()"))
-		if s.expect("ask", script(lists, computes)); !s.last.Blind || len(s.last.Lacks) != 1 {
+		if s.expect("ask", script(lists, computes)); !s.last.FailedSafe || len(s.last.Missing) != 1 {
 			t.Errorf("%s: a backtest would not be inconclusive: %+v", rule, s.last)
 		}
 	}
@@ -47,7 +47,7 @@ func TestAScriptIsAllowedOnlyIfAllItsCallsAre(t *testing.T) {
 
 func TestARuleOnEarlierCallsCannotPassAScriptInABacktest(t *testing.T) {
 	s := sessionIn(t, ferry, `{default: allow, rules: [{name: r, when: 'count("exec_command") > 1', then: deny}]}`)
-	if s.expect("allow", script(lists, lists, lists)); len(s.last.Lacks) != 1 {
+	if s.expect("allow", script(lists, lists, lists)); len(s.last.Missing) != 1 {
 		t.Errorf("a backtest would not be inconclusive: %+v", s.last)
 	}
 }

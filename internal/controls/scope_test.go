@@ -60,8 +60,8 @@ func TestScopeLimitsToolsWritesAndTime(t *testing.T) {
 	}
 	s = newSession(t, "default: allow\ndrift: {scope: {time: 1h, then: stop}}")
 	s.now = 0
-	if s.turn(`look {}`); len(s.last.Lacks) != 1 {
-		t.Errorf("without times it lacks %v", s.last.Lacks)
+	if s.turn(`look {}`); len(s.last.Missing) != 1 {
+		t.Errorf("without times it lacks %v", s.last.Missing)
 	}
 }
 

@@ -151,7 +151,7 @@ func TestTypedTextIsNoSilentPass(t *testing.T) {
 	s := sessionIn(t, ferry, "default: allow\nrules: ["+noPush+"]")
 	s.expect("allow allow allow allow", types(""), types(`\u0003`), types(`\r\n`), `write_stdin {"session_id":1}`)
 	s.expect("allow", script(`tools.write_stdin({session_id: 1, chars: "\u0003"})`))
-	if s.expect("ask", types(`git push\n`)); !s.last.Blind {
+	if s.expect("ask", types(`git push\n`)); !s.last.FailedSafe {
 		t.Errorf("a backtest would not be inconclusive: %+v", s.last)
 	}
 	sessionIn(t, ferry, "default: allow\ndrift: {scope: {write_paths: src, then: block}}").expect("ask", types(`rm a\n`))

@@ -76,8 +76,8 @@ func (p *Policy) judgeAgain(tally *fold.Tally, scope when.Scope, known *Answers)
 // dropAnswered removes a ruling that adds nothing: an allow, or a request for an approval that the call already has.
 func (j *Judgement) dropAnswered(call *fold.Call) {
 	r := j.Ruling
-	if r.Verdict == eventlog.VerdictAllow || r.Verdict == eventlog.VerdictAsk && call.Lifted(fold.Hold{Control: r.Control, Message: r.Message}) {
-		j.Ruling, j.Blind = nil, false
+	if r.Verdict == eventlog.VerdictAllow || r.Verdict == eventlog.VerdictAsk && call.HoldLifted(fold.Hold{Control: r.Control, Message: r.Message}) {
+		j.Ruling, j.FailedSafe = nil, false
 	}
 }
 

@@ -146,9 +146,9 @@ func (s *system) compile() *System {
 // System returns the limits on all sessions together, or nil if there are none. The caller must not change them.
 func (p *Policy) System() *System { return p.system }
 
-// SystemLimits returns a text that is equal for two policies if their limits on all sessions are. It is empty if there
+// SystemText returns a text that is equal for two policies if their limits on all sessions are. It is empty if there
 // are no such limits.
-func (p *Policy) SystemLimits() string {
+func (p *Policy) SystemText() string {
 	if p.file.System == nil {
 		return ""
 	}
@@ -160,9 +160,9 @@ func (p *Policy) SystemLimits() string {
 	return string(text)
 }
 
-// WaitEnds returns the time at which a session that has been throttled since the given time is refused, or zero for
+// WaitDeadline returns the time at which a session that has been throttled since the given time is refused, or zero for
 // never.
-func (p *Policy) WaitEnds(since eventlog.Time) eventlog.Time {
+func (p *Policy) WaitDeadline(since eventlog.Time) eventlog.Time {
 	if limits := p.file.System; limits != nil && limits.Wait != "" {
 		return since.Add(eventlog.DurationOf(limits.Wait.duration()))
 	}

@@ -27,7 +27,7 @@ func runCalls(s *fold.State, p *controls.Policy) decisions {
 		return concludeTurn(s)
 	}
 	var starts decisions
-	for _, call := range s.Next() {
+	for _, call := range s.ReadyCalls() {
 		if next := judgeAtStart(s, p, call); next != nil {
 			return next
 		}
@@ -45,19 +45,19 @@ func runCalls(s *fold.State, p *controls.Policy) decisions {
 // none.
 func advance(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	switch held := call.Stage == fold.StageHeld; {
-	case call.Unjudged():
+	case call.NeedsRuling():
 		return judge(s, p, call)
 	case call.Stage == fold.StageAnswered:
 		return decided(closeAnswered(call))
-	case call.Child != "" && (call.Stage == fold.StageInterrupted || call.Stage == fold.StageSuspended && s.Lapsed(call)):
+	case call.Child != "" && (call.Stage == fold.StageInterrupted || call.Stage == fold.StageSuspended && s.Expired(call)):
 		return decided(startOf(s, call, call.Effect)) // it is never in doubt: the child's own log says how far it has come
 	case call.Stage == fold.StageInterrupted:
 		return recoverCall(s, p, call)
-	case call.Stage == fold.StageInDoubt && s.Lapsed(call):
+	case call.Stage == fold.StageInDoubt && s.Expired(call):
 		return reconcile(s, call)
-	case held && s.Granted(call) != "":
-		return decided(&eventlog.CallCleared{Call: call.ID, Like: s.Granted(call)})
-	case held && s.Lapsed(call):
+	case held && s.GrantFor(call) != "":
+		return decided(&eventlog.CallCleared{Call: call.ID, Like: s.GrantFor(call)})
+	case held && s.Expired(call):
 		return decided(notRun(call, controls.ControlApproval, "nobody approved it in time"))
 	}
 	return nil
@@ -79,8 +79,8 @@ func judge(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	if err := schema.Check(def.Schema, call.Args); err != nil {
 		return decided(notRun(call, controlArguments, err.Error()))
 	}
-	if p.Bars(s, call) {
-		return decided(notRun(call, s.Barred().Control, "in this turn, only reads that you have not made before run"))
+	if p.BlockedThisTurn(s, call) {
+		return decided(notRun(call, s.BlockRuling().Control, "in this turn, only reads that you have not made before run"))
 	}
 	return rulings(p.AtCall(s, s.Tally(), call))
 }
@@ -104,7 +104,7 @@ func checkBeforeStart(s *fold.State, p *controls.Policy, call *fold.Call) (next 
 		if call.Stage == fold.StageHeld || call.Approved || slices.Contains(call.Cleared, fold.Hold{Control: control, Message: why}) {
 			return nil
 		}
-		return decided(&eventlog.CallHeld{Call: call.ID, Control: control, Message: why, Until: p.ApprovalLapses(s)})
+		return decided(&eventlog.CallHeld{Call: call.ID, Control: control, Message: why, Until: p.ApprovalDeadline(s)})
 	}
 	ask := func(point eventlog.Point) (decisions, bool) {
 		return consult(s, point, call, func(control, why string) decisions {
@@ -122,7 +122,7 @@ func checkBeforeStart(s *fold.State, p *controls.Policy, call *fold.Call) (next 
 			return next, false
 		}
 	}
-	if twin := s.Twin(call); twin != "" && p.Effect(s, call.Tool) != eventlog.EffectRead {
+	if twin := s.MayRepeat(call); twin != "" && p.Effect(s, call.Tool) != eventlog.EffectRead {
 		if next := hold(controlDoubt, "It may repeat "+twin+", whose outcome is unknown."); next != nil {
 			return next, false
 		}

@@ -79,7 +79,7 @@ func reviewResults(s *fold.State) (next decisions, passed bool) {
 
 // checkWorld asks the agent's CheckWorld before unfinished work is taken up. A refusal pauses the session.
 func checkWorld(s *fold.State) (next decisions, passed bool) {
-	if !s.WorldUnchecked() {
+	if !s.NeedsResumeCheck() {
 		return nil, true
 	}
 	return consult(s, eventlog.PointResume, nil, func(control, why string) decisions {

@@ -60,7 +60,7 @@ func Next(s *fold.State, p *controls.Policy) []eventlog.Decision {
 	case fold.PhaseFailed:
 		return retry(s, p)
 	case fold.PhaseReplied:
-		if s.Errand() != nil {
+		if s.AuxCall() != nil {
 			return concludeAuxCall(s, p)
 		}
 		return commitReply(s)

@@ -40,7 +40,7 @@ func endForReply(s *fold.State) *eventlog.Ended {
 func concludeTurn(s *fold.State) decisions {
 	ended := &eventlog.Ended{Reason: eventlog.StopFinalAnswer, Control: controlReply}
 	submit := slices.IndexFunc(s.Setup().Tools, func(t eventlog.ToolDef) bool { return t.Ends == eventlog.StopResult })
-	switch ending := s.Ending(); {
+	switch ending := s.EndingCall(); {
 	case ending != nil:
 		def, _ := s.Tool(ending.Tool)
 		if def.Ends == "" { // the agent has changed since the call ran

@@ -13,7 +13,7 @@ import (
 // call passes the budgets here. Steps that shrink the context at no cost come first, since the budgets estimate the
 // request from what is left.
 func beginTurn(s *fold.State, p *controls.Policy) decisions {
-	if !s.Due() || s.Latest() < s.Attempts().Until || s.InFlight() {
+	if !s.ReplyDue() || s.LatestTime() < s.Attempts().Until || s.InFlight() {
 		return nil
 	}
 	if strike := p.AtStrike(s); strike != nil {
@@ -77,8 +77,8 @@ func retry(s *fold.State, p *controls.Policy) decisions {
 	failure := s.Failure()
 	// If the summary is refused too, the refusal that led to it was not for the length, and the context must stay.
 	wrongGuess := s.Pressure().Guessed && failure.Fault == eventlog.FaultRequest
-	auxCall := s.Errand()
-	outage := auxCall != nil && auxCall.Purpose != eventlog.PurposeReview && failure.Fault.Passes() && s.Rules() != 1
+	auxCall := s.AuxCall()
+	outage := auxCall != nil && auxCall.Purpose != eventlog.PurposeReview && failure.Fault.Transient() && s.RulesVersion() != 1
 	if auxCall != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess && !outage {
 		return decided(&eventlog.AuxCallFailed{Control: auxCall.Control, Purpose: auxCall.Purpose, Message: "The model failed: " + failure.Error})
 	}

@@ -44,8 +44,8 @@ func (s *State) auxCallFailed(b *eventlog.AuxCallFailed) error {
 	return s.turn.endAuxCall()
 }
 
-// Errand is the summary, handoff or review that is under way in place of a turn, or nil.
-func (s *State) Errand() *eventlog.AuxCallBegan { return s.turn.AuxCall }
+// AuxCall is the summary, handoff or review that is under way in place of a turn, or nil.
+func (s *State) AuxCall() *eventlog.AuxCallBegan { return s.turn.AuxCall }
 
 // AuxMessage is the one message that the model is shown in the aux call under way. It is a transcript in plain text,
 // which every provider accepts without the tools and the reasoning that it mentions.
@@ -68,7 +68,7 @@ var speakers = map[EntryKind]string{
 	KindUser:    "user",
 	KindReply:   "agent",
 	KindSummary: "earlier summary",
-	KindTold:    "runtime",
+	KindRuntime: "runtime",
 	KindNote:    "runtime",
 }
 

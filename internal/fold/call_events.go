@@ -42,7 +42,7 @@ func (c *Call) reopen(b *eventlog.Ruled) {
 		c.Approved = false
 		c.AskedAgain++
 	}
-	if c.Unjudged() {
+	if c.NeedsRuling() {
 		c.Stage, c.Until = StageProposed, 0
 	}
 }
@@ -70,7 +70,7 @@ func (c *Call) remind(b *eventlog.Ruled) {
 
 // dropRuling has a call that waits to start judged again, unless its time to wait has passed.
 func (s *State) dropRuling(c *Call) {
-	if c.awaitsStart() && !c.Unjudged() && !s.Lapsed(c) {
+	if c.awaitsStart() && !c.NeedsRuling() && !s.Expired(c) {
 		c.forgetRuling()
 		s.usage.countToolCalls(-1) // It is counted again if it is admitted again.
 	}
@@ -184,7 +184,7 @@ func (s *State) callStarted(b *eventlog.CallStarted) error {
 
 func (c *Call) start(b *eventlog.CallStarted, def *eventlog.ToolDef, now eventlog.Time, host string) {
 	c.Stage, c.Effect, c.Until, c.Checks = StageRunning, b.Effect, 0, nil
-	c.Child, c.Report, c.Stirred = b.Child, nil, false
+	c.Child, c.Report, c.ChildStale = b.Child, nil, false
 	c.Starts++
 	if def.Timeout > 0 {
 		c.Deadline = now.Add(def.Timeout)

@@ -46,10 +46,10 @@ type Call struct {
 	eventlog.ToolCall
 	// Turn is the turn whose reply made the call.
 	Turn int
-	// Place is the call's position in that reply, from 1.
-	Place int
-	// After is the sequence number of the latest user message that the model had heard when it made the call.
-	After uint64
+	// Position is the call's position in that reply, from 1.
+	Position int
+	// HeardSeq is the sequence number of the latest user message that the model had heard when it made the call.
+	HeardSeq uint64
 	// Key is the same on every start of this call, and on no other call in any log.
 	Key string
 	// Resource is the value, as JSON, of the argument that the tool declares as its resource.
@@ -91,8 +91,8 @@ type Call struct {
 	// Child is the session that does the work, if the tool is an agent. Report is its latest report to this call.
 	Child  string
 	Report *eventlog.ChildReported
-	// Stirred is set if something that concerns the child has changed while it ran, so that its next report may be stale.
-	Stirred bool
+	// ChildStale is set if something that concerns the child has changed while it ran, so that its next report may be stale.
+	ChildStale bool
 
 	// Outcome is set from StageAnswered on. Why is the reason that the person gave, or the cause of a doubt.
 	Outcome eventlog.Outcome
@@ -114,17 +114,17 @@ func (c *Call) Finished() bool { return c.Stage == StageClosed }
 // MayHaveRun is false only of a call that is known to have been kept from running. One that has not finished still may run.
 func (c *Call) MayHaveRun() bool { return !c.Finished() || c.Outcome.Ran() }
 
-// Unjudged reports whether the call needs a ruling: it is new, or its arguments, its tool or the policy have changed
+// NeedsRuling reports whether the call needs a ruling: it is new, or its arguments, its tool or the policy have changed
 // before it started. Meanwhile a held call stays held, so that a person can answer it.
-func (c *Call) Unjudged() bool {
+func (c *Call) NeedsRuling() bool {
 	return c.Stage == StageProposed || c.awaitsStart() && c.Ruling.Verdict == ""
 }
 
 func (c *Call) awaitsStart() bool { return c.Stage == StageHeld || c.Stage == StageAllowed }
 
-// Lifted reports whether a hold for this reason has been lifted already. A person's approval of this very call covers
+// HoldLifted reports whether a hold for this reason has been lifted already. A person's approval of this very call covers
 // every reason, unless the user has written since, which that person cannot have seen.
-func (c *Call) Lifted(why Hold) bool {
+func (c *Call) HoldLifted(why Hold) bool {
 	return c.Approved && !c.SpokenSince || slices.Contains(c.Cleared, why)
 }
 
@@ -214,7 +214,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 		}
 		s.past.countMade(made.Tool)
 		s.batch.add(&Call{
-			ToolCall: made, Turn: s.usage.Counts.Turns, Place: position, After: s.inbox.Heard.Seq, Key: key,
+			ToolCall: made, Turn: s.usage.Counts.Turns, Position: position, HeardSeq: s.inbox.Heard.Seq, Key: key,
 			Resource: s.resourceOf(&made), Copied: s.copies.broughtReply(s.turn.ReplySeq), Stage: StageProposed,
 		})
 	}
@@ -261,8 +261,8 @@ func (s *State) Batch() []Call { return s.batch.Calls }
 // Call finds a call of the turn under way, or returns nil.
 func (s *State) Call(id string) *Call { return s.batch.find(id) }
 
-// Lapsed reports whether the time that a call could wait for a person has passed.
-func (s *State) Lapsed(c *Call) bool { return c.Until != 0 && c.Until <= s.clock.Last }
+// Expired reports whether the time that a call could wait for a person has passed.
+func (s *State) Expired(c *Call) bool { return c.Until != 0 && c.Until <= s.clock.Last }
 
 // Siblings are the calls of its own reply that a call is judged against just before it starts: those that come before
 // it, and those after it that have started already. They are in the reply's order.
@@ -282,12 +282,12 @@ func (s *State) Siblings(c *Call) (siblings []*Call) {
 // maxConcurrent is how many calls may run at once. Changing it changes the runtime's rules.
 const maxConcurrent = 8
 
-// Next returns the calls whose turn it is to start: those that are allowed, and those that lack only an approval.
+// ReadyCalls returns the calls whose turn it is to start: those that are allowed, and those that lack only an approval.
 //
 // Calls keep their order: one starts when those before it are closed, unless it and they are all declared
 // concurrent and share no resource. None starts beside an interrupted call, which may still be running somewhere.
 // A deferred call starts only when no other is running, and those after it wait until it has.
-func (s *State) Next() (next []*Call) {
+func (s *State) ReadyCalls() (next []*Call) {
 	if s.batch.anyAt(StageInterrupted, StageInDoubt) {
 		return nil
 	}

@@ -135,8 +135,8 @@ func (s *State) Check(point eventlog.Point, call *Call) *Check {
 	return call.Checks.at(point)
 }
 
-// Unanswered returns the checks whose answers are awaited.
-func (s *State) Unanswered() []Check {
+// UnansweredChecks returns the checks whose answers are awaited.
+func (s *State) UnansweredChecks() []Check {
 	open := s.turn.Checks.appendUnanswered(nil)
 	for c := range s.batch.all {
 		open = c.Checks.appendUnanswered(open)

@@ -102,8 +102,8 @@ func (s *State) StaleMessages() int { return s.history.Stale }
 // Strikes are the requests to take something out of the context that are yet to be carried out.
 func (s *State) Strikes() []eventlog.Struck { return s.history.Strikes }
 
-// Holds reports whether the context, or what waits to enter it, has a message or a result from an event.
-func (s *State) Holds(event uint64) (kind EntryKind, found bool) {
+// InContext reports whether the context, or what waits to enter it, has a message or a result from an event.
+func (s *State) InContext(event uint64) (kind EntryKind, found bool) {
 	if event == 0 {
 		return "", false
 	}
@@ -127,7 +127,7 @@ func (s *State) Holds(event uint64) (kind EntryKind, found bool) {
 
 // struck takes a person's request to remove a message or a result from the context. The goal cannot be removed.
 func (s *State) struck(b *eventlog.Struck) {
-	if kind, found := s.Holds(b.Event); found && kind != KindGoal {
+	if kind, found := s.InContext(b.Event); found && kind != KindGoal {
 		s.history.addStrike(b)
 		s.inbox.strike(b.Event)
 	}
@@ -230,7 +230,7 @@ func checkSpans(spans []eventlog.Span, items []item) error {
 func (s *State) beginEdit() ([]item, error) {
 	switch s.turn.Phase {
 	case PhaseIdle:
-		s.turn.setFollowUp(s.Due()) // The model still has to answer the messages that are about to leave the inbox.
+		s.turn.setFollowUp(s.ReplyDue()) // The model still has to answer the messages that are about to leave the inbox.
 		s.deliverAll()
 	case PhaseBegun:
 		s.turn.Checks.forget(eventlog.PointBeforeModel)
@@ -244,7 +244,7 @@ func (s *State) beginEdit() ([]item, error) {
 func (s *State) finishEdit(items []item, intact int) {
 	s.history.rewrite(&s.session.Setup, items, intact)
 	s.history.dropStrikes(func(strike eventlog.Struck) bool {
-		_, found := s.Holds(strike.Event)
+		_, found := s.InContext(strike.Event)
 		return !found
 	})
 }

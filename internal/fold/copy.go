@@ -83,35 +83,35 @@ func WarnOfCopy(why string) string {
 	return strings.TrimSpace(strings.TrimSuffix(strings.TrimSuffix(why, CopiedCall), " ") + " " + CopiedCall)
 }
 
-// Unheeded reports whether a log has a copy mark that differs from the one that a session has recorded.
-func Unheeded(mark, recorded string) bool { return mark != "" && mark != recorded }
+// IsNewCopyMark reports whether a log has a copy mark that differs from the one that a session has recorded.
+func IsNewCopyMark(mark, recorded string) bool { return mark != "" && mark != recorded }
 
 func (s *State) isNewCopy() bool {
-	return s.session.Head.Seq > 0 && Unheeded(s.copyMark, s.copies.Mark)
+	return s.session.Head.Seq > 0 && IsNewCopyMark(s.copyMark, s.copies.Mark)
 }
 
-// Mark is the log's copy mark. A session that starts now must record it, in order not to be taken for a copy.
-func (s *State) Mark() string { return s.copyMark }
+// CopyMark is the log's copy mark. A session that starts now must record it, in order not to be taken for a copy.
+func (s *State) CopyMark() string { return s.copyMark }
 
-// HeededMark is the latest copy mark that the session's own events have recorded.
-func (s *State) HeededMark() string { return s.copies.Mark }
+// RecordedCopyMark is the latest copy mark that the session's own events have recorded.
+func (s *State) RecordedCopyMark() string { return s.copies.Mark }
 
 // Copied reports whether the session, or an earlier part of it, came to this log as a copy.
 func (s *State) Copied() bool { return s.isNewCopy() || s.copies.Count > 0 }
 
-// Arrival returns the amendment that must come before anything else that is appended to a new copy, or nil if the
+// CopyAmendment returns the amendment that must come before anything else that is appended to a new copy, or nil if the
 // session is not one.
-func (s *State) Arrival() *eventlog.Amended {
+func (s *State) CopyAmendment() *eventlog.Amended {
 	if !s.isNewCopy() {
 		return nil
 	}
 	return &eventlog.Amended{Policy: s.policy.Text, Revokes: true, Copy: s.copyMark}
 }
 
-// Arrived returns the state that a new copy will have after that amendment, for judging an operator's request.
+// AfterCopyAmendment returns the state that a new copy will have after that amendment, for judging an operator's request.
 // For any other session it returns s itself.
-func (s *State) Arrived() (*State, error) {
-	amendment := s.Arrival()
+func (s *State) AfterCopyAmendment() (*State, error) {
+	amendment := s.CopyAmendment()
 	if amendment == nil {
 		return s, nil
 	}

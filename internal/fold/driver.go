@@ -84,11 +84,11 @@ func (s *State) admitted() {
 // Claim returns the sequence number of the latest claim, and whether that claim has not been released.
 func (s *State) Claim() (seq uint64, standing bool) { return s.driver.Claim, s.driver.Active }
 
-// Rules is the version of the rules by which the latest driver decided. It is zero if there has been no driver.
-func (s *State) Rules() int { return s.driver.Rules }
+// RulesVersion is the version of the rules by which the latest driver decided. It is zero if there has been no driver.
+func (s *State) RulesVersion() int { return s.driver.Rules }
 
-// WorldUnchecked reports whether the session has been taken up after a gap, and has not yet passed [eventlog.PointResume].
-func (s *State) WorldUnchecked() bool { return s.driver.Gap }
+// NeedsResumeCheck reports whether the session has been taken up after a gap, and has not yet passed [eventlog.PointResume].
+func (s *State) NeedsResumeCheck() bool { return s.driver.Gap }
 
 // Throttled returns the limit that keeps the session from starting a call, or nil, and since when the session has waited.
 func (s *State) Throttled() (by *eventlog.Throttled, since eventlog.Time) {

@@ -111,7 +111,7 @@ func (c *Call) takeReport(b *eventlog.ChildReported) {
 		return
 	}
 	c.Stage, c.Until = StageSuspended, b.Until
-	if c.Stirred {
+	if c.ChildStale {
 		c.wakeChild()
 	}
 }
@@ -141,7 +141,7 @@ func (c *Call) wakeChild() {
 	if c.Stage == StageSuspended {
 		c.Stage, c.Until = StageInterrupted, 0
 	}
-	c.Stirred = c.Child != "" && c.Stage == StageRunning
+	c.ChildStale = c.Child != "" && c.Stage == StageRunning
 }
 
 func (bt *batch) wakeChildren() {
@@ -250,7 +250,7 @@ func (s *State) ReportTo(call string) *eventlog.ChildReported {
 		r.Reason, r.Control, r.Message, r.Ancestor = ended.Reason, ended.Control, ended.Message, ended.Ancestor
 		return r
 	}
-	r.Pending, r.Until, r.Paused = s.Waiting(), s.Deadline(), s.Status() == StatusPaused
+	r.Pending, r.Until, r.Paused = s.PendingCalls(), s.Deadline(), s.Status() == StatusPaused
 	if paused := s.steering.Paused; paused != nil {
 		r.Control, r.Message = paused.Control, paused.Message
 	}

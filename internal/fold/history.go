@@ -15,7 +15,7 @@ type EntryKind string
 const (
 	KindGoal    EntryKind = "goal"    // it states the goal, and so is pinned
 	KindUser    EntryKind = "user"    // any other message of the user's
-	KindTold    EntryKind = "told"    // a message from the runtime, or from the program that was observed
+	KindRuntime EntryKind = "told"    // a message from the runtime, or from the program that was observed
 	KindReply   EntryKind = "reply"   // the model's reply
 	KindResults EntryKind = "results" // the results of the calls in the reply before it
 	KindSummary EntryKind = "summary" // a summary of messages that were taken out
@@ -96,7 +96,7 @@ func (s *State) newItem(kind EntryKind, role eventlog.Role, content eventlog.Con
 	if s.history.summaryOnly {
 		content = nil
 	}
-	if kind == KindUser || kind == KindTold && role != eventlog.RoleTool {
+	if kind == KindUser || kind == KindRuntime && role != eventlog.RoleTool {
 		it.Parts = []Part{partOf(it.Seq, content)}
 		it.Tokens += it.Parts[0].Tokens
 	} else {

@@ -76,7 +76,7 @@ func (s *State) userSpoke(b *eventlog.UserSpoke) {
 }
 
 func (s *State) contextAdded(b *eventlog.ContextAdded) {
-	kind := KindTold
+	kind := KindRuntime
 	if b.Pinned {
 		kind = KindGoal
 	}
@@ -86,7 +86,7 @@ func (s *State) contextAdded(b *eventlog.ContextAdded) {
 // mention queues a message from the runtime, which the model hears whenever it is next asked.
 func (s *State) mention(content eventlog.Content) {
 	if len(content) > 0 {
-		s.inbox.add(s.newItem(KindTold, eventlog.RoleUser, content))
+		s.inbox.add(s.newItem(KindRuntime, eventlog.RoleUser, content))
 	}
 }
 
@@ -114,11 +114,11 @@ func (s *State) SubGoal() string { return s.inbox.SubGoal }
 // LastUserMessage is the text of the latest user message.
 func (s *State) LastUserMessage() string { return s.inbox.Latest.Text }
 
-// SpokenAt is the sequence number of the latest user message, or zero.
-func (s *State) SpokenAt() uint64 { return s.inbox.Latest.Seq }
+// LastUserMessageSeq is the sequence number of the latest user message, or zero.
+func (s *State) LastUserMessageSeq() uint64 { return s.inbox.Latest.Seq }
 
-// Unrecalled reports whether long-term memory is yet to be asked about the latest user message.
-func (s *State) Unrecalled() bool { return s.inbox.Recalled < s.inbox.Latest.Seq }
+// NeedsRecall reports whether long-term memory is yet to be asked about the latest user message.
+func (s *State) NeedsRecall() bool { return s.inbox.Recalled < s.inbox.Latest.Seq }
 
 // textsForRules returns, without repeats, each user message that the model has not heard, the latest first, and then
 // the last one that it has heard.

@@ -8,8 +8,8 @@ import (
 	"github.com/agentlog/agentlog/internal/fold/internal/digest"
 )
 
-// MaxTrail is how many calls back the drift controls can look.
-const MaxTrail = 1000
+// MaxRecentCalls is how many calls back the drift controls can look.
+const MaxRecentCalls = 1000
 
 const (
 	maxWrites  = 100 // the writes that are kept of each tool
@@ -23,7 +23,7 @@ type pastCalls struct {
 	Forgot    bool           // Ran lacks the earliest calls
 	RanByTool map[string]int // with those of descendants
 	Made      map[string]int // by tool, whether or not they ran
-	Recent    []TrailCall    // since the latest user message
+	Recent    []CallRecord   // since the latest user message
 	Writes    map[string]Writes
 
 	Unsure []eventlog.UnsureCall // the calls whose outcome is unknown, with those of descendants
@@ -33,13 +33,13 @@ type pastCalls struct {
 	index   any  // see [RanIndex]
 }
 
-// TrailCall is a call with its outcome, in a few bytes.
-type TrailCall struct {
+// CallRecord is a call with its outcome, in a few bytes.
+type CallRecord struct {
 	Tool string
 	Turn int
-	// Place is the call's position in its reply, from 1.
-	Place   int
-	Outcome eventlog.Outcome
+	// Position is the call's position in its reply, from 1.
+	Position int
+	Outcome  eventlog.Outcome
 	// Call and Result are fingerprints. Equal calls have the same Call, and equal results the same Result.
 	Call, Result uint64
 }
@@ -60,9 +60,9 @@ type Writes struct {
 // Fingerprint is the same for calls to one tool whose arguments are equal as JSON values.
 func (c *Call) Fingerprint() uint64 { return digest.Call(c.Tool, c.Args) }
 
-// Traced returns the call in its compact form. Until the call has finished, that has neither an Outcome nor a Result.
-func (c *Call) Traced() TrailCall {
-	t := TrailCall{Tool: c.Tool, Turn: c.Turn, Place: c.Place, Call: c.Fingerprint()}
+// Record returns the call in its compact form. Until the call has finished, that has neither an Outcome nor a Result.
+func (c *Call) Record() CallRecord {
+	t := CallRecord{Tool: c.Tool, Turn: c.Turn, Position: c.Position, Call: c.Fingerprint()}
 	if c.Finished() {
 		t.Outcome, t.Result = c.Outcome, digest.Result(c.Outcome, c.Result)
 	}
@@ -78,8 +78,8 @@ func (p *pastCalls) countMade(tool string) { put(&p.Made, tool, p.Made[tool]+1) 
 
 // add remembers a call whose turn has ended. declared is its tool's effect, and message is the latest user message.
 func (p *pastCalls) add(c *Call, declared eventlog.Effect, message uint64) {
-	if c.After == message {
-		p.Recent = appendBounded(p.Recent, c.Traced(), MaxTrail)
+	if c.HeardSeq == message {
+		p.Recent = appendBounded(p.Recent, c.Record(), MaxRecentCalls)
 	}
 	if !c.Outcome.Ran() {
 		return
@@ -174,8 +174,8 @@ func RanIndex[T any](s *State) *T {
 	return index
 }
 
-// Trail returns the latest calls since the latest user message, whether or not they ran. A compaction does not drop them.
-func (s *State) Trail() []TrailCall { return last(s.past.Recent, MaxTrail) }
+// RecentCalls returns the latest calls since the latest user message, whether or not they ran. A compaction does not drop them.
+func (s *State) RecentCalls() []CallRecord { return last(s.past.Recent, MaxRecentCalls) }
 
 // Writes is each tool's writes. A compaction does not drop them.
 func (s *State) Writes() map[string]Writes { return s.past.Writes }
@@ -198,9 +198,9 @@ func (s *State) StartedByTool() map[string]int {
 // Unsure are the calls whose outcome is not known, with those of descendants.
 func (s *State) Unsure() []eventlog.UnsureCall { return s.past.Unsure }
 
-// Twin returns the id of an earlier call in the session's tree whose outcome is unknown, and whose effect c might repeat.
+// MayRepeat returns the id of an earlier call in the session's tree whose outcome is unknown, and whose effect c might repeat.
 // It returns the empty string if there is none.
-func (s *State) Twin(c *Call) string {
+func (s *State) MayRepeat(c *Call) string {
 	unsure := s.past.unsureInTree(s.family.Bounds)
 	if i := slices.IndexFunc(unsure, c.mayRepeat); i >= 0 {
 		return unsure[i].Call

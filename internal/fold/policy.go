@@ -126,8 +126,8 @@ func (s *State) Amendments() []Amendment { return s.policy.Source.Amendments }
 // AmendedAt is the sequence number of the latest amendment, or zero.
 func (s *State) AmendedAt() uint64 { return s.policy.AmendedAt }
 
-// Follows reports whether the session's policy is known to be the given policy with the session's amendments.
-func (s *State) Follows(agentPolicy string) bool {
+// FollowsAgentPolicy reports whether the session's policy is known to be the given policy with the session's amendments.
+func (s *State) FollowsAgentPolicy(agentPolicy string) bool {
 	return s.policy.Source.Agent == agentPolicy && !s.policy.Source.Unverified
 }
 
@@ -137,8 +137,8 @@ func (s *State) Grants() []eventlog.Grant { return s.policy.Grants }
 // Revocations counts the amendments that have withdrawn approvals.
 func (s *State) Revocations() int { return s.policy.Revocations }
 
-// Granted returns the id of the earlier call whose approval also covers a held call, or the empty string.
-func (s *State) Granted(c *Call) string {
+// GrantFor returns the id of the earlier call whose approval also covers a held call, or the empty string.
+func (s *State) GrantFor(c *Call) string {
 	grants := slices.Clip(s.policy.Grants)
 	for i := range s.family.Bounds {
 		grants = append(grants, s.family.Bounds[i].Grants...)

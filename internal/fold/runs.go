@@ -15,11 +15,11 @@ const maxRunEnds = 64
 // runs is the part that remembers how the session's runs ended, so that whoever sent a message can find its answer.
 type runs struct {
 	Ended  *eventlog.Ended // the event that ended the last run, until another has begun
-	Recent Rests
+	Recent RunEnds
 }
 
-// Rest is a point at which the session ended a run, with no call open.
-type Rest struct {
+// RunEnd is a point at which the session ended a run, with no call open.
+type RunEnd struct {
 	Head   eventlog.Head
 	Turns  int
 	Spend  Spend
@@ -30,13 +30,13 @@ type Rest struct {
 	After, Heard uint64
 }
 
-// Rests lists the ends of some runs, oldest first.
-type Rests []Rest
+// RunEnds lists the ends of some runs, oldest first.
+type RunEnds []RunEnd
 
 // Answering finds the end of the run that answers the first user message at or after a sequence number.
 // If it returns nil, tooOld tells a run that has been forgotten from one that is yet to end.
-func (ends Rests) Answering(seq uint64) (end *Rest, tooOld bool) {
-	i, _ := slices.BinarySearchFunc(ends, seq, func(r Rest, seq uint64) int { return cmp.Compare(r.Heard, seq) })
+func (ends RunEnds) Answering(seq uint64) (end *RunEnd, tooOld bool) {
+	i, _ := slices.BinarySearchFunc(ends, seq, func(r RunEnd, seq uint64) int { return cmp.Compare(r.Heard, seq) })
 	switch {
 	case i == len(ends):
 		return nil, false
@@ -46,7 +46,7 @@ func (ends Rests) Answering(seq uint64) (end *Rest, tooOld bool) {
 	return &ends[i], false
 }
 
-func (r *runs) end(b *eventlog.Ended, end Rest) {
+func (r *runs) end(b *eventlog.Ended, end RunEnd) {
 	if len(r.Recent) > 0 {
 		end.After = r.Recent[len(r.Recent)-1].Heard
 	}
@@ -81,8 +81,8 @@ func (s *State) ended(b *eventlog.Ended) error {
 	return s.turn.endRun()
 }
 
-func (s *State) describeEnd(b *eventlog.Ended) Rest {
-	end := Rest{Head: s.session.Head, Turns: s.usage.Counts.Turns, Spend: s.usage.Spend, Ended: *b, Heard: s.inbox.Heard.Seq}
+func (s *State) describeEnd(b *eventlog.Ended) RunEnd {
+	end := RunEnd{Head: s.session.Head, Turns: s.usage.Counts.Turns, Spend: s.usage.Spend, Ended: *b, Heard: s.inbox.Heard.Seq}
 	if s.turn.Reply != nil && (b.Reason.ByModel() || b.Reason == eventlog.StopTranscriptEnd) {
 		end.Answer = s.turn.Reply.Content.Text()
 		if s.turn.EndingCall != nil {
@@ -92,11 +92,11 @@ func (s *State) describeEnd(b *eventlog.Ended) Rest {
 	return end
 }
 
-// Rests lists the ends of the session's latest runs.
-func (s *State) Rests() Rests { return s.runs.Recent }
+// RunEnds lists the ends of the session's latest runs.
+func (s *State) RunEnds() RunEnds { return s.runs.Recent }
 
-// RestAfter folds a session as far as the end of the run that answers the first user message at or after a sequence number.
-func RestAfter(session string, events iter.Seq2[eventlog.Event, error], seq uint64) (*Rest, error) {
+// RunEndAfter folds a session as far as the end of the run that answers the first user message at or after a sequence number.
+func RunEndAfter(session string, events iter.Seq2[eventlog.Event, error], seq uint64) (*RunEnd, error) {
 	s := New(session)
 	for e, err := range events {
 		if err == nil {

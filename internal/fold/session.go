@@ -193,11 +193,11 @@ func (s *State) Labels() map[string]string { return s.session.Labels }
 // Forked is where the session was forked from, or nil.
 func (s *State) Forked() *eventlog.Forked { return s.session.Fork }
 
-// Keyed returns the sequence number of the input that carried an idempotency key, or zero.
-func (s *State) Keyed(key string) uint64 { return s.session.Keys[key] }
+// SeqOfKey returns the sequence number of the input that carried an idempotency key, or zero.
+func (s *State) SeqOfKey(key string) uint64 { return s.session.Keys[key] }
 
-// Understood returns an [eventlog.ErrTooNew] if the session holds an event that this release cannot act on.
-func (s *State) Understood() error {
+// CheckVersion returns an [eventlog.ErrTooNew] if the session holds an event that this release cannot act on.
+func (s *State) CheckVersion() error {
 	if s.session.TooNew == "" {
 		return nil
 	}

@@ -17,8 +17,8 @@ type sizing struct {
 // ServerWindow is what a session has found out about the context window of one model on its server. Each field is in
 // tokens, and is zero if it is not known. It is forgotten when the agent changes, and when the server accepts more.
 type ServerWindow struct {
-	// Told is the window that the server lists for the model.
-	Told int
+	// Listed is the window that the server lists for the model.
+	Listed int
 	// Learned is the window that a refusal named.
 	Learned int
 	// Longest bounds a request where no window was named. It is the length of one that was too long, or the most that a
@@ -43,10 +43,10 @@ type Pressure struct {
 	// Cuts counts the clips and compactions since then, and Compacted is set if any of them was a compaction.
 	Cuts      int
 	Compacted bool
-	// Setbacks counts the summaries and handoffs that failed.
-	Setbacks int
-	// Setback is the latest of those failures.
-	Setback *eventlog.AuxCallFailed
+	// AuxFailures counts the summaries and handoffs that failed.
+	AuxFailures int
+	// LastAuxFailure is the latest of those failures.
+	LastAuxFailure *eventlog.AuxCallFailed
 }
 
 func (z *sizing) countClip() { z.Pressure.Cuts++ }
@@ -57,8 +57,8 @@ func (z *sizing) countCompaction() {
 }
 
 func (z *sizing) auxCallFailed(b *eventlog.AuxCallFailed) {
-	z.Pressure.Setbacks++
-	z.Pressure.Setback = b
+	z.Pressure.AuxFailures++
+	z.Pressure.LastAuxFailure = b
 }
 
 // countOverflow records that a turn's request, of the estimated length, was too long or may have been.
@@ -71,8 +71,8 @@ func (z *sizing) countOverflow(b *eventlog.ModelFailed, estimate int) {
 
 // windowListed starts afresh when the server lists another window, since the server has then been set up anew.
 func (z *sizing) windowListed(model string, tokens int) {
-	if tokens > 0 && tokens != z.Windows[model].Told {
-		put(&z.Windows, model, ServerWindow{Told: tokens})
+	if tokens > 0 && tokens != z.Windows[model].Listed {
+		put(&z.Windows, model, ServerWindow{Listed: tokens})
 	}
 }
 
@@ -91,7 +91,7 @@ func (z *sizing) requestAccepted(r *request, reported *eventlog.Usage, counted i
 	if reported != nil {
 		input = int(reported.Input)
 	}
-	for _, limit := range []*int{&w.Told, &w.Learned, &w.Longest, &w.Suspected} {
+	for _, limit := range []*int{&w.Listed, &w.Learned, &w.Longest, &w.Suspected} {
 		if *limit < min(input, r.Estimate) {
 			*limit = 0
 		}
@@ -102,7 +102,7 @@ func (z *sizing) requestAccepted(r *request, reported *eventlog.Usage, counted i
 	case !pressure.Unnamed:
 	case !pressure.Guessed:
 		w.Longest = pressure.Refused
-	case w.Told > 0 || hasListing: // A listed window counts for more than a guess.
+	case w.Listed > 0 || hasListing: // A listed window counts for more than a guess.
 	case w.Suspected == 0:
 		w.Suspected = pressure.Refused
 	default:
@@ -208,8 +208,8 @@ func (s *State) Pressure() Pressure { return s.sizing.Pressure }
 // ServerWindow is what the session has found out about a model's window.
 func (s *State) ServerWindow(model string) ServerWindow { return s.sizing.Windows[model] }
 
-// Counted is the length of the next turn's request by our own count alone, which is that of package tokencount.
-func (s *State) Counted() int {
+// CountedTokens is the length of the next turn's request by our own count alone, which is that of package tokencount.
+func (s *State) CountedTokens() int {
 	counted := s.history.Tokens
 	for i := range s.inbox.Queue {
 		counted += s.inbox.Queue[i].Tokens
@@ -218,10 +218,10 @@ func (s *State) Counted() int {
 }
 
 // Density is how many of the provider's tokens one of ours has turned out to be.
-func (s *State) Density() float64 { return s.sizing.Calibration.density(s.Counted()) }
+func (s *State) Density() float64 { return s.sizing.Calibration.density(s.CountedTokens()) }
 
 // ContextEstimate is the input tokens of the next turn: the last usage that was reported, plus an estimate of what is new.
-func (s *State) ContextEstimate() int { return s.sizing.Calibration.estimate(s.Counted()) }
+func (s *State) ContextEstimate() int { return s.sizing.Calibration.estimate(s.CountedTokens()) }
 
 // Estimate is the input tokens of the next request, which may be an aux call's.
 func (s *State) Estimate() int {
@@ -233,8 +233,8 @@ func (s *State) Estimate() int {
 	return int(s.Density() * float64(counted))
 }
 
-// Guessed is the part of [State.Estimate] that comes from our own count. The provider has counted the rest itself.
-func (s *State) Guessed() int {
+// UnconfirmedTokens is the part of [State.Estimate] that comes from our own count. The provider has counted the rest itself.
+func (s *State) UnconfirmedTokens() int {
 	c, estimate := &s.sizing.Calibration, s.Estimate()
 	if s.turn.AuxCall != nil || !c.Replied || c.Model != s.Model() {
 		return estimate
@@ -260,7 +260,7 @@ type Size struct {
 // Size is the length of the next turn's request.
 func (s *State) Size() Size {
 	c := &s.sizing.Calibration
-	size := Size{Estimate: s.ContextEstimate(), Unseen: c.Unseen, Counted: s.Counted()}
+	size := Size{Estimate: s.ContextEstimate(), Unseen: c.Unseen, Counted: s.CountedTokens()}
 	if c.Model != s.Model() {
 		return size
 	}

@@ -47,15 +47,15 @@ func (s *State) Status() Status {
 
 func (s *State) pausingOrPaused() bool { return s.steering.Pausing != nil || s.steering.Paused != nil }
 
-// Due reports whether the model has something to answer, and no turn is under way.
-func (s *State) Due() bool {
+// ReplyDue reports whether the model has something to answer, and no turn is under way.
+func (s *State) ReplyDue() bool {
 	over := s.runs.Ended != nil && s.runs.Ended.Reason.Final()
 	return s.turn.Phase == PhaseIdle && !over && (s.turn.FollowUp || s.inbox.Latest.Seq > s.inbox.Heard.Seq)
 }
 
 // Ended is the event that ended the session's last run, or nil if the session has more to do.
 func (s *State) Ended() *eventlog.Ended {
-	if s.Due() {
+	if s.ReplyDue() {
 		return nil
 	}
 	return s.runs.Ended
@@ -78,20 +78,20 @@ func (s *State) NeedsDriver() bool {
 		return false
 	}
 	status := s.Status()
-	judgeAgain := status == StatusWaiting && slices.ContainsFunc(s.batch.Calls, func(c Call) bool { return c.Unjudged() })
+	judgeAgain := status == StatusWaiting && slices.ContainsFunc(s.batch.Calls, func(c Call) bool { return c.NeedsRuling() })
 	return status == StatusRunning || judgeAgain || s.steering.Stop.Request != nil || len(s.family.Dismissed) > 0
 }
 
 // InFlight reports whether a model call, a tool or a check has started and not answered.
 func (s *State) InFlight() bool {
-	return s.turn.Phase == PhaseAsked || s.batch.anyAt(StageRunning) || len(s.Unanswered()) > 0
+	return s.turn.Phase == PhaseAsked || s.batch.anyAt(StageRunning) || len(s.UnansweredChecks()) > 0
 }
 
 // waits reports whether only a person, or the passing of time, can move the session on.
 func (s *State) waits() bool {
 	switch {
 	case s.turn.Phase == PhaseIdle:
-		return !s.Due() // It waits for a message.
+		return !s.ReplyDue() // It waits for a message.
 	case !s.batch.anyAt(StageHeld, StageInDoubt, StageSuspended):
 		return false
 	case s.batch.anyAt(StageInterrupted, StageAnswered), s.InFlight(), s.driver.Throttled != nil:
@@ -100,11 +100,11 @@ func (s *State) waits() bool {
 		return false // The session is yet to pause with its child.
 	}
 	for c := range s.batch.all {
-		if c.Stage == StageProposed || s.Lapsed(c) || c.Stage == StageHeld && s.Granted(c) != "" {
+		if c.Stage == StageProposed || s.Expired(c) || c.Stage == StageHeld && s.GrantFor(c) != "" {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(s.Next(), func(c *Call) bool { return c.Stage == StageAllowed })
+	return !slices.ContainsFunc(s.ReadyCalls(), func(c *Call) bool { return c.Stage == StageAllowed })
 }
 
 // Deadline is the next time at which the session has something to do without any input, or zero.
@@ -127,8 +127,8 @@ func (s *State) Deadline() (first eventlog.Time) {
 	return first
 }
 
-// Waiting returns the calls that wait for a person, in order, with those of descendants.
-func (s *State) Waiting() (all []eventlog.PendingCall) {
+// PendingCalls returns the calls that wait for a person, in order, with those of descendants.
+func (s *State) PendingCalls() (all []eventlog.PendingCall) {
 	if s.steering.Stop.Request != nil {
 		return nil
 	}
@@ -136,7 +136,7 @@ func (s *State) Waiting() (all []eventlog.PendingCall) {
 		w := eventlog.PendingCall{Session: s.session.ID, Call: c.ID, Tool: c.Tool, Args: c.Args, Until: c.Until}
 		switch c.Stage {
 		case StageHeld:
-			w.Control, w.Message, w.Repeats = c.Hold.Control, c.Hold.Message, s.Twin(c)
+			w.Control, w.Message, w.Repeats = c.Hold.Control, c.Hold.Message, s.MayRepeat(c)
 			if c.Copied || s.isNewCopy() {
 				w.Message = WarnOfCopy(w.Message)
 			}

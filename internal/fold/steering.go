@@ -157,8 +157,8 @@ func (s *State) StopRuling() *eventlog.Ruled { return s.steering.StopRuling }
 // Correction is the ruling to roll back, compact, reset or pause that the session is yet to carry out, or nil.
 func (s *State) Correction() *eventlog.Ruled { return s.steering.Correction }
 
-// Barred is the ruling that blocks the writes and the repeated calls of this turn, or nil.
-func (s *State) Barred() *eventlog.Ruled { return s.steering.Block }
+// BlockRuling is the ruling that blocks the writes and the repeated calls of this turn, or nil.
+func (s *State) BlockRuling() *eventlog.Ruled { return s.steering.Block }
 
 // Review is the latest review.
 func (s *State) Review() Review { return s.steering.Review }
@@ -175,8 +175,8 @@ type Tally struct {
 	Last map[string]int
 	// LastCall is the call that each control last ruled on, or empty if that was a turn.
 	LastCall map[string]string
-	// Spared is the number of tokens by which a backtest's context would be shorter than the recorded one.
-	Spared int
+	// TokensSaved is the number of tokens by which a backtest's context would be shorter than the recorded one.
+	TokensSaved int
 }
 
 // Apply counts a ruling that comes after so many turns, or notes a user message or a fork. It ignores other events.

@@ -101,15 +101,15 @@ func LoadEvents(ctx context.Context, log eventlog.Log, session string) (*State, 
 // Cached returns the session's snapshot if the log has a good one, and otherwise a state with no events.
 func Cached(ctx context.Context, log eventlog.Log, session string) *State {
 	s, err := Restore(log.Cache().Get(ctx, cacheSnapshot, session))
-	if err != nil || s.session.ID != session || !s.StandsIn(ctx, log) {
+	if err != nil || s.session.ID != session || !s.MatchesLog(ctx, log) {
 		return New(session)
 	}
 	return s
 }
 
-// StandsIn reports whether the log has the very event that the state ends with. Only then may a state that was
+// MatchesLog reports whether the log has the very event that the state ends with. Only then may a state that was
 // kept from earlier catch up.
-func (s *State) StandsIn(ctx context.Context, log eventlog.Log) bool {
+func (s *State) MatchesLog(ctx context.Context, log eventlog.Log) bool {
 	if s.session.Head.Seq == 0 {
 		return false
 	}
@@ -135,15 +135,15 @@ func (s *State) Refresh(ctx context.Context, log eventlog.Log) error {
 // ReadOutside reads what the log knows of the session outside its events: the copy mark, and what the user has said
 // to its root.
 func (s *State) ReadOutside(ctx context.Context, log eventlog.Log) error {
-	if err := s.ReadMark(ctx, log); err != nil {
+	if err := s.ReadCopyMark(ctx, log); err != nil {
 		return err
 	}
 	return s.ReadRoot(ctx, log)
 }
 
-// ReadMark learns whether the log marks the session as a copy. [Load] does that. Whoever means to act on events that
+// ReadCopyMark learns whether the log marks the session as a copy. [Load] does that. Whoever means to act on events that
 // [State.CatchUp] has added must call it again afterwards, since those may have been imported.
-func (s *State) ReadMark(ctx context.Context, log eventlog.Log) (err error) {
+func (s *State) ReadCopyMark(ctx context.Context, log eventlog.Log) (err error) {
 	if s.Mode().Driven() {
 		s.copyMark, err = copymark.Current(ctx, log, s.session.ID)
 	}
@@ -154,7 +154,7 @@ func (s *State) ReadMark(ctx context.Context, log eventlog.Log) (err error) {
 // [Load] does that. Whoever keeps a child's state must call it again before showing the calls.
 func (s *State) ReadRoot(ctx context.Context, log eventlog.Log) (err error) {
 	s.rootUnheard = nil
-	if parent := s.session.Start.Parent; parent != "" && len(s.Waiting()) > 0 {
+	if parent := s.session.Start.Parent; parent != "" && len(s.PendingCalls()) > 0 {
 		s.rootUnheard, err = UnheardAtRoot(ctx, log, parent)
 	}
 	return err
@@ -180,9 +180,9 @@ func UnheardAtRoot(ctx context.Context, log eventlog.Log, session string) ([]Unh
 	return nil, nil
 }
 
-// Unmarked returns the state as the session's events alone make it, without what [State.ReadOutside] has added.
+// EventsOnly returns the state as the session's events alone make it, without what [State.ReadOutside] has added.
 // It shares memory with s.
-func (s *State) Unmarked() *State {
+func (s *State) EventsOnly() *State {
 	bare := *s
 	bare.copyMark, bare.rootUnheard, bare.layout = "", nil, nil
 	return &bare

@@ -164,11 +164,11 @@ func (s *State) Turn() int {
 	return s.usage.Counts.Turns + 1
 }
 
-// Aside reports whether the turn under way is a subagent's, which stays out of the history.
-func (s *State) Aside() bool { return s.turn.Subagent }
+// InSubagentTurn reports whether the turn under way is a subagent's, which stays out of the history.
+func (s *State) InSubagentTurn() bool { return s.turn.Subagent }
 
 // Revisions counts what has kept the current run from ending.
 func (s *State) Revisions() Revisions { return s.turn.Revisions }
 
-// Ending is the call of this turn that succeeded and ends the task, or nil.
-func (s *State) Ending() *eventlog.ToolCall { return s.turn.EndingCall }
+// EndingCall is the call of this turn that succeeded and ends the task, or nil.
+func (s *State) EndingCall() *eventlog.ToolCall { return s.turn.EndingCall }

@@ -311,11 +311,11 @@ func (c *clock) fork() { *c = clock{First: c.Now, Last: c.Last, Now: c.Now} }
 // Now is the recorded time of the last event, or zero if that has none.
 func (s *State) Now() eventlog.Time { return s.clock.Now }
 
-// Began is the earliest recorded time, or for a fork, the time at which it was made.
-func (s *State) Began() eventlog.Time { return s.clock.First }
+// StartTime is the earliest recorded time, or for a fork, the time at which it was made.
+func (s *State) StartTime() eventlog.Time { return s.clock.First }
 
-// Latest is the latest recorded time. An event with an earlier time is taken to have this one.
-func (s *State) Latest() eventlog.Time { return s.clock.Last }
+// LatestTime is the latest recorded time. An event with an earlier time is taken to have this one.
+func (s *State) LatestTime() eventlog.Time { return s.clock.Last }
 
 // WorkedUntil is the time up to which the session's work is counted.
 func (s *State) WorkedUntil() eventlog.Time { return s.clock.WorkedUntil }

@@ -79,7 +79,7 @@ func (m *Meter) Admit(now eventlog.Time, need Need) *eventlog.Throttled {
 // limitWait refuses a session that would wait longer than the policy allows. A session that has a tool call of its own
 // running is never refused for that, since it needs only to wait for that call.
 func (m *Meter) limitWait(t *eventlog.Throttled, now eventlog.Time, need *Need) {
-	if last := m.policy.WaitEnds(cmp.Or(need.Since, now)); last != 0 && need.ToolCalls <= 1 {
+	if last := m.policy.WaitDeadline(cmp.Or(need.Since, now)); last != 0 && need.ToolCalls <= 1 {
 		t.Until = cmp.Or(t.Until, last)
 		t.Refused = t.Refused || now >= last || t.Until > last
 	}

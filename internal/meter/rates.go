@@ -44,7 +44,7 @@ func (m *Meter) reserve(now eventlog.Time, need *Need) *reservation {
 			r.ready, r.limit = ready, b.Text
 		}
 	}
-	if last := m.policy.WaitEnds(cmp.Or(need.Since, now)); last != 0 && r.ready > max(now, last) {
+	if last := m.policy.WaitDeadline(cmp.Or(need.Since, now)); last != 0 && r.ready > max(now, last) {
 		for _, d := range drawn { // the call will be refused, so it must not delay others
 			d.CancelAt(now.Time())
 		}

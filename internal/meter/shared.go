@@ -42,8 +42,8 @@ func (m *Meter) Share() {
 	}
 }
 
-// Sight is [Meter.Observe] for an event that was read from the log, which another process may have written.
-func (m *Meter) Sight(session string, e eventlog.Event) {
+// ObserveStored is [Meter.Observe] for an event that was read from the log, which another process may have written.
+func (m *Meter) ObserveStored(session string, e eventlog.Event) {
 	if m.Observe(session, e); m == nil || m.peers == nil {
 		return
 	}

@@ -22,8 +22,8 @@ func NewReader(session string) *Reader { return &Reader{State: fold.New(session)
 // and an [eventlog.ErrTooNew] if this release cannot act on it. The reader is then of no more use.
 func (r *Reader) Add(e eventlog.Event) (Step, error) {
 	step := r.timeline.locate(e)
-	step.Repeat = r.State.Keyed(e.Key) > 0
-	if err := cmp.Or(r.State.Apply(e), r.State.Understood()); err != nil || step.Repeat {
+	step.Repeat = r.State.SeqOfKey(e.Key) > 0
+	if err := cmp.Or(r.State.Apply(e), r.State.CheckVersion()); err != nil || step.Repeat {
 		return step, err
 	}
 	r.timeline.pair(&step, r.batch)

@@ -47,7 +47,7 @@ func recordedSessions(t *testing.T) map[[2]string][]eventlog.Event {
 // This test holds the stages that a Timeline works out by itself to those of the fold.
 func TestATimelineAgreesWithTheFoldOnRecordedSessions(t *testing.T) {
 	facts := func(c *timeline.Call) []any {
-		return []any{c.ToolCall, c.Proposed, c.Turn, c.Place, c.Starts, c.Effect, c.Child, c.StartedAt, c.Outcome, c.Result}
+		return []any{c.ToolCall, c.Proposed, c.Turn, c.Position, c.Starts, c.Effect, c.Child, c.StartedAt, c.Outcome, c.Result}
 	}
 	closed := 0
 	for key, events := range recordedSessions(t) {

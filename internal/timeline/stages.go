@@ -12,7 +12,7 @@ import (
 func (t *Timeline) newBatch(proposed []eventlog.ToolCall, ids []string) []fold.Call {
 	batch := make([]fold.Call, min(len(proposed), len(ids), fold.MaxCalls))
 	for i := range batch {
-		batch[i] = fold.Call{ToolCall: proposed[i], Turn: max(t.turn, 1), Place: i + 1, Stage: fold.StageProposed}
+		batch[i] = fold.Call{ToolCall: proposed[i], Turn: max(t.turn, 1), Position: i + 1, Stage: fold.StageProposed}
 		batch[i].ID = ids[i]
 	}
 	return batch

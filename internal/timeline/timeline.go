@@ -66,7 +66,7 @@ type Timeline struct {
 
 // From returns a timeline that goes on from a state, which it does not change.
 func From(s *fold.State) *Timeline {
-	t := &Timeline{turn: s.Turn(), aside: s.Aside(), aux: s.Errand(), knowsRequests: true}
+	t := &Timeline{turn: s.Turn(), aside: s.InSubagentTurn(), aux: s.AuxCall(), knowsRequests: true}
 	phase := s.Phase()
 	if phase != fold.PhaseAsked && phase != fold.PhaseReplied && phase != fold.PhaseActing {
 		return t

@@ -222,7 +222,7 @@ func TestATimelineThatMissedTheRequestPairsTheReplyWithItsCalls(t *testing.T) {
 		for i, l := range lines[missed:] {
 			step = late.Add(event(300+i, l.body))
 		}
-		if c := step.Call; c == nil || c.Place != 2 || c.BatchSize != 2 || c.Tool != wantTool {
+		if c := step.Call; c == nil || c.Position != 2 || c.BatchSize != 2 || c.Tool != wantTool {
 			t.Errorf("after missing %d events, the call is %+v, want the second of two with the tool %q", missed, c, wantTool)
 		}
 	}

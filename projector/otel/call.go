@@ -37,10 +37,10 @@ func (t *tracer) openCalls(calls []*timeline.Call) {
 
 // callOf returns the span of a call of the current turn, or nil.
 func (t *tracer) callOf(paired *timeline.Call) *call {
-	if paired == nil || paired.Place > len(t.calls) || t.calls[paired.Place-1].Call != paired {
+	if paired == nil || paired.Position > len(t.calls) || t.calls[paired.Position-1].Call != paired {
 		return nil
 	}
-	return t.calls[paired.Place-1]
+	return t.calls[paired.Position-1]
 }
 
 // traceCalls takes the events about tool calls, and the verdicts of controls and hooks.

@@ -44,7 +44,7 @@ func agreesWithTheProjector(t *testing.T, path string) {
 		totals.Add(sum)
 		s.spans.Reset()
 		report := must(s.Export(t.Context(), r.ID, r.Events(t.Context())))
-		if want := len(folded(state).Rests()) + state.Counts().ModelCalls + sum.ToolCalls(); report.Sent+report.Untimed != want {
+		if want := len(folded(state).RunEnds()) + state.Counts().ModelCalls + sum.ToolCalls(); report.Sent+report.Untimed != want {
 			t.Errorf("%s: %+v, want %d spans in all", r.ID, report, want)
 		}
 		runs, ids := map[trace.SpanID][2]int64{}, map[trace.SpanID]bool{}

@@ -113,7 +113,7 @@ func (l *ledger) roots() []*book {
 // atRest is also true of a fork that begins with nothing to answer.
 func (b *book) atRest() bool {
 	s := b.state
-	return !folded(s).NeedsDriver() && (s.Ended() != nil || folded(s).Forked() != nil && folded(s).Phase() == fold.PhaseIdle && !folded(s).Due())
+	return !folded(s).NeedsDriver() && (s.Ended() != nil || folded(s).Forked() != nil && folded(s).Phase() == fold.PhaseIdle && !folded(s).ReplyDue())
 }
 
 func (l *ledger) atRest() bool {

@@ -122,7 +122,7 @@ func (f *freeRun) drive(ctx context.Context) (last runtime.Result, err error) {
 		return last, err
 	}
 	start, shift := f.recording.Started(), time.Duration(0)
-	if began := f.recording.Began(); began != 0 { // Rules may read the time, so the clock starts where the recording's did.
+	if began := f.recording.StartTime(); began != 0 { // Rules may read the time, so the clock starts where the recording's did.
 		shift = time.Until(began.Time())
 	}
 	now := func() time.Time { return time.Now().Add(shift) }

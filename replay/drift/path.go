@@ -103,7 +103,7 @@ func caveatOf(rec *recording, body eventlog.Body) string {
 	case *eventlog.Amended, *eventlog.Forked:
 		return "a change of policy or a fork"
 	case *eventlog.Labelled:
-		if rec.Phase() != fold.PhaseIdle || rec.Due() {
+		if rec.Phase() != fold.PhaseIdle || rec.ReplyDue() {
 			return "a change of labels"
 		}
 	case *eventlog.ChildReported:

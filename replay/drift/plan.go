@@ -124,7 +124,7 @@ func (rp *replayer) planOf(ctx context.Context, r *source.Recording) *Plan {
 // have been to a tool that never existed. A tool that the recording defines and the options lack is an experiment.
 func (p *Plan) noteUndefinedTool(rec *recording, step *timeline.Step) {
 	returned, ok := step.Body.(*eventlog.ToolReturned)
-	if !ok || returned.Outcome != eventlog.OutcomeOK || step.Call == nil || len(rec.Setup().Tools) > 0 || rec.Aside() {
+	if !ok || returned.Outcome != eventlog.OutcomeOK || step.Call == nil || len(rec.Setup().Tools) > 0 || rec.InSubagentTurn() {
 		return
 	}
 	if toolNamed(rec.replayer.Tools, step.Call.Tool) == nil {

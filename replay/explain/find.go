@@ -32,7 +32,7 @@ func Find(session string, events iter.Seq2[eventlog.Event, error], text string, 
 			return nil, err
 		}
 	}
-	if turn < 0 || turn > f.State.Turn() || turn == f.State.Turn() && turn > f.lastAsked && !f.State.Aside() {
+	if turn < 0 || turn > f.State.Turn() || turn == f.State.Turn() && turn > f.lastAsked && !f.State.InSubagentTurn() {
 		return nil, eventlog.Invalid(fmt.Errorf("session %s has no turn %d: it has %d", session, turn, f.State.Counts().Turns))
 	}
 	return f.finish(), nil
@@ -71,7 +71,7 @@ func (f *finder) read(e eventlog.Event) error {
 	if call := s.Call(decision.Call); call != nil {
 		result = call.Source
 	}
-	rewrites := rewrites(e.Body) && s.Keyed(e.Key) == 0
+	rewrites := rewrites(e.Body) && s.SeqOfKey(e.Key) == 0
 	if rewrites {
 		f.scan()
 	}
@@ -171,13 +171,13 @@ func (f *finder) setUp(kind Kind, excerpt string, exit Exit) {
 
 func (f *finder) asked(event uint64) {
 	s := f.State
-	if aux := s.Errand(); aux != nil {
+	if aux := s.AuxCall(); aux != nil {
 		if r := (*projector.State)(s).Request(); f.needle.in(r.Prompt, r.Messages[0].Content.Text()) != "" {
 			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), aux.Purpose})
 		}
 		return
 	}
-	if f.State.Aside() {
+	if f.State.InSubagentTurn() {
 		return
 	}
 	f.scan()
@@ -225,7 +225,7 @@ func (f *finder) waits(p *Place) bool {
 	if p.Turn < f.State.Turn() || p.Kind == KindRecord || p.Kind == KindSubagent {
 		return false
 	}
-	_, holds := f.State.Holds(p.Event)
+	_, holds := f.State.InContext(p.Event)
 	return holds || p.Kind == KindReminder
 }
 

@@ -16,7 +16,7 @@ func (f *finder) notePlace(step *timeline.Step, turn int) {
 	if c := f.State.Call(call); c != nil {
 		p.Tool = c.Tool
 	}
-	if f.State.Aside() && (kind == KindResult || kind == KindReply) {
+	if f.State.InSubagentTurn() && (kind == KindResult || kind == KindReply) {
 		p.Kind = KindSubagent
 	}
 	at := slot{event: step.Seq}
@@ -35,7 +35,7 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 	case *eventlog.ContextAdded:
 		return KindTold, "", b.Content
 	case *eventlog.ModelReplied:
-		if s.Errand() != nil {
+		if s.AuxCall() != nil {
 			return KindAnswer, "", b.Content
 		}
 		return KindReply, "", b.Content

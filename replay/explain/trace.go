@@ -35,7 +35,7 @@ type Kind string
 const (
 	KindGoal    = Kind(fold.KindGoal)
 	KindUser    = Kind(fold.KindUser)
-	KindTold    = Kind(fold.KindTold)
+	KindTold    = Kind(fold.KindRuntime)
 	KindReply   = Kind(fold.KindReply)
 	KindSummary = Kind(fold.KindSummary)
 	KindNote    = Kind(fold.KindNote)

@@ -34,7 +34,7 @@ func systemOf(text string) string {
 	if err != nil {
 		return ""
 	}
-	return indented(p.SystemLimits())
+	return indented(p.SystemText())
 }
 
 // with applies amendments to today's policy, as a runtime would. seq is the event that led to this.

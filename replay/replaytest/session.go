@@ -55,7 +55,7 @@ func (r *sessionResult) addInconclusive(d difference) {
 // replay follows a recording to its end whatever differs, so that an accepted change hides no later one.
 func (a *currentAgent) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
 	s, err := fold.Fold(r.ID, r.Events(ctx))
-	if err = cmp.Or(err, s.Understood()); err != nil {
+	if err = cmp.Or(err, s.CheckVersion()); err != nil {
 		return sessionResult{}, err
 	}
 	if s.Started().Origin != nil {

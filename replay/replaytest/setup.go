@@ -52,7 +52,7 @@ func (a *currentAgent) withCurrentSetup(recording iter.Seq2[eventlog.Event, erro
 			e.Body = a.currentBounds(b, ancestors, e.Seq, result)
 		case eventlog.Decision:
 			if !compared && !e.Observed { // a fork's copy of its parent is history, whoever made it
-				a.compareSetup(&setup, recorded.Rules() >= rulesWithSettings, result)
+				a.compareSetup(&setup, recorded.RulesVersion() >= rulesWithSettings, result)
 				compared = true
 			}
 		}

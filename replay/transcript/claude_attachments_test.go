@@ -36,7 +36,7 @@ func TestAttachmentsThatTheModelSawAreContext(t *testing.T) {
 		s := fold(must(transcript.Parse([]byte(claude(typed(`"go"`), line, replied("1", use("a", "Read"), 1))))).Sessions[0])
 		got := ""
 		messages, entries := folded(s).Context()
-		if entries[1].Kind == machinery.KindTold {
+		if entries[1].Kind == machinery.KindRuntime {
 			got = spell(messages[1].Content)
 		}
 		if got != want || folded(s).LastUserMessage() != "go" {

@@ -34,7 +34,7 @@ func compare(stored, incoming *foldedSession) (tail []eventlog.Record, _ relatio
 		return nil, continues
 	}
 	had, n := align(stored.observed, incoming.observed)
-	isLater := cmp.Or(cmp.Compare(incoming.state.Latest(), stored.state.Latest()), len(incoming.observed)-n-(len(stored.observed)-had)) > 0
+	isLater := cmp.Or(cmp.Compare(incoming.state.LatestTime(), stored.state.LatestTime()), len(incoming.observed)-n-(len(stored.observed)-had)) > 0
 	switch {
 	case n == len(incoming.observed):
 		return nil, continues

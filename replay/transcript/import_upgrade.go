@@ -16,7 +16,7 @@ import (
 // beginning. Releases differ in what they take from a file, and in which texts they take for the user's. So it is
 // enough that newer has every reply of older, and either started at the same moment or has all its other words too.
 func isOlderReading(older, newer *foldedSession) bool {
-	if older.readerVersion() >= newer.readerVersion() || older.state.Latest() > newer.state.Latest() {
+	if older.readerVersion() >= newer.readerVersion() || older.state.LatestTime() > newer.state.LatestTime() {
 		return false
 	}
 	a, b := (*projector.State)(older.state).Summary(), (*projector.State)(newer.state).Summary()

@@ -158,12 +158,12 @@ func TestHeadsTellWhatWasLostFromWhatWasPruned(t *testing.T) {
 
 		file := logPath(b.T)
 		check(upkeep.WriteHeads(file, kept))
-		var got []upkeep.Standing
+		var got []upkeep.HeadStatus
 		for _, c := range must(upkeep.CheckHeads(ctx, b.log, must(upkeep.ReadHeads(file)))) {
-			got = append(got, c.Standing)
+			got = append(got, c.Status)
 		}
 		equal(b.T, "the standings", got,
-			[]upkeep.Standing{upkeep.Held, upkeep.Held, upkeep.Shortened, upkeep.Altered, upkeep.Pruned, upkeep.Shortened, upkeep.Altered, upkeep.Missing})
+			[]upkeep.HeadStatus{upkeep.Held, upkeep.Held, upkeep.Shortened, upkeep.Altered, upkeep.Pruned, upkeep.Shortened, upkeep.Altered, upkeep.Missing})
 	})
 }
 

@@ -91,11 +91,11 @@ func (c *HeadCheck) checkMemory(ctx context.Context, log eventlog.Log) error {
 	})
 	switch {
 	case err != nil || !found:
-		c.Standing = Altered
+		c.Status = Altered
 	case chain.erasedAt > c.Kept.Head.Seq:
-		c.Standing = Pruned
+		c.Status = Pruned
 	default:
-		c.Standing = Held
+		c.Status = Held
 	}
 	return err
 }

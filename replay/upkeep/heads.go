@@ -8,26 +8,26 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// Standing is the result of comparing a log with a head that was saved elsewhere.
-type Standing string
+// HeadStatus is the result of comparing a log with a head that was saved elsewhere.
+type HeadStatus string
 
 // The standings.
 const (
-	Held      Standing = "held"      // the session has that event, and perhaps more
-	Pruned    Standing = "pruned"    // it was removed on purpose, with at least so many events; of a memory, some memos were
-	Missing   Standing = "missing"   // the log has neither the session nor its tombstone
-	Shortened Standing = "shortened" // it ends, or ended when it was pruned, before that event
-	Altered   Standing = "altered"   // it has another event there
-	Damaged   Standing = "damaged"   // that event cannot be read
+	Held      HeadStatus = "held"      // the session has that event, and perhaps more
+	Pruned    HeadStatus = "pruned"    // it was removed on purpose, with at least so many events; of a memory, some memos were
+	Missing   HeadStatus = "missing"   // the log has neither the session nor its tombstone
+	Shortened HeadStatus = "shortened" // it ends, or ended when it was pruned, before that event
+	Altered   HeadStatus = "altered"   // it has another event there
+	Damaged   HeadStatus = "damaged"   // that event cannot be read
 )
 
 // Lost reports whether the log lacks what it should have.
-func (s Standing) Lost() bool { return s != Held && s != Pruned }
+func (s HeadStatus) Lost() bool { return s != Held && s != Pruned }
 
 // HeadCheck is the result for one saved head.
 type HeadCheck struct {
-	Kept     eventlog.Stream
-	Standing Standing
+	Kept   eventlog.Stream
+	Status HeadStatus
 	// Events is how many the session has, or had when it was pruned.
 	Events uint64
 }
@@ -39,11 +39,11 @@ func CheckHeads(ctx context.Context, log eventlog.Log, kept []eventlog.Stream) (
 		c := &checks[i]
 		switch err := c.check(ctx, log, stream); {
 		case errors.Is(err, eventlog.ErrPruned):
-			c.Standing, pruned[stream.Session] = Damaged, append(pruned[stream.Session], c) // until its tombstone has been read
+			c.Status, pruned[stream.Session] = Damaged, append(pruned[stream.Session], c) // until its tombstone has been read
 		case errors.Is(err, eventlog.ErrNotFound):
-			c.Standing = Missing
+			c.Status = Missing
 		case errors.Is(err, eventlog.ErrDamaged):
-			c.Standing = Damaged
+			c.Status = Damaged
 		case err != nil:
 			return nil, err
 		}
@@ -67,13 +67,13 @@ func (c *HeadCheck) check(ctx context.Context, log eventlog.Log, kept eventlog.S
 		return fmt.Errorf("the head of session %.200q has no sequence number", kept.Session)
 	}
 	head, err := log.Head(ctx, kept.Session)
-	if c.Events, c.Standing = head.Seq, Held; err != nil || head == kept.Head {
+	if c.Events, c.Status = head.Seq, Held; err != nil || head == kept.Head {
 		return err
 	}
-	c.Standing = Shortened
+	c.Status = Shortened
 	for record, err := range log.Read(ctx, kept.Session, kept.Head.Seq-1) {
-		if c.Standing = Altered; record.Head == kept.Head {
-			c.Standing = Held
+		if c.Status = Altered; record.Head == kept.Head {
+			c.Status = Held
 		} else if err == nil && isMemory(kept.Session) {
 			return c.checkMemory(ctx, log)
 		}
@@ -85,10 +85,10 @@ func (c *HeadCheck) check(ctx context.Context, log eventlog.Log, kept eventlog.S
 func (c *HeadCheck) checkTombstone(t eventlog.Tombstone) {
 	switch c.Events = t.Head.Seq; {
 	case t.Head.Seq < c.Kept.Head.Seq:
-		c.Standing = Shortened
+		c.Status = Shortened
 	case t.Head.Seq == c.Kept.Head.Seq && t.Head != c.Kept.Head:
-		c.Standing = Altered
+		c.Status = Altered
 	default:
-		c.Standing = Pruned
+		c.Status = Pruned
 	}
 }

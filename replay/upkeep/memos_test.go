@@ -54,10 +54,10 @@ func (b *backend) savedHeads() []eventlog.Stream {
 	return v.Heads()
 }
 
-func memoryStanding(ctx context.Context, log eventlog.Log, kept []eventlog.Stream) upkeep.Standing {
+func memoryStanding(ctx context.Context, log eventlog.Log, kept []eventlog.Stream) upkeep.HeadStatus {
 	for _, c := range must(upkeep.CheckHeads(ctx, log, kept)) {
 		if c.Kept.Session == shopMemory {
-			return c.Standing
+			return c.Status
 		}
 	}
 	return ""
@@ -158,10 +158,10 @@ func TestAMemoStoredDuringAnErasureIsKept(t *testing.T) {
 func TestHeadsOfAMemoryOutlastAnyNumberOfErasures(t *testing.T) {
 	onEachBackend(t, func(b *backend) {
 		var saved [][]eventlog.Stream
-		expect := func(want ...upkeep.Standing) {
+		expect := func(want ...upkeep.HeadStatus) {
 			b.Helper()
 			saved = append(saved, b.savedHeads())
-			var got []upkeep.Standing
+			var got []upkeep.HeadStatus
 			for _, kept := range saved {
 				got = append(got, memoryStanding(b.Context(), b.log, kept))
 			}

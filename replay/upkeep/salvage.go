@@ -91,7 +91,7 @@ func pause(ctx context.Context, log eventlog.Log, session string) (paused bool, 
 		return false, err
 	}
 	request := &eventlog.PauseRequested{Author: eventlog.Author{By: "salvage", Why: "Later events may be lost, so what follows may have been done already."}}
-	if _, err := eventlog.Append(ctx, log, session, s.Head(), eventlog.Event{At: max(eventlog.At(time.Now()), s.Latest()), Body: request}); err != nil {
+	if _, err := eventlog.Append(ctx, log, session, s.Head(), eventlog.Event{At: max(eventlog.At(time.Now()), s.LatestTime()), Body: request}); err != nil {
 		return false, err
 	}
 	if err := s.CatchUp(ctx, log); err != nil {

@@ -60,7 +60,7 @@ func (c *catalog) with(ctx context.Context, session string, use func(*fold.State
 	}
 	kept.Lock()
 	defer kept.Unlock()
-	if kept.state != nil && kept.state.StandsIn(ctx, c.log) {
+	if kept.state != nil && kept.state.MatchesLog(ctx, c.log) {
 		if err = kept.state.CatchUp(ctx, c.log); err == nil {
 			err = kept.state.ReadRoot(ctx, c.log)
 		}

@@ -100,7 +100,7 @@ func ConclusionOf(s *fold.State) (c Conclusion) {
 	if paused := s.Paused(); paused != nil {
 		c.Detail = orNull(paused.Message)
 	}
-	if rests := s.Rests(); s.Ended() != nil {
+	if rests := s.RunEnds(); s.Ended() != nil {
 		last := rests[len(rests)-1]
 		c.Detail, c.Answer = orNull(last.Ended.Message), orNull(last.Answer)
 		if last.Value != "" {

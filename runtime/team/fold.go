@@ -26,8 +26,8 @@ func catchUp(ctx context.Context, log eventlog.Log, s *fold.State, see func(even
 		if _, ends := e.Body.(*eventlog.TurnEnded); ends {
 			calls = slices.Clone(s.Batch())
 		}
-		repeated := s.Keyed(e.Key) > 0
-		if err := cmp.Or(s.Apply(e), s.Understood()); err != nil {
+		repeated := s.SeqOfKey(e.Key) > 0
+		if err := cmp.Or(s.Apply(e), s.CheckVersion()); err != nil {
 			return err
 		}
 		if !repeated {

@@ -80,7 +80,7 @@ func (s Subject) Began() eventlog.Time {
 	if s.IsAncestor() {
 		return s.bound().Began
 	}
-	return s.State.Began()
+	return s.State.StartTime()
 }
 
 // AncestorFolder is the path of an ancestor's working folder, at which the relative paths in its policy start. It is
@@ -138,7 +138,7 @@ func (s Subject) RanByTool() map[string]int {
 func (s Subject) Worked() (worked time.Duration, known bool) {
 	if s.IsAncestor() {
 		b := s.bound()
-		return (b.Worked + max(s.State.Latest().Sub(b.Since), 0)).Duration(), b.Since != 0
+		return (b.Worked + max(s.State.LatestTime().Sub(b.Since), 0)).Duration(), b.Since != 0
 	}
 	return s.State.Worked()
 }

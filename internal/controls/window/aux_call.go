@@ -71,7 +71,7 @@ func (p *plan) askForSummary(older []eventlog.Span) eventlog.Decision {
 
 func (p *plan) askForHandoff() eventlog.Decision {
 	task := fmt.Sprintf(handoffTask, p.words())
-	if setback := p.state.Pressure().Setback; setback != nil {
+	if setback := p.state.Pressure().LastAuxFailure; setback != nil {
 		task += "\nYour last answer was refused. " + setback.Message
 	}
 	return p.orDrop(p.auxCall(eventlog.PurposeHandoff, p.allRead(), task))
@@ -93,7 +93,7 @@ func (c *Compactor) AskForReview(s *fold.State, control string) *eventlog.AuxCal
 
 // UseAnswer turns a model's summary, handoff or review into a decision, or says why the answer cannot be used.
 func (c *Compactor) UseAnswer(s *fold.State) eventlog.Decision {
-	aux, reply := s.Errand(), s.Reply()
+	aux, reply := s.AuxCall(), s.Reply()
 	p, text := c.planFor(s, s.ContextEstimate(), aux.Control, aux.Why), strings.TrimSpace(reply.Content.Text())
 	var (
 		made eventlog.Decision
@@ -114,13 +114,13 @@ func (c *Compactor) UseAnswer(s *fold.State) eventlog.Decision {
 	if err == nil {
 		return made
 	}
-	again := aux.Purpose == eventlog.PurposeHandoff && s.Pressure().Setbacks+1 < maxHandoffs
+	again := aux.Purpose == eventlog.PurposeHandoff && s.Pressure().AuxFailures+1 < maxHandoffs
 	return FailAuxCall(s, fmt.Sprintf("The %s cannot be used: %v.", aux.Purpose, err), again)
 }
 
 // FailAuxCall ends the summary, handoff or review that is under way, without a result.
 func FailAuxCall(s *fold.State, message string, again bool) *eventlog.AuxCallFailed {
-	return &eventlog.AuxCallFailed{Control: s.Errand().Control, Purpose: s.Errand().Purpose, Message: message, Again: again}
+	return &eventlog.AuxCallFailed{Control: s.AuxCall().Control, Purpose: s.AuxCall().Purpose, Message: message, Again: again}
 }
 
 func (p *plan) unconfirmed(title, text string) string {

@@ -48,7 +48,7 @@ func (c *Compactor) planFor(s *fold.State, estimate int, control, why string) *p
 	if users := p.layout.All(fold.KindUser); len(users) > 0 {
 		p.latest = users[len(users)-1]
 	}
-	p.pinned = s.Counted() - p.tokensIn(p.allButPinned())
+	p.pinned = s.CountedTokens() - p.tokensIn(p.allButPinned())
 	p.space = unbounded
 	if c.Room > 0 {
 		p.space = max(p.counted(c.Room)-p.pinned, 0)
@@ -75,12 +75,12 @@ func (p *plan) tokens(counted int) int { return int(float64(counted) * p.density
 
 // cappedEstimate is the estimate, but no more than the context itself accounts for. An estimate above that leads to a
 // compaction, and to nothing harsher.
-func (p *plan) cappedEstimate() int { return min(p.estimate, p.tokens(p.state.Counted())) }
+func (p *plan) cappedEstimate() int { return min(p.estimate, p.tokens(p.state.CountedTokens())) }
 
 // share returns a fraction of the limit, or of the unpinned context if that is smaller, as it is when a drift control
 // compacts a short one.
 func (p *plan) share(share float64) int {
-	return int(share * float64(min(p.limit, p.state.Counted()-p.pinned)))
+	return int(share * float64(min(p.limit, p.state.CountedTokens()-p.pinned)))
 }
 
 // allowance is the size of a summary or a note. It does not depend on how many messages those replace.
@@ -176,7 +176,7 @@ func (p *plan) sinceCheckpoint() []eventlog.Span {
 	workBefore := confirmed > 0 || p.latest >= 0 && p.entries[p.latest].Turn > 1
 	return p.spans(func(i int) bool {
 		kind := p.entries[i].Kind
-		return i >= from && (kind != fold.KindSummary || !workBefore) && (kind != fold.KindTold || i < unread)
+		return i >= from && (kind != fold.KindSummary || !workBefore) && (kind != fold.KindRuntime || i < unread)
 	})
 }
 
@@ -202,7 +202,7 @@ func (p *plan) largest() []eventlog.Span {
 		}
 	}
 	slices.SortStableFunc(units, func(a, b unit) int { return b.weight - a.weight })
-	goes, over := make([]bool, len(p.entries)), p.state.Counted()-p.pinned+p.allowance(noteShare)+minGain-p.space
+	goes, over := make([]bool, len(p.entries)), p.state.CountedTokens()-p.pinned+p.allowance(noteShare)+minGain-p.space
 	for _, u := range units {
 		for i := u.From; i < u.To; i++ {
 			goes[i], over = true, over-p.entries[i].Tokens

@@ -146,7 +146,7 @@ func (p *plan) correct(verdict eventlog.Verdict) eventlog.Decision {
 // compact compacts by a method. If the model has failed at that, it drops messages instead, which needs no model.
 func (p *plan) compact(method eventlog.Method) eventlog.Decision {
 	older := p.older()
-	if setback := p.state.Pressure().Setback; setback != nil && !setback.Again {
+	if setback := p.state.Pressure().LastAuxFailure; setback != nil && !setback.Again {
 		p.why += fmt.Sprintf(" The %s failed.", setback.Purpose)
 		method = eventlog.MethodDrop
 	}
@@ -175,6 +175,6 @@ func (p *plan) cut(method eventlog.Method, dropped []eventlog.Span, summary stri
 			c.FirstTurn, c.LastTurn = cmp.Or(c.FirstTurn, p.entries[replies[0]].Turn), p.entries[replies[len(replies)-1]].Turn
 		}
 	}
-	c.After = p.tokens(p.state.Counted() - p.tokensIn(dropped) + tokencount.Text(summary) + tokencount.Text(c.Note))
+	c.After = p.tokens(p.state.CountedTokens() - p.tokensIn(dropped) + tokencount.Text(summary) + tokencount.Text(c.Note))
 	return c
 }

@@ -59,7 +59,7 @@ func (all ancestors) read(ctx context.Context, log eventlog.Log) (err error) {
 func (all ancestors) unchanged(ctx context.Context, log eventlog.Log) error {
 	terms := func() (changes uint64, paused bool) {
 		for _, a := range all {
-			changes += a.state.AmendedAt() + a.state.SpokenAt()
+			changes += a.state.AmendedAt() + a.state.LastUserMessageSeq()
 		}
 		return changes, all.pause() != nil
 	}
@@ -78,7 +78,7 @@ func (all ancestors) unchanged(ctx context.Context, log eventlog.Log) error {
 func (all ancestors) latest() (latest eventlog.Time) {
 	for _, a := range all {
 		if a.state != nil {
-			latest = max(latest, a.state.Latest())
+			latest = max(latest, a.state.LatestTime())
 		}
 	}
 	return latest

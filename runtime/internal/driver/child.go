@@ -160,7 +160,7 @@ func (r *childRun) briefInput() (operator.InputFunc, error) {
 // handOver returns the events that give a child its work. The child may be new, or a thread that has worked before.
 func (r *childRun) handOver(s *fold.State, brief Brief) []eventlog.Event {
 	m := brief.Message
-	if s.Keyed(m.Key) > 0 || r.ancestors.stop() != nil {
+	if s.SeqOfKey(m.Key) > 0 || r.ancestors.stop() != nil {
 		return nil
 	}
 	handed := eventlog.Event{Body: brief.HandedOver}

@@ -67,7 +67,7 @@ func (d *driver) commit(input operator.InputFunc) error {
 
 // stored brings the driver up to date with an append that is now durable.
 func (d *driver) stored(pending *pendingAppend) {
-	d.claim, d.rests = pending.claim, d.state.Rests()
+	d.claim, d.rests = pending.claim, d.state.RunEnds()
 	d.commits++
 	d.shareCalls()
 	if d.pool.meter != nil {
@@ -187,12 +187,12 @@ func (d *driver) catchUp() (err error) {
 		d.state, err = commit.LoadOrNew(d.storage, d.pool.log, d.session)
 	}
 	if err == nil {
-		err = d.state.ReadMark(d.storage, d.pool.log)
+		err = d.state.ReadCopyMark(d.storage, d.pool.log)
 	}
 	if err != nil || d.state.Head().Seq == 0 {
 		return err
 	}
-	d.rests = d.state.Rests()
+	d.rests = d.state.RunEnds()
 	if claim, _ := d.state.Claim(); d.claim > 0 && claim != d.claim {
 		return fmt.Errorf("session %s is %w: another driver has claimed it", d.session, eventlog.ErrBusy)
 	}
@@ -201,7 +201,7 @@ func (d *driver) catchUp() (err error) {
 			return err
 		}
 	}
-	return d.state.Understood()
+	return d.state.CheckVersion()
 }
 
 // checkOwner returns an [operator.ErrNotOurs] unless a session belongs to this agent and this parent, which may be

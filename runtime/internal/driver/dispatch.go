@@ -70,7 +70,7 @@ func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result
 	}
 	for began := time.Now(); err == nil; err = s.CatchUp(ctx, p.log) {
 		if from > 0 {
-			if rest, err := p.restAfter(ctx, session, s.Rests(), from); err != nil {
+			if rest, err := p.restAfter(ctx, session, s.RunEnds(), from); err != nil {
 				return Result{}, err
 			} else if rest != nil {
 				return resultAt(rest), nil

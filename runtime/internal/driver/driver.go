@@ -33,7 +33,7 @@ type driver struct {
 	policy     *controls.Policy
 	policyText string // as it is recorded
 	// rests are the ends of work in the state that are known to be stored.
-	rests      fold.Rests
+	rests      fold.RunEnds
 	claim      uint64 // the sequence number of this driver's claim, once it has made one
 	commits    int    // how many appends it has stored
 	handedBack bool   // it has released a session that waits for a distant time
@@ -255,7 +255,7 @@ func (p *Pool) noteLate(session string, answer eventlog.Input) {
 
 // now is the clock's time, but never goes back within a session.
 func (d *driver) now() eventlog.Time {
-	return max(eventlog.At(d.pool.now()), d.state.Latest(), d.ancestors.latest())
+	return max(eventlog.At(d.pool.now()), d.state.LatestTime(), d.ancestors.latest())
 }
 
 func (d *driver) until(t eventlog.Time) time.Duration { return t.Sub(d.now()).Duration() }

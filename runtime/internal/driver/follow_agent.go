@@ -36,7 +36,7 @@ func (d *driver) agentPolicy() string {
 // A session that is ending is left as it is, since nothing more starts in it, and its agent may be gone.
 func (d *driver) followAgent() (*eventlog.Amended, error) {
 	s, agent := d.state, d.agentPolicy()
-	if s.Follows(agent) || s.Stopping() != nil || s.Ended() != nil && !d.resuming {
+	if s.FollowsAgentPolicy(agent) || s.Stopping() != nil || s.Ended() != nil && !d.resuming {
 		return nil, nil
 	}
 	amendments := s.Amendments()

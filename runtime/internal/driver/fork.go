@@ -97,7 +97,7 @@ func upToTurn(ctx context.Context, log eventlog.Log, session string, turn int) (
 	if !atEnd() {
 		return nil, nil, eventlog.Invalid(fmt.Errorf("session %s has no finished turn %d: a fork can start at 0 to %d", session, turn, s.Turn()-1))
 	}
-	return events, s, s.Understood()
+	return events, s, s.CheckVersion()
 }
 
 // belongsToTurn reports whether an event that follows the end of a turn is still part of that turn. For turn 0, every

@@ -133,7 +133,7 @@ func (p *Pool) meterChange(ctx context.Context, change eventlog.Change) error {
 			return fmt.Errorf("session %s: %w", change.Session, err)
 		}
 		if !e.Observed {
-			p.meter.Sight(change.Session, e)
+			p.meter.ObserveStored(change.Session, e)
 		}
 		if e.Seq >= change.Head.Seq { // what follows belongs to a later round
 			break

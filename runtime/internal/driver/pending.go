@@ -48,7 +48,7 @@ func (a *pendingAppend) write(inputs []eventlog.Event) error {
 		}
 		inputs = inputs[1:]
 	}
-	if arrival := state.Arrival(); arrival != nil {
+	if arrival := state.CopyAmendment(); arrival != nil {
 		if err := a.Add(eventlog.Event{Body: arrival}); err != nil {
 			return err
 		}
@@ -153,7 +153,7 @@ func (a *pendingAppend) Answer() (eventlog.Event, bool) {
 	if d.effects.active.Err() != nil {
 		return eventlog.Event{}, false
 	}
-	open := d.state.Unanswered()
+	open := d.state.UnansweredChecks()
 	if i := slices.IndexFunc(open, func(c fold.Check) bool { return effect.IsHook(c.Point) }); i >= 0 {
 		if answer := d.agent.Code.Check(d.state, open[i].Point, open[i].Call).Run(d.effects.active); answer != nil {
 			return eventlog.Event{At: eventlog.At(d.pool.now()), Body: answer}, true

@@ -249,7 +249,7 @@ func (p *Pool) retire(d *driver, tries int) {
 	if p.dispatched {
 		return
 	}
-	p.wakeAt(d.session, d.state.Deadline(), d.state.Latest(), 0)
+	p.wakeAt(d.session, d.state.Deadline(), d.state.LatestTime(), 0)
 	if d.seenHead > d.state.Head().Seq { // someone appended while the driver was finishing
 		p.startDriver(d.session, newRequest(operator.NoInput))
 	}

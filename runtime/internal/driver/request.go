@@ -60,7 +60,7 @@ type listener struct {
 // answerListeners gives each sender whose message has been answered its result.
 func (d *driver) answerListeners() {
 	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
-		var rest *fold.Rest
+		var rest *fold.RunEnd
 		if rest, l.err = d.pool.restAfter(d.storage, d.session, d.rests, l.from); rest != nil {
 			l.result = resultAt(rest)
 		} else if l.err == nil {
@@ -73,10 +73,10 @@ func (d *driver) answerListeners() {
 
 // restAfter returns the end of work that answers the message at from, or nil if that is yet to come. It looks in rests,
 // which are the session's latest, and reads the log only for an older one.
-func (p *Pool) restAfter(ctx context.Context, session string, rests fold.Rests, from uint64) (*fold.Rest, error) {
+func (p *Pool) restAfter(ctx context.Context, session string, rests fold.RunEnds, from uint64) (*fold.RunEnd, error) {
 	rest, tooOld := rests.Answering(from)
 	if tooOld {
-		return fold.RestAfter(session, eventlog.Events(p.log.Read(ctx, session, 0)), from)
+		return fold.RunEndAfter(session, eventlog.Events(p.log.Read(ctx, session, 0)), from)
 	}
 	return rest, nil
 }

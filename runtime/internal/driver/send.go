@@ -111,7 +111,7 @@ func (p *Pool) RecordAgent(ctx context.Context, session string) error {
 }
 
 func resultOf(s *fold.State) Result {
-	if rests := s.Rests(); s.Ended() != nil {
+	if rests := s.RunEnds(); s.Ended() != nil {
 		return resultAt(&rests[len(rests)-1])
 	}
 	result := Result{Status: s.Status(), Pending: (*projector.State)(s).Pending(), Turns: s.Counts().Turns, Spend: s.Spend()}
@@ -121,7 +121,7 @@ func resultOf(s *fold.State) Result {
 	return result
 }
 
-func resultAt(c *fold.Rest) Result {
+func resultAt(c *fold.RunEnd) Result {
 	return Result{
 		Status: fold.StatusAfter(c.Ended.Reason), StopReason: c.Ended.Reason, Detail: c.Ended.Message,
 		Text: c.Answer, Value: c.Value, Turns: c.Turns, Spend: c.Spend,

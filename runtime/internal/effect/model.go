@@ -62,7 +62,7 @@ const (
 
 // next returns the model that the session's turn or auxiliary call goes to.
 func (m *Models) next(s *fold.State) (Model, modelRole) {
-	switch auxCall := s.Errand(); {
+	switch auxCall := s.AuxCall(); {
 	case s.Attempts().Fallback && m.Fallback != nil:
 		return m.Fallback, fallbackModel
 	case auxCall != nil && auxCall.Purpose == eventlog.PurposeReview && m.Reviewer != nil:

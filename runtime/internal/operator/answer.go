@@ -43,7 +43,7 @@ func (r *Recorder) Answer(ctx context.Context, session string, a Answer) error {
 		}
 		var why string
 		switch {
-		case s.Keyed(key) > 0:
+		case s.SeqOfKey(key) > 0:
 			return nil, nil
 		case c == nil:
 			why = "it is not open"
@@ -51,7 +51,7 @@ func (r *Recorder) Answer(ctx context.Context, session string, a Answer) error {
 			why = "the session was " + string(s.Stopping().Reason)
 		case c.Stage != a.Stage:
 			why = "it is " + string(c.Stage)
-		case a.Stage == fold.StageHeld && c.Until != 0 && c.Until <= max(eventlog.At(r.Now()), s.Latest()):
+		case a.Stage == fold.StageHeld && c.Until != 0 && c.Until <= max(eventlog.At(r.Now()), s.LatestTime()):
 			why = "the request has lapsed"
 		default:
 			body, err := a.Input(s, c)

@@ -125,7 +125,7 @@ func (r *Recorder) notifyParent(ctx context.Context, parent, child string, grant
 			return nil, err
 		}
 		now := moved.ReportTo(call.ID)
-		known := call.Stirred || call.Report != nil && call.Report.Seq == now.Seq
+		known := call.ChildStale || call.Report != nil && call.Report.Seq == now.Seq
 		if known && (grant == nil || slices.Contains(slices.Clone(s.Grants()), *grant)) {
 			return nil, nil
 		}

@@ -25,10 +25,10 @@ func (r *Recorder) NoticeCopy(ctx context.Context) error {
 // tryAppend is appendEvents for a session that may be a copy. If the request to a copy records more than labels, it
 // appends the arrival instead, and returns an [eventlog.ErrConflict] so that the request is made again after that.
 func (r *Recorder) tryAppend(ctx context.Context, s *fold.State, input InputFunc) error {
-	if err := s.ReadMark(ctx, r.Log); err != nil {
+	if err := s.ReadCopyMark(ctx, r.Log); err != nil {
 		return err
 	}
-	arrival := s.Arrival()
+	arrival := s.CopyAmendment()
 	if arrival == nil {
 		return r.appendEvents(ctx, s, WithMark(input))
 	}
@@ -53,7 +53,7 @@ func isNoLabel(e eventlog.Event) bool {
 // AfterArrival shows a request the state that a copy will have after its arrival. Any other state is shown as it is.
 func AfterArrival(input InputFunc) InputFunc {
 	return func(s *fold.State) ([]eventlog.Event, error) {
-		arrived, err := s.Arrived()
+		arrived, err := s.AfterCopyAmendment()
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +68,7 @@ func WithMark(input InputFunc) InputFunc {
 		events, err := input(s)
 		if len(events) > 0 {
 			if start, starts := events[0].Body.(*eventlog.Started); starts {
-				start.Mark = s.Mark()
+				start.Mark = s.CopyMark()
 			}
 		}
 		return events, err

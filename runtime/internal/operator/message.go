@@ -55,7 +55,7 @@ func (m *Message) Seq(s *fold.State) uint64 { return cmp.Or(m.recordedAt(s), s.H
 // recordedAt is where the session has the message's key, or 0. It looks for the key and for its digest, since whoever
 // sent the message before may have known of other secrets.
 func (m *Message) recordedAt(s *fold.State) uint64 {
-	return cmp.Or(s.Keyed(m.Key), s.Keyed(m.keyDigest()))
+	return cmp.Or(s.SeqOfKey(m.Key), s.SeqOfKey(m.keyDigest()))
 }
 
 func (m *Message) keyDigest() string { return fmt.Sprintf("message:%x", sha256.Sum256([]byte(m.Key))) }

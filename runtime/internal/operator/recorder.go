@@ -108,7 +108,7 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	for i, e := range events {
 		// An imported session keeps its transcript's clock, since more of the transcript may follow.
 		if s.Started().Origin == nil && !e.Observed {
-			e.At = max(eventlog.At(r.Now()), s.Latest())
+			e.At = max(eventlog.At(r.Now()), s.LatestTime())
 		}
 		if records[i], _, err = commit.Seal(r.Masker, s.Session(), head, e); err != nil {
 			return err

@@ -111,7 +111,7 @@ func (c *showCommand) show(ctx context.Context, id string, paths []string) error
 // reached reports whether s is the state that --context or --checkpoint asks for, so that reading can stop.
 func (c *showCommand) reached(s *fold.State) bool {
 	if c.context {
-		return s.Turn() == c.turn && s.Phase() == fold.PhaseReplied && s.Errand() == nil
+		return s.Turn() == c.turn && s.Phase() == fold.PhaseReplied && s.AuxCall() == nil
 	}
 	return c.checkpoint && c.turn > 0 && s.Counts().Turns == c.turn && s.Phase() == fold.PhaseIdle
 }

@@ -101,7 +101,7 @@ func (j *job) loadAndPlanPolicy(ctx context.Context, log eventlog.Log, agentPoli
 	}
 	s, err := fold.Load(ctx, log, j.from.Session())
 	if err == nil {
-		s, err = s.Arrived()
+		s, err = s.AfterCopyAmendment()
 	}
 	if err != nil || j.resetsPolicy {
 		return s, err

@@ -83,7 +83,7 @@ func (c *resumeCommand) resumeElsewhere(ctx context.Context, s *fold.State) erro
 	case c.agent.Given():
 		return errors.New(theirs + ", and takes no other; fork goes on with a copy")
 	case s.Pausing() != nil || s.Paused() != nil || s.StopReason().Resumable():
-	case len(s.Waiting()) > 0:
+	case len(s.PendingCalls()) > 0:
 		return errors.New(theirs + ", which goes on once its calls are answered: see approve, deny and resolve")
 	case s.NeedsDriver():
 		return errors.New(theirs + ", and is busy there, or will be when that runs")

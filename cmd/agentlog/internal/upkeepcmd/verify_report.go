@@ -63,25 +63,25 @@ type headsReport struct {
 
 // headReport has the sequence number that was saved, and how many events the session has, or had when it was pruned.
 type headReport struct {
-	ID       string          `json:"id"`
-	Standing upkeep.Standing `json:"standing"`
-	Seq      uint64          `json:"seq"`
-	Events   uint64          `json:"events"`
+	ID       string            `json:"id"`
+	Standing upkeep.HeadStatus `json:"standing"`
+	Seq      uint64            `json:"seq"`
+	Events   uint64            `json:"events"`
 }
 
 func newHeadsReport(checks []upkeep.HeadCheck) *headsReport {
 	h := new(headsReport)
 	for _, c := range checks {
 		switch {
-		case c.Standing == upkeep.Held:
+		case c.Status == upkeep.Held:
 			h.Held++
 			continue
-		case c.Standing.Lost():
+		case c.Status.Lost():
 			h.Lost++
 		default:
 			h.Pruned++
 		}
-		h.Sessions = append(h.Sessions, headReport{c.Kept.Session, c.Standing, c.Kept.Head.Seq, c.Events})
+		h.Sessions = append(h.Sessions, headReport{c.Kept.Session, c.Status, c.Kept.Head.Seq, c.Events})
 	}
 	return h
 }

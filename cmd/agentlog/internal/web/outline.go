@@ -82,7 +82,7 @@ func (all *outlineCache) with(ctx context.Context, session string, use func(*out
 	kept.Lock()
 	defer kept.Unlock()
 	o := &kept.outline
-	if o.state == nil || o.damage != nil || !o.state.StandsIn(ctx, all.log) {
+	if o.state == nil || o.damage != nil || !o.state.MatchesLog(ctx, all.log) {
 		*o = outline{state: fold.New(session)}
 	}
 	switch err := o.catchUp(ctx, all.log); {
@@ -109,7 +109,7 @@ func (o *outline) catchUp(ctx context.Context, log eventlog.Log) error {
 		o.lastSeq = e.Seq
 		o.index(e, &o.turns[len(o.turns)-1])
 	}
-	if err := o.state.ReadMark(ctx, log); err != nil {
+	if err := o.state.ReadCopyMark(ctx, log); err != nil {
 		return err
 	}
 	return o.state.ReadRoot(ctx, log)
@@ -129,17 +129,17 @@ func (o *outline) index(e eventlog.Event, turn *turnInfo) {
 			}
 		}
 	case *eventlog.ModelAsked:
-		if s.Errand() == nil {
-			turn.asked, turn.window, turn.bySubagent, turn.leftOut = e.Seq, sessionview.WindowOf(s), s.Aside(), nil
+		if s.AuxCall() == nil {
+			turn.asked, turn.window, turn.bySubagent, turn.leftOut = e.Seq, sessionview.WindowOf(s), s.InSubagentTurn(), nil
 			if turn.tokens, turn.reported = b.Estimate, false; b.Estimate == 0 {
 				turn.tokens = s.Estimate()
 			}
 		}
 	case *eventlog.ModelReplied:
-		if s.Errand() == nil && s.Reply() == b {
+		if s.AuxCall() == nil && s.Reply() == b {
 			turn.leftOut = sessionview.LeftOut(b.FilesLeftOut, b.ThinkingOff)
 		}
-		if s.Errand() == nil && s.Phase() == fold.PhaseReplied && b.Usage != nil && b.LastPass().Input > 0 {
+		if s.AuxCall() == nil && s.Phase() == fold.PhaseReplied && b.Usage != nil && b.LastPass().Input > 0 {
 			turn.tokens, turn.reported = int(b.LastPass().Input), true
 		}
 	}

@@ -102,13 +102,13 @@ func (p *sessionPage) fill(v *pageRequest, o *outline) {
 	if warning := sessionview.SandboxWarning(s.Setup()); warning != "" {
 		p.Warnings = append(p.Warnings, warning)
 	}
-	for _, err := range []error{o.damage, s.Understood()} {
+	for _, err := range []error{o.damage, s.CheckVersion()} {
 		if err != nil {
 			p.Warnings = append(p.Warnings, err.Error())
 		}
 	}
 	own, reason := p.Format == "" && o.damage == nil, s.StopReason()
-	p.Answering = own && s.Phase() == fold.PhaseAsked && s.Errand() == nil
+	p.Answering = own && s.Phase() == fold.PhaseAsked && s.AuxCall() == nil
 	if own && p.Parent == "" {
 		p.noteIdle(v, s)
 	}

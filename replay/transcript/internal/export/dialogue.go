@@ -131,7 +131,7 @@ func (l *collector) takeRuntimeMessages() {
 	messages, entries := l.State.Context()
 	before := len(l.held)
 	for i := l.searched; i < len(entries); i++ {
-		if seq := entries[i].Seq; entries[i].Kind == fold.KindTold && !l.taken[seq] {
+		if seq := entries[i].Seq; entries[i].Kind == fold.KindRuntime && !l.taken[seq] {
 			l.held = append(l.held, Entry{seq: seq, At: l.times[seq-1], Role: messages[i].Role, Content: messages[i].Content, Injected: true})
 		}
 	}

@@ -121,7 +121,7 @@ func (t *pageWriter) callNumber(call *timeline.Call) string {
 	if t.unnumbered || call == nil || call.BatchSize < 2 {
 		return ""
 	}
-	return fmt.Sprint(" ", call.Place)
+	return fmt.Sprint(" ", call.Position)
 }
 
 func (t *pageWriter) content(style func(string) screen.Span, label string, content eventlog.Content) {

@@ -87,7 +87,7 @@ func lacksPrice(s *fold.State) bool {
 }
 
 func amendedSinceItEnded(s *fold.State) bool {
-	rests := s.Rests()
+	rests := s.RunEnds()
 	return len(rests) > 0 && s.AmendedAt() >= rests[len(rests)-1].Head.Seq
 }
 

@@ -126,7 +126,7 @@ func (t *pageWriter) heading(s *fold.State, tree *projector.Tree, source string)
 	for _, p := range sum.Pending {
 		row("pending", fmt.Sprintf("%s: %s %s", p.Reason, callName(p, sum.Session), screen.Clip(p.Tool+" "+p.Args, screen.LineWidth)))
 	}
-	if err := s.Understood(); err != nil {
+	if err := s.CheckVersion(); err != nil {
 		table.Row(screen.Quiet("warning"), screen.Caution(err.Error()))
 	}
 	t.Table(&table)
