@@ -90,7 +90,7 @@ func (b *backtest) compare(e eventlog.Event) {
 	if b.policy == nil || b.state.CheckVersion() != nil || b.state.SeqOfKey(e.Key) > 0 {
 		return
 	}
-	if _, forked := e.Body.(*eventlog.Forked); forked || e.Observed && b.state.Started().Origin == nil {
+	if _, forked := e.Body.(*eventlog.Forked); forked || e.Observed && b.state.Mode().Driven() {
 		b.tally.Apply(e.Body, b.state.Counts().Turns) // A fork's copy of its parent is history, and its gates were the parent's.
 		return
 	}
@@ -288,7 +288,7 @@ func (b *backtest) userSpoke(spoke *eventlog.UserSpoke) {
 
 func (b *backtest) replied(reply *eventlog.ModelReplied) {
 	switch {
-	case b.remainder == nil || b.state.Setup().Program:
+	case b.remainder == nil || !b.state.Mode().UsesModel():
 	case b.state.AuxCall() != nil:
 		b.remainder.add(Remainder{Tokens: new(cmp.Or(reply.Usage, new(eventlog.Usage)).Total())})
 	case reply.Usage == nil:

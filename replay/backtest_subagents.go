@@ -17,7 +17,7 @@ func chargeSubagents(results []*Result) {
 	var family projector.Family
 	imported := map[string]*Result{}
 	for _, r := range results {
-		if r.tallied != nil && r.policy != nil && r.tallied.Summary.Format != "" && !r.tallied.Repeat {
+		if r.tallied != nil && r.policy != nil && r.tallied.Summary.Observed() && !r.tallied.Repeat {
 			family.Add(r.tallied.Summary)
 			imported[r.ID] = r
 		}

@@ -55,7 +55,7 @@ func (x *exact) before(e eventlog.Event) {
 	x.claiming = false
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
-		if b.Origin != nil {
+		if fold.ModeOf(b).Observed() {
 			x.giveUp("it was imported from a transcript, which has no decisions to check")
 		}
 		x.usePolicy(b.Policy)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 )
 
 // ErrUnmaskable means that a session cannot both lose a text and replay as it did. The error names the place, and
@@ -105,7 +106,7 @@ func eventsOf(records []eventlog.Record) iter.Seq2[eventlog.Event, error] {
 func isImported(records []eventlog.Record) bool {
 	for e, err := range eventsOf(records) {
 		start, ok := e.Body.(*eventlog.Started)
-		return err == nil && ok && start.Origin != nil
+		return err == nil && ok && fold.ModeOf(start).Observed()
 	}
 	return false
 }

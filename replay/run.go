@@ -75,7 +75,7 @@ func (o *Options) replay(ctx context.Context, r *source.Recording, several bool)
 		results = append(results, exactOf(r.ID, events, inlineAmongMany))
 	}
 	var tallied *tally.Session
-	if sum := results[0].summary; sum != nil && (several || sum.Format != "") {
+	if sum := results[0].summary; sum != nil && (several || sum.Observed()) {
 		tallied = totals.SessionOf(r, *sum, rows.Rows)
 	}
 	for i := range results {

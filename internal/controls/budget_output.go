@@ -9,7 +9,7 @@ import (
 // [Policy.AtTurn] has not always seen this request: it may be for a summary, a handoff or a review, or it may be sent
 // again after a crash.
 func (p *Policy) AtRequest(s *fold.State, tally *fold.Tally) (j Judgement) {
-	if !s.Setup().Program && p.limitsOutput(s) {
+	if s.Mode().UsesModel() && p.limitsOutput(s) {
 		p.judgeBudgets(&j, s, tally, beforeTurn, "")
 		j.Advice = nil // the turn's gate gives the warnings
 	}

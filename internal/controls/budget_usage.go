@@ -62,7 +62,7 @@ func ExpectedCall(s *fold.State) allowance.Call {
 // nextCall estimates the next model call. It reports false for a transcript that has reported no usage yet, since that
 // may lack the prompt and the tools.
 func (u *budgetUsage) nextCall() (expected allowance.Call, guessed bool) {
-	if u.subject.State.Started().Origin != nil && u.subject.State.Spend().Usage == nil {
+	if u.subject.State.Mode().Observed() && u.subject.State.Spend().Usage == nil {
 		return expected, false
 	}
 	expected = ExpectedCall(u.subject.State)

@@ -126,7 +126,7 @@ func modelOfTurns(s *fold.State) string {
 // CheckWindow returns an error if the policy compacts at a point that depends on the model's window, and the window is
 // not known.
 func (p *Policy) CheckWindow(s *fold.State) error {
-	if c := p.file.Context; c != nil && (c.Reserve != nil || c.CompactAt != nil) && !s.Setup().Program && p.Window(s) == 0 {
+	if c := p.file.Context; c != nil && (c.Reserve != nil || c.CompactAt != nil) && s.Mode().UsesModel() && p.Window(s) == 0 {
 		return fmt.Errorf("the window of model %q is not known", modelOfTurns(s))
 	}
 	return nil
@@ -179,7 +179,7 @@ func (p *Policy) AtStrike(s *fold.State) eventlog.Decision {
 // is. Each control contributes at most one step. The runtime takes the first step and asks again. A backtest cannot
 // take any, so it needs them all.
 func (p *Policy) AtContext(s *fold.State, tally *fold.Tally) (steps []eventlog.Decision) {
-	if s.Setup().Program {
+	if !s.Mode().UsesModel() {
 		return nil
 	}
 	if m := p.file.Memory; m != nil && s.NeedsRecall() && slices.Contains(s.Setup().Checks, eventlog.PointRecall) {

@@ -154,7 +154,7 @@ func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detecto
 		if call != nil && slices.Contains(call.RemindedBy, d.control) { // judging a call again must not escalate
 			continue
 		}
-		if s.Setup().Program && d.control != controlScope { // a program cannot drift, but it must keep to the scope
+		if !s.Mode().UsesModel() && d.control != controlScope { // a program cannot drift, but it must keep to the scope
 			continue
 		}
 		in.subject, in.policy, in.missing = subject.Self(s), p, ""

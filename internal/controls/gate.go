@@ -37,7 +37,7 @@ type MissingData struct {
 // each control's earlier rulings. It is the state's own, except in a backtest, which keeps one for the policy that it
 // tries.
 func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
-	if s.Setup().Program {
+	if !s.Mode().UsesModel() {
 		return j
 	}
 	p.judgeBudgets(&j, s, tally, beforeTurn, "")
@@ -62,7 +62,7 @@ func (p *Policy) AtCall(s *fold.State, tally *fold.Tally, call *fold.Call) Judge
 			return above.file.Children.judge(ancestor, call)
 		})
 	}
-	if j.Ruling.Verdict.Admits() && !s.Setup().Program {
+	if j.Ruling.Verdict.Admits() && s.Mode().UsesModel() {
 		p.judgeBudgets(&j, s, tally, beforeCall, call.ID)
 	}
 	p.finish(&j, s)

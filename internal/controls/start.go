@@ -61,7 +61,7 @@ func (p *Policy) judgeAgain(tally *fold.Tally, scope when.Scope, known *Answers)
 	s, call := scope.State, scope.Call
 	j := p.judgeRulesAndDrift(tally, scope, known)
 	hasWorked := slices.ContainsFunc(scope.Siblings, func(c *fold.Call) bool { return c.Finished() && c.Outcome.Ran() })
-	if j.Ruling.Verdict.Admits() && hasWorked && !s.Setup().Program {
+	if j.Ruling.Verdict.Admits() && hasWorked && s.Mode().UsesModel() {
 		advice := j.Advice
 		p.judgeBudgets(&j, s, tally, beforeStart, call.ID)
 		j.Advice = advice // a budget's warning is for the next turn to give

@@ -52,7 +52,7 @@ func askModel(s *fold.State, p *controls.Policy) decisions {
 		return end(s, &eventlog.Ended{Reason: stop.Reason, Control: stop.Control, Message: stop.Message, Ancestor: stop.Ancestor})
 	}
 	asked := &eventlog.ModelAsked{Request: s.Counts().ModelCalls + 1, Digest: s.Digest(), Model: s.Model(), Limit: j.Limit}
-	if !s.Setup().Program {
+	if s.Mode().UsesModel() {
 		asked.Estimate = s.Estimate()
 	}
 	return decided(asked)

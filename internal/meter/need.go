@@ -37,7 +37,7 @@ func NeedOf(s *fold.State, call string) Need {
 	if call != "" {
 		need.ToolCalls, need.Free = UseOf(s).ToolCalls+1, s.Call(call) != nil && s.ChildFor(s.Call(call)) != ""
 	} else {
-		need.Free = s.Setup().Program
+		need.Free = !s.Mode().UsesModel()
 		need.Model, need.Request = s.Model(), s.Counts().ModelCalls+1
 		expected := controls.ExpectedCall(s)
 		need.Usage, need.Guessed = eventlog.Usage{Input: expected.Input, Output: expected.Output}, expected.Guessed
@@ -62,7 +62,7 @@ type Use struct {
 // UseOf returns what a session holds in a state.
 func UseOf(s *fold.State) Use {
 	throttled, _ := s.Throttled()
-	use := Use{Working: s.NeedsDriver(), ModelCall: s.Phase() == fold.PhaseAsked && !s.Setup().Program, Waiting: throttled != nil && !throttled.Refused}
+	use := Use{Working: s.NeedsDriver(), ModelCall: s.Phase() == fold.PhaseAsked && s.Mode().UsesModel(), Waiting: throttled != nil && !throttled.Refused}
 	for i, batch := 0, s.Batch(); i < len(batch); i++ {
 		switch {
 		case batch[i].Stage != fold.StageRunning:

@@ -67,7 +67,7 @@ func (q Query) divides(sum *projector.Summary) bool {
 }
 
 // MayHoldCopies reports whether a session may have replies that another one of the same log has too.
-func MayHoldCopies(sum *projector.Summary) bool { return sum.Format != "" || sum.ForkOf != "" }
+func MayHoldCopies(sum *projector.Summary) bool { return sum.Observed() || sum.ForkOf != "" }
 
 // Recording is a session in a log or a transcript, as a source.Recording gives it.
 type Recording interface {

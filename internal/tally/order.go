@@ -16,7 +16,7 @@ const maxDepth = 256
 
 // name is the session's id without the suffix that an import gives it if its own is taken.
 func (s *Session) name() string {
-	if s.Summary.Format == "" {
+	if !s.Summary.Observed() {
 		return s.Summary.Session
 	}
 	return withoutSuffix(s.Summary.Session)

@@ -12,7 +12,7 @@ func SettleTree(tree *projector.Tree, load func(projector.Summary) *Session) {
 	var sessions []*Session
 	summaries := map[*Session]*projector.Summary{}
 	add := func(sum *projector.Summary) {
-		if sum.Format == "" && (sum.Spend.Unpriced == sum.Spend.Unmetered || pricing.LookUp(sum.Model) == nil) {
+		if !sum.Observed() && (sum.Spend.Unpriced == sum.Spend.Unmetered || pricing.LookUp(sum.Model) == nil) {
 			return
 		}
 		if s := load(*sum); s != nil {
@@ -29,7 +29,7 @@ func SettleTree(tree *projector.Tree, load func(projector.Summary) *Session) {
 			s.Rows[i].Copy = s.Rows[i].Copy || s.Rows[i].From != ""
 		}
 		own := s.Own()
-		if sum.Spend = own.Spend; sum.Format != "" {
+		if sum.Spend = own.Spend; sum.Observed() {
 			sum.Turns, sum.Calls, sum.CopiedTurns = own.Turns, own.Calls, own.CopiedTurns
 		}
 	}

@@ -80,7 +80,7 @@ func Settled(ctx context.Context, s *source.Set, enough int) ([]*tally.Session, 
 			seen[id] = true
 			awaited.note(session)
 			maps.DeleteFunc(awaited, func(id string, _ bool) bool { return seen[id] })
-			unbounded = session.Summary.Format != "" // A transcript does not say which session it has copied from.
+			unbounded = session.Summary.Observed() // A transcript does not say which session it has copied from.
 		}
 		return true, !unbounded && len(seen) >= enough && len(awaited) == 0
 	})

@@ -101,7 +101,7 @@ func (f *freeRun) serve(ctx context.Context, call eventlog.ToolCall) (eventlog.C
 	switch {
 	case f.over:
 		return nil, errOver
-	case r == nil || !r.outcome.Ran() && f.recording.Started().Origin == nil:
+	case r == nil || !r.outcome.Ran() && f.recording.Mode().Driven():
 		was := described(f.without(f.path.segments[f.segment].calls, f.calls), "no further call that ran")
 		f.over, f.departed = true, newFinding(Miss, f.turn, call.Tool, was, described([]eventlog.ToolCall{call}, noCall))
 		f.departed.Write = f.recording.effect(call.Tool) != eventlog.EffectRead

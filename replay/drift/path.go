@@ -148,7 +148,7 @@ func (p *recordedPath) endTurn(rec *recording, a *timeline.Attempt) {
 	l := p.segments[len(p.segments)-1]
 	l.answered, l.copied = len(a.Calls) == 0, rec.copies.has(a.Turn)
 	for _, call := range a.Calls {
-		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rec.Started().Origin != nil
+		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rec.Mode().Observed()
 		if def, _ := rec.Tool(call.Tool); !call.Outcome.Ran() && !refused || def.Builtin != "" {
 			continue
 		}

@@ -84,7 +84,7 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 // turnAt returns the turn that an event is about to commit, or nil if there is none to ask again. A subagent's turn has
 // another context, and a turn that a fork copied is replayed with the fork's parent.
 func (rec *recording) turnAt(e eventlog.Event) *turn {
-	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rec.Phase() != fold.PhaseReplied || rec.InSubagentTurn() || e.Observed && rec.Started().Origin == nil {
+	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rec.Phase() != fold.PhaseReplied || rec.InSubagentTurn() || e.Observed && rec.Mode().Driven() {
 		return nil
 	}
 	if rec.skips() {
@@ -191,7 +191,7 @@ func (rec *recording) changes() (changes []string) {
 	switch {
 	case recorded.Prompt == "" && prompt != "":
 		changes = append(changes, "the prompt is supplied")
-	case recorded.Prompt == "" && rec.Started().Origin != nil:
+	case recorded.Prompt == "" && rec.Mode().Observed():
 		changes = append(changes, "no system prompt is recorded or supplied")
 	case prompt != recorded.Prompt:
 		changes = append(changes, "the prompt has changed")

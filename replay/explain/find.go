@@ -195,7 +195,7 @@ func (f *finder) finish() *Trace {
 	}
 	t := &f.trace
 	var present, uncertain bool
-	t.Imported = f.State.Started().Origin != nil
+	t.Imported = f.State.Mode().Observed()
 	for _, p := range f.order {
 		if p.Excerpt == "" {
 			continue

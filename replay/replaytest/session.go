@@ -58,7 +58,7 @@ func (a *currentAgent) replay(ctx context.Context, r *source.Recording) (session
 	if err = cmp.Or(err, s.CheckVersion()); err != nil {
 		return sessionResult{}, err
 	}
-	if s.Started().Origin != nil {
+	if s.Mode().Observed() {
 		return sessionResult{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
 	}
 	result := sessionResult{id: r.ID, hash: s.Head().Hash, children: s.Children()}

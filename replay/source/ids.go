@@ -69,7 +69,7 @@ func (s *Set) namedSessions(ctx context.Context) (ids map[string]bool, missing [
 		imported = new(importedSessions)
 	}
 	named, err := s.resolve(ctx, imported)
-	if err == nil && imported == nil && slices.ContainsFunc(named, scanned.isImported) {
+	if err == nil && imported == nil && slices.ContainsFunc(named, scanned.Observed) {
 		imported = new(importedSessions)
 		_, err = s.scan(ctx, everything, imported.add)
 	}
@@ -78,16 +78,14 @@ func (s *Set) namedSessions(ctx context.Context) (ids map[string]bool, missing [
 	}
 	ids = map[string]bool{}
 	for _, k := range named {
-		if k.isImported() {
+		if k.Observed() {
 			missing = append(missing, imported.addTree(k.id, ids)...)
 		}
 	}
-	return ids, missing, s.addDescendants(ctx, slices.DeleteFunc(named, scanned.isImported), ids)
+	return ids, missing, s.addDescendants(ctx, slices.DeleteFunc(named, scanned.Observed), ids)
 }
 
 var everything = selection{has: func(string) bool { return true }}
-
-func (k scanned) isImported() bool { return k.Format != "" }
 
 // importedSessions is all the imported sessions of a set, since any of them may name another as its parent.
 type importedSessions struct {
@@ -99,7 +97,7 @@ func (all *importedSessions) add(k scanned) {
 	if all.sources == nil {
 		all.sources = map[string]string{}
 	}
-	if k.isImported() {
+	if k.Observed() {
 		all.family.Add(k.Summary)
 		all.sources[k.id] = k.source
 	}

@@ -71,7 +71,7 @@ func Import(ctx context.Context, log eventlog.Log, session string, records iter.
 		return Imported{}, fmt.Errorf("import session %s: %w", session, err)
 	}
 	stored := result.Change == Added || result.Change == Extended
-	result.Paused = stored && incoming.state.Started().Origin == nil && incoming.state.StopReason() == ""
+	result.Paused = stored && incoming.state.Mode().Driven() && incoming.state.StopReason() == ""
 	return result, nil
 }
 
@@ -100,7 +100,7 @@ func (im *importer) place() (Imported, error) {
 		}
 		successor := stored.state.Labels()[projector.LabelSuperseded]
 		switch tail, relation := compare(stored, im.incoming); {
-		case relation == unrelated && im.incoming.state.Started().Origin == nil:
+		case relation == unrelated && im.incoming.state.Mode().Driven():
 			return Imported{}, ErrDiverged
 		case successor != "" && relation == continues && len(tail) == 0 && im.incoming.readerVersion() < convo.ReaderVersion:
 			return Imported{ID: successor, Change: Present}, nil // The incoming session is from a log that the first release wrote.
@@ -144,7 +144,7 @@ func (im *importer) extend(stored *foldedSession, tail []eventlog.Record) (Chang
 	// A label that the session has ever had is not given again, since a person may have changed or removed it.
 	missing := maps.Clone(im.incoming.state.Labels())
 	maps.DeleteFunc(missing, func(key, _ string) bool { return stored.labelKeys[key] })
-	if stored.state.Started().Origin == nil {
+	if stored.state.Mode().Driven() {
 		missing = nil // the runtime's own sessions keep their chains as they are
 	}
 	labels, err := sealLabels(missing)
@@ -197,7 +197,7 @@ func (im *importer) store(s *foldedSession, events []eventlog.Record) error {
 			return err
 		}
 	}
-	if s.state.Started().Origin == nil { // The mark comes first, since a runtime may be watching the log.
+	if s.state.Mode().Driven() { // The mark comes first, since a runtime may be watching the log.
 		if err := eventlog.MarkCopy(im.ctx, im.log, session, "It was imported."); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ func (im *importer) retire(f convo.LegacyID) (retired bool, err error) {
 		if err != nil || sum == nil {
 			return retired, err
 		}
-		if sum.Format == "" || sum.Labels[projector.LabelSuperseded] != "" {
+		if !sum.Observed() || sum.Labels[projector.LabelSuperseded] != "" {
 			continue
 		}
 		successors, err := im.successorsOf(f)

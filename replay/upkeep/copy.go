@@ -130,7 +130,7 @@ func (t *Totals) index(ctx context.Context, log eventlog.Log, f *indexer) {
 		t.Unfolded = append(t.Unfolded, Remark{f.state.Session(), f.err.Error()})
 	default:
 		(*projector.State)(f.state).Index(ctx, log)
-		if f.state.Started().Origin != nil {
+		if f.state.Mode().Observed() {
 			f.rows.Index(ctx, log, eventlog.Stream{Session: f.state.Session(), Head: f.head})
 		}
 	}

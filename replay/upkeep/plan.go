@@ -125,7 +125,7 @@ func checkIDsExist(ids []string, streams []eventlog.Stream) error {
 // finished reports whether a session may be pruned. An imported session is always finished, since nothing drives it. So
 // is a cancelled one, even if no driver has ended it yet, since nothing starts after a cancel.
 func finished(sum projector.Summary) bool {
-	return sum.Format != "" || sum.StopReason == eventlog.StopCancelled || sum.StopReason != "" && !sum.NeedsDriver
+	return sum.Observed() || sum.StopReason == eventlog.StopCancelled || sum.StopReason != "" && !sum.NeedsDriver
 }
 
 // candidate is the part of a session's summary that a plan needs. It is small enough to keep for every session.
@@ -159,7 +159,7 @@ func (p *planner) add(sum projector.Summary) {
 		Stream: eventlog.Stream{Session: sum.Session, Head: sum.Head},
 		parent: sum.Parent, children: sum.Children, forkOf: sum.ForkOf,
 	}
-	if p.imported.Add(sum); sum.Format != "" {
+	if p.imported.Add(sum); sum.Observed() {
 		c.parent = cmp.Or(sum.Labels[projector.LabelSuperseded], c.parent)
 	}
 	filter := source.Filter{Labels: p.Labels}

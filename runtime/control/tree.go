@@ -25,13 +25,13 @@ func (h *Handler) Tree(ctx context.Context, top projector.Summary) (*projector.T
 }
 
 func (h *Handler) findTree(ctx context.Context, top projector.Summary) (*projector.Tree, error) {
-	if top.Format == "" {
+	if !top.Observed() {
 		below, err := projector.Descendants(ctx, h.config.Log, top.Session, top.Children)
 		return &projector.Tree{Top: top, Below: below}, err
 	}
 	var all []projector.Summary
 	for sum, err := range h.Sessions(ctx, nil) { // any of them may name it as its parent
-		if err == nil && (sum.Format != "" || sum.Session == top.Parent) {
+		if err == nil && (sum.Observed() || sum.Session == top.Parent) {
 			all = append(all, *sum)
 		} else if err != nil && !errors.Is(err, eventlog.ErrDamaged) {
 			return nil, err

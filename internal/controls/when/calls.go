@@ -89,7 +89,7 @@ func (s *Scope) ranByTool() ref.Val {
 // for that call and for the rest of its reply too, so those are taken off.
 func (s *Scope) toolCalls() ref.Val {
 	calls, share := s.Charged().ToolCalls, s.Share()
-	if !s.Starting || s.State.Setup().Program {
+	if !s.Starting || !s.State.Mode().UsesModel() {
 		return types.Int(calls)
 	}
 	for i, batch := 0, s.State.Batch(); i < len(batch); i++ {

@@ -209,7 +209,7 @@ func (d *driver) catchUp() (err error) {
 func (p *Pool) checkOwner(s *fold.State, agent, parent string) error {
 	switch start := s.Started(); {
 	case s.Head().Seq == 0:
-	case start.Origin != nil:
+	case fold.ModeOf(start).Observed():
 		return operator.Imported(s.Session())
 	case start.Parent != parent:
 		return fmt.Errorf("%w: %s is a child of %q, which drives it", operator.ErrNotOurs, s.Session(), start.Parent)

@@ -28,7 +28,7 @@ func sizeOf(s *fold.State, request projector.Request) requestSize {
 	return requestSize{
 		Size: s.Size(), request: request,
 		listed: int(cmp.Or(s.Listing(s.Model()), new(eventlog.Listing)).Window), served: s.ServerWindow(s.Model()).Listed,
-		isTurn: s.AuxCall() == nil && !s.Setup().Program, wasShortened: s.Pressure().Overflows > 0,
+		isTurn: s.AuxCall() == nil && s.Mode().UsesModel(), wasShortened: s.Pressure().Overflows > 0,
 	}
 }
 

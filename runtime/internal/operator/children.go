@@ -31,7 +31,7 @@ func (r *Recorder) parentOf(ctx context.Context, session string) (string, error)
 		if err != nil && !errors.Is(err, eventlog.ErrNotFound) {
 			return "", err
 		}
-		if start, ok := e.Body.(*eventlog.Started); ok && start.Origin == nil {
+		if start, ok := e.Body.(*eventlog.Started); ok && fold.ModeOf(start).Driven() {
 			return start.Parent, nil
 		}
 		break

@@ -50,7 +50,7 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 		switch {
 		case s.Head().Seq == 0:
 			return NoInput(s)
-		case s.Started().Origin != nil:
+		case s.Mode().Observed():
 			return nil, Imported(session)
 		}
 		return ask(s)
@@ -107,7 +107,7 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	head, records := s.Head(), make([]eventlog.Record, len(events))
 	for i, e := range events {
 		// An imported session keeps its transcript's clock, since more of the transcript may follow.
-		if s.Started().Origin == nil && !e.Observed {
+		if s.Mode().Driven() && !e.Observed {
 			e.At = max(eventlog.At(r.Now()), s.LatestTime())
 		}
 		if records[i], _, err = commit.Seal(r.Masker, s.Session(), head, e); err != nil {

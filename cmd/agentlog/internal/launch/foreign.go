@@ -28,7 +28,7 @@ func MarkForeign(ctx context.Context, log eventlog.Log, isForeign func(session s
 		}
 		var foreign bool
 		switch exists[stream.Session] = true; {
-		case start == nil || start.Origin != nil:
+		case start == nil || fold.ModeOf(start).Observed():
 		case start.Parent != "":
 			children[start.Parent] = append(children[start.Parent], stream.Session)
 		default:

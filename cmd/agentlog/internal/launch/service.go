@@ -131,7 +131,7 @@ func (s *Service) warnOfUndriven(ctx context.Context, env *cli.Env) {
 			continue
 		}
 		sum, err := projector.Summarize(ctx, s.Log, stream)
-		if err != nil || sum.Agent != s.Agent || sum.StopReason != "" || sum.Parent != "" || sum.Format != "" {
+		if err != nil || sum.Agent != s.Agent || sum.StopReason != "" || sum.Parent != "" || sum.Observed() {
 			continue
 		}
 		switch state, err := fold.Load(ctx, s.Log, stream.Session); {

@@ -14,7 +14,7 @@ import (
 
 // treeOf returns a session with its relatives in the set, as far as they can be read.
 func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*projector.Tree, error) {
-	tree, imported := &projector.Tree{Top: top.Summary}, top.Summary.Format != ""
+	tree, imported := &projector.Tree{Top: top.Summary}, top.Summary.Observed()
 	found, err := relatives(ctx, set, &tree.Top)
 	byID := map[string]*tally.Session{tree.Top.Session: top}
 	var all []projector.Summary
@@ -22,7 +22,7 @@ func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*projecto
 		if id := s.Summary.Session; byID[id] == nil { // Several sources may hold the same session.
 			byID[id], tree.Below = s, append(tree.Below, s.Summary)
 		}
-		if s.Summary.Format != "" || s.Summary.Session == tree.Top.Parent {
+		if s.Summary.Observed() || s.Summary.Session == tree.Top.Parent {
 			all = append(all, s.Summary)
 		}
 	}
@@ -37,13 +37,13 @@ func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*projecto
 // sessions, since any of them may name it as its parent.
 func relatives(ctx context.Context, set *source.Set, top *projector.Summary) ([]*tally.Session, error) {
 	set.Filter, set.Copies, set.Progress = source.Filter{}, source.AllCopies, nil
-	if top.Format == "" && len(top.Children) == 0 {
+	if !top.Observed() && len(top.Children) == 0 {
 		return nil, nil
-	} else if top.Format == "" {
+	} else if !top.Observed() {
 		set.Filter = source.Filter{Sessions: []string{top.Session}, Descendants: true}
 	}
 	found, notes, err := totals.Settled(ctx, set, 0)
-	if i := slices.IndexFunc(notes.Broken, func(n source.Note) bool { return cli.IsUnreadable(n) }); err == nil && i >= 0 && top.Format == "" {
+	if i := slices.IndexFunc(notes.Broken, func(n source.Note) bool { return cli.IsUnreadable(n) }); err == nil && i >= 0 && !top.Observed() {
 		err = notes.Broken[i]
 	}
 	counted := map[string]bool{}

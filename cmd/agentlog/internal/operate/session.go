@@ -34,7 +34,7 @@ func Find(ctx context.Context, env *cli.Env, log eventlog.Log, part string) (s S
 	if err == nil {
 		s, err = Load(ctx, log, id)
 	}
-	for n := 0; err == nil && n < maxSuccessors && s.Started().Origin != nil; n++ {
+	for n := 0; err == nil && n < maxSuccessors && s.Mode().Observed(); n++ {
 		successor := s.Labels()[projector.LabelSuperseded]
 		if head, _ := log.Head(ctx, successor); head.Seq == 0 { // There is no successor, or the log lacks it.
 			break

@@ -79,7 +79,7 @@ func (c *resumeCommand) hasService(ctx context.Context, s *fold.State) bool {
 func (c *resumeCommand) resumeElsewhere(ctx context.Context, s *fold.State) error {
 	theirs := fmt.Sprintf("session %s is driven by the program of agent %q", s.Session(), s.Started().Agent)
 	switch {
-	case s.Started().Origin != nil: // It is an imported transcript, which Resume refuses with its own message.
+	case s.Mode().Observed(): // It is an imported transcript, which Resume refuses with its own message.
 	case c.agent.Given():
 		return errors.New(theirs + ", and takes no other; fork goes on with a copy")
 	case s.Pausing() != nil || s.Paused() != nil || s.StopReason().Resumable():

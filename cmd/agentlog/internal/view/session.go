@@ -23,7 +23,7 @@ func SessionOf(s projector.Summary, source string) Session {
 // StatusSpan is a session's status, with its stop reason if that adds something.
 func StatusSpan(s projector.Summary) screen.Span {
 	switch {
-	case s.Format != "":
+	case s.Observed():
 		return screen.Plain("imported")
 	case s.StopReason == eventlog.StopGoalMet:
 		return screen.Plain("completed: goal_met")

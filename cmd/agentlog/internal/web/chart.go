@@ -118,7 +118,7 @@ func contextChart(o *outline, query url.Values) *chart {
 			}
 		}
 	}
-	if sized == 0 || o.state.Setup().Program {
+	if sized == 0 || !o.state.Mode().UsesModel() {
 		return nil
 	}
 	c := newChart("Context", len(turns), float64(most), shortNumber)

@@ -72,10 +72,10 @@ func (s *site) session(v *pageRequest) error {
 		} else if err != nil {
 			return err
 		}
-		if f.Live = page.Format == "" && o.damage == nil; f.Live {
+		if f.Live = !page.Observed() && o.damage == nil; f.Live {
 			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.lastSeq)
 		}
-		if turn == 0 && page.Format == "" { // A person steers by the latest turns.
+		if turn == 0 && !page.Observed() { // A person steers by the latest turns.
 			turn = latest
 		}
 		return page.addTimeline(v, o, turn, sessionview.SubagentsOf(o.state.Subagents(), tree))
@@ -107,7 +107,7 @@ func (p *sessionPage) fill(v *pageRequest, o *outline) {
 			p.Warnings = append(p.Warnings, err.Error())
 		}
 	}
-	own, reason := p.Format == "" && o.damage == nil, s.StopReason()
+	own, reason := !p.Observed() && o.damage == nil, s.StopReason()
 	p.Answering = own && s.Phase() == fold.PhaseAsked && s.AuxCall() == nil
 	if own && p.Parent == "" {
 		p.noteIdle(v, s)

@@ -35,7 +35,7 @@ func SubagentsOf(named []eventlog.Subagent, tree *projector.Tree) *Subagents {
 		}
 	}
 	for _, sum := range tree.Below {
-		if sum.Format != "" && sum.Parent == tree.Top.Session && !claimed[sum.Session] && sum.Goal != "" {
+		if sum.Observed() && sum.Parent == tree.Top.Session && !claimed[sum.Session] && sum.Goal != "" {
 			s.unclaimed = append(s.unclaimed, sum)
 		}
 	}
