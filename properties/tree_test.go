@@ -51,31 +51,56 @@ var packages = sync.OnceValue(func() (all []listed) {
 	return all
 })
 
-func TestAFolderImportsOnlyThoseAboveIt(t *testing.T) {
-	folders := []string{"internal", "eventlog", "internal/pricing", "internal/tuning", "internal/fold", "projector", "internal/controls", "runtime", "replay", "fixtures", "cmd", "properties"}
-	rank := func(path string) int {
-		for i, folder := range slices.Backward(folders) { // a package that is named comes after its folder
-			if within(path, folder) {
-				return i
+// layers is the table of packages in docs/architecture.md. A package belongs to the longest folder that it is within.
+var layers = [][]string{
+	{"internal"},
+	{"eventlog"},
+	{
+		"internal/clients", "internal/copymark", "internal/logfile", "internal/pricing", "internal/provider",
+		"internal/tokencount", "internal/tuning",
+	},
+	{"internal/fold"},
+	{"internal/timeline", "internal/observed"},
+	{"projector"},
+	{"internal/tally", "internal/wire"},
+	{"internal/controls"},
+	{"internal/decide", "internal/meter", "internal/runtimeext", "runtime/policy"},
+	{"runtime"},
+	{"internal/modelclient"},
+	{"runtime/model"},
+	{"replay/transcript", "replay/source"},
+	{"internal/totals"},
+	{"replay"},
+	{"fixtures"},
+	{"cmd"},
+	{"properties"},
+}
+
+// layerOf returns the index of a package's layer, or -1 if it has none.
+func layerOf(path string) int {
+	layer, longest := -1, 0
+	for i, folders := range layers {
+		for _, folder := range folders {
+			if within(path, folder) && len(folder) > longest {
+				layer, longest = i, len(folder)
 			}
 		}
-		return -1
 	}
+	return layer
+}
+
+func TestAPackageImportsOnlyThoseAboveIt(t *testing.T) {
 	for _, p := range packages() {
 		if p.path() == "" {
 			continue
 		}
-		if rank(p.path()) < 0 {
-			t.Errorf("%s is in none of %v", p.path(), folders)
+		if layerOf(p.path()) < 0 {
+			t.Errorf("%s is in no layer", p.path())
 		}
 		for _, imported := range p.Imports {
-			if path, ours := strings.CutPrefix(imported, module); ours && rank(path) > rank(p.path()) {
-				t.Errorf("%s imports %s", p.path(), path)
+			if path, ours := strings.CutPrefix(imported, module); ours && layerOf(path) > layerOf(p.path()) {
+				t.Errorf("%s imports %s, which is in a later layer", p.path(), path)
 			}
-		}
-		// A backtest asks the controls with no runtime at hand.
-		if (within(p.path(), "runtime/policy") || within(p.path(), "internal/controls")) && slices.Contains(p.Deps, module+"runtime") {
-			t.Errorf("%s depends on runtime", p.path())
 		}
 	}
 }

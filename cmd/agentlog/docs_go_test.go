@@ -7,6 +7,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"iter"
 	"os"
 	"os/exec"
 	"path"
@@ -90,16 +91,24 @@ func TestDocsGoCompiles(t *testing.T) {
 	requireOfDocs(t, func(p docPage) error { return compileBlocks(t, p) }, fenced("go", "var _ = eventlog.Gone"))
 }
 
-// declaredNames has the fuzz targets, and what the public packages declare: as Name, as package.Name, and a member as
-// Type.Name too.
-func declaredNames() map[string]bool {
+// sourceFiles yields the Go files of every package, internal ones too, without their tests.
+func sourceFiles(yield func(name, text string) bool) {
+	for name, text := range repository() {
+		if path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go") && !yield(name, text) {
+			return
+		}
+	}
+}
+
+// declaredNames has the fuzz targets, and what the files declare: as Name, as package.Name, and a member as Type.Name too.
+func declaredNames(files iter.Seq2[string, string]) map[string]bool {
 	names, fuzzer := map[string]bool{}, regexp.MustCompile(`\nfunc (Fuzz\w+)`)
 	for _, text := range repository() {
 		for _, target := range captures(fuzzer, text) {
 			names[target] = true
 		}
 	}
-	for name, text := range publicFiles {
+	for name, text := range files {
 		file := must(parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution))
 		declare := func(within string, idents ...*ast.Ident) {
 			for _, ident := range idents {
@@ -137,10 +146,27 @@ func ownerOf(f *ast.FuncDecl, pkg string) string {
 	return fmt.Sprint(receiver)
 }
 
+// architecturePage is for maintainers, so it alone may name what internal packages declare.
+const architecturePage = "docs/architecture.md"
+
+// namesInTheSource checks every name that has a capital letter in it, exported or not.
+func namesInTheSource(p docPage) (err error) {
+	names, goName := declaredNames(sourceFiles), regexp.MustCompile(`^(\w+\.)?[a-z]*[A-Z][A-Za-z]*[a-z]$`)
+	for _, span := range p.spans() {
+		if goName.MatchString(span) && !names[span] {
+			err = errors.Join(err, fmt.Errorf("no package declares %s", span))
+		}
+	}
+	return err
+}
+
 func TestDocsGoNamesAreDeclared(t *testing.T) {
 	t.Parallel()
-	names, goName := declaredNames(), regexp.MustCompile(`^(?:(\w+)\.)?[A-Z]\w*[a-z]$`)
+	names, goName := declaredNames(publicFiles), regexp.MustCompile(`^(?:(\w+)\.)?[A-Z]\w*[a-z]$`)
 	requireOfDocs(t, func(p docPage) (err error) {
+		if p.name == architecturePage {
+			return namesInTheSource(p)
+		}
 		for _, span := range p.spans() {
 			match := goName.FindStringSubmatch(span)
 			if match == nil || names[span] || strings.Contains(span, "_") {

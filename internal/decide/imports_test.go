@@ -10,7 +10,10 @@ import (
 // The list says what is allowed, so that a new way to reach the world is refused without being foreseen.
 func TestImportsNothingThatReachesTheWorld(t *testing.T) {
 	const module = "github.com/agentlog/agentlog/"
-	allowed := []string{"cmp", "fmt", "slices", "strings", "eventlog", "internal/controls", "internal/fold", "internal/schema"}
+	allowed := []string{
+		"cmp", "fmt", "slices", "strings", "eventlog", "internal/controls", "internal/fold", "internal/schema",
+		"internal/idgen", // It derives ids by hashing, and draws none.
+	}
 	pkg, err := build.ImportDir(".", 0)
 	if err != nil {
 		t.Fatal(err)
