@@ -59,13 +59,13 @@ func (s *stall) detect(in *detectorInput) string {
 	if in.lacksContent() {
 		return ""
 	}
-	counts, trail := in.Counts(), in.RecentCalls()
+	counts, recent := in.Counts(), in.RecentCalls()
 	from := counts.Turns - int(s.Turns)
 	if from < in.since || counts.TurnsSinceMessage < int(s.Turns) {
 		return ""
 	}
-	for i := len(trail) - 1; i >= 0 && trail[i].Turn > from; i-- {
-		if in.exempt(trail[i].Tool) || in.isProgress(trail[i], trail[:i]) {
+	for i := len(recent) - 1; i >= 0 && recent[i].Turn > from; i-- {
+		if in.exempt(recent[i].Tool) || in.isProgress(recent[i], recent[:i]) {
 			return ""
 		}
 	}

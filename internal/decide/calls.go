@@ -122,8 +122,8 @@ func checkBeforeStart(s *fold.State, p *controls.Policy, call *fold.Call) (next 
 			return next, false
 		}
 	}
-	if twin := s.MayRepeat(call); twin != "" && p.Effect(s, call.Tool) != eventlog.EffectRead {
-		if next := hold(controlDoubt, "It may repeat "+twin+", whose outcome is unknown."); next != nil {
+	if earlier := s.MayRepeat(call); earlier != "" && p.Effect(s, call.Tool) != eventlog.EffectRead {
+		if next := hold(controlDoubt, "It may repeat "+earlier+", whose outcome is unknown."); next != nil {
 			return next, false
 		}
 	}

@@ -19,7 +19,7 @@ func (t *turn) beginAuxCall(b *eventlog.AuxCallBegan) error {
 
 func (t *turn) endAuxCall() error {
 	if t.AuxCall == nil || t.Phase == PhaseAsked {
-		return errors.New("no errand can end")
+		return errors.New("no auxiliary call can end")
 	}
 	t.Phase, t.AuxCall, t.Reply, t.Failure, t.Attempts, t.Checks = PhaseIdle, nil, nil, nil, Attempts{}, nil
 	return nil

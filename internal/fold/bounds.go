@@ -13,9 +13,9 @@ func (s *State) Bounds() []eventlog.Bound { return s.family.Bounds }
 // BoundsFor returns the bounds for the child of a call: one for this session, and then above, which are this session's
 // own bounds, with its usage added.
 func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
-	used, sharers := s.Charged(), s.sharers(c)
-	for _, sharer := range sharers {
-		if report := s.family.Reports[sharer.Child]; report != nil {
+	used, concurrent := s.Charged(), s.concurrentCalls(c)
+	for _, other := range concurrent {
+		if report := s.family.Reports[other.Child]; report != nil {
 			addCharge(&used, &report.Spent, -1)
 		}
 	}
@@ -26,31 +26,31 @@ func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
 		Session: s.session.ID, Agent: s.session.Start.Agent, Labels: maps.Clone(s.session.Labels), Folder: s.Folder(),
 		Policy: s.policy.Text, Grants: slices.Clone(s.policy.Grants), Revocations: s.policy.Revocations,
 		Messages: s.inbox.textsForRules(), Resumes: s.steering.Resumes,
-		Used: used, Share: len(sharers), Ran: eventlog.ToolCounts(ran), Unsure: slices.Clone(s.past.unsureInTree(above)),
+		Used: used, Share: len(concurrent), Ran: eventlog.ToolCounts(ran), Unsure: slices.Clone(s.past.unsureInTree(above)),
 		Began: s.clock.First, Worked: s.clock.Worked, Since: s.clock.WorkedUntil,
 	}}
 	for _, b := range above {
 		all := maps.Clone(ran)
 		addCounts(&all, b.Ran, 1)
-		b.Used, b.Share, b.Ran, b.Unsure = ancestorUsage(&b, &used), b.Share*len(sharers), eventlog.ToolCounts(all), nil
+		b.Used, b.Share, b.Ran, b.Unsure = ancestorUsage(&b, &used), b.Share*len(concurrent), eventlog.ToolCounts(all), nil
 		bounds = append(bounds, b)
 	}
 	return bounds
 }
 
-// sharers are the calls, c among them, whose children may be at work together. Each has an equal part of what is
+// concurrentCalls are the calls, c among them, whose children may be at work together. Each has an equal part of what is
 // left of the budgets, so that together they cannot overrun them, though none knows what the others use.
-func (s *State) sharers(c *Call) []*Call {
-	sharers := []*Call{c}
+func (s *State) concurrentCalls(c *Call) []*Call {
+	concurrent := []*Call{c}
 	if def, _ := s.Tool(c.Tool); !def.Concurrent {
-		return sharers
+		return concurrent
 	}
 	for other := range s.batch.all {
 		if def, _ := s.Tool(other.Tool); def.Child != "" && def.Concurrent && !other.Finished() && other.ID != c.ID {
-			sharers = append(sharers, other)
+			concurrent = append(concurrent, other)
 		}
 	}
-	return sharers
+	return concurrent
 }
 
 // ancestorUsage estimates an ancestor's usage, assuming that each concurrent child has used as much as this one.

@@ -80,7 +80,7 @@ func (t *turn) commitReply() error {
 		return err
 	}
 	if t.AuxCall != nil {
-		return errors.New("the answer to an errand is no turn")
+		return errors.New("the answer to an auxiliary call is no turn")
 	}
 	t.Revisions.Rejected = 0
 	if t.Reply.Finish == eventlog.FinishPaused {

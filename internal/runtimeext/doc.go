@@ -2,5 +2,5 @@
 // toolsets, the command and package replaytest.
 //
 // Package runtime imports this one, so the functions that take or return its types are variables with the type any in
-// those places. Package runtime sets them when it is initialized, and nothing else may.
+// those places. The package whose type it is sets such a variable when it is initialized, and nothing else may.
 package runtimeext

@@ -2,9 +2,11 @@ package runtimeext
 
 import (
 	"context"
+	"net/url"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -16,6 +18,10 @@ var Drive func(ctx context.Context, runtime any, session string) (projector.Summ
 // Masks returns a runtime.ToolOption that names secrets which the tool may come across. The runtime masks them
 // everywhere, as if they had been given to runtime.WithSecrets.
 var Masks func(secrets ...string) any
+
+// Settled returns the sessions that a *control.Handler would list for a query, with each reply counted once among them.
+// The sessions that cannot be read are returned as damage. Package control sets it.
+var Settled func(ctx context.Context, handler any, query url.Values) (sessions []*tally.Session, damage []error, err error)
 
 // NewChecker returns the checker of a runtime.Agent. It refuses the agents and the secrets that runtime.Open does.
 var NewChecker func(agent any, secrets []string) (Checker, error)

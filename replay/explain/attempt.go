@@ -114,9 +114,9 @@ type Tool struct {
 // event.
 type Message struct {
 	// Events has the message's event, or one event for each of its results. A result that was struck has 0.
-	Events []uint64       `json:"events"`
-	Turn   int            `json:"turn"`
-	Kind   fold.EntryKind `json:"kind,omitzero"`
+	Events []uint64 `json:"events"`
+	Turn   int      `json:"turn"`
+	Kind   Kind     `json:"kind,omitzero"`
 	eventlog.Message
 }
 
@@ -134,7 +134,7 @@ func (a *Attempt) Request() *Request {
 		m := Message{Turn: a.request.Turn, Message: message}
 		if a.entries != nil {
 			entry := &a.entries[i]
-			m.Events, m.Turn, m.Kind = eventsOf(entry), entry.Turn, entry.Kind
+			m.Events, m.Turn, m.Kind = eventsOf(entry), entry.Turn, Kind(entry.Kind)
 		}
 		r.Messages = append(r.Messages, m)
 	}

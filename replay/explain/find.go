@@ -173,7 +173,7 @@ func (f *finder) asked(event uint64) {
 	s := f.State
 	if aux := s.AuxCall(); aux != nil {
 		if r := (*projector.State)(s).Request(); f.needle.in(r.Prompt, r.Messages[0].Content.Text()) != "" {
-			f.trace.Errands = append(f.trace.Errands, Errand{event, s.Turn(), aux.Purpose})
+			f.trace.AuxCalls = append(f.trace.AuxCalls, AuxCall{event, s.Turn(), aux.Purpose})
 		}
 		return
 	}

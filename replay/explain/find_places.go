@@ -33,7 +33,7 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 	case *eventlog.UserSpoke:
 		return KindUser, "", b.Content
 	case *eventlog.ContextAdded:
-		return KindTold, "", b.Content
+		return KindRuntime, "", b.Content
 	case *eventlog.ModelReplied:
 		if s.AuxCall() != nil {
 			return KindAnswer, "", b.Content
@@ -47,7 +47,7 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 		if b.Replaces {
 			return KindResult, b.Call, b.Content
 		} else if b.Point == eventlog.PointRecall {
-			return KindTold, "", b.Content
+			return KindRuntime, "", b.Content
 		}
 		return KindRecord, b.Call, eventlog.Text(b.Message)
 	case *eventlog.Ruled:
@@ -65,7 +65,7 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 		return "", "", nil // What these put into the context is found by scanning it.
 	}
 	if told := fold.TextOf(body); told != "" {
-		return KindTold, "", eventlog.Text(told)
+		return KindRuntime, "", eventlog.Text(told)
 	}
 	return KindRecord, "", eventlog.Text(aboutSession(body).Message)
 }

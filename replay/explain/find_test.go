@@ -41,7 +41,7 @@ func TestACompactionTakesATextOutAndMayCarryItOn(t *testing.T) {
 		equal(t, strategy, spellTrace(r.find("<page 2>")), want)
 		lost := r.find("<page 3>")
 		equal(t, strategy+", not carried", spellTrace(lost), "3 result removed 4-7 "+strategy+" context []")
-		equal(t, "errands that saw it", fmt.Sprint(len(lost.Errands) == 1, lost.Shown, *lost.InContext), fmt.Sprint(strategy != "drop", true, false))
+		equal(t, "errands that saw it", fmt.Sprint(len(lost.AuxCalls) == 1, lost.Shown, *lost.InContext), fmt.Sprint(strategy != "drop", true, false))
 		equal(t, "at an earlier turn", spellTrace(must(explain.Find("s", r.events("s"), "<page 3>", 5))), "3 result present 4-5")
 		equal(t, "the goal", spellTrace(r.find("Read.")), "1 goal present 1-11")
 		equal(t, "a tool", spellTrace(r.find("Reads a page")), "1 tools present 1-11")

@@ -15,14 +15,14 @@ type Trace struct {
 	Turn int `json:"turn,omitzero"`
 	// InContext says whether some place is still [Present] at that point. It is nil if none is, but one is [Uncertain].
 	InContext *bool `json:"in_context"`
-	// Shown says that some turn's request had the text. Errands are the auxiliary calls whose requests had it.
-	Shown   bool     `json:"shown"`
-	Places  []Place  `json:"places"`
-	Errands []Errand `json:"errands"`
+	// Shown says that some turn's request had the text. AuxCalls are the auxiliary calls whose requests had it.
+	Shown    bool      `json:"shown"`
+	Places   []Place   `json:"places"`
+	AuxCalls []AuxCall `json:"errands"`
 }
 
-// Errand is an auxiliary call of a model: a request for a summary, a handoff or a review.
-type Errand struct {
+// AuxCall is an auxiliary call of a model: a request for a summary, a handoff or a review.
+type AuxCall struct {
 	Event   uint64           `json:"event"`
 	Turn    int              `json:"turn"`
 	Purpose eventlog.Purpose `json:"purpose"`
@@ -35,8 +35,9 @@ type Kind string
 const (
 	KindGoal    = Kind(fold.KindGoal)
 	KindUser    = Kind(fold.KindUser)
-	KindTold    = Kind(fold.KindRuntime)
+	KindRuntime = Kind(fold.KindRuntime)
 	KindReply   = Kind(fold.KindReply)
+	KindResults = Kind(fold.KindResults) // all the results of one reply, as one message
 	KindSummary = Kind(fold.KindSummary)
 	KindNote    = Kind(fold.KindNote)
 )

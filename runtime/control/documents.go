@@ -96,12 +96,13 @@ type Conclusion struct {
 }
 
 // ConclusionOf is the JSON form of how a session has ended or paused.
-func ConclusionOf(s *fold.State) (c Conclusion) {
+func ConclusionOf(state *projector.State) (c Conclusion) {
+	s := (*fold.State)(state)
 	if paused := s.Paused(); paused != nil {
 		c.Detail = orNull(paused.Message)
 	}
-	if rests := s.RunEnds(); s.Ended() != nil {
-		last := rests[len(rests)-1]
+	if runEnds := s.RunEnds(); s.Ended() != nil {
+		last := runEnds[len(runEnds)-1]
 		c.Detail, c.Answer = orNull(last.Ended.Message), orNull(last.Answer)
 		if last.Value != "" {
 			c.Result = new(json.RawMessage(last.Value))
@@ -119,8 +120,8 @@ type Checkpoint struct {
 }
 
 // CheckpointOf is the JSON form of a session's checkpoint.
-func CheckpointOf(s *fold.State) Checkpoint {
-	c := (*projector.State)(s).Checkpoint()
+func CheckpointOf(s *projector.State) Checkpoint {
+	c := s.Checkpoint()
 	return Checkpoint{s.Session(), c, spendOf(c.Spend)}
 }
 

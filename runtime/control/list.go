@@ -205,7 +205,7 @@ func (h *Handler) stats(x *exchange) error {
 	if err := checkQuery(x.URL, filterParams...); err != nil {
 		return err
 	}
-	sessions, damage, err := h.Settled(x.Context(), x.URL.Query())
+	sessions, damage, err := h.settledByQuery(x.Context(), x.URL.Query())
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	)
 	err := h.catalog.with(x.Context(), session, func(s *fold.State) {
 		top = (*projector.State)(s).Summary()
-		doc = stateDocument{Session: SessionOf(top), Conclusion: ConclusionOf(s), Seq: s.Head().Seq, Phase: s.Phase(), ContextTokens: s.ContextEstimate()}
+		doc = stateDocument{Session: SessionOf(top), Conclusion: ConclusionOf((*projector.State)(s)), Seq: s.Head().Seq, Phase: s.Phase(), ContextTokens: s.ContextEstimate()}
 		doc.Goal = s.Goal()
 	})
 	if err != nil {
@@ -54,7 +54,7 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 
 func (h *Handler) checkpoint(x *exchange) error {
 	var doc Checkpoint
-	err := h.catalog.with(x.Context(), x.session(), func(s *fold.State) { doc = CheckpointOf(s) })
+	err := h.catalog.with(x.Context(), x.session(), func(s *fold.State) { doc = CheckpointOf((*projector.State)(s)) })
 	if err = cmp.Or(checkQuery(x.URL), err); err != nil {
 		return err
 	}

@@ -7,13 +7,20 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Settled is [Handler.Sessions] for totals: among the sessions that it returns, each reply counts once. See [tally.Settle].
-// The sessions that cannot be read are returned as damage.
-func (h *Handler) Settled(ctx context.Context, query url.Values) (sessions []*tally.Session, damage []error, err error) {
+func init() {
+	runtimeext.Settled = func(ctx context.Context, handler any, query url.Values) ([]*tally.Session, []error, error) {
+		return handler.(*Handler).settledByQuery(ctx, query)
+	}
+}
+
+// settledByQuery is [Handler.Sessions] for totals: among the sessions that it returns, each reply counts once. The
+// sessions that cannot be read are returned as damage.
+func (h *Handler) settledByQuery(ctx context.Context, query url.Values) (sessions []*tally.Session, damage []error, err error) {
 	f, err := filterOf(query)
 	if err != nil {
 		return nil, nil, err

@@ -71,8 +71,8 @@ func (p *plan) askForSummary(older []eventlog.Span) eventlog.Decision {
 
 func (p *plan) askForHandoff() eventlog.Decision {
 	task := fmt.Sprintf(handoffTask, p.words())
-	if setback := p.state.Pressure().LastAuxFailure; setback != nil {
-		task += "\nYour last answer was refused. " + setback.Message
+	if failure := p.state.Pressure().LastAuxFailure; failure != nil {
+		task += "\nYour last answer was refused. " + failure.Message
 	}
 	return p.orDrop(p.auxCall(eventlog.PurposeHandoff, p.allRead(), task))
 }

@@ -146,8 +146,8 @@ func (p *plan) correct(verdict eventlog.Verdict) eventlog.Decision {
 // compact compacts by a method. If the model has failed at that, it drops messages instead, which needs no model.
 func (p *plan) compact(method eventlog.Method) eventlog.Decision {
 	older := p.older()
-	if setback := p.state.Pressure().LastAuxFailure; setback != nil && !setback.Again {
-		p.why += fmt.Sprintf(" The %s failed.", setback.Purpose)
+	if failure := p.state.Pressure().LastAuxFailure; failure != nil && !failure.Again {
+		p.why += fmt.Sprintf(" The %s failed.", failure.Purpose)
 		method = eventlog.MethodDrop
 	}
 	switch {

@@ -32,7 +32,7 @@ func (d *driver) commit(input operator.InputFunc) error {
 		if err := cmp.Or(d.catchUpIfBehind(), d.ancestors.read(d.storage, d.pool.log)); err != nil {
 			return err
 		}
-		events, err := operator.WithMark(operator.AfterArrival(input))(d.state)
+		events, err := operator.WithMark(operator.AfterCopyAmendment(input))(d.state)
 		if err != nil {
 			return refusal{err}
 		}
@@ -67,7 +67,7 @@ func (d *driver) commit(input operator.InputFunc) error {
 
 // stored brings the driver up to date with an append that is now durable.
 func (d *driver) stored(pending *pendingAppend) {
-	d.claim, d.rests = pending.claim, d.state.RunEnds()
+	d.claim, d.runEnds = pending.claim, d.state.RunEnds()
 	d.commits++
 	d.shareCalls()
 	if d.pool.meter != nil {
@@ -116,7 +116,7 @@ func (d *driver) startEffects(stored *pendingAppend) error {
 	if d.lease.Err() != nil { // as after the process was frozen: another driver may have the session by now
 		return context.Cause(d.lease)
 	}
-	d.witnessWrites(stored.Decisions)
+	d.noteWrites(stored.Decisions)
 	for _, start := range starts {
 		d.effects.start(start)
 	}
@@ -156,8 +156,8 @@ func (d *driver) toolEffect(call *fold.Call) effect.Effect {
 	return e
 }
 
-// witnessWrites leaves evidence, outside the log's content, that writes are about to start.
-func (d *driver) witnessWrites(decisions []eventlog.Decision) {
+// noteWrites leaves evidence, outside the log's content, that writes are about to start.
+func (d *driver) noteWrites(decisions []eventlog.Decision) {
 	if slices.ContainsFunc(decisions, func(decision eventlog.Decision) bool {
 		started, starts := decision.(*eventlog.CallStarted)
 		return starts && started.Effect != eventlog.EffectRead
@@ -192,7 +192,7 @@ func (d *driver) catchUp() (err error) {
 	if err != nil || d.state.Head().Seq == 0 {
 		return err
 	}
-	d.rests = d.state.RunEnds()
+	d.runEnds = d.state.RunEnds()
 	if claim, _ := d.state.Claim(); d.claim > 0 && claim != d.claim {
 		return fmt.Errorf("session %s is %w: another driver has claimed it", d.session, eventlog.ErrBusy)
 	}

@@ -55,7 +55,7 @@ func (d *driver) handBack() error {
 const maxObserveGap = 100 * time.Millisecond
 
 // observe watches a session that any pool may drive. It returns the answer to the message at from, or if from is zero,
-// where the session comes to rest.
+// where the session comes to end.
 func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -70,10 +70,10 @@ func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result
 	}
 	for began := time.Now(); err == nil; err = s.CatchUp(ctx, p.log) {
 		if from > 0 {
-			if rest, err := p.restAfter(ctx, session, s.RunEnds(), from); err != nil {
+			if end, err := p.runEndAfter(ctx, session, s.RunEnds(), from); err != nil {
 				return Result{}, err
-			} else if rest != nil {
-				return resultAt(rest), nil
+			} else if end != nil {
+				return resultAt(end), nil
 			}
 		}
 		if !s.NeedsDriver() {

@@ -32,8 +32,8 @@ type driver struct {
 	state      *fold.State
 	policy     *controls.Policy
 	policyText string // as it is recorded
-	// rests are the ends of work in the state that are known to be stored.
-	rests      fold.RunEnds
+	// runEnds are the ends of runs in the state that are known to be stored.
+	runEnds    fold.RunEnds
 	claim      uint64 // the sequence number of this driver's claim, once it has made one
 	commits    int    // how many appends it has stored
 	handedBack bool   // it has released a session that waits for a distant time

@@ -33,7 +33,7 @@ func (d *driver) offer(ctx context.Context, req request) bool {
 	return false
 }
 
-// await returns the answer to l's message as soon as there is one, and otherwise where the session comes to rest.
+// await returns the answer to l's message as soon as there is one, and otherwise where the session comes to end.
 func (d *driver) await(ctx context.Context, l *listener) (Result, error) {
 	select {
 	case <-l.answered:
@@ -60,9 +60,9 @@ type listener struct {
 // answerListeners gives each sender whose message has been answered its result.
 func (d *driver) answerListeners() {
 	d.listeners = slices.DeleteFunc(d.listeners, func(l *listener) bool {
-		var rest *fold.RunEnd
-		if rest, l.err = d.pool.restAfter(d.storage, d.session, d.rests, l.from); rest != nil {
-			l.result = resultAt(rest)
+		var end *fold.RunEnd
+		if end, l.err = d.pool.runEndAfter(d.storage, d.session, d.runEnds, l.from); end != nil {
+			l.result = resultAt(end)
 		} else if l.err == nil {
 			return false
 		}
@@ -71,12 +71,12 @@ func (d *driver) answerListeners() {
 	})
 }
 
-// restAfter returns the end of work that answers the message at from, or nil if that is yet to come. It looks in rests,
+// runEndAfter returns the end of the run that answers the message at from, or nil if that is yet to come. It looks in runEnds,
 // which are the session's latest, and reads the log only for an older one.
-func (p *Pool) restAfter(ctx context.Context, session string, rests fold.RunEnds, from uint64) (*fold.RunEnd, error) {
-	rest, tooOld := rests.Answering(from)
+func (p *Pool) runEndAfter(ctx context.Context, session string, runEnds fold.RunEnds, from uint64) (*fold.RunEnd, error) {
+	end, tooOld := runEnds.Answering(from)
 	if tooOld {
 		return fold.RunEndAfter(session, eventlog.Events(p.log.Read(ctx, session, 0)), from)
 	}
-	return rest, nil
+	return end, nil
 }

@@ -111,8 +111,8 @@ func (p *Pool) RecordAgent(ctx context.Context, session string) error {
 }
 
 func resultOf(s *fold.State) Result {
-	if rests := s.RunEnds(); s.Ended() != nil {
-		return resultAt(&rests[len(rests)-1])
+	if runEnds := s.RunEnds(); s.Ended() != nil {
+		return resultAt(&runEnds[len(runEnds)-1])
 	}
 	result := Result{Status: s.Status(), Pending: (*projector.State)(s).Pending(), Turns: s.Counts().Turns, Spend: s.Spend()}
 	if paused := s.Paused(); paused != nil {

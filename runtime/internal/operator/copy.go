@@ -10,7 +10,7 @@ import (
 )
 
 // A session that was restored or imported is a copy, and a copy does nothing until a person here says so. So the first
-// append to one is its arrival: an amendment that pauses it and withdraws its approvals.
+// append to one is its amendment: an amendment that pauses it and withdraws its approvals.
 
 // NoticeCopy has the log check whether it is a copy, which must happen before the first write. Later calls do nothing.
 func (r *Recorder) NoticeCopy(ctx context.Context) error {
@@ -23,23 +23,23 @@ func (r *Recorder) NoticeCopy(ctx context.Context) error {
 }
 
 // tryAppend is appendEvents for a session that may be a copy. If the request to a copy records more than labels, it
-// appends the arrival instead, and returns an [eventlog.ErrConflict] so that the request is made again after that.
+// appends the amendment instead, and returns an [eventlog.ErrConflict] so that the request is made again after that.
 func (r *Recorder) tryAppend(ctx context.Context, s *fold.State, input InputFunc) error {
 	if err := s.ReadCopyMark(ctx, r.Log); err != nil {
 		return err
 	}
-	arrival := s.CopyAmendment()
-	if arrival == nil {
+	amendment := s.CopyAmendment()
+	if amendment == nil {
 		return r.appendEvents(ctx, s, WithMark(input))
 	}
-	events, err := AfterArrival(input)(s)
+	events, err := AfterCopyAmendment(input)(s)
 	switch {
 	case err != nil || len(events) == 0:
 		return err
 	case !slices.ContainsFunc(events, isNoLabel):
 		return r.appendEvents(ctx, s, input)
 	}
-	if err := r.appendEvents(ctx, s, Always(eventlog.Event{Body: arrival})); err != nil {
+	if err := r.appendEvents(ctx, s, Always(eventlog.Event{Body: amendment})); err != nil {
 		return err
 	}
 	return eventlog.ErrConflict
@@ -50,14 +50,15 @@ func isNoLabel(e eventlog.Event) bool {
 	return !labels
 }
 
-// AfterArrival shows a request the state that a copy will have after its arrival. Any other state is shown as it is.
-func AfterArrival(input InputFunc) InputFunc {
+// AfterCopyAmendment shows a request the state that a copied session will have once the amendment that pauses it is
+// stored. Any other state is shown as it is.
+func AfterCopyAmendment(input InputFunc) InputFunc {
 	return func(s *fold.State) ([]eventlog.Event, error) {
-		arrived, err := s.AfterCopyAmendment()
+		amended, err := s.AfterCopyAmendment()
 		if err != nil {
 			return nil, err
 		}
-		return input(arrived)
+		return input(amended)
 	}
 }
 

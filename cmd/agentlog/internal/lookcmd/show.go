@@ -122,7 +122,7 @@ func (c *showCommand) showState(s *fold.State) error {
 	case c.turn > 0 && !c.reached(s) && (c.checkpoint || s.Turn() != c.turn):
 		return fmt.Errorf("session %s has no finished turn %d: it has %d", s.Session(), c.turn, s.Turn()-1)
 	case c.checkpoint:
-		return cli.Print(c.env, control.CheckpointOf(s), func() *screen.Page { return sessionview.Checkpoint(s) })
+		return cli.Print(c.env, control.CheckpointOf((*projector.State)(s)), func() *screen.Page { return sessionview.Checkpoint(s) })
 	}
 	doc := sessionview.ContextOf(s)
 	return cli.Print(c.env, doc, func() *screen.Page { return sessionview.Context(doc, c.full) })

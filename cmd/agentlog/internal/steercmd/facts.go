@@ -14,6 +14,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -61,7 +62,7 @@ func (c *factCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return cli.Print(c.env, control.CheckpointOf(s.State), func() *screen.Page { return sessionview.Checkpoint(s.State) })
+	return cli.Print(c.env, control.CheckpointOf((*projector.State)(s.State)), func() *screen.Page { return sessionview.Checkpoint(s.State) })
 }
 
 // parseFacts checks every number before any fact is judged, so that a typo in one leaves the others unchanged.

@@ -96,7 +96,7 @@ func (s *site) session(v *pageRequest) error {
 
 func (p *sessionPage) fill(v *pageRequest, o *outline) {
 	s := o.state
-	p.Summary, p.Detail, p.Chart = (*projector.State)(s).Summary(), control.ConclusionOf(s).Detail, contextChart(o, v.query)
+	p.Summary, p.Detail, p.Chart = (*projector.State)(s).Summary(), control.ConclusionOf((*projector.State)(s)).Detail, contextChart(o, v.query)
 	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
 	p.Settings = sessionview.SettingsText(s.Setup().Settings)
 	if warning := sessionview.SandboxWarning(s.Setup()); warning != "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
@@ -60,7 +61,7 @@ func problemsOf(damage []error, notes source.Notes) problems {
 }
 
 func (s *site) sessions(v *pageRequest) error {
-	found, damage, err := s.API.Settled(v.Context(), v.query)
+	found, damage, err := runtimeext.Settled(v.Context(), s.API, v.query)
 	if err != nil {
 		return err
 	}

@@ -27,13 +27,13 @@ func Trace(trace *explain.Trace, full bool) *screen.Page {
 			p.Line(screen.Quiet("… " + screen.Count(len(trace.Places)-2*atEachEnd, "more place") + "; --full lists them"))
 		}
 	}
-	var errands []string
-	for _, e := range trace.Errands {
-		errands = append(errands, fmt.Sprintf("a %s (turn %d, event %d)", e.Purpose, e.Turn, e.Event))
+	var auxCalls []string
+	for _, e := range trace.AuxCalls {
+		auxCalls = append(auxCalls, fmt.Sprintf("a %s (turn %d, event %d)", e.Purpose, e.Turn, e.Event))
 	}
-	if len(errands) > 0 {
+	if len(auxCalls) > 0 {
 		p.Gap()
-		p.Line(screen.Plain("It was in the request for " + view.FirstFew(errands, full) + "."))
+		p.Line(screen.Plain("It was in the request for " + view.FirstFew(auxCalls, full) + "."))
 	}
 	if trace.Imported {
 		p.Gap()
@@ -48,9 +48,9 @@ func traceHeadline(t *explain.Trace) screen.Span {
 		where = fmt.Sprint("the request of turn ", t.Turn)
 	}
 	switch {
-	case len(t.Places) == 0 && len(t.Errands) == 0 && t.Turn > 0:
+	case len(t.Places) == 0 && len(t.AuxCalls) == 0 && t.Turn > 0:
 		return screen.Caution("Nothing up to " + where + " has it. The search is by case.")
-	case len(t.Places) == 0 && len(t.Errands) == 0:
+	case len(t.Places) == 0 && len(t.AuxCalls) == 0:
 		return screen.Caution("No prompt, tool, message or result has it. The search is by case.")
 	case t.InContext == nil:
 		return screen.Caution("The context was cut in a way that is not recorded, so it is not known whether " + where + " has it.")
@@ -111,7 +111,7 @@ func shownText(p *explain.Place) string {
 	}
 	return view.WithDetail("never", map[explain.Kind]string{
 		explain.KindRecord:   "this event is only a record",
-		explain.KindAnswer:   "it is an errand's answer, and no part of the context",
+		explain.KindAnswer:   "it is in a summary, a handoff or a review, and is no part of the context",
 		explain.KindSubagent: "it is in a subagent's turn, and no part of this context",
 	}[p.Kind])
 }

@@ -87,8 +87,8 @@ func lacksPrice(s *fold.State) bool {
 }
 
 func amendedSinceItEnded(s *fold.State) bool {
-	rests := s.RunEnds()
-	return len(rests) > 0 && s.AmendedAt() >= rests[len(rests)-1].Head.Seq
+	runEnds := s.RunEnds()
+	return len(runEnds) > 0 && s.AmendedAt() >= runEnds[len(runEnds)-1].Head.Seq
 }
 
 // stillOverBudget is false once an amendment has raised the budget that stopped the session.

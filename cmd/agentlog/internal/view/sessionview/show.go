@@ -42,7 +42,7 @@ func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) Sh
 		Session: view.SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria,
 		Constraints: s.Started().Constraints, Phase: s.Phase(),
 	}
-	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf(s), treeOf(tree.Top, tree.Below, source)
+	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf((*projector.State)(s)), treeOf(tree.Top, tree.Below, source)
 	doc.MissingChildren = tree.Missing
 	doc.Sandbox, doc.Settings = view.OrNull(s.Setup().Sandbox()), view.OrNull(s.Setup().Settings)
 	for _, step := range steps {

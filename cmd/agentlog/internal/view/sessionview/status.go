@@ -30,7 +30,7 @@ func StatusOf(s *fold.State, below []projector.Summary, log string, commands Nex
 	sum := (*projector.State)(s).Summary()
 	doc := StatusDocument{
 		Session:    view.SessionOf(sum, log),
-		Conclusion: control.ConclusionOf(s),
+		Conclusion: control.ConclusionOf((*projector.State)(s)),
 		Next:       commands.next(s),
 		Grants:     slices.Clone(s.Grants()),
 		Sandbox:    view.OrNull(s.Setup().Sandbox()),
