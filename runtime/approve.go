@@ -27,7 +27,7 @@ func (o *Operator) Approve(ctx context.Context, session, call string, options ..
 		}
 		given := &eventlog.ApprovalGiven{Call: call, Digest: c.Digest(), Granted: true, Standing: forSession, Author: r.Author}
 		def, _ := s.Tool(c.Tool)
-		given.SameArgs = forSession && (def.Sandbox != "" || toolcall.HasCommand(c.ToolCall.Tool, c.ToolCall.Args))
+		given.SameArgs = forSession && (def.Sandbox != "" || toolcall.HasCommand(c.Tool, c.Args))
 		if r.uses&editsArgs == 0 {
 			return given, nil
 		}

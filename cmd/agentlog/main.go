@@ -25,7 +25,7 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) cli.ExitCode {
 	env := cli.NewEnv(stdout, stderr)
-	defer env.Sources.Close() //nolint:errcheck // The sources were only read.
+	defer env.Sources.Close()
 	root := rootCommand(env)
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -14,11 +14,11 @@ import (
 // The tests of policies cover Parse and Decode.
 
 type settings struct {
-	Name  string           `yaml:"name"`
+	Name  string             `yaml:"name"`
 	Tries strictyaml.Integer `yaml:"tries"`
-	Wait  time.Duration    `yaml:"wait"`
-	Tools []string         `yaml:"tools"`
-	Inner inner            `yaml:"inner"`
+	Wait  time.Duration      `yaml:"wait"`
+	Tools []string           `yaml:"tools"`
+	Inner inner              `yaml:"inner"`
 }
 
 type inner struct {

@@ -187,39 +187,45 @@ func TestFollowUpsMeanWhatTheRecordedOnesDo(t *testing.T) {
 	eachClient(t, func(t *testing.T) {
 		compared := 0
 		for _, file := range recordings(t) {
-			exchanges := load(t, file)
-			var replies []runtime.Reply
-			for i := 1; i < len(exchanges) && exchanges[i].request != ""; i++ {
-				reply, err := play(t, apiOf(file), exchanges[i-1])
-				if err != nil {
-					break
-				}
-				replies = append(replies, reply)
-				theirs := meaning(t, exchanges[i].request)
-				history, used := rebuild(theirs, replies)
-				if !slices.ContainsFunc(theirs, func(s step) bool { return s.Role == eventlog.RoleAssistant }) {
-					break // the same question, asked again
-				}
-				compared++
-				t.Run(fmt.Sprint(file, "/", i), func(t *testing.T) {
-					if used != len(replies) {
-						t.Fatalf("found %d of %d replies in the recorded request", used, len(replies))
-					}
-					ours := meaning(t, sent(t, apiOf(file), asking(history...), exchanges[i]))
-					if depart := departures[path.Base(file)]; depart != nil {
-						ours = depart(ours, theirs)
-					}
-					if diff := cmp.Diff(theirs, ours); diff != "" {
-						t.Errorf("(-recorded +ours)\n%s", diff)
-					}
-				})
-			}
+			compared += compareFollowUps(t, file)
 		}
 		t.Logf("compared %d follow-ups", compared)
 		if compared == 0 {
 			t.Error("found no follow-up to compare")
 		}
 	})
+}
+
+// compareFollowUps compares each later request of a recording with the one that an adapter makes, and counts them.
+func compareFollowUps(t *testing.T, file string) (compared int) {
+	exchanges := load(t, file)
+	var replies []runtime.Reply
+	for i := 1; i < len(exchanges) && exchanges[i].request != ""; i++ {
+		reply, err := play(t, apiOf(file), exchanges[i-1])
+		if err != nil {
+			break
+		}
+		replies = append(replies, reply)
+		theirs := meaning(t, exchanges[i].request)
+		history, used := rebuild(theirs, replies)
+		if !slices.ContainsFunc(theirs, func(s step) bool { return s.Role == eventlog.RoleAssistant }) {
+			break // the same question, asked again
+		}
+		compared++
+		t.Run(fmt.Sprint(file, "/", i), func(t *testing.T) {
+			if used != len(replies) {
+				t.Fatalf("found %d of %d replies in the recorded request", used, len(replies))
+			}
+			ours := meaning(t, sent(t, apiOf(file), asking(history...), exchanges[i]))
+			if depart := departures[path.Base(file)]; depart != nil {
+				ours = depart(ours, theirs)
+			}
+			if diff := cmp.Diff(theirs, ours); diff != "" {
+				t.Errorf("(-recorded +ours)\n%s", diff)
+			}
+		})
+	}
+	return compared
 }
 
 // sent is the body that an adapter makes of a request.

@@ -55,7 +55,7 @@ func (d *driver) handBack() error {
 const maxObserveGap = 100 * time.Millisecond
 
 // observe watches a session that any pool may drive. It returns the answer to the message at from, or if from is zero,
-// where the session comes to end.
+// where the session comes to rest.
 func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -33,7 +33,7 @@ func (d *driver) offer(ctx context.Context, req request) bool {
 	return false
 }
 
-// await returns the answer to l's message as soon as there is one, and otherwise where the session comes to end.
+// await returns the answer to l's message as soon as there is one, and otherwise where the session comes to rest.
 func (d *driver) await(ctx context.Context, l *listener) (Result, error) {
 	select {
 	case <-l.answered:

@@ -64,7 +64,7 @@ Exit codes: 0 done; 1 a mismatch or damage, or with --check a change; 2 bad usag
 	flags.Var(&c.check.maxChangedPassed, "max-changed-passed", "the same for `N` of the sessions that had passed")
 	flags.Var(&c.check.maxDrift, "max-drift", "check a model replay, and let this `SHARE` of the steps drift, such as 5%")
 	c.files.addTo(cmd)
-	c.modelFlags.addTo(cmd)
+	c.addTo(cmd)
 	flags.SortFlags = false
 	flags.IntVar(&c.findings, "findings", 4, "show `N` first findings, or 0 for each control's first in every session")
 	c.filter.AddTo(cmd)

@@ -259,7 +259,7 @@ func (r *reader) finish() []*convo.Conversation {
 		return nil
 	}
 	r.Steps[0].At = cmp.Or(r.Steps[0].At, r.header.Timestamp.Time()) // the first versions have no other time
-	identifyReplies(r.Reader.Conversation)
+	identifyReplies(r.Conversation)
 	instructions := string(r.header.Instructions)
 	repeated := slices.ContainsFunc(r.Steps, func(s convo.Step) bool {
 		added, ok := s.Body.(*eventlog.ContextAdded)
