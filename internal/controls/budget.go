@@ -99,7 +99,9 @@ func (l *limit) appliesAt(at gate) bool {
 func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at gate, call string) {
 	before, limitsOutput := j.Ruling, p.limitsOutput(s)
 	p.askAncestors(j, s, call, func(above *Policy, ancestor subject.Subject) (theirs Judgement) {
-		above.judgeBudget(&theirs, budgetUsage{subject: ancestor, tally: tally, limitsOutput: limitsOutput}, at, call)
+		if above.file.Budget.limitsAt(at) {
+			above.judgeBudget(&theirs, budgetUsage{subject: ancestor, tally: tally, limitsOutput: limitsOutput}, at, call)
+		}
 		switch {
 		case theirs.Ruling == nil:
 		case ancestor.Share() > 1:
@@ -109,7 +111,7 @@ func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at
 		}
 		return theirs
 	})
-	if j.Ruling == before {
+	if j.Ruling == before && p.file.Budget.limitsAt(at) {
 		p.judgeBudget(j, budgetUsage{subject: subject.Self(s), tally: tally, limitsOutput: limitsOutput}, at, call)
 	}
 }
@@ -117,9 +119,6 @@ func (p *Policy) judgeBudgets(j *Judgement, s *fold.State, tally *fold.Tally, at
 // judgeBudget rules a stop at the first limit that is reached. A limit that cannot be measured cannot be enforced, so
 // it stops the session too, unless another limit does.
 func (p *Policy) judgeBudget(j *Judgement, u budgetUsage, at gate, call string) {
-	if !p.file.Budget.limitsAt(at) {
-		return
-	}
 	var unmeasured *eventlog.Ruled
 	u.policy, u.Charge = p, u.subject.Charged()
 	for i := range p.file.Budget.limits {

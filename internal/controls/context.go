@@ -75,10 +75,10 @@ func (f *file) compactor() window.Compactor {
 
 // compactorFor returns the policy's compactor, with the room that the session's model has.
 func (p *Policy) compactorFor(s *fold.State) *window.Compactor {
-	compactor, c := p.compactor, p.file.Context
-	if compactor.Strategy == "" {
-		return &compactor
+	if p.compactor.Strategy == "" {
+		return &p.compactor
 	}
+	compactor, c := p.compactor, p.file.Context
 	server := s.ServerWindow(modelOfTurns(s))
 	if size := p.fullWindow(s); size > 0 {
 		reserve := int(valueOr(c.Reserve, 0))

@@ -13,6 +13,9 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
+// checkBytes bounds how much of the tape one transaction checks.
+const checkBytes = 256 << 10
+
 // Check implements [logrpc.Service]. It checks the file's pages, and that the heads account for every event.
 func (f *File) Check(ctx context.Context) error {
 	err := f.checkPages(ctx)
@@ -70,7 +73,7 @@ func (t *eventCounts) addSessions(s *store, streams []storage.Stream) error {
 }
 
 func (t *eventCounts) addFrames(s *store) error {
-	for stop := min(t.end, t.nextFrame+pageBytes); t.nextFrame < stop; {
+	for stop := min(t.end, t.nextFrame+checkBytes); t.nextFrame < stop; {
 		frame, next, err := s.tape.Frame(t.nextFrame)
 		if err != nil {
 			return storage.Damaged("%w", err)

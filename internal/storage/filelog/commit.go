@@ -33,10 +33,10 @@ func (f *File) commitLoop() {
 				return
 			}
 			batch := gather.batch(first, f.queue)
-			if start := time.Now(); f.commit(batch) {
-				if slices.ContainsFunc(batch, (*appendRequest).stores) {
-					gather.observe(time.Since(start))
-				}
+			start := time.Now()
+			waiting, succeeded := f.commit(batch)
+			gather.committed(len(batch)+waiting, time.Since(start))
+			if succeeded {
 				f.opened.Preallocator.Extend(f.db)
 			}
 		}
@@ -48,8 +48,9 @@ var (
 	errCache          = errors.New("the cache cannot be written")
 )
 
-// commit writes a batch together with the pending cache entries, tells the watchers, and answers each request.
-func (f *File) commit(batch []*appendRequest) (succeeded bool) {
+// commit writes a batch together with the pending cache entries, tells the watchers, and answers each request. It
+// also returns how many other requests were waiting by then.
+func (f *File) commit(batch []*appendRequest) (waiting int, succeeded bool) {
 	cached, err := f.cache.unwritten(), f.failure
 	if err == nil {
 		err = f.update(batch, cached)
@@ -72,6 +73,7 @@ func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 			break
 		}
 	}
+	waiting = len(f.queue) // before this batch's sessions can append again
 	for _, req := range batch {
 		if err != nil {
 			req.result = err
@@ -80,7 +82,7 @@ func (f *File) commit(batch []*appendRequest) (succeeded bool) {
 		}
 		close(req.done)
 	}
-	return err == nil
+	return waiting, err == nil
 }
 
 // update runs one write transaction. If that fails and leaves the file in an unknown state, it sets f.failure.

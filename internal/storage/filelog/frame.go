@@ -60,19 +60,19 @@ func packRuns(records []storage.Record) (packed []run) {
 	return packed
 }
 
-// readRun returns the records of a run's frame, which must continue the session's chain from after.
-func readRun(frame []byte, session string, after storage.Head, load runs.LoadBlob) ([]storage.Record, error) {
+// readRun appends to records those of a run's frame, which must continue the session's chain from after.
+func readRun(records []storage.Record, frame []byte, session string, after storage.Head, load runs.LoadBlob) ([]storage.Record, error) {
 	c := runs.Cursor{Data: frame}
 	header := readRunHeader(&c)
 	if c.Sized(); c.Err != nil {
 		return nil, c.Err
 	}
-	records := make([]storage.Record, 0, min(header.head.Seq-header.after, 64))
+	before := len(records)
 	err := runs.Read(c.Data, load, func(event []byte) {
 		after = after.Next(session, event)
 		records = append(records, storage.Record{Head: after, Data: event})
 	})
-	if err == nil && (after != header.head || len(records) == 0) {
+	if err == nil && (after != header.head || len(records) == before) {
 		return nil, fmt.Errorf("events %d to %d do not match their hash", header.after+1, header.head.Seq)
 	}
 	return records, err

@@ -43,7 +43,7 @@ func FuzzFrame(f *testing.F) {
 		return nil, fs.ErrNotExist
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		records, err := filelog.ReadRun(frame, session, eventlog.Head{}, load)
+		records, err := filelog.ReadRun(nil, frame, session, eventlog.Head{}, load)
 		if err != nil {
 			return
 		}

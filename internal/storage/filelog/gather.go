@@ -1,70 +1,61 @@
 package filelog
 
-import (
-	"runtime"
-	"time"
+import "time"
+
+const (
+	// usualGather is how long after a commit the next one may wait for more appends, unless the disk is slow.
+	usualGather = 2 * time.Millisecond
+	// slowCommit is a commit that takes longer than the work of all its sessions.
+	slowCommit = 4 * time.Millisecond
 )
 
 // gatherer decides how many appends share the next commit. Only the committer uses it.
 //
-// A commit wakes all of its sessions at once, and they soon append again. Committing the first of those appends alone
-// would waste a sync, so the gatherer lets the others run. But if it waited for all of them, every session would again
-// be blocked on one commit, and the cores would idle during its sync. So it stops once it has waited about as long as
-// an extra commit costs. The sessions that have not appended by then work while that commit syncs.
+// A commit wakes all of its sessions at once, and busy ones soon append again. Committing the first of those appends
+// alone would waste a sync. Waiting for all of them would leave the cores idle during the next sync. So the gatherer
+// waits for 70% of the sessions, which measures best, and the others do their work while that commit syncs. On a slow
+// disk the syncs are all that counts, so there it waits for every session.
 //
-// On a slow disk a commit costs more than all the sessions' work, and they still share one. A lone session never waits.
+// A lone session never waits, and neither does an append that comes after a pause.
 type gatherer struct {
-	contended bool // the last batch had more than one request
-	// fastest and last are durations of commits that stored events. fastest approximates a commit's fixed cost.
-	fastest, last time.Duration
+	enough   int       // how many appends to wait for
+	deadline time.Time // when to stop waiting
+}
+
+// committed notes that a commit has just ended, how long it took, and how many appends it held or has kept waiting.
+func (g *gatherer) committed(appends int, took time.Duration) {
+	if took < slowCommit {
+		appends = appends * 7 / 10
+	}
+	g.enough, g.deadline = min(appends, maxBatch), time.Now().Add(max(usualGather, min(took/4, 10*usualGather)))
 }
 
 // batch returns first and the requests that are to share its commit.
 func (g *gatherer) batch(first *appendRequest, queue <-chan *appendRequest) []*appendRequest {
-	batch := []*appendRequest{first}
-	if g.contended {
-		batch = receiveFor(g.maxWait(), batch, queue, othersHaveRun())
+	batch := append(make([]*appendRequest, 0, max(g.enough, 1)), first)
+	if len(batch)+len(queue) < g.enough {
+		batch = g.await(batch, queue)
 	}
-	for range len(queue) {
+	for range min(len(queue), maxBatch-len(batch)) {
 		batch = append(batch, <-queue)
 	}
-	g.contended = len(batch) > 1
 	return batch
 }
 
-// observe records how long a commit that stored events took.
-func (g *gatherer) observe(took time.Duration) {
-	if g.last = took; g.fastest == 0 || took < g.fastest {
-		g.fastest = took
-	}
-}
-
-// maxWait estimates the cost of an extra commit. It also follows the last commit, in case the disk has become slower.
-func (g *gatherer) maxWait() time.Duration { return max(g.fastest, g.last/4) }
-
-// receiveFor adds requests to a batch until stop is closed, the batch is full, or one arrives after maxWait. It needs no
-// timer, since stop is closed as soon as no session is about to append.
-func receiveFor(maxWait time.Duration, batch []*appendRequest, queue <-chan *appendRequest, stop <-chan struct{}) []*appendRequest {
-	for start := time.Now(); len(batch) < maxBatch && time.Since(start) < maxWait; {
+// await adds requests to a batch until it has enough, the deadline passes or the queue is closed.
+func (g *gatherer) await(batch []*appendRequest, queue <-chan *appendRequest) []*appendRequest {
+	timer := time.NewTimer(time.Until(g.deadline))
+	defer timer.Stop()
+	for len(batch) < g.enough {
 		select {
 		case req, open := <-queue:
 			if !open {
 				return batch
 			}
 			batch = append(batch, req)
-		case <-stop:
+		case <-timer.C:
 			return batch
 		}
 	}
 	return batch
-}
-
-// othersHaveRun returns a channel that is closed once the goroutines that are ready to run have had their turn.
-func othersHaveRun() <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		runtime.Gosched()
-		close(done)
-	}()
-	return done
 }

@@ -6,51 +6,50 @@ import (
 	"time"
 )
 
-func TestGatheringStopsWhenItHasCostACommit(t *testing.T) {
+func TestGatheringWaitsForMostSessionsAndNotForLong(t *testing.T) {
+	const fast, slow, gap = time.Millisecond, 40 * time.Millisecond, 70 * time.Microsecond
 	for _, test := range []struct {
-		name    string
-		commits []time.Duration
-		want    int // of ten requests, which arrive 10 ms apart
+		name        string
+		sessions    int           // in the last commit
+		took, pause time.Duration // that commit, and the time until the first append after it
+		more        int           // appends that follow the first, a gap apart
+		want        int
+		waits       time.Duration
 	}{
-		{"fast disk", []time.Duration{25 * time.Millisecond, 60 * time.Millisecond}, 3},
-		{"slow disk", []time.Duration{time.Second}, 10},
-		{"disk that has become slow", []time.Duration{time.Millisecond, time.Second}, 10},
+		{name: "a lone session", sessions: 1, took: fast, more: 5, want: 1},
+		{name: "a lone session on a slow disk", sessions: 1, took: slow, more: 5, want: 1},
+		{name: "busy sessions", sessions: 10, took: fast, more: 9, want: 7, waits: 6 * gap},
+		{name: "busy sessions on a slow disk", sessions: 10, took: slow, more: 9, want: 10, waits: 9 * gap},
+		{name: "sessions that do not come back", sessions: 10, took: fast, more: 2, want: 3, waits: usualGather},
+		{name: "the same after a stall", sessions: 10, took: time.Hour, more: 2, want: 3, waits: 10 * usualGather},
+		{name: "an append after a pause", sessions: 10, took: fast, pause: time.Second, more: 5, want: 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var g gatherer
-			for _, took := range test.commits {
-				g.observe(took)
+			g.committed(test.sessions, test.took)
+			time.Sleep(test.pause)
+			queue, start := make(chan *appendRequest, test.more), time.Now()
+			for i := range test.more {
+				timer := time.AfterFunc(time.Duration(i+1)*gap, func() { queue <- &appendRequest{} })
+				defer timer.Stop()
 			}
-			queue, stop := make(chan *appendRequest, 10), make(chan struct{})
-			go func() {
-				defer close(stop)
-				for range 10 {
-					time.Sleep(10 * time.Millisecond)
-					queue <- &appendRequest{}
-				}
-				time.Sleep(time.Millisecond)
-			}()
-			if got := len(receiveFor(g.maxWait(), nil, queue, stop)); got != test.want {
-				t.Errorf("%s: gathered %d requests, want %d", test.name, got, test.want)
+			if got := len(g.batch(&appendRequest{}, queue)); got != test.want || time.Since(start) != test.waits {
+				t.Errorf("%s: gathered %d in %v, want %d in %v", test.name, got, time.Since(start), test.want, test.waits)
 			}
-			<-stop
 		})
 	}
 }
 
 // The clock of synctest moves only if every goroutine is blocked, so any wait for a request would show.
-func TestGatheringNeverWaitsForAnAppendThatIsNotComing(t *testing.T) {
-	for _, closed := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
-			g, queue, start := gatherer{contended: true}, make(chan *appendRequest, 1), time.Now()
-			g.observe(time.Hour)
-			if queue <- (&appendRequest{}); closed {
-				close(queue)
-			}
-			batch := g.batch(&appendRequest{}, queue)
-			if len(batch) != 2 || batch[1] == nil || time.Since(start) > 0 {
-				t.Errorf("closed %v: gathered %v in %v", closed, batch, time.Since(start))
-			}
-		})
-	}
+func TestGatheringEndsWhenTheLogCloses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g gatherer
+		g.committed(10, time.Millisecond)
+		queue, start := make(chan *appendRequest, 1), time.Now()
+		queue <- &appendRequest{}
+		close(queue)
+		if batch := g.batch(&appendRequest{}, queue); len(batch) != 2 || batch[1] == nil || time.Since(start) > 0 {
+			t.Errorf("gathered %v in %v", batch, time.Since(start))
+		}
+	})
 }

@@ -13,10 +13,13 @@ import (
 
 // These bound one read transaction, which ends before any of its records is yielded.
 const (
-	pageBytes      = 256 << 10
-	firstPageBytes = 16 << 10 // many readers want only the first event, and the others can begin sooner
+	pageBytes      = 32 << 10
+	firstPageBytes = 8 << 10 // many readers want only the first event, and the others can begin sooner
 	pageLinks      = 4096
 )
+
+// pagesAhead is how many pages may be read before the caller wants them.
+const pagesAhead = 8
 
 // Read implements [storage.Engine].
 func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2[storage.Record, error] {
@@ -35,22 +38,61 @@ func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2
 	}
 }
 
-// ReadPages implements [logrpc.Service]. It reuses the slice of records from one page to the next.
+// ReadPages implements [logrpc.Service]. Unpacking a page and checking its chain take about as long as using it. So a
+// caller who wants more than the first page gets the rest from a goroutine that reads ahead.
 func (f *File) ReadPages(ctx context.Context, session string, after uint64, each func(storage.RecordPage) bool) error {
 	r := &runReader{entry: entry{Stream: storage.Stream{Session: session}}, after: after}
-	for {
-		err := f.view(ctx, r.step)
-		switch {
-		case errors.Is(err, storage.ErrClosed): // the page may be from a snapshot that went stale meanwhile
-			return err
-		case err == nil && r.ordinal == 0:
-			return fmt.Errorf("session %s: %w", session, storage.ErrNotFound)
-		case len(r.page) > 0 && !each(storage.RecordPage{From: r.from, End: r.Head, Records: r.page}):
-			return nil
-		case err != nil || r.found && len(r.offsets) == 0:
-			return err
+	if first := f.nextPage(ctx, r); !first.passTo(each) || first.last {
+		return first.err
+	}
+	ahead, stop := context.WithCancel(ctx)
+	pages := make(chan pageResult, pagesAhead)
+	go func() {
+		defer close(pages)
+		for last := false; !last; {
+			page := f.nextPage(ahead, r)
+			pages <- page
+			last = page.last
 		}
-		r.page = r.page[:0]
+	}()
+	defer func() {
+		stop()
+		for range pages { // until the goroutine has ended
+		}
+	}()
+	for {
+		if page := <-pages; !page.passTo(each) || page.last {
+			return page.err
+		}
+	}
+}
+
+// pageResult is what one read transaction has found. It may have both records and an error.
+type pageResult struct {
+	storage.RecordPage
+	err  error
+	last bool
+}
+
+// passTo gives any records to each, and reports whether that wants more. If it does not, the error no longer matters.
+func (p *pageResult) passTo(each func(storage.RecordPage) bool) bool {
+	if len(p.Records) > 0 && !each(p.RecordPage) {
+		p.err = nil
+		return false
+	}
+	return true
+}
+
+func (f *File) nextPage(ctx context.Context, r *runReader) pageResult {
+	r.page = make([]storage.Record, 0, len(r.page)+len(r.page)/4)
+	switch err := f.view(ctx, r.step); {
+	case errors.Is(err, storage.ErrClosed): // the page may be from a snapshot that went stale meanwhile
+		return pageResult{err: err, last: true}
+	case err == nil && r.ordinal == 0:
+		return pageResult{err: fmt.Errorf("session %s: %w", r.Session, storage.ErrNotFound), last: true}
+	default:
+		page := storage.RecordPage{From: r.from, End: r.Head, Records: r.page}
+		return pageResult{page, err, err != nil || r.found && len(r.offsets) == 0}
 	}
 }
 
@@ -127,14 +169,14 @@ func (r *runReader) readPage(s *store) error {
 		if r.frame, _, err = s.tape.FrameIn(r.frame, r.offsets[0]); err != nil {
 			return r.damage(err)
 		}
-		records, err := readRun(r.frame, r.Session, r.at, s.loadBlob)
+		page, err := readRun(r.page, r.frame, r.Session, r.at, s.loadBlob)
 		if err != nil {
 			return r.damage(err)
 		}
-		for _, record := range records {
+		for _, record := range page[len(r.page):] {
 			r.at, size = record.Head, size+len(record.Data)
 		}
-		r.page = append(r.page, records...)
+		r.page = page
 	}
 	if len(r.offsets) == 0 && r.at != r.Head {
 		return r.damage(fmt.Errorf("its head is event %d", r.Head.Seq))

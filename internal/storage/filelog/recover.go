@@ -234,7 +234,7 @@ func (r *recovery) run(t *foundStream, i int, after storage.Head) ([]storage.Rec
 	if err != nil {
 		return nil, err
 	}
-	return readRun(frame, t.Session, after, func(hash [sha256.Size]byte) ([]byte, error) {
+	return readRun(nil, frame, t.Session, after, func(hash [sha256.Size]byte) ([]byte, error) {
 		offset, found := r.blobs[hash]
 		if !found {
 			return nil, missingBlob(hash)

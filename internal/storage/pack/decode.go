@@ -108,7 +108,7 @@ func (d *Decoder) value(s *shape, v reflect.Value) {
 	case kind == reflect.String:
 		v.SetString(string(d.Text()))
 	case kind == reflect.Struct:
-		d.Map(func(key []byte) { d.field(s, v, key) })
+		d.fields(s, v)
 	case kind == reflect.Bool:
 		v.SetBool(d.Bool())
 	case v.CanInt(), v.CanUint():
@@ -129,10 +129,26 @@ func (d *Decoder) value(s *shape, v reflect.Value) {
 	}
 }
 
+// fields fills a struct. [Encode] writes the fields in their order, so they are first looked for in that order, which
+// needs no key to be parsed.
+func (d *Decoder) fields(s *shape, v reflect.Value) {
+	left := d.enter(classMap)
+	for i := 0; i < len(s.fields) && left > 0 && d.err == nil; i++ {
+		if f := &s.fields[i]; d.takePrefix(f.key) {
+			d.value(f.shape, f.in(v))
+			left--
+		}
+	}
+	for ; left > 0 && d.err == nil; left-- {
+		d.field(s, v, d.Text())
+	}
+	d.depth--
+}
+
 func (d *Decoder) field(s *shape, v reflect.Value, key []byte) {
 	for i := range s.fields {
 		if f := &s.fields[i]; f.name == string(key) {
-			d.value(f.shape, v.FieldByIndex(f.index))
+			d.value(f.shape, f.in(v))
 			return
 		}
 	}

@@ -14,8 +14,9 @@ import (
 // Encode writes a value, the same bytes each time: integers in their shortest form, and the keys of a map in order.
 // They pass [Check], with U+FFFD for any invalid UTF-8.
 func Encode(value any) ([]byte, error) {
-	buf, e := Scratch(), encoder{Encoder: msgpack.GetEncoder()}
+	buf := Scratch()
 	defer buf.Release()
+	e := encoder{Encoder: msgpack.GetEncoder(), buf: buf}
 	defer msgpack.PutEncoder(e.Encoder)
 	e.Reset(buf)
 	v := reflect.ValueOf(value)
@@ -29,6 +30,7 @@ func Encode(value any) ([]byte, error) {
 
 type encoder struct {
 	*msgpack.Encoder
+	buf     *Buffer // what the Encoder writes to
 	badText bool
 }
 
@@ -76,7 +78,8 @@ func (e *encoder) fields(s *shape, v reflect.Value, depth int) error {
 	err := e.EncodeMapLen(len(kept))
 	for _, f := range kept {
 		if err == nil {
-			err = cmp.Or(e.EncodeString(f.name), e.value(f.shape, v.FieldByIndex(f.index), depth+1))
+			e.buf.WriteString(f.key)
+			err = e.value(f.shape, f.in(v), depth+1)
 		}
 	}
 	return err
@@ -85,7 +88,7 @@ func (e *encoder) fields(s *shape, v reflect.Value, depth int) error {
 // kept appends the fields of a struct that are stored, leaving out the empty ones that are tagged omitempty.
 func (s *shape) kept(v reflect.Value, kept []*field) []*field {
 	for i := range s.fields {
-		if f := &s.fields[i]; !f.omitEmpty || !f.empty(v.FieldByIndex(f.index)) {
+		if f := &s.fields[i]; !f.omitEmpty || !f.empty(f.in(v)) {
 			kept = append(kept, f)
 		}
 	}
@@ -97,7 +100,7 @@ func (s *shape) empty(v reflect.Value) bool {
 	case reflect.String, reflect.Slice, reflect.Map:
 		return v.Len() == 0
 	case reflect.Struct:
-		return len(s.kept(v, nil)) == 0
+		return len(s.kept(v, make([]*field, 0, 16))) == 0
 	default:
 		return v.IsZero()
 	}

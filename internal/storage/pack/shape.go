@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+
+	"github.com/vmihailenco/msgpack/v5"
 )
 
 // shape describes how a type is stored. It is computed once for each type. The msgpack library reflects on every value
@@ -19,8 +21,17 @@ type shape struct {
 type field struct {
 	*shape
 	name      string
+	key       string // the name as it is stored
 	index     []int
 	omitEmpty bool
+}
+
+// in returns the field's value in a struct.
+func (f *field) in(v reflect.Value) reflect.Value {
+	if len(f.index) == 1 {
+		return v.Field(f.index[0])
+	}
+	return v.FieldByIndex(f.index)
 }
 
 var shapes sync.Map // of reflect.Type to *shape
@@ -49,7 +60,9 @@ func (seen shapeBuilder) shape(t reflect.Type) *shape {
 		for _, f := range reflect.VisibleFields(t) {
 			name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 			if f.IsExported() && !f.Anonymous && name != "-" {
-				s.fields = append(s.fields, field{seen.shape(f.Type), cmp.Or(name, f.Name), f.Index, options == "omitempty"})
+				name = cmp.Or(name, f.Name)
+				key, _ := msgpack.Marshal(name) // a string cannot fail
+				s.fields = append(s.fields, field{seen.shape(f.Type), name, string(key), f.Index, options == "omitempty"})
 			}
 		}
 	default:

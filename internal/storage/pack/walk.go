@@ -87,6 +87,16 @@ func (w *walker) takeNil() bool {
 	return true
 }
 
+// takePrefix passes over the given bytes, if they are next.
+func (w *walker) takePrefix(prefix string) bool {
+	rest := w.data[w.pos:]
+	if len(rest) < len(prefix) || rest[0] != prefix[0] || string(rest[:len(prefix)]) != prefix {
+		return false
+	}
+	w.pos += len(prefix)
+	return true
+}
+
 func (w *walker) take(n uint64) ([]byte, error) {
 	if n > uint64(len(w.data)-w.pos) {
 		return nil, errShort
@@ -163,14 +173,17 @@ func classify(code byte) (t token, width uint64, err error) {
 	return token{}, 0, fmt.Errorf("msgpack type 0x%02x is not part of the format", code)
 }
 
-// skip passes over one value. If visit is set, it is shown each string and binary just after that was read.
-func (w *walker) skip(visit func(*walker, token) error) error {
+// visitor is shown a string or a binary, and the offset at which that ends.
+type visitor func(of class, payload []byte, end int) error
+
+// skip passes over one value. If visit is set, it is shown each string and binary in that.
+func (w *walker) skip(visit visitor) error {
 	t, err := w.next()
 	switch {
 	case err != nil:
 		return err
 	case visit != nil && (t.class == classString || t.class == classBinary):
-		return visit(w, t)
+		return visit(t.class, w.payload(t), w.pos)
 	case t.class != classMap && t.class != classArray:
 		return nil
 	}
@@ -189,8 +202,8 @@ func Check(data []byte) error {
 	return d.End()
 }
 
-func checkText(w *walker, t token) error {
-	if t.class == classString && !utf8.Valid(w.payload(t)) {
+func checkText(of class, payload []byte, _ int) error {
+	if of == classString && !utf8.Valid(payload) {
 		return errBadText
 	}
 	return nil
@@ -239,9 +252,9 @@ func Field(data []byte, name string) (Span, bool) {
 func Binaries(data []byte, minLen int) []Span {
 	var spans []Span
 	w := walker{data: data}
-	_ = w.skip(func(w *walker, t token) error {
-		if t.class == classBinary && int(t.n) >= minLen {
-			spans = append(spans, Span{w.pos - int(t.n), w.pos})
+	_ = w.skip(func(of class, payload []byte, end int) error {
+		if of == classBinary && len(payload) >= minLen {
+			spans = append(spans, Span{end - len(payload), end})
 		}
 		return nil
 	})

@@ -73,8 +73,18 @@ func (e Effect) Start(ctx context.Context, answers chan<- eventlog.Input) {
 				e.Late(answer)
 			}
 		}()
+		growStack(0)
 		answer = e.run(timed)
 	}()
+}
+
+// growStack has a new goroutine's stack grow at once to what an effect usually needs. Growing now is cheap, whereas
+// deep in a call each doubling must copy and adjust every frame.
+//
+//go:noinline
+func growStack(index int) byte {
+	var frame [4 << 10]byte
+	return frame[index]
 }
 
 // ErrorText is an error's text as it is recorded. It is bounded, with room for the output of a failed command.
