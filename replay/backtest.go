@@ -228,7 +228,7 @@ func (b *backtest) report(g *gate, ruling *eventlog.Ruled) int {
 	findings, decisive := g.findings()
 	if decisive >= 0 {
 		findings[decisive].Undecided = ruling != nil && ruling.Undecided
-		b.decided(&findings[decisive], ruling)
+		b.completeFinding(&findings[decisive], ruling)
 		decisive += len(b.result.Findings)
 	}
 	b.result.Findings = append(b.result.Findings, findings...)
@@ -257,8 +257,8 @@ func (b *backtest) count(rulings ...*eventlog.Ruled) {
 	}
 }
 
-// decided completes a finding about the ruling that decides a gate. After a stop, it starts to count what is cut off.
-func (b *backtest) decided(f *Finding, now *eventlog.Ruled) {
+// completeFinding completes a finding about the ruling that decides a gate. After a stop, it starts to count what is cut off.
+func (b *backtest) completeFinding(f *Finding, now *eventlog.Ruled) {
 	switch {
 	case now == nil:
 	case now.Verdict == eventlog.VerdictAsk:

@@ -33,7 +33,7 @@ func (b *backtest) beforeStart(e eventlog.Event) {
 		}
 	case *eventlog.TurnEnded:
 		for i, batch := 0, b.state.Batch(); i < len(batch); i++ {
-			if judged := b.judged[batch[i].ID]; judged != nil && judged.onlyNowReachesStart() {
+			if judged := b.judged[batch[i].ID]; judged != nil && judged.startsOnlyUnderCandidate() {
 				b.reachStart(&batch[i])
 			}
 		}
@@ -120,9 +120,9 @@ func (b *backtest) askAtStart(g *startGate) bool {
 	return true
 }
 
-// onlyNowReachesStart reports whether the recorded first gate refused or held the call, where the candidate lets it go
+// startsOnlyUnderCandidate reports whether the recorded first gate refused or held the call, where the candidate lets it go
 // on.
-func (j *judgedCall) onlyNowReachesStart() bool {
+func (j *judgedCall) startsOnlyUnderCandidate() bool {
 	return !j.was.Again && (j.was.Closes() || j.was.Verdict == eventlog.VerdictAsk && j.now.Verdict == eventlog.VerdictAllow)
 }
 

@@ -207,7 +207,7 @@ func (b *backtest) simulate(st *contextStep) {
 		b.tally.TokensSaved = int(float64(covered(b.state, made)) * b.state.Density())
 	case *eventlog.Ended:
 		stop := &eventlog.Ruled{Control: made.Control, Verdict: eventlog.VerdictStop, Reason: made.Reason}
-		b.decided(&b.result.Findings[len(b.result.Findings)-1], stop)
+		b.completeFinding(&b.result.Findings[len(b.result.Findings)-1], stop)
 	}
 }
 

@@ -70,7 +70,7 @@ func (b *backtest) compareCuts(reply *eventlog.ModelReplied) {
 	b.changed(cmp.Or(now.Control, was.Control), "", cutVerdict(was), cutVerdict(now), cutMessage(was.Tokens, now.Tokens))
 	if now.Tokens > 0 {
 		stop := &eventlog.Ruled{Control: now.Control, Verdict: eventlog.VerdictStop, Reason: now.Reason}
-		b.decided(&b.result.Findings[len(b.result.Findings)-1], stop)
+		b.completeFinding(&b.result.Findings[len(b.result.Findings)-1], stop)
 	}
 }
 

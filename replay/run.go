@@ -15,7 +15,7 @@ type Report struct {
 
 	examples examples
 	// deferred holds results back until all sessions have been read. That starts with the first result that depends on
-	// other sessions: on what they did at the same time, or on the replies that they share.
+	// other sessions, through shared limits, a shared tree or copied replies.
 	deferred []*Result
 }
 

@@ -20,7 +20,7 @@ func (p *Policy) InPlaceOf(own *Policy) *Policy {
 		return reflect.DeepEqual(a, b)
 	}
 	tried := *p
-	tried.currentRules = own == nil || !same(p.file.Budget, own.file.Budget) || !reflect.DeepEqual(p.file.Prices, own.file.Prices)
+	tried.currentBudgets = own == nil || !same(p.file.Budget, own.file.Budget) || !reflect.DeepEqual(p.file.Prices, own.file.Prices)
 	tried.currentRetry = own == nil || !reflect.DeepEqual(p.file.Retry, own.file.Retry)
 	tried.builtInPrices = own == nil || p.text != own.text
 	tried.builtInWindows = own == nil || !reflect.DeepEqual(p.file.Context, own.file.Context)

@@ -18,7 +18,7 @@ func (p *Policy) AtRequest(s *fold.State, tally *fold.Tally) (j Judgement) {
 
 // limitsOutput reports whether budgets limit the length of replies. They do not in a session that was recorded under
 // the first version of the rules, so that it replays exactly.
-func (p *Policy) limitsOutput(s *fold.State) bool { return p.currentRules || s.RulesVersion() != 1 }
+func (p *Policy) limitsOutput(s *fold.State) bool { return p.currentBudgets || s.RulesVersion() != 1 }
 
 // outputLimit is the limit that a budget puts on the next reply. Concurrent children each get an equal part of what is
 // left.

@@ -17,14 +17,21 @@
 //
 // # Adding a control
 //
-// A new budget is a field of budget and a row in its Check method. A new drift control is a field of drift, a type
-// with a detect method, and a row in drift.detectors. A new name or function for conditions goes in package when.
-// Anything else is a new section of the file:
+// A new budget is a field of budget, a row in its Check method, and a stop reason, which [Policy.Exhausted] must know.
+// A new drift control is a field of drift, a type with a detect method, and a row in drift.detectors. A new name or
+// function for conditions goes in package when. Anything else is a new section of the file:
 //
-//  1. Give it a file with a struct for its keys and a Check method, and add it as a field of the type file.
-//  2. Call it from its gate.
-//  3. Name it in [Policy.Controls], and in [Policy.LimitsCalls] or [Policy.LimitsTurns] if it rules there.
-//  4. If it restricts a session, tell package merge which of two values is the stricter.
+//  1. Give it a file with a struct for its keys and a Check method, and add it as a field of the type file. If the
+//     field is a pointer, add it to dropEmpty too.
+//  2. Call it from its gate, and through askAncestors if it binds children. If the session lacks data that it needs,
+//     say so in [Judgement.Missing].
+//  3. If it counts calls, also call it from judgeAgain in start.go, where the scope has the other calls of the reply.
+//     A compaction empties State.Ran unless ruleReadingCalls names a control, so name it there, or else keep a count in
+//     package fold.
+//  4. Name it by the path of its key in [Policy.Controls], and in [Policy.LimitsCalls] or [Policy.LimitsTurns] if it
+//     rules there.
+//  5. If it restricts a session, add it to restricted and isLimit in package merge, which pick the stricter of two
+//     values.
 //
 // A key that is left out must change nothing, or stored sessions would no longer replay.
 //

@@ -23,7 +23,7 @@ type Policy struct {
 	callDetectors, turnDetectors []detector
 	ancestorReader               func(string) (*Policy, error) // replaces Recorded in a backtest
 	currentRetry                 bool                          // use today's rules for retries, whatever the session ran under
-	currentRules                 bool                          // likewise for budgets
+	currentBudgets               bool                          // likewise for budgets
 	// builtInPrices and builtInWindows let the built-in table supply what a session has not recorded.
 	builtInPrices, builtInWindows bool
 }

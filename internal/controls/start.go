@@ -25,13 +25,13 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 	if len(finished) == len(siblings) {
 		return j
 	}
-	if j.objects() {
+	if j.hasObjection() {
 		return Judgement{Waits: true}
 	}
 	for _, supposed := range mayRunTogether(siblings) {
 		j = p.judgeAgain(tally, when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: supposed}, &known)
 		needsOutcomes := j.Ruling.Undecided
-		if j.dropAnswered(call); needsOutcomes || j.objects() {
+		if j.dropAnswered(call); needsOutcomes || j.hasObjection() {
 			return Judgement{Waits: true}
 		}
 	}
@@ -81,4 +81,4 @@ func (j *Judgement) dropAnswered(call *fold.Call) {
 	}
 }
 
-func (j *Judgement) objects() bool { return j.Ruling != nil || len(j.Advice) > 0 }
+func (j *Judgement) hasObjection() bool { return j.Ruling != nil || len(j.Advice) > 0 }

@@ -53,9 +53,9 @@ func consult(s *fold.State, point eventlog.Point, call *fold.Call, refuse func(c
 	}
 }
 
-// reviewResults sends every result that a tool returned through the AfterTool hook. A refusal needs no decision, since
+// runAfterToolHook sends every result that a tool returned through the AfterTool hook. A refusal needs no decision, since
 // the hook's recorded answer already replaces the result.
-func reviewResults(s *fold.State) (next decisions, passed bool) {
+func runAfterToolHook(s *fold.State) (next decisions, passed bool) {
 	if !HasCheck(s, eventlog.PointAfterTool, nil) {
 		return nil, true
 	}

@@ -31,7 +31,7 @@ func Next(s *fold.State, p *controls.Policy) []eventlog.Decision {
 	if _, claimed := s.Claim(); !claimed {
 		return nil
 	}
-	if next, passed := reviewResults(s); !passed { // this comes first, since even a stop puts the results in the history
+	if next, passed := runAfterToolHook(s); !passed { // this comes first, since even a stop puts the results in the history
 		return next
 	}
 	if halt := s.StopRuling(); halt != nil {

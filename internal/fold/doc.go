@@ -20,7 +20,7 @@
 //   - An aux call asks a model for a summary, a handoff or a review in place of a turn.
 //   - The history is the messages that the model has been shown, and the inbox is those that wait for the next turn.
 //     The model has heard a message once it has moved from the inbox to the history. Together they are the context.
-//   - A driver is the process that has claimed the session and appends its decisions.
+//   - A driver is the goroutine that has claimed the session and appends its decisions.
 //   - A bound is an ancestor's policy and usage, to which a child session is held.
 //
 // Users see the same value as a projector.State, which has few methods and makes the reports: summaries, checkpoints and

@@ -12,8 +12,8 @@ import (
 	"github.com/agentlog/agentlog/internal/copymark"
 )
 
-// Version is in the names of cached projections, so that no release reads another's. Raise it whenever a field of a part
-// changes its name or its meaning.
+// Version is in the names of cached projections, so that no release reads another's. Raise it whenever a part gains
+// a field, or one changes its name or its meaning.
 const Version = "6"
 
 const (

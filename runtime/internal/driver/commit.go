@@ -156,7 +156,8 @@ func (d *driver) toolEffect(call *fold.Call) effect.Effect {
 	return e
 }
 
-// noteWrites leaves evidence, outside the log's content, that writes are about to start.
+// noteWrites records the log's high-water mark before a tool that writes starts. If the log is later replaced by an
+// older copy of itself, the mark reveals that.
 func (d *driver) noteWrites(decisions []eventlog.Decision) {
 	if slices.ContainsFunc(decisions, func(decision eventlog.Decision) bool {
 		started, starts := decision.(*eventlog.CallStarted)

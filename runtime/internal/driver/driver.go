@@ -60,7 +60,7 @@ func newDriver(p *Pool, session string) *driver {
 	}
 }
 
-// run is the goroutine of a session that is no child.
+// run drives a top-level session, on a goroutine of its own.
 func (d *driver) run(first request) {
 	tries := first.tries
 	d.err = d.drive(&first)
@@ -79,7 +79,7 @@ func (d *driver) run(first request) {
 }
 
 // drive takes the session's lease, serves the first request, and then commits inputs until the session is at rest. It
-// clears first once it takes on answering that request.
+// zeroes *first once serve is responsible for answering that request.
 func (d *driver) drive(first *request) error {
 	// The lease must outlast Close, for as long as the tools that Close waits for.
 	lease, release, err := d.pool.log.Lease(d.storage, d.session)

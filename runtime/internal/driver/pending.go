@@ -48,8 +48,8 @@ func (a *pendingAppend) write(inputs []eventlog.Event) error {
 		}
 		inputs = inputs[1:]
 	}
-	if arrival := state.CopyAmendment(); arrival != nil {
-		if err := a.Add(eventlog.Event{Body: arrival}); err != nil {
+	if pauseCopy := state.CopyAmendment(); pauseCopy != nil {
+		if err := a.Add(eventlog.Event{Body: pauseCopy}); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (a *pendingAppend) Observe(e eventlog.Event) { a.driver.pool.meter.Observe(
 // that has yet to be judged against what other sessions of its tree have started.
 func (a *pendingAppend) Intercept(decision eventlog.Decision) (eventlog.Input, error) {
 	if start, ok := decision.(*eventlog.CallStarted); ok {
-		if counted, err := a.driver.claimStart(a.driver.state.Call(start.Call)); counted != nil || err != nil {
+		if counted, err := a.driver.countStart(a.driver.state.Call(start.Call)); counted != nil || err != nil {
 			return counted, err
 		}
 	}

@@ -80,9 +80,9 @@ func (d *driver) shareCalls() {
 	}
 }
 
-// claimStart notes a call that is about to start. If others have started calls that the session has yet to count,
+// countStart notes a call that is about to start. If others have started calls that the session has yet to count,
 // it returns those instead, and the call must be judged again.
-func (d *driver) claimStart(call *fold.Call) (*eventlog.CallsCounted, error) {
+func (d *driver) countStart(call *fold.Call) (*eventlog.CallsCounted, error) {
 	if !d.inTree() || call.Starts > 0 {
 		return nil, nil
 	}

@@ -148,7 +148,8 @@ func (c *modelCall) run(ctx context.Context) eventlog.Input {
 	return failed
 }
 
-// complete makes a model's reply ready to record. It adds the cost, and drops the figures that are implausible or known.
+// complete makes a model's reply ready to record. It adds the cost, and drops a window size that is implausible or
+// already recorded.
 func (c *modelCall) complete(reply *eventlog.ModelReplied) {
 	reply.Request, reply.Model, reply.MaxOutput = c.number, c.model.Name(), max(reply.MaxOutput, 0)
 	if reply.Window = overflow.Plausible(reply.Window); reply.Window == c.size.served {

@@ -62,8 +62,8 @@ func AfterCopyAmendment(input InputFunc) InputFunc {
 	}
 }
 
-// WithMark has a session that the request starts record the log's mark, which tells it from the copies that came
-// before.
+// WithMark records the log's copy mark in a new session, so that the session is not taken for one of those that were
+// copied.
 func WithMark(input InputFunc) InputFunc {
 	return func(s *fold.State) ([]eventlog.Event, error) {
 		events, err := input(s)

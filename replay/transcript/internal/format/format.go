@@ -5,6 +5,10 @@
 //   - Write a package here that exports Shapes, a list of [Shape]. Package taubench is a short example.
 //   - Add a row for it to the table in replay/transcript/formats.go.
 //   - Give it a name in internal/clients, and a profile if anything is known of its tools.
+//   - Add a case to replay/transcript/formats_test.go, and describe it in docs/reference/transcripts.md.
+//   - Raise convo.ReaderVersion if files that could already be read are now read differently.
+//
+// A Shape matches only JSON.
 package format
 
 import (
