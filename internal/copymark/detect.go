@@ -57,11 +57,11 @@ func findEvidence(ctx context.Context, log eventlog.Log) (identity, why string, 
 		return identity, fmt.Sprintf("The log was copied from %s to %s.", home, identity), nil
 	}
 	latest := highWaterMark(log)
-	if latest.Head.Seq == 0 {
+	if latest.Seq == 0 {
 		return identity, "", nil
 	}
-	for record, err := range log.Read(ctx, latest.Session, latest.Head.Seq-1) {
-		if record.Head == latest.Head || errors.Is(err, eventlog.ErrPruned) || errors.Is(err, eventlog.ErrDamaged) {
+	for record, err := range log.Read(ctx, latest.Session, latest.Seq-1) {
+		if latest.Is(record.Head) || errors.Is(err, eventlog.ErrPruned) || errors.Is(err, eventlog.ErrDamaged) {
 			return identity, "", nil
 		}
 		if err != nil && !errors.Is(err, eventlog.ErrNotFound) {
@@ -69,7 +69,7 @@ func findEvidence(ctx context.Context, log eventlog.Log) (identity, why string, 
 		}
 		break
 	}
-	return identity, fmt.Sprintf("The log was overwritten with one that lacks the event %s.", latest.Head.Hash), nil
+	return identity, fmt.Sprintf("The log was overwritten with one that lacks the event %x.", latest.HashStart), nil
 }
 
 // Inherit lets a new file replace an old one without counting as a copy, unless the old one was a copy itself.

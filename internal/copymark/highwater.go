@@ -16,9 +16,9 @@ func NoteHighWaterMark(log eventlog.Log) {
 }
 
 // highWaterMark returns what [NoteHighWaterMark] recorded last. It is zero for a log that is not in a file.
-func highWaterMark(log eventlog.Log) eventlog.Stream {
-	if file, ok := storage.EngineOf(log).(interface{ HighWaterMark() storage.Stream }); ok {
+func highWaterMark(log eventlog.Log) storage.HighWaterMark {
+	if file, ok := storage.EngineOf(log).(interface{ HighWaterMark() storage.HighWaterMark }); ok {
 		return file.HighWaterMark()
 	}
-	return eventlog.Stream{}
+	return storage.HighWaterMark{}
 }

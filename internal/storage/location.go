@@ -2,10 +2,10 @@ package storage
 
 import (
 	"context"
+	"encoding/binary"
 	"os"
 	"path/filepath"
-
-	"github.com/go-json-experiment/json"
+	"slices"
 
 	"github.com/agentlog/agentlog/internal/storage/filemeta"
 )
@@ -36,17 +36,32 @@ func Locate(path string) Location {
 // Identity implements eventlog.Upkeep.
 func (l Location) Identity(context.Context) (string, error) { return filemeta.Identity(l.Path), nil }
 
-// HighWaterMark returns the append that was last noted on the file, or the zero Stream. The mark is an extended
-// attribute, so it survives when the file's content is overwritten.
-func (l Location) HighWaterMark() (mark Stream) {
-	if json.Unmarshal(filemeta.Note(l.Path), &mark) != nil {
-		return Stream{}
+// HighWaterMark names an append that a file is known to have had.
+type HighWaterMark struct {
+	Session string
+	Seq     uint64
+	// HashStart is the start of the chain's hash there. Keeping only that lets a mark fit in the file's inode, where it
+	// costs the next sync one write less.
+	HashStart [8]byte
+}
+
+// Is reports whether the mark is at this head of its session.
+func (m HighWaterMark) Is(head Head) bool {
+	return head.Seq == m.Seq && [8]byte(head.Hash[:]) == m.HashStart
+}
+
+// HighWaterMark returns the mark that was last noted on the file, or the zero one. It is kept in an extended attribute,
+// so it survives when the file's content is overwritten.
+func (l Location) HighWaterMark() HighWaterMark {
+	note := filemeta.Note(l.Path)
+	seq, size := binary.Uvarint(note)
+	if size <= 0 || len(note) <= size+8 {
+		return HighWaterMark{}
 	}
-	return mark
+	return HighWaterMark{Seq: seq, HashStart: [8]byte(note[size:]), Session: string(note[size+8:])}
 }
 
 // SetHighWaterMark notes an append on the file, if the file system has extended attributes.
-func (l Location) SetHighWaterMark(mark Stream) {
-	note, _ := json.Marshal(mark) // a Stream is plain data
-	filemeta.SetNote(l.Path, note)
+func (l Location) SetHighWaterMark(at Stream) {
+	filemeta.SetNote(l.Path, slices.Concat(binary.AppendUvarint(nil, at.Head.Seq), at.Head.Hash[:8], []byte(at.Session)))
 }

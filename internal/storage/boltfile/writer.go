@@ -2,6 +2,7 @@ package boltfile
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -161,14 +162,16 @@ func (w *Writer) abandon() error {
 	}
 }
 
+// usable gets the size by seeking, which is harmless, since all reads and writes name their offset. Once stat has shown
+// a file's times, Linux records a new one at the very next write, and that slows each commit.
 func (w *Writer) usable() bool {
 	known := w.size.Load()
-	switch info, err := w.file.Stat(); {
+	switch size, err := w.file.Seek(0, io.SeekEnd); {
 	case err != nil: // it is closed, as bbolt will say
-	case info.Size() < known:
+	case size < known:
 		w.wedge()
-	case info.Size() > known:
-		w.size.CompareAndSwap(known, info.Size())
+	case size > known:
+		w.size.CompareAndSwap(known, size)
 	}
 	return !w.isWedged()
 }
@@ -184,11 +187,11 @@ func (w *Writer) isWedged() bool {
 
 // AtItsPath reports whether the path that the file was opened by still leads to it.
 func (w *Writer) AtItsPath() bool {
-	now, err := os.Stat(w.file.Name())
+	same, err := leadsTo(w.file.Name(), w.info)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return w.HasName() // the path cannot be followed, as after the process has given up its rights
 	}
-	return err == nil && os.SameFile(now, w.info)
+	return same
 }
 
 // HasName reports whether any path leads to the file, so that it will outlast its closing.

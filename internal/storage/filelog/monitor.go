@@ -42,7 +42,7 @@ func (f *File) Lost() <-chan struct{} {
 	return f.monitor.lost
 }
 
-// check returns nil while the file is still at its path, which costs two calls of stat. A temporary file has a nil
+// check returns nil while the file is still at its path, which costs two system calls. A temporary file has a nil
 // monitor, which checks nothing.
 func (m *monitor) check() error {
 	if m == nil {

@@ -5,7 +5,7 @@ package filemeta
 import "golang.org/x/sys/unix"
 
 const (
-	noteAttribute = "user.agentlog.reached"
+	noteAttribute = "user.agentlog.latest"
 	maxNote       = 2048
 )
 
