@@ -117,6 +117,9 @@ func (s *State) LastUserMessage() string { return s.inbox.Latest.Text }
 // LastUserMessageSeq is the sequence number of the latest user message, or zero.
 func (s *State) LastUserMessageSeq() uint64 { return s.inbox.Latest.Seq }
 
+// HeardSeq is the sequence number of the latest user message that has entered the history, or zero.
+func (s *State) HeardSeq() uint64 { return s.inbox.Heard.Seq }
+
 // NeedsRecall reports whether long-term memory is yet to be asked about the latest user message.
 func (s *State) NeedsRecall() bool { return s.inbox.Recalled < s.inbox.Latest.Seq }
 

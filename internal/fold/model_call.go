@@ -235,6 +235,9 @@ func (s *State) Digest() string {
 // Reply is the model's latest reply, or nil. In [PhaseReplied] it is only a candidate.
 func (s *State) Reply() *eventlog.ModelReplied { return s.turn.Reply }
 
+// ReplySeq is the sequence number of the latest reply that was awaited.
+func (s *State) ReplySeq() uint64 { return s.turn.ReplySeq }
+
 // Failure is the model's error, in [PhaseFailed].
 func (s *State) Failure() *eventlog.ModelFailed { return s.turn.Failure }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/internal/subscribe"
 )
 
 const (
@@ -120,18 +121,10 @@ func (f *feed) follow(ctx context.Context, operator *runtime.Operator, session s
 			at.deltas++
 			text, err = appendNamed(text, "delta", deltaDocument{update.Delta.Text, update.Delta.Reasoning})
 		}
-		if f.add(frame{at, text, closesReply(update.Event.Body)}, err); err != nil {
+		if f.add(frame{at, text, subscribe.ClosesReply(update.Event.Body)}, err); err != nil {
 			return
 		}
 	}
-}
-
-func closesReply(body eventlog.Body) bool {
-	switch body.(type) {
-	case *eventlog.ModelReplied, *eventlog.ModelFailed, *eventlog.ModelAsked, *eventlog.Ended:
-		return true
-	}
-	return false
 }
 
 // replyBefore returns the deltas of the unfinished reply that come before a position. A client that starts in the

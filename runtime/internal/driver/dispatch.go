@@ -69,15 +69,8 @@ func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result
 		err = p.checkOwner(s, p.agent.Name, "")
 	}
 	for began := time.Now(); err == nil; err = s.CatchUp(ctx, p.log) {
-		if from > 0 {
-			if end, err := p.runEndAfter(ctx, session, s.RunEnds(), from); err != nil {
-				return Result{}, err
-			} else if end != nil {
-				return resultAt(end), nil
-			}
-		}
-		if !s.NeedsDriver() {
-			return resultOf(s), nil
+		if result, done, err := p.Answer(ctx, s, from); err != nil || done {
+			return result, err
 		}
 		time.Sleep(min(time.Since(began)/4, maxObserveGap))
 		if _, open := <-heads; !open {

@@ -25,12 +25,21 @@ type Result struct {
 
 // Send records a message in a session, which may be new, and waits for the answer.
 func (p *Pool) Send(ctx context.Context, session string, m *operator.Message) (Result, error) {
+	_, await, err := p.Ask(ctx, session, m)
+	if err != nil {
+		return Result{}, err
+	}
+	return await(ctx)
+}
+
+// Await waits for the answer to a message, or until its session is at rest.
+type Await func(context.Context) (Result, error)
+
+// Ask is the first half of [Pool.Send], and await the second. from is where the answer to the message begins.
+func (p *Pool) Ask(ctx context.Context, session string, m *operator.Message) (from uint64, await Await, err error) {
 	if p.dispatched {
 		from, err := p.appendMessage(ctx, session, m)
-		if err != nil {
-			return Result{}, err
-		}
-		return p.observe(ctx, session, from)
+		return from, p.Again(session, from), err
 	}
 	l := &listener{answered: make(chan struct{})}
 	req := newRequest(func(s *fold.State) ([]eventlog.Event, error) {
@@ -40,9 +49,41 @@ func (p *Pool) Send(ctx context.Context, session string, m *operator.Message) (R
 	req.listener = l
 	d, err := p.submit(ctx, session, req)
 	if err != nil {
-		return Result{}, err
+		return 0, nil, err
 	}
-	return d.await(ctx, l)
+	return l.from, func(ctx context.Context) (Result, error) { return d.await(ctx, l) }, nil
+}
+
+// Again returns a new wait for the answer to the message at from, which has been recorded.
+func (p *Pool) Again(session string, from uint64) Await {
+	return func(ctx context.Context) (Result, error) {
+		if p.dispatched {
+			return p.observe(ctx, session, from)
+		}
+		req := newRequest(operator.NoInput)
+		req.listener = &listener{from: from, answered: make(chan struct{})}
+		d, err := p.submit(ctx, session, req)
+		if err != nil {
+			return Result{}, err
+		}
+		return d.await(ctx, req.listener)
+	}
+}
+
+// Answer returns the result of the message at from, or if from is zero, where the session has come to rest. done is
+// false if the state has neither yet. The state must not be from the middle of an append.
+func (p *Pool) Answer(ctx context.Context, s *fold.State, from uint64) (result Result, done bool, err error) {
+	if from > 0 {
+		if end, err := p.runEndAfter(ctx, s.Session(), s.RunEnds(), from); err != nil {
+			return Result{}, false, err
+		} else if end != nil {
+			return resultAt(end), true, nil
+		}
+	}
+	if s.NeedsDriver() {
+		return Result{}, false, nil
+	}
+	return resultOf(s), true, nil
 }
 
 // Post is [Pool.Send] without the wait. It succeeds even if another runtime drives the session.

@@ -25,6 +25,7 @@ type Message struct {
 	Constraints []string
 	Labels      map[string]string
 	First       bool
+	Live        int // a runtime.Live, which is not recorded
 
 	hidesKey bool // the key holds a secret, so its digest is stored in its place
 }

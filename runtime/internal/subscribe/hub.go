@@ -1,6 +1,7 @@
 package subscribe
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,21 +15,12 @@ type Delta struct {
 	Reasoning bool
 }
 
-// maxQueuedDeltas is how far a subscriber may fall behind before it misses deltas.
-const maxQueuedDeltas = 4096
-
 // sessionDelta is a delta with its place: after is the sequence number at which its session asked for the reply.
 type sessionDelta struct {
 	Delta
 	session string
 	after   uint64
-}
-
-// deltaQueue holds the deltas that one subscriber has yet to read.
-type deltaQueue struct {
-	session string // empty for all sessions
-	queue   chan sessionDelta
-	dropped atomic.Int64
+	offset  int // how many bytes of the reply's text, or of its reasoning, come before it
 }
 
 // Hub hands deltas to subscribers, and never waits for one.
@@ -36,25 +28,25 @@ type Hub struct {
 	masker *secret.Masker
 
 	mu     sync.RWMutex
-	queues map[*deltaQueue]struct{}
+	queues map[string][]*deltaQueue // by session, with those for all sessions under ""
 	// writing has the replies under way, by session.
 	writing map[string]*Writer
 }
 
 // NewHub returns a hub that masks secrets in the deltas that it passes on.
 func NewHub(masker *secret.Masker) *Hub {
-	return &Hub{masker: masker, queues: map[*deltaQueue]struct{}{}, writing: map[string]*Writer{}}
+	return &Hub{masker: masker, queues: map[string][]*deltaQueue{}, writing: map[string]*Writer{}}
 }
 
 // join adds a subscriber. One that follows a single session first gets what has been written so far of its reply.
 func (h *Hub) join(session string) *deltaQueue {
-	q := &deltaQueue{session: session, queue: make(chan sessionDelta, maxQueuedDeltas)}
+	q := &deltaQueue{session: session, ready: make(chan struct{}, 1)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.queues[q] = struct{}{}
+	h.queues[session] = append(h.queues[session], q)
 	if w := h.writing[session]; w != nil {
-		q.offer(sessionDelta{Delta{w.reasoning.sent.String(), true}, session, w.after})
-		q.offer(sessionDelta{Delta{w.text.sent.String(), false}, session, w.after})
+		q.offer(sessionDelta{Delta{w.reasoning.sent.String(), true}, session, w.after, 0})
+		q.offer(sessionDelta{Delta{w.text.sent.String(), false}, session, w.after, 0})
 	}
 	return q
 }
@@ -62,17 +54,8 @@ func (h *Hub) join(session string) *deltaQueue {
 func (h *Hub) leave(q *deltaQueue) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.queues, q)
-}
-
-func (q *deltaQueue) offer(d sessionDelta) {
-	if d.Text == "" || q.session != "" && q.session != d.session {
-		return
-	}
-	select {
-	case q.queue <- d:
-	default:
-		q.dropped.Add(1)
+	if h.queues[q.session] = slices.DeleteFunc(h.queues[q.session], func(other *deltaQueue) bool { return other == q }); len(h.queues[q.session]) == 0 {
+		delete(h.queues, q.session)
 	}
 }
 
@@ -90,7 +73,8 @@ const maxKeptDeltas = 1 << 20
 // maskedText is the text or the reasoning of a reply. Each is masked as a stream of its own.
 type maskedText struct {
 	secret.Stream
-	sent strings.Builder // written under the hub's read lock, and read under its write lock
+	sent   strings.Builder // written under the hub's read lock, and read under its write lock
+	length atomic.Int64    // of all that has been published
 }
 
 // NewWriter begins the reply that a session asked for at a sequence number. Close the writer before the reply is
@@ -131,12 +115,19 @@ func (w *Writer) End() {
 }
 
 func (w *Writer) publish(d Delta) {
+	if d.Text == "" {
+		return
+	}
 	w.hub.mu.RLock()
 	defer w.hub.mu.RUnlock()
-	if kept := &w.part(d.Reasoning).sent; kept.Len() < maxKeptDeltas {
-		kept.WriteString(d.Text)
+	part := w.part(d.Reasoning)
+	placed := sessionDelta{d, w.session, w.after, int(part.length.Add(int64(len(d.Text)))) - len(d.Text)}
+	if part.sent.Len() < maxKeptDeltas {
+		part.sent.WriteString(d.Text)
 	}
-	for q := range w.hub.queues {
-		q.offer(sessionDelta{d, w.session, w.after})
+	for _, session := range []string{w.session, ""} {
+		for _, q := range w.hub.queues[session] {
+			q.offer(placed)
+		}
 	}
 }

@@ -23,6 +23,7 @@ type subscription struct {
 	log     eventlog.Log
 	session string            // empty for all sessions
 	cursors map[string]uint64 // the last event yielded, of each session that is not at rest
+	replies map[string]*reply // the latest reply of which a delta has come, in each of those sessions
 	deltas  *deltaQueue
 	early   []sessionDelta // deltas that came before the log reported any change to their session
 	yield   func(Update, error) bool
@@ -34,7 +35,7 @@ type subscription struct {
 func (h *Hub) Follow(ctx context.Context, log eventlog.Log, session string, after uint64, yield func(Update, error) bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := subscription{log: log, session: session, cursors: map[string]uint64{}, deltas: h.join(session), yield: yield}
+	s := subscription{log: log, session: session, cursors: map[string]uint64{}, replies: map[string]*reply{}, deltas: h.join(session), yield: yield}
 	defer h.leave(s.deltas)
 	if session != "" {
 		s.cursors[session] = after
@@ -57,8 +58,8 @@ func (s *subscription) follow(ctx context.Context) (err error) {
 	for open := true; err == nil && open && !s.stopped; {
 		change := eventlog.Change{Stream: eventlog.Stream{Session: s.session}}
 		select {
-		case d := <-s.deltas.queue:
-			err = s.sendDelta(ctx, d)
+		case <-s.deltas.ready:
+			err = s.sendDeltas(ctx, s.deltas.take())
 			continue
 		case change.Head, open = <-heads:
 		case change, open = <-changes:
@@ -83,19 +84,24 @@ func (s *subscription) sendChange(ctx context.Context, change eventlog.Change) e
 		}
 		return d.session == change.Session
 	})
-	for range len(s.deltas.queue) {
-		waiting = append(waiting, <-s.deltas.queue)
-	}
-	for _, d := range waiting {
-		if err := s.sendDelta(ctx, d); err != nil {
-			return err
-		}
+	if err := s.sendDeltas(ctx, append(waiting, s.deltas.take()...)); err != nil {
+		return err
 	}
 	last, err := s.sendEvents(ctx, change.Session, change.Head.Seq)
 	if _, atRest := last.(*eventlog.Ended); atRest && s.session == "" && s.cursors[change.Session] == change.Head.Seq {
 		delete(s.cursors, change.Session)
+		delete(s.replies, change.Session)
 	}
 	return err
+}
+
+func (s *subscription) sendDeltas(ctx context.Context, deltas []sessionDelta) error {
+	for _, d := range deltas {
+		if err := s.sendDelta(ctx, d); err != nil || s.stopped {
+			return err
+		}
+	}
+	return nil
 }
 
 // sendDelta sends a delta, after the events that led up to its reply.
@@ -107,11 +113,19 @@ func (s *subscription) sendDelta(ctx context.Context, d sessionDelta) error {
 		}
 		return nil
 	}
-	_, err := s.sendEvents(ctx, d.session, d.after)
-	if err == nil {
-		s.send(Update{Session: d.session, Delta: d.Delta})
+	if _, err := s.sendEvents(ctx, d.session, d.after); err != nil {
+		return err
 	}
-	return err
+	r, err := s.replyOf(ctx, d)
+	if err != nil || r == nil {
+		return err
+	}
+	if delta, follows := r.next(d); !follows {
+		s.deltas.dropped.Add(1)
+	} else if delta.Text != "" {
+		s.send(Update{Session: d.session, Delta: delta})
+	}
+	return nil
 }
 
 // sendEvents sends a session's events up to a sequence number, and returns the body of the last one that it sent.
@@ -128,6 +142,9 @@ func (s *subscription) sendEvents(ctx context.Context, session string, upTo uint
 			return nil, err
 		}
 		s.cursors[session], last = record.Seq, update.Event.Body
+		if r := s.replies[session]; r != nil && ClosesReply(last) {
+			r.closed = true
+		}
 		if s.send(update); s.stopped || record.Seq == upTo {
 			break
 		}
