@@ -28,6 +28,8 @@ type Setup struct {
 	Checks []Point `json:"checks,omitempty"`
 	// Revisions is how many times in a row a reply may be rejected, or finished work sent back.
 	Revisions int `json:"revisions,omitempty"`
+	// TalksWhileWaiting is set if a message that comes while calls wait gets an interim reply.
+	TalksWhileWaiting bool `json:"talks_while_waiting,omitempty"`
 	// Recipe is the host program's own note of how to make the agent again. The runtime does not read it.
 	Recipe string `json:"recipe,omitempty"`
 	// Listings are the built-in prices and windows of the models above, for those that have some.

@@ -133,7 +133,7 @@ type ChildReported struct {
 	Shared bool `json:"shared,omitempty"`
 }
 
-// PendingCall is a descendant's call that waits for approval, or is in doubt.
+// PendingCall is a descendant's call that waits for approval, is in doubt, or is suspended.
 type PendingCall struct {
 	Session string `json:"session"`
 	Call    string `json:"call"`
@@ -144,6 +144,11 @@ type PendingCall struct {
 	Message string `json:"message,omitempty"`
 	Repeats string `json:"repeats,omitempty"`
 	Until   Time   `json:"until,omitempty"`
+	// Suspended is set if the call waits for a result from outside. Message, Question and Choices are then from its
+	// [CallSuspended].
+	Suspended bool     `json:"suspended,omitempty"`
+	Question  bool     `json:"question,omitempty"`
+	Choices   []string `json:"choices,omitempty"`
 }
 
 // ChildMoved says that someone has sent a request, such as an approval, to a call's child or to one of its descendants.

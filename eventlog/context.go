@@ -78,6 +78,9 @@ const (
 	PurposeSummary Purpose = "summary"
 	PurposeHandoff Purpose = "handoff"
 	PurposeReview  Purpose = "review"
+	// PurposeInterim is a reply to the user while a turn's calls wait. Unlike the others, its request has the agent's own
+	// prompt, tools and history, with placeholders for the results that have not come.
+	PurposeInterim Purpose = "interim"
 )
 
 // AuxCallBegan opens an auxiliary model call, such as for a summary, which is not a turn. The model gets Prompt, no

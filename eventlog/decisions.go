@@ -172,6 +172,8 @@ type CallClosed struct {
 	Control string  `json:"control"`
 	Outcome Outcome `json:"outcome"`
 	Message string  `json:"message"` // what the model is told
+	// Completed is set, in place of Message, if the result is the call's [CallCompleted] or the user's answer.
+	Completed bool `json:"completed,omitempty"`
 }
 
 // TurnEnded puts the results of the turn's calls in the history, in call order.

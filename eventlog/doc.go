@@ -21,6 +21,7 @@
 //   - Drivers: [Claimed], [AgentChanged], [Woke], [Released], [Paused], [Ended], [Forked].
 //   - Model calls: [ModelFailed], [Retried], [ReplyRejected], [SentBack], [UsageReported].
 //   - Tool calls: [CallHeld], [CallCleared], [CallDeferred], [CallDoubted], [CallClosed].
+//   - Calls that wait: [CallSuspended], [CallCompleted], [InterimReplied].
 //   - The agent's own code: [CheckAsked], [Checked].
 //   - People's requests: [ApprovalGiven], [DoubtResolved], [PauseRequested], [Resumed], [StopRequested], [Amended],
 //     [Struck], [FactJudged].

@@ -53,7 +53,8 @@ func (decision) isDecision() {}
 func FromDriver(body Body) bool {
 	switch body.(type) {
 	case Decision, *Claimed, *AgentChanged, *Woke, *Released,
-		*ModelReplied, *ModelFailed, *ToolReturned, *Checked, *Throttled, *Admitted, *ChildReported, *CallsCounted:
+		*ModelReplied, *ModelFailed, *ToolReturned, *Checked, *Throttled, *Admitted, *ChildReported, *CallsCounted,
+		*CallSuspended:
 		return true
 	}
 	return false
@@ -63,6 +64,9 @@ func FromDriver(body Body) bool {
 func needs(body Body) int {
 	if ruled, ok := body.(*Ruled); ok && ruled.Again {
 		return 2 // version 1 knows only one ruling on a call, and would take a second for damage
+	}
+	if concernsWait(body) {
+		return 2
 	}
 	return 0
 }
@@ -89,6 +93,8 @@ var bodyTypes = typesByKind(
 	&CallHeld{}, &CallCleared{}, &CallDeferred{}, &CallStarted{}, &CallDoubted{}, &CallClosed{},
 	&TurnEnded{}, &SentBack{}, &Paused{}, &Ended{},
 	&Clipped{}, &Compacted{}, &AuxCallBegan{}, &AuxCallFailed{}, &Reviewed{},
+
+	&CallSuspended{}, &CallCompleted{}, &InterimReplied{},
 )
 
 func typesByKind(bodies ...Body) map[string]reflect.Type {

@@ -74,6 +74,9 @@ type Released struct{ input }
 // UserSpoke is a message from the user. It enters the history when the next turn begins.
 type UserSpoke struct {
 	input
+	// Answers is the call whose question the message answers. The message is then that call's result.
+	Answers string `json:"answers,omitempty"`
+
 	Content Content `json:"content"`
 }
 

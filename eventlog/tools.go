@@ -58,4 +58,5 @@ const (
 	// BuiltinProposal and BuiltinProgress take a [ProgressReport]. The second succeeds only if a check confirms it.
 	BuiltinProposal Builtin = "proposal"
 	BuiltinProgress Builtin = "progress"
+	BuiltinQuestion Builtin = "question" // asks the user, and waits for the answer
 )

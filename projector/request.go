@@ -14,7 +14,8 @@ import (
 type Request struct {
 	Session string
 	Turn    int
-	// Purpose is set if the model is asked for something other than a reply, before that turn.
+	// Purpose is set if the model is asked for something other than a reply, before that turn, or for an interim reply
+	// while the calls of that turn wait.
 	Purpose  eventlog.Purpose
 	Prompt   string
 	Tools    []eventlog.ToolDef
@@ -42,6 +43,11 @@ func (s *State) Request() Request {
 	aux := f.AuxCall()
 	if aux == nil {
 		return s.turnRequest()
+	}
+	if f.InInterim() {
+		r := s.turnRequest()
+		r.Purpose, r.Messages = aux.Purpose, append(r.Messages, f.InterimMessages()...)
+		return r
 	}
 	r := s.emptyRequest()
 	r.Purpose, r.Prompt, r.Messages = aux.Purpose, aux.Prompt, []eventlog.Message{f.AuxMessage()}

@@ -11,7 +11,7 @@ type Status = fold.Status
 // The statuses.
 const (
 	StatusRunning   = fold.StatusRunning // it has work to do, whether or not a driver is doing it
-	StatusWaiting   = fold.StatusWaiting // for a person
+	StatusWaiting   = fold.StatusWaiting // for a person, or for the result of a suspended call
 	StatusPaused    = fold.StatusPaused
 	StatusCompleted = fold.StatusCompleted
 	StatusStopped   = fold.StatusStopped

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
@@ -123,6 +124,14 @@ func (b *backtest) compare(e eventlog.Event) {
 		clear(b.compared[stageClip:])
 	case *eventlog.UserSpoke:
 		b.userSpoke(body)
+	case *eventlog.CallCompleted:
+		if b.state.IsAnswer(body) {
+			b.userSpoke(&eventlog.UserSpoke{Content: body.Content})
+		}
+	case *eventlog.AuxCallFailed:
+		if b.state.InInterim() && b.state.Phase() == fold.PhaseBegun && strings.HasPrefix(body.Control, "budget.") {
+			b.requested(&eventlog.Ruled{Control: body.Control})
+		}
 	case *eventlog.ModelReplied:
 		b.replied(body)
 		b.compareCuts(body)

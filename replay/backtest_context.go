@@ -52,6 +52,9 @@ func contextStepOf(s *fold.State, body eventlog.Body) *contextStep {
 			return st
 		}
 	case *eventlog.AuxCallBegan:
+		if b.Purpose == eventlog.PurposeInterim { // It does nothing to the context.
+			return nil
+		}
 		st := &contextStep{Decision: b, stage: stageFit, control: b.Control, verb: auxVerbs[b.Purpose], extent: fmt.Sprint(b.Covers), why: b.Why}
 		st.does = st.verb + " " + messagesIn(b.Covers)
 		if b.Purpose == eventlog.PurposeHandoff {

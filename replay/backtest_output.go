@@ -16,7 +16,11 @@ func (b *backtest) requested(ruled *eventlog.Ruled) {
 	if now.Ruling == nil {
 		b.limit = now.Limit
 	}
-	if ruled != nil || now.Ruling != nil {
+	switch {
+	case ruled == nil && now.Ruling == nil:
+	case b.state.InInterim(): // A budget that cannot pay for an interim reply skips it, and stops nothing.
+		b.differs(cmp.Or(now.Ruling, ruled).Control, "", either(ruled == nil, "reply", "no reply"), either(now.Ruling == nil, "reply", "no reply"))
+	default:
 		g := &gate{at: findingAt(b.state, ""), now: now, ownControls: b.own}
 		g.was.Ruling = ruled
 		b.closeGate(g)
@@ -68,7 +72,7 @@ func (b *backtest) compareCuts(reply *eventlog.ModelReplied) {
 		return
 	}
 	b.changed(cmp.Or(now.Control, was.Control), "", cutVerdict(was), cutVerdict(now), cutMessage(was.Tokens, now.Tokens))
-	if now.Tokens > 0 {
+	if now.Tokens > 0 && !b.state.InInterim() {
 		stop := &eventlog.Ruled{Control: now.Control, Verdict: eventlog.VerdictStop, Reason: now.Reason}
 		b.completeFinding(&b.result.Findings[len(b.result.Findings)-1], stop)
 	}

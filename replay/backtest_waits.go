@@ -87,7 +87,7 @@ func (b *backtest) compareWait(id string, at eventlog.Time) {
 // compareRerun compares whether an interrupted call may run again, if the policy is what decides the tool's effect.
 func (b *backtest) compareRerun(id string) {
 	call := b.state.Call(id)
-	if call == nil || call.Stage != fold.StageInterrupted || call.Outdated || call.Child != "" {
+	if call == nil || call.Stage != fold.StageInterrupted || call.Outdated || call.Child != "" || call.Completion != nil {
 		return
 	}
 	if def, _ := b.state.Tool(call.Tool); def.Effect == "" {

@@ -44,6 +44,9 @@ type Agent struct {
 	// Revisions is how many times in a row a reply may be rejected, or finished work may be sent back.
 	// Zero means 3, and a negative number none.
 	Revisions int
+	// TalksWhileWaiting has the model reply to a message that comes while its calls wait, for an approval or for a result
+	// from outside. Such an interim reply is text only. Otherwise the message waits with the calls.
+	TalksWhileWaiting bool
 
 	// Recipe is recorded in each session, for a program that must make this agent again from the log alone.
 	Recipe string
@@ -127,6 +130,7 @@ func (a *Agent) tool(name string) *Tool {
 func (a *Agent) setup() eventlog.Setup {
 	setup := eventlog.Setup{Model: a.Model.Name(), Revisions: max(cmp.Or(a.Revisions, defaultRevisions), 0), Recipe: a.Recipe}
 	_, setup.Program = a.Model.(*program)
+	setup.TalksWhileWaiting = a.TalksWhileWaiting && !setup.Program
 	setup.Settings, setup.FallbackSettings, setup.ReviewerSettings = tuning.Of(a.Model), tuning.Of(a.Fallback), tuning.Of(a.Reviewer)
 	setup.Provider, setup.FallbackProvider, setup.ReviewerProvider = providerOf(a.Model), providerOf(a.Fallback), providerOf(a.Reviewer)
 	if a.Fallback != nil {

@@ -15,7 +15,8 @@ type Result struct {
 	// Detail is what a control, a person or the model's error said.
 	StopReason eventlog.StopReason
 	Detail     string
-	// Text is the model's answer, if its answer is what ended the work.
+	// Text is the model's answer, if its answer is what ended the work. While calls wait, it is the interim reply to the
+	// user's latest message, if the agent makes those; if one could not be made, Detail says why.
 	Text string
 	// Value is the arguments, as JSON text, of the call to a tool that [Submits] or [Stops], if that ended it.
 	Value   string

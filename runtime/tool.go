@@ -106,19 +106,27 @@ func parseArgs[Args any](call Call) (args Args, err error) {
 }
 
 func contentOf(result any) eventlog.Content {
+	content, err := encodeResult(result)
+	if err != nil {
+		return effect.ResultLost(err.Error())
+	}
+	return content
+}
+
+func encodeResult(result any) (eventlog.Content, error) {
 	switch r := result.(type) {
 	case string:
-		return eventlog.Text(r)
+		return eventlog.Text(r), nil
 	case eventlog.Content:
-		return r
+		return r, nil
 	}
 	var text strings.Builder
 	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(result); err != nil {
-		return effect.ResultLost(err.Error())
+		return nil, err
 	}
-	return eventlog.Text(strings.TrimSuffix(text.String(), "\n"))
+	return eventlog.Text(strings.TrimSuffix(text.String(), "\n")), nil
 }
 
 // toolName is the form that every provider accepts.

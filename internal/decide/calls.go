@@ -38,6 +38,9 @@ func runCalls(s *fold.State, p *controls.Policy) decisions {
 			starts = append(starts, startOf(s, call, p.Effect(s, call.Tool)))
 		}
 	}
+	if len(starts) == 0 {
+		return beginInterim(s)
+	}
 	return starts
 }
 
@@ -55,6 +58,8 @@ func advance(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 		return recoverCall(s, p, call)
 	case call.Stage == fold.StageInDoubt && s.Expired(call):
 		return reconcile(s, call)
+	case call.Stage == fold.StageAwaiting && s.Expired(call):
+		return decided(closeAwaiting(call, ControlWait, "in time"))
 	case held && s.GrantFor(call) != "":
 		return decided(&eventlog.CallCleared{Call: call.ID, Like: s.GrantFor(call)})
 	case held && s.Expired(call):

@@ -19,7 +19,11 @@ const (
 	controlApproval  = "runtime.approval"
 	controlDoubt     = "runtime.in_doubt"
 	controlResult    = "runtime.result"
+	controlInterim   = "runtime.interim"
 )
+
+// ControlWait closes a suspended call, with its result or at its deadline.
+const ControlWait = "runtime.wait"
 
 type decisions = []eventlog.Decision
 
@@ -31,7 +35,10 @@ func Next(s *fold.State, p *controls.Policy) []eventlog.Decision {
 	if _, claimed := s.Claim(); !claimed {
 		return nil
 	}
-	if next, passed := runAfterToolHook(s); !passed { // this comes first, since even a stop puts the results in the history
+	if completed := closeCompleted(s); completed != nil {
+		return completed
+	}
+	if next, passed := runAfterToolHook(s); !passed { // this comes early, since even a stop puts the results in the history
 		return next
 	}
 	if halt := s.StopRuling(); halt != nil {
@@ -52,6 +59,14 @@ func Next(s *fold.State, p *controls.Policy) []eventlog.Decision {
 	if next, passed := checkWorld(s); !passed {
 		return next
 	}
+	if s.InInterim() {
+		return continueInterim(s, p)
+	}
+	return continueTurn(s, p)
+}
+
+// continueTurn takes a turn, or an auxiliary call before one, to its next phase.
+func continueTurn(s *fold.State, p *controls.Policy) decisions {
 	switch s.Phase() {
 	case fold.PhaseIdle:
 		return beginTurn(s, p)
@@ -97,6 +112,8 @@ func waitOrPause(s *fold.State) (held bool, next decisions) {
 		return true, decided(&eventlog.Paused{Control: ruling.Control, Message: ruling.Message})
 	case child != nil:
 		return true, decided(pauseWithChild(child))
+	case throttled.Refused && s.InInterim():
+		return true, decided(failInterim(throttled.Control, throttled.Message))
 	case throttled.Refused:
 		return true, end(s, &eventlog.Ended{Reason: eventlog.StopSystemLimit, Control: throttled.Control, Message: throttled.Message})
 	}

@@ -80,11 +80,16 @@ func sendBack(s *fold.State, lastReason eventlog.StopReason) func(control, why s
 // end ends the session, after giving each open call an outcome. It does not wait for a running call, whose outcome is
 // then unknown.
 func end(s *fold.State, ended *eventlog.Ended) (made decisions) {
+	if s.InInterim() {
+		made = append(made, failInterim(ended.Control, "The session stopped first."))
+	}
 	for _, call := range s.Batch() {
 		switch {
 		case call.Stage == fold.StageClosed:
 		case call.Stage == fold.StageAnswered:
 			made = append(made, closeAnswered(&call))
+		case call.Stage == fold.StageAwaiting && call.Completion == nil:
+			made = append(made, closeAwaiting(&call, ended.Control, "before the session stopped"))
 		case call.Starts > 0:
 			made = append(made, &eventlog.CallClosed{
 				Call: call.ID, Control: ended.Control, Outcome: eventlog.OutcomeUnknown,
@@ -94,7 +99,7 @@ func end(s *fold.State, ended *eventlog.Ended) (made decisions) {
 			made = append(made, notRun(&call, ended.Control, "the session stopped first"))
 		}
 	}
-	if s.Phase() == fold.PhaseActing {
+	if s.Phase() == fold.PhaseActing || s.InInterim() {
 		made = append(made, &eventlog.TurnEnded{})
 	}
 	return append(made, ended)

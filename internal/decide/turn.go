@@ -51,11 +51,15 @@ func askModel(s *fold.State, p *controls.Policy) decisions {
 	if stop := j.Ruling; stop != nil {
 		return end(s, &eventlog.Ended{Reason: stop.Reason, Control: stop.Control, Message: stop.Message, Ancestor: stop.Ancestor})
 	}
-	asked := &eventlog.ModelAsked{Request: s.Counts().ModelCalls + 1, Digest: s.Digest(), Model: s.Model(), Limit: j.Limit}
+	return decided(requestOf(s, j.Limit))
+}
+
+func requestOf(s *fold.State, limit eventlog.OutputLimit) *eventlog.ModelAsked {
+	asked := &eventlog.ModelAsked{Request: s.Counts().ModelCalls + 1, Digest: s.Digest(), Model: s.Model(), Limit: limit}
 	if s.Mode().UsesModel() {
 		asked.Estimate = s.Estimate()
 	}
-	return decided(asked)
+	return asked
 }
 
 var reasonByFault = map[eventlog.Fault]eventlog.StopReason{

@@ -103,8 +103,9 @@ func (s *State) apply(body eventlog.Body) error {
 	case *eventlog.UsageReported:
 		s.usage.replaceTotals(b)
 	case *eventlog.ReplyRejected:
-		s.tell(b.Message)
-		return s.turn.rejectReply()
+		return s.replyRejected(b)
+	case *eventlog.InterimReplied:
+		return s.interimReplied(b)
 	case *eventlog.ReplyCommitted:
 		return s.replyCommitted(b)
 	case *eventlog.TurnEnded:
@@ -132,6 +133,10 @@ func (s *State) apply(body eventlog.Body) error {
 		return s.callStarted(b)
 	case *eventlog.ToolReturned:
 		s.toolReturned(b)
+	case *eventlog.CallSuspended:
+		s.callSuspended(b)
+	case *eventlog.CallCompleted:
+		s.callCompleted(b)
 	case *eventlog.CallDoubted:
 		return s.batch.doubt(b)
 	case *eventlog.DoubtResolved:

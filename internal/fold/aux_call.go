@@ -26,6 +26,9 @@ func (t *turn) endAuxCall() error {
 }
 
 func (s *State) auxCallBegan(b *eventlog.AuxCallBegan) error {
+	if b.Purpose == eventlog.PurposeInterim {
+		return s.beginInterim(b)
+	}
 	s.deliverAll()
 	if err := checkSpans(b.Covers, s.history.items()); err != nil {
 		return err
@@ -36,6 +39,9 @@ func (s *State) auxCallBegan(b *eventlog.AuxCallBegan) error {
 
 func (s *State) auxCallFailed(b *eventlog.AuxCallFailed) error {
 	switch {
+	case s.InInterim():
+		s.interimFailed(b)
+		return nil
 	case b.Purpose != eventlog.PurposeReview:
 		s.sizing.auxCallFailed(b)
 	case !b.Again:
@@ -44,7 +50,7 @@ func (s *State) auxCallFailed(b *eventlog.AuxCallFailed) error {
 	return s.turn.endAuxCall()
 }
 
-// AuxCall is the summary, handoff or review that is under way in place of a turn, or nil.
+// AuxCall is the summary, handoff or review that is under way in place of a turn, or the interim reply, or nil.
 func (s *State) AuxCall() *eventlog.AuxCallBegan { return s.turn.AuxCall }
 
 // AuxMessage is the one message that the model is shown in the aux call under way. It is a transcript in plain text,
@@ -67,6 +73,7 @@ var speakers = map[EntryKind]string{
 	KindGoal:    "user",
 	KindUser:    "user",
 	KindReply:   "agent",
+	KindInterim: "agent",
 	KindSummary: "earlier summary",
 	KindRuntime: "runtime",
 	KindNote:    "runtime",

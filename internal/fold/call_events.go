@@ -186,6 +186,7 @@ func (c *Call) start(b *eventlog.CallStarted, def *eventlog.ToolDef, now eventlo
 	c.Stage, c.Effect, c.Until, c.Checks = StageRunning, b.Effect, 0, nil
 	c.Child, c.Report, c.ChildStale = b.Child, nil, false
 	c.Starts++
+	c.Question = def.Builtin == eventlog.BuiltinQuestion
 	if def.Timeout > 0 {
 		c.Deadline = now.Add(def.Timeout)
 	}
@@ -199,14 +200,24 @@ func (s *State) toolReturned(b *eventlog.ToolReturned) {
 	if err != nil {
 		return
 	}
+	if c.Completion != nil { // Its sender has been told that it counts.
+		s.clock.countWork()
+		c.Stage = StageAwaiting
+		return
+	}
 	if b.InDoubt {
 		s.clock.countWork()
 		c.returnInDoubt(b)
 		return
 	}
 	s.closeCall(c, b.Outcome, b.Content, b.Outcome.Ran())
+	s.actOnResult(c)
+}
+
+// actOnResult does what a call's tool declares to follow from its success.
+func (s *State) actOnResult(c *Call) {
 	switch def, _ := s.Tool(c.Tool); {
-	case b.Outcome != eventlog.OutcomeOK:
+	case c.Outcome != eventlog.OutcomeOK:
 	case def.Ends != "":
 		s.turn.setEndingCall(c.ToolCall)
 	case def.Builtin == eventlog.BuiltinProposal:
@@ -238,7 +249,7 @@ func (bt *batch) doubt(b *eventlog.CallDoubted) error {
 }
 
 func (bt *batch) resolveDoubt(b *eventlog.DoubtResolved) {
-	if c, err := bt.findAt(b.Call, StageInDoubt); err == nil {
+	if c, err := bt.findAt(b.Call, StageInDoubt); err == nil && c.Completion == nil {
 		c.answer(b.Outcome, b.Why)
 	}
 }
@@ -247,6 +258,9 @@ func (s *State) callClosed(b *eventlog.CallClosed) error {
 	c, err := s.batch.findAt(b.Call, openStages...)
 	if err != nil {
 		return err
+	}
+	if b.Completed {
+		return s.closeCompleted(c)
 	}
 	// If an interrupted call is closed as a success, the tool's reconcile check has found its result.
 	reconciled := c.Stage == StageInterrupted && b.Outcome == eventlog.OutcomeOK

@@ -28,6 +28,7 @@ const (
 	StageRunning     Stage = "running"     // started, under the present claim
 	StageInterrupted Stage = "interrupted" // started under an earlier claim, or its tool cannot say how it ended
 	StageSuspended   Stage = "suspended"   // its child waits, or is paused
+	StageAwaiting    Stage = "awaiting"    // its tool has suspended it, and it waits for a result from outside
 	StageInDoubt     Stage = "in_doubt"    // waits for a person to say what happened
 	StageAnswered    Stage = "answered"    // a person refused it, or resolved the doubt
 	StageClosed      Stage = "closed"      // has its outcome
@@ -36,6 +37,7 @@ const (
 // openStages are all but [StageClosed].
 var openStages = []Stage{
 	StageProposed, StageHeld, StageAllowed, StageRunning, StageInterrupted, StageSuspended, StageInDoubt, StageAnswered,
+	StageAwaiting,
 }
 
 // Hold is why a call waits for approval.
@@ -58,7 +60,7 @@ type Call struct {
 	Copied bool
 
 	Stage Stage
-	// Until is when the call stops waiting, at StageHeld, StageInDoubt or StageSuspended. Zero means never.
+	// Until is when the call stops waiting, at StageHeld, StageInDoubt, StageSuspended or StageAwaiting. Zero means never.
 	Until eventlog.Time
 	// Checks are the questions about the call that the agent's code has been asked.
 	Checks checkList
@@ -93,6 +95,14 @@ type Call struct {
 	Report *eventlog.ChildReported
 	// ChildStale is set if something that concerns the child has changed while it ran, so that its next report may be stale.
 	ChildStale bool
+	// Relayed are the user's answers to questions of the child or its descendants, for the child's driver to pass on.
+	Relayed []*eventlog.UserSpoke
+
+	// Question is set if the call asks the user. Suspension is how its tool has suspended the call, if it has.
+	Question   bool
+	Suspension *eventlog.CallSuspended
+	// Completion is the result that has come from outside, if one has.
+	Completion *Completion
 
 	// Outcome is set from StageAnswered on. Why is the reason that the person gave, or the cause of a doubt.
 	Outcome eventlog.Outcome
@@ -297,6 +307,8 @@ func (s *State) ReadyCalls() (next []*Call) {
 		if c.Stage == StageRunning || c.Stage == StageSuspended {
 			free--
 			inUse.take(c, c.Effect)
+		} else if c.Stage == StageAwaiting { // It runs nothing, but its work on the resource goes on.
+			inUse.take(c, c.Effect)
 		}
 	}
 	for i := 0; i < len(s.batch.Calls) && free > 0; i++ {
@@ -304,7 +316,7 @@ func (s *State) ReadyCalls() (next []*Call) {
 		if c.Finished() {
 			continue
 		}
-		if c.Deferred && c.Stage == StageAllowed && (!first || s.batch.anyAt(StageRunning, StageSuspended)) {
+		if c.Deferred && c.Stage == StageAllowed && (!first || s.batch.anyAt(StageRunning, StageSuspended, StageAwaiting)) {
 			break
 		}
 		def, _ := s.Tool(c.Tool)

@@ -118,7 +118,7 @@ func (s *State) InContext(event uint64) (kind EntryKind, found bool) {
 		}
 	}
 	for c := range s.batch.all {
-		if c.Source == event {
+		if c.Source == event || !c.Finished() && c.Completion != nil && c.Completion.Source == event {
 			return KindResults, true
 		}
 	}
@@ -228,6 +228,9 @@ func checkSpans(spans []eventlog.Span, items []item) error {
 
 // beginEdit returns the context's items for a change, which may come at any time before the model is asked.
 func (s *State) beginEdit() ([]item, error) {
+	if s.InInterim() {
+		return nil, errors.New("an interim reply is under way")
+	}
 	switch s.turn.Phase {
 	case PhaseIdle:
 		s.turn.setFollowUp(s.ReplyDue()) // The model still has to answer the messages that are about to leave the inbox.

@@ -76,7 +76,7 @@ func (s *State) admitted() {
 	s.forgetChecksBeforeStart()
 	if c := s.batch.find(held.Call); c != nil {
 		s.dropRuling(c)
-	} else {
+	} else if !s.InInterim() { // An interim reply meets its budgets when it is asked for.
 		s.turn.undoBegin()
 	}
 }

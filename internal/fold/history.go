@@ -17,6 +17,7 @@ const (
 	KindUser    EntryKind = "user"    // any other message of the user's
 	KindRuntime EntryKind = "told"    // a message from the runtime, or from the program that was observed
 	KindReply   EntryKind = "reply"   // the model's reply
+	KindInterim EntryKind = "interim" // what the model said before the results that precede it had come
 	KindResults EntryKind = "results" // the results of the calls in the reply before it
 	KindSummary EntryKind = "summary" // a summary of messages that were taken out
 	KindNote    EntryKind = "note"    // the runtime's note on what was taken out
@@ -60,6 +61,8 @@ func (e *Entry) isFrom(event uint64) bool { return e.Seq == event || e.partFrom(
 func TextOf(body eventlog.Body) string {
 	switch b := body.(type) {
 	case *eventlog.ToolReturned:
+		return b.Content.Text()
+	case *eventlog.CallCompleted:
 		return b.Content.Text()
 	case *eventlog.Checked:
 		return b.Content.Text()

@@ -28,17 +28,15 @@ func (in *inbox) start(goal string) { in.Goal = goal }
 
 func (in *inbox) add(it item) { in.Queue = append(in.Queue, it) }
 
-// addFromUser queues a user's message. The first one is the goal, unless the session started with a goal.
-func (in *inbox) addFromUser(it item) {
-	text := it.Message.Content.Text()
+// noteFromUser takes note of a user's message. The first one is the goal, unless the session started with a goal.
+func (in *inbox) noteFromUser(seq uint64, text string) {
 	if in.Goal == "" {
 		in.Goal = text
 	} else {
 		in.SubGoal = text
 	}
-	in.Latest = userMessage{it.Seq, text}
+	in.Latest = userMessage{seq, text}
 	in.Unheard = append(in.Unheard, in.Latest)
-	in.add(it)
 }
 
 // take removes the first n messages from the queue. latest is the last user message among them.
@@ -68,11 +66,19 @@ func (s *State) userSpoke(b *eventlog.UserSpoke) {
 	if s.inbox.Goal == "" {
 		kind = KindGoal
 	}
-	s.inbox.addFromUser(s.newItem(kind, eventlog.RoleUser, b.Content))
+	if !s.answerQuestion(b) {
+		s.inbox.add(s.newItem(kind, eventlog.RoleUser, b.Content))
+	}
+	s.noteUserMessage(b.Content)
+}
+
+// noteUserMessage has the rules, the budgets and the approvals take the latest event as the user's words.
+func (s *State) noteUserMessage(content eventlog.Content) {
+	s.inbox.noteFromUser(s.session.Head.Seq, content.Text())
 	s.usage.userSpoke()
 	s.past.userSpoke()
 	s.batch.userSpoke()
-	s.tally.Apply(b, s.usage.Counts.Turns)
+	s.tally.userSpoke()
 }
 
 func (s *State) contextAdded(b *eventlog.ContextAdded) {

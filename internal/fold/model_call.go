@@ -157,7 +157,11 @@ func (s *State) retried(b *eventlog.Retried) error {
 	if b.Shorter && s.turn.Failure != nil {
 		s.overflowed(s.turn.Failure)
 	}
-	return s.turn.retry(b)
+	err := s.turn.retry(b)
+	if s.InInterim() {
+		s.unpark()
+	}
+	return err
 }
 
 // awaits reports whether the turn is waiting for the answer to a request.
@@ -222,6 +226,10 @@ func (s *State) currentModel() (name string, settings *eventlog.Settings) {
 
 // Digest identifies the request, once its turn or aux call has begun.
 func (s *State) Digest() string {
+	if s.InInterim() {
+		sum := s.interimDigest()
+		return hex.EncodeToString(sum[:8])
+	}
 	h := &s.history
 	if aux := s.turn.AuxCall; aux != nil {
 		h = new(history)

@@ -89,7 +89,7 @@ func (p *pastCalls) add(c *Call, declared eventlog.Effect, message uint64) {
 		put(&p.Writes, c.Tool, Writes{writes.Count + 1, appendBounded(writes.Latest, write, maxWrites)})
 	}
 	ran := *c
-	ran.Checks, ran.Report = nil, nil
+	ran.Checks, ran.Report, ran.Relayed, ran.Suspension, ran.Completion = nil, nil, nil, nil, nil
 	p.Ran = append(p.Ran, &ran)
 	put(&p.RanByTool, c.Tool, p.RanByTool[c.Tool]+1)
 }

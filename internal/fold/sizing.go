@@ -229,6 +229,9 @@ func (s *State) Estimate() int {
 	if aux == nil {
 		return s.ContextEstimate()
 	}
+	if s.InInterim() {
+		return s.interimEstimate()
+	}
 	counted := tokencount.Text(aux.Prompt) + tokencount.PerMessage + tokencount.Content(s.AuxMessage().Content)
 	return int(s.Density() * float64(counted))
 }

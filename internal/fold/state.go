@@ -17,6 +17,7 @@ type State struct {
 	sizing   sizing    // what is known of the size of a request, and of the model's window
 	turn     turn      // the turn or aux call under way, with its model call
 	batch    batch     // the tool calls of that turn
+	interim  interim   // the replies to the user while those calls wait
 	past     pastCalls // the tool calls of earlier turns
 	usage    usage     // the turns, calls, tokens and money so far
 	clock    clock     // the recorded time, and the time worked

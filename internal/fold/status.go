@@ -12,7 +12,7 @@ type Status string
 // The statuses.
 const (
 	StatusRunning   Status = "running" // it has work to do, whether or not a driver is doing it
-	StatusWaiting   Status = "waiting" // for a person
+	StatusWaiting   Status = "waiting" // for a person, or for the result of a suspended call
 	StatusPaused    Status = "paused"
 	StatusCompleted Status = "completed"
 	StatusStopped   Status = "stopped"
@@ -87,12 +87,18 @@ func (s *State) InFlight() bool {
 	return s.turn.Phase == PhaseAsked || s.batch.anyAt(StageRunning) || len(s.UnansweredChecks()) > 0
 }
 
-// waits reports whether only a person, or the passing of time, can move the session on.
+// waits reports whether only an input from outside, or the passing of time, can move the session on.
 func (s *State) waits() bool {
-	switch {
-	case s.turn.Phase == PhaseIdle:
+	if s.turn.Phase == PhaseIdle {
 		return !s.ReplyDue() // It waits for a message.
-	case !s.batch.anyAt(StageHeld, StageInDoubt, StageSuspended):
+	}
+	return !s.InInterim() && s.callsWait() && !s.InterimDue()
+}
+
+// callsWait is [State.waits] for the calls of the turn under way.
+func (s *State) callsWait() bool {
+	switch {
+	case !s.batch.anyAt(StageHeld, StageInDoubt, StageSuspended, StageAwaiting):
 		return false
 	case s.batch.anyAt(StageInterrupted, StageAnswered), s.InFlight(), s.driver.Throttled != nil:
 		return false
@@ -100,7 +106,7 @@ func (s *State) waits() bool {
 		return false // The session is yet to pause with its child.
 	}
 	for c := range s.batch.all {
-		if c.Stage == StageProposed || s.Expired(c) || c.Stage == StageHeld && s.GrantFor(c) != "" {
+		if c.Stage == StageProposed || s.Expired(c) || c.Completable() || c.Stage == StageHeld && s.GrantFor(c) != "" {
 			return false
 		}
 	}
@@ -127,12 +133,15 @@ func (s *State) Deadline() (first eventlog.Time) {
 	return first
 }
 
-// PendingCalls returns the calls that wait for a person, in order, with those of descendants.
+// PendingCalls returns the calls that wait for a person or are suspended, in order, with those of descendants.
 func (s *State) PendingCalls() (all []eventlog.PendingCall) {
 	if s.steering.Stop.Request != nil {
 		return nil
 	}
 	for c := range s.batch.all {
+		if c.Completion != nil {
+			continue
+		}
 		w := eventlog.PendingCall{Session: s.session.ID, Call: c.ID, Tool: c.Tool, Args: c.Args, Until: c.Until}
 		switch c.Stage {
 		case StageHeld:
@@ -144,10 +153,11 @@ func (s *State) PendingCalls() (all []eventlog.PendingCall) {
 		case StageInDoubt:
 			w.InDoubt, w.Message = true, c.Why
 			all = append(all, w)
+		case StageAwaiting:
+			w.Suspended, w.Message, w.Question, w.Choices = true, c.Suspension.Note, c.Question, c.Suspension.Choices
+			all = append(all, w)
 		case StageSuspended, StageInterrupted:
-			if c.Report != nil {
-				all = append(all, c.Report.Pending...)
-			}
+			all = append(all, c.pendingBelow()...)
 		default:
 		}
 	}

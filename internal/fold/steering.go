@@ -179,11 +179,13 @@ type Tally struct {
 	TokensSaved int
 }
 
+func (t *Tally) userSpoke() { t.SinceMessage = nil }
+
 // Apply counts a ruling that comes after so many turns, or notes a user message or a fork. It ignores other events.
 func (t *Tally) Apply(body eventlog.Body, turns int) {
 	switch b := body.(type) {
 	case *eventlog.UserSpoke:
-		t.SinceMessage = nil
+		t.userSpoke()
 	case *eventlog.Forked: // A fork's budgets start again, and so do their warnings.
 		t.Ever = nil
 	case *eventlog.Ruled:

@@ -14,7 +14,7 @@ import (
 
 // Version is in the names of cached projections, so that no release reads another's. Raise it whenever a part gains
 // a field, or one changes its name or its meaning.
-const Version = "6"
+const Version = "7"
 
 const (
 	cacheSnapshot = "snapshot." + Version
@@ -43,9 +43,10 @@ func (s *State) parts() any {
 		Family   *family
 		Copies   *copies
 		Runs     *runs
+		Interim  *interim
 	}{
 		&s.session, &s.driver, &s.steering, &s.policy, &s.inbox, &s.history, &s.sizing, &s.turn, &s.batch,
-		&s.past, &s.usage, &s.clock, &s.tally, &s.progress, &s.family, &s.copies, &s.runs,
+		&s.past, &s.usage, &s.clock, &s.tally, &s.progress, &s.family, &s.copies, &s.runs, &s.interim,
 	}
 }
 

@@ -106,9 +106,10 @@ func (t *turn) sendBack() error {
 }
 
 func (t *turn) endRun() error {
+	inInterim := t.AuxCall != nil && t.AuxCall.Purpose == eventlog.PurposeInterim
 	t.AuxCall, t.Failure, t.Checks, t.FollowUp = nil, nil, nil, false
 	t.Attempts, t.Revisions = Attempts{}, Revisions{}
-	if t.Phase == PhaseActing {
+	if t.Phase == PhaseActing || inInterim {
 		return errors.New("the turn has not ended")
 	}
 	t.Phase = PhaseIdle
@@ -123,6 +124,14 @@ func (s *State) turnBegan(b *eventlog.TurnBegan) error {
 	s.session.moveTo(b.Folder)
 	s.runs.reopen()
 	return s.turn.begin(b.Aside)
+}
+
+func (s *State) replyRejected(b *eventlog.ReplyRejected) error {
+	if s.InInterim() {
+		return s.interimRejected(b)
+	}
+	s.tell(b.Message)
+	return s.turn.rejectReply()
 }
 
 func (s *State) replyCommitted(b *eventlog.ReplyCommitted) error {
@@ -150,6 +159,7 @@ func (s *State) turnEnded() error {
 		s.history.add(results)
 	}
 	s.steering.endTurn()
+	s.endInterims()
 	return cmp.Or(s.turn.end(hasResults), err)
 }
 
@@ -158,7 +168,7 @@ func (s *State) Phase() Phase { return s.turn.Phase }
 
 // Turn is the number of the turn under way, or between turns, of the next one.
 func (s *State) Turn() int {
-	if s.turn.Phase == PhaseActing {
+	if s.turn.Phase == PhaseActing || s.InInterim() {
 		return s.usage.Counts.Turns
 	}
 	return s.usage.Counts.Turns + 1

@@ -122,6 +122,10 @@ func (t *Timeline) settle(step *Step, result Result) bool {
 }
 
 func (t *Timeline) auxFailed(step *Step, b *eventlog.AuxCallFailed) {
+	if b.Purpose == eventlog.PurposeInterim { // It may be given up in any phase. A reply that is no good has been rejected already.
+		step.Attempt = t.abandon()
+		return
+	}
 	if t.attempt != nil && t.attempt.Purpose() == b.Purpose && t.settle(step, Rejected) {
 		t.attempt.Error = b.Message
 	}
@@ -134,5 +138,5 @@ func (t *Timeline) committed(step *Step, b *eventlog.ReplyCommitted, batch batch
 	}
 	proposed := t.attempt.Reply.Content.Calls()
 	t.openCalls(proposed, batch(proposed, b.Calls))
-	t.attempt.Calls = t.calls
+	t.attempt.Calls, t.committedAttempt = t.calls, t.attempt
 }

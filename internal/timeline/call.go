@@ -8,7 +8,7 @@ import (
 // Call is a tool call of a committed reply.
 //
 // From a [Reader], the embedded call is the fold's own record, with every field set. A [Timeline] sets only ToolCall,
-// Turn, Place, Stage, Ruling, Approved, Starts, Effect, Child, Outcome and Result.
+// Turn, Place, Stage, Ruling, Approved, Starts, Effect, Child, Suspension, Completion, Outcome and Result.
 type Call struct {
 	*fold.Call
 	// Proposed is the call as the model wrote it. The embedded call has our id, and any arguments that a person approved
@@ -65,6 +65,12 @@ func callID(body eventlog.Body) string {
 		return b.Call
 	case *eventlog.ToolReturned:
 		return b.Call
+	case *eventlog.CallSuspended:
+		return b.Call
+	case *eventlog.CallCompleted:
+		return b.Call
+	case *eventlog.UserSpoke:
+		return b.Answers
 	case *eventlog.CallClosed:
 		return b.Call
 	case *eventlog.Checked:

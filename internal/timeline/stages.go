@@ -57,17 +57,47 @@ func advanceCall(c *fold.Call, body eventlog.Body) {
 			moveIf(c, fold.StageRunning, fold.StageSuspended)
 		}
 	case *eventlog.ToolReturned:
-		if b.InDoubt {
-			moveIf(c, fold.StageRunning, fold.StageInterrupted)
-		} else if c.Stage == fold.StageRunning {
-			closeCall(c, b.Outcome, b.Content)
+		toolReturned(c, b)
+	case *eventlog.CallSuspended:
+		if c.Stage == fold.StageRunning || c.Stage == fold.StageInterrupted {
+			c.Stage, c.Suspension = fold.StageAwaiting, b
 		}
+	case *eventlog.CallCompleted:
+		if !b.Late {
+			complete(c, b.Outcome, b.Content)
+		}
+	case *eventlog.UserSpoke:
+		complete(c, eventlog.OutcomeOK, b.Content)
 	case *eventlog.CallDoubted:
 		c.Stage = fold.StageInDoubt
 	case *eventlog.DoubtResolved:
-		moveIf(c, fold.StageInDoubt, fold.StageAnswered)
+		if c.Completion == nil {
+			moveIf(c, fold.StageInDoubt, fold.StageAnswered)
+		}
 	case *eventlog.CallClosed:
-		closeCall(c, b.Outcome, eventlog.Text(b.Message))
+		if b.Completed && c.Completion != nil {
+			closeCall(c, b.Outcome, c.Completion.Content)
+		} else {
+			closeCall(c, b.Outcome, eventlog.Text(b.Message))
+		}
+	}
+}
+
+func toolReturned(c *fold.Call, b *eventlog.ToolReturned) {
+	switch {
+	case c.Stage != fold.StageRunning:
+	case c.Completion != nil:
+		c.Stage = fold.StageAwaiting
+	case b.InDoubt:
+		c.Stage = fold.StageInterrupted
+	default:
+		closeCall(c, b.Outcome, b.Content)
+	}
+}
+
+func complete(c *fold.Call, outcome eventlog.Outcome, result eventlog.Content) {
+	if c.TakesCompletion() {
+		c.Completion = &fold.Completion{Outcome: outcome, Content: result}
 	}
 }
 

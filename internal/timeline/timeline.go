@@ -55,10 +55,11 @@ type Timeline struct {
 	aside    bool
 	aux      *eventlog.AuxCallBegan
 
-	attempt   *Attempt   // the latest of this run
-	abandoned []*Attempt // those of the latest turn whose answers may still come
-	calls     []*Call    // of the turn under way
-	pastCalls []*Call    // of the turn that has ended, until the next reply is committed
+	attempt          *Attempt   // the latest of this run
+	committedAttempt *Attempt   // that of the turn under way, which the attempts at an interim reply may follow
+	abandoned        []*Attempt // those of the latest turn whose answers may still come
+	calls            []*Call    // of the turn under way
+	pastCalls        []*Call    // of the turn that has ended, until the next reply is committed
 
 	// knowsRequests is set once the timeline can tell which request is awaited. One that begins mid-session cannot at first.
 	knowsRequests bool
@@ -68,6 +69,9 @@ type Timeline struct {
 func From(s *fold.State) *Timeline {
 	t := &Timeline{turn: s.Turn(), aside: s.InSubagentTurn(), aux: s.AuxCall(), knowsRequests: true}
 	phase := s.Phase()
+	if s.InInterim() {
+		t.openCalls(nil, slices.Clone(s.Batch()))
+	}
 	if phase != fold.PhaseAsked && phase != fold.PhaseReplied && phase != fold.PhaseActing {
 		return t
 	}
@@ -77,7 +81,7 @@ func From(s *fold.State) *Timeline {
 	}
 	if phase == fold.PhaseActing {
 		t.openCalls(a.Reply.Content.Calls(), slices.Clone(s.Batch()))
-		a.Result, a.Calls = Committed, t.calls
+		a.Result, a.Calls, t.committedAttempt = Committed, t.calls, a
 	}
 	return t
 }
@@ -134,6 +138,8 @@ func (t *Timeline) pair(step *Step, batch batchFunc) {
 		t.failed(step, b)
 	case *eventlog.ReplyRejected:
 		t.settle(step, Rejected)
+	case *eventlog.InterimReplied:
+		t.settle(step, Answered)
 	case *eventlog.AuxCallFailed:
 		t.auxFailed(step, b)
 	case *eventlog.ReplyCommitted:
@@ -143,9 +149,7 @@ func (t *Timeline) pair(step *Step, batch batchFunc) {
 			step.Call.StartedAt = step.At
 		}
 	case *eventlog.TurnEnded:
-		if t.attempt != nil && t.attempt.Result == Committed {
-			step.Attempt = t.attempt
-		}
+		step.Attempt, t.committedAttempt = t.committedAttempt, nil
 		t.turn, t.calls, t.pastCalls = step.Turn+1, nil, t.calls
 	case *eventlog.Claimed:
 		step.Attempt = t.abandon()

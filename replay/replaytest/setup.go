@@ -115,6 +115,7 @@ func (a *currentAgent) compareSetup(recorded *eventlog.Setup, hasSettings bool, 
 	}
 	compare("the prompt", recorded.Prompt, today.Prompt)
 	compare("the number of revisions", fmt.Sprint(recorded.Revisions), fmt.Sprint(today.Revisions))
+	compare("talking while calls wait", fmt.Sprint(recorded.TalksWhileWaiting), fmt.Sprint(today.TalksWhileWaiting))
 	compare("the list of tools", names(recorded.Tools), names(today.Tools))
 	for _, was := range recorded.Tools {
 		if now, has := toolIn(today, was.Name); has {

@@ -124,8 +124,8 @@ func (all ancestors) bounds() (bounds []eventlog.Bound) {
 	return bounds
 }
 
-// inheritedInputs returns the inputs by which a child follows its ancestors: their stop, their pause or resumption, and
-// their policies. hasWork says that the child is about to be given work.
+// inheritedInputs returns the inputs by which a child follows its ancestors: their stop, their pause or resumption, their
+// policies, and the user's answers. hasWork says that the child is about to be given work.
 func (d *driver) inheritedInputs(hasWork bool) (inputs []eventlog.Input, err error) {
 	s := d.state
 	if len(d.ancestors) == 0 || !hasWork && (s.Head().Seq == 0 || s.StopReason() != "") {
@@ -149,5 +149,16 @@ func (d *driver) inheritedInputs(hasWork bool) (inputs []eventlog.Input, err err
 	case pause == nil && resumed && (s.Pausing() != nil || s.Paused() != nil):
 		inputs = append(inputs, &eventlog.Resumed{Author: d.ancestors[0].author("")})
 	}
-	return inputs, nil
+	return append(inputs, d.ancestors.answersFor(s)...), nil
+}
+
+// answersFor returns the user's answers that the parent holds for questions that are still open in a child or below it.
+func (all ancestors) answersFor(child *fold.State) (answers []eventlog.Input) {
+	parent := all[len(all)-1]
+	for _, answer := range parent.state.Call(parent.call).Relayed {
+		if child.AwaitsAnswer(answer.Answers) {
+			answers = append(answers, answer)
+		}
+	}
+	return answers
 }

@@ -243,13 +243,17 @@ func (d *driver) noteUnstored() {
 
 // noteLate keeps a result that no driver can record, for whoever must resolve its call.
 func (p *Pool) noteLate(session string, answer eventlog.Input) {
-	r, ok := answer.(*eventlog.ToolReturned)
-	if !ok {
+	var note *eventlog.Noted
+	switch r := answer.(type) {
+	case *eventlog.ToolReturned:
+		note = &eventlog.Noted{About: fmt.Sprintf("call %s returned late, with the outcome %s", r.Call, r.Outcome), Content: r.Content}
+	case *eventlog.CallSuspended:
+		note = &eventlog.Noted{About: fmt.Sprintf("call %s was suspended late, so a result may still come", r.Call), Content: eventlog.Text(r.Note)}
+	default:
 		return
 	}
-	note := &eventlog.Noted{About: fmt.Sprintf("call %s returned late, with the outcome %s", r.Call, r.Outcome), Content: r.Content}
 	if err := p.recorder.Append(p.storage, session, operator.Always(eventlog.Event{Body: note})); err != nil {
-		p.logger.Error("agentlog: a late result cannot be stored", "session", session, "call", r.Call, "outcome", r.Outcome, "error", err)
+		p.logger.Error("agentlog: a late result cannot be stored", "session", session, "result", note.About, "error", err)
 	}
 }
 

@@ -115,6 +115,7 @@ func resultOf(s *fold.State) Result {
 		return resultAt(&runEnds[len(runEnds)-1])
 	}
 	result := Result{Status: s.Status(), Pending: (*projector.State)(s).Pending(), Turns: s.Counts().Turns, Spend: s.Spend()}
+	result.Text, result.Detail = s.Interim()
 	if paused := s.Paused(); paused != nil {
 		result.Detail = paused.Message
 	}

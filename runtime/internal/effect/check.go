@@ -62,7 +62,10 @@ func Review(result eventlog.ToolResult, review func(context.Context, eventlog.To
 func Reconcile(call string, limit time.Duration, find func(context.Context) (result eventlog.Content, happened bool, err error)) Effect {
 	const point = eventlog.PointReconcile
 	e := checkEffect(point, call, func(ctx context.Context) eventlog.Input {
-		switch result, happened, err := find(ctx); {
+		result, happened, err := find(ctx)
+		switch suspended := suspensionOf(call, err); {
+		case suspended != nil:
+			return suspended
 		case err != nil:
 			return answerOf(point, call, err)
 		case happened:

@@ -122,7 +122,7 @@ func (c *modelCall) run(ctx context.Context) eventlog.Input {
 	var streamed atomic.Int64
 	emit := func(delta subscribe.Delta) {
 		streamed.Add(int64(tokencount.Text(delta.Text)))
-		if c.request.Purpose == "" { // a subscriber would take a summary or a review for the agent's words to the user
+		if c.request.Purpose == "" || c.request.Purpose == eventlog.PurposeInterim { // a subscriber would take a summary or a review for the agent's words to the user
 			deltas.Write(delta)
 		}
 	}

@@ -25,8 +25,8 @@ type notEntered struct{ error }
 // ErrToolGone is why a recorded call cannot run after its agent has changed.
 var ErrToolGone = errors.New("the agent no longer has this tool")
 
-// Tool is the effect of a call that has just started. Its answer is an [eventlog.ToolReturned].
-// run is nil if the agent no longer has the tool. The caller sets the timeout.
+// Tool is the effect of a call that has just started. Its answer is an [eventlog.ToolReturned] or an
+// [eventlog.CallSuspended]. run is nil if the agent no longer has the tool. The caller sets the timeout.
 func Tool(call *fold.Call, run ToolFunc) Effect {
 	r := &toolRun{tool: run, id: call.ID, key: call.Key, isRead: call.Effect == eventlog.EffectRead, ranBefore: call.Starts > 1}
 	return Effect{run: r.run, aborted: r.aborted, conclusive: conclusive}
@@ -42,20 +42,22 @@ type toolRun struct {
 
 // conclusive is false for a failure, since the cancellation itself may have caused that.
 func conclusive(answer eventlog.Input) bool {
-	outcome := answer.(*eventlog.ToolReturned).Outcome
-	return outcome == eventlog.OutcomeOK || outcome == eventlog.OutcomeNotRun
+	returned, ok := answer.(*eventlog.ToolReturned)
+	return !ok || returned.Outcome == eventlog.OutcomeOK || returned.Outcome == eventlog.OutcomeNotRun
 }
 
 func (r *toolRun) run(ctx context.Context) eventlog.Input {
 	content, err := r.enter(ctx)
 	_, skipped := errors.AsType[notEntered](err)
-	switch {
+	switch suspended := suspensionOf(r.id, err); {
 	case err == nil:
 		return r.returned(eventlog.OutcomeOK, content)
 	case skipped && !r.ranBefore:
 		return r.returned(eventlog.OutcomeNotRun, eventlog.Text(decide.NotRunMessage(err.Error())))
 	case skipped:
 		return r.doubt("It was interrupted, and could not be run again: " + err.Error() + ".")
+	case suspended != nil:
+		return suspended
 	case ctx.Err() != nil:
 		return r.doubt("It timed out: " + ErrorText(err))
 	case errors.Is(err, ErrInDoubt):

@@ -13,6 +13,7 @@ var (
 	ErrEnded        = errors.New("the session has ended")
 	ErrNotPending   = errors.New("the call does not wait for that answer")
 	ErrStillRunning = errors.New("its command is still running")
+	ErrLate         = errors.New("the call had stopped waiting, so the result is kept in the log but is not the one that the model got")
 	ErrNotOurs      = errors.New("the session cannot be driven here")
 )
 

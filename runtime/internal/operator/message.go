@@ -91,9 +91,16 @@ func (m *Message) Continue(s *fold.State) ([]eventlog.Event, error) {
 	case reason.Final():
 		return nil, fmt.Errorf("session %s: %w (%s)", s.Session(), ErrEnded, reason)
 	case len(m.Labels) > 0:
-		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: m.Labels}}, m.Event()}, nil
+		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: m.Labels}}, m.eventIn(s)}, nil
 	}
-	return []eventlog.Event{m.Event()}, nil
+	return []eventlog.Event{m.eventIn(s)}, nil
+}
+
+// eventIn is [Message.Event] in a session that has started. The message answers the session's open question, if it has one.
+func (m *Message) eventIn(s *fold.State) eventlog.Event {
+	e := m.Event()
+	e.Body.(*eventlog.UserSpoke).Answers = s.OpenQuestion()
+	return e
 }
 
 // CheckLabels refuses labels that a session cannot have.

@@ -39,7 +39,7 @@ func (m *Masker) InEncoded(data []byte) bool { return m.secrets != nil && m.In(s
 func (m *Masker) Mask(body eventlog.Body) { m.mask(reflect.ValueOf(body)) }
 
 // generatedFields hold strings that the runtime makes itself. A short secret may occur in one by chance.
-var generatedFields = []string{"Call", "Digest", "Hash"}
+var generatedFields = []string{"Call", "Answers", "Digest", "Hash"}
 
 // mask goes by reflection, so that no field of any kind of event can be forgotten. It leaves named string types alone,
 // since those are the vocabulary's own constants.
