@@ -269,3 +269,35 @@ func TestChatFailsAsSendDoes(t *testing.T) {
 	lines, _ := chatted(t, rt.Chat(t.Context(), "s", "go"), func(runtime.ChatUpdate) { check(rt.Close()) })
 	equal(t, "a chat whose runtime closes", lines, []string{"discard Hel", "error " + runtime.ErrClosed.Error()})
 }
+
+func TestChatYieldsAnInterimReply(t *testing.T) {
+	r, seen := newRig(t, "default: ask"), make(chan struct{})
+	r.agent.TalksWhileWaiting = true
+	r.agent.Model = writer(func(ctx context.Context, request runtime.Request, write func(string)) (runtime.Reply, error) {
+		if request.Purpose == "" {
+			return together(say("Paying."), call("pay", "{}")), nil
+		}
+		write("Still ")
+		until(ctx, seen)
+		return say("Still waiting."), nil
+	})
+	rt := r.open()
+	r.send(rt)
+	lines, result := chatted(t, rt.Chat(t.Context(), "s", "Well?"), func(u runtime.ChatUpdate) {
+		if u.Text == "Still " {
+			close(seen)
+		}
+	})
+	equal(t, "the answer", lines, []string{"reply Still waiting.", "call_waiting pay", "result waiting"})
+	equal(t, "its result", result, r.wait(rt))
+}
+
+func TestChatAsksAQuestionAndGoesOnFromItsAnswer(t *testing.T) {
+	r := newRig(t, "default: allow", together(call("look", "{}"), call("ask_user", `{"question": "Which?"}`)), say("Done."))
+	r.add(runtime.QuestionTool())
+	rt := r.open()
+	lines, result := chatted(t, rt.Chat(t.Context(), "s", "go"), nil)
+	equal(t, "the end of the answer", lines[len(lines)-2:], []string{"call_waiting ask_user", "result waiting"})
+	equal(t, "the question", result.Pending[0].Message, "Which?")
+	equal(t, "the next answer", r.chat(rt), []string{"call_finished ask_user ok", "reply Done.", "result completed"})
+}

@@ -126,6 +126,9 @@ func (s *State) endInterims() {
 // InInterim reports whether an interim reply is under way.
 func (s *State) InInterim() bool { return s.interim.Parked != nil }
 
+// InterimSeq is the sequence number of the latest user message that the interim reply under way answers.
+func (s *State) InterimSeq() uint64 { return s.interim.Asked }
+
 // InterimDue reports whether the turn can do nothing but wait, and the user is owed a reply meanwhile. None is made
 // while a strike is outstanding, since the model would be shown what was struck.
 func (s *State) InterimDue() bool {

@@ -46,6 +46,23 @@ func (t *Teller) tellCalls() {
 	t.tellWaiting()
 }
 
+// OpenCalls tells of the calls that run or wait, for a listener who comes in the middle of a turn.
+func (t *Teller) OpenCalls() []Update {
+	t.updates = t.updates[:0]
+	for id, told := range t.calls {
+		t.calls[id] = progress{finished: told.finished}
+	}
+	t.tellCalls()
+	return t.updates
+}
+
+// skipCalls takes the calls as told so far, apart from what they wait for.
+func (t *Teller) skipCalls() {
+	for i, batch := 0, t.State.Batch(); i < len(batch); i++ {
+		t.calls[batch[i].ID] = progress{starts: batch[i].Starts, finished: t.hasFinished(&batch[i])}
+	}
+}
+
 // hasFinished waits for the AfterTool hook, which may replace a result that nobody should be shown.
 func (t *Teller) hasFinished(c *fold.Call) bool {
 	if !c.Finished() || !c.Returned || !t.has(eventlog.PointAfterTool) {

@@ -49,6 +49,8 @@ type Teller struct {
 	// from gives the sequence number at or after which the message stands whose answer is told. If it is nil, the
 	// whole session is told.
 	from func(*fold.State) uint64
+	// resumed is set if the message answers a question, so that the rest of that turn's calls are part of its answer.
+	resumed bool
 
 	shown    strings.Builder // the text that has been told of a reply which is not yet settled
 	repeated int             // how many bytes of that text a new subscription is yet to deliver again
@@ -68,14 +70,17 @@ type draft struct {
 // NewTeller returns a teller of all that follows a state, which it takes over.
 func NewTeller(s *fold.State, live Live) *Teller {
 	t := &Teller{State: s, live: live, calls: map[string]progress{}}
-	switch phase := s.Phase(); {
-	case s.AuxCall() != nil:
-	case phase == fold.PhaseReplied, phase == fold.PhaseActing && t.maySendBack():
+	t.findDraft()
+	t.skipCalls()
+	return t
+}
+
+// findDraft takes up the reply that the state has, if that is not yet settled.
+func (t *Teller) findDraft() {
+	s := t.State
+	if phase := s.Phase(); t.speaks() && (phase == fold.PhaseReplied || phase == fold.PhaseActing && t.maySendBack()) {
 		t.draft = &draft{seq: s.ReplySeq(), text: s.Reply().Content.Text(), committed: phase == fold.PhaseActing}
 	}
-	t.tellCalls()
-	t.updates = nil
-	return t
 }
 
 // NewAnswerTeller returns a teller of the answer to one message. s is a state of the session from before or after the
@@ -122,13 +127,21 @@ func (t *Teller) Answered() bool {
 // heard reports whether the model has heard the message. The turn that was under way when it came has not.
 func (t *Teller) heard() bool { return t.from == nil || t.State.HeardSeq() >= t.from(t.State) }
 
+// speaks reports whether the reply under way is one to tell: it is meant for the user, and follows the message.
+func (t *Teller) speaks() bool {
+	if s := t.State; s.InInterim() {
+		return t.from == nil || s.InterimSeq() >= t.from(s)
+	}
+	return t.State.AuxCall() == nil && t.heard()
+}
+
 // Resubscribed says that the deltas which follow come from a new subscription, and so start at the reply's beginning.
 func (t *Teller) Resubscribed() { t.repeated = t.shown.Len() }
 
 // Delta takes the next piece of the text that the model is writing. The result is valid until the next call.
 func (t *Teller) Delta(text string) []Update {
 	t.updates = t.updates[:0]
-	if t.State.Phase() == fold.PhaseAsked && t.State.AuxCall() == nil && t.heard() && t.isLive() {
+	if t.State.Phase() == fold.PhaseAsked && t.speaks() && t.isLive() {
 		again := min(t.repeated, len(text))
 		t.repeated -= again
 		t.add(text[again:])
@@ -139,11 +152,21 @@ func (t *Teller) Delta(text string) []Update {
 // Event takes the session's next event. The result is valid until the next call.
 func (t *Teller) Event(e eventlog.Event) ([]Update, error) {
 	t.updates = t.updates[:0]
-	if err := t.State.Apply(e); err != nil {
+	s := t.State
+	wasInInterim := s.InInterim()
+	if err := s.Apply(e); err != nil {
 		return nil, err
 	}
-	if t.heard() {
-		t.tellReply(e)
+	if spoke, ok := e.Body.(*eventlog.UserSpoke); ok && spoke.Answers != "" && !t.heard() && !t.resumed && t.Asked() {
+		t.resumed = true
+		t.skipCalls()
+	}
+	t.tellReply(e)
+	if wasInInterim != s.InInterim() { // a turn's own reply is set aside meanwhile
+		t.discard()
+		t.findDraft()
+	}
+	if t.heard() || t.resumed {
 		t.tellCalls()
 	}
 	return t.updates, nil
@@ -176,7 +199,7 @@ func (t *Teller) tellReply(e eventlog.Event) {
 	s := t.State
 	switch body := e.Body.(type) {
 	case *eventlog.ModelReplied:
-		if s.ReplySeq() == e.Seq && s.AuxCall() == nil {
+		if s.ReplySeq() == e.Seq && t.speaks() {
 			if t.draft = (&draft{seq: e.Seq, text: body.Content.Text()}); t.isLive() {
 				t.show(t.draft.text)
 			}
@@ -187,10 +210,14 @@ func (t *Teller) tellReply(e eventlog.Event) {
 				t.accept()
 			}
 		}
+	case *eventlog.InterimReplied:
+		if t.draft != nil {
+			t.accept()
+		}
 	case *eventlog.ReplyRejected, *eventlog.SentBack:
 		t.discard()
 	case *eventlog.TurnBegan, *eventlog.AuxCallBegan: // the reply before did not end the task after all
-		t.settle(true)
+		t.settle(!s.InInterim())
 	case *eventlog.Ended:
 		t.settle(body.Reason.ByModel())
 	}
