@@ -10,12 +10,13 @@ import (
 	"strings"
 )
 
-// Access is what a caller may do. Each level includes those below it.
+// Access is what a caller may do. Each level includes those below it, except that Read sends no messages.
 type Access int
 
 // The levels.
 const (
 	None  Access = 0
+	Chat  Access = 5  // talk with the agent, on the routes under /chat and in the sessions that the Grant names
 	Read  Access = 10 // see every session, with all of its text
 	Steer Access = 20 // also start, answer, amend and stop them
 )
@@ -25,6 +26,14 @@ type Grant struct {
 	// Who is recorded as the author of an answer, a pause, a resumption, a cancel, an amendment or a kill.
 	Who    string
 	Access Access
+
+	// A grant of [Chat] needs a Session, an Owner or both, and no other grant may have any of these three fields.
+	//
+	// Session is the one session that the caller may start and talk in. Owner identifies an end user, who may start
+	// sessions, and talk in those whose label [LabelChatOwner] is Owner. Labels are set on the sessions that the caller
+	// starts; the pointer keeps a Grant comparable.
+	Session, Owner string
+	Labels         *map[string]string
 }
 
 // Authorizer says who is calling. On the routes of one session, the session's id is the request's path value "id". The
@@ -63,7 +72,10 @@ func (h *Handler) Admit(r *http.Request, need Access) (Grant, error) {
 		return Grant{}, refusal(codeUnavailable, "the request cannot be authorized just now")
 	case grant == Grant{}:
 		return Grant{}, refusal(codeUnauthorized, "the request needs a valid token")
-	case grant.Access < Read:
+	case grant.checkScope() != nil:
+		h.config.Logger.ErrorContext(r.Context(), "agentlog: the Authorizer gave a grant that cannot be used", "error", grant.checkScope())
+		return Grant{}, refusal(codeForbidden, "this caller may not see that")
+	case grant.Access < Read && (grant.Access != Chat || need != Chat):
 		return Grant{}, refusal(codeForbidden, "this caller may not see that")
 	case grant.Access < need:
 		return Grant{}, refusal(codeForbidden, "this caller may only read")

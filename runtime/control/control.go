@@ -32,6 +32,12 @@ type Config struct {
 	// Operator records the requests if there is no Runtime. Give one to have secrets masked in them.
 	Operator *runtime.Operator
 
+	// ChatLive says which replies the routes under /chat stream while they are being written.
+	ChatLive runtime.Live
+	// DescribeCall, if set, returns a text that the end user is shown beside a call on those routes, each time that the
+	// call starts, waits or finishes. Without it they see only the tool's name. It must be safe for concurrent use.
+	DescribeCall func(runtime.ChatCall) string
+
 	// Unreadable has an error for each file that should have been imported into Log, and could not be read.
 	// Lists and totals report them as damage.
 	Unreadable []error
@@ -50,6 +56,8 @@ func (c *Config) check() error {
 		return errors.New("it needs a Log")
 	case c.Authorize == nil:
 		return errors.New("it needs an Authorizer")
+	case c.ChatLive < runtime.LiveUnlessChecked || c.ChatLive > runtime.LiveNever:
+		return errors.New("its ChatLive is none of LiveUnlessChecked, LiveAlways and LiveNever")
 	case c.Runtime != nil && c.Operator != nil:
 		return errors.New("a Runtime is an Operator already, so give only one")
 	}
@@ -63,6 +71,7 @@ type Handler struct {
 	mux      *http.ServeMux
 	catalog  *catalog
 	feeds    *feeds
+	chats    chatSlots
 }
 
 // New returns a handler, or an [eventlog.ErrInvalid] that says what the configuration lacks.

@@ -58,18 +58,21 @@ func withBody[Body any](serve func(*exchange, Body) error) func(*exchange) error
 		}
 		in := http.NewResponseController(x.w)
 		_ = in.SetReadDeadline(time.Now().Add(clientTimeout))
-		text, err := io.ReadAll(http.MaxBytesReader(x.w, x.Body, maxBody))
+		var body Body
+		text, err := io.ReadAll(http.MaxBytesReader(x.w, x.Body, bodyLimit(&body)))
 		if errors.As(err, new(*http.MaxBytesError)) {
 			return err
 		} else if err != nil {
 			return refusal(codeInvalid, "the body cannot be read: %v", err)
 		}
 		_ = in.SetReadDeadline(time.Time{})
-		var body Body
 		if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) > 0 {
 			if err := json.Unmarshal(text, &body, json.RejectUnknownMembers(true)); err != nil {
 				return bodyError(err)
 			}
+		}
+		if len(text)-encodedMedia(&body) > maxBody {
+			return &http.MaxBytesError{Limit: maxBody}
 		}
 		return serve(x, body)
 	}

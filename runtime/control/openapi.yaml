@@ -3,9 +3,9 @@ info:
   title: agentlog
   version: "1"
   description: |
-    Watch and steer the sessions of a log. A GET needs read access, and a POST the right to steer. A POST answers once
+    Watch and steer the sessions of a log. A GET needs read access, and a POST the right to steer. The routes under /chat also take a chat grant. A POST answers once
     the request is durable; whoever drives the session acts on it then, or when it is next taken up.
-    What is not known is null. Later releases add fields, codes and kinds of event. A body may have up to 4 MiB.
+    What is not known is null. Later releases add fields, codes and kinds of event. A body may have up to 4 MiB, besides its media.
 servers:
   - url: .
 security:
@@ -18,6 +18,71 @@ paths:
       summary: This description
       responses:
         "200": {description: The description., content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat:
+    post:
+      operationId: startChat
+      summary: Start a conversation with an end user's message, and stream the answer
+      description: |
+        The routes under /chat are safe to show to the end user, and are the only ones that a chat grant opens. The session
+        is the one that the grant names, or else a new one. The stream is as that of `POST /chat/{id}/messages`.
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: conversation
+      summary: The conversation so far, up to 200 messages a page, the latest page first
+      parameters:
+        - {name: before, in: query, description: The `earlier` of the page that follows., schema: {type: integer, minimum: 1}}
+      responses:
+        "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Conversation"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat/{id}/events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: followChat
+      summary: Stream the conversation from a point on
+      description: |
+        Every event has a name, and JSON for its data:
+
+        - `session`, `{id}`: it comes first.
+        - `text`, `{text}`: the next piece of the reply that is being written.
+        - `discard`, `{}`: drop those pieces. Every stream has one at its start, and then gives the pieces again.
+        - `message`, a ChatMessage. One of the assistant's takes the place of the pieces, unless it is a question.
+        - `removed`, `{id}`: a message has been struck.
+        - `call`, a ChatCall.
+        - `status`, a ChatStatus.
+        - `failure`, as an error's body: the stream cannot go on.
+
+        A stream ends after ten minutes, or when its client has taken nothing for 30 seconds. Open it again.
+      parameters:
+        - {name: after, in: query, description: "A conversation's `seq`, or the last id of a stream.", schema: {type: integer, minimum: 0, default: 0}}
+        - {name: Last-Event-ID, in: header, description: "The same, and it counts first.", schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat/{id}/messages:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: chat
+      summary: Add an end user's message, and stream the answer
+      description: |
+        The events are those of `GET /chat/{id}/events`, for this message and its answer alone. The last is `done`, a
+        ChatStatus. If the stream ends without it, send the request again with the same key, or follow the events.
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
         default: {$ref: "#/components/responses/Error"}
 
   /stats:
@@ -277,9 +342,55 @@ components:
         why: {type: string, description: It is recorded with who asked.}
     Message:
       type: object
-      required: [text]
+      description: It needs a text, media or both.
       properties:
         text: {type: string}
+        media: {type: array, maxItems: 10, description: Up to 10 MiB in all., items: {$ref: "#/components/schemas/Media"}}
+    Media:
+      type: object
+      description: A PNG, JPEG, GIF, WebP, PDF or UTF-8 text, by its data or by its URL.
+      properties:
+        data: {type: string, contentEncoding: base64}
+        url: {type: string, description: "Of an image or a PDF, which the model's provider fetches. A chat grant may not send one."}
+        type: {type: string, description: "A MIME type. If it is that of an image or a PDF, the data must be of that type."}
+        name: {type: string, description: Up to 255 bytes.}
+    ChatStatus:
+      type: object
+      required: [status]
+      properties:
+        status:
+          enum: [working, waiting, asking, answered, stopped, closed]
+          description: "`waiting` is for the service, and `asking` for the user. A new message restarts what has `stopped`, but not what is `closed`."
+    ChatMessage:
+      type: object
+      required: [id, role, text, at]
+      properties:
+        id: {type: string, description: It is the same wherever the message is given.}
+        role: {enum: [user, assistant]}
+        text: {type: string}
+        at: {type: string, format: date-time}
+        files:
+          type: array
+          items: {type: object, properties: {name: {type: string}, type: {type: string}, size: {type: integer}}}
+        question: {type: boolean, description: The user's next message answers it.}
+        choices: {$ref: "#/components/schemas/Texts"}
+    ChatCall:
+      type: object
+      required: [id, tool, state]
+      properties:
+        id: {type: string}
+        tool: {type: string}
+        state: {enum: [running, waiting, done, failed]}
+        text: {type: string, description: What the service has chosen to say of the call.}
+    Conversation:
+      allOf: [{$ref: "#/components/schemas/ChatStatus"}]
+      required: [id, seq, messages, calls, earlier]
+      properties:
+        id: {type: string}
+        seq: {type: integer, description: Where to follow the events from.}
+        messages: {type: array, items: {$ref: "#/components/schemas/ChatMessage"}}
+        calls: {type: array, description: Those that run or wait., items: {$ref: "#/components/schemas/ChatCall"}}
+        earlier: {type: [integer, "null"], description: Set if there are earlier messages.}
     Start:
       allOf: [{$ref: "#/components/schemas/Message"}]
       properties:

@@ -26,6 +26,9 @@ type route struct {
 
 // need is the access that a route requires. It follows from the HTTP method, so that no new route can leave it out.
 func (r route) need() Access {
+	if strings.HasPrefix(r.path, "/chat") { // forEndUsers checks the rest
+		return Chat
+	}
 	if r.method == http.MethodGet {
 		return Read
 	}
@@ -36,6 +39,10 @@ func (h *Handler) routes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
 		{get, "/openapi.yaml", describe},
+		{post, "/chat", h.forEndUsers(withBody(h.startChat))},
+		{get, "/chat/{id}", h.forEndUsers(h.conversation)},
+		{get, "/chat/{id}/events", h.forEndUsers(h.followChat)},
+		{post, "/chat/{id}/messages", h.forEndUsers(withBody(h.continueChat))},
 		{get, "/stats", h.stats},
 		{get, "/sessions", h.list},
 		{post, "/sessions", withBody(h.start)},

@@ -24,11 +24,12 @@ type beginning struct {
 }
 
 func (h *Handler) start(x *exchange, body beginning) error {
-	if err := body.check(); err != nil {
+	media, err := body.check(x.grant)
+	if err != nil {
 		return err
 	}
 	return h.create(x, body.ID, func(session, key string) error {
-		return h.config.Runtime.Post(x.Context(), session, body.Text, runtime.First(), runtime.Once(key),
+		return h.config.Runtime.Post(x.Context(), session, body.Text, media, runtime.First(), runtime.Once(key),
 			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(body.Labels))
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -47,17 +46,6 @@ func (h *Handler) resume(x *exchange, body reasonBody) error {
 	return h.operator.Resume(x.Context(), x.session(), body.of(x)...)
 }
 
-type message struct {
-	Text string `json:"text"`
-}
-
-func (m message) check() error {
-	if strings.TrimSpace(m.Text) == "" {
-		return refusal(codeInvalid, "the message needs a text")
-	}
-	return nil
-}
-
 // idempotencyKey keeps the keys of different callers apart. It is a digest, because the session stores it for good and
 // does not mask it.
 func (x *exchange) idempotencyKey() string {
@@ -69,10 +57,11 @@ func (x *exchange) idempotencyKey() string {
 }
 
 func (h *Handler) send(x *exchange, body message) error {
-	if err := body.check(); err != nil {
+	media, err := body.check(x.grant)
+	if err != nil {
 		return err
 	}
-	return h.operator.Post(x.Context(), x.session(), body.Text, runtime.Once(x.idempotencyKey()))
+	return h.operator.Post(x.Context(), x.session(), body.Text, media, runtime.Once(x.idempotencyKey()))
 }
 
 type approval struct {

@@ -46,11 +46,30 @@ func (s *shaper) shapeMedia(m *eventlog.Media) eventlog.Block {
 		return eventlog.Block{Media: m}
 	case kind != "":
 		return s.files.omit(m, err.Error())
-	case utf8.Valid(m.Data) && !bytes.Contains(m.Data, []byte{0}):
+	case isText(m.Data):
 		return eventlog.Block{Text: fmt.Sprintf("<file name=%q>\n%s\n</file>", m.Name, m.Data)}
 	}
 	return s.files.omitUnusable(m)
 }
+
+func isText(data []byte) bool { return utf8.Valid(data) && !bytes.Contains(data, []byte{0}) }
+
+// PlainText is the type of a file that a model is shown as text.
+const PlainText = "text/plain"
+
+// TypeOf returns the type under which a model would be shown a file, or why it would not be.
+func TypeOf(data []byte) (string, error) {
+	switch kind, err := sniff(data); {
+	case kind != "":
+		return kind, err
+	case isText(data):
+		return PlainText, nil
+	}
+	return "", errors.New("it is not a PNG, JPEG, GIF, WebP, PDF or UTF-8 text")
+}
+
+// IsMediaType reports whether a type is that of an image or a PDF that a model can be shown.
+func IsMediaType(mediaType string) bool { return slices.Contains(mediaTypes, mediaType) }
 
 // sniff returns the type of an image or a PDF, or "" for any other data. It looks at the bytes, because APIs reject a
 // file whose declared type is wrong. It also returns an error for a PDF that is truncated.
