@@ -32,7 +32,7 @@ func Operate(log eventlog.Log, options ...Option) (*Operator, error) {
 
 func newOperator(log eventlog.Log, s settings) *Operator {
 	masker := secret.New(s.Secrets)
-	return &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub(masker)}
+	return &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub(masker).Relay(log)}
 }
 
 // Root returns the session at the top of a child's tree, which is the one to [Runtime.Wait] for. Any other session is

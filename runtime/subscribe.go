@@ -23,9 +23,9 @@ type Update struct {
 // Subscribe yields a session's events that come after a sequence number, and goes on as they are appended,
 // until ctx ends or the caller stops. The session need not exist yet.
 //
-// A slow subscriber slows nobody, and misses no event: it reads on from the log. Deltas come only from
-// the [Runtime] that is asking the model, in their place among the events, and may be dropped.
-// One who subscribes in the middle of a reply first gets what there is of it.
+// A slow subscriber slows nobody, and misses no event: it reads on from the log. Deltas come in their place among the
+// events, also from a [Runtime] in another process. Those of one reply are always its beginning, with no gap, even for
+// one who subscribes in the middle of it. Its end may be missing; the event has the whole.
 func (o *Operator) Subscribe(ctx context.Context, session string, after uint64) iter.Seq2[Update, error] {
 	if err := operator.CheckSessionID(session); err != nil {
 		return func(yield func(Update, error) bool) { yield(Update{}, err) }
@@ -33,7 +33,8 @@ func (o *Operator) Subscribe(ctx context.Context, session string, after uint64) 
 	return o.updates(ctx, session, after)
 }
 
-// SubscribeAll is [Operator.Subscribe] for every session, from when the iteration begins.
+// SubscribeAll is [Operator.Subscribe] for every session, from when the iteration begins. Its deltas come only from this
+// Runtime, and not for a reply that was under way by then.
 func (o *Operator) SubscribeAll(ctx context.Context) iter.Seq2[Update, error] {
 	return o.updates(ctx, "", 0)
 }

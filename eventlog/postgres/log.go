@@ -26,6 +26,7 @@ import (
 // reached, or 25 behind a pooler.
 type Log struct {
 	settings
+	carrier
 	config   *pgxpool.Config // as the user gave it
 	pool     *pgxpool.Pool
 	ownsPool bool
@@ -41,6 +42,7 @@ type Log struct {
 	appends          *batcher[*appendRequest]
 	heads            *batcher[*headRequest]
 	tail             tail
+	live             live
 	leases           leases
 	cache            cache
 	hasWritten       atomic.Bool
@@ -125,6 +127,7 @@ func newLog(ctx context.Context, config *pgxpool.Config, pool *pgxpool.Pool, opt
 	l.lifetime, l.end = context.WithCancel(context.WithoutCancel(ctx))
 	l.tail.log, l.tail.watchers, l.tail.woken = l, storage.NewWatchers(l.lifetime), make(chan struct{}, 1)
 	l.cache.log, l.cache.pending, l.cache.put = l, map[cacheKey]*[]byte{}, make(chan struct{}, 1)
+	l.live.open(l)
 	l.appends, l.heads = newBatcher(l, l.commit), newBatcher(l, l.readHeads)
 	l.running.Go(l.leases.renewLoop)
 	l.running.Go(l.cache.writeLoop)

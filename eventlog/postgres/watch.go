@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/storage"
@@ -81,6 +82,7 @@ func (t *tail) start(ctx context.Context) error {
 	t.started.Store(true)
 	t.running.Go(t.listen)
 	t.running.Go(t.follow)
+	t.running.Go(t.log.live.sendLoop)
 	return nil
 }
 
@@ -164,16 +166,23 @@ func (t *tail) listenOn(conn *pgx.Conn) {
 		defer cancel()
 		_ = conn.Close(ctx) // it has failed, or is of no more use
 	}()
-	for {
+	for first := true; ; first = false {
 		ctx, cancel := context.WithTimeout(lifetime, quiet)
 		if errors.Is(t.log.checkDirect(ctx, conn.PgConn()), errPooler) { // a service's pool does not check its connections
 			cancel()
 			return
 		}
-		_, err := conn.Exec(ctx, t.log.sql(`listen "{channel}"`))
+		_, err := conn.Exec(ctx, t.log.sql(`listen "{channel}"; listen `+t.log.live.channel))
 		listening := err == nil
-		for ; err == nil; _, err = conn.WaitForNotification(ctx) {
-			signal(t.woken)
+		if listening && first {
+			t.log.live.connected()
+		}
+		for n := new(pgconn.Notification); err == nil; n, err = conn.WaitForNotification(ctx) {
+			if n != nil && n.Channel == t.log.live.channel {
+				t.log.live.receive(n.Payload)
+			} else {
+				signal(t.woken)
+			}
 		}
 		timedOut := ctx.Err() != nil
 		if cancel(); !listening || !timedOut || lifetime.Err() != nil {

@@ -25,6 +25,7 @@ const putWindow = time.Second
 type Log struct {
 	storage.Location
 	warning    error
+	live       live
 	appendedAt atomic.Pointer[time.Time]
 
 	lifetime context.Context // ends on Close
@@ -46,6 +47,7 @@ var _ storage.Engine = (*Log)(nil)
 func Open(path string) (*Log, error) {
 	a := &Log{Location: storage.Locate(path), routing: make(chan struct{}, 1)}
 	a.lifetime, a.end = context.WithCancel(context.Background())
+	a.live.board.Demand = a.demandLiveText
 	a.closeOnce = sync.OnceValue(a.shutDown)
 	err := a.use(a.lifetime, forReading, func(r route) error {
 		err := r.CheckMeta(a.lifetime)

@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/agentlog/agentlog/internal/livetext"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 	"github.com/agentlog/agentlog/internal/storage/logrpc"
@@ -25,6 +26,7 @@ type File struct {
 	opened     boltfile.Opened
 	cache      fileCache
 	watchers   *storage.Watchers
+	live       livetext.Board
 	leases     leases
 	systemHead headCache
 	highWater  highWater
@@ -79,6 +81,9 @@ func (f *File) Warning() error {
 	}
 	return errors.Join(f.tornError(), fmt.Errorf("%s: other processes cannot use this log while it is open: %w", f.Name, f.serverErr))
 }
+
+// LiveText implements [livetext.Source].
+func (f *File) LiveText() *livetext.Board { return &f.live }
 
 // CheckMeta implements [logrpc.Service].
 func (f *File) CheckMeta(context.Context) error { return f.tornError() }

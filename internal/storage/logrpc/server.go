@@ -64,6 +64,8 @@ func (s server) answer(ctx context.Context, req request, sendPart func([]byte) e
 		return reply, s.Append(context.WithoutCancel(ctx), req.session, req.after, req.records)
 	case opChanges:
 		return nil, s.sendChanges(ctx, req.session, sendPart)
+	case opLiveText:
+		return nil, s.sendLiveText(ctx, sendPart)
 	case opCacheGet:
 		value, _ := s.CacheGet(ctx, req.name, req.session) // an error is a miss
 		return append(reply, value...), nil

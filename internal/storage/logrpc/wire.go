@@ -23,6 +23,7 @@ const (
 	opCheck               // nothing
 	opWarning             // nothing
 	opHeads               // some streams in each part
+	opLiveText            // some pieces of replies in each part
 )
 
 // request has the fields of every operation. Each operation uses only a few of them.

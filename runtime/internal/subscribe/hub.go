@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/agentlog/agentlog/internal/livetext"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
@@ -31,11 +32,19 @@ type Hub struct {
 	queues map[string][]*deltaQueue // by session, with those for all sessions under ""
 	// writing has the replies under way, by session.
 	writing map[string]*Writer
+	// board is the log's, which carries deltas to and from other processes. It is nil if the log has none.
+	board *livetext.Board
 }
 
 // NewHub returns a hub that masks secrets in the deltas that it passes on.
 func NewHub(masker *secret.Masker) *Hub {
 	return &Hub{masker: masker, queues: map[string][]*deltaQueue{}, writing: map[string]*Writer{}}
+}
+
+// Relay has the hub exchange deltas with the others that use a log. Call it before the hub is used.
+func (h *Hub) Relay(log any) *Hub {
+	h.board = livetext.Of(log)
+	return h
 }
 
 // join adds a subscriber. One that follows a single session first gets what has been written so far of its reply.
@@ -65,6 +74,7 @@ type Writer struct {
 	session         string
 	after           uint64
 	text, reasoning maskedText
+	closed          bool // under the hub's lock
 }
 
 // maxKeptDeltas is how much of a reply's beginning is kept for a subscriber who comes late.
@@ -92,6 +102,9 @@ func (h *Hub) NewWriter(session string, after uint64) *Writer {
 func (w *Writer) Close() {
 	w.hub.mu.Lock()
 	defer w.hub.mu.Unlock()
+	if w.closed = true; w.hub.board != nil {
+		w.hub.board.Put(w.hub, livetext.Piece{Session: w.session, After: w.after, Ends: true})
+	}
 	if w.hub.writing[w.session] == w { // otherwise the session has asked for another reply since
 		delete(w.hub.writing, w.session)
 	}
@@ -124,6 +137,9 @@ func (w *Writer) publish(d Delta) {
 	placed := sessionDelta{d, w.session, w.after, int(part.length.Add(int64(len(d.Text)))) - len(d.Text)}
 	if part.sent.Len() < maxKeptDeltas {
 		part.sent.WriteString(d.Text)
+	}
+	if w.hub.board != nil && !w.closed { // a model that was cancelled may write on
+		w.hub.board.Put(w.hub, livetext.Piece{Session: w.session, After: w.after, Reasoning: d.Reasoning, Offset: placed.offset, Text: d.Text})
 	}
 	for _, session := range []string{w.session, ""} {
 		for _, q := range w.hub.queues[session] {

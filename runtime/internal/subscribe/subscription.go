@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/livetext"
 )
 
 // Update is what a subscriber gets. runtime.Update, its public form, describes the fields.
@@ -25,7 +26,8 @@ type subscription struct {
 	cursors map[string]uint64 // the last event yielded, of each session that is not at rest
 	replies map[string]*reply // the latest reply of which a delta has come, in each of those sessions
 	deltas  *deltaQueue
-	early   []sessionDelta // deltas that came before the log reported any change to their session
+	relayed *livetext.Reader // the deltas of other runtimes; nil if they do not reach this subscriber
+	early   []sessionDelta   // deltas that came before the log reported any change to their session
 	yield   func(Update, error) bool
 	stopped bool
 }
@@ -40,6 +42,11 @@ func (h *Hub) Follow(ctx context.Context, log eventlog.Log, session string, afte
 	if session != "" {
 		s.cursors[session] = after
 	}
+	// A subscriber to all sessions would have every reply sent to every replica, and mostly wants only events.
+	if session != "" && h.board != nil {
+		s.relayed = h.board.Listen(session, h)
+		defer s.relayed.Close()
+	}
 	if err := s.follow(ctx); !s.stopped && ctx.Err() == nil {
 		yield(Update{}, cmp.Or(err, eventlog.ErrClosed))
 	}
@@ -49,7 +56,11 @@ func (s *subscription) follow(ctx context.Context) (err error) {
 	var (
 		heads   <-chan eventlog.Head
 		changes <-chan eventlog.Change
+		relayed <-chan struct{}
 	)
+	if s.relayed != nil {
+		relayed = s.relayed.Ready()
+	}
 	if s.session != "" {
 		heads, err = s.log.Watch(ctx, s.session)
 	} else {
@@ -60,6 +71,9 @@ func (s *subscription) follow(ctx context.Context) (err error) {
 		select {
 		case <-s.deltas.ready:
 			err = s.sendDeltas(ctx, s.deltas.take())
+			continue
+		case <-relayed:
+			err = s.sendDeltas(ctx, s.takeRelayed())
 			continue
 		case change.Head, open = <-heads:
 		case change, open = <-changes:
@@ -84,7 +98,7 @@ func (s *subscription) sendChange(ctx context.Context, change eventlog.Change) e
 		}
 		return d.session == change.Session
 	})
-	if err := s.sendDeltas(ctx, append(waiting, s.deltas.take()...)); err != nil {
+	if err := s.sendDeltas(ctx, slices.Concat(waiting, s.deltas.take(), s.takeRelayed())); err != nil {
 		return err
 	}
 	last, err := s.sendEvents(ctx, change.Session, change.Head.Seq)
@@ -93,6 +107,18 @@ func (s *subscription) sendChange(ctx context.Context, change eventlog.Change) e
 		delete(s.replies, change.Session)
 	}
 	return err
+}
+
+func (s *subscription) takeRelayed() (deltas []sessionDelta) {
+	if s.relayed == nil {
+		return nil
+	}
+	for _, p := range s.relayed.Take() {
+		if !p.Ends {
+			deltas = append(deltas, sessionDelta{Delta{p.Text, p.Reasoning}, p.Session, p.After, p.Offset})
+		}
+	}
+	return deltas
 }
 
 func (s *subscription) sendDeltas(ctx context.Context, deltas []sessionDelta) error {

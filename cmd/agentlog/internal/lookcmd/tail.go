@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,8 +30,9 @@ func newTailCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tail [ID]",
 		Short: "Show events as they are recorded",
-		Long: `With an ID, tail shows that session from its start, and exits when it has ended. With none, it shows
-every session from now on, until it is interrupted. With --json, each event is a line as export writes it.`,
+		Long: `With an ID, tail shows that session from its start, with its replies as they are written, and exits when
+it has ended. With none, it shows every session from now on, until it is interrupted. With --json, each event is a
+line as export writes it.`,
 		Example: "  agentlog tail\n  agentlog tail 7f3a --json",
 		Args:    cli.Args(0, 1, ""),
 		PreRun:  env.KeepPrivate,
@@ -73,12 +77,21 @@ func (c *tailCommand) tail(ctx context.Context, log eventlog.Log, ids []string) 
 
 // showUpdates prints updates until isLast reports true. With a nil isLast, it prints them all.
 func (c *tailCommand) showUpdates(updates iter.Seq2[runtime.Update, error], isLast func(eventlog.Event) (bool, error)) error {
-	var lines sessionview.Tail
+	var (
+		lines sessionview.Tail
+		text  = liveText{out: c.env.Stdout}
+	)
 	for update, err := range updates {
+		if err == nil && update.Event.Body == nil {
+			if !c.env.JSON && !update.Delta.Reasoning {
+				text.write(update.Delta.Text)
+			}
+			continue
+		}
 		if err == nil && c.env.JSON {
 			err = screen.PrintJSONLine(c.env.Stdout, eventlog.Line{Session: update.Session, Record: update.Record})
 		} else if err == nil {
-			err = lines.Event(update.Session, update.Event).Print(c.env.Stdout)
+			err = lines.Event(update.Session, text.before(update.Event)).Print(c.env.Stdout)
 		}
 		last := false
 		if err == nil && isLast != nil {
@@ -89,4 +102,40 @@ func (c *tailCommand) showUpdates(updates iter.Seq2[runtime.Update, error], isLa
 		}
 	}
 	return nil
+}
+
+// liveText prints a reply as it is written. It drops write errors, which the next event meets too.
+type liveText struct {
+	out     io.Writer
+	written strings.Builder
+	midLine bool
+}
+
+func (t *liveText) write(text string) {
+	if text != "" {
+		_, _ = io.WriteString(t.out, screen.CleanLines(text))
+		t.written.WriteString(text)
+		t.midLine = !strings.HasSuffix(text, "\n")
+	}
+}
+
+// before makes way for an event's lines. If the event is the reply that has been printed in part, it prints the rest,
+// and returns the event without its text.
+func (t *liveText) before(e eventlog.Event) eventlog.Event {
+	switch body := e.Body.(type) {
+	case *eventlog.ModelAsked:
+		t.written.Reset()
+	case *eventlog.ModelReplied:
+		if rest, continues := strings.CutPrefix(body.Content.Text(), t.written.String()); continues && t.written.Len() > 0 {
+			t.write(rest)
+			shown := *body
+			shown.Content = slices.DeleteFunc(slices.Clone(body.Content), func(b eventlog.Block) bool { return b.Text != "" })
+			e.Body = &shown
+		}
+	}
+	if t.midLine {
+		_, _ = io.WriteString(t.out, "\n")
+	}
+	t.midLine = false
+	return e
 }
