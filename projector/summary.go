@@ -15,6 +15,10 @@ type Outcome string
 // LabelOutcome is the label that holds a session's [Outcome].
 const LabelOutcome = "outcome"
 
+// LabelTenant is the label that says whose session this is, in a service that has many customers. Once a session has
+// it, it cannot be changed. It keeps memories and secrets apart, and limits what an HTTP caller may reach.
+const LabelTenant = "tenant"
+
 // LabelSuperseded marks a session that was imported in the middle of a turn or by an earlier release, and later again.
 // Its value is the id of the later one, which stands for it in lists.
 const LabelSuperseded = "superseded_by"

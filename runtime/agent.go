@@ -35,6 +35,9 @@ type Agent struct {
 	// Memory, if set, adds the tools remember and recall, and is asked about each user message if the policy says so.
 	Memory Memory
 
+	// Secrets are masked as those of [WithSecrets] are. For an agent from a [Resolver], that holds in its own sessions only.
+	Secrets []string
+
 	// CheckGoal, if set, decides whether a task that the model has finished is done. Its error goes back to
 	// the model as feedback. It may take up to 30 minutes, and is run again if the process stops meanwhile.
 	CheckGoal func(context.Context, Task) error
@@ -169,7 +172,7 @@ func providerOf(model Model) eventlog.Provider {
 // minKeySize skips the placeholder keys of local servers, such as "ollama", which are ordinary words.
 const minKeySize = 8
 
-// secrets are those that the agent's models and tools know of.
+// secrets are the agent's own, and those that its models and tools know of.
 func (a *Agent) secrets() (keys []string) {
 	for _, model := range []Model{a.Model, a.Fallback, a.Reviewer} {
 		if keyed, ok := model.(interface{ Secrets() []string }); ok {
@@ -177,6 +180,7 @@ func (a *Agent) secrets() (keys []string) {
 		}
 	}
 	keys = slices.DeleteFunc(keys, func(key string) bool { return len(key) < minKeySize })
+	keys = append(keys, a.Secrets...)
 	for _, tool := range a.Tools {
 		keys = append(keys, slices.DeleteFunc(slices.Clone(tool.secrets), a.isNamedBy)...)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/runtimeext"
@@ -17,8 +16,9 @@ import (
 
 // Package runtimeext says what these functions do, and why they are set here.
 func init() {
-	runtimeext.NewChecker = func(agent any, secrets []string) (runtimeext.Checker, error) {
-		return newChecker(agent.(Agent), secrets)
+	runtimeext.Names = func(agents any) []string { return agents.(Agents).names() }
+	runtimeext.NewCheckers = func(agents any, secrets []string) (runtimeext.Checkers, error) {
+		return newCheckers(agents.(Agents), secrets)
 	}
 	runtimeext.Drive = func(ctx context.Context, rt any, session string) (projector.Summary, error) {
 		return rt.(*Runtime).pool.Drive(ctx, session)
@@ -34,18 +34,18 @@ type checker struct {
 	started *fold.State // a session that the agent has just started
 }
 
-func newChecker(agent Agent, secrets []string) (runtimeext.Checker, error) {
-	agents := copyAgents(agent)
-	s, err := settingsOf([]Option{WithSecrets(secrets...), WithSecrets(agents.secrets()...)})
+func newCheckers(agents Agents, secrets []string) (runtimeext.Checkers, error) {
+	source, err := openAgents(agents, nil, []Option{WithSecrets(secrets...)})
 	if err != nil {
 		return nil, err
 	}
-	agents.masker = secret.New(s.Secrets)
-	root, err := agents.prepareRoot((*controls.Policy)(agent.Policy))
-	if err != nil {
-		return nil, err
-	}
-	return checkerOf(root)
+	return func(ctx context.Context, session, name string, labels map[string]string) (runtimeext.Checker, error) {
+		agent, err := source.resolve(ctx, sessionOf(session, name, labels))
+		if err != nil {
+			return nil, err
+		}
+		return checkerOf(agent)
+	}, nil
 }
 
 func checkerOf(agent *preparedAgent) (runtimeext.Checker, error) {
@@ -76,7 +76,7 @@ func (c *checker) Code(s *fold.State, asked eventlog.Decision) func(context.Cont
 		return nil
 	}
 	return func(ctx context.Context) (eventlog.Input, error) {
-		answer := e.Run(ctx)
+		answer := e.Run(secret.WithMasker(ctx, c.agent.set.masker))
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

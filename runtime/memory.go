@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // Memory keeps facts from one session to the next. Package memory has one that is kept in the log.
@@ -14,7 +16,8 @@ import (
 type Memory interface {
 	// Remember stores a memo. After a crash it may be given the same one again, which adds nothing.
 	Remember(ctx context.Context, memo eventlog.Memo) error
-	// Recall returns the memos that bear on a query, the best first.
+	// Recall returns the memos that bear on a query, the best first. It should search only those whose label
+	// [projector.LabelTenant] is the query's. A memo that has another tenant is never shown to the model.
 	Recall(ctx context.Context, query Query) ([]eventlog.Memo, error)
 }
 
@@ -55,9 +58,10 @@ func MemoryTools(memory Memory) []Tool {
 		text, err := recall(ctx, memory, Query{Text: args.Query, Limit: memosPerCall, Session: call.Session, Labels: call.Labels})
 		return cmp.Or(text, "Nothing was found."), err
 	}
+	usesMemory := toolOption(func(t *Tool) { t.usesMemory = true })
 	return []Tool{
-		Func("remember", "Store a lasting fact for later sessions. Store only what you have verified.", remember, Idempotent, Validate(valid)),
-		Func("recall", "Search the facts that earlier sessions have stored.", recallTool, Read, Concurrent),
+		Func("remember", "Store a lasting fact for later sessions. Store only what you have verified.", remember, Idempotent, Validate(valid), usesMemory),
+		Func("recall", "Search the facts that earlier sessions have stored.", recallTool, Read, Concurrent, usesMemory),
 	}
 }
 
@@ -65,6 +69,10 @@ func MemoryTools(memory Memory) []Tool {
 // one can be found.
 func recall(ctx context.Context, memory Memory, query Query) (string, error) {
 	memos, err := memory.Recall(ctx, query)
+	memos = slices.DeleteFunc(slices.Clone(memos), func(memo eventlog.Memo) bool { // a user's own Memory may not have done so
+		tenant := memo.Labels[projector.LabelTenant]
+		return tenant != "" && tenant != query.Labels[projector.LabelTenant]
+	})
 	if err != nil || len(memos) == 0 {
 		return "", err
 	}

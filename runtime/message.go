@@ -26,6 +26,10 @@ func Once(key string) SendOption {
 // First has the message start its session, or else fail with [ErrExists]. A repeat under [Once] is no error.
 func First() SendOption { return func(m *message) { m.First = true } }
 
+// As chooses which of a [Resolver]'s agents a new session gets. The default is the first. A session that has another
+// agent refuses the message with [ErrNotOurs].
+func As(agent string) SendOption { return func(m *message) { m.Agent = agent } }
+
 // WithMedia adds an image or a file to the message.
 func WithMedia(media eventlog.Media) SendOption {
 	return func(m *message) { m.Content = append(m.Content, eventlog.Block{Media: &media}) }

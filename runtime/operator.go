@@ -27,12 +27,11 @@ func Operate(log eventlog.Log, options ...Option) (*Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newOperator(log, s), nil
+	return newOperator(log, s, secret.New(s.Secrets)), nil
 }
 
-func newOperator(log eventlog.Log, s settings) *Operator {
-	masker := secret.New(s.Secrets)
-	return &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub(masker)}
+func newOperator(log eventlog.Log, s settings, masker *secret.Masker) *Operator {
+	return &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub()}
 }
 
 // Root returns the session at the top of a child's tree, which is the one to [Runtime.Wait] for. Any other session is
@@ -42,7 +41,7 @@ func (o *Operator) Root(ctx context.Context, session string) string {
 }
 
 // Label sets labels on any session, whether it is running, at rest or imported, and returns all the labels that it then
-// has. An empty value removes its key. If nothing changes, nothing is recorded.
+// has. An empty value removes its key. If nothing changes, nothing is recorded. The label tenant can only be set once.
 func (o *Operator) Label(ctx context.Context, session string, labels map[string]string) (all map[string]string, err error) {
 	if err := errors.Join(operator.CheckSessionID(session), eventlog.Invalid(operator.CheckLabels(labels))); err != nil {
 		return nil, err
@@ -55,7 +54,7 @@ func (o *Operator) Label(ctx context.Context, session string, labels map[string]
 		if len(changes) == 0 || s.Head().Seq == 0 {
 			return operator.NoInput(s)
 		}
-		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: changes}}}, nil
+		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: changes}}}, operator.CheckTenant(s, changes)
 	})
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -16,24 +17,18 @@ import (
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// agentSet is a runtime's copy of its agent, and of each child agent that the tools lead to, however far down.
+// agentSet is a runtime's copy of an agent, and of each child agent that the tools lead to, however far down.
 type agentSet struct {
-	root     *agentCopy
-	children map[*Agent]*agentCopy // by the pointer that was given to Child
+	root     *Agent
+	children map[*Agent]*Agent // by the pointer that was given to Child
+	source   *agentSource
+	tenant   string // empty unless the agent was resolved for one
 	masker   *secret.Masker
-	log      eventlog.Log // for the tool read_output
-	servers  effect.Servers
-}
-
-// agentCopy is an agent as Open was given it, with the circuit breakers that all of its sessions share.
-type agentCopy struct {
-	Agent
-	breakers effect.Breakers
 }
 
 func copyAgents(agent Agent) *agentSet {
-	set := &agentSet{root: &agentCopy{Agent: agent}, children: map[*Agent]*agentCopy{}}
-	set.addChildren(&set.root.Agent)
+	set := &agentSet{root: &agent, children: map[*Agent]*Agent{}}
+	set.addChildren(set.root)
 	return set
 }
 
@@ -46,8 +41,8 @@ func (set *agentSet) addChildren(agent *Agent) {
 			continue
 		}
 		if set.children[tool.child] == nil {
-			set.children[tool.child] = &agentCopy{Agent: *tool.child}
-			set.addChildren(&set.children[tool.child].Agent)
+			set.children[tool.child] = new(*tool.child)
+			set.addChildren(set.children[tool.child])
 		}
 		tool.def.Child = tool.child.Name
 	}
@@ -61,6 +56,12 @@ func (set *agentSet) secrets() []string {
 	return secrets
 }
 
+func (set *agentSet) hasMemory() bool {
+	return slices.ContainsFunc(slices.AppendSeq([]*Agent{set.root}, maps.Values(set.children)), func(a *Agent) bool {
+		return a.Memory != nil || slices.ContainsFunc(a.Tools, func(t Tool) bool { return t.usesMemory })
+	})
+}
+
 // preparedAgent is an agent that is ready to drive: it has its built-in tools and what it inherits, and has been checked.
 // It is the [driver.Code] of its own driven form.
 type preparedAgent struct {
@@ -69,10 +70,10 @@ type preparedAgent struct {
 	driven driver.Agent
 }
 
-// prepareRoot prepares the runtime's own agent, and checks every child too, so that Open reports a bad one.
+// prepareRoot prepares the agent itself, and checks every child too, so that a bad one is reported at once.
 // limits is the policy that says whether the agent gets read_output.
 func (set *agentSet) prepareRoot(limits *controls.Policy) (*preparedAgent, error) {
-	root, err := set.prepare(set.root.Agent, &set.root.breakers, limits)
+	root, err := set.prepare(*set.root, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -87,18 +88,17 @@ func (set *agentSet) prepareRoot(limits *controls.Policy) (*preparedAgent, error
 // prepareChild prepares a child of this agent's. The child inherits the hooks around tools, and the policy if it has
 // none.
 func (a *preparedAgent) prepareChild(child *Agent, inherited *policy.Policy) (*preparedAgent, error) {
-	original := a.set.children[child]
-	agent := original.Agent
+	agent := *a.set.children[child]
 	agent.Policy, agent.Hooks = cmp.Or(agent.Policy, inherited), agent.Hooks.withParent(&a.Hooks)
 	if err := eventlog.CheckSessionID(idgen.Child("", agent.Name, "")); err != nil {
 		return nil, fmt.Errorf("agent %q: the name of a child begins its sessions' ids: %w", agent.Name, err)
 	}
-	return a.set.prepare(agent, &original.breakers, (*controls.Policy)(agent.Policy))
+	return a.set.prepare(agent, (*controls.Policy)(agent.Policy))
 }
 
-func (set *agentSet) prepare(agent Agent, breakers *effect.Breakers, limits *controls.Policy) (*preparedAgent, error) {
+func (set *agentSet) prepare(agent Agent, limits *controls.Policy) (*preparedAgent, error) {
 	a := &preparedAgent{Agent: agent, set: set}
-	a.addBuiltins(set.log, limits)
+	a.addBuiltins(set.source.log, limits)
 	if err := a.check(); err != nil {
 		return nil, eventlog.Invalid(err)
 	}
@@ -118,7 +118,7 @@ func (set *agentSet) prepare(agent Agent, breakers *effect.Breakers, limits *con
 		Name: a.Name, Setup: changed.Setup, Policy: (*controls.Policy)(a.Policy), RecordedPolicy: amended.Policy, Code: a,
 		Models: effect.Models{
 			Main: bindModel(a.Model), Fallback: bindModel(a.Fallback), Reviewer: bindModel(a.Reviewer),
-			Breakers: breakers, Servers: &set.servers,
+			Breakers: set.source.breakers, Servers: &set.source.servers, Owner: effect.Owner{Agent: a.Name, Tenant: set.tenant},
 		},
 	}
 	return a, nil

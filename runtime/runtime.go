@@ -1,12 +1,9 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/runtime/internal/driver"
 )
@@ -15,31 +12,28 @@ import (
 // It rises when the rules would answer some state differently. A recording is replayed by the version that it names.
 const RulesVersion = decide.RulesVersion
 
-// Runtime drives one agent's sessions in a log. It is safe for concurrent use.
+// Runtime drives the sessions of its agents in a log. It is safe for concurrent use.
 type Runtime struct {
 	*Operator
 	pool *driver.Pool
 }
 
-// Open returns a runtime for an agent. In the background it picks up the agent's unfinished sessions, and from then on
-// those that an [Operator] gives work to. ctx bounds only the opening. The caller closes the runtime, and after it the
-// log.
-func Open(ctx context.Context, log eventlog.Log, agent Agent, options ...Option) (*Runtime, error) {
-	agents := copyAgents(agent)
-	s, err := settingsOf(append(slices.Clip(options), WithSecrets(agents.secrets()...)))
+// Open returns a runtime for an [Agent] or a [Resolver]. In the background it picks up their unfinished sessions, and
+// from then on those that an [Operator] gives work to. ctx bounds only the opening. The caller closes the runtime, and
+// after it the log.
+func Open(ctx context.Context, log eventlog.Log, agents Agents, options ...Option) (*Runtime, error) {
+	source, err := openAgents(agents, log, options)
 	if err != nil {
 		return nil, err
 	}
-	o := newOperator(log, s)
-	agents.masker, agents.log = o.recorder.Masker, log
-	limits := cmp.Or(s.Limits, (*controls.Policy)(agent.Policy))
-	root, err := agents.prepareRoot(limits)
-	if err != nil {
-		return nil, err
+	o := newOperator(log, source.settings, source.masker)
+	if source.varies {
+		o.recorder.MaskerOf = source.maskerOf
 	}
 	pool, err := driver.Open(ctx, driver.Config{
-		Agent: &root.driven, NoCode: new(preparedAgent), Recorder: o.recorder, Deltas: o.deltas, Limits: limits,
-		Logger: s.Logger, Owns: s.Owns, OnDemand: s.OnDemand, Dispatched: s.Dispatched,
+		Agents: driver.Agents{Names: source.names, Resolve: source.driven}, NoCode: new(preparedAgent),
+		Recorder: o.recorder, Deltas: o.deltas, Limits: source.Limits,
+		Logger: source.Logger, Owns: source.Owns, OnDemand: source.OnDemand, Dispatched: source.Dispatched,
 	})
 	if err != nil {
 		return nil, err
@@ -60,7 +54,7 @@ func (rt *Runtime) Close() error {
 func (rt *Runtime) Drain(ctx context.Context) error { return rt.pool.Drain(ctx) }
 
 // Fork starts a new session from the end of a turn of another, which may be another agent's or an imported one. Turn 0
-// is just before the first. The fork holds a copy of the events up to there, and goes on under this agent;
+// is just before the first. The fork holds a copy of the events up to there, and goes on under this runtime's agent;
 // [Runtime.Wait] gives what follows. The log is rewound, but the world is not: what the parent did later stays done.
 //
 // The fork follows this agent's policy. It keeps the parent's amendments, its count of turns and what its rules know of

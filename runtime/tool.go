@@ -29,6 +29,7 @@ type Tool struct {
 	err       error // why the tool could not be made; Open reports it
 
 	instructions string // for the prompt
+	usesMemory   bool
 }
 
 // Call tells a tool or a hook which call it is serving.

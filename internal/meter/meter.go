@@ -26,10 +26,10 @@ type Meter struct {
 
 // New returns a meter on which nothing is in use, or nil if the policy has no limits on all sessions.
 func New(p *controls.Policy) *Meter {
-	limits := p.System()
-	if limits == nil {
+	if p == nil || p.System() == nil {
 		return nil
 	}
+	limits := p.System()
 	m := &Meter{policy: p, limits: limits, reservations: map[string]*reservation{}, awaitingCost: map[string]chan<- struct{}{}}
 	m.sessions.limit, m.modelCalls.limit, m.toolCalls.limit = limits.Sessions, limits.ModelCalls, limits.ToolCalls
 	for _, r := range limits.Rates {

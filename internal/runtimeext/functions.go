@@ -23,8 +23,14 @@ var Masks func(secrets ...string) any
 // The sessions that cannot be read are returned as damage. Package control sets it.
 var Settled func(ctx context.Context, handler any, query url.Values) (sessions []*tally.Session, damage []error, err error)
 
-// NewChecker returns the checker of a runtime.Agent. It refuses the agents and the secrets that runtime.Open does.
-var NewChecker func(agent any, secrets []string) (Checker, error)
+// Names returns those of a runtime.Agents.
+var Names func(agents any) []string
+
+// NewCheckers returns the checkers of a runtime.Agents. It refuses the agents and the secrets that runtime.Open does.
+var NewCheckers func(agents any, secrets []string) (Checkers, error)
+
+// Checkers returns the checker of the agent that a session would be given, if it is no child.
+type Checkers func(ctx context.Context, session, name string, labels map[string]string) (Checker, error)
 
 // Checker asks an agent's hooks and checks about a session that nothing drives, as a runtime would ask them.
 // It has no log, and calls no model.

@@ -8,14 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
 // PointProgress stands, in [Ask], for the check of a [runtime.ProgressTool].
@@ -59,6 +57,7 @@ func WithSecrets(secrets ...string) Option {
 }
 
 // Check replays an agent's kept sessions against it as it is today. path is an export, a log, or a folder of them.
+// With a [runtime.Resolver], each part of a session is replayed against the agent that its labels would give it today.
 //
 // Today's policy, hooks and validators are asked. The recorded replies and results stand in for the world, so no model
 // is called and no tool runs, and the agent's Model may be nil. The test fails if a session would go another way, if that
@@ -66,82 +65,30 @@ func WithSecrets(secrets ...string) Option {
 //
 // With AGENTLOG_ACCEPT=all in the environment, or a list of session ids, the differences are written to a file beside
 // the sessions. From then on just those differences pass, and one that no longer occurs fails.
-func Check(tb testing.TB, agent runtime.Agent, path string, options ...Option) {
+func Check(tb testing.TB, agents runtime.Agents, path string, options ...Option) {
 	tb.Helper()
-	today, err := newCurrentAgent(agent, options)
+	today, err := newCurrentAgents(agents, options)
 	if err != nil {
 		tb.Errorf("replaytest: %v", err)
 		return
 	}
 	found, err := today.replayAll(tb, path)
 	if err == nil {
-		err = reportDifferences(tb, found, acceptedPath(path, agent.Name), os.Getenv(acceptVariable))
+		err = reportDifferences(tb, found, acceptedPath(path, today.names[0]), os.Getenv(acceptVariable))
 	}
 	if err != nil {
 		tb.Errorf("replaytest: %v", err)
 	}
 }
 
-// currentAgent is the agent under test, as it is today.
-type currentAgent struct {
-	settings
-	runtimeext.Checker
-	// ancestors are the agents above a child, its parent's first.
-	ancestors []runtimeext.Checker
-}
-
-// hasScriptedModel reports whether the model is only there for the test, and so says nothing of the real one.
-func (a *currentAgent) hasScriptedModel() bool {
-	return a.Started().Model == runtimetest.Script().Name()
-}
-
-// agentOf returns the agent that a recorded session would have today: this one, or one of its descendants. The error is
-// an [otherAgent] if the session is neither's.
-func (a *currentAgent) agentOf(s *fold.State) (*currentAgent, error) {
-	names := []string{s.Started().Agent}
-	for _, b := range s.Bounds() {
-		names = slices.Insert(names, 0, b.Agent)
-	}
-	if names[0] != a.Started().Agent && names[len(names)-1] == a.Started().Agent { // a child's agent may be tested by itself
-		return a, nil
-	} else if names[0] != a.Started().Agent {
-		return nil, otherAgent(s.Started().Agent)
-	}
-	for _, name := range names[1:] {
-		child, err := a.Child(name)
-		if err != nil {
-			return nil, err
-		}
-		a = &currentAgent{a.settings, child, slices.Insert(slices.Clone(a.ancestors), 0, a.Checker)}
-	}
-	return a, nil
-}
-
-func newCurrentAgent(agent runtime.Agent, options []Option) (a *currentAgent, err error) {
-	a = &currentAgent{settings: settings{asks: maps.Clone(askedByDefault)}}
-	for _, option := range options {
-		option(&a.settings)
-	}
-	for point := range a.asks {
-		if _, known := askedByDefault[point]; !known {
-			return nil, fmt.Errorf("there is no point %q, only %q", point, slices.Sorted(maps.Keys(askedByDefault)))
-		}
-	}
-	if agent.Model == nil {
-		agent.Model = runtimetest.Script()
-	}
-	a.Checker, err = runtimeext.NewChecker(agent, a.secrets)
-	return a, err
-}
-
 // replayAll goes one session at a time, so that a test's hooks need no lock.
-func (a *currentAgent) replayAll(tb testing.TB, path string) (found []sessionResult, err error) {
+func (a *currentAgents) replayAll(tb testing.TB, path string) (found []sessionResult, err error) {
 	tb.Helper()
 	set, err := source.Find(tb.Context(), path)
 	if err != nil {
 		return nil, err
 	}
-	set.Exclude(acceptedPath(path, a.Started().Agent))
+	set.Exclude(acceptedPath(path, a.names[0]))
 	var broken []error
 	others := map[string]int{}
 	notes, err := source.Each(tb.Context(), set, func(r *source.Recording) error {
@@ -168,7 +115,7 @@ func (a *currentAgent) replayAll(tb testing.TB, path string) (found []sessionRes
 		tb.Logf("replaytest: passed over %s of the agent %q", sessions(others[name]), name)
 	}
 	if err = errors.Join(append(broken, err)...); err == nil && len(found) == 0 {
-		err = fmt.Errorf("%s has no session of the agent %q, so nothing was checked", path, a.Started().Agent)
+		err = fmt.Errorf("%s has no session of the agent %q, so nothing was checked", path, strings.Join(a.names, ", "))
 	}
 	return found, err
 }

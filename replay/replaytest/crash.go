@@ -21,6 +21,8 @@ type World struct {
 	// Agent makes the agent, with its real tools. It is called again after the crash,
 	// so whatever it makes is lost then, as a process's memory is.
 	Agent func() runtime.Agent
+	// Resolver may be set in its place. Send then gives the session its labels.
+	Resolver func() runtime.Resolver
 	// Effects lists what has been done to the world, once for each time, in any order. It must word
 	// an effect the same in every run, and so leave out keys, ids and times.
 	Effects func() ([]string, error)
@@ -209,4 +211,11 @@ func (r *run) toolOf(call string) string {
 		}
 	}
 	return call
+}
+
+func (w *World) agents() runtime.Agents {
+	if w.Resolver != nil {
+		return w.Resolver()
+	}
+	return w.Agent()
 }

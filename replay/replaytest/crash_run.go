@@ -42,8 +42,8 @@ type run struct {
 }
 
 func (r *run) play(ctx context.Context, dir string) (err error) {
-	if r.Agent == nil || r.Effects == nil || len(r.messages) == 0 {
-		return errors.New("it needs a World with Agent and Effects, and a message")
+	if (r.Agent == nil) == (r.Resolver == nil) || r.Effects == nil || len(r.messages) == 0 {
+		return errors.New("it needs a World with Agent and Effects, or Resolver in place of Agent, and a message")
 	}
 	path := filepath.Join(dir, "agentlog.db")
 	log, err := eventlog.Open(path)
@@ -94,7 +94,7 @@ func (r *run) now() time.Time { return time.Now().Add(time.Duration(r.skipped.Lo
 // process is the life of one process. Like a real client, it sends again the message that the last process did not see
 // answered.
 func (r *run) process(ctx context.Context, log eventlog.Log) error {
-	rt, err := runtime.Open(ctx, log, r.Agent(), runtime.OnDemand(), runtime.WithClock(r.now), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+	rt, err := runtime.Open(ctx, log, r.agents(), runtime.OnDemand(), runtime.WithClock(r.now), runtime.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		return err
 	}

@@ -83,6 +83,11 @@ func (h *hookReplay) replayEvent(ctx context.Context, e eventlog.Event) error {
 	if e.Observed {
 		return nil
 	}
+	if hasAgentAtWork(e) {
+		if _, err := h.followLabels(ctx, h.state); err != nil {
+			return err
+		}
+	}
 	switch b := e.Body.(type) {
 	case *eventlog.CheckAsked:
 		return h.ask(ctx, question{b.Point, b.Call}, b)

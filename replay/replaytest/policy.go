@@ -13,19 +13,38 @@ import (
 // agent.
 type policyHistory struct {
 	today   string
-	clashed bool // the rules have been merged, which is said once
+	source  string // the text that today was taken from, in which a secret may be spelled otherwise
+	clashed bool   // the rules have been merged, which is said once
 	// was and amendments are for an ancestor, of which a child records only the policy in force.
 	was        string
 	amendments []fold.Amendment
 }
 
 func newPolicyHistory(was, now string, result *sessionResult) policyHistory {
-	if equalButForSecrets(was, now) {
-		now = was
-	} else if before, after := systemOf(was), systemOf(now); before != after { // they depend on what other sessions did meanwhile
+	p := policyHistory{was: was}
+	p.follow(was, now)
+	if before, after := systemOf(was), systemOf(p.today); before != after { // they depend on what other sessions did meanwhile
 		result.addInconclusive(difference{At: "the limits on all sessions together", Was: before, Now: after})
 	}
-	return policyHistory{today: now, was: was}
+	return p
+}
+
+// follow takes up today's policy where the recorded session took up its agent's.
+func (p *policyHistory) follow(was, now string) {
+	if now == p.source {
+		return
+	}
+	if p.today, p.source = now, now; equalButForSecrets(was, now) {
+		p.today = was
+	}
+}
+
+// checkIs finds that the session's labels would give it another policy today, at a place where the recording has no
+// change of policy to put that in.
+func (p *policyHistory) checkIs(now string, seq uint64, result *sessionResult) {
+	if now != p.source {
+		result.addInconclusive(difference{At: fmt.Sprint("event ", seq), Why: "its labels had changed by then, and today that changes its policy too"})
+	}
 }
 
 // systemOf is empty for a policy that cannot be read, which the backtest reports.

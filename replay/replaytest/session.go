@@ -53,7 +53,7 @@ func (r *sessionResult) addInconclusive(d difference) {
 }
 
 // replay follows a recording to its end whatever differs, so that an accepted change hides no later one.
-func (a *currentAgent) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
+func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
 	s, err := fold.Fold(r.ID, r.Events(ctx))
 	if err = cmp.Or(err, s.CheckVersion()); err != nil {
 		return sessionResult{}, err
@@ -62,7 +62,7 @@ func (a *currentAgent) replay(ctx context.Context, r *source.Recording) (session
 		return sessionResult{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
 	}
 	result := sessionResult{id: r.ID, hash: s.Head().Hash, children: s.Children()}
-	a, err = a.agentOf(s)
+	a, err := all.agentOf(ctx, s)
 	if _, other := errors.AsType[otherAgent](err); other {
 		return sessionResult{}, err
 	} else if err != nil {
@@ -70,8 +70,11 @@ func (a *currentAgent) replay(ctx context.Context, r *source.Recording) (session
 		return result, nil //nolint:nilerr // it is a difference, which may be accepted
 	}
 	result.addFindings("the runtime", replay.Exact(r.ID, r.Events(ctx)))
-	events, err := a.withCurrentSetup(r.Events(ctx), &result)
-	if err != nil {
+	events, err := new(*a).withCurrentSetup(ctx, r.Events(ctx), &result) // a copy, since it follows the labels to the end
+	if _, lost := errors.AsType[unresolved](err); lost {
+		result.addInconclusive(difference{At: "its agent", Why: err.Error()})
+		return result, nil
+	} else if err != nil {
 		return sessionResult{}, err
 	}
 	backtest := replay.Backtest(r.ID, each(events), replay.Edited())

@@ -1,6 +1,7 @@
 package replaytest
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"regexp"
@@ -16,7 +17,7 @@ import (
 // withCurrentSetup returns a recording's events with today's policy, effects and checks. What the model was shown stays
 // as it was recorded, since the replies answer that. Where today's agent would show it something else, the result is
 // inconclusive.
-func (a *currentAgent) withCurrentSetup(recording iter.Seq2[eventlog.Event, error], result *sessionResult) (events []eventlog.Event, err error) {
+func (a *currentAgent) withCurrentSetup(ctx context.Context, recording iter.Seq2[eventlog.Event, error], result *sessionResult) (events []eventlog.Event, err error) {
 	var (
 		ancestors = make([]*policyHistory, len(a.ancestors))
 		policies  policyHistory
@@ -32,6 +33,12 @@ func (a *currentAgent) withCurrentSetup(recording iter.Seq2[eventlog.Event, erro
 		if err != nil {
 			return nil, err
 		}
+		if hasAgentAtWork(e) {
+			changed, err := a.followLabels(ctx, recorded)
+			if compared = compared && !changed; err != nil {
+				return nil, err
+			}
+		}
 		switch b := e.Body.(type) {
 		case *eventlog.Started:
 			start := *b
@@ -46,19 +53,35 @@ func (a *currentAgent) withCurrentSetup(recording iter.Seq2[eventlog.Event, erro
 			setup, compared = b.Setup, false
 			e.Body = &eventlog.AgentChanged{Setup: a.currentDeclarations(setup, changes)}
 		case *eventlog.Amended:
+			if b.Agent != "" {
+				policies.follow(b.Agent, a.Started().Policy)
+			}
 			amended := *b
 			amended.Policy, e.Body = policies.with(recorded.Amendments(), e.Seq, result), &amended
 		case *eventlog.Bounded:
 			e.Body = a.currentBounds(b, ancestors, e.Seq, result)
 		case eventlog.Decision:
-			if !compared && !e.Observed { // a fork's copy of its parent is history, whoever made it
+			if !compared && hasAgentAtWork(e) {
 				a.compareSetup(&setup, recorded.RulesVersion() >= rulesWithSettings, result)
+				policies.checkIs(a.Started().Policy, e.Seq, result)
 				compared = true
 			}
 		}
 		events = append(events, e)
 	}
 	return events, nil
+}
+
+// hasAgentAtWork reports whether an event shows that the runtime had resolved the session's agent. A
+// fork's copy of its parent is history, whoever made it.
+func hasAgentAtWork(e eventlog.Event) bool {
+	switch b := e.Body.(type) {
+	case *eventlog.Amended:
+		return b.Agent != "" && !e.Observed
+	case *eventlog.AgentChanged, eventlog.Decision:
+		return !e.Observed
+	}
+	return false
 }
 
 // currentBounds gives a child's ancestors today's policies, with the amendments that they had while the child worked.

@@ -39,18 +39,19 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Worker drives its share of an agent's sessions. It is also a runtime, on which any session can be started, steered
+// Worker drives its share of the sessions of an agent, or of a resolver's agents. It is also a runtime, on which any session can be started, steered
 // and waited for, whichever worker then drives it. It is safe for concurrent use.
 type Worker struct {
 	// Runtime is for code that takes one. Drain or close the Worker, never this alone.
 	*runtime.Runtime
-	agent, queue string
-	logger       *slog.Logger
-	log          *postgres.Log
-	pool         *pgxpool.Pool
-	schema       string
-	jobs         *river.Client[pgx.Tx]
-	delays       *lru.Cache[string, time.Duration] // the latest delay of each session that could not be driven
+	agents []string // their names
+	queue  string
+	logger *slog.Logger
+	log    *postgres.Log
+	pool   *pgxpool.Pool
+	schema string
+	jobs   *river.Client[pgx.Tx]
+	delays *lru.Cache[string, time.Duration] // the latest delay of each session that could not be driven
 
 	cancelJobs   context.CancelFunc
 	stopSweeping context.CancelFunc
@@ -59,21 +60,22 @@ type Worker struct {
 
 // Open starts a worker, and sets up River's tables in the log's schema if need be. ctx bounds only the opening.
 // The caller drains or closes the worker, and after it closes the log.
-func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Config, options ...runtime.Option) (*Worker, error) {
-	const usualSessions, maxName = 64, 1024
-	if len(agent.Name) > maxName || strings.Contains(agent.Name, "\x00") { // the log marks no session of such an agent as due
-		return nil, eventlog.Invalid(fmt.Errorf("agent %.60q: a worker needs a name of up to %d bytes, with no NUL", agent.Name, maxName))
+func Open(ctx context.Context, log *postgres.Log, agents runtime.Agents, config Config, options ...runtime.Option) (*Worker, error) {
+	const usualSessions = 64
+	names, err := namesOf(agents)
+	if err != nil {
+		return nil, err
 	}
 	if config.MaxSessions < 0 || config.MaxSessions > river.QueueNumWorkersMax {
 		return nil, eventlog.Invalid(fmt.Errorf("a worker drives 1 to %d sessions at once, not %d", river.QueueNumWorkersMax, config.MaxSessions))
 	}
-	w := &Worker{log: log, agent: agent.Name, queue: fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(agent.Name))), logger: cmp.Or(config.Logger, slog.Default())}
+	queue := fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(strings.Join(names, "\x00"))))
+	w := &Worker{log: log, agents: names, queue: queue, logger: cmp.Or(config.Logger, slog.Default())}
 	w.pool, w.schema = log.Database()
-	var err error
 	if w.delays, err = lru.New[string, time.Duration](maxDelays); err != nil {
 		return nil, err
 	}
-	if w.Runtime, err = runtime.Open(ctx, log, agent, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtimeext.Dispatched()})...); err != nil {
+	if w.Runtime, err = runtime.Open(ctx, log, agents, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtimeext.Dispatched()})...); err != nil {
 		return nil, err
 	}
 	var life context.Context
@@ -91,6 +93,21 @@ func Open(ctx context.Context, log *postgres.Log, agent runtime.Agent, config Co
 	}
 	w.sweeping.Go(func() { w.keepSweeping(life, changes) })
 	return w, nil
+}
+
+// namesOf returns the agents' names in order, so that workers with the same agents share a queue.
+func namesOf(agents runtime.Agents) ([]string, error) {
+	const maxName = 1024
+	if agents == nil {
+		return nil, eventlog.Invalid(errors.New("a worker needs an Agent or a Resolver"))
+	}
+	names := slices.Compact(slices.Sorted(slices.Values(runtimeext.Names(agents))))
+	for _, name := range names {
+		if len(name) > maxName || strings.Contains(name, "\x00") { // the log marks no session of such an agent as due
+			return nil, eventlog.Invalid(fmt.Errorf("agent %.60q: a worker needs a name of up to %d bytes, with no NUL", name, maxName))
+		}
+	}
+	return names, nil
 }
 
 // migrate takes a lease, since River's migrations are not safe to run twice at once.

@@ -53,7 +53,7 @@ const unqueued = `with queued as (
 		select args->>'session' as id, (args->>'seq')::bigint as seq, state from {schema}.river_job
 		where queue = $2 and (state = 'available' or state = 'running' and attempted_at > now() - interval '2 seconds'))
 	select d.id, d.seq from {schema}.due d
-	where d.agent = $1 and not exists (select from queued q where q.id = d.id and (q.state = 'available' or q.seq = d.seq))
+	where d.agent = any($1) and not exists (select from queued q where q.id = d.id and (q.state = 'available' or q.seq = d.seq))
 	order by d.due limit greatest($3::integer - (select count(*) from queued where state = 'available'), 0)`
 
 // sweep makes a job for each session that needs one. It looks before it takes the lock, since mostly none does.
@@ -61,7 +61,7 @@ func (w *Worker) sweep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, sweepTime)
 	defer cancel()
 	var needed bool
-	if err := w.pool.QueryRow(ctx, w.sql(`select exists (`+unqueued+`)`), w.agent, w.queue, maxQueued).Scan(&needed); err != nil || !needed {
+	if err := w.pool.QueryRow(ctx, w.sql(`select exists (`+unqueued+`)`), w.agents, w.queue, maxQueued).Scan(&needed); err != nil || !needed {
 		return err
 	}
 	// If the worker freezes, the timeout releases the lock and the pooler's connection.
@@ -72,7 +72,7 @@ func (w *Worker) sweep(ctx context.Context) error {
 		if _, err := tx.Exec(ctx, lock, w.schema+"."+w.queue); err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, w.sql(unqueued), w.agent, w.queue, maxQueued) // the rows have the error
+		rows, _ := tx.Query(ctx, w.sql(unqueued), w.agents, w.queue, maxQueued) // the rows have the error
 		jobs, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (river.InsertManyParams, error) {
 			due, err := pgx.RowToStructByPos[job](row)
 			return river.InsertManyParams{Args: due, InsertOpts: &river.InsertOpts{Queue: w.queue}}, err

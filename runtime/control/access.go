@@ -25,6 +25,9 @@ type Grant struct {
 	// Who is recorded as the author of an answer, a pause, a resumption, a cancel, an amendment or a kill.
 	Who    string
 	Access Access
+	// Tenant, if set, limits the caller to the sessions that have this value in the label [projector.LabelTenant]. The
+	// others seem not to exist, the sessions that the caller starts get the label, and the kill switch is out of reach.
+	Tenant string
 }
 
 // Authorizer says who is calling. On the routes of one session, the session's id is the request's path value "id". The

@@ -161,7 +161,7 @@ func (h *Handler) list(x *exchange) error {
 	if err = cmp.Or(checkQuery(x.URL, slices.Concat(filterParams, []string{"limit", "after"})...), err); err != nil {
 		return err
 	}
-	f, err := filterOf(x.URL.Query())
+	f, err := x.filter()
 	if err != nil {
 		return err
 	}
@@ -193,6 +193,7 @@ func (h *Handler) list(x *exchange) error {
 	for _, sum := range summaries {
 		doc.Sessions = append(doc.Sessions, SessionOf(sum))
 	}
+	doc.damaged = x.visibleDamage(doc.damaged)
 	return reply(x, http.StatusOK, doc)
 }
 
@@ -205,11 +206,16 @@ func (h *Handler) stats(x *exchange) error {
 	if err := checkQuery(x.URL, filterParams...); err != nil {
 		return err
 	}
-	sessions, damage, err := h.settledByQuery(x.Context(), x.URL.Query())
+	f, err := x.filter()
+	if err != nil {
+		return err
+	}
+	sessions, damage, err := h.settled(x.Context(), f)
 	if err != nil {
 		return err
 	}
 	doc := statsDocument{Stats: StatsOf(&tally.Query{}.Run(sessions).Totals)}
 	doc.add(slices.Concat(h.config.Unreadable, damage)...)
+	doc.damaged = x.visibleDamage(doc.damaged)
 	return reply(x, http.StatusOK, doc)
 }

@@ -66,6 +66,9 @@ func (h *Handler) guarded(need Access, serve func(*exchange) error) http.Handler
 			err = fmt.Errorf("%q: %w", x.session(), eventlog.ErrNotFound)
 		}
 		if err == nil {
+			err = h.admitTenant(x)
+		}
+		if err == nil {
 			err = serve(x)
 		}
 		if err != nil {

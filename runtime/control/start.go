@@ -17,6 +17,7 @@ import (
 type beginning struct {
 	message
 	ID          string            `json:"id"`
+	Agent       string            `json:"agent"`
 	Goal        string            `json:"goal"`
 	Criteria    []string          `json:"criteria"`
 	Constraints []string          `json:"constraints"`
@@ -24,12 +25,13 @@ type beginning struct {
 }
 
 func (h *Handler) start(x *exchange, body beginning) error {
-	if err := body.check(); err != nil {
+	labels, err := x.withTenant(body.Labels)
+	if err = cmp.Or(body.check(), err); err != nil {
 		return err
 	}
 	return h.create(x, body.ID, func(session, key string) error {
 		return h.config.Runtime.Post(x.Context(), session, body.Text, runtime.First(), runtime.Once(key),
-			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(body.Labels))
+			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(labels), runtime.As(body.Agent))
 	})
 }
 
@@ -74,6 +76,11 @@ func (h *Handler) create(x *exchange, named string, begin func(session, key stri
 	before, err := h.config.Log.Head(x.Context(), session)
 	if err == nil && named != "" {
 		err = h.admitTo(x, named)
+	}
+	if err == nil && before.Seq > 0 && x.grant.Tenant != "" {
+		if own, failure := h.isOwn(x, session); !own {
+			err = cmp.Or(failure, fmt.Errorf("%s: %w", session, runtime.ErrExists))
+		}
 	}
 	if err == nil {
 		err = begin(session, key)

@@ -65,6 +65,9 @@ func (x *exchange) idempotencyKey() string {
 	if key == "" {
 		return ""
 	}
+	if x.grant.Tenant != "" {
+		key = fmt.Sprintf("%q %s", x.grant.Tenant, key)
+	}
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q", x.grant.Who, key)))
 }
 
@@ -119,6 +122,9 @@ type labelling struct {
 }
 
 func (h *Handler) label(x *exchange, body labelling) error {
-	_, err := h.operator.Label(x.Context(), x.session(), body.Labels)
+	labels, err := x.withTenant(body.Labels)
+	if err == nil {
+		_, err = h.operator.Label(x.Context(), x.session(), labels)
+	}
 	return err
 }

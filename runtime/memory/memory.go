@@ -4,14 +4,17 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -19,7 +22,7 @@ import (
 const StreamPrefix = eventlog.SystemPrefix + "memory:"
 
 const (
-	// maxMemos bounds what is held in memory, and searched at each recall.
+	// maxMemos bounds one tenant's memos, which are held in memory and searched at each recall.
 	maxMemos     = 50_000
 	maxConflicts = 256
 )
@@ -35,8 +38,8 @@ type Store struct {
 
 	mu    sync.Mutex
 	head  eventlog.Head
-	memos []indexed       // oldest first
-	known map[string]bool // by id, including memos that are forgotten or erased
+	memos map[string][]indexed // by tenant, oldest first
+	known map[string]string    // the tenant by id, including memos that are forgotten or erased
 }
 
 var _ runtime.Memory = (*Store)(nil)
@@ -48,9 +51,10 @@ type Option func(*Store)
 // For a session that lacks the label, remembering and recalling fail.
 func PerLabel(key string) Option { return func(s *Store) { s.label = key } }
 
-// InLog returns the memory with a name. Without [PerLabel], every session recalls what any has written.
+// InLog returns the memory with a name. A session recalls only what was written under its own label
+// [projector.LabelTenant], and sessions that have none share theirs. [PerLabel] divides them further.
 func InLog(log eventlog.Log, name string, options ...Option) *Store {
-	s := &Store{log: log, stream: StreamPrefix + name, known: map[string]bool{}}
+	s := &Store{log: log, stream: StreamPrefix + name, memos: map[string][]indexed{}, known: map[string]string{}}
 	for _, option := range options {
 		option(s)
 	}
@@ -67,10 +71,11 @@ func (s *Store) Remember(ctx context.Context, memo eventlog.Memo) error {
 	}
 	return s.append(ctx, func() (eventlog.Input, error) {
 		same := func(m indexed) bool { return m.Text == memo.Text && s.visible(&m, memo.Labels) }
-		switch {
-		case s.known[memo.ID] || slices.ContainsFunc(s.memos, same):
+		memos := s.memos[memo.Labels[projector.LabelTenant]]
+		switch _, known := s.known[memo.ID]; {
+		case known || slices.ContainsFunc(memos, same):
 			return nil, nil
-		case len(s.memos) >= maxMemos:
+		case len(memos) >= maxMemos:
 			return nil, fmt.Errorf("the memory is full, with %d memos", maxMemos)
 		}
 		return &eventlog.Remembered{Memo: memo}, nil
@@ -80,10 +85,10 @@ func (s *Store) Remember(ctx context.Context, memo eventlog.Memo) error {
 // Forget keeps a memo from being recalled. The next prune of the log erases its text.
 func (s *Store) Forget(ctx context.Context, id string) error {
 	return s.append(ctx, func() (eventlog.Input, error) {
-		switch {
-		case !s.known[id]:
+		switch tenant, known := s.known[id]; {
+		case !known:
 			return nil, fmt.Errorf("%w: %.80q", ErrNoMemo, id)
-		case slices.ContainsFunc(s.memos, func(m indexed) bool { return m.ID == id }):
+		case slices.ContainsFunc(s.memos[tenant], func(m indexed) bool { return m.ID == id }):
 			return &eventlog.Forgot{ID: id}, nil
 		}
 		return nil, nil
@@ -101,9 +106,10 @@ func (s *Store) Recall(ctx context.Context, query runtime.Query) ([]eventlog.Mem
 		return nil, err
 	}
 	var visible []*indexed
-	for i := range s.memos {
-		if s.visible(&s.memos[i], query.Labels) {
-			visible = append(visible, &s.memos[i])
+	memos := s.memos[query.Labels[projector.LabelTenant]]
+	for i := range memos {
+		if s.visible(&memos[i], query.Labels) {
+			visible = append(visible, &memos[i])
 		}
 	}
 	return search(visible, query.Text, query.Limit), nil
@@ -116,8 +122,10 @@ func (s *Store) All(ctx context.Context) (all []eventlog.Memo, err error) {
 	if err := s.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	for i := range s.memos {
-		all = append(all, s.memos[i].copied())
+	memos := slices.Concat(slices.Collect(maps.Values(s.memos))...)
+	slices.SortFunc(memos, func(a, b indexed) int { return cmp.Compare(a.seq, b.seq) })
+	for i := range memos {
+		all = append(all, memos[i].copied())
 	}
 	return all, nil
 }
@@ -172,7 +180,7 @@ func (s *Store) catchUp(ctx context.Context) error {
 	}
 	err := s.readOn(ctx)
 	if errors.Is(err, errErased) || errors.Is(err, eventlog.ErrDamaged) {
-		s.head, s.memos, s.known = eventlog.Head{}, nil, map[string]bool{}
+		s.head, s.memos, s.known = eventlog.Head{}, map[string][]indexed{}, map[string]string{}
 		err = s.readOn(ctx)
 	}
 	return err
@@ -195,10 +203,12 @@ func (s *Store) readOn(ctx context.Context) error {
 				return errErased
 			}
 		case *eventlog.Remembered:
-			s.memos, s.known[b.ID] = append(s.memos, index(b.Memo)), true
+			tenant := b.Labels[projector.LabelTenant]
+			s.memos[tenant], s.known[b.ID] = append(s.memos[tenant], index(b.Memo, e.Seq)), tenant
 		case *eventlog.Forgot:
-			if s.known[b.ID] = true; b.Erased == nil {
-				s.memos = slices.DeleteFunc(s.memos, func(m indexed) bool { return m.ID == b.ID })
+			tenant := s.known[b.ID]
+			if s.known[b.ID] = tenant; b.Erased == nil {
+				s.memos[tenant] = slices.DeleteFunc(s.memos[tenant], func(m indexed) bool { return m.ID == b.ID })
 			}
 		}
 		s.head = e.Head

@@ -18,9 +18,10 @@ const maxQueryBytes = 8 << 10
 type indexed struct {
 	eventlog.Memo
 	terms []string
+	seq   uint64 // of its event
 }
 
-func index(memo eventlog.Memo) indexed { return indexed{memo, termsOf(memo.Text)} }
+func index(memo eventlog.Memo, seq uint64) indexed { return indexed{memo, termsOf(memo.Text), seq} }
 
 func (m *indexed) copied() eventlog.Memo {
 	memo := m.Memo

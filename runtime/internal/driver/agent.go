@@ -8,17 +8,28 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
+
+// Agents are those whose sessions a pool drives.
+type Agents struct {
+	// Names has the default for a new session first.
+	Names []string
+	// Resolve returns the agent of a session that is no child. It must not change or keep the labels.
+	Resolve func(ctx context.Context, session, name string, labels map[string]string) (*Agent, error)
+}
 
 // Agent is an agent as its sessions are driven: checked, and with its secrets masked in all that is recorded.
 type Agent struct {
 	Name   string
 	Setup  eventlog.Setup
-	Policy *controls.Policy
+	Policy *controls.Policy // nil if the agent is gone
 	// RecordedPolicy is the text of Policy as a session records it.
 	RecordedPolicy string
 	Models         effect.Models
 	Code           Code
+	// Masker has the secrets of the runtime, of the agent and its children, and of the session's tenant.
+	Masker *secret.Masker
 }
 
 // Code binds an agent's tools and hooks to the state that they are asked about. Its methods read the state at once, and

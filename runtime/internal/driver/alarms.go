@@ -38,20 +38,25 @@ func (p *Pool) wakeAt(session string, deadline, latest eventlog.Time, tries int)
 	p.setAlarm(session, wait, func() { p.driverFor(session, req) })
 }
 
-// A session whose driver has failed is tried again this often, after waits that double each time: 14 minutes in all.
+// A session whose driver has failed is tried again after waits that double up to a limit. That goes on for 12 minutes,
+// or for a day if its agent cannot be had, since the outage of a service's database must not strand its sessions.
 const (
-	maxPickUps      = 13
-	firstPickUpWait = 100 * time.Millisecond
+	maxPickUps, maxUnresolvedPickUps = 13, 300
+	firstPickUpWait, maxPickUpWait   = 100 * time.Millisecond, 5 * time.Minute
 )
 
 // retryLater sets an alarm to pick a session up again, so that its work is not lost to a transient fault or to a lease
 // that was held for a moment.
 func (p *Pool) retryLater(session string, failure error, tries int) {
 	lasting := isAny(failure, ErrClosed, operator.ErrNotOurs, eventlog.ErrClosed, eventlog.ErrTooNew, eventlog.ErrTooLarge, eventlog.ErrDamaged)
-	if p.onDemand || lasting || tries == maxPickUps {
+	limit := maxPickUps
+	if isUnresolved(failure) {
+		limit = maxUnresolvedPickUps
+	}
+	if p.onDemand || lasting || tries >= limit {
 		return
 	}
-	p.setAlarm(session, firstPickUpWait<<tries, func() {
+	p.setAlarm(session, min(firstPickUpWait<<min(tries, maxPickUps), maxPickUpWait), func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.lifetime.Err() == nil {

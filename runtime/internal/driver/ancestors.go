@@ -134,7 +134,7 @@ func (d *driver) inheritedInputs(hasWork bool) (inputs []eventlog.Input, err err
 	if stop := d.ancestors.stop(); stop != nil {
 		return []eventlog.Input{stop}, nil
 	}
-	bounded, err := commit.AsStored(d.pool.recorder.Masker, &eventlog.Bounded{Bounds: d.ancestors.bounds()})
+	bounded, err := commit.AsStored(d.masker, &eventlog.Bounded{Bounds: d.ancestors.bounds()})
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/commit"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
 // childRun drives the child of a call until the child is at rest. The parent's driver waits for it as for an effect, so
@@ -69,6 +70,7 @@ func (d *driver) startChild(c *fold.Call) {
 		over: c.Stage == fold.StageClosed,
 	}
 	run.lifetime, run.ancestors, run.tree = d.effects.childCtx, d.ancestors.forChild(d.session, c.ID), d.tree
+	run.masker = d.masker
 	child, unusable := d.agent.Code.Child(d.state, c, d.policy)
 	run.agent, run.inheritsPolicy, run.brief = child.Agent, child.InheritsPolicy, child.Brief
 	earlier := d.effects.addChild(run.driver)
@@ -128,7 +130,7 @@ func (r *childRun) stop(briefed bool, unusable error) eventlog.Input {
 		r.state = fold.New(r.session)
 	} else if briefed {
 		if unusable != nil || start.Agent != r.agent.Name {
-			r.agent = &Agent{Name: start.Agent, Setup: *r.state.Setup(), Policy: r.pool.agent.Policy, Code: r.pool.noCode}
+			r.agent = r.pool.agentThatIsGone(r.state, effect.ErrToolGone)
 		}
 		if err := r.drive(new(newRequest(operator.NoInput))); err != nil || r.lifetime.Err() != nil {
 			return r.failed(err)
@@ -150,9 +152,13 @@ func (r *childRun) gaveUp(briefed bool, why error) eventlog.Input {
 
 // briefInput asks the agent's code for the child's work, and returns the request that records it.
 func (r *childRun) briefInput() (operator.InputFunc, error) {
-	brief, err := effect.Guard(r.lifetime, r.brief)
+	brief, err := effect.Guard(secret.WithMasker(r.lifetime, r.masker), r.brief)
 	if err != nil {
 		return nil, err
+	}
+	tenant := r.labels[projector.LabelTenant]
+	if own, set := brief.Message.Labels[projector.LabelTenant]; set && tenant != "" && own != tenant {
+		return nil, errors.New("a child cannot have another tenant than its parent")
 	}
 	return func(s *fold.State) ([]eventlog.Event, error) { return r.handOver(s, brief), nil }, nil
 }

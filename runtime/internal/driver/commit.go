@@ -36,6 +36,9 @@ func (d *driver) commit(input operator.InputFunc) error {
 		if err != nil {
 			return refusal{err}
 		}
+		if err := d.resolveFor(events); err != nil || d.agent == nil {
+			return err
+		}
 		pending := d.beginAppend()
 		if err := pending.write(events); err != nil || len(pending.Records()) == 0 {
 			return err
@@ -67,7 +70,7 @@ func (d *driver) commit(input operator.InputFunc) error {
 
 // stored brings the driver up to date with an append that is now durable.
 func (d *driver) stored(pending *pendingAppend) {
-	d.claim, d.runEnds = pending.claim, d.state.RunEnds()
+	d.claim, d.recorded, d.runEnds = pending.claim, pending.recorded, d.state.RunEnds()
 	d.commits++
 	d.shareCalls()
 	if d.pool.meter != nil {
@@ -118,7 +121,7 @@ func (d *driver) startEffects(stored *pendingAppend) error {
 	}
 	d.noteWrites(stored.Decisions)
 	for _, start := range starts {
-		d.effects.start(start)
+		d.effects.start(start, d.masker)
 	}
 	for _, call := range children {
 		d.startChild(call)
@@ -198,26 +201,9 @@ func (d *driver) catchUp() (err error) {
 		return fmt.Errorf("session %s is %w: another driver has claimed it", d.session, eventlog.ErrBusy)
 	}
 	if d.claim == 0 {
-		if err := d.pool.checkOwner(d.state, d.agent.Name, d.ancestors.parent()); err != nil {
+		if err := d.checkOwner(); err != nil {
 			return err
 		}
 	}
 	return d.state.CheckVersion()
-}
-
-// checkOwner returns an [operator.ErrNotOurs] unless a session belongs to this agent and this parent, which may be
-// empty. A session that has not begun is anybody's.
-func (p *Pool) checkOwner(s *fold.State, agent, parent string) error {
-	switch start := s.Started(); {
-	case s.Head().Seq == 0:
-	case fold.ModeOf(start).Observed():
-		return operator.Imported(s.Session())
-	case start.Parent != parent:
-		return fmt.Errorf("%w: %s is a child of %q, which drives it", operator.ErrNotOurs, s.Session(), start.Parent)
-	case start.Agent != agent:
-		return fmt.Errorf("%w: %s belongs to agent %q", operator.ErrNotOurs, s.Session(), start.Agent)
-	case parent == "" && !p.owns(s):
-		return fmt.Errorf("%w: %s was started elsewhere", operator.ErrNotOurs, s.Session())
-	}
-	return nil
 }

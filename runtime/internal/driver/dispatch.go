@@ -66,7 +66,7 @@ func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result
 	}
 	s, err := fold.Load(ctx, p.log, session)
 	if err == nil {
-		err = p.checkOwner(s, p.agent.Name, "")
+		err = p.checkOwner(s)
 	}
 	for began := time.Now(); err == nil; err = s.CatchUp(ctx, p.log) {
 		if from > 0 {

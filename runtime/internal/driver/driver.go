@@ -13,13 +13,18 @@ import (
 	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
 // driver does a session's I/O on one goroutine, from when the session has work until it is at rest.
 type driver struct {
 	pool    *Pool
-	agent   *Agent
 	session string
+
+	agent       *Agent            // nil until the session needs one
+	recorded    *Agent            // the agent that the session is known to have recorded
+	resolvedFor map[string]string // the labels that agent was resolved for; nil if it has not been
+	masker      *secret.Masker    // set with agent, and in a child the parent's
 
 	lifetime context.Context // ends when the pool closes, or when the driver of a child's parent stops
 	storage  context.Context // the pool's
@@ -37,6 +42,7 @@ type driver struct {
 	claim      uint64 // the sequence number of this driver's claim, once it has made one
 	commits    int    // how many appends it has stored
 	handedBack bool   // it has released a session that waits for a distant time
+	releasing  bool   // it is storing its last answers, and starts nothing more
 	resuming   bool   // it was asked to resume the session, and so records its agent even if there is nothing to do
 
 	requests  chan request
@@ -55,7 +61,7 @@ type driver struct {
 
 func newDriver(p *Pool, session string) *driver {
 	return &driver{
-		pool: p, agent: p.agent, session: session, lifetime: p.lifetime, storage: p.storage, tree: new(treeCalls),
+		pool: p, session: session, lifetime: p.lifetime, storage: p.storage, tree: new(treeCalls),
 		requests: make(chan request), nudged: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 }
@@ -107,6 +113,9 @@ func (d *driver) drive(first *request) error {
 		d.dismissChildren()
 		d.effects.nudgeChildren()
 	}
+	if isUnresolved(err) && d.claim > 0 { // The labels have changed, and nothing more may start under the old agent.
+		return d.drain(active, err)
+	}
 	if err == nil && d.claim > 0 {
 		(*projector.State)(d.state).Index(d.storage, d.pool.log)
 	}
@@ -141,11 +150,11 @@ func (d *driver) next(active context.Context) error {
 	case answer := <-d.effects.answers:
 		d.effects.collect(answer)
 		if active.Err() != nil || d.pool.draining.Err() != nil {
-			return d.drain(active)
+			return d.drain(active, nil)
 		}
 		return cmp.Or(d.commitAnswers(), d.effects.failure)
 	case <-d.pool.draining.Done():
-		return d.drain(active)
+		return d.drain(active, nil)
 	case req := <-d.requests:
 		// The watch may be behind, and a request that appends nothing would meet no conflict to reveal that.
 		if err := d.catchUp(); err != nil {
@@ -159,7 +168,7 @@ func (d *driver) next(active context.Context) error {
 		return d.commit(operator.NoInput)
 	case head, open := <-d.heads:
 		if !open {
-			return d.shutDown(active)
+			return d.shutDown(active, nil)
 		}
 		if head.Seq <= d.state.Head().Seq {
 			return nil
@@ -203,16 +212,23 @@ func (d *driver) commitAnswers(first ...eventlog.Input) error {
 	return err
 }
 
-// drain waits for the effects in flight, for as long as the session still wants them, and then shuts down.
-func (d *driver) drain(active context.Context) error {
+// drain waits for the effects in flight, for as long as the session still wants them, and then shuts down. why is
+// nil if the whole pool is draining. Otherwise it is also the answer to the requests that come meanwhile.
+func (d *driver) drain(active context.Context, why error) error {
+	requests := d.requests
+	if why == nil {
+		requests = nil
+	}
 	for d.effects.inFlight > 0 && active.Err() == nil && d.state.Stopping() == nil && d.pool.kill.Cached() == nil && d.ancestors.stop() == nil {
 		var err error
 		select {
 		case answer := <-d.effects.answers:
 			d.effects.collect(answer)
+		case req := <-requests:
+			req.stored <- why
 		case _, open := <-d.heads:
 			if !open {
-				return d.shutDown(active)
+				return d.shutDown(active, nil)
 			}
 			err = d.catchUp()
 			d.effects.nudgeChildren()
@@ -223,13 +239,14 @@ func (d *driver) drain(active context.Context) error {
 			return err
 		}
 	}
-	return d.shutDown(active)
+	return d.shutDown(active, why)
 }
 
 // shutDown cancels the effects in flight, stores what they achieved, and releases the session. Nothing new starts.
-func (d *driver) shutDown(active context.Context) error {
+func (d *driver) shutDown(active context.Context, why error) error {
 	d.effects.cancelAndWait()
-	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(active), d.pool.errIfDraining(), eventlog.ErrClosed)
+	d.releasing = true
+	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(active), d.pool.errIfDraining(), why, eventlog.ErrClosed)
 }
 
 // noteUnstored keeps the results of a driver that lost its claim or could not append, for whoever must resolve their

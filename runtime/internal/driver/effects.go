@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
 // effects tracks a driver's effects and children while they run, and collects their answers.
@@ -36,9 +37,9 @@ func (e *effects) open(active context.Context) {
 	e.ctx, e.cancel = context.WithCancel(active)
 }
 
-func (e *effects) start(run effect.Effect) {
+func (e *effects) start(run effect.Effect, masker *secret.Masker) {
 	e.inFlight++
-	run.Start(e.ctx, e.answers)
+	run.Start(secret.WithMasker(e.ctx, masker), e.answers)
 }
 
 // abandon cancels the effects in flight, and lets new ones start. What the old ones still achieve is collected.

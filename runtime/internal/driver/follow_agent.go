@@ -36,7 +36,7 @@ func (d *driver) agentPolicy() string {
 // A session that is ending is left as it is, since nothing more starts in it, and its agent may be gone.
 func (d *driver) followAgent() (*eventlog.Amended, error) {
 	s, agent := d.state, d.agentPolicy()
-	if s.FollowsAgentPolicy(agent) || s.Stopping() != nil || s.Ended() != nil && !d.resuming {
+	if d.agent.Policy == nil || s.FollowsAgentPolicy(agent) || s.Stopping() != nil || s.Ended() != nil && !d.resuming {
 		return nil, nil
 	}
 	amendments := s.Amendments()
@@ -61,7 +61,7 @@ func (d *driver) followAgent() (*eventlog.Amended, error) {
 func (d *driver) followPolicy() (err error) {
 	switch text := d.state.Policy(); {
 	case d.policy != nil && text == d.policyText:
-	case text == d.agent.Policy.String():
+	case d.agent.Policy != nil && text == d.agent.Policy.String():
 		d.policy, d.policyText = d.agent.Policy, text
 	default:
 		if d.policy, err = controls.Recorded(text); err != nil {

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -24,10 +25,19 @@ func (p *Pool) Fork(ctx context.Context, parent string, turn int, session string
 	if err != nil {
 		return err
 	}
+	whole, err := fold.Load(ctx, p.log, parent)
+	if err != nil {
+		return err
+	}
+	relabel := labelsOfFork(s, whole)
+	agent, err := p.agentOfFork(ctx, s, session, operator.WithLabels(s.Labels(), relabel))
+	if err != nil {
+		return err
+	}
 	start := *s.Started()
-	start.Agent, start.Recipe, start.Parent, start.Origin = p.agent.Name, p.agent.Setup.Recipe, "", nil
+	start.Agent, start.Recipe, start.Parent, start.Origin = agent.Name, agent.Setup.Recipe, "", nil
 	if start.Policy == "" {
-		start.Policy = p.agent.Policy.String()
+		start.Policy = agent.Policy.String()
 	}
 	events[0].Body = &start
 	for _, e := range events {
@@ -36,39 +46,55 @@ func (p *Pool) Fork(ctx context.Context, parent string, turn int, session string
 		}
 	}
 	events = append(events, eventlog.Event{Body: &eventlog.Forked{Parent: parent, Seq: s.Head().Seq, Hash: s.Head().Hash.String(), Turn: turn}})
-	amendments, err := p.policyOfFork(ctx, s)
+	amendments, err := p.policyOfFork(s, agent, whole.Copied())
 	if err != nil {
 		return err
 	}
 	events = append(events, amendments...)
-	if s.Labels()[projector.LabelOutcome] != "" {
-		events = append(events, eventlog.Event{Body: &eventlog.Labelled{Labels: map[string]string{projector.LabelOutcome: ""}}})
+	if len(relabel) > 0 {
+		events = append(events, eventlog.Event{Body: &eventlog.Labelled{Labels: relabel}})
 	}
 	return p.recorder.Append(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
 		if s.Head().Seq > 0 {
 			return nil, operator.Exists(session)
 		}
-		return events, p.recorder.CheckNewID(session)
+		return events, operator.CheckNewID(session, agent.Masker)
 	})
+}
+
+// labelsOfFork returns the changes to a fork's labels. s is the parent at the point where it is forked. The fork has no
+// outcome yet, and has its parent's tenant even if that was set later.
+func labelsOfFork(s, whole *fold.State) map[string]string {
+	changes := map[string]string{projector.LabelOutcome: "", projector.LabelTenant: whole.Labels()[projector.LabelTenant]}
+	maps.DeleteFunc(changes, func(key, value string) bool { return s.Labels()[key] == value })
+	return changes
+}
+
+// agentOfFork returns the agent that a fork goes on under: its parent's if the pool has that, and otherwise the default.
+func (p *Pool) agentOfFork(ctx context.Context, parent *fold.State, session string, labels map[string]string) (*Agent, error) {
+	name := parent.Started().Agent
+	if !p.names[name] {
+		name = ""
+	}
+	return p.resolve(ctx, session, name, labels)
 }
 
 // policyOfFork returns the events that remove from a fork the amendments that it may not keep. s is the parent at the
 // point where it is forked.
-func (p *Pool) policyOfFork(ctx context.Context, s *fold.State) ([]eventlog.Event, error) {
-	reset := []eventlog.Event{{Body: &eventlog.Amended{Policy: p.agent.RecordedPolicy, Resets: true}}}
+func (p *Pool) policyOfFork(s *fold.State, agent *Agent, ofCopy bool) ([]eventlog.Event, error) {
+	reset := []eventlog.Event{{Body: &eventlog.Amended{Policy: agent.RecordedPolicy, Resets: true}}}
 	if len(s.Bounds()) > 0 || s.Policy() != "" && !p.owns(s) { // a child was bound by its ancestors too, which the fork lacks
 		return reset, nil
 	}
-	whole, err := fold.Load(ctx, p.log, s.Session())
-	if err != nil || !whole.Copied() {
-		return nil, err
+	if !ofCopy {
+		return nil, nil
 	}
 	amendments := slices.Clone(s.Amendments())
 	for i := range amendments {
 		amendments[i].Copied = true
 	}
-	restricted, _, err := controls.ReapplyAmendments(p.agent.RecordedPolicy, amendments)
-	if err != nil || restricted == p.agent.RecordedPolicy {
+	restricted, _, err := controls.ReapplyAmendments(agent.RecordedPolicy, amendments)
+	if err != nil || restricted == agent.RecordedPolicy {
 		return reset, err
 	}
 	kept := &eventlog.Amended{Policy: restricted, Author: eventlog.Author{Why: "The fork keeps the restrictions of its parent, which is a copy."}}

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/commit"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
 // pendingAppend is a driver's append that is being built. It adds to [commit.Pending] all that comes from outside the
@@ -17,12 +18,14 @@ import (
 type pendingAppend struct {
 	*commit.Pending
 	driver *driver
-	claim  uint64 // becomes the driver's once the append is stored
+	// These become the driver's once the append is stored.
+	claim    uint64
+	recorded *Agent
 }
 
 func (d *driver) beginAppend() *pendingAppend {
-	a := &pendingAppend{driver: d, claim: d.claim}
-	a.Pending = commit.Begin(d.state, d.now(), d.pool.recorder.Masker, a)
+	a := &pendingAppend{driver: d, claim: d.claim, recorded: d.recorded}
+	a.Pending = commit.Begin(d.state, d.now(), d.masker, a)
 	return a
 }
 
@@ -56,6 +59,11 @@ func (a *pendingAppend) write(inputs []eventlog.Event) error {
 	if err := a.addClaim(); err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(inputs, isLabelled) { // otherwise the agent follows the labels that it was resolved for
+		if err := a.addAgent(); err != nil {
+			return err
+		}
+	}
 	for _, body := range inherited { // as if others had appended them
 		if err := a.Add(eventlog.Event{Body: body}); err != nil {
 			return err
@@ -75,7 +83,7 @@ func (a *pendingAppend) write(inputs []eventlog.Event) error {
 	return nil
 }
 
-// addClaim records the driver's claim if it has made none, and then its agent if the session had another.
+// addClaim records the driver's claim if it has made none.
 func (a *pendingAppend) addClaim() error {
 	if a.claim > 0 {
 		return nil
@@ -88,16 +96,34 @@ func (a *pendingAppend) addClaim() error {
 	if clock := eventlog.At(d.pool.now()); clock < a.Now() {
 		claimed.Clock = clock
 	}
-	if err := a.Add(eventlog.Event{Body: claimed}); err != nil || !d.agentChanged() {
-		return err
+	return a.Add(eventlog.Event{Body: claimed})
+}
+
+// addAgent records the driver's agent if the session had another. It waits while the model is being asked, since that
+// reply belongs to the agent that asked for it, and nothing starts before it has come.
+func (a *pendingAppend) addAgent() error {
+	d := a.driver
+	if a.recorded == d.agent || d.state.Phase() == fold.PhaseAsked {
+		return nil
+	}
+	if a.recorded = d.agent; !d.agentChanged() {
+		return nil
 	}
 	return a.Add(eventlog.Event{Body: &eventlog.AgentChanged{Setup: d.agent.Setup}})
 }
 
-// addDecisions brings the session's policy and the kill switch up to date, and adds all that follows from the inputs so
-// far.
+func isLabelled(e eventlog.Event) bool {
+	_, is := e.Body.(*eventlog.Labelled)
+	return is
+}
+
+// addDecisions brings the session's agent, its policy and the kill switch up to date, and adds all that follows from
+// the inputs so far.
 func (a *pendingAppend) addDecisions() error {
 	d := a.driver
+	if err := a.addAgent(); err != nil {
+		return err
+	}
 	// This comes after the input, since an amendment is made to the policy that the session had before.
 	amended, err := d.followAgent()
 	if err == nil && amended != nil {
@@ -155,7 +181,8 @@ func (a *pendingAppend) Answer() (eventlog.Event, bool) {
 	}
 	open := d.state.UnansweredChecks()
 	if i := slices.IndexFunc(open, func(c fold.Check) bool { return effect.IsHook(c.Point) }); i >= 0 {
-		if answer := d.agent.Code.Check(d.state, open[i].Point, open[i].Call).Run(d.effects.active); answer != nil {
+		hook := d.agent.Code.Check(d.state, open[i].Point, open[i].Call)
+		if answer := hook.Run(secret.WithMasker(d.effects.active, d.masker)); answer != nil {
 			return eventlog.Event{At: eventlog.At(d.pool.now()), Body: answer}, true
 		}
 	}

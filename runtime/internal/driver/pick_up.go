@@ -30,7 +30,7 @@ func (p *Pool) pickUpAll(ctx context.Context) error {
 // pickUp drives a session of this agent's if it has work to do, or sets its alarm.
 func (p *Pool) pickUp(ctx context.Context, stream eventlog.Stream, tries int) error {
 	sum, err := projector.Summarize(ctx, p.log, stream)
-	if err != nil || sum.Agent != p.agent.Name || sum.Observed() || sum.Parent != "" {
+	if err != nil || !p.names[sum.Agent] || sum.Observed() || sum.Parent != "" {
 		return err
 	}
 	if sum.NeedsDriver {

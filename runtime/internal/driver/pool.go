@@ -28,15 +28,15 @@ const maxResting = 256
 
 // Config is what a [Pool] is made of.
 type Config struct {
-	Agent *Agent
-	// NoCode is the code of an agent that has no tools or hooks. A child whose agent is gone is stopped with it.
+	Agents Agents
+	// NoCode is the code of an agent that has no tools or hooks. A session whose agent is gone is stopped with it.
 	NoCode   Code
 	Recorder *operator.Recorder
 	Deltas   *subscribe.Hub
-	// Limits is the policy whose system section holds for all the pool's sessions together.
+	// Limits is the policy whose system section holds for all the pool's sessions together. It may be nil.
 	Limits *controls.Policy
 	Logger *slog.Logger
-	// Owns reports whether a session of the agent's name is one to drive here.
+	// Owns reports whether a session of one of the agents is one to drive here.
 	Owns func(*fold.State) bool
 	// OnDemand keeps the pool from picking up sessions by itself.
 	OnDemand bool
@@ -44,9 +44,10 @@ type Config struct {
 	Dispatched bool
 }
 
-// Pool drives the sessions of one agent in a log. It is safe for concurrent use.
+// Pool drives the sessions of some agents in a log. It is safe for concurrent use.
 type Pool struct {
-	agent    *Agent
+	agents   Agents
+	names    map[string]bool // of the agents
 	noCode   Code
 	recorder *operator.Recorder
 	log      eventlog.Log
@@ -84,9 +85,12 @@ func Open(ctx context.Context, c Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{
-		agent: c.Agent, noCode: c.NoCode, recorder: c.Recorder, log: c.Recorder.Log, kill: c.Recorder.Kill, now: c.Recorder.Now,
+		agents: c.Agents, names: map[string]bool{}, noCode: c.NoCode, recorder: c.Recorder, log: c.Recorder.Log, kill: c.Recorder.Kill, now: c.Recorder.Now,
 		deltas: c.Deltas, meter: meter.New(c.Limits), logger: c.Logger, owns: c.Owns, onDemand: c.OnDemand, dispatched: c.Dispatched,
 		drivers: map[string]*driver{}, resting: resting, alarms: map[string]*time.Timer{},
+	}
+	for _, name := range c.Agents.Names {
+		p.names[name] = true
 	}
 	if p.dispatched {
 		p.meter.Share()
@@ -194,8 +198,8 @@ func (p *Pool) Submit(ctx context.Context, session string, input operator.InputF
 	if local {
 		_, err = p.submit(ctx, session, newRequest(input))
 	}
-	// A pool that drains has refused the request, but the recorder can still append it.
-	return local && !drivenElsewhere(err) && (p.lifetime.Err() != nil || !errors.Is(err, ErrClosed)), err
+	// A pool that drains, or that cannot get the session's agent, has refused the request. The recorder can still append it.
+	return local && !drivenElsewhere(err) && !isUnresolved(err) && (p.lifetime.Err() != nil || !errors.Is(err, ErrClosed)), err
 }
 
 // Started implements [operator.Local]. It saves reading the first event from the log, which takes a step for each

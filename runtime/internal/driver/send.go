@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -35,7 +36,7 @@ func (p *Pool) Send(ctx context.Context, session string, m *operator.Message) (R
 	l := &listener{answered: make(chan struct{})}
 	req := newRequest(func(s *fold.State) ([]eventlog.Event, error) {
 		l.from = m.Seq(s)
-		return p.messageInput(m)(s)
+		return p.messageInput(p.lifetime, m)(s)
 	})
 	req.listener = l
 	d, err := p.submit(ctx, session, req)
@@ -48,7 +49,7 @@ func (p *Pool) Send(ctx context.Context, session string, m *operator.Message) (R
 // Post is [Pool.Send] without the wait. It succeeds even if another runtime drives the session.
 func (p *Pool) Post(ctx context.Context, session string, m *operator.Message) error {
 	if !p.dispatched {
-		if _, err := p.submit(ctx, session, newRequest(p.messageInput(m))); !errors.Is(err, eventlog.ErrBusy) {
+		if _, err := p.submit(ctx, session, newRequest(p.messageInput(p.lifetime, m))); !errors.Is(err, eventlog.ErrBusy) {
 			return err
 		}
 	}
@@ -57,15 +58,18 @@ func (p *Pool) Post(ctx context.Context, session string, m *operator.Message) er
 }
 
 // messageInput is the request that records a message, and starts the session if it is new.
-func (p *Pool) messageInput(m *operator.Message) operator.InputFunc {
+func (p *Pool) messageInput(ctx context.Context, m *operator.Message) operator.InputFunc {
 	return func(s *fold.State) ([]eventlog.Event, error) {
 		if s.Head().Seq > 0 {
+			m.ProtectKey(p.recorder.Masker.For(s.Labels()[projector.LabelTenant]))
 			return m.Continue(s)
 		}
-		if err := p.recorder.CheckNewID(s.Session()); err != nil {
+		agent, err := p.resolve(ctx, s.Session(), m.Agent, operator.WithLabels(nil, m.Labels))
+		if err != nil {
 			return nil, err
 		}
-		return m.Start(p.agent.Started()), nil
+		m.ProtectKey(agent.Masker)
+		return m.Start(agent.Started()), operator.CheckNewID(s.Session(), agent.Masker)
 	}
 }
 
@@ -75,11 +79,15 @@ func (p *Pool) appendMessage(ctx context.Context, session string, m *operator.Me
 		return 0, err
 	}
 	err = p.recorder.Append(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
-		if err := p.checkOwner(s, p.agent.Name, ""); err != nil {
+		if err := p.checkOwner(s); err != nil {
 			return nil, err
 		}
 		from = m.Seq(s)
-		return p.messageInput(m)(s)
+		events, err := p.messageInput(ctx, m)(s)
+		if labels := operator.LabelsAfter(s, events); err == nil && s.Head().Seq > 0 && !maps.Equal(labels, s.Labels()) {
+			_, err = p.resolve(ctx, session, s.Started().Agent, labels) // so that labels with no agent are refused
+		}
+		return events, err
 	})
 	return from, err
 }

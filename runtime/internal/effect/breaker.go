@@ -1,30 +1,43 @@
 package effect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 )
 
-// Breakers are the circuit breakers of an agent's models. Sessions whose policies agree on the thresholds share a
-// breaker. A breaker is no part of any session's state, so an open one reaches the log as an input: a failed model
-// call.
-//
-// The zero value is ready to use.
+// Breakers are the circuit breakers of a runtime's models. The sessions of one owner share a model's breaker if their
+// policies agree on the thresholds. A breaker is no part of any session's state, so an open one reaches the log as an
+// input: a failed model call.
 type Breakers struct {
-	mu  sync.Mutex
-	all map[breakerKey]*breaker
+	all *lru.Cache[breakerKey, *breaker]
 }
 
+// maxBreakers bounds the breakers that are kept. One that is dropped starts again as closed.
+const maxBreakers = 16384
+
+// NewBreakers returns a set in which every breaker is closed.
+func NewBreakers() *Breakers {
+	all, _ := lru.New[breakerKey, *breaker](maxBreakers) // it fails only for a size below 1
+	return &Breakers{all}
+}
+
+// Owner says whose models these are. Tenants may have keys and servers of their own, so one's failures must not stop
+// another's calls.
+type Owner struct{ Agent, Tenant string }
+
 type breakerKey struct {
-	model    modelRole
+	owner    Owner
+	role     modelRole
+	model    string
 	failures int
 	cooldown time.Duration
 }
@@ -37,20 +50,16 @@ type breaker struct {
 }
 
 // get returns nil if the policy has no breaker.
-func (bs *Breakers) get(model modelRole, p *controls.Policy) *breaker {
-	key := breakerKey{model: model}
+func (bs *Breakers) get(key breakerKey, p *controls.Policy) *breaker {
 	if key.failures, key.cooldown = p.Breaker(); key.failures == 0 {
 		return nil
 	}
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	if bs.all == nil {
-		bs.all = map[breakerKey]*breaker{}
+	if known, ok := bs.all.Get(key); ok {
+		return known
 	}
-	if bs.all[key] == nil {
-		bs.all[key] = newBreaker(key)
-	}
-	return bs.all[key]
+	made := newBreaker(key)
+	known, _, _ := bs.all.PeekOrAdd(key, made) // another session may have been quicker
+	return cmp.Or(known, made)
 }
 
 func newBreaker(key breakerKey) *breaker {

@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 	"github.com/agentlog/agentlog/runtime/internal/subscribe"
 )
 
@@ -47,8 +48,10 @@ func (e *ModelError) Unwrap() error { return e.Err }
 type Models struct {
 	Main, Fallback, Reviewer Model
 
-	Breakers *Breakers // shared by the agent's sessions
-	Servers  *Servers  // shared by all sessions of the runtime
+	// Breakers and Servers are shared by all sessions of the runtime. Only those of one Owner share a breaker.
+	Breakers *Breakers
+	Servers  *Servers
+	Owner    Owner
 }
 
 // modelRole is which of an agent's models a request goes to.
@@ -79,12 +82,12 @@ func (m *Models) MaxOutput(s *fold.State) int {
 }
 
 // Call is the effect of the request with this number, which the session has just recorded. It streams the reply to
-// deltas. Its answer is an [eventlog.ModelReplied] or an [eventlog.ModelFailed].
+// deltas, masked by the masker of its context. Its answer is an [eventlog.ModelReplied] or an [eventlog.ModelFailed].
 func (m *Models) Call(s *fold.State, p *controls.Policy, number int, deltas *subscribe.Hub) Effect {
 	model, role := m.next(s)
 	request := (*projector.State)(s).Request()
 	c := &modelCall{
-		model: model, breaker: m.Breakers.get(role, p), servers: m.Servers, deltas: deltas, policy: p,
+		model: model, breaker: m.Breakers.get(breakerKey{owner: m.Owner, role: role, model: model.Name()}, p), servers: m.Servers, deltas: deltas, policy: p,
 		session: s.Session(), askedAt: s.Head().Seq, number: number, request: request,
 		size: sizeOf(s, request), listing: s.Listing(model.Name()), hadReply: hadReply(s),
 	}
@@ -116,7 +119,7 @@ type modelCall struct {
 }
 
 func (c *modelCall) run(ctx context.Context) eventlog.Input {
-	deltas := c.deltas.NewWriter(c.session, c.askedAt)
+	deltas := c.deltas.NewWriter(c.session, c.askedAt, secret.MaskerOf(ctx))
 	defer deltas.Close()
 	defer context.AfterFunc(ctx, deltas.Close)() // the model may never return
 	var streamed atomic.Int64

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
@@ -25,6 +23,7 @@ type Message struct {
 	Constraints []string
 	Labels      map[string]string
 	First       bool
+	Agent       string // the name of the session's agent; empty for the default, or for whichever it has
 
 	hidesKey bool // the key holds a secret, so its digest is stored in its place
 }
@@ -47,7 +46,7 @@ func (m *Message) Check() error {
 func (m *Message) goalText() string { return controls.GoalMessage(m.Goal, m.Criteria, m.Constraints) }
 
 // ProtectKey has the message's key stored as a digest if it holds a secret.
-func (m *Message) ProtectKey(masker *secret.Masker) { m.hidesKey = masker.In(m.Key) }
+func (m *Message) ProtectKey(masker *secret.Masker) { m.hidesKey = m.hidesKey || masker.In(m.Key) }
 
 // Seq is the sequence number at or after which the message stands in a session, or will stand.
 func (m *Message) Seq(s *fold.State) uint64 { return cmp.Or(m.recordedAt(s), s.Head().Seq+1) }
@@ -81,11 +80,17 @@ func (m *Message) Start(start *eventlog.Started) []eventlog.Event {
 
 // Continue is the [InputFunc] of the message, for a session that has started.
 func (m *Message) Continue(s *fold.State) ([]eventlog.Event, error) {
-	switch reason := s.StopReason(); {
+	switch reason, otherTenant := s.StopReason(), CheckTenant(s, m.Labels); {
+	case otherTenant != nil && !m.First: // this comes first, since a repeat is given the session's answer
+		return nil, otherTenant
+	case otherTenant != nil:
+		return nil, Exists(s.Session())
 	case m.recordedAt(s) > 0:
 		return nil, nil
 	case m.First:
 		return nil, Exists(s.Session())
+	case m.Agent != "" && m.Agent != s.Started().Agent:
+		return nil, fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, s.Session(), s.Started().Agent)
 	case reason.Final() && reason.Budget():
 		return nil, fmt.Errorf("session %s: %w (%s); amend its budget, and resume it", s.Session(), ErrEnded, reason)
 	case reason.Final():
@@ -94,20 +99,4 @@ func (m *Message) Continue(s *fold.State) ([]eventlog.Event, error) {
 		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: m.Labels}}, m.Event()}, nil
 	}
 	return []eventlog.Event{m.Event()}, nil
-}
-
-// CheckLabels refuses labels that a session cannot have.
-func CheckLabels(labels map[string]string) error {
-	const maxKey, maxValue = 200, 4096
-	for key, value := range labels {
-		if key == "" || len(key) > maxKey || len(value) > maxValue || !utf8.ValidString(key) || !utf8.ValidString(value) {
-			return fmt.Errorf("label %.40q: want UTF-8, with a key of 1 to %d bytes and a value of up to %d", key, maxKey, maxValue)
-		}
-	}
-	switch outcome := projector.Outcome(labels[projector.LabelOutcome]); outcome {
-	case "", projector.Passed, projector.Failed, projector.Unknown:
-		return nil
-	default:
-		return fmt.Errorf("the outcome is passed, failed or unknown, not %.40q", outcome)
-	}
 }

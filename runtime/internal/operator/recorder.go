@@ -21,6 +21,8 @@ type Recorder struct {
 	Kill   *KillSwitch
 	// Local is nil unless this process drives sessions.
 	Local Local
+	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent, or nil if that cannot be had.
+	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) *secret.Masker
 
 	copyChecked atomic.Bool // the log has been asked whether it is a copy
 }
@@ -104,13 +106,13 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	if err != nil || len(events) == 0 {
 		return err
 	}
-	head, records := s.Head(), make([]eventlog.Record, len(events))
+	head, records, masker := s.Head(), make([]eventlog.Record, len(events)), r.maskerFor(ctx, s, events)
 	for i, e := range events {
 		// An imported session keeps its transcript's clock, since more of the transcript may follow.
 		if s.Mode().Driven() && !e.Observed {
 			e.At = max(eventlog.At(r.Now()), s.LatestTime())
 		}
-		if records[i], _, err = commit.Seal(r.Masker, s.Session(), head, e); err != nil {
+		if records[i], _, err = commit.Seal(masker, s.Session(), head, e); err != nil {
 			return err
 		}
 		head = records[i].Head
@@ -124,10 +126,30 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	return nil
 }
 
+// maskerFor returns the masker for a session's new events. A request must be recorded even if the session's agent cannot
+// be had, or nobody could cancel that session.
+func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventlog.Event) *secret.Masker {
+	session, start, labels := s.Session(), s.Started(), LabelsAfter(s, events)
+	if first, starts := events[0].Body.(*eventlog.Started); starts {
+		start = first
+	}
+	tenant, agent := labels[projector.LabelTenant], start.Agent
+	if bounds := s.Bounds(); len(bounds) > 0 { // a child has the secrets of its root's agent
+		root := bounds[len(bounds)-1]
+		session, agent, labels = root.Session, root.Agent, root.Labels
+	}
+	if r.MaskerOf != nil && fold.ModeOf(start).Driven() {
+		if masker := r.MaskerOf(ctx, session, agent, labels); masker != nil {
+			return masker
+		}
+	}
+	return r.Masker.For(tenant)
+}
+
 // CheckNewID refuses to start a session whose id holds a secret. An id cannot be masked, since it is how the session is
 // found.
-func (r *Recorder) CheckNewID(session string) error {
-	if r.Masker.In(session) {
+func CheckNewID(session string, masker *secret.Masker) error {
+	if masker.In(session) {
 		return eventlog.Invalid(errors.New("the id of the new session holds a secret; choose another"))
 	}
 	return nil

@@ -5,35 +5,70 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/spelling"
 )
 
-// Masker replaces secrets with [eventlog.Masked], however they are spelled. The zero Masker has none.
-type Masker struct{ secrets *spelling.Set }
+// Masker replaces secrets with [eventlog.Masked], however they are spelled. It is safe for concurrent use.
+type Masker struct {
+	fixed  []string
+	tenant string
+	added  *addedSecrets // shared with the maskers that [Masker.For] makes
+	built  atomic.Pointer[builtSet]
+}
+
+// builtSet is a masker's secrets, ready to search for. It is out of date once more have been added.
+type builtSet struct {
+	*spelling.Set
+	from addedLists
+}
 
 // New returns a masker for secrets. It ignores any that is empty.
 func New(secrets []string) *Masker {
-	texts := slices.Clone(secrets)
-	for _, s := range secrets {
+	return &Masker{fixed: slices.Clone(secrets), added: newAddedSecrets()}
+}
+
+// For returns the masker of a tenant's session, which has m's secrets and more. One tenant's secrets are not masked for
+// another, or a tenant could choose a secret that garbles the others' sessions.
+func (m *Masker) For(tenant string, more ...string) *Masker {
+	if tenant == m.tenant && len(more) == 0 {
+		return m
+	}
+	return &Masker{fixed: slices.Concat(m.fixed, more), tenant: tenant, added: m.added}
+}
+
+// Add has secrets masked from now on, by all the maskers of this one's tenant. If it has none, that is every masker.
+func (m *Masker) Add(secrets ...string) { m.added.add(m.tenant, secrets) }
+
+// secrets is nil if there are none.
+func (m *Masker) secrets() *spelling.Set {
+	lists := m.added.of(m.tenant)
+	if built := m.built.Load(); built != nil && built.from == lists {
+		return built.Set
+	}
+	texts := slices.Concat(m.fixed, lists.all())
+	for _, s := range texts {
 		if !utf8.ValidString(s) { // it is also looked for as encoders of JSON repair it: byte by byte, or run by run
 			texts = append(texts, string([]rune(s)), strings.ToValidUTF8(s, string(utf8.RuneError)))
 		}
 	}
-	return &Masker{spelling.New(texts...)}
+	built := &builtSet{spelling.New(texts...), lists}
+	m.built.Store(built)
+	return built.Set
 }
 
 // Text masks a text.
-func (m *Masker) Text(text string) string { return m.secrets.Replace(text, eventlog.Masked) }
+func (m *Masker) Text(text string) string { return m.secrets().Replace(text, eventlog.Masked) }
 
 // In reports whether a text holds a secret.
-func (m *Masker) In(text string) bool { return m.secrets.In(text) }
+func (m *Masker) In(text string) bool { return m.secrets().In(text) }
 
 // InEncoded reports whether an encoded event may hold a secret. The encoding has each string's own bytes, so it can be
 // searched as it is.
-func (m *Masker) InEncoded(data []byte) bool { return m.secrets != nil && m.In(string(data)) }
+func (m *Masker) InEncoded(data []byte) bool { return m.secrets() != nil && m.In(string(data)) }
 
 // Mask masks every text of an event's body, in place.
 func (m *Masker) Mask(body eventlog.Body) { m.mask(reflect.ValueOf(body)) }
@@ -104,8 +139,8 @@ type Stream struct {
 
 // Add returns the masked text that is now safe to pass on. It holds back an end that may be the start of a secret.
 func (s *Stream) Add(piece string) string {
-	return s.pieces.Add(s.Masker.secrets, eventlog.Masked, piece)
+	return s.pieces.Add(s.Masker.secrets(), eventlog.Masked, piece)
 }
 
 // End returns what was held back.
-func (s *Stream) End() string { return s.pieces.End(s.Masker.secrets, eventlog.Masked) }
+func (s *Stream) End() string { return s.pieces.End(s.Masker.secrets(), eventlog.Masked) }

@@ -33,17 +33,15 @@ type deltaQueue struct {
 
 // Hub hands deltas to subscribers, and never waits for one.
 type Hub struct {
-	masker *secret.Masker
-
 	mu     sync.RWMutex
 	queues map[*deltaQueue]struct{}
 	// writing has the replies under way, by session.
 	writing map[string]*Writer
 }
 
-// NewHub returns a hub that masks secrets in the deltas that it passes on.
-func NewHub(masker *secret.Masker) *Hub {
-	return &Hub{masker: masker, queues: map[*deltaQueue]struct{}{}, writing: map[string]*Writer{}}
+// NewHub returns a hub with no subscribers.
+func NewHub() *Hub {
+	return &Hub{queues: map[*deltaQueue]struct{}{}, writing: map[string]*Writer{}}
 }
 
 // join adds a subscriber. One that follows a single session first gets what has been written so far of its reply.
@@ -95,9 +93,9 @@ type maskedText struct {
 
 // NewWriter begins the reply that a session asked for at a sequence number. Close the writer before the reply is
 // recorded.
-func (h *Hub) NewWriter(session string, after uint64) *Writer {
+func (h *Hub) NewWriter(session string, after uint64, masker *secret.Masker) *Writer {
 	w := &Writer{hub: h, session: session, after: after}
-	w.text.Masker, w.reasoning.Masker = h.masker, h.masker
+	w.text.Masker, w.reasoning.Masker = masker, masker
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.writing[session] = w
