@@ -44,6 +44,7 @@ func (l *ledger) enter(by *process, session string, e eventlog.Event, opensAppen
 	if !e.Observed { // else it is a fork's copy
 		l.checkPlace(b, e, opensAppend)
 		l.checkAuthor(by, b, e)
+		l.checkTier(b, e)
 		l.followControl(b, e)
 		l.followTurn(b, e)
 		l.followCall(by, b, e)

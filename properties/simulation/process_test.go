@@ -56,7 +56,7 @@ func (p *process) dead() bool { return p.life.Err() != nil }
 func (p *process) serves() bool { return p != nil && p.rt != nil && !p.dead() }
 
 func (p *process) hear() {
-	if p.trouble == healthy || p.trouble == cannotWrite {
+	if p.trouble == healthy || p.trouble == cannotWrite || p.trouble == cannotResolve {
 		for _, change := range p.unheard {
 			p.watchers.Publish(change)
 		}
@@ -75,7 +75,7 @@ func (s *sim) startNode(d dice) bool {
 	agent := p.agent(s.step > len(s.nodes) && d.chance(15))
 	s.note(p.name, "starts")
 	s.spawn(func() {
-		rt, err := runtime.Open(p.life, link{p}, agent, runtime.WithClock(s.now), runtime.WithLogger(slog.New(complaints{p})))
+		rt, err := runtime.Open(p.life, link{p}, p.resolver(agent), runtime.WithClock(s.now), runtime.WithLogger(slog.New(complaints{p})))
 		defer s.lock()()
 		if err != nil {
 			s.fail(knownErrors, "%s cannot open: %v", p.name, err)

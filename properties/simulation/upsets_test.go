@@ -30,6 +30,7 @@ var upsets = []upset{
 	{"cancel", (*sim).cancel},
 	{"kill switch", (*sim).kill},
 	{"amend", (*sim).amend},
+	{"tier", (*sim).changeTier},
 	{"strike", (*sim).strike},
 	{"fork", (*sim).fork},
 	{"second driver", onANode((*process).drive)},

@@ -53,7 +53,7 @@ func (r *report) says(want ...string) {
 	}
 }
 
-func check(t *testing.T, agent runtime.Agent, path string, options ...replaytest.Option) *report {
+func check(t *testing.T, agent runtime.Agents, path string, options ...replaytest.Option) *report {
 	t.Helper()
 	r := &report{TB: t}
 	replaytest.Check(r, agent, path, options...)
@@ -102,14 +102,14 @@ type desk struct {
 	dir string
 }
 
-func newDesk(t *testing.T, agent runtime.Agent, options ...runtime.Option) *desk {
+func newDesk(t *testing.T, agent runtime.Agents, options ...runtime.Option) *desk {
 	d := &desk{T: t, log: logtest.Open(t), dir: t.TempDir()}
 	d.restart(agent, options...)
 	t.Cleanup(func() { must(0, d.Close()) })
 	return d
 }
 
-func (d *desk) restart(agent runtime.Agent, options ...runtime.Option) {
+func (d *desk) restart(agent runtime.Agents, options ...runtime.Option) {
 	if d.Runtime != nil {
 		must(0, d.Close())
 	}

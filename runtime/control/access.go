@@ -26,7 +26,8 @@ type Grant struct {
 	Who    string
 	Access Access
 	// Tenant, if set, limits the caller to the sessions that have this value in the label [projector.LabelTenant]. The
-	// others seem not to exist, the sessions that the caller starts get the label, and the kill switch is out of reach.
+	// others seem not to exist, and the sessions that the caller starts get the label. The caller can neither amend a policy
+	// nor reach the kill switch.
 	Tenant string
 }
 

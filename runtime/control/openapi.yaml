@@ -284,6 +284,7 @@ components:
       allOf: [{$ref: "#/components/schemas/Message"}]
       properties:
         id: {type: string, description: "By default, a new one."}
+        agent: {type: string, description: "One of the resolver's names. By default, the first."}
         goal: {type: string, description: "By default, the text."}
         criteria: {$ref: "#/components/schemas/Texts"}
         constraints: {$ref: "#/components/schemas/Texts"}

@@ -21,6 +21,8 @@ func (h *Handler) admitTenant(x *exchange) error {
 	switch {
 	case x.grant.Tenant == "" || tenantRoutes[path]:
 		return nil
+	case path == "/sessions/{id}/amend": // an amendment could lift any rule or budget that the service has set
+		return refusal(codeForbidden, "a tenant's caller may not amend a policy")
 	case x.session() == "":
 		return refusal(codeForbidden, "this caller may only reach the sessions of its tenant")
 	}

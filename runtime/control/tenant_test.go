@@ -1,0 +1,49 @@
+package control_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/agentlog/agentlog/runtime/control"
+	script "github.com/agentlog/agentlog/runtime/runtimetest"
+)
+
+func TestATenantsCallerReachesOnlyItsOwnSessions(t *testing.T) {
+	s := newService(t, "default: ask", script.Script(pays(1)))
+	s.mount(control.Config{Log: s.log, Runtime: s.rt, Authorize: control.Bearer(map[string]control.Grant{
+		"acme": {Who: "kim", Access: control.Steer, Tenant: "acme"}, "zeta": {Who: "kim", Access: control.Steer, Tenant: "zeta"},
+		steerToken: {Who: "owner", Access: control.Steer},
+	})})
+	as := func(tenant string) []string {
+		return []string{"Authorization", "Bearer " + tenant, "Idempotency-Key", "1"}
+	}
+	s.call(http.StatusCreated, "POST /sessions", `{"id":"secret-plan","text":"Pay"}`, as("acme")...)
+	s.call(http.StatusCreated, "POST /sessions", `{"id":"no-tenant","text":"Pay"}`)
+	s.call(http.StatusCreated, "POST /sessions", `{"text":"Pay"}`, as("acme")...)
+	own := decode[state](s.call(http.StatusCreated, "POST /sessions", `{"text":"Pay"}`, as("zeta")...)) // the same caller's name and key
+	equal(t, "its labels", own.Labels, map[string]string{"tenant": "zeta"})
+	call := must(s.rt.Wait(t.Context(), "secret-plan")).Pending[0].Call
+
+	for _, session := range []string{"secret-plan", "no-tenant", "not-yet"} {
+		for route, body := range map[string]string{
+			"GET @": "", "GET @/checkpoint": "", "GET @/events": "", "POST @/messages": `{"text":"Hi"}`, "POST @/cancel": "{}",
+			"POST @/fork": `{"turn":0}`, "POST @/labels": `{"labels":{"tenant":"zeta"}}`, "POST @/calls/" + call + "/approve": "{}",
+		} {
+			s.refuses(http.StatusNotFound, "not_found", session, strings.Replace(route, "@", "/sessions/"+session, 1), body, as("zeta")...)
+		}
+	}
+	s.refuses(http.StatusConflict, "exists", "", "POST /sessions", `{"id":"secret-plan","text":"Pay"}`, as("zeta")...)
+	for route, body := range map[string]string{
+		"GET /kill": "", "POST /kill": "{}", "GET /sessions?label=tenant=acme": "", "POST /sessions": `{"text":"Pay","labels":{"tenant":"acme"}}`,
+		"POST /sessions/" + own.ID + "/labels": `{"labels":{"tenant":""}}`, "POST /sessions/" + own.ID + "/amend": `{"set":{"default":"allow"}}`,
+	} {
+		s.refuses(http.StatusForbidden, "forbidden", "tenant", route, body, as("zeta")...)
+	}
+	for token, want := range map[string]int{"acme": 2, "zeta": 1, steerToken: 4} {
+		equal(t, token+"'s list", len(decode[struct{ Sessions []control.Session }](s.call(http.StatusOK, "GET /sessions", "", as(token)...)).Sessions), want)
+		equal(t, token+"'s total", decode[struct{ Sessions int }](s.call(http.StatusOK, "GET /stats", "", as(token)...)).Sessions, want)
+	}
+	s.call(http.StatusOK, "POST /sessions/secret-plan/calls/"+call+"/deny", "{}", as("acme")...)
+	s.refuses(http.StatusBadRequest, "invalid", `no agent named "sales"`, "POST /sessions", `{"text":"Pay","agent":"sales"}`)
+}
