@@ -10,9 +10,6 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// cacheSummary names the session index among a log's caches.
-const cacheSummary = "summary." + fold.Version
-
 // indexEntry is a summary of the events alone, with what it takes to tell whether the session is a copy.
 type indexEntry struct {
 	Summary `json:",inline"`
@@ -33,7 +30,7 @@ func (s *State) indexEntry() indexEntry {
 // Index puts the state's summary in the session index. Whoever appends to a session should call it when done.
 func (s *State) Index(ctx context.Context, log eventlog.Log) {
 	if entry, err := json.Marshal(s.indexEntry()); err == nil {
-		log.Cache().Put(ctx, cacheSummary, s.Session(), entry)
+		log.Cache().Put(ctx, fold.CacheSummary, s.Session(), entry)
 	}
 }
 
@@ -55,14 +52,14 @@ func IndexedModels(ctx context.Context, log eventlog.Log, stream eventlog.Stream
 		Head   eventlog.Head `json:"head"`
 		Models []string      `json:"models"`
 	}
-	err := json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry)
+	err := json.Unmarshal(log.Cache().Get(ctx, fold.CacheSummary, stream.Session), &entry)
 	return entry.Models, err == nil && entry.Head == stream.Head
 }
 
 // summarizeAlone is [Summarize] without what the user has said to the session's root, so it reads no other session.
 func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
 	var entry indexEntry
-	if json.Unmarshal(log.Cache().Get(ctx, cacheSummary, stream.Session), &entry) != nil || entry.Head != stream.Head {
+	if json.Unmarshal(log.Cache().Get(ctx, fold.CacheSummary, stream.Session), &entry) != nil || entry.Head != stream.Head {
 		s := (*State)(fold.Cached(ctx, log, stream.Session))
 		if err := s.folded().CatchUp(ctx, log); err != nil {
 			return Summary{}, err

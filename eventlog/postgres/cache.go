@@ -39,6 +39,9 @@ func (c *cache) Get(ctx context.Context, name, session string) []byte {
 	c.mu.Lock()
 	body := c.pending[cacheKey{name, session}]
 	c.mu.Unlock()
+	if fetched, ok := ctx.Value(c).(map[cacheKey]*[]byte); ok && body == nil {
+		body = fetched[cacheKey{name, session}]
+	}
 	if body == nil {
 		// An error is a miss.
 		rows, _ := query[struct{ Body []byte }](ctx, c.log, `select body from {schema}.cache where session = $1 and name = $2`, session, name)
@@ -49,6 +52,22 @@ func (c *cache) Get(ctx context.Context, name, session string) []byte {
 	}
 	value, _ := runs.Decompress(*body)
 	return value
+}
+
+// Prefetch reads the values of many sessions in one round trip, and returns a context under which Get finds them. They
+// may grow old there, which does no harm, since whoever uses a cached value checks it against the session's head.
+func (c *cache) Prefetch(ctx context.Context, name string, sessions []string) context.Context {
+	type row struct {
+		Session string
+		Body    []byte
+	}
+	// After an error, Get asks for each value by itself.
+	rows, _ := query[row](ctx, c.log, `select session, body from {schema}.cache where session = any($1) and name = $2`, sessions, name)
+	fetched := make(map[cacheKey]*[]byte, len(rows))
+	for i := range rows {
+		fetched[cacheKey{name, rows[i].Session}] = &rows[i].Body
+	}
+	return context.WithValue(ctx, c, fetched)
 }
 
 func (c *cache) Put(_ context.Context, name, session string, value []byte) {

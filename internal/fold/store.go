@@ -16,6 +16,9 @@ import (
 // a field, or one changes its name or its meaning.
 const Version = "6"
 
+// CacheSummary names the session index among a log's caches.
+const CacheSummary = "summary." + Version
+
 const (
 	cacheSnapshot = "snapshot." + Version
 

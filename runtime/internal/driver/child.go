@@ -70,7 +70,7 @@ func (d *driver) startChild(c *fold.Call) {
 		over: c.Stage == fold.StageClosed,
 	}
 	run.lifetime, run.ancestors, run.tree = d.effects.childCtx, d.ancestors.forChild(d.session, c.ID), d.tree
-	run.masker = d.masker
+	run.masker, run.draining = d.masker, d.childrenDraining
 	child, unusable := d.agent.Code.Child(d.state, c, d.policy)
 	run.agent, run.inheritsPolicy, run.brief = child.Agent, child.InheritsPolicy, child.Brief
 	earlier := d.effects.addChild(run.driver)
@@ -117,7 +117,7 @@ func (r *childRun) answer(unusable error) eventlog.Input {
 
 // failed passes the error of the child's driver up to its parent's, unless that is stopping anyway.
 func (r *childRun) failed(err error) eventlog.Input {
-	if r.lifetime.Err() != nil || r.pool.draining.Err() != nil {
+	if r.lifetime.Err() != nil || r.draining.Err() != nil {
 		return nil
 	}
 	return &childAnswer{err: fmt.Errorf("its child %s: %w", r.session, err)}

@@ -27,8 +27,11 @@ type driver struct {
 	masker      *secret.Masker    // set with agent, and in a child the parent's
 
 	lifetime context.Context // ends when the pool closes, or when the driver of a child's parent stops
+	draining context.Context // ends when the pool drains, or the driver of an ancestor does
 	storage  context.Context // the pool's
 	lease    context.Context // ends if the session's lease is lost
+
+	childrenDraining context.Context // the draining of the session's children
 
 	ancestors      ancestors  // empty unless the session is a child
 	inheritsPolicy bool       // the child follows its parent's policy
@@ -61,7 +64,8 @@ type driver struct {
 
 func newDriver(p *Pool, session string) *driver {
 	return &driver{
-		pool: p, session: session, lifetime: p.lifetime, storage: p.storage, tree: new(treeCalls),
+		pool: p, session: session, lifetime: p.lifetime, draining: p.draining, storage: p.storage,
+		tree:     new(treeCalls),
 		requests: make(chan request), nudged: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 }
@@ -100,6 +104,9 @@ func (d *driver) drive(first *request) error {
 	defer stop(nil)
 	defer context.AfterFunc(lease, func() { stop(context.Cause(lease)) })()
 	d.effects.open(active)
+	draining, beginDraining := context.WithCancel(d.draining)
+	defer beginDraining()
+	d.childrenDraining = draining
 	defer d.pool.meter.SetUse(d.session, meter.Use{})
 	defer d.noteUnstored()
 
@@ -114,6 +121,7 @@ func (d *driver) drive(first *request) error {
 		d.effects.nudgeChildren()
 	}
 	if isUnresolved(err) && d.claim > 0 { // The labels have changed, and nothing more may start under the old agent.
+		beginDraining()
 		return d.drain(active, err)
 	}
 	if err == nil && d.claim > 0 {
@@ -149,11 +157,11 @@ func (d *driver) next(active context.Context) error {
 	select {
 	case answer := <-d.effects.answers:
 		d.effects.collect(answer)
-		if active.Err() != nil || d.pool.draining.Err() != nil {
+		if active.Err() != nil || d.draining.Err() != nil {
 			return d.drain(active, nil)
 		}
 		return cmp.Or(d.commitAnswers(), d.effects.failure)
-	case <-d.pool.draining.Done():
+	case <-d.draining.Done():
 		return d.drain(active, nil)
 	case req := <-d.requests:
 		// The watch may be behind, and a request that appends nothing would meet no conflict to reveal that.
@@ -205,8 +213,9 @@ func (d *driver) commitAnswers(first ...eventlog.Input) error {
 	for _, body := range append(first, d.effects.unstored...) {
 		events = append(events, eventlog.Event{Body: body})
 	}
+	before := d.commits
 	err := d.commit(operator.Always(events...))
-	if err == nil {
+	if err == nil || d.commits > before { // whatever went wrong after they were stored, they must not be stored again
 		d.effects.unstored = nil
 	}
 	return err

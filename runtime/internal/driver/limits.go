@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -69,19 +68,14 @@ func (p *Pool) meterPeriod(ctx context.Context) error {
 	if period == 0 {
 		return nil
 	}
-	for stream, err := range p.log.Sessions(ctx) {
-		var sum projector.Summary
-		if err == nil {
-			sum, err = projector.Summarize(ctx, p.log, stream)
+	err := p.eachSession(ctx, "a session's cost cannot be counted", func(ctx context.Context, stream eventlog.Stream) error {
+		if sum, err := projector.Summarize(ctx, p.log, stream); err != nil || sum.Updated < period {
+			return err
 		}
-		if err == nil && sum.Updated >= period {
-			err = p.meterChange(ctx, eventlog.Change{Stream: stream})
-		}
-		if errors.Is(err, eventlog.ErrDamaged) { // one bad session must not keep the service down
-			p.logger.Error("agentlog: a session's cost cannot be counted", "session", stream.Session, "error", err)
-		} else if err != nil && !errors.Is(err, eventlog.ErrPruned) {
-			return fmt.Errorf("count this period's cost: %w", err)
-		}
+		return p.meterChange(ctx, eventlog.Change{Stream: stream})
+	})
+	if err != nil {
+		return fmt.Errorf("count this period's cost: %w", err)
 	}
 	return nil
 }

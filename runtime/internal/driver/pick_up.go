@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,17 +11,16 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 )
 
-// pickUpAll takes up the agent's unfinished sessions.
+// pickUpAll takes up the agents' unfinished sessions.
 func (p *Pool) pickUpAll(ctx context.Context) error {
-	for stream, err := range p.log.Sessions(ctx) {
-		if err == nil && !strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
-			err = p.pickUp(ctx, stream, 0)
+	err := p.eachSession(ctx, "a session cannot be picked up", func(ctx context.Context, stream eventlog.Stream) error {
+		if strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
+			return nil
 		}
-		if errors.Is(err, eventlog.ErrDamaged) { // one bad session must not keep the service down
-			p.logger.Error("agentlog: a session cannot be picked up", "session", stream.Session, "error", err)
-		} else if err != nil && !errors.Is(err, eventlog.ErrPruned) {
-			return fmt.Errorf("look for unfinished sessions: %w", err)
-		}
+		return p.pickUp(ctx, stream, 0)
+	})
+	if err != nil {
+		return fmt.Errorf("look for unfinished sessions: %w", err)
 	}
 	return nil
 }
