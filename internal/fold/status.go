@@ -66,8 +66,8 @@ func (s *State) StopReason() eventlog.StopReason {
 	if ended := s.Ended(); ended != nil {
 		return ended.Reason
 	}
-	if stop := &s.steering.Stop; stop.Request != nil && stop.Message == s.inbox.Latest && !s.InFlight() {
-		return stop.Request.Reason
+	if s.OnlyStops() && !s.InFlight() {
+		return s.Stopping().Reason
 	}
 	return ""
 }

@@ -136,6 +136,11 @@ func (s *State) ruledOnTurn(b *eventlog.Ruled) error {
 	return s.turn.move(PhaseIdle, PhaseIdle)
 }
 
+// OnlyStops reports whether the session is to stop, and has no later message that would take it up again.
+func (s *State) OnlyStops() bool {
+	return s.steering.Stop.Request != nil && s.steering.Stop.Message == s.inbox.Latest
+}
+
 // Stopping is the request to stop that the session is yet to carry out, or nil.
 func (s *State) Stopping() *eventlog.StopRequested { return s.steering.Stop.Request }
 

@@ -130,7 +130,7 @@ func (r *childRun) stop(briefed bool, unusable error) eventlog.Input {
 		r.state = fold.New(r.session)
 	} else if briefed {
 		if unusable != nil || start.Agent != r.agent.Name {
-			r.agent = r.pool.agentThatIsGone(r.state, effect.ErrToolGone)
+			r.agent = r.pool.agentThatIsGone(r.state)
 		}
 		if err := r.drive(new(newRequest(operator.NoInput))); err != nil || r.lifetime.Err() != nil {
 			return r.failed(err)

@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/internal/effect"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
-	"github.com/agentlog/agentlog/runtime/internal/subscribe"
 )
 
 // UnresolvedError means that a session's agent cannot be had, so that nothing can start in it.
@@ -60,33 +59,18 @@ func (d *driver) resolveFor(inputs []eventlog.Event) error {
 		return context.Cause(d.lifetime)
 	case !maps.Equal(labels, s.Labels()): // the request itself brought the labels, so it alone is at fault
 		return refusal{err}
-	case s.Stopping() == nil || errors.Is(err, operator.ErrNotOurs):
+	case !s.OnlyStops() || slices.ContainsFunc(inputs, isFromOutside) || errors.Is(err, operator.ErrNotOurs):
 		return err
 	default: // a stop needs nothing of the agent, which may be gone for good
-		d.agent = d.pool.agentThatIsGone(s, err)
+		d.agent, d.resolvedFor = d.pool.agentThatIsGone(s), nil
 		d.masker = cmp.Or(d.masker, d.pool.recorder.Masker.For(labels[projector.LabelTenant]))
 	}
 	return nil
 }
 
-// agentThatIsGone stands in for a session's agent so that the session can be stopped. It has no code, and its model
-// fails with why.
-func (p *Pool) agentThatIsGone(s *fold.State, why error) *Agent {
-	return &Agent{
-		Name: s.Started().Agent, Setup: *s.Setup(), Code: p.noCode,
-		Models: effect.Models{Main: goneModel{s.Setup().Model, why}, Breakers: effect.NewBreakers(), Servers: new(effect.Servers)},
-	}
-}
+func isFromOutside(e eventlog.Event) bool { return !eventlog.FromDriver(e.Body) }
 
-type goneModel struct {
-	name string
-	why  error
-}
-
-func (m goneModel) Name() string { return m.name }
-
-func (goneModel) MaxOutput() int { return 0 }
-
-func (m goneModel) Reply(context.Context, projector.Request, func(subscribe.Delta)) (eventlog.ModelReplied, error) {
-	return eventlog.ModelReplied{}, m.why
+// agentThatIsGone stands in for a session's agent so that the session can be stopped. It has no model and no code.
+func (p *Pool) agentThatIsGone(s *fold.State) *Agent {
+	return &Agent{Name: s.Started().Agent, Setup: *s.Setup(), Code: p.noCode}
 }
