@@ -25,12 +25,13 @@ type beginning struct {
 }
 
 func (h *Handler) start(x *exchange, body beginning) error {
-	labels, err := x.withTenant(body.Labels)
-	if err = cmp.Or(body.check(), err); err != nil {
+	media, err := body.check(x.grant)
+	labels, otherTenant := x.withTenant(body.Labels)
+	if err = cmp.Or(err, otherTenant); err != nil {
 		return err
 	}
 	return h.create(x, body.ID, func(session, key string) error {
-		return h.config.Runtime.Post(x.Context(), session, body.Text, runtime.First(), runtime.Once(key),
+		return h.config.Runtime.Post(x.Context(), session, body.Text, media, runtime.First(), runtime.Once(key),
 			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(labels), runtime.As(body.Agent))
 	})
 }
