@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 	"github.com/agentlog/agentlog/runtime/internal/subscribe"
+	"github.com/agentlog/agentlog/runtime/internal/waiting"
 )
 
 // Operator watches and steers any session of a log, without its agent. A [Runtime] is one too.
@@ -19,6 +20,7 @@ import (
 type Operator struct {
 	recorder *operator.Recorder
 	deltas   *subscribe.Hub
+	waiting  *waiting.Feed
 }
 
 // Operate returns an operator for a log, which may be one that another process drives: see [eventlog.Attach].
@@ -32,7 +34,9 @@ func Operate(log eventlog.Log, options ...Option) (*Operator, error) {
 
 func newOperator(log eventlog.Log, s settings) *Operator {
 	masker := secret.New(s.Secrets)
-	return &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub(masker)}
+	o := &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub(masker)}
+	o.waiting = waiting.New(o.recorder, s.Logger)
+	return o
 }
 
 // Root returns the session at the top of a child's tree, which is the one to [Runtime.Wait] for. Any other session is

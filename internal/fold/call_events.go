@@ -131,6 +131,7 @@ func (s *State) approvalGiven(b *eventlog.ApprovalGiven) {
 func (c *Call) approve() {
 	c.liftHold()
 	c.Approved, c.SpokenSince, c.Checks = true, false, nil
+	c.Approvals++
 }
 
 // editArgs replaces the arguments with a person's. message tells the model of that.

@@ -78,6 +78,8 @@ type Call struct {
 	Approved, SpokenSince bool
 	// AskedAgain counts the approvals that such a message has undone.
 	AskedAgain int
+	// Approvals counts all that the call has been given, which tells one wait for approval from the next.
+	Approvals int
 
 	// Starts counts how often the call has started. Effect and Deadline are those of the latest start.
 	Starts   int

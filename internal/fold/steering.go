@@ -151,6 +151,9 @@ func (s *State) Paused() *eventlog.Paused {
 	return s.steering.Paused
 }
 
+// Resumes counts how often the session has been resumed.
+func (s *State) Resumes() int { return s.steering.Resumes }
+
 // StopRuling is the ruling to stop that the session is yet to carry out, or nil.
 func (s *State) StopRuling() *eventlog.Ruled { return s.steering.StopRuling }
 

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
@@ -63,6 +64,8 @@ type Handler struct {
 	mux      *http.ServeMux
 	catalog  *catalog
 	feeds    *feeds
+
+	waitingStreams atomic.Int64
 }
 
 // New returns a handler, or an [eventlog.ErrInvalid] that says what the configuration lacks.

@@ -70,6 +70,7 @@ var codeOf = []causeCode{
 	{eventlog.ErrNotFound, codeNotFound},
 	{eventlog.ErrPruned, codeNotFound},
 	{runtime.ErrExists, code{"exists", http.StatusConflict}},
+	{runtime.ErrBadCursor, code{"bad_cursor", http.StatusBadRequest}},
 	{eventlog.ErrInvalid, codeInvalid},
 	{runtime.ErrStillRunning, code{"still_running", http.StatusConflict}},
 	{runtime.ErrNewMessage, code{"new_message", http.StatusConflict}},

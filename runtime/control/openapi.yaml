@@ -207,6 +207,25 @@ paths:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
 
+  /waiting:
+    get:
+      operationId: waiting
+      summary: Stream what waits for a person, and what no longer does
+      description: |
+        Each message has no name. Its data is a `Notice`, and its id is that notice's cursor. With no cursor, the stream
+        begins with all that waits now. A notice may come twice. A message named `failure`, as an error's body, means
+        that the stream cannot go on.
+
+        A stream ends after ten minutes, or when its client has taken nothing for 30 seconds. Open it again.
+      parameters:
+        - {name: after, in: query, description: The cursor to go on after., schema: {type: string}}
+        - {name: Last-Event-ID, in: header, description: "The same, and it counts first.", schema: {type: string}}
+        - {name: follow, in: query, description: "If false, the stream ends with `caught_up`.", schema: {type: boolean, default: true}}
+        - $ref: "#/components/parameters/label"
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /kill:
     get:
       operationId: killSwitch
@@ -334,13 +353,34 @@ components:
             message: {type: string}
             code:
               type: string
-              enum: [invalid, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
+              enum: [invalid, bad_cursor, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
                      new_message, still_running, too_large, damaged, internal, no_agent, unavailable]
               description: |
                 A later release may add codes.
-                400 `invalid`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
+                400 `invalid`, `bad_cursor`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
                 409 `exists`, `changed`, `not_pending`, `new_message`, `still_running`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
+    Notice:
+      type: object
+      required: [kind, cursor]
+      properties:
+        kind:
+          enum: [approval, in_doubt, paused, stopped, cleared, caught_up]
+          description: |
+            The first four say that an item waits, and `cleared` that it no longer does. `caught_up` comes once, after
+            all that waited when the stream was opened. A later release may add kinds.
+        cursor: {type: string, description: Where to go on from. Store it after acting on the notice.}
+        id: {type: string, description: "The item's, which is the same for every reader."}
+        at: {type: string, format: date-time, description: When the feed found this out.}
+        session: {type: string, description: The one to answer.}
+        agent: {type: string}
+        root: {type: string, description: "The top of the session's tree, which may be the session itself."}
+        goal: {type: string, description: "The beginning of the root's."}
+        labels: {$ref: "#/components/schemas/Labels"}
+        control: {type: string, description: "What held the call, or paused or stopped the session."}
+        message: {type: string}
+        call: {$ref: "#/components/schemas/Pending"}
+        stop_reason: {type: string}
     KillSwitch:
       type: object
       required: [killed, by, why]

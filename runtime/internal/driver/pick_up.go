@@ -75,7 +75,7 @@ func (p *Pool) followChange(change eventlog.Change) (err error) {
 	if change.Session == operator.KillStream {
 		_, err = p.kill.Read(p.lifetime)
 		p.nudgeDrivers()
-	} else if !p.onDemand && !p.isKnown(change.Stream) {
+	} else if !p.onDemand && !strings.HasPrefix(change.Session, eventlog.SystemPrefix) && !p.isKnown(change.Stream) {
 		err = p.wake(change.Stream)
 		p.retryLaterIf(err, change.Session, 0)
 	}
