@@ -50,7 +50,8 @@ type Call struct {
 // Func makes a tool of a Go function.
 //
 // The schema of the arguments comes from Args, a struct: its json tags name the fields, omitempty makes
-// one optional, and a jsonschema tag describes it. Arguments that do not fit never reach the function.
+// one optional, and a jsonschema tag describes it. A tag such as enum:"low,high" lists a field's values, and a string
+// type T lists its own with a method Enum() []T. Arguments that do not fit never reach the function.
 // A Result that is a string or an [eventlog.Content] is shown to the model as it is, and any other as JSON.
 // An error is shown to the model too, and the session goes on. But an error that a write returns after its
 // context has ended proves nothing, so it puts the call in doubt, as [ErrInDoubt] does.
@@ -67,7 +68,8 @@ func FromSchema(name, description, schema string, run func(context.Context, Call
 	return newTool(eventlog.ToolDef{Name: name, Description: description, Schema: schema}, run, options)
 }
 
-// ResultTool makes the tool submit_result, by which the model must end the task with a T. See [Submits].
+// ResultTool makes the tool submit_result, by which the model must end the task with a T. See [Submits], and
+// [ValueOf] for reading the T.
 func ResultTool[T any](description string) Tool {
 	return Func("submit_result", description, func(context.Context, Call, T) (string, error) { return "Received.", nil }, Read, Submits)
 }

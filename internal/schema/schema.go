@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
+	"sync"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,14 +19,32 @@ const maxCompiled = 4096
 
 var compiled, _ = lru.New[string, *jsonschema.Resolved](maxCompiled) // it fails only for a size below 1
 
-// For returns the schema of a struct as JSON text.
-func For[Args any]() (string, error) {
-	schema, err := jsonschema.For[Args](nil)
+// byType has a function for each type that has been asked about, which returns its schema. A program has only so many
+// types, so nothing is evicted.
+var byType sync.Map
+
+// For returns the schema of a struct as JSON text. It is made once for each type.
+func For[Args any]() (string, error) { return Of(reflect.TypeFor[Args]()) }
+
+// Of is [For] for a type that is known only at run time.
+func Of(t reflect.Type) (string, error) {
+	get, ok := byType.Load(t)
+	if !ok {
+		get, _ = byType.LoadOrStore(t, sync.OnceValues(func() (string, error) { return infer(t) }))
+	}
+	return get.(func() (string, error))()
+}
+
+func infer(t reflect.Type) (string, error) {
+	schema, err := jsonschema.ForType(t, nil)
 	if err != nil {
 		return "", err
 	}
 	if schema.Type != "object" {
-		return "", fmt.Errorf("its arguments must be a struct, not %T", *new(Args))
+		return "", fmt.Errorf("its arguments must be a struct, not %s", t)
+	}
+	if err := addEnums(t, schema, nil); err != nil {
+		return "", err
 	}
 	text, err := json.Marshal(schema)
 	return string(text), err

@@ -22,7 +22,9 @@ type cursor struct {
 	from eventlog.Head
 }
 
-func (c cursor) String() string { return fmt.Sprintf("w1-%d-%d-%.8x", c.seq, c.from.Seq, c.from.Hash[:]) }
+func (c cursor) String() string {
+	return fmt.Sprintf("w1-%d-%d-%.8x", c.seq, c.from.Seq, c.from.Hash[:])
+}
 
 // parseCursor reads a cursor, and checks that it is one of this log's.
 func parseCursor(ctx context.Context, log eventlog.Log, text string) (c cursor, err error) {
