@@ -43,6 +43,7 @@ type Forked struct {
 	Seq  uint64 `json:"seq"`
 	Hash string `json:"hash"`
 	Turn int    `json:"turn"`
+	Author
 }
 
 // Claimed says that a driver took the session. Whatever an earlier driver had in flight is lost.
@@ -75,6 +76,8 @@ type Released struct{ input }
 type UserSpoke struct {
 	input
 	Content Content `json:"content"`
+	// By is who sent it, if that was given. The model is not told.
+	By string `json:"by,omitempty"`
 }
 
 // ContextAdded is a message that a harness put in the history: neither typed by the user nor a turn.
@@ -201,6 +204,7 @@ type UsageReported struct {
 type Labelled struct {
 	input
 	Labels map[string]string `json:"labels"`
+	Author
 }
 
 // Noted keeps something that belongs to the session but not to its history, such as a result with no call.

@@ -11,7 +11,8 @@ import (
 // SendOption adds something to a message.
 type SendOption func(*message)
 
-type message operator.Message
+// message is what a request's options fill in too, so that [By] can be an option of either kind.
+type message = requestOptions
 
 // Once makes a message safe to send again: a session takes each key once, and a repeat gets the first one's result.
 // A key that holds a secret is stored as a digest.
@@ -49,11 +50,11 @@ func Labels(labels map[string]string) SendOption {
 }
 
 func messageOf(text string, options ...SendOption) (*operator.Message, error) {
-	m := &operator.Message{Content: eventlog.Text(text)}
+	m := &message{Message: operator.Message{Content: eventlog.Text(text)}}
 	for _, option := range options {
-		option((*message)(m))
+		option(m)
 	}
-	return m, m.Check()
+	return &m.Message, m.Check()
 }
 
 // newMessage makes a message from outside, whose key may hold a secret.

@@ -47,8 +47,9 @@ func (o *Operator) Root(ctx context.Context, session string) string {
 
 // Label sets labels on any session, whether it is running, at rest or imported, and returns all the labels that it then
 // has. An empty value removes its key. If nothing changes, nothing is recorded.
-func (o *Operator) Label(ctx context.Context, session string, labels map[string]string) (all map[string]string, err error) {
-	if err := errors.Join(operator.CheckSessionID(session), eventlog.Invalid(operator.CheckLabels(labels))); err != nil {
+func (o *Operator) Label(ctx context.Context, session string, labels map[string]string, options ...RequestOption) (all map[string]string, err error) {
+	author, err := authorOf(options)
+	if err := errors.Join(err, operator.CheckSessionID(session), eventlog.Invalid(operator.CheckLabels(labels))); err != nil {
 		return nil, err
 	}
 	var state *fold.State // Append brings it up to date
@@ -59,7 +60,7 @@ func (o *Operator) Label(ctx context.Context, session string, labels map[string]
 		if len(changes) == 0 || s.Head().Seq == 0 {
 			return operator.NoInput(s)
 		}
-		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: changes}}}, nil
+		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: changes, Author: author}}}, nil
 	})
 	if err != nil {
 		return nil, err

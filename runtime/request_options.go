@@ -6,13 +6,15 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
+	"github.com/agentlog/agentlog/runtime/internal/operator"
 )
 
 // RequestOption adds something to an [Operator]'s request.
 type RequestOption func(*requestOptions)
 
 type requestOptions struct {
-	eventlog.Author
+	operator.Message // It has the Author. Only a [SendOption] sets its other fields.
+
 	args string
 	seen uint64
 	uses optionSet
@@ -29,8 +31,11 @@ const (
 	hasSeen
 )
 
-// By records who asked or answered.
-func By(who string) RequestOption { return func(r *requestOptions) { r.By = who } }
+// AnyOption is both a [RequestOption] and a [SendOption].
+type AnyOption = func(*requestOptions)
+
+// By records who asked, answered, labelled, forked or sent a message. The model is not told.
+func By(who string) AnyOption { return func(r *requestOptions) { r.By = who } }
 
 // Because records why. The model is told why a call was denied or resolved.
 func Because(why string) RequestOption { return func(r *requestOptions) { r.Why = why } }

@@ -67,6 +67,10 @@ func (rt *Runtime) Drain(ctx context.Context) error { return rt.pool.Drain(ctx) 
 // earlier calls. A fork of a [Child], or of a session that [Only] refuses, keeps no amendment, and a fork of a copy
 // keeps only those that restrict it. A fork inherits no approval, request or outcome label, and its tokens, cost and
 // time start from zero.
-func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session string) error {
-	return rt.pool.Fork(ctx, parent, turn, session)
+func (rt *Runtime) Fork(ctx context.Context, parent string, turn int, session string, options ...RequestOption) error {
+	author, err := authorOf(options)
+	if err != nil {
+		return err
+	}
+	return rt.pool.Fork(ctx, parent, turn, session, author)
 }

@@ -22,7 +22,7 @@ const (
 
 // Grant is an [Authorizer]'s answer to a request. The zero Grant means an unknown caller, who gets a 401.
 type Grant struct {
-	// Who is recorded as the author of an answer, a pause, a resumption, a cancel, an amendment or a kill.
+	// Who is recorded as the author of whatever the caller sends or asks for.
 	Who    string
 	Access Access
 }

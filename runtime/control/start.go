@@ -28,7 +28,7 @@ func (h *Handler) start(x *exchange, body beginning) error {
 		return err
 	}
 	return h.create(x, body.ID, func(session, key string) error {
-		return h.config.Runtime.Post(x.Context(), session, body.Text, runtime.First(), runtime.Once(key),
+		return h.config.Runtime.Post(x.Context(), session, body.Text, runtime.First(), runtime.Once(key), runtime.By(x.grant.Who),
 			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(body.Labels))
 	})
 }
@@ -43,7 +43,7 @@ func (h *Handler) fork(x *exchange, body forking) error {
 		return refusal(codeInvalid, "a fork needs the turn to go on from")
 	}
 	return h.create(x, body.ID, func(session, key string) error {
-		failure := h.config.Runtime.Fork(x.Context(), x.session(), *body.Turn, session)
+		failure := h.config.Runtime.Fork(x.Context(), x.session(), *body.Turn, session, runtime.By(x.grant.Who))
 		if key == "" || !errors.Is(failure, runtime.ErrExists) {
 			return failure
 		}

@@ -72,7 +72,7 @@ func (h *Handler) send(x *exchange, body message) error {
 	if err := body.check(); err != nil {
 		return err
 	}
-	return h.operator.Post(x.Context(), x.session(), body.Text, runtime.Once(x.idempotencyKey()))
+	return h.operator.Post(x.Context(), x.session(), body.Text, runtime.Once(x.idempotencyKey()), runtime.By(x.grant.Who))
 }
 
 type approval struct {
@@ -119,6 +119,6 @@ type labelling struct {
 }
 
 func (h *Handler) label(x *exchange, body labelling) error {
-	_, err := h.operator.Label(x.Context(), x.session(), body.Labels)
+	_, err := h.operator.Label(x.Context(), x.session(), body.Labels, runtime.By(x.grant.Who))
 	return err
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Fork starts a new session from the end of a turn of another. runtime.Runtime.Fork says what the fork keeps.
-func (p *Pool) Fork(ctx context.Context, parent string, turn int, session string) error {
+func (p *Pool) Fork(ctx context.Context, parent string, turn int, session string, author eventlog.Author) error {
 	if err := operator.CheckSessionID(session); err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (p *Pool) Fork(ctx context.Context, parent string, turn int, session string
 			changed.Recipe = start.Recipe
 		}
 	}
-	events = append(events, eventlog.Event{Body: &eventlog.Forked{Parent: parent, Seq: s.Head().Seq, Hash: s.Head().Hash.String(), Turn: turn}})
+	events = append(events, eventlog.Event{Body: &eventlog.Forked{Parent: parent, Seq: s.Head().Seq, Hash: s.Head().Hash.String(), Turn: turn, Author: author}})
 	amendments, err := p.policyOfFork(ctx, s)
 	if err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 
 // Message is a user's message, with what it says of its session. runtime's SendOptions describe the fields.
 type Message struct {
+	eventlog.Author
+
 	Content     eventlog.Content
 	Key         string // see [MessageKey]; empty for none
 	Goal        string
@@ -38,7 +40,7 @@ func (m *Message) Check() error {
 	if len(m.Content) == 0 {
 		return eventlog.Invalid(errors.New("the message is empty"))
 	}
-	if err := effect.CheckContent(append(eventlog.Text(m.goalText()), m.Content...)); err != nil {
+	if err := effect.CheckContent(append(eventlog.Text(m.goalText()+m.By), m.Content...)); err != nil {
 		return eventlog.Invalid(fmt.Errorf("the message is %w", err))
 	}
 	return eventlog.Invalid(CheckLabels(m.Labels))
@@ -66,7 +68,7 @@ func (m *Message) Event() eventlog.Event {
 	if m.hidesKey {
 		key = m.keyDigest()
 	}
-	return eventlog.Event{Key: key, Body: &eventlog.UserSpoke{Content: m.Content}}
+	return eventlog.Event{Key: key, Body: &eventlog.UserSpoke{Content: m.Content, By: m.By}}
 }
 
 // Start returns the events that begin a session with the message. The first is start, with the message's goal and labels.
@@ -91,7 +93,7 @@ func (m *Message) Continue(s *fold.State) ([]eventlog.Event, error) {
 	case reason.Final():
 		return nil, fmt.Errorf("session %s: %w (%s)", s.Session(), ErrEnded, reason)
 	case len(m.Labels) > 0:
-		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: m.Labels}}, m.Event()}, nil
+		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: m.Labels, Author: m.Author}}, m.Event()}, nil
 	}
 	return []eventlog.Event{m.Event()}, nil
 }

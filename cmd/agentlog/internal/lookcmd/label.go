@@ -19,6 +19,7 @@ import (
 type labelCommand struct {
 	env     *cli.Env
 	outcome string
+	by      string
 }
 
 type labelDocument struct {
@@ -39,6 +40,7 @@ The label outcome is passed, failed or unknown; a backtest counts its changes by
 	}
 	cmd.Flags().StringVar(&c.outcome, "outcome", "", "the same as outcome=`VALUE`")
 	cli.CompleteFlag(cmd, "outcome", projector.Passed, projector.Failed, projector.Unknown)
+	cli.AddByFlag(cmd, &c.by)
 	return cmd
 }
 
@@ -57,7 +59,7 @@ func (c *labelCommand) label(ctx context.Context, id string, labels map[string]s
 	var done labelDocument
 	_, err := operate.Request(ctx, c.env, id, func(o *runtime.Operator, s *fold.State) (err error) {
 		done.ID = s.Session()
-		done.Labels, err = o.Label(ctx, done.ID, labels)
+		done.Labels, err = o.Label(ctx, done.ID, labels, cli.By(c.by))
 		return err
 	})
 	if err != nil {

@@ -17,6 +17,7 @@ type forkCommand struct {
 	env   *cli.Env
 	agent launch.Flags
 	id    string
+	by    string
 	at    int
 }
 
@@ -35,6 +36,7 @@ start with run has the shipped policy, unless you give another.`,
 	}
 	cmd.Flags().IntVar(&c.at, "at", 0, "the last `TURN` to keep")
 	cmd.Flags().StringVar(&c.id, "id", "", "the new session's `ID` (default: a random one)")
+	cli.AddByFlag(cmd, &c.by)
 	c.agent.AddTo(cmd)
 	return cmd
 }
@@ -48,14 +50,14 @@ func (c *forkCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	j := &job{env: c.env, session: cmp.Or(c.id, newSessionID())}
+	j := &job{env: c.env, session: cmp.Or(c.id, newSessionID()), by: c.by}
 	if len(words) > 0 {
 		if j.message, err = cli.ReadMessage(ctx, words); err != nil {
 			return err
 		}
 	}
 	j.fork = func(ctx context.Context, rt *runtime.Runtime) error {
-		return rt.Fork(ctx, parent.Session(), c.at, j.session)
+		return rt.Fork(ctx, parent.Session(), c.at, j.session, cli.By(c.by))
 	}
 	if err := j.continueFrom(&c.agent, parent); err != nil {
 		return err

@@ -30,6 +30,8 @@ type job struct {
 	fork    func(context.Context, *runtime.Runtime) error
 	message string
 	start   []runtime.SendOption
+	// by is who asks for the job. If it is empty, the user does.
+	by string
 	// detached has the new session recorded, but not driven.
 	detached bool
 
@@ -146,7 +148,7 @@ func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime
 		err = j.recordPolicy(ctx, operator, built.Agent.Policy)
 	}
 	if err == nil && j.message != "" {
-		err = operator.Post(ctx, j.session, j.message)
+		err = operator.Post(ctx, j.session, j.message, cli.By(j.by))
 	}
 	return err
 }
@@ -158,7 +160,7 @@ func (j *job) recordPolicy(ctx context.Context, operator *runtime.Operator, agen
 	if !j.resetsPolicy && !j.foreign && (j.fork == nil || j.from.AmendedAt() == 0) {
 		return nil
 	}
-	by := runtime.By(cli.UserName())
+	by := cli.By(j.by)
 	if err := operator.Amend(ctx, j.session, []policy.Edit{policy.Replace(agentPolicy)}, by, runtime.Resetting()); err != nil {
 		return err
 	}
@@ -168,7 +170,7 @@ func (j *job) recordPolicy(ctx context.Context, operator *runtime.Operator, agen
 // begin gives the session its work.
 func (j *job) begin(ctx context.Context, rt *runtime.Runtime) error {
 	if j.from != nil {
-		return rt.Resume(ctx, j.session, runtime.By(cli.UserName()))
+		return rt.Resume(ctx, j.session, cli.By(j.by))
 	}
 	return rt.Post(ctx, j.session, j.message, j.start...)
 }

@@ -80,7 +80,7 @@ func (f *startFlags) newJob(ctx context.Context, env *cli.Env, words []string) (
 	if err != nil {
 		return nil, fmt.Errorf("--label: %w", err)
 	}
-	j.start = []runtime.SendOption{runtime.Labels(labels), runtime.Goal("", f.criteria...), runtime.Constraints(f.constraints...)}
+	j.start = []runtime.SendOption{runtime.Labels(labels), runtime.Goal("", f.criteria...), runtime.Constraints(f.constraints...), cli.By(j.by)}
 	j.config, err = f.agent.Apply(agentfile.New())
 	return j, err
 }

@@ -1,8 +1,6 @@
 package steercmd
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
@@ -13,10 +11,10 @@ import (
 type authorFlags struct{ by, why string }
 
 func (f *authorFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.by, "by", "", "record `WHO` asks (default: your user name)")
+	cli.AddByFlag(cmd, &f.by)
 	cmd.Flags().StringVar(&f.why, "why", "", "record the `REASON`")
 }
 
 func (f *authorFlags) options() []runtime.RequestOption {
-	return []runtime.RequestOption{runtime.By(cmp.Or(f.by, cli.UserName())), runtime.Because(f.why)}
+	return []runtime.RequestOption{cli.By(f.by), runtime.Because(f.why)}
 }

@@ -14,6 +14,7 @@ import (
 type sendCommand struct {
 	env  *cli.Env
 	once string
+	by   string
 }
 
 func newSendCommand(env *cli.Env) *cobra.Command {
@@ -27,6 +28,7 @@ func newSendCommand(env *cli.Env) *cobra.Command {
 		RunE:    c.run,
 	}
 	cmd.Flags().StringVar(&c.once, "once", "", "a `KEY` that makes it safe to send again: the session takes each once")
+	cli.AddByFlag(cmd, &c.by)
 	return cmd
 }
 
@@ -36,6 +38,6 @@ func (c *sendCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	return operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
-		return o.Post(cmd.Context(), s.Session(), text, runtime.Once(c.once))
+		return o.Post(cmd.Context(), s.Session(), text, runtime.Once(c.once), cli.By(c.by))
 	})
 }

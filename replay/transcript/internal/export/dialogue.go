@@ -27,6 +27,7 @@ type Entry struct {
 	Role     eventlog.Role
 	Content  eventlog.Content
 	Injected bool
+	By       string // who sent a user's message, if that is recorded
 
 	Reply     *eventlog.ModelReplied
 	Aside     bool
@@ -89,7 +90,7 @@ func (l *collector) follow(e eventlog.Event) error {
 	case *eventlog.AgentChanged:
 		l.changed(e, &b.Setup)
 	case *eventlog.UserSpoke:
-		l.hold(e, Entry{Role: eventlog.RoleUser, Content: b.Content})
+		l.hold(e, Entry{Role: eventlog.RoleUser, Content: b.Content, By: b.By})
 	case *eventlog.ContextAdded:
 		l.taken[e.Seq] = true
 		l.hold(e, Entry{Role: b.Role, Content: b.Content, Injected: true})

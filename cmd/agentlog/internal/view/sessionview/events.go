@@ -37,6 +37,9 @@ func (t *pageWriter) conversationEvent(step *timeline.Step) {
 	switch b := step.Body.(type) {
 	case *eventlog.UserSpoke:
 		t.content(screen.Strong, "user", b.Content)
+		if b.By != "" {
+			t.entry(screen.Quiet, "from", b.By)
+		}
 	case *eventlog.ContextAdded:
 		t.content(screen.Quiet, "context", b.Content)
 	case *eventlog.Noted:

@@ -25,6 +25,13 @@ func (t *pageWriter) controlEvent(step *timeline.Step) {
 		t.setup = &b.Setup
 	case *eventlog.Forked:
 		t.entry(screen.Caution, "fork", fmt.Sprintf("Up to here it is a copy of %s, to the end of turn %d.", b.Parent, b.Turn))
+		if b.Author != (eventlog.Author{}) {
+			t.person(nil, "forked", b.Author)
+		}
+	case *eventlog.Labelled:
+		if b.Author != (eventlog.Author{}) { // The heading has the labels, so a change is shown only to say whose it is.
+			t.person(nil, "labelled "+view.LabelsText(b.Labels), b.Author)
+		}
 	case *eventlog.Retried:
 		t.entry(screen.Caution, "retry", retryText(step.At, b))
 	case *eventlog.ReplyRejected:

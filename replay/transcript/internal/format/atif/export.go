@@ -134,7 +134,7 @@ func exportStep(e *export.Entry) exportedStep {
 	case e.Injected:
 		s.Extra.InjectedAs = e.Role
 	default:
-		s.Source = "user"
+		s.Source, s.Extra.SentBy = "user", e.By
 	}
 	return s
 }

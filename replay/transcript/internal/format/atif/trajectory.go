@@ -81,6 +81,8 @@ type stepExtra struct {
 	InjectedAs eventlog.Role `json:"injected_as,omitzero"`
 	Aside      bool          `json:"aside,omitzero"`
 	Cwd        loose.Scalar  `json:"cwd,omitzero"` // VibeLens
+	// SentBy is the author of a user step.
+	SentBy string `json:"agentlog_sent_by,omitzero"`
 }
 
 type contextChange struct {
