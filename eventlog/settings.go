@@ -18,6 +18,8 @@ type Settings struct {
 	// ThinkingBudget and MaxTokens are in tokens. MaxTokens includes the thinking.
 	ThinkingBudget int `json:"thinking_budget,omitempty"`
 	MaxTokens      int `json:"max_tokens,omitempty"`
+	// Stop lists the texts at which a reply ends, as a JSON array such as ["END"]. It is text so that Settings can be compared.
+	Stop string `json:"stop,omitempty"`
 }
 
 // String lists the settings under their names in an agent file, such as "temperature 0, effort high".
@@ -34,6 +36,7 @@ func (s Settings) String() string {
 	add("effort", s.Effort, s.Effort != "")
 	add("thinking_budget", strconv.Itoa(s.ThinkingBudget), s.ThinkingBudget != 0)
 	add("max_tokens", strconv.Itoa(s.MaxTokens), s.MaxTokens != 0)
+	add("stop", s.Stop, s.Stop != "")
 	if len(set) == 0 {
 		return "the model's defaults"
 	}

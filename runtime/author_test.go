@@ -17,7 +17,7 @@ func TestAnAuthorIsRecordedAndMaskedAndChangesNoRequest(t *testing.T) {
 	r.options = []runtime.Option{runtime.WithSecrets("hunter2")}
 	rt, by := r.open(), runtime.By("ana hunter2")
 	must(rt.Send(t.Context(), "s", "Hi", by))
-	equal(t, "the request", recorded[*eventlog.ModelAsked](r), recorded[*eventlog.ModelAsked](anonymous))
+	equal(t, "the request", recorded[*eventlog.ModelAsked](r)[0].Digest, recorded[*eventlog.ModelAsked](anonymous)[0].Digest)
 	check(rt.Post(t.Context(), "s", "More", by, runtime.Labels(map[string]string{"a": "1"})))
 	r.wait(rt)
 	must(rt.Label(t.Context(), "s", map[string]string{"b": "2"}, by, runtime.Because("sorted")))

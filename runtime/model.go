@@ -18,6 +18,7 @@ import (
 //
 // If it has a method Settings() eventlog.Settings, each session records them. If it has a method
 // CheckSettings(eventlog.Settings) error, [Open] fails on settings that it refuses, and a replay leaves such ones out.
+// A struct that embeds a Model, and keeps its name, has that model's settings unless it has these methods itself.
 //
 // If it has a method Provider() eventlog.Provider, each session records that too, for its spans and metrics.
 type Model interface {

@@ -25,7 +25,7 @@ func settingsSent(server *modelserver.Server, from int) (sent []string) {
 		check(json.Unmarshal([]byte(request.Body), &members))
 		var set []string
 		for _, name := range slices.Sorted(maps.Keys(members)) {
-			if slices.Contains([]string{"temperature", "top_p", "tool_choice", "thinking"}, name) {
+			if slices.Contains([]string{"temperature", "top_p", "tool_choice", "thinking", "stop", "stop_sequences", "reasoning_effort", "reasoning"}, name) {
 				set = append(set, name+"="+string(members[name]))
 			}
 		}
@@ -124,6 +124,42 @@ func TestAReplayAsksWithTheRecordedSettings(t *testing.T) {
 	u.sends(server, 2, replay("anthropic:claude-opus-4-7", "--temperature", "0")).complains("claude-opus-4-7 takes neither temperature nor top_p")
 }
 
+func TestEachSettingOfEachAPIIsSentRecordedAndReplayed(t *testing.T) {
+	const sampling = "temperature: 0.2\ntop_p: 0.9\ntool_choice: none\neffort: low\n"
+	for model, c := range map[string]struct{ stop, sent string }{
+		"anthropic:m": {
+			`stop: [END, "\n#", 7]`,
+			`stop_sequences=["END","\n#","7"] temperature=0.2 thinking={"type":"adaptive","display":"summarized"} tool_choice={"type":"none"} top_p=0.9`,
+		},
+		"openai-chat:m": {"stop: END", `reasoning_effort="low" stop=["END"] temperature=0.2 tool_choice="none" top_p=0.9`},
+		"openai:m":      {"", `reasoning={"effort":"low"} temperature=0.2 tool_choice="none" top_p=0.9`},
+	} {
+		t.Run(model, func(t *testing.T) {
+			u := newUser(t)
+			_, server := u.serve(modelserver.Replies(say("Done."), say("Again.")))
+			u.write("agent.yaml", sampling+c.stop)
+			at := []string{"--model", model, "--base-url", server.URL}
+			u.sends(server, 0, append([]string{"run", "Go", "--id", "s", "--agent", "agent.yaml"}, at...), c.sent)
+			u.sends(server, 0, append([]string{"replay"}, at...), c.sent)
+			u.sends(server, 0, append([]string{"replay", "--free"}, at...), c.sent)
+			u.run(0, "send", "s", "More")
+			u.sends(server, 0, []string{"resume", "s"}, c.sent)
+			u.run(0, "show", "s").says("temperature 0.2, top_p 0.9, tool_choice none, effort low")
+			u.replaysExactly()
+		})
+	}
+}
+
+func TestStopSequencesAreLeftOutForAnAPIThatHasNone(t *testing.T) {
+	u := newUser(t)
+	run, server := u.serve(modelserver.Replies(say("Done.")))
+	u.write("agent.yaml", "stop: END\n")
+	u.run(0, append(run, "--agent", "agent.yaml")...)
+	responses := []string{"--model", "openai:m", "--base-url", server.URL}
+	u.sends(server, 0, append([]string{"replay"}, responses...), "").says(`from stop ["END"] to the model's defaults`)
+	u.sends(server, 0, append([]string{"fork", "s", "--at", "0"}, responses...), "").complains(`from stop ["END"] to the model's defaults`)
+}
+
 func TestAChildInheritsTheSettingsThatSuitIt(t *testing.T) {
 	const forced = `temperature=0 tool_choice={"type":"tool","name":"helper"}`
 	for helper, want := range map[string]string{
@@ -158,7 +194,11 @@ func TestBadSettingsAreRefusedBeforeASessionBegins(t *testing.T) {
 		"tools: []\ntool_choice: required":                                 "agent.yaml: tool_choice must be auto or none for an agent that has no tools",
 		"tools: [search]\ntool_choice: requierd":                           `agent.yaml: tool_choice must be auto, none, required or one of its tools, not "requierd"; the tools are search`,
 		"agents: [{name: a, description: b, tools: [], tool_choice: any}]": "agent.yaml: agent a: tool_choice must be auto or none",
-		"temperature: 1.5":   "temperature must be from 0 to 1, not 1.5",
+		"temperature: 1.5": "temperature must be from 0 to 1, not 1.5",
+		"stop: [a, [b]]":   "line 1: want a text or a list of texts",
+		"stop: ['']":       "stop cannot have an empty text",
+		"stop: ' '":        "only white space",
+		"fallback: {model: 'openai:m', stop: END}": "fallback: the Responses API has no stop sequences",
 		"top_p: 90":          "top_p must be from 0 to 1, not 90",
 		"tool_choice: shelf": `one of its tools, not "shelf"`,
 		"thinking_budget: 2000\ntool_choice: required":            "together with thinking_budget",

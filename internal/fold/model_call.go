@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/tuning"
 )
 
 // request is what the state keeps of the latest [eventlog.ModelAsked].
@@ -203,9 +204,12 @@ func (s *State) Model() string {
 	return name
 }
 
-// Settings are the recorded settings of [State.Model].
+// Settings are the recorded settings of [State.Model] that apply to that request.
 func (s *State) Settings() eventlog.Settings {
 	_, settings := s.currentModel()
+	if aux := s.turn.AuxCall; aux != nil {
+		return tuning.For(aux.Purpose, *settings)
+	}
 	return *settings
 }
 

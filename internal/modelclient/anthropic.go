@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/modelclient/probe"
 	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/internal/wire/anthropic"
 	"github.com/agentlog/agentlog/internal/wire/history"
 	"github.com/agentlog/agentlog/runtime"
@@ -59,7 +60,7 @@ func (m *AnthropicModel) limitFor(s eventlog.Settings) int {
 // request, and remembers what worked. Each round gives something up, so there are only a few.
 func (m *AnthropicModel) ask(ctx context.Context, request runtime.Request, shaped history.Request, emit func(runtime.Delta)) (runtime.Reply, error) {
 	const maxRounds = 10
-	s := cmp.Or(request.Settings, m.settings)
+	s := tuning.For(request.Purpose, cmp.Or(request.Settings, m.settings))
 	if err := m.CheckSettings(s); err != nil {
 		return runtime.Reply{}, unsent(eventlog.FaultRequest, err)
 	}

@@ -26,6 +26,8 @@ func (m *AnthropicModel) CheckSettings(s eventlog.Settings) error {
 		return errors.New("tool_choice cannot force a call together with thinking_budget; remove one of them")
 	case s.MaxTokens > 0 && s.ThinkingBudget >= s.MaxTokens:
 		return errors.New("thinking_budget must be below max_tokens, which includes the thinking")
+	case slices.ContainsFunc(tuning.Stops(s.Stop), func(stop string) bool { return strings.TrimSpace(stop) == "" }):
+		return errors.New("stop cannot have a text that is only white space for anthropic: models")
 	case m.claude == nil:
 		return nil
 	case m.claude.Budget && s.ThinkingBudget >= longest:

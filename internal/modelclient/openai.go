@@ -109,6 +109,22 @@ func (m *OpenAIModel) CheckSettings(s eventlog.Settings) error {
 	case samples && m.kind != openai.Compatible && pricing.FixedSampling(m.name, s.Effort):
 		return fmt.Errorf("%s takes neither temperature nor top_p while it reasons; remove them", m.name)
 	}
+	return m.checkStop(tuning.Stops(s.Stop))
+}
+
+// checkStop holds only OpenAI and Azure to their limits. Other servers of Chat Completions have their own.
+func (m *OpenAIModel) checkStop(stops []string) error {
+	const maxStops = 4
+	switch {
+	case len(stops) == 0:
+	case m.api.path == responses.Path:
+		return errors.New("the Responses API has no stop sequences; remove stop, or use openai-chat: or openai.Chat")
+	case m.kind == openai.Compatible:
+	case len(stops) > maxStops:
+		return fmt.Errorf("stop can have at most %d texts, not %d", maxStops, len(stops))
+	case pricing.RefusesStop(m.name):
+		return fmt.Errorf("%s takes no stop sequences; remove stop", m.name)
+	}
 	return nil
 }
 
@@ -117,7 +133,7 @@ func (m *OpenAIModel) MaxOutput() int { return m.maxOutput.tokens(m.settings.Max
 
 // ask sends a request. If the server refuses its limit on output and another limit may do, ask sends it once more.
 func (m *OpenAIModel) ask(ctx context.Context, request runtime.Request, shaped history.Request, emit func(runtime.Delta)) (runtime.Reply, error) {
-	s := cmp.Or(request.Settings, m.settings)
+	s := tuning.For(request.Purpose, cmp.Or(request.Settings, m.settings))
 	if err := m.CheckSettings(s); err != nil {
 		return runtime.Reply{}, unsent(eventlog.FaultRequest, err)
 	}

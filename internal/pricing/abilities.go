@@ -118,3 +118,8 @@ func FixedSampling(model, effort string) bool {
 	}
 	return strings.HasPrefix(name, "gpt-5.") && effort != "" && effort != "none"
 }
+
+// RefusesStop reports whether one of OpenAI's models refuses stop sequences. Its reasoning models do, from o3 on.
+func RefusesStop(model string) bool {
+	return FixedSampling(model, "high") && !strings.HasPrefix(plainName(model), "o1")
+}

@@ -17,7 +17,7 @@ type model interface{ Name() string }
 
 // Of returns a model's settings, or none if the model does not report them.
 func Of(m model) eventlog.Settings {
-	if tuned, ok := m.(interface{ Settings() eventlog.Settings }); ok {
+	if tuned, ok := find[interface{ Settings() eventlog.Settings }](m); ok {
 		return tuned.Settings()
 	}
 	return eventlog.Settings{}
@@ -25,7 +25,7 @@ func Of(m model) eventlog.Settings {
 
 // Check says why a model cannot work with these settings. A model that has no check of its own takes any.
 func Check(m model, s eventlog.Settings) error {
-	if checker, ok := m.(interface{ CheckSettings(eventlog.Settings) error }); ok {
+	if checker, ok := find[interface{ CheckSettings(eventlog.Settings) error }](m); ok {
 		return checker.CheckSettings(s)
 	}
 	return nil
@@ -42,6 +42,7 @@ func Inherit(m model, from eventlog.Settings) eventlog.Settings {
 		func(s *eventlog.Settings) { s.ToolChoice = cmp.Or(s.ToolChoice, from.ToolChoice) },
 		func(s *eventlog.Settings) { s.Temperature = cmp.Or(s.Temperature, from.Temperature) },
 		func(s *eventlog.Settings) { s.TopP = cmp.Or(s.TopP, from.TopP) },
+		func(s *eventlog.Settings) { s.Stop = cmp.Or(s.Stop, from.Stop) },
 	} {
 		tried := merged
 		if fill(&tried); Check(m, tried) == nil {
@@ -49,6 +50,15 @@ func Inherit(m model, from eventlog.Settings) eventlog.Settings {
 		}
 	}
 	return merged
+}
+
+// For returns the settings that apply to a request. One with a purpose, such as a summary, has no tools to choose from,
+// and must not be cut short where it quotes a stop sequence.
+func For(purpose eventlog.Purpose, s eventlog.Settings) eventlog.Settings {
+	if purpose != "" {
+		s.ToolChoice, s.Stop = "", ""
+	}
+	return s
 }
 
 // Choice reads a tool choice as people write it. Anthropic's word for "required" is "any".
@@ -86,5 +96,5 @@ func CheckRanges(s eventlog.Settings, maxTemperature float64) error {
 	case s.ThinkingBudget < 0:
 		return errors.New("thinking_budget cannot be negative")
 	}
-	return nil
+	return checkStop(s.Stop)
 }

@@ -65,7 +65,7 @@ func (t *tracer) modelAsked(attempt *timeline.Attempt) {
 	t.settleChat()
 	c := &chat{span: t.begin(semconv.GenAIOperationNameChat), Attempt: attempt, model: t.modelNamed(attempt.Asked.Model), program: t.setup.program}
 	c.kind = trace.SpanKindClient
-	c.set(c.model.request()...)
+	c.set(c.model.request(attempt.Purpose())...)
 	c.limit = c.model.limitSent(attempt.Asked)
 	if aux := attempt.Aux; aux != nil {
 		c.set(named(keyPurpose, aux.Purpose), named(keyControl, aux.Control), instructions(t.quote(aux.Prompt, maxTextBytes)),

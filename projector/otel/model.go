@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/tuning"
 )
 
 // model is what a session has recorded of one of its agent's models.
@@ -75,12 +76,14 @@ func (m model) dimensions(operation attribute.KeyValue) []attribute.KeyValue {
 }
 
 // request says where a request went, and with which settings.
-func (m model) request() []attribute.KeyValue {
+func (m model) request(purpose eventlog.Purpose) []attribute.KeyValue {
+	m.settings = tuning.For(purpose, m.settings)
 	return []attribute.KeyValue{
 		named(semconv.ServerAddressKey, m.provider.Host), counted(semconv.ServerPortKey, m.provider.Port),
 		flag(semconv.GenAIRequestStreamKey, m.provider.Streams),
 		decimal(semconv.GenAIRequestTemperatureKey, m.settings.Temperature), decimal(semconv.GenAIRequestTopPKey, m.settings.TopP),
 		named(keyToolChoice, m.settings.ToolChoice), named(keyEffort, m.settings.Effort), counted(keyThinkingBudget, m.settings.ThinkingBudget),
+		onlyIf(m.settings.Stop != "", semconv.GenAIRequestStopSequencesKey.StringSlice(tuning.Stops(m.settings.Stop))),
 	}
 }
 

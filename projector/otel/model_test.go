@@ -57,12 +57,12 @@ func TestSpansHaveTheOtherSettingsAndTheLimitThatHeld(t *testing.T) {
 	lowered.MaxOutput = 4096
 	rt := open(t, log, runtime.Agent{
 		Policy: policy.MustParse("default: allow"),
-		Model:  served{script(lowered), eventlog.Provider{Name: "anthropic"}, eventlog.Settings{ToolChoice: "none", Effort: "low", ThinkingBudget: 2000, MaxTokens: 9000}},
+		Model:  served{script(lowered), eventlog.Provider{Name: "anthropic"}, eventlog.Settings{ToolChoice: "none", Effort: "low", ThinkingBudget: 2000, MaxTokens: 9000, Stop: `["END"]`}},
 	})
 	must(rt.Send(t.Context(), "s", "Go"))
-	same(t, "spans", newSink(otel.Config{}).exportLog(log).outline("gen_ai.request.max_tokens", "agentlog.tool_choice", "agentlog.effort", "agentlog.thinking_budget"), `
+	same(t, "spans", newSink(otel.Config{}).exportLog(log).outline("gen_ai.request.max_tokens", "agentlog.tool_choice", "agentlog.effort", "agentlog.thinking_budget", "gen_ai.request.stop_sequences"), `
 invoke_agent shop
-  chat claude max_tokens=4096 tool_choice=none effort=low thinking_budget=2000`)
+  chat claude max_tokens=4096 tool_choice=none effort=low thinking_budget=2000 stop_sequences=["END"]`)
 }
 
 func TestAProviderThatIsNotRecordedIsInferredFromTheModelsName(t *testing.T) {

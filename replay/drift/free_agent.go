@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/tokencount"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -153,7 +154,7 @@ func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(run
 	if over {
 		return runtime.Reply{}, errOver
 	}
-	request.Settings = f.Settings()
+	request.Settings = tuning.For(request.Purpose, f.Settings())
 	q := question{role: f.role, sample: f.sample, request: request, usage: f.path.usage, prices: f.recording.policy, own: true}
 	q.usage.Input = int64(tokencount.Setup(request.Prompt, request.Tools))
 	for _, m := range request.Messages {

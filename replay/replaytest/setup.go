@@ -108,11 +108,17 @@ func (a *currentAgent) compareSetup(recorded *eventlog.Setup, hasSettings bool, 
 		compare("the fallback model", recorded.Fallback, today.Fallback)
 		compare("the reviewer", recorded.Reviewer, today.Reviewer)
 	}
-	if !a.hasScriptedModel() && hasSettings {
-		compare("the model's settings", recorded.Settings.String(), today.Settings.String())
-		compare("the fallback's settings", recorded.FallbackSettings.String(), today.FallbackSettings.String())
-		compare("the reviewer's settings", recorded.ReviewerSettings.String(), today.ReviewerSettings.String())
+	compareSettings := func(at string, was, now eventlog.Settings) {
+		if !hasSettings { // The first release had options only for these, and did not record them.
+			now.Effort, now.ThinkingBudget, now.MaxTokens = "", 0, 0
+		}
+		if !a.hasScriptedModel() || now != (eventlog.Settings{}) { // A test's model counts if it has settings of its own.
+			compare(at, was.String(), now.String())
+		}
 	}
+	compareSettings("the model's settings", recorded.Settings, today.Settings)
+	compareSettings("the fallback's settings", recorded.FallbackSettings, today.FallbackSettings)
+	compareSettings("the reviewer's settings", recorded.ReviewerSettings, today.ReviewerSettings)
 	compare("the prompt", recorded.Prompt, today.Prompt)
 	compare("the number of revisions", fmt.Sprint(recorded.Revisions), fmt.Sprint(today.Revisions))
 	compare("the list of tools", names(recorded.Tools), names(today.Tools))

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/internal/wire/history"
 )
 
@@ -26,6 +27,7 @@ type Request struct {
 	} `json:"output_config,omitzero"`
 	Temperature eventlog.Decimal `json:"temperature,omitzero"`
 	TopP        eventlog.Decimal `json:"top_p,omitzero"`
+	Stop        []string         `json:"stop_sequences,omitempty"`
 	ToolChoice  toolChoice       `json:"tool_choice,omitzero"`
 	Tools       []tool           `json:"tools,omitempty"`
 	System      []block          `json:"system,omitempty"`
@@ -58,7 +60,7 @@ type message struct {
 
 // NewRequest builds a request for a streamed reply of at most maxTokens.
 func NewRequest(model string, shaped history.Request, s eventlog.Settings, maxTokens int, support *ThinkingSupport) *Request {
-	r := &Request{Model: model, MaxTokens: maxTokens, Stream: true, Temperature: s.Temperature, TopP: s.TopP}
+	r := &Request{Model: model, MaxTokens: maxTokens, Stream: true, Temperature: s.Temperature, TopP: s.TopP, Stop: tuning.Stops(s.Stop)}
 	for _, t := range shaped.Tools {
 		r.Tools = append(r.Tools, tool{Name: t.Name, Description: t.Description, Schema: t.Schema})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/internal/wire"
 	"github.com/agentlog/agentlog/internal/wire/history"
 	"github.com/agentlog/agentlog/internal/wire/openai"
@@ -34,6 +35,7 @@ type Request struct {
 	MaxTokens           int        `json:"max_tokens,omitzero"`
 	MaxCompletionTokens int        `json:"max_completion_tokens,omitzero"`
 	Effort              string     `json:"reasoning_effort,omitzero"`
+	Stop                []string   `json:"stop,omitempty"`
 	CacheKey            string     `json:"prompt_cache_key,omitzero"`
 	ToolChoice          toolChoice `json:"tool_choice,omitzero"`
 	Tools               []tool     `json:"tools,omitempty"`
@@ -81,7 +83,7 @@ type toolCall struct {
 // NewRequest builds a request for a streamed reply.
 func NewRequest(request history.Request, p openai.Params) (*Request, error) {
 	s := p.Settings
-	r := &Request{Model: p.Model, Stream: true, Effort: s.Effort, CacheKey: p.CacheKey()}
+	r := &Request{Model: p.Model, Stream: true, Effort: s.Effort, Stop: tuning.Stops(s.Stop), CacheKey: p.CacheKey()}
 	r.Sampling, r.ToolChoice = openai.SamplingOf(s), toolChoice(request.ToolChoice(s.ToolChoice))
 	r.StreamOptions.IncludeUsage = true
 	// OpenAI's reasoning models reject max_tokens, and many other servers ignore max_completion_tokens.

@@ -21,7 +21,11 @@ import (
 )
 
 // Option configures a [Model].
-type Option func(*settings)
+type Option interface{ apply(*settings) }
+
+type optionFunc func(*settings)
+
+func (f optionFunc) apply(s *settings) { f(s) }
 
 type settings struct {
 	modelclient.Config
@@ -29,20 +33,20 @@ type settings struct {
 }
 
 // BaseURL sets the endpoint, with or without /v1. The default is $ANTHROPIC_BASE_URL, or else Anthropic's own.
-func BaseURL(url string) Option { return func(s *settings) { s.BaseURL = url } }
+func BaseURL(url string) Option { return optionFunc(func(s *settings) { s.BaseURL = url }) }
 
 // APIKey sets the key. For Anthropic itself and for the server in $ANTHROPIC_BASE_URL, the default is
 // $ANTHROPIC_API_KEY, or else $ANTHROPIC_AUTH_TOKEN. Any other server gets no key but this one, and gets
 // $ANTHROPIC_CUSTOM_HEADERS only if this is the environment's key.
-func APIKey(key string) Option { return func(s *settings) { s.Key = key } }
+func APIKey(key string) Option { return optionFunc(func(s *settings) { s.Key = key }) }
 
 // IdleTimeout is how long the server may be silent, before or during a reply. The default is five minutes.
-func IdleTimeout(d time.Duration) Option { return func(s *settings) { s.IdleTimeout = d } }
+func IdleTimeout(d time.Duration) Option { return optionFunc(func(s *settings) { s.IdleTimeout = d }) }
 
 // SDK passes options to Anthropic's SDK, such as those for Bedrock or Vertex. Its retries and telemetry stay off.
 // The SDK sets the API's version, which Bedrock does not take for models before Claude 4.7.
 func SDK(options ...option.RequestOption) Option {
-	return func(s *settings) { s.sdk = append(s.sdk, options...) }
+	return optionFunc(func(s *settings) { s.sdk = append(s.sdk, options...) })
 }
 
 // Model is a Claude model. It is safe for concurrent use.
@@ -56,8 +60,8 @@ func New(name string, options ...Option) *Model {
 // configOf applies options, and has the model send its requests through the SDK.
 func configOf(options []Option) modelclient.Config {
 	var s settings
-	for _, apply := range options {
-		apply(&s)
+	for _, o := range options {
+		o.apply(&s)
 	}
 	s.Transport = sdkTransport{extra: s.sdk, baseURLChosen: s.BaseURL != ""}
 	return s.Config

@@ -20,7 +20,11 @@ import (
 )
 
 // Option configures a [Model].
-type Option func(*settings)
+type Option interface{ apply(*settings) }
+
+type optionFunc func(*settings)
+
+func (f optionFunc) apply(s *settings) { f(s) }
 
 type settings struct {
 	modelclient.Config
@@ -28,19 +32,19 @@ type settings struct {
 }
 
 // BaseURL sets the endpoint. One with no path gets /v1. The default is $OPENAI_BASE_URL, or else OpenAI's own.
-func BaseURL(url string) Option { return func(s *settings) { s.BaseURL = url } }
+func BaseURL(url string) Option { return optionFunc(func(s *settings) { s.BaseURL = url }) }
 
 // APIKey sets the key. For OpenAI itself and for the server in $OPENAI_BASE_URL, the default is $OPENAI_API_KEY.
 // Any other server gets no key but this one, and gets the environment's headers only if this is the environment's key.
-func APIKey(key string) Option { return func(s *settings) { s.Key = key } }
+func APIKey(key string) Option { return optionFunc(func(s *settings) { s.Key = key }) }
 
 // IdleTimeout is how long the server may be silent, before or during a reply. The default is five minutes.
 // The SDK's own HTTP client waits no more than ten for a reply to begin; to wait longer, give [SDK] another.
-func IdleTimeout(d time.Duration) Option { return func(s *settings) { s.IdleTimeout = d } }
+func IdleTimeout(d time.Duration) Option { return optionFunc(func(s *settings) { s.IdleTimeout = d }) }
 
 // SDK passes options to OpenAI's SDK, such as those for Azure. Its retries stay off.
 func SDK(options ...option.RequestOption) Option {
-	return func(s *settings) { s.sdk = append(s.sdk, options...) }
+	return optionFunc(func(s *settings) { s.sdk = append(s.sdk, options...) })
 }
 
 // Model is a model behind one of the two APIs. It is safe for concurrent use.
@@ -60,8 +64,8 @@ func Chat(name string, options ...Option) *Model {
 // configOf applies options, and has the model send its requests through the SDK.
 func configOf(options []Option) modelclient.Config {
 	var s settings
-	for _, apply := range options {
-		apply(&s)
+	for _, o := range options {
+		o.apply(&s)
 	}
 	s.Transport = sdkTransport{extra: s.sdk, baseURLChosen: s.BaseURL != ""}
 	return s.Config

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/strictyaml"
 	"github.com/agentlog/agentlog/internal/tuning"
@@ -20,6 +22,25 @@ type Settings struct {
 	Temperature    *float64           `yaml:"temperature" json:"temperature"`
 	TopP           *float64           `yaml:"top_p" json:"top_p"`
 	ToolChoice     string             `yaml:"tool_choice" json:"tool_choice"`
+	Stop           stopList           `yaml:"stop" json:"stop,omitzero"`
+}
+
+// stopList is stop sequences in the form of [eventlog.Settings]. A file has a list of texts, or only one.
+type stopList string
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (l *stopList) UnmarshalYAML(node *yaml.Node) error {
+	texts := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		texts = node.Content
+	}
+	for _, text := range texts {
+		if text.Kind != yaml.ScalarNode || text.ShortTag() == "!!null" {
+			return fmt.Errorf("line %d: want a text or a list of texts", text.Line)
+		}
+		*l = stopList(tuning.AddStop(string(*l), text.Value))
+	}
+	return nil
 }
 
 // InheritSettings reuses the settings of a session that another program started, as far as the model accepts them.
@@ -109,7 +130,7 @@ func (r *Config) withoutChoice() *Config {
 
 // providerNeutral returns the settings that mean the same to every provider.
 func (s Settings) providerNeutral() Settings {
-	return Settings{Temperature: s.Temperature, TopP: s.TopP, ToolChoice: s.ToolChoice}
+	return Settings{Temperature: s.Temperature, TopP: s.TopP, ToolChoice: s.ToolChoice, Stop: s.Stop}
 }
 
 // recorded returns the settings in the form that models check and sessions record.
@@ -122,7 +143,7 @@ func (s Settings) recorded() eventlog.Settings {
 	}
 	return eventlog.Settings{
 		MaxTokens: int(s.MaxTokens), Effort: s.Effort, ThinkingBudget: int(s.ThinkingBudget),
-		Temperature: decimal(s.Temperature), TopP: decimal(s.TopP), ToolChoice: tuning.Choice(s.ToolChoice),
+		Temperature: decimal(s.Temperature), TopP: decimal(s.TopP), ToolChoice: tuning.Choice(s.ToolChoice), Stop: string(s.Stop),
 	}
 }
 
@@ -136,7 +157,7 @@ func settingsOf(s eventlog.Settings) Settings {
 	}
 	return Settings{
 		MaxTokens: strictyaml.Integer(s.MaxTokens), Effort: s.Effort, ThinkingBudget: strictyaml.Integer(s.ThinkingBudget),
-		Temperature: number(s.Temperature), TopP: number(s.TopP), ToolChoice: string(s.ToolChoice),
+		Temperature: number(s.Temperature), TopP: number(s.TopP), ToolChoice: string(s.ToolChoice), Stop: stopList(s.Stop),
 	}
 }
 
