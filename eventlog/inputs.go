@@ -75,6 +75,9 @@ type Released struct{ input }
 // UserSpoke is a message from the user. It enters the history when the next turn begins.
 type UserSpoke struct {
 	input
+	// Answers is the call whose question the message answers. The message is then that call's result.
+	Answers string `json:"answers,omitempty"`
+
 	Content Content `json:"content"`
 	// By is who sent it, if that was given. The model is not told.
 	By string `json:"by,omitempty"`
