@@ -10,10 +10,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/eventlog/postgres/postgrestest"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/upkeep"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -115,6 +117,27 @@ func TestTheFeedLeavesOutWhatNeedsNobody(t *testing.T) {
 	notices, _ := catchUp(t, r.log, "")
 	expectNotices(t, notices)
 	equal(t, "the journal", must(r.log.Head(t.Context(), eventlog.SystemPrefix+"waiting")), eventlog.Head{})
+}
+
+func TestTheFeedLeavesOutQuestionsAndSuspendedCalls(t *testing.T) {
+	r := newRig(t, "default: allow", call("ask_user", `{"question":"Which?"}`), call("ship", "{}"), call("lose", "{}"), say("done"))
+	r.add(runtime.QuestionTool(), r.tool("ship", func(context.Context, runtime.Call) error { return runtime.Suspend(time.Hour, "a courier") }),
+		r.tool("lose", func(context.Context, runtime.Call) error { return runtime.ErrInDoubt }))
+	rt := r.open()
+	var pending projector.Pending
+	for _, reason := range []projector.WaitReason{projector.WaitQuestion, projector.WaitCompletion} {
+		pending = r.send(rt).Pending[0]
+		equal(t, "what the call waits for", pending.Reason, reason)
+		notices, _ := catchUp(t, r.log, "")
+		expectNotices(t, notices)
+	}
+	check(rt.Complete(t.Context(), "s", pending.Call, "shipped"))
+	r.wait(rt)
+	notices, cursor := catchUp(t, r.log, "")
+	expectNotices(t, notices, "in_doubt s")
+	check(rt.Complete(t.Context(), "s", notices[0].Call.Call, "found")) // A result from outside settles a doubt too.
+	notices, _ = catchUp(t, r.log, cursor)
+	expectNotices(t, notices, "cleared s")
 }
 
 func TestTheFeedGoesOnFromAnyCursorAfterARestart(t *testing.T) {
@@ -375,7 +398,7 @@ func fillForFeed(tb testing.TB, log eventlog.Log, sessions, every int) {
 	for first := range senders {
 		work.Go(func() {
 			for i := first; i < sessions; i += senders {
-				must(rt.Send(tb.Context(), fmt.Sprint("s", i), fmt.Sprint(i%every)))
+				must(rt.Send(tb.Context(), fmt.Sprint("s", i), fmt.Sprint((i+1)%every)))
 			}
 		})
 	}
@@ -394,6 +417,24 @@ func BenchmarkResumeFeed(b *testing.B) {
 			_, cursor := catchUp(b, log, "")
 			for b.Loop() {
 				catchUp(b, log, cursor)
+			}
+		})
+	}
+}
+
+// BenchmarkTurnsBesideFeed times 1,000 sessions that wait for nobody, with and without a reader of the feed.
+func BenchmarkTurnsBesideFeed(b *testing.B) {
+	for _, readers := range []int{0, 1} {
+		b.Run(fmt.Sprint(readers, " readers"), func(b *testing.B) {
+			for b.Loop() {
+				log := logtest.Open(b)
+				next, stop := iter.Pull2(operate(log).Waiting(b.Context(), ""))
+				for range readers {
+					_, err, _ := next()
+					check(err)
+				}
+				fillForFeed(b, log, 1000, 1001)
+				stop()
 			}
 		})
 	}

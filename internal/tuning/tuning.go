@@ -52,10 +52,10 @@ func Inherit(m model, from eventlog.Settings) eventlog.Settings {
 	return merged
 }
 
-// For returns the settings that apply to a request. One with a purpose, such as a summary, has no tools to choose from,
-// and must not be cut short where it quotes a stop sequence.
+// For returns the settings that apply to a request. A summary, a handoff or a review has no tools to choose from, and must
+// not be cut short where it quotes a stop sequence. An interim reply is for the user, like that of a turn.
 func For(purpose eventlog.Purpose, s eventlog.Settings) eventlog.Settings {
-	if purpose != "" {
+	if purpose != "" && purpose != eventlog.PurposeInterim {
 		s.ToolChoice, s.Stop = "", ""
 	}
 	return s

@@ -3,12 +3,35 @@ package replaytest_test
 import (
 	"testing"
 
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/model/anthropic"
 	"github.com/agentlog/agentlog/runtime/model/openai"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
+
+func TestCheckSeesASettingThatTheFirstReleaseDidNotHave(t *testing.T) {
+	agent := newShop().Agent
+	agent.Model = namedModel{agent.Model, "m"}
+	d := newDesk(t, agent).send("s")
+	var events []eventlog.Event
+	for e, err := range eventlog.Events(d.log.Read(t.Context(), "s", 0)) {
+		if claimed, ok := must(e, err).Body.(*eventlog.Claimed); ok {
+			claimed.Rules = 1
+		}
+		events = append(events, e)
+	}
+	d.log = logtest.Open(t)
+	must(eventlog.Append(t.Context(), d.log, "s", eventlog.Head{}, events...))
+	dir := d.keep("s")
+
+	agent.Model = openai.Chat("m", openai.Effort("low"), openai.MaxTokens(900)) // It had these, and did not record them.
+	check(t, agent, dir).says()
+	agent.Model = openai.Chat("m", openai.Effort("low"), openai.Temperature(2))
+	check(t, agent, dir).says("inconclusive: the model's settings|temperature 2")
+}
 
 // logged stands for a user's wrapper, which has no method Settings.
 type logged struct{ runtime.Model }

@@ -66,7 +66,7 @@ func itemsOf(s *fold.State) (items []item) {
 	return items
 }
 
-// kindOfCall is empty for a call that waits for something other than the staff.
+// kindOfCall is empty for a call that waits for the world or for the end user, and not for the staff.
 func kindOfCall(p projector.Pending) string {
 	switch p.Reason {
 	case projector.WaitApproval:
