@@ -34,7 +34,7 @@ func publicFiles(yield func(name, text string) bool) {
 var docImports = sync.OnceValue(func() map[string]string {
 	imports := map[string]string{
 		"context": "context", "errors": "errors", "fmt": "fmt", "http": "net/http", "os": "os", "testing": "testing", "time": "time",
-		"pgxpool": "github.com/jackc/pgx/v5/pgxpool",
+		"pgxpool": "github.com/jackc/pgx/v5/pgxpool", "slog": "log/slog",
 	}
 	for name := range publicFiles {
 		imports[path.Base(path.Dir(name))] = docsModule + "/" + path.Dir(name)

@@ -145,6 +145,9 @@ func (f *Feed) mayHaveBegunWait(ctx context.Context, change eventlog.Change) boo
 			break
 		}
 	}
+	if f.sweeper.unmarked.Load() {
+		return false
+	}
 	// An import marks a session as a copy, and only then stores its events, which need not say that it waits.
 	mark, err := f.log.Head(ctx, storage.CopyMarkID(change.Session))
 	return err != nil || mark.Seq > 0

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -27,6 +28,8 @@ type sweeper struct {
 	agreed map[fingerprint]bool
 	// uncached counts the fingerprints that are new since they were last put in the cache.
 	uncached int
+	// unmarked is set if the last sweep found no copy mark in the log. A new mark is followed by a sweep.
+	unmarked atomic.Bool
 }
 
 // listing is the heads of a log's sessions, the oldest first, and of its copy marks.
@@ -85,6 +88,7 @@ func (f *Feed) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	sw.unmarked.Store(len(l.marks) == 0)
 	agreed := make(map[fingerprint]bool, len(l.sessions))
 	var suspects []eventlog.Stream
 	for _, stream := range l.sessions {
