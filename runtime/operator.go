@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 	"github.com/agentlog/agentlog/runtime/internal/subscribe"
+	"github.com/agentlog/agentlog/runtime/internal/waiting"
 )
 
 // Operator watches and steers any session of a log, without its agent. A [Runtime] is one too.
@@ -19,6 +20,7 @@ import (
 type Operator struct {
 	recorder *operator.Recorder
 	deltas   *subscribe.Hub
+	waiting  *waiting.Feed
 }
 
 // Operate returns an operator for a log, which may be one that another process drives: see [eventlog.Attach].
@@ -31,7 +33,9 @@ func Operate(log eventlog.Log, options ...Option) (*Operator, error) {
 }
 
 func newOperator(log eventlog.Log, s settings, masker *secret.Masker) *Operator {
-	return &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub()}
+	o := &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub()}
+	o.waiting = waiting.New(o.recorder, s.Logger)
+	return o
 }
 
 // Root returns the session at the top of a child's tree, which is the one to [Runtime.Wait] for. Any other session is
@@ -42,8 +46,9 @@ func (o *Operator) Root(ctx context.Context, session string) string {
 
 // Label sets labels on any session, whether it is running, at rest or imported, and returns all the labels that it then
 // has. An empty value removes its key. If nothing changes, nothing is recorded. The label tenant can only be set once.
-func (o *Operator) Label(ctx context.Context, session string, labels map[string]string) (all map[string]string, err error) {
-	if err := errors.Join(operator.CheckSessionID(session), eventlog.Invalid(operator.CheckLabels(labels))); err != nil {
+func (o *Operator) Label(ctx context.Context, session string, labels map[string]string, options ...RequestOption) (all map[string]string, err error) {
+	author, err := authorOf(options)
+	if err := errors.Join(err, operator.CheckSessionID(session), eventlog.Invalid(operator.CheckLabels(labels))); err != nil {
 		return nil, err
 	}
 	var state *fold.State // Append brings it up to date
@@ -54,7 +59,7 @@ func (o *Operator) Label(ctx context.Context, session string, labels map[string]
 		if len(changes) == 0 || s.Head().Seq == 0 {
 			return operator.NoInput(s)
 		}
-		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: changes}}}, operator.CheckTenant(s, changes)
+		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: changes, Author: author}}}, operator.CheckTenant(s, changes)
 	})
 	if err != nil {
 		return nil, err

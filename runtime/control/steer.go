@@ -64,7 +64,7 @@ func (h *Handler) send(x *exchange, body message) error {
 	if err != nil {
 		return err
 	}
-	return h.operator.Post(x.Context(), x.session(), body.Text, media, runtime.Once(x.idempotencyKey()))
+	return h.operator.Post(x.Context(), x.session(), body.Text, media, runtime.Once(x.idempotencyKey()), runtime.By(x.grant.Who))
 }
 
 type approval struct {
@@ -113,7 +113,7 @@ type labelling struct {
 func (h *Handler) label(x *exchange, body labelling) error {
 	labels, err := x.withTenant(body.Labels)
 	if err == nil {
-		_, err = h.operator.Label(x.Context(), x.session(), labels)
+		_, err = h.operator.Label(x.Context(), x.session(), labels, runtime.By(x.grant.Who))
 	}
 	return err
 }
