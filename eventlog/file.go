@@ -28,7 +28,7 @@ var _ Upkeep = (*File)(nil)
 // other processes of the same user through a socket beside the file. If another process has the log open already, the
 // error is an [ErrBusy] that names that process.
 func Open(path string) (*File, error) {
-	file, err := filelog.Open(path, refuseDecisions)
+	file, err := filelog.Open(path, refuseDecisions, closeErasure)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,8 @@ type Log interface {
 	Sessions(ctx context.Context) iter.Seq2[Stream, error]
 
 	// Watch delivers a session's head now and whenever it moves. A slow receiver misses heads but always
-	// gets the latest, and reads on from its own sequence number. The channel closes with ctx or the log.
+	// gets the latest, and reads on from its own sequence number. The channel closes with ctx or the log,
+	// and may close when the session is pruned.
 	Watch(ctx context.Context, session string) (<-chan Head, error)
 
 	// Changes reports every append from now on, to any session. For a slow receiver, the changes of one session are

@@ -25,6 +25,16 @@ type Pruned struct {
 // Kind implements [Body].
 func (*Pruned) Kind() string { return "pruned" }
 
+// closeErasure encodes the [Pruned] event that ends an erasure of memos. The process that has a file open writes it,
+// since only that process knows the memory's last head.
+func closeErasure(stream string, after Head) ([]byte, error) {
+	records, err := Seal(stream, after, Event{At: At(time.Now()), Body: &Pruned{Session: stream, Seq: after.Seq, Hash: after.Hash.String()}})
+	if err != nil {
+		return nil, err
+	}
+	return records[0].Data, nil
+}
+
 // Tombstone is all that a log keeps of a session that was pruned: its id, its last head, and when that was.
 // As an error, it is an [ErrPruned].
 type Tombstone struct {

@@ -94,7 +94,9 @@ func (c *cache) write() {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.log.lifetime), outageTimeout)
 	defer cancel()
-	const upsert = `insert into {schema}.cache (name, session, body) select * from unnest($1::text[], $2::text[], $3::bytea[]) where ` + unsynced + `
+	// A row of sessions with no events is a pruned id. Someone who read that session just before would bring its text back.
+	const upsert = `insert into {schema}.cache (name, session, body) select * from unnest($1::text[], $2::text[], $3::bytea[]) put (name, session, body)
+		where ` + unsynced + ` and not exists (select from {schema}.sessions s where s.id = put.session and s.seq = 0)
 		on conflict (session, name) do update set body = excluded.body`
 	_, _ = c.log.pool.Exec(ctx, c.log.sql(upsert), names, sessions, bodies) // they may be lost
 	c.mu.Lock()

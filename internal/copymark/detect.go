@@ -36,6 +36,9 @@ func cacheIdentity(ctx context.Context, log eventlog.Log, name, identity string)
 // operator calls it before its first write. docs/operating.md says which copies it cannot detect.
 func Detect(ctx context.Context, log eventlog.Log) error {
 	identity, why, err := findEvidence(ctx, log)
+	if why != "" { // an erasure may have replaced the file between the reading of its mark and of its events
+		identity, why, err = findEvidence(ctx, log)
+	}
 	if err == nil && why != "" {
 		err = markAllOnce(ctx, log, why)
 	}

@@ -4,6 +4,7 @@ package storage
 type LatestHead struct {
 	heads chan Head // holds the latest one
 	seq   uint64
+	ended bool
 }
 
 // NewLatestHead returns an empty LatestHead.
@@ -15,12 +16,17 @@ func (w *LatestHead) Heads() <-chan Head { return w.heads }
 // Seq returns the highest sequence number offered so far.
 func (w *LatestHead) Seq() uint64 { return w.seq }
 
-// Close closes the receiver's channel.
-func (w *LatestHead) Close() { close(w.heads) }
+// Close closes the receiver's channel, if it is still open. It must not overlap other calls.
+func (w *LatestHead) Close() {
+	if !w.ended {
+		w.ended = true
+		close(w.heads)
+	}
+}
 
 // Offer replaces an undelivered head, unless the new one is older. It never blocks, provided that calls do not overlap.
 func (w *LatestHead) Offer(head Head) {
-	if head.Seq < w.seq {
+	if head.Seq < w.seq || w.ended {
 		return
 	}
 	w.seq = head.Seq

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"context"
 	"encoding/binary"
 	"os"
 	"path/filepath"
@@ -32,9 +31,6 @@ func Locate(path string) Location {
 	}
 	return Location{path, resolved}
 }
-
-// Identity implements eventlog.Upkeep.
-func (l Location) Identity(context.Context) (string, error) { return filemeta.Identity(l.Path), nil }
 
 // HighWaterMark names an append that a file is known to have had.
 type HighWaterMark struct {

@@ -2,6 +2,8 @@ package storage
 
 import (
 	"context"
+	"maps"
+	"strings"
 	"sync"
 )
 
@@ -80,12 +82,17 @@ func (ws *Watchers) remove(session string, w *LatestHead) {
 }
 
 // Publish passes a change to the receivers, and never waits for one. The changes of one session must be published in
-// order.
+// order. A tombstone ends the watches of its session, whose head will never move again.
 func (ws *Watchers) Publish(change Change) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for w := range ws.watches[change.Session] {
 		w.Offer(change.Head)
+	}
+	if strings.HasPrefix(change.Session, TombstonePrefix) {
+		for w := range ws.watches[BuriedSession(change.Session, maps.Keys(ws.watches))] {
+			w.Close()
+		}
 	}
 	for queue := range ws.queues {
 		queue.Offer(change)

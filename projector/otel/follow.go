@@ -111,6 +111,9 @@ func (f *follower) drain(ctx context.Context, changes <-chan eventlog.Change) {
 // catchUp exports the events of a change. It reads any earlier events only for the spans that they leave open.
 func (f *follower) catchUp(ctx context.Context, change eventlog.Change) {
 	if strings.HasPrefix(change.Session, eventlog.SystemPrefix) {
+		if pruned, isTombstone := strings.CutPrefix(change.Session, eventlog.TombstonePrefix); isTombstone {
+			f.tracers.Remove(pruned) // Its open spans may hold its text.
+		}
 		return
 	}
 	session, found := f.tracers.Get(change.Session)

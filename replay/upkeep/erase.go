@@ -130,16 +130,39 @@ func withoutMemos(stream string, from records, ids map[string]bool) (kept []even
 	return kept, err
 }
 
+// readWithoutMemos is withoutMemos for a memory as it stands, whose head it also returns.
+func readWithoutMemos(ctx context.Context, log eventlog.Log, memory string, ids map[string]bool) (was eventlog.Stream, kept []eventlog.Record, err error) {
+	was.Session = memory
+	if was.Head, err = log.Head(ctx, memory); err != nil {
+		return was, nil, err
+	}
+	kept, err = withoutMemos(memory, upTo(ctx, log, was), ids)
+	if errors.Is(err, eventlog.ErrDamaged) && wasRewritten(ctx, log, was) {
+		err = fmt.Errorf("%s: %w", memory, eventlog.ErrConflict)
+	}
+	return was, kept, err
+}
+
+// wasRewritten reports whether another erasure has given a memory a new chain since it had this head. A read that an
+// erasure overtakes sees what looks like damage.
+func wasRewritten(ctx context.Context, log eventlog.Log, was eventlog.Stream) bool {
+	for e, err := range eventlog.Events(log.Read(ctx, was.Session, was.Head.Seq)) {
+		if _, closes := e.Body.(*eventlog.Pruned); closes || err != nil {
+			return closes
+		}
+	}
+	return false
+}
+
 // eraseInDatabase erases memos from one memory. It starts again if a worker has appended to the memory meanwhile.
 func eraseInDatabase(ctx context.Context, db Database, memory string, ids map[string]bool) (err error) {
 	const maxTries = 32
 	for range maxTries {
-		was := eventlog.Stream{Session: memory}
-		if was.Head, err = db.Head(ctx, memory); err != nil {
-			return err
-		}
-		var kept []eventlog.Record
-		if kept, err = withoutMemos(memory, upTo(ctx, db, was), ids); err == nil {
+		var (
+			was  eventlog.Stream
+			kept []eventlog.Record
+		)
+		if was, kept, err = readWithoutMemos(ctx, db, memory, ids); err == nil {
 			err = db.Replace(ctx, was, kept)
 		}
 		if !errors.Is(err, eventlog.ErrConflict) {

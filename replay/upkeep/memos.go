@@ -32,7 +32,13 @@ func (p *planner) planMemos(ctx context.Context, log eventlog.Upkeep, streams []
 		if !isMemory(stream.Session) {
 			continue
 		}
-		switch memos, err := p.memosToErase(ctx, log, stream); {
+		memos, err := p.memosToErase(ctx, log, stream)
+		for tries := 0; tries < maxRounds && errors.Is(err, eventlog.ErrDamaged) && wasRewritten(ctx, log, stream); tries++ {
+			if stream.Head, err = log.Head(ctx, stream.Session); err == nil {
+				memos, err = p.memosToErase(ctx, log, stream)
+			}
+		}
+		switch {
 		case errors.Is(err, eventlog.ErrDamaged), errors.Is(err, eventlog.ErrTooNew):
 			plan.Kept = append(plan.Kept, Remark{stream.Session, "its memos cannot be read: " + err.Error()})
 		case err != nil:
@@ -75,7 +81,7 @@ func (p *planner) memosToErase(ctx context.Context, log eventlog.Upkeep, stream 
 // outlast old sessions. If the memo's session is no longer in the log, the labels that the memo recorded and its own
 // time decide.
 func (p *planner) selectsMemo(memo eventlog.Memo, at eventlog.Time) bool {
-	if len(p.named)+len(p.Labels) == 0 {
+	if !p.names() {
 		return false
 	}
 	if writer := p.byID[memo.Session]; writer != nil {

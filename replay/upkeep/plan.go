@@ -38,11 +38,14 @@ func (s Selection) Validate() error {
 			return fmt.Errorf("%w: the label %.80q has no value, which would select every session that lacks it", ErrNoSelection, key)
 		}
 	}
-	if len(s.Sessions)+len(s.Labels) == 0 && !s.timed() {
+	if !s.names() && !s.timed() {
 		return ErrNoSelection
 	}
 	return nil
 }
+
+// names reports whether the selection asks for particular sessions, and not just for those of some time.
+func (s Selection) names() bool { return len(s.Sessions)+len(s.Labels) > 0 }
 
 func (s Selection) timed() bool {
 	return !s.Since.IsZero() || !s.Until.IsZero() || !s.IdleSince.IsZero()
@@ -71,16 +74,34 @@ type Fork struct {
 
 // PlanPrune finds what a prune would do, and changes nothing. An id that the log never had is an [eventlog.ErrNotFound].
 func PlanPrune(ctx context.Context, log eventlog.Upkeep, selection Selection) (Pruning, error) {
+	_, plan, err := planPrune(ctx, log, selection)
+	return plan, err
+}
+
+func planPrune(ctx context.Context, log eventlog.Upkeep, selection Selection) (*planner, Pruning, error) {
+	p, streams, err := planSessions(ctx, log, selection)
+	if err != nil {
+		return nil, Pruning{}, err
+	}
+	plan := p.decide()
+	if err := p.planMemos(ctx, log, streams, &plan); err != nil {
+		return nil, Pruning{}, err
+	}
+	return p, plan, nil
+}
+
+// planSessions returns a planner that knows every session of the log, and the streams that the log had.
+func planSessions(ctx context.Context, log eventlog.Upkeep, selection Selection) (*planner, []eventlog.Stream, error) {
 	if err := selection.Validate(); err != nil {
-		return Pruning{}, err
+		return nil, nil, err
 	}
 	streams, err := log.Heads(ctx)
 	if err != nil {
-		return Pruning{}, err
+		return nil, nil, err
 	}
-	p := planner{Selection: selection, byID: map[string]*candidate{}, named: map[string]bool{}}
+	p := &planner{Selection: selection, byID: map[string]*candidate{}, named: map[string]bool{}}
 	if err := checkIDsExist(selection.Sessions, streams); err != nil {
-		return Pruning{}, err
+		return nil, nil, err
 	}
 	for _, id := range selection.Sessions {
 		p.named[id] = true
@@ -95,14 +116,10 @@ func PlanPrune(ctx context.Context, log eventlog.Upkeep, selection Selection) (P
 		case errors.Is(err, eventlog.ErrDamaged):
 			p.register(&candidate{Stream: stream, selected: p.named[stream.Session], obstacle: isDamaged})
 		case !errors.Is(err, eventlog.ErrPruned):
-			return Pruning{}, err
+			return nil, nil, err
 		}
 	}
-	plan := p.decide()
-	if err := p.planMemos(ctx, log, streams, &plan); err != nil {
-		return Pruning{}, err
-	}
-	return plan, nil
+	return p, streams, nil
 }
 
 // checkIDsExist returns an error unless each id has a session or a tombstone among the streams.
@@ -131,12 +148,13 @@ func finished(sum projector.Summary) bool {
 // candidate is the part of a session's summary that a plan needs. It is small enough to keep for every session.
 type candidate struct {
 	eventlog.Stream
-	parent   string // the session that it is pruned with, if the log has that one
-	children []string
-	forkOf   string
-	selected bool
-	obstacle string // why its family cannot be pruned, worded as the end of a sentence
-	pruned   bool
+	parent     string // the session that it is pruned with, if the log has that one
+	children   []string
+	forkOf     string
+	selected   bool
+	obstacle   string // why its family cannot be pruned, worded as the end of a sentence
+	unfinished bool
+	pruned     bool
 }
 
 const isDamaged = "is damaged"
@@ -171,10 +189,10 @@ func (p *planner) add(sum projector.Summary) {
 	filter.Since, filter.Until = p.Since, p.Until
 	recent := !p.IdleSince.IsZero() && !sum.Updated.Time().Before(p.IdleSince)
 	c.selected = c.selected && filter.Admits(sum) && !recent
-	switch {
-	case !finished(sum) && sum.StopReason != "":
+	switch c.unfinished = !finished(sum); {
+	case c.unfinished && sum.StopReason != "":
 		c.obstacle = "has a request to stop that no driver has carried out"
-	case !finished(sum):
+	case c.unfinished:
 		c.obstacle = "is " + string(sum.Status)
 	case recent:
 		c.obstacle = "has a later event"
@@ -227,11 +245,22 @@ func (p *planner) decide() Pruning {
 		}
 	}
 	for _, c := range p.candidates {
-		if parent := p.byID[c.forkOf]; parent != nil && parent.pruned && !c.pruned {
+		// A session that is named and not in the log was pruned earlier.
+		if parent := p.byID[c.forkOf]; !c.pruned && (parent != nil && parent.pruned || parent == nil && p.named[c.forkOf]) {
 			plan.Forks = append(plan.Forks, Fork{c.Session, c.forkOf})
 		}
 	}
 	return plan
+}
+
+// unjudged returns the damaged sessions that a selection by label may be meant for.
+func (p *planner) unjudged() (remarks []Remark) {
+	for _, c := range p.candidates {
+		if c.obstacle == isDamaged && len(p.named) == 0 && p.root(c) == c {
+			remarks = append(remarks, Remark{c.Session, "it is damaged, so its labels cannot be read"})
+		}
+	}
+	return remarks
 }
 
 func (p *Pruning) addFamily(family []*candidate) {

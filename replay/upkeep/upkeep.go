@@ -4,7 +4,8 @@
 // what is gone. [Backup] copies a log while it is in use, and [Salvage] copies what is intact in a damaged file.
 //
 // [Prune] removes finished sessions and memos for good, and [Rebuild] folds the index again. Both rewrite a file, so
-// they take its path. [PruneDatabase] and [RebuildDatabase] do the same to a [Database] in place.
+// they take its path. [PruneDatabase] and [RebuildDatabase] do the same to a [Database] in place. [Erase] prunes
+// either kind of log while a service has it open.
 package upkeep
 
 import (

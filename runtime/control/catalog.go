@@ -81,11 +81,22 @@ func (c *catalog) with(ctx context.Context, session string, use func(*fold.State
 func (c *catalog) streams(ctx context.Context) iter.Seq2[eventlog.Stream, error] {
 	return func(yield func(eventlog.Stream, error) bool) {
 		for stream, err := range c.log.Sessions(ctx) {
+			if session, isTombstone := strings.CutPrefix(stream.Session, eventlog.TombstonePrefix); isTombstone {
+				c.forget(session)
+			}
 			if !strings.HasPrefix(stream.Session, eventlog.SystemPrefix) && !yield(stream, err) {
 				return
 			}
 		}
 	}
+}
+
+// forget frees what is kept of a pruned session. None of it would be served, since the log no longer lists the session.
+func (c *catalog) forget(session string) {
+	c.states.Remove(session)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, session)
 }
 
 func (c *catalog) entry(ctx context.Context, stream eventlog.Stream) (e *entry, err error) {

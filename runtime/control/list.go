@@ -122,7 +122,9 @@ func (c *catalog) each(ctx context.Context, f *filter, yield func(*entry) bool) 
 		}
 		e := &entry{damage: err}
 		if err == nil {
-			if e, err = c.entry(ctx, stream); err != nil {
+			if e, err = c.entry(ctx, stream); errors.Is(err, eventlog.ErrPruned) { // since the listing began
+				continue
+			} else if err != nil {
 				return err
 			}
 		}

@@ -93,6 +93,24 @@ func (a *Log) Append(ctx context.Context, session string, after storage.Head, re
 	return err
 }
 
+// Erase implements [storage.Eraser]. The process that has the log open does the work. If there is none, Erase lets go of
+// the file, so that the caller can rewrite it, and returns an ErrBusy.
+func (a *Log) Erase(ctx context.Context, replacements []storage.Replacement) error {
+	if err := procmark.CheckOutside(a.Path); err != nil {
+		return err
+	}
+	err := a.use(ctx, forReading, func(r route) error { return r.Erase(ctx, replacements) })
+	if r := a.current.Load(); r != nil && errors.Is(err, storage.ErrBusy) {
+		a.dropRoute(r, nil)
+	}
+	return err
+}
+
+// Identity implements [storage.Engine].
+func (a *Log) Identity(ctx context.Context) (string, error) {
+	return a.IdentityWith(ctx, attachedCache{a}.get)
+}
+
 // Head implements [storage.Engine].
 func (a *Log) Head(ctx context.Context, session string) (head storage.Head, err error) {
 	err = a.use(ctx, forReading, func(r route) (err error) {
@@ -139,12 +157,17 @@ func (a *Log) Cache() storage.Cache { return attachedCache{a} }
 
 type attachedCache struct{ log *Log }
 
-func (c attachedCache) Get(ctx context.Context, name, session string) (value []byte) {
-	_ = c.log.use(ctx, forReading, func(r route) (err error) { // an error is a miss
+func (c attachedCache) Get(ctx context.Context, name, session string) []byte {
+	value, _ := c.get(ctx, name, session) // an error is a miss
+	return value
+}
+
+func (c attachedCache) get(ctx context.Context, name, session string) (value []byte, err error) {
+	err = c.log.use(ctx, forReading, func(r route) (err error) {
 		value, err = r.CacheGet(ctx, name, session)
 		return err
 	})
-	return value
+	return value, err
 }
 
 func (c attachedCache) Put(ctx context.Context, name, session string, value []byte) {

@@ -98,10 +98,13 @@ func (a *Log) follow(ctx context.Context, f subscriber) error {
 		defer f.ended()
 		defer cancel()
 		started := false
+		subscribed := false // on the present route, whose holder says ready again when it has erased from the file
 		ready := func() error {
-			if now, _ := os.Stat(a.Path); !os.SameFile(now, followed) {
+			now, _ := os.Stat(a.Path)
+			if !subscribed && !os.SameFile(now, followed) {
 				return filelog.FileError(a.Name, errReplaced)
 			}
+			followed, subscribed = now, true
 			err := f.catchUp(ctx)
 			if err == nil && !started {
 				started = true
@@ -114,7 +117,10 @@ func (a *Log) follow(ctx context.Context, f subscriber) error {
 			return ctx.Err()
 		}
 		for {
-			err := a.use(ctx, forReading, func(r route) error { return r.Subscribe(ctx, f.session, ready, moved) })
+			err := a.use(ctx, forReading, func(r route) error {
+				subscribed = false
+				return r.Subscribe(ctx, f.session, ready, moved)
+			})
 			if !started {
 				first <- err
 			}

@@ -40,6 +40,15 @@ func Create(path string, setUp func(*bolt.Tx) error) error {
 // CreateTemp makes a temporary bbolt file that is to be renamed to path. It first removes earlier temporary files for
 // that path, since one left by a crash holds a copy of events.
 func CreateTemp(path string, setUp func(*bolt.Tx) error) (temp string, err error) {
+	if err := RemoveTemps(path); err != nil {
+		return "", err
+	}
+	return createBeside(path, tempSuffix, setUp)
+}
+
+// RemoveTemps removes the files that [CreateTemp] has made for a path. If a file is at that path, the caller must hold
+// its lock.
+func RemoveTemps(path string) error {
 	entries, err := os.ReadDir(filepath.Dir(path))
 	for _, entry := range entries {
 		random, isTemp := strings.CutPrefix(entry.Name(), hiddenName(path, tempSuffix))
@@ -47,10 +56,7 @@ func CreateTemp(path string, setUp func(*bolt.Tx) error) (temp string, err error
 			err = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
 		}
 	}
-	if err != nil {
-		return "", err
-	}
-	return createBeside(path, tempSuffix, setUp)
+	return err
 }
 
 func hiddenName(path, kind string) string { return "." + filepath.Base(path) + kind }
@@ -106,6 +112,14 @@ func TrimAndSync(path string) error {
 
 // Replace puts a file in the place of the one at path, with its owner and its mode.
 func Replace(temp, path string) error {
+	if err := CopyAccess(temp, path); err != nil {
+		return err
+	}
+	return atomicfile.Replace(temp, path)
+}
+
+// CopyAccess gives a temporary file the owner and the mode of the file at path, and syncs it.
+func CopyAccess(temp, path string) error {
 	old, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -114,8 +128,5 @@ func Replace(temp, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(copyOwner(file, old), file.Chmod(old.Mode().Perm()), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return atomicfile.Replace(temp, path)
+	return errors.Join(copyOwner(file, old), file.Chmod(old.Mode().Perm()), file.Sync(), file.Close())
 }

@@ -38,7 +38,7 @@ func walkLive(ctx context.Context, w *Writer) error {
 	defer stop(nil)
 	probing.Go(func() { probe(ctx, w, func() { stop(errYielded) }) })
 	err := w.View(func(tx *bolt.Tx) error {
-		file, err := os.Open(w.file.Name())
+		file, err := os.Open(w.path)
 		if err != nil {
 			return err
 		}

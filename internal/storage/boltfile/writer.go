@@ -23,6 +23,7 @@ import (
 type Writer struct {
 	db     *bolt.DB
 	file   *os.File
+	path   string
 	info   os.FileInfo  // as of opening, to tell the file from another at its path
 	size   atomic.Int64 // the largest size seen, since the file only grows
 	commit atomic.Int64 // the id of the latest commit, which an older copy of the file lacks
@@ -39,11 +40,15 @@ type Writer struct {
 const ErrWedged = Damage("the file was cut short or overwritten while it was open, so it may lack calls that have run")
 
 func newWriter(db *bolt.DB, file *os.File, opened Opened) *Writer {
-	w := &Writer{db: db, file: file, info: opened.info, updating: make(chan struct{}, 1), wedged: make(chan struct{})}
+	w := &Writer{db: db, file: file, path: file.Name(), info: opened.info, updating: make(chan struct{}, 1), wedged: make(chan struct{})}
 	w.wedge = sync.OnceFunc(func() { close(w.wedged) })
 	w.commit.Store(int64(opened.commit))
 	return w
 }
+
+// Succeed is called once the file has been renamed to the path of old, and before it is shared between goroutines.
+// Whoever watches [Writer.Wedged] of the old file then learns of this one too.
+func (w *Writer) Succeed(old *Writer) { w.path, w.wedged, w.wedge = old.path, old.wedged, old.wedge }
 
 // Wedged is closed once every transaction fails with [ErrWedged].
 func (w *Writer) Wedged() <-chan struct{} { return w.wedged }
@@ -185,9 +190,9 @@ func (w *Writer) isWedged() bool {
 	}
 }
 
-// AtItsPath reports whether the path that the file was opened by still leads to it.
+// AtItsPath reports whether the path of the file still leads to it.
 func (w *Writer) AtItsPath() bool {
-	same, err := leadsTo(w.file.Name(), w.info)
+	same, err := leadsTo(w.path, w.info)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return w.HasName() // the path cannot be followed, as after the process has given up its rights
 	}

@@ -61,7 +61,7 @@ func (f *File) await(done <-chan struct{}) bool {
 	select {
 	case <-done:
 		return true
-	case <-f.db.Wedged():
+	case <-f.volume().db.Wedged():
 		return false
 	}
 }
@@ -78,7 +78,7 @@ func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
 	select {
 	case f.queue <- req:
 		return nil
-	case <-f.db.Wedged():
+	case <-f.volume().db.Wedged():
 		return boltfile.ErrWedged
 	case <-ctx.Done():
 		return ctx.Err()

@@ -25,6 +25,23 @@ type fileCache struct {
 
 type cacheEntry struct{ key, stored []byte }
 
+func newCacheEntry(name, session string, value []byte) *cacheEntry {
+	key := cacheKey(name, session)
+	return &cacheEntry{key, withChecksum(key, runs.Compress(value))}
+}
+
+func (e *cacheEntry) session() string {
+	c := runs.Cursor{Data: e.key}
+	c.Sized()
+	return string(c.Data)
+}
+
+// isOf reports whether the entry was made from a stream that an erasure replaces.
+func (e *cacheEntry) isOf(replaced replacements) bool {
+	_, is := replaced[e.session()]
+	return is
+}
+
 // Cache implements [storage.Engine].
 func (f *File) Cache() storage.Cache { return &f.cache }
 
@@ -84,13 +101,12 @@ func (c *fileCache) Put(ctx context.Context, name, session string, value []byte)
 	if c.file.queue == nil || c.file.lifetime.Err() != nil || len(value) > storage.MaxEventSize {
 		return
 	}
-	key := cacheKey(name, session)
-	entry := &cacheEntry{key, withChecksum(key, runs.Compress(value))}
+	entry := newCacheEntry(name, session, value)
 	c.mu.Lock()
 	if c.pending == nil {
 		c.pending = map[string]*cacheEntry{}
 	}
-	c.pending[string(key)] = entry
+	c.pending[string(entry.key)] = entry
 	c.size += len(entry.stored)
 	full := c.size > maxUnwritten
 	c.mu.Unlock()
@@ -118,6 +134,33 @@ func (c *fileCache) forget(written []*cacheEntry) {
 	}
 }
 
+// dropPending forgets the entries of the streams that an erasure has replaced. It needs c.mu to be held.
+func (c *fileCache) dropPending(replaced replacements) {
+	maps.DeleteFunc(c.pending, func(_ string, e *cacheEntry) bool { return e.isOf(replaced) })
+}
+
+// cachePage returns copies of the intact entries from a key on, and the key at which the next page begins, if any.
+func (s *store) cachePage(from []byte) (page []*cacheEntry, next []byte) {
+	bucket := s.pages.Bucket(s.tx, bucketCache)
+	if bucket.Bucket == nil {
+		return nil, nil
+	}
+	cursor := bucket.Cursor()
+	for size := 0; size < draftCommitBytes; {
+		key, stored := cursor.Seek(from)
+		if bytes.Compare(key, from) < 0 || int64(len(key)+len(stored)) >= s.tx.Size() { // the end, or damage
+			return page, nil
+		}
+		if _, intact := verifyChecksum(key, stored); intact {
+			page = append(page, &cacheEntry{bytes.Clone(key), bytes.Clone(stored)})
+		}
+		from, size = append(bytes.Clone(key), 0), size+len(key)+len(stored)
+	}
+	return page, from
+}
+
+// putCached leaves out the entries of pruned sessions. Someone who read a session just before it was erased would
+// otherwise bring its text back.
 func (s *store) putCached(entries []*cacheEntry) error {
 	if len(entries) == 0 {
 		return nil
@@ -127,7 +170,9 @@ func (s *store) putCached(entries []*cacheEntry) error {
 	_, err := s.tx.CreateBucketIfNotExists(bucketCache)
 	bucket := s.pages.Bucket(s.tx, bucketCache)
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = bucket.Put(entries[i].key, entries[i].stored)
+		if s.names.Get([]byte(storage.TombstoneID(entries[i].session()))) == nil {
+			err = bucket.Put(entries[i].key, entries[i].stored)
+		}
 	}
 	return err
 }

@@ -17,7 +17,12 @@ import (
 const checkBytes = 256 << 10
 
 // Check implements [logrpc.Service]. It checks the file's pages, and that the heads account for every event.
+// It waits for an erasure that is under way.
 func (f *File) Check(ctx context.Context) error {
+	return f.exclusively(ctx, func() error { return f.check(ctx) })
+}
+
+func (f *File) check(ctx context.Context) error {
 	err := f.checkPages(ctx)
 	if damage, ok := errors.AsType[boltfile.Damage](err); ok {
 		return fmt.Errorf("%s: %w: %s", f.Name, storage.ErrBadPages, string(damage))
@@ -32,7 +37,7 @@ func (f *File) Check(ctx context.Context) error {
 
 func (f *File) checkPages(ctx context.Context) error {
 	if f.snapshot == nil {
-		return boltfile.CheckLivePages(ctx, f.db)
+		return boltfile.CheckLivePages(ctx, f.volume().db)
 	}
 	return f.transact(func(*bolt.Tx) error { return boltfile.CheckPages(f.Path) })
 }

@@ -27,6 +27,8 @@ func (f *File) commitLoop() {
 		select {
 		case <-poll:
 			_ = f.monitor.check() // the next commit reports it, after storing what the calls in flight have done
+		case task := <-f.tasks:
+			task()
 		case first, open := <-f.queue:
 			if !open {
 				f.commit(nil)
@@ -37,7 +39,7 @@ func (f *File) commitLoop() {
 			waiting, succeeded := f.commit(batch)
 			gather.committed(len(batch)+waiting, time.Since(start))
 			if succeeded {
-				f.opened.Preallocator.Extend(f.db)
+				f.volume().Preallocator.Extend(f.volume().db)
 			}
 		}
 	}
@@ -88,9 +90,10 @@ func (f *File) commit(batch []*appendRequest) (waiting int, succeeded bool) {
 // update runs one write transaction. If that fails and leaves the file in an unknown state, it sets f.failure.
 func (f *File) update(batch []*appendRequest, cached []*cacheEntry) error {
 	var id int
-	err := f.db.Update(f.inStore(func(s *store) error {
+	v := f.volume()
+	err := v.db.Update(v.inStore(func(s *store) error {
 		id = s.tx.ID()
-		return s.write(batch, cached)
+		return s.write(batch, cached, f.fenced.Load())
 	}))
 	switch {
 	case err == nil || errors.Is(err, errNothingToWrite):
@@ -116,7 +119,7 @@ func (f *File) failedBeforeMeta(commit int) (before bool) {
 }
 
 // write stores a batch in the transaction. A request that conflicts gets an error of its own, and the others go ahead.
-func (s *store) write(batch []*appendRequest, cached []*cacheEntry) error {
+func (s *store) write(batch []*appendRequest, cached []*cacheEntry, erasing *replacements) error {
 	if boltfile.Guard(func() error { return s.putCached(cached) }) != nil {
 		return errCache
 	}
@@ -128,6 +131,8 @@ func (s *store) write(batch []*appendRequest, cached []*cacheEntry) error {
 		switch e, err := s.find(req.session); {
 		case err != nil:
 			req.result = err
+		case erasing.isFenced(req.session):
+			req.result = fmt.Errorf("session %s is %w: it is being erased", req.session, storage.ErrBusy)
 		case e.Head != req.after:
 			req.result = fmt.Errorf("append to session %s after event %d: %w", req.session, req.after.Seq, storage.ErrConflict)
 		default:

@@ -82,7 +82,7 @@ func fillTemp(ctx context.Context, at storage.Location, fill func(storage.Engine
 	if err != nil {
 		return nil, err
 	}
-	f.db.NoSync()
+	f.volume().db.NoSync()
 	fresh := &batchedFile{File: f}
 	if err = cmp.Or(fill(fresh), fresh.flush()); err == nil {
 		written, err = f.Heads(ctx)

@@ -7,5 +7,6 @@
 // links.
 //
 // check.go, names.go and recover.go deal with damage, and monitor.go with a file that is taken away while it is open.
-// create.go and move.go make whole files. docs/storage.md describes the bytes.
+// create.go and move.go make whole files, and erase.go and draft.go replace one while it is open.
+// docs/storage.md describes the bytes.
 package filelog

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -20,9 +21,8 @@ import (
 // File is an open log file: either its one writer, or a read-only snapshot.
 type File struct {
 	storage.Location
-	db         *boltfile.Writer   // nil when read-only
-	snapshot   *boltfile.Snapshot // set when read-only
-	opened     boltfile.Opened
+	current    atomic.Pointer[volume] // only the committer changes it
+	snapshot   *boltfile.Snapshot     // set when read-only
 	cache      fileCache
 	watchers   *storage.Watchers
 	leases     leases
@@ -41,7 +41,24 @@ type File struct {
 	failure   error               // set when no more commits are possible; only the committer uses it
 	closing   sync.RWMutex        // held to send on queue, and to close it
 	closeOnce func() error
+
+	closingEvent storage.ClosingEvent         // nil unless the file may be erased from
+	tasks        chan func()                  // for the committer to run between commits
+	exclusive    chan struct{}                // a lock that can time out: see exclusively
+	erasing      sync.Mutex                   // held while an erasure may have a draft, so that Close can wait for it
+	fenced       atomic.Pointer[replacements] // those of the erasure that is under way
 }
+
+// volume is the bbolt file behind a File. An erasure puts another in its place, in which all offsets differ.
+type volume struct {
+	db *boltfile.Writer // nil when read-only
+	boltfile.Opened
+}
+
+func (f *File) volume() *volume { return f.current.Load() }
+
+// Identity implements [storage.Engine].
+func (f *File) Identity(ctx context.Context) (string, error) { return f.IdentityWith(ctx, f.CacheGet) }
 
 var (
 	_ storage.Engine = (*File)(nil)
@@ -63,12 +80,14 @@ func (f *File) shutDown() error {
 		return f.snapshot.Close()
 	}
 	var lost error
+	f.erasing.Lock()
+	defer f.erasing.Unlock()
 	if f.queue != nil {
 		if close(f.queue); f.await(f.committed) && f.monitor != nil {
 			lost = f.monitor.err
 		}
 	}
-	return cmp.Or(FileError(f.Name, f.db.Close()), lost)
+	return cmp.Or(FileError(f.Name, f.volume().db.Close()), lost)
 }
 
 // Warning is non-nil if the file opened but may lack its last commit, or if other processes cannot reach it
@@ -86,7 +105,7 @@ func (f *File) CheckMeta(context.Context) error { return f.tornError() }
 // tornError reports a bad meta page. A power cut during a commit leaves one, and loses nothing that was acknowledged.
 // But later damage to the same page looks exactly the same.
 func (f *File) tornError() error {
-	if !f.opened.Torn {
+	if !f.volume().Torn {
 		return nil
 	}
 	return FileError(f.Name, storage.Damaged("a meta page fails its checksum, so the last commit may be missing"))
@@ -97,14 +116,23 @@ func (f *File) view(ctx context.Context, read func(*store) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return FileError(f.Name, f.transact(f.inStore(read)))
+	for {
+		v := f.volume()
+		err := f.transactIn(v, v.inStore(read))
+		// If an erasure has closed the volume just now, read has not run.
+		if !errors.Is(err, bolterrors.ErrDatabaseNotOpen) || f.volume() == v {
+			return FileError(f.Name, err)
+		}
+	}
 }
 
-func (f *File) transact(read func(*bolt.Tx) error) error {
+func (f *File) transact(read func(*bolt.Tx) error) error { return f.transactIn(f.volume(), read) }
+
+func (f *File) transactIn(v *volume, read func(*bolt.Tx) error) error {
 	if f.snapshot != nil {
 		return f.snapshot.View(read)
 	}
-	return f.db.View(read)
+	return v.db.View(read)
 }
 
 // FileError prefixes an error with the file's name, and translates bbolt's errors to those of package storage.

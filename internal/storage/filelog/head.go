@@ -52,6 +52,12 @@ func (m *headCache) forget(committed []*appendRequest) {
 	}
 }
 
+func (m *headCache) clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.Stream = storage.Stream{}
+}
+
 // unlessPruned drops an ErrPruned, because Head treats a pruned session as one with no events.
 func unlessPruned(err error) error {
 	if errors.Is(err, storage.ErrPruned) {

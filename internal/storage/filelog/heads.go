@@ -2,6 +2,7 @@ package filelog
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -12,11 +13,20 @@ import (
 // Heads implements [storage.Engine].
 func (f *File) Heads(ctx context.Context) ([]storage.Stream, error) {
 	at, err := f.pointInTime(ctx)
+	if errors.Is(err, errErasedMeanwhile) {
+		err = f.exclusively(ctx, func() (err error) {
+			at, err = f.pointInTime(ctx)
+			return err
+		})
+	}
 	return at.streams, err
 }
 
+var errErasedMeanwhile = errors.New("an erasure has replaced the file")
+
 // pointInTime is the log's streams as they were when the tape ended at an offset.
 type pointInTime struct {
+	volume  *volume
 	end     uint64
 	streams []storage.Stream
 }
@@ -25,7 +35,7 @@ type pointInTime struct {
 // where it was at the start.
 func (f *File) pointInTime(ctx context.Context) (at pointInTime, err error) {
 	err = f.view(ctx, func(s *store) error {
-		at.end = s.tape.Len()
+		at.volume, at.end = s.volume, s.tape.Len()
 		return nil
 	})
 	for next := uint64(math.MaxUint64); err == nil && next > 0; {
@@ -42,6 +52,9 @@ func (f *File) pointInTime(ctx context.Context) (at pointInTime, err error) {
 }
 
 func (at *pointInTime) add(s *store, from uint64) (next uint64, err error) {
+	if s.volume != at.volume {
+		return 0, errErasedMeanwhile
+	}
 	page, next, err := s.entries(from)
 	for _, e := range page {
 		if e.Session == "" {

@@ -28,7 +28,7 @@ func Move(from, to string, prepare func(old, successor storage.Engine) error) er
 		}
 		return atomicfile.Publish(temp, path)
 	}
-	if err := old.db.CopyTo(to, publish); err != nil {
+	if err := old.volume().db.CopyTo(to, publish); err != nil {
 		return FileError(to, err)
 	}
 	if !boltfile.MovesOpenFiles {

@@ -22,12 +22,19 @@ const (
 )
 
 // Open opens the log at path for reading and writing, and creates it if there is no such file. Until Close, it serves
-// other processes, whose appends must pass filter.
-func Open(path string, filter logrpc.AppendFilter) (*File, error) {
+// other processes, whose appends must pass filter. An erasure ends each stream that it rewrites with closing.
+func Open(path string, filter logrpc.AppendFilter, closing storage.ClosingEvent) (*File, error) {
 	if err := boltfile.Create(path, setUpStore); err != nil {
 		return nil, FileError(path, err)
 	}
-	return awaitWriter(storage.Locate(path), forSessions, filter)
+	f, err := awaitWriter(storage.Locate(path), forSessions, nil)
+	if err != nil {
+		return nil, err
+	}
+	_ = boltfile.RemoveTemps(f.Path) // a killed erasure may have left one; if it stays, the next erasure says why
+	f.closingEvent = closing
+	f.server, f.serverErr = logrpc.Serve(f.Location, f, filter)
+	return f, nil
 }
 
 // OpenForTurn opens an existing log for a few appends, and does not wait for its lock. The caller drives no sessions,
@@ -61,21 +68,31 @@ func awaitWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter)
 // openWriter tries for the lock once. filter checks the appends that come through the socket. If it is nil, no socket
 // is made.
 func openWriter(at storage.Location, mode openMode, filter logrpc.AppendFilter) (*File, error) {
+	f, err := openIdle(at)
+	if err != nil {
+		return nil, err
+	}
+	if mode != forReplacing {
+		f.monitor = &monitor{Location: at, db: f.volume().db, polls: mode == forSessions, lost: make(chan struct{})}
+	}
+	f.queue, f.committed = make(chan *appendRequest, maxBatch), make(chan struct{})
+	f.tasks = make(chan func())
+	go f.commitLoop()
+	if filter != nil {
+		f.server, f.serverErr = logrpc.Serve(at, f, filter)
+	}
+	return f, nil
+}
+
+// openIdle takes a file's lock, and starts no committer.
+func openIdle(at storage.Location) (*File, error) {
 	db, opened, err := boltfile.TryOpen(at.Path)
 	if err != nil {
 		return nil, FileError(at.Name, err)
 	}
-	f := &File{Location: at, db: db, opened: opened}
-	if err := f.start(); err != nil {
+	f := &File{Location: at}
+	if err := f.start(&volume{db, opened}); err != nil {
 		return nil, err
-	}
-	if mode != forReplacing {
-		f.monitor = &monitor{Location: at, db: db, polls: mode == forSessions, lost: make(chan struct{})}
-	}
-	f.queue, f.committed = make(chan *appendRequest, maxBatch), make(chan struct{})
-	go f.commitLoop()
-	if filter != nil {
-		f.server, f.serverErr = logrpc.Serve(at, f, filter)
 	}
 	return f, nil
 }
@@ -87,22 +104,23 @@ func OpenSnapshot(at storage.Location) (*File, error) {
 	if err != nil {
 		return nil, FileError(at.Name, err)
 	}
-	f := &File{Location: at, snapshot: snapshot, opened: snapshot.Opened}
-	if err := f.start(); err != nil {
+	f := &File{Location: at, snapshot: snapshot}
+	if err := f.start(&volume{Opened: snapshot.Opened}); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
 // start finishes setting up a File, and checks its format and its index. It closes the File if they are wrong.
-func (f *File) start() error {
-	f.cache.file = f
+func (f *File) start(v *volume) error {
+	f.current.Store(v)
+	f.cache.file, f.exclusive = f, make(chan struct{}, 1)
 	f.lifetime, f.end = context.WithCancel(context.Background())
 	f.watchers = storage.NewWatchers(f.lifetime)
 	f.closeOnce = sync.OnceValue(f.shutDown)
 	err := f.transact(f.checkFormat)
 	if err == nil {
-		err = f.transact(f.inStore((*store).checkIndex))
+		err = f.transact(v.inStore((*store).checkIndex))
 	}
 	if err != nil {
 		return errors.Join(FileError(f.Name, err), f.Close())

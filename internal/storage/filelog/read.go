@@ -26,7 +26,10 @@ func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2
 	return func(yield func(storage.Record, error) bool) {
 		err := f.ReadPages(ctx, session, after, func(page storage.RecordPage) bool {
 			for _, record := range page.Records {
-				if record.Seq > after && !yield(record, nil) {
+				if record.Seq <= after {
+					continue
+				}
+				if after = record.Seq; !yield(record, nil) {
 					return false
 				}
 			}
@@ -100,6 +103,7 @@ func (f *File) nextPage(ctx context.Context, r *runReader) pageResult {
 // runs forwards.
 type runReader struct {
 	entry
+	volume   *volume // the one in which the offsets hold
 	after    uint64
 	link     uint64       // the offset of the next run to visit on the way back
 	found    bool         // the way back has reached the starting point
@@ -115,7 +119,9 @@ type runReader struct {
 func (r *runReader) step(s *store) (err error) {
 	if r.ordinal == 0 {
 		r.entry, err = s.find(r.Session)
-		r.link, r.found = r.lastRun, r.Head.Seq <= r.after
+		r.volume, r.link, r.found = s.volume, r.lastRun, r.Head.Seq <= r.after
+	} else if r.volume != s.volume {
+		err = r.relocate(s)
 	}
 	if err == nil && !r.found {
 		err = r.seek(s)
@@ -125,6 +131,28 @@ func (r *runReader) step(s *store) (err error) {
 	}
 	r.from = r.at
 	return r.readPage(s)
+}
+
+// relocate starts the way back again in the file that an erasure has put in the place of the one that was being read.
+// The read still ends at the head that it began with.
+func (r *runReader) relocate(s *store) error {
+	e, err := s.find(r.Session)
+	if err != nil {
+		return err
+	}
+	h, err := s.peekRun(e.lastRun)
+	for err == nil && h.after >= r.Head.Seq && h.previous < e.lastRun {
+		e.lastRun = h.previous
+		h, err = s.peekRun(e.lastRun)
+	}
+	if err == nil && h.head != r.Head {
+		err = errors.New("an erasure has rewritten it during the read")
+	}
+	if r.found {
+		r.after = max(r.after, r.at.Seq)
+	}
+	r.volume, r.link, r.found, r.offsets = s.volume, e.lastRun, false, nil
+	return r.damage(err)
 }
 
 func (r *runReader) seek(s *store) (err error) {

@@ -37,7 +37,7 @@ func setUpStore(tx *bolt.Tx) error {
 }
 
 func (f *File) checkFormat(tx *bolt.Tx) error {
-	meta := f.opened.Pages.Bucket(tx, bucketMeta)
+	meta := f.volume().Pages.Bucket(tx, bucketMeta)
 	if meta.Bucket == nil && tx.Bucket(bucketTape) == nil {
 		return storage.ErrNotLog
 	}
@@ -54,16 +54,17 @@ func (f *File) checkFormat(tx *bolt.Tx) error {
 
 // store gives access to the file's buckets within one transaction.
 type store struct {
+	volume              *volume
 	tx                  *bolt.Tx
 	tape                *tape.Tape
 	pages               *boltfile.Pages
 	heads, names, blobs boltfile.Bucket
 }
 
-func (f *File) inStore(use func(*store) error) func(*bolt.Tx) error {
+func (v *volume) inStore(use func(*store) error) func(*bolt.Tx) error {
 	return func(tx *bolt.Tx) (err error) {
-		p := f.opened.Pages
-		s := &store{tx: tx, pages: p}
+		p := v.Pages
+		s := &store{volume: v, tx: tx, pages: p}
 		s.heads, s.names, s.blobs = p.Bucket(tx, bucketHeads), p.Bucket(tx, bucketNames), p.Bucket(tx, bucketBlobs)
 		frames := p.Bucket(tx, bucketTape)
 		if frames.Bucket == nil || s.heads.Bucket == nil || s.names.Bucket == nil || s.blobs.Bucket == nil {
@@ -151,16 +152,33 @@ func (s *store) putBlob(b runs.Blob) error {
 }
 
 func (s *store) loadBlob(hash [sha256.Size]byte) ([]byte, error) {
+	packed, err := s.packedBlob(hash)
+	if err != nil {
+		return nil, err
+	}
+	return runs.Decompress(packed)
+}
+
+// packedBlob returns a blob as it is stored.
+func (s *store) packedBlob(hash [sha256.Size]byte) ([]byte, error) {
 	offset, ok := verifyChecksum(hash[:], s.blobs.Get(hash[:]))
 	if !ok || len(offset) != 8 {
 		return nil, missingBlob(hash)
 	}
-	return blobAt(s.tape, binary.BigEndian.Uint64(offset))
+	return packedBlobAt(s.tape, binary.BigEndian.Uint64(offset))
 }
 
 func missingBlob(hash storage.Hash) error { return fmt.Errorf("shared content %.12s is missing", hash) }
 
 func blobAt(t *tape.Tape, offset uint64) ([]byte, error) {
+	packed, err := packedBlobAt(t, offset)
+	if err != nil {
+		return nil, err
+	}
+	return runs.Decompress(packed)
+}
+
+func packedBlobAt(t *tape.Tape, offset uint64) ([]byte, error) {
 	frame, _, err := t.Frame(offset)
 	if err != nil {
 		return nil, err
@@ -168,5 +186,5 @@ func blobAt(t *tape.Tape, offset uint64) ([]byte, error) {
 	if len(frame) == 0 || frame[0] != frameBlob {
 		return nil, runs.ErrMalformed
 	}
-	return runs.Decompress(frame[1:])
+	return frame[1:], nil
 }

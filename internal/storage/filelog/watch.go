@@ -40,10 +40,16 @@ func (f *File) Subscribe(ctx context.Context, session string, ready func() error
 	if err != nil {
 		return err
 	}
+	v := f.volume()
 	if err := ready(); err != nil {
 		return err
 	}
 	for change := range changes {
+		if now := f.volume(); now != v {
+			if v, err = now, ready(); err != nil {
+				return err
+			}
+		}
 		if session != "" && change.Session != session {
 			continue
 		}

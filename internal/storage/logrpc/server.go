@@ -73,6 +73,8 @@ func (s server) answer(ctx context.Context, req request, sendPart func([]byte) e
 		return reply, s.Check(ctx)
 	case opHeads:
 		return reply, s.sendHeads(ctx, sendPart)
+	case opErase:
+		return reply, s.erase(ctx, req.value)
 	case opWarning:
 		return reply, s.CheckMeta(ctx)
 	}

@@ -12,6 +12,8 @@ import (
 //
 // When the log changes hands, the methods return ErrClosed, which means that the call is safe to repeat elsewhere.
 type Service interface {
+	storage.Eraser
+
 	// Head, Heads and Append are as in eventlog.Upkeep, and Check is eventlog.File.Check.
 	Head(ctx context.Context, session string) (storage.Head, error)
 	Heads(ctx context.Context) ([]storage.Stream, error)
@@ -23,7 +25,7 @@ type Service interface {
 	// ListPage returns one page for [storage.ListSessions].
 	ListPage(ctx context.Context, from uint64) (page []storage.ListedStream, next uint64, err error)
 	// Subscribe calls ready once no append can be missed. It then calls moved for the appends to a session, or to any
-	// session if that is empty. It returns only with an error.
+	// session if that is empty. It calls ready again after each erasure, and returns only with an error.
 	Subscribe(ctx context.Context, session string, ready func() error, moved func(storage.Stream) error) error
 
 	// CacheGet and CachePut are the methods of [storage.Cache] with errors, so that a caller notices ErrClosed.

@@ -23,6 +23,7 @@ const (
 	opCheck               // nothing
 	opWarning             // nothing
 	opHeads               // some streams in each part
+	opErase               // nothing
 )
 
 // request has the fields of every operation. Each operation uses only a few of them.

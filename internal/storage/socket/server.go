@@ -59,6 +59,9 @@ type Server struct {
 	life    context.Context
 	end     context.CancelFunc
 	running sync.WaitGroup
+
+	mu    sync.Mutex
+	bound string // the socket's path, which Follow changes; empty after Close
 }
 
 // Serve listens at an address. The caller must have the file's lock, and keep it until Close returns.
@@ -67,7 +70,7 @@ func Serve(address Address, protocol int, handle Handler) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{address: address, listener: listener, handle: handle}
+	s := &Server{address: address, listener: listener, handle: handle, bound: address.path()}
 	s.holder = Holder{protocol, os.Getpid(), program(), time.Now()}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.running.Go(s.accept)
@@ -76,10 +79,23 @@ func Serve(address Address, protocol int, handle Handler) (*Server, error) {
 
 // Close removes the socket, and waits for the handlers but for no client.
 func (s *Server) Close() {
-	_ = os.Remove(s.address.path()) // the folder may be gone, and the next holder clears a stale socket
+	s.mu.Lock()
+	_ = os.Remove(s.bound) // the folder may be gone, and the next holder clears a stale socket
+	s.bound = ""
+	s.mu.Unlock()
 	s.end()
 	_ = s.listener.Close()
 	s.running.Wait()
+}
+
+// Follow renames the socket after the file that the holder itself has put at path. Connections stay open. If that fails,
+// those who dial are told that there is no socket.
+func (s *Server) Follow(path string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if address, err := Beside(path); err == nil && s.bound != "" && os.Rename(s.bound, address.path()) == nil {
+		s.bound = address.path()
+	}
 }
 
 func (s *Server) accept() {

@@ -43,6 +43,7 @@ func Store(ctx context.Context, log eventlog.Log, session string, after eventlog
 func Transient(err error) bool {
 	lasting := []error{
 		eventlog.ErrConflict, eventlog.ErrClosed, eventlog.ErrDamaged, eventlog.ErrTooLarge, eventlog.ErrBusy, procmark.ErrOwnCommand,
+		eventlog.ErrPruned,
 	}
 	return err != nil && !slices.ContainsFunc(lasting, func(target error) bool { return errors.Is(err, target) })
 }

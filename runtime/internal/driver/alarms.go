@@ -47,7 +47,7 @@ const (
 // retryLater sets an alarm to pick a session up again, so that its work is not lost to a transient fault or to a lease
 // that was held for a moment.
 func (p *Pool) retryLater(session string, failure error, tries int) {
-	lasting := isAny(failure, ErrClosed, operator.ErrNotOurs, eventlog.ErrClosed, eventlog.ErrTooNew, eventlog.ErrTooLarge, eventlog.ErrDamaged)
+	lasting := isAny(failure, ErrClosed, operator.ErrNotOurs, eventlog.ErrClosed, eventlog.ErrTooNew, eventlog.ErrTooLarge, eventlog.ErrDamaged, eventlog.ErrPruned)
 	if p.onDemand || lasting || tries == maxPickUps {
 		return
 	}

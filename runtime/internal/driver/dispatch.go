@@ -81,7 +81,9 @@ func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result
 		}
 		time.Sleep(min(time.Since(began)/4, maxObserveGap))
 		if _, open := <-heads; !open {
-			err = eventlog.ErrClosed
+			if err = s.CatchUp(ctx, p.log); !errors.Is(err, eventlog.ErrPruned) {
+				err = eventlog.ErrClosed
+			}
 			break
 		}
 	}

@@ -68,7 +68,7 @@ func (d *driver) run(first request) {
 		if d.result = resultOf(d.state); d.pool.dispatched {
 			d.summary = (*projector.State)(d.state).Summary()
 		}
-	} else if !errors.Is(d.err, ErrClosed) && !drivenElsewhere(d.err) {
+	} else if !isAny(d.err, ErrClosed, eventlog.ErrPruned) && !drivenElsewhere(d.err) {
 		d.pool.logger.Error("agentlog: a session cannot be driven", "session", d.session, "error", d.err)
 	}
 	d.pool.retire(d, tries)

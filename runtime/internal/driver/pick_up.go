@@ -57,7 +57,7 @@ func (p *Pool) followChanges(changes <-chan eventlog.Change) {
 			if !open {
 				return
 			}
-			if err := p.followChange(change); err != nil && p.lifetime.Err() == nil {
+			if err := p.followChange(change); err != nil && p.lifetime.Err() == nil && !errors.Is(err, eventlog.ErrPruned) {
 				p.logger.Error("agentlog: a change to the log cannot be followed", "session", change.Session, "error", err)
 			}
 			unmetered.add(change)
@@ -75,6 +75,8 @@ func (p *Pool) followChange(change eventlog.Change) (err error) {
 	if change.Session == operator.KillStream {
 		_, err = p.kill.Read(p.lifetime)
 		p.nudgeDrivers()
+	} else if strings.HasPrefix(change.Session, eventlog.TombstonePrefix) {
+		p.forgetPruned(change.Session)
 	} else if !p.onDemand && !p.isKnown(change.Stream) {
 		err = p.wake(change.Stream)
 		p.retryLaterIf(err, change.Session, 0)

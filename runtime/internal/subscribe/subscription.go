@@ -3,6 +3,7 @@ package subscribe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -67,6 +68,9 @@ func (s *subscription) follow(ctx context.Context) (err error) {
 			err = s.sendChange(ctx, change)
 		}
 	}
+	if err == nil {
+		err = s.errIfPruned(ctx)
+	}
 	return err
 }
 
@@ -124,6 +128,10 @@ func (s *subscription) sendEvents(ctx context.Context, session string, upTo uint
 		if err == nil {
 			update.Event, err = record.Decode()
 		}
+		if s.session == "" && errors.Is(err, eventlog.ErrPruned) { // the other sessions go on
+			delete(s.cursors, session)
+			return nil, nil
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -133,6 +141,19 @@ func (s *subscription) sendEvents(ctx context.Context, session string, upTo uint
 		}
 	}
 	return last, nil
+}
+
+// errIfPruned tells whether the watch of one session has ended because that session was erased.
+func (s *subscription) errIfPruned(ctx context.Context) error {
+	if s.session == "" || s.stopped {
+		return nil
+	}
+	for _, err := range s.log.Read(ctx, s.session, s.cursors[s.session]) {
+		if errors.Is(err, eventlog.ErrPruned) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *subscription) send(update Update) {

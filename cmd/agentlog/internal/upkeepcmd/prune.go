@@ -21,6 +21,7 @@ type pruneCommand struct {
 	filter    cli.Filter
 	olderThan string
 	dryRun    bool
+	cancel    bool
 }
 
 func newPruneCommand(env *cli.Env) *cobra.Command {
@@ -35,14 +36,16 @@ that --session or --label selects has to stay.
 With --session or --label, the memos that those sessions wrote are erased too. A prune by time alone keeps
 them. Every prune erases the memos that were forgotten.
 
-A file is rewritten without them, and no other process may have it open meanwhile. A database may be in use.`,
-		Example: "  agentlog prune --older-than 90d --dry-run\n  agentlog prune --label customer=1042\n  agentlog prune --session 7f3a",
+The log may be in use. A file is rewritten without them, by the process that has it open if there is one.`,
+		Example: "  agentlog prune --older-than 90d --dry-run\n  agentlog prune --label customer=1042 --cancel\n  agentlog prune --session 7f3a",
 		Args:    cli.Args(0, 0, ""),
 		RunE:    c.run,
 	}
 	c.filter.AddTo(cmd)
 	cmd.Flags().StringVar(&c.olderThan, "older-than", "", "only sessions with no event since this `TIME`: an age such as 90d, or a date")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what would go, and change nothing")
+	cmd.Flags().BoolVar(&c.cancel, "cancel", false, "first cancel the unfinished sessions that --session or --label selects")
+	cmd.MarkFlagsMutuallyExclusive("cancel", "dry-run")
 	return cmd
 }
 
@@ -97,27 +100,38 @@ func (c *pruneCommand) prune(ctx context.Context, selection upkeep.Selection) (d
 			return doc, err
 		}
 	}
-	var plan upkeep.Pruning
 	if c.dryRun {
-		plan, err = upkeep.PlanPrune(ctx, log, selection)
-	} else if db, ok := log.(upkeep.Database); ok {
-		plan, err = upkeep.PruneDatabase(ctx, db, selection)
-	} else if err = log.Close(); err == nil {
-		return c.pruneFile(ctx, selection)
+		plan, err := upkeep.PlanPrune(ctx, log, selection)
+		return newPruneDocument(plan, true), err
 	}
-	return newPruneDocument(plan, c.dryRun), err
+	return c.erase(ctx, log, selection)
 }
 
-// pruneFile rewrites the log's file, which must be closed.
-func (c *pruneCommand) pruneFile(ctx context.Context, selection upkeep.Selection) (pruneDocument, error) {
-	before, err := os.Stat(c.env.Log.Name)
-	if err != nil {
-		return pruneDocument{}, err
+func (c *pruneCommand) erase(ctx context.Context, log eventlog.Log, selection upkeep.Selection) (pruneDocument, error) {
+	var options []upkeep.EraseOption
+	if c.cancel {
+		options = append(options, upkeep.CancelUnfinished)
 	}
-	plan, err := upkeep.Prune(ctx, c.env.Log.Name, selection)
+	before := c.fileSize()
+	plan, err := upkeep.Erase(ctx, log, selection, options...)
 	doc := newPruneDocument(plan, false)
-	if after, _ := os.Stat(c.env.Log.Name); after != nil && !doc.empty() {
-		doc.BytesBefore, doc.BytesAfter = new(before.Size()), new(after.Size())
+	if after := c.fileSize(); before != nil && after != nil && !doc.empty() {
+		doc.BytesBefore, doc.BytesAfter = before, after
+	}
+	if errors.Is(err, upkeep.ErrNotErased) && !errors.Is(err, eventlog.ErrBusy) {
+		err = nil // The document says what stays.
 	}
 	return doc, err
+}
+
+// fileSize is nil for a database.
+func (c *pruneCommand) fileSize() *int64 {
+	if c.env.Log.IsDatabase() {
+		return nil
+	}
+	info, err := os.Stat(c.env.Log.Name)
+	if err != nil {
+		return nil
+	}
+	return new(info.Size())
 }
