@@ -17,6 +17,7 @@ func TestASessionsCommandsCannotSteerItsLog(t *testing.T) {
 	u.run(4, append(u.scripted(executes("echo ran >> marks")), "--id", "other")...)
 	steering := []string{
 		"amend s --set default=allow", "approve other", "send other Hello", "label other outcome=passed", "kill --lift", "kill", "cancel other",
+		"prune --session other", "prune --session other --cancel",
 		"run --detach --model anthropic:scripted --policy allow.yaml Hello", "import " + fixture("sessions/refund-1.jsonl"),
 	}
 	script := ""

@@ -129,6 +129,9 @@ func (e *erasure) prune(ctx context.Context) (Pruning, error) {
 	if err == nil {
 		err = file.Erase(ctx, replacements)
 	}
+	if errors.Is(err, eventlog.ErrBusy) { // the process that had the log open has gone, so the next round does the work
+		err = fmt.Errorf("%w: %w", eventlog.ErrConflict, err)
+	}
 	if err != nil {
 		return Pruning{}, err
 	}
