@@ -43,14 +43,12 @@ func (u *user) appendUntilItFails(log eventlog.Log, stop <-chan struct{}) (head 
 }
 
 func TestAProcessThatIsKilledWhileItErasesLosesNothing(t *testing.T) {
-	t.Parallel()
-	rng, outcomes := rand.New(rand.NewPCG(2, 9)), map[string]int{}
+	u, rng, outcomes := newUser(t), rand.New(rand.NewPCG(2, 9)), map[string]int{}
 	var whole time.Duration // of the first, which is left to finish. It only spreads the kills
 	for n := range *pruneKills + 1 {
-		u := newUser(t)
 		log, heads, begun := u.logToPrune(n, true)
 		holder := u.start(append(allowing(u.scripted(blocked)), "--log", log)...)
-		u.awaitMarks(1)
+		u.awaitMarks(n + 1)
 		attached, stop, acknowledged := must(eventlog.Attach(log)), make(chan struct{}, 1), make(chan eventlog.Head)
 		go func() { acknowledged <- u.appendUntilItFails(attached, stop) }()
 		prune := []string{"prune", "--label", "half=0", "--log", log}

@@ -165,13 +165,14 @@ func (s *Store) append(ctx context.Context, next func() (eventlog.Input, error))
 var errErased = errors.New("memos were erased")
 
 // catchUp reads the stream again from its start after a prune. A read that a prune overtakes sees a broken chain, so
-// damage is believed only when it is seen twice.
+// damage is believed only when it is seen several times in a row.
 func (s *Store) catchUp(ctx context.Context) error {
 	if err := eventlog.CheckSessionID(s.stream); err != nil {
 		return fmt.Errorf("the memory's name cannot be used: %w", err)
 	}
+	const maxRereads = 8
 	err := s.readOn(ctx)
-	if errors.Is(err, errErased) || errors.Is(err, eventlog.ErrDamaged) {
+	for i := 0; i < maxRereads && (errors.Is(err, errErased) || errors.Is(err, eventlog.ErrDamaged)); i++ {
 		s.head, s.memos, s.known = eventlog.Head{}, nil, map[string]bool{}
 		err = s.readOn(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -90,6 +91,9 @@ func (p *Pool) meterPeriod(ctx context.Context) error {
 type unmetered map[string]eventlog.Change
 
 func (u unmetered) add(change eventlog.Change) {
+	if strings.HasPrefix(change.Session, eventlog.SystemPrefix) { // it spends nothing, and an erasure may rewrite it
+		return
+	}
 	if earlier, behind := u[change.Session]; behind {
 		change.After = earlier.After
 	}

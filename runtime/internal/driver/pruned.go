@@ -7,10 +7,11 @@ import (
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
-// forgetPruned drops the resting state and the alarm of the session whose tombstone a stream is.
-func (p *Pool) forgetPruned(tombstone string) {
+// forgetPruned drops the resting state and the alarm of the session whose tombstone a stream is, if it is one.
+func (p *Pool) forgetPruned(stream string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.resting.Remove(storage.BuriedSession(tombstone, func(yield func(string) bool) { slices.Values(p.resting.Keys())(yield) }))
-	p.clearAlarm(storage.BuriedSession(tombstone, maps.Keys(p.alarms)))
+	resting := func(yield func(string) bool) { slices.Values(p.resting.Keys())(yield) } // seldom needed, so it is lazy
+	p.resting.Remove(storage.BuriedSession(stream, resting))
+	p.clearAlarm(storage.BuriedSession(stream, maps.Keys(p.alarms)))
 }
