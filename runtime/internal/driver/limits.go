@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -84,6 +85,9 @@ func (p *Pool) meterPeriod(ctx context.Context) error {
 type unmetered map[string]eventlog.Change
 
 func (u unmetered) add(change eventlog.Change) {
+	if strings.HasPrefix(change.Session, eventlog.SystemPrefix) { // it spends nothing, and an erasure may rewrite it
+		return
+	}
 	if earlier, behind := u[change.Session]; behind {
 		change.After = earlier.After
 	}
