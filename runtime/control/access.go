@@ -23,9 +23,13 @@ const (
 
 // Grant is an [Authorizer]'s answer to a request. The zero Grant means an unknown caller, who gets a 401.
 type Grant struct {
-	// Who is recorded as the author of an answer, a pause, a resumption, a cancel, an amendment or a kill.
+	// Who is recorded as the author of whatever the caller sends or asks for.
 	Who    string
 	Access Access
+	// Tenant, if set, limits the caller to the sessions that have this value in the label [projector.LabelTenant]. The
+	// others seem not to exist, and the sessions that the caller starts get the label. The caller can neither amend a policy
+	// nor reach the kill switch.
+	Tenant string
 
 	// A grant of [Chat] needs a Session, an Owner or both, and no other grant may have any of these three fields.
 	//

@@ -59,6 +59,7 @@ func (h *Handler) routes() []route {
 		{post, "/sessions/{id}/calls/{call}/approve", steering(h, h.approve)},
 		{post, "/sessions/{id}/calls/{call}/deny", steering(h, h.deny)},
 		{post, "/sessions/{id}/calls/{call}/resolve", steering(h, h.resolve)},
+		{get, "/waiting", h.waiting},
 		{get, "/kill", h.killSwitch},
 		{post, "/kill", withBody(h.switching(h.operator.Kill))},
 		{post, "/kill/lift", withBody(h.switching(h.operator.LiftKill))},
@@ -71,6 +72,9 @@ func (h *Handler) guarded(need Access, serve func(*exchange) error) http.Handler
 		var err error
 		if x.grant, err = h.Admit(r, need); err == nil && strings.HasPrefix(x.session(), eventlog.SystemPrefix) {
 			err = fmt.Errorf("%q: %w", x.session(), eventlog.ErrNotFound)
+		}
+		if err == nil {
+			err = h.admitTenant(x)
 		}
 		if err == nil {
 			err = serve(x)

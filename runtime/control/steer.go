@@ -53,6 +53,9 @@ func (x *exchange) idempotencyKey() string {
 	if key == "" {
 		return ""
 	}
+	if x.grant.Tenant != "" {
+		key = fmt.Sprintf("%q %s", x.grant.Tenant, key)
+	}
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q", x.grant.Who, key)))
 }
 
@@ -61,7 +64,7 @@ func (h *Handler) send(x *exchange, body message) error {
 	if err != nil {
 		return err
 	}
-	return h.operator.Post(x.Context(), x.session(), body.Text, media, runtime.Once(x.idempotencyKey()))
+	return h.operator.Post(x.Context(), x.session(), body.Text, media, runtime.Once(x.idempotencyKey()), runtime.By(x.grant.Who))
 }
 
 type approval struct {
@@ -108,6 +111,9 @@ type labelling struct {
 }
 
 func (h *Handler) label(x *exchange, body labelling) error {
-	_, err := h.operator.Label(x.Context(), x.session(), body.Labels)
+	labels, err := x.withTenant(body.Labels)
+	if err == nil {
+		_, err = h.operator.Label(x.Context(), x.session(), labels, runtime.By(x.grant.Who))
+	}
 	return err
 }

@@ -23,6 +23,7 @@ const (
 	opCheck               // nothing
 	opWarning             // nothing
 	opHeads               // some streams in each part
+	opErase               // nothing
 	opLiveText            // some pieces of replies in each part
 )
 

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -66,7 +67,7 @@ func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result
 	}
 	s, err := fold.Load(ctx, p.log, session)
 	if err == nil {
-		err = p.checkOwner(s, p.agent.Name, "")
+		err = p.checkOwner(s)
 	}
 	for began := time.Now(); err == nil; err = s.CatchUp(ctx, p.log) {
 		if result, done, err := p.Answer(ctx, s, from); err != nil || done {
@@ -74,7 +75,9 @@ func (p *Pool) observe(ctx context.Context, session string, from uint64) (Result
 		}
 		time.Sleep(min(time.Since(began)/4, maxObserveGap))
 		if _, open := <-heads; !open {
-			err = eventlog.ErrClosed
+			if err = s.CatchUp(ctx, p.log); !errors.Is(err, eventlog.ErrPruned) {
+				err = eventlog.ErrClosed
+			}
 			break
 		}
 	}

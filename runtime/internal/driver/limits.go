@@ -2,10 +2,10 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -69,19 +69,14 @@ func (p *Pool) meterPeriod(ctx context.Context) error {
 	if period == 0 {
 		return nil
 	}
-	for stream, err := range p.log.Sessions(ctx) {
-		var sum projector.Summary
-		if err == nil {
-			sum, err = projector.Summarize(ctx, p.log, stream)
+	err := p.eachSession(ctx, "a session's cost cannot be counted", func(ctx context.Context, stream eventlog.Stream) error {
+		if sum, err := projector.Summarize(ctx, p.log, stream); err != nil || sum.Updated < period {
+			return err
 		}
-		if err == nil && sum.Updated >= period {
-			err = p.meterChange(ctx, eventlog.Change{Stream: stream})
-		}
-		if errors.Is(err, eventlog.ErrDamaged) { // one bad session must not keep the service down
-			p.logger.Error("agentlog: a session's cost cannot be counted", "session", stream.Session, "error", err)
-		} else if err != nil && !errors.Is(err, eventlog.ErrPruned) {
-			return fmt.Errorf("count this period's cost: %w", err)
-		}
+		return p.meterChange(ctx, eventlog.Change{Stream: stream})
+	})
+	if err != nil {
+		return fmt.Errorf("count this period's cost: %w", err)
 	}
 	return nil
 }
@@ -90,6 +85,9 @@ func (p *Pool) meterPeriod(ctx context.Context) error {
 type unmetered map[string]eventlog.Change
 
 func (u unmetered) add(change eventlog.Change) {
+	if strings.HasPrefix(change.Session, eventlog.SystemPrefix) { // it spends nothing, and an erasure may rewrite it
+		return
+	}
 	if earlier, behind := u[change.Session]; behind {
 		change.After = earlier.After
 	}

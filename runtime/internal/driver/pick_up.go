@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,17 +11,16 @@ import (
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 )
 
-// pickUpAll takes up the agent's unfinished sessions.
+// pickUpAll takes up the agents' unfinished sessions.
 func (p *Pool) pickUpAll(ctx context.Context) error {
-	for stream, err := range p.log.Sessions(ctx) {
-		if err == nil && !strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
-			err = p.pickUp(ctx, stream, 0)
+	err := p.eachSession(ctx, "a session cannot be picked up", func(ctx context.Context, stream eventlog.Stream) error {
+		if strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
+			return nil
 		}
-		if errors.Is(err, eventlog.ErrDamaged) { // one bad session must not keep the service down
-			p.logger.Error("agentlog: a session cannot be picked up", "session", stream.Session, "error", err)
-		} else if err != nil && !errors.Is(err, eventlog.ErrPruned) {
-			return fmt.Errorf("look for unfinished sessions: %w", err)
-		}
+		return p.pickUp(ctx, stream, 0)
+	})
+	if err != nil {
+		return fmt.Errorf("look for unfinished sessions: %w", err)
 	}
 	return nil
 }
@@ -30,7 +28,7 @@ func (p *Pool) pickUpAll(ctx context.Context) error {
 // pickUp drives a session of this agent's if it has work to do, or sets its alarm.
 func (p *Pool) pickUp(ctx context.Context, stream eventlog.Stream, tries int) error {
 	sum, err := projector.Summarize(ctx, p.log, stream)
-	if err != nil || sum.Agent != p.agent.Name || sum.Observed() || sum.Parent != "" {
+	if err != nil || !p.names[sum.Agent] || sum.Observed() || sum.Parent != "" {
 		return err
 	}
 	if sum.NeedsDriver {
@@ -57,7 +55,7 @@ func (p *Pool) followChanges(changes <-chan eventlog.Change) {
 			if !open {
 				return
 			}
-			if err := p.followChange(change); err != nil && p.lifetime.Err() == nil {
+			if err := p.followChange(change); err != nil && p.lifetime.Err() == nil && !errors.Is(err, eventlog.ErrPruned) {
 				p.logger.Error("agentlog: a change to the log cannot be followed", "session", change.Session, "error", err)
 			}
 			unmetered.add(change)
@@ -75,6 +73,8 @@ func (p *Pool) followChange(change eventlog.Change) (err error) {
 	if change.Session == operator.KillStream {
 		_, err = p.kill.Read(p.lifetime)
 		p.nudgeDrivers()
+	} else if strings.HasPrefix(change.Session, eventlog.SystemPrefix) { // no driver has work in the log's own streams
+		p.forgetPruned(change.Session)
 	} else if !p.onDemand && !p.isKnown(change.Stream) {
 		err = p.wake(change.Stream)
 		p.retryLaterIf(err, change.Session, 0)

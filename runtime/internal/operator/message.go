@@ -6,18 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
 // Message is a user's message, with what it says of its session. runtime's SendOptions describe the fields.
 type Message struct {
+	eventlog.Author
+
 	Content     eventlog.Content
 	Key         string // see [MessageKey]; empty for none
 	Goal        string
@@ -25,6 +25,7 @@ type Message struct {
 	Constraints []string
 	Labels      map[string]string
 	First       bool
+	Agent       string // the name of the session's agent; empty for the default, or for whichever it has
 	Live        int // a runtime.Live, which is not recorded
 
 	hidesKey bool // the key holds a secret, so its digest is stored in its place
@@ -39,7 +40,7 @@ func (m *Message) Check() error {
 	if len(m.Content) == 0 {
 		return eventlog.Invalid(errors.New("the message is empty"))
 	}
-	if err := effect.CheckContent(append(eventlog.Text(m.goalText()), m.Content...)); err != nil {
+	if err := effect.CheckContent(append(eventlog.Text(m.goalText()+m.By), m.Content...)); err != nil {
 		return eventlog.Invalid(fmt.Errorf("the message is %w", err))
 	}
 	return eventlog.Invalid(CheckLabels(m.Labels))
@@ -48,7 +49,7 @@ func (m *Message) Check() error {
 func (m *Message) goalText() string { return controls.GoalMessage(m.Goal, m.Criteria, m.Constraints) }
 
 // ProtectKey has the message's key stored as a digest if it holds a secret.
-func (m *Message) ProtectKey(masker *secret.Masker) { m.hidesKey = masker.In(m.Key) }
+func (m *Message) ProtectKey(masker *secret.Masker) { m.hidesKey = m.hidesKey || masker.In(m.Key) }
 
 // Seq is the sequence number at or after which the message stands in a session, or will stand.
 func (m *Message) Seq(s *fold.State) uint64 { return cmp.Or(m.recordedAt(s), s.Head().Seq+1) }
@@ -67,7 +68,7 @@ func (m *Message) Event() eventlog.Event {
 	if m.hidesKey {
 		key = m.keyDigest()
 	}
-	return eventlog.Event{Key: key, Body: &eventlog.UserSpoke{Content: m.Content}}
+	return eventlog.Event{Key: key, Body: &eventlog.UserSpoke{Content: m.Content, By: m.By}}
 }
 
 // Start returns the events that begin a session with the message. The first is start, with the message's goal and labels.
@@ -82,17 +83,23 @@ func (m *Message) Start(start *eventlog.Started) []eventlog.Event {
 
 // Continue is the [InputFunc] of the message, for a session that has started.
 func (m *Message) Continue(s *fold.State) ([]eventlog.Event, error) {
-	switch reason := s.StopReason(); {
+	switch reason, otherTenant := s.StopReason(), CheckTenant(s, m.Labels); {
+	case otherTenant != nil && !m.First: // this comes first, since a repeat is given the session's answer
+		return nil, otherTenant
+	case otherTenant != nil:
+		return nil, Exists(s.Session())
 	case m.recordedAt(s) > 0:
 		return nil, nil
 	case m.First:
 		return nil, Exists(s.Session())
+	case m.Agent != "" && m.Agent != s.Started().Agent:
+		return nil, fmt.Errorf("%w: %s belongs to agent %q", ErrNotOurs, s.Session(), s.Started().Agent)
 	case reason.Final() && reason.Budget():
 		return nil, fmt.Errorf("session %s: %w (%s); amend its budget, and resume it", s.Session(), ErrEnded, reason)
 	case reason.Final():
 		return nil, fmt.Errorf("session %s: %w (%s)", s.Session(), ErrEnded, reason)
 	case len(m.Labels) > 0:
-		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: m.Labels}}, m.eventIn(s)}, nil
+		return []eventlog.Event{{Body: &eventlog.Labelled{Labels: m.Labels, Author: m.Author}}, m.eventIn(s)}, nil
 	}
 	return []eventlog.Event{m.eventIn(s)}, nil
 }
@@ -102,20 +109,4 @@ func (m *Message) eventIn(s *fold.State) eventlog.Event {
 	e := m.Event()
 	e.Body.(*eventlog.UserSpoke).Answers = s.OpenQuestion()
 	return e
-}
-
-// CheckLabels refuses labels that a session cannot have.
-func CheckLabels(labels map[string]string) error {
-	const maxKey, maxValue = 200, 4096
-	for key, value := range labels {
-		if key == "" || len(key) > maxKey || len(value) > maxValue || !utf8.ValidString(key) || !utf8.ValidString(value) {
-			return fmt.Errorf("label %.40q: want UTF-8, with a key of 1 to %d bytes and a value of up to %d", key, maxKey, maxValue)
-		}
-	}
-	switch outcome := projector.Outcome(labels[projector.LabelOutcome]); outcome {
-	case "", projector.Passed, projector.Failed, projector.Unknown:
-		return nil
-	default:
-		return fmt.Errorf("the outcome is passed, failed or unknown, not %.40q", outcome)
-	}
 }

@@ -26,8 +26,6 @@ type sessionDelta struct {
 
 // Hub hands deltas to subscribers, and never waits for one.
 type Hub struct {
-	masker *secret.Masker
-
 	mu     sync.RWMutex
 	queues map[string][]*deltaQueue // by session, with those for all sessions under ""
 	// writing has the replies under way, by session.
@@ -36,9 +34,9 @@ type Hub struct {
 	board *livetext.Board
 }
 
-// NewHub returns a hub that masks secrets in the deltas that it passes on.
-func NewHub(masker *secret.Masker) *Hub {
-	return &Hub{masker: masker, queues: map[string][]*deltaQueue{}, writing: map[string]*Writer{}}
+// NewHub returns a hub with no subscribers.
+func NewHub() *Hub {
+	return &Hub{queues: map[string][]*deltaQueue{}, writing: map[string]*Writer{}}
 }
 
 // Relay has the hub exchange deltas with the others that use a log. Call it before the hub is used.
@@ -89,9 +87,9 @@ type maskedText struct {
 
 // NewWriter begins the reply that a session asked for at a sequence number. Close the writer before the reply is
 // recorded.
-func (h *Hub) NewWriter(session string, after uint64) *Writer {
+func (h *Hub) NewWriter(session string, after uint64, masker *secret.Masker) *Writer {
 	w := &Writer{hub: h, session: session, after: after}
-	w.text.Masker, w.reasoning.Masker = h.masker, h.masker
+	w.text.Masker, w.reasoning.Masker = masker, masker
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.writing[session] = w
