@@ -44,6 +44,9 @@ func (g Grant) chatLabels() map[string]string {
 	if g.Labels != nil {
 		maps.Copy(labels, *g.Labels)
 	}
+	if g.Tenant != "" {
+		labels[projector.LabelTenant] = g.Tenant
+	}
 	if g.Owner != "" {
 		labels[LabelChatOwner] = g.Owner
 	}
@@ -53,11 +56,15 @@ func (g Grant) chatLabels() map[string]string {
 // mayChatIn reports whether a session that has started is a conversation of the caller's. A child is none, since its
 // messages are its parent's words, and nor is a transcript.
 func (g Grant) mayChatIn(s *fold.State) bool {
-	return s.Started().Parent == "" && !s.Mode().Observed() && (g.Owner == "" || s.Labels()[LabelChatOwner] == g.Owner)
+	has := func(label, value string) bool { return value == "" || s.Labels()[label] == value }
+	return s.Started().Parent == "" && !s.Mode().Observed() && has(LabelChatOwner, g.Owner) && has(projector.LabelTenant, g.chatTenant())
 }
 
+// chatTenant also goes by the grant's Labels, since two tenants may each have an end user with the same name.
+func (g Grant) chatTenant() string { return g.chatLabels()[projector.LabelTenant] }
+
 // chatCaller tells end users apart, for their idempotency keys and their share of the requests.
-func (g Grant) chatCaller() string { return fmt.Sprintf("%q %q", g.Session, g.Owner) }
+func (g Grant) chatCaller() string { return fmt.Sprintf("%q %q %q", g.chatTenant(), g.Session, g.Owner) }
 
 // errNoConversation is the one answer for a session that does not exist, and for one that is somebody else's.
 var errNoConversation = refusal(codeNotFound, "there is no such conversation")

@@ -11,15 +11,17 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// tenantRoutes are those without a session's id that keep to the caller's tenant by themselves. A tenant may use no other
-// such route, so that a new one is closed until it has been thought about.
-var tenantRoutes = map[string]bool{"/": true, "/openapi.yaml": true, "/stats": true, "/sessions": true}
+// tenantRoutes are those that keep to the caller's tenant by themselves. Of the others, a tenant may use only those with
+// a session's id, so that a new route is closed until it has been thought about.
+var tenantRoutes = []string{
+	"/", "/openapi.yaml", "/stats", "/sessions", "/waiting", "/chat", "/chat/{id}", "/chat/{id}/events", "/chat/{id}/messages",
+}
 
 // admitTenant keeps a caller who has a [Grant.Tenant] to that tenant's sessions.
 func (h *Handler) admitTenant(x *exchange) error {
 	path := x.Pattern[strings.Index(x.Pattern, "/"):]
 	switch {
-	case x.grant.Tenant == "" || tenantRoutes[path]:
+	case x.grant.Tenant == "" || slices.Contains(tenantRoutes, path):
 		return nil
 	case path == "/sessions/{id}/amend": // an amendment could lift any rule or budget that the service has set
 		return refusal(codeForbidden, "a tenant's caller may not amend a policy")

@@ -47,3 +47,22 @@ func TestATenantsCallerReachesOnlyItsOwnSessions(t *testing.T) {
 	s.call(http.StatusOK, "POST /sessions/secret-plan/calls/"+call+"/deny", "{}", as("acme")...)
 	s.refuses(http.StatusBadRequest, "invalid", `no agent named "sales"`, "POST /sessions", `{"text":"Pay","agent":"sales"}`)
 }
+
+func TestTenantsKeepTheirChatsAndTheirFeedsApart(t *testing.T) {
+	s := newService(t, "default: ask", script.Script(pays(1)))
+	s.mount(control.Config{Log: s.log, Runtime: s.rt, Authorize: control.Bearer(map[string]control.Grant{
+		"acme-user": {Access: control.Chat, Tenant: "acme", Owner: "42"}, "acme-staff": {Access: control.Read, Tenant: "acme"},
+		"zeta-user": {Access: control.Chat, Tenant: "zeta", Owner: "42"}, "zeta-staff": {Access: control.Read, Tenant: "zeta"},
+		"by-label": {Access: control.Chat, Labels: &map[string]string{"tenant": "zeta"}, Owner: "42"},
+	})})
+	as := func(token string) []string { return []string{"Authorization", "Bearer " + token} }
+	s.call(http.StatusOK, "POST /chat", `{"text":"Pay"}`, as("acme-user")...)
+	session := decode[struct{ Sessions []control.Session }](s.call(http.StatusOK, "GET /sessions", "", as("acme-staff")...)).Sessions[0].ID
+	s.call(http.StatusOK, "GET /chat/"+session, "", as("acme-user")...)
+	for _, token := range []string{"zeta-user", "zeta-staff", "by-label"} {
+		s.refuses(http.StatusNotFound, "not_found", "no such conversation", "GET /chat/"+session, "", as(token)...)
+	}
+	for token, want := range map[string]bool{"acme-staff": true, "zeta-staff": false} {
+		equal(t, token+" is told", strings.Contains(string(s.call(http.StatusOK, "GET /waiting?follow=false", "", as(token)...)), session), want)
+	}
+}

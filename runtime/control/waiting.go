@@ -15,13 +15,6 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// waitingLabels returns the labels that an item must have for this caller to be shown it. It is the only filter of the
-// route.
-func waitingLabels(x *exchange) (map[string]string, error) {
-	f, err := filterOf(x.URL.Query())
-	return f.labels, err
-}
-
 // shownWith returns a notice as it is shown to a caller who sees only the sessions that have some labels.
 func shownWith(labels map[string]string, n runtime.Notice) (shown runtime.Notice, ok bool) {
 	switch {
@@ -42,7 +35,7 @@ type noticeOrError struct {
 
 // waiting sends the feed of what waits for a person as server-sent events.
 func (h *Handler) waiting(x *exchange) error {
-	labels, err := waitingLabels(x)
+	f, err := x.filter()
 	if err = cmp.Or(checkQuery(x.URL, "after", "label", "follow"), err); err != nil {
 		return err
 	}
@@ -83,7 +76,7 @@ func (h *Handler) waiting(x *exchange) error {
 	if errors.Is(http.NewResponseController(x.w).Flush(), http.ErrNotSupported) {
 		return refusal(codeInternal, "this server cannot stream: a middleware has wrapped its ResponseWriter in one with no Unwrap method")
 	}
-	s := noticeStream{exchange: x, labels: labels, follow: follow != "false"}
+	s := noticeStream{exchange: x, labels: f.labels, follow: follow != "false"}
 	if err := s.run(first.notice, next); err != nil && ctx.Err() == nil {
 		h.config.Logger.ErrorContext(ctx, "agentlog: the feed of what waits has failed", "error", err)
 		text, _ := appendNamed(nil, "failure", errorDocument{ErrorOf(err)}) // it is plain data
