@@ -113,7 +113,7 @@ var vocabulary = []struct {
 	{&ChildReported{
 		Unsure: []UnsureCall{{Call: "u"}}, Risked: []string{"r"},
 		Call: "c", Child: "s", Seq: 9, Spent: Charge{Turns: 1, ModelCalls: 2, ToolCalls: 3, Usage: []ModelUsage{{Model: "m", Usage: Usage{Input: 4}}}, Unmetered: 5},
-		Ran: []ToolCount{{"t", 3}}, Pending: []PendingCall{{"s", "c", "t", "{}", true, "k", "m", "r", 6}}, Until: 7,
+		Ran: []ToolCount{{"t", 3}}, Pending: []PendingCall{{"s", "c", "t", "{}", true, "k", "m", "r", 6, false, false, nil}}, Until: 7,
 		Paused: true, Reason: StopTurns, Control: "k", Message: "m", Ancestor: "a", Shared: true,
 	}, `"child_reported","body":{"call":"c","child":"s","seq":9,"spent":{"turns":1,"model_calls":2,"tool_calls":3,"usage":[{"model":"m","input":4,"output":0}],"unmetered":5},` +
 		`"ran":[{"tool":"t","calls":3}],"unsure":[{"call":"u","tool":"","args":""}],"risked":["r"],"pending":[{"session":"s","call":"c","tool":"t","args":"{}","in_doubt":true,"control":"k","message":"m","repeats":"r","until":6}],` +

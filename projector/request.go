@@ -31,6 +31,8 @@ type Request struct {
 	// Narrowed is set if the session keeps to a context window that it learned from the server earlier. The adapter
 	// should then report the server's present window.
 	Narrowed bool `json:"-"`
+	// AfterInterim is set if the model's latest words were an interim reply, so that it is still in the middle of its task.
+	AfterInterim bool `json:",omitzero"`
 }
 
 // TextTokens estimates the length of the request without its reasoning and media, which a provider may not count.
@@ -58,7 +60,11 @@ func (s *State) Request() Request {
 func (s *State) turnRequest() Request {
 	f, r := s.folded(), s.emptyRequest()
 	r.Prompt, r.Tools = f.Setup().Prompt, f.Setup().Tools
-	r.Messages, _ = f.Context()
+	var entries []fold.Entry
+	r.Messages, entries = f.Context()
+	for i := len(entries) - 1; i >= 0 && entries[i].Kind != fold.KindReply; i-- {
+		r.AfterInterim = r.AfterInterim || entries[i].Kind == fold.KindInterim
+	}
 	r.Stale = min(f.StaleMessages(), len(r.Messages))
 	return r
 }

@@ -97,7 +97,7 @@ func Validate[Args any](validate func(context.Context, Call, Args) error) ToolOp
 
 // Reconcile gives the tool a way to find out whether a call in doubt took effect, usually by its [Call.Key].
 // If it happened, the model gets the result. That it did not counts only once the call's [Timeout] has passed,
-// so the check may be asked twice. On an error the call waits for a person.
+// so the check may be asked twice. On an error the call waits for a person, unless that error is from [Suspend].
 func Reconcile[Args, Result any](find func(context.Context, Call, Args) (result Result, happened bool, err error)) ToolOption {
 	return toolOption(func(t *Tool) {
 		t.def.Reconciles = true

@@ -88,7 +88,12 @@ func end(s *fold.State, ended *eventlog.Ended) (made decisions) {
 		case call.Stage == fold.StageClosed:
 		case call.Stage == fold.StageAnswered:
 			made = append(made, closeAnswered(&call))
-		case call.Stage == fold.StageAwaiting && call.Completion == nil:
+		case call.Completion != nil: // no AfterTool hook can be asked any more, so only the outcome is told
+			made = append(made, &eventlog.CallClosed{
+				Call: call.ID, Control: ended.Control, Outcome: call.Completion.Outcome,
+				Message: "The call was completed, but the session stopped before its result could be shown.",
+			})
+		case call.Stage == fold.StageAwaiting:
 			made = append(made, closeAwaiting(&call, ended.Control, "before the session stopped"))
 		case call.Starts > 0:
 			made = append(made, &eventlog.CallClosed{

@@ -43,6 +43,10 @@ func (t *tracer) callOf(paired *timeline.Call) *call {
 	return t.calls[paired.Position-1]
 }
 
+func (t *tracer) answersOwnCall(b *eventlog.UserSpoke) bool {
+	return slices.ContainsFunc(t.calls, func(c *call) bool { return c.ID == b.Answers })
+}
+
 // traceCalls takes the events about tool calls, and the verdicts of controls and hooks.
 func (t *tracer) traceCalls(step *timeline.Step) {
 	switch b := step.Body.(type) {
@@ -61,6 +65,10 @@ func (t *tracer) traceCalls(step *timeline.Step) {
 			if c := t.callOf(interrupted); c != nil {
 				t.addEvent(c.span)
 			}
+		}
+	case *eventlog.CallCompleted:
+		if b.Late { // The call's span has ended, or soon will.
+			t.addEvent(t.runSpan(), append(t.author(b.Author), named(keyOutcome, b.Outcome), named(semconv.GenAIToolCallIDKey, b.Call))...)
 		}
 	case *eventlog.TurnEnded, *eventlog.Ended:
 		t.closeCalls()
@@ -97,6 +105,12 @@ func (t *tracer) traceOpenCall(c *call, step *timeline.Step) {
 		t.callDoubted(c, b)
 	case *eventlog.DoubtResolved:
 		t.addEvent(c.span, append(t.author(b.Author), named(keyOutcome, b.Outcome))...)
+	case *eventlog.CallSuspended:
+		t.addEvent(c.span, t.remark(b.Note))
+	case *eventlog.CallCompleted:
+		if !b.Late {
+			t.addEvent(c.span, append(t.author(b.Author), named(keyOutcome, b.Outcome))...)
+		}
 	case *eventlog.CallClosed:
 		t.addEvent(c.span, named(keyControl, b.Control))
 	}

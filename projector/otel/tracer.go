@@ -131,7 +131,9 @@ func (t *tracer) traceSession(body eventlog.Body) {
 		t.forkOf, t.root, t.rootBegan, t.parentCall = b.Parent, t.session, t.now, ""
 		t.run, t.chat, t.calls = nil, nil, nil
 	case *eventlog.UserSpoke:
-		t.addInput(eventlog.RoleUser, b.Content)
+		if !t.answersOwnCall(b) { // The answer to a question is that call's result.
+			t.addInput(eventlog.RoleUser, b.Content)
+		}
 	case *eventlog.ContextAdded:
 		t.addInput(b.Role, b.Content)
 	case *eventlog.TurnBegan:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,6 +62,10 @@ func (p *process) agent(changed bool) runtime.Agent {
 		tool(toolPay), tool(toolRefund, runtime.Reconcile(p.findRefund)),
 		runtime.ChildFunc(toolDelegate, "", child, brief, runtime.Concurrent), runtime.ChildFunc(toolConsult, "", child, brief, runtime.Thread("n")),
 	}
+	if slices.Contains(sc.tools, toolShip) || slices.Contains(sc.tools, toolAsk) {
+		agent.Tools = append(agent.Tools, tool(toolShip, runtime.Concurrent), runtime.QuestionTool(runtime.Timeout(questionTimeout)))
+	}
+	agent.TalksWhileWaiting = sc.talks
 	*child = runtime.Agent{Name: "aide", Model: agent.Model, Tools: agent.Tools}
 	if sc.hooks {
 		p.addHooks(&agent)
@@ -149,6 +154,9 @@ func (p *process) runTool(ctx context.Context, given runtime.Call, _ json.RawMes
 			panic("a scripted panic")
 		}
 		return nil, runtime.ErrInDoubt
+	}
+	if c.tool == toolShip {
+		return nil, runtime.Suspend(pick(d, time.Second, 30*time.Second, 2*time.Minute), "the carrier")
 	}
 	c.receipts++
 	return eventlog.Text(receipt + map[string]string{wordyArgs: filler + filler}[given.Args]), nil

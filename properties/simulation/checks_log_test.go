@@ -46,6 +46,7 @@ func (l *ledger) enter(by *process, session string, e eventlog.Event, opensAppen
 		l.checkAuthor(by, b, e)
 		l.followControl(b, e)
 		l.followTurn(b, e)
+		l.followWait(b, e)
 		l.followCall(by, b, e)
 	}
 	b.events = append(b.events, e)
@@ -94,6 +95,9 @@ func (l *ledger) followControl(b *book, e eventlog.Event) {
 	switch body := e.Body.(type) {
 	case *eventlog.UserSpoke:
 		text := body.Content.Text()
+		if b.parent != nil && body.Answers != "" { // each session on the way to the question has the answer once
+			text += " in " + b.id
+		}
 		if l.messages[text] {
 			l.fail(storedOnce, "%q is stored again, as event %d of %s", text, e.Seq, b.id)
 		}
@@ -228,7 +232,7 @@ func (l *ledger) returned(c *call, result *eventlog.ToolReturned) {
 	}
 	if !c.running {
 		l.reached[lateResult]++
-	} else if c.running = false; !result.InDoubt {
+	} else if c.running = false; !result.InDoubt && (c.completion == nil || c.completion.Late) {
 		l.close(c, result.Outcome)
 	}
 }

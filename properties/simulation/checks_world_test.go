@@ -49,13 +49,13 @@ func (l *ledger) modelEntered(by *process, request runtime.Request) {
 		if given := l.replies[text]; strings.Contains(text, rudeWord) || m.Role == eventlog.RoleAssistant && (given == nil || !given.committed) {
 			l.fail(rejectedStaysOut, "turn %d of %s shows the model %.40q", request.Turn, request.Session, text)
 		}
-		l.checkResults(open, m)
+		l.checkResults(request, open, m)
 		open = m.Content.Calls()
 	}
 }
 
 // checkResults holds a message to the calls of the one before it.
-func (l *ledger) checkResults(open []eventlog.ToolCall, m eventlog.Message) {
+func (l *ledger) checkResults(request runtime.Request, open []eventlog.ToolCall, m eventlog.Message) {
 	if (len(open) > 0) != (m.Role == eventlog.RoleTool) || len(open) > 0 && len(m.Content) != len(open) {
 		l.fail(oneOutcome, "the model is shown %d calls, and then %+v", len(open), m)
 		return
@@ -63,7 +63,7 @@ func (l *ledger) checkResults(open []eventlog.ToolCall, m eventlog.Message) {
 	for i, made := range open {
 		if result := m.Content[i].Result; result.Call != made.ID {
 			l.fail(callOrder, "the result of %s stands where that of %s should", result.Call, made.ID)
-		} else if outcome := l.calls[made.ID].outcome; result.Outcome != outcome {
+		} else if outcome := l.calls[made.ID].outcome; result.Outcome != outcome && !isPlaceholder(request, result) {
 			l.fail(oneOutcome, "the model is told %s of %s, whose outcome is %s", result.Outcome, made.ID, outcome)
 		}
 	}
@@ -133,7 +133,7 @@ func (l *ledger) checkTruth(c *call) {
 	happened := c.happened || c.handedOver
 	mayHappen := happened || c.underWay > 0 && l.latest < c.deadline
 	denied := c.outcome != "" && !c.outcome.Ran() || c.outcome == eventlog.OutcomeError && c.child == ""
-	if c.outcome == eventlog.OutcomeOK && !happened || denied && mayHappen && c.tool != toolLook {
+	if c.outcome == eventlog.OutcomeOK && !happened || denied && mayHappen && c.tool != toolLook && c.tool != toolAsk {
 		l.fail(truthfulOutcome, "%s has the outcome %s; it has happened: %t; it has or still may: %t", c.id, c.outcome, happened, mayHappen)
 	}
 }

@@ -81,6 +81,7 @@ type call struct {
 	child                                     string
 	handedOver                                bool
 	outcome                                   eventlog.Outcome
+	completion                                *eventlog.CallCompleted
 
 	// What the person asked for.
 	permitted, mayBeEdited bool

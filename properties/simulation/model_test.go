@@ -37,6 +37,10 @@ func (p *process) reply(ctx context.Context, request runtime.Request) (runtime.R
 	reply := runtimetest.Say(fmt.Sprintf(`{"on_track": %t, "progress": "Step %d.", "open_tasks": [], "constraints": [], "lessons": []}`, p.calm || d.chance(50), p.step))
 	if request.Purpose == "" {
 		reply = p.turn(d)
+	} else if request.Purpose == eventlog.PurposeInterim {
+		if reply = p.turn(d); d.chance(75) {
+			reply.Content = reply.Content[:1]
+		}
 	}
 	if d.chance(85) {
 		input := tokencount.Setup(request.Prompt, request.Tools)
@@ -63,6 +67,9 @@ func (s *sim) turn(d dice) runtime.Reply {
 		call := &eventlog.ToolCall{ProviderID: pick(d, "", "call_0"), Tool: pick(d, s.scenario.tools...), Args: pick(d, plainArgs, plainArgs, wordyArgs)}
 		if d.chance(30) {
 			call.Args = pick(d, heldArgs, heldArgs, stubbornArgs, stubbornArgs, refusedArgs, mistypedArgs, cutArgs)
+		}
+		if call.Tool == toolAsk {
+			call.Args = questionArgs
 		}
 		reply.Content = append(reply.Content, eventlog.Block{Call: call})
 	}

@@ -105,6 +105,10 @@ func (s *sim) speak(d dice) {
 	if roots := s.roots(); len(roots) > 0 && d.chance(50) {
 		session = pick(d, roots...).id
 	}
+	s.speakTo(d, session)
+}
+
+func (s *sim) speakTo(d dice, session string) {
 	text, sends := fmt.Sprintf("message %d", s.step), d.chance(50)
 	r := request{
 		what: fmt.Sprintf("tell %s %s", session, text), needsRuntime: sends || s.book(session) == nil, waits: sends, notAgain: d.chance(40),
@@ -140,6 +144,12 @@ func (p *process) drive(d dice) {
 func (s *sim) answer(d dice) bool {
 	for _, root := range s.roots() {
 		for _, p := range root.state.Pending() {
+			if p.Reason == projector.WaitCompletion || p.Reason == projector.WaitQuestion {
+				if s.endWait(d, root, p) {
+					return true
+				}
+				continue
+			}
 			respond, inDoubt := s.approval, p.Reason == projector.WaitInDoubt
 			if inDoubt {
 				respond = s.resolution

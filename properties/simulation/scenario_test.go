@@ -34,6 +34,8 @@ type scenario struct {
 	tools    []string
 	// hooks, slowHooks and fallback describe the agent.
 	hooks, slowHooks, fallback bool
+	// talks has the agent reply while its calls wait.
+	talks bool
 	// setBack has the clock set back an hour after the first message, so that recorded time stands still.
 	setBack bool
 	// These are in percent: of appends, of model calls, of tool runs and of steps.
@@ -73,6 +75,7 @@ func scenarioOf(seed uint64) scenario {
 			sc.kinds = append(sc.kinds, kind)
 		}
 	}
+	sc.addWaits()
 	return sc
 }
 

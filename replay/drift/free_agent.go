@@ -35,11 +35,16 @@ func (f *freeRun) agent() (agent runtime.Agent, err error) {
 	return agent, nil
 }
 
+// isProgress is true of a built-in tool whose calls are not compared. A question gets its recorded answer, as any read does.
+func isProgress(def eventlog.ToolDef) bool {
+	return def.Builtin != "" && def.Builtin != eventlog.BuiltinQuestion
+}
+
 func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 	serve := func(ctx context.Context, call runtime.Call, _ json.RawMessage) (eventlog.Content, error) {
 		return f.serve(ctx, eventlog.ToolCall{Tool: call.Tool, Args: call.Args})
 	}
-	if def.Builtin != "" { // A progress report is prose. It is not compared, and nothing can confirm it here.
+	if isProgress(def) { // A progress report is prose. It is not compared, and nothing can confirm it here.
 		return runtime.ProgressTool(nil)
 	}
 	var options []runtime.ToolOption

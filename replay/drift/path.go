@@ -54,7 +54,9 @@ func (p *recordedPath) add(rec *recording, step *timeline.Step) {
 	p.caveat = cmp.Or(p.caveat, caveatOf(rec, step.Body))
 	switch b := step.Body.(type) {
 	case *eventlog.UserSpoke, *eventlog.ContextAdded:
-		p.inputs = append(p.inputs, b.(eventlog.Input))
+		if step.Call == nil { // The answer to a question is that call's result.
+			p.inputs = append(p.inputs, b.(eventlog.Input))
+		}
 	case *eventlog.SentBack:
 		p.inputs = append(p.inputs, &eventlog.UserSpoke{Content: eventlog.Text(b.Message)})
 	case *eventlog.Checked:
@@ -149,7 +151,7 @@ func (p *recordedPath) endTurn(rec *recording, a *timeline.Attempt) {
 	l.answered, l.copied = len(a.Calls) == 0, rec.copies.has(a.Turn)
 	for _, call := range a.Calls {
 		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rec.Mode().Observed()
-		if def, _ := rec.Tool(call.Tool); !call.Outcome.Ran() && !refused || def.Builtin != "" {
+		if def, _ := rec.Tool(call.Tool); !call.Outcome.Ran() && !refused || isProgress(def) {
 			continue
 		}
 		key := rec.replayer.filter.Key(call.Proposed)

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -70,6 +71,11 @@ func aboutCall(body eventlog.Body) Decision {
 		return Decision{Call: b.Call, Action: "wait", Control: "runtime.order", Message: "It was to be judged again when the other calls of its reply had ended."}
 	case *eventlog.CallDoubted:
 		return Decision{Call: b.Call, Action: "in_doubt", Control: "runtime.in_doubt", Message: b.Message}
+	case *eventlog.CallSuspended:
+		return Decision{Call: b.Call, Action: map[bool]string{true: "question", false: "suspended"}[b.Question], Control: decide.ControlWait, Message: b.Note}
+	case *eventlog.CallCompleted:
+		action := map[bool]string{true: "completed_late", false: "completed"}[b.Late]
+		return Decision{Call: b.Call, Action: action, Control: policy.ControlOperator, By: b.By, Message: strings.TrimSpace("As " + string(b.Outcome) + ". " + b.Why)}
 	case *eventlog.CallClosed:
 		return Decision{Call: b.Call, Action: string(b.Outcome), Control: b.Control, Message: b.Message}
 	case *eventlog.ApprovalGiven:

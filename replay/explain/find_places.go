@@ -41,6 +41,11 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 		return KindReply, "", b.Content
 	case *eventlog.ToolReturned:
 		return KindResult, b.Call, b.Content
+	case *eventlog.CallCompleted:
+		if b.Late {
+			return KindRecord, b.Call, b.Content
+		}
+		return KindResult, b.Call, b.Content
 	case *eventlog.CallClosed:
 		return KindResult, b.Call, eventlog.Text(b.Message)
 	case *eventlog.Checked:

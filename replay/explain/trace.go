@@ -37,6 +37,7 @@ const (
 	KindUser    = Kind(fold.KindUser)
 	KindRuntime = Kind(fold.KindRuntime)
 	KindReply   = Kind(fold.KindReply)
+	KindInterim = Kind(fold.KindInterim) // a reply to the user while calls waited
 	KindResults = Kind(fold.KindResults) // all the results of one reply, as one message
 	KindSummary = Kind(fold.KindSummary)
 	KindNote    = Kind(fold.KindNote)

@@ -28,6 +28,9 @@ type World struct {
 	Send []runtime.SendOption
 	// Refuse, if set, chooses the held calls that a person would deny. The others are approved.
 	Refuse func(projector.Pending) bool
+	// Complete, if set, gives the result of a suspended call or the answer to a question, as [runtime.Operator.Complete]
+	// takes it. Otherwise such a call waits until its deadline.
+	Complete func(projector.Pending) any
 }
 
 // CrashEverywhere sends messages to an agent in one session, once without a crash, and then once for a crash before and

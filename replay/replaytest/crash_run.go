@@ -139,8 +139,12 @@ func (r *run) settle(ctx context.Context, rt *runtime.Runtime) (err error) {
 
 // answer plays a careful person, who knows nothing of a call in doubt, and so lets nothing repeat it.
 func (r *run) answer(ctx context.Context, rt *runtime.Runtime, p projector.Pending) error {
-	switch {
-	case p.Reason == projector.WaitInDoubt && !p.Until.IsZero(): // its reconcile check is asked again then
+	switch suspended := p.Reason == projector.WaitCompletion || p.Reason == projector.WaitQuestion; {
+	case suspended && r.Complete != nil:
+		return rt.Complete(ctx, crashSession, p.Call, r.Complete(p))
+	case suspended && p.Until.IsZero():
+		return fmt.Errorf("%s waits for ever, unless the world has a Complete", p.Tool)
+	case suspended, p.Reason == projector.WaitInDoubt && !p.Until.IsZero(): // it lapses then, or its reconcile check is asked again
 		r.skipped.Add(int64(max(p.Until.Sub(r.now()), 0)))
 		return nil
 	case p.Reason == projector.WaitInDoubt:

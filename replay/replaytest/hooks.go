@@ -92,6 +92,8 @@ func (h *hookReplay) replayEvent(ctx context.Context, e eventlog.Event) error {
 		}
 	case *eventlog.Checked:
 		h.compare(question{b.Point, b.Call}, b)
+	case *eventlog.CallSuspended:
+		h.compare(question{eventlog.PointReconcile, b.Call}, b)
 	case *eventlog.ToolReturned:
 		h.compare(question{PointProgress, b.Call}, b)
 	}
@@ -218,6 +220,8 @@ const (
 // describeAnswer words all the parts of an answer that affect the session.
 func describeAnswer(answer eventlog.Input) string {
 	switch a := answer.(type) {
+	case *eventlog.CallSuspended:
+		return withMessage("suspended", a.Note)
 	case *eventlog.ToolReturned:
 		return withMessage(string(a.Outcome), describeContent(a.Content))
 	case *eventlog.Checked:

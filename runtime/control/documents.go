@@ -98,6 +98,8 @@ type Conclusion struct {
 // ConclusionOf is the JSON form of how a session has ended or paused.
 func ConclusionOf(state *projector.State) (c Conclusion) {
 	s := (*fold.State)(state)
+	interim, failure := s.Interim()
+	c.Answer, c.Detail = orNull(interim), orNull(failure)
 	if paused := s.Paused(); paused != nil {
 		c.Detail = orNull(paused.Message)
 	}

@@ -207,6 +207,19 @@ paths:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
 
+  /sessions/{id}/calls/{call}/complete:
+    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/call"}]
+    post:
+      operationId: complete
+      summary: Give a suspended call its result, or answer a question
+      description: |
+        The same completion again gets the same answer. A different one is `not_pending`. One that comes when the call
+        has stopped waiting is `late`, and is only kept in the log.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Completion"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/State"}
+        default: {$ref: "#/components/responses/Error"}
+
   /kill:
     get:
       operationId: killSwitch
@@ -255,7 +268,7 @@ components:
       schema: {type: array, items: {enum: [running, waiting, paused, completed, stopped, failed, imported]}}
     outcome: {name: outcome, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/Outcome"}}}
     label: {name: label, in: query, description: "All of these, each as KEY=VALUE.", schema: {type: array, items: {type: string}}}
-    pending: {name: pending, in: query, description: Whether a call waits for a person., schema: {type: boolean}}
+    pending: {name: pending, in: query, description: "Whether a call is pending, for any reason.", schema: {type: boolean}}
 
   requestBodies:
     Remark: {content: {application/json: {schema: {$ref: "#/components/schemas/Remark"}}}}
@@ -310,6 +323,11 @@ components:
       required: [as]
       properties:
         as: {enum: [done, not-done, unknown]}
+    Completion:
+      allOf: [{$ref: "#/components/schemas/Remark"}]
+      properties:
+        result: {description: "What the call has returned. The model is shown a string as text, and any other value as JSON."}
+        error: {type: string, description: "Why the call has failed. Give either this or a result."}
     Amendment:
       allOf: [{$ref: "#/components/schemas/Remark"}]
       properties:
@@ -335,11 +353,11 @@ components:
             code:
               type: string
               enum: [invalid, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
-                     new_message, still_running, too_large, damaged, internal, no_agent, unavailable]
+                     new_message, still_running, late, too_large, damaged, internal, no_agent, unavailable]
               description: |
                 A later release may add codes.
                 400 `invalid`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
-                409 `exists`, `changed`, `not_pending`, `new_message`, `still_running`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
+                409 `exists`, `changed`, `not_pending`, `new_message`, `still_running`, `late`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
     KillSwitch:
       type: object
@@ -398,7 +416,10 @@ components:
         call: {type: string}
         tool: {type: string}
         args: {type: string, description: "JSON text, as the model wrote it."}
-        reason: {enum: [approval, in_doubt]}
+        reason:
+          enum: [approval, in_doubt, question, completion]
+          description: A question waits for the user's next message, and a completion for a result from outside. The others wait for an operator.
+        choices: {type: array, items: {type: string}, description: "The answers that a question suggests. The question is the `message`."}
         control: {type: string}
         message: {type: string}
         repeats: {type: string, description: "An earlier call like this one, whose outcome is unknown."}

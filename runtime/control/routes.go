@@ -52,6 +52,7 @@ func (h *Handler) routes() []route {
 		{post, "/sessions/{id}/calls/{call}/approve", steering(h, h.approve)},
 		{post, "/sessions/{id}/calls/{call}/deny", steering(h, h.deny)},
 		{post, "/sessions/{id}/calls/{call}/resolve", steering(h, h.resolve)},
+		{post, "/sessions/{id}/calls/{call}/complete", steering(h, h.complete)},
 		{get, "/kill", h.killSwitch},
 		{post, "/kill", withBody(h.switching(h.operator.Kill))},
 		{post, "/kill/lift", withBody(h.switching(h.operator.LiftKill))},

@@ -35,6 +35,8 @@ type Request struct {
 
 	toolDefs []eventlog.ToolDef // the tools under their original names
 	media    *mediaFitter
+	// interim is set in the request for an interim reply, and afterInterim in those that follow one.
+	interim, afterInterim bool
 }
 
 // Message is a message of the user, the assistant or the tools. Only the assistant's may be empty.
@@ -89,7 +91,10 @@ func Shape(request projector.Request, dialect Dialect, limits Limits) (Request, 
 		request.Prompt = ""
 	}
 	media := fitMedia(messages, limits, files)
-	return Request{Prompt: request.Prompt, Tools: tools, Messages: messages, toolDefs: request.Tools, media: media}, nil
+	return Request{
+		Prompt: request.Prompt, Tools: tools, Messages: messages, toolDefs: request.Tools, media: media,
+		interim: request.Purpose == eventlog.PurposeInterim, afterInterim: request.AfterInterim,
+	}, nil
 }
 
 // Restore puts the reply to the request back into the session's terms, in place. Its calls get their tools' original

@@ -13,7 +13,9 @@ import (
 // reply that follows a call is not forced, because a model that always had to call a tool could never finish.
 func (r Request) ToolChoice(choice eventlog.ToolChoice) eventlog.ToolChoice {
 	switch {
-	case len(r.Tools) == 0, choice.Forces() && r.midTask():
+	case r.interim && len(r.Tools) > 0: // The tools are sent only because the history has calls of them.
+		return eventlog.ToolChoiceNone
+	case len(r.Tools) == 0, choice.Forces() && (r.afterInterim || r.midTask()):
 		return ""
 	case choice.Tool() == "":
 		return choice

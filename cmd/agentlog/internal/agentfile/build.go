@@ -145,6 +145,9 @@ func (b *Built) addWorkspace(r *Config) error {
 	}
 	b.builtIn = w.Tools()
 	b.Agent.Tools, err = selectTools(slices.Clone(b.builtIn), r.Tools)
+	if r.Questions {
+		b.Agent.Tools = append(b.Agent.Tools, runtime.QuestionTool())
+	}
 	if r.ProgressCheck != "" {
 		b.Agent.Tools = append(b.Agent.Tools, runtime.ProgressTool(progressCommand(w, r.ProgressCheck), runtime.Timeout(progressTimeout)))
 	} else if r.Progress {

@@ -42,6 +42,7 @@ type Config struct {
 	Recheck   string              `yaml:"recheck" json:"recheck"`
 	Result    Schema              `yaml:"result" json:"result"`
 	Revisions *strictyaml.Integer `yaml:"revisions" json:"revisions"`
+	Questions bool                `yaml:"questions" json:"questions,omitzero"`
 
 	Progress      bool   `yaml:"progress" json:"progress"`
 	ProgressCheck string `yaml:"progress_check" json:"progress_check"`

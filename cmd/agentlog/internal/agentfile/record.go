@@ -163,7 +163,8 @@ func (r *Config) SafeSubset() *Config {
 	return &Config{
 		Name: r.Name, Endpoint: Endpoint{Model: r.Model, Settings: r.Settings},
 		Prompt: r.Prompt, Tools: r.Tools, Result: r.Result, Revisions: r.Revisions, Progress: r.Progress, ForeignPolicy: true,
-		IsTeam: r.IsTeam, Team: r.Team.safeSubset(),
+		Questions: r.Questions,
+		IsTeam:    r.IsTeam, Team: r.Team.safeSubset(),
 	}
 }
 

@@ -44,8 +44,8 @@ func teamPolicy() (*policy.Policy, error) {
 func (r *Config) checkTeam() error {
 	for key, set := range map[string]bool{
 		"tools": r.Tools != nil, "agents": len(r.Agents) > 0, "recheck": r.Recheck != "", "result": r.Result != "",
-		"revisions": r.Revisions != nil,
-		"progress":  r.Progress, "progress_check": r.ProgressCheck != "", "memory": r.Memory != "",
+		"revisions": r.Revisions != nil, "questions": r.Questions,
+		"progress": r.Progress, "progress_check": r.ProgressCheck != "", "memory": r.Memory != "",
 		"a tool's name as its tool_choice": r.inheritable() != r.Settings,
 	} {
 		if set {

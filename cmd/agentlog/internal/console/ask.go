@@ -31,8 +31,12 @@ func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goO
 	q := question{Console: c, call: p.Call, subject: sessionview.CallLabel(p), seq: seq, seen: projector.LastSeq(p.Unheard)}
 	q.isCommand = toolcall.HasCommand(p.Tool, p.Args)
 	put := q.approval
-	if p.Reason == projector.WaitInDoubt {
+	switch p.Reason {
+	case projector.WaitInDoubt:
 		put = q.resolution
+	case projector.WaitQuestion:
+		put = q.reply
+	default:
 	}
 	c.lines.discard()
 	c.feed.print(sessionview.Question(p, c.Session))
@@ -43,7 +47,8 @@ func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goO
 	c.asked = q
 	for {
 		switch err := put(ctx); {
-		case err == nil || errors.Is(err, errMovedOn) || errors.Is(err, runtime.ErrNotPending) || errors.Is(err, runtime.ErrNewMessage):
+		case err == nil || errors.Is(err, errMovedOn) || errors.Is(err, runtime.ErrNotPending) || errors.Is(err, runtime.ErrNewMessage),
+			errors.Is(err, runtime.ErrLate):
 			return true, nil
 		case errors.Is(err, errLater) || ctx.Err() != nil:
 			return false, ctx.Err()
@@ -106,6 +111,18 @@ func (q question) resolution(ctx context.Context) error {
 		return errUnclear
 	}
 	return q.Runtime.Resolve(ctx, q.Session, q.call, outcome, runtime.By(q.By))
+}
+
+// reply takes the answer to the model's own question. Any words are an answer, so only an empty line puts it off.
+func (q question) reply(ctx context.Context) error {
+	answer, err := q.line(ctx, "Your answer, or nothing to answer later: ")
+	if err != nil {
+		return err
+	}
+	if answer == "" {
+		return errLater
+	}
+	return q.Runtime.Complete(ctx, q.Session, q.call, answer, runtime.By(q.By))
 }
 
 // read returns the first word of an answer, in lower case, and the rest.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -111,7 +112,9 @@ func (c *Console) drive(ctx context.Context) error {
 			return err
 		}
 		c.feed.catchUp(ctx, s.Head().Seq)
-		switch pending := (*projector.State)(s).Pending(); {
+		// Nobody at the keyboard is asked for a result from outside. The run ends, and says how to give one.
+		pending := slices.DeleteFunc((*projector.State)(s).Pending(), func(p projector.Pending) bool { return p.Reason == projector.WaitCompletion })
+		switch {
 		case s.NeedsDriver(): // Someone has given the session more work meanwhile.
 		case c.Keyboard == nil || s.Status() != projector.StatusWaiting || len(pending) == 0:
 			return nil

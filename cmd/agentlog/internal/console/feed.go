@@ -94,7 +94,7 @@ func (f *feed) show(ctx context.Context, e eventlog.Event) {
 	case *eventlog.ModelAsked:
 		f.streamed.Reset()
 	case *eventlog.ModelReplied:
-		if f.depth == 0 && step.Purpose() == "" {
+		if f.depth == 0 && (step.Purpose() == "" || step.Purpose() == eventlog.PurposeInterim) {
 			f.finishReply(body.Content)
 		}
 	case *eventlog.ChildReported:

@@ -84,7 +84,7 @@ func (c *resumeCommand) resumeElsewhere(ctx context.Context, s *fold.State) erro
 		return errors.New(theirs + ", and takes no other; fork goes on with a copy")
 	case s.Pausing() != nil || s.Paused() != nil || s.StopReason().Resumable():
 	case len(s.PendingCalls()) > 0:
-		return errors.New(theirs + ", which goes on once its calls are answered: see approve, deny and resolve")
+		return errors.New(theirs + ", which goes on once its calls are answered: see approve, deny and resolve, or complete and send")
 	case s.NeedsDriver():
 		return errors.New(theirs + ", and is busy there, or will be when that runs")
 	default:

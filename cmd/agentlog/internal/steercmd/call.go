@@ -10,8 +10,8 @@ import (
 	"github.com/agentlog/agentlog/projector"
 )
 
-// chosenCall returns the CALL operand of approve, deny or resolve. If none was given, it returns the one call that
-// waits for this reason, or an error that says why there is not exactly one.
+// chosenCall returns the CALL operand of approve, deny, resolve or complete. If none was given, it returns the one call
+// that waits for this reason, or an error that says why there is not exactly one.
 func chosenCall(s *fold.State, reason projector.WaitReason, given []string) (string, error) {
 	if len(given) > 0 {
 		return given[0], nil
@@ -23,7 +23,9 @@ func chosenCall(s *fold.State, reason projector.WaitReason, given []string) (str
 			call, named = p.Call, append(named, fmt.Sprintf("%s (%s)", p.Call, screen.Clip(p.Tool+" "+p.Args, 60)))
 		}
 	}
-	waits := map[projector.WaitReason]string{projector.WaitApproval: "waiting for approval", projector.WaitInDoubt: "in doubt"}[reason]
+	waits := map[projector.WaitReason]string{
+		projector.WaitApproval: "waiting for approval", projector.WaitInDoubt: "in doubt", projector.WaitCompletion: "suspended",
+	}[reason]
 	switch {
 	case len(named) > 1:
 		return "", fmt.Errorf("%d calls are %s; name one: %s", len(named), waits, strings.Join(named, ", "))

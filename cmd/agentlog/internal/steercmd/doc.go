@@ -17,6 +17,7 @@ func Commands(env *cli.Env) []*cobra.Command {
 		newApproveCommand(env),
 		newDenyCommand(env),
 		newResolveCommand(env),
+		newCompleteCommand(env),
 		newPauseCommand(env),
 		newCancelCommand(env),
 		newAmendCommand(env),

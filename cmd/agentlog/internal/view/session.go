@@ -5,6 +5,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
+	"slices"
 )
 
 // Session is a session as JSON: the fields of the HTTP API, and the file that holds it.
@@ -31,6 +32,13 @@ func StatusSpan(s projector.Summary) screen.Span {
 		return screen.Plain(string(s.Status))
 	case s.StopReason != "":
 		return screen.Caution(string(s.Status) + ": " + string(s.StopReason))
+	case s.Status == projector.StatusWaiting && len(s.Pending) > 0 && !slices.ContainsFunc(s.Pending, NeedsOperator):
+		return screen.Plain("waiting: " + string(s.Pending[0].Reason))
 	}
 	return screen.Caution(string(s.Status))
+}
+
+// NeedsOperator reports whether a call waits for an operator, and not for the user or for a result from outside.
+func NeedsOperator(p projector.Pending) bool {
+	return p.Reason == projector.WaitApproval || p.Reason == projector.WaitInDoubt
 }

@@ -163,6 +163,8 @@ type question struct {
 	projector.Pending
 	Arguments []argument
 	InDoubt   bool
+	// Asks is set for a question to the user, and Suspended for a call that waits for a result from outside.
+	Asks, Suspended bool
 	// Seen is the last of the user's messages that the page shows. An approval is sent with it.
 	Seen uint64
 	// Of is the session that made the call, if the page is not that one's.
@@ -171,14 +173,15 @@ type question struct {
 	API string
 }
 
-// ownPending returns a session's pending calls without those of its descendants, which list their own.
+// ownPending returns a session's calls that wait for an operator, without those of its descendants, which list their own.
 func ownPending(sum *projector.Summary) []projector.Pending {
-	return slices.DeleteFunc(slices.Clone(sum.Pending), func(p projector.Pending) bool { return p.Session != sum.Session })
+	return slices.DeleteFunc(slices.Clone(sum.Pending), func(p projector.Pending) bool { return p.Session != sum.Session || !view.NeedsOperator(p) })
 }
 
 // questionOf returns a question whose answer is sent to session, which is the call's own or one of its ancestors.
 func (v *pageRequest) questionOf(p projector.Pending, session string, of *projector.Summary) question {
 	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Seen: projector.LastSeq(p.Unheard), Of: of}
+	q.Asks, q.Suspended = p.Reason == projector.WaitQuestion, p.Reason == projector.WaitCompletion
 	for _, arg := range sessionview.Arguments(p.Args) {
 		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
 	}

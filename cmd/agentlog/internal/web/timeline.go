@@ -116,7 +116,9 @@ func (t *blockBuilder) add(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.ModelAsked:
 		t.attempt, t.reply = step.Attempt, nil
-		t.turn().At = e.At
+		if step.Purpose() != eventlog.PurposeInterim {
+			t.turn().At = e.At
+		}
 	case *eventlog.ModelReplied:
 		t.putNotes(e.Seq, t.wording.LeftOut(&step))
 		t.replied(&step, b)
@@ -170,6 +172,8 @@ func (t *blockBuilder) replied(step *timeline.Step, b *eventlog.ModelReplied) {
 	}
 	t.put(&item{Seq: seq, Reply: r})
 	switch {
+	case step.Purpose() == eventlog.PurposeInterim:
+		r.Status = "while calls wait"
 	case step.Purpose() != "":
 		r.Status = "for the runtime"
 	case step.Attempt != nil && step.Attempt == t.attempt && t.reply == nil:
@@ -223,6 +227,10 @@ func (t *blockBuilder) toCall(c *call, step *timeline.Step) {
 		if step.Closes() {
 			c.Took = durationText(step.Call.StartedAt, step.At)
 		}
+	case *eventlog.CallCompleted:
+		if !b.Late && len(notes) > 1 { // The first note says who has completed the call.
+			c.Results, notes = append(c.Results, notes[1:]...), notes[:1]
+		}
 	case *eventlog.CallClosed:
 		c.addResults(step, notes)
 		notes = nil
@@ -264,6 +272,8 @@ func stageBadge(step *timeline.Step) (badge screen.Span, changes bool) {
 		return screen.Quiet("answered"), true
 	case *eventlog.CallStarted:
 		return screen.Name("started"), true
+	case *eventlog.CallSuspended:
+		return screen.Caution("waits"), step.Moved()
 	case *eventlog.CallDoubted:
 		return screen.Caution("in doubt"), true
 	}

@@ -51,6 +51,7 @@ type collector struct {
 	held     []Entry         // entries that wait for the current turn to end
 	taken    map[uint64]bool // the events whose messages have been noted
 	searched int             // how much of the context has been searched for the runtime's messages
+	auxBegan uint64          // the event that began the latest auxiliary call
 	prompt   string
 	usedIDs  map[string]bool
 }
@@ -89,7 +90,13 @@ func (l *collector) follow(e eventlog.Event) error {
 	case *eventlog.AgentChanged:
 		l.changed(e, &b.Setup)
 	case *eventlog.UserSpoke:
-		l.hold(e, Entry{Role: eventlog.RoleUser, Content: b.Content})
+		if c := step.Call; c == nil || c.Completion == nil || c.Completion.Source != e.Seq { // An answer is its question's result.
+			l.hold(e, Entry{Role: eventlog.RoleUser, Content: b.Content})
+		}
+	case *eventlog.AuxCallBegan:
+		l.auxBegan = e.Seq
+	case *eventlog.InterimReplied: // It comes before whatever the user has said since it was asked for.
+		l.held = append(l.held, Entry{seq: l.auxBegan, At: e.At, Role: eventlog.RoleAssistant, Content: eventlog.Text(b.Text), Reply: step.Attempt.Reply})
 	case *eventlog.ContextAdded:
 		l.taken[e.Seq] = true
 		l.hold(e, Entry{Role: b.Role, Content: b.Content, Injected: true})

@@ -113,8 +113,11 @@ func (t *pageWriter) childEvent(step *timeline.Step) {
 		t.handoff(b)
 	case *eventlog.ChildReported:
 		if len(b.Pending) > 0 {
-			t.entry(screen.Caution, "waits"+t.callNumber(step.NamedCall()),
-				fmt.Sprintf("%s has %s for a person.", b.Child, screen.Count(len(b.Pending), "call")))
+			waiting := "for a person"
+			if slices.ContainsFunc(b.Pending, func(p eventlog.PendingCall) bool { return p.Suspended }) {
+				waiting = "waiting"
+			}
+			t.entry(screen.Caution, "waits"+t.callNumber(step.NamedCall()), fmt.Sprintf("%s has %s %s.", b.Child, screen.Count(len(b.Pending), "call"), waiting))
 		}
 	}
 }

@@ -27,6 +27,7 @@ type pageWriter struct {
 func (t *pageWriter) event(step *timeline.Step) {
 	t.conversationEvent(step)
 	t.callEvent(step)
+	t.waitEvent(step)
 	t.controlEvent(step)
 	t.contextEvent(step)
 	t.childEvent(step)
@@ -93,7 +94,9 @@ func (t *pageWriter) callEvent(step *timeline.Step) {
 	case *eventlog.ToolReturned:
 		t.result(call, b.Outcome, b.Content)
 	case *eventlog.CallClosed:
-		t.result(call, b.Outcome, eventlog.Text(b.Message))
+		if !b.Completed { // A completion is shown where it came.
+			t.result(call, b.Outcome, eventlog.Text(b.Message))
+		}
 	}
 }
 

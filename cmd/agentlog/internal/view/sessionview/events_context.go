@@ -27,6 +27,9 @@ func (t *pageWriter) contextEvent(step *timeline.Step) {
 				screen.Count(clip.Omitted.To-clip.Omitted.From, "byte"), clip.Source, b.Why))
 		}
 	case *eventlog.AuxCallBegan:
+		if b.Purpose == eventlog.PurposeInterim { // The reply itself is labelled so.
+			break
+		}
 		t.entry(screen.Quiet, "errand", view.WithDetail(b.Control, strings.TrimSpace(fmt.Sprintf("Asking for a %s. %s", b.Purpose, b.Why))))
 	case *eventlog.AuxCallFailed:
 		t.entry(screen.Bad, "no "+string(b.Purpose), b.Message)

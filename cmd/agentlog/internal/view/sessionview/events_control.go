@@ -113,6 +113,7 @@ func setupChanges(was, now *eventlog.Setup) string {
 		{!slices.Equal(was.Tools, now.Tools), "the tools"},
 		{was.Sandbox() != now.Sandbox(), "the sandbox, to " + cmp.Or(string(now.Sandbox()), "none")},
 		{!slices.Equal(was.Checks, now.Checks) || was.Revisions != now.Revisions, "the hooks and checks"},
+		{was.TalksWhileWaiting != now.TalksWhileWaiting, "whether it talks while calls wait"},
 	} {
 		if part.changed {
 			changes = append(changes, part.text)

@@ -48,6 +48,8 @@ func (l *Live) isRoutine(body eventlog.Body) bool {
 	switch b := body.(type) {
 	case *eventlog.ContextAdded, *eventlog.CallCleared, *eventlog.CallHeld:
 		return true
+	case *eventlog.CallSuspended:
+		return b.Question
 	case *eventlog.Ruled:
 		return b.Verdict == eventlog.VerdictAsk
 	case *eventlog.ToolReturned:

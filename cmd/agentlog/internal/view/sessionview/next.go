@@ -33,9 +33,14 @@ func (c NextCommands) next(s *fold.State) (lines []string) {
 	id := []string{s.Session()}
 	for _, p := range (*projector.State)(s).Pending() {
 		call := []string{s.Session(), p.Call}
-		if p.Reason == projector.WaitApproval {
+		switch p.Reason {
+		case projector.WaitApproval:
 			lines = append(lines, c.line("approve", call)+"   # or deny")
-		} else {
+		case projector.WaitQuestion:
+			lines = append(lines, c.line("send", []string{s.Session(), "ANSWER"}))
+		case projector.WaitCompletion:
+			lines = append(lines, c.line("complete", call, "--result", "TEXT")+"   # or --error TEXT")
+		default:
 			lines = append(lines, c.line("resolve", call, "--as", "WHAT")+"   # done, not-done or unknown")
 		}
 	}

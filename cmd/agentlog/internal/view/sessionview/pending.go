@@ -29,14 +29,33 @@ func CallLabel(p projector.Pending) string {
 	return screen.Clean(p.Tool)
 }
 
-func (t *pageWriter) pending(p projector.Pending, shown string) {
-	title := map[projector.WaitReason]string{projector.WaitApproval: " waits for approval", projector.WaitInDoubt: " is in doubt"}[p.Reason]
-	t.Line(screen.Name(p.Tool), screen.Caution(title), screen.Quiet("  "+callName(p, shown)))
+var pendingTitles = map[projector.WaitReason]string{
+	projector.WaitApproval: "waits for approval", projector.WaitInDoubt: "is in doubt",
+	projector.WaitQuestion: "waits for the user's answer", projector.WaitCompletion: "waits for a result from outside",
+}
+
+func (t *pageWriter) question(p projector.Pending) {
+	t.entry(screen.Strong, "question", p.Message)
+	for _, choice := range p.Choices {
+		t.entry(screen.Quiet, "choice", choice)
+	}
+}
+
+func (t *pageWriter) pendingCall(p projector.Pending) {
 	for _, arg := range Arguments(p.Args) {
 		t.entry(screen.Quiet, screen.Literal(arg[0]+":"), screen.Literal(arg[1]))
 	}
 	if why := whyHeld(p.Control, p.Message); why != "" {
 		t.entry(screen.Caution, "because", why)
+	}
+}
+
+func (t *pageWriter) pending(p projector.Pending, shown string) {
+	t.Line(screen.Name(p.Tool), screen.Caution(" "+pendingTitles[p.Reason]), screen.Quiet("  "+callName(p, shown)))
+	if p.Reason == projector.WaitQuestion {
+		t.question(p)
+	} else {
+		t.pendingCall(p)
 	}
 	if p.Reason == projector.WaitApproval && p.Tool == "shell" {
 		t.entry(screen.Quiet, "note", "A command that you approve runs outside the sandbox, with all of your rights.")
