@@ -126,6 +126,16 @@ var vocabulary = []struct {
 		`"calls_counted","body":{"elsewhere":[{"session":"s","calls":[{"tool":"t","calls":1}]}]}`},
 	{&Noted{About: "a", Subagent: &Subagent{Session: "s", Call: "c"}}, `"noted","body":{"about":"a","subagent":{"session":"s","call":"c"}}`},
 	{&ContextAdded{Role: RoleUser, Content: Text("t"), Attachment: "file"}, `"context_added","body":{"role":"user","content":[{"text":"t"}],"attachment":"file"}`},
+	{&CallSuspended{Call: "c", Within: 9, Note: "n", Question: true, Choices: []string{"a"}},
+		`"call_suspended","needs":2,"body":{"call":"c","within":9,"note":"n","question":true,"choices":["a"]}`},
+	{&CallCompleted{Call: "c", Outcome: OutcomeOK, Content: Text("r"), Late: true, Author: author},
+		`"call_completed","needs":2,"body":{"call":"c","outcome":"ok","content":[{"text":"r"}],"late":true,"by":"b","why":"w"}`},
+	{&UserSpoke{Answers: "c", Content: Text("t")}, `"user_spoke","needs":2,"body":{"answers":"c","content":[{"text":"t"}]}`},
+	{&CallClosed{Call: "c", Control: "k", Outcome: OutcomeOK, Completed: true},
+		`"call_closed","body":{"call":"c","control":"k","outcome":"ok","message":"","completed":true}`},
+	{&ChildMoved{Call: "c", Pending: []PendingCall{{Suspended: true, Question: true, Choices: []string{"a"}}}},
+		`"child_moved","body":{"call":"c","seq":0,"pending":[{"session":"","call":"","tool":"","args":"","suspended":true,"question":true,"choices":["a"]}]}`},
+	{&InterimReplied{Text: "t"}, `"interim_replied","needs":2,"body":{"text":"t"}`},
 }
 
 // chainHashes has the hash of the vocabulary's chain after the last kind of each version.
@@ -143,7 +153,11 @@ func TestEveryKindKeepsItsForm(t *testing.T) {
 		if _, got, _ := strings.Cut(text, `"kind":`); got != kind.want+"}" {
 			t.Errorf("stored as\n%s\nwant\n%s}", got, kind.want)
 		}
-		if diff := cmp.Diff(Event{Head: head, Body: kind.body}, must(record.Decode()), cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
+		want := Event{Head: head, Body: kind.body}
+		if strings.Contains(kind.want, `"needs":2`) {
+			want.Needs = 2
+		}
+		if diff := cmp.Diff(want, must(record.Decode()), cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
 			t.Errorf("%s decodes differently:\n%s", kind.body.Kind(), diff)
 		}
 		var line Line

@@ -214,7 +214,7 @@ func TestConcurrentCallsWaitTogetherAndTheOthersAfterThem(t *testing.T) {
 func TestALaterCallIsJudgedAgainstTheCompletedResult(t *testing.T) {
 	const rules = `
 default: allow
-rules: [{name: r, tool: pay, when: 'calls.exists(c, c.tool == "order" && c.outcome == "error")', then: deny}]`
+rules: [{name: r, tool: pay, when: 'calls.exists(c, c.tool == "order" && !c.ok)', then: deny}]`
 	for want, result := range map[string]any{"ok: done": "shipped", "not_run": errors.New("lost")} {
 		r := newRig(t, rules, together(orders, call("pay", `{}`)), say("over"))
 		r.agent.Tools = []runtime.Tool{r.tool("order", suspends, runtime.Concurrent), r.tool("pay", nil, runtime.Concurrent)}

@@ -145,6 +145,9 @@ func (p *process) runTool(ctx context.Context, given runtime.Call, _ json.RawMes
 		p.note("world", "refuses "+c.id)
 		return nil, errors.New("refused")
 	}
+	if c.tool == toolShip && d.chance(30) { // the carrier is quicker than its own answer to the tool
+		p.ask(d, p.completion(c.book.id, c))
+	}
 	if d, err = p.await(ctx, "result of "+c.id); err != nil {
 		return nil, err
 	}

@@ -97,7 +97,7 @@ func (s *sim) help(d dice) bool {
 			return true
 		}
 	}
-	return s.answer(d)
+	return s.answer(d) || s.reportLate(d)
 }
 
 func (s *sim) speak(d dice) {

@@ -34,8 +34,8 @@ type scenario struct {
 	tools    []string
 	// hooks, slowHooks and fallback describe the agent.
 	hooks, slowHooks, fallback bool
-	// talks has the agent reply while its calls wait.
-	talks bool
+	// talks has the agent reply while its calls wait. silent leaves most of those waits to their deadlines.
+	talks, silent bool
 	// setBack has the clock set back an hour after the first message, so that recorded time stands still.
 	setBack bool
 	// These are in percent: of appends, of model calls, of tool runs and of steps.

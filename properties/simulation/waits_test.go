@@ -43,18 +43,29 @@ func (sc *scenario) addWaits() {
 	if !d.chance(40) {
 		return
 	}
-	sc.talks = d.chance(70)
+	sc.talks, sc.silent = d.chance(70), d.chance(30)
 	sc.tools = append(sc.tools, pick(d, []string{toolShip, toolShip}, []string{toolShip, toolAsk}, []string{toolAsk, toolDelegate})...)
 	sc.kinds = append(sc.kinds, upset{"webhook", (*sim).webhook}, upset{"message", (*sim).speak})
 }
 
-// webhook reports a shipment that has happened, whatever has become of its call.
-func (s *sim) webhook(d dice) {
-	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(s.calls)), func(id string) bool { return s.calls[id].tool != toolShip || !s.calls[id].happened })
+// webhook reports any shipment, whatever has become of its call, and whether or not it has been reported before.
+func (s *sim) webhook(d dice) { s.reportShipment(d, func(*call) bool { return true }) }
+
+// reportLate reports a shipment whose call has been given up, and reports whether there was one.
+func (s *sim) reportLate(d dice) bool {
+	return s.reportShipment(d, func(c *call) bool { return c.outcome == eventlog.OutcomeUnknown && c.completion == nil })
+}
+
+func (s *sim) reportShipment(d dice, among func(*call) bool) bool {
+	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(s.calls)), func(id string) bool {
+		c := s.calls[id]
+		return c.tool != toolShip || !c.happened || !among(c)
+	})
 	if len(ids) > 0 {
 		c := s.calls[pick(d, ids...)]
 		s.ask(d, s.completion(c.book.id, c))
 	}
+	return len(ids) > 0
 }
 
 // completion may be refused as late, but is kept even then.
@@ -71,11 +82,11 @@ func (s *sim) completion(session string, c *call) request {
 	return r
 }
 
-// endWait completes a suspended call or answers a question, unless it leaves that to its deadline.
+// endWait completes a suspended call or answers a question, unless it leaves that to the deadline.
 func (s *sim) endWait(d dice, root *book, p projector.Pending) bool {
 	c := s.calls[p.Call]
 	switch {
-	case d.chance(30) || !p.Until.After(s.now()) || c.completion != nil:
+	case d.chance(30) || s.scenario.silent || !p.Until.After(s.now()) || c.completion != nil:
 		return false
 	case p.Reason == projector.WaitQuestion && d.chance(70):
 		s.speakTo(d, root.id)

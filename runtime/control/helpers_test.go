@@ -77,6 +77,10 @@ func newService(t testing.TB, rules string, model runtime.Model) *service {
 	s.log, s.rt = log, must(runtime.Open(t.Context(), log, runtime.Agent{Name: "till", Model: model, Policy: policy.MustParse(rules), Tools: []runtime.Tool{
 		runtime.Func("pay", "", func(_ context.Context, _ runtime.Call, a amount) (int64, error) { return s.paid.Add(int64(a.N)), nil }),
 		runtime.Func("lose", "", func(context.Context, runtime.Call, struct{}) (string, error) { return "", runtime.ErrInDoubt }),
+		runtime.Func("ship", "", func(context.Context, runtime.Call, struct{}) (string, error) {
+			return "", runtime.Suspend(time.Hour, "")
+		}),
+		runtime.QuestionTool(),
 	}}, runtime.WithSecrets(secret)))
 	t.Cleanup(func() { check(s.rt.Close()) })
 	s.mount(control.Config{Log: log, Runtime: s.rt, Authorize: tokens})

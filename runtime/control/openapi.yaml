@@ -464,7 +464,7 @@ components:
       required: [detail, answer, result, seq, phase, context_tokens, descendants, total]
       properties:
         detail: {type: [string, "null"], description: What was said of a stop or a pause.}
-        answer: {type: [string, "null"]}
+        answer: {type: [string, "null"], description: "While calls wait, it is the interim reply to the latest message, if there is one."}
         result: {description: "The arguments of the call that ended the work, or null."}
         seq: {type: integer, description: "The last event that this takes in, and so where to stream from."}
         phase: {enum: [idle, begun, asked, failed, replied, acting]}
