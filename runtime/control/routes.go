@@ -59,6 +59,7 @@ func (h *Handler) routes() []route {
 		{post, "/sessions/{id}/calls/{call}/approve", steering(h, h.approve)},
 		{post, "/sessions/{id}/calls/{call}/deny", steering(h, h.deny)},
 		{post, "/sessions/{id}/calls/{call}/resolve", steering(h, h.resolve)},
+		{post, "/sessions/{id}/calls/{call}/complete", steering(h, h.complete)},
 		{get, "/waiting", h.waiting},
 		{get, "/kill", h.killSwitch},
 		{post, "/kill", withBody(h.switching(h.operator.Kill))},
