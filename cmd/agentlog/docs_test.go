@@ -8,6 +8,7 @@ package main_test
 //	jsonc  is part of that output. "..." stands for any value.
 //	yaml   is a policy if it has a default, and else an agent file. With "# NAME.yaml" first, later commands have it.
 //	go     is part of a package's example, or compiles by itself.
+//	js     is for a browser. It must parse, if there is a node to ask.
 //
 // A block with no language is a diagram.
 
@@ -16,6 +17,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -113,7 +115,7 @@ func TestDocsHaveNoBlockThatEscapesTheTests(t *testing.T) {
 			return errors.New("a code block is indented, or is not closed")
 		}
 		for _, b := range p.blocks() {
-			if !slices.Contains([]string{"", "sh", "bash", "text", "jsonc", "yaml", "go"}, b.language) {
+			if !slices.Contains([]string{"", "sh", "bash", "text", "jsonc", "yaml", "go", "js"}, b.language) {
 				err = errors.Join(err, fmt.Errorf("line %d: no test reads %s", b.line, b.language))
 			}
 		}
@@ -140,6 +142,25 @@ func TestDocsPoliciesAndAgentFilesParse(t *testing.T) {
 		}
 		return all
 	}, fenced("yaml", "default: ask\nbudget: {turn: 1}"), fenced("yaml", "engine: openai:gpt-5"))
+}
+
+func TestDocsJavaScriptParses(t *testing.T) {
+	if _, err := exec.LookPath("node"); err != nil {
+		t.Skip("there is no node on PATH")
+	}
+	requireOfDocs(t, func(p docPage) (all error) {
+		for _, b := range p.blocks() {
+			if b.language != "js" {
+				continue
+			}
+			node := exec.CommandContext(t.Context(), "node", "--check")
+			node.Stdin = strings.NewReader(b.text)
+			if said, err := node.CombinedOutput(); err != nil {
+				all = errors.Join(all, fmt.Errorf("line %d: %w: %s", b.line, err, said))
+			}
+		}
+		return all
+	}, fenced("js", "on(() => {"))
 }
 
 // anchors are as GitHub makes them.

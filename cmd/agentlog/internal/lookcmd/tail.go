@@ -112,10 +112,13 @@ type liveText struct {
 }
 
 func (t *liveText) write(text string) {
-	if text != "" {
-		_, _ = io.WriteString(t.out, screen.CleanLines(text))
-		t.written.WriteString(text)
-		t.midLine = !strings.HasSuffix(text, "\n")
+	t.written.WriteString(text)
+	for line := range strings.Lines(screen.CleanLines(text)) {
+		if !t.midLine { // the margin keeps the model's text from passing for an event
+			line = "  │ " + line
+		}
+		_, _ = io.WriteString(t.out, line)
+		t.midLine = !strings.HasSuffix(line, "\n")
 	}
 }
 
