@@ -75,12 +75,33 @@ func TestLiveTextReachesAnotherProcessFromItsBeginningAndMasked(t *testing.T) {
 }
 
 func TestASubscriberGetsTheTextOfAProcessThatStartsLater(t *testing.T) {
-	url := postgrestest.URL(t)
-	log := postgrestest.Open(t, url)
-	head := must(eventlog.Append(t.Context(), log, "s", eventlog.Head{}, eventlog.Event{Body: &eventlog.Started{Agent: "a", Policy: "{}"}}))
+	started := eventlog.Event{Body: &eventlog.Started{Agent: "a", Policy: "{}"}}
+	t.Run("file", func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "log.db")
+		first := must(eventlog.Open(path))
+		must(eventlog.Append(t.Context(), first, "s", eventlog.Head{}, started))
+		check(first.Close())
+		attached := must(eventlog.Attach(path))
+		defer attached.Close()
+		awaitLaterText(t, attached, func() eventlog.Log {
+			later := must(eventlog.Open(path))
+			t.Cleanup(func() { check(later.Close()) })
+			return later
+		})
+	})
+	t.Run("postgres", func(t *testing.T) {
+		url := postgrestest.URL(t)
+		log := postgrestest.Open(t, url)
+		must(eventlog.Append(t.Context(), log, "s", eventlog.Head{}, started))
+		awaitLaterText(t, log, func() eventlog.Log { return postgrestest.Open(t, url) })
+	})
+}
+
+// awaitLaterText subscribes to a session, and only then opens the log in which a runtime drives it.
+func awaitLaterText(t *testing.T, log eventlog.Log, open func() eventlog.Log) {
 	for u, err := range must(runtime.Operate(log)).Subscribe(t.Context(), "s", 0) {
-		if must(u, err).Event.Seq == head.Seq {
-			rt := must(runtime.Open(t.Context(), postgrestest.Open(t, url), runtime.Agent{Name: "a", Policy: policy.MustParse("default: allow"),
+		if must(u, err).Event.Seq == 1 {
+			rt := must(runtime.Open(t.Context(), open(), runtime.Agent{Name: "a", Policy: policy.MustParse("default: allow"),
 				Model: writer(func(ctx context.Context, _ runtime.Request, write func(string)) (runtime.Reply, error) {
 					write("Hel")
 					<-ctx.Done()

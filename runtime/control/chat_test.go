@@ -164,6 +164,28 @@ func TestAnEndUserWhoReconnectsGetsTheReplyFromItsStart(t *testing.T) {
 	equal(t, "the end", second.until("status answered"), []string{"message assistant Hello.", "status answered"})
 }
 
+func TestAServerWithNoAgentStreamsAChatThatAnotherProcessDrives(t *testing.T) {
+	goOn := make(chan struct{})
+	s := newService(t, "default: allow", streaming(func(ctx context.Context, request runtime.Request, emit func(runtime.Delta)) (runtime.Reply, error) {
+		if emit(runtime.Delta{Text: "Hel"}); request.Turn > 1 {
+			select {
+			case <-goOn:
+			case <-ctx.Done():
+			}
+		}
+		return script.Say("Hello."), nil
+	}))
+	must(s.rt.Send(t.Context(), "s", "Hi."))
+	attached := must(eventlog.Attach(s.path))
+	t.Cleanup(func() { check(attached.Close()) })
+	s.mount(control.Config{Log: attached, Authorize: endUsers})
+	s.refuses(http.StatusNotImplemented, "no_agent", "cannot start", "POST /chat", `{"text": "Hi."}`, as("ann")...)
+	answer := s.openChat("POST /chat/s/messages", `{"text": "Again."}`, as("ticket")...)
+	equal(t, "the start", answer.until("text Hel"), []string{"message user Again.", "text Hel"})
+	close(goOn)
+	equal(t, "the end", answer.until("done answered"), []string{"message assistant Hello.", "done answered"})
+}
+
 type streaming func(context.Context, runtime.Request, func(runtime.Delta)) (runtime.Reply, error)
 
 func (streaming) Name() string { return "scripted" }
