@@ -42,7 +42,7 @@ func (h *Handler) chat(x *exchange, session, key string, body message) error {
 	if err != nil {
 		return err
 	}
-	before, err := h.postChat(x, session, body.Text, allOf(media, runtime.Once(key)))
+	before, err := h.postChat(x, session, body.Text, allOf(media, runtime.Once(key), runtime.By(x.grant.Who)))
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 
 var endUsers = control.Bearer(map[string]control.Grant{
 	steerToken: {Who: "kim", Access: control.Steer},
-	"ann":      {Access: control.Chat, Owner: "ann", Labels: &map[string]string{"tier": "gold"}},
+	"ann":      {Who: "ann@example.com", Access: control.Chat, Owner: "ann", Labels: &map[string]string{"tier": "gold"}},
 	"bob":      {Access: control.Chat, Owner: "bob"},
 	"ticket":   {Access: control.Chat, Session: "s"},
 	"unscoped": {Who: "anyone", Access: control.Chat},
@@ -125,6 +125,7 @@ func TestAnEndUserChatsAndFollowsAnApproval(t *testing.T) {
 	id := first.session
 	equal(t, "its session", again.session, id)
 	equal(t, "its labels", s.state(id).Labels, map[string]string{control.LabelChatOwner: "ann", "tier": "gold"})
+	equal(t, "its sender", recorded[*eventlog.UserSpoke](s, id)[0].By, "ann@example.com")
 	loaded, _ := s.conversation("ann", id)
 	equal(t, "where it stands", fmt.Sprint(loaded.Status, loaded.Calls), "waiting[{pay waiting }]")
 

@@ -26,7 +26,7 @@ type Message struct {
 	Labels      map[string]string
 	First       bool
 	Agent       string // the name of the session's agent; empty for the default, or for whichever it has
-	Live        int // a runtime.Live, which is not recorded
+	Live        int    // a runtime.Live, which is not recorded
 
 	hidesKey bool // the key holds a secret, so its digest is stored in its place
 }
