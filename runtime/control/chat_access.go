@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/commit"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
@@ -64,7 +65,9 @@ func (g Grant) mayChatIn(s *fold.State) bool {
 func (g Grant) chatTenant() string { return g.chatLabels()[projector.LabelTenant] }
 
 // chatCaller tells end users apart, for their idempotency keys and their share of the requests.
-func (g Grant) chatCaller() string { return fmt.Sprintf("%q %q %q", g.chatTenant(), g.Session, g.Owner) }
+func (g Grant) chatCaller() string {
+	return fmt.Sprintf("%q %q %q", g.chatTenant(), g.Session, g.Owner)
+}
 
 // errNoConversation is the one answer for a session that does not exist, and for one that is somebody else's.
 var errNoConversation = refusal(codeNotFound, "there is no such conversation")
