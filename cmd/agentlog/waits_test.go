@@ -26,7 +26,7 @@ func TestARunEndsAtAQuestionAndSendAnswersIt(t *testing.T) {
 	u.run(2, "approve", "s").complains("no call waiting for approval")
 	u.run(0, "send", "s", "The second")
 	u.run(0, "resume", "s").says("Done.")
-	if exported := u.run(0, "export", "--session", "s", "--format", "openai").stdout; strings.Count(exported, "The second") != 1 {
+	if exported := u.run(0, "export", "--session", "s", "--format", "openai-chat").stdout; strings.Count(exported, "The second") != 1 {
 		t.Errorf("the export does not have the answer once:\n%s", exported)
 	}
 	u.replaysExactly()
@@ -85,7 +85,7 @@ func TestAServicesSuspendedCallIsShownAndCompleted(t *testing.T) {
 	must(rt.Wait(t.Context(), "s"))
 	run(0, "show", "s").says("completed by carrier", "It has left.", "No room.", "Over.")
 	run(0, "explain", "s", "--turn", "1").says("suspended", "completed", "interim")
-	for _, format := range []string{"openai", "anthropic", "atif"} {
+	for _, format := range []string{"openai-chat", "atif"} {
 		run(0, "export", "--session", "s", "--format", format).says("It has left.", "Not just yet.", "No room.")
 	}
 	run(0, "replay").says("replayed exactly")

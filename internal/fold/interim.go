@@ -21,6 +21,9 @@ type interim struct {
 	// Asked is the latest user message that the reply under way answers, and Queued the length of the inbox up to there.
 	Asked  uint64
 	Queued int
+	// Results are the calls' results and placeholders as they were when that reply began. The request must not change
+	// with what comes after it has been recorded.
+	Results eventlog.Content
 	// Rejections are what the model is told of its rejected attempts at that reply.
 	Rejections []string
 
@@ -61,6 +64,9 @@ func (s *State) beginInterim(b *eventlog.AuxCallBegan) error {
 	}
 	s.interim.Parked = &parkedTurn{t.Request, t.Reply, t.ReplySeq}
 	s.interim.Asked, s.interim.Queued = s.inbox.Latest.Seq, len(s.inbox.Queue)
+	for c := range s.batch.all {
+		s.interim.Results = append(s.interim.Results, eventlog.Block{Result: c.interimResult()})
+	}
 	t.AuxCall, t.Checks = b, nil
 	return nil
 }
@@ -70,7 +76,7 @@ func (s *State) unpark() {
 	t, parked := &s.turn, s.interim.Parked
 	t.Phase, t.AuxCall, t.Failure, t.Checks = PhaseActing, nil, nil, nil
 	t.Request, t.Reply, t.ReplySeq = parked.Request, parked.Reply, parked.ReplySeq
-	s.interim.Parked = nil
+	s.interim.Parked, s.interim.Results = nil, nil
 }
 
 func (s *State) concludeInterim(text, failure string) {
@@ -148,11 +154,7 @@ func (s *State) Interim() (text, failure string) {
 // InterimMessages are what follows the history in the request for an interim reply: a result for every call, as each
 // provider requires, the messages in the inbox, and the task.
 func (s *State) InterimMessages() []eventlog.Message {
-	results := eventlog.Message{Role: eventlog.RoleTool}
-	for c := range s.batch.all {
-		results.Content = append(results.Content, eventlog.Block{Result: c.interimResult()})
-	}
-	messages := []eventlog.Message{results}
+	messages := []eventlog.Message{{Role: eventlog.RoleTool, Content: s.interim.Results}}
 	for _, it := range s.inbox.Queue[:s.interim.Queued] {
 		messages = append(messages, it.Message)
 	}
