@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +15,10 @@ import (
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/model/openai"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
+	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
 var asksUser = call("ask_user", `{"question":"Shall I pay?","choices":["yes","no"]}`)
@@ -252,4 +255,24 @@ func TestWhatComesDuringAnInterimReply(t *testing.T) {
 		equal(t, "the reply", r.wait(r.restart(rt)).Text, "two")
 		equal(t, "the replay", replay.Exact("s", eventlog.Events(r.log.Read(t.Context(), "s", 0))).Verdict, replay.Unchanged)
 	})
+}
+
+func TestAnInterimReplyMayCallNoToolAndLeavesTheNextTurnUnforced(t *testing.T) {
+	replies := []runtime.Reply{orders, say("Soon."), say("Shipped.")}
+	server, _ := strictServer(t, func(modelserver.Request) (answer modelserver.Answer) {
+		answer.Reply, replies = replies[0], replies[1:]
+		return answer
+	})
+	r := ordering(t, "default: allow")
+	r.agent.Model = openai.Chat("scripted", openai.APIKey("none"), openai.BaseURL(server.URL), openai.ToolChoice("required"))
+	r.agent.TalksWhileWaiting, r.live = true, true
+	rt := r.open()
+	r.send(rt)
+	check(r.complete(rt.Operator, r.tell(rt, "When?").Pending[0].Call, "shipped"))
+	r.wait(rt)
+	var choices []string
+	for _, request := range server.Requests() {
+		choices = append(choices, regexp.MustCompile(`"tool_choice":"\w+"`).FindString(request.Body))
+	}
+	equal(t, "the choices", choices, []string{`"tool_choice":"required"`, `"tool_choice":"none"`, ""})
 }
