@@ -33,9 +33,6 @@ var vocabulary = []struct {
 	}}}}, `"agent_changed","body":{"fallback":"f","reviewer":"v","tools":[{"name":"t","description":"d","schema":"{}","effect":"read","concurrent":true,` +
 		`"resource":"id","timeout":5,"validates":true,"reconciles":true,"ends":"result","builtin":"output"}],"checks":["goal"],"revisions":3,"recipe":"r"}`},
 	{&Forked{Parent: "p", Seq: 9, Hash: "h", Turn: 2}, `"forked","body":{"parent":"p","seq":9,"hash":"h","turn":2}`},
-	{&Forked{Parent: "p", Author: author}, `"forked","body":{"parent":"p","seq":0,"hash":"","turn":0,"by":"b","why":"w"}`},
-	{&Labelled{Labels: map[string]string{"k": "v"}, Author: author}, `"labelled","body":{"labels":{"k":"v"},"by":"b","why":"w"}`},
-	{&UserSpoke{Content: Text("hi"), By: "b"}, `"user_spoke","body":{"content":[{"text":"hi"}],"by":"b"}`},
 	{&Woke{}, `"woke","body":{}`},
 	{&Checked{Point: PointAfterTool, Call: "c", Verdict: VerdictDeny, Outcome: OutcomeOK, Message: "m", Replaces: true, Content: Text("r")},
 		`"checked","body":{"point":"after_tool","call":"c","verdict":"deny","outcome":"ok","message":"m","replaces":true,"content":[{"text":"r"}]}`},
@@ -139,6 +136,10 @@ var vocabulary = []struct {
 	{&ChildMoved{Call: "c", Pending: []PendingCall{{Suspended: true, Question: true, Choices: []string{"a"}}}},
 		`"child_moved","body":{"call":"c","seq":0,"pending":[{"session":"","call":"","tool":"","args":"","suspended":true,"question":true,"choices":["a"]}]}`},
 	{&InterimReplied{Text: "t"}, `"interim_replied","needs":2,"body":{"text":"t"}`},
+	{&Forked{Parent: "p", Author: author}, `"forked","body":{"parent":"p","seq":0,"hash":"","turn":0,"by":"b","why":"w"}`},
+	{&Labelled{Labels: map[string]string{"k": "v"}, Author: author}, `"labelled","body":{"labels":{"k":"v"},"by":"b","why":"w"}`},
+	{&UserSpoke{Content: Text("hi"), By: "b"}, `"user_spoke","body":{"content":[{"text":"hi"}],"by":"b"}`},
+	{&AgentChanged{Setup: Setup{Settings: Settings{Stop: `["END"]`}}}, `"agent_changed","body":{"settings":{"stop":"[\"END\"]"}}`},
 }
 
 // chainHashes has the hash of the vocabulary's chain after the last kind of each version.
