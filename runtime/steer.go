@@ -2,10 +2,6 @@ package runtime
 
 import (
 	"context"
-
-	"github.com/agentlog/agentlog/eventlog"
-
-	"context"
 	"fmt"
 	"slices"
 
