@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"iter"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -158,7 +159,8 @@ func TestAnUnfinishedSessionIsAnErrorUnlessItIsCancelled(t *testing.T) {
 		equal(b.T, "what stays", done.Kept, []upkeep.Remark{{Session: "waiting", Reason: "it is waiting"}, {Session: "running", Reason: "it is running"}})
 		equal(b.T, "what has gone", done.Families[0][0].Session, "finished")
 
-		equal(b.T, "what goes", outline(must(upkeep.Erase(ctx, b.log, ofCustomer("Zanzibar"), upkeep.CancelUnfinished))), []string{"waiting", "running"})
+		done = must(upkeep.Erase(ctx, b.log, ofCustomer("Zanzibar"), upkeep.CancelUnfinished))
+		equal(b.T, "what goes, in any order", slices.Sorted(slices.Values(outline(done))), []string{"running", "waiting"})
 		equal(b.T, "whether the name is stored", b.holds("Zanzibar"), false)
 		check(rt.Approve(ctx, "other", must(rt.Wait(ctx, "other")).Pending[0].Call))
 		equal(b.T, "the other's answer", must(rt.Wait(ctx, "other")).Text, "Done.")
@@ -363,6 +365,41 @@ func TestWhatIsRememberedDuringAnErasureIsKept(t *testing.T) {
 	equal(t, "the memos", [2]int{len(must(store.All(ctx))), len(must(memory.InLog(b.log, "shop").All(ctx)))}, [2]int{n, n})
 	equal(t, "the memory's standing", memoryStanding(ctx, b.log, saved), upkeep.Pruned)
 	b.savedHeads()
+}
+
+// overtaken is a log that calls a function in the middle of each read.
+type overtaken struct {
+	eventlog.Log
+	by func()
+}
+
+func (o overtaken) Read(ctx context.Context, session string, after uint64) iter.Seq2[eventlog.Record, error] {
+	return func(yield func(eventlog.Record, error) bool) {
+		for record, err := range o.Log.Read(ctx, session, after) {
+			if record.Seq == after+1 {
+				o.by()
+			}
+			if !yield(record, err) {
+				return
+			}
+		}
+	}
+}
+
+func TestAMemoryIsReadThoughSeveralErasuresOvertakeTheRead(t *testing.T) {
+	t.Parallel()
+	b, ctx, rng, erased := liveFile(t), t.Context(), rand.New(rand.NewPCG(4, 7)), 0
+	for i := range 30 { // more than a reader takes in ahead
+		must(add(ctx, b.log, shopMemory, eventlog.Event{Body: &eventlog.Remembered{Memo: eventlog.Memo{ID: fmt.Sprint(i), Text: noise(rng, 150_000)}}}))
+	}
+	store := memory.InLog(overtaken{b.log, func() {
+		if erased < 3 {
+			must(upkeep.Erase(ctx, b.log, ofCustomer(fmt.Sprint(erased))))
+			erased++
+		}
+	}}, "shop")
+	memos := must(store.All(ctx))
+	equal(t, "the memos, and the erasures", [2]int{len(memos), erased}, [2]int{30, 3})
 }
 
 func TestAnAppendToASessionThatIsBeingErasedIsNeverLostUnseen(t *testing.T) {
