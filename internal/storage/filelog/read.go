@@ -24,12 +24,13 @@ const pagesAhead = 8
 // Read implements [storage.Engine].
 func (f *File) Read(ctx context.Context, session string, after uint64) iter.Seq2[storage.Record, error] {
 	return func(yield func(storage.Record, error) bool) {
+		last := after
 		err := f.ReadPages(ctx, session, after, func(page storage.RecordPage) bool {
 			for _, record := range page.Records {
-				if record.Seq <= after {
+				if record.Seq <= last {
 					continue
 				}
-				if after = record.Seq; !yield(record, nil) {
+				if last = record.Seq; !yield(record, nil) {
 					return false
 				}
 			}
