@@ -35,6 +35,9 @@ type Agent struct {
 	// Memory, if set, adds the tools remember and recall, and is asked about each user message if the policy says so.
 	Memory Memory
 
+	// Secrets are masked as those of [WithSecrets] are. For an agent from a [Resolver], that holds in its own sessions only.
+	Secrets []string
+
 	// CheckGoal, if set, decides whether a task that the model has finished is done. Its error goes back to
 	// the model as feedback. It may take up to 30 minutes, and is run again if the process stops meanwhile.
 	CheckGoal func(context.Context, Task) error
@@ -44,6 +47,9 @@ type Agent struct {
 	// Revisions is how many times in a row a reply may be rejected, or finished work may be sent back.
 	// Zero means 3, and a negative number none.
 	Revisions int
+	// TalksWhileWaiting has the model reply to a message that comes while its calls wait, for an approval or for a result
+	// from outside. Such an interim reply is text only. Otherwise the message waits with the calls.
+	TalksWhileWaiting bool
 
 	// Recipe is recorded in each session, for a program that must make this agent again from the log alone.
 	Recipe string
@@ -127,6 +133,7 @@ func (a *Agent) tool(name string) *Tool {
 func (a *Agent) setup() eventlog.Setup {
 	setup := eventlog.Setup{Model: a.Model.Name(), Revisions: max(cmp.Or(a.Revisions, defaultRevisions), 0), Recipe: a.Recipe}
 	_, setup.Program = a.Model.(*program)
+	setup.TalksWhileWaiting = a.TalksWhileWaiting && !setup.Program
 	setup.Settings, setup.FallbackSettings, setup.ReviewerSettings = tuning.Of(a.Model), tuning.Of(a.Fallback), tuning.Of(a.Reviewer)
 	setup.Provider, setup.FallbackProvider, setup.ReviewerProvider = providerOf(a.Model), providerOf(a.Fallback), providerOf(a.Reviewer)
 	if a.Fallback != nil {
@@ -169,7 +176,7 @@ func providerOf(model Model) eventlog.Provider {
 // minKeySize skips the placeholder keys of local servers, such as "ollama", which are ordinary words.
 const minKeySize = 8
 
-// secrets are those that the agent's models and tools know of.
+// secrets are the agent's own, and those that its models and tools know of.
 func (a *Agent) secrets() (keys []string) {
 	for _, model := range []Model{a.Model, a.Fallback, a.Reviewer} {
 		if keyed, ok := model.(interface{ Secrets() []string }); ok {
@@ -177,6 +184,7 @@ func (a *Agent) secrets() (keys []string) {
 		}
 	}
 	keys = slices.DeleteFunc(keys, func(key string) bool { return len(key) < minKeySize })
+	keys = append(keys, a.Secrets...)
 	for _, tool := range a.Tools {
 		keys = append(keys, slices.DeleteFunc(slices.Clone(tool.secrets), a.isNamedBy)...)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
+	"github.com/agentlog/agentlog/internal/tuning"
 )
 
 // request is what the state keeps of the latest [eventlog.ModelAsked].
@@ -157,7 +158,11 @@ func (s *State) retried(b *eventlog.Retried) error {
 	if b.Shorter && s.turn.Failure != nil {
 		s.overflowed(s.turn.Failure)
 	}
-	return s.turn.retry(b)
+	err := s.turn.retry(b)
+	if s.InInterim() {
+		s.unpark()
+	}
+	return err
 }
 
 // awaits reports whether the turn is waiting for the answer to a request.
@@ -203,9 +208,12 @@ func (s *State) Model() string {
 	return name
 }
 
-// Settings are the recorded settings of [State.Model].
+// Settings are the recorded settings of [State.Model] that apply to that request.
 func (s *State) Settings() eventlog.Settings {
 	_, settings := s.currentModel()
+	if aux := s.turn.AuxCall; aux != nil {
+		return tuning.For(aux.Purpose, *settings)
+	}
 	return *settings
 }
 
@@ -222,6 +230,10 @@ func (s *State) currentModel() (name string, settings *eventlog.Settings) {
 
 // Digest identifies the request, once its turn or aux call has begun.
 func (s *State) Digest() string {
+	if s.InInterim() {
+		sum := s.interimDigest()
+		return hex.EncodeToString(sum[:8])
+	}
 	h := &s.history
 	if aux := s.turn.AuxCall; aux != nil {
 		h = new(history)
@@ -234,6 +246,9 @@ func (s *State) Digest() string {
 
 // Reply is the model's latest reply, or nil. In [PhaseReplied] it is only a candidate.
 func (s *State) Reply() *eventlog.ModelReplied { return s.turn.Reply }
+
+// ReplySeq is the sequence number of the latest reply that was awaited.
+func (s *State) ReplySeq() uint64 { return s.turn.ReplySeq }
 
 // Failure is the model's error, in [PhaseFailed].
 func (s *State) Failure() *eventlog.ModelFailed { return s.turn.Failure }

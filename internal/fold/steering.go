@@ -136,6 +136,11 @@ func (s *State) ruledOnTurn(b *eventlog.Ruled) error {
 	return s.turn.move(PhaseIdle, PhaseIdle)
 }
 
+// OnlyStops reports whether the session is to stop, and has no later message that would take it up again.
+func (s *State) OnlyStops() bool {
+	return s.steering.Stop.Request != nil && s.steering.Stop.Message == s.inbox.Latest
+}
+
 // Stopping is the request to stop that the session is yet to carry out, or nil.
 func (s *State) Stopping() *eventlog.StopRequested { return s.steering.Stop.Request }
 
@@ -150,6 +155,9 @@ func (s *State) Paused() *eventlog.Paused {
 	}
 	return s.steering.Paused
 }
+
+// Resumes counts how often the session has been resumed.
+func (s *State) Resumes() int { return s.steering.Resumes }
 
 // StopRuling is the ruling to stop that the session is yet to carry out, or nil.
 func (s *State) StopRuling() *eventlog.Ruled { return s.steering.StopRuling }
@@ -179,11 +187,13 @@ type Tally struct {
 	TokensSaved int
 }
 
+func (t *Tally) userSpoke() { t.SinceMessage = nil }
+
 // Apply counts a ruling that comes after so many turns, or notes a user message or a fork. It ignores other events.
 func (t *Tally) Apply(body eventlog.Body, turns int) {
 	switch b := body.(type) {
 	case *eventlog.UserSpoke:
-		t.SinceMessage = nil
+		t.userSpoke()
 	case *eventlog.Forked: // A fork's budgets start again, and so do their warnings.
 		t.Ever = nil
 	case *eventlog.Ruled:

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/tokencount"
+	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -35,11 +36,16 @@ func (f *freeRun) agent() (agent runtime.Agent, err error) {
 	return agent, nil
 }
 
+// isProgress is true of a built-in tool whose calls are not compared. A question gets its recorded answer, as any read does.
+func isProgress(def eventlog.ToolDef) bool {
+	return def.Builtin != "" && def.Builtin != eventlog.BuiltinQuestion
+}
+
 func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 	serve := func(ctx context.Context, call runtime.Call, _ json.RawMessage) (eventlog.Content, error) {
 		return f.serve(ctx, eventlog.ToolCall{Tool: call.Tool, Args: call.Args})
 	}
-	if def.Builtin != "" { // A progress report is prose. It is not compared, and nothing can confirm it here.
+	if isProgress(def) { // A progress report is prose. It is not compared, and nothing can confirm it here.
 		return runtime.ProgressTool(nil)
 	}
 	var options []runtime.ToolOption
@@ -153,7 +159,7 @@ func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(run
 	if over {
 		return runtime.Reply{}, errOver
 	}
-	request.Settings = f.Settings()
+	request.Settings = tuning.For(request.Purpose, f.Settings())
 	q := question{role: f.role, sample: f.sample, request: request, usage: f.path.usage, prices: f.recording.policy, own: true}
 	q.usage.Input = int64(tokencount.Setup(request.Prompt, request.Tools))
 	for _, m := range request.Messages {

@@ -21,6 +21,8 @@ type World struct {
 	// Agent makes the agent, with its real tools. It is called again after the crash,
 	// so whatever it makes is lost then, as a process's memory is.
 	Agent func() runtime.Agent
+	// Resolver may be set in its place. Send then gives the session its labels.
+	Resolver func() runtime.Resolver
 	// Effects lists what has been done to the world, once for each time, in any order. It must word
 	// an effect the same in every run, and so leave out keys, ids and times.
 	Effects func() ([]string, error)
@@ -28,6 +30,9 @@ type World struct {
 	Send []runtime.SendOption
 	// Refuse, if set, chooses the held calls that a person would deny. The others are approved.
 	Refuse func(projector.Pending) bool
+	// Complete, if set, gives the result of a suspended call or the answer to a question, as [runtime.Operator.Complete]
+	// takes it. Otherwise such a call waits until its deadline.
+	Complete func(projector.Pending) any
 }
 
 // CrashEverywhere sends messages to an agent in one session, once without a crash, and then once for a crash before and
@@ -209,4 +214,11 @@ func (r *run) toolOf(call string) string {
 		}
 	}
 	return call
+}
+
+func (w *World) agents() runtime.Agents {
+	if w.Resolver != nil {
+		return w.Resolver()
+	}
+	return w.Agent()
 }

@@ -3,9 +3,9 @@ info:
   title: agentlog
   version: "1"
   description: |
-    Watch and steer the sessions of a log. A GET needs read access, and a POST the right to steer. A POST answers once
+    Watch and steer the sessions of a log. A GET needs read access, and a POST the right to steer. The routes under /chat also take a chat grant. A POST answers once
     the request is durable; whoever drives the session acts on it then, or when it is next taken up.
-    What is not known is null. Later releases add fields, codes and kinds of event. A body may have up to 4 MiB.
+    What is not known is null. Later releases add fields, codes and kinds of event. A body may have up to 4 MiB, besides its media.
 servers:
   - url: .
 security:
@@ -18,6 +18,71 @@ paths:
       summary: This description
       responses:
         "200": {description: The description., content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat:
+    post:
+      operationId: startChat
+      summary: Start a conversation with an end user's message, and stream the answer
+      description: |
+        The routes under /chat are safe to show to the end user, and are the only ones that a chat grant opens. The session
+        is the one that the grant names, or else a new one. The stream is as that of `POST /chat/{id}/messages`.
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: conversation
+      summary: The conversation so far, up to 200 messages a page, the latest page first
+      parameters:
+        - {name: before, in: query, description: The `earlier` of the page that follows., schema: {type: integer, minimum: 1}}
+      responses:
+        "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Conversation"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat/{id}/events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: followChat
+      summary: Stream the conversation from a point on
+      description: |
+        Every event has a name, and JSON for its data:
+
+        - `session`, `{id}`: it comes first.
+        - `text`, `{text}`: the next piece of the reply that is being written.
+        - `discard`, `{}`: drop those pieces. Every stream has one at its start, and then gives the pieces again.
+        - `message`, a ChatMessage. One of the assistant's takes the place of the pieces, unless it is a question.
+        - `removed`, `{id}`: a message has been struck.
+        - `call`, a ChatCall.
+        - `status`, a ChatStatus.
+        - `failure`, as an error's body: the stream cannot go on.
+
+        A stream ends after ten minutes, or when its client has taken nothing for 30 seconds. Open it again.
+      parameters:
+        - {name: after, in: query, description: "A conversation's `seq`, or the last id of a stream.", schema: {type: integer, minimum: 0, default: 0}}
+        - {name: Last-Event-ID, in: header, description: "The same, and it counts first.", schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /chat/{id}/messages:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: chat
+      summary: Add an end user's message, and stream the answer
+      description: |
+        The events are those of `GET /chat/{id}/events`, for this message and its answer alone. The last is `done`, a
+        ChatStatus. If the stream ends without it, send the request again with the same key, or follow the events.
+      parameters:
+        - $ref: "#/components/parameters/key"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
         default: {$ref: "#/components/responses/Error"}
 
   /stats:
@@ -207,6 +272,37 @@ paths:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
 
+  /sessions/{id}/calls/{call}/complete:
+    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/call"}]
+    post:
+      operationId: complete
+      summary: Give a suspended call its result, or answer a question
+      description: |
+        The same completion again gets the same answer. A different one is `not_pending`. One that comes when the call
+        has stopped waiting is `late`, and is only kept in the log.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Completion"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/State"}
+        default: {$ref: "#/components/responses/Error"}
+  /waiting:
+    get:
+      operationId: waiting
+      summary: Stream what waits for a person, and what no longer does
+      description: |
+        Each message has no name. Its data is a `Notice`, and its id is that notice's cursor. With no cursor, the stream
+        begins with all that waits now. A notice may come twice. A message named `failure`, as an error's body, means
+        that the stream cannot go on.
+
+        A stream ends after ten minutes, or when its client has taken nothing for 30 seconds. Open it again.
+      parameters:
+        - {name: after, in: query, description: The cursor to go on after., schema: {type: string}}
+        - {name: Last-Event-ID, in: header, description: "The same, and it counts first.", schema: {type: string}}
+        - {name: follow, in: query, description: "If false, the stream ends with `caught_up`.", schema: {type: boolean, default: true}}
+        - $ref: "#/components/parameters/label"
+      responses:
+        "200": {description: Server-sent events., content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /kill:
     get:
       operationId: killSwitch
@@ -255,7 +351,7 @@ components:
       schema: {type: array, items: {enum: [running, waiting, paused, completed, stopped, failed, imported]}}
     outcome: {name: outcome, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/Outcome"}}}
     label: {name: label, in: query, description: "All of these, each as KEY=VALUE.", schema: {type: array, items: {type: string}}}
-    pending: {name: pending, in: query, description: Whether a call waits for a person., schema: {type: boolean}}
+    pending: {name: pending, in: query, description: "Whether a call is pending, for any reason.", schema: {type: boolean}}
 
   requestBodies:
     Remark: {content: {application/json: {schema: {$ref: "#/components/schemas/Remark"}}}}
@@ -277,13 +373,60 @@ components:
         why: {type: string, description: It is recorded with who asked.}
     Message:
       type: object
-      required: [text]
+      description: It needs a text, media or both.
       properties:
         text: {type: string}
+        media: {type: array, maxItems: 10, description: Up to 10 MiB in all., items: {$ref: "#/components/schemas/Media"}}
+    Media:
+      type: object
+      description: A PNG, JPEG, GIF, WebP, PDF or UTF-8 text, by its data or by its URL.
+      properties:
+        data: {type: string, contentEncoding: base64}
+        url: {type: string, description: "Of an image or a PDF, which the model's provider fetches. A chat grant may not send one."}
+        type: {type: string, description: "A MIME type. If it is that of an image or a PDF, the data must be of that type."}
+        name: {type: string, description: Up to 255 bytes.}
+    ChatStatus:
+      type: object
+      required: [status]
+      properties:
+        status:
+          enum: [working, waiting, asking, answered, stopped, closed]
+          description: "`waiting` is for the service, and `asking` for the user. A new message restarts what has `stopped`, but not what is `closed`."
+    ChatMessage:
+      type: object
+      required: [id, role, text, at]
+      properties:
+        id: {type: string, description: It is the same wherever the message is given.}
+        role: {enum: [user, assistant]}
+        text: {type: string}
+        at: {type: string, format: date-time}
+        files:
+          type: array
+          items: {type: object, properties: {name: {type: string}, type: {type: string}, size: {type: integer}}}
+        question: {type: boolean, description: The user's next message answers it.}
+        choices: {$ref: "#/components/schemas/Texts"}
+    ChatCall:
+      type: object
+      required: [id, tool, state]
+      properties:
+        id: {type: string}
+        tool: {type: string}
+        state: {enum: [running, waiting, done, failed]}
+        text: {type: string, description: What the service has chosen to say of the call.}
+    Conversation:
+      allOf: [{$ref: "#/components/schemas/ChatStatus"}]
+      required: [id, seq, messages, calls, earlier]
+      properties:
+        id: {type: string}
+        seq: {type: integer, description: Where to follow the events from.}
+        messages: {type: array, items: {$ref: "#/components/schemas/ChatMessage"}}
+        calls: {type: array, description: Those that run or wait., items: {$ref: "#/components/schemas/ChatCall"}}
+        earlier: {type: [integer, "null"], description: Set if there are earlier messages.}
     Start:
       allOf: [{$ref: "#/components/schemas/Message"}]
       properties:
         id: {type: string, description: "By default, a new one."}
+        agent: {type: string, description: "One of the resolver's names. By default, the first."}
         goal: {type: string, description: "By default, the text."}
         criteria: {$ref: "#/components/schemas/Texts"}
         constraints: {$ref: "#/components/schemas/Texts"}
@@ -310,6 +453,11 @@ components:
       required: [as]
       properties:
         as: {enum: [done, not-done, unknown]}
+    Completion:
+      allOf: [{$ref: "#/components/schemas/Remark"}]
+      properties:
+        result: {description: "What the call has returned. The model is shown a string as text, and any other value as JSON."}
+        error: {type: string, description: "Why the call has failed. Give either this or a result."}
     Amendment:
       allOf: [{$ref: "#/components/schemas/Remark"}]
       properties:
@@ -334,13 +482,34 @@ components:
             message: {type: string}
             code:
               type: string
-              enum: [invalid, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
-                     new_message, still_running, too_large, damaged, internal, no_agent, unavailable]
+              enum: [invalid, bad_cursor, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
+                     new_message, still_running, late, too_large, damaged, internal, no_agent, unavailable]
               description: |
                 A later release may add codes.
-                400 `invalid`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
-                409 `exists`, `changed`, `not_pending`, `new_message`, `still_running`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
+                400 `invalid`, `bad_cursor`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
+                409 `exists`, `changed`, `not_pending`, `new_message`, `still_running`, `late`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
+    Notice:
+      type: object
+      required: [kind, cursor]
+      properties:
+        kind:
+          enum: [approval, in_doubt, paused, stopped, cleared, caught_up]
+          description: |
+            The first four say that an item waits, and `cleared` that it no longer does. `caught_up` comes once, after
+            all that waited when the stream was opened. A later release may add kinds.
+        cursor: {type: string, description: Where to go on from. Store it after acting on the notice.}
+        id: {type: string, description: "The item's, which is the same for every reader."}
+        at: {type: string, format: date-time, description: When the feed found this out.}
+        session: {type: string, description: The one to answer.}
+        agent: {type: string}
+        root: {type: string, description: "The top of the session's tree, which may be the session itself."}
+        goal: {type: string, description: "The beginning of the root's."}
+        labels: {$ref: "#/components/schemas/Labels"}
+        control: {type: string, description: "What held the call, or paused or stopped the session."}
+        message: {type: string}
+        call: {$ref: "#/components/schemas/Pending"}
+        stop_reason: {type: string}
     KillSwitch:
       type: object
       required: [killed, by, why]
@@ -398,7 +567,10 @@ components:
         call: {type: string}
         tool: {type: string}
         args: {type: string, description: "JSON text, as the model wrote it."}
-        reason: {enum: [approval, in_doubt]}
+        reason:
+          enum: [approval, in_doubt, question, completion]
+          description: A question waits for the user's next message, and a completion for a result from outside. The others wait for an operator.
+        choices: {type: array, items: {type: string}, description: "The answers that a question suggests. The question is the `message`."}
         control: {type: string}
         message: {type: string}
         repeats: {type: string, description: "An earlier call like this one, whose outcome is unknown."}
@@ -443,7 +615,7 @@ components:
       required: [detail, answer, result, seq, phase, context_tokens, descendants, total]
       properties:
         detail: {type: [string, "null"], description: What was said of a stop or a pause.}
-        answer: {type: [string, "null"]}
+        answer: {type: [string, "null"], description: "While calls wait, it is the interim reply to the latest message, if there is one."}
         result: {description: "The arguments of the call that ended the work, or null."}
         seq: {type: integer, description: "The last event that this takes in, and so where to stream from."}
         phase: {enum: [idle, begun, asked, failed, replied, acting]}

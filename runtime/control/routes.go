@@ -26,6 +26,9 @@ type route struct {
 
 // need is the access that a route requires. It follows from the HTTP method, so that no new route can leave it out.
 func (r route) need() Access {
+	if strings.HasPrefix(r.path, "/chat") { // forEndUsers checks the rest
+		return Chat
+	}
 	if r.method == http.MethodGet {
 		return Read
 	}
@@ -36,6 +39,10 @@ func (h *Handler) routes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
 		{get, "/openapi.yaml", describe},
+		{post, "/chat", h.forEndUsers(withBody(h.startChat))},
+		{get, "/chat/{id}", h.forEndUsers(h.conversation)},
+		{get, "/chat/{id}/events", h.forEndUsers(h.followChat)},
+		{post, "/chat/{id}/messages", h.forEndUsers(withBody(h.continueChat))},
 		{get, "/stats", h.stats},
 		{get, "/sessions", h.list},
 		{post, "/sessions", withBody(h.start)},
@@ -52,6 +59,8 @@ func (h *Handler) routes() []route {
 		{post, "/sessions/{id}/calls/{call}/approve", steering(h, h.approve)},
 		{post, "/sessions/{id}/calls/{call}/deny", steering(h, h.deny)},
 		{post, "/sessions/{id}/calls/{call}/resolve", steering(h, h.resolve)},
+		{post, "/sessions/{id}/calls/{call}/complete", steering(h, h.complete)},
+		{get, "/waiting", h.waiting},
 		{get, "/kill", h.killSwitch},
 		{post, "/kill", withBody(h.switching(h.operator.Kill))},
 		{post, "/kill/lift", withBody(h.switching(h.operator.LiftKill))},
@@ -64,6 +73,9 @@ func (h *Handler) guarded(need Access, serve func(*exchange) error) http.Handler
 		var err error
 		if x.grant, err = h.Admit(r, need); err == nil && strings.HasPrefix(x.session(), eventlog.SystemPrefix) {
 			err = fmt.Errorf("%q: %w", x.session(), eventlog.ErrNotFound)
+		}
+		if err == nil {
+			err = h.admitTenant(x)
 		}
 		if err == nil {
 			err = serve(x)

@@ -17,6 +17,7 @@ import (
 type beginning struct {
 	message
 	ID          string            `json:"id"`
+	Agent       string            `json:"agent"`
 	Goal        string            `json:"goal"`
 	Criteria    []string          `json:"criteria"`
 	Constraints []string          `json:"constraints"`
@@ -24,12 +25,14 @@ type beginning struct {
 }
 
 func (h *Handler) start(x *exchange, body beginning) error {
-	if err := body.check(); err != nil {
+	media, err := body.check(x.grant)
+	labels, otherTenant := x.withTenant(body.Labels)
+	if err = cmp.Or(err, otherTenant); err != nil {
 		return err
 	}
 	return h.create(x, body.ID, func(session, key string) error {
-		return h.config.Runtime.Post(x.Context(), session, body.Text, runtime.First(), runtime.Once(key),
-			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(body.Labels))
+		return h.config.Runtime.Post(x.Context(), session, body.Text, media, runtime.First(), runtime.Once(key), runtime.By(x.grant.Who),
+			runtime.Goal(body.Goal, body.Criteria...), runtime.Constraints(body.Constraints...), runtime.Labels(labels), runtime.As(body.Agent))
 	})
 }
 
@@ -43,7 +46,7 @@ func (h *Handler) fork(x *exchange, body forking) error {
 		return refusal(codeInvalid, "a fork needs the turn to go on from")
 	}
 	return h.create(x, body.ID, func(session, key string) error {
-		failure := h.config.Runtime.Fork(x.Context(), x.session(), *body.Turn, session)
+		failure := h.config.Runtime.Fork(x.Context(), x.session(), *body.Turn, session, runtime.By(x.grant.Who))
 		if key == "" || !errors.Is(failure, runtime.ErrExists) {
 			return failure
 		}
@@ -74,6 +77,11 @@ func (h *Handler) create(x *exchange, named string, begin func(session, key stri
 	before, err := h.config.Log.Head(x.Context(), session)
 	if err == nil && named != "" {
 		err = h.admitTo(x, named)
+	}
+	if err == nil && before.Seq > 0 && x.grant.Tenant != "" {
+		if own, failure := h.isOwn(x, session); !own {
+			err = cmp.Or(failure, fmt.Errorf("%s: %w", session, runtime.ErrExists))
+		}
 	}
 	if err == nil {
 		err = begin(session, key)

@@ -25,6 +25,7 @@ const putWindow = time.Second
 type Log struct {
 	storage.Location
 	warning    error
+	live       live
 	appendedAt atomic.Pointer[time.Time]
 
 	lifetime context.Context // ends on Close
@@ -46,6 +47,7 @@ var _ storage.Engine = (*Log)(nil)
 func Open(path string) (*Log, error) {
 	a := &Log{Location: storage.Locate(path), routing: make(chan struct{}, 1)}
 	a.lifetime, a.end = context.WithCancel(context.Background())
+	a.live.board.Demand = a.demandLiveText
 	a.closeOnce = sync.OnceValue(a.shutDown)
 	err := a.use(a.lifetime, forReading, func(r route) error {
 		err := r.CheckMeta(a.lifetime)
@@ -91,6 +93,24 @@ func (a *Log) Append(ctx context.Context, session string, after storage.Head, re
 		a.appendedAt.Store(new(time.Now()))
 	}
 	return err
+}
+
+// Erase implements [storage.Eraser]. The process that has the log open does the work. If there is none, Erase lets go of
+// the file, so that the caller can rewrite it, and returns an ErrBusy.
+func (a *Log) Erase(ctx context.Context, replacements []storage.Replacement) error {
+	if err := procmark.CheckOutside(a.Path); err != nil {
+		return err
+	}
+	err := a.use(ctx, forReading, func(r route) error { return r.Erase(ctx, replacements) })
+	if r := a.current.Load(); r != nil && errors.Is(err, storage.ErrBusy) {
+		a.dropRoute(r, nil)
+	}
+	return err
+}
+
+// Identity implements [storage.Engine].
+func (a *Log) Identity(ctx context.Context) (string, error) {
+	return a.IdentityWith(ctx, attachedCache{a}.get)
 }
 
 // Head implements [storage.Engine].
@@ -139,12 +159,17 @@ func (a *Log) Cache() storage.Cache { return attachedCache{a} }
 
 type attachedCache struct{ log *Log }
 
-func (c attachedCache) Get(ctx context.Context, name, session string) (value []byte) {
-	_ = c.log.use(ctx, forReading, func(r route) (err error) { // an error is a miss
+func (c attachedCache) Get(ctx context.Context, name, session string) []byte {
+	value, _ := c.get(ctx, name, session) // an error is a miss
+	return value
+}
+
+func (c attachedCache) get(ctx context.Context, name, session string) (value []byte, err error) {
+	err = c.log.use(ctx, forReading, func(r route) (err error) {
 		value, err = r.CacheGet(ctx, name, session)
 		return err
 	})
-	return value
+	return value, err
 }
 
 func (c attachedCache) Put(ctx context.Context, name, session string, value []byte) {

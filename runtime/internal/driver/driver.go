@@ -13,17 +13,25 @@ import (
 	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
 // driver does a session's I/O on one goroutine, from when the session has work until it is at rest.
 type driver struct {
 	pool    *Pool
-	agent   *Agent
 	session string
 
+	agent       *Agent            // nil until the session needs one
+	recorded    *Agent            // the agent that the session is known to have recorded
+	resolvedFor map[string]string // the labels that agent was resolved for; nil if it has not been
+	masker      *secret.Masker    // set with agent, and in a child the parent's
+
 	lifetime context.Context // ends when the pool closes, or when the driver of a child's parent stops
+	draining context.Context // ends when the pool drains, or the driver of an ancestor does
 	storage  context.Context // the pool's
 	lease    context.Context // ends if the session's lease is lost
+
+	childrenDraining context.Context // the draining of the session's children
 
 	ancestors      ancestors  // empty unless the session is a child
 	inheritsPolicy bool       // the child follows its parent's policy
@@ -37,6 +45,7 @@ type driver struct {
 	claim      uint64 // the sequence number of this driver's claim, once it has made one
 	commits    int    // how many appends it has stored
 	handedBack bool   // it has released a session that waits for a distant time
+	releasing  bool   // it is storing its last answers, and starts nothing more
 	resuming   bool   // it was asked to resume the session, and so records its agent even if there is nothing to do
 
 	requests  chan request
@@ -55,7 +64,8 @@ type driver struct {
 
 func newDriver(p *Pool, session string) *driver {
 	return &driver{
-		pool: p, agent: p.agent, session: session, lifetime: p.lifetime, storage: p.storage, tree: new(treeCalls),
+		pool: p, session: session, lifetime: p.lifetime, draining: p.draining, storage: p.storage,
+		tree:     new(treeCalls),
 		requests: make(chan request), nudged: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 }
@@ -68,7 +78,7 @@ func (d *driver) run(first request) {
 		if d.result = resultOf(d.state); d.pool.dispatched {
 			d.summary = (*projector.State)(d.state).Summary()
 		}
-	} else if !errors.Is(d.err, ErrClosed) && !drivenElsewhere(d.err) {
+	} else if !isAny(d.err, ErrClosed, eventlog.ErrPruned) && !drivenElsewhere(d.err) {
 		d.pool.logger.Error("agentlog: a session cannot be driven", "session", d.session, "error", d.err)
 	}
 	d.pool.retire(d, tries)
@@ -94,6 +104,9 @@ func (d *driver) drive(first *request) error {
 	defer stop(nil)
 	defer context.AfterFunc(lease, func() { stop(context.Cause(lease)) })()
 	d.effects.open(active)
+	draining, beginDraining := context.WithCancel(d.draining)
+	defer beginDraining()
+	d.childrenDraining = draining
 	defer d.pool.meter.SetUse(d.session, meter.Use{})
 	defer d.noteUnstored()
 
@@ -106,6 +119,10 @@ func (d *driver) drive(first *request) error {
 		d.answerListeners()
 		d.dismissChildren()
 		d.effects.nudgeChildren()
+	}
+	if isUnresolved(err) && d.claim > 0 { // The labels have changed, and nothing more may start under the old agent.
+		beginDraining()
+		return d.drain(active, err)
 	}
 	if err == nil && d.claim > 0 {
 		(*projector.State)(d.state).Index(d.storage, d.pool.log)
@@ -140,12 +157,12 @@ func (d *driver) next(active context.Context) error {
 	select {
 	case answer := <-d.effects.answers:
 		d.effects.collect(answer)
-		if active.Err() != nil || d.pool.draining.Err() != nil {
-			return d.drain(active)
+		if active.Err() != nil || d.draining.Err() != nil {
+			return d.drain(active, nil)
 		}
 		return cmp.Or(d.commitAnswers(), d.effects.failure)
-	case <-d.pool.draining.Done():
-		return d.drain(active)
+	case <-d.draining.Done():
+		return d.drain(active, nil)
 	case req := <-d.requests:
 		// The watch may be behind, and a request that appends nothing would meet no conflict to reveal that.
 		if err := d.catchUp(); err != nil {
@@ -159,7 +176,7 @@ func (d *driver) next(active context.Context) error {
 		return d.commit(operator.NoInput)
 	case head, open := <-d.heads:
 		if !open {
-			return d.shutDown(active)
+			return d.shutDown(active, nil)
 		}
 		if head.Seq <= d.state.Head().Seq {
 			return nil
@@ -196,23 +213,31 @@ func (d *driver) commitAnswers(first ...eventlog.Input) error {
 	for _, body := range append(first, d.effects.unstored...) {
 		events = append(events, eventlog.Event{Body: body})
 	}
+	before := d.commits
 	err := d.commit(operator.Always(events...))
-	if err == nil {
+	if err == nil || d.commits > before { // whatever went wrong after they were stored, they must not be stored again
 		d.effects.unstored = nil
 	}
 	return err
 }
 
-// drain waits for the effects in flight, for as long as the session still wants them, and then shuts down.
-func (d *driver) drain(active context.Context) error {
+// drain waits for the effects in flight, for as long as the session still wants them, and then shuts down. why is
+// nil if the whole pool is draining. Otherwise it is also the answer to the requests that come meanwhile.
+func (d *driver) drain(active context.Context, why error) error {
+	requests := d.requests
+	if why == nil {
+		requests = nil
+	}
 	for d.effects.inFlight > 0 && active.Err() == nil && d.state.Stopping() == nil && d.pool.kill.Cached() == nil && d.ancestors.stop() == nil {
 		var err error
 		select {
 		case answer := <-d.effects.answers:
 			d.effects.collect(answer)
+		case req := <-requests:
+			req.stored <- why
 		case _, open := <-d.heads:
 			if !open {
-				return d.shutDown(active)
+				return d.shutDown(active, nil)
 			}
 			err = d.catchUp()
 			d.effects.nudgeChildren()
@@ -223,13 +248,14 @@ func (d *driver) drain(active context.Context) error {
 			return err
 		}
 	}
-	return d.shutDown(active)
+	return d.shutDown(active, why)
 }
 
 // shutDown cancels the effects in flight, stores what they achieved, and releases the session. Nothing new starts.
-func (d *driver) shutDown(active context.Context) error {
+func (d *driver) shutDown(active context.Context, why error) error {
 	d.effects.cancelAndWait()
-	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(active), d.pool.errIfDraining(), eventlog.ErrClosed)
+	d.releasing = true
+	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(active), d.pool.errIfDraining(), why, eventlog.ErrClosed)
 }
 
 // noteUnstored keeps the results of a driver that lost its claim or could not append, for whoever must resolve their
@@ -243,13 +269,17 @@ func (d *driver) noteUnstored() {
 
 // noteLate keeps a result that no driver can record, for whoever must resolve its call.
 func (p *Pool) noteLate(session string, answer eventlog.Input) {
-	r, ok := answer.(*eventlog.ToolReturned)
-	if !ok {
+	var note *eventlog.Noted
+	switch r := answer.(type) {
+	case *eventlog.ToolReturned:
+		note = &eventlog.Noted{About: fmt.Sprintf("call %s returned late, with the outcome %s", r.Call, r.Outcome), Content: r.Content}
+	case *eventlog.CallSuspended:
+		note = &eventlog.Noted{About: fmt.Sprintf("call %s was suspended late, so a result may still come", r.Call), Content: eventlog.Text(r.Note)}
+	default:
 		return
 	}
-	note := &eventlog.Noted{About: fmt.Sprintf("call %s returned late, with the outcome %s", r.Call, r.Outcome), Content: r.Content}
 	if err := p.recorder.Append(p.storage, session, operator.Always(eventlog.Event{Body: note})); err != nil {
-		p.logger.Error("agentlog: a late result cannot be stored", "session", session, "call", r.Call, "outcome", r.Outcome, "error", err)
+		p.logger.Error("agentlog: a late result cannot be stored", "session", session, "result", note.About, "error", err)
 	}
 }
 

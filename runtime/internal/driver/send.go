@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -25,30 +26,71 @@ type Result struct {
 
 // Send records a message in a session, which may be new, and waits for the answer.
 func (p *Pool) Send(ctx context.Context, session string, m *operator.Message) (Result, error) {
+	_, await, err := p.Ask(ctx, session, m)
+	if err != nil {
+		return Result{}, err
+	}
+	return await(ctx)
+}
+
+// Await waits for the answer to a message, or until its session is at rest.
+type Await func(context.Context) (Result, error)
+
+// Ask is the first half of [Pool.Send], and await the second. from is where the answer to the message begins.
+func (p *Pool) Ask(ctx context.Context, session string, m *operator.Message) (from uint64, await Await, err error) {
 	if p.dispatched {
 		from, err := p.appendMessage(ctx, session, m)
-		if err != nil {
-			return Result{}, err
-		}
-		return p.observe(ctx, session, from)
+		return from, p.Again(session, from), err
 	}
 	l := &listener{answered: make(chan struct{})}
 	req := newRequest(func(s *fold.State) ([]eventlog.Event, error) {
 		l.from = m.Seq(s)
-		return p.messageInput(m)(s)
+		return p.messageInput(p.lifetime, m)(s)
 	})
 	req.listener = l
 	d, err := p.submit(ctx, session, req)
 	if err != nil {
-		return Result{}, err
+		return 0, nil, err
 	}
-	return d.await(ctx, l)
+	return l.from, func(ctx context.Context) (Result, error) { return d.await(ctx, l) }, nil
+}
+
+// Again returns a new wait for the answer to the message at from, which has been recorded.
+func (p *Pool) Again(session string, from uint64) Await {
+	return func(ctx context.Context) (Result, error) {
+		if p.dispatched {
+			return p.observe(ctx, session, from)
+		}
+		req := newRequest(operator.NoInput)
+		req.listener = &listener{from: from, answered: make(chan struct{})}
+		d, err := p.submit(ctx, session, req)
+		if err != nil {
+			return Result{}, err
+		}
+		return d.await(ctx, req.listener)
+	}
+}
+
+// Answer returns the result of the message at from, or if from is zero, where the session has come to rest. done is
+// false if the state has neither yet. The state must not be from the middle of an append.
+func (p *Pool) Answer(ctx context.Context, s *fold.State, from uint64) (result Result, done bool, err error) {
+	if from > 0 {
+		if end, err := p.runEndAfter(ctx, s.Session(), s.RunEnds(), from); err != nil {
+			return Result{}, false, err
+		} else if end != nil {
+			return resultAt(end), true, nil
+		}
+	}
+	if s.NeedsDriver() {
+		return Result{}, false, nil
+	}
+	return resultOf(s), true, nil
 }
 
 // Post is [Pool.Send] without the wait. It succeeds even if another runtime drives the session.
 func (p *Pool) Post(ctx context.Context, session string, m *operator.Message) error {
 	if !p.dispatched {
-		if _, err := p.submit(ctx, session, newRequest(p.messageInput(m))); !errors.Is(err, eventlog.ErrBusy) {
+		if _, err := p.submit(ctx, session, newRequest(p.messageInput(p.lifetime, m))); !errors.Is(err, eventlog.ErrBusy) {
 			return err
 		}
 	}
@@ -57,15 +99,18 @@ func (p *Pool) Post(ctx context.Context, session string, m *operator.Message) er
 }
 
 // messageInput is the request that records a message, and starts the session if it is new.
-func (p *Pool) messageInput(m *operator.Message) operator.InputFunc {
+func (p *Pool) messageInput(ctx context.Context, m *operator.Message) operator.InputFunc {
 	return func(s *fold.State) ([]eventlog.Event, error) {
 		if s.Head().Seq > 0 {
+			m.ProtectKey(p.recorder.Masker.For(s.Labels()[projector.LabelTenant]))
 			return m.Continue(s)
 		}
-		if err := p.recorder.CheckNewID(s.Session()); err != nil {
+		agent, err := p.resolve(ctx, s.Session(), m.Agent, operator.WithLabels(nil, m.Labels))
+		if err != nil {
 			return nil, err
 		}
-		return m.Start(p.agent.Started()), nil
+		m.ProtectKey(agent.Masker)
+		return m.Start(agent.Started()), operator.CheckNewID(s.Session(), agent.Masker)
 	}
 }
 
@@ -75,11 +120,15 @@ func (p *Pool) appendMessage(ctx context.Context, session string, m *operator.Me
 		return 0, err
 	}
 	err = p.recorder.Append(ctx, session, func(s *fold.State) ([]eventlog.Event, error) {
-		if err := p.checkOwner(s, p.agent.Name, ""); err != nil {
+		if err := p.checkOwner(s); err != nil {
 			return nil, err
 		}
 		from = m.Seq(s)
-		return p.messageInput(m)(s)
+		events, err := p.messageInput(ctx, m)(s)
+		if labels := operator.LabelsAfter(s, events); err == nil && s.Head().Seq > 0 && !maps.Equal(labels, s.Labels()) {
+			_, err = p.resolve(ctx, session, s.Started().Agent, labels) // so that labels with no agent are refused
+		}
+		return events, err
 	})
 	return from, err
 }
@@ -115,6 +164,7 @@ func resultOf(s *fold.State) Result {
 		return resultAt(&runEnds[len(runEnds)-1])
 	}
 	result := Result{Status: s.Status(), Pending: (*projector.State)(s).Pending(), Turns: s.Counts().Turns, Spend: s.Spend()}
+	result.Text, result.Detail = s.Interim()
 	if paused := s.Paused(); paused != nil {
 		result.Detail = paused.Message
 	}

@@ -1,10 +1,12 @@
 package subscribe
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/agentlog/agentlog/internal/livetext"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
@@ -14,47 +16,44 @@ type Delta struct {
 	Reasoning bool
 }
 
-// maxQueuedDeltas is how far a subscriber may fall behind before it misses deltas.
-const maxQueuedDeltas = 4096
-
 // sessionDelta is a delta with its place: after is the sequence number at which its session asked for the reply.
 type sessionDelta struct {
 	Delta
 	session string
 	after   uint64
-}
-
-// deltaQueue holds the deltas that one subscriber has yet to read.
-type deltaQueue struct {
-	session string // empty for all sessions
-	queue   chan sessionDelta
-	dropped atomic.Int64
+	offset  int // how many bytes of the reply's text, or of its reasoning, come before it
 }
 
 // Hub hands deltas to subscribers, and never waits for one.
 type Hub struct {
-	masker *secret.Masker
-
 	mu     sync.RWMutex
-	queues map[*deltaQueue]struct{}
+	queues map[string][]*deltaQueue // by session, with those for all sessions under ""
 	// writing has the replies under way, by session.
 	writing map[string]*Writer
+	// board is the log's, which carries deltas to and from other processes. It is nil if the log has none.
+	board *livetext.Board
 }
 
-// NewHub returns a hub that masks secrets in the deltas that it passes on.
-func NewHub(masker *secret.Masker) *Hub {
-	return &Hub{masker: masker, queues: map[*deltaQueue]struct{}{}, writing: map[string]*Writer{}}
+// NewHub returns a hub with no subscribers.
+func NewHub() *Hub {
+	return &Hub{queues: map[string][]*deltaQueue{}, writing: map[string]*Writer{}}
+}
+
+// Relay has the hub exchange deltas with the others that use a log. Call it before the hub is used.
+func (h *Hub) Relay(log any) *Hub {
+	h.board = livetext.Of(log)
+	return h
 }
 
 // join adds a subscriber. One that follows a single session first gets what has been written so far of its reply.
 func (h *Hub) join(session string) *deltaQueue {
-	q := &deltaQueue{session: session, queue: make(chan sessionDelta, maxQueuedDeltas)}
+	q := &deltaQueue{session: session, ready: make(chan struct{}, 1)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.queues[q] = struct{}{}
+	h.queues[session] = append(h.queues[session], q)
 	if w := h.writing[session]; w != nil {
-		q.offer(sessionDelta{Delta{w.reasoning.sent.String(), true}, session, w.after})
-		q.offer(sessionDelta{Delta{w.text.sent.String(), false}, session, w.after})
+		q.offer(sessionDelta{Delta{w.reasoning.sent.String(), true}, session, w.after, 0})
+		q.offer(sessionDelta{Delta{w.text.sent.String(), false}, session, w.after, 0})
 	}
 	return q
 }
@@ -62,17 +61,8 @@ func (h *Hub) join(session string) *deltaQueue {
 func (h *Hub) leave(q *deltaQueue) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.queues, q)
-}
-
-func (q *deltaQueue) offer(d sessionDelta) {
-	if d.Text == "" || q.session != "" && q.session != d.session {
-		return
-	}
-	select {
-	case q.queue <- d:
-	default:
-		q.dropped.Add(1)
+	if h.queues[q.session] = slices.DeleteFunc(h.queues[q.session], func(other *deltaQueue) bool { return other == q }); len(h.queues[q.session]) == 0 {
+		delete(h.queues, q.session)
 	}
 }
 
@@ -82,6 +72,7 @@ type Writer struct {
 	session         string
 	after           uint64
 	text, reasoning maskedText
+	closed          bool // under the hub's lock
 }
 
 // maxKeptDeltas is how much of a reply's beginning is kept for a subscriber who comes late.
@@ -90,14 +81,15 @@ const maxKeptDeltas = 1 << 20
 // maskedText is the text or the reasoning of a reply. Each is masked as a stream of its own.
 type maskedText struct {
 	secret.Stream
-	sent strings.Builder // written under the hub's read lock, and read under its write lock
+	sent   strings.Builder // written under the hub's read lock, and read under its write lock
+	length atomic.Int64    // of all that has been published
 }
 
 // NewWriter begins the reply that a session asked for at a sequence number. Close the writer before the reply is
 // recorded.
-func (h *Hub) NewWriter(session string, after uint64) *Writer {
+func (h *Hub) NewWriter(session string, after uint64, masker *secret.Masker) *Writer {
 	w := &Writer{hub: h, session: session, after: after}
-	w.text.Masker, w.reasoning.Masker = h.masker, h.masker
+	w.text.Masker, w.reasoning.Masker = masker, masker
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.writing[session] = w
@@ -108,6 +100,9 @@ func (h *Hub) NewWriter(session string, after uint64) *Writer {
 func (w *Writer) Close() {
 	w.hub.mu.Lock()
 	defer w.hub.mu.Unlock()
+	if w.closed = true; w.hub.board != nil {
+		w.hub.board.Put(w.hub, livetext.Piece{Session: w.session, After: w.after, Ends: true})
+	}
 	if w.hub.writing[w.session] == w { // otherwise the session has asked for another reply since
 		delete(w.hub.writing, w.session)
 	}
@@ -131,12 +126,22 @@ func (w *Writer) End() {
 }
 
 func (w *Writer) publish(d Delta) {
+	if d.Text == "" {
+		return
+	}
 	w.hub.mu.RLock()
 	defer w.hub.mu.RUnlock()
-	if kept := &w.part(d.Reasoning).sent; kept.Len() < maxKeptDeltas {
-		kept.WriteString(d.Text)
+	part := w.part(d.Reasoning)
+	placed := sessionDelta{d, w.session, w.after, int(part.length.Add(int64(len(d.Text)))) - len(d.Text)}
+	if part.sent.Len() < maxKeptDeltas {
+		part.sent.WriteString(d.Text)
 	}
-	for q := range w.hub.queues {
-		q.offer(sessionDelta{d, w.session, w.after})
+	if w.hub.board != nil && !w.closed { // a model that was cancelled may write on
+		w.hub.board.Put(w.hub, livetext.Piece{Session: w.session, After: w.after, Reasoning: d.Reasoning, Offset: placed.offset, Text: d.Text})
+	}
+	for _, session := range []string{w.session, ""} {
+		for _, q := range w.hub.queues[session] {
+			q.offer(placed)
+		}
 	}
 }

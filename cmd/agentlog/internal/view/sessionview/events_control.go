@@ -25,6 +25,13 @@ func (t *pageWriter) controlEvent(step *timeline.Step) {
 		t.setup = &b.Setup
 	case *eventlog.Forked:
 		t.entry(screen.Caution, "fork", fmt.Sprintf("Up to here it is a copy of %s, to the end of turn %d.", b.Parent, b.Turn))
+		if b.Author != (eventlog.Author{}) {
+			t.person(nil, "forked", b.Author)
+		}
+	case *eventlog.Labelled:
+		if b.Author != (eventlog.Author{}) { // The heading has the labels, so a change is shown only to say whose it is.
+			t.person(nil, "labelled "+view.LabelsText(b.Labels), b.Author)
+		}
 	case *eventlog.Retried:
 		t.entry(screen.Caution, "retry", retryText(step.At, b))
 	case *eventlog.ReplyRejected:
@@ -113,6 +120,7 @@ func setupChanges(was, now *eventlog.Setup) string {
 		{!slices.Equal(was.Tools, now.Tools), "the tools"},
 		{was.Sandbox() != now.Sandbox(), "the sandbox, to " + cmp.Or(string(now.Sandbox()), "none")},
 		{!slices.Equal(was.Checks, now.Checks) || was.Revisions != now.Revisions, "the hooks and checks"},
+		{was.TalksWhileWaiting != now.TalksWhileWaiting, "whether it talks while calls wait"},
 	} {
 		if part.changed {
 			changes = append(changes, part.text)
