@@ -1,10 +1,5 @@
 package eventlog
 
-import (
-	"maps"
-	"slices"
-)
-
 // HandedOver gives a child its work. It is followed by the message that tells the child's model.
 type HandedOver struct {
 	input
@@ -71,16 +66,6 @@ type Bound struct {
 type ToolCount struct {
 	Tool  string `json:"tool"`
 	Calls int    `json:"calls"`
-}
-
-// ToolCounts lists the tools that have any calls, in the order of their names, so that equal counts are the same bytes.
-func ToolCounts(byTool map[string]int) (counts []ToolCount) {
-	for _, tool := range slices.Sorted(maps.Keys(byTool)) {
-		if byTool[tool] > 0 {
-			counts = append(counts, ToolCount{Tool: tool, Calls: byTool[tool]})
-		}
-	}
-	return counts
 }
 
 // CallsCounted lists the calls that other sessions of the tree have started and not yet reported. The driver appends it

@@ -46,16 +46,6 @@ func Summarize(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (S
 	return sum, err
 }
 
-// IndexedModels returns the models that reported a stream's usage. It reports false if the index is behind.
-func IndexedModels(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (models []string, known bool) {
-	var entry struct {
-		Head   eventlog.Head `json:"head"`
-		Models []string      `json:"models"`
-	}
-	err := json.Unmarshal(log.Cache().Get(ctx, fold.CacheSummary, stream.Session), &entry)
-	return entry.Models, err == nil && entry.Head == stream.Head
-}
-
 // summarizeAlone is [Summarize] without what the user has said to the session's root, so it reads no other session.
 func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (Summary, error) {
 	var entry indexEntry

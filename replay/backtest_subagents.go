@@ -6,15 +6,15 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/tally"
-	"github.com/agentlog/agentlog/projector"
 )
 
 // chargeSubagents checks each imported session's budgets against what it and its subagents used together. A live child
 // reports its use to its parent, but a transcript's subagent does not. So the replies are added up here, once all
 // sessions have been read.
 func chargeSubagents(results []*Result) {
-	var family projector.Family
+	var family lineage.Family
 	imported := map[string]*Result{}
 	for _, r := range results {
 		if r.tallied != nil && r.policy != nil && r.tallied.Summary.Observed() && !r.tallied.Repeat {

@@ -26,13 +26,13 @@ func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
 		Session: s.session.ID, Agent: s.session.Start.Agent, Labels: maps.Clone(s.session.Labels), Folder: s.Folder(),
 		Policy: s.policy.Text, Grants: slices.Clone(s.policy.Grants), Revocations: s.policy.Revocations,
 		Messages: s.inbox.textsForRules(), Resumes: s.steering.Resumes,
-		Used: used, Share: len(concurrent), Ran: eventlog.ToolCounts(ran), Unsure: slices.Clone(s.past.unsureInTree(above)),
+		Used: used, Share: len(concurrent), Ran: ToolCounts(ran), Unsure: slices.Clone(s.past.unsureInTree(above)),
 		Began: s.clock.First, Worked: s.clock.Worked, Since: s.clock.WorkedUntil,
 	}}
 	for _, b := range above {
 		all := maps.Clone(ran)
 		addCounts(&all, b.Ran, 1)
-		b.Used, b.Share, b.Ran, b.Unsure = ancestorUsage(&b, &used), b.Share*len(concurrent), eventlog.ToolCounts(all), nil
+		b.Used, b.Share, b.Ran, b.Unsure = ancestorUsage(&b, &used), b.Share*len(concurrent), ToolCounts(all), nil
 		bounds = append(bounds, b)
 	}
 	return bounds

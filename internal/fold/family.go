@@ -242,7 +242,7 @@ func (s *State) ElsewhereFor(session string) []eventlog.ToolCount {
 func (s *State) ReportTo(call string) *eventlog.ChildReported {
 	r := &eventlog.ChildReported{
 		Call: call, Child: s.session.ID, Seq: s.session.Head.Seq,
-		Spent: s.Charged(), Ran: eventlog.ToolCounts(s.StartedByTool()),
+		Spent: s.Charged(), Ran: ToolCounts(s.StartedByTool()),
 		Unsure: slices.Clone(s.past.Unsure), Risked: slices.Clone(s.past.Risked),
 	}
 	if ended := s.Ended(); ended != nil {

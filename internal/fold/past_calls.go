@@ -219,7 +219,7 @@ func (s *State) UnseenCalls() (unseen []*Call) {
 		addCounts(&below, report.Ran, 1)
 	}
 	addCounts(&below, s.ElsewhereFor(s.session.ID), 1)
-	for _, count := range eventlog.ToolCounts(below) {
+	for _, count := range ToolCounts(below) {
 		call := &Call{ToolCall: eventlog.ToolCall{Tool: count.Tool}}
 		unseen = append(unseen, slices.Repeat([]*Call{call}, min(count.Calls, maxUnseen))...)
 	}
@@ -228,3 +228,13 @@ func (s *State) UnseenCalls() (unseen []*Call) {
 
 // RanByTool counts the calls that ran, or may have run, in earlier turns, with those of descendants.
 func (s *State) RanByTool() map[string]int { return s.past.RanByTool }
+
+// ToolCounts lists the tools that have any calls, in the order of their names, so that equal counts are the same bytes.
+func ToolCounts(byTool map[string]int) (counts []eventlog.ToolCount) {
+	for _, tool := range slices.Sorted(maps.Keys(byTool)) {
+		if byTool[tool] > 0 {
+			counts = append(counts, eventlog.ToolCount{Tool: tool, Calls: byTool[tool]})
+		}
+	}
+	return counts
+}

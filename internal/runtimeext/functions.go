@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -22,6 +23,10 @@ var Masks func(secrets ...string) any
 // Settled returns the sessions that a *control.Handler would list for a query, with each reply counted once among them.
 // The sessions that cannot be read are returned as damage. Package control sets it.
 var Settled func(ctx context.Context, handler any, query url.Values) (sessions []*tally.Session, damage []error, err error)
+
+// Tree has a *control.Handler find the sessions below one. With an [eventlog.ErrDamaged], the tree has the session alone.
+// Package control sets it.
+var Tree func(ctx context.Context, handler any, top projector.Summary) (*lineage.Tree, error)
 
 // Names returns those of a runtime.Agents.
 var Names func(agents any) []string

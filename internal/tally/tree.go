@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -8,7 +9,7 @@ import (
 // SettleTree fills in the costs of a tree's summaries, and removes from each descendant's summary the turns that it
 // copied. A fork at the top keeps its count of turns, but only its own spending. load is called only for a session
 // whose summary could change, and returns nil to leave that summary as it is.
-func SettleTree(tree *projector.Tree, load func(projector.Summary) *Session) {
+func SettleTree(tree *lineage.Tree, load func(projector.Summary) *Session) {
 	var sessions []*Session
 	summaries := map[*Session]*projector.Summary{}
 	add := func(sum *projector.Summary) {

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
@@ -78,7 +79,7 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 		}
 	}
 	origin := r.State.Started().Origin
-	priced := projector.Tree{Top: (*projector.State)(r.State).Summary()}
+	priced := lineage.Tree{Top: (*projector.State)(r.State).Summary()}
 	tally.SettleTree(&priced, func(sum projector.Summary) *tally.Session { return &tally.Session{Summary: sum, Rows: rows.Rows} })
 	t.Summary, t.HiddenCalls = priced.Top, origin != nil && (origin.HiddenCalls || origin.MissingContent)
 	return t, nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -89,7 +90,7 @@ var everything = selection{has: func(string) bool { return true }}
 
 // importedSessions is all the imported sessions of a set, since any of them may name another as its parent.
 type importedSessions struct {
-	family  projector.Family
+	family  lineage.Family
 	sources map[string]string
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
@@ -165,7 +166,7 @@ type planner struct {
 	candidates []*candidate
 	byID       map[string]*candidate
 	undated    int
-	imported   projector.Family
+	imported   lineage.Family
 }
 
 func (p *planner) register(c *candidate) {

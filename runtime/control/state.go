@@ -40,7 +40,7 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	if err != nil {
 		return err
 	}
-	tree, err := h.Tree(x.Context(), top)
+	tree, err := h.tree(x.Context(), top)
 	if err != nil {
 		return err
 	}

@@ -5,13 +5,20 @@ import (
 	"errors"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lineage"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 )
 
-// Tree finds the sessions below one. It is for a service's own pages, and checks no access.
-// With an [eventlog.ErrDamaged], the tree has the session alone.
-func (h *Handler) Tree(ctx context.Context, top projector.Summary) (*projector.Tree, error) {
+func init() {
+	runtimeext.Tree = func(ctx context.Context, handler any, top projector.Summary) (*lineage.Tree, error) {
+		return handler.(*Handler).tree(ctx, top)
+	}
+}
+
+// tree finds the sessions below one. With an [eventlog.ErrDamaged], the tree has the session alone.
+func (h *Handler) tree(ctx context.Context, top projector.Summary) (*lineage.Tree, error) {
 	tree, err := h.findTree(ctx, top)
 	if tree != nil {
 		tally.SettleTree(tree, func(sum projector.Summary) *tally.Session {
@@ -24,10 +31,10 @@ func (h *Handler) Tree(ctx context.Context, top projector.Summary) (*projector.T
 	return tree, err
 }
 
-func (h *Handler) findTree(ctx context.Context, top projector.Summary) (*projector.Tree, error) {
+func (h *Handler) findTree(ctx context.Context, top projector.Summary) (*lineage.Tree, error) {
 	if !top.Observed() {
 		below, err := projector.Descendants(ctx, h.config.Log, top.Session, top.Children)
-		return &projector.Tree{Top: top, Below: below}, err
+		return &lineage.Tree{Top: top, Below: below}, err
 	}
 	var all []projector.Summary
 	for sum, err := range h.Sessions(ctx, nil) { // any of them may name it as its parent
@@ -37,5 +44,5 @@ func (h *Handler) findTree(ctx context.Context, top projector.Summary) (*project
 			return nil, err
 		}
 	}
-	return projector.ImportedTree(top, all), nil
+	return lineage.ImportedTree(top, all), nil
 }

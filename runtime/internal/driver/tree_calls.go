@@ -117,7 +117,7 @@ func (d *driver) callsElsewhere() (elsewhere []eventlog.SessionCalls, err error)
 		}
 		lacking.add(known, -1)
 		lacking.subtract(reported)
-		if calls := eventlog.ToolCounts(lacking); calls != nil {
+		if calls := fold.ToolCounts(lacking); calls != nil {
 			elsewhere = append(elsewhere, eventlog.SessionCalls{Session: session, Calls: calls})
 		}
 	}

@@ -7,14 +7,15 @@ import (
 	"github.com/agentlog/agentlog/internal/totals"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
 // treeOf returns a session with its relatives in the set, as far as they can be read.
-func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*projector.Tree, error) {
-	tree, imported := &projector.Tree{Top: top.Summary}, top.Summary.Observed()
+func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*lineage.Tree, error) {
+	tree, imported := &lineage.Tree{Top: top.Summary}, top.Summary.Observed()
 	found, err := relatives(ctx, set, &tree.Top)
 	byID := map[string]*tally.Session{tree.Top.Session: top}
 	var all []projector.Summary
@@ -27,7 +28,7 @@ func treeOf(ctx context.Context, set *source.Set, top *tally.Session) (*projecto
 		}
 	}
 	if imported {
-		tree = projector.ImportedTree(tree.Top, all)
+		tree = lineage.ImportedTree(tree.Top, all)
 	}
 	tally.SettleTree(tree, func(sum projector.Summary) *tally.Session { return byID[sum.Session] })
 	return tree, err

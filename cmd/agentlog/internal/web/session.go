@@ -14,6 +14,8 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lineage"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -64,10 +66,10 @@ func (s *site) session(v *pageRequest) error {
 		return err
 	}
 	f := frame{Section: "sessions"}
-	var tree *projector.Tree
+	var tree *lineage.Tree
 	err = s.outlines.with(v.Context(), id, func(o *outline) (err error) {
 		page.fill(v, o)
-		if tree, err = s.API.Tree(v.Context(), page.Summary); errors.Is(err, eventlog.ErrDamaged) {
+		if tree, err = runtimeext.Tree(v.Context(), s.API, page.Summary); errors.Is(err, eventlog.ErrDamaged) {
 			page.Warnings = append(page.Warnings, err.Error())
 		} else if err != nil {
 			return err

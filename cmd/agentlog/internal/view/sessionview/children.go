@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -73,7 +74,7 @@ func (t *pageWriter) tree(top projector.Summary, below []projector.Summary) {
 }
 
 // MissingText names the children that the sources lack. It is empty if there are none.
-func MissingText(tree *projector.Tree) string {
+func MissingText(tree *lineage.Tree) string {
 	const listed = 10
 	if len(tree.Missing) == 0 {
 		return ""

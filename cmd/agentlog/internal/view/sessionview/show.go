@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -37,7 +38,7 @@ type ShowDocument struct {
 }
 
 // ShowOf returns the JSON form of a session and its steps.
-func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) ShowDocument {
+func ShowOf(s *fold.State, tree *lineage.Tree, source string, steps []Step) ShowDocument {
 	doc := ShowDocument{
 		Session: view.SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria,
 		Constraints: s.Started().Constraints, Phase: s.Phase(),
@@ -52,7 +53,7 @@ func ShowOf(s *fold.State, tree *projector.Tree, source string, steps []Step) Sh
 }
 
 // Show prints a session's heading, its descendants and its steps. Each text is cut to maxLines, unless that is zero.
-func Show(s *fold.State, tree *projector.Tree, source string, steps []Step, maxLines int) *screen.Page {
+func Show(s *fold.State, tree *lineage.Tree, source string, steps []Step, maxLines int) *screen.Page {
 	t := pageWriter{Page: new(screen.Page), maxLines: maxLines}
 	t.heading(s, tree, source)
 	t.tree(tree.Top, tree.Below)
@@ -95,7 +96,7 @@ func isSilent(body eventlog.Body) bool {
 	return false
 }
 
-func (t *pageWriter) heading(s *fold.State, tree *projector.Tree, source string) {
+func (t *pageWriter) heading(s *fold.State, tree *lineage.Tree, source string) {
 	sum, table := tree.Top, screen.Table{Align: "ll"}
 	if tree.Orphan {
 		sum.Parent += notFound

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -26,7 +27,7 @@ type Subagents struct {
 }
 
 // SubagentsOf takes what [fold.State.Subagents] gives for the top of a tree.
-func SubagentsOf(named []eventlog.Subagent, tree *projector.Tree) *Subagents {
+func SubagentsOf(named []eventlog.Subagent, tree *lineage.Tree) *Subagents {
 	s, claimed := &Subagents{byCall: map[string][]Subagent{}}, map[string]bool{}
 	for _, link := range named {
 		if found := tree.Find(link.Session); link.Call != "" {

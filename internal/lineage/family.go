@@ -1,4 +1,5 @@
-package projector
+// Package lineage works out the trees that sessions and their children form.
+package lineage
 
 import (
 	"cmp"
@@ -6,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/idgen"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // Family works out which imported session is whose child. No transcript tells that alone: a side question names its
@@ -34,8 +36,8 @@ type member struct {
 const maxGenerations = 1024
 
 // Add takes in a session, unless the runtime recorded it or a later import has superseded it.
-func (f *Family) Add(sum Summary) {
-	if !sum.Observed() || sum.Labels[LabelSuperseded] != "" {
+func (f *Family) Add(sum projector.Summary) {
+	if !sum.Observed() || sum.Labels[projector.LabelSuperseded] != "" {
 		return
 	}
 	if known := f.members[sum.Session]; known != nil { // Several sources have this session.
@@ -44,9 +46,12 @@ func (f *Family) Add(sum Summary) {
 		return
 	}
 	r := &member{id: sum.Session, started: sum.Started, namedParent: sum.Parent, namedChildren: sum.Children}
-	put(&f.members, r.id, r)
+	if f.members == nil {
+		f.members, f.variants = map[string]*member{}, map[string]*member{}
+	}
+	f.members[r.id] = r
 	if own, suffix := idgen.SplitVariant(r.id); suffix != "" && (f.variants[own] == nil || r.id < f.variants[own].id) {
-		put(&f.variants, own, r)
+		f.variants[own] = r
 	}
 }
 
