@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
@@ -170,7 +171,9 @@ func TestBadLabelsAreRefusedAndChangeNothing(t *testing.T) {
 func TestAnAgentThatCannotServeIsRefused(t *testing.T) {
 	for want, edit := range map[string]func(runtime.Session, *runtime.Agent){
 		`returned "other"`: func(_ runtime.Session, a *runtime.Agent) { a.Name = "other" },
-		"system limits":    func(_ runtime.Session, a *runtime.Agent) { a.Policy = policy.MustParse("default: allow\nsystem: {sessions: 2}") },
+		"system limits": func(_ runtime.Session, a *runtime.Agent) {
+			a.Policy = policy.MustParse("default: allow\nsystem: {sessions: 2}")
+		},
 		`label "tenant"`:   func(_ runtime.Session, a *runtime.Agent) { a.Tools = runtime.MemoryTools(memory.InLog(nil, "m")) },
 		"needs a Model":    func(_ runtime.Session, a *runtime.Agent) { a.Model = nil },
 		"cannot be masked": func(_ runtime.Session, a *runtime.Agent) { a.Secrets = []string{"no"} },
@@ -238,7 +241,9 @@ func (m *carelessMemory) Remember(_ context.Context, memo eventlog.Memo) error {
 	return nil
 }
 
-func (m *carelessMemory) Recall(context.Context, runtime.Query) ([]eventlog.Memo, error) { return *m, nil }
+func (m *carelessMemory) Recall(context.Context, runtime.Query) ([]eventlog.Memo, error) {
+	return *m, nil
+}
 
 func TestSecretsAreMaskedForTheirTenant(t *testing.T) {
 	const text = "key-of-acme token-of-acme rotated-key"
@@ -292,4 +297,19 @@ func TestAChildKeepsItsParentsTenant(t *testing.T) {
 	if got := ts.answer("s", `ask {"Tenant":"zeta"}`); !strings.Contains(got, "another tenant") {
 		t.Errorf("a child of another tenant answered %q", got)
 	}
+}
+
+func TestACompletionWithATenantsSecretCanBeRepeated(t *testing.T) {
+	ts := newTenants(t, func(s runtime.Session, a *runtime.Agent) {
+		ship := func(context.Context, runtime.Call, struct{}) (string, error) {
+			return "", runtime.Suspend(time.Hour, "a webhook")
+		}
+		a.Tools, a.Secrets = []runtime.Tool{runtime.Func("ship", "", ship)}, []string{"key-of-" + s.Tenant}
+	})
+	waiting := must(ts.Send(t.Context(), "s", "ship {}", labelled("tenant", "acme"))).Pending[0].Call
+	must(ts.Label(t.Context(), "s", map[string]string{"tier": "gold"}))
+	for range 2 {
+		check(ts.Complete(t.Context(), "s", waiting, "signed with key-of-acme"))
+	}
+	equal(t, "the answer", must(ts.Wait(t.Context(), "s")).Text, "support acme gold: signed with "+eventlog.Masked)
 }

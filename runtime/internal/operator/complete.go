@@ -69,7 +69,7 @@ func isBlank(content eventlog.Content) bool {
 
 // compare answers a completion of a call that has had one. The same one again gets the answer that the first got.
 func (c completion) compare(ctx context.Context, s *fold.State) error {
-	again, err := commit.AsStored(c.Masker, c.given)
+	again, err := commit.AsStored(c.maskerFor(ctx, s, nil), c.given)
 	if err != nil {
 		return err
 	}

@@ -130,8 +130,10 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 // be had, or nobody could cancel that session.
 func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventlog.Event) *secret.Masker {
 	session, start, labels := s.Session(), s.Started(), LabelsAfter(s, events)
-	if first, starts := events[0].Body.(*eventlog.Started); starts {
-		start = first
+	for _, e := range events {
+		if first, starts := e.Body.(*eventlog.Started); starts {
+			start = first
+		}
 	}
 	tenant, agent := labels[projector.LabelTenant], start.Agent
 	if bounds := s.Bounds(); len(bounds) > 0 { // a child has the secrets of its root's agent
