@@ -35,7 +35,7 @@ type Agent struct {
 	// Memory, if set, adds the tools remember and recall, and is asked about each user message if the policy says so.
 	Memory Memory
 
-	// Secrets are masked as those of [WithSecrets] are. For an agent from a [Resolver], that holds in its own sessions only.
+	// Secrets are masked as those of [WithSecrets] are. For an agent from a [Resolver], that holds only for its tenant.
 	Secrets []string
 
 	// CheckGoal, if set, decides whether a task that the model has finished is done. Its error goes back to

@@ -188,15 +188,3 @@ func (s *agentSource) driven(ctx context.Context, id, name string, labels map[st
 	agent.Masker = prepared.set.masker.For(session.Tenant)
 	return &agent, nil
 }
-
-// maskerOf implements [operator.Recorder.MaskerOf].
-func (s *agentSource) maskerOf(ctx context.Context, id, name string, labels map[string]string) *secret.Masker {
-	if !slices.Contains(s.names, name) {
-		return nil
-	}
-	agent, err := s.driven(ctx, id, name, labels)
-	if err != nil {
-		return nil
-	}
-	return agent.Masker
-}

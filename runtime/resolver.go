@@ -30,8 +30,9 @@ type Resolver struct {
 	// is taken up after a rest, and when its labels change. The session records whatever differs from the agent that it had.
 	//
 	// So it should be quick, and it must be safe to repeat and for concurrent use. It has 30 seconds, and must not steer
-	// the session. If it fails, a message is refused with its error, and work that is under way waits and is tried again.
-	// Wrap [eventlog.ErrInvalid] for labels that are wrong, and [ErrNotOurs] to leave the session to another runtime.
+	// the session. If it fails, a message or a completion is refused with its error, and work that is under way waits
+	// and is tried again. Wrap [eventlog.ErrInvalid] for labels that are wrong, and [ErrNotOurs] to leave the session to
+	// another runtime.
 	Resolve func(context.Context, Session) (Agent, error)
 	// Policy, if set, is that of an agent which has none. Its system limits hold for all sessions together, so an
 	// agent's own policy may only repeat them.
@@ -71,6 +72,9 @@ func (r Resolver) open(log eventlog.Log, options []Option) (*agentSource, error)
 		secrets, err := checkSecrets(set.secrets())
 		if err = cmp.Or(err, r.check(set, session)); err != nil {
 			return nil, err
+		}
+		if session.Tenant != "" && len(secrets) > 0 { // so that they are still known while Resolve fails
+			source.masker.For(session.Tenant).Add(secrets...)
 		}
 		set.source, set.tenant, set.masker = source, session.Tenant, source.masker.For(session.Tenant, secrets...)
 		return set.prepareRoot((*controls.Policy)(agent.Policy))

@@ -313,3 +313,18 @@ func TestACompletionWithATenantsSecretCanBeRepeated(t *testing.T) {
 	}
 	equal(t, "the answer", must(ts.Wait(t.Context(), "s")).Text, "support acme gold: signed with "+eventlog.Masked)
 }
+
+func TestNoSecretIsStoredWhileTheResolverIsDown(t *testing.T) {
+	ts := newTenants(t, func(s runtime.Session, a *runtime.Agent) {
+		a.Policy, a.Secrets = policy.MustParse("default: ask"), []string{"key-of-" + s.Tenant}
+	})
+	held := must(ts.Send(t.Context(), "s", "pay {}", labelled("tenant", "acme"))).Pending[0].Call
+	ts.down.Store(true)
+	if err := ts.Operator.Post(t.Context(), "s", "It is key-of-acme."); !errors.Is(err, errDown) {
+		t.Errorf("a message: got %v, want the resolver's error", err)
+	}
+	check(ts.Deny(t.Context(), "s", held, runtime.Because("Not with key-of-acme.")))
+	if stored := ts.stored("s"); strings.Contains(stored, "key-of-acme") || !strings.Contains(stored, "Not with") {
+		t.Error("the denial was not stored, or not masked")
+	}
+}

@@ -27,11 +27,8 @@ func Open(ctx context.Context, log eventlog.Log, agents Agents, options ...Optio
 		return nil, err
 	}
 	o := newOperator(log, source.settings, source.masker)
-	if source.varies {
-		o.recorder.MaskerOf = source.maskerOf
-	}
 	pool, err := driver.Open(ctx, driver.Config{
-		Agents: driver.Agents{Names: source.names, Resolve: source.driven}, NoCode: new(preparedAgent),
+		Agents: driver.Agents{Names: source.names, Resolve: source.driven, Vary: source.varies}, NoCode: new(preparedAgent),
 		Recorder: o.recorder, Deltas: o.deltas, Limits: source.Limits,
 		Logger: source.Logger, Owns: source.Owns, OnDemand: source.OnDemand, Dispatched: source.Dispatched,
 	})

@@ -34,8 +34,8 @@ type Grant struct {
 	// A grant of [Chat] needs a Session, an Owner or both, and no other grant may have any of these three fields.
 	//
 	// Session is the one session that the caller may start and talk in. Owner identifies an end user, who may start
-	// sessions, and talk in those whose label [LabelChatOwner] is Owner. Labels are set on the sessions that the caller
-	// starts; the pointer keeps a Grant comparable.
+	// sessions, and talk in those whose label [LabelChatOwner] is Owner. Labels are set on a session with each of the
+	// caller's messages. The pointer keeps a Grant comparable.
 	Session, Owner string
 	Labels         *map[string]string
 }

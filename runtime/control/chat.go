@@ -10,6 +10,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/chat"
@@ -24,13 +25,25 @@ func (x *exchange) chatKey() string {
 // startChat sends the first message of a conversation. End users never choose an id, or they could learn which ids
 // are taken, and take those that the service will want.
 func (h *Handler) startChat(x *exchange, body message) error {
-	id, key := ulid.Make(), x.chatKey()
-	if x.idempotencyKey() != "" { // a retry must find the session that the first try began
-		digest := sha256.Sum256([]byte("chat " + key))
-		copy(id[:], digest[:])
+	key := x.chatKey()
+	if x.grant.Session != "" || x.idempotencyKey() == "" {
+		return h.chat(x, cmp.Or(x.grant.Session, strings.ToLower(ulid.Make().String())), key, body)
 	}
-	return h.chat(x, cmp.Or(x.grant.Session, strings.ToLower(id.String())), key, body)
+	// A retry must find the session that the first try began, so the id comes from the key. If that session has been
+	// erased, the key begins another.
+	var err error
+	for erased := range maxErasedChats {
+		digest := sha256.Sum256(fmt.Appendf(nil, "chat %d %s", erased, key))
+		session := strings.ToLower(ulid.ULID(digest[:]).String())
+		if _, err = h.loadChat(x, session); !errors.Is(err, eventlog.ErrPruned) {
+			return h.chat(x, session, key, body)
+		}
+	}
+	return err
 }
+
+// maxErasedChats is how often one idempotency key may begin a conversation anew.
+const maxErasedChats = 16
 
 func (h *Handler) continueChat(x *exchange, body message) error {
 	return h.chat(x, x.session(), x.chatKey(), body)
@@ -61,7 +74,7 @@ func (h *Handler) postChat(x *exchange, session, text string, option runtime.Sen
 	case err != nil:
 		return nil, err
 	case before.Head().Seq > 0:
-		return before, h.operator.Post(x.Context(), session, text, option)
+		return before, h.operator.Post(x.Context(), session, text, option, runtime.Labels(x.grant.changedLabels(before)))
 	case x.session() != "" && x.grant.Session != session:
 		return nil, errNoConversation
 	case h.config.Runtime == nil:
@@ -74,7 +87,7 @@ func (h *Handler) postChat(x *exchange, session, text string, option runtime.Sen
 	if before, err = h.loadChat(x, session); err != nil { // someone has just started it, who may be another owner
 		return nil, err
 	}
-	return before, h.operator.Post(x.Context(), session, text, option)
+	return before, h.operator.Post(x.Context(), session, text, option, runtime.Labels(x.grant.changedLabels(before)))
 }
 
 // followChat streams a conversation from a point on.

@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/internal/commit"
+	"github.com/agentlog/agentlog/runtime/internal/driver"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 )
 
@@ -51,6 +52,13 @@ func (g Grant) chatLabels() map[string]string {
 	if g.Owner != "" {
 		labels[LabelChatOwner] = g.Owner
 	}
+	return labels
+}
+
+// changedLabels are those of the grant that a session does not have yet, as after its user has changed tier.
+func (g Grant) changedLabels(s *fold.State) map[string]string {
+	labels := g.chatLabels()
+	maps.DeleteFunc(labels, func(key, value string) bool { return s.Labels()[key] == value })
 	return labels
 }
 
@@ -122,7 +130,11 @@ func (h *Handler) endUserError(x *exchange, err error) *Error {
 		return errNoConversation
 	case errors.Is(err, runtime.ErrEnded):
 		return &Error{Status: e.Status, Code: e.Code, Message: "this conversation has ended"}
+	case e.Code == codeInvalid.name && errors.As(err, new(driver.UnresolvedError)):
+		h.logUnresolved(x, err)
+		return refusal(codeInvalid, "this service has no agent for you")
 	case e.Code == codeUnavailable.name, x.Context().Err() != nil:
+		h.logUnresolved(x, err)
 		return refusal(codeUnavailable, "the service is not available just now")
 	}
 	h.config.Logger.ErrorContext(x.Context(), "agentlog: a chat has failed", "route", x.Pattern, "session", cmp.Or(x.session(), x.grant.Session), "error", err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/internal/driver"
 )
 
 // Errors of [Handler.Admit], to test for with [errors.Is].
@@ -99,10 +100,16 @@ func ErrorOf(err error) *Error {
 	if tooLong, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refusal(codeTooLarge, "the body is longer than %d KiB", tooLong.Limit>>10)
 	}
+	if tombstone, ok := errors.AsType[eventlog.Tombstone](err); ok { // without the path of the log's file
+		return refusal(codeNotFound, "%v", tombstone)
+	}
 	for _, c := range codeOf {
 		if errors.Is(err, c.cause) {
 			return refusal(c.code, "%v", err)
 		}
+	}
+	if _, ok := errors.AsType[driver.UnresolvedError](err); ok {
+		return refusal(codeUnavailable, "the session's agent cannot be had just now")
 	}
 	return refusal(codeInternal, "the request has failed, and the server's own log says why") // the cause may name hosts and accounts
 }
@@ -116,8 +123,16 @@ func (h *Handler) fail(x *exchange, err error) {
 		x.w.Header().Set("WWW-Authenticate", `Bearer realm="agentlog"`)
 	case e.Status == http.StatusServiceUnavailable:
 		x.w.Header().Set("Retry-After", "1")
+		h.logUnresolved(x, err)
 	case e.Status == http.StatusInternalServerError:
 		h.config.Logger.ErrorContext(x.Context(), "agentlog: a request has failed", "route", x.Pattern, "session", x.session(), "error", err)
 	}
 	_ = reply(x, e.Status, errorDocument{e}) // it is plain data
+}
+
+// logUnresolved reports the error of a resolver, which the caller is not shown.
+func (h *Handler) logUnresolved(x *exchange, err error) {
+	if _, ok := errors.AsType[driver.UnresolvedError](err); ok {
+		h.config.Logger.ErrorContext(x.Context(), "agentlog: a session's agent cannot be had", "route", x.Pattern, "error", err)
+	}
 }

@@ -1,11 +1,20 @@
 package control_test
 
 import (
+	"context"
+	"errors"
+	"log/slog"
 	"net/http"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/upkeep"
+	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
+	"github.com/agentlog/agentlog/runtime/policy"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
@@ -64,5 +73,47 @@ func TestTenantsKeepTheirChatsAndTheirFeedsApart(t *testing.T) {
 	}
 	for token, want := range map[string]bool{"acme-staff": true, "zeta-staff": false} {
 		equal(t, token+" is told", strings.Contains(string(s.call(http.StatusOK, "GET /waiting?follow=false", "", as(token)...)), session), want)
+	}
+}
+
+func TestAChatFollowsItsGrantAndItsResolver(t *testing.T) {
+	var tier, down atomic.Value
+	s := newService(t, "default: allow", script.Script())
+	model := script.ModelFunc(func(_ context.Context, r runtime.Request) (runtime.Reply, error) { return script.Say(r.Prompt), nil })
+	rt := must(runtime.Open(t.Context(), s.log, runtime.Resolver{
+		Names: []string{"desk"}, Policy: policy.MustParse("default: allow"),
+		Resolve: func(_ context.Context, session runtime.Session) (agent runtime.Agent, err error) {
+			if session.Labels["tier"] == "tin" {
+				err = eventlog.Invalid(errors.New("no tier of that name"))
+			} else if down.Load() == true {
+				err = errors.New("db.internal is down")
+			}
+			return runtime.Agent{Model: model, Prompt: "tier " + session.Labels["tier"]}, err
+		},
+	}, runtime.WithLogger(slog.New(slog.DiscardHandler))))
+	defer rt.Close()
+	s.mount(control.Config{Log: s.log, Runtime: rt, Authorize: func(*http.Request) (control.Grant, error) {
+		return control.Grant{Access: control.Chat, Owner: "ann", Labels: &map[string]string{"tier": tier.Load().(string)}}, nil
+	}})
+	chat := func(route, inTier, key string) (session string) {
+		t.Helper()
+		tier.Store(inTier)
+		answer := string(s.call(http.StatusOK, route, `{"text":"Hi"}`, "Idempotency-Key", key))
+		if !strings.Contains(answer, "tier "+inTier) {
+			t.Errorf("in the tier %s, the answer is %s", inTier, answer)
+		}
+		return regexp.MustCompile(`[0-9a-z]{26}`).FindString(answer)
+	}
+	first := chat("POST /chat", "gold", "1")
+	chat("POST /chat/"+first+"/messages", "free", "2")
+	down.Store(true)
+	s.refuses(http.StatusServiceUnavailable, "unavailable", "not available", "POST /chat/"+first+"/messages", `{"text":"Hi"}`)
+	down.Store(false)
+	tier.Store("tin")
+	s.refuses(http.StatusBadRequest, "invalid", "no agent for you", "POST /chat", `{"text":"Hi"}`)
+
+	must(upkeep.Erase(t.Context(), s.log, upkeep.Selection{Sessions: []string{first}}))
+	if again := chat("POST /chat", "gold", "1"); again == first || chat("POST /chat", "gold", "1") != again {
+		t.Error("after an erasure, the key does not begin one new conversation")
 	}
 }

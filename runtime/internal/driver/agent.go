@@ -15,6 +15,8 @@ import (
 type Agents struct {
 	// Names has the default for a new session first.
 	Names []string
+	// Vary is set if Resolve may give sessions different agents, with secrets of their own.
+	Vary bool
 	// Resolve returns the agent of a session that is no child. It must not change or keep the labels.
 	Resolve func(ctx context.Context, session, name string, labels map[string]string) (*Agent, error)
 }

@@ -92,6 +92,9 @@ func Open(ctx context.Context, c Config) (*Pool, error) {
 	for _, name := range c.Agents.Names {
 		p.names[name] = true
 	}
+	if c.Agents.Vary {
+		p.recorder.MaskerOf = p.maskerOf
+	}
 	if p.dispatched {
 		p.meter.Share()
 	} else {

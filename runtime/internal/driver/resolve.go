@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
+	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
 // UnresolvedError means that a session's agent cannot be had, so that nothing can start in it.
@@ -34,6 +35,21 @@ func (p *Pool) resolve(ctx context.Context, session, name string, labels map[str
 		return nil, UnresolvedError{fmt.Errorf("the agent of session %s: %w", session, err)}
 	}
 	return agent, nil
+}
+
+// maskerOf implements [operator.Recorder.MaskerOf].
+func (p *Pool) maskerOf(ctx context.Context, session, name string, labels map[string]string) (*secret.Masker, error) {
+	if !p.names[name] {
+		return nil, nil
+	}
+	switch agent, err := p.resolve(ctx, session, name, labels); {
+	case errors.Is(err, operator.ErrNotOurs):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	default:
+		return agent.Masker, nil
+	}
 }
 
 // resolveFor gives the driver the agent that the session is to have after some inputs. It asks only if there may be

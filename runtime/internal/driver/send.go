@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"errors"
-	"maps"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -124,11 +123,7 @@ func (p *Pool) appendMessage(ctx context.Context, session string, m *operator.Me
 			return nil, err
 		}
 		from = m.Seq(s)
-		events, err := p.messageInput(ctx, m)(s)
-		if labels := operator.LabelsAfter(s, events); err == nil && s.Head().Seq > 0 && !maps.Equal(labels, s.Labels()) {
-			_, err = p.resolve(ctx, session, s.Started().Agent, labels) // so that labels with no agent are refused
-		}
-		return events, err
+		return p.messageInput(ctx, m)(s)
 	})
 	return from, err
 }

@@ -69,7 +69,11 @@ func isBlank(content eventlog.Content) bool {
 
 // compare answers a completion of a call that has had one. The same one again gets the answer that the first got.
 func (c completion) compare(ctx context.Context, s *fold.State) error {
-	again, err := commit.AsStored(c.maskerFor(ctx, s, nil), c.given)
+	masker, err := c.maskerFor(ctx, s, []eventlog.Event{{Body: c.given}})
+	if err != nil {
+		return err
+	}
+	again, err := commit.AsStored(masker, c.given)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +22,9 @@ type Recorder struct {
 	Kill   *KillSwitch
 	// Local is nil unless this process drives sessions.
 	Local Local
-	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent, or nil if that cannot be had.
-	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) *secret.Masker
+	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent. It returns nil and no error if
+	// the agent is another runtime's.
+	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) (*secret.Masker, error)
 
 	copyChecked atomic.Bool // the log has been asked whether it is a copy
 }
@@ -106,7 +108,11 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	if err != nil || len(events) == 0 {
 		return err
 	}
-	head, records, masker := s.Head(), make([]eventlog.Record, len(events)), r.maskerFor(ctx, s, events)
+	masker, err := r.maskerFor(ctx, s, events)
+	if err != nil {
+		return err
+	}
+	head, records := s.Head(), make([]eventlog.Record, len(events))
 	for i, e := range events {
 		// An imported session keeps its transcript's clock, since more of the transcript may follow.
 		if s.Mode().Driven() && !e.Observed {
@@ -126,9 +132,9 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	return nil
 }
 
-// maskerFor returns the masker for a session's new events. A request must be recorded even if the session's agent cannot
-// be had, or nobody could cancel that session.
-func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventlog.Event) *secret.Masker {
+// maskerFor returns the masker for a session's new events. If the session's agent cannot be had, its secrets are not all
+// known, so a message or a result is refused. Any other request is still recorded, or nobody could cancel the session.
+func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventlog.Event) (*secret.Masker, error) {
 	session, start, labels := s.Session(), s.Started(), LabelsAfter(s, events)
 	for _, e := range events {
 		if first, starts := e.Body.(*eventlog.Started); starts {
@@ -141,11 +147,19 @@ func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventl
 		session, agent, labels = root.Session, root.Agent, root.Labels
 	}
 	if r.MaskerOf != nil && fold.ModeOf(start).Driven() {
-		if masker := r.MaskerOf(ctx, session, agent, labels); masker != nil {
-			return masker
+		if masker, err := r.MaskerOf(ctx, session, agent, labels); masker != nil || err != nil && slices.ContainsFunc(events, hasContent) {
+			return masker, err
 		}
 	}
-	return r.Masker.For(tenant)
+	return r.Masker.For(tenant), nil
+}
+
+func hasContent(e eventlog.Event) bool {
+	switch e.Body.(type) {
+	case *eventlog.UserSpoke, *eventlog.CallCompleted:
+		return true
+	}
+	return false
 }
 
 // CheckNewID refuses to start a session whose id holds a secret. An id cannot be masked, since it is how the session is
