@@ -82,7 +82,10 @@ func serveAirline(u *user) *airline {
 			Model    string        `json:"model"`
 			Messages []chatMessage `json:"messages"`
 		}
-		check(json.NewDecoder(r.Body).Decode(&request))
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil { // as when the command gives the request up
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
 		reply, found := replies[conversationKey(request.Messages)]
 		if !found {
 			http.Error(w, "that is no recorded context", http.StatusBadRequest)
