@@ -150,11 +150,10 @@ func (c *chatting) followUntil(ctx context.Context, await func(context.Context) 
 	if err = c.follow(waiting); err != nil {
 		return nil, err
 	}
+	failure = <-awaited // after an answer it returns at once, and the session is then free for another runtime
 	if c.teller.Answered() {
-		<-awaited // it returns at once, and the session is then free for another runtime
 		return nil, nil
 	}
-	failure = <-awaited
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

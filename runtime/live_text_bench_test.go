@@ -35,8 +35,8 @@ func BenchmarkLiveText(b *testing.B) {
 			own, other := open(b)
 			arrived := make(chan struct{})
 			go func() {
-				for u := range must(runtime.Operate(other)).Subscribe(b.Context(), "s", 0) {
-					if u.Delta.Text == "word " {
+				for u, err := range must(runtime.Operate(other)).Subscribe(b.Context(), "s", 0) {
+					if err == nil && u.Delta.Text == "word " {
 						arrived <- struct{}{}
 					}
 				}

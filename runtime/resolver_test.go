@@ -259,7 +259,7 @@ func TestSecretsAreMaskedForTheirTenant(t *testing.T) {
 	equal(t, "another's", ts.answer("2", "fetch {}", labelled("tenant", "zeta")), "support zeta: key-of-acme token-of-acme "+masked)
 	must(ts.Label(t.Context(), "1", map[string]string{"note": text})) // which no driver records
 	ts.answer("3", text, labelled("tenant", "acme"), runtime.Once(text))
-	for _, secret := range strings.Fields(text) {
+	for secret := range strings.FieldsSeq(text) {
 		if strings.Contains(ts.stored("1")+ts.stored("3"), secret) {
 			t.Errorf("%s was stored", secret)
 		}

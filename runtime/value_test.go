@@ -36,7 +36,7 @@ func TestEnumsReachEachAPIAndAWrongValueGoesBack(t *testing.T) {
 
 		last := server.Requests()[1]
 		for _, want := range []string{`"enum":["low","high"]`, `"enum":["billing","shipping"]`, `"enum":["low","high",null]`, "dire does not equal any of: [low high]"} {
-			if !strings.Contains(string(last.Body), want) {
+			if !strings.Contains(last.Body, want) {
 				t.Errorf("%s is not sent %s: %s", last.Path, want, last.Body)
 			}
 		}

@@ -306,11 +306,13 @@ func (s *State) ReadyCalls() (next []*Call) {
 	free, first, inUse := maxConcurrent, true, resources{}
 	// Count the running calls first. One may come after a waiting call whose arguments have since been edited.
 	for c := range s.batch.all {
-		if c.Stage == StageRunning || c.Stage == StageSuspended {
+		switch c.Stage {
+		case StageRunning, StageSuspended:
 			free--
 			inUse.take(c, c.Effect)
-		} else if c.Stage == StageAwaiting { // It runs nothing, but its work on the resource goes on.
+		case StageAwaiting: // It runs nothing, but its work on the resource goes on.
 			inUse.take(c, c.Effect)
+		default:
 		}
 	}
 	for i := 0; i < len(s.batch.Calls) && free > 0; i++ {

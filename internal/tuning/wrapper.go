@@ -25,7 +25,7 @@ func embeddedIn(m model) model {
 		if !field.Anonymous || !value.CanInterface() || value.IsZero() {
 			continue
 		}
-		if inner, ok := value.Interface().(model); ok && inner.Name() == m.Name() {
+		if inner, ok := reflect.TypeAssert[model](value); ok && inner.Name() == m.Name() {
 			return inner
 		}
 	}

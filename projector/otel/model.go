@@ -77,13 +77,13 @@ func (m model) dimensions(operation attribute.KeyValue) []attribute.KeyValue {
 
 // request says where a request went, and with which settings.
 func (m model) request(purpose eventlog.Purpose) []attribute.KeyValue {
-	m.settings = tuning.For(purpose, m.settings)
+	settings := tuning.For(purpose, m.settings)
 	return []attribute.KeyValue{
 		named(semconv.ServerAddressKey, m.provider.Host), counted(semconv.ServerPortKey, m.provider.Port),
 		flag(semconv.GenAIRequestStreamKey, m.provider.Streams),
-		decimal(semconv.GenAIRequestTemperatureKey, m.settings.Temperature), decimal(semconv.GenAIRequestTopPKey, m.settings.TopP),
-		named(keyToolChoice, m.settings.ToolChoice), named(keyEffort, m.settings.Effort), counted(keyThinkingBudget, m.settings.ThinkingBudget),
-		onlyIf(m.settings.Stop != "", semconv.GenAIRequestStopSequencesKey.StringSlice(tuning.Stops(m.settings.Stop))),
+		decimal(semconv.GenAIRequestTemperatureKey, settings.Temperature), decimal(semconv.GenAIRequestTopPKey, settings.TopP),
+		named(keyToolChoice, settings.ToolChoice), named(keyEffort, settings.Effort), counted(keyThinkingBudget, settings.ThinkingBudget),
+		onlyIf(settings.Stop != "", semconv.GenAIRequestStopSequencesKey.StringSlice(tuning.Stops(settings.Stop))),
 	}
 }
 

@@ -35,9 +35,10 @@ func (p *process) reply(ctx context.Context, request runtime.Request) (runtime.R
 		return runtime.Reply{}, &runtime.ModelError{Fault: fault, RetryAfter: pick(d, 0, 0, 3*time.Second), Begun: d.chance(30), Err: errors.New("a scripted fault")}
 	}
 	reply := runtimetest.Say(fmt.Sprintf(`{"on_track": %t, "progress": "Step %d.", "open_tasks": [], "constraints": [], "lessons": []}`, p.calm || d.chance(50), p.step))
-	if request.Purpose == "" {
+	switch request.Purpose {
+	case "":
 		reply = p.turn(d)
-	} else if request.Purpose == eventlog.PurposeInterim {
+	case eventlog.PurposeInterim:
 		if reply = p.turn(d); d.chance(75) {
 			reply.Content = reply.Content[:1]
 		}

@@ -73,10 +73,10 @@ func shop(log eventlog.Log, working chan<- struct{}) runtime.Agent {
 	})
 	model := runtimetest.ModelFunc(func(_ context.Context, r runtime.Request) (runtime.Reply, error) {
 		said := r.Messages[len(r.Messages)-1].Content[0].Text
-		switch args := fmt.Sprintf(`{"text": %q}`, said); {
-		case said == "":
+		switch args := fmt.Sprintf(`{"text": %q}`, said); said {
+		case "":
 			return runtimetest.Say("Done."), nil
-		case said == "hold" || said == "work":
+		case "hold", "work":
 			return runtimetest.Call(said, "{}"), nil
 		default:
 			return runtimetest.Together(runtimetest.Call("keep", args), runtimetest.Call("help", args)), nil

@@ -20,7 +20,7 @@ var tenantRoutes = []string{
 
 // admitTenant keeps a caller who has a [Grant.Tenant] to that tenant's sessions.
 func (h *Handler) admitTenant(x *exchange) error {
-	path := x.Pattern[strings.Index(x.Pattern, "/"):]
+	path := strings.TrimLeftFunc(x.Pattern, func(r rune) bool { return r != '/' }) // without its method
 	switch {
 	case x.grant.Tenant == "" || slices.Contains(tenantRoutes, path):
 		return nil

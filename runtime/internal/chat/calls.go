@@ -2,6 +2,7 @@ package chat
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -74,10 +75,11 @@ func (t *Teller) hasFinished(c *fold.Call) bool {
 
 func (t *Teller) tellWaiting() {
 	for _, call := range Waiting(t.State) {
-		waitsFor := ""
+		var waits []string
 		for _, p := range call.Pending {
-			waitsFor += p.Session + " " + p.Call + " " + string(p.Reason) + "\n"
+			waits = append(waits, p.Session+" "+p.Call+" "+string(p.Reason))
 		}
+		waitsFor := strings.Join(waits, "\n")
 		if told := t.calls[call.ID]; told.waitsFor != waitsFor {
 			told.waitsFor = waitsFor
 			t.calls[call.ID] = told

@@ -71,12 +71,13 @@ func (p *Pool) followChanges(changes <-chan eventlog.Change) {
 }
 
 func (p *Pool) followChange(change eventlog.Change) (err error) {
-	if change.Session == operator.KillStream {
+	switch {
+	case change.Session == operator.KillStream:
 		_, err = p.kill.Read(p.lifetime)
 		p.nudgeDrivers()
-	} else if strings.HasPrefix(change.Session, eventlog.SystemPrefix) { // no driver has work in the log's own streams
+	case strings.HasPrefix(change.Session, eventlog.SystemPrefix): // no driver has work in the log's own streams
 		p.forgetPruned(change.Session)
-	} else if !p.onDemand && !p.isKnown(change.Stream) {
+	case !p.onDemand && !p.isKnown(change.Stream):
 		err = p.wake(change.Stream)
 		p.retryLaterIf(err, change.Session, 0)
 	}

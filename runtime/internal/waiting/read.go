@@ -187,11 +187,11 @@ func (r *reader) addTree(ctx context.Context, n *Notice) error {
 		if err == nil && head.Seq > 0 {
 			sum, err = projector.Summarize(ctx, r.log, eventlog.Stream{Session: session, Head: head})
 		}
-		if err != nil && !isGone(err) && !isUnreadable(err) {
-			return err
+		if isGone(err) || isUnreadable(err) {
+			break
 		}
 		if err != nil || head.Seq == 0 {
-			break
+			return err
 		}
 		if depth == 0 {
 			n.Agent, n.Labels = sum.Agent, map[string]string{}
