@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/expect"
 )
 
 // Verdict is what a replay concludes about one session.
@@ -49,6 +50,8 @@ type Result struct {
 	Damage string `json:"damage,omitzero"`
 	// CopiedTurns counts the turns that a backtest took as context, since their findings are another session's.
 	CopiedTurns int `json:"copied_turns,omitzero"`
+	// Expectations are those that the session broke, or on which it could not be judged.
+	Expectations []expect.Result `json:"expectations,omitempty"`
 
 	evaluated      int            // gates judged, or decisions compared
 	controls       []string       // the controls of the policy that was tried

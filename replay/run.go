@@ -5,6 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/internal/totals"
+	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -30,6 +31,8 @@ type Options struct {
 	// An example is a damaged session, or a session with only the first finding of one control.
 	// Each control has one before any has two, the strictest first.
 	Examples int
+	// Expectations are judged on each recording. Without candidates, they take the place of the exact replay.
+	Expectations []expect.Expectation
 }
 
 // Run replays a set of sessions. The notes say which files were passed over.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/internal/rows"
 )
 
@@ -52,6 +53,8 @@ type Summary struct {
 	Gaps []Count `json:"gaps"`
 	// RefusedAllowed counts the calls that were refused in a transcript, and that the policy alone would let run.
 	RefusedAllowed int `json:"refused_allowed"`
+	// Expectations has a summary for each of [Options.Expectations], in their order.
+	Expectations []expect.Summary `json:"expectations,omitempty"`
 }
 
 // Hits counts findings, and the sessions that have them.

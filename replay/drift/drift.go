@@ -19,6 +19,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/internal/args"
 	"github.com/agentlog/agentlog/replay/internal/candidates"
 	"github.com/agentlog/agentlog/replay/source"
@@ -41,6 +42,10 @@ type Options struct {
 	Tools  []eventlog.ToolDef
 	// Ignore has the paths of arguments that may differ, such as timestamp, items.*.id or book_*:note.
 	Ignore []string
+	// Expectations are what the candidate is held to. A Never is judged on its calls at each step, up to the first step
+	// at which the recording broke it. An Expect is judged on free runs, so one of those sets Free, and then a Never is
+	// judged on the runs too.
+	Expectations []expect.Expectation
 
 	// Free runs the real loop. Otherwise the model is asked once at each recorded context.
 	Free bool

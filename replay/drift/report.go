@@ -3,6 +3,7 @@ package drift
 import (
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/expect"
 )
 
 // Report is a model replay of a set of sessions.
@@ -23,6 +24,8 @@ type Result struct {
 	Findings []Finding         `json:"findings"`
 	Gaps     []string          `json:"gaps,omitempty"`
 	Damage   string            `json:"damage,omitzero"`
+	// Expectations are those that the session broke, or on which it could not be judged.
+	Expectations []expect.Result `json:"expectations,omitempty"`
 }
 
 // Summary adds the results up. In a free replay, a step is a session's whole run.
@@ -53,6 +56,8 @@ type Summary struct {
 	Changes  []replay.Count   `json:"changes"`
 	Gaps     []replay.Count   `json:"gaps"`
 	Spent    Spent            `json:"spent"`
+	// Expectations has a summary for each of [Options.Expectations], in their order.
+	Expectations []expect.Summary `json:"expectations,omitempty"`
 }
 
 // KindSummary counts the steps that differ in one way. Baseline counts those at which the baseline does.
