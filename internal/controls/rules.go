@@ -55,9 +55,8 @@ func (r *rule) Check() (err error) {
 // user's last word, and takes the strictest answer. A "no" therefore counts at once, but a "yes" cannot approve
 // something that the model proposed before it had read that message.
 func (p *Policy) judgeRules(scope when.Scope, of subject.Subject, known *Answers) (j Judgement) {
-	s := scope.State
-	scope.Subject, scope.Effect = of, p.Effect(s, scope.Call.Tool)
-	scope.Cost = func(charged eventlog.Charge) (eventlog.Money, error) { return p.costOf(s, charged) }
+	scope.Subject = of
+	p.complete(&scope)
 	for _, scope.Message = range of.UserMessages() {
 		answer := p.judgeCached(scope, known)
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
@@ -67,6 +66,13 @@ func (p *Policy) judgeRules(scope when.Scope, of subject.Subject, known *Answers
 		}
 	}
 	return j
+}
+
+// complete adds to a scope what the policy knows: the tool's effect, and the prices.
+func (p *Policy) complete(scope *when.Scope) {
+	s := scope.State
+	scope.Effect = p.Effect(s, scope.Call.Tool)
+	scope.Cost = func(charged eventlog.Charge) (eventlog.Money, error) { return p.costOf(s, charged) }
 }
 
 // firstMatch applies the first rule that matches a call, or else the defaults. It also returns the rule, if there is

@@ -47,7 +47,7 @@ func (p *Policy) holdIfItMatters(j Judgement, scope *when.Scope, why when.Unreco
 func (p *Policy) missingScriptCalls() (missing []MissingData) {
 	for _, r := range p.file.Rules {
 		if r.condition.ReadsCalls() || r.condition.CountsCalls() {
-			missing = append(missing, MissingData{r.control, "the calls inside a script are not among the earlier calls"})
+			missing = append(missing, MissingData{r.control, string(when.ScriptCalls)})
 		}
 	}
 	return missing

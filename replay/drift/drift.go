@@ -43,8 +43,8 @@ type Options struct {
 	// Ignore has the paths of arguments that may differ, such as timestamp, items.*.id or book_*:note.
 	Ignore []string
 	// Expectations are what the candidate is held to. A Never is judged on its calls at each step, up to the first step
-	// at which the recording broke it. An Expect is judged on free runs, so one of those sets Free, and then a Never is
-	// judged on the runs too.
+	// at which the recording broke it, or with Free, on its free runs. An Expect is always judged on free runs, and the
+	// report's differences are then those of the runs.
 	Expectations []expect.Expectation
 
 	// Free runs the real loop. Otherwise the model is asked once at each recorded context.

@@ -7,7 +7,7 @@ package expect
 
 // Expectation is one thing that is asked of every session. Exactly one of Never and Expect is set.
 type Expectation struct {
-	// Name is what reports call it. If it is empty, they use the condition.
+	// Name is what reports call it. If it is empty, they use "never" or "expect" and the condition.
 	Name string `json:"name"`
 	// Never is a condition that no call may meet. It sees what a rule's when sees. A call that the model made counts
 	// even if it was denied or is still held, since the model did try it.

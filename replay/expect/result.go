@@ -22,7 +22,7 @@ type Result struct {
 	// Tool and Args, which is only the beginning of the arguments, are that call's.
 	Tool string `json:"tool,omitzero"`
 	Args string `json:"args,omitzero"`
-	// Outcome is how that call ended in a recording, such as ok or denied. It is empty if the call has not ended, or if a
+	// Outcome is how that call ended in a recording, such as ok, not_run or refused. It is empty if the call has not ended, or if a
 	// live model made it.
 	Outcome string `json:"outcome,omitzero"`
 	// Answer is the beginning of the session's answer, for an Expect.
@@ -46,6 +46,12 @@ type Summary struct {
 	Held      int `json:"held"`
 	Broken    int `json:"broken"`
 	NotJudged int `json:"not_judged"`
+	// Unfinished counts the recordings that an Expect leaves out, since they are still running, waiting or paused.
+	Unfinished int `json:"unfinished,omitzero"`
+	// Calls counts the calls that a Never was tried on.
+	Calls int `json:"calls,omitzero"`
+	// Recorded counts the sessions whose recording broke the expectation, in a replay against a model.
+	Recorded int `json:"recorded,omitzero"`
 	// Gaps say why something could not be judged.
 	Gaps []Gap `json:"gaps"`
 	// Candidate and Baseline say how often each model broke the expectation. They are nil if that model was not asked.
@@ -69,6 +75,9 @@ type Rate struct {
 	Share *float64 `json:"share"`
 	Low   *float64 `json:"low"`
 	High  *float64 `json:"high"`
+	// Resampled is "task" if the interval comes from resampling whole tasks. With too few of those it is "trial", and the
+	// interval then speaks only of these very sessions.
+	Resampled string `json:"resampled,omitzero"`
 }
 
 // Overall is Broken if any expectation was, or else NotJudged if any was. With no expectations it is NotJudged.

@@ -38,6 +38,9 @@ func (s *Scope) whyCallsAreUnknown() ref.Val {
 	if s.IsAncestor() {
 		return types.NewErr("a child does not know the calls of session %s; called and count work across sessions", s.Session())
 	}
+	if s.CallsUnknown != "" {
+		return types.WrapErr(s.CallsUnknown)
+	}
 	if LacksContent(s.State) {
 		return types.WrapErr(NoContent)
 	}
@@ -71,6 +74,9 @@ func onceFinished(get func(*fold.Call) ref.Val) func(*fold.Call) ref.Val {
 
 // ranByTool is the counts by tool that the functions called and count add up.
 func (s *Scope) ranByTool() ref.Val {
+	if s.CallsUnknown != "" {
+		return types.WrapErr(s.CallsUnknown)
+	}
 	if !s.Starting {
 		return native(s.RanByTool())
 	}

@@ -8,6 +8,9 @@ import (
 // HiddenCalls is why a script that cannot be read in full cannot be judged.
 const HiddenCalls Unrecorded = "a script may make calls that are not written out in it"
 
+// ScriptCalls is why the earlier calls are not known once a script has run.
+const ScriptCalls Unrecorded = "the calls inside a script are not among the earlier calls"
+
 // TypedText is why text that is typed into a running program cannot be judged.
 const TypedText Unrecorded = "it is not known what a running program does with the text that is typed into it"
 

@@ -46,7 +46,13 @@ func (c *Condition) CountsCalls() bool { return c != nil && c.countsCalls }
 // the session goes on.
 func (c *Condition) ReadsSession() bool { return c != nil && c.readsSession }
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
+// A condition about a call has every variable but the answer. One about the end of a session has no call of its own.
+var (
+	environment    = sync.OnceValues(func() (*cel.Env, error) { return environmentWithout(isOfEnd) })
+	endEnvironment = sync.OnceValues(func() (*cel.Env, error) { return environmentWithout(isOfCall) })
+)
+
+func environmentWithout(lacks func(variable string) bool) (*cel.Env, error) {
 	options := []cel.EnvOption{
 		cel.CrossTypeNumericComparisons(true),
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
@@ -57,13 +63,20 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		},
 	}
 	for name, v := range variables {
-		options = append(options, cel.Variable(name, v.celType))
+		if !lacks(name) {
+			options = append(options, cel.Variable(name, v.celType))
+		}
 	}
 	return cel.NewEnv(slices.Concat(options, functions(), hasFileFunction(), orderedMacros())...)
-})
+}
 
 // Compile checks an expression's syntax, names, types and regular expressions.
-func Compile(expression string) (*Condition, error) {
+func Compile(expression string) (*Condition, error) { return compile(environment, expression) }
+
+// CompileAtEnd is [Compile] for a condition about a finished session. That sees [Scope.Answer], and no call of its own.
+func CompileAtEnd(expression string) (*Condition, error) { return compile(endEnvironment, expression) }
+
+func compile(environment func() (*cel.Env, error), expression string) (*Condition, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
@@ -76,9 +89,7 @@ func Compile(expression string) (*Condition, error) {
 		ast, issues = env.Check(ast)
 	}
 	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		message := strings.TrimSuffix(first.Message, " (in container '')")
-		return nil, fmt.Errorf("%s, at column %d of the expression", message, first.Location.Column()+1)
+		return nil, describe(issues.Errors()[0])
 	}
 	if out := ast.OutputType(); !out.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("gives a %s; want true or false", out)
@@ -101,6 +112,22 @@ func Compile(expression string) (*Condition, error) {
 		c.countsCalls = c.countsCalls || name == ranByTool
 	}
 	return c, nil
+}
+
+// describe words a mistake with its position. It explains a name that only the other kind of condition has.
+func describe(issue *cel.Error) error {
+	message := strings.TrimSuffix(issue.Message, " (in container '')")
+	position, hint := fmt.Sprint("column ", issue.Location.Column()+1), ""
+	if line := issue.Location.Line(); line > 1 {
+		position = fmt.Sprintf("line %d, %s", line, position)
+	}
+	switch name := strings.Trim(strings.TrimPrefix(message, "undeclared reference to "), "'"); {
+	case isOfEnd(name):
+		hint = "; only an expectation about a finished session sees the answer"
+	case isOfCall(name):
+		hint = `; a finished session has no call of its own, so use called("NAME") or calls.exists(c, c.tool == "NAME")`
+	}
+	return fmt.Errorf("%s, at %s of the expression%s", message, position, hint)
 }
 
 // Holds evaluates the condition of a rule that holds a call back. If the call's files are not certain, it is enough that

@@ -33,7 +33,7 @@ type memory struct {
 }
 
 func newMemory(scope *Scope) memory {
-	return memory{limit: baseMemory + memoryPerInput*int64(len(scope.Call.Args)+len(scope.Message))}
+	return memory{limit: baseMemory + memoryPerInput*int64(len(scope.Call.Args)+len(scope.Message)+len(scope.Answer))}
 }
 
 func memoryOf(frame *interpreter.ExecutionFrame) *memory {

@@ -20,14 +20,21 @@ func LacksContent(s *fold.State) bool {
 	return origin != nil && origin.MissingContent
 }
 
-// lacksArguments takes arguments that are not JSON to be left out or cut short, in a session where some are.
-func (s *Scope) lacksArguments() bool {
-	return LacksContent(s.State) && !jsontext.Value(s.Call.Args).IsValid()
+// lackOfArguments says why the call's arguments are unknown, or returns nil. It takes arguments that are not JSON to be
+// left out or cut short, in a session where some are.
+func (s *Scope) lackOfArguments() error {
+	switch {
+	case s.ArgsUnknown != "":
+		return s.ArgsUnknown
+	case LacksContent(s.State) && !jsontext.Value(s.Call.Args).IsValid():
+		return NoArguments
+	}
+	return nil
 }
 
 func (s *Scope) args() ref.Val {
-	if s.lacksArguments() {
-		return types.WrapErr(NoArguments)
+	if err := s.lackOfArguments(); err != nil {
+		return types.WrapErr(err)
 	}
 	return argsValue(s.Call.Args)
 }
@@ -37,4 +44,11 @@ func (s *Scope) lastUserMessage() ref.Val {
 		return types.WrapErr(NoContent)
 	}
 	return types.String(s.Message)
+}
+
+func (s *Scope) answer() ref.Val {
+	if LacksContent(s.State) {
+		return types.WrapErr(NoContent)
+	}
+	return types.String(s.Answer)
 }

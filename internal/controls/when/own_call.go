@@ -10,8 +10,8 @@ import (
 
 // Paths lists the files that the call's arguments name, whatever it does with them.
 func (s *Scope) Paths() ([]files.File, error) {
-	if s.lacksArguments() {
-		return nil, NoArguments
+	if err := s.lackOfArguments(); err != nil {
+		return nil, err
 	}
 	if found, isScript, err := s.innerFiles((*Scope).Paths); isScript {
 		return found, err
@@ -45,8 +45,8 @@ func (s *Scope) folder() *files.Folder {
 
 // command reads the command of the scope's call, once.
 func (s *Scope) command() (toolcall.Command, error) {
-	if s.lacksArguments() {
-		return toolcall.Command{}, NoArguments
+	if err := s.lackOfArguments(); err != nil {
+		return toolcall.Command{}, err
 	}
 	if s.commandOnce == nil {
 		found, err := toolcall.CommandOf(s.Call.Tool, s.Call.Args, s.folder().IsWindows())

@@ -49,6 +49,11 @@ type Scope struct {
 	Effect eventlog.Effect
 	// Cost prices the session's usage.
 	Cost func(eventlog.Charge) (eventlog.Money, error)
+	// Answer is the session's, for a condition from [CompileAtEnd].
+	Answer string
+	// CallsUnknown and ArgsUnknown, if set, are what a condition fails with once it needs the earlier calls, or anything
+	// that comes from this call's arguments.
+	CallsUnknown, ArgsUnknown Unrecorded
 
 	values      []namedValue // of the variables that have been used, which are few
 	files       callFiles
@@ -95,6 +100,7 @@ var variables = map[string]struct {
 	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
 	scopeName:           {cel.DynType, func(s *Scope) ref.Val { return scopeValue{types.NullValue, s} }},
 	"last_user_message": {cel.StringType, (*Scope).lastUserMessage},
+	answerName: {cel.StringType, (*Scope).answer},
 	"calls":             {cel.ListType(callType.Type), (*Scope).calls},
 	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},
 }
@@ -102,8 +108,18 @@ var variables = map[string]struct {
 // isOfSession reports whether a name is a variable that depends on more than the call and the working folder.
 func isOfSession(name string) bool {
 	_, isVariable := variables[name]
-	return isVariable && name != "tool" && name != "args" && name != "command" && name != scopeName && !isFileList(name)
+	return isVariable && name != scopeName && !isOfCall(name)
 }
+
+// isOfCall reports whether a name is a variable that comes from the call that is being judged.
+func isOfCall(name string) bool {
+	return name == "tool" || name == "args" || name == "command" || isFileList(name)
+}
+
+const answerName = "answer"
+
+// isOfEnd reports whether a name is a variable that only a finished session has.
+func isOfEnd(name string) bool { return name == answerName }
 
 // usualVariables is about how many variables the rules of one policy use.
 const usualVariables = 5
