@@ -85,8 +85,12 @@ func settleCopies(results []*Result) []*Result {
 		if r.tallied == nil {
 			return false
 		}
-		if turns := r.tallied.CopiedTurns(); len(turns) > 0 && r.matched != nil { // An exact replay checks copies too.
+		turns := r.tallied.CopiedTurns()
+		if len(turns) > 0 && r.matched != nil { // An exact replay checks copies too.
 			r.withoutCopies(turns)
+		}
+		if r.records != nil {
+			r.copiedTurns, r.CopiedTurns = turns, len(turns)
 		}
 		return r.tallied.Redundant() && r.Damage == "" && len(r.Findings) == 0
 	})

@@ -9,4 +9,5 @@
 //
 // In the source, exact.go is the exact replay. backtest.go follows a recording's gates, backtest_gate.go compares the two
 // answers at one gate, and each of the other backtest_*.go files covers one more kind of decision.
+// expectations.go holds the recordings to [Options.Expectations].
 package replay

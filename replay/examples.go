@@ -10,9 +10,10 @@ import (
 
 // examples picks what a short report shows, so that a rare denial is not buried under a thousand approvals.
 type examples struct {
-	limit  int
-	kept   []example
-	counts map[string]int // by control, and under "" for damage
+	limit    int
+	kept     []example
+	counts   map[string]int // by control, and under "" for damage
+	breaches *examples      // those of the expectations, which have a limit of their own
 }
 
 type example struct {
@@ -22,8 +23,11 @@ type example struct {
 }
 
 func (e *examples) add(r *Result) {
+	e.addBreaches(r)
 	if r.Damage != "" {
-		e.keep("", *r, math.MaxInt)
+		one := *r
+		one.Expectations = nil
+		e.keep("", one, math.MaxInt)
 		return
 	}
 	seen := map[string]bool{}
@@ -31,7 +35,7 @@ func (e *examples) add(r *Result) {
 		if !seen[f.Control] {
 			seen[f.Control] = true
 			one := *r
-			one.Findings = []Finding{f}
+			one.Findings, one.Expectations = []Finding{f}, nil
 			e.keep(f.Control, one, eventlog.Verdict(f.Now).Strictness())
 		}
 	}
@@ -51,6 +55,9 @@ func (e *examples) best() (results []Result) {
 	slices.SortStableFunc(e.kept, func(a, b example) int { return cmp.Or(a.rank-b.rank, cmp.Compare(b.weight, a.weight)) })
 	for _, best := range e.kept[:min(len(e.kept), e.limit)] {
 		results = append(results, best.Result)
+	}
+	if e.breaches != nil {
+		results = append(results, e.breaches.best()...)
 	}
 	return results
 }

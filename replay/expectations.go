@@ -6,13 +6,17 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay/expect"
+	"github.com/agentlog/agentlog/replay/internal/candidates"
 	"github.com/agentlog/agentlog/replay/internal/judge"
 )
 
+// ownPolicies leaves each session its own policy.
+var ownPolicies = candidates.Edited()
+
 // judgedOn holds one recording to expectations. The candidate gives only the tools' effects and the prices.
-func judgedOn(session string, events iter.Seq2[eventlog.Event, error], list judge.List, c *Candidate) (r Result) {
+func judgedOn(session string, events iter.Seq2[eventlog.Event, error], list judge.List, c *candidates.Candidate) (r Result) {
 	state := fold.NewKeepingCalls(session)
-	judged := list.Follow(state, c.inner())
+	judged := list.Follow(state, c)
 	err := applyEach(state, events, inlineAmongMany, judged.Before)
 	r.conclude(state, err)
 	gap := ""

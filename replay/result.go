@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/expect"
+	"github.com/agentlog/agentlog/replay/internal/judge"
 )
 
 // Verdict is what a replay concludes about one session.
@@ -64,6 +65,10 @@ type Result struct {
 	tallied        *tally.Session   // set if the session may share replies with another
 	policy         *controls.Policy // the candidate, in a backtest
 	divergedAt     eventlog.Time    // when the session would first have diverged from the recording
+
+	records          []judge.Record // by expectation
+	copiedTurns      []int          // the turns that the records are not counted for
+	onlyExpectations bool
 }
 
 // Finding is one difference from the recording.

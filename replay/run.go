@@ -6,6 +6,7 @@ import (
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/internal/totals"
 	"github.com/agentlog/agentlog/replay/expect"
+	"github.com/agentlog/agentlog/replay/internal/judge"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -29,20 +30,25 @@ type Options struct {
 	Candidates []*Candidate
 	// Examples, if set, has a report keep that many examples in place of all its sessions, which saves memory.
 	// An example is a damaged session, or a session with only the first finding of one control.
-	// Each control has one before any has two, the strictest first.
+	// Each control has one before any has two, the strictest first. As many again are kept of the expectations.
 	Examples int
-	// Expectations are judged on each recording. Without candidates, they take the place of the exact replay.
+	// Expectations are judged on each recording. Without candidates, they take the place of the exact replay, and a
+	// session counts as changed if it broke one. A candidate gives them its prices and its tools' effects.
 	Expectations []expect.Expectation
 }
 
 // Run replays a set of sessions. The notes say which files were passed over.
 func Run(ctx context.Context, set *source.Set, options Options) ([]Report, source.Notes, error) {
+	expected, err := judge.Compile(options.Expectations)
+	if err != nil {
+		return nil, source.Notes{}, err
+	}
 	reports := make([]Report, max(len(options.Candidates), 1))
 	for i := range reports {
-		reports[i].examples.limit = options.Examples
+		reports[i].examples.limit, reports[i].Summary.Expectations = options.Examples, expected.Summaries()
 	}
 	var sessions []*tally.Session
-	replay := func(r *source.Recording) []Result { return options.replay(ctx, r, set.Several()) }
+	replay := func(r *source.Recording) []Result { return options.replay(ctx, r, expected, set.Several()) }
 	notes, err := source.Map(ctx, set, replay, func(results []Result) error {
 		if results[0].tallied != nil {
 			sessions = append(sessions, results[0].tallied)
@@ -68,13 +74,19 @@ func Run(ctx context.Context, set *source.Set, options Options) ([]Report, sourc
 }
 
 // replay returns a result for each report. several says that another source may have the same session.
-func (o *Options) replay(ctx context.Context, r *source.Recording, several bool) (results []Result) {
+func (o *Options) replay(ctx context.Context, r *source.Recording, expected judge.List, several bool) (results []Result) {
 	var rows tally.Fold
 	events := tallying(r.Events(ctx), &rows)
 	for _, candidate := range o.Candidates {
-		results, events = append(results, backtestOf(r.ID, events, candidate, inlineAmongMany)), r.Events(ctx)
+		result := backtestOf(r.ID, events, candidate, inlineAmongMany)
+		if len(expected) > 0 {
+			result.records = judgedOn(r.ID, r.Events(ctx), expected, candidate.inner()).records
+		}
+		results, events = append(results, result), r.Events(ctx)
 	}
-	if len(results) == 0 {
+	if len(results) == 0 && len(expected) > 0 {
+		results = append(results, judgedOn(r.ID, events, expected, ownPolicies))
+	} else if len(results) == 0 {
 		results = append(results, exactOf(r.ID, events, inlineAmongMany))
 	}
 	var tallied *tally.Session
@@ -99,6 +111,7 @@ func (r *Report) add(result *Result) {
 }
 
 func (r *Report) count(result *Result) {
+	r.Summary.addExpectations(result)
 	r.Summary.add(result)
 	// These fields are no longer needed, and take more memory than the rest.
 	result.controls, result.matched, result.tree, result.byTurn, result.tallied = nil, nil, treeInfo{}, countsByTurn{}, nil

@@ -97,6 +97,7 @@ type replayer struct {
 	Options
 	policies, earlierPolicies *candidates.Candidate // Options.Policy and Options.Before
 
+	expectations
 	filter args.Filter
 	asker  *asker
 	copies map[sessionKey]copies
@@ -116,6 +117,9 @@ func newReplayer(o Options) (rp *replayer, err error) {
 		return nil, eventlog.Invalid(errors.New("a cap cannot be negative"))
 	}
 	rp = &replayer{Options: o, policies: (*candidates.Candidate)(o.Policy), earlierPolicies: (*candidates.Candidate)(o.Before)}
+	if err := rp.compileExpectations(); err != nil {
+		return nil, err
+	}
 	rp.asker = newAsker(&rp.Options)
 	rp.filter, err = args.Ignoring(o.Ignore...)
 	return rp, eventlog.Invalid(err)
@@ -145,18 +149,19 @@ func Run(ctx context.Context, set *source.Set, options Options) (*Report, source
 	rp.asker.planned = plan.Calls + plan.Kept
 
 	var sessions []*session
-	pool, ctx := errgroup.WithContext(ctx)
+	pool, asking := errgroup.WithContext(ctx)
 	pool.SetLimit(rp.Concurrency)
-	notes, err = source.Each(ctx, &quiet, func(r *source.Recording) error {
-		if rp.Free {
-			sessions = append(sessions, rp.startFree(ctx, pool, r))
-		} else {
-			sessions = append(sessions, rp.startSteps(ctx, pool, r))
-		}
-		return ctx.Err()
+	notes, err = source.Each(asking, &quiet, func(r *source.Recording) error {
+		sessions = append(sessions, rp.startSession(asking, pool, r))
+		return asking.Err()
 	})
 	if err = cmp.Or(pool.Wait(), err); err != nil {
 		return nil, notes, err
 	}
-	return rp.report(plan, sessions), notes, nil
+	if err := rp.judgeSteps(ctx, &quiet, sessions); err != nil {
+		return nil, notes, err
+	}
+	report := rp.report(plan, sessions)
+	rp.addExpectations(report, sessions)
+	return report, notes, nil
 }

@@ -28,6 +28,22 @@ type expectations struct {
 // trials is what a session showed about one expectation, for each sample of each role.
 type trials [roles][]judge.Verdict
 
+func (rp *replayer) noTrials() (all trials) {
+	for as := range rp.models() {
+		all[as] = make([]judge.Verdict, rp.Samples)
+	}
+	return all
+}
+
+// doubt keeps every trial from passing.
+func (t trials) doubt(turn int, why string) {
+	for _, samples := range t {
+		for n := range samples {
+			samples[n].Merge(judge.Doubt(turn, why))
+		}
+	}
+}
+
 func (rp *replayer) compileExpectations() (err error) {
 	rp.expected, err = judge.Compile(rp.Expectations)
 	rp.neverAtSteps = !rp.Free && slices.ContainsFunc(rp.expected, func(item judge.Item) bool { return !item.AtEnd() })
@@ -175,11 +191,10 @@ func (rp *replayer) judgeStepsOf(ctx context.Context, r *source.Recording, steps
 	if len(steps) > 0 {
 		return nil
 	}
-	records, all := rec.judge.End(gapOrNone(err)), make([]trials, len(rp.expected))
+	gap := gapOrNone(err)
+	records, all := rec.judge.End(gap), make([]trials, len(rp.expected))
 	for item := range all {
-		for as := range rp.models() {
-			all[item][as] = make([]judge.Verdict, rp.Samples)
-		}
+		all[item] = rp.noTrials()
 		breach := records[item].Verdict(nil)
 		reached := breach.Status != expect.Broken || rec.copies.has(breach.Turn)
 		for _, reply := range replies {
@@ -188,10 +203,10 @@ func (rp *replayer) judgeStepsOf(ctx context.Context, r *source.Recording, steps
 				reached = reached || reply.turn == breach.Turn
 			}
 		}
-		for _, samples := range all[item] {
-			for n := 0; n < len(samples) && !reached; n++ {
-				samples[n].Merge(judge.Doubt(breach.Turn, notAskedAgain))
-			}
+		if !reached {
+			all[item].doubt(breach.Turn, notAskedAgain)
+		} else if gap != "" {
+			all[item].doubt(rec.Counts().Turns, gap)
 		}
 	}
 	return all

@@ -43,7 +43,7 @@ func (rp *replayer) trialsOf(s *session, item int) (all trials) {
 	atSteps, gap := rp.neverAtSteps && !rp.expected[item].AtEnd(), gapOrNone(s.gap)
 	switch {
 	case atSteps && s.atSteps != nil:
-		all = s.atSteps[item]
+		return s.atSteps[item]
 	case atSteps && len(s.steps) > 0:
 		gap = cmp.Or(gap, "the recording changed during the replay")
 	case atSteps && s.recorded[item].Status == expect.Broken:
@@ -58,17 +58,11 @@ func (rp *replayer) trialsOf(s *session, item int) (all trials) {
 				all[as] = append(all[as], v)
 			}
 		}
-	}
-	if atSteps && s.atSteps != nil && s.readInFull { // What keeps a free run from starting does not touch the steps.
 		return all
 	}
-	for as := 0; as < len(rp.models()) && gap != ""; as++ {
-		if all[as] == nil {
-			all[as] = make([]judge.Verdict, rp.Samples)
-		}
-		for n := range all[as] {
-			all[as][n].Merge(judge.Doubt(s.turns, gap))
-		}
+	if gap != "" {
+		all = rp.noTrials()
+		all.doubt(s.turns, gap)
 	}
 	return all
 }

@@ -97,7 +97,7 @@ func (f *freeRun) run(ctx context.Context, before *policy.Policy, removed map[st
 	if err != nil {
 		return taken, err
 	}
-	taken = sample{finding: f.judge(last), fired: map[string]int{}}
+	taken = sample{finding: f.judge(last), fired: map[string]int{}, verdicts: f.judgeRun(ctx, last)}
 	if taken.finding != nil && f.path.segments[f.segment].copied {
 		taken.finding, taken.gap = nil, departedInCopy
 	}

@@ -58,14 +58,14 @@ func (rp *replayer) plan(ctx context.Context, set *source.Set) (*Plan, source.No
 		return nil, source.Notes{}, err
 	}
 	total := &Plan{missing: map[string]bool{}}
-	notes, err := source.Map(ctx, set, func(r *source.Recording) *Plan { return rp.planOf(ctx, r) }, func(one *Plan) error {
+	notes, err := source.Map(ctx, set, func(r *source.Recording) *Plan { return rp.planSession(ctx, r) }, func(one *Plan) error {
 		total.add(one)
 		return nil
 	})
 	if rp.Free && total.Calls > 0 { // Which questions the stored answers fit is known only as a run goes.
-		total.Kept = min(rp.Answers.Len(), total.Calls)
-		left := float64(total.Calls-total.Kept) / float64(total.Calls)
-		total.Calls, total.cost = total.Calls-total.Kept, eventlog.Money(left*float64(total.cost))
+		kept := min(rp.Answers.Len()-min(total.Kept, rp.Answers.Len()), total.Calls)
+		left := float64(total.Calls-kept) / float64(total.Calls)
+		total.Calls, total.Kept, total.cost = total.Calls-kept, total.Kept+kept, eventlog.Money(left*float64(total.cost))
 		total.InputTokens, total.OutputTokens = int64(left*float64(total.InputTokens)), int64(left*float64(total.OutputTokens))
 	}
 	switch err = cmp.Or(err, rp.policies.Err()); {

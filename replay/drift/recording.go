@@ -13,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/internal/args"
+	"github.com/agentlog/agentlog/replay/internal/judge"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -22,6 +23,7 @@ type recording struct {
 	replayer *replayer
 	policy   *controls.Policy
 	copies   copies
+	judge    *judge.Session // nil if nothing is expected
 }
 
 // turn is a recorded reply, with the request that it answered.
@@ -48,15 +50,15 @@ type visitor struct {
 func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor) (*recording, error) {
 	reader := timeline.NewReader(r.ID)
 	rec := &recording{State: reader.State, replayer: rp, copies: rp.copies[sessionKey{r.Source, r.ID}]}
+	if len(rp.expected) > 0 {
+		reader.State = fold.NewKeepingCalls(r.ID)
+		rec.State, rec.judge = reader.State, rp.expected.Follow(reader.State, rp.policies)
+	}
 	for e, err := range r.Events(ctx) {
 		if err != nil {
 			return rec, err
 		}
-		if visit.turn != nil {
-			if tn := rec.turnAt(e); tn != nil {
-				visit.turn(rec, tn)
-			}
-		}
+		rec.before(e, visit)
 		step, err := reader.Add(e)
 		if err != nil {
 			return rec, err
@@ -81,13 +83,25 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 	return rec, nil
 }
 
+// before takes an event that is about to be applied.
+func (rec *recording) before(e eventlog.Event, visit visitor) {
+	if rec.judge != nil {
+		rec.judge.Before(e)
+	}
+	if visit.turn != nil {
+		if tn := rec.turnAt(e); tn != nil {
+			visit.turn(rec, tn)
+		}
+	}
+}
+
 // turnAt returns the turn that an event is about to commit, or nil if there is none to ask again. A subagent's turn has
 // another context, and a turn that a fork copied is replayed with the fork's parent.
 func (rec *recording) turnAt(e eventlog.Event) *turn {
 	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rec.Phase() != fold.PhaseReplied || rec.InSubagentTurn() || e.Observed && rec.Mode().Driven() {
 		return nil
 	}
-	if rec.skips() {
+	if rec.skips() || rec.pastBreaches() {
 		return nil
 	}
 	if rec.Revisions().Continued > 0 { // Only the provider that paused a reply can continue it.

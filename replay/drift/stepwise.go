@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/replay/internal/judge"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -22,11 +23,18 @@ type session struct {
 	comparisons []*comparison
 	// removed has the controls that the free runs went without, and says whether each acted in the recording.
 	removed map[string]bool
+
+	// recorded is the recording's own verdict on each expectation. steps are the comparisons at its steps, which a free
+	// replay may have besides its runs, and atSteps is what those showed about each expectation.
+	recorded []judge.Verdict
+	steps    []*comparison
+	atSteps  []trials
 }
 
 // comparison is one step of a stepwise replay, or a whole session of a free one. It has a slot for each sample of each
 // role.
 type comparison struct {
+	turn    int
 	tools   []string // the tools that the recording called at this step
 	samples [roles][]sample
 }
@@ -37,10 +45,16 @@ type sample struct {
 	gap     string
 	// fired is how often each control of the earlier policy would have acted on a free run.
 	fired map[string]int
+	// calls are those of a step's reply, which are kept for the expectations. verdicts are a free run's on each of those.
+	calls    []eventlog.ToolCall
+	verdicts []judge.Verdict
 }
 
 func (rp *replayer) newSession(r *source.Recording, rec *recording, gap error, comparisons []*comparison) *session {
-	return &session{id: r.ID, source: r.Source, labels: rec.Labels(), turns: rec.Counts().Turns, model: rec.Setup().Model, gap: gap, comparisons: comparisons}
+	return &session{
+		id: r.ID, source: r.Source, labels: rec.Labels(), turns: rec.Counts().Turns, model: rec.Setup().Model, gap: gap,
+		comparisons: comparisons, recorded: rec.verdicts(gap),
+	}
 }
 
 // start has the pool fill each slot of a comparison. It waits while the pool is busy, which bounds the requests in
@@ -72,7 +86,7 @@ func (rp *replayer) startSteps(ctx context.Context, pool *errgroup.Group, r *sou
 }
 
 func (rp *replayer) startStep(ctx context.Context, pool *errgroup.Group, rec *recording, tn *turn) *comparison {
-	p, was := new(comparison), tn.reply.Content.Calls()
+	p, was := &comparison{turn: rec.Turn()}, tn.reply.Content.Calls()
 	for _, call := range was {
 		p.tools = append(p.tools, call.Tool)
 	}
@@ -85,7 +99,7 @@ func (rp *replayer) startStep(ctx context.Context, pool *errgroup.Group, rec *re
 			case err != nil:
 				return sample{}, err
 			case reply.Finish == eventlog.FinishComplete || reply.Finish == eventlog.FinishRefusal:
-				return sample{finding: rp.compare(q.request.Turn, was, reply.Content.Calls(), reads)}, nil
+				return sample{finding: rp.compare(q.request.Turn, was, reply.Content.Calls(), reads), calls: rp.keptCalls(reply)}, nil
 			default: // It is not known what the model would have done.
 				return sample{gap: fmt.Sprintf("a reply ended early (%.40s)", reply.Finish)}, nil
 			}

@@ -100,7 +100,7 @@ var variables = map[string]struct {
 	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
 	scopeName:           {cel.DynType, func(s *Scope) ref.Val { return scopeValue{types.NullValue, s} }},
 	"last_user_message": {cel.StringType, (*Scope).lastUserMessage},
-	answerName: {cel.StringType, (*Scope).answer},
+	answerName:          {cel.StringType, (*Scope).answer},
 	"calls":             {cel.ListType(callType.Type), (*Scope).calls},
 	ranByTool:           {cel.MapType(cel.StringType, cel.IntType), (*Scope).ranByTool},
 }

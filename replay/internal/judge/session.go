@@ -45,7 +45,7 @@ func (l List) Follow(state *fold.State, policies *candidates.Candidate) *Session
 
 // Before takes each event just before it is applied, when the state is as the rules saw it.
 func (s *Session) Before(e eventlog.Event) {
-	if s.state.SeqOfKey(e.Key) > 0 {
+	if s.state.SeqOfKey(e.Key) > 0 || s.state.CheckVersion() != nil {
 		return
 	}
 	switch body := e.Body.(type) {
@@ -95,7 +95,7 @@ func (s *Session) attemptAt(id string) *attempt {
 	if call == nil {
 		return nil
 	}
-	if s.open == nil {
+	if len(s.open) != len(s.state.Batch()) {
 		s.open = make([]*attempt, len(s.state.Batch()))
 	}
 	if s.open[call.Position-1] == nil {

@@ -28,7 +28,12 @@ type Report struct {
 	// Summary is a few sentences. Cases has the check as a whole first, and then each session or pair.
 	Summary []string
 	Cases   []Case
+	// Quotes follow the summary in Markdown, which has no row for a case that passed.
+	Quotes []Quote
 }
+
+// Quote is a user's own text, between a label and a remark of ours.
+type Quote struct{ Label, Text, Remark string }
 
 // Case is one thing that was checked.
 type Case struct {
@@ -100,6 +105,12 @@ func (r *Report) Markdown() []byte {
 	text := fmt.Appendf(nil, "## %s\n", literal(r.Title))
 	for _, sentence := range r.Summary {
 		text = fmt.Appendf(text, "\n%s\n", literal(sentence))
+	}
+	if len(r.Quotes) > 0 {
+		text = append(text, '\n')
+	}
+	for _, q := range r.Quotes[:min(len(r.Quotes), maxRows)] {
+		text = fmt.Appendf(text, "- **%s** %s %s\n", literal(q.Label), code(q.Text), literal(q.Remark))
 	}
 	order := []Status{Failed, Inconclusive, Noted}
 	rows := slices.DeleteFunc(slices.Clone(r.Cases), func(c Case) bool { return c.Status == Passed })

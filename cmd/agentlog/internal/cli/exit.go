@@ -11,7 +11,7 @@ type ExitCode int
 
 // The exit codes, which scripts rely on.
 const (
-	ExitFound        ExitCode = 1 // a mismatch, damage, a change under --check, or a run that stopped short
+	ExitFound        ExitCode = 1 // a mismatch, damage, a change under --check, a broken expectation, or a run that stopped short
 	ExitBadInput     ExitCode = 2 // bad usage or unreadable input
 	ExitInconclusive ExitCode = 3
 	ExitWaiting      ExitCode = 4 // something waits for a person

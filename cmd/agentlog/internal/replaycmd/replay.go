@@ -27,6 +27,7 @@ type replayCommand struct {
 	policyFlags
 	modelFlags
 	check    checkFlags
+	expected expectFlags
 	files    reportFiles
 	findings int
 }
@@ -43,12 +44,16 @@ would have changed. Neither calls a model or a tool.
 With --model it sends the recordings to that model, which costs money, and reports where it acts differently:
 at each recorded step, or with --free in a whole run on the recorded tool results. No tool is ever run.
 
-Exit codes: 0 done; 1 a mismatch or damage, or with --check a change; 2 bad usage or unreadable input;
-3 no change found, but nothing was evaluated or part of it was inconclusive.`,
+--never and --expect hold the recordings, or with --model that model, to conditions in the language of rules.
+They alone then decide the exit code.
+
+Exit codes: 0 done; 1 a mismatch, damage, a broken expectation, or with --check a change; 2 bad usage or
+unreadable input; 3 none of those, but nothing was evaluated or part of it was inconclusive or not judged.`,
 		Example: `  agentlog replay
   agentlog replay ~/.claude/projects --policy policy.yaml
   agentlog replay --set budget.turns=20 --without drift.repeat --check
   agentlog replay runs/ --sweep budget.turns=10,20,40
+  agentlog replay --never 'tool == "refund" && args.amount > 200' --expect 'called("get_order")'
   agentlog replay --model openai:gpt-5 --baseline anthropic:claude-sonnet-4-6 --samples 3 --dry-run
   agentlog replay --model openai:gpt-5 --free --without drift.repeat --max-calls 500`,
 		PreRun: env.KeepPrivate,
@@ -63,6 +68,7 @@ Exit codes: 0 done; 1 a mismatch or damage, or with --check a change; 2 bad usag
 	flags.Var(&c.check.maxChanged, "max-changed", "check a backtest, and let `N` sessions change, or N%")
 	flags.Var(&c.check.maxChangedPassed, "max-changed-passed", "the same for `N` of the sessions that had passed")
 	flags.Var(&c.check.maxDrift, "max-drift", "check a model replay, and let this `SHARE` of the steps drift, such as 5%")
+	c.expected.addTo(cmd)
 	c.files.addTo(cmd)
 	c.addTo(cmd)
 	flags.SortFlags = false
@@ -72,7 +78,11 @@ Exit codes: 0 done; 1 a mismatch or damage, or with --check a change; 2 bad usag
 }
 
 func (c *replayCommand) run(cmd *cobra.Command, paths []string) error {
-	if err := cmp.Or(c.conflict(), c.files.check()); err != nil {
+	if err := c.expected.read(); err != nil {
+		return err
+	}
+	c.check.checked = c.check.checked || c.expected.given()
+	if err := cmp.Or(c.expectationConflict(), c.conflict(), c.files.check()); err != nil {
 		return cli.UsageError(cmd, err)
 	}
 	if c.findings < 0 {
@@ -92,7 +102,7 @@ func (c *replayCommand) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	options := replay.Options{Candidates: p.Candidates}
+	options := replay.Options{Candidates: p.Candidates, Expectations: c.expected.list}
 	examples := cmp.Or(c.findings, math.MaxInt)
 	if !c.env.JSON && !c.files.wanted() {
 		options.Examples = examples
@@ -102,6 +112,9 @@ func (c *replayCommand) run(cmd *cobra.Command, paths []string) error {
 		return c.env.Sources.Finish(notes, 0, err)
 	}
 	notes = c.check.tighten(notes)
+	if c.expected.given() {
+		return c.reportExpectations(p, &reports[0], notes)
+	}
 	exit := replayExit(reports, notes, p.Exact(), &c.check)
 	if c.env.Sources.Finish(notes, reports[0].Summary.Sessions, nil) != nil { // nothing could be read, so there is no report
 		return exit

@@ -97,11 +97,11 @@ func (c *replayCommand) tempAnswersPath(scope string, paths []string) string {
 		paths = []string{c.env.Log.Name}
 	}
 	here, _ := os.Getwd() // If this failed, the paths could not have been read.
-	key := fmt.Sprint(scope, here, paths, c.filter, c.agent, c.prompt, c.tools, c.samples, c.free)
+	key := fmt.Sprint(scope, here, paths, c.filter, c.agent, c.prompt, c.tools, c.samples, c.runsFree())
 	if c.all.Changed("temperature") {
 		key += fmt.Sprint(" at ", c.temperature)
 	}
-	if c.free {
+	if c.runsFree() {
 		key += fmt.Sprint(c.policy, c.without, c.ignore, slices.DeleteFunc(slices.Clone(c.set), func(set string) bool { return strings.HasPrefix(set, "prices") }))
 	}
 	path := filepath.Join(dir, fmt.Sprintf("answers-%.8x.jsonl", sha256.Sum256([]byte(key))))
@@ -156,6 +156,7 @@ func (c *replayCommand) estimate(ctx context.Context, set *source.Set, options d
 	if err := c.env.Sources.Finish(notes, plan.Sessions, nil); err != nil {
 		return err
 	}
+	options.Free = c.runsFree()
 	err = cli.Print(c.env, reportview.PlanDocument{Plan: plan, Files: view.FilesOf(notes)}, func() *screen.Page { return reportview.Plan(plan, &options, notes) })
 	if plan.Steps == 0 {
 		return cmp.Or(err, cli.ExitIfUnreadable(notes), error(cli.ExitInconclusive))
@@ -167,6 +168,9 @@ func (c *replayCommand) printDrift(report *drift.Report, notes source.Notes) err
 	s := &report.Summary
 	if s.Sessions == 0 && len(notes.Broken) > 0 { // A report full of zeros would mislead.
 		return cli.ExitBadInput
+	}
+	if c.expected.given() {
+		return c.reportModelExpectations(report, notes)
 	}
 	verdict := s.Verdict(c.check.maxDrift.value)
 	doc := reportview.DriftDocument{Verdict: verdict, Report: *report, Files: view.FilesOf(notes)}

@@ -69,7 +69,7 @@ func (c *replayCommand) conflict() (err error) {
 		return errors.New("--sweep is for backtests, and cannot go with --model")
 	case c.check.maxChanged.given || c.check.maxChangedPassed.given:
 		return errors.New("the threshold of a model replay is --max-drift")
-	case !c.free && (len(c.without) > 0 || c.save != ""):
+	case !c.runsFree() && (len(c.without) > 0 || c.save != ""):
 		return errors.New("with --model, --without and --save need --free: a stepwise replay runs no control")
 	case c.baselineURL+c.baselineKeyEnv != "" && c.baseline == "":
 		return errors.New("--baseline-url and --baseline-key-env need --baseline")

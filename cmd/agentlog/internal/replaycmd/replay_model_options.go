@@ -21,7 +21,7 @@ import (
 func (c *replayCommand) driftOptions(ctx context.Context) (o drift.Options, scope string, err error) {
 	o = drift.Options{
 		Samples: c.samples, Ignore: c.ignore, Free: c.free, Concurrency: c.concurrency, MaxCalls: c.maxCalls,
-		MaxCost: eventlog.USD(c.maxCost),
+		MaxCost: eventlog.USD(c.maxCost), Expectations: c.expected.list,
 	}
 	r := agentfile.New()
 	if c.agent != "" {

@@ -10,11 +10,14 @@ import (
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
+	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
 // DriftDocument is the JSON of replay --model.
 type DriftDocument struct {
+	// Status is that of the expectations together, if there are any.
+	Status  expect.Status  `json:"expectations_status,omitzero"`
 	Verdict replay.Verdict `json:"verdict"`
 	drift.Report
 	view.Files

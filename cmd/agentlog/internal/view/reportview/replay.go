@@ -7,6 +7,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -37,6 +38,8 @@ func exact(report *replay.Report, notes source.Notes) *screen.Page {
 
 // ReplayDocument is the JSON of replay.
 type ReplayDocument struct {
+	// Status is that of the expectations together, if there are any.
+	Status expect.Status `json:"expectations_status,omitzero"`
 	replay.Report
 	view.Files
 }
