@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/agentlog/agentlog/replay/compare"
 )
 
 // Excess is how much more often the candidate differs from the recordings than the baseline does. Its figures are shares, from 0 to 1.
@@ -11,7 +13,7 @@ type Excess struct {
 	Candidate float64 `json:"candidate"`
 	Baseline  float64 `json:"baseline"`
 	Excess    float64 `json:"excess"`
-	// Low and High bound a 95% interval. They are nil for too few sessions.
+	// Low and High bound a 95% interval. They are nil for too few tasks, and are never equal.
 	Low  *float64 `json:"low"`
 	High *float64 `json:"high"`
 }
@@ -19,9 +21,12 @@ type Excess struct {
 // Beyond reports whether the excess is more than a threshold, and not by chance.
 func (e *Excess) Beyond(threshold float64) bool { return e.Low != nil && *e.Low > threshold }
 
-// Noise compares the candidate with the baseline, on the steps or runs that both answered.
+// Noise compares the candidate with the baseline, on the steps or runs that both answered. It leaves out the sessions
+// that had failed.
 type Noise struct {
 	Sessions int `json:"sessions"`
+	// Tasks counts what is resampled. Sessions with the same "task" label are one task, and any other is its own.
+	Tasks    int `json:"tasks"`
 	Compared int `json:"compared"`
 	// All counts every difference, and Writes those that concern a write. Each is a test of its own,
 	// so that a few changed writes are not lost among many changed reads.
@@ -29,10 +34,10 @@ type Noise struct {
 	Writes Excess `json:"writes"`
 }
 
-// MinSessions is the fewest sessions for which an interval is given.
+// MinSessions is the fewest sessions, each of another task, for which an interval is given.
 const MinSessions = 5
 
-// tally adds up one session's comparisons that both roles answered, and the shares of their samples that differ.
+// tally adds up one task's comparisons that both roles answered, and the shares of their samples that differ.
 type tally struct {
 	compared    int
 	all, writes [roles]float64
@@ -72,24 +77,39 @@ func answeredOf(samples []sample) []sample {
 func noiseOf(sessions []*session) *Noise {
 	noise := new(Noise)
 	var tallies []tally
+	places := map[string]int{} // of each task among the tallies
 	for _, s := range sessions {
+		if s.hadFailed() {
+			continue
+		}
 		var t tally
 		for _, p := range s.comparisons {
 			t.add(p)
 		}
-		if t.compared > 0 {
-			tallies, noise.Compared = append(tallies, t), noise.Compared+t.compared
+		if t.compared == 0 {
+			continue
+		}
+		noise.Sessions, noise.Compared = noise.Sessions+1, noise.Compared+t.compared
+		task := s.labels[compare.DefaultPairBy]
+		if at, seen := places[task]; seen && task != "" {
+			tallies[at].merge(&t)
+		} else {
+			places[task], tallies = len(tallies), append(tallies, t)
 		}
 	}
-	noise.Sessions = len(tallies)
+	noise.Tasks = len(tallies)
 	noise.All, noise.Writes = excessesOf(tallies)
 	return noise
 }
 
-const resamples = 4000
+const (
+	resamples = 4000
+	// z95 is how many standard deviations a 95% interval reaches to each side.
+	z95 = 1.959964
+)
 
-// excessesOf bootstraps the intervals. It resamples whole sessions, since the steps of one session are correlated. It
-// is seeded, so the same answers give the same report.
+// excessesOf bootstraps the intervals. It resamples whole tasks, since the steps of one session are correlated, and so
+// are the trials of one task. It is seeded, so the same answers give the same report.
 func excessesOf(tallies []tally) (all, writes Excess) {
 	var sum tally
 	for i := range tallies {
@@ -107,8 +127,8 @@ func excessesOf(tallies []tally) (all, writes Excess) {
 		}
 		ofAll[i], ofWrites[i] = excessOf(drawn.all, drawn.compared).Excess, excessOf(drawn.writes, drawn.compared).Excess
 	}
-	all.Low, all.High = interval(ofAll, len(tallies))
-	writes.Low, writes.High = interval(ofWrites, len(tallies))
+	all.setInterval(ofAll, len(tallies))
+	writes.setInterval(ofWrites, len(tallies))
 	return all, writes
 }
 
@@ -118,19 +138,25 @@ func excessOf(differing [roles]float64, compared int) (e Excess) {
 	return e
 }
 
-// interval sorts the resampled excesses in place.
-func interval(excesses []float64, sessions int) (low, high *float64) {
+// setInterval sorts the resampled excesses in place, and takes the interval from them.
+//
+// A bootstrap knows only the tasks that it was given, so tasks that are all alike would give it no width. Yet a sample
+// may well have missed some kind of task altogether, up to the share that Wilson's interval allows for something never
+// seen. So the interval always leaves room for the candidate to differ at none of those tasks' steps, or at all of them.
+func (e *Excess) setInterval(excesses []float64, tasks int) {
 	slices.Sort(excesses)
-	cut := int(tail(sessions) * resamples)
-	return new(excesses[cut]), new(excesses[resamples-1-cut])
+	cut := int(tail(tasks) * resamples)
+	unseen := z95 * z95 / (float64(tasks) + z95*z95)
+	e.Low = new(min(excesses[cut], e.Excess-unseen*e.Candidate))
+	e.High = new(max(excesses[resamples-1-cut], e.Excess+unseen*(1-e.Candidate)))
 }
 
-// tail returns the share of the resamples to leave off each end. With few sessions a bootstrap spreads too little, so
+// tail returns the share of the resamples to leave off each end. With few tasks a bootstrap spreads too little, so
 // the share is below 2.5%: the interval is widened as much as Student's t (here a series expansion) is wider than the
 // normal distribution.
-func tail(sessions int) float64 {
-	const z = 1.959964
-	n := float64(sessions)
+func tail(tasks int) float64 {
+	const z = z95
+	n := float64(tasks)
 	t := z + (z*z*z+z)/(4*(n-1)) + (5*math.Pow(z, 5)+16*z*z*z+3*z)/(96*(n-1)*(n-1))
 	return math.Erfc(math.Sqrt(n/(n-1))*t/math.Sqrt2) / 2
 }

@@ -43,6 +43,8 @@ type Summary struct {
 	StepsDiffering    int `json:"steps_differing"`
 	WritesDiffering   int `json:"writes_differing"`
 	StepsInconclusive int `json:"steps_inconclusive"`
+	// HadFailed is the part of those steps that is in sessions whose outcome is "failed".
+	HadFailed HadFailed `json:"had_failed"`
 	// Noise is nil without a baseline: it was not measured.
 	Noise *Noise `json:"noise"`
 
@@ -55,7 +57,19 @@ type Summary struct {
 	Spent    Spent            `json:"spent"`
 }
 
-// KindSummary counts the steps that differ in one way. Baseline counts those at which the baseline does.
+// HadFailed counts the steps of the sessions that had failed. Their recordings are nothing to keep to, so a difference
+// there is no regression. [replay.Totals] counts the sessions themselves, and those that changed.
+type HadFailed struct {
+	// Unchanged counts the sessions that went just as they had.
+	Unchanged         int `json:"unchanged"`
+	Steps             int `json:"steps"`
+	StepsDiffering    int `json:"steps_differing"`
+	WritesDiffering   int `json:"writes_differing"`
+	StepsInconclusive int `json:"steps_inconclusive"`
+}
+
+// KindSummary counts the steps that differ in one way. Baseline counts those at which the baseline does. Like
+// [ToolSummary], it leaves out the sessions that had failed.
 type KindSummary struct {
 	Kind     Kind `json:"kind"`
 	Steps    int  `json:"steps"`
@@ -87,16 +101,17 @@ type ControlSummary struct {
 
 // Verdict says whether the candidate has drifted in more than a share of the steps. With a baseline, the share is in
 // excess of the baseline's own, and must be beyond chance. Without one, it is the measured share, noise included.
+// The sessions that had failed are left out, so a set of only those is unchanged once it has been replayed in full.
 func (s *Summary) Verdict(threshold float64) replay.Verdict {
-	answered := s.Steps - s.StepsInconclusive
+	answered, steps := s.Steps-s.StepsInconclusive, s.Steps-s.HadFailed.Steps
 	switch {
 	case s.Noise != nil && (s.Noise.All.Beyond(threshold) || s.Noise.Writes.Beyond(threshold)):
 		return replay.Changed
-	case s.Noise == nil && s.Free && float64(s.Changed) > threshold*float64(s.Steps):
+	case s.Noise == nil && s.Free && float64(s.Changed-s.ChangedFailed) > threshold*float64(steps):
 		return replay.Changed
-	case s.Noise == nil && !s.Free && float64(s.StepsDiffering) > threshold*float64(s.Steps):
+	case s.Noise == nil && !s.Free && float64(s.StepsDiffering-s.HadFailed.StepsDiffering) > threshold*float64(steps):
 		return replay.Changed
-	case answered == 0 || len(s.Gaps) > 0 || s.Noise != nil && s.Noise.All.Low == nil:
+	case answered == 0 || len(s.Gaps) > 0 || s.Noise != nil && s.Noise.All.Low == nil && steps > 0:
 		return replay.Inconclusive
 	}
 	return replay.Unchanged

@@ -34,20 +34,39 @@ func (rp *replayer) report(plan *Plan, sessions []*session) *Report {
 }
 
 func (s *Summary) add(one *session) Result {
-	r := Result{ID: one.id, Source: one.source, Labels: one.labels, Turns: one.turns, Outcome: projector.Summary{Labels: one.labels}.Outcome()}
+	r := Result{ID: one.id, Source: one.source, Labels: one.labels, Turns: one.turns, Outcome: one.outcome()}
 	if one.gap != nil {
 		r.gap(gapOf(one.gap))
 	}
 	if errors.Is(one.gap, eventlog.ErrDamaged) {
 		r.Damage = one.gap.Error()
 	}
-	for _, p := range one.comparisons {
-		s.addComparison(p, &r)
+	var apart Summary
+	steps := s
+	if one.hadFailed() {
+		steps = &apart
 	}
+	for _, p := range one.comparisons {
+		steps.addComparison(p, &r)
+	}
+	s.addHadFailed(&apart)
 	s.addControls(one)
 	count(&s.Recorded, cmp.Or(one.model, "unknown"), 1)
 	s.addVerdict(&r)
 	return r
+}
+
+func (s *session) outcome() projector.Outcome { return projector.Summary{Labels: s.labels}.Outcome() }
+
+func (s *session) hadFailed() bool { return s.outcome() == projector.Failed }
+
+// addHadFailed adds the steps of a session that had failed to the totals, but not to the tables of kinds and tools.
+func (s *Summary) addHadFailed(one *Summary) {
+	f := &s.HadFailed
+	s.Steps, f.Steps = s.Steps+one.Steps, f.Steps+one.Steps
+	s.StepsDiffering, f.StepsDiffering = s.StepsDiffering+one.StepsDiffering, f.StepsDiffering+one.StepsDiffering
+	s.WritesDiffering, f.WritesDiffering = s.WritesDiffering+one.WritesDiffering, f.WritesDiffering+one.WritesDiffering
+	s.StepsInconclusive, f.StepsInconclusive = s.StepsInconclusive+one.StepsInconclusive, f.StepsInconclusive+one.StepsInconclusive
 }
 
 func (r *Result) gap(why string) {
@@ -73,8 +92,14 @@ func (s *Summary) addVerdict(r *Result) {
 		r.Verdict = replay.Inconclusive
 	}
 	s.Add(r.Verdict, r.Outcome, r.Damage)
+	if r.Outcome == projector.Failed && r.Verdict == replay.Unchanged {
+		s.HadFailed.Unchanged++
+	}
 	for _, gap := range r.Gaps {
-		count(&s.Gaps, gap, 1)
+		// A run that leaves the path of a failed session is no regression, however it would have ended.
+		if departed := gap == unfinished[Miss] || gap == unfinished[LeftPath]; !departed || r.Outcome != projector.Failed {
+			count(&s.Gaps, gap, 1)
+		}
 	}
 }
 

@@ -131,7 +131,10 @@ func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate fu
 // DriftReport returns the report of a replay against a model.
 func DriftReport(report *drift.Report, threshold float64, notes source.Notes) *Report {
 	r, s := titled(reportview.Drift(report, threshold, maxFindings, notes)), &report.Summary
-	r.Tiles = verdictTiles(s.Sessions, s.Changed, s.Unchanged, s.Inconclusive)
+	r.Tiles = verdictTiles(s.Sessions, s.Changed-s.ChangedFailed, s.Unchanged, s.Inconclusive)
+	if s.ChangedFailed > 0 {
+		r.Tiles = append(r.Tiles, shareTile("Changed, but had failed", s.ChangedFailed, s.Sessions, ""))
+	}
 	return r
 }
 

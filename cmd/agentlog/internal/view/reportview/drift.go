@@ -45,7 +45,8 @@ func Drift(report *drift.Report, threshold float64, examples int, notes source.N
 	addKinds(p, s)
 	addRemoved(p, s)
 	addCounts(p, "Against the recordings", s.Changes)
-	addDriftFindings(p, report, examples)
+	addDriftFindings(p, "First findings", report.Sessions, false, examples)
+	addDriftFindings(p, "In sessions that had failed (no regression)", report.Sessions, true, examples)
 	addCounts(p, "Not judged in full", s.Gaps)
 	if s.Spent.FirstError != "" {
 		p.Line(screen.Bad(screen.Indent + "The first failure: " + screen.Clip(s.Spent.FirstError, 3*screen.LineWidth)))
@@ -76,28 +77,25 @@ func driftTitle(s *drift.Summary) string {
 
 // driftSentences sums the replay up, with the verdict first.
 func driftSentences(s *drift.Summary, threshold float64) (sentences []string) {
-	answered, unit := s.Steps-s.StepsInconclusive, stepWord(s)
-	if answered == 0 {
-		return []string{"Inconclusive: no " + unit + " was compared."}
-	}
-	if s.Noise != nil {
-		sentences = append(sentences, noiseSentence(s, threshold))
-	}
+	unit := stepWord(s)
 	switch {
-	case s.Free:
-		sentences = append(sentences, fmt.Sprintf("%s of %s reached the same end, and %s another. For %s, it is not known.",
-			screen.Number(s.Unchanged), screen.Count(s.Sessions, "session"), screen.Number(s.Changed), screen.Number(s.Inconclusive)))
-	case s.StepsDiffering == 0:
-		sentences = append(sentences, "None of "+screen.Count(answered, unit)+" differs from its recording.")
+	case s.Steps == s.StepsInconclusive:
+		return []string{"Inconclusive: no " + unit + " was compared."}
+	case s.Steps > s.HadFailed.Steps:
+		sentences = regressionSentences(s, threshold)
+	case s.Verdict(threshold) == replay.Inconclusive:
+		sentences = []string{"Inconclusive: not every session was replayed in full."}
 	default:
-		sentences = append(sentences, fmt.Sprintf("The calls differ at %s of %s (%s), in %s; %s of those concern a write.",
-			screen.Number(s.StepsDiffering), screen.Count(answered, unit), screen.Percent(s.StepsDiffering, answered),
-			screen.Count(s.Changed, "session"), screen.Number(s.WritesDiffering)))
+		sentences = []string{"No regression is possible: every session had failed. To test that a fault is gone, use --never or --expect."}
+	}
+	if s.HadFailed.Steps > 0 {
+		sentences = append(sentences, hadFailedSentence(s))
 	}
 	if s.StepsInconclusive > 0 && !s.Free {
 		sentences = append(sentences, "Inconclusive: "+screen.Count(s.StepsInconclusive, unit)+" more, with no answer.")
 	}
 	switch {
+	case s.Steps == s.HadFailed.Steps:
 	case s.Noise == nil:
 		sentences = append(sentences, "Noise was not measured: two runs of one model differ too. Give the recorded model as --baseline.")
 	case !slices.ContainsFunc(s.Recorded, func(c replay.Count) bool { return c.What == "unknown" || strings.Contains(c.What, s.Baseline) }):
@@ -105,6 +103,43 @@ func driftSentences(s *drift.Summary, threshold float64) (sentences []string) {
 			"), so its differences are more than noise.")
 	}
 	return sentences
+}
+
+// regressionSentences are about the sessions that had not failed, which alone decide the verdict.
+func regressionSentences(s *drift.Summary, threshold float64) (sentences []string) {
+	failed, unit := &s.HadFailed, stepWord(s)
+	answered := s.Steps - s.StepsInconclusive - (failed.Steps - failed.StepsInconclusive)
+	differing, changed := s.StepsDiffering-failed.StepsDiffering, s.Changed-s.ChangedFailed
+	if answered == 0 {
+		return []string{"Inconclusive: no " + unit + " was compared, except in sessions that had failed."}
+	}
+	if s.Noise != nil {
+		sentences = append(sentences, noiseSentence(s, threshold))
+	}
+	switch {
+	case s.Free:
+		sessions, unchanged := s.Sessions-s.Failed, s.Unchanged-failed.Unchanged
+		return append(sentences, fmt.Sprintf("%s of %s reached the same end, and %s another. For %s, it is not known.",
+			screen.Number(unchanged), screen.Count(sessions, "session"), screen.Number(changed), screen.Number(sessions-unchanged-changed)))
+	case differing == 0:
+		return append(sentences, "None of "+screen.Count(answered, unit)+" differs from its recording.")
+	}
+	return append(sentences, fmt.Sprintf("The calls differ at %s of %s (%s), in %s; %s of those concern a write.",
+		screen.Number(differing), screen.Count(answered, unit), screen.Percent(differing, answered),
+		screen.Count(changed, "session"), screen.Number(s.WritesDiffering-failed.WritesDiffering)))
+}
+
+func hadFailedSentence(s *drift.Summary) string {
+	failed := &s.HadFailed
+	lead := "Counted apart: " + screen.Count(s.Failed, "session") + " that had failed"
+	answered := screen.Count(failed.Steps-failed.StepsInconclusive, stepWord(s))
+	switch {
+	case failed.Steps == failed.StepsInconclusive:
+		return lead + ", with no answer."
+	case failed.StepsDiffering == 0:
+		return lead + ", where the calls are the same at " + answered + "."
+	}
+	return lead + ", where the calls differ at " + screen.Number(failed.StepsDiffering) + " of " + answered + ". That is no regression."
 }
 
 func stepWord(s *drift.Summary) string { return map[bool]string{false: "step", true: "run"}[s.Free] }
@@ -115,6 +150,9 @@ func noiseSentence(s *drift.Summary, threshold float64) string {
 		allowed = fmt.Sprintf(" and the %.4g points allowed", 100*threshold)
 	}
 	switch {
+	case n.All.Low == nil && n.Tasks < n.Sessions:
+		return fmt.Sprintf("Inconclusive: it takes %d tasks to tell drift from noise, and the %s are trials of %d.",
+			drift.MinSessions, screen.Count(n.Sessions, "session"), n.Tasks)
 	case n.All.Low == nil:
 		return fmt.Sprintf("Inconclusive: it takes %d sessions to tell drift from noise, and there are %d.", drift.MinSessions, n.Sessions)
 	case n.Writes.Beyond(threshold):
@@ -141,7 +179,11 @@ func addNoise(p *screen.Page, s *drift.Summary) {
 		return
 	}
 	t := screen.Table{Indent: screen.Indent, Align: "lrrrr"}
-	t.Header("of "+screen.Count(s.Noise.Compared, stepWord(s)), "candidate", "baseline", "excess", "95% interval")
+	compared := "of " + screen.Count(s.Noise.Compared, stepWord(s))
+	if s.Noise.Tasks < s.Noise.Sessions {
+		compared += " in " + screen.Count(s.Noise.Tasks, "task")
+	}
+	t.Header(compared, "candidate", "baseline", "excess", "95% interval")
 	row := func(name string, e *drift.Excess) {
 		t.Row(screen.Plain(name), screen.Plainf("%.1f%%", 100*e.Candidate), screen.Plainf("%.1f%%", 100*e.Baseline),
 			screen.Plainf("%+.1f", 100*e.Excess), screen.Plain(intervalText(e)))
@@ -153,7 +195,7 @@ func addNoise(p *screen.Page, s *drift.Summary) {
 }
 
 func addKinds(p *screen.Page, s *drift.Summary) {
-	if s.StepsDiffering == 0 {
+	if s.StepsDiffering == s.HadFailed.StepsDiffering {
 		return
 	}
 	columns := 3
@@ -229,8 +271,8 @@ func addCounts(p *screen.Page, heading string, counts []replay.Count) {
 }
 
 // addDriftFindings shows the most telling findings first: those where the baseline kept to the recording, then writes,
-// then one for each tool before any repeats.
-func addDriftFindings(p *screen.Page, report *drift.Report, examples int) {
+// then one for each tool before any repeats. It shows either the sessions that had failed, or the others.
+func addDriftFindings(p *screen.Page, heading string, sessions []drift.Result, hadFailed bool, examples int) {
 	type example struct {
 		*drift.Finding
 		of   *drift.Result
@@ -238,12 +280,15 @@ func addDriftFindings(p *screen.Page, report *drift.Report, examples int) {
 	}
 	var all []example
 	seen, rank := map[string]int{}, map[bool]int{true: 1}
-	for i := range report.Sessions {
-		for n := range report.Sessions[i].Findings {
-			f := &report.Sessions[i].Findings[n]
+	for i := range sessions {
+		if (sessions[i].Outcome == projector.Failed) != hadFailed {
+			continue
+		}
+		for n := range sessions[i].Findings {
+			f := &sessions[i].Findings[n]
 			noisy := f.BaselineDiffering != nil && *f.BaselineDiffering > 0
 			way := fmt.Sprint(f.Kind, f.Tool, noisy)
-			all = append(all, example{f, &report.Sessions[i], []int{rank[noisy], rank[!f.Write], seen[way]}})
+			all = append(all, example{f, &sessions[i], []int{rank[noisy], rank[!f.Write], seen[way]}})
 			seen[way]++
 		}
 	}
@@ -253,7 +298,7 @@ func addDriftFindings(p *screen.Page, report *drift.Report, examples int) {
 	}
 	if len(all) > 0 {
 		p.Gap()
-		p.Line(screen.Strong("First findings"))
+		p.Line(screen.Strong(heading))
 	}
 	for _, e := range all {
 		p.Line(screen.Plainf("%sturn %d  ", screen.Indent, e.Turn), screen.Caution(kindWords[e.Kind]),

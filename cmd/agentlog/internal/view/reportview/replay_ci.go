@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/ci"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
@@ -64,7 +65,11 @@ func DriftCI(report *drift.Report, threshold float64) *ci.Report {
 			detail = append(detail, fmt.Sprintf("turn %d, %s: %s → %s", f.Turn, kindWords[f.Kind],
 				screen.Clip(f.Was, screen.LineWidth*4/5), screen.Clip(f.Now, screen.LineWidth*4/5)))
 		}
-		made.Cases = append(made.Cases, sessionCase(r.ID, r.Verdict, verdict, append(detail, r.Gaps...)))
+		one := sessionCase(r.ID, r.Verdict, verdict, append(detail, r.Gaps...))
+		if r.Outcome == projector.Failed && len(r.Findings) > 0 {
+			one.Status, one.Detail = ci.Noted, append([]string{"It had failed, so a difference is no regression."}, one.Detail...)
+		}
+		made.Cases = append(made.Cases, one)
 	}
 	return made
 }
