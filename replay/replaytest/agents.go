@@ -17,6 +17,8 @@ type currentAgents struct {
 	settings
 	names    []string
 	checkers runtimeext.Checkers
+	// byLabels is set for a resolver, whose agents may differ with a session's labels.
+	byLabels bool
 }
 
 func newCurrentAgents(agents runtime.Agents, options []Option) (a *currentAgents, err error) {
@@ -29,7 +31,9 @@ func newCurrentAgents(agents runtime.Agents, options []Option) (a *currentAgents
 			return nil, fmt.Errorf("there is no point %q, only %q", point, slices.Sorted(maps.Keys(askedByDefault)))
 		}
 	}
-	if a.checkers, err = runtimeext.NewCheckers(withModels(agents), a.secrets); err != nil {
+	agents = withModels(agents)
+	_, a.byLabels = agents.(runtime.Resolver)
+	if a.checkers, err = runtimeext.NewCheckers(agents, a.secrets); err != nil {
 		return nil, err
 	}
 	a.names = runtimeext.Names(agents)
@@ -72,6 +76,8 @@ type currentAgent struct {
 	ancestors []runtimeext.Checker
 	// labels are those that the agent was resolved for. They are nil for a child, whose agent does not follow its labels.
 	labels map[string]string
+	// release is the part of the recording that this agent is held to.
+	release *release
 }
 
 // hasScriptedModel reports whether the model is only there for the test, and so says nothing of the real one.
@@ -79,15 +85,15 @@ func (a *currentAgent) hasScriptedModel() bool {
 	return a.Started().Model == runtimetest.Script().Name()
 }
 
-// agentOf returns the agent that a recorded session would start with today. The error is an [otherAgent] if the session
-// belongs to none under test.
-func (all *currentAgents) agentOf(ctx context.Context, s *fold.State) (a *currentAgent, err error) {
-	a, start, bounds := &currentAgent{currentAgents: all}, s.Started(), s.Bounds()
+// agentOf returns the agent that a recorded session would have today, at its start or at its last deploy. The error is
+// an [otherAgent] if the session belongs to none under test.
+func (all *currentAgents) agentOf(ctx context.Context, s *fold.State, last *release) (a *currentAgent, err error) {
+	a, start, bounds := &currentAgent{currentAgents: all, release: last}, s.Started(), s.Bounds()
 	if len(bounds) == 0 || !slices.Contains(all.names, bounds[len(bounds)-1].Agent) { // a child's agent may be tested by itself
 		if !slices.Contains(all.names, start.Agent) {
 			return nil, otherAgent(start.Agent)
 		}
-		return a, a.resolve(ctx, s.Session(), start.Agent, start.Labels)
+		return a, a.resolve(ctx, s.Session(), start.Agent, last.labels)
 	}
 	root := bounds[len(bounds)-1]
 	a.Checker, err = all.checkers(ctx, root.Session, root.Agent, root.Labels)
@@ -112,9 +118,10 @@ func (a *currentAgent) resolve(ctx context.Context, session, name string, labels
 }
 
 // followLabels resolves the agent again if the session's labels have changed. Call it only where the runtime had an
-// agent at work, since labels that a session had only while at rest may have none.
+// agent at work, since labels that a session had only while at rest may have none. Nor need those that it had
+// before its last deploy.
 func (a *currentAgent) followLabels(ctx context.Context, s *fold.State) (changed bool, err error) {
-	if a.labels == nil || maps.Equal(a.labels, s.Labels()) {
+	if a.labels == nil || s.Head().Seq < a.release.deployed || maps.Equal(a.labels, s.Labels()) {
 		return false, nil
 	}
 	return true, a.resolve(ctx, s.Session(), s.Started().Agent, s.Labels())

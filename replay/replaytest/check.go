@@ -58,6 +58,7 @@ func WithSecrets(secrets ...string) Option {
 
 // Check replays an agent's kept sessions against it as it is today. path is an export, a log, or a folder of them.
 // With a [runtime.Resolver], each part of a session is replayed against the agent that its labels would give it today.
+// A session that spanned a deploy is held to the agent that finished it.
 //
 // Today's policy, hooks and validators are asked. The recorded replies and results stand in for the world, so no model
 // is called and no tool runs, and the agent's Model may be nil. The test fails if a session would go another way, if that
@@ -103,6 +104,10 @@ func (a *currentAgents) replayAll(tb testing.TB, path string) (found []sessionRe
 		return context.Cause(tb.Context())
 	})
 	checkChildrenAreKept(found)
+	excuseEarlierChildren(found)
+	if spanning := slices.DeleteFunc(slices.Clone(found), func(r sessionResult) bool { return !r.spansDeploy }); len(spanning) > 0 {
+		tb.Logf("replaytest: %s spanned a deploy, before which the prompt, the tools and the hooks are not checked", sessions(len(spanning)))
+	}
 	for _, note := range notes.Broken {
 		broken = append(broken, note)
 	}

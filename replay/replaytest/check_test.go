@@ -136,7 +136,7 @@ func TestAForkIsCheckedFromWhereItBegins(t *testing.T) {
 	check(t, s.Agent, dir).says("changed: turn 3, pay")
 }
 
-func TestEachAgentThatDroveASessionIsCompared(t *testing.T) {
+func TestTheAgentThatFinishedASessionIsCompared(t *testing.T) {
 	s := newShop()
 	d := newDesk(t, s.Agent).send("s")
 	s.Prompt, s.Tools[1] = "Be new.", s.pay(runtime.Idempotent) // while a call of it is held
@@ -144,7 +144,9 @@ func TestEachAgentThatDroveASessionIsCompared(t *testing.T) {
 		return r.Content, nil
 	}
 	d.restart(s.Agent)
-	check(t, s.Agent, d.keep("s")).says("inconclusive: the prompt|Be new.", `inconclusive: what pay declares|- "write"`)
+	dir := d.keep("s")
+	check(t, s.Agent, dir).says()
+	check(t, newShop().Agent, dir).says("inconclusive: the prompt|Be new.", `inconclusive: what pay declares|+ "write"`)
 }
 
 func TestSecretsAreNeitherADifferenceNorPrinted(t *testing.T) {

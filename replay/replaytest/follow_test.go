@@ -14,7 +14,7 @@ func TestADeployInARecordingIsNoAmendment(t *testing.T) {
 	d.restart(s.Agent)
 	must(0, d.Resume(t.Context(), "s"))
 	dir := d.keep("s")
-	check(t, s.Agent, dir).says("changed: turn 2, budget.turns")
+	check(t, s.Agent, dir).says()
 	s.Policy = policy.MustParse("default: allow")
-	check(t, s.Agent, dir).says("changed: turn 2, budget.turns", `changed: turn 3, pay|- "ask"|+ "allow"`)
+	check(t, s.Agent, dir).says(`changed: turn 3, pay|- "ask"|+ "allow"`)
 }

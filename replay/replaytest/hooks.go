@@ -45,7 +45,7 @@ func (a *currentAgent) askHooks(ctx context.Context, events []eventlog.Event, re
 		if err := h.replayEvent(ctx, e); err != nil {
 			return err
 		}
-		if !e.Observed && decidedAfter(events, i) {
+		if !e.Observed && e.Seq >= a.release.deployed && decidedAfter(events, i) {
 			if err := h.askNew(ctx, events[i+1:]); err != nil {
 				return err
 			}
@@ -80,7 +80,7 @@ func (h *hookReplay) replayEvent(ctx context.Context, e eventlog.Event) error {
 	if err := h.apply(h.renumbered(e)); err != nil {
 		return err
 	}
-	if e.Observed {
+	if e.Observed || e.Seq < h.release.deployed { // The code that was asked before a deploy was another release's.
 		return nil
 	}
 	if hasAgentAtWork(e) {

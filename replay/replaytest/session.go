@@ -1,7 +1,6 @@
 package replaytest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -30,7 +28,11 @@ type sessionResult struct {
 	id          string
 	hash        eventlog.Hash
 	differences []difference
-	children    []string
+	// ofRuntime is how many of the differences, at the front, are with today's runtime and not with today's agent.
+	ofRuntime int
+	// earlierChildren are those of the children that had ended before the session's last deploy.
+	children, earlierChildren []string
+	spansDeploy               bool
 }
 
 // name tells this recording from any other, even one with the same id.
@@ -54,15 +56,19 @@ func (r *sessionResult) addInconclusive(d difference) {
 
 // replay follows a recording to its end whatever differs, so that an accepted change hides no later one.
 func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
-	s, err := fold.Fold(r.ID, r.Events(ctx))
-	if err = cmp.Or(err, s.CheckVersion()); err != nil {
+	s, last, err := foldReleases(r.ID, r.Events(ctx), all.byLabels)
+	if err == nil {
+		err = s.CheckVersion()
+	}
+	if err != nil {
 		return sessionResult{}, err
 	}
 	if s.Mode().Observed() {
 		return sessionResult{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
 	}
 	result := sessionResult{id: r.ID, hash: s.Head().Hash, children: s.Children()}
-	a, err := all.agentOf(ctx, s)
+	result.earlierChildren, result.spansDeploy = last.earlierChildren, last.deployed > 0
+	a, err := all.agentOf(ctx, s, last)
 	if _, other := errors.AsType[otherAgent](err); other {
 		return sessionResult{}, err
 	} else if err != nil {
@@ -70,6 +76,7 @@ func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sess
 		return result, nil //nolint:nilerr // it is a difference, which may be accepted
 	}
 	result.addFindings("the runtime", replay.Exact(r.ID, r.Events(ctx)))
+	result.ofRuntime = len(result.differences)
 	events, err := new(*a).withCurrentSetup(ctx, r.Events(ctx), &result) // a copy, since it follows the labels to the end
 	if _, lost := errors.AsType[unresolved](err); lost {
 		result.addInconclusive(difference{At: "its agent", Why: err.Error()})
@@ -77,6 +84,7 @@ func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sess
 	} else if err != nil {
 		return sessionResult{}, err
 	}
+	a.compareEarlierGates(events, &result)
 	backtest := replay.Backtest(r.ID, each(events), replay.Edited())
 	// A session that met no rule has still had its prompt, its tools and its hooks checked.
 	backtest.Gaps = slices.DeleteFunc(backtest.Gaps, func(gap string) bool { return strings.HasPrefix(gap, "there was nothing to evaluate") })

@@ -14,62 +14,96 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
+// setupReplay gives a recording's events today's policy, effects and checks.
+type setupReplay struct {
+	*currentAgent
+	result   *sessionResult
+	recorded *fold.State
+
+	policies  policyHistory
+	ancestral []*policyHistory // one for each ancestor
+	setup     eventlog.Setup   // as recorded
+	compared  bool             // that setup has been compared with today's
+	changes   map[string]int   // how often each tool has changed
+}
+
 // withCurrentSetup returns a recording's events with today's policy, effects and checks. What the model was shown stays
 // as it was recorded, since the replies answer that. Where today's agent would show it something else, the result is
-// inconclusive.
+// inconclusive. Whatever the last deploy replaced also stays as it was recorded, and is not compared.
 func (a *currentAgent) withCurrentSetup(ctx context.Context, recording iter.Seq2[eventlog.Event, error], result *sessionResult) (events []eventlog.Event, err error) {
-	var (
-		ancestors = make([]*policyHistory, len(a.ancestors))
-		policies  policyHistory
-		setup     eventlog.Setup
-		compared  bool
-		changes   = map[string]int{}
-		recorded  = fold.New(result.id)
-	)
+	r := setupReplay{
+		currentAgent: a, result: result, recorded: fold.New(result.id),
+		ancestral: make([]*policyHistory, len(a.ancestors)), changes: map[string]int{},
+	}
 	for e, err := range recording {
 		if err == nil {
-			err = recorded.Apply(e)
+			err = r.recorded.Apply(e)
+		}
+		if err == nil && hasAgentAtWork(e) {
+			var changed bool
+			changed, err = a.followLabels(ctx, r.recorded)
+			r.compared = r.compared && !changed
 		}
 		if err != nil {
 			return nil, err
 		}
-		if hasAgentAtWork(e) {
-			changed, err := a.followLabels(ctx, recorded)
-			if compared = compared && !changed; err != nil {
-				return nil, err
-			}
-		}
-		switch b := e.Body.(type) {
-		case *eventlog.Started:
-			start := *b
-			policies, setup = newPolicyHistory(b.Policy, a.Started().Policy, result), b.Setup
-			start.Policy, start.Setup, e.Body = policies.today, a.currentDeclarations(setup, changes), &start
-		case *eventlog.AgentChanged:
-			for _, def := range setup.Tools {
-				if !slices.Contains(b.Tools, def) {
-					changes[def.Name]++
-				}
-			}
-			setup, compared = b.Setup, false
-			e.Body = &eventlog.AgentChanged{Setup: a.currentDeclarations(setup, changes)}
-		case *eventlog.Amended:
-			if b.Agent != "" {
-				policies.follow(b.Agent, a.Started().Policy)
-			}
-			amended := *b
-			amended.Policy, e.Body = policies.with(recorded.Amendments(), e.Seq, result), &amended
-		case *eventlog.Bounded:
-			e.Body = a.currentBounds(b, ancestors, e.Seq, result)
-		case eventlog.Decision:
-			if !compared && hasAgentAtWork(e) {
-				a.compareSetup(&setup, recorded.RulesVersion() >= rulesWithSettings, result)
-				policies.checkIs(a.Started().Policy, e.Seq, result)
-				compared = true
-			}
-		}
+		e.Body = r.current(e)
 		events = append(events, e)
 	}
+	if a.release.deployed > 0 && !r.compared { // The agent that finished the session may have had nothing to decide.
+		a.compareSetup(&r.setup, r.recorded.RulesVersion() >= rulesWithSettings, result)
+	}
 	return events, nil
+}
+
+// current returns the body that an event would have today.
+func (r *setupReplay) current(e eventlog.Event) eventlog.Body {
+	switch b := e.Body.(type) {
+	case *eventlog.Started:
+		start := *b
+		if r.setup = b.Setup; e.Seq == r.release.policyFrom {
+			r.policies = newPolicyHistory(b.Policy, r.Started().Policy, r.result)
+			start.Policy = r.policies.today
+		}
+		start.Setup = r.currentDeclarations(e.Seq)
+		return &start
+	case *eventlog.AgentChanged:
+		for _, def := range r.setup.Tools {
+			if !slices.Contains(b.Tools, def) {
+				r.changes[def.Name]++
+			}
+		}
+		r.setup, r.compared = b.Setup, false
+		return &eventlog.AgentChanged{Setup: r.currentDeclarations(e.Seq)}
+	case *eventlog.Amended:
+		return r.currentAmendment(b, e.Seq)
+	case *eventlog.Bounded:
+		return r.currentBounds(b, e.Seq)
+	case eventlog.Decision:
+		if !r.compared && hasAgentAtWork(e) && e.Seq > r.release.deployed {
+			r.compareSetup(&r.setup, r.recorded.RulesVersion() >= rulesWithSettings, r.result)
+			r.policies.checkIs(r.Started().Policy, e.Seq, r.result)
+			r.compared = true
+		}
+	}
+	return e.Body
+}
+
+func (r *setupReplay) currentAmendment(recorded *eventlog.Amended, seq uint64) *eventlog.Amended {
+	switch {
+	case seq < r.release.policyFrom:
+		return recorded
+	case seq == r.release.policyFrom:
+		r.policies = newPolicyHistory(recorded.Agent, r.Started().Policy, r.result)
+	case recorded.Agent != "":
+		r.policies.follow(recorded.Agent, r.Started().Policy)
+	}
+	if r.policies.today == r.recorded.AgentPolicy() { // The runtime has made the amendments to this very policy.
+		return recorded
+	}
+	amended := *recorded
+	amended.Policy = r.policies.with(r.recorded.Amendments(), seq, r.result)
+	return &amended
 }
 
 // hasAgentAtWork reports whether an event shows that the runtime had resolved the session's agent. A
@@ -85,26 +119,40 @@ func hasAgentAtWork(e eventlog.Event) bool {
 }
 
 // currentBounds gives a child's ancestors today's policies, with the amendments that they had while the child worked.
-func (a *currentAgent) currentBounds(recorded *eventlog.Bounded, ancestors []*policyHistory, seq uint64, result *sessionResult) *eventlog.Bounded {
+// A child does not record why an ancestor's policy changed. If it changed to today's, that is taken for a deploy.
+func (r *setupReplay) currentBounds(recorded *eventlog.Bounded, seq uint64) *eventlog.Bounded {
 	bounds := slices.Clone(recorded.Bounds)
-	for i := range min(len(bounds), len(ancestors)) {
-		if ancestors[i] == nil {
-			ancestors[i] = new(newPolicyHistory(bounds[i].Policy, a.ancestors[i].Started().Policy, result))
+	for i := range min(len(bounds), len(r.ancestral)) {
+		today, last := r.ancestors[i].Started().Policy, r.release.bounds[i]
+		if seq < last.from && equalButForSecrets(last.policy, today) {
+			continue
 		}
-		bounds[i].Policy = ancestors[i].bound(bounds[i].Policy, seq, result)
+		if r.ancestral[i] == nil {
+			r.ancestral[i] = new(newPolicyHistory(bounds[i].Policy, today, r.result))
+		}
+		bounds[i].Policy = r.ancestral[i].bound(bounds[i].Policy, seq, r.result)
 	}
 	return &eventlog.Bounded{Bounds: bounds}
 }
 
-// currentDeclarations returns a recorded setup with today's effects, and with today's checks added to its own.
-func (a *currentAgent) currentDeclarations(setup eventlog.Setup, changes map[string]int) eventlog.Setup {
-	setup.Checks, setup.Tools = slices.Concat(setup.Checks, a.Started().Checks), slices.Clone(setup.Tools)
+// currentDeclarations returns the recorded setup with today's effects, and with today's checks added to its own. A
+// setup that a deploy replaced keeps its own checks, and the effects that the deploy changed.
+func (r *setupReplay) currentDeclarations(seq uint64) eventlog.Setup {
+	setup, replaced := r.setup, seq < r.release.setupFrom
+	if setup.Tools = slices.Clone(setup.Tools); !replaced {
+		setup.Checks = slices.Concat(setup.Checks, r.Started().Checks)
+	}
 	for i := range setup.Tools {
 		def := &setup.Tools[i]
-		if now, has := toolIn(&a.Started().Setup, def.Name); has {
-			def.Effect, def.Validates, def.Reconciles = now.Effect, def.Validates || now.Validates, def.Reconciles || now.Reconciles
-			def.Timeout += eventlog.Duration(changes[def.Name]) // a tool that changed must still differ, for its calls were judged again
+		now, has := toolIn(&r.Started().Setup, def.Name)
+		if !has {
+			continue
 		}
+		if deployed, _ := toolIn(&r.release.setup, def.Name); !replaced || deployed.Effect == def.Effect {
+			def.Effect = now.Effect
+		}
+		def.Validates, def.Reconciles = def.Validates || now.Validates, def.Reconciles || now.Reconciles
+		def.Timeout += eventlog.Duration(r.changes[def.Name]) // a tool that changed must still differ, for its calls were judged again
 	}
 	return setup
 }
