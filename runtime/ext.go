@@ -57,6 +57,16 @@ func checkerOf(agent *preparedAgent) (runtimeext.Checker, error) {
 
 func (c *checker) Started() *eventlog.Started { return c.started.Started() }
 
+func (c *checker) Model() any { return c.agent.Model }
+
+func (c *checker) Masked(content eventlog.Content) (eventlog.Content, error) {
+	stored, err := commit.AsStored(c.agent.set.masker, &eventlog.ModelReplied{Content: content})
+	if err != nil {
+		return nil, err
+	}
+	return stored.Content, nil
+}
+
 func (c *checker) Child(name string) (runtimeext.Checker, error) {
 	for _, tool := range c.agent.Tools {
 		if tool.child != nil && tool.child.Name == name {

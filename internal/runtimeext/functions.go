@@ -37,6 +37,10 @@ type Checkers func(ctx context.Context, session, name string, labels map[string]
 type Checker interface {
 	// Started is what a new session would record of the agent. The caller must not change it.
 	Started() *eventlog.Started
+	// Model returns the agent's runtime.Model.
+	Model() any
+	// Masked returns a reply's content as a log would store it, without the agent's secrets.
+	Masked(eventlog.Content) (eventlog.Content, error)
 	// Child returns the checker of the agent's child that has this name, with all that the child inherits.
 	Child(name string) (Checker, error)
 	// Code binds the code that the state's last event asks for to what it would be given, or returns nil if the agent has

@@ -20,6 +20,7 @@ import (
 	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/internal/kept"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -93,6 +94,14 @@ func (a *asker) ask(ctx context.Context, q question) (runtime.Reply, error) {
 		a.locked(func() { a.spent.Reused++ })
 		return reply, nil
 	}
+	keeper, keeps := a.models()[q.role].(kept.Model)
+	asked := kept.Question{Request: q.request, Sample: q.sample, Free: q.own}
+	if keeps {
+		if reply, has := keeper.Kept(asked); has {
+			a.locked(func() { a.spent.Reused++ })
+			return reply, nil
+		}
+	}
 	if !q.own {
 		q.request.Messages = withoutReasoning(q.request.Messages)
 	}
@@ -100,6 +109,9 @@ func (a *asker) ask(ctx context.Context, q question) (runtime.Reply, error) {
 	switch {
 	case err == nil:
 		a.locked(func() { a.failures[q.role] = 0 })
+		if keeps {
+			return reply, keeper.Keep(asked, reply)
+		}
 		return reply, a.Answers.put(key, reply)
 	case ctx.Err() != nil:
 		return reply, context.Cause(ctx)

@@ -18,8 +18,11 @@ import (
 )
 
 // acceptedPath has the agent's name, since several agents may keep their sessions in one place.
-func acceptedPath(sessions, agent string) string {
-	name := url.QueryEscape(agent) + ".accepted.yaml"
+func acceptedPath(sessions, agent string) string { return beside(sessions, agent, ".accepted.yaml") }
+
+// beside names a file in a folder of sessions, or next to a single file of them.
+func beside(sessions, owner, extension string) string {
+	name := url.QueryEscape(owner) + extension
 	if info, err := os.Stat(sessions); err == nil && info.IsDir() {
 		return filepath.Join(sessions, name)
 	}

@@ -61,9 +61,12 @@ func withModels(agents runtime.Agents) runtime.Agents {
 	return agents
 }
 
+// noModel stands in for a model that an agent under test does not have.
+type noModel struct{ runtimetest.ModelFunc }
+
 func withModel(agent runtime.Agent) runtime.Agent {
 	if agent.Model == nil {
-		agent.Model = runtimetest.Script()
+		agent.Model = noModel{runtimetest.Script()}
 	}
 	return agent
 }

@@ -82,32 +82,45 @@ func Check(tb testing.TB, agents runtime.Agents, path string, options ...Option)
 	}
 }
 
-// replayAll goes one session at a time, so that a test's hooks need no lock.
 func (a *currentAgents) replayAll(tb testing.TB, path string) (found []sessionResult, err error) {
 	tb.Helper()
-	set, err := source.Find(tb.Context(), path)
-	if err != nil {
-		return nil, err
-	}
-	set.Exclude(acceptedPath(path, a.names[0]))
-	var broken []error
-	others := map[string]int{}
-	notes, err := source.Each(tb.Context(), set, func(r *source.Recording) error {
+	err = a.eachSession(tb, path, acceptedPath(path, a.names[0]), func(_ *source.Set, r *source.Recording) error {
 		session, err := a.replay(tb.Context(), r)
-		if other, is := errors.AsType[otherAgent](err); is {
-			others[string(other)]++
-		} else if err != nil {
-			broken = append(broken, fmt.Errorf("%s: %w", r.Source, err))
-		} else {
+		if err == nil {
 			found = append(found, session)
 		}
-		return context.Cause(tb.Context())
+		return err
 	})
 	checkChildrenAreKept(found)
 	excuseEarlierChildren(found)
 	if spanning := slices.DeleteFunc(slices.Clone(found), func(r sessionResult) bool { return !r.spansDeploy }); len(spanning) > 0 {
 		tb.Logf("replaytest: %s spanned a deploy, before which the prompt, the tools and the hooks are not checked", sessions(len(spanning)))
 	}
+	return found, err
+}
+
+// eachSession goes one session at a time, so that a test's hooks need no lock. It passes over the test's own file, and
+// the sessions for which use returns an [otherAgent]. It is an error if that leaves none.
+func (a *currentAgents) eachSession(tb testing.TB, path, own string, use func(*source.Set, *source.Recording) error) error {
+	tb.Helper()
+	set, err := source.Find(tb.Context(), path)
+	if err != nil {
+		return err
+	}
+	set.Exclude(own)
+	var broken []error
+	others, used := map[string]int{}, 0
+	notes, err := source.Each(tb.Context(), set, func(r *source.Recording) error {
+		err := use(set, r)
+		if other, is := errors.AsType[otherAgent](err); is {
+			others[string(other)]++
+		} else if err != nil {
+			broken = append(broken, fmt.Errorf("%s: %w", r.Source, err))
+		} else {
+			used++
+		}
+		return context.Cause(tb.Context())
+	})
 	for _, note := range notes.Broken {
 		broken = append(broken, note)
 	}
@@ -119,10 +132,10 @@ func (a *currentAgents) replayAll(tb testing.TB, path string) (found []sessionRe
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		tb.Logf("replaytest: passed over %s of the agent %q", sessions(others[name]), name)
 	}
-	if err = errors.Join(append(broken, err)...); err == nil && len(found) == 0 {
+	if err = errors.Join(append(broken, err)...); err == nil && used == 0 {
 		err = fmt.Errorf("%s has no session of the agent %q, so nothing was checked", path, strings.Join(a.names, ", "))
 	}
-	return found, err
+	return err
 }
 
 // checkChildrenAreKept makes a session inconclusive if one of its children is not among the sessions.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -54,17 +55,23 @@ func (r *sessionResult) addInconclusive(d difference) {
 	}
 }
 
-// replay follows a recording to its end whatever differs, so that an accepted change hides no later one.
-func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
+// read folds a recording of this runtime's, and finds the release that finished it.
+func (all *currentAgents) read(ctx context.Context, r *source.Recording) (*fold.State, *release, error) {
 	s, last, err := foldReleases(r.ID, r.Events(ctx), all.byLabels)
 	if err == nil {
 		err = s.CheckVersion()
 	}
+	if err == nil && s.Mode().Observed() {
+		err = fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
+	}
+	return s, last, err
+}
+
+// replay follows a recording to its end whatever differs, so that an accepted change hides no later one.
+func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
+	s, last, err := all.read(ctx, r)
 	if err != nil {
 		return sessionResult{}, err
-	}
-	if s.Mode().Observed() {
-		return sessionResult{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
 	}
 	result := sessionResult{id: r.ID, hash: s.Head().Hash, children: s.Children()}
 	result.earlierChildren, result.spansDeploy = last.earlierChildren, last.deployed > 0
