@@ -87,6 +87,11 @@ func (m *keptModel) Reply(ctx context.Context, request runtime.Request, emit fun
 	if m.live == nil {
 		return reply, errors.New("no answer is kept")
 	}
+	defer func() { // A free run would contain the panic, and the refresh would never hear of it.
+		if cause := recover(); cause != nil {
+			reply, err = runtime.Reply{}, fmt.Errorf("the model panicked: %v", cause)
+		}
+	}()
 	if reply, err = m.live.Reply(ctx, request, emit); err == nil {
 		reply.Content, err = m.part.checker.Masked(reply.Content)
 	}

@@ -230,14 +230,16 @@ func TestNoSecretIsKeptOrPrinted(t *testing.T) {
 	const secrets = "model-key-1 agent-key-2 test-key-3"
 	i := newIncident(t, neverLarge, saysSorry)
 	i.Model, i.Secrets, i.want.Secrets, i.want.Samples = keyedModel{i.model}, []string{"agent-key-2"}, []string{"test-key-3"}, 1
-	i.model.edit = func(_ runtime.Request, reply *runtime.Reply) error {
-		*reply = script.Together(script.Say(secrets+"\n\t\x1b[2J"), script.Call("look", `{"note":"`+secrets+`"}`))
+	i.model.edit = func(r runtime.Request, reply *runtime.Reply) error {
+		if *reply = script.Say(secrets + "\n\t\x1b[2J"); r.Turn == 1 {
+			*reply = script.Together(*reply, script.Call("look", `{"note":"`+secrets+`"}`))
+		}
 		return nil
 	}
 	said := i.run("1", 5).failures
-	i.model.edit = func(runtime.Request, *runtime.Reply) error { return errors.New(secrets) }
+	i.model.edit = func(runtime.Request, *runtime.Reply) error { panic(secrets) }
 	all := fmt.Sprint(said, i.run("all", 4).failures, i.file())
-	if strings.Contains(all, "-key-") || strings.Contains(all, "\x1b") || !strings.Contains(i.file(), eventlog.Masked) {
+	if !strings.Contains(all, "the model panicked") || strings.Contains(all, "-key-") || strings.Contains(all, "\x1b") || !strings.Contains(i.file(), eventlog.Masked) {
 		t.Error(all)
 	}
 }
