@@ -6,7 +6,8 @@ package main_test
 //	bash   cannot run in a test. Its commands, flags, packages and test names must exist.
 //	text   is the output of the sh block before it. A line of "…" stands for any lines.
 //	jsonc  is part of that output. "..." stands for any value.
-//	yaml   is a policy if it has a default, and else an agent file. With "# NAME.yaml" first, later commands have it.
+//	yaml   is a policy if it has a default, expectations if it lists some, and else an agent file.
+//	       With "# NAME.yaml" first, later commands have it.
 //	go     is part of a package's example, or compiles by itself.
 //	js     is for a browser. It must parse, if there is a node to ask.
 //
@@ -27,6 +28,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
+	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -132,6 +134,9 @@ func TestDocsPoliciesAndAgentFilesParse(t *testing.T) {
 			case b.language != "yaml":
 			case strings.Contains("\n"+b.text, "\ndefault:"):
 				_, err = policy.Parse([]byte(b.text))
+			case strings.Contains("\n"+b.text, "\nexpectations:"):
+				check(os.WriteFile(file, []byte(b.text), 0o600))
+				_, err = expect.Load(file)
 			default:
 				check(os.WriteFile(file, []byte(b.text), 0o600))
 				_, err = agentfile.Load(file)

@@ -121,10 +121,12 @@ func describe(issue *cel.Error) error {
 	if line := issue.Location.Line(); line > 1 {
 		position = fmt.Sprintf("line %d, %s", line, position)
 	}
-	switch name := strings.Trim(strings.TrimPrefix(message, "undeclared reference to "), "'"); {
+	name, _, _ := strings.Cut(strings.TrimPrefix(message, "undeclared reference to '"), "'")
+	switch {
 	case isOfEnd(name):
 		hint = "; only an expectation about a finished session sees the answer"
 	case isOfCall(name):
+		message, _, _ = strings.Cut(message, " (did you mean")
 		hint = `; a finished session has no call of its own, so use called("NAME") or calls.exists(c, c.tool == "NAME")`
 	}
 	return fmt.Errorf("%s, at %s of the expression%s", message, position, hint)

@@ -83,9 +83,10 @@ func (s *Session) judgeAgain(item Item, a *attempt) (met bool, doubt error) {
 	return item.compiled.MetBy(s.policy, scope, a.messages)
 }
 
-// settle makes the judgements that a call still lacks at the end of its turn.
+// settle makes the judgements that a call still lacks at the end of its turn. One that never started, and had no call
+// before it, is left as it was proposed: what has happened since is nothing that the model could have known.
 func (s *Session) settle(a *attempt) {
-	if !a.started {
+	if !a.started && (len(a.siblings) > 0 || a.call.Args != a.args) {
 		s.atStart(a, a.siblings, a.messages)
 	}
 	for _, i := range a.waits {

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/agentlog/agentlog/replay/expect"
@@ -38,23 +39,39 @@ func (v *Verdict) Merge(later Verdict) {
 // Record is what a session showed about one expectation. It keeps the turns apart, since some of them may turn out to be
 // copies of another session's.
 type Record struct {
-	turns []Verdict // in order
-	whole Verdict   // of the session as a whole
+	turns []turnRecord // in order
+	whole Verdict      // of the session as a whole
+}
+
+// turnRecord is small, since a replay of transcripts keeps one for every turn until it has read them all.
+type turnRecord struct {
+	turn, calls int
+	found       *Verdict // nil if the expectation held
 }
 
 func (r *Record) add(v Verdict) {
-	if n := len(r.turns); n > 0 && r.turns[n-1].Turn == v.Turn {
-		r.turns[n-1].Merge(v)
-	} else if v.Calls > 0 || v.Status != expect.Held {
-		r.turns = append(r.turns, v)
+	if v.Calls == 0 && v.Status == expect.Held {
+		return
+	}
+	if n := len(r.turns); n == 0 || r.turns[n-1].turn != v.Turn {
+		r.turns = append(r.turns, turnRecord{turn: v.Turn})
+	}
+	last := &r.turns[len(r.turns)-1]
+	last.calls, v.Calls = last.calls+v.Calls, 0
+	if v.Status != expect.Held {
+		last.found = cmp.Or(last.found, new(Verdict))
+		last.found.Merge(v)
 	}
 }
 
 // Verdict sums the record up, without the given turns, which are in order.
 func (r *Record) Verdict(copiedTurns []int) (sum Verdict) {
-	for _, v := range r.turns {
-		if _, copied := slices.BinarySearch(copiedTurns, v.Turn); !copied {
-			sum.Merge(v)
+	for _, t := range r.turns {
+		if _, copied := slices.BinarySearch(copiedTurns, t.turn); copied {
+			continue
+		}
+		if sum.Calls += t.calls; t.found != nil {
+			sum.Merge(*t.found)
 		}
 	}
 	sum.Merge(r.whole)

@@ -119,6 +119,9 @@ func (j *Judged) Page(examples int) *screen.Page {
 		for _, line := range expectationLines(s) {
 			p.Line(screen.Plain(screen.Indent + screen.Indent + line))
 		}
+		if s.Never != "" && slices.ContainsFunc(s.Gaps, func(g expect.Gap) bool { return strings.HasPrefix(g.What, "no such key") }) {
+			p.Line(screen.Quiet(screen.Indent + screen.Indent + `To pass over the calls that lack it, begin with tool == "NAME" && or has(args.NAME) &&.`))
+		}
 	}
 	j.addExamples(p, examples)
 	if j.rest != nil {
