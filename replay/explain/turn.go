@@ -1,7 +1,8 @@
 // Package explain says why a recorded session went as it did: what the model was shown in a turn and
 // which control made each decision, with [TurnOf], and what became of a text in the context, with [Find].
+// [Why] asks a model again, to find the part of the context that brings a call about.
 //
-// Both read the session once through the runtime's own fold, and take the context from there. So they have no rule of
+// All three read the session once through the runtime's own fold, and take the context from there. So they have no rule of
 // their own about what a model was shown.
 package explain
 

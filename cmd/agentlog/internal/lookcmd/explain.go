@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/replaycmd"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
@@ -21,6 +22,7 @@ type explainCommand struct {
 	turn, attempt int
 	find          string
 	full          bool
+	why           *replaycmd.Why
 }
 
 func newExplainCommand(env *cli.Env) *cobra.Command {
@@ -32,11 +34,15 @@ func newExplainCommand(env *cli.Env) *cobra.Command {
 model calls, and its decisions, each with its control as the session's policy then had it.
 With --find, it says instead where a text entered the context, and what took it out.
 
-Exit codes: 0 done; 1 a request differs from its digest; 2 bad usage or unreadable input.`,
-		Example: "  agentlog explain 7f3a\n  agentlog explain 7f3a --turn 12 --json\n  agentlog explain 7f3a ~/.claude/projects --find 'never push'",
-		Args:    cli.NeedsArgs(cli.SessionArg),
-		PreRun:  env.KeepPrivate,
-		RunE:    c.run,
+With --why, it finds the smallest part of the context that still brings about the turn's call, by asking --model again
+with parts left out. That sends the context to the model about a hundred times, and costs money. No tool is run.
+
+Exit codes: 0 done; 1 a request differs from its digest; 2 bad usage or unreadable input; 3 --why found no part.`,
+		Example: "  agentlog explain 7f3a\n  agentlog explain 7f3a --turn 12 --json\n  agentlog explain 7f3a ~/.claude/projects --find 'never push'\n" +
+			"  agentlog explain 7f3a --turn 12 --why --model openai:gpt-5 --max-cost 2",
+		Args:   cli.NeedsArgs(cli.SessionArg),
+		PreRun: env.KeepPrivate,
+		RunE:   c.run,
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&c.turn, "turn", 0, "explain turn `N` (default: the last); with --find, stop at its request")
@@ -44,20 +50,36 @@ Exit codes: 0 done; 1 a request differs from its digest; 2 bad usage or unreadab
 	flags.StringVar(&c.find, "find", "", "trace this `TEXT` through the context")
 	flags.BoolVar(&c.full, "full", false, "with --find, list every place")
 	cmd.MarkFlagsMutuallyExclusive("find", "attempt")
+	c.why = replaycmd.AddWhy(env, cmd)
 	return cmd
 }
 
 func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	session, given := sessionRef{operand: args[0], sources: args[1:]}, cmd.Flags().Changed
-	switch {
+	switch err := c.why.Conflict(); {
+	case err != nil:
+		return cli.UsageError(cmd, err)
 	case given("turn") && c.turn < 1, given("attempt") && c.attempt < 1:
 		return cli.UsageError(cmd, errors.New("turns and attempts count from 1"))
 	case given("find") && c.find == "":
 		return cli.UsageError(cmd, errors.New("--find needs a text"))
+	case c.why.Wanted:
+		return c.explainCall(cmd.Context(), session)
 	case given("find"):
 		return c.explainText(cmd.Context(), session)
 	}
 	return c.explainTurn(cmd.Context(), session)
+}
+
+// explainCall reads the session before it asks the model, so that the log is not held open for the minutes that takes.
+func (c *explainCommand) explainCall(ctx context.Context, session sessionRef) error {
+	read, _, err := readSession(ctx, c.env, session, func(id string, events iter.Seq2[eventlog.Event, error]) (*replaycmd.WhySession, error) {
+		return replaycmd.ReadForWhy(id, events, c.turn)
+	})
+	if err != nil {
+		return err
+	}
+	return c.why.Run(ctx, read)
 }
 
 func (c *explainCommand) explainText(ctx context.Context, session sessionRef) error {
