@@ -33,3 +33,28 @@ func ExampleTurnOf() {
 	// refund ask by rules.large-refund
 	// refund approved by supervisor
 }
+
+// What led to a refund? The model is scripted, and refunds whenever it is shown the order's price.
+func ExampleWhy() {
+	ctx := context.Background()
+	set, err := source.Find(ctx, "../../fixtures/sessions/large-refund-1.jsonl")
+	if err != nil {
+		panic(err)
+	}
+	_, err = source.Each(ctx, set, func(r *source.Recording) error {
+		options := explain.WhyOptions{Model: needing("total"), Turn: 3, When: `tool == "refund"`, MaxCalls: 150}
+		report, err := explain.Why(ctx, r.ID, r.Events(ctx), options)
+		if err != nil {
+			return err
+		}
+		for _, part := range report.Causes {
+			fmt.Println(report.Verdict, part.Kind, part.Tool, "in turn", part.Turn)
+		}
+		return nil
+	})
+	if err != nil {
+		panic(err)
+	}
+	// Output:
+	// found result get_order in turn 1
+}

@@ -115,6 +115,7 @@ type inquiry struct {
 	report *WhyReport
 	// Of the replies so far, cutOff ended early without the call, and unjudged had a call that the condition failed on.
 	replies, cutOff, unjudged int
+	thinkingOff               string // why a reply was made without the thinking that the settings ask for
 }
 
 func newInquiry(o WhyOptions) (q *inquiry, err error) {
@@ -226,6 +227,7 @@ func (q *inquiry) judge(reply *runtime.Reply, forms []search.Form) (came bool) {
 		const ahead = 10 // A search that runs long is always taken to have so many questions left.
 		q.Progress(float64(q.replies) / float64(max(search.Expected(len(forms)), q.replies+ahead)))
 	}
+	q.thinkingOff = cmp.Or(q.thinkingOff, reply.ThinkingOff)
 	var ofTool, unjudged bool
 	for _, call := range reply.Content.Calls() {
 		same, err := q.isSame(call)
@@ -271,6 +273,9 @@ func (q *inquiry) conclude(ctx context.Context, result *search.Result, stop erro
 		r.Causes, r.Suppliers, r.Necessary = q.context.describe(causes), q.context.describe(result.Suppliers), result.Whole.Above(result.Without)
 	} else {
 		r.Suspects = q.context.describe(slices.Concat(result.Parts, result.Suspects))
+	}
+	if q.thinkingOff != "" {
+		r.Notes = append(r.Notes, "Thinking was off for some replies: "+q.thinkingOff+".")
 	}
 	if q.cutOff > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d of %d replies ended early, and count as not making the call.", q.cutOff, q.replies))

@@ -157,10 +157,21 @@ func (d *divided) valuesOf(piece int) string { return strings.Join(d.pieces[piec
 func (d *divided) request(forms []search.Form) projector.Request {
 	r := d.whole
 	r.Prompt, r.Tools, r.Messages = d.prompt(forms), d.toolDefs(forms), d.messages(forms)
+	if needsNewTurn(&r) {
+		r.Messages = append(r.Messages,
+			eventlog.Message{Role: eventlog.RoleAssistant, Content: eventlog.Text("(I have the results.)")},
+			eventlog.Message{Role: eventlog.RoleUser, Content: eventlog.Text("(Go on with the task.)")})
+	}
 	r.Stale = len(r.Messages)
 	// A tool choice forces no call in the middle of a task. Leaving out the latest calls must not make it force one.
 	r.AfterInterim = r.AfterInterim || r.Settings.ToolChoice.Forces() && midTask(d.whole.Messages)
 	return r
+}
+
+// needsNewTurn reports whether a request asks for a thinking budget in the middle of a turn. That is allowed only if the
+// turn began with thinking, and ours have none.
+func needsNewTurn(r *projector.Request) bool {
+	return r.Settings.ThinkingBudget > 0 && lastRole(r.Messages) == eventlog.RoleTool
 }
 
 func midTask(messages []eventlog.Message) bool {

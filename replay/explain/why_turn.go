@@ -106,6 +106,9 @@ func (t *recordedTurn) adapt(o *WhyOptions, called string) (notes []string, err 
 	if slices.ContainsFunc(r.Messages, hasReasoning) {
 		notes = append(notes, "The model's earlier reasoning is in no request, so a cause in it cannot be found.")
 	}
+	if needsNewTurn(r) {
+		notes = append(notes, "Each request ends by telling the model to go on, since it may not think in a turn whose reasoning is gone.")
+	}
 	return notes, nil
 }
 
