@@ -26,6 +26,8 @@ import (
 type docReader struct {
 	*user
 	servers map[string]string // the test's own, by the flag that names one
+	model   *modelserver.Server
+	tests   string // the binary that go test stands for, if the page has tests of its own
 	shell   *interp.Runner
 	stdout  output
 	stderr  output
@@ -36,6 +38,8 @@ func docsModel(r modelserver.Request) modelserver.Answer {
 	switch {
 	case strings.Contains(r.Body, "submit_plan"):
 		return calculatorTeam(r)
+	case strings.Contains(r.Body, "swap the chess set"):
+		return incidentModel(r)
 	case r.Turn == 1 && strings.Contains(r.Body, "Make the tests pass"):
 		return modelserver.Answer{Reply: executes("go test ./...")}
 	}
@@ -55,6 +59,7 @@ func newDocReader(t *testing.T) *docReader {
 	check(os.Chmod(home.path("bin/go"), 0o700))
 
 	_, model := r.serve(docsModel)
+	r.model = model
 	r.servers = map[string]string{"--base-url": model.URL, "--endpoint": r.otlp(nil).URL}
 	r.env = []string{"ANTHROPIC_BASE_URL=" + model.URL, "OPENAI_BASE_URL=" + model.URL, "PATH=" + home.path("bin") + ":" + os.Getenv("PATH")}
 	r.shell = must(interp.New(interp.Dir(r.dir), interp.Env(expand.ListEnviron(r.command().Env...)), interp.Params("-o", "pipefail"),
@@ -70,6 +75,8 @@ func (r *docReader) confine(next interp.ExecHandlerFunc) interp.ExecHandlerFunc 
 			args = slices.Concat([]string{binary}, args[1:])
 		case strings.HasPrefix(strings.Join(args, " "), "go run ./cmd/agentlog "):
 			args = slices.Concat([]string{binary}, args[3:])
+		case r.tests != "" && strings.HasPrefix(strings.Join(args, " "), "go test "):
+			return r.goTest(ctx, next, args[2:])
 		case !slices.Contains([]string{"date", "mkdir", "sed"}, args[0]):
 			return fmt.Errorf("%s is not run in a test: make it a bash block", args[0])
 		}
@@ -114,6 +121,11 @@ func (r *docReader) enter(script string) (string, error) {
 }
 
 func (r *docReader) follow(p docPage) (err error) {
+	if p.name == incidentPage {
+		if err := r.setUpIncident(p); err != nil {
+			return err
+		}
+	}
 	var printed string
 	for _, b := range p.blocks() {
 		switch b.language {
