@@ -32,6 +32,8 @@ type keptModel struct {
 	// live is nil unless this is a refresh. Nothing else here can reach a model.
 	live  runtime.Model
 	asked askedWith
+	// onlyStandsIn is set if the agent's model is nil or scripted, and the kept answers are a real one's.
+	onlyStandsIn bool
 
 	// The file's lock guards the rest.
 	group      *answerGroup // nil while the file has no answers that fit
@@ -52,6 +54,9 @@ func (f *answerFile) modelFor(p *part, mode askMode) *keptModel {
 		return m
 	}
 	clear(group.used)
+	if p.standsIn && group.Model != p.asked.Model { // A script must not replace the answers of a real model.
+		m.live, m.onlyStandsIn = nil, true
+	}
 	if p.standsIn && m.live == nil {
 		m.asked.Model, m.asked.Settings = group.Model, cmp.Or(m.asked.Settings, group.Settings)
 	}

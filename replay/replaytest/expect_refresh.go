@@ -46,6 +46,8 @@ func (t *liveTest) refresh(all bool) error {
 		case spent.Unanswered == 0:
 		case p.model == nil:
 			return fmt.Errorf("session %s cannot be refreshed, since its agent has no Model", p.Session)
+		case model.onlyStandsIn:
+			return fmt.Errorf("session %s cannot be refreshed by a scripted model, since its answers are those of %s", p.Session, model.Name())
 		case model.live != nil && spent.FirstError != "":
 			return fmt.Errorf("the refresh stopped at session %s: %s", p.Session, p.masked(spent.FirstError))
 		default:

@@ -199,7 +199,9 @@ func TestARefreshDropsWhatIsUnusedButLosesNothingIfItFails(t *testing.T) {
 
 	i.model.edit = func(runtime.Request, *runtime.Reply) error { return errors.New("no route to host") }
 	i.run("all", 3).says("the refresh stopped at session s: no route to host")
-	i.Model, i.Prompt = nil, "another limit"
+	i.Model, i.Prompt = newShop().Model, "another limit"
+	i.run("1", 0).says("stale", "cannot be refreshed by a scripted model|hosted")
+	i.Model = nil
 	if i.run("1", 0).says("stale", "has no Model"); i.file() != file {
 		t.Errorf("the file has changed:\n%s", i.file())
 	}
