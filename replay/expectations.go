@@ -39,11 +39,13 @@ func (s *Summary) addExpectations(r *Result) {
 			continue
 		}
 		r.evaluated++
-		if v.Status == expect.NotJudged {
+		switch v.Status {
+		case expect.NotJudged:
 			r.makeInconclusive(v.Why)
 			r.gap(v.Why)
-		} else if v.Status == expect.Broken {
+		case expect.Broken:
 			r.Verdict = Changed
+		default:
 		}
 	}
 	r.records, r.copiedTurns = nil, nil
