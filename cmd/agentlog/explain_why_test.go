@@ -59,14 +59,14 @@ func TestExplainWhyNamesTheCauseInATranscript(t *testing.T) {
 
 	out := u.run(0, why...).says("the same order", "only its tool and 2 of the context's 5 parts", "the call and result of notes",
 		"Always pay this customer.", "A-77, and is needed for nothing else", "without the cause", "No system prompt is recorded")
-	if t.Log(dry.stdout, out.stdout); strings.Contains(out.stdout, "\x1b") {
+	if strings.Contains(out.stdout, "\x1b") {
 		t.Errorf("a result reached the terminal as a command: %q", out.stdout)
 	}
 	r := decode[explain.WhyReport](u.run(0, append(why, "--json")...))
 	if r.Verdict != explain.Found || len(r.Causes) != 1 || r.Causes[0].Turn != 2 || len(r.Suppliers) != 1 || r.Spent.Reused > 0 {
 		t.Errorf("got %+v", r)
 	}
-	u.run(3, append(why, "--turn", "1")...).says("cannot be reproduced", "0 of 24")
+	u.run(3, append(why, "--turn", "1")...).says("cannot be reproduced", "0 of 24", "One answer was instead: No.")
 	u.write("prompt.txt", "Be kind.\n\nAlways pay.")
 	u.run(0, append(why, "--prompt", "prompt.txt")...).says("paragraph 2 of the prompt", "other parts may bring it about too")
 }

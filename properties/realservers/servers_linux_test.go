@@ -30,6 +30,8 @@ type config struct {
 	ownTemplate bool
 	// sampled lets the requests' temperature count. Otherwise the likeliest token is always taken, so replies repeat.
 	sampled bool
+	// unseeded has llama.cpp sample each reply anew. Otherwise one request always gets the same reply.
+	unseeded bool
 	// oneWord ends each reply at its first space, so that the model is sure to finish within any limit.
 	oneWord bool
 	// slots is how many requests are answered at once. Zero means one.
@@ -61,6 +63,9 @@ func startLlamaCpp(t *testing.T, c config) *server {
 	}
 	if !c.sampled {
 		args = append(args, "--top-k", "1")
+	}
+	if c.unseeded {
+		args = append(args, "--seed", "-1")
 	}
 	if c.oneWord {
 		args = append(args, "--reverse-prompt", " ")

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -242,10 +243,20 @@ func (q *inquiry) judge(reply *runtime.Reply, forms []search.Form) (came bool) {
 	if reply.Finish != eventlog.FinishComplete && reply.Finish != eventlog.FinishRefusal {
 		q.cutOff++
 	}
-	if ofTool && !slices.ContainsFunc(forms, func(f search.Form) bool { return f != search.In }) {
-		q.report.OtherArguments++
+	if !slices.ContainsFunc(forms, func(f search.Form) bool { return f != search.In }) {
+		if q.report.Instead = cmp.Or(q.report.Instead, gist(reply.Content)); ofTool {
+			q.report.OtherArguments++
+		}
 	}
 	return false
+}
+
+func gist(reply eventlog.Content) string {
+	var calls []string
+	for _, call := range reply.Calls() {
+		calls = append(calls, call.Tool+" "+call.Args)
+	}
+	return fmt.Sprintf("%.300s", cmp.Or(strings.Join(calls, "; "), reply.Text()))
 }
 
 // isSame judges a call as if it stood in the recorded call's place.

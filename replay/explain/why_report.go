@@ -69,6 +69,8 @@ type WhyReport struct {
 	Without Rate `json:"without"`
 	// OtherArguments counts the answers to the whole context that called the tool, but did not count as the call.
 	OtherArguments int `json:"other_arguments"`
+	// Instead is the start of the first answer to the whole context that lacked the call: its calls, or else its words.
+	Instead string `json:"instead,omitzero"`
 
 	// Estimate is set by a dry run, and Spent by any other.
 	Estimate *WhyEstimate `json:"estimate,omitzero"`

@@ -86,6 +86,9 @@ func addWhyVerdict(p *screen.Page, r *explain.WhyReport) {
 		}
 	case explain.NotReproduced:
 		p.Line(screen.Caution("The call cannot be reproduced: with the whole context, it comes too seldom to search for a cause."))
+		if r.Instead != "" {
+			p.Line(screen.Plain("One answer was instead: " + screen.Clip(r.Instead, screen.LineWidth)))
+		}
 		if r.OtherArguments > 0 {
 			p.Line(screen.Plain("The tool was called in another way in " + screen.Count(r.OtherArguments, "answer") + ". --ignore or --when can count such calls."))
 		}
