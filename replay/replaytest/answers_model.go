@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -140,9 +141,9 @@ func keyOf(q kept.Question) answerKey {
 	var shown []any
 	var add func(eventlog.Content)
 	add = func(content eventlog.Content) {
-		text := ""
+		var text strings.Builder
 		for _, b := range content {
-			switch text += b.Text; {
+			switch text.WriteString(b.Text); {
 			case b.Call != nil:
 				shown = append(shown, []string{b.Call.Tool, b.Call.Args})
 			case b.Result != nil:
@@ -152,7 +153,7 @@ func keyOf(q kept.Question) answerKey {
 				shown = append(shown, b.Media)
 			}
 		}
-		shown = append(shown, text)
+		shown = append(shown, text.String())
 	}
 	for _, message := range q.Request.Messages {
 		shown = append(shown, message.Role)

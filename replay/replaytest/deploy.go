@@ -142,7 +142,7 @@ func (a *currentAgent) compareEarlierGates(events []eventlog.Event, result *sess
 	was, now := findingsUnder(r.policy, result.id, earlier), findingsUnder(today, result.id, earlier)
 	report := func(f *replay.Finding, was, now string) {
 		if f.Turn >= r.labelledFrom {
-			result.add(replay.Changed, place(f.Turn, f.Tool, f.Args, f.Control)+", before the deploy", was, now)
+			result.addChanged(place(f.Turn, f.Tool, f.Args, f.Control)+", before the deploy", was, now)
 		}
 	}
 	for i := range now {

@@ -12,7 +12,6 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/replay"
 )
 
 // hookReplay folds a recording that has been given today's setup, and asks today's code wherever the recorded code was
@@ -159,7 +158,7 @@ func (h *hookReplay) compare(q question, recorded eventlog.Input) {
 		return
 	}
 	if asked && !equalButForSecrets(was, now) {
-		h.result.add(replay.Changed, pending.at, was, now)
+		h.result.addChanged(pending.at, was, now)
 	}
 }
 
@@ -213,7 +212,7 @@ func (h *hookReplay) judgeNew(q question, passed *eventlog.Checked) {
 	case !asked:
 		h.result.addInconclusive(difference{At: "hooks." + string(q.point), Why: "it is new, so there is no recorded answer; replaytest.Ask has it asked"})
 	case pending.answer != nil && now != describeAnswer(passed):
-		h.result.add(replay.Changed, pending.at, notAsked, now)
+		h.result.addChanged(pending.at, notAsked, now)
 	}
 }
 

@@ -39,9 +39,9 @@ type sessionResult struct {
 // name tells this recording from any other, even one with the same id.
 func (r *sessionResult) name() string { return fmt.Sprintf("%s@%x", r.id, r.hash[:4]) }
 
-// add adds a difference. One that comes again is numbered, so that accepting one does not accept two.
-func (r *sessionResult) add(verdict replay.Verdict, at, was, now string) {
-	d := difference{Verdict: verdict, At: at, Was: was, Now: now}
+// addChanged adds a change. One that comes again is numbered, so that accepting one does not accept two.
+func (r *sessionResult) addChanged(at, was, now string) {
+	d := difference{Verdict: replay.Changed, At: at, Was: was, Now: now}
 	for n := 2; slices.Contains(r.differences, d); n++ {
 		d.At = fmt.Sprintf("%s (%d)", at, n)
 	}
@@ -102,7 +102,7 @@ func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sess
 
 func (r *sessionResult) addFindings(whose string, result replay.Result) {
 	for _, f := range result.Findings {
-		r.add(replay.Changed, place(f.Turn, f.Tool, f.Args, f.Control), f.Was, withMessage(f.Now, f.Message))
+		r.addChanged(place(f.Turn, f.Tool, f.Args, f.Control), f.Was, withMessage(f.Now, f.Message))
 	}
 	for _, gap := range result.Gaps {
 		r.addInconclusive(difference{At: whose, Why: gap})
