@@ -186,9 +186,10 @@ func midTask(messages []eventlog.Message) bool {
 func (d *divided) prompt(forms []search.Form) string {
 	var prompt strings.Builder
 	for i, paragraph := range d.paragraphs {
-		if forms[i] == search.In {
+		switch forms[i] {
+		case search.In:
 			prompt.WriteString(paragraph)
-		} else if forms[i] == search.Values {
+		case search.Values:
 			prompt.WriteString(d.valuesOf(i) + "\n\n")
 		}
 	}
