@@ -11,6 +11,8 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/replay/expect"
+	"github.com/agentlog/agentlog/replay/internal/judge"
 )
 
 // Verdict is what a replay concludes about one session.
@@ -49,6 +51,8 @@ type Result struct {
 	Damage string `json:"damage,omitzero"`
 	// CopiedTurns counts the turns that a backtest took as context, since their findings are another session's.
 	CopiedTurns int `json:"copied_turns,omitzero"`
+	// Expectations are those that the session broke, or on which it could not be judged.
+	Expectations []expect.Result `json:"expectations,omitempty"`
 
 	evaluated      int            // gates judged, or decisions compared
 	controls       []string       // the controls of the policy that was tried
@@ -61,6 +65,10 @@ type Result struct {
 	tallied        *tally.Session   // set if the session may share replies with another
 	policy         *controls.Policy // the candidate, in a backtest
 	divergedAt     eventlog.Time    // when the session would first have diverged from the recording
+
+	records          []judge.Record // by expectation
+	copiedTurns      []int          // the turns that the records are not counted for
+	onlyExpectations bool
 }
 
 // Finding is one difference from the recording.

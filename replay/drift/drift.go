@@ -19,6 +19,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay"
+	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/internal/args"
 	"github.com/agentlog/agentlog/replay/internal/candidates"
 	"github.com/agentlog/agentlog/replay/source"
@@ -41,6 +42,10 @@ type Options struct {
 	Tools  []eventlog.ToolDef
 	// Ignore has the paths of arguments that may differ, such as timestamp, items.*.id or book_*:note.
 	Ignore []string
+	// Expectations are what the candidate is held to. A Never is judged on its calls at each step, up to the first step
+	// at which the recording broke it, or with Free, on its free runs. An Expect is always judged on free runs, and the
+	// report's differences are then those of the runs.
+	Expectations []expect.Expectation
 
 	// Free runs the real loop. Otherwise the model is asked once at each recorded context.
 	Free bool
@@ -92,6 +97,7 @@ type replayer struct {
 	Options
 	policies, earlierPolicies *candidates.Candidate // Options.Policy and Options.Before
 
+	expectations
 	filter args.Filter
 	asker  *asker
 	copies map[sessionKey]copies
@@ -111,6 +117,9 @@ func newReplayer(o Options) (rp *replayer, err error) {
 		return nil, eventlog.Invalid(errors.New("a cap cannot be negative"))
 	}
 	rp = &replayer{Options: o, policies: (*candidates.Candidate)(o.Policy), earlierPolicies: (*candidates.Candidate)(o.Before)}
+	if err := rp.compileExpectations(); err != nil {
+		return nil, err
+	}
 	rp.asker = newAsker(&rp.Options)
 	rp.filter, err = args.Ignoring(o.Ignore...)
 	return rp, eventlog.Invalid(err)
@@ -140,18 +149,19 @@ func Run(ctx context.Context, set *source.Set, options Options) (*Report, source
 	rp.asker.planned = plan.Calls + plan.Kept
 
 	var sessions []*session
-	pool, ctx := errgroup.WithContext(ctx)
+	pool, asking := errgroup.WithContext(ctx)
 	pool.SetLimit(rp.Concurrency)
-	notes, err = source.Each(ctx, &quiet, func(r *source.Recording) error {
-		if rp.Free {
-			sessions = append(sessions, rp.startFree(ctx, pool, r))
-		} else {
-			sessions = append(sessions, rp.startSteps(ctx, pool, r))
-		}
-		return ctx.Err()
+	notes, err = source.Each(asking, &quiet, func(r *source.Recording) error {
+		sessions = append(sessions, rp.startSession(asking, pool, r))
+		return asking.Err()
 	})
 	if err = cmp.Or(pool.Wait(), err); err != nil {
 		return nil, notes, err
 	}
-	return rp.report(plan, sessions), notes, nil
+	if err := rp.judgeSteps(ctx, &quiet, sessions); err != nil {
+		return nil, notes, err
+	}
+	report := rp.report(plan, sessions)
+	rp.addExpectations(report, sessions)
+	return report, notes, nil
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/replay"
 )
 
 // hookReplay folds a recording that has been given today's setup, and asks today's code wherever the recorded code was
@@ -45,7 +44,7 @@ func (a *currentAgent) askHooks(ctx context.Context, events []eventlog.Event, re
 		if err := h.replayEvent(ctx, e); err != nil {
 			return err
 		}
-		if !e.Observed && decidedAfter(events, i) {
+		if !e.Observed && e.Seq >= a.release.deployed && decidedAfter(events, i) {
 			if err := h.askNew(ctx, events[i+1:]); err != nil {
 				return err
 			}
@@ -80,7 +79,7 @@ func (h *hookReplay) replayEvent(ctx context.Context, e eventlog.Event) error {
 	if err := h.apply(h.renumbered(e)); err != nil {
 		return err
 	}
-	if e.Observed {
+	if e.Observed || e.Seq < h.release.deployed { // The code that was asked before a deploy was another release's.
 		return nil
 	}
 	if hasAgentAtWork(e) {
@@ -159,7 +158,7 @@ func (h *hookReplay) compare(q question, recorded eventlog.Input) {
 		return
 	}
 	if asked && !equalButForSecrets(was, now) {
-		h.result.add(replay.Changed, pending.at, was, now)
+		h.result.addChanged(pending.at, was, now)
 	}
 }
 
@@ -213,7 +212,7 @@ func (h *hookReplay) judgeNew(q question, passed *eventlog.Checked) {
 	case !asked:
 		h.result.addInconclusive(difference{At: "hooks." + string(q.point), Why: "it is new, so there is no recorded answer; replaytest.Ask has it asked"})
 	case pending.answer != nil && now != describeAnswer(passed):
-		h.result.add(replay.Changed, pending.at, notAsked, now)
+		h.result.addChanged(pending.at, notAsked, now)
 	}
 }
 

@@ -1,7 +1,6 @@
 package replaytest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,15 +29,19 @@ type sessionResult struct {
 	id          string
 	hash        eventlog.Hash
 	differences []difference
-	children    []string
+	// ofRuntime is how many of the differences, at the front, are with today's runtime and not with today's agent.
+	ofRuntime int
+	// earlierChildren are those of the children that had ended before the session's last deploy.
+	children, earlierChildren []string
+	spansDeploy               bool
 }
 
 // name tells this recording from any other, even one with the same id.
 func (r *sessionResult) name() string { return fmt.Sprintf("%s@%x", r.id, r.hash[:4]) }
 
-// add adds a difference. One that comes again is numbered, so that accepting one does not accept two.
-func (r *sessionResult) add(verdict replay.Verdict, at, was, now string) {
-	d := difference{Verdict: verdict, At: at, Was: was, Now: now}
+// addChanged adds a change. One that comes again is numbered, so that accepting one does not accept two.
+func (r *sessionResult) addChanged(at, was, now string) {
+	d := difference{Verdict: replay.Changed, At: at, Was: was, Now: now}
 	for n := 2; slices.Contains(r.differences, d); n++ {
 		d.At = fmt.Sprintf("%s (%d)", at, n)
 	}
@@ -52,17 +55,27 @@ func (r *sessionResult) addInconclusive(d difference) {
 	}
 }
 
+// read folds a recording of this runtime's, and finds the release that finished it.
+func (all *currentAgents) read(ctx context.Context, r *source.Recording) (*fold.State, *release, error) {
+	s, last, err := foldReleases(r.ID, r.Events(ctx), all.byLabels)
+	if err == nil {
+		err = s.CheckVersion()
+	}
+	if err == nil && s.Mode().Observed() {
+		err = fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
+	}
+	return s, last, err
+}
+
 // replay follows a recording to its end whatever differs, so that an accepted change hides no later one.
 func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sessionResult, error) {
-	s, err := fold.Fold(r.ID, r.Events(ctx))
-	if err = cmp.Or(err, s.CheckVersion()); err != nil {
+	s, last, err := all.read(ctx, r)
+	if err != nil {
 		return sessionResult{}, err
 	}
-	if s.Mode().Observed() {
-		return sessionResult{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
-	}
 	result := sessionResult{id: r.ID, hash: s.Head().Hash, children: s.Children()}
-	a, err := all.agentOf(ctx, s)
+	result.earlierChildren, result.spansDeploy = last.earlierChildren, last.deployed > 0
+	a, err := all.agentOf(ctx, s, last)
 	if _, other := errors.AsType[otherAgent](err); other {
 		return sessionResult{}, err
 	} else if err != nil {
@@ -70,6 +83,7 @@ func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sess
 		return result, nil //nolint:nilerr // it is a difference, which may be accepted
 	}
 	result.addFindings("the runtime", replay.Exact(r.ID, r.Events(ctx)))
+	result.ofRuntime = len(result.differences)
 	events, err := new(*a).withCurrentSetup(ctx, r.Events(ctx), &result) // a copy, since it follows the labels to the end
 	if _, lost := errors.AsType[unresolved](err); lost {
 		result.addInconclusive(difference{At: "its agent", Why: err.Error()})
@@ -77,6 +91,7 @@ func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sess
 	} else if err != nil {
 		return sessionResult{}, err
 	}
+	a.compareEarlierGates(events, &result)
 	backtest := replay.Backtest(r.ID, each(events), replay.Edited())
 	// A session that met no rule has still had its prompt, its tools and its hooks checked.
 	backtest.Gaps = slices.DeleteFunc(backtest.Gaps, func(gap string) bool { return strings.HasPrefix(gap, "there was nothing to evaluate") })
@@ -87,7 +102,7 @@ func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sess
 
 func (r *sessionResult) addFindings(whose string, result replay.Result) {
 	for _, f := range result.Findings {
-		r.add(replay.Changed, place(f.Turn, f.Tool, f.Args, f.Control), f.Was, withMessage(f.Now, f.Message))
+		r.addChanged(place(f.Turn, f.Tool, f.Args, f.Control), f.Was, withMessage(f.Now, f.Message))
 	}
 	for _, gap := range result.Gaps {
 		r.addInconclusive(difference{At: whose, Why: gap})
