@@ -1,14 +1,12 @@
 package simulation
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/eventlog/logtest"
 )
 
 // disk is what outlasts a crash. Its calls do not overlap.
@@ -22,50 +20,30 @@ type disk interface {
 	reopen() error
 }
 
+// memoryDisk is the log in memory, with a cache that can be lost.
 type memoryDisk struct {
-	order   []string
-	records map[string][]eventlog.Record
-	cache   map[[2]string][]byte
+	log   eventlog.Log
+	cache map[[2]string][]byte
 }
 
 func newMemoryDisk() *memoryDisk {
-	return &memoryDisk{records: map[string][]eventlog.Record{}, cache: map[[2]string][]byte{}}
+	return &memoryDisk{log: logtest.Memory(), cache: map[[2]string][]byte{}}
 }
 
 func (m *memoryDisk) append(session string, after eventlog.Head, records []eventlog.Record) error {
-	if head, _ := m.head(session); head != after {
-		return fmt.Errorf("append to session %s after event %d: %w", session, after.Seq, eventlog.ErrConflict)
-	}
-	if after.Seq == 0 {
-		m.order = append(m.order, session)
-	}
-	for _, r := range records {
-		m.records[session] = append(m.records[session], eventlog.Record{Head: r.Head, Data: bytes.Clone(r.Data)})
-	}
-	return nil
+	return m.log.Append(context.Background(), session, after, records)
 }
 
 func (m *memoryDisk) read(session string, after uint64) ([]eventlog.Record, error) {
-	records := m.records[session]
-	if len(records) == 0 {
-		return nil, fmt.Errorf("session %s: %w", session, eventlog.ErrNotFound)
-	}
-	return records[min(after, uint64(len(records))):], nil
+	return collect(m.log.Read(context.Background(), session, after))
 }
 
-func (m *memoryDisk) head(session string) (head eventlog.Head, _ error) {
-	if records := m.records[session]; len(records) > 0 {
-		head = records[len(records)-1].Head
-	}
-	return head, nil
+func (m *memoryDisk) head(session string) (eventlog.Head, error) {
+	return m.log.Head(context.Background(), session)
 }
 
-func (m *memoryDisk) streams() (streams []eventlog.Stream, _ error) {
-	for _, session := range slices.Backward(m.order) {
-		head, _ := m.head(session)
-		streams = append(streams, eventlog.Stream{Session: session, Head: head})
-	}
-	return streams, nil
+func (m *memoryDisk) streams() ([]eventlog.Stream, error) {
+	return collect(m.log.Sessions(context.Background()))
 }
 
 func (m *memoryDisk) get(name, session string) []byte { return m.cache[[2]string{name, session}] }
