@@ -101,6 +101,10 @@ func (a *preparedAgent) prepareChild(child *Agent, inherited *policy.Policy) (*p
 func (set *agentSet) prepare(agent Agent, limits *controls.Policy) (*preparedAgent, error) {
 	a := &preparedAgent{Agent: agent, set: set}
 	a.addBuiltins(set.source.log, limits)
+	if edit := set.source.EditAgent; edit != nil {
+		_, isProgram := a.Model.(*program)
+		edit(&a.Agent, isProgram)
+	}
 	if err := a.check(); err != nil {
 		return nil, eventlog.Invalid(err)
 	}

@@ -4,8 +4,13 @@ import (
 	"context"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/crashpoint"
 	"github.com/agentlog/agentlog/runtime/internal/effect"
 )
+
+// CrashPoint marks a place between two steps of a tool, at which packages replaytest and proptest crash the process.
+// Outside those tests it only looks a value up in ctx. Call it with the tool's context, on the tool's own goroutine.
+func CrashPoint(ctx context.Context, name string) { crashpoint.Pass(ctx, name) }
 
 // Around returns the tool with wrap around each of its calls, for what must be done just before and after one.
 // run is the tool itself. It has no effect on a [Child].

@@ -19,6 +19,9 @@ type Settings struct {
 	Owns func(*fold.State) bool
 	// Limits, if set, stands in for the agent's policy as [LimitsFrom] says.
 	Limits *controls.Policy
+	// EditAgent, if set, is given the runtime's own copy of each *runtime.Agent, children included, once that has its
+	// built-in tools. A test may replace the models and wrap the tools. isProgram tells of a runtime.Program.
+	EditAgent func(agent any, isProgram bool)
 }
 
 // Dispatched is the option for one of several runtimes that share a log, and that a queue hands sessions to. Such a

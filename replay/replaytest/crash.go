@@ -36,7 +36,8 @@ type World struct {
 }
 
 // CrashEverywhere sends messages to an agent in one session, once without a crash, and then once for a crash before and
-// after each append to the log. Each run has a fresh world. After the crash the agent is started again and goes on.
+// after each append to the log, and at each [runtime.CrashPoint] that a tool passed. Each run has a fresh world. After the
+// crash the agent is started again and goes on.
 //
 // The test fails where an effect happens more often than without the crash, or a reconcile check says what is not so.
 // The model is really called, so it should be a scripted one that goes by the request alone.
@@ -49,10 +50,9 @@ func CrashEverywhere(tb testing.TB, fresh func() World, messages ...string) {
 
 func crashEverywhere(tb testing.TB, fresh func() World, messages []string) error {
 	tb.Helper()
-	dir := tb.TempDir()
 	play := func(at int, fault logtest.Fault) (*run, error) {
 		r := &run{World: fresh(), messages: messages, at: at, fault: fault}
-		return r, r.play(tb.Context(), dir)
+		return r, r.play(tb.Context())
 	}
 	uncrashed, err := baseline(play)
 	if err != nil {
@@ -70,15 +70,30 @@ func crashEverywhere(tb testing.TB, fresh func() World, messages []string) error
 				continue
 			}
 			reached, crashes = true, crashes+1
-			if err != nil {
-				tb.Errorf("%s, and the session could not go on: %v", r.where(), err)
-			} else if faults := r.faults(uncrashed); len(faults) > 0 {
-				tb.Errorf("%s:\n%s", r.where(), strings.Join(faults, "\n"))
-			}
+			r.report(tb, uncrashed, err)
 		}
 	}
-	tb.Logf("replaytest: %d crashes tried", crashes)
+	inside := uncrashed.points.list()
+	for _, fatal := range inside {
+		r := &run{World: fresh(), messages: messages, points: points{fatal: fatal}}
+		err := r.play(tb.Context())
+		if r.crash == nil {
+			return errors.Join(fmt.Errorf("%s passed the point %q in one run, and not in another", fatal.tool, fatal.name), err)
+		}
+		r.report(tb, uncrashed, err)
+	}
+	tb.Logf("replaytest: %d crashes tried, %d of them inside a tool", crashes+len(inside), len(inside))
 	return nil
+}
+
+// report fails the test if a run that crashed went wrong. err is how the run ended.
+func (r *run) report(tb testing.TB, uncrashed *run, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Errorf("%s, and the session could not go on: %v", r.where(), err)
+	} else if faults := r.faults(uncrashed); len(faults) > 0 {
+		tb.Errorf("%s:\n%s", r.where(), strings.Join(faults, "\n"))
+	}
 }
 
 // baseline runs twice, since effects that differ anyway would be blamed on the crashes.
@@ -122,6 +137,8 @@ func (r *run) faults(uncrashed *run) (faults []string) {
 			faults = append(faults, fmt.Sprintf("the reconcile check of %s said that the call did not take effect, but it had succeeded", tool))
 		case closed.Outcome == eventlog.OutcomeOK && lost && r.neverEntered(closed.Call):
 			faults = append(faults, fmt.Sprintf("the reconcile check of %s said that the call took effect, but it had never begun", tool))
+		case closed.Outcome == eventlog.OutcomeOK && lost && closed.Call == r.points.fatal.call:
+			faults = append(faults, fmt.Sprintf("the reconcile check of %s said that the call took effect, but it had not finished", tool))
 		}
 	}
 	for _, effect := range slices.Sorted(maps.Keys(got)) {
@@ -172,8 +189,13 @@ func (r *run) reruns() (hints []string) {
 	return hints
 }
 
-// where names the crash by what its append held.
+// where names the crash by its point, or by what its append held.
 func (r *run) where() string {
+	if p := r.points.fatal; p.pass > 1 {
+		return fmt.Sprintf("a crash inside %s, on pass %d of the point %q", p.tool, p.pass, p.name)
+	} else if p.pass == 1 {
+		return fmt.Sprintf("a crash inside %s, at the point %q", p.tool, p.name)
+	}
 	var held []string
 	for _, e := range r.crash {
 		switch b := e.Body.(type) {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -30,6 +29,7 @@ type run struct {
 	messages []string
 	at       int // the append at which it crashes
 	fault    logtest.Fault
+	points   points // has the point inside a tool at which it crashes instead
 
 	answered int          // messages
 	skipped  atomic.Int64 // how far its clock has been put forward
@@ -41,21 +41,17 @@ type run struct {
 	effects []string
 }
 
-func (r *run) play(ctx context.Context, dir string) (err error) {
+func (r *run) play(ctx context.Context) (err error) {
 	if (r.Agent == nil) == (r.Resolver == nil) || r.Effects == nil || len(r.messages) == 0 {
 		return errors.New("it needs a World with Agent and Effects, or Resolver in place of Agent, and a message")
 	}
-	path := filepath.Join(dir, "agentlog.db")
-	log, err := eventlog.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, log.Close(), os.Remove(path)) }()
+	log := logtest.Memory()
 	ctx, cancel := context.WithTimeout(ctx, runLimit)
 	defer cancel()
 
 	dying := &crashRecorder{Log: &logtest.Faulty{Log: log, Plan: r.plan}}
-	if err = r.process(ctx, dying); dying.last != nil {
+	watch := func(s *runtimeext.Settings) { s.EditAgent = r.points.watch }
+	if err = r.process(ctx, dying, watch); dying.last != nil {
 		r.crash, err = dying.last, r.process(ctx, log)
 	}
 	r.readTree(context.WithoutCancel(ctx), log)
@@ -83,6 +79,9 @@ func (r *run) readTree(ctx context.Context, log eventlog.Log) {
 }
 
 func (r *run) plan(n int) logtest.Fault {
+	if r.points.died.Load() {
+		return logtest.CrashBefore
+	}
 	if r.appends = n; n == r.at {
 		return r.fault
 	}
@@ -93,8 +92,9 @@ func (r *run) now() time.Time { return time.Now().Add(time.Duration(r.skipped.Lo
 
 // process is the life of one process. Like a real client, it sends again the message that the last process did not see
 // answered.
-func (r *run) process(ctx context.Context, log eventlog.Log) error {
-	rt, err := runtime.Open(ctx, log, r.agents(), runtime.OnDemand(), runtime.WithClock(r.now), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+func (r *run) process(ctx context.Context, log eventlog.Log, options ...runtime.Option) error {
+	options = append(options, runtime.OnDemand(), runtime.WithClock(r.now), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+	rt, err := runtime.Open(ctx, log, r.agents(), options...)
 	if err != nil {
 		return err
 	}
