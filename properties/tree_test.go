@@ -116,8 +116,8 @@ var confined = map[string][]string{
 	"github.com/spf13":                {"cmd"},
 	"charm.land/lipgloss":             {"cmd"},
 	"github.com/google/go-cmp":        {"eventlog/logtest", "replay/replaytest"},
-	"pgregory.net/rapid":              {"eventlog/logtest"},
-	"testing":                         {"eventlog/logtest", "eventlog/postgres/postgrestest", "runtime/runtimetest", "runtime/tool/internal/tooltest", "replay/replaytest"},
+	"pgregory.net/rapid":              {"eventlog/logtest", "replay/proptest"},
+	"testing":                         {"eventlog/logtest", "eventlog/postgres/postgrestest", "runtime/runtimetest", "runtime/tool/internal/tooltest", "replay/replaytest", "replay/proptest"},
 }
 
 func TestSDKsAndDriversStayInTheirOwnPackages(t *testing.T) {

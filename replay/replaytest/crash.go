@@ -73,16 +73,20 @@ func crashEverywhere(tb testing.TB, fresh func() World, messages []string) error
 			r.report(tb, uncrashed, err)
 		}
 	}
-	inside := uncrashed.points.list()
-	for _, fatal := range inside {
+	inside := 0
+	for _, fatal := range uncrashed.points.list() {
 		r := &run{World: fresh(), messages: messages, points: points{fatal: fatal}}
 		err := r.play(tb.Context())
-		if r.crash == nil {
-			return errors.Join(fmt.Errorf("%s passed the point %q in one run, and not in another", fatal.tool, fatal.name), err)
+		if r.crash == nil && err != nil {
+			return fmt.Errorf("before any crash: %w", err)
+		} else if r.crash == nil { // concurrent calls may take other paths in another order
+			tb.Logf("replaytest: %s did not come to the point %q again, so it was not crashed there", fatal.tool, fatal.name)
+			continue
 		}
+		inside++
 		r.report(tb, uncrashed, err)
 	}
-	tb.Logf("replaytest: %d crashes tried, %d of them inside a tool", crashes+len(inside), len(inside))
+	tb.Logf("replaytest: %d crashes tried, %d of them inside a tool", crashes+inside, inside)
 	return nil
 }
 
