@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -210,6 +211,52 @@ func TestControlsDoNotHoldACaseUp(t *testing.T) {
 		t.Run(rules, func(t *testing.T) {
 			check(t, func() proptest.World { return worldOf(allow+"\n"+rules, anything, pay) }, proptest.Options{Cases: 50}).passes()
 		})
+	}
+}
+
+// The kit must go on through whatever the agent's own code does to a session, and blame none of it on the invariant.
+func TestHooksMayRejectPauseAndHalt(t *testing.T) {
+	reasons := map[string]bool{}
+	check(t, func() proptest.World {
+		var checks atomic.Int64
+		sometimes := func(context.Context, runtime.Task) error {
+			if checks.Add(1)%3 == 0 {
+				return errors.New("not yet")
+			}
+			return nil
+		}
+		hooks := runtime.Hooks{
+			BeforeTool: func(_ context.Context, c runtime.Call) error {
+				if c.Tool == "wipe" {
+					return runtime.Halt("never")
+				}
+				return nil
+			},
+			BeforeCommit: func(_ context.Context, _ runtime.Request, reply runtime.Reply) error {
+				if len(reply.Content.Calls()) > 3 {
+					return errors.New("too many")
+				}
+				return nil
+			},
+		}
+		return proptest.World{
+			Agent: func() runtime.Agent {
+				return runtime.Agent{
+					Name: "shop", Policy: policy.MustParse(allow + "\nrules: [{name: ask, tool: pay, then: ask}]"), Hooks: hooks,
+					CheckGoal: sometimes, CheckWorld: sometimes, Tools: []runtime.Tool{succeeds("pay"), succeeds("look", runtime.Read), succeeds("wipe")},
+				}
+			},
+			Invariant: func(s proptest.Session) error {
+				reasons[string(s.Result.Status)], reasons[s.Result.Detail] = true, true
+				if slices.ContainsFunc(s.Calls, func(c proptest.Call) bool { return c.Tool == "wipe" && c.Starts > 0 }) {
+					return errors.New("wipe ran")
+				}
+				return nil
+			},
+		}
+	}, proptest.Options{Cases: 300, Unreached: []string{"wipe"}}).passes()
+	if !reasons[string(projector.StatusPaused)] || !reasons["never"] {
+		t.Errorf("no session was paused, or none was halted: %v", reasons)
 	}
 }
 

@@ -109,17 +109,11 @@ func (r *run) play(ctx context.Context, p *plan) error {
 	defer func() { _ = r.rt.Close() }() // whichever runtime is the last; Close never fails
 	for _, e := range p.exchanges {
 		r.setScript(sessionID, e.replies)
-		err := r.say(ctx, e.message)
-		if errors.Is(err, runtime.ErrEnded) {
-			break
-		} else if err == nil {
-			err = r.settle(ctx)
-		}
-		if err != nil {
+		if err := r.say(ctx, e.message); err != nil {
 			return err
 		}
-		if r.result.Status == projector.StatusPaused {
-			break
+		if err := r.settle(ctx); err != nil || r.result.Status == projector.StatusPaused {
+			return err
 		}
 	}
 	return nil
@@ -147,7 +141,8 @@ func (r *run) do(ctx context.Context, request func() error) error {
 	r.skipTo(r.now().Add(time.Second))
 	for {
 		err := request()
-		if err == nil || errors.Is(err, runtime.ErrNotPending) || errors.Is(err, runtime.ErrLate) { // a deadline came first
+		tooLate := errors.Is(err, runtime.ErrNotPending) || errors.Is(err, runtime.ErrLate) || errors.Is(err, runtime.ErrEnded)
+		if err == nil || tooLate {
 			var result runtime.Result
 			if result, err = r.rt.Wait(ctx, sessionID); err == nil {
 				r.result = result
