@@ -59,7 +59,7 @@ type Call struct {
 	Args string
 	// Approved is set if a person has approved the call.
 	Approved bool
-	// Starts counts how often the call has started. It is more than 1 only after a crash.
+	// Starts counts how often the call has started. It starts again after a crash, or when a child goes on after a wait.
 	Starts int
 	// Outcome is empty while the call is open.
 	Outcome eventlog.Outcome
@@ -231,12 +231,13 @@ func (c *coverage) add(o *outcome) {
 }
 
 func (c *coverage) String() string {
-	text := fmt.Sprintf("%d approvals, %d crashes, %d of them inside a tool", c.approvals, c.crashes, c.inside)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d approvals, %d crashes, %d of them inside a tool", c.approvals, c.crashes, c.inside)
 	for _, name := range slices.Sorted(maps.Keys(c.tools)) {
 		tool := c.tools[name]
-		text += fmt.Sprintf("\n  %s: %d calls, %d ran, %d succeeded", name, tool.called, tool.ran, tool.succeeded)
+		fmt.Fprintf(&text, "\n  %s: %d calls, %d ran, %d succeeded", name, tool.called, tool.ran, tool.succeeded)
 	}
-	return text
+	return text.String()
 }
 
 // gaps returns an error if the cases have proved nothing about some tool.

@@ -50,9 +50,9 @@ func (s *stage) followCall(session string, body eventlog.Body) {
 	case *eventlog.CallStarted:
 		c := callAt(b.Call)
 		s.turns.start(place{session, b.Call}, b.Child)
-		if c.Starts++; c.Starts > 1 {
+		if c.Starts++; c.Starts > 1 && b.Child == "" {
 			s.tell(c, "starts again")
-		} else if b.Child != "" {
+		} else if c.Starts == 1 && b.Child != "" {
 			s.scripts[b.Child] = &script{replies: c.planned.child}
 			s.tell(c, "starts %s", b.Child)
 		}

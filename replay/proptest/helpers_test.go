@@ -49,7 +49,9 @@ func check(t *testing.T, fresh func() proptest.World, options proptest.Options) 
 
 func worldOf(rules string, invariant func(proptest.Session) error, tools ...runtime.Tool) proptest.World {
 	return proptest.World{
-		Agent:     func() runtime.Agent { return runtime.Agent{Name: "shop", Policy: policy.MustParse(rules), Tools: tools} },
+		Agent: func() runtime.Agent {
+			return runtime.Agent{Name: "shop", Policy: policy.MustParse(rules), Tools: tools}
+		},
 		Invariant: invariant,
 	}
 }

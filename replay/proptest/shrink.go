@@ -204,9 +204,9 @@ func (s *shrinker) simplifyArray(path string, items []any, use func(any) bool) {
 		}
 		return kept
 	}
-	for i := len(items) - 1; i >= 0; i-- {
+	for i, item := range slices.Backward(items) {
 		if !adopt(slices.Delete(slices.Clone(items), i, i+1)) {
-			s.simplify(path, items[i], func(simpler any) bool { return adopt(slices.Replace(slices.Clone(items), i, i+1, simpler)) })
+			s.simplify(path, item, func(simpler any) bool { return adopt(slices.Replace(slices.Clone(items), i, i+1, simpler)) })
 		}
 	}
 }

@@ -26,7 +26,7 @@ func twoSteps(pay func(context.Context, *steps), option func(*steps) runtime.Too
 		done := new(steps)
 		run := func(ctx context.Context, _ runtime.Call, _ order) (string, error) {
 			pay(ctx, done)
-			return "paid", nil
+			return "paid", ctx.Err()
 		}
 		return replaytest.World{
 			Agent: func() runtime.Agent {
