@@ -43,6 +43,9 @@ func (a *preparedAgent) Child(s *fold.State, c *fold.Call, p *controls.Policy) (
 	}
 	call, session := callOf(s, c), c.Child
 	brief := func(ctx context.Context) (driver.Brief, error) {
+		if wait := a.set.source.BeforeBrief; wait != nil {
+			wait(ctx, call.Session, call.ID)
+		}
 		brief, err := tool.brief(ctx, call)
 		if err != nil {
 			return driver.Brief{}, err

@@ -1,6 +1,7 @@
 package runtimeext
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -22,6 +23,8 @@ type Settings struct {
 	// EditAgent, if set, is given the runtime's own copy of each *runtime.Agent, children included, once that has its
 	// built-in tools. A test may replace the models and wrap the tools. isProgram tells of a runtime.Program.
 	EditAgent func(agent any, isProgram bool)
+	// BeforeBrief, if set, is called before a call makes its child's brief. A test may wait in it, to order concurrent children.
+	BeforeBrief func(ctx context.Context, session, call string)
 }
 
 // Dispatched is the option for one of several runtimes that share a log, and that a queue hands sessions to. Such a

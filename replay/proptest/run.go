@@ -128,7 +128,7 @@ func (r *run) open(ctx context.Context) error {
 	}
 	p := &process{Log: r.log, stage: r.stage}
 	rt, err := runtime.Open(ctx, p, agents, runtime.OnDemand(), runtime.WithClock(r.now), runtime.WithLogger(slog.New(slog.DiscardHandler)),
-		func(s *runtimeext.Settings) { s.EditAgent = p.editAgent })
+		func(s *runtimeext.Settings) { s.EditAgent, s.BeforeBrief = p.editAgent, p.beforeBrief })
 	if err == nil {
 		r.process, r.rt = p, rt
 	}

@@ -103,7 +103,7 @@ func (s *stage) standIn(own runtime.Model) runtime.Model {
 func (m model) Name() string { return m.name }
 
 func (m model) Reply(ctx context.Context, request runtime.Request, _ func(runtime.Delta)) (runtime.Reply, error) {
-	m.turns.await(ctx, place{session: request.Session}, patience)
+	m.turns.await(ctx, place{session: request.Session}, false)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	answer := runtime.Reply{Content: eventlog.Text("Done."), Usage: new(eventlog.Usage)}
@@ -154,18 +154,25 @@ func (p *process) editAgent(agent any, isProgram bool) {
 	}
 }
 
+// beforeBrief has a child wait for its turn from its very beginning, since it may fail before its model is asked.
+func (p *process) beforeBrief(ctx context.Context, session, call string) {
+	p.stage.turns.await(ctx, place{session, call}, false)
+}
+
 // aroundTool has a tool wait for its turn, and give way or crash at the points that it marks.
 func (p *process) aroundTool(ctx context.Context, c runtime.Call, run func(context.Context) (eventlog.Content, error)) (eventlog.Content, error) {
 	here := place{c.Session, c.ID}
-	p.stage.turns.await(ctx, here, patience)
-	p.mayGiveWay(ctx, here, 1, "as it begins", patience)
+	p.stage.turns.await(ctx, here, false)
+	p.stage.turns.enter()
+	defer p.stage.turns.leave()
+	p.mayGiveWay(ctx, here, 1, "as it begins")
 	if p.dead.Load() {
 		return nil, errCrashed
 	}
 	var passed atomic.Int64
 	watched, stop := crashpoint.Watch(ctx, func(name string) bool {
 		n := int(passed.Add(1))
-		p.mayGiveWay(ctx, here, n+1, fmt.Sprintf("at the point %q", name), patienceAtPoint)
+		p.mayGiveWay(ctx, here, n+1, fmt.Sprintf("at the point %q", name))
 		return p.diesInside(here, n, name)
 	})
 	defer stop()
@@ -178,7 +185,7 @@ func (p *process) aroundTool(ctx context.Context, c runtime.Call, run func(conte
 	return run(watched)
 }
 
-func (p *process) mayGiveWay(ctx context.Context, here place, occasion int, where string, patience time.Duration) {
+func (p *process) mayGiveWay(ctx context.Context, here place, occasion int, where string) {
 	s := p.stage
 	s.mu.Lock()
 	c := s.byPlace[here]
@@ -188,7 +195,9 @@ func (p *process) mayGiveWay(ctx context.Context, here place, occasion int, wher
 	}
 	s.mu.Unlock()
 	if gave {
-		s.turns.await(ctx, here, patience)
+		s.turns.leave()
+		s.turns.await(ctx, here, occasion > 1)
+		s.turns.enter()
 	}
 }
 

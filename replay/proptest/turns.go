@@ -8,7 +8,7 @@ import (
 )
 
 // A call does not wait for its turn for ever, since the call whose turn it is may be waiting for it. That is to be
-// expected at a marked point, where a tool may hold a lock.
+// expected if one tool stands at a marked point, where it may hold a lock, and another tool's code makes no progress.
 const (
 	patience        = 2 * time.Second
 	patienceAtPoint = 100 * time.Millisecond
@@ -23,6 +23,7 @@ type turns struct {
 	mu      sync.Mutex
 	started map[string][]string // by session; the first has the turn
 	parents map[string]place    // by child session
+	inTools int                 // how many tools are running their own code
 	changed chan struct{}       // closed and replaced at each change
 }
 
@@ -69,29 +70,39 @@ func (t *turns) giveWay(p place) (gave bool) {
 	return gave
 }
 
-// await returns when it is the turn of a call and of those that it works for. A model's place has no call.
-func (t *turns) await(ctx context.Context, p place, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for ctx.Err() == nil {
-		ready, changed := t.hasTurn(p)
+// enter counts a tool whose own code begins or goes on, and leave one whose code ends or waits for its turn.
+func (t *turns) enter() { t.edit(func() { t.inTools++ }) }
+func (t *turns) leave() { t.edit(func() { t.inTools-- }) }
+
+// await returns when it is the turn of a call and of those that it works for, or when nothing has moved for too long.
+// A model's place has no call. atPoint is set for a tool that has begun.
+func (t *turns) await(ctx context.Context, p place, atPoint bool) {
+	for {
+		ready, toolRuns, changed := t.hasTurn(p)
 		if ready {
 			return
 		}
+		limit := patience
+		if atPoint && toolRuns {
+			limit = patienceAtPoint
+		}
 		select {
 		case <-changed:
+		case <-time.After(limit):
+			return
 		case <-ctx.Done():
+			return
 		}
 	}
 }
 
-func (t *turns) hasTurn(p place) (ready bool, changed <-chan struct{}) {
+func (t *turns) hasTurn(p place) (ready, toolRuns bool, changed <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for known := true; known; p, known = t.parents[p.session] {
 		if slices.Index(t.started[p.session], p.call) > 0 {
-			return false, t.changed
+			return false, t.inTools > 0, t.changed
 		}
 	}
-	return true, nil
+	return true, false, nil
 }
