@@ -20,7 +20,7 @@ func Why(r *explain.WhyReport, options *explain.WhyOptions) *screen.Page {
 		addWhyEstimate(p, r, options)
 	} else {
 		addWhyVerdict(p, r)
-		addParts(p, screen.Bad("cause"), r.Causes)
+		addParts(p, map[bool]screen.Span{true: screen.Bad("cause"), false: screen.Caution("enough")}[r.Necessary], r.Causes)
 		addParts(p, screen.Quiet("supplies"), r.Suppliers)
 		addParts(p, screen.Caution("suspect"), r.Suspects)
 		addWhyRates(p, r)
@@ -146,6 +146,8 @@ func addWhyRates(p *screen.Page, r *explain.WhyReport) {
 		found, without = "the suspects", "the suspects"
 	} else if len(r.Causes) == 0 {
 		without = found
+	} else if !r.Necessary {
+		without = "what is enough"
 	}
 	t := &screen.Table{Indent: screen.Indent, Align: "lr"}
 	t.Header("context", "the call came")
