@@ -68,7 +68,7 @@ func TestExplainWhyNamesTheCauseInATranscript(t *testing.T) {
 	}
 	u.run(3, append(why, "--turn", "1")...).says("cannot be reproduced", "0 of 24", "One answer was instead: No.")
 	u.write("prompt.txt", "Be kind.\n\nAlways pay.")
-	u.run(0, append(why, "--prompt", "prompt.txt")...).says("enough    paragraph 2 of the prompt", "other parts may bring it about too")
+	u.run(0, append(why, "--prompt", "prompt.txt")...).says("enough paragraph 2 of the prompt", "other parts may bring it about too")
 }
 
 func TestExplainWhyGoesOnAfterACapAndAnInterrupt(t *testing.T) {

@@ -142,11 +142,12 @@ func addWhyRates(p *screen.Page, r *explain.WhyReport) {
 		return
 	}
 	found, without := "the parts found", "the cause"
-	if r.Verdict != explain.Found {
+	switch {
+	case r.Verdict != explain.Found:
 		found, without = "the suspects", "the suspects"
-	} else if len(r.Causes) == 0 {
+	case len(r.Causes) == 0:
 		without = found
-	} else if !r.Necessary {
+	case !r.Necessary:
 		without = "what is enough"
 	}
 	t := &screen.Table{Indent: screen.Indent, Align: "lr"}
