@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/tokencount"
@@ -101,7 +102,7 @@ func Why(ctx context.Context, session string, events iter.Seq2[eventlog.Event, e
 type inquiry struct {
 	WhyOptions
 	asker     asking.Asker
-	condition *when.Condition
+	condition *controls.Expectation
 	filter    args.Filter
 
 	turn     *recordedTurn
@@ -130,7 +131,7 @@ func newInquiry(o WhyOptions) (q *inquiry, err error) {
 	}
 	q = &inquiry{WhyOptions: o}
 	if o.When != "" {
-		if q.condition, err = when.Compile(o.When); err != nil {
+		if q.condition, err = controls.CompileExpectation(o.When, nil, ""); err != nil {
 			return nil, eventlog.Invalid(fmt.Errorf("the condition: %w", err))
 		}
 	}
@@ -266,7 +267,13 @@ func (q *inquiry) isSame(call eventlog.ToolCall) (bool, error) {
 	}
 	inPlace := q.call
 	inPlace.Tool, inPlace.Args = call.Tool, call.Args
-	return q.policy.HoldsAlone(q.condition, q.turn.state, &inPlace)
+	return q.meets(&inPlace)
+}
+
+// meets judges a call by the user's condition, as an expectation would be judged.
+func (q *inquiry) meets(call *fold.Call) (bool, error) {
+	self := subject.Self(q.turn.state)
+	return q.condition.MetBy(q.policy, when.Scope{Subject: self, Call: call}, self.UserMessages())
 }
 
 // conclude fills in the report. stop is what ended the search early, if anything did.

@@ -131,7 +131,7 @@ func (q *inquiry) chooseCall() (fold.Call, error) {
 	if q.condition != nil {
 		var failure error
 		for _, call := range calls {
-			holds, err := q.policy.HoldsAlone(q.condition, q.turn.state, &call)
+			holds, err := q.meets(&call)
 			if failure = cmp.Or(failure, err); holds && err == nil {
 				return call, nil
 			}
