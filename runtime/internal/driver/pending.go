@@ -100,10 +100,12 @@ func (a *pendingAppend) addClaim() error {
 }
 
 // addAgent records the driver's agent if the session had another. It waits while the model is being asked, since that
-// reply belongs to the agent that asked for it, and nothing starts before it has come.
+// reply belongs to the agent that asked for it, and nothing starts before it has come. A stop gives the reply up, so
+// then it does not wait.
 func (a *pendingAppend) addAgent() error {
 	d := a.driver
-	if a.recorded == d.agent || d.state.Phase() == fold.PhaseAsked {
+	awaitsReply := d.state.Phase() == fold.PhaseAsked && d.state.Stopping() == nil && d.state.StopRuling() == nil
+	if a.recorded == d.agent || awaitsReply {
 		return nil
 	}
 	if a.recorded = d.agent; !d.agentChanged() {
