@@ -14,7 +14,9 @@ func (b *backtest) beforeWait(e eventlog.Event) {
 	case *eventlog.Retried:
 		b.afterFailure(body)
 	case *eventlog.AuxCallFailed:
-		b.afterFailure(nil)
+		if call := b.state.AuxCall(); call != nil && call.Control == body.Control { // otherwise a strike or a stop ended it
+			b.afterFailure(nil)
+		}
 	case *eventlog.Ended:
 		if body.Reason.Failure() {
 			b.afterFailure(nil)

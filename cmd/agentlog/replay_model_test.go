@@ -144,7 +144,7 @@ func TestExactlyTheAlteredStepsAreReported(t *testing.T) {
 		t.Errorf("%+v\n got %v\nwant %v", sum, got, a.cancels)
 	}
 
-	replay = append(replay, "--label", "trial=0")
+	replay = append(replay, "--label", "outcome=passed") // a difference on one that had failed is no regression
 	u.run(1, append(replay, "--check", "--baseline", "openai-chat:same")...).says("Drift in writes, beyond noise", "at reservation_id")
 	u.run(0, append(replay, "--check", "--ignore", "cancel_*:reservation_id")...).says("None of", "Noise was not measured")
 }
@@ -153,7 +153,8 @@ func TestAFreeRunOnTheRecordedModelReachesEveryEnd(t *testing.T) {
 	u := newUser(t)
 	a := serveAirline(u)
 	free := []string{"replay", a.file, "--free", "--base-url", a.url, "--tools", a.tools, "--label", "trial=0"}
-	u.run(0, append(free, "--model", "openai-chat:same", "--check")...).says("50 of 50 sessions reached the same end")
+	u.run(0, append(free, "--model", "openai-chat:same", "--check")...).
+		says("21 of 21 sessions reached the same end", "29 sessions that had failed, where the calls are the same at 29 runs")
 	u.run(3, append(free, "--model", "openai-chat:altered", "--save", "runs.jsonl")...).says("a call with no recorded result", "WRONG1")
 	u.run(0, "replay", "runs.jsonl").says("50 sessions replayed exactly")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -173,7 +174,7 @@ func (s *sim) settle() {
 			wait = firstWait
 		case s.atRest() && s.spawned == 0:
 			return
-		case wait > patience:
+		case wait > patience && !s.hasDeadlineAhead():
 			s.fail(settles, "nothing moves, and %s", s.unfinished())
 		default:
 			s.passTime(wait)
@@ -196,4 +197,12 @@ func (s *sim) closeAll() {
 		p.exit()
 	}
 	s.sleep(time.Minute)
+}
+
+// hasDeadlineAhead reports whether a call waits for a time that is yet to come. After the clock has been set back, that
+// may be further off than patience.
+func (s *sim) hasDeadlineAhead() bool {
+	return slices.ContainsFunc(s.roots(), func(b *book) bool {
+		return slices.ContainsFunc(b.state.Pending(), func(p projector.Pending) bool { return p.Until.After(s.now()) })
+	})
 }

@@ -64,6 +64,15 @@ func TestSeedsKeepTheInvariants(t *testing.T) {
 	t.Logf("%d seeds, %d steps%s", count, steps, &report)
 }
 
+// Each of these seeds has broken a check that the quick set does not reach.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{4548, 8141} {
+		if f := run(t, seed).failure; f != nil {
+			t.Errorf("seed %d breaks %s: %s", seed, f.check, f.detail)
+		}
+	}
+}
+
 // run plays a seed out in a bubble of its own.
 func run(t *testing.T, seed uint64) (s *sim) {
 	sc := scenarioOf(seed)

@@ -255,7 +255,11 @@ func (d *driver) drain(active context.Context, why error) error {
 func (d *driver) shutDown(active context.Context, why error) error {
 	d.effects.cancelAndWait()
 	d.releasing = true
-	return cmp.Or(d.commitAnswers(&eventlog.Released{}), context.Cause(active), d.pool.errIfDraining(), why, eventlog.ErrClosed)
+	err := d.commitAnswers(&eventlog.Released{})
+	if err == nil { // so that the next process to open the log need not fold the session to learn of its work
+		(*projector.State)(d.state).Index(d.storage, d.pool.log)
+	}
+	return cmp.Or(err, context.Cause(active), d.pool.errIfDraining(), why, eventlog.ErrClosed)
 }
 
 // noteUnstored keeps the results of a driver that lost its claim or could not append, for whoever must resolve their
