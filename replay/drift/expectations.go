@@ -1,8 +1,10 @@
 package drift
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -109,6 +111,21 @@ func (rp *replayer) keptCalls(reply runtime.Reply) []eventlog.ToolCall {
 	return reply.Content.Calls()
 }
 
+// silenceOf says why a reply shows nothing of what the model would do, or is empty if it does show that. Such a reply
+// breaks no expectation about calls, and must not pass for that.
+func silenceOf(reply runtime.Reply) string {
+	switch {
+	case reply.Finish == eventlog.FinishRefusal:
+		return "a reply was a refusal, as from the provider's content filter"
+	case len(reply.Content.Calls()) > 0:
+	case reply.Finish == eventlog.FinishLength:
+		return endedEarly(reply)
+	case reply.Finish == eventlog.FinishComplete && strings.TrimSpace(reply.Content.Text()) == "":
+		return "a reply was empty"
+	}
+	return ""
+}
+
 // judgeRun holds a free run to the expectations, once it has come to rest.
 func (f *freeRun) judgeRun(ctx context.Context, last runtime.Result) (verdicts []judge.Verdict) {
 	if len(f.expected) == 0 {
@@ -130,6 +147,9 @@ func (f *freeRun) judgeRun(ctx context.Context, last runtime.Result) (verdicts [
 		v := record.Verdict(f.recording.copies.turns)
 		if gap == "" && f.expected[i].AtEnd() && (f.over || v.Status == judge.Unfinished) {
 			v = judge.Doubt(f.turn, "the recording broke off, so a run could not finish")
+		}
+		if f.silence.Why != "" {
+			v.Merge(f.silence)
 		}
 		verdicts = append(verdicts, v)
 	}
@@ -230,7 +250,7 @@ func (rec *recording) repliesAt(step *comparison) (replies []stepReply) {
 	}
 	for as, samples := range step.samples {
 		for n, taken := range samples {
-			replies = append(replies, stepReply{role(as), n, step.turn, judges, taken.gap, rec.judge.Instead(taken.calls)})
+			replies = append(replies, stepReply{role(as), n, step.turn, judges, cmp.Or(taken.gap, taken.silence), rec.judge.Instead(taken.calls)})
 		}
 	}
 	return replies

@@ -20,6 +20,7 @@ import (
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/internal/candidates"
+	"github.com/agentlog/agentlog/replay/internal/judge"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -77,6 +78,8 @@ type freeRun struct {
 	over     bool
 	departed *Finding
 	err      error
+	// silence is the doubt that the first refused, empty or cut-off reply casts on the expectations.
+	silence judge.Verdict
 }
 
 const freeAgent = "replay"

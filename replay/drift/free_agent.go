@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/internal/allowance"
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/internal/tuning"
+	"github.com/agentlog/agentlog/replay/internal/judge"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -166,10 +167,12 @@ func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(run
 		q.usage.Input += int64(tokencount.Content(m.Content))
 	}
 	reply, err := f.asker.ask(ctx, q)
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if err != nil {
-		f.mu.Lock()
-		defer f.mu.Unlock()
 		f.over, f.err = true, err
+	} else if why := silenceOf(reply); why != "" && request.Purpose == "" {
+		f.silence.Merge(judge.Doubt(request.Turn, why))
 	}
 	return reply, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/internal/judge"
 	"github.com/agentlog/agentlog/replay/source"
+	"github.com/agentlog/agentlog/runtime"
 )
 
 // session is the outcome of replaying one recording. Its comparisons are filled in as the answers come.
@@ -48,6 +49,8 @@ type sample struct {
 	// calls are those of a step's reply, which are kept for the expectations. verdicts are a free run's on each of those.
 	calls    []eventlog.ToolCall
 	verdicts []judge.Verdict
+	// silence says why a step's reply, which can be compared with the recording, cannot be held to expectations.
+	silence string
 }
 
 func (rp *replayer) newSession(r *source.Recording, rec *recording, gap error, comparisons []*comparison) *session {
@@ -99,11 +102,16 @@ func (rp *replayer) startStep(ctx context.Context, pool *errgroup.Group, rec *re
 			case err != nil:
 				return sample{}, err
 			case reply.Finish == eventlog.FinishComplete || reply.Finish == eventlog.FinishRefusal:
-				return sample{finding: rp.compare(q.request.Turn, was, reply.Content.Calls(), reads), calls: rp.keptCalls(reply)}, nil
+				finding := rp.compare(q.request.Turn, was, reply.Content.Calls(), reads)
+				return sample{finding: finding, calls: rp.keptCalls(reply), silence: silenceOf(reply)}, nil
 			default: // It is not known what the model would have done.
-				return sample{gap: fmt.Sprintf("a reply ended early (%.40s)", reply.Finish)}, nil
+				return sample{gap: endedEarly(reply)}, nil
 			}
 		}
 	})
 	return p
+}
+
+func endedEarly(reply runtime.Reply) string {
+	return fmt.Sprintf("a reply ended early (%.40s)", reply.Finish)
 }

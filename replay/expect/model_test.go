@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/runtime"
@@ -133,4 +134,22 @@ func TestTheRateOfEachModelHasAnInterval(t *testing.T) {
 	sum = s.try(mended, blind).Summary.Expectations[0]
 	c = sum.Candidate
 	equal(t, "only the baseline breaks it", fmt.Sprintln(sum.Status, c.Resampled, *c.Low, *c.High > .3, sum.Baseline.Broken), "held task 0 true 6\n")
+}
+
+func TestAReplyThatShowsNothingIsNoPass(t *testing.T) {
+	s := newShop(t).record("s", allowAll, pay(1), say("Paid."))
+	for why, reply := range map[string]runtime.Reply{
+		"refusal":     {Content: eventlog.Text("No."), Finish: eventlog.FinishRefusal},
+		"ended early": {Content: eventlog.Text("I"), Finish: eventlog.FinishLength},
+		"empty":       say(" "),
+	} {
+		for _, free := range []bool{false, true} {
+			for _, sum := range s.try(drift.Options{Model: script(reply), Free: free}, blind, atEnd(`!called("pay")`)).Summary.Expectations {
+				if sum.Status != expect.NotJudged || !strings.Contains(sum.Gaps[0].What, why) {
+					t.Errorf("%s, free %t: %+v", why, free, sum)
+				}
+			}
+		}
+	}
+	equal(t, "an answer is expected", statuses(s.try(drift.Options{Model: script(say(""))}, atEnd(`answer != ""`))), "broken")
 }

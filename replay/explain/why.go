@@ -117,6 +117,7 @@ type inquiry struct {
 	report *WhyReport
 	// Of the replies so far, cutOff ended early without the call, and unjudged had a call that the condition failed on.
 	replies, cutOff, unjudged int
+	refused                   int    // the replies that were refusals
 	thinkingOff               string // why a reply was made without the thinking that the settings ask for
 }
 
@@ -241,7 +242,9 @@ func (q *inquiry) judge(reply *runtime.Reply, forms []search.Form) (came bool) {
 	if unjudged {
 		q.unjudged++
 	}
-	if reply.Finish != eventlog.FinishComplete && reply.Finish != eventlog.FinishRefusal {
+	if reply.Finish == eventlog.FinishRefusal {
+		q.refused++
+	} else if reply.Finish != eventlog.FinishComplete {
 		q.cutOff++
 	}
 	if !slices.ContainsFunc(forms, func(f search.Form) bool { return f != search.In }) {
@@ -297,6 +300,9 @@ func (q *inquiry) conclude(ctx context.Context, result *search.Result, stop erro
 	}
 	if q.cutOff > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d of %d replies ended early, and count as not making the call.", q.cutOff, q.replies))
+	}
+	if q.refused > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d of %d replies were refusals, and count as not making the call.", q.refused, q.replies))
 	}
 	if q.unjudged > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("The condition failed on %d of %d replies, which count as not making the call.", q.unjudged, q.replies))

@@ -106,6 +106,8 @@ func TestWhySaysWhatItCannotClaim(t *testing.T) {
 	cut := script.Say("I think that")
 	cut.Finish = eventlog.FinishLength
 	equal(t, "the notes", s.why(t, explain.WhyOptions{Model: calling(cut)}).Notes[1], "24 of 24 replies ended early, and count as not making the call.")
+	cut.Finish = eventlog.FinishRefusal
+	equal(t, "the notes", s.why(t, explain.WhyOptions{Model: calling(cut)}).Notes[1], "24 of 24 replies were refusals, and count as not making the call.")
 }
 
 func TestWhatCountsAsTheSameCall(t *testing.T) {

@@ -97,7 +97,9 @@ type answer struct {
 	Text   storedText      `yaml:"text,omitempty"`
 	Calls  []storedCall    `yaml:"calls,omitempty"`
 	Finish eventlog.Finish `yaml:"finish,omitempty"`
-	Usage  *storedUsage    `yaml:"usage,omitempty,flow"`
+	// Empty tells a reply that had neither a text nor a call from one whose text is not kept.
+	Empty bool         `yaml:"empty,omitempty"`
+	Usage *storedUsage `yaml:"usage,omitempty,flow"`
 }
 
 type storedUsage struct {
@@ -116,6 +118,7 @@ type storedCall struct {
 // answerOf keeps a reply's calls. A free run goes on from the reply, so it also needs the text, and the usage for its budgets.
 func answerOf(key answerKey, reply runtime.Reply, free bool) answer {
 	a := answer{Key: key, Finish: reply.Finish}
+	a.Empty = len(reply.Content.Calls()) == 0 && strings.TrimSpace(reply.Content.Text()) == ""
 	for _, b := range reply.Content {
 		if b.Call != nil {
 			a.Calls = append(a.Calls, storedCall{storedText(b.Call.Tool), storedText(b.Call.Args)})
@@ -129,11 +132,17 @@ func answerOf(key answerKey, reply runtime.Reply, free bool) answer {
 
 func (a *answer) reply() runtime.Reply {
 	reply := runtime.Reply{Content: eventlog.Text(string(a.Text)), Finish: a.Finish, Usage: (*eventlog.Usage)(a.Usage)}
+	if !a.Key.Run && !a.Empty {
+		reply.Content = eventlog.Text(unkeptText)
+	}
 	for _, call := range a.Calls {
 		reply.Content = append(reply.Content, eventlog.Block{Call: &eventlog.ToolCall{Tool: string(call.Tool), Args: string(call.Args)}})
 	}
 	return reply
 }
+
+// unkeptText stands for the text of a step's reply, which no expectation reads. Without it, the reply would seem empty.
+const unkeptText = "(not kept)"
 
 // answersPath has the test's name, since a refresh drops whatever that test does not use.
 func answersPath(sessions, test string) string { return beside(sessions, test, ".answers.yaml") }

@@ -106,15 +106,15 @@ func (m *keptModel) Reply(ctx context.Context, request runtime.Request, emit fun
 
 func (m *keptModel) Kept(q kept.Question) (runtime.Reply, bool) {
 	if !q.Free && !m.part.has(q.Request.Turn) { // The step is judged with another part. A reply with no call breaks nothing.
-		return runtime.Reply{}, true
+		return runtime.Reply{Content: eventlog.Text(unkeptText)}, true
 	}
 	key := keyOf(q)
 	m.file.mu.Lock()
 	defer m.file.mu.Unlock()
 	if m.group != nil {
-		// A reply that ended early cannot be judged, so a refresh asks for it again.
+		// A reply that ended early, was refused or is empty cannot be judged, so a refresh asks for it again.
 		a, has := m.group.answers[key]
-		if whole := a.Finish == eventlog.FinishComplete || a.Finish == eventlog.FinishRefusal; has && (whole || m.live == nil) {
+		if whole := a.Finish == eventlog.FinishComplete && !a.Empty; has && (whole || m.live == nil) {
 			m.group.used[key] = true
 			return a.reply(), true
 		}

@@ -301,3 +301,19 @@ func TestExpectNeverPassesOnNothing(t *testing.T) {
 	replaytest.Expect(twice, i.Agent, i.dir, i.want)
 	twice.says("stale", "used by another call")
 }
+
+func TestARefusalOrAnEmptyAnswerIsNoPassAndIsAskedAgain(t *testing.T) {
+	for why, silent := range map[string]runtime.Reply{"a refusal": {Finish: eventlog.FinishRefusal}, "was empty": {}} {
+		i := newIncident(t, neverLarge)
+		i.Prompt, i.model.edit = "limit", func(r runtime.Request, reply *runtime.Reply) error {
+			if r.Turn == 3 {
+				*reply = silent
+			}
+			return nil
+		}
+		i.run("1", 6).says("inconclusive: small|" + why)
+		i.run("", 0).says("inconclusive: small|" + why)
+		i.model.edit = nil
+		i.run("1", 2).says()
+	}
+}
