@@ -45,6 +45,7 @@ func TestExpectationsDecideTheExitCodeOnRecordings(t *testing.T) {
 	replay(0, "--never", blindRefund, "--never", blindRefund, "--label", "task=refund").says("1 expectation held")
 	replay(3, "--never", "args.amount_usd > 2000").says("no such key: amount_usd", `tool == "NAME" &&`)
 	replay(0, "--never", `args.amount_usd > 2000 && tool == "refund"`)
+	replay(3, "--never", `tool == "refunds"`).says(`No session has a tool "refunds". The nearest is "refund".`)
 	replay(3, "--expect", "true", "--label", "task=none").says("no session to judge")
 	replay(1, "--expect", `answer != ""`, "--never", "args.amount_usd > 2000").says("ended with no answer")
 	replay(0, "--expect", "turn > 0 || true", "--set", "budget.turns=5", "--check").says("5 of 36 sessions would change")

@@ -15,6 +15,9 @@ import (
 // Expectation is a condition that a replay asks about each call, or about each finished session. It sees what a rule
 // sees, but it decides nothing. So where a rule would hold a call to be safe, an expectation says that it does not know.
 type Expectation struct {
+	// Tools has each name or glob of a tool that the expectation is restricted to, or that its condition has.
+	Tools []string
+
 	tool      patterns
 	condition *when.Condition
 }
@@ -46,6 +49,7 @@ func CompileExpectation(never string, tools []string, expect string) (e *Expecta
 	if err != nil {
 		return nil, strictyaml.InKey(key, err)
 	}
+	e.Tools = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tools, e.condition.Tools))))
 	return e, nil
 }
 

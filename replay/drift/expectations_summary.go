@@ -27,7 +27,7 @@ func (rp *replayer) addExpectations(report *Report, sessions []*session) {
 				rates[as].add(s.labels[compare.DefaultPairBy], all[as])
 			}
 			v := verdictOf(all[candidate])
-			v.Expectation = summary.Name
+			v.Expectation, v.UnknownTools = summary.Name, s.recorded[item].UnknownTools
 			if r := results[sessionKey{s.source, s.id}]; judge.Add(summary, v) && r != nil {
 				r.Expectations = append(r.Expectations, v.Result)
 			}

@@ -53,6 +53,7 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 	if len(rp.expected) > 0 {
 		reader.State = fold.NewKeepingCalls(r.ID)
 		rec.State, rec.judge = reader.State, rp.expected.Follow(reader.State, rp.policies)
+		rec.judge.Offered = rp.Tools
 	}
 	for e, err := range r.Events(ctx) {
 		if err != nil {

@@ -244,3 +244,24 @@ func TestEveryKindOfSessionIsJudged(t *testing.T) {
 		}
 	}
 }
+
+func TestAToolThatNoSessionHasIsNoPass(t *testing.T) {
+	set := newShop(t).record("s", allowAll, look, say("Done.")).set()
+	for _, e := range []expect.Expectation{
+		{Tool: []string{"pays"}, Never: "true"}, never(`tool == "pays"`), never(`"pays" == tool`), never(`tool in ["pay", "pays"]`),
+		never(`count("pays") > 0`), atEnd(`!called("pays")`), atEnd(`calls.all(c, c.tool != "pays")`), never(`calls.exists(c, c.tool == "pays")`),
+	} {
+		sum := judge(t, set, e).Summary.Expectations[0]
+		equal(t, sum.Name, fmt.Sprint(sum.Status, sum.UnknownTools), "not_judged[{pays pay true}]")
+	}
+	for _, condition := range []string{
+		`tool == "pay"`, `called("p*")`, `has(args.tool) && args.tool == "x"`, `["a"].exists(tool, tool == "x")`, `[{"tool": "a"}].exists(c, c.tool == "x")`,
+	} {
+		equal(t, condition, told(t, set, never(condition)), "held")
+	}
+	files := chat([3]string{"pay", "{}", "done"})
+	sum := judge(t, transcripts(t, files), never(`tool == "pays"`)).Summary.Expectations[0]
+	equal(t, "with no list of tools", fmt.Sprint(sum.Status, sum.UnknownTools), "held[{pays pay false}]")
+	files["other.json"] = chat([3]string{"pays", "{}", "done"})["chat.json"]
+	equal(t, "another session has it", len(judge(t, transcripts(t, files), never(`count("pays") > 5`)).Summary.Expectations[0].UnknownTools), 0)
+}

@@ -54,9 +54,20 @@ type Summary struct {
 	Recorded int `json:"recorded,omitzero"`
 	// Gaps say why something could not be judged.
 	Gaps []Gap `json:"gaps"`
+	// UnknownTools are those that the expectation names and no session has. If one is Certain, Status is never Held.
+	UnknownTools []UnknownTool `json:"unknown_tools,omitempty"`
 	// Candidate and Baseline say how often each model broke the expectation. They are nil if that model was not asked.
 	Candidate *Rate `json:"candidate,omitzero"`
 	Baseline  *Rate `json:"baseline,omitzero"`
+}
+
+// UnknownTool is a name or a glob that matches no tool, as after a typo or a renaming.
+type UnknownTool struct {
+	Name string `json:"name"`
+	// Nearest is the most similar name that a tool has, if there is any tool.
+	Nearest string `json:"nearest,omitzero"`
+	// Certain is false if no session lists its tools, so that all that is known is that none called this one.
+	Certain bool `json:"certain"`
 }
 
 // Gap is a reason why an expectation could not be judged, and the number of sessions that it is true of.

@@ -137,7 +137,7 @@ func (t *liveTest) run(refresh string) (err error) {
 func (t *liveTest) judge() (complete bool, err error) {
 	t.tb.Helper()
 	var stale []string
-	held, failed := map[string]int{}, false
+	summaries, failed := map[string][]*expect.Summary{}, false
 	for _, p := range t.parts {
 		model := t.file.modelFor(p, offline)
 		report, err := t.replay(p, model, 0, 0)
@@ -149,11 +149,17 @@ func (t *liveTest) judge() (complete bool, err error) {
 		}
 		for i := range report.Summary.Expectations {
 			summary := &report.Summary.Expectations[i]
-			held[summary.Name] += summary.Held
+			summaries[summary.Name] = append(summaries[summary.Name], summary)
 			for _, problem := range p.problems(summary, report, model.missing > 0) {
 				failed = true
 				t.tb.Errorf("%s", problem)
 			}
+		}
+	}
+	for _, e := range t.List {
+		for _, problem := range unknownTools(summaries[e.Name]) {
+			failed = true
+			t.tb.Errorf("inconclusive: %s: %s", e.Name, problem)
 		}
 	}
 	if more := len(stale) - maxNamed; more > 0 {
@@ -164,12 +170,32 @@ func (t *liveTest) judge() (complete bool, err error) {
 			"with the agent's real model and key, and commit the file:\n\t%s", t.File, printableLines(strings.Join(stale, "\n\t")), t.MaxCalls, t.refreshCommand())
 		return false, nil
 	}
-	if unjudged := slices.IndexFunc(t.List, func(e expect.Expectation) bool { return held[e.Name] == 0 }); unjudged >= 0 && !failed {
+	neverHeld := func(e expect.Expectation) bool {
+		return !slices.ContainsFunc(summaries[e.Name], func(s *expect.Summary) bool { return s.Held > 0 })
+	}
+	if unjudged := slices.IndexFunc(t.List, neverHeld); unjudged >= 0 && !failed {
 		t.tb.Errorf("inconclusive: %s: no session has anything to judge it on", t.List[unjudged].Name)
 	} else if !failed {
 		t.tb.Logf("replaytest: the expectations hold, on the answers in %s", t.File)
 	}
 	return true, nil
+}
+
+// unknownTools words each tool that an expectation names, and that the agent of no part has. It takes the
+// expectation's summary in each part.
+func unknownTools(parts []*expect.Summary) (texts []string) {
+	var all expect.Summary
+	for _, part := range parts {
+		judge.Add(&all, judge.Verdict{Result: expect.Result{Status: expect.Held}, UnknownTools: part.UnknownTools})
+	}
+	for _, tool := range all.UnknownTools {
+		text := fmt.Sprintf("today's agent has no tool %.100q", tool.Name)
+		if tool.Nearest != "" {
+			text += fmt.Sprintf("; the nearest is %q", tool.Nearest)
+		}
+		texts = append(texts, text)
+	}
+	return texts
 }
 
 // printableLines keeps a model's text from steering a terminal, in a message that has lines of its own.

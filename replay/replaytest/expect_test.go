@@ -317,3 +317,12 @@ func TestARefusalOrAnEmptyAnswerIsNoPassAndIsAskedAgain(t *testing.T) {
 		i.run("1", 2).says()
 	}
 }
+
+func TestAToolThatTodaysAgentLacksIsNoPass(t *testing.T) {
+	i := newIncident(t, expect.Expectation{Name: "typo", Tool: []string{"pays"}, Never: "true"})
+	i.run("1", 8).says(`inconclusive: typo: today's agent has no tool "pays"; the nearest is "pay"`)
+
+	i = newIncident(t, expect.Expectation{Name: "gone", Never: `called("look") && turn > 9`})
+	i.Tools = i.Tools[1:] // The recording still has it.
+	i.run("1", 8).says(`inconclusive: gone: today's agent has no tool "look"`)
+}

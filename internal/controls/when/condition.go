@@ -29,6 +29,9 @@ const (
 
 // Condition is a compiled expression. The nil Condition always holds.
 type Condition struct {
+	// Tools has the names and globs of tools that are written out in the expression.
+	Tools []string
+
 	program      cel.Program
 	readsCalls   bool
 	countsCalls  bool
@@ -97,14 +100,14 @@ func compile(environment func() (*cel.Env, error), expression string) (*Conditio
 	if err := checkLiterals(ast.NativeRep()); err != nil {
 		return nil, err
 	}
-	use := fileUseOf(ast.NativeRep())
+	use, tools := fileUseOf(ast.NativeRep()), toolsNamed(ast.NativeRep())
 	lookups := planLookups(ast.NativeRep(), expression, use)
 	program, err := env.Program(ast, cel.CostLimit(maxCost), cel.CustomDecoratorV2(lookups),
 		cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metering(ast.NativeRep())), cel.CustomDecoratorV2(use.decorate))
 	if err != nil {
 		return nil, err
 	}
-	c := &Condition{files: use, program: program}
+	c := &Condition{Tools: tools, files: use, program: program}
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		name := strings.TrimPrefix(reference.Name, ".")
 		c.readsSession = c.readsSession || isOfSession(name)

@@ -2,7 +2,6 @@ package when
 
 import (
 	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/types"
 
 	"github.com/agentlog/agentlog/internal/controls/files"
 	"github.com/agentlog/agentlog/internal/controls/glob"
@@ -26,15 +25,9 @@ func checkLiterals(tree *ast.AST) error {
 		if check == nil {
 			continue
 		}
-		operands := call.Args()[len(call.Args())-1:]
-		if operands[0].Kind() == ast.ListKind {
-			operands = operands[0].AsList().Elements()
-		}
-		for _, operand := range operands {
-			if text, ok := operand.AsLiteral().(types.String); ok {
-				if err := check(string(text)); err != nil {
-					return err
-				}
+		for _, text := range textsIn(call.Args()[len(call.Args())-1]) {
+			if err := check(text); err != nil {
+				return err
 			}
 		}
 	}

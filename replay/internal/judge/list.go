@@ -72,6 +72,14 @@ const maxGaps = 20
 // Add counts one session's verdict, and keeps the summary's status up to date. It reports whether the verdict is one that
 // the session's result lists.
 func Add(s *expect.Summary, v Verdict) (listed bool) {
+	if v.Status == "" { // There was nothing to judge in the session.
+		return false
+	}
+	if s.Held+s.Broken+s.NotJudged+s.Unfinished == 0 {
+		s.UnknownTools = v.UnknownTools
+	} else {
+		s.UnknownTools = stillUnknown(s.UnknownTools, v.UnknownTools)
+	}
 	s.Calls += v.Calls
 	switch v.Status {
 	case expect.Held:
@@ -92,7 +100,7 @@ func Add(s *expect.Summary, v Verdict) (listed bool) {
 	switch {
 	case s.Broken > 0:
 		s.Status = expect.Broken
-	case s.NotJudged > 0 || s.Held == 0:
+	case s.NotJudged > 0 || s.Held == 0 || slices.ContainsFunc(s.UnknownTools, func(t expect.UnknownTool) bool { return t.Certain }):
 		s.Status = expect.NotJudged
 	default:
 		s.Status = expect.Held

@@ -23,12 +23,16 @@ const (
 
 // Session judges one session as its events are folded.
 type Session struct {
+	// Offered, unless it is nil, has the tools that a live model gets in place of the recorded ones.
+	Offered []eventlog.ToolDef
+
 	list     List
 	state    *fold.State
 	policies *candidates.Candidate
 	policy   *controls.Policy // gives the tools' effects and the prices
 	unread   error            // why the session's policy could not be read
 
+	tools   map[string]bool // those that the session has had
 	records []Record
 	broken  []bool // whether a call in a turn that has ended has broken each expectation
 	// callsUnknown is set once the state lacks some of the calls that were made.
@@ -40,7 +44,7 @@ type Session struct {
 
 // Follow begins to judge the session of a state that [fold.NewKeepingCalls] has made, and that has seen no event yet.
 func (l List) Follow(state *fold.State, policies *candidates.Candidate) *Session {
-	return &Session{list: l, state: state, policies: policies, records: make([]Record, len(l)), broken: make([]bool, len(l))}
+	return &Session{list: l, state: state, policies: policies, tools: map[string]bool{}, records: make([]Record, len(l)), broken: make([]bool, len(l))}
 }
 
 // Before takes each event just before it is applied, when the state is as the rules saw it.
@@ -106,6 +110,7 @@ func (s *Session) attemptAt(id string) *attempt {
 
 // endTurn completes the verdicts on the turn's calls, now that their outcomes are as well known as they will be.
 func (s *Session) endTurn() {
+	s.noteTools()
 	batch := s.state.Batch()
 	for i := range batch {
 		a := s.attemptAt(batch[i].ID)
@@ -167,6 +172,7 @@ func (s *Session) End(gap string) []Record {
 		default:
 			*whole = Held()
 		}
+		s.records[i].whole.UnknownTools = s.unknownTools(item)
 	}
 	return s.records
 }

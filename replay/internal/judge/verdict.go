@@ -15,6 +15,8 @@ type Verdict struct {
 	expect.Result
 	// Calls counts the calls that the expectation was tried on.
 	Calls int
+	// UnknownTools, in the verdict on a whole session, are those that the expectation names and the session lacks.
+	UnknownTools []expect.UnknownTool
 }
 
 // Doubt is the verdict on something that could not be judged.
@@ -75,5 +77,6 @@ func (r *Record) Verdict(copiedTurns []int) (sum Verdict) {
 		}
 	}
 	sum.Merge(r.whole)
+	sum.UnknownTools = r.whole.UnknownTools
 	return sum
 }

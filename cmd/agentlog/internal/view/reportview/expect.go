@@ -142,6 +142,8 @@ func expectationLines(s *expect.Summary) []string {
 	switch {
 	case sessions == 0:
 		lines[0] = "There was no session to judge."
+	case s.Status == expect.NotJudged && s.NotJudged == 0:
+		lines[0] = "It names a tool that does not exist, so it proves nothing about " + screen.Count(sessions, "session") + "."
 	case s.Broken == 0:
 		lines[0] = fmt.Sprintf("Held in %s of %s.", screen.Number(s.Held), screen.Count(sessions, "session"))
 	}
@@ -157,6 +159,9 @@ func expectationLines(s *expect.Summary) []string {
 	if s.Unfinished > 0 {
 		lines[0] += " Left out: " + screen.Count(s.Unfinished, "unfinished session") + "."
 	}
+	for _, tool := range s.UnknownTools {
+		lines = append(lines, unknownToolText(tool))
+	}
 	for _, gap := range s.Gaps[:min(len(s.Gaps), maxGapRows)] {
 		lines = append(lines, "Not judged in "+screen.Count(gap.Sessions, "session")+": "+screen.Clip(gap.What, 2*screen.LineWidth))
 	}
@@ -164,6 +169,17 @@ func expectationLines(s *expect.Summary) []string {
 		lines = append(lines, "Not judged for "+screen.Count(more, "more reason")+".")
 	}
 	return lines
+}
+
+func unknownToolText(tool expect.UnknownTool) string {
+	text := fmt.Sprintf("No session has a tool %.100q.", tool.Name)
+	if !tool.Certain {
+		text = fmt.Sprintf("No session calls a tool %.100q, and none lists its tools, so check the spelling.", tool.Name)
+	}
+	if tool.Nearest != "" {
+		text += fmt.Sprintf(" The nearest is %q.", tool.Nearest)
+	}
+	return text
 }
 
 func rateText(r *expect.Rate) string {
