@@ -4,6 +4,7 @@ package main_test
 
 import (
 	"encoding/xml"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -134,4 +135,12 @@ func TestReportsOfExpectationsEscapeUsersText(t *testing.T) {
 	if junit.Suite.Tests != 4 || junit.Suite.Failures != 3 { // The broken expectation, the doubtful one and the session fail.
 		t.Errorf("%+v", junit)
 	}
+}
+
+func TestAnEmptyFileOfSessionsFailsExpectations(t *testing.T) {
+	u := newUser(t)
+	u.write("kept/good.jsonl", string(must(os.ReadFile(fixture("sessions/refund-1.jsonl")))))
+	u.run(0, "replay", "kept", "--never", "false")
+	u.write("kept/empty.jsonl", "")
+	u.run(2, "replay", "kept", "--never", "false").complains("empty.jsonl", "the file is empty")
 }

@@ -23,6 +23,12 @@ func (rp *replayer) addExpectations(report *Report, sessions []*session) {
 				summary.Recorded++
 			}
 			all := rp.trialsOf(s, item)
+			if s.recorded[item].CutShort {
+				if all[candidate] == nil {
+					all = rp.noTrials()
+				}
+				all.doubt(s.turns, judge.CutShort)
+			}
 			for as := range all {
 				rates[as].add(s.labels[compare.DefaultPairBy], all[as])
 			}

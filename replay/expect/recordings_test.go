@@ -265,3 +265,20 @@ func TestAToolThatNoSessionHasIsNoPass(t *testing.T) {
 	files["other.json"] = chat([3]string{"pays", "{}", "done"})["chat.json"]
 	equal(t, "another session has it", len(judge(t, transcripts(t, files), never(`count("pays") > 5`)).Summary.Expectations[0].UnknownTools), 0)
 }
+
+// Wherever a recording is cut at a line end, the expectations must notice just if an exact replay does.
+func TestARecordingThatIsCutShortIsNotJudged(t *testing.T) {
+	lines, cuts := strings.SplitAfter(string(must(os.ReadFile("../../fixtures/sessions/refund-1.jsonl"))), "\n"), 0
+	for n := 1; n < len(lines); n++ {
+		set := transcripts(t, map[string]string{"s.jsonl": strings.Join(lines[:n], "")})
+		cut, sum := judge(t, set).Summary.Changed > 0, judge(t, set, never("false")).Summary.Expectations[0]
+		if equal(t, fmt.Sprint("not judged with ", n, " lines"), sum.Status == expect.NotJudged, cut); cut {
+			cuts++
+			report, _, err := drift.Run(t.Context(), set, drift.Options{
+				Model: script(slices.Repeat([]runtime.Reply{say("No.")}, 9)...), Expectations: []expect.Expectation{never("false"), atEnd("true")},
+			})
+			equal(t, fmt.Sprint("a model with ", n, " lines"), statuses(must(report, err)), "not_judged not_judged")
+		}
+	}
+	equal(t, "some are cut short", cuts > 0, true)
+}

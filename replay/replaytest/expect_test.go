@@ -326,3 +326,11 @@ func TestAToolThatTodaysAgentLacksIsNoPass(t *testing.T) {
 	i.Tools = i.Tools[1:] // The recording still has it.
 	i.run("1", 8).says(`inconclusive: gone: today's agent has no tool "look"`)
 }
+
+func TestASessionThatIsCutShortIsNoPass(t *testing.T) {
+	i := newIncident(t, neverLarge)
+	path := filepath.Join(i.dir, "s.jsonl")
+	whole := string(must(os.ReadFile(path)))
+	must(0, os.WriteFile(path, []byte(whole[:strings.LastIndex(whole[:strings.Index(whole, `"kind":"call_started"`)], "\n")+1]), 0o600))
+	i.run("1", 2).says("inconclusive: small|cut short")
+}

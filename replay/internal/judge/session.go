@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/internal/candidates"
@@ -19,6 +20,9 @@ const (
 	answerExcerptRunes = 300
 
 	callsAsText when.Unrecorded = "some tool calls are written as text or in an unknown form, where no condition can see them"
+
+	// CutShort is why a recording that lacks its end is not judged.
+	CutShort = "the recording is cut short: it ends where the runtime had more to decide"
 )
 
 // Session judges one session as its events are folded.
@@ -31,6 +35,8 @@ type Session struct {
 	policies *candidates.Candidate
 	policy   *controls.Policy // gives the tools' effects and the prices
 	unread   error            // why the session's policy could not be read
+	// driven is set after an event that only a driver appends, together with all the decisions that follow from it.
+	driven bool
 
 	tools   map[string]bool // those that the session has had
 	records []Record
@@ -51,6 +57,9 @@ func (l List) Follow(state *fold.State, policies *candidates.Candidate) *Session
 func (s *Session) Before(e eventlog.Event) {
 	if s.state.SeqOfKey(e.Key) > 0 || s.state.CheckVersion() != nil {
 		return
+	}
+	if _, unknown := e.Body.(*eventlog.Unknown); !unknown {
+		s.driven = eventlog.FromDriver(e.Body) && !e.Observed
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Started:
@@ -157,6 +166,10 @@ func (s *Session) End(gap string) []Record {
 	if s.policy == nil && gap == "" {
 		gap = "the session has no start"
 	}
+	cut := gap == "" && s.isCutShort()
+	if cut {
+		gap = CutShort
+	}
 	if s.policy != nil && s.state.CheckVersion() == nil {
 		s.endTurn()
 	}
@@ -172,9 +185,19 @@ func (s *Session) End(gap string) []Record {
 		default:
 			*whole = Held()
 		}
-		s.records[i].whole.UnknownTools = s.unknownTools(item)
+		s.records[i].whole.UnknownTools, s.records[i].whole.CutShort = s.unknownTools(item), cut
 	}
 	return s.records
+}
+
+// isCutShort reports whether the recording lacks decisions that were stored together with its last event, as an exact
+// replay would find.
+func (s *Session) isCutShort() bool {
+	if !s.driven || !s.state.Mode().Driven() {
+		return false
+	}
+	own, err := candidates.Own(s.state.Policy())
+	return err == nil && len(decide.Next(s.state, own)) > 0
 }
 
 func (s *Session) scope() when.Scope {

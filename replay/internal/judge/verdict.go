@@ -17,6 +17,8 @@ type Verdict struct {
 	Calls int
 	// UnknownTools, in the verdict on a whole session, are those that the expectation names and the session lacks.
 	UnknownTools []expect.UnknownTool
+	// CutShort, likewise, is set if the recording lacks its end.
+	CutShort bool
 }
 
 // Doubt is the verdict on something that could not be judged.
@@ -77,6 +79,6 @@ func (r *Record) Verdict(copiedTurns []int) (sum Verdict) {
 		}
 	}
 	sum.Merge(r.whole)
-	sum.UnknownTools = r.whole.UnknownTools
+	sum.UnknownTools, sum.CutShort = r.whole.UnknownTools, r.whole.CutShort
 	return sum
 }

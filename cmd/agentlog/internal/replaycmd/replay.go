@@ -111,7 +111,7 @@ func (c *replayCommand) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return c.env.Sources.Finish(notes, 0, err)
 	}
-	notes = c.check.tighten(notes)
+	notes = c.tighten(notes)
 	if c.expected.given() {
 		return c.reportExpectations(p, &reports[0], notes)
 	}

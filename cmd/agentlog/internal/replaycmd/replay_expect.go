@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/source"
+	"github.com/agentlog/agentlog/replay/transcript"
 )
 
 // expectFlags say what the sessions, or a model, are held to.
@@ -93,6 +95,24 @@ func (c *replayCommand) expectationConflict() error {
 		return errors.New("--sweep cannot go with expectations, which no value of it would change")
 	}
 	return nil
+}
+
+// tighten adds to what a check fails on. With expectations, that is also an empty file of sessions, such as a failed
+// export leaves: the incident that it should have held would go unjudged.
+func (c *replayCommand) tighten(notes source.Notes) source.Notes {
+	if notes = c.check.tighten(notes); !c.expected.given() {
+		return notes
+	}
+	skipped := notes.Skipped
+	notes.Skipped = nil
+	for _, note := range skipped {
+		if filepath.Ext(note.File) == ".jsonl" && errors.Is(note, transcript.ErrEmpty) {
+			notes.Broken = append(notes.Broken, note)
+		} else {
+			notes.Skipped = append(notes.Skipped, note)
+		}
+	}
+	return notes
 }
 
 // runsFree reports whether a replay against a model makes free runs.

@@ -59,7 +59,7 @@ func (c *replayCommand) replayModel(ctx context.Context, paths []string) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	defer stop()
 	report, notes, err := c.runDrift(ctx, set, options)
-	notes = c.check.tighten(notes)
+	notes = c.tighten(notes)
 	result := c.env.Sources.Finish(notes, 1, withRemedy(err))
 	if result == nil {
 		result = c.printDrift(report, notes)
