@@ -35,6 +35,7 @@ func (s *Summary) addExpectations(r *Result) {
 		if v.Expectation = s.Expectations[i].Name; judge.Add(&s.Expectations[i], v) {
 			r.Expectations = append(r.Expectations, v.Result)
 		}
+		r.Unfinished = r.Unfinished || v.Status == judge.Unfinished
 		if !r.onlyExpectations || v.Status == judge.Unfinished {
 			continue
 		}

@@ -53,6 +53,8 @@ type Result struct {
 	CopiedTurns int `json:"copied_turns,omitzero"`
 	// Expectations are those that the session broke, or on which it could not be judged.
 	Expectations []expect.Result `json:"expectations,omitempty"`
+	// Unfinished is set if an expectation about finished sessions left this one out.
+	Unfinished bool `json:"unfinished,omitzero"`
 
 	evaluated      int            // gates judged, or decisions compared
 	controls       []string       // the controls of the policy that was tried

@@ -144,3 +144,14 @@ func TestAnEmptyFileOfSessionsFailsExpectations(t *testing.T) {
 	u.write("kept/empty.jsonl", "")
 	u.run(2, "replay", "kept", "--never", "false").complains("empty.jsonl", "the file is empty")
 }
+
+func TestJUnitSkipsASessionThatWasLeftOut(t *testing.T) {
+	u := newUser(t)
+	lines := strings.SplitAfter(string(must(os.ReadFile(fixture("sessions/refund-1.jsonl")))), "\n")
+	asked := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"kind":"model_asked"`) })
+	u.write("running.jsonl", strings.Join(lines[:asked+1], ""))
+	u.run(0, "replay", "running.jsonl", fixture("sessions/refund-2.jsonl"), "--expect", "true", "--junit", "r.xml")
+	if junit := u.read("r.xml"); strings.Count(junit, "<skipped") != 1 || !strings.Contains(junit, "left out: it is unfinished") {
+		t.Error(junit)
+	}
+}

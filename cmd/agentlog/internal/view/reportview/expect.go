@@ -33,6 +33,7 @@ type judgedSession struct {
 	id, source string
 	turns      int // the most that a command can show
 	results    []expect.Result
+	unfinished bool // whether the expectations about finished sessions left it out
 }
 
 // JudgedRecordings words a replay that held the recordings to expectations.
@@ -41,7 +42,7 @@ func JudgedRecordings(p *plan.Plan, report *replay.Report, notes source.Notes) *
 	j := &Judged{Summaries: s.Expectations, title: "Expectations of " + screen.Count(s.Sessions, "recorded session"), notes: notes}
 	for i := range report.Sessions {
 		r := &report.Sessions[i]
-		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, math.MaxInt, r.Expectations})
+		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, math.MaxInt, r.Expectations, r.Unfinished})
 	}
 	if p.Exact() {
 		return j
@@ -71,7 +72,7 @@ func JudgedModel(report *drift.Report, notes source.Notes) *Judged {
 	}
 	for i := range report.Sessions {
 		r := &report.Sessions[i]
-		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, r.Turns, r.Expectations})
+		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, r.Turns, r.Expectations, false})
 	}
 	return j
 }

@@ -30,6 +30,9 @@ func (j *Judged) CI() *ci.Report {
 				one.Status = statusOf[verdictOf[r.Status]]
 			}
 		}
+		if session.unfinished && one.Status == ci.Passed {
+			one.Status, one.Detail = ci.Inconclusive, []string{"left out: it is unfinished, and --expect judges only finished sessions"}
+		}
 		made.Cases = append(made.Cases, one)
 	}
 	return made
