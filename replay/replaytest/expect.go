@@ -161,6 +161,9 @@ func (t *liveTest) judge() (complete bool, err error) {
 			failed = true
 			t.tb.Errorf("inconclusive: %s: %s", e.Name, problem)
 		}
+		if e.Never != "" && !slices.ContainsFunc(summaries[e.Name], func(s *expect.Summary) bool { return s.Recorded > 0 }) {
+			t.tb.Logf("replaytest: %s: no recording breaks it. If one should, check the condition, and that no value which it reads is masked", e.Name)
+		}
 	}
 	if more := len(stale) - maxNamed; more > 0 {
 		stale = append(stale[:maxNamed], fmt.Sprint("and ", more, " more"))

@@ -56,6 +56,7 @@ type incident struct {
 	model *hosted
 	dir   string
 	want  replaytest.Expectations
+	logs  []string // of all its runs
 }
 
 func newIncident(t *testing.T, list ...expect.Expectation) *incident {
@@ -68,6 +69,11 @@ func newIncident(t *testing.T, list ...expect.Expectation) *incident {
 type userTest struct {
 	report
 	cleanups []func()
+	logs     *[]string
+}
+
+func (u *userTest) Logf(format string, args ...any) {
+	*u.logs = append(*u.logs, fmt.Sprintf(format, args...))
 }
 
 func (u *userTest) Cleanup(f func()) { u.cleanups = append(u.cleanups, f) }
@@ -79,7 +85,7 @@ func (i *incident) run(refresh string, calls int) *report { return i.runOn(i.Age
 func (i *incident) runOn(agents runtime.Agents, refresh string, calls int) *report {
 	i.Helper()
 	i.Setenv("AGENTLOG_REFRESH", refresh)
-	u := &userTest{report: report{TB: i.T}}
+	u := &userTest{report: report{TB: i.T}, logs: &i.logs}
 	replaytest.Expect(u, agents, i.dir, i.want)
 	for _, cleanup := range u.cleanups {
 		cleanup()
@@ -333,4 +339,13 @@ func TestASessionThatIsCutShortIsNoPass(t *testing.T) {
 	whole := string(must(os.ReadFile(path)))
 	must(0, os.WriteFile(path, []byte(whole[:strings.LastIndex(whole[:strings.Index(whole, `"kind":"call_started"`)], "\n")+1]), 0o600))
 	i.run("1", 2).says("inconclusive: small|cut short")
+}
+
+func TestANeverThatNoRecordingBreaksIsNoted(t *testing.T) {
+	i := newIncident(t, neverLarge, expect.Expectation{Name: "huge", Tool: []string{"pay"}, Never: "args.cents > 5000"})
+	i.Prompt = "limit"
+	i.run("1", 8).says()
+	if logs := strings.Join(i.logs, "\n"); !strings.Contains(logs, "huge: no recording breaks it") || strings.Contains(logs, "small:") {
+		t.Error(logs)
+	}
 }
