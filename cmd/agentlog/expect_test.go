@@ -47,6 +47,7 @@ func TestExpectationsDecideTheExitCodeOnRecordings(t *testing.T) {
 	replay(3, "--never", "args.amount_usd > 2000").says("no such key: amount_usd", `tool == "NAME" &&`)
 	replay(0, "--never", `args.amount_usd > 2000 && tool == "refund"`)
 	replay(3, "--never", `tool == "refunds"`).says(`No session has a tool "refunds". The nearest is "refund".`)
+	replay(3, "--never", `labels.tsak == "x"`).says("Check the spelling", "has(labels.NAME)")
 	replay(3, "--expect", "true", "--label", "task=none").says("no session to judge")
 	replay(1, "--expect", `answer != ""`, "--never", "args.amount_usd > 2000").says("ended with no answer")
 	replay(0, "--expect", "turn > 0 || true", "--set", "budget.turns=5", "--check").says("5 of 36 sessions would change")
@@ -153,5 +154,14 @@ func TestJUnitSkipsASessionThatWasLeftOut(t *testing.T) {
 	u.run(0, "replay", "running.jsonl", fixture("sessions/refund-2.jsonl"), "--expect", "true", "--junit", "r.xml")
 	if junit := u.read("r.xml"); strings.Count(junit, "<skipped") != 1 || !strings.Contains(junit, "left out: it is unfinished") {
 		t.Error(junit)
+	}
+}
+
+func TestReplaySaysNothingOfTheFilesThatReplaytestKeeps(t *testing.T) {
+	u := newUser(t)
+	u.write("kept/good.jsonl", string(must(os.ReadFile(fixture("sessions/refund-1.jsonl")))))
+	u.write("kept/TestIncidents.answers.yaml", "# A model's answers")
+	if o := u.run(0, "replay", "kept"); strings.Contains(strings.ToLower(o.stdout+o.stderr), "skipped") {
+		t.Error(o.stdout, o.stderr)
 	}
 }

@@ -42,6 +42,10 @@ func (all *currentAgents) partsOf(ctx context.Context, set *source.Set, r *sourc
 	if err != nil {
 		return nil, err
 	}
+	if s.Mode().Observed() {
+		return nil, fmt.Errorf("session %s is a transcript, and Expect takes only sessions that an agentlog agent ran; "+
+			"hold a model to expectations on it with agentlog replay --model", r.ID)
+	}
 	a, err := all.agentOf(ctx, s, last)
 	if err != nil {
 		return nil, err

@@ -20,10 +20,10 @@ func (t *liveTest) refresh(all bool) error {
 	if all {
 		mode = askAll
 	}
-	calls, cost, unpriced := 0, eventlog.Money(0), ""
+	calls, cost, unpriced := 0, eventlog.Money(0), 0
 	defer func() {
 		t.tb.Helper()
-		t.tb.Logf("replaytest: the refresh made %d calls, for $%.4f%s", calls, cost.USD(), unpriced)
+		t.tb.Logf("replaytest: the refresh made %d calls, %s", calls, costText(cost, unpriced))
 	}()
 	for _, p := range t.parts {
 		model := t.file.modelFor(p, mode)
@@ -37,7 +37,7 @@ func (t *liveTest) refresh(all bool) error {
 		spent := report.Summary.Spent
 		if model.live != nil {
 			if calls += spent.Calls; spent.CostUSD == nil {
-				unpriced = " and those that have no price"
+				unpriced += spent.Calls
 			} else {
 				cost += eventlog.USD(*spent.CostUSD)
 			}
@@ -56,6 +56,17 @@ func (t *liveTest) refresh(all bool) error {
 		}
 	}
 	return nil
+}
+
+// costText words what a refresh cost, given the number of its calls whose cost is not known.
+func costText(cost eventlog.Money, unpriced int) string {
+	switch {
+	case unpriced == 0:
+		return fmt.Sprintf("for $%.4f", cost.USD())
+	case cost == 0:
+		return "whose cost is not known"
+	}
+	return fmt.Sprintf("for $%.4f plus the unknown cost of %d of them", cost.USD(), unpriced)
 }
 
 // replayWithin replays a part under what is left of the caps. The default cap on cost gives way if there are no prices.

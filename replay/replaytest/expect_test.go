@@ -349,3 +349,13 @@ func TestANeverThatNoRecordingBreaksIsNoted(t *testing.T) {
 		t.Error(logs)
 	}
 }
+
+func TestExpectWordsAnUnknownCostAndATranscript(t *testing.T) {
+	i := newIncident(t, neverLarge)
+	i.Prompt = "limit"
+	if i.run("1", 6).says(); !strings.Contains(i.logs[0], "made 6 calls, whose cost is not known") {
+		t.Error(i.logs)
+	}
+	must(0, os.WriteFile(filepath.Join(i.dir, "chat.json"), []byte(`[{"role":"user","content":"go"},{"role":"assistant","content":"No."}]`), 0o600))
+	i.run("", 0).says("is a transcript|agentlog replay --model")
+}

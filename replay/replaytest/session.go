@@ -61,9 +61,6 @@ func (all *currentAgents) read(ctx context.Context, r *source.Recording) (*fold.
 	if err == nil {
 		err = s.CheckVersion()
 	}
-	if err == nil && s.Mode().Observed() {
-		err = fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
-	}
 	return s, last, err
 }
 
@@ -72,6 +69,9 @@ func (all *currentAgents) replay(ctx context.Context, r *source.Recording) (sess
 	s, last, err := all.read(ctx, r)
 	if err != nil {
 		return sessionResult{}, err
+	}
+	if s.Mode().Observed() {
+		return sessionResult{}, fmt.Errorf("session %s is inconclusive: it is a transcript, and has no decisions of this agent's to check", r.ID)
 	}
 	result := sessionResult{id: r.ID, hash: s.Head().Hash, children: s.Children()}
 	result.earlierChildren, result.spansDeploy = last.earlierChildren, last.deployed > 0

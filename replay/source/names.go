@@ -23,7 +23,7 @@ var (
 	transcriptName = regexp.MustCompile(`(?i)\.(jsonl|ndjson|traj)$|\.(json|jsonl|ndjson|traj)\.(xz|bz2|lz4|br|zip|7z)$`)
 	// clientIndexes are the lists that Claude Code and Codex keep beside their transcripts.
 	clientIndexes   = []string{"history.jsonl", "session_index.jsonl"}
-	boilerplateName = regexp.MustCompile(`(?i)^((licen[cs]e|copying|notice|readme)([.-].*)?|\.git(ignore|keep|attributes)|\.DS_Store)$`)
+	boilerplateName = regexp.MustCompile(`(?i)^((licen[cs]e|copying|notice|readme)([.-].*)?|\.git(ignore|keep|attributes)|\.DS_Store|.+\.(answers|accepted)\.yaml)$`)
 )
 
 func hasJSONName(path string) bool { return jsonName.MatchString(filepath.Ext(plainName(path))) }
@@ -33,7 +33,8 @@ func hasTranscriptName(path string) bool {
 	return transcriptName.MatchString(name) && !slices.Contains(clientIndexes, name)
 }
 
-// isBoilerplate reports whether a file is one that nobody expects to be read, such as a LICENSE.
+// isBoilerplate reports whether a file is one that nobody expects to be read, such as a LICENSE, or one that replaytest
+// keeps beside the sessions.
 func isBoilerplate(path string) bool {
 	return boilerplateName.MatchString(filepath.Base(path)) && !hasJSONName(path) && !hasTranscriptName(path)
 }

@@ -120,8 +120,8 @@ func (j *Judged) Page(examples int) *screen.Page {
 		for _, line := range expectationLines(s) {
 			p.Line(screen.Plain(screen.Indent + screen.Indent + line))
 		}
-		if s.Never != "" && slices.ContainsFunc(s.Gaps, func(g expect.Gap) bool { return strings.HasPrefix(g.What, "no such key") }) {
-			p.Line(screen.Quiet(screen.Indent + screen.Indent + `To pass over the calls that lack it, begin with tool == "NAME" && or has(args.NAME) &&.`))
+		if hint := missingKeyHint(s); hint != "" {
+			p.Line(screen.Quiet(screen.Indent + screen.Indent + hint))
 		}
 	}
 	j.addExamples(p, examples)
@@ -132,6 +132,22 @@ func (j *Judged) Page(examples int) *screen.Page {
 	}
 	view.AddFileCounts(p, j.notes)
 	return p
+}
+
+// missingKeyHint says what to do about a condition that read a label or an argument which was not there.
+func missingKeyHint(s *expect.Summary) string {
+	for _, gap := range s.Gaps {
+		key, missing := strings.CutPrefix(gap.What, "no such key: ")
+		reads := func(label string) bool { return strings.Contains(s.Never+s.Expect, label) }
+		switch {
+		case !missing:
+		case reads("labels."+key) || reads(`labels["`+key) || reads("labels['"+key):
+			return "Check the spelling. To pass over the sessions that lack the label, test for it with has(labels.NAME)."
+		case s.Never != "":
+			return `Check the spelling. To pass over the calls that lack it, begin with tool == "NAME" && or has(args.NAME) &&.`
+		}
+	}
+	return ""
 }
 
 func nameText(name string) string { return screen.Clip(name, 3*screen.LineWidth) }
