@@ -37,6 +37,8 @@ type Session struct {
 	unread   error            // why the session's policy could not be read
 	// driven is set after an event that only a driver appends, together with all the decisions that follow from it.
 	driven bool
+	// owed is set after the end of a turn that was decided together with more, such as the end of the session.
+	owed bool
 
 	tools   map[string]bool // those that the session has had
 	records []Record
@@ -59,7 +61,9 @@ func (s *Session) Before(e eventlog.Event) {
 		return
 	}
 	if _, unknown := e.Body.(*eventlog.Unknown); !unknown {
+		_, endsTurn := e.Body.(*eventlog.TurnEnded)
 		s.driven = eventlog.FromDriver(e.Body) && !e.Observed
+		s.owed = endsTurn && len(s.nextDecisions()) > 1
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Started:
@@ -192,12 +196,18 @@ func (s *Session) End(gap string) []Record {
 
 // isCutShort reports whether the recording lacks decisions that were stored together with its last event, as an exact
 // replay would find.
-func (s *Session) isCutShort() bool {
+func (s *Session) isCutShort() bool { return s.owed || len(s.nextDecisions()) > 0 }
+
+// nextDecisions returns those that the session's driver was about to store, if one was at work.
+func (s *Session) nextDecisions() []eventlog.Decision {
 	if !s.driven || !s.state.Mode().Driven() {
-		return false
+		return nil
 	}
 	own, err := candidates.Own(s.state.Policy())
-	return err == nil && len(decide.Next(s.state, own)) > 0
+	if err != nil {
+		return nil
+	}
+	return decide.Next(s.state, own)
 }
 
 func (s *Session) scope() when.Scope {
