@@ -336,8 +336,8 @@ func TestAToolThatTodaysAgentLacksIsNoPass(t *testing.T) {
 func TestASessionThatIsCutShortIsNoPass(t *testing.T) {
 	i := newIncident(t, neverLarge)
 	path := filepath.Join(i.dir, "s.jsonl")
-	whole := string(must(os.ReadFile(path)))
-	must(0, os.WriteFile(path, []byte(whole[:strings.LastIndex(whole[:strings.Index(whole, `"kind":"call_started"`)], "\n")+1]), 0o600))
+	before, _, _ := strings.Cut(string(must(os.ReadFile(path))), `"kind":"call_started"`)
+	must(0, os.WriteFile(path, []byte(before[:strings.LastIndex(before, "\n")+1]), 0o600))
 	i.run("1", 2).says("inconclusive: small|cut short")
 }
 
