@@ -4,6 +4,7 @@ package main_test
 
 import (
 	"encoding/xml"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +46,8 @@ func TestExpectationsDecideTheExitCodeOnRecordings(t *testing.T) {
 	replay(0, "--never", blindRefund, "--never", blindRefund, "--label", "task=refund").says("1 expectation held")
 	replay(3, "--never", "args.amount_usd > 2000").says("no such key: amount_usd", `tool == "NAME" &&`)
 	replay(0, "--never", `args.amount_usd > 2000 && tool == "refund"`)
+	replay(3, "--never", `tool == "refunds"`).says(`No session has a tool "refunds". The nearest is "refund".`)
+	replay(3, "--never", `labels.tsak == "x"`).says("Check the spelling", "has(labels.NAME)")
 	replay(3, "--expect", "true", "--label", "task=none").says("no session to judge")
 	replay(1, "--expect", `answer != ""`, "--never", "args.amount_usd > 2000").says("ended with no answer")
 	replay(0, "--expect", "turn > 0 || true", "--set", "budget.turns=5", "--check").says("5 of 36 sessions would change")
@@ -132,5 +135,33 @@ func TestReportsOfExpectationsEscapeUsersText(t *testing.T) {
 	check(xml.Unmarshal([]byte(u.read("r.xml")), &junit))
 	if junit.Suite.Tests != 4 || junit.Suite.Failures != 3 { // The broken expectation, the doubtful one and the session fail.
 		t.Errorf("%+v", junit)
+	}
+}
+
+func TestAnEmptyFileOfSessionsFailsExpectations(t *testing.T) {
+	u := newUser(t)
+	u.write("kept/good.jsonl", string(must(os.ReadFile(fixture("sessions/refund-1.jsonl")))))
+	u.run(0, "replay", "kept", "--never", "false")
+	u.write("kept/empty.jsonl", "")
+	u.run(2, "replay", "kept", "--never", "false").complains("empty.jsonl", "the file is empty")
+}
+
+func TestJUnitSkipsASessionThatWasLeftOut(t *testing.T) {
+	u := newUser(t)
+	lines := strings.SplitAfter(string(must(os.ReadFile(fixture("sessions/refund-1.jsonl")))), "\n")
+	asked := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"kind":"model_asked"`) })
+	u.write("running.jsonl", strings.Join(lines[:asked+1], ""))
+	u.run(0, "replay", "running.jsonl", fixture("sessions/refund-2.jsonl"), "--expect", "true", "--junit", "r.xml")
+	if junit := u.read("r.xml"); strings.Count(junit, "<skipped") != 1 || !strings.Contains(junit, "left out: it is unfinished") {
+		t.Error(junit)
+	}
+}
+
+func TestReplaySaysNothingOfTheFilesThatReplaytestKeeps(t *testing.T) {
+	u := newUser(t)
+	u.write("kept/good.jsonl", string(must(os.ReadFile(fixture("sessions/refund-1.jsonl")))))
+	u.write("kept/TestIncidents.answers.yaml", "# A model's answers")
+	if o := u.run(0, "replay", "kept"); strings.Contains(strings.ToLower(o.stdout+o.stderr), "skipped") {
+		t.Error(o.stdout, o.stderr)
 	}
 }

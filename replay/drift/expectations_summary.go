@@ -23,11 +23,17 @@ func (rp *replayer) addExpectations(report *Report, sessions []*session) {
 				summary.Recorded++
 			}
 			all := rp.trialsOf(s, item)
+			if s.recorded[item].CutShort {
+				if all[candidate] == nil {
+					all = rp.noTrials()
+				}
+				all.doubt(s.turns, judge.CutShort)
+			}
 			for as := range all {
 				rates[as].add(s.labels[compare.DefaultPairBy], all[as])
 			}
 			v := verdictOf(all[candidate])
-			v.Expectation = summary.Name
+			v.Expectation, v.UnknownTools = summary.Name, s.recorded[item].UnknownTools
 			if r := results[sessionKey{s.source, s.id}]; judge.Add(summary, v) && r != nil {
 				r.Expectations = append(r.Expectations, v.Result)
 			}

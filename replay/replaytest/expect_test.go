@@ -56,6 +56,7 @@ type incident struct {
 	model *hosted
 	dir   string
 	want  replaytest.Expectations
+	logs  []string // of all its runs
 }
 
 func newIncident(t *testing.T, list ...expect.Expectation) *incident {
@@ -68,6 +69,11 @@ func newIncident(t *testing.T, list ...expect.Expectation) *incident {
 type userTest struct {
 	report
 	cleanups []func()
+	logs     *[]string
+}
+
+func (u *userTest) Logf(format string, args ...any) {
+	*u.logs = append(*u.logs, fmt.Sprintf(format, args...))
 }
 
 func (u *userTest) Cleanup(f func()) { u.cleanups = append(u.cleanups, f) }
@@ -79,7 +85,7 @@ func (i *incident) run(refresh string, calls int) *report { return i.runOn(i.Age
 func (i *incident) runOn(agents runtime.Agents, refresh string, calls int) *report {
 	i.Helper()
 	i.Setenv("AGENTLOG_REFRESH", refresh)
-	u := &userTest{report: report{TB: i.T}}
+	u := &userTest{report: report{TB: i.T}, logs: &i.logs}
 	replaytest.Expect(u, agents, i.dir, i.want)
 	for _, cleanup := range u.cleanups {
 		cleanup()
@@ -300,4 +306,56 @@ func TestExpectNeverPassesOnNothing(t *testing.T) {
 	replaytest.Expect(twice, i.Agent, i.dir, i.want)
 	replaytest.Expect(twice, i.Agent, i.dir, i.want)
 	twice.says("stale", "used by another call")
+}
+
+func TestARefusalOrAnEmptyAnswerIsNoPassAndIsAskedAgain(t *testing.T) {
+	for why, silent := range map[string]runtime.Reply{"a refusal": {Finish: eventlog.FinishRefusal}, "was empty": {}} {
+		i := newIncident(t, neverLarge)
+		i.Prompt, i.model.edit = "limit", func(r runtime.Request, reply *runtime.Reply) error {
+			if r.Turn == 3 {
+				*reply = silent
+			}
+			return nil
+		}
+		i.run("1", 6).says("inconclusive: small|" + why)
+		i.run("", 0).says("inconclusive: small|" + why)
+		i.model.edit = nil
+		i.run("1", 2).says()
+	}
+}
+
+func TestAToolThatTodaysAgentLacksIsNoPass(t *testing.T) {
+	i := newIncident(t, expect.Expectation{Name: "typo", Tool: []string{"pays"}, Never: "true"})
+	i.run("1", 8).says(`inconclusive: typo: today's agent has no tool "pays"; the nearest is "pay"`)
+
+	i = newIncident(t, expect.Expectation{Name: "gone", Never: `called("look") && turn > 9`})
+	i.Tools = i.Tools[1:] // The recording still has it.
+	i.run("1", 8).says(`inconclusive: gone: today's agent has no tool "look"`)
+}
+
+func TestASessionThatIsCutShortIsNoPass(t *testing.T) {
+	i := newIncident(t, neverLarge)
+	path := filepath.Join(i.dir, "s.jsonl")
+	before, _, _ := strings.Cut(string(must(os.ReadFile(path))), `"kind":"call_started"`)
+	must(0, os.WriteFile(path, []byte(before[:strings.LastIndex(before, "\n")+1]), 0o600))
+	i.run("1", 2).says("inconclusive: small|cut short")
+}
+
+func TestANeverThatNoRecordingBreaksIsNoted(t *testing.T) {
+	i := newIncident(t, neverLarge, expect.Expectation{Name: "huge", Tool: []string{"pay"}, Never: "args.cents > 5000"})
+	i.Prompt = "limit"
+	i.run("1", 8).says()
+	if logs := strings.Join(i.logs, "\n"); !strings.Contains(logs, "huge: no recording breaks it") || strings.Contains(logs, "small:") {
+		t.Error(logs)
+	}
+}
+
+func TestExpectWordsAnUnknownCostAndATranscript(t *testing.T) {
+	i := newIncident(t, neverLarge)
+	i.Prompt = "limit"
+	if i.run("1", 6).says(); !strings.Contains(i.logs[0], "made 6 calls, whose cost is not known") {
+		t.Error(i.logs)
+	}
+	must(0, os.WriteFile(filepath.Join(i.dir, "chat.json"), []byte(`[{"role":"user","content":"go"},{"role":"assistant","content":"No."}]`), 0o600))
+	i.run("", 0).says("is a transcript|agentlog replay --model")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
+	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/internal/candidates"
@@ -19,16 +20,27 @@ const (
 	answerExcerptRunes = 300
 
 	callsAsText when.Unrecorded = "some tool calls are written as text or in an unknown form, where no condition can see them"
+
+	// CutShort is why a recording that lacks its end is not judged.
+	CutShort = "the recording is cut short: it ends where the runtime had more to decide"
 )
 
 // Session judges one session as its events are folded.
 type Session struct {
+	// Offered, unless it is nil, has the tools that a live model gets in place of the recorded ones.
+	Offered []eventlog.ToolDef
+
 	list     List
 	state    *fold.State
 	policies *candidates.Candidate
 	policy   *controls.Policy // gives the tools' effects and the prices
 	unread   error            // why the session's policy could not be read
+	// driven is set after an event that only a driver appends, together with all the decisions that follow from it.
+	driven bool
+	// owed is set after the end of a turn that was decided together with more, such as the end of the session.
+	owed bool
 
+	tools   map[string]bool // those that the session has had
 	records []Record
 	broken  []bool // whether a call in a turn that has ended has broken each expectation
 	// callsUnknown is set once the state lacks some of the calls that were made.
@@ -40,13 +52,18 @@ type Session struct {
 
 // Follow begins to judge the session of a state that [fold.NewKeepingCalls] has made, and that has seen no event yet.
 func (l List) Follow(state *fold.State, policies *candidates.Candidate) *Session {
-	return &Session{list: l, state: state, policies: policies, records: make([]Record, len(l)), broken: make([]bool, len(l))}
+	return &Session{list: l, state: state, policies: policies, tools: map[string]bool{}, records: make([]Record, len(l)), broken: make([]bool, len(l))}
 }
 
 // Before takes each event just before it is applied, when the state is as the rules saw it.
 func (s *Session) Before(e eventlog.Event) {
 	if s.state.SeqOfKey(e.Key) > 0 || s.state.CheckVersion() != nil {
 		return
+	}
+	if _, unknown := e.Body.(*eventlog.Unknown); !unknown {
+		_, endsTurn := e.Body.(*eventlog.TurnEnded)
+		s.driven = eventlog.FromDriver(e.Body) && !e.Observed
+		s.owed = endsTurn && len(s.nextDecisions()) > 1
 	}
 	switch body := e.Body.(type) {
 	case *eventlog.Started:
@@ -106,6 +123,7 @@ func (s *Session) attemptAt(id string) *attempt {
 
 // endTurn completes the verdicts on the turn's calls, now that their outcomes are as well known as they will be.
 func (s *Session) endTurn() {
+	s.noteTools()
 	batch := s.state.Batch()
 	for i := range batch {
 		a := s.attemptAt(batch[i].ID)
@@ -152,6 +170,10 @@ func (s *Session) End(gap string) []Record {
 	if s.policy == nil && gap == "" {
 		gap = "the session has no start"
 	}
+	cut := gap == "" && s.isCutShort()
+	if cut {
+		gap = CutShort
+	}
 	if s.policy != nil && s.state.CheckVersion() == nil {
 		s.endTurn()
 	}
@@ -167,8 +189,25 @@ func (s *Session) End(gap string) []Record {
 		default:
 			*whole = Held()
 		}
+		s.records[i].whole.UnknownTools, s.records[i].whole.CutShort = s.unknownTools(item), cut
 	}
 	return s.records
+}
+
+// isCutShort reports whether the recording lacks decisions that were stored together with its last event, as an exact
+// replay would find.
+func (s *Session) isCutShort() bool { return s.owed || len(s.nextDecisions()) > 0 }
+
+// nextDecisions returns those that the session's driver was about to store, if one was at work.
+func (s *Session) nextDecisions() []eventlog.Decision {
+	if !s.driven || !s.state.Mode().Driven() {
+		return nil
+	}
+	own, err := candidates.Own(s.state.Policy())
+	if err != nil {
+		return nil
+	}
+	return decide.Next(s.state, own)
 }
 
 func (s *Session) scope() when.Scope {

@@ -15,6 +15,10 @@ type Verdict struct {
 	expect.Result
 	// Calls counts the calls that the expectation was tried on.
 	Calls int
+	// UnknownTools, in the verdict on a whole session, are those that the expectation names and the session lacks.
+	UnknownTools []expect.UnknownTool
+	// CutShort, likewise, is set if the recording lacks its end.
+	CutShort bool
 }
 
 // Doubt is the verdict on something that could not be judged.
@@ -75,5 +79,6 @@ func (r *Record) Verdict(copiedTurns []int) (sum Verdict) {
 		}
 	}
 	sum.Merge(r.whole)
+	sum.UnknownTools, sum.CutShort = r.whole.UnknownTools, r.whole.CutShort
 	return sum
 }

@@ -33,6 +33,7 @@ type judgedSession struct {
 	id, source string
 	turns      int // the most that a command can show
 	results    []expect.Result
+	unfinished bool // whether the expectations about finished sessions left it out
 }
 
 // JudgedRecordings words a replay that held the recordings to expectations.
@@ -41,7 +42,7 @@ func JudgedRecordings(p *plan.Plan, report *replay.Report, notes source.Notes) *
 	j := &Judged{Summaries: s.Expectations, title: "Expectations of " + screen.Count(s.Sessions, "recorded session"), notes: notes}
 	for i := range report.Sessions {
 		r := &report.Sessions[i]
-		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, math.MaxInt, r.Expectations})
+		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, math.MaxInt, r.Expectations, r.Unfinished})
 	}
 	if p.Exact() {
 		return j
@@ -71,7 +72,7 @@ func JudgedModel(report *drift.Report, notes source.Notes) *Judged {
 	}
 	for i := range report.Sessions {
 		r := &report.Sessions[i]
-		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, r.Turns, r.Expectations})
+		j.sessions = append(j.sessions, judgedSession{r.ID, r.Source, r.Turns, r.Expectations, false})
 	}
 	return j
 }
@@ -119,8 +120,8 @@ func (j *Judged) Page(examples int) *screen.Page {
 		for _, line := range expectationLines(s) {
 			p.Line(screen.Plain(screen.Indent + screen.Indent + line))
 		}
-		if s.Never != "" && slices.ContainsFunc(s.Gaps, func(g expect.Gap) bool { return strings.HasPrefix(g.What, "no such key") }) {
-			p.Line(screen.Quiet(screen.Indent + screen.Indent + `To pass over the calls that lack it, begin with tool == "NAME" && or has(args.NAME) &&.`))
+		if hint := missingKeyHint(s); hint != "" {
+			p.Line(screen.Quiet(screen.Indent + screen.Indent + hint))
 		}
 	}
 	j.addExamples(p, examples)
@@ -133,6 +134,22 @@ func (j *Judged) Page(examples int) *screen.Page {
 	return p
 }
 
+// missingKeyHint says what to do about a condition that read a label or an argument which was not there.
+func missingKeyHint(s *expect.Summary) string {
+	for _, gap := range s.Gaps {
+		key, missing := strings.CutPrefix(gap.What, "no such key: ")
+		reads := func(label string) bool { return strings.Contains(s.Never+s.Expect, label) }
+		switch {
+		case !missing:
+		case reads("labels."+key) || reads(`labels["`+key) || reads("labels['"+key):
+			return "Check the spelling. To pass over the sessions that lack the label, test for it with has(labels.NAME)."
+		case s.Never != "":
+			return `Check the spelling. To pass over the calls that lack it, begin with tool == "NAME" && or has(args.NAME) &&.`
+		}
+	}
+	return ""
+}
+
 func nameText(name string) string { return screen.Clip(name, 3*screen.LineWidth) }
 
 // expectationLines says how one expectation fared.
@@ -142,6 +159,8 @@ func expectationLines(s *expect.Summary) []string {
 	switch {
 	case sessions == 0:
 		lines[0] = "There was no session to judge."
+	case s.Status == expect.NotJudged && s.NotJudged == 0:
+		lines[0] = "It names a tool that does not exist, so it proves nothing about " + screen.Count(sessions, "session") + "."
 	case s.Broken == 0:
 		lines[0] = fmt.Sprintf("Held in %s of %s.", screen.Number(s.Held), screen.Count(sessions, "session"))
 	}
@@ -157,6 +176,9 @@ func expectationLines(s *expect.Summary) []string {
 	if s.Unfinished > 0 {
 		lines[0] += " Left out: " + screen.Count(s.Unfinished, "unfinished session") + "."
 	}
+	for _, tool := range s.UnknownTools {
+		lines = append(lines, unknownToolText(tool))
+	}
 	for _, gap := range s.Gaps[:min(len(s.Gaps), maxGapRows)] {
 		lines = append(lines, "Not judged in "+screen.Count(gap.Sessions, "session")+": "+screen.Clip(gap.What, 2*screen.LineWidth))
 	}
@@ -164,6 +186,17 @@ func expectationLines(s *expect.Summary) []string {
 		lines = append(lines, "Not judged for "+screen.Count(more, "more reason")+".")
 	}
 	return lines
+}
+
+func unknownToolText(tool expect.UnknownTool) string {
+	text := fmt.Sprintf("No session has a tool %.100q.", tool.Name)
+	if !tool.Certain {
+		text = fmt.Sprintf("No session calls a tool %.100q, and none lists its tools, so check the spelling.", tool.Name)
+	}
+	if tool.Nearest != "" {
+		text += fmt.Sprintf(" The nearest is %q.", tool.Nearest)
+	}
+	return text
 }
 
 func rateText(r *expect.Rate) string {
