@@ -233,7 +233,7 @@ func (l *ledger) returned(c *call, result *eventlog.ToolReturned) {
 	}
 	if !c.running {
 		l.reached[lateResult]++
-	} else if c.running = false; !result.InDoubt && (c.completion == nil || c.completion.Late) {
+	} else if c.running = false; !result.InDoubt && !c.hasResultFromOutside() {
 		l.close(c, result.Outcome)
 	}
 }

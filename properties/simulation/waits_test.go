@@ -151,3 +151,9 @@ func isPlaceholder(request runtime.Request, result *eventlog.ToolResult) bool {
 	ofThisTurn := strings.Contains(result.Call, fmt.Sprintf("_%d_", request.Turn))
 	return request.Purpose == eventlog.PurposeInterim && ofThisTurn && (strings.HasPrefix(text, "This call has") || strings.HasPrefix(text, "It is not known yet"))
 }
+
+// hasResultFromOutside reports whether a call was completed in time, or is a question that a message has answered.
+// Whatever its tool returns after that is no outcome.
+func (c *call) hasResultFromOutside() bool {
+	return c.completion != nil && !c.completion.Late || c.tool == toolAsk && c.happened
+}
