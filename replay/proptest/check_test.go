@@ -83,6 +83,35 @@ func TestItFindsARaceInsideATool(t *testing.T) {
 	check(t, world(func(mu *sync.Mutex) func() { mu.Lock(); return mu.Unlock }), few).passes() // and does not deadlock
 }
 
+func TestItFindsARaceBetweenApprovedCalls(t *testing.T) {
+	for name, c := range map[string]struct {
+		rules, calls string
+		tool         func(pay runtime.Tool) runtime.Tool
+	}{
+		"the shipped policy": {policy.Shipped(), "Calls: 2,", func(pay runtime.Tool) runtime.Tool { return pay }},
+		"in a child": {allow + "\nrules: [{name: ask, tool: pay, then: ask}]", "Calls: 3,", func(pay runtime.Tool) runtime.Tool {
+			return runtime.Child("delegate", "", &runtime.Agent{Name: "clerk", Tools: []runtime.Tool{pay}})
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			world := func(options ...runtime.ToolOption) func() proptest.World {
+				return func() proptest.World {
+					p := new(purse)
+					return worldOf(c.rules, p.invariant, c.tool(runtime.Func("pay", "", p.pay, append(options, runtime.Validate(p.affords))...)))
+				}
+			}
+			options := sixty
+			options.Dir = t.TempDir()
+			r := check(t, world(runtime.Concurrent), options).says("120 cents were paid", c.calls, "#2 is approved")
+			options.Seed, _ = strconv.ParseUint(regexp.MustCompile(`-rapid.seed=(\d+)`).FindStringSubmatch(r.text)[1], 10, 64)
+			_, story, _ := strings.Cut(r.text, "Calls:")
+			check(t, world(runtime.Concurrent), options).says("Case 1,", story)
+			options.Cases = 100
+			check(t, world(), options).passes()
+		})
+	}
+}
+
 func TestItCrashesInsideATool(t *testing.T) {
 	check(t, func() proptest.World {
 		p, done := new(purse), map[string]bool{}

@@ -112,6 +112,7 @@ func (d *drawing) toolOf(agent string) eventlog.ToolDef {
 func (d *drawing) call(agent string, depth int) *call {
 	d.left--
 	c := &call{words: pick(d.dice, d.messages...), choice: d.below(4), givesWay: pick(d.dice, 0, 0, 0, 0, 1, 1, 2, 2, 3, 4)}
+	c.overlaps = d.oneIn(2)
 	def := d.toolOf(agent)
 	if earlier := d.made[agent]; len(earlier) > 0 && d.oneIn(4) {
 		repeated := pick(d.dice, earlier...)

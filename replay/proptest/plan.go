@@ -26,6 +26,8 @@ type call struct {
 	// givesWay is when the call lets other calls that have started go first: 1 is as its tool is entered, 2 is at the
 	// first point that the tool marks, and so on. Zero is never.
 	givesWay int
+	// overlaps has the call approved right after another that is held with it, before that one has done anything.
+	overlaps bool
 }
 
 // answer is what becomes of a call that waits.

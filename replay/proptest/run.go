@@ -219,10 +219,44 @@ func (s *stage) nextAnswer(p projector.Pending) (answer, *call) {
 	if c == nil {
 		return answerYes, &call{words: "Yes."}
 	}
-	if c.waits++; c.waits > len(c.planned.answers) {
-		return answerYes, c.planned
+	next := c.comingAnswer()
+	c.waits++
+	return next, c.planned
+}
+
+func (c *madeCall) comingAnswer() answer {
+	if c.waits >= len(c.planned.answers) {
+		return answerYes
 	}
-	return c.planned.answers[c.waits-1], c.planned
+	return c.planned.answers[c.waits]
+}
+
+// overlapping returns the other held calls that are approved right after one, and takes their answers.
+func (r *run) overlapping(first projector.Pending) (others []projector.Pending) {
+	for _, p := range r.result.Pending {
+		r.mu.Lock()
+		c := r.byPlace[place{p.Session, p.Call}]
+		overlaps := c != nil && c.planned.overlaps && c.comingAnswer() == answerYes
+		r.mu.Unlock()
+		if overlaps && p.Call != first.Call && p.Reason == projector.WaitApproval && (r.Refuse == nil || !r.Refuse(p)) {
+			r.nextAnswer(p)
+			others = append(others, p)
+		}
+	}
+	return others
+}
+
+// approve gives approvals one after the other, as a person who is quicker than the tools does. A call that one of them
+// starts is still running when the next comes.
+func (r *run) approve(ctx context.Context, held []projector.Pending) error {
+	r.turns.freeze()
+	defer r.turns.thaw()
+	for _, p := range held {
+		if err := r.rt.Approve(ctx, sessionID, p.Call); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // answer deals with one of the calls that wait. Whoever resolves a call in doubt knows nothing of it, and says so.
@@ -241,7 +275,8 @@ func (r *run) answer(ctx context.Context) error {
 	case p.Reason == projector.WaitApproval && (answer == answerNo || r.Refuse != nil && r.Refuse(p)):
 		request = func() error { return r.rt.Deny(ctx, sessionID, p.Call) }
 	case p.Reason == projector.WaitApproval:
-		request = func() error { return r.rt.Approve(ctx, sessionID, p.Call) }
+		held := append([]projector.Pending{p}, r.overlapping(p)...)
+		request = func() error { return r.approve(ctx, held) }
 	default:
 		result := r.completion(p, answer, planned)
 		request = func() error { return r.rt.Complete(ctx, sessionID, p.Call, result) }

@@ -107,6 +107,9 @@ func (s *shrinker) dropParts() {
 		if c.givesWay != 0 {
 			try(s, &c.givesWay, 0)
 		}
+		if c.overlaps {
+			try(s, &c.overlaps, false)
+		}
 	}
 }
 

@@ -143,6 +143,12 @@ func (p *process) editAgent(agent any, isProgram bool) {
 			*other = s.standIn(*other)
 		}
 	}
+	if check := a.CheckWorld; check != nil { // It follows an approval, so it must not race with the next one.
+		a.CheckWorld = func(ctx context.Context, task runtime.Task) error {
+			s.turns.awaitThaw(ctx)
+			return check(ctx, task)
+		}
+	}
 	var defs []eventlog.ToolDef
 	for i, tool := range a.Tools {
 		a.Tools[i], defs = tool.Around(p.aroundTool), append(defs, tool.Def())
@@ -157,6 +163,14 @@ func (p *process) editAgent(agent any, isProgram bool) {
 // beforeBrief has a child wait for its turn from its very beginning, since it may fail before its model is asked.
 func (p *process) beforeBrief(ctx context.Context, session, call string) {
 	p.stage.turns.await(ctx, place{session, call}, false)
+}
+
+// Lease keeps a child that an approval has woken from racing with the next approval.
+func (p *process) Lease(ctx context.Context, session string) (context.Context, func(), error) {
+	if session != sessionID {
+		p.stage.turns.awaitThaw(ctx)
+	}
+	return p.Log.Lease(ctx, session)
 }
 
 // aroundTool has a tool wait for its turn, and give way or crash at the points that it marks.

@@ -24,6 +24,7 @@ type turns struct {
 	started map[string][]string // by session; the first has the turn
 	parents map[string]place    // by child session
 	inTools int                 // how many tools are running their own code
+	frozen  bool                // nobody has the turn
 	changed chan struct{}       // closed and replaced at each change
 }
 
@@ -51,8 +52,17 @@ func (t *turns) start(p place, child string) {
 
 func (t *turns) finish(p place) { t.edit(func() { t.remove(p) }) }
 
+// freeze gives nobody the turn until thaw. Calls may start meanwhile, but their tools do not begin.
+func (t *turns) freeze() { t.edit(func() { t.frozen = true }) }
+func (t *turns) thaw()   { t.edit(func() { t.frozen = false }) }
+
 // forget is for a crash, which ends all calls.
-func (t *turns) forget() { t.edit(func() { clear(t.started) }) }
+func (t *turns) forget() {
+	t.edit(func() {
+		clear(t.started)
+		t.frozen = false
+	})
+}
 
 func (t *turns) remove(p place) {
 	t.started[p.session] = slices.DeleteFunc(t.started[p.session], func(call string) bool { return call == p.call })
@@ -96,11 +106,14 @@ func (t *turns) await(ctx context.Context, p place, atPoint bool) {
 	}
 }
 
+// awaitThaw waits for nobody's turn, but only for the end of a freeze.
+func (t *turns) awaitThaw(ctx context.Context) { t.await(ctx, place{}, false) }
+
 func (t *turns) hasTurn(p place) (ready, toolRuns bool, changed <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for known := true; known; p, known = t.parents[p.session] {
-		if slices.Index(t.started[p.session], p.call) > 0 {
+		if t.frozen || slices.Index(t.started[p.session], p.call) > 0 {
 			return false, t.inTools > 0, t.changed
 		}
 	}
