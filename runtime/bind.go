@@ -70,6 +70,14 @@ func (b *Brief) forChild(session string, call Call) (driver.Brief, error) {
 
 // Check implements [driver.Code].
 func (a *preparedAgent) Check(s *fold.State, point eventlog.Point, callID string) effect.Effect {
+	e := a.checkAt(s, point, callID)
+	if tell := a.set.source.CheckPanicked; tell != nil {
+		e.Panicked = func(why any) { tell(string(point), why) }
+	}
+	return e
+}
+
+func (a *preparedAgent) checkAt(s *fold.State, point eventlog.Point, callID string) effect.Effect {
 	switch c := s.Call(callID); point {
 	case eventlog.PointReconcile:
 		tool, call := a.tool(c.Tool), callOf(s, c)

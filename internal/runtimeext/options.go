@@ -25,6 +25,8 @@ type Settings struct {
 	EditAgent func(agent any, isProgram bool)
 	// BeforeBrief, if set, is called before a call makes its child's brief. A test may wait in it, to order concurrent children.
 	BeforeBrief func(ctx context.Context, session, call string)
+	// CheckPanicked, if set, is told of a panic in a hook, a validator or another check, while the stack still shows it.
+	CheckPanicked func(point string, why any)
 }
 
 // Dispatched is the option for one of several runtimes that share a log, and that a queue hands sessions to. Such a

@@ -93,8 +93,8 @@ type Options struct {
 const maxCalls = 1000
 
 // Check runs generated sessions, one after the other and each in a fresh world, until one breaks the world's invariant,
-// hangs or has a tool panic. It then fails the test with the shortest such session that it can find, and saves that
-// session for agentlog show and agentlog replay.
+// hangs, or has a tool, a hook or a check panic. It then fails the test with the shortest such session that it can find,
+// and saves that session for agentlog show and agentlog replay.
 //
 // The test also fails if some tool never succeeded, since the cases then say nothing about that tool.
 func Check(tb testing.TB, fresh func() World, options Options) {

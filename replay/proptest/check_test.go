@@ -332,6 +332,31 @@ func TestAPanicInAToolFails(t *testing.T) {
 		says("share panicked", "divide by zero", "Calls: 1,", `share {"cents":0}`, "could not be saved", "-rapid.seed=")
 }
 
+func TestAPanicInACheckFails(t *testing.T) {
+	for point, edit := range map[eventlog.Point]func(*runtime.Agent){
+		eventlog.PointValidate: func(a *runtime.Agent) {
+			a.Tools[0] = succeeds("pay", runtime.Validate(func(context.Context, runtime.Call, payment) error { panic("boom") }))
+		},
+		eventlog.PointReconcile: func(a *runtime.Agent) {
+			a.Tools[0] = succeeds("pay", runtime.Reconcile(func(context.Context, runtime.Call, payment) (string, bool, error) { panic("boom") }))
+		},
+		eventlog.PointAfterTool: func(a *runtime.Agent) {
+			a.Hooks.AfterTool = func(context.Context, runtime.Call, eventlog.ToolResult) (eventlog.Content, error) { panic("boom") }
+		},
+		eventlog.PointBeforeTool: func(a *runtime.Agent) {
+			a.Hooks.BeforeTool = func(context.Context, runtime.Call) error { panic("boom") }
+		},
+	} {
+		check(t, func() proptest.World {
+			return proptest.World{Invariant: anything, Agent: func() runtime.Agent {
+				agent := worldOf(allow, anything, succeeds("pay")).Agent()
+				edit(&agent)
+				return agent
+			}}
+		}, sixty).says(string(point)+" panicked: boom", "TestAPanicInACheckFails.func", "Calls: 1,")
+	}
+}
+
 func TestACaseThatHangsIsReported(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)

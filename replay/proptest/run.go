@@ -46,6 +46,7 @@ type failureKind int
 const (
 	invariantBroken failureKind = iota
 	toolPanicked
+	checkPanicked
 	stuck // the runtime returned an error, or the test's own code did not return as it should
 	hung
 )
@@ -128,7 +129,9 @@ func (r *run) open(ctx context.Context) error {
 	}
 	p := &process{Log: r.log, stage: r.stage}
 	rt, err := runtime.Open(ctx, p, agents, runtime.OnDemand(), runtime.WithClock(r.now), runtime.WithLogger(slog.New(slog.DiscardHandler)),
-		func(s *runtimeext.Settings) { s.EditAgent, s.BeforeBrief = p.editAgent, p.beforeBrief })
+		func(s *runtimeext.Settings) {
+			s.EditAgent, s.BeforeBrief, s.CheckPanicked = p.editAgent, p.beforeBrief, r.checkPanicked
+		})
 	if err == nil {
 		r.process, r.rt = p, rt
 	}

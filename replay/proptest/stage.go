@@ -81,6 +81,11 @@ func (s *stage) fail(kind failureKind, err error) {
 	}
 }
 
+// checkPanicked is a [runtimeext.Settings.CheckPanicked]. The runtime takes such a panic for a refusal, and goes on.
+func (s *stage) checkPanicked(point string, why any) {
+	s.fail(checkPanicked, fmt.Errorf("the agent's code at %s panicked: %v\n%s", point, why, debug.Stack()))
+}
+
 func (s *stage) setScript(session string, replies []*reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -16,6 +16,8 @@ type Effect struct {
 	Timeout time.Duration
 	// Late, if set, is given what the code returns after it was given up on.
 	Late func(eventlog.Input)
+	// Panicked, if set, is told of a panic, on the goroutine that had it.
+	Panicked func(why any)
 
 	run func(context.Context) eventlog.Input
 	// aborted gives the answer when run panics, or is given up on.
@@ -66,6 +68,9 @@ func (e Effect) Start(ctx context.Context, answers chan<- eventlog.Input) {
 		var answer eventlog.Input
 		defer func() {
 			if why := recover(); answer == nil {
+				if e.Panicked != nil {
+					e.Panicked(why)
+				}
 				answer = e.aborted(fmt.Errorf("panic: %v", why))
 			}
 			stopWatching()
