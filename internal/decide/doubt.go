@@ -9,8 +9,8 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// maxStarts keeps a call that crashes its process from doing so for ever. Changing it needs a new [RulesVersion].
-const maxStarts = 3
+// MaxStarts keeps a call that crashes its process from doing so for ever. Changing it needs a new [RulesVersion].
+const MaxStarts = 3
 
 // EffectUnknown is what the model is told of a call whose outcome is unknown.
 const EffectUnknown = "It is not known whether it took effect."
@@ -22,7 +22,7 @@ func recoverCall(s *fold.State, p *controls.Policy, call *fold.Call) decisions {
 	if effect == eventlog.EffectRead {
 		effect = call.Effect
 	}
-	if !effect.Repeatable() || !call.Effect.Repeatable() || call.Starts >= maxStarts || call.Outdated && effect != eventlog.EffectRead {
+	if !effect.Repeatable() || !call.Effect.Repeatable() || call.Starts >= MaxStarts || call.Outdated && effect != eventlog.EffectRead {
 		return reconcile(s, call)
 	}
 	// The validator is not asked again, since it would be misled by what the first start may have done.

@@ -126,6 +126,33 @@ func TestItCrashesInsideATool(t *testing.T) {
 	}, sixty).says("Calls: 1,", `#1 CRASH inside the tool, at the point "paid"`, "#1 starts again")
 }
 
+// A call that runs with others is interrupted by their crashes as well as by its own.
+func TestACorrectToolOfTwoStepsPasses(t *testing.T) {
+	mostStarts := 0
+	check(t, func() proptest.World {
+		var reserved, billed sync.Map
+		pay := runtime.Func("pay", "", func(ctx context.Context, c runtime.Call, _ payment) (string, error) {
+			reserved.Store(c.ID, true)
+			runtime.CrashPoint(ctx, "reserved")
+			billed.Store(c.ID, true)
+			return "Paid.", nil
+		}, runtime.Idempotent, runtime.Concurrent)
+		return worldOf(allow, func(s proptest.Session) error {
+			for _, c := range s.Calls {
+				mostStarts = max(mostStarts, c.Starts)
+				_, began := reserved.Load(c.ID)
+				if _, ended := billed.Load(c.ID); began && (!ended || c.Outcome == eventlog.OutcomeUnknown) {
+					return fmt.Errorf("%s was given up", c.ID)
+				}
+			}
+			return nil
+		}, pay)
+	}, proptest.Options{Cases: 500}).passes()
+	if mostStarts != 3 {
+		t.Errorf("a call had at most %d starts, and not the three that the runtime allows", mostStarts)
+	}
+}
+
 // busy has an agent with much of what a session can wait for, and be stopped by.
 func busy(invariant func(proptest.Session) error, ran func(string)) proptest.World {
 	const rules = `

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 )
 
 // This file keeps the stage up with the stored events, and tells the story of a case as it happens. Its methods need the
@@ -56,6 +57,7 @@ func (s *stage) followCall(session string, body eventlog.Body) {
 			s.scripts[b.Child] = &script{replies: c.planned.child}
 			s.tell(c, "starts %s", b.Child)
 		}
+		c.lastStart = b.Child == "" && c.Starts >= decide.MaxStarts
 	case *eventlog.ApprovalGiven:
 		c := callAt(b.Call)
 		if c.Approved = b.Granted; b.Granted {
@@ -66,7 +68,7 @@ func (s *stage) followCall(session string, body eventlog.Body) {
 	case *eventlog.CallSuspended:
 		c := callAt(b.Call)
 		s.turns.finish(place{session, b.Call})
-		c.suspended = true
+		c.suspended, c.lastStart = true, false
 		s.tell(c, "waits: %s", oneLine(b.Note))
 	case *eventlog.CallCompleted:
 		s.tell(callAt(b.Call), "is completed: %s", oneLine(b.Content.Text()))
@@ -83,7 +85,7 @@ func (s *stage) followCall(session string, body eventlog.Body) {
 }
 
 func (s *stage) close(c *madeCall, outcome eventlog.Outcome, told string) {
-	c.Outcome, c.told = outcome, told
+	c.Outcome, c.told, c.lastStart = outcome, told, false
 	s.tell(c, "%s", strings.TrimSuffix(string(outcome)+": "+oneLine(told), ": "))
 }
 

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 )
 
 const maxChildDepth = 3 // an agent may be its own child
@@ -132,7 +133,7 @@ func (d *drawing) call(agent string, depth int) *call {
 	for range d.below(3) {
 		c.answers = append(c.answers, pick(d.dice, answerYes, answerYes, answerNo, answerNo, answerNever, answerMessage, answerTwice))
 	}
-	for len(c.crashes) < 3 && d.crashRate > 0 && d.oneIn(d.crashRate) {
+	for len(c.crashes) < decide.MaxStarts-1 && d.crashRate > 0 && d.oneIn(d.crashRate) {
 		at := pick(d.dice, beforeResult, beforeResult, afterStart, insideTool, insideTool, afterResult, beforeStart)
 		c.crashes = append(c.crashes, crash{moment: at, point: pick(d.dice, 1, 1, 1, 2, 2, 3, 1+d.below(10))})
 	}

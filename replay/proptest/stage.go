@@ -44,6 +44,7 @@ type madeCall struct {
 	planned   *call
 	number    int // among the calls of the case, from 1
 	suspended bool
+	lastStart bool   // it is running, and the runtime would not start it again
 	told      string // what the model was told
 	waits     int    // how many of the planned answers it has had
 	crashed   int    // how many of the planned crashes
@@ -224,7 +225,7 @@ func (p *process) diesInside(here place, n int, name string) bool {
 	s := p.stage
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := s.byPlace[here]; !p.dead.Load() && c.crashesAt(insideTool) && c.planned.crashes[c.crashed].point == n {
+	if c := s.byPlace[here]; !p.dead.Load() && c.crashesAt(insideTool) && c.planned.crashes[c.crashed].point == n && s.mayCrash() {
 		s.crashesInside++
 		p.die(c, fmt.Sprintf("inside the tool, at the point %q", name))
 	}
@@ -233,6 +234,12 @@ func (p *process) diesInside(here place, n int, name string) bool {
 
 func (c *madeCall) crashesAt(m moment) bool {
 	return c != nil && c.crashed < len(c.planned.crashes) && c.planned.crashes[c.crashed].moment == m
+}
+
+// mayCrash is false while a crash would make the runtime give a call up, which would leave even a correct tool half done.
+// A call is also interrupted by the crashes of those that run with it, so its own plan does not bound its starts.
+func (s *stage) mayCrash() bool {
+	return !slices.ContainsFunc(s.calls, func(c *madeCall) bool { return c.lastStart })
 }
 
 // die needs the stage's lock to be held.
@@ -261,7 +268,7 @@ func (p *process) Append(ctx context.Context, session string, after eventlog.Hea
 		return errCrashed
 	}
 	s.bind(session, bodies)
-	if c, starts := s.victim(session, bodies, beforeStart, beforeResult); c != nil {
+	if c, starts := s.victim(session, bodies, beforeStart, beforeResult); c != nil && s.mayCrash() {
 		p.die(c, map[bool]string{true: "before its start is stored", false: "after it ran, before its result is stored"}[starts])
 		return errCrashed
 	}
@@ -271,7 +278,7 @@ func (p *process) Append(ctx context.Context, session string, after eventlog.Hea
 	for _, body := range bodies {
 		s.follow(session, body)
 	}
-	if c, starts := s.victim(session, bodies, afterStart, afterResult); c != nil {
+	if c, starts := s.victim(session, bodies, afterStart, afterResult); c != nil && s.mayCrash() {
 		p.die(c, map[bool]string{true: "after its start is stored, before it runs", false: "after its result is stored"}[starts])
 		return errCrashed
 	}
