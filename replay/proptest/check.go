@@ -180,11 +180,13 @@ func rapidFlag(name string) uint64 {
 
 // coverage counts what the cases have exercised.
 type coverage struct {
-	tools     map[string]*toolCoverage
-	crashes   int
-	inside    int // crashes at a point that a tool marks
-	approvals int
-	stop      string // why a session last stopped or failed
+	tools       map[string]*toolCoverage
+	crashes     int
+	inside      int // crashes at a point that a tool marks
+	approvals   int
+	repeats     int // approvals of a call that was held because it may repeat one whose outcome is unknown
+	resolutions int
+	stop        string // why a session last stopped or failed
 }
 
 type toolCoverage struct {
@@ -197,7 +199,7 @@ func newCoverage(agents map[string][]eventlog.ToolDef, unreached []string) (*cov
 	c := &coverage{tools: map[string]*toolCoverage{}}
 	for _, defs := range agents {
 		for _, def := range defs {
-			c.tools[def.Name] = &toolCoverage{required: def.Builtin != eventlog.BuiltinOutput} // which needs a clipped result
+			c.tools[def.Name] = &toolCoverage{required: true}
 		}
 	}
 	for _, name := range unreached {
@@ -211,6 +213,7 @@ func newCoverage(agents map[string][]eventlog.ToolDef, unreached []string) (*cov
 
 func (c *coverage) add(o *outcome) {
 	c.crashes, c.inside = c.crashes+o.crashes, c.inside+o.crashesInside
+	c.resolutions += o.resolutions
 	c.stop = cmp.Or(o.stop, c.stop)
 	for _, call := range o.calls {
 		tool := c.tools[call.Tool]
@@ -219,7 +222,9 @@ func (c *coverage) add(o *outcome) {
 		}
 		tool.called++
 		tool.ran += min(call.Starts, 1)
-		if call.Approved {
+		if call.Approved && call.mayRepeat {
+			c.repeats++
+		} else if call.Approved {
 			c.approvals++
 		}
 		if call.Outcome == eventlog.OutcomeOK || call.suspended {
@@ -233,6 +238,7 @@ func (c *coverage) add(o *outcome) {
 func (c *coverage) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d approvals, %d crashes, %d of them inside a tool", c.approvals, c.crashes, c.inside)
+	fmt.Fprintf(&text, ", %d calls in doubt resolved, %d possible repeats of them let through", c.resolutions, c.repeats)
 	for _, name := range slices.Sorted(maps.Keys(c.tools)) {
 		tool := c.tools[name]
 		fmt.Fprintf(&text, "\n  %s: %d calls, %d ran, %d succeeded", name, tool.called, tool.ran, tool.succeeded)

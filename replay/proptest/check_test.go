@@ -331,13 +331,35 @@ func TestItNeverPassesOnNothing(t *testing.T) {
 	check(t, denied, proptest.Options{Cases: 40, Unreached: []string{"wipe"}, Samples: map[string][]any{"cent": {1}}}).says(`"cent", which names no argument`, "pay.cents")
 }
 
+func TestNoCallIsSpentOnReadOutput(t *testing.T) {
+	check(t, func() proptest.World {
+		return worldOf(policy.Shipped(), func(s proptest.Session) error {
+			if slices.ContainsFunc(s.Calls, func(c proptest.Call) bool { return c.Tool == "read_output" }) {
+				return errors.New("read_output was called")
+			}
+			return nil
+		}, succeeds("pay"))
+	}, proptest.Options{Cases: 40}).passes()
+}
+
+func TestTheSummaryKeepsDoubtsApartFromApprovals(t *testing.T) {
+	r := check(t, func() proptest.World { return worldOf(allow, anything, succeeds("pay")) }, proptest.Options{Cases: 100})
+	r.passes()
+	if !regexp.MustCompile(`: 0 approvals, .* [1-9]\d* calls in doubt resolved, [1-9]\d* possible repeats`).MatchString(r.logged) {
+		t.Error(r.logged)
+	}
+}
+
 func TestBadInputGetsAClearError(t *testing.T) {
 	fresh := func() proptest.World { return worldOf(allow, anything, succeeds("pay")) }
 	for want, options := range map[string]proptest.Options{
-		"may not be negative":  {Cases: -1},
-		"from 1 to 1000":       {Calls: 1001},
-		"Messages is empty":    {Messages: []string{" "}},
-		"which is no tool":     {Unreached: []string{"pai"}},
+		"may not be negative": {Cases: -1},
+		"from 1 to 1000":      {Calls: 1001},
+		"Messages is empty":   {Messages: []string{" "}},
+		"which is no tool":    {Unreached: []string{"pai"}},
+		`"cents": "6" has the type string, and the schema wants integer`: {Samples: map[string][]any{"cents": {6, "6"}}},
+
+		"0.5 has the type num": {Samples: map[string][]any{"cents": {0.5}}},
 		"has no value":         {Samples: map[string][]any{"cents": {}}},
 		"unsupported type: fu": {Samples: map[string][]any{"cents": {fresh}}},
 	} {

@@ -63,6 +63,12 @@ func (s *stage) followCall(session string, body eventlog.Body) {
 		if c.Approved = b.Granted; b.Granted {
 			s.tell(c, "is approved")
 		}
+	case *eventlog.CallHeld:
+		if c := callAt(b.Call); b.Control == "runtime.in_doubt" && !c.Approved {
+			c.mayRepeat = true
+		}
+	case *eventlog.DoubtResolved:
+		s.resolutions++
 	case *eventlog.CallDoubted:
 		s.tell(callAt(b.Call), "is in doubt")
 	case *eventlog.CallSuspended:

@@ -16,8 +16,10 @@ import (
 // report keeps what a check would have failed its test with.
 type report struct {
 	testing.TB
-	text string
+	text, logged string
 }
+
+func (r *report) Logf(format string, args ...any) { r.logged += fmt.Sprintf(format, args...) }
 
 func (r *report) Errorf(format string, args ...any) { r.text += fmt.Sprintf(format, args...) }
 

@@ -29,7 +29,7 @@ type outcome struct {
 	calls   []*madeCall
 	stop    string // how a session last ended, other than with an answer
 
-	crashes, crashesInside int
+	crashes, crashesInside, resolutions int
 
 	agent string                        // of the session
 	tools map[string][]eventlog.ToolDef // of that agent and its children, by agent

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ type object = map[string]any
 
 func newArguments(agents map[string][]eventlog.ToolDef, samples map[string][]any) (*arguments, error) {
 	a := &arguments{schemas: map[string]object{}, samples: map[string][]any{}}
-	paths := map[string]bool{}
+	paths := map[string][]string{}
 	for _, defs := range agents {
 		for _, def := range defs {
 			root, _ := decode(def.Schema).(object)
@@ -32,7 +33,13 @@ func newArguments(agents map[string][]eventlog.ToolDef, samples map[string][]any
 	}
 	all := slices.Sorted(maps.Keys(paths))
 	for _, key := range slices.Sorted(maps.Keys(samples)) {
-		if !slices.ContainsFunc(all, func(path string) bool { return path == key || strings.HasSuffix(path, "."+key) }) {
+		var types []string
+		for _, path := range all {
+			if path == key || strings.HasSuffix(path, "."+key) {
+				types = append(types, paths[path]...)
+			}
+		}
+		if len(types) == 0 {
 			return nil, fmt.Errorf("Options.Samples has %q, which names no argument. There are: %.1000s", key, strings.Join(all, ", "))
 		}
 		if len(samples[key]) == 0 {
@@ -40,6 +47,9 @@ func newArguments(agents map[string][]eventlog.ToolDef, samples map[string][]any
 		}
 		for _, sample := range samples[key] {
 			value, err := sampleValue(sample)
+			if err == nil {
+				err = checkType(value, types)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("Options.Samples for %q: %w", key, err)
 			}
@@ -58,13 +68,62 @@ func sampleValue(sample any) (any, error) {
 	return decode(string(text)), err
 }
 
-// listPaths adds the path of a value, and of all that it may hold. The items of an array have the array's path.
-func listPaths(root, s object, path string, depth int, paths map[string]bool) {
+// anyType stands for the type of a value whose schema names none.
+const anyType = "any"
+
+// checkType refuses a sample that has none of the types of the arguments that its key names. What a generator will give
+// is not known.
+func checkType(sample any, types []string) error {
+	var fits []string
+	switch v := sample.(type) {
+	case nil:
+		fits = []string{"null"}
+	case bool:
+		fits = []string{"boolean"}
+	case string:
+		fits = []string{"string"}
+	case []any:
+		fits = []string{"array"}
+	case object:
+		fits = []string{"object"}
+	case json.Number:
+		fits = []string{"number"}
+		if n, _ := v.Float64(); n == math.Trunc(n) {
+			fits = append(fits, "integer")
+		}
+	default:
+		return nil
+	}
+	if slices.ContainsFunc(types, func(name string) bool { return name == anyType || slices.Contains(fits, name) }) {
+		return nil
+	}
+	wanted := strings.Join(slices.Compact(slices.Sorted(slices.Values(types))), " or ")
+	return fmt.Errorf("%s has the type %s, and the schema wants %s", oneLine(encode(sample)), fits[0], wanted)
+}
+
+// typesOf returns the types that a schema names itself. Those of its branches and its items are listed with them.
+func typesOf(s object) (types []string) {
+	for _, name := range append(slices.Clip(listOf(s["type"])), s["type"]) {
+		if name, ok := name.(string); ok {
+			types = append(types, name)
+		}
+	}
+	untyped := types == nil && s["anyOf"] == nil && s["oneOf"] == nil
+	if untyped || slices.Contains(types, "array") && objectOf(s["items"]) == nil {
+		return []string{anyType}
+	}
+	return types
+}
+
+// listPaths adds the path of a value, and of all that it may hold, each with its types. The items of an array have the
+// array's path.
+func listPaths(root, s object, path string, depth int, paths map[string][]string) {
 	const maxPaths = 100_000
 	if depth > maxDepth || len(paths) > maxPaths {
 		return
 	}
-	paths[path], s = true, flatten(root, s, 0)
+	s = flatten(root, s, 0)
+	paths[path] = append(paths[path], typesOf(s)...)
 	for name, property := range objectOf(s["properties"]) {
 		listPaths(root, objectOf(property), path+"."+name, depth+1, paths)
 	}

@@ -44,6 +44,7 @@ type madeCall struct {
 	planned   *call
 	number    int // among the calls of the case, from 1
 	suspended bool
+	mayRepeat bool   // it was held because an earlier call like it has an unknown outcome
 	lastStart bool   // it is running, and the runtime would not start it again
 	told      string // what the model was told
 	waits     int    // how many of the planned answers it has had
@@ -157,7 +158,10 @@ func (p *process) editAgent(agent any, isProgram bool) {
 	}
 	var defs []eventlog.ToolDef
 	for i, tool := range a.Tools {
-		a.Tools[i], defs = tool.Around(p.aroundTool), append(defs, tool.Def())
+		a.Tools[i] = tool.Around(p.aroundTool)
+		if tool.Def().Builtin != eventlog.BuiltinOutput { // read_output needs an id from a result, which the model does not read
+			defs = append(defs, tool.Def())
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
