@@ -200,6 +200,24 @@ func TestASeedGivesTheSameCase(t *testing.T) {
 	}
 }
 
+// What a validator sees depends on the calls of other sessions, which are woken by approvals of their own.
+func TestOverlappingApprovalsRepeat(t *testing.T) {
+	trace := func() (lines []string) {
+		check(t, func() proptest.World {
+			p := new(purse)
+			pay := runtime.Func("pay", "", p.pay, runtime.Concurrent, runtime.Validate(p.affords))
+			return worldOf(allow+"\nrules: [{name: ask, tool: pay, then: ask}]", func(s proptest.Session) error {
+				lines = append(lines, fmt.Sprint(s.Result.Status, s.Calls, p.add(0)))
+				return nil
+			}, pay, runtime.Child("delegate", "", &runtime.Agent{Name: "clerk", Tools: []runtime.Tool{pay}}, runtime.Concurrent))
+		}, proptest.Options{Cases: 200, Samples: map[string][]any{"cents": {30, 60}}}).passes()
+		return lines
+	}
+	if diff := cmp.Diff(trace(), trace()); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestCasesHaveEveryKindOfTrouble(t *testing.T) {
 	seen := map[string]bool{}
 	check(t, func() proptest.World {

@@ -175,10 +175,10 @@ func (p *process) beforeBrief(ctx context.Context, session, call string) {
 	p.stage.turns.await(ctx, place{session, call}, false)
 }
 
-// Lease keeps a child that an approval has woken from racing with the next approval.
+// Lease has a child that an approval has woken wait for its turn, or its validators would race with other calls.
 func (p *process) Lease(ctx context.Context, session string) (context.Context, func(), error) {
 	if session != sessionID {
-		p.stage.turns.awaitThaw(ctx)
+		p.stage.turns.await(ctx, place{session: session}, false)
 	}
 	return p.Log.Lease(ctx, session)
 }
