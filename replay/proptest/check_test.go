@@ -63,6 +63,17 @@ func TestItFindsARaceBetweenChildren(t *testing.T) {
 	check(t, clerks(t, runtime.Concurrent), options).says("Case 1,", story)
 }
 
+// Five payments of 24 break the invariant, and none can be dropped. Nor can one be 100 while an earlier reply is left.
+func TestARaceOfSmallAmountsShrinksToTwoCalls(t *testing.T) {
+	options := proptest.Options{Samples: map[string][]any{"cents": {24, 24, 24, 24, 24, 24, 24, 100}}}
+	for options.Seed = 1; options.Seed < 1000; options.Seed += 100 {
+		check(t, func() proptest.World {
+			p := new(purse)
+			return worldOf(allow, p.invariant, runtime.Func("pay", "", p.pay, runtime.Concurrent, runtime.Validate(p.affords)))
+		}, options).says("Calls: 2,")
+	}
+}
+
 func TestItFindsARaceInsideATool(t *testing.T) {
 	world := func(lock func(*sync.Mutex) func()) func() proptest.World {
 		return func() proptest.World {

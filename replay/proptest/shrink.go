@@ -144,11 +144,23 @@ func (s *shrinker) tradeSamples() {
 				was, traded := c.args, maps.Clone(args)
 				traded[name] = sample
 				c.args = encode(traded)
+				s.keepReplyOf(c)
 				if s.dropCalls(); s.kept != kept || s.runsLeft < 0 {
 					return
 				}
 				c.args = was
 			}
+		}
+	}
+}
+
+// keepReplyOf tries the reply that has a call without all the others, which may be of no use to drop one at a time.
+func (s *shrinker) keepReplyOf(c *call) {
+	for _, e := range s.plan.exchanges {
+		i := slices.IndexFunc(e.replies, func(r *reply) bool { return slices.Contains(r.calls, c) })
+		if i >= 0 && len(s.plan.exchanges)+len(e.replies) > 2 {
+			try(s, &s.plan.exchanges, []*exchange{{message: e.message, replies: []*reply{e.replies[i]}}})
+			return
 		}
 	}
 }
