@@ -155,11 +155,17 @@ func (s *shrinker) tradeSamples() {
 }
 
 // keepReplyOf tries the reply that has a call without all the others, which may be of no use to drop one at a time.
+// Failing that, it tries the call twice over, since a call that is held for its amount races only with another such.
 func (s *shrinker) keepReplyOf(c *call) {
 	for _, e := range s.plan.exchanges {
 		i := slices.IndexFunc(e.replies, func(r *reply) bool { return slices.Contains(r.calls, c) })
 		if i >= 0 && len(s.plan.exchanges)+len(e.replies) > 2 {
-			try(s, &s.plan.exchanges, []*exchange{{message: e.message, replies: []*reply{e.replies[i]}}})
+			only := func(r *reply) bool {
+				return try(s, &s.plan.exchanges, []*exchange{{message: e.message, replies: []*reply{r}}})
+			}
+			if !only(e.replies[i]) && len(s.plan.calls()) > 2 {
+				only(&reply{[]*call{{tool: c.tool, args: c.args}, {tool: c.tool, args: c.args, overlaps: true}}})
+			}
 			return
 		}
 	}
