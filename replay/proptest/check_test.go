@@ -63,6 +63,17 @@ func TestItFindsARaceBetweenChildren(t *testing.T) {
 	check(t, clerks(t, runtime.Concurrent), options).says("Case 1,", story)
 }
 
+// Five payments of 24 break the invariant, and none can be dropped. Nor can one be 100 while an earlier reply is left.
+func TestARaceOfSmallAmountsShrinksToTwoCalls(t *testing.T) {
+	options := proptest.Options{Samples: map[string][]any{"cents": {24, 24, 24, 24, 24, 24, 24, 100}}}
+	for options.Seed = 1; options.Seed < 1000; options.Seed += 100 {
+		check(t, func() proptest.World {
+			p := new(purse)
+			return worldOf(allow, p.invariant, runtime.Func("pay", "", p.pay, runtime.Concurrent, runtime.Validate(p.affords)))
+		}, options).says("Calls: 2,")
+	}
+}
+
 func TestItFindsARaceInsideATool(t *testing.T) {
 	world := func(lock func(*sync.Mutex) func()) func() proptest.World {
 		return func() proptest.World {
@@ -83,6 +94,35 @@ func TestItFindsARaceInsideATool(t *testing.T) {
 	check(t, world(func(mu *sync.Mutex) func() { mu.Lock(); return mu.Unlock }), few).passes() // and does not deadlock
 }
 
+func TestItFindsARaceBetweenApprovedCalls(t *testing.T) {
+	for name, c := range map[string]struct {
+		rules, calls string
+		tool         func(pay runtime.Tool) runtime.Tool
+	}{
+		"the shipped policy": {policy.Shipped(), "Calls: 2,", func(pay runtime.Tool) runtime.Tool { return pay }},
+		"in a child": {allow + "\nrules: [{name: ask, tool: pay, then: ask}]", "Calls: 3,", func(pay runtime.Tool) runtime.Tool {
+			return runtime.Child("delegate", "", &runtime.Agent{Name: "clerk", Tools: []runtime.Tool{pay}})
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			world := func(options ...runtime.ToolOption) func() proptest.World {
+				return func() proptest.World {
+					p := new(purse)
+					return worldOf(c.rules, p.invariant, c.tool(runtime.Func("pay", "", p.pay, append(options, runtime.Validate(p.affords))...)))
+				}
+			}
+			options := sixty
+			options.Dir = t.TempDir()
+			r := check(t, world(runtime.Concurrent), options).says("120 cents were paid", c.calls, "#2 is approved")
+			options.Seed, _ = strconv.ParseUint(regexp.MustCompile(`-rapid.seed=(\d+)`).FindStringSubmatch(r.text)[1], 10, 64)
+			_, story, _ := strings.Cut(r.text, "Calls:")
+			check(t, world(runtime.Concurrent), options).says("Case 1,", story)
+			options.Cases = 100
+			check(t, world(), options).passes()
+		})
+	}
+}
+
 func TestItCrashesInsideATool(t *testing.T) {
 	check(t, func() proptest.World {
 		p, done := new(purse), map[string]bool{}
@@ -95,6 +135,33 @@ func TestItCrashesInsideATool(t *testing.T) {
 			return "Paid.", nil
 		}, runtime.Idempotent, runtime.Validate(p.affords)))
 	}, sixty).says("Calls: 1,", `#1 CRASH inside the tool, at the point "paid"`, "#1 starts again")
+}
+
+// A call that runs with others is interrupted by their crashes as well as by its own.
+func TestACorrectToolOfTwoStepsPasses(t *testing.T) {
+	mostStarts := 0
+	check(t, func() proptest.World {
+		var reserved, billed sync.Map
+		pay := runtime.Func("pay", "", func(ctx context.Context, c runtime.Call, _ payment) (string, error) {
+			reserved.Store(c.ID, true)
+			runtime.CrashPoint(ctx, "reserved")
+			billed.Store(c.ID, true)
+			return "Paid.", nil
+		}, runtime.Idempotent, runtime.Concurrent)
+		return worldOf(allow, func(s proptest.Session) error {
+			for _, c := range s.Calls {
+				mostStarts = max(mostStarts, c.Starts)
+				_, began := reserved.Load(c.ID)
+				if _, ended := billed.Load(c.ID); began && (!ended || c.Outcome == eventlog.OutcomeUnknown) {
+					return fmt.Errorf("%s was given up", c.ID)
+				}
+			}
+			return nil
+		}, pay)
+	}, proptest.Options{Cases: 500}).passes()
+	if mostStarts != 3 {
+		t.Errorf("a call had at most %d starts, and not the three that the runtime allows", mostStarts)
+	}
 }
 
 // busy has an agent with much of what a session can wait for, and be stopped by.
@@ -137,6 +204,24 @@ func TestASeedGivesTheSameCase(t *testing.T) {
 				return nil
 			}, note)
 		}, proptest.Options{Cases: 300}).passes()
+		return lines
+	}
+	if diff := cmp.Diff(trace(), trace()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// What a validator sees depends on the calls of other sessions, which are woken by approvals of their own.
+func TestOverlappingApprovalsRepeat(t *testing.T) {
+	trace := func() (lines []string) {
+		check(t, func() proptest.World {
+			p := new(purse)
+			pay := runtime.Func("pay", "", p.pay, runtime.Concurrent, runtime.Validate(p.affords))
+			return worldOf(allow+"\nrules: [{name: ask, tool: pay, then: ask}]", func(s proptest.Session) error {
+				lines = append(lines, fmt.Sprint(s.Result.Status, s.Calls, p.add(0)))
+				return nil
+			}, pay, runtime.Child("delegate", "", &runtime.Agent{Name: "clerk", Tools: []runtime.Tool{pay}}, runtime.Concurrent))
+		}, proptest.Options{Cases: 200, Samples: map[string][]any{"cents": {30, 60}}}).passes()
 		return lines
 	}
 	if diff := cmp.Diff(trace(), trace()); diff != "" {
@@ -275,13 +360,35 @@ func TestItNeverPassesOnNothing(t *testing.T) {
 	check(t, denied, proptest.Options{Cases: 40, Unreached: []string{"wipe"}, Samples: map[string][]any{"cent": {1}}}).says(`"cent", which names no argument`, "pay.cents")
 }
 
+func TestNoCallIsSpentOnReadOutput(t *testing.T) {
+	check(t, func() proptest.World {
+		return worldOf(policy.Shipped(), func(s proptest.Session) error {
+			if slices.ContainsFunc(s.Calls, func(c proptest.Call) bool { return c.Tool == "read_output" }) {
+				return errors.New("read_output was called")
+			}
+			return nil
+		}, succeeds("pay"))
+	}, proptest.Options{Cases: 40}).passes()
+}
+
+func TestTheSummaryKeepsDoubtsApartFromApprovals(t *testing.T) {
+	r := check(t, func() proptest.World { return worldOf(allow, anything, succeeds("pay")) }, proptest.Options{Cases: 100})
+	r.passes()
+	if !regexp.MustCompile(`: 0 approvals, .* [1-9]\d* calls in doubt resolved, [1-9]\d* possible repeats`).MatchString(r.logged) {
+		t.Error(r.logged)
+	}
+}
+
 func TestBadInputGetsAClearError(t *testing.T) {
 	fresh := func() proptest.World { return worldOf(allow, anything, succeeds("pay")) }
 	for want, options := range map[string]proptest.Options{
-		"may not be negative":  {Cases: -1},
-		"from 1 to 1000":       {Calls: 1001},
-		"Messages is empty":    {Messages: []string{" "}},
-		"which is no tool":     {Unreached: []string{"pai"}},
+		"may not be negative": {Cases: -1},
+		"from 1 to 1000":      {Calls: 1001},
+		"Messages is empty":   {Messages: []string{" "}},
+		"which is no tool":    {Unreached: []string{"pai"}},
+		`"cents": "6" has the type string, and the schema wants integer`: {Samples: map[string][]any{"cents": {6, "6"}}},
+
+		"0.5 has the type num": {Samples: map[string][]any{"cents": {0.5}}},
 		"has no value":         {Samples: map[string][]any{"cents": {}}},
 		"unsupported type: fu": {Samples: map[string][]any{"cents": {fresh}}},
 	} {
@@ -301,6 +408,31 @@ func TestAPanicInAToolFails(t *testing.T) {
 	share := runtime.Func("share", "", func(_ context.Context, _ runtime.Call, p payment) (int, error) { return 100 / p.Cents, nil })
 	check(t, func() proptest.World { return worldOf(allow, anything, share) }, proptest.Options{Dir: notAFolder}).
 		says("share panicked", "divide by zero", "Calls: 1,", `share {"cents":0}`, "could not be saved", "-rapid.seed=")
+}
+
+func TestAPanicInACheckFails(t *testing.T) {
+	for point, edit := range map[eventlog.Point]func(*runtime.Agent){
+		eventlog.PointValidate: func(a *runtime.Agent) {
+			a.Tools[0] = succeeds("pay", runtime.Validate(func(context.Context, runtime.Call, payment) error { panic("boom") }))
+		},
+		eventlog.PointReconcile: func(a *runtime.Agent) {
+			a.Tools[0] = succeeds("pay", runtime.Reconcile(func(context.Context, runtime.Call, payment) (string, bool, error) { panic("boom") }))
+		},
+		eventlog.PointAfterTool: func(a *runtime.Agent) {
+			a.Hooks.AfterTool = func(context.Context, runtime.Call, eventlog.ToolResult) (eventlog.Content, error) { panic("boom") }
+		},
+		eventlog.PointBeforeTool: func(a *runtime.Agent) {
+			a.Hooks.BeforeTool = func(context.Context, runtime.Call) error { panic("boom") }
+		},
+	} {
+		check(t, func() proptest.World {
+			return proptest.World{Invariant: anything, Agent: func() runtime.Agent {
+				agent := worldOf(allow, anything, succeeds("pay")).Agent()
+				edit(&agent)
+				return agent
+			}}
+		}, sixty).says(string(point)+" panicked: boom", "TestAPanicInACheckFails.func", "Calls: 1,")
+	}
 }
 
 func TestACaseThatHangsIsReported(t *testing.T) {

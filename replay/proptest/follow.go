@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 )
 
 // This file keeps the stage up with the stored events, and tells the story of a case as it happens. Its methods need the
@@ -56,17 +57,24 @@ func (s *stage) followCall(session string, body eventlog.Body) {
 			s.scripts[b.Child] = &script{replies: c.planned.child}
 			s.tell(c, "starts %s", b.Child)
 		}
+		c.lastStart = b.Child == "" && c.Starts >= decide.MaxStarts
 	case *eventlog.ApprovalGiven:
 		c := callAt(b.Call)
 		if c.Approved = b.Granted; b.Granted {
 			s.tell(c, "is approved")
 		}
+	case *eventlog.CallHeld:
+		if c := callAt(b.Call); b.Control == "runtime.in_doubt" && !c.Approved {
+			c.mayRepeat = true
+		}
+	case *eventlog.DoubtResolved:
+		s.resolutions++
 	case *eventlog.CallDoubted:
 		s.tell(callAt(b.Call), "is in doubt")
 	case *eventlog.CallSuspended:
 		c := callAt(b.Call)
 		s.turns.finish(place{session, b.Call})
-		c.suspended = true
+		c.suspended, c.lastStart = true, false
 		s.tell(c, "waits: %s", oneLine(b.Note))
 	case *eventlog.CallCompleted:
 		s.tell(callAt(b.Call), "is completed: %s", oneLine(b.Content.Text()))
@@ -83,7 +91,7 @@ func (s *stage) followCall(session string, body eventlog.Body) {
 }
 
 func (s *stage) close(c *madeCall, outcome eventlog.Outcome, told string) {
-	c.Outcome, c.told = outcome, told
+	c.Outcome, c.told, c.lastStart = outcome, told, false
 	s.tell(c, "%s", strings.TrimSuffix(string(outcome)+": "+oneLine(told), ": "))
 }
 

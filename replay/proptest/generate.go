@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/decide"
 )
 
 const maxChildDepth = 3 // an agent may be its own child
@@ -112,6 +113,7 @@ func (d *drawing) toolOf(agent string) eventlog.ToolDef {
 func (d *drawing) call(agent string, depth int) *call {
 	d.left--
 	c := &call{words: pick(d.dice, d.messages...), choice: d.below(4), givesWay: pick(d.dice, 0, 0, 0, 0, 1, 1, 2, 2, 3, 4)}
+	c.overlaps = d.oneIn(2)
 	def := d.toolOf(agent)
 	if earlier := d.made[agent]; len(earlier) > 0 && d.oneIn(4) {
 		repeated := pick(d.dice, earlier...)
@@ -131,7 +133,7 @@ func (d *drawing) call(agent string, depth int) *call {
 	for range d.below(3) {
 		c.answers = append(c.answers, pick(d.dice, answerYes, answerYes, answerNo, answerNo, answerNever, answerMessage, answerTwice))
 	}
-	for len(c.crashes) < 3 && d.crashRate > 0 && d.oneIn(d.crashRate) {
+	for len(c.crashes) < decide.MaxStarts-1 && d.crashRate > 0 && d.oneIn(d.crashRate) {
 		at := pick(d.dice, beforeResult, beforeResult, afterStart, insideTool, insideTool, afterResult, beforeStart)
 		c.crashes = append(c.crashes, crash{moment: at, point: pick(d.dice, 1, 1, 1, 2, 2, 3, 1+d.below(10))})
 	}

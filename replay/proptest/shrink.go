@@ -107,6 +107,9 @@ func (s *shrinker) dropParts() {
 		if c.givesWay != 0 {
 			try(s, &c.givesWay, 0)
 		}
+		if c.overlaps {
+			try(s, &c.overlaps, false)
+		}
 	}
 }
 
@@ -141,11 +144,29 @@ func (s *shrinker) tradeSamples() {
 				was, traded := c.args, maps.Clone(args)
 				traded[name] = sample
 				c.args = encode(traded)
+				s.keepReplyOf(c)
 				if s.dropCalls(); s.kept != kept || s.runsLeft < 0 {
 					return
 				}
 				c.args = was
 			}
+		}
+	}
+}
+
+// keepReplyOf tries the reply that has a call without all the others, which may be of no use to drop one at a time.
+// Failing that, it tries the call twice over, since a call that is held for its amount races only with another such.
+func (s *shrinker) keepReplyOf(c *call) {
+	for _, e := range s.plan.exchanges {
+		i := slices.IndexFunc(e.replies, func(r *reply) bool { return slices.Contains(r.calls, c) })
+		if i >= 0 && len(s.plan.exchanges)+len(e.replies) > 2 {
+			only := func(r *reply) bool {
+				return try(s, &s.plan.exchanges, []*exchange{{message: e.message, replies: []*reply{r}}})
+			}
+			if !only(e.replies[i]) && len(s.plan.calls()) > 2 {
+				only(&reply{[]*call{{tool: c.tool, args: c.args}, {tool: c.tool, args: c.args, overlaps: true}}})
+			}
+			return
 		}
 	}
 }

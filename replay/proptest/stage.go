@@ -44,6 +44,8 @@ type madeCall struct {
 	planned   *call
 	number    int // among the calls of the case, from 1
 	suspended bool
+	mayRepeat bool   // it was held because an earlier call like it has an unknown outcome
+	lastStart bool   // it is running, and the runtime would not start it again
 	told      string // what the model was told
 	waits     int    // how many of the planned answers it has had
 	crashed   int    // how many of the planned crashes
@@ -79,6 +81,11 @@ func (s *stage) fail(kind failureKind, err error) {
 	if s.failure == nil {
 		s.failure = &failure{kind, err}
 	}
+}
+
+// checkPanicked is a [runtimeext.Settings.CheckPanicked]. The runtime takes such a panic for a refusal, and goes on.
+func (s *stage) checkPanicked(point string, why any) {
+	s.fail(checkPanicked, fmt.Errorf("the agent's code at %s panicked: %v\n%s", point, why, debug.Stack()))
 }
 
 func (s *stage) setScript(session string, replies []*reply) {
@@ -143,9 +150,18 @@ func (p *process) editAgent(agent any, isProgram bool) {
 			*other = s.standIn(*other)
 		}
 	}
+	if check := a.CheckWorld; check != nil { // It follows an approval, so it must not race with the next one.
+		a.CheckWorld = func(ctx context.Context, task runtime.Task) error {
+			s.turns.awaitThaw(ctx)
+			return check(ctx, task)
+		}
+	}
 	var defs []eventlog.ToolDef
 	for i, tool := range a.Tools {
-		a.Tools[i], defs = tool.Around(p.aroundTool), append(defs, tool.Def())
+		a.Tools[i] = tool.Around(p.aroundTool)
+		if tool.Def().Builtin != eventlog.BuiltinOutput { // read_output needs an id from a result, which the model does not read
+			defs = append(defs, tool.Def())
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -157,6 +173,14 @@ func (p *process) editAgent(agent any, isProgram bool) {
 // beforeBrief has a child wait for its turn from its very beginning, since it may fail before its model is asked.
 func (p *process) beforeBrief(ctx context.Context, session, call string) {
 	p.stage.turns.await(ctx, place{session, call}, false)
+}
+
+// Lease has a child that an approval has woken wait for its turn, or its validators would race with other calls.
+func (p *process) Lease(ctx context.Context, session string) (context.Context, func(), error) {
+	if session != sessionID {
+		p.stage.turns.await(ctx, place{session: session}, false)
+	}
+	return p.Log.Lease(ctx, session)
 }
 
 // aroundTool has a tool wait for its turn, and give way or crash at the points that it marks.
@@ -205,7 +229,7 @@ func (p *process) diesInside(here place, n int, name string) bool {
 	s := p.stage
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := s.byPlace[here]; !p.dead.Load() && c.crashesAt(insideTool) && c.planned.crashes[c.crashed].point == n {
+	if c := s.byPlace[here]; !p.dead.Load() && c.crashesAt(insideTool) && c.planned.crashes[c.crashed].point == n && s.mayCrash() {
 		s.crashesInside++
 		p.die(c, fmt.Sprintf("inside the tool, at the point %q", name))
 	}
@@ -214,6 +238,12 @@ func (p *process) diesInside(here place, n int, name string) bool {
 
 func (c *madeCall) crashesAt(m moment) bool {
 	return c != nil && c.crashed < len(c.planned.crashes) && c.planned.crashes[c.crashed].moment == m
+}
+
+// mayCrash is false while a crash would make the runtime give a call up, which would leave even a correct tool half done.
+// A call is also interrupted by the crashes of those that run with it, so its own plan does not bound its starts.
+func (s *stage) mayCrash() bool {
+	return !slices.ContainsFunc(s.calls, func(c *madeCall) bool { return c.lastStart })
 }
 
 // die needs the stage's lock to be held.
@@ -242,7 +272,7 @@ func (p *process) Append(ctx context.Context, session string, after eventlog.Hea
 		return errCrashed
 	}
 	s.bind(session, bodies)
-	if c, starts := s.victim(session, bodies, beforeStart, beforeResult); c != nil {
+	if c, starts := s.victim(session, bodies, beforeStart, beforeResult); c != nil && s.mayCrash() {
 		p.die(c, map[bool]string{true: "before its start is stored", false: "after it ran, before its result is stored"}[starts])
 		return errCrashed
 	}
@@ -252,7 +282,7 @@ func (p *process) Append(ctx context.Context, session string, after eventlog.Hea
 	for _, body := range bodies {
 		s.follow(session, body)
 	}
-	if c, starts := s.victim(session, bodies, afterStart, afterResult); c != nil {
+	if c, starts := s.victim(session, bodies, afterStart, afterResult); c != nil && s.mayCrash() {
 		p.die(c, map[bool]string{true: "after its start is stored, before it runs", false: "after its result is stored"}[starts])
 		return errCrashed
 	}
