@@ -3,10 +3,12 @@ package screen
 import (
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
-	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
 )
 
 // The layout of a terminal's page.
@@ -17,13 +19,13 @@ const (
 	LineWidth = 100
 )
 
-var styles = map[Tone]lipgloss.Style{
-	"strong":  lipgloss.NewStyle().Bold(true),
-	"quiet":   lipgloss.NewStyle().Faint(true),
-	"bad":     lipgloss.NewStyle().Foreground(lipgloss.Red),
-	"good":    lipgloss.NewStyle().Foreground(lipgloss.Green),
-	"caution": lipgloss.NewStyle().Foreground(lipgloss.Yellow),
-	"name":    lipgloss.NewStyle().Foreground(lipgloss.Cyan),
+var styles = map[Tone]ansi.Style{
+	"strong":  ansi.Style{}.Bold(),
+	"quiet":   ansi.Style{}.Faint(),
+	"bad":     ansi.Style{}.ForegroundColor(ansi.Red),
+	"good":    ansi.Style{}.ForegroundColor(ansi.Green),
+	"caution": ansi.Style{}.ForegroundColor(ansi.Yellow),
+	"name":    ansi.Style{}.ForegroundColor(ansi.Cyan),
 }
 
 // Print writes the page: in colour on a terminal, unless NO_COLOR is set, and plain anywhere else.
@@ -37,7 +39,7 @@ func (p *Page) PrintWithMargin(w io.Writer, margin Span) error {
 			text.WriteString(margin.render() + line + "\n")
 		}
 	}
-	_, err := lipgloss.Fprint(w, text.String())
+	_, err := io.WriteString(colorprofile.NewWriter(w, os.Environ()), text.String())
 	return err
 }
 
@@ -45,7 +47,7 @@ func (s Span) render() string {
 	if s.Tone == "" || s.Text == "" {
 		return Clean(s.Text)
 	}
-	return styles[s.Tone].Render(Clean(s.Text))
+	return styles[s.Tone].Styled(Clean(s.Text))
 }
 
 func (b Block) lines() []string {
@@ -68,14 +70,14 @@ func (t *Table) lines() (lines []string) {
 	for _, row := range t.Rows {
 		for i, cell := range row {
 			if !runsOn(row, i) {
-				widths[i] = max(widths[i], lipgloss.Width(Clean(cell.Text)))
+				widths[i] = max(widths[i], ansi.StringWidth(Clean(cell.Text)))
 			}
 		}
 	}
 	for _, row := range t.Rows {
 		var cells []string
 		for i, cell := range row {
-			parts := []string{cell.render(), strings.Repeat(" ", max(widths[i]-lipgloss.Width(Clean(cell.Text)), 0))}
+			parts := []string{cell.render(), strings.Repeat(" ", max(widths[i]-ansi.StringWidth(Clean(cell.Text)), 0))}
 			if t.Align[i] == 'r' && !runsOn(row, i) {
 				slices.Reverse(parts)
 			}
