@@ -98,12 +98,15 @@ func (ss *session) start(b *eventlog.Started) {
 }
 
 // label sets labels. An empty value removes one.
-func (ss *session) label(labels map[string]string) {
-	if ss.Labels == nil {
-		ss.Labels = map[string]string{}
-	}
-	maps.Copy(ss.Labels, labels)
-	maps.DeleteFunc(ss.Labels, func(_, value string) bool { return value == "" })
+func (ss *session) label(changes map[string]string) { ss.Labels = WithLabels(ss.Labels, changes) }
+
+// WithLabels returns a copy of labels with some changes, in which an empty value removes its key. It is never nil.
+func WithLabels(labels, changes map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, labels)
+	maps.Copy(all, changes)
+	maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
+	return all
 }
 
 func (ss *session) changeSetup(setup *eventlog.Setup) { ss.Setup = *setup }

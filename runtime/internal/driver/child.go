@@ -156,8 +156,7 @@ func (r *childRun) briefInput() (operator.InputFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	tenant := r.labels[projector.LabelTenant]
-	if own, set := brief.Message.Labels[projector.LabelTenant]; set && tenant != "" && own != tenant {
+	if operator.ChangesTenant(r.labels, brief.Message.Labels) {
 		return nil, errors.New("a child cannot have another tenant than its parent")
 	}
 	return func(s *fold.State) ([]eventlog.Event, error) { return r.handOver(s, brief), nil }, nil

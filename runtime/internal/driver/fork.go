@@ -30,7 +30,7 @@ func (p *Pool) Fork(ctx context.Context, parent string, turn int, session string
 		return err
 	}
 	relabel := labelsOfFork(s, whole)
-	agent, err := p.agentOfFork(ctx, s, session, operator.WithLabels(s.Labels(), relabel))
+	agent, err := p.agentOfFork(ctx, s, session, fold.WithLabels(s.Labels(), relabel))
 	if err != nil {
 		return err
 	}

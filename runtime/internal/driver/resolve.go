@@ -70,7 +70,7 @@ func (d *driver) resolveFor(inputs []eventlog.Event) error {
 	agent, err := d.pool.resolve(d.lifetime, d.session, name, labels)
 	switch {
 	case err == nil:
-		d.agent, d.masker, d.resolvedFor = agent, agent.Masker, operator.WithLabels(labels, nil)
+		d.agent, d.masker, d.resolvedFor = agent, agent.Masker, fold.WithLabels(labels, nil)
 	case d.lifetime.Err() != nil && d.claim == 0:
 		return context.Cause(d.lifetime)
 	case !maps.Equal(labels, s.Labels()): // the request itself brought the labels, so it alone is at fault

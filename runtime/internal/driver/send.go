@@ -104,7 +104,7 @@ func (p *Pool) messageInput(ctx context.Context, m *operator.Message) operator.I
 			m.ProtectKey(p.recorder.Masker.For(s.Labels()[projector.LabelTenant]))
 			return m.Continue(s)
 		}
-		agent, err := p.resolve(ctx, s.Session(), m.Agent, operator.WithLabels(nil, m.Labels))
+		agent, err := p.resolve(ctx, s.Session(), m.Agent, fold.WithLabels(nil, m.Labels))
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"fmt"
-	"maps"
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -29,11 +28,17 @@ func CheckLabels(labels map[string]string) error {
 // CheckTenant refuses new labels that would take a session from its tenant. The session's context is that tenant's, and
 // must not meet another's tools or memory. An imported session runs nothing, so it may be labelled again.
 func CheckTenant(s *fold.State, labels map[string]string) error {
-	was := s.Labels()[projector.LabelTenant]
-	if now, set := labels[projector.LabelTenant]; set && was != "" && now != was && s.Mode().Driven() {
+	if ChangesTenant(s.Labels(), labels) && s.Mode().Driven() {
 		return eventlog.Invalid(fmt.Errorf("session %s has another tenant, which cannot be changed", s.Session()))
 	}
 	return nil
+}
+
+// ChangesTenant reports whether changes to some labels would replace or remove a tenant that those have.
+func ChangesTenant(labels, changes map[string]string) bool {
+	was := labels[projector.LabelTenant]
+	now, set := changes[projector.LabelTenant]
+	return set && was != "" && now != was
 }
 
 // LabelsAfter returns the labels that a session will have after some inputs. The caller must not change them.
@@ -42,19 +47,10 @@ func LabelsAfter(s *fold.State, inputs []eventlog.Event) map[string]string {
 	for _, e := range inputs {
 		switch b := e.Body.(type) {
 		case *eventlog.Started:
-			labels = WithLabels(nil, b.Labels)
+			labels = fold.WithLabels(nil, b.Labels)
 		case *eventlog.Labelled:
-			labels = WithLabels(labels, b.Labels)
+			labels = fold.WithLabels(labels, b.Labels)
 		}
 	}
 	return labels
-}
-
-// WithLabels returns a copy of labels with some changes, in which an empty value removes its key.
-func WithLabels(labels, changes map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, labels)
-	maps.Copy(all, changes)
-	maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
-	return all
 }
