@@ -69,7 +69,7 @@ var layers = [][]string{
 	{"internal/modelclient"},
 	{"runtime/model"},
 	{"replay/transcript", "replay/source"},
-	{"internal/totals"},
+	{"internal/totals", "internal/traffic", "runtime/record"},
 	{"replay"},
 	{"fixtures"},
 	{"cmd"},
