@@ -30,6 +30,8 @@ type Setup struct {
 	Revisions int `json:"revisions,omitempty"`
 	// TalksWhileWaiting is set if a message that comes while calls wait gets an interim reply.
 	TalksWhileWaiting bool `json:"talks_while_waiting,omitempty"`
+	// HasSecrets is set if the agent came with secrets of its own, which only a process that has the agent can mask.
+	HasSecrets bool `json:"has_secrets,omitempty"`
 	// Recipe is the host program's own note of how to make the agent again. The runtime does not read it.
 	Recipe string `json:"recipe,omitempty"`
 	// Listings are the built-in prices and windows of the models above, for those that have some.

@@ -34,6 +34,7 @@ func Operate(log eventlog.Log, options ...Option) (*Operator, error) {
 
 func newOperator(log eventlog.Log, s settings, masker *secret.Masker) *Operator {
 	o := &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub().Relay(log)}
+	o.recorder.AllowUnmasked = s.AllowUnmasked
 	o.waiting = waiting.New(o.recorder, s.Logger)
 	return o
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
@@ -51,15 +52,23 @@ func (set *agentSet) addChildren(agent *Agent) {
 }
 
 func (set *agentSet) secrets() []string {
-	secrets := set.root.secrets()
-	for _, child := range set.children {
-		secrets = append(secrets, child.secrets()...)
+	var secrets []string
+	for _, a := range set.all() {
+		secrets = append(secrets, a.secrets()...)
 	}
 	return secrets
 }
 
+func (set *agentSet) all() []*Agent {
+	return slices.AppendSeq([]*Agent{set.root}, maps.Values(set.children))
+}
+
+func (set *agentSet) hasSecrets() bool {
+	return slices.ContainsFunc(set.all(), func(a *Agent) bool { return strings.Join(a.Secrets, "") != "" })
+}
+
 func (set *agentSet) hasMemory() bool {
-	return slices.ContainsFunc(slices.AppendSeq([]*Agent{set.root}, maps.Values(set.children)), func(a *Agent) bool {
+	return slices.ContainsFunc(set.all(), func(a *Agent) bool {
 		return a.Memory != nil || slices.ContainsFunc(a.Tools, func(t Tool) bool { return t.usesMemory })
 	})
 }
@@ -108,7 +117,9 @@ func (set *agentSet) prepare(agent Agent, limits *controls.Policy) (*preparedAge
 	if err := a.check(); err != nil {
 		return nil, eventlog.Invalid(err)
 	}
-	changed, err := commit.AsStored(set.masker, &eventlog.AgentChanged{Setup: a.setup()})
+	setup := a.setup()
+	setup.HasSecrets = set.hasSecrets()
+	changed, err := commit.AsStored(set.masker, &eventlog.AgentChanged{Setup: setup})
 	if err != nil {
 		return nil, fmt.Errorf("agent %s: %w", a.Name, err)
 	}

@@ -17,6 +17,10 @@ func WithSecrets(secrets ...string) Option {
 	return func(s *settings) { s.Secrets = append(s.Secrets, secrets...) }
 }
 
+// AllowUnmasked lets an operator record messages and results in sessions whose agents have [Agent.Secrets], although it
+// does not have those agents. It still masks only the secrets that it is given. Without this option it refuses them.
+func AllowUnmasked() Option { return func(s *settings) { s.AllowUnmasked = true } }
+
 // AddSecrets is [WithSecrets] for secrets that are fetched later, such as a key that has been rotated. What has been
 // stored already stays as it is. The latest 1,024 are kept, until the process ends.
 func (o *Operator) AddSecrets(secrets ...string) error { return addSecrets(o.recorder.Masker, secrets) }

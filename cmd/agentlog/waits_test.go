@@ -4,6 +4,7 @@ package main_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -40,6 +41,36 @@ func TestAQuestionIsAnsweredAtThePrompt(t *testing.T) {
 	must(keyboard.WriteString("later.go\n"))
 	check(cmd.Wait())
 	u.run(0, "show", "s").says("later.go", "Done.")
+}
+
+func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
+	const key = "pay-3f9a1c77e2"
+	u := newUser(t)
+	log := must(eventlog.Open(u.path("shop.db")))
+	defer log.Close()
+	ship := func(context.Context, runtime.Call, struct{}) (string, error) {
+		return "", runtime.Suspend(time.Hour, "the carrier")
+	}
+	rt := must(runtime.Open(t.Context(), log, runtime.Agent{
+		Name: "shop", Model: runtimetest.Script(runtimetest.Call("ship", "{}"), say("Over."), say("Noted.")), Secrets: []string{key},
+		Policy: policy.MustParse("default: allow"), Tools: []runtime.Tool{runtime.Func("ship", "", ship)},
+	}))
+	defer rt.Close()
+	must(rt.Send(t.Context(), "s", "Ship it."))
+	run := func(code int, args ...string) outcome { return u.run(code, append(args, "--log", "shop.db")...) }
+
+	run(2, "complete", "s", "--result", "Paid with "+key).complains("was not recorded", "--allow-unmasked")
+	run(2, "send", "s", "Use "+key).complains("was not recorded")
+	if err := must(runtime.Operate(log)).Post(t.Context(), "s", "Use "+key); !errors.Is(err, eventlog.ErrInvalid) {
+		t.Errorf("an operator without the agent got %v", err)
+	}
+	run(0, "label", "s", "outcome=failed")
+	run(0, "complete", "s", "--result", "It has left.", "--allow-unmasked")
+	must(rt.Wait(t.Context(), "s"))
+	must(rt.Send(t.Context(), "s", "Use "+key))
+	if exported := run(0, "export", "--session", "s").says("It has left.", eventlog.Masked).stdout; strings.Contains(exported, key) {
+		t.Errorf("the log has the secret:\n%s", exported)
+	}
 }
 
 func TestAServicesSuspendedCallIsShownAndCompleted(t *testing.T) {

@@ -16,6 +16,8 @@ type Settings struct {
 	Secrets    []string
 	OnDemand   bool
 	Dispatched bool
+	// AllowUnmasked is the option of that name.
+	AllowUnmasked bool
 	// Owns reports whether a session of the agent's name is one to drive here.
 	Owns func(*fold.State) bool
 	// Limits, if set, stands in for the agent's policy as [LimitsFrom] says.

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,8 @@ type Recorder struct {
 	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent. It returns nil and no error if
 	// the agent is another runtime's.
 	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) (*secret.Masker, error)
+	// AllowUnmasked lets in a message or a result for a session whose agent has secrets that are not known here.
+	AllowUnmasked bool
 
 	copyChecked atomic.Bool // the log has been asked whether it is a copy
 }
@@ -151,8 +154,14 @@ func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventl
 			return masker, err
 		}
 	}
+	if s.Setup().HasSecrets && !r.AllowUnmasked && slices.ContainsFunc(events, hasContent) {
+		return nil, eventlog.Invalid(fmt.Errorf("session %s: %w", s.Session(), errSecretsUnknown))
+	}
 	return r.Masker.For(tenant), nil
 }
+
+var errSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded; " +
+	"send it through that service, or if it holds none of them, use --allow-unmasked (in Go, runtime.AllowUnmasked)")
 
 func hasContent(e eventlog.Event) bool {
 	switch e.Body.(type) {

@@ -18,6 +18,8 @@ type Env struct {
 	*Output
 	Log     *Log
 	Sources *Sources
+
+	allowUnmasked bool
 }
 
 // NewEnv returns an Env that writes to the given streams. Its log is chosen once the flags have been parsed.

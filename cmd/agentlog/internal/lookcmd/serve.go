@@ -47,6 +47,7 @@ $AGENTLOG_READ_TOKEN, if set, is a second one that may only read.`,
 	flags.StringArrayVar(&c.hosts, "host", nil, "also answer to this `NAME`, besides localhost and IP addresses; may be repeated")
 	flags.BoolVar(&c.readOnly, "read-only", false, "let no token steer")
 	c.service.AddTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

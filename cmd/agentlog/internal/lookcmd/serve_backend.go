@@ -33,18 +33,18 @@ func (c *serveCommand) openBackend(ctx context.Context, paths []string, madeToke
 	if len(paths) == 1 && (postgres.IsURL(paths[0]) || cli.IsLogFile(paths[0])) {
 		c.env.Log.Name, c.env.Log.Flag, paths = paths[0], paths[0], nil
 	}
-	secrets := append(agentfile.EnvironmentKeys(), c.env.Log.Secrets()...)
+	secrets := agentfile.EnvironmentKeys()
 	if madeToken != nil {
 		secrets = append(secrets, *madeToken)
 	}
 	s = &backend{Config: web.Config{Name: c.env.Log.Name, LogFlag: c.env.Log.Flag}}
 	switch {
 	case c.service.NamesAgent():
-		err = c.serveAgent(ctx, s, runtime.WithSecrets(secrets...))
+		err = c.serveAgent(ctx, s, c.env.Masking(secrets))
 	case len(paths) > 0:
 		err = c.serveCopy(ctx, s, paths)
 	default:
-		err = c.serveLog(ctx, s, runtime.WithSecrets(secrets...))
+		err = c.serveLog(ctx, s, c.env.Masking(secrets))
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.open.Close())
@@ -53,14 +53,14 @@ func (c *serveCommand) openBackend(ctx context.Context, paths []string, madeToke
 }
 
 // serveLog attaches to the log, so another process can still drive its sessions.
-func (c *serveCommand) serveLog(ctx context.Context, s *backend, secrets runtime.Option) error {
+func (c *serveCommand) serveLog(ctx context.Context, s *backend, masking []runtime.Option) error {
 	log, err := c.env.Log.Attach(ctx)
 	if err != nil {
 		return err
 	}
 	s.open.Add(log.Close)
 	s.Log = log
-	s.api.Operator, err = runtime.Operate(log, secrets)
+	s.api.Operator, err = runtime.Operate(log, masking...)
 	return err
 }
 
@@ -95,8 +95,8 @@ func (c *serveCommand) serveCopy(ctx context.Context, s *backend, paths []string
 }
 
 // serveAgent starts the agent, which drives the log's sessions while they are served.
-func (c *serveCommand) serveAgent(ctx context.Context, s *backend, secrets runtime.Option) error {
-	service, err := launch.StartService(ctx, c.env, &c.service, &s.open, secrets)
+func (c *serveCommand) serveAgent(ctx context.Context, s *backend, masking []runtime.Option) error {
+	service, err := launch.StartService(ctx, c.env, &c.service, &s.open, masking...)
 	if err == nil {
 		s.Log, s.Agent, s.Drives, s.api.Runtime = service.Log, service.Agent, service.Drives, service.Runtime
 	}

@@ -31,7 +31,7 @@ func Request(ctx context.Context, env *cli.Env, part string, request RequestFunc
 		stored := agentfile.Recorded(before.Root)
 		secrets = append(stored.SecretValues(), stored.WorkspaceSecrets()...)
 	}
-	operator, err := runtime.Operate(log, runtime.WithSecrets(secrets...), runtime.WithSecrets(env.Log.Secrets()...))
+	operator, err := runtime.Operate(log, env.Masking(secrets)...)
 	if err == nil {
 		err = request(operator, before.State)
 	}

@@ -33,6 +33,7 @@ result again then changes nothing, and another is an error. One that comes after
 	cmd.Flags().StringVar(&c.result, "result", "", "the `TEXT` that the call has returned")
 	cmd.Flags().StringVar(&c.failure, "error", "", "the `TEXT` with which the call has failed")
 	c.author.addTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

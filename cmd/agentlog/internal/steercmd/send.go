@@ -29,6 +29,7 @@ func newSendCommand(env *cli.Env) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&c.once, "once", "", "a `KEY` that makes it safe to send again: the session takes each once")
 	cli.AddByFlag(cmd, &c.by)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

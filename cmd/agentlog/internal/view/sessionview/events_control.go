@@ -121,6 +121,7 @@ func setupChanges(was, now *eventlog.Setup) string {
 		{was.Sandbox() != now.Sandbox(), "the sandbox, to " + cmp.Or(string(now.Sandbox()), "none")},
 		{!slices.Equal(was.Checks, now.Checks) || was.Revisions != now.Revisions, "the hooks and checks"},
 		{was.TalksWhileWaiting != now.TalksWhileWaiting, "whether it talks while calls wait"},
+		{was.HasSecrets != now.HasSecrets, "whether it has secrets"},
 	} {
 		if part.changed {
 			changes = append(changes, part.text)
