@@ -6,7 +6,6 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
-	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
 // Request is what a model is asked, in no provider's form. It shares memory with the state that made it,
@@ -34,9 +33,6 @@ type Request struct {
 	// AfterInterim is set if the model's latest words were an interim reply, so that it is still in the middle of its task.
 	AfterInterim bool `json:",omitzero"`
 }
-
-// TextTokens estimates the length of the request without its reasoning and media, which a provider may not count.
-func (r *Request) TextTokens() int { return tokencount.RequestText(r.Prompt, r.Tools, r.Messages) }
 
 // Request is the request of the turn under way, or of the summary, handoff or review that is being made before it.
 // Between turns, it is the request of the next one.

@@ -5,13 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/internal/controls/subject"
-
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 // A child is judged by its own policy, and also by each ancestor's rules, scope, budgets and limits on children. The
@@ -20,7 +18,7 @@ import (
 // maxCompiled is how many policies stay compiled. A log has many sessions, and few policies.
 const maxCompiled = 64
 
-var compiled, _ = lru.New[string, *Policy](maxCompiled) // it fails only for a size below 1
+var compiled = lru.New[string, *Policy](maxCompiled)
 
 // Recorded is like [Parse], for the text that a session has stored. It caches the most recent policies. An error means
 // that the recording is damaged, so it is not an [eventlog.ErrInvalid].

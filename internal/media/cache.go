@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 
 type digest = [sha256.Size]byte
 
-var images = newImageCache()
+var images = &imageCache{results: lru.New[digest, fitResult](maxCached)}
 
 // imageCache saves decoding a session's images again for each request.
 type imageCache struct {
@@ -30,13 +30,6 @@ type imageCache struct {
 type fitResult struct {
 	image Image
 	err   error
-}
-
-func newImageCache() *imageCache {
-	c := new(imageCache)
-	evicted := func(_ digest, r fitResult) { c.size -= len(r.image.Data) }
-	c.results, _ = lru.NewWithEvict(maxCached, evicted) // it fails only for a size below 1
-	return c
 }
 
 func (c *imageCache) fit(data []byte) (Image, error) {
@@ -64,9 +57,10 @@ func (c *imageCache) add(key digest, data []byte) fitResult {
 	} else {
 		r.image.Data = nil
 	}
-	c.results.Add(key, r)
-	for c.size += len(r.image.Data); c.size > maxCachedBytes; {
-		c.results.RemoveOldest()
+	for c.size += len(r.image.Data); c.results.Len() == maxCached || c.size > maxCachedBytes && c.results.Len() > 0; {
+		oldest, _ := c.results.RemoveOldest()
+		c.size -= len(oldest.image.Data)
 	}
+	c.results.Add(key, r)
 	return r
 }

@@ -8,15 +8,15 @@ import (
 	"regexp"
 	"strconv"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 // maxInflated bounds how much of a PDF's compressed objects is read, and maxStreams how many streams of them.
 const maxInflated, maxStreams = 32 << 20, 4096
 
 var (
-	pageCounts, _ = lru.New[digest, int](maxCached) // it fails only for a size below 1
-	countEntry    = regexp.MustCompile(`/Count\s+(\d{1,9})(\s+\d+\s+R)?`)
+	pageCounts = lru.New[digest, int](maxCached)
+	countEntry = regexp.MustCompile(`/Count\s+(\d{1,9})(\s+\d+\s+R)?`)
 )
 
 // Pages counts the pages of a PDF, by the largest count in its tree of pages. It is 1 if none can be found.

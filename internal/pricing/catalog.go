@@ -8,9 +8,9 @@ import (
 
 	"charm.land/catwalk/pkg/catwalk"
 	"charm.land/catwalk/pkg/embedded"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 // entry is a model as it is listed. A cache rate of zero means that such tokens cost as much as other input.
@@ -52,7 +52,7 @@ func entryOf(model catwalk.Model) entry {
 }
 
 // found remembers the latest names, since matching a spelling takes far longer than pricing a reply.
-var found, _ = lru.New[string, *eventlog.Listing](256) // it fails only for a size below 1
+var found = lru.New[string, *eventlog.Listing](256)
 
 // LookUp returns the built-in prices and window of a model, or nil if it is not listed. The caller must not change them.
 // It takes dated snapshots and the spellings of Bedrock, Vertex and gateways, but never a name that is merely similar.

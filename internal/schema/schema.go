@@ -11,13 +11,14 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
-	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 // maxCompiled is far more than the tools of the agents in one process.
 const maxCompiled = 4096
 
-var compiled, _ = lru.New[string, *jsonschema.Resolved](maxCompiled) // it fails only for a size below 1
+var compiled = lru.New[string, *jsonschema.Resolved](maxCompiled)
 
 // byType has a function for each type that has been asked about, which returns its schema. A program has only so many
 // types, so nothing is evicted.

@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 const (
@@ -36,7 +35,7 @@ func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (R
 		end()
 		return nil, fmt.Errorf("follow the log: %w", err)
 	}
-	tracers, _ := simplelru.NewLRU[string, *tracer](maxTracers, nil) // This fails only for a size below one.
+	tracers := lru.New[string, *tracer](maxTracers)
 	f := &follower{Exporter: x, log: log, tracers: tracers, queue: newQueue(x)}
 	endSoon := sync.OnceFunc(func() { time.AfterFunc(shutdownGrace, end) })
 	forget := context.AfterFunc(ctx, endSoon)
@@ -63,7 +62,7 @@ func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (R
 type follower struct {
 	*Exporter
 	log     eventlog.Log
-	tracers *simplelru.LRU[string, *tracer] // nil for a session whose events cannot be read as a session
+	tracers *lru.Cache[string, *tracer] // nil for a session whose events cannot be read as a session
 	queue   *queue
 	report  Report
 	err     error

@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -30,8 +29,7 @@ func Narrow(ctx context.Context, log eventlog.Log, filter Filter) (eventlog.Log,
 		}
 		filter.Sessions[i] = id
 	}
-	verdicts, err := lru.New[string, bool](maxVerdicts)
-	return &narrowedLog{log, filter, verdicts}, err
+	return &narrowedLog{log, filter, lru.New[string, bool](maxVerdicts)}, nil
 }
 
 type narrowedLog struct {

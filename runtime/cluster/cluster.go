@@ -18,7 +18,6 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
@@ -27,6 +26,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/postgres"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -72,9 +72,7 @@ func Open(ctx context.Context, log *postgres.Log, agents runtime.Agents, config 
 	queue := fmt.Sprintf("agent-%.8x", sha256.Sum256([]byte(strings.Join(names, "\x00"))))
 	w := &Worker{log: log, agents: names, queue: queue, logger: cmp.Or(config.Logger, slog.Default())}
 	w.pool, w.schema = log.Database()
-	if w.delays, err = lru.New[string, time.Duration](maxDelays); err != nil {
-		return nil, err
-	}
+	w.delays = lru.New[string, time.Duration](maxDelays)
 	if w.Runtime, err = runtime.Open(ctx, log, agents, slices.Concat([]runtime.Option{runtime.WithLogger(w.logger)}, options, []runtime.Option{runtimeext.Dispatched()})...); err != nil {
 		return nil, err
 	}

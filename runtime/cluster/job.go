@@ -90,7 +90,7 @@ func (w *Worker) refuse(ctx context.Context, session string, why error) error {
 	}
 	waited := time.Since(since.Time())
 	if waited > unclaimedAfter {
-		if told, _ := w.delays.ContainsOrAdd(session, 0); !told {
+		if _, told := w.delays.PeekOrAdd(session, 0); !told {
 			w.logger.Warn("agentlog: a session waits for another worker than this one", "session", session, "reason", why)
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/codemode"
 	"github.com/agentlog/agentlog/internal/jsonobject"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/shell"
 	"github.com/agentlog/agentlog/internal/shell/trace"
 	"github.com/agentlog/agentlog/internal/shell/windows"
@@ -118,7 +118,7 @@ type parsedCommand struct {
 }
 
 // parsedCommands spares parsing one call's command again for each rule, also while other sessions are being judged.
-var parsedCommands, _ = lru.New[string, parsedCommand](8)
+var parsedCommands = lru.New[string, parsedCommand](8)
 
 // Parse is [shell.Parse], but remembers the last few commands.
 func Parse(text string) (*shell.Script, error) {

@@ -8,10 +8,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/files"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/patch"
 	"github.com/agentlog/agentlog/internal/pathtext"
 	"github.com/agentlog/agentlog/internal/shell/trace"
@@ -47,7 +46,7 @@ func toolNamed(names string) *regexp.Regexp { return regexp.MustCompile(`(?i)(^|
 type toolKind struct{ searches, lists, copies, moves, removes, writes bool }
 
 // toolKinds remembers the answers, since a few tools make all the calls.
-var toolKinds, _ = lru.New[string, toolKind](256) // Only a size below one is an error.
+var toolKinds = lru.New[string, toolKind](256)
 
 func kindOf(tool string) toolKind {
 	kind, ok := toolKinds.Peek(tool)

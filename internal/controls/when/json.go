@@ -8,9 +8,9 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/internal/controls/toolcall"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 func argsValue(text string) ref.Val {
@@ -52,7 +52,7 @@ var exactIntegers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsont
 // A condition on calls reads the same arguments at every later call, so the short ones stay parsed.
 const maxParsed, maxParsedLen = 8192, 1024
 
-var parsedValues, _ = lru.New[string, ref.Val](maxParsed) // it fails only for a size below 1
+var parsedValues = lru.New[string, ref.Val](maxParsed)
 
 func jsonValue(text string) (ref.Val, error) {
 	short := len(text) <= maxParsedLen

@@ -39,7 +39,7 @@ func exceeds(request runtime.Request, usage *eventlog.Usage, window int) bool {
 	if usage != nil && (usage.Input >= int64(window) || usage.Total() > int64(window)) {
 		return true
 	}
-	return len(request.Messages) > 1 && request.TextTokens() > window
+	return len(request.Messages) > 1 && textTokens(request) > window
 }
 
 // renderTimeout is long because Ollama counts the request's tokens once for each message that it drops.

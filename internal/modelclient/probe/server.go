@@ -17,6 +17,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/overflow"
 	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/internal/wire"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -95,7 +96,7 @@ func (s *Server) Check(ctx context.Context, request runtime.Request, reply runti
 	switch {
 	case s == nil || s.builtIn:
 	case refused != nil && refused.Fault == eventlog.FaultTooLong:
-		if window := s.lookUp(ctx, 0).window; refused.Window == 0 && window < request.TextTokens() {
+		if window := s.lookUp(ctx, 0).window; refused.Window == 0 && window < textTokens(request) {
 			refused.Window = window
 		}
 	case err == nil && (s.worthAsking.Load() || request.Narrowed || mayBeCut(request, reply.Usage)):
@@ -128,7 +129,7 @@ func (s *Server) faultOf(ctx context.Context, request runtime.Request, usage *ev
 // its limits.
 func mayBeCut(request runtime.Request, usage *eventlog.Usage) bool {
 	const windowUnit = 256
-	tokens := request.TextTokens()
+	tokens := textTokens(request)
 	return tokens >= nearSmallWindow || usage != nil && usage.Input > 0 && usage.Input%windowUnit == 0 && usage.Input < int64(tokens)
 }
 
@@ -207,3 +208,6 @@ func fetch[T any](ctx context.Context, from Fetch, path string, post []byte, tim
 	}
 	return value
 }
+
+// textTokens estimates the length of a request without its reasoning and media, which a server may not count.
+func textTokens(r runtime.Request) int { return tokencount.RequestText(r.Prompt, r.Tools, r.Messages) }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/providerlimits"
 )
 
@@ -37,7 +37,7 @@ func shapeTools(defs []eventlog.ToolDef) ([]Tool, error) {
 // maxCachedSchemas is far more than the tools of the agents in one process.
 const maxCachedSchemas = 4096
 
-var schemaCache, _ = lru.New[string, jsontext.Value](maxCachedSchemas) // it fails only for a size below 1
+var schemaCache = lru.New[string, jsontext.Value](maxCachedSchemas)
 
 // cachedSchema is objectSchema with a cache, because every request repeats the same tools. The caller must not modify
 // the result.

@@ -10,9 +10,8 @@ import (
 	"slices"
 	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -45,7 +44,7 @@ func Fixed(p *controls.Policy) *Candidate { return &Candidate{fixed: p} }
 
 // Edited returns the candidate that makes edits to each session's own policy.
 func Edited(edits ...policy.Edit) *Candidate {
-	cache, _ := lru.New[*controls.Policy, *controls.Policy](maxCompiled)
+	cache := lru.New[*controls.Policy, *controls.Policy](maxCompiled)
 	return &Candidate{edits: edits, edited: cache, applied: make([]bool, len(edits)), misses: make([]error, len(edits))}
 }
 

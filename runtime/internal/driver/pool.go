@@ -10,11 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 	"github.com/agentlog/agentlog/runtime/internal/subscribe"
@@ -73,21 +72,17 @@ type Pool struct {
 
 	mu      sync.Mutex
 	drivers map[string]*driver
-	resting *simplelru.LRU[string, *fold.State]
+	resting *lru.Cache[string, *fold.State]
 	alarms  map[string]*time.Timer // of the sessions at rest that wait for a time
 }
 
 // Open starts a pool, which picks up the agent's unfinished sessions in the background. ctx bounds only the opening.
 // Unless the pool is dispatched, the recorder hands its requests to the pool's drivers from then on.
 func Open(ctx context.Context, c Config) (*Pool, error) {
-	resting, err := simplelru.NewLRU[string, *fold.State](maxResting, nil)
-	if err != nil {
-		return nil, err
-	}
 	p := &Pool{
 		agents: c.Agents, names: map[string]bool{}, noCode: c.NoCode, recorder: c.Recorder, log: c.Recorder.Log, kill: c.Recorder.Kill, now: c.Recorder.Now,
 		deltas: c.Deltas, meter: meter.New(c.Limits), logger: c.Logger, owns: c.Owns, onDemand: c.OnDemand, dispatched: c.Dispatched,
-		drivers: map[string]*driver{}, resting: resting, alarms: map[string]*time.Timer{},
+		drivers: map[string]*driver{}, resting: lru.New[string, *fold.State](maxResting), alarms: map[string]*time.Timer{},
 	}
 	for _, name := range c.Agents.Names {
 		p.names[name] = true

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/agentlog/agentlog/internal/storage"
 )
@@ -11,7 +10,6 @@ import (
 func (p *Pool) forgetPruned(stream string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	resting := func(yield func(string) bool) { slices.Values(p.resting.Keys())(yield) } // seldom needed, so it is lazy
-	p.resting.Remove(storage.BuriedSession(stream, resting))
+	p.resting.Remove(storage.BuriedSession(stream, p.resting.Keys))
 	p.clearAlarm(storage.BuriedSession(stream, maps.Keys(p.alarms)))
 }

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 // Breakers are the circuit breakers of a runtime's models. The sessions of one owner share a model's breaker if their
@@ -26,8 +26,7 @@ const maxBreakers = 16384
 
 // NewBreakers returns a set in which every breaker is closed.
 func NewBreakers() *Breakers {
-	all, _ := lru.New[breakerKey, *breaker](maxBreakers) // it fails only for a size below 1
-	return &Breakers{all}
+	return &Breakers{lru.New[breakerKey, *breaker](maxBreakers)}
 }
 
 // Owner says whose models these are. Tenants may have keys and servers of their own, so one's failures must not stop
@@ -45,7 +44,7 @@ type breakerKey struct {
 // breaker stops the calls to a model that keeps failing. The nil breaker never opens.
 type breaker struct {
 	breakerKey
-	circuit *gobreaker.CircuitBreaker[eventlog.ModelReplied]
+	execute func(ask func() (eventlog.ModelReplied, error)) (eventlog.ModelReplied, error)
 	opened  atomic.Pointer[time.Time]
 }
 
@@ -58,13 +57,13 @@ func (bs *Breakers) get(key breakerKey, p *controls.Policy) *breaker {
 		return known
 	}
 	made := newBreaker(key)
-	known, _, _ := bs.all.PeekOrAdd(key, made) // another session may have been quicker
+	known, _ := bs.all.PeekOrAdd(key, made) // another session may have been quicker
 	return cmp.Or(known, made)
 }
 
 func newBreaker(key breakerKey) *breaker {
 	b := &breaker{breakerKey: key}
-	b.circuit = gobreaker.NewCircuitBreaker[eventlog.ModelReplied](gobreaker.Settings{
+	b.execute = gobreaker.NewCircuitBreaker[eventlog.ModelReplied](gobreaker.Settings{
 		Timeout:     key.cooldown,
 		ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= key.failures },
 		// Other errors say nothing of the model's health. Sessions would wait for a breaker that a mistyped URL had opened.
@@ -77,7 +76,7 @@ func newBreaker(key breakerKey) *breaker {
 				b.opened.Store(new(time.Now()))
 			}
 		},
-	})
+	}).Execute
 	return b
 }
 
@@ -85,7 +84,7 @@ func (b *breaker) call(ask func() (eventlog.ModelReplied, error)) (eventlog.Mode
 	if b == nil {
 		return ask()
 	}
-	reply, err := b.circuit.Execute(ask)
+	reply, err := b.execute(ask)
 	var wait time.Duration
 	switch {
 	case errors.Is(err, gobreaker.ErrOpenState) && b.opened.Load() != nil: // a user's model may return this error too

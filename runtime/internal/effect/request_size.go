@@ -100,7 +100,8 @@ func (size *requestSize) isTooLow(input int) bool {
 		least = size.Estimate * 2 / 3
 	}
 	// A server may rightly drop old reasoning, and what it counts for a file is its own affair.
-	return input < least && input < least-size.Unseen-(size.Counted-size.request.TextTokens())*3/2
+	r := size.request
+	return input < least && input < least-size.Unseen-(size.Counted-tokencount.RequestText(r.Prompt, r.Tools, r.Messages))*3/2
 }
 
 // leavesOutCache reports whether a server seems to count only what is new since the last request. That is no

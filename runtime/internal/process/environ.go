@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/spelling"
 )
 
@@ -14,7 +13,7 @@ import (
 const minEmbedded = 8
 
 // judged caches the answers of holdsCredential, since working them out takes longer than starting a process.
-var judged, _ = lru.New[string, bool](1024) // it fails only for a size below 1
+var judged = lru.New[string, bool](1024)
 
 func holdsCredential(variable string) bool {
 	holds, known := judged.Get(variable)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 // A service that fetches a token for each call adds secrets without end, so only the latest are kept.
@@ -23,8 +23,7 @@ type addedSecrets struct {
 }
 
 func newAddedSecrets() *addedSecrets {
-	byTenant, _ := lru.New[string, *[]string](maxTenants) // it fails only for a size below 1
-	return &addedSecrets{byTenant: byTenant}
+	return &addedSecrets{byTenant: lru.New[string, *[]string](maxTenants)}
 }
 
 // addedLists are the added secrets that one masker looks for. Either list may be nil.

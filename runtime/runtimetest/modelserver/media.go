@@ -14,9 +14,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	lru "github.com/hashicorp/golang-lru/v2"
 	_ "golang.org/x/image/webp"
 
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/media"
 )
 
@@ -120,7 +120,7 @@ type mediaFacts struct {
 }
 
 // inspected saves decoding each image again for each request.
-var inspected, _ = lru.New[[sha256.Size]byte, mediaFacts](4096) // it fails only for a size below 1
+var inspected = lru.New[[sha256.Size]byte, mediaFacts](4096)
 
 func (a attachment) inspect() mediaFacts {
 	if a.encoded == "" {
