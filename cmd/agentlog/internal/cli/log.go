@@ -109,8 +109,8 @@ func (l *Log) UntilLost(ctx context.Context) context.Context {
 	return ctx
 }
 
-// AttachOrCreate is like Attach, but first creates the log if there is none.
-func (l *Log) AttachOrCreate(ctx context.Context) (OpenLog, error) {
+// Share opens the log for a process that writes beside others, and creates it if there is none.
+func (l *Log) Share(ctx context.Context) (OpenLog, error) {
 	if l.IsDatabase() {
 		return l.Open(ctx)
 	}

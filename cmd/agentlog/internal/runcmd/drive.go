@@ -29,7 +29,7 @@ import (
 func (j *job) drive(ctx context.Context) (err error) {
 	open, mode := j.env.Log.Open, runtime.OnDemand()
 	if j.detached { // Recording only appends, which is possible while another process drives the log.
-		open, mode, err = j.env.Log.AttachOrCreate, runtimeext.Dispatched(), eventlog.CheckSessionID(j.session)
+		open, mode, err = j.env.Log.Share, runtimeext.Dispatched(), eventlog.CheckSessionID(j.session)
 	} else {
 		err = checkFree(ctx, j.env, j.session)
 	}
