@@ -12,7 +12,7 @@ import (
 type adapter = storage.Adapter[Record]
 
 // File is a log in one bbolt file. It has the methods of [Log] and [Upkeep] as well as those listed here. One process
-// at a time may have the file open, and others reach it with [Attach].
+// at a time may have the file open, and others reach it with [Attach] or [Share].
 //
 // Appends that wait at the same time share one commit. A commit that fails because the disk is full stores nothing, and
 // appends go on once there is room. If a commit's outcome is unknown, as when its last sync fails, every later append
@@ -68,7 +68,7 @@ func refuseDecisions(session string, after Head, records []storage.Record) error
 			return fmt.Errorf("append to session %s: %w", session, err)
 		}
 		if _, decides := e.Body.(Decision); decides && !e.Observed {
-			return fmt.Errorf("session %s is %w: event %d (%s) is a decision, which only the process that has the log open may append",
+			return fmt.Errorf("session %s is %w: event %d (%s) is a decision, which only the session's driver may append",
 				session, ErrBusy, r.Seq, e.Body.Kind())
 		}
 	}

@@ -3,14 +3,13 @@ package copymark
 import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/storage"
-	"github.com/agentlog/agentlog/internal/storage/filelog"
 )
 
 // NoteHighWaterMark records on a log's file, outside its content, how far the log has come, so that [Detect] can tell
 // when an older copy is written over the file. A runtime calls it before it starts a tool that writes. It does nothing
-// unless the log is an [eventlog.File].
+// unless the log comes from [eventlog.Open] or [eventlog.Share].
 func NoteHighWaterMark(log eventlog.Log) {
-	if file, ok := storage.EngineOf(log).(*filelog.File); ok {
+	if file, ok := storage.EngineOf(log).(interface{ NoteHighWaterMark() }); ok {
 		file.NoteHighWaterMark()
 	}
 }

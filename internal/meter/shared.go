@@ -23,6 +23,8 @@ type peers struct {
 	unseen map[modelCall]datedCost
 	// stored has this process's calls that it has read back from the log since the last CaughtUp.
 	stored []modelCall
+	// eager lets this process set aside all that is left, without waiting to see what the others did meanwhile.
+	eager bool
 }
 
 type datedCost struct {
@@ -39,6 +41,14 @@ type modelCall struct {
 func (m *Meter) Share() {
 	if m != nil {
 		m.peers = &peers{calls: map[string]datedCost{}, unseen: map[modelCall]datedCost{}}
+	}
+}
+
+// ShareEagerly is [Meter.Share] for a process that usually has the log to itself. It allows for the calls of others that
+// it has seen, and never holds a call back for those that it has yet to see.
+func (m *Meter) ShareEagerly() {
+	if m.Share(); m != nil {
+		m.peers.eager = true
 	}
 }
 
@@ -107,6 +117,20 @@ func (m *Meter) Expire(now eventlog.Time) {
 	m.wakeAwaitingCost()
 }
 
+// KeepOnly forgets the calls of other processes, except in the sessions that are still driven. It is for a log that can
+// tell at once that a process has died.
+func (m *Meter) KeepOnly(driven func(session string) bool) {
+	if m == nil || m.peers == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := len(m.peers.calls)
+	if maps.DeleteFunc(m.peers.calls, func(session string, _ datedCost) bool { return !driven(session) }); len(m.peers.calls) < before {
+		m.wakeAwaitingCost()
+	}
+}
+
 // fits reports whether a session's call fits into what is left after this process's own calls in flight.
 func (m *Meter) fits(left, cost eventlog.Money, session string) bool {
 	if m.peers == nil {
@@ -126,5 +150,5 @@ func (m *Meter) fits(left, cost eventlog.Money, session string) bool {
 	for _, c := range m.peers.unseen {
 		unseen += c.cost
 	}
-	return cost <= left && (unseen == 0 || unseen+cost <= left/unseenShare)
+	return cost <= left && (m.peers.eager || unseen == 0 || unseen+cost <= left/unseenShare)
 }

@@ -20,16 +20,18 @@ func NewChangeQueue() *ChangeQueue {
 	return &ChangeQueue{waiting: map[string]Change{}, offered: make(chan struct{}, 1)}
 }
 
-// Offer adds a change. It never blocks.
-func (q *ChangeQueue) Offer(change Change) {
+// Offer adds changes, which will be in the same round. It never blocks.
+func (q *ChangeQueue) Offer(changes ...Change) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if earlier, waits := q.waiting[change.Session]; waits {
-		change.After = earlier.After
-	} else {
-		q.order = append(q.order, change.Session)
+	for _, change := range changes {
+		if earlier, waits := q.waiting[change.Session]; waits {
+			change.After = earlier.After
+		} else {
+			q.order = append(q.order, change.Session)
+		}
+		q.waiting[change.Session] = change
 	}
-	q.waiting[change.Session] = change
 	select {
 	case q.offered <- struct{}{}:
 	default:

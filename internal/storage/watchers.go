@@ -81,21 +81,23 @@ func (ws *Watchers) remove(session string, w *LatestHead) {
 	w.Close()
 }
 
-// Publish passes a change to the receivers, and never waits for one. The changes of one session must be published in
+// Publish passes changes to the receivers, and never waits for one. The changes of one session must be published in
 // order. A tombstone ends the watches of its session, whose head will never move again.
-func (ws *Watchers) Publish(change Change) {
+func (ws *Watchers) Publish(changes ...Change) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	for w := range ws.watches[change.Session] {
-		w.Offer(change.Head)
-	}
-	if strings.HasPrefix(change.Session, TombstonePrefix) {
-		for w := range ws.watches[BuriedSession(change.Session, maps.Keys(ws.watches))] {
-			w.Close()
+	for _, change := range changes {
+		for w := range ws.watches[change.Session] {
+			w.Offer(change.Head)
+		}
+		if strings.HasPrefix(change.Session, TombstonePrefix) {
+			for w := range ws.watches[BuriedSession(change.Session, maps.Keys(ws.watches))] {
+				w.Close()
+			}
 		}
 	}
 	for queue := range ws.queues {
-		queue.Offer(change)
+		queue.Offer(changes...)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/realpath"
+	"github.com/agentlog/agentlog/internal/storage/lease"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/team/internal/worktree"
@@ -101,8 +102,8 @@ func (t *Team) openWorkspace() (err error) {
 		}
 	}
 	c, protected := &t.config, slices.Clone(t.config.Protect)
-	if file, ok := t.log.(*eventlog.File); ok {
-		protected = append(protected, file.Path())
+	if leases := lease.Of(t.log); leases != nil {
+		protected = append(protected, leases.LogPath())
 	}
 	t.trees = worktree.Config{Workspace: realpath.Of(c.Workspace), Secrets: c.Secrets, Records: []string{listFile, progressFile}}
 	for _, path := range protected {

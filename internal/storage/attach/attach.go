@@ -1,4 +1,5 @@
-// Package attach uses a log file from a process that drives no sessions. It is the engine behind eventlog.Attach.
+// Package attach uses a log file beside other processes. A [Log] is the engine behind eventlog.Attach, and a [Shared]
+// the one behind eventlog.Share.
 //
 // Every operation runs on a route, which is the socket of the process that has the log open or, if there is none, the
 // file itself. When the log changes hands, the route ends and the operation is repeated on a new one. Start at
@@ -16,6 +17,8 @@ import (
 
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/lease"
+	"github.com/agentlog/agentlog/internal/storage/logrpc"
 )
 
 // putWindow is how long after an append the cache still accepts values.
@@ -24,6 +27,9 @@ const putWindow = time.Second
 // Log reaches a log file whether or not another process has it open. eventlog.Attached documents its behaviour.
 type Log struct {
 	storage.Location
+	filter     logrpc.AppendFilter
+	leases     *lease.Table
+	shared     *Shared // nil unless the log is part of one
 	warning    error
 	live       live
 	appendedAt atomic.Pointer[time.Time]
@@ -43,12 +49,27 @@ type Log struct {
 var _ storage.Engine = (*Log)(nil)
 
 // Open reaches the existing log at path, whether or not another process has it open.
-// It never creates a log, and until its first append it changes nothing.
-func Open(path string) (*Log, error) {
-	a := &Log{Location: storage.Locate(path), routing: make(chan struct{}, 1)}
+// It never creates a log, and until its first append it changes nothing. filter checks its appends to the sessions that
+// another process drives.
+func Open(path string, filter logrpc.AppendFilter) (*Log, error) {
+	a := newLog(path, filter)
+	if err := a.connect(); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func newLog(path string, filter logrpc.AppendFilter) *Log {
+	a := &Log{Location: storage.Locate(path), filter: filter, routing: make(chan struct{}, 1)}
+	a.leases = lease.NewTable(a.Location)
 	a.lifetime, a.end = context.WithCancel(context.Background())
 	a.live.board.Demand = a.demandLiveText
 	a.closeOnce = sync.OnceValue(a.shutDown)
+	return a
+}
+
+// connect opens the first route, and closes the log if it cannot.
+func (a *Log) connect() error {
 	err := a.use(a.lifetime, forReading, func(r route) error {
 		err := r.CheckMeta(a.lifetime)
 		if errors.Is(err, storage.ErrDamaged) {
@@ -57,15 +78,19 @@ func Open(path string) (*Log, error) {
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, a.Close())
+		return errors.Join(err, a.Close())
 	}
-	return a, nil
+	return nil
 }
+
+// Leases implements [lease.Source].
+func (a *Log) Leases() *lease.Table { return a.leases }
 
 // Close ends watches, and lets go of the file or the socket.
 func (a *Log) Close() error { return a.closeOnce() }
 
 func (a *Log) shutDown() error {
+	defer a.leases.Close()
 	a.end()
 	a.routing <- struct{}{}
 	defer func() { <-a.routing }()
@@ -88,6 +113,11 @@ func (a *Log) Append(ctx context.Context, session string, after storage.Head, re
 	if err := procmark.CheckOutside(a.Path); err != nil {
 		return err
 	}
+	if a.leases.Elsewhere(session) { // its driver may be between two holders, with nobody to refuse the append
+		if err := a.filter(session, after, records); err != nil {
+			return err
+		}
+	}
 	err := a.use(ctx, forWriting, func(r route) error { return r.Append(ctx, session, after, records) })
 	if err == nil {
 		a.appendedAt.Store(new(time.Now()))
@@ -102,7 +132,7 @@ func (a *Log) Erase(ctx context.Context, replacements []storage.Replacement) err
 		return err
 	}
 	err := a.use(ctx, forReading, func(r route) error { return r.Erase(ctx, replacements) })
-	if r := a.current.Load(); r != nil && errors.Is(err, storage.ErrBusy) {
+	if r := a.current.Load(); r != nil && a.shared == nil && errors.Is(err, storage.ErrBusy) {
 		a.dropRoute(r, nil)
 	}
 	return err
@@ -150,11 +180,11 @@ func (a *Log) Sessions(ctx context.Context) iter.Seq2[storage.Stream, error] {
 
 // Lease implements [storage.Engine]. It always returns ErrBusy.
 func (a *Log) Lease(_ context.Context, session string) (context.Context, func(), error) {
-	return nil, nil, fmt.Errorf("session %s is %w: only a process that has opened the log may drive it", session, storage.ErrBusy)
+	return nil, nil, fmt.Errorf("session %s is %w: only a process that has opened or shared the log may drive it", session, storage.ErrBusy)
 }
 
-// Cache implements [storage.Engine]. So that reading alone writes nothing, it keeps only what is put just after an
-// append.
+// Cache implements [storage.Engine]. So that reading alone writes nothing, a log that is not shared keeps only what is
+// put just after an append.
 func (a *Log) Cache() storage.Cache { return attachedCache{a} }
 
 type attachedCache struct{ log *Log }
@@ -173,7 +203,7 @@ func (c attachedCache) get(ctx context.Context, name, session string) (value []b
 }
 
 func (c attachedCache) Put(ctx context.Context, name, session string, value []byte) {
-	if at := c.log.appendedAt.Load(); at != nil && time.Since(*at) < putWindow {
+	if at := c.log.appendedAt.Load(); c.log.shared != nil || at != nil && time.Since(*at) < putWindow {
 		// A cache may lose a value.
 		_ = c.log.use(ctx, forWriting, func(r route) error { return r.CachePut(ctx, name, session, value) })
 	}

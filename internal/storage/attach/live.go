@@ -56,7 +56,7 @@ func (a *Log) copyLiveText(ctx context.Context) {
 	for ctx.Err() == nil {
 		if r := a.current.Load(); r != nil && r != older {
 			if client, remote := r.route.(*logrpc.Client); remote {
-				if errors.Is(client.CopyLiveText(ctx, &a.live.board), storage.ErrTooNew) {
+				if errors.Is(client.CopyLiveText(ctx, &a.live.board, a.leases.Holds), storage.ErrTooNew) {
 					older = r
 				}
 				a.live.board.Forget("")
@@ -64,6 +64,23 @@ func (a *Log) copyLiveText(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
+		case <-time.After(retryInterval):
+		}
+	}
+}
+
+// sendLiveText gives one holder after another the replies that this process is writing, until the log is closed.
+func (s *Shared) sendLiveText() {
+	for s.lifetime.Err() == nil {
+		r := s.current.Load()
+		if r != nil && r.file() != nil { // this process is the holder from now on, and serves its own board
+			return
+		}
+		if r != nil {
+			_ = r.route.(*logrpc.Client).SendLiveText(s.lifetime, &s.live.board) // live text may be lost
+		}
+		select {
+		case <-s.lifetime.Done():
 		case <-time.After(retryInterval):
 		}
 	}

@@ -20,6 +20,8 @@ const (
 	// routeWait is how long the file may be locked with no socket to talk to, as it is while a writer starts or stops.
 	routeWait = 4 * time.Second
 	routePoll = 5 * filelog.LockPoll
+	// A hand-over takes a few milliseconds, so the first tries follow each other closely.
+	quickPolls, quickPoll = 100, time.Millisecond
 	// failureMemory is how long a failure to reach the holder is remembered, so that a series of operations does not
 	// wait for it again and again.
 	failureMemory = time.Second
@@ -53,7 +55,11 @@ type openRoute struct {
 // use runs an operation on the current route, and repeats it on a new route if the log changes hands meanwhile.
 func (a *Log) use(ctx context.Context, need access, operation func(route) error) error {
 	for range maxHandOvers {
-		if err := a.try(ctx, need, operation); !a.handedOver(err) {
+		err := a.try(ctx, need, operation)
+		for a.shared != nil && a.shared.waitsFor(ctx, err) {
+			err = a.try(ctx, need, operation)
+		}
+		if !a.handedOver(err) {
 			return err
 		}
 	}
@@ -64,9 +70,16 @@ func (a *Log) handedOver(err error) bool {
 	return errors.Is(err, storage.ErrClosed) && a.lifetime.Err() == nil
 }
 
+// unreachableError is an ErrBusy that comes from failing to reach the holder, and not from the operation.
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() error { return e.error }
+
 func (a *Log) try(ctx context.Context, need access, operation func(route) error) error {
 	r, err := a.route(ctx, need)
-	if err != nil {
+	if errors.Is(err, storage.ErrBusy) {
+		return unreachableError{err}
+	} else if err != nil {
 		return err
 	}
 	err = operation(r.route)
@@ -74,6 +87,7 @@ func (a *Log) try(ctx context.Context, need access, operation func(route) error)
 		a.dropRoute(r, nil)
 	} else if errors.Is(err, socket.ErrSilent) {
 		a.dropRoute(r, logrpc.Unreachable(a.Location, r.holder, err))
+		return unreachableError{err}
 	}
 	return err
 }
@@ -97,6 +111,8 @@ func (a *Log) route(ctx context.Context, need access) (*openRoute, error) {
 		return nil, filelog.FileError(a.Name, storage.ErrClosed)
 	case r != nil && r.allows >= need:
 		return r, nil
+	case a.shared != nil && a.shared.whyLost() != nil:
+		return nil, a.shared.whyLost()
 	case time.Since(a.failedAt) < failureMemory:
 		return nil, a.failure
 	}
@@ -104,6 +120,11 @@ func (a *Log) route(ctx context.Context, need access) (*openRoute, error) {
 	ctx, cancel := storage.WhileOpen(ctx, a.lifetime)
 	defer cancel()
 	r, err := a.findRoute(ctx, need)
+	if err == nil && a.shared != nil {
+		if err = a.shared.checkSame(ctx, r); err != nil {
+			_, r = r.Close(), nil // nothing has been written through it
+		}
+	}
 	if errors.Is(err, storage.ErrBusy) {
 		a.failure, a.failedAt = err, time.Now()
 	}
@@ -113,7 +134,11 @@ func (a *Log) route(ctx context.Context, need access) (*openRoute, error) {
 
 // findRoute connects to the process that has the log open, and opens the file itself if there is none.
 func (a *Log) findRoute(ctx context.Context, need access) (*openRoute, error) {
-	for range routeWait / routePoll {
+	for try := range quickPolls + int(routeWait/routePoll) {
+		pause := routePoll
+		if try < quickPolls {
+			pause = quickPoll
+		}
 		client, holder, err := logrpc.Dial(ctx, a.Location)
 		switch {
 		case err == nil:
@@ -131,7 +156,7 @@ func (a *Log) findRoute(ctx context.Context, need access) (*openRoute, error) {
 		select {
 		case <-ctx.Done():
 			return nil, a.stopped(ctx)
-		case <-time.After(routePoll):
+		case <-time.After(pause):
 		}
 	}
 	return nil, logrpc.HeldError(a.Location)
@@ -146,6 +171,9 @@ func (a *Log) stopped(ctx context.Context) error {
 }
 
 func (a *Log) openLocal(need access) (*openRoute, error) {
+	if a.shared != nil {
+		return a.shared.hold()
+	}
 	if need == forReading {
 		f, err := filelog.OpenSnapshot(a.Location)
 		if err != nil {

@@ -43,17 +43,32 @@ func (a *Log) Watch(ctx context.Context, session string) (<-chan storage.Head, e
 	return w.Heads(), nil
 }
 
-// Changes implements [storage.Engine]. It remembers the length of every session, so that it can report the appends that
-// were made between two subscriptions. The channel closes when that of [Log.Watch] would.
+// Changes implements [storage.Engine]. The channel closes when that of [Log.Watch] would.
 func (a *Log) Changes(ctx context.Context) (<-chan storage.Change, error) {
-	changes, lengths, started := storage.NewChangeQueue(), map[string]uint64{}, false
-	moved := func(s storage.Stream) {
+	changes := storage.NewChangeQueue()
+	ctx, cancel := context.WithCancel(ctx)
+	if err := a.followChanges(ctx, changes.Offer, cancel); err != nil {
+		return nil, err
+	}
+	return changes.Deliver(ctx), nil
+}
+
+// followChanges publishes every append from now on. It remembers the length of every session, so that it can also
+// publish those that were made between two subscriptions. Their order is unknown, so they come as one round.
+func (a *Log) followChanges(ctx context.Context, publish func(...storage.Change), ended func()) error {
+	lengths, started := map[string]uint64{}, false
+	var round []storage.Change
+	note := func(s storage.Stream) {
 		if after := lengths[s.Session]; s.Head.Seq > after {
 			lengths[s.Session] = s.Head.Seq
 			if started {
-				changes.Offer(storage.Change{Stream: s, After: after})
+				round = append(round, storage.Change{Stream: s, After: after})
 			}
 		}
+	}
+	endRound := func() {
+		publish(round...)
+		round = nil
 	}
 	catchUp := func(ctx context.Context) error {
 		for stream, err := range a.Sessions(ctx) {
@@ -64,17 +79,14 @@ func (a *Log) Changes(ctx context.Context) (<-chan storage.Change, error) {
 			case stream.Head.Seq < lengths[stream.Session]:
 				return errReplaced
 			default:
-				moved(stream)
+				note(stream)
 			}
 		}
 		started = true
+		endRound()
 		return nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	if err := a.follow(ctx, subscriber{"", catchUp, moved, cancel}); err != nil {
-		return nil, err
-	}
-	return changes.Deliver(ctx), nil
+	return a.follow(ctx, subscriber{"", catchUp, func(s storage.Stream) { note(s); endRound() }, ended})
 }
 
 // subscriber holds the callbacks of a watch. They are all called from one goroutine.
@@ -101,7 +113,7 @@ func (a *Log) follow(ctx context.Context, f subscriber) error {
 		subscribed := false // on the present route, whose holder says ready again when it has erased from the file
 		ready := func() error {
 			now, _ := os.Stat(a.Path)
-			if !subscribed && !os.SameFile(now, followed) {
+			if a.shared == nil && !subscribed && !os.SameFile(now, followed) { // a shared log checks each route itself
 				return filelog.FileError(a.Name, errReplaced)
 			}
 			followed, subscribed = now, true

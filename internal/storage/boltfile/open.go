@@ -61,15 +61,8 @@ type Opened struct {
 
 // TryOpen opens an existing file for writing, and fails at once, with bbolt's ErrTimeout, if another has its lock.
 func TryOpen(path string) (*Writer, Opened, error) {
-	// The file is opened read-only first, because bbolt trusts the freelist while it opens a file for writing.
-	db, file, err := open(path, os.O_RDONLY)
+	db, file, err := openChecked(path)
 	if err != nil {
-		return nil, Opened{}, err
-	}
-	if err := errors.Join(checkWritable(file), db.Close()); err != nil {
-		return nil, Opened{}, err
-	}
-	if db, file, err = open(path, os.O_RDWR); err != nil {
 		return nil, Opened{}, err
 	}
 	opened, err := inspect(file)
@@ -99,15 +92,23 @@ func inspect(file *os.File) (Opened, error) {
 
 // open returns a DB that holds its lock, and the file that it owns.
 func open(path string, flag int) (db *bolt.DB, file *os.File, err error) {
+	if file, err = openFile(path, flag); err == nil {
+		db, err = openBolt(file, flag)
+	}
+	return db, file, err
+}
+
+func openFile(path string, flag int) (*os.File, error) {
 	if err := precheck(path); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	file, err = os.OpenFile(path, flag, 0)
-	if err != nil {
-		return nil, nil, err
-	}
+	return os.OpenFile(path, flag, 0)
+}
+
+// openBolt takes over a file, and closes it after a failure.
+func openBolt(file *os.File, flag int) (db *bolt.DB, err error) {
 	err = Guard(func() (err error) {
-		db, err = bolt.Open(path, 0, &bolt.Options{
+		db, err = bolt.Open(file.Name(), 0, &bolt.Options{
 			ReadOnly: flag == os.O_RDONLY, Timeout: noWait, NoStatistics: true, InitialMmapSize: firstGrowth,
 			FreelistType: bolt.FreelistArrayType, // it gives out pages in order, so a commit's are more often adjacent
 			OpenFile:     func(string, int, os.FileMode) (*os.File, error) { return file, nil },
@@ -117,9 +118,9 @@ func open(path string, flag int) (db *bolt.DB, file *os.File, err error) {
 	if err != nil {
 		// A panic in Open leaves the file open and mapped, and the map alone would keep the lock.
 		_, _ = unlock(file), file.Close()
-		return nil, nil, err
+		return nil, err
 	}
-	return db, file, nil
+	return db, nil
 }
 
 func precheck(path string) error {

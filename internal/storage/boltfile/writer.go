@@ -12,6 +12,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/agentlog/agentlog/internal/storage/filemeta"
 )
 
 // Writer is a file that is open for writing. Its transactions run under [Guard].
@@ -27,6 +29,7 @@ type Writer struct {
 	info   os.FileInfo  // as of opening, to tell the file from another at its path
 	size   atomic.Int64 // the largest size seen, since the file only grows
 	commit atomic.Int64 // the id of the latest commit, which an older copy of the file lacks
+	failed atomic.Bool  // an update has met damage
 
 	// entering is held while a view or Close takes bbolt's locks, so that none waits behind a view that has faulted.
 	entering sync.Mutex
@@ -133,6 +136,9 @@ func (w *Writer) Update(write func(*bolt.Tx) error) error {
 			return write(tx)
 		})
 	})
+	if _, damaged := errors.AsType[Damage](err); damaged {
+		w.failed.Store(true)
+	}
 	// A fault while a transaction begins, or while it is rolled back, leaves it holding the locks.
 	if damage, faulted := errors.AsType[Damage](err); faulted && (begun == nil || begun.DB() != nil || damage == ErrWedged) {
 		w.wedge()
@@ -150,6 +156,9 @@ func (w *Writer) Close() error {
 	defer w.entering.Unlock()
 	if !w.usable() {
 		return errors.Join(ErrWedged, w.abandon())
+	}
+	if state := closedState(w.file); state != nil && !w.failed.Load() {
+		filemeta.SetClosedState(w.file, state)
 	}
 	return w.db.Close()
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -27,9 +26,7 @@ func Create(ctx context.Context, path string, fill func(storage.Engine) error) e
 // Rewrite replaces the log at path with a new file that holds what fill appends to fresh. logfile.Rewrite documents the
 // guarantees.
 func Rewrite(ctx context.Context, path string, fill func(old, fresh storage.Engine) error) error {
-	old, err := awaitWriter(storage.Locate(path), forReplacing, func(string, storage.Head, []storage.Record) error {
-		return fmt.Errorf("%s: %w: the log is being rewritten; try again when that is done", path, storage.ErrBusy)
-	})
+	old, err := awaitReplacing(path, func(string, storage.Head, []storage.Record) error { return beingRewritten(path) })
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/internal/livetext"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
+	"github.com/agentlog/agentlog/internal/storage/lease"
 	"github.com/agentlog/agentlog/internal/storage/logrpc"
 	"github.com/agentlog/agentlog/internal/storage/socket"
 )
@@ -26,8 +27,9 @@ type File struct {
 	snapshot   *boltfile.Snapshot     // set when read-only
 	cache      fileCache
 	watchers   *storage.Watchers
-	live       livetext.Board
-	leases     leases
+	live       *livetext.Board
+	leases     *lease.Table
+	ownsLeases bool // Close releases them all
 	systemHead headCache
 	highWater  highWater
 	monitor    *monitor // nil when read-only, or when the file is meant to leave its path
@@ -72,6 +74,9 @@ var (
 func (f *File) Close() error { return f.closeOnce() }
 
 func (f *File) shutDown() error {
+	if f.ownsLeases {
+		defer f.leases.Close()
+	}
 	if f.server != nil {
 		f.server.Close()
 	}
@@ -102,7 +107,7 @@ func (f *File) Warning() error {
 }
 
 // LiveText implements [livetext.Source].
-func (f *File) LiveText() *livetext.Board { return &f.live }
+func (f *File) LiveText() *livetext.Board { return f.live }
 
 // CheckMeta implements [logrpc.Service].
 func (f *File) CheckMeta(context.Context) error { return f.tornError() }

@@ -1,6 +1,7 @@
 package filelog
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -24,4 +25,11 @@ func (f *File) NoteHighWaterMark() {
 		f.SetHighWaterMark(*latest)
 		f.highWater.noted = latest
 	}
+}
+
+// NoteAppend implements [logrpc.Service].
+func (f *File) NoteAppend(_ context.Context, stored storage.Stream) error {
+	f.highWater.latest.CompareAndSwap(nil, &stored) // an earlier holder made that commit
+	f.NoteHighWaterMark()
+	return nil
 }

@@ -2,6 +2,7 @@ package filelog
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -40,6 +41,20 @@ func (f *File) Lost() <-chan struct{} {
 		return nil
 	}
 	return f.monitor.lost
+}
+
+// CheckPlace implements [logrpc.Service].
+func (f *File) CheckPlace(ctx context.Context) error {
+	err := f.betweenCommits(ctx, func() error { return nil })
+	select {
+	case <-f.Lost():
+	case <-f.volume().db.Wedged():
+	default:
+		if !errors.Is(err, storage.ErrClosed) {
+			return ctx.Err() // a commit that has failed in some other way does not make the file lost
+		}
+	}
+	return err
 }
 
 // check returns nil while the file is still at its path, which costs two system calls. A temporary file has a nil

@@ -13,7 +13,7 @@ import (
 // Move copies a log to a new path and then removes the old name. It calls prepare with both files before the copy gets
 // its name. logfile.Move documents the guarantees.
 func Move(from, to string, prepare func(old, successor storage.Engine) error) error {
-	old, err := awaitWriter(storage.Locate(from), forReplacing, nil)
+	old, err := awaitReplacing(from, nil)
 	if err != nil {
 		return err
 	}

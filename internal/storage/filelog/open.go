@@ -6,9 +6,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/agentlog/agentlog/internal/livetext"
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
+	"github.com/agentlog/agentlog/internal/storage/lease"
 	"github.com/agentlog/agentlog/internal/storage/logrpc"
 )
 
@@ -24,16 +26,14 @@ const (
 // Open opens the log at path for reading and writing, and creates it if there is no such file. Until Close, it serves
 // other processes, whose appends must pass filter. An erasure ends each stream that it rewrites with closing.
 func Open(path string, filter logrpc.AppendFilter, closing storage.ClosingEvent) (*File, error) {
-	if err := boltfile.Create(path, setUpStore); err != nil {
-		return nil, FileError(path, err)
+	if err := CreateEmpty(path); err != nil {
+		return nil, err
 	}
 	f, err := awaitWriter(storage.Locate(path), forSessions, nil)
 	if err != nil {
 		return nil, err
 	}
-	_ = boltfile.RemoveTemps(f.Path) // a killed erasure may have left one; if it stays, the next erasure says why
-	f.closingEvent = closing
-	f.server, f.serverErr = logrpc.Serve(f.Location, f, filter)
+	f.serve(Host{filter, closing, f.leases, f.live})
 	return f, nil
 }
 
@@ -114,6 +114,7 @@ func OpenSnapshot(at storage.Location) (*File, error) {
 // start finishes setting up a File, and checks its format and its index. It closes the File if they are wrong.
 func (f *File) start(v *volume) error {
 	f.current.Store(v)
+	f.leases, f.ownsLeases, f.live = lease.NewTable(f.Location), true, new(livetext.Board)
 	f.cache.file, f.exclusive = f, make(chan struct{}, 1)
 	f.lifetime, f.end = context.WithCancel(context.Background())
 	f.watchers = storage.NewWatchers(f.lifetime)

@@ -3,18 +3,10 @@ package filelog
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/agentlog/agentlog/internal/storage"
 )
-
-// leases are the sessions that are being driven. They can live in memory, because only one process writes the file.
-type leases struct {
-	mu   sync.Mutex
-	held map[string]context.Context
-}
 
 // Watch implements [storage.Engine].
 func (f *File) Watch(ctx context.Context, session string) (<-chan storage.Head, error) {
@@ -74,33 +66,4 @@ func (f *File) pollUntilStale(ctx context.Context, ready func() error) error {
 		err = f.view(ctx, func(*store) error { return nil })
 	}
 	return err
-}
-
-// Lease implements [storage.Engine].
-func (f *File) Lease(ctx context.Context, session string) (context.Context, func(), error) {
-	if f.lifetime.Err() != nil {
-		return nil, nil, FileError(f.Name, storage.ErrClosed)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, nil, err
-	}
-	h := &f.leases
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if holder := h.held[session]; holder != nil && holder.Err() == nil {
-		return nil, nil, fmt.Errorf("session %s is %w: another driver has it", session, storage.ErrBusy)
-	}
-	if h.held == nil {
-		h.held = map[string]context.Context{}
-	}
-	held, release := storage.WhileOpen(ctx, f.lifetime)
-	h.held[session] = held
-	context.AfterFunc(held, func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if h.held[session] == held {
-			delete(h.held, session)
-		}
-	})
-	return held, release, nil
 }

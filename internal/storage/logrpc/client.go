@@ -15,6 +15,8 @@ type Client struct {
 	conn *socket.Client
 }
 
+var errOlderRelease = errors.New("it runs an older release of agentlog")
+
 // NewClient takes over a connection from [Dial]. It closes the connection if the protocol versions differ.
 func NewClient(at storage.Location, conn *socket.Client) (*Client, error) {
 	switch holder := conn.Holder; {
@@ -23,7 +25,7 @@ func NewClient(at storage.Location, conn *socket.Client) (*Client, error) {
 		return nil, fmt.Errorf("%s: %v has this log open, and talking to it %w", at.Name, holder, storage.ErrTooNew)
 	case holder.Protocol < protocolVersion:
 		conn.Close()
-		return nil, Unreachable(at, holder, errors.New("it runs an older release of agentlog"))
+		return nil, Unreachable(at, holder, errOlderRelease)
 	}
 	return &Client{at, conn}, nil
 }
@@ -53,7 +55,7 @@ func (cl *Client) call(ctx context.Context, req request, read func(*cursor) erro
 		err = Unreachable(cl.at, cl.conn.Holder, err)
 	}
 	switch {
-	case lost && req.op == opAppend:
+	case lost && (req.op == opAppend || req.op == opAppendLeased):
 		return fmt.Errorf("the append to session %s may or may not have been stored: %w", req.session, err)
 	case !silent && (lost || errors.Is(err, socket.ErrNotTaken)):
 		return storage.ErrClosed
@@ -84,6 +86,25 @@ func (cl *Client) Heads(ctx context.Context) (streams []storage.Stream, err erro
 // Append implements [Service].
 func (cl *Client) Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
 	return cl.call(ctx, request{op: opAppend, session: session, after: after, records: records}, nil)
+}
+
+// AppendLeased implements [Service].
+func (cl *Client) AppendLeased(ctx context.Context, session string, after storage.Head, records []storage.Record) error {
+	err := cl.call(ctx, request{op: opAppendLeased, session: session, after: after, records: records}, nil)
+	if errors.Is(err, storage.ErrTooNew) {
+		return Unreachable(cl.at, cl.conn.Holder, errOlderRelease)
+	}
+	return err
+}
+
+// NoteAppend implements [Service].
+func (cl *Client) NoteAppend(ctx context.Context, stored storage.Stream) error {
+	return cl.call(ctx, request{op: opNoteAppend, session: stored.Session, after: stored.Head}, nil)
+}
+
+// CheckPlace implements [Service].
+func (cl *Client) CheckPlace(ctx context.Context) error {
+	return cl.call(ctx, request{op: opCheckPlace}, nil)
 }
 
 var errStopReading = errors.New("the reader has had enough")

@@ -14,13 +14,18 @@ const (
 	liveMessageSize = 256 << 10
 )
 
-// sendLiveText sends the replies that this process is writing, until the client goes away.
+// sendLiveText sends the replies that are being written, until the client goes away.
 func (s server) sendLiveText(ctx context.Context, sendPart func([]byte) error) error {
 	source, ok := s.Service.(livetext.Source)
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	reader := source.LiveText().Tap(func(string) bool { return true })
+	return tapLiveText(ctx, source.LiveText(), func(message []byte) error { return sendPart(append(successReply(), message...)) })
+}
+
+// tapLiveText sends the replies that are being written on a board. It returns only with an error.
+func tapLiveText(ctx context.Context, board *livetext.Board, send func(message []byte) error) error {
+	reader := board.Tap(func(string) bool { return true })
 	defer reader.Close()
 	for ; ; time.Sleep(liveGap) {
 		select {
@@ -29,7 +34,7 @@ func (s server) sendLiveText(ctx context.Context, sendPart func([]byte) error) e
 		case <-reader.Ready():
 		}
 		for _, message := range livetext.Encode(reader.Take(), liveMessageSize) {
-			if err := sendPart(append(successReply(), message...)); err != nil {
+			if err := send(message); err != nil {
 				return err
 			}
 		}
@@ -37,11 +42,13 @@ func (s server) sendLiveText(ctx context.Context, sendPart func([]byte) error) e
 }
 
 // CopyLiveText puts the replies that the holder is writing on a board. It returns only with an error, which is an
-// ErrTooNew if the holder's release has no live text.
-func (cl *Client) CopyLiveText(ctx context.Context, to *livetext.Board) error {
+// ErrTooNew if the holder's release has no live text. It leaves out the sessions that are the caller's own.
+func (cl *Client) CopyLiveText(ctx context.Context, to *livetext.Board, own func(session string) bool) error {
 	return cl.call(ctx, request{op: opLiveText}, func(c *cursor) error {
 		for _, piece := range livetext.Decode(c.Data) {
-			to.Put(nil, piece)
+			if piece.Ends || !own(piece.Session) {
+				to.Put(nil, piece)
+			}
 		}
 		return nil
 	})

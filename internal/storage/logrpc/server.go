@@ -10,13 +10,14 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/socket"
 )
 
-// An AppendFilter returns an error for an append that another process may not make.
+// An AppendFilter returns an error for an append that another process may not make without the session's lease.
 type AppendFilter func(session string, after storage.Head, records []storage.Record) error
 
 // server answers other processes.
 type server struct {
 	Service
-	filter AppendFilter
+	filter   AppendFilter
+	received *receivedText
 }
 
 // Serve answers other processes on the socket beside the log's file, until the server is closed.
@@ -25,7 +26,7 @@ func Serve(at storage.Location, service Service, filter AppendFilter) (*socket.S
 	if err != nil {
 		return nil, err
 	}
-	return socket.Serve(address, protocolVersion, server{service, filter}.handle)
+	return socket.Serve(address, protocolVersion, server{service, filter, &receivedText{open: map[string]func() bool{}}}.handle)
 }
 
 func (s server) handle(ctx context.Context, message []byte, sendPart func([]byte) error) []byte {
@@ -62,6 +63,14 @@ func (s server) answer(ctx context.Context, req request, sendPart func([]byte) e
 		// The append is not cancelled when the server closes, and Close waits for it. Otherwise a large append might
 		// never fit within the short turn of an attached writer.
 		return reply, s.Append(context.WithoutCancel(ctx), req.session, req.after, req.records)
+	case opAppendLeased:
+		return reply, s.AppendLeased(context.WithoutCancel(ctx), req.session, req.after, req.records)
+	case opNoteAppend:
+		return reply, s.NoteAppend(ctx, storage.Stream{Session: req.session, Head: req.after})
+	case opCheckPlace:
+		return reply, s.CheckPlace(ctx)
+	case opPutLiveText:
+		return reply, s.putLiveText(ctx, req.value)
 	case opChanges:
 		return nil, s.sendChanges(ctx, req.session, sendPart)
 	case opLiveText:

@@ -20,6 +20,13 @@ type Service interface {
 	Append(ctx context.Context, session string, after storage.Head, records []storage.Record) error
 	Check(ctx context.Context) error
 
+	// AppendLeased is Append for a caller that has the session's lease, so that no [AppendFilter] applies.
+	AppendLeased(ctx context.Context, session string, after storage.Head, records []storage.Record) error
+	// NoteAppend moves the file's [storage.HighWaterMark] to an append that has been stored, or to a later one.
+	NoteAppend(ctx context.Context, stored storage.Stream) error
+	// CheckPlace returns an ErrDamaged if the file has been removed, moved, replaced or overwritten.
+	CheckPlace(ctx context.Context) error
+
 	// ReadPages passes a session's records to each, a page at a time, until each returns false.
 	ReadPages(ctx context.Context, session string, after uint64, each func(storage.RecordPage) bool) error
 	// ListPage returns one page for [storage.ListSessions].

@@ -13,18 +13,22 @@ const protocolVersion = 1
 
 // The operations. Each comment says what the reply holds.
 const (
-	opHead     = iota + 1 // a head
-	opRead                // a page of records in each part
-	opList                // a page of entries
-	opAppend              // nothing
-	opChanges             // an empty part once subscribed, and then a stream in each part
-	opCacheGet            // the value
-	opCachePut            // nothing
-	opCheck               // nothing
-	opWarning             // nothing
-	opHeads               // some streams in each part
-	opErase               // nothing
-	opLiveText            // some pieces of replies in each part
+	opHead         = iota + 1 // a head
+	opRead                    // a page of records in each part
+	opList                    // a page of entries
+	opAppend                  // nothing
+	opChanges                 // an empty part once subscribed, and then a stream in each part
+	opCacheGet                // the value
+	opCachePut                // nothing
+	opCheck                   // nothing
+	opWarning                 // nothing
+	opHeads                   // some streams in each part
+	opErase                   // nothing
+	opLiveText                // some pieces of replies in each part
+	opAppendLeased            // nothing
+	opNoteAppend              // nothing
+	opCheckPlace              // nothing
+	opPutLiveText             // nothing
 )
 
 // request has the fields of every operation. Each operation uses only a few of them.

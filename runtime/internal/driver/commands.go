@@ -6,11 +6,15 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/realpath"
+	"github.com/agentlog/agentlog/internal/storage/lease"
 )
 
 // withCommandMarks returns a context under which the processes that tools start are marked as this log's own. The log
 // refuses to be changed by a marked process.
 func withCommandMarks(ctx context.Context, log eventlog.Log) context.Context {
+	if leases := lease.Of(log); leases != nil {
+		return procmark.WithLog(ctx, realpath.Of(leases.LogPath()))
+	}
 	switch named := log.(type) {
 	case interface{ Path() string }:
 		return procmark.WithLog(ctx, realpath.Of(named.Path()))

@@ -63,6 +63,7 @@ func (p *Pool) followChanges(changes <-chan eventlog.Change) {
 			inRound = change.More
 		case <-upkeep.C:
 			p.meter.Expire(eventlog.At(p.now()))
+			p.forgetDeadCalls()
 		}
 		if !inRound {
 			p.meterChanges(unmetered)

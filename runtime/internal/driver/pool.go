@@ -95,9 +95,8 @@ func Open(ctx context.Context, c Config) (*Pool, error) {
 	if c.Agents.Vary {
 		p.recorder.MaskerOf = p.maskerOf
 	}
-	if p.dispatched {
-		p.meter.Share()
-	} else {
+	p.shareMeter()
+	if !p.dispatched {
 		p.recorder.Local = p
 	}
 	p.lifetime, p.end = context.WithCancelCause(withCommandMarks(context.WithoutCancel(ctx), p.log))
@@ -124,8 +123,9 @@ func (p *Pool) start(ctx context.Context) error {
 	if err := p.meterPeriod(ctx); err != nil {
 		return err
 	}
+	p.forgetDeadCalls()
 	if !p.onDemand {
-		if err := p.pickUpAll(ctx); err != nil {
+		if err := errors.Join(p.announce(), p.pickUpAll(ctx)); err != nil {
 			return err
 		}
 	}

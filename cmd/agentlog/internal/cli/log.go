@@ -12,6 +12,10 @@ import (
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/internal/logfile"
 	"github.com/agentlog/agentlog/internal/peek"
+	"github.com/agentlog/agentlog/internal/storage"
+	"github.com/agentlog/agentlog/internal/storage/attach"
+	"github.com/agentlog/agentlog/internal/storage/filelog"
+	"github.com/agentlog/agentlog/internal/storage/lease"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -77,23 +81,26 @@ func (l *Log) Attach(ctx context.Context) (OpenLog, error) {
 	return log, nil
 }
 
-// Open opens the log in order to drive its sessions, and creates it if there is none. It has a file to itself.
-func (l *Log) Open(ctx context.Context) (OpenLog, error) {
+// Share opens the log for a process that writes beside others, and may drive sessions. It creates the log if there is
+// none.
+func (l *Log) Share(ctx context.Context) (OpenLog, error) {
 	if l.IsDatabase() {
 		return l.openDatabase(ctx, l.Name)
 	}
 	if err := l.prepare(); err != nil {
 		return nil, err
 	}
-	log, err := eventlog.Open(l.Name)
+	log, err := eventlog.Share(l.Name)
 	if err != nil {
 		return nil, err
 	}
 	l.showWarning(log)
+	shared := storage.EngineOf(log).(*attach.Shared)
+	shared.OnWait(func(why error) { l.out.Warn("Waiting for the log. " + why.Error()) })
 	if stop := l.onLost; stop != nil {
 		go func() {
 			select {
-			case <-log.Lost():
+			case <-shared.Lost():
 				stop()
 			case <-ctx.Done():
 			}
@@ -102,31 +109,32 @@ func (l *Log) Open(ctx context.Context) (OpenLog, error) {
 	return log, nil
 }
 
-// UntilLost returns a context that also ends if the file that Open next opens is removed or replaced. Without it, a
+// UntilLost returns a context that also ends if the file that Share next opens is removed or replaced. Without it, a
 // server would stay up and refuse all work. Closing the log then reports what has happened.
 func (l *Log) UntilLost(ctx context.Context) context.Context {
 	ctx, l.onLost = context.WithCancel(ctx)
 	return ctx
 }
 
-// Share opens the log for a process that writes beside others, and creates it if there is none.
-func (l *Log) Share(ctx context.Context) (OpenLog, error) {
+// AttachOrCreate is like Attach, but first creates the log if there is none. Unlike Share, it never keeps a program
+// from starting with [eventlog.Open].
+func (l *Log) AttachOrCreate(ctx context.Context) (OpenLog, error) {
 	if l.IsDatabase() {
-		return l.Open(ctx)
+		return l.Share(ctx)
 	}
 	if err := l.prepare(); err != nil {
 		return nil, err
 	}
-	if _, err := os.Lstat(l.Name); errors.Is(err, fs.ErrNotExist) {
-		log, err := eventlog.Open(l.Name)
-		if err == nil {
-			err = log.Close()
-		}
-		if err != nil && !errors.Is(err, eventlog.ErrBusy) { // ErrBusy means that another process has just created it.
-			return nil, err
-		}
+	if err := filelog.CreateEmpty(l.Name); err != nil {
+		return nil, err
 	}
 	return l.Attach(ctx)
+}
+
+// Served reports whether another live process takes up an agent's sessions in a file by itself, as serve does. A
+// database cannot tell.
+func (l *Log) Served(agent string) bool {
+	return !l.IsDatabase() && lease.NewTable(storage.Locate(l.Name)).Served(agent)
 }
 
 // showWarning tells the user about a log that has opened, but may lack its last commit.

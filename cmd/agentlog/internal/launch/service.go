@@ -67,7 +67,7 @@ func StartService(ctx context.Context, env *cli.Env, f *ServiceFlags, open *cli.
 		return nil, err
 	}
 	open.Add(built.Close)
-	log, err := env.Log.Open(ctx)
+	log, err := env.Log.Share(ctx)
 	if err != nil {
 		return nil, err
 	}

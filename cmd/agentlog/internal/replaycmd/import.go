@@ -45,7 +45,7 @@ func (c *importCommand) run(cmd *cobra.Command, paths []string) error {
 	var log cli.OpenLog // It is opened only for the first session, so that a mistyped import creates no file.
 	var done importDocument
 	notes, err := cli.ImportAll(cmd.Context(), set, sync.OnceValues(func() (_ eventlog.Log, err error) {
-		log, err = c.env.Log.Share(cmd.Context())
+		log, err = c.env.Log.AttachOrCreate(cmd.Context())
 		return log, err
 	}), done.add)
 	if log != nil {

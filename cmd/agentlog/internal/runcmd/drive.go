@@ -27,9 +27,9 @@ import (
 // drive runs the job until the session can go no further, and reports where it stands. It builds the agent before it
 // opens the log, so that a mistake in the agent's settings leaves no trace in the log.
 func (j *job) drive(ctx context.Context) (err error) {
-	open, mode := j.env.Log.Open, runtime.OnDemand()
-	if j.detached { // Recording only appends, which is possible while another process drives the log.
-		open, mode, err = j.env.Log.Share, runtimeext.Dispatched(), eventlog.CheckSessionID(j.session)
+	open, mode := j.openReserved, runtime.OnDemand()
+	if j.detached { // Recording only appends, and a service may take the session up at once.
+		open, mode, err = j.env.Log.AttachOrCreate, runtimeext.Dispatched(), eventlog.CheckSessionID(j.session)
 	} else {
 		err = checkFree(ctx, j.env, j.session)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/launch"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
-	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -54,7 +53,7 @@ func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	// Someone else's session that is paused as a copy may have been adopted by a service.
 	stored := agentfile.Recorded(from.State)
-	if stored == nil || (stored.IsService || !from.Own && operate.PausedAsCopy(from.State)) && c.hasService(ctx, from.State) {
+	if stored == nil || (stored.IsService || !from.Own && operate.PausedAsCopy(from.State)) && c.hasService(from.State) {
 		return c.resumeElsewhere(ctx, from.State)
 	}
 	j := &job{env: c.env, session: from.Session()}
@@ -68,11 +67,11 @@ func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
 // hasService reports whether serve or a worker will go on with the session. There is no way to see whether a database
 // has workers. So there the session is left to them, unless flags were given or it already has work that no worker has
 // taken up.
-func (c *resumeCommand) hasService(ctx context.Context, s *fold.State) bool {
+func (c *resumeCommand) hasService(s *fold.State) bool {
 	if c.env.Log.IsDatabase() {
 		return !c.agent.Given() && !s.NeedsDriver()
 	}
-	return errors.Is(checkFree(ctx, c.env, s.Session()), eventlog.ErrBusy)
+	return c.env.Log.Served(s.Started().Agent)
 }
 
 // resumeElsewhere only lifts the pause or the stop. It is for a session that another program drives.
