@@ -28,7 +28,9 @@ const (
 
 // Each role does its work, prints a line, and holds what it has until its input ends.
 var roles = map[string]func(path string) (hold io.Closer, err error){
-	"writer": func(path string) (io.Closer, error) { return eventlog.Open(path) },
+	"writer":       func(path string) (io.Closer, error) { return eventlog.Open(path) },
+	"driver":       driverRole,
+	"short writer": shortWriterRole,
 	"reader": func(path string) (io.Closer, error) {
 		log, err := eventlog.Attach(path)
 		if err != nil {

@@ -32,7 +32,7 @@ func HeldError(at storage.Location) error {
 		return Unreachable(at, holder, err)
 	}
 	conn.Close()
-	return fmt.Errorf("%s: %w: %v has this log open. Stop that process or use another log", at.Name, storage.ErrBusy, holder)
+	return fmt.Errorf("%s: %w: %v has this log open; stop that process or use another log", at.Name, storage.ErrBusy, holder)
 }
 
 // Unreachable is the ErrBusy for a process that has the log open and cannot be talked to.
