@@ -4,8 +4,9 @@
 // runtime made of it. [Seal] encodes events into records that are linked by a SHA-256 chain. A [Log] stores records
 // without looking inside them, so every backend holds the same bytes and hashes.
 //
-// [Open] returns a log in one bbolt file, and [Attach] reaches that file from other processes. Package postgres keeps a
-// log in a database. [Append] and [Events] write and read events on any of them.
+// [Open] returns a log in one bbolt file, and [Attach] reaches that file from other processes. With [Share], several
+// processes drive sessions in one file. Package postgres keeps a log in a database. [Append] and [Events] write and read
+// events on any of them.
 //
 // # The events
 //

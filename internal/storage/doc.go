@@ -9,10 +9,11 @@
 //	filemeta  a file's identity and extended attributes
 //	boltfile  opens and checks bbolt files that may be damaged
 //	tape      an append-only sequence of checksummed frames in a bbolt bucket
+//	lease     which process drives each session of a file, by kernel locks
 //	socket    requests and replies over a Unix socket beside a file
 //	logrpc    the log's operations over that socket: protocol, server and client
 //	filelog   the log in one file, behind eventlog.Open
-//	attach    access to that file from other processes, behind eventlog.Attach
+//	attach    access to that file from other processes, behind eventlog.Attach and eventlog.Share
 //
 // To follow an append to the disk, start at filelog/append.go. docs/storage.md describes the bytes.
 package storage

@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/copymark"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/storage/lease"
 )
 
 // MarkForeign marks the root sessions that isForeign picks as copies, with all their descendants. That pauses them and
@@ -67,11 +68,12 @@ func startOf(ctx context.Context, log eventlog.Log, session string) (*eventlog.S
 
 // markBeforeAdopting marks the agent's sessions that come from elsewhere. It does so only the first time that the agent
 // meets this file or database. Later sessions were either started there or imported, so a container that loses its
-// signing key still keeps its own sessions.
+// signing key still keeps its own sessions. A session that another process is driving in this file is no copy.
 func markBeforeAdopting(ctx context.Context, env *cli.Env, log eventlog.Log, r *agentfile.Config) error {
+	leases := lease.Of(log)
 	return copymark.VetOnce(ctx, log, r.Name, func() error {
 		return MarkForeign(ctx, log, func(session string, start *eventlog.Started) (bool, error) {
-			if start.Agent != r.Name {
+			if start.Agent != r.Name || leases != nil && leases.Elsewhere(session) {
 				return false, nil
 			}
 			s, err := fold.Load(ctx, log, session)
