@@ -55,6 +55,7 @@ func TestSixRunsAtOnceShareTheDefaultLog(t *testing.T) {
 
 func TestRunsGoOnWhenTheHolderIsKilledOrExits(t *testing.T) {
 	u := newUser(t)
+	u.run(0, u.scripted(say("Done."))...)
 	a, b, c := u.gated("a"), u.gated("b"), u.gated("c")
 	holder := u.start(a...)
 	u.awaitMarks(1)
@@ -68,6 +69,7 @@ func TestRunsGoOnWhenTheHolderIsKilledOrExits(t *testing.T) {
 	u.run(2, "resume", "b").complains("busy", fmt.Sprint("process ", second.Process.Pid))
 	third := u.start(c...)
 	u.awaitMarks(4)
+	u.run(0, "prune", "--session", "s") // The holder puts a new file in place, which the third run later takes over.
 	u.write("b-2", "")
 	second.ends(0)
 	u.run(2, "resume", "c").complains("busy", fmt.Sprint("process ", third.Process.Pid))
