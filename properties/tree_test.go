@@ -69,7 +69,7 @@ var layers = [][]string{
 	{"internal/modelclient"},
 	{"runtime/model"},
 	{"replay/transcript", "replay/source"},
-	{"internal/totals", "internal/traffic", "runtime/record"},
+	{"internal/search", "internal/totals", "internal/traffic", "runtime/record"},
 	{"replay"},
 	{"fixtures"},
 	{"cmd"},

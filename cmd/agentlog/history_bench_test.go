@@ -44,6 +44,8 @@ func BenchmarkHistory(b *testing.B) {
 		{"stats", []string{"stats", projects}},
 		{"backtest-repeat", []string{"replay", projects, "--policy", filepath.Join(public, "backtests", "repeat-3.yaml")}},
 		{"backtest-claude-code", []string{"replay", projects, "--policy", "claude-code"}},
+		{"search-first-matches", []string{"search", "git commit", projects, "--limit", "5"}},
+		{"search-all", []string{"search", "git commit", projects, "--limit", "0"}},
 		{"long-stats", []string{"stats", long}},
 		{"long-import", []string{"import", long}},
 	} {

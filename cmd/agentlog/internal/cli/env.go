@@ -39,6 +39,9 @@ func (e *Env) AddGlobalFlags(root *cobra.Command) {
 		}
 		err := e.Log.Choose()
 		for i := 0; err == nil && i < len(args) && takesSources(cmd.Use); i++ {
+			if i == 0 && strings.HasPrefix(cmd.Use, "search ") { // The text may look like a database's URL.
+				continue
+			}
 			args[i], err = e.Log.safeName(args[i])
 			e.Log.byDefault.noteSource(args[i])
 		}

@@ -15,6 +15,7 @@ func Commands(env *cli.Env) []*cobra.Command {
 	return []*cobra.Command{
 		newServeCommand(env),
 		newListCommand(env),
+		newSearchCommand(env),
 		newShowCommand(env),
 		newExplainCommand(env),
 		newDiffCommand(env),
