@@ -58,6 +58,7 @@ var layers = [][]string{
 	{
 		"internal/clients", "internal/copymark", "internal/logfile", "internal/pricing", "internal/provider",
 		"internal/tokencount", "internal/tuning",
+		"internal/chatmsg", "internal/jsonfile", "internal/loose",
 	},
 	{"internal/fold"},
 	{"internal/timeline", "internal/observed"},

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/pairs"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 )
 
 // lookahead is how many values are tried for a format, since a file's first lines may say nothing about it.

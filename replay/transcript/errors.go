@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/jsonfile"
 )
 
 // ErrNotTranscript means that a file is something else, as opposed to a transcript that is broken.

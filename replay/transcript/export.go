@@ -5,9 +5,9 @@ import (
 	"iter"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/atif"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/chat"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 )
 
 // Export writes a session's records as JSON Lines, which [Parse] reads back with the same hashes.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/charset"
+	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/traces"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/otlp"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonfile"
 )
 
 // ParseTools reads an array of tools as OpenAI's or Anthropic's API takes it, alone or as the member tools of an object.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // ReaderVersion is stored in each session's origin. Raise it in a release that reads some transcript differently from

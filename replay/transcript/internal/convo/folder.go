@@ -6,8 +6,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/pathtext"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // isAbsolute reports whether a path is absolute on any system, since a transcript may come from another.

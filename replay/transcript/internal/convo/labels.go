@@ -3,8 +3,8 @@ package convo
 import (
 	"cmp"
 
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // Annotations are the fields that benchmarks, data sets and our own exports write beside a conversation.

@@ -15,8 +15,8 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 )
 
 // Shape is one way in which a format is laid out in a file: how it is recognised and how it is read. Exactly one of the

@@ -1,4 +1,4 @@
-// Package respitem decodes the items of OpenAI's Responses API, in which Codex also keeps its history.
+// Package respitem adds the items of OpenAI's Responses API, in which Codex also keeps its history, to a conversation.
 //
-// [Item] decodes one, and [Reader] adds items to a conversation.
+// Package chatmsg decodes the items, and [Reader] makes turns of them.
 package respitem

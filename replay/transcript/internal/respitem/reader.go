@@ -4,11 +4,12 @@ import (
 	"cmp"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // Reader adds items to a conversation. Nothing marks where a reply ends, so each unbroken run of the model's items
@@ -20,11 +21,11 @@ type Reader struct {
 }
 
 // AddItem adds one item. Any message that is not the model's ends the current turn.
-func (r *Reader) AddItem(at eventlog.Time, it *Item) {
+func (r *Reader) AddItem(at eventlog.Time, it *chatmsg.Item) {
 	switch m := it.Message; {
 	case m == nil:
-		r.Add(at, it.note)
-		r.Start.Origin.HiddenCalls = r.Start.Origin.HiddenCalls || it.mayAct
+		r.Add(at, it.Note)
+		r.Start.Origin.HiddenCalls = r.Start.Origin.HiddenCalls || it.MayAct
 	case m.Role == "assistant":
 		if r.Run == nil {
 			r.Run = r.BeginTurn()
@@ -38,7 +39,7 @@ func (r *Reader) AddItem(at eventlog.Time, it *Item) {
 }
 
 // AddItems adds items that have no times, and then ends the current turn.
-func (r *Reader) AddItems(items []Item) {
+func (r *Reader) AddItems(items []chatmsg.Item) {
 	for i := range items {
 		r.AddItem(0, &items[i])
 	}
@@ -47,7 +48,7 @@ func (r *Reader) AddItems(items []Item) {
 
 // ReadAll reads a bare list of items as one conversation.
 func ReadAll(d *jsonfile.Document, values []jsonfile.Value) ([]*convo.Conversation, error) {
-	items := make([]Item, len(values))
+	items := make([]chatmsg.Item, len(values))
 	for i, v := range values {
 		if err := d.Decode(v, &items[i]); err != nil {
 			return nil, err

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/chat"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/respitem"
 )
 
@@ -29,7 +29,7 @@ func isPage(v jsonfile.Value, k jsonfile.Keys) bool {
 		return false
 	}
 	first := v.Member("data").First()
-	return chatmsg.IsMessage(jsonfile.KeysOf(first)) || respitem.Is(first)
+	return chatmsg.IsMessage(jsonfile.KeysOf(first)) || chatmsg.IsItem(first)
 }
 
 // read reads each list as one conversation. A page that says that more follows is continued by the next.

@@ -1,9 +1,9 @@
 package chat
 
 import (
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 )
 
 const name = "chat messages (OpenAI, Anthropic, Eino, database rows)"

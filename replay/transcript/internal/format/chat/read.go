@@ -6,11 +6,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/respitem"
 )
 
@@ -19,7 +19,7 @@ func ReadMessages(d *jsonfile.Document, items []jsonfile.Value) ([]*convo.Conver
 	rows := make([]*row, len(items))
 	for i, item := range items {
 		var err error
-		if rows[i], err = readRow(d, item); err != nil && slices.ContainsFunc(items, respitem.Is) {
+		if rows[i], err = readRow(d, item); err != nil && slices.ContainsFunc(items, chatmsg.IsItem) {
 			return respitem.ReadAll(d, items)
 		} else if err != nil {
 			return nil, err

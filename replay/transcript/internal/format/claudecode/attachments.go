@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // attachmentLine is a line for something that Claude Code put beside a message, such as a file that the user mentioned.

@@ -1,9 +1,9 @@
 package claudecode
 
 import (
+	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/codex"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 )
 
 // Shapes lists the layouts that this package recognises.

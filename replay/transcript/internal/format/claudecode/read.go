@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // fileLine is one line of a Claude Code file. Most are bookkeeping, with no message.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/jsonscan"
 )
 
 // agentID matches the id that the result of a call gives for the subagent that it started.

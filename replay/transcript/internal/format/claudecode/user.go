@@ -5,7 +5,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/loose"
 )
 
 // author is what a line or a queued message records about who wrote it. Older versions have only IsMeta.

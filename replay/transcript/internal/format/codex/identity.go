@@ -3,9 +3,9 @@ package codex
 import (
 	"strconv"
 
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // identifier gives the replies of a rollout their identities. A copy may have new times, and a subagent's copy may lack

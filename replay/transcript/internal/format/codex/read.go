@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/respitem"
 )
 
@@ -59,8 +59,8 @@ type tokenCount struct {
 }
 
 type compactedPayload struct {
-	Message loose.Scalar    `json:"message"`
-	History []respitem.Item `json:"replacement_history"`
+	Message loose.Scalar   `json:"message"`
+	History []chatmsg.Item `json:"replacement_history"`
 }
 
 // reader takes the model's history from the response items. The event lines repeat that history, and are used only for
@@ -195,13 +195,13 @@ func (r *reader) read(d *jsonfile.Document, v jsonfile.Value, line *fileLine) er
 		r.Add(at, compaction.event())
 		return err
 	case line.Type == "response_item":
-		it, err := payloadOf[respitem.Item](d, v)
+		it, err := payloadOf[chatmsg.Item](d, v)
 		if err == nil {
 			r.addHistoryItem(at, &it)
 		}
 		return err
 	case line.Type != "" && !jsonfile.KeysOf(v)["payload"]:
-		var it respitem.Item
+		var it chatmsg.Item
 		if err := d.Decode(v, &it); err != nil {
 			return err
 		}
@@ -216,7 +216,7 @@ func (r *reader) nextRequest() {
 	r.meter.nextRequest()
 }
 
-func (r *reader) addHistoryItem(at eventlog.Time, it *respitem.Item) {
+func (r *reader) addHistoryItem(at eventlog.Time, it *chatmsg.Item) {
 	switch m, before := it.Message, r.Latest; {
 	case m != nil && m.Role == "user":
 		r.Run = nil

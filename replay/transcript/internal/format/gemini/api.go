@@ -9,11 +9,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // setup is the system prompt and the tools. They are at the top of a REST request, and under config in the arguments of

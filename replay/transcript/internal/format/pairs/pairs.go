@@ -5,13 +5,13 @@ package pairs
 import (
 	"cmp"
 
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/chat"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/gemini"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/responses"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // Shapes lists the layouts that this package recognises.

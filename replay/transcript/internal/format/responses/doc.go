@@ -1,3 +1,3 @@
 // Package responses reads the requests and responses of OpenAI's Responses API, bare lists of its items, and the
-// rollouts of NeMo Gym. Package respitem decodes the items themselves.
+// rollouts of NeMo Gym. Package chatmsg decodes the items themselves.
 package responses

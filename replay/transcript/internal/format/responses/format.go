@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format/claudecode"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/respitem"
 )
 
@@ -35,7 +35,7 @@ func isBody(v jsonfile.Value, k jsonfile.Keys) bool {
 	holdsItems := func(name string) bool {
 		list := v.Member(name)
 		return list.Raw.Kind() == '[' && slices.ContainsFunc(list.Elements(), func(v jsonfile.Value) bool {
-			return chatmsg.IsMessage(jsonfile.KeysOf(v)) || respitem.Is(v)
+			return chatmsg.IsMessage(jsonfile.KeysOf(v)) || chatmsg.IsItem(v)
 		})
 	}
 	return !k["messages"] && (k["responses_create_params"] || k["input"] && holdsItems("input") || k["output"] && holdsItems("output") ||

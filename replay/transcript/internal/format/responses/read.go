@@ -8,20 +8,20 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/respitem"
 )
 
 // itemList is a list of items, or a string that stands for one user message.
-type itemList []respitem.Item
+type itemList []chatmsg.Item
 
 func (l *itemList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() != '"' {
-		return json.UnmarshalDecode(dec, (*[]respitem.Item)(l))
+		return json.UnmarshalDecode(dec, (*[]chatmsg.Item)(l))
 	}
 	m := &chatmsg.Message{Role: "user"}
 	*l = itemList{{Message: m}}
@@ -41,10 +41,10 @@ type body struct {
 		Problem loose.Scalar `json:"problem_statement"`
 	}] `json:"metadata"`
 
-	ID         loose.Scalar    `json:"id"`
-	Output     []respitem.Item `json:"output"`
-	Usage      chatmsg.Usage   `json:"usage"`
-	CreatedAt  loose.Scalar    `json:"created_at"`
+	ID         loose.Scalar   `json:"id"`
+	Output     []chatmsg.Item `json:"output"`
+	Usage      chatmsg.Usage  `json:"usage"`
+	CreatedAt  loose.Scalar   `json:"created_at"`
 	Incomplete loose.Maybe[struct {
 		Reason loose.Scalar `json:"reason"`
 	}] `json:"incomplete_details"`

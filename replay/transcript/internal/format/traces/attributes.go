@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/otlp"
 )
 

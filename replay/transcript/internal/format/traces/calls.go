@@ -7,8 +7,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // tracedCall is a call of a reply, with the span of the tool that ran it if there is one.

@@ -6,10 +6,10 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
 	"github.com/agentlog/agentlog/replay/transcript/internal/otlp"
 )
 

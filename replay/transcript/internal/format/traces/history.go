@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // digest is the SHA-256 hash of a message, or of a list of messages.

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/chatmsg"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/otlp"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/loose"
 )
 
 // Message is a chat message. OpenAI's form, Anthropic's and the fields that harnesses add never conflict, so one type

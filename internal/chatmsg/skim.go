@@ -2,8 +2,8 @@ package chatmsg
 
 import (
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/loose"
 )
 
 // Skimmer makes a reader leave out the long texts that summaries do not need. A nil Skimmer keeps them all.

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/loose"
 )
 
 // ToolSpec is a tool's definition in OpenAI's chat form, which nests a function or a custom tool, or in any form that

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/jsonscan"
 )
 
 // Maybe is a field that one harness uses as a T and another for something else. In that case Value stays zero.

@@ -7,9 +7,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/pricing"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 )
 
 // Usage has the token counts of OpenAI, Anthropic, Codex, ATIF and Cline.

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/jsonscan"
 )
 
 // Lenient is the options with which every transcript is decoded.

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/jsonscan"
 )
 
 type inner struct {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/jsonfile"
 )
 
 // unsupportedFields are where other programs keep a message's text and calls. Ignoring them would give a session that

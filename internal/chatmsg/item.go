@@ -1,4 +1,4 @@
-package respitem
+package chatmsg
 
 import (
 	"bytes"
@@ -12,16 +12,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 )
 
 // Item is one item of the Responses API. It is read as the equivalent chat message or, if there is none, as a note.
 type Item struct {
-	Message *chatmsg.Message
-	note    *eventlog.Noted
-	mayAct  bool // the noted item looks like a call
+	Message *Message
+	Note    *eventlog.Noted
+	MayAct  bool // the noted item looks like a call
 }
 
 type itemFields struct {
@@ -32,9 +31,9 @@ type itemFields struct {
 	Name   loose.Scalar `json:"name"`
 	Status loose.Scalar `json:"status"`
 
-	Summary   loose.Maybe[[]chatmsg.Part] `json:"summary"`
-	Content   loose.Maybe[[]chatmsg.Part] `json:"content"`
-	Encrypted loose.Scalar                `json:"encrypted_content"`
+	Summary   loose.Maybe[[]Part] `json:"summary"`
+	Content   loose.Maybe[[]Part] `json:"content"`
+	Encrypted loose.Scalar        `json:"encrypted_content"`
 
 	Arguments jsontext.Value `json:"arguments"`
 	Action    jsontext.Value `json:"action"`
@@ -63,16 +62,16 @@ func (it *Item) UnmarshalJSON(raw []byte) error {
 	}
 	switch kind := string(f.Type); {
 	case kind == "message" || kind == "" && f.Role != "":
-		it.Message = new(chatmsg.Message)
+		it.Message = new(Message)
 		return loose.WithoutPosition(json.Unmarshal(raw, it.Message, loose.Lenient))
 	case kind == "":
 		return errors.New("an item has neither a type nor a role")
 	case kind == "reasoning":
-		it.Message = chatmsg.ReplyOf(f.reasoning())
+		it.Message = ReplyOf(f.reasoning())
 		return nil
 	case strings.HasSuffix(kind, "_call"):
 		blocks, err := f.call()
-		it.Message = chatmsg.ReplyOf(blocks...)
+		it.Message = ReplyOf(blocks...)
 		return err
 	case strings.HasSuffix(kind, "_output"):
 		var err error
@@ -80,8 +79,8 @@ func (it *Item) UnmarshalJSON(raw []byte) error {
 		return err
 	default:
 		content, err := unknownItem(raw)
-		it.note = &eventlog.Noted{About: "an item of type " + kind, Content: content, Cut: kind == "compaction"}
-		it.mayAct = f.CallID != "" || len(f.Arguments) > 0 || len(f.Action) > 0
+		it.Note = &eventlog.Noted{About: "an item of type " + kind, Content: content, Cut: kind == "compaction"}
+		it.MayAct = f.CallID != "" || len(f.Arguments) > 0 || len(f.Action) > 0
 		return err
 	}
 }
@@ -117,7 +116,7 @@ func unknownItem(raw []byte) (eventlog.Content, error) {
 }
 
 func (f *itemFields) reasoning() eventlog.Block {
-	join := func(parts []chatmsg.Part) string {
+	join := func(parts []Part) string {
 		var texts []string
 		for _, p := range parts {
 			if p.Text.Value != nil {
@@ -140,18 +139,18 @@ func (f *itemFields) call() (eventlog.Content, error) {
 	call := &eventlog.ToolCall{ProviderID: string(cmp.Or(f.CallID, f.ID)), Tool: string(f.Name)}
 	isUsers := f.Type == "function_call" || f.Type == "custom_tool_call"
 	if isUsers && call.Tool == "" {
-		return nil, chatmsg.ErrUnnamedCall
+		return nil, ErrUnnamedCall
 	}
 	call.Tool = cmp.Or(call.Tool, strings.TrimSuffix(string(f.Type), "_call"))
 	switch {
 	case f.Input.Kind() == '"':
-		call.Args = chatmsg.FreeText(loose.TextOf(f.Input))
+		call.Args = FreeText(loose.TextOf(f.Input))
 	case f.Code != "":
-		call.Args = chatmsg.FreeText(string(f.Code))
+		call.Args = FreeText(string(f.Code))
 	case f.Queries.Kind() == '[':
 		call.Args = `{"queries":` + loose.Compact(f.Queries) + `}`
 	default:
-		call.Args = chatmsg.ArgumentsOf(f.Arguments, f.Action, f.Operation, f.Input)
+		call.Args = ArgumentsOf(f.Arguments, f.Action, f.Operation, f.Input)
 	}
 	if isUsers || f.CallID != "" || f.Type == "local_shell_call" {
 		return eventlog.Content{{Call: call}}, nil
@@ -160,8 +159,8 @@ func (f *itemFields) call() (eventlog.Content, error) {
 	return eventlog.Content{{Call: call}, {Result: result.Result()}}, err
 }
 
-func (f *itemFields) result() (*chatmsg.Message, error) {
-	m := &chatmsg.Message{Role: "tool", ToolCallID: cmp.Or(f.CallID, f.ID), Error: f.Error}
+func (f *itemFields) result() (*Message, error) {
+	m := &Message{Role: "tool", ToolCallID: cmp.Or(f.CallID, f.ID), Error: f.Error}
 	if f.Status == "failed" {
 		m.IsError = "true"
 	}
@@ -173,8 +172,8 @@ func (f *itemFields) result() (*chatmsg.Message, error) {
 	return m, err
 }
 
-// Is reports whether a value is an item other than a message.
-func Is(v jsonfile.Value) bool {
+// IsItem reports whether a value is an item other than a message.
+func IsItem(v jsonfile.Value) bool {
 	kind := loose.TextOf(v.Member("type").Raw)
 	return kind == "reasoning" || kind == "compaction" || kind == "item_reference" || strings.HasPrefix(kind, "mcp_") ||
 		strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_call_output")

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/internal/charset"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonscan"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/loose"
 )
 
 // Document is a file's text, which is divided into its top-level JSON values as it is read.
