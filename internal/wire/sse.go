@@ -13,37 +13,47 @@ import (
 // maxLine bounds one line of a stream. The providers' own SDKs have the same bound.
 const maxLine = 32 << 20
 
-// readBody passes a body to an assembler. It tells JSON from a stream of events by the first character, because servers
-// often send the wrong Content-Type.
+// EventSink takes the data of one server-sent event at a time, and reports whether that event ends the stream.
+type EventSink interface {
+	Event(data []byte) (last bool, err error)
+}
+
+// readBody passes a body to an assembler.
 func readBody(body io.Reader, into Assembler) error {
 	buffered := bufio.NewReader(body)
+	switch streamed, err := IsStream(buffered); {
+	case err != nil:
+		return err
+	case streamed:
+		return ReadEvents(buffered, into)
+	}
+	whole, err := io.ReadAll(buffered)
+	if err != nil {
+		return err
+	}
+	return into.Body(whole)
+}
+
+// IsStream skips the space at the start of a body, and tells a stream of events from JSON by the first character,
+// because servers often send the wrong Content-Type.
+func IsStream(body *bufio.Reader) (bool, error) {
 	for {
-		first, _, err := buffered.ReadRune()
+		first, _, err := body.ReadRune()
 		switch {
 		case errors.Is(err, io.EOF):
-			return ErrIncomplete
+			return false, ErrIncomplete
 		case err != nil:
-			return err
+			return false, err
 		case first == ' ', first == '\t', first == '\r', first == '\n', first == '\uFEFF':
 			continue
 		}
-		if err := buffered.UnreadRune(); err != nil {
-			return err
-		}
-		if first != '{' {
-			return readEvents(buffered, into)
-		}
-		whole, err := io.ReadAll(buffered)
-		if err != nil {
-			return err
-		}
-		return into.Body(whole)
+		return first != '{', body.UnreadRune()
 	}
 }
 
-// readEvents reads server-sent events. A standard parser will not do, because some servers report a failure on an
-// "error:" line, which the standard says to skip.
-func readEvents(body io.Reader, into Assembler) error {
+// ReadEvents reads server-sent events, and asks body for no more once it has the last. A standard parser will not do,
+// because some servers report a failure on an "error:" line, which the standard says to skip.
+func ReadEvents(body io.Reader, into EventSink) error {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxLine)
 	stream := eventParser{into: into}
@@ -65,7 +75,7 @@ func readEvents(body io.Reader, into Assembler) error {
 
 // eventParser collects the lines of one event at a time.
 type eventParser struct {
-	into   Assembler
+	into   EventSink
 	failed bool // the current event is named "error"
 	data   []byte
 }

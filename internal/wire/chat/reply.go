@@ -136,21 +136,27 @@ func (a *assembler) add(d delta, streamed bool) {
 	a.text.WriteString(text)
 	a.refused = a.refused || d.Refusal != ""
 	for _, fragment := range d.Calls {
-		call := a.open[fragment.Index]
-		if call != nil && call.namedAgain && fragment.Function.Name == "" {
-			fragment.ID, fragment.Function.Name = cmp.Or(fragment.ID, call.id), call.name
-		}
-		if call == nil || !streamed || call.isFollowedBy(fragment) {
-			call = new(partialCall)
-			a.open[fragment.Index], a.calls = call, append(a.calls, call)
-		}
-		call.namedAgain = call.id != "" && call.args.Len() > 0 && fragment.Function.Name == call.name && fragment.Function.Args == ""
-		call.id, call.name = cmp.Or(call.id, fragment.ID), cmp.Or(call.name, fragment.Function.Name)
-		call.args.WriteString(string(fragment.Function.Args))
-		if wire.IsSet(fragment.Extra) {
-			call.extra = fragment.Extra
-		}
+		a.addCall(fragment, streamed)
 	}
+}
+
+// addCall adds a fragment to the call that it belongs to, and returns that call.
+func (a *assembler) addCall(fragment toolCall, streamed bool) *partialCall {
+	call := a.open[fragment.Index]
+	if call != nil && call.namedAgain && fragment.Function.Name == "" {
+		fragment.ID, fragment.Function.Name = cmp.Or(fragment.ID, call.id), call.name
+	}
+	if call == nil || !streamed || call.isFollowedBy(fragment) {
+		call = new(partialCall)
+		a.open[fragment.Index], a.calls = call, append(a.calls, call)
+	}
+	call.namedAgain = call.id != "" && call.args.Len() > 0 && fragment.Function.Name == call.name && fragment.Function.Args == ""
+	call.id, call.name = cmp.Or(call.id, fragment.ID), cmp.Or(call.name, fragment.Function.Name)
+	call.args.WriteString(string(fragment.Function.Args))
+	if wire.IsSet(fragment.Extra) {
+		call.extra = fragment.Extra
+	}
+	return call
 }
 
 // isFollowedBy reports whether a fragment with the call's index begins another call. Some servers give every call
