@@ -65,7 +65,7 @@ func (o object) without(names ...string) object {
 func (o object) updated(later object) object {
 	both := o.with(nil)
 	for name, value := range later {
-		if both[name] == nil || wire.IsSet(value) && !bytes.Equal(value, emptyText) {
+		if !wire.IsSet(both[name]) || wire.IsSet(value) && !bytes.Equal(value, emptyText) {
 			both[name] = value
 		}
 	}
