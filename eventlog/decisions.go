@@ -28,6 +28,8 @@ type ModelAsked struct {
 	Limit OutputLimit `json:"limit,omitempty"` //nolint:modernize // the log's codec leaves out an empty struct by this tag
 	// MaxOutput is the model's own limit on a reply, if the model reports one. The driver fills it in.
 	MaxOutput int `json:"max_output,omitempty"`
+	// Sent is set if the request is another program's, and was recorded.
+	Sent *Sent `json:"sent,omitempty"`
 }
 
 // Retried restarts a turn whose model call failed.

@@ -25,7 +25,7 @@
 //   - The agent's own code: [CheckAsked], [Checked].
 //   - People's requests: [ApprovalGiven], [DoubtResolved], [PauseRequested], [Resumed], [StopRequested], [Amended],
 //     [Struck], [FactJudged].
-//   - The context: [Clipped], [Compacted], [AuxCallBegan], [AuxCallFailed], [Reviewed].
+//   - The context: [Clipped], [Compacted], [AuxCallBegan], [AuxCallFailed], [Reviewed], [HistoryEdited].
 //   - Shared limits: [Throttled], [Admitted].
 //   - Children: [HandedOver], [Bounded], [ChildReported], [ChildMoved], [CallsCounted].
 //   - The log's own streams: [KillSwitched], [Remembered], [Forgot], [Pruned].

@@ -65,7 +65,7 @@ func needs(body Body) int {
 	if ruled, ok := body.(*Ruled); ok && ruled.Again {
 		return 2 // version 1 knows only one ruling on a call, and would take a second for damage
 	}
-	if concernsWait(body) {
+	if _, edits := body.(*HistoryEdited); edits || concernsWait(body) {
 		return 2
 	}
 	return 0
@@ -92,7 +92,7 @@ var bodyTypes = typesByKind(
 	&TurnBegan{}, &ModelAsked{}, &Retried{}, &ReplyRejected{}, &ReplyCommitted{}, &CheckAsked{}, &Ruled{},
 	&CallHeld{}, &CallCleared{}, &CallDeferred{}, &CallStarted{}, &CallDoubted{}, &CallClosed{},
 	&TurnEnded{}, &SentBack{}, &Paused{}, &Ended{},
-	&Clipped{}, &Compacted{}, &AuxCallBegan{}, &AuxCallFailed{}, &Reviewed{},
+	&Clipped{}, &Compacted{}, &AuxCallBegan{}, &AuxCallFailed{}, &Reviewed{}, &HistoryEdited{},
 
 	&CallSuspended{}, &CallCompleted{}, &InterimReplied{},
 )

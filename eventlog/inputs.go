@@ -28,6 +28,10 @@ type Origin struct {
 	Reads []string `json:"reads,omitempty"`
 	// HiddenCalls is set when some calls are written as text, or in an unknown form, where no control can see them.
 	HiddenCalls bool `json:"hidden_calls,omitempty"`
+	// Recorded is set if the session is a program's model traffic, and not a transcript. Conversation is then the
+	// program's own name for it, if a header had one.
+	Recorded     bool   `json:"recorded,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
 	// MissingContent is set when a trace left out messages, arguments or results, or cut them short.
 	MissingContent bool `json:"missing_content,omitempty"`
 	// Reader is the version of the code that read the transcript. It is zero for the first release, and for a session
@@ -146,6 +150,10 @@ type ModelReplied struct {
 	FilesLeftOut []FilesLeftOut `json:"files_left_out,omitempty"`
 	// ThinkingOff says why the model did not get to think, although its settings ask for that.
 	ThinkingOff string `json:"thinking_off,omitempty"`
+	// Received is set if the reply was to another program, and was recorded.
+	Received *Received `json:"received,omitempty"`
+	// HiddenCalls is as in [Origin], for a reply that was recorded after its session had started.
+	HiddenCalls bool `json:"hidden_calls,omitempty"`
 }
 
 // FilesLeftOut is a run of a request's files that were replaced by notes, all for one reason.
@@ -183,6 +191,8 @@ type ModelFailed struct {
 	// NeverReached is set if the connection failed, and neither the session nor its runtime had ever had an answer from
 	// that server.
 	NeverReached bool `json:"never_reached,omitempty"`
+	// Received is set if the request was another program's, and its response was recorded.
+	Received *Received `json:"received,omitempty"`
 }
 
 // ToolReturned is the outcome of a call that started.

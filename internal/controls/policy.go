@@ -120,3 +120,6 @@ func (p *Policy) LimitsCalls() bool {
 	return f.Default != eventlog.VerdictAllow || len(f.Rules) > 0 || len(p.callDetectors) > 0 || f.Drift.Failures != nil || f.Drift.Stall != nil ||
 		f.Budget.limitsAt(beforeCall) || f.Children != children{}
 }
+
+// AllowsByDefault reports whether a call that no rule matches may run.
+func (p *Policy) AllowsByDefault() bool { return p.file.Default == eventlog.VerdictAllow }

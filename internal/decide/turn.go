@@ -70,6 +70,11 @@ var reasonByFault = map[eventlog.Fault]eventlog.StopReason{
 	eventlog.FaultTooLong:   eventlog.StopContextTooLong,
 }
 
+// ReasonAfter is why a session ends if a fault of the model is not overcome.
+func ReasonAfter(fault eventlog.Fault) eventlog.StopReason {
+	return cmp.Or(reasonByFault[fault], eventlog.StopModelError)
+}
+
 // retry follows a failed model call. When the policy allows no further attempt, a failed turn ends the session.
 //
 // A failed auxiliary call is skipped instead, with these exceptions: the account needs mending, or the model is
@@ -86,7 +91,7 @@ func retry(s *fold.State, p *controls.Policy) decisions {
 	if auxCall != nil && failure.Fault != eventlog.FaultAuth && failure.Fault != eventlog.FaultQuota && !wrongGuess && !outage {
 		return decided(&eventlog.AuxCallFailed{Control: auxCall.Control, Purpose: auxCall.Purpose, Message: "The model failed: " + failure.Error})
 	}
-	reason := cmp.Or(reasonByFault[failure.Fault], eventlog.StopModelError)
+	reason := ReasonAfter(failure.Fault)
 	return end(s, &eventlog.Ended{Reason: reason, Control: controlReply, Message: p.WhyGivenUp(s)})
 }
 

@@ -151,6 +151,8 @@ func (s *State) apply(body eventlog.Body) error {
 		return s.clipped(b)
 	case *eventlog.Compacted:
 		return s.compacted(b)
+	case *eventlog.HistoryEdited:
+		return s.historyEdited(b)
 	case *eventlog.AuxCallBegan:
 		return s.auxCallBegan(b)
 	case *eventlog.AuxCallFailed:

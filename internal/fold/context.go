@@ -200,6 +200,67 @@ func (s *State) compacted(b *eventlog.Compacted) error {
 	return nil
 }
 
+// historyEdited takes the history that another program has sent in place of the one that was observed so far.
+func (s *State) historyEdited(b *eventlog.HistoryEdited) error {
+	old, err := s.beginEdit()
+	if err != nil {
+		return err
+	}
+	var items []item
+	intact, end := 0, 0
+	for _, piece := range b.Pieces {
+		switch keep := piece.Keep; {
+		case keep != nil && end <= keep.From && keep.From < keep.To && keep.To <= len(old):
+			if keep.From == 0 && len(items) == 0 {
+				intact = keep.To
+			}
+			items, end = append(items, old[keep.From:keep.To]...), keep.To
+		case keep == nil && piece.Message != nil && isWellFormed(piece.Message):
+			items = append(items, s.insertedItem(piece))
+		default:
+			return errors.New("a piece of the new history is neither a message nor the next part of the old one")
+		}
+	}
+	for i := range items {
+		if items[i].Kind == KindResults && (i == 0 || items[i-1].Kind != KindReply) {
+			return fmt.Errorf("message %d of the new history has results, and follows no reply", i)
+		}
+	}
+	before := s.history.Tokens
+	s.finishEdit(items, intact)
+	s.sizing.Calibration.shrink(before, s.history.Tokens)
+	return nil
+}
+
+// isWellFormed reports whether a message has results if, and only if, its role says so.
+func isWellFormed(m *eventlog.Message) bool {
+	return !slices.ContainsFunc(m.Content, func(b eventlog.Block) bool { return (b.Result != nil) != (m.Role == eventlog.RoleTool) })
+}
+
+// insertedItem makes the item for a message that an edit has brought. Its parts have no source, since the edit may hold
+// many messages, and so they are never clipped.
+func (s *State) insertedItem(piece eventlog.HistoryPiece) item {
+	m, kind := piece.Message, KindRuntime
+	switch {
+	case m.Role == eventlog.RoleAssistant:
+		kind = KindReply
+	case m.Role == eventlog.RoleTool:
+		kind = KindResults
+	case piece.Typed:
+		kind = KindUser
+	}
+	it := s.newItem(kind, m.Role, m.Content)
+	for i := range it.Parts {
+		it.Parts[i].Source = 0
+	}
+	for _, b := range m.Content {
+		if b.Result != nil {
+			it.Parts = append(it.Parts, partOf(0, b.Result.Content))
+		}
+	}
+	return it
+}
+
 // replaceSpans drops some spans of items, and puts added where the last span was, or at the end if there is none.
 // It also returns how many items at the start are as they were.
 func replaceSpans(items []item, spans []eventlog.Span, added []item) (kept []item, intact int) {

@@ -211,6 +211,17 @@ func (s *State) Charged() (sum eventlog.Charge) {
 	return sum
 }
 
+// ChargedAlso returns the state as it would be if children had reported these charges. It is for judging the budgets of
+// an observed session, whose subagents report nothing. It shares memory with s.
+func (s *State) ChargedAlso(charges []eventlog.Charge) *State {
+	more := *s
+	more.family.Spent = eventlog.Charge{}
+	for _, c := range append(slices.Clip(charges), s.family.Spent) {
+		addCharge(&more.family.Spent, &c, 1)
+	}
+	return &more
+}
+
 // addCharge adds a multiple of a charge to a sum.
 func addCharge(sum, c *eventlog.Charge, times int) {
 	sum.Turns += times * c.Turns

@@ -1,14 +1,12 @@
 package convo
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
-	"github.com/agentlog/agentlog/internal/codemode"
 	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/projector"
@@ -194,17 +192,14 @@ func (c *Conversation) ExtendTurn(t *observed.Turn, m *chatmsg.Message, at event
 		if b.Call != nil {
 			t.Calls = append(t.Calls, &observed.Call{Turn: t, Tool: b.Call.Tool})
 			c.Open[b.Call.ProviderID] = append(c.Open[b.Call.ProviderID], t.Calls[len(t.Calls)-1])
-			c.Start.Origin.HiddenCalls = c.Start.Origin.HiddenCalls || hidesCalls(b.Call)
+			c.Start.Origin.HiddenCalls = c.Start.Origin.HiddenCalls || observed.HidesCalls(b.Call)
 		}
 		t.Reply.Content = append(t.Reply.Content, b)
 	}
-	if m.Content.HasUnknown || len(t.Calls) == 0 && !c.Client.NoCallsInText && !c.exported && callInText.MatchString(m.Content.Blocks.Text()) {
+	if m.Content.HasUnknown || len(t.Calls) == 0 && !c.Client.NoCallsInText && !c.exported && observed.HasCallInText(m.Content.Blocks.Text()) {
 		c.Start.Origin.HiddenCalls = true
 	}
 }
-
-// callInText matches the tags in which a model writes calls when its harness has no function calling.
-var callInText = regexp.MustCompile(`</(function|tool_call|tool_use|invoke|execute_command|execute_bash|write_to_file)>|\[TOOL_CALLS\]`)
 
 // TakeResults gives the results in a user message to their calls, and returns the rest of the message.
 func (c *Conversation) TakeResults(at eventlog.Time, blocks eventlog.Content) eventlog.Content {
@@ -246,10 +241,4 @@ func (c *Conversation) CallFor(id string) *observed.Call {
 		}
 	}
 	return found
-}
-
-// hidesCalls reports whether a call runs a script that may make calls which a policy cannot read in it.
-func hidesCalls(call *eventlog.ToolCall) bool {
-	script, _ := codemode.Read(call.Tool, call.Args)
-	return script.Hidden
 }

@@ -1,7 +1,6 @@
 package codex
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -44,13 +43,10 @@ func (r *reader) confirmTyped(text string) {
 	}
 }
 
-// environmentContext is what Codex tells its model of the working folder. Its first versions record it nowhere else.
-var environmentContext = regexp.MustCompile(`^\s*<environment_context>\s*(?:<cwd>([^<\n]+)</cwd>|Current working directory: ([^\n]+))`)
-
 func (r *reader) readEnvironment(blocks eventlog.Content) {
 	for _, b := range blocks {
-		if match := environmentContext.FindStringSubmatch(b.Text); match != nil && r.header.Cwd == "" {
-			r.SetFolder(loose.Scalar(match[1] + match[2]))
+		if folder := clients.CodexFolder(b.Text); folder != "" && r.header.Cwd == "" {
+			r.SetFolder(loose.Scalar(folder))
 		}
 	}
 }

@@ -1,0 +1,149 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/jsonobject"
+	"github.com/agentlog/agentlog/internal/observed"
+)
+
+// family is a root session with its subagents and side requests, which all spend from one budget.
+type family struct {
+	inMemory int
+	// charges has what each member has used, also if it has left memory. It is kept only under a policy.
+	charges map[string]eventlog.Charge
+}
+
+// learn takes the charges of the members that the family does not know.
+func (f *family) learn(charges map[string]eventlog.Charge) {
+	for id, charge := range charges {
+		if _, known := f.charges[id]; !known {
+			f.charges[id] = charge
+		}
+	}
+}
+
+// chargesBeside returns what the other members of a session's family have used.
+func (j *Journal) chargesBeside(s *session) (charges []eventlog.Charge) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if f := j.families[s.root]; f != nil {
+		for id, charge := range f.charges {
+			if id != s.id {
+				charges = append(charges, charge)
+			}
+		}
+	}
+	return charges
+}
+
+// handover is a call that may start a subagent, whose first message would be one of the call's arguments.
+type handover struct {
+	call  string
+	texts []string
+	taken bool
+}
+
+const (
+	minHandover  = 8  // the length of the shortest argument that is taken for a task
+	maxHandovers = 64 // how many of a session's calls may still start a subagent
+)
+
+// noteHandovers remembers the calls of a reply that may start subagents. A known client's subagent may start some turns
+// later. Of any other program, only the calls that are open count.
+func (s *standing) noteHandovers(client string, ids []string, calls []*eventlog.ToolCall) {
+	if client == "" {
+		s.handovers = nil
+	}
+	profile := clients.Of(client)
+	for i, call := range calls {
+		if client != "" && !profile.StartsSubagent(call.Tool) {
+			continue
+		}
+		h := &handover{call: ids[i]}
+		members, _ := jsonobject.Members(call.Args)
+		for _, m := range members {
+			if text, _ := jsonobject.Text(m.Value); len(text) >= minHandover {
+				h.texts = append(h.texts, strings.TrimSpace(text))
+			}
+		}
+		s.handovers = append(s.handovers, h)
+	}
+	s.handovers = s.handovers[max(len(s.handovers)-maxHandovers, 0):]
+}
+
+// starts reports whether the call gave a history its task. Within a family, the program may have added some words.
+func (h *handover) starts(opening history, inFamily bool) bool {
+	for _, e := range opening {
+		for _, b := range e.blocks {
+			said := strings.TrimSpace(b.Text)
+			if e.role == eventlog.RoleUser && slices.ContainsFunc(h.texts, func(task string) bool {
+				return said == task || inFamily && 2*len(task) >= len(said) && strings.Contains(said, task)
+			}) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// startedBy finds the call that an opening request works for. The journal's lock is held.
+func (j *Journal) startedBy(p *Pending) (parent *session, call *handover) {
+	dialogue := p.own.dialogue()
+	for _, s := range j.sessions {
+		// A model often passes on the user's words, which another conversation may open with too.
+		sameOpening := len(dialogue) > 0 && s.agent == p.request.agent && hasPrefix(s.dialogue, dialogue)
+		if s.name != p.request.name || sameOpening || s.name == "" && !s.open || parent != nil && parent.replied < s.replied {
+			continue
+		}
+		if h := s.handoverOf(p.own); h != nil {
+			parent, call = s, h
+		}
+	}
+	return parent, call
+}
+
+func (s *session) handoverOf(opening history) *handover {
+	for _, h := range s.handovers {
+		if !h.taken && h.starts(opening, s.name != "") {
+			return h
+		}
+	}
+	return nil
+}
+
+// link has each parent in a family name its children. That waits for a child's first response, since a client may start
+// a subagent before the reply with its call has ended, and may ask for a title before its first turn.
+func (j *Journal) link(ctx context.Context, root string, at eventlog.Time) (err error) {
+	notes := map[*session][]eventlog.Subagent{}
+	j.mu.Lock()
+	for _, s := range j.sessions {
+		parent := j.sessions[s.parent]
+		if s.root != root || s.linked || s.busy || parent == nil || parent.size == 0 {
+			continue
+		}
+		if h := parent.handoverOf(s.history); s.call == "" && h != nil {
+			s.call, h.taken = h.call, true
+		}
+		s.linked, notes[parent] = true, append(notes[parent], eventlog.Subagent{Session: s.id, Call: s.call})
+	}
+	j.mu.Unlock()
+	for parent, children := range notes {
+		slices.SortFunc(children, func(a, b eventlog.Subagent) int { return cmp.Compare(a.Session, b.Session) })
+		err = errors.Join(err, j.write(ctx, parent, func(d *draft) error {
+			for _, child := range children {
+				if d.state.Head().Seq > 0 { // The parent may have been pruned.
+					d.Add(cmp.Or(d.Now(), at), observed.SubagentNote(child))
+				}
+			}
+			return nil
+		}))
+	}
+	return err
+}

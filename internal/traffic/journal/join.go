@@ -1,0 +1,284 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+)
+
+// standing is what a journal knows of a session in order to join requests to it.
+type standing struct {
+	id   string
+	busy bool // a request has the session, or it is being ended
+	// born and replied are the journal's clock when the session came into memory, and when it last got a reply.
+	born, replied uint64
+	used          time.Time
+	size          int
+
+	history  history
+	dialogue []key
+	answered bool // the history ends with the reply to the last request
+	open     bool // the last reply's calls have no results yet
+	replies  *replies
+	agent    key
+	stored   string // the provider's id for the conversation, if the provider holds it
+
+	handovers []*handover
+	call      string // the parent's call that started the session, if that is known
+	linked    bool   // the parent names the session
+}
+
+// replies are those that a session was given, whether or not they are still in its history.
+type replies struct {
+	has   map[key]bool     // the key of each, and that of its calls' ids
+	byID  map[string]entry // by the provider's id for the response
+	count int
+	// last is the latest, and lastID is its id.
+	last   entry
+	lastID string
+}
+
+func (r *replies) add(reply entry, id string) {
+	if r.has == nil {
+		r.has, r.byID = map[key]bool{}, map[string]entry{}
+	}
+	r.has[reply.key], r.has[cmp.Or(reply.ids, reply.key)], r.byID[id] = true, true, reply
+	r.last, r.lastID, r.count = reply, id, r.count+1
+}
+
+// fit says how a request goes with a session. A higher one is better.
+type fit int
+
+const (
+	noFit     fit = iota
+	revives       // It goes on from a reply that the program had dropped.
+	rewinds       // It goes on from an earlier point, or asks the same again.
+	reshapes      // It has the previous request, and then a reply that cannot be recognised.
+	edits         // It goes on from the last reply, with another history before that.
+	continues     // It has the whole history.
+)
+
+const (
+	// maxRepliesBack is how many of a request's last replies are looked for in a session.
+	maxRepliesBack = 8
+	// minDistinctText is the length from which two conversations are unlikely to have the same reply.
+	minDistinctText = 40
+)
+
+// match is a session that a request may belong to.
+type match struct {
+	*session
+	fit fit
+	// ownsCalls is set if the request's last calls were made in the session, which tells it from another with the same words.
+	ownsCalls, sameAgent bool
+	shared               int
+}
+
+func (m match) compare(other match) int {
+	rank := func(b bool) int {
+		if b {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(rank(m.ownsCalls)-rank(other.ownsCalls), int(m.fit-other.fit), m.shared-other.shared,
+		rank(m.sameAgent)-rank(other.sameAgent), rank(other.busy)-rank(m.busy), cmp.Compare(other.born, m.born))
+}
+
+// place is where a request goes. If it has no session, it begins one.
+type place struct {
+	match
+	parent     *session
+	handover   *handover
+	sent       history // the request's whole history, with what the provider holds of it
+	lacksStart bool
+}
+
+// placeFor finds a request's place. The journal's lock is held.
+func (j *Journal) placeFor(p *Pending) place {
+	if p.request.isChained() {
+		return j.placeChained(p)
+	}
+	r, at := p.request, place{sent: p.own}
+	dialogue, calls := p.own.dialogue(), key(0)
+	for i := range p.own {
+		calls = cmp.Or(p.own[i].ids, calls)
+	}
+	for _, s := range j.sessions {
+		if s.name != r.name || s.stored != "" {
+			continue
+		}
+		m := match{session: s, fit: s.fitOf(r, p.own, dialogue), ownsCalls: s.replies.has[calls], sameAgent: s.agent == r.agent}
+		if m.fit == noFit {
+			continue
+		}
+		if m.shared = s.history.shared(p.own); at.session == nil || m.compare(at.match) > 0 {
+			at.match = m
+		}
+	}
+	switch {
+	case at.session == nil:
+		j.placeOpening(p, &at)
+	case at.fit == revives && at.open: // Two branches are at work.
+		at.match, at.parent = match{}, at.session
+	}
+	return at
+}
+
+func hasPrefix(keys, prefix []key) bool {
+	return len(keys) >= len(prefix) && slices.Equal(keys[:len(prefix)], prefix)
+}
+
+// fitOf judges a request by what the session has said to it. An opening has nothing of that, so it fits only as the
+// retry of one that failed.
+func (s *session) fitOf(r *request, sent history, dialogue []key) fit {
+	if s.replies.count == 0 && !s.busy {
+		if s.agent == r.agent && len(s.history) > 0 && s.history.shared(sent) == len(s.history) && sent.lastReply() < len(s.history) {
+			return continues
+		}
+		return noFit
+	}
+	asked := s.dialogue
+	if s.answered {
+		asked = asked[:len(asked)-1]
+	}
+	last := s.history.lastReply()
+	switch {
+	case sent.lastReply() < 0:
+		return noFit
+	case !s.busy && hasPrefix(dialogue, s.dialogue) && last >= 0 && s.replies.has[s.history[last].key]:
+		return continues
+	}
+	found := s.fitByReply(r, sent)
+	if found == edits && slices.Equal(dialogue, asked) && s.answered {
+		return rewinds // The model had only repeated itself.
+	}
+	if found < edits && (s.answered || s.busy) && s.isReshaped(sent, dialogue, asked) {
+		return reshapes
+	}
+	return found
+}
+
+// fitByReply looks for the last of a request's replies that the session was given.
+func (s *session) fitByReply(r *request, sent history) fit {
+	back := 0
+	for i := len(sent) - 1; i >= 0 && back < maxRepliesBack; i-- {
+		e := &sent[i]
+		if !e.isReply() {
+			continue
+		}
+		if back++; !s.replies.has[e.key] && !s.replies.has[e.ids] {
+			continue
+		}
+		at := len(s.history) - 1
+		for at >= 0 && !s.history[at].isEchoOf(e) {
+			at--
+		}
+		// Many conversations have a reply such as "Done.", so that needs the same words before it, or none at all.
+		sameBefore := at > 0 && i > 0 && s.history[at-1].key == sent[i-1].key || i == 0 && s.agent == r.agent
+		isDistinct := s.replies.has[e.ids] || e.ids == 0 && len(contentOf(e.blocks).Text()) >= minDistinctText
+		switch {
+		case r.name == "" && (back > 1 && !s.replies.has[e.ids] || !isDistinct && !sameBefore):
+		case at < 0:
+			return revives
+		case at == s.history.lastReply():
+			return edits
+		default:
+			return rewinds
+		}
+	}
+	return noFit
+}
+
+// isReshaped reports whether a request has the dialogue of the session's last one, followed by just one reply.
+func (s *session) isReshaped(sent history, dialogue, asked []key) bool {
+	before := s.history
+	if s.answered {
+		before = before[:before.lastReply()]
+	}
+	if n := len(before); n > 0 && before[n-1].isReply() { // The model went on with that text, so it comes back longer.
+		asked = asked[:len(asked)-1]
+	}
+	return len(asked) > 0 && hasPrefix(dialogue, asked) && len(sent[:sent.lastReply()].dialogue()) == len(asked)
+}
+
+// placeOpening places a request that has nothing that any session was told. It is a subagent's first, a retry, a
+// compacted history, a side request or a new conversation.
+func (j *Journal) placeOpening(p *Pending, at *place) {
+	r := p.request
+	if at.parent, at.handover = j.startedBy(p); at.parent != nil {
+		return
+	}
+	dialogue := p.own.dialogue()
+	for _, s := range j.sessions {
+		if s.name != r.name || s.agent != r.agent || s.stored != "" {
+			continue
+		}
+		m := match{session: s}
+		switch {
+		case r.name != "" && s.repeats(dialogue):
+			m.fit = edits
+		case s.busy:
+		case s.isSummedUpIn(p.own):
+			m.fit = reshapes
+		case r.name != "" && (s.id == p.root || r.isSide()):
+			m.fit = rewinds
+		}
+		if m.fit != noFit && (at.session == nil || m.compare(at.match) > 0) {
+			at.match = m
+		}
+	}
+	at.fit = min(at.fit, rewinds) // The higher fits served only to choose among the sessions.
+}
+
+// repeats reports whether a dialogue is that of the session's last request.
+func (s *standing) repeats(dialogue []key) bool {
+	if s.answered {
+		return slices.Equal(s.dialogue[:len(s.dialogue)-1], dialogue)
+	}
+	return slices.Equal(s.dialogue, dialogue)
+}
+
+// isSummedUpIn reports whether a history quotes the answer that a longer session ended with, as it does when the program
+// has asked for a summary, and starts again from that.
+func (s *standing) isSummedUpIn(sent history) bool {
+	if s.replies.count < 2 || !s.answered || s.open {
+		return false
+	}
+	summary := strings.TrimSpace(contentOf(s.replies.last.blocks).Text())
+	return len(summary) >= minDistinctText && slices.ContainsFunc(sent, func(e entry) bool {
+		return e.role != eventlog.RoleTool && slices.ContainsFunc(e.blocks, func(b block) bool { return strings.Contains(b.Text, summary) })
+	})
+}
+
+// placeChained places a request that names a response or a conversation, whose history the provider holds.
+func (j *Journal) placeChained(p *Pending) place {
+	r, at := p.request, place{sent: p.own, lacksStart: p.request.previous != ""}
+	for _, s := range j.sessions {
+		m, base := match{session: s}, s.history.lastReply()
+		switch reply, known := s.replies.byID[r.previous]; {
+		case r.previous == "" && s.stored == r.stored:
+			m.fit = continues
+		case r.previous == "":
+		case known:
+			for base >= 0 && (s.history[base].key != reply.key || s.history[base].ids != reply.ids) {
+				base--
+			}
+			if m.fit = rewinds; base < 0 {
+				m.fit = revives
+			} else if r.previous == s.replies.lastID {
+				m.fit = continues
+			}
+		}
+		if m.fit != noFit && (at.session == nil || m.compare(at.match) > 0) {
+			at.match, at.sent, at.lacksStart = m, s.history.through(base).with(r.messages), m.fit == revives
+		}
+	}
+	if at.fit == revives { // The session no longer has the history of that reply.
+		at.match, at.parent = match{}, at.session
+	}
+	return at
+}

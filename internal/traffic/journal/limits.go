@@ -1,0 +1,118 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/runtime"
+)
+
+// Refusal is the error for a request that a budget or the kill switch does not allow.
+type Refusal struct {
+	Session string
+	// Control is the path of the limit in the policy, such as budget.turns. It is empty for the kill switch.
+	Control string
+	Message string
+	Reason  eventlog.StopReason
+}
+
+func (r *Refusal) Error() string {
+	if r.Control == "" {
+		return r.Message
+	}
+	return r.Control + ": " + r.Message
+}
+
+// Unenforced names the controls of a policy that a recorder cannot enforce. It can only refuse a request, which holds
+// the budgets and the limit on the cost of all sessions.
+func Unenforced(p *controls.Policy) []string {
+	if p == nil {
+		return nil
+	}
+	return slices.DeleteFunc(p.Controls(), func(name string) bool {
+		return strings.HasPrefix(name, "budget.") || name == controls.ControlCost || name == controls.ControlDefault && p.AllowsByDefault()
+	})
+}
+
+// limits judges requests by a policy. With a nil *limits, everything is allowed.
+type limits struct {
+	log      eventlog.Log
+	policy   *controls.Policy
+	operator *runtime.Operator // reads the kill switch
+	cost     *costLimit        // nil unless the policy limits the cost of all sessions
+}
+
+func newLimits(log eventlog.Log, policy *controls.Policy) (*limits, error) {
+	if policy == nil {
+		return nil, nil
+	}
+	operator, err := runtime.Operate(log)
+	if err != nil {
+		return nil, err
+	}
+	cost, err := newCostLimit(log, policy)
+	return &limits{log: log, policy: policy, operator: operator, cost: cost}, err
+}
+
+func (l *limits) price(model string, usage eventlog.Usage) (eventlog.Money, bool) {
+	if l == nil {
+		return pricing.Cost(model, usage)
+	}
+	cost, err := l.policy.Cost(model, usage)
+	return cost, err == nil
+}
+
+// judge returns why a request may not be sent, or nil. The state is that of its session, charged with the whole family.
+func (l *limits) judge(ctx context.Context, p *Pending, s *fold.State) (*Refusal, error) {
+	thrown, err := l.operator.Killed(ctx)
+	if err != nil {
+		return nil, err
+	} else if thrown != nil {
+		return &Refusal{Reason: eventlog.StopKilled, Message: strings.TrimSpace("The kill switch is on. " + thrown.Why)}, nil
+	}
+	// The program has run its calls already, so their budget refuses the first request after it was exceeded.
+	stops := l.policy.Exhausted(controls.Used{ToolCalls: s.Charged().ToolCalls - 1}, 1)
+	stops = slices.DeleteFunc(stops, func(stop *eventlog.Ruled) bool { return stop.Reason != eventlog.StopToolCalls })
+	if len(stops) > 0 {
+		stops = l.policy.Exhausted(controls.Used{ToolCalls: s.Charged().ToolCalls}, 1)
+	}
+	if stop := l.policy.AtRequest(s, s.Tally()).Ruling; stop != nil {
+		stops = append(stops, stop)
+	}
+	if len(stops) > 0 {
+		stop := stops[len(stops)-1]
+		return &Refusal{Control: stop.Control, Reason: stop.Reason, Message: stop.Message}, nil
+	}
+	return l.cost.admit(ctx, p, s)
+}
+
+// maxFamily bounds how many sessions are read for one family's budgets.
+const maxFamily = 10_000
+
+// readFamily returns what each session of a family has used, as the log has it.
+func (l *limits) readFamily(ctx context.Context, root string) (map[string]eventlog.Charge, error) {
+	if l == nil {
+		return nil, nil
+	}
+	charges := map[string]eventlog.Charge{}
+	for queue := []string{root}; len(queue) > 0 && len(charges) < maxFamily; queue = queue[1:] {
+		if _, seen := charges[queue[0]]; seen {
+			continue
+		}
+		s, err := fold.LoadEvents(ctx, l.log, queue[0])
+		if errors.Is(err, eventlog.ErrNotFound) || errors.Is(err, eventlog.ErrPruned) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("count what session %s has used: %w", queue[0], err)
+		}
+		charges[queue[0]], queue = s.Charged(), append(queue, s.ChildIDs()...)
+	}
+	return charges, nil
+}

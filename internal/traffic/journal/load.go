@@ -1,0 +1,175 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/idgen"
+	"github.com/agentlog/agentlog/internal/jsonscan"
+	"github.com/agentlog/agentlog/internal/observed"
+)
+
+// The id of a recorded session begins with idPrefix, so that it differs from that of the client's own transcript. A
+// child's id is its root's, then childMark, then random letters.
+const (
+	idPrefix  = "rec-"
+	childMark = "."
+)
+
+// maxVariants bounds the search for an id that has not been pruned, or taken by another kind of session.
+const maxVariants = 100
+
+var usableName = regexp.MustCompile(`^[\w-]{1,100}$`)
+
+func randomName() string { return strings.ToLower(rand.Text()[:12]) }
+
+// idFor returns the id of the root of the sessions that have a name.
+func idFor(name string) string {
+	if !usableName.MatchString(name) {
+		name = observed.Identity(name)
+	}
+	return idPrefix + name
+}
+
+// errNotRecording means that an id belongs to a session that a journal cannot go on with.
+var errNotRecording = errors.New("the session is not a recording")
+
+// isTaken reports whether an error from [load] means that another id must be used.
+func isTaken(err error) bool {
+	return errors.Is(err, errNotRecording) || errors.Is(err, eventlog.ErrPruned) || errors.Is(err, eventlog.ErrDamaged) ||
+		errors.Is(err, eventlog.ErrTooNew)
+}
+
+// load reads a session from the log. One that the log does not have comes back with no events.
+func load(ctx context.Context, log eventlog.Log, id string) (*draft, *replies, error) {
+	var (
+		state   = fold.New(id)
+		bodies  bodyReader
+		known   = new(replies)
+		askedAt eventlog.Head
+	)
+	for e, err := range eventlog.Events(log.Read(ctx, id, 0)) {
+		if errors.Is(err, eventlog.ErrNotFound) {
+			break
+		} else if err != nil {
+			return nil, nil, err
+		}
+		if start, ok := e.Body.(*eventlog.Started); ok && !IsRecording(start) {
+			return nil, nil, errNotRecording
+		}
+		if err := cmp.Or(state.Apply(e), bodies.read(e), state.CheckVersion()); err != nil {
+			return nil, nil, err
+		}
+		switch b := e.Body.(type) {
+		case *eventlog.ModelAsked:
+			askedAt = e.Head
+		case *eventlog.ModelReplied:
+			known.add(newEntry(eventlog.RoleAssistant, false, blocksOf(b.Content)), bodies.reply.scan("id").Text())
+		}
+	}
+	d := newDraft(state)
+	d.api, d.request, d.reply, d.history = bodies.api, bodies.request, bodies.reply, historyOf(state)
+	last := d.history.lastReply()
+	d.askedAt = askedAt
+	d.answered = last >= 0 && len(d.history.through(last)) == len(d.history) && d.history[last].key == known.last.key
+	for _, text := range bodies.texts {
+		d.texts.add(text)
+		d.bytes += len(text)
+	}
+	return d, known, nil
+}
+
+// scan returns the value of a member that is no list, or the zero value.
+func (d document) scan(name string) (v jsonscan.Value) {
+	if i := d.find(name); i >= 0 && !d[i].list {
+		v, _ = jsonscan.Parse(d[i].values[0].appendTo(nil)) // What is not JSON is as good as absent.
+	}
+	return v
+}
+
+func historyOf(state *fold.State) (h history) {
+	messages, entries := state.Context()
+	for i, m := range messages {
+		typed := entries[i].Kind == fold.KindUser || entries[i].Kind == fold.KindGoal
+		h = append(h, newEntry(m.Role, typed, blocksOf(m.Content)))
+	}
+	var results []block
+	for _, call := range state.Batch() {
+		result := noResult
+		if call.Finished() {
+			result = blockOf(eventlog.Block{Result: &eventlog.ToolResult{Outcome: call.Outcome, Content: call.Result}})
+		}
+		results = append(results, result)
+	}
+	if results != nil {
+		h = append(h, newEntry(eventlog.RoleTool, false, results))
+	}
+	return h
+}
+
+// recall brings into memory the sessions that a request may continue, and returns the id for the root of its family if
+// the request names its conversation.
+func (j *Journal) recall(ctx context.Context, r *request, sent history) (root string, err error) {
+	clues := []key{keyOf(r.previous)}
+	if i := sent.lastReply(); i >= 0 {
+		clues = append(clues, cmp.Or(sent[i].ids, sent[i].key))
+	}
+	for _, clue := range clues {
+		if id, found := j.retired.Peek(keyOf(r.name).then(clue)); found {
+			if err := j.restore(ctx, id); err != nil && !isTaken(err) {
+				return "", err
+			}
+			j.retired.Remove(keyOf(r.name).then(clue))
+		}
+	}
+	name := cmp.Or(r.name, r.stored)
+	if name == "" {
+		return "", nil
+	}
+	root = idFor(name)
+	for n := 2; n <= maxVariants; n++ {
+		if err := j.restore(ctx, root); !isTaken(err) {
+			return root, err
+		}
+		root = idgen.Variant(idFor(name), n)
+	}
+	return "", fmt.Errorf("the id %s and all its variants are taken", idFor(name))
+}
+
+// restore brings a session into memory, if the log has it.
+func (j *Journal) restore(ctx context.Context, id string) error {
+	if j.find(id) != nil {
+		return nil
+	}
+	d, known, err := load(ctx, j.log, id)
+	if err != nil || d.stored.Seq == 0 {
+		return err
+	}
+	start := d.state.Started()
+	s := &session{name: start.Origin.Conversation, parent: start.Parent, draft: d}
+	s.root, _, _ = strings.Cut(id, childMark)
+	s.id, s.replies, s.linked = id, known, true
+	// The request is read again only to learn which agent it was from.
+	if r, err := j.read(d.lastRequest()); err == nil {
+		s.agent, s.stored = r.agent, r.stored
+	}
+	charges, err := j.limits.readFamily(ctx, s.root)
+	if err != nil {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.sessions[id] == nil {
+		j.admit(s)
+		j.families[s.root].learn(charges)
+		j.publish(s)
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+)
+
+// These bound the sessions that are in memory. One that has left is read from the log again if a request names it, or
+// goes on from its last reply.
+const (
+	maxSessions = 1000
+	maxBytes    = 256 << 20 // of their events
+	maxRetired  = 50_000    // the clues by which sessions that have left are found
+	maxIdle     = time.Hour
+)
+
+// maxTries is how often an append is made before it gives up on a session that others keep appending to.
+const maxTries = 8
+
+func (j *Journal) find(id string) *session {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.sessions[id]
+}
+
+// admit adds a session to those in memory. The journal's lock is held.
+func (j *Journal) admit(s *session) {
+	s.born, s.used, j.sessions[s.id] = j.tick(), time.Now(), s
+	if j.families[s.root] == nil {
+		j.families[s.root] = &family{charges: map[string]eventlog.Charge{}}
+	}
+	if j.families[s.root].inMemory++; j.sweeper == nil && !j.closed {
+		j.sweeper = time.AfterFunc(maxIdle/10, j.sweep)
+	}
+}
+
+// publish lets later requests see what a session has stored. The journal's lock is held.
+func (j *Journal) publish(s *session) {
+	d := s.draft
+	s.history, s.dialogue, s.answered, s.size = d.history, d.history.dialogue(), d.answered, d.bytes
+	s.open = d.state.Phase() == fold.PhaseActing
+	if f := j.families[s.root]; f != nil && j.limits != nil {
+		f.charges[s.id] = d.state.Charged()
+	}
+}
+
+// write stores the events that step writes. If someone else has appended first, it reads the session again and calls
+// step again.
+func (j *Journal) write(ctx context.Context, s *session, step func(*draft) error) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for range maxTries {
+		if err = j.writeOnce(ctx, s, step); err == nil {
+			return nil
+		}
+		if s.draft = nil; !errors.Is(err, eventlog.ErrConflict) && !errors.Is(err, eventlog.ErrPruned) {
+			break
+		}
+	}
+	return fmt.Errorf("record session %s: %w", s.id, err)
+}
+
+func (j *Journal) writeOnce(ctx context.Context, s *session, step func(*draft) error) error {
+	if s.draft == nil {
+		if err := j.reload(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := step(s.draft); err != nil {
+		return err
+	}
+	events, err := s.draft.store(ctx, j.log)
+	if err != nil || events == nil {
+		return err
+	}
+	for _, e := range events {
+		j.cost.observe(s.id, e)
+	}
+	j.listed.ContainsOrAdd(s.id, struct{}{})
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.publish(s)
+	return nil
+}
+
+// reload reads a session again. If it has been pruned, the conversation goes on under another id.
+func (j *Journal) reload(ctx context.Context, s *session) error {
+	d, known, err := load(ctx, j.log, s.id)
+	if err != nil && !isTaken(err) {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err == nil {
+		s.draft, s.replies = d, known
+		return nil
+	}
+	old := s.id
+	if s.id = s.root + childMark + randomName(); j.sessions[old] == s {
+		delete(j.sessions, old)
+		j.sessions[s.id] = s
+	}
+	s.draft = newDraft(fold.New(s.id))
+	return nil
+}
+
+// sweep ends the sessions that have been idle for long.
+func (j *Journal) sweep() {
+	err := j.retire(context.Background())
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.failed, j.sweeper = cmp.Or(j.failed, err), nil; len(j.sessions) > 0 && !j.closed {
+		j.sweeper = time.AfterFunc(maxIdle/10, j.sweep)
+	}
+}
+
+// retire ends the sessions that are idle or that there is no room for, and takes them out of memory.
+func (j *Journal) retire(ctx context.Context) (err error) {
+	for _, s := range j.takeSurplus() {
+		err = errors.Join(err, j.write(ctx, s, func(d *draft) error {
+			d.end()
+			return nil
+		}))
+	}
+	return err
+}
+
+// takeSurplus takes sessions out of memory, those that were used least recently first.
+func (j *Journal) takeSurplus() (taken []*session) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	bytes, anyIdle, idleBefore := 0, false, time.Now().Add(-maxIdle)
+	for _, s := range j.sessions {
+		bytes, anyIdle = bytes+s.size, anyIdle || s.used.Before(idleBefore)
+	}
+	isFull := func(sessions, room int) bool { return j.closed || len(j.sessions) > sessions || bytes > room }
+	if !anyIdle && !isFull(maxSessions, maxBytes) {
+		return nil
+	}
+	byUse := func(a, b *session) int { return cmp.Or(a.used.Compare(b.used), cmp.Compare(a.born, b.born)) }
+	for _, s := range slices.SortedFunc(maps.Values(j.sessions), byUse) {
+		// It makes some room to spare, so that the sessions are not sorted for every request.
+		if s.busy || !isFull(maxSessions*9/10, maxBytes*9/10) && !(s.used.Before(idleBefore) && !j.hasWorkingChild(s, idleBefore)) {
+			continue
+		}
+		delete(j.sessions, s.id)
+		if j.families[s.root].inMemory--; j.families[s.root].inMemory == 0 {
+			delete(j.families, s.root)
+		}
+		if last := s.replies.last; s.replies.count > 0 {
+			j.retired.Add(keyOf(s.name).then(cmp.Or(last.ids, last.key)), s.id)
+		}
+		if id := s.replies.lastID; id != "" {
+			j.retired.Add(keyOf(s.name).then(keyOf(id)), s.id)
+		}
+		taken, bytes = append(taken, s), bytes-s.size
+	}
+	return taken
+}
+
+// hasWorkingChild reports whether a session is idle only because it waits for a subagent.
+func (j *Journal) hasWorkingChild(parent *session, since time.Time) bool {
+	if !parent.open {
+		return false
+	}
+	for _, s := range j.sessions {
+		if s.parent == parent.id && (s.busy || s.open || s.used.After(since)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Close ends the sessions that are still open. One that awaits a response ends when it has that.
+func (j *Journal) Close(ctx context.Context) error {
+	j.mu.Lock()
+	if j.closed = true; j.sweeper != nil {
+		j.sweeper.Stop()
+	}
+	failed := j.failed
+	j.mu.Unlock()
+	j.cost.close()
+	return errors.Join(failed, j.retire(ctx))
+}
