@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/lookcmd"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/recordcmd"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/replaycmd"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/runcmd"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/steercmd"
@@ -43,6 +44,7 @@ unreadable input; 3 inconclusive; 4 the session waits; 130 interrupted.`,
 	root.Flags().BoolVar(&version, "version", false, "print the version")
 	env.AddGlobalFlags(root)
 	addGroup(root, "Run", runcmd.Commands(env))
+	addGroup(root, "Record another program", recordcmd.Commands(env))
 	addGroup(root, "Steer", steercmd.Commands(env))
 	addGroup(root, "Look", lookcmd.Commands(env))
 	addGroup(root, "Replay and keep", replaycmd.Commands(env))

@@ -5,17 +5,13 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/procmark"
-	"github.com/agentlog/agentlog/internal/realpath"
 )
 
 // withCommandMarks returns a context under which the processes that tools start are marked as this log's own. The log
 // refuses to be changed by a marked process.
 func withCommandMarks(ctx context.Context, log eventlog.Log) context.Context {
-	switch named := log.(type) {
-	case interface{ Path() string }:
-		return procmark.WithLog(ctx, realpath.Of(named.Path()))
-	case interface{ ID() string }:
-		return procmark.WithLog(ctx, named.ID())
+	if name := procmark.NameOf(log); name != "" {
+		return procmark.WithLog(ctx, name)
 	}
 	return ctx
 }

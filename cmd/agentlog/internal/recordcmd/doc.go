@@ -11,5 +11,7 @@ import (
 
 // Commands returns the commands, in the order of the help.
 func Commands(env *cli.Env) []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		newRecordCommand(env),
+	}
 }

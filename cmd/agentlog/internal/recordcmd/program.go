@@ -66,7 +66,8 @@ type program struct {
 // run waits for the program, passes signals on to it, and returns its exit code. If the program cannot be started, run
 // says so and returns a shell's code for that. An interrupt is the program's to handle, so ctx does not stop it.
 func (p program) run(ctx context.Context, out *cli.Output) (code cli.ExitCode, started bool) {
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), p.args[0], p.args[1:]...)
+	args := withCodexSetting(p.args, p.variables)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, out.Stdout, out.Stderr
 	cmd.Env = slices.Concat(os.Environ(), p.variables, p.origin.Variables())
 

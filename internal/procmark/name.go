@@ -1,0 +1,14 @@
+package procmark
+
+import "github.com/agentlog/agentlog/internal/realpath"
+
+// NameOf returns what [Origin.Log] calls an open log, or "" for one that no other process can reach.
+func NameOf(log any) string {
+	switch named := log.(type) {
+	case interface{ Path() string }:
+		return realpath.Of(named.Path())
+	case interface{ ID() string }:
+		return named.ID()
+	}
+	return ""
+}

@@ -1,0 +1,149 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/spelling"
+	"github.com/agentlog/agentlog/internal/traffic"
+	"github.com/agentlog/agentlog/internal/traffic/endpoint"
+	"github.com/agentlog/agentlog/internal/traffic/journal"
+	"github.com/agentlog/agentlog/internal/wire"
+)
+
+// exchange is one request for a reply, on its way through a relay.
+type exchange struct {
+	relay *Relay
+	api   traffic.API
+	// cancel stops the request to the provider.
+	cancel context.CancelCauseFunc
+	// leave tells the relay that nothing more is recorded. It is called exactly once.
+	leave func()
+
+	// begun is closed once the fields below it are set.
+	begun      chan struct{}
+	secrets    []string
+	pending    *journal.Pending
+	unreadable error // why the request could not be parsed
+	beginErr   error // why the journal did not take it
+}
+
+// send forwards the request, and returns the response with a body that records what passes through it.
+func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Response, error) {
+	at := time.Now()
+	sent, err := endpoint.ReadBody(request)
+	if err != nil { // The client has left, and the provider was never asked.
+		closeBody(request)
+		e.end()
+		return nil, err
+	}
+	out := e.relay.outgoing(ctx, request)
+	acceptOnlyReadable(out.Header)
+	resend(out, sent)
+
+	// Only a policy makes the request wait for the journal. Otherwise that works while the provider does.
+	go e.begin(context.WithoutCancel(ctx), request.Clone(ctx), sent, at)
+	if why := e.refusal(); why != "" {
+		closeBody(out)
+		e.end()
+		return e.relay.refuse(request, why), nil
+	}
+	response, err := e.relay.config.Next.RoundTrip(out)
+	switch {
+	case err != nil:
+		e.finish(ctx, traffic.Response{}, err, nil)
+		e.end()
+		return nil, err
+	case response.StatusCode/100 == 2:
+		e.passReply(ctx, response)
+	default:
+		e.passFailure(ctx, response)
+	}
+	return response, nil
+}
+
+func (e *exchange) end() {
+	e.cancel(nil)
+	e.leave()
+}
+
+func (e *exchange) begin(ctx context.Context, request *http.Request, sent []byte, at time.Time) {
+	defer close(e.begun)
+	e.secrets = secretsOf(request)
+	asked, err := endpoint.Parse(request, sent, at)
+	if err != nil {
+		if !errors.Is(err, endpoint.ErrNotForModel) {
+			e.unreadable = err
+		}
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	e.relay.journal.AddSecrets(e.secrets...)
+	e.pending, e.beginErr = e.relay.journal.Begin(ctx, asked)
+}
+
+// refusal says why the policy does not allow the request, or is empty. A request that cannot be checked is not allowed,
+// or a full disk would lift the budgets and the kill switch.
+func (e *exchange) refusal() string {
+	if !e.relay.enforces() {
+		return ""
+	}
+	<-e.begun
+	switch refused, isRefusal := errors.AsType[*journal.Refusal](e.beginErr); {
+	case isRefusal:
+		return refused.Message
+	case e.beginErr != nil:
+		e.relay.fail(e.api, e.beginErr)
+		return "the policy cannot be checked: " + e.beginErr.Error()
+	case e.unreadable != nil:
+		return "the policy cannot be checked: " + e.unreadable.Error()
+	}
+	return ""
+}
+
+// finish stores the response, and returns once it is durable. broken says why the reply is not whole. lost is set if the
+// client may have got more than the recorder could read.
+func (e *exchange) finish(ctx context.Context, response traffic.Response, broken, lost error) {
+	response.At = eventlog.At(time.Now())
+	<-e.begun
+	if broken != nil {
+		response.Broken = e.describe(ctx, response.Status, broken)
+	}
+	switch {
+	case e.beginErr != nil:
+		lost = e.beginErr
+	case e.unreadable != nil && response.Status/100 == 2: // If the provider refused it too, then no reply is missing.
+		lost = e.unreadable
+	case e.pending == nil:
+		return
+	default:
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+		defer cancel()
+		lost = errors.Join(lost, e.pending.Finish(ctx, response))
+	}
+	if lost != nil {
+		e.relay.fail(e.api, lost)
+	}
+}
+
+// describe words why a reply is not whole.
+func (e *exchange) describe(ctx context.Context, status int, broken error) string {
+	if reported, ok := errors.AsType[*wire.APIError](broken); ok {
+		reported.Status = status
+		reported.Mask(slices.Concat(e.secrets, e.relay.config.Journal.Secrets))
+		return reported.Error()
+	}
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, context.Canceled), errors.Is(broken, io.ErrClosedPipe):
+		return "the client cancelled the request"
+	case cause != nil:
+		broken = cause
+	}
+	return spelling.New(e.secrets...).Replace(broken.Error(), eventlog.Masked)
+}
