@@ -1,0 +1,159 @@
+package recordcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/traffic/endpoint"
+	"github.com/agentlog/agentlog/internal/traffic/playback"
+)
+
+type playbackCommand struct {
+	env    *cli.Env
+	filter cli.Filter
+	config playback.Config
+	// command is the program with its arguments, as they were given.
+	command []string
+}
+
+func newPlaybackCommand(env *cli.Env) *cobra.Command {
+	c := &playbackCommand{env: env}
+	cmd := &cobra.Command{
+		Use:   "playback [SOURCE...] [flags] -- COMMAND...",
+		Short: "Run a program, and answer its model requests from recordings",
+		Long: `playback runs a program with ANTHROPIC_BASE_URL and OPENAI_BASE_URL pointed at a listener on loopback, which answers
+from what record has kept. It needs no key, and forwards nothing.
+
+Only the model is played back. The program's own tools do run: its commands, file edits and API calls happen again.
+
+Today's date, generated ids, temporary paths, ports and timings may differ from the recording. Any other difference is a
+miss. playback exits with the program's code, or with 1 if that is 0 and a request had no recording.`,
+		Example: `  agentlog playback -- python agent.py
+  agentlog playback testdata/refund.jsonl --ignore 'build (\d+)' -- npm test
+  agentlog playback --label ticket=4711 -- claude -p "Make the tests pass"`,
+		Args: c.takeCommand,
+		RunE: c.run,
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&c.config.Ignore, "ignore", nil, "let what this `REGEXP` matches, or its groups, differ; may be repeated")
+	flags.StringArrayVar(&c.config.IgnoreFields, "ignore-field", nil, "let the JSON field with this `NAME` differ; may be repeated")
+	c.filter.AddTo(cmd)
+	return cmd
+}
+
+func (c *playbackCommand) takeCommand(cmd *cobra.Command, args []string) error {
+	dash := cmd.ArgsLenAtDash()
+	if dash < 0 || dash == len(args) {
+		return cli.UsageError(cmd, errors.New("playback needs a command after --"))
+	}
+	c.command = args[dash:]
+	return nil
+}
+
+func (c *playbackCommand) run(cmd *cobra.Command, args []string) error {
+	c.config.Secrets = slices.Concat(c.env.Log.Secrets(), credential.InEnvironment(os.Environ()), credential.InText(strings.Join(c.command, " ")))
+	player, err := playback.New(c.config)
+	if err != nil {
+		return cli.UsageError(cmd, err)
+	}
+	sessions, err := c.load(cmd.Context(), player, args[:cmd.ArgsLenAtDash()])
+	if err != nil {
+		return err
+	}
+	listener, err := endpoint.Listen(context.WithoutCancel(cmd.Context()), "0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	listener.Serve(player)
+
+	c.env.Warn("agentlog: playing back the model from " + screen.Count(sessions, "session") + ". The program's own tools do run.")
+	variables := append(baseVariables(listener.URL+"/anthropic", listener.URL+"/openai/v1"), madeUpKeys()...)
+	code, started := program{args: c.command, variables: variables}.run(cmd.Context(), c.env.Output)
+	listener.Close()
+	report := player.Report()
+	if started {
+		c.env.Notice(playbackSummary(report))
+	}
+	if report.Missed > 0 {
+		return cmp.Or(code, cli.ExitFound)
+	}
+	return code
+}
+
+// load reads the recordings. It fails if any cannot be read, since an older one might then answer in its place.
+func (c *playbackCommand) load(ctx context.Context, player *playback.Player, paths []string) (sessions int, err error) {
+	set, err := c.env.Sources.Open(ctx, paths, c.filter, "reading")
+	if err != nil {
+		return 0, err
+	}
+	sessions, notes, err := player.Load(ctx, set)
+	if err = cmp.Or(c.env.Sources.Finish(notes, sessions, err), cli.ExitIfUnreadable(notes)); err == nil && sessions == 0 {
+		err = fmt.Errorf("%w; make some with agentlog record -- COMMAND", playback.ErrNoRecordings)
+	}
+	return sessions, err
+}
+
+// madeUpKeys returns NAME=VALUE pairs for the keys that the environment lacks, since the SDKs do not start without one.
+func madeUpKeys() (pairs []string) {
+	const key = "agentlog-playback-needs-no-key"
+	if os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("ANTHROPIC_AUTH_TOKEN")+os.Getenv("CLAUDE_CODE_OAUTH_TOKEN") == "" {
+		pairs = append(pairs, "ANTHROPIC_API_KEY="+key)
+	}
+	if os.Getenv("OPENAI_API_KEY") == "" {
+		// The OpenAI Agents SDK would send its traces to OpenAI with this key, whatever the base URL is.
+		pairs = append(pairs, "OPENAI_API_KEY="+key, "OPENAI_AGENTS_DISABLE_TRACING=1")
+	}
+	if os.Getenv("CODEX_API_KEY") == "" {
+		pairs = append(pairs, "CODEX_API_KEY="+key)
+	}
+	return pairs
+}
+
+func playbackSummary(report playback.Report) *screen.Page {
+	const maxUnused = 5
+	p := new(screen.Page)
+	for _, miss := range report.Misses {
+		lines := miss.Lines()
+		p.Line(screen.Bad("agentlog: "), screen.Plain(lines[0]))
+		for _, line := range lines[1:] {
+			p.Line(screen.Plain(line))
+		}
+		if flag, value := "--ignore", cmp.Or(miss.Ignore, miss.IgnoreField); value != "" {
+			if miss.Ignore == "" {
+				flag = "--ignore-field"
+			}
+			p.Line(screen.Plain("  If that difference does not matter, add: " + flag + " " + view.Quote(value)))
+		}
+	}
+	total := "agentlog: played back " + screen.Count(report.Answered, "request")
+	if report.Missed > 0 {
+		p.Line(screen.Bad(total + ", and " + screen.Number(report.Missed) + " had no recording."))
+	} else {
+		p.Line(screen.Plain(total + "."))
+	}
+	for _, unused := range report.Unused[:min(len(report.Unused), maxUnused)] {
+		p.Line(screen.Caution(fmt.Sprintf("  unused: %d of %s in session %s", unused.Left, screen.Count(unused.All, "request"), unused.Session)))
+	}
+	if more := len(report.Unused) - maxUnused; more > 0 {
+		p.Line(screen.Caution("  unused: requests in " + screen.Count(more, "more session")))
+	}
+	if report.OtherSessions > 0 {
+		p.Line(screen.Quiet("  unused: " + screen.Count(report.OtherSessions, "session") + " of other runs"))
+	}
+	for _, route := range report.Refused {
+		p.Line(screen.Caution("  answered with 404, since only requests for replies are recorded: " + route))
+	}
+	return p
+}

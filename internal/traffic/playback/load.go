@@ -1,0 +1,31 @@
+package playback
+
+import (
+	"context"
+	"errors"
+
+	"github.com/agentlog/agentlog/internal/traffic/journal"
+	"github.com/agentlog/agentlog/replay/source"
+)
+
+// ErrNoRecordings means that the sessions which were chosen hold no model traffic.
+var ErrNoRecordings = errors.New("there is no recorded model traffic to play back")
+
+// Load adds the recorded sessions of a set, and passes over its others. It returns how many it added.
+func (p *Player) Load(ctx context.Context, set *source.Set) (added int, _ source.Notes, _ error) {
+	fullest := *set
+	fullest.Copies = source.FullestCopy // A log and its export are one recording.
+	// Sessions are rebuilt one at a time, since each of their requests has a copy of the history until it is added.
+	notes, err := source.Each(ctx, &fullest, func(r *source.Recording) error {
+		exchanges, err := journal.Exchanges(r.Events(ctx))
+		if err == nil && len(exchanges) > 0 {
+			added++
+			err = p.Add(r.ID, exchanges[0].Request.Labels[journal.RunLabel], exchanges)
+		}
+		if err != nil {
+			return r.Broken(err)
+		}
+		return nil
+	})
+	return added, notes, err
+}

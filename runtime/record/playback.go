@@ -1,0 +1,103 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/traffic/playback"
+	"github.com/agentlog/agentlog/replay/source"
+)
+
+// TB is what [Playback] uses of a test. A *testing.T has these methods.
+type TB interface {
+	Helper()
+	Context() context.Context
+	Cleanup(func())
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// PlaybackConfig says which recordings [Playback] answers from. It needs Sources or a Log.
+type PlaybackConfig struct {
+	// Sources are logs, exports, and folders that hold them.
+	Sources []string
+	// Log is an open log.
+	Log eventlog.Log
+	// Filter chooses among their sessions.
+	Filter source.Filter
+	// Ignore has regular expressions. What one matches, or its groups if it has any, may differ from the recording.
+	Ignore []string
+	// IgnoreFields names JSON fields that may differ, such as "temperature" or "tools.description".
+	IgnoreFields []string
+	// Secrets are those of the [Config] that made the recordings, or what this run has in their place.
+	Secrets []string
+}
+
+// Playback returns a transport that answers model requests from recordings, with no network and no key. Only the model
+// is played back: the program's own tools do run.
+//
+// A request with no recording gets the status 400, which the SDKs do not retry. It also fails the test when that ends,
+// whatever the program did with the error. docs/playback.md says how a request may differ from its recording.
+func Playback(t TB, config PlaybackConfig) http.RoundTripper {
+	t.Helper()
+	player, err := load(t.Context(), config)
+	if err != nil {
+		t.Fatalf("playback: %v", err)
+		return nil
+	}
+	t.Cleanup(func() {
+		t.Helper()
+		report := player.Report()
+		for _, miss := range report.Misses {
+			lines := miss.Lines()
+			if miss.Ignore != "" {
+				lines = append(lines, fmt.Sprintf("  If that difference does not matter, add %#q to Ignore.", miss.Ignore))
+			} else if miss.IgnoreField != "" {
+				lines = append(lines, fmt.Sprintf("  If that difference does not matter, add %q to IgnoreFields.", miss.IgnoreField))
+			}
+			t.Errorf("playback: %s", strings.Join(lines, "\n"))
+		}
+		if more := report.Missed - len(report.Misses); more > 0 {
+			t.Errorf("playback: %d more had no recording", more)
+		}
+		for _, unused := range report.Unused {
+			t.Logf("playback: unused: %d of %d in session %s", unused.Left, unused.All, unused.Session)
+		}
+		for _, route := range report.Refused {
+			t.Logf("playback: answered %q with 404, since only requests for replies are recorded", route)
+		}
+	})
+	return player
+}
+
+func load(ctx context.Context, config PlaybackConfig) (*playback.Player, error) {
+	player, err := playback.New(playback.Config{
+		Ignore: config.Ignore, IgnoreFields: config.IgnoreFields, Secrets: slices.Concat(config.Secrets, credential.InEnvironment(os.Environ())),
+	})
+	if err != nil {
+		return nil, err
+	}
+	set, err := source.Find(ctx, config.Sources...)
+	if err != nil {
+		return nil, err
+	}
+	if set.Filter = config.Filter; config.Log != nil {
+		set.Add(source.FromLog(config.Log, "the log"))
+	}
+	sessions, notes, err := player.Load(ctx, set)
+	for _, broken := range notes.Broken {
+		err = errors.Join(err, broken)
+	}
+	if err == nil && sessions == 0 {
+		err = playback.ErrNoRecordings
+	}
+	return player, err
+}
