@@ -28,10 +28,11 @@ type Origin struct {
 	Reads []string `json:"reads,omitempty"`
 	// HiddenCalls is set when some calls are written as text, or in an unknown form, where no control can see them.
 	HiddenCalls bool `json:"hidden_calls,omitempty"`
-	// Recorded is set if the session is a program's model traffic, and not a transcript. Conversation is then the
-	// program's own name for it, if a header had one.
+	// Recorded is set if the session is a program's model traffic, and not a transcript. Conversation and Subagent are
+	// then the program's own names for it, if headers had them.
 	Recorded     bool   `json:"recorded,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
+	Subagent     string `json:"subagent,omitempty"`
 	// MissingContent is set when a trace left out messages, arguments or results, or cut them short.
 	MissingContent bool `json:"missing_content,omitempty"`
 	// Reader is the version of the code that read the transcript. It is zero for the first release, and for a session

@@ -49,9 +49,9 @@ type itemFields struct {
 	Error   loose.Scalar   `json:"error"`
 }
 
-// encryptedFor is the provider under which encrypted content is kept. It names no adapter, so the content is never
+// EncryptedFor is the provider under which encrypted content is kept. It names no adapter, so the content is never
 // sent: only the account that it was made for could read it.
-const encryptedFor = "transcript"
+const EncryptedFor = "transcript"
 
 func (it *Item) UnmarshalJSON(raw []byte) error {
 	var f itemFields
@@ -104,7 +104,7 @@ func unknownItem(raw []byte) (eventlog.Content, error) {
 		within, n := in.StackIndex(in.StackDepth())
 		if isName := within == '{' && n%2 == 1; isName && token.String() == "encrypted_content" && in.PeekKind() == '"' {
 			if token, err = in.ReadToken(); err == nil {
-				encrypted = append(encrypted, eventlog.Block{Opaque: &eventlog.Opaque{Provider: encryptedFor, Data: token.String()}})
+				encrypted = append(encrypted, eventlog.Block{Opaque: &eventlog.Opaque{Provider: EncryptedFor, Data: token.String()}})
 			}
 		} else {
 			err = out.WriteToken(token)
@@ -128,7 +128,7 @@ func (f *itemFields) reasoning() eventlog.Block {
 	text := cmp.Or(join(f.Content.Value), join(f.Summary.Value))
 	block := eventlog.Block{Reasoning: &eventlog.Reasoning{Text: text, Redacted: text == ""}}
 	if f.Encrypted != "" {
-		block.Opaque = &eventlog.Opaque{Provider: encryptedFor, Data: string(f.Encrypted)}
+		block.Opaque = &eventlog.Opaque{Provider: EncryptedFor, Data: string(f.Encrypted)}
 	}
 	return block
 }

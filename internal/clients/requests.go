@@ -31,3 +31,9 @@ func ClaudeFolder(text string) string {
 // IsClaudeBilling reports whether a block of a system prompt is the one in which Claude Code names itself to the
 // provider. It may change with every request, and tells the model nothing.
 func IsClaudeBilling(text string) bool { return strings.HasPrefix(text, "x-anthropic-billing-header:") }
+
+// IsClaudeTask reports whether a text is one with which Claude Code asks its model, after a conversation, for a summary
+// or a suggestion that is no part of it.
+func IsClaudeTask(text string) bool {
+	return hasAnyPrefix(text, []string{"CRITICAL: Respond with TEXT ONLY", "Your task is to create a detailed summary", "[SUGGESTION MODE"})
+}

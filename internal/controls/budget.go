@@ -182,3 +182,14 @@ func showCount(units string) func(int64) string {
 }
 
 func showDollars(n int64) string { return phrase.Dollars(eventlog.Money(n)) }
+
+// ExceededCalls returns a stop if a session has made more tool calls than its budget allows, or else nil. It is for
+// whoever cannot hold a call back, and can only keep the session from going on.
+func (p *Policy) ExceededCalls(s *fold.State) *eventlog.Ruled {
+	for i := range p.file.Budget.limits {
+		if l := &p.file.Budget.limits[i]; l.reason == eventlog.StopToolCalls && int64(s.Charged().ToolCalls) > l.max {
+			return l.ruling("", eventlog.VerdictStop, l.describe(int64(s.Charged().ToolCalls)))
+		}
+	}
+	return nil
+}

@@ -26,10 +26,13 @@ type Request struct {
 	API  API
 	Body jsontext.Value // with any content encoding undone
 	// Session is the client's own name for the conversation, if a header has one. Subagents and side requests may share it.
-	Session  string
-	Labels   map[string]string
-	Provider eventlog.Provider
-	At       eventlog.Time
+	Session string
+	// Subagent is the client's name for the subagent that asks, and Parent that for the subagent which started it, if
+	// headers have them.
+	Subagent, Parent string
+	Labels           map[string]string
+	Provider         eventlog.Provider
+	At               eventlog.Time
 }
 
 // Response is what the program got for a request.

@@ -36,7 +36,7 @@ func Exchanges(events iter.Seq2[eventlog.Event, error]) (all []traffic.Exchange,
 			if !IsRecording(b) {
 				return nil, nil
 			}
-			request.Session, request.Labels, request.Provider = b.Origin.Conversation, b.Labels, b.Provider
+			request = traffic.Request{Session: b.Origin.Conversation, Subagent: b.Origin.Subagent, Labels: b.Labels, Provider: b.Provider}
 		case *eventlog.AgentChanged:
 			request.Provider = b.Provider
 		case *eventlog.Labelled:

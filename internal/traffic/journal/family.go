@@ -83,6 +83,9 @@ func (h *handover) starts(opening history, inFamily bool) bool {
 	for _, e := range opening {
 		for _, b := range e.blocks {
 			said := strings.TrimSpace(b.Text)
+			if b.Opaque != nil { // Codex passes the task on as its model encrypted it.
+				said = b.Opaque.Data
+			}
 			if e.role == eventlog.RoleUser && slices.ContainsFunc(h.texts, func(task string) bool {
 				return said == task || inFamily && 2*len(task) >= len(said) && strings.Contains(said, task)
 			}) {
@@ -95,11 +98,14 @@ func (h *handover) starts(opening history, inFamily bool) bool {
 
 // startedBy finds the call that an opening request works for. The journal's lock is held.
 func (j *Journal) startedBy(p *Pending) (parent *session, call *handover) {
+	if r := p.request; r.side || (r.name.subagent != "" && j.sessions[p.home] != nil) {
+		return nil, nil
+	}
 	dialogue := p.own.dialogue()
 	for _, s := range j.sessions {
 		// A model often passes on the user's words, which another conversation may open with too.
 		sameOpening := len(dialogue) > 0 && s.agent == p.request.agent && hasPrefix(s.dialogue, dialogue)
-		if s.name != p.request.name || sameOpening || s.name == "" && !s.open || parent != nil && parent.replied < s.replied {
+		if s.name.session != p.request.name.session || sameOpening || s.name.session == "" && !s.open || parent != nil && parent.replied < s.replied {
 			continue
 		}
 		if h := s.handoverOf(p.own); h != nil {
@@ -111,7 +117,7 @@ func (j *Journal) startedBy(p *Pending) (parent *session, call *handover) {
 
 func (s *session) handoverOf(opening history) *handover {
 	for _, h := range s.handovers {
-		if !h.taken && h.starts(opening, s.name != "") {
+		if !h.taken && h.starts(opening, s.name.session != "") {
 			return h
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,7 +19,7 @@ import (
 // item is one element of a body, such as a message or a tool, with what it means. It never changes once it is made.
 type item struct {
 	value
-	tool eventlog.ToolDef
+	tools []eventlog.ToolDef
 
 	role    eventlog.Role // empty unless it is a message
 	blocks  []block       // of a user's message, only what the person typed
@@ -94,12 +95,13 @@ const (
 type reader struct {
 	client  string // the name of a format in package clients, or empty
 	secrets *spelling.Set
+	version uint64 // changes with the secrets
 	cache   *itemCache
 }
 
 // cached is [reader.read] for an element of a request, most of which an earlier request had too.
 func (r reader) cached(v jsonscan.Value, as form) (*item, error) {
-	id := key(maphash.Bytes(seed, v.Raw())).then(keyOf(r.client) + key(as))
+	id := key(maphash.Bytes(seed, v.Raw())).then(keyOf(r.client) + key(as)).then(key(r.version))
 	if it := r.cache.get(id); it != nil {
 		return it, nil
 	}
@@ -123,10 +125,7 @@ func (r reader) read(v jsonscan.Value, as form) (it *item, err error) {
 		err = prompt.Read(v.Raw(), false)
 		it.blocks = blocksOf(prompt.Blocks)
 	case asTool:
-		var spec chatmsg.ToolSpec
-		if v.Decode(&spec) == nil { // A tool of another form is stored all the same.
-			it.tool = spec.Def()
-		}
+		it.tools = toolsIn(v)
 	case asMessage:
 		err = r.readMessage(it, v)
 	case asItem:
@@ -134,6 +133,21 @@ func (r reader) read(v jsonscan.Value, as form) (it *item, err error) {
 	case asData:
 	}
 	return it, loose.WithoutPosition(err)
+}
+
+// toolsIn reads a tool, or a namespace of tools. One with no name or of another form is left out, though it is stored.
+func toolsIn(v jsonscan.Value) (tools []eventlog.ToolDef) {
+	if inner := v.Member("tools"); inner.Kind() == '[' {
+		for tool := range inner.Elements() {
+			tools = append(tools, toolsIn(tool)...)
+		}
+		return tools
+	}
+	var spec chatmsg.ToolSpec
+	if v.Decode(&spec) != nil {
+		return nil
+	}
+	return slices.DeleteFunc([]eventlog.ToolDef{spec.Def()}, func(def eventlog.ToolDef) bool { return def.Name == "" })
 }
 
 func (r reader) readMessage(it *item, v jsonscan.Value) error {
@@ -155,6 +169,17 @@ func (r reader) readItem(it *item, v jsonscan.Value) error {
 		return nil
 	case typ == "item_reference" || typ == "" && v.Has("id") && !v.Has("role"):
 		it.reference = v.Member("id").Text()
+		return nil
+	case typ == "additional_tools":
+		it.tools = toolsIn(v)
+		return nil
+	case typ == "agent_message" && v.Member("content").Kind() == '[': // One of Codex's agents writes to another.
+		for part := range v.Member("content").Elements() {
+			text, sealed := part.Member("text").Text(), part.Member("encrypted_content").Text()
+			if it.role, it.added = eventlog.RoleUser, append(it.added, blocksOf(eventlog.Text(text))...); sealed != "" {
+				it.added = append(it.added, blockOf(eventlog.Block{Opaque: &eventlog.Opaque{Provider: chatmsg.EncryptedFor, Data: sealed}}))
+			}
+		}
 		return nil
 	}
 	var decoded chatmsg.Item

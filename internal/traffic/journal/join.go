@@ -24,6 +24,7 @@ type standing struct {
 	open     bool // the last reply's calls have no results yet
 	replies  *replies
 	agent    key
+	side     bool   // it is for side requests
 	stored   string // the provider's id for the conversation, if the provider holds it
 
 	handovers []*handover
@@ -72,9 +73,10 @@ const (
 type match struct {
 	*session
 	fit fit
-	// ownsCalls is set if the request's last calls were made in the session, which tells it from another with the same words.
-	ownsCalls, sameAgent bool
-	shared               int
+	// ownsCalls and ownsReply are set if the session was given the request's last calls, and its last reply. They tell it
+	// from another with the same opening.
+	ownsCalls, ownsReply, sameAgent bool
+	shared                          int
 }
 
 func (m match) compare(other match) int {
@@ -84,8 +86,8 @@ func (m match) compare(other match) int {
 		}
 		return 0
 	}
-	return cmp.Or(rank(m.ownsCalls)-rank(other.ownsCalls), int(m.fit-other.fit), m.shared-other.shared,
-		rank(m.sameAgent)-rank(other.sameAgent), rank(other.busy)-rank(m.busy), cmp.Compare(other.born, m.born))
+	return cmp.Or(rank(m.ownsCalls)-rank(other.ownsCalls), rank(m.ownsReply)-rank(other.ownsReply), int(m.fit-other.fit),
+		m.shared-other.shared, rank(m.sameAgent)-rank(other.sameAgent), rank(other.busy)-rank(m.busy), cmp.Compare(other.born, m.born))
 }
 
 // place is where a request goes. If it has no session, it begins one.
@@ -103,18 +105,22 @@ func (j *Journal) placeFor(p *Pending) place {
 		return j.placeChained(p)
 	}
 	r, at := p.request, place{sent: p.own}
-	dialogue, calls := p.own.dialogue(), key(0)
-	for i := range p.own {
-		calls = cmp.Or(p.own[i].ids, calls)
+	dialogue := p.own.dialogue()
+	var calls, reply key
+	for _, e := range p.own {
+		if e.isReply() {
+			calls, reply = cmp.Or(e.ids, calls), cmp.Or(e.ids, e.key)
+		}
 	}
 	for _, s := range j.sessions {
-		if s.name != r.name || s.stored != "" {
+		if s.name != r.name || s.side != r.side || s.stored != "" {
 			continue
 		}
-		m := match{session: s, fit: s.fitOf(r, p.own, dialogue), ownsCalls: s.replies.has[calls], sameAgent: s.agent == r.agent}
+		m := match{session: s, fit: s.fitOf(r, p.own, dialogue), sameAgent: s.agent == r.agent}
 		if m.fit == noFit {
 			continue
 		}
+		m.ownsCalls, m.ownsReply = s.replies.has[calls], s.replies.has[reply]
 		if m.shared = s.history.shared(p.own); at.session == nil || m.compare(at.match) > 0 {
 			at.match = m
 		}
@@ -122,10 +128,23 @@ func (j *Journal) placeFor(p *Pending) place {
 	switch {
 	case at.session == nil:
 		j.placeOpening(p, &at)
+	case at.fit == rewinds && r.client != "" && !r.side && at.isLookedBackOn(dialogue):
+		r.side = true
+		return j.placeFor(p)
 	case at.fit == revives && at.open: // Two branches are at work.
 		at.match, at.parent = match{}, at.session
 	}
 	return at
+}
+
+// isLookedBackOn reports whether a dialogue adds a message to an earlier point of the session's current run, whose calls
+// are still open. Claude Code and Codex rewind only to a user's message, so from them that is a side request.
+func (s *standing) isLookedBackOn(dialogue []key) bool {
+	shared := dialogue[:len(dialogue)-1]
+	if !s.open || !hasPrefix(s.dialogue, shared) || hasPrefix(s.dialogue, dialogue) {
+		return false
+	}
+	return !slices.ContainsFunc(s.dialogue[len(shared):], func(k key) bool { return !s.replies.has[k] })
 }
 
 func hasPrefix(keys, prefix []key) bool {
@@ -135,11 +154,9 @@ func hasPrefix(keys, prefix []key) bool {
 // fitOf judges a request by what the session has said to it. An opening has nothing of that, so it fits only as the
 // retry of one that failed.
 func (s *session) fitOf(r *request, sent history, dialogue []key) fit {
-	if s.replies.count == 0 && !s.busy {
-		if s.agent == r.agent && len(s.history) > 0 && s.history.shared(sent) == len(s.history) && sent.lastReply() < len(s.history) {
-			return continues
-		}
-		return noFit
+	failed := !s.answered && !s.busy && len(s.history) > 0
+	if failed && s.agent == r.agent && s.history.shared(sent) == len(s.history) && sent.lastReply() < len(s.history) {
+		return continues
 	}
 	asked := s.dialogue
 	if s.answered {
@@ -181,7 +198,7 @@ func (s *session) fitByReply(r *request, sent history) fit {
 		sameBefore := at > 0 && i > 0 && s.history[at-1].key == sent[i-1].key || i == 0 && s.agent == r.agent
 		isDistinct := s.replies.has[e.ids] || e.ids == 0 && len(contentOf(e.blocks).Text()) >= minDistinctText
 		switch {
-		case r.name == "" && (back > 1 && !s.replies.has[e.ids] || !isDistinct && !sameBefore):
+		case r.name.session == "" && (back > 1 && !s.replies.has[e.ids] || !isDistinct && !sameBefore):
 		case at < 0:
 			return revives
 		case at == s.history.lastReply():
@@ -214,17 +231,17 @@ func (j *Journal) placeOpening(p *Pending, at *place) {
 	}
 	dialogue := p.own.dialogue()
 	for _, s := range j.sessions {
-		if s.name != r.name || s.agent != r.agent || s.stored != "" {
+		if s.name != r.name || s.side != r.side || s.agent != r.agent || s.stored != "" {
 			continue
 		}
 		m := match{session: s}
 		switch {
-		case r.name != "" && s.repeats(dialogue):
+		case r.name.session != "" && s.repeats(dialogue):
 			m.fit = edits
 		case s.busy:
 		case s.isSummedUpIn(p.own):
 			m.fit = reshapes
-		case r.name != "" && (s.id == p.root || r.isSide()):
+		case r.name.session != "" && (s.id == p.home || r.side):
 			m.fit = rewinds
 		}
 		if m.fit != noFit && (at.session == nil || m.compare(at.match) > 0) {

@@ -30,6 +30,11 @@ type Config struct {
 	Folder string
 }
 
+// RunLabel names the label whose value is the same in all that one journal records, and differs for any other journal.
+const RunLabel = "recording"
+
+const maxLabelBytes = 64 << 10
+
 // A journal may run for weeks, so it keeps only the latest of these.
 const (
 	maxAddedSecrets = 1024
@@ -40,6 +45,7 @@ const (
 type Journal struct {
 	log    eventlog.Log
 	config Config
+	run    string // the value of [RunLabel]
 	limits *limits
 	cost   *costLimit
 	broken error // why the policy cannot be applied
@@ -48,20 +54,22 @@ type Journal struct {
 	retired *lru.Cache[key, string]
 	listed  *lru.Cache[string, struct{}]
 
-	mu       sync.Mutex
-	clock    uint64 // counts what happens, to put it in order
-	sessions map[string]*session
-	families map[string]*family // by the id of the root
-	added    []string
-	secrets  *spelling.Set
-	sweeper  *time.Timer // is set while any session is in memory
-	failed   error       // is the first failure to end an idle session
-	closed   bool
+	mu        sync.Mutex
+	clock     uint64 // counts what happens, to put it in order
+	sessions  map[string]*session
+	families  map[string]*family // by the id of the root
+	added     []string
+	secrets   *spelling.Set
+	secretsAt uint64      // when they last changed
+	sweeper   *time.Timer // is set while any session is in memory
+	failed    error       // is the first failure to end an idle session
+	closed    bool
 }
 
 // New returns a journal that writes to log. Call [Journal.Close] when the traffic has ended.
 func New(log eventlog.Log, config Config) *Journal {
 	j := &Journal{log: log, config: config, sessions: map[string]*session{}, families: map[string]*family{}, secrets: secretsOf(config.Secrets)}
+	j.run = randomName()
 	j.retired, _ = lru.New[key, string](maxRetired) // It fails only for a size below 1.
 	j.listed, _ = lru.New[string, struct{}](maxListed)
 	if j.limits, j.broken = newLimits(log, config.Policy); j.limits != nil {
@@ -77,7 +85,7 @@ func (j *Journal) AddSecrets(secrets ...string) {
 	for _, secret := range secrets {
 		if len(secret) >= minSecret && !slices.Contains(j.added, secret) {
 			j.added = append(j.added[max(len(j.added)+1-maxAddedSecrets, 0):], secret)
-			j.secrets = secretsOf(slices.Concat(j.config.Secrets, j.added))
+			j.secrets, j.secretsAt = secretsOf(slices.Concat(j.config.Secrets, j.added)), j.tick()
 		}
 	}
 }
@@ -90,8 +98,9 @@ type Pending struct {
 	journal *Journal
 	request *request
 	own     history // the messages of the request itself
-	root    string  // the id for the root of its family, if it names its conversation
-	began   uint64
+	// root is the id for the root of its family, if it names its conversation. home is that, or its subagent's id.
+	root, home string
+	began      uint64
 
 	// session is nil while another request has the one that this request belongs to.
 	session *session
@@ -110,7 +119,7 @@ func (j *Journal) Begin(ctx context.Context, from traffic.Request) (*Pending, er
 		return nil, eventlog.Invalid(fmt.Errorf("the request cannot be read: %w", err))
 	}
 	p := &Pending{journal: j, request: r, own: history{}.with(r.messages)}
-	if p.root, err = j.recall(ctx, r, p.own); err != nil {
+	if err = j.recall(ctx, p); err != nil {
 		return nil, err
 	}
 	busy, err := p.join(true)
@@ -126,7 +135,7 @@ func (j *Journal) Begin(ctx context.Context, from traffic.Request) (*Pending, er
 
 func (j *Journal) read(from traffic.Request) (*request, error) {
 	j.mu.Lock()
-	with := reader{secrets: j.secrets, cache: &j.items}
+	with := reader{secrets: j.secrets, version: j.secretsAt, cache: &j.items}
 	j.mu.Unlock()
 	from.At = cmp.Or(from.At, eventlog.At(time.Now()))
 	r, err := readRequest(from, with)
@@ -134,8 +143,12 @@ func (j *Journal) read(from traffic.Request) (*request, error) {
 		return nil, err
 	}
 	r.labels = map[string]string{}
+	size := 0
 	for name, value := range fold.WithLabels(j.config.Labels, from.Labels) {
-		r.labels[r.mask(name)] = r.mask(value)
+		r.labels[r.mask(name)], size = r.mask(value), size+len(name)+len(value)
+	}
+	if r.labels[RunLabel] = j.run; size > maxLabelBytes {
+		return nil, fmt.Errorf("its labels are %w: the limit is %d KiB", eventlog.ErrTooLarge, maxLabelBytes>>10)
 	}
 	if r.setup.Folder == nil && j.config.Folder != "" {
 		r.setup.Folder = &eventlog.Folder{Path: r.mask(j.config.Folder)}
@@ -166,7 +179,7 @@ func (p *Pending) join(mayWait bool) (busy *session, _ error) {
 	if s == nil {
 		s = j.newSession(p, at)
 	}
-	s.busy, s.agent, s.stored = true, r.agent, r.stored
+	s.busy, s.agent, s.side, s.stored = true, r.agent, r.side, r.stored
 	s.history, s.dialogue, s.answered, s.open = at.sent, at.sent.dialogue(), false, false
 	p.session, p.sent = s, at.sent
 	return nil, nil
@@ -174,18 +187,19 @@ func (p *Pending) join(mayWait bool) (busy *session, _ error) {
 
 func (j *Journal) newSession(p *Pending, at place) *session {
 	s := &session{name: p.request.name, lacksStart: at.lacksStart}
-	switch {
+	switch r, homeIsFree := p.request, p.home != "" && j.sessions[p.home] == nil; {
+	case homeIsFree && !r.side && p.home != p.root:
+		s.root, s.id, s.parent = p.root, p.home, subagentID(p.root, r.startedBy)
+		if at.parent != nil && at.parent.root == p.root {
+			s.parent = at.parent.id
+		}
 	case at.parent != nil:
-		s.root, s.parent = at.parent.root, at.parent.id
-	case p.root == "":
-		s.root = idPrefix + randomName()
-	case j.sessions[p.root] != nil || p.request.isSide():
-		s.root, s.parent = p.root, p.root
+		s.root, s.id, s.parent = at.parent.root, subagentID(at.parent.root, randomName()), at.parent.id
+	case p.home != "" && (!homeIsFree || r.side):
+		s.root, s.id, s.parent = p.root, subagentID(p.root, randomName()), p.home
 	default:
-		s.root = p.root
-	}
-	if s.id = s.root; s.parent != "" {
-		s.id += childMark + randomName()
+		s.id = cmp.Or(p.root, idPrefix+randomName())
+		s.root = s.id
 	}
 	if at.handover != nil {
 		s.call, at.handover.taken = at.handover.call, true
@@ -245,7 +259,7 @@ func (p *Pending) Finish(ctx context.Context, from traffic.Response) error {
 	j, r := p.journal, p.request
 	from.At = cmp.Or(from.At, eventlog.At(time.Now()))
 	j.mu.Lock()
-	r.secrets = j.secrets
+	r.secrets, r.version = j.secrets, j.secretsAt
 	j.mu.Unlock()
 	got, unreadable := r.readResponse(from)
 	got.price(r.setup.Model, j.limits.price)

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,16 +79,7 @@ func (l *limits) judge(ctx context.Context, p *Pending, s *fold.State) (*Refusal
 		return &Refusal{Reason: eventlog.StopKilled, Message: strings.TrimSpace("The kill switch is on. " + thrown.Why)}, nil
 	}
 	// The program has run its calls already, so their budget refuses the first request after it was exceeded.
-	stops := l.policy.Exhausted(controls.Used{ToolCalls: s.Charged().ToolCalls - 1}, 1)
-	stops = slices.DeleteFunc(stops, func(stop *eventlog.Ruled) bool { return stop.Reason != eventlog.StopToolCalls })
-	if len(stops) > 0 {
-		stops = l.policy.Exhausted(controls.Used{ToolCalls: s.Charged().ToolCalls}, 1)
-	}
-	if stop := l.policy.AtRequest(s, s.Tally()).Ruling; stop != nil {
-		stops = append(stops, stop)
-	}
-	if len(stops) > 0 {
-		stop := stops[len(stops)-1]
+	if stop := cmp.Or(l.policy.AtRequest(s, s.Tally()).Ruling, l.policy.ExceededCalls(s)); stop != nil {
 		return &Refusal{Control: stop.Control, Reason: stop.Reason, Message: stop.Message}, nil
 	}
 	return l.cost.admit(ctx, p, s)

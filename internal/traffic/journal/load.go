@@ -17,7 +17,7 @@ import (
 )
 
 // The id of a recorded session begins with idPrefix, so that it differs from that of the client's own transcript. A
-// child's id is its root's, then childMark, then random letters.
+// child's id is its root's, then childMark, then the client's name for it or random letters.
 const (
 	idPrefix  = "rec-"
 	childMark = "."
@@ -26,16 +26,24 @@ const (
 // maxVariants bounds the search for an id that has not been pruned, or taken by another kind of session.
 const maxVariants = 100
 
-var usableName = regexp.MustCompile(`^[\w-]{1,100}$`)
+var usableName = regexp.MustCompile(`^[\w-]{1,80}$`)
 
 func randomName() string { return strings.ToLower(rand.Text()[:12]) }
 
-// idFor returns the id of the root of the sessions that have a name.
-func idFor(name string) string {
-	if !usableName.MatchString(name) {
-		name = observed.Identity(name)
+// idPart returns a client's name in a form that can be part of an id.
+func idPart(name string) string {
+	if usableName.MatchString(name) {
+		return name
 	}
-	return idPrefix + name
+	return observed.Identity(name)
+}
+
+// subagentID returns the id of a root's descendant, or of the root itself for the empty name.
+func subagentID(root, name string) string {
+	if name == "" {
+		return root
+	}
+	return root + childMark + idPart(name)
 }
 
 // errNotRecording means that an id belongs to a session that a journal cannot go on with.
@@ -114,33 +122,40 @@ func historyOf(state *fold.State) (h history) {
 	return h
 }
 
-// recall brings into memory the sessions that a request may continue, and returns the id for the root of its family if
-// the request names its conversation.
-func (j *Journal) recall(ctx context.Context, r *request, sent history) (root string, err error) {
+// recall brings into memory the sessions that a request may continue. If the request names its conversation, it also
+// finds the ids for that.
+func (j *Journal) recall(ctx context.Context, p *Pending) (err error) {
+	r := p.request
 	clues := []key{keyOf(r.previous)}
-	if i := sent.lastReply(); i >= 0 {
-		clues = append(clues, cmp.Or(sent[i].ids, sent[i].key))
+	if i := p.own.lastReply(); i >= 0 {
+		clues = append(clues, cmp.Or(p.own[i].ids, p.own[i].key))
 	}
 	for _, clue := range clues {
-		if id, found := j.retired.Peek(keyOf(r.name).then(clue)); found {
+		if id, found := j.retired.Peek(r.name.key().then(clue)); found {
 			if err := j.restore(ctx, id); err != nil && !isTaken(err) {
-				return "", err
+				return err
 			}
-			j.retired.Remove(keyOf(r.name).then(clue))
+			j.retired.Remove(r.name.key().then(clue))
 		}
 	}
-	name := cmp.Or(r.name, r.stored)
-	if name == "" {
-		return "", nil
+	conversation := cmp.Or(r.name.session, r.stored)
+	if conversation == "" {
+		return nil
 	}
-	root = idFor(name)
-	for n := 2; n <= maxVariants; n++ {
-		if err := j.restore(ctx, root); !isTaken(err) {
-			return root, err
+	if p.root, err = j.restoreOrVary(ctx, idPrefix+idPart(conversation)); err == nil {
+		p.home, err = j.restoreOrVary(ctx, subagentID(p.root, r.name.subagent))
+	}
+	return err
+}
+
+// restoreOrVary returns the first variant of an id that is free or is a recording's, which is then in memory.
+func (j *Journal) restoreOrVary(ctx context.Context, id string) (string, error) {
+	for n, variant := 2, id; n <= maxVariants; n, variant = n+1, idgen.Variant(id, n) {
+		if err := j.restore(ctx, variant); !isTaken(err) {
+			return variant, err
 		}
-		root = idgen.Variant(idFor(name), n)
 	}
-	return "", fmt.Errorf("the id %s and all its variants are taken", idFor(name))
+	return "", fmt.Errorf("the id %s and all its variants are taken", id)
 }
 
 // restore brings a session into memory, if the log has it.
@@ -153,12 +168,12 @@ func (j *Journal) restore(ctx context.Context, id string) error {
 		return err
 	}
 	start := d.state.Started()
-	s := &session{name: start.Origin.Conversation, parent: start.Parent, draft: d}
+	s := &session{name: name{start.Origin.Conversation, start.Origin.Subagent}, parent: start.Parent, draft: d}
 	s.root, _, _ = strings.Cut(id, childMark)
 	s.id, s.replies, s.linked = id, known, true
 	// The request is read again only to learn which agent it was from.
 	if r, err := j.read(d.lastRequest()); err == nil {
-		s.agent, s.stored = r.agent, r.stored
+		s.agent, s.side, s.stored = r.agent, r.side && s.parent != "", r.stored
 	}
 	charges, err := j.limits.readFamily(ctx, s.root)
 	if err != nil {

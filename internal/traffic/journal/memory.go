@@ -104,7 +104,7 @@ func (j *Journal) reload(ctx context.Context, s *session) error {
 		return nil
 	}
 	old := s.id
-	if s.id = s.root + childMark + randomName(); j.sessions[old] == s {
+	if s.id = subagentID(s.root, randomName()); j.sessions[old] == s {
 		delete(j.sessions, old)
 		j.sessions[s.id] = s
 	}
@@ -156,10 +156,10 @@ func (j *Journal) takeSurplus() (taken []*session) {
 			delete(j.families, s.root)
 		}
 		if last := s.replies.last; s.replies.count > 0 {
-			j.retired.Add(keyOf(s.name).then(cmp.Or(last.ids, last.key)), s.id)
+			j.retired.Add(s.name.key().then(cmp.Or(last.ids, last.key)), s.id)
 		}
 		if id := s.replies.lastID; id != "" {
-			j.retired.Add(keyOf(s.name).then(keyOf(id)), s.id)
+			j.retired.Add(s.name.key().then(keyOf(id)), s.id)
 		}
 		taken, bytes = append(taken, s), bytes-s.size
 	}

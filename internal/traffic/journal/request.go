@@ -23,20 +23,29 @@ const maxBody = eventlog.MaxEventSize / 2
 // request is a request that has been read and masked.
 type request struct {
 	reader
-	api    traffic.API
-	name   string // the client's own name for the conversation
-	labels map[string]string
-	at     eventlog.Time
-	body   document
+	api traffic.API
+	// name is the client's own for the conversation, and startedBy that of the subagent which started this one.
+	name      name
+	startedBy string
+	labels    map[string]string
+	at        eventlog.Time
+	body      document
 
 	setup    eventlog.Setup
 	messages []*item // without the leading ones that are part of the prompt
 	// agent is equal for requests that seem to be from the same agent.
 	agent key
+	// side is set if a known client makes the request for its own ends, such as a title or a summary.
+	side bool
 	// previous and stored name the response or the conversation whose history the provider puts before the messages.
 	previous, stored string
 	task             string // Codex's id for the user's turn
 }
+
+// name is what a client calls a conversation. A subagent has the session of its root.
+type name struct{ session, subagent string }
+
+func (n name) key() key { return keyOf(n.session).then(keyOf(n.subagent)) }
 
 // forms says how the members of each API's requests are read.
 var forms = map[traffic.API]map[string]form{
@@ -99,7 +108,10 @@ func readRequest(from traffic.Request, with reader) (*request, error) {
 		return nil, errors.New("it has no list of messages")
 	}
 	with.client = clientOf(root)
-	r := &request{reader: with, api: from.API, name: with.mask(from.Session), at: from.At}
+	r := &request{reader: with, api: from.API, at: from.At}
+	if from.Session != "" {
+		r.name, r.startedBy = name{r.mask(from.Session), r.mask(from.Subagent)}, r.mask(from.Parent)
+	}
 	if r.api == traffic.Responses {
 		stored := root.Member("conversation")
 		r.previous, r.stored = root.Member("previous_response_id").Text(), cmp.Or(stored.Text(), stored.Member("id").Text())
@@ -116,8 +128,8 @@ func readRequest(from traffic.Request, with reader) (*request, error) {
 		case err != nil:
 		case as == asPrompt:
 			prompt = append(prompt, it.blocks...)
-		case it.tool.Name != "":
-			r.setup.Tools = append(r.setup.Tools, it.tool)
+		case it.tools != nil:
+			r.addTools(it.tools)
 		case it.reference != "":
 			r.messages = append(r.messages, cmp.Or(r.cache.get(referenceKey(it.reference)), it))
 		case it.role != "":
@@ -127,6 +139,15 @@ func readRequest(from traffic.Request, with reader) (*request, error) {
 	})
 	r.setUp(root, prompt, from.Provider)
 	return r, err
+}
+
+// addTools leaves out a tool whose name is taken, as it may be by one in another namespace.
+func (r *request) addTools(tools []eventlog.ToolDef) {
+	for _, tool := range tools {
+		if !slices.ContainsFunc(r.setup.Tools, func(has eventlog.ToolDef) bool { return has.Name == tool.Name }) {
+			r.setup.Tools = append(r.setup.Tools, tool)
+		}
+	}
 }
 
 // clientOf recognises Claude Code and Codex by how they name themselves to the provider.
@@ -172,6 +193,7 @@ func (r *request) setUp(root jsonscan.Value, prompt []block, provider eventlog.P
 	if path := r.folder(); path != "" {
 		s.Folder = &eventlog.Folder{Path: path}
 	}
+	r.side = r.client != "" && len(s.Tools) == 0 || r.endsWithClaudeTask()
 	for _, tool := range s.Tools {
 		r.agent = r.agent.then(keyOf(tool.Name))
 	}
@@ -239,5 +261,11 @@ func (r reader) settingsOf(root jsonscan.Value) (s eventlog.Settings) {
 // isChained reports whether the provider holds the start of the history.
 func (r *request) isChained() bool { return r.previous != "" || r.stored != "" }
 
-// isSide reports whether a known client makes the request for its own ends, such as a title.
-func (r *request) isSide() bool { return r.client != "" && len(r.setup.Tools) == 0 }
+// endsWithClaudeTask reports whether the last message asks for something that Claude Code needs itself.
+func (r *request) endsWithClaudeTask() bool {
+	if r.client != clients.ClaudeCode || len(r.messages) == 0 {
+		return false
+	}
+	last := r.messages[len(r.messages)-1]
+	return slices.ContainsFunc(slices.Concat(last.added, last.blocks), func(b block) bool { return clients.IsClaudeTask(b.Text) })
+}

@@ -24,7 +24,7 @@ const controlProgram = "program"
 // session is a recorded session that is in memory.
 type session struct {
 	// These never change.
-	name         string // the client's own, which a whole family shares
+	name         name
 	root, parent string
 	lacksStart   bool // its history begins with something that only the provider has
 
@@ -129,7 +129,10 @@ func (s *session) start(r *request) *eventlog.Started {
 	}
 	return &eventlog.Started{
 		Setup: r.setup, Labels: fold.WithLabels(labels, r.labels), Parent: s.parent,
-		Origin: &eventlog.Origin{Format: format, Reads: clients.Of(format).Reads, Recorded: true, Conversation: s.name, MissingContent: s.lacksStart},
+		Origin: &eventlog.Origin{
+			Format: format, Reads: clients.Of(format).Reads, MissingContent: s.lacksStart,
+			Recorded: true, Conversation: s.name.session, Subagent: s.name.subagent,
+		},
 	}
 }
 
@@ -269,7 +272,7 @@ var reasonByFinish = map[eventlog.Finish]eventlog.StopReason{
 func (d *draft) identify(r *request, got *response) (identity []string) {
 	switch r.client {
 	case clients.ClaudeCode:
-		identity = observed.MessageIdentity(r.name, got.id, cmp.Or(got.reply.LastPass(), new(eventlog.Usage)).Input)
+		identity = observed.MessageIdentity(r.name.session, got.id, cmp.Or(got.reply.LastPass(), new(eventlog.Usage)).Input)
 	case clients.Codex:
 		identity = d.tasks.Next(r.task, cmp.Or(append(got.entries[0].calls(), new(eventlog.ToolCall))...).ProviderID)
 	}
