@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/internal/traffic"
 	"github.com/agentlog/agentlog/internal/traffic/endpoint"
 	"github.com/agentlog/agentlog/internal/traffic/journal"
+	"github.com/agentlog/agentlog/internal/traffic/relay"
 	"github.com/agentlog/agentlog/internal/traffic/stream"
 	"github.com/agentlog/agentlog/internal/wire"
 )
@@ -37,7 +38,7 @@ func (p *Player) RoundTrip(r *http.Request) (*http.Response, error) {
 	} else if err != nil {
 		return p.fail(r, err), nil
 	}
-	asked.Body = journal.Mask(asked.Body, slices.Concat(p.secrets, endpoint.Secrets(r)))
+	asked.Body = journal.Mask(asked.Body, slices.Concat(p.secrets, relay.SecretsOf(r)))
 	recorded, miss := p.Answer(asked)
 	if miss != nil {
 		return missed(r, miss), nil

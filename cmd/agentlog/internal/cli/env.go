@@ -38,10 +38,8 @@ func (e *Env) AddGlobalFlags(root *cobra.Command) {
 			return UsageError(cmd, errors.New("--log is empty"))
 		}
 		err := e.Log.Choose()
-		for i := 0; err == nil && i < len(args) && takesSources(cmd.Use); i++ {
-			if i == 0 && strings.HasPrefix(cmd.Use, "search ") { // The text may look like a database's URL.
-				continue
-			}
+		args = sourcesIn(cmd, args)
+		for i := 0; err == nil && i < len(args); i++ {
 			args[i], err = e.Log.safeName(args[i])
 			e.Log.byDefault.noteSource(args[i])
 		}
@@ -49,9 +47,17 @@ func (e *Env) AddGlobalFlags(root *cobra.Command) {
 	}
 }
 
-// takesSources reports whether a command's operands may name logs, as opposed to being free text.
-func takesSources(usage string) bool {
-	return strings.Contains(usage, "SOURCE") || strings.HasPrefix(usage, "compare ")
+// sourcesIn returns the operands that may name logs, as opposed to being free text or another program's arguments.
+func sourcesIn(cmd *cobra.Command, args []string) []string {
+	switch {
+	case strings.HasPrefix(cmd.Use, "search "):
+		return args[1:]
+	case strings.HasPrefix(cmd.Use, "playback "):
+		return args[:cmd.ArgsLenAtDash()]
+	case strings.Contains(cmd.Use, "SOURCE") || strings.HasPrefix(cmd.Use, "compare "):
+		return args
+	}
+	return nil
 }
 
 // UserName is the name under which a person's requests are recorded, unless they give another.

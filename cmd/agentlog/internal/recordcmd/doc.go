@@ -13,5 +13,6 @@ import (
 func Commands(env *cli.Env) []*cobra.Command {
 	return []*cobra.Command{
 		newRecordCommand(env),
+		newPlaybackCommand(env),
 	}
 }

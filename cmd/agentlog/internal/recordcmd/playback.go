@@ -23,8 +23,6 @@ type playbackCommand struct {
 	env    *cli.Env
 	filter cli.Filter
 	config playback.Config
-	// command is the program with its arguments, as they were given.
-	command []string
 }
 
 func newPlaybackCommand(env *cli.Env) *cobra.Command {
@@ -42,7 +40,7 @@ miss. playback exits with the program's code, or with 1 if that is 0 and a reque
 		Example: `  agentlog playback -- python agent.py
   agentlog playback testdata/refund.jsonl --ignore 'build (\d+)' -- npm test
   agentlog playback --label ticket=4711 -- claude -p "Make the tests pass"`,
-		Args: c.takeCommand,
+		Args: needsCommand,
 		RunE: c.run,
 	}
 	flags := cmd.Flags()
@@ -52,22 +50,22 @@ miss. playback exits with the program's code, or with 1 if that is 0 and a reque
 	return cmd
 }
 
-func (c *playbackCommand) takeCommand(cmd *cobra.Command, args []string) error {
-	dash := cmd.ArgsLenAtDash()
-	if dash < 0 || dash == len(args) {
+func needsCommand(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); dash < 0 || dash == len(args) {
 		return cli.UsageError(cmd, errors.New("playback needs a command after --"))
 	}
-	c.command = args[dash:]
 	return nil
 }
 
 func (c *playbackCommand) run(cmd *cobra.Command, args []string) error {
-	c.config.Secrets = slices.Concat(c.env.Log.Secrets(), credential.InEnvironment(os.Environ()), credential.InText(strings.Join(c.command, " ")))
+	paths, command := args[:cmd.ArgsLenAtDash()], args[cmd.ArgsLenAtDash():]
+	c.config.Secrets = slices.Concat(c.env.Log.Secrets(), credential.InEnvironment(os.Environ()),
+		credential.InText(strings.Join(command, " ")), []string{madeUpKey})
 	player, err := playback.New(c.config)
 	if err != nil {
 		return cli.UsageError(cmd, err)
 	}
-	sessions, err := c.load(cmd.Context(), player, args[:cmd.ArgsLenAtDash()])
+	sessions, err := c.load(cmd.Context(), player, paths)
 	if err != nil {
 		return err
 	}
@@ -80,7 +78,7 @@ func (c *playbackCommand) run(cmd *cobra.Command, args []string) error {
 
 	c.env.Warn("agentlog: playing back the model from " + screen.Count(sessions, "session") + ". The program's own tools do run.")
 	variables := append(baseVariables(listener.URL+"/anthropic", listener.URL+"/openai/v1"), madeUpKeys()...)
-	code, started := program{args: c.command, variables: variables}.run(cmd.Context(), c.env.Output)
+	code, started := program{args: command, variables: variables}.run(cmd.Context(), c.env.Output)
 	listener.Close()
 	report := player.Report()
 	if started {
@@ -105,18 +103,19 @@ func (c *playbackCommand) load(ctx context.Context, player *playback.Player, pat
 	return sessions, err
 }
 
+const madeUpKey = "agentlog-playback-needs-no-key"
+
 // madeUpKeys returns NAME=VALUE pairs for the keys that the environment lacks, since the SDKs do not start without one.
 func madeUpKeys() (pairs []string) {
-	const key = "agentlog-playback-needs-no-key"
 	if os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("ANTHROPIC_AUTH_TOKEN")+os.Getenv("CLAUDE_CODE_OAUTH_TOKEN") == "" {
-		pairs = append(pairs, "ANTHROPIC_API_KEY="+key)
+		pairs = append(pairs, "ANTHROPIC_API_KEY="+madeUpKey)
 	}
 	if os.Getenv("OPENAI_API_KEY") == "" {
 		// The OpenAI Agents SDK would send its traces to OpenAI with this key, whatever the base URL is.
-		pairs = append(pairs, "OPENAI_API_KEY="+key, "OPENAI_AGENTS_DISABLE_TRACING=1")
+		pairs = append(pairs, "OPENAI_API_KEY="+madeUpKey, "OPENAI_AGENTS_DISABLE_TRACING=1")
 	}
 	if os.Getenv("CODEX_API_KEY") == "" {
-		pairs = append(pairs, "CODEX_API_KEY="+key)
+		pairs = append(pairs, "CODEX_API_KEY="+madeUpKey)
 	}
 	return pairs
 }

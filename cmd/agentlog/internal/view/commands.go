@@ -21,12 +21,17 @@ func CommandLine(name string, operands []string, flags ...string) string {
 		words = slices.Concat(flags, []string{"--"}, operands)
 	}
 	for i, word := range words {
-		if !IsPlainWord(word) {
-			// Quote fails only on a zero byte, which no id or path can have.
-			words[i], _ = syntax.Quote(word, syntax.LangBash)
-		}
+		words[i] = Quote(word)
 	}
 	return "agentlog " + name + " " + strings.Join(words, " ")
+}
+
+// Quote returns a word as it must be typed into a shell.
+func Quote(word string) string {
+	if !IsPlainWord(word) {
+		word, _ = syntax.Quote(word, syntax.LangBash) // This fails only on a zero byte, which no argument can have.
+	}
+	return word
 }
 
 // ShowCommand returns the command that shows one turn.
