@@ -21,7 +21,7 @@ var (
 	saysChecksum = regexp.MustCompile(`(?:sha-?\d*|md5|checksum|digest)(?:sum)?\W+$`)
 	saysSubject  = regexp.MustCompile(`(?:order|invoice|customer|account|payment|ticket|patient|booking|product|user)\w*(?: id| number)?(?: is)?\W+$`)
 	// asksAbout is a label such as "look up the request id ", where the id is the subject of a sentence.
-	asksAbout = regexp.MustCompile(`\w (?:run|session|request|trace|span|correlation|conversation|thread|invocation)[ _-]?(?:uu)?id[:= ]+["']?$`)
+	asksAbout = regexp.MustCompile(`\w ` + runLabel + `$`)
 )
 
 // allows reports whether a variable of the recording may have the live request's value, and notes what has changed.
@@ -109,8 +109,10 @@ func (c *comparison) allowsID(was, now variable) bool {
 	case strings.HasSuffix(was.label, "process running with session id "): // This is Codex's handle for a command.
 	case !looksGenerated(was.value) && !looksGenerated(now.value) || saysChecksum.MatchString(was.label):
 		return false
-	case saysRun.MatchString(was.label) && (was.author != byUser || !asksAbout.MatchString(was.label)):
-	case was.author == byUser || was.author == byProgram && saysSubject.MatchString(was.label):
+	case was.author != byUser && saysRun.MatchString(was.label):
+	case was.author == byUser && (!saysRun.MatchString(was.label) || asksAbout.MatchString(was.label)):
+		return false
+	case was.author == byProgram && saysSubject.MatchString(was.label):
 		return false
 	default:
 		c.doubtful = append(c.doubtful, was.value)
@@ -147,11 +149,12 @@ func (c *comparison) allowsPath(was, now string) bool {
 
 var (
 	pytestFolder = regexp.MustCompile(`^pytest-(?:\d+|of-.+)$`)
-	randomPart   = regexp.MustCompile(`^\w{3,}$`)
-	longNumber   = regexp.MustCompile(`\d{6}`)
-	calendarDay  = regexp.MustCompile(`(?:^|\D)20\d\d[01]\d[0-3]\d(?:\D|$)`)
-	tempName     = regexp.MustCompile(`(?i)^\.?te?mp`)
+	tempName     = regexp.MustCompile(`^\.?tmp`)
 	extension    = regexp.MustCompile(`\.[a-z]{1,5}$`)
+	randomPart   = regexp.MustCompile(`^\w{3,}$`)
+	digitOrCase  = regexp.MustCompile(`\d|.[A-Z]`)
+	longNumber   = regexp.MustCompile(`\d{6,}`)
+	hasDate      = regexp.MustCompile(`(?:^|\D)20\d\d(?:[01]\d(?:[0-3]\d)?)?(?:\D|$)`)
 )
 
 // areGeneratedNames reports whether two names of files differ as those do that mktemp and its relatives make.
@@ -161,15 +164,26 @@ func areGeneratedNames(a, b string) bool {
 	}
 	start, end := commonEnds(a, b)
 	partA, partB := a[start:len(a)-end], b[start:len(b)-end]
-	if !randomPart.MatchString(partA) || !randomPart.MatchString(partB) {
+	switch {
+	case !randomPart.MatchString(partA) || !randomPart.MatchString(partB) || hasDate.MatchString(a) && hasDate.MatchString(b):
 		return false
+	case tempName.MatchString(a[:start]):
+		return true
+	case strings.Trim(partA+partB, "0123456789_") == "":
+		return endInRandomNumbers(a, b)
+	case extension.MatchString(a) || len(a) != len(b):
+		return mixed.MatchString(partA) && mixed.MatchString(partB)
 	}
-	if strings.Trim(partA+partB, "0123456789") == "" { // Go appends a random number. A file such as order-1234567.json has one too.
-		return longNumber.MatchString(a) && longNumber.MatchString(b) && !calendarDay.MatchString(a) && !saysSubject.MatchString(strings.TrimRight(a, "0123456789")) &&
-			(tempName.MatchString(a) || !extension.MatchString(a))
-	}
-	hasDigit, hasCapital := strings.ContainsAny(partA+partB, "0123456789"), strings.ToLower(partA[1:]+partB[1:]) != partA[1:]+partB[1:]
-	return len(a) == len(b) && (tempName.MatchString(a) || hasDigit || hasCapital)
+	return digitOrCase.MatchString(partA) || digitOrCase.MatchString(partB)
+}
+
+// endInRandomNumbers tells the folders that Go makes, whose numbers mostly have nine or ten digits, from a name such as
+// order-1234567.
+func endInRandomNumbers(a, b string) bool {
+	const usualDigits = 9
+	numberA, numberB := longNumber.FindString(a), longNumber.FindString(b)
+	return numberA != "" && numberB != "" && !extension.MatchString(a) &&
+		(max(len(numberA), len(numberB)) >= usualDigits || !saysSubject.MatchString(strings.TrimSuffix(a, numberA)))
 }
 
 // commonEnds returns how many bytes two texts share at their start, and how many more at their end.

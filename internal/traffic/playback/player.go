@@ -124,6 +124,7 @@ func (p *Player) Answer(asked traffic.Request) (traffic.Response, *Miss) {
 	live.since = p.since
 	matches := p.matches(live)
 	if len(matches) == 0 {
+		defer p.rules.forget(live)
 		return traffic.Response{}, p.report.add(p.nearest(live))
 	}
 	chosen, miss := choose(matches)
@@ -165,9 +166,12 @@ func (p *Player) matches(live *request) (matches []match) {
 // rank orders matches, the lowest first. Its first [closeness] entries say how close the requests are, and the others
 // keep to the conversation and the run that have begun.
 func (m match) rank() []int {
-	var before exchange
-	if m.index > 0 {
-		before = *m.session.exchanges[m.index-1]
+	var before exchange // of the turn before this one, and no earlier attempt at this turn
+	for _, e := range slices.Backward(m.session.exchanges[:m.index]) {
+		if len(e.request.messages) != len(m.request.messages) || e.request.previous != m.request.previous {
+			before = *e
+			break
+		}
 	}
 	var rank []int
 	for _, isWorse := range []bool{

@@ -41,6 +41,8 @@ type request struct {
 	messages []*part
 	// model and previous are the fields model and previous_response_id.
 	model, previous string
+	// fresh are the parts that no earlier request had.
+	fresh []partKey
 	// since and at bound the time during which the program can have read the clock for this request.
 	since, at time.Time
 }
@@ -117,7 +119,7 @@ func (r *rules) parse(from traffic.Request) (*request, error) {
 		for _, entry := range entries {
 			key := partKey{name, string(entry), folder}
 			if r.parts[key] == nil {
-				r.parts[key] = &part{partKey: key, rules: r}
+				r.parts[key], req.fresh = &part{partKey: key, rules: r}, append(req.fresh, key)
 			}
 			parts = append(parts, r.parts[key])
 		}
@@ -128,6 +130,13 @@ func (r *rules) parse(from traffic.Request) (*request, error) {
 		}
 	}
 	return req, nil
+}
+
+// forget drops the parts of a request that was missed, so that a program which keeps missing does not fill the memory.
+func (r *rules) forget(req *request) {
+	for _, key := range req.fresh {
+		delete(r.parts, key)
+	}
 }
 
 func isConversation(field string) bool { return field == "messages" || field == "input" }

@@ -160,9 +160,11 @@ func (s *scanner) findBuiltIn(in *part) {
 			}
 		}
 	}
+	const longLine = 8 << 10
 	start := 0
 	for line := range strings.Lines(s.text) {
-		if end := start + len(line); strings.ContainsAny(line, `0123456789/\`) {
+		isEncoded := len(line) > longLine && !strings.Contains(line, " ") // An image is slow to search, and has nothing to find.
+		if end := start + len(line); !isEncoded && strings.ContainsAny(line, `0123456789/\`) {
 			s.find(pattern{kindTemp, in.rules.tempPath}, start, end)
 			for _, p := range builtIn {
 				s.find(p, start, end)

@@ -1,0 +1,165 @@
+package playback_test
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/agentlog/agentlog/internal/traffic"
+	"github.com/agentlog/agentlog/internal/traffic/playback"
+)
+
+func TestEqualRequestsGetTheAnswersOfTheNewestRunInOrder(t *testing.T) {
+	roll := chat("user: Roll a die.")
+	p := newPlayer(t, playback.Config{})
+	p.record("old", exchange(roll, saying("6")))
+	p.record("new", exchange(roll, saying("1"))).record("new", exchange(roll, saying("2")))
+	p.record("new", exchange(chat("user: Other."), saying("?")))
+	p.answers(roll, saying("1"))
+	p.answers(roll, saying("2"))
+	p.misses(roll, "request 3 has no recording", "more often than in the recorded run, where it was sent 2 times")
+	if r := p.Report(); r.Answered != 2 || r.Missed != 1 || r.OtherSessions != 1 || !reflect.DeepEqual(r.Unused, []playback.Unused{{"s4", 1, 1}}) {
+		t.Errorf("the report is %+v", r)
+	}
+}
+
+func TestAConversationStaysWithItsRecording(t *testing.T) {
+	first, second := chat("user: Hello"), chat("user: Hello", "assistant: Hi", "user: Roll a die.")
+	p := newPlayer(t, playback.Config{})
+	p.record("old", exchange(chat("user: Only here"), saying("Yes")))
+	p.record("old", exchange(first, saying("Hi")), exchange(second, saying("1")))
+	p.record("new", exchange(first, saying("Hi")), exchange(second, saying("2")))
+	p.answers(chat("user: Only here"), saying("Yes"))
+	p.answers(first, saying("Hi"))
+	p.answers(second, saying("1"))
+}
+
+func TestAnExactMatchWinsAndAnAmbiguousOneMisses(t *testing.T) {
+	on := func(day string) string { return chat("system: Today is 2026-01-0"+day+".", "user: Are you open?") }
+	p := newPlayer(t, playback.Config{}).record("run", exchange(on("1"), saying("No"))).record("run", exchange(on("2"), saying("Yes")))
+	p.misses(on("3"), "as close to request 1 of session s2", `"2026-01-02"`, `"2026-01-01"`)
+	p.answers(on("2"), saying("Yes"))
+	p.misses(on("2"), "more often")
+	p.answers(on("1"), saying("No"))
+
+	p = newPlayer(t, playback.Config{}).record("old", exchange(on("1"), saying("No"))).record("new", exchange(on("2"), saying("Yes")))
+	p.answers(on("1"), saying("No"))
+
+	about := func(id string) string { return chat("system: Job "+id, "user: Which job?") }
+	p = newPlayer(t, playback.Config{}).record("run", exchange(about(uuid1), saying(uuid1))).record("run", exchange(about(uuid2), saying(uuid2)))
+	p.answers(about(uuid3), saying(uuid3)) // Both would say the same.
+}
+
+func TestAMissShowsTheDifferenceAndWhatWouldAllowIt(t *testing.T) {
+	long := strings.Repeat("Nothing to see here. ", 50)
+	with := func(setting string) string { return `{` + setting + `"messages":[{"role":"user","content":"Go"}]}` }
+	for _, c := range []struct {
+		conversation, recorded, live string
+		says                         []string
+	}{
+		{
+			conversation: "user: Go ¶ tool: /tmp/«tmpa8x1k2qz|tmp93mzhrle» " + long + "This is build «41|1042», on main. " + long,
+			says:         []string{"message 3 (tool) differs", `…"`, "build 41, on main", "build 1042, on main"},
+		},
+		{conversation: `tool: {"load":«0.5|0.7»}`, says: []string{`"load: 0.5"`, `"load: 0.7"`}},
+		{conversation: "user: Refund order «U1|U2» now.", says: []string{uuid1, uuid2}},
+		{conversation: "tool: «alpha|beta»", says: []string{`"alpha"`, `"beta"`}},
+		{recorded: with(`"temperature":1,`), live: with(`"temperature":0,`), says: []string{"temperature differs"}},
+		{recorded: with(``), live: with(`"seed":7,`), says: []string{"recorded: (nothing)", "seed: 7"}},
+		{
+			recorded: with(`"tools":[{"name":"a","description":"Reads the file."}],`), live: with(`"tools":[{"name":"a","description":"Opens any file."}],`),
+			says: []string{"tools, at description, differs"},
+		},
+	} {
+		if c.conversation != "" {
+			c.recorded, c.live = versions(c.conversation)
+		}
+		other := exchange(chat("user: Something else entirely", "tool: and more of it"), saying("No"))
+		miss := newPlayer(t, playback.Config{}).record("run", exchange(c.recorded, saying("Done."))).record("run", other).
+			misses(c.live, append(c.says, "session s1")...)
+		config := playback.Config{Ignore: strings.Fields(strings.ReplaceAll(miss.Ignore, " ", `\x20`)), IgnoreFields: strings.Fields(miss.IgnoreField)}
+		newPlayer(t, config).record("run", exchange(c.recorded, saying("Done."))).answers(c.live, saying("Done."))
+	}
+	newPlayer(t, playback.Config{}).record("run", exchange(chat("user: Go"), saying("Done."))).
+		misses(chat("user: Go", "assistant: Done.", "user: More"), "message 2 (assistant) differs", "recorded: (nothing)", `"Done."`)
+}
+
+func TestTheUserCanNameMore(t *testing.T) {
+	recorded, live := versions(`user: Ship «ticket-1041|ticket-2077».« (cached)|» ¶ tool: {"host":"«web-1|web-2»","sent":3}`)
+	config := playback.Config{Ignore: []string{`ticket-\d+`, ` \(cached\)`}, IgnoreFields: []string{"host"}}
+	p := newPlayer(t, config).record("run", exchange(recorded, saying("Shipped.")))
+	p.misses(strings.Replace(live, ":3", ":4", 1), "sent: 4")
+	p.answers(live, saying("Shipped."))
+
+	recorded, live = versions("user: Ship «ticket-1041|ticket-2077».")
+	newPlayer(t, config).record("run", exchange(recorded, saying("Shipped ticket-1041."))).answers(live, saying("Shipped ticket-2077."))
+
+	for _, bad := range []playback.Config{{Ignore: []string{"("}}, {Ignore: []string{".*"}}, {IgnoreFields: []string{""}}, {IgnoreFields: []string{"messages"}}} {
+		if _, err := playback.New(bad); err == nil {
+			t.Errorf("%+v is accepted", bad)
+		}
+	}
+}
+
+func TestFailuresAndOtherRoutesAreAnsweredOverHTTP(t *testing.T) {
+	request := `{"stream":true,` + chat("user: Go")[1:]
+	failed := func(response traffic.Response) traffic.Exchange {
+		e := exchange(request, "")
+		e.Response = response
+		return e
+	}
+	p := newPlayer(t, playback.Config{}).record("run",
+		failed(traffic.Response{Status: 429, Body: []byte("Slow down")}), failed(traffic.Response{Broken: "refused"}),
+		failed(traffic.Response{Status: 200, Body: []byte(saying("Half")), Broken: "cut"}), exchange(request, saying("Whole")))
+	server := httptest.NewServer(p)
+	defer server.Close()
+	for _, c := range []struct {
+		route, body  string
+		status       int
+		says, header string
+		err          error
+	}{
+		{"POST /v1/chat/completions", request, 429, "Slow down", "Retry-After-Ms", nil},
+		{"POST /v1/chat/completions", request, 502, "no answer", "Retry-After-Ms", nil},
+		{"POST /v1/chat/completions", request, 200, "Half", "", io.ErrUnexpectedEOF},
+		{"POST /v1/chat/completions", request, 200, "data: [DONE]", "", nil},
+		{"POST /v1/chat/completions", request, 400, "agentlog_no_recording", "X-Should-Retry", nil},
+		{"POST /v1/messages", "{", 400, "agentlog_no_recording", "X-Should-Retry", nil},
+		{"POST /v1/messages/count_tokens", request, 200, `{"input_tokens":`, "", nil},
+		{"GET /v1/models", "", 200, `"data":[{"id":"m"`, "", nil},
+		{"GET /v1/models/m", "", 200, `{"id":"m"`, "", nil},
+		{"HEAD /", "", 200, "", "", nil},
+		{"POST /v1/embeddings", "{}", 404, "no answer for POST /v1/embeddings", "X-Should-Retry", nil},
+	} {
+		method, path, _ := strings.Cut(c.route, " ")
+		response := must(server.Client().Do(must(http.NewRequestWithContext(t.Context(), method, server.URL+path, strings.NewReader(c.body)))))
+		body, err := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		if response.StatusCode != c.status || !strings.Contains(string(body), c.says) || !errors.Is(err, c.err) ||
+			c.header != "" && response.Header.Get(c.header) == "" || err != nil && strings.Contains(string(body), "[DONE]") {
+			t.Errorf("%s: %d %v %s, %v; want %+v", c.route, response.StatusCode, response.Header, body, err, c)
+		}
+	}
+	if r := p.Report(); r.Answered != 4 || r.Missed != 2 || len(r.Refused) != 1 {
+		t.Errorf("the report is %+v", r)
+	}
+}
+
+func FuzzNoRequestBreaksThePlayer(f *testing.F) {
+	f.Add(chat("user: Today is 2026-01-01 in /tmp/tmpa8x1k2qz", "tool: took 5ms"), chat("user: Today is 1/2/2026 in /tmp/x\x00", "tool: [1]"))
+	f.Add(`{"input":[null,5,{"content":[[]],"id":{}}],"system":{"text":7}}`, `{"input":[{"a":1,"a":2}],"system":[]}`)
+	f.Add(`{"messages":[{"role":"user","content":[{"type":"tool_result"}]}]}`, `{"messages":[{}]}`)
+	f.Fuzz(func(t *testing.T, recorded, live string) {
+		p := newPlayer(t, playback.Config{})
+		if p.Add("s", "run", []traffic.Exchange{exchange(recorded, saying("Done."))}) != nil {
+			return
+		}
+		if _, miss := p.ask(live); miss != nil {
+			p.answers(recorded, saying("Done."))
+		}
+	})
+}
