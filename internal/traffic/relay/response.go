@@ -26,6 +26,7 @@ type holdBack struct {
 	from io.Reader
 	to   io.Writer
 	held []byte
+	left int64 // how much of the Content-Length is still to come, or a negative number
 	err  error // what ended the reading
 }
 
@@ -38,6 +39,9 @@ func (h *holdBack) Read(p []byte) (n int, err error) {
 	}
 	n, h.err = h.from.Read(p)
 	h.held = append(h.held, p[:n]...)
+	if h.left -= int64(n); n > 0 && h.left == 0 && h.err == nil { // A client stops here, without waiting for the end.
+		h.err = io.EOF
+	}
 	return n, h.err
 }
 
@@ -78,6 +82,7 @@ func (b replyBody) Close() error {
 func (e *exchange) passReply(ctx context.Context, response *http.Response) {
 	from, header, status := response.Body, response.Header.Clone(), response.StatusCode
 	reader, writer := io.Pipe()
+	passing := &holdBack{from: from, to: writer, left: response.ContentLength}
 	body := replyBody{reader, e.cancel, make(chan struct{})}
 	response.Body = body
 	go func() {
@@ -87,7 +92,6 @@ func (e *exchange) passReply(ctx context.Context, response *http.Response) {
 		// A client that has stopped reading must not keep a cancelled exchange open.
 		defer context.AfterFunc(ctx, func() { writer.CloseWithError(context.Cause(ctx)) })()
 
-		passing := &holdBack{from: from, to: writer}
 		reply, broken, lost := e.collect(header, passing)
 		e.finish(ctx, traffic.Response{Status: status, Body: reply}, broken, lost)
 		writer.CloseWithError(passing.passRest())
@@ -109,7 +113,7 @@ func (e *exchange) collect(header http.Header, passing *holdBack) (reply []byte,
 	if broken != nil && bounded.N == 0 {
 		broken = wire.ErrTooLarge
 	}
-	if errors.Is(broken, wire.ErrTooLarge) {
+	if errors.Is(broken, wire.ErrTooLarge) || errors.Is(broken, stream.ErrUnreadable) {
 		lost = broken
 	}
 	return reply, broken, lost

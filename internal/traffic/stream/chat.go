@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -61,7 +62,7 @@ func (c *partialChoice) add(choice object) error {
 	for _, fragment := range delta.list("tool_calls") {
 		position, err := c.joiner.AddCall(fragment)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w: %w", ErrUnreadable, err)
 		}
 		if position == len(c.calls) {
 			c.calls = append(c.calls, new(partial))
@@ -69,7 +70,9 @@ func (c *partialChoice) add(choice object) error {
 		c.calls[position].addMembers(objectOf(fragment).without("index"))
 	}
 	if details := delta["reasoning_details"]; details != nil {
-		return c.joiner.AddDetails(details)
+		if err := c.joiner.AddDetails(details); err != nil {
+			return fmt.Errorf("%w: %w", ErrUnreadable, err)
+		}
 	}
 	return nil
 }

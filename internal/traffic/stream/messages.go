@@ -39,7 +39,7 @@ func (c *messageCollector) add(event object) (last bool, err error) {
 		c.blocks = append(c.blocks, c.open[index])
 	case "content_block_delta":
 		if c.open[index] == nil {
-			return true, fmt.Errorf("the stream goes on with block %d, which it never began", index)
+			return true, fmt.Errorf("%w: it goes on with block %d, which it never began", ErrUnreadable, index)
 		}
 		c.open[index].add(event.object("delta"))
 	case "message_delta":

@@ -15,6 +15,9 @@ import (
 	"github.com/agentlog/agentlog/internal/wire"
 )
 
+// ErrUnreadable means that an event is valid JSON, but does not fit into a reply. The client may have made more of it.
+var ErrUnreadable = errors.New("cannot read the stream")
+
 // collector builds the body of one API's reply from its events.
 type collector interface {
 	// add takes one event, and reports whether a client takes the reply to be whole with it.
@@ -70,7 +73,7 @@ func Collect(api traffic.API, from io.Reader) (jsontext.Value, error) {
 	}
 	err := wire.ReadEvents(buffered, &e)
 	body, whole := e.into.result(e.done)
-	if _, reported := errors.AsType[*wire.APIError](err); whole && !reported {
+	if _, reported := errors.AsType[*wire.APIError](err); whole && !reported && !errors.Is(err, ErrUnreadable) {
 		err = nil // The connection may end in any way once the reply has.
 	} else if err == nil {
 		err = wire.ErrIncomplete
