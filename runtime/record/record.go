@@ -32,7 +32,7 @@ type Config struct {
 	// Labels are given to every session.
 	Labels map[string]string
 	// Policy has the budgets that hold for each session. With one, the log's kill switch holds too. A request that is
-	// not allowed, or cannot be checked, is answered with the status 400, which the SDKs do not retry.
+	// not allowed, or cannot be checked, is answered with an error that the SDKs do not retry.
 	Policy *policy.Policy
 	// Secrets are masked in all that is stored, beside the credentials of the requests and of the environment.
 	Secrets []string

@@ -14,7 +14,8 @@ import (
 
 // Failure is an error with which agentlog itself answers a request.
 type Failure struct {
-	// Status is that of HTTP. Every client gives up on 400, and retries a status of 500 or more.
+	// Status is that of HTTP. Clients retry one of 500 or more. Give 400 for a request that must not be sent again: on
+	// the Messages API that is sent as 403, because Claude Code retries a 400, while Codex gives up only on that.
 	Status int
 	// Code is a word by which a program can tell the error from the provider's.
 	Code    string
@@ -42,6 +43,9 @@ func (f Failure) Response(r *http.Request) *http.Response {
 		body.Error.Type = "invalid_request_error"
 		header.Set("X-Should-Retry", "false")
 	}
+	if f.Status == http.StatusBadRequest && APIOf(r) == traffic.Messages {
+		f.Status, body.Error.Type = http.StatusForbidden, "permission_error"
+	}
 	data, _ := wire.Encode(body) // Strings can always be encoded.
 	header.Set("Content-Length", strconv.Itoa(len(data)))
 	return &http.Response{
@@ -57,7 +61,7 @@ func (f Failure) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, values := range response.Header {
 		w.Header()[name] = values
 	}
-	w.WriteHeader(f.Status)
+	w.WriteHeader(response.StatusCode)
 	_, _ = io.Copy(w, response.Body) // An error means only that the client has left.
 }
 

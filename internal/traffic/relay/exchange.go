@@ -74,7 +74,7 @@ func (e *exchange) end() {
 
 func (e *exchange) begin(ctx context.Context, request *http.Request, sent []byte, at time.Time) {
 	defer close(e.begun)
-	e.secrets = secretsOf(request)
+	e.secrets = SecretsOf(request)
 	asked, err := endpoint.Parse(request, sent, at)
 	if err != nil {
 		if !errors.Is(err, endpoint.ErrNotForModel) {
@@ -97,7 +97,7 @@ func (e *exchange) refusal() string {
 	<-e.begun
 	switch refused, isRefusal := errors.AsType[*journal.Refusal](e.beginErr); {
 	case isRefusal:
-		return refused.Message
+		return refused.Error()
 	case e.beginErr != nil:
 		e.relay.fail(e.api, e.beginErr)
 		return "the policy cannot be checked: " + e.beginErr.Error()

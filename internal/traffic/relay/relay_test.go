@@ -296,7 +296,8 @@ func TestAPolicyRefusesWhatItCannotCheck(t *testing.T) {
 		func(http.ResponseWriter, *http.Request) { asked.Add(1) })
 	for _, s := range samples {
 		got := r.post(s.path, s.request, "Content-Encoding", "br")
-		if got.status != http.StatusBadRequest || got.header.Get("X-Should-Retry") != "false" || !strings.Contains(got.body, "cannot be checked") ||
+		want := map[traffic.API]int{traffic.Messages: 403, traffic.Responses: 400, traffic.Chat: 400}[s.api]
+		if got.status != want || got.header.Get("X-Should-Retry") != "false" || !strings.Contains(got.body, "cannot be checked") ||
 			strings.HasPrefix(got.body, `{"type":"error"`) != (s.api == traffic.Messages) || asked.Load() > 0 {
 			t.Errorf("%s: got %+v", s.api, got)
 		}

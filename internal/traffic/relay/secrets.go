@@ -7,9 +7,9 @@ import (
 	"github.com/agentlog/agentlog/internal/credential"
 )
 
-// secretsOf returns the credentials in a request's headers and URL. Neither is ever stored, but an error, a prompt or a
+// SecretsOf returns the credentials in a request's headers and URL. Neither is ever stored, but an error, a prompt or a
 // tool's result may repeat what they hold.
-func secretsOf(request *http.Request) []string {
+func SecretsOf(request *http.Request) []string {
 	var found []string
 	add := func(value string) { found = append(found, "KEY="+value) }
 	for name, values := range request.Header {
