@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -16,6 +17,9 @@ import (
 	"github.com/agentlog/agentlog/internal/wire"
 )
 
+// headStart is the time that a request has for leaving, before the journal competes with it for a processor.
+const headStart = 2 * time.Millisecond
+
 // exchange is one request for a reply, on its way through a relay.
 type exchange struct {
 	relay *Relay
@@ -25,8 +29,8 @@ type exchange struct {
 	// leave tells the relay that nothing more is recorded. It is called exactly once.
 	leave func()
 
-	// begun is closed once the fields below it are set.
-	begun      chan struct{}
+	// begin hands the request to the journal, unless that has been done, and returns once the fields below it are set.
+	begin      func()
 	secrets    []string
 	pending    *journal.Pending
 	unreadable error // why the request could not be parsed
@@ -47,7 +51,9 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 	resend(out, sent)
 
 	// Only a policy makes the request wait for the journal. Otherwise that works while the provider does.
-	go e.begin(context.WithoutCancel(ctx), request.Clone(ctx), sent, at)
+	asked := request.Clone(ctx)
+	e.begin = sync.OnceFunc(func() { e.join(context.WithoutCancel(ctx), asked, sent, at) })
+	time.AfterFunc(headStart, e.begin)
 	if why := e.refusal(); why != "" {
 		closeBody(out)
 		e.end()
@@ -72,8 +78,8 @@ func (e *exchange) end() {
 	e.leave()
 }
 
-func (e *exchange) begin(ctx context.Context, request *http.Request, sent []byte, at time.Time) {
-	defer close(e.begun)
+// join parses the request, and joins it to a session.
+func (e *exchange) join(ctx context.Context, request *http.Request, sent []byte, at time.Time) {
 	e.secrets = SecretsOf(request)
 	asked, err := endpoint.Parse(request, sent, at)
 	if err != nil {
@@ -94,7 +100,7 @@ func (e *exchange) refusal() string {
 	if !e.relay.enforces() {
 		return ""
 	}
-	<-e.begun
+	e.begin()
 	switch refused, isRefusal := errors.AsType[*journal.Refusal](e.beginErr); {
 	case isRefusal:
 		return refused.Error()
@@ -111,7 +117,7 @@ func (e *exchange) refusal() string {
 // client may have got more than the recorder could read.
 func (e *exchange) finish(ctx context.Context, response traffic.Response, broken, lost error) {
 	response.At = eventlog.At(time.Now())
-	<-e.begun
+	e.begin()
 	if broken != nil {
 		response.Broken = e.describe(ctx, response.Status, broken)
 	}

@@ -96,7 +96,7 @@ func (r *Relay) RoundTrip(request *http.Request) (*http.Response, error) {
 	r.count(&r.counts.Model)
 	ctx, cancel := context.WithCancelCause(request.Context())
 	stop := context.AfterFunc(r.closed, func() { cancel(errClosed) })
-	e := &exchange{relay: r, api: api, cancel: cancel, begun: make(chan struct{})}
+	e := &exchange{relay: r, api: api, cancel: cancel}
 	e.leave = func() {
 		stop()
 		r.active.Done()
