@@ -44,7 +44,7 @@ type PlaybackConfig struct {
 // Playback returns a transport that answers model requests from recordings, with no network and no key. Only the model
 // is played back: the program's own tools do run.
 //
-// A request with no recording gets the status 400, which the SDKs do not retry. It also fails the test when that ends,
+// A request with no recording gets an error that the SDKs do not retry. It also fails the test when that ends,
 // whatever the program did with the error. docs/playback.md says how a request may differ from its recording.
 func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 	t.Helper()

@@ -33,9 +33,12 @@ func (p *Player) RoundTrip(r *http.Request) (*http.Response, error) {
 		return p.otherRoute(r), nil
 	}
 	asked, err := endpoint.Read(r)
-	if errors.Is(err, endpoint.ErrNotForModel) {
+	switch {
+	case errors.Is(err, endpoint.ErrNotForModel):
 		return p.otherRoute(r), nil
-	} else if err != nil {
+	case err != nil && r.Context().Err() != nil: // The program withdrew the request before it had sent all of it.
+		return nil, r.Context().Err()
+	case err != nil:
 		return p.fail(r, err), nil
 	}
 	asked.Body = journal.Mask(asked.Body, slices.Concat(p.secrets, relay.SecretsOf(r)))

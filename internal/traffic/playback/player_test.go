@@ -128,7 +128,7 @@ func TestFailuresAndOtherRoutesAreAnsweredOverHTTP(t *testing.T) {
 		{"POST /v1/chat/completions", request, 200, "Half", "", io.ErrUnexpectedEOF},
 		{"POST /v1/chat/completions", request, 200, "data: [DONE]", "", nil},
 		{"POST /v1/chat/completions", request, 400, "agentlog_no_recording", "X-Should-Retry", nil},
-		{"POST /v1/messages", "{", 400, "agentlog_no_recording", "X-Should-Retry", nil},
+		{"POST /v1/messages", "{", 403, "agentlog_no_recording", "X-Should-Retry", nil},
 		{"POST /v1/messages/count_tokens", request, 200, `{"input_tokens":`, "", nil},
 		{"GET /v1/models", "", 200, `"data":[{"id":"m"`, "", nil},
 		{"GET /v1/models/m", "", 200, `{"id":"m"`, "", nil},
