@@ -100,6 +100,7 @@ func (b block) isThinking() bool { return b.Type == "thinking" || b.Type == "red
 // covers.
 type anthropic struct {
 	pauses      *sync.Map
+	from        origin
 	betas       string           // the request's anthropic-beta headers
 	sent        []jsontext.Value // the reply's blocks so far
 	setup       string           // a digest of the prompt and the tools

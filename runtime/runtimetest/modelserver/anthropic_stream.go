@@ -10,22 +10,24 @@ import (
 
 var anthropicStops = stopReasons{said: "end_turn", called: "tool_use", length: "max_tokens", refusal: "refusal", paused: "pause_turn"}
 
-func (a *anthropic) content(out stream, turn int, reply runtime.Reply) {
+func (a *anthropic) content(out stream, from origin, reply runtime.Reply) {
+	a.from = from
 	var opening *eventlog.Usage
 	if reply.Usage != nil {
 		opening = new(*reply.Usage)
 		opening.Output = min(opening.Output, 1)
 	}
-	out.event("message_start", `,"message":{"type":"message","role":"assistant","model":"scripted","content":[],"usage":%s}`, anthropicUsage(opening))
+	out.event("message_start", `,"message":{"id":%s,"type":"message","role":"assistant","model":%s,"content":[],"usage":%s}`,
+		from.replyID("msg"), from.model, anthropicUsage(opening))
 	out.event("ping", "")
 	for i, b := range reply.Content {
-		a.follow("assistant", a.streamBlock(out, turn, i, b))
+		a.follow("assistant", a.streamBlock(out, i, b))
 		out.event("content_block_stop", `,"index":%s`, i)
 	}
 }
 
 // streamBlock sends a block, and appends it to a.sent. It returns the part of the block that a signature covers.
-func (a *anthropic) streamBlock(out stream, turn, i int, b eventlog.Block) (sent block) {
+func (a *anthropic) streamBlock(out stream, i int, b eventlog.Block) (sent block) {
 	start := func(template string, values ...any) {
 		out.event("content_block_start", `,"index":%s,"content_block":%s`, i, jsontext.Value(fill(template, values...)))
 	}
@@ -53,13 +55,13 @@ func (a *anthropic) streamBlock(out stream, turn, i int, b eventlog.Block) (sent
 		if b.Call.Args != "" {
 			sent.Input = jsontext.Value(b.Call.Args)
 		}
-		start(`{"type":"tool_use","id":%s,"name":%s,"input":{}}`, callID(b.Call, "toolu", turn, i), b.Call.Tool)
+		start(`{"type":"tool_use","id":%s,"name":%s,"input":{}}`, a.from.callID(b.Call, "toolu", i), b.Call.Tool)
 		deltas("input_json", "partial_json", pieces(b.Call.Args)...)
 		input := sent.Input
 		if !input.IsValid() { // only a stream can carry arguments that are cut off
 			input = jsontext.Value("{}")
 		}
-		keep(`{"type":"tool_use","id":%s,"name":%s,"input":%s}`, callID(b.Call, "toolu", turn, i), b.Call.Tool, input)
+		keep(`{"type":"tool_use","id":%s,"name":%s,"input":%s}`, a.from.callID(b.Call, "toolu", i), b.Call.Tool, input)
 	case b.Text == "" && b.Opaque != nil:
 		start(`%s`, jsontext.Value(b.Opaque.Data))
 		keep(`%s`, jsontext.Value(b.Opaque.Data))
@@ -86,8 +88,8 @@ func (a *anthropic) finish(out stream, reply runtime.Reply) {
 }
 
 func (a *anthropic) unstreamedBody(reply runtime.Reply) string {
-	return fill(`{"id":"msg_scripted","type":"message","role":"assistant","model":"scripted","content":%s,"stop_reason":%s,"usage":%s}`,
-		a.sent, anthropicStops.of(reply), anthropicUsage(reply.Usage))
+	return fill(`{"id":%s,"type":"message","role":"assistant","model":%s,"content":%s,"stop_reason":%s,"usage":%s}`,
+		a.from.replyID("msg"), a.from.model, a.sent, anthropicStops.of(reply), anthropicUsage(reply.Usage))
 }
 
 func anthropicUsage(u *eventlog.Usage) jsontext.Value {

@@ -58,6 +58,7 @@ type chatMessage struct {
 
 type chat struct {
 	deepSeek, gemini, wantsUsage bool
+	from                         origin
 	calls                        callTracker
 	sent                         []jsontext.Value // the reply's calls so far
 }
@@ -132,9 +133,16 @@ func (c *chat) checkMessage(m chatMessage) error {
 	return nil
 }
 
-func (c *chat) content(out stream, turn int, reply runtime.Reply) {
+// chunk sends a chunk. The template holds its members after those that every chunk has.
+func (c *chat) chunk(out stream, template string, values ...any) {
+	out.data(`{"id":%s,"object":"chat.completion.chunk","created":%s,"model":%s,`+template+`}`,
+		append([]any{c.from.replyID("chatcmpl"), createdAt, c.from.model}, values...)...)
+}
+
+func (c *chat) content(out stream, from origin, reply runtime.Reply) {
+	c.from = from
 	delta := func(template string, values ...any) {
-		out.data(`{"object":"chat.completion.chunk","model":"scripted","choices":[{"index":0,"delta":%s}]}`, jsontext.Value(fill(template, values...)))
+		c.chunk(out, `"choices":[{"index":0,"delta":%s}]`, jsontext.Value(fill(template, values...)))
 	}
 	delta(`{"role":"assistant","content":""}`)
 	calls := 0
@@ -155,20 +163,20 @@ func (c *chat) content(out stream, turn int, reply runtime.Reply) {
 			extra = fill(`{"google":{"thought_signature":%s}}`, digest("gemini", b.Call.Tool))
 		}
 		delta(`{"tool_calls":[{"index":%s,"id":%s,"type":"function","function":{"name":%s,"arguments":""},"extra_content":%s}]}`,
-			calls, callID(b.Call, "call", turn, i), b.Call.Tool, jsontext.Value(extra))
+			calls, from.callID(b.Call, "call", i), b.Call.Tool, jsontext.Value(extra))
 		for _, piece := range pieces(b.Call.Args) {
 			delta(`{"tool_calls":[{"index":%s,"function":{"arguments":%s}}]}`, calls, piece)
 		}
 		c.sent = append(c.sent, jsontext.Value(fill(`{"id":%s,"type":"function","function":{"name":%s,"arguments":%s},"extra_content":%s}`,
-			callID(b.Call, "call", turn, i), b.Call.Tool, b.Call.Args, jsontext.Value(extra))))
+			from.callID(b.Call, "call", i), b.Call.Tool, b.Call.Args, jsontext.Value(extra))))
 		calls++
 	}
 }
 
 func (c *chat) finish(out stream, reply runtime.Reply) {
-	out.data(`{"choices":[{"index":0,"delta":{},"finish_reason":%s}]}`, chatStops.of(reply))
+	c.chunk(out, `"choices":[{"index":0,"delta":{},"finish_reason":%s}]`, chatStops.of(reply))
 	if c.wantsUsage {
-		out.data(`{"choices":[],"usage":%s}`, openAIUsage(reply.Usage, "prompt", "completion"))
+		c.chunk(out, `"choices":[],"usage":%s`, openAIUsage(reply.Usage, "prompt", "completion"))
 	}
 	out.data("[DONE]")
 }
@@ -187,6 +195,6 @@ func (c *chat) unstreamedBody(reply runtime.Reply) string {
 	if len(c.sent) > 0 {
 		message += fill(`,"tool_calls":%s`, c.sent)
 	}
-	return fill(`{"id":"chatcmpl-scripted","object":"chat.completion","model":"scripted","choices":[{"index":0,"message":%s,"finish_reason":%s}],"usage":%s}`,
-		jsontext.Value("{"+message+"}"), chatStops.of(reply), openAIUsage(reply.Usage, "prompt", "completion"))
+	return fill(`{"id":%s,"object":"chat.completion","created":%s,"model":%s,"choices":[{"index":0,"message":%s,"finish_reason":%s}],"usage":%s}`,
+		c.from.replyID("chatcmpl"), createdAt, c.from.model, jsontext.Value("{"+message+"}"), chatStops.of(reply), openAIUsage(reply.Usage, "prompt", "completion"))
 }

@@ -6,22 +6,18 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/runtime"
 )
 
 var (
 	responsesID    = regexp.MustCompile(`^.{1,64}$`)
+	responseID     = regexp.MustCompile(`^resp_.+_(\d{1,9})$`)
 	responsesStops = stopReasons{length: "max_output_tokens", refusal: "content_filter"}
 )
-
-// responseID includes the turn, so that a request that continues from a response can be given the next reply.
-const responseID = "resp_scripted_%d"
 
 type responsesRequest struct {
 	openAISettings
@@ -77,7 +73,8 @@ func (it item) isFromModel() bool {
 type responses struct {
 	encrypts, stores bool
 	continues        bool // the provider holds earlier items, whose calls this request may answer
-	turn             int
+	from             origin
+	events           int // how many have been sent
 	calls            callTracker
 	output           []jsontext.Value
 }
@@ -105,8 +102,9 @@ func (s *responses) check(body []byte) (replies int, err error) {
 	if err := r.checkSettings(r.MaxTokens, functions); err != nil {
 		return 0, err
 	}
-	_, _ = fmt.Sscanf(r.Previous, responseID, &replies) // any other id counts for no reply
-	replies = max(replies, 0)
+	if id := responseID.FindStringSubmatch(r.Previous); id != nil { // any other id counts for no reply
+		replies, _ = strconv.Atoi(id[1])
+	}
 	for i, it := range r.Input {
 		if it.isFromModel() && (i == 0 || !r.Input[i-1].isFromModel()) {
 			replies++
@@ -157,68 +155,4 @@ func (s *responses) checkItem(it item) error {
 		}
 	}
 	return nil
-}
-
-func (s *responses) content(out stream, turn int, reply runtime.Reply) {
-	out.event("response.created", `,"response":{"object":"response","model":"scripted","status":"in_progress","output":[]}`)
-	s.turn = turn
-	phase := "final_answer"
-	if len(reply.Content.Calls()) > 0 {
-		phase = "commentary"
-	}
-	for i, b := range reply.Content {
-		kind, text, render := s.itemOf(b, turn, i, phase)
-		out.event("response.output_item.added", `,"output_index":%s,"item":%s`, i, jsontext.Value(render("")))
-		for _, piece := range pieces(text) {
-			out.event("response."+kind+".delta", `,"output_index":%s,"delta":%s`, i, piece)
-		}
-		s.output = append(s.output, jsontext.Value(render(text)))
-		out.event("response.output_item.done", `,"output_index":%s,"item":%s`, i, s.output[i])
-	}
-}
-
-// itemOf returns the type of the deltas that stream a block, the text that they carry, and a function that renders the
-// item with any part of that text.
-func (s *responses) itemOf(b eventlog.Block, turn, i int, phase string) (kind, text string, render func(text string) string) {
-	id := fmt.Sprintf("_scripted_%d_%d", turn, i)
-	switch {
-	case b.Reasoning != nil:
-		return "reasoning_summary_text", b.Reasoning.Text, func(text string) string {
-			summary, encrypted := "[]", ""
-			if text != "" {
-				summary = fill(`[{"type":"summary_text","text":%s}]`, text)
-			}
-			if s.encrypts {
-				encrypted = encrypt(text)
-			}
-			return fill(`{"type":"reasoning","id":%s,"summary":%s,"encrypted_content":%s}`, "rs"+id, jsontext.Value(summary), encrypted)
-		}
-	case b.Call != nil:
-		return "function_call_arguments", b.Call.Args, func(args string) string {
-			return fill(`{"type":"function_call","id":%s,"call_id":%s,"name":%s,"arguments":%s}`, "fc"+id, callID(b.Call, "call", turn, i), b.Call.Tool, args)
-		}
-	case b.Text == "" && b.Opaque != nil:
-		return "", "", func(string) string { return b.Opaque.Data }
-	}
-	return "output_text", b.Text, func(text string) string {
-		return fill(`{"type":"message","id":%s,"role":"assistant","phase":%s,"content":[{"type":"output_text","text":%s}]}`, "msg"+id, phase, text)
-	}
-}
-
-func (s *responses) finish(out stream, reply runtime.Reply) {
-	status, _ := statusOf(reply)
-	out.event("response."+status, `,"response":%s`, jsontext.Value(s.unstreamedBody(reply)))
-}
-
-func (s *responses) unstreamedBody(reply runtime.Reply) string {
-	status, details := statusOf(reply)
-	return fill(`{"id":%s,"object":"response","model":"scripted","status":%s,"incomplete_details":%s,"output":%s,"usage":%s}`,
-		fmt.Sprintf(responseID, s.turn), status, jsontext.Value(details), s.output, openAIUsage(reply.Usage, "input", "output"))
-}
-
-func statusOf(reply runtime.Reply) (status, details string) {
-	if reason := responsesStops.of(reply); reason != "" {
-		return "incomplete", fill(`{"reason":%s}`, reason)
-	}
-	return "completed", "null"
 }

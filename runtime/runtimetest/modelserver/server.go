@@ -45,6 +45,11 @@ type Request struct {
 type Answer struct {
 	// Reply is sent, with ids for the calls that have none, and with signatures for its reasoning.
 	Reply runtime.Reply
+	// ID is a part of the ids of the reply and its calls. By default those repeat from one conversation to the next, which
+	// a real provider's never do.
+	ID string
+	// Model is the name of the model in the reply. The default is "scripted".
+	Model string
 	// Cut ends the stream after the reply's content, with no terminal event. A reply that is not streamed ends halfway.
 	Cut bool
 	// Stall is like Cut, but then says nothing until the client leaves. With no content, it sends no headers either.
@@ -123,7 +128,7 @@ type api interface {
 	// check counts the replies in a request, or says why a real server would reject it.
 	check(body []byte) (replies int, err error)
 	// content streams a reply up to its terminal events, and finish streams those.
-	content(out stream, turn int, reply runtime.Reply)
+	content(out stream, from origin, reply runtime.Reply)
 	finish(out stream, reply runtime.Reply)
 	// unstreamedBody returns the body for a client that asked for no stream. It is called after content and finish.
 	unstreamedBody(reply runtime.Reply) string
@@ -154,14 +159,15 @@ func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
 			_, _ = io.WriteString(w, cmp.Or(answer.Body, errorBody("scripted failure"))) // the client may have left
 			return
 		}
+		from := origin{id: cmp.Or(answer.ID, "scripted"), model: cmp.Or(answer.Model, "scripted"), turn: request.Turn}
 		var asked common
 		if _ = json.Unmarshal(body, &asked); !asked.Stream { // the check has read it already
-			sendUnstreamed(w, r, api, request.Turn, answer)
+			sendUnstreamed(w, r, api, from, answer)
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		if !answer.Stall || len(answer.Reply.Content) > 0 {
-			api.content(stream{w}, request.Turn, answer.Reply)
+			api.content(stream{w}, from, answer.Reply)
 		}
 		switch {
 		case answer.Stall:
@@ -172,12 +178,12 @@ func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
 	}
 }
 
-func sendUnstreamed(w http.ResponseWriter, r *http.Request, api api, turn int, answer Answer) {
+func sendUnstreamed(w http.ResponseWriter, r *http.Request, api api, from origin, answer Answer) {
 	if answer.Stall {
 		<-r.Context().Done()
 		return
 	}
-	api.content(stream{io.Discard}, turn, answer.Reply)
+	api.content(stream{io.Discard}, from, answer.Reply)
 	api.finish(stream{io.Discard}, answer.Reply)
 	body := api.unstreamedBody(answer.Reply)
 	if answer.Cut {

@@ -19,7 +19,7 @@ type shape struct {
 var words = strings.Fields
 
 // These shapes list the fields of the providers' Go SDKs, betas included, and a test checks them against the SDKs. They
-// also list the fields that older models and well-known compatible servers take.
+// also list the fields that older models and well-known compatible servers take, and those that Codex sends.
 var (
 	anthropicBlock = &shape{
 		members: words(`cache_control caller citations content context data encrypted_content file_id from id input is_error
@@ -80,7 +80,8 @@ var (
 		members: words(`access_programs background background_options context_management conversation image include input instructions
 			max_output_tokens max_tool_calls metadata model moderation parallel_tool_calls previous_response_id prompt prompt_cache_key
 			prompt_cache_options prompt_cache_retention reasoning safety_identifier service_tier store stream stream_options temperature
-			text tool_choice tools top_logprobs top_p truncation user`),
+			text tool_choice tools top_logprobs top_p truncation user
+			client_metadata`),
 		inner: map[string]*shape{
 			"input":       responsesItem,
 			"tool_choice": {members: words("mode name server_label tools type")},

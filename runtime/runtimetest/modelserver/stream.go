@@ -58,8 +58,24 @@ func digest(texts ...string) string {
 	return fmt.Sprintf("%x", sum[:12])
 }
 
-func callID(call *eventlog.ToolCall, prefix string, turn, block int) string {
-	return cmp.Or(call.ProviderID, fmt.Sprintf("%s_scripted_%d_%d", prefix, turn, block))
+// createdAt is the time that every reply gives, in seconds since 1970.
+const createdAt = 1767225600
+
+// origin holds what the ids and the model name of a reply are made from.
+type origin struct {
+	id, model string
+	turn      int
+}
+
+// replyID ends in the turn, so that a request that continues from a stored reply can be given the next one.
+func (o origin) replyID(prefix string) string { return fmt.Sprintf("%s_%s_%d", prefix, o.id, o.turn) }
+
+func (o origin) blockID(prefix string, block int) string {
+	return fmt.Sprintf("%s_%d", o.replyID(prefix), block)
+}
+
+func (o origin) callID(call *eventlog.ToolCall, prefix string, block int) string {
+	return cmp.Or(call.ProviderID, o.blockID(prefix, block))
 }
 
 // stopReasons are one API's words for how a reply ended.

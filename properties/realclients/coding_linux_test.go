@@ -1,0 +1,64 @@
+package realclients
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/runtimetest"
+)
+
+const (
+	claudeModel = "claude-sonnet-4-6"
+	codexModel  = "gpt-5.4"
+)
+
+// claudeCode is the command for one run of Claude Code, which may use the shell and subagents without asking.
+func claudeCode(goal string, flags ...string) []string {
+	program := must(filepath.Glob(filepath.Join(nodeClients, "node_modules/@anthropic-ai/claude-code-linux-*/claude")))[0]
+	return slices.Concat([]string{program, "-p", goal, "--model", claudeModel, "--allowedTools", "Bash,Agent"}, flags)
+}
+
+// codex is the command for one run of Codex. Its own sandbox is off, because not every machine lets that start inside
+// the tests' namespace. The flags come last, so they may end in the subcommand "resume".
+func codex(goal string, flags ...string) []string {
+	return slices.Concat([]string{
+		filepath.Join(nodeClients, "node_modules/.bin/codex"), "exec", "--skip-git-repo-check", "-s", "danger-full-access", "-m", codexModel,
+		"-c", "analytics.enabled=false", "-c", "check_for_update_on_startup=false",
+	}, flags, []string{goal})
+}
+
+// configureCodex has Codex use the provider through an entry in its settings.
+func (m *machine) configureCodex(p *provider) {
+	m.write(filepath.Join(m.home, ".codex/config.toml"), fmt.Sprintf(`model_provider = "scripted"
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "%s/v1"
+wire_api = "responses"
+env_key = "OPENAI_API_KEY"
+`, p.URL))
+}
+
+// args are the arguments of a call.
+type args map[string]any
+
+func call(tool string, a args) runtime.Reply {
+	return runtimetest.Call(tool, string(must(json.Marshal(a))))
+}
+
+// bash is a call of Claude Code's shell.
+func bash(command string) runtime.Reply { return call("Bash", args{"command": command}) }
+
+// subagent is a call that has Claude Code give a task to a subagent, and wait for its answer.
+func subagent(task string) runtime.Reply {
+	return call("Agent", args{"description": "Do a part", "prompt": task, "subagent_type": "general-purpose", "run_in_background": false})
+}
+
+// execCommand is a call of Codex's shell. Codex waits for the command as long as it can, where it would otherwise
+// report a slow one as still running.
+func execCommand(command string) runtime.Reply {
+	return call("exec_command", args{"cmd": command, "login": false, "yield_time_ms": 30000})
+}
