@@ -1,11 +1,13 @@
 package realclients
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -23,10 +25,18 @@ func claudeCode(goal string, flags ...string) []string {
 
 // codex is the command for one run of Codex. Its own sandbox is off, because not every machine lets that start inside
 // the tests' namespace. The flags come last, so they may end in the subcommand "resume".
+//
+// It uses a model that calls the shell as a plain function: see execCommand.
 func codex(goal string, flags ...string) []string {
+	return defaultCodex(goal, append([]string{"-m", codexModel}, flags...)...)
+}
+
+// defaultCodex is like codex, but with Codex's default model, which calls the shell from JavaScript: see execInCode.
+func defaultCodex(goal string, flags ...string) []string {
 	return slices.Concat([]string{
-		filepath.Join(nodeClients, "node_modules/.bin/codex"), "exec", "--skip-git-repo-check", "-s", "danger-full-access", "-m", codexModel,
+		filepath.Join(nodeClients, "node_modules/.bin/codex"), "exec", "--skip-git-repo-check", "-s", "danger-full-access",
 		"-c", "analytics.enabled=false", "-c", "check_for_update_on_startup=false",
+		"-c", "features.plugins=false", "-c", "features.apps=false", "-c", "features.api_key_model_discovery=false",
 	}, flags, []string{goal})
 }
 
@@ -61,4 +71,23 @@ func subagent(task string) runtime.Reply {
 // report a slow one as still running.
 func execCommand(command string) runtime.Reply {
 	return call("exec_command", args{"cmd": command, "login": false, "yield_time_ms": 30000})
+}
+
+// execInCode is a call of the one tool through which Codex's newer models reach all others, with code that runs a command.
+func execInCode(command string) runtime.Reply {
+	code := fmt.Sprintf("// @exec: {\"yield_time_ms\": 60000}\ntext(await tools.exec_command(%s));", execCommand(command).Content[0].Call.Args)
+	return rawCall(args{"type": "custom_tool_call", "id": "ctc_" + rand.Text(), "name": "exec", "input": code})
+}
+
+// collaborate is a call of one of the tools with which Codex's newer models direct subagents.
+func collaborate(tool string, a args) runtime.Reply {
+	return rawCall(args{
+		"type": "function_call", "id": "fc_" + rand.Text(), "namespace": "collaboration", "name": tool, "arguments": string(must(json.Marshal(a))),
+	})
+}
+
+// rawCall is a call that is written out as an item of the Responses API.
+func rawCall(item args) runtime.Reply {
+	item["call_id"], item["status"] = "call_"+rand.Text(), "completed"
+	return runtime.Reply{Content: eventlog.Content{{Opaque: &eventlog.Opaque{Data: string(must(json.Marshal(item)))}}}}
 }

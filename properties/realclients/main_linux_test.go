@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	}
 	isolate.Main(m.Run, isolate.Config{
 		Variables: []string{nodeVariable, pythonVariable},
-		Programs:  []string{"../../cmd/agentlog"},
+		Programs:  []string{"../../cmd/agentlog", "./testdata/goanthropic", "./testdata/goopenai"},
 	})
 }
 

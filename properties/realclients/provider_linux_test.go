@@ -62,7 +62,8 @@ func startProvider(t *testing.T, conversations ...conversation) *provider {
 
 // use gives a machine the provider's address and key.
 func (m *machine) use(p *provider) {
-	m.env = append(m.env, "ANTHROPIC_BASE_URL="+p.URL, "OPENAI_BASE_URL="+p.URL+"/v1", "ANTHROPIC_API_KEY="+key, "OPENAI_API_KEY="+key)
+	m.env = append(m.env, "ANTHROPIC_BASE_URL="+p.URL, "OPENAI_BASE_URL="+p.URL+"/v1",
+		"ANTHROPIC_API_KEY="+key, "OPENAI_API_KEY="+key, "CODEX_API_KEY="+key)
 }
 
 func (p *provider) answer(r modelserver.Request) modelserver.Answer {

@@ -65,15 +65,17 @@ var (
 		members: words(`acknowledged_safety_checks action actions approval_request_id approve arguments async background call_id caller
 			code container_id content encrypted_content environment error execution fingerprint id input max_output_length name namespace
 			operation output output_format outputs pending_safety_checks phase quality queries reason reasoning result results
-			revised_prompt role server_label size status summary svg_usage text tools type`),
+			revised_prompt role server_label size status summary svg_usage text tools type
+			author internal_chat_message_metadata_passthrough recipient`),
 		types: words(`additional_tools apply_patch_call apply_patch_call_output code_interpreter_call compaction compaction_trigger
 			computer_call computer_call_output configuration_update custom_tool_call custom_tool_call_output file_search_call
 			function_call function_call_output image_generation_call item_reference local_shell_call local_shell_call_output
 			mcp_approval_request mcp_approval_response mcp_call mcp_list_tools message program program_output reasoning shell_call
-			shell_call_output tool_search_call tool_search_output web_search_call`),
+			shell_call_output tool_search_call tool_search_output web_search_call
+			agent_message`),
 		inner: map[string]*shape{"content": {
-			members: words("annotations detail file_data file_id file_url filename image_url logprobs prompt_cache_breakpoint refusal text type"),
-			types:   words("input_file input_image input_text output_text reasoning_text refusal"),
+			members: words("annotations detail encrypted_content file_data file_id file_url filename image_url logprobs prompt_cache_breakpoint refusal text type"),
+			types:   words("encrypted_content input_file input_image input_text output_text reasoning_text refusal"),
 		}},
 	}
 	responsesShape = &shape{
