@@ -34,7 +34,7 @@ var compiledAgent = sync.OnceValue(func() string {
 	dir := must(os.MkdirTemp("", "node"))
 	check(os.CopyFS(dir, os.DirFS("testdata/node")))
 	check(os.Symlink(filepath.Join(nodeClients, "node_modules"), filepath.Join(dir, "node_modules")))
-	tsc := exec.CommandContext(context.Background(), filepath.Join(nodeClients, "node_modules/.bin/tsc"), "--project", dir)
+	tsc := exec.CommandContext(context.Background(), filepath.Join(nodeClients, "node_modules/.bin/tsc"), "--noCheck", "--project", dir)
 	if out, err := tsc.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("tsc: %v\n%s", err, out))
 	}

@@ -80,3 +80,19 @@ func TestOpenAIsSDKGoesOnFromAStoredResponse(t *testing.T) {
 		t.Fatalf("got %+v, %v", second, err)
 	}
 }
+
+func TestAnAnswerCanGiveItsOwnIDsAndModel(t *testing.T) {
+	server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer {
+		return modelserver.Answer{Reply: runtimetest.Call("ls", "{}"), ID: "a_7", Model: "gpt-4o-2024-08-06"}
+	})
+	client := openai.NewClient(openaioption.WithBaseURL(server.URL+"/v1"), openaioption.WithAPIKey("made-up"))
+	params := responses.ResponseNewParams{Model: "gpt-4o"}
+	params.Input.OfString = openai.String("hi")
+	for _, want := range [][2]string{{"resp_a_7_1", "call_a_7_1_0"}, {"resp_a_7_2", "call_a_7_2_0"}} {
+		got, err := client.Responses.New(t.Context(), params)
+		if err != nil || [2]string{got.ID, got.Output[0].CallID} != want || got.Model != "gpt-4o-2024-08-06" {
+			t.Fatalf("got %+v and the error %v, want the ids %v", got, err, want)
+		}
+		params.PreviousResponseID = openai.String(got.ID)
+	}
+}
