@@ -89,5 +89,9 @@ func collaborate(tool string, a args) runtime.Reply {
 // rawCall is a call that is written out as an item of the Responses API.
 func rawCall(item args) runtime.Reply {
 	item["call_id"], item["status"] = "call_"+rand.Text(), "completed"
+	return opaque(item)
+}
+
+func opaque(item args) runtime.Reply {
 	return runtime.Reply{Content: eventlog.Content{{Opaque: &eventlog.Opaque{Data: string(must(json.Marshal(item)))}}}}
 }

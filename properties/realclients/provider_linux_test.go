@@ -95,10 +95,10 @@ func (p *provider) answer(r modelserver.Request) modelserver.Answer {
 	return modelserver.Answer{Status: http.StatusBadRequest}
 }
 
-// callsIn counts the calls of a reply. The scripts use opaque blocks only for calls that have no other form.
+// callsIn counts the calls of a reply. Some of Codex's have no other form than an opaque block.
 func callsIn(reply runtime.Reply) (calls int) {
 	for _, b := range reply.Content {
-		if b.Call != nil || b.Opaque != nil {
+		if b.Call != nil || b.Opaque != nil && strings.Contains(b.Opaque.Data, `"call_id"`) {
 			calls++
 		}
 	}
