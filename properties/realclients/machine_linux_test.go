@@ -49,15 +49,22 @@ type outcome struct {
 	code           int
 }
 
-// start starts a program in the project folder, and returns the function that waits for its end.
-func (m *machine) start(command ...string) (wait func() outcome) {
-	ctx, cancel := context.WithTimeout(m.t.Context(), patience)
-	var stdout, stderr strings.Builder
+// command makes the command for a program in the project folder. When ctx ends, all its processes are killed.
+func (m *machine) command(ctx context.Context, command ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = m.project, m.env, &stdout, &stderr
+	cmd.Dir, cmd.Env = m.project, m.env
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 10 * time.Second // a process that the program leaves behind may keep its output open
+	return cmd
+}
+
+// start starts a program, and returns the function that waits for its end.
+func (m *machine) start(command ...string) (wait func() outcome) {
+	ctx, cancel := context.WithTimeout(m.t.Context(), patience)
+	var stdout, stderr strings.Builder
+	cmd := m.command(ctx, command...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	check(cmd.Start())
 	return func() outcome {
 		m.t.Helper()

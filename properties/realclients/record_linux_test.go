@@ -24,7 +24,7 @@ func TestAProgramIsRecordedAndPlayedBack(t *testing.T) {
 			p.Close()
 
 			checkSessions(t, summaries(t, log), p, s.sessions)
-			if strings.Contains(string(must(os.ReadFile(log)))+m.succeed(agentlog, "export", "--all", "--log", log), key) {
+			if strings.Contains(string(must(os.ReadFile(log)))+m.succeed(agentlog, "export", "--log", log), key) {
 				t.Error("the key is in the log")
 			}
 			m.succeed(agentlog, "verify", "--log", log)

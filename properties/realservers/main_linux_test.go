@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	}
 	isolate.Main(m.Run, isolate.Config{
 		Variables: []string{"AGENTLOG_TEST_LLAMA_CPP", "AGENTLOG_TEST_OLLAMA", "AGENTLOG_TEST_GGUF"},
-		Programs:  []string{"../../cmd/agentlog"},
+		Programs:  []string{"../../cmd/agentlog", "../realclients/testdata/goopenai"},
 	})
 }
 
