@@ -43,7 +43,7 @@ func NewProxy(relay *Relay) *Proxy { return &Proxy{relay: relay} }
 func (p *Proxy) Add(name string, upstream *url.URL) (path string) {
 	base := new(*upstream)
 	base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), strings.TrimRight(base.RawPath, "/")
-	p.relay.journal.AddSecrets(secretsOf(&http.Request{URL: base})...)
+	p.relay.journal.AddSecrets(SecretsOf(&http.Request{URL: base})...)
 	path = "/" + name
 	if base.User != nil || base.RawQuery != "" { // The proxy adds these to a request, so other users must not find the path.
 		path += "-" + strings.ToLower(rand.Text())
