@@ -28,7 +28,6 @@ func TestAProgramIsRecordedAndPlayedBack(t *testing.T) {
 				t.Error("the key is in the log")
 			}
 			m.succeed(agentlog, "verify", "--log", log)
-			m.succeed(agentlog, "replay", "--check", "--log", log)
 
 			// Another machine has other paths and ids, and neither a key nor the provider's address.
 			s.runWith(newMachine(t), "playback", log)

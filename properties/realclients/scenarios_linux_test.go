@@ -119,6 +119,7 @@ var claudeCodeScenarios = []scenario{
 			on(claudeCompacts, slices.Repeat([]runtime.Reply{say("<summary>" + summary + "</summary>")}, 3)...),
 			on(goal, bash("echo 1"), bash("echo 2"), fillsWindow(190_000, bash("echo 3"))),
 		},
+		sessions: []session{{goal, summary}, {claudeCompacts}},
 	},
 }
 
