@@ -1,6 +1,9 @@
 package realclients
 
 import (
+	"crypto/rand"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +26,8 @@ const (
 type scenario struct {
 	name    string
 	command func(goal string) []string
+	// setup, if set, prepares each machine.
+	setup func(*machine)
 	// resume, if set, is a second command that goes on with the conversation.
 	resume func(goal string) []string
 	script []conversation
@@ -85,11 +90,22 @@ func fillsWindow(tokens int64, reply runtime.Reply) runtime.Reply {
 // claudeCompacts is a part of the request with which Claude Code asks for a summary.
 const claudeCompacts = "TEXT ONLY"
 
+// startRepository makes the project a repository, with a branch, a commit and a new file that no other machine has.
+// Claude Code tells the model of all three.
+func startRepository(m *machine) {
+	name := rand.Text()
+	git := must(exec.LookPath("git"))
+	m.succeed(git, "init", "--initial-branch", name)
+	m.succeed(git, "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty", "--message", name)
+	m.write(filepath.Join(m.project, name), "")
+}
+
 var claudeCodeScenarios = []scenario{
 	{
 		name: "Claude Code with a model that takes system messages", command: withFlags(claudeCode, "--model", "opus"),
 		script: working(bash),
 	},
+	{name: "Claude Code in a repository", command: withFlags(claudeCode), setup: startRepository, script: working(bash)},
 	{
 		name: "Claude Code resumed", command: withFlags(claudeCode), resume: withFlags(claudeCode, "--continue"),
 		script: working(bash, bash("cat apples"), say(answer)),
@@ -160,9 +176,17 @@ var codexScenarios = []scenario{
 
 var scenarios = slices.Concat(programs, claudeCodeScenarios, codexScenarios)
 
+func (s scenario) newMachine(t *testing.T) *machine {
+	m := newMachine(t)
+	if s.setup != nil {
+		s.setup(m)
+	}
+	return m
+}
+
 // prepare starts the scenario's provider, and returns it with a machine that uses it.
 func (s scenario) prepare(t *testing.T) (*provider, *machine) {
-	p, m := startProvider(t, s.script...), newMachine(t)
+	p, m := startProvider(t, s.script...), s.newMachine(t)
 	m.use(p)
 	m.env = append(m.env, "ANTHROPIC_BASE_URL="+p.URL+s.anthropicPath)
 	return p, m
