@@ -41,6 +41,7 @@ type Summary struct {
 	Program    bool                `json:"program,omitzero"` // its turns are a program's steps
 	ForkOf     string              `json:"fork_of,omitzero"`
 	Format     string              `json:"format,omitzero"` // of the transcript, for an imported session
+	Live       bool                `json:"live,omitzero"`   // another program ran it, and it was observed as it ran
 	Goal       string              `json:"goal,omitzero"`   // its beginning
 	Labels     map[string]string   `json:"labels,omitempty"`
 	Status     Status              `json:"status"`
@@ -87,7 +88,7 @@ func (s *State) Summary() Summary {
 		sum.Unheard = f.Unheard()
 	}
 	if f.Mode().Observed() {
-		sum.Format = start.Origin.Format
+		sum.Format, sum.Live, sum.NeedsDriver = start.Origin.Format, start.Origin.Recorded, false
 	}
 	if fork := f.Forked(); fork != nil {
 		sum.ForkOf = fork.Parent

@@ -133,6 +133,7 @@ func (b *backtest) compare(e eventlog.Event) {
 			b.requested(&eventlog.Ruled{Control: body.Control})
 		}
 	case *eventlog.ModelReplied:
+		b.noteHidden(body.HiddenCalls)
 		b.replied(body)
 		b.compareCuts(body)
 	case *eventlog.CallClosed:
@@ -165,7 +166,12 @@ func (b *backtest) usePolicy(recorded string) {
 
 func (b *backtest) started(start *eventlog.Started) {
 	b.usePolicy(start.Policy)
-	if b.policy != nil && start.Origin != nil && start.Origin.HiddenCalls && b.policy.LimitsCalls() {
+	b.noteHidden(start.Origin != nil && start.Origin.HiddenCalls)
+}
+
+// noteHidden reports the gap that hidden calls leave, if there are any.
+func (b *backtest) noteHidden(hiddenCalls bool) {
+	if b.policy != nil && hiddenCalls && b.policy.LimitsCalls() {
 		b.result.gap("some tool calls are written as text or in an unknown form, where no control can see them")
 		b.evidence = EvidenceShadow
 	}

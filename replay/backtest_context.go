@@ -132,7 +132,8 @@ func (st *contextStep) asksModel() bool {
 
 // beforeContext compares a recorded context step with the candidate's. It reports whether e was such a step.
 func (b *backtest) beforeContext(e eventlog.Event) bool {
-	if _, cut := e.Body.(*eventlog.Compacted); cut {
+	switch e.Body.(type) {
+	case *eventlog.Compacted, *eventlog.HistoryEdited:
 		defer func() { b.tally.TokensSaved = 0 }() // From here on, the recorded context is the better guess.
 	}
 	recorded := contextStepOf(b.state, e.Body)

@@ -237,6 +237,10 @@ func (m *masker) maskValue(v reflect.Value) {
 		}
 		v.Set(reflect.ValueOf(masked))
 		return
+	case eventlog.Fragment:
+		if value.Opaque && len(m.found) > 0 { // The text keeps its place, since later fragments count it.
+			v.FieldByName("Text").SetString(eventlog.Masked)
+		}
 	case eventlog.Content:
 		defer func() { v.Set(reflect.ValueOf(m.withoutOpaque(value))) }()
 	}

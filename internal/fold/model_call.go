@@ -121,6 +121,9 @@ func (s *State) modelAsked(b *eventlog.ModelAsked) error {
 
 func (s *State) modelReplied(b *eventlog.ModelReplied) {
 	s.payFor(b)
+	if b.HiddenCalls {
+		s.session.noteHiddenCalls()
+	}
 	if !s.awaits(b.Request) {
 		s.usage.answeredLate(b.Request)
 		return

@@ -109,6 +109,14 @@ func WithLabels(labels, changes map[string]string) map[string]string {
 	return all
 }
 
+// noteHiddenCalls copies the origin to change it, since the first event shares it.
+func (ss *session) noteHiddenCalls() {
+	if ss.Start.Origin != nil {
+		origin := *ss.Start.Origin
+		origin.HiddenCalls, ss.Start.Origin = true, &origin
+	}
+}
+
 func (ss *session) changeSetup(setup *eventlog.Setup) { ss.Setup = *setup }
 
 // moveTo changes the working folder, unless folder is nil.

@@ -67,7 +67,11 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 		if visit.step != nil && !step.Repeat {
 			visit.step(rec, &step)
 		}
-		switch e.Body.(type) {
+		switch b := e.Body.(type) {
+		case *eventlog.ModelReplied:
+			if b.HiddenCalls {
+				return rec, errHiddenCalls
+			}
 		case *eventlog.Started, *eventlog.Amended:
 			if origin := rec.Started().Origin; origin != nil && origin.HiddenCalls {
 				return rec, errHiddenCalls

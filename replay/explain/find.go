@@ -67,6 +67,9 @@ func (f *finder) read(e eventlog.Event) error {
 	turn := s.Turn()
 	decision, _ := decisionOf(s, e)
 	exit := Exit{Event: e.Seq, Turn: turn, Action: decision.Action, Control: decision.Control, Reason: decision.Message}
+	if _, edits := e.Body.(*eventlog.HistoryEdited); edits {
+		exit.Action, exit.Reason = "edit", "The program edited its history."
+	}
 	var result uint64 // the event that holds the result of the call that e is about
 	if call := s.Call(decision.Call); call != nil {
 		result = call.Source
@@ -113,7 +116,7 @@ func (f *finder) read(e eventlog.Event) error {
 
 func rewrites(body eventlog.Body) bool {
 	switch body.(type) {
-	case *eventlog.Compacted, *eventlog.Clipped:
+	case *eventlog.Compacted, *eventlog.Clipped, *eventlog.HistoryEdited:
 		return true
 	}
 	return false

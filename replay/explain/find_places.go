@@ -66,7 +66,7 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 		return KindRecord, "", b.Content
 	case *eventlog.ModelFailed:
 		return KindRecord, "", eventlog.Text(b.Error)
-	case *eventlog.Compacted, *eventlog.Clipped:
+	case *eventlog.Compacted, *eventlog.Clipped, *eventlog.HistoryEdited:
 		return "", "", nil // What these put into the context is found by scanning it.
 	}
 	if told := fold.TextOf(body); told != "" {

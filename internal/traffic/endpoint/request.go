@@ -103,12 +103,25 @@ func Parse(r *http.Request, sent []byte, at time.Time) (traffic.Request, error) 
 	for _, name := range sessionHeaders {
 		request.Session = cmp.Or(request.Session, strings.ToValidUTF8(r.Header.Get(name), "\uFFFD"))
 	}
+	request.Subagent, request.Parent = subagentIn(r.Header)
 	speaks := provider.OpenAI
 	if request.API == traffic.Messages {
 		speaks = provider.Anthropic
 	}
 	request.Provider = provider.Describe(r.URL, speaks)
 	return request, nil
+}
+
+// subagentIn returns the name that Claude Code or Codex gives the subagent that asks, and that of the subagent which
+// started it. Codex's main agent is a thread too, which has the id of the session.
+func subagentIn(header http.Header) (subagent, parent string) {
+	unlessMain := func(name string) string {
+		if thread := header.Get(name); thread != header.Get("Session-Id") {
+			return strings.ToValidUTF8(thread, "\uFFFD")
+		}
+		return ""
+	}
+	return cmp.Or(unlessMain("X-Claude-Code-Agent-Id"), unlessMain("Thread-Id")), unlessMain("X-Codex-Parent-Thread-Id")
 }
 
 // present decodes any value as true, without copying it.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
-	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -45,12 +44,11 @@ func newCostLimit(log eventlog.Log, policy *controls.Policy) (*costLimit, error)
 func (p *Pending) account() string { return "request " + strconv.FormatUint(p.began, 10) }
 
 // admit sets money aside for a request, or refuses it. It waits while the requests in flight may leave too little.
-func (c *costLimit) admit(ctx context.Context, p *Pending, s *fold.State) (*Refusal, error) {
+func (c *costLimit) admit(ctx context.Context, p *Pending, need meter.Need) (*Refusal, error) {
 	if c == nil {
 		return nil, nil
 	}
 	wake := make(chan struct{}, 1)
-	need := meter.NeedOf(s, "")
 	need.Session, need.MaxOutput, need.Wake = p.account(), p.request.setup.Settings.MaxTokens, wake
 	for {
 		if err := c.catchUp(ctx, p.request.at); err != nil {

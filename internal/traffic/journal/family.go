@@ -153,3 +153,18 @@ func (j *Journal) link(ctx context.Context, root string, at eventlog.Time) (err 
 	}
 	return err
 }
+
+// passResultsHome gives a conversation the results of its open calls, if a side request has them all. A request for a
+// summary may be the only one that ever does.
+func (j *Journal) passResultsHome(ctx context.Context, p *Pending) error {
+	home := j.find(p.home)
+	if !p.request.side || home == nil || p.own.lastReply() < 0 {
+		return nil
+	}
+	return j.write(ctx, home, func(d *draft) error {
+		if results := d.resultsIn(p.own); results != nil && !slices.ContainsFunc(results, func(b block) bool { return b.key == noResult.key }) {
+			d.closeTurn(p.request.at, results)
+		}
+		return nil
+	})
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/internal/traffic"
 )
@@ -122,6 +123,9 @@ func (j *Journal) Begin(ctx context.Context, from traffic.Request) (*Pending, er
 	if err = j.recall(ctx, p); err != nil {
 		return nil, err
 	}
+	if err = j.passResultsHome(ctx, p); err != nil {
+		return nil, err
+	}
 	busy, err := p.join(true)
 	if err != nil {
 		return nil, err
@@ -209,42 +213,60 @@ func (j *Journal) newSession(p *Pending, at place) *session {
 	return s
 }
 
-// begin judges the request and records it. One that waits for a busy session is judged by that session's state, and is
-// recorded only with its response or its refusal.
-func (p *Pending) begin(ctx context.Context, busy *session) error {
+// begin judges the request and records it. One that waits for a busy session is recorded only with its response or its
+// refusal.
+func (p *Pending) begin(ctx context.Context, busy *session) (err error) {
 	j := p.journal
 	var refusal *Refusal
-	judge := func(s *session, d *draft) (err error) {
-		if j.limits != nil && refusal == nil {
-			refusal, err = j.limits.judge(ctx, p, d.state.ChargedAlso(j.chargesBeside(s)))
-		}
-		return err
-	}
 	if busy != nil {
-		if err := j.write(ctx, busy, func(d *draft) error { return judge(busy, d) }); err != nil || refusal == nil {
+		if refusal, err = p.judgeBeside(ctx, busy); err != nil || refusal == nil {
 			return err
 		}
 		if _, err := p.join(false); err != nil {
 			return err
 		}
 	}
-	err := j.write(ctx, p.session, func(d *draft) error {
-		if err := d.catchUp(p.session, p.request, p.sent); err != nil {
-			return err
+	err = j.write(ctx, p.session, func(d *draft) error {
+		err := d.catchUp(p.session, p.request, p.sent)
+		if err == nil && refusal == nil && j.limits != nil {
+			refusal, err = j.limits.judge(ctx, d.state.ChargedAlso(j.chargesBeside(p.session)))
 		}
-		if err := judge(p.session, d); err != nil {
-			return err
-		} else if refusal != nil {
-			refusal.Session, refusal.Message = d.state.Session(), p.request.mask(refusal.Message)
-			d.refuse(p.request.at, refusal)
-			return nil
+		if err == nil && refusal == nil && j.cost != nil {
+			refusal, err = j.cost.admit(ctx, p, meter.NeedOf(d.state, ""))
 		}
-		return p.ask(d)
+		if err != nil {
+			return err
+		} else if refusal == nil {
+			return p.ask(d)
+		}
+		refusal.Session, refusal.Message = d.state.Session(), p.request.mask(refusal.Message)
+		d.refuse(p.request.at, refusal)
+		return nil
 	})
 	if refusal != nil {
 		return errors.Join(refusal, err)
 	}
 	return err
+}
+
+// judgeBeside judges the request by the state of a session that another request has. It must not hold that session while
+// it waits for money, since the other's response is what frees some.
+func (p *Pending) judgeBeside(ctx context.Context, busy *session) (refusal *Refusal, _ error) {
+	j := p.journal
+	if j.limits == nil {
+		return nil, nil
+	}
+	var need meter.Need
+	err := j.write(ctx, busy, func(d *draft) (err error) {
+		need = meter.NeedOf(d.state, "")
+		need.Model = p.request.setup.Model
+		refusal, err = j.limits.judge(ctx, d.state.ChargedAlso(j.chargesBeside(busy)))
+		return err
+	})
+	if err != nil || refusal != nil {
+		return refusal, err
+	}
+	return j.cost.admit(ctx, p, need)
 }
 
 func (p *Pending) ask(d *draft) error {

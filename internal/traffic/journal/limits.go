@@ -70,8 +70,9 @@ func (l *limits) price(model string, usage eventlog.Usage) (eventlog.Money, bool
 	return cost, err == nil
 }
 
-// judge returns why a request may not be sent, or nil. The state is that of its session, charged with the whole family.
-func (l *limits) judge(ctx context.Context, p *Pending, s *fold.State) (*Refusal, error) {
+// judge returns why the kill switch or a budget does not let a request be sent, or nil. The state is that of its
+// session, charged with the whole family.
+func (l *limits) judge(ctx context.Context, s *fold.State) (*Refusal, error) {
 	thrown, err := l.operator.Killed(ctx)
 	if err != nil {
 		return nil, err
@@ -82,7 +83,7 @@ func (l *limits) judge(ctx context.Context, p *Pending, s *fold.State) (*Refusal
 	if stop := cmp.Or(l.policy.AtRequest(s, s.Tally()).Ruling, l.policy.ExceededCalls(s)); stop != nil {
 		return &Refusal{Control: stop.Control, Reason: stop.Reason, Message: stop.Message}, nil
 	}
-	return l.cost.admit(ctx, p, s)
+	return nil, nil
 }
 
 // maxFamily bounds how many sessions are read for one family's budgets.

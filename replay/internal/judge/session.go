@@ -71,6 +71,10 @@ func (s *Session) Before(e eventlog.Event) {
 		if body.Origin != nil && body.Origin.HiddenCalls {
 			s.callsUnknown = callsAsText
 		}
+	case *eventlog.ModelReplied:
+		if body.HiddenCalls {
+			s.callsUnknown = callsAsText
+		}
 	case *eventlog.Amended:
 		s.usePolicy(body.Policy)
 	}

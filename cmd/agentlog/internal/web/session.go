@@ -74,7 +74,7 @@ func (s *site) session(v *pageRequest) error {
 		} else if err != nil {
 			return err
 		}
-		if f.Live = !page.Observed() && o.damage == nil; f.Live {
+		if f.Live = (!page.Observed() || page.Summary.Live) && o.damage == nil; f.Live {
 			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.lastSeq)
 		}
 		if turn == 0 && !page.Observed() { // A person steers by the latest turns.

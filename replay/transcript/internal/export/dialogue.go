@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
@@ -76,7 +77,7 @@ func Read(session string, records iter.Seq2[eventlog.Record, error]) (*Dialogue,
 
 func (l *collector) follow(e eventlog.Event) error {
 	switch e.Body.(type) { // These events remove from the state what has yet to be collected.
-	case *eventlog.Compacted, *eventlog.Clipped:
+	case *eventlog.Compacted, *eventlog.Clipped, *eventlog.HistoryEdited:
 		l.takeRuntimeMessages()
 		l.searched = 0
 	}
@@ -103,6 +104,8 @@ func (l *collector) follow(e eventlog.Event) error {
 		l.hold(e, Entry{Role: b.Role, Content: b.Content, Injected: true})
 	case *eventlog.Compacted:
 		l.hold(e, Entry{Compacted: b})
+	case *eventlog.HistoryEdited:
+		l.edited(e, b)
 	case *eventlog.Noted:
 		if b.Cut { // The method keeps it from being read as a replacement of the whole history.
 			l.hold(e, Entry{Compacted: &eventlog.Compacted{Method: eventlog.MethodDrop, Why: b.Content.Text()}})
@@ -119,6 +122,22 @@ func (l *collector) follow(e eventlog.Event) error {
 func (l *collector) hold(e eventlog.Event, said Entry) {
 	said.seq, said.At = e.Seq, e.At
 	l.held = append(l.held, said)
+}
+
+// edited holds what another program put into its history as context, since no reply among that was observed.
+func (l *collector) edited(e eventlog.Event, b *eventlog.HistoryEdited) {
+	if l.taken[e.Seq] = true; b.Dropped > 0 {
+		l.hold(e, Entry{Compacted: &eventlog.Compacted{Method: eventlog.MethodDrop, Why: "The program edited its history."}})
+	}
+	for _, piece := range b.Pieces {
+		if m := piece.Message; m != nil {
+			role := m.Role
+			if role == eventlog.RoleTool {
+				role = eventlog.RoleUser
+			}
+			l.hold(e, Entry{Role: role, Content: chatmsg.AsContext(m.Content), Injected: true})
+		}
+	}
 }
 
 func (l *collector) changed(e eventlog.Event, setup *eventlog.Setup) {

@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -17,6 +18,8 @@ func (t *pageWriter) contextEvent(step *timeline.Step) {
 	switch b := step.Body.(type) {
 	case *eventlog.Compacted:
 		t.compacted(b)
+	case *eventlog.HistoryEdited:
+		t.historyEdited(b)
 	case *eventlog.Clipped:
 		for _, clip := range b.Clips {
 			if b.Control == policy.ControlOperator {
@@ -70,6 +73,22 @@ func (t *pageWriter) compacted(b *eventlog.Compacted) {
 		b.Control, what, b.Kept, screen.Number(b.After), screen.Number(b.Before), b.Why)))
 	if b.Note != "" {
 		t.entry(screen.Quiet, "told", b.Note)
+	}
+}
+
+func (t *pageWriter) historyEdited(b *eventlog.HistoryEdited) {
+	kept, brought := 0, []*eventlog.Message(nil)
+	for _, piece := range b.Pieces {
+		if piece.Keep != nil {
+			kept += piece.Keep.To - piece.Keep.From
+		} else if piece.Message != nil {
+			brought = append(brought, piece.Message)
+		}
+	}
+	t.entry(screen.Caution, "edited", fmt.Sprintf("The program took %s out of the history, kept %d and put in %d.",
+		screen.Count(b.Dropped, "message"), kept, len(brought)))
+	for _, m := range brought {
+		t.content(screen.Quiet, "context", chatmsg.AsContext(m.Content))
 	}
 }
 

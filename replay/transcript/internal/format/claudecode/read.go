@@ -182,7 +182,7 @@ func (r *reader) addAssistant(line *fileLine, m *chatmsg.Message, at eventlog.Ti
 	}
 	t := r.turns.add(&part, func() *observed.Turn {
 		t := r.BeginTurn()
-		t.Aside, t.Identity = aside, part.identity()
+		t.Aside, t.Identity = aside, append(part.identity(), observed.MessageIdentity(string(line.SessionID), part.message, part.input)...)
 		return t
 	})
 	r.ExtendTurn(t, m, at)
