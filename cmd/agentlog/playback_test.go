@@ -37,7 +37,7 @@ func newPlayingUser(t *testing.T) (*user, *modelserver.Server) {
 	})
 	u.env = []string{"ANTHROPIC_BASE_URL=" + server.URL}
 	for _, take := range []string{"take=first", "take=second"} {
-		p := u.record("", "--label", take)
+		p := u.record("true", "--label", take)
 		askThrough(t, p.base, "Ship build 41 from /tmp/tmpa8x1k2qz", 1)
 		askThrough(t, p.base, "Ship build 41 from /tmp/tmpa8x1k2qz", 2)
 		p.finishes(0)
@@ -69,7 +69,7 @@ func TestPlaybackAnswersFromALogOrAnExportAndForwardsNothing(t *testing.T) {
 func TestPlaybackNeverExitsWithZeroAfterAMiss(t *testing.T) {
 	u, _ := newPlayingUser(t)
 	const goal = "Ship build 42 from /tmp/tmp93mzhrle"
-	p := u.playback("")
+	p := u.playback("true")
 	p.gets(goal, 1, "agentlog_no_recording")
 	p.gets(`Ship \u001b[2J`, 1, "agentlog_no_recording")
 	o := p.finishes(1).complains("request 1 has no recording: message 1 (user) differs", "nearest: request 1 of session rec-",

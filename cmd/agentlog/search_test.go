@@ -83,7 +83,7 @@ func TestSearchReportsACopiedTurnOnceAndStopsAtItsLimit(t *testing.T) {
 
 func TestSearchReportsWhatAForkCopiedOnce(t *testing.T) {
 	u := newUser(t)
-	u.run(0, append(u.scripted(say("Hello there.")), "--id", "first")...)
+	u.run(0, append(u.scripted(say("Hello there."), say("Hello there, again.")), "--id", "first")...)
 	u.run(0, "fork", "first", "--at", "1", "--id", "second", "Otherwise.")
 	if got := u.search("hello there"); len(got.Matches) != 2 || got.Copies != 1 {
 		t.Errorf("got %+v, want the shared reply and the fork's own", got)

@@ -33,7 +33,7 @@ func (c *comparison) allows(was, now variable) bool {
 		return was.kind != kindID && was.kind != kindPort || c.values.bind(was.value, now.value)
 	}
 	switch was.kind {
-	case kindCounter:
+	case kindState:
 		c.measured = true
 		return true
 	case kindTiming:

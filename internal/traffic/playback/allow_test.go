@@ -52,6 +52,8 @@ func TestWhatChangesBetweenHonestRunsIsAllowed(t *testing.T) {
 		"tool: wrote /tmp/pytest-of-«kim|ci»/pytest-«3|0»/test_a0/out.txt",
 		"tool: wrote «/var/folders/ab/cd_ef/T/tmpa8x1k2qz|/tmp/tmp93mzhrle»/out.txt",
 		"system: Working directory: «/home/kim/shop|/ci/build»\nNotes are in /m/«-home-kim-shop|-ci-build»/. ¶ tool: «/home/kim/shop|/ci/build»/a.go",
+		"user: <system-reminder>\n - Platform: «darwin|linux»\nNotes: «/Users/kim|/root»/.claude/notes\n</system-reminder>",
+		"user: <system-reminder># gitStatus\nThis is the git status at the start of the conversation.\n«main|pr-7\nM a.go»</system-reminder>",
 		`tool: «{"a":1,"b":[2]}|{ "b": [2], "a": 1 }»`,
 	} {
 		recorded, live := versions(conversation)
@@ -98,6 +100,8 @@ func TestAMeaningfulValueNeverChanges(t *testing.T) {
 		"user: Read /tmp/«sales_q1_2025|sales_q2_2026»/notes",
 		"user: Read /tmp/«tmpa8x1k2qz/a|tmp93mzhrle/b»",
 		"tool: moved /tmp/«tmpa8x1k2qz|tmp93mzhrle»/a to /tmp/«tmpa8x1k2qz|tmp55aabbcc»/b",
+		"user: Read /home/«kim|lee»/.claude/notes",
+		"tool: Machines\n - Platform: «darwin|linux»",
 		"user: Hello ¶ assistant: «Hello|Goodbye» ¶ user: Again",
 		"«user|system»: Hello",
 	} {

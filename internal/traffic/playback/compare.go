@@ -23,7 +23,7 @@ type comparison struct {
 	// echoes are the model's own texts that differ. They are checked last, once all renames are known.
 	echoes []difference
 
-	// otherCalls is set if the ids of calls differ, measured if timings or counters do, and changed if anything else does.
+	// otherCalls is set if the ids of calls differ, measured if timings or a client's state do, and changed if anything else does.
 	otherCalls, measured, changed bool
 	// doubtful are the recording's values that were allowed to change although they might mean something.
 	doubtful []string

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/traffic"
+	"github.com/agentlog/agentlog/internal/traffic/journal"
 	"github.com/agentlog/agentlog/internal/traffic/playback"
 )
 
@@ -74,10 +75,11 @@ func newPlayer(t *testing.T, config playback.Config) *player {
 // record adds a session to a run, a little after those before it.
 func (p *player) record(run string, exchanges ...traffic.Exchange) *player {
 	for i := range exchanges {
+		exchanges[i].Request.Labels = map[string]string{journal.RunLabel: run}
 		exchanges[i].Request.At = eventlog.At(recordedAt.Add(time.Duration(10*p.added+i) * time.Millisecond))
 	}
 	p.added++
-	if err := p.Add(fmt.Sprint("s", p.added), run, exchanges); err != nil {
+	if err := p.Add(fmt.Sprint("s", p.added), exchanges); err != nil {
 		p.t.Fatal(err)
 	}
 	return p

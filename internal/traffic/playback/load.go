@@ -20,7 +20,7 @@ func (p *Player) Load(ctx context.Context, set *source.Set) (added int, _ source
 		exchanges, err := journal.Exchanges(r.Events(ctx))
 		if err == nil && len(exchanges) > 0 {
 			added++
-			err = p.Add(r.ID, exchanges[0].Request.Labels[journal.RunLabel], exchanges)
+			err = p.Add(r.ID, exchanges)
 		}
 		if err != nil {
 			return r.Broken(err)

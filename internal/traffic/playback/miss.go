@@ -36,7 +36,7 @@ func (m *Miss) Lines() []string {
 }
 
 func missAt(e *exchange, reason string) *Miss {
-	return &Miss{Reason: reason, Session: e.session.id, Exchange: e.index + 1}
+	return &Miss{Reason: reason, Session: e.session.id, Exchange: e.number()}
 }
 
 func usedUp(played []match) *Miss {
@@ -49,7 +49,7 @@ func usedUp(played []match) *Miss {
 
 func ambiguous(a, b match) *Miss {
 	return missAt(a.exchange, fmt.Sprintf("it is as close to request %d of session %s, which has %.80q where the nearest has %.80q, "+
-		"and their answers differ", b.index+1, b.session.id, firstNotIn(b.doubtful, a.doubtful), firstNotIn(a.doubtful, b.doubtful)))
+		"and their answers differ", b.number(), b.session.id, firstNotIn(b.doubtful, a.doubtful), firstNotIn(a.doubtful, b.doubtful)))
 }
 
 func firstNotIn(values, others []string) string {

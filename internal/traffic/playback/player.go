@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/internal/traffic"
+	"github.com/agentlog/agentlog/internal/traffic/journal"
 	"github.com/agentlog/agentlog/internal/wire"
 )
 
@@ -53,8 +54,11 @@ type run struct {
 	used  bool
 }
 
+// session is a recorded session, or the part of one that a run added.
 type session struct {
-	id        string
+	id string
+	// skipped counts the exchanges that earlier runs recorded in the same session.
+	skipped   int
 	run       *run
 	exchanges []*exchange
 	// renames are those of the latest exchange that was played.
@@ -83,26 +87,32 @@ func New(config Config) (*Player, error) {
 	}, nil
 }
 
-// Add adds a session's exchanges. Sessions that were recorded together have the same runName.
-func (p *Player) Add(id, runName string, exchanges []traffic.Exchange) error {
+// Add adds a session's exchanges.
+func (p *Player) Add(id string, exchanges []traffic.Exchange) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(exchanges) == 0 {
-		return nil
-	}
-	began := exchanges[0].Request.At.Time()
-	s := &session{id: id, run: cmp.Or(p.runs[runName], &run{began: began})}
+	var s *session
 	for i, recorded := range exchanges {
 		request, err := p.rules.parse(recorded.Request)
 		if err != nil {
 			return err
 		}
-		request.since = began
-		s.exchanges = append(s.exchanges, &exchange{session: s, index: i, request: request, response: recorded.Response})
+		request.since = exchanges[0].Request.At.Time()
+		name := recorded.Request.Labels[journal.RunLabel]
+		if p.runs[name] == nil {
+			p.runs[name] = &run{began: request.at}
+		}
+		if s == nil || s.run != p.runs[name] {
+			s = &session{id: id, run: p.runs[name], skipped: i}
+			p.sessions = append(p.sessions, s)
+		}
+		s.exchanges = append(s.exchanges, &exchange{session: s, index: len(s.exchanges), request: request, response: recorded.Response})
 	}
-	p.runs[runName], p.sessions = s.run, append(p.sessions, s)
 	return nil
 }
+
+// number counts an exchange among the requests of its whole session, from 1.
+func (e *exchange) number() int { return e.session.skipped + e.index + 1 }
 
 // match is a recorded exchange whose request the live one matches.
 type match struct {

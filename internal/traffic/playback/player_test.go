@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/traffic"
+	"github.com/agentlog/agentlog/internal/traffic/journal"
 	"github.com/agentlog/agentlog/internal/traffic/playback"
 )
 
@@ -22,9 +24,23 @@ func TestEqualRequestsGetTheAnswersOfTheNewestRunInOrder(t *testing.T) {
 	p.answers(roll, saying("1"))
 	p.answers(roll, saying("2"))
 	p.misses(roll, "request 3 has no recording", "more often than in the recorded run, where it was sent 2 times")
-	if r := p.Report(); r.Answered != 2 || r.Missed != 1 || r.OtherSessions != 1 || !reflect.DeepEqual(r.Unused, []playback.Unused{{"s4", 1, 1}}) {
+	if r := p.Report(); r.Answered != 2 || r.Missed != 1 || r.OtherSessions != 1 || !reflect.DeepEqual(r.Unused, []playback.Unused{{Session: "s4", Left: 1, All: 1}}) {
 		t.Errorf("the report is %+v", r)
 	}
+}
+
+func TestASessionThatSeveralRunsShareIsPlayedOneRunAtATime(t *testing.T) {
+	roll, p := chat("user: Roll a die."), newPlayer(t, playback.Config{})
+	exchanges := []traffic.Exchange{exchange(roll, saying("1")), exchange(roll, saying("2"))}
+	for i, run := range []string{"old", "new"} {
+		exchanges[i].Request.Labels = map[string]string{journal.RunLabel: run}
+	}
+	exchanges[1].Request.At = eventlog.At(recordedAt.AddDate(0, 0, 1))
+	if err := p.Add("named", exchanges); err != nil {
+		t.Fatal(err)
+	}
+	p.answers(roll, saying("2"))
+	p.misses(roll, "request 2 of session named")
 }
 
 func TestAConversationStaysWithItsRecording(t *testing.T) {
@@ -155,7 +171,7 @@ func FuzzNoRequestBreaksThePlayer(f *testing.F) {
 	f.Add(`{"messages":[{"role":"user","content":[{"type":"tool_result"}]}]}`, `{"messages":[{}]}`)
 	f.Fuzz(func(t *testing.T, recorded, live string) {
 		p := newPlayer(t, playback.Config{})
-		if p.Add("s", "run", []traffic.Exchange{exchange(recorded, saying("Done."))}) != nil {
+		if p.Add("s", []traffic.Exchange{exchange(recorded, saying("Done."))}) != nil {
 			return
 		}
 		if _, miss := p.ask(live); miss != nil {

@@ -14,13 +14,13 @@ import (
 type kind byte
 
 const (
-	kindNamed   kind = iota + 1 // what a pattern of the user's matches
-	kindFolder                  // the working folder
-	kindTemp                    // a path in the folder for temporary files
-	kindID                      // a generated id
-	kindCounter                 // a number or a tag that a client adds to its messages
-	kindClock                   // a date or a time
-	kindTiming                  // how long something took
+	kindNamed  kind = iota + 1 // what a pattern of the user's matches
+	kindFolder                 // the working folder, or that of a client's settings
+	kindTemp                   // a path in the folder for temporary files
+	kindID                     // a generated id
+	kindState                  // what a client says of its own state, such as a counter
+	kindClock                  // a date or a time
+	kindTiming                 // how long something took
 	kindPort
 )
 
@@ -60,7 +60,7 @@ const (
 // builtIn are tried in order on each line that has a digit or a slash. An earlier pattern hides its values from the
 // later ones.
 var builtIn = []pattern{
-	{kindCounter, regexp.MustCompile(`^(?:Chunk ID|chunk_id|Original token count|original_token_count|x-anthropic-billing-header): (.+)|<total_tokens>(\d+) tokens left|` +
+	{kindState, regexp.MustCompile(`^(?:Chunk ID|chunk_id|Original token count|original_token_count|x-anthropic-billing-header): (.+)|<total_tokens>(\d+) tokens left|` +
 		`(?:subagent|<usage>total)_tokens(?:: |>)(\d+)`)},
 	{kindTiming, regexp.MustCompile(`\b(?:\d+m)?\d+(?:\.\d+)? ?(?:[mµun]?s|secs?|(?:milli)?seconds?)\b|` +
 		`(?i:(?:(?:duration|time|took)_?(?:[mun]?s|secs?|seconds|millis)|elapsed\w*|latency\w*|took))"?[:=>] ?(\d+(?:\.\d+)?(?:e-\d+)?(?: ?(?:[mµun]?s|seconds)\b)?)`)},
@@ -69,6 +69,14 @@ var builtIn = []pattern{
 	{kindPort, regexp.MustCompile(`(?:(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):|(?i:\bport\b)"?[:= ]+)(\d{4,5})\b`)},
 	{kindClock, regexp.MustCompile(`\b` + weekday + dateForm + `(?:(?:T|,? +| at )` + timeForm + `(?: \d{4}\b)?(?: [+-]\d{4})?|\b)|\b` + timeForm + `\b|` +
 		`\b[12]\d{9}(?:\d{3}|\.\d+)?\b`)},
+}
+
+// machine matches what Claude Code and Codex say about the machine and its repository. Any commit changes the latter,
+// even the one that adds the recording.
+var machine = []pattern{
+	{kindState, regexp.MustCompile(`(?s)gitStatus:?\s+This is the git status at the start of the conversation(.*?)(?:\n# |</system-reminder>|$)`)},
+	{kindState, regexp.MustCompile(`(?m)^ - (?:OS Version|Platform|Shell): (.+)|^ +<(?:shell|timezone)>([^<]+)<`)},
+	{kindFolder, regexp.MustCompile(`((?:/[\w.@+-]+)+/\.(?:claude|codex))/`)},
 }
 
 // runLabel is what a program writes before an id that only tells one of its runs from another.
@@ -133,6 +141,13 @@ func (l *leaf) scan() *scanned {
 	}
 	s := scanner{text: l.labelled(), author: l.author}
 	s.rest = []byte(s.text)
+	switch l.author {
+	case byProgram:
+		s.programs = [][]int{{0, len(s.text)}}
+	case byUser:
+		s.programs = wrappers.FindAllStringIndex(s.text, -1)
+	default:
+	}
 	for _, named := range l.part.rules.named {
 		s.find(pattern{kindNamed, named}, 0, len(s.text))
 	}
@@ -146,12 +161,19 @@ func (l *leaf) scan() *scanned {
 type scanner struct {
 	text   string
 	author author
+	// programs are the spans of the text that the program wrote.
+	programs [][]int
 	// rest is the text with zeros in the place of the variables that have been found.
 	rest  []byte
 	found []variable
 }
 
 func (s *scanner) findBuiltIn(in *part) {
+	for _, span := range s.programs {
+		for _, p := range machine {
+			s.find(p, span[0], span[1])
+		}
+	}
 	if in.folder != "" {
 		// Claude Code also makes a folder's path into the name of another folder.
 		for _, name := range []string{in.folder, notAlphanumeric.ReplaceAllString(in.folder, "-")} {
@@ -205,10 +227,6 @@ func (s *scanner) result() *scanned {
 		return &scanned{shape: s.text}
 	}
 	slices.SortFunc(s.found, func(a, b variable) int { return cmp.Compare(a.start, b.start) })
-	var wrapped [][]int
-	if s.author == byUser {
-		wrapped = wrappers.FindAllStringIndex(s.text, -1)
-	}
 	var shape strings.Builder
 	result, from := new(scanned), 0
 	keep := func(text string) { shape.WriteString(strings.ReplaceAll(text, "\x00", "\x00\x00")) } // No text can pass for a mark.
@@ -219,7 +237,7 @@ func (s *scanner) result() *scanned {
 			result.named = append(result.named, v)
 			continue
 		}
-		if slices.ContainsFunc(wrapped, func(span []int) bool { return span[0] <= v.start && v.end <= span[1] }) {
+		if slices.ContainsFunc(s.programs, func(span []int) bool { return span[0] <= v.start && v.end <= span[1] }) {
 			v.author = byProgram
 		}
 		shape.Write([]byte{0, byte(v.kind)})
