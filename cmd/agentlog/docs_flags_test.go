@@ -38,6 +38,9 @@ func (f docFlags) lacks(words []string) error {
 		return fmt.Errorf("there is no command %s", command)
 	}
 	for _, word := range words {
+		if word == "--" { // The rest are operands, such as another program and its flags.
+			break
+		}
 		if flag, _, _ := strings.Cut(word, "="); strings.HasPrefix(flag, "--") && !slices.Contains(f[command], flag) {
 			return fmt.Errorf("agentlog %s has no %s", command, flag)
 		}

@@ -1,7 +1,7 @@
 // Package relay passes a program's requests on to its model provider, and records them in a journal.
 //
 // [Relay] is an http.RoundTripper, and [Proxy] serves one to programs in other languages. Bytes pass unchanged and as
-// they come, except that those which complete a reply wait until the reply is durable; response.go has that rule.
+// they come, except that those which complete a reply wait until the reply is durable; hold_back.go has that rule.
 package relay
 
 import (

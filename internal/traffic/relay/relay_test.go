@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"go.uber.org/goleak"
 
@@ -21,6 +23,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/traffic"
 	"github.com/agentlog/agentlog/internal/traffic/journal"
+	"github.com/agentlog/agentlog/internal/traffic/relay"
 	"github.com/agentlog/agentlog/internal/traffic/stream"
 	"github.com/agentlog/agentlog/internal/wire/cassette"
 	"github.com/agentlog/agentlog/projector"
@@ -108,6 +111,55 @@ func TestEachEventPassesAtOnceAndTheReplyIsDurableBeforeTheLast(t *testing.T) {
 					}
 				})
 			}
+		}
+	}
+}
+
+// stalledLog appends nothing until it is let go.
+type stalledLog struct {
+	eventlog.Log
+	letGo chan struct{}
+}
+
+func (l stalledLog) Append(ctx context.Context, session string, after eventlog.Head, records []eventlog.Record) error {
+	<-l.letGo
+	return l.Log.Append(ctx, session, after, records)
+}
+
+// inPieces is a server that has every piece of its reply ready, and gives one to each read.
+type inPieces []string
+
+func (p inPieces) RoundTrip(*http.Request) (*http.Response, error) {
+	readers := make([]io.Reader, len(p))
+	for i, piece := range p {
+		readers[i] = strings.NewReader(piece)
+	}
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(io.MultiReader(readers...))}, nil
+}
+
+func TestOnlyTheEndOfAStreamWaitsForTheLog(t *testing.T) {
+	for _, s := range samples {
+		events := s.events()
+		last := len(events) - 1
+		if s.api == traffic.Chat {
+			last-- // The finish_reason waits too.
+		}
+		for _, server := range []inPieces{events, {strings.Join(events, "")}} {
+			synctest.Test(t, func(t *testing.T) {
+				log := stalledLog{logtest.Memory(), make(chan struct{})}
+				recorder := relay.New(log, relay.Config{Next: server})
+				response := must(recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request))))
+				var got strings.Builder
+				go func() { must(io.Copy(&got, response.Body)) }()
+				if synctest.Wait(); got.String() != strings.Join(events[:last], "") {
+					t.Errorf("%s: while the log is stalled, the client has %q", s.api, got.String())
+				}
+				close(log.letGo)
+				if synctest.Wait(); got.String() != strings.Join(events, "") {
+					t.Errorf("%s: in the end, the client has %q", s.api, got.String())
+				}
+				check(errors.Join(response.Body.Close(), recorder.Close(t.Context())))
+			})
 		}
 	}
 }

@@ -20,50 +20,6 @@ const (
 	maxFailure = 1 << 20
 )
 
-// holdBack is the body of a response, as the recorder reads it. Each read is passed on to the client only when the
-// recorder asks for the next, which shows that it did not complete the reply.
-type holdBack struct {
-	from io.Reader
-	to   io.Writer
-	held []byte
-	left int64 // how much of the Content-Length is still to come, or a negative number
-	err  error // what ended the reading
-}
-
-func (h *holdBack) Read(p []byte) (n int, err error) {
-	if h.err == nil {
-		h.err = h.release()
-	}
-	if h.err != nil {
-		return 0, h.err
-	}
-	n, h.err = h.from.Read(p)
-	h.held = append(h.held, p[:n]...)
-	if h.left -= int64(n); n > 0 && h.left == 0 && h.err == nil { // A client stops here, without waiting for the end.
-		h.err = io.EOF
-	}
-	return n, h.err
-}
-
-func (h *holdBack) release() (err error) {
-	if len(h.held) > 0 {
-		_, err = h.to.Write(h.held)
-		h.held = h.held[:0]
-	}
-	return err
-}
-
-// passRest releases what is held, and copies the rest of the body. It returns nil if the body ended as it should.
-func (h *holdBack) passRest() error {
-	if err := h.release(); err != nil || errors.Is(h.err, io.EOF) {
-		return err
-	}
-	if h.err == nil {
-		_, h.err = io.Copy(h.to, h.from)
-	}
-	return h.err
-}
-
 // replyBody is the body of a reply, as the client reads it. Close returns once the exchange is recorded.
 type replyBody struct {
 	*io.PipeReader
@@ -82,7 +38,7 @@ func (b replyBody) Close() error {
 func (e *exchange) passReply(ctx context.Context, response *http.Response) {
 	from, header, status := response.Body, response.Header.Clone(), response.StatusCode
 	reader, writer := io.Pipe()
-	passing := &holdBack{from: from, to: writer, left: response.ContentLength}
+	passing := newHoldBack(response, writer)
 	body := replyBody{reader, e.cancel, make(chan struct{})}
 	response.Body = body
 	go func() {
@@ -93,6 +49,7 @@ func (e *exchange) passReply(ctx context.Context, response *http.Response) {
 		defer context.AfterFunc(ctx, func() { writer.CloseWithError(context.Cause(ctx)) })()
 
 		reply, broken, lost := e.collect(header, passing)
+		_ = passing.release(passing.free) // The earlier events do not wait for the disk. If the client has left, passRest says so.
 		e.finish(ctx, traffic.Response{Status: status, Body: reply}, broken, lost)
 		writer.CloseWithError(passing.passRest())
 	}()
@@ -109,7 +66,7 @@ func (e *exchange) collect(header http.Header, passing *holdBack) (reply []byte,
 	}
 	defer decoded.Close()
 	bounded := &io.LimitedReader{R: decoded, N: maxReply}
-	reply, broken = stream.Collect(e.api, bounded)
+	reply, broken = stream.Follow(e.api, bounded, passing.ending)
 	if broken != nil && bounded.N == 0 {
 		broken = wire.ErrTooLarge
 	}

@@ -15,6 +15,7 @@ import (
 // chatCollector collects a reply of OpenAI's Chat Completions API. Only [DONE] ends its stream, because the usage comes
 // after the finish_reason.
 type chatCollector struct {
+	ending     func()
 	completion object
 	choices    map[int]*partialChoice
 }
@@ -39,6 +40,9 @@ func (c *chatCollector) add(chunk object) (last bool, err error) {
 		}
 		if err := c.choices[index].add(choice); err != nil {
 			return true, err
+		}
+		if choice.text("finish_reason") != "" {
+			c.ending()
 		}
 	}
 	return false, nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -53,6 +54,12 @@ func (e *events) Event(data []byte) (last bool, err error) {
 //
 // With an error, the body is as much of a streamed reply as had come, or nil. The caller must bound the size of from.
 func Collect(api traffic.API, from io.Reader) (jsontext.Value, error) {
+	return Follow(api, from, func() {})
+}
+
+// Follow is like [Collect]. It also calls ending, at most once, at an event that some clients take for the last although
+// more follow. That is the first finish_reason of Chat Completions.
+func Follow(api traffic.API, from io.Reader, ending func()) (jsontext.Value, error) {
 	buffered := bufio.NewReader(from)
 	switch streamed, err := wire.IsStream(buffered); {
 	case err != nil:
@@ -67,7 +74,7 @@ func Collect(api traffic.API, from io.Reader) (jsontext.Value, error) {
 	case traffic.Responses:
 		e.into = new(responseCollector)
 	case traffic.Chat:
-		e.into = new(chatCollector)
+		e.into = &chatCollector{ending: sync.OnceFunc(ending)}
 	default:
 		return nil, fmt.Errorf("there is no API %q", api)
 	}
