@@ -13,7 +13,7 @@ var (
 		`\b(?:the (?:date|time)|it) is now|(?:^|[^\w ] ?|\btime )now)(?: \(\w+\))?(?: is |["']?[:=>] ?["']?)$|^now $`)
 	// In what the user says, "the date is" may well be about something else.
 	saysNowInPrompt = regexp.MustCompile(`(?:(?:^|[.!] )(?:the (?:date|time) is|it is|now is)|(?:^|[.!] )\W*(?:date|time):|\btoday,?) $`)
-	saysWhenItRan   = regexp.MustCompile(`(?:\btimestamp|\b(?:generated|started|finished|completed|checked|fetched|retrieved|ran|run|built)[ _]?(?:at|on))\W+$`)
+	saysWhenItRan   = regexp.MustCompile(`(?:\btimestamp|\b(?:generated|started|finished|checked|fetched|retrieved|ran|run|built)[ _]?(?:at|on))\W+$`)
 	saysHowLong     = regexp.MustCompile(`(?:\btook|elapsed\w*|latency\w*|\bduration|(?:duration|time|took)_?(?:[mun]?s|secs?|seconds|millis)|` +
 		`\b(?:wall |run ?|total |response )time|^\W*time|^real|^user|^sys|(?:ed|done|built|ran|tests?) (?:in|after))\W+$`)
 	saysLimit    = regexp.MustCompile(`(?:timeout|limit|delay|interval|ttl|every|max|min|wait|sleep|expires)\w*(?: \w+)?\W+$`)
@@ -79,7 +79,7 @@ func (c *comparison) allowsClock(was, now variable) bool {
 	case was.author == byTool && hasSeconds && strings.Trim(was.label, "[ ") == "": // It is a line of a log.
 		return true
 	}
-	return saysWhenItRan.MatchString(was.label) || was.author == byProgram && saysNowInPrompt.MatchString(was.label)
+	return hasSeconds && saysWhenItRan.MatchString(was.label) || was.author == byProgram && saysNowInPrompt.MatchString(was.label)
 }
 
 func allowsTiming(was, now variable) bool {
@@ -170,20 +170,27 @@ func areGeneratedNames(a, b string) bool {
 	case tempName.MatchString(a[:start]):
 		return true
 	case strings.Trim(partA+partB, "0123456789_") == "":
-		return endInRandomNumbers(a, b)
+		return haveRandomNumbers(a, b)
 	case extension.MatchString(a) || len(a) != len(b):
 		return mixed.MatchString(partA) && mixed.MatchString(partB)
 	}
 	return digitOrCase.MatchString(partA) || digitOrCase.MatchString(partB)
 }
 
-// endInRandomNumbers tells the folders that Go makes, whose numbers mostly have nine or ten digits, from a name such as
+// haveRandomNumbers tells the names that Go makes, whose numbers mostly have nine or ten digits, from those such as
 // order-1234567.
-func endInRandomNumbers(a, b string) bool {
+func haveRandomNumbers(a, b string) bool {
 	const usualDigits = 9
 	numberA, numberB := longNumber.FindString(a), longNumber.FindString(b)
-	return numberA != "" && numberB != "" && !extension.MatchString(a) &&
-		(max(len(numberA), len(numberB)) >= usualDigits || !saysSubject.MatchString(strings.TrimSuffix(a, numberA)))
+	if numberA == "" || numberB == "" {
+		return false
+	}
+	prefix, _, _ := strings.Cut(a, numberA)
+	isLong, isPlain := max(len(numberA), len(numberB)) >= usualDigits, !saysSubject.MatchString(strings.ToLower(prefix)+" ")
+	if extension.MatchString(a) {
+		return isLong && isPlain
+	}
+	return isLong || isPlain
 }
 
 // commonEnds returns how many bytes two texts share at their start, and how many more at their end.

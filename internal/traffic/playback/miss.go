@@ -150,16 +150,14 @@ func (d *difference) place() (start, end, liveStart, liveEnd int) {
 		start, liveStart = start-1, liveStart-1
 	}
 	// The difference ends where the two lines agree again.
-	restA, _, _ := strings.Cut(a[start:], "\n")
-	restB, _, _ := strings.Cut(b[liveStart:], "\n")
-	same := 0
-	for same < min(len(restA), len(restB)) && restA[len(restA)-1-same] == restB[len(restB)-1-same] {
-		same++
-	}
+	restA, _, _ := strings.Cut(was.shape[shared:], "\n")
+	restB, _, _ := strings.Cut(now.shape[shared:], "\n")
+	_, same := commonEnds(restA, restB)
 	for same > 0 && isInWord(restA[len(restA)-same]) {
 		same--
 	}
-	return start, start + len(restA) - same, liveStart, liveStart + len(restB) - same
+	end, liveEnd = was.offset(shared+len(restA)-same), now.offset(shared+len(restB)-same)
+	return start, min(max(end, start), len(a)), liveStart, min(max(liveEnd, liveStart), len(b))
 }
 
 func isInWord(b byte) bool {

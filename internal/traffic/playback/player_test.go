@@ -152,7 +152,10 @@ func TestFailuresAndOtherRoutesAreAnsweredOverHTTP(t *testing.T) {
 		{"POST /v1/embeddings", "{}", 404, "no answer for POST /v1/embeddings", "X-Should-Retry", nil},
 	} {
 		method, path, _ := strings.Cut(c.route, " ")
-		response := must(server.Client().Do(must(http.NewRequestWithContext(t.Context(), method, server.URL+path, strings.NewReader(c.body)))))
+		response, err := server.Client().Do(must(http.NewRequestWithContext(t.Context(), method, server.URL+path, strings.NewReader(c.body))))
+		if err != nil {
+			t.Fatal(err)
+		}
 		body, err := io.ReadAll(response.Body)
 		_ = response.Body.Close()
 		if response.StatusCode != c.status || !strings.Contains(string(body), c.says) || !errors.Is(err, c.err) ||
