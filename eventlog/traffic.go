@@ -31,7 +31,10 @@ type MemberChange struct {
 // JSONPiece is either one new value, or some elements that the member had before.
 type JSONPiece struct {
 	Value []Fragment `json:"value,omitempty"`
-	Keep  *Span      `json:"keep,omitempty"`
+	// Like is set if the value has the JSON of an earlier one, and differs only in its strings. Its fragments then have
+	// no JSON, and its last is left out. It counts the session's values that are like no other, from 1.
+	Like int   `json:"like,omitempty"`
+	Keep *Span `json:"keep,omitempty"`
 }
 
 // Fragment is a stretch of JSON text, followed by a string unless it is a value's last. The longer strings are kept
@@ -39,7 +42,8 @@ type JSONPiece struct {
 type Fragment struct {
 	JSON string `json:"json,omitempty"`
 	Text string `json:"text,omitempty"`
-	// Again stands for the Text of an earlier fragment. It counts the session's fragments that have a Text, from 1.
+	// Again stands for the Text of an earlier fragment. It counts the session's texts from 1. Those are the texts of its
+	// fragments, and the prompt and then each tool's description in every [Setup], whether or not they are empty.
 	Again int `json:"again,omitempty"`
 	// Opaque is set if Text is a provider's own state, such as a signature or encrypted reasoning.
 	Opaque bool `json:"opaque,omitempty"`

@@ -56,7 +56,7 @@ func (x *exact) before(e eventlog.Event) {
 	switch b := e.Body.(type) {
 	case *eventlog.Started:
 		if fold.ModeOf(b).Observed() {
-			x.giveUp("it was imported from a transcript, which has no decisions to check")
+			x.giveUp(whyNoDecisions(b.Origin))
 		}
 		x.usePolicy(b.Policy)
 	case *eventlog.Amended:
@@ -221,4 +221,11 @@ func (g decisionKey) describe(other decisionKey) string {
 		words = append(words, either(g.limit == 0, "with no limit", "with a limit of "+counted(g.limit, "token")))
 	}
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+func whyNoDecisions(origin *eventlog.Origin) string {
+	if origin.Recorded {
+		return "it was recorded from another program, and has no decisions to check"
+	}
+	return "it was imported from a transcript, which has no decisions to check"
 }

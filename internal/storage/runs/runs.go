@@ -70,13 +70,14 @@ func (r *Run) add(plain, event []byte) []byte {
 	return AppendSized(plain, event[at:])
 }
 
-// sharedSpans finds the content that sessions repeat: the large fields of a started event, and images and files.
+// sharedSpans finds the content that sessions repeat: the large fields of an event with an agent's setup, and images and
+// files.
 func sharedSpans(event []byte) (spans []pack.Span) {
 	if len(event) < minBlob {
 		return nil
 	}
-	const startedKind = "\xa7started" // as msgpack has it
-	if kind, ok := pack.Field(event, "kind"); !ok || string(kind.In(event)) != startedKind {
+	const startedKind, changedKind = "\xa7started", "\xadagent_changed" // as msgpack has them
+	if kind, ok := pack.Field(event, "kind"); !ok || string(kind.In(event)) != startedKind && string(kind.In(event)) != changedKind {
 		return pack.Binaries(event, minBlob)
 	}
 	if body, ok := pack.Field(event, "body"); ok {

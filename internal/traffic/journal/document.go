@@ -53,38 +53,74 @@ func (d document) json() []byte {
 	return append(text, '}')
 }
 
-// storedTexts numbers the texts that a session's fragments hold, so that each is stored once.
-type storedTexts struct {
+// numbering gives each thing that a session has stored a number, so that it is stored only once.
+type numbering struct {
 	numbers map[key]int
 	count   int
 }
 
-func (t *storedTexts) add(text string) {
-	if t.numbers == nil {
-		t.numbers = map[key]int{}
+func (n *numbering) add(k key) {
+	if n.numbers == nil {
+		n.numbers = map[key]int{}
 	}
-	t.count++
-	t.numbers[keyOf(text)] = t.count
+	n.count++
+	n.numbers[k] = n.count
 }
 
-// store returns a value's fragments, with a number in place of each text that the session has already.
-func (t *storedTexts) store(v value) []eventlog.Fragment {
-	fragments := slices.Clone(v.fragments)
-	for i, f := range fragments {
+// encoder writes a session's documents as changes.
+type encoder struct{ texts, shapes numbering }
+
+// textsIn returns the texts of a setup that a request has too.
+func textsIn(setup *eventlog.Setup) []string {
+	texts := []string{setup.Prompt}
+	for _, tool := range setup.Tools {
+		texts = append(texts, tool.Description)
+	}
+	return texts
+}
+
+func (e *encoder) addTexts(texts []string) {
+	for _, text := range texts {
+		e.texts.add(keyOf(text))
+	}
+}
+
+// shapeOf returns a key for a value's JSON, without its strings.
+func shapeOf(fragments []eventlog.Fragment) (k key) {
+	for _, f := range fragments {
+		k = k.then(keyOf(f.JSON))
+	}
+	return k
+}
+
+// piece returns a new value, with numbers in place of what the session has already.
+func (e *encoder) piece(v value) eventlog.JSONPiece {
+	shape := shapeOf(v.fragments)
+	p := eventlog.JSONPiece{Value: slices.Clone(v.fragments), Like: e.shapes.numbers[shape]}
+	if p.Like > 0 {
+		p.Value = p.Value[:len(p.Value)-1]
+	} else {
+		e.shapes.add(shape)
+	}
+	for i := range p.Value {
+		f := &p.Value[i]
+		if p.Like > 0 {
+			f.JSON = ""
+		}
 		if f.Text == "" {
 			continue
 		}
-		if n := t.numbers[keyOf(f.Text)]; n > 0 {
-			fragments[i] = eventlog.Fragment{JSON: f.JSON, Again: n}
+		if k := keyOf(f.Text); e.texts.numbers[k] > 0 {
+			*f = eventlog.Fragment{JSON: f.JSON, Again: e.texts.numbers[k]}
 		} else {
-			t.add(f.Text)
+			e.texts.add(k)
 		}
 	}
-	return fragments
+	return p
 }
 
 // changes returns what makes one document into another.
-func (t *storedTexts) changes(from, to document) (changes []eventlog.MemberChange) {
+func (e *encoder) changes(from, to document) (changes []eventlog.MemberChange) {
 	for _, m := range from {
 		if to.find(m.name) < 0 {
 			changes = append(changes, eventlog.MemberChange{Name: m.name})
@@ -96,13 +132,13 @@ func (t *storedTexts) changes(from, to document) (changes []eventlog.MemberChang
 			old = from[i]
 		}
 		if old.list != m.list || !slices.EqualFunc(old.values, m.values, func(a, b value) bool { return a.key == b.key }) {
-			changes = append(changes, eventlog.MemberChange{Name: m.name, List: m.list, Pieces: t.pieces(old.values, m.values)})
+			changes = append(changes, eventlog.MemberChange{Name: m.name, List: m.list, Pieces: e.pieces(old.values, m.values)})
 		}
 	}
 	return changes
 }
 
-func (t *storedTexts) pieces(old, values []value) (pieces []eventlog.JSONPiece) {
+func (e *encoder) pieces(old, values []value) (pieces []eventlog.JSONPiece) {
 	positions := make(map[key]int, len(old))
 	for i, v := range slices.Backward(old) {
 		positions[v.key] = i
@@ -116,7 +152,7 @@ func (t *storedTexts) pieces(old, values []value) (pieces []eventlog.JSONPiece) 
 			run = &eventlog.Span{From: at, To: at + 1}
 			pieces = append(pieces, eventlog.JSONPiece{Keep: run})
 		default:
-			run, pieces = nil, append(pieces, eventlog.JSONPiece{Value: t.store(v)})
+			run, pieces = nil, append(pieces, e.piece(v))
 		}
 	}
 	return pieces
@@ -128,18 +164,30 @@ const (
 	maxElements = 1 << 20
 )
 
-// readTexts are the texts of a session's fragments, in order. It is the reader's side of [storedTexts].
-type readTexts []string
+// decoder is the reader's side of [encoder].
+type decoder struct {
+	texts  []string
+	shapes [][]eventlog.Fragment
+}
+
+// encoder returns one that goes on from what has been read.
+func (dec *decoder) encoder() (e encoder) {
+	e.addTexts(dec.texts)
+	for _, shape := range dec.shapes {
+		e.shapes.add(shapeOf(shape))
+	}
+	return e
+}
 
 // apply returns a document with changes made to it.
-func (t *readTexts) apply(d document, changes []eventlog.MemberChange) (document, error) {
+func (dec *decoder) apply(d document, changes []eventlog.MemberChange) (document, error) {
 	d = slices.Clone(d)
 	for _, change := range changes {
 		i := d.find(change.Name)
 		if i < 0 {
 			i, d = len(d), append(d, member{})
 		}
-		values, err := t.values(d[i].values, change.Pieces)
+		values, err := dec.values(d[i].values, change.Pieces)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("the member %q %w", change.Name, err)
@@ -154,7 +202,7 @@ func (t *readTexts) apply(d document, changes []eventlog.MemberChange) (document
 	return d, nil
 }
 
-func (t *readTexts) values(old []value, pieces []eventlog.JSONPiece) (values []value, _ error) {
+func (dec *decoder) values(old []value, pieces []eventlog.JSONPiece) (values []value, _ error) {
 	for _, piece := range pieces {
 		if keep := piece.Keep; keep != nil {
 			if keep.From < 0 || keep.To < keep.From || keep.To > len(old) || len(values) > maxElements {
@@ -163,18 +211,36 @@ func (t *readTexts) values(old []value, pieces []eventlog.JSONPiece) (values []v
 			values = append(values, old[keep.From:keep.To]...)
 			continue
 		}
-		fragments := slices.Clone(piece.Value)
-		for i, f := range fragments {
-			switch {
-			case f.Again < 0 || f.Again > len(*t):
-				return nil, errors.New("repeats a text that the session never had")
-			case f.Again > 0:
-				fragments[i].Text = (*t)[f.Again-1]
-			case f.Text != "":
-				*t = append(*t, f.Text)
-			}
+		v, err := dec.value(piece)
+		if err != nil {
+			return nil, err
 		}
-		values = append(values, valueOf(fragments))
+		values = append(values, v)
 	}
 	return values, nil
+}
+
+func (dec *decoder) value(piece eventlog.JSONPiece) (value, error) {
+	shape := piece.Value
+	switch {
+	case piece.Like == 0:
+		dec.shapes = append(dec.shapes, shape)
+	case piece.Like < 0 || piece.Like > len(dec.shapes) || len(dec.shapes[piece.Like-1]) != len(piece.Value)+1:
+		return value{}, errors.New("has a value like one that the session never had")
+	default:
+		shape = dec.shapes[piece.Like-1]
+	}
+	fragments := make([]eventlog.Fragment, len(shape))
+	copy(fragments, piece.Value)
+	for i, f := range fragments {
+		switch fragments[i].JSON = shape[i].JSON; {
+		case f.Again < 0 || f.Again > len(dec.texts):
+			return value{}, errors.New("repeats a text that the session never had")
+		case f.Again > 0:
+			fragments[i].Text = dec.texts[f.Again-1]
+		case f.Text != "":
+			dec.texts = append(dec.texts, f.Text)
+		}
+	}
+	return valueOf(fragments), nil
 }

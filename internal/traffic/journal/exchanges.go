@@ -74,17 +74,23 @@ func receivedIn(body eventlog.Body) *eventlog.Received {
 type bodyReader struct {
 	api            traffic.API
 	request, reply document
-	texts          readTexts
+	decoder
 }
 
 func (r *bodyReader) read(e eventlog.Event) (err error) {
+	switch b := e.Body.(type) {
+	case *eventlog.Started:
+		r.texts = append(r.texts, textsIn(&b.Setup)...)
+	case *eventlog.AgentChanged:
+		r.texts = append(r.texts, textsIn(&b.Setup)...)
+	}
 	var body *document
 	if asked, ok := e.Body.(*eventlog.ModelAsked); ok && asked.Sent != nil {
 		r.api, body = cmp.Or(traffic.API(asked.Sent.API), r.api), &r.request
-		r.request, err = r.texts.apply(r.request, asked.Sent.Body)
+		r.request, err = r.apply(r.request, asked.Sent.Body)
 	} else if got := receivedIn(e.Body); got != nil {
 		body = &r.reply
-		r.reply, err = r.texts.apply(r.reply, got.Body)
+		r.reply, err = r.apply(r.reply, got.Body)
 	}
 	if err == nil && body != nil && body.size() > maxBody {
 		err = errors.New("its body is larger than any that is recorded")

@@ -15,7 +15,7 @@ import (
 )
 
 // minText is the length from which a string is kept apart from its JSON. A shorter one is not worth referring to.
-const minText = 24
+const minText = 20
 
 // minSecret is the length from which a value is masked. A shorter one is a placeholder for a server that wants no key,
 // such as "test", and masking that would garble ordinary words.

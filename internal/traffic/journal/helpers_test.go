@@ -328,6 +328,7 @@ func (r *rig) finish(turns ...int) []*recorded {
 	all, got := r.sessions(), []int(nil)
 	for _, s := range all {
 		got = append(got, s.Counts().Turns)
+		checkResults(r.t, s)
 		for i, e := range s.exchanges {
 			want := left[e.Response.At]
 			if delete(left, e.Response.At); want == nil {
@@ -348,6 +349,22 @@ func (r *rig) finish(turns ...int) []*recorded {
 		equal(r.t, "the turns of each session", got, turns)
 	}
 	return all
+}
+
+// checkResults checks that no call of a [chat] was given the result of another.
+func checkResults(t testing.TB, s *recorded) {
+	t.Helper()
+	var calls []eventlog.ToolCall
+	for _, e := range s.events {
+		switch b := e.Body.(type) {
+		case *eventlog.ModelReplied:
+			calls = b.Content.Calls()
+		case *eventlog.ToolReturned:
+			if did, ok := strings.CutPrefix(b.Content.Text(), "did "); ok {
+				equal(t, "the call of a result", calls[0].Args, string(encode(object{"cmd": did})))
+			}
+		}
+	}
 }
 
 func eachAPI(t *testing.T, test func(t *testing.T, r *rig, c *chat)) {

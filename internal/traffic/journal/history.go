@@ -63,6 +63,26 @@ func (h history) lastReply() int {
 	return -1
 }
 
+// echoOf returns the position at which the history has a reply that came after an earlier history, or -1.
+func (h history) echoOf(reply *entry, earlier history) int {
+	asked := earlier.dialogue()
+	hasOwnIDs := !slices.ContainsFunc(earlier, func(e entry) bool { return e.ids == reply.ids })
+	for i, e := range slices.Backward(h) {
+		if !e.isEchoOf(reply) {
+			continue
+		}
+		// A model may repeat itself, so an equal reply within the earlier history is not the one.
+		if hasOwnIDs && e.ids == reply.ids || !hasPrefix(asked, h[:i+1].dialogue()) {
+			return i
+		}
+		break
+	}
+	if last := h.lastReply(); last >= 0 && slices.Equal(h[:last].dialogue(), asked) {
+		return last // It has come back in a shape that only its place gives away.
+	}
+	return -1
+}
+
 // through returns the history up to the reply at a position, with the reply's results.
 func (h history) through(reply int) history {
 	if reply >= 0 && h[reply].ids != 0 {

@@ -27,6 +27,7 @@ type item struct {
 	results []block
 
 	reference  string // the id of the item that this one stands for, which the provider has kept
+	fromAgent  bool   // it is a message from one of Codex's agents to another
 	hidesCalls bool   // it has a part of an unknown form, which may be a call
 }
 
@@ -173,10 +174,11 @@ func (r reader) readItem(it *item, v jsonscan.Value) error {
 	case typ == "additional_tools":
 		it.tools = toolsIn(v)
 		return nil
-	case typ == "agent_message" && v.Member("content").Kind() == '[': // One of Codex's agents writes to another.
+	case typ == "agent_message" && v.Member("content").Kind() == '[':
+		it.role, it.fromAgent = eventlog.RoleUser, true
 		for part := range v.Member("content").Elements() {
 			text, sealed := part.Member("text").Text(), part.Member("encrypted_content").Text()
-			if it.role, it.added = eventlog.RoleUser, append(it.added, blocksOf(eventlog.Text(text))...); sealed != "" {
+			if it.added = append(it.added, blocksOf(eventlog.Text(text))...); sealed != "" {
 				it.added = append(it.added, blockOf(eventlog.Block{Opaque: &eventlog.Opaque{Provider: chatmsg.EncryptedFor, Data: sealed}}))
 			}
 		}

@@ -161,10 +161,11 @@ func TestClaudeCodesSideRequestsAndSubagentsLeaveItsConversationAlone(t *testing
 	forked.agent = "a1"
 	r.ask(forked, says("Forked."))
 	r.ask(c.with(c.steps[:2]...).add(user("Sum it up.")), says("Listed."))
+	r.ask(c.with(c.steps[:2]...).add(user("Your task is to create a detailed summary.")), says("Listed."))
 	r.ask(c, says("Done."))
 	r.ask(c.with(c.steps...).add(user("[SUGGESTION MODE: guess]")), says("commit"))
 
-	all := r.finish(1, 3, 1, 2)
+	all := r.finish(1, 3, 1, 3)
 	main := all[1]
 	equal(t, "the ids", []string{main.Session(), all[2].Session()}, []string{"rec-s1", "rec-s1.a1"})
 	equal(t, "the children", main.ChildIDs(), []string{all[0].Session(), all[2].Session(), all[3].Session()})

@@ -87,8 +87,8 @@ func load(ctx context.Context, log eventlog.Log, id string) (*draft, *replies, e
 	last := d.history.lastReply()
 	d.askedAt = askedAt
 	d.answered = last >= 0 && len(d.history.through(last)) == len(d.history) && d.history[last].key == known.last.key
+	d.encoder = bodies.encoder()
 	for _, text := range bodies.texts {
-		d.texts.add(text)
 		d.bytes += len(text)
 	}
 	return d, known, nil

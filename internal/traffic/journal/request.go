@@ -269,3 +269,17 @@ func (r *request) endsWithClaudeTask() bool {
 	last := r.messages[len(r.messages)-1]
 	return slices.ContainsFunc(slices.Concat(last.added, last.blocks), func(b block) bool { return clients.IsClaudeTask(b.Text) })
 }
+
+// goal returns the last message that another agent wrote to one of Codex's subagents, to which no user speaks. It is
+// empty for any other request, whose goal is the user's first message.
+func (r *request) goal() string {
+	if r.name.subagent == "" {
+		return ""
+	}
+	for _, it := range slices.Backward(r.messages) {
+		if it.fromAgent {
+			return strings.TrimSpace(contentOf(it.added).Text())
+		}
+	}
+	return ""
+}

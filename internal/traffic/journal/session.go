@@ -50,7 +50,7 @@ type draft struct {
 	askedAt        eventlog.Head // the event that holds that request
 	api            traffic.API
 	request, reply document // the latest of each
-	texts          storedTexts
+	encoder        encoder
 	tasks          observed.TaskReplies
 	bytes          int // of all its events, as a measure of the memory that it takes
 }
@@ -91,6 +91,7 @@ func (d *draft) store(ctx context.Context, log eventlog.Log) ([]eventlog.Event, 
 func (d *draft) catchUp(s *session, r *request, sent history) error {
 	if d.state.Head().Seq == 0 {
 		d.Add(r.at, s.start(r))
+		d.encoder.addTexts(textsIn(&r.setup))
 	} else {
 		d.closeTurn(r.at, d.resultsIn(sent))
 		if err := d.apply(); err != nil {
@@ -128,7 +129,7 @@ func (s *session) start(r *request) *eventlog.Started {
 		labels["project"] = dir[strings.LastIndexAny(dir, `/\`)+1:]
 	}
 	return &eventlog.Started{
-		Setup: r.setup, Labels: fold.WithLabels(labels, r.labels), Parent: s.parent,
+		Setup: r.setup, Goal: r.goal(), Labels: fold.WithLabels(labels, r.labels), Parent: s.parent,
 		Origin: &eventlog.Origin{
 			Format: format, Reads: clients.Of(format).Reads, MissingContent: s.lacksStart,
 			Recorded: true, Conversation: s.name.session, Subagent: s.name.subagent,
@@ -145,6 +146,7 @@ func (d *draft) changeSetup(r *request) {
 	if now.Model != was.Model || now.Prompt != was.Prompt || now.Settings != was.Settings || now.Provider != was.Provider ||
 		now.Folder != was.Folder || !slices.Equal(now.Tools, was.Tools) {
 		d.Add(r.at, &eventlog.AgentChanged{Setup: now})
+		d.encoder.addTexts(textsIn(&now))
 	}
 	labels := maps.Clone(r.labels)
 	maps.DeleteFunc(labels, func(name, value string) bool { return d.state.Labels()[name] == value })
@@ -159,25 +161,12 @@ func (d *draft) resultsIn(sent history) []block {
 		return nil
 	}
 	at := len(d.history) - 2
-	open, asked := &d.history[at], d.history[:at].dialogue()
-	if slices.Equal(sent.dialogue(), asked) {
-		return nil // The program asks again. If the history has an equal reply, that is an earlier one.
+	open, earlier := &d.history[at], d.history[:at]
+	i := sent.echoOf(open, earlier)
+	if i < 0 || len(sent[i].calls()) != len(open.calls()) {
+		return nil
 	}
-	resultsAt := func(i int) []block {
-		if i < 0 || len(sent[i].calls()) != len(open.calls()) {
-			return nil
-		}
-		return sent[i+1].blocks
-	}
-	for i := range slices.Backward(sent) {
-		if sent[i].isEchoOf(open) {
-			return resultsAt(i)
-		}
-	}
-	if now := sent.dialogue(); len(now) > len(asked) && slices.Equal(now[:len(asked)], asked) {
-		return resultsAt(sent.lastReply()) // The reply has come back in a shape that only its place gives away.
-	}
-	return nil
+	return sent[i+1].blocks
 }
 
 // closeTurn ends whatever is under way. The calls that are open get the results at their positions, or else none.
@@ -205,7 +194,7 @@ func (d *draft) closeTurn(at eventlog.Time, results []block) {
 
 // ask writes a request, after [draft.catchUp].
 func (d *draft) ask(r *request) error {
-	sent := &eventlog.Sent{Body: d.texts.changes(d.request, r.body)}
+	sent := &eventlog.Sent{Body: d.encoder.changes(d.request, r.body)}
 	if r.api != d.api {
 		sent.API = string(r.api)
 	}
@@ -230,7 +219,7 @@ func (d *draft) refuse(at eventlog.Time, why *Refusal) {
 func (d *draft) answer(r *request, got *response) (calls []string) {
 	received := got.received
 	if got.body != nil {
-		received.Body, d.reply = d.texts.changes(d.reply, got.body), got.body
+		received.Body, d.reply = d.encoder.changes(d.reply, got.body), got.body
 	}
 	if got.failure != nil {
 		if got.body != nil && received.Body == nil { // With no change, the event would seem to have no body.

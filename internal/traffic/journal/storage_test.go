@@ -33,9 +33,9 @@ func prose(random *rand.Rand, n int) string {
 	return "x" + string(text[2:]) + "."
 }
 
-// longTurn is a turn with 1,200 bytes of new text.
+// longTurn is a turn with 1,500 bytes of new text.
 func longTurn(random *rand.Rand) step {
-	return step{text: prose(random, 200), call: fmt.Sprintf("call_%024x", random.Uint64()), result: prose(random, 1000)}
+	return step{text: prose(random, 200), call: fmt.Sprintf("call_%024x", random.Uint64()), result: prose(random, 1300)}
 }
 
 // spaceOf returns the bytes of new text in a conversation of 200 turns, and those of the pages that its log's file uses.
@@ -78,6 +78,7 @@ func BenchmarkSpace(b *testing.B) {
 			for b.Loop() {
 				text, stored := spaceOf(b, api)
 				b.ReportMetric(float64(stored)/float64(text), "disk/text")
+				b.ReportMetric(float64(stored-text)/200, "extra-B/turn")
 			}
 		})
 	}
@@ -153,7 +154,7 @@ func TestABodyThatCannotBeReadIsAnErrorThatSaysWhy(t *testing.T) {
 }
 
 func TestADamagedRecordingIsAnError(t *testing.T) {
-	for _, piece := range []eventlog.JSONPiece{{Keep: &eventlog.Span{To: 1}}, {Value: []eventlog.Fragment{{Again: 1}, {}}}} {
+	for _, piece := range []eventlog.JSONPiece{{Keep: &eventlog.Span{To: 1}}, {Value: []eventlog.Fragment{{Again: 9}, {}}}, {Like: 1}} {
 		log, sent := logtest.Memory(), &eventlog.Sent{Body: []eventlog.MemberChange{{Name: "messages", List: true, Pieces: []eventlog.JSONPiece{piece}}}}
 		must(eventlog.Append(t.Context(), log, "s", eventlog.Head{},
 			eventlog.Event{Body: &eventlog.Started{Origin: &eventlog.Origin{Recorded: true}}}, eventlog.Event{Body: &eventlog.ModelAsked{Sent: sent}}))

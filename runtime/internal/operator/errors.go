@@ -22,5 +22,5 @@ func Exists(session string) error { return fmt.Errorf("%s: %w", session, ErrExis
 
 // Imported is the [ErrNotOurs] of a session that came from a transcript.
 func Imported(session string) error {
-	return fmt.Errorf("%w: %s was imported from a transcript, so it can only be forked", ErrNotOurs, session)
+	return fmt.Errorf("%w: %s was imported or recorded from another program, so it can only be forked", ErrNotOurs, session)
 }
