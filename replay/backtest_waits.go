@@ -45,8 +45,9 @@ func (b *backtest) beforeWait(e eventlog.Event) {
 }
 
 // afterFailure compares the recorded response to a model's failure with the candidate's. nil stands for giving up.
+// Another program retries by its own rules, which no policy sets.
 func (b *backtest) afterFailure(recorded *eventlog.Retried) {
-	if b.state.Phase() != fold.PhaseFailed {
+	if b.state.Phase() != fold.PhaseFailed || b.state.Mode().Observed() {
 		return
 	}
 	now := b.policy.AtFailure(b.state)

@@ -189,6 +189,12 @@ func (s *State) Session() string { return s.session.ID }
 // Mode says who runs the session's loop, and what writes its replies.
 func (s *State) Mode() Mode { return modeOf(s.session.Start.Origin, &s.session.Setup) }
 
+// FromTranscript reports whether the session is observed, and is not a recording of all that its model was sent.
+func (s *State) FromTranscript() bool {
+	origin := s.session.Start.Origin
+	return origin != nil && !origin.Recorded
+}
+
 // Head is the position of the last event that was applied.
 func (s *State) Head() eventlog.Head { return s.session.Head }
 

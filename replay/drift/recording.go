@@ -210,7 +210,7 @@ func (rec *recording) changes() (changes []string) {
 	switch {
 	case recorded.Prompt == "" && prompt != "":
 		changes = append(changes, "the prompt is supplied")
-	case recorded.Prompt == "" && rec.Mode().Observed():
+	case recorded.Prompt == "" && rec.FromTranscript():
 		changes = append(changes, "no system prompt is recorded or supplied")
 	case prompt != recorded.Prompt:
 		changes = append(changes, "the prompt has changed")

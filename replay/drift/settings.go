@@ -24,7 +24,7 @@ func (rec *recording) settingChanges() (changes []string) {
 		whose := map[role]string{candidate: "the settings", baseline: "the baseline's settings"}[role(as)]
 		switch now := rec.settings(role(as)); {
 		case now == recorded:
-		case rec.Mode().Observed(): // A transcript does not record its settings.
+		case rec.FromTranscript(): // A transcript does not record its settings.
 			changes = append(changes, fmt.Sprintf("%s are supplied: %s", whose, now))
 		default:
 			changes = append(changes, fmt.Sprintf("%s have changed, from %s to %s", whose, recorded, now))

@@ -68,7 +68,7 @@ func (f *finder) read(e eventlog.Event) error {
 	decision, _ := decisionOf(s, e)
 	exit := Exit{Event: e.Seq, Turn: turn, Action: decision.Action, Control: decision.Control, Reason: decision.Message}
 	if _, edits := e.Body.(*eventlog.HistoryEdited); edits {
-		exit.Action, exit.Reason = "edit", "The program edited its history."
+		exit.Action, exit.Control = "edit", "the recorded program"
 	}
 	var result uint64 // the event that holds the result of the call that e is about
 	if call := s.Call(decision.Call); call != nil {
@@ -198,7 +198,7 @@ func (f *finder) finish() *Trace {
 	}
 	t := &f.trace
 	var present, uncertain bool
-	t.Imported = f.State.Mode().Observed()
+	t.Imported = f.State.FromTranscript()
 	for _, p := range f.order {
 		if p.Excerpt == "" {
 			continue

@@ -115,7 +115,7 @@ func (r *turnReader) asked(step *timeline.Step) {
 		t.Decisions = slices.DeleteFunc(t.Decisions, func(d Decision) bool { return d.Turn != t.Turn })
 	}
 	if r.passed = step.Turn > t.Turn; step.Turn == t.Turn {
-		t.Imported = step.Observed && step.Attempt.Asked.Digest == ""
+		t.Imported = step.Observed && step.Attempt.Asked.Digest == "" && step.Attempt.Asked.Sent == nil
 		t.Attempts = append(t.Attempts, attemptOf(r.State, step))
 	}
 }

@@ -40,7 +40,7 @@ func readTurn(session string, events iter.Seq2[eventlog.Event, error], turn int)
 			if err := whyNotAskable(s); err != nil {
 				return nil, eventlog.Invalid(fmt.Errorf("turn %d cannot be asked again: %w", turn, err))
 			}
-			t = &recordedTurn{state: s, request: (*projector.State)(s).Request(), reply: s.Reply(), model: s.Model(), imported: s.Mode().Observed()}
+			t = &recordedTurn{state: s, request: (*projector.State)(s).Request(), reply: s.Reply(), model: s.Model(), imported: s.FromTranscript()}
 			_, entries := s.Context()
 			t.entries, t.request.Settings = slices.Clone(entries), s.Settings()
 			t.request.MaxOutput = 0 // The recorded limit came from the recorded session's budget.

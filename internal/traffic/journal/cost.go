@@ -116,7 +116,7 @@ func (c *costLimit) countPeriod(ctx context.Context, now eventlog.Time) (err err
 	}
 	for stream, err := range c.log.Sessions(ctx) {
 		var sum projector.Summary
-		if err == nil {
+		if err == nil && !strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
 			sum, err = projector.Summarize(ctx, c.log, stream)
 		}
 		if err == nil && sum.Updated >= c.meter.Period(now) {

@@ -302,6 +302,9 @@ func (r *rig) sessions() (all []*recorded) {
 	r.t.Helper()
 	for stream, err := range r.log.Sessions(r.t.Context()) {
 		equal(r.t, "the error of Sessions", err, nil)
+		if strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
+			continue
+		}
 		events := eventlog.Events(r.log.Read(r.t.Context(), stream.Session, 0))
 		s := &recorded{State: fold.New(stream.Session), exchanges: must(journal.Exchanges(events))}
 		for e, err := range events {

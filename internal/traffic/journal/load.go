@@ -142,20 +142,23 @@ func (j *Journal) recall(ctx context.Context, p *Pending) (err error) {
 	if conversation == "" {
 		return nil
 	}
-	if p.root, err = j.restoreOrVary(ctx, idPrefix+idPart(conversation)); err == nil {
-		p.home, err = j.restoreOrVary(ctx, subagentID(p.root, r.name.subagent))
+	restore := func(id string) error { return j.restore(ctx, id) }
+	if p.root, err = firstVariant(idPrefix+idPart(conversation), restore); err == nil {
+		p.home, err = firstVariant(subagentID(p.root, r.name.subagent), restore)
 	}
 	return err
 }
 
-// restoreOrVary returns the first variant of an id that is free or is a recording's, which is then in memory.
-func (j *Journal) restoreOrVary(ctx context.Context, id string) (string, error) {
-	for n, variant := 2, id; n <= maxVariants; n, variant = n+1, idgen.Variant(id, n) {
-		if err := j.restore(ctx, variant); !isTaken(err) {
-			return variant, err
+// firstVariant returns an id, or else the first of its variants that try does not find to be taken.
+func firstVariant(id string, try func(id string) error) (string, error) {
+	own, _ := idgen.SplitVariant(id)
+	for n := 2; n <= maxVariants; n++ {
+		if err := try(id); !isTaken(err) {
+			return id, err
 		}
+		id = idgen.Variant(own, n)
 	}
-	return "", fmt.Errorf("the id %s and all its variants are taken", id)
+	return "", fmt.Errorf("the id %s and all its variants are taken", own)
 }
 
 // restore brings a session into memory, if the log has it.

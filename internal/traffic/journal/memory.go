@@ -93,22 +93,25 @@ func (j *Journal) writeOnce(ctx context.Context, s *session, step func(*draft) e
 
 // reload reads a session again. If it has been pruned, the conversation goes on under another id.
 func (j *Journal) reload(ctx context.Context, s *session) error {
-	d, known, err := load(ctx, j.log, s.id)
-	if err != nil && !isTaken(err) {
+	id, err := firstVariant(s.id, func(id string) error {
+		d, known, err := load(ctx, j.log, id)
+		if err == nil {
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			s.draft, s.replies = d, known
+		}
+		return err
+	})
+	if err != nil || id == s.id {
 		return err
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if err == nil {
-		s.draft, s.replies = d, known
-		return nil
+	if j.sessions[s.id] == s {
+		delete(j.sessions, s.id)
+		j.sessions[id] = s
 	}
-	old := s.id
-	if s.id = subagentID(s.root, randomName()); j.sessions[old] == s {
-		delete(j.sessions, old)
-		j.sessions[s.id] = s
-	}
-	s.draft = newDraft(fold.New(s.id))
+	s.id = id
 	return nil
 }
 
