@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -58,9 +59,7 @@ func (f Failure) Response(r *http.Request) *http.Response {
 func (f Failure) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	response := f.Response(r)
 	defer response.Body.Close()
-	for name, values := range response.Header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), response.Header)
 	w.WriteHeader(response.StatusCode)
 	_, _ = io.Copy(w, response.Body) // An error means only that the client has left.
 }

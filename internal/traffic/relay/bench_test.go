@@ -38,7 +38,8 @@ func BenchmarkTurn(b *testing.B) {
 		for i, base := range []string{r.upstream.URL, r.base} {
 			request := must(http.NewRequestWithContext(b.Context(), http.MethodPost, base+s.path, strings.NewReader(body)))
 			began := time.Now()
-			response := must(r.client.Do(request))
+			response, err := r.client.Do(request)
+			check(err)
 			must(io.CopyN(io.Discard, response.Body, 1))
 			firstByte[i] = append(firstByte[i], time.Since(began))
 			must(io.Copy(io.Discard, response.Body))

@@ -136,7 +136,8 @@ type answer struct {
 }
 
 func (r *rig) do(request *http.Request) answer {
-	response := must(r.client.Do(request))
+	response, err := r.client.Do(request)
+	check(err)
 	defer response.Body.Close()
 	return answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
 }

@@ -28,7 +28,7 @@ func TestAPathGoesBelowTheBaseURL(t *testing.T) {
 	} {
 		r := start(t, setup{base: c.base}, func(w http.ResponseWriter, got *http.Request) {
 			user, password, _ := got.BasicAuth()
-			fmt.Fprintln(w, got.RequestURI, user, password)
+			send(w, fmt.Sprintln(got.RequestURI, user, password))
 		})
 		if got := strings.TrimSpace(r.do(r.request(http.MethodGet, c.path, "")).body); got != c.want {
 			t.Errorf("%s with %s: got %s", c.base, c.path, got)
@@ -82,7 +82,8 @@ func TestOnlyLocalProgramsAreServedAndOnlyTheUpstreamIsAsked(t *testing.T) {
 	} {
 		conn := must(new(net.Dialer).DialContext(t.Context(), "tcp", address))
 		must(fmt.Fprintf(conn, "%s HTTP/1.1\r\n%s\r\n\r\n", c.line, c.headers))
-		response := must(http.ReadResponse(bufio.NewReader(conn), nil))
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		check(err)
 		if response.StatusCode != c.want || asked.Load() > 0 {
 			t.Errorf("%s, %q: got %d, and a server was asked %d times", c.line, c.headers, response.StatusCode, asked.Load())
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -52,9 +53,7 @@ func TestEveryRecordedExchangePassesByteForByte(t *testing.T) {
 				if body := must(io.ReadAll(got.Body)); string(body) != request {
 					t.Errorf("the server got %.200q", body)
 				}
-				for name, values := range header {
-					w.Header()[name] = values
-				}
+				maps.Copy(w.Header(), header)
 				w.WriteHeader(e.Status)
 				for piece := range slices.Chunk([]byte(e.Body), 1500) {
 					send(w, string(piece))
@@ -81,37 +80,40 @@ func TestEachEventPassesAtOnceAndTheReplyIsDurableBeforeTheLast(t *testing.T) {
 	for _, s := range samples {
 		for encoding := range compressors {
 			for form, pieces := range map[string][]string{"stream": s.events(), "body": {"\n", s.reply[:20], s.reply[20:]}} {
-				t.Run(fmt.Sprint(s.api, " ", encoding, " ", form), func(t *testing.T) {
-					chunks, next := compress(encoding, pieces...), make(chan struct{}, len(pieces)+1)
-					r := start(t, setup{log: logtest.Open(t)}, func(w http.ResponseWriter, got *http.Request) {
-						w.Header().Set("Content-Encoding", encoding)
-						for _, chunk := range chunks {
-							send(w, chunk)
-							select {
-							case <-next:
-							case <-got.Context().Done():
-							}
-						}
-					})
-					response := must(r.client.Do(r.request(http.MethodPost, s.path, s.request, "Accept-Encoding", encoding)))
-					defer response.Body.Close()
-					for i, chunk := range chunks {
-						if !readExactly(response.Body, chunk) {
-							t.Fatalf("piece %d was changed", i)
-						}
-						if i == len(pieces)-1 {
-							if all := r.stored(); len(all) != 1 || !strings.Contains(string(all[0].Response.Body), "Hello there") || all[0].Response.Broken != "" {
-								t.Errorf("the client has the whole reply, and the log has %+v", all)
-							}
-						}
-						next <- struct{}{}
-					}
-					if rest, err := io.ReadAll(response.Body); len(rest) > 0 || err != nil {
-						t.Errorf("the body ends with %q, %v", rest, err)
-					}
-				})
+				t.Run(fmt.Sprint(s.api, " ", encoding, " ", form), func(t *testing.T) { passInStep(t, s, encoding, pieces) })
 			}
 		}
+	}
+}
+
+func passInStep(t *testing.T, s sample, encoding string, pieces []string) {
+	chunks, next := compress(encoding, pieces...), make(chan struct{}, len(pieces)+1)
+	r := start(t, setup{log: logtest.Open(t)}, func(w http.ResponseWriter, got *http.Request) {
+		w.Header().Set("Content-Encoding", encoding)
+		for _, chunk := range chunks {
+			send(w, chunk)
+			select {
+			case <-next:
+			case <-got.Context().Done():
+			}
+		}
+	})
+	response, err := r.client.Do(r.request(http.MethodPost, s.path, s.request, "Accept-Encoding", encoding))
+	check(err)
+	defer response.Body.Close()
+	for i, chunk := range chunks {
+		if !readExactly(response.Body, chunk) {
+			t.Fatalf("piece %d was changed", i)
+		}
+		if i == len(pieces)-1 {
+			if all := r.stored(); len(all) != 1 || !strings.Contains(string(all[0].Response.Body), "Hello there") || all[0].Response.Broken != "" {
+				t.Errorf("the client has the whole reply, and the log has %+v", all)
+			}
+		}
+		next <- struct{}{}
+	}
+	if rest, err := io.ReadAll(response.Body); len(rest) > 0 || err != nil {
+		t.Errorf("the body ends with %q, %v", rest, err)
 	}
 }
 
@@ -148,7 +150,8 @@ func TestOnlyTheEndOfAStreamWaitsForTheLog(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				log := stalledLog{logtest.Memory(), make(chan struct{})}
 				recorder := relay.New(log, relay.Config{Next: server})
-				response := must(recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request))))
+				response, err := recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request)))
+				check(err)
 				var got strings.Builder
 				go func() { must(io.Copy(&got, response.Body)) }()
 				if synctest.Wait(); got.String() != strings.Join(events[:last], "") {
@@ -208,7 +211,7 @@ func TestOtherRoutesPassUnrecorded(t *testing.T) {
 	r := start(t, setup{}, func(w http.ResponseWriter, got *http.Request) {
 		body := must(io.ReadAll(got.Body))
 		w.WriteHeader(http.StatusAccepted)
-		fmt.Fprint(w, got.Method, " ", got.RequestURI, " ", string(body))
+		send(w, got.Method+" "+got.RequestURI+" "+string(body))
 	})
 	for _, c := range [][3]string{
 		{"POST", "/messages/count_tokens?beta=true", samples[0].request},
@@ -247,7 +250,8 @@ func TestCancellationPassesBothWays(t *testing.T) {
 			}
 		})
 		ctx, cancel := context.WithCancel(t.Context())
-		response := must(r.client.Do(r.request(http.MethodPost, s.path, s.request).WithContext(ctx)))
+		response, err := r.client.Do(r.request(http.MethodPost, s.path, s.request).WithContext(ctx))
+		check(err)
 		if !readExactly(response.Body, first) {
 			t.Fatal("the start was changed")
 		}
@@ -360,7 +364,8 @@ func TestCloseDoesNotWaitForAClientThatHasStoppedReading(t *testing.T) {
 	s := samples[0]
 	r := start(t, setup{}, s.ServeHTTP)
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.upstream.URL+s.path, strings.NewReader(s.request)))
-	response := must(r.relay.RoundTrip(request))
+	response, err := r.relay.RoundTrip(request)
+	check(err)
 	defer response.Body.Close()
 	r.only()
 	if _, err := io.ReadAll(response.Body); err == nil || errors.Is(err, io.EOF) {

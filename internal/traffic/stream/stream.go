@@ -134,7 +134,7 @@ type writer struct {
 	written  int
 }
 
-func (w *writer) data(event object) { fmt.Fprintf(w, "data: %s\n\n", encode(event)) }
+func (w *writer) data(event object) { w.WriteString("data: " + string(encode(event)) + "\n\n") }
 
 // event writes an event whose name is also its type.
 func (w *writer) event(name string, members object) {
@@ -143,6 +143,6 @@ func (w *writer) event(name string, members object) {
 		members["sequence_number"] = encode(w.written)
 	}
 	w.written++
-	fmt.Fprintf(w, "event: %s\n", name)
+	w.WriteString("event: " + name + "\n")
 	w.data(members)
 }

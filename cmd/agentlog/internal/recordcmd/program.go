@@ -94,7 +94,11 @@ func (p program) run(ctx context.Context, out *cli.Output) (code cli.ExitCode, s
 			if !isFromTerminal(received) {
 				_ = cmd.Process.Signal(received) // This fails only if the program has just ended.
 			}
-		case <-ended:
+		case err := <-ended:
+			if cmd.ProcessState == nil { // The system could not say how the program ended.
+				out.PrintError(err)
+				return cli.ExitBadInput, true
+			}
 			if status, known := cmd.ProcessState.Sys().(syscall.WaitStatus); known && status.Signaled() {
 				return exitSignalled + cli.ExitCode(status.Signal()), true
 			}
