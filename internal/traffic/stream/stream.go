@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -53,6 +54,12 @@ func (e *events) Event(data []byte) (last bool, err error) {
 //
 // With an error, the body is as much of a streamed reply as had come, or nil. The caller must bound the size of from.
 func Collect(api traffic.API, from io.Reader) (jsontext.Value, error) {
+	return Follow(api, from, func() {})
+}
+
+// Follow is like [Collect]. It also calls ending, at most once, at an event that some clients take for the last although
+// more follow. That is the first finish_reason of Chat Completions.
+func Follow(api traffic.API, from io.Reader, ending func()) (jsontext.Value, error) {
 	buffered := bufio.NewReader(from)
 	switch streamed, err := wire.IsStream(buffered); {
 	case err != nil:
@@ -67,7 +74,7 @@ func Collect(api traffic.API, from io.Reader) (jsontext.Value, error) {
 	case traffic.Responses:
 		e.into = new(responseCollector)
 	case traffic.Chat:
-		e.into = new(chatCollector)
+		e.into = &chatCollector{ending: sync.OnceFunc(ending)}
 	default:
 		return nil, fmt.Errorf("there is no API %q", api)
 	}
@@ -127,7 +134,7 @@ type writer struct {
 	written  int
 }
 
-func (w *writer) data(event object) { fmt.Fprintf(w, "data: %s\n\n", encode(event)) }
+func (w *writer) data(event object) { w.WriteString("data: " + string(encode(event)) + "\n\n") }
 
 // event writes an event whose name is also its type.
 func (w *writer) event(name string, members object) {
@@ -136,6 +143,6 @@ func (w *writer) event(name string, members object) {
 		members["sequence_number"] = encode(w.written)
 	}
 	w.written++
-	fmt.Fprintf(w, "event: %s\n", name)
+	w.WriteString("event: " + name + "\n")
 	w.data(members)
 }
