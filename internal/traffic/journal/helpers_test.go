@@ -302,6 +302,9 @@ func (r *rig) sessions() (all []*recorded) {
 	r.t.Helper()
 	for stream, err := range r.log.Sessions(r.t.Context()) {
 		equal(r.t, "the error of Sessions", err, nil)
+		if strings.HasPrefix(stream.Session, eventlog.SystemPrefix) {
+			continue
+		}
 		events := eventlog.Events(r.log.Read(r.t.Context(), stream.Session, 0))
 		s := &recorded{State: fold.New(stream.Session), exchanges: must(journal.Exchanges(events))}
 		for e, err := range events {
@@ -328,6 +331,7 @@ func (r *rig) finish(turns ...int) []*recorded {
 	all, got := r.sessions(), []int(nil)
 	for _, s := range all {
 		got = append(got, s.Counts().Turns)
+		checkResults(r.t, s)
 		for i, e := range s.exchanges {
 			want := left[e.Response.At]
 			if delete(left, e.Response.At); want == nil {
@@ -348,6 +352,22 @@ func (r *rig) finish(turns ...int) []*recorded {
 		equal(r.t, "the turns of each session", got, turns)
 	}
 	return all
+}
+
+// checkResults checks that no call of a [chat] was given the result of another.
+func checkResults(t testing.TB, s *recorded) {
+	t.Helper()
+	var calls []eventlog.ToolCall
+	for _, e := range s.events {
+		switch b := e.Body.(type) {
+		case *eventlog.ModelReplied:
+			calls = b.Content.Calls()
+		case *eventlog.ToolReturned:
+			if did, ok := strings.CutPrefix(b.Content.Text(), "did "); ok {
+				equal(t, "the call of a result", calls[0].Args, string(encode(object{"cmd": did})))
+			}
+		}
+	}
 }
 
 func eachAPI(t *testing.T, test func(t *testing.T, r *rig, c *chat)) {
