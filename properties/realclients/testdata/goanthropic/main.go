@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 )
@@ -42,9 +43,9 @@ func run(ctx context.Context, goal string) error {
 			return err
 		}
 		var results []anthropic.ContentBlockParamUnion
-		var text string
+		var text strings.Builder
 		for _, block := range reply.Content {
-			if text += block.Text; block.Type != "tool_use" {
+			if text.WriteString(block.Text); block.Type != "tool_use" {
 				continue
 			}
 			var args struct {
@@ -56,7 +57,7 @@ func run(ctx context.Context, goal string) error {
 			results = append(results, anthropic.NewToolResultBlock(block.ID, fmt.Sprintf("%d %s in stock", len(args.Item), args.Item), false))
 		}
 		if len(results) == 0 {
-			fmt.Println(text)
+			fmt.Println(text.String())
 			return nil
 		}
 		params.Messages = append(params.Messages, reply.ToParam(), anthropic.NewUserMessage(results...))
