@@ -2,10 +2,12 @@ package realclients
 
 import (
 	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
@@ -50,6 +52,19 @@ base_url = "%s/v1"
 wire_api = "responses"
 env_key = "OPENAI_API_KEY"
 `, p.URL))
+}
+
+// signInCodex gives Codex the files of a user who is signed in with ChatGPT, with made-up tokens, and takes its API key
+// away. What Codex asks about the account goes to the scripted provider too.
+func (m *machine) signInCodex(p *provider) {
+	claims := `{"email":"a@example.com","https://api.openai.com/auth":{"chatgpt_plan_type":"plus","chatgpt_account_id":"account"}}`
+	identity := "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".unsigned"
+	m.write(filepath.Join(m.home, ".codex/auth.json"), string(must(json.Marshal(args{
+		"auth_mode": "chatgpt", "last_refresh": time.Now(),
+		"tokens": args{"id_token": identity, "access_token": key, "refresh_token": key, "account_id": "account"},
+	}))))
+	m.write(filepath.Join(m.home, ".codex/config.toml"), fmt.Sprintf("chatgpt_base_url = %q", p.URL))
+	m.env = append(m.env, "CODEX_API_KEY=", "OPENAI_API_KEY=")
 }
 
 // args are the arguments of a call.

@@ -32,10 +32,9 @@ func TestAProgramIsRecordedAndPlayedBack(t *testing.T) {
 				t.Errorf("a check that forbids every call got %+v, want it to find some", got)
 			}
 
-			// Another machine has other paths and ids, and neither a key nor the provider's address.
-			s.runWith(s.newMachine(t), "playback", log)
+			s.runWith(s.elsewhere(t, p), "playback", log)
 
-			missed := s.newMachine(t).run(under("playback", log, s.command("Count the nuts."))...)
+			missed := s.elsewhere(t, p).run(under("playback", log, s.command("Count the nuts."))...)
 			if missed.code == 0 || strings.Contains(missed.stdout, answer) || !strings.Contains(missed.stderr, goal) {
 				t.Errorf("another goal got %+v, want a failure that shows the recorded goal", missed)
 			}

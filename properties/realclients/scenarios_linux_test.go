@@ -2,6 +2,7 @@ package realclients
 
 import (
 	"crypto/rand"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -27,7 +28,7 @@ type scenario struct {
 	name    string
 	command func(goal string) []string
 	// setup, if set, prepares each machine.
-	setup func(*machine)
+	setup func(*machine, *provider)
 	// resume, if set, is a second command that goes on with the conversation.
 	resume func(goal string) []string
 	script []conversation
@@ -92,7 +93,7 @@ const claudeCompacts = "TEXT ONLY"
 
 // startRepository makes the project a repository, with a branch, a commit and a new file that no other machine has.
 // Claude Code tells the model of all three.
-func startRepository(m *machine) {
+func startRepository(m *machine, _ *provider) {
 	name := rand.Text()
 	git := must(exec.LookPath("git"))
 	m.succeed(git, "init", "--initial-branch", name)
@@ -148,8 +149,15 @@ func waitForOne() runtime.Reply {
 	return collaborate("wait_agent", args{"timeout_ms": patience.Milliseconds()})
 }
 
+// codexInShell is the command that docs/record.md gives for a Codex whose settings name a provider.
+func codexInShell(goal string) []string {
+	return append([]string{"/bin/sh", "-c", `exec "$0" -c model_providers.scripted.base_url="$OPENAI_BASE_URL" "$@"`}, defaultCodex(goal)...)
+}
+
 var codexScenarios = []scenario{
 	{name: "Codex with a model that calls functions", command: withFlags(codex), script: working(execCommand)},
+	{name: "Codex signed in with ChatGPT", command: withFlags(defaultCodex), setup: (*machine).signInCodex, script: working(execInCode)},
+	{name: "Codex with a provider of its own", command: codexInShell, setup: (*machine).configureCodex, script: working(execInCode)},
 	{
 		name: "Codex resumed", command: withFlags(defaultCodex), resume: withFlags(defaultCodex, "resume", "--last"),
 		script: working(execInCode, execInCode("cat apples"), say(answer)),
@@ -176,19 +184,25 @@ var codexScenarios = []scenario{
 
 var scenarios = slices.Concat(programs, claudeCodeScenarios, codexScenarios)
 
-func (s scenario) newMachine(t *testing.T) *machine {
+// elsewhere returns a machine with other paths and ids, and with neither a key nor a base URL among its variables.
+func (s scenario) elsewhere(t *testing.T, p *provider) *machine {
 	m := newMachine(t)
+	m.project += "-with-a-longer-name"
+	check(os.Mkdir(m.project, 0o700))
 	if s.setup != nil {
-		s.setup(m)
+		s.setup(m, p)
 	}
 	return m
 }
 
 // prepare starts the scenario's provider, and returns it with a machine that uses it.
 func (s scenario) prepare(t *testing.T) (*provider, *machine) {
-	p, m := startProvider(t, s.script...), s.newMachine(t)
+	p, m := startProvider(t, s.script...), newMachine(t)
 	m.use(p)
 	m.env = append(m.env, "ANTHROPIC_BASE_URL="+p.URL+s.anthropicPath)
+	if s.setup != nil {
+		s.setup(m, p)
+	}
 	return p, m
 }
 

@@ -10,6 +10,7 @@ package modelserver
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -21,6 +22,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -136,9 +138,13 @@ type api interface {
 
 func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+		body, err := readBody(w, r)
 		if err != nil {
-			http.Error(w, errorBody(err.Error()), http.StatusRequestEntityTooLarge)
+			status := http.StatusBadRequest
+			if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+				status = http.StatusRequestEntityTooLarge
+			}
+			http.Error(w, errorBody(err.Error()), status)
 			return
 		}
 		api := newAPI(r.Header)
@@ -176,6 +182,20 @@ func (s *Server) handler(newAPI func(http.Header) api) http.HandlerFunc {
 			api.finish(stream{w}, answer.Reply)
 		}
 	}
+}
+
+// readBody reads a request's body. Codex compresses that when it is signed in with ChatGPT.
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	body := r.Body
+	if r.Header.Get("Content-Encoding") == "zstd" {
+		decoder, err := zstd.NewReader(body, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		defer decoder.Close()
+		body = decoder.IOReadCloser()
+	}
+	return io.ReadAll(http.MaxBytesReader(w, body, maxBody))
 }
 
 func sendUnstreamed(w http.ResponseWriter, r *http.Request, api api, from origin, answer Answer) {
