@@ -58,6 +58,10 @@ func (p *Proxy) Add(name string, upstream *url.URL) (path string) {
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, to := range p.routes {
 		if _, within := below(r.URL.EscapedPath(), to.path); within {
+			// Codex, when signed in with ChatGPT, would have chosen this other server of OpenAI's, where its token is valid.
+			if r.Header.Get("ChatGPT-Account-Id") != "" && to.base.String() == "https://"+provider.OpenAIHost+"/v1" {
+				to.base = &url.URL{Scheme: "https", Host: "chatgpt.com", Path: "/backend-api/codex"}
+			}
 			w.Header()["Content-Type"] = nil // Otherwise net/http guesses one where the server has sent none.
 			(&httputil.ReverseProxy{
 				Rewrite: to.rewrite, Transport: p.relay, ModifyResponse: to.redirect, ErrorHandler: to.unreachable,

@@ -43,7 +43,7 @@ func TestAPathGoesBelowTheBaseURL(t *testing.T) {
 type inMemory struct{}
 
 func (inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(r.URL.Path)), Request: r}, nil
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(r.URL.String())), Request: r}, nil
 }
 
 func TestAnthropicsOwnAddressIsServedWithAndWithoutItsVersion(t *testing.T) {
@@ -52,8 +52,24 @@ func TestAnthropicsOwnAddressIsServedWithAndWithoutItsVersion(t *testing.T) {
 	for _, path := range []string{"/messages/count_tokens", "/v1/messages/count_tokens"} {
 		got := httptest.NewRecorder()
 		proxy.ServeHTTP(got, httptest.NewRequestWithContext(t.Context(), http.MethodPost, base+path, nil))
-		if got.Body.String() != "/v1/messages/count_tokens" {
+		if got.Body.String() != "https://api.anthropic.com/v1/messages/count_tokens" {
 			t.Errorf("%s went to %s", path, got.Body)
+		}
+	}
+}
+
+func TestCodexSignedInWithChatGPTGoesWhereItWouldHave(t *testing.T) {
+	for _, c := range []struct{ upstream, account, want string }{
+		{"https://api.openai.com/v1", "", "https://api.openai.com/v1/models"},
+		{"https://api.openai.com/v1", "account", "https://chatgpt.com/backend-api/codex/models"},
+		{"https://gateway.invalid/v1", "account", "https://gateway.invalid/v1/models"},
+	} {
+		proxy := relay.NewProxy(relay.New(logtest.Memory(), relay.Config{Next: inMemory{}}))
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, proxy.Add("openai", must(url.Parse(c.upstream)))+"/models", nil)
+		request.Header.Set("ChatGPT-Account-Id", c.account)
+		got := httptest.NewRecorder()
+		if proxy.ServeHTTP(got, request); got.Body.String() != c.want {
+			t.Errorf("%+v: went to %s", c, got.Body)
 		}
 	}
 }

@@ -152,6 +152,7 @@ func TestOnlyTheEndOfAStreamWaitsForTheLog(t *testing.T) {
 				recorder := relay.New(log, relay.Config{Next: server})
 				response, err := recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request)))
 				check(err)
+				defer response.Body.Close()
 				var got strings.Builder
 				go func() { must(io.Copy(&got, response.Body)) }()
 				if synctest.Wait(); got.String() != strings.Join(events[:last], "") {
@@ -161,7 +162,7 @@ func TestOnlyTheEndOfAStreamWaitsForTheLog(t *testing.T) {
 				if synctest.Wait(); got.String() != strings.Join(events, "") {
 					t.Errorf("%s: in the end, the client has %q", s.api, got.String())
 				}
-				check(errors.Join(response.Body.Close(), recorder.Close(t.Context())))
+				check(recorder.Close(t.Context()))
 			})
 		}
 	}
