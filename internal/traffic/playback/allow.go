@@ -16,8 +16,10 @@ var (
 	saysWhenItRan   = regexp.MustCompile(`(?:\btimestamp|\b(?:generated|started|finished|checked|fetched|retrieved|ran|run|built)[ _]?(?:at|on))\W+$`)
 	saysHowLong     = regexp.MustCompile(`(?:\btook|elapsed\w*|latency\w*|\bduration|(?:duration|time|took)_?(?:[mun]?s|secs?|seconds|millis)|` +
 		`\b(?:wall |run ?|total |response )time|^\W*time|^real|^user|^sys|(?:ed|done|built|ran|tests?) (?:in|after))\W+$`)
-	saysLimit    = regexp.MustCompile(`(?:timeout|limit|delay|interval|ttl|every|max|min|wait|sleep|expires)\w*(?: \w+)?\W+$`)
-	saysRun      = regexp.MustCompile(runLabel + `$|(?:^|[^\w ] ?)(?:run|session|request|trace)[:=]? $`)
+	saysLimit = regexp.MustCompile(`(?:timeout|limit|delay|interval|ttl|every|max|min|wait|sleep|expires)\w*(?: \w+)?\W+$`)
+	saysRun   = regexp.MustCompile(runLabel + `$|(?:^|[^\w ] ?)(?:run|session|request|trace)[:=]? $`)
+	// saysHandle is how Codex names a command that still runs, and how git names the commit that it has made.
+	saysHandle   = regexp.MustCompile(`process running with session id $|^session_id: $|^\[\S+ (?:\(root-commit\) )?$`)
 	saysChecksum = regexp.MustCompile(`(?:sha-?\d*|md5|checksum|digest)(?:sum)?\W+$`)
 	saysSubject  = regexp.MustCompile(`(?:order|invoice|customer|account|payment|ticket|patient|booking|product|user)\w*(?: id| number)?(?: is)?\W+$`)
 	// asksAbout is a label such as "look up the request id ", where the id is the subject of a sentence.
@@ -106,7 +108,7 @@ func (c *comparison) allowsID(was, now variable) bool {
 	switch {
 	case c.isKnown(was, now):
 		return true
-	case strings.HasSuffix(was.label, "process running with session id "): // This is Codex's handle for a command.
+	case was.author == byTool && saysHandle.MatchString(was.label):
 	case !looksGenerated(was.value) && !looksGenerated(now.value) || saysChecksum.MatchString(was.label):
 		return false
 	case was.author != byUser && saysRun.MatchString(was.label):

@@ -38,6 +38,8 @@ func TestWhatChangesBetweenHonestRunsIsAllowed(t *testing.T) {
 		"tool: 3 passed in «998ms|2s»",
 		`tool: {"duration_ms":«12|340»,"elapsed":«0.0012345678901234567|1.5e-05»}`,
 		"tool: Chunk ID: «6b967e|315822»\nWall time: «0.0000|0.8515» seconds\nOriginal token count: «13|14»",
+		`tool: {"chunk_id":"«adabfc|6b967e»","session_id":«1041|52077»}`,
+		"tool: [main «abcdeff|1234567»] Tidy",
 		"tool: listening on 127.0.0.1:«41873|39120»",
 		"system: The service is on port «41873|39120».",
 		"system: Run «U1|U2» of the shop.",

@@ -57,8 +57,8 @@ const (
 	systemTemp = `(?:/private)?(?:/var/folders/[\w+-]+/[\w+-]+/T|/var/tmp|/tmp)|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp`
 )
 
-// builtIn are tried in order on each line that has a digit or a slash. An earlier pattern hides its values from the
-// later ones.
+// builtIn are tried in order on each line that has a digit, or a mark that their values can follow. An earlier pattern
+// hides its values from the later ones.
 var builtIn = []pattern{
 	{kindState, regexp.MustCompile(`^(?:Chunk ID|chunk_id|Original token count|original_token_count|x-anthropic-billing-header): (.+)|<total_tokens>(\d+) tokens left|` +
 		`(?:subagent|<usage>total)_tokens(?:: |>)(\d+)`)},
@@ -186,7 +186,7 @@ func (s *scanner) findBuiltIn(in *part) {
 	start := 0
 	for line := range strings.Lines(s.text) {
 		isEncoded := len(line) > longLine && !strings.Contains(line, " ") // An image is slow to search, and has nothing to find.
-		if end := start + len(line); !isEncoded && strings.ContainsAny(line, `0123456789/\`) {
+		if end := start + len(line); !isEncoded && strings.ContainsAny(line, `0123456789/\:[`) {
 			s.find(pattern{kindTemp, in.rules.tempPath}, start, end)
 			for _, p := range builtIn {
 				s.find(p, start, end)

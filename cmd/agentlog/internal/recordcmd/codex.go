@@ -32,6 +32,11 @@ func withCodexSetting(args, variables []string) []string {
 	return args
 }
 
+func codexHome() string {
+	home, _ := os.UserHomeDir() // Without a home, Codex has no settings there either.
+	return cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+}
+
 var codexSettingLine = regexp.MustCompile(`(?m)^\s*["']?` + codexSetting + `["']?\s*=`)
 
 // checkCodexUpstream fails if recording would send Codex's key and prompts to OpenAI, while its settings name another server.
@@ -39,8 +44,7 @@ func checkCodexUpstream(args []string) error {
 	if len(args) == 0 || !needsCodexSetting(args) || os.Getenv(openAIVariable) != "" {
 		return nil
 	}
-	home, _ := os.UserHomeDir() // Without a home, Codex has no settings there either.
-	path := filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml")
+	path := filepath.Join(codexHome(), "config.toml")
 	if settings, err := os.ReadFile(path); err == nil && codexSettingLine.Match(settings) {
 		return fmt.Errorf("%s sets %s, which record replaces; set %s to that URL, so that record forwards there", path, codexSetting, openAIVariable)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -114,7 +115,8 @@ func madeUpKeys() (pairs []string) {
 		// The OpenAI Agents SDK would send its traces to OpenAI with this key, whatever the base URL is.
 		pairs = append(pairs, "OPENAI_API_KEY="+madeUpKey, "OPENAI_AGENTS_DISABLE_TRACING=1")
 	}
-	if os.Getenv("CODEX_API_KEY") == "" {
+	// A key would outrank Codex's sign-in, and Codex would then offer the model other tools than it did when recorded.
+	if _, err := os.Stat(filepath.Join(codexHome(), "auth.json")); err != nil && os.Getenv("CODEX_API_KEY") == "" {
 		pairs = append(pairs, "CODEX_API_KEY="+madeUpKey)
 	}
 	return pairs
