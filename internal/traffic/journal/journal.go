@@ -1,0 +1,149 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/spelling"
+	"github.com/agentlog/agentlog/internal/traffic"
+)
+
+// Config says how a journal records.
+type Config struct {
+	// Policy has the budgets that hold for each session. With one, the log's kill switch holds too.
+	Policy *controls.Policy
+	// Labels are given to every session. A request's own labels take precedence.
+	Labels map[string]string
+	// Secrets are masked in all that is stored.
+	Secrets []string
+	// Folder is the program's working folder, if that is known.
+	Folder string
+}
+
+// RunLabel names the label whose value is the same in all that one journal records, and differs for any other journal.
+const RunLabel = "recording"
+
+const maxLabelBytes = 64 << 10
+
+// A journal may run for weeks, so it keeps only the latest of these.
+const (
+	maxAddedSecrets = 1024
+	maxListed       = 10_000
+)
+
+// Journal records exchanges. It is safe for concurrent use.
+type Journal struct {
+	log    eventlog.Log
+	config Config
+	run    string // the value of [RunLabel]
+	limits *limits
+	cost   *costLimit
+	broken error // why the policy cannot be applied
+	items  itemCache
+	// retired finds a session that has left memory, by its last reply.
+	retired *lru.Cache[key, string]
+	listed  *lru.Cache[string, struct{}]
+
+	mu        sync.Mutex
+	clock     uint64 // counts what happens, to put it in order
+	sessions  map[string]*session
+	families  map[string]*family // by the id of the root
+	added     []string
+	secrets   *spelling.Set
+	secretsAt uint64      // when they last changed
+	sweeper   *time.Timer // is set while any session is in memory
+	failed    error       // is the first failure to end an idle session
+	closed    bool
+}
+
+// New returns a journal that writes to log. Call [Journal.Close] when the traffic has ended.
+func New(log eventlog.Log, config Config) *Journal {
+	j := &Journal{log: log, config: config, sessions: map[string]*session{}, families: map[string]*family{}, secrets: secretsOf(config.Secrets)}
+	j.run = randomName()
+	j.retired, _ = lru.New[key, string](maxRetired) // It fails only for a size below 1.
+	j.listed, _ = lru.New[string, struct{}](maxListed)
+	if j.limits, j.broken = newLimits(log, config.Policy); j.limits != nil {
+		j.cost = j.limits.cost
+	}
+	return j
+}
+
+// AddSecrets has more values masked from now on. It is cheap for those that it has been given before.
+func (j *Journal) AddSecrets(secrets ...string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, secret := range secrets {
+		if len(secret) >= minSecret && !slices.Contains(j.added, secret) {
+			j.added = append(j.added[max(len(j.added)+1-maxAddedSecrets, 0):], secret)
+			j.secrets, j.secretsAt = secretsOf(slices.Concat(j.config.Secrets, j.added)), j.tick()
+		}
+	}
+}
+
+// Sessions lists the last 10,000 sessions that the journal has written to, the oldest first.
+func (j *Journal) Sessions() []string { return j.listed.Keys() }
+
+// Begin joins a request to a session, and records it. The error is a [*Refusal] if the request must not be sent.
+// After it has succeeded, [Pending.Finish] must be called once, whatever becomes of the request.
+func (j *Journal) Begin(ctx context.Context, from traffic.Request) (*Pending, error) {
+	if j.broken != nil {
+		return nil, j.broken
+	}
+	r, err := j.read(from)
+	if err != nil {
+		return nil, eventlog.Invalid(fmt.Errorf("the request cannot be read: %w", err))
+	}
+	p := &Pending{journal: j, request: r, own: history{}.with(r.messages)}
+	if err = j.recall(ctx, p); err != nil {
+		return nil, err
+	}
+	if err = j.passResultsHome(ctx, p); err != nil {
+		return nil, err
+	}
+	busy, err := p.join(true)
+	if err != nil {
+		return nil, err
+	}
+	if err = p.begin(ctx, busy); err != nil {
+		p.release(nil, nil)
+		return nil, err
+	}
+	return p, nil
+}
+
+func (j *Journal) read(from traffic.Request) (*request, error) {
+	j.mu.Lock()
+	with := reader{secrets: j.secrets, version: j.secretsAt, cache: &j.items}
+	j.mu.Unlock()
+	from.At = cmp.Or(from.At, eventlog.At(time.Now()))
+	r, err := readRequest(from, with)
+	if err != nil {
+		return nil, err
+	}
+	r.labels = map[string]string{}
+	size := 0
+	for name, value := range fold.WithLabels(j.config.Labels, from.Labels) {
+		r.labels[r.mask(name)], size = r.mask(value), size+len(name)+len(value)
+	}
+	if r.labels[RunLabel] = j.run; size > maxLabelBytes {
+		return nil, fmt.Errorf("its labels are %w: the limit is %d KiB", eventlog.ErrTooLarge, maxLabelBytes>>10)
+	}
+	if r.setup.Folder == nil && j.config.Folder != "" {
+		r.setup.Folder = &eventlog.Folder{Path: r.mask(j.config.Folder)}
+	}
+	return r, nil
+}
+
+func (j *Journal) tick() uint64 {
+	j.clock++
+	return j.clock
+}
