@@ -150,6 +150,7 @@ func TestOnlyTheEndOfAStreamWaitsForTheLog(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				log := stalledLog{logtest.Memory(), make(chan struct{})}
 				recorder := relay.New(log, relay.Config{Next: server})
+				//nolint:bodyclose // The linter loses sight of a body that a goroutine reads.
 				response, err := recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request)))
 				check(err)
 				defer response.Body.Close()
