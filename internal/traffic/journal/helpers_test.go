@@ -2,7 +2,9 @@ package journal_test
 
 import (
 	"cmp"
+	stdjson "encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -10,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/eventlog/logtest"
@@ -41,7 +42,7 @@ func equal[T any](t testing.TB, what string, got, want T) {
 
 // decoded returns a body in a form that is equal for equal JSON. Any other body stays a text.
 func decoded(body []byte) (v any) {
-	if json.Unmarshal(body, &v, jsontext.AllowInvalidUTF8(true)) != nil {
+	if stdjson.Unmarshal(body, &v) != nil {
 		return string(body)
 	}
 	return v
@@ -160,9 +161,7 @@ func (c *chat) request() traffic.Request {
 	default:
 		body["instructions"], body["input"] = prompt, c.messages()
 	}
-	for name, value := range c.more {
-		body[name] = value
-	}
+	maps.Copy(body, c.more)
 	return traffic.Request{API: c.api, Body: encode(body), Session: c.session, Subagent: c.agent}
 }
 

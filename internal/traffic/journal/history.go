@@ -53,6 +53,16 @@ func (e *entry) calls() (calls []*eventlog.ToolCall) {
 // noResult stands for the result of a call that has none, or none yet.
 var noResult = blockOf(eventlog.Block{Result: observed.NoResult()})
 
+// isPaired reports whether each reply with calls is followed by as many results.
+func (h history) isPaired() bool {
+	for i, e := range h {
+		if n := len(e.calls()); e.isReply() && n > 0 && (i+1 == len(h) || h[i+1].role != eventlog.RoleTool || len(h[i+1].blocks) != n) {
+			return false
+		}
+	}
+	return true
+}
+
 // lastReply returns the position of the last reply, or -1.
 func (h history) lastReply() int {
 	for i := range slices.Backward(h) {

@@ -352,7 +352,7 @@ func (a *actor) edit(random *rand.Rand) {
 	case 1:
 		a.steps = append([]step{user("A summary.")}, steps[at:]...)
 	case 2:
-		a.steps = append(steps[:at+1], user("Try another way."))
+		a.steps = slices.Concat(steps[:at+1], []step{user("Try another way.")})
 	case 3:
 		steps[at].result, a.steps = "[cleared]", steps
 	case 4:
@@ -385,21 +385,27 @@ func TestInterleavedConversationsAreEachOneSession(t *testing.T) {
 				}
 				want[a.name] = a.replies
 			}
-			got := map[string]int{}
-			for _, s := range r.finish() {
-				owners := map[string]bool{}
-				for _, reply := range eventsOf[*eventlog.ModelReplied](s) {
-					owners[actorName.FindString(fmt.Sprint(textsOf(t, []eventlog.Message{{Content: reply.Content}})))] = true
-				}
-				equal(t, "the conversations of a session", len(owners), 1)
-				for owner := range owners {
-					equal(t, "the turns of "+owner+" in another session", got[owner], 0)
-					got[owner] = s.Counts().Turns
-				}
-			}
-			equal(t, "the turns", got, want)
+			equal(t, "the turns", turnsByActor(t, r.finish()), want)
 		})
 	}
 }
 
 var actorName = regexp.MustCompile(`actor\d`)
+
+// turnsByActor checks that each session has the replies of one actor, and that no actor has two sessions.
+func turnsByActor(t *testing.T, sessions []*recorded) map[string]int {
+	t.Helper()
+	got := map[string]int{}
+	for _, s := range sessions {
+		owners := map[string]bool{}
+		for _, reply := range eventsOf[*eventlog.ModelReplied](s) {
+			owners[actorName.FindString(fmt.Sprint(textsOf(t, []eventlog.Message{{Content: reply.Content}})))] = true
+		}
+		equal(t, "the conversations of a session", len(owners), 1)
+		for owner := range owners {
+			equal(t, "the turns of "+owner+" in another session", got[owner], 0)
+			got[owner] = s.Counts().Turns
+		}
+	}
+	return got
+}

@@ -84,6 +84,9 @@ func load(ctx context.Context, log eventlog.Log, id string) (*draft, *replies, e
 	}
 	d := newDraft(state)
 	d.api, d.request, d.reply, d.history = bodies.api, bodies.request, bodies.reply, historyOf(state)
+	if !d.history.isPaired() || state.Phase() == fold.PhaseActing && len(state.Batch()) == 0 || state.InSubagentTurn() {
+		return nil, nil, errNotRecording // No journal wrote this.
+	}
 	last := d.history.lastReply()
 	d.askedAt = askedAt
 	d.answered = last >= 0 && len(d.history.through(last)) == len(d.history) && d.history[last].key == known.last.key

@@ -150,8 +150,9 @@ func (j *Journal) takeSurplus() (taken []*session) {
 	}
 	byUse := func(a, b *session) int { return cmp.Or(a.used.Compare(b.used), cmp.Compare(a.born, b.born)) }
 	for _, s := range slices.SortedFunc(maps.Values(j.sessions), byUse) {
+		isIdle := s.used.Before(idleBefore) && !j.hasWorkingChild(s, idleBefore)
 		// It makes some room to spare, so that the sessions are not sorted for every request.
-		if s.busy || !isFull(maxSessions*9/10, maxBytes*9/10) && !(s.used.Before(idleBefore) && !j.hasWorkingChild(s, idleBefore)) {
+		if s.busy || !isFull(maxSessions*9/10, maxBytes*9/10) && !isIdle {
 			continue
 		}
 		delete(j.sessions, s.id)

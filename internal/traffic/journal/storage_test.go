@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -113,6 +115,55 @@ func BenchmarkTurn(b *testing.B) {
 	}
 }
 
+// BenchmarkFirstTurn is BenchmarkTurn for a request of 100 kB that is all new.
+func BenchmarkFirstTurn(b *testing.B) {
+	c := &chat{api: traffic.Messages, steps: []step{user(prose(rand.New(rand.NewPCG(1, 2)), 100_000))}}
+	request, response := c.request(), c.response("id", says("Done."))
+	for b.Loop() {
+		j := journal.New(logtest.Memory(), journal.Config{Secrets: []string{"sk-made-up-0f3a9c71d2b84e65"}})
+		if err := must(j.Begin(b.Context(), request)).Finish(b.Context(), response); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func FuzzWhatIsAcceptedIsRebuilt(f *testing.F) {
+	for i, api := range apis {
+		c := &chat{api: api, steps: []step{user("Hi."), calls("ls")}}
+		first, reply := c.request().Body, c.response("r1", calls("cat")).Body
+		f.Add(uint8(i), []byte(first), reply, []byte(c.add(calls("cat")).request().Body))
+	}
+	f.Fuzz(func(t *testing.T, api uint8, first, reply, second []byte) {
+		r := newRig(t, journal.Config{})
+		var accepted []any
+		for i, body := range [][]byte{first, second, second, first} {
+			if i == 2 {
+				r.restart(journal.Config{})
+			}
+			pending, err := r.Begin(t.Context(), traffic.Request{API: apis[int(api)%len(apis)], Session: "s", Body: body, At: r.tick()})
+			if errors.Is(err, eventlog.ErrInvalid) {
+				continue
+			}
+			err = must(pending, err).Finish(t.Context(), traffic.Response{Status: http.StatusOK, Body: reply, At: r.tick()})
+			if err != nil && !strings.HasPrefix(err.Error(), "the reply cannot be read") {
+				t.Fatal(err)
+			}
+			accepted = append(accepted, decoded(journal.Mask(body, nil)))
+		}
+		equal(t, "the error of Close", r.Close(t.Context()), nil)
+		for _, s := range r.sessions() {
+			for _, e := range s.exchanges {
+				i := slices.IndexFunc(accepted, func(body any) bool { return reflect.DeepEqual(body, decoded(e.Request.Body)) })
+				if i < 0 {
+					t.Fatalf("%s was never sent", e.Request.Body)
+				}
+				accepted = slices.Delete(accepted, i, i+1)
+			}
+		}
+		equal(t, "the requests that are missing", len(accepted), 0)
+	})
+}
+
 func TestUnusualJSONIsRebuilt(t *testing.T) {
 	r := newRig(t, journal.Config{})
 	long := strings.Repeat("long ", 10)
@@ -177,7 +228,8 @@ func TestSecretsAreMaskedAsPlaybackMasksThem(t *testing.T) {
 		all := r.sessions()
 		equal(t, "the sessions and the goal", []any{len(all), all[0].Goal()}, []any{1, "Tidy with " + eventlog.Masked})
 		equal(t, "the request", decoded(all[0].exchanges[2].Request.Body), decoded(journal.Mask(live, []string{given, added})))
-		for record := range r.log.Read(t.Context(), all[0].Session(), 0) {
+		for record, err := range r.log.Read(t.Context(), all[0].Session(), 0) {
+			equal(t, "the error of Read", err, nil)
 			for _, secret := range []string{"0123456789\"", "given", "sk-added", printed} {
 				equal(t, "whether an event has "+secret, bytes.Contains(record.Data, []byte(secret)), false)
 			}
