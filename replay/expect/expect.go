@@ -2,7 +2,7 @@
 //
 // Give a list of [Expectation] to replay.Run, which judges the recordings, or to drift.Run, which judges a live model.
 // Each report then has a [Summary] for each expectation, and [Overall] says whether they all held. [Load] reads the list
-// from a file. docs/replay.md says what is judged, and when something cannot be.
+// from a file. docs/reference/replay.md says what is judged, and when something cannot be.
 package expect
 
 // Expectation is one thing that is asked of every session. Exactly one of Never and Expect is set.
