@@ -38,7 +38,7 @@ func TestAScriptsLiteralsAreJudged(t *testing.T) {
 
 func TestAScriptIsAllowedOnlyIfAllItsCallsAre(t *testing.T) {
 	for _, tool := range []string{"", "tool: exec_command, "} {
-		s := sessionIn(t, ferry, `{default: deny, rules: [{name: r, `+tool+`when: 'runs_only(command, ["ls"])', then: allow}]}`)
+		s := sessionIn(t, ferry, `{default: deny, rules: [{name: r, `+tool+`when: 'runs_only(command, "ls")', then: allow}]}`)
 		s.expect("allow deny deny deny", script(lists), script(lists, pushes), script(lists, patches), script(lists, computes))
 	}
 	sessionIn(t, ferry, `{default: deny, rules: [{name: r, tool: exec, then: allow}]}`).expect("allow allow", script(pushes), script(computes))

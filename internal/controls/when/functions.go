@@ -23,7 +23,8 @@ func functions() []cel.EnvOption {
 			cel.Overload("runs_one", []*cel.Type{cel.DynType, text, text}, cel.BoolType, onScript(runs)),
 			cel.Overload("runs_any", []*cel.Type{cel.DynType, text, texts}, cel.BoolType, onScript(runs))),
 		cel.Function("runs_only",
-			cel.Overload("runs_only", []*cel.Type{cel.DynType, text, texts}, cel.BoolType, onScript(runsOnly))),
+			cel.Overload("runs_only_one", []*cel.Type{cel.DynType, text, text}, cel.BoolType, onScript(runsOnly)),
+			cel.Overload("runs_only_any", []*cel.Type{cel.DynType, text, texts}, cel.BoolType, onScript(runsOnly))),
 	}
 }
 
