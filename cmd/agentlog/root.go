@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/guardcmd"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/lookcmd"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/replaycmd"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/runcmd"
@@ -46,6 +47,7 @@ unreadable input; 3 inconclusive; 4 the session waits; 130 interrupted.`,
 	addGroup(root, "Steer", steercmd.Commands(env))
 	addGroup(root, "Look", lookcmd.Commands(env))
 	addGroup(root, "Replay and keep", replaycmd.Commands(env))
+	addGroup(root, "Guard other agents", guardcmd.Commands(env))
 	addGroup(root, "Look after a log", upkeepcmd.Commands(env))
 	root.AddCommand(completionCommand(env))
 	root.SetHelpCommand(helpCommand())
