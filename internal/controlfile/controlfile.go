@@ -110,6 +110,9 @@ func (e *ChangedError) Undo() error {
 }
 
 func settle(file string, chosen []byte) (err error) {
+	if confirmed, edited, _ := Confirmed(file); edited != nil && !bytes.Equal(confirmed, chosen) {
+		err = Confirm(file, chosen)
+	}
 	for _, saved := range copiesOf(file) {
 		if saved.inUse() { // it must still show what that command does from now on
 			err = errors.Join(err, os.WriteFile(saved.path, chosen, 0o600))

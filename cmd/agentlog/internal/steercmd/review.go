@@ -1,6 +1,7 @@
 package steercmd
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -26,7 +27,9 @@ func newReviewCommand(env *cli.Env) *cobra.Command {
 		Short: "Accept or undo what a command did to a policy or an agent file",
 		Long: `An agent may not set its own limits. So if its policy or agent file changes while one of its commands runs,
 that file is not used again until a person has looked at it. review shows the change, and exits with 4 until
-it is accepted or undone.`,
+it is accepted or undone.
+
+The policy of agentlog guard needs a review after any edit, since a guard cannot tell who made it.`,
 		Example: "  agentlog review policy.yaml\n  agentlog review policy.yaml --undo",
 		Args:    cli.Args(1, 1, "a policy or an agent file"),
 		RunE:    c.run,
@@ -40,7 +43,7 @@ it is accepted or undone.`,
 func (c *reviewCommand) run(_ *cobra.Command, args []string) (err error) {
 	file := args[0]
 	doc := reviewDocument{File: file, Status: reviewUnchanged}
-	change, changed := errors.AsType[*controlfile.ChangedError](controlfile.Check(file))
+	change, changed := errors.AsType[*controlfile.ChangedError](cmp.Or(controlfile.CheckConfirmed(file), controlfile.Check(file)))
 	switch {
 	case !changed:
 	case (c.accept || c.undo) && procmark.InsideAny():
@@ -102,7 +105,7 @@ func reviewPage(doc reviewDocument) *screen.Page {
 	page.Gap()
 	page.Line(screen.Name(doc.File), screen.Plain(map[reviewStatus]string{
 		reviewUnchanged: " has no change that waits for a review.",
-		reviewWaiting:   " changed while an agent's command was running, and is not used until you choose:",
+		reviewWaiting:   " changed while an agent's command was running, or may have been, and is not used until you choose:",
 		reviewAccepted:  " is accepted as it is now.",
 		reviewUndone:    " is back as it was before the command.",
 	}[doc.Status]))

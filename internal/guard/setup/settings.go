@@ -1,0 +1,4 @@
+package setup
+
+// maxSettings is far above the size of any settings file.
+const maxSettings = 8 << 20
