@@ -92,7 +92,9 @@ func onlyAsksForHelp(args []string) bool {
 
 // runsInlineCode reports whether a program is an interpreter whose code is in the command, and not in a file.
 func runsInlineCode(program shell.Invocation) bool {
-	isInline := func(arg string) bool { return slices.Contains([]string{"-", "-c", "-e", "-E", "-p", "-r", "--eval", "eval"}, arg) }
+	isInline := func(arg string) bool {
+		return slices.Contains([]string{"-", "-c", "-e", "-E", "-p", "-r", "--eval", "eval"}, arg)
+	}
 	return slices.Contains([]string{"python", "node", "bun", "deno", "ruby", "perl", "php"}, program.Name) &&
 		(len(program.Args) == 0 || slices.ContainsFunc(program.Args, isInline))
 }

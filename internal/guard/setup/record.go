@@ -56,10 +56,14 @@ func readRecord(file string) (r record) {
 	return r
 }
 
-func (t Target) keep(r record) error {
+// keep stores the target's record, or removes it if r is nil.
+func (t Target) keep(r *record) error {
 	file, err := t.recordFile()
 	if err != nil {
 		return err
+	}
+	if r == nil {
+		return os.RemoveAll(file)
 	}
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -93,7 +97,8 @@ func PolicyFor(client, policy, folder string) string {
 		return policy
 	}
 	for at := realpath.Of(folder); at != filepath.Dir(at); at = filepath.Dir(at) {
-		if r := (Target{client, at}).record(); r.Policy != "" && !(Target{client, at}).isUsers() {
+		project := Target{client, at}
+		if r := project.record(); r.Policy != "" && !project.isUsers() && project.Hook() != (Hook{}) {
 			return r.Policy
 		}
 	}

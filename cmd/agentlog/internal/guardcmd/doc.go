@@ -23,5 +23,6 @@ a call, stop a loop and cap what is spent. What the policy allows still goes to 
 	guard.AddCommand(
 	// The subcommands go here.
 	)
+	guard.AddCommand(newInstallCommand(env), newUninstallCommand(env), newStatusCommand(env))
 	return []*cobra.Command{guard}
 }
