@@ -22,6 +22,16 @@ func TestARuleOnReadsTellsAReadFromAMention(t *testing.T) {
 	}
 }
 
+func TestAnEarlierRuleOnWritesDoesNotTurnAWriteIntoARead(t *testing.T) {
+	const policy = `default: allow
+rules:
+  - {name: disks, when: 'has_file(writes, "/dev/sda")', then: deny}
+  - {name: keys, when: 'has_file(reads, "**/.aws/credentials")', then: deny}`
+	if got := sessionIn(t, ferry, policy).turn(bash("gofmt -w .")); got != "allow" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestScopeFollowsACommandButDoesNotGuess(t *testing.T) {
 	for want, lines := range map[string][]string{
 		"allow": {"cd src && sed -i s/a/b/ x.go", "act --platform linux/amd64", "go test ./...", "find src -name '*.o' | xargs rm"},

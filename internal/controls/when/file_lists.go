@@ -39,6 +39,8 @@ type callFiles struct {
 type fileList struct {
 	files []files.File
 	err   error
+	// value is the list as a condition has been given it, if one has.
+	value ref.Val
 }
 
 func (c *callFiles) list(name string) **fileList {
@@ -59,13 +61,13 @@ func (s *Scope) fileList(name string) fileList {
 	case *list != nil:
 	case name == pathsName:
 		found, err := s.Paths()
-		*list = &fileList{found, err}
+		*list = &fileList{files: found, err: err}
 	default:
 		found, err := s.Touched()
 		reads := only(found, func(f files.File) bool { return !f.Write })
-		s.files.reads = &fileList{reads, err}
-		s.files.directReads = &fileList{only(reads, func(f files.File) bool { return !f.Indirect }), err}
-		s.files.writes = &fileList{only(found, func(f files.File) bool { return f.Write }), err}
+		s.files.reads = &fileList{files: reads, err: err}
+		s.files.directReads = &fileList{files: only(reads, func(f files.File) bool { return !f.Indirect }), err: err}
+		s.files.writes = &fileList{files: only(found, func(f files.File) bool { return f.Write }), err: err}
 	}
 	return **list
 }
@@ -103,7 +105,19 @@ func (s *Scope) fileValue(name string) ref.Val {
 			s.files.byName[f.Path] = &list.files[i]
 		}
 	}
-	return native(paths)
+	value := native(paths)
+	(*s.files.list(name)).value = value
+	return value
+}
+
+// filesOf returns the files of a value that is one of the call's lists as it is, and otherwise nil.
+func (c *callFiles) filesOf(value ref.Val) []files.File {
+	for _, list := range []*fileList{c.paths, c.reads, c.directReads, c.writes} {
+		if list != nil && list.value == value {
+			return list.files
+		}
+	}
+	return nil
 }
 
 // maxWorstFiles bounds the files that the globs of one list may stand for.

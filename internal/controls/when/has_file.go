@@ -30,6 +30,10 @@ func hasFile(args ...ref.Val) ref.Val {
 	if err != nil {
 		return types.WrapErr(err)
 	}
+	// A name alone does not tell the folder that gofmt -w reads from the one that it changes whole.
+	if own := s.files.filesOf(args[1]); own != nil {
+		return types.Bool(slices.ContainsFunc(own, globs.Match))
+	}
 	return types.Bool(slices.ContainsFunc(paths, func(name string) bool {
 		if f, listed := s.files.byName[name]; listed {
 			return globs.Match(*f)
