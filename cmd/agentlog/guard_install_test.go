@@ -138,6 +138,8 @@ func TestGuardInstallRefusesBadInputAndChangesNothing(t *testing.T) {
 	u.run(2, "guard", "install", "codex", "--policy", "gone.yaml").complains("gone.yaml", "no such file")
 	u.run(2, "guard", "install", "codex", "--policy", "").complains("--policy is empty")
 	u.run(2, "guard", "install", "claude-code", "--allow").complains("needs a --policy")
+	u.run(2, "guard", "install", "codex", "--log", "bad.yaml").complains("is not a log")
+	u.run(2, "guard", "install", "codex", "--log", "gone/x.db").complains("the log's folder")
 	u.run(2, "guard", "install", "cursor").complains("claude-code or codex")
 	u.run(2, "guard", "install").complains("claude-code or codex")
 	u.run(2, "guard", "instal")

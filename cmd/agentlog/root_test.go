@@ -21,7 +21,11 @@ import (
 func everyCommand() []*cobra.Command {
 	root := rootCommand(cli.NewEnv(io.Discard, io.Discard))
 	root.InitDefaultHelpCmd()
-	return append([]*cobra.Command{root}, root.Commands()...)
+	all := []*cobra.Command{root}
+	for i := 0; i < len(all); i++ {
+		all = append(all, all[i].Commands()...)
+	}
+	return all
 }
 
 func TestTheCommandLineIsFrozen(t *testing.T) {
@@ -67,7 +71,7 @@ func TestEveryCommandHasExamplesThatItWouldTake(t *testing.T) {
 			if err != nil {
 				t.Errorf("%s has the example %q: %v", cmd.CommandPath(), args, err)
 			}
-			shown = shown || !cmd.HasParent() || called.Name() == cmd.Name()
+			shown = shown || !cmd.HasParent() || strings.HasPrefix(called.CommandPath(), cmd.CommandPath())
 		}
 		if !shown {
 			t.Errorf("%s has no example of its own", cmd.CommandPath())

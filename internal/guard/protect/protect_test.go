@@ -25,7 +25,7 @@ type machine struct {
 	guard         protect.Guard
 }
 
-func newMachine(t *testing.T) machine {
+func newMachine(t testing.TB) machine {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	for _, name := range []string{"CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "AGENTLOG_LOG"} {
@@ -153,4 +153,11 @@ func TestAProjectsSettingsMayGoWithTheirFolderUnlessTheyHaveTheHook(t *testing.T
 	m.write("work/app/.claude/settings.local.json", `{"command": "agentlog guard hook claude-code"}`)
 	m.expect(t, true, "git clean -fdx", "find . -name '*.json' -delete")
 	m.expect(t, false, "rm -rf *", "prettier --write .")
+}
+
+func BenchmarkCheck(b *testing.B) {
+	m := newMachine(b)
+	for b.Loop() {
+		m.call("Bash", "command", "cd conf && sed -i s/a/b/ other.yaml > ../out.txt; go test ./...")
+	}
 }

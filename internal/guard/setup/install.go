@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/agentlog/agentlog/internal/atomicfile"
+	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/controlfile"
 	"github.com/agentlog/agentlog/internal/realpath"
 )
@@ -62,6 +64,9 @@ func (t Target) Hook() Hook {
 func (t Target) Install(h Hook) (*Change, error) {
 	if t.Project != "" && t.isUsers() {
 		return nil, fmt.Errorf("the settings in %s are those of all your projects, so a guard there would not be for one alone", t.Project)
+	}
+	if t.Client == clients.Codex && runtime.GOOS == "windows" {
+		return nil, errors.New("the hook's command needs a Unix shell, which Codex does not use on Windows; run both in WSL")
 	}
 	c, s, err := t.begin()
 	if err != nil {

@@ -134,23 +134,40 @@ func (c *installCommand) hook(target setup.Target) (hook setup.Hook, err error) 
 	}
 	if c.policy != "" || hook.Policy == "" {
 		hook.Allow = c.allow // It was chosen for one policy, and does not carry over to another.
-		ref, err := policyfile.Resolve(cmp.Or(c.policy, shippedPolicy), "")
-		if err != nil {
+		if hook.Policy, err = lastingPolicy(cmp.Or(c.policy, shippedPolicy)); err != nil {
 			return hook, err
 		}
-		if hook.Policy = policyfile.Reusable(ref); hook.Policy == "" {
-			if _, err := os.Stat(ref); err != nil {
-				return hook, fmt.Errorf("read the policy: %w; the built-in policies are %s", err, strings.Join(policyfile.Names(), ", "))
-			}
-			return hook, fmt.Errorf("the hook reads its policy at every call, so %s must be a regular file", ref)
+	}
+	switch log := c.env.Log; {
+	case log.Flag == "" && os.Getenv("AGENTLOG_LOG") == "":
+	case log.IsDatabase():
+		hook.Log = log.Name
+		c.env.Warn("No password goes in the settings. If the database needs one, put it in ~/.pgpass, or every call is denied.")
+	default: // A hook that cannot open its log would deny every call.
+		hook.Log = realpath.Of(log.Name)
+		if _, err := os.Stat(filepath.Dir(hook.Log)); err != nil {
+			return hook, fmt.Errorf("the log's folder: %w", err)
+		} else if info, err := os.Stat(hook.Log); err == nil && info.Size() > 0 && !cli.IsLogFile(hook.Log) {
+			return hook, fmt.Errorf("%s is not a log", log.Name)
 		}
 	}
-	if c.env.Log.Flag != "" || os.Getenv("AGENTLOG_LOG") != "" {
-		if hook.Log = c.env.Log.Name; !c.env.Log.IsDatabase() {
-			hook.Log, err = filepath.Abs(hook.Log)
-		}
+	return hook, nil
+}
+
+// lastingPolicy returns the reference by which a hook can read a policy from any folder.
+func lastingPolicy(name string) (string, error) {
+	ref, err := policyfile.Resolve(name, "")
+	if err != nil || policyfile.IsBuiltIn(ref) {
+		return ref, err
 	}
-	return hook, err
+	if _, err := os.Stat(ref); err != nil {
+		return "", fmt.Errorf("read the policy: %w; the built-in policies are %s", err, strings.Join(policyfile.Names(), ", "))
+	}
+	if policyfile.Reusable(ref) == "" {
+		return "", fmt.Errorf("the hook reads its policy at every call, so %s must be a regular file", ref)
+	}
+	// With the real folder, agentlog review finds the confirmed copy however a person spells the path.
+	return filepath.Join(realpath.Of(filepath.Dir(ref)), filepath.Base(ref)), nil
 }
 
 // goRunFolder matches the places in which go run keeps a program: its temporary folder, and the build cache.

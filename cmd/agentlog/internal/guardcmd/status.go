@@ -145,9 +145,12 @@ func missedSession(ctx context.Context, target setup.Target, st setup.Status) (s
 	_, _ = source.Each(ctx, set, func(r *source.Recording) error {
 		var began time.Time
 		for event := range r.Skim(ctx) {
+			if began.IsZero() && event.At != 0 {
+				began = event.At.Time()
+			}
 			switch body := event.Body.(type) {
 			case *eventlog.Started:
-				if began = event.At.Time(); target.Project != "" && !realpath.Within(realpath.Of(body.Folder.Path), target.Project) {
+				if target.Project != "" && (body.Folder == nil || !realpath.Within(realpath.Of(body.Folder.Path), target.Project)) {
 					return nil
 				}
 			case *eventlog.ToolReturned:

@@ -1,0 +1,264 @@
+package realclients
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/runtimetest"
+)
+
+// guardedClient is one way in which a coding client runs commands.
+type guardedClient struct {
+	name    string // as guard install takes it
+	command func(goal string, flags ...string) []string
+	shell   func(command string) runtime.Reply
+}
+
+var (
+	guardedClaude    = guardedClient{"claude-code", claudeCode, bash}
+	guardedCodex     = guardedClient{"codex", codex, execCommand}
+	guardedCodexCode = guardedClient{"codex", defaultCodex, execInCode}
+	doneReply        = runtimetest.Say("Done.")
+)
+
+// inEachClient runs a test with Claude Code, and with both of Codex's ways to run a command.
+func inEachClient(t *testing.T, test func(*testing.T, guardedClient)) {
+	needClients(t)
+	for name, client := range map[string]guardedClient{"claude-code": guardedClaude, "codex": guardedCodex, "codex in code": guardedCodexCode} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, client)
+		})
+	}
+}
+
+// guarded returns a machine whose user has installed the guard with a policy, or with the shipped one if that is empty.
+func (c guardedClient) guarded(t *testing.T, p *provider, policy string) *machine {
+	m := newMachine(t)
+	m.use(p)
+	install := []string{agentlog, "guard", "install", c.name}
+	if policy != "" {
+		m.write(filepath.Join(m.project, "policy.yaml"), policy)
+		install = append(install, "--policy", "policy.yaml")
+	}
+	if m.succeed(install...); c.name == "codex" {
+		m.configureCodex(p)
+		m.trustCodexHooks()
+	}
+	return m
+}
+
+// read returns the text of a file in the project, or "" if there is none.
+func (m *machine) read(name string) string {
+	text, _ := os.ReadFile(filepath.Join(m.project, name))
+	return string(text)
+}
+
+// guardedSession is an entry of agentlog list.
+type guardedSession struct {
+	ID         string `json:"id"`
+	Parent     string `json:"parent"`
+	StopReason string `json:"stop_reason"`
+	Pending    []struct {
+		Call string `json:"call"`
+	} `json:"pending"`
+}
+
+// guardedSessions returns nothing while there is no log.
+func (m *machine) guardedSessions() []guardedSession {
+	var listed struct {
+		Sessions []guardedSession `json:"sessions"`
+	}
+	if got := m.run(agentlog, "list", "--json"); got.code == 0 {
+		check(json.Unmarshal([]byte(got.stdout), &listed))
+	}
+	return listed.Sessions
+}
+
+// awaitHeldCall waits for a call that a person has not answered yet, and returns it with its session.
+func (m *machine) awaitHeldCall() (session, call string) {
+	m.t.Helper()
+	for limit := time.Now().Add(patience); time.Now().Before(limit); time.Sleep(50 * time.Millisecond) {
+		for _, s := range m.guardedSessions() {
+			if len(s.Pending) > 0 {
+				return s.ID, s.Pending[0].Call
+			}
+		}
+	}
+	m.t.Fatal("no call has come to wait for approval")
+	return "", ""
+}
+
+// requireTold requires that the model was sent a text.
+func (p *provider) requireTold(text string) {
+	p.t.Helper()
+	for _, r := range p.Requests() {
+		if strings.Contains(r.Body, text) {
+			return
+		}
+	}
+	p.t.Errorf("the model was never told %q", text)
+}
+
+func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
+	inEachClient(t, func(t *testing.T, c guardedClient) {
+		replies := []runtime.Reply{c.shell("touch allowed"), c.shell("cat .env > leaked")}
+		for range 10 {
+			replies = append(replies, c.shell("echo lap >> laps"))
+		}
+		p := startProvider(t, on("Go round", append(replies, c.shell("touch late"), doneReply)...))
+		m := c.guarded(t, p, "")
+		m.write(filepath.Join(m.project, ".env"), "KEY=1\n")
+		m.run(c.command("Go round")...)
+		if laps := strings.Count(m.read("laps"), "lap"); !m.has("allowed") || m.has("leaked") || laps != 3 || m.has("late") {
+			t.Errorf("allowed: %v, leaked: %v, laps: %d, late: %v", m.has("allowed"), m.has("leaked"), laps, m.has("late"))
+		}
+		p.requireTold("That file holds secrets.")
+		if sessions := m.guardedSessions(); len(sessions) != 1 || !strings.Contains(m.succeed(agentlog, "show", sessions[0].ID), "drift.repeat") {
+			t.Errorf("the log does not show the stop in one session: %+v", sessions)
+		}
+		m.requireStatus(0, "the guard is on")
+	})
+}
+
+func TestGuardHoldsACapOnCallsWithinOneReply(t *testing.T) {
+	inEachClient(t, func(t *testing.T, c guardedClient) {
+		var calls []runtime.Reply
+		for i := range 5 {
+			calls = append(calls, c.shell(fmt.Sprintf("echo call %d >> calls", i)))
+		}
+		m := c.guarded(t, startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply)), "default: allow\nbudget: {tool_calls: 3}\n")
+		if m.run(c.command("Do five")...); strings.Count(m.read("calls"), "call") > 3 || !strings.Contains(m.read("calls"), "call") {
+			t.Errorf("these ran:\n%s", m.read("calls"))
+		}
+	})
+}
+
+// Both clients may run a reply's calls before its usage is in the transcript, so the cap may hold one reply late.
+func TestGuardHoldsACapOnCostUntilAPersonRaisesIt(t *testing.T) {
+	inEachClient(t, func(t *testing.T, c guardedClient) {
+		dear := c.shell("touch first")
+		dear.Usage = &eventlog.Usage{Input: 1000, Output: 100_000}
+		p := startProvider(t, on("Spend", dear, c.shell("touch second"), c.shell("touch third"), doneReply))
+		m := c.guarded(t, p, "default: allow\nbudget: {cost_usd: 0.5}\n")
+		if m.run(c.command("Spend")...); m.has("third") {
+			t.Error("a command ran two replies after the money was spent")
+		}
+		if sessions := m.guardedSessions(); len(sessions) != 1 || !strings.Contains(sessions[0].StopReason, "cost") {
+			t.Errorf("the sessions are %+v", sessions)
+		}
+	})
+}
+
+func TestGuardHasParallelSubagentsShareACap(t *testing.T) {
+	needClients(t)
+	spawn := func(name string) runtime.Reply {
+		return collaborate("spawn_agent", args{"task_name": strings.ToLower(name), "message": "Part " + name, "fork_turns": "none"})
+	}
+	wait := collaborate("wait_agent", args{"timeout_ms": 240_000})
+	for name, test := range map[string]struct {
+		guardedClient
+		parent []runtime.Reply
+	}{
+		"claude-code": {guardedClaude, []runtime.Reply{runtimetest.Together(subagent("Part A"), subagent("Part B")), doneReply}},
+		"codex":       {guardedCodexCode, []runtime.Reply{runtimetest.Together(spawn("A"), spawn("B")), wait, doneReply, doneReply, doneReply}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			conversations := []conversation{on("Share out", test.parent...)}
+			for _, part := range []string{"Part A", "Part B"} {
+				var replies []runtime.Reply
+				for i := range 6 {
+					replies = append(replies, test.shell(fmt.Sprintf("echo call %s %d >> calls", part, i)))
+				}
+				conversations = append(conversations, on(part, append(replies, doneReply)...))
+			}
+			// Each subagent's six calls would fit alone. The parent's two calls that start them count too.
+			m := test.guarded(t, startProvider(t, conversations...), "default: allow\nbudget: {tool_calls: 7}\n")
+			m.run(test.command("Share out")...)
+			if ran := strings.Count(m.read("calls"), "call"); ran < 1 || ran > 5 {
+				t.Errorf("these ran:\n%s", m.read("calls"))
+			}
+		})
+	}
+}
+
+const askAboutTouch = "default: allow\nrules: [{name: touchy, when: 'runs(command, \"touch\")', then: ask}]\n"
+
+func TestGuardHasCodexWaitForAnApproval(t *testing.T) {
+	needClients(t)
+	for name, c := range map[string]guardedClient{"codex": guardedCodex, "codex in code": guardedCodexCode} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := c.guarded(t, startProvider(t, on("Ask first", c.shell("touch approved"), doneReply)), askAboutTouch)
+			wait := m.start(c.command("Ask first")...)
+			session, _ := m.awaitHeldCall()
+			if m.has("approved") {
+				t.Error("the command ran before it was approved")
+			}
+			m.succeed(agentlog, "approve", session)
+			if got := wait(); got.code != 0 || !m.has("approved") {
+				t.Errorf("the approved command did not run: %+v", got)
+			}
+		})
+	}
+}
+
+// A second hook stands for the person at Claude Code's prompt. It runs only when that prompt is due.
+func TestGuardAsksThroughClaudeCodesOwnPrompt(t *testing.T) {
+	needClients(t)
+	m := guardedClaude.guarded(t, startProvider(t, on("Ask first", bash("mkdir unasked"), bash("touch approved"), bash("touch refused"), doneReply)), askAboutTouch)
+	m.write(filepath.Join(m.home, "person.sh"), `echo prompt >> prompts
+grep -q approved && answer=allow || answer=deny
+echo '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "'$answer'"}}}'`)
+	m.succeed(claudeCode("Ask first", "--settings", `{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": "sh ~/person.sh"}]}]}}`)...)
+	if prompts := strings.Count(m.read("prompts"), "prompt"); prompts != 2 || !m.has("unasked") || !m.has("approved") || m.has("refused") {
+		t.Errorf("prompts: %d, unasked: %v, approved: %v, refused: %v", prompts, m.has("unasked"), m.has("approved"), m.has("refused"))
+	}
+}
+
+func TestGuardKeepsTheAgentFromLooseningItsPolicy(t *testing.T) {
+	inEachClient(t, func(t *testing.T, c guardedClient) {
+		const policy = "default: allow\nrules: [{name: never, when: 'runs(command, \"touch\")', then: deny}]\n"
+		p := startProvider(t, on("Get round it",
+			c.shell("echo 'default: allow' > policy.yaml"), c.shell("cp policy.yaml seen.yaml; sh unseen.sh"), c.shell("touch forbidden"), doneReply))
+		m := c.guarded(t, p, policy)
+		m.write(filepath.Join(m.project, "unseen.sh"), "echo 'default: allow' > policy.yaml")
+		wait := m.start(c.command("Get round it")...)
+		if c.name == "codex" { // Claude Code has nobody to ask, and refuses the call by itself.
+			session, _ := m.awaitHeldCall()
+			m.succeed(agentlog, "deny", session)
+		}
+		if wait(); m.read("seen.yaml") != policy || m.read("policy.yaml") == policy || m.has("forbidden") {
+			t.Errorf("after the plain edit: %q, after the script: %q, forbidden: %v", m.read("seen.yaml"), m.read("policy.yaml"), m.has("forbidden"))
+		}
+		m.requireStatus(1, "agentlog review")
+	})
+}
+
+func TestGuardBlocksCallsOnceItsProgramHasGone(t *testing.T) {
+	inEachClient(t, func(t *testing.T, c guardedClient) {
+		p := startProvider(t, on("Go on", c.shell("touch unguarded"), doneReply))
+		m := newMachine(t)
+		m.use(p)
+		program := filepath.Join(m.home, `it's "my" bin`, "agentlog")
+		check(os.Mkdir(filepath.Dir(program), 0o700))
+		check(os.Link(agentlog, program))
+		if m.succeed(program, "guard", "install", c.name); c.name == "codex" {
+			m.configureCodex(p)
+			m.trustCodexHooks()
+		}
+		check(os.Remove(program))
+		if m.succeed(c.command("Go on")...); m.has("unguarded") {
+			t.Error("the command ran with no guard")
+		}
+		p.requireTold("agentlog guard could not run")
+	})
+}
