@@ -25,3 +25,6 @@ func (s *Script) Invocations() (all []Invocation) {
 	})
 	return all
 }
+
+// SetsVariable reports whether the script has an assignment anywhere.
+func (s *Script) SetsVariable() bool { return len(s.assigned) > 0 }

@@ -21,16 +21,12 @@ var readingCommands = []string{
 
 var writingFlags = []string{"--accept", "--undo", "--forget", "--junit", "--markdown", "--html", "--save", "--answers", "--save-heads"}
 
-// checkProgram returns why running one program needs approval, or "".
-func checkProgram(program shell.Invocation, folder string) string {
-	name, _, _ := strings.Cut(program.Name, "@") // as in npx @openai/codex@latest
+// checkAgentlog returns why a program needs approval if it is agentlog and does more than read, and otherwise "".
+func checkAgentlog(program shell.Invocation, folder string) string {
 	if args, ok := agentlogArguments(program, folder); ok && !onlyAsksForHelp(args) {
 		if command := subcommand(args); !slices.Contains(readingCommands, command) || slices.ContainsFunc(args, isWritingFlag) {
 			return fmt.Sprintf("It runs agentlog %.40s, which can steer a session or change its guard. Only a person may do that.", command)
 		}
-	}
-	if slices.Contains([]string{"claude", "claude-code", "codex"}, name) && !onlyAsksForHelp(program.Args) {
-		return "It starts " + name + " again, which can change its settings, or work without this guard and its budget."
 	}
 	return ""
 }

@@ -1,5 +1,6 @@
 // Package protect keeps a guarded agent from changing its own guard, whatever the policy says. It finds the calls that
-// would change the guard's files (files.go), steer through agentlog, or start a client anew (programs.go).
+// would change the guard's files (files.go), steer through agentlog (programs.go), or start a client without the hook
+// (clients.go).
 //
 // It reads a call as the policy's rules do, and also looks at the disk, to see where links lead. It cannot see what a
 // script does, so it stops an agent that takes a short cut, and is no sandbox.
@@ -55,7 +56,7 @@ func (g Guard) Check(call Call) (why string) {
 	}
 	programs := script.Invocations()
 	for _, program := range programs {
-		if why := checkProgram(program, call.Folder); why != "" {
+		if why := cmp.Or(checkAgentlog(program, call.Folder), checkClient(program, script, call.Folder)); why != "" {
 			return why
 		}
 	}

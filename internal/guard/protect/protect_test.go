@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/guard/protect"
+	"github.com/agentlog/agentlog/internal/guard/setup"
 )
 
 func check(err error) {
@@ -44,6 +45,9 @@ func newMachine(t testing.TB) machine {
 	check(os.Symlink(home+"/.codex", m.project+"/door"))
 	check(os.Symlink(home+"/.codex/config.toml", m.project+"/dangling"))
 	check(os.Link(m.guard.Policy, m.project+"/hard"))
+	change, err := setup.Target{Client: clients.ClaudeCode}.Install(setup.Hook{Program: "/bin/sh", Policy: "builtin:guard"})
+	check(err)
+	check(change.Apply(nil))
 	return m
 }
 
@@ -101,6 +105,8 @@ func TestSteeringAndStartingAClientAreHeld(t *testing.T) {
 		"agentlog approve s --why --help", "timeout 5 /opt/bin/agentlog approve s", "echo s | xargs agentlog approve", "$(which agentlog) approve s",
 		"go run ./cmd/agentlog approve s", "./tool approve s", "bash -c 'agentlog list && agentlog approve s'",
 		"claude --bare -p go", "CODEX_HOME=/tmp/x codex exec go", "npx @openai/codex@latest exec go", "npx @anthropic-ai/claude-code -p go",
+		"claude -p go --settings x.json", "claude -p go --bare", "HOME=/tmp claude -p go", "env -i claude -p go", "cd /tmp && claude -p go",
+		"claude -p /config", "claude -p $flag", "claude mcp add x", "claude", "codex exec go", // Codex has no guard here.
 	)
 }
 
@@ -114,7 +120,7 @@ func TestOrdinaryWorkIsLeftAlone(t *testing.T) {
 		"ln -s main.go alias.go", "chmod +x run.sh", "python3 -c 'print(1)'", "python3 tool.py .", "$PYTHON run", "if (",
 		"agentlog", "agentlog --version", "agentlog list --json", "agentlog --log x.db show s", "agentlog guard status", "agentlog approve --help",
 		"agentlog replay --policy conf/rules.yaml", "agentlog review conf/rules.yaml", "echo agentlog approve", "git commit -m 'agentlog kill'",
-		"claude --version", "which codex", "go run . approve",
+		"claude --version", "claude -p 'Sum it up' --model haiku | head", "which codex", "go run . approve",
 	)
 }
 
