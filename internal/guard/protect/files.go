@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -90,13 +91,14 @@ func (c *command) copiesInto(target files.File) bool {
 // at returns the entry that a path is, or lies in. If whole is set, an entry that lies in the path counts too.
 func (p *protected) at(file string, whole bool) (entry, bool) {
 	names := spellings(file)
+	info, _ := os.Stat(file) // nil is the same as no file
 	for _, e := range p.entries {
 		for _, name := range names {
-			if e.holds(name, whole) || whole && !e.spare && within(e.path, name) && exists(e.path) {
+			if e.holds(name, whole) || whole && !e.spare && within(e.path, name) && e.info != nil {
 				return e, true
 			}
 		}
-		if e.kind != transcripts && sameFile(file, e.path) { // as a hard link is
+		if e.kind != transcripts && os.SameFile(info, e.info) { // as a hard link is
 			return e, true
 		}
 	}
@@ -153,7 +155,7 @@ func (p *protected) matching(f files.File) (entry, bool) {
 			return e, true
 		}
 		below, err := filepath.Rel(base, e.path)
-		if err != nil || e.spare || !realpath.Within(e.path, base) || !exists(e.path) {
+		if err != nil || e.spare || !realpath.Within(e.path, base) || e.info == nil {
 			continue
 		}
 		// A glob that removes folders reaches the entry through any folder above it.

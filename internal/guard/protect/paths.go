@@ -3,6 +3,7 @@ package protect
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -34,6 +35,8 @@ type entry struct {
 	// spare is set for a project's settings that do not have the hook. They may be removed with their folder, but not
 	// written, since that could disable the user's hooks.
 	spare bool
+	// info is nil if there is no such file.
+	info fs.FileInfo
 }
 
 // protected is what the guard depends on during one call.
@@ -77,7 +80,7 @@ func (p *protected) addClient(client string) {
 		}
 		for _, name := range setup.SettingsNames(client) {
 			file := filepath.Join(folder, name)
-			p.add(entry{file, settings, !bytes.Contains(peek.File(file, 1<<20), []byte(" guard hook "))})
+			p.add(entry{path: file, kind: settings, spare: !bytes.Contains(peek.File(file, 1<<20), []byte(" guard hook "))})
 		}
 	}
 }
@@ -85,6 +88,7 @@ func (p *protected) addClient(client string) {
 // add protects a path under each of its [spellings].
 func (p *protected) add(e entry) {
 	if filepath.IsAbs(e.path) {
+		e.info, _ = os.Stat(e.path)
 		for _, e.path = range spellings(e.path) {
 			p.entries = append(p.entries, e)
 		}
@@ -93,10 +97,10 @@ func (p *protected) add(e entry) {
 
 // spellings returns an absolute path as it is, with the links in its folder followed, and with all links followed.
 func spellings(path string) []string {
-	inRealFolder := filepath.Join(realpath.Of(filepath.Dir(path)), filepath.Base(path))
-	names := []string{filepath.Clean(path), inRealFolder, realpath.Of(path)}
-	if target, err := os.Readlink(path); err == nil { // Writing to a link creates the file that it names.
-		names = append(names, realpath.Of(absolute(target, filepath.Dir(inRealFolder))))
+	folder := realpath.Of(filepath.Dir(path))
+	names := []string{filepath.Clean(path), filepath.Join(folder, filepath.Base(path))}
+	if target, err := os.Readlink(path); err == nil { // Writing to a link creates the file that it names, if there is none.
+		names = append(names, realpath.Of(absolute(target, folder)))
 	}
 	return slices.Compact(names)
 }
@@ -126,11 +130,6 @@ func sameFile(a, b string) bool {
 	first, firstErr := os.Stat(a)
 	second, secondErr := os.Stat(b)
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func (e entry) reason() string {

@@ -51,14 +51,15 @@ func (g Guard) Check(call Call) (why string) {
 	if err != nil { // The client's shell may understand what we do not.
 		return g.protectedIn(call.Folder).mentionedIn(call.Args, "agentlog")
 	}
-	if line.Text == "" && len(touched) == 0 {
-		return ""
-	}
 	programs := script.Invocations()
 	for _, program := range programs {
 		if why := cmp.Or(checkAgentlog(program, call.Folder), checkClient(program, script, call.Folder)); why != "" {
 			return why
 		}
+	}
+	inline := slices.ContainsFunc(programs, runsInlineCode)
+	if !inline && !slices.ContainsFunc(touched, func(f files.File) bool { return f.Write || f.Guessed }) {
+		return "" // Most calls end here, with no look at the disk.
 	}
 	p := g.protectedIn(call.Folder)
 	if why = p.changedBy(touched, script); why != "" {
@@ -68,7 +69,7 @@ func (g Guard) Check(call Call) (why string) {
 	switch {
 	case writesUnknown:
 		return p.mentionedIn(line.Text, "which agentlog", "command -v agentlog")
-	case slices.ContainsFunc(programs, runsInlineCode):
+	case inline:
 		return p.mentionedIn(line.Text)
 	}
 	return ""
