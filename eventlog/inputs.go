@@ -33,6 +33,8 @@ type Origin struct {
 	Recorded     bool   `json:"recorded,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
 	Subagent     string `json:"subagent,omitempty"`
+	// Guarded is set if the session was not imported, but written by the hook that judged its calls.
+	Guarded bool `json:"guarded,omitempty"`
 	// MissingContent is set when a trace left out messages, arguments or results, or cut them short.
 	MissingContent bool `json:"missing_content,omitempty"`
 	// Reader is the version of the code that read the transcript. It is zero for the first release, and for a session

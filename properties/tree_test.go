@@ -70,7 +70,7 @@ var layers = [][]string{
 	{"internal/modelclient"},
 	{"runtime/model"},
 	{"replay/transcript", "replay/source"},
-	{"internal/search", "internal/totals", "internal/traffic", "runtime/record"},
+	{"internal/guard", "internal/search", "internal/totals", "internal/traffic", "runtime/record"},
 	{"replay"},
 	{"fixtures"},
 	{"cmd"},
