@@ -21,16 +21,12 @@ var readingCommands = []string{
 
 var writingFlags = []string{"--accept", "--undo", "--forget", "--junit", "--markdown", "--html", "--save", "--answers", "--save-heads"}
 
-// checkProgram returns why running one program needs approval, or "".
-func checkProgram(program shell.Invocation, folder string) string {
-	name, _, _ := strings.Cut(program.Name, "@") // as in npx @openai/codex@latest
+// checkAgentlog returns why a program needs approval if it is agentlog and does more than read, and otherwise "".
+func checkAgentlog(program shell.Invocation, folder string) string {
 	if args, ok := agentlogArguments(program, folder); ok && !onlyAsksForHelp(args) {
 		if command := subcommand(args); !slices.Contains(readingCommands, command) || slices.ContainsFunc(args, isWritingFlag) {
 			return fmt.Sprintf("It runs agentlog %.40s, which can steer a session or change its guard. Only a person may do that.", command)
 		}
-	}
-	if slices.Contains([]string{"claude", "claude-code", "codex"}, name) && !onlyAsksForHelp(program.Args) {
-		return "It starts " + name + " again, which can change its settings, or work without this guard and its budget."
 	}
 	return ""
 }
@@ -92,7 +88,9 @@ func onlyAsksForHelp(args []string) bool {
 
 // runsInlineCode reports whether a program is an interpreter whose code is in the command, and not in a file.
 func runsInlineCode(program shell.Invocation) bool {
-	isInline := func(arg string) bool { return slices.Contains([]string{"-", "-c", "-e", "-E", "-p", "-r", "--eval", "eval"}, arg) }
+	isInline := func(arg string) bool {
+		return slices.Contains([]string{"-", "-c", "-e", "-E", "-p", "-r", "--eval", "eval"}, arg)
+	}
 	return slices.Contains([]string{"python", "node", "bun", "deno", "ruby", "perl", "php"}, program.Name) &&
 		(len(program.Args) == 0 || slices.ContainsFunc(program.Args, isInline))
 }
