@@ -13,7 +13,8 @@ import (
 )
 
 // Approve lets a held call run; [Runtime.Wait] gives what follows. The call may be a descendant's. Giving the same
-// answer again changes nothing, and giving another is an [ErrNotPending].
+// answer again changes nothing. Giving another is an [ErrNotPending], and so is the same answer from another person or
+// with another reason. While the kill switch is on, the error is an [ErrKilled].
 func (o *Operator) Approve(ctx context.Context, session, call string, options ...RequestOption) error {
 	r, err := requestOptionsOf(options, editsArgs|standing|hasSeen)
 	if err != nil {
@@ -37,7 +38,7 @@ func (o *Operator) Approve(ctx context.Context, session, call string, options ..
 		given.Args, given.Message = r.args, "A person changed this call's arguments to: "+r.args
 		return given, nil
 	}
-	return o.recorder.Answer(ctx, session, operator.Answer{Call: call, Stage: fold.StageHeld, Key: key, Approves: true, Input: approve})
+	return o.recorder.Answer(ctx, session, operator.Answer{Call: call, Stage: fold.StageHeld, Key: key, Approves: true, Author: r.Author, Input: approve})
 }
 
 // Deny refuses a held call. In all else it is like [Operator.Approve].
@@ -49,7 +50,7 @@ func (o *Operator) Deny(ctx context.Context, session, call string, options ...Re
 	deny := func(_ *fold.State, c *fold.Call) (eventlog.Input, error) {
 		return &eventlog.ApprovalGiven{Call: call, Digest: c.Digest(), Author: author}, nil
 	}
-	return o.recorder.Answer(ctx, session, operator.Answer{Call: call, Stage: fold.StageHeld, Key: "denied", Input: deny})
+	return o.recorder.Answer(ctx, session, operator.Answer{Call: call, Stage: fold.StageHeld, Key: "denied", Author: author, Input: deny})
 }
 
 // Resolve says what became of a call in doubt: [eventlog.OutcomeOK] if it took effect, [eventlog.OutcomeNotRun] if it
@@ -71,5 +72,5 @@ func (o *Operator) Resolve(ctx context.Context, session, call string, as eventlo
 		}
 		return &eventlog.DoubtResolved{Call: call, Outcome: as, Author: author}, nil
 	}
-	return o.recorder.Answer(ctx, session, operator.Answer{Call: call, Stage: fold.StageInDoubt, Key: string(as), Input: resolve})
+	return o.recorder.Answer(ctx, session, operator.Answer{Call: call, Stage: fold.StageInDoubt, Key: string(as), Author: author, Input: resolve})
 }

@@ -17,8 +17,11 @@ var (
 	ErrExists = operator.ErrExists
 	// ErrEnded means that the session takes no more messages: see [eventlog.StopReason.Final].
 	ErrEnded = operator.ErrEnded
-	// ErrNotPending means that a call does not wait for the answer that was given.
+	// ErrNotPending means that a call does not wait for the answer that was given. Its message says who has
+	// answered the call, how, and what became of it.
 	ErrNotPending = operator.ErrNotPending
+	// ErrKilled means that an approval was not recorded, because the kill switch is on. The call still waits.
+	ErrKilled = operator.ErrKilled
 	// ErrNewMessage means that an approval was not recorded, because the user has said more than the approver has [Seen].
 	ErrNewMessage = errors.New("the user has said more since you looked; read that, and answer again")
 	// ErrStillRunning means that a call in doubt cannot yet be resolved as not run, since its command has not ended.

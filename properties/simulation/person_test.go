@@ -161,7 +161,7 @@ func (s *sim) answer(d dice) bool {
 				continue // a second answer would hide that the first never reached the root
 			}
 			r := respond(d, pick(d, root.id, p.Session), s.calls[p.Call])
-			r.refusals = []error{runtime.ErrNotPending, runtime.ErrEnded}
+			r.refusals = []error{runtime.ErrNotPending, runtime.ErrEnded, runtime.ErrKilled}
 			s.ask(d, r)
 			return true
 		}

@@ -75,6 +75,7 @@ var codeOf = []causeCode{
 	{eventlog.ErrInvalid, codeInvalid},
 	{runtime.ErrStillRunning, code{"still_running", http.StatusConflict}},
 	{runtime.ErrNewMessage, code{"new_message", http.StatusConflict}},
+	{runtime.ErrKilled, code{"killed", http.StatusConflict}},
 	{runtime.ErrLate, code{"late", http.StatusConflict}},
 	{runtime.ErrNotPending, code{"not_pending", http.StatusConflict}},
 	{runtime.ErrEnded, code{"ended", http.StatusConflict}},

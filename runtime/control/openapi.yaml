@@ -440,7 +440,7 @@ components:
     Approval:
       allOf: [{$ref: "#/components/schemas/Remark"}]
       properties:
-        args: {type: object, description: Other arguments to run it with. The policy judges those too.}
+        args: {type: object, description: Other arguments to run it with. The policy judges those too. null is refused.}
         for_session: {type: boolean, description: "Also approves this tool's later calls that the same control holds. For a shell, only this exact command."}
         seen:
           type: integer
@@ -483,11 +483,11 @@ components:
             code:
               type: string
               enum: [invalid, bad_cursor, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
-                     new_message, still_running, late, too_large, damaged, internal, no_agent, unavailable]
+                     new_message, killed, still_running, late, too_large, damaged, internal, no_agent, unavailable]
               description: |
                 A later release may add codes.
                 400 `invalid`, `bad_cursor`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
-                409 `exists`, `changed`, `not_pending`, `new_message`, `still_running`, `late`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
+                409 `exists`, `changed`, `not_pending`, `new_message`, `killed`, `still_running`, `late`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
     Notice:
       type: object

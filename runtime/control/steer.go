@@ -76,7 +76,7 @@ type approval struct {
 
 func (h *Handler) approve(x *exchange, body approval) error {
 	options := body.of(x)
-	if len(body.Args) > 0 && body.Args.Kind() != 'n' {
+	if len(body.Args) > 0 { // null is refused like any other value that is no object, or the call would run unchanged
 		options = append(options, runtime.WithArgs(string(body.Args)))
 	}
 	if body.ForSession {

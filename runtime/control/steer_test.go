@@ -24,6 +24,11 @@ func (s *service) answer(id, how, body string) (route string) {
 func TestCallsAreAnswered(t *testing.T) {
 	s := newService(t, "default: ask", script.Script(pays(1), pays(10), script.Call("lose", "{}"), pays(100), pays(1000), script.Using(70, 7, script.Say("Paid."))))
 	s.start("s")
+	held := "POST /sessions/s/calls/" + s.comesTo("s", projector.StatusWaiting).Pending[0].Call + "/approve"
+	s.refuses(http.StatusBadRequest, "invalid", "not a valid JSON object", held, `{"args": null}`)
+	s.call(http.StatusOK, "POST /kill", "")
+	s.refuses(http.StatusConflict, "killed", "still waits", held, "")
+	s.call(http.StatusOK, "POST /kill/lift", "")
 	first := s.answer("s", "approve", `{"args": {"n": 2}, "why": "It was `+secret+`."}`)
 	s.answer("s", "deny", `{"why": "Too much."}`)
 	s.answer("s", "approve", "")
@@ -38,7 +43,7 @@ func TestCallsAreAnswered(t *testing.T) {
 	equal(t, "standing", len(decode[control.Checkpoint](s.call(http.StatusOK, "GET /sessions/s/checkpoint", "")).Grants), 1)
 
 	equal(t, "after the same answer again", s.post(first+"/approve", `{"args": {"n": 2}}`).Seq, done.Seq)
-	s.refuses(http.StatusConflict, "not_pending", "not open", "POST "+first+"/deny", "")
+	s.refuses(http.StatusConflict, "not_pending", "kim approved this call with other arguments", "POST "+first+"/deny", "")
 }
 
 func TestASessionIsSteeredFromAnotherProcess(t *testing.T) {

@@ -1,7 +1,9 @@
 package operator
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,12 +20,14 @@ type Answer struct {
 	// Key sums up the answer, so that giving the same one again records nothing.
 	Key      string
 	Approves bool
+	Author   eventlog.Author
 	// Input makes the event to record.
 	Input func(*fold.State, *fold.Call) (eventlog.Input, error)
 }
 
 // Answer records an answer in the session that made the call: the one named, or a descendant.
-// The error is an [ErrNotPending] if the call does not wait for it.
+// The error is an [ErrNotPending] if the call does not wait for it, and an [ErrKilled] for an approval while the kill
+// switch is on.
 func (r *Recorder) Answer(ctx context.Context, session string, a Answer) error {
 	if err := CheckSessionID(session); err != nil {
 		return err
@@ -32,7 +36,14 @@ func (r *Recorder) Answer(ctx context.Context, session string, a Answer) error {
 	if err != nil {
 		return err
 	}
-	return r.recordGranting(ctx, owner, standingGrant{a.Call, session}, func(s *fold.State) ([]eventlog.Event, error) {
+	var thrown *eventlog.KillSwitched
+	if a.Approves {
+		if thrown, err = r.Kill.Read(ctx); err != nil {
+			return err
+		}
+	}
+	var repeated *eventlog.Author
+	err = r.recordGranting(ctx, owner, standingGrant{a.Call, session}, func(s *fold.State) ([]eventlog.Event, error) {
 		key := a.Call + ":" + a.Key
 		if a.Approves { // after a revocation, the same approval is a new one
 			key += fmt.Sprint(":", s.Revocations())
@@ -41,24 +52,31 @@ func (r *Recorder) Answer(ctx context.Context, session string, a Answer) error {
 		if c != nil && c.AskedAgain > 0 { // so is any answer to a call that has been held again
 			key += fmt.Sprint(":", c.AskedAgain)
 		}
-		var why string
 		switch {
 		case s.SeqOfKey(key) > 0:
-			return nil, nil
-		case c == nil:
-			why = "it is not open"
+			var err error
+			repeated, err = r.storedAuthor(ctx, s, &a)
+			return nil, err
+		case c == nil || c.Stage != a.Stage:
+			return nil, errMovedOn
 		case s.Stopping() != nil:
-			why = "the session was " + string(s.Stopping().Reason)
-		case c.Stage != a.Stage:
-			why = "it is " + string(c.Stage)
+			stop := s.Stopping()
+			return nil, notPending("the session was " + string(stop.Reason) + " by " + cmp.Or(stop.By, "someone"))
 		case a.Stage == fold.StageHeld && c.Until != 0 && c.Until <= max(eventlog.At(r.Now()), s.LatestTime()):
-			why = "the request has lapsed"
-		default:
-			body, err := a.Input(s, c)
-			return []eventlog.Event{{Key: key, Body: body}}, err
+			return nil, notPending("nobody answered in time, so the request has lapsed and the call will not run")
+		case thrown != nil: // The session would end at once, and close the call as not run.
+			return nil, ErrKilled
 		}
-		return nil, fmt.Errorf("session %s, call %s: %w: %s", session, a.Call, ErrNotPending, why)
+		body, err := a.Input(s, c)
+		return []eventlog.Event{{Key: key, Body: body}}, err
 	})
+	if errors.Is(err, errMovedOn) || err == nil && repeated != nil {
+		err = r.tooLate(ctx, owner, a.Call, repeated)
+	}
+	if errors.Is(err, ErrNotPending) || errors.Is(err, ErrKilled) {
+		return fmt.Errorf("session %s, call %s: %w. %s", session, a.Call, err, a.unrecorded())
+	}
+	return err
 }
 
 // CheckEnded returns an [ErrStillRunning] while a call in doubt may yet take effect. A command outlives a runtime that

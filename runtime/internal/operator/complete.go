@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/runtime/internal/commit"
 )
 
@@ -81,8 +82,10 @@ func (c completion) compare(ctx context.Context, s *fold.State) error {
 		switch first, _ := e.Body.(*eventlog.CallCompleted); {
 		case err != nil:
 			return err
-		case first == nil || first.Outcome != again.Outcome || !reflect.DeepEqual(first.Content, again.Content):
-			return fmt.Errorf("%w: event %d has completed it with another result, and this one was not recorded", ErrNotPending, e.Seq)
+		case first == nil:
+			return ErrNotPending
+		case first.Outcome != again.Outcome || !reflect.DeepEqual(first.Content, again.Content):
+			return notPending(timeline.Signed(first.Author, "completed this call with another result", e.At) + ". Your result was not recorded")
 		case first.Late:
 			return ErrLate
 		}

@@ -47,8 +47,10 @@ func (c *Console) ask(ctx context.Context, p projector.Pending, seq uint64) (goO
 	c.asked = q
 	for {
 		switch err := put(ctx); {
-		case err == nil || errors.Is(err, errMovedOn) || errors.Is(err, runtime.ErrNotPending) || errors.Is(err, runtime.ErrNewMessage),
-			errors.Is(err, runtime.ErrLate):
+		case err == nil || errors.Is(err, errMovedOn) || errors.Is(err, runtime.ErrNewMessage):
+			return true, nil
+		case errors.Is(err, runtime.ErrNotPending) || errors.Is(err, runtime.ErrLate):
+			c.feed.notice(screen.Caution(err.Error()))
 			return true, nil
 		case errors.Is(err, errLater) || ctx.Err() != nil:
 			return false, ctx.Err()

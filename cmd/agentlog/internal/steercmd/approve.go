@@ -51,7 +51,7 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	call, err := chosenCall(before.State, projector.WaitApproval, args[1:])
 	if err != nil {
-		return err
+		return withLastAnswer(ctx, c.env, err)
 	}
 	held := heldCall(before, call)
 	if len(held.Unheard) > 0 {

@@ -36,5 +36,5 @@ func chosenCall(s *fold.State, reason projector.WaitReason, given []string) (str
 	case reason == projector.WaitInDoubt && s.InFlight():
 		return "", fmt.Errorf("session %s has no call in doubt yet; if its process has died, resume finds out what is", s.Session())
 	}
-	return "", fmt.Errorf("session %s has no call %s; it is %s", s.Session(), waits, s.Status())
+	return "", nothingWaits{fmt.Errorf("session %s has no call %s; it is %s", s.Session(), waits, s.Status()), s.Session()}
 }

@@ -29,11 +29,12 @@ func newDenyCommand(env *cli.Env) *cobra.Command {
 }
 
 func (c *denyCommand) run(cmd *cobra.Command, args []string) error {
-	return operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
+	err := operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
 		call, err := chosenCall(s, projector.WaitApproval, args[1:])
 		if err != nil {
 			return err
 		}
 		return o.Deny(cmd.Context(), s.Session(), call, c.author.options()...)
 	})
+	return withLastAnswer(cmd.Context(), c.env, err)
 }

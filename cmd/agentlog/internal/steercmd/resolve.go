@@ -47,11 +47,12 @@ func (c *resolveCommand) run(cmd *cobra.Command, args []string) error {
 	if !known {
 		return cli.UsageError(cmd, errors.New("resolve needs --as done, not-done or unknown"))
 	}
-	return operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
+	err := operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
 		call, err := chosenCall(s, projector.WaitInDoubt, args[1:])
 		if err != nil {
 			return err
 		}
 		return o.Resolve(cmd.Context(), s.Session(), call, outcome, c.author.options()...)
 	})
+	return withLastAnswer(cmd.Context(), c.env, err)
 }
