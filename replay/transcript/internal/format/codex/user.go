@@ -1,13 +1,12 @@
 package codex
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
+	"github.com/agentlog/agentlog/internal/loose"
 )
 
 // splitterFor returns the splitter for a part of a message, given the kind that Codex recorded for it, if any.
@@ -44,13 +43,10 @@ func (r *reader) confirmTyped(text string) {
 	}
 }
 
-// environmentContext is what Codex tells its model of the working folder. Its first versions record it nowhere else.
-var environmentContext = regexp.MustCompile(`^\s*<environment_context>\s*(?:<cwd>([^<\n]+)</cwd>|Current working directory: ([^\n]+))`)
-
 func (r *reader) readEnvironment(blocks eventlog.Content) {
 	for _, b := range blocks {
-		if match := environmentContext.FindStringSubmatch(b.Text); match != nil && r.header.Cwd == "" {
-			r.SetFolder(loose.Scalar(match[1] + match[2]))
+		if folder := clients.CodexFolder(b.Text); folder != "" && r.header.Cwd == "" {
+			r.SetFolder(loose.Scalar(folder))
 		}
 	}
 }
