@@ -45,7 +45,7 @@ func Read(ctx context.Context, log eventlog.Log, stream eventlog.Stream) ([]Row,
 func (q Query) Load(ctx context.Context, log eventlog.Log, source string, sum projector.Summary) (*Session, error) {
 	s := &Session{Summary: sum, Source: source, InLog: true, SummaryOnly: !q.divides(&sum)}
 	stream := eventlog.Stream{Session: sum.Session, Head: sum.Head}
-	if s.SummaryOnly && (q.By == ByModel || sum.Spend.Unpriced > sum.Spend.Unmetered) {
+	if s.SummaryOnly && (q.By.dividesModels() || sum.Spend.Unpriced > sum.Spend.Unmetered) {
 		models, known := indexedModels(ctx, log, stream)
 		s.model = cmp.Or(models...)
 		oneModel := len(models) == 0 || len(models) == 1 && sum.Spend.Unmetered == 0
@@ -64,7 +64,7 @@ func (q Query) divides(sum *projector.Summary) bool {
 	spans := func(bound time.Time) bool {
 		return sum.Started.Time().Before(bound) && !sum.Updated.Time().Before(bound)
 	}
-	return MayHoldCopies(sum) || spans(q.Since) || spans(q.Until) || q.By == ByDay && day(sum.Started) != day(sum.Updated)
+	return MayHoldCopies(sum) || spans(q.Since) || spans(q.Until) || q.By.dividesDays() && day(sum.Started) != day(sum.Updated)
 }
 
 // MayHoldCopies reports whether a session may have replies that another one of the same log has too.

@@ -20,7 +20,12 @@ const (
 	ByModel   Grouping = "model"
 	ByProject Grouping = "project" // the label of that name
 	ByTool    Grouping = "tool"
+	// ByDayAndModel is ByDay, with each day divided among its models.
+	ByDayAndModel Grouping = "day and model"
 )
+
+func (g Grouping) dividesDays() bool   { return g == ByDay || g == ByDayAndModel }
+func (g Grouping) dividesModels() bool { return g == ByModel || g == ByDayAndModel }
 
 // Query says what to add up. The zero value adds up everything, with no groups.
 type Query struct {
@@ -50,10 +55,14 @@ type Report struct {
 type Group struct {
 	// Key is the day in the local time zone, the model, the project or the tool. It is empty where that is not known.
 	Key string
+	// Model is set only in a group by day and model, whose Key is the day.
+	Model string
 	projector.Totals
 
 	last *Session
 }
+
+type groupKey struct{ key, model string }
 
 func day(at eventlog.Time) string {
 	if at == 0 {
@@ -79,7 +88,7 @@ func (q Query) Run(sessions []*Session) *Report {
 
 // Adder returns an empty adder for the query.
 func (q Query) Adder() *Adder {
-	return &Adder{query: q, groups: map[string]*Group{}, unknown: map[string]bool{}}
+	return &Adder{query: q, groups: map[groupKey]*Group{}, unknown: map[string]bool{}}
 }
 
 // Report is the answer for the sessions that have been added.
@@ -91,8 +100,8 @@ func (a *Adder) Report() *Report {
 
 func (q Query) compareGroups(a, b *Group) int {
 	byKey := cmp.Or(compareBool(a.Key == "", b.Key == ""), cmp.Compare(a.Key, b.Key))
-	if q.By == ByDay {
-		return byKey
+	if q.By.dividesDays() {
+		return cmp.Or(byKey, cmp.Compare(a.Model, b.Model))
 	}
 	return cmp.Or(compareUsage(b.Spend.Usage, a.Spend.Usage), b.Turns-a.Turns, b.ToolCalls-a.ToolCalls, byKey)
 }
@@ -101,7 +110,7 @@ func (q Query) compareGroups(a, b *Group) int {
 type Adder struct {
 	query   Query
 	report  Report
-	groups  map[string]*Group
+	groups  map[groupKey]*Group
 	unknown map[string]bool
 }
 
@@ -143,23 +152,25 @@ func (a *Adder) addPart(s *Session, p part) {
 	}
 	switch a.query.By {
 	case ByDay:
-		a.group(s, day(p.at)).AddUse(p.turns, p.calls, p.spend)
+		a.group(s, groupKey{key: day(p.at)}).AddUse(p.turns, p.calls, p.spend)
+	case ByDayAndModel:
+		a.group(s, groupKey{day(p.at), p.model}).AddUse(p.turns, p.calls, p.spend)
 	case ByModel:
-		a.group(s, p.model).AddUse(p.turns, p.calls, p.spend)
+		a.group(s, groupKey{key: p.model}).AddUse(p.turns, p.calls, p.spend)
 	case ByProject:
-		a.group(s, s.Summary.Labels["project"]).AddUse(p.turns, p.calls, p.spend)
+		a.group(s, groupKey{key: s.Summary.Labels["project"]}).AddUse(p.turns, p.calls, p.spend)
 	case ByTool:
 		for tool, calls := range p.calls {
-			a.group(s, tool).ToolCalls += calls
+			a.group(s, groupKey{key: tool}).ToolCalls += calls
 		}
 	}
 }
 
 // group returns the group with a key, in which the session then counts.
-func (a *Adder) group(s *Session, key string) *Group {
+func (a *Adder) group(s *Session, key groupKey) *Group {
 	g := a.groups[key]
 	if g == nil {
-		g = &Group{Key: key}
+		g = &Group{Key: key.key, Model: key.model}
 		a.groups[key] = g
 	}
 	if g.last != s {

@@ -228,5 +228,5 @@ func (d *differ) add(edit Edit, a, b *Step) {
 
 func endedOtherwise(a, b *Step) bool {
 	known := func(s *Step) bool { return s.Outcome != "" && s.Outcome != eventlog.OutcomeUnknown }
-	return known(a) && known(b) && (a.Outcome != b.Outcome || a.result != b.result)
+	return known(a) && known(b) && (a.Outcome != b.Outcome || a.Result != b.Result)
 }

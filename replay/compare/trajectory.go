@@ -29,8 +29,8 @@ type Step struct {
 	Args    string           `json:"args,omitzero"`
 	Outcome eventlog.Outcome `json:"outcome,omitzero"`
 	Text    string           `json:"text,omitzero"`
-
-	result string
+	// Result is the text of a finished call's result.
+	Result string `json:"-"`
 }
 
 func (s *Step) call() eventlog.ToolCall { return eventlog.ToolCall{Tool: s.Tool, Args: s.Args} }
@@ -75,7 +75,7 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 	}
 	for i, call := range calls {
 		if call.Finished() {
-			t.Steps[i].Outcome, t.Steps[i].result = call.Outcome, call.Result.Text()
+			t.Steps[i].Outcome, t.Steps[i].Result = call.Outcome, call.Result.Text()
 		}
 	}
 	origin := r.State.Started().Origin

@@ -85,7 +85,8 @@ func (h *Handler) ownSummaries(ctx context.Context, f filter, page []*entry) (su
 	return summaries, nil
 }
 
-// tallied returns an entry's session with rows of its own, since settling changes them.
+// tallied returns an entry's session with rows of its own, since settling changes them. It can be added up by day
+// and by model.
 func (c *catalog) tallied(ctx context.Context, e *entry) (*tally.Session, error) {
 	if e.damage != nil {
 		return nil, e.damage
@@ -93,7 +94,7 @@ func (c *catalog) tallied(ctx context.Context, e *entry) (*tally.Session, error)
 	kept := e.tallied.Load()
 	if kept == nil {
 		var err error
-		if kept, err = (tally.Query{}).Load(ctx, c.log, "", e.Summary); err != nil {
+		if kept, err = (tally.Query{By: tally.ByDayAndModel}).Load(ctx, c.log, "", e.Summary); err != nil {
 			return nil, err
 		}
 		e.tallied.Store(kept)

@@ -18,6 +18,15 @@ type Request struct {
 	Sweep        *string
 }
 
+// FieldError is a mistake in one part of a request. Field names both the flag and the field of the page's form.
+type FieldError struct {
+	Field string
+	Err   error
+}
+
+func (e FieldError) Error() string { return "--" + e.Field + ": " + e.Err.Error() }
+func (e FieldError) Unwrap() error { return e.Err }
+
 // Plan is the backtests to run. With none, the replay is exact.
 type Plan struct {
 	Title       string
@@ -70,11 +79,11 @@ func Edits(without, set []string) (edits []policy.Edit, err error) {
 	for _, setting := range set {
 		key, value, ok := strings.Cut(setting, "=")
 		if !ok {
-			return nil, fmt.Errorf("--set: want KEY=VALUE, such as budget.turns=20, not %q", setting)
+			return nil, FieldError{"set", fmt.Errorf("want KEY=VALUE, such as budget.turns=20, not %q", setting)}
 		}
 		edit, err := policy.Set(key, value)
 		if err != nil {
-			return nil, fmt.Errorf("--set %w", err)
+			return nil, FieldError{"set", err}
 		}
 		edits = append(edits, edit)
 	}
@@ -97,12 +106,12 @@ func (p *Plan) addSweep(base *policy.Policy, edits []policy.Edit, sweep string) 
 	key, values, ok := strings.Cut(sweep, "=")
 	p.SweepKey, p.SweepValues = key, splitValues(values)
 	if !ok || key == "" || len(p.SweepValues) > maxSweep {
-		return fmt.Errorf("--sweep: want a key and up to %d values, such as budget.turns=10,20,40", maxSweep)
+		return FieldError{"sweep", fmt.Errorf("want a key and up to %d values, such as budget.turns=10,20,40", maxSweep)}
 	}
 	for _, value := range p.SweepValues {
 		edit, err := policy.Set(key, value)
 		if err != nil {
-			return fmt.Errorf("--sweep %w", err)
+			return FieldError{"sweep", err}
 		}
 		if err := p.add(base, append(slices.Clip(edits), edit)); err != nil {
 			return err

@@ -33,6 +33,8 @@ type Block struct {
 	Table *Table
 	Entry *Entry
 	Line  []Span
+	// InBrowser, if set, takes the place of a line that names a flag or a command, on the pages of agentlog serve.
+	InBrowser string
 }
 
 // Entry is a text with a label. A terminal shows up to MaxLines lines of it, or all of them if MaxLines is zero.
@@ -44,6 +46,11 @@ type Entry struct {
 
 // Line adds a line.
 func (p *Page) Line(spans ...Span) { p.Blocks = append(p.Blocks, Block{Line: spans}) }
+
+// Advice adds a line that says what to type, and what to do instead on the pages of agentlog serve.
+func (p *Page) Advice(line Span, inBrowser string) {
+	p.Blocks = append(p.Blocks, Block{Line: []Span{line}, InBrowser: inBrowser})
+}
 
 // Entry adds an entry.
 func (p *Page) Entry(e Entry) { p.Blocks = append(p.Blocks, Block{Entry: &e}) }

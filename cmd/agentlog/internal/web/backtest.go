@@ -14,43 +14,61 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
-	"github.com/agentlog/agentlog/runtime/control"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
-// These limits exist because a backtest shares its cores with the agents. The command line has none of them.
+// These limits exist because a backtest shares its cores and memory with the agents. The command line has none of them.
 const (
-	maxForm             = 256 << 10
-	maxEdits            = 50
-	maxSweepValues      = 12
-	backtestTime        = time.Minute
-	maxBacktestFindings = 200
-	maxBacktests        = 16
+	maxForm        = 256 << 10
+	maxEdits       = 50
+	maxSweepValues = 12
+	// backtestTime includes the wait for other backtests.
+	backtestTime = time.Minute
+	maxBacktests = 16
+	// maxKeptFindings is over all the backtests that are kept. The latest is kept however many it has.
+	maxKeptFindings = 250_000
 )
+
+const findingsPerPage = 200
 
 // backtests runs one backtest at a time, and keeps the latest results.
 type backtests struct {
-	running chan struct{} // a semaphore of size one
+	running *semaphore.Weighted
 	cache   *lru.Cache[string, *backtest]
 }
 
 func newBacktests() *backtests {
 	kept, _ := lru.New[string, *backtest](maxBacktests)
-	return &backtests{make(chan struct{}, 1), kept}
+	return &backtests{semaphore.NewWeighted(1), kept}
 }
 
-// backtest is a finished backtest. It is kept so that its findings can link to their turns.
+func (all *backtests) keep(b *backtest) {
+	all.cache.Add(b.id, b)
+	findings := 0
+	for _, kept := range slices.Backward(all.cache.Values()) {
+		if findings += kept.findings; findings > maxKeptFindings && kept != b {
+			all.cache.Remove(kept.id)
+		}
+	}
+}
+
+// backtest is a form that was sent, with its result or its problem. It has an address of its own, so that going back or
+// reloading shows the two together, and so that its findings can link to their turns.
 type backtest struct {
-	id      string
-	form    backtestForm
-	plan    *plan.Plan
-	reports []replay.Report
-	notes   source.Notes
+	id       string
+	form     backtestForm
+	problem  string
+	plan     *plan.Plan
+	reports  []replay.Report
+	findings int
+	notes    source.Notes
 }
 
 func backtestPath(id string) string { return "/backtests/" + id }
@@ -71,7 +89,11 @@ func (b *backtest) heading(run int) string {
 type backtestForm struct{ Policy, Set, Without, Sweep, Session, Labels string }
 
 type backtestPage struct {
-	Form    backtestForm
+	Form backtestForm
+	// Draft is the name under which the browser keeps what is typed into the form.
+	Draft string
+	// Ran is set if the problem or the report comes from the form as it is here.
+	Ran     bool
 	Problem string
 	Report  *Report
 	Runs    []tab
@@ -100,7 +122,7 @@ func (s *site) backtestForm(v *pageRequest) error {
 	if state, err := fold.Load(v.Context(), s.Log, from); err == nil && state.Policy() != "" {
 		form.Policy = policyText(state.Policy())
 	}
-	return show(v, backtestFrame, "backtest", backtestPage{Form: form})
+	return show(v, backtestFrame, "backtest", backtestPage{Form: form, Draft: "of " + form.Session})
 }
 
 // policyText converts a recorded policy, which is JSON, to YAML as a person would write it.
@@ -137,31 +159,25 @@ func (s *site) runBacktest(v *pageRequest) error {
 	b := &backtest{id: strings.ToLower(rand.Text()[:12]), form: backtestForm{
 		field("policy"), field("set"), field("without"), strings.TrimSpace(field("sweep")), field("session"), field("labels"),
 	}}
-	select {
-	case s.backtests.running <- struct{}{}:
-		defer func() { <-s.backtests.running }()
-	default:
-		return refuseBacktest(v, b, &control.Error{
-			Status: http.StatusTooManyRequests, Message: "Another backtest is running. Try again when it has ended.",
-		})
+	if err := b.perform(v.Context(), source.FromLog(s.Log, s.Name), s.backtests.running); err != nil {
+		b.problem, b.reports = problemText(err), nil
 	}
-	if err := b.perform(v.Context(), source.FromLog(s.Log, s.Name)); err != nil {
-		return refuseBacktest(v, b, &control.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()})
+	if v.Context().Err() == nil { // Nobody knows the address of a backtest that was given up.
+		s.backtests.keep(b)
 	}
-	s.backtests.cache.Add(b.id, b)
 	http.Redirect(v.w, v.Request, backtestPath(b.id), http.StatusSeeOther)
 	return nil
 }
 
-// refuseBacktest shows the form again as it was filled in, with the problem.
-func refuseBacktest(v *pageRequest, b *backtest, why *control.Error) error {
-	f := backtestFrame
-	f.Nav, f.Main = v.nav(), render("backtest", backtestPage{Form: b.form, Problem: why.Message})
-	v.write(why.Status, f)
-	return nil
+// problemText names the form's field where the terminal would name a flag.
+func problemText(err error) string {
+	if field, ok := errors.AsType[plan.FieldError](err); ok {
+		return "the " + field.Field + " field: " + field.Err.Error()
+	}
+	return err.Error()
 }
 
-func (b *backtest) perform(ctx context.Context, set *source.Set) (err error) {
+func (b *backtest) perform(ctx context.Context, set *source.Set, running *semaphore.Weighted) (err error) {
 	if b.plan, err = b.form.plan(); err != nil {
 		return err
 	}
@@ -173,7 +189,20 @@ func (b *backtest) perform(ctx context.Context, set *source.Set) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, backtestTime,
 		errors.New("it takes more than a minute: choose fewer sessions, or use agentlog replay"))
 	defer cancel()
-	b.reports, b.notes, err = replay.Run(ctx, set, replay.Options{Candidates: b.plan.Candidates, Examples: maxBacktestFindings})
+	if running.Acquire(ctx, 1) != nil {
+		return errors.New("other backtests have kept the server busy for a minute; run this one again")
+	}
+	defer running.Release(1)
+	b.reports, b.notes, err = replay.Run(ctx, set, replay.Options{Candidates: b.plan.Candidates})
+	for i := range b.reports {
+		var kept []replay.Result
+		for _, result := range b.reports[i].Sessions {
+			if result.Verdict != replay.Unchanged {
+				kept, b.findings = append(kept, result), b.findings+max(len(result.Findings), 1)
+			}
+		}
+		b.reports[i].Sessions = kept
+	}
 	return err
 }
 
@@ -207,20 +236,41 @@ func nonEmptyLines(field string) (items []string) {
 }
 
 func (s *site) backtest(v *pageRequest) error {
-	b, ok := s.backtests.cache.Get(v.PathValue("backtest"))
-	if !ok {
-		return notFound("That backtest is no longer kept. Run it again.")
+	id := v.PathValue("backtest")
+	b, ok := s.backtests.cache.Get(id)
+	switch {
+	case !ok: // The script fills the form in again.
+		return showProblem(v, http.StatusNotFound, backtestPage{Draft: id, Problem: "That backtest is no longer kept. Run it again."})
+	case b.problem != "":
+		return showProblem(v, http.StatusUnprocessableEntity, backtestPage{Form: b.form, Draft: id, Ran: true, Problem: b.problem})
 	}
 	run, notes := b.run(v.query), b.notes
 	notes.Skipped, notes.Broken = s.Notes.Skipped, append(slices.Clone(s.Notes.Broken), notes.Broken...)
 	toRun := func(run int) string { return linkTo(backtestPath(b.id), nil, "run", strconv.Itoa(run)) + "#findings" }
-	page := backtestPage{Form: b.form, Report: replayReport(b.plan, b.reports, notes, toRun)}
-	from := url.Values{"backtest": {b.id}, "run": v.query["run"]}
-	page.Report.Findings = []findings{findingsOf(b.plan, b.reports, run, maxBacktestFindings, func(f *finding) {
-		f.To = turnPath(f.Session.ID, max(f.Turn, 1), from)
-	})}
+	page := backtestPage{Form: b.form, Draft: id, Ran: true, Report: replayReport(b.plan, b.reports, notes, toRun)}
+	for i, block := range page.Report.Words.Blocks {
+		if block.InBrowser != "" {
+			page.Report.Words.Blocks[i].Line = []screen.Span{screen.Quiet(block.InBrowser)}
+		}
+	}
+	found, err := findingsOf(b.plan, b.reports, run), error(nil)
+	if found.Rows, found.Pager, err = paged(v, "Findings", found.Rows, findingsPerPage, 1); err != nil {
+		return err
+	}
+	found.Pager.anchor("findings")
+	for i, f := range found.Rows {
+		found.Rows[i].To = turnPath(f.Session.ID, max(f.Turn, 1), url.Values{"backtest": {b.id}, "run": v.query["run"]})
+	}
+	page.Report.Findings = []findings{found}
 	for i, value := range b.plan.SweepValues {
 		page.Runs = append(page.Runs, tab{link{value, toRun(i)}, i == run})
 	}
 	return show(v, backtestFrame, "backtest", page)
+}
+
+func showProblem(v *pageRequest, status int, page backtestPage) error {
+	f := backtestFrame
+	f.Nav, f.Main = v.nav(), render("backtest", page)
+	v.write(status, f)
+	return nil
 }

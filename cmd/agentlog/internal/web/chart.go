@@ -8,21 +8,26 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/replay"
 )
 
-// chart is a line chart over discrete steps. Positions are percentages of the plot from its top left, so it fits any
+// chart has lines or stacked bars over discrete steps. Positions are percentages of the plot from its top left, so it fits any
 // width.
 type chart struct {
 	Title, Note string
 	Lines       []series
+	Layers      []layer
 	// Marks are vertical lines, and Marked is their legend.
 	Marks          []percent
 	Marked         string
 	XTicks, YTicks []tick
-	Spots          []hotspot
+	// NarrowTicks take the place of XTicks on a narrow screen.
+	NarrowTicks []tick
+	Spots       []hotspot
 
 	steps int
 	top   float64
@@ -35,11 +40,23 @@ type series struct {
 	Area, Dotted bool
 }
 
+// layer is the bars of one colour.
+type layer struct {
+	Name, Class string
+	Bars        []bar
+}
+
+type bar struct{ X, Y, Width, Height percent }
+
 type percent float64
 
 func (p percent) String() string { return strconv.FormatFloat(float64(p), 'f', 2, 64) }
 
-type point struct{ X, Y percent }
+type point struct {
+	X, Y percent
+	// afterGap breaks the line before this point.
+	afterGap bool
+}
 
 type tick struct {
 	At   percent
@@ -78,13 +95,42 @@ func roundUp(n float64) float64 {
 func (c *chart) edge(step float64) percent { return percent(100 * step / float64(c.steps)) }
 
 func (c *chart) point(step int, value float64) point {
-	return point{c.edge(float64(step) + 0.5), percent(100 - 100*value/c.top)}
+	return point{X: c.edge(float64(step) + 0.5), Y: percent(100 - 100*value/c.top)}
 }
 
-// Path returns the points as SVG lists them.
+// bar returns the bar of a step that reaches from one value up to another.
+func (c *chart) bar(step int, from, to float64) bar {
+	const share, widest = 0.7, 8
+	top, width := c.point(step, to), min(c.edge(share), widest)
+	return bar{top.X - width/2, top.Y, width, c.point(step, from).Y - top.Y}
+}
+
+// labelSteps puts a label under as many of the steps as there is room for.
+func (c *chart) labelSteps(labels []string) {
+	// These are how many characters fit across the narrowest plot that shows each set of ticks.
+	const wide, narrow, longest = 70, 34, 12
+	size := 0
+	for i := range labels {
+		labels[i] = view.ClipMiddle(labels[i], longest)
+		size = max(size, utf8.RuneCountInString(labels[i])+2)
+	}
+	ticks := func(room int) (ticks []tick) {
+		every := (len(labels)*size + room - 1) / room
+		for step := every / 2; step+(every-1)/2 < len(labels); step += every {
+			ticks = append(ticks, tick{c.point(step, 0).X, labels[step]})
+		}
+		return ticks
+	}
+	c.XTicks, c.NarrowTicks = ticks(wide), ticks(narrow)
+}
+
+// Path returns the line as an SVG path.
 func (s series) Path() string {
 	var path strings.Builder
-	for _, p := range s.Points {
+	for i, p := range s.Points {
+		if i == 0 || p.afterGap {
+			path.WriteByte('M')
+		}
 		path.WriteString(p.X.String() + "," + p.Y.String() + " ")
 	}
 	return path.String()
@@ -146,10 +192,7 @@ func contextChart(o *outline, query url.Values) *chart {
 	if estimated > 0 {
 		c.Note += "Estimated for " + screen.Count(estimated, "turn") + " with no reported usage."
 	}
-	every := int(roundUp(float64(len(turns)) / 6))
-	for turn := every; turn <= len(turns); turn += every {
-		c.XTicks = append(c.XTicks, tick{c.point(turn-1, 0).X, screen.Number(turn)})
-	}
+	c.XTicks, c.NarrowTicks = c.numberSteps(6), c.numberSteps(4)
 	from := 0
 	for some := range slices.Chunk(turns, (len(turns)+spots-1)/spots) {
 		c.Spots = append(c.Spots, hotspot{
@@ -160,12 +203,21 @@ func contextChart(o *outline, query url.Values) *chart {
 	return c
 }
 
+// numberSteps returns up to so many ticks at round numbers. Steps are numbered from 1.
+func (c *chart) numberSteps(most int) (ticks []tick) {
+	every := int(roundUp(float64(c.steps) / float64(most)))
+	for n := every; n <= c.steps; n += every {
+		ticks = append(ticks, tick{c.point(n-1, 0).X, screen.Number(n)})
+	}
+	return ticks
+}
+
 // extend adds a horizontal segment. If the line is at that height already, it only lengthens the last one.
 func (s *series) extend(from, to, y percent) {
 	if n := len(s.Points); n > 0 && s.Points[n-1].Y == y {
 		s.Points[n-1].X = to
 	} else {
-		s.Points = append(s.Points, point{from, y}, point{to, y})
+		s.Points = append(s.Points, point{X: from, Y: y}, point{X: to, Y: y})
 	}
 }
 
@@ -183,26 +235,35 @@ func turnsText(first int, turns []turnInfo) string {
 }
 
 // sweepChart plots the share of sessions that each value would change. A good value separates the sessions that failed
-// from those that passed.
+// from those that passed. Sessions that could not be judged are a bar above the share, which they might raise. Where no
+// change was found but some were not judged, the lines have no point, since the share is not known to be zero.
 func sweepChart(key string, values []string, reports []replay.Report, linkTo func(run int) string) *chart {
-	const maxTicks = 12
 	c := newChart("Sessions changed, by "+key, len(values), 100, func(n float64) string { return shortNumber(n) + "%" })
 	lines := []series{
 		{Name: "of all", Class: "main"}, {Name: "of those that passed", Class: "good"}, {Name: "of those that failed", Class: "bad"},
 	}
+	unjudged := layer{Name: "could not be judged", Class: "unjudged"}
 	for run, value := range values {
 		s := &reports[run].Summary
 		for i, share := range [][2]int{{s.Changed, s.Sessions}, {s.ChangedPassed, s.Passed}, {s.ChangedFailed, s.Failed}} {
-			if share[1] > 0 {
-				lines[i].Points, lines[i].Dotted = append(lines[i].Points, c.point(run, 100*float64(share[0])/float64(share[1]))), true
+			if share[1] > 0 && (share[0] > 0 || s.Inconclusive == 0) {
+				line, p := &lines[i], c.point(run, percentOf(share[0], share[1]))
+				p.afterGap = line.Points != nil && line.Points[len(line.Points)-1].X != c.point(run-1, 0).X
+				line.Points, line.Dotted = append(line.Points, p), true
 			}
 		}
-		if run%((len(values)+maxTicks-1)/maxTicks) == 0 {
-			c.XTicks = append(c.XTicks, tick{c.point(run, 0).X, screen.Clip(value, 14)})
+		text := fmt.Sprintf("%s: %s of %s changed", value, screen.Number(s.Changed), screen.Count(s.Sessions, "session"))
+		if s.Inconclusive > 0 {
+			text += ", and " + screen.Number(s.Inconclusive) + " could not be judged"
+			unjudged.Bars = append(unjudged.Bars, c.bar(run, percentOf(s.Changed, s.Sessions), percentOf(s.Changed+s.Inconclusive, s.Sessions)))
 		}
-		text := fmt.Sprintf("%s: %s of %s", value, screen.Number(s.Changed), screen.Count(s.Sessions, "session"))
 		c.Spots = append(c.Spots, hotspot{c.edge(float64(run)), c.edge(1), link{text, linkTo(run)}})
+	}
+	if c.labelSteps(slices.Clone(values)); unjudged.Bars != nil {
+		c.Layers = []layer{unjudged}
 	}
 	c.Lines = slices.DeleteFunc(lines, func(s series) bool { return s.Points == nil })
 	return c
 }
+
+func percentOf(part, whole int) float64 { return 100 * float64(part) / float64(whole) }

@@ -1,18 +1,24 @@
 package web
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/compare"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
-const stepsPerPage = 200
+const (
+	stepsPerPage = 200
+	// A text is cut to stepRunes, and has sharedRunes on each side of a difference.
+	stepRunes, sharedRunes = 600, 100
+	maxStepArguments       = 20
+)
 
 // diffPage is two sessions side by side.
 type diffPage struct {
@@ -32,7 +38,14 @@ type diffRow struct {
 
 type diffStep struct {
 	*compare.Step
-	To, Words string
+	To string
+	// Parts are the step's words or its arguments, and then its result if that differs.
+	Parts []diffPart
+}
+
+type diffPart struct {
+	Name string
+	view.Contrast
 }
 
 func (s *site) diff(v *pageRequest) error {
@@ -80,15 +93,61 @@ func (p *diffPage) rowOf(line compare.Line) diffRow {
 	} else if line.OtherResult {
 		row.Remark = "another result"
 	}
-	for i, step := range []*compare.Step{line.A, line.B} {
-		if step != nil {
-			const maxRunes = 600
-			words := step.Args + step.Text
-			if short := fmt.Sprintf("%.*s", maxRunes, words); len(short) < len(words) {
-				words = short + " …"
-			}
-			row.Sides[i] = &diffStep{step, turnPath(p.Sides[i].Session, step.Turn, nil), words}
+	steps := [2]*compare.Step{line.A, line.B}
+	texts := [2][][2]string{textsOf(line.A), textsOf(line.B)}
+	for i, step := range steps {
+		if step == nil {
+			continue
 		}
+		side := &diffStep{Step: step, To: turnPath(p.Sides[i].Session, step.Turn, nil)}
+		for _, text := range texts[i] {
+			part := diffPart{text[0], view.Contrast{Before: view.FirstRunes(text[1], stepRunes)}}
+			if line.Edit == compare.Changed {
+				part.Contrast = contrastWith(text, texts[1-i])
+			}
+			if len(side.Parts) < maxStepArguments || part.Differs != "" && len(side.Parts) < 2*maxStepArguments {
+				side.Parts = append(side.Parts, part)
+			}
+		}
+		if line.OtherResult {
+			side.Parts = append(side.Parts, diffPart{"→ result", contrastResults(step.Result, steps[1-i].Result)})
+		}
+		row.Sides[i] = side
 	}
 	return row
+}
+
+// textsOf returns the names and values of a call's arguments, or the words of another step with no name.
+func textsOf(step *compare.Step) [][2]string {
+	switch {
+	case step == nil:
+		return nil
+	case step.Kind == compare.StepCall:
+		return sessionview.Arguments(step.Args)
+	}
+	return [][2]string{{"", step.Text}}
+}
+
+// contrastWith sets a named text against the one of that name on the other side.
+func contrastWith(text [2]string, others [][2]string) view.Contrast {
+	i := slices.IndexFunc(others, func(other [2]string) bool { return other[0] == text[0] })
+	if i < 0 {
+		return view.Contrast{Differs: view.FirstRunes(text[1], stepRunes)}
+	}
+	return contrast(text[1], others[i][1])
+}
+
+// contrastResults leaves out colour codes, unless the results differ in nothing else.
+func contrastResults(result, other string) view.Contrast {
+	if withoutColours(result) != withoutColours(other) {
+		result, other = withoutColours(result), withoutColours(other)
+	}
+	return contrast(result, other)
+}
+
+func contrast(text, other string) view.Contrast {
+	if text == other {
+		return view.Contrast{Before: view.FirstRunes(text, stepRunes)}
+	}
+	return view.Contrasts(text, other, sharedRunes, stepRunes)[0]
 }

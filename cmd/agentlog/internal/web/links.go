@@ -53,6 +53,15 @@ func pageOf(what string, at, size, of int, link func(at int) string) pager {
 	return p
 }
 
+// anchor makes the links lead to the element with an id.
+func (p *pager) anchor(id string) {
+	for _, to := range []*string{&p.First, &p.Earlier, &p.Later, &p.Last} {
+		if *to != "" {
+			*to += "#" + id
+		}
+	}
+}
+
 const latest = -1
 
 // paged returns the page of items that the query's "from" asks for. By default that is the page with item number usual.

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -72,8 +71,8 @@ func newOutlines(log eventlog.Log) *outlineCache {
 
 // with calls use with a session's current outline, under its lock. A damaged session's outline ends at the damage.
 func (all *outlineCache) with(ctx context.Context, session string, use func(*outline) error) error {
-	if strings.HasPrefix(session, eventlog.SystemPrefix) {
-		return notFound("There is no such session.")
+	if err := checkSessionID(session); err != nil {
+		return err
 	}
 	kept, ok := all.cache.Get(session)
 	if !ok {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 )
 
@@ -51,7 +53,13 @@ type frame struct {
 	Locked, Live bool
 	// Events is the address of an event stream that triggers a refresh at once.
 	Events string
+	// Stream, if set, sends the parts that go where Main has moreMark, each as soon as it is ready.
+	Stream func(send func(template.HTML))
 }
+
+// moreMark is where a page's streamed parts go. It also follows each part, which tells the script to show what has come.
+// No session's text can pass for it, since that is escaped.
+const moreMark = "<!--more-->"
 
 // templates are parsed only for the commands that use them.
 var templates = sync.OnceValue(func() *template.Template {
@@ -60,7 +68,13 @@ var templates = sync.OnceValue(func() *template.Template {
 		"script":       func() template.JS { return template.JS(script) },
 		"reportPolicy": func() string { return reportPolicy },
 
+		"more": func() template.HTML { return moreMark },
+
 		"line":     screen.Clean,
+		"plain":    withoutColours,
+		"inline":   screen.CleanLines,
+		"spaced":   spaced,
+		"grant":    sessionview.GrantText,
 		"lines":    lines,
 		"exact":    screen.Literal,
 		"brief":    func(text string) string { return screen.Clip(text, 140) },
@@ -96,6 +110,20 @@ func render[Data any](name string, data Data) template.HTML {
 // lines escapes the characters that would hide or reorder text, as on a terminal.
 func lines(text string) string {
 	return screen.CleanLines(strings.Trim(strings.ReplaceAll(text, "\r\n", "\n"), "\n"))
+}
+
+// colourCodes matches what programs print to colour their output, also where an excerpt ends in the middle of it.
+var colourCodes = regexp.MustCompile(`\x1b(\[[0-9;:]*(m|K|…?$)|\(B)`)
+
+// withoutColours is for what a program has printed. It is not for a call's arguments, where every character counts.
+func withoutColours(text string) string { return colourCodes.ReplaceAllLiteralString(text, "") }
+
+// spaced is for the part of a text that differs from another. It spells out a difference that is only in white space.
+func spaced(text string) string {
+	if strings.TrimSpace(text) == "" {
+		return strings.ReplaceAll(screen.Clean(text), " ", `\x20`)
+	}
+	return screen.CleanLines(text)
 }
 
 // editable returns a call's arguments for a text box, with invisible characters written as JSON escapes.
@@ -139,6 +167,8 @@ type cell struct {
 	screen.Span
 	Columns       int
 	Head, Numeric bool
+	// Label is the name of the cell's column. A narrow screen shows it at the cell, and has no row of headings.
+	Label string
 }
 
 // cells lays out a table as a terminal does.
@@ -151,6 +181,9 @@ func cells(t *screen.Table) [][]cell {
 				c.Columns = len(t.Align) - i
 			}
 			c.Numeric = t.Align[i] == 'r' && c.Columns == 1
+			if t.Headed && c.Columns == 1 && i < len(t.Rows[0]) {
+				c.Label = t.Rows[0][i].Text
+			}
 			rows[r] = append(rows[r], c)
 		}
 	}

@@ -30,7 +30,9 @@ type Report struct {
 type findings struct {
 	ID, Title string
 	Rows      []finding
-	Of        int
+	// Of counts all the findings. A report file has only the first, and a page has a Pager for the rest.
+	Of    int
+	Pager pager
 }
 
 type finding struct {
@@ -51,10 +53,11 @@ func ReplayReport(p *plan.Plan, reports []replay.Report, notes source.Notes) *Re
 	anchor := func(run int) string { return "run-" + strconv.Itoa(run) }
 	r := replayReport(p, reports, notes, func(run int) string { return "#" + anchor(run) })
 	for run := range reports {
-		found := findingsOf(p, reports, run, maxFindings/len(reports), func(f *finding) {
-			f.Command = view.ShowCommand(f.Session.ID, f.Session.Source, f.Turn)
-		})
-		found.ID = anchor(run)
+		found := findingsOf(p, reports, run)
+		found.ID, found.Rows = anchor(run), found.Rows[:min(found.Of, maxFindings/len(reports))]
+		for i, f := range found.Rows {
+			found.Rows[i].Command = view.ShowCommand(f.Session.ID, f.Session.Source, f.Turn)
+		}
 		r.Findings = append(r.Findings, found)
 	}
 	return r
@@ -103,14 +106,14 @@ func shareTile(name string, part, whole int, tone screen.Tone) tile {
 
 // findingsOf puts the findings of the rarest control first, so that one denial is not buried under a thousand
 // approvals.
-func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate func(*finding)) findings {
+func findingsOf(p *plan.Plan, reports []replay.Report, run int) findings {
 	found := findings{Title: "Findings"}
 	if p.SweepKey != "" {
 		found.Title += " with " + p.SweepKey + "=" + p.SweepValues[run]
 	}
 	fired := map[string]int{}
 	for _, control := range reports[run].Summary.Controls {
-		found.Of, fired[control.Control] = found.Of+control.Fired, control.Fired
+		fired[control.Control] = control.Fired
 	}
 	for i := range reports[run].Sessions {
 		result := &reports[run].Sessions[i]
@@ -121,10 +124,7 @@ func findingsOf(p *plan.Plan, reports []replay.Report, run, limit int, locate fu
 	slices.SortStableFunc(found.Rows, func(a, b finding) int {
 		return cmp.Or(fired[a.Control]-fired[b.Control], cmp.Compare(a.Control, b.Control))
 	})
-	found.Rows = found.Rows[:min(len(found.Rows), limit)]
-	for i := range found.Rows {
-		locate(&found.Rows[i])
-	}
+	found.Of = len(found.Rows)
 	return found
 }
 

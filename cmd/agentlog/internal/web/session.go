@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"time"
 
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -40,23 +36,19 @@ type sessionPage struct {
 	Missing   string // names the children that the log lacks
 	Turns     []*turnBlock
 	Pager     pager
-	Backtest  *link // the backtest whose findings are shown
+	Backtest  *shownBacktest
+	Grants    []eventlog.Grant
+	// Find is the text that the visitor has searched for.
+	Find string
+	// Limit is the setting that keeps the session from going on.
+	Limit *sessionview.Limit
 	// AtEnd is set if the page has the latest turn, and Answering if the model is at work on that.
 	AtEnd, Answering bool
-	// Idle says why the session may have no driver. Resume is then the command that would drive it, if there is one.
-	Idle, Resume string
-	HasParent    bool // The parent is in this log.
+	// OpensAtEnd is set for a session that is at work or waits, since its live text and its buttons are at the end.
+	OpensAtEnd bool
+	Idle       *idleNote
+	HasParent  bool // The parent is in this log.
 	steering
-}
-
-// steering is what the visitor can do to a session.
-type steering struct {
-	API                                             string
-	CanPause, CanResume, CanCancel, CanSend, Amends bool
-	// Policy is the text to edit, and Recorded is the recorded policy that it was converted from.
-	Policy, Recorded string
-	// ForkUpTo is the last turn that a fork can go on from, if one can.
-	ForkUpTo *int
 }
 
 func (s *site) session(v *pageRequest) error {
@@ -92,6 +84,7 @@ func (s *site) session(v *pageRequest) error {
 	}
 	page.addTree(v, tree.Below)
 	page.addFindings(v)
+	page.OpensAtEnd = page.AtEnd && (len(page.Questions) > 0 || f.Live && page.Status == projector.StatusRunning)
 	f.Title = page.Title
 	return show(v, f, "session", page)
 }
@@ -109,47 +102,31 @@ func (p *sessionPage) fill(v *pageRequest, o *outline) {
 			p.Warnings = append(p.Warnings, err.Error())
 		}
 	}
-	own, reason := !p.Observed() && o.damage == nil, s.StopReason()
-	p.Answering = own && s.Phase() == fold.PhaseAsked && s.AuxCall() == nil
-	if own && p.Parent == "" {
-		p.noteIdle(v, s)
-	}
-	if !v.canSteer() || o.damage != nil {
+	p.Grants, p.Find = slices.Clone(s.Grants()), v.query.Get("find")
+	if o.damage != nil {
 		return
 	}
-	paused := s.Pausing() != nil || s.Paused() != nil
-	p.steering = steering{
-		API: "/api" + sessionPath(p.Session), CanPause: own && reason == "" && !paused, CanResume: own && (paused || reason.Resumable()),
-		CanCancel: own && reason == "", CanSend: own && !reason.Final() && p.Parent == "" && !p.Program, Amends: own,
-		Policy: policyText(s.Policy()), Recorded: s.Policy(),
+	if p.Parent == "" {
+		p.Idle = v.idleNoteOf(s)
+		p.explainStop(s)
 	}
-	if v.site.Agent != "" {
-		p.ForkUpTo = new(s.Turn() - 1)
+	p.Answering = !p.Observed() && s.Phase() == fold.PhaseAsked && s.AuxCall() == nil && (p.Idle == nil || !p.Idle.silent)
+	if v.canSteer() {
+		p.steering = v.steeringOf(s, p.Limit)
 	}
 }
 
-// noteIdle warns about a session that may have no driver. It cannot be sure, since in the log a slow driver looks like
-// a dead one.
-func (p *sessionPage) noteIdle(v *pageRequest, s *fold.State) {
-	const longSilence = time.Minute
-	drives := v.site.Drives
+// explainStop finds the limit that has stopped a session. Once the policy has been amended, the reason that the session
+// gave is out of date, and is replaced.
+func (p *sessionPage) explainStop(s *fold.State) {
+	reason := s.StopReason()
+	p.Limit = sessionview.LimitOf(s)
 	switch {
-	case p.StopReason != "" && !s.InFlight() || drives != nil && drives(s):
-		return
-	case drives != nil:
-		p.Idle = "This server's agent does not drive this session: it is another agent's, or was started elsewhere or with other settings. What is answered here is only recorded."
-		return
-	case !s.NeedsDriver():
-		return
-	case !s.InFlight() && p.Deadline == 0:
-		p.Idle = "It has work to do, and waits for a process to take it up."
-	case time.Since(p.Updated.Time()) > longSilence || s.Stopping() != nil:
-		p.Idle, p.Answering = "Nothing has been recorded since "+view.TimeText(p.Updated)+", so its process may have ended.", false
-	default:
-		return
-	}
-	if agentfile.Recorded(s) != nil {
-		p.Resume = sessionview.NextCommands{Log: v.site.LogFlag, Root: p.Session}.Resume()
+	case p.Limit != nil && p.Limit.Message != "":
+		p.Detail = &p.Limit.Message
+	case p.Limit == nil && sessionview.AmendedSinceItEnded(s) &&
+		(reason.Budget() || reason == eventlog.StopSystemLimit || reason == eventlog.StopContextTooLong):
+		p.Detail = new("The policy has been amended since the session stopped. It goes on once it is resumed.")
 	}
 }
 
@@ -193,28 +170,14 @@ func (p *sessionPage) addTree(v *pageRequest, below []projector.Summary) {
 		p.Below = append(p.Below, sessionRow{Summary: sum})
 	}
 	p.MoreBelow = len(below) - len(p.Below)
+	if p.Parent != "" && len(p.Pending) > 0 {
+		p.Idle = v.idleNoteOfTree(p.Session)
+	}
 	for _, pending := range p.Pending {
 		var of *projector.Summary
 		if i := slices.IndexFunc(below, func(sum projector.Summary) bool { return sum.Session == pending.Session }); i >= 0 {
 			of = &below[i]
 		}
-		p.Questions = append(p.Questions, v.questionOf(pending, p.Session, of))
-	}
-}
-
-// addFindings shows the findings of the backtest that the visitor has come from, each at its turn.
-func (p *sessionPage) addFindings(v *pageRequest) {
-	done, ok := v.site.backtests.cache.Get(v.query.Get("backtest"))
-	if !ok {
-		return
-	}
-	run := done.run(v.query)
-	p.Backtest = &link{done.heading(run), linkTo(backtestPath(done.id), url.Values{"run": v.query["run"]})}
-	for _, result := range done.reports[run].Sessions {
-		for _, f := range result.Findings {
-			if at := min(f.Turn, p.Pager.Of) - p.Pager.From; result.ID == p.Session && at >= 0 && at < len(p.Turns) {
-				p.Turns[at].Findings = append(p.Turns[at].Findings, f)
-			}
-		}
+		p.Questions = append(p.Questions, v.questionOf(pending, p.Session, of, p.Idle))
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
@@ -18,15 +17,19 @@ import (
 
 const (
 	sessionsPerPage = 50
-	labelsInRow     = 4
-	maxProblems     = 10
+	// sessionsAboveMatches keeps the list short when the matches of a search follow it.
+	sessionsAboveMatches = 5
+	maxProblems          = 10
 )
 
 type sessionsPage struct {
 	Query    url.Values
 	Labels   []link // the labels that filter the list, each with a link that removes it
 	Filtered bool
+	// Searches is set if the matches of a search follow the list.
+	Searches bool
 	Tiles    []tile
+	Chart    *chart
 	Rows     []sessionRow
 	Pager    pager
 	Problems problems
@@ -37,11 +40,6 @@ type sessionsPage struct {
 }
 
 type link struct{ Text, To string }
-
-type sessionRow struct {
-	projector.Summary
-	Tags []link
-}
 
 // problems lists what could not be read, so that a list does not seem to cover everything.
 type problems struct {
@@ -61,16 +59,20 @@ func problemsOf(damage []error, notes source.Notes) problems {
 }
 
 func (s *site) sessions(v *pageRequest) error {
+	stream, err := s.searcher(v)
+	if err != nil {
+		return err
+	}
 	found, damage, err := runtimeext.Settled(v.Context(), s.API, v.query)
 	if err != nil {
 		return err
 	}
-	totals := tally.Query{}.Run(found)
+	totals := tally.Query{By: tally.ByDayAndModel}.Run(found)
 	// Imports are in the order of their files. Those with no time go last.
 	slices.SortStableFunc(found, func(a, b *tally.Session) int { return cmp.Compare(b.Summary.Started, a.Summary.Started) })
 	page := sessionsPage{
 		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: reportTiles(totals),
-		Problems: problemsOf(damage, s.Notes),
+		Problems: problemsOf(damage, s.Notes), Searches: stream != nil,
 		Statuses: []projector.Status{
 			projector.StatusRunning, projector.StatusWaiting, projector.StatusPaused,
 			projector.StatusCompleted, projector.StatusStopped, projector.StatusFailed, "imported",
@@ -80,12 +82,15 @@ func (s *site) sessions(v *pageRequest) error {
 	page.Tiles = slices.Insert(page.Tiles, 0, tile{
 		Name: "Sessions", Value: screen.Number(totals.Sessions), Note: outcomesText(&totals.Totals),
 	})
-	if found, page.Pager, err = paged(v, "Sessions", found, sessionsPerPage, 1); err != nil {
+	trees, size := treesOf(found), sessionsAboveMatches
+	if !page.Searches {
+		page.Chart, size = spendChart(totals), sessionsPerPage
+	}
+	if trees, page.Pager, err = paged(v, "Rows", trees, size, 1); err != nil {
 		return err
 	}
-	for _, session := range found {
-		tags := tagsOf(&session.Summary, v.query)
-		page.Rows = append(page.Rows, sessionRow{session.Own(), tags[:min(len(tags), labelsInRow)]})
+	for _, tree := range trees {
+		page.Rows = append(page.Rows, tree.row(v.query, page.Filtered && !page.Searches))
 	}
 	for _, pair := range v.query["label"] {
 		if pair != "" {
@@ -95,7 +100,7 @@ func (s *site) sessions(v *pageRequest) error {
 	if v.canSteer() {
 		page.Agent = s.Agent
 	}
-	return show(v, frame{Title: "Sessions", Section: "sessions", Live: true}, "sessions", page)
+	return show(v, frame{Title: "Sessions", Section: "sessions", Live: !page.Searches, Stream: stream}, "sessions", page)
 }
 
 func outcomesText(t *projector.Totals) string {
@@ -155,72 +160,5 @@ func withLabels(query url.Values, labels []string) string {
 	changed := url.Values{}
 	maps.Copy(changed, query)
 	changed["label"] = slices.DeleteFunc(labels, func(pair string) bool { return pair == "" })
-	return linkTo("/", changed, "from", "")
-}
-
-// question is a call that waits for a person.
-type question struct {
-	projector.Pending
-	Arguments []argument
-	InDoubt   bool
-	// Asks is set for a question to the user, and Suspended for a call that waits for a result from outside.
-	Asks, Suspended bool
-	// Seen is the last of the user's messages that the page shows. An approval is sent with it.
-	Seen uint64
-	// Of is the session that made the call, if the page is not that one's.
-	Of *projector.Summary
-	// API is where to answer, if the visitor may.
-	API string
-}
-
-// ownPending returns a session's calls that wait for an operator, without those of its descendants, which list their own.
-func ownPending(sum *projector.Summary) []projector.Pending {
-	return slices.DeleteFunc(slices.Clone(sum.Pending), func(p projector.Pending) bool { return p.Session != sum.Session || !view.NeedsOperator(p) })
-}
-
-// questionOf returns a question whose answer is sent to session, which is the call's own or one of its ancestors.
-func (v *pageRequest) questionOf(p projector.Pending, session string, of *projector.Summary) question {
-	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Seen: projector.LastSeq(p.Unheard), Of: of}
-	q.Asks, q.Suspended = p.Reason == projector.WaitQuestion, p.Reason == projector.WaitCompletion
-	for _, arg := range sessionview.Arguments(p.Args) {
-		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
-	}
-	if v.canSteer() {
-		q.API = "/api" + sessionPath(session) + "/calls/" + url.PathEscape(p.Call)
-	}
-	return q
-}
-
-type waitingPage struct {
-	Questions []question
-	Pager     pager
-	Problems  problems
-}
-
-// waiting lists the pending calls with the longest wait first, so that a new call does not move the others under the
-// pointer.
-func (s *site) waiting(v *pageRequest) error {
-	const questionsInPage = 25
-	type waiter struct {
-		projector.Pending
-		of *projector.Summary
-	}
-	var all []waiter
-	damage, err := v.eachSession(url.Values{"pending": {"true"}}, func(sum *projector.Summary) {
-		for _, p := range ownPending(sum) {
-			all = append(all, waiter{p, sum})
-		}
-	})
-	if err != nil {
-		return err
-	}
-	slices.SortStableFunc(all, func(a, b waiter) int { return cmp.Compare(a.of.Updated, b.of.Updated) })
-	page := waitingPage{Problems: problemsOf(damage, source.Notes{})}
-	if all, page.Pager, err = paged(v, "Calls", all, questionsInPage, 1); err != nil {
-		return err
-	}
-	for _, w := range all {
-		page.Questions = append(page.Questions, v.questionOf(w.Pending, w.Session, w.of))
-	}
-	return show(v, frame{Title: "Waiting", Section: "waiting", Live: true}, "waiting", page)
+	return linkTo("/", changed, "from", "", "matches", "")
 }

@@ -3,9 +3,14 @@ package web
 import (
 	"errors"
 	"fmt"
+	"html/template"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -34,6 +39,7 @@ type site struct {
 	operator  *runtime.Operator
 	outlines  *outlineCache
 	backtests *backtests
+	searches  *semaphore.Weighted
 }
 
 // New returns the handler of the pages and of the API.
@@ -42,13 +48,14 @@ func New(config Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &site{config, operator, newOutlines(config.Log), newBacktests()}
+	s := &site{config, operator, newOutlines(config.Log), newBacktests(), semaphore.NewWeighted(maxSearches)}
 	mux := http.NewServeMux()
 	mux.Handle("/api/", http.StripPrefix("/api", config.API))
 	for pattern, serve := range map[string]func(*pageRequest) error{
 		"GET /{$}":                        s.sessions,
 		"GET /waiting":                    s.waiting,
 		"GET /sessions/{id}":              s.session,
+		"GET /sessions/{id}/search":       s.searchSession,
 		"GET /sessions/{id}/turns/{turn}": s.turn,
 		"GET /sessions/{id}/events/{seq}": s.event,
 		"GET /diff":                       s.diff,
@@ -69,6 +76,7 @@ type pageRequest struct {
 	site  *site
 	query url.Values
 	grant control.Grant
+	bar   *nav // nil until nav has been called
 }
 
 func (v *pageRequest) canSteer() bool { return v.grant.Access >= control.Steer }
@@ -84,18 +92,31 @@ func (s *site) authorized(serve func(*pageRequest) error) http.HandlerFunc {
 		if err == nil {
 			return
 		}
-		switch e := control.ErrorOf(err); e.Status {
+		switch e := v.messageOf(err); e.Status {
 		case http.StatusUnauthorized: // The script then repeats the request with its token.
 			w.Header().Set("WWW-Authenticate", `Bearer realm="agentlog"`)
 			v.write(e.Status, frame{Title: "Sign in", Locked: true, Main: render("sign-in", e)})
 		default:
-			// ErrorOf hides the cause, but someone who may steer can see it.
-			if e.Status == http.StatusInternalServerError && v.canSteer() {
-				e.Message = err.Error()
-			}
 			v.write(e.Status, frame{Title: http.StatusText(e.Status), Main: render("failure", e), Nav: v.nav()})
 		}
 	}
+}
+
+// messageOf words an error for the visitor. ErrorOf hides the cause of a failure, but someone who may steer can see it.
+func (v *pageRequest) messageOf(err error) *control.Error {
+	e := control.ErrorOf(err)
+	if e.Status == http.StatusInternalServerError && v.canSteer() {
+		e.Message = err.Error()
+	}
+	return e
+}
+
+// checkSessionID keeps the log's own streams off the pages.
+func checkSessionID(session string) error {
+	if strings.HasPrefix(session, eventlog.SystemPrefix) {
+		return notFound("There is no such session.")
+	}
+	return nil
 }
 
 func notFound(format string, args ...any) error {
@@ -125,12 +146,13 @@ type nav struct {
 
 // nav ignores errors, since the page itself then reports them.
 func (v *pageRequest) nav() *nav {
-	if v.grant.Access < control.Read {
-		return nil
+	if v.grant.Access < control.Read || v.bar != nil {
+		return v.bar
 	}
 	n := &nav{Name: v.site.Name, Steers: v.canSteer()}
 	n.Killed, _ = v.site.operator.Killed(v.Context())
 	_, _ = v.eachSession(url.Values{"pending": {"true"}}, func(sum *projector.Summary) { n.Waiting += len(ownPending(sum)) })
+	v.bar = n
 	return n
 }
 
@@ -164,5 +186,16 @@ func (v *pageRequest) write(status int, f frame) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("X-Content-Type-Options", "nosniff")
 	v.w.WriteHeader(status)
-	_, _ = v.w.Write([]byte(render("page", f))) // An error means that the client has gone.
+	// An error in writing means that the client has gone.
+	head, tail, _ := strings.Cut(string(render("page", f)), moreMark)
+	_, _ = io.WriteString(v.w, head)
+	if f.Stream != nil {
+		send := func(part template.HTML) {
+			_, _ = io.WriteString(v.w, string(part)+moreMark)
+			_ = http.NewResponseController(v.w).Flush()
+		}
+		send("")
+		f.Stream(send)
+	}
+	_, _ = io.WriteString(v.w, tail)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay"
 )
 
 const (
@@ -37,8 +36,8 @@ type turnBlock struct {
 	Number   int
 	At       eventlog.Time
 	Usage    string
-	Request  string // a link to the request, if the model was asked
-	Findings []replay.Finding
+	Request  string          // a link to the request, if the model was asked
+	Findings []markedFinding // those that are not about one of its calls
 	Items    []*item
 	Omitted  int
 }
@@ -70,6 +69,8 @@ type reply struct {
 }
 
 type call struct {
+	id        string
+	Findings  []markedFinding
 	Tool      string
 	Arguments []argument
 	Notes     []note
@@ -199,6 +200,7 @@ func (t *blockBuilder) committed(step *timeline.Step) {
 	t.calls = map[*timeline.Call]*call{}
 	for i, paired := range step.Attempt.Calls {
 		c := r.Proposed[i]
+		c.id = paired.ID
 		t.calls[paired], c.Stage, c.Subagents = c, screen.Quiet("not started"), t.subagents.Of(paired.ID)
 		t.put(&item{Seq: step.Seq, Call: c})
 	}

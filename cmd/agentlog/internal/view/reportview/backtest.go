@@ -65,7 +65,8 @@ func addOutcomes(p *screen.Page, s *replay.Summary) {
 	p.Gap()
 	if s.Passed+s.Failed == 0 {
 		p.Line(screen.Plain("No session has an outcome, so good work and bad are not told apart."))
-		p.Line(screen.Quiet("To add outcomes: agentlog import SOURCE, agentlog label ID outcome=failed, and replay the log."))
+		p.Advice(screen.Quiet("To add outcomes: agentlog import SOURCE, agentlog label ID outcome=failed, and replay the log."),
+			"A session in a log gets its outcome under Labels, on its own page.")
 		return
 	}
 	t := screen.Table{Indent: screen.Indent, Align: "lrrr"}

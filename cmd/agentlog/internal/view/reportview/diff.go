@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
@@ -90,9 +91,30 @@ func addDiffLine(table *screen.Table, l *compare.Line, full bool) {
 		if paths := view.FirstFew(l.Paths, full); paths != "" {
 			remark = "  (differs at " + paths + ")"
 		}
-		row(screen.Caution, "~", l.A, nil, stepText(l.A), "")
-		row(screen.Caution, "", nil, l.B, stepText(l.B), remark)
+		a, b := contrasted(stepText(l.A), stepText(l.B), full)
+		row(screen.Caution, "~", l.A, nil, a, "")
+		row(screen.Caution, "", nil, l.B, b, remark)
 	}
+	if l.OtherResult && l.A.Result != l.B.Result {
+		a, b := contrasted(l.A.Result, l.B.Result, full)
+		row(screen.Quiet, "", l.A, nil, "result: "+a, "")
+		row(screen.Quiet, "", nil, l.B, "result: "+b, "")
+	}
+}
+
+// contrasted returns two texts that differ. If they will be clipped, it first cuts out enough of what they begin with
+// for the difference to show.
+func contrasted(a, b string, full bool) (string, string) {
+	const head, around = 20, 30
+	if full || max(len(a), len(b)) <= screen.LineWidth {
+		return a, b
+	}
+	both, start := view.Contrasts(a, b, around, screen.LineWidth), view.Contrasts(a, b, screen.LineWidth, 1)[0].Before
+	if utf8.RuneCountInString(start) <= head+around {
+		return a, b
+	}
+	start = fmt.Sprintf("%.*s", head, a)
+	return start + both[0].String(), start + both[1].String()
 }
 
 func turnOfStep(s *compare.Step) screen.Span {

@@ -30,7 +30,8 @@ func exact(report *replay.Report, notes source.Notes) *screen.Page {
 	addGaps(p, report)
 	if s.Evaluated == 0 && s.Inconclusive > 0 {
 		p.Gap()
-		p.Line(screen.Plain("To see what a policy would have done to these sessions, add --policy FILE."))
+		p.Advice(screen.Plain("To see what a policy would have done to these sessions, add --policy FILE."),
+			"To see what a policy would have done to these sessions, type one into the form.")
 	}
 	view.AddFileCounts(p, notes)
 	return p
@@ -76,6 +77,11 @@ func sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page 
 		"inconclusive", "turns cut", "tokens cut")
 	for _, run := range sweep.Runs {
 		s := &run.Summary
+		if s.Inconclusive > 0 && s.Inconclusive == s.Sessions {
+			none := screen.Quiet("-")
+			t.Row(screen.Name(run.Value), screen.Caution("not judged"), none, none, view.NumberSpan(s.Inconclusive), none, none)
+			continue
+		}
 		t.Row(screen.Name(run.Value), share(s.Changed, s.Sessions), share(s.ChangedPassed, s.Passed), share(s.ChangedFailed, s.Failed),
 			view.NumberSpan(s.Inconclusive), view.NumberSpan(s.Cut().Turns), cutTokens(s.Cut()))
 	}

@@ -35,7 +35,7 @@ func Checkpoint(s *fold.State) *screen.Page {
 		list(screen.Caution, "unknown", "whether this took effect: "+screen.Clip(call.Tool+" "+call.Args, screen.LineWidth))
 	}
 	for _, grant := range c.Grants {
-		list(screen.Caution, "approved", grantText(grant))
+		list(screen.Caution, "approved", GrantText(grant))
 	}
 	list(screen.Quiet, "used", fmt.Sprintf("%s, %s; tokens %s; cost %s",
 		screen.Count(c.Counts.ModelCalls, "model call"), screen.Count(c.Counts.ToolCalls, "tool call"),

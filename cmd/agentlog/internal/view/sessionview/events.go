@@ -64,7 +64,7 @@ func (t *pageWriter) conversationEvent(step *timeline.Step) {
 			t.entry(screen.Quiet, "ended", view.WithDetail(string(b.Reason), b.Message))
 		}
 	case *eventlog.Unknown:
-		t.entry(screen.Caution, "unknown", b.Kind()+": an event from a later release; --json shows it")
+		t.entry(screen.Caution, "unknown", b.Kind()+": an event from a later release, which only the session's JSON shows")
 	}
 }
 

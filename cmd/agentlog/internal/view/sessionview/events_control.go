@@ -70,6 +70,8 @@ func (t *pageWriter) amended(b *eventlog.Amended) {
 		t.entry(screen.Caution, "agent", strings.TrimSpace("The session follows the agent's policy. "+b.Why))
 	case b.Resets:
 		t.person(nil, "policy replaced", b.Author)
+	case b.Revokes:
+		t.person(nil, "policy amended and approvals withdrawn", b.Author)
 	default:
 		t.person(nil, "policy amended", b.Author)
 	}

@@ -1,15 +1,13 @@
 package sessionview
 
 import (
-	"errors"
+	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/controls/window"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/policy"
 )
 
 // NextCommands suggests the commands that a person may want to run next.
@@ -48,21 +46,14 @@ func (c NextCommands) next(s *fold.State) (lines []string) {
 	if s.Session() != c.Root && reason != "" { // A child that has ended has given its parent the answer.
 		return nil
 	}
-	switch ended := s.Ended(); {
-	case lacksPrice(s):
-		lines = append(lines, c.line("amend", id, "--set", "prices."+s.Model()+"={input: N, output: N}")+"   # dollars per million tokens")
-	case reason.Budget() && stillOverBudget(s):
-		lines = append(lines, c.line("amend", id, "--set", ended.Control+"=N"))
+	switch limit := LimitOf(s); {
 	case reason == eventlog.StopKilled:
 		lines = append(lines, c.line("kill", nil, "--lift"))
-	case reason == eventlog.StopSystemLimit && ended.Control == controls.ControlCost && c.NeedsResume && !amendedSinceItEnded(s):
-		lines = append(lines, c.line("amend", id, "--set", "system.cost.usd=N")+"   # or wait for the next period")
-	case reason == eventlog.StopContextTooLong && ended.Control == window.Control:
-		lines = append(lines, c.line("amend", id, "--set", "context.window=N")+"   # if the model has more room")
-	case reason == eventlog.StopContextTooLong && ended.Control == window.ControlServer:
+	case reason == eventlog.StopContextTooLong && s.Ended().Control == window.ControlServer:
 		return []string{c.Resume() + "   # once the server gives the model more room"}
-	case reason == eventlog.StopContextTooLong:
-		lines = append(lines, c.line("amend", id, "--set", "context.strategy=summarize"))
+	case limit != nil && (c.NeedsResume || limit.Key != keySystemCost):
+		line := c.line("amend", id, "--set", limit.Key+"="+limit.Value)
+		lines = append(lines, strings.TrimSuffix(line+"   # "+limit.Remark, "   # "))
 	}
 	switch {
 	case c.NeedsResume && s.InFlight():
@@ -78,30 +69,3 @@ func (c NextCommands) Resume() string { return c.line("resume", []string{c.Root}
 
 // Tail returns the command that watches the session.
 func (c NextCommands) Tail() string { return c.line("tail", []string{c.Root}) }
-
-// lacksPrice reports whether a limit on cost has stopped the session, and there is no price for its model.
-func lacksPrice(s *fold.State) bool {
-	if ended := s.Ended(); ended == nil || !view.IsCostLimit(ended.Control) {
-		return false
-	}
-	p, err := controls.Parse([]byte(s.Policy()))
-	if err == nil {
-		_, err = p.Cost(s.Model(), eventlog.Usage{})
-	}
-	return errors.Is(err, policy.ErrNoPrice)
-}
-
-func amendedSinceItEnded(s *fold.State) bool {
-	runEnds := s.RunEnds()
-	return len(runEnds) > 0 && s.AmendedAt() >= runEnds[len(runEnds)-1].Head.Seq
-}
-
-// stillOverBudget is false once an amendment has raised the budget that stopped the session.
-func stillOverBudget(s *fold.State) bool {
-	p, err := controls.Parse([]byte(s.Policy()))
-	if err != nil || !amendedSinceItEnded(s) {
-		return true
-	}
-	ruling := p.AtTurn(s, s.Tally()).Ruling
-	return ruling != nil && ruling.Reason.Budget()
-}

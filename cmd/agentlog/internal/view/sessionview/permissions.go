@@ -30,8 +30,8 @@ func whyHeld(control, message string) string {
 	return strings.Trim(control+": "+message, ": ")
 }
 
-// grantText says what an approval for the session covers.
-func grantText(grant eventlog.Grant) string {
+// GrantText says what an approval for the session covers.
+func GrantText(grant eventlog.Grant) string {
 	switch {
 	case grant.Args != "":
 		return fmt.Sprintf("for this session and outside the sandbox, only this exact command: %s %s", grant.Tool, grant.Args)

@@ -54,7 +54,7 @@ func Status(s *fold.State, below []projector.Summary, doc StatusDocument) *scree
 		t.entry(screen.Quiet, "because", *doc.Detail)
 	}
 	for _, grant := range doc.Grants {
-		t.entry(screen.Caution, "approved", grantText(grant))
+		t.entry(screen.Caution, "approved", GrantText(grant))
 	}
 	if warning := SandboxWarning(s.Setup()); warning != "" {
 		t.entry(screen.Caution, "sandbox", warning)
