@@ -65,7 +65,10 @@ func needs(body Body) int {
 	if ruled, ok := body.(*Ruled); ok && ruled.Again {
 		return 2 // version 1 knows only one ruling on a call, and would take a second for damage
 	}
-	if concernsWait(body) {
+	if _, extends := body.(*ReplyExtended); extends {
+		return 2
+	}
+	if _, edits := body.(*HistoryEdited); edits || concernsWait(body) {
 		return 2
 	}
 	return 0
@@ -85,6 +88,7 @@ var bodyTypes = typesByKind(
 	&ModelReplied{}, &ModelFailed{}, &ToolReturned{}, &Checked{}, &UsageReported{}, &Labelled{}, &Noted{},
 	&Throttled{}, &Admitted{}, &Remembered{}, &Forgot{}, &Pruned{},
 	&HandedOver{}, &Bounded{}, &ChildReported{}, &ChildMoved{}, &CallsCounted{},
+	&ReplyExtended{}, &TranscriptRead{},
 
 	&ApprovalGiven{}, &DoubtResolved{}, &PauseRequested{}, &Resumed{}, &StopRequested{}, &Amended{}, &KillSwitched{},
 	&Struck{}, &FactJudged{},
@@ -92,7 +96,7 @@ var bodyTypes = typesByKind(
 	&TurnBegan{}, &ModelAsked{}, &Retried{}, &ReplyRejected{}, &ReplyCommitted{}, &CheckAsked{}, &Ruled{},
 	&CallHeld{}, &CallCleared{}, &CallDeferred{}, &CallStarted{}, &CallDoubted{}, &CallClosed{},
 	&TurnEnded{}, &SentBack{}, &Paused{}, &Ended{},
-	&Clipped{}, &Compacted{}, &AuxCallBegan{}, &AuxCallFailed{}, &Reviewed{},
+	&Clipped{}, &Compacted{}, &AuxCallBegan{}, &AuxCallFailed{}, &Reviewed{}, &HistoryEdited{},
 
 	&CallSuspended{}, &CallCompleted{}, &InterimReplied{},
 )

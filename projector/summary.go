@@ -40,8 +40,9 @@ type Summary struct {
 	Children   []string            `json:"children,omitempty"`
 	Program    bool                `json:"program,omitzero"` // its turns are a program's steps
 	ForkOf     string              `json:"fork_of,omitzero"`
-	Format     string              `json:"format,omitzero"` // of the transcript, for an imported session
-	Goal       string              `json:"goal,omitzero"`   // its beginning
+	Format     string              `json:"format,omitzero"`  // of the transcript, for an imported session
+	Guarded    bool                `json:"guarded,omitzero"` // a hook judges its calls as another program makes them
+	Goal       string              `json:"goal,omitzero"`    // its beginning
 	Labels     map[string]string   `json:"labels,omitempty"`
 	Status     Status              `json:"status"`
 	StopReason eventlog.StopReason `json:"stop_reason,omitzero"`
@@ -87,7 +88,7 @@ func (s *State) Summary() Summary {
 		sum.Unheard = f.Unheard()
 	}
 	if f.Mode().Observed() {
-		sum.Format = start.Origin.Format
+		sum.Format, sum.Guarded = start.Origin.Format, f.Guarded()
 	}
 	if fork := f.Forked(); fork != nil {
 		sum.ForkOf = fork.Parent

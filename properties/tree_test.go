@@ -58,6 +58,7 @@ var layers = [][]string{
 	{
 		"internal/clients", "internal/copymark", "internal/logfile", "internal/pricing", "internal/provider",
 		"internal/tokencount", "internal/tuning",
+		"internal/chatmsg", "internal/jsonfile", "internal/loose",
 	},
 	{"internal/fold"},
 	{"internal/timeline", "internal/observed"},
@@ -69,7 +70,7 @@ var layers = [][]string{
 	{"internal/modelclient"},
 	{"runtime/model"},
 	{"replay/transcript", "replay/source"},
-	{"internal/totals", "internal/traffic", "runtime/record"},
+	{"internal/guard", "internal/search", "internal/totals", "internal/traffic", "runtime/record"},
 	{"replay"},
 	{"fixtures"},
 	{"cmd"},

@@ -25,6 +25,8 @@ type Profile struct {
 	UniqueIDs bool
 	// Copies says what stays the same when the client copies a reply into a resumed or forked session.
 	Copies Copying
+	// HookCanAsk is set if a hook can have the client ask its user about a call, and HookCanHalt if it can end the run.
+	HookCanAsk, HookCanHalt bool
 
 	// The remaining fields read the client's text after it was converted to another format, such as ATIF, which loses
 	// the client's own markers. They are set for the clients that such converters support.
@@ -57,7 +59,7 @@ func Of(format string) Profile { return profiles[format] }
 var profiles = map[string]Profile{
 	ClaudeCode: {
 		Reads: claudeCodeReads, Commands: claudeCodeCommands, SubagentTools: []string{"Agent", "Task", "Skill"},
-		NoCallsInText: true, ContinuesFiles: true, UniqueIDs: true, Copies: KeepsTimes,
+		NoCallsInText: true, ContinuesFiles: true, UniqueIDs: true, Copies: KeepsTimes, HookCanAsk: true, HookCanHalt: true,
 		Split: SplitClaude, Outcome: flaggedOutcome, SummaryPrefix: "This session is being continued from a previous conversation",
 	},
 	Codex: {

@@ -108,6 +108,10 @@ func (s *State) apply(body eventlog.Body) error {
 		return s.interimReplied(b)
 	case *eventlog.ReplyCommitted:
 		return s.replyCommitted(b)
+	case *eventlog.ReplyExtended:
+		return s.replyExtended(b)
+	case *eventlog.TranscriptRead:
+		s.guard.Progress = b.Progress
 	case *eventlog.TurnEnded:
 		return s.turnEnded()
 	case *eventlog.SentBack:
@@ -151,6 +155,8 @@ func (s *State) apply(body eventlog.Body) error {
 		return s.clipped(b)
 	case *eventlog.Compacted:
 		return s.compacted(b)
+	case *eventlog.HistoryEdited:
+		return s.historyEdited(b)
 	case *eventlog.AuxCallBegan:
 		return s.auxCallBegan(b)
 	case *eventlog.AuxCallFailed:

@@ -79,6 +79,7 @@ func (s *State) noteUserMessage(content eventlog.Content) {
 	s.past.userSpoke()
 	s.batch.userSpoke()
 	s.tally.userSpoke()
+	s.guard.userSpoke()
 }
 
 func (s *State) contextAdded(b *eventlog.ContextAdded) {

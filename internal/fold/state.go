@@ -26,6 +26,7 @@ type State struct {
 	family   family    // the children, and the bounds that ancestors set
 	copies   copies    // what the session has recorded about being a copy
 	runs     runs      // how the latest runs ended
+	guard    guard     // in a guarded session, its stop and how far its transcript has been read
 
 	// These come from the log, but not from the session's own events: see [State.ReadOutside].
 	copyMark    string

@@ -208,7 +208,21 @@ func (s *State) Charged() (sum eventlog.Charge) {
 	if s.Mode().UsesModel() {
 		s.usage.addTo(&sum, s.session.Setup.Model)
 	}
+	if s.Guarded() { // Its usage is a lower bound, since the transcript reports a reply's usage late, or never.
+		sum.Unmetered = 0
+	}
 	return sum
+}
+
+// ChargedAlso returns the state as it would be if children had reported these charges. It is for judging the budgets of
+// an observed session, whose subagents report nothing. It shares memory with s.
+func (s *State) ChargedAlso(charges []eventlog.Charge) *State {
+	more := *s
+	more.family.Spent = eventlog.Charge{}
+	for _, c := range append(slices.Clip(charges), s.family.Spent) {
+		addCharge(&more.family.Spent, &c, 1)
+	}
+	return &more
 }
 
 // addCharge adds a multiple of a charge to a sum.

@@ -35,7 +35,7 @@ func NewWriter(session string, start *eventlog.Started, capacity int) *Writer {
 func Continue(s *fold.State) *Writer {
 	return &Writer{
 		session: s.Session(), before: s.Head().Seq, now: s.Now(), latest: s.LatestTime(),
-		turns: s.Turn(), requests: s.Counts().ModelCalls,
+		turns: s.Counts().Turns, requests: s.Counts().ModelCalls,
 	}
 }
 

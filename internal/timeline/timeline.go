@@ -24,6 +24,8 @@ type Step struct {
 	From fold.Stage
 	// PastCall is set in place of Call if the call's turn has ended, and no reply has been committed since.
 	PastCall *Call
+	// Added are the calls that the event adds to the reply of a guarded session.
+	Added []*Call
 	// Interrupted are the calls that were still running when a new driver claimed the session.
 	Interrupted []*Call
 
@@ -91,6 +93,9 @@ func (t *Timeline) Add(e eventlog.Event) Step {
 	step := t.locate(e)
 	t.advance(&step)
 	t.pair(&step, t.newBatch)
+	if b, ok := e.Body.(*eventlog.ReplyExtended); ok {
+		t.extended(&step, b, t.extendedBatch(b))
+	}
 	return step
 }
 

@@ -21,7 +21,7 @@ a call, stop a loop and cap what is spent. What the policy allows still goes to 
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	guard.AddCommand(
-	// The subcommands go here.
+		newHookCommand(env),
 	)
 	guard.AddCommand(newInstallCommand(env), newUninstallCommand(env), newStatusCommand(env))
 	return []*cobra.Command{guard}

@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/jsonfile"
+	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
-	"github.com/agentlog/agentlog/replay/transcript/internal/chatmsg"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
-	"github.com/agentlog/agentlog/replay/transcript/internal/jsonfile"
-	"github.com/agentlog/agentlog/replay/transcript/internal/loose"
 	"github.com/agentlog/agentlog/replay/transcript/internal/respitem"
 )
 
@@ -59,8 +59,8 @@ type tokenCount struct {
 }
 
 type compactedPayload struct {
-	Message loose.Scalar    `json:"message"`
-	History []respitem.Item `json:"replacement_history"`
+	Message loose.Scalar   `json:"message"`
+	History []chatmsg.Item `json:"replacement_history"`
 }
 
 // reader takes the model's history from the response items. The event lines repeat that history, and are used only for
@@ -83,21 +83,7 @@ func newReader() *reader {
 func read(d *jsonfile.Document, lines iter.Seq[jsonfile.Value]) (all []*convo.Conversation, err error) {
 	r := newReader()
 	for v := range lines {
-		var (
-			line fileLine
-			meta sessionMeta
-		)
-		if err := d.Decode(v, &line); err != nil {
-			return nil, err
-		}
-		switch {
-		case line.Type == "session_meta":
-			meta, err = payloadOf[sessionMeta](d, v)
-		case line.Type == "" && line.ID != "":
-			err = d.Decode(v, &meta)
-		default:
-			err = r.read(d, v, &line)
-		}
+		meta, err := r.readLine(d, v)
 		if err != nil {
 			return nil, err
 		}
@@ -107,6 +93,21 @@ func read(d *jsonfile.Document, lines iter.Seq[jsonfile.Value]) (all []*convo.Co
 		r.identify(&meta)
 	}
 	return append(all, r.finish()...), nil
+}
+
+// readLine reads one line. If that is a header, it only returns it.
+func (r *reader) readLine(d *jsonfile.Document, v jsonfile.Value) (meta sessionMeta, err error) {
+	var line fileLine
+	switch err = d.Decode(v, &line); {
+	case err != nil:
+	case line.Type == "session_meta":
+		meta, err = payloadOf[sessionMeta](d, v)
+	case line.Type == "" && line.ID != "":
+		err = d.Decode(v, &meta)
+	default:
+		err = r.read(d, v, &line)
+	}
+	return meta, err
 }
 
 func payloadOf[T any](d *jsonfile.Document, line jsonfile.Value) (payload T, err error) {
@@ -195,13 +196,13 @@ func (r *reader) read(d *jsonfile.Document, v jsonfile.Value, line *fileLine) er
 		r.Add(at, compaction.event())
 		return err
 	case line.Type == "response_item":
-		it, err := payloadOf[respitem.Item](d, v)
+		it, err := payloadOf[chatmsg.Item](d, v)
 		if err == nil {
 			r.addHistoryItem(at, &it)
 		}
 		return err
 	case line.Type != "" && !jsonfile.KeysOf(v)["payload"]:
-		var it respitem.Item
+		var it chatmsg.Item
 		if err := d.Decode(v, &it); err != nil {
 			return err
 		}
@@ -216,7 +217,7 @@ func (r *reader) nextRequest() {
 	r.meter.nextRequest()
 }
 
-func (r *reader) addHistoryItem(at eventlog.Time, it *respitem.Item) {
+func (r *reader) addHistoryItem(at eventlog.Time, it *chatmsg.Item) {
 	switch m, before := it.Message, r.Latest; {
 	case m != nil && m.Role == "user":
 		r.Run = nil
@@ -259,7 +260,7 @@ func (r *reader) finish() []*convo.Conversation {
 		return nil
 	}
 	r.Steps[0].At = cmp.Or(r.Steps[0].At, r.header.Timestamp.Time()) // the first versions have no other time
-	identifyReplies(r.Conversation)
+	identifyReplies(r.Conversation, new(observed.TaskReplies))
 	instructions := string(r.header.Instructions)
 	repeated := slices.ContainsFunc(r.Steps, func(s convo.Step) bool {
 		added, ok := s.Body.(*eventlog.ContextAdded)
