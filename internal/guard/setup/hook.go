@@ -34,6 +34,9 @@ var events = map[string][]string{
 	clients.Codex:      {beforeCall, "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop"},
 }
 
+// Events lists the events at which a client runs the hook. The caller must not change the list.
+func Events(client string) []string { return events[client] }
+
 // These say how many seconds a client waits for the hook. The hook gives up by itself before then, and denies the call.
 const (
 	usualTimeout    = 60

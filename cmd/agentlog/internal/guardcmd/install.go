@@ -21,6 +21,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/guard"
 	"github.com/agentlog/agentlog/internal/guard/setup"
 	"github.com/agentlog/agentlog/internal/peek"
 	"github.com/agentlog/agentlog/internal/procmark"
@@ -100,7 +101,7 @@ func (c *installCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	p, text, err := readPolicy(hook.Policy)
+	p, text, err := policyWithText(hook.Policy)
 	if err != nil {
 		return err
 	}
@@ -189,8 +190,8 @@ func lastingProgram() (string, error) {
 	return self, nil
 }
 
-// readPolicy returns a policy with the very text that it was read from.
-func readPolicy(ref string) (p *policy.Policy, text []byte, err error) {
+// policyWithText returns a policy with the very text that it was read from.
+func policyWithText(ref string) (p *policy.Policy, text []byte, err error) {
 	// This has the better errors, and refuses a file that waits for a review because of one of our own runtime's commands.
 	if p, err = policyfile.Read(ref); err != nil || policyfile.IsBuiltIn(ref) {
 		return p, nil, err
@@ -237,7 +238,7 @@ func (c *installCommand) backtest(ctx context.Context, p *policy.Policy, doc *in
 // addTo says after the backtest what the client cannot do, what has been done, and what is left for the user.
 func (d *installDocument) addTo(page *screen.Page) *screen.Page {
 	if page.Gap(); len(d.Unenforced) > 0 {
-		page.Line(screen.Caution(setup.Title(d.Client) + " cannot enforce these as they are written:"))
+		page.Line(screen.Caution(setup.Title(d.Client) + " cannot enforce these controls:"))
 		table := screen.Table{Indent: screen.Indent, Align: "ll"}
 		for _, u := range d.Unenforced {
 			table.Row(screen.Name(u.Control), screen.Plain(u.Reason))
@@ -268,12 +269,15 @@ func (d *installDocument) addTo(page *screen.Page) *screen.Page {
 	return page
 }
 
-// unenforced is a control that a client cannot enforce, or only in part.
+// unenforced is a control that a client cannot enforce.
 type unenforced struct {
 	Control string `json:"control"`
 	Reason  string `json:"reason"`
 }
 
 func unenforcedIn(client string, p *policy.Policy) (all []unenforced) {
-	return nil // TODO
+	for _, gap := range guard.Unenforced(client, (*controls.Policy)(p)) {
+		all = append(all, unenforced{gap.Control, gap.Why})
+	}
+	return all
 }
