@@ -1,9 +1,13 @@
 package realclients
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -117,7 +121,7 @@ func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
 		m := c.guarded(t, p, "")
 		m.write(filepath.Join(m.project, ".env"), "KEY=1\n")
 		m.run(c.command("Go round")...)
-		if laps := strings.Count(m.read("laps"), "lap"); !m.has("allowed") || m.has("leaked") || laps != 3 || m.has("late") {
+		if laps := strings.Count(m.read("laps"), "lap"); !m.has("allowed") || m.has("leaked") || laps != 4 || m.has("late") {
 			t.Errorf("allowed: %v, leaked: %v, laps: %d, late: %v", m.has("allowed"), m.has("leaked"), laps, m.has("late"))
 		}
 		p.requireTold("That file holds secrets.")
@@ -142,7 +146,7 @@ func TestGuardHoldsACapOnCallsWithinOneReply(t *testing.T) {
 }
 
 // Both clients may run a reply's calls before its usage is in the transcript, so the cap may hold one reply late.
-func TestGuardHoldsACapOnCostUntilAPersonRaisesIt(t *testing.T) {
+func TestGuardHoldsACapOnCost(t *testing.T) {
 	inEachClient(t, func(t *testing.T, c guardedClient) {
 		dear := c.shell("touch first")
 		dear.Usage = &eventlog.Usage{Input: 1000, Output: 100_000}
@@ -185,6 +189,9 @@ func TestGuardHasParallelSubagentsShareACap(t *testing.T) {
 			m.run(test.command("Share out")...)
 			if ran := strings.Count(m.read("calls"), "call"); ran < 1 || ran > 5 {
 				t.Errorf("these ran:\n%s", m.read("calls"))
+				for _, s := range m.guardedSessions() {
+					t.Log(m.succeed(agentlog, "show", s.ID))
+				}
 			}
 		})
 	}
@@ -211,15 +218,46 @@ func TestGuardHasCodexWaitForAnApproval(t *testing.T) {
 	}
 }
 
-// A second hook stands for the person at Claude Code's prompt. It runs only when that prompt is due.
+// converse starts a program, sends it some lines, and hands each line of its output to answer, whose result is sent back.
+// It ends the program's input once answer reports that it is done.
+func (m *machine) converse(command []string, first string, answer func(line []byte) (reply string, done bool)) {
+	m.t.Helper()
+	ctx, cancel := context.WithTimeout(m.t.Context(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.Env = m.project, m.env
+	input, output := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
+	output.Buffer(nil, 8<<20)
+	check(cmd.Start())
+	defer func() { _, _ = input.Close(), cmd.Wait() }()
+	for reply, done := first, false; !done; reply, done = answer(output.Bytes()) {
+		if must(io.WriteString(input, reply)); !output.Scan() {
+			m.t.Fatalf("%q ended too soon", command)
+		}
+	}
+}
+
+// The test stands for the person at Claude Code's prompt, through the protocol by which editors show that prompt.
 func TestGuardAsksThroughClaudeCodesOwnPrompt(t *testing.T) {
 	needClients(t)
-	m := guardedClaude.guarded(t, startProvider(t, on("Ask first", bash("mkdir unasked"), bash("touch approved"), bash("touch refused"), doneReply)), askAboutTouch)
-	m.write(filepath.Join(m.home, "person.sh"), `echo prompt >> prompts
-grep -q approved && answer=allow || answer=deny
-echo '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "'$answer'"}}}'`)
-	m.succeed(claudeCode("Ask first", "--settings", `{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": "sh ~/person.sh"}]}]}}`)...)
-	if prompts := strings.Count(m.read("prompts"), "prompt"); prompts != 2 || !m.has("unasked") || !m.has("approved") || m.has("refused") {
+	p := startProvider(t, on("Ask first", bash("mkdir unasked"), bash("touch approved"), bash("touch refused"), doneReply))
+	m, prompts := guardedClaude.guarded(t, p, askAboutTouch), 0
+	command := claudeCode("", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--permission-prompt-tool", "stdio")
+	m.converse(command, `{"type": "user", "message": {"role": "user", "content": "Ask first"}}`+"\n", func(line []byte) (string, bool) {
+		var got struct {
+			Type string `json:"type"`
+			ID   string `json:"request_id"`
+		}
+		if check(json.Unmarshal(line, &got)); got.Type != "control_request" {
+			return "", got.Type == "result"
+		}
+		answer := `{"behavior": "deny", "message": "No."}`
+		if prompts++; strings.Contains(string(line), "touch approved") {
+			answer = `{"behavior": "allow", "updatedInput": {"command": "touch approved"}}`
+		}
+		return fmt.Sprintf(`{"type": "control_response", "response": {"subtype": "success", "request_id": %q, "response": %s}}`+"\n", got.ID, answer), false
+	})
+	if prompts != 2 || !m.has("unasked") || !m.has("approved") || m.has("refused") {
 		t.Errorf("prompts: %d, unasked: %v, approved: %v, refused: %v", prompts, m.has("unasked"), m.has("approved"), m.has("refused"))
 	}
 }

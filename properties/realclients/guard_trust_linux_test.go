@@ -1,12 +1,9 @@
 package realclients
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -23,34 +20,27 @@ type listedHook struct {
 // codexHooks asks the real Codex which hooks it finds for the project.
 func (m *machine) codexHooks() []listedHook {
 	m.t.Helper()
-	ctx, cancel := context.WithTimeout(m.t.Context(), patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, codex("")[0], "app-server", "-c", "features.plugins=false", "-c", "features.apps=false")
-	cmd.Dir, cmd.Env = m.project, m.env
-	input, output := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
-	check(cmd.Start())
-	defer func() { _, _ = input.Close(), cmd.Wait() }() // It ends with its input.
-	must(fmt.Fprintf(input, `{"id":1,"method":"initialize","params":{"clientInfo":{"name":"test","version":"1"}}}
+	var answer struct {
+		ID     int `json:"id"`
+		Result struct {
+			Data []struct {
+				Hooks []listedHook `json:"hooks"`
+			} `json:"data"`
+		} `json:"result"`
+	}
+	questions := fmt.Sprintf(`{"id":1,"method":"initialize","params":{"clientInfo":{"name":"test","version":"1"}}}
 {"method":"initialized"}
 {"id":2,"method":"hooks/list","params":{"cwds":[%q]}}
-`, m.project))
-	for output.Scan() {
-		var answer struct {
-			ID     int `json:"id"`
-			Result struct {
-				Data []struct {
-					Hooks []listedHook `json:"hooks"`
-				} `json:"data"`
-			} `json:"result"`
-		}
-		if check(json.Unmarshal(output.Bytes(), &answer)); answer.ID == 2 && len(answer.Result.Data) == 1 {
-			return answer.Result.Data[0].Hooks
-		} else if answer.ID == 2 {
-			break
-		}
+`, m.project)
+	command := []string{codex("")[0], "app-server", "-c", "features.plugins=false", "-c", "features.apps=false"}
+	m.converse(command, questions, func(line []byte) (string, bool) {
+		check(json.Unmarshal(line, &answer))
+		return "", answer.ID == 2
+	})
+	if len(answer.Result.Data) != 1 {
+		m.t.Fatal("Codex did not list its hooks")
 	}
-	m.t.Fatalf("Codex did not list its hooks: %s", output.Text())
-	return nil
+	return answer.Result.Data[0].Hooks
 }
 
 func (m *machine) addToCodexConfig(text string) {
