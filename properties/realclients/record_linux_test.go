@@ -24,16 +24,17 @@ func TestAProgramIsRecordedAndPlayedBack(t *testing.T) {
 			p.Close()
 
 			checkSessions(t, summaries(t, log), p, s.sessions)
-			if strings.Contains(string(must(os.ReadFile(log)))+m.succeed(agentlog, "export", "--all", "--log", log), key) {
+			if strings.Contains(string(must(os.ReadFile(log)))+m.succeed(agentlog, "export", "--log", log), key) {
 				t.Error("the key is in the log")
 			}
 			m.succeed(agentlog, "verify", "--log", log)
-			m.succeed(agentlog, "replay", "--check", "--log", log)
+			if got := m.run(agentlog, "replay", "--log", log, "--never", `tool != ""`); got.code != 1 {
+				t.Errorf("a check that forbids every call got %+v, want it to find some", got)
+			}
 
-			// Another machine has other paths and ids, and neither a key nor the provider's address.
-			s.runWith(newMachine(t), "playback", log)
+			s.runWith(s.elsewhere(t, p), "playback", log)
 
-			missed := newMachine(t).run(under("playback", log, s.command("Count the nuts."))...)
+			missed := s.elsewhere(t, p).run(under("playback", log, s.command("Count the nuts."))...)
 			if missed.code == 0 || strings.Contains(missed.stdout, answer) || !strings.Contains(missed.stderr, goal) {
 				t.Errorf("another goal got %+v, want a failure that shows the recorded goal", missed)
 			}

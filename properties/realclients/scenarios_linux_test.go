@@ -1,6 +1,10 @@
 package realclients
 
 import (
+	"crypto/rand"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +27,8 @@ const (
 type scenario struct {
 	name    string
 	command func(goal string) []string
+	// setup, if set, prepares each machine.
+	setup func(*machine, *provider)
 	// resume, if set, is a second command that goes on with the conversation.
 	resume func(goal string) []string
 	script []conversation
@@ -85,11 +91,22 @@ func fillsWindow(tokens int64, reply runtime.Reply) runtime.Reply {
 // claudeCompacts is a part of the request with which Claude Code asks for a summary.
 const claudeCompacts = "TEXT ONLY"
 
+// startRepository makes the project a repository, with a branch, a commit and a new file that no other machine has.
+// Claude Code tells the model of all three.
+func startRepository(m *machine, _ *provider) {
+	name := rand.Text()
+	git := must(exec.LookPath("git"))
+	m.succeed(git, "init", "--initial-branch", name)
+	m.succeed(git, "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty", "--message", name)
+	m.write(filepath.Join(m.project, name), "")
+}
+
 var claudeCodeScenarios = []scenario{
 	{
 		name: "Claude Code with a model that takes system messages", command: withFlags(claudeCode, "--model", "opus"),
 		script: working(bash),
 	},
+	{name: "Claude Code in a repository", command: withFlags(claudeCode), setup: startRepository, script: working(bash)},
 	{
 		name: "Claude Code resumed", command: withFlags(claudeCode), resume: withFlags(claudeCode, "--continue"),
 		script: working(bash, bash("cat apples"), say(answer)),
@@ -119,6 +136,7 @@ var claudeCodeScenarios = []scenario{
 			on(claudeCompacts, slices.Repeat([]runtime.Reply{say("<summary>" + summary + "</summary>")}, 3)...),
 			on(goal, bash("echo 1"), bash("echo 2"), fillsWindow(190_000, bash("echo 3"))),
 		},
+		sessions: []session{{goal, summary}, {claudeCompacts}},
 	},
 }
 
@@ -131,8 +149,15 @@ func waitForOne() runtime.Reply {
 	return collaborate("wait_agent", args{"timeout_ms": patience.Milliseconds()})
 }
 
+// codexInShell is the command that docs/record.md gives for a Codex whose settings name a provider.
+func codexInShell(goal string) []string {
+	return append([]string{"/bin/sh", "-c", `exec "$0" -c model_providers.scripted.base_url="$OPENAI_BASE_URL" "$@"`}, defaultCodex(goal)...)
+}
+
 var codexScenarios = []scenario{
 	{name: "Codex with a model that calls functions", command: withFlags(codex), script: working(execCommand)},
+	{name: "Codex signed in with ChatGPT", command: withFlags(defaultCodex), setup: (*machine).signInCodex, script: working(execInCode)},
+	{name: "Codex with a provider of its own", command: codexInShell, setup: (*machine).configureCodex, script: working(execInCode)},
 	{
 		name: "Codex resumed", command: withFlags(defaultCodex), resume: withFlags(defaultCodex, "resume", "--last"),
 		script: working(execInCode, execInCode("cat apples"), say(answer)),
@@ -159,11 +184,25 @@ var codexScenarios = []scenario{
 
 var scenarios = slices.Concat(programs, claudeCodeScenarios, codexScenarios)
 
+// elsewhere returns a machine with other paths and ids, and with neither a key nor a base URL among its variables.
+func (s scenario) elsewhere(t *testing.T, p *provider) *machine {
+	m := newMachine(t)
+	m.project += "-with-a-longer-name"
+	check(os.Mkdir(m.project, 0o700))
+	if s.setup != nil {
+		s.setup(m, p)
+	}
+	return m
+}
+
 // prepare starts the scenario's provider, and returns it with a machine that uses it.
 func (s scenario) prepare(t *testing.T) (*provider, *machine) {
 	p, m := startProvider(t, s.script...), newMachine(t)
 	m.use(p)
 	m.env = append(m.env, "ANTHROPIC_BASE_URL="+p.URL+s.anthropicPath)
+	if s.setup != nil {
+		s.setup(m, p)
+	}
 	return p, m
 }
 

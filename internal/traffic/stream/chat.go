@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,6 +15,7 @@ import (
 // chatCollector collects a reply of OpenAI's Chat Completions API. Only [DONE] ends its stream, because the usage comes
 // after the finish_reason.
 type chatCollector struct {
+	ending     func()
 	completion object
 	choices    map[int]*partialChoice
 }
@@ -39,6 +41,9 @@ func (c *chatCollector) add(chunk object) (last bool, err error) {
 		if err := c.choices[index].add(choice); err != nil {
 			return true, err
 		}
+		if choice.text("finish_reason") != "" {
+			c.ending()
+		}
 	}
 	return false, nil
 }
@@ -61,7 +66,7 @@ func (c *partialChoice) add(choice object) error {
 	for _, fragment := range delta.list("tool_calls") {
 		position, err := c.joiner.AddCall(fragment)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w: %w", ErrUnreadable, err)
 		}
 		if position == len(c.calls) {
 			c.calls = append(c.calls, new(partial))
@@ -69,7 +74,9 @@ func (c *partialChoice) add(choice object) error {
 		c.calls[position].addMembers(objectOf(fragment).without("index"))
 	}
 	if details := delta["reasoning_details"]; details != nil {
-		return c.joiner.AddDetails(details)
+		if err := c.joiner.AddDetails(details); err != nil {
+			return fmt.Errorf("%w: %w", ErrUnreadable, err)
+		}
 	}
 	return nil
 }
