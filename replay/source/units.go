@@ -143,14 +143,16 @@ func (s *Set) logUnits(ctx context.Context, f file, wanted selection, emit func(
 		}
 		listed = nil
 	}
+	size := 1 // A unit is delivered whole, so the first ones are small for whoever waits to see the newest sessions.
 	for stream, err := range s.streams(ctx, f, wanted) {
 		if err != nil {
 			emit(noteUnit(f, nil, err))
 		} else if wanted.has(stream.Session) {
 			listed = append(listed, stream)
 		}
-		if s.NewestFirst && len(listed) == sessionsPerUnit {
+		if s.NewestFirst && len(listed) == size {
 			flush()
+			size = min(size+1, sessionsPerUnit)
 		}
 	}
 	if !s.NewestFirst {

@@ -371,7 +371,7 @@ function showLiveText() {
 // bodyOf builds the request's JSON. Fields that hold JSON go in as they were typed, since parsing would round a long number.
 function bodyOf(form, submitter, action) {
   const fields = new FormData(form, submitter);
-  if (form.dataset.pair) return JSON.stringify({ [form.dataset.pair]: { [fields.get("key").trim()]: fields.get("value") } });
+  if (form.dataset.pair) return pairOf(form.dataset.pair, fields.get("key").trim(), fields.get("value").trim());
   const approves = action.endsWith("/approve");
   if (approves) fields.set("why", form.closest(".question").querySelector("[name=why]").value);
   const members = [...fields].map(([name, value]) => {
@@ -381,6 +381,13 @@ function bodyOf(form, submitter, action) {
   });
   if (approves) members.push(`"seen":${seenAt(form)}`);
   return `{${members.join(",")}}`;
+}
+
+// pairOf builds the JSON that sets one label, or one key of a policy. The latter's value may be a number or an object.
+function pairOf(member, key, value) {
+  const isJSON = member === "set" && /^(\{|[\d.]+$)/.test(value);
+  if (isJSON) JSON.parse(value);
+  return `{"${member}":{${JSON.stringify(key)}:${isJSON ? value : JSON.stringify(value)}}}`;
 }
 
 // post returns the API's answer, or throws an error that has the API's code.

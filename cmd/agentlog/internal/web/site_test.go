@@ -98,8 +98,9 @@ func TestCandidatesAreToldFromWhatWasCommitted(t *testing.T) {
 			return nil
 		}},
 	}, "default: allow\nrules: [{name: keep, tool: wipe, then: deny}]")
-	r.shows("/sessions/s", "mail may or may not have taken effect", "It happened", "Sessions 2", "Children", "Find it.", "Turn 1",
-		"rejected I promise. pay not run", "make no promise", "committed I will try.", "ask finder-", "ok", "Found.", "wipe not run", "deny rules.keep", "mail in doubt", "!paid")
+	r.shows("/sessions/s", "1 call waiting", "Sessions 2", "Children", "Find it.", "Turn 1",
+		"rejected I promise. pay not run", "make no promise", "committed I will try.", "ask finder-", "ok", "Found.", "wipe not run", "deny rules.keep", "mail in doubt",
+		"mail may or may not have taken effect", "It happened", "!paid")
 	r.shows("/sessions/s/turns/1", "matches the digest", "make no promise", "!I promise.")
 	r.shows("/waiting", "Waiting 1", "mail may or may not")
 }

@@ -17,6 +17,8 @@ const keySystemCost = "system.cost.usd"
 type Limit struct {
 	// Key and Value are the amendment to make. In Value, N stands for a number that the person chooses.
 	Key, Value, Remark string
+	// Example is a value as the HTTP API takes it. It is empty if the value is one number.
+	Example string
 	// Certain is set if the session would stop again at once without the amendment.
 	Certain bool
 	// Message is set if the policy has been amended since the stop, and says why the session still cannot go on.
@@ -29,7 +31,10 @@ func LimitOf(s *fold.State) *Limit {
 	case ended == nil:
 		return nil
 	case lacksPrice(s):
-		return &Limit{Key: "prices." + s.Model(), Value: "{input: N, output: N}", Remark: "dollars per million tokens", Certain: true}
+		return &Limit{
+			Key: "prices." + s.Model(), Value: "{input: N, output: N}", Remark: "dollars per million tokens",
+			Example: `{"input": 3, "output": 15}`, Certain: true,
+		}
 	case ended.Reason.Budget():
 		return spentBudget(s)
 	case AmendedSinceItEnded(s):
@@ -41,7 +46,7 @@ func LimitOf(s *fold.State) *Limit {
 	case ended.Control == window.Control:
 		return &Limit{Key: "context.window", Value: "N", Remark: "if the model has more room"}
 	}
-	return &Limit{Key: "context.strategy", Value: "summarize"}
+	return &Limit{Key: "context.strategy", Value: "summarize", Example: "summarize"}
 }
 
 // lacksPrice reports whether a limit on cost has stopped the session, and there is no price for its model.
