@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime/internal/operator"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
 
@@ -30,6 +31,9 @@ func (o *Operator) Resume(ctx context.Context, session string, options ...Reques
 	root := o.Root(ctx, session)
 	return o.steer(ctx, root, options, func(s *fold.State, author eventlog.Author) (eventlog.Input, error) {
 		resumed, ended := &eventlog.Resumed{Author: author}, s.Ended()
+		if s.Guarded() {
+			return nil, operator.Guarded(s, "and goes on only there; amend lifts a stop")
+		}
 		if ended == nil || !ended.Reason.Resumable() {
 			if s.Pausing() == nil && s.Paused() == nil && s.PausedChild() == nil && (root == session || ended != nil) {
 				return nil, nil
@@ -84,7 +88,7 @@ func (o *Operator) Cancel(ctx context.Context, session string, options ...Reques
 
 // Amend edits the session's policy, such as its budget or its rules, and has the calls that have not started judged
 // again. A session that a budget has stopped goes on once it is also resumed. If the agent's policy changes later, the
-// amendment is applied to the new one.
+// amendment is applied to the new one. In a guarded session, any amendment lifts a stop, even one with no edits.
 func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edit, options ...RequestOption) error {
 	r, err := requestOptionsOf(options, revokes|resets)
 	if err != nil {
@@ -99,7 +103,7 @@ func (o *Operator) Amend(ctx context.Context, session string, edits []policy.Edi
 			return nil, err
 		}
 		amended := &eventlog.Amended{Policy: p.String(), Revokes: r.uses&revokes != 0, Resets: r.uses&resets != 0, Author: r.Author}
-		if amended.Policy == s.Policy() && !amended.Revokes && (!amended.Resets || len(s.Amendments()) == 0) {
+		if amended.Policy == s.Policy() && !amended.Revokes && (!amended.Resets || len(s.Amendments()) == 0) && s.GuardStop() == nil {
 			return nil, nil
 		}
 		if err := p.CanTakeOver(s); err != nil {

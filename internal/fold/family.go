@@ -92,6 +92,7 @@ func (s *State) bounded(b *eventlog.Bounded) {
 
 // childReported counts what a child has used, even if its call is over.
 func (s *State) childReported(b *eventlog.ChildReported) {
+	s.keepReportedStop(b)
 	earlier := s.family.addReport(b)
 	s.past.addReport(b, earlier, s.family.Bounds)
 	c := s.batch.find(b.Call)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/fold/internal/digest"
 )
 
@@ -64,7 +65,13 @@ func (c *Call) Fingerprint() uint64 { return digest.Call(c.Tool, c.Args) }
 func (c *Call) Record() CallRecord {
 	t := CallRecord{Tool: c.Tool, Turn: c.Turn, Position: c.Position, Call: c.Fingerprint()}
 	if c.Finished() {
-		t.Outcome, t.Result = c.Outcome, digest.Result(c.Outcome, c.Result)
+		result := c.Result
+		if len(result) == 1 {
+			if text, had := clients.WithoutRunDetails(result[0].Text); had {
+				result = eventlog.Text(text)
+			}
+		}
+		t.Outcome, t.Result = c.Outcome, digest.Result(c.Outcome, result)
 	}
 	return t
 }

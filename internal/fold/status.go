@@ -63,6 +63,9 @@ func (s *State) Ended() *eventlog.Ended {
 
 // StopReason is why the session has nothing more to do, or empty if it has.
 func (s *State) StopReason() eventlog.StopReason {
+	if stop := s.guard.Stop; stop != nil && stop.Reason != "" {
+		return stop.Reason
+	}
 	if ended := s.Ended(); ended != nil {
 		return ended.Reason
 	}
@@ -74,7 +77,7 @@ func (s *State) StopReason() eventlog.StopReason {
 
 // NeedsDriver reports whether there is something to decide or to do.
 func (s *State) NeedsDriver() bool {
-	if s.isNewCopy() {
+	if s.isNewCopy() || s.Guarded() {
 		return false
 	}
 	status := s.Status()

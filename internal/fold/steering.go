@@ -117,6 +117,7 @@ func (s *State) stopRequested(b *eventlog.StopRequested) {
 func (s *State) ruled(b *eventlog.Ruled) error {
 	s.tally.Apply(b, s.usage.Counts.Turns)
 	s.steering.keepRuling(b)
+	s.keepGuardStop(b)
 	if b.Call == "" {
 		return s.ruledOnTurn(b)
 	}

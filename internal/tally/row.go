@@ -93,6 +93,8 @@ func (f *Fold) Apply(e eventlog.Event) {
 		}
 	case *eventlog.ReplyCommitted:
 		f.commit()
+	case *eventlog.ReplyExtended:
+		f.extend(&b.More)
 	case *eventlog.UsageReported:
 		f.cover(b, e.At)
 	case *eventlog.Forked:
@@ -120,6 +122,26 @@ func (f *Fold) commit() {
 		}
 	}
 	f.reply = nil
+}
+
+// extend adds to the row of a guarded session's reply. Such a session has one request in each turn.
+func (f *Fold) extend(more *eventlog.ModelReplied) {
+	for i := len(f.Rows) - 1; i >= 0; i-- {
+		row := &f.Rows[i]
+		if row.Turn != more.Request {
+			continue
+		}
+		if row.Model = cmp.Or(more.Model, row.Model); more.Usage != nil {
+			row.Usage, row.Cost, row.Passes = more.Usage, more.Cost, more.Passes
+		}
+		if len(more.Identity) > 0 {
+			row.Identity = more.Identity
+		}
+		for _, call := range more.Content.Calls() {
+			row.Tools = append(row.Tools, call.Tool)
+		}
+		return
+	}
 }
 
 // cover takes totals that cover every reply so far. Whatever they hold beyond those replies becomes a row.

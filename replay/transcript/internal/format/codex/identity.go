@@ -15,8 +15,7 @@ func (m *sessionMeta) inherits(task loose.Scalar) bool {
 
 // identifyReplies sets the identity of each reply. It runs at the end of the rollout, when each reply has all its
 // calls.
-func identifyReplies(c *convo.Conversation) {
-	var identities observed.TaskReplies
+func identifyReplies(c *convo.Conversation, identities *observed.TaskReplies) {
 	for _, s := range c.Steps {
 		if s.Turn == nil {
 			continue
