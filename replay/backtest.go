@@ -117,7 +117,9 @@ func (b *backtest) compare(e eventlog.Event) {
 		}
 	case *eventlog.TurnBegan:
 		b.addSteps(stageCount, false)
-		b.recordedRuling("", nil)
+		if b.state.GuardStop() == nil { // A client goes on after its guard's stop, and passes no gate then.
+			b.recordedRuling("", nil)
+		}
 		b.addSteps(stageCount, true)
 		clear(b.judged)
 	case *eventlog.ReplyCommitted:

@@ -136,7 +136,7 @@ func (m *masker) learn(original eventlog.Body, e eventlog.Event) {
 		m.sources[e.Seq] = sourceText{was, now}
 	}
 	switch e.Body.(type) {
-	case *eventlog.ReplyCommitted, *eventlog.ApprovalGiven:
+	case *eventlog.ReplyCommitted, *eventlog.ReplyExtended, *eventlog.ApprovalGiven:
 		for i, was := range m.was.Batch() {
 			now := m.now.Batch()[i]
 			m.digests[was.Digest()], m.digests[digest.FindString(was.Key)] = now.Digest(), digest.FindString(now.Key)

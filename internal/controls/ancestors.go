@@ -51,7 +51,7 @@ func (p *Policy) readAncestor(session, recorded string) (*Policy, error) {
 	}
 	if p.builtInPrices {
 		above = new(*above)
-		above.builtInPrices = true
+		above.builtInPrices, above.assumesPrices = true, p.assumesPrices
 	}
 	return above, nil
 }

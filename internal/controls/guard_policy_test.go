@@ -35,7 +35,7 @@ var guardedCommands = map[string][]string{
 		"rm -rf node_modules dist", "rm -rf build/*", "cd build && rm -rf *", `rm -rf "$tmp"`, `rm -rf "$out"/lib`, "rm -rf /tmp/work",
 		"rm -rf ~/.cache/go-build", "rm -rf ../ferry-copy", "rm -f .git/index.lock", "cd /tmp/clone && rm -rf .git", "rm *.o",
 		"find . -name '*.pyc' -delete", "find . -name __pycache__ -exec rm -rf {} +", "find ~/.cache/x -delete", "find ~ -name .DS_Store -delete", "git checkout . && rm -rf dist",
- "chmod -R u+w .",
+		"chmod -R u+w .",
 		"gofmt -w .", "ruff format", "prettier --write . && rm -rf dist", "dd if=/dev/zero of=disk.img count=1", "mkfs.ext4 disk.img",
 		"git push", "git push -u origin topic", "git push --force-with-lease", "git reset HEAD~1", "git clean -n", "git checkout .",
 		`git commit -m "Never run rm -rf / or git push --force"`, "grep -r TODO .", "cp .env.example .env", "cat .env.example",

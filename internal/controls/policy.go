@@ -26,6 +26,7 @@ type Policy struct {
 	currentBudgets               bool                          // likewise for budgets
 	// builtInPrices and builtInWindows let the built-in table supply what a session has not recorded.
 	builtInPrices, builtInWindows bool
+	assumesPrices                 bool // see [Policy.AssumingPrices]
 }
 
 // Parse reads a policy in YAML or JSON. An error is an [eventlog.ErrInvalid].

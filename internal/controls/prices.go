@@ -40,6 +40,24 @@ func (p *price) rates() pricing.Rates {
 	}
 }
 
+// assumedRates are dearer than those of nearly every model.
+var assumedRates = pricing.Rates{Input: 15, Output: 75, CacheRead: 1.5, CacheWrite: 18.75, CacheWrite1h: 30}
+
+// AssumingPrices returns a copy of the policy that charges a model with no price at high rates, where it would otherwise
+// stop the session. A guard needs that, since its client may move to a new model at any time.
+func (p *Policy) AssumingPrices() *Policy {
+	assuming := *p
+	assuming.assumesPrices = true
+	return &assuming
+}
+
+// AssumesPriceOf reports whether the policy limits cost, and neither it nor the built-in table has a price for a model.
+func (p *Policy) AssumesPriceOf(model string) bool {
+	_, found := p.file.Prices.lookUp(model)
+	limited := p.file.Budget.CostUSD != nil || p.system != nil && p.system.Cost != nil
+	return p.assumesPrices && limited && !found && pricing.LookUp(model) == nil
+}
+
 // ErrNoPrice means that neither a policy nor the built-in prices have a price that is needed.
 var ErrNoPrice = errors.New("a price is missing")
 
@@ -84,6 +102,8 @@ func (p *Policy) costOf(s *fold.State, charged eventlog.Charge) (total eventlog.
 func (p *Policy) cost(used eventlog.ModelUsage, prompt int64) (eventlog.Money, error) {
 	own, found := p.file.Prices.lookUp(used.Model)
 	switch {
+	case !found && used.Listing == nil && p.assumesPrices:
+		return assumedRates.Cost(used.Usage), nil
 	case !found && used.Listing == nil:
 		return 0, noPriceError{"prices", used.Model}
 	case !found:
@@ -139,6 +159,8 @@ func (p *Policy) worstRates(model string, listed *eventlog.Listing, call allowan
 		rates = own.rates()
 	} else if listed != nil {
 		rates = pricing.RatesOf(listed, call.Input+call.Guessed)
+	} else if p.assumesPrices {
+		rates = assumedRates
 	}
 	input := max(rates.Input, rates.CacheRead, rates.CacheWrite)
 	if call.HourCache || own.CacheWrite1h != nil {

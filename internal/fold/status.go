@@ -77,7 +77,7 @@ func (s *State) StopReason() eventlog.StopReason {
 
 // NeedsDriver reports whether there is something to decide or to do.
 func (s *State) NeedsDriver() bool {
-	if s.isNewCopy() || s.Guarded() {
+	if s.isNewCopy() {
 		return false
 	}
 	status := s.Status()

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -21,28 +22,15 @@ const (
 )
 
 // The guard answers within Deadline, or within MaxWait more while it waits for an approval. Both end before the timeouts
-// in [Events], at which the client would let the call run.
+// that package setup installs, at which the client would let the call run.
 const (
 	Deadline = 30 * time.Second
 	MaxWait  = 9 * time.Minute
 )
 
-// Event is one event for which a client must run the hook.
-type Event struct {
-	Name    string
-	Timeout time.Duration
-}
-
-// Events lists what the hook needs of a client, which is [clients.ClaudeCode] or [clients.Codex].
-func Events(client string) []Event {
-	const usual = 2 * Deadline
-	if client == clients.Codex {
-		return []Event{{eventPrompt, usual}, {eventCall, MaxWait + usual}, {eventResult, usual}, {eventStop, usual}, {eventSubagentStop, usual}}
-	}
-	return []Event{
-		{eventPrompt, usual}, {eventCall, usual}, {eventResult, usual}, {eventFailure, usual}, {eventBatch, usual},
-		{eventStop, usual}, {eventSubagentStop, usual}, {eventEnd, 5 * time.Second},
-	}
+// Handles reports whether the guard acts on an event.
+func Handles(event string) bool {
+	return slices.Contains([]string{eventPrompt, eventCall, eventResult, eventFailure, eventBatch, eventStop, eventSubagentStop, eventEnd}, event)
 }
 
 // Gap is a control of a policy that a client cannot enforce.

@@ -31,6 +31,8 @@ type progress struct {
 	Turns []*knownTurn `json:"turns"`
 	// Prompts are the checksums of the user's messages that a hook has recorded, and the transcript has yet to show.
 	Prompts []string `json:"prompts"`
+	// Unpriced is set once the user has been told that a model has no price.
+	Unpriced bool `json:"unpriced"`
 	// Batches is set once the client has been seen to report the end of a reply's calls.
 	Batches bool `json:"batches"`
 }

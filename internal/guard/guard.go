@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"time"
 
@@ -55,11 +54,6 @@ const (
 
 // errMore means that a part of a long transcript has been stored, and the event is yet to be handled.
 var errMore = errors.New("the transcript has more")
-
-// Handles reports whether the guard acts on an event.
-func Handles(client, event string) bool {
-	return slices.ContainsFunc(Events(client), func(e Event) bool { return e.Name == event })
-}
 
 // Handle records an event and answers it. All that the answer depends on is durable by then. It gives up when ctx ends.
 func (g *Guard) Handle(ctx context.Context, in *Input) (Answer, error) {

@@ -126,6 +126,7 @@ func (h *hook) judge() error {
 	if h.parent != nil {
 		h.bind(h.parent)
 	}
+	h.warnOfPrices()
 	if h.openTurn() == nil && h.halted() == nil {
 		h.judgeTurn()
 	}
@@ -146,6 +147,17 @@ func (h *hook) judge() error {
 		}
 	}
 	return cmp.Or(h.err, fmt.Errorf("call %s cannot be judged: it stays %s", h.in.ID, h.Phase()))
+}
+
+// warnOfPrices tells the user, once, that the limits on cost go by an assumed price.
+func (h *hook) warnOfPrices() {
+	for _, used := range h.ByModel() {
+		if !h.top().progress.Unpriced && h.policy.AssumesPriceOf(used.Model) {
+			h.top().progress.Unpriced = true
+			h.answer.ForUser = append(h.answer.ForUser, fmt.Sprintf("agentlog has no price for the model %q, so its limits on cost "+
+				"assume a high one. Give the real one under prices in the policy.", used.Model))
+		}
+	}
 }
 
 // judgeTurn asks whether the next turn may begin. As in the runtime, the turn is judged again after a correction.

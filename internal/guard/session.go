@@ -98,7 +98,7 @@ func (s *session) follow(policy string) error {
 	if err != nil {
 		return fmt.Errorf("the policy of session %s: %w", s.Session(), err)
 	}
-	s.policy = p.InPlaceOf(nil) // The built-in prices apply, as in a backtest of a transcript.
+	s.policy = p.InPlaceOf(nil).AssumingPrices() // The built-in prices apply, as in a backtest of a transcript.
 	return nil
 }
 

@@ -222,16 +222,13 @@ func (s *session) addUnjudged(k *knownTurn, call *eventlog.ToolCall, result *eve
 	})
 }
 
-// endRun records that the client has stopped work.
+// endRun records that the client has stopped work. A stop of the guard's is no part of that, since it outlasts the run.
 func (s *session) endRun(reason eventlog.StopReason) {
 	if s.Ended() != nil {
 		return
 	}
-	ended := &eventlog.Ended{Reason: reason}
-	if stop := s.GuardStop(); stop != nil && stop.Reason != "" {
-		ended = &eventlog.Ended{Reason: stop.Reason, Control: stop.Control, Message: stop.Message}
-	} else if s.ReplyDue() { // The transcript lacks the answer, so nothing else would count the run as over.
-		ended.Reason = eventlog.StopTranscriptEnd
+	if s.ReplyDue() { // The transcript lacks the answer, so nothing else would count the run as over.
+		reason = eventlog.StopTranscriptEnd
 	}
-	s.add(s.now, ended)
+	s.add(s.now, &eventlog.Ended{Reason: reason})
 }

@@ -71,7 +71,7 @@ func (k *keys) begin(s *Session) key {
 	client := clients.Of(s.Summary.Format)
 	k.copies, k.hasRandomID = client.Copies, client.UniqueIDs && uuid.MatchString(s.name())
 	k.root, _ = k.family.root(s.name())
-	return k.hashPlaced(fact{kind: "session", text: s.name(), format: s.Summary.Format, at: s.Summary.Started})
+	return k.hashPlaced(fact{kind: "session", text: s.name(), format: s.Summary.Format, at: s.started})
 }
 
 // of returns a row's keys, which are valid until the next call. exact comes from the row's identity. likely is for when

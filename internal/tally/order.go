@@ -27,6 +27,20 @@ func withoutSuffix(id string) string {
 	return name
 }
 
+// noteGuardedStarts gives each session the start time by which its copies are found. A guarded session starts at its
+// first hook, which is not quite when its transcript does.
+func noteGuardedStarts(sessions []*Session) {
+	guarded := map[string]eventlog.Time{}
+	for _, s := range sessions {
+		if s.Summary.Guarded {
+			guarded[s.name()] = s.Summary.Started
+		}
+	}
+	for _, s := range sessions {
+		s.started = cmp.Or(guarded[s.name()], s.Summary.Started)
+	}
+}
+
 // families maps each session to the one that it was forked from or started by.
 type families map[string]string
 
@@ -66,7 +80,7 @@ func sortOriginalsFirst(sessions []*Session, family families) {
 	ranks := map[same]*rank{}
 	rankOf := make(map[*Session]*rank, len(sessions))
 	for _, s := range sessions {
-		id := same{s.name(), s.Summary.Started}
+		id := same{s.name(), s.started}
 		r := cmp.Or(ranks[id], new(rank))
 		_, r.depth = family.root(id.name)
 		if times := s.times(); cmp.Or(len(times)-len(r.times), slices.Compare(times, r.times)) > 0 {

@@ -3,6 +3,7 @@ package tally
 import (
 	"slices"
 
+	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -21,6 +22,8 @@ type Session struct {
 	Repeat bool
 
 	model string // the model of all the usage, if SummaryOnly is set and the query needs it
+
+	started eventlog.Time // see noteGuardedStarts
 }
 
 // Incomplete returns the sessions with only a summary whose rows [Settle] needs after all, because a fork or another

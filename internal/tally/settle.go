@@ -11,6 +11,7 @@ import (
 // the row that counts
 func Settle(sessions []*Session) {
 	sessions = slices.DeleteFunc(slices.Clone(sessions), func(s *Session) bool { return s.SummaryOnly })
+	noteGuardedStarts(sessions)
 	family := familiesOf(sessions)
 	sortOriginalsFirst(sessions, family)
 	k := newKeys(sessions, family)

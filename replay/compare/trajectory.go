@@ -67,6 +67,8 @@ func TrajectoryOf(session string, events iter.Seq2[eventlog.Event, error]) (*Tra
 			if !step.Repeat {
 				t.Steps = append(t.Steps, Step{Kind: StepUser, Turn: r.State.Counts().Turns + 1, Text: b.Content.Text()})
 			}
+		case *eventlog.ReplyExtended:
+			t.addReply(&timeline.Attempt{Turn: step.Turn, Reply: &b.More, Calls: step.Added}, calls)
 		case *eventlog.ReplyCommitted:
 			if step.Attempt != nil {
 				t.addReply(step.Attempt, calls)

@@ -39,6 +39,8 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 			return KindAnswer, "", b.Content
 		}
 		return KindReply, "", b.Content
+	case *eventlog.ReplyExtended:
+		return KindRecord, "", b.More.Content
 	case *eventlog.ToolReturned:
 		return KindResult, b.Call, b.Content
 	case *eventlog.CallCompleted:

@@ -98,6 +98,9 @@ func (im *importer) place() (Imported, error) {
 		case err != nil:
 			return Imported{}, err
 		}
+		if holdsTranscript(stored, im.incoming) {
+			return Imported{ID: id, Change: Present}, nil
+		}
 		successor := stored.state.Labels()[projector.LabelSuperseded]
 		switch tail, relation := compare(stored, im.incoming); {
 		case relation == unrelated && im.incoming.state.Mode().Driven():
@@ -144,7 +147,7 @@ func (im *importer) extend(stored *foldedSession, tail []eventlog.Record) (Chang
 	// A label that the session has ever had is not given again, since a person may have changed or removed it.
 	missing := maps.Clone(im.incoming.state.Labels())
 	maps.DeleteFunc(missing, func(key, _ string) bool { return stored.labelKeys[key] })
-	if stored.state.Mode().Driven() {
+	if stored.state.Mode().Driven() || stored.state.Guarded() {
 		missing = nil // the runtime's own sessions keep their chains as they are
 	}
 	labels, err := sealLabels(missing)
@@ -197,7 +200,7 @@ func (im *importer) store(s *foldedSession, events []eventlog.Record) error {
 			return err
 		}
 	}
-	if s.state.Mode().Driven() { // The mark comes first, since a runtime may be watching the log.
+	if s.state.Mode().Driven() || s.state.Guarded() { // The mark comes first, since a runtime may be watching the log.
 		if err := eventlog.MarkCopy(im.ctx, im.log, session, "It was imported."); err != nil {
 			return err
 		}

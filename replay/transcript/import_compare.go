@@ -25,7 +25,7 @@ func compare(stored, incoming *foldedSession) (tail []eventlog.Record, _ relatio
 	if n := commonPrefix(stored.records, incoming.records); n == min(len(stored.records), len(incoming.records)) {
 		return incoming.records[n:], continues
 	}
-	if stored.state.Mode().Driven() || incoming.state.Mode().Driven() {
+	if stored.state.Mode().Driven() || incoming.state.Mode().Driven() || stored.state.Guarded() || incoming.state.Guarded() {
 		return nil, unrelated
 	}
 	if stored.readerVersion() < incoming.readerVersion() && !beginsWithSameEvents(stored, incoming) && isOlderReading(stored, incoming) {

@@ -46,7 +46,7 @@ func foldSession(session string, records iter.Seq2[eventlog.Record, error]) (*fo
 func (s *foldedSession) add(record eventlog.Record) error {
 	e, err := record.Decode()
 	if err == nil {
-		if s.state.Mode().Observed() {
+		if s.state.Mode().Observed() && !s.state.Guarded() { // An approval is checked against its call's arguments.
 			dropTexts(e)
 		}
 		err = s.state.Apply(e)

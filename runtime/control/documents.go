@@ -110,6 +110,9 @@ func ConclusionOf(state *projector.State) (c Conclusion) {
 			c.Result = new(json.RawMessage(last.Value))
 		}
 	}
+	if stop := s.GuardStop(); stop != nil {
+		c.Detail = orNull(stop.Message)
+	}
 	return c
 }
 

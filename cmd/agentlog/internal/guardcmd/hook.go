@@ -100,7 +100,7 @@ func (c *hookCommand) inTime(ctx context.Context, stdin io.Reader, client string
 		data, readErr := io.ReadAll(io.LimitReader(stdin, guard.MaxInput+1))
 		in, err := guard.ParseInput(data)
 		named(in.Event)
-		if err := cmp.Or(usageErr, readErr, err); err != nil || !guard.Handles(client, in.Event) {
+		if err := cmp.Or(usageErr, readErr, err); err != nil || !guard.Handles(in.Event) {
 			return guard.Answer{}, err
 		}
 		return c.handle(ctx, client, in, waiting)
@@ -119,7 +119,7 @@ func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input
 	}
 	// The agent may have changed folder. The default log and relative paths are those of the folder where it began.
 	_ = os.Chdir(home.Folder) // If that is gone, the client's own folder is the best guess.
-	ref, policy, notice, err := readPolicy(setup.PolicyFor(client, c.policy, home.Folder))
+	ref, policy, notice, err := enforcedPolicy(setup.PolicyFor(client, c.policy, home.Folder))
 	if err != nil {
 		return guard.Answer{}, err
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 )
 
-// readPolicy returns the policy that a hook enforces, with its absolute path or its built-in name. If the file differs from
+// enforcedPolicy returns the policy that a hook enforces, with its absolute path or its built-in name. If the file differs from
 // the one that a person confirmed, an agent may have edited it. Only the edit's restrictions then apply, and notice says so.
-func readPolicy(name string) (ref string, p *controls.Policy, notice string, err error) {
+func enforcedPolicy(name string) (ref string, p *controls.Policy, notice string, err error) {
 	if ref, err = policyfile.Resolve(name, ""); err != nil {
 		return "", nil, "", err
 	}

@@ -114,6 +114,8 @@ func (l *collector) follow(e eventlog.Event) error {
 		l.flush()
 	case *eventlog.ReplyCommitted:
 		l.committed(step.Attempt)
+	case *eventlog.ReplyExtended:
+		l.extended(&step)
 	}
 	return nil
 }
@@ -176,7 +178,23 @@ func (l *collector) flush() {
 
 func (l *collector) committed(a *timeline.Attempt) {
 	turn := Entry{At: a.RepliedAt, Role: eventlog.RoleAssistant, Content: a.Reply.Content, Reply: a.Reply, Aside: a.Aside}
-	for _, paired := range a.Calls {
+	l.addCalls(&turn, a.Calls)
+	l.Entries = append(l.Entries, turn)
+}
+
+// extended adds to the latest reply of a guarded session.
+func (l *collector) extended(step *timeline.Step) {
+	for i := len(l.Entries) - 1; i >= 0 && step.Attempt != nil; i-- {
+		if turn := &l.Entries[i]; turn.Reply != nil {
+			turn.Reply, turn.Content = step.Attempt.Reply, step.Attempt.Reply.Content
+			l.addCalls(turn, step.Added)
+			return
+		}
+	}
+}
+
+func (l *collector) addCalls(turn *Entry, calls []*timeline.Call) {
+	for _, paired := range calls {
 		c := Call{ToolCall: paired.ToolCall, paired: paired}
 		if c.ProviderID != "" && !l.usedIDs[c.ProviderID] {
 			c.ID = c.ProviderID
@@ -187,7 +205,6 @@ func (l *collector) committed(a *timeline.Attempt) {
 		l.usedIDs[c.ID] = true
 		turn.Calls = append(turn.Calls, c)
 	}
-	l.Entries = append(l.Entries, turn)
 }
 
 // fillResults gives each finished call its result as the model first saw it, before any clipping.

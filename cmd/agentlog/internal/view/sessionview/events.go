@@ -57,6 +57,8 @@ func (t *pageWriter) conversationEvent(step *timeline.Step) {
 		}
 		t.leftOut(step)
 		t.content(screen.Plain, cmp.Or(string(step.Purpose()), "model"), b.Content)
+	case *eventlog.ReplyExtended:
+		t.content(screen.Plain, "model", b.More.Content)
 	case *eventlog.ModelFailed:
 		t.entry(screen.Bad, "failed", b.Error)
 	case *eventlog.Ended:
@@ -75,6 +77,10 @@ func (t *pageWriter) callEvent(step *timeline.Step) {
 	case *eventlog.ReplyCommitted:
 		t.childNamed = nil
 		for _, c := range committedCalls(step) {
+			t.entry(screen.Name, "call"+t.callNumber(c), c.Proposed.Tool+" "+c.Proposed.Args)
+		}
+	case *eventlog.ReplyExtended:
+		for _, c := range step.Added {
 			t.entry(screen.Name, "call"+t.callNumber(c), c.Proposed.Tool+" "+c.Proposed.Args)
 		}
 	case *eventlog.Ruled:

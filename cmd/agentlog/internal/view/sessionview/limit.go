@@ -28,6 +28,8 @@ type Limit struct {
 // LimitOf returns the setting that keeps a stopped session from going on, or nil.
 func LimitOf(s *fold.State) *Limit {
 	switch ended := s.Ended(); {
+	case s.Guarded():
+		return guardedLimit(s)
 	case ended == nil:
 		return nil
 	case lacksPrice(s):
@@ -64,7 +66,7 @@ func lacksPrice(s *fold.State) bool {
 // AmendedSinceItEnded reports whether the policy has changed since the session's last run ended.
 func AmendedSinceItEnded(s *fold.State) bool {
 	runEnds := s.RunEnds()
-	return len(runEnds) > 0 && s.AmendedAt() >= runEnds[len(runEnds)-1].Head.Seq
+	return !s.Guarded() && len(runEnds) > 0 && s.AmendedAt() >= runEnds[len(runEnds)-1].Head.Seq
 }
 
 // spentBudget returns nil once an amendment has raised the budget that stopped the session, and no other is used up.

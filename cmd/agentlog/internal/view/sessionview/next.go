@@ -28,6 +28,9 @@ func (c NextCommands) line(name string, operands []string, flags ...string) stri
 }
 
 func (c NextCommands) next(s *fold.State) (lines []string) {
+	if s.Guarded() {
+		return c.nextIfGuarded(s)
+	}
 	id := []string{s.Session()}
 	for _, p := range (*projector.State)(s).Pending() {
 		call := []string{s.Session(), p.Call}

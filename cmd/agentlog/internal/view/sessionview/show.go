@@ -90,8 +90,12 @@ func isSilent(body eventlog.Body) bool {
 	case *eventlog.Noted:
 		return b.Subagent != nil
 	case *eventlog.Started, *eventlog.Forked, *eventlog.Claimed, *eventlog.Woke, *eventlog.Released, *eventlog.Labelled, *eventlog.UsageReported,
-		*eventlog.Bounded, *eventlog.ChildMoved, *eventlog.CallsCounted:
+		*eventlog.Bounded, *eventlog.ChildMoved, *eventlog.CallsCounted, *eventlog.TranscriptRead:
 		return true
+	case *eventlog.ReplyExtended:
+		return len(b.More.Content) == 0
+	case *eventlog.ChildReported:
+		return b.Call == "" // It is from the subagent of a guarded session.
 	}
 	return false
 }
