@@ -41,7 +41,8 @@ type Summary struct {
 	Program    bool                `json:"program,omitzero"` // its turns are a program's steps
 	ForkOf     string              `json:"fork_of,omitzero"`
 	Format     string              `json:"format,omitzero"`  // of the transcript, for an imported session
-	Guarded    bool                `json:"guarded,omitzero"` // a hook judges its calls as another program makes them
+	Live       bool                `json:"live,omitzero"`    // another program ran it, and it was observed as it ran
+	Guarded    bool                `json:"guarded,omitzero"` // it is live, and a hook judges its calls
 	Goal       string              `json:"goal,omitzero"`    // its beginning
 	Labels     map[string]string   `json:"labels,omitempty"`
 	Status     Status              `json:"status"`
@@ -88,7 +89,8 @@ func (s *State) Summary() Summary {
 		sum.Unheard = f.Unheard()
 	}
 	if f.Mode().Observed() {
-		sum.Format, sum.Guarded = start.Origin.Format, f.Guarded()
+		sum.Format, sum.Live, sum.NeedsDriver = start.Origin.Format, start.Origin.Recorded, false
+		sum.Guarded, sum.Live = f.Guarded(), sum.Live || f.Guarded()
 	}
 	if fork := f.Forked(); fork != nil {
 		sum.ForkOf = fork.Parent

@@ -39,6 +39,8 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 			return KindAnswer, "", b.Content
 		}
 		return KindReply, "", b.Content
+	case *eventlog.ReplyExtended:
+		return KindRecord, "", b.More.Content
 	case *eventlog.ToolReturned:
 		return KindResult, b.Call, b.Content
 	case *eventlog.CallCompleted:
@@ -66,7 +68,7 @@ func contentOf(s *fold.State, body eventlog.Body) (kind Kind, call string, conte
 		return KindRecord, "", b.Content
 	case *eventlog.ModelFailed:
 		return KindRecord, "", eventlog.Text(b.Error)
-	case *eventlog.Compacted, *eventlog.Clipped:
+	case *eventlog.Compacted, *eventlog.Clipped, *eventlog.HistoryEdited:
 		return "", "", nil // What these put into the context is found by scanning it.
 	}
 	if told := fold.TextOf(body); told != "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
@@ -76,7 +77,7 @@ func Read(session string, records iter.Seq2[eventlog.Record, error]) (*Dialogue,
 
 func (l *collector) follow(e eventlog.Event) error {
 	switch e.Body.(type) { // These events remove from the state what has yet to be collected.
-	case *eventlog.Compacted, *eventlog.Clipped:
+	case *eventlog.Compacted, *eventlog.Clipped, *eventlog.HistoryEdited:
 		l.takeRuntimeMessages()
 		l.searched = 0
 	}
@@ -103,6 +104,8 @@ func (l *collector) follow(e eventlog.Event) error {
 		l.hold(e, Entry{Role: b.Role, Content: b.Content, Injected: true})
 	case *eventlog.Compacted:
 		l.hold(e, Entry{Compacted: b})
+	case *eventlog.HistoryEdited:
+		l.edited(e, b)
 	case *eventlog.Noted:
 		if b.Cut { // The method keeps it from being read as a replacement of the whole history.
 			l.hold(e, Entry{Compacted: &eventlog.Compacted{Method: eventlog.MethodDrop, Why: b.Content.Text()}})
@@ -111,6 +114,8 @@ func (l *collector) follow(e eventlog.Event) error {
 		l.flush()
 	case *eventlog.ReplyCommitted:
 		l.committed(step.Attempt)
+	case *eventlog.ReplyExtended:
+		l.extended(&step)
 	}
 	return nil
 }
@@ -119,6 +124,22 @@ func (l *collector) follow(e eventlog.Event) error {
 func (l *collector) hold(e eventlog.Event, said Entry) {
 	said.seq, said.At = e.Seq, e.At
 	l.held = append(l.held, said)
+}
+
+// edited holds what another program put into its history as context, since no reply among that was observed.
+func (l *collector) edited(e eventlog.Event, b *eventlog.HistoryEdited) {
+	if l.taken[e.Seq] = true; b.Dropped > 0 {
+		l.hold(e, Entry{Compacted: &eventlog.Compacted{Method: eventlog.MethodDrop, Why: "The program edited its history."}})
+	}
+	for _, piece := range b.Pieces {
+		if m := piece.Message; m != nil {
+			role := m.Role
+			if role == eventlog.RoleTool {
+				role = eventlog.RoleUser
+			}
+			l.hold(e, Entry{Role: role, Content: chatmsg.AsContext(m.Content), Injected: true})
+		}
+	}
 }
 
 func (l *collector) changed(e eventlog.Event, setup *eventlog.Setup) {
@@ -157,7 +178,23 @@ func (l *collector) flush() {
 
 func (l *collector) committed(a *timeline.Attempt) {
 	turn := Entry{At: a.RepliedAt, Role: eventlog.RoleAssistant, Content: a.Reply.Content, Reply: a.Reply, Aside: a.Aside}
-	for _, paired := range a.Calls {
+	l.addCalls(&turn, a.Calls)
+	l.Entries = append(l.Entries, turn)
+}
+
+// extended adds to the latest reply of a guarded session.
+func (l *collector) extended(step *timeline.Step) {
+	for i := len(l.Entries) - 1; i >= 0 && step.Attempt != nil; i-- {
+		if turn := &l.Entries[i]; turn.Reply != nil {
+			turn.Reply, turn.Content = step.Attempt.Reply, step.Attempt.Reply.Content
+			l.addCalls(turn, step.Added)
+			return
+		}
+	}
+}
+
+func (l *collector) addCalls(turn *Entry, calls []*timeline.Call) {
+	for _, paired := range calls {
 		c := Call{ToolCall: paired.ToolCall, paired: paired}
 		if c.ProviderID != "" && !l.usedIDs[c.ProviderID] {
 			c.ID = c.ProviderID
@@ -168,7 +205,6 @@ func (l *collector) committed(a *timeline.Attempt) {
 		l.usedIDs[c.ID] = true
 		turn.Calls = append(turn.Calls, c)
 	}
-	l.Entries = append(l.Entries, turn)
 }
 
 // fillResults gives each finished call its result as the model first saw it, before any clipping.

@@ -17,6 +17,8 @@ const keySystemCost = "system.cost.usd"
 type Limit struct {
 	// Key and Value are the amendment to make. In Value, N stands for a number that the person chooses.
 	Key, Value, Remark string
+	// Example is a value as the HTTP API takes it. It is empty if the value is one number.
+	Example string
 	// Certain is set if the session would stop again at once without the amendment.
 	Certain bool
 	// Message is set if the policy has been amended since the stop, and says why the session still cannot go on.
@@ -26,10 +28,15 @@ type Limit struct {
 // LimitOf returns the setting that keeps a stopped session from going on, or nil.
 func LimitOf(s *fold.State) *Limit {
 	switch ended := s.Ended(); {
+	case s.Guarded():
+		return guardedLimit(s)
 	case ended == nil:
 		return nil
 	case lacksPrice(s):
-		return &Limit{Key: "prices." + s.Model(), Value: "{input: N, output: N}", Remark: "dollars per million tokens", Certain: true}
+		return &Limit{
+			Key: "prices." + s.Model(), Value: "{input: N, output: N}", Remark: "dollars per million tokens",
+			Example: `{"input": 3, "output": 15}`, Certain: true,
+		}
 	case ended.Reason.Budget():
 		return spentBudget(s)
 	case AmendedSinceItEnded(s):
@@ -41,7 +48,7 @@ func LimitOf(s *fold.State) *Limit {
 	case ended.Control == window.Control:
 		return &Limit{Key: "context.window", Value: "N", Remark: "if the model has more room"}
 	}
-	return &Limit{Key: "context.strategy", Value: "summarize"}
+	return &Limit{Key: "context.strategy", Value: "summarize", Example: "summarize"}
 }
 
 // lacksPrice reports whether a limit on cost has stopped the session, and there is no price for its model.
@@ -59,7 +66,7 @@ func lacksPrice(s *fold.State) bool {
 // AmendedSinceItEnded reports whether the policy has changed since the session's last run ended.
 func AmendedSinceItEnded(s *fold.State) bool {
 	runEnds := s.RunEnds()
-	return len(runEnds) > 0 && s.AmendedAt() >= runEnds[len(runEnds)-1].Head.Seq
+	return !s.Guarded() && len(runEnds) > 0 && s.AmendedAt() >= runEnds[len(runEnds)-1].Head.Seq
 }
 
 // spentBudget returns nil once an amendment has raised the budget that stopped the session, and no other is used up.
