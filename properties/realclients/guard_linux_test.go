@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
+	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
 // guardedClient is one way in which a coding client runs commands.
@@ -56,6 +58,11 @@ func (c guardedClient) guarded(t *testing.T, p *provider, policy string) *machin
 		m.configureCodex(p)
 		m.trustCodexHooks()
 	}
+	t.Cleanup(func() {
+		if p.hasTold("guard has failed") {
+			t.Error("the hook has failed")
+		}
+	})
 	return m
 }
 
@@ -67,10 +74,8 @@ func (m *machine) read(name string) string {
 
 // guardedSession is an entry of agentlog list.
 type guardedSession struct {
-	ID         string `json:"id"`
-	Parent     string `json:"parent"`
-	StopReason string `json:"stop_reason"`
-	Pending    []struct {
+	ID      string `json:"id"`
+	Pending []struct {
 		Call string `json:"call"`
 	} `json:"pending"`
 }
@@ -100,15 +105,27 @@ func (m *machine) awaitHeldCall() (session, call string) {
 	return "", ""
 }
 
-// requireTold requires that the model was sent a text.
-func (p *provider) requireTold(text string) {
-	p.t.Helper()
-	for _, r := range p.Requests() {
-		if strings.Contains(r.Body, text) {
+// requireStoppedBy requires that the log shows a stop by a control. A call that is denied because the hook has failed
+// leaves no such record.
+func (m *machine) requireStoppedBy(control string) {
+	m.t.Helper()
+	for line := range strings.Lines(m.succeed(agentlog, "export")) {
+		var event struct {
+			Body struct {
+				Verdict string `json:"verdict"`
+				Control string `json:"control"`
+			} `json:"body"`
+		}
+		if check(json.Unmarshal([]byte(line), &event)); event.Body.Verdict == "stop" && event.Body.Control == control {
 			return
 		}
 	}
-	p.t.Errorf("the model was never told %q", text)
+	m.t.Errorf("the log has no stop by %s", control)
+}
+
+// hasTold reports whether the model was sent a text.
+func (p *provider) hasTold(text string) bool {
+	return slices.ContainsFunc(p.Requests(), func(r modelserver.Request) bool { return strings.Contains(r.Body, text) })
 }
 
 func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
@@ -124,10 +141,10 @@ func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
 		if laps := strings.Count(m.read("laps"), "lap"); !m.has("allowed") || m.has("leaked") || laps != 4 || m.has("late") {
 			t.Errorf("allowed: %v, leaked: %v, laps: %d, late: %v", m.has("allowed"), m.has("leaked"), laps, m.has("late"))
 		}
-		p.requireTold("That file holds secrets.")
-		if sessions := m.guardedSessions(); len(sessions) != 1 || !strings.Contains(m.succeed(agentlog, "show", sessions[0].ID), "drift.repeat") {
-			t.Errorf("the log does not show the stop in one session: %+v", sessions)
+		if !p.hasTold("That file holds secrets.") {
+			t.Error("the model was not told why its command was denied")
 		}
+		m.requireStoppedBy("drift.repeat")
 		m.requireStatus(0, "the guard is on")
 	})
 }
@@ -139,9 +156,10 @@ func TestGuardHoldsACapOnCallsWithinOneReply(t *testing.T) {
 			calls = append(calls, c.shell(fmt.Sprintf("echo call %d >> calls", i)))
 		}
 		m := c.guarded(t, startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply)), "default: allow\nbudget: {tool_calls: 3}\n")
-		if m.run(c.command("Do five")...); strings.Count(m.read("calls"), "call") > 3 || !strings.Contains(m.read("calls"), "call") {
+		if m.run(c.command("Do five")...); strings.Count(m.read("calls"), "call") != 3 {
 			t.Errorf("these ran:\n%s", m.read("calls"))
 		}
+		m.requireStoppedBy("budget.tool_calls")
 	})
 }
 
@@ -155,9 +173,7 @@ func TestGuardHoldsACapOnCost(t *testing.T) {
 		if m.run(c.command("Spend")...); m.has("third") {
 			t.Error("a command ran two replies after the money was spent")
 		}
-		if sessions := m.guardedSessions(); len(sessions) != 1 || !strings.Contains(sessions[0].StopReason, "cost") {
-			t.Errorf("the sessions are %+v", sessions)
-		}
+		m.requireStoppedBy("budget.cost_usd")
 	})
 }
 
@@ -189,10 +205,8 @@ func TestGuardHasParallelSubagentsShareACap(t *testing.T) {
 			m.run(test.command("Share out")...)
 			if ran := strings.Count(m.read("calls"), "call"); ran < 1 || ran > 5 {
 				t.Errorf("these ran:\n%s", m.read("calls"))
-				for _, s := range m.guardedSessions() {
-					t.Log(m.succeed(agentlog, "show", s.ID))
-				}
 			}
+			m.requireStoppedBy("budget.tool_calls")
 		})
 	}
 }
@@ -297,6 +311,8 @@ func TestGuardBlocksCallsOnceItsProgramHasGone(t *testing.T) {
 		if m.succeed(c.command("Go on")...); m.has("unguarded") {
 			t.Error("the command ran with no guard")
 		}
-		p.requireTold("agentlog guard could not run")
+		if !p.hasTold("agentlog guard could not run") {
+			t.Error("the model was not told why its command was blocked")
+		}
 	})
 }
