@@ -220,7 +220,7 @@ func (s *State) addToBatch(reply eventlog.Content, ids []string) (eventlog.Conte
 			continue
 		}
 		made, position := *reply[i].Call, len(s.batch.Calls)+1
-		made.ID = ids[position-1]
+		made.ID, ids = ids[0], ids[1:]
 		if made.ID == "" || s.batch.find(made.ID) != nil {
 			return reply, fmt.Errorf("call id %q is not unique", made.ID)
 		}

@@ -206,7 +206,8 @@ func batchResult(c *hookCall, returned, held bool) *eventlog.ToolResult {
 
 // addUnjudged adds a call of the open turn for which no hook came, such as one that the provider ran itself.
 func (s *session) addUnjudged(k *knownTurn, call *eventlog.ToolCall, result *eventlog.ToolResult) {
-	if len(s.Batch()) >= fold.MaxCalls || slices.ContainsFunc(s.progress.Turns, func(k *knownTurn) bool { return k.has(call.ProviderID) }) {
+	has := func(other *knownTurn) bool { return (other == k || other.Line == nil) && other.has(call.ProviderID) }
+	if len(s.Batch()) >= fold.MaxCalls || slices.ContainsFunc(s.progress.Turns, has) {
 		return
 	}
 	k.Calls = append(k.Calls, knownCall{ID: call.ProviderID})

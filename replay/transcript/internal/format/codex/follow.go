@@ -27,8 +27,10 @@ type saved struct {
 	Carried  []eventlog.ModelUsage
 	Unpaired [][3]int64 // the input, the output and the count
 	Records  bool       // the rollout has usage records
-	// Answers counts the task's replies that made no calls, which their identities depend on.
-	Answers int
+	// A reply's identity depends on how many of its task have had the same first call. Answers counts those that had none.
+	// Repeats counts those that had LastCall, since some gateways give every call the same id.
+	Answers, Repeats int
+	LastCall         string
 }
 
 // maxUnpaired bounds what is saved. In a version that writes no records, no count ever finds its pair.
@@ -65,8 +67,13 @@ func (f *Follower) Saved() string {
 	m := &f.meter
 	s := saved{
 		ID: f.ID, ForkedFrom: string(f.header.ForkedFrom), Parent: string(f.header.parent()), Model: string(f.Model), Task: string(f.task),
-		Total: m.total, Early: m.early, Carried: m.carried, Records: len(m.recorded) > 0, Answers: f.answers(),
+		Total: m.total, Early: m.early, Carried: m.carried, Records: len(m.recorded) > 0,
 	}
+	if t := f.Latest; t != nil {
+		s.LastCall = firstCall(t)
+	}
+	s.LastCall = cmp.Or(s.LastCall, f.before.LastCall)
+	s.Answers, s.Repeats = f.replies(""), f.replies(s.LastCall)
 	for used, n := range m.unpaired {
 		if n == 0 {
 			delete(m.unpaired, used)
@@ -78,19 +85,23 @@ func (f *Follower) Saved() string {
 	return string(text)
 }
 
-// answers counts the replies of the present task that made no calls.
-func (f *Follower) answers() (n int) {
+// replies counts those of the present task whose first call has an id, which is empty for the ones that made no calls.
+func (f *Follower) replies(call string) (n int) {
 	for i := len(f.Steps) - 1; i >= 0; i-- {
 		switch t := f.Steps[i].Turn; {
 		case t == nil:
 		case t.Task != string(f.task):
 			return n
-		case len(t.Calls) == 0:
+		case firstCall(t) == call:
 			n++
 		}
 	}
-	if string(f.task) == f.before.Task {
+	switch {
+	case string(f.task) != f.before.Task:
+	case call == "":
 		n += f.before.Answers
+	case call == f.before.LastCall:
+		n += f.before.Repeats
 	}
 	return n
 }
@@ -109,6 +120,9 @@ func (f *Follower) Finish() {
 	var identities observed.TaskReplies
 	for range f.before.Answers {
 		identities.Next(f.before.Task, "")
+	}
+	for i := 0; i < f.before.Repeats && f.before.LastCall != ""; i++ {
+		identities.Next(f.before.Task, f.before.LastCall)
 	}
 	identifyReplies(f.Conversation, &identities)
 }

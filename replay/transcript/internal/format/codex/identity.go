@@ -17,13 +17,18 @@ func (m *sessionMeta) inherits(task loose.Scalar) bool {
 // calls.
 func identifyReplies(c *convo.Conversation, identities *observed.TaskReplies) {
 	for _, s := range c.Steps {
-		if s.Turn == nil {
-			continue
+		if s.Turn != nil {
+			s.Turn.Identity = identities.Next(s.Turn.Task, firstCall(s.Turn))
 		}
-		firstCall := ""
-		if calls := s.Turn.Reply.Content.Calls(); len(calls) > 0 {
-			firstCall = calls[0].ProviderID
-		}
-		s.Turn.Identity = identities.Next(s.Turn.Task, firstCall)
 	}
+}
+
+// firstCall returns the provider's id for a turn's first call, or "" if it has none.
+func firstCall(t *observed.Turn) string {
+	for _, b := range t.Reply.Content {
+		if b.Call != nil {
+			return b.Call.ProviderID
+		}
+	}
+	return ""
 }
