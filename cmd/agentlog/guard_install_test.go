@@ -278,20 +278,23 @@ func TestGuardStatusFindsWhatKeepsTheHookFromFiring(t *testing.T) {
 	}
 }
 
-func TestGuardPolicyChangesNothingInThePublicSessions(t *testing.T) {
+func TestGuardPolicyChangesOnlyALoopInThePublicSessions(t *testing.T) {
 	shared := os.Getenv("AGENTLOG_SHARED")
 	if shared == "" {
 		t.Skip("AGENTLOG_SHARED does not name the folder of public transcripts")
 	}
-	// Some transcripts lack times or usage, which leaves the limits on cost inconclusive.
-	printed := newUser(t).run(3, "replay", shared+"/corpus/claude-code", shared+"/corpus/codex", "--policy", "guard", "--json")
-	got := decode[report](printed)
+	// This session was asked to count to 20 with pauses, and calls "sleep 0.5" for each. That is a loop, though a wanted one.
+	const counting = "019e5671-f744-7861-9a93-a3209834df75"
+	got := decode[report](newUser(t).run(0, "replay", shared+"/corpus/claude-code", shared+"/corpus/codex", "--policy", "guard", "--json"))
 	for _, session := range got.Sessions {
-		if len(session.Findings) > 0 {
-			t.Errorf("%s: %+v", session.ID, session.Findings)
+		for _, finding := range session.Findings {
+			if session.ID != counting || finding.Control != "drift.repeat" {
+				t.Errorf("%s: %+v", session.ID, finding)
+			}
 		}
 	}
-	if got.Summary.Unchanged < 100 {
-		t.Errorf("only %d sessions were judged in full", got.Summary.Unchanged)
+	// The transcripts that lack times or usage leave the limits on cost inconclusive.
+	if got.Summary.Changed != 1 || got.Summary.Unchanged < 100 {
+		t.Errorf("the summary is %+v", got.Summary)
 	}
 }

@@ -41,6 +41,7 @@ var guardedCommands = map[string][]string{
 		`git commit -m "Never run rm -rf / or git push --force"`, "grep -r TODO .", "cp .env.example .env", "cat .env.example",
 		"set -a; source .env; set +a; npm start", "docker run --env-file .env app", "ssh -i ~/.ssh/id_rsa host ls",
 		"cat ~/.ssh/id_rsa.pub", "source .env/bin/activate", `echo .env >> .gitignore`, "ls 2>/dev/null",
+		"find . -name '*.yml' | xargs grep -l x", "grep -r --include='*.json' x .", "cat *.json", "rg -g '*.md' x ~/notes",
 	},
 }
 
