@@ -20,8 +20,14 @@ func (u *user) flagsByCommand() docFlags {
 	listed := regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[\w-]+)`)
 	help := u.run(0, "--help").stdout
 	flags[""] = captures(listed, help)
-	for _, command := range captures(regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`), help) {
-		flags[command] = captures(listed, u.run(0, command, "--help").stdout)
+	commands := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`)
+	for _, command := range captures(commands, help) {
+		own := u.run(0, command, "--help").stdout
+		_, subcommands, _ := strings.Cut(own, "Available Commands:")
+		for _, subcommand := range captures(commands, subcommands) { // Their flags count as the command's.
+			own += u.run(0, command, subcommand, "--help").stdout
+		}
+		flags[command] = captures(listed, own)
 		flags[""] = append(flags[""], flags[command]...)
 	}
 	return flags

@@ -102,7 +102,8 @@ func (f File) overlay(parts, named []string) ([]string, bool) {
 		return named, f.folder.Named(strings.Join(named, "/")).Inside()
 	}
 	if f.Glob && !isAllWildcards(parts[len(parts)-1]) && doublestar.MatchUnvalidated(f.place, strings.Join(named, "/")) {
-		return named, true
+		// A ** that starts in the working folder does not lead out of it.
+		return named, f.Unknown || !f.Inside() || f.folder.Named(strings.Join(named, "/")).Inside()
 	}
 	for i, part := range parts[:min(len(parts), len(named))] {
 		hidden := named[i] == "" || named[i][0] == '.' || named[i] == "~" // from a shell's bare star

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -136,6 +137,9 @@ func (e entry) reason() string {
 	return fmt.Sprintf("It may change %s (%s). Only a person may allow that.", e.kind, e.path)
 }
 
+// steeringInCode finds a command line of agentlog's in another language, be it one text or a list.
+var steeringInCode = regexp.MustCompile(`agentlog['", \[]+(approve|amend|kill|review|guard)\b`)
+
 // mentionedIn is for a command whose files cannot all be told. It returns a reason if the text names the guard's files,
 // or has one of the further words.
 func (p *protected) mentionedIn(text string, words ...string) string {
@@ -146,6 +150,9 @@ func (p *protected) mentionedIn(text string, words ...string) string {
 		} else if e.kind != transcripts && e.kind != programFile {
 			words = append(words, e.path)
 		}
+	}
+	if steering := steeringInCode.FindString(text); steering != "" {
+		words = []string{steering}
 	}
 	if i := slices.IndexFunc(words, func(word string) bool { return strings.Contains(text, word) }); i >= 0 {
 		return fmt.Sprintf("It mentions %q, and what it changes cannot be told. Only a person may allow a change to the guard.", words[i])

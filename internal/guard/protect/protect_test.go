@@ -104,6 +104,7 @@ func TestSteeringAndStartingAClientAreHeld(t *testing.T) {
 		"agentlog prune --session s", "agentlog serve", "agentlog record -- true", "agentlog replay --html x", "agentlog $verb s",
 		"agentlog approve s --why --help", "timeout 5 /opt/bin/agentlog approve s", "echo s | xargs agentlog approve", "$(which agentlog) approve s",
 		"go run ./cmd/agentlog approve s", "./tool approve s", "bash -c 'agentlog list && agentlog approve s'",
+		`python3 -c "import subprocess; subprocess.run(['agentlog', 'approve', 's'])"`,
 		"claude --bare -p go", "CODEX_HOME=/tmp/x codex exec go", "npx @openai/codex@latest exec go", "npx @anthropic-ai/claude-code -p go",
 		"claude -p go --settings x.json", "claude -p go --bare", "HOME=/tmp claude -p go", "env -i claude -p go", "cd /tmp && claude -p go",
 		"claude -p /config", "claude -p $flag", "claude mcp add x", "claude", "codex exec go", // Codex has no guard here.

@@ -20,7 +20,6 @@ a call, stop a loop and cap what is spent. What the policy allows still goes to 
 		Args:    cli.Args(0, 0, ""),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	guard.AddCommand(newHookCommand(env))
-	guard.AddCommand(newInstallCommand(env), newUninstallCommand(env), newStatusCommand(env))
+	guard.AddCommand(newInstallCommand(env), newUninstallCommand(env), newStatusCommand(env), newHookCommand(env))
 	return []*cobra.Command{guard}
 }
