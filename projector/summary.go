@@ -40,9 +40,10 @@ type Summary struct {
 	Children   []string            `json:"children,omitempty"`
 	Program    bool                `json:"program,omitzero"` // its turns are a program's steps
 	ForkOf     string              `json:"fork_of,omitzero"`
-	Format     string              `json:"format,omitzero"` // of the transcript, for an imported session
-	Live       bool                `json:"live,omitzero"`   // another program ran it, and it was observed as it ran
-	Goal       string              `json:"goal,omitzero"`   // its beginning
+	Format     string              `json:"format,omitzero"`  // of the transcript, for an imported session
+	Live       bool                `json:"live,omitzero"`    // another program ran it, and it was observed as it ran
+	Guarded    bool                `json:"guarded,omitzero"` // it is live, and a hook judges its calls
+	Goal       string              `json:"goal,omitzero"`    // its beginning
 	Labels     map[string]string   `json:"labels,omitempty"`
 	Status     Status              `json:"status"`
 	StopReason eventlog.StopReason `json:"stop_reason,omitzero"`
@@ -89,6 +90,7 @@ func (s *State) Summary() Summary {
 	}
 	if f.Mode().Observed() {
 		sum.Format, sum.Live, sum.NeedsDriver = start.Origin.Format, start.Origin.Recorded, false
+		sum.Guarded, sum.Live = f.Guarded(), sum.Live || f.Guarded()
 	}
 	if fork := f.Forked(); fork != nil {
 		sum.ForkOf = fork.Parent

@@ -208,6 +208,9 @@ func (s *State) Charged() (sum eventlog.Charge) {
 	if s.Mode().UsesModel() {
 		s.usage.addTo(&sum, s.session.Setup.Model)
 	}
+	if s.Guarded() { // Its usage is a lower bound, since the transcript reports a reply's usage late, or never.
+		sum.Unmetered = 0
+	}
 	return sum
 }
 

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,8 @@ type Recorder struct {
 	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent. It returns nil and no error if
 	// the agent is another runtime's.
 	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) (*secret.Masker, error)
+	// AllowUnmasked lets in a message or a result for a session whose agent has secrets that are not known here.
+	AllowUnmasked bool
 
 	copyChecked atomic.Bool // the log has been asked whether it is a copy
 }
@@ -54,6 +57,8 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 		switch {
 		case s.Head().Seq == 0:
 			return NoInput(s)
+		case s.Guarded():
+			return askOfGuarded(s, ask)
 		case s.Mode().Observed():
 			return nil, Imported(session)
 		}
@@ -115,7 +120,7 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	head, records := s.Head(), make([]eventlog.Record, len(events))
 	for i, e := range events {
 		// An imported session keeps its transcript's clock, since more of the transcript may follow.
-		if s.Mode().Driven() && !e.Observed {
+		if (s.Mode().Driven() || s.Guarded()) && !e.Observed {
 			e.At = max(eventlog.At(r.Now()), s.LatestTime())
 		}
 		if records[i], _, err = commit.Seal(masker, s.Session(), head, e); err != nil {
@@ -151,8 +156,14 @@ func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventl
 			return masker, err
 		}
 	}
+	if s.Setup().HasSecrets && !r.AllowUnmasked && slices.ContainsFunc(events, hasContent) {
+		return nil, eventlog.Invalid(fmt.Errorf("session %s: %w", s.Session(), errSecretsUnknown))
+	}
 	return r.Masker.For(tenant), nil
 }
+
+var errSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded; " +
+	"send it through that service, or if it holds none of them, use --allow-unmasked (in Go, runtime.AllowUnmasked)")
 
 func hasContent(e eventlog.Event) bool {
 	switch e.Body.(type) {

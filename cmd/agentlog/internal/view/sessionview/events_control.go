@@ -70,6 +70,8 @@ func (t *pageWriter) amended(b *eventlog.Amended) {
 		t.entry(screen.Caution, "agent", strings.TrimSpace("The session follows the agent's policy. "+b.Why))
 	case b.Resets:
 		t.person(nil, "policy replaced", b.Author)
+	case b.Revokes:
+		t.person(nil, "policy amended and approvals withdrawn", b.Author)
 	default:
 		t.person(nil, "policy amended", b.Author)
 	}
@@ -121,6 +123,7 @@ func setupChanges(was, now *eventlog.Setup) string {
 		{was.Sandbox() != now.Sandbox(), "the sandbox, to " + cmp.Or(string(now.Sandbox()), "none")},
 		{!slices.Equal(was.Checks, now.Checks) || was.Revisions != now.Revisions, "the hooks and checks"},
 		{was.TalksWhileWaiting != now.TalksWhileWaiting, "whether it talks while calls wait"},
+		{was.HasSecrets != now.HasSecrets, "whether it has secrets"},
 	} {
 		if part.changed {
 			changes = append(changes, part.text)

@@ -83,21 +83,7 @@ func newReader() *reader {
 func read(d *jsonfile.Document, lines iter.Seq[jsonfile.Value]) (all []*convo.Conversation, err error) {
 	r := newReader()
 	for v := range lines {
-		var (
-			line fileLine
-			meta sessionMeta
-		)
-		if err := d.Decode(v, &line); err != nil {
-			return nil, err
-		}
-		switch {
-		case line.Type == "session_meta":
-			meta, err = payloadOf[sessionMeta](d, v)
-		case line.Type == "" && line.ID != "":
-			err = d.Decode(v, &meta)
-		default:
-			err = r.read(d, v, &line)
-		}
+		meta, err := r.readLine(d, v)
 		if err != nil {
 			return nil, err
 		}
@@ -107,6 +93,21 @@ func read(d *jsonfile.Document, lines iter.Seq[jsonfile.Value]) (all []*convo.Co
 		r.identify(&meta)
 	}
 	return append(all, r.finish()...), nil
+}
+
+// readLine reads one line. If that is a header, it only returns it.
+func (r *reader) readLine(d *jsonfile.Document, v jsonfile.Value) (meta sessionMeta, err error) {
+	var line fileLine
+	switch err = d.Decode(v, &line); {
+	case err != nil:
+	case line.Type == "session_meta":
+		meta, err = payloadOf[sessionMeta](d, v)
+	case line.Type == "" && line.ID != "":
+		err = d.Decode(v, &meta)
+	default:
+		err = r.read(d, v, &line)
+	}
+	return meta, err
 }
 
 func payloadOf[T any](d *jsonfile.Document, line jsonfile.Value) (payload T, err error) {
@@ -259,7 +260,7 @@ func (r *reader) finish() []*convo.Conversation {
 		return nil
 	}
 	r.Steps[0].At = cmp.Or(r.Steps[0].At, r.header.Timestamp.Time()) // the first versions have no other time
-	identifyReplies(r.Conversation)
+	identifyReplies(r.Conversation, new(observed.TaskReplies))
 	instructions := string(r.header.Instructions)
 	repeated := slices.ContainsFunc(r.Steps, func(s convo.Step) bool {
 		added, ok := s.Body.(*eventlog.ContextAdded)

@@ -1,0 +1,79 @@
+package guard
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/loose"
+)
+
+// Decision is what the client is to do with a call.
+type Decision string
+
+// The decisions. For any event but a call's, there is none.
+const (
+	Allow Decision = "allow"
+	Ask   Decision = "ask"
+	Deny  Decision = "deny"
+)
+
+// Answer is what the guard has to say about one event.
+type Answer struct {
+	Decision Decision
+	// Reason is shown to the model with Deny, and to the user with Ask or Halt.
+	Reason string
+	// Halt ends the client's run, if the client lets a hook do that.
+	Halt bool
+	// ForModel and ForUser are reminders and warnings.
+	ForModel, ForUser []string
+}
+
+// Failure is the answer to an event that the guard could not handle. A call is then refused. Nothing else is held up,
+// since a client whose Stop hook objects sends its model back to work.
+func Failure(event string, err error) Answer {
+	problem := strings.TrimSuffix(err.Error(), ".")
+	if event != eventCall {
+		return Answer{ForUser: []string{"agentlog's guard has failed: " + problem + "."}}
+	}
+	return Answer{Decision: Deny, Halt: true, Reason: "agentlog's guard has failed, so no call can run: " + problem + ". " + tellUser}
+}
+
+const tellUser = "Make no more calls, and tell the user this."
+
+// Encode returns what to print for a client, which may be nothing. The client is told of an Allow only if allows is set,
+// since that skips its own checks.
+func (a *Answer) Encode(client, event string, allows bool) []byte {
+	type specific struct {
+		Event    string   `json:"hookEventName"`
+		Decision Decision `json:"permissionDecision,omitzero"`
+		Reason   string   `json:"permissionDecisionReason,omitzero"`
+		Context  string   `json:"additionalContext,omitzero"`
+	}
+	var out struct {
+		Continue   *bool    `json:"continue,omitzero"`
+		StopReason string   `json:"stopReason,omitzero"`
+		Message    string   `json:"systemMessage,omitzero"`
+		Specific   specific `json:"hookSpecificOutput,omitzero"`
+	}
+	profile, forUser := clients.Of(client), a.ForUser
+	switch {
+	case a.Halt && profile.HookCanHalt:
+		out.Continue, out.StopReason = new(false), strings.TrimSuffix(a.Reason, " "+tellUser)
+	case a.Halt:
+		forUser = append(forUser, strings.TrimSuffix(a.Reason, " "+tellUser))
+	}
+	out.Message, out.Specific.Context = strings.Join(forUser, "\n"), strings.Join(a.ForModel, "\n\n")
+	if a.Decision != Allow && a.Decision != "" || a.Decision == Allow && allows && profile.HookCanAsk {
+		out.Specific.Decision, out.Specific.Reason = a.Decision, a.Reason
+	}
+	if out.Specific != (specific{}) {
+		out.Specific.Event = event
+	}
+	text, _ := json.Marshal(&out, loose.Lenient) // It is plain data.
+	if string(text) == "{}" {
+		return nil
+	}
+	return append(text, '\n')
+}
