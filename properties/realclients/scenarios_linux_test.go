@@ -32,6 +32,9 @@ type scenario struct {
 	// resume, if set, is a second command that goes on with the conversation.
 	resume func(goal string) []string
 	script []conversation
+	// statesFolder is set if the program states its working folder in a way that playback knows. Any folder will then do
+	// for playback, and not only one that differs in a generated name.
+	statesFolder bool
 	// anthropicPath ends ANTHROPIC_BASE_URL for a program that does not add "/v1" itself.
 	anthropicPath string
 	// sessions are those that a recording must hold. The first is the parent of the others. The default is one session
@@ -66,8 +69,8 @@ func working(shell func(string) runtime.Reply, later ...runtime.Reply) []convers
 
 // programs has a plain run of each program. Between them they use all three APIs, streamed and not.
 var programs = []scenario{
-	{name: "Claude Code", command: withFlags(claudeCode), script: working(bash)},
-	{name: "Codex", command: withFlags(defaultCodex), script: working(execInCode)},
+	{name: "Claude Code", command: withFlags(claudeCode), script: working(bash), statesFolder: true},
+	{name: "Codex", command: withFlags(defaultCodex), script: working(execInCode), statesFolder: true},
 	{name: "OpenAI Agents SDK", command: python("agents_sdk.py"), script: shopping(thinking)},
 	{name: "OpenAI Agents SDK, streamed with previous_response_id", command: python("agents_sdk.py", "--stream", "--stored"), script: shopping(thinking)},
 	{name: "LangGraph on Messages", command: python("graph.py", "anthropic"), script: shopping()},
@@ -136,7 +139,7 @@ var claudeCodeScenarios = []scenario{
 			on(claudeCompacts, slices.Repeat([]runtime.Reply{say("<summary>" + summary + "</summary>")}, 3)...),
 			on(goal, bash("echo 1"), bash("echo 2"), fillsWindow(190_000, bash("echo 3"))),
 		},
-		sessions: []session{{goal, summary}, {claudeCompacts}},
+		sessions: []session{{goal, summary}, {claudeCompacts}}, statesFolder: true,
 	},
 }
 
@@ -187,8 +190,10 @@ var scenarios = slices.Concat(programs, claudeCodeScenarios, codexScenarios)
 // elsewhere returns a machine with other paths and ids, and with neither a key nor a base URL among its variables.
 func (s scenario) elsewhere(t *testing.T, p *provider) *machine {
 	m := newMachine(t)
-	m.project += "-with-a-longer-name"
-	check(os.Mkdir(m.project, 0o700))
+	if s.statesFolder {
+		m.project += "-with-a-longer-name"
+		check(os.Mkdir(m.project, 0o700))
+	}
 	if s.setup != nil {
 		s.setup(m, p)
 	}
