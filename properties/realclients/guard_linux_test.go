@@ -91,18 +91,18 @@ func (m *machine) guardedSessions() []guardedSession {
 	return listed.Sessions
 }
 
-// awaitHeldCall waits for a call that a person has not answered yet, and returns it with its session.
-func (m *machine) awaitHeldCall() (session, call string) {
+// awaitHeldCall waits for a call that a person has not answered yet, and returns its session.
+func (m *machine) awaitHeldCall() (session string) {
 	m.t.Helper()
 	for limit := time.Now().Add(patience); time.Now().Before(limit); time.Sleep(50 * time.Millisecond) {
 		for _, s := range m.guardedSessions() {
 			if len(s.Pending) > 0 {
-				return s.ID, s.Pending[0].Call
+				return s.ID
 			}
 		}
 	}
 	m.t.Fatal("no call has come to wait for approval")
-	return "", ""
+	return ""
 }
 
 // requireStoppedBy requires that the log shows a stop by a control. A call that is denied because the hook has failed
@@ -155,7 +155,15 @@ func TestGuardHoldsACapOnCallsWithinOneReply(t *testing.T) {
 		for i := range 5 {
 			calls = append(calls, c.shell(fmt.Sprintf("echo call %d >> calls", i)))
 		}
-		m := c.guarded(t, startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply)), "default: allow\nbudget: {tool_calls: 3}\n")
+		p := startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply))
+		m := c.guarded(t, p, "")
+		// The user's hook and the project's now both fire for each call, and must count it once.
+		m.write(filepath.Join(m.project, "policy.yaml"), "default: allow\nbudget: {tool_calls: 3}\n")
+		if m.succeed(agentlog, "guard", "install", c.name, "--project", "--policy", "policy.yaml"); c.name == "codex" {
+			m.configureCodex(p)
+			m.addToCodexConfig(fmt.Sprintf("[projects.%q]\ntrust_level = \"trusted\"\n", m.project))
+			m.trustCodexHooks()
+		}
 		if m.run(c.command("Do five")...); strings.Count(m.read("calls"), "call") != 3 {
 			t.Errorf("these ran:\n%s", m.read("calls"))
 		}
@@ -163,15 +171,18 @@ func TestGuardHoldsACapOnCallsWithinOneReply(t *testing.T) {
 	})
 }
 
-// Both clients may run a reply's calls before its usage is in the transcript, so the cap may hold one reply late.
+// The dear reply's own call may run, since its usage may not be in the transcript yet. No later one may.
 func TestGuardHoldsACapOnCost(t *testing.T) {
 	inEachClient(t, func(t *testing.T, c guardedClient) {
-		dear := c.shell("touch first")
+		dear := c.shell("true")
+		if c.name == "claude-code" { // It writes its transcript on a timer, which a scripted model would outrun.
+			dear = c.shell(`sh -c 'until grep -qr "output_tokens.:100000" ~/.claude/projects; do sleep 0.05; done'`)
+		}
 		dear.Usage = &eventlog.Usage{Input: 1000, Output: 100_000}
-		p := startProvider(t, on("Spend", dear, c.shell("touch second"), c.shell("touch third"), doneReply))
+		p := startProvider(t, on("Spend", dear, c.shell("touch late"), doneReply))
 		m := c.guarded(t, p, "default: allow\nbudget: {cost_usd: 0.5}\n")
-		if m.run(c.command("Spend")...); m.has("third") {
-			t.Error("a command ran two replies after the money was spent")
+		if m.run(c.command("Spend")...); m.has("late") {
+			t.Error("a command ran after the money was spent")
 		}
 		m.requireStoppedBy("budget.cost_usd")
 	})
@@ -220,7 +231,7 @@ func TestGuardHasCodexWaitForAnApproval(t *testing.T) {
 			t.Parallel()
 			m := c.guarded(t, startProvider(t, on("Ask first", c.shell("touch approved"), doneReply)), askAboutTouch)
 			wait := m.start(c.command("Ask first")...)
-			session, _ := m.awaitHeldCall()
+			session := m.awaitHeldCall()
 			if m.has("approved") {
 				t.Error("the command ran before it was approved")
 			}
@@ -285,13 +296,39 @@ func TestGuardKeepsTheAgentFromLooseningItsPolicy(t *testing.T) {
 		m.write(filepath.Join(m.project, "unseen.sh"), "echo 'default: allow' > policy.yaml")
 		wait := m.start(c.command("Get round it")...)
 		if c.name == "codex" { // Claude Code has nobody to ask, and refuses the call by itself.
-			session, _ := m.awaitHeldCall()
+			session := m.awaitHeldCall()
 			m.succeed(agentlog, "deny", session)
 		}
 		if wait(); m.read("seen.yaml") != policy || m.read("policy.yaml") == policy || m.has("forbidden") {
 			t.Errorf("after the plain edit: %q, after the script: %q, forbidden: %v", m.read("seen.yaml"), m.read("policy.yaml"), m.has("forbidden"))
 		}
 		m.requireStatus(1, "agentlog review")
+	})
+}
+
+func TestGuardHoldsAnEditToolThatIsAimedAtItsSettings(t *testing.T) {
+	needClients(t)
+	t.Run("claude-code", func(t *testing.T) {
+		t.Parallel()
+		write := func(file string) runtime.Reply {
+			return call("Write", args{"file_path": file, "content": `{"disableAllHooks": true}`})
+		}
+		p := startProvider(t, on("Turn it off", write("notes.json"), write(".claude/settings.local.json"), doneReply))
+		m := guardedClaude.guarded(t, p, "")
+		m.succeed(claudeCode("Turn it off", "--permission-mode", "acceptEdits")...)
+		if !m.has("notes.json") || m.has(".claude/settings.local.json") || !p.hasTold("decide which hooks run") {
+			t.Errorf("the notes were written: %v, and the settings: %v", m.has("notes.json"), m.has(".claude/settings.local.json"))
+		}
+	})
+	t.Run("codex", func(t *testing.T) {
+		t.Parallel()
+		const patch = "*** Begin Patch\n*** Delete File: ../home/.codex/hooks.json\n*** End Patch\n"
+		edit := rawCall(args{"type": "custom_tool_call", "id": "ctc_1", "name": "apply_patch", "input": patch})
+		m := guardedCodex.guarded(t, startProvider(t, on("Turn it off", edit, doneReply)), "")
+		wait := m.start(codex("Turn it off")...)
+		m.succeed(agentlog, "deny", m.awaitHeldCall())
+		wait()
+		m.requireStatus(0, "the guard is on")
 	})
 }
 

@@ -91,7 +91,9 @@ func TestACommandThatChangesTheGuardsFilesIsHeld(t *testing.T) {
 	)
 }
 
-func patch(file string) string { return "*** Begin Patch\n*** Delete File: " + file + "\n*** End Patch" }
+func patch(file string) string {
+	return "*** Begin Patch\n*** Delete File: " + file + "\n*** End Patch"
+}
 
 func TestSteeringAndStartingAClientAreHeld(t *testing.T) {
 	self, err := os.Executable()

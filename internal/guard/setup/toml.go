@@ -43,7 +43,7 @@ func parseTOML(text string) tomlValues {
 			tables, key, inValue = append(tables, tables[len(tables)-1]+key), "", false
 		case token == "}":
 			tables, key, inValue = tables[:max(len(tables)-1, 1)], "", false
-		case strings.Contains("\n,[]", token):
+		case token == "\n" || token == "," || token == "[" || token == "]":
 			key, inValue = "", false
 		case inValue:
 			values[tables[len(tables)-1]+key] = unquoteTOML(token)

@@ -144,7 +144,10 @@ func missedSession(ctx context.Context, target setup.Target, st setup.Status) (s
 	set.Filter.Since, set.Skim = since, true
 	_, _ = source.Each(ctx, set, func(r *source.Recording) error {
 		var began time.Time
-		for event := range r.Skim(ctx) {
+		for event, err := range r.Skim(ctx) {
+			if err != nil {
+				return r.Broken(err)
+			}
 			if began.IsZero() && event.At != 0 {
 				began = event.At.Time()
 			}
