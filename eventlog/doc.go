@@ -27,6 +27,7 @@
 //   - People's requests: [ApprovalGiven], [DoubtResolved], [PauseRequested], [Resumed], [StopRequested], [Amended],
 //     [Struck], [FactJudged].
 //   - The context: [Clipped], [Compacted], [AuxCallBegan], [AuxCallFailed], [Reviewed], [HistoryEdited].
+//   - Guarded sessions: [ReplyExtended], [TranscriptRead].
 //   - Shared limits: [Throttled], [Admitted].
 //   - Children: [HandedOver], [Bounded], [ChildReported], [ChildMoved], [CallsCounted].
 //   - The log's own streams: [KillSwitched], [Remembered], [Forgot], [Pruned].

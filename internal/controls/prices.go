@@ -102,7 +102,7 @@ func (p *Policy) costOf(s *fold.State, charged eventlog.Charge) (total eventlog.
 func (p *Policy) cost(used eventlog.ModelUsage, prompt int64) (eventlog.Money, error) {
 	own, found := p.file.Prices.lookUp(used.Model)
 	switch {
-	case !found && used.Listing == nil && p.assumesPrices:
+	case !found && used.Listing == nil && p.assumesPrices && pricing.LookUp(used.Model) == nil:
 		return assumedRates.Cost(used.Usage), nil
 	case !found && used.Listing == nil:
 		return 0, noPriceError{"prices", used.Model}

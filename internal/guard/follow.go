@@ -46,6 +46,8 @@ type knownTurn struct {
 	At      eventlog.Time `json:"at"`
 	// Line is the offset of the turn in the transcript, or nil until it has been found there.
 	Line *int64 `json:"line"`
+	// Over is set if the user has written since the reply, so that no later call is one of its own.
+	Over bool `json:"over"`
 	// Calls are those that came through hooks.
 	Calls []knownCall `json:"calls"`
 	// Blocks counts the blocks of the reply that the log has, apart from its calls. Counted has its usage and identity.
@@ -214,20 +216,27 @@ func (s *session) takeMessage(step *observed.Step, mayBeEarlier bool) {
 			p.Prompts = p.Prompts[i+1:]
 			return
 		}
-		if s.closeAnswered(); !mayBeEarlier && !s.hasOpenCalls() {
-			s.finishTurn(nil)
+		if s.closeAnswered(); !mayBeEarlier {
+			s.userSpoke()
 		}
 	}
 	s.add(step.At, step.Body)
+}
+
+// userSpoke ends the open turn before a message, or if some of its calls may still be running, before the next call.
+func (s *session) userSpoke() {
+	if k := s.openTurn(); k != nil && s.hasOpenCalls() {
+		k.Over = true
+	} else {
+		s.finishTurn(nil)
+	}
 }
 
 func promptChecksum(text string) string { return observed.Identity(strings.TrimSpace(text)) }
 
 // takePrompt records a message of the user's before the transcript has it, so that no rule reads an older one.
 func (s *session) takePrompt(prompt string) {
-	if !s.hasOpenCalls() {
-		s.finishTurn(nil)
-	}
+	s.userSpoke()
 	_, typed := clients.Of(s.client).Split(prompt)
 	if isLatest := s.LastUserMessageSeq() > s.HeardSeq() && s.LastUserMessage() == typed; typed == "" || isLatest {
 		return

@@ -91,7 +91,7 @@ func (h *hook) endEarlierTurn() error {
 	}
 	continues, sure := h.continuesTurn(&h.in.hookCall, h.step)
 	lacksCall := h.client == clients.Codex && h.in.Parent == "" // Only the transcript has the folder of Codex's command.
-	if h.patient && h.tail.named && h.step == nil && (!sure || lacksCall || h.lacksUsage()) {
+	if h.patient && h.tail.named && h.step == nil && (!sure || lacksCall || h.lacksPast()) {
 		return errBehind
 	}
 	if !continues {
@@ -101,10 +101,13 @@ func (h *hook) endEarlierTurn() error {
 	return nil
 }
 
-// lacksUsage reports whether the transcript has yet to show the turn that has just ended.
-func (h *hook) lacksUsage() bool {
+// lacksPast reports whether the transcript has yet to show the turn that has just ended, or a new session's goal.
+func (h *hook) lacksPast() bool {
 	turns := h.progress.Turns
-	return h.openTurn() == nil && len(turns) > 0 && turns[len(turns)-1].Line == nil && (h.tail.exists || len(turns) == 1)
+	if len(turns) == 0 {
+		return h.Goal() == ""
+	}
+	return h.openTurn() == nil && turns[len(turns)-1].Line == nil && (h.tail.exists || len(turns) == 1)
 }
 
 // judgedBefore returns the hook's call if the open turn has it already, as when two hooks are installed, or one waits.
@@ -199,7 +202,7 @@ func (h *hook) approvalDeadline() eventlog.Time {
 	if h.AsksInClient() {
 		return 0
 	}
-	limit := h.now.Add(eventlog.DurationOf(h.config.Wait))
+	limit := max(h.now, h.LatestTime()).Add(eventlog.DurationOf(h.config.Wait))
 	return min(limit, cmp.Or(h.policy.ApprovalDeadline(h.State), limit))
 }
 

@@ -68,7 +68,7 @@ func (s *session) continuesTurn(c *hookCall, step *observed.Step) (continues, su
 		return false, true
 	case step != nil:
 		return s.progress.known(step) == k, true
-	case s.LastUserMessageSeq() > s.HeardSeq():
+	case k.Over:
 		return false, true
 	case s.progress.Batches, c.Parent != "" && s.hasOpenCalls():
 		return true, true
