@@ -108,6 +108,10 @@ func (s *State) apply(body eventlog.Body) error {
 		return s.interimReplied(b)
 	case *eventlog.ReplyCommitted:
 		return s.replyCommitted(b)
+	case *eventlog.ReplyExtended:
+		return s.replyExtended(b)
+	case *eventlog.TranscriptRead:
+		s.guard.Progress = b.Progress
 	case *eventlog.TurnEnded:
 		return s.turnEnded()
 	case *eventlog.SentBack:

@@ -195,15 +195,19 @@ func (bt *batch) add(c *Call) { bt.Calls = append(bt.Calls, *c) }
 
 // openBatch gives a reply's calls their ids, and returns the reply's content as the history holds it.
 func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Content, error) {
-	summaryOnly := s.history.summaryOnly
-	s.batch.reset(summaryOnly)
-	calls := 0
+	s.batch.reset(s.history.summaryOnly)
+	return s.addToBatch(reply, ids)
+}
+
+// addToBatch is [State.openBatch] for more calls of the same reply.
+func (s *State) addToBatch(reply eventlog.Content, ids []string) (eventlog.Content, error) {
+	summaryOnly, calls := s.history.summaryOnly, 0
 	for i := range reply {
 		if reply[i].Call != nil {
 			calls++
 		}
 	}
-	if calls != len(ids) || calls > MaxCalls {
+	if calls != len(ids) || len(s.batch.Calls)+calls > MaxCalls {
 		return reply, fmt.Errorf("it has %d ids for %d calls", len(ids), calls)
 	}
 	content := reply
@@ -216,7 +220,7 @@ func (s *State) openBatch(reply eventlog.Content, ids []string) (eventlog.Conten
 			continue
 		}
 		made, position := *reply[i].Call, len(s.batch.Calls)+1
-		made.ID = ids[position-1]
+		made.ID, ids = ids[0], ids[1:]
 		if made.ID == "" || s.batch.find(made.ID) != nil {
 			return reply, fmt.Errorf("call id %q is not unique", made.ID)
 		}

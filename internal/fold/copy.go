@@ -46,7 +46,7 @@ func (s *State) recordCopy(mark string) {
 	s.copies.record(mark, &s.turn)
 	s.policy.markCopied()
 	s.family.dropInheritedGrants()
-	if s.StopReason() == "" {
+	if s.StopReason() == "" && !s.Guarded() { // Nothing could resume a guarded session, and its client goes on by itself.
 		s.steering.pause(pauseOfCopy(s.steering.Paused))
 	}
 	s.abandonInFlight()

@@ -27,6 +27,9 @@ func (r *Reader) Add(e eventlog.Event) (Step, error) {
 		return step, err
 	}
 	r.timeline.pair(&step, r.batch)
+	if b, ok := e.Body.(*eventlog.ReplyExtended); ok {
+		r.timeline.extended(&step, b, r.State.Batch())
+	}
 	return step, nil
 }
 

@@ -2,6 +2,7 @@ package steercmd
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,7 @@ type amendCommand struct {
 	env          *cli.Env
 	author       authorFlags
 	file         string
-	revoke       bool
+	revoke, lift bool
 	set, without []string
 }
 
@@ -39,6 +40,7 @@ A session that its budget has stopped goes on once it is also resumed.`,
 	cmd.Flags().StringArrayVar(&c.without, "without", nil, "remove this `CONTROL`; may be repeated")
 	cmd.Flags().BoolVar(&c.revoke, "revoke", false,
 		"withdraw the approvals given with --for-session, and those of calls that have not started")
+	cmd.Flags().BoolVar(&c.lift, "lift", false, "let a guarded session go on after a stop, with its policy as it is")
 	c.author.addTo(cmd)
 	return cmd
 }
@@ -55,7 +57,7 @@ func (c *amendCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		edits = slices.Insert(edits, 0, policy.Replace(whole))
 	}
-	if len(edits) == 0 && !c.revoke {
+	if len(edits) == 0 && !c.revoke && !c.lift {
 		return cli.UsageError(cmd, errors.New("amend needs --set, --without, --policy or --revoke"))
 	}
 	options := c.author.options()
@@ -63,6 +65,9 @@ func (c *amendCommand) run(cmd *cobra.Command, args []string) error {
 		options = append(options, runtime.Revoking())
 	}
 	return operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
+		if c.lift && !s.Guarded() {
+			return fmt.Errorf("session %s is not guarded, so --lift does not apply; resume takes it up again", s.Session())
+		}
 		return o.Amend(cmd.Context(), s.Session(), edits, options...)
 	})
 }
