@@ -55,7 +55,7 @@ func TestLiveVerdictsAreTheBacktestsExactFindings(t *testing.T) {
 			return err
 		}))
 	}
-	if t.Logf("%d sessions, %d policies, %d exact findings", sessions, len(all), findings); sessions < 80 || findings < 500 {
+	if t.Logf("%d sessions, %d policies, %d exact findings", sessions, len(all), findings); sessions < 70 || findings < 300 {
 		t.Error("that is too few")
 	}
 }

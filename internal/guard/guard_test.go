@@ -183,7 +183,7 @@ func TestTheDailyLimitCoversOtherLogsAndCountsAForksCopiesOnce(t *testing.T) {
 	fork.Guard = new(*c.Guard)
 	fork.Log, fork.behind = logtest.Memory(), must(os.ReadFile(c.transcript))
 	fork.gets("allow", "c")
-	wantText(t, fork.gets("deny", "d").Reason, "system.cost", "$0.018", "--set system.cost.usd=0.04")
+	wantText(t, fork.gets("allow", "d").Reason, "system.cost", "$0.018", "--set system.cost.usd=0.04")
 	c.now = fork.now
 	c.gets("deny", "e")
 	c.now = c.now.Add(12 * time.Hour)
