@@ -5,7 +5,7 @@ package eventlog
 
 // ReplyExtended adds to a committed reply of a guarded session what has become known of it since.
 type ReplyExtended struct {
-	input
+	decision
 	// More names the reply by its Request. Its Content follows the reply's own, and its other fields count if they are
 	// set. It can have calls only while the reply's turn is under way.
 	More ModelReplied `json:"more"`

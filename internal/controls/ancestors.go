@@ -35,6 +35,9 @@ func Recorded(text string) (*Policy, error) {
 	return p, err
 }
 
+// Cache spares [Recorded] compiling the policy again, which matters to a process that lives for one call.
+func (p *Policy) Cache() { compiled.Add(p.text, p) }
+
 // policyOf returns the policy that applies on behalf of an ancestor.
 func (p *Policy) policyOf(ancestor subject.Subject) (*Policy, error) {
 	return p.readAncestor(ancestor.Session(), ancestor.Policy())

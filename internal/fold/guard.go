@@ -66,9 +66,6 @@ func Extended(reply *eventlog.ModelReplied, b *eventlog.ReplyExtended) *eventlog
 }
 
 func (s *State) replyExtended(b *eventlog.ReplyExtended) error {
-	if !s.Guarded() {
-		return nil
-	}
 	s.learnModel(&b.More)
 	s.session.moveTo(b.Folder)
 	if b.More.Usage != nil && b.Replaces != nil {
@@ -122,6 +119,7 @@ func (h *history) lastReply() int {
 
 // extend adds blocks to a message. No request is ever made of a guarded session, so none shares the message.
 func (h *history) extend(at int, content eventlog.Content) {
+	h.updateDigest() // The digest must not depend on when it is worked out.
 	tokens := tokencount.Content(content)
 	h.Messages[at].Content = slices.Concat(h.Messages[at].Content, content)
 	h.Entries[at].Tokens += tokens

@@ -60,6 +60,7 @@ func (g *Guard) Handle(ctx context.Context, in *Input) (Answer, error) {
 	if err := copymark.Detect(ctx, g.Log); err != nil {
 		return Answer{}, err
 	}
+	g.Policy.Cache()
 	var advice Answer
 	try, notified := &attempt{Guard: g, in: in, seal: runtimeext.Sealer(g.Secrets), limit: chunkSize}, false
 	for waits := 0; ; {
@@ -125,6 +126,9 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 	}
 	if err := cmp.Or(h.observe(), h.err); err != nil {
 		return nil, err
+	}
+	if h.stored.Seq == 0 && h.in.Event != eventCall && h.Goal() == "" && h.Counts().Turns == 0 {
+		return h, nil // Nothing has happened in the session, as when a user opens the client and closes it again.
 	}
 	if err := cmp.Or(a.charge(h.parent), a.charge(h.session), a.readLimits(ctx, h)); err != nil {
 		return nil, err
@@ -218,7 +222,7 @@ func (a *attempt) charge(s *session) error {
 
 // readLimits reads what can stop a session from outside it: the kill switch, and what all sessions have spent.
 func (a *attempt) readLimits(ctx context.Context, h *hook) error {
-	if h.in.Event != eventCall && h.in.Event != eventBatch {
+	if !h.in.IsJudged() {
 		return nil
 	}
 	operator, err := runtime.Operate(a.Log)

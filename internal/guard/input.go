@@ -90,6 +90,9 @@ func (in *Input) check() error {
 // IsPrompt reports whether the user has just sent a message.
 func (in *Input) IsPrompt() bool { return in.Event == eventPrompt }
 
+// IsJudged reports whether the controls are asked at the event: before a call, or before the model's next turn.
+func (in *Input) IsJudged() bool { return in.Event == eventCall || in.Event == eventBatch }
+
 // endsRun reports whether the client has stopped work, so that its transcript's last reply is complete.
 func (in *Input) endsRun() bool {
 	return in.Event == eventStop || in.Event == eventSubagentStop || in.Event == eventEnd

@@ -123,7 +123,7 @@ func (h *hook) judgedBefore() *fold.Call {
 
 // judge asks the controls about what the client is to do next.
 func (h *hook) judge() error {
-	if h.in.Event != eventCall && h.in.Event != eventBatch {
+	if !h.in.IsJudged() {
 		return nil
 	}
 	if h.parent != nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -22,8 +23,11 @@ import (
 	"github.com/agentlog/agentlog/internal/guard"
 	"github.com/agentlog/agentlog/internal/guard/protect"
 	"github.com/agentlog/agentlog/internal/guard/setup"
+	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
+
+const softMemoryLimit = 512 << 20
 
 type hookCommand struct {
 	env    *cli.Env
@@ -108,6 +112,12 @@ func (c *hookCommand) inTime(ctx context.Context, stdin io.Reader, client string
 }
 
 func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input, waiting func(string)) (guard.Answer, error) {
+	// The process lives for milliseconds, so it collects garbage only if it grows large, and loads the prices meanwhile.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(softMemoryLimit)
+	if in.IsJudged() {
+		go pricing.LookUp("any")
+	}
 	setup.NoteFired(client, in.Session)
 	state, err := userdir.State()
 	if err != nil {
