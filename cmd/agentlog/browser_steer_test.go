@@ -99,7 +99,7 @@ func approvalIsNotWasted(u visitor) {
 	u.stands(4, "waiting shell approval", u.scripted(executes("echo ran > marks"), say("Done."))...)
 	u.run(0, "kill")
 	b := u.open(u.site(), "/waiting")
-	b.sees(".question", "An answer is only recorded")
+	b.sees(".question", "Nothing drives this session")
 	b.sees(".question code", "agentlog resume s")
 	b.sees(".question", "The kill switch is on")
 	b.answer(".question .primary")
@@ -226,6 +226,7 @@ func questionIsAnsweredAndCallsAreCompleted(u visitor) {
 	must(rt.Send(u.Context(), "s", "Ship it."))
 	b := u.open(s, "/sessions/s")
 	b.sees(".question", "Which file?")
+	b.lacks(".question", "drive") // The service does.
 	b.answer(".choices button:last-child")
 	b.sees("#turn-1 .result", "b.go")
 
@@ -246,4 +247,39 @@ func questionIsAnsweredAndCallsAreCompleted(u visitor) {
 	b.sees("#turn-4 .call", "error")
 	b.sees("#turn-4 .result", "No room.")
 	b.sees("#turn-5", "Over.")
+}
+
+// guardedCallIsAnswered plays the part of both clients, by giving their hooks what the clients would.
+func guardedCallIsAnswered(u visitor) {
+	u.write("ask.yaml", "default: ask")
+	hook := func(client, call, command string) *process {
+		p := &process{T: u.T, Cmd: u.command("guard", "hook", client, "--policy", u.path("ask.yaml"))}
+		p.Stdout, p.Stderr = &p.stdout, &p.stderr
+		p.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name": "PreToolUse", "session_id": %q, "cwd": %s, "tool_use_id": %q,
+			"tool_name": "Bash", "tool_input": {"command": %q}}`, client, quoted(u.dir), call, command))
+		check(p.Start())
+		return p
+	}
+	hook("claude-code", "one", "make first").ends(0).says("ask")
+	hook("claude-code", "two", "make second").ends(0).says("ask")
+	waiting := hook("codex", "one", "make third")
+	s := u.site()
+	b := u.open(s, "/waiting")
+	b.sees(".question", "asks about this call in its own prompt")
+	b.sees(".question:has(.answers)", "make third")
+	b.lacks(".question:has(.answers)", "own prompt")
+	b.lacks(".question", "Change the arguments")
+	b.lacks(".question", "drive")
+	b.fill("[name=why]", "Not today.")
+	b.answer(".question .danger")
+	if _ = waiting.Wait(); !strings.Contains(waiting.stdout.String()+waiting.stderr.String(), "Not today.") {
+		u.Errorf("the hook has said %q %q", waiting.stdout.String(), waiting.stderr.String())
+	}
+	b.lacks(".question", "make third")
+	b.follow(".question header a")
+	b.sees(".call", "make first")
+	b.sees(".call", "make second")
+	b.sees("#amend", "Amend")
+	b.lacks("#actions", "Pause")
+	s.page(http.StatusOK, "GET /?q=make+second", "").says("Bash arguments")
 }

@@ -96,6 +96,7 @@ func TestInABrowser(t *testing.T) {
 		{"an approval that would be wasted is not", approvalIsNotWasted, false},
 		{"a budget is raised and a conflict is settled", budgetIsRaisedAndAConflictIsSettled, false},
 		{"live text is followed to the buttons", liveTextIsFollowedToTheButtons, false},
+		{"a guarded call is answered where its client takes that", guardedCallIsAnswered, false},
 		{"a question is answered and calls are completed", questionIsAnsweredAndCallsAreCompleted, false},
 	} {
 		if scene.short || !testing.Short() {

@@ -109,6 +109,8 @@ func partsOf(step *timeline.Step) (parts []part) {
 		return []part{{kind: User, text: body.Content.Text()}}
 	case *eventlog.Noted:
 		return []part{{kind: Context, text: body.Content.Text()}}
+	case *eventlog.ReplyExtended:
+		return partsOf(&timeline.Step{Event: eventlog.Event{Body: &body.More}})
 	case *eventlog.ModelReplied:
 		for _, block := range body.Content {
 			switch {

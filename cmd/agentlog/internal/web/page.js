@@ -177,7 +177,9 @@ function decorate() {
     form.toggleAttribute("data-edited", isEdited(form));
   }
   // Once the arguments are edited, disable the buttons that would approve them as the model wrote them.
-  for (const button of all("[data-as-asked]")) button.disabled = isChanged(button.closest(".question").querySelector("[name=args]"));
+  for (const box of all(".question [name=args]")) {
+    for (const button of all("[data-as-asked]", box.closest(".question"))) button.disabled = isChanged(box);
+  }
   for (const gutter of all(".gutter")) numberLines(gutter, gutter.nextElementSibling);
   showTicks();
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
+	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/storage/lease"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -32,6 +34,10 @@ type question struct {
 	// Idle is set if an answer would only be recorded. Killed is set if the kill switch keeps it from being approved.
 	Idle   *idleNote
 	Killed bool
+	// Client is the program that asks about the call in its own prompt, if one does. Guarded is set if a hook takes the
+	// answer, and so cannot change the arguments.
+	Client  string
+	Guarded bool
 }
 
 // ownPending returns a session's calls that wait for an operator, without those of its descendants, which list their own.
@@ -40,6 +46,7 @@ func ownPending(sum *projector.Summary) []projector.Pending {
 }
 
 // questionOf returns a question whose answer is sent to session, which is the call's own or one of its ancestors.
+// of is the session that made the call.
 func (v *pageRequest) questionOf(p projector.Pending, session string, of *projector.Summary, idle *idleNote) question {
 	q := question{Pending: p, InDoubt: p.Reason == projector.WaitInDoubt, Seen: projector.LastSeq(p.Unheard), Of: of, Idle: idle}
 	q.Asks, q.Suspended = p.Reason == projector.WaitQuestion, p.Reason == projector.WaitCompletion
@@ -47,7 +54,9 @@ func (v *pageRequest) questionOf(p projector.Pending, session string, of *projec
 	for _, arg := range sessionview.Arguments(p.Args) {
 		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
 	}
-	if v.canSteer() {
+	if q.Guarded = of.Guarded; of.Guarded && clients.Of(of.Format).HookCanAsk {
+		q.Client, q.Killed = of.Format, false
+	} else if v.canSteer() {
 		q.API = "/api" + sessionPath(session) + "/calls/" + url.PathEscape(p.Call)
 	}
 	return q
@@ -60,30 +69,33 @@ type idleNote struct {
 	silent bool
 }
 
-// idleNoteOf warns about a root session that may have no driver, or returns nil. It cannot be sure, since in the log a
-// slow driver looks like a dead one.
+// idleNoteOf warns about a root session that may have no driver, or returns nil. The leases of a file tell whether a
+// process has the session or serves its agent. In a database, a slow driver looks like a dead one.
 func (v *pageRequest) idleNoteOf(s *fold.State) *idleNote {
 	const longSilence = time.Minute
-	note, drives, waits := new(idleNote), v.site.Drives, len(s.PendingCalls()) > 0
+	note, drives, leases, waits := new(idleNote), v.site.Drives, lease.Of(v.site.Log), len(s.PendingCalls()) > 0
+	driven := drives != nil && drives(s) || leases != nil && (leases.Elsewhere(s.Session()) || leases.Served(s.Started().Agent))
 	switch {
-	case s.Mode().Observed(), s.StopReason() != "" && !s.InFlight():
+	case s.Mode().Observed(), s.StopReason() != "" && !s.InFlight(): // In a guarded session, a hook takes the answer.
 		return nil
-	case drives != nil && !drives(s):
-		note.Text = "This server's agent does not drive this session: it is another agent's, or was started elsewhere or with " +
-			"other settings. What is answered here is only recorded."
-		return note
 	case waits && s.Status() == fold.StatusPaused:
 		note.Text = "The session is paused. An answer is recorded, and takes effect once the session is resumed."
 		return note
-	case drives != nil:
+	case driven:
 		return nil
+	case drives != nil:
+		note.Text = "This server's agent does not drive this session: it is another agent's, or was started elsewhere or with " +
+			"other settings. What is answered here is only recorded."
+		return note
+	case waits && leases != nil:
+		note.Text = "Nothing drives this session. An answer is only recorded, and takes effect once a process runs the session."
 	case waits:
-		note.Text = "This server does not drive this session. An answer is only recorded, and takes effect once a process runs the session."
+		note.Text = "This server does not drive this session. An answer is recorded, and takes effect when a worker takes the session up."
 	case !s.NeedsDriver():
 		return nil
 	case !s.InFlight() && s.Deadline() == 0:
 		note.Text = "It has work to do, and waits for a process to take it up."
-	case time.Since(s.LatestTime().Time()) > longSilence || s.Stopping() != nil:
+	case leases != nil || time.Since(s.LatestTime().Time()) > longSilence || s.Stopping() != nil:
 		note.Text, note.silent = "Nothing has been recorded since "+view.TimeText(s.LatestTime())+", so its process may have ended.", true
 	default:
 		return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/runtimeext"
+	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 )
@@ -122,6 +123,8 @@ func (p *sessionPage) explainStop(s *fold.State) {
 	reason := s.StopReason()
 	p.Limit = sessionview.LimitOf(s)
 	switch {
+	case s.GuardStop() != nil:
+		p.Detail = new(s.GuardStop().Message + "\nNo call runs until the policy is amended. An amendment with no change is enough.")
 	case p.Limit != nil && p.Limit.Message != "":
 		p.Detail = &p.Limit.Message
 	case p.Limit == nil && sessionview.AmendedSinceItEnded(s) &&
@@ -138,7 +141,7 @@ func (p *sessionPage) addTimeline(v *pageRequest, o *outline, turn int, subagent
 	if p.AtEnd {
 		last = o.lastSeq
 	}
-	t := blockBuilder{session: p.Session, wording: sessionview.LiveInFull(first.setup), subagents: subagents}
+	t := blockBuilder{session: p.Session, wording: sessionview.LiveInFull(first.setup), subagents: subagents, calls: map[*timeline.Call]*call{}}
 	for e, err := range eventlog.Events(v.site.Log.Read(v.Context(), p.Session, first.first-1)) {
 		if err != nil {
 			return err
@@ -174,10 +177,14 @@ func (p *sessionPage) addTree(v *pageRequest, below []projector.Summary) {
 		p.Idle = v.idleNoteOfTree(p.Session)
 	}
 	for _, pending := range p.Pending {
-		var of *projector.Summary
+		of := &p.Summary
 		if i := slices.IndexFunc(below, func(sum projector.Summary) bool { return sum.Session == pending.Session }); i >= 0 {
 			of = &below[i]
 		}
-		p.Questions = append(p.Questions, v.questionOf(pending, p.Session, of, p.Idle))
+		q := v.questionOf(pending, p.Session, of, p.Idle)
+		if pending.Session == p.Session {
+			q.Of = nil
+		}
+		p.Questions = append(p.Questions, q)
 	}
 }

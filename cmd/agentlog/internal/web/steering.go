@@ -28,7 +28,7 @@ func (v *pageRequest) steeringOf(s *fold.State, limit *sessionview.Limit) steeri
 	st := steering{
 		API: "/api" + sessionPath(s.Session()), CanPause: own && reason == "" && !paused,
 		CanResume: own && (paused || reason.Resumable()) && !stopsAgain, CanCancel: own && reason == "",
-		CanSend: own && !reason.Final() && s.Started().Parent == "" && s.Mode().UsesModel(), Amends: own,
+		CanSend: own && !reason.Final() && s.Started().Parent == "" && s.Mode().UsesModel(), Amends: own || s.Guarded(),
 		Policy: policyText(s.Policy()), Recorded: s.Policy(),
 	}
 	st.Removable = slices.DeleteFunc(slices.Sorted(maps.Keys(s.Labels())), func(key string) bool {

@@ -125,6 +125,8 @@ func (t *blockBuilder) add(e eventlog.Event) {
 		t.replied(&step, b)
 	case *eventlog.ReplyCommitted:
 		t.committed(&step)
+	case *eventlog.ReplyExtended:
+		t.extended(&step, b)
 	case *eventlog.ReplyRejected:
 		if t.reply != nil {
 			t.reply.Status, t.reply = "rejected", nil
@@ -205,6 +207,21 @@ func (t *blockBuilder) committed(step *timeline.Step) {
 		t.put(&item{Seq: step.Seq, Call: c})
 	}
 	r.Status, r.Committed, r.Proposed, t.reply = "committed", true, nil, nil
+}
+
+// extended adds what a guarded session has learnt of a reply after it was committed.
+func (t *blockBuilder) extended(step *timeline.Step, b *eventlog.ReplyExtended) {
+	if text := b.More.Content.Text(); text != "" {
+		t.put(&item{Seq: step.Seq, Reply: &reply{Status: "committed", Committed: true, Text: excerptOf(text, t.session, step.Seq)}})
+	}
+	if b.More.Usage != nil && step.Attempt != nil {
+		t.turn().Usage = view.TokensText(projector.Spend{Usage: b.More.Usage})
+	}
+	for _, added := range step.Added {
+		c := &call{id: added.ID, Tool: added.Tool, Stage: screen.Quiet("not started"), Arguments: t.arguments(added.Args, step.Seq)}
+		t.calls[added] = c
+		t.put(&item{Seq: step.Seq, Call: c})
+	}
 }
 
 // toCall shows a step at the call that it is about.
