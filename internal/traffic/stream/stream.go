@@ -8,12 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/internal/traffic"
 	"github.com/agentlog/agentlog/internal/wire"
 )
+
+// ErrUnreadable means that an event is valid JSON, but does not fit into a reply. The client may have made more of it.
+var ErrUnreadable = errors.New("cannot read the stream")
 
 // collector builds the body of one API's reply from its events.
 type collector interface {
@@ -50,6 +54,12 @@ func (e *events) Event(data []byte) (last bool, err error) {
 //
 // With an error, the body is as much of a streamed reply as had come, or nil. The caller must bound the size of from.
 func Collect(api traffic.API, from io.Reader) (jsontext.Value, error) {
+	return Follow(api, from, func() {})
+}
+
+// Follow is like [Collect]. It also calls ending, at most once, at an event that some clients take for the last although
+// more follow. That is the first finish_reason of Chat Completions.
+func Follow(api traffic.API, from io.Reader, ending func()) (jsontext.Value, error) {
 	buffered := bufio.NewReader(from)
 	switch streamed, err := wire.IsStream(buffered); {
 	case err != nil:
@@ -64,13 +74,13 @@ func Collect(api traffic.API, from io.Reader) (jsontext.Value, error) {
 	case traffic.Responses:
 		e.into = new(responseCollector)
 	case traffic.Chat:
-		e.into = new(chatCollector)
+		e.into = &chatCollector{ending: sync.OnceFunc(ending)}
 	default:
 		return nil, fmt.Errorf("there is no API %q", api)
 	}
 	err := wire.ReadEvents(buffered, &e)
 	body, whole := e.into.result(e.done)
-	if _, reported := errors.AsType[*wire.APIError](err); whole && !reported {
+	if _, reported := errors.AsType[*wire.APIError](err); whole && !reported && !errors.Is(err, ErrUnreadable) {
 		err = nil // The connection may end in any way once the reply has.
 	} else if err == nil {
 		err = wire.ErrIncomplete
@@ -124,7 +134,7 @@ type writer struct {
 	written  int
 }
 
-func (w *writer) data(event object) { fmt.Fprintf(w, "data: %s\n\n", encode(event)) }
+func (w *writer) data(event object) { w.WriteString("data: " + string(encode(event)) + "\n\n") }
 
 // event writes an event whose name is also its type.
 func (w *writer) event(name string, members object) {
@@ -133,6 +143,6 @@ func (w *writer) event(name string, members object) {
 		members["sequence_number"] = encode(w.written)
 	}
 	w.written++
-	fmt.Fprintf(w, "event: %s\n", name)
+	w.WriteString("event: " + name + "\n")
 	w.data(members)
 }
