@@ -65,7 +65,10 @@ func BenchmarkPage(b *testing.B) {
 		if mode == "idle" {
 			check(log.Close())
 		}
-		for _, page := range [][2]string{{"list", "/"}, {"search", "/?q=book-12&label=shelf=3"}, {"session", "/sessions/long"}, {"request", "/sessions/long/turns/5000"}} {
+		for _, page := range [][2]string{
+			{"list", "/"}, {"search", "/?q=book-12&label=shelf=3"}, {"text", "/?q=lines+of+page"},
+			{"session", "/sessions/long"}, {"request", "/sessions/long/turns/5000"},
+		} {
 			b.Run(mode+"/"+page[0], func(b *testing.B) { timePage(b, path, page[1]) })
 		}
 	}
@@ -97,7 +100,7 @@ func timePage(b *testing.B, log, page string) {
 		time.Sleep(2 * time.Second) // for the browser to finish starting
 		shown += timed(func() {
 			tab.do(chromedp.Navigate(s.URL + page))
-			tab.sees(".tiles", "")
+			tab.sees(".tiles, .matches", "")
 		})
 		check(chromedp.Cancel(tab.ctx))
 		check(serve.Process.Kill())
