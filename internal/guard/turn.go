@@ -206,7 +206,8 @@ func batchResult(c *hookCall, returned, held bool) *eventlog.ToolResult {
 
 // addUnjudged adds a call of the open turn for which no hook came, such as one that the provider ran itself.
 func (s *session) addUnjudged(k *knownTurn, call *eventlog.ToolCall, result *eventlog.ToolResult) {
-	if len(s.Batch()) >= fold.MaxCalls || slices.ContainsFunc(s.progress.Turns, func(k *knownTurn) bool { return k.has(call.ProviderID) }) {
+	has := func(other *knownTurn) bool { return (other == k || other.Line == nil) && other.has(call.ProviderID) }
+	if len(s.Batch()) >= fold.MaxCalls || slices.ContainsFunc(s.progress.Turns, has) {
 		return
 	}
 	k.Calls = append(k.Calls, knownCall{ID: call.ProviderID})
@@ -222,16 +223,13 @@ func (s *session) addUnjudged(k *knownTurn, call *eventlog.ToolCall, result *eve
 	})
 }
 
-// endRun records that the client has stopped work.
+// endRun records that the client has stopped work. A stop of the guard's is no part of that, since it outlasts the run.
 func (s *session) endRun(reason eventlog.StopReason) {
 	if s.Ended() != nil {
 		return
 	}
-	ended := &eventlog.Ended{Reason: reason}
-	if stop := s.GuardStop(); stop != nil && stop.Reason != "" {
-		ended = &eventlog.Ended{Reason: stop.Reason, Control: stop.Control, Message: stop.Message}
-	} else if s.ReplyDue() { // The transcript lacks the answer, so nothing else would count the run as over.
-		ended.Reason = eventlog.StopTranscriptEnd
+	if s.ReplyDue() { // The transcript lacks the answer, so nothing else would count the run as over.
+		reason = eventlog.StopTranscriptEnd
 	}
-	s.add(s.now, ended)
+	s.add(s.now, &eventlog.Ended{Reason: reason})
 }
