@@ -209,6 +209,7 @@ func liveTextIsFollowedToTheButtons(u visitor) {
 	b.fill("#add-label [name=value]", "007")
 	b.do(chromedp.KeyEvent("\r"))
 	b.sees("#heading", "team=007")
+	b.lacks("#add-label", "")
 	b.click("#labels summary")
 	b.click("#remove-label button")
 	b.lacks("#heading", "team=")

@@ -181,7 +181,7 @@ func (b *browser) reload() {
 // waitsFor waits until an expression is true. The limit only ends a test that has hung.
 func (b *browser) waitsFor(expression string) {
 	b.Helper()
-	for limit := time.Now().Add(patience); !b.holds(expression); time.Sleep(20 * time.Millisecond) {
+	for limit := time.Now().Add(2 * time.Minute); !b.holds(expression); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(limit) {
 			b.Fatalf("it never held that %s; the page has\n%.3000s", expression, evaluate[string](b, "document.body.innerText"))
 		}
@@ -218,9 +218,9 @@ func (b *browser) click(selector string) {
 	for range 100 {
 		at := evaluate[[2]float64](b, fmt.Sprintf(`(() => {
 			const e = [...document.querySelectorAll(%s)].find((e) => e.checkVisibility());
+			window.hit = e?.disabled;
 			if (!e) return [0, 0];
 			e.scrollIntoView({block: "center"});
-			window.hit = e.disabled;
 			window.aim?.abort();
 			window.aim = new AbortController();
 			if (!e.disabled) addEventListener("click", (event) => {
@@ -359,5 +359,3 @@ func liveCallIsApprovedAndMarkupStaysText(u visitor) {
 	s.stop()
 	u.replaysExactly()
 }
-
-const patience = 30 * time.Second

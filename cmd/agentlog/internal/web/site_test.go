@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
@@ -142,4 +143,22 @@ func TestAnyIDLeadsToItsSession(t *testing.T) {
 	must(eventlog.Append(t.Context(), r.log, id, eventlog.Head{}, eventlog.Event{Body: &eventlog.Started{Goal: "Odd."}}))
 	link := regexp.MustCompile(`href="(/sessions/[^"]+)"`).FindStringSubmatch(r.shows("/", id))
 	r.shows(html.UnescapeString(link[1]), "Odd.", id)
+}
+
+func TestBacktestsThatAreSentTogetherAllRun(t *testing.T) {
+	r := newRig(t)
+	r.run(runtime.Agent{Model: script.Script(script.Call("pay", "{}"), script.Say("Paid.")), Tools: []runtime.Tool{tool("pay", "", nil)}}, "default: allow")
+	var (
+		sent      sync.WaitGroup
+		responses [8]httptest.ResponseRecorder
+	)
+	for i := range responses {
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost/backtests", strings.NewReader("policy=default:+deny"))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		sent.Go(func() { r.site.ServeHTTP(&responses[i], request) })
+	}
+	sent.Wait()
+	for i := range responses {
+		r.shows(responses[i].Header().Get("Location"), "1 of 1 session would change")
+	}
 }
