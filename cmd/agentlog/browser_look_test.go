@@ -35,7 +35,7 @@ const runButton = "#backtest > .primary"
 func backtestStandsBesideItsOwnPolicy(u visitor) {
 	const (
 		first = "\ndefault: allow\nrules:\n  - name: no-refunds\n    tool: refund\n    then: deny\n"
-		typo  = first + "  - nmae: other\n"
+		typo  = first + "  - tol: other\n"
 		draft = first + "# half a thought"
 	)
 	u.run(0, "import", fixture("sessions"))

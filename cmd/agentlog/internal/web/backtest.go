@@ -253,7 +253,8 @@ func (s *site) backtest(v *pageRequest) error {
 			page.Report.Words.Blocks[i].Line = []screen.Span{screen.Quiet(block.InBrowser)}
 		}
 	}
-	found, err := findingsOf(b.plan, b.reports, run), error(nil)
+	found := findingsOf(b.plan, b.reports, run)
+	var err error
 	if found.Rows, found.Pager, err = paged(v, "Findings", found.Rows, findingsPerPage, 1); err != nil {
 		return err
 	}

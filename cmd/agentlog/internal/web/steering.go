@@ -24,7 +24,7 @@ type steering struct {
 // steeringOf returns what can be done to a session. It offers no Resume that would only stop the session again.
 func (v *pageRequest) steeringOf(s *fold.State, limit *sessionview.Limit) steering {
 	own, reason, paused := !s.Mode().Observed(), s.StopReason(), s.Pausing() != nil || s.Paused() != nil
-	stopsAgain := limit != nil && limit.Certain || v.nav().Killed != nil
+	stopsAgain := limit != nil && limit.Certain || reason.Budget() && s.Started().Parent != "" || v.nav().Killed != nil
 	st := steering{
 		API: "/api" + sessionPath(s.Session()), CanPause: own && reason == "" && !paused,
 		CanResume: own && (paused || reason.Resumable()) && !stopsAgain, CanCancel: own && reason == "",

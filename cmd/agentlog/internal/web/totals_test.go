@@ -1,9 +1,15 @@
 package web_test
 
 import (
+	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+	script "github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
 func TestThePageCountsACopiedReplyOnceAndPricesIt(t *testing.T) {
@@ -24,4 +30,23 @@ func TestThePageCountsACopiedReplyOnceAndPricesIt(t *testing.T) {
 	}
 	r.shows("/sessions/main", "Sessions 2", "Turns 1", "Cost $0.3000")
 	r.shows("/sessions/aside", "Turns 1", "Cost $0.3000")
+}
+
+func TestTheChartDividesASessionAmongItsDays(t *testing.T) {
+	r := newRig(t)
+	var day atomic.Int64
+	now := func() time.Time { return time.Date(2026, 3, int(day.Load()), 12, 0, 0, 0, time.Local) }
+	rt := must(runtime.Open(t.Context(), r.log, runtime.Agent{
+		Name: "clerk", Policy: policy.MustParse("default: allow"),
+		Model: script.Script(script.Using(1000, 0, script.Say("One.")), script.Using(3000, 0, script.Say("Two."))),
+	}, runtime.WithClock(now)))
+	defer rt.Close()
+	for _, n := range []int64{10, 12} {
+		day.Store(n)
+		must(rt.Send(t.Context(), "s", "Go."))
+	}
+	page := r.shows("/", "Tokens by day and model scripted 4k", "2026-03-10: scripted 1k", "2026-03-11: nothing", "2026-03-12: scripted 3k")
+	if bars := strings.Count(page, `<rect x=`); bars != 2 {
+		t.Errorf("the chart has %d bars", bars)
+	}
 }
