@@ -24,11 +24,11 @@ type steering struct {
 // steeringOf returns what can be done to a session. It offers no Resume that would only stop the session again.
 func (v *pageRequest) steeringOf(s *fold.State, limit *sessionview.Limit) steering {
 	own, reason, paused := !s.Mode().Observed(), s.StopReason(), s.Pausing() != nil || s.Paused() != nil
-	stopsAgain := limit != nil && limit.Certain || v.nav().Killed != nil
+	stopsAgain := limit != nil && limit.Certain || reason.Budget() && s.Started().Parent != "" || v.nav().Killed != nil
 	st := steering{
 		API: "/api" + sessionPath(s.Session()), CanPause: own && reason == "" && !paused,
 		CanResume: own && (paused || reason.Resumable()) && !stopsAgain, CanCancel: own && reason == "",
-		CanSend: own && !reason.Final() && s.Started().Parent == "" && s.Mode().UsesModel(), Amends: own,
+		CanSend: own && !reason.Final() && s.Started().Parent == "" && s.Mode().UsesModel(), Amends: own || s.Guarded(),
 		Policy: policyText(s.Policy()), Recorded: s.Policy(),
 	}
 	st.Removable = slices.DeleteFunc(slices.Sorted(maps.Keys(s.Labels())), func(key string) bool {
