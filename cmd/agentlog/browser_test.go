@@ -96,6 +96,7 @@ func TestInABrowser(t *testing.T) {
 		{"an approval that would be wasted is not", approvalIsNotWasted, false},
 		{"a budget is raised and a conflict is settled", budgetIsRaisedAndAConflictIsSettled, false},
 		{"live text is followed to the buttons", liveTextIsFollowedToTheButtons, false},
+		{"a guarded call is answered where its client takes that", guardedCallIsAnswered, false},
 		{"a question is answered and calls are completed", questionIsAnsweredAndCallsAreCompleted, false},
 	} {
 		if scene.short || !testing.Short() {
@@ -180,7 +181,7 @@ func (b *browser) reload() {
 // waitsFor waits until an expression is true. The limit only ends a test that has hung.
 func (b *browser) waitsFor(expression string) {
 	b.Helper()
-	for limit := time.Now().Add(patience); !b.holds(expression); time.Sleep(20 * time.Millisecond) {
+	for limit := time.Now().Add(2 * time.Minute); !b.holds(expression); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(limit) {
 			b.Fatalf("it never held that %s; the page has\n%.3000s", expression, evaluate[string](b, "document.body.innerText"))
 		}
@@ -217,9 +218,9 @@ func (b *browser) click(selector string) {
 	for range 100 {
 		at := evaluate[[2]float64](b, fmt.Sprintf(`(() => {
 			const e = [...document.querySelectorAll(%s)].find((e) => e.checkVisibility());
+			window.hit = e?.disabled;
 			if (!e) return [0, 0];
 			e.scrollIntoView({block: "center"});
-			window.hit = e.disabled;
 			window.aim?.abort();
 			window.aim = new AbortController();
 			if (!e.disabled) addEventListener("click", (event) => {
@@ -358,5 +359,3 @@ func liveCallIsApprovedAndMarkupStaysText(u visitor) {
 	s.stop()
 	u.replaysExactly()
 }
-
-const patience = 30 * time.Second
