@@ -14,16 +14,14 @@ import (
 type indexEntry struct {
 	Summary `json:",inline"`
 	Mark    string `json:"mark,omitzero"`
-	// Models are those that reported the usage in the summary, in order.
+	// Models are the summary's, which its own JSON leaves out.
 	Models []string `json:"models,omitempty"`
 }
 
 func (s *State) indexEntry() indexEntry {
 	f := s.folded()
 	entry := indexEntry{Summary: (*State)(f.EventsOnly()).Summary(), Mark: f.RecordedCopyMark()}
-	for _, used := range f.ByModel() {
-		entry.Models = append(entry.Models, used.Model)
-	}
+	entry.Models = entry.Summary.Models
 	return entry
 }
 
@@ -57,6 +55,7 @@ func summarizeAlone(ctx context.Context, log eventlog.Log, stream eventlog.Strea
 		s.Index(ctx, log)
 		entry = s.indexEntry()
 	}
+	entry.Summary.Models = entry.Models
 	if entry.Observed() || entry.StopReason != "" && !entry.NeedsDriver { // A copy of it would look the same.
 		return entry.Summary, nil
 	}

@@ -59,6 +59,8 @@ type Summary struct {
 	Spend       Spend          `json:"spend"`
 	Started     eventlog.Time  `json:"started,omitzero"`
 	Updated     eventlog.Time  `json:"updated,omitzero"`
+	// Models are those that reported the usage in Spend, in order.
+	Models []string `json:"-"`
 	// CopiedTurns are left out of Turns, Calls and Spend because another session counts them. Only package tally sets it.
 	CopiedTurns int `json:"-"`
 }
@@ -84,6 +86,9 @@ func (s *State) Summary() Summary {
 		NeedsDriver: f.NeedsDriver(), Deadline: f.Deadline(),
 		Turns: f.Counts().Turns, Calls: maps.Clone(f.MadeByTool()), Spend: f.Spend(),
 		Started: f.StartTime(), Updated: f.LatestTime(),
+	}
+	for _, used := range f.ByModel() {
+		sum.Models = append(sum.Models, used.Model)
 	}
 	if len(f.Batch()) > 0 {
 		sum.Unheard = f.Unheard()

@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -46,10 +45,9 @@ func (q Query) Load(ctx context.Context, log eventlog.Log, source string, sum pr
 	s := &Session{Summary: sum, Source: source, InLog: true, SummaryOnly: !q.divides(&sum)}
 	stream := eventlog.Stream{Session: sum.Session, Head: sum.Head}
 	if s.SummaryOnly && (q.By.dividesModels() || sum.Spend.Unpriced > sum.Spend.Unmetered) {
-		models, known := indexedModels(ctx, log, stream)
-		s.model = cmp.Or(models...)
-		oneModel := len(models) == 0 || len(models) == 1 && sum.Spend.Unmetered == 0
-		s.SummaryOnly = known && oneModel && (sum.Spend.Unpriced == sum.Spend.Unmetered || pricing.LookUp(s.model) == nil)
+		s.model = cmp.Or(sum.Models...)
+		oneModel := len(sum.Models) == 0 && sum.Spend.Usage == nil || len(sum.Models) == 1 && sum.Spend.Unmetered == 0
+		s.SummaryOnly = oneModel && (sum.Spend.Unpriced == sum.Spend.Unmetered || pricing.LookUp(s.model) == nil)
 	}
 	if s.SummaryOnly {
 		return s, nil
@@ -82,14 +80,4 @@ func RowsOf(ctx context.Context, r Recording) ([]Row, error) {
 		return Read(ctx, log, stream)
 	}
 	return Rows(r.Skim(ctx))
-}
-
-// indexedModels returns the models that reported a stream's usage. It reports false if the index is behind.
-func indexedModels(ctx context.Context, log eventlog.Log, stream eventlog.Stream) (models []string, known bool) {
-	var entry struct {
-		Head   eventlog.Head `json:"head"`
-		Models []string      `json:"models"`
-	}
-	err := json.Unmarshal(log.Cache().Get(ctx, fold.CacheSummary, stream.Session), &entry)
-	return entry.Models, err == nil && entry.Head == stream.Head
 }
