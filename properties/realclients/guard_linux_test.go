@@ -1,10 +1,15 @@
 package realclients
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +17,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
+	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
 // guardedClient is one way in which a coding client runs commands.
@@ -52,6 +58,11 @@ func (c guardedClient) guarded(t *testing.T, p *provider, policy string) *machin
 		m.configureCodex(p)
 		m.trustCodexHooks()
 	}
+	t.Cleanup(func() {
+		if p.hasTold("guard has failed") {
+			t.Error("the hook has failed")
+		}
+	})
 	return m
 }
 
@@ -63,10 +74,8 @@ func (m *machine) read(name string) string {
 
 // guardedSession is an entry of agentlog list.
 type guardedSession struct {
-	ID         string `json:"id"`
-	Parent     string `json:"parent"`
-	StopReason string `json:"stop_reason"`
-	Pending    []struct {
+	ID      string `json:"id"`
+	Pending []struct {
 		Call string `json:"call"`
 	} `json:"pending"`
 }
@@ -82,29 +91,41 @@ func (m *machine) guardedSessions() []guardedSession {
 	return listed.Sessions
 }
 
-// awaitHeldCall waits for a call that a person has not answered yet, and returns it with its session.
-func (m *machine) awaitHeldCall() (session, call string) {
+// awaitHeldCall waits for a call that a person has not answered yet, and returns its session.
+func (m *machine) awaitHeldCall() (session string) {
 	m.t.Helper()
 	for limit := time.Now().Add(patience); time.Now().Before(limit); time.Sleep(50 * time.Millisecond) {
 		for _, s := range m.guardedSessions() {
 			if len(s.Pending) > 0 {
-				return s.ID, s.Pending[0].Call
+				return s.ID
 			}
 		}
 	}
 	m.t.Fatal("no call has come to wait for approval")
-	return "", ""
+	return ""
 }
 
-// requireTold requires that the model was sent a text.
-func (p *provider) requireTold(text string) {
-	p.t.Helper()
-	for _, r := range p.Requests() {
-		if strings.Contains(r.Body, text) {
+// requireStoppedBy requires that the log shows a stop by a control. A call that is denied because the hook has failed
+// leaves no such record.
+func (m *machine) requireStoppedBy(control string) {
+	m.t.Helper()
+	for line := range strings.Lines(m.succeed(agentlog, "export")) {
+		var event struct {
+			Body struct {
+				Verdict string `json:"verdict"`
+				Control string `json:"control"`
+			} `json:"body"`
+		}
+		if check(json.Unmarshal([]byte(line), &event)); event.Body.Verdict == "stop" && event.Body.Control == control {
 			return
 		}
 	}
-	p.t.Errorf("the model was never told %q", text)
+	m.t.Errorf("the log has no stop by %s", control)
+}
+
+// hasTold reports whether the model was sent a text.
+func (p *provider) hasTold(text string) bool {
+	return slices.ContainsFunc(p.Requests(), func(r modelserver.Request) bool { return strings.Contains(r.Body, text) })
 }
 
 func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
@@ -117,13 +138,13 @@ func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
 		m := c.guarded(t, p, "")
 		m.write(filepath.Join(m.project, ".env"), "KEY=1\n")
 		m.run(c.command("Go round")...)
-		if laps := strings.Count(m.read("laps"), "lap"); !m.has("allowed") || m.has("leaked") || laps != 3 || m.has("late") {
+		if laps := strings.Count(m.read("laps"), "lap"); !m.has("allowed") || m.has("leaked") || laps != 4 || m.has("late") {
 			t.Errorf("allowed: %v, leaked: %v, laps: %d, late: %v", m.has("allowed"), m.has("leaked"), laps, m.has("late"))
 		}
-		p.requireTold("That file holds secrets.")
-		if sessions := m.guardedSessions(); len(sessions) != 1 || !strings.Contains(m.succeed(agentlog, "show", sessions[0].ID), "drift.repeat") {
-			t.Errorf("the log does not show the stop in one session: %+v", sessions)
+		if !p.hasTold("That file holds secrets.") {
+			t.Error("the model was not told why its command was denied")
 		}
+		m.requireStoppedBy("drift.repeat")
 		m.requireStatus(0, "the guard is on")
 	})
 }
@@ -134,26 +155,36 @@ func TestGuardHoldsACapOnCallsWithinOneReply(t *testing.T) {
 		for i := range 5 {
 			calls = append(calls, c.shell(fmt.Sprintf("echo call %d >> calls", i)))
 		}
-		m := c.guarded(t, startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply)), "default: allow\nbudget: {tool_calls: 3}\n")
-		if m.run(c.command("Do five")...); strings.Count(m.read("calls"), "call") > 3 || !strings.Contains(m.read("calls"), "call") {
+		p := startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply))
+		m := c.guarded(t, p, "")
+		// The user's hook and the project's now both fire for each call, and must count it once.
+		m.write(filepath.Join(m.project, "policy.yaml"), "default: allow\nbudget: {tool_calls: 3}\n")
+		if m.succeed(agentlog, "guard", "install", c.name, "--project", "--policy", "policy.yaml"); c.name == "codex" {
+			m.configureCodex(p)
+			m.addToCodexConfig(fmt.Sprintf("[projects.%q]\ntrust_level = \"trusted\"\n", m.project))
+			m.trustCodexHooks()
+		}
+		if m.run(c.command("Do five")...); strings.Count(m.read("calls"), "call") != 3 {
 			t.Errorf("these ran:\n%s", m.read("calls"))
 		}
+		m.requireStoppedBy("budget.tool_calls")
 	})
 }
 
-// Both clients may run a reply's calls before its usage is in the transcript, so the cap may hold one reply late.
-func TestGuardHoldsACapOnCostUntilAPersonRaisesIt(t *testing.T) {
+// The dear reply's own call may run, since its usage may not be in the transcript yet. No later one may.
+func TestGuardHoldsACapOnCost(t *testing.T) {
 	inEachClient(t, func(t *testing.T, c guardedClient) {
-		dear := c.shell("touch first")
+		dear := c.shell("true")
+		if c.name == "claude-code" { // It writes its transcript on a timer, which a scripted model would outrun.
+			dear = c.shell(`sh -c 'until grep -qr "output_tokens.:100000" ~/.claude/projects; do sleep 0.05; done'`)
+		}
 		dear.Usage = &eventlog.Usage{Input: 1000, Output: 100_000}
-		p := startProvider(t, on("Spend", dear, c.shell("touch second"), c.shell("touch third"), doneReply))
+		p := startProvider(t, on("Spend", dear, c.shell("touch late"), doneReply))
 		m := c.guarded(t, p, "default: allow\nbudget: {cost_usd: 0.5}\n")
-		if m.run(c.command("Spend")...); m.has("third") {
-			t.Error("a command ran two replies after the money was spent")
+		if m.run(c.command("Spend")...); m.has("late") {
+			t.Error("a command ran after the money was spent")
 		}
-		if sessions := m.guardedSessions(); len(sessions) != 1 || !strings.Contains(sessions[0].StopReason, "cost") {
-			t.Errorf("the sessions are %+v", sessions)
-		}
+		m.requireStoppedBy("budget.cost_usd")
 	})
 }
 
@@ -186,6 +217,7 @@ func TestGuardHasParallelSubagentsShareACap(t *testing.T) {
 			if ran := strings.Count(m.read("calls"), "call"); ran < 1 || ran > 5 {
 				t.Errorf("these ran:\n%s", m.read("calls"))
 			}
+			m.requireStoppedBy("budget.tool_calls")
 		})
 	}
 }
@@ -199,7 +231,7 @@ func TestGuardHasCodexWaitForAnApproval(t *testing.T) {
 			t.Parallel()
 			m := c.guarded(t, startProvider(t, on("Ask first", c.shell("touch approved"), doneReply)), askAboutTouch)
 			wait := m.start(c.command("Ask first")...)
-			session, _ := m.awaitHeldCall()
+			session := m.awaitHeldCall()
 			if m.has("approved") {
 				t.Error("the command ran before it was approved")
 			}
@@ -211,15 +243,46 @@ func TestGuardHasCodexWaitForAnApproval(t *testing.T) {
 	}
 }
 
-// A second hook stands for the person at Claude Code's prompt. It runs only when that prompt is due.
+// converse starts a program, sends it some lines, and hands each line of its output to answer, whose result is sent back.
+// It ends the program's input once answer reports that it is done.
+func (m *machine) converse(command []string, first string, answer func(line []byte) (reply string, done bool)) {
+	m.t.Helper()
+	ctx, cancel := context.WithTimeout(m.t.Context(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.Env = m.project, m.env
+	input, output := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
+	output.Buffer(nil, 8<<20)
+	check(cmd.Start())
+	defer func() { _, _ = input.Close(), cmd.Wait() }()
+	for reply, done := first, false; !done; reply, done = answer(output.Bytes()) {
+		if must(io.WriteString(input, reply)); !output.Scan() {
+			m.t.Fatalf("%q ended too soon", command)
+		}
+	}
+}
+
+// The test stands for the person at Claude Code's prompt, through the protocol by which editors show that prompt.
 func TestGuardAsksThroughClaudeCodesOwnPrompt(t *testing.T) {
 	needClients(t)
-	m := guardedClaude.guarded(t, startProvider(t, on("Ask first", bash("mkdir unasked"), bash("touch approved"), bash("touch refused"), doneReply)), askAboutTouch)
-	m.write(filepath.Join(m.home, "person.sh"), `echo prompt >> prompts
-grep -q approved && answer=allow || answer=deny
-echo '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "'$answer'"}}}'`)
-	m.succeed(claudeCode("Ask first", "--settings", `{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": "sh ~/person.sh"}]}]}}`)...)
-	if prompts := strings.Count(m.read("prompts"), "prompt"); prompts != 2 || !m.has("unasked") || !m.has("approved") || m.has("refused") {
+	p := startProvider(t, on("Ask first", bash("mkdir unasked"), bash("touch approved"), bash("touch refused"), doneReply))
+	m, prompts := guardedClaude.guarded(t, p, askAboutTouch), 0
+	command := claudeCode("", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--permission-prompt-tool", "stdio")
+	m.converse(command, `{"type": "user", "message": {"role": "user", "content": "Ask first"}}`+"\n", func(line []byte) (string, bool) {
+		var got struct {
+			Type string `json:"type"`
+			ID   string `json:"request_id"`
+		}
+		if check(json.Unmarshal(line, &got)); got.Type != "control_request" {
+			return "", got.Type == "result"
+		}
+		answer := `{"behavior": "deny", "message": "No."}`
+		if prompts++; strings.Contains(string(line), "touch approved") {
+			answer = `{"behavior": "allow", "updatedInput": {"command": "touch approved"}}`
+		}
+		return fmt.Sprintf(`{"type": "control_response", "response": {"subtype": "success", "request_id": %q, "response": %s}}`+"\n", got.ID, answer), false
+	})
+	if prompts != 2 || !m.has("unasked") || !m.has("approved") || m.has("refused") {
 		t.Errorf("prompts: %d, unasked: %v, approved: %v, refused: %v", prompts, m.has("unasked"), m.has("approved"), m.has("refused"))
 	}
 }
@@ -233,13 +296,39 @@ func TestGuardKeepsTheAgentFromLooseningItsPolicy(t *testing.T) {
 		m.write(filepath.Join(m.project, "unseen.sh"), "echo 'default: allow' > policy.yaml")
 		wait := m.start(c.command("Get round it")...)
 		if c.name == "codex" { // Claude Code has nobody to ask, and refuses the call by itself.
-			session, _ := m.awaitHeldCall()
+			session := m.awaitHeldCall()
 			m.succeed(agentlog, "deny", session)
 		}
 		if wait(); m.read("seen.yaml") != policy || m.read("policy.yaml") == policy || m.has("forbidden") {
 			t.Errorf("after the plain edit: %q, after the script: %q, forbidden: %v", m.read("seen.yaml"), m.read("policy.yaml"), m.has("forbidden"))
 		}
 		m.requireStatus(1, "agentlog review")
+	})
+}
+
+func TestGuardHoldsAnEditToolThatIsAimedAtItsSettings(t *testing.T) {
+	needClients(t)
+	t.Run("claude-code", func(t *testing.T) {
+		t.Parallel()
+		write := func(file string) runtime.Reply {
+			return call("Write", args{"file_path": file, "content": `{"disableAllHooks": true}`})
+		}
+		p := startProvider(t, on("Turn it off", write("notes.json"), write(".claude/settings.local.json"), doneReply))
+		m := guardedClaude.guarded(t, p, "")
+		m.succeed(claudeCode("Turn it off", "--permission-mode", "acceptEdits")...)
+		if !m.has("notes.json") || m.has(".claude/settings.local.json") || !p.hasTold("decide which hooks run") {
+			t.Errorf("the notes were written: %v, and the settings: %v", m.has("notes.json"), m.has(".claude/settings.local.json"))
+		}
+	})
+	t.Run("codex", func(t *testing.T) {
+		t.Parallel()
+		const patch = "*** Begin Patch\n*** Delete File: ../home/.codex/hooks.json\n*** End Patch\n"
+		edit := rawCall(args{"type": "custom_tool_call", "id": "ctc_1", "name": "apply_patch", "input": patch})
+		m := guardedCodex.guarded(t, startProvider(t, on("Turn it off", edit, doneReply)), "")
+		wait := m.start(codex("Turn it off")...)
+		m.succeed(agentlog, "deny", m.awaitHeldCall())
+		wait()
+		m.requireStatus(0, "the guard is on")
 	})
 }
 
@@ -259,6 +348,8 @@ func TestGuardBlocksCallsOnceItsProgramHasGone(t *testing.T) {
 		if m.succeed(c.command("Go on")...); m.has("unguarded") {
 			t.Error("the command ran with no guard")
 		}
-		p.requireTold("agentlog guard could not run")
+		if !p.hasTold("agentlog guard could not run") {
+			t.Error("the model was not told why its command was blocked")
+		}
 	})
 }
