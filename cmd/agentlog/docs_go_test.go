@@ -52,8 +52,11 @@ func inAnExample(code string) bool {
 	return false
 }
 
-// asFile gives a block its imports, and has the compiler report the page's own lines.
+// asFile gives a block its imports, unless it is a whole file, and has the compiler report the page's own lines.
 func asFile(p docPage, b docBlock) string {
+	if strings.HasPrefix(b.text, "package ") {
+		return fmt.Sprintf("//line %s:%d\n%s", p.name, b.line, b.text)
+	}
 	file, code := "package example\n", regexp.MustCompile(`// .*`).ReplaceAllString(b.text, "")
 	for name, from := range docImports() {
 		if regexp.MustCompile(`(^|[^.\w])` + name + `\.[A-Z]`).MatchString(code) {
