@@ -65,6 +65,9 @@ func needs(body Body) int {
 	if ruled, ok := body.(*Ruled); ok && ruled.Again {
 		return 2 // version 1 knows only one ruling on a call, and would take a second for damage
 	}
+	if _, extends := body.(*ReplyExtended); extends {
+		return 2
+	}
 	if _, edits := body.(*HistoryEdited); edits || concernsWait(body) {
 		return 2
 	}
@@ -85,6 +88,7 @@ var bodyTypes = typesByKind(
 	&ModelReplied{}, &ModelFailed{}, &ToolReturned{}, &Checked{}, &UsageReported{}, &Labelled{}, &Noted{},
 	&Throttled{}, &Admitted{}, &Remembered{}, &Forgot{}, &Pruned{},
 	&HandedOver{}, &Bounded{}, &ChildReported{}, &ChildMoved{}, &CallsCounted{},
+	&ReplyExtended{}, &TranscriptRead{},
 
 	&ApprovalGiven{}, &DoubtResolved{}, &PauseRequested{}, &Resumed{}, &StopRequested{}, &Amended{}, &KillSwitched{},
 	&Struck{}, &FactJudged{},

@@ -20,8 +20,14 @@ func (u *user) flagsByCommand() docFlags {
 	listed := regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[\w-]+)`)
 	help := u.run(0, "--help").stdout
 	flags[""] = captures(listed, help)
-	for _, command := range captures(regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`), help) {
-		flags[command] = captures(listed, u.run(0, command, "--help").stdout)
+	commands := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`)
+	for _, command := range captures(commands, help) {
+		own := u.run(0, command, "--help").stdout
+		_, subcommands, _ := strings.Cut(own, "Available Commands:")
+		for _, subcommand := range captures(commands, subcommands) { // Their flags count as the command's.
+			own += u.run(0, command, subcommand, "--help").stdout
+		}
+		flags[command] = captures(listed, own)
 		flags[""] = append(flags[""], flags[command]...)
 	}
 	return flags
@@ -69,7 +75,7 @@ func commandsOf(script string) (commands [][]string, err error) {
 }
 
 // goFlags are the go command's own.
-var goFlags = strings.Fields("bench benchtime c count cpu cpuprofile fuzz fuzzcachedir fuzzminimizetime fuzztime gcflags o parallel run timeout v")
+var goFlags = strings.Fields("bench benchtime c count cpu cpuprofile fuzz fuzzcachedir fuzzminimizetime fuzztime gcflags o parallel replace run timeout v")
 
 // goLacks looks in the package that a go command names for the tests that it selects and the flags that it passes.
 func goLacks(dir string, words []string) error {

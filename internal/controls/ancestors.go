@@ -33,6 +33,9 @@ func Recorded(text string) (*Policy, error) {
 	return p, err
 }
 
+// Cache spares [Recorded] compiling the policy again, which matters to a process that lives for one call.
+func (p *Policy) Cache() { compiled.Add(p.text, p) }
+
 // policyOf returns the policy that applies on behalf of an ancestor.
 func (p *Policy) policyOf(ancestor subject.Subject) (*Policy, error) {
 	return p.readAncestor(ancestor.Session(), ancestor.Policy())
@@ -49,7 +52,7 @@ func (p *Policy) readAncestor(session, recorded string) (*Policy, error) {
 	}
 	if p.builtInPrices {
 		above = new(*above)
-		above.builtInPrices = true
+		above.builtInPrices, above.assumesPrices = true, p.assumesPrices
 	}
 	return above, nil
 }

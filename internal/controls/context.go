@@ -156,6 +156,9 @@ func (p *Policy) CanTakeOver(s *fold.State) error {
 	return nil
 }
 
+// ReadsCalls reports whether a rule reads the whole of the earlier calls, and not only their counts.
+func (p *Policy) ReadsCalls() bool { return p.file.ruleReadingCalls() != "" }
+
 // Clips reports whether the policy may show the model only a part of a result.
 func (p *Policy) Clips() bool { return p.file.Context != nil }
 

@@ -120,6 +120,7 @@ func (s *State) modelAsked(b *eventlog.ModelAsked) error {
 }
 
 func (s *State) modelReplied(b *eventlog.ModelReplied) {
+	s.learnModel(b)
 	s.payFor(b)
 	if b.HiddenCalls {
 		s.session.noteHiddenCalls()

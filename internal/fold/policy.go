@@ -97,6 +97,7 @@ func (s *State) amended(b *eventlog.Amended) {
 	}
 	s.policy.amend(b.Policy, s.session.Head.Seq)
 	s.policyChanged(b.Revokes)
+	s.guard.amended(b)
 	s.batch.wakeChildren()
 }
 

@@ -63,6 +63,9 @@ func (s *State) Ended() *eventlog.Ended {
 
 // StopReason is why the session has nothing more to do, or empty if it has.
 func (s *State) StopReason() eventlog.StopReason {
+	if stop := s.guard.Stop; stop != nil && stop.Reason != "" {
+		return stop.Reason
+	}
 	if ended := s.Ended(); ended != nil {
 		return ended.Reason
 	}

@@ -47,9 +47,10 @@ func (s *State) parts() any {
 		Copies   *copies
 		Runs     *runs
 		Interim  *interim
+		Guard    *guard
 	}{
 		&s.session, &s.driver, &s.steering, &s.policy, &s.inbox, &s.history, &s.sizing, &s.turn, &s.batch,
-		&s.past, &s.usage, &s.clock, &s.tally, &s.progress, &s.family, &s.copies, &s.runs, &s.interim,
+		&s.past, &s.usage, &s.clock, &s.tally, &s.progress, &s.family, &s.copies, &s.runs, &s.interim, &s.guard,
 	}
 }
 
@@ -148,7 +149,7 @@ func (s *State) ReadOutside(ctx context.Context, log eventlog.Log) error {
 // ReadCopyMark learns whether the log marks the session as a copy. [Load] does that. Whoever means to act on events that
 // [State.CatchUp] has added must call it again afterwards, since those may have been imported.
 func (s *State) ReadCopyMark(ctx context.Context, log eventlog.Log) (err error) {
-	if s.Mode().Driven() {
+	if s.Mode().Driven() || s.Guarded() {
 		s.copyMark, err = copymark.Current(ctx, log, s.session.ID)
 	}
 	return err

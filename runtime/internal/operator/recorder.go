@@ -57,6 +57,8 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 		switch {
 		case s.Head().Seq == 0:
 			return NoInput(s)
+		case s.Guarded():
+			return askOfGuarded(s, ask)
 		case s.Mode().Observed():
 			return nil, Imported(session)
 		}
@@ -118,7 +120,7 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	head, records := s.Head(), make([]eventlog.Record, len(events))
 	for i, e := range events {
 		// An imported session keeps its transcript's clock, since more of the transcript may follow.
-		if s.Mode().Driven() && !e.Observed {
+		if (s.Mode().Driven() || s.Guarded()) && !e.Observed {
 			e.At = max(eventlog.At(r.Now()), s.LatestTime())
 		}
 		if records[i], _, err = commit.Seal(masker, s.Session(), head, e); err != nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
@@ -98,8 +99,9 @@ func TestCandidatesAreToldFromWhatWasCommitted(t *testing.T) {
 			return nil
 		}},
 	}, "default: allow\nrules: [{name: keep, tool: wipe, then: deny}]")
-	r.shows("/sessions/s", "mail may or may not have taken effect", "It happened", "Sessions 2", "Children", "Find it.", "Turn 1",
-		"rejected I promise. pay not run", "make no promise", "committed I will try.", "ask finder-", "ok", "Found.", "wipe not run", "deny rules.keep", "mail in doubt", "!paid")
+	r.shows("/sessions/s", "1 call waiting", "Sessions 2", "Children", "Find it.", "Turn 1",
+		"rejected I promise. pay not run", "make no promise", "committed I will try.", "ask finder-", "ok", "Found.", "wipe not run", "deny rules.keep", "mail in doubt",
+		"mail may or may not have taken effect", "It happened", "!paid")
 	r.shows("/sessions/s/turns/1", "matches the digest", "make no promise", "!I promise.")
 	r.shows("/waiting", "Waiting 1", "mail may or may not")
 }
@@ -141,4 +143,22 @@ func TestAnyIDLeadsToItsSession(t *testing.T) {
 	must(eventlog.Append(t.Context(), r.log, id, eventlog.Head{}, eventlog.Event{Body: &eventlog.Started{Goal: "Odd."}}))
 	link := regexp.MustCompile(`href="(/sessions/[^"]+)"`).FindStringSubmatch(r.shows("/", id))
 	r.shows(html.UnescapeString(link[1]), "Odd.", id)
+}
+
+func TestBacktestsThatAreSentTogetherAllRun(t *testing.T) {
+	r := newRig(t)
+	r.run(runtime.Agent{Model: script.Script(script.Call("pay", "{}"), script.Say("Paid.")), Tools: []runtime.Tool{tool("pay", "", nil)}}, "default: allow")
+	var (
+		sent      sync.WaitGroup
+		responses [8]httptest.ResponseRecorder
+	)
+	for i := range responses {
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost/backtests", strings.NewReader("policy=default:+deny"))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		sent.Go(func() { r.site.ServeHTTP(&responses[i], request) })
+	}
+	sent.Wait()
+	for i := range responses {
+		r.shows(responses[i].Header().Get("Location"), "1 of 1 session would change")
+	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/replay"
 )
 
 const (
@@ -37,8 +36,8 @@ type turnBlock struct {
 	Number   int
 	At       eventlog.Time
 	Usage    string
-	Request  string // a link to the request, if the model was asked
-	Findings []replay.Finding
+	Request  string          // a link to the request, if the model was asked
+	Findings []markedFinding // those that are not about one of its calls
 	Items    []*item
 	Omitted  int
 }
@@ -70,6 +69,8 @@ type reply struct {
 }
 
 type call struct {
+	id        string
+	Findings  []markedFinding
 	Tool      string
 	Arguments []argument
 	Notes     []note
@@ -124,6 +125,8 @@ func (t *blockBuilder) add(e eventlog.Event) {
 		t.replied(&step, b)
 	case *eventlog.ReplyCommitted:
 		t.committed(&step)
+	case *eventlog.ReplyExtended:
+		t.extended(&step, b)
 	case *eventlog.ReplyRejected:
 		if t.reply != nil {
 			t.reply.Status, t.reply = "rejected", nil
@@ -199,10 +202,26 @@ func (t *blockBuilder) committed(step *timeline.Step) {
 	t.calls = map[*timeline.Call]*call{}
 	for i, paired := range step.Attempt.Calls {
 		c := r.Proposed[i]
+		c.id = paired.ID
 		t.calls[paired], c.Stage, c.Subagents = c, screen.Quiet("not started"), t.subagents.Of(paired.ID)
 		t.put(&item{Seq: step.Seq, Call: c})
 	}
 	r.Status, r.Committed, r.Proposed, t.reply = "committed", true, nil, nil
+}
+
+// extended adds what a guarded session has learnt of a reply after it was committed.
+func (t *blockBuilder) extended(step *timeline.Step, b *eventlog.ReplyExtended) {
+	if text := b.More.Content.Text(); text != "" {
+		t.put(&item{Seq: step.Seq, Reply: &reply{Status: "committed", Committed: true, Text: excerptOf(text, t.session, step.Seq)}})
+	}
+	if b.More.Usage != nil && step.Attempt != nil {
+		t.turn().Usage = view.TokensText(projector.Spend{Usage: b.More.Usage})
+	}
+	for _, added := range step.Added {
+		c := &call{id: added.ID, Tool: added.Tool, Stage: screen.Quiet("not started"), Arguments: t.arguments(added.Args, step.Seq)}
+		t.calls[added] = c
+		t.put(&item{Seq: step.Seq, Call: c})
+	}
 }
 
 // toCall shows a step at the call that it is about.

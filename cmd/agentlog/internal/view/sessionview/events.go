@@ -57,6 +57,8 @@ func (t *pageWriter) conversationEvent(step *timeline.Step) {
 		}
 		t.leftOut(step)
 		t.content(screen.Plain, cmp.Or(string(step.Purpose()), "model"), b.Content)
+	case *eventlog.ReplyExtended:
+		t.content(screen.Plain, "model", b.More.Content)
 	case *eventlog.ModelFailed:
 		t.entry(screen.Bad, "failed", b.Error)
 	case *eventlog.Ended:
@@ -64,7 +66,7 @@ func (t *pageWriter) conversationEvent(step *timeline.Step) {
 			t.entry(screen.Quiet, "ended", view.WithDetail(string(b.Reason), b.Message))
 		}
 	case *eventlog.Unknown:
-		t.entry(screen.Caution, "unknown", b.Kind()+": an event from a later release; --json shows it")
+		t.entry(screen.Caution, "unknown", b.Kind()+": an event from a later release, which only the session's JSON shows")
 	}
 }
 
@@ -75,6 +77,10 @@ func (t *pageWriter) callEvent(step *timeline.Step) {
 	case *eventlog.ReplyCommitted:
 		t.childNamed = nil
 		for _, c := range committedCalls(step) {
+			t.entry(screen.Name, "call"+t.callNumber(c), c.Proposed.Tool+" "+c.Proposed.Args)
+		}
+	case *eventlog.ReplyExtended:
+		for _, c := range step.Added {
 			t.entry(screen.Name, "call"+t.callNumber(c), c.Proposed.Tool+" "+c.Proposed.Args)
 		}
 	case *eventlog.Ruled:

@@ -54,54 +54,71 @@ type reader struct {
 	turns      replyJoiner[*observed.Turn]
 	seen       map[loose.Scalar]bool
 	compaction *eventlog.Compacted // the latest compaction, until its summary comes
+
+	// These are large, so every line uses the same ones.
+	line    fileLine
+	message chatmsg.LineMessage
+}
+
+// newReader makes room for a file of a size.
+func newReader(size int) *reader {
+	const usualLine, mostLines = 2 << 10, 1 << 16
+	return &reader{Conversation: convo.New(clients.ClaudeCode), seen: make(map[loose.Scalar]bool, min(size/usualLine, mostLines))}
 }
 
 func read(d *jsonfile.Document, lines iter.Seq[jsonfile.Value]) ([]*convo.Conversation, error) {
-	const usualLine, mostLines = 2 << 10, 1 << 16 // These only size the map in advance.
-	r := reader{Conversation: convo.New(clients.ClaudeCode), seen: make(map[loose.Scalar]bool, min(d.Size/usualLine, mostLines))}
+	r := newReader(d.Size)
 	if d.Skim {
 		r.Skim = &chatmsg.Skimmer{NeedsResult: r.mayStartSubagent}
 	}
-	line, m := fileLine{}, new(chatmsg.LineMessage) // These are large, so every line uses the same ones.
 	for v := range lines {
-		if string(d.Member(v, "type").Raw) == `"progress"` { // These are the commonest lines, and only repeat others.
-			continue
-		}
-		line = fileLine{}
-		if err := d.Decode(v, &line); err != nil {
+		if err := r.ReadLine(d, v); err != nil {
 			return nil, err
 		}
-		if line.UUID != "" && r.seen[line.UUID] { // resuming can write a line again
-			continue
-		}
-		r.seen[line.UUID] = true
-		if line.Type == "attachment" && line.Attachment.Value.Type != "queued_command" && !r.isAside(&line) {
-			var attached attachmentLine
-			if err := d.Decode(v, &attached); err != nil {
-				return nil, err
-			}
-			addAttachment(r.Conversation, &attached)
-		}
-		if line.Type != "user" && line.Type != "assistant" {
-			r.addBookkeeping(&line)
-			continue
-		}
-		*m = chatmsg.LineMessage{Message: chatmsg.Message{Content: chatmsg.Content{Skim: r.Skim}}}
-		body := struct {
-			Message *chatmsg.LineMessage `json:"message"`
-		}{m}
-		if err := d.Decode(v, &body); err != nil {
-			return nil, err
-		} else if body.Message == nil || body.Message.Role == "" {
-			return nil, d.Errorf(v.Offset, "a line of type %s has no message", line.Type)
-		}
-		r.addSubagents(line.Result, body.Message.Content.Blocks)
-		r.addMessage(&line, &body.Message.Message)
 	}
 	if r.messages == 0 {
 		return nil, nil
 	}
 	return []*convo.Conversation{r.Conversation}, nil
+}
+
+// ReadLine reads one line.
+func (r *reader) ReadLine(d *jsonfile.Document, v jsonfile.Value) error {
+	if string(d.Member(v, "type").Raw) == `"progress"` { // These are the commonest lines, and only repeat others.
+		return nil
+	}
+	r.line = fileLine{}
+	line := &r.line
+	if err := d.Decode(v, line); err != nil {
+		return err
+	}
+	if line.UUID != "" && r.seen[line.UUID] { // resuming can write a line again
+		return nil
+	}
+	r.seen[line.UUID] = true
+	if line.Type == "attachment" && line.Attachment.Value.Type != "queued_command" && !r.isAside(line) {
+		var attached attachmentLine
+		if err := d.Decode(v, &attached); err != nil {
+			return err
+		}
+		addAttachment(r.Conversation, &attached)
+	}
+	if line.Type != "user" && line.Type != "assistant" {
+		r.addBookkeeping(line)
+		return nil
+	}
+	r.message = chatmsg.LineMessage{Message: chatmsg.Message{Content: chatmsg.Content{Skim: r.Skim}}}
+	body := struct {
+		Message *chatmsg.LineMessage `json:"message"`
+	}{&r.message}
+	if err := d.Decode(v, &body); err != nil {
+		return err
+	} else if body.Message == nil || body.Message.Role == "" {
+		return d.Errorf(v.Offset, "a line of type %s has no message", line.Type)
+	}
+	r.addSubagents(line.Result, body.Message.Content.Blocks)
+	r.addMessage(line, &body.Message.Message)
+	return nil
 }
 
 // addBookkeeping handles a line with no message. Only a compaction and a queued message matter.
