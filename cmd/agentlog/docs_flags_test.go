@@ -75,7 +75,7 @@ func commandsOf(script string) (commands [][]string, err error) {
 }
 
 // goFlags are the go command's own.
-var goFlags = strings.Fields("bench benchtime c count cpu cpuprofile fuzz fuzzcachedir fuzzminimizetime fuzztime gcflags o parallel run timeout v")
+var goFlags = strings.Fields("bench benchtime c count cpu cpuprofile fuzz fuzzcachedir fuzzminimizetime fuzztime gcflags o parallel replace run timeout v")
 
 // goLacks looks in the package that a go command names for the tests that it selects and the flags that it passes.
 func goLacks(dir string, words []string) error {
