@@ -63,7 +63,7 @@ var layers = [][]string{
 	{"internal/fold"},
 	{"internal/timeline", "internal/observed"},
 	{"projector"},
-	{"internal/lineage", "internal/tally", "internal/wire"},
+	{"internal/lineage", "internal/document", "internal/tally", "internal/wire"},
 	{"internal/controls"},
 	{"internal/decide", "internal/meter", "internal/runtimeext", "runtime/policy"},
 	{"runtime"},

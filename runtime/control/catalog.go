@@ -10,10 +10,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -48,7 +47,7 @@ type keptState struct {
 }
 
 func newCatalog(log eventlog.Log) *catalog {
-	states, _ := lru.New[string, *keptState](maxStates)
+	states := lru.New[string, *keptState](maxStates)
 	return &catalog{log: log, states: states, entries: map[string]*entry{}}
 }
 

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -149,10 +150,10 @@ func (s *service) refuses(status int, code, says, route, body string, headers ..
 }
 
 type state struct {
-	control.Session
-	control.Conclusion
+	document.Session
+	document.Conclusion
 	Seq   uint64
-	Total control.Total
+	Total document.Total
 }
 
 func (s *service) state(id string) state {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -21,7 +22,7 @@ func (h *Handler) killSwitch(x *exchange) error {
 	}
 	var doc killDocument
 	if thrown != nil {
-		doc = killDocument{true, orNull(thrown.By), orNull(thrown.Why)}
+		doc = killDocument{true, document.OrNull(thrown.By), document.OrNull(thrown.Why)}
 	}
 	return reply(x, http.StatusOK, doc)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -153,8 +154,8 @@ func (d *damaged) add(causes ...error) {
 }
 
 type listDocument struct {
-	Sessions []Session `json:"sessions"`
-	Next     *string   `json:"next"`
+	Sessions []document.Session `json:"sessions"`
+	Next     *string            `json:"next"`
 	damaged
 }
 
@@ -193,14 +194,14 @@ func (h *Handler) list(x *exchange) error {
 		return err
 	}
 	for _, sum := range summaries {
-		doc.Sessions = append(doc.Sessions, SessionOf(sum))
+		doc.Sessions = append(doc.Sessions, document.SessionOf(sum))
 	}
 	doc.damaged = x.visibleDamage(doc.damaged)
 	return reply(x, http.StatusOK, doc)
 }
 
 type statsDocument struct {
-	Stats
+	document.Stats
 	damaged
 }
 
@@ -216,7 +217,7 @@ func (h *Handler) stats(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	doc := statsDocument{Stats: StatsOf(&tally.Query{}.Run(sessions).Totals)}
+	doc := statsDocument{Stats: document.StatsOf(&tally.Query{}.Run(sessions).Totals)}
 	doc.add(slices.Concat(h.config.Unreadable, damage)...)
 	doc.damaged = x.visibleDamage(doc.damaged)
 	return reply(x, http.StatusOK, doc)

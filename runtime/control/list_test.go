@@ -6,14 +6,14 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/control"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
 type page struct {
-	Sessions []control.Session
+	Sessions []document.Session
 	Next     *string
 	Damaged  int
 	Damage   []string
@@ -64,7 +64,7 @@ func TestSessionsAreFilteredAndPaged(t *testing.T) {
 	equal(t, "the next page, which a new session does not shift", s.ids("limit=2&after="+*first.Next), []string{"b", "a"})
 	equal(t, "after the last", s.page("limit=2&after="+*first.Next).Next, nil)
 
-	stats := decode[control.Stats](s.call(http.StatusOK, "GET /stats?q=refund", ""))
+	stats := decode[document.Stats](s.call(http.StatusOK, "GET /stats?q=refund", ""))
 	equal(t, "stats", []int{stats.Sessions, stats.Turns, int(*stats.InputTokens), stats.CallsByTool["pay"]}, []int{4, 5, 40, 4})
 	equal(t, "cost", stats.CostUSD, nil)
 	if text := string(s.call(http.StatusOK, "GET /sessions/a", "")); strings.Contains(text, "<b>") {

@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 )
 
 // stateDocument is where one session stands.
 type stateDocument struct {
-	Session
-	Conclusion
+	document.Session
+	document.Conclusion
 	// Seq is the last event that the document reflects. A client streams from there.
-	Seq           uint64     `json:"seq"`
-	Phase         fold.Phase `json:"phase"`
-	ContextTokens int        `json:"context_tokens"`
-	Descendants   []Session  `json:"descendants"`
-	Total         Total      `json:"total"`
+	Seq           uint64             `json:"seq"`
+	Phase         fold.Phase         `json:"phase"`
+	ContextTokens int                `json:"context_tokens"`
+	Descendants   []document.Session `json:"descendants"`
+	Total         document.Total     `json:"total"`
 }
 
 func (h *Handler) show(x *exchange) error {
@@ -34,7 +35,7 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	)
 	err := h.catalog.with(x.Context(), session, func(s *fold.State) {
 		top = (*projector.State)(s).Summary()
-		doc = stateDocument{Session: SessionOf(top), Conclusion: ConclusionOf((*projector.State)(s)), Seq: s.Head().Seq, Phase: s.Phase(), ContextTokens: s.ContextEstimate()}
+		doc = stateDocument{Session: document.SessionOf(top), Conclusion: document.ConclusionOf((*projector.State)(s)), Seq: s.Head().Seq, Phase: s.Phase(), ContextTokens: s.ContextEstimate()}
 		doc.Goal = s.Goal()
 	})
 	if err != nil {
@@ -44,17 +45,17 @@ func (h *Handler) replyWithState(x *exchange, status int, session string) error 
 	if err != nil {
 		return err
 	}
-	doc.Parent, doc.Children, doc.Spend = orNull(tree.Top.Parent), tree.Top.Children, spendOf(tree.Top.Spend)
+	doc.Parent, doc.Children, doc.Spend = document.OrNull(tree.Top.Parent), tree.Top.Children, document.SpendOf(tree.Top.Spend)
 	for _, sum := range tree.Below {
-		doc.Descendants = append(doc.Descendants, SessionOf(sum))
+		doc.Descendants = append(doc.Descendants, document.SessionOf(sum))
 	}
-	doc.Total = StatsOf(projector.TotalsOf(tree.Top, tree.Below)).Total
+	doc.Total = document.StatsOf(projector.TotalsOf(tree.Top, tree.Below)).Total
 	return reply(x, status, doc)
 }
 
 func (h *Handler) checkpoint(x *exchange) error {
-	var doc Checkpoint
-	err := h.catalog.with(x.Context(), x.session(), func(s *fold.State) { doc = CheckpointOf((*projector.State)(s)) })
+	var doc document.Checkpoint
+	err := h.catalog.with(x.Context(), x.session(), func(s *fold.State) { doc = document.CheckpointOf((*projector.State)(s)) })
 	if err = cmp.Or(checkQuery(x.URL), err); err != nil {
 		return err
 	}

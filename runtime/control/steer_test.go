@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/control"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
@@ -40,7 +41,7 @@ func TestCallsAreAnswered(t *testing.T) {
 	equal(t, "use", []int{done.Total.Turns, done.Total.ToolCalls, int(*done.Total.InputTokens), done.Total.TurnsWithoutUsage}, []int{6, 5, 70, 5})
 	equal(t, "author", recorded[*eventlog.ApprovalGiven](s, "s")[0].Author, eventlog.Author{By: "kim", Why: "It was " + eventlog.Masked + "."})
 	equal(t, "resolved", recorded[*eventlog.DoubtResolved](s, "s")[0].Outcome, eventlog.OutcomeNotRun)
-	equal(t, "standing", len(decode[control.Checkpoint](s.call(http.StatusOK, "GET /sessions/s/checkpoint", "")).Grants), 1)
+	equal(t, "standing", len(decode[document.Checkpoint](s.call(http.StatusOK, "GET /sessions/s/checkpoint", "")).Grants), 1)
 
 	equal(t, "after the same answer again", s.post(first+"/approve", `{"args": {"n": 2}}`).Seq, done.Seq)
 	s.refuses(http.StatusConflict, "not_pending", "kim approved this call with other arguments", "POST "+first+"/deny", "")
@@ -121,7 +122,7 @@ func TestOfRacingStartsOneWinsAndRacingRetriesAllSucceed(t *testing.T) {
 func TestAnAmendmentCanAskNotToUndoAnother(t *testing.T) {
 	s := newService(t, "default: ask", script.Script(pays(1)))
 	s.start("s")
-	seen := strconv.Quote(decode[control.Checkpoint](s.call(http.StatusOK, "GET /sessions/s/checkpoint", "")).Policy)
+	seen := strconv.Quote(decode[document.Checkpoint](s.call(http.StatusOK, "GET /sessions/s/checkpoint", "")).Policy)
 	s.post("/sessions/s/amend", `{"policy": "default: deny", "expects": `+seen+`}`)
 	s.refuses(http.StatusConflict, "changed", "meanwhile", "POST /sessions/s/amend", `{"policy": "default: allow", "expects": `+seen+`}`)
 }

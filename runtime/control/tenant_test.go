@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/replay/upkeep"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -50,7 +51,7 @@ func TestATenantsCallerReachesOnlyItsOwnSessions(t *testing.T) {
 		s.refuses(http.StatusForbidden, "forbidden", "tenant", route, body, as("zeta")...)
 	}
 	for token, want := range map[string]int{"acme": 2, "zeta": 1, steerToken: 4} {
-		equal(t, token+"'s list", len(decode[struct{ Sessions []control.Session }](s.call(http.StatusOK, "GET /sessions", "", as(token)...)).Sessions), want)
+		equal(t, token+"'s list", len(decode[struct{ Sessions []document.Session }](s.call(http.StatusOK, "GET /sessions", "", as(token)...)).Sessions), want)
 		equal(t, token+"'s total", decode[struct{ Sessions int }](s.call(http.StatusOK, "GET /stats", "", as(token)...)).Sessions, want)
 	}
 	s.call(http.StatusOK, "POST /sessions/secret-plan/calls/"+call+"/deny", "{}", as("acme")...)
@@ -66,7 +67,7 @@ func TestTenantsKeepTheirChatsAndTheirFeedsApart(t *testing.T) {
 	})})
 	as := func(token string) []string { return []string{"Authorization", "Bearer " + token} }
 	s.call(http.StatusOK, "POST /chat", `{"text":"Pay"}`, as("acme-user")...)
-	session := decode[struct{ Sessions []control.Session }](s.call(http.StatusOK, "GET /sessions", "", as("acme-staff")...)).Sessions[0].ID
+	session := decode[struct{ Sessions []document.Session }](s.call(http.StatusOK, "GET /sessions", "", as("acme-staff")...)).Sessions[0].ID
 	s.call(http.StatusOK, "GET /chat/"+session, "", as("acme-user")...)
 	for _, token := range []string{"zeta-user", "zeta-staff", "by-label"} {
 		s.refuses(http.StatusNotFound, "not_found", "no such conversation", "GET /chat/"+session, "", as(token)...)

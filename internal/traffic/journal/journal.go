@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/internal/traffic"
 )
@@ -69,8 +68,8 @@ type Journal struct {
 func New(log eventlog.Log, config Config) *Journal {
 	j := &Journal{log: log, config: config, sessions: map[string]*session{}, families: map[string]*family{}, secrets: secretsOf(config.Secrets)}
 	j.run = randomName()
-	j.retired, _ = lru.New[key, string](maxRetired) // It fails only for a size below 1.
-	j.listed, _ = lru.New[string, struct{}](maxListed)
+	j.retired = lru.New[key, string](maxRetired)
+	j.listed = lru.New[string, struct{}](maxListed)
 	if j.limits, j.broken = newLimits(log, config.Policy); j.limits != nil {
 		j.cost = j.limits.cost
 	}
@@ -90,7 +89,7 @@ func (j *Journal) AddSecrets(secrets ...string) {
 }
 
 // Sessions lists the last 10,000 sessions that the journal has written to, the oldest first.
-func (j *Journal) Sessions() []string { return j.listed.Keys() }
+func (j *Journal) Sessions() []string { return slices.Collect(j.listed.Keys) }
 
 // Begin joins a request to a session, and records it. The error is a [*Refusal] if the request must not be sent.
 // After it has succeeded, [Pending.Finish] must be called once, whatever becomes of the request.

@@ -84,7 +84,7 @@ func (j *Journal) writeOnce(ctx context.Context, s *session, step func(*draft) e
 	for _, e := range events {
 		j.cost.observe(s.id, e)
 	}
-	j.listed.ContainsOrAdd(s.id, struct{}{})
+	j.listed.PeekOrAdd(s.id, struct{}{})
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.publish(s)

@@ -14,12 +14,12 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // How many lines of each text are shown.
@@ -122,7 +122,7 @@ func (c *showCommand) showState(s *fold.State) error {
 	case c.turn > 0 && !c.reached(s) && (c.checkpoint || s.Turn() != c.turn):
 		return fmt.Errorf("session %s has no finished turn %d: it has %d", s.Session(), c.turn, s.Turn()-1)
 	case c.checkpoint:
-		return cli.Print(c.env, control.CheckpointOf((*projector.State)(s)), func() *screen.Page { return sessionview.Checkpoint(s) })
+		return cli.Print(c.env, document.CheckpointOf((*projector.State)(s)), func() *screen.Page { return sessionview.Checkpoint(s) })
 	}
 	doc := sessionview.ContextOf(s)
 	return cli.Print(c.env, doc, func() *screen.Page { return sessionview.Context(doc, c.full) })

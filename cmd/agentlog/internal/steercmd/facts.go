@@ -13,10 +13,10 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // factCommand is confirm or refute, which differ only in the judgement that they record.
@@ -62,7 +62,7 @@ func (c *factCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return cli.Print(c.env, control.CheckpointOf((*projector.State)(s.State)), func() *screen.Page { return sessionview.Checkpoint(s.State) })
+	return cli.Print(c.env, document.CheckpointOf((*projector.State)(s.State)), func() *screen.Page { return sessionview.Checkpoint(s.State) })
 }
 
 // parseFacts checks every number before any fact is judged, so that a typo in one leaves the others unchanged.

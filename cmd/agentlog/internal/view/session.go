@@ -5,13 +5,13 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // Session is a session as JSON: the fields of the HTTP API, and the file that holds it.
 type Session struct {
-	control.Session
+	document.Session
 	// CopiedTurns are left out of the turns, calls, tokens and cost, since another session has them too.
 	CopiedTurns int    `json:"copied_turns"`
 	Source      string `json:"source"`
@@ -19,7 +19,7 @@ type Session struct {
 
 // SessionOf returns the JSON form of a summary.
 func SessionOf(s projector.Summary, source string) Session {
-	return Session{control.SessionOf(s), s.CopiedTurns, source}
+	return Session{document.SessionOf(s), s.CopiedTurns, source}
 }
 
 // StatusSpan is a session's status, with its stop reason if that adds something.

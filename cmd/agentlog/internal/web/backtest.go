@@ -12,13 +12,13 @@ import (
 	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/policy"
@@ -45,16 +45,18 @@ type backtests struct {
 }
 
 func newBacktests() *backtests {
-	kept, _ := lru.New[string, *backtest](maxBacktests)
+	kept := lru.New[string, *backtest](maxBacktests)
 	return &backtests{semaphore.NewWeighted(1), kept}
 }
 
 func (all *backtests) keep(b *backtest) {
 	all.cache.Add(b.id, b)
 	findings := 0
-	for _, kept := range slices.Backward(all.cache.Values()) {
-		if findings += kept.findings; findings > maxKeptFindings && kept != b {
-			all.cache.Remove(kept.id)
+	for _, id := range slices.Backward(slices.Collect(all.cache.Keys)) {
+		if kept, found := all.cache.Peek(id); found {
+			if findings += kept.findings; findings > maxKeptFindings && kept != b {
+				all.cache.Remove(id)
+			}
 		}
 	}
 }

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/timeline"
 )
 
@@ -65,7 +64,7 @@ type outlineCache struct {
 }
 
 func newOutlines(log eventlog.Log) *outlineCache {
-	kept, _ := lru.New[string, *cachedOutline](maxOutlines)
+	kept := lru.New[string, *cachedOutline](maxOutlines)
 	return &outlineCache{log, kept}
 }
 

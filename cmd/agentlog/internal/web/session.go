@@ -9,12 +9,12 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 const (
@@ -92,7 +92,7 @@ func (s *site) session(v *pageRequest) error {
 
 func (p *sessionPage) fill(v *pageRequest, o *outline) {
 	s := o.state
-	p.Summary, p.Detail, p.Chart = (*projector.State)(s).Summary(), control.ConclusionOf((*projector.State)(s)).Detail, contextChart(o, v.query)
+	p.Summary, p.Detail, p.Chart = (*projector.State)(s).Summary(), document.ConclusionOf((*projector.State)(s)).Detail, contextChart(o, v.query)
 	p.Title, p.Tags = cmp.Or(screen.Clip(p.Goal, 140), p.Session), tagsOf(&p.Summary, nil)
 	p.Settings = sessionview.SettingsText(s.Setup().Settings)
 	if warning := sessionview.SandboxWarning(s.Setup()); warning != "" {

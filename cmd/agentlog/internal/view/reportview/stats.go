@@ -8,19 +8,19 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // StatsDocument is the JSON of stats.
 type StatsDocument struct {
-	control.Stats
-	CopiedTurns   int           `json:"copied_turns"`
-	UnknownModels []string      `json:"unknown_models"`
-	PricesOf      *string       `json:"prices_of"`
-	Undated       control.Total `json:"undated"`
+	document.Stats
+	CopiedTurns   int            `json:"copied_turns"`
+	UnknownModels []string       `json:"unknown_models"`
+	PricesOf      *string        `json:"prices_of"`
+	Undated       document.Total `json:"undated"`
 	// By and Groups are there only if the totals are broken down.
 	By     tally.Grouping `json:"by,omitzero"`
 	Groups []Group        `json:"groups,omitzero"`
@@ -34,14 +34,14 @@ type Group struct {
 	ToolCalls int     `json:"tool_calls"`
 	// Turns and Spend are left out for a tool.
 	Turns *int `json:"turns,omitzero"`
-	*control.Spend
+	*document.Spend
 }
 
 // StatsOf returns the JSON form of a report.
 func StatsOf(r *tally.Report, by tally.Grouping, notes source.Notes) StatsDocument {
 	doc := StatsDocument{
-		Stats: control.StatsOf(&r.Totals), CopiedTurns: r.CopiedTurns, UnknownModels: r.UnknownModels,
-		Undated: control.StatsOf(&r.Undated).Total, By: by, Files: view.FilesOf(notes),
+		Stats: document.StatsOf(&r.Totals), CopiedTurns: r.CopiedTurns, UnknownModels: r.UnknownModels,
+		Undated: document.StatsOf(&r.Undated).Total, By: by, Files: view.FilesOf(notes),
 	}
 	if r.PricesOf != "" {
 		doc.PricesOf = &r.PricesOf
@@ -55,7 +55,7 @@ func StatsOf(r *tally.Report, by tally.Grouping, notes source.Notes) StatsDocume
 			group.Key = &g.Key
 		}
 		if by != tally.ByTool {
-			group.Turns, group.Spend = &g.Turns, new(control.StatsOf(&g.Totals).Spend)
+			group.Turns, group.Spend = &g.Turns, new(document.StatsOf(&g.Totals).Spend)
 		}
 		doc.Groups = append(doc.Groups, group)
 	}

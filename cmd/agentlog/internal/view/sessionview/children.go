@@ -8,22 +8,22 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // Tree is a session's descendants as JSON, with the totals of the session and all of them.
 type Tree struct {
 	Descendants []view.Session `json:"descendants"`
 	// MissingChildren are those that a transcript names, and that the sources lack.
-	MissingChildren []string      `json:"missing_children,omitempty"`
-	Total           control.Total `json:"total"`
+	MissingChildren []string       `json:"missing_children,omitempty"`
+	Total           document.Total `json:"total"`
 }
 
 func treeOf(top projector.Summary, below []projector.Summary, source string) Tree {
-	tree := Tree{Total: control.StatsOf(projector.TotalsOf(top, below)).Total}
+	tree := Tree{Total: document.StatsOf(projector.TotalsOf(top, below)).Total}
 	for _, sum := range below {
 		tree.Descendants = append(tree.Descendants, view.SessionOf(sum, source))
 	}

@@ -8,11 +8,11 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // Step is an event with its stored record and its turn.
@@ -26,7 +26,7 @@ type Step struct {
 // ShowDocument is the JSON of show.
 type ShowDocument struct {
 	view.Session
-	control.Conclusion
+	document.Conclusion
 	SubGoal     string             `json:"sub_goal"`
 	Criteria    []string           `json:"criteria"`
 	Constraints []string           `json:"constraints"`
@@ -43,7 +43,7 @@ func ShowOf(s *fold.State, tree *lineage.Tree, source string, steps []Step) Show
 		Session: view.SessionOf(tree.Top, source), SubGoal: s.SubGoal(), Criteria: s.Started().Criteria,
 		Constraints: s.Started().Constraints, Phase: s.Phase(),
 	}
-	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), control.ConclusionOf((*projector.State)(s)), treeOf(tree.Top, tree.Below, source)
+	doc.Goal, doc.Conclusion, doc.Tree = s.Goal(), document.ConclusionOf((*projector.State)(s)), treeOf(tree.Top, tree.Below, source)
 	doc.MissingChildren = tree.Missing
 	doc.Sandbox, doc.Settings = view.OrNull(s.Setup().Sandbox()), view.OrNull(s.Setup().Settings)
 	for _, step := range steps {

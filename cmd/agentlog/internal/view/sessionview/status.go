@@ -7,15 +7,15 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/projector"
-	"github.com/agentlog/agentlog/runtime/control"
 )
 
 // StatusDocument is the JSON of run, resume, fork and the steering commands.
 type StatusDocument struct {
 	view.Session
-	control.Conclusion
+	document.Conclusion
 	Next []string `json:"next"`
 	// Unheard has the user's messages that approve has shown. They are here because the call is no longer pending.
 	Unheard []projector.UnheardMessage `json:"unheard,omitempty"`
@@ -30,7 +30,7 @@ func StatusOf(s *fold.State, below []projector.Summary, log string, commands Nex
 	sum := (*projector.State)(s).Summary()
 	doc := StatusDocument{
 		Session:    view.SessionOf(sum, log),
-		Conclusion: control.ConclusionOf((*projector.State)(s)),
+		Conclusion: document.ConclusionOf((*projector.State)(s)),
 		Next:       commands.next(s),
 		Grants:     slices.Clone(s.Grants()),
 		Sandbox:    view.OrNull(s.Setup().Sandbox()),

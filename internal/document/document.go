@@ -1,4 +1,5 @@
-package control
+// Package document has the JSON forms of a session that the HTTP API and the command line share.
+package document
 
 import (
 	"encoding/json"
@@ -34,10 +35,10 @@ type Session struct {
 // SessionOf is the JSON form of a summary.
 func SessionOf(s projector.Summary) Session {
 	return Session{
-		ID: s.Session, Status: s.Status, StopReason: orNull(s.StopReason), Turns: s.Turns, Pending: s.Pending,
+		ID: s.Session, Status: s.Status, StopReason: OrNull(s.StopReason), Turns: s.Turns, Pending: s.Pending,
 		ToolCalls: s.ToolCalls(), Outcome: s.Outcome(), Labels: s.Labels, Goal: s.Goal,
-		Agent: orNull(s.Agent), Model: orNull(s.Model), Parent: orNull(s.Parent), Children: s.Children, ForkOf: orNull(s.ForkOf),
-		Format: orNull(s.Format), Started: orNull(s.Started.Time()), Updated: orNull(s.Updated.Time()), Spend: spendOf(s.Spend),
+		Agent: OrNull(s.Agent), Model: OrNull(s.Model), Parent: OrNull(s.Parent), Children: s.Children, ForkOf: OrNull(s.ForkOf),
+		Format: OrNull(s.Format), Started: OrNull(s.Started.Time()), Updated: OrNull(s.Updated.Time()), Spend: SpendOf(s.Spend),
 	}
 }
 
@@ -53,7 +54,8 @@ type Spend struct {
 	CallsInterrupted  int      `json:"model_calls_interrupted"`
 }
 
-func spendOf(s projector.Spend) Spend {
+// SpendOf is the JSON form of what was spent.
+func SpendOf(s projector.Spend) Spend {
 	out := Spend{TurnsWithoutUsage: s.Unmetered, TurnsWithoutCost: s.Unpriced, CallsInterrupted: s.Interrupted}
 	if u := s.Usage; u != nil {
 		out.InputTokens, out.OutputTokens, out.CacheReadTokens, out.CacheWriteTokens = &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite
@@ -83,7 +85,7 @@ type Stats struct {
 
 // StatsOf is the JSON form of totals.
 func StatsOf(t *projector.Totals) Stats {
-	return Stats{Total{t.Sessions, t.Turns, t.ToolCalls, spendOf(t.Spend)}, t.Imported, t.Outcomes, t.Statuses, t.Calls}
+	return Stats{Total{t.Sessions, t.Turns, t.ToolCalls, SpendOf(t.Spend)}, t.Imported, t.Outcomes, t.Statuses, t.Calls}
 }
 
 // Conclusion is the answer or the reason that a session gave when it ended or paused.
@@ -99,19 +101,19 @@ type Conclusion struct {
 func ConclusionOf(state *projector.State) (c Conclusion) {
 	s := (*fold.State)(state)
 	interim, failure := s.Interim()
-	c.Answer, c.Detail = orNull(interim), orNull(failure)
+	c.Answer, c.Detail = OrNull(interim), OrNull(failure)
 	if paused := s.Paused(); paused != nil {
-		c.Detail = orNull(paused.Message)
+		c.Detail = OrNull(paused.Message)
 	}
 	if runEnds := s.RunEnds(); s.Ended() != nil {
 		last := runEnds[len(runEnds)-1]
-		c.Detail, c.Answer = orNull(last.Ended.Message), orNull(last.Answer)
+		c.Detail, c.Answer = OrNull(last.Ended.Message), OrNull(last.Answer)
 		if last.Value != "" {
 			c.Result = new(json.RawMessage(last.Value))
 		}
 	}
 	if stop := s.GuardStop(); stop != nil {
-		c.Detail = orNull(stop.Message)
+		c.Detail = OrNull(stop.Message)
 	}
 	return c
 }
@@ -127,10 +129,11 @@ type Checkpoint struct {
 // CheckpointOf is the JSON form of a session's checkpoint.
 func CheckpointOf(s *projector.State) Checkpoint {
 	c := s.Checkpoint()
-	return Checkpoint{s.Session(), c, spendOf(c.Spend)}
+	return Checkpoint{s.Session(), c, SpendOf(c.Spend)}
 }
 
-func orNull[T comparable](value T) *T {
+// OrNull returns nil for a zero value, which is then encoded as null.
+func OrNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
