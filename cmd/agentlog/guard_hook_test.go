@@ -98,6 +98,8 @@ func TestTheHooksMessageGivesACommandThatWorksFromAnyFolder(t *testing.T) {
 		t.Errorf("the secret is stored:\n%s", shown.stdout)
 	}
 	u.run(0, "explain", "s1", "--turn", "1").says("rules.wipes")
+	u.run(0, "export", "--format", "atif").says("wipe", "pwd")
+	u.run(0, "export", "--mask", "pwd").says("reply_extended")
 	u.run(0, "verify")
 }
 

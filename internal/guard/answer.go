@@ -64,9 +64,19 @@ func (a *Answer) Encode(client, event string, allows bool) []byte {
 	case a.Halt:
 		forUser = append(forUser, strings.TrimSuffix(a.Reason, " "+tellUser))
 	}
-	out.Message, out.Specific.Context = strings.Join(forUser, "\n"), strings.Join(a.ForModel, "\n\n")
+	reason, reminders := a.Reason, strings.Join(a.ForModel, "\n\n")
+	switch {
+	case client != clients.Codex || reminders == "":
+		out.Specific.Context = reminders
+	// Codex would put a hook's context between a call and its output. Many gateways refuse every request after that.
+	case a.Decision == Deny:
+		reason += "\n\n" + reminders
+	default:
+		forUser = append(forUser, "agentlog: "+reminders)
+	}
+	out.Message = strings.Join(forUser, "\n")
 	if a.Decision != Allow && a.Decision != "" || a.Decision == Allow && allows && profile.HookCanAsk {
-		out.Specific.Decision, out.Specific.Reason = a.Decision, a.Reason
+		out.Specific.Decision, out.Specific.Reason = a.Decision, reason
 	}
 	if out.Specific != (specific{}) {
 		out.Specific.Event = event

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -27,11 +26,6 @@ const (
 	Deadline = 30 * time.Second
 	MaxWait  = 9 * time.Minute
 )
-
-// Handles reports whether the guard acts on an event.
-func Handles(event string) bool {
-	return slices.Contains([]string{eventPrompt, eventCall, eventResult, eventFailure, eventBatch, eventStop, eventSubagentStop, eventEnd}, event)
-}
 
 // Gap is a control of a policy that a client cannot enforce.
 type Gap struct{ Control, Why string }

@@ -333,6 +333,14 @@ drift: {repeat: {count: 3, then: [block]}}`)
 	want(t, "turns", c.state().Counts().Turns, 7)
 }
 
+func TestAReminderReachesCodexsModelOnlyWithARefusal(t *testing.T) {
+	answer := guard.Answer{Decision: guard.Allow, ForModel: []string{"Try another way."}}
+	wantText(t, string(answer.Encode(clients.ClaudeCode, "PreToolUse", false)), `"additionalContext":"Try another way."`)
+	want(t, "with an allow", string(answer.Encode(clients.Codex, "PreToolUse", false)), `{"systemMessage":"agentlog: Try another way."}`+"\n")
+	answer.Decision, answer.Reason = guard.Deny, "No."
+	wantText(t, string(answer.Encode(clients.Codex, "PreToolUse", false)), `"permissionDecisionReason":"No.\n\nTry another way."}`)
+}
+
 func TestSecretsAreMasked(t *testing.T) {
 	const secret = "sk-made-up-4f9c2a"
 	c := newClient(t, clients.ClaudeCode, rules)

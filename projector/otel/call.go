@@ -23,6 +23,10 @@ type call struct {
 
 func (t *tracer) openCalls(calls []*timeline.Call) {
 	t.closeCalls()
+	t.addCalls(calls)
+}
+
+func (t *tracer) addCalls(calls []*timeline.Call) {
 	for _, paired := range calls {
 		c := &call{span: t.begin(semconv.GenAIOperationNameExecuteTool), Call: paired, defined: slices.Contains(t.setup.tools, paired.Tool)}
 		c.id = spanID(c.trace, t.session, semconv.GenAIOperationNameExecuteTool, c.ID)

@@ -45,6 +45,13 @@ func (t *tracer) traceChat(step *timeline.Step) {
 			t.settleChatWith(t.run.answer)
 			t.openCalls(c.Calls)
 		}
+	case *eventlog.ReplyExtended:
+		t.addCalls(step.Added)
+		if b.More.Usage != nil && b.Replaces != nil { // The reply's span has been sent, so the run is charged.
+			more := b.More.Usage.Beyond(*cmp.Or(b.Replaces.Usage, new(eventlog.Usage)))
+			t.charge(&more, nil, t.modelNamed(b.More.Model).dimensions(semconv.GenAIOperationNameChat)...)
+			t.addEvent(t.runSpan(), spent(&more, nil)...)
+		}
 	case *eventlog.Claimed:
 		t.dropChat(step, "interrupted", 0) // After a crash, it is not known when the request ended.
 	case *eventlog.Ended:

@@ -23,6 +23,9 @@ var tuneGC = sync.OnceFunc(func() {
 	}
 })
 
+// TuneGC is for a command that reads a transcript without [Sources].
+func TuneGC() { tuneGC() }
+
 // setGCPercent sets the percentage from the size of the live heap, and arranges to run again after the next collection.
 func setGCPercent(struct{}) {
 	const smallHeap = 8 << 20 // Go scales its minimum heap size by the percentage too.

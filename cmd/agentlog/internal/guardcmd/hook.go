@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -26,8 +25,6 @@ import (
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
-
-const softMemoryLimit = 512 << 20
 
 type hookCommand struct {
 	env    *cli.Env
@@ -104,7 +101,7 @@ func (c *hookCommand) inTime(ctx context.Context, stdin io.Reader, client string
 		data, readErr := io.ReadAll(io.LimitReader(stdin, guard.MaxInput+1))
 		in, err := guard.ParseInput(data)
 		named(in.Event)
-		if err := cmp.Or(usageErr, readErr, err); err != nil || !guard.Handles(in.Event) {
+		if err := cmp.Or(usageErr, readErr, err); err != nil || !slices.Contains(setup.Events(client), in.Event) {
 			return guard.Answer{}, err
 		}
 		return c.handle(ctx, client, in, waiting)
@@ -112,10 +109,8 @@ func (c *hookCommand) inTime(ctx context.Context, stdin io.Reader, client string
 }
 
 func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input, waiting func(string)) (guard.Answer, error) {
-	// The process lives for milliseconds, so it collects garbage only if it grows large, and loads the prices meanwhile.
-	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(softMemoryLimit)
-	if in.IsJudged() {
+	cli.TuneGC()
+	if in.IsJudged() { // The table of prices takes milliseconds to load, and another core can do that meanwhile.
 		go pricing.LookUp("any")
 	}
 	setup.NoteFired(client, in.Session)

@@ -74,13 +74,9 @@ func (t *pageWriter) conversationEvent(step *timeline.Step) {
 func (t *pageWriter) callEvent(step *timeline.Step) {
 	call := step.NamedCall()
 	switch b := step.Body.(type) {
-	case *eventlog.ReplyCommitted:
+	case *eventlog.ReplyCommitted, *eventlog.ReplyExtended:
 		t.childNamed = nil
 		for _, c := range committedCalls(step) {
-			t.entry(screen.Name, "call"+t.callNumber(c), c.Proposed.Tool+" "+c.Proposed.Args)
-		}
-	case *eventlog.ReplyExtended:
-		for _, c := range step.Added {
 			t.entry(screen.Name, "call"+t.callNumber(c), c.Proposed.Tool+" "+c.Proposed.Args)
 		}
 	case *eventlog.Ruled:
@@ -120,10 +116,10 @@ func (t *pageWriter) result(call *timeline.Call, outcome eventlog.Outcome, conte
 	}
 }
 
-// committedCalls returns the calls of the reply that a step commits, if that reply has been seen.
+// committedCalls returns the calls of the reply that a step commits, if that reply has been seen, or those that it adds.
 func committedCalls(step *timeline.Step) []*timeline.Call {
 	if _, commits := step.Body.(*eventlog.ReplyCommitted); !commits || step.Attempt == nil {
-		return nil
+		return step.Added
 	}
 	return step.Attempt.Calls
 }

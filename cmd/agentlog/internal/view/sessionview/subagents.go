@@ -50,7 +50,7 @@ func (s *Subagents) Of(call string) []Subagent { return s.byCall[call] }
 // Follow then finds its child by the task in its arguments.
 func (s *Subagents) Follow(step *timeline.Step) {
 	for _, call := range committedCalls(step) {
-		if len(s.unclaimed) > 0 && s.byCall[call.ID] == nil {
+		if len(s.unclaimed) > 0 && step.Attempt != nil && s.byCall[call.ID] == nil {
 			s.byCall[call.ID] = s.claim(call.Proposed.Args, step.Attempt.AskedAt)
 		}
 	}
