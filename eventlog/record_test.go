@@ -136,7 +136,7 @@ var vocabulary = []struct {
 	{&ChildMoved{Call: "c", Pending: []PendingCall{{Suspended: true, Question: true, Choices: []string{"a"}}}},
 		`"child_moved","body":{"call":"c","seq":0,"pending":[{"session":"","call":"","tool":"","args":"","suspended":true,"question":true,"choices":["a"]}]}`},
 	{&ReplyExtended{More: ModelReplied{Request: 2, Content: Text("a"), Usage: &Usage{Input: 3}}, Calls: []string{"c"}, Replaces: &ModelReplied{}, Folder: &Folder{Path: "/a"}},
-		`"reply_extended","needs":2,"body":{"more":{"request":2,"content":[{"text":"a"}],"usage":{"input":3}},"calls":["c"],"replaces":{"request":0},"folder":{"path":"/a"}}`},
+		`"reply_extended","needs":2,"body":{"more":{"request":2,"content":[{"text":"a"}],"usage":{"input":3,"output":0}},"calls":["c"],"replaces":{"request":0},"folder":{"path":"/a"}}`},
 	{&TranscriptRead{Progress: "p"}, `"transcript_read","body":{"progress":"p"}`},
 	{&HistoryEdited{Pieces: []HistoryPiece{{Message: &Message{RoleUser, Text("a")}, Typed: true}, {Keep: &Span{1, 2}}}, Dropped: 1},
 		`"history_edited","needs":2,"body":{"pieces":[{"message":{"role":"user","content":[{"text":"a"}]},"typed":true},{"keep":{"from":1,"to":2}}],"dropped":1}`},

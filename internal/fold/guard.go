@@ -109,7 +109,7 @@ func (u *usage) removeReply(reply *eventlog.ModelReplied, mainModel string) {
 
 // lastReply returns the position of the latest reply, or -1.
 func (h *history) lastReply() int {
-	for i := len(h.Entries) - 1; i >= 0; i-- {
+	for i := range slices.Backward(h.Entries) {
 		if h.Entries[i].Kind == KindReply {
 			return i
 		}

@@ -273,14 +273,13 @@ func (s *session) takeTurn(step *observed.Step) {
 
 // remember notes a turn that has just been written. step is nil unless the turn has all that the transcript has of its
 // reply's text and usage.
-func (s *session) remember(request int, step *observed.Step) *knownTurn {
+func (s *session) remember(request int, step *observed.Step) {
 	k, p := &knownTurn{Request: request, At: s.now}, &s.progress
 	p.Turns = append(p.Turns[max(len(p.Turns)+1-maxKnownTurns, 0):], k)
 	if step != nil {
 		k.Line, k.Blocks = &step.Offset, len(withoutCalls(step.Turn.Reply.Content))
 		s.count(k, step)
 	}
-	return k
 }
 
 // count notes the usage that the log has for a turn.

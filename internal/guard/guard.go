@@ -19,7 +19,7 @@ import (
 	"github.com/agentlog/agentlog/runtime"
 )
 
-// Guard handles the events of one client. Every field must be set.
+// Guard handles the events of one client.
 type Guard struct {
 	// Client is [clients.ClaudeCode] or [clients.Codex].
 	Client string

@@ -222,7 +222,7 @@ func TestAPastCountsOnceWhateverHappensToTheFile(t *testing.T) {
 	past := must(os.ReadFile(c.transcript))
 	c.gets("allow", "b")
 	c.gets("allow", "c")
-	c.behind = append(past, "{broken\n"...) // A resume writes lines again.
+	c.behind = slices.Concat(past, []byte("{broken\n")) // A resume writes lines again.
 	c.line(object{"type": "system", "subtype": "compact_boundary"})
 	c.gets("allow", "d")
 	check(os.WriteFile(c.transcript, append([]byte("{}\n"), must(os.ReadFile(c.transcript))...), 0o600))
@@ -233,6 +233,24 @@ func TestAPastCountsOnceWhateverHappensToTheFile(t *testing.T) {
 	want(t, "turns", c.state().Counts().Turns, 9)
 	want(t, "input", c.state().Spend().Usage.Input, 9000)
 	want(t, "compacted", slices.ContainsFunc(c.events(), func(e eventlog.Event) bool { return e.Body.Kind() == "compacted" }), true)
+}
+
+func TestALongPastIsTakenInParts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads 20 MiB")
+	}
+	c := newClient(t, clients.ClaudeCode, "default: allow")
+	for _, mebibytes := range []int{5, 5, 10} { // The last line is longer than a part.
+		call := c.proposes("cat big")[0]
+		c.message(object{"role": "user", "content": []object{
+			{"type": "tool_result", "tool_use_id": call["tool_use_id"], "content": strings.Repeat("a", mebibytes<<20)},
+		}})
+	}
+	want(t, "the next call", c.fire("PreToolUse", c.proposes("ls")[0]).Decision, guard.Allow)
+	s := c.state()
+	want(t, "input", s.Spend().Usage.Input, 4000)
+	want(t, "turns", s.Counts().Turns, 4)
+	want(t, "calls with no result", len(s.Unsure()), 0)
 }
 
 func TestARuleThatReadsCallsSeesThoseBeforeASnapshot(t *testing.T) {
@@ -380,6 +398,7 @@ func TestAFailureDeniesACallAndHoldsUpNothingElse(t *testing.T) {
 	} {
 		for _, event := range []string{"PreToolUse", "Stop"} {
 			c := newClient(t, clients.ClaudeCode, rules)
+			c.says("Go.")
 			ctx, cancel := context.WithCancelCause(t.Context())
 			c.Log = faultyLog{c.Log, func() error { return fault(func() { cancel(errors.New("out of time")) }) }}
 			got := guard.Within(ctx, func(named func(string)) (guard.Answer, error) {

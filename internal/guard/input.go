@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -155,7 +156,7 @@ func commandCall(command string, written *eventlog.ToolCall) (tool, args string)
 	var candidates []codemode.Call
 	if written != nil {
 		script, _ := codemode.Read(written.Tool, written.Args)
-		candidates = append(script.Calls, codemode.Call{Tool: written.Tool, Args: written.Args})
+		candidates = slices.Concat(script.Calls, []codemode.Call{{Tool: written.Tool, Args: written.Args}})
 	}
 	for _, c := range candidates {
 		var shell struct {

@@ -8,7 +8,9 @@ import (
 // This file serves a short-lived process, such as a hook, which keeps the money that was spent outside the meter.
 
 // CostOf is what a reply counts for against the limit on all sessions' cost.
-func CostOf(p *controls.Policy, reply *eventlog.ModelReplied) eventlog.Money { return paidFor(p, reply) }
+func CostOf(p *controls.Policy, reply *eventlog.ModelReplied) eventlog.Money {
+	return paidFor(p, reply)
+}
 
 // Refusal says why the limit on cost refuses a model call, given what has been spent in the present period. It returns
 // nil if the call can be paid for. While the model is not known yet, the call is taken to cost nothing.

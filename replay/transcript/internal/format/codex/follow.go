@@ -2,6 +2,7 @@ package codex
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -87,8 +88,8 @@ func (f *Follower) Saved() string {
 
 // replies counts those of the present task whose first call has an id, which is empty for the ones that made no calls.
 func (f *Follower) replies(call string) (n int) {
-	for i := len(f.Steps) - 1; i >= 0; i-- {
-		switch t := f.Steps[i].Turn; {
+	for _, step := range slices.Backward(f.Steps) {
+		switch t := step.Turn; {
 		case t == nil:
 		case t.Task != string(f.task):
 			return n
