@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
 type hookInput = map[string]any
@@ -101,6 +103,18 @@ func TestTheHooksMessageGivesACommandThatWorksFromAnyFolder(t *testing.T) {
 	u.run(0, "export", "--format", "atif").says("wipe", "pwd")
 	u.run(0, "export", "--mask", "pwd").says("reply_extended")
 	u.run(0, "verify")
+}
+
+func TestASessionFromHooksCanBeForked(t *testing.T) {
+	u := hookUser(t, "default: allow")
+	u.startHook("claude-code", "", hookInput{"hook_event_name": "UserPromptSubmit", "prompt": "Look around."}).answers("")
+	u.startHook("claude-code", "ls", nil).answers("")
+	u.startHook("claude-code", "pwd", nil).answers("")
+	u.startHook("claude-code", "", hookInput{"hook_event_name": "Stop"}).answers("")
+	model := u.scripted(runtimetest.Say("One."), runtimetest.Say("Two."))[1:]
+	u.run(0, append([]string{"fork", "s1", "--at", "1", "--id", "forked", "Go on."}, model...)...)
+	u.run(0, "show", "forked").says("pwd", "Go on.")
+	u.run(0, "replay", "--session", "forked")
 }
 
 func TestCodexsHookWaitsForApprove(t *testing.T) {
