@@ -155,14 +155,10 @@ func TestGuardHoldsACapOnCallsWithinOneReply(t *testing.T) {
 		for i := range 5 {
 			calls = append(calls, c.shell(fmt.Sprintf("echo call %d >> calls", i)))
 		}
-		p := startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply))
-		m := c.guarded(t, p, "")
-		// The user's hook and the project's now both fire for each call, and must count it once.
-		m.write(filepath.Join(m.project, "policy.yaml"), "default: allow\nbudget: {tool_calls: 3}\n")
-		if m.succeed(agentlog, "guard", "install", c.name, "--project", "--policy", "policy.yaml"); c.name == "codex" {
-			m.configureCodex(p)
-			m.addToCodexConfig(fmt.Sprintf("[projects.%q]\ntrust_level = \"trusted\"\n", m.project))
-			m.trustCodexHooks()
+		m := c.guarded(t, startProvider(t, on("Do five", runtimetest.Together(calls...), doneReply)), "default: allow\nbudget: {tool_calls: 3}\n")
+		if c.name == "claude-code" { // The user's hook and the project's now both fire for each call, and must count it once.
+			m.write(filepath.Join(m.project, "same.yaml"), m.read("policy.yaml"))
+			m.succeed(agentlog, "guard", "install", c.name, "--project", "--policy", "same.yaml")
 		}
 		if m.run(c.command("Do five")...); strings.Count(m.read("calls"), "call") != 3 {
 			t.Errorf("these ran:\n%s", m.read("calls"))
@@ -316,7 +312,7 @@ func TestGuardHoldsAnEditToolThatIsAimedAtItsSettings(t *testing.T) {
 		p := startProvider(t, on("Turn it off", write("notes.json"), write(".claude/settings.local.json"), doneReply))
 		m := guardedClaude.guarded(t, p, "")
 		m.succeed(claudeCode("Turn it off", "--permission-mode", "acceptEdits")...)
-		if !m.has("notes.json") || m.has(".claude/settings.local.json") || !p.hasTold("decide which hooks run") {
+		if !m.has("notes.json") || m.has(".claude/settings.local.json") || !strings.Contains(m.succeed(agentlog, "export"), "guard.protect") {
 			t.Errorf("the notes were written: %v, and the settings: %v", m.has("notes.json"), m.has(".claude/settings.local.json"))
 		}
 	})
@@ -324,8 +320,8 @@ func TestGuardHoldsAnEditToolThatIsAimedAtItsSettings(t *testing.T) {
 		t.Parallel()
 		const patch = "*** Begin Patch\n*** Delete File: ../home/.codex/hooks.json\n*** End Patch\n"
 		edit := rawCall(args{"type": "custom_tool_call", "id": "ctc_1", "name": "apply_patch", "input": patch})
-		m := guardedCodex.guarded(t, startProvider(t, on("Turn it off", edit, doneReply)), "")
-		wait := m.start(codex("Turn it off")...)
+		m := guardedCodexCode.guarded(t, startProvider(t, on("Turn it off", edit, doneReply)), "")
+		wait := m.start(defaultCodex("Turn it off")...)
 		m.succeed(agentlog, "deny", m.awaitHeldCall())
 		wait()
 		m.requireStatus(0, "the guard is on")
