@@ -1,5 +1,5 @@
 // Package postgres keeps a log in PostgreSQL, which any number of processes on any machines may drive at once.
-// Its events, bytes and hashes are those of a log in a file. docs/operating.md is its manual.
+// Its events, bytes and hashes are those of a log in a file. docs/reference/postgres.md is its manual.
 //
 // [Open] connects to a URL, and [New] uses a service's own pool. Either gives a log for a runtime; to have replicas
 // share the work on its sessions, give it to package cluster.

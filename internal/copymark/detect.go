@@ -33,7 +33,7 @@ func cacheIdentity(ctx context.Context, log eventlog.Log, name, identity string)
 }
 
 // Detect marks all sessions as copies if the log has been copied or restored since it was last used. A runtime or an
-// operator calls it before its first write. docs/operating.md says which copies it cannot detect.
+// operator calls it before its first write. docs/reference/upkeep.md says which copies it cannot detect.
 func Detect(ctx context.Context, log eventlog.Log) error {
 	identity, why, err := findEvidence(ctx, log)
 	if why != "" { // an erasure may have replaced the file between the reading of its mark and of its events
