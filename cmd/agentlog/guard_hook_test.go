@@ -111,7 +111,7 @@ func TestASessionFromHooksCanBeForked(t *testing.T) {
 	u.startHook("claude-code", "ls", nil).answers("")
 	u.startHook("claude-code", "pwd", nil).answers("")
 	u.startHook("claude-code", "", hookInput{"hook_event_name": "Stop"}).answers("")
-	model := u.scripted(runtimetest.Say("One."), runtimetest.Say("Two."))[1:]
+	model := u.scripted(runtimetest.Say("One."), runtimetest.Say("Two."))[3:7] // These are --model and --base-url.
 	u.run(0, append([]string{"fork", "s1", "--at", "1", "--id", "forked", "Go on."}, model...)...)
 	u.run(0, "show", "forked").says("pwd", "Go on.")
 	u.run(0, "replay", "--session", "forked")
