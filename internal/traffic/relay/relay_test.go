@@ -150,8 +150,10 @@ func TestOnlyTheEndOfAStreamWaitsForTheLog(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				log := stalledLog{logtest.Memory(), make(chan struct{})}
 				recorder := relay.New(log, relay.Config{Next: server})
+				//nolint:bodyclose // The linter loses sight of a body that a goroutine reads.
 				response, err := recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request)))
 				check(err)
+				defer response.Body.Close()
 				var got strings.Builder
 				go func() { must(io.Copy(&got, response.Body)) }()
 				if synctest.Wait(); got.String() != strings.Join(events[:last], "") {
@@ -161,7 +163,7 @@ func TestOnlyTheEndOfAStreamWaitsForTheLog(t *testing.T) {
 				if synctest.Wait(); got.String() != strings.Join(events, "") {
 					t.Errorf("%s: in the end, the client has %q", s.api, got.String())
 				}
-				check(errors.Join(response.Body.Close(), recorder.Close(t.Context())))
+				check(recorder.Close(t.Context()))
 			})
 		}
 	}
