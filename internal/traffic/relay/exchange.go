@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -52,7 +53,13 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 
 	// Only a policy makes the request wait for the journal. Otherwise that works while the provider does.
 	asked := request.Clone(ctx)
-	e.begin = sync.OnceFunc(func() { e.join(context.WithoutCancel(ctx), asked, sent, at) })
+	earlier := e.relay.beingAnswered()
+	e.begin = sync.OnceFunc(func() {
+		for _, other := range earlier {
+			other.begin()
+		}
+		e.join(context.WithoutCancel(ctx), asked, sent, at)
+	})
 	time.AfterFunc(headStart, e.begin)
 	if why := e.refusal(); why != "" {
 		closeBody(out)
@@ -66,6 +73,9 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 		e.end()
 		return nil, err
 	case response.StatusCode/100 == 2:
+		e.relay.mu.Lock()
+		e.relay.answering[e] = true
+		e.relay.mu.Unlock()
 		e.passReply(ctx, response)
 	default:
 		e.passFailure(ctx, response)
@@ -73,7 +83,18 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 	return response, nil
 }
 
+// beingAnswered returns the exchanges whose replies are on their way to the client. Claude Code runs a call before the
+// reply has ended, so a new request may follow from one of these, and must not reach the journal before it.
+func (r *Relay) beingAnswered() []*exchange {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.answering))
+}
+
 func (e *exchange) end() {
+	e.relay.mu.Lock()
+	delete(e.relay.answering, e)
+	e.relay.mu.Unlock()
 	e.cancel(nil)
 	e.leave()
 }

@@ -58,6 +58,7 @@ type Relay struct {
 	active  sync.WaitGroup
 
 	mu          sync.Mutex
+	answering   map[*exchange]bool
 	counts      Counts
 	failure     error // the first
 	lastWarning string
@@ -69,7 +70,7 @@ func New(log eventlog.Log, config Config) *Relay {
 		config.Next = http.DefaultTransport
 	}
 	config.Journal.Secrets = slices.Concat(config.Journal.Secrets, credential.InEnvironment(os.Environ()))
-	r := &Relay{config: config, journal: journal.New(log, config.Journal), nesting: findNesting(log)}
+	r := &Relay{config: config, journal: journal.New(log, config.Journal), nesting: findNesting(log), answering: map[*exchange]bool{}}
 	r.closed, r.close = context.WithCancel(context.Background())
 	return r
 }
