@@ -51,7 +51,7 @@ func TestPlaybackAnswersFromALogOrAnExportAndForwardsNothing(t *testing.T) {
 	p := u.playback(`echo "$ANTHROPIC_API_KEY $OPENAI_API_KEY"`)
 	p.gets(goal, 1, "reply-3")
 	p.gets(goal, 2, "reply-4")
-	o := p.finishes(0).complains("The program's own tools do run", "played back 2 requests.", "of other runs")
+	o := p.finishes(0).complains("The program's own tools do run", "played back 2 requests.", "allowed to differ: temporary paths", "of other runs")
 	if want := p.base + "\nagentlog-playback-needs-no-key agentlog-playback-needs-no-key\n"; o.stdout != want {
 		t.Errorf("the output is %q", o.stdout)
 	}
@@ -73,7 +73,7 @@ func TestPlaybackNeverExitsWithZeroAfterAMiss(t *testing.T) {
 	p.gets(goal, 1, "agentlog_no_recording")
 	p.gets(`Ship \u001b[2J`, 1, "agentlog_no_recording")
 	o := p.finishes(1).complains("request 1 has no recording: message 1 (user) differs", "nearest: request 1 of session rec-",
-		`recorded: "Ship build 41 from`, `sent: "Ship build 42 from`, `--ignore 'Ship build (\d+)'`, "and 2 had no recording")
+		`recorded: "Ship build 41 from`, `sent: "Ship build 42 from`, "record again", "and 2 had no recording")
 	if strings.Contains(o.stderr, "\x1b") {
 		t.Errorf("it printed %q", o.stderr)
 	}
@@ -89,6 +89,7 @@ func TestPlaybackStartsNoProgramOnBadInput(t *testing.T) {
 	u.write("cut.jsonl", strings.Replace(u.run(0, "export").stdout, "reply-3", "reply-9", 1))
 	for want, args := range map[string][]string{
 		"no recorded model traffic": {fixture("sessions")},
+		"matches the filter":        {"--label", "a=b"},
 		"nowhere: no such file":     {"nowhere"},
 		"a pattern to ignore":       {"--ignore", "("},
 		"cut.jsonl":                 {"cut.jsonl"},
@@ -99,6 +100,7 @@ func TestPlaybackStartsNoProgramOnBadInput(t *testing.T) {
 	}
 	u.run(2, "playback", "true").complains("needs a command after --")
 	u.run(127, "playback", "--", "no-such-program")
-	u.run(0, "playback", "--", "echo", "postgres://kim:word@db/shop").says("postgres://kim:word@db/shop")
+	u.run(1, "playback", "--", "echo", "postgres://kim:word@db/shop").says("postgres://kim:word@db/shop").
+		complains("no model request reached playback", "a base URL of its own")
 	u.run(0, "playback", "--help").says("The program's own tools do run")
 }

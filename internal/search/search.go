@@ -1,4 +1,4 @@
-// Package search finds a text in the messages, arguments and results of sessions, for the terminal and the page.
+// Package search finds a text in the messages, calls, results and failures of sessions, for the terminal and the page.
 //
 // [Query.In] searches one session, and [Query.Each] a set of them. text.go has the rules by which a text is found.
 package search
@@ -8,6 +8,7 @@ import (
 	"context"
 	"hash/maphash"
 	"iter"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -25,6 +26,9 @@ const (
 	Assistant Kind = "assistant"
 	Reasoning Kind = "reasoning"
 	Arguments Kind = "arguments"
+	Call      Kind = "call"    // the name of a tool that was called, if the arguments do not have the text too
+	Failure   Kind = "failure" // the error of a model call
+	Reason    Kind = "reason"  // why a call was held or denied, or a session was paused or stopped
 	Result    Kind = "result"
 	Context   Kind = "context" // what the program or a control told the model
 )
@@ -38,7 +42,7 @@ type Match struct {
 	// Seq is the number of the event.
 	Seq  uint64
 	Kind Kind
-	// Tool is set for arguments and results.
+	// Tool is set if the match belongs to a call.
 	Tool    string
 	Excerpt Excerpt
 
@@ -78,7 +82,13 @@ func (q *Query) In(id string, events iter.Seq2[eventlog.Event, error]) (matches 
 			rowOfTurn[step.Turn] = known
 		}
 		for _, p := range partsOf(&step) {
-			if excerpt, found := q.find(p.text); found {
+			excerpt, found := q.find(p.text)
+			if !found && p.kind == Arguments {
+				if excerpt, found = q.find(p.tool); found {
+					p.kind, excerpt.After = Call, excerpt.After+" "+oneLine(clip(p.text, charsAfter))
+				}
+			}
+			if found {
 				matches = append(matches, Match{
 					ID: id, Turn: step.Turn, Seq: event.Seq, Kind: p.kind, Tool: p.tool, Excerpt: excerpt,
 					hash: maphash.String(q.seed, p.text),
@@ -124,11 +134,40 @@ func partsOf(step *timeline.Step) (parts []part) {
 		}
 		return parts
 	}
-	text := fold.TextOf(step.Body)
+	p := otherPart(step.Body)
 	if call := step.NamedCall(); call != nil {
-		return []part{{Result, call.Tool, text}}
+		if p.tool = call.Tool; p.kind == Context {
+			p.kind = Result
+		}
 	}
-	return []part{{kind: Context, text: text}}
+	return append(parts, p)
+}
+
+// otherPart returns the text of an event that is no message of the user's or the model's.
+func otherPart(body eventlog.Body) part {
+	reason := func(text string) part { return part{kind: Reason, text: text} }
+	switch body := body.(type) {
+	case *eventlog.ModelFailed:
+		if body.Received != nil {
+			return part{kind: Failure, text: strings.TrimSpace(body.Error + " " + body.Received.Text)}
+		}
+		return part{kind: Failure, text: body.Error}
+	case *eventlog.AuxCallFailed:
+		return part{kind: Failure, text: body.Message}
+	case *eventlog.ApprovalGiven:
+		return reason(body.Why)
+	case *eventlog.StopRequested:
+		return reason(body.Why)
+	case *eventlog.CallHeld:
+		return reason(body.Message)
+	case *eventlog.CallDoubted:
+		return reason(body.Message)
+	case *eventlog.Paused:
+		return reason(body.Message)
+	case *eventlog.Ended:
+		return reason(body.Message)
+	}
+	return part{kind: Context, text: fold.TextOf(body)}
 }
 
 // Outcome says how a search of many sessions went.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -45,7 +46,8 @@ type PlaybackConfig struct {
 // is played back: the program's own tools do run.
 //
 // A request with no recording gets an error that the SDKs do not retry. It also fails the test when that ends,
-// whatever the program did with the error. docs/playback.md says how a request may differ from its recording.
+// whatever the program did with the error. So does a transport that got no model request at all.
+// docs/reference/playback.md says how a request may differ from its recording.
 func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 	t.Helper()
 	player, err := load(t.Context(), config)
@@ -56,6 +58,13 @@ func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 	t.Cleanup(func() {
 		t.Helper()
 		report := player.Report()
+		if test, canSkip := t.(interface{ Skipped() bool }); report.Bypassed() && (!canSkip || !test.Skipped()) {
+			t.Errorf("playback: no model request reached the transport, so nothing was tested. " +
+				"The code ended early, or its SDK has another HTTP client and may have called a real model.")
+		}
+		if len(report.Differed) > 0 {
+			t.Logf("playback: allowed to differ: %s", strings.Join(report.Differed, ", "))
+		}
 		for _, miss := range report.Misses {
 			lines := miss.Lines()
 			if miss.Ignore != "" {
@@ -96,8 +105,12 @@ func load(ctx context.Context, config PlaybackConfig) (*playback.Player, error) 
 	for _, broken := range notes.Broken {
 		err = errors.Join(err, broken)
 	}
-	if err == nil && sessions == 0 {
-		err = playback.ErrNoRecordings
+	switch {
+	case err != nil || sessions > 0:
+		return player, err
+	case reflect.ValueOf(config.Filter).IsZero():
+		return nil, playback.ErrNoRecordings
+	default:
+		return nil, playback.ErrNoneChosen
 	}
-	return player, err
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentlog/agentlog/eventlog/logtest"
+	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/record"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
@@ -33,6 +34,12 @@ func TestPlaybackAnswersTheOfficialSDKsAndAMissFailsTheTest(t *testing.T) {
 				t.Fatal(err)
 			}
 
+			bypassed := &watchedTest{T: t}
+			record.Playback(bypassed, record.PlaybackConfig{Log: log})
+			if bypassed.cleanup(); !strings.Contains(bypassed.failures, "no model request reached") {
+				t.Errorf("a transport that was not used failed the test with %q", bypassed.failures)
+			}
+
 			test := &watchedTest{T: t}
 			sent := &countingTransport{RoundTripper: record.Playback(test, record.PlaybackConfig{Log: log})}
 			if answer, err := loop(t.Context(), &http.Client{Transport: sent}, server.URL); err != nil || answer != "It is 42." {
@@ -56,6 +63,7 @@ func TestPlaybackAnswersTheOfficialSDKsAndAMissFailsTheTest(t *testing.T) {
 func TestPlaybackFailsAtOnceWithNothingToPlay(t *testing.T) {
 	for want, config := range map[string]record.PlaybackConfig{
 		"no recorded model traffic": {Log: logtest.Memory()},
+		"matches the filter":        {Log: logtest.Memory(), Filter: source.Filter{Labels: map[string]string{"a": "b"}}},
 		"nowhere.jsonl":             {Sources: []string{"nowhere.jsonl"}},
 		"a pattern to ignore":       {Ignore: []string{"("}},
 	} {

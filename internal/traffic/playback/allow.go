@@ -5,29 +5,27 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // These match the end of a variable's label.
 var (
 	saysNow = regexp.MustCompile(`(?:\btoday(?:['’]s date)?|\bcurrent[ _]?(?:utc |local )?(?:date|time|day|date(?: and |/)?time|timestamp)|` +
 		`\b(?:the (?:date|time)|it) is now|(?:^|[^\w ] ?|\btime )now)(?: \(\w+\))?(?: is |["']?[:=>] ?["']?)$|^now $`)
-	// In what the user says, "the date is" may well be about something else.
-	saysNowInPrompt = regexp.MustCompile(`(?:(?:^|[.!] )(?:the (?:date|time) is|it is|now is)|(?:^|[.!] )\W*(?:date|time):|\btoday,?) $`)
-	saysWhenItRan   = regexp.MustCompile(`(?:\btimestamp|\b(?:generated|started|finished|checked|fetched|retrieved|ran|run|built)[ _]?(?:at|on))\W+$`)
-	saysHowLong     = regexp.MustCompile(`(?:\btook|elapsed\w*|latency\w*|\bduration|(?:duration|time|took)_?(?:[mun]?s|secs?|seconds|millis)|` +
-		`\b(?:wall |run ?|total |response )time|^\W*time|^real|^user|^sys|(?:ed|done|built|ran|tests?) (?:in|after))\W+$`)
-	saysLimit = regexp.MustCompile(`(?:timeout|limit|delay|interval|ttl|every|max|min|wait|sleep|expires)\w*(?: \w+)?\W+$`)
-	saysRun   = regexp.MustCompile(runLabel + `$|(?:^|[^\w ] ?)(?:run|session|request|trace)[:=]? $`)
+	saysRun = regexp.MustCompile(runLabel + `$|(?:^|[^\w ] ?)(?:run|session|request|trace)[:=]? $`)
 	// saysHandle is how Codex names a command that still runs, and how git names the commit that it has made.
 	saysHandle   = regexp.MustCompile(`process running with session id $|^session_id: $|^\[\S+ (?:\(root-commit\) )?$`)
-	saysChecksum = regexp.MustCompile(`(?:sha-?\d*|md5|checksum|digest)(?:sum)?\W+$`)
-	saysSubject  = regexp.MustCompile(`(?:order|invoice|customer|account|payment|ticket|patient|booking|product|user)\w*(?: id| number)?(?: is)?\W+$`)
+	saysChecksum = regexp.MustCompile(`(?:sha-?\d*|md5|checksum|digest|hash|fingerprint)(?:sum)?\W+$`)
 	// asksAbout is a label such as "look up the request id ", where the id is the subject of a sentence.
 	asksAbout = regexp.MustCompile(`\w ` + runLabel + `$`)
 )
 
 // allows reports whether a variable of the recording may have the live request's value, and notes what has changed.
 func (c *comparison) allows(was, now variable) bool {
+	if was.value != now.value {
+		c.differed = append(c.differed, was.kind)
+	}
+	c.statesFolder = c.statesFolder || was.kind == kindFolder && was.author == byProgram
 	if was.kind == kindTemp {
 		return c.allowsPath(was.value, now.value)
 	}
@@ -35,18 +33,19 @@ func (c *comparison) allows(was, now variable) bool {
 		return was.kind != kindID && was.kind != kindPort || c.values.bind(was.value, now.value)
 	}
 	switch was.kind {
-	case kindState:
+	case kindState, kindAddress:
 		c.measured = true
-		return true
+		return was.author != byUser
 	case kindTiming:
 		c.measured = true
-		return allowsTiming(was, now)
+		return was.author == byTool
 	case kindClock:
 		return c.allowsClock(was, now)
 	case kindID:
 		return c.allowsID(was, now) && c.rename(was.value, now.value)
 	case kindPort:
-		return (c.isKnown(was, now) || allowsPort(was, now)) && c.rename(was.value, now.value)
+		const firstRandom = 32768 // Systems hand out the ports from here on, and people choose lower ones.
+		return min(number(was.value), number(now.value)) >= firstRandom && c.rename(was.value, now.value)
 	default:
 		c.allowsPath(was.value, now.value) // If the folders are temporary, a reply may also name what lies beside them.
 		return c.rename(was.value, now.value)
@@ -64,60 +63,35 @@ func (c *comparison) isKnown(was, now variable) bool {
 	return c.known[change] || slices.Contains(c.given, change)
 }
 
-// allowsClock lets a date or a time change if the text says that it is the present one, or if both runs read it off the
-// clock. A day that the user names is what the user asks about, even if it is today.
+// allowsClock lets a date or a time change only if both runs read it off the clock. A day that the user names is what the
+// user asks about, even if it is today.
 func (c *comparison) allowsClock(was, now variable) bool {
+	const old = 48 * time.Hour
 	c.changed = true
+	isNow := saysNow.MatchString(was.label)
 	hasSeconds := strings.Count(was.value, ":") > 1 && strings.Count(now.value, ":") > 1
-	if (was.author != byUser || hasSeconds) && readsClock(was.value, c.recorded, c.live.at) && readsClock(now.value, c.live, c.live.at) {
-		return true
-	}
-	c.doubtful = append(c.doubtful, was.value)
-	switch {
-	case saysNow.MatchString(was.label):
-		return true
-	case was.author == byUser:
-		return false
-	case was.author == byTool && hasSeconds && strings.Trim(was.label, "[ ") == "": // It is a line of a log.
-		return true
-	}
-	return hasSeconds && saysWhenItRan.MatchString(was.label) || was.author == byProgram && saysNowInPrompt.MatchString(was.label)
-}
-
-func allowsTiming(was, now variable) bool {
-	isFine := func(timing string) bool { // Nobody chooses such a time: it is measured.
-		return strings.Contains(timing, ".") || slices.ContainsFunc([]string{"ms", "µs", "us", "ns"}, func(unit string) bool {
-			return strings.HasSuffix(timing, unit)
-		})
-	}
-	if was.author == byUser || saysLimit.MatchString(was.label) {
+	if was.author == byUser && !isNow && !hasSeconds {
 		return false
 	}
-	return saysHowLong.MatchString(was.label) || was.author == byTool && isFine(was.value) && isFine(now.value)
+	// An old recording may come from another time zone, and its dates cannot be mistaken for today's.
+	isOld := c.live.at.Sub(c.recorded.at) > old && !onlyTime.MatchString(was.value)
+	return readsClock(was.value, c.recorded, isNow || isOld) && readsClock(now.value, c.live, isNow)
 }
 
-func allowsPort(was, now variable) bool {
-	const firstRandom = 10_000 // Systems hand out ports above this, and people choose them below it.
-	a, _ := strconv.Atoi(was.value)
-	b, _ := strconv.Atoi(now.value)
-	return min(a, b) >= firstRandom || was.author != byUser && !strings.Contains(was.label, "port") && strings.HasSuffix(was.label, ":")
-}
-
-// allowsID lets an id change if it names a run, or if a tool or the program came up with it.
+// allowsID lets an id change if it names a run, or if a tool came up with it.
 func (c *comparison) allowsID(was, now variable) bool {
+	isGenerated := looksGenerated(was.value) || looksGenerated(now.value)
 	switch {
 	case c.isKnown(was, now):
 		return true
-	case was.author == byTool && saysHandle.MatchString(was.label):
-	case !looksGenerated(was.value) && !looksGenerated(now.value) || saysChecksum.MatchString(was.label):
+	case was.author == byTool && saysHandle.MatchString(was.label) && handle.MatchString(was.value) && handle.MatchString(now.value):
+	case !isGenerated || formOf(was.value) != formOf(now.value) || saysChecksum.MatchString(was.label):
 		return false
 	case was.author != byUser && saysRun.MatchString(was.label):
-	case was.author == byUser && (!saysRun.MatchString(was.label) || asksAbout.MatchString(was.label)):
-		return false
-	case was.author == byProgram && saysSubject.MatchString(was.label):
-		return false
-	default:
+	case was.author == byTool || saysRun.MatchString(was.label) && !asksAbout.MatchString(was.label):
 		c.doubtful = append(c.doubtful, was.value)
+	default:
+		return false
 	}
 	if was.author == byTool {
 		c.given = append(c.given, change{was.value, now.value})
@@ -125,8 +99,21 @@ func (c *comparison) allowsID(was, now variable) bool {
 	return true
 }
 
+// formOf returns what all the ids of one generator share, which is their length and any prefix such as "job_".
+func formOf(id string) string {
+	switch {
+	case strings.Trim(id, "0-") == "": // It means that there is no id.
+		return "none"
+	case uuid.FindString(id) == id:
+		return "uuid"
+	}
+	return idPrefix.FindString(id) + strconv.Itoa(len(id))
+}
+
 var (
-	uuid = regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+	uuid     = regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+	handle   = regexp.MustCompile(`^[0-9a-f]+$`)
+	idPrefix = regexp.MustCompile(`^(?:[a-z]+[_-])+`)
 	// mixed matches a digit before a letter, or two changes of case. Words and serial numbers have neither.
 	mixed = regexp.MustCompile(`\d[[:alpha:]]|[[:alpha:]]\d+[[:alpha:]]|[a-z][A-Z]{2}`)
 )
@@ -151,48 +138,40 @@ func (c *comparison) allowsPath(was, now string) bool {
 
 var (
 	pytestFolder = regexp.MustCompile(`^pytest-(?:\d+|of-.+)$`)
-	tempName     = regexp.MustCompile(`^\.?tmp`)
-	extension    = regexp.MustCompile(`\.[a-z]{1,5}$`)
-	randomPart   = regexp.MustCompile(`^\w{3,}$`)
-	digitOrCase  = regexp.MustCompile(`\d|.[A-Z]`)
-	longNumber   = regexp.MustCompile(`\d{6,}`)
-	hasDate      = regexp.MustCompile(`(?:^|\D)20\d\d(?:[01]\d(?:[0-3]\d)?)?(?:\D|$)`)
+	// tempName matches the names that mktemp, Python and Rust make when they are given no prefix.
+	tempName   = regexp.MustCompile(`^(?:tmp\.[[:alnum:]]{10}|tmp[a-z0-9_]{8}|\.tmp[[:alnum:]]{6})\b`)
+	extension  = regexp.MustCompile(`\.[a-z]{1,5}$`)
+	randomPart = regexp.MustCompile(`^\w{4,}$`)
+	// jumbled matches a digit before a letter, or a capital after the start.
+	jumbled    = regexp.MustCompile(`\d[[:alpha:]]|.[A-Z]`)
+	longNumber = regexp.MustCompile(`\d{6,}`)
+	hasDate    = regexp.MustCompile(`(?:^|\D)20\d\d(?:[01]\d(?:[0-3]\d)?)?(?:\D|$)`)
+	// hasSubject matches a name such as order-1234567890.
+	hasSubject = regexp.MustCompile(`(?i)(?:order|invoice|customer|account|payment|ticket|patient|booking|product|user)s?[-_]\d`)
 )
 
 // areGeneratedNames reports whether two names of files differ as those do that mktemp and its relatives make.
 func areGeneratedNames(a, b string) bool {
-	if pytestFolder.MatchString(a) && pytestFolder.MatchString(b) || uuid.ReplaceAllString(a, "*") == uuid.ReplaceAllString(b, "*") {
-		return true
-	}
+	const usualDigits = 8 // The numbers in Go's names seldom have fewer.
 	start, end := commonEnds(a, b)
 	partA, partB := a[start:len(a)-end], b[start:len(b)-end]
 	switch {
-	case !randomPart.MatchString(partA) || !randomPart.MatchString(partB) || hasDate.MatchString(a) && hasDate.MatchString(b):
-		return false
-	case tempName.MatchString(a[:start]):
+	case pytestFolder.MatchString(a) && pytestFolder.MatchString(b):
 		return true
-	case strings.Trim(partA+partB, "0123456789_") == "":
-		return haveRandomNumbers(a, b)
-	case extension.MatchString(a) || len(a) != len(b):
-		return mixed.MatchString(partA) && mixed.MatchString(partB)
-	}
-	return digitOrCase.MatchString(partA) || digitOrCase.MatchString(partB)
-}
-
-// haveRandomNumbers tells the names that Go makes, whose numbers mostly have nine or ten digits, from those such as
-// order-1234567.
-func haveRandomNumbers(a, b string) bool {
-	const usualDigits = 9
-	numberA, numberB := longNumber.FindString(a), longNumber.FindString(b)
-	if numberA == "" || numberB == "" {
+	case hasSubject.MatchString(a) || hasDate.MatchString(a) && hasDate.MatchString(b) && !uuid.MatchString(a):
 		return false
+	case uuid.ReplaceAllString(a, "*") == uuid.ReplaceAllString(b, "*"):
+		return true
+	case !randomPart.MatchString(partA) || !randomPart.MatchString(partB):
+		return false
+	case longNumber.ReplaceAllString(a, "*") == longNumber.ReplaceAllString(b, "*"):
+		return max(len(longNumber.FindString(a)), len(longNumber.FindString(b))) >= usualDigits
+	case tempName.MatchString(a) && tempName.MatchString(b) && !strings.HasPrefix(a[:start], "tmp_"):
+		return tempName.ReplaceAllString(a, "") == tempName.ReplaceAllString(b, "")
+	case extension.MatchString(a):
+		return len(a) == len(b) && mixed.MatchString(partA) && mixed.MatchString(partB)
 	}
-	prefix, _, _ := strings.Cut(a, numberA)
-	isLong, isPlain := max(len(numberA), len(numberB)) >= usualDigits, !saysSubject.MatchString(strings.ToLower(prefix)+" ")
-	if extension.MatchString(a) {
-		return isLong && isPlain
-	}
-	return isLong || isPlain
+	return len(a) == len(b) && (jumbled.MatchString(partA) || jumbled.MatchString(partB))
 }
 
 // commonEnds returns how many bytes two texts share at their start, and how many more at their end.

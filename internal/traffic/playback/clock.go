@@ -10,21 +10,23 @@ import (
 var (
 	unixTime  = regexp.MustCompile(`^(\d{10})(?:\d{3}|\.\d+)?$`)
 	timeOfDay = regexp.MustCompile(`(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?(?: ?([AP])M)?`)
+	onlyTime  = regexp.MustCompile(`^` + timeForm + `$`)
 	utcOffset = regexp.MustCompile(`([+-]\d\d):?(\d\d)$`)
 	// dateWords are the month's name and the numbers of a date.
 	dateWords   = regexp.MustCompile(month + `|\d+`)
 	dateLayouts = []string{"2006 1 2", "Jan 2 2006", "2 Jan 2006", "1 2 2006", "2 1 2006"}
 )
 
-// readsClock reports whether a date or a time is what the clock showed while a request was being put together.
-func readsClock(value string, r *request, now time.Time) bool {
-	const startUp, zones, old = 10 * time.Minute, 14 * time.Hour, 48 * time.Hour
+// readsClock reports whether a date or a time is what the clock showed while a request was being put together. Unless
+// anyZone is set, that must be in this machine's time zone, in UTC, or in a zone that the value gives.
+func readsClock(value string, r *request, anyZone bool) bool {
+	const startUp, zones = 10 * time.Minute, 14 * time.Hour
 	from, to := r.since.Add(-startUp), r.at.Add(time.Second)
 	if unix := unixTime.FindStringSubmatch(value); unix != nil {
 		at := time.Unix(int64(number(unix[1])), 0)
 		return !at.Before(from) && !at.After(to)
 	}
-	if now.Sub(r.at) > old { // It may have been recorded in another time zone, and cannot be mistaken for today.
+	if anyZone {
 		from, to = from.Add(-zones), to.Add(zones)
 	}
 	for _, zone := range []*time.Location{time.Local, time.UTC} {

@@ -23,6 +23,13 @@ type comparison struct {
 	// echoes are the model's own texts that differ. They are checked last, once all renames are known.
 	echoes []difference
 
+	// folder is the first place where the working folder differs in more than a temporary name. That is allowed only if
+	// statesFolder is set, which means that the program itself names the folder, and not only the user or a tool.
+	folder       *difference
+	statesFolder bool
+	// differed has the kind of each value that differs.
+	differed []kind
+
 	// otherCalls is set if the ids of calls differ, measured if timings or a client's state do, and changed if anything else does.
 	otherCalls, measured, changed bool
 	// doubtful are the recording's values that were allowed to change although they might mean something.
@@ -67,6 +74,9 @@ func (c *comparison) run() bool {
 		c.field(c.recorded.settings[name], c.live.settings[name])
 	}
 	c.field(c.recorded.messages, c.live.messages)
+	if c.folder != nil && !c.statesFolder {
+		c.differ(*c.folder)
+	}
 	if len(c.echoes) > 0 && !c.isOver() {
 		renames := c.renames()
 		for _, echo := range c.echoes {
@@ -191,6 +201,9 @@ func (c *comparison) leaf(d *difference) bool {
 			d.variable = i
 			return false
 		}
+		if a, b := was.variables[i], now.variables[i]; c.folder == nil && a.kind == kindFolder && a.value != b.value && !c.allowsPath(a.value, b.value) {
+			c.folder = &difference{d.part, d.index, d.was, d.now, i}
+		}
 	}
 	return true
 }
@@ -204,7 +217,9 @@ func valuesOf(variables []variable) (values []string) {
 
 // ignore notes how the values have changed that the user has named.
 func (c *comparison) ignore(was, now []string) {
-	c.changed = c.changed || !slices.Equal(was, now)
+	if !slices.Equal(was, now) {
+		c.changed, c.differed = true, append(c.differed, kindNamed)
+	}
 	for i := 0; len(was) == len(now) && i < len(was); i++ {
 		c.named = append(c.named, change{was[i], now[i]})
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/internal/traffic"
 	"github.com/agentlog/agentlog/internal/traffic/endpoint"
-	"github.com/agentlog/agentlog/internal/traffic/journal"
 	"github.com/agentlog/agentlog/internal/traffic/relay"
 	"github.com/agentlog/agentlog/internal/traffic/stream"
 	"github.com/agentlog/agentlog/internal/wire"
@@ -42,8 +41,7 @@ func (p *Player) RoundTrip(r *http.Request) (*http.Response, error) {
 	case err != nil:
 		return p.fail(r, err), nil
 	}
-	asked.Body = journal.Mask(asked.Body, slices.Concat(p.secrets, relay.SecretsOf(r)))
-	recorded, miss := p.Answer(asked)
+	recorded, miss := p.Answer(asked, relay.SecretsOf(r)...)
 	if miss != nil {
 		return missed(r, miss), nil
 	}

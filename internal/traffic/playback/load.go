@@ -11,6 +11,9 @@ import (
 // ErrNoRecordings means that the sessions which were chosen hold no model traffic.
 var ErrNoRecordings = errors.New("there is no recorded model traffic to play back")
 
+// ErrNoneChosen is ErrNoRecordings for a set with a filter, whose other sessions may well have some.
+var ErrNoneChosen = errors.New("no recorded session matches the filter")
+
 // Load adds the recorded sessions of a set, and passes over its others. It returns how many it added.
 func (p *Player) Load(ctx context.Context, set *source.Set) (added int, _ source.Notes, _ error) {
 	fullest := *set

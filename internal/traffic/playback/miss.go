@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/agentlog/agentlog/eventlog"
 )
 
 // Miss explains a request that got no answer. Its texts come from the program, and are not escaped.
@@ -19,7 +21,7 @@ type Miss struct {
 	Exchange int
 	// Recorded and Sent are the two texts around the difference. Both are empty if there is none to show.
 	Recorded, Sent string
-	// Ignore or IgnoreField is the setting that would allow the difference, if one would.
+	// Ignore or IgnoreField is the setting that would allow the difference. It is set only for a value that looks generated.
 	Ignore, IgnoreField string
 }
 
@@ -31,6 +33,12 @@ func (m *Miss) Lines() []string {
 	}
 	if m.Recorded+m.Sent != "" {
 		lines = append(lines, "  recorded: "+m.Recorded, "  sent:     "+m.Sent)
+		switch {
+		case strings.Count(m.Recorded, eventlog.Masked) > strings.Count(m.Sent, eventlog.Masked):
+			lines = append(lines, "  The recorder masked a secret there. Give this run a secret in the same variable or setting; a made-up one will do.")
+		case m.Ignore+m.IgnoreField == "":
+			lines = append(lines, "  If that change is intended, record again.")
+		}
 	}
 	return lines
 }
@@ -119,16 +127,14 @@ func (m match) explain() Miss {
 		was, now := d.was.labelled(), d.now.labelled()
 		start, end, liveStart, liveEnd := d.place()
 		miss.Recorded, miss.Sent = around(was, start, end), around(now, liveStart, liveEnd)
-		if !l.isID && d.was.path == d.now.path {
+		if l.isID || d.was.path != d.now.path || !looksRandom(was[start:end]) || !looksRandom(now[liveStart:liveEnd]) {
+			break
+		}
+		if l.key != "" && l.author == byTool && was[start:end] == d.was.text {
+			miss.IgnoreField = l.key
+		} else if d.part.field != "previous_response_id" && d.part.field != "model" {
 			miss.Ignore = patternFor(was, start, end, now[liveStart:liveEnd])
 		}
-	}
-	isSetting := !isConversation(d.part.field) && l.key != "" && (miss.Ignore == "" || l.path != path)
-	isField := l.key != "" && l.author == byTool && (miss.Ignore == "" || l.path != path)
-	if isSetting && d.part.field != "previous_response_id" {
-		miss.Ignore, miss.IgnoreField = "", path
-	} else if isField {
-		miss.Ignore, miss.IgnoreField = "", l.key
 	}
 	return *miss
 }
@@ -201,25 +207,19 @@ func around(text string, start, end int) string {
 }
 
 var (
-	lastWords = regexp.MustCompile(`(?:\pL+[^\pL\d\n]{1,3}){1,2}$`)
-	firstWord = regexp.MustCompile(`^[^\pL\d\n]{1,3}\pL+`)
+	idWord      = regexp.MustCompile(`^[\w-]{6,100}$`)
+	alternating = regexp.MustCompile(`\d[[:alpha:]]+\d|[[:alpha:]]\d+[[:alpha:]]`)
+	lastWords   = regexp.MustCompile(`(?:\pL+[^\pL\d\n]{1,3}){1,2}$`)
+	firstWord   = regexp.MustCompile(`^[^\pL\d\n]{1,3}\pL+`)
 )
 
-// patternFor returns a pattern that matches a piece of a recorded text, and what was sent in its place. It returns none
-// for a piece that is more than a word, since that is no value but another text.
+// looksRandom reports whether a text is one word in which letters and digits alternate, as they do in no name or amount.
+func looksRandom(text string) bool { return idWord.MatchString(text) && alternating.MatchString(text) }
+
+// patternFor returns a pattern that matches a word of a recorded text, and the one that was sent in its place.
 func patternFor(text string, start, end int, sent string) string {
-	const maxSize = 100
+	const maxSize, value = 100, `([\w-]+)`
 	was := text[start:end]
-	if was == "" || sent == "" || max(len(was), len(sent)) > maxSize || !utf8.ValidString(was+sent) {
-		return ""
-	}
-	value := `(\S+)`
-	switch both := was + sent; {
-	case strings.Trim(both, "0123456789") == "":
-		value = `(\d+)`
-	case strings.ContainsAny(both, " \t"):
-		return ""
-	}
 	if before := lastWords.FindString(text[max(start-maxSize, 0):start]); before != "" {
 		return regexp.QuoteMeta(before) + value
 	}

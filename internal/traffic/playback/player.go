@@ -1,11 +1,13 @@
 // Package playback answers a program's model requests from recordings, and never uses the network.
 //
 // A request is answered only by a recording of the same request. The two may differ in the values that change between
-// honest runs, and this run's values then replace the recorded ones in the reply. docs/playback.md lists those values.
+// honest runs, and this run's values then replace the recorded ones in the reply. docs/reference/playback.md lists
+// those values.
 //
 // request.go and split.go take a request apart, and variables.go finds the values in it that can change. compare.go
 // compares two requests, and asks allow.go about each value that differs. player.go chooses among the recordings that
-// match, rename.go rewrites the reply, and miss.go explains a request that has none. http.go stands in for the API.
+// match, rename.go and secret.go rewrite the reply, and miss.go explains a request that has none. http.go stands in for
+// the API.
 package playback
 
 import (
@@ -45,7 +47,9 @@ type Player struct {
 	known map[change]bool
 	// byReply has the values that were paired for each reply, by its id, for a request that continues from it.
 	byReply map[string]pairing
-	report  Report
+	// differed has the kinds of values that have differed in the requests that were answered.
+	differed map[kind]bool
+	report   Report
 }
 
 // run is the sessions that one recorder made, which is usually one run of a program.
@@ -83,7 +87,7 @@ func New(config Config) (*Player, error) {
 	}
 	return &Player{
 		secrets: config.Secrets, rules: rules, runs: map[string]*run{}, since: time.Now(),
-		known: map[change]bool{}, byReply: map[string]pairing{},
+		known: map[change]bool{}, byReply: map[string]pairing{}, differed: map[kind]bool{},
 	}, nil
 }
 
@@ -121,7 +125,10 @@ type match struct {
 }
 
 // Answer returns the recorded response to a request, with this run's values in it, or else says why there is none.
-func (p *Player) Answer(asked traffic.Request) (traffic.Response, *Miss) {
+// secrets are those that only this request has, such as its key.
+func (p *Player) Answer(asked traffic.Request, secrets ...string) (traffic.Response, *Miss) {
+	sent, secrets := asked.Body, slices.Concat(p.secrets, secrets)
+	asked.Body = journal.Mask(sent, secrets)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	live, err := p.rules.parse(asked)
@@ -141,7 +148,16 @@ func (p *Player) Answer(asked traffic.Request) (traffic.Response, *Miss) {
 	if miss != nil {
 		return traffic.Response{}, p.report.add(*miss)
 	}
-	return p.play(chosen), nil
+	if !chosen.repeatsSecret() {
+		return p.play(chosen), nil
+	}
+	secret, err := onlySecret(sent, asked.Body, secrets, live)
+	if err != nil {
+		return traffic.Response{}, p.report.add(*missAt(chosen.exchange, err.Error()))
+	}
+	response := p.play(chosen)
+	response.Body = bytes.ReplaceAll(response.Body, mask, []byte(secret))
+	return response, nil
 }
 
 func (p *Player) compare(e *exchange, live *request) *comparison {
@@ -259,6 +275,9 @@ func (p *Player) play(m match) traffic.Response {
 	m.session.renames = m.renames()
 	response := m.response
 	response.Body = m.session.renames.applyToJSON(response.Body)
+	for _, k := range m.differed {
+		p.differed[k] = true
+	}
 	for _, change := range m.given {
 		p.known[change] = true
 	}

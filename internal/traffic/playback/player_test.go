@@ -2,6 +2,7 @@ package playback_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -55,9 +56,10 @@ func TestAConversationStaysWithItsRecording(t *testing.T) {
 }
 
 func TestAnExactMatchWinsAndAnAmbiguousOneMisses(t *testing.T) {
-	on := func(day string) string { return chat("system: Today is 2026-01-0"+day+".", "user: Are you open?") }
+	ids := map[string]string{"1": uuid1, "2": uuid2, "3": uuid3}
+	on := func(shop string) string { return chat("user: Is it open?", "tool: shop "+ids[shop]) }
 	p := newPlayer(t, playback.Config{}).record("run", exchange(on("1"), saying("No"))).record("run", exchange(on("2"), saying("Yes")))
-	p.misses(on("3"), "as close to request 1 of session s2", `"2026-01-02"`, `"2026-01-01"`)
+	p.misses(on("3"), "as close to request 1 of session s2", uuid1, uuid2)
 	p.answers(on("2"), saying("Yes"))
 	p.misses(on("2"), "more often")
 	p.answers(on("1"), saying("No"))
@@ -65,7 +67,7 @@ func TestAnExactMatchWinsAndAnAmbiguousOneMisses(t *testing.T) {
 	p = newPlayer(t, playback.Config{}).record("old", exchange(on("1"), saying("No"))).record("new", exchange(on("2"), saying("Yes")))
 	p.answers(on("1"), saying("No"))
 
-	about := func(id string) string { return chat("system: Job "+id, "user: Which job?") }
+	about := func(id string) string { return chat("user: Which job?", "tool: job "+id) }
 	p = newPlayer(t, playback.Config{}).record("run", exchange(about(uuid1), saying(uuid1))).record("run", exchange(about(uuid2), saying(uuid2)))
 	p.answers(about(uuid3), saying(uuid3)) // Both would say the same.
 }
@@ -76,13 +78,18 @@ func TestAMissShowsTheDifferenceAndWhatWouldAllowIt(t *testing.T) {
 	for _, c := range []struct {
 		conversation, recorded, live string
 		says                         []string
+		generated                    bool
 	}{
 		{
 			conversation: "user: Go ¶ tool: /tmp/«tmpa8x1k2qz|tmp93mzhrle» " + long + "This is build «41|1042», on main. " + long,
 			says:         []string{"message 3 (tool) differs", `…"`, "build 41, on main", "build 1042, on main"},
 		},
 		{conversation: `tool: {"load":«0.5|0.7»}`, says: []string{`"load: 0.5"`, `"load: 0.7"`}},
-		{conversation: "user: Refund order «U1|U2» now.", says: []string{uuid1, uuid2}},
+		{conversation: "user: Refund order «U1|U2» now.", says: []string{uuid1, uuid2}, generated: true},
+		{conversation: "tool: pod «x7k2p9|b4n8q1» is up", generated: true},
+		{conversation: `tool: {"pod":"«x7k2p9|b4n8q1»"}`, generated: true},
+		{conversation: "system: «old|newer» prompt"},
+		{conversation: "tool: p99 latency «1035ms|9500ms»"},
 		{conversation: "tool: «alpha|beta»", says: []string{`"alpha"`, `"beta"`}},
 		{recorded: with(`"temperature":1,`), live: with(`"temperature":0,`), says: []string{"temperature differs"}},
 		{recorded: with(``), live: with(`"seed":7,`), says: []string{"recorded: (nothing)", "seed: 7"}},
@@ -97,11 +104,53 @@ func TestAMissShowsTheDifferenceAndWhatWouldAllowIt(t *testing.T) {
 		other := exchange(chat("user: Something else entirely", "tool: and more of it"), saying("No"))
 		miss := newPlayer(t, playback.Config{}).record("run", exchange(c.recorded, saying("Done."))).record("run", other).
 			misses(c.live, append(c.says, "session s1")...)
+		if suggests := miss.Ignore+miss.IgnoreField != ""; suggests != c.generated || suggests == strings.Contains(fmt.Sprint(miss.Lines()), "record again") {
+			t.Errorf("the advice is wrong in %+v", miss)
+		}
+		if !c.generated {
+			continue
+		}
 		config := playback.Config{Ignore: strings.Fields(strings.ReplaceAll(miss.Ignore, " ", `\x20`)), IgnoreFields: strings.Fields(miss.IgnoreField)}
 		newPlayer(t, config).record("run", exchange(c.recorded, saying("Done."))).answers(c.live, saying("Done."))
 	}
 	newPlayer(t, playback.Config{}).record("run", exchange(chat("user: Go"), saying("Done."))).
 		misses(chat("user: Go", "assistant: Done.", "user: More"), "message 2 (assistant) differs", "recorded: (nothing)", `"Done."`)
+}
+
+func TestTheReportNamesWhatDifferedInAnsweredRequests(t *testing.T) {
+	recorded, live := versions("system: Today is «2020-03-02|2020-06-09», in /tmp/tmpa8x1k2qz. ¶ tool: took «5ms|7ms»")
+	p := newPlayer(t, playback.Config{}).record("run", exchange(recorded, saying("Done.")))
+	p.misses(strings.Replace(live, "tmpa8x1k2qz", "tmp93mzhrle/more", 1))
+	p.answers(live, saying("Done."))
+	if got := p.Report().Differed; !reflect.DeepEqual(got, []string{"the current date or time", "how long tools took"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAMaskedSecretInAReplyIsThisRunsOrAMiss(t *testing.T) {
+	const one, longer, other, odd = "tok_9f8e7d6c5b", "tok_9f8e7d6c5b_more", "tok_0a1b2c3d4e", `p@ss"word/1234`
+	call := func(secret string) string {
+		return `{"choices":[{"message":{"tool_calls":[{"function":{"arguments":` + quote(`{"cmd":"curl -H x:`+secret+` shop"}`) + `}}]}}]}`
+	}
+	config := playback.Config{Secrets: []string{one, longer, other, odd}}
+	for _, c := range []struct{ request, gets, says string }{
+		{request: chat("user: Use " + one + ", I said " + one), gets: one},
+		{request: chat("user: Use " + longer), gets: longer},
+		{request: chat("user: Explain " + eventlog.Masked), gets: eventlog.Masked},
+		{request: chat("user: Use " + one + " or " + other), says: "several secrets"},
+		{request: chat("user: Use " + odd), says: "several ways"},
+		{request: chat("user: Guess"), says: "has no secret"},
+		{request: `{"previous_response_id":"r","input":"Use ` + one + `"}`, says: "earlier messages"},
+	} {
+		p := newPlayer(t, config).record("run", exchange(string(journal.Mask([]byte(c.request), config.Secrets)), call(eventlog.Masked)))
+		if c.gets != "" {
+			p.answers(c.request, call(c.gets))
+		} else {
+			p.misses(c.request, "masked secret", c.says)
+		}
+	}
+	newPlayer(t, playback.Config{}).record("run", exchange(chat("user: Use "+eventlog.Masked), saying("Done."))).
+		misses(chat("user: Use "+one), "Give this run a secret")
 }
 
 func TestTheUserCanNameMore(t *testing.T) {

@@ -14,15 +14,23 @@ import (
 type kind byte
 
 const (
-	kindNamed  kind = iota + 1 // what a pattern of the user's matches
-	kindFolder                 // the working folder, or that of a client's settings
-	kindTemp                   // a path in the folder for temporary files
-	kindID                     // a generated id
-	kindState                  // what a client says of its own state, such as a counter
-	kindClock                  // a date or a time
-	kindTiming                 // how long something took
-	kindPort
+	kindNamed   kind = iota + 1 // what a pattern of the user's matches
+	kindFolder                  // the working folder, or that of a client's settings
+	kindTemp                    // a path in the folder for temporary files
+	kindID                      // a generated id
+	kindState                   // what a client says of its own state, such as a counter
+	kindClock                   // a date or a time
+	kindTiming                  // how long a tool took
+	kindPort                    // that of a loopback address
+	kindAddress                 // where an object is in memory
 )
+
+// kindNames are for the report of what has differed.
+var kindNames = map[kind]string{
+	kindNamed: "what you chose to ignore", kindFolder: "the working folder", kindTemp: "temporary paths", kindID: "generated ids",
+	kindState: "what the client says of its machine and its counters", kindClock: "the current date or time",
+	kindTiming: "how long tools took", kindPort: "loopback ports", kindAddress: "addresses in memory",
+}
 
 // variable is a value of some kind in a text.
 type variable struct {
@@ -49,10 +57,11 @@ type pattern struct {
 }
 
 const (
-	weekday  = `(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? )?`
-	month    = `(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)`
-	timeForm = `\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT|[A-Z]{1,2}[SD]T|CET))?`
-	dateForm = `(?:\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{4}|` + month + ` +\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?|\d\d? ` + month + `,? \d{4})`
+	weekday      = `(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? )?`
+	month        = `(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)`
+	timeForm     = `\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT|[A-Z]{1,2}[SD]T|CET))?`
+	dateForm     = `(?:\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{4}|` + month + ` +\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?|\d\d? ` + month + `,? \d{4})`
+	durationForm = `((?:\d+m)?\d+(?:\.\d+)? ?(?:[mµun]?s|secs?|(?:milli)?seconds?))\b`
 	// systemTemp matches the folders for temporary files on Linux, macOS and Windows.
 	systemTemp = `(?:/private)?(?:/var/folders/[\w+-]+/[\w+-]+/T|/var/tmp|/tmp)|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp`
 )
@@ -60,13 +69,20 @@ const (
 // builtIn are tried in order on each line that has a digit, or a mark that their values can follow. An earlier pattern
 // hides its values from the later ones.
 var builtIn = []pattern{
-	{kindState, regexp.MustCompile(`^(?:Chunk ID|chunk_id|Original token count|original_token_count|x-anthropic-billing-header): (.+)|<total_tokens>(\d+) tokens left|` +
-		`(?:subagent|<usage>total)_tokens(?:: |>)(\d+)`)},
-	{kindTiming, regexp.MustCompile(`\b(?:\d+m)?\d+(?:\.\d+)? ?(?:[mµun]?s|secs?|(?:milli)?seconds?)\b|` +
-		`(?i:(?:(?:duration|time|took)_?(?:[mun]?s|secs?|seconds|millis)|elapsed\w*|latency\w*|took))"?[:=>] ?(\d+(?:\.\d+)?(?:e-\d+)?(?: ?(?:[mµun]?s|seconds)\b)?)`)},
-	{kindID, regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|\b[a-z]{2,10}[_-][[:alnum:]]{16,}\b|\b[0-9a-f]{16,}\b|` +
-		`\b[0-7][0-9A-HJKMNP-TV-Z]{25}\b|^\[\S+ (?:\(root-commit\) )?([0-9a-f]{7,12})\]|(?i:` + runLabel + `)([[:alnum:]][\w-]{3,})`)},
-	{kindPort, regexp.MustCompile(`(?:(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):|(?i:\bport\b)"?[:= ]+)(\d{4,5})\b`)},
+	{kindState, regexp.MustCompile(`^(?:Chunk ID|chunk_id): ([0-9a-f]{6})$|^(?:Original token count|original_token_count): (\d+)$|` +
+		`<total_tokens>(\d+) tokens left|(?:subagent|<usage>total)_tokens(?:: |>)(\d+)|duration_ms(?:: |>)(\d+)</(?:usage|duration_ms)>`)},
+	// A time counts only in a phrase with no other subject than the tool, or in the summary of a test runner or of time(1).
+	{kindTiming, regexp.MustCompile(`(?i)(?:(?:^|[,;.(] ?)(?:took|elapsed(?: time)?|wall time|(?:done|finished|built) in)[:= ]+|` +
+		`\b\d+ (?:passed|failed|skipped|deselected|errors?|warnings?|tests?) in |^(?:ok|FAIL) *\t\S+\t|--- (?:PASS|FAIL|SKIP): \S+ \(|` +
+		`^(?:real|user|sys)\t|^Time: {2,})` + durationForm + `|` +
+		`^(?:took|(?:took|elapsed|wall_time)_(?:[mun]?s|secs?|seconds)): (\d+(?:\.\d+)?(?:e-\d+)?)$|^elapsed: (\d+\.\d+(?:e-\d+)?)$`)},
+	{kindAddress, regexp.MustCompile(` at (0x[[:xdigit:]]{6,16})>`)},
+	// A hexadecimal number of 40 digits or more is a checksum or a commit, and so says something about the content. So does a
+	// line of md5sum, which the empty group passes over.
+	{kindID, regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|\b(?:[a-z]{2,10}[_-])+[[:alnum:]]{16,}\b|` +
+		`^[0-9a-f]{32}  ()|\b[0-9a-f]{16,39}\b|\b[0-7][0-9A-HJKMNP-TV-Z]{25}\b|^\[\S+ (?:\(root-commit\) )?([0-9a-f]{7,12})\]|` +
+		`(?i:` + runLabel + `)([[:alnum:]][\w-]{3,})`)},
+	{kindPort, regexp.MustCompile(`(?:\blocalhost|\b127\.0\.0\.1|\[::1\]):(\d{5})\b`)},
 	{kindClock, regexp.MustCompile(`\b` + weekday + dateForm + `(?:(?:T|,? +| at )` + timeForm + `(?: \d{4}\b)?(?: [+-]\d{4})?|\b)|\b` + timeForm + `\b|` +
 		`\b[12]\d{9}(?:\d{3}|\.\d+)?\b`)},
 }
@@ -75,8 +91,10 @@ var builtIn = []pattern{
 // even the one that adds the recording.
 var machine = []pattern{
 	{kindState, regexp.MustCompile(`(?s)gitStatus:?\s+This is the git status at the start of the conversation(.*?)(?:\n# |</system-reminder>|$)`)},
-	{kindState, regexp.MustCompile(`(?m)^ - (?:OS Version|Platform|Shell): (.+)|^ +<(?:shell|timezone)>([^<]+)<`)},
-	{kindFolder, regexp.MustCompile(`((?:/[\w.@+-]+)+/\.(?:claude|codex))/`)},
+	{kindState, regexp.MustCompile(`(?m)^ - (?:OS Version: ((?:Darwin|Linux|Windows) .+)|Platform: (darwin|linux|win32)$|Shell: (\S*sh|unknown)$)|` +
+		`^x-anthropic-billing-header: (.+)`)},
+	{kindState, regexp.MustCompile(`(?s)<environment_context>.*?<shell>([^<]+)<(?:.*?<timezone>([^<]+)<)?`)},
+	{kindFolder, regexp.MustCompile(`((?:/[\w.@+-]+)+/\.(?:claude|codex))/(?:projects/[\w-]+/([[:xdigit:]-]{36})\.jsonl)?`)},
 }
 
 // runLabel is what a program writes before an id that only tells one of its runs from another.
@@ -186,7 +204,7 @@ func (s *scanner) findBuiltIn(in *part) {
 	start := 0
 	for line := range strings.Lines(s.text) {
 		isEncoded := len(line) > longLine && !strings.Contains(line, " ") // An image is slow to search, and has nothing to find.
-		if end := start + len(line); !isEncoded && strings.ContainsAny(line, `0123456789/\:[`) {
+		if end := start + len(strings.TrimRight(line, "\r\n")); !isEncoded && strings.ContainsAny(line, `0123456789/\:[`) {
 			s.find(pattern{kindTemp, in.rules.tempPath}, start, end)
 			for _, p := range builtIn {
 				s.find(p, start, end)

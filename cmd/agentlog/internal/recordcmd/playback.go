@@ -36,8 +36,9 @@ from what record has kept. It needs no key, and forwards nothing.
 
 Only the model is played back. The program's own tools do run: its commands, file edits and API calls happen again.
 
-Today's date, generated ids, temporary paths, ports and timings may differ from the recording. Any other difference is a
-miss. playback exits with the program's code, or with 1 if that is 0 and a request had no recording.`,
+The current date and time, generated ids, temporary paths, loopback ports and how long a tool took may differ from the
+recording. Any other difference is a miss. playback exits with the program's code, or with 1 if that is 0 and a request
+had no recording, or no request came.`,
 		Example: `  agentlog playback -- python agent.py
   agentlog playback testdata/refund.jsonl --ignore 'build (\d+)' -- npm test
   agentlog playback --label ticket=4711 -- claude -p "Make the tests pass"`,
@@ -85,7 +86,7 @@ func (c *playbackCommand) run(cmd *cobra.Command, args []string) error {
 	if started {
 		c.env.Notice(playbackSummary(report))
 	}
-	if report.Missed > 0 {
+	if report.Missed > 0 || report.Bypassed() {
 		return cmp.Or(code, cli.ExitFound)
 	}
 	return code
@@ -98,10 +99,14 @@ func (c *playbackCommand) load(ctx context.Context, player *playback.Player, pat
 		return 0, err
 	}
 	sessions, notes, err := player.Load(ctx, set)
-	if err = cmp.Or(c.env.Sources.Finish(notes, sessions, err), cli.ExitIfUnreadable(notes)); err == nil && sessions == 0 {
-		err = fmt.Errorf("%w; make some with agentlog record -- COMMAND", playback.ErrNoRecordings)
+	switch err = cmp.Or(c.env.Sources.Finish(notes, sessions, err), cli.ExitIfUnreadable(notes)); {
+	case err != nil || sessions > 0:
+		return sessions, err
+	case c.filter.Given():
+		return 0, fmt.Errorf("%w; check --session, --label, --since and --until against agentlog list", playback.ErrNoneChosen)
+	default:
+		return 0, fmt.Errorf("%w; make some with agentlog record -- COMMAND", playback.ErrNoRecordings)
 	}
-	return sessions, err
 }
 
 const madeUpKey = "agentlog-playback-needs-no-key"
@@ -139,10 +144,18 @@ func playbackSummary(report playback.Report) *screen.Page {
 		}
 	}
 	total := "agentlog: played back " + screen.Count(report.Answered, "request")
-	if report.Missed > 0 {
+	switch {
+	case report.Bypassed():
+		p.Line(screen.Bad("agentlog: no model request reached playback, so nothing was tested."))
+		p.Line(screen.Plain("  The program ended early, or it has a base URL of its own and may have called a real model."))
+		p.Line(screen.Plain("  It must take the URL from ANTHROPIC_BASE_URL or OPENAI_BASE_URL, and not from its code, settings or .env file."))
+	case report.Missed > 0:
 		p.Line(screen.Bad(total + ", and " + screen.Number(report.Missed) + " had no recording."))
-	} else {
+	default:
 		p.Line(screen.Plain(total + "."))
+	}
+	if len(report.Differed) > 0 {
+		p.Line(screen.Plain("  allowed to differ: " + strings.Join(report.Differed, ", ")))
 	}
 	for _, unused := range report.Unused[:min(len(report.Unused), maxUnused)] {
 		p.Line(screen.Caution(fmt.Sprintf("  unused: %d of %s in session %s", unused.Left, screen.Count(unused.All, "request"), unused.Session)))

@@ -1,0 +1,47 @@
+package search_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/search"
+)
+
+func TestToolNamesFailuresAndReasonsAreFound(t *testing.T) {
+	call := &eventlog.ToolCall{ID: "c1", Tool: "refund", Args: `{"fund":900}`}
+	bodies := []eventlog.Body{
+		&eventlog.Started{},
+		&eventlog.TurnBegan{Turn: 1},
+		&eventlog.ModelFailed{Error: "status 401", Received: &eventlog.Received{Status: 401, Text: `{"message":"bad key"}`}},
+		&eventlog.ModelReplied{Content: eventlog.Content{{Call: call}}},
+		&eventlog.Ruled{Call: "c1", Verdict: eventlog.VerdictAsk, Message: "over the limit"},
+		&eventlog.ApprovalGiven{Call: "c1", Author: eventlog.Author{Why: "looks like fraud"}},
+		&eventlog.Ended{Reason: eventlog.StopPolicy, Message: "too many denials"},
+	}
+	events := func(yield func(eventlog.Event, error) bool) {
+		for i, body := range bodies {
+			event := eventlog.Event{Body: body}
+			if event.Seq = uint64(i + 1); !yield(event, nil) {
+				return
+			}
+		}
+	}
+	for text, want := range map[string]string{
+		"refund":    `call: refund {"fund":900}`,
+		"fund":      `arguments: {"fund":900}`,
+		"bad key":   `failure: status 401 {"message":"bad key"}`,
+		"the limit": "context: over the limit",
+		"fraud":     "reason: looks like fraud",
+		"denials":   "reason: too many denials",
+	} {
+		query, err := search.New(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		matches, err := query.In("s", events)
+		if err != nil || len(matches) != 1 || fmt.Sprint(matches[0].Kind, ": ", matches[0].Excerpt) != want {
+			t.Errorf("%q finds %+v, %v; want %s", text, matches, err, want)
+		}
+	}
+}
