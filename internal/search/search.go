@@ -88,7 +88,7 @@ func (q *Query) In(id string, events iter.Seq2[eventlog.Event, error]) (matches 
 					p.kind, excerpt.After = Call, excerpt.After+" "+oneLine(clip(p.text, charsAfter))
 				}
 			}
-			if found {
+			if found && (p.kind != Reason || !repeats(matches, step.Turn, excerpt)) {
 				matches = append(matches, Match{
 					ID: id, Turn: step.Turn, Seq: event.Seq, Kind: p.kind, Tool: p.tool, Excerpt: excerpt,
 					hash: maphash.String(q.seed, p.text),
@@ -104,6 +104,15 @@ func (q *Query) In(id string, events iter.Seq2[eventlog.Event, error]) (matches 
 		matches[i].setKeys(row)
 	}
 	return matches, err
+}
+
+// repeats reports whether the latest match shows the same words, as when a session ends with the error of its model.
+func repeats(matches []Match, turn int, e Excerpt) bool {
+	if len(matches) == 0 {
+		return false
+	}
+	last := matches[len(matches)-1]
+	return last.Turn == turn && strings.HasPrefix(last.Excerpt.String(), e.String())
 }
 
 func (m *Match) setKeys(row tally.Row) {

@@ -217,6 +217,7 @@ func TestFailuresAndOtherRoutesAreAnsweredOverHTTP(t *testing.T) {
 	}
 }
 
+// Fuzz it with -fuzzminimizetime 0. By default Go spends up to a minute on shrinking each new input, and tries no others.
 func FuzzNoRequestBreaksThePlayer(f *testing.F) {
 	f.Add(chat("user: Today is 2026-01-01 in /tmp/tmpa8x1k2qz", "tool: took 5ms"), chat("user: Today is 1/2/2026 in /tmp/x\x00", "tool: [1]"))
 	f.Add(`{"input":[null,5,{"content":[[]],"id":{}}],"system":{"text":7}}`, `{"input":[{"a":1,"a":2}],"system":[]}`)

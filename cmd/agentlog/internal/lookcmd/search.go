@@ -25,7 +25,7 @@ func newSearchCommand(env *cli.Env) *cobra.Command {
 	c := &searchCommand{env: env}
 	cmd := &cobra.Command{
 		Use:     "search TEXT [SOURCE...]",
-		Short:   "Find text in messages, arguments and results",
+		Short:   "Find text in messages, calls, results and failures",
 		Example: "  agentlog search \"git commit\" ~/.claude/projects\n  agentlog search refund --session 7f3a\n  agentlog search -- --force",
 		Args:    cli.NeedsArgs("a text to search for"),
 		PreRun:  env.KeepPrivate,
