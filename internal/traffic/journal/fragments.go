@@ -78,16 +78,16 @@ func Mask(body jsontext.Value, secrets []string) jsontext.Value {
 	if err != nil {
 		return body
 	}
-	if v := split(scanned, secretsOf(secrets)); v.masked {
+	if v := split(scanned, settingText, secretsOf(slices.Concat(secrets, credentialsIn(scanned)))); v.masked {
 		return v.appendTo(nil)
 	}
 	return body
 }
 
 // split masks a value, and divides it into fragments.
-func split(scanned jsonscan.Value, secrets *spelling.Set) value {
+func split(scanned jsonscan.Value, kind textKind, secrets *spelling.Set) value {
 	s := splitter{secrets: secrets}
-	s.walk(scanned, ordinaryText)
+	s.walk(scanned, kind)
 	v := valueOf(append(s.fragments, eventlog.Fragment{JSON: string(s.json)}))
 	v.masked = s.masked
 	return v
@@ -107,6 +107,8 @@ const (
 	ordinaryText textKind = iota
 	toolOutput            // It is searched for credentials that nobody has named, as the runtime's own tools' output is.
 	opaqueState
+	settingText    // It is in one of the body's own fields, and not in a message or a schema.
+	credentialText // It is in such a field, whose name says that it holds a credential.
 )
 
 func (s *splitter) walk(v jsonscan.Value, kind textKind) {
@@ -139,6 +141,8 @@ func (s *splitter) object(v jsonscan.Value, kind textKind) {
 	typ, role := v.Member("type").Text(), v.Member("role").Text()
 	if role == "tool" || role == "function" || strings.HasSuffix(typ, "tool_result") || strings.HasSuffix(typ, "_output") {
 		kind = toolOutput
+	} else if typ == "mcp" && v.Has("server_label") { // This tool's definition may be among the messages.
+		kind = settingText
 	}
 	s.json = append(s.json, '{')
 	first := true
@@ -149,7 +153,7 @@ func (s *splitter) object(v jsonscan.Value, kind textKind) {
 		if member.Kind() == '"' && isOpaque(typ, name) {
 			s.text(member, opaqueState)
 		} else {
-			s.walk(member, kind)
+			s.walk(member, kind.ofMember(v, name))
 		}
 	}
 	s.json = append(s.json, '}')
@@ -178,10 +182,17 @@ func (s *splitter) text(v jsonscan.Value, kind textKind) {
 }
 
 func (s *splitter) mask(text string, kind textKind) string {
-	if len(text) < minSecret {
+	var masked string
+	switch {
+	case kind == credentialText:
+		masked = eventlog.Masked
+	case len(text) < minSecret:
 		return text
+	case kind == settingText:
+		masked = s.secrets.Replace(maskURL(text), eventlog.Masked)
+	default:
+		masked = s.secrets.Replace(text, eventlog.Masked)
 	}
-	masked := s.secrets.Replace(text, eventlog.Masked)
 	if kind == toolOutput && strings.Contains(masked, "PRIVATE KEY") {
 		masked = credential.PrivateKey.ReplaceAllLiteralString(masked, eventlog.Masked)
 	}

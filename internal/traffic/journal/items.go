@@ -98,11 +98,18 @@ type reader struct {
 	secrets *spelling.Set
 	version uint64 // changes with the secrets
 	cache   *itemCache
+	kind    textKind // of the values that it reads
+}
+
+// inMember returns a reader for the values of one member of a body.
+func (r reader) inMember(body jsonscan.Value, name string) reader {
+	r.kind = settingText.ofMember(body, name)
+	return r
 }
 
 // cached is [reader.read] for an element of a request, most of which an earlier request had too.
 func (r reader) cached(v jsonscan.Value, as form) (*item, error) {
-	id := key(maphash.Bytes(seed, v.Raw())).then(keyOf(r.client) + key(as)).then(key(r.version))
+	id := key(maphash.Bytes(seed, v.Raw())).then(keyOf(r.client) + key(as)).then(key(r.version)).then(key(r.kind))
 	if it := r.cache.get(id); it != nil {
 		return it, nil
 	}
@@ -114,7 +121,7 @@ func (r reader) cached(v jsonscan.Value, as form) (*item, error) {
 }
 
 func (r reader) read(v jsonscan.Value, as form) (it *item, err error) {
-	it = &item{value: split(v, r.secrets)}
+	it = &item{value: split(v, r.kind, r.secrets)}
 	if it.masked {
 		if v, err = jsonscan.Parse(it.appendTo(nil)); err != nil {
 			return nil, err

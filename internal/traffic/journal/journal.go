@@ -121,11 +121,16 @@ func (j *Journal) Begin(ctx context.Context, from traffic.Request) (*Pending, er
 }
 
 func (j *Journal) read(from traffic.Request) (*request, error) {
+	root, err := scanObject(from.Body)
+	if err != nil {
+		return nil, err
+	}
+	j.AddSecrets(credentialsIn(root)...)
 	j.mu.Lock()
 	with := reader{secrets: j.secrets, version: j.secretsAt, cache: &j.items}
 	j.mu.Unlock()
 	from.At = cmp.Or(from.At, eventlog.At(time.Now()))
-	r, err := readRequest(from, with)
+	r, err := readRequest(from, root, with)
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func scanObject(body []byte) (jsonscan.Value, error) {
 }
 
 // readBody makes a document of an object, with read making the item of each value.
-func (r reader) readBody(root jsonscan.Value, read func(name string, v jsonscan.Value) (*item, error)) (d document, _ error) {
+func (r reader) readBody(root jsonscan.Value, read func(with reader, name string, v jsonscan.Value) (*item, error)) (d document, _ error) {
 	for name, v := range root.Members() {
 		m := member{name: r.mask(string(name)), list: v.Kind() == '['}
 		elements := []jsonscan.Value{v}
@@ -83,8 +83,9 @@ func (r reader) readBody(root jsonscan.Value, read func(name string, v jsonscan.
 			return nil, fmt.Errorf("it is %w: it has too many members or elements", eventlog.ErrTooLarge)
 		}
 		m.values = make([]value, len(elements))
+		with := r.inMember(root, string(name))
 		for i, element := range elements {
-			it, err := read(m.name, element)
+			it, err := read(with, m.name, element)
 			if err != nil {
 				return nil, fmt.Errorf("at /%s/%d: %w", m.name, i, err)
 			}
@@ -97,11 +98,8 @@ func (r reader) readBody(root jsonscan.Value, read func(name string, v jsonscan.
 
 func (r reader) mask(text string) string { return r.secrets.Replace(text, eventlog.Masked) }
 
-func readRequest(from traffic.Request, with reader) (*request, error) {
-	root, err := scanObject(from.Body)
+func readRequest(from traffic.Request, root jsonscan.Value, with reader) (_ *request, err error) {
 	switch {
-	case err != nil:
-		return nil, err
 	case forms[from.API] == nil:
 		return nil, fmt.Errorf("the API %q is not known", from.API)
 	case from.API != traffic.Responses && root.Member("messages").Kind() != '[':
@@ -118,12 +116,12 @@ func readRequest(from traffic.Request, with reader) (*request, error) {
 		r.task = codexTask(root)
 	}
 	var prompt []block
-	r.body, err = r.readBody(root, func(name string, v jsonscan.Value) (*item, error) {
+	r.body, err = r.readBody(root, func(with reader, name string, v jsonscan.Value) (*item, error) {
 		as := forms[r.api][name]
 		if v.Kind() == 'n' {
 			as = asData
 		}
-		it, err := r.cached(v, as)
+		it, err := with.cached(v, as)
 		switch {
 		case err != nil:
 		case as == asPrompt:

@@ -87,7 +87,7 @@ func (got *response) readReply(r *request, body []byte) error {
 	if err := got.takeMessages(r, messages); err != nil {
 		return err
 	}
-	got.body, err = r.readBody(root, func(_ string, v jsonscan.Value) (*item, error) { return r.cached(v, asData) })
+	got.body, err = r.readBody(root, func(with reader, _ string, v jsonscan.Value) (*item, error) { return with.cached(v, asData) })
 	return err
 }
 

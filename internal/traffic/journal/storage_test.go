@@ -333,3 +333,42 @@ func TestEveryRecordedExchangeIsRebuilt(t *testing.T) {
 		t.Errorf("only %d exchanges have their requests", count)
 	}
 }
+
+func TestCredentialsInARequestsOwnFieldsAreMaskedWhateverTheyAre(t *testing.T) {
+	fields := func(key string) object {
+		server := object{
+			"type": "mcp", "server_label": "shop", "server_url": "https://kim:" + key + "1@mcp.example/sse?v=2&api_key=" + key + "2",
+			"authorization": key + "3", "headers": object{"Authorization": "Bearer " + key + "4", "Accept": "application/json"},
+		}
+		schema := object{"properties": object{"token": object{"type": "string", "default": "an ordinary default"}}}
+		return object{
+			"tools":       []any{server, object{"type": "function", "name": "run", "parameters": schema}},
+			"mcp_servers": []any{object{"name": "shop", "authorization_token": key + "5"}}, "api_key": key + "6",
+			"data_sources":     []any{object{"parameters": object{"authentication": object{"key": key + "7"}}}},
+			"prompt_cache_key": "conversation-4711", "metadata": object{"issue_key": "SHOP-12345"},
+		}
+	}
+	const key = "madeUpKey0123"
+	for _, api := range apis {
+		r := newRig(t, journal.Config{})
+		c := &chat{api: api, steps: []step{user("Send application/json about SHOP-12345.")}, more: fields(key)}
+		echo := key + "1 " + key + "2 " + key + "3 " + key + "4 " + key + "5 " + key + "6 " + key + "7"
+		r.begin(c)(traffic.Response{Status: http.StatusUnauthorized, Body: []byte(echo)})
+		reply := decoded(r.reply(c, says(echo)).Body).(object)
+		reply["tools"] = c.more["tools"]
+		r.begin(c)(traffic.Response{Status: http.StatusOK, Body: encode(reply)})
+
+		s := r.sessions()[0]
+		for record := range r.log.Read(t.Context(), s.Session(), 0) {
+			equal(t, "whether an event has a key", bytes.Contains(record.Data, []byte(key)), false)
+		}
+		stored := s.exchanges[1].Request.Body
+		for _, kept := range []string{"an ordinary default", "conversation-4711", "Send application/json about SHOP-12345.", "mcp.example/sse?v=2"} {
+			equal(t, "whether the request has "+kept, bytes.Contains(stored, []byte(kept)), true)
+		}
+		for _, other := range []string{key, "anotherKey98765", "x"} {
+			c.more = fields(other)
+			equal(t, "the request with the key "+other, decoded(journal.Mask(c.request().Body, nil)), decoded(stored))
+		}
+	}
+}
