@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -14,28 +15,34 @@ const (
 	endingPatience = 50 * time.Millisecond
 )
 
+// flushMarker ends what a server has flushed of a gzip or deflate stream. Go's decoder gives out text only when it meets
+// that, while a client's may do so sooner. So the recorder has not seen the text of the bytes after the last marker.
+var flushMarker = []byte{0, 0, 0xff, 0xff}
+
 // holdBack is the body of a response, as the recorder reads it. A piece may go on to the client only once the recorder
 // has asked for the next, which shows that it did not complete the reply.
 type holdBack struct {
 	from  io.Reader
 	to    io.Writer
 	plain bool  // the body is not compressed, so it can be cut into events
+	flate bool  // the body is compressed with gzip or deflate
 	left  int64 // how much of the Content-Length is still to come, or a negative number
 	err   error // what ended the reading
 
-	buffer []byte
-	held   []byte // what has come from the server, and has not gone to the client
-	seen   int    // how much of held the recorder has read
-	free   int    // how much of held may go to the client
+	buffer  []byte
+	held    []byte // what has come from the server, and has not gone to the client
+	seen    int    // how much of held the recorder has read
+	decoded int    // how much of that it has had as text
+	free    int    // how much of held may go to the client
 	// endingUntil is set while the reply waits only for its usage, and is when what is held goes on without that.
 	endingUntil time.Time
 }
 
 func newHoldBack(response *http.Response, to io.Writer) *holdBack {
-	encoding := response.Header.Get("Content-Encoding")
+	encoding := strings.ToLower(response.Header.Get("Content-Encoding"))
 	return &holdBack{
 		from: response.Body, to: to, plain: encoding == "" || encoding == "identity", left: response.ContentLength,
-		buffer: make([]byte, readSize),
+		flate: encoding == "deflate" || strings.HasSuffix(encoding, "gzip"), buffer: make([]byte, readSize),
 	}
 }
 
@@ -46,14 +53,19 @@ func (h *holdBack) Read(p []byte) (int, error) {
 		}
 	}
 	if h.endingUntil.IsZero() {
-		h.free = h.seen
+		h.free = h.decoded
 	}
 	piece := h.held[h.seen:]
 	if end := bytes.Index(piece, []byte("\n\n")); h.plain && end >= 0 {
 		piece = piece[:end+2]
 	}
 	n := copy(p, piece)
-	h.seen += n
+	from := max(h.seen+1-len(flushMarker), 0) // A marker may have come in two pieces.
+	if h.seen += n; !h.flate {
+		h.decoded = h.seen
+	} else if at := bytes.LastIndex(h.held[from:h.seen], flushMarker); at >= 0 {
+		h.decoded = from + at + len(flushMarker)
+	}
 	return n, nil
 }
 
@@ -68,7 +80,7 @@ func (h *holdBack) fill() {
 	}
 	var n int
 	if h.endingUntil.IsZero() {
-		if h.err = h.release(len(h.held)); h.err == nil {
+		if h.err = h.release(h.decoded); h.err == nil {
 			n, h.err = h.from.Read(h.buffer)
 		}
 	} else {
@@ -86,7 +98,7 @@ func (h *holdBack) readEnding() (n int, err error) {
 		return 0, err
 	}
 	released := make(chan error, 1)
-	late := time.AfterFunc(time.Until(h.endingUntil), func() { released <- h.release(len(h.held)) })
+	late := time.AfterFunc(time.Until(h.endingUntil), func() { released <- h.release(h.decoded) })
 	n, err = h.from.Read(h.buffer)
 	if !late.Stop() {
 		h.endingUntil = time.Time{}
@@ -103,7 +115,7 @@ func (h *holdBack) release(n int) error {
 		return nil
 	}
 	_, err := h.to.Write(h.held[:n])
-	h.held, h.seen, h.free = h.held[:copy(h.held, h.held[n:])], max(h.seen-n, 0), 0
+	h.held, h.seen, h.decoded, h.free = h.held[:copy(h.held, h.held[n:])], max(h.seen-n, 0), max(h.decoded-n, 0), 0
 	return err
 }
 
