@@ -29,7 +29,7 @@ import (
 // startFree starts the free runs of one recording. The baseline runs under the session's own policy, so that it shows
 // the noise and nothing else.
 func (rp *replayer) startFree(ctx context.Context, pool *errgroup.Group, r *source.Recording) *session {
-	recorded := &recordedPath{results: map[string][]result{}, acted: map[string]bool{}}
+	recorded := &recordedPath{results: map[string][]result{}, acted: map[string]bool{}, effects: map[string]eventlog.Effect{}}
 	rec, err := rp.read(ctx, r, visitor{step: recorded.add})
 	var before, own *controls.Policy
 	if err == nil {

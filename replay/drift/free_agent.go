@@ -27,12 +27,9 @@ func (f *freeRun) agent() (agent runtime.Agent, err error) {
 			return agent, err
 		}
 	}
-	var defs []eventlog.ToolDef
-	agent.Prompt, defs = f.recording.setup(f.role)
-	for _, def := range defs {
-		if def.Builtin != eventlog.BuiltinOutput { // The runtime adds that tool, which reads only the run's own log.
-			agent.Tools = append(agent.Tools, f.tool(def))
-		}
+	agent.Prompt, _ = f.setupFor(f.role, f.path.setups[0].setup)
+	for _, def := range f.allTools() {
+		agent.Tools = append(agent.Tools, f.tool(def))
 	}
 	return agent, nil
 }
@@ -53,7 +50,7 @@ func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 	if folder := f.recording.Folder(); filepath.IsAbs(folder) { // The policy's paths must mean what they did in the recording.
 		options = append(options, runtime.InFolder(folder))
 	}
-	switch f.recording.effect(def.Name) {
+	switch f.effect(def.Name) {
 	case eventlog.EffectRead:
 		options = append(options, runtime.Read)
 	case eventlog.EffectIdempotent:
@@ -83,7 +80,7 @@ func (f *freeRun) next(call eventlog.ToolCall) *result {
 func (f *freeRun) take(call eventlog.ToolCall, r *result) {
 	f.served[f.filter.Key(call)]++
 	f.calls = append(f.calls, call)
-	if changed(r.outcome) && f.recording.effect(call.Tool) != eventlog.EffectRead {
+	if changed(r.outcome) && f.effect(call.Tool) != eventlog.EffectRead {
 		f.writes = append(f.writes, call)
 	}
 }
@@ -111,7 +108,7 @@ func (f *freeRun) serve(ctx context.Context, call eventlog.ToolCall) (eventlog.C
 	case r == nil || !r.outcome.Ran() && f.recording.Mode().Driven():
 		was := described(f.without(f.path.segments[f.segment].calls, f.calls), "no further call that ran")
 		f.over, f.departed = true, newFinding(Miss, f.turn, call.Tool, was, described([]eventlog.ToolCall{call}, noCall))
-		f.departed.Write = f.recording.effect(call.Tool) != eventlog.EffectRead
+		f.departed.Write = f.effect(call.Tool) != eventlog.EffectRead
 		return nil, errors.New("no result is recorded for this call")
 	}
 	f.take(call, r)
@@ -144,8 +141,8 @@ func (f *freeRun) MaxOutput() int {
 	return cmp.Or(f.Settings().MaxTokens, allowance.MaximumOf(f.models()[f.role]))
 }
 
-// Settings returns the settings that the run asks with.
-func (f *freeRun) Settings() eventlog.Settings { return f.recording.settings(f.role) }
+// Settings returns the settings that the run begins with.
+func (f *freeRun) Settings() eventlog.Settings { return f.settingsFor(f.role, f.path.setups[0].setup) }
 
 // Reply implements [runtime.Model]. It bounds the turns. Recorded results run out, but a model could go on for ever
 // with calls that are never allowed to run.
@@ -155,12 +152,13 @@ func (f *freeRun) Reply(ctx context.Context, request runtime.Request, _ func(run
 	if f.turn = request.Turn; !f.over && f.turn > 2*f.path.turns+spareTurns {
 		f.over, f.err = true, unanswered{"a run took more than twice the recorded turns"}
 	}
-	over := f.over || f.err != nil
+	over, setup := f.over || f.err != nil, f.currentSetup()
 	f.mu.Unlock()
 	if over {
 		return runtime.Reply{}, errOver
 	}
-	request.Settings = tuning.For(request.Purpose, f.Settings())
+	request = f.withSetup(request, setup)
+	request.Settings = tuning.For(request.Purpose, f.settingsFor(f.role, setup))
 	q := question{role: f.role, sample: f.sample, request: request, usage: f.path.usage, prices: f.recording.policy, own: true}
 	q.usage.Input = int64(tokencount.Setup(request.Prompt, request.Tools))
 	for _, m := range request.Messages {

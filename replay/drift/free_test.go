@@ -130,3 +130,16 @@ func TestAHarnesssWordStartsATurn(t *testing.T) {
 	report, _, err := drift.Run(t.Context(), must(source.Find(t.Context(), file)), drift.Options{Free: true, Model: script(say("Done."), say("Done."))})
 	equal(t, "unchanged sessions and calls", fmt.Sprint(must(report, err).Summary.Unchanged, report.Summary.Spent.Calls), "1 2")
 }
+
+func TestAFreeRunChangesItsPromptWhereTheRecordingDid(t *testing.T) {
+	look := call("look", `{"n":1}`)
+	model := script(look, say("Here."), say("Bye."))
+	s := newShop(t).record("s", allowAll, model, "go")
+	rt := must(runtime.Open(t.Context(), s.log, runtime.Agent{Name: "shop", Model: model, Prompt: "Be brief.", Policy: policy.MustParse(allowAll)}, runtime.OnDemand()))
+	must(rt.Send(t.Context(), "s", "thanks"))
+	must(0, rt.Close())
+	var asked []string
+	outcome, _ := s.free(seeing(model, func(r runtime.Request) { asked = append(asked, fmt.Sprint(r.Prompt, len(r.Tools))) }), drift.Options{})
+	equal(t, "outcome", outcome, "unchanged[] []")
+	equal(t, "the prompts, and the numbers of tools", asked, []string{"Be kind.2", "Be kind.2", "Be brief.0"})
+}

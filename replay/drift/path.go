@@ -20,6 +20,9 @@ type recordedPath struct {
 	// results has each call's results, in the order in which the call was made.
 	results map[string][]result
 	turns   int
+	// setups has at least one setup if there is a turn. effects has those of all their tools.
+	setups  []setupChange
+	effects map[string]eventlog.Effect
 	// reason is why the recording ended, or empty if it only broke off.
 	reason eventlog.StopReason
 	usage  eventlog.Usage    // of the longest turn
@@ -29,7 +32,8 @@ type recordedPath struct {
 	caveat string
 	err    error
 
-	inputs []eventlog.Input // the inputs since the latest turn began
+	inputs    []eventlog.Input // the inputs since the latest turn began
+	lastCalls []madeCall       // those of the latest turn of the latest segment
 }
 
 // segment runs from one message of a user's or of a check's up to the next.
@@ -70,6 +74,7 @@ func (p *recordedPath) add(rec *recording, step *timeline.Step) {
 	case *eventlog.ReplyCommitted:
 		if a := step.Attempt; a != nil && !a.Aside {
 			p.turns, p.reason = p.turns+1, ""
+			p.noteSetup(rec)
 			p.usage.Output = max(p.usage.Output, int64(tokencount.Content(a.Reply.Content)))
 		}
 	case *eventlog.TurnEnded:
@@ -108,6 +113,10 @@ func caveatOf(rec *recording, body eventlog.Body) string {
 		if rec.Phase() != fold.PhaseIdle || rec.ReplyDue() {
 			return "a change of labels"
 		}
+	case *eventlog.HistoryEdited:
+		if b.Dropped > 0 && !slices.ContainsFunc(b.Pieces, func(piece eventlog.HistoryPiece) bool { return piece.Keep != nil }) {
+			return "a history that its program replaced"
+		}
 	case *eventlog.ChildReported:
 		return "a child's spending"
 	case *eventlog.Bounded:
@@ -141,14 +150,14 @@ func (p *recordedPath) beginTurn(rec *recording) {
 		}
 		return
 	}
-	p.segments = append(p.segments, &segment{inputs: inputs})
+	p.segments, p.lastCalls = append(p.segments, &segment{inputs: inputs}), nil
 }
 
 // endTurn records a turn's calls with the arguments as the model wrote them, and the results as the model was first
 // shown them, before any clip.
 func (p *recordedPath) endTurn(rec *recording, a *timeline.Attempt) {
 	l := p.segments[len(p.segments)-1]
-	l.answered, l.copied = len(a.Calls) == 0, rec.copies.has(a.Turn)
+	l.answered, l.copied, p.lastCalls = len(a.Calls) == 0, rec.copies.has(a.Turn), nil
 	for _, call := range a.Calls {
 		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rec.Mode().Observed()
 		if def, _ := rec.Tool(call.Tool); !call.Outcome.Ran() && !refused || isProgress(def) {
@@ -156,6 +165,7 @@ func (p *recordedPath) endTurn(rec *recording, a *timeline.Attempt) {
 		}
 		key := rec.replayer.filter.Key(call.Proposed)
 		l.calls, p.results[key] = append(l.calls, call.Proposed), append(p.results[key], result{call.Outcome, slices.Concat(call.Result, call.Edited)})
+		p.lastCalls = append(p.lastCalls, madeCall{call.Tool, key, len(p.results[key])})
 		if changed(call.Outcome) && rec.effect(call.Tool) != eventlog.EffectRead {
 			l.writes = append(l.writes, call.Proposed)
 		}

@@ -109,7 +109,7 @@ func (rp *replayer) planOf(ctx context.Context, r *source.Recording) *Plan {
 		count(&p.Gaps, gapOf(err), 1)
 		return p
 	}
-	if len(rec.Setup().Tools)+len(rp.Tools) == 0 {
+	if !rec.hadTools && len(rp.Tools) == 0 {
 		for tool := range (*projector.State)(rec.State).Summary().Calls {
 			p.missing[tool] = true
 		}

@@ -24,6 +24,7 @@ type recording struct {
 	policy   *controls.Policy
 	copies   copies
 	judge    *judge.Session // nil if nothing is expected
+	hadTools bool           // one of its setups so far has defined a tool
 }
 
 // turn is a recorded reply, with the request that it answered.
@@ -64,6 +65,7 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 		if err != nil {
 			return rec, err
 		}
+		rec.hadTools = rec.hadTools || len(rec.Setup().Tools) > 0
 		if visit.step != nil && !step.Repeat {
 			visit.step(rec, &step)
 		}
@@ -125,7 +127,11 @@ func (rec *recording) turnAt(e eventlog.Event) *turn {
 
 // setup returns the prompt and the tools that a role gets.
 func (rec *recording) setup(as role) (prompt string, tools []eventlog.ToolDef) {
-	recorded, rp := rec.Setup(), rec.replayer
+	return rec.replayer.setupFor(as, *rec.Setup())
+}
+
+// setupFor is [recording.setup] for any of the setups that a recording has had.
+func (rp *replayer) setupFor(as role, recorded eventlog.Setup) (prompt string, tools []eventlog.ToolDef) {
 	prompt, instructions, tools := recorded.OwnPrompt(), recorded.Instructions, recorded.Tools
 	if rp.Prompt != nil && (as == candidate || prompt == "") {
 		prompt = *rp.Prompt

@@ -10,11 +10,16 @@ import (
 // settings returns what a role is asked with: its model's own settings, and the recorded ones that the model accepts
 // too.
 func (rec *recording) settings(as role) eventlog.Settings {
-	recorded := rec.Setup().Settings
-	if _, tools := rec.setup(as); recorded.ToolChoice.Tool() != "" && toolNamed(tools, recorded.ToolChoice.Tool()) == nil {
+	return rec.replayer.settingsFor(as, *rec.Setup())
+}
+
+// settingsFor is [recording.settings] for any of the setups that a recording has had.
+func (rp *replayer) settingsFor(as role, setup eventlog.Setup) eventlog.Settings {
+	recorded := setup.Settings
+	if _, tools := rp.setupFor(as, setup); recorded.ToolChoice.Tool() != "" && toolNamed(tools, recorded.ToolChoice.Tool()) == nil {
 		recorded.ToolChoice = ""
 	}
-	return tuning.Inherit(rec.replayer.models()[as], recorded)
+	return tuning.Inherit(rp.models()[as], recorded)
 }
 
 // settingChanges names how the settings that the models are asked with differ from the recorded ones.
