@@ -30,6 +30,15 @@ const (
 	Unknown Outcome = "unknown"
 )
 
+// Observer is what wrote a session while another program ran it. An imported transcript has none.
+type Observer string
+
+// The observers.
+const (
+	ObserverRecorder Observer = "recorder" // It saw the program's requests to the model.
+	ObserverGuard    Observer = "guard"    // It judged the program's calls from a hook.
+)
+
 // Summary is a session's entry in the index: small, and the caller's to keep.
 type Summary struct {
 	Session    string              `json:"session"`
@@ -40,10 +49,9 @@ type Summary struct {
 	Children   []string            `json:"children,omitempty"`
 	Program    bool                `json:"program,omitzero"` // its turns are a program's steps
 	ForkOf     string              `json:"fork_of,omitzero"`
-	Format     string              `json:"format,omitzero"`  // of the transcript, for an imported session
-	Live       bool                `json:"live,omitzero"`    // another program ran it, and it was observed as it ran
-	Guarded    bool                `json:"guarded,omitzero"` // it is live, and a hook judges its calls
-	Goal       string              `json:"goal,omitzero"`    // its beginning
+	Format     string              `json:"format,omitzero"`   // of the transcript, for an imported session
+	Observer   Observer            `json:"observer,omitzero"` // set if another program ran it, and it was observed as it ran
+	Goal       string              `json:"goal,omitzero"`     // its beginning
 	Labels     map[string]string   `json:"labels,omitempty"`
 	Status     Status              `json:"status"`
 	StopReason eventlog.StopReason `json:"stop_reason,omitzero"`
@@ -89,8 +97,12 @@ func (s *State) Summary() Summary {
 		sum.Unheard = f.Unheard()
 	}
 	if f.Mode().Observed() {
-		sum.Format, sum.Live, sum.NeedsDriver = start.Origin.Format, start.Origin.Recorded, false
-		sum.Guarded, sum.Live = f.Guarded(), sum.Live || f.Guarded()
+		sum.Format, sum.NeedsDriver = start.Origin.Format, false
+		if f.Guarded() {
+			sum.Observer = ObserverGuard
+		} else if start.Origin.Recorded {
+			sum.Observer = ObserverRecorder
+		}
 	}
 	if fork := f.Forked(); fork != nil {
 		sum.ForkOf = fork.Parent

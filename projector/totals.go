@@ -34,7 +34,7 @@ func (t *Totals) Add(s Summary) {
 // AddSession counts one more session, but nothing that it used.
 func (t *Totals) AddSession(s *Summary) {
 	t.Sessions++
-	if s.Observed() && !s.Live {
+	if s.Observed() && s.Observer == "" {
 		t.Imported++
 	} else {
 		put(&t.Statuses, s.Status, t.Statuses[s.Status]+1)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/idgen"
+	"github.com/agentlog/agentlog/projector"
 )
 
 // labelForkedFrom names the session that an imported one was forked from.
@@ -32,7 +33,7 @@ func withoutSuffix(id string) string {
 func noteGuardedStarts(sessions []*Session) {
 	guarded := map[string]eventlog.Time{}
 	for _, s := range sessions {
-		if s.Summary.Guarded {
+		if s.Summary.Observer == projector.ObserverGuard {
 			guarded[s.name()] = s.Summary.Started
 		}
 	}

@@ -84,7 +84,7 @@ func valuesAmong[T ~string](query url.Values, name string, known []T) (chosen []
 
 func (f *filter) admits(e *entry) bool {
 	status := e.Status
-	if e.Observed() && !e.Live {
+	if e.Observed() && e.Observer == "" {
 		status = imported
 	}
 	return e.Labels[projector.LabelSuperseded] == "" && e.HasLabels(f.labels) &&

@@ -25,7 +25,7 @@ func SessionOf(s projector.Summary, source string) Session {
 // StatusSpan is a session's status, with its stop reason if that adds something.
 func StatusSpan(s projector.Summary) screen.Span {
 	switch {
-	case s.Observed() && !s.Live:
+	case s.Observed() && s.Observer == "":
 		return screen.Plain("imported")
 	case s.StopReason == eventlog.StopGoalMet:
 		return screen.Plain("completed: goal_met")

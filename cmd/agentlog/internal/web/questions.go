@@ -54,7 +54,7 @@ func (v *pageRequest) questionOf(p projector.Pending, session string, of *projec
 	for _, arg := range sessionview.Arguments(p.Args) {
 		q.Arguments = append(q.Arguments, argument{arg[0], excerpt{Text: arg[1]}})
 	}
-	if q.Guarded = of.Guarded; of.Guarded && clients.Of(of.Format).HookCanAsk {
+	if q.Guarded = of.Observer == projector.ObserverGuard; q.Guarded && clients.Of(of.Format).HookCanAsk {
 		q.Client, q.Killed = of.Format, false
 	} else if v.canSteer() {
 		q.API = "/api" + sessionPath(session) + "/calls/" + url.PathEscape(p.Call)

@@ -67,10 +67,10 @@ func (s *site) session(v *pageRequest) error {
 		} else if err != nil {
 			return err
 		}
-		if f.Live = (!page.Observed() || page.Live) && o.damage == nil; f.Live {
+		if f.Live = (!page.Observed() || page.Observer != "") && o.damage == nil; f.Live {
 			f.Events = fmt.Sprint("/api", sessionPath(id), "/events?after=", o.lastSeq)
 		}
-		if turn == 0 && (!page.Observed() || page.Live) { // A person steers by the latest turns.
+		if turn == 0 && (!page.Observed() || page.Observer != "") { // A person steers by the latest turns.
 			turn = latest
 		}
 		return page.addTimeline(v, o, turn, sessionview.SubagentsOf(o.state.Subagents(), tree))
