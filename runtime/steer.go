@@ -58,6 +58,8 @@ func (rt *Runtime) Resume(ctx context.Context, session string, options ...Reques
 
 // Cancel ends the session's work at once: nothing starts after it has returned. A call that is running has its
 // context ended, and its outcome is unknown. Its descendants end with it. A new message takes the session up again.
+//
+// Of a recorded session it ends only the record. If the program still runs, [Operator.Kill] stops its requests.
 func (o *Operator) Cancel(ctx context.Context, session string, options ...RequestOption) error {
 	author, err := authorOf(options)
 	if err != nil {

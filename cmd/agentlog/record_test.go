@@ -256,3 +256,30 @@ func TestRecordSaysWhenItCouldNotRecord(t *testing.T) {
 	}
 	p.finishes(2).complains("could not record a request", "1 of 1 model requests could not be recorded")
 }
+
+func TestABudgetHoldsForTheWholeRunOfAProgram(t *testing.T) {
+	u, server := newRecordingUser(t)
+	p := u.record("true", "--set", "budget.turns=1")
+	askThrough(t, p.base, "First", 1)
+	if got := askThrough(t, p.base, "Second", 1); !strings.Contains(got, "whole run") || len(server.Requests()) != 1 {
+		t.Errorf("got %s, and the server %d requests", got, len(server.Requests()))
+	}
+	p.finishes(0)
+}
+
+func TestTheKillSwitchStopsAProgramThatHasNoPolicy(t *testing.T) {
+	u, _ := newRecordingUser(t)
+	p := u.record("true")
+	askThrough(t, p.base, "First", 1)
+	u.run(0, "kill")
+	until(t, "a refusal", func() bool { return strings.Contains(askThrough(t, p.base, "Second", 1), "kill switch") })
+	p.finishes(0).complains("refused a request")
+}
+
+func TestAListenerThatGotNoRequestSaysOnlyThat(t *testing.T) {
+	u, _ := newRecordingUser(t)
+	p := u.start("record", "--listen", "0")
+	p.stderr.await(t, "Recording at")
+	check(p.Process.Signal(syscall.SIGTERM))
+	p.ends(0).complains("no request came, so nothing was recorded")
+}

@@ -16,7 +16,7 @@ func (s *State) BoundsFor(c *Call, above []eventlog.Bound) []eventlog.Bound {
 	used, concurrent := s.Charged(), s.concurrentCalls(c)
 	for _, other := range concurrent {
 		if report := s.family.Reports[other.Child]; report != nil {
-			addCharge(&used, &report.Spent, -1)
+			AddCharge(&used, &report.Spent, -1)
 		}
 	}
 	used.Children += s.ChildrenToStart() // They will start, whatever this child does.
@@ -55,8 +55,8 @@ func (s *State) concurrentCalls(c *Call) []*Call {
 
 // ancestorUsage estimates an ancestor's usage, assuming that each concurrent child has used as much as this one.
 func ancestorUsage(b *eventlog.Bound, used *eventlog.Charge) (sum eventlog.Charge) {
-	addCharge(&sum, &b.Used, 1)
-	addCharge(&sum, used, b.Share)
+	AddCharge(&sum, &b.Used, 1)
+	AddCharge(&sum, used, b.Share)
 	return sum
 }
 

@@ -62,8 +62,8 @@ func (f *family) dismissChildOf(c *Call) {
 // addReport takes a child's report in place of its earlier one. It returns the earlier one, which is empty at first.
 func (f *family) addReport(b *eventlog.ChildReported) (earlier *eventlog.ChildReported) {
 	earlier = cmp.Or(f.Reports[b.Child], new(eventlog.ChildReported))
-	addCharge(&f.Spent, &earlier.Spent, -1)
-	addCharge(&f.Spent, &b.Spent, 1)
+	AddCharge(&f.Spent, &earlier.Spent, -1)
+	AddCharge(&f.Spent, &b.Spent, 1)
 	put(&f.Reports, b.Child, b)
 	if b.Reason != "" {
 		f.Dismissed = without(f.Dismissed, func(c Call) bool { return c.ID == b.Call })

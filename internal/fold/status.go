@@ -19,6 +19,9 @@ const (
 	StatusFailed    Status = "failed"
 )
 
+// KillStream is the stream in which the log keeps its kill switch.
+const KillStream = eventlog.SystemPrefix + "kill-switch"
+
 // StatusAfter is the status of a session that ended for a reason.
 func StatusAfter(reason eventlog.StopReason) Status {
 	switch reason {

@@ -204,7 +204,7 @@ func (s *State) Listing(model string) *eventlog.Listing { return s.usage.listing
 // program, what it has used itself. That includes an estimate for each model call that broke off.
 func (s *State) Charged() (sum eventlog.Charge) {
 	sum.Children = len(s.family.Children)
-	addCharge(&sum, &s.family.Spent, 1)
+	AddCharge(&sum, &s.family.Spent, 1)
 	if s.Mode().UsesModel() {
 		s.usage.addTo(&sum, s.session.Setup.Model)
 	}
@@ -214,19 +214,20 @@ func (s *State) Charged() (sum eventlog.Charge) {
 	return sum
 }
 
-// ChargedAlso returns the state as it would be if children had reported these charges. It is for judging the budgets of
-// an observed session, whose subagents report nothing. It shares memory with s.
-func (s *State) ChargedAlso(charges []eventlog.Charge) *State {
+// ChargedAlso returns the state as it would be if children had reported these charges, and the session had worked that
+// much longer. It is for judging the budgets of an observed session, whose subagents report nothing. It shares memory with s.
+func (s *State) ChargedAlso(charges []eventlog.Charge, worked time.Duration) *State {
 	more := *s
+	more.clock.Worked += eventlog.DurationOf(worked)
 	more.family.Spent = eventlog.Charge{}
 	for _, c := range append(slices.Clip(charges), s.family.Spent) {
-		addCharge(&more.family.Spent, &c, 1)
+		AddCharge(&more.family.Spent, &c, 1)
 	}
 	return &more
 }
 
-// addCharge adds a multiple of a charge to a sum.
-func addCharge(sum, c *eventlog.Charge, times int) {
+// AddCharge adds a multiple of a charge to a sum.
+func AddCharge(sum, c *eventlog.Charge, times int) {
 	sum.Turns += times * c.Turns
 	sum.ModelCalls += times * c.ModelCalls
 	sum.ToolCalls += times * c.ToolCalls

@@ -48,6 +48,12 @@ type Response struct {
 	At     eventlog.Time
 }
 
+// These are values of [Response.Broken] which say that the model was not at fault.
+const (
+	ClientCancelled = "the client cancelled the request"
+	RecorderClosed  = "the recorder was closed"
+)
+
 // Exchange is a request with its response.
 type Exchange struct {
 	Request  Request

@@ -31,8 +31,9 @@ type Config struct {
 	Transport http.RoundTripper
 	// Labels are given to every session.
 	Labels map[string]string
-	// Policy has the budgets that hold for each session. With one, the log's kill switch holds too. A request that is
-	// not allowed, or cannot be checked, is answered with an error that the SDKs do not retry.
+	// Policy has the budgets that hold for each conversation; its system.cost limits them all together. A request that
+	// is not allowed, or cannot be checked, is answered with an error that the SDKs do not retry. So is any request while
+	// the log's kill switch is on, with or without a policy.
 	Policy *policy.Policy
 	// Secrets are masked in all that is stored, beside the credentials of the requests and of the environment.
 	Secrets []string

@@ -29,10 +29,8 @@ func (f *family) learn(charges map[string]eventlog.Charge) {
 	}
 }
 
-// chargesBeside returns what the other members of a session's family have used.
+// chargesBeside returns what the other members of a session's family have used. The journal's lock is held.
 func (j *Journal) chargesBeside(s *session) (charges []eventlog.Charge) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
 	if f := j.families[s.root]; f != nil {
 		for id, charge := range f.charges {
 			if id != s.id {

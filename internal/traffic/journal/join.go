@@ -18,14 +18,15 @@ type standing struct {
 	used          time.Time
 	size          int
 
-	history  history
-	dialogue []key
-	answered bool // the history ends with the reply to the last request
-	open     bool // the last reply's calls have no results yet
-	replies  *replies
-	agent    key
-	side     bool   // it is for side requests
-	stored   string // the provider's id for the conversation, if the provider holds it
+	history    history
+	dialogue   []key
+	answered   bool // the history ends with the reply to the last request
+	open       bool // the last reply's calls have no results yet
+	overBudget bool // a budget has refused its last request
+	replies    *replies
+	agent      key
+	side       bool   // it is for side requests
+	stored     string // the provider's id for the conversation, if the provider holds it
 
 	handovers []*handover
 	call      string // the parent's call that started the session, if that is known
@@ -176,7 +177,20 @@ func (s *session) fitOf(r *request, sent history, dialogue []key) fit {
 	if found < edits && (s.answered || s.busy) && s.isReshaped(sent, dialogue, asked) {
 		return reshapes
 	}
+	if found == noFit && s.overBudget && s.agent == r.agent && overlaps(s.dialogue, dialogue) {
+		return revives // A program that trims its history may have nothing left but the message that was refused.
+	}
 	return found
+}
+
+// overlaps reports whether a later dialogue begins with the end of an earlier one.
+func overlaps(earlier, later []key) bool {
+	for i := range earlier {
+		if hasPrefix(later, earlier[i:]) {
+			return true
+		}
+	}
+	return false
 }
 
 // fitByReply looks for the last of a request's replies that the session was given.
@@ -239,6 +253,8 @@ func (j *Journal) placeOpening(p *Pending, at *place) {
 		case r.name.session != "" && s.repeats(dialogue):
 			m.fit = edits
 		case s.busy:
+		case s.hasGrownInto(p.own):
+			m.fit = edits
 		case s.isSummedUpIn(p.own):
 			m.fit = reshapes
 		case r.name.session != "" && (s.id == p.home || r.side):
@@ -257,6 +273,23 @@ func (s *standing) repeats(dialogue []key) bool {
 		return slices.Equal(s.dialogue[:len(s.dialogue)-1], dialogue)
 	}
 	return slices.Equal(s.dialogue, dialogue)
+}
+
+// hasGrownInto reports whether a history is the session's last request, with the reply written into its last message.
+// That is how an agent with a scratchpad goes on.
+func (s *standing) hasGrownInto(sent history) bool {
+	last := len(sent) - 1
+	if !s.answered || last < 0 || s.history.lastReply() != len(sent) || s.history.shared(sent) != last {
+		return false
+	}
+	textOf := func(e entry) string { return strings.TrimSpace(contentOf(e.blocks).Text()) }
+	was, now, reply := textOf(s.history[last]), textOf(sent[last]), textOf(s.history[last+1])
+	same := 0
+	for same < min(len(was), len(now)) && was[same] == now[same] {
+		same++
+	}
+	// A template may have some words after the scratchpad.
+	return reply != "" && len(now) > len(was) && strings.HasSuffix(now, was[same:]) && strings.Count(now, reply) > strings.Count(was, reply)
 }
 
 // isSummedUpIn reports whether a history quotes the answer that a longer session ended with, as it does when the program

@@ -15,12 +15,15 @@ import (
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/internal/traffic"
+	"github.com/agentlog/agentlog/runtime"
 )
 
 // Config says how a journal records.
 type Config struct {
-	// Policy has the budgets that hold for each session. With one, the log's kill switch holds too.
+	// Policy has the budgets that hold for each conversation.
 	Policy *controls.Policy
+	// OneBudget makes the budgets hold also for all that the journal records together, as one run of a program.
+	OneBudget bool
 	// Labels are given to every session. A request's own labels take precedence.
 	Labels map[string]string
 	// Secrets are masked in all that is stored.
@@ -42,35 +45,42 @@ const (
 
 // Journal records exchanges. It is safe for concurrent use.
 type Journal struct {
-	log    eventlog.Log
-	config Config
-	run    string // the value of [RunLabel]
-	limits *limits
-	cost   *costLimit
-	broken error // why the policy cannot be applied
-	items  itemCache
+	log      eventlog.Log
+	config   Config
+	run      string            // the value of [RunLabel]
+	operator *runtime.Operator // reads the kill switch
+	limits   *limits
+	cost     *costLimit
+	broken   error // why the policy cannot be applied
+	items    itemCache
 	// retired finds a session that has left memory, by its last reply.
 	retired *lru.Cache[key, string]
 	listed  *lru.Cache[string, struct{}]
 
-	mu        sync.Mutex
-	clock     uint64 // counts what happens, to put it in order
-	sessions  map[string]*session
-	families  map[string]*family // by the id of the root
-	added     []string
-	secrets   *spelling.Set
-	secretsAt uint64      // when they last changed
-	sweeper   *time.Timer // is set while any session is in memory
-	failed    error       // is the first failure to end an idle session
-	closed    bool
+	mu           sync.Mutex
+	clock        uint64 // counts what happens, to put it in order
+	sessions     map[string]*session
+	families     map[string]*family        // by the id of the root
+	inFlight     map[*Pending]*reservation // is kept only under a policy
+	used         usage                     // by all that it has recorded, if they have one budget
+	interruption string                    // is set by [Journal.Interrupt]
+	added        []string
+	secrets      *spelling.Set
+	secretsAt    uint64      // when they last changed
+	sweeper      *time.Timer // is set while any session is in memory
+	failed       error       // is the first failure to end an idle session
+	closed       bool
 }
 
 // New returns a journal that writes to log. Call [Journal.Close] when the traffic has ended.
 func New(log eventlog.Log, config Config) *Journal {
 	j := &Journal{log: log, config: config, sessions: map[string]*session{}, families: map[string]*family{}, secrets: secretsOf(config.Secrets)}
-	j.run = randomName()
+	j.run, j.inFlight = randomName(), map[*Pending]*reservation{}
 	j.retired, _ = lru.New[key, string](maxRetired) // It fails only for a size below 1.
 	j.listed, _ = lru.New[string, struct{}](maxListed)
+	if j.operator, j.broken = runtime.Operate(log); j.broken != nil {
+		return j
+	}
 	if j.limits, j.broken = newLimits(log, config.Policy); j.limits != nil {
 		j.cost = j.limits.cost
 	}
@@ -95,6 +105,15 @@ func (j *Journal) Sessions() []string { return j.listed.Keys() }
 // Begin joins a request to a session, and records it. The error is a [*Refusal] if the request must not be sent.
 // After it has succeeded, [Pending.Finish] must be called once, whatever becomes of the request.
 func (j *Journal) Begin(ctx context.Context, from traffic.Request) (*Pending, error) {
+	return j.begin(ctx, from, j.limits != nil)
+}
+
+// BeginUnlessKilled is like [Journal.Begin], which looks at the kill switch only under a policy. This always does.
+func (j *Journal) BeginUnlessKilled(ctx context.Context, from traffic.Request) (*Pending, error) {
+	return j.begin(ctx, from, true)
+}
+
+func (j *Journal) begin(ctx context.Context, from traffic.Request, obeysKill bool) (*Pending, error) {
 	if j.broken != nil {
 		return nil, j.broken
 	}
@@ -102,7 +121,7 @@ func (j *Journal) Begin(ctx context.Context, from traffic.Request) (*Pending, er
 	if err != nil {
 		return nil, eventlog.Invalid(fmt.Errorf("the request cannot be read: %w", err))
 	}
-	p := &Pending{journal: j, request: r, own: history{}.with(r.messages)}
+	p := &Pending{journal: j, request: r, obeysKill: obeysKill, own: history{}.with(r.messages)}
 	if err = j.recall(ctx, p); err != nil {
 		return nil, err
 	}

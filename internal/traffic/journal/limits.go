@@ -12,7 +12,6 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/pricing"
-	"github.com/agentlog/agentlog/runtime"
 )
 
 // Refusal is the error for a request that a budget or the kill switch does not allow.
@@ -44,22 +43,17 @@ func Unenforced(p *controls.Policy) []string {
 
 // limits judges requests by a policy. With a nil *limits, everything is allowed.
 type limits struct {
-	log      eventlog.Log
-	policy   *controls.Policy
-	operator *runtime.Operator // reads the kill switch
-	cost     *costLimit        // nil unless the policy limits the cost of all sessions
+	log    eventlog.Log
+	policy *controls.Policy
+	cost   *costLimit // nil unless the policy limits the cost of all sessions
 }
 
 func newLimits(log eventlog.Log, policy *controls.Policy) (*limits, error) {
 	if policy == nil {
 		return nil, nil
 	}
-	operator, err := runtime.Operate(log)
-	if err != nil {
-		return nil, err
-	}
 	cost, err := newCostLimit(log, policy)
-	return &limits{log: log, policy: policy, operator: operator, cost: cost}, err
+	return &limits{log: log, policy: policy, cost: cost}, err
 }
 
 func (l *limits) price(model string, usage eventlog.Usage) (eventlog.Money, bool) {
@@ -70,20 +64,47 @@ func (l *limits) price(model string, usage eventlog.Usage) (eventlog.Money, bool
 	return cost, err == nil
 }
 
-// judge returns why the kill switch or a budget does not let a request be sent, or nil. The state is that of its
-// session, charged with the whole family.
-func (l *limits) judge(ctx context.Context, s *fold.State) (*Refusal, error) {
-	thrown, err := l.operator.Killed(ctx)
-	if err != nil {
-		return nil, err
-	} else if thrown != nil {
-		return &Refusal{Reason: eventlog.StopKilled, Message: strings.TrimSpace("The kill switch is on. " + thrown.Why)}, nil
-	}
+// judge returns why a budget does not let a request be sent, or nil. The state is that of its session, charged with all
+// else that spends from the budget.
+func (l *limits) judge(s *fold.State) *Refusal {
 	// The program has run its calls already, so their budget refuses the first request after it was exceeded.
 	if stop := cmp.Or(l.policy.AtRequest(s, s.Tally()).Ruling, l.policy.ExceededCalls(s)); stop != nil {
-		return &Refusal{Control: stop.Control, Reason: stop.Reason, Message: stop.Message}, nil
+		return &Refusal{Control: stop.Control, Reason: stop.Reason, Message: stop.Message}
 	}
-	return nil, nil
+	return nil
+}
+
+// judge returns why the kill switch or a budget does not let the request be sent, or nil. d is the draft of s.
+func (p *Pending) judge(ctx context.Context, s *session, d *draft) (*Refusal, error) {
+	if !p.obeysKill {
+		return nil, nil
+	}
+	switch thrown, err := p.journal.operator.Killed(ctx); {
+	case err != nil:
+		return nil, err
+	case thrown != nil:
+		return &Refusal{Reason: eventlog.StopKilled, Message: strings.TrimSpace("The kill switch is on. " + thrown.Why)}, nil
+	case p.journal.limits == nil:
+		return nil, nil
+	}
+	return p.reserve(s, d), nil
+}
+
+// WatchKillSwitch tells whether the kill switch is on, now and after each change. It returns when ctx ends or the log fails.
+func (j *Journal) WatchKillSwitch(ctx context.Context, tell func(on bool)) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	heads, err := j.log.Watch(ctx, fold.KillStream)
+	if err != nil || j.operator == nil {
+		return
+	}
+	for range heads {
+		thrown, err := j.operator.Killed(ctx)
+		if err != nil {
+			return
+		}
+		tell(thrown != nil)
+	}
 }
 
 // maxFamily bounds how many sessions are read for one family's budgets.

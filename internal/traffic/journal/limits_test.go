@@ -2,6 +2,9 @@ package journal_test
 
 import (
 	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -125,4 +128,86 @@ func TestControlsThatARecorderCannotEnforceAreNamed(t *testing.T) {
 	const enforced = "budget: {turns: 2}\nsystem: {cost: {usd: 1, per: 1h}}\n"
 	equal(t, "with only budgets", journal.Unenforced(policyOf(enforced)), []string{})
 	equal(t, "with rules", journal.Unenforced(must(controls.Parse([]byte(enforced+"default: ask\nrules: [{name: no-rm, tool: run, then: deny}]")))), []string{"rules.no-rm", "default"})
+}
+
+func TestRequestsInFlightCount(t *testing.T) {
+	for text, reason := range map[string]eventlog.StopReason{
+		"budget: {turns: 3}":             eventlog.StopTurns,
+		"budget: {model_calls: 3}":       eventlog.StopModelCalls,
+		"budget: {tokens: 3000}":         eventlog.StopTokens,
+		dear + "budget: {cost_usd: 300}": eventlog.StopCost,
+	} {
+		for _, session := range []string{"", "one"} {
+			r := newRig(t, journal.Config{Policy: policyOf(text), OneBudget: session == ""})
+			c := &chat{api: traffic.Chat, session: session}
+			first, second, third := r.begin(c.with(user("One."))), r.begin(c.with(user("Two."))), r.begin(c.with(user("Three.")))
+			r.refuses(c.with(user("Four.")), reason)
+			first(r.reply(c, says("Done.")))
+			second(r.reply(c, says("Done.")))
+			third(overloaded)
+			if reason != eventlog.StopModelCalls { // A request that has failed is no turn.
+				r.ask(c.with(user("Five.")), says("Done."))
+			}
+			r.finish()
+		}
+	}
+}
+
+func TestOfManyRequestsAtOnceExactlyTheBudgetPasses(t *testing.T) {
+	r := newRig(t, journal.Config{Policy: policyOf("budget: {turns: 5}"), OneBudget: true})
+	var (
+		all    sync.WaitGroup
+		passed atomic.Int32
+	)
+	for i := range 16 {
+		all.Go(func() {
+			c := &chat{api: traffic.Chat, session: "one", steps: []step{user(fmt.Sprint("Task ", i%4))}}
+			if pending, err := r.Begin(t.Context(), c.request()); err == nil {
+				passed.Add(1)
+				must(0, pending.Finish(t.Context(), c.response(fmt.Sprint(i), says("Done."))))
+			}
+		})
+	}
+	all.Wait()
+	equal(t, "the requests that passed", passed.Load(), 5)
+}
+
+func TestOneBudgetHoldsHoweverRequestsAreJoined(t *testing.T) {
+	for text, reason := range map[string]eventlog.StopReason{
+		"budget: {turns: 2}":           eventlog.StopTurns,
+		"budget: {tool_calls: 1}":      eventlog.StopToolCalls,
+		"budget: {tokens: 220}":        eventlog.StopTokens,
+		"budget: {time: 2ms}":          eventlog.StopTime,
+		dear + "budget: {cost_usd: 2}": eventlog.StopCost,
+	} {
+		config := journal.Config{Policy: policyOf(text), OneBudget: true}
+		r, c := newRig(t, config), &chat{api: traffic.Chat}
+		r.ask(c.with(user("One.")), calls("ls"))
+		r.ask(c.with(user("Two.")), calls("cat"))
+		r.refuses(c.with(user("Three.")), reason)
+		r.restart(config)
+		r.ask(c.with(user("Three.")), says("Done."))
+	}
+}
+
+func TestAMessageThatGrowsIsOneConversation(t *testing.T) {
+	for _, ending := range []string{"", "\nWhat comes next?"} {
+		r, c := newRig(t, journal.Config{Policy: policyOf("budget: {turns: 3}")}), &chat{api: traffic.Chat}
+		text := "Question: where are the notes?"
+		for i := range 3 {
+			r.ask(c.with(user(text+ending)), says("Look."))
+			text += fmt.Sprint("\nThought: Look.\nObservation: ", i)
+		}
+		r.refuses(c.with(user(text+ending)), eventlog.StopTurns)
+		r.ask(c.with(user("Question: where are the notes? Be quick."+ending)), says("Look."))
+		r.finish(3, 1)
+	}
+}
+
+func TestTrimmingAfterARefusalGivesNoNewBudget(t *testing.T) {
+	r, c := newRig(t, journal.Config{Policy: policyOf("budget: {turns: 1}")}), &chat{api: traffic.Chat, steps: []step{user("One.")}}
+	r.refuses(r.ask(c, says("Done.")).add(user("Two.")), eventlog.StopTurns)
+	r.refuses(c.with(user("Two."), says("An error."), user("Three.")), eventlog.StopTurns)
+	r.refuses(c.with(user("Three."), says("An error."), user("Four.")), eventlog.StopTurns)
+	r.finish(1)
 }

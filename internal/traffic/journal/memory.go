@@ -46,7 +46,7 @@ func (j *Journal) admit(s *session) {
 func (j *Journal) publish(s *session) {
 	d := s.draft
 	s.history, s.dialogue, s.answered, s.size = d.history, d.history.dialogue(), d.answered, d.bytes
-	s.open = d.state.Phase() == fold.PhaseActing
+	s.open, s.overBudget = d.state.Phase() == fold.PhaseActing, d.state.StopReason().Budget()
 	if f := j.families[s.root]; f != nil && j.limits != nil {
 		f.charges[s.id] = d.state.Charged()
 	}
@@ -74,6 +74,9 @@ func (j *Journal) writeOnce(ctx context.Context, s *session, step func(*draft) e
 			return err
 		}
 	}
+	if s.draft.asking = nil; j.config.OneBudget {
+		s.draft.counted = usageOf(s.draft.state)
+	}
 	if err := step(s.draft); err != nil {
 		return err
 	}
@@ -88,6 +91,7 @@ func (j *Journal) writeOnce(ctx context.Context, s *session, step func(*draft) e
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.publish(s)
+	j.settle(s.draft)
 	return nil
 }
 
@@ -128,8 +132,11 @@ func (j *Journal) sweep() {
 // retire ends the sessions that are idle or that there is no room for, and takes them out of memory.
 func (j *Journal) retire(ctx context.Context) (err error) {
 	for _, s := range j.takeSurplus() {
+		j.mu.Lock()
+		interruption := j.interruption
+		j.mu.Unlock()
 		err = errors.Join(err, j.write(ctx, s, func(d *draft) error {
-			d.end()
+			d.end(interruption)
 			return nil
 		}))
 	}
@@ -181,6 +188,13 @@ func (j *Journal) hasWorkingChild(parent *session, since time.Time) bool {
 		}
 	}
 	return false
+}
+
+// Interrupt says that the program did not finish, and why. The sessions that are still open will end as cancelled.
+func (j *Journal) Interrupt(why string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.interruption = why
 }
 
 // Close ends the sessions that are still open. One that awaits a response ends when it has that.

@@ -20,6 +20,7 @@ type Pending struct {
 	// root is the id for the root of its family, if it names its conversation. home is that, or its subagent's id.
 	root, home string
 	began      uint64
+	obeysKill  bool // it is refused while the kill switch is on
 
 	// session is nil while another request has the one that this request belongs to.
 	session *session
@@ -95,8 +96,8 @@ func (p *Pending) begin(ctx context.Context, busy *session) (err error) {
 	}
 	err = j.write(ctx, p.session, func(d *draft) error {
 		err := d.catchUp(p.session, p.request, p.sent)
-		if err == nil && refusal == nil && j.limits != nil {
-			refusal, err = j.limits.judge(ctx, d.state.ChargedAlso(j.chargesBeside(p.session)))
+		if err == nil && refusal == nil {
+			refusal, err = p.judge(ctx, p.session, d)
 		}
 		if err == nil && refusal == nil && j.cost != nil {
 			refusal, err = j.cost.admit(ctx, p, meter.NeedOf(d.state, ""))
@@ -120,14 +121,14 @@ func (p *Pending) begin(ctx context.Context, busy *session) (err error) {
 // it waits for money, since the other's response is what frees some.
 func (p *Pending) judgeBeside(ctx context.Context, busy *session) (refusal *Refusal, _ error) {
 	j := p.journal
-	if j.limits == nil {
+	if !p.obeysKill {
 		return nil, nil
 	}
 	var need meter.Need
 	err := j.write(ctx, busy, func(d *draft) (err error) {
 		need = meter.NeedOf(d.state, "")
 		need.Model = p.request.setup.Model
-		refusal, err = j.limits.judge(ctx, d.state.ChargedAlso(j.chargesBeside(busy)))
+		refusal, err = p.judge(ctx, busy, d)
 		return err
 	})
 	if err != nil || refusal != nil {
@@ -138,7 +139,7 @@ func (p *Pending) judgeBeside(ctx context.Context, busy *session) (refusal *Refu
 
 func (p *Pending) ask(d *draft) error {
 	err := d.ask(p.request)
-	p.asked = d.askedAt
+	p.asked, d.asking = d.askedAt, p
 	return err
 }
 
@@ -168,7 +169,7 @@ func (p *Pending) Finish(ctx context.Context, from traffic.Response) error {
 				return err
 			}
 		}
-		calls = d.answer(r, got)
+		calls, d.asking = d.answer(r, got), p
 		return nil
 	})
 	if err != nil || got.failure != nil {
@@ -181,11 +182,12 @@ func (p *Pending) Finish(ctx context.Context, from traffic.Response) error {
 // release frees the request's session for the next one. got is the reply that the session has gained, if any.
 func (p *Pending) release(got *response, calls []string) {
 	j, s := p.journal, p.session
-	if j.cost.release(p); s == nil {
-		return
-	}
+	j.cost.release(p)
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if delete(j.inFlight, p); s == nil {
+		return
+	}
 	if got != nil {
 		s.replies.add(got.entries[0], got.id)
 		s.noteHandovers(p.request.client, calls, got.entries[0].calls())

@@ -127,3 +127,51 @@ func TestAReplyThatIsAlsoInATranscriptIsCountedOnce(t *testing.T) {
 	report := tally.Query{}.Run(sessions)
 	equal(t, "the turns and the copies", []int{report.Turns, report.CopiedTurns}, []int{1, 1})
 }
+
+func TestASessionThatWasCutShortIsNeitherCompletedNorFailed(t *testing.T) {
+	for name, cut := range map[string]func(*rig, *chat){
+		"a crash with a call open": func(r *rig, _ *chat) { r.Interrupt("the program ended with exit code 137") },
+		"a cancelled request":      func(r *rig, c *chat) { r.begin(c)(traffic.Response{Broken: traffic.ClientCancelled}) },
+		"a closed recorder":        func(r *rig, c *chat) { r.begin(c)(traffic.Response{Broken: traffic.RecorderClosed}) },
+		"a cancel with a call open": func(r *rig, _ *chat) {
+			must(0, must(runtime.Operate(r.log)).Cancel(t.Context(), "rec-s1"))
+		},
+		"a cancel after the recorder was killed in a request": func(r *rig, c *chat) {
+			r.begin(c)
+			r.restart(journal.Config{})
+			must(0, must(runtime.Operate(r.log)).Cancel(t.Context(), "rec-s1"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, journal.Config{})
+			c := r.ask(&chat{api: traffic.Chat, session: "s1", steps: []step{user("Tidy.")}}, calls("ls"))
+			cut(r, c)
+			equal(t, "the end", r.finish(1)[0].StopReason(), eventlog.StopCancelled)
+			r.restart(journal.Config{})
+			r.ask(c, says("Done."))
+			equal(t, "the end once the program has gone on", r.finish(2)[0].StopReason(), eventlog.StopFinalAnswer)
+		})
+	}
+}
+
+func TestAFreeRunFollowsAHandoff(t *testing.T) {
+	tools := func(name string) object {
+		return object{"tools": []any{object{"type": "function", "function": object{"name": name, "parameters": object{"type": "object"}}}}}
+	}
+	r := newRig(t, journal.Config{})
+	c := r.ask(&chat{api: traffic.Chat, prompt: "You route.", steps: []step{user("Refund me.")}}, calls("transfer"))
+	c.prompt, c.more = "You refund.", tools("refund")
+	r.ask(c, says("Done."))
+	r.finish(2)
+	var asked []string
+	model := runtimetest.ModelFunc(func(_ context.Context, request runtime.Request) (runtime.Reply, error) {
+		if asked = append(asked, fmt.Sprint(request.Prompt, " ", len(request.Tools), request.Tools[0].Name)); request.Prompt == "You route." {
+			return runtimetest.Call("run", `{"cmd":"transfer"}`), nil
+		}
+		return runtimetest.Say("Done."), nil
+	})
+	report, _, err := drift.Run(t.Context(), source.FromLog(r.log, "log"), drift.Options{Model: model, Free: true})
+	equal(t, "the error of the replay", err, nil)
+	equal(t, "the requests", asked, []string{"You route. 1run", "You refund. 1refund"})
+	equal(t, "the verdict", fmt.Sprint(report.Sessions[0].Verdict), "unchanged")
+}

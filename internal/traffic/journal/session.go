@@ -43,6 +43,8 @@ type draft struct {
 	stored  eventlog.Head
 	records []eventlog.Record
 	events  []eventlog.Event // those of the records
+	counted usage            // what the session had used before those events, if the journal has one budget
+	asking  *Pending         // the request that those events hold or answer, if any
 
 	// history is the fold's context. While calls are open, it also has the entry for their results.
 	history        history
@@ -271,14 +273,22 @@ func (d *draft) identify(r *request, got *response) (identity []string) {
 	return []string{observed.Identity(d.state.Head().Hash.String())}
 }
 
-// end writes that nothing more is expected of a session, unless it has ended already.
-func (d *draft) end() {
+// end writes that nothing more is expected of a session, unless it has ended already. interruption says why its program
+// did not finish, if that is known. A program that does finish may leave a call open, such as one that holds its result.
+func (d *draft) end(interruption string) {
 	if d.state.Head().Seq == 0 || d.state.Ended() != nil {
 		return
 	}
-	ended := &eventlog.Ended{Reason: eventlog.StopTranscriptEnd}
-	if failure := d.state.Failure(); failure != nil {
+	ended := &eventlog.Ended{Reason: eventlog.StopCancelled, Message: interruption}
+	switch failure := d.state.Failure(); {
+	case failure != nil && (failure.Error == traffic.ClientCancelled || failure.Error == traffic.RecorderClosed):
+		ended.Message = cmp.Or(interruption, failure.Error)
+	case failure != nil:
 		ended.Reason, ended.Message = decide.ReasonAfter(failure.Fault), failure.Error
+	case d.state.Phase() == fold.PhaseAsked:
+		ended.Message = cmp.Or(interruption, unanswered)
+	case interruption == "":
+		ended.Reason = eventlog.StopTranscriptEnd
 	}
 	d.closeTurn(d.Now(), nil)
 	d.Add(d.Now(), ended)

@@ -24,6 +24,8 @@ const headStart = 2 * time.Millisecond
 type exchange struct {
 	relay *Relay
 	api   traffic.API
+	// judged is set under a policy, and while the kill switch is on. The request then waits for the journal's consent.
+	judged bool
 	// cancel stops the request to the provider.
 	cancel context.CancelCauseFunc
 	// leave tells the relay that nothing more is recorded. It is called exactly once.
@@ -50,7 +52,7 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 	acceptOnlyReadable(out.Header)
 	resend(out, sent)
 
-	// Only a policy makes the request wait for the journal. Otherwise that works while the provider does.
+	// Unless the request is judged, the journal works while the provider does.
 	asked := request.Clone(ctx)
 	e.begin = sync.OnceFunc(func() { e.join(context.WithoutCancel(ctx), asked, sent, at) })
 	time.AfterFunc(headStart, e.begin)
@@ -91,13 +93,17 @@ func (e *exchange) join(ctx context.Context, request *http.Request, sent []byte,
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	e.relay.journal.AddSecrets(e.secrets...)
-	e.pending, e.beginErr = e.relay.journal.Begin(ctx, asked)
+	if e.judged {
+		e.pending, e.beginErr = e.relay.journal.BeginUnlessKilled(ctx, asked)
+	} else {
+		e.pending, e.beginErr = e.relay.journal.Begin(ctx, asked)
+	}
 }
 
-// refusal says why the policy does not allow the request, or is empty. A request that cannot be checked is not allowed,
+// refusal says why the request is not allowed, or is empty. A request that cannot be checked is not allowed,
 // or a full disk would lift the budgets and the kill switch.
 func (e *exchange) refusal() string {
-	if !e.relay.enforces() {
+	if !e.judged {
 		return ""
 	}
 	e.begin()
@@ -147,7 +153,7 @@ func (e *exchange) describe(ctx context.Context, status int, broken error) strin
 	}
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, context.Canceled), errors.Is(broken, io.ErrClosedPipe):
-		return "the client cancelled the request"
+		return traffic.ClientCancelled
 	case cause != nil:
 		broken = cause
 	}

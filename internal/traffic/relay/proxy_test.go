@@ -2,6 +2,7 @@ package relay_test
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -46,8 +47,14 @@ func (inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(r.URL.String())), Request: r}, nil
 }
 
+func proxyInMemory(t *testing.T) *relay.Proxy {
+	recorder := relay.New(logtest.Memory(), relay.Config{Next: inMemory{}})
+	t.Cleanup(func() { check(recorder.Close(context.Background())) })
+	return relay.NewProxy(recorder)
+}
+
 func TestAnthropicsOwnAddressIsServedWithAndWithoutItsVersion(t *testing.T) {
-	proxy := relay.NewProxy(relay.New(logtest.Memory(), relay.Config{Next: inMemory{}}))
+	proxy := proxyInMemory(t)
 	base := proxy.Add("anthropic", &url.URL{Scheme: "https", Host: "api.anthropic.com"})
 	for _, path := range []string{"/messages/count_tokens", "/v1/messages/count_tokens"} {
 		got := httptest.NewRecorder()
@@ -64,7 +71,7 @@ func TestCodexSignedInWithChatGPTGoesWhereItWouldHave(t *testing.T) {
 		{"https://api.openai.com/v1", "account", "https://chatgpt.com/backend-api/codex/models"},
 		{"https://gateway.invalid/v1", "account", "https://gateway.invalid/v1/models"},
 	} {
-		proxy := relay.NewProxy(relay.New(logtest.Memory(), relay.Config{Next: inMemory{}}))
+		proxy := proxyInMemory(t)
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, proxy.Add("openai", must(url.Parse(c.upstream)))+"/models", nil)
 		request.Header.Set("ChatGPT-Account-Id", c.account)
 		got := httptest.NewRecorder()

@@ -27,7 +27,7 @@ import (
 // storeTimeout bounds each step of the journal, so that a log that hangs does not hang the program.
 const storeTimeout = 30 * time.Second
 
-var errClosed = errors.New("the recorder was closed")
+var errClosed = errors.New(traffic.RecorderClosed)
 
 // Config says how a relay forwards and records.
 type Config struct {
@@ -42,7 +42,7 @@ type Config struct {
 type Counts struct {
 	// Model counts the requests for a reply, and Other all the rest.
 	Model, Other int
-	// Refused counts the requests that the policy did not allow, and Failed those that could not be recorded.
+	// Refused counts the requests that the policy or the kill switch did not allow, and Failed those that could not be recorded.
 	Refused, Failed int
 	// Nested counts the requests that a recorder inside this one has kept in the same log.
 	Nested int
@@ -53,6 +53,7 @@ type Relay struct {
 	config  Config
 	journal *journal.Journal
 	nesting nesting
+	kill    killSwitch      // is followed only without a policy, since a policy has the journal read it for each request
 	closed  context.Context //nolint:containedctx // It ends the exchanges that are under way when the relay is closed.
 	close   context.CancelFunc
 	active  sync.WaitGroup
@@ -71,6 +72,10 @@ func New(log eventlog.Log, config Config) *Relay {
 	config.Journal.Secrets = slices.Concat(config.Journal.Secrets, credential.InEnvironment(os.Environ()))
 	r := &Relay{config: config, journal: journal.New(log, config.Journal), nesting: findNesting(log)}
 	r.closed, r.close = context.WithCancel(context.Background())
+	if !r.enforces() {
+		r.kill.read = make(chan struct{})
+		r.active.Go(func() { r.kill.watch(r.closed, r.journal) })
+	}
 	return r
 }
 
@@ -96,7 +101,7 @@ func (r *Relay) RoundTrip(request *http.Request) (*http.Response, error) {
 	r.count(&r.counts.Model)
 	ctx, cancel := context.WithCancelCause(request.Context())
 	stop := context.AfterFunc(r.closed, func() { cancel(errClosed) })
-	e := &exchange{relay: r, api: api, cancel: cancel}
+	e := &exchange{relay: r, api: api, cancel: cancel, judged: r.enforces() || r.kill.isOn(ctx)}
 	e.leave = func() {
 		stop()
 		r.active.Done()
@@ -224,6 +229,9 @@ func (r *Relay) Counts() Counts {
 
 // Sessions lists the sessions that the relay has written to, the oldest first.
 func (r *Relay) Sessions() []string { return r.journal.Sessions() }
+
+// Interrupt is [journal.Journal.Interrupt]. Call it before [Relay.Close].
+func (r *Relay) Interrupt(why string) { r.journal.Interrupt(why) }
 
 // Close cancels the model requests that are under way, records what had come of them, and ends the sessions. It returns
 // an error if anything since [New] could not be recorded. Later model requests fail.

@@ -28,6 +28,7 @@ import (
 	"github.com/agentlog/agentlog/internal/traffic/stream"
 	"github.com/agentlog/agentlog/internal/wire/cassette"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -376,4 +377,69 @@ func TestCloseDoesNotWaitForAClientThatHasStoppedReading(t *testing.T) {
 	if got := r.post(s.path, s.request); got.status != http.StatusBadGateway || !strings.Contains(got.body, "closed") {
 		t.Errorf("a later request got %+v", got)
 	}
+}
+
+// compressedPieces is an [inPieces] whose reply has a content encoding.
+type compressedPieces struct {
+	inPieces
+	encoding string
+}
+
+func (p compressedPieces) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := p.inPieces.RoundTrip(request)
+	response.Header.Set("Content-Encoding", p.encoding)
+	return response, err
+}
+
+func TestTheEndOfACompressedStreamWaitsWhereverAReadEnds(t *testing.T) {
+	s := samples[0]
+	for _, encoding := range []string{"gzip", "deflate"} {
+		chunks := compress(encoding, s.events()...)
+		whole, early := strings.Join(chunks, ""), strings.Join(chunks[:len(chunks)-2], "")
+		for cut := len(early) - 5; cut < len(whole); cut++ {
+			synctest.Test(t, func(t *testing.T) {
+				log := stalledLog{logtest.Memory(), make(chan struct{})}
+				recorder := relay.New(log, relay.Config{Next: compressedPieces{inPieces{whole[:cut], whole[cut:]}, encoding}})
+				//nolint:bodyclose // The linter loses sight of a body that a goroutine reads.
+				response, err := recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request)))
+				check(err)
+				defer response.Body.Close()
+				var got strings.Builder
+				go func() { must(io.Copy(&got, response.Body)) }()
+				if synctest.Wait(); got.Len() > len(early) {
+					t.Errorf("%s, cut at %d: the client has some of the last event while the log is stalled", encoding, cut)
+				}
+				close(log.letGo)
+				if synctest.Wait(); got.String() != whole {
+					t.Errorf("%s, cut at %d: the stream was changed", encoding, cut)
+				}
+				check(recorder.Close(t.Context()))
+			})
+		}
+	}
+}
+
+func TestTheKillSwitchHoldsWithoutAPolicy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, log := samples[0], logtest.Memory()
+		operator := must(runtime.Operate(log))
+		check(operator.Kill(t.Context()))
+		recorder := relay.New(log, relay.Config{Next: inPieces{s.reply}})
+		answers := func(want string) {
+			t.Helper()
+			response, err := recorder.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(s.request)))
+			check(err)
+			defer response.Body.Close()
+			if got := string(must(io.ReadAll(response.Body))); !strings.Contains(got, want) {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+		answers("The kill switch is on.")
+		check(operator.LiftKill(t.Context()))
+		answers("Hello there")
+		check(operator.Kill(t.Context()))
+		synctest.Wait()
+		answers("The kill switch is on.")
+		check(recorder.Close(t.Context()))
+	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // KillStream is the stream in which the log keeps its kill switch.
-const KillStream = eventlog.SystemPrefix + "kill-switch"
+const KillStream = fold.KillStream
 
 // SetKill turns the kill switch on or off. It records nothing if the switch is so already.
 func (r *Recorder) SetKill(ctx context.Context, on bool, author eventlog.Author) error {

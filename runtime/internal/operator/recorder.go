@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/commit"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
@@ -59,6 +60,8 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 			return NoInput(s)
 		case s.Guarded():
 			return askOfGuarded(s, ask)
+		case s.Mode().Observed() && s.Started().Origin.Recorded:
+			return askOfRecorded(s, ask)
 		case s.Mode().Observed():
 			return nil, Imported(session)
 		}
@@ -73,6 +76,17 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 		return r.recordInChild(ctx, session, input, standing)
 	}
 	return r.deliver(ctx, session, false, input)
+}
+
+// askOfRecorded makes a request of a recorded session. The only one that it takes is a cancel while it is open, as it is
+// after its recorder was killed.
+func askOfRecorded(s *fold.State, ask InputFunc) ([]eventlog.Event, error) {
+	if events, err := ask(s); err == nil && len(events) == 1 {
+		if stop, ok := events[0].Body.(*eventlog.StopRequested); ok {
+			return observed.Cancel(s, stop), nil
+		}
+	}
+	return nil, Imported(s.Session())
 }
 
 // deliver has the session's local driver record a request if it can, and otherwise appends the request itself.

@@ -36,6 +36,7 @@ func newRecordCommand(env *cli.Env) *cobra.Command {
 		Long: `record runs a program with ANTHROPIC_BASE_URL and OPENAI_BASE_URL pointed at a listener on loopback. It forwards
 the requests to what those variables held, or else to the provider, and keeps each conversation as a session.
 With --listen and no command it runs until it is stopped, and prints the variables to set.
+Budgets hold for the whole run of a command, and without a command for each conversation.
 
 It exits with the program's code, or with 2 if that is 0 and something could not be recorded.`,
 		Example: `  agentlog record -- python agent.py
@@ -47,7 +48,7 @@ It exits with the program's code, or with 2 if that is 0 and something could not
 	flags.SetInterspersed(false) // The flags after the program's name are the program's.
 	flags.StringArrayVar(&c.labels, "label", nil, "give every session this `KEY=VALUE`; may be repeated")
 	flags.StringVar(&c.listen, "listen", "", "listen at this `ADDRESS` or port on loopback (default: a free port)")
-	flags.StringVar(&c.policy, "policy", "", "enforce the kill switch, and the budgets of this policy `FILE` or built-in policy")
+	flags.StringVar(&c.policy, "policy", "", "enforce the budgets of this policy `FILE` or built-in policy")
 	flags.StringArrayVar(&c.set, "set", nil, "set this `KEY=VALUE` in the policy, such as budget.turns=20; may be repeated")
 	return cmd
 }
@@ -83,20 +84,22 @@ func (c *recordCommand) run(cmd *cobra.Command, args []string) error {
 
 	code, started := cli.ExitCode(0), true
 	if len(args) == 0 {
-		err = c.stand(cli.UntilSignalled(cmd.Context()), listener.URL, variables)
+		err = c.waitForSignal(cli.UntilSignalled(cmd.Context()), listener.URL, variables)
 	} else {
 		recorded := program{args: args, variables: variables}
 		if config.Policy != nil { // The program must not lift the kill switch that holds it.
 			recorded.origin.Log = procmark.NameOf(log)
 		}
-		code, started = recorded.run(ctx, c.env.Output)
+		if code, started = recorded.run(ctx, c.env.Output); code != 0 {
+			recorder.Interrupt(fmt.Sprintf("the program ended with exit code %d", code))
+		}
 	}
 	// The recorder is closed first, so that it is not the client that seems to have cancelled what is under way.
 	err = errors.Join(err, recorder.Close(ctx))
 	listener.Close()
 	err = errors.Join(err, log.Close())
 	if started {
-		c.env.Notice(summary(recorder.Sessions(), recorder.Counts(), c.env.Log.Flag))
+		c.env.Notice(summary(recorder.Sessions(), recorder.Counts(), c.env.Log.Flag, len(args) > 0))
 	}
 	if err != nil {
 		c.env.PrintError(err)
@@ -111,6 +114,7 @@ func (c *recordCommand) journalConfig(cmd *cobra.Command, args []string) (config
 	}
 	config.Secrets = append(c.env.Log.Secrets(), credential.InText(strings.Join(args, " "))...)
 	if len(args) > 0 {
+		config.OneBudget = true
 		config.Folder, _ = os.Getwd() // A session may lack its folder.
 	}
 	if cmd.Flags().Changed("policy") && c.policy == "" { // A script may have left a variable unset.

@@ -18,8 +18,8 @@ type listening struct {
 	Variables map[string]string `json:"variables"`
 }
 
-// stand prints the variables that point a program at the listener, and waits for a signal.
-func (c *recordCommand) stand(ctx context.Context, address string, pairs []string) (err error) {
+// waitForSignal prints the variables that point a program at the listener, and waits for a signal.
+func (c *recordCommand) waitForSignal(ctx context.Context, address string, pairs []string) (err error) {
 	document, script := listening{address, map[string]string{}}, ""
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
@@ -43,8 +43,12 @@ func (c *recordCommand) stand(ctx context.Context, address string, pairs []strin
 }
 
 // summary says what was recorded, and how to look at it. log is the value of --log, if that was given.
-func summary(sessions []string, counts relay.Counts, log string) *screen.Page {
+func summary(sessions []string, counts relay.Counts, log string, ranProgram bool) *screen.Page {
 	page := new(screen.Page)
+	if !ranProgram && counts.Model+counts.Other == 0 {
+		page.Line(screen.Plain("agentlog: no request came, so nothing was recorded"))
+		return page
+	}
 	if counts.Model == 0 {
 		explainSilence(page, counts.Other)
 		return page

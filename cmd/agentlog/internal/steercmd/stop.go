@@ -46,6 +46,10 @@ func (c *stopCommand) bind(cmd *cobra.Command) *cobra.Command {
 
 func (c *stopCommand) run(cmd *cobra.Command, args []string) error {
 	return operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
-		return c.request(o, cmd.Context(), s.Session(), c.author.options()...)
+		err := c.request(o, cmd.Context(), s.Session(), c.author.options()...)
+		if origin := s.Started().Origin; err == nil && origin != nil && origin.Recorded {
+			c.env.Warn("agentlog: this ends only the recorded session. If its program still runs, agentlog kill stops its requests.")
+		}
+		return err
 	})
 }
