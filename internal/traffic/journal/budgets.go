@@ -64,7 +64,7 @@ func (p *Pending) reserve(s *session, d *draft) *Refusal {
 			family = append(family, other.charge)
 		}
 	}
-	if refusal := j.limits.judge(d.state.ChargedAlso(append(j.chargesBeside(s), family...), 0)); refusal != nil {
+	if refusal := j.limits.judge(d.state.ChargedAlso(append(j.familyCharges(s), family...), 0)); refusal != nil {
 		refusal.Message += inFlightNote(len(family))
 		return refusal
 	}

@@ -29,8 +29,8 @@ func (f *family) learn(charges map[string]eventlog.Charge) {
 	}
 }
 
-// chargesBeside returns what the other members of a session's family have used. The journal's lock is held.
-func (j *Journal) chargesBeside(s *session) (charges []eventlog.Charge) {
+// familyCharges returns what the other members of a session's family have used. The journal's lock is held.
+func (j *Journal) familyCharges(s *session) (charges []eventlog.Charge) {
 	if f := j.families[s.root]; f != nil {
 		for id, charge := range f.charges {
 			if id != s.id {
@@ -41,43 +41,43 @@ func (j *Journal) chargesBeside(s *session) (charges []eventlog.Charge) {
 	return charges
 }
 
-// handover is a call that may start a subagent, whose first message would be one of the call's arguments.
-type handover struct {
+// taskCall is a call that may start a subagent, whose first message would be one of the call's arguments.
+type taskCall struct {
 	call  string
 	texts []string
 	taken bool
 }
 
 const (
-	minHandover  = 8  // the length of the shortest argument that is taken for a task
-	maxHandovers = 64 // how many of a session's calls may still start a subagent
+	minTaskLength = 8  // the length of the shortest argument that is taken for a task
+	maxTaskCalls  = 64 // how many of a session's calls may still start a subagent
 )
 
-// noteHandovers remembers the calls of a reply that may start subagents. A known client's subagent may start some turns
+// noteTaskCalls remembers the calls of a reply that may start subagents. A known client's subagent may start some turns
 // later. Of any other program, only the calls that are open count.
-func (s *standing) noteHandovers(client string, ids []string, calls []*eventlog.ToolCall) {
+func (s *joinState) noteTaskCalls(client string, ids []string, calls []*eventlog.ToolCall) {
 	if client == "" {
-		s.handovers = nil
+		s.taskCalls = nil
 	}
 	profile := clients.Of(client)
 	for i, call := range calls {
 		if client != "" && !profile.StartsSubagent(call.Tool) {
 			continue
 		}
-		h := &handover{call: ids[i]}
+		h := &taskCall{call: ids[i]}
 		members, _ := jsonobject.Members(call.Args)
 		for _, m := range members {
-			if text, _ := jsonobject.Text(m.Value); len(text) >= minHandover {
+			if text, _ := jsonobject.Text(m.Value); len(text) >= minTaskLength {
 				h.texts = append(h.texts, strings.TrimSpace(text))
 			}
 		}
-		s.handovers = append(s.handovers, h)
+		s.taskCalls = append(s.taskCalls, h)
 	}
-	s.handovers = s.handovers[max(len(s.handovers)-maxHandovers, 0):]
+	s.taskCalls = s.taskCalls[max(len(s.taskCalls)-maxTaskCalls, 0):]
 }
 
 // starts reports whether the call gave a history its task. Within a family, the program may have added some words.
-func (h *handover) starts(opening history, inFamily bool) bool {
+func (h *taskCall) starts(opening history, inFamily bool) bool {
 	for _, e := range opening {
 		for _, b := range e.blocks {
 			said := strings.TrimSpace(b.Text)
@@ -95,8 +95,8 @@ func (h *handover) starts(opening history, inFamily bool) bool {
 }
 
 // startedBy finds the call that an opening request works for. The journal's lock is held.
-func (j *Journal) startedBy(p *Pending) (parent *session, call *handover) {
-	if r := p.request; r.side || (r.name.subagent != "" && j.sessions[p.home] != nil) {
+func (j *Journal) startedBy(p *Pending) (parent *session, call *taskCall) {
+	if r := p.request; r.side || (r.name.subagent != "" && j.sessions[p.namedID] != nil) {
 		return nil, nil
 	}
 	dialogue := p.own.dialogue()
@@ -106,15 +106,15 @@ func (j *Journal) startedBy(p *Pending) (parent *session, call *handover) {
 		if s.name.session != p.request.name.session || sameOpening || s.name.session == "" && !s.open || parent != nil && parent.replied < s.replied {
 			continue
 		}
-		if h := s.handoverOf(p.own); h != nil {
+		if h := s.taskCallOf(p.own); h != nil {
 			parent, call = s, h
 		}
 	}
 	return parent, call
 }
 
-func (s *session) handoverOf(opening history) *handover {
-	for _, h := range s.handovers {
+func (s *session) taskCallOf(opening history) *taskCall {
+	for _, h := range s.taskCalls {
 		if !h.taken && h.starts(opening, s.name.session != "") {
 			return h
 		}
@@ -132,7 +132,7 @@ func (j *Journal) link(ctx context.Context, root string, at eventlog.Time) (err 
 		if s.root != root || s.linked || s.busy || parent == nil || parent.size == 0 {
 			continue
 		}
-		if h := parent.handoverOf(s.history); s.call == "" && h != nil {
+		if h := parent.taskCallOf(s.history); s.call == "" && h != nil {
 			s.call, h.taken = h.call, true
 		}
 		s.linked, notes[parent] = true, append(notes[parent], eventlog.Subagent{Session: s.id, Call: s.call})
@@ -152,14 +152,14 @@ func (j *Journal) link(ctx context.Context, root string, at eventlog.Time) (err 
 	return err
 }
 
-// passResultsHome gives a conversation the results of its open calls, if a side request has them all. A request for a
+// copySideResults gives a conversation the results of its open calls, if a side request has them all. A request for a
 // summary may be the only one that ever does.
-func (j *Journal) passResultsHome(ctx context.Context, p *Pending) error {
-	home := j.find(p.home)
-	if !p.request.side || home == nil || p.own.lastReply() < 0 {
+func (j *Journal) copySideResults(ctx context.Context, p *Pending) error {
+	conversation := j.find(p.namedID)
+	if !p.request.side || conversation == nil || p.own.lastReply() < 0 {
 		return nil
 	}
-	return j.write(ctx, home, func(d *draft) error {
+	return j.write(ctx, conversation, func(d *draft) error {
 		if results := d.resultsIn(p.own); results != nil && !slices.ContainsFunc(results, func(b block) bool { return b.key == noResult.key }) {
 			d.closeTurn(p.request.at, results)
 		}

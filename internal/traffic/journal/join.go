@@ -9,14 +9,14 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 )
 
-// standing is what a journal knows of a session in order to join requests to it.
-type standing struct {
+// joinState is what a journal knows of a session in order to join requests to it.
+type joinState struct {
 	id   string
 	busy bool // a request has the session, or it is being ended
-	// born and replied are the journal's clock when the session came into memory, and when it last got a reply.
-	born, replied uint64
-	used          time.Time
-	size          int
+	// loaded and replied are the journal's clock when the session came into memory, and when it last got a reply.
+	loaded, replied uint64
+	used            time.Time
+	size            int
 
 	history    history
 	dialogue   []key
@@ -28,7 +28,7 @@ type standing struct {
 	side       bool   // it is for side requests
 	stored     string // the provider's id for the conversation, if the provider holds it
 
-	handovers []*handover
+	taskCalls []*taskCall
 	call      string // the parent's call that started the session, if that is known
 	linked    bool   // the parent names the session
 }
@@ -55,12 +55,12 @@ func (r *replies) add(reply entry, id string) {
 type fit int
 
 const (
-	noFit     fit = iota
-	revives       // It goes on from a reply that the program had dropped.
-	rewinds       // It goes on from an earlier point, or asks the same again.
-	reshapes      // It has the previous request, and then a reply that cannot be recognised.
-	edits         // It goes on from the last reply, with another history before that.
-	continues     // It has the whole history.
+	noFit            fit = iota
+	fitDroppedReply      // It goes on from a reply that the program had dropped.
+	fitEarlierPoint      // It goes on from an earlier point, or asks the same again.
+	fitRewordedReply     // It has the previous request, and then a reply that cannot be recognised.
+	fitEditedHistory     // It goes on from the last reply, with another history before that.
+	fitWholeHistory      // It has the whole history.
 )
 
 const (
@@ -88,14 +88,14 @@ func (m match) compare(other match) int {
 		return 0
 	}
 	return cmp.Or(rank(m.ownsCalls)-rank(other.ownsCalls), rank(m.ownsReply)-rank(other.ownsReply), int(m.fit-other.fit),
-		m.shared-other.shared, rank(m.sameAgent)-rank(other.sameAgent), rank(other.busy)-rank(m.busy), cmp.Compare(other.born, m.born))
+		m.shared-other.shared, rank(m.sameAgent)-rank(other.sameAgent), rank(other.busy)-rank(m.busy), cmp.Compare(other.loaded, m.loaded))
 }
 
 // place is where a request goes. If it has no session, it begins one.
 type place struct {
 	match
 	parent     *session
-	handover   *handover
+	taskCall   *taskCall
 	sent       history // the request's whole history, with what the provider holds of it
 	lacksStart bool
 }
@@ -129,18 +129,18 @@ func (j *Journal) placeFor(p *Pending) place {
 	switch {
 	case at.session == nil:
 		j.placeOpening(p, &at)
-	case at.fit == rewinds && r.client != "" && !r.side && at.isLookedBackOn(dialogue):
+	case at.fit == fitEarlierPoint && r.client != "" && !r.side && at.isSideQuestion(dialogue):
 		r.side = true
 		return j.placeFor(p)
-	case at.fit == revives && at.open: // Two branches are at work.
+	case at.fit == fitDroppedReply && at.open: // Two branches are at work.
 		at.match, at.parent = match{}, at.session
 	}
 	return at
 }
 
-// isLookedBackOn reports whether a dialogue adds a message to an earlier point of the session's current run, whose calls
+// isSideQuestion reports whether a dialogue adds a message to an earlier point of the session's current run, whose calls
 // are still open. Claude Code and Codex rewind only to a user's message, so from them that is a side request.
-func (s *standing) isLookedBackOn(dialogue []key) bool {
+func (s *joinState) isSideQuestion(dialogue []key) bool {
 	shared := dialogue[:len(dialogue)-1]
 	if !s.open || !hasPrefix(s.dialogue, shared) || hasPrefix(s.dialogue, dialogue) {
 		return false
@@ -157,7 +157,7 @@ func hasPrefix(keys, prefix []key) bool {
 func (s *session) fitOf(r *request, sent history, dialogue []key) fit {
 	failed := !s.answered && !s.busy && len(s.history) > 0
 	if failed && s.agent == r.agent && s.history.shared(sent) == len(s.history) && sent.lastReply() < len(s.history) {
-		return continues
+		return fitWholeHistory
 	}
 	asked := s.dialogue
 	if s.answered {
@@ -168,17 +168,17 @@ func (s *session) fitOf(r *request, sent history, dialogue []key) fit {
 	case sent.lastReply() < 0:
 		return noFit
 	case !s.busy && hasPrefix(dialogue, s.dialogue) && last >= 0 && s.replies.has[s.history[last].key]:
-		return continues
+		return fitWholeHistory
 	}
 	found := s.fitByReply(r, sent)
-	if found == edits && slices.Equal(dialogue, asked) && s.answered {
-		return rewinds // The model had only repeated itself.
+	if found == fitEditedHistory && slices.Equal(dialogue, asked) && s.answered {
+		return fitEarlierPoint // The model had only repeated itself.
 	}
-	if found < edits && (s.answered || s.busy) && s.isReshaped(sent, dialogue, asked) {
-		return reshapes
+	if found < fitEditedHistory && (s.answered || s.busy) && s.hasRewordedReply(sent, dialogue, asked) {
+		return fitRewordedReply
 	}
 	if found == noFit && s.overBudget && s.agent == r.agent && overlaps(s.dialogue, dialogue) {
-		return revives // A program that trims its history may have nothing left but the message that was refused.
+		return fitDroppedReply // A program that trims its history may have nothing left but the message that was refused.
 	}
 	return found
 }
@@ -214,18 +214,18 @@ func (s *session) fitByReply(r *request, sent history) fit {
 		switch {
 		case r.name.session == "" && (back > 1 && !s.replies.has[e.ids] || !isDistinct && !sameBefore):
 		case at < 0:
-			return revives
+			return fitDroppedReply
 		case at == s.history.lastReply():
-			return edits
+			return fitEditedHistory
 		default:
-			return rewinds
+			return fitEarlierPoint
 		}
 	}
 	return noFit
 }
 
-// isReshaped reports whether a request has the dialogue of the session's last one, followed by just one reply.
-func (s *session) isReshaped(sent history, dialogue, asked []key) bool {
+// hasRewordedReply reports whether a request has the dialogue of the session's last one, followed by just one reply.
+func (s *session) hasRewordedReply(sent history, dialogue, asked []key) bool {
 	before := s.history
 	if s.answered {
 		before = before[:before.lastReply()]
@@ -240,7 +240,7 @@ func (s *session) isReshaped(sent history, dialogue, asked []key) bool {
 // compacted history, a side request or a new conversation.
 func (j *Journal) placeOpening(p *Pending, at *place) {
 	r := p.request
-	if at.parent, at.handover = j.startedBy(p); at.parent != nil {
+	if at.parent, at.taskCall = j.startedBy(p); at.parent != nil {
 		return
 	}
 	dialogue := p.own.dialogue()
@@ -251,24 +251,24 @@ func (j *Journal) placeOpening(p *Pending, at *place) {
 		m := match{session: s}
 		switch {
 		case r.name.session != "" && s.repeats(dialogue):
-			m.fit = edits
+			m.fit = fitEditedHistory
 		case s.busy:
 		case s.hasGrownInto(p.own):
-			m.fit = edits
+			m.fit = fitEditedHistory
 		case s.isSummedUpIn(p.own):
-			m.fit = reshapes
-		case r.name.session != "" && (s.id == p.home || r.side):
-			m.fit = rewinds
+			m.fit = fitRewordedReply
+		case r.name.session != "" && (s.id == p.namedID || r.side):
+			m.fit = fitEarlierPoint
 		}
 		if m.fit != noFit && (at.session == nil || m.compare(at.match) > 0) {
 			at.match = m
 		}
 	}
-	at.fit = min(at.fit, rewinds) // The higher fits served only to choose among the sessions.
+	at.fit = min(at.fit, fitEarlierPoint) // The higher fits served only to choose among the sessions.
 }
 
 // repeats reports whether a dialogue is that of the session's last request.
-func (s *standing) repeats(dialogue []key) bool {
+func (s *joinState) repeats(dialogue []key) bool {
 	if s.answered {
 		return slices.Equal(s.dialogue[:len(s.dialogue)-1], dialogue)
 	}
@@ -277,7 +277,7 @@ func (s *standing) repeats(dialogue []key) bool {
 
 // hasGrownInto reports whether a history is the session's last request, with the reply written into its last message.
 // That is how an agent with a scratchpad goes on.
-func (s *standing) hasGrownInto(sent history) bool {
+func (s *joinState) hasGrownInto(sent history) bool {
 	last := len(sent) - 1
 	if !s.answered || last < 0 || s.history.lastReply() != len(sent) || s.history.shared(sent) != last {
 		return false
@@ -294,7 +294,7 @@ func (s *standing) hasGrownInto(sent history) bool {
 
 // isSummedUpIn reports whether a history quotes the answer that a longer session ended with, as it does when the program
 // has asked for a summary, and starts again from that.
-func (s *standing) isSummedUpIn(sent history) bool {
+func (s *joinState) isSummedUpIn(sent history) bool {
 	if s.replies.count < 2 || !s.answered || s.open {
 		return false
 	}
@@ -311,23 +311,23 @@ func (j *Journal) placeChained(p *Pending) place {
 		m, base := match{session: s}, s.history.lastReply()
 		switch reply, known := s.replies.byID[r.previous]; {
 		case r.previous == "" && s.stored == r.stored:
-			m.fit = continues
+			m.fit = fitWholeHistory
 		case r.previous == "":
 		case known:
 			for base >= 0 && (s.history[base].key != reply.key || s.history[base].ids != reply.ids) {
 				base--
 			}
-			if m.fit = rewinds; base < 0 {
-				m.fit = revives
+			if m.fit = fitEarlierPoint; base < 0 {
+				m.fit = fitDroppedReply
 			} else if r.previous == s.replies.lastID {
-				m.fit = continues
+				m.fit = fitWholeHistory
 			}
 		}
 		if m.fit != noFit && (at.session == nil || m.compare(at.match) > 0) {
-			at.match, at.sent, at.lacksStart = m, s.history.through(base).with(r.messages), m.fit == revives
+			at.match, at.sent, at.lacksStart = m, s.history.through(base).with(r.messages), m.fit == fitDroppedReply
 		}
 	}
-	if at.fit == revives { // The session no longer has the history of that reply.
+	if at.fit == fitDroppedReply { // The session no longer has the history of that reply.
 		at.match, at.parent = match{}, at.session
 	}
 	return at

@@ -53,8 +53,8 @@ type Journal struct {
 	cost     *costLimit
 	broken   error // why the policy cannot be applied
 	items    itemCache
-	// retired finds a session that has left memory, by its last reply.
-	retired *lru.Cache[key, string]
+	// evicted finds a session that has left memory, by its last reply.
+	evicted *lru.Cache[key, string]
 	listed  *lru.Cache[string, struct{}]
 
 	mu           sync.Mutex
@@ -76,7 +76,7 @@ type Journal struct {
 func New(log eventlog.Log, config Config) *Journal {
 	j := &Journal{log: log, config: config, sessions: map[string]*session{}, families: map[string]*family{}, secrets: secretsOf(config.Secrets)}
 	j.run, j.inFlight = randomName(), map[*Pending]*reservation{}
-	j.retired, _ = lru.New[key, string](maxRetired) // It fails only for a size below 1.
+	j.evicted, _ = lru.New[key, string](maxEvicted) // It fails only for a size below 1.
 	j.listed, _ = lru.New[string, struct{}](maxListed)
 	if j.operator, j.broken = runtime.Operate(log); j.broken != nil {
 		return j
@@ -122,10 +122,10 @@ func (j *Journal) begin(ctx context.Context, from traffic.Request, obeysKill boo
 		return nil, eventlog.Invalid(fmt.Errorf("the request cannot be read: %w", err))
 	}
 	p := &Pending{journal: j, request: r, obeysKill: obeysKill, own: history{}.with(r.messages)}
-	if err = j.recall(ctx, p); err != nil {
+	if err = j.loadCandidates(ctx, p); err != nil {
 		return nil, err
 	}
-	if err = j.passResultsHome(ctx, p); err != nil {
+	if err = j.copySideResults(ctx, p); err != nil {
 		return nil, err
 	}
 	busy, err := p.join(true)

@@ -125,20 +125,20 @@ func historyOf(state *fold.State) (h history) {
 	return h
 }
 
-// recall brings into memory the sessions that a request may continue. If the request names its conversation, it also
+// loadCandidates brings into memory the sessions that a request may continue. If the request names its conversation, it also
 // finds the ids for that.
-func (j *Journal) recall(ctx context.Context, p *Pending) (err error) {
+func (j *Journal) loadCandidates(ctx context.Context, p *Pending) (err error) {
 	r := p.request
-	clues := []key{keyOf(r.previous)}
+	replyKeys := []key{keyOf(r.previous)}
 	if i := p.own.lastReply(); i >= 0 {
-		clues = append(clues, cmp.Or(p.own[i].ids, p.own[i].key))
+		replyKeys = append(replyKeys, cmp.Or(p.own[i].ids, p.own[i].key))
 	}
-	for _, clue := range clues {
-		if id, found := j.retired.Peek(r.name.key().then(clue)); found {
+	for _, replyKey := range replyKeys {
+		if id, found := j.evicted.Peek(r.name.key().then(replyKey)); found {
 			if err := j.restore(ctx, id); err != nil && !isTaken(err) {
 				return err
 			}
-			j.retired.Remove(r.name.key().then(clue))
+			j.evicted.Remove(r.name.key().then(replyKey))
 		}
 	}
 	conversation := cmp.Or(r.name.session, r.stored)
@@ -147,7 +147,7 @@ func (j *Journal) recall(ctx context.Context, p *Pending) (err error) {
 	}
 	restore := func(id string) error { return j.restore(ctx, id) }
 	if p.root, err = firstVariant(idPrefix+idPart(conversation), restore); err == nil {
-		p.home, err = firstVariant(subagentID(p.root, r.name.subagent), restore)
+		p.namedID, err = firstVariant(subagentID(p.root, r.name.subagent), restore)
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 const (
 	maxSessions = 1000
 	maxBytes    = 256 << 20 // of their events
-	maxRetired  = 50_000    // the clues by which sessions that have left are found
+	maxEvicted  = 50_000    // the keys by which sessions that have left are found
 	maxIdle     = time.Hour
 )
 
@@ -33,7 +33,7 @@ func (j *Journal) find(id string) *session {
 
 // admit adds a session to those in memory. The journal's lock is held.
 func (j *Journal) admit(s *session) {
-	s.born, s.used, j.sessions[s.id] = j.tick(), time.Now(), s
+	s.loaded, s.used, j.sessions[s.id] = j.tick(), time.Now(), s
 	if j.families[s.root] == nil {
 		j.families[s.root] = &family{charges: map[string]eventlog.Charge{}}
 	}
@@ -121,7 +121,7 @@ func (j *Journal) reload(ctx context.Context, s *session) error {
 
 // sweep ends the sessions that have been idle for long.
 func (j *Journal) sweep() {
-	err := j.retire(context.Background())
+	err := j.evict(context.Background())
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.failed, j.sweeper = cmp.Or(j.failed, err), nil; len(j.sessions) > 0 && !j.closed {
@@ -129,8 +129,8 @@ func (j *Journal) sweep() {
 	}
 }
 
-// retire ends the sessions that are idle or that there is no room for, and takes them out of memory.
-func (j *Journal) retire(ctx context.Context) (err error) {
+// evict ends the sessions that are idle or that there is no room for, and takes them out of memory.
+func (j *Journal) evict(ctx context.Context) (err error) {
 	for _, s := range j.takeSurplus() {
 		j.mu.Lock()
 		interruption := j.interruption
@@ -155,7 +155,7 @@ func (j *Journal) takeSurplus() (taken []*session) {
 	if !anyIdle && !isFull(maxSessions, maxBytes) {
 		return nil
 	}
-	byUse := func(a, b *session) int { return cmp.Or(a.used.Compare(b.used), cmp.Compare(a.born, b.born)) }
+	byUse := func(a, b *session) int { return cmp.Or(a.used.Compare(b.used), cmp.Compare(a.loaded, b.loaded)) }
 	for _, s := range slices.SortedFunc(maps.Values(j.sessions), byUse) {
 		isIdle := s.used.Before(idleBefore) && !j.hasWorkingChild(s, idleBefore)
 		// It makes some room to spare, so that the sessions are not sorted for every request.
@@ -167,10 +167,10 @@ func (j *Journal) takeSurplus() (taken []*session) {
 			delete(j.families, s.root)
 		}
 		if last := s.replies.last; s.replies.count > 0 {
-			j.retired.Add(s.name.key().then(cmp.Or(last.ids, last.key)), s.id)
+			j.evicted.Add(s.name.key().then(cmp.Or(last.ids, last.key)), s.id)
 		}
 		if id := s.replies.lastID; id != "" {
-			j.retired.Add(s.name.key().then(keyOf(id)), s.id)
+			j.evicted.Add(s.name.key().then(keyOf(id)), s.id)
 		}
 		taken, bytes = append(taken, s), bytes-s.size
 	}
@@ -206,5 +206,5 @@ func (j *Journal) Close(ctx context.Context) error {
 	failed := j.failed
 	j.mu.Unlock()
 	j.cost.close()
-	return errors.Join(failed, j.retire(ctx))
+	return errors.Join(failed, j.evict(ctx))
 }

@@ -17,10 +17,10 @@ type Pending struct {
 	journal *Journal
 	request *request
 	own     history // the messages of the request itself
-	// root is the id for the root of its family, if it names its conversation. home is that, or its subagent's id.
-	root, home string
-	began      uint64
-	obeysKill  bool // it is refused while the kill switch is on
+	// root is the id for the root of its family, if it names its conversation. namedID is that, or its subagent's id.
+	root, namedID string
+	began         uint64
+	obeysKill     bool // it is refused while the kill switch is on
 
 	// session is nil while another request has the one that this request belongs to.
 	session *session
@@ -44,7 +44,7 @@ func (p *Pending) join(mayWait bool) (busy *session, _ error) {
 	switch {
 	case at.session != nil && at.busy && mayWait:
 		return at.session, nil
-	case at.session != nil && (at.busy || at.replied > p.began && at.fit < reshapes):
+	case at.session != nil && (at.busy || at.replied > p.began && at.fit < fitRewordedReply):
 		at.match, at.parent = match{}, at.session
 	}
 	s := at.session
@@ -59,22 +59,22 @@ func (p *Pending) join(mayWait bool) (busy *session, _ error) {
 
 func (j *Journal) newSession(p *Pending, at place) *session {
 	s := &session{name: p.request.name, lacksStart: at.lacksStart}
-	switch r, homeIsFree := p.request, p.home != "" && j.sessions[p.home] == nil; {
-	case homeIsFree && !r.side && p.home != p.root:
-		s.root, s.id, s.parent = p.root, p.home, subagentID(p.root, r.startedBy)
+	switch r, namedIsFree := p.request, p.namedID != "" && j.sessions[p.namedID] == nil; {
+	case namedIsFree && !r.side && p.namedID != p.root:
+		s.root, s.id, s.parent = p.root, p.namedID, subagentID(p.root, r.startedBy)
 		if at.parent != nil && at.parent.root == p.root {
 			s.parent = at.parent.id
 		}
 	case at.parent != nil:
 		s.root, s.id, s.parent = at.parent.root, subagentID(at.parent.root, randomName()), at.parent.id
-	case p.home != "" && (!homeIsFree || r.side):
-		s.root, s.id, s.parent = p.root, subagentID(p.root, randomName()), p.home
+	case p.namedID != "" && (!namedIsFree || r.side):
+		s.root, s.id, s.parent = p.root, subagentID(p.root, randomName()), p.namedID
 	default:
 		s.id = cmp.Or(p.root, idPrefix+randomName())
 		s.root = s.id
 	}
-	if at.handover != nil {
-		s.call, at.handover.taken = at.handover.call, true
+	if at.taskCall != nil {
+		s.call, at.taskCall.taken = at.taskCall.call, true
 	}
 	s.draft, s.replies, s.linked = newDraft(fold.New(s.id)), new(replies), s.parent == ""
 	j.admit(s)
@@ -87,7 +87,7 @@ func (p *Pending) begin(ctx context.Context, busy *session) (err error) {
 	j := p.journal
 	var refusal *Refusal
 	if busy != nil {
-		if refusal, err = p.judgeBeside(ctx, busy); err != nil || refusal == nil {
+		if refusal, err = p.judgeByBusySession(ctx, busy); err != nil || refusal == nil {
 			return err
 		}
 		if _, err := p.join(false); err != nil {
@@ -117,9 +117,9 @@ func (p *Pending) begin(ctx context.Context, busy *session) (err error) {
 	return err
 }
 
-// judgeBeside judges the request by the state of a session that another request has. It must not hold that session while
+// judgeByBusySession judges the request by the state of a session that another request has. It must not hold that session while
 // it waits for money, since the other's response is what frees some.
-func (p *Pending) judgeBeside(ctx context.Context, busy *session) (refusal *Refusal, _ error) {
+func (p *Pending) judgeByBusySession(ctx context.Context, busy *session) (refusal *Refusal, _ error) {
 	j := p.journal
 	if !p.obeysKill {
 		return nil, nil
@@ -176,7 +176,7 @@ func (p *Pending) Finish(ctx context.Context, from traffic.Response) error {
 		got = nil
 	}
 	p.release(got, calls)
-	return errors.Join(err, unreadable, j.link(ctx, p.session.root, from.At), j.retire(ctx))
+	return errors.Join(err, unreadable, j.link(ctx, p.session.root, from.At), j.evict(ctx))
 }
 
 // release frees the request's session for the next one. got is the reply that the session has gained, if any.
@@ -190,7 +190,7 @@ func (p *Pending) release(got *response, calls []string) {
 	}
 	if got != nil {
 		s.replies.add(got.entries[0], got.id)
-		s.noteHandovers(p.request.client, calls, got.entries[0].calls())
+		s.noteTaskCalls(p.request.client, calls, got.entries[0].calls())
 		s.replied = j.tick()
 	}
 	s.busy, s.used = false, time.Now()

@@ -33,7 +33,7 @@ type session struct {
 	// draft is nil after a failed append, until the session has been read again.
 	draft *draft
 
-	standing // is guarded by the journal's lock
+	joinState // is guarded by the journal's lock
 }
 
 // draft is a session's state, with the events that are yet to be stored.
