@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/spelling"
 	"github.com/agentlog/agentlog/internal/traffic"
 	"github.com/agentlog/agentlog/runtime"
@@ -76,8 +75,8 @@ type Journal struct {
 func New(log eventlog.Log, config Config) *Journal {
 	j := &Journal{log: log, config: config, sessions: map[string]*session{}, families: map[string]*family{}, secrets: secretsOf(config.Secrets)}
 	j.run, j.inFlight = randomName(), map[*Pending]*reservation{}
-	j.evicted, _ = lru.New[key, string](maxEvicted) // It fails only for a size below 1.
-	j.listed, _ = lru.New[string, struct{}](maxListed)
+	j.evicted = lru.New[key, string](maxEvicted)
+	j.listed = lru.New[string, struct{}](maxListed)
 	if j.operator, j.broken = runtime.Operate(log); j.broken != nil {
 		return j
 	}
@@ -100,7 +99,7 @@ func (j *Journal) AddSecrets(secrets ...string) {
 }
 
 // Sessions lists the last 10,000 sessions that the journal has written to, the oldest first.
-func (j *Journal) Sessions() []string { return j.listed.Keys() }
+func (j *Journal) Sessions() []string { return slices.Collect(j.listed.Keys) }
 
 // Begin joins a request to a session, and records it. The error is a [*Refusal] if the request must not be sent.
 // After it has succeeded, [Pending.Finish] must be called once, whatever becomes of the request.

@@ -117,7 +117,7 @@ func (p *Pending) begin(ctx context.Context, busy *session) (err error) {
 	return err
 }
 
-// judgeByBusySession judges the request by the state of a session that another request has. It must not hold that session while
+// judgeByBusySession judges the request by a session that another request has. It must not hold that session while
 // it waits for money, since the other's response is what frees some.
 func (p *Pending) judgeByBusySession(ctx context.Context, busy *session) (refusal *Refusal, _ error) {
 	j := p.journal
