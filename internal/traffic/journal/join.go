@@ -276,20 +276,21 @@ func (s *joinState) repeats(dialogue []key) bool {
 }
 
 // hasGrownInto reports whether a history is the session's last request, with the reply written into its last message.
-// That is how an agent with a scratchpad goes on.
+// That is how an agent with a scratchpad goes on. If a budget refused the request, the message need only have grown.
 func (s *joinState) hasGrownInto(sent history) bool {
 	last := len(sent) - 1
-	if !s.answered || last < 0 || s.history.lastReply() != len(sent) || s.history.shared(sent) != last {
+	sameLength := s.answered && s.history.lastReply() == len(sent) || s.overBudget && len(s.history) == len(sent)
+	if !sameLength || last < 0 || s.history.shared(sent) != last {
 		return false
 	}
 	textOf := func(e entry) string { return strings.TrimSpace(contentOf(e.blocks).Text()) }
-	was, now, reply := textOf(s.history[last]), textOf(sent[last]), textOf(s.history[last+1])
+	was, now, reply := textOf(s.history[last]), textOf(sent[last]), textOf(s.replies.last)
 	same := 0
 	for same < min(len(was), len(now)) && was[same] == now[same] {
 		same++
 	}
-	// A template may have some words after the scratchpad.
-	return reply != "" && len(now) > len(was) && strings.HasSuffix(now, was[same:]) && strings.Count(now, reply) > strings.Count(was, reply)
+	grown := was != "" && len(now) > len(was) && strings.HasSuffix(now, was[same:]) // A template may have words after the scratchpad.
+	return grown && reply != "" && (s.overBudget || strings.Count(now, reply) > strings.Count(was, reply))
 }
 
 // isSummedUpIn reports whether a history quotes the answer that a longer session ended with, as it does when the program

@@ -199,6 +199,7 @@ func TestAMessageThatGrowsIsOneConversation(t *testing.T) {
 			text += fmt.Sprint("\nThought: Look.\nObservation: ", i)
 		}
 		r.refuses(c.with(user(text+ending)), eventlog.StopTurns)
+		r.refuses(c.with(user(text+"\nAn error."+ending)), eventlog.StopTurns)
 		r.ask(c.with(user("Question: where are the notes? Be quick."+ending)), says("Look."))
 		r.finish(3, 1)
 	}
