@@ -359,7 +359,8 @@ func TestCredentialsInARequestsOwnFieldsAreMaskedWhateverTheyAre(t *testing.T) {
 		r.begin(c)(traffic.Response{Status: http.StatusOK, Body: encode(reply)})
 
 		s := r.sessions()[0]
-		for record := range r.log.Read(t.Context(), s.Session(), 0) {
+		for record, err := range r.log.Read(t.Context(), s.Session(), 0) {
+			equal(t, "the error of Read", err, nil)
 			equal(t, "whether an event has a key", bytes.Contains(record.Data, []byte(key)), false)
 		}
 		stored := s.exchanges[1].Request.Body
