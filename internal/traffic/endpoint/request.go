@@ -100,9 +100,7 @@ func Parse(r *http.Request, sent []byte, at time.Time) (traffic.Request, error) 
 		return traffic.Request{}, ErrNotForModel
 	}
 	request := traffic.Request{API: APIOf(r), Body: body, Labels: labelsOf(r.Header), At: eventlog.At(at)}
-	for _, name := range sessionHeaders {
-		request.Session = cmp.Or(request.Session, strings.ToValidUTF8(r.Header.Get(name), "\uFFFD"))
-	}
+	request.Session = SessionIn(r.Header)
 	request.Subagent, request.Parent = subagentIn(r.Header)
 	speaks := provider.OpenAI
 	if request.API == traffic.Messages {
@@ -110,6 +108,14 @@ func Parse(r *http.Request, sent []byte, at time.Time) (traffic.Request, error) 
 	}
 	request.Provider = provider.Describe(r.URL, speaks)
 	return request, nil
+}
+
+// SessionIn returns the name that a request's headers give its conversation, or "".
+func SessionIn(header http.Header) (session string) {
+	for _, name := range sessionHeaders {
+		session = cmp.Or(session, strings.ToValidUTF8(header.Get(name), "\uFFFD"))
+	}
+	return session
 }
 
 // subagentIn returns the name that Claude Code or Codex gives the subagent that asks, and that of the subagent which

@@ -54,7 +54,7 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 
 	// Unless the request is judged, the journal works while the provider does.
 	asked := request.Clone(ctx)
-	e.begin = sync.OnceFunc(func() { e.join(context.WithoutCancel(ctx), asked, sent, at) })
+	e.prepareBegin(endpoint.SessionIn(asked.Header), func() { e.join(context.WithoutCancel(ctx), asked, sent, at) })
 	time.AfterFunc(headStart, e.begin)
 	if why := e.refusal(); why != "" {
 		closeBody(out)
@@ -73,6 +73,31 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 		e.passFailure(ctx, response)
 	}
 	return response, nil
+}
+
+// prepareBegin sets begin. The first request of a named conversation becomes its root session, so a later one must not
+// overtake it on the way to the journal, as a short side request would on a busy machine.
+func (e *exchange) prepareBegin(session string, join func()) {
+	if session == "" || e.judged { // A request that is judged reaches the journal before it is sent.
+		e.begin = sync.OnceFunc(join)
+		return
+	}
+	r := e.relay
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if earlier := r.unjoined[session]; earlier != nil {
+		e.begin = sync.OnceFunc(func() {
+			earlier.begin()
+			join()
+		})
+		return
+	}
+	e.begin, r.unjoined[session] = sync.OnceFunc(func() {
+		join()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.unjoined, session)
+	}), e
 }
 
 func (e *exchange) end() {

@@ -62,6 +62,7 @@ type Relay struct {
 	counts      Counts
 	failure     error // the first
 	lastWarning string
+	unjoined    map[string]*exchange // the earliest of each named conversation that the journal does not have yet
 }
 
 // New returns a relay that records in log. It also masks the credentials that this process's environment holds.
@@ -70,7 +71,7 @@ func New(log eventlog.Log, config Config) *Relay {
 		config.Next = http.DefaultTransport
 	}
 	config.Journal.Secrets = slices.Concat(config.Journal.Secrets, credential.InEnvironment(os.Environ()))
-	r := &Relay{config: config, journal: journal.New(log, config.Journal), nesting: findNesting(log)}
+	r := &Relay{config: config, journal: journal.New(log, config.Journal), nesting: findNesting(log), unjoined: map[string]*exchange{}}
 	r.closed, r.close = context.WithCancel(context.Background())
 	if !r.enforces() {
 		r.kill.read = make(chan struct{})

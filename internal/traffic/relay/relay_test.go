@@ -443,3 +443,38 @@ func TestTheKillSwitchHoldsWithoutAPolicy(t *testing.T) {
 		check(recorder.Close(t.Context()))
 	})
 }
+
+// slowAtFirst is a server whose first reply comes from a pipe.
+type slowAtFirst struct {
+	inPieces
+	first io.ReadCloser
+}
+
+func (s *slowAtFirst) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.inPieces.RoundTrip(request)
+	if s.first != nil {
+		response.Body, s.first = s.first, nil
+	}
+	return response, err
+}
+
+func TestAQuickSideRequestDoesNotBecomeTheRootOfItsConversation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, log := samples[0], logtest.Memory()
+		slow, rest := io.Pipe()
+		recorder := relay.New(log, relay.Config{Next: &slowAtFirst{inPieces{s.reply}, slow}})
+		for _, goal := range []string{"Main", "Side"} {
+			request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, s.path, strings.NewReader(strings.Replace(s.request, "Hi", goal, 1)))
+			request.Header.Set("Agentlog-Session", "one")
+			response, err := recorder.RoundTrip(request)
+			check(err)
+			defer response.Body.Close()
+			synctest.Wait()
+		}
+		check(rest.Close())
+		check(recorder.Close(t.Context()))
+		if root := must(journal.Exchanges(eventlog.Events(log.Read(t.Context(), "rec-one", 0)))); !strings.Contains(string(root[0].Request.Body), "Main") {
+			t.Errorf("the root session begins with %s", root[0].Request.Body)
+		}
+	})
+}
