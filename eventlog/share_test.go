@@ -171,12 +171,13 @@ func TestADriverWaitsForASuspendedHolder(t *testing.T) {
 	takeLease(t, driver, "s")
 	head, refused := must(driver.Head(t.Context(), "s")), make(chan error)
 	// The holder stores the first try once it is resumed, so the second has to find that.
-	storage.EngineOf(driver).(interface{ OnWait(func(error)) }).OnWait(func(error) {
+	resume := sync.OnceFunc(func() {
 		if err := <-refused; !errors.Is(err, eventlog.ErrBusy) || !strings.Contains(err.Error(), "suspended") {
 			t.Errorf("a process with no lease: got %v", err)
 		}
 		check(holder.Process.Signal(syscall.SIGCONT))
 	})
+	storage.EngineOf(driver).(interface{ OnWait(func(error)) }).OnWait(func(error) { resume() })
 	holder.suspend()
 	go func() {
 		_, err := other.Head(t.Context(), "s")

@@ -163,6 +163,16 @@ func namesInTheSource(p docPage) (err error) {
 	return err
 }
 
+// isClientsName reports whether a name is that of a hook or a tool of Claude Code or Codex, which the guard has as a string.
+func isClientsName(name string) bool {
+	for file, text := range repository() {
+		if path.Dir(file) == "internal/guard" && !strings.HasSuffix(file, "_test.go") && strings.Contains(text, `"`+name+`"`) {
+			return true
+		}
+	}
+	return false
+}
+
 func TestDocsGoNamesAreDeclared(t *testing.T) {
 	t.Parallel()
 	names, goName := declaredNames(publicFiles), regexp.MustCompile(`^(?:(\w+)\.)?[A-Z]\w*[a-z]$`)
@@ -172,7 +182,7 @@ func TestDocsGoNamesAreDeclared(t *testing.T) {
 		}
 		for _, span := range p.spans() {
 			match := goName.FindStringSubmatch(span)
-			if match == nil || names[span] || strings.Contains(span, "_") {
+			if match == nil || names[span] || strings.Contains(span, "_") || isClientsName(span) {
 				continue
 			}
 			if within := match[1]; within == "" || token.IsExported(within) || strings.HasPrefix(docImports()[within], docsModule) {

@@ -49,7 +49,7 @@ func TestKillingTheBinaryMidToolRepeatsNothing(t *testing.T) {
 	running.ends(-1)
 	u.run(2, "resolve", "s", "--as", "done").complains("resume finds out")
 	call := u.stands(4, "waiting shell in_doubt", "resume", "s").Pending[0].Call
-	u.run(2, "approve", "s", call).complains("it is in_doubt")
+	u.run(2, "approve", "s", call).complains("whether it took effect is in doubt", "was not recorded")
 	u.run(0, "resolve", "s", "--as", "done")
 	u.run(0, "resolve", "s", call, "--as", "done")
 	u.run(2, "resolve", "s", call, "--as", "not-done")

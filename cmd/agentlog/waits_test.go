@@ -64,6 +64,7 @@ func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
 	if err := must(runtime.Operate(log)).Post(t.Context(), "s", "Use "+key); !errors.Is(err, eventlog.ErrInvalid) {
 		t.Errorf("an operator without the agent got %v", err)
 	}
+	run(2, "strike", "s", "3", "--why", "It has "+key).complains("was not recorded")
 	run(0, "label", "s", "outcome=failed")
 	run(0, "complete", "s", "--result", "It has left.", "--allow-unmasked")
 	must(rt.Wait(t.Context(), "s"))

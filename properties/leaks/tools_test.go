@@ -15,7 +15,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/runtimetest"
 	"github.com/agentlog/agentlog/runtime/team"
@@ -31,7 +30,7 @@ func shellArgs(command string) string { return fmt.Sprintf(`{"command":%q}`, com
 func TestARuntimeInACommand(t *testing.T) {
 	for name, command := range map[string]string{"that heeds SIGTERM": background + "; wait", "that ignores it": "trap '' TERM; " + background + "; wait"} {
 		t.Run(name, func(t *testing.T) {
-			log, dir := logtest.Open(t), t.TempDir()
+			log, dir := openLog(t), t.TempDir()
 			defer nothingOutlives(t)()
 			files := must(workspace.Open(dir))
 			closeAmidst(t, log, calling("shell", shellArgs(command), files.Tools()...), func(*runtime.Runtime) { awaitFile(t, filepath.Join(dir, "begun")) })
@@ -41,7 +40,7 @@ func TestARuntimeInACommand(t *testing.T) {
 }
 
 func TestEachToolOfAWorkspace(t *testing.T) {
-	log := logtest.Open(t)
+	log := openLog(t)
 	defer nothingOutlives(t)()
 	files := must(workspace.Open(t.TempDir()))
 	script := []runtime.Reply{
@@ -56,7 +55,7 @@ func TestEachToolOfAWorkspace(t *testing.T) {
 }
 
 func TestATeamInACommand(t *testing.T) {
-	log, dir, state := logtest.Open(t), t.TempDir(), t.TempDir()
+	log, dir, state := openLog(t), t.TempDir(), t.TempDir()
 	t.Setenv("XDG_STATE_HOME", state)
 	defer nothingOutlives(t)()
 	crew := must(team.Open(log, team.Config{
@@ -108,14 +107,14 @@ func closeInCall(t *testing.T, log eventlog.Log, server mcp.Server, dir string) 
 }
 
 func TestAnMCPCommandInACall(t *testing.T) {
-	log, dir := logtest.Open(t), t.TempDir()
+	log, dir := openLog(t), t.TempDir()
 	defer nothingOutlives(t)()
 	command := []string{"bash", "-c", "{ " + background + `; } >/dev/null 2>&1; exec "$@"`, "bash", must(os.Executable()), serveMCPArgument}
 	closeInCall(t, log, mcp.Server{Command: command, Dir: dir, Env: []string{"GORACE=atexit_sleep_ms=0"}}, dir)
 }
 
 func TestAnMCPConnectionInACall(t *testing.T) {
-	log, dir := logtest.Open(t), t.TempDir()
+	log, dir := openLog(t), t.TempDir()
 	life, end := context.WithCancel(t.Context())
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return stallingServer(life, dir) }, &sdk.StreamableHTTPOptions{Stateless: true})
 	server := httptest.NewServer(handler)

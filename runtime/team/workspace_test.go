@@ -102,7 +102,7 @@ func TestAWorkspaceInsideARepositoryAndItsLogAreKeptApart(t *testing.T) {
 	r.with(log, func(rt *runtime.Runtime) {
 		equal(t, "the end", must(rt.Send(t.Context(), "s", "The goal")).StopReason, eventlog.StopGoalMet)
 	})
-	equal(t, "the files", r.sh("git ls-files; git status --porcelain . ../clean"), "a/b/*\nagentlog-progress.txt\nf1\nfeature_list.json\ninit.sh\nlink\n?? \"sub dir/team.db\"")
+	equal(t, "the files", r.sh("git ls-files; git status --porcelain . ../clean"), "a/b/*\nagentlog-progress.txt\nf1\nfeature_list.json\ninit.sh\nlink\n?? \"sub dir/.team.db.lock\"\n?? \"sub dir/team.db\"")
 }
 
 func TestAFolderThatAnOuterRepositoryIgnoresGetsItsOwn(t *testing.T) {

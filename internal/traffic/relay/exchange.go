@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -25,6 +24,8 @@ const headStart = 2 * time.Millisecond
 type exchange struct {
 	relay *Relay
 	api   traffic.API
+	// judged is set under a policy, and while the kill switch is on. The request then waits for the journal's consent.
+	judged bool
 	// cancel stops the request to the provider.
 	cancel context.CancelCauseFunc
 	// leave tells the relay that nothing more is recorded. It is called exactly once.
@@ -51,15 +52,9 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 	acceptOnlyReadable(out.Header)
 	resend(out, sent)
 
-	// Only a policy makes the request wait for the journal. Otherwise that works while the provider does.
+	// Unless the request is judged, the journal works while the provider does.
 	asked := request.Clone(ctx)
-	earlier := e.relay.beingAnswered()
-	e.begin = sync.OnceFunc(func() {
-		for _, other := range earlier {
-			other.begin()
-		}
-		e.join(context.WithoutCancel(ctx), asked, sent, at)
-	})
+	e.prepareBegin(endpoint.SessionIn(asked.Header), func() { e.join(context.WithoutCancel(ctx), asked, sent, at) })
 	time.AfterFunc(headStart, e.begin)
 	if why := e.refusal(); why != "" {
 		closeBody(out)
@@ -73,9 +68,6 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 		e.end()
 		return nil, err
 	case response.StatusCode/100 == 2:
-		e.relay.mu.Lock()
-		e.relay.answering[e] = true
-		e.relay.mu.Unlock()
 		e.passReply(ctx, response)
 	default:
 		e.passFailure(ctx, response)
@@ -83,18 +75,33 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 	return response, nil
 }
 
-// beingAnswered returns the exchanges whose replies are on their way to the client. Claude Code runs a call before the
-// reply has ended, so a new request may follow from one of these, and must not reach the journal before it.
-func (r *Relay) beingAnswered() []*exchange {
+// prepareBegin sets begin, so that requests with the same session header, or with none, reach the journal in the order in
+// which they came. A client may act on a reply before it has ended, and on a busy machine the short request that follows
+// could overtake the one that it follows from.
+func (e *exchange) prepareBegin(session string, join func()) {
+	if e.judged { // A request that is judged reaches the journal before it is sent.
+		e.begin = sync.OnceFunc(join)
+		return
+	}
+	r := e.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Collect(maps.Keys(r.answering))
+	earlier := r.unjoined[session]
+	r.unjoined[session] = e
+	e.begin = sync.OnceFunc(func() {
+		if earlier != nil {
+			earlier.begin()
+		}
+		join()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.unjoined[session] == e {
+			delete(r.unjoined, session)
+		}
+	})
 }
 
 func (e *exchange) end() {
-	e.relay.mu.Lock()
-	delete(e.relay.answering, e)
-	e.relay.mu.Unlock()
 	e.cancel(nil)
 	e.leave()
 }
@@ -109,16 +116,20 @@ func (e *exchange) join(ctx context.Context, request *http.Request, sent []byte,
 		}
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	ctx, cancel := context.WithDeadline(ctx, at.Add(storeTimeout)) // The wait for earlier requests counts too.
 	defer cancel()
 	e.relay.journal.AddSecrets(e.secrets...)
-	e.pending, e.beginErr = e.relay.journal.Begin(ctx, asked)
+	if e.judged {
+		e.pending, e.beginErr = e.relay.journal.BeginUnlessKilled(ctx, asked)
+	} else {
+		e.pending, e.beginErr = e.relay.journal.Begin(ctx, asked)
+	}
 }
 
-// refusal says why the policy does not allow the request, or is empty. A request that cannot be checked is not allowed,
+// refusal says why the request is not allowed, or is empty. A request that cannot be checked is not allowed,
 // or a full disk would lift the budgets and the kill switch.
 func (e *exchange) refusal() string {
-	if !e.relay.enforces() {
+	if !e.judged {
 		return ""
 	}
 	e.begin()
@@ -168,7 +179,7 @@ func (e *exchange) describe(ctx context.Context, status int, broken error) strin
 	}
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, context.Canceled), errors.Is(broken, io.ErrClosedPipe):
-		return "the client cancelled the request"
+		return traffic.ClientCancelled
 	case cause != nil:
 		broken = cause
 	}

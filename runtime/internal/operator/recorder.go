@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/observed"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime/internal/commit"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
@@ -26,7 +27,7 @@ type Recorder struct {
 	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent. It returns nil and no error if
 	// the agent is another runtime's.
 	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) (*secret.Masker, error)
-	// AllowUnmasked lets in a message or a result for a session whose agent has secrets that are not known here.
+	// AllowUnmasked lets in text for the model of a session whose agent has secrets that are not known here.
 	AllowUnmasked bool
 
 	copyChecked atomic.Bool // the log has been asked whether it is a copy
@@ -59,6 +60,8 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 			return NoInput(s)
 		case s.Guarded():
 			return askOfGuarded(s, ask)
+		case s.Mode().Observed() && s.Started().Origin.Recorded:
+			return askOfRecorded(s, ask)
 		case s.Mode().Observed():
 			return nil, Imported(session)
 		}
@@ -73,6 +76,17 @@ func (r *Recorder) recordGranting(ctx context.Context, session string, standing 
 		return r.recordInChild(ctx, session, input, standing)
 	}
 	return r.deliver(ctx, session, false, input)
+}
+
+// askOfRecorded makes a request of a recorded session. The only one that it takes is a cancel while it is open, as it is
+// after its recorder was killed.
+func askOfRecorded(s *fold.State, ask InputFunc) ([]eventlog.Event, error) {
+	if events, err := ask(s); err == nil && len(events) == 1 {
+		if stop, ok := events[0].Body.(*eventlog.StopRequested); ok {
+			return observed.Cancel(s, stop), nil
+		}
+	}
+	return nil, Imported(s.Session())
 }
 
 // deliver has the session's local driver record a request if it can, and otherwise appends the request itself.
@@ -138,7 +152,7 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 }
 
 // maskerFor returns the masker for a session's new events. If the session's agent cannot be had, its secrets are not all
-// known, so a message or a result is refused. Any other request is still recorded, or nobody could cancel the session.
+// known, so text for the model is refused. Any other request is still recorded, or nobody could cancel the session.
 func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventlog.Event) (*secret.Masker, error) {
 	session, start, labels := s.Session(), s.Started(), LabelsAfter(s, events)
 	for _, e := range events {
@@ -157,18 +171,27 @@ func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventl
 		}
 	}
 	if s.Setup().HasSecrets && !r.AllowUnmasked && slices.ContainsFunc(events, hasContent) {
-		return nil, eventlog.Invalid(fmt.Errorf("session %s: %w", s.Session(), errSecretsUnknown))
+		return nil, eventlog.Invalid(fmt.Errorf("session %s: %w", s.Session(), ErrSecretsUnknown))
 	}
 	return r.Masker.For(tenant), nil
 }
 
-var errSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded; " +
-	"send it through that service, or if it holds none of them, use --allow-unmasked (in Go, runtime.AllowUnmasked)")
+// ErrSecretsUnknown is the error that the package runtime exports under this name.
+var ErrSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded")
 
+// hasContent reports whether an event has text from outside that the model is told.
 func hasContent(e eventlog.Event) bool {
-	switch e.Body.(type) {
+	switch b := e.Body.(type) {
 	case *eventlog.UserSpoke, *eventlog.CallCompleted:
 		return true
+	case *eventlog.ApprovalGiven:
+		return b.Args != "" || !b.Granted && b.Why != ""
+	case *eventlog.DoubtResolved:
+		return b.Why != ""
+	case *eventlog.FactJudged:
+		return b.Why != ""
+	case *eventlog.Struck:
+		return b.Why != ""
 	}
 	return false
 }

@@ -2,6 +2,8 @@ package operate
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/agentfile"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
@@ -34,6 +36,9 @@ func Request(ctx context.Context, env *cli.Env, part string, request RequestFunc
 	operator, err := runtime.Operate(log, env.Masking(secrets)...)
 	if err == nil {
 		err = request(operator, before.State)
+	}
+	if errors.Is(err, runtime.ErrSecretsUnknown) {
+		err = fmt.Errorf("%w; send it through that service, or add --allow-unmasked if it holds none of them", err)
 	}
 	if err != nil {
 		return Session{}, err

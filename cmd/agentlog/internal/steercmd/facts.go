@@ -48,6 +48,7 @@ func newRefuteCommand(env *cli.Env) *cobra.Command {
 func (c *factCommand) bind(cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.RunE = cli.Args(2, math.MaxInt, cli.SessionArg+", and the number of a fact"), c.run
 	c.author.addTo(cmd)
+	c.env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

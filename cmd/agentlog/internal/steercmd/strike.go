@@ -29,6 +29,7 @@ the number of each. A reply goes with its results, and the model is told of its 
 		RunE:    c.run,
 	}
 	c.author.addTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 
