@@ -224,8 +224,11 @@ func (g decisionKey) describe(other decisionKey) string {
 }
 
 func whyNoDecisions(origin *eventlog.Origin) string {
-	if origin.Recorded {
+	switch {
+	case origin.Recorded:
 		return "it was recorded from another program, and has no decisions to check"
+	case origin.Guarded:
+		return "it ran in a guarded client, whose rulings only a backtest can check"
 	}
 	return "it was imported from a transcript, which has no decisions to check"
 }

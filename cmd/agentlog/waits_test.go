@@ -53,18 +53,25 @@ func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
 	}
 	rt := must(runtime.Open(t.Context(), log, runtime.Agent{
 		Name: "shop", Model: runtimetest.Script(runtimetest.Call("ship", "{}"), say("Over."), say("Noted.")), Secrets: []string{key},
-		Policy: policy.MustParse("default: allow"), Tools: []runtime.Tool{runtime.Func("ship", "", ship)},
+		Policy: policy.MustParse("default: ask"), Tools: []runtime.Tool{runtime.Func("ship", "", ship)},
 	}))
 	defer rt.Close()
 	must(rt.Send(t.Context(), "s", "Ship it."))
 	run := func(code int, args ...string) outcome { return u.run(code, append(args, "--log", "shop.db")...) }
 
+	run(2, "approve", "s", "--args", `{"card": "`+key+`"}`).complains("was not recorded")
+	run(2, "deny", "s", "--why", "Not with "+key).complains("was not recorded")
+	run(0, "approve", "s")
+	for update, err := range rt.Subscribe(t.Context(), "s", 0) {
+		if _, suspended := must(update, err).Event.Body.(*eventlog.CallSuspended); suspended {
+			break
+		}
+	}
 	run(2, "complete", "s", "--result", "Paid with "+key).complains("was not recorded", "--allow-unmasked")
 	run(2, "send", "s", "Use "+key).complains("was not recorded")
 	if err := must(runtime.Operate(log)).Post(t.Context(), "s", "Use "+key); !errors.Is(err, eventlog.ErrInvalid) {
 		t.Errorf("an operator without the agent got %v", err)
 	}
-	run(2, "strike", "s", "3", "--why", "It has "+key).complains("was not recorded")
 	run(0, "label", "s", "outcome=failed")
 	run(0, "complete", "s", "--result", "It has left.", "--allow-unmasked")
 	must(rt.Wait(t.Context(), "s"))

@@ -23,7 +23,7 @@ import (
 
 // openLog is called before the census. The log stays open, so that its own Close ends nothing for the runtime. It takes a
 // lease, because a log opens its lock file at the first one.
-func openLog(t *testing.T) eventlog.Log {
+func openLog(t *testing.T) *eventlog.File {
 	t.Helper()
 	log := logtest.Open(t)
 	_, release, err := log.Lease(t.Context(), "first")
