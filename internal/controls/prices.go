@@ -155,11 +155,12 @@ func (p *Policy) worstRates(model string, listed *eventlog.Listing, call allowan
 	const perToken = 1e9 / 1e6
 	var rates pricing.Rates
 	own, found := p.file.Prices.lookUp(model)
-	if found {
+	switch {
+	case found:
 		rates = own.rates()
-	} else if listed != nil {
+	case listed != nil:
 		rates = pricing.RatesOf(listed, call.Input+call.Guessed)
-	} else if p.assumesPrices {
+	case p.assumesPrices:
 		rates = assumedRates
 	}
 	input := max(rates.Input, rates.CacheRead, rates.CacheWrite)

@@ -102,7 +102,7 @@ func (args arguments) files(tool string, effect eventlog.Effect) []trace.File {
 	case kind.copies && len(destinations) > 0:
 		return slices.Concat(each(sources, readTree), each(destinations, written))
 	case kind.removes:
-		return each(named, writtenTree)
+		return each(named, trace.File{Write: true, Tree: true, Removal: trace.RemovesAll})
 	case kind.writes, isEditor:
 		return each(slices.Concat(named, patched), written)
 	}

@@ -17,19 +17,21 @@ const (
 	pathsName  = "paths"
 	readsName  = "reads"
 	writesName = "writes"
+	// removesName has those of writes that are removed.
+	removesName = "removes"
 	// directReadsName leaves out of reads the files that a command only hands to a program.
 	directReadsName = "direct_reads"
 )
 
 func isFileList(name string) bool {
-	return name == pathsName || name == readsName || name == writesName || name == directReadsName
+	return name == pathsName || name == readsName || name == writesName || name == directReadsName || name == removesName
 }
 
 // callFiles is what a [Scope] has worked out about the files of its call.
 type callFiles struct {
 	folder *files.Folder
 	// Each list is nil until it is asked for.
-	paths, reads, directReads, writes *fileList
+	paths, reads, directReads, writes, removes *fileList
 	// byName finds the file that a text in a list stands for.
 	byName map[string]*files.File
 	// worst is set while the scope shows the worst that the call's files may turn out to be.
@@ -51,6 +53,8 @@ func (c *callFiles) list(name string) **fileList {
 		return &c.reads
 	case directReadsName:
 		return &c.directReads
+	case removesName:
+		return &c.removes
 	}
 	return &c.writes
 }
@@ -62,6 +66,9 @@ func (s *Scope) fileList(name string) fileList {
 	case name == pathsName:
 		found, err := s.Paths()
 		*list = &fileList{files: found, err: err}
+	case name == removesName:
+		written := s.fileList(writesName)
+		*list = &fileList{files: files.Removed(written.files), err: written.err}
 	default:
 		found, err := s.Touched()
 		reads := only(found, func(f files.File) bool { return !f.Write })
@@ -112,7 +119,7 @@ func (s *Scope) fileValue(name string) ref.Val {
 
 // filesOf returns the files of a value that is one of the call's lists as it is, and otherwise nil.
 func (c *callFiles) filesOf(value ref.Val) []files.File {
-	for _, list := range []*fileList{c.paths, c.reads, c.directReads, c.writes} {
+	for _, list := range []*fileList{c.paths, c.reads, c.directReads, c.writes, c.removes} {
 		if list != nil && list.value == value {
 			return list.files
 		}

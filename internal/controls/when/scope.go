@@ -98,6 +98,7 @@ var variables = map[string]struct {
 	readsName:           {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(readsName) }},
 	directReadsName:     {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(directReadsName) }},
 	writesName:          {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(writesName) }},
+	removesName:         {cel.ListType(cel.StringType), func(s *Scope) ref.Val { return s.fileValue(removesName) }},
 	scopeName:           {cel.DynType, func(s *Scope) ref.Val { return scopeValue{types.NullValue, s} }},
 	"last_user_message": {cel.StringType, (*Scope).lastUserMessage},
 	answerName:          {cel.StringType, (*Scope).answer},

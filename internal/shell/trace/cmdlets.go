@@ -35,7 +35,7 @@ var cmdlets = map[string]cmdlet{
 	"export-csv":        {positional: "path delimiter", path: write},
 	"tee-object":        {positional: "path", custom: func(c *call) { c.touch(write, c.values("path")...) }},
 	"clear-content":     {positional: "path", path: write},
-	"remove-item":       {positional: "path", path: write},
+	"remove-item":       {positional: "path", path: remove},
 	"invoke-webrequest": {positional: "uri", custom: webRequest},
 	"invoke-restmethod": {positional: "uri", custom: webRequest},
 	"copy-item":         {positional: "path", custom: func(c *call) { c.copyItems(read | c.treeIf(recurses)) }},

@@ -37,7 +37,19 @@ type File struct {
 	// Indirect is set if the file is only handed to a program, which is not known to show or copy what is in it.
 	// That is so of the key in ssh -i, and of the file in node --env-file.
 	Indirect bool
+	// Removal says whether a file that is written is removed.
+	Removal Removal
 }
+
+// Removal is how much of a file or a folder is removed.
+type Removal uint8
+
+// RemovesSome is for a folder of which only the files that pass some test are removed, as by find -empty -delete.
+const (
+	RemovesNothing Removal = iota
+	RemovesSome
+	RemovesAll
+)
 
 // UnknownPart stands in a file's path for text that is known only when the command runs.
 const UnknownPart = bash.Unknown
@@ -70,8 +82,8 @@ func filesOf(s *shell.Script, windows bool) []File {
 	}
 	return slices.DeleteFunc(t.files, func(file File) bool {
 		certain := file
-		certain.Guessed, certain.Indirect = false, false
-		return certain != file && t.seen[certain]
+		certain.Guessed, certain.Indirect, certain.Removal = false, false, RemovesNothing
+		return (file.Guessed || file.Indirect) && t.seen[certain]
 	})
 }
 
@@ -84,7 +96,21 @@ const (
 	tree
 	guessed
 	indirect
+	removed
+	selected // only some of the files of a tree are meant
+
+	remove = write | removed
 )
+
+func (how access) removal() Removal {
+	switch {
+	case how&removed == 0:
+		return RemovesNothing
+	case how&selected != 0 && how&tree != 0:
+		return RemovesSome
+	}
+	return RemovesAll
+}
 
 // touchAnything records that any file at all may be read or written.
 func (t *tracer) touchAnything() { t.record("", bash.Unknown, read|write) }
@@ -104,6 +130,9 @@ func (t *tracer) record(dir, name string, how access) {
 	}
 	for strings.HasSuffix(full, "/"+anyDepth) {
 		full, how = cmp.Or(strings.TrimSuffix(full, "/"+anyDepth), "/"), how|tree
+		if !t.findsAll {
+			how |= selected
+		}
 	}
 	file := File{Tree: how&tree != 0, Unknown: isUnknown(full), Guessed: how&guessed != 0, Indirect: how&indirect != 0}
 	if rest, relative := strings.CutPrefix(full, startDir); relative {
@@ -124,6 +153,15 @@ func (t *tracer) add(file File, how access) {
 			t.seen[file] = true
 			t.files = append(t.files, file)
 			t.work -= fileCost
+		}
+	}
+	if how&removed != 0 { // The file may have been listed before, as one that is only changed.
+		for i, listed := range slices.Backward(t.files) {
+			if listed.Removal = RemovesNothing; listed == file {
+				t.files[i].Removal = max(t.files[i].Removal, how.removal())
+				return
+			}
+			t.work--
 		}
 	}
 }

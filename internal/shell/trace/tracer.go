@@ -9,6 +9,9 @@ import (
 
 // tracer follows every branch of a script, keeping track of the folder and the variables, and notes the files.
 type tracer struct {
+	// findsAll is set during an action of find that no test comes before, and that so gets every file.
+	findsAll bool
+
 	source *shell.Script
 	files  []File
 	seen   map[File]bool

@@ -80,10 +80,11 @@ var readers = map[string]utility{
 }
 
 var editors = map[string]utility{
-	"rm":           {operands: write, recursive: "r R recursive"},
-	"rmdir unlink": {operands: write},
-	"trash":        {operands: write | tree},
-	"shred":        {operands: write, valued: "n s iterations size"},
+	"rm":           {operands: remove, recursive: "r R recursive"},
+	"rmdir":        {operands: write},
+	"unlink":       {operands: remove},
+	"trash":        {operands: remove | tree},
+	"shred":        {operands: remove, valued: "n s iterations size"},
 	"mkdir mkfifo": {operands: write, valued: "m mode"},
 	"touch":        {operands: write, valued: "d r t date reference"},
 	"truncate":     {operands: write, valued: "s r size reference"},

@@ -18,6 +18,8 @@ type finder struct {
 	acts    bool
 	printed []string
 	shallow bool
+	// tested is set once there is a test that may pass over a regular file.
+	tested bool
 }
 
 func find(c *call) {
@@ -91,12 +93,21 @@ func (f *finder) primary(arg string, current []string, depth int) []string {
 		f.work -= fileCost // this bounds the recursion
 		return f.alternatives(current, depth+1)
 	case listed("-name -iname -path -ipath -wholename", arg):
-		return findNames(arg, mark(f.next()))
+		pattern := mark(f.next())
+		f.tested = f.tested || pattern != anyText
+		return findNames(arg, pattern)
+	case arg == "-type":
+		f.tested = f.next() != "f" || f.tested
+	case arg == "-mindepth" || arg == "-maxdepth":
+		f.next()
 	case wrapper.BeginsFindAction(arg):
+		f.findsAll = !f.tested
 		f.exec(strings.HasSuffix(arg, "dir"), current)
+		f.findsAll, f.tested = false, true
 	case arg == "-delete":
-		f.acts = true
-		f.touch(write, f.matches(current)...)
+		f.acts, f.findsAll = true, !f.tested
+		f.touch(remove, f.matches(current)...)
+		f.findsAll = false
 	case arg == "-print" || arg == "-print0":
 		f.acts, f.printed = true, append(f.printed, f.matches(current)...)
 	case arg == "-printf" || arg == "-ls":
@@ -104,6 +115,8 @@ func (f *finder) primary(arg string, current []string, depth int) []string {
 	case listed("-fprint -fprint0 -fprintf -fls", arg):
 		f.acts = true
 		f.touch(write, f.next())
+	case !listed("-depth -xdev -mount -a -and", arg):
+		f.tested = true
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ var gitCommands = map[string]utility{
 	}},
 	"clean": {valued: "e exclude", custom: func(c *call) {
 		if !c.has("n dry-run") {
-			c.touchPaths(write, c.operandsOr("."))
+			c.touchPaths(remove|selected, c.operandsOr("."))
 		}
 	}},
 	"reset": {custom: func(c *call) {

@@ -84,7 +84,7 @@ func (t *tracer) use(u utility, args []string, f frame) string {
 	if u.custom != nil {
 		u.custom(c)
 	}
-	readsFiles := u.operands != write && slices.ContainsFunc(c.operands, func(name string) bool { return name != "-" })
+	readsFiles := u.operands&^removed != write && slices.ContainsFunc(c.operands, func(name string) bool { return name != "-" })
 	if u.filter && !readsFiles && !c.has(u.rewrites) && f.input != "" {
 		return f.input
 	}
