@@ -17,7 +17,7 @@ import (
 const maxFileSize = 256 << 10
 
 // PrivateKey matches a private key in PEM form, also inside a JSON string, and to the end of the text if it is cut short.
-var PrivateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\[nr]|[\s\w+/=:,]|-[^-]){40,}(?:-----END [A-Z ]*-----)?`)
+var PrivateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\[nr]|[\s\w+/=:,→]|-[^-]){40,}(?:-----END [A-Z ]*-----)?`)
 
 // Each pattern is matched against the end of a path, in lower case.
 var (

@@ -4,8 +4,6 @@ import (
 	"iter"
 	"regexp"
 	"strings"
-
-	"github.com/agentlog/agentlog/internal/spelling"
 )
 
 // A dotenv library would give up at the first line that it cannot parse, and would give only one reading of a value.
@@ -79,29 +77,6 @@ func inSettings(text string) (found []finding) {
 	}
 	return append(found, inText(text)...)
 }
-
-// printedVariable matches a line of a dotenv file or of env, also as git diff, grep or cat -n shows it.
-var printedVariable = regexp.MustCompile(`(?m)(?:^[-+<>]*|[:\t] ?|^ +)(?:export )?([A-Z][A-Z0-9_]*=[^\s$%{<].*)`)
-
-// MaskPrinted masks the credentials among the variables that a tool's output shows. It needs to know no file, so it
-// also covers one that has been renamed, or an old version from git.
-func MaskPrinted(output, mask string) string {
-	var found []finding
-	for _, m := range printedVariable.FindAllStringSubmatch(output, maxPrinted) {
-		for name, value := range assignments(m[1]) {
-			value, _, _ = strings.Cut(value, " ")  // in a script, a command may follow
-			if !strings.ContainsAny(value, "()") { // else it is code
-				found = append(found, inVariable(name, value)...)
-			}
-		}
-	}
-	if secrets := maskable(found, nil); len(secrets) > 0 {
-		return spelling.New(secrets...).Replace(output, mask)
-	}
-	return output
-}
-
-const maxPrinted = 2000
 
 // passwordInURL matches the user and the password, with what stands before them.
 var passwordInURL = regexp.MustCompile(`(://)[^\s/@]+@`)

@@ -29,7 +29,7 @@ type Guard struct {
 	Folder string
 	// Spending is the folder in which all of the user's guarded sessions record what they spend.
 	Spending string
-	// Secrets are masked in all that is stored.
+	// Secrets are masked in all that is stored, beside the credentials that are known by their shape.
 	Secrets []string
 	// Wait is how long a call may wait for its approval, in a client that has no prompt for that.
 	Wait time.Duration
@@ -62,7 +62,7 @@ func (g *Guard) Handle(ctx context.Context, in *Input) (Answer, error) {
 	}
 	g.Policy.Cache()
 	var advice Answer
-	try, notified := &attempt{Guard: g, in: in, seal: runtimeext.Sealer(g.Secrets), limit: chunkSize}, false
+	try, notified := &attempt{Guard: g, in: in, seal: sealer(g.Secrets), limit: chunkSize}, false
 	for waits := 0; ; {
 		h, err := try.once(ctx, waits < lagTries)
 		var pause time.Duration

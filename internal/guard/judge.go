@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/internal/guard/protect"
 	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/internal/observed"
+	"github.com/agentlog/agentlog/internal/shell"
 )
 
 // errBehind means that the answer would be better once the transcript has caught up.
@@ -269,7 +270,7 @@ func (h *hook) advance(call *fold.Call) (done bool, err error) {
 	case call.NeedsRuling() && h.policy.BlockedThisTurn(h.State, call):
 		h.refuse(call, h.BlockRuling().Control, "in this turn, only reads that you have not made before run")
 	case call.NeedsRuling():
-		h.rule(h.policy.AtCall(h.State, h.Tally(), call))
+		h.rule(h.judgeUnmasked(call, func(c *fold.Call) controls.Judgement { return h.policy.AtCall(h.State, h.Tally(), c) }))
 	case call.Stage == fold.StageHeld, call.Stage == fold.StageAllowed:
 		return h.judgeAtStart(call)
 	default: // It had started in the session of which this is a copy.
@@ -286,12 +287,14 @@ func (h *hook) refuse(call *fold.Call, control, why string) {
 // before the question too, since Claude Code runs it on a yes without another hook.
 func (h *hook) judgeAtStart(call *fold.Call) (done bool, err error) {
 	siblings := h.Siblings(call)
-	j := h.policy.AtStart(h.State, h.Tally(), call, siblings, nil)
+	atStart := func(c *fold.Call) controls.Judgement { return h.policy.AtStart(h.State, h.Tally(), c, siblings, nil) }
+	j := h.judgeUnmasked(call, atStart)
 	if j.Waits {
 		if h.patient && h.tail.named && slices.ContainsFunc(siblings, func(c *fold.Call) bool { return !c.Finished() && h.hasReturned(c) }) {
 			return false, errBehind
 		}
-		j = h.policy.AtStart(h.State, h.Tally(), call, asSucceeded(siblings), nil)
+		siblings = asSucceeded(siblings)
+		j = h.judgeUnmasked(call, atStart)
 	}
 	held := call.Stage == fold.StageHeld
 	if held && (j.Ruling == nil || j.Ruling.Verdict.Admits()) {
@@ -342,6 +345,9 @@ func (h *hook) ask(call *fold.Call) bool {
 		return false
 	}
 	h.answer.Reason = "agentlog, " + call.Hold.Control + ": " + cmp.Or(call.Hold.Message, "The policy asks about this call.")
+	if _, detail, found := strings.Cut(call.Hold.Message, shell.ErrSyntax.Error()); found { // Any rule on commands would fail so.
+		h.answer.Reason = "agentlog: " + shell.ErrSyntax.Error() + ", so the policy cannot judge it" + detail
+	}
 	if why != call.Hold.Message {
 		h.answer.Reason = strings.TrimSpace(h.answer.Reason + " " + why)
 	}

@@ -28,6 +28,9 @@ type Script struct {
 	assigned []bash.Word
 }
 
+// ErrSyntax means that a command cannot be read as bash.
+var ErrSyntax = errors.New("the command cannot be parsed")
+
 // Parse reads a command as bash does.
 func Parse(command string) (*Script, error) {
 	if len(command) > bash.MaxLength {
@@ -36,7 +39,7 @@ func Parse(command string) (*Script, error) {
 	s := &Script{text: command}
 	var err error
 	if s.parts, err = s.parse(command, 0); err != nil {
-		return nil, fmt.Errorf("the command cannot be parsed: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrSyntax, err)
 	}
 	return s, nil
 }

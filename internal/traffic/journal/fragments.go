@@ -78,7 +78,7 @@ func Mask(body jsontext.Value, secrets []string) jsontext.Value {
 	if err != nil {
 		return body
 	}
-	if v := split(scanned, settingText, secretsOf(slices.Concat(secrets, credentialsIn(scanned)))); v.masked {
+	if v := split(scanned, settingText, secretsOf(slices.Concat(secrets, credentialsIn(scanned), shownIn(scanned)))); v.masked {
 		return v.appendTo(nil)
 	}
 	return body
@@ -105,7 +105,6 @@ type textKind int
 
 const (
 	ordinaryText textKind = iota
-	toolOutput            // It is searched for credentials that nobody has named, as the runtime's own tools' output is.
 	opaqueState
 	settingText    // It is in one of the body's own fields, and not in a message or a schema.
 	credentialText // It is in such a field, whose name says that it holds a credential.
@@ -140,7 +139,7 @@ func (s *splitter) separate(first *bool) {
 func (s *splitter) object(v jsonscan.Value, kind textKind) {
 	typ, role := v.Member("type").Text(), v.Member("role").Text()
 	if role == "tool" || role == "function" || strings.HasSuffix(typ, "tool_result") || strings.HasSuffix(typ, "_output") {
-		kind = toolOutput
+		kind = ordinaryText
 	} else if typ == "mcp" && v.Has("server_label") { // This tool's definition may be among the messages.
 		kind = settingText
 	}
@@ -193,11 +192,8 @@ func (s *splitter) mask(text string, kind textKind) string {
 	default:
 		masked = s.secrets.Replace(text, eventlog.Masked)
 	}
-	if kind == toolOutput && strings.Contains(masked, "PRIVATE KEY") {
-		masked = credential.PrivateKey.ReplaceAllLiteralString(masked, eventlog.Masked)
-	}
-	if kind == toolOutput {
-		masked = credential.MaskPrinted(masked, eventlog.Masked)
+	if kind != opaqueState {
+		masked = credential.MaskShapes(masked, eventlog.Masked)
 	}
 	s.masked = s.masked || masked != text
 	return masked

@@ -96,7 +96,8 @@ const (
 type reader struct {
 	client  string // the name of a format in package clients, or empty
 	secrets *spelling.Set
-	version uint64 // changes with the secrets
+	version uint64   // changes with the secrets
+	shown   []string // those of the secrets that only this exchange has
 	cache   *itemCache
 	kind    textKind // of the values that it reads
 }

@@ -144,9 +144,7 @@ func (j *Journal) read(from traffic.Request) (*request, error) {
 		return nil, err
 	}
 	j.AddSecrets(credentialsIn(root)...)
-	j.mu.Lock()
-	with := reader{secrets: j.secrets, version: j.secretsAt, cache: &j.items}
-	j.mu.Unlock()
+	with := j.readerFor(shownIn(root))
 	from.At = cmp.Or(from.At, eventlog.At(time.Now()))
 	r, err := readRequest(from, root, with)
 	if err != nil {

@@ -148,9 +148,8 @@ func (p *Pending) ask(d *draft) error {
 func (p *Pending) Finish(ctx context.Context, from traffic.Response) error {
 	j, r := p.journal, p.request
 	from.At = cmp.Or(from.At, eventlog.At(time.Now()))
-	j.mu.Lock()
-	r.secrets, r.version = j.secrets, j.secretsAt
-	j.mu.Unlock()
+	latest := j.readerFor(r.shown)
+	r.secrets, r.version = latest.secrets, latest.version
 	got, unreadable := r.readResponse(from)
 	got.price(r.setup.Model, j.limits.price)
 	if p.session == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
+	"github.com/agentlog/agentlog/internal/credential"
 	"github.com/agentlog/agentlog/internal/jsonscan"
 	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/internal/traffic"
@@ -96,7 +97,9 @@ func (r reader) readBody(root jsonscan.Value, read func(with reader, name string
 	return d, nil
 }
 
-func (r reader) mask(text string) string { return r.secrets.Replace(text, eventlog.Masked) }
+func (r reader) mask(text string) string {
+	return credential.MaskShapes(r.secrets.Replace(text, eventlog.Masked), eventlog.Masked)
+}
 
 func readRequest(from traffic.Request, root jsonscan.Value, with reader) (_ *request, err error) {
 	switch {
