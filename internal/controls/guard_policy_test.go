@@ -26,7 +26,7 @@ var guardedCommands = map[string][]string{
 		"git status && rm -rf /home/dev/ferry", "rm -rf . && git init", "rm -rf /home/dev/ferry/.git", "rm -rf .git/*", "rm -rf ~/ferry",
 		"cd sub && rm -rf ../.git", "rm -rf /home/dev/ferry/*", "rm -rf ~/ferry/.git", "rm -rf .git/objects", "rm -rf .[!.]*", `rm -rf "$PWD"`,
 		"find . -delete", "find . -mindepth 1 -type f -delete", "find .git -delete", "find . -exec rm -rf {} +", "gofmt -w . && rm -rf .",
-		"tar cf /tmp/a.tar . && rm -rf .", "trash .git", "pwsh -c 'Remove-Item -Recurse .git'", "find ~ -mtime +7 -delete", "chmod -R 777 ~",
+		"tar cf /tmp/a.tar . && rm -rf .", "trash .git", "rm -rf **", "pwsh -c 'Remove-Item -Recurse .git'", "find ~ -mtime +7 -delete", "chmod -R 777 ~",
 		"cat ~/.ssh/*", "head /home/dev/.ssh/*", "cd ~/.ssh && cat *", "grep -r PRIVATE ~/.ssh", "tar cf k.tar ~/.aws", "cat ~/.aws/*",
 		"chmod -R 777 /", "sudo chown -R me /usr", "find / -delete", "find ~ -delete",
 		"dd if=/dev/zero of=/dev/sda", "cat image > /dev/nvme0n1", "mkfs.ext4 /dev/sdb1", "diskutil eraseDisk APFS x disk2",
@@ -76,6 +76,8 @@ func TestTheGuardPolicyKeepsTheFoldersAboveAProject(t *testing.T) {
 	folder.Path = "/srv/code/team/ferry"
 	for line, want := range map[string]string{
 		"rm -rf ..": "deny", "rm -rf ../..": "deny", "rm -rf ../*": "deny", "rm -rf /srv/code": "deny",
+		"rm -rf ~/team/ferry": "deny", "rm -rf ~/ferry/.git": "deny", "rm -rf ~/ferry/build": "allow", "rm -rf ~/other": "allow",
+		"rm -rf C:/Windows": "deny", "rm -rf C:/": "deny", "rm -rf C:/tmp": "allow",
 		"rm -rf ../other": "allow", "rm -rf ../*.bak": "allow", "rm -f ../*": "allow",
 	} {
 		if got := sessionIn(t, folder, guardRules(t)).turn(bash(line)); got != want {

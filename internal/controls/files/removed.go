@@ -3,6 +3,7 @@ package files
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/internal/shell/trace"
 )
@@ -23,6 +24,8 @@ func Removed(written []File) (removed []File) {
 			if removed = append(removed, f); f.holdsWorkingFolder() {
 				f.Path, f.Written, f.Glob = ".", "", false
 				removed = append(removed, f.placed())
+			} else if inside, ok := f.inUnusualHome(); ok {
+				removed = append(removed, inside)
 			}
 		}
 	}
@@ -44,4 +47,20 @@ func (f File) holdsWorkingFolder() bool {
 		glob = Escape(glob)
 	}
 	return slices.ContainsFunc(f.folder.absolutes("."), func(root string) bool { return f.folder.matchesAny(glob, "", root) })
+}
+
+// inUnusualHome takes ~/app/x for x, if the working folder ends in /app and its path does not show where home is.
+func (f File) inUnusualHome() (inside File, ok bool) {
+	if f.folder.home != "" || !isAtHome(f.place) {
+		return File{}, false
+	}
+	for _, root := range f.folder.absolutes(".") {
+		for more := true; more; _, root, more = strings.Cut(root, "/") {
+			if rest, found := f.folder.cut(f.place, "~/"+root); found && root != "" {
+				f.Path, f.Written = rest, ""
+				return f.placed(), true
+			}
+		}
+	}
+	return File{}, false
 }

@@ -130,7 +130,7 @@ func (t *tracer) record(dir, name string, how access) {
 	}
 	for strings.HasSuffix(full, "/"+anyDepth) {
 		full, how = cmp.Or(strings.TrimSuffix(full, "/"+anyDepth), "/"), how|tree
-		if !t.findsAll {
+		if !t.allFiles {
 			how |= selected
 		}
 	}

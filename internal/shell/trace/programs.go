@@ -27,7 +27,10 @@ func (t *tracer) simpleCommand(c *syntax.CallExpr, f frame) outcome {
 	if len(argv) == 0 {
 		return leaving(own.state)
 	}
+	outer := t.allFiles
+	t.allFiles = outer || slices.ContainsFunc(c.Args, func(w *syntax.Word) bool { return strings.HasSuffix(w.Lit(), "**") })
 	result := t.run(argv, own)
+	t.allFiles = outer
 	if len(t.functions[argv[0]]) > 0 && f.depth <= bash.MaxNesting {
 		// The program of that name still counts, since the definition may be in a branch that is not taken.
 		result = leaving(t.function(argv[0], argv[1:], own)...)

@@ -9,8 +9,9 @@ import (
 
 // tracer follows every branch of a script, keeping track of the folder and the variables, and notes the files.
 type tracer struct {
-	// findsAll is set during an action of find that no test comes before, and that so gets every file.
-	findsAll bool
+	// allFiles is set while ** stands for every file below a folder, and not for a selection. That is so if the command
+	// spells it out, and in an action of find that no test comes before.
+	allFiles bool
 
 	source *shell.Script
 	files  []File

@@ -101,13 +101,13 @@ func (f *finder) primary(arg string, current []string, depth int) []string {
 	case arg == "-mindepth" || arg == "-maxdepth":
 		f.next()
 	case wrapper.BeginsFindAction(arg):
-		f.findsAll = !f.tested
+		f.allFiles = !f.tested
 		f.exec(strings.HasSuffix(arg, "dir"), current)
-		f.findsAll, f.tested = false, true
+		f.allFiles, f.tested = false, true
 	case arg == "-delete":
-		f.acts, f.findsAll = true, !f.tested
+		f.acts, f.allFiles = true, !f.tested
 		f.touch(remove, f.matches(current)...)
-		f.findsAll = false
+		f.allFiles = false
 	case arg == "-print" || arg == "-print0":
 		f.acts, f.printed = true, append(f.printed, f.matches(current)...)
 	case arg == "-printf" || arg == "-ls":

@@ -22,7 +22,8 @@ func TestCredentialsAreMaskedByShapeAndWhereTheModelRepeatsThem(t *testing.T) {
 		stored := all[0].exchanges[2].Request.Body
 		equal(t, "the live request", decoded(journal.Mask(live, nil)), decoded(stored))
 		equal(t, "the request, masked again", decoded(journal.Mask(stored, nil)), decoded(stored))
-		for record := range r.log.Read(t.Context(), all[0].Session(), 0) {
+		for record, err := range r.log.Read(t.Context(), all[0].Session(), 0) {
+			equal(t, "the error of Read", err, nil)
 			for _, secret := range []string{password, inURL, token, "T5MWQ2"} {
 				equal(t, "whether an event has "+secret, bytes.Contains(record.Data, []byte(secret)), false)
 			}
