@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/runtime/internal/operator"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
 
@@ -17,8 +18,13 @@ func WithSecrets(secrets ...string) Option {
 	return func(s *settings) { s.Secrets = append(s.Secrets, secrets...) }
 }
 
-// AllowUnmasked lets an operator record messages and results in sessions whose agents have [Agent.Secrets], although it
-// does not have those agents. It still masks only the secrets that it is given. Without this option it refuses them.
+// ErrSecretsUnknown refuses text for the model of a session whose agent has [Agent.Secrets], in a process that does not
+// have that agent. It is also an [eventlog.ErrInvalid]. Make the request in the agent's own runtime, or see
+// [AllowUnmasked].
+var ErrSecretsUnknown = operator.ErrSecretsUnknown
+
+// AllowUnmasked lets an operator record the text that it would refuse with [ErrSecretsUnknown]. It still masks only the
+// secrets that it is given.
 func AllowUnmasked() Option { return func(s *settings) { s.AllowUnmasked = true } }
 
 // AddSecrets is [WithSecrets] for secrets that are fetched later, such as a key that has been rotated. What has been

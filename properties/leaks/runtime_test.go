@@ -21,7 +21,18 @@ import (
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
-// The log is opened before the census and stays open, so that its own Close ends nothing for the runtime.
+// openLog is called before the census. The log stays open, so that its own Close ends nothing for the runtime. It takes a
+// lease, because a log opens its lock file at the first one.
+func openLog(t *testing.T) eventlog.Log {
+	t.Helper()
+	log := logtest.Open(t)
+	_, release, err := log.Lease(t.Context(), "first")
+	if err != nil {
+		t.Fatal(err)
+	}
+	release()
+	return log
+}
 
 func TestARuntimeInAModelCall(t *testing.T) {
 	server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer {
@@ -34,7 +45,7 @@ func TestARuntimeInAModelCall(t *testing.T) {
 		"chat":      openai.Chat("scripted", key, url),
 	} {
 		t.Run(api, func(t *testing.T) {
-			log := logtest.Open(t)
+			log := openLog(t)
 			defer nothingOutlives(t)()
 			closeAmidst(t, log, runtime.Agent{Name: "a", Model: model, Policy: allowAll}, func(rt *runtime.Runtime) {
 				for update, err := range rt.Subscribe(t.Context(), "s", 0) {
@@ -60,7 +71,7 @@ func TestARuntimeInOtherPeoplesCode(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			log, code := logtest.Open(t), newStall()
+			log, code := openLog(t), newStall()
 			defer nothingOutlives(t)()
 			closeAmidst(t, log, agent(code), func(*runtime.Runtime) { code.await(t) })
 		})
@@ -68,7 +79,7 @@ func TestARuntimeInOtherPeoplesCode(t *testing.T) {
 }
 
 func TestARuntimeThatWaitsToRetry(t *testing.T) {
-	log := logtest.Open(t)
+	log := openLog(t)
 	defer nothingOutlives(t)()
 	overloaded := runtimetest.ModelFunc(func(context.Context, runtime.Request) (runtime.Reply, error) {
 		return runtime.Reply{}, &runtime.ModelError{Fault: eventlog.FaultTransient, RetryAfter: time.Hour, Err: errors.New("overloaded")}
@@ -83,7 +94,7 @@ func TestARuntimeThatWaitsToRetry(t *testing.T) {
 }
 
 func TestARuntimeThatWaitsForAnApproval(t *testing.T) {
-	log, agent := logtest.Open(t), newStall().agent()
+	log, agent := openLog(t), newStall().agent()
 	defer nothingOutlives(t)()
 	agent.Policy = policy.MustParse("default: ask\napproval: {timeout: 1h}")
 	rt := must(runtime.Open(t.Context(), log, agent))
@@ -94,7 +105,7 @@ func TestARuntimeThatWaitsForAnApproval(t *testing.T) {
 }
 
 func TestADrainThatRunsOutOfTime(t *testing.T) {
-	log := logtest.Open(t)
+	log := openLog(t)
 	defer nothingOutlives(t)()
 	closeInTool(t, log, func(rt *runtime.Runtime) {
 		over, cancel := context.WithCancel(t.Context())
@@ -127,7 +138,7 @@ func TestSubscribersEndWithTheLog(t *testing.T) {
 }
 
 func TestARuntimeThatCannotBeOpened(t *testing.T) {
-	log := logtest.Open(t)
+	log := openLog(t)
 	defer nothingOutlives(t)()
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -13,7 +13,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/agentlog/agentlog/eventlog"
-	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/projector/otel"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
@@ -53,7 +52,7 @@ func TestTheStreamsOfTheHTTPAPI(t *testing.T) {
 func TestTelemetryThatFollowsALog(t *testing.T) {
 	for name, logFirst := range map[string]bool{"its context ends": false, "its log is closed": true} {
 		t.Run(name, func(t *testing.T) {
-			log := logtest.Open(t)
+			log := openLog(t)
 			defer nothingOutlives(t)()
 			following, stop := context.WithCancel(t.Context())
 			t.Cleanup(stop)

@@ -75,29 +75,30 @@ func (e *exchange) send(ctx context.Context, request *http.Request) (*http.Respo
 	return response, nil
 }
 
-// prepareBegin sets begin. The first request of a named conversation becomes its root session, so a later one must not
-// overtake it on the way to the journal, as a short side request would on a busy machine.
+// prepareBegin sets begin, so that requests with the same session header, or with none, reach the journal in the order in
+// which they came. A client may act on a reply before it has ended, and on a busy machine the short request that follows
+// could overtake the one that it follows from.
 func (e *exchange) prepareBegin(session string, join func()) {
-	if session == "" || e.judged { // A request that is judged reaches the journal before it is sent.
+	if e.judged { // A request that is judged reaches the journal before it is sent.
 		e.begin = sync.OnceFunc(join)
 		return
 	}
 	r := e.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if earlier := r.unjoined[session]; earlier != nil {
-		e.begin = sync.OnceFunc(func() {
+	earlier := r.unjoined[session]
+	r.unjoined[session] = e
+	e.begin = sync.OnceFunc(func() {
+		if earlier != nil {
 			earlier.begin()
-			join()
-		})
-		return
-	}
-	e.begin, r.unjoined[session] = sync.OnceFunc(func() {
+		}
 		join()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		delete(r.unjoined, session)
-	}), e
+		if r.unjoined[session] == e {
+			delete(r.unjoined, session)
+		}
+	})
 }
 
 func (e *exchange) end() {
@@ -115,7 +116,7 @@ func (e *exchange) join(ctx context.Context, request *http.Request, sent []byte,
 		}
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	ctx, cancel := context.WithDeadline(ctx, at.Add(storeTimeout)) // The wait for earlier requests counts too.
 	defer cancel()
 	e.relay.journal.AddSecrets(e.secrets...)
 	if e.judged {

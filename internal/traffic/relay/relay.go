@@ -62,7 +62,7 @@ type Relay struct {
 	counts      Counts
 	failure     error // the first
 	lastWarning string
-	unjoined    map[string]*exchange // the earliest of each named conversation that the journal does not have yet
+	unjoined    map[string]*exchange // the latest with each session header, until the journal has it
 }
 
 // New returns a relay that records in log. It also masks the credentials that this process's environment holds.

@@ -27,7 +27,7 @@ type Recorder struct {
 	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent. It returns nil and no error if
 	// the agent is another runtime's.
 	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) (*secret.Masker, error)
-	// AllowUnmasked lets in a message or a result for a session whose agent has secrets that are not known here.
+	// AllowUnmasked lets in text for the model of a session whose agent has secrets that are not known here.
 	AllowUnmasked bool
 
 	copyChecked atomic.Bool // the log has been asked whether it is a copy
@@ -152,7 +152,7 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 }
 
 // maskerFor returns the masker for a session's new events. If the session's agent cannot be had, its secrets are not all
-// known, so a message or a result is refused. Any other request is still recorded, or nobody could cancel the session.
+// known, so text for the model is refused. Any other request is still recorded, or nobody could cancel the session.
 func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventlog.Event) (*secret.Masker, error) {
 	session, start, labels := s.Session(), s.Started(), LabelsAfter(s, events)
 	for _, e := range events {
@@ -171,18 +171,27 @@ func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventl
 		}
 	}
 	if s.Setup().HasSecrets && !r.AllowUnmasked && slices.ContainsFunc(events, hasContent) {
-		return nil, eventlog.Invalid(fmt.Errorf("session %s: %w", s.Session(), errSecretsUnknown))
+		return nil, eventlog.Invalid(fmt.Errorf("session %s: %w", s.Session(), ErrSecretsUnknown))
 	}
 	return r.Masker.For(tenant), nil
 }
 
-var errSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded; " +
-	"send it through that service, or if it holds none of them, use --allow-unmasked (in Go, runtime.AllowUnmasked)")
+// ErrSecretsUnknown is the error that the package runtime exports under this name.
+var ErrSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded")
 
+// hasContent reports whether an event has text from outside that the model is told.
 func hasContent(e eventlog.Event) bool {
-	switch e.Body.(type) {
+	switch b := e.Body.(type) {
 	case *eventlog.UserSpoke, *eventlog.CallCompleted:
 		return true
+	case *eventlog.ApprovalGiven:
+		return b.Args != "" || !b.Granted && b.Why != ""
+	case *eventlog.DoubtResolved:
+		return b.Why != ""
+	case *eventlog.FactJudged:
+		return b.Why != ""
+	case *eventlog.Struck:
+		return b.Why != ""
 	}
 	return false
 }

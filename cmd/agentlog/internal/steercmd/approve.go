@@ -40,6 +40,7 @@ If the user has said something since the model made the call, approve prints tha
 		"also approve this tool's later calls that the same control holds; for the shell, only this command")
 	cmd.Flags().Uint64Var(&c.seen, "seen", 0, "fail if the user has said anything after their message number `N`, or with 0, since the call")
 	c.author.addTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

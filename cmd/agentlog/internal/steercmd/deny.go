@@ -25,6 +25,7 @@ func newDenyCommand(env *cli.Env) *cobra.Command {
 		RunE:    c.run,
 	}
 	c.author.addTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

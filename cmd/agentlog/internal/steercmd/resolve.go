@@ -39,6 +39,7 @@ The call is not run again: the model is told what you said.`,
 	cmd.Flags().StringVar(&c.as, "as", "", "`WHAT` happened: done, not-done or unknown")
 	cli.CompleteFlag(cmd, "as", slices.Sorted(maps.Keys(resolutions))...)
 	c.author.addTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 
