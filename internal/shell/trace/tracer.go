@@ -9,6 +9,10 @@ import (
 
 // tracer follows every branch of a script, keeping track of the folder and the variables, and notes the files.
 type tracer struct {
+	// allFiles is set while ** stands for every file below a folder, and not for a selection. That is so if the command
+	// spells it out, and in an action of find that no test comes before.
+	allFiles bool
+
 	source *shell.Script
 	files  []File
 	seen   map[File]bool
