@@ -48,7 +48,10 @@ func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
 	u := newUser(t)
 	log := must(eventlog.Open(u.path("shop.db")))
 	defer log.Close()
-	ship := func(context.Context, runtime.Call, struct{}) (string, error) {
+	type payment struct {
+		Card string `json:"card,omitempty"`
+	}
+	ship := func(context.Context, runtime.Call, payment) (string, error) {
 		return "", runtime.Suspend(time.Hour, "the carrier")
 	}
 	rt := must(runtime.Open(t.Context(), log, runtime.Agent{
