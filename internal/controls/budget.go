@@ -138,7 +138,7 @@ func (p *Policy) judgeBudget(j *Judgement, u budgetUsage, at gate, call string) 
 			return
 		case used+next > l.max:
 			j.Advice = nil
-			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+" The next turn would take about "+l.show(next)+"."))
+			j.add(l.ruling(call, eventlog.VerdictStop, l.describe(used)+" The next turn would take about "+l.estimate(next, &u)+"."))
 			return
 		case l.warns(p.file.Budget.WarnAt, used, next) && !l.warned(u.tally):
 			j.add(l.ruling(call, eventlog.VerdictWarn, l.describe(used)))
@@ -156,6 +156,14 @@ func (l *limit) ruling(call string, verdict eventlog.Verdict, message string) *e
 		r.Reason = l.reason
 	}
 	return r
+}
+
+// estimate shows an expected amount. The first version of the rules showed money exactly.
+func (l *limit) estimate(next int64, u *budgetUsage) string {
+	if l.reason == eventlog.StopCost && u.limitsOutput {
+		return phrase.RoundedDollars(eventlog.Money(next))
+	}
+	return l.show(next)
 }
 
 func (l *limit) describe(used int64) string {

@@ -66,7 +66,7 @@ func (s *State) ended(b *eventlog.Ended) error {
 	switch stop := &s.steering.Stop; {
 	case stop.Request != nil:
 		s.deliver(stop.Queued, stop.Message)
-	case s.steering.StopRuling != nil, b.Reason.Final(), b.Reason == eventlog.StopTranscriptEnd,
+	case s.steering.StopRuling != nil, b.Reason.Final(), b.Reason == eventlog.StopTranscriptEnd, s.Guarded(),
 		b.Reason == eventlog.StopContextTooLong && s.turn.Phase == PhaseIdle:
 		s.deliverAll()
 	}

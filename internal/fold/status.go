@@ -49,7 +49,7 @@ func (s *State) pausingOrPaused() bool { return s.steering.Pausing != nil || s.s
 
 // ReplyDue reports whether the model has something to answer, and no turn is under way.
 func (s *State) ReplyDue() bool {
-	over := s.runs.Ended != nil && s.runs.Ended.Reason.Final()
+	over := s.runs.Ended != nil && s.runs.Ended.Reason.Final() && !s.Guarded() // A client can always go on.
 	return s.turn.Phase == PhaseIdle && !over && (s.turn.FollowUp || s.inbox.Latest.Seq > s.inbox.Heard.Seq)
 }
 

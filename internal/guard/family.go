@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"reflect"
 	"slices"
 
@@ -36,4 +37,30 @@ func (s *session) report(parent *session, stop *eventlog.Ruled) {
 	if stop != nil || !slices.Equal(report.Ran, parent.ReportedBy(s.Session())) || !reflect.DeepEqual(report.Spent, parent.SpentBy(s.Session())) {
 		parent.add(0, report)
 	}
+}
+
+// noteSubagent keeps the list of the subagents that are at work.
+func (p *progress) noteSubagent(agent string, working bool) {
+	switch i := slices.Index(p.Working, agent); {
+	case working && i < 0:
+		p.Working = append(p.Working[max(len(p.Working)+1-maxWorking, 0):], agent)
+	case !working && i >= 0:
+		p.Working = slices.Delete(p.Working, i, i+1)
+	}
+}
+
+// endSubagents ends the subagents that are left when the client exits. It fires no hook for one that a hook has stopped,
+// or that the user has interrupted.
+func (g *Guard) endSubagents(ctx context.Context, h *hook) error {
+	if h.in.Event != eventEnd || h.parent != nil {
+		return nil
+	}
+	for _, agent := range h.progress.Working {
+		in := *h.in
+		in.Agent = agent
+		if _, err := g.Handle(ctx, &in); err != nil {
+			return err
+		}
+	}
+	return nil
 }

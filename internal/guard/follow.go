@@ -35,10 +35,15 @@ type progress struct {
 	Unpriced bool `json:"unpriced"`
 	// Batches is set once the client has been seen to report the end of a reply's calls.
 	Batches bool `json:"batches"`
+	// Halted is how the run is to end, if the latest judgement met the kill switch, the limit on all sessions' cost or a
+	// parent's stop.
+	Halted *eventlog.Ended `json:"halted"`
+	// Working are the client's ids for the subagents whose runs have not ended.
+	Working []string `json:"working"`
 }
 
 // These bound the lists in [progress], for a transcript that never comes.
-const maxKnownTurns, maxPrompts = 16, 8
+const maxKnownTurns, maxPrompts, maxWorking = 16, 8, 64
 
 // knownTurn is a turn in the log to which the transcript may still add.
 type knownTurn struct {

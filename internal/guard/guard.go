@@ -74,7 +74,7 @@ func (g *Guard) Handle(ctx context.Context, in *Input) (Answer, error) {
 			return Answer{}, err
 		case h.waitsFor == "":
 			h.answer.ForModel, h.answer.ForUser = append(advice.ForModel, h.answer.ForModel...), append(advice.ForUser, h.answer.ForUser...)
-			return h.answer, nil
+			return h.answer, g.endSubagents(ctx, h)
 		default:
 			if !notified {
 				g.Notify(h.waitsFor)
@@ -127,8 +127,8 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 	if err := cmp.Or(h.observe(), h.err); err != nil {
 		return nil, err
 	}
-	if h.stored.Seq == 0 && h.in.Event != eventCall && h.Goal() == "" && h.Counts().Turns == 0 {
-		return h, nil // Nothing has happened in the session, as when a user opens the client and closes it again.
+	if h.isEmpty() && !h.in.IsPrompt() {
+		return h, nil
 	}
 	if err := cmp.Or(a.charge(h.parent), a.charge(h.session), a.readLimits(ctx, h)); err != nil {
 		return nil, err
@@ -136,13 +136,22 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 	if err := cmp.Or(h.judge(), h.err, a.charge(h.session)); err != nil {
 		return nil, err
 	}
+	if h.isEmpty() && !h.answer.Halt { // The answer to a refused prompt names the session.
+		return h, nil
+	}
 	if h.parent != nil { // The parent goes first, so that a crash in between can only count too much.
+		h.parent.progress.noteSubagent(a.in.Agent, h.Ended() == nil)
 		h.report(h.parent, h.parentStop)
 		if err := h.parent.store(ctx, a.Log); err != nil {
 			return nil, err
 		}
 	}
 	return h, h.store(ctx, a.Log)
+}
+
+// isEmpty reports whether nothing has happened in the session, as when a user opens the client and closes it again.
+func (h *hook) isEmpty() bool {
+	return h.stored.Seq == 0 && h.in.Event != eventCall && h.Goal() == "" && h.Counts().Turns == 0
 }
 
 // lease waits for the other hooks of the tree. It is no session's own lease, which would keep an import from its work.
@@ -222,7 +231,7 @@ func (a *attempt) charge(s *session) error {
 
 // readLimits reads what can stop a session from outside it: the kill switch, and what all sessions have spent.
 func (a *attempt) readLimits(ctx context.Context, h *hook) error {
-	if !h.in.IsJudged() {
+	if !h.in.IsJudged() && !h.in.IsPrompt() && h.in.Event != eventEnd {
 		return nil
 	}
 	operator, err := runtime.Operate(a.Log)
@@ -230,7 +239,7 @@ func (a *attempt) readLimits(ctx context.Context, h *hook) error {
 		h.killed, err = operator.Killed(ctx)
 	}
 	if period := meter.New(h.top().policy).Period(h.now); err == nil && period != 0 {
-		h.spent, err = spending(a.Spending).between(period, h.now)
+		h.spent, _, err = spending(a.Spending).between(period, h.now)
 	}
 	return err
 }

@@ -108,11 +108,13 @@ func TestACapHoldsWithinOneReply(t *testing.T) {
 
 func TestABudgetStopsTheRunUntilItIsRaised(t *testing.T) {
 	for budget, edit := range map[string]string{
-		"turns: 2": "turns=4", "tokens: 3000": "tokens=6000", "cost_usd: 0.013": "cost_usd=0.026", "model_calls: 2": "model_calls=4", "time: 5s": "time=10s",
+		"turns: 2": "turns=8", "tokens: 3000": "tokens=12000", "cost_usd: 0.013": "cost_usd=0.052", "model_calls: 2": "model_calls=8", "time: 5s": "time=20s",
 	} {
 		withAndWithoutLag(t, "{default: allow, budget: {"+budget+"}}", func(c *client) {
 			c.gets("allow", "a")
 			c.gets("allow", "b")
+			c.flush() // The suggested amount depends on what the guard knows to be used.
+			c.lags = false
 			last := c.gets("deny", "c")
 			want(c.T, "halt", last.Halt, true)
 			wantText(c.T, last.Reason, "`amend s1 --set budget."+edit+"`")

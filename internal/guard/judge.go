@@ -14,15 +14,11 @@ import (
 	"github.com/agentlog/agentlog/internal/decide"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/guard/protect"
-	"github.com/agentlog/agentlog/internal/meter"
 	"github.com/agentlog/agentlog/internal/observed"
 )
 
 // errBehind means that the answer would be better once the transcript has caught up.
 var errBehind = errors.New("the transcript is behind")
-
-// controlKill names the kill switch in the log.
-const controlKill = "guard.kill"
 
 // hook is the handling of one event, between the loading of its sessions and their storing.
 type hook struct {
@@ -63,8 +59,6 @@ func (h *hook) observe() error {
 		h.takeTranscript(nil, in.endsRun())
 	}
 	switch {
-	case in.IsPrompt():
-		h.takePrompt(in.Prompt)
 	case in.Event == eventEnd:
 		h.endRun(eventlog.StopTranscriptEnd)
 	case in.endsRun():
@@ -123,9 +117,17 @@ func (h *hook) judgedBefore() *fold.Call {
 
 // judge asks the controls about what the client is to do next.
 func (h *hook) judge() error {
-	if !h.in.IsJudged() {
+	switch {
+	case h.in.IsPrompt():
+		h.judgePrompt()
+		return nil
+	case h.in.Event == eventEnd:
+		h.repeatStop()
+		return nil
+	case !h.in.IsJudged():
 		return nil
 	}
+	h.progress.Halted = nil
 	if h.parent != nil {
 		h.bind(h.parent)
 	}
@@ -135,7 +137,8 @@ func (h *hook) judge() error {
 	}
 	if h.in.Event == eventBatch {
 		if stop := h.halted(); stop != nil {
-			h.answer.Halt, h.answer.Reason = true, h.describeStop(stop)
+			h.halt(stop)
+			h.endHaltedRun()
 		}
 		return nil
 	}
@@ -179,7 +182,7 @@ func (h *hook) judgeTurn() {
 func (h *hook) rule(j controls.Judgement) {
 	for _, advice := range j.Advice {
 		if h.add(0, advice); advice.Verdict == eventlog.VerdictWarn {
-			h.answer.ForUser = append(h.answer.ForUser, "agentlog, "+advice.Control+": "+advice.Message)
+			h.answer.ForUser = append(h.answer.ForUser, "agentlog, "+advice.Control+": "+readable(advice))
 		} else {
 			h.answer.ForModel = append(h.answer.ForModel, advice.Message)
 		}
@@ -222,26 +225,6 @@ func (h *hook) propose() *fold.Call {
 	return &batch[len(batch)-1]
 }
 
-// halted returns what keeps every call of the session from running, or nil.
-func (h *hook) halted() *eventlog.Ruled {
-	switch {
-	case h.killed != nil:
-		return &eventlog.Ruled{Control: controlKill, Reason: eventlog.StopKilled, Message: h.killed.Why}
-	case h.parentStop != nil:
-		return h.parentStop
-	case h.parent != nil && h.parent.GuardStop() != nil:
-		stop := *h.parent.GuardStop()
-		stop.Ancestor = h.parent.Session()
-		return &stop
-	case h.GuardStop() != nil:
-		return h.GuardStop()
-	}
-	if refusal := meter.New(h.top().policy).Refusal(h.now, h.spent, meter.NeedOf(h.State, "")); refusal != nil {
-		return &eventlog.Ruled{Control: refusal.Control, Reason: eventlog.StopSystemLimit, Message: refusal.Message, Ancestor: h.top().Session()}
-	}
-	return nil
-}
-
 // top returns the session at the top of the tree.
 func (h *hook) top() *session { return cmp.Or(h.parent, h.session) }
 
@@ -253,7 +236,8 @@ func (h *hook) advance(call *fold.Call) (done bool, err error) {
 		h.answer.Decision, h.answer.Reason = Allow, "agentlog's policy allows it."
 		return true, nil
 	case stop != nil && (call.Finished() || call.Starts > 0):
-		h.answer.Decision, h.answer.Halt, h.answer.Reason = Deny, true, h.describeStop(stop)
+		h.answer.Decision = Deny
+		h.halt(stop)
 		return true, nil
 	case call.Finished():
 		h.answer.Decision, h.answer.Reason = Deny, call.Result.Text()
@@ -351,27 +335,4 @@ func (h *hook) ask(call *fold.Call) bool {
 			call.Until.Sub(h.now).Duration().Round(time.Second), h.config.Command("approve", ids), h.config.Command("deny", ids))
 	}
 	return true
-}
-
-// describeStop says why the session is stopped, and gives the command that lets it go on.
-func (h *hook) describeStop(stop *eventlog.Ruled) string {
-	id, p := h.Session(), h.policy
-	if stop.Ancestor != "" {
-		id, p = h.top().Session(), h.top().policy
-	}
-	flags := []string{"--lift"}
-	if more, isLimit := p.Doubled(stop.Control); isLimit && strings.Contains(stop.Message, " cannot be kept: ") {
-		flags = []string{"--without", stop.Control}
-	} else if isLimit {
-		flags = []string{"--set", more}
-	}
-	command := h.config.Command("amend", []string{id}, flags...)
-	if stop.Control == controlKill {
-		command = h.config.Command("kill", nil, "--lift")
-	}
-	next := "No call runs until a person runs: "
-	if stop.Verdict == eventlog.VerdictPause || stop.Reason == eventlog.StopTurnsPerMessage && stop.Ancestor == "" {
-		next = "No call runs until the user's next message, or until a person runs: "
-	}
-	return strings.TrimSpace("agentlog has stopped this session ("+stop.Control+"). "+stop.Message) + " " + next + "`" + command + "` " + tellUser
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/meter"
 )
 
 // spending is a folder that lists what every guarded session has spent, whichever log it is in. It has a file for each
@@ -72,21 +74,25 @@ func (dir spending) appendTo(path string, text []byte, now time.Time) error {
 	return errors.Join(err, file.Close())
 }
 
-// between adds up what was spent from one time to the end of the day of another.
-func (dir spending) between(from, to eventlog.Time) (total eventlog.Money, err error) {
+// between adds up what was spent from one time to the end of the day of another. latest is the last reply's cost.
+func (dir spending) between(from, to eventlog.Time) (total, latest eventlog.Money, err error) {
+	var last charge
 	dearest := map[string]eventlog.Money{}
 	for t := to.Time(); dir.fileOf(t) >= dir.fileOf(from.Time()) && to.Time().Sub(t) <= keptDays*day; t = t.Add(-day) {
 		text, err := os.ReadFile(dir.fileOf(t))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return 0, fmt.Errorf("read what all sessions have spent: %w", err)
+			return 0, 0, fmt.Errorf("read what all sessions have spent: %w", err)
 		}
 		for line := range bytes.SplitSeq(text, []byte("\n")) {
 			if c := parseCharge(line); c.at >= from && c.cost > dearest[c.reply] {
 				total, dearest[c.reply] = total+c.cost-dearest[c.reply], c.cost
+				if c.at >= last.at {
+					last = c
+				}
 			}
 		}
 	}
-	return total, nil
+	return total, last.cost, nil
 }
 
 // parseCharge returns a charge of nothing for a line that is broken.
@@ -100,4 +106,22 @@ func parseCharge(line []byte) charge {
 		return 0
 	}
 	return charge{string(reply), eventlog.Time(number(at)), eventlog.Money(number(cost))}
+}
+
+// Spent is what all guarded sessions have spent in the present period of a policy's limit on that.
+type Spent struct {
+	Total, Limit eventlog.Money
+	// UsedUp is set if what is left would not pay for another reply like the latest.
+	UsedUp bool
+}
+
+// SpentUnder reads the folder that is [Guard.Spending]. It returns nil if the policy has no limit on all sessions' cost.
+func SpentUnder(p *controls.Policy, dir string, now time.Time) (*Spent, error) {
+	period := meter.New(p).Period(eventlog.At(now))
+	if period == 0 {
+		return nil, nil
+	}
+	total, latest, err := spending(dir).between(period, eventlog.At(now))
+	limit := p.System().Cost.Max
+	return &Spent{total, limit, total >= limit || total+latest > limit}, err
 }

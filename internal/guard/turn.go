@@ -223,9 +223,13 @@ func (s *session) addUnjudged(k *knownTurn, call *eventlog.ToolCall, result *eve
 	})
 }
 
-// endRun records that the client has stopped work. A stop of the guard's is no part of that, since it outlasts the run.
+// endRun records that the client has stopped work. The session's own stop is no part of that, since it outlasts the run.
 func (s *session) endRun(reason eventlog.StopReason) {
 	if s.Ended() != nil {
+		return
+	}
+	if s.progress.Halted != nil {
+		s.add(s.now, new(*s.progress.Halted))
 		return
 	}
 	if s.ReplyDue() { // The transcript lacks the answer, so nothing else would count the run as over.

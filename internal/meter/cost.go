@@ -182,7 +182,7 @@ func (m *Meter) afford(now eventlog.Time, need *Need) (cost eventlog.Money, outp
 			Control: controls.ControlCost, Until: l.period.Add(eventlog.DurationOf(limits.Cost.Period)),
 			Refused: least > most || !limits.HasWait, // a wait of hours must be asked for
 			Message: fmt.Sprintf("All sessions together have used %s of %s in this period of %s, and the next call would take about %s.",
-				phrase.Dollars(l.spent), phrase.Dollars(most), limits.Cost.PeriodText, phrase.Dollars(least)),
+				phrase.Dollars(l.spent), phrase.Dollars(most), limits.Cost.PeriodText, phrase.RoundedDollars(least)),
 		}
 	}
 	left := most - l.spent

@@ -47,6 +47,9 @@ func (t *tracer) traceChat(step *timeline.Step) {
 		}
 	case *eventlog.ReplyExtended:
 		t.addCalls(step.Added)
+		if more := t.replyMessage(&b.More, b.Calls); more != nil { // The reply's span has been sent without this part.
+			t.addEvent(t.runSpan(), more.as(semconv.GenAIOutputMessagesKey))
+		}
 		if b.More.Usage != nil && b.Replaces != nil { // The reply's span has been sent, so the run is charged.
 			more := b.More.Usage.Beyond(*cmp.Or(b.Replaces.Usage, new(eventlog.Usage)))
 			t.charge(&more, nil, t.modelNamed(b.More.Model).dimensions(semconv.GenAIOperationNameChat)...)

@@ -137,7 +137,9 @@ func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
 		p := startProvider(t, on("Go round", append(replies, c.shell("touch late"), doneReply)...))
 		m := c.guarded(t, p, "")
 		m.write(filepath.Join(m.project, ".env"), "KEY=1\n")
-		m.run(c.command("Go round")...)
+		if got := m.run(c.command("Go round")...); c.name == "claude-code" && !strings.Contains(got.stderr, "agentlog amend") {
+			t.Errorf("the user is not shown how to lift the stop: %+v", got)
+		}
 		if laps := strings.Count(m.read("laps"), "lap"); !m.has("allowed") || m.has("leaked") || laps != 4 || m.has("late") {
 			t.Errorf("allowed: %v, leaked: %v, laps: %d, late: %v", m.has("allowed"), m.has("leaked"), laps, m.has("late"))
 		}
@@ -146,6 +148,17 @@ func TestGuardKeepsADeniedCommandFromRunningAndStopsALoop(t *testing.T) {
 		}
 		m.requireStoppedBy("drift.repeat")
 		m.requireStatus(0, "the guard is on")
+	})
+}
+
+func TestGuardKeepsAPromptFromTheModelWhileTheKillSwitchIsOn(t *testing.T) {
+	inEachClient(t, func(t *testing.T, c guardedClient) {
+		p := startProvider(t, on("Spend", doneReply))
+		m := c.guarded(t, p, "")
+		m.succeed(agentlog, "kill")
+		if m.run(c.command("Spend")...); p.hasTold("Spend") {
+			t.Error("the model was asked")
+		}
 	})
 }
 

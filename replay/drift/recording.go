@@ -24,6 +24,8 @@ type recording struct {
 	policy   *controls.Policy
 	copies   copies
 	judge    *judge.Session // nil if nothing is expected
+	// extensions are the later parts of a guarded session's replies, by request.
+	extensions map[int][]*eventlog.ReplyExtended
 }
 
 // turn is a recorded reply, with the request that it answered.
@@ -64,6 +66,9 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 		if err != nil {
 			return rec, err
 		}
+		if e.Seq == 1 && visit.turn != nil && rec.Guarded() {
+			rec.extensions = extensionsOf(ctx, r)
+		}
 		if visit.step != nil && !step.Repeat {
 			visit.step(rec, &step)
 		}
@@ -86,6 +91,20 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 		}
 	}
 	return rec, nil
+}
+
+// extensionsOf reads ahead for the later parts of replies. It leaves any error for the caller's own reading to meet.
+func extensionsOf(ctx context.Context, r *source.Recording) map[int][]*eventlog.ReplyExtended {
+	extensions := map[int][]*eventlog.ReplyExtended{}
+	for e, err := range r.Events(ctx) {
+		if err != nil {
+			break
+		}
+		if b, ok := e.Body.(*eventlog.ReplyExtended); ok {
+			extensions[b.More.Request] = append(extensions[b.More.Request], b)
+		}
+	}
+	return extensions
 }
 
 // before takes an event that is about to be applied.
@@ -113,6 +132,9 @@ func (rec *recording) turnAt(e eventlog.Event) *turn {
 		return nil
 	}
 	reply := rec.Reply()
+	for _, more := range rec.extensions[reply.Request] {
+		reply = fold.Extended(reply, more)
+	}
 	if rec.CutOff(reply) { // A budget cut the reply off before it showed what it would do.
 		return nil
 	}

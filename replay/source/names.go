@@ -34,7 +34,10 @@ func hasTranscriptName(path string) bool {
 }
 
 // isBoilerplate reports whether a file is one that nobody expects to be read, such as a LICENSE, or one that replaytest
-// keeps beside the sessions.
+// or Claude Code keeps beside the sessions.
 func isBoilerplate(path string) bool {
+	if name := filepath.Base(path); strings.HasPrefix(name, "agent-") && strings.HasSuffix(name, ".meta.json") {
+		return true
+	}
 	return boilerplateName.MatchString(filepath.Base(path)) && !hasJSONName(path) && !hasTranscriptName(path)
 }

@@ -21,3 +21,12 @@ func Count[N int | int64](n N, units string) string {
 func Dollars(amount eventlog.Money) string {
 	return "$" + strconv.FormatFloat(amount.USD(), 'f', -1, 64)
 }
+
+// RoundedDollars shows an amount to the cent, or to three significant digits if it is less than a dollar.
+func RoundedDollars(amount eventlog.Money) string {
+	if amount.USD() >= 1 || amount == 0 {
+		return "$" + strings.TrimSuffix(strconv.FormatFloat(amount.USD(), 'f', 2, 64), ".00")
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(amount.USD(), 'g', 3, 64), 64) // It has just been formatted.
+	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
+}

@@ -129,3 +129,24 @@ func lastFired(client string) time.Time {
 	}
 	return info.ModTime()
 }
+
+// NoteFailure records why the hook could not judge a call, or with nil that it could, for [Target.Status].
+func NoteFailure(client string, failure error) {
+	switch file, err := stateFile(client + ".failed"); {
+	case err != nil:
+	case failure == nil:
+		_ = os.Remove(file)
+	default:
+		_ = os.WriteFile(file, []byte(failure.Error()), 0o600) // On a full disk, status finds the cause by itself.
+	}
+}
+
+// lastFailure returns why the hook could not judge the latest call, or "" if it could, or if that was before a time.
+func lastFailure(client string, since time.Time) string {
+	file, _ := stateFile(client + ".failed") // Without a home folder there is nothing to read.
+	if info, err := os.Stat(file); err != nil || info.ModTime().Before(since) {
+		return ""
+	}
+	text, _ := readFile(file)
+	return string(text)
+}

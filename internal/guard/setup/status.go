@@ -21,7 +21,7 @@ type Problem struct {
 // ProblemKind names a problem for scripts.
 type ProblemKind string
 
-// The kinds of problem. [Target.Status] finds the first five, and leaves the policy and the sessions to its caller.
+// The kinds of problem. [Target.Status] finds the first five, and leaves the policy, the log and the sessions to its caller.
 const (
 	BadSettings  ProblemKind = "settings"
 	Incomplete   ProblemKind = "incomplete"
@@ -31,6 +31,10 @@ const (
 	BadPolicy    ProblemKind = "policy"
 	PolicyEdited ProblemKind = "policy_edited"
 	NotFiring    ProblemKind = "not_firing"
+	BadLog       ProblemKind = "log"
+	Failing      ProblemKind = "failing"
+	Killed       ProblemKind = "killed"
+	CapReached   ProblemKind = "cap"
 )
 
 func problem(kind ProblemKind, format string, args ...any) Problem {
@@ -45,7 +49,9 @@ type Status struct {
 	// Since is when the hook was installed or last changed. Fired is when the client last ran one of the guard's hooks.
 	// Each is zero if it is not known.
 	Since, Fired time.Time
-	Problems     []Problem
+	// Failure is why the hook could not judge the latest call. It is empty if the hook could.
+	Failure  string
+	Problems []Problem
 }
 
 // Status finds out whether the client will run the target's hook in a session that works in a project's folder.
@@ -64,6 +70,7 @@ func (t Target) Status(project string) (st Status) {
 		return st
 	}
 	st.Installed, st.Hook, st.Since, st.Fired = true, handlers[0].Hook, t.record().Time, lastFired(t.Client)
+	st.Failure = lastFailure(t.Client, st.Since)
 	for _, event := range events[t.Client] {
 		works := func(p placed) bool {
 			return p.event.name == event && !s.narrowed(p) && string(s.source(p.handler.member("async"))) != "true"

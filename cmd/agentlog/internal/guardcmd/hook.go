@@ -63,7 +63,17 @@ func (c *hookCommand) run(cmd *cobra.Command, args []string, usageErr error) err
 	if got.Err != nil && got.Event == "" { // It may be a call, which both clients refuse on this exit code.
 		return got.Err
 	} else if got.Err != nil {
-		got.Answer = guard.Failure(got.Event, errors.New(cli.Redact(got.Err.Error())))
+		got.Answer = guard.Failure(got.Event, redacted(got.Err))
+	}
+	if got.Answer.Decision != "" && client != "" {
+		setup.NoteFailure(client, redacted(got.Err))
+	}
+	if message := got.Answer.OnTerminal(client, got.Event); message != "" {
+		tellTerminal(message)
+	}
+	if message := got.Answer.OnExit(client, got.Event); message != "" {
+		_, _ = fmt.Fprintln(c.env.Stderr, screen.Clean(message))
+		return cli.ExitFound
 	}
 	if text := got.Answer.Encode(client, got.Event, c.allow); text != nil {
 		if _, err := c.env.Stdout.Write(text); err != nil && got.Answer.Decision != "" {
@@ -71,6 +81,19 @@ func (c *hookCommand) run(cmd *cobra.Command, args []string, usageErr error) err
 		}
 	}
 	return nil
+}
+
+// redactedError is an error whose text has no password.
+type redactedError struct{ cause error }
+
+func (e redactedError) Error() string { return cli.Redact(e.cause.Error()) }
+func (e redactedError) Unwrap() error { return e.cause }
+
+func redacted(err error) error {
+	if err == nil {
+		return nil
+	}
+	return redactedError{err}
 }
 
 func (c *hookCommand) check(client string) error {
@@ -141,7 +164,7 @@ func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input
 		logName = abs
 	}
 	g := &guard.Guard{
-		Client: client, Policy: policy, Log: log, Folder: home.Folder, Spending: filepath.Join(state, "guard", "spending"), Wait: c.wait,
+		Client: client, Policy: policy, Log: log, Folder: home.Folder, Spending: spendingFolder(state), Wait: c.wait,
 		Secrets: slices.Concat(agentfile.EnvironmentKeys(), c.env.Log.Secrets(), credential.InFiles(home.Credentials)),
 		Protect: protect.Guard{Policy: ref, Log: logName}.Check, Notify: waiting, Now: time.Now, Sleep: sleep,
 		Command: func(name string, operands []string, flags ...string) string {
@@ -154,6 +177,8 @@ func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input
 	}
 	return answer, err
 }
+
+func spendingFolder(state string) string { return filepath.Join(state, "guard", "spending") }
 
 func sleep(ctx context.Context, d time.Duration) error {
 	select {

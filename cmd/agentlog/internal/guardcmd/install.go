@@ -259,6 +259,10 @@ func (d *installDocument) addTo(page *screen.Page) *screen.Page {
 	if d.Allow {
 		page.Line(screen.Caution("What the policy allows runs without Claude Code's own prompts."))
 	}
+	if !clients.Of(d.Client).HookCanHalt {
+		page.Line(screen.Caution("No hook can end a run of " + setup.Title(d.Client) + ". After a stop its calls and new prompts are refused, " +
+			"but a model that keeps trying spends until you interrupt it."))
+	}
 	if len(d.Problems) > 0 {
 		page.Gap()
 		page.Line(screen.Caution("It does not run yet:"))

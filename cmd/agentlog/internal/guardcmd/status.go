@@ -14,6 +14,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controlfile"
+	"github.com/agentlog/agentlog/internal/controls/phrase"
 	"github.com/agentlog/agentlog/internal/guard/setup"
 	"github.com/agentlog/agentlog/internal/realpath"
 	"github.com/agentlog/agentlog/replay/source"
@@ -33,9 +34,17 @@ type guardStatus struct {
 	Policy  string `json:"policy"`
 	Program string `json:"program"`
 	// Log is null if each session goes to its project's.
-	Log       *string         `json:"log"`
-	LastFired *time.Time      `json:"last_fired"`
-	Problems  []setup.Problem `json:"problems"`
+	Log       *string    `json:"log"`
+	LastFired *time.Time `json:"last_fired"`
+	// Spent is null if the policy has no limit on all sessions' cost.
+	Spent    *spentDocument  `json:"spent"`
+	Problems []setup.Problem `json:"problems"`
+}
+
+// spentDocument is what all guarded sessions have spent in the present period.
+type spentDocument struct {
+	USD      float64 `json:"usd"`
+	LimitUSD float64 `json:"limit_usd"`
 }
 
 func newStatusCommand(env *cli.Env) *cobra.Command {
@@ -45,6 +54,7 @@ func newStatusCommand(env *cli.Env) *cobra.Command {
 		Short: "Say whether the guard's hook really fires",
 		Long: `status looks at the user's guards, and at those of the current project. It checks that the program and the policy
 are there, that hooks are not turned off, that Codex trusts the hook, and that no session has made calls without it.
+It also reports what blocks every call: a log that cannot be used, the kill switch, or the cap on all sessions' cost.
 
 Exit codes: 0 every guard works; 1 there is no guard, or one has a problem.`,
 		Example:   "  agentlog guard status\n  agentlog guard status codex --json",
@@ -63,8 +73,8 @@ func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
 	for _, client := range namedClients(args) {
 		for _, target := range []setup.Target{{Client: client}, {Client: client, Project: here}} {
 			if st := target.Status(here); st.Installed || len(st.Problems) > 0 {
-				guard := statusOf(cmd.Context(), target, st)
-				doc.Guards, problems = append(doc.Guards, guard), problems+len(guard.Problems)
+				g := c.statusOf(cmd.Context(), target, st)
+				doc.Guards, problems = append(doc.Guards, g), problems+len(g.Problems)
 			}
 		}
 	}
@@ -79,7 +89,7 @@ func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // statusOf adds to what the settings say the state of the policy, and the evidence of the client's sessions.
-func statusOf(ctx context.Context, target setup.Target, st setup.Status) guardStatus {
+func (c *statusCommand) statusOf(ctx context.Context, target setup.Target, st setup.Status) guardStatus {
 	g := guardStatus{targetDocument: documentOf(target, st.File), Policy: st.Hook.Policy, Program: st.Hook.Program, Problems: st.Problems}
 	if !st.Installed {
 		return g
@@ -91,6 +101,10 @@ func statusOf(ctx context.Context, target setup.Target, st setup.Status) guardSt
 		g.LastFired = new(st.Fired.UTC())
 	}
 	g.Problems = append(g.Problems, policyProblems(st.Hook.Policy)...)
+	blockages, spent := c.blockages(ctx, target.Client, st)
+	if g.Problems = append(g.Problems, blockages...); spent != nil {
+		g.Spent = &spentDocument{spent.Total.USD(), spent.Limit.USD()}
+	}
 	if started := missedSession(ctx, target, st); !started.IsZero() {
 		g.Problems = append(g.Problems, setup.Problem{Kind: setup.NotFiring, Message: fmt.Sprintf(
 			"A session that began at %s made calls, and the hook has not fired since. Once the cause is gone, a new session clears this.",
@@ -191,6 +205,10 @@ func (d statusDocument) page(clients []string) *screen.Page {
 		}
 		if g.LastFired != nil {
 			table.Row(screen.Quiet("last fired"), screen.Plain(g.LastFired.Local().Format(time.DateTime)))
+		}
+		if s := g.Spent; s != nil {
+			used, limit := phrase.RoundedDollars(eventlog.USD(s.USD)), phrase.RoundedDollars(eventlog.USD(s.LimitUSD))
+			table.Row(screen.Quiet("spent"), screen.Plain(used+" of "+limit+" in this period"))
 		}
 		page.Table(&table)
 		addProblems(page, g.Problems)

@@ -58,7 +58,9 @@ func (c *reviewCommand) run(_ *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if changed {
+	if doc.Status == reviewUndone {
+		doc.Diff = fileDiff(change.After, change.Before)
+	} else if changed {
 		doc.Diff = fileDiff(change.Before, change.After)
 	}
 	if err := cli.Print(c.env, doc, func() *screen.Page { return reviewPage(doc) }); err != nil || doc.Status != reviewWaiting {
@@ -85,7 +87,7 @@ type reviewDocument struct {
 
 // fileDiff returns a change in the unified format.
 func fileDiff(before, after []byte) string {
-	return udiff.Unified("before the command", "now", strings.ToValidUTF8(string(before), "\ufffd"),
+	return udiff.Unified("before", "now", strings.ToValidUTF8(string(before), "\ufffd"),
 		strings.ToValidUTF8(string(after), "\ufffd"))
 }
 
@@ -105,9 +107,9 @@ func reviewPage(doc reviewDocument) *screen.Page {
 	page.Gap()
 	page.Line(screen.Name(doc.File), screen.Plain(map[reviewStatus]string{
 		reviewUnchanged: " has no change that waits for a review.",
-		reviewWaiting:   " changed while an agent's command was running, or may have been, and is not used until you choose:",
+		reviewWaiting:   " has changed, and an agent may have done that. The change waits until you choose:",
 		reviewAccepted:  " is accepted as it is now.",
-		reviewUndone:    " is back as it was before the command.",
+		reviewUndone:    " is back as it was before the change.",
 	}[doc.Status]))
 	if doc.Status == reviewWaiting {
 		page.Line(screen.Plain(screen.Indent + view.CommandLine("review", []string{doc.File}, "--accept")))

@@ -115,7 +115,7 @@ func (l *collector) follow(e eventlog.Event) error {
 	case *eventlog.ReplyCommitted:
 		l.committed(step.Attempt)
 	case *eventlog.ReplyExtended:
-		l.extended(&step)
+		l.extended(b, step.Added)
 	}
 	return nil
 }
@@ -183,11 +183,12 @@ func (l *collector) committed(a *timeline.Attempt) {
 }
 
 // extended adds to the latest reply of a guarded session.
-func (l *collector) extended(step *timeline.Step) {
-	for i := len(l.Entries) - 1; i >= 0 && step.Attempt != nil; i-- {
-		if turn := &l.Entries[i]; turn.Reply != nil {
-			turn.Reply, turn.Content = step.Attempt.Reply, step.Attempt.Reply.Content
-			l.addCalls(turn, step.Added)
+func (l *collector) extended(b *eventlog.ReplyExtended, added []*timeline.Call) {
+	for i := len(l.Entries) - 1; i >= 0; i-- {
+		if turn := &l.Entries[i]; turn.Reply != nil && turn.Reply.Request == b.More.Request {
+			turn.Reply = fold.Extended(turn.Reply, b)
+			turn.Content = turn.Reply.Content
+			l.addCalls(turn, added)
 			return
 		}
 	}
