@@ -80,7 +80,8 @@ func TestEveryReaderHasTheWholeOfAReplyThatCameInParts(t *testing.T) {
 	u.run(0, "search", "second").says("s1")
 	bash := func(command string) runtime.Reply { return runtimetest.Call("Bash", `{"command":"`+command+`"}`) }
 	model := u.scripted(runtimetest.Together(bash("first"), bash("second")), bash("third"))[3:7]
-	t.Log(u.run(0, append([]string{"replay"}, model...)...).stdout)
+	u.write("tools.json", `[{"name": "Bash", "input_schema": {"type": "object"}}]`)
+	u.run(0, append([]string{"replay", "--tools", "tools.json", "--concurrency", "1", "--max-drift", "0%"}, model...)...)
 }
 
 func TestReviewShowsWhatUndoDoes(t *testing.T) {

@@ -2,12 +2,7 @@ package pricing
 
 import (
 	"cmp"
-	"maps"
 	"strings"
-	"sync"
-
-	"charm.land/catwalk/pkg/catwalk"
-	"charm.land/catwalk/pkg/embedded"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/lru"
@@ -17,38 +12,6 @@ import (
 type entry struct {
 	input, output, cacheRead, cacheWrite float64
 	window                               int64
-}
-
-// catalog has the models by their undated names. It takes only makers that sell their own closed models: a model with open
-// weights has no one price, and is often served for nothing.
-var catalog = sync.OnceValue(func() map[string]entry {
-	entries := map[string]entry{}
-	for _, provider := range embedded.GetAll() {
-		if id := provider.ID; id == catwalk.InferenceProviderAnthropic || id == catwalk.InferenceProviderOpenAI || id == catwalk.InferenceProviderGemini {
-			for _, model := range provider.Models {
-				entries[undated(model.ID)] = entryOf(model)
-			}
-		}
-	}
-	maps.Copy(entries, supplement)
-	return entries
-})
-
-// entryOf tells catwalk's two cache fields apart by their size. Either may hold the price of a read, and the other then
-// holds the price of a write, the same price again, the price of output, or zero.
-func entryOf(model catwalk.Model) entry {
-	e := entry{input: model.CostPer1MIn, output: model.CostPer1MOut, window: model.ContextWindow}
-	for _, rate := range []float64{model.CostPer1MInCached, model.CostPer1MOutCached} {
-		if rate > 0 && rate < e.input {
-			e.cacheRead = rate
-		} else if rate > e.input && rate < e.output {
-			e.cacheWrite = rate
-		}
-	}
-	if strings.HasPrefix(model.ID, "gpt-5") {
-		e.window -= gptOutput
-	}
-	return e
 }
 
 // found remembers the latest names, since matching a spelling takes far longer than pricing a reply.
@@ -74,11 +37,8 @@ func find(model string) *eventlog.Listing {
 		name = undated(name)
 	}
 	name = cmp.Or(aliases[name], name)
-	if !makersName(name) {
-		return nil
-	}
-	e, listed := catalog()[name]
-	if !listed {
+	e := cmp.Or(supplement[name], catalog[name])
+	if e == (entry{}) {
 		return nil
 	}
 	rates := Rates{Input: e.input, Output: e.output, CacheRead: cmp.Or(e.cacheRead, e.input), CacheWrite: cmp.Or(e.cacheWrite, e.input)}
@@ -96,12 +56,4 @@ func find(model string) *eventlog.Listing {
 	return listing
 }
 
-// makersName reports whether a name could be in the catalog, so that other names do not have it loaded.
-func makersName(name string) bool {
-	family, _, _ := strings.Cut(name, "-")
-	switch family {
-	case "claude", "gpt", "codex", "o1", "o3", "o4", "gemini":
-		return true
-	}
-	return false
-}
+//go:generate go test -run TestTheCatalogIsCatwalks -rewrite

@@ -2,7 +2,8 @@ package pricing
 
 import "strings"
 
-// This file has what catwalk lacks or has wrong. When catwalk is upgraded, move [Date] and drop the rows that it has gained.
+// This file has what catwalk lacks or has wrong. When catwalk is upgraded, run go generate, move [Date] and drop
+// the rows that it has gained.
 
 // gptOutput is the part of the window of GPT-5 and its successors that is kept for output, and that no prompt can use.
 const gptOutput = 128_000

@@ -17,6 +17,7 @@ import (
 	"cel.dev/cel-go/ext"
 
 	"github.com/agentlog/agentlog/internal/controls/files"
+	"github.com/agentlog/agentlog/internal/lru"
 )
 
 const (
@@ -73,8 +74,20 @@ func environmentWithout(lacks func(variable string) bool) (*cel.Env, error) {
 	return cel.NewEnv(slices.Concat(options, functions(), hasFileFunction(), orderedMacros())...)
 }
 
+// compiled keeps the latest conditions, since an amended policy has nearly all those of the policy before it.
+var compiled = lru.New[string, *Condition](256)
+
 // Compile checks an expression's syntax, names, types and regular expressions.
-func Compile(expression string) (*Condition, error) { return compile(environment, expression) }
+func Compile(expression string) (*Condition, error) {
+	if c, known := compiled.Get(expression); known {
+		return c, nil
+	}
+	c, err := compile(environment, expression)
+	if err == nil {
+		compiled.Add(expression, c)
+	}
+	return c, err
+}
 
 // CompileAtEnd is [Compile] for a condition about a finished session. That sees [Scope.Answer], and no call of its own.
 func CompileAtEnd(expression string) (*Condition, error) { return compile(endEnvironment, expression) }

@@ -22,7 +22,6 @@ import (
 	"github.com/agentlog/agentlog/internal/guard"
 	"github.com/agentlog/agentlog/internal/guard/protect"
 	"github.com/agentlog/agentlog/internal/guard/setup"
-	"github.com/agentlog/agentlog/internal/pricing"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -133,9 +132,6 @@ func (c *hookCommand) inTime(ctx context.Context, stdin io.Reader, client string
 
 func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input, waiting func(string)) (guard.Answer, error) {
 	cli.TuneGC()
-	if in.IsJudged() { // The table of prices takes milliseconds to load, and another core can do that meanwhile.
-		go pricing.LookUp("any")
-	}
 	setup.NoteFired(client, in.Session)
 	state, err := userdir.State()
 	if err != nil {
