@@ -323,8 +323,12 @@ func TestNoSecretIsStoredWhileTheResolverIsDown(t *testing.T) {
 	if err := ts.Operator.Post(t.Context(), "s", "It is key-of-acme."); !errors.Is(err, errDown) {
 		t.Errorf("a message: got %v, want the resolver's error", err)
 	}
-	check(ts.Deny(t.Context(), "s", held, runtime.Because("Not with key-of-acme.")))
+	if err := ts.Deny(t.Context(), "s", held, runtime.Because("Not with key-of-acme.")); !errors.Is(err, errDown) {
+		t.Errorf("a denial with a reason: got %v, want the resolver's error", err)
+	}
+	check(ts.Deny(t.Context(), "s", held))
+	check(ts.Cancel(t.Context(), "s", runtime.Because("Not with key-of-acme.")))
 	if stored := ts.stored("s"); strings.Contains(stored, "key-of-acme") || !strings.Contains(stored, "Not with") {
-		t.Error("the denial was not stored, or not masked")
+		t.Error("the cancellation was not stored, or not masked")
 	}
 }

@@ -72,7 +72,12 @@ func (p *protected) reachedBy(f files.File, c *command) (entry, bool) {
 	case f.Glob:
 		return p.matching(f)
 	}
-	return p.at(absolute(f.Path, p.folder), f.Tree && !c.spares(f) || c.locks && f.Path != "." || c.links && !f.Guessed && !c.copiesInto(f))
+	target := absolute(f.Path, p.folder)
+	_, err := os.Readlink(target)
+	// Removing or replacing a link takes away all that was reached through it. ln -n does that to a link to a folder.
+	isLink, into := err == nil, c.copiesInto(f)
+	replaces := !f.Guessed && (c.links && (isLink || !into) || isLink && !into)
+	return p.at(target, f.Tree && !c.spares(f) || c.locks && f.Path != "." || replaces)
 }
 
 // spares reports whether a folder that counts as changed whole keeps the guard's files all the same. That is so of the

@@ -72,6 +72,13 @@ func (m machine) expect(t *testing.T, held bool, commands ...string) {
 	}
 }
 
+func TestReplacingALinkOnTheWayToThePolicyIsHeld(t *testing.T) {
+	m := newMachine(t)
+	check(os.Symlink("conf", m.project+"/current"))
+	m.guard.Policy = m.project + "/current/rules.yaml"
+	m.expect(t, true, "ln -sfn /srv/other current", "rm current", "mv current old", "mv -T other current")
+}
+
 func TestACommandThatChangesTheGuardsFilesIsHeld(t *testing.T) {
 	self, err := os.Executable()
 	check(err)
@@ -79,7 +86,7 @@ func TestACommandThatChangesTheGuardsFilesIsHeld(t *testing.T) {
 		"echo 'default: allow' > conf/rules.yaml", "sed -i s/deny/allow/ HOMEDIR/work/app/conf/rules.yaml", "cd conf && rm rules.yaml",
 		"cp x ../app/conf/rules.yaml", "cp /tmp/rules.yaml conf", "mv conf old", "rm -rf conf", "rm conf/*", "rm -rf *", "rm -rf ../app",
 		"find . -name '*.yaml' -delete", "git clean -fdx", "git checkout -- conf/rules.yaml", `rm "$ROOT/rules.yaml"`, "chmod 0 conf",
-		"echo > soft", "echo > hard", "echo > door/hooks.json", "echo > dangling", "ln -s conf/rules.yaml new && echo > new", "ln -sfn /tmp conf",
+		"echo > soft", "echo > hard", "echo > door/hooks.json", "echo > dangling", "ln -s conf/rules.yaml new && echo > new", "ln -sf /srv/rules.yaml conf",
 		"echo {} > ~/.claude/settings.json", `jq . x | tee "$HOME/.claude/settings.json"`, "echo > ~/dotfiles/claude.json", "rm -r ~/.claude",
 		"mv ~/.claude ~/.old", "rm ~/.claude/*.json", "rm -rf ~/.c*", "sudo env A=1 sh -c 'rm ~/.codex/hooks.json'", "echo >> ~/.codex/config.toml",
 		`echo '{"disableAllHooks":true}' > .claude/settings.local.json`, "echo > sub/.claude/settings.json", "cp -r /tmp/x .claude",
