@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 	"github.com/agentlog/agentlog/runtime/internal/secret"
 )
@@ -22,6 +24,12 @@ func WithSecrets(secrets ...string) Option {
 // have that agent. It is also an [eventlog.ErrInvalid]. Make the request in the agent's own runtime, or see
 // [AllowUnmasked].
 var ErrSecretsUnknown = operator.ErrSecretsUnknown
+
+func init() {
+	runtimeext.RefusesText = func(ctx context.Context, o any, s *fold.State) bool {
+		return o.(*Operator).recorder.RefusesText(ctx, s)
+	}
+}
 
 // AllowUnmasked lets an operator record the text that it would refuse with [ErrSecretsUnknown]. It still masks only the
 // secrets that it is given.

@@ -163,6 +163,11 @@ func listHasSpendAndFoldsSubagents(u visitor) {
 	b.lacks("#list", "agent-inner")
 	b.click("#row-top summary")
 	b.sees("#row-top", "agent-inner")
+
+	b.fill("[name=q]", "plan it")
+	b.follow("#filter button")
+	b.sees(".tiles", "Sessions 5")
+	b.sees("#row-top summary", "4 subagents")
 }
 
 func searchLeadsToItsTurn(u visitor) {

@@ -43,23 +43,63 @@ func slowerOfTwoPeopleIsTold(u visitor) {
 	b.fill("[name=why]", "Not on a Friday.")
 	u.run(0, "approve", "s", "--by", "kim")
 	b.sees(".question", "echo two")
-	b.sees(".gone", "your text was not sent")
-	b.answer(".gone .danger")
-	b.sees("#toast", "kim approved this call at")
-	b.sees("#toast", "and it has run. Your denial was not recorded")
+	b.sees(".gone", "Your text was not sent")
+	b.sees(".gone", "kim approved this call at")
+	b.sees(".gone", "and it has run.")
+	b.lacks(".gone", "waits for approval")
+	b.lacks(".gone form button", "")
 	b.hasTyped(".gone [name=why]", "Not on a Friday.")
 	b.click("[data-discards]")
 	b.lacks(".gone", "")
 
+	b.follow(`nav a[href="/waiting"]`)
 	b.fill("[name=why]", "Mine.")
 	call := s.comesTo("s", "waiting").Pending[0].Call
+	// The page gets no updates until it has sent its denial.
+	evaluate[bool](b, `{
+		const real = fetch;
+		window.fetch = (url, options) => options.method ? (window.fetch = real)(url, options) : Promise.reject(new Error("held back"));
+		true
+	}`)
+	b.sees("body.offline", "")
 	u.run(0, "deny", "s", "--by", "kim", "--why", "Theirs.")
-	b.sees("#heading", "completed")
-	b.answer(".gone .danger")
+	s.comesTo("s", "completed")
+	b.answer(".question .danger")
 	b.sees("#toast", `("Theirs."), and it was not run. Your denial was not recorded`)
+	b.sees(".gone", `("Theirs."), and it was not run.`)
+	b.lacks(".gone form button", "")
+	b.hasTyped(".gone [name=why]", "Mine.")
 	for _, args := range [][]string{{"deny", "s"}, {"approve", "s"}, {"deny", "s", call, "--by", "lee"}} {
 		u.run(2, args...).complains("kim denied this call at", "Theirs.", "was not run", "was not recorded")
 	}
+}
+
+func textThatCannotBeMaskedIsRefusedAndKept(u visitor) {
+	pay := func(context.Context, runtime.Call, struct{}) (string, error) { return "paid", nil }
+	rt, s := u.service(runtime.Agent{
+		Name: "shop", Policy: policy.MustParse("default: ask"), Tools: []runtime.Tool{runtime.Func("pay", "", pay)},
+		Model: runtimetest.Script(runtimetest.Call("pay", "{}"), say("Paid.")), Secrets: []string{"hunter2-secret"},
+	})
+	must(rt.Send(u.Context(), "s", "Pay."))
+	if text, _ := s.fetch(http.StatusBadRequest, "POST /api/sessions/s/messages", `{"text": "Hello."}`); !strings.Contains(text, `"secrets_unknown"`) {
+		u.Errorf("the API has answered %s", text)
+	}
+	s.page(http.StatusOK, "GET /waiting", "").says("only its own service can mask")
+	u.site("--log", "shop.db", "--allow-unmasked").page(http.StatusOK, "GET /sessions/s", "").says("waits for approval").omits("own service")
+
+	b := u.open(s, "/sessions/s")
+	b.sees("#no-messages", "only its own service can mask")
+	b.sees(".question", "deny it with no reason")
+	b.fill("#send textarea", "Hello.")
+	b.click("#send button")
+	b.sees("#toast", "Your text is kept")
+	b.hasTyped("#send textarea", "Hello.")
+	b.fill("[name=why]", "Too much.")
+	b.answer(".question .danger")
+	b.sees("#toast", "Your text is kept")
+	b.hasTyped("[name=why]", "Too much.")
+	b.answer(".question .primary")
+	b.sees("#turn-1 .result", "paid")
 }
 
 func typedTextLastsUntilSigningOut(u visitor) {
@@ -87,6 +127,9 @@ func typedTextLastsUntilSigningOut(u visitor) {
 	if marks := u.read("marks"); marks != "right\n" {
 		u.Errorf("the command has left %q", marks)
 	}
+	s.page(http.StatusOK, "GET /?q=echo+right", "").says("shell arguments")
+	u.run(0, "search", "echo right").says("arguments of shell")
+	u.run(0, "search", "wrong word").says("reason of shell")
 
 	b.follow("#sign-out")
 	b.fill("[name=token]", s.Token)
@@ -122,6 +165,10 @@ func budgetIsRaisedAndAConflictIsSettled(u visitor) {
 	b.sees("#heading", "stopped: budget_turns")
 	b.lacks("#resume", "")
 	b.click("#actions summary.primary")
+	b.fill("#raise [name=value]", "1")
+	b.click("#raise button")
+	b.sees("#toast", "would stop again at once, so nothing was changed")
+	b.hasTyped("#raise [name=value]", "1")
 	b.fill("#raise [name=value]", "2")
 	b.click("#raise button")
 	b.sees("#turn-2", "echo 2")
@@ -133,6 +180,7 @@ func budgetIsRaisedAndAConflictIsSettled(u visitor) {
 	b.reload() // The edit still knows which policy it began from.
 	b.click("#amend .primary")
 	b.sees(".conflict", "tool_calls: 77")
+	b.waitsFor(uncovered("#amend .primary") + "&&" + uncovered(".conflict p"))
 	b.hasTyped("#amend textarea", mine)
 	b.click("#amend .primary")
 	b.sees("#detail", "The policy has been amended since")
@@ -176,6 +224,12 @@ func inView(selector string) string {
 	return fmt.Sprintf(`(({bottom}) => bottom > 0 && bottom <= innerHeight)(document.querySelector(%s).getBoundingClientRect())`, quoted(selector))
 }
 
+// uncovered is the expression that the middle of an element can be seen without scrolling.
+func uncovered(selector string) string {
+	return fmt.Sprintf(`((e, {x, y, width, height} = e.getBoundingClientRect()) => e.contains(document.elementFromPoint(x + width / 2, y + height / 2)))(document.querySelector(%s))`,
+		quoted(selector))
+}
+
 func liveTextIsFollowedToTheButtons(u visitor) {
 	model := typist{make(chan string)}
 	pay := func(context.Context, runtime.Call, struct{}) (string, error) { return "paid", nil }
@@ -187,13 +241,15 @@ func liveTextIsFollowedToTheButtons(u visitor) {
 		return b.holds(having("#draft", "."))
 	})
 	for i := range 3 {
-		model.lines <- strings.Repeat("A line.\n", 40) + fmt.Sprint("Part ", i)
+		model.lines <- strings.Repeat("A line that is one of very many.\n", 40) + fmt.Sprint("Part ", i)
 		b.sees("#draft", fmt.Sprint("Part ", i))
 		b.waitsFor(inView("#draft") + "&&" + inView("#pause"))
 	}
 	close(model.lines)
 	b.sees(".question", "pay waits for approval")
 	b.waitsFor(inView(".question .answers") + "&&" + inView("#turn-1"))
+	b.sees("#turn-1 .committed", "Part 2")
+	b.waitsFor(`(({scrollHeight, clientHeight}) => scrollHeight <= clientHeight + 1)(document.querySelector("#turn-1 .committed .text"))`)
 
 	b.answer("[name=for_session]")
 	b.sees("#grants", "every pay call that default holds")
@@ -221,33 +277,43 @@ func questionIsAnsweredAndCallsAreCompleted(u visitor) {
 	}
 	rt, s := u.service(runtime.Agent{
 		Name: "shop", Policy: policy.MustParse("default: allow"), Tools: []runtime.Tool{runtime.Func("ship", "", ship), runtime.QuestionTool()},
-		Model: runtimetest.Script(asksWhich, runtimetest.Call("ask_user", `{"question": "Where to?"}`),
+		Model: runtimetest.Script(asksWhich, asksWhich, runtimetest.Call("ask_user", `{"question": "Where to?"}`),
 			runtimetest.Call("ship", `{}`), runtimetest.Call("ship", `{}`), say("Over.")),
 	})
 	must(rt.Send(u.Context(), "s", "Ship it."))
 	b := u.open(s, "/sessions/s")
 	b.sees(".question", "Which file?")
 	b.lacks(".question", "drive") // The service does.
+	b.fill(".question textarea", "Neither")
+	call := s.comesTo("s", "waiting").Pending[0].Call
+	s.api(http.StatusOK, "POST /sessions/s/calls/"+call+"/complete", `{"result": "a.go"}`)
+	b.sees(".gone", "completed this call at")
+	b.sees(".gone .result", "a.go")
+	b.lacks(".gone form button", "")
+	b.hasTyped(".gone textarea", "Neither")
+	b.click("[data-discards]")
+	b.lacks(".gone", "")
+
 	b.answer(".choices button:last-child")
-	b.sees("#turn-1 .result", "b.go")
+	b.sees("#turn-2 .result", "b.go")
 
 	b.sees(".question", "Where to?")
 	b.fill(".question textarea", `"Oslo" <b>`)
 	b.answer(".question .primary")
-	b.sees("#turn-2 .result", `"Oslo" <b>`)
+	b.sees("#turn-3 .result", `"Oslo" <b>`)
 
 	b.sees(".question", "the carrier")
 	b.fill(".question textarea", "null")
 	b.answer(".question .primary")
-	b.sees("#turn-3 .result", "null")
+	b.sees("#turn-4 .result", "null")
 
-	b.sees("#turn-4", "waits")
+	b.sees("#turn-5", "waits")
 	b.click(".question summary")
 	b.fill("[name=error]", "No room.")
 	b.answer(".question .danger")
-	b.sees("#turn-4 .call", "error")
-	b.sees("#turn-4 .result", "No room.")
-	b.sees("#turn-5", "Over.")
+	b.sees("#turn-5 .call", "error")
+	b.sees("#turn-5 .result", "No room.")
+	b.sees("#turn-6", "Over.")
 }
 
 // guardedCallIsAnswered plays the part of both clients, by giving their hooks what the clients would.

@@ -92,6 +92,7 @@ func TestInABrowser(t *testing.T) {
 		{"first matches show before the search ends", firstMatchesShowBeforeTheSearchEnds, false},
 		{"a phone shows whole reports", phoneShowsWholeReports, false},
 		{"the slower of two people is told", slowerOfTwoPeopleIsTold, true},
+		{"text that cannot be masked is refused and kept", textThatCannotBeMaskedIsRefusedAndKept, false},
 		{"what is typed lasts until signing out", typedTextLastsUntilSigningOut, false},
 		{"an approval that would be wasted is not", approvalIsNotWasted, false},
 		{"a budget is raised and a conflict is settled", budgetIsRaisedAndAConflictIsSettled, false},
@@ -284,7 +285,8 @@ func corpusSessionIsReadAndBacktested(u visitor) {
 	b.click("#backtest > button")
 	b.sees(".report", "would change")
 	b.click(".findings a")
-	b.sees(".turn.target .finding", "rules.no-writing rules deny on Write")
+	b.sees(".turn.target .finding", "rules.no-writing would rule deny on Write")
+	b.sees(".turn.target .finding", "The call would not have run")
 	if !b.holds(`Math.abs(document.querySelector(".target").getBoundingClientRect().top) < innerHeight`) {
 		t.Error("the finding's turn is out of sight")
 	}

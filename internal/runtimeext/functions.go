@@ -21,12 +21,16 @@ var Drive func(ctx context.Context, runtime any, session string) (projector.Summ
 var Masks func(secrets ...string) any
 
 // Settled returns the sessions that a *control.Handler would list for a query, with each reply counted once among them.
-// The sessions that cannot be read are returned as damage. Package control sets it.
+// A session that has the query's words brings its descendants. The sessions that cannot be read are returned as damage.
+// Package control sets it.
 var Settled func(ctx context.Context, handler any, query url.Values) (sessions []*tally.Session, damage []error, err error)
 
 // Tree has a *control.Handler find the sessions below one. With an [eventlog.ErrDamaged], the tree has the session alone.
 // Package control sets it.
 var Tree func(ctx context.Context, handler any, top projector.Summary) (*lineage.Tree, error)
+
+// RefusesText reports whether a *runtime.Operator would refuse text for a session's model with runtime.ErrSecretsUnknown.
+var RefusesText func(ctx context.Context, operator any, s *fold.State) bool
 
 // Names returns those of a runtime.Agents.
 var Names func(agents any) []string

@@ -28,7 +28,7 @@ const (
 	Arguments Kind = "arguments"
 	Call      Kind = "call"    // the name of a tool that was called, if the arguments do not have the text too
 	Failure   Kind = "failure" // the error of a model call
-	Reason    Kind = "reason"  // why a call was held or denied, or a session was paused or stopped
+	Reason    Kind = "reason"  // why a person did something, a call was held, or a session was paused or stopped
 	Result    Kind = "result"
 	Context   Kind = "context" // what the program or a control told the model
 )
@@ -63,6 +63,8 @@ type key struct {
 type part struct {
 	kind       Kind
 	tool, text string
+	// edited is set for the arguments that a person has put in place of the model's.
+	edited bool
 }
 
 // In returns the matches in one session, in order. With an error, it returns those that came before it.
@@ -82,9 +84,9 @@ func (q *Query) In(id string, events iter.Seq2[eventlog.Event, error]) (matches 
 			rowOfTurn[step.Turn] = known
 		}
 		for _, p := range partsOf(&step) {
-			excerpt, found := q.find(p.text)
-			if !found && p.kind == Arguments {
-				if excerpt, found = q.find(p.tool); found {
+			excerpt, found := q.find(p.kind, p.text)
+			if !found && p.kind == Arguments && !p.edited {
+				if excerpt, found = q.find(Call, p.tool); found {
 					p.kind, excerpt.After = Call, excerpt.After+" "+oneLine(clip(p.text, charsAfter))
 				}
 			}
@@ -134,7 +136,7 @@ func partsOf(step *timeline.Step) (parts []part) {
 		for _, block := range body.Content {
 			switch {
 			case block.Call != nil:
-				parts = append(parts, part{Arguments, block.Call.Tool, block.Call.Args})
+				parts = append(parts, part{kind: Arguments, tool: block.Call.Tool, text: block.Call.Args})
 			case block.Reasoning != nil:
 				parts = append(parts, part{kind: Reasoning, text: block.Reasoning.Text})
 			default:
@@ -149,7 +151,39 @@ func partsOf(step *timeline.Step) (parts []part) {
 			p.kind = Result
 		}
 	}
-	return append(parts, p)
+	if approval, ok := step.Body.(*eventlog.ApprovalGiven); ok && approval.Args != "" {
+		parts = append(parts, part{kind: Arguments, tool: p.tool, text: approval.Args, edited: true})
+	}
+	return append(parts, p, part{kind: Reason, tool: p.tool, text: reasonGiven(step.Body)})
+}
+
+// reasonGiven returns the reason that a person gave with a request.
+func reasonGiven(body eventlog.Body) string {
+	switch body := body.(type) {
+	case *eventlog.ApprovalGiven:
+		return body.Why
+	case *eventlog.DoubtResolved:
+		return body.Why
+	case *eventlog.CallCompleted:
+		return body.Why
+	case *eventlog.PauseRequested:
+		return body.Why
+	case *eventlog.Resumed:
+		return body.Why
+	case *eventlog.StopRequested:
+		return body.Why
+	case *eventlog.Amended:
+		return body.Why
+	case *eventlog.Struck:
+		return body.Why
+	case *eventlog.FactJudged:
+		return body.Why
+	case *eventlog.Forked:
+		return body.Why
+	case *eventlog.Labelled:
+		return body.Why
+	}
+	return ""
 }
 
 // otherPart returns the text of an event that is no message of the user's or the model's.
@@ -163,10 +197,6 @@ func otherPart(body eventlog.Body) part {
 		return part{kind: Failure, text: body.Error}
 	case *eventlog.AuxCallFailed:
 		return part{kind: Failure, text: body.Message}
-	case *eventlog.ApprovalGiven:
-		return reason(body.Why)
-	case *eventlog.StopRequested:
-		return reason(body.Why)
 	case *eventlog.CallHeld:
 		return reason(body.Message)
 	case *eventlog.CallDoubted:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentlog/agentlog/internal/colours"
 	"github.com/agentlog/agentlog/internal/jsonobject"
 )
 
@@ -39,9 +40,13 @@ type Excerpt struct{ Before, Text, After string }
 
 func (e Excerpt) String() string { return e.Before + e.Text + e.After }
 
-// find looks for the query in a text, and in what the text says once its JSON escapes are undone.
-func (q *Query) find(text string) (Excerpt, bool) {
+// find looks for the query in a text, and in what the text says once its JSON escapes are undone. Colour codes
+// are left out first, except in arguments, or if the query itself has one.
+func (q *Query) find(kind Kind, text string) (Excerpt, bool) {
 	for depth := range maxEscapings + 1 {
+		if kind != Arguments && !strings.Contains(q.folded, "\x1b") {
+			text = colours.Strip(text)
+		}
 		escaped := strings.Contains(text, `\`)
 		if at := strings.Index(foldCase(text), q.folded); at >= 0 {
 			// In JSON, "a\node" does not say "node". It is searched as it is written only for a text with a backslash.

@@ -32,8 +32,12 @@ func (e *Error) Error() string { return e.Message }
 
 // Is compares by Code, so it also works on an Error that a client has decoded: not_pending is a
 // [runtime.ErrNotPending]. Where several errors share a code, only the first matches: not_found is an
-// [eventlog.ErrNotFound], and unavailable is an [eventlog.ErrBusy].
+// [eventlog.ErrNotFound], and unavailable is an [eventlog.ErrBusy]. As in the runtime, secrets_unknown is also an
+// [eventlog.ErrInvalid].
 func (e *Error) Is(target error) bool {
+	if e.Code == codeSecrets.name && errors.Is(eventlog.ErrInvalid, target) {
+		return true
+	}
 	i := slices.IndexFunc(codeOf, func(c causeCode) bool { return c.name == e.Code })
 	return i >= 0 && errors.Is(codeOf[i].cause, target)
 }
@@ -49,6 +53,7 @@ type code struct {
 
 var (
 	codeInvalid      = code{"invalid", http.StatusBadRequest}
+	codeSecrets      = code{"secrets_unknown", http.StatusBadRequest}
 	codeUnauthorized = code{"unauthorized", http.StatusUnauthorized}
 	codeForbidden    = code{"forbidden", http.StatusForbidden}
 	codeNotFound     = code{"not_found", http.StatusNotFound}
@@ -72,6 +77,7 @@ var codeOf = []causeCode{
 	{eventlog.ErrPruned, codeNotFound},
 	{runtime.ErrExists, code{"exists", http.StatusConflict}},
 	{runtime.ErrBadCursor, code{"bad_cursor", http.StatusBadRequest}},
+	{runtime.ErrSecretsUnknown, codeSecrets},
 	{eventlog.ErrInvalid, codeInvalid},
 	{runtime.ErrStillRunning, code{"still_running", http.StatusConflict}},
 	{runtime.ErrNewMessage, code{"new_message", http.StatusConflict}},

@@ -43,6 +43,8 @@ type filter struct {
 	labels   map[string]string
 	pending  *bool
 	after    string
+	// only, if set, has the ids of the sessions to choose from.
+	only map[string]bool
 }
 
 func filterOf(query url.Values) (f filter, err error) {
@@ -92,7 +94,11 @@ func (f *filter) admits(e *entry) bool {
 		(f.statuses == nil || slices.Contains(f.statuses, status)) &&
 		(f.outcomes == nil || slices.Contains(f.outcomes, e.Outcome())) &&
 		(f.pending == nil || *f.pending == (len(e.Pending) > 0)) &&
-		!slices.ContainsFunc(f.words, func(word string) bool { return !strings.Contains(e.words, word) })
+		(f.only == nil || f.only[e.Session]) && e.hasWords(f.words)
+}
+
+func (e *entry) hasWords(words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(e.words, word) })
 }
 
 // Sessions yields the summaries that GET /sessions would list for a query, the newest first and with no limit. It is for a

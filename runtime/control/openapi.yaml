@@ -482,11 +482,11 @@ components:
             message: {type: string}
             code:
               type: string
-              enum: [invalid, bad_cursor, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
+              enum: [invalid, bad_cursor, secrets_unknown, unauthorized, forbidden, not_found, method_not_allowed, exists, changed, not_pending, ended, not_ours, too_new,
                      new_message, killed, still_running, late, too_large, damaged, internal, no_agent, unavailable]
               description: |
                 A later release may add codes.
-                400 `invalid`, `bad_cursor`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
+                400 `invalid`, `bad_cursor`, `secrets_unknown`; 401 `unauthorized`; 403 `forbidden`; 404 `not_found`; 405 `method_not_allowed`;
                 409 `exists`, `changed`, `not_pending`, `new_message`, `killed`, `still_running`, `late`, `ended`, `not_ours`, `too_new`; 413 `too_large`; 500 `damaged`, `internal`;
                 501 `no_agent`; 503 `unavailable`, which is worth trying again.
     Notice:

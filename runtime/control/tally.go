@@ -1,12 +1,14 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/lineage"
 	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
@@ -19,13 +21,46 @@ func init() {
 }
 
 // settledByQuery is [Handler.Sessions] for totals: among the sessions that it returns, each reply counts once. The
-// sessions that cannot be read are returned as damage.
+// sessions that cannot be read are returned as damage. A session that has the query's words brings its descendants.
 func (h *Handler) settledByQuery(ctx context.Context, query url.Values) (sessions []*tally.Session, damage []error, err error) {
 	f, err := filterOf(query)
+	if err == nil && len(f.words) > 0 {
+		f.only, err = h.catalog.treesWith(ctx, f.words)
+		f.words = nil
+	}
 	if err != nil {
 		return nil, nil, err
 	}
 	return h.settled(ctx, f)
+}
+
+// treesWith returns the ids of the sessions that have some words, and of all their descendants.
+func (c *catalog) treesWith(ctx context.Context, words []string) (map[string]bool, error) {
+	var (
+		family lineage.Family
+		all    []*entry
+	)
+	err := c.each(ctx, new(filter), func(e *entry) bool {
+		if e.damage == nil {
+			family.Add(e.Summary)
+			all = append(all, e)
+		}
+		return true
+	})
+	var next []string
+	children, found := map[string][]string{}, map[string]bool{}
+	for _, e := range all {
+		parent := cmp.Or(family.Parent(e.Session), e.Parent)
+		if children[parent] = append(children[parent], e.Session); e.hasWords(words) {
+			next = append(next, e.Session)
+		}
+	}
+	for i := 0; i < len(next); i++ {
+		if id := next[i]; !found[id] {
+			found[id], next = true, append(next, children[id]...)
+		}
+	}
+	return found, err
 }
 
 func (h *Handler) settled(ctx context.Context, f filter) (sessions []*tally.Session, damage []error, err error) {

@@ -176,6 +176,15 @@ func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventl
 	return r.Masker.For(tenant), nil
 }
 
+// RefusesText reports whether text for a session's model would be refused with [ErrSecretsUnknown].
+func (r *Recorder) RefusesText(ctx context.Context, s *fold.State) bool {
+	if !s.Setup().HasSecrets { // There is no need to resolve its agent.
+		return false
+	}
+	_, err := r.maskerFor(ctx, s, []eventlog.Event{{Body: new(eventlog.UserSpoke)}})
+	return errors.Is(err, ErrSecretsUnknown)
+}
+
 // ErrSecretsUnknown is the error that the package runtime exports under this name.
 var ErrSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded")
 

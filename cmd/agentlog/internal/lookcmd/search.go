@@ -24,8 +24,10 @@ const searchLimit = 10_000
 func newSearchCommand(env *cli.Env) *cobra.Command {
 	c := &searchCommand{env: env}
 	cmd := &cobra.Command{
-		Use:     "search TEXT [SOURCE...]",
-		Short:   "Find text in messages, calls, results and failures",
+		Use:   "search TEXT [SOURCE...]",
+		Short: "Find text in messages, calls, results and failures",
+		Long: `search finds a text in messages, reasoning, calls, results, failures and the reasons that people gave. The text is
+taken literally, and case is ignored. System prompts and tool definitions are skipped.`,
 		Example: "  agentlog search \"git commit\" ~/.claude/projects\n  agentlog search refund --session 7f3a\n  agentlog search -- --force",
 		Args:    cli.NeedsArgs("a text to search for"),
 		PreRun:  env.KeepPrivate,

@@ -49,6 +49,9 @@ func (c *serveCommand) openBackend(ctx context.Context, paths []string, madeToke
 	if err != nil {
 		return nil, errors.Join(err, s.open.Close())
 	}
+	if s.Operator = s.api.Operator; s.api.Runtime != nil {
+		s.Operator = s.api.Runtime.Operator
+	}
 	return s, nil
 }
 

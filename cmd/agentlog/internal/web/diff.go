@@ -8,6 +8,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
+	"github.com/agentlog/agentlog/internal/colours"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/compare"
 	"github.com/agentlog/agentlog/replay/source"
@@ -139,8 +140,8 @@ func contrastWith(text [2]string, others [][2]string) view.Contrast {
 
 // contrastResults leaves out colour codes, unless the results differ in nothing else.
 func contrastResults(result, other string) view.Contrast {
-	if withoutColours(result) != withoutColours(other) {
-		result, other = withoutColours(result), withoutColours(other)
+	if colours.Strip(result) != colours.Strip(other) {
+		result, other = colours.Strip(result), colours.Strip(other)
 	}
 	return contrast(result, other)
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/agentlog/agentlog/replay"
 )
@@ -64,3 +65,9 @@ func (t *turnBlock) mark(f markedFinding) {
 	}
 	t.Findings = append(t.Findings, f)
 }
+
+// would rewords a control's message for a backtest, since the recorded call may well have run.
+var would = strings.NewReplacer(
+	"The call was not run", "The call would not have run", "It was not run", "It would not have run",
+	"was not run this time", "would not have run this time", "which did not run either", "which would not have run either",
+).Replace

@@ -240,16 +240,17 @@ async function refresh(signal) {
   const mine = ++refreshes;
   try {
     const page = await load(shown, { signal });
+    const fates = await loadFates(page, signal);
     if (mine !== refreshes) return; // A later refresh has newer data.
-    update(page);
+    update(page, fates);
     document.body.classList.remove("offline");
   } catch {
     if (!signal.aborted) document.body.classList.add("offline");
   }
 }
 
-function update(page) {
-  keepTypedAnswers(page);
+function update(page, fates) {
+  keepTypedAnswers(page, fates);
   followingEnd(() => {
     morph(byID("page"), page);
     decorate();
@@ -257,13 +258,28 @@ function update(page) {
   });
 }
 
-// keepTypedAnswers puts back into a fresh page each call that has stopped waiting while the person typed an answer.
-function keepTypedAnswers(page) {
+// isLeftOver reports whether a fresh page lacks a call to which the person has typed an answer.
+function isLeftOver(card, page) {
+  const list = page.querySelector("#questions");
+  return list && !list.children.namedItem(card.id) && isEdited(card) && !card.querySelector("[inert]");
+}
+
+// loadFates asks what has become of each such call, until that is final.
+async function loadFates(page, signal) {
+  const cards = all(".question").filter((card) => isLeftOver(card, page) && !card.querySelector("[data-final]"));
+  const fateOf = async (card) => [card, (await load(card.dataset.fate, { signal })).querySelector(".fate")];
+  return new Map(await Promise.all(cards.map(fateOf)));
+}
+
+// keepTypedAnswers puts those calls back into the fresh page, where they show their fate and offer no answer.
+function keepTypedAnswers(page, fates) {
   const list = page.querySelector("#questions");
   for (const [i, card] of all(".question").entries()) {
-    if (!list || list.children.namedItem(card.id) || !isEdited(card) || card.querySelector("[inert]")) continue;
-    card.classList.add("gone");
-    list.insertBefore(card.cloneNode(true), list.children[i] ?? null);
+    if (!isLeftOver(card, page)) continue;
+    const kept = card.cloneNode(true);
+    kept.classList.add("gone");
+    if (fates?.get(card)) kept.querySelector(".fate").replaceWith(fates.get(card));
+    list.insertBefore(kept, list.children[i] ?? null);
   }
 }
 
@@ -402,6 +418,7 @@ async function post(action, body, headers) {
 
 async function act(form, submitter) {
   const question = form.closest(".question");
+  if (question?.classList.contains("gone")) return;
   if (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm)) return;
   if (question && document.body.classList.contains("settling")) return toast("The calls have just moved. Look again before you answer.");
   toast("");
@@ -416,11 +433,13 @@ async function act(form, submitter) {
   if (form.sent?.body !== body) form.sent = { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   form.inert = true;
   try {
+    const problem = await checkFirst(form);
     const answer = await post(action, body, { "Idempotency-Key": form.sent.key });
     form.sent = null;
     for (const sent of question ? all("form", question) : [form]) discardDraft(sent);
     form.closest("details")?.removeAttribute("open");
-    if (form.dataset.then) await post(form.dataset.then, "{}");
+    if (problem) toast(problem);
+    else if (form.dataset.then) await post(form.dataset.then, "{}");
     if ("opens" in form.dataset) await navigate(`/sessions/${encodeURIComponent(answer.id)}`);
     else await refresh(visit.signal);
   } catch (error) {
@@ -430,9 +449,21 @@ async function act(form, submitter) {
   form.inert = false;
 }
 
+// checkFirst asks the server whether a new limit would let the session go on. It throws if the limit is too low, and
+// returns any other reason why the session could not.
+async function checkFirst(form) {
+  if (!form.dataset.check) return "";
+  const verdict = (await load(`${form.dataset.check}?${new URLSearchParams(new FormData(form))}`)).querySelector("#verdict");
+  if (verdict?.hasAttribute("data-refused")) throw Object.assign(new Error(verdict.textContent), { code: "invalid" });
+  return verdict?.textContent;
+}
+
+const secretsUnknown =
+  "Nothing was recorded, because this agent has secrets that only its own service can mask. Your text is kept, to send through that service.";
+
 async function explain(error, form) {
   if (!error.code) return toast("The server did not answer, so it may or may not have the request. It is safe to send again.");
-  toast(error.message);
+  toast(error.code === "secrets_unknown" ? secretsUnknown : error.message);
   if (error.code === "changed") await showConflict(form).catch(() => toast(error.message));
   else if (error.code !== "unauthorized") await refresh(visit.signal);
 }
@@ -445,6 +476,7 @@ async function showConflict(form) {
   form.elements.policy.defaultValue = theirs.policy.defaultValue;
   form.querySelector(".conflict pre").textContent = theirs.policy.defaultValue;
   form.querySelector(".conflict").hidden = false;
+  form.scrollTop = 0;
   saveDraft(form);
   toast("");
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/internal/storage/lease"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
@@ -38,6 +39,10 @@ type question struct {
 	// answer, and so cannot change the arguments.
 	Client  string
 	Guarded bool
+	// RefusesText is set if this server does not know the agent's secrets, and so takes no text for its model.
+	RefusesText bool
+	// Fate is the page that says what has become of the call, for when it no longer waits.
+	Fate string
 }
 
 // ownPending returns a session's calls that wait for an operator, without those of its descendants, which list their own.
@@ -58,8 +63,20 @@ func (v *pageRequest) questionOf(p projector.Pending, session string, of *projec
 		q.Client, q.Killed = of.Format, false
 	} else if v.canSteer() {
 		q.API = "/api" + sessionPath(session) + "/calls/" + url.PathEscape(p.Call)
+		q.Fate = linkTo(sessionPath(p.Session)+"/calls/"+url.PathEscape(p.Call), nil, "waited", string(p.Reason))
+		q.RefusesText = v.refusesText(p.Session)
 	}
 	return q
+}
+
+// refusesText reports whether the API would refuse text for a session's model. If the session cannot be read, the page
+// only lacks the warning.
+func (v *pageRequest) refusesText(session string) bool {
+	if _, known := v.textRefused[session]; !known {
+		s, err := fold.Load(v.Context(), v.site.Log, session)
+		v.textRefused[session] = err == nil && runtimeext.RefusesText(v.Context(), v.site.Operator, s)
+	}
+	return v.textRefused[session]
 }
 
 // idleNote says why a session may have no driver. Resume is the command that would drive it, if there is one.
@@ -108,7 +125,7 @@ func (v *pageRequest) idleNoteOf(s *fold.State) *idleNote {
 
 // idleNoteOfTree is idleNoteOf for the root of a session's tree, since that is the session which a process drives.
 func (v *pageRequest) idleNoteOfTree(session string) *idleNote {
-	root, err := fold.Load(v.Context(), v.site.Log, v.site.operator.Root(v.Context(), session))
+	root, err := fold.Load(v.Context(), v.site.Log, v.site.Operator.Root(v.Context(), session))
 	if err != nil {
 		return &idleNote{Text: "The session at the top of this one's tree cannot be read, so an answer may have no effect."}
 	}

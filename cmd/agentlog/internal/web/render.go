@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/colours"
 )
 
 var (
@@ -71,8 +71,9 @@ var templates = sync.OnceValue(func() *template.Template {
 		"more": func() template.HTML { return moreMark },
 
 		"line":     screen.Clean,
-		"plain":    withoutColours,
+		"plain":    colours.Strip,
 		"inline":   screen.CleanLines,
+		"would":    would,
 		"spaced":   spaced,
 		"grant":    sessionview.GrantText,
 		"lines":    lines,
@@ -111,12 +112,6 @@ func render[Data any](name string, data Data) template.HTML {
 func lines(text string) string {
 	return screen.CleanLines(strings.Trim(strings.ReplaceAll(text, "\r\n", "\n"), "\n"))
 }
-
-// colourCodes matches what programs print to colour their output, also where an excerpt ends in the middle of it.
-var colourCodes = regexp.MustCompile(`\x1b(\[[0-9;:]*(m|K|…?$)|\(B)`)
-
-// withoutColours is for what a program has printed. It is not for a call's arguments, where every character counts.
-func withoutColours(text string) string { return colourCodes.ReplaceAllLiteralString(text, "") }
 
 // spaced is for the part of a text that differs from another. It spells out a difference that is only in white space.
 func spaced(text string) string {

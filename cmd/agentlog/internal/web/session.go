@@ -160,6 +160,9 @@ func (p *sessionPage) addTimeline(v *pageRequest, o *outline, turn int, subagent
 	if t.reply != nil && p.AtEnd && o.state.Phase() == fold.PhaseReplied {
 		t.reply.Status = "candidate"
 	}
+	if p.AtEnd {
+		t.expandLatest()
+	}
 	p.Turns = t.blocks
 	return nil
 }

@@ -25,6 +25,8 @@ type Config struct {
 	Log eventlog.Log
 	// API is mounted at /api, and says who may see the pages.
 	API *control.Handler
+	// Operator is the one that API records requests with, if it was given one.
+	Operator *runtime.Operator
 	// Name is the log's name on the page. LogFlag is the value that --log needs in a suggested command, if any.
 	Name, LogFlag string
 	// Agent names the agent that this process runs, if any. Drives then reports whether it would drive a session.
@@ -36,7 +38,6 @@ type Config struct {
 
 type site struct {
 	Config
-	operator  *runtime.Operator
 	outlines  *outlineCache
 	backtests *backtests
 	searches  *semaphore.Weighted
@@ -44,11 +45,13 @@ type site struct {
 
 // New returns the handler of the pages and of the API.
 func New(config Config) (http.Handler, error) {
-	operator, err := runtime.Operate(config.Log)
-	if err != nil {
-		return nil, err
+	if config.Operator == nil {
+		var err error
+		if config.Operator, err = runtime.Operate(config.Log); err != nil {
+			return nil, err
+		}
 	}
-	s := &site{config, operator, newOutlines(config.Log), newBacktests(), semaphore.NewWeighted(maxSearches)}
+	s := &site{config, newOutlines(config.Log), newBacktests(), semaphore.NewWeighted(maxSearches)}
 	mux := http.NewServeMux()
 	mux.Handle("/api/", http.StripPrefix("/api", config.API))
 	for pattern, serve := range map[string]func(*pageRequest) error{
@@ -58,6 +61,8 @@ func New(config Config) (http.Handler, error) {
 		"GET /sessions/{id}/search":       s.searchSession,
 		"GET /sessions/{id}/turns/{turn}": s.turn,
 		"GET /sessions/{id}/events/{seq}": s.event,
+		"GET /sessions/{id}/calls/{call}": s.pastCall,
+		"GET /sessions/{id}/raise":        s.checkRaise,
 		"GET /diff":                       s.diff,
 		"GET /backtests":                  s.backtestForm,
 		"POST /backtests":                 s.runBacktest,
@@ -77,6 +82,8 @@ type pageRequest struct {
 	query url.Values
 	grant control.Grant
 	bar   *nav // nil until nav has been called
+	// textRefused has what refusesText has found, by session.
+	textRefused map[string]bool
 }
 
 func (v *pageRequest) canSteer() bool { return v.grant.Access >= control.Steer }
@@ -84,7 +91,7 @@ func (v *pageRequest) canSteer() bool { return v.grant.Access >= control.Steer }
 // authorized calls serve only if the request may read, and turns an error into a page.
 func (s *site) authorized(serve func(*pageRequest) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &pageRequest{Request: r, w: w, site: s, query: r.URL.Query()}
+		v := &pageRequest{Request: r, w: w, site: s, query: r.URL.Query(), textRefused: map[string]bool{}}
 		var err error
 		if v.grant, err = s.API.Admit(r, control.Read); err == nil {
 			err = serve(v)
@@ -150,7 +157,7 @@ func (v *pageRequest) nav() *nav {
 		return v.bar
 	}
 	n := &nav{Name: v.site.Name, Steers: v.canSteer()}
-	n.Killed, _ = v.site.operator.Killed(v.Context())
+	n.Killed, _ = v.site.Operator.Killed(v.Context())
 	_, _ = v.eachSession(url.Values{"pending": {"true"}}, func(sum *projector.Summary) { n.Waiting += len(ownPending(sum)) })
 	v.bar = n
 	return n

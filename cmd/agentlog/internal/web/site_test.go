@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/web"
 	"github.com/agentlog/agentlog/eventlog"
@@ -161,4 +162,27 @@ func TestBacktestsThatAreSentTogetherAllRun(t *testing.T) {
 	for i := range responses {
 		r.shows(responses[i].Header().Get("Location"), "1 of 1 session would change")
 	}
+}
+
+func TestASweepGivesNoShareThatIsNotKnown(t *testing.T) {
+	r := newRig(t)
+	r.imports("priced", "", time.Date(2026, 3, 1, 12, 0, 0, 0, time.Local))
+	r.run(runtime.Agent{Model: script.Script(script.Call("pay", "{}"), script.Say("Paid.")), Tools: []runtime.Tool{tool("pay", "", nil)}}, "default: allow")
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost/backtests", strings.NewReader("sweep=budget.cost_usd=100,200"))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response := httptest.NewRecorder()
+	r.site.ServeHTTP(response, request)
+	r.shows(response.Header().Get("Location"), "100 none found - - 1", "!(0%)")
+}
+
+func TestANewLimitIsTriedBeforeItIsSet(t *testing.T) {
+	r := newRig(t)
+	r.run(runtime.Agent{
+		Model: script.Script(script.Call("pay", "{}"), script.Call("pay", "{}"), script.Call("pay", "{}")), Tools: []runtime.Tool{tool("pay", "", nil)},
+	}, "default: allow\nbudget: {turns: 2, tool_calls: 2}\ncontext: {window: 50000, strategy: drop}")
+	r.shows("/sessions/s/raise?key=budget.turns&value=1", "would stop again")
+	r.shows("/sessions/s/raise?key=budget.turns&value=2", "would stop again")
+	r.shows("/sessions/s/raise?key=budget.tool_calls&value=2", "would stop again")
+	r.shows("/sessions/s/raise?key=context.window&value=40000", "Give more than 50000")
+	r.shows("/sessions/s/raise?key=budget.tool_calls&value=9", "still cannot go on", "!would stop again")
 }

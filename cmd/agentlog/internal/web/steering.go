@@ -6,6 +6,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/runtimeext"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -13,6 +14,10 @@ import (
 type steering struct {
 	API                                             string
 	CanPause, CanResume, CanCancel, CanSend, Amends bool
+	// RefusesText is set if this server does not know the agent's secrets, and so takes no message.
+	RefusesText bool
+	// ResumesAfterRaise is set unless another program drives the session.
+	ResumesAfterRaise bool
 	// Policy is the text to edit, and Recorded is the recorded policy that it was converted from.
 	Policy, Recorded string
 	// ForkUpTo is the last turn that a fork can go on from, if one can.
@@ -29,8 +34,10 @@ func (v *pageRequest) steeringOf(s *fold.State, limit *sessionview.Limit) steeri
 		API: "/api" + sessionPath(s.Session()), CanPause: own && reason == "" && !paused,
 		CanResume: own && (paused || reason.Resumable()) && !stopsAgain, CanCancel: own && reason == "",
 		CanSend: own && !reason.Final() && s.Started().Parent == "" && s.Mode().UsesModel(), Amends: own || s.Guarded(),
-		Policy: policyText(s.Policy()), Recorded: s.Policy(),
+		Policy: policyText(s.Policy()), Recorded: s.Policy(), ResumesAfterRaise: own,
+		RefusesText: runtimeext.RefusesText(v.Context(), v.site.Operator, s),
 	}
+	v.textRefused[s.Session()] = st.RefusesText
 	st.Removable = slices.DeleteFunc(slices.Sorted(maps.Keys(s.Labels())), func(key string) bool {
 		return key == projector.LabelOutcome || key == projector.LabelTenant
 	})

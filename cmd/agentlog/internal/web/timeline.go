@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 
 const (
 	excerptRunes = 3000
+	// latestReplyRunes is as much as the script shows of a reply while it is being written.
+	latestReplyRunes = 200_000
 	// maxItemsInTurn cuts off a turn that kept failing. It leaves room for all the calls that one reply can have.
 	maxItemsInTurn = fold.MaxCalls + 100
 )
@@ -24,7 +27,11 @@ const (
 type excerpt struct{ Text, FullLink string }
 
 func excerptOf(text, session string, seq uint64) excerpt {
-	e := excerpt{Text: fmt.Sprintf("%.*s", excerptRunes, text)}
+	return cut(text, excerptRunes, session, seq)
+}
+
+func cut(text string, runes int, session string, seq uint64) excerpt {
+	e := excerpt{Text: fmt.Sprintf("%.*s", runes, text)}
 	if len(e.Text) < len(text) {
 		e.FullLink = eventPath(session, seq)
 	}
@@ -66,6 +73,9 @@ type reply struct {
 	Text, Thinking excerpt
 	// Proposed has the reply's calls until it is committed. They then become items of their own.
 	Proposed []*call
+	// Latest is set if Text is shown whole, as it was while it was being written.
+	Latest bool
+	said   string
 }
 
 type call struct {
@@ -165,8 +175,9 @@ func (t *blockBuilder) replied(step *timeline.Step, b *eventlog.ModelReplied) {
 			said = append(said, block)
 		}
 	}
+	text := sessionview.PlainText(said)
 	r := &reply{
-		Status: "never committed", Text: excerptOf(sessionview.PlainText(said), t.session, seq),
+		Status: "never committed", Text: excerptOf(text, t.session, seq), said: text,
 		Thinking: excerptOf(strings.Join(thoughts, "\n"), t.session, seq),
 	}
 	for _, made := range b.Content.Calls() {
@@ -183,6 +194,22 @@ func (t *blockBuilder) replied(step *timeline.Step, b *eventlog.ModelReplied) {
 		t.reply = r
 		if b.Usage != nil {
 			t.turn().Usage = view.TokensText(projector.Spend{Usage: b.Usage})
+		}
+	}
+}
+
+// expandLatest shows the whole of the model's latest text, since its end is what leads up to a call that waits. That is
+// the last committed reply with any text, and a few that follow it, such as those given while calls wait.
+func (t *blockBuilder) expandLatest() {
+	room := 5
+	for _, turn := range slices.Backward(t.blocks) {
+		for _, item := range slices.Backward(turn.Items) {
+			if r := item.Reply; r != nil && r.said != "" {
+				r.Text, r.Latest = cut(r.said, latestReplyRunes, t.session, item.Seq), true
+				if room--; r.Committed || room == 0 {
+					return
+				}
+			}
 		}
 	}
 }
@@ -212,7 +239,7 @@ func (t *blockBuilder) committed(step *timeline.Step) {
 // extended adds what a guarded session has learnt of a reply after it was committed.
 func (t *blockBuilder) extended(step *timeline.Step, b *eventlog.ReplyExtended) {
 	if text := b.More.Content.Text(); text != "" {
-		t.put(&item{Seq: step.Seq, Reply: &reply{Status: "committed", Committed: true, Text: excerptOf(text, t.session, step.Seq)}})
+		t.put(&item{Seq: step.Seq, Reply: &reply{Status: "committed", Committed: true, Text: excerptOf(text, t.session, step.Seq), said: text}})
 	}
 	if b.More.Usage != nil && step.Attempt != nil {
 		t.turn().Usage = view.TokensText(projector.Spend{Usage: b.More.Usage})

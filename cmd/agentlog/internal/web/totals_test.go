@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -49,4 +50,42 @@ func TestTheChartDividesASessionAmongItsDays(t *testing.T) {
 	if bars := strings.Count(page, `<rect x=`); bars != 2 {
 		t.Errorf("the chart has %d bars", bars)
 	}
+}
+
+// imports adds a session that has one reply, which costs $0.30.
+func (r *rig) imports(session, parent string, at time.Time) {
+	var events []eventlog.Event
+	for _, body := range []eventlog.Body{
+		&eventlog.Started{Parent: parent, Setup: eventlog.Setup{Model: "claude-sonnet-4-6"}, Origin: &eventlog.Origin{Format: "claude-code"}},
+		&eventlog.TurnBegan{Turn: 1}, &eventlog.ModelAsked{Request: 1, Model: "claude-sonnet-4-6"},
+		&eventlog.ModelReplied{Request: 1, Model: "claude-sonnet-4-6", Identity: []string{session}, Usage: &eventlog.Usage{Input: 100_000}},
+		&eventlog.ReplyCommitted{}, &eventlog.TurnEnded{},
+	} {
+		events = append(events, eventlog.Event{Observed: len(events) > 0, At: eventlog.At(at), Body: body})
+	}
+	must(eventlog.Append(r.Context(), r.log, session, eventlog.Head{}, events...))
+}
+
+func TestASearchOfTheListKeepsSubagentsAndTheirCost(t *testing.T) {
+	r := newRig(t)
+	for session, parent := range map[string]string{"ef958": "", "helper": "ef958", "inner": "helper", "other": ""} {
+		r.imports(session, parent, time.Date(2026, 3, 1, 12, 0, 0, 0, time.Local))
+	}
+	r.shows("/?q=ef958", "Sessions 3", "Cost $0.9000", "2 subagents", "!other")
+	r.shows("/?q=helper", "Sessions 2", "Cost $0.6000", "1 subagent", "!ef958")
+}
+
+func TestTheChartDrawsAllTheSpendOfALongTime(t *testing.T) {
+	r := newRig(t)
+	for i, step := range []struct {
+		daysBack    int
+		unit, first string
+	}{
+		{0, "day", "2026-03-11"}, {89, "day", "2025-12-12"}, {90, "week", "Week of 2025-12-08"},
+		{1000, "month", "June 2023"}, {9000, "month", "July 2001"},
+	} {
+		r.imports(fmt.Sprint("s", i), "", time.Date(2026, 3, 11-step.daysBack, 12, 0, 0, 0, time.Local))
+		r.shows("/", fmt.Sprintf("Cost by %s and model claude-sonnet-4-6 $%.2f", step.unit, 0.3*float64(i+1)), step.first+": claude", "!Not drawn")
+	}
+	r.shows("/", "Months with no spend are left out")
 }

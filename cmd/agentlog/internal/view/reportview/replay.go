@@ -82,6 +82,10 @@ func sweep(title string, sweep *SweepDocument, notes source.Notes) *screen.Page 
 			t.Row(screen.Name(run.Value), screen.Caution("not judged"), none, none, view.NumberSpan(s.Inconclusive), none, none)
 			continue
 		}
+		share := share
+		if s.Inconclusive > 0 {
+			share = leastShare
+		}
 		t.Row(screen.Name(run.Value), share(s.Changed, s.Sessions), share(s.ChangedPassed, s.Passed), share(s.ChangedFailed, s.Failed),
 			view.NumberSpan(s.Inconclusive), view.NumberSpan(s.Cut().Turns), cutTokens(s.Cut()))
 	}
@@ -109,6 +113,17 @@ func share(part, whole int) screen.Span {
 		return screen.Quiet("-")
 	}
 	return screen.Plainf("%s %6s", screen.Number(part), "("+screen.Percent(part, whole)+")")
+}
+
+// leastShare is for a share that the sessions which could not be judged might raise.
+func leastShare(part, whole int) screen.Span {
+	switch {
+	case whole == 0:
+		return share(part, whole)
+	case part == 0:
+		return screen.Caution("none found")
+	}
+	return screen.Plain("≥ " + share(part, whole).Text)
 }
 
 func cutTokens(rest replay.Remainder) screen.Span {
