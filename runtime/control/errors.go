@@ -35,7 +35,7 @@ func (e *Error) Error() string { return e.Message }
 // [eventlog.ErrNotFound], and unavailable is an [eventlog.ErrBusy]. As in the runtime, secrets_unknown is also an
 // [eventlog.ErrInvalid].
 func (e *Error) Is(target error) bool {
-	if e.Code == codeSecrets.name && errors.Is(eventlog.ErrInvalid, target) {
+	if e.Code == codeSecrets.name && errors.Is(target, eventlog.ErrInvalid) {
 		return true
 	}
 	i := slices.IndexFunc(codeOf, func(c causeCode) bool { return c.name == e.Code })

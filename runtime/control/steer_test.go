@@ -2,6 +2,7 @@ package control_test
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/document"
 	"github.com/agentlog/agentlog/projector"
+	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/control"
 	script "github.com/agentlog/agentlog/runtime/runtimetest"
 )
@@ -180,4 +182,11 @@ func TestBadRequestsAreToldWhyAndRecordNothing(t *testing.T) {
 	}
 	equal(t, "the session", s.state("s"), before)
 	equal(t, "listed", s.ids(""), []string{"s"})
+}
+
+func TestARefusalForUnknownSecretsHasItsOwnCodeAndIsStillInvalid(t *testing.T) {
+	e := control.ErrorOf(eventlog.Invalid(runtime.ErrSecretsUnknown))
+	if e.Code != "secrets_unknown" || !errors.Is(e, runtime.ErrSecretsUnknown) || !errors.Is(e, eventlog.ErrInvalid) {
+		t.Errorf("the answer is %#v", e)
+	}
 }
