@@ -68,6 +68,16 @@ func (b *Brief) forChild(session string, call Call) (driver.Brief, error) {
 	return driver.Brief{HandedOver: handed, Message: m}, nil
 }
 
+// agentThatIsGone is the code with which a session is stopped if its agent cannot be had. A result that the agent's hook
+// was yet to see is withheld.
+func (source *agentSource) agentThatIsGone() *preparedAgent {
+	a := &preparedAgent{set: &agentSet{source: source}}
+	a.Hooks.AfterTool = func(context.Context, Call, eventlog.ToolResult) (eventlog.Content, error) {
+		return nil, errors.New("the agent whose hook was to see this result is gone")
+	}
+	return a
+}
+
 // Check implements [driver.Code].
 func (a *preparedAgent) Check(s *fold.State, point eventlog.Point, callID string) effect.Effect {
 	e := a.checkAt(s, point, callID)

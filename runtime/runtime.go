@@ -28,7 +28,7 @@ func Open(ctx context.Context, log eventlog.Log, agents Agents, options ...Optio
 	}
 	o := newOperator(log, source.settings, source.masker)
 	pool, err := driver.Open(ctx, driver.Config{
-		Agents: driver.Agents{Names: source.names, Resolve: source.driven, Vary: source.varies}, NoCode: new(preparedAgent),
+		Agents: driver.Agents{Names: source.names, Resolve: source.driven, Vary: source.varies}, NoCode: source.agentThatIsGone(),
 		Recorder: o.recorder, Deltas: o.deltas, Limits: source.Limits,
 		Logger: source.Logger, Owns: source.Owns, OnDemand: source.OnDemand, Dispatched: source.Dispatched,
 	})

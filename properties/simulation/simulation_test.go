@@ -66,7 +66,7 @@ func TestSeedsKeepTheInvariants(t *testing.T) {
 
 // Each of these seeds has broken a check that the quick set does not reach.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{4548, 8141, 49780} {
+	for _, seed := range []uint64{4548, 8141, 49780, 50409} {
 		if f := run(t, seed).failure; f != nil {
 			t.Errorf("seed %d breaks %s: %s", seed, f.check, f.detail)
 		}
