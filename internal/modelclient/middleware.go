@@ -66,16 +66,6 @@ func (r Route) GuardCredentials(request *http.Request, next Next) (*http.Respons
 		request.Header.Get("Authorization") == "Bearer "+key {
 		request.Header.Set(r.Env.vendor.keyHeader, key)
 	}
-	allowResend(request)
+	wire.AllowResend(request.Header) // It comes last, so that no middleware signs the header.
 	return next(request)
-}
-
-// allowResend has net/http send a request again if a connection that it had kept from an earlier request closes before
-// any answer. llama.cpp closes its connection after each stream without saying so, and any server may close an idle one.
-// A header with no value is not sent, and it is added last so that no middleware signs it.
-func allowResend(request *http.Request) {
-	const name = "Idempotency-Key"
-	if request.Header[name] == nil {
-		request.Header[name] = nil
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/internal/origin"
 	"github.com/agentlog/agentlog/internal/provider"
 	"github.com/agentlog/agentlog/internal/traffic/endpoint"
+	"github.com/agentlog/agentlog/internal/wire"
 )
 
 // Proxy is a handler that forwards through a relay. Each of its paths stands for the base URL of one upstream server, and
@@ -112,10 +113,8 @@ func (to route) rewrite(r *httputil.ProxyRequest) {
 	}
 	header.Del("Upgrade") // What followed a change of protocol could not be recorded.
 	header.Del("Connection")
-	// Some servers close a connection after each reply without saying so. An empty entry is not sent, but lets net/http
-	// send the request again if a reused connection turns out to be dead.
-	if endpoint.APIOf(r.Out) != "" && header["Idempotency-Key"] == nil {
-		header["Idempotency-Key"] = nil
+	if endpoint.APIOf(r.Out) != "" {
+		wire.AllowResend(header)
 	}
 }
 
