@@ -64,7 +64,9 @@ func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
 
 	run(2, "approve", "s", "--args", `{"card": "`+key+`"}`).complains("was not recorded")
 	run(2, "deny", "s", "--why", "Not with "+key).complains("was not recorded")
-	run(0, "approve", "s")
+	for range 2 { // The model is not told the reason for an approval, so a retry is not refused either.
+		run(0, "approve", "s", "call_043a71_1_1", "--why", "It is paid.")
+	}
 	for update, err := range rt.Subscribe(t.Context(), "s", 0) {
 		if _, suspended := must(update, err).Event.Body.(*eventlog.CallSuspended); suspended {
 			break

@@ -33,7 +33,7 @@ func (a *Answer) unrecorded() string {
 
 // storedAuthor returns the answer's author as the session would record it, with any secrets masked.
 func (r *Recorder) storedAuthor(ctx context.Context, s *fold.State, a *Answer) (*eventlog.Author, error) {
-	given := &eventlog.ApprovalGiven{Author: a.Author}
+	given := &eventlog.ApprovalGiven{Granted: a.Approves, Author: a.Author}
 	masker, err := r.maskerFor(ctx, s, []eventlog.Event{{Body: given}})
 	if err != nil {
 		return nil, err
