@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 
 	"github.com/agentlog/agentlog/internal/storage/pack"
 )
@@ -66,9 +65,7 @@ func decode(data []byte) (e Event, err error) {
 
 func decodeBody(d *pack.Decoder, kind []byte, needs int) Body {
 	if bodyType, known := bodyTypes[string(kind)]; known && needs <= ReaderVersion {
-		body := reflect.New(bodyType).Interface().(Body)
-		d.Into(body)
-		return body
+		return d.New(bodyType).(Body)
 	}
 	if d.Skip(); len(kind) == 0 {
 		return nil

@@ -1,6 +1,6 @@
 package eventlog
 
-import "reflect"
+import "github.com/agentlog/agentlog/internal/storage/pack"
 
 // ReaderVersion is the version of the vocabulary that this release understands. See [Event.Needs].
 const ReaderVersion = 2
@@ -101,10 +101,10 @@ var bodyTypes = typesByKind(
 	&CallSuspended{}, &CallCompleted{}, &InterimReplied{},
 )
 
-func typesByKind(bodies ...Body) map[string]reflect.Type {
-	types := make(map[string]reflect.Type, len(bodies))
+func typesByKind(bodies ...Body) map[string]pack.Type {
+	types := make(map[string]pack.Type, len(bodies))
 	for _, b := range bodies {
-		types[b.Kind()] = reflect.TypeOf(b).Elem()
+		types[b.Kind()] = pack.TypeOf(b)
 	}
 	return types
 }

@@ -51,6 +51,9 @@ func (d *Decoder) expect(want class) token {
 
 // Text reads a string, and returns a part of the data.
 func (d *Decoder) Text() []byte {
+	if word, ok := d.takeWord(); ok && d.err == nil {
+		return word
+	}
 	text := d.payload(d.expect(classString))
 	if !utf8.Valid(text) {
 		d.fail(errBadText)
@@ -97,32 +100,35 @@ func (d *Decoder) enter(container class) int {
 	return int(t.n)
 }
 
-// Into fills what pointer points at, which must be zero. Unknown fields are passed over.
-func (d *Decoder) Into(pointer any) {
-	v := reflect.ValueOf(pointer).Elem()
-	d.value(shapeOf(v.Type()), v)
+// New reads a value of a type, and returns a pointer to it. Unknown fields are passed over.
+func (d *Decoder) New(t Type) any {
+	pointer := reflect.New(t.goType)
+	d.value(t.shape(), pointer.Elem())
+	return pointer.Interface()
 }
 
+// value fills v, which is zero unless its key has come before.
 func (d *Decoder) value(s *shape, v reflect.Value) {
-	switch kind := v.Kind(); {
-	case kind == reflect.String:
+	switch {
+	case s.form == formString:
 		v.SetString(string(d.Text()))
-	case kind == reflect.Struct:
+	case s.form == formStruct:
 		d.fields(s, v)
-	case kind == reflect.Bool:
-		v.SetBool(d.Bool())
-	case v.CanInt(), v.CanUint():
+	case s.form == formInt, s.form == formUint:
 		d.number(v)
-	case s.element == nil:
+	case s.form == formBool:
+		v.SetBool(d.Bool())
+	case s.form == formNone, s.form == formInterface:
 		d.fail(notStorable(v.Type()))
 	case d.takeNil():
 		v.SetZero()
-	case kind == reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		d.value(s.element, v.Elem())
-	case kind == reflect.Map:
+	case s.form == formPointer:
+		pointer := reflect.New(v.Type().Elem())
+		v.Set(pointer)
+		d.value(s.element, pointer.Elem())
+	case s.form == formMap:
 		d.entries(s, v)
-	case isBinary(v.Type()):
+	case s.form == formBinary:
 		v.SetBytes(bytes.Clone(d.payload(d.expect(classBinary))))
 	default:
 		d.elements(s, v)

@@ -7,114 +7,110 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 // Encode writes a value, the same bytes each time: integers in their shortest form, and the keys of a map in order.
 // They pass [Check], with U+FFFD for any invalid UTF-8.
-func Encode(value any) ([]byte, error) {
+func Encode(value any) (data []byte, err error) {
 	buf := Scratch()
 	defer buf.Release()
-	e := encoder{Encoder: msgpack.GetEncoder(), buf: buf}
-	defer msgpack.PutEncoder(e.Encoder)
-	e.Reset(buf)
+	var e encoder
 	v := reflect.ValueOf(value)
-	err := e.value(shapeOf(v.Type()), v, 0)
-	data := buf.Bytes()
-	if err == nil && (e.badText || len(data) >= maxValues) { // a value takes at least a byte
+	if buf.Bytes = e.value(buf.Bytes, shapeOf(v.Type()), v, 0); e.err != nil {
+		return nil, e.err
+	}
+	if data = buf.Bytes; e.badText || len(data) >= maxValues { // a value takes at least a byte
 		data, err = clean(data)
 	}
 	return bytes.Clone(data), err
 }
 
+// encoder notes what is wrong with a value. Each of its methods appends to out, and returns the result.
 type encoder struct {
-	*msgpack.Encoder
-	buf     *Buffer // what the Encoder writes to
 	badText bool
+	err     error
 }
 
-func (e *encoder) text(text string) error {
+func (e *encoder) text(out []byte, text string) []byte {
 	e.badText = e.badText || !utf8.ValidString(text)
-	return e.EncodeString(text)
+	return appendString(out, text)
 }
 
-func (e *encoder) value(s *shape, v reflect.Value, depth int) error {
-	switch kind := v.Kind(); {
-	case kind == reflect.String:
-		return e.text(v.String())
-	case kind == reflect.Bool:
-		return e.EncodeBool(v.Bool())
-	case v.CanInt():
-		return e.EncodeInt(v.Int())
-	case v.CanUint():
-		return e.EncodeUint(v.Uint())
-	case depth >= maxDepth: // as in content that contains itself
-		return errDeep
-	case kind == reflect.Struct:
-		return e.fields(s, v, depth)
-	case s.element == nil && kind != reflect.Interface:
-		return notStorable(v.Type())
+func (e *encoder) fail(out []byte, err error) []byte {
+	e.err = cmp.Or(e.err, err)
+	return out
+}
+
+func (e *encoder) value(out []byte, s *shape, v reflect.Value, depth int) []byte {
+	switch {
+	case s.form == formString:
+		return e.text(out, v.String())
+	case s.form == formInt:
+		return appendInt(out, v.Int())
+	case s.form == formUint:
+		return appendUint(out, v.Uint())
+	case s.form == formBool:
+		return appendBool(out, v.Bool())
+	case depth >= maxDepth || e.err != nil: // as in content that contains itself
+		return e.fail(out, errDeep)
+	case s.form == formStruct:
+		return e.fields(out, s, v, depth)
+	case s.form == formNone:
+		return e.fail(out, notStorable(v.Type()))
 	case v.IsNil():
-		return e.EncodeNil()
-	case kind == reflect.Interface:
-		return e.value(shapeOf(v.Elem().Type()), v.Elem(), depth)
-	case kind == reflect.Pointer:
-		return e.value(s.element, v.Elem(), depth)
-	case kind == reflect.Map:
-		return e.entries(s, v, depth)
-	case isBinary(v.Type()):
-		return e.EncodeBytes(v.Bytes())
+		return append(out, codeNil)
+	case s.form == formInterface:
+		return e.value(out, shapeOf(v.Elem().Type()), v.Elem(), depth)
+	case s.form == formPointer:
+		return e.value(out, s.element, v.Elem(), depth)
+	case s.form == formMap:
+		return e.entries(out, s, v, depth)
+	case s.form == formBinary:
+		return appendBinary(out, v.Bytes())
 	}
-	err := e.EncodeArrayLen(v.Len())
-	for i := 0; i < v.Len() && err == nil; i++ {
-		err = e.value(s.element, v.Index(i), depth+1)
+	out, list := beginContainer(out, false)
+	for i := range v.Len() {
+		out = e.value(out, s.element, v.Index(i), depth+1)
 	}
-	return err
+	return list.end(out, v.Len())
 }
 
-func (e *encoder) fields(s *shape, v reflect.Value, depth int) error {
-	kept := s.kept(v, make([]*field, 0, 16))
-	err := e.EncodeMapLen(len(kept))
-	for _, f := range kept {
-		if err == nil {
-			e.buf.WriteString(f.key)
-			err = e.value(f.shape, f.in(v), depth+1)
-		}
-	}
-	return err
-}
-
-// kept appends the fields of a struct that are stored, leaving out the empty ones that are tagged omitempty.
-func (s *shape) kept(v reflect.Value, kept []*field) []*field {
+// fields appends a struct, without the empty fields that are tagged omitempty.
+func (e *encoder) fields(out []byte, s *shape, v reflect.Value, depth int) []byte {
+	out, entries := beginContainer(out, true)
+	kept := 0
 	for i := range s.fields {
-		if f := &s.fields[i]; !f.omitEmpty || !f.empty(f.in(v)) {
-			kept = append(kept, f)
+		f := &s.fields[i]
+		if value := f.in(v); !f.omitEmpty || !f.empty(value) {
+			out = e.value(append(out, f.key...), f.shape, value, depth+1)
+			kept++
 		}
 	}
-	return kept
+	return entries.end(out, kept)
 }
 
 func (s *shape) empty(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.String, reflect.Slice, reflect.Map:
+	switch s.form {
+	case formString, formList, formBinary, formMap:
 		return v.Len() == 0
-	case reflect.Struct:
-		return len(s.kept(v, make([]*field, 0, 16))) == 0
+	case formStruct:
+		for i := range s.fields {
+			if f := &s.fields[i]; !f.omitEmpty || !f.empty(f.in(v)) {
+				return false
+			}
+		}
+		return true
 	default:
 		return v.IsZero()
 	}
 }
 
-func (e *encoder) entries(s *shape, v reflect.Value, depth int) error {
-	if v.Type().Key().Kind() != reflect.String {
-		return notStorable(v.Type())
-	}
+func (e *encoder) entries(out []byte, s *shape, v reflect.Value, depth int) []byte {
 	keys := v.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
-	err := e.EncodeMapLen(len(keys))
-	for i := 0; i < len(keys) && err == nil; i++ {
-		err = cmp.Or(e.text(keys[i].String()), e.value(s.element, v.MapIndex(keys[i]), depth+1))
+	out, entries := beginContainer(out, true)
+	for _, key := range keys {
+		out = e.value(e.text(out, key.String()), s.element, v.MapIndex(key), depth+1)
 	}
-	return err
+	return entries.end(out, len(keys))
 }

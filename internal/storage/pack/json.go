@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 // In JSON a binary value is {"$base64": "..."}. A real key that starts with $ gets a second one.
@@ -103,17 +102,15 @@ func appendQuoted(out, text []byte) []byte {
 
 // FromJSON is the inverse of [ToJSON], for values in msgpack's shortest form. It leaves out the named top-level keys.
 func FromJSON(text []byte, omit ...string) ([]byte, error) {
-	c := converter{dec: jsontext.NewDecoder(bytes.NewBuffer(text)), out: bytes.NewBuffer(make([]byte, 0, len(text)))}
-	c.enc = msgpack.NewEncoder(c.out)
+	c := converter{dec: jsontext.NewDecoder(bytes.NewBuffer(text)), out: make([]byte, 0, len(text))}
 	err := c.value(omit)
-	return c.out.Bytes(), err
+	return c.out, err
 }
 
-// converter writes the JSON that it reads as msgpack, all to one buffer.
+// converter appends the JSON that it reads to out, as msgpack.
 type converter struct {
 	dec *jsontext.Decoder
-	enc *msgpack.Encoder
-	out *bytes.Buffer
+	out []byte
 }
 
 func (c *converter) value(omit []string) error {
@@ -126,11 +123,11 @@ func (c *converter) value(omit []string) error {
 	}
 	switch t.Kind() {
 	case 'n':
-		return c.enc.EncodeNil()
+		c.out = append(c.out, codeNil)
 	case 't', 'f':
-		return c.enc.EncodeBool(t.Bool())
+		c.out = appendBool(c.out, t.Bool())
 	case '"':
-		return c.enc.EncodeString(t.String())
+		c.out = appendString(c.out, t.String())
 	case '0':
 		return c.number(t.String())
 	case '[':
@@ -138,31 +135,38 @@ func (c *converter) value(omit []string) error {
 	default:
 		return c.object(omit)
 	}
+	return nil
 }
 
 func (c *converter) number(digits string) error {
 	if n, err := strconv.ParseUint(digits, 10, 64); err == nil {
-		return c.enc.EncodeUint(n)
+		c.out = appendUint(c.out, n)
+		return nil
 	}
 	n, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil {
 		return fmt.Errorf("%.40s is not a whole number", digits)
 	}
-	return c.enc.EncodeInt(n)
+	c.out = appendInt(c.out, n)
+	return nil
 }
 
 func (c *converter) array() error {
-	start, n := c.out.Len(), 0
+	var list container
+	c.out, list = beginContainer(c.out, false)
+	n := 0
 	for ; c.dec.PeekKind() != ']'; n++ {
 		if err := c.value(nil); err != nil {
 			return err
 		}
 	}
-	return c.finish(start, n, c.enc.EncodeArrayLen)
+	return c.finish(list, n)
 }
 
 func (c *converter) object(omit []string) error {
-	start, n := c.out.Len(), 0
+	var entries container
+	c.out, entries = beginContainer(c.out, true)
+	n := 0
 	for c.dec.PeekKind() != '}' {
 		name, err := c.dec.ReadToken()
 		if err != nil {
@@ -170,29 +174,26 @@ func (c *converter) object(omit []string) error {
 		}
 		switch key := name.String(); {
 		case key == binaryKey && n == 0:
+			c.out = c.out[:entries.start]
 			return c.binary()
 		case slices.Contains(omit, key):
 			err = c.dec.SkipValue()
 		default:
 			n++
-			err = errors.Join(c.enc.EncodeString(strings.TrimPrefix(key, "$")), c.value(nil))
+			c.out = appendString(c.out, strings.TrimPrefix(key, "$"))
+			err = c.value(nil)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return c.finish(start, n, c.enc.EncodeMapLen)
+	return c.finish(entries, n)
 }
 
-// finish ends an array or a map whose n members begin at start. Their count, only now known, is moved before them.
-func (c *converter) finish(start, n int, encodeCount func(int) error) error {
-	end := c.out.Len()
+// finish reads the end of an array or an object that has n members.
+func (c *converter) finish(open container, n int) error {
+	c.out = open.end(c.out, n)
 	_, err := c.dec.ReadToken()
-	err = errors.Join(err, encodeCount(n))
-	data := c.out.Bytes()
-	count := bytes.Clone(data[end:])
-	copy(data[start+len(count):], data[start:end])
-	copy(data[start:], count)
 	return err
 }
 
@@ -208,5 +209,6 @@ func (c *converter) binary() error {
 	if end, err := c.dec.ReadToken(); err != nil || end.Kind() != '}' {
 		return fmt.Errorf("%s must be its object's only key", binaryKey)
 	}
-	return c.enc.EncodeBytes(data)
+	c.out = appendBinary(c.out, data)
+	return nil
 }

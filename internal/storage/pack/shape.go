@@ -6,15 +6,57 @@ import (
 	"reflect"
 	"strings"
 	"sync"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 // shape describes how a type is stored. It is computed once for each type. The msgpack library reflects on every value
 // instead, which costs a third of a replay.
 type shape struct {
+	form    form
 	element *shape // of a pointer, a slice or a map
 	fields  []field
+}
+
+// form is a kind of Go type, as far as the format tells kinds apart.
+type form uint8
+
+const (
+	formNone form = iota // cannot be stored
+	formString
+	formBool
+	formInt
+	formUint
+	formStruct
+	formPointer
+	formInterface // can be written, but not read
+	formMap
+	formBinary
+	formList
+)
+
+func formOf(t reflect.Type) form {
+	switch kind, zero := t.Kind(), reflect.Zero(t); {
+	case kind == reflect.String:
+		return formString
+	case kind == reflect.Bool:
+		return formBool
+	case zero.CanInt():
+		return formInt
+	case zero.CanUint():
+		return formUint
+	case kind == reflect.Struct:
+		return formStruct
+	case kind == reflect.Pointer:
+		return formPointer
+	case kind == reflect.Interface:
+		return formInterface
+	case kind == reflect.Map && t.Key().Kind() == reflect.String:
+		return formMap
+	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		return formBinary
+	case kind == reflect.Slice:
+		return formList
+	}
+	return formNone
 }
 
 // field is a struct field, named by its json tag. The fields of an embedded struct count as the outer struct's.
@@ -34,6 +76,18 @@ func (f *field) in(v reflect.Value) reflect.Value {
 	return v.FieldByIndex(f.index)
 }
 
+// Type is a Go type that a [Decoder] can make values of.
+type Type struct {
+	goType reflect.Type
+	shape  func() *shape
+}
+
+// TypeOf returns the Type of what pointer points at. It leaves the work of describing that until it is first needed.
+func TypeOf(pointer any) Type {
+	t := reflect.TypeOf(pointer).Elem()
+	return Type{t, sync.OnceValue(func() *shape { return shapeOf(t) })}
+}
+
 var shapes sync.Map // of reflect.Type to *shape
 
 func shapeOf(t reflect.Type) *shape {
@@ -51,17 +105,17 @@ func (seen shapeBuilder) shape(t reflect.Type) *shape {
 	if s := seen[t]; s != nil {
 		return s
 	}
-	s := new(shape)
+	s := &shape{form: formOf(t)}
 	seen[t] = s
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Map:
+	switch s.form {
+	case formPointer, formList, formMap:
 		s.element = seen.shape(t.Elem())
-	case reflect.Struct:
+	case formStruct:
 		for _, f := range reflect.VisibleFields(t) {
 			name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 			if f.IsExported() && !f.Anonymous && name != "-" {
 				name = cmp.Or(name, f.Name)
-				key, _ := msgpack.Marshal(name) // a string cannot fail
+				key := appendString(nil, name)
 				s.fields = append(s.fields, field{seen.shape(f.Type), name, string(key), f.Index, options == "omitempty"})
 			}
 		}
@@ -69,7 +123,5 @@ func (seen shapeBuilder) shape(t reflect.Type) *shape {
 	}
 	return s
 }
-
-func isBinary(t reflect.Type) bool { return t.Elem().Kind() == reflect.Uint8 }
 
 func notStorable(t reflect.Type) error { return fmt.Errorf("a %s is not part of the format", t) }

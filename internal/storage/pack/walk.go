@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"iter"
 	"unicode/utf8"
-
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 const (
@@ -80,7 +78,7 @@ func (w *walker) open(t token) error {
 }
 
 func (w *walker) takeNil() bool {
-	if w.pos == len(w.data) || w.data[w.pos] != msgpcode.Nil {
+	if w.pos == len(w.data) || w.data[w.pos] != codeNil {
 		return false
 	}
 	w.pos++
@@ -97,6 +95,24 @@ func (w *walker) takePrefix(prefix string) bool {
 	return true
 }
 
+// takeWord passes over a short ASCII string, if one is next. Most values are, and this is the quickest way to read them.
+func (w *walker) takeWord() (word []byte, ok bool) {
+	rest := w.data[w.pos:]
+	if len(rest) == 0 || rest[0]&^maxFixedString != codeFixedString || int(rest[0]&maxFixedString) >= len(rest) {
+		return nil, false
+	}
+	word = rest[1 : 1+rest[0]&maxFixedString]
+	var bits byte
+	for _, c := range word {
+		bits |= c
+	}
+	if bits >= utf8.RuneSelf {
+		return nil, false
+	}
+	w.pos += 1 + len(word)
+	return word, true
+}
+
 func (w *walker) take(n uint64) ([]byte, error) {
 	if n > uint64(len(w.data)-w.pos) {
 		return nil, errShort
@@ -111,8 +127,8 @@ func (w *walker) next() (token, error) {
 	}
 	code := w.data[w.pos]
 	w.pos++
-	if msgpcode.IsFixedString(code) { // most values are, since every key is
-		n := uint64(code & msgpcode.FixedStrMask)
+	if code&^maxFixedString == codeFixedString { // most values are, since every key is
+		n := uint64(code & maxFixedString)
 		_, err := w.take(n)
 		return token{classString, n}, err
 	}
@@ -145,30 +161,30 @@ func (w *walker) payload(t token) []byte { return w.data[w.pos-int(t.n) : w.pos]
 // classify reads a value's first byte. width is how many more bytes hold the token's n.
 func classify(code byte) (t token, width uint64, err error) {
 	switch {
-	case msgpcode.IsFixedNum(code):
+	case int8(code) >= minFixedInt:
 		return token{class: classInt, n: uint64(int8(code))}, 0, nil
-	case msgpcode.IsFixedMap(code):
-		return token{class: classMap, n: uint64(code & msgpcode.FixedMapMask)}, 0, nil
-	case msgpcode.IsFixedArray(code):
-		return token{class: classArray, n: uint64(code & msgpcode.FixedArrayMask)}, 0, nil
+	case code&^maxFixedCount == codeFixedMap:
+		return token{class: classMap, n: uint64(code & maxFixedCount)}, 0, nil
+	case code&^maxFixedCount == codeFixedArray:
+		return token{class: classArray, n: uint64(code & maxFixedCount)}, 0, nil
 	}
 	switch code {
-	case msgpcode.Nil:
+	case codeNil:
 		return token{class: classNil}, 0, nil
-	case msgpcode.False, msgpcode.True:
-		return token{class: classBool, n: uint64(code - msgpcode.False)}, 0, nil
-	case msgpcode.Uint8, msgpcode.Uint16, msgpcode.Uint32, msgpcode.Uint64:
-		return token{class: classUint}, 1 << (code - msgpcode.Uint8), nil
-	case msgpcode.Int8, msgpcode.Int16, msgpcode.Int32, msgpcode.Int64:
-		return token{class: classInt}, 1 << (code - msgpcode.Int8), nil
-	case msgpcode.Str8, msgpcode.Str16, msgpcode.Str32:
-		return token{class: classString}, 1 << (code - msgpcode.Str8), nil
-	case msgpcode.Bin8, msgpcode.Bin16, msgpcode.Bin32:
-		return token{class: classBinary}, 1 << (code - msgpcode.Bin8), nil
-	case msgpcode.Array16, msgpcode.Array32:
-		return token{class: classArray}, 2 << (code - msgpcode.Array16), nil
-	case msgpcode.Map16, msgpcode.Map32:
-		return token{class: classMap}, 2 << (code - msgpcode.Map16), nil
+	case codeFalse, codeTrue:
+		return token{class: classBool, n: uint64(code - codeFalse)}, 0, nil
+	case codeUint8, codeUint16, codeUint32, codeUint64:
+		return token{class: classUint}, 1 << (code - codeUint8), nil
+	case codeInt8, codeInt16, codeInt32, codeInt64:
+		return token{class: classInt}, 1 << (code - codeInt8), nil
+	case codeStr8, codeStr16, codeStr32:
+		return token{class: classString}, 1 << (code - codeStr8), nil
+	case codeBin8, codeBin16, codeBin32:
+		return token{class: classBinary}, 1 << (code - codeBin8), nil
+	case codeArray16, codeArray32:
+		return token{class: classArray}, 2 << (code - codeArray16), nil
+	case codeMap16, codeMap32:
+		return token{class: classMap}, 2 << (code - codeMap16), nil
 	}
 	return token{}, 0, fmt.Errorf("msgpack type 0x%02x is not part of the format", code)
 }

@@ -47,7 +47,7 @@ func Make(n int, event func(i int) []byte) (runs []Run) {
 	buf := pack.Scratch()
 	defer buf.Release()
 	for i := 0; i < n; {
-		r, plain := Run{From: i}, buf.AvailableBuffer()
+		r, plain := Run{From: i}, buf.Bytes
 		for size := 0; i < n && size < target; i++ {
 			plain, size = r.add(plain, event(i)), size+len(event(i))
 		}
@@ -130,8 +130,8 @@ func (c *Cursor) event(load LoadBlob) []byte {
 func Compress(plain []byte) []byte {
 	buf := pack.Scratch()
 	defer buf.Release()
-	buf.Grow(s2.MaxEncodedLen(len(plain)))
-	if packed := s2.Encode(buf.AvailableBuffer()[:buf.Available()], plain); len(packed) < len(plain) {
+	buf.Bytes = slices.Grow(buf.Bytes, s2.MaxEncodedLen(len(plain)))
+	if packed := s2.Encode(buf.Bytes[:cap(buf.Bytes)], plain); len(packed) < len(plain) {
 		return slices.Concat([]byte{codecS2}, packed)
 	}
 	return slices.Concat([]byte{codecNone}, plain)
