@@ -26,6 +26,10 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 
 // Members lists an object's members in order. It reports false unless the text is one valid object, in which no name is repeated.
 func Members(text string) (members []Member, ok bool) {
+	return appendMembers(make([]Member, 0, usualMembers), text) // This is inlined, so the room is on the caller's stack.
+}
+
+func appendMembers(members []Member, text string) ([]Member, bool) {
 	r := readers.Get().(*reader)
 	defer readers.Put(r)
 	r.input.Reset()
@@ -39,7 +43,6 @@ func Members(text string) (members []Member, ok bool) {
 		end := int(r.InputOffset())
 		return text[end-len(value) : end], err
 	}
-	members = make([]Member, 0, usualMembers)
 	for r.PeekKind() != '}' {
 		name, err := next()
 		if err != nil {

@@ -18,7 +18,13 @@ import (
 // maxCompiled is far more than the tools of the agents in one process.
 const maxCompiled = 4096
 
-var compiled = lru.New[string, *jsonschema.Resolved](maxCompiled)
+var compiled = lru.New[string, *validator](maxCompiled)
+
+// validator is a compiled schema.
+type validator struct {
+	*jsonschema.Resolved
+	shortcut *plain
+}
 
 // byType has a function for each type that has been asked about, which returns its schema. A program has only so many
 // types, so nothing is evicted.
@@ -61,9 +67,9 @@ func Usable(text, property string) error {
 	return err
 }
 
-func compile(text string) (*jsonschema.Resolved, error) {
-	if resolved, ok := compiled.Get(text); ok {
-		return resolved, nil
+func compile(text string) (*validator, error) {
+	if known, ok := compiled.Get(text); ok {
+		return known, nil
 	}
 	resolved, err := resolve(text)
 	switch {
@@ -72,8 +78,9 @@ func compile(text string) (*jsonschema.Resolved, error) {
 	case resolved.Schema().Type != "object":
 		return nil, errors.New(`its schema must have "type": "object" at its root`)
 	}
-	compiled.Add(text, resolved)
-	return resolved, nil
+	v := &validator{resolved, plainOf(resolved.Schema())}
+	compiled.Add(text, v)
+	return v, nil
 }
 
 // Compiles reports whether values can be checked against a schema, or a part of one.
@@ -100,6 +107,13 @@ func resolve(text string) (*jsonschema.Resolved, error) {
 // Check returns an error that says why args, which is JSON text, does not fit a schema. The empty schema takes any
 // object.
 func Check(schema, args string) error {
+	if known, ok := compiled.Get(schema); ok && known.shortcut.accepts(args) {
+		return nil
+	}
+	return validate(schema, args)
+}
+
+func validate(schema, args string) error {
 	var instance any
 	// Unmarshal and IsValid also refuse a repeated key, which the policy and the tool might each read differently.
 	value := jsontext.Value(args)
