@@ -201,6 +201,9 @@ func shorten(m userMessage) UnheardMessage {
 
 // FirstRunes returns the first n runes of a text. It copies them, so that the result does not keep a long text alive.
 func FirstRunes(text string, n int) string {
+	if len(text) <= n && utf8.ValidString(text) {
+		return strings.Clone(text)
+	}
 	var start strings.Builder
 	start.Grow(min(len(text), n))
 	for _, r := range text {

@@ -30,6 +30,10 @@ type pastCalls struct {
 	Unsure []eventlog.UnsureCall // the calls whose outcome is unknown, with those of descendants
 	Risked []string              // in a child, the unsure calls of its tree that a person has chosen to repeat
 
+	// unrecorded are the calls that belong after Recent. Most policies never read those records, so their fingerprints
+	// are not taken until they are needed.
+	unrecorded []*Call
+
 	keepAll bool // see [NewKeepingCalls]
 	index   any  // see [RanIndex]
 }
@@ -86,7 +90,7 @@ func (p *pastCalls) countMade(tool string) { put(&p.Made, tool, p.Made[tool]+1) 
 // add remembers a call whose turn has ended. declared is its tool's effect, and message is the latest user message.
 func (p *pastCalls) add(c *Call, declared eventlog.Effect, message uint64) {
 	if c.HeardSeq == message {
-		p.Recent = appendBounded(p.Recent, c.Record(), MaxRecentCalls)
+		p.unrecorded = appendBounded(p.unrecorded, c, MaxRecentCalls)
 	}
 	if !c.Outcome.Ran() {
 		return
@@ -95,17 +99,38 @@ func (p *pastCalls) add(c *Call, declared eventlog.Effect, message uint64) {
 		writes, write := p.Writes[c.Tool], Write{c.Turn, FirstRunes(c.Args, writeRunes), c.Outcome}
 		put(&p.Writes, c.Tool, Writes{writes.Count + 1, appendBounded(writes.Latest, write, maxWrites)})
 	}
-	ran := *c
-	ran.Checks, ran.Report, ran.Relayed, ran.Suspension, ran.Completion = nil, nil, nil, nil, nil
-	p.Ran = append(p.Ran, &ran)
+	p.Ran = append(p.Ran, c.finishedPart())
 	put(&p.RanByTool, c.Tool, p.RanByTool[c.Tool]+1)
 }
 
-func (p *pastCalls) userSpoke() { p.Recent = nil }
+// finishedPart returns the call without what only matters while it is open. A call is large, and most have none of
+// that, so those are not copied.
+func (c *Call) finishedPart() *Call {
+	if c.Checks == nil && c.Report == nil && c.Relayed == nil && c.Suspension == nil && c.Completion == nil {
+		return c
+	}
+	ran := *c
+	ran.Checks, ran.Report, ran.Relayed, ran.Suspension, ran.Completion = nil, nil, nil, nil, nil
+	return &ran
+}
+
+// updateRecent has Recent hold the latest calls.
+func (p *pastCalls) updateRecent() {
+	if len(p.unrecorded) == 0 {
+		return
+	}
+	for _, c := range last(p.unrecorded, MaxRecentCalls) {
+		p.Recent = append(p.Recent, c.Record())
+	}
+	p.Recent, p.unrecorded = last(p.Recent, MaxRecentCalls), nil
+}
+
+func (p *pastCalls) userSpoke() { p.Recent, p.unrecorded = nil, nil }
 
 // forgetRan drops the whole calls, once a compaction has found that no rule reads them. Their counts stay.
 func (p *pastCalls) forgetRan() {
 	if !p.keepAll {
+		p.updateRecent()
 		p.Forgot, p.Ran, p.index = p.Forgot || len(p.Ran) > 0, nil, nil
 	}
 }
@@ -182,7 +207,10 @@ func RanIndex[T any](s *State) *T {
 }
 
 // RecentCalls returns the latest calls since the latest user message, whether or not they ran. A compaction does not drop them.
-func (s *State) RecentCalls() []CallRecord { return last(s.past.Recent, MaxRecentCalls) }
+func (s *State) RecentCalls() []CallRecord {
+	s.past.updateRecent()
+	return s.past.Recent
+}
 
 // Writes is each tool's writes. A compaction does not drop them.
 func (s *State) Writes() map[string]Writes { return s.past.Writes }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -57,6 +58,7 @@ func (s *State) parts() any {
 // Snapshot encodes the state. Equal states give equal bytes, which only this release can restore.
 func (s *State) Snapshot() ([]byte, error) {
 	s.history.updateDigest()
+	s.past.updateRecent()
 	// By the newer rules, omitempty would turn a pointer to an empty struct into nil.
 	return json.Marshal(s.parts(), json.Deterministic(true), json.OmitZeroStructFields(true),
 		jsonv1.OmitEmptyWithLegacySemantics(true))
@@ -189,6 +191,7 @@ func UnheardAtRoot(ctx context.Context, log eventlog.Log, session string) ([]Unh
 // It shares memory with s.
 func (s *State) EventsOnly() *State {
 	bare := *s
+	bare.past.Recent = slices.Clip(s.past.Recent) // Each of the two may append to it.
 	bare.copyMark, bare.rootUnheard, bare.layout = "", nil, nil
 	return &bare
 }
