@@ -93,14 +93,14 @@ func askAlso(asked, also *eventlog.Ruled) {
 
 // judgeAllRules applies the session's rules and those of each ancestor. A policy that several generations share is
 // applied only once, on behalf of the eldest, since its rules are about that session's user and all that ran below it.
-func (p *Policy) judgeAllRules(scope when.Scope, known *Answers) Judgement {
+func (p *Policy) judgeAllRules(scope *when.Scope, known *Answers) Judgement {
 	ask := func(policy *Policy, of subject.Subject) Judgement {
 		if parent, ok := of.Parent(); ok {
 			if above, err := p.policyOf(parent); err == nil && above.text == policy.text {
 				return Judgement{}
 			}
 		}
-		return policy.judgeRules(scope, of, known)
+		return policy.judgeRules(*scope, of, known)
 	}
 	j := ask(p, scope.Subject)
 	p.askAncestors(&j, scope.State, scope.Call.ID, ask)

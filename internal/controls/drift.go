@@ -148,8 +148,11 @@ func inRange(key string, n, least, most int64) error {
 }
 
 // judgeDrift asks the detectors in turn, until one decides the gate.
-func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detector, in detectorInput) {
-	s, call := in.State, in.call
+func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detector, about detectorInput) {
+	if len(detectors) == 0 {
+		return
+	}
+	s, call, in := about.State, about.call, new(about)
 	for _, d := range detectors {
 		if call != nil && slices.Contains(call.RemindedBy, d.control) { // judging a call again must not escalate
 			continue
@@ -159,14 +162,14 @@ func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detecto
 		}
 		in.subject, in.policy, in.missing = subject.Self(s), p, ""
 		in.since, in.sinceCall = tally.Last[d.control], tally.LastCall[d.control]
-		found := d.detect(&in)
+		found := d.detect(in)
 		if in.missing != "" {
 			j.Missing = append(j.Missing, MissingData{d.control, in.missing})
 		}
 		if found == "" {
 			continue
 		}
-		ruled := p.correction(&in, d.control, d.then.next(tally, d.control), found)
+		ruled := p.correction(in, d.control, d.then.next(tally, d.control), found)
 		j.add(ruled)
 		if !ruled.Advises() {
 			return

@@ -55,7 +55,7 @@ func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
 // back by a drift control, then by the limits on children, and then by a budget.
 func (p *Policy) AtCall(s *fold.State, tally *fold.Tally, call *fold.Call) Judgement {
 	var answers Answers
-	j := p.judgeRulesAndDrift(tally, when.Scope{Subject: subject.Self(s), Call: call}, &answers)
+	j := p.judgeRulesAndDrift(tally, &when.Scope{Subject: subject.Self(s), Call: call}, &answers)
 	if j.Ruling.Verdict.Admits() {
 		j.add(p.file.Children.judge(subject.Self(s), call).Ruling)
 		p.askAncestors(&j, s, call.ID, func(above *Policy, ancestor subject.Subject) Judgement {
@@ -70,7 +70,7 @@ func (p *Policy) AtCall(s *fold.State, tally *fold.Tally, call *fold.Call) Judge
 	return j
 }
 
-func (p *Policy) judgeRulesAndDrift(tally *fold.Tally, scope when.Scope, known *Answers) Judgement {
+func (p *Policy) judgeRulesAndDrift(tally *fold.Tally, scope *when.Scope, known *Answers) Judgement {
 	s, call := scope.State, scope.Call
 	j := p.judgeAllRules(scope, known)
 	if j.Ruling.Verdict.Admits() {

@@ -58,7 +58,7 @@ func (p *Policy) judgeRules(scope when.Scope, of subject.Subject, known *Answers
 	scope.Subject = of
 	p.complete(&scope)
 	for _, scope.Message = range of.UserMessages() {
-		answer := p.judgeCached(scope, known)
+		answer := p.judgeCached(&scope, known)
 		if j.Ruling == nil || answer.Ruling.Verdict.Strictness() > j.Ruling.Verdict.Strictness() {
 			j = answer
 		} else if answer.Ruling.Verdict == j.Ruling.Verdict {

@@ -43,14 +43,24 @@ func (q *question) equals(other *question) bool {
 	return q.texts == other.texts && slices.Equal(q.aliases, other.aliases) && slices.Equal(q.tools, other.tools)
 }
 
-// judgeCached applies the rules, unless known already has their answer.
-func (p *Policy) judgeCached(scope when.Scope, known *Answers) Judgement {
+// cachesAnswers reports whether any rule has a condition, which is what takes time, and none reads the session.
+func (p *Policy) cachesAnswers() (worthIt bool) {
 	for i := range p.file.Rules {
-		if p.file.Rules[i].condition.ReadsSession() {
-			return p.judgeWithUnseen(scope)
+		condition := p.file.Rules[i].condition
+		if condition.ReadsSession() {
+			return false
 		}
+		worthIt = worthIt || condition != nil
 	}
-	asked := p.questionOf(&scope)
+	return worthIt
+}
+
+// judgeCached applies the rules, unless known already has their answer.
+func (p *Policy) judgeCached(scope *when.Scope, known *Answers) Judgement {
+	if !p.cachesAnswers() {
+		return p.judgeWithUnseen(scope)
+	}
+	asked := p.questionOf(scope)
 	for i := range *known {
 		if a := &(*known)[i]; a.equals(&asked) {
 			return Judgement{Ruling: new(a.ruling), Missing: a.missing, FailedSafe: a.failedSafe}

@@ -12,15 +12,16 @@ var errUnseen = errors.New("it depends on a call whose outcome is unknown, or on
 // judgeWithUnseen applies the rules, and asks for approval if they allow a call only because the variable calls is
 // incomplete. For example, a refund whose outcome is unknown is not ok in calls, and a child's refund is not listed at
 // all, yet either may have been paid.
-func (p *Policy) judgeWithUnseen(scope when.Scope) Judgement {
-	j := p.judgeWithScript(new(scope))
+func (p *Policy) judgeWithUnseen(scope *when.Scope) Judgement {
+	j := p.judgeWithScript(new(*scope))
 	if !j.Ruling.Verdict.Admits() || j.Ruling.Undecided || scope.IsAncestor() || p.file.ruleReadingCalls() == "" {
 		return j
 	}
-	if scope.Unseen = scope.State.UnseenCalls(); len(scope.Unseen) == 0 {
+	withUnseen := new(*scope)
+	if withUnseen.Unseen = scope.State.UnseenCalls(); len(withUnseen.Unseen) == 0 {
 		return j
 	}
-	worst := p.judgeWithScript(new(scope)).Ruling
+	worst := p.judgeWithScript(withUnseen).Ruling
 	if worst.Undecided || worst.Verdict != eventlog.VerdictAllow && worst.Control != j.Ruling.Control {
 		return undecided(worst.Control, scope.Call, errUnseen)
 	}

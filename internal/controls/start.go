@@ -20,7 +20,7 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 	}
 	known = slices.Clip(known)
 	finished := slices.DeleteFunc(slices.Clone(siblings), func(c *fold.Call) bool { return !c.Finished() })
-	j := p.judgeAgain(tally, when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: finished}, &known)
+	j := p.judgeAgain(tally, &when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: finished}, &known)
 	j.dropAnswered(call)
 	if len(finished) == len(siblings) {
 		return j
@@ -29,7 +29,7 @@ func (p *Policy) AtStart(s *fold.State, tally *fold.Tally, call *fold.Call, sibl
 		return Judgement{Waits: true}
 	}
 	for _, supposed := range mayRunTogether(siblings) {
-		j = p.judgeAgain(tally, when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: supposed}, &known)
+		j = p.judgeAgain(tally, &when.Scope{Subject: subject.Self(s), Call: call, Starting: true, Siblings: supposed}, &known)
 		needsOutcomes := j.Ruling.Undecided
 		if j.dropAnswered(call); needsOutcomes || j.hasObjection() {
 			return Judgement{Waits: true}
@@ -57,7 +57,7 @@ func mayRunTogether(siblings []*fold.Call) [][]*fold.Call {
 	return sets
 }
 
-func (p *Policy) judgeAgain(tally *fold.Tally, scope when.Scope, known *Answers) Judgement {
+func (p *Policy) judgeAgain(tally *fold.Tally, scope *when.Scope, known *Answers) Judgement {
 	s, call := scope.State, scope.Call
 	j := p.judgeRulesAndDrift(tally, scope, known)
 	hasWorked := slices.ContainsFunc(scope.Siblings, func(c *fold.Call) bool { return c.Finished() && c.Outcome.Ran() })

@@ -145,8 +145,10 @@ func commitReply(s *fold.State) decisions {
 		return next
 	}
 	commit := new(eventlog.ReplyCommitted)
-	for i := range s.Reply().Content.Calls() {
-		commit.Calls = append(commit.Calls, idgen.Call(s.Session(), s.Turn(), i+1))
+	for _, block := range s.Reply().Content {
+		if block.Call != nil {
+			commit.Calls = append(commit.Calls, idgen.Call(s.Session(), s.Turn(), len(commit.Calls)+1))
+		}
 	}
 	return decided(commit)
 }

@@ -12,7 +12,9 @@ import (
 // Call returns the id of the nth call of a turn, both counted from 1. Every provider accepts its form.
 func Call(session string, turn, n int) string {
 	sum := sha256.Sum256([]byte(session))
-	return "call_" + hex.EncodeToString(sum[:3]) + "_" + strconv.Itoa(turn) + "_" + strconv.Itoa(n)
+	id := hex.AppendEncode(append(make([]byte, 0, 32), "call_"...), sum[:3])
+	id = strconv.AppendInt(append(id, '_'), int64(turn), 10)
+	return string(strconv.AppendInt(append(id, '_'), int64(n), 10))
 }
 
 // Child returns the id of the child session that an agent runs for a call, or for a thread of calls. It contains no

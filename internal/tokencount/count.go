@@ -62,25 +62,33 @@ func classOf(b int) class {
 	return punct
 }
 
-// weightOf expands weights to every pair of bytes. Each byte of a session is looked up here, so one look-up must do.
-var weightOf = func() (table [256][256]uint8) {
-	for before := range table {
-		for now := range table {
-			table[before][now] = weights[classOf(before)][classOf(now)]
-		}
+// pairWeights expands weights to every pair of bytes, with the first in the low half of the index. Each byte of a session
+// is looked up here, so one look-up must do.
+var pairWeights = func() (table [1 << 16]uint8) {
+	for pair := range table {
+		table[pair] = weights[classOf(pair&0xff)][classOf(pair>>8)]
 	}
 	return table
 }()
 
+// weightOf is the weight of a byte that follows another.
+func weightOf(before, now byte) int { return int(pairWeights[uint16(before)|uint16(now)<<8]) }
+
+// weightOfSecond is the weight of a text's second byte. Written this way, both bytes are loaded at once.
+func weightOfSecond(text string) int { return int(pairWeights[uint16(text[0])|uint16(text[1])<<8]) }
+
 // Text estimates the tokens of a text. docs/figures.md gives the error.
 func Text(text string) int {
-	weight, before := 0, byte(' ')
-	for ; len(text) >= 4; before, text = text[3], text[4:] { // four at a time takes half as long
-		weight += int(weightOf[before][text[0]]) + int(weightOf[text[0]][text[1]]) +
-			int(weightOf[text[1]][text[2]]) + int(weightOf[text[2]][text[3]])
+	if text == "" {
+		return 0
 	}
-	for _, now := range []byte(text) {
-		weight, before = weight+int(weightOf[before][now]), now
+	weight := weightOf(' ', text[0])
+	for ; len(text) > 8; text = text[8:] { // eight at a time is faster
+		weight += weightOfSecond(text) + weightOfSecond(text[1:]) + weightOfSecond(text[2:]) + weightOfSecond(text[3:]) +
+			weightOfSecond(text[4:]) + weightOfSecond(text[5:]) + weightOfSecond(text[6:]) + weightOfSecond(text[7:])
+	}
+	for ; len(text) > 1; text = text[1:] {
+		weight += weightOfSecond(text)
 	}
 	return (weight + 99) / 100
 }

@@ -6,7 +6,7 @@ import "unicode/utf8"
 func Prefix(text string, tokens int) string {
 	end, weight, before := 0, 0, byte(' ')
 	for ; end < len(text); end++ {
-		if weight += int(weightOf[before][text[end]]); weight > 100*tokens {
+		if weight += weightOf(before, text[end]); weight > 100*tokens {
 			break
 		}
 		before = text[end]
@@ -26,7 +26,7 @@ func Ends(text string, tokens int) (head, tail string) {
 	head = Prefix(text, tokens-tokens/3)
 	start, weight := len(text), 0
 	for ; start > max(len(head), 1); start-- {
-		if weight += int(weightOf[text[start-2]][text[start-1]]); weight > 100*(tokens/3) {
+		if weight += weightOf(text[start-2], text[start-1]); weight > 100*(tokens/3) {
 			break
 		}
 	}
