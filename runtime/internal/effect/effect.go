@@ -41,46 +41,56 @@ func (e Effect) Run(ctx context.Context) eventlog.Input {
 // Start runs the effect on a goroutine of its own. It sends exactly one answer, even for code that panics, exits its
 // goroutine, or never returns. The answer is nil if ctx ended before the effect proved anything.
 func (e Effect) Start(ctx context.Context, answers chan<- eventlog.Input) {
-	timed, cancel := ctx, func() {}
+	r := &running{Effect: e, ctx: ctx, timed: ctx, cancel: func() {}, answers: answers}
 	if e.Timeout > 0 {
-		timed, cancel = context.WithTimeout(ctx, e.Timeout)
+		r.timed, r.cancel = context.WithTimeout(ctx, e.Timeout)
 	}
-	var settled atomic.Bool
-	settle := func(answer eventlog.Input) (first bool) {
-		if settled.Swap(true) {
-			return false
-		}
-		if cancel(); ctx.Err() != nil && (e.conclusive == nil || !e.conclusive(answer)) {
-			answer = nil
-		}
-		answers <- answer
-		return true
-	}
-	returned := make(chan struct{})
-	stopWatching := context.AfterFunc(timed, func() {
-		select {
-		case <-returned:
-		case <-time.After(grace):
-			settle(e.aborted(errHung))
-		}
-	})
-	go func() {
-		var answer eventlog.Input
-		defer func() {
-			if why := recover(); answer == nil {
-				if e.Panicked != nil {
-					e.Panicked(why)
-				}
-				answer = e.aborted(fmt.Errorf("panic: %v", why))
+	r.stopWatching = context.AfterFunc(r.timed, r.giveUpLater)
+	go r.perform()
+}
+
+// running is an effect that has started.
+type running struct {
+	Effect
+	ctx          context.Context
+	timed        context.Context // ctx with the timeout
+	cancel       func()          // of timed
+	stopWatching func() bool     // keeps giveUpLater from being called
+	answers      chan<- eventlog.Input
+	settled      atomic.Bool
+}
+
+func (r *running) perform() {
+	var answer eventlog.Input
+	defer func() {
+		if why := recover(); answer == nil {
+			if r.Panicked != nil {
+				r.Panicked(why)
 			}
-			stopWatching()
-			if close(returned); !settle(answer) && e.Late != nil {
-				e.Late(answer)
-			}
-		}()
-		growStack(0)
-		answer = e.run(timed)
+			answer = r.aborted(fmt.Errorf("panic: %v", why))
+		}
+		r.stopWatching()
+		if !r.settle(answer) && r.Late != nil {
+			r.Late(answer)
+		}
 	}()
+	growStack(0)
+	answer = r.run(r.timed)
+}
+
+// giveUpLater answers for the code, unless that returns within the grace.
+func (r *running) giveUpLater() { time.AfterFunc(grace, func() { r.settle(r.aborted(errHung)) }) }
+
+// settle sends an answer, unless one has been sent.
+func (r *running) settle(answer eventlog.Input) (first bool) {
+	if r.settled.Swap(true) {
+		return false
+	}
+	if r.cancel(); r.ctx.Err() != nil && (r.conclusive == nil || !r.conclusive(answer)) {
+		answer = nil
+	}
+	r.answers <- answer
+	return true
 }
 
 // growStack has a new goroutine's stack grow at once to what an effect usually needs. Growing now is cheap, whereas

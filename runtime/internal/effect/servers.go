@@ -18,13 +18,14 @@ type Servers struct {
 // there if the session has had a reply, or if that model has answered any session of the runtime.
 func (s *Servers) classify(model string, hadReply bool, err error) error {
 	classed, ok := errors.AsType[*ModelError](err)
+	_, heard := s.reached.Load(model)
 	if !ok || !classed.Unreachable {
-		if err == nil || ok {
+		if !heard && (err == nil || ok) {
 			s.reached.Store(model, true)
 		}
 		return err
 	}
-	if _, heard := s.reached.Load(model); heard || hadReply {
+	if heard || hadReply {
 		return &ModelError{Fault: eventlog.FaultTransient, RetryAfter: classed.RetryAfter, Err: err}
 	}
 	return err
