@@ -8,23 +8,28 @@ import (
 	"github.com/agentlog/agentlog/internal/storage/pack"
 )
 
-// envelope is the stored form of an event. The body comes last, so a reader knows its type in time.
-type envelope struct {
-	Kind     string `json:"kind"`
-	At       Time   `json:"at,omitempty"`
-	Key      string `json:"key,omitempty"`
-	Observed bool   `json:"observed,omitempty"`
-	Needs    int    `json:"needs,omitempty"`
-	Body     Body   `json:"body"`
-}
-
 // encode returns the stored form of an event, which is always the same for the same event. Invalid UTF-8 in its strings
-// becomes U+FFFD.
+// becomes U+FFFD. The body comes last, so that a reader knows its type in time.
 func encode(e Event) ([]byte, error) {
 	if e.Body == nil {
 		return nil, Invalid(errors.New("an event needs a body"))
 	}
-	data, err := pack.Encode(&envelope{e.Body.Kind(), e.At, e.Key, e.Observed, max(e.Needs, needs(e.Body)), e.Body})
+	m := pack.BeginMap()
+	m.Text("kind", e.Body.Kind())
+	if e.At != 0 {
+		m.Int("at", int64(e.At))
+	}
+	if e.Key != "" {
+		m.Text("key", e.Key)
+	}
+	if e.Observed {
+		m.Value("observed", true)
+	}
+	if needed := max(e.Needs, needs(e.Body)); needed != 0 {
+		m.Int("needs", int64(needed))
+	}
+	m.Value("body", e.Body)
+	data, err := m.End()
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", e.Body.Kind(), err)
 	}
@@ -36,7 +41,7 @@ func encode(e Event) ([]byte, error) {
 }
 
 // decode reads an event field by field, because the type of the body depends on the fields before it.
-func decode(data []byte) (e Event, err error) {
+func (e *Event) decode(data []byte) error {
 	var kind []byte
 	d := pack.NewDecoder(data)
 	d.Map(func(key []byte) {
@@ -57,10 +62,10 @@ func decode(data []byte) (e Event, err error) {
 			d.Skip()
 		}
 	})
-	if err = d.End(); err == nil && e.Body == nil {
-		err = errors.New("the event has no body, or no kind before it")
+	if err := d.End(); err != nil || e.Body != nil {
+		return err
 	}
-	return e, err
+	return errors.New("the event has no body, or no kind before it")
 }
 
 func decodeBody(d *pack.Decoder, kind []byte, needs int) Body {

@@ -41,12 +41,11 @@ func Seal(session string, after Head, events ...Event) ([]Record, error) {
 }
 
 // Decode returns the record's event. The error is an [ErrDamaged].
-func (r Record) Decode() (Event, error) {
-	e, err := decode(r.Data)
-	if err != nil {
+func (r Record) Decode() (e Event, err error) {
+	e.Head = r.Head
+	if err := e.decode(r.Data); err != nil {
 		return Event{}, storage.Damaged("event %d: %w", r.Seq, err)
 	}
-	e.Head = r.Head
 	return e, nil
 }
 

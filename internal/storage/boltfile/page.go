@@ -124,11 +124,13 @@ type pageFile struct {
 }
 
 // start reads the first 4 KiB of a page, and checks its header.
-func (f pageFile) start(id uint64) (page, error) {
+func (f pageFile) start(id uint64) (page, error) { return f.startIn(make(page, pageSize), id) }
+
+// startIn is start with the 4 KiB to read into.
+func (f pageFile) startIn(p page, id uint64) (page, error) {
 	if id < firstPage || id >= f.pages {
 		return nil, damagef("a link leads to page %d, of %d", id, f.pages)
 	}
-	p := make(page, pageSize)
 	if _, err := f.file.ReadAt(p, int64(id*pageSize)); err != nil {
 		return nil, err
 	}
@@ -149,11 +151,14 @@ func (f pageFile) finish(p page, size uint64) (page, error) {
 }
 
 // read returns a branch or a leaf that bbolt can safely search, change and free.
-func (f pageFile) read(from link) (page, error) {
+func (f pageFile) read(from link) (page, error) { return f.readIn(make(page, pageSize), from) }
+
+// readIn is read with 4 KiB to read into, which is enough for most pages.
+func (f pageFile) readIn(buffer page, from link) (page, error) {
 	if from.depth > maxTreeDepth {
 		return nil, damagef("page %d is in a cycle of links", from.id)
 	}
-	p, err := f.start(from.id)
+	p, err := f.startIn(buffer, from.id)
 	if err != nil {
 		return nil, err
 	}

@@ -82,10 +82,24 @@ func (c *Cursor) Last() (key, value []byte) {
 
 // Seek moves to a key, or to the one after it.
 func (c *Cursor) Seek(sought []byte) (key, value []byte) {
-	if c.leaf = c.tree.checkPath(upTo(sought)); c.leaf.limit != nil {
+	c.checkFrom(sought)
+	c.key, value = c.cursor.Seek(sought)
+	return c.key, value
+}
+
+// checkFrom checks the leaf where a key belongs, and the one after that.
+func (c *Cursor) checkFrom(key []byte) {
+	if c.leaf = c.tree.checkPath(upTo(key)); c.leaf.limit != nil {
 		c.tree.checkPath(upTo(c.leaf.limit))
 	}
-	c.key, value = c.cursor.Seek(sought)
+}
+
+// Next moves to the key after.
+func (c *Cursor) Next() (key, value []byte) {
+	if limit := c.leaf.limit; limit != nil && bytes.Compare(c.key, limit) >= 0 {
+		c.checkFrom(c.key)
+	}
+	c.key, value = c.cursor.Next()
 	return c.key, value
 }
 
@@ -169,12 +183,13 @@ func (t *tree) load(from link) (*node, error) {
 	if _, free := slices.BinarySearch(t.pages.free, from.id); free { // it may be an older copy of the right page
 		return nil, usedAndFree(from.id)
 	}
-	p, err := t.pages.read(from)
+	var buffer [pageSize]byte // Most pages are leaves, which are not kept.
+	p, err := t.pages.readIn(buffer[:], from)
 	if err != nil {
 		return nil, err
 	}
 	if !p.isLeaf() {
-		return &node{p, make([]atomic.Pointer[node], p.count())}, nil
+		return &node{slices.Clone(p), make([]atomic.Pointer[node], p.count())}, nil
 	}
 	if height := int64(from.depth + 1); !t.height.CompareAndSwap(0, height) && t.height.Load() != height {
 		return nil, damagef("page %d is at another depth than the other leaves", from.id)

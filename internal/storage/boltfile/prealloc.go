@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	preallocSize = 256 << 10
+	// The zeros reach half as far again as the pages in use, within these bounds. Each step slows one commit.
+	minPrealloc, maxPrealloc = 256 << 10, 1 << 20
 	// commitsBeforePrealloc is about as many commits as a short command makes. Such a command would gain nothing from
 	// preallocation.
 	commitsBeforePrealloc = 8
@@ -32,7 +33,7 @@ func (r *Preallocator) Extend(w *Writer) {
 		used = tx.Size()
 		return nil
 	})
-	if err != nil || r.end-used > preallocSize/4 {
+	if err != nil || r.end-used > minPrealloc/4 {
 		return
 	}
 	info, err := r.file.Stat()
@@ -42,7 +43,8 @@ func (r *Preallocator) Extend(w *Writer) {
 	// The zeros are written a page at a time. Otherwise Linux keeps them in large folios, which make each later write
 	// slower.
 	blank := make([]byte, pageSize)
-	for r.end = max(r.end, used); r.end+pageSize <= min(used+preallocSize, info.Size()); r.end += pageSize {
+	limit := min(used+min(max(used/2, minPrealloc), maxPrealloc), info.Size())
+	for r.end = max(r.end, used); r.end+pageSize <= limit; r.end += pageSize {
 		if _, err := r.file.WriteAt(blank, r.end); err != nil {
 			return
 		}

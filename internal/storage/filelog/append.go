@@ -3,6 +3,7 @@ package filelog
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
@@ -35,8 +36,18 @@ func (f *File) Append(ctx context.Context, session string, after storage.Head, r
 	if err := storage.CheckAppend(ctx, session, after, records); err != nil || len(records) == 0 {
 		return err
 	}
-	return f.submit(ctx, &appendRequest{session: session, after: after, runs: packRuns(records)})
+	buffer := bodyBuffers.Get().(*[usualBody]byte)
+	err := f.submit(ctx, &appendRequest{session: session, after: after, runs: packRuns(buffer[:], records)})
+	if err == nil { // Otherwise the committer may be stuck, and still have it.
+		bodyBuffers.Put(buffer)
+	}
+	return err
 }
+
+// usualBody is room for most appends, once they are compressed.
+const usualBody = 4 << 10
+
+var bodyBuffers = sync.Pool{New: func() any { return new([usualBody]byte) }}
 
 func (f *File) submit(ctx context.Context, req *appendRequest) error {
 	req.done = make(chan struct{})
@@ -74,6 +85,11 @@ func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
 		return storage.ErrClosed
 	case f.queue == nil:
 		return errors.New("the log is open for reading only")
+	}
+	select {
+	case f.queue <- req: // There is nearly always room, and this way takes no lock on what all sessions wait for.
+		return nil
+	default:
 	}
 	select {
 	case f.queue <- req:

@@ -22,7 +22,7 @@ func (b *batchedFile) Append(ctx context.Context, session string, after storage.
 	if b.err = cmp.Or(b.err, storage.CheckAppend(ctx, session, after, records)); b.err != nil || len(records) == 0 {
 		return b.err
 	}
-	b.waiting = append(b.waiting, &appendRequest{session: session, after: after, runs: packRuns(records), done: make(chan struct{})})
+	b.waiting = append(b.waiting, &appendRequest{session: session, after: after, runs: packRuns(nil, records), done: make(chan struct{})})
 	for _, record := range records {
 		b.size += len(record.Data)
 	}

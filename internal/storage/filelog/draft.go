@@ -185,7 +185,7 @@ func (d *draft) catchUp(ctx context.Context) error {
 func (d *draft) extendRewritten(id string, event []byte) {
 	stream := d.rewritten[id]
 	stream.written = stream.written.Next(id, event)
-	d.add(id, packRuns([]storage.Record{{Head: stream.written, Data: event}})...)
+	d.add(id, packRuns(nil, []storage.Record{{Head: stream.written, Data: event}})...)
 }
 
 // copyFrames copies the old tape up to an offset, in short transactions.
@@ -235,7 +235,7 @@ func (d *draft) copyFrame(s *store) error {
 		d.add(session, run{header, runs.Run{Body: c.Data, Blobs: blobs}})
 		return err
 	case header.after == 0:
-		d.add(r.ID(), packRuns(r.Records)...)
+		d.add(r.ID(), packRuns(nil, r.Records)...)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ var ReadRun = readRun
 // PackRuns yields each run of the records with its encoded header.
 func PackRuns(session string, records []storage.Record) iter.Seq2[[]byte, runs.Run] {
 	return func(yield func([]byte, runs.Run) bool) {
-		for _, r := range packRuns(records) {
+		for _, r := range packRuns(nil, records) {
 			if !yield(r.header.bytes(session), r.Run) {
 				return
 			}

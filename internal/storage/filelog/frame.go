@@ -53,8 +53,9 @@ type run struct {
 	runs.Run
 }
 
-func packRuns(records []storage.Record) (packed []run) {
-	for _, r := range runs.Make(len(records), func(i int) []byte { return records[i].Data }) {
+// packRuns uses buffer, which may be nil, if that has room.
+func packRuns(buffer []byte, records []storage.Record) (packed []run) {
+	for _, r := range runs.MakeIn(buffer, len(records), func(i int) []byte { return records[i].Data }) {
 		packed = append(packed, run{runHeader{after: records[r.From].Seq - 1, head: records[r.To-1].Head}, r})
 	}
 	return packed

@@ -4,7 +4,9 @@ import "time"
 
 const (
 	// usualGather is how long after a commit the next one may wait for more appends, unless the disk is slow.
-	usualGather = 2 * time.Millisecond
+	usualGather = time.Millisecond
+	// longestGather is how long it may wait on the slowest disk.
+	longestGather = 20 * time.Millisecond
 	// slowCommit is a commit that takes longer than the work of all its sessions.
 	slowCommit = 4 * time.Millisecond
 )
@@ -27,7 +29,7 @@ func (g *gatherer) committed(appends int, took time.Duration) {
 	if took < slowCommit {
 		appends = appends * 7 / 10
 	}
-	g.enough, g.deadline = min(appends, maxBatch), time.Now().Add(max(usualGather, min(took/4, 10*usualGather)))
+	g.enough, g.deadline = min(appends, maxBatch), time.Now().Add(max(usualGather, min(took/4, longestGather)))
 }
 
 // batch returns first and the requests that are to share its commit.

@@ -21,7 +21,7 @@ func TestGatheringWaitsForMostSessionsAndNotForLong(t *testing.T) {
 		{name: "busy sessions", sessions: 10, took: fast, more: 9, want: 7, waits: 6 * gap},
 		{name: "busy sessions on a slow disk", sessions: 10, took: slow, more: 9, want: 10, waits: 9 * gap},
 		{name: "sessions that do not come back", sessions: 10, took: fast, more: 2, want: 3, waits: usualGather},
-		{name: "the same after a stall", sessions: 10, took: time.Hour, more: 2, want: 3, waits: 10 * usualGather},
+		{name: "the same after a stall", sessions: 10, took: time.Hour, more: 2, want: 3, waits: longestGather},
 		{name: "an append after a pause", sessions: 10, took: fast, pause: time.Second, more: 5, want: 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
 
 	"github.com/agentlog/agentlog/internal/storage"
@@ -56,6 +57,9 @@ func (f *File) ReadPages(ctx context.Context, session string, after uint64, each
 		for last := false; !last; {
 			page := f.nextPage(ahead, r)
 			pages <- page
+			if len(pages) == 0 { // The caller was waiting, and an idle core would take a page's time to pick it up.
+				runtime.Gosched()
+			}
 			last = page.last
 		}
 	}()
@@ -169,7 +173,7 @@ func (r *runReader) seek(s *store) (err error) {
 // peekRun reads the header of the run at offset, without verifying the frame's checksum.
 func (s *store) peekRun(offset uint64) (runHeader, error) {
 	var c runs.Cursor
-	c.Data, c.Err = s.tape.Peek(offset, maxRunHeader)
+	c.Data, c.Err = s.tape.Peek(make([]byte, maxRunHeader), offset)
 	h := readRunHeader(&c)
 	return h, c.Err
 }

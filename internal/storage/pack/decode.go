@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// Decoder reads what [Encode] wrote. It refuses everything that [Check] does, so it needs no separate pass. The msgpack
+// Decoder reads what an [Encoder] wrote. It refuses everything that [Check] does, so it needs no separate pass. The msgpack
 // library's decoder would, because a bad length crashes it beyond recovery. After an error a Decoder returns zero
 // values, so callers check once.
 type Decoder struct {
@@ -118,7 +118,7 @@ func (d *Decoder) value(s *shape, v reflect.Value) {
 		d.number(v)
 	case s.form == formBool:
 		v.SetBool(d.Bool())
-	case s.form == formNone, s.form == formInterface:
+	case s.form == formNone:
 		d.fail(notStorable(v.Type()))
 	case d.takeNil():
 		v.SetZero()
@@ -135,7 +135,7 @@ func (d *Decoder) value(s *shape, v reflect.Value) {
 	}
 }
 
-// fields fills a struct. [Encode] writes the fields in their order, so they are first looked for in that order, which
+// fields fills a struct. An [Encoder] writes the fields in their order, so they are first looked for in that order, which
 // needs no key to be parsed.
 func (d *Decoder) fields(s *shape, v reflect.Value) {
 	left := d.enter(classMap)

@@ -9,39 +9,68 @@ import (
 	"unicode/utf8"
 )
 
-// Encode writes a value, the same bytes each time: integers in their shortest form, and the keys of a map in order.
-// They pass [Check], with U+FFFD for any invalid UTF-8.
-func Encode(value any) (data []byte, err error) {
-	buf := Scratch()
-	defer buf.Release()
-	var e encoder
+// Encoder writes a map, the same bytes each time: integers in their shortest form, and the keys of any Go map in it in
+// order. The bytes pass [Check], with U+FFFD for any invalid UTF-8.
+type Encoder struct {
+	values  valueEncoder
+	buf     *Buffer
+	header  container
+	entries int
+}
+
+// BeginMap returns an Encoder, which the caller must end.
+func BeginMap() Encoder {
+	m := Encoder{buf: Scratch()}
+	m.buf.Bytes, m.header = beginContainer(m.buf.Bytes, true)
+	return m
+}
+
+// Text adds an entry whose value is a string.
+func (m *Encoder) Text(key, text string) { m.buf.Bytes = m.values.text(m.key(key), text) }
+
+// Int adds an entry whose value is an integer.
+func (m *Encoder) Int(key string, n int64) { m.buf.Bytes = appendInt(m.key(key), n) }
+
+// Value adds an entry with any value but nil. A struct becomes a map, whose keys are the names in its json tags.
+func (m *Encoder) Value(key string, value any) {
 	v := reflect.ValueOf(value)
-	if buf.Bytes = e.value(buf.Bytes, shapeOf(v.Type()), v, 0); e.err != nil {
-		return nil, e.err
+	m.buf.Bytes = m.values.value(m.key(key), shapeOf(v.Type()), v, 1)
+}
+
+func (m *Encoder) key(key string) []byte {
+	m.entries++
+	return appendString(m.buf.Bytes, key)
+}
+
+// End returns the map.
+func (m *Encoder) End() (data []byte, err error) {
+	defer m.buf.Release()
+	if m.values.err != nil {
+		return nil, m.values.err
 	}
-	if data = buf.Bytes; e.badText || len(data) >= maxValues { // a value takes at least a byte
+	if data = m.header.end(m.buf.Bytes, m.entries); m.values.badText || len(data) >= maxValues { // a value takes at least a byte
 		data, err = clean(data)
 	}
 	return bytes.Clone(data), err
 }
 
-// encoder notes what is wrong with a value. Each of its methods appends to out, and returns the result.
-type encoder struct {
+// valueEncoder notes what is wrong with the values that it writes. Each method appends to out, and returns the result.
+type valueEncoder struct {
 	badText bool
 	err     error
 }
 
-func (e *encoder) text(out []byte, text string) []byte {
+func (e *valueEncoder) text(out []byte, text string) []byte {
 	e.badText = e.badText || !utf8.ValidString(text)
 	return appendString(out, text)
 }
 
-func (e *encoder) fail(out []byte, err error) []byte {
+func (e *valueEncoder) fail(out []byte, err error) []byte {
 	e.err = cmp.Or(e.err, err)
 	return out
 }
 
-func (e *encoder) value(out []byte, s *shape, v reflect.Value, depth int) []byte {
+func (e *valueEncoder) value(out []byte, s *shape, v reflect.Value, depth int) []byte {
 	switch {
 	case s.form == formString:
 		return e.text(out, v.String())
@@ -59,8 +88,6 @@ func (e *encoder) value(out []byte, s *shape, v reflect.Value, depth int) []byte
 		return e.fail(out, notStorable(v.Type()))
 	case v.IsNil():
 		return append(out, codeNil)
-	case s.form == formInterface:
-		return e.value(out, shapeOf(v.Elem().Type()), v.Elem(), depth)
 	case s.form == formPointer:
 		return e.value(out, s.element, v.Elem(), depth)
 	case s.form == formMap:
@@ -76,7 +103,7 @@ func (e *encoder) value(out []byte, s *shape, v reflect.Value, depth int) []byte
 }
 
 // fields appends a struct, without the empty fields that are tagged omitempty.
-func (e *encoder) fields(out []byte, s *shape, v reflect.Value, depth int) []byte {
+func (e *valueEncoder) fields(out []byte, s *shape, v reflect.Value, depth int) []byte {
 	out, entries := beginContainer(out, true)
 	kept := 0
 	for i := range s.fields {
@@ -105,7 +132,7 @@ func (s *shape) empty(v reflect.Value) bool {
 	}
 }
 
-func (e *encoder) entries(out []byte, s *shape, v reflect.Value, depth int) []byte {
+func (e *valueEncoder) entries(out []byte, s *shape, v reflect.Value, depth int) []byte {
 	keys := v.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	out, entries := beginContainer(out, true)

@@ -31,19 +31,21 @@ func TestValuesAreWrittenAsTheLibraryWritesThem(t *testing.T) {
 		var want bytes.Buffer
 		library := msgpack.NewEncoder(&want).SetSortMapKeys(true)
 		library.UseCompactInts(true)
-		if err := library.Encode(value); err != nil {
+		if err := library.Encode(map[string]any{"value": value}); err != nil {
 			t.Fatal(err)
 		}
-		got, err := pack.Encode(value)
+		m := pack.BeginMap()
+		m.Value("value", value)
+		got, err := m.End()
 		if err != nil || !bytes.Equal(got, want.Bytes()) {
-			t.Fatalf("a %T is written as %.12x (error %v), and by the library as %.12x", value, got, err, want.Bytes())
+			t.Fatalf("a %T is written as %.20x (error %v), and by the library as %.20x", value, got, err, want.Bytes())
 		}
 		text, err := pack.ToJSON(got)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if again, err := pack.FromJSON(text); err != nil || !bytes.Equal(again, got) {
-			t.Fatalf("a %T comes back from JSON as %.12x (error %v), not %.12x", value, again, err, got)
+			t.Fatalf("a %T comes back from JSON as %.20x (error %v), not %.20x", value, again, err, got)
 		}
 	}
 }

@@ -27,7 +27,6 @@ const (
 	formUint
 	formStruct
 	formPointer
-	formInterface // can be written, but not read
 	formMap
 	formBinary
 	formList
@@ -47,8 +46,6 @@ func formOf(t reflect.Type) form {
 		return formStruct
 	case kind == reflect.Pointer:
 		return formPointer
-	case kind == reflect.Interface:
-		return formInterface
 	case kind == reflect.Map && t.Key().Kind() == reflect.String:
 		return formMap
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:

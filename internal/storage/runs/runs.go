@@ -43,7 +43,10 @@ type Blob struct {
 }
 
 // Make packs n encoded events.
-func Make(n int, event func(i int) []byte) (runs []Run) {
+func Make(n int, event func(i int) []byte) []Run { return MakeIn(nil, n, event) }
+
+// MakeIn is [Make], and puts the first body in buffer if that has room.
+func MakeIn(buffer []byte, n int, event func(i int) []byte) (runs []Run) {
 	buf := pack.Scratch()
 	defer buf.Release()
 	for i := 0; i < n; {
@@ -51,7 +54,7 @@ func Make(n int, event func(i int) []byte) (runs []Run) {
 		for size := 0; i < n && size < target; i++ {
 			plain, size = r.add(plain, event(i)), size+len(event(i))
 		}
-		r.To, r.Body = i, Compress(plain)
+		r.To, r.Body, buffer = i, compressIn(buffer, plain), nil
 		runs = append(runs, r)
 	}
 	return runs
@@ -127,14 +130,17 @@ func (c *Cursor) event(load LoadBlob) []byte {
 }
 
 // Compress compresses with s2 if that saves space. The result's first byte names the codec.
-func Compress(plain []byte) []byte {
+func Compress(plain []byte) []byte { return compressIn(nil, plain) }
+
+func compressIn(buffer, plain []byte) []byte {
 	buf := pack.Scratch()
 	defer buf.Release()
 	buf.Bytes = slices.Grow(buf.Bytes, s2.MaxEncodedLen(len(plain)))
-	if packed := s2.Encode(buf.Bytes[:cap(buf.Bytes)], plain); len(packed) < len(plain) {
-		return slices.Concat([]byte{codecS2}, packed)
+	codec, body := byte(codecS2), s2.Encode(buf.Bytes[:cap(buf.Bytes)], plain)
+	if len(body) >= len(plain) {
+		codec, body = codecNone, plain
 	}
-	return slices.Concat([]byte{codecNone}, plain)
+	return append(append(slices.Grow(buffer[:0], 1+len(body)), codec), body...)
 }
 
 // Decompress undoes [Compress]. Its result shares no memory with body.

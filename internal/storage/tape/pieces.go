@@ -49,8 +49,8 @@ func (p *Pieces) Join(file *os.File) Patched {
 		t.indexes, t.length = append(t.indexes, index), max(t.length, index*chunkSize+uint64(found.size))
 	}
 	slices.Sort(t.indexes)
-	t.get = func(key []byte) []byte {
-		found := p.found[binary.BigEndian.Uint64(key)]
+	t.get = func(index uint64) []byte {
+		found := p.found[index]
 		chunk := make([]byte, found.size)
 		n, _ := file.ReadAt(chunk, int64(found.offset)) // what cannot be read is a hole
 		return chunk[:n]
@@ -74,7 +74,7 @@ func (t Patched) Seek(offset, maxSize, n uint64, passes func(start []byte) bool)
 		if size > maxSize {
 			continue
 		}
-		if start, err := t.Peek(at, min(n, size)); err == nil && passes(start) {
+		if start, err := t.Peek(make([]byte, min(n, size)), at); err == nil && passes(start) {
 			if payload, next, err = t.Frame(at); err == nil {
 				return payload, at, next
 			}

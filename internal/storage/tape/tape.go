@@ -12,6 +12,7 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/agentlog/agentlog/internal/storage/boltfile"
 )
@@ -26,18 +27,23 @@ const (
 // Tape is valid for the life of its bucket's transaction.
 type Tape struct {
 	bucket boltfile.Bucket
-	get    func(key []byte) []byte // the bucket's, unless this is [Patched]
+	get    func(index uint64) []byte // returns a chunk, from the bucket unless this is [Patched]
 	length uint64
 	// recent is the chunk used last, which is usually the one needed next. It is Tape's own copy while dirty.
 	recent      []byte
 	recentIndex uint64
 	dirty       bool
+	borrowed    []*[chunkSize]byte // from spareChunks
 }
 
 // Open reads the length of the tape in a bucket.
 func Open(bucket boltfile.Bucket) (*Tape, error) {
-	t := &Tape{bucket: bucket, get: bucket.Get}
-	key, chunk := bucket.Cursor().Last()
+	cursor := bucket.Cursor()
+	key, chunk := cursor.Last()
+	t := &Tape{bucket: bucket, get: func(index uint64) []byte { return bucket.Get(chunkKey(index)) }}
+	if !bucket.Writable() { // A write would upset the cursor.
+		t.get = (&chunkCursor{cursor: cursor}).get
+	}
 	if key == nil {
 		return t, nil
 	}
@@ -68,7 +74,7 @@ func (t *Tape) Append(head, body []byte) (offset uint64, err error) {
 func (t *Tape) write(data []byte) error {
 	for len(data) > 0 {
 		if !t.dirty {
-			t.recent, t.dirty = append(make([]byte, 0, chunkSize), t.chunk(t.length/chunkSize)...), true
+			t.recent, t.dirty = append(t.newChunk(), t.chunk(t.length/chunkSize)...), true
 		}
 		n := min(len(data), chunkSize-len(t.recent))
 		t.recent, t.length, data = append(t.recent, data[:n]...), t.length+uint64(n), data[n:]
@@ -79,6 +85,23 @@ func (t *Tape) write(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// spareChunks are the buffers of earlier commits. bbolt needs a value only until it has committed that.
+var spareChunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+
+// newChunk returns an empty buffer for a chunk, which lasts as long as the transaction.
+func (t *Tape) newChunk() []byte {
+	if t.borrowed == nil {
+		t.bucket.Tx().OnCommit(func() {
+			for _, chunk := range t.borrowed {
+				spareChunks.Put(chunk)
+			}
+		})
+	}
+	chunk := spareChunks.Get().(*[chunkSize]byte)
+	t.borrowed = append(t.borrowed, chunk)
+	return chunk[:0]
 }
 
 // Flush puts the last chunk in the bucket.
@@ -92,7 +115,7 @@ func (t *Tape) Flush() error {
 
 func (t *Tape) chunk(index uint64) []byte {
 	if index != t.recentIndex {
-		t.recent, t.recentIndex = t.get(chunkKey(index)), index
+		t.recent, t.recentIndex = t.get(index), index
 	}
 	return t.recent
 }
@@ -118,10 +141,10 @@ func (t *Tape) FrameIn(buffer []byte, offset uint64) (payload []byte, next uint6
 	return payload, offset + headerSize + size, nil
 }
 
-// Peek returns up to n bytes from the start of the payload at offset, unchecked.
-func (t *Tape) Peek(offset, n uint64) ([]byte, error) {
+// Peek copies as much of the start of the payload at offset as buffer holds, unchecked.
+func (t *Tape) Peek(buffer []byte, offset uint64) ([]byte, error) {
 	offset += headerSize
-	return t.read(nil, offset, min(n, t.length-min(offset, t.length)))
+	return t.read(buffer, offset, min(uint64(len(buffer)), t.length-min(offset, t.length)))
 }
 
 func (t *Tape) read(buffer []byte, offset, n uint64) ([]byte, error) {
