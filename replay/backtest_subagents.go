@@ -7,6 +7,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/lineage"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tally"
 )
 
@@ -52,7 +53,7 @@ func rowsOf(r *Result, own bool) (rows []treeRow) {
 // chargeWith finds, for each budget, the first reply in the tree that the budget would not have allowed.
 func (r *Result) chargeWith(below []treeRow) {
 	rows := append(rowsOf(r, true), below...)
-	slices.SortStableFunc(rows, func(a, b treeRow) int { return cmp.Compare(a.At, b.At) })
+	sorting.Stable(rows, func(a, b treeRow) int { return cmp.Compare(a.At, b.At) })
 	var (
 		used     controls.Used
 		turn     = 1

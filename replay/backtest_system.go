@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/meter"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // The limits on all sessions together cannot be judged one session at a time. So each backtest records what its session
@@ -217,7 +218,7 @@ func judgeSystemLimits(results []*Result) {
 			all = append(all, owned{&r.meterEntries[i], r})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b owned) int { return cmp.Compare(a.at, b.at) })
+	sorting.Stable(all, func(a, b owned) int { return cmp.Compare(a.at, b.at) })
 	meters, diverged, differed := map[string]*meter.Meter{}, map[*Result]bool{}, false
 	for _, m := range all {
 		if meters[m.limits.text] == nil {

@@ -3,9 +3,9 @@ package replay
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // examples picks what a short report shows, so that a rare denial is not buried under a thousand approvals.
@@ -52,7 +52,7 @@ func (e *examples) keep(control string, r Result, weight int) {
 }
 
 func (e *examples) best() (results []Result) {
-	slices.SortStableFunc(e.kept, func(a, b example) int { return cmp.Or(a.rank-b.rank, cmp.Compare(b.weight, a.weight)) })
+	sorting.Stable(e.kept, func(a, b example) int { return cmp.Or(a.rank-b.rank, cmp.Compare(b.weight, a.weight)) })
 	for _, best := range e.kept[:min(len(e.kept), e.limit)] {
 		results = append(results, best.Result)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/idgen"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // masker folds a session and its masked copy side by side.
@@ -35,7 +36,7 @@ type sourceText struct{ was, now string }
 
 func newMasker(session string, texts []*maskedText) *masker {
 	m := &masker{
-		texts: slices.SortedStableFunc(slices.Values(texts), func(a, b *maskedText) int { return len(a.text) - len(b.text) }),
+		texts: sorting.Collect(slices.Values(texts), func(a, b *maskedText) int { return len(a.text) - len(b.text) }),
 		found: map[*maskedText]bool{}, was: fold.New(session), digests: map[string]string{}, sources: map[uint64]sourceText{},
 	}
 	m.now = fold.New(m.cover(session))

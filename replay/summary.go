@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/internal/rows"
@@ -180,9 +181,9 @@ func countOutcome(outcome projector.Outcome, passed, failed *int) {
 
 func (s *Summary) sort() {
 	for i := range s.Controls {
-		slices.SortFunc(s.Controls[i].Tools, func(a, b ToolSummary) int { return cmp.Or(b.Fired-a.Fired, cmp.Compare(a.Tool, b.Tool)) })
+		sorting.Func(s.Controls[i].Tools, func(a, b ToolSummary) int { return cmp.Or(b.Fired-a.Fired, cmp.Compare(a.Tool, b.Tool)) })
 	}
 	order := []projector.Outcome{projector.Passed, projector.Failed, projector.Unknown}
-	slices.SortFunc(s.Stops, func(a, b StopSummary) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
-	slices.SortStableFunc(s.Gaps, func(a, b Count) int { return b.Sessions - a.Sessions })
+	sorting.Func(s.Stops, func(a, b StopSummary) int { return slices.Index(order, a.Outcome) - slices.Index(order, b.Outcome) })
+	sorting.Stable(s.Gaps, func(a, b Count) int { return b.Sessions - a.Sessions })
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
 	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tuning"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -162,7 +163,7 @@ func (a *Agent) setup() eventlog.Setup {
 			setup.Checks = append(setup.Checks, point)
 		}
 	}
-	slices.Sort(setup.Checks)
+	sorting.Func(setup.Checks, cmp.Compare)
 	return setup
 }
 
@@ -188,7 +189,7 @@ func (a *Agent) secrets() (keys []string) {
 	for _, tool := range a.Tools {
 		keys = append(keys, slices.DeleteFunc(slices.Clone(tool.secrets), a.isNamedBy)...)
 	}
-	slices.Sort(keys)
+	sorting.Strings(keys)
 	return slices.Compact(keys)
 }
 

@@ -3,14 +3,13 @@ package main
 import (
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 var completionScripts = map[string]func(root *cobra.Command, to io.Writer) error{
@@ -34,7 +33,7 @@ func completionCommand(env *cli.Env) *cobra.Command {
   agentlog completion zsh > "${fpath[1]}/_agentlog"
   agentlog completion fish > ~/.config/fish/completions/agentlog.fish`,
 		Args:      cli.Args(1, 1, shells),
-		ValidArgs: slices.Sorted(maps.Keys(completionScripts)),
+		ValidArgs: sorting.Keys(completionScripts),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			write := completionScripts[args[0]]
 			if write == nil {

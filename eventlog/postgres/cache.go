@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
@@ -108,7 +108,7 @@ func (c *cache) write() {
 	var names, sessions []string
 	var bodies [][]byte
 	inOrder := func(a, b cacheKey) int { return cmp.Or(cmp.Compare(a.session, b.session), cmp.Compare(a.name, b.name)) } // or two processes could deadlock
-	for _, key := range slices.SortedFunc(maps.Keys(values), inOrder) {
+	for _, key := range sorting.Collect(maps.Keys(values), inOrder) {
 		names, sessions, bodies = append(names, key.name), append(sessions, key.session), append(bodies, *values[key])
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.log.lifetime), outageTimeout)

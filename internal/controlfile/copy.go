@@ -13,6 +13,7 @@ import (
 	"github.com/agentlog/agentlog/internal/atomicfile"
 	"github.com/agentlog/agentlog/internal/procmark"
 	"github.com/agentlog/agentlog/internal/procs"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // savedCopy is a file's content from before one command. It is named TIME.PID.CALL, after the runtime's process and
@@ -41,7 +42,7 @@ func copiesOf(file string) (copies []savedCopy) {
 			}
 		}
 	}
-	slices.SortFunc(copies, func(a, b savedCopy) int { return strings.Compare(filepath.Base(a.path), filepath.Base(b.path)) })
+	sorting.Func(copies, func(a, b savedCopy) int { return strings.Compare(filepath.Base(a.path), filepath.Base(b.path)) })
 	return copies
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/strictyaml"
 )
 
@@ -49,7 +50,7 @@ func CompileExpectation(never string, tools []string, expect string) (e *Expecta
 	if err != nil {
 		return nil, strictyaml.InKey(key, err)
 	}
-	e.Tools = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tools, e.condition.Tools))))
+	e.Tools = sorting.Distinct(tools, e.condition.Tools)
 	return e, nil
 }
 

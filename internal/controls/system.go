@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls/phrase"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // system is the section of the file with the limits on all sessions together. Package meter enforces them.
@@ -82,7 +82,7 @@ func (s *system) controls() (names []string) {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
+	sorting.Strings(names)
 	return names
 }
 
@@ -124,7 +124,7 @@ func (s *system) compile() *System {
 		Sessions: int(valueOr(s.Sessions, 0)), ModelCalls: int(valueOr(s.ModelCalls, 0)), ToolCalls: int(valueOr(s.ToolCalls, 0)),
 		HasWait: s.Wait != "",
 	}
-	for _, models := range slices.Sorted(maps.Keys(s.Rates)) {
+	for _, models := range sorting.Collect(maps.Keys(s.Rates), cmp.Compare) {
 		r := s.Rates[models]
 		add := func(amount *int64, units string) {
 			if amount != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/fold/internal/digest"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // MaxRecentCalls is how many calls back the drift controls can look.
@@ -266,7 +267,7 @@ func (s *State) RanByTool() map[string]int { return s.past.RanByTool }
 
 // ToolCounts lists the tools that have any calls, in the order of their names, so that equal counts are the same bytes.
 func ToolCounts(byTool map[string]int) (counts []eventlog.ToolCount) {
-	for _, tool := range slices.Sorted(maps.Keys(byTool)) {
+	for _, tool := range sorting.Keys(byTool) {
 		if byTool[tool] > 0 {
 			counts = append(counts, eventlog.ToolCount{Tool: tool, Calls: byTool[tool]})
 		}

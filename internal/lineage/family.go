@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/idgen"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -72,7 +73,7 @@ func (f *Family) link() {
 	for _, r := range f.members {
 		all = append(all, r)
 	}
-	slices.SortFunc(all, func(a, b *member) int { return cmp.Or(cmp.Compare(a.started, b.started), cmp.Compare(a.id, b.id)) })
+	sorting.Func(all, func(a, b *member) int { return cmp.Or(cmp.Compare(a.started, b.started), cmp.Compare(a.id, b.id)) })
 	for _, r := range all {
 		for _, id := range r.namedChildren {
 			if child := f.find(id, r.id); child != nil {

@@ -3,7 +3,6 @@ package modelclient
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/internal/origin"
 	"github.com/agentlog/agentlog/internal/provider"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Environment is what a vendor's environment variables held when a model was made. Its method mayReach is the only rule
@@ -35,7 +35,7 @@ func readEnvironment(v *vendor) Environment {
 			e.Keys, e.keyVariables = append(e.Keys, key), append(e.keyVariables, variable)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(v.headerVariables)) {
+	for _, name := range sorting.Keys(v.headerVariables) {
 		if value := env(v.headerVariables[name]); value != "" {
 			e.Headers.Set(name, value)
 			e.headerVariables = append(e.headerVariables, v.headerVariables[name])

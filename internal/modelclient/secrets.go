@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // isShort reports whether a value is too short to be taken for a secret. Otherwise the value in ?auth=true would be
@@ -17,7 +18,7 @@ func isShort(value string) bool { return len(value) < 8 }
 // typed, in the environment's headers, or in the previewed request.
 func secretsOf(t Target, baseURL string, request *http.Request) []string {
 	secrets := slices.Concat(t.Env.Keys, []string{t.Key}, secretsIn(baseURL, t.Env.Headers), secretsIn(request.URL.String(), request.Header))
-	slices.Sort(secrets)
+	sorting.Strings(secrets)
 	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/idgen"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Segment is the part of a session that one file holds.
@@ -75,7 +76,7 @@ func usageOf(s *fold.State) eventlog.Usage { return *cmp.Or(s.Spend().Usage, new
 // SortSegments sorts segments by time, and keeps only the latest of several states of one file. It returns nil if two
 // overlap.
 func SortSegments(all []*Segment) []*Segment {
-	slices.SortStableFunc(all, func(a, b *Segment) int {
+	sorting.Stable(all, func(a, b *Segment) int {
 		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last), len(b.events)-len(a.events))
 	})
 	all = slices.CompactFunc(all, func(a, b *Segment) bool { return a.first == b.first })

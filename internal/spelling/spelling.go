@@ -9,6 +9,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Set is a set of texts to look for. It is safe for concurrent use. A nil Set finds nothing.
@@ -22,7 +24,7 @@ type Set struct {
 
 // New returns the set of the texts that are not empty, or nil if there are none.
 func New(texts ...string) *Set {
-	texts = slices.Compact(slices.Sorted(slices.Values(texts)))
+	texts = sorting.Distinct(texts)
 	if texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" }); len(texts) == 0 {
 		return nil
 	}

@@ -3,11 +3,11 @@ package tally
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/pricing"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -93,8 +93,8 @@ func (q Query) Adder() *Adder {
 
 // Report is the answer for the sessions that have been added.
 func (a *Adder) Report() *Report {
-	a.report.UnknownModels = slices.Sorted(maps.Keys(a.unknown))
-	a.report.Groups = slices.SortedFunc(maps.Values(a.groups), a.query.compareGroups)
+	a.report.UnknownModels = sorting.Keys(a.unknown)
+	a.report.Groups = sorting.Collect(maps.Values(a.groups), a.query.compareGroups)
 	return &a.report
 }
 

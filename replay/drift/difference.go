@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay"
 )
 
@@ -78,7 +79,7 @@ func (rp *replayer) compare(turn int, was, now []eventlog.ToolCall, reads map[st
 		for i := range gone {
 			f.Paths = append(f.Paths, rp.filter.Differing(gone[i], added[i])...)
 		}
-		slices.Sort(f.Paths)
+		sorting.Strings(f.Paths)
 		f.Paths = slices.Compact(f.Paths)
 	}
 	f.Write = write >= 0
@@ -102,7 +103,7 @@ func (rp *replayer) without(a, b []eventlog.ToolCall) (rest []eventlog.ToolCall)
 
 // byTool sorts the calls in place.
 func byTool(calls []eventlog.ToolCall) []eventlog.ToolCall {
-	slices.SortStableFunc(calls, func(a, b eventlog.ToolCall) int { return strings.Compare(a.Tool, b.Tool) })
+	sorting.Stable(calls, func(a, b eventlog.ToolCall) int { return strings.Compare(a.Tool, b.Tool) })
 	return calls
 }
 

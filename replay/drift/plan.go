@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
@@ -72,7 +72,7 @@ func (rp *replayer) plan(ctx context.Context, set *source.Set) (*Plan, source.No
 	case err != nil:
 		return nil, notes, err
 	case len(total.missing) > 0:
-		return nil, notes, fmt.Errorf("%w: the recordings call %s, and do not define them", ErrNoSchemas, listed(slices.Sorted(maps.Keys(total.missing))))
+		return nil, notes, fmt.Errorf("%w: the recordings call %s, and do not define them", ErrNoSchemas, listed(sorting.Keys(total.missing)))
 	case total.unpriced != nil && rp.MaxCost > 0:
 		return nil, notes, fmt.Errorf("prices are missing, so the cost cannot be capped: %w", total.unpriced)
 	case total.unpriced == nil:

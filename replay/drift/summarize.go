@@ -3,10 +3,10 @@ package drift
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/internal/rows"
@@ -25,11 +25,11 @@ func (rp *replayer) report(plan *Plan, sessions []*session) *Report {
 	if rp.Baseline != nil {
 		s.Baseline, s.Noise = rp.Baseline.Name(), noiseOf(sessions)
 	}
-	slices.SortStableFunc(s.Kinds, func(a, b KindSummary) int { return cmp.Or(b.Writes-a.Writes, b.Steps-a.Steps) })
-	slices.SortFunc(s.Tools, func(a, b ToolSummary) int {
+	sorting.Stable(s.Kinds, func(a, b KindSummary) int { return cmp.Or(b.Writes-a.Writes, b.Steps-a.Steps) })
+	sorting.Func(s.Tools, func(a, b ToolSummary) int {
 		return cmp.Or(b.Writes-a.Writes, b.Differing-a.Differing, cmp.Compare(a.Tool, b.Tool))
 	})
-	slices.SortStableFunc(s.Gaps, func(a, b replay.Count) int { return b.Sessions - a.Sessions })
+	sorting.Stable(s.Gaps, func(a, b replay.Count) int { return b.Sessions - a.Sessions })
 	return r
 }
 
@@ -113,7 +113,7 @@ func (s *Summary) addComparison(p *comparison, r *Result) {
 		s.StepsInconclusive++
 		return
 	}
-	for _, tool := range slices.Compact(slices.Sorted(slices.Values(p.tools))) {
+	for _, tool := range sorting.Distinct(p.tools) {
 		s.tool(tool).Recorded++
 	}
 	others := answeredOf(p.samples[baseline])
@@ -171,7 +171,7 @@ func majority(samples []sample) (commonest *Finding, differing int) {
 }
 
 func (s *Summary) addControls(one *session) {
-	for _, control := range slices.Sorted(maps.Keys(one.removed)) {
+	for _, control := range sorting.Keys(one.removed) {
 		row, fired, finished := rows.Find(&s.Controls, ControlSummary{Control: control}, func(c *ControlSummary) string { return c.Control }), 0, false
 		for _, run := range one.comparisons[0].samples[candidate] {
 			fired += run.fired[control]

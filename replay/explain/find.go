@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -219,7 +220,7 @@ func (f *finder) finish() *Trace {
 	if present || !uncertain {
 		t.InContext = &present
 	}
-	slices.SortStableFunc(t.Places, func(a, b Place) int { return cmp.Compare(a.Event, b.Event) })
+	sorting.Stable(t.Places, func(a, b Place) int { return cmp.Compare(a.Event, b.Event) })
 	return t
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/agentlog/agentlog/internal/controls/subject"
 	"github.com/agentlog/agentlog/internal/controls/when"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
@@ -176,7 +176,7 @@ func (q *inquiry) prepare() (err error) {
 		Call: WhyCall{Position: q.call.Position, Tool: q.call.Tool, Args: q.call.Args, When: q.When}, Parts: len(q.context.pieces), Notes: notes,
 	}
 	if q.condition == nil {
-		q.report.Call.Equal, q.report.Call.Prose = slices.Sorted(maps.Keys(q.likeness.equal)), slices.Sorted(maps.Keys(q.likeness.prose))
+		q.report.Call.Equal, q.report.Call.Prose = sorting.Keys(q.likeness.equal), sorting.Keys(q.likeness.prose)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/internal/args"
 )
 
@@ -111,7 +111,7 @@ func (l *likeness) leaves(call eventlog.ToolCall) map[string]leaf {
 
 // values returns the strings and numbers that must be equal, which the model may have taken from the context.
 func (l *likeness) values() (values []string) {
-	for _, path := range slices.Sorted(maps.Keys(l.equal)) {
+	for _, path := range sorting.Keys(l.equal) {
 		value := l.equal[path]
 		text := strings.TrimSpace(value.text)
 		if text != "" && (value.isString || jsontext.Value(text).Kind() == '0') && !slices.Contains(values, text) {

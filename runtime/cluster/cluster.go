@@ -28,6 +28,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog/postgres"
 	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/runtimeext"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -99,7 +100,7 @@ func namesOf(agents runtime.Agents) ([]string, error) {
 	if agents == nil {
 		return nil, eventlog.Invalid(errors.New("a worker needs an Agent or a Resolver"))
 	}
-	names := slices.Compact(slices.Sorted(slices.Values(runtimeext.Names(agents))))
+	names := sorting.Distinct(runtimeext.Names(agents))
 	for _, name := range names {
 		if len(name) > maxName || strings.Contains(name, "\x00") { // the log marks no session of such an agent as due
 			return nil, eventlog.Invalid(fmt.Errorf("agent %.60q: a worker needs a name of up to %d bytes, with no NUL", name, maxName))

@@ -1,12 +1,10 @@
 package control
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/policy"
 )
@@ -56,7 +54,7 @@ func (a *amendment) edits() (edits []policy.Edit, err error) {
 	for _, control := range a.Without {
 		edits = append(edits, policy.Without(control))
 	}
-	for _, key := range slices.Sorted(maps.Keys(a.Set)) { // a key comes before those below it
+	for _, key := range sorting.Keys(a.Set) { // a key comes before those below it
 		edit, err := policy.Set(key, string(a.Set[key]))
 		if err != nil {
 			return nil, err

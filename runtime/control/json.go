@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 const (
@@ -98,7 +99,7 @@ func checkQuery(u *url.URL, known ...string) error {
 	if err != nil {
 		return refusal(codeInvalid, "the query cannot be read: %v", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
+	for _, name := range sorting.Keys(query) {
 		if !slices.Contains(known, name) {
 			return refusal(codeInvalid, "this route has no use for the parameter %.80q", name)
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -123,7 +124,7 @@ func (s *Store) All(ctx context.Context) (all []eventlog.Memo, err error) {
 		return nil, err
 	}
 	memos := slices.Concat(slices.Collect(maps.Values(s.memos))...)
-	slices.SortFunc(memos, func(a, b indexed) int { return cmp.Compare(a.seq, b.seq) })
+	sorting.Func(memos, func(a, b indexed) int { return cmp.Compare(a.seq, b.seq) })
 	for i := range memos {
 		all = append(all, memos[i].copied())
 	}

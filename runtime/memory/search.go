@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // maxQueryBytes bounds the work of a recall for a very long message.
@@ -51,7 +52,7 @@ func termsOf(text string) (terms []string) {
 			}
 		}
 	}
-	slices.Sort(terms)
+	sorting.Strings(terms)
 	return slices.Compact(terms)
 }
 
@@ -76,7 +77,7 @@ func search(memos []*indexed, query string, limit int) (found []eventlog.Memo) {
 			ranked = append(ranked, i)
 		}
 	}
-	slices.SortFunc(ranked, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), b-a) })
+	sorting.Func(ranked, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), b-a) })
 	for _, i := range ranked[:min(len(ranked), max(limit, 0))] {
 		found = append(found, memos[i].copied())
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Normalize checks a policy, and returns it as a session would store it.
@@ -39,7 +40,7 @@ func Amendments(policy string, amendments []fold.Amendment, normalize Normalize)
 		}
 		conflicts = append(conflicts, m.conflicts...)
 	}
-	slices.Sort(conflicts)
+	sorting.Strings(conflicts)
 	return text, slices.Compact(conflicts), nil
 }
 
@@ -65,7 +66,7 @@ func (m *merger) policies(base, amended, current string) (string, error) {
 	if text, err = m.normalize([]byte(current)); err != nil {
 		return "", err
 	}
-	for _, key := range slices.Sorted(maps.Keys(sections)) {
+	for _, key := range sorting.Keys(sections) {
 		for _, section := range []jsontext.Value{sections[key], theirs[key]} {
 			trial := maps.Clone(result)
 			trial[key] = section

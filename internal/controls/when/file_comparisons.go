@@ -1,6 +1,7 @@
 package when
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/agentlog/agentlog/internal/controls/files"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // A file has several names, such as deploy/x and /home/dev/app/deploy/x. A comparison of a file holds if it holds for
@@ -86,7 +88,7 @@ func (u *fileUse) visit(tree *ast.AST, e ast.Expr, locals map[string]bool) (vari
 }
 
 func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	return sorting.Distinct(a, b)
 }
 
 // literalsIn returns the texts that a call has as operands, alone or in a list.
@@ -128,7 +130,7 @@ func (u *fileUse) covered(f files.File) (found []files.File) {
 	if f.Glob {
 		found = append(found, f.Shortest())
 	}
-	for _, id := range slices.Sorted(maps.Keys(u.comparisons)) {
+	for _, id := range sorting.Collect(maps.Keys(u.comparisons), cmp.Compare) {
 		c := u.comparisons[id]
 		reach := reaches[c.function]
 		for _, literal := range c.literals {

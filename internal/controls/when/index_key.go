@@ -1,14 +1,16 @@
 package when
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // maxKeyBytes bounds the work of finding a key. All the values that take more to write out share one.
@@ -99,7 +101,7 @@ func (w *keyWriter) writeMap(m traits.Mapper) {
 		}
 		names = append(names, name)
 	}
-	slices.Sort(names)
+	sorting.Func(names, cmp.Compare)
 	for i := 0; i < len(names) && !w.tooLarge; i++ {
 		w.write(names[i])
 		w.write(m.Get(names[i]))

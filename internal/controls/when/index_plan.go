@@ -2,13 +2,14 @@ package when
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 const (
@@ -117,7 +118,7 @@ func (p *planner) decorate(node interpreter.InterpretableV2) (interpreter.Interp
 			c.scopeSide, sides = sides[0], sides[1:]
 		}
 	}
-	slices.SortStableFunc(l.clauses, func(a, b *clause) int { return cmp.Compare(a.kind, b.kind) })
+	sorting.Stable(l.clauses, func(a, b *clause) int { return cmp.Compare(a.kind, b.kind) })
 	return l, nil
 }
 

@@ -3,7 +3,6 @@ package when
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
@@ -11,6 +10,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // inOrder is the function that a macro's target is passed through. No expression can spell its name.
@@ -42,7 +43,7 @@ func keysInOrder(target ref.Val) ref.Val {
 	for each := mapped.Iterator(); each.HasNext() == types.True; {
 		keys = append(keys, each.Next())
 	}
-	slices.SortFunc(keys, func(a, b ref.Val) int {
+	sorting.Func(keys, func(a, b ref.Val) int {
 		return cmp.Or(cmp.Compare(a.Type().TypeName(), b.Type().TypeName()), cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))
 	})
 	return native(keys)

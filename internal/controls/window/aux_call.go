@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
@@ -154,7 +155,7 @@ func (p *plan) reset(dropped []eventlog.Span, answer string) (eventlog.Decision,
 		}
 	}
 	if len(lacks) > 0 {
-		slices.Sort(lacks)
+		sorting.Strings(lacks)
 		return nil, errors.New("it lacks " + strings.Join(lacks, " and "))
 	}
 	lessons := append(slices.DeleteFunc(slices.Clone(c.Lessons), func(l string) bool { return slices.Contains(h.Lessons, l) }), h.Lessons...)

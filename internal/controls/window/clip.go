@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tokencount"
 )
 
@@ -79,7 +80,7 @@ func (p piece) addTo(clipped *eventlog.Clipped, clip eventlog.Clip) {
 // clipUnread fits the unread pieces into half of the space, by clipping the longest ones. It also returns their size
 // before clipping.
 func (p *plan) clipUnread() (clipped *eventlog.Clipped, tokens int) {
-	pieces := slices.SortedStableFunc(unread(p.state), func(a, b piece) int { return a.Tokens - b.Tokens })
+	pieces := sorting.Collect(unread(p.state), func(a, b piece) int { return a.Tokens - b.Tokens })
 	clipped = &eventlog.Clipped{Control: p.control, Why: p.why}
 	left := p.space / 2
 	for i, piece := range pieces {

@@ -2,12 +2,12 @@ package window
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -78,7 +78,7 @@ func (p *plan) shows(turn int, dropped []eventlog.Span) bool {
 func (p *plan) writes(wanted func(fold.Write) bool) section {
 	s := section{title: "Calls that have already run, and are not to be repeated by mistake", latest: true}
 	var byAge [][]string
-	for _, tool := range slices.Sorted(maps.Keys(p.state.Writes())) {
+	for _, tool := range sorting.Keys(p.state.Writes()) {
 		made := p.state.Writes()[tool]
 		s.totals = append(s.totals, fmt.Sprintf("%s ×%d", tool, made.Count))
 		age := 0
@@ -136,7 +136,7 @@ func (s section) tokens() int { return tokencount.Text(s.title + strings.Join(s.
 // one.
 func render(sections []section, tokens int) string {
 	sections = slices.DeleteFunc(sections, func(s section) bool { return len(s.items) == 0 })
-	bySize := slices.SortedStableFunc(slices.Values(sections), func(a, b section) int { return a.tokens() - b.tokens() })
+	bySize := sorting.Collect(slices.Values(sections), func(a, b section) int { return a.tokens() - b.tokens() })
 	shares := map[string]int{}
 	for i, s := range bySize {
 		shares[s.title] = tokens / (len(bySize) - i)

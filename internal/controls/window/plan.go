@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -201,7 +202,7 @@ func (p *plan) largest() []eventlog.Span {
 			units = append(units, unit{eventlog.Span{From: i, To: i + 1}, entry.Tokens})
 		}
 	}
-	slices.SortStableFunc(units, func(a, b unit) int { return b.weight - a.weight })
+	sorting.Stable(units, func(a, b unit) int { return b.weight - a.weight })
 	goes, over := make([]bool, len(p.entries)), p.state.CountedTokens()-p.pinned+p.allowance(noteShare)+minGain-p.space
 	for _, u := range units {
 		for i := u.From; i < u.To; i++ {
@@ -219,7 +220,7 @@ func (p *plan) largest() []eventlog.Span {
 // its window.
 func (p *plan) upTo(end int, stays []int, goes func(i int) bool) (spans []eventlog.Span) {
 	stays = slices.Concat(stays, p.layout.All(fold.KindGoal), []int{p.latest, end})
-	slices.Sort(stays)
+	sorting.Func(stays, cmp.Compare)
 	from := 0
 	for _, i := range stays {
 		if i > from && i <= end {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
@@ -166,7 +167,7 @@ func (s *store) putCached(entries []*cacheEntry) error {
 		return nil
 	}
 	// bbolt splits nodes only at commit, so keys in random order would make a large batch quadratic.
-	slices.SortFunc(entries, func(a, b *cacheEntry) int { return bytes.Compare(a.key, b.key) })
+	sorting.Func(entries, func(a, b *cacheEntry) int { return bytes.Compare(a.key, b.key) })
 	_, err := s.tx.CreateBucketIfNotExists(bucketCache)
 	bucket := s.pages.Bucket(s.tx, bucketCache)
 	for i := 0; i < len(entries) && err == nil; i++ {

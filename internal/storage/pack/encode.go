@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"reflect"
-	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Encoder writes a map, the same bytes each time: integers in their shortest form, and the keys of any Go map in it in
@@ -134,7 +135,7 @@ func (s *shape) empty(v reflect.Value) bool {
 
 func (e *valueEncoder) entries(out []byte, s *shape, v reflect.Value, depth int) []byte {
 	keys := v.MapKeys()
-	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	sorting.Func(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	out, entries := beginContainer(out, true)
 	for _, key := range keys {
 		out = e.value(e.text(out, key.String()), s.element, v.MapIndex(key), depth+1)

@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/lru"
 	"github.com/agentlog/agentlog/internal/providerlimits"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Tool is a tool in the form that every API takes: its name is valid everywhere, and its schema describes an object.
@@ -30,7 +31,7 @@ func shapeTools(defs []eventlog.ToolDef) ([]Tool, error) {
 		}
 		tools[i] = Tool{providerlimits.Name(def.Name), def.Description, schema}
 	}
-	slices.SortStableFunc(tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
+	sorting.Stable(tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
 	return tools, nil
 }
 

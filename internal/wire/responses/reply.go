@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tokencount"
 	"github.com/agentlog/agentlog/internal/wire"
 	"github.com/agentlog/agentlog/internal/wire/openai"
@@ -141,7 +142,7 @@ func (a *assembler) end(r response) error {
 func (a *assembler) items() []item {
 	var items []item
 	done := 0
-	for _, index := range slices.Sorted(maps.Keys(a.partials)) {
+	for _, index := range sorting.Collect(maps.Keys(a.partials), cmp.Compare) {
 		d := a.partials[index]
 		if d.done {
 			done++

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/canonical"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Filter leaves arguments out. The zero Filter leaves none.
@@ -118,7 +119,7 @@ func differing(at string, a, b jsontext.Value, depth int) (paths []string) {
 	}
 	both := maps.Clone(ofA)
 	maps.Copy(both, ofB)
-	for _, name := range slices.Sorted(maps.Keys(both)) {
+	for _, name := range sorting.Keys(both) {
 		paths = append(paths, differing(strings.TrimPrefix(at+"."+name, "."), ofA[name], ofB[name], depth-1)...)
 	}
 	return paths

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/expect"
 	"github.com/agentlog/agentlog/replay/internal/rows"
 )
@@ -93,7 +94,7 @@ func Add(s *expect.Summary, v Verdict) (listed bool) {
 			why = "other reasons"
 		}
 		rows.Find(&s.Gaps, expect.Gap{What: why}, func(g *expect.Gap) string { return g.What }).Sessions++
-		slices.SortStableFunc(s.Gaps, func(a, b expect.Gap) int { return b.Sessions - a.Sessions })
+		sorting.Stable(s.Gaps, func(a, b expect.Gap) int { return b.Sessions - a.Sessions })
 	case Unfinished:
 		s.Unfinished++
 	}

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/agnivade/levenshtein"
@@ -10,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/codemode"
 	"github.com/agentlog/agentlog/internal/controls/glob"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/expect"
 )
 
@@ -38,7 +38,7 @@ func (s *Session) noteTools() {
 
 // unknownTools returns the tools that an expectation names and the session lacks.
 func (s *Session) unknownTools(item Item) (unknown []expect.UnknownTool) {
-	known := slices.Sorted(maps.Keys(s.tools))
+	known := sorting.Keys(s.tools)
 	for _, def := range s.Offered {
 		known = append(known, def.Name)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Stream is the id of the journal.
@@ -151,7 +152,7 @@ func (j *journal) openBetween(after, last uint64) (entries []placedEntry) {
 			}
 		}
 	}
-	slices.SortFunc(entries, func(a, b placedEntry) int { return cmp.Compare(a.Head.Seq, b.Head.Seq) })
+	sorting.Func(entries, func(a, b placedEntry) int { return cmp.Compare(a.Head.Seq, b.Head.Seq) })
 	return entries
 }
 

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/runtime/internal/operator"
 )
 
@@ -141,7 +141,7 @@ func (f *Feed) clearPruned(ctx context.Context) error {
 		return err
 	}
 	var gone []string
-	for _, session := range slices.Sorted(maps.Keys(open)) {
+	for _, session := range sorting.Keys(open) {
 		if head, err := f.log.Head(ctx, session); err != nil && !isUnreadable(err) {
 			return err
 		} else if err == nil && head.Seq == 0 {

@@ -3,7 +3,6 @@ package waiting
 import (
 	"context"
 	"crypto/sha256"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -101,7 +101,7 @@ func (f *Feed) sweep(ctx context.Context) error {
 			agreed[mark] = true
 		}
 	}
-	sessions := slices.Sorted(maps.Keys(open)) // These are no longer listed.
+	sessions := sorting.Keys(open) // These are no longer listed.
 	for _, stream := range suspects {
 		sessions = append(sessions, stream.Session)
 	}

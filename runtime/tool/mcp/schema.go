@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/internal/providerlimits"
 	"github.com/agentlog/agentlog/internal/schema"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 const (
@@ -54,7 +54,7 @@ func loosen(schema jsontext.Value, keepRefs bool, depth int) jsontext.Value {
 		return jsontext.Value("{}")
 	}
 	below := func(schema jsontext.Value) jsontext.Value { return loosen(schema, keepRefs, depth+1) }
-	for _, keyword := range slices.Sorted(maps.Keys(n)) {
+	for _, keyword := range sorting.Keys(n) {
 		var (
 			value = n[keyword]
 			named node

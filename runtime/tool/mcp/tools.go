@@ -16,6 +16,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/providerlimits"
 	"github.com/agentlog/agentlog/internal/runtimeext"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
@@ -81,7 +82,7 @@ func (l *link) listTools(ctx context.Context) (tools []listedTool, err error) {
 // spoil a prompt cache.
 func (c *Client) define(listed []listedTool) (tools []runtime.Tool) {
 	listed = slices.DeleteFunc(listed, func(t listedTool) bool { return t.Name == "" })
-	slices.SortStableFunc(listed, func(a, b listedTool) int { return strings.Compare(a.Name, b.Name) })
+	sorting.Stable(listed, func(a, b listedTool) int { return strings.Compare(a.Name, b.Name) })
 	listed = slices.CompactFunc(listed, func(a, b listedTool) bool { return a.Name == b.Name })
 
 	prefix := ""

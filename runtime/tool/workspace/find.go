@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/runtime"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
@@ -37,7 +37,7 @@ func (w *Workspace) listFiles(ctx context.Context, _ runtime.Call, args listArgs
 		}
 		walk.add(display(at.name))
 	})
-	slices.Sort(walk.lines)
+	sorting.Strings(walk.lines)
 	return walk.text(), err
 }
 

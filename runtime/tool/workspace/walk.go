@@ -16,6 +16,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/runtime/tool/internal/clip"
 )
 
@@ -108,7 +109,7 @@ func (k *walk) entries(name string, limit int) ([]fs.FileInfo, error) {
 	if errors.Is(err, io.EOF) {
 		return nil, nil
 	}
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
+	sorting.Func(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
 	return entries, err
 }
 

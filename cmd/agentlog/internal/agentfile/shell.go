@@ -3,7 +3,6 @@ package agentfile
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agentlog/agentlog/internal/peek"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/userdir"
 	"github.com/agentlog/agentlog/runtime/policy"
 	"github.com/agentlog/agentlog/runtime/tool/workspace"
@@ -72,7 +72,7 @@ func (e *Env) UnmarshalYAML(node *yaml.Node) error {
 // pairs returns the variables as NAME=VALUE.
 func (e Env) pairs() (pairs []string, err error) {
 	values, err := expandVariables(e)
-	for _, name := range slices.Sorted(maps.Keys(values)) {
+	for _, name := range sorting.Keys(values) {
 		pairs = append(pairs, name+"="+values[name])
 	}
 	return pairs, err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Status is the result of a case.
@@ -114,7 +115,7 @@ func (r *Report) Markdown() []byte {
 	}
 	order := []Status{Failed, Inconclusive, Noted}
 	rows := slices.DeleteFunc(slices.Clone(r.Cases), func(c Case) bool { return c.Status == Passed })
-	slices.SortStableFunc(rows, func(a, b Case) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
+	sorting.Stable(rows, func(a, b Case) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
 	if len(rows) > 0 {
 		text = append(text, "\n| Case | Result | Detail |\n|---|---|---|\n"...)
 	}

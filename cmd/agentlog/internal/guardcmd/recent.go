@@ -5,10 +5,10 @@ import (
 	"context"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/agentlog/agentlog/internal/guard/setup"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -41,7 +41,7 @@ func recentSessions(ctx context.Context, client string, since time.Time, limit i
 		}
 		return ctx.Err()
 	})
-	slices.SortFunc(found, func(a, b transcript) int {
+	sorting.Func(found, func(a, b transcript) int {
 		return cmp.Or(b.ModTime().Compare(a.ModTime()), cmp.Compare(a.path, b.path))
 	})
 	var paths []string

@@ -2,8 +2,6 @@ package lookcmd
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -70,7 +69,7 @@ func (c *labelCommand) label(ctx context.Context, id string, labels map[string]s
 
 func labelsPage(labels map[string]string) *screen.Page {
 	p := new(screen.Page)
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
+	for _, key := range sorting.Keys(labels) {
 		p.Line(screen.Name(key), screen.Plain("="+labels[key]))
 	}
 	if len(labels) == 0 {

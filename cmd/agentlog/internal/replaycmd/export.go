@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/replay/transcript"
 )
@@ -49,7 +48,7 @@ With --format it prints one session on a line: the whole conversation, without t
 	cmd.Flags().StringVar(&c.format, "format", "", "write conversations in this `FORMAT`: atif or openai-chat")
 	cmd.Flags().StringArrayVar(&c.masks, "mask", nil,
 		"replace this `TEXT` with a stand-in, so that the file can be shared and still replays; may be repeated")
-	cli.CompleteFlag(cmd, "format", slices.Sorted(maps.Keys(exportFormats))...)
+	cli.CompleteFlag(cmd, "format", sorting.Keys(exportFormats)...)
 	return cmd
 }
 

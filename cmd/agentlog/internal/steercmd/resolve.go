@@ -2,8 +2,6 @@ package steercmd
 
 import (
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/operate"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/runtime"
 )
@@ -37,7 +36,7 @@ The call is not run again: the model is told what you said.`,
 		RunE:    c.run,
 	}
 	cmd.Flags().StringVar(&c.as, "as", "", "`WHAT` happened: done, not-done or unknown")
-	cli.CompleteFlag(cmd, "as", slices.Sorted(maps.Keys(resolutions))...)
+	cli.CompleteFlag(cmd, "as", sorting.Keys(resolutions)...)
 	c.author.addTo(cmd)
 	env.AddUnmaskedFlag(cmd)
 	return cmd

@@ -1,11 +1,9 @@
 package upkeepcmd
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/upkeep"
 )
 
@@ -104,7 +102,7 @@ func addErasedMemos(p *screen.Page, memos []upkeep.ErasedMemo) {
 	}
 	p.Table(table)
 	p.Gap()
-	for _, session := range slices.Sorted(maps.Keys(copies)) {
+	for _, session := range sorting.Keys(copies) {
 		p.Line(screen.Name(session), screen.Caution(" wrote or recalled "+screen.Count(copies[session], "erased memo")+
 			", and keeps its own copy of the text until it is pruned too."))
 	}

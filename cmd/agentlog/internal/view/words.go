@@ -2,13 +2,12 @@ package view
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/controls"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -91,7 +90,7 @@ func TimeText(t eventlog.Time) string {
 // LabelsText formats labels on one line, sorted by key.
 func LabelsText(labels map[string]string) string {
 	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
+	for _, key := range sorting.Keys(labels) {
 		pairs = append(pairs, key+"="+screen.Clip(labels[key], screen.LineWidth))
 	}
 	return strings.Join(pairs, "  ")

@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -94,7 +95,7 @@ func spendChart(r *tally.Report) *chart {
 	if t.add(r.Groups); t.starts == nil {
 		return nil
 	}
-	models := slices.SortedFunc(maps.Keys(t.byModel), func(a, b string) int {
+	models := sorting.Collect(maps.Keys(t.byModel), func(a, b string) int {
 		return cmp.Or(cmp.Compare(t.byModel[b], t.byModel[a]), cmp.Compare(a, b))
 	})
 	most := 0.0

@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/runtimeext"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/storage/lease"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
@@ -154,7 +155,7 @@ func (s *site) waiting(v *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	slices.SortStableFunc(all, func(a, b waiter) int { return cmp.Compare(a.of.Updated, b.of.Updated) })
+	sorting.Stable(all, func(a, b waiter) int { return cmp.Compare(a.of.Updated, b.of.Updated) })
 	page := waitingPage{Problems: problemsOf(damage, source.Notes{})}
 	if all, page.Pager, err = paged(v, "Calls", all, questionsPerPage, 1); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/reportview"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/source"
@@ -121,7 +122,7 @@ func findingsOf(p *plan.Plan, reports []replay.Report, run int) findings {
 			found.Rows = append(found.Rows, finding{Finding: &result.Findings[j], Session: result})
 		}
 	}
-	slices.SortStableFunc(found.Rows, func(a, b finding) int {
+	sorting.Stable(found.Rows, func(a, b finding) int {
 		return cmp.Or(fired[a.Control]-fired[b.Control], cmp.Compare(a.Control, b.Control))
 	})
 	found.Of = len(found.Rows)

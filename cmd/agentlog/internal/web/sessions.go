@@ -10,6 +10,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/internal/runtimeext"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/tally"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/source"
@@ -69,7 +70,7 @@ func (s *site) sessions(v *pageRequest) error {
 	}
 	totals := tally.Query{By: tally.ByDayAndModel}.Run(found)
 	// Imports are in the order of their files. Those with no time go last.
-	slices.SortStableFunc(found, func(a, b *tally.Session) int { return cmp.Compare(b.Summary.Started, a.Summary.Started) })
+	sorting.Stable(found, func(a, b *tally.Session) int { return cmp.Compare(b.Summary.Started, a.Summary.Started) })
 	page := sessionsPage{
 		Query: v.query, Filtered: linkTo("/", v.query, "from", "") != "/", Tiles: reportTiles(totals),
 		Problems: problemsOf(damage, s.Notes), Searches: stream != nil,
@@ -147,7 +148,7 @@ func usageTiles(t *projector.Totals) []tile {
 
 // tagsOf returns a session's labels, each with a link that filters the list by it.
 func tagsOf(sum *projector.Summary, query url.Values) (tags []link) {
-	for _, key := range slices.Sorted(maps.Keys(sum.Labels)) {
+	for _, key := range sorting.Keys(sum.Labels) {
 		if pair := key + "=" + sum.Labels[key]; key != projector.LabelOutcome {
 			others := slices.DeleteFunc(slices.Clone(query["label"]), func(other string) bool { return other == pair })
 			tags = append(tags, link{screen.Clip(pair, 40), withLabels(query, append(others, pair))})

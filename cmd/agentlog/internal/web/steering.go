@@ -1,12 +1,12 @@
 package web
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view/sessionview"
 	"github.com/agentlog/agentlog/internal/fold"
 	"github.com/agentlog/agentlog/internal/runtimeext"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -38,7 +38,7 @@ func (v *pageRequest) steeringOf(s *fold.State, limit *sessionview.Limit) steeri
 		RefusesText: runtimeext.RefusesText(v.Context(), v.site.Operator, s),
 	}
 	v.textRefused[s.Session()] = st.RefusesText
-	st.Removable = slices.DeleteFunc(slices.Sorted(maps.Keys(s.Labels())), func(key string) bool {
+	st.Removable = slices.DeleteFunc(sorting.Keys(s.Labels()), func(key string) bool {
 		return key == projector.LabelOutcome || key == projector.LabelTenant
 	})
 	if v.site.Agent != "" {

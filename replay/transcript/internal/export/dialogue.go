@@ -3,12 +3,12 @@ package export
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/chatmsg"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 )
@@ -172,7 +172,7 @@ func (l *collector) takeRuntimeMessages() {
 
 func (l *collector) flush() {
 	l.takeRuntimeMessages()
-	slices.SortStableFunc(l.held, func(a, b Entry) int { return cmp.Compare(a.seq, b.seq) })
+	sorting.Stable(l.held, func(a, b Entry) int { return cmp.Compare(a.seq, b.seq) })
 	l.Entries, l.held = append(l.Entries, l.held...), nil
 }
 
@@ -236,7 +236,7 @@ func (d *Dialogue) Provenance() convo.Provenance {
 			reads[def.Name] = true
 		}
 	}
-	p.Reads = slices.Sorted(maps.Keys(reads))
+	p.Reads = sorting.Keys(reads)
 	return p
 }
 

@@ -6,15 +6,17 @@
 package otlp
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Span is one operation in a trace.
@@ -72,7 +74,7 @@ func (a Attributes) List(name string) []Attributes {
 		}
 	}
 	list := make([]Attributes, 0, len(byIndex))
-	for _, i := range slices.Sorted(maps.Keys(byIndex)) {
+	for _, i := range sorting.Collect(maps.Keys(byIndex), cmp.Compare) {
 		list = append(list, byIndex[i])
 	}
 	return list

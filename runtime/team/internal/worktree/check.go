@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Undone lists the changes that [Worktree.Try] undid: the files that the call had made, and those that it had changed.
@@ -49,7 +51,7 @@ func (w *Worktree) SetUp(ctx context.Context, call func()) error {
 		return err
 	}
 	w.state.Tree = after
-	w.state.SetUp = slices.Compact(slices.Sorted(slices.Values(append(w.state.SetUp, changed.paths()...))))
+	w.state.SetUp = sorting.Distinct(append(w.state.SetUp, changed.paths()...))
 	return w.save()
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/internal/realpath"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // A project often needs files that git does not check out: a .env, installed packages, a submodule. The worktree gets
@@ -34,7 +35,7 @@ func (w *Worktree) copyIgnored(ctx context.Context) error {
 		return err
 	}
 	// The paths are saved before the copying, so that after a crash no copy is mistaken for the team's own work.
-	w.state.Copied, w.state.NotCopied = slices.Compact(slices.Sorted(slices.Values(append(w.state.Copied, paths...)))), nil
+	w.state.Copied, w.state.NotCopied = sorting.Distinct(append(w.state.Copied, paths...)), nil
 	if err := w.save(); err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func (w *Worktree) untrackedPaths(ctx context.Context) ([]string, error) {
 		}
 	}
 	var files, folders []string
-	for _, path := range slices.Sorted(maps.Keys(status)) {
+	for _, path := range sorting.Keys(status) {
 		switch {
 		case w.withheld(path) || w.isRecord(path):
 		case strings.HasSuffix(path, "/"):

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/internal/realpath"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -79,7 +79,7 @@ func (w *Worktree) borrow(ctx context.Context, base, tip string) (versions, erro
 		return nil, fmt.Errorf("%d files are uncommitted, and a team works among at most %d; commit them, or have git ignore them",
 			len(status), maxUncommitted)
 	}
-	return w.usersVersions(ctx, tip, slices.Sorted(maps.Keys(status)))
+	return w.usersVersions(ctx, tip, sorting.Keys(status))
 }
 
 // borrowFirst divides the uncommitted files, for a new worktree, into the user's, which are lent, and the team's own.

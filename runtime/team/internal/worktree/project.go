@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/internal/realpath"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // project is the user's repository and checkout. Paths are as git has them: from the top, with slashes.
@@ -149,6 +150,6 @@ func (p *project) names(paths []string) (names []string) {
 	for _, path := range paths {
 		names = append(names, strings.TrimPrefix(path, p.prefix))
 	}
-	slices.Sort(names)
+	sorting.Strings(names)
 	return names
 }

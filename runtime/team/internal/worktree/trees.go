@@ -3,12 +3,13 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Each state of the worktree is kept as a git tree. These trees include the user's uncommitted files, so they go to an
@@ -17,7 +18,7 @@ import (
 // versions gives paths their mode and object id, as "100644 1a2b...". A path that is deleted has the mode 000000.
 type versions map[string]string
 
-func (v versions) paths() []string { return slices.Sorted(maps.Keys(v)) }
+func (v versions) paths() []string { return sorting.Keys(v) }
 
 func (v versions) has(path string) bool { return v[path] != "" }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
@@ -295,7 +296,7 @@ func addDriftFindings(p *screen.Page, heading string, sessions []drift.Result, h
 			seen[way]++
 		}
 	}
-	slices.SortStableFunc(all, func(a, b example) int { return slices.Compare(a.rank, b.rank) })
+	sorting.Stable(all, func(a, b example) int { return slices.Compare(a.rank, b.rank) })
 	if examples > 0 {
 		all = all[:min(len(all), examples)]
 	}

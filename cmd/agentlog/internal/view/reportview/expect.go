@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/plan"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay"
 	"github.com/agentlog/agentlog/replay/drift"
 	"github.com/agentlog/agentlog/replay/expect"
@@ -234,7 +234,7 @@ func (j *Judged) addExamples(p *screen.Page, examples int) {
 		}
 	}
 	doubt := map[expect.Status]int{expect.NotJudged: 1}
-	slices.SortStableFunc(all, func(a, b example) int { return cmp.Or(a.rank-b.rank, doubt[a.Status]-doubt[b.Status]) })
+	sorting.Stable(all, func(a, b example) int { return cmp.Or(a.rank-b.rank, doubt[a.Status]-doubt[b.Status]) })
 	if examples > 0 {
 		all = all[:min(len(all), examples)]
 	}

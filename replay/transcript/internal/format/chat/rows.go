@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/internal/loose"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 )
 
@@ -127,7 +128,7 @@ func inOrder(rows []*row) []*row {
 		if keys[rows[0]] > keys[rows[len(rows)-1]] && slices.IsSortedFunc(rows, func(a, b *row) int { return cmp.Compare(keys[b], keys[a]) }) {
 			slices.Reverse(rows) // Rows with equal keys are newest first too.
 		}
-		slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(keys[a], keys[b]) })
+		sorting.Stable(rows, func(a, b *row) int { return cmp.Compare(keys[a], keys[b]) })
 	}
 	return rows
 }

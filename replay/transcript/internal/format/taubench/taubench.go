@@ -2,7 +2,6 @@
 package taubench
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
@@ -10,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/jsonfile"
 	"github.com/agentlog/agentlog/internal/loose"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 	"github.com/agentlog/agentlog/replay/transcript/internal/format"
 )
@@ -81,7 +81,7 @@ func readTau2Results(d *jsonfile.Document, v jsonfile.Value) (all []*convo.Conve
 		return nil, err
 	}
 	var tools []eventlog.ToolDef
-	for _, name := range slices.Sorted(maps.Keys(results.Info.Environment.Tools.Value)) {
+	for _, name := range sorting.Keys(results.Info.Environment.Tools.Value) {
 		spec := results.Info.Environment.Tools.Value[name]
 		spec.Name = loose.Scalar(name)
 		tools = append(tools, spec.Def())

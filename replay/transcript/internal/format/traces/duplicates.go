@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // withoutDuplicates leaves one operation for each request and each run of a tool, although a framework, a library and
@@ -58,7 +60,7 @@ func mergeOverlapping(operations []*operation, replacedBy map[*operation]*operat
 		scope string
 	}
 	merged, byKey := map[pair]bool{}, map[string][]*operation{}
-	for _, o := range slices.SortedFunc(slices.Values(operations), compareOperations) {
+	for _, o := range sorting.Collect(slices.Values(operations), compareOperations) {
 		if replacedBy[o] != nil {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/transcript/internal/otlp"
 )
 
@@ -64,7 +65,7 @@ func operationsOf(spans []otlp.Span) (operations []*operation) {
 	}
 	var roots, others []*otlp.Span
 	children := map[*otlp.Span][]*otlp.Span{}
-	for _, s := range slices.SortedFunc(maps.Values(byID), compareStart) {
+	for _, s := range sorting.Collect(maps.Values(byID), compareStart) {
 		if parent := byID[spanID{s.Trace, s.Parent}]; parent != nil {
 			children[parent], others = append(children[parent], s), append(others, s)
 		} else {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 )
 
@@ -102,7 +103,7 @@ type threader struct {
 // threadsOf returns the threads in which a model was asked.
 func threadsOf(operations []*operation) []*thread {
 	r := threader{branches: branchesOf(operations), byKey: map[threadKey]*thread{}, ends: map[digest][]*thread{}, callers: map[string]*thread{}}
-	slices.SortFunc(operations, compareOperations)
+	sorting.Func(operations, compareOperations)
 	calledBy := map[*operation]*thread{}
 	for _, o := range operations {
 		switch o.kind {

@@ -12,6 +12,7 @@ import (
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/loose"
 	"github.com/agentlog/agentlog/internal/observed"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 	"github.com/agentlog/agentlog/replay/transcript/internal/convo"
 )
@@ -115,7 +116,7 @@ func (r *threadReader) describe(t *thread) {
 			reads = append(reads, o.run.call.Tool)
 		}
 	}
-	slices.Sort(reads)
+	sorting.Strings(reads)
 	r.Start.Origin.Reads = slices.Compact(reads)
 }
 
