@@ -34,7 +34,7 @@ func Operate(log eventlog.Log, options ...Option) (*Operator, error) {
 
 func newOperator(log eventlog.Log, s settings, masker *secret.Masker) *Operator {
 	o := &Operator{recorder: operator.NewRecorder(log, masker, s.Now), deltas: subscribe.NewHub().Relay(log)}
-	o.recorder.AllowUnmasked = s.AllowUnmasked
+	o.recorder.AllowUnmasked, o.recorder.OnReasonLeftOut = s.AllowUnmasked, s.OnReasonLeftOut
 	o.waiting = waiting.New(o.recorder, s.Logger)
 	return o
 }
@@ -47,6 +47,7 @@ func (o *Operator) Root(ctx context.Context, session string) string {
 
 // Label sets labels on any session, whether it is running, at rest or imported, and returns all the labels that it then
 // has. An empty value removes its key. If nothing changes, nothing is recorded. The label tenant can only be set once.
+// Setting any label but the outcome may be an [ErrSecretsUnknown].
 func (o *Operator) Label(ctx context.Context, session string, labels map[string]string, options ...RequestOption) (all map[string]string, err error) {
 	author, err := authorOf(options)
 	if err := errors.Join(err, operator.CheckSessionID(session), eventlog.Invalid(operator.CheckLabels(labels))); err != nil {

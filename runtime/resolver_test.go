@@ -328,7 +328,7 @@ func TestNoSecretIsStoredWhileTheResolverIsDown(t *testing.T) {
 	}
 	check(ts.Deny(t.Context(), "s", held))
 	check(ts.Cancel(t.Context(), "s", runtime.Because("Not with key-of-acme.")))
-	if stored := ts.stored("s"); strings.Contains(stored, "key-of-acme") || !strings.Contains(stored, "Not with") {
-		t.Error("the cancellation was not stored, or not masked")
+	if stored := ts.stored("s"); strings.Contains(stored, "key-of-acme") || !strings.Contains(stored, "reason left out") {
+		t.Error("the cancellation was not stored, or has its reason")
 	}
 }

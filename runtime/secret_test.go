@@ -9,6 +9,8 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/runtime"
+	"github.com/agentlog/agentlog/runtime/policy"
+	"github.com/agentlog/agentlog/runtime/runtimetest"
 )
 
 func TestEverySpellingOfASecretIsMaskedInTheLogAndTheStream(t *testing.T) {
@@ -78,5 +80,55 @@ func TestANewSessionsIDMayNotHoldASecret(t *testing.T) {
 	}
 	if head, _ := r.log.Head(t.Context(), id); head.Seq != 0 {
 		t.Error("the session was stored")
+	}
+}
+
+func TestOnlyTheAgentsOwnRuntimeStoresFreeText(t *testing.T) {
+	const secret = "tok-4f9a77c1"
+	for who, wantReason := range map[string]string{
+		"its own runtime":  "Saw " + eventlog.Masked,
+		"another process":  "[reason left out: the agent's secrets could not be masked in it]",
+		"an allowed other": "Saw " + secret,
+	} {
+		t.Run(who, func(t *testing.T) {
+			r := newRig(t, `{default: ask, rules: [{name: big, when: 'tool == "look"', then: deny, message: No.}]}`, runtimetest.Call("pay", "{}"))
+			r.agent.Secrets = []string{secret}
+			rt := r.open()
+			held := r.send(rt).Pending[0].Call
+			o, ctx, why := rt.Operator, t.Context(), runtime.Because("Saw "+secret)
+			var refusal error
+			check(rt.Pause(ctx, "s"))
+			switch who {
+			case "another process":
+				o, refusal = must(runtime.Operate(r.log)), runtime.ErrSecretsUnknown
+			case "an allowed other":
+				o = must(runtime.Operate(r.log, runtime.AllowUnmasked()))
+			}
+			amend := func(key, value string) error {
+				return o.Amend(ctx, "s", []policy.Edit{must(policy.Set(key, value))}, why)
+			}
+			_, err := o.Label(ctx, "s", map[string]string{"note": secret})
+			expectError(t, err, refusal)
+			expectError(t, amend("rules.said", "{tool: look, then: deny, message: Not with "+secret+"}"), refusal)
+			expectError(t, amend("rules.named", `{when: 'tool == "`+secret+`"', then: deny}`), refusal)
+
+			must(o.Label(ctx, "s", map[string]string{"outcome": "failed", "note": ""}, why))
+			check(amend("budget.turns", "7"))
+			check(amend("rules.no-looks", "{tool: look, then: deny}"))
+			check(errors.Join(o.Approve(ctx, "s", held, why), o.Approve(ctx, "s", held, why)))
+			check(rt.Close())
+			if o == rt.Operator {
+				o = r.open().Operator
+			}
+			check(errors.Join(o.Cancel(ctx, "s", why), o.Kill(ctx, why)))
+			equal(t, "the reasons", []string{
+				recorded[*eventlog.ApprovalGiven](r)[0].Why, recorded[*eventlog.StopRequested](r)[0].Why, must(o.Killed(ctx)).Why,
+			}, []string{wantReason, wantReason, wantReason})
+			for record, err := range r.log.Read(ctx, "s", 0) {
+				if bytes.Contains(must(record, err).Data, []byte(secret)) && who != "an allowed other" {
+					t.Errorf("event %d holds the secret", record.Seq)
+				}
+			}
+		})
 	}
 }

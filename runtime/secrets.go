@@ -20,9 +20,10 @@ func WithSecrets(secrets ...string) Option {
 	return func(s *settings) { s.Secrets = append(s.Secrets, secrets...) }
 }
 
-// ErrSecretsUnknown refuses text for the model of a session whose agent has [Agent.Secrets], in a process that does not
-// have that agent. It is also an [eventlog.ErrInvalid]. Make the request in the agent's own runtime, or see
-// [AllowUnmasked].
+// ErrSecretsUnknown refuses text for a session whose agent has [Agent.Secrets], in a process that does not have that
+// agent. That is text for the model, a label, or a new condition or message for a rule. Any other request is recorded
+// there without its reason. The error is also an [eventlog.ErrInvalid]. Make the request in the agent's own runtime, or
+// see [AllowUnmasked].
 var ErrSecretsUnknown = operator.ErrSecretsUnknown
 
 func init() {
@@ -31,8 +32,8 @@ func init() {
 	}
 }
 
-// AllowUnmasked lets an operator record the text that it would refuse with [ErrSecretsUnknown]. It still masks only the
-// secrets that it is given.
+// AllowUnmasked lets an operator record the text that it would refuse with [ErrSecretsUnknown], and the reasons that
+// it would leave out. It still masks only the secrets that it is given.
 func AllowUnmasked() Option { return func(s *settings) { s.AllowUnmasked = true } }
 
 // AddSecrets is [WithSecrets] for secrets that are fetched later, such as a key that has been rotated. What has been

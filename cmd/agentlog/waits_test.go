@@ -65,7 +65,7 @@ func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
 	run(2, "approve", "s", "--args", `{"card": "`+key+`"}`).complains("was not recorded")
 	run(2, "deny", "s", "--why", "Not with "+key).complains("was not recorded")
 	for range 2 { // The model is not told the reason for an approval, so a retry is not refused either.
-		run(0, "approve", "s", "call_043a71_1_1", "--why", "It is paid.")
+		run(0, "approve", "s", "call_043a71_1_1", "--why", "It is paid with "+key).complains("reason is left out", "--allow-unmasked")
 	}
 	for update, err := range rt.Subscribe(t.Context(), "s", 0) {
 		if _, suspended := must(update, err).Event.Body.(*eventlog.CallSuspended); suspended {
@@ -78,10 +78,17 @@ func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
 		t.Errorf("an operator without the agent got %v", err)
 	}
 	run(0, "label", "s", "outcome=failed")
+	run(2, "label", "s", "card="+key).complains("was not recorded", "--allow-unmasked")
+	run(0, "label", "s", "ticket=4411", "--allow-unmasked").says("ticket=4411")
+	run(0, "pause", "s", "--why", "Saw "+key).complains("reason is left out")
+	check(rt.Resume(t.Context(), "s"))
+	run(0, "amend", "s", "--set", "budget.turns=9", "--why", "It needs more.", "--allow-unmasked")
+	check(must(runtime.Operate(log)).Amend(t.Context(), "s", nil, runtime.Revoking(), runtime.Because(key)))
 	run(0, "complete", "s", "--result", "It has left.", "--allow-unmasked")
 	must(rt.Wait(t.Context(), "s"))
 	must(rt.Send(t.Context(), "s", "Use "+key))
-	if exported := run(0, "export", "--session", "s").says("It has left.", eventlog.Masked).stdout; strings.Contains(exported, key) {
+	run(0, "kill", "--why", "Saw "+key).complains("reason is left out")
+	if exported := run(0, "export").says("It has left.", "It needs more.", "reason left out", eventlog.Masked).stdout; strings.Contains(exported, key) {
 		t.Errorf("the log has the secret:\n%s", exported)
 	}
 }

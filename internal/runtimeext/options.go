@@ -18,6 +18,9 @@ type Settings struct {
 	Dispatched bool
 	// AllowUnmasked is the option of that name.
 	AllowUnmasked bool
+	// OnReasonLeftOut, if set, is called when a request is about to be recorded without its reason, because the secrets of
+	// its session's agent are not known. It may be called more than once for one request.
+	OnReasonLeftOut func()
 	// Owns reports whether a session of the agent's name is one to drive here.
 	Owns func(*fold.State) bool
 	// Limits, if set, stands in for the agent's policy as [LimitsFrom] says.

@@ -89,6 +89,8 @@ func Open(ctx context.Context, c Config) (*Pool, error) {
 	}
 	if c.Agents.Vary {
 		p.recorder.MaskerOf = p.maskerOf
+	} else {
+		p.recorder.MasksAgent = p.names
 	}
 	p.shareMeter()
 	if !p.dispatched {

@@ -3,8 +3,6 @@ package operator
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -27,8 +25,12 @@ type Recorder struct {
 	// MaskerOf, if set, returns a masker that also has the secrets of a session's agent. It returns nil and no error if
 	// the agent is another runtime's.
 	MaskerOf func(ctx context.Context, session, agent string, labels map[string]string) (*secret.Masker, error)
-	// AllowUnmasked lets in text for the model of a session whose agent has secrets that are not known here.
+	// MasksAgent has the names of the agents whose secrets are all in Masker.
+	MasksAgent map[string]bool
+	// AllowUnmasked lets free text into a session whose agent has secrets that are not known here.
 	AllowUnmasked bool
+	// OnReasonLeftOut, if set, is called when a request is about to be recorded without its reason.
+	OnReasonLeftOut func()
 
 	copyChecked atomic.Bool // the log has been asked whether it is a copy
 }
@@ -147,69 +149,6 @@ func (r *Recorder) appendEvents(ctx context.Context, s *fold.State, input InputF
 	}
 	if s.CatchUp(ctx, r.Log) == nil { // the index is only a shortcut
 		(*projector.State)(s).Index(ctx, r.Log)
-	}
-	return nil
-}
-
-// maskerFor returns the masker for a session's new events. If the session's agent cannot be had, its secrets are not all
-// known, so text for the model is refused. Any other request is still recorded, or nobody could cancel the session.
-func (r *Recorder) maskerFor(ctx context.Context, s *fold.State, events []eventlog.Event) (*secret.Masker, error) {
-	session, start, labels := s.Session(), s.Started(), LabelsAfter(s, events)
-	for _, e := range events {
-		if first, starts := e.Body.(*eventlog.Started); starts {
-			start = first
-		}
-	}
-	tenant, agent := labels[projector.LabelTenant], start.Agent
-	if bounds := s.Bounds(); len(bounds) > 0 { // a child has the secrets of its root's agent
-		root := bounds[len(bounds)-1]
-		session, agent, labels = root.Session, root.Agent, root.Labels
-	}
-	if r.MaskerOf != nil && fold.ModeOf(start).Driven() {
-		if masker, err := r.MaskerOf(ctx, session, agent, labels); masker != nil || err != nil && slices.ContainsFunc(events, hasContent) {
-			return masker, err
-		}
-	}
-	if s.Setup().HasSecrets && !r.AllowUnmasked && slices.ContainsFunc(events, hasContent) {
-		return nil, eventlog.Invalid(fmt.Errorf("session %s: %w", s.Session(), ErrSecretsUnknown))
-	}
-	return r.Masker.For(tenant), nil
-}
-
-// RefusesText reports whether text for a session's model would be refused with [ErrSecretsUnknown].
-func (r *Recorder) RefusesText(ctx context.Context, s *fold.State) bool {
-	if !s.Setup().HasSecrets { // There is no need to resolve its agent.
-		return false
-	}
-	_, err := r.maskerFor(ctx, s, []eventlog.Event{{Body: new(eventlog.UserSpoke)}})
-	return errors.Is(err, ErrSecretsUnknown)
-}
-
-// ErrSecretsUnknown is the error that the package runtime exports under this name.
-var ErrSecretsUnknown = errors.New("its agent has secrets that only its own service can mask, so this text was not recorded")
-
-// hasContent reports whether an event has text from outside that the model is told.
-func hasContent(e eventlog.Event) bool {
-	switch b := e.Body.(type) {
-	case *eventlog.UserSpoke, *eventlog.CallCompleted:
-		return true
-	case *eventlog.ApprovalGiven:
-		return b.Args != "" || !b.Granted && b.Why != ""
-	case *eventlog.DoubtResolved:
-		return b.Why != ""
-	case *eventlog.FactJudged:
-		return b.Why != ""
-	case *eventlog.Struck:
-		return b.Why != ""
-	}
-	return false
-}
-
-// CheckNewID refuses to start a session whose id holds a secret. An id cannot be masked, since it is how the session is
-// found.
-func CheckNewID(session string, masker *secret.Masker) error {
-	if masker.In(session) {
-		return eventlog.Invalid(errors.New("the id of the new session holds a secret; choose another"))
 	}
 	return nil
 }

@@ -41,6 +41,7 @@ The label outcome is passed, failed or unknown; a backtest counts its changes by
 	cmd.Flags().StringVar(&c.outcome, "outcome", "", "the same as outcome=`VALUE`")
 	cli.CompleteFlag(cmd, "outcome", projector.Passed, projector.Failed, projector.Unknown)
 	cli.AddByFlag(cmd, &c.by)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

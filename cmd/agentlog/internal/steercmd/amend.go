@@ -42,6 +42,7 @@ A session that its budget has stopped goes on once it is also resumed.`,
 		"withdraw the approvals given with --for-session, and those of calls that have not started")
 	cmd.Flags().BoolVar(&c.lift, "lift", false, "let a guarded session go on after a stop, with its policy as it is")
 	c.author.addTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 

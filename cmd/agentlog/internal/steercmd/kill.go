@@ -44,6 +44,7 @@ A guarded session goes on with your next message instead.`,
 	}
 	cmd.Flags().BoolVar(&c.lift, "lift", false, "let sessions run again")
 	c.author.addTo(cmd)
+	env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 
@@ -57,7 +58,7 @@ func (c *killCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer log.Close()
-	operator, err := runtime.Operate(log, runtime.WithSecrets(agentfile.EnvironmentKeys()...))
+	operator, err := runtime.Operate(log, c.env.Masking(agentfile.EnvironmentKeys())...)
 	if err != nil {
 		return err
 	}

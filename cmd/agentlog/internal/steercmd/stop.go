@@ -41,6 +41,7 @@ func newCancelCommand(env *cli.Env) *cobra.Command {
 func (c *stopCommand) bind(cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.RunE = cli.Args(1, 1, cli.SessionArg), c.run
 	c.author.addTo(cmd)
+	c.env.AddUnmaskedFlag(cmd)
 	return cmd
 }
 
