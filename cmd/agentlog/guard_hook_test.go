@@ -105,6 +105,14 @@ func TestTheHooksMessageGivesACommandThatWorksFromAnyFolder(t *testing.T) {
 	u.run(0, "verify")
 }
 
+func TestALaterHookMasksAPasswordThatAnEarlierOneSaw(t *testing.T) {
+	u := hookUser(t, "default: allow")
+	u.startHook("claude-code", "cat notes", nil).answers("")
+	u.startHook("claude-code", "cat notes", hookInput{"hook_event_name": "PostToolUse", "tool_response": "DB_PASSWORD=hunter2xyz"}).answers("")
+	u.startHook("claude-code", "mysql -phunter2xyz", hookInput{"tool_use_id": "second"}).answers("")
+	u.run(0, "export").says("mysql -p[masked secret]").omits("hunter2")
+}
+
 func TestASessionFromHooksCanBeForked(t *testing.T) {
 	u := hookUser(t, "default: allow")
 	u.startHook("claude-code", "", hookInput{"hook_event_name": "UserPromptSubmit", "prompt": "Look around."}).answers("")
@@ -217,6 +225,9 @@ func BenchmarkGuardHook(b *testing.B) {
 		return took
 	}
 	write(hookInput{"role": "user", "content": "Make the tests pass."})
+	for i := range 500 { // That is as many credentials as a session remembers.
+		write(hookInput{"role": "user", "content": fmt.Sprintf("DB_PASSWORD=%dmade-up", i)})
+	}
 	for range 5000 {
 		turn(false)
 	}

@@ -217,7 +217,7 @@ func (s *session) takeMessage(step *observed.Step, mayBeEarlier bool) {
 	if spoke, ok := step.Body.(*eventlog.UserSpoke); ok {
 		p := &s.progress
 		p.SpokeAt = max(p.SpokeAt, step.At)
-		if i := slices.Index(p.Prompts, promptChecksum(spoke.Content.Text())); i >= 0 {
+		if i := slices.Index(p.Prompts, s.promptChecksum(spoke.Content.Text())); i >= 0 {
 			p.Prompts = p.Prompts[i+1:]
 			return
 		}
@@ -237,7 +237,7 @@ func (s *session) userSpoke() {
 	}
 }
 
-func promptChecksum(text string) string { return observed.Identity(strings.TrimSpace(text)) }
+func (s *session) promptChecksum(text string) string { return s.checksum(strings.TrimSpace(text)) }
 
 // takePrompt records a message of the user's before the transcript has it, so that no rule reads an older one.
 func (s *session) takePrompt(prompt string) {
@@ -247,7 +247,7 @@ func (s *session) takePrompt(prompt string) {
 		return
 	}
 	p := &s.progress
-	p.Prompts = append(p.Prompts[max(len(p.Prompts)+1-maxPrompts, 0):], promptChecksum(typed))
+	p.Prompts = append(p.Prompts[max(len(p.Prompts)+1-maxPrompts, 0):], s.promptChecksum(typed))
 	s.add(s.now, &eventlog.UserSpoke{Content: eventlog.Text(typed)})
 }
 

@@ -31,6 +31,8 @@ type Guard struct {
 	Spending string
 	// Secrets are masked in all that is stored, beside the credentials that are known by their shape.
 	Secrets []string
+	// SeenFile is where the hooks of the event's session remember the credentials that it has shown by their shape.
+	SeenFile string
 	// Wait is how long a call may wait for its approval, in a client that has no prompt for that.
 	Wait time.Duration
 
@@ -62,7 +64,8 @@ func (g *Guard) Handle(ctx context.Context, in *Input) (Answer, error) {
 	}
 	g.Policy.Cache()
 	var advice Answer
-	try, notified := &attempt{Guard: g, in: in, seal: sealer(g.Secrets), limit: chunkSize}, false
+	try, notified := &attempt{Guard: g, in: in, limit: chunkSize}, false
+	try.seal = try.sealer()
 	for waits := 0; ; {
 		h, err := try.once(ctx, waits < lagTries)
 		var pause time.Duration
@@ -97,7 +100,8 @@ type attempt struct {
 	*Guard
 	in    *Input
 	seal  runtimeext.Seal
-	limit int64 // how much that is new is read of a transcript
+	seen  *seenSecrets // Each try reads it again, since another hook may have added to it.
+	limit int64        // how much that is new is read of a transcript
 }
 
 // once tries to handle the event, while the other hooks of its tree wait.
@@ -107,6 +111,10 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 		return nil, err
 	}
 	defer release()
+	a.seen = loadSeen(a.SeenFile)
+	if a.in.Event == eventResult { // The model may repeat a part of the result before the transcript has that.
+		a.noteShapes(a.in.result(a.Client).Content.Text())
+	}
 	// A secret in the policy is masked where that is stored, and the stored form is the one that sessions must follow.
 	_, masked, err := a.seal("", eventlog.Head{}, eventlog.Event{Body: &eventlog.Amended{Policy: a.Policy.String()}})
 	if err != nil {
@@ -142,11 +150,11 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 	if h.parent != nil { // The parent goes first, so that a crash in between can only count too much.
 		h.parent.progress.noteSubagent(a.in.Agent, h.Ended() == nil)
 		h.report(h.parent, h.parentStop)
-		if err := h.parent.store(ctx, a.Log); err != nil {
+		if err := a.store(ctx, h.parent); err != nil {
 			return nil, err
 		}
 	}
-	return h, h.store(ctx, a.Log)
+	return h, a.store(ctx, h.session)
 }
 
 // isEmpty reports whether nothing has happened in the session, as when a user opens the client and closes it again.
@@ -173,7 +181,7 @@ func (a *attempt) open(ctx context.Context, name, transcript string, parent *ses
 	if err != nil {
 		return nil, err
 	}
-	s := &session{State: l.State, client: a.Client, now: eventlog.At(a.Now()), seal: a.seal, stored: l.Head()}
+	s := &session{State: l.State, client: a.Client, now: eventlog.At(a.Now()), seal: a.seal, checksum: a.seen.checksum, stored: l.Head()}
 	if err := s.loadProgress(); err != nil {
 		return nil, err
 	}
@@ -205,7 +213,7 @@ func (a *attempt) catchUp(ctx context.Context, s *session, supersedes []string) 
 	if err := cmp.Or(s.err, a.charge(s)); err != nil {
 		return err
 	}
-	err := s.store(ctx, a.Log)
+	err := a.store(ctx, s)
 	for i := 0; i < len(supersedes) && err == nil; i++ {
 		err = supersede(ctx, a.Log, supersedes[i], s.Session())
 	}

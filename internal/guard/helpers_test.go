@@ -75,6 +75,7 @@ func (c *client) try(event string, fields object) (guard.Answer, error) {
 	input := object{"hook_event_name": event, "session_id": c.session, "agent_id": c.agent, "cwd": c.Folder, "transcript_path": c.transcript}
 	maps.Copy(input, fields)
 	g := *c.Guard
+	g.SeenFile = c.transcript + ".seen"
 	g.Now = func() time.Time { return c.now }
 	g.Sleep = func(ctx context.Context, d time.Duration) error {
 		c.now = c.now.Add(d)

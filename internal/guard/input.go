@@ -18,7 +18,6 @@ import (
 	"github.com/agentlog/agentlog/internal/codemode"
 	"github.com/agentlog/agentlog/internal/controls/toolcall"
 	"github.com/agentlog/agentlog/internal/loose"
-	"github.com/agentlog/agentlog/internal/observed"
 )
 
 // MaxInput bounds what a client may send for one event.
@@ -121,9 +120,6 @@ func (in *Input) transcripts(client string) (session, subagent string) {
 	}
 	return "", in.Transcript // Codex gives a subagent's hooks that subagent's own file.
 }
-
-// fingerprint tells a second hook for one call from another call that has the same id.
-func (c *hookCall) fingerprint() string { return observed.Identity(c.ID, c.Tool, string(c.Args)) }
 
 // isNested reports whether Codex makes the call on behalf of another, as from a script. No transcript has such a call.
 func (c *hookCall) isNested() bool { return c.Parent != "" || strings.HasPrefix(c.ID, "exec-") }

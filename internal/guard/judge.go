@@ -105,9 +105,12 @@ func (h *hook) lacksPast() bool {
 	return h.openTurn() == nil && turns[len(turns)-1].Line == nil && (h.tail.exists || len(turns) == 1)
 }
 
+// fingerprint tells a second hook for one call from another call that has the same id.
+func (h *hook) fingerprint() string { return h.checksum(h.in.ID, h.in.Tool, string(h.in.Args)) }
+
 // judgedBefore returns the hook's call if the open turn has it already, as when two hooks are installed, or one waits.
 func (h *hook) judgedBefore() *fold.Call {
-	fingerprint := h.in.fingerprint()
+	fingerprint := h.fingerprint()
 	known, call := h.findCall(func(c *knownCall) bool { return c.Fingerprint == fingerprint })
 	// Without an id, only a call that still waits can be told from a new one with the same arguments.
 	if call == nil || known.Returned || call.Finished() && call.Outcome.Ran() || h.in.ID == "" && (call.Finished() || call.Starts > 0) {
@@ -222,7 +225,7 @@ func (h *hook) propose() *fold.Call {
 	if h.err != nil {
 		return nil
 	}
-	k.Calls = append(k.Calls, knownCall{ID: h.in.ID, Fingerprint: h.in.fingerprint(), Position: len(batch), Nested: h.in.isNested()})
+	k.Calls = append(k.Calls, knownCall{ID: h.in.ID, Fingerprint: h.fingerprint(), Position: len(batch), Nested: h.in.isNested()})
 	return &batch[len(batch)-1]
 }
 

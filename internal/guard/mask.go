@@ -12,39 +12,54 @@ import (
 	"github.com/agentlog/agentlog/internal/runtimeext"
 )
 
-// sealer masks the given secrets in every event, and also the credentials that it finds there by their shape.
-func sealer(secrets []string) runtimeext.Seal {
-	plain := runtimeext.Sealer(secrets)
+// sealer masks the guard's secrets in every event. It also masks the credentials that it finds there by their shape, and
+// those that the session has shown in that way before.
+func (a *attempt) sealer() runtimeext.Seal {
+	plain := runtimeext.Sealer(a.Secrets)
 	return func(session string, after eventlog.Head, e eventlog.Event) (eventlog.Record, eventlog.Event, error) {
 		switch e.Body.(type) {
-		case *eventlog.Started, *eventlog.Amended, *eventlog.TranscriptRead: // A rule may spell out such a shape.
+		case *eventlog.Started, *eventlog.Amended, *eventlog.Bounded, *eventlog.TranscriptRead: // A rule may spell out such a shape.
 		default:
-			if found := appendShapes(nil, reflect.ValueOf(e.Body)); len(found) > 0 {
-				return runtimeext.Sealer(slices.Concat(secrets, found))(session, after, e)
+			if found := a.appendSecrets(nil, reflect.ValueOf(e.Body)); len(found) > 0 {
+				return runtimeext.Sealer(slices.Concat(a.Secrets, found))(session, after, e)
 			}
 		}
 		return plain(session, after, e)
 	}
 }
 
-// appendShapes goes by reflection, so that no text of any kind of event can be forgotten.
-func appendShapes(found []string, v reflect.Value) []string {
+// appendSecrets goes by reflection, so that no text of any kind of event can be forgotten.
+func (a *attempt) appendSecrets(found []string, v reflect.Value) []string {
 	switch v.Kind() {
 	case reflect.String:
-		return append(found, credential.ByShape(v.String(), eventlog.Masked)...)
+		repeated := slices.DeleteFunc(a.seen.in(v.String()), a.in.names)
+		return slices.Concat(found, repeated, a.noteShapes(v.String()))
 	case reflect.Pointer:
-		return appendShapes(found, v.Elem())
+		return a.appendSecrets(found, v.Elem())
 	case reflect.Slice:
 		for i := 0; i < v.Len() && v.Type().Elem().Kind() != reflect.Uint8; i++ {
-			found = appendShapes(found, v.Index(i))
+			found = a.appendSecrets(found, v.Index(i))
 		}
 	case reflect.Struct:
 		for _, field := range v.Fields() {
-			found = appendShapes(found, field)
+			found = a.appendSecrets(found, field)
 		}
 	default:
 	}
 	return found
+}
+
+// noteShapes returns the credentials that a text shows by their shape, and remembers them.
+func (a *attempt) noteShapes(text string) []string {
+	found := credential.ByShape(text, eventlog.Masked)
+	a.seen.add(found)
+	return found
+}
+
+// names reports whether a text is part of the name of the event's folder, tool or call. Such a text is no secret, and
+// masking it would hide that name from the rules.
+func (in *Input) names(text string) bool {
+	return strings.Contains(in.Folder, text) || strings.Contains(in.Tool, text) || strings.Contains(in.ID, text)
 }
 
 // judgeUnmasked judges the hook's call with the arguments that it will run with, where the session has them masked.

@@ -2,7 +2,10 @@ package guard_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/agentlog/agentlog/internal/clients"
@@ -48,4 +51,97 @@ func TestACommandThatCannotBeParsedIsBlamedOnNoRule(t *testing.T) {
 	want(t, "the decision", string(answer.Decision), "ask")
 	wantText(t, answer.Reason, "agentlog: the command cannot be parsed")
 	want(t, "whether it names the rule", bytes.Contains([]byte(answer.Reason), []byte("no-push")), false)
+}
+
+// shows has Claude Code run a command that prints a text.
+func (c *client) shows(output string) {
+	calls := c.proposes("cat notes.txt")
+	c.fire("PreToolUse", calls[0])
+	calls[0]["tool_response"] = output
+	c.fire("PostToolUse", calls[0])
+	c.message(object{"role": "user", "content": []object{{"type": "tool_result", "tool_use_id": calls[0]["tool_use_id"], "content": output}}})
+	c.fire("PostToolBatch", object{"tool_calls": calls})
+}
+
+// stored returns the bytes of all the log's events.
+func (c *client) stored() (all string) {
+	for stream, err := range c.Log.Sessions(c.Context()) {
+		for record, err := range c.Log.Read(c.Context(), must(stream, err).Session, 0) {
+			all += string(must(record, err).Data)
+		}
+	}
+	return all
+}
+
+func TestACredentialIsMaskedWhereItComesAgainWithoutItsName(t *testing.T) {
+	c := newClient(t, clients.ClaudeCode, `{default: allow, rules: [{name: no-login, when: 'command.contains("login hun")', then: deny}]}`)
+	c.says("Use postgres://app:Vb73kkWq1z@db/x")
+	c.shows("DB_PASSWORD=hunter2xyz\nADMIN_PASSWORD=Zq7&k\"p@w9\nMAIL_PASSWORD=sunshine\nTEST_PASSWORD=example123\n")
+	basic := base64.StdEncoding.EncodeToString([]byte("root:hunter2xyz"))
+	c.gets("allow allow allow allow allow deny", "mysql -phunter2xyz", `echo 'Zq7&k"p@w9'`, "curl db?p=Zq7%26k%22p%40w9", "echo "+basic,
+		"echo Vb73kkWq1z, sunshine, example123", "login hunter2xyz")
+	c.other("s1", "a").gets("allow", "try hunter2xyz")
+	c.message(object{"role": "assistant", "id": "msg_0123456789_last", "content": []object{{"type": "text", "text": "It is hunter2xyz."}}})
+	c.fire("Stop", nil)
+	c.says("Forget hunter2xyz.")
+
+	all := c.stored()
+	wantText(t, all, "mysql -p[masked secret]", "try [masked secret]", "It is [masked secret].", "Forget [masked secret].", ", sunshine, example123")
+	for _, text := range []string{"hunter2", "Zq7", "Vb73", basic[8:]} {
+		want(t, "whether the log or the guard's file has "+text, strings.Contains(all+string(must(os.ReadFile(c.transcript+".seen"))), text), false)
+	}
+}
+
+func TestACredentialIsLearntFromAPastOrAResultThatIsNotStored(t *testing.T) {
+	c := newClient(t, clients.ClaudeCode, "default: allow")
+	c.message(object{"role": "user", "content": "DB_PASSWORD=hunter2xyz"})
+	c.gets("allow", "echo hunter2xyz")
+	calls := c.proposes("cat notes.txt", "echo Nw48cdRtx20Lq")
+	c.fire("PreToolUse", calls[0])
+	calls[0]["tool_response"] = "DB_PASSWORD=Nw48cdRtx20Lq"
+	c.fire("PostToolUse", calls[0])
+	c.fire("PreToolUse", calls[1])
+	want(t, "the masked commands", strings.Count(c.stored(), "echo [masked secret]"), 2)
+}
+
+func TestAShownValueDoesNotHideAToolOrAFolderFromTheRules(t *testing.T) {
+	c := newClient(t, clients.ClaudeCode, "{default: allow, rules: [{name: keep, tool: mcp__s3__delete, then: deny}]}")
+	c.says("Go.")
+	c.shows("API_TOKEN=mcp__s3__delete\nDB_PASSWORD=shop2027\n")
+	answer := c.fire("PreToolUse", object{"tool_name": "mcp__s3__delete", "tool_input": object{}, "tool_use_id": "t", "cwd": "/work/app/shop2027"})
+	want(t, "the decision", string(answer.Decision), "deny")
+	want(t, "the folder", c.state().WorkingFolder().Current, "/work/app/shop2027")
+}
+
+func TestTheLatestCredentialsAreRememberedAndABrokenFileIsStartedAgain(t *testing.T) {
+	c := newClient(t, clients.ClaudeCode, "default: allow")
+	check(os.WriteFile(c.transcript+".seen", []byte(`{"hashes": [{"bucket": 9`), 0o600))
+	c.says("Go.")
+	var many strings.Builder
+	for i := range 501 {
+		fmt.Fprintf(&many, "DB_PASSWORD=pw%04dxy\n", i)
+	}
+	c.message(object{"role": "user", "content": many.String()})
+	c.gets("allow", "echo pw0000xy pw0001xy pw0500xy")
+	wantText(t, c.stored(), "echo pw0000xy [masked secret] [masked secret]")
+}
+
+func TestTheLogAloneCannotConfirmAGuessAtAMaskedText(t *testing.T) {
+	progressOfOneCall := func() string {
+		c := newClient(t, clients.ClaudeCode, "default: allow")
+		c.fire("PreToolUse", object{"tool_name": "Bash", "tool_input": object{"command": "DB_PASSWORD=hunter2xyz make"}, "tool_use_id": "t"})
+		return c.state().GuardProgress()
+	}
+	want(t, "whether the same call leaves the same checksum", progressOfOneCall() == progressOfOneCall(), false)
+}
+
+func TestASessionGoesOnWhenItsFileOfCredentialsIsLost(t *testing.T) {
+	c := newClient(t, clients.ClaudeCode, "default: allow")
+	c.says("Go.")
+	for i := range 8 {
+		if c.gets("allow", fmt.Sprint("echo ", i)); i == 4 {
+			check(os.Remove(c.transcript + ".seen"))
+		}
+	}
+	want(t, "the turns", c.state().Counts().Turns, 8)
 }

@@ -23,6 +23,8 @@ type session struct {
 	client string
 	now    eventlog.Time
 	seal   runtimeext.Seal
+	// checksum is [seenSecrets.checksum].
+	checksum func(texts ...string) string
 
 	stored  eventlog.Head     // the head in the log
 	records []eventlog.Record // what follows it

@@ -81,12 +81,15 @@ func readsCalls(policy string) bool {
 }
 
 // store appends the session's new events. Its entry in the index goes first, so that one commit writes both.
-func (s *session) store(ctx context.Context, log eventlog.Log) error {
+func (a *attempt) store(ctx context.Context, s *session) error {
+	if err := a.seen.save(a.SeenFile); err != nil { // Once the events are stored, no hook reads their credentials again.
+		return err
+	}
 	if s.saveProgress(); s.err != nil || len(s.records) == 0 {
 		return s.err
 	}
-	(*projector.State)(s.State).Index(ctx, log)
-	if err := log.Append(ctx, s.Session(), s.stored, s.records); err != nil {
+	(*projector.State)(s.State).Index(ctx, a.Log)
+	if err := a.Log.Append(ctx, s.Session(), s.stored, s.records); err != nil {
 		return err
 	}
 	s.stored, s.records = s.Head(), nil

@@ -56,7 +56,7 @@ func (s *session) readFile(path string, size, limit int64) error {
 		return err
 	}
 	checksum := func(offset int64) string {
-		return observed.Identity(string(data[max(offset-checksumSize, 0)-start : offset-start]))
+		return s.checksum(string(data[max(offset-checksumSize, 0)-start : offset-start]))
 	}
 	if size < p.Read || p.From.Offset > 0 && checksum(p.From.Offset) != p.Checksum {
 		p.startOver()

@@ -161,8 +161,9 @@ func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input
 	}
 	g := &guard.Guard{
 		Client: client, Policy: policy, Log: log, Folder: home.Folder, Spending: spendingFolder(state), Wait: c.wait,
-		Secrets: slices.Concat(agentfile.EnvironmentKeys(), c.env.Log.Secrets(), credential.InFiles(home.Credentials)),
-		Protect: protect.Guard{Policy: ref, Log: logName}.Check, Notify: waiting, Now: time.Now, Sleep: sleep,
+		SeenFile: home.seenFile,
+		Secrets:  slices.Concat(agentfile.EnvironmentKeys(), c.env.Log.Secrets(), credential.InFiles(home.Credentials)),
+		Protect:  protect.Guard{Policy: ref, Log: logName}.Check, Notify: waiting, Now: time.Now, Sleep: sleep,
 		Command: func(name string, operands []string, flags ...string) string {
 			return view.CommandLine(name, operands, append(flags, "--log", logName)...)
 		},

@@ -23,6 +23,9 @@ type sessionHome struct {
 	Folder string `json:"folder"`
 	// Credentials are the files there whose values are masked. Finding them takes too long to do for every call.
 	Credentials []string `json:"credentials"`
+
+	// seenFile is the session's [guard.Guard.SeenFile], which lies beside this file and lasts as long.
+	seenFile string
 }
 
 // homeLifetime is how long such a file is kept after the user's last message in its session.
@@ -33,9 +36,11 @@ func homeOf(dir, client string, in *guard.Input) (home sessionHome, err error) {
 	path := filepath.Join(dir, observed.Identity(client, in.Session))
 	text, _ := os.ReadFile(path) // A file that is lost or broken is made again.
 	known := json.Unmarshal(text, &home, loose.Lenient) == nil && home.Folder != ""
+	home.seenFile = path + ".seen"
 	if known && !in.IsPrompt() {
 		return home, nil
 	}
+	_ = os.Chtimes(home.seenFile, time.Time{}, time.Now()) // A new session has none yet.
 	if !known {
 		if home.Folder = in.Folder; client == clients.ClaudeCode {
 			home.Folder = cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), in.Folder)
