@@ -132,7 +132,8 @@ func TestTheLogAloneCannotConfirmAGuessAtAMaskedText(t *testing.T) {
 		c.fire("PreToolUse", object{"tool_name": "Bash", "tool_input": object{"command": "DB_PASSWORD=hunter2xyz make"}, "tool_use_id": "t"})
 		return c.state().GuardProgress()
 	}
-	want(t, "whether the same call leaves the same checksum", progressOfOneCall() == progressOfOneCall(), false)
+	first, second := progressOfOneCall(), progressOfOneCall()
+	want(t, "whether the same call leaves the same checksum", first == second, false)
 }
 
 func TestASessionGoesOnWhenItsFileOfCredentialsIsLost(t *testing.T) {

@@ -53,7 +53,7 @@ var unfitForFileName = regexp.MustCompile(`[^\w.-]+`)
 // save writes the session and its children as an export. Its name has the seed, so it replaces no other failure.
 func (f *finding) save(dir string) (path string, err error) {
 	ctx := context.Background()
-	operator, err := runtime.Operate(f.log)
+	operator, err := runtime.Operate(f.log, runtime.AllowUnmasked()) // The label is a fixed text.
 	if err != nil {
 		return "", err
 	}

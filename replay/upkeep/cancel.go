@@ -44,7 +44,7 @@ func (c *canceller) cancelSelected(ctx context.Context, selection Selection) err
 		return err
 	}
 	p.families() // it finds the parents of imported sessions
-	operator, err := runtime.Operate(c.log)
+	operator, err := runtime.Operate(c.log, runtime.AllowUnmasked()) // The reason is a fixed text.
 	if err != nil {
 		return err
 	}

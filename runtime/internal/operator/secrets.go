@@ -87,8 +87,8 @@ func (r *Recorder) lacksRecentSecrets(ctx context.Context, events []eventlog.Eve
 		} else if err != nil {
 			continue
 		}
-		for e := range eventlog.Events(r.Log.Read(ctx, stream.Session, 0)) { // No error may keep the switch from working.
-			if start, ok := e.Body.(*eventlog.Started); ok && start.Parent == "" && r.lacksSecrets(&start.Setup, start.Agent) {
+		for e, err := range eventlog.Events(r.Log.Read(ctx, stream.Session, 0)) { // No error may keep the switch from working.
+			if start, ok := e.Body.(*eventlog.Started); err == nil && ok && start.Parent == "" && r.lacksSecrets(&start.Setup, start.Agent) {
 				return true
 			}
 			break
