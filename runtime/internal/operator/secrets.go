@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -24,8 +25,11 @@ var ErrSecretsUnknown = errors.New("its agent has secrets that only its own serv
 // reasonLeftOut is stored in the place of a reason that could not be masked.
 const reasonLeftOut = "[reason left out: the agent's secrets could not be masked in it]"
 
-// recentSessions is how many sessions are looked at before the kill switch is given a reason.
-const recentSessions = 100
+// These bound the look at the latest sessions before the kill switch is given a reason.
+const (
+	recentSessions = 100
+	recentTimeout  = time.Second
+)
 
 // maskerFor returns the masker for a session's new events. If that lacks the agent's secrets, it refuses the events or
 // leaves their reasons out.
@@ -75,11 +79,14 @@ func (r *Recorder) withholdText(s *fold.State, events []eventlog.Event) error {
 }
 
 // lacksRecentSecrets is lacksSecrets for the reason of the kill switch, which belongs to no agent. It goes by the agents
-// with which the latest sessions began, and looks no further back, since the switch waits for the answer.
+// with which the latest sessions began, and looks no further back, since the switch waits for the answer. If the log is
+// slow, the reason is left out.
 func (r *Recorder) lacksRecentSecrets(ctx context.Context, events []eventlog.Event) bool {
 	if !slices.ContainsFunc(events, hasReason) {
 		return false
 	}
+	ctx, cancel := context.WithTimeout(ctx, recentTimeout)
+	defer cancel()
 	left := recentSessions
 	for stream, err := range r.Log.Sessions(ctx) {
 		if left--; left < 0 {
@@ -94,7 +101,7 @@ func (r *Recorder) lacksRecentSecrets(ctx context.Context, events []eventlog.Eve
 			break
 		}
 	}
-	return false
+	return ctx.Err() != nil
 }
 
 // RefusesText reports whether text for a session's model would be refused with [ErrSecretsUnknown].
