@@ -135,7 +135,7 @@ func (p *Policy) judgeAncestorScope(ancestor subject.Subject, call *fold.Call) (
 		return j
 	}
 	step := slices.IndexFunc(scope.Then, func(v eventlog.Verdict) bool { return v != eventlog.VerdictRemind })
-	in := detectorInput{State: ancestor.State, subject: ancestor, policy: p, call: call}
+	in := detectorInput{state: ancestor.State, subject: ancestor, policy: p, call: call}
 	if found := scope.detect(&in); found != "" && step >= 0 {
 		j.Ruling = p.correction(&in, controlScope, scope.Then[step], found)
 	}

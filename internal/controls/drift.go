@@ -38,7 +38,7 @@ type detector struct {
 
 // detectorInput is what a detector looks at: the session's state, and the call if one is being judged.
 type detectorInput struct {
-	*fold.State
+	state   *fold.State
 	subject subject.Subject
 	policy  *Policy
 	call    *fold.Call // nil before a turn
@@ -58,7 +58,7 @@ func (in *detectorInput) exempt(tool string) bool { return in.policy.file.Drift.
 // lacksContent reports whether arguments or results are missing from the recording, and notes that if so. A detector
 // that compares them would otherwise find the missing ones equal.
 func (in *detectorInput) lacksContent() bool {
-	if when.LacksContent(in.State) {
+	if when.LacksContent(in.state) {
 		in.missing = string(when.NoContent)
 	}
 	return in.missing != ""
@@ -72,7 +72,7 @@ func (in *detectorInput) latestCalls(yield func(fold.CallRecord) bool) {
 			return
 		}
 	}
-	for _, t := range slices.Backward(in.RecentCalls()) {
+	for _, t := range slices.Backward(in.state.RecentCalls()) {
 		if !yield(t) {
 			return
 		}
@@ -152,7 +152,7 @@ func (p *Policy) judgeDrift(j *Judgement, tally *fold.Tally, detectors []detecto
 	if len(detectors) == 0 {
 		return
 	}
-	s, call, in := about.State, about.call, new(about)
+	s, call, in := about.state, about.call, new(about)
 	for _, d := range detectors {
 		if call != nil && slices.Contains(call.RemindedBy, d.control) { // judging a call again must not escalate
 			continue
@@ -195,10 +195,10 @@ func (p *Policy) correction(in *detectorInput, control string, verdict eventlog.
 	case eventlog.VerdictStop:
 		r.Reason = eventlog.StopDrift
 	case eventlog.VerdictRemind:
-		r.Message += " " + tryAnotherWay + "\n" + p.compactor.Reminder(in.State)
+		r.Message += " " + tryAnotherWay + "\n" + p.compactor.Reminder(in.state)
 	case eventlog.VerdictReplan:
 		r.Message += " Write a new plan, starting from what is confirmed, and make its first call in the same reply.\n" +
-			p.compactor.Reminder(in.State) + "\n" + window.Progress(in.State)
+			p.compactor.Reminder(in.state) + "\n" + window.Progress(in.state)
 	case eventlog.VerdictBlock:
 		if in.call == nil {
 			r.Message += " In this turn, only reads that you have not made before will run."
@@ -235,8 +235,8 @@ func (r *review) due(s *fold.State) bool {
 }
 
 func (r *review) detect(in *detectorInput) string {
-	latest, turns := in.Review(), in.Counts().Turns
-	if !r.due(in.State) || latest.Turn != turns || in.since == turns || latest.Verdict == nil || latest.Verdict.OnTrack {
+	latest, turns := in.state.Review(), in.state.Counts().Turns
+	if !r.due(in.state) || latest.Turn != turns || in.since == turns || latest.Verdict == nil || latest.Verdict.OnTrack {
 		return ""
 	}
 	return strings.TrimSpace("A review found that the work has strayed from the goal. " + latest.Verdict.Reason)

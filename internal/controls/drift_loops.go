@@ -88,7 +88,7 @@ func (in *detectorInput) latestRan(n int) (ran []fold.CallRecord) {
 // pending returns the calls of this turn that have been allowed, and then the one that is judged. None has a result
 // yet. For a call that is starting it returns only that call, since latestCalls has the others.
 func (in *detectorInput) pending() (calls []fold.CallRecord) {
-	for i, batch := 0, in.Batch(); !in.starting && i < len(batch) && batch[i].ID != in.call.ID; i++ {
+	for i, batch := 0, in.state.Batch(); !in.starting && i < len(batch) && batch[i].ID != in.call.ID; i++ {
 		if batch[i].Ruling.Verdict.Admits() {
 			calls = append(calls, fold.CallRecord{Tool: batch[i].Tool, Call: batch[i].Fingerprint()})
 		}

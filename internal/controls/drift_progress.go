@@ -34,7 +34,7 @@ func (f *failures) detect(in *detectorInput) string {
 			}
 			failed++
 		}
-		if t.Turn == in.since && in.sinceCall == idgen.Call(in.Session(), t.Turn, t.Position) {
+		if t.Turn == in.since && in.sinceCall == idgen.Call(in.state.Session(), t.Turn, t.Position) {
 			break
 		}
 	}
@@ -59,7 +59,7 @@ func (s *stall) detect(in *detectorInput) string {
 	if in.lacksContent() {
 		return ""
 	}
-	counts, recent := in.Counts(), in.RecentCalls()
+	counts, recent := in.state.Counts(), in.state.RecentCalls()
 	from := counts.Turns - int(s.Turns)
 	if from < in.since || counts.TurnsSinceMessage < int(s.Turns) {
 		return ""
@@ -74,8 +74,8 @@ func (s *stall) detect(in *detectorInput) string {
 
 // isProgress reports whether a call brought a new result, or made a new write, whatever its tool answered.
 func (in *detectorInput) isProgress(t fold.CallRecord, earlier []fold.CallRecord) bool {
-	def, _ := in.Tool(t.Tool)
-	changes := t.Outcome == eventlog.OutcomeOK && (def.Builtin != "" || in.policy.Effect(in.State, t.Tool) != eventlog.EffectRead)
+	def, _ := in.state.Tool(t.Tool)
+	changes := t.Outcome == eventlog.OutcomeOK && (def.Builtin != "" || in.policy.Effect(in.state, t.Tool) != eventlog.EffectRead)
 	for _, e := range slices.Backward(earlier) {
 		if e.Result == t.Result && e.Tool == t.Tool && (!changes || e.Call == t.Call) {
 			return false

@@ -32,7 +32,7 @@ func (s *scope) Check() error {
 }
 
 func (s *scope) detect(in *detectorInput) string {
-	def, _ := in.Tool(in.call.Tool)
+	def, _ := in.state.Tool(in.call.Tool)
 	switch {
 	case def.Builtin != "" || def.Ends != "" && def.Effect == eventlog.EffectRead: // a task must be able to end
 		return ""
@@ -45,7 +45,7 @@ func (s *scope) detect(in *detectorInput) string {
 	if s.Time == "" && s.Until == "" {
 		return ""
 	}
-	switch now := in.Now(); {
+	switch now := in.state.Now(); {
 	case now == 0:
 		in.missing = string(when.NoTimes)
 	case s.Time != "" && now.Sub(in.subject.Began()).Duration() > s.Time.duration():
@@ -60,7 +60,7 @@ func (s *scope) pathOutside(in *detectorInput) string {
 	if s.Paths == nil && s.WritePaths == nil {
 		return ""
 	}
-	call := when.Scope{Subject: in.subject, Call: in.call, Effect: in.policy.Effect(in.State, in.call.Tool)}
+	call := when.Scope{Subject: in.subject, Call: in.call, Effect: in.policy.Effect(in.state, in.call.Tool)}
 	touched, err := call.Touched()
 	named, namedErr := call.Paths()
 	err = cmp.Or(err, namedErr)

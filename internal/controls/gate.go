@@ -42,7 +42,7 @@ func (p *Policy) AtTurn(s *fold.State, tally *fold.Tally) (j Judgement) {
 	}
 	p.judgeBudgets(&j, s, tally, beforeTurn, "")
 	if j.Ruling == nil {
-		p.judgeDrift(&j, tally, p.turnDetectors, detectorInput{State: s})
+		p.judgeDrift(&j, tally, p.turnDetectors, detectorInput{state: s})
 	}
 	if j.Ruling == nil && s.MustRecheck() {
 		message := "The work was interrupted here. Before you rely on them, check these again:\n- " + strings.Join(s.Progress().Recheck, "\n- ")
@@ -78,7 +78,7 @@ func (p *Policy) judgeRulesAndDrift(tally *fold.Tally, scope *when.Scope, known 
 		if scope.Starting {
 			detectors = p.startDetectors(s, tally)
 		}
-		p.judgeDrift(&j, tally, detectors, detectorInput{State: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
+		p.judgeDrift(&j, tally, detectors, detectorInput{state: s, call: call, starting: scope.Starting, siblings: scope.Siblings})
 		p.askAncestors(&j, s, call.ID, func(above *Policy, ancestor subject.Subject) Judgement {
 			return above.judgeAncestorScope(ancestor, call)
 		})

@@ -15,26 +15,26 @@ import (
 
 // bind gives a subagent its parent's policy, and what the rest of the tree has used so far.
 func (s *session) bind(parent *session) {
-	bounds := parent.BoundsFor(&fold.Call{Child: s.Session()}, nil)
+	bounds := parent.state.BoundsFor(&fold.Call{Child: s.state.Session()}, nil)
 	bounds[0].Used.Children = 0
-	if !slices.ContainsFunc(parent.Batch(), func(c fold.Call) bool { return c.Stage == fold.StageRunning }) {
-		bounds[0].Since = s.StartTime() // The subagent works in the background.
+	if !slices.ContainsFunc(parent.state.Batch(), func(c fold.Call) bool { return c.Stage == fold.StageRunning }) {
+		bounds[0].Since = s.state.StartTime() // The subagent works in the background.
 	}
-	if !reflect.DeepEqual(bounds, s.Bounds()) {
+	if !reflect.DeepEqual(bounds, s.state.Bounds()) {
 		s.add(0, &eventlog.Bounded{Bounds: bounds})
 	}
 }
 
 // report tells the parent what a subagent has used. stop is the ruling by which the parent's policy stopped it, or nil.
 func (s *session) report(parent *session, stop *eventlog.Ruled) {
-	if link := (eventlog.Subagent{Session: s.Session()}); !slices.Contains(parent.Subagents(), link) {
+	if link := (eventlog.Subagent{Session: s.state.Session()}); !slices.Contains(parent.state.Subagents(), link) {
 		parent.add(0, observed.SubagentNote(link))
 	}
-	report := &eventlog.ChildReported{Child: s.Session(), Seq: s.Head().Seq, Spent: s.Charged(), Ran: fold.ToolCounts(s.StartedByTool())}
+	report := &eventlog.ChildReported{Child: s.state.Session(), Seq: s.state.Head().Seq, Spent: s.state.Charged(), Ran: fold.ToolCounts(s.state.StartedByTool())}
 	if stop != nil {
-		report.Reason, report.Control, report.Message, report.Ancestor = stop.Reason, stop.Control, stop.Message, parent.Session()
+		report.Reason, report.Control, report.Message, report.Ancestor = stop.Reason, stop.Control, stop.Message, parent.state.Session()
 	}
-	if stop != nil || !slices.Equal(report.Ran, parent.ReportedBy(s.Session())) || !reflect.DeepEqual(report.Spent, parent.SpentBy(s.Session())) {
+	if stop != nil || !slices.Equal(report.Ran, parent.state.ReportedBy(s.state.Session())) || !reflect.DeepEqual(report.Spent, parent.state.SpentBy(s.state.Session())) {
 		parent.add(0, report)
 	}
 }

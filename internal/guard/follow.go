@@ -172,7 +172,7 @@ func (s *session) takeStep(step *observed.Step, before *progress, isJudged, comp
 	case step.Offset < s.progress.Read:
 	case isJudged:
 		return false
-	case s.isRepeat(step, before), step.Inherited && s.Started().Parent != "":
+	case s.isRepeat(step, before), step.Inherited && s.state.Started().Parent != "":
 	case step.Turn == nil && !compacts:
 		s.takeMessage(step, mustWait)
 	case mustWait, step.Turn != nil && (step.Turn.Aside && open != nil || !complete && s.mayGetCalls(step)):
@@ -243,7 +243,7 @@ func (s *session) promptChecksum(text string) string { return s.checksum(strings
 func (s *session) takePrompt(prompt string) {
 	s.userSpoke()
 	_, typed := clients.Of(s.client).Split(prompt)
-	if isLatest := s.LastUserMessageSeq() > s.HeardSeq() && s.LastUserMessage() == typed; typed == "" || isLatest {
+	if isLatest := s.state.LastUserMessageSeq() > s.state.HeardSeq() && s.state.LastUserMessage() == typed; typed == "" || isLatest {
 		return
 	}
 	p := &s.progress
@@ -254,7 +254,7 @@ func (s *session) takePrompt(prompt string) {
 // takeTurn writes a whole turn of the transcript, for which no hook has come.
 func (s *session) takeTurn(step *observed.Step) {
 	whole := step.Turn
-	t := &observed.Turn{Reply: whole.Reply, At: cmp.Or(whole.At, s.LatestTime()), Aside: whole.Aside, Identity: whole.Identity}
+	t := &observed.Turn{Reply: whole.Reply, At: cmp.Or(whole.At, s.state.LatestTime()), Aside: whole.Aside, Identity: whole.Identity}
 	if whole.Folder != nil {
 		t.Folder = s.movedTo(cmp.Or(whole.Folder.Current, whole.Folder.Path))
 	}

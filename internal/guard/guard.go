@@ -128,7 +128,7 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 	if a.in.Agent != "" {
 		h.parent = h.session
 		h.parent.takeTranscript(nil, false)
-		if h.session, err = a.open(ctx, a.in.subagent(a.Client), subagents, h.parent, h.parent.Policy()); err != nil {
+		if h.session, err = a.open(ctx, a.in.subagent(a.Client), subagents, h.parent, h.parent.state.Policy()); err != nil {
 			return nil, err
 		}
 	}
@@ -148,7 +148,7 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 		return h, nil
 	}
 	if h.parent != nil { // The parent goes first, so that a crash in between can only count too much.
-		h.parent.progress.noteSubagent(a.in.Agent, h.Ended() == nil)
+		h.parent.progress.noteSubagent(a.in.Agent, h.state.Ended() == nil)
 		h.report(h.parent, h.parentStop)
 		if err := a.store(ctx, h.parent); err != nil {
 			return nil, err
@@ -159,7 +159,7 @@ func (a *attempt) once(ctx context.Context, patient bool) (*hook, error) {
 
 // isEmpty reports whether nothing has happened in the session, as when a user opens the client and closes it again.
 func (h *hook) isEmpty() bool {
-	return h.stored.Seq == 0 && h.in.Event != eventCall && h.Goal() == "" && h.Counts().Turns == 0
+	return h.stored.Seq == 0 && h.in.Event != eventCall && h.state.Goal() == "" && h.state.Counts().Turns == 0
 }
 
 // lease waits for the other hooks of the tree. It is no session's own lease, which would keep an import from its work.
@@ -181,7 +181,7 @@ func (a *attempt) open(ctx context.Context, name, transcript string, parent *ses
 	if err != nil {
 		return nil, err
 	}
-	s := &session{State: l.State, client: a.Client, now: eventlog.At(a.Now()), seal: a.seal, checksum: a.seen.checksum, stored: l.Head()}
+	s := &session{state: l.state, client: a.Client, now: eventlog.At(a.Now()), seal: a.seal, checksum: a.seen.checksum, stored: l.state.Head()}
 	if err := s.loadProgress(); err != nil {
 		return nil, err
 	}
@@ -189,7 +189,7 @@ func (a *attempt) open(ctx context.Context, name, transcript string, parent *ses
 		return nil, err
 	}
 	if s.stored.Seq == 0 && parent != nil {
-		s.start(parent.Folder(), parent.Session(), policy)
+		s.start(parent.state.Folder(), parent.state.Session(), policy)
 	} else if s.stored.Seq == 0 {
 		s.start(a.Folder, "", policy)
 	}
@@ -215,7 +215,7 @@ func (a *attempt) catchUp(ctx context.Context, s *session, supersedes []string) 
 	}
 	err := a.store(ctx, s)
 	for i := 0; i < len(supersedes) && err == nil; i++ {
-		err = supersede(ctx, a.Log, supersedes[i], s.Session())
+		err = supersede(ctx, a.Log, supersedes[i], s.state.Session())
 	}
 	return cmp.Or(err, errMore)
 }
@@ -227,7 +227,7 @@ func (a *attempt) charge(s *session) error {
 	}
 	var charges []charge
 	for _, paid := range s.replies {
-		id := observed.Identity(s.Session(), strconv.Itoa(paid.reply.Request))
+		id := observed.Identity(s.state.Session(), strconv.Itoa(paid.reply.Request))
 		if len(paid.reply.Identity) > 0 {
 			id = paid.reply.Identity[0]
 		}

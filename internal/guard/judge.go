@@ -73,7 +73,7 @@ func (h *hook) observe() error {
 // lacksAnswer reports whether a run has ended with a reply that is not in the transcript yet.
 func (h *hook) lacksAnswer() bool {
 	answer, last := strings.TrimSpace(h.in.LastAnswer), h.tail.lastTurn()
-	if answer == "" || !h.tail.named || h.Ended() != nil {
+	if answer == "" || !h.tail.named || h.state.Ended() != nil {
 		return false
 	}
 	return last == nil || last.Offset < h.progress.Read || len(last.Turn.Calls) > 0 || last.Turn.Reply.Content.Text() == ""
@@ -100,7 +100,7 @@ func (h *hook) endEarlierTurn() error {
 func (h *hook) lacksPast() bool {
 	turns := h.progress.Turns
 	if len(turns) == 0 {
-		return h.Goal() == ""
+		return h.state.Goal() == ""
 	}
 	return h.openTurn() == nil && turns[len(turns)-1].Line == nil && (h.tail.exists || len(turns) == 1)
 }
@@ -156,12 +156,12 @@ func (h *hook) judge() error {
 			return err
 		}
 	}
-	return cmp.Or(h.err, fmt.Errorf("call %s cannot be judged: it stays %s", h.in.ID, h.Phase()))
+	return cmp.Or(h.err, fmt.Errorf("call %s cannot be judged: it stays %s", h.in.ID, h.state.Phase()))
 }
 
 // warnOfPrices tells the user, once, that the limits on cost go by an assumed price.
 func (h *hook) warnOfPrices() {
-	for _, used := range h.ByModel() {
+	for _, used := range h.state.ByModel() {
 		if !h.top().progress.Unpriced && h.policy.AssumesPriceOf(used.Model) {
 			h.top().progress.Unpriced = true
 			h.answer.ForUser = append(h.answer.ForUser, fmt.Sprintf("agentlog has no price for the model %q, so its limits on cost "+
@@ -174,7 +174,7 @@ func (h *hook) warnOfPrices() {
 func (h *hook) judgeTurn() {
 	const maxCorrections = 4
 	for range maxCorrections {
-		j := h.policy.AtTurn(h.State, h.Tally())
+		j := h.policy.AtTurn(h.state, h.state.Tally())
 		if h.rule(j); j.Ruling == nil || h.halted() != nil {
 			return
 		}
@@ -206,11 +206,11 @@ func (h *hook) rule(j controls.Judgement) {
 
 // approvalDeadline is when a request for approval lapses. The client's own prompt never does.
 func (h *hook) approvalDeadline() eventlog.Time {
-	if h.AsksInClient() {
+	if h.state.AsksInClient() {
 		return 0
 	}
-	limit := max(h.now, h.LatestTime()).Add(eventlog.DurationOf(h.config.Wait))
-	return min(limit, cmp.Or(h.policy.ApprovalDeadline(h.State), limit))
+	limit := max(h.now, h.state.LatestTime()).Add(eventlog.DurationOf(h.config.Wait))
+	return min(limit, cmp.Or(h.policy.ApprovalDeadline(h.state), limit))
 }
 
 // propose writes the hook's call into the open turn, or into a new one.
@@ -221,7 +221,7 @@ func (h *hook) propose() *fold.Call {
 	} else {
 		h.addCall(h.now, &call, h.movedTo(h.in.Folder))
 	}
-	k, batch := h.openTurn(), h.Batch()
+	k, batch := h.openTurn(), h.state.Batch()
 	if h.err != nil {
 		return nil
 	}
@@ -254,10 +254,10 @@ func (h *hook) advance(call *fold.Call) (done bool, err error) {
 	case call.Stage == fold.StageAnswered:
 		why := strings.TrimSpace("A person denied the call. " + call.Why)
 		h.add(0, &eventlog.CallClosed{Call: call.ID, Control: call.Hold.Control, Outcome: call.Outcome, Message: why})
-	case call.NeedsRuling() && h.policy.BlockedThisTurn(h.State, call):
-		h.refuse(call, h.BlockRuling().Control, "in this turn, only reads that you have not made before run")
+	case call.NeedsRuling() && h.policy.BlockedThisTurn(h.state, call):
+		h.refuse(call, h.state.BlockRuling().Control, "in this turn, only reads that you have not made before run")
 	case call.NeedsRuling():
-		h.rule(h.judgeUnmasked(call, func(c *fold.Call) controls.Judgement { return h.policy.AtCall(h.State, h.Tally(), c) }))
+		h.rule(h.judgeUnmasked(call, func(c *fold.Call) controls.Judgement { return h.policy.AtCall(h.state, h.state.Tally(), c) }))
 	case call.Stage == fold.StageHeld, call.Stage == fold.StageAllowed:
 		return h.judgeAtStart(call)
 	default: // It had started in the session of which this is a copy.
@@ -273,8 +273,10 @@ func (h *hook) refuse(call *fold.Call, control, why string) {
 // judgeAtStart judges a call against the others of its reply, and then starts it or asks about it. A held call is judged
 // before the question too, since Claude Code runs it on a yes without another hook.
 func (h *hook) judgeAtStart(call *fold.Call) (done bool, err error) {
-	siblings := h.Siblings(call)
-	atStart := func(c *fold.Call) controls.Judgement { return h.policy.AtStart(h.State, h.Tally(), c, siblings, nil) }
+	siblings := h.state.Siblings(call)
+	atStart := func(c *fold.Call) controls.Judgement {
+		return h.policy.AtStart(h.state, h.state.Tally(), c, siblings, nil)
+	}
 	j := h.judgeUnmasked(call, atStart)
 	if j.Waits {
 		if h.patient && h.tail.named && slices.ContainsFunc(siblings, func(c *fold.Call) bool { return !c.Finished() && h.hasReturned(c) }) {
@@ -295,7 +297,7 @@ func (h *hook) judgeAtStart(call *fold.Call) (done bool, err error) {
 	if why := h.touchesGuard(); why != "" && !call.Approved {
 		h.add(0, &eventlog.CallHeld{Call: call.ID, Control: protect.Control, Message: why, Until: h.approvalDeadline()})
 	} else {
-		h.add(h.now, &eventlog.CallStarted{Call: call.ID, Effect: h.policy.Effect(h.State, call.Tool)})
+		h.add(h.now, &eventlog.CallStarted{Call: call.ID, Effect: h.policy.Effect(h.state, call.Tool)})
 	}
 	return false, nil
 }
@@ -316,15 +318,15 @@ func asSucceeded(calls []*fold.Call) (supposed []*fold.Call) {
 // touchesGuard returns why the hook's call needs a person's approval whatever the policy says, or "".
 func (h *hook) touchesGuard() string {
 	call := h.in.toolCall(h.client, h.written)
-	return h.config.Protect(protect.Call{Client: h.client, Tool: call.Tool, Args: call.Args, Folder: cmp.Or(h.in.Folder, h.Folder())})
+	return h.config.Protect(protect.Call{Client: h.client, Tool: call.Tool, Args: call.Args, Folder: cmp.Or(h.in.Folder, h.state.Folder())})
 }
 
 // ask deals with a held call. It reports true if a person must answer.
 func (h *hook) ask(call *fold.Call) bool {
 	why := h.touchesGuard()
 	switch {
-	case why == "" && h.GrantFor(call) != "":
-		h.add(0, &eventlog.CallCleared{Call: call.ID, Like: h.GrantFor(call)})
+	case why == "" && h.state.GrantFor(call) != "":
+		h.add(0, &eventlog.CallCleared{Call: call.ID, Like: h.state.GrantFor(call)})
 		return false
 	case call.Until != 0 && call.Until <= h.now:
 		h.refuse(call, controls.ControlApproval, "it needs a person's approval ("+call.Hold.Control+"), and nobody gave that in time. "+
@@ -338,8 +340,8 @@ func (h *hook) ask(call *fold.Call) bool {
 	if why != call.Hold.Message {
 		h.answer.Reason = strings.TrimSpace(h.answer.Reason + " " + why)
 	}
-	if h.answer.Decision = Ask; !h.AsksInClient() {
-		ids := []string{h.Session(), call.ID}
+	if h.answer.Decision = Ask; !h.state.AsksInClient() {
+		ids := []string{h.state.Session(), call.ID}
 		h.waitsFor = fmt.Sprintf("%s %s %s waits for %v. Answer with `%s` or `%s`.", h.answer.Reason, call.Tool, fold.FirstRunes(call.Args, 200),
 			call.Until.Sub(h.now).Duration().Round(time.Second), h.config.Command("approve", ids), h.config.Command("deny", ids))
 	}

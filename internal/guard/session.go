@@ -19,7 +19,7 @@ import (
 // session is a guarded session while one hook works on it. Each event that is added is applied at once, so the state is
 // always the fold of what will be stored.
 type session struct {
-	*fold.State
+	state  *fold.State
 	client string
 	now    eventlog.Time
 	seal   runtimeext.Seal
@@ -45,20 +45,20 @@ type paidReply struct {
 
 // add adds an event. One that has no time gets that of the event before it.
 func (s *session) add(at eventlog.Time, body eventlog.Body) {
-	s.write(func(w *observed.Writer) { w.Add(cmp.Or(at, s.LatestTime(), s.now), body) })
+	s.write(func(w *observed.Writer) { w.Add(cmp.Or(at, s.state.LatestTime(), s.now), body) })
 }
 
 // write adds the events that a function writes.
 func (s *session) write(events func(*observed.Writer)) {
-	w := observed.Continue(s.State)
+	w := observed.Continue(s.state)
 	events(w)
 	for _, e := range w.Take() {
 		if s.err != nil {
 			return
 		}
 		var record eventlog.Record
-		if record, e, s.err = s.seal(s.Session(), s.Head(), e); s.err == nil {
-			s.records, s.err = append(s.records, record), s.Apply(e)
+		if record, e, s.err = s.seal(s.state.Session(), s.state.Head(), e); s.err == nil {
+			s.records, s.err = append(s.records, record), s.state.Apply(e)
 		}
 	}
 }
@@ -73,7 +73,7 @@ func (s *session) start(dir, parent, policy string) {
 		}
 	}
 	started := &eventlog.Started{
-		Policy: policy, Parent: parent, Mark: s.CopyMark(),
+		Policy: policy, Parent: parent, Mark: s.state.CopyMark(),
 		Origin: &eventlog.Origin{Format: s.client, Reads: clients.Of(s.client).Reads, Guarded: true},
 	}
 	if dir != "" {
@@ -86,19 +86,19 @@ func (s *session) start(dir, parent, policy string) {
 
 // follow gives the session a policy, with its own amendments made again, and records that if it is a change.
 func (s *session) follow(policy string) error {
-	if amendment := s.CopyAmendment(); amendment != nil {
+	if amendment := s.state.CopyAmendment(); amendment != nil {
 		s.add(0, amendment)
 	}
-	if !s.FollowsAgentPolicy(policy) {
-		text, _, err := controls.ReapplyAmendments(policy, s.Amendments())
+	if !s.state.FollowsAgentPolicy(policy) {
+		text, _, err := controls.ReapplyAmendments(policy, s.state.Amendments())
 		if err != nil {
-			return fmt.Errorf("the policy of session %s: %w", s.Session(), err)
+			return fmt.Errorf("the policy of session %s: %w", s.state.Session(), err)
 		}
 		s.add(0, &eventlog.Amended{Policy: text, Agent: policy})
 	}
-	p, err := controls.Recorded(s.Policy())
+	p, err := controls.Recorded(s.state.Policy())
 	if err != nil {
-		return fmt.Errorf("the policy of session %s: %w", s.Session(), err)
+		return fmt.Errorf("the policy of session %s: %w", s.state.Session(), err)
 	}
 	s.policy = p.InPlaceOf(nil).AssumingPrices() // The built-in prices apply, as in a backtest of a transcript.
 	return nil
@@ -107,7 +107,7 @@ func (s *session) follow(policy string) error {
 // movedTo returns the working folder for a call that the client makes in dir, or nil if that has not changed. Claude
 // Code reports where its shell is. That must not move the folder, or an agent could widen its scope with a cd.
 func (s *session) movedTo(dir string) *eventlog.Folder {
-	was := s.WorkingFolder()
+	was := s.state.WorkingFolder()
 	if dir == "" || dir == cmp.Or(was.Current, was.Path) {
 		return nil
 	}
@@ -122,9 +122,9 @@ func (s *session) movedTo(dir string) *eventlog.Folder {
 }
 
 func (s *session) loadProgress() error {
-	if text := s.GuardProgress(); text != "" {
+	if text := s.state.GuardProgress(); text != "" {
 		if err := json.Unmarshal([]byte(text), &s.progress); err != nil {
-			return fmt.Errorf("session %s is %w: its place in the transcript cannot be read", s.Session(), eventlog.ErrDamaged)
+			return fmt.Errorf("session %s is %w: its place in the transcript cannot be read", s.state.Session(), eventlog.ErrDamaged)
 		}
 	}
 	return nil
@@ -133,7 +133,7 @@ func (s *session) loadProgress() error {
 // saveProgress records the progress if it has changed.
 func (s *session) saveProgress() {
 	text, _ := json.Marshal(&s.progress, json.OmitZeroStructFields(true), loose.Lenient) // It is plain data.
-	if string(text) != cmp.Or(s.GuardProgress(), "{}") {
+	if string(text) != cmp.Or(s.state.GuardProgress(), "{}") {
 		s.add(0, &eventlog.TranscriptRead{Progress: string(text)})
 	}
 }

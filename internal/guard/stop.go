@@ -21,15 +21,15 @@ func (h *hook) halted() *eventlog.Ruled {
 		return &eventlog.Ruled{Control: controlKill, Reason: eventlog.StopKilled, Message: h.killed.Why}
 	case h.parentStop != nil:
 		return h.parentStop
-	case h.parent != nil && h.parent.GuardStop() != nil:
-		stop := *h.parent.GuardStop()
-		stop.Ancestor = h.parent.Session()
+	case h.parent != nil && h.parent.state.GuardStop() != nil:
+		stop := *h.parent.state.GuardStop()
+		stop.Ancestor = h.parent.state.Session()
 		return &stop
-	case h.GuardStop() != nil:
-		return h.GuardStop()
+	case h.state.GuardStop() != nil:
+		return h.state.GuardStop()
 	}
-	if refusal := meter.New(h.top().policy).Refusal(h.now, h.spent, meter.NeedOf(h.State, "")); refusal != nil {
-		return &eventlog.Ruled{Control: refusal.Control, Reason: eventlog.StopSystemLimit, Message: refusal.Message, Ancestor: h.top().Session()}
+	if refusal := meter.New(h.top().policy).Refusal(h.now, h.spent, meter.NeedOf(h.state, "")); refusal != nil {
+		return &eventlog.Ruled{Control: refusal.Control, Reason: eventlog.StopSystemLimit, Message: refusal.Message, Ancestor: h.top().state.Session()}
 	}
 	return nil
 }
@@ -38,7 +38,7 @@ func (h *hook) halted() *eventlog.Ruled {
 // the next hook, so it is only noted, as the reason with which the run will end.
 func (h *hook) halt(stop *eventlog.Ruled) {
 	h.answer.Halt, h.answer.Reason = true, h.describeStop(stop)
-	if stop != h.GuardStop() && stop.Reason != "" {
+	if stop != h.state.GuardStop() && stop.Reason != "" {
 		h.progress.Halted = &eventlog.Ended{Reason: stop.Reason, Control: stop.Control, Message: stop.Message}
 	}
 }
@@ -53,7 +53,7 @@ func (h *hook) endHaltedRun() {
 // judgePrompt records the user's message, or refuses it if the session would stay stopped. The model could only spend
 // more on it.
 func (h *hook) judgePrompt() {
-	if h.killed != nil || !endsWithMessage(h.GuardStop()) {
+	if h.killed != nil || !endsWithMessage(h.state.GuardStop()) {
 		if stop := h.halted(); stop != nil {
 			h.finishTurn(nil)
 			h.halt(stop)
@@ -72,7 +72,7 @@ func endsWithMessage(stop *eventlog.Ruled) bool {
 
 // repeatStop tells the user of a stop that still holds when the client exits.
 func (h *hook) repeatStop() {
-	if h.GuardStop() == nil && h.progress.Halted == nil {
+	if h.state.GuardStop() == nil && h.progress.Halted == nil {
 		return
 	}
 	if stop := h.halted(); stop != nil {
@@ -87,7 +87,7 @@ func (h *hook) describeStop(stop *eventlog.Ruled) string {
 		s = h.top()
 	}
 	var flags []string
-	for _, edit := range s.policy.Raised(s.State, stop.Control, h.spent) {
+	for _, edit := range s.policy.Raised(s.state, stop.Control, h.spent) {
 		flags = append(flags, "--set", edit)
 	}
 	if len(flags) == 0 {
@@ -95,7 +95,7 @@ func (h *hook) describeStop(stop *eventlog.Ruled) string {
 	} else if strings.Contains(stop.Message, " cannot be kept: ") {
 		flags = []string{"--without", stop.Control}
 	}
-	command := "`" + h.config.Command("amend", []string{s.Session()}, flags...) + "`"
+	command := "`" + h.config.Command("amend", []string{s.state.Session()}, flags...) + "`"
 	next := "No call runs until a person runs: " + command
 	switch {
 	case stop.Control == controlKill:

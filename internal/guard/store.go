@@ -23,7 +23,7 @@ const (
 
 // loaded is a session's state as the log has it.
 type loaded struct {
-	*fold.State
+	state *fold.State
 	// supersedes are the imported sessions that have the client's id for this one.
 	supersedes []string
 }
@@ -33,16 +33,16 @@ type loaded struct {
 func load(ctx context.Context, log eventlog.Log, name, policy string) (l loaded, err error) {
 	for n := 1; n <= maxVariants; n++ {
 		id := idgen.Variant(name, n)
-		switch l.State, err = loadState(ctx, log, id, policy); {
+		switch l.state, err = loadState(ctx, log, id, policy); {
 		case errors.Is(err, eventlog.ErrPruned):
 		case errors.Is(err, eventlog.ErrNotFound):
-			l.State = fold.New(id)
-			return l, l.ReadCopyMark(ctx, log)
+			l.state = fold.New(id)
+			return l, l.state.ReadCopyMark(ctx, log)
 		case err != nil:
 			return l, err
-		case l.Guarded():
-			return loaded{State: l.State}, errors.Join(l.CheckVersion(), l.ReadCopyMark(ctx, log))
-		case l.Mode().Observed() && l.Labels()[projector.LabelSuperseded] == "":
+		case l.state.Guarded():
+			return loaded{state: l.state}, errors.Join(l.state.CheckVersion(), l.state.ReadCopyMark(ctx, log))
+		case l.state.Mode().Observed() && l.state.Labels()[projector.LabelSuperseded] == "":
 			l.supersedes = append(l.supersedes, id)
 		}
 	}
@@ -88,11 +88,11 @@ func (a *attempt) store(ctx context.Context, s *session) error {
 	if s.saveProgress(); s.err != nil || len(s.records) == 0 {
 		return s.err
 	}
-	(*projector.State)(s.State).Index(ctx, a.Log)
-	if err := a.Log.Append(ctx, s.Session(), s.stored, s.records); err != nil {
+	(*projector.State)(s.state).Index(ctx, a.Log)
+	if err := a.Log.Append(ctx, s.state.Session(), s.stored, s.records); err != nil {
 		return err
 	}
-	s.stored, s.records = s.Head(), nil
+	s.stored, s.records = s.state.Head(), nil
 	return nil
 }
 

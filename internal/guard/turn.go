@@ -14,7 +14,7 @@ import (
 
 // openTurn returns the turn whose calls are under way, or nil.
 func (s *session) openTurn() *knownTurn {
-	if turns := s.progress.Turns; s.Phase() == fold.PhaseActing && len(turns) > 0 {
+	if turns := s.progress.Turns; s.state.Phase() == fold.PhaseActing && len(turns) > 0 {
 		return turns[len(turns)-1]
 	}
 	return nil
@@ -24,8 +24,8 @@ func (s *session) openTurn() *knownTurn {
 func (s *session) findCall(matches func(*knownCall) bool) (*knownCall, *fold.Call) {
 	if k := s.openTurn(); k != nil {
 		for i := len(k.Calls) - 1; i >= 0; i-- {
-			if c := &k.Calls[i]; matches(c) && c.Position >= 1 && c.Position <= len(s.Batch()) {
-				return c, &s.Batch()[c.Position-1]
+			if c := &k.Calls[i]; matches(c) && c.Position >= 1 && c.Position <= len(s.state.Batch()) {
+				return c, &s.state.Batch()[c.Position-1]
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func (s *session) hasReturned(call *fold.Call) bool {
 
 // hasOpenCalls reports whether a call of the open turn may still run, or be running.
 func (s *session) hasOpenCalls() bool {
-	return slices.ContainsFunc(s.Batch(), func(c fold.Call) bool { return !c.Finished() && !s.hasReturned(&c) })
+	return slices.ContainsFunc(s.state.Batch(), func(c fold.Call) bool { return !c.Finished() && !s.hasReturned(&c) })
 }
 
 // locate finds the turn of the transcript that a hook's call belongs to, and the call there that stands for it. Both are
@@ -64,7 +64,7 @@ func (s *session) locate(c *hookCall) (*eventlog.ToolCall, *observed.Step) {
 // it may be a guess, and sure is false.
 func (s *session) continuesTurn(c *hookCall, step *observed.Step) (continues, sure bool) {
 	switch k := s.openTurn(); {
-	case k == nil || len(s.Batch()) >= fold.MaxCalls:
+	case k == nil || len(s.state.Batch()) >= fold.MaxCalls:
 		return false, true
 	case step != nil:
 		return s.progress.known(step) == k, true
@@ -92,8 +92,8 @@ func (s *session) beginTurn(call *eventlog.ToolCall, step *observed.Step, dir st
 
 // addCall adds a call to the open turn's reply, and returns its id.
 func (s *session) addCall(at eventlog.Time, call *eventlog.ToolCall, folder *eventlog.Folder) string {
-	id := idgen.Call(s.Session(), s.Turn(), len(s.Batch())+1)
-	more := eventlog.ModelReplied{Request: s.Counts().ModelCalls, Content: eventlog.Content{{Call: call}}}
+	id := idgen.Call(s.state.Session(), s.state.Turn(), len(s.state.Batch())+1)
+	more := eventlog.ModelReplied{Request: s.state.Counts().ModelCalls, Content: eventlog.Content{{Call: call}}}
 	s.add(at, &eventlog.ReplyExtended{More: more, Calls: []string{id}, Folder: folder})
 	return id
 }
@@ -117,7 +117,7 @@ func (s *session) takeResult(c *hookCall, failed bool) {
 
 // noteStart records that the client has run a call about which it was to ask.
 func (s *session) noteStart(call *fold.Call) {
-	if call.Stage == fold.StageHeld && s.AsksInClient() {
+	if call.Stage == fold.StageHeld && s.state.AsksInClient() {
 		s.add(s.now, &eventlog.ApprovalGiven{Call: call.ID, Digest: call.Digest(), Granted: true, Author: s.clientPrompt()})
 		if call.NeedsRuling() { // The policy changed while the prompt was shown, but the call has run all the same.
 			s.add(0, &eventlog.Ruled{Call: call.ID, Verdict: eventlog.VerdictAllow})
@@ -136,10 +136,10 @@ func (s *session) closeCall(at eventlog.Time, call *fold.Call, result *eventlog.
 		s.noteStart(call)
 	}
 	switch {
-	case call.Stage == fold.StageHeld && s.AsksInClient() && result != nil:
+	case call.Stage == fold.StageHeld && s.state.AsksInClient() && result != nil:
 		s.add(at, &eventlog.ApprovalGiven{Call: call.ID, Digest: call.Digest(), Author: s.clientPrompt()})
 		result = &eventlog.ToolResult{Outcome: eventlog.OutcomeRefused, Content: result.Content}
-	case call.Starts == 0 && !s.AsksInClient():
+	case call.Starts == 0 && !s.state.AsksInClient():
 		result = &eventlog.ToolResult{Outcome: eventlog.OutcomeNotRun, Content: eventlog.Text("The client stopped waiting for the guard.")}
 	case result == nil && s.hasReturned(call):
 		result = &eventlog.ToolResult{Outcome: eventlog.OutcomeOK}
@@ -155,8 +155,8 @@ func (s *session) closeCall(at eventlog.Time, call *fold.Call, result *eventlog.
 
 // closeAnswered closes the calls of the open turn whose results are in the transcript.
 func (s *session) closeAnswered() {
-	for i := range s.Batch() {
-		call := &s.Batch()[i]
+	for i := range s.state.Batch() {
+		call := &s.state.Batch()[i]
 		written, result, step := s.tail.find(call.ProviderID)
 		if call.Finished() || result == nil || s.progress.known(step) != nil && s.progress.known(step) != s.openTurn() {
 			continue
@@ -173,8 +173,8 @@ func (s *session) finishTurn(batch []hookCall) {
 		return
 	}
 	s.closeAnswered()
-	for i := range s.Batch() {
-		call := &s.Batch()[i]
+	for i := range s.state.Batch() {
+		call := &s.state.Batch()[i]
 		if n := slices.IndexFunc(batch, func(c hookCall) bool { return c.ID == call.ProviderID }); !call.Finished() && n >= 0 {
 			s.closeCall(s.now, call, batchResult(&batch[n], s.hasReturned(call), call.Stage == fold.StageHeld))
 		} else if !call.Finished() {
@@ -207,7 +207,7 @@ func batchResult(c *hookCall, returned, held bool) *eventlog.ToolResult {
 // addUnjudged adds a call of the open turn for which no hook came, such as one that the provider ran itself.
 func (s *session) addUnjudged(k *knownTurn, call *eventlog.ToolCall, result *eventlog.ToolResult) {
 	has := func(other *knownTurn) bool { return (other == k || other.Line == nil) && other.has(call.ProviderID) }
-	if len(s.Batch()) >= fold.MaxCalls || slices.ContainsFunc(s.progress.Turns, has) {
+	if len(s.state.Batch()) >= fold.MaxCalls || slices.ContainsFunc(s.progress.Turns, has) {
 		return
 	}
 	k.Calls = append(k.Calls, knownCall{ID: call.ProviderID})
@@ -225,14 +225,14 @@ func (s *session) addUnjudged(k *knownTurn, call *eventlog.ToolCall, result *eve
 
 // endRun records that the client has stopped work. The session's own stop is no part of that, since it outlasts the run.
 func (s *session) endRun(reason eventlog.StopReason) {
-	if s.Ended() != nil {
+	if s.state.Ended() != nil {
 		return
 	}
 	if s.progress.Halted != nil {
 		s.add(s.now, new(*s.progress.Halted))
 		return
 	}
-	if s.ReplyDue() { // The transcript lacks the answer, so nothing else would count the run as over.
+	if s.state.ReplyDue() { // The transcript lacks the answer, so nothing else would count the run as over.
 		reason = eventlog.StopTranscriptEnd
 	}
 	s.add(s.now, &eventlog.Ended{Reason: reason})

@@ -38,7 +38,7 @@ func (rp *replayer) findCopies(ctx context.Context, set source.Set) error {
 // skips reports whether the model is not asked about the turn under way. A free run must go through the copies to reach
 // the session's own turns, if it has any.
 func (rec *recording) skips() bool {
-	return rec.copies.all || !rec.replayer.Free && rec.copies.has(rec.Turn())
+	return rec.copies.all || !rec.replayer.Free && rec.copies.has(rec.state.Turn())
 }
 
 // departedInCopy is the gap of a free run that departed in copied turns. That finding belongs to the original session.

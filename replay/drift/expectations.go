@@ -204,7 +204,7 @@ func (rp *replayer) judgeSteps(ctx context.Context, set *source.Set, sessions []
 func (rp *replayer) judgeStepsOf(ctx context.Context, r *source.Recording, steps []*comparison) []trials {
 	var replies []stepReply
 	rec, err := rp.read(ctx, r, visitor{turn: func(rec *recording, _ *turn) {
-		if len(steps) > 0 && steps[0].turn == rec.Turn() {
+		if len(steps) > 0 && steps[0].turn == rec.state.Turn() {
 			replies, steps = append(replies, rec.repliesAt(steps[0])...), steps[1:]
 		}
 	}})
@@ -226,7 +226,7 @@ func (rp *replayer) judgeStepsOf(ctx context.Context, r *source.Recording, steps
 		if !reached {
 			all[item].doubt(breach.Turn, notAskedAgain)
 		} else if gap != "" {
-			all[item].doubt(rec.Counts().Turns, gap)
+			all[item].doubt(rec.state.Counts().Turns, gap)
 		}
 	}
 	return all

@@ -33,10 +33,10 @@ func (rp *replayer) startFree(ctx context.Context, pool *errgroup.Group, r *sour
 	rec, err := rp.read(ctx, r, visitor{step: recorded.add})
 	var before, own *controls.Policy
 	if err == nil {
-		before, err = rp.earlierPolicies.PolicyFor(rec.Policy())
+		before, err = rp.earlierPolicies.PolicyFor(rec.state.Policy())
 	}
 	if err == nil {
-		own, err = candidates.Edited().PolicyFor(rec.Policy())
+		own, err = candidates.Edited().PolicyFor(rec.state.Policy())
 	}
 	s := rp.newSession(r, rec, cmp.Or(err, recorded.err), nil)
 	if s.gap != nil || recorded.turns == 0 || rec.copies.all {
@@ -95,7 +95,7 @@ func (f *freeRun) run(ctx context.Context, before *policy.Policy, removed map[st
 		return taken, err
 	}
 	defer log.Close()
-	f.log, f.id = log, fmt.Sprintf("%.45s~%s%d", f.recording.Session(), []string{candidate: "free", baseline: "base"}[f.role], f.sample+1)
+	f.log, f.id = log, fmt.Sprintf("%.45s~%s%d", f.recording.state.Session(), []string{candidate: "free", baseline: "base"}[f.role], f.sample+1)
 	last, err := f.drive(ctx)
 	if err != nil {
 		return taken, err
@@ -124,8 +124,8 @@ func (f *freeRun) drive(ctx context.Context) (last runtime.Result, err error) {
 	if err != nil {
 		return last, err
 	}
-	start, shift := f.recording.Started(), time.Duration(0)
-	if began := f.recording.StartTime(); began != 0 { // Rules may read the time, so the clock starts where the recording's did.
+	start, shift := f.recording.state.Started(), time.Duration(0)
+	if began := f.recording.state.StartTime(); began != 0 { // Rules may read the time, so the clock starts where the recording's did.
 		shift = time.Until(began.Time())
 	}
 	now := func() time.Time { return time.Now().Add(shift) }

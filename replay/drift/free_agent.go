@@ -47,7 +47,7 @@ func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 		return runtime.ProgressTool(nil)
 	}
 	var options []runtime.ToolOption
-	if folder := f.recording.Folder(); filepath.IsAbs(folder) { // The policy's paths must mean what they did in the recording.
+	if folder := f.recording.state.Folder(); filepath.IsAbs(folder) { // The policy's paths must mean what they did in the recording.
 		options = append(options, runtime.InFolder(folder))
 	}
 	switch f.effect(def.Name) {
@@ -57,7 +57,7 @@ func (f *freeRun) tool(def eventlog.ToolDef) runtime.Tool {
 		options = append(options, runtime.Idempotent)
 	default:
 	}
-	recorded, _ := f.recording.Tool(def.Name)
+	recorded, _ := f.recording.state.Tool(def.Name)
 	switch cmp.Or(def.Ends, recorded.Ends) {
 	case eventlog.StopResult:
 		options = append(options, runtime.Submits)
@@ -105,7 +105,7 @@ func (f *freeRun) serve(ctx context.Context, call eventlog.ToolCall) (eventlog.C
 	switch {
 	case f.over:
 		return nil, errOver
-	case r == nil || !r.outcome.Ran() && f.recording.Mode().Driven():
+	case r == nil || !r.outcome.Ran() && f.recording.state.Mode().Driven():
 		was := described(f.without(f.path.segments[f.segment].calls, f.calls), "no further call that ran")
 		f.over, f.departed = true, newFinding(Miss, f.turn, call.Tool, was, described([]eventlog.ToolCall{call}, noCall))
 		f.departed.Write = f.effect(call.Tool) != eventlog.EffectRead

@@ -24,7 +24,7 @@ type madeCall struct {
 
 // noteSetup keeps the setup under which a reply was made, unless the reply before had it too.
 func (p *recordedPath) noteSetup(rec *recording) {
-	now := *rec.Setup()
+	now := *rec.state.Setup()
 	if n := len(p.setups); n > 0 {
 		if was := p.setups[n-1].setup; was.Prompt == now.Prompt && was.Settings == now.Settings && slices.Equal(was.Tools, now.Tools) {
 			return

@@ -110,7 +110,7 @@ func caveatOf(rec *recording, body eventlog.Body) string {
 	case *eventlog.Amended, *eventlog.Forked:
 		return "a change of policy or a fork"
 	case *eventlog.Labelled:
-		if rec.Phase() != fold.PhaseIdle || rec.ReplyDue() {
+		if rec.state.Phase() != fold.PhaseIdle || rec.state.ReplyDue() {
 			return "a change of labels"
 		}
 	case *eventlog.HistoryEdited:
@@ -133,7 +133,7 @@ func (p *recordedPath) beginTurn(rec *recording) {
 		return spoke
 	})
 	if len(p.segments) == 0 {
-		p.labels = maps.Clone(rec.Labels())
+		p.labels = maps.Clone(rec.state.Labels())
 	} else if !spoke && !p.segments[len(p.segments)-1].answered {
 		return
 	}
@@ -145,7 +145,7 @@ func (p *recordedPath) beginTurn(rec *recording) {
 	case len(p.segments) == 0:
 		p.err = errors.New("it begins without a message, so no run can start")
 	default: // The model went on without a message.
-		if rec.Revisions().Continued == 0 {
+		if rec.state.Revisions().Continued == 0 {
 			p.caveat = cmp.Or(p.caveat, "a reply that followed another with nothing in between")
 		}
 		return
@@ -159,8 +159,8 @@ func (p *recordedPath) endTurn(rec *recording, a *timeline.Attempt) {
 	l := p.segments[len(p.segments)-1]
 	l.answered, l.copied, p.lastCalls = len(a.Calls) == 0, rec.copies.has(a.Turn), nil
 	for _, call := range a.Calls {
-		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rec.Mode().Observed()
-		if def, _ := rec.Tool(call.Tool); !call.Outcome.Ran() && !refused || isProgress(def) {
+		refused := call.Outcome == eventlog.OutcomeRefused || !call.Outcome.Ran() && rec.state.Mode().Observed()
+		if def, _ := rec.state.Tool(call.Tool); !call.Outcome.Ran() && !refused || isProgress(def) {
 			continue
 		}
 		key := rec.replayer.filter.Key(call.Proposed)

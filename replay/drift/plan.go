@@ -110,7 +110,7 @@ func (rp *replayer) planOf(ctx context.Context, r *source.Recording) *Plan {
 		return p
 	}
 	if !rec.hadTools && len(rp.Tools) == 0 {
-		for tool := range (*projector.State)(rec.State).Summary().Calls {
+		for tool := range (*projector.State)(rec.state).Summary().Calls {
 			p.missing[tool] = true
 		}
 	}
@@ -124,7 +124,7 @@ func (rp *replayer) planOf(ctx context.Context, r *source.Recording) *Plan {
 // have been to a tool that never existed. A tool that the recording defines and the options lack is an experiment.
 func (p *Plan) noteUndefinedTool(rec *recording, step *timeline.Step) {
 	returned, ok := step.Body.(*eventlog.ToolReturned)
-	if !ok || returned.Outcome != eventlog.OutcomeOK || step.Call == nil || len(rec.Setup().Tools) > 0 || rec.InSubagentTurn() {
+	if !ok || returned.Outcome != eventlog.OutcomeOK || step.Call == nil || len(rec.state.Setup().Tools) > 0 || rec.state.InSubagentTurn() {
 		return
 	}
 	if toolNamed(rec.replayer.Tools, step.Call.Tool) == nil {

@@ -19,7 +19,7 @@ import (
 
 // recording is a recorded session, as far as it has been folded.
 type recording struct {
-	*fold.State
+	state    *fold.State
 	replayer *replayer
 	policy   *controls.Policy
 	copies   copies
@@ -52,10 +52,10 @@ type visitor struct {
 // read folds a recording. With an error, the session cannot be judged in full.
 func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor) (*recording, error) {
 	reader := timeline.NewReader(r.ID)
-	rec := &recording{State: reader.State, replayer: rp, copies: rp.copies[sessionKey{r.Source, r.ID}]}
+	rec := &recording{state: reader.State, replayer: rp, copies: rp.copies[sessionKey{r.Source, r.ID}]}
 	if len(rp.expected) > 0 {
 		reader.State = fold.NewKeepingCalls(r.ID)
-		rec.State, rec.judge = reader.State, rp.expected.Follow(reader.State, rp.policies)
+		rec.state, rec.judge = reader.State, rp.expected.Follow(reader.State, rp.policies)
 		rec.judge.Offered = rp.Tools
 	}
 	for e, err := range r.Events(ctx) {
@@ -67,8 +67,8 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 		if err != nil {
 			return rec, err
 		}
-		rec.hadTools = rec.hadTools || len(rec.Setup().Tools) > 0
-		if e.Seq == 1 && visit.turn != nil && rec.Guarded() {
+		rec.hadTools = rec.hadTools || len(rec.state.Setup().Tools) > 0
+		if e.Seq == 1 && visit.turn != nil && rec.state.Guarded() {
 			rec.extensions = extensionsOf(ctx, r)
 		}
 		if visit.step != nil && !step.Repeat {
@@ -80,12 +80,12 @@ func (rp *replayer) read(ctx context.Context, r *source.Recording, visit visitor
 				return rec, errHiddenCalls
 			}
 		case *eventlog.Started, *eventlog.Amended:
-			if origin := rec.Started().Origin; origin != nil && origin.HiddenCalls {
+			if origin := rec.state.Started().Origin; origin != nil && origin.HiddenCalls {
 				return rec, errHiddenCalls
 			} else if origin != nil && origin.MissingContent {
 				return rec, errMissingContent
 			}
-			p, err := rp.policies.PolicyFor(rec.Policy())
+			p, err := rp.policies.PolicyFor(rec.state.Policy())
 			if err != nil {
 				return rec, err
 			}
@@ -124,32 +124,32 @@ func (rec *recording) before(e eventlog.Event, visit visitor) {
 // turnAt returns the turn that an event is about to commit, or nil if there is none to ask again. A subagent's turn has
 // another context, and a turn that a fork copied is replayed with the fork's parent.
 func (rec *recording) turnAt(e eventlog.Event) *turn {
-	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rec.Phase() != fold.PhaseReplied || rec.InSubagentTurn() || e.Observed && rec.Mode().Driven() {
+	if _, commits := e.Body.(*eventlog.ReplyCommitted); !commits || rec.state.Phase() != fold.PhaseReplied || rec.state.InSubagentTurn() || e.Observed && rec.state.Mode().Driven() {
 		return nil
 	}
 	if rec.skips() || rec.pastBreaches() {
 		return nil
 	}
-	if rec.Revisions().Continued > 0 { // Only the provider that paused a reply can continue it.
+	if rec.state.Revisions().Continued > 0 { // Only the provider that paused a reply can continue it.
 		return nil
 	}
-	reply := rec.Reply()
+	reply := rec.state.Reply()
 	for _, more := range rec.extensions[reply.Request] {
 		reply = fold.Extended(reply, more)
 	}
-	if rec.CutOff(reply) { // A budget cut the reply off before it showed what it would do.
+	if rec.state.CutOff(reply) { // A budget cut the reply off before it showed what it would do.
 		return nil
 	}
-	usage := eventlog.Usage{Input: int64(rec.Estimate()), Output: int64(tokencount.Content(reply.Content))}
+	usage := eventlog.Usage{Input: int64(rec.state.Estimate()), Output: int64(tokencount.Content(reply.Content))}
 	if reply.Usage != nil {
 		usage = eventlog.Usage{Input: max(reply.Usage.Input, 1), Output: max(reply.Usage.Output, usage.Output)}
 	}
-	return &turn{(*projector.State)(rec.State).Request(), reply, usage}
+	return &turn{(*projector.State)(rec.state).Request(), reply, usage}
 }
 
 // setup returns the prompt and the tools that a role gets.
 func (rec *recording) setup(as role) (prompt string, tools []eventlog.ToolDef) {
-	return rec.replayer.setupFor(as, *rec.Setup())
+	return rec.replayer.setupFor(as, *rec.state.Setup())
 }
 
 // setupFor is [recording.setup] for any of the setups that a recording has had.
@@ -214,13 +214,13 @@ func (rec *recording) effect(tool string) eventlog.Effect {
 	if def := toolNamed(rec.replayer.Tools, tool); def != nil && def.Effect != "" {
 		return def.Effect
 	}
-	return rec.policy.Effect(rec.State, tool)
+	return rec.policy.Effect(rec.state, tool)
 }
 
 // reads returns which tools are reads. It is worked out in advance, since the state moves on while the model is asked.
 func (rec *recording) reads(recorded []eventlog.ToolCall) map[string]bool {
 	reads := map[string]bool{}
-	for _, def := range slices.Concat(rec.Setup().Tools, rec.replayer.Tools) {
+	for _, def := range slices.Concat(rec.state.Setup().Tools, rec.replayer.Tools) {
 		reads[def.Name] = rec.effect(def.Name) == eventlog.EffectRead
 	}
 	for _, call := range recorded {
@@ -232,13 +232,13 @@ func (rec *recording) reads(recorded []eventlog.ToolCall) map[string]bool {
 // changes describes how the candidate's prompt, tools and settings differ from the recorded ones, and what is missing
 // from both.
 func (rec *recording) changes() (changes []string) {
-	recorded := rec.Setup()
+	recorded := rec.state.Setup()
 	prompt, tools := rec.setup(candidate)
 	changes = rec.settingChanges()
 	switch {
 	case recorded.Prompt == "" && prompt != "":
 		changes = append(changes, "the prompt is supplied")
-	case recorded.Prompt == "" && rec.FromTranscript():
+	case recorded.Prompt == "" && rec.state.FromTranscript():
 		changes = append(changes, "no system prompt is recorded or supplied")
 	case prompt != recorded.Prompt:
 		changes = append(changes, "the prompt has changed")

@@ -10,7 +10,7 @@ import (
 // settings returns what a role is asked with: its model's own settings, and the recorded ones that the model accepts
 // too.
 func (rec *recording) settings(as role) eventlog.Settings {
-	return rec.replayer.settingsFor(as, *rec.Setup())
+	return rec.replayer.settingsFor(as, *rec.state.Setup())
 }
 
 // settingsFor is [recording.settings] for any of the setups that a recording has had.
@@ -24,12 +24,12 @@ func (rp *replayer) settingsFor(as role, setup eventlog.Setup) eventlog.Settings
 
 // settingChanges names how the settings that the models are asked with differ from the recorded ones.
 func (rec *recording) settingChanges() (changes []string) {
-	recorded := rec.Setup().Settings
+	recorded := rec.state.Setup().Settings
 	for as := range rec.replayer.models() {
 		whose := map[role]string{candidate: "the settings", baseline: "the baseline's settings"}[role(as)]
 		switch now := rec.settings(role(as)); {
 		case now == recorded:
-		case rec.FromTranscript(): // A transcript does not record its settings.
+		case rec.state.FromTranscript(): // A transcript does not record its settings.
 			changes = append(changes, fmt.Sprintf("%s are supplied: %s", whose, now))
 		default:
 			changes = append(changes, fmt.Sprintf("%s have changed, from %s to %s", whose, recorded, now))

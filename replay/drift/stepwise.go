@@ -55,7 +55,7 @@ type sample struct {
 
 func (rp *replayer) newSession(r *source.Recording, rec *recording, gap error, comparisons []*comparison) *session {
 	return &session{
-		id: r.ID, source: r.Source, labels: rec.Labels(), turns: rec.Counts().Turns, model: rec.Setup().Model, gap: gap,
+		id: r.ID, source: r.Source, labels: rec.state.Labels(), turns: rec.state.Counts().Turns, model: rec.state.Setup().Model, gap: gap,
 		comparisons: comparisons, recorded: rec.verdicts(gap),
 	}
 }
@@ -89,7 +89,7 @@ func (rp *replayer) startSteps(ctx context.Context, pool *errgroup.Group, r *sou
 }
 
 func (rp *replayer) startStep(ctx context.Context, pool *errgroup.Group, rec *recording, tn *turn) *comparison {
-	p, was := &comparison{turn: rec.Turn()}, tn.reply.Content.Calls()
+	p, was := &comparison{turn: rec.state.Turn()}, tn.reply.Content.Calls()
 	for _, call := range was {
 		p.tools = append(p.tools, call.Tool)
 	}

@@ -64,14 +64,14 @@ func (c *tailCommand) tail(ctx context.Context, log eventlog.Log, ids []string) 
 		return c.showUpdates(operator.SubscribeAll(ctx), nil)
 	}
 	s, err := operate.Find(ctx, c.env, log, ids[0])
-	if err != nil || !c.follow && s.StopReason() != "" && c.after >= s.Head().Seq {
+	if err != nil || !c.follow && s.State.StopReason() != "" && c.after >= s.State.Head().Seq {
 		return err
 	}
-	return c.showUpdates(operator.Subscribe(ctx, s.Session(), c.after), func(e eventlog.Event) (over bool, err error) {
-		if e.Seq > s.Head().Seq { // Read to the head, since one commit may both end the session and restart it.
-			err = s.CatchUp(ctx, log)
+	return c.showUpdates(operator.Subscribe(ctx, s.State.Session(), c.after), func(e eventlog.Event) (over bool, err error) {
+		if e.Seq > s.State.Head().Seq { // Read to the head, since one commit may both end the session and restart it.
+			err = s.State.CatchUp(ctx, log)
 		}
-		return !c.follow && e.Seq == s.Head().Seq && s.StopReason() != "", err
+		return !c.follow && e.Seq == s.State.Head().Seq && s.State.StopReason() != "", err
 	})
 }
 

@@ -43,7 +43,7 @@ func Request(ctx context.Context, env *cli.Env, part string, request RequestFunc
 	if err != nil {
 		return Session{}, err
 	}
-	after, err := Load(ctx, log, before.Session())
+	after, err := Load(ctx, log, before.State.Session())
 	if err == nil && before.Own {
 		agentfile.SignHeads(ctx, log, after.Root)
 	}

@@ -17,7 +17,7 @@ import (
 
 // Session is a session's state, with its place in its tree.
 type Session struct {
-	*fold.State
+	State *fold.State
 	// Root is the eldest ancestor, or the session itself. The root has recorded the agent's settings.
 	Root *fold.State
 	// Own is set if this user started Root on this machine, so that its recorded settings can be trusted.
@@ -34,8 +34,8 @@ func Find(ctx context.Context, env *cli.Env, log eventlog.Log, part string) (s S
 	if err == nil {
 		s, err = Load(ctx, log, id)
 	}
-	for n := 0; err == nil && n < maxSuccessors && s.Mode().Observed(); n++ {
-		successor := s.Labels()[projector.LabelSuperseded]
+	for n := 0; err == nil && n < maxSuccessors && s.State.Mode().Observed(); n++ {
+		successor := s.State.Labels()[projector.LabelSuperseded]
 		if head, _ := log.Head(ctx, successor); head.Seq == 0 { // There is no successor, or the log lacks it.
 			break
 		}
@@ -54,7 +54,7 @@ func Load(ctx context.Context, log eventlog.Log, id string) (s Session, err erro
 	if s.State, err = fold.Load(ctx, log, id); err != nil {
 		return s, err
 	}
-	if s.Descendants, err = projector.Descendants(ctx, log, id, s.Children()); err != nil {
+	if s.Descendants, err = projector.Descendants(ctx, log, id, s.State.Children()); err != nil {
 		return s, err
 	}
 	s.Root = s.State

@@ -57,7 +57,7 @@ func (c *forkCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	j.fork = func(ctx context.Context, rt *runtime.Runtime) error {
-		return rt.Fork(ctx, parent.Session(), c.at, j.session, cli.By(c.by))
+		return rt.Fork(ctx, parent.State.Session(), c.at, j.session, cli.By(c.by))
 	}
 	if err := j.continueFrom(&c.agent, parent); err != nil {
 		return err

@@ -49,14 +49,14 @@ func (j *job) continueFrom(flags *launch.Flags, from operate.Session) (err error
 	stored, base := agentfile.Recorded(from.State), agentfile.New()
 	switch {
 	case stored == nil:
-		base.Prompt, from.Own = from.Setup().Prompt, false
-		base.InheritSettings(from.Setup().Settings)
+		base.Prompt, from.Own = from.State.Setup().Prompt, false
+		base.InheritSettings(from.State.Setup().Settings)
 	case from.Own:
 		base = stored
 	default:
 		j.env.Notice(sessionview.Untrusted(from.State, stored.Access()))
 		if missing := flags.Missing(stored); len(missing) > 0 {
-			return fmt.Errorf("session %s %s, so those settings are not used; to go on, give %s", from.Session(),
+			return fmt.Errorf("session %s %s, so those settings are not used; to go on, give %s", from.State.Session(),
 				whyUntrusted(from.State), strings.Join(missing, " and "))
 		}
 		base = stored.SafeSubset()
@@ -66,7 +66,7 @@ func (j *job) continueFrom(flags *launch.Flags, from operate.Session) (err error
 		return err
 	}
 	if !flags.HasFile() {
-		for _, notice := range j.config.DropRefusedSettings(from.Setup().Settings) {
+		for _, notice := range j.config.DropRefusedSettings(from.State.Setup().Settings) {
 			j.env.Warn(notice)
 		}
 	}
@@ -101,7 +101,7 @@ func (j *job) loadAndPlanPolicy(ctx context.Context, log eventlog.Log, agentPoli
 	if err != nil {
 		return nil, err
 	}
-	s, err := fold.Load(ctx, log, j.from.Session())
+	s, err := fold.Load(ctx, log, j.from.State.Session())
 	if err == nil {
 		s, err = s.AfterCopyAmendment()
 	}
@@ -157,7 +157,7 @@ func (j *job) prepare(ctx context.Context, log eventlog.Log, rt *runtime.Runtime
 // from the agent's policy file. A fork gets its parent's latest amendments, so that forking from before an amendment
 // does not undo it.
 func (j *job) recordPolicy(ctx context.Context, operator *runtime.Operator, agentPolicy *policy.Policy) error {
-	if !j.resetsPolicy && !j.foreign && (j.fork == nil || j.from.AmendedAt() == 0) {
+	if !j.resetsPolicy && !j.foreign && (j.fork == nil || j.from.State.AmendedAt() == 0) {
 		return nil
 	}
 	by := cli.By(j.by)

@@ -56,11 +56,11 @@ func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
 	if stored == nil || (stored.IsService || !from.Own && operate.PausedAsCopy(from.State)) && c.hasService(from.State) {
 		return c.resumeElsewhere(ctx, from.State)
 	}
-	j := &job{env: c.env, session: from.Session()}
+	j := &job{env: c.env, session: from.State.Session()}
 	if err := j.continueFrom(&c.agent, from); err != nil {
 		return err
 	}
-	j.config.Name = from.Started().Agent
+	j.config.Name = from.State.Started().Agent
 	return j.drive(ctx)
 }
 

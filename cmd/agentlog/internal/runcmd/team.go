@@ -124,10 +124,10 @@ func (c *teamCommand) findEarlier(ctx context.Context, id string) (from operate.
 // continueTeam sets the job up to go on with the team's earlier session. It sends the goal again only if that session
 // has ended and resuming would not restart it.
 func (c *teamCommand) continueTeam(j *job, from operate.Session) error {
-	switch stored, reason := agentfile.Recorded(from.State), from.StopReason(); {
+	switch stored, reason := agentfile.Recorded(from.State), from.State.StopReason(); {
 	case stored == nil || !stored.IsTeam:
 		return fmt.Errorf("there is a session named %s already, and it is no team's", j.session)
-	case from.Goal() != j.message || differ(c.criteria, from.Started().Criteria) || differ(c.constraints, from.Started().Constraints):
+	case from.State.Goal() != j.message || differ(c.criteria, from.State.Started().Criteria) || differ(c.constraints, from.State.Started().Constraints):
 		return fmt.Errorf("session %s has another goal, or other criteria or constraints; send adds to that, and resume goes on with it", j.session)
 	case reason.Final() && !reason.Resumable():
 		return fmt.Errorf("session %s has stopped for good (%s); with another --id, a new team takes the workspace up", j.session, reason)
@@ -136,7 +136,7 @@ func (c *teamCommand) continueTeam(j *job, from operate.Session) error {
 	}
 	err := j.continueFrom(&c.agent, from)
 	if err == nil {
-		j.config.Name = from.Started().Agent
+		j.config.Name = from.State.Started().Agent
 	}
 	return err
 }

@@ -56,7 +56,7 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	held := heldCall(before, call)
 	if len(held.Unheard) > 0 {
-		c.env.Notice(sessionview.Question(held, before.Session()))
+		c.env.Notice(sessionview.Question(held, before.State.Session()))
 	}
 	if !cmd.Flags().Changed("seen") {
 		c.seen = projector.LastSeq(held.Unheard)
@@ -71,7 +71,7 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 	if c.forSession {
 		options = append(options, runtime.ForSession())
 	}
-	after, err := operate.Request(ctx, c.env, before.Session(), func(o *runtime.Operator, s *fold.State) error {
+	after, err := operate.Request(ctx, c.env, before.State.Session(), func(o *runtime.Operator, s *fold.State) error {
 		return o.Approve(ctx, s.Session(), call, options...)
 	})
 	if err != nil {
