@@ -10,7 +10,21 @@ import (
 
 // Servers remembers which models' servers have answered, even with an error. The zero value is ready to use.
 type Servers struct {
-	reached sync.Map // by the name of the model
+	mu      sync.Mutex
+	reached map[string]bool // by the name of the model
+}
+
+// hasAnswered reports whether a model's server has ever answered, after noting whether it has just now.
+func (s *Servers) hasAnswered(model string, justNow bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reached == nil {
+		s.reached = map[string]bool{}
+	}
+	if justNow {
+		s.reached[model] = true
+	}
+	return s.reached[model]
 }
 
 // classify tells a server that has gone away, which is worth waiting for, from one that was never there, as after a
@@ -18,14 +32,9 @@ type Servers struct {
 // there if the session has had a reply, or if that model has answered any session of the runtime.
 func (s *Servers) classify(model string, hadReply bool, err error) error {
 	classed, ok := errors.AsType[*ModelError](err)
-	_, heard := s.reached.Load(model)
-	if !ok || !classed.Unreachable {
-		if !heard && (err == nil || ok) {
-			s.reached.Store(model, true)
-		}
-		return err
-	}
-	if heard || hadReply {
+	unreachable := ok && classed.Unreachable
+	heard := s.hasAnswered(model, err == nil || ok && !unreachable)
+	if unreachable && (heard || hadReply) {
 		return &ModelError{Fault: eventlog.FaultTransient, RetryAfter: classed.RetryAfter, Err: err}
 	}
 	return err

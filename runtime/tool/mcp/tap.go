@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -32,22 +33,47 @@ type tap struct {
 	sdk.Connection
 	inner    sdk.Transport
 	overHTTP bool
-	waiting  sync.Map // of jsonrpc.ID to *exchange
+	waiting  waitingExchanges
 	broken   atomic.Bool
 	// initialize is the older handshake, whose answer has capabilities that the SDK drops.
 	initialize exchange
+}
+
+// waitingExchanges are those whose requests have had no answer.
+type waitingExchanges struct {
+	mu   sync.Mutex
+	byID map[jsonrpc.ID]*exchange
+}
+
+func (w *waitingExchanges) add(id jsonrpc.ID, e *exchange) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byID == nil {
+		w.byID = map[jsonrpc.ID]*exchange{}
+	}
+	w.byID[id] = e
+}
+
+func (w *waitingExchanges) answer(response *jsonrpc.Response) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if e := w.byID[response.ID]; e != nil {
+		e.answer.Store(response)
+		delete(w.byID, response.ID)
+	}
+}
+
+func (w *waitingExchanges) forget(e *exchange) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.byID, func(_ jsonrpc.ID, waiting *exchange) bool { return waiting == e })
 }
 
 // watch reports on the one request that send makes.
 func (t *tap) watch(ctx context.Context, send func(context.Context) error) (*exchange, error) {
 	e := &exchange{}
 	err := send(context.WithValue(ctx, watchedKey{}, e))
-	t.waiting.Range(func(id, waiting any) bool {
-		if waiting == e {
-			t.waiting.Delete(id)
-		}
-		return true
-	})
+	t.waiting.forget(e)
 	return e, err
 }
 
@@ -70,9 +96,7 @@ func (t *tap) Read(ctx context.Context) (jsonrpc.Message, error) {
 		t.broken.Store(true)
 	}
 	if response, ok := message.(*jsonrpc.Response); ok {
-		if e, ok := t.waiting.LoadAndDelete(response.ID); ok {
-			e.(*exchange).answer.Store(response)
-		}
+		t.waiting.answer(response)
 	}
 	return message, err
 }
@@ -88,12 +112,12 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 	request, ok := message.(*jsonrpc.Request)
 	isCall := ok && request.IsCall()
 	if isCall && watched {
-		t.waiting.Store(request.ID, e)
+		t.waiting.add(request.ID, e)
 	} else {
 		e = &exchange{}
 	}
 	if isCall && request.Method == "initialize" {
-		t.waiting.Store(request.ID, &t.initialize)
+		t.waiting.add(request.ID, &t.initialize)
 	}
 	if t.overHTTP {
 		if watched || !isCall { // which leaves out only the handshake
