@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/storage/runs"
 )
 
@@ -88,7 +89,7 @@ func (c *cache) writeLoop() {
 		select {
 		case <-lifetime.Done():
 		case <-c.put:
-			sleep(lifetime, writeGap)
+			_ = sleep.For(lifetime, writeGap)
 		}
 	}
 	c.write()

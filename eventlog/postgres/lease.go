@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sleep"
 )
 
 // A lease is a row that expires by the database's clock. Its holder gives it up a little sooner, by the holder's own
@@ -158,7 +159,7 @@ func (ls *leases) renewLoop() {
 	defer ls.renewing.Close()
 	lifetime := ls.log.lifetime
 	for wait := renewEvery; lifetime.Err() == nil; {
-		sleep(lifetime, wait)
+		_ = sleep.For(lifetime, wait)
 		if wait = renewEvery; ls.renew() != nil {
 			wait = retryWait
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/internal/livetext"
+	"github.com/agentlog/agentlog/internal/sleep"
 )
 
 // Live text passes between processes as notifications, and only for the sessions that somebody listens to. Each
@@ -192,7 +193,7 @@ func (v *live) forgetLapsed() {
 func (v *live) sendLoop() {
 	stay := time.NewTicker(stayEvery)
 	defer stay.Stop()
-	for lifetime := v.log.lifetime; lifetime.Err() == nil; sleep(lifetime, liveGap) {
+	for lifetime := v.log.lifetime; lifetime.Err() == nil; _ = sleep.For(lifetime, liveGap) {
 		select {
 		case <-lifetime.Done():
 		case <-v.woken:
@@ -202,7 +203,7 @@ func (v *live) sendLoop() {
 			v.announce(verbStay)
 		}
 		if payloads := v.takePayloads(); !v.log.Pooled() && v.send(lifetime, payloads) != nil {
-			sleep(lifetime, pollEvery)
+			_ = sleep.For(lifetime, pollEvery)
 			v.tap.Rewind("")
 			v.connected()
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/puddle/v2"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
@@ -56,7 +57,7 @@ func (l *Log) retry(ctx context.Context, do func(context.Context) error) error {
 		case !isOutage(err) && !lostRace(err) || time.Now().After(giveUp):
 			return err
 		}
-		sleep(ctx, retryWait)
+		_ = sleep.For(ctx, retryWait)
 	}
 }
 
@@ -93,11 +94,4 @@ func stateOf(err error) string {
 		return answer.Code
 	}
 	return ""
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
@@ -134,7 +135,7 @@ func (t *tail) untilNextPoll() time.Duration {
 }
 
 func (t *tail) follow() {
-	for lifetime := t.log.lifetime; lifetime.Err() == nil; sleep(lifetime, pollGap) {
+	for lifetime := t.log.lifetime; lifetime.Err() == nil; _ = sleep.For(lifetime, pollGap) {
 		select {
 		case <-lifetime.Done():
 		case <-t.woken:
@@ -142,7 +143,7 @@ func (t *tail) follow() {
 		}
 		if err := t.catchUp(lifetime, func() {}); err != nil && lifetime.Err() == nil {
 			t.log.logger.Error("agentlog: the log cannot be followed just now", "error", err)
-			sleep(lifetime, pollEvery)
+			_ = sleep.For(lifetime, pollEvery)
 		}
 	}
 }
@@ -151,7 +152,7 @@ func (t *tail) follow() {
 // it does nothing: the LISTEN would stay on a server connection, whose notifications would go to whichever client has
 // it next.
 func (t *tail) listen() {
-	for lifetime := t.log.lifetime; lifetime.Err() == nil && !t.log.Pooled(); sleep(lifetime, pollEvery) {
+	for lifetime := t.log.lifetime; lifetime.Err() == nil && !t.log.Pooled(); _ = sleep.For(lifetime, pollEvery) {
 		if conn, err := t.log.pool.Acquire(lifetime); err == nil {
 			t.listenOn(conn.Hijack())
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/backoff"
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -59,9 +60,7 @@ func (a *asker) askWithRetries(ctx context.Context, q question) (runtime.Reply, 
 		if attempt >= fewAttempts || fault.RetryAfter > 0 {
 			a.notice(q.role, err, wait)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if sleep.For(ctx, wait) != nil {
 			return reply, err
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/agentlog/agentlog/internal/livetext"
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/logrpc"
 )
@@ -62,10 +62,7 @@ func (a *Log) copyLiveText(ctx context.Context) {
 				a.live.board.Forget("")
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryInterval):
-		}
+		_ = sleep.For(ctx, retryInterval)
 	}
 }
 
@@ -79,9 +76,6 @@ func (s *Shared) sendLiveText() {
 		if r != nil {
 			_ = r.route.(*logrpc.Client).SendLiveText(s.lifetime, &s.live.board) // live text may be lost
 		}
-		select {
-		case <-s.lifetime.Done():
-		case <-time.After(retryInterval):
-		}
+		_ = sleep.For(s.lifetime, retryInterval)
 	}
 }

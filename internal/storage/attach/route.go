@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/filelog"
 	"github.com/agentlog/agentlog/internal/storage/logrpc"
@@ -153,10 +154,8 @@ func (a *Log) findRoute(ctx context.Context, need access) (*openRoute, error) {
 		if r, err := a.openLocal(need); !errors.Is(err, storage.ErrBusy) && !errors.Is(err, storage.ErrClosed) {
 			return r, err
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, pause) != nil {
 			return nil, a.stopped(ctx)
-		case <-time.After(pause):
 		}
 	}
 	return nil, logrpc.HeldError(a.Location)

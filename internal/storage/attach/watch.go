@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/storage"
 	"github.com/agentlog/agentlog/internal/storage/filelog"
 )
@@ -139,10 +140,7 @@ func (a *Log) follow(ctx context.Context, f subscriber) error {
 			if !started || !errors.Is(err, storage.ErrBusy) { // only a busy or suspended holder is waited for
 				return
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryInterval):
-			}
+			_ = sleep.For(ctx, retryInterval)
 		}
 	}()
 	err = <-first

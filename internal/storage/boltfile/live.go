@@ -8,6 +8,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/agentlog/agentlog/internal/sleep"
 )
 
 const (
@@ -56,10 +58,8 @@ func walkLive(ctx context.Context, w *Writer) error {
 // probe calls stalled when the writer is waiting to grow its map. It can tell because new transactions then block too.
 func probe(ctx context.Context, w *Writer, stalled func()) {
 	for {
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, maxStall) != nil {
 			return
-		case <-time.After(maxStall):
 		}
 		alarm := time.AfterFunc(maxStall, stalled)
 		_ = w.View(func(*bolt.Tx) error { return nil }) // only its duration matters

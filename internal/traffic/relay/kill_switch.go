@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/traffic/journal"
 )
 
@@ -27,10 +28,8 @@ func (k *killSwitch) watch(ctx context.Context, j *journal.Journal) {
 			markRead()
 		})
 		markRead()
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, watchRetry) != nil {
 			return
-		case <-time.After(watchRetry):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/storage"
 )
 
@@ -86,19 +87,12 @@ func (f *Feed) follow(ctx context.Context, changes <-chan eventlog.Change) error
 			}
 			if round = append(round, change); !change.More {
 				err, round = f.followRound(ctx, round), nil
-				pause(ctx, roundGap)
+				_ = sleep.For(ctx, roundGap)
 			}
 		}
 		if err != nil {
 			return err
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/runtime"
 )
 
@@ -148,12 +149,7 @@ func (l *link) followTask(ctx context.Context, t *task) ([]byte, error) {
 
 func (t *task) pause(ctx context.Context) error {
 	asked := time.Duration(min(max(t.PollMS, 0), float64(maxPoll.Milliseconds()))) * time.Millisecond
-	select {
-	case <-time.After(max(cmp.Or(asked, defaultPoll), minPoll)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return sleep.For(ctx, max(cmp.Or(asked, defaultPoll), minPoll))
 }
 
 // askAbout sends a question again if its answer is lost. Unlike the call, a question changes nothing.

@@ -17,6 +17,8 @@ import (
 	"github.com/cenkalti/backoff/v7"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/agentlog/agentlog/internal/sleep"
 )
 
 // traceClient posts spans to a collector. It stands in for the client in package otlptracehttp, which imports all of gRPC
@@ -67,10 +69,8 @@ func (c *traceClient) UploadTraces(ctx context.Context, spans []*tracepb.Resourc
 		if ctx.Err() == nil && wait > retries.MaxElapsedTime-time.Since(start) {
 			return fmt.Errorf("max retry time would elapse: %w", err)
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-time.After(wait):
+		if cause := sleep.For(ctx, wait); cause != nil {
+			return fmt.Errorf("%w: %w", cause, err)
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/agentlog/agentlog/internal/guard"
 	"github.com/agentlog/agentlog/internal/guard/protect"
 	"github.com/agentlog/agentlog/internal/guard/setup"
+	"github.com/agentlog/agentlog/internal/sleep"
 	"github.com/agentlog/agentlog/internal/userdir"
 )
 
@@ -162,7 +163,7 @@ func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input
 	g := &guard.Guard{
 		Client: client, Policy: policy, Log: log, Folder: home.Folder, Spending: spendingFolder(state), Wait: c.wait,
 		Secrets: slices.Concat(agentfile.EnvironmentKeys(), c.env.Log.Secrets(), credential.InFiles(home.Credentials)),
-		Protect: protect.Guard{Policy: ref, Log: logName}.Check, Notify: waiting, Now: time.Now, Sleep: sleep,
+		Protect: protect.Guard{Policy: ref, Log: logName}.Check, Notify: waiting, Now: time.Now, Sleep: sleep.For,
 		Command: func(name string, operands []string, flags ...string) string {
 			return view.CommandLine(name, operands, append(flags, "--log", logName)...)
 		},
@@ -175,15 +176,6 @@ func (c *hookCommand) handle(ctx context.Context, client string, in *guard.Input
 }
 
 func spendingFolder(state string) string { return filepath.Join(state, "guard", "spending") }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
 
 // tellTerminal writes to the client's terminal, if it has one. Codex shows nothing that a hook prints until that ends.
 func tellTerminal(message string) {
