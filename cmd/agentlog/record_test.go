@@ -17,6 +17,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/agentlog/agentlog/runtime/runtimetest"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
@@ -161,12 +162,41 @@ func TestAStandingRecorderPrintsItsVariables(t *testing.T) {
 	u.hasRecorded(1, 1)
 }
 
-func TestAKilledRecorderLosesNoReplyThatItsClientHadWhole(t *testing.T) {
-	u, _ := newRecordingUser(t)
+// listen starts a standing listener, and returns it with its base URL for Messages.
+func (u *user) listen() (*process, string) {
 	p := u.start("record", "--listen", "0", "--json")
-	p.stdout.await(t, "}\n}")
+	p.stdout.await(u.T, "}\n}")
 	var printed struct{ Variables map[string]string }
 	check(json.Unmarshal([]byte(p.stdout.String()), &printed))
+	return p, printed.Variables["ANTHROPIC_BASE_URL"]
+}
+
+func TestASessionThatAKilledRecorderLeftOpenCanBeCancelledOrPruned(t *testing.T) {
+	u := newUser(t)
+	server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer {
+		return modelserver.Answer{Reply: runtimetest.Call("look", "{}")}
+	})
+	u.env = []string{"ANTHROPIC_BASE_URL=" + server.URL}
+	p, base := u.listen()
+	askThrough(t, base, "Plan", 1)
+	askThrough(t, base, "Review", 1)
+	check(p.Process.Kill())
+	p.ends(-1)
+
+	const hint = "If its recorder was killed, agentlog cancel ends the session."
+	open := decode[struct{ Sessions []struct{ ID string } }](u.run(0, "list", "--json")).Sessions
+	u.run(0, "show", open[0].ID).says("running", hint)
+	u.run(0, "cancel", open[0].ID)
+	if o := u.run(0, "show", open[0].ID).says("stopped: cancelled"); strings.Contains(o.stdout, hint) {
+		t.Error(o.stdout)
+	}
+	u.run(0, "prune", "--session", open[1].ID)
+	u.hasRecorded(1, 1)
+}
+
+func TestAKilledRecorderLosesNoReplyThatItsClientHadWhole(t *testing.T) {
+	u, _ := newRecordingUser(t)
+	p, base := u.listen()
 
 	const clients, killAt = 4, 15
 	var (
@@ -176,7 +206,7 @@ func TestAKilledRecorderLosesNoReplyThatItsClientHadWhole(t *testing.T) {
 	)
 	for i := range clients {
 		all.Go(func() {
-			for strings.Contains(askThrough(t, printed.Variables["ANTHROPIC_BASE_URL"], fmt.Sprint("Task ", i), whole[i]+1), "message_stop") {
+			for strings.Contains(askThrough(t, base, fmt.Sprint("Task ", i), whole[i]+1), "message_stop") {
 				if whole[i]++; total.Add(1) == killAt {
 					check(p.Process.Kill())
 				}

@@ -112,6 +112,9 @@ func (t *pageWriter) heading(s *fold.State, tree *lineage.Tree, source string) {
 	}
 	table.Row(screen.Quiet("session"), screen.Name(sum.Session))
 	table.Row(screen.Quiet("status"), view.StatusSpan(sum))
+	if sum.Observer == projector.ObserverRecorder && sum.Status == projector.StatusRunning {
+		row("last event", view.TimeText(sum.Updated)+". If its recorder was killed, agentlog cancel ends the session.")
+	}
 	row("source", source)
 	row("format", sum.Format)
 	row("agent", sum.Agent)
