@@ -33,6 +33,8 @@ type Origin struct {
 	Recorded     bool   `json:"recorded,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
 	Subagent     string `json:"subagent,omitempty"`
+	// Side is set if a recorded session holds requests that a known client makes for its own ends, such as a title.
+	Side bool `json:"side,omitempty"`
 	// Guarded is set if the session was not imported, but written by the hook that judged its calls.
 	Guarded bool `json:"guarded,omitempty"`
 	// MissingContent is set when a trace left out messages, arguments or results, or cut them short.

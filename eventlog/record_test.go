@@ -142,6 +142,7 @@ var vocabulary = []struct {
 		`"history_edited","needs":2,"body":{"pieces":[{"message":{"role":"user","content":[{"text":"a"}]},"typed":true},{"keep":{"from":1,"to":2}}],"dropped":1}`},
 	{&Started{Origin: &Origin{Format: "f", Recorded: true, Conversation: "c", Subagent: "a"}},
 		`"started","body":{"origin":{"format":"f","recorded":true,"conversation":"c","subagent":"a"}}`},
+	{&Started{Origin: &Origin{Format: "f", Side: true}}, `"started","body":{"origin":{"format":"f","side":true}}`},
 	{&ModelAsked{Sent: &Sent{API: "a", Body: []MemberChange{{Name: "n", List: true, Pieces: []JSONPiece{{Keep: &Span{0, 1}}, {Like: 1}}}}}},
 		`"model_asked","body":{"request":0,"sent":{"api":"a","body":[{"name":"n","list":true,"pieces":[{"keep":{"from":0,"to":1}},{"like":1}]}]}}`},
 	{&ModelReplied{Received: &Received{Body: []MemberChange{{Pieces: []JSONPiece{{Value: []Fragment{{"[", "t", 1, true}}}}}}}, HiddenCalls: true},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
@@ -60,7 +61,7 @@ func TestPlaybackAnswersFromALogOrAnExportAndForwardsNothing(t *testing.T) {
 	u.env = append(u.env, "ANTHROPIC_API_KEY=mine")
 	p = u.playback(`echo "key $ANTHROPIC_API_KEY"; exit 7`, "kept", "agentlog.db", "--label", "take=first")
 	p.gets(goal, 1, "reply-1")
-	p.finishes(7).says("key mine").complains("played back 1 request.", "unused: 1 of")
+	p.finishes(7).says("key mine").complains("played back 1 request, but", "not played: 1 of")
 	if n := len(server.Requests()); n != 4 {
 		t.Errorf("the server got %d requests, and only 4 were recorded", n)
 	}
@@ -82,6 +83,44 @@ func TestPlaybackNeverExitsWithZeroAfterAMiss(t *testing.T) {
 	p.gets(goal, 1, "reply-3")
 	p.gets(goal, 1, "agentlog_no_recording")
 	p.finishes(9).complains("more often than in the recorded run")
+}
+
+func TestPlaybackFailsIfAPartOfTheRecordedRunIsNotPlayed(t *testing.T) {
+	u, _ := newRecordingUser(t)
+	p := u.record("true")
+	p.gets("Plan", 1, "message_stop")
+	p.gets("Plan", 2, "message_stop")
+	p.gets("Review", 1, "message_stop")
+	p.finishes(0)
+
+	p = u.playback("true") // The client that reviews goes elsewhere.
+	p.gets("Plan", 1, "message_stop")
+	p.gets("Plan", 2, "message_stop")
+	p.finishes(1).complains("played back 2 requests, but the recorded run has more", "may have called a real model", "--partial",
+		"not played: 1 of 1 in session rec-")
+
+	for code, flags := range [][]string{{"--partial"}, nil} {
+		p = u.playback("true", flags...) // The program stops half way.
+		p.gets("Review", 1, "message_stop")
+		p.gets("Plan", 1, "message_stop")
+		p.finishes(code).complains("not played: 1 of 2 in session rec-", `first request 2, to the model "scripted"`)
+	}
+	u.run(1, "playback", "--partial", "--", "true").complains("no model request reached playback")
+}
+
+func TestOfAStandingListenersConversationsOnlyThoseBegunMustBePlayed(t *testing.T) {
+	u, _ := newRecordingUser(t)
+	listener, base := u.listen()
+	askThrough(t, base, "Plan", 1)
+	askThrough(t, base, "Plan", 2)
+	askThrough(t, base, "Review", 1)
+	check(listener.Process.Signal(syscall.SIGTERM))
+	listener.ends(0)
+	for code, goal := range []string{"Review", "Plan"} {
+		p := u.playback("true")
+		p.gets(goal, 1, "message_stop")
+		p.finishes(code)
+	}
 }
 
 func TestPlaybackStartsNoProgramOnBadInput(t *testing.T) {

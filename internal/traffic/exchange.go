@@ -58,4 +58,6 @@ const (
 type Exchange struct {
 	Request  Request
 	Response Response
+	// Side is set if the recorder took the request for one that a client makes for its own ends, such as a title.
+	Side bool
 }

@@ -40,13 +40,16 @@ type PlaybackConfig struct {
 	IgnoreFields []string
 	// Secrets are those of the [Config] that made the recordings, or what this run has in their place.
 	Secrets []string
+	// Partial lets the test play only a part of what one recorder kept.
+	Partial bool
 }
 
 // Playback returns a transport that answers model requests from recordings, with no network and no key. Only the model
 // is played back: the program's own tools do run.
 //
 // A request with no recording gets an error that the SDKs do not retry. It also fails the test when that ends,
-// whatever the program did with the error. So does a transport that got no model request at all.
+// whatever the program did with the error. So does a transport that got no model request at all, or only a part of those
+// that one recorder kept and that the filter chooses.
 // docs/reference/playback.md says how a request may differ from its recording.
 func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 	t.Helper()
@@ -58,7 +61,9 @@ func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 	t.Cleanup(func() {
 		t.Helper()
 		report := player.Report()
-		if test, canSkip := t.(interface{ Skipped() bool }); report.Bypassed() && (!canSkip || !test.Skipped()) {
+		test, canSkip := t.(interface{ Skipped() bool })
+		skipped := canSkip && test.Skipped()
+		if report.Bypassed() && !skipped {
 			t.Errorf("playback: no model request reached the transport, so nothing was tested. " +
 				"The code ended early, or its SDK has another HTTP client and may have called a real model.")
 		}
@@ -77,8 +82,14 @@ func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 		if more := report.Missed - len(report.Misses); more > 0 {
 			t.Errorf("playback: %d more had no recording", more)
 		}
-		for _, unused := range report.Unused {
-			t.Logf("playback: unused: %d of %d in session %s", unused.Left, unused.All, unused.Session)
+		tell := t.Logf
+		if report.Incomplete && !skipped {
+			tell = t.Errorf
+			tell("playback: the recorded run has more requests than were played. %s\n"+
+				"If it should now ask less, record again. To play a part, choose it with Filter, or set Partial.", playback.UnplayedCauses)
+		}
+		for _, unplayed := range report.Unplayed {
+			tell("playback: %s", unplayed)
 		}
 		for _, route := range report.Refused {
 			t.Logf("playback: answered %q with 404, since only requests for replies are recorded", route)
@@ -89,7 +100,8 @@ func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 
 func load(ctx context.Context, config PlaybackConfig) (*playback.Player, error) {
 	player, err := playback.New(playback.Config{
-		Ignore: config.Ignore, IgnoreFields: config.IgnoreFields, Secrets: slices.Concat(config.Secrets, credential.InEnvironment(os.Environ())),
+		Ignore: config.Ignore, IgnoreFields: config.IgnoreFields, Partial: config.Partial,
+		Secrets: slices.Concat(config.Secrets, credential.InEnvironment(os.Environ())),
 	})
 	if err != nil {
 		return nil, err

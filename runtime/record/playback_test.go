@@ -3,6 +3,7 @@ package record_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/eventlog/logtest"
 	"github.com/agentlog/agentlog/replay/source"
 	"github.com/agentlog/agentlog/runtime/record"
+	"github.com/agentlog/agentlog/runtime/runtimetest"
 	"github.com/agentlog/agentlog/runtime/runtimetest/modelserver"
 )
 
@@ -18,8 +20,10 @@ type watchedTest struct {
 	*testing.T
 	failures string
 	cleanup  func()
+	skipped  bool
 }
 
+func (w *watchedTest) Skipped() bool                     { return w.skipped }
 func (w *watchedTest) Cleanup(f func())                  { w.cleanup = f }
 func (w *watchedTest) Errorf(format string, args ...any) { w.failures += fmt.Sprintf(format, args...) }
 func (w *watchedTest) Fatalf(format string, args ...any) { w.Errorf(format, args...) }
@@ -57,6 +61,72 @@ func TestPlaybackAnswersTheOfficialSDKsAndAMissFailsTheTest(t *testing.T) {
 				t.Errorf("the server got %d requests, and only 4 were recorded", n)
 			}
 		})
+	}
+}
+
+// claudeAsks sends a request with Claude Code's session header.
+func claudeAsks(t *testing.T, transport http.RoundTripper, url, session, members string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/v1/messages", strings.NewReader(`{"model":"scripted",`+members+`}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header = http.Header{"X-Claude-Code-Session-Id": {session}, "Anthropic-Version": {"2023-06-01"}, "X-Api-Key": {"none"}}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("got %s, %v", body, err)
+	}
+}
+
+func TestATestFailsIfItLeavesOutMoreThanSideRequests(t *testing.T) {
+	const (
+		claude = `"max_tokens":99,"system":[{"type":"text","text":"You are Claude Code, scripted."}],`
+		tools  = `"tools":[{"name":"lookup","input_schema":{"type":"object"}}],`
+	)
+	requests := map[string]struct{ session, members string }{
+		"quota":  {"one", `"max_tokens":1,"messages":[{"role":"user","content":"quota"}]`},
+		"title":  {"one", claude + `"messages":[{"role":"user","content":"Name this."}]`},
+		"plan":   {"one", claude + tools + `"messages":[{"role":"user","content":"Plan."}]`},
+		"review": {"two", claude + tools + `"messages":[{"role":"user","content":"Review."}]`},
+	}
+	server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer {
+		return modelserver.Answer{Reply: runtimetest.Say("Done.")}
+	})
+	send := func(transport http.RoundTripper, names string) {
+		for name := range strings.FieldsSeq(names) {
+			claudeAsks(t, transport, server.URL, requests[name].session, requests[name].members)
+		}
+	}
+	log := logtest.Memory()
+	recorder := record.New(log, record.Config{})
+	send(recorder, "quota title plan review")
+	if err := recorder.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		sends, fails string
+		config       record.PlaybackConfig
+		skipped      bool
+	}{
+		{sends: "quota title plan review"},
+		{sends: "review plan"},
+		{sends: "quota title plan", fails: "not played: 1 of 1 in session rec-two,"},
+		{sends: "title review", fails: "not played: 1 of 1 in session rec-one,"},
+		{sends: "quota", fails: "may have called a real model"},
+		{sends: "plan", skipped: true},
+		{sends: "plan", config: record.PlaybackConfig{Partial: true}},
+		{sends: "review", config: record.PlaybackConfig{Filter: source.Filter{Sessions: []string{"rec-two"}}}},
+	} {
+		test := &watchedTest{T: t, skipped: c.skipped}
+		c.config.Log = log
+		send(record.Playback(test, c.config), c.sends)
+		if test.cleanup(); (test.failures == "") != (c.fails == "") || !strings.Contains(test.failures, c.fails) {
+			t.Errorf("%s: the test failed with %q, want %q", c.sends, test.failures, c.fails)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
@@ -13,6 +14,17 @@ import (
 
 // IsRecording reports whether a session is recorded traffic.
 func IsRecording(start *eventlog.Started) bool { return start.Origin != nil && start.Origin.Recorded }
+
+// ProgramRun returns a name that is equal for requests which are known to be from one run of a program. That is the
+// recorder's run, or for a standing listener the conversation with its children.
+func ProgramRun(session string, request traffic.Request) string {
+	run := request.Labels[RunLabel]
+	if !strings.HasPrefix(run, standingPrefix) {
+		return run
+	}
+	root, _, _ := strings.Cut(session, childMark)
+	return run + " " + root
+}
 
 // unanswered is the reason why a request has no response, if the recorder never learned what became of it.
 const unanswered = "no response was recorded"
@@ -23,6 +35,7 @@ func Exchanges(events iter.Seq2[eventlog.Event, error]) (all []traffic.Exchange,
 	var (
 		bodies  bodyReader
 		request traffic.Request
+		side    bool
 	)
 	for e, err := range events {
 		if err == nil {
@@ -37,6 +50,7 @@ func Exchanges(events iter.Seq2[eventlog.Event, error]) (all []traffic.Exchange,
 				return nil, nil
 			}
 			request = traffic.Request{Session: b.Origin.Conversation, Subagent: b.Origin.Subagent, Labels: b.Labels, Provider: b.Provider}
+			side = b.Origin.Side
 		case *eventlog.AgentChanged:
 			request.Provider = b.Provider
 		case *eventlog.Labelled:
@@ -44,7 +58,7 @@ func Exchanges(events iter.Seq2[eventlog.Event, error]) (all []traffic.Exchange,
 		case *eventlog.ModelAsked:
 			if b.Sent != nil {
 				request.API, request.Body, request.At = bodies.api, bodies.request.json(), e.At
-				all = append(all, traffic.Exchange{Request: request, Response: traffic.Response{Broken: unanswered}})
+				all = append(all, traffic.Exchange{Request: request, Response: traffic.Response{Broken: unanswered}, Side: side})
 			}
 		}
 		if got := receivedIn(e.Body); got != nil && len(all) > 0 {

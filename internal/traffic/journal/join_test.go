@@ -169,6 +169,9 @@ func TestClaudeCodesSideRequestsAndSubagentsLeaveItsConversationAlone(t *testing
 	main := all[1]
 	equal(t, "the ids", []string{main.Session(), all[2].Session()}, []string{"rec-s1", "rec-s1.a1"})
 	equal(t, "the children", main.ChildIDs(), []string{all[0].Session(), all[2].Session(), all[3].Session()})
+	for i, side := range []bool{true, false, false, true} {
+		equal(t, "whether "+all[i].Session()+" has side requests", all[i].exchanges[0].Side, side)
+	}
 	equal(t, "the outcomes", outcomes(main), []eventlog.Outcome{ok, ok})
 	equal(t, "the changes", len(eventsOf[*eventlog.AgentChanged](main))+len(eventsOf[*eventlog.HistoryEdited](main)), 0)
 	equal(t, "the client and its folder", []string{main.Started().Origin.Format, main.Folder(), main.Labels()["project"]},

@@ -23,6 +23,8 @@ type Config struct {
 	Policy *controls.Policy
 	// OneBudget makes the budgets hold also for all that the journal records together, as one run of a program.
 	OneBudget bool
+	// Standing is set for a listener that any number of programs may use.
+	Standing bool
 	// Labels are given to every session. A request's own labels take precedence.
 	Labels map[string]string
 	// Secrets are masked in all that is stored.
@@ -33,6 +35,9 @@ type Config struct {
 
 // RunLabel names the label whose value is the same in all that one journal records, and differs for any other journal.
 const RunLabel = "recording"
+
+// standingPrefix begins the value of [RunLabel] for a standing listener.
+const standingPrefix = "listener-"
 
 const maxLabelBytes = 64 << 10
 
@@ -75,6 +80,9 @@ type Journal struct {
 func New(log eventlog.Log, config Config) *Journal {
 	j := &Journal{log: log, config: config, sessions: map[string]*session{}, families: map[string]*family{}, secrets: secretsOf(config.Secrets)}
 	j.run, j.inFlight = randomName(), map[*Pending]*reservation{}
+	if config.Standing {
+		j.run = standingPrefix + j.run
+	}
 	j.evicted = lru.New[key, string](maxEvicted)
 	j.listed = lru.New[string, struct{}](maxListed)
 	if j.operator, j.broken = runtime.Operate(log); j.broken != nil {

@@ -176,10 +176,10 @@ func (j *Journal) restore(ctx context.Context, id string) error {
 	start := d.state.Started()
 	s := &session{name: name{start.Origin.Conversation, start.Origin.Subagent}, parent: start.Parent, draft: d}
 	s.root, _, _ = strings.Cut(id, childMark)
-	s.id, s.replies, s.linked = id, known, true
+	s.id, s.replies, s.linked, s.side = id, known, true, start.Origin.Side
 	// The request is read again only to learn which agent it was from.
 	if r, err := j.read(d.lastRequest()); err == nil {
-		s.agent, s.side, s.stored = r.agent, r.side && s.parent != "", r.stored
+		s.agent, s.stored = r.agent, r.stored
 	}
 	charges, err := j.limits.readFamily(ctx, s.root)
 	if err != nil {

@@ -194,7 +194,7 @@ func (r *request) setUp(root jsonscan.Value, prompt []block, provider eventlog.P
 	if path := r.folder(); path != "" {
 		s.Folder = &eventlog.Folder{Path: path}
 	}
-	r.side = r.client != "" && len(s.Tools) == 0 || r.endsWithClaudeTask()
+	r.side = r.client != "" && len(s.Tools) == 0 || r.endsWithClaudeTask() || r.isQuotaCheck()
 	for _, tool := range s.Tools {
 		r.agent = r.agent.then(keyOf(tool.Name))
 	}
@@ -269,6 +269,11 @@ func (r *request) endsWithClaudeTask() bool {
 	}
 	last := r.messages[len(r.messages)-1]
 	return slices.ContainsFunc(slices.Concat(last.added, last.blocks), func(b block) bool { return clients.IsClaudeTask(b.Text) })
+}
+
+// isQuotaCheck recognises the request with which Claude Code learns its rate limits, in which it need not name itself.
+func (r *request) isQuotaCheck() bool {
+	return r.name.session != "" && r.setup.Settings.MaxTokens == 1 && len(r.messages) == 1 && contentOf(r.messages[0].blocks).Text() == "quota"
 }
 
 // goal returns the last message that another agent wrote to one of Codex's subagents, to which no user speaks. It is

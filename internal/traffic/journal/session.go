@@ -134,7 +134,7 @@ func (s *session) start(r *request) *eventlog.Started {
 		Setup: r.setup, Goal: r.goal(), Labels: fold.WithLabels(labels, r.labels), Parent: s.parent,
 		Origin: &eventlog.Origin{
 			Format: format, Reads: clients.Of(format).Reads, MissingContent: s.lacksStart,
-			Recorded: true, Conversation: s.name.session, Subagent: s.name.subagent,
+			Recorded: true, Conversation: s.name.session, Subagent: s.name.subagent, Side: r.side,
 		},
 	}
 }

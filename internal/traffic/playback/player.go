@@ -6,8 +6,8 @@
 //
 // request.go and split.go take a request apart, and variables.go finds the values in it that can change. compare.go
 // compares two requests, and asks allow.go about each value that differs. player.go chooses among the recordings that
-// match, rename.go and secret.go rewrite the reply, and miss.go explains a request that has none. http.go stands in for
-// the API.
+// match, rename.go and secret.go rewrite the reply, and miss.go explains a request that has none. unplayed.go finds the
+// recordings that the program should have asked for too. http.go stands in for the API.
 package playback
 
 import (
@@ -31,16 +31,21 @@ type Config struct {
 	IgnoreFields []string
 	// Secrets are masked in a request before it is compared, as they were in the recording.
 	Secrets []string
+	// Partial allows the program to play only a part of a recorded run.
+	Partial bool
 }
 
 // Player answers requests from the recordings that have been added to it. It is safe for concurrent use.
 type Player struct {
 	secrets []string
+	partial bool
 
 	mu       sync.Mutex
 	rules    *rules
 	sessions []*session
 	runs     map[string]*run
+	groups   map[string]*group
+	played   []*exchange
 	// since is when the program can first have read the clock.
 	since time.Time
 	// known are the changes of ids that tools or replies have brought about.
@@ -64,6 +69,7 @@ type session struct {
 	// skipped counts the exchanges that earlier runs recorded in the same session.
 	skipped   int
 	run       *run
+	group     *group
 	exchanges []*exchange
 	// renames are those of the latest exchange that was played.
 	renames renames
@@ -74,9 +80,15 @@ type exchange struct {
 	index    int
 	request  *request
 	response traffic.Response
+	side     bool
 	// played is set once the exchange has answered a request, and playedFor is the client's name for that conversation.
 	played    bool
 	playedFor string
+	// sent is set once a request has been counted as this one, whichever exchange answered it. attempted is set by any
+	// request that matches.
+	sent, attempted bool
+	// sentIn has the groups in which the request that this exchange answered was counted.
+	sentIn []*group
 }
 
 // New returns a player with no recordings yet.
@@ -86,7 +98,7 @@ func New(config Config) (*Player, error) {
 		return nil, err
 	}
 	return &Player{
-		secrets: config.Secrets, rules: rules, runs: map[string]*run{}, since: time.Now(),
+		secrets: config.Secrets, partial: config.Partial, rules: rules, runs: map[string]*run{}, groups: map[string]*group{}, since: time.Now(),
 		known: map[change]bool{}, byReply: map[string]pairing{}, differed: map[kind]bool{},
 	}, nil
 }
@@ -107,10 +119,14 @@ func (p *Player) Add(id string, exchanges []traffic.Exchange) error {
 			p.runs[name] = &run{began: request.at}
 		}
 		if s == nil || s.run != p.runs[name] {
-			s = &session{id: id, run: p.runs[name], skipped: i}
-			p.sessions = append(p.sessions, s)
+			program := journal.ProgramRun(id, recorded.Request)
+			g := cmp.Or(p.groups[program], new(group))
+			s = &session{id: id, run: p.runs[name], group: g, skipped: i}
+			p.sessions, p.groups[program], g.sessions = append(p.sessions, s), g, append(g.sessions, s)
 		}
-		s.exchanges = append(s.exchanges, &exchange{session: s, index: len(s.exchanges), request: request, response: recorded.Response})
+		s.exchanges = append(s.exchanges, &exchange{
+			session: s, index: len(s.exchanges), request: request, response: recorded.Response, side: recorded.Side,
+		})
 	}
 	return nil
 }
@@ -149,13 +165,13 @@ func (p *Player) Answer(asked traffic.Request, secrets ...string) (traffic.Respo
 		return traffic.Response{}, p.report.add(*miss)
 	}
 	if !chosen.repeatsSecret() {
-		return p.play(chosen), nil
+		return p.play(chosen, matches), nil
 	}
 	secret, err := onlySecret(sent, asked.Body, secrets, live)
 	if err != nil {
 		return traffic.Response{}, p.report.add(*missAt(chosen.exchange, err.Error()))
 	}
-	response := p.play(chosen)
+	response := p.play(chosen, matches)
 	response.Body = bytes.ReplaceAll(response.Body, mask, []byte(secret))
 	return response, nil
 }
@@ -269,8 +285,10 @@ func (m match) saying() []byte {
 	return said
 }
 
-func (p *Player) play(m match) traffic.Response {
+func (p *Player) play(m match, matches []match) traffic.Response {
 	m.played, m.playedFor, m.session.run.used = true, m.live.session, true
+	p.played, m.session.group.used = append(p.played, m.exchange), true
+	noteSent(m, matches)
 	p.report.Answered++
 	m.session.renames = m.renames()
 	response := m.response

@@ -25,7 +25,7 @@ func TestEqualRequestsGetTheAnswersOfTheNewestRunInOrder(t *testing.T) {
 	p.answers(roll, saying("1"))
 	p.answers(roll, saying("2"))
 	p.misses(roll, "request 3 has no recording", "more often than in the recorded run, where it was sent 2 times")
-	if r := p.Report(); r.Answered != 2 || r.Missed != 1 || r.OtherSessions != 1 || !reflect.DeepEqual(r.Unused, []playback.Unused{{Session: "s4", Left: 1, All: 1}}) {
+	if r := p.Report(); r.Answered != 2 || r.Missed != 1 || r.OtherSessions != 1 || !reflect.DeepEqual(r.Unplayed, []playback.Unplayed{{Session: "s4", Left: 1, All: 1, First: 1, Model: "m"}}) {
 		t.Errorf("the report is %+v", r)
 	}
 }

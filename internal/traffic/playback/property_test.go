@@ -183,8 +183,8 @@ func TestAnotherInterleavingNeverMismatchesAndAChangedValueAlwaysMisses(t *testi
 			}
 			return reply.ID
 		})
-		if report := p.Report(); len(report.Unused) > 0 || report.OtherSessions == 0 {
-			t.Errorf("seed %d: the newest run alone should be used up: %+v, and %d other sessions", seed, report.Unused, report.OtherSessions)
+		if report := p.Report(); len(report.Unplayed) > 0 || report.OtherSessions == 0 {
+			t.Errorf("seed %d: the newest run alone should be used up: %+v, and %d other sessions", seed, report.Unplayed, report.OtherSessions)
 		}
 	}
 }

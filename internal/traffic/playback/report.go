@@ -15,9 +15,10 @@ type Report struct {
 	Misses           []Miss
 	// Differed names the kinds of values that were not as recorded, in the requests that were answered.
 	Differed []string
-	// Unused lists the sessions that have exchanges left, of the runs that were played from. If nothing was played, it
-	// lists all sessions.
-	Unused []Unused
+	// Unplayed lists what is left of the runs that the program began. Incomplete is set if that is a failure of its own:
+	// no miss explains it, and [Config.Partial] does not allow it.
+	Unplayed   []Unplayed
+	Incomplete bool
 	// OtherSessions counts the sessions of the other runs.
 	OtherSessions int
 	// Refused has the first few routes, such as "POST /v1/embeddings", that were asked for and are never recorded.
@@ -26,12 +27,6 @@ type Report struct {
 
 // Bypassed reports whether no model request came at all, in which case nothing has been tested.
 func (r *Report) Bypassed() bool { return r.Answered+r.Missed == 0 }
-
-// Unused says how many of a session's exchanges were not played.
-type Unused struct {
-	Session   string
-	Left, All int
-}
 
 func (r *Report) add(miss Miss) *Miss {
 	r.Missed++
@@ -49,17 +44,11 @@ func (p *Player) Report() Report {
 	for _, k := range slices.Sorted(maps.Keys(p.differed)) {
 		report.Differed = append(report.Differed, kindNames[k])
 	}
+	report.Unplayed = p.unplayed()
+	report.Incomplete = len(report.Unplayed) > 0 && report.Missed == 0 && !p.partial
 	for _, s := range p.sessions {
-		unused := Unused{Session: s.id, All: len(s.exchanges)}
-		for _, e := range s.exchanges {
-			if !e.played {
-				unused.Left++
-			}
-		}
-		if !s.run.used && report.Answered > 0 {
+		if !s.group.used && report.Answered > 0 {
 			report.OtherSessions++
-		} else if unused.Left > 0 {
-			report.Unused = append(report.Unused, unused)
 		}
 	}
 	return report

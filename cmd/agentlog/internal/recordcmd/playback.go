@@ -38,7 +38,7 @@ Only the model is played back. The program's own tools do run: its commands, fil
 
 The current date and time, generated ids, temporary paths, loopback ports and how long a tool took may differ from the
 recording. Any other difference is a miss. playback exits with the program's code, or with 1 if that is 0 and a request
-had no recording, or no request came.`,
+had no recording, no request came, or the program played only a part of what one run of record kept.`,
 		Example: `  agentlog playback -- python agent.py
   agentlog playback testdata/refund.jsonl --ignore 'build (\d+)' -- npm test
   agentlog playback --label ticket=4711 -- claude -p "Make the tests pass"`,
@@ -48,6 +48,7 @@ had no recording, or no request came.`,
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.config.Ignore, "ignore", nil, "let what this `REGEXP` matches, or its groups, differ; may be repeated")
 	flags.StringArrayVar(&c.config.IgnoreFields, "ignore-field", nil, "let the JSON field with this `NAME` differ; may be repeated")
+	flags.BoolVar(&c.config.Partial, "partial", false, "let the program play only a part of a recorded run")
 	c.filter.AddTo(cmd)
 	return cmd
 }
@@ -86,7 +87,7 @@ func (c *playbackCommand) run(cmd *cobra.Command, args []string) error {
 	if started {
 		c.env.Notice(playbackSummary(report))
 	}
-	if report.Missed > 0 || report.Bypassed() {
+	if report.Missed > 0 || report.Bypassed() || report.Incomplete {
 		return cmp.Or(code, cli.ExitFound)
 	}
 	return code
@@ -128,7 +129,7 @@ func madeUpKeys() (pairs []string) {
 }
 
 func playbackSummary(report playback.Report) *screen.Page {
-	const maxUnused = 5
+	const maxUnplayed = 5
 	p := new(screen.Page)
 	for _, miss := range report.Misses {
 		lines := miss.Lines()
@@ -151,17 +152,21 @@ func playbackSummary(report playback.Report) *screen.Page {
 		p.Line(screen.Plain("  It must take the URL from ANTHROPIC_BASE_URL or OPENAI_BASE_URL, and not from its code, settings or .env file."))
 	case report.Missed > 0:
 		p.Line(screen.Bad(total + ", and " + screen.Number(report.Missed) + " had no recording."))
+	case report.Incomplete:
+		p.Line(screen.Bad(total + ", but the recorded run has more."))
+		p.Line(screen.Plain("  " + playback.UnplayedCauses))
+		p.Line(screen.Plain("  If it should now ask less, record again. To play a part, choose it with --session or --label, or add --partial."))
 	default:
 		p.Line(screen.Plain(total + "."))
 	}
 	if len(report.Differed) > 0 {
 		p.Line(screen.Plain("  allowed to differ: " + strings.Join(report.Differed, ", ")))
 	}
-	for _, unused := range report.Unused[:min(len(report.Unused), maxUnused)] {
-		p.Line(screen.Caution(fmt.Sprintf("  unused: %d of %s in session %s", unused.Left, screen.Count(unused.All, "request"), unused.Session)))
+	for _, unplayed := range report.Unplayed[:min(len(report.Unplayed), maxUnplayed)] {
+		p.Line(screen.Caution("  " + unplayed.String()))
 	}
-	if more := len(report.Unused) - maxUnused; more > 0 {
-		p.Line(screen.Caution("  unused: requests in " + screen.Count(more, "more session")))
+	if more := len(report.Unplayed) - maxUnplayed; more > 0 {
+		p.Line(screen.Caution("  not played: requests in " + screen.Count(more, "more session")))
 	}
 	if report.OtherSessions > 0 {
 		p.Line(screen.Quiet("  unused: " + screen.Count(report.OtherSessions, "session") + " of other runs"))

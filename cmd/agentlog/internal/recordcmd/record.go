@@ -113,7 +113,7 @@ func (c *recordCommand) journalConfig(cmd *cobra.Command, args []string) (config
 		return config, fmt.Errorf("--label: %w", err)
 	}
 	config.Secrets = append(c.env.Log.Secrets(), credential.InText(strings.Join(args, " "))...)
-	if len(args) > 0 {
+	if config.Standing = len(args) == 0; !config.Standing {
 		config.OneBudget = true
 		config.Folder, _ = os.Getwd() // A session may lack its folder.
 	}
