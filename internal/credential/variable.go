@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 var (
@@ -162,7 +164,7 @@ func maskable(found []finding, public []string) (secrets []string) {
 			secrets = append(secrets, f.before+f.secret)
 		}
 	}
-	slices.Sort(secrets)
+	sorting.Strings(secrets)
 	return slices.Compact(secrets)
 }
 

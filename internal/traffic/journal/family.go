@@ -11,6 +11,7 @@ import (
 	"github.com/agentlog/agentlog/internal/clients"
 	"github.com/agentlog/agentlog/internal/jsonobject"
 	"github.com/agentlog/agentlog/internal/observed"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // family is a root session with its subagents and side requests, which all spend from one budget.
@@ -139,7 +140,7 @@ func (j *Journal) link(ctx context.Context, root string, at eventlog.Time) (err 
 	}
 	j.mu.Unlock()
 	for parent, children := range notes {
-		slices.SortFunc(children, func(a, b eventlog.Subagent) int { return cmp.Compare(a.Session, b.Session) })
+		sorting.Func(children, func(a, b eventlog.Subagent) int { return cmp.Compare(a.Session, b.Session) })
 		err = errors.Join(err, j.write(ctx, parent, func(d *draft) error {
 			for _, child := range children {
 				if d.state.Head().Seq > 0 { // The parent may have been pruned.

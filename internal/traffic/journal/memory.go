@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // These bound the sessions that are in memory. One that has left is read from the log again if a request names it, or
@@ -156,7 +156,7 @@ func (j *Journal) takeSurplus() (taken []*session) {
 		return nil
 	}
 	byUse := func(a, b *session) int { return cmp.Or(a.used.Compare(b.used), cmp.Compare(a.loaded, b.loaded)) }
-	for _, s := range slices.SortedFunc(maps.Values(j.sessions), byUse) {
+	for _, s := range sorting.Collect(maps.Values(j.sessions), byUse) {
 		isIdle := s.used.Before(idleBefore) && !j.hasWorkingChild(s, idleBefore)
 		// It makes some room to spare, so that the sessions are not sorted for every request.
 		if s.busy || !isFull(maxSessions*9/10, maxBytes*9/10) && !isIdle {

@@ -9,6 +9,7 @@ import (
 	"github.com/agentlog/agentlog/internal/credential"
 	"github.com/agentlog/agentlog/internal/jsonscan"
 	"github.com/agentlog/agentlog/internal/lru"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // maxShown bounds the credentials that are taken from one request.
@@ -38,7 +39,7 @@ func shownIn(request jsonscan.Value) (found []string) {
 		}
 	}
 	found = found[max(len(found)-maxShown, 0):]
-	slices.Sort(found)
+	sorting.Strings(found)
 	return slices.Compact(found)
 }
 

@@ -3,6 +3,8 @@ package playback
 import (
 	"maps"
 	"slices"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // comparison compares a live request with a recorded one.
@@ -69,7 +71,7 @@ func unitsOf(parts []*part) (units []placed) {
 // run reports whether the requests match.
 func (c *comparison) run() bool {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(c.recorded.settings)), maps.Keys(c.live.settings))
-	slices.Sort(names)
+	sorting.Strings(names)
 	for _, name := range slices.Compact(names) {
 		c.field(c.recorded.settings[name], c.live.settings[name])
 	}

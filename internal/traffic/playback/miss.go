@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // Miss explains a request that got no answer. Its texts come from the program, and are not escaped.
@@ -97,7 +98,7 @@ func (p *Player) nearest(live *request) Miss {
 		n := len(e.request.messages) - len(live.messages)
 		return float64(max(n, -n)) + handicap(e)
 	}
-	slices.SortStableFunc(all, func(a, b *exchange) int { return cmp.Compare(gap(a), gap(b)) })
+	sorting.Stable(all, func(a, b *exchange) int { return cmp.Compare(gap(a), gap(b)) })
 	var best match
 	for _, e := range all[:min(len(all), maxCompared)] {
 		c := p.compare(e, live)
@@ -174,7 +175,7 @@ func isInWord(b byte) bool {
 func (s *scanned) offset(inShape int) int {
 	const markSize = 2
 	all := slices.Concat(s.variables, s.named)
-	slices.SortFunc(all, func(a, b variable) int { return cmp.Compare(a.start, b.start) })
+	sorting.Func(all, func(a, b variable) int { return cmp.Compare(a.start, b.start) })
 	at := inShape
 	for _, v := range all {
 		mark := markSize

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/traffic"
 	"github.com/agentlog/agentlog/internal/traffic/journal"
 	"github.com/agentlog/agentlog/internal/wire"
@@ -199,7 +200,7 @@ func (p *Player) matches(live *request) (matches []match) {
 			}
 		}
 	}
-	slices.SortStableFunc(matches, func(a, b match) int {
+	sorting.Stable(matches, func(a, b match) int {
 		return cmp.Or(slices.Compare(a.rank(), b.rank()), b.session.run.began.Compare(a.session.run.began), a.request.at.Compare(b.request.at))
 	})
 	return matches

@@ -6,10 +6,11 @@ import (
 	"iter"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // change is a value of the recording, and the one that this run has in its place.
@@ -73,7 +74,7 @@ func (r renames) apply(key, text string) string {
 	}
 	var out strings.Builder
 	from := 0
-	for _, at := range slices.Sorted(maps.Keys(longestAt)) {
+	for _, at := range sorting.Collect(maps.Keys(longestAt), cmp.Compare) {
 		if at >= from {
 			out.WriteString(text[from:at] + r[longestAt[at]])
 			from = at + len(longestAt[at])

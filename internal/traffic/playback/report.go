@@ -1,8 +1,10 @@
 package playback
 
 import (
+	"cmp"
 	"maps"
-	"slices"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // maxListed bounds the misses and the other routes that a report lists.
@@ -41,7 +43,7 @@ func (p *Player) Report() Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	report := p.report
-	for _, k := range slices.Sorted(maps.Keys(p.differed)) {
+	for _, k := range sorting.Collect(maps.Keys(p.differed), cmp.Compare) {
 		report.Differed = append(report.Differed, kindNames[k])
 	}
 	report.Unplayed = p.unplayed()

@@ -3,9 +3,10 @@ package playback
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // split returns the part's units.
@@ -96,7 +97,7 @@ func (s *splitter) block(path string, value any, by author) {
 	}
 	// The provider looks these items up by their ids, so the ids are what they say.
 	byReference := fields["type"] == "item_reference" || fields["type"] == "reasoning" || len(fields) == 1
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
+	for _, key := range sorting.Keys(fields) {
 		switch value, at := fields[key], path+"."+key; {
 		case s.ignores(at, value):
 		case slices.Contains([]string{"id", "call_id", "tool_call_id", "tool_use_id"}, key) && !byReference:
@@ -168,7 +169,7 @@ func (s *splitter) data(path, key string, value any, by author) {
 	switch value := value.(type) {
 	case object:
 		s.add(leaf{path: path, text: "{"})
-		for _, name := range slices.Sorted(maps.Keys(value)) {
+		for _, name := range sorting.Keys(value) {
 			if at := path + "." + name; !s.ignores(at, value[name]) {
 				s.data(at, name, value[name], by)
 			}

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agentlog/agentlog/internal/sorting"
 )
 
 // kind is a sort of value that can change between two honest runs. Patterns find the values by their form alone.
@@ -244,7 +246,7 @@ func (s *scanner) result() *scanned {
 	if len(s.found) == 0 && !strings.Contains(s.text, "\x00") {
 		return &scanned{shape: s.text}
 	}
-	slices.SortFunc(s.found, func(a, b variable) int { return cmp.Compare(a.start, b.start) })
+	sorting.Func(s.found, func(a, b variable) int { return cmp.Compare(a.start, b.start) })
 	var shape strings.Builder
 	result, from := new(scanned), 0
 	keep := func(text string) { shape.WriteString(strings.ReplaceAll(text, "\x00", "\x00\x00")) } // No text can pass for a mark.

@@ -2,11 +2,13 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/wire"
 )
 
@@ -135,7 +137,7 @@ func (p *partial) value() jsontext.Value {
 
 // inOrder returns the values of a map in the order of their indexes.
 func inOrder[T any](byIndex map[int]T) (values []T) {
-	for _, index := range slices.Sorted(maps.Keys(byIndex)) {
+	for _, index := range sorting.Collect(maps.Keys(byIndex), cmp.Compare) {
 		values = append(values, byIndex[index])
 	}
 	return values
