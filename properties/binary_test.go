@@ -16,3 +16,15 @@ func TestTheCommandLinksNoModelSDKAndNoGRPC(t *testing.T) {
 		}
 	}
 }
+
+// The command encodes its telemetry itself, and needs only OpenTelemetry's attributes, their names and the messages of OTLP.
+func TestTheCommandLinksNoOpenTelemetrySDK(t *testing.T) {
+	light := []string{"go.opentelemetry.io/otel/attribute", "go.opentelemetry.io/otel/semconv/v1.41.0", "go.opentelemetry.io/proto/slim"}
+	all := packages()
+	command := all[slices.IndexFunc(all, func(p listed) bool { return p.path() == "cmd/agentlog" })]
+	for _, path := range command.Deps {
+		if within(path, "go.opentelemetry.io") && !slices.ContainsFunc(light, func(library string) bool { return within(path, library) }) {
+			t.Errorf("the command depends on %s", path)
+		}
+	}
+}

@@ -8,7 +8,6 @@
 package otel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +15,11 @@ import (
 	"log/slog"
 
 	"go.opentelemetry.io/otel/metric"
-	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/telemetry"
 )
 
 // Config says where telemetry goes. It needs Spans, Meters or both. They stay the caller's to shut down.
@@ -48,9 +47,7 @@ type Report struct {
 
 // Exporter turns sessions into spans and metrics. It is safe for concurrent use.
 type Exporter struct {
-	config  Config
-	meters  *meters
-	sending chan struct{} // holds a token while Config.Spans is in use
+	inner *telemetry.Exporter
 }
 
 // New returns an exporter, which starts nothing and needs no closing.
@@ -58,18 +55,21 @@ func New(config Config) (*Exporter, error) {
 	if config.Spans == nil && config.Meters == nil {
 		return nil, eventlog.Invalid(errors.New("telemetry needs somewhere to go: set Spans, Meters or both"))
 	}
-	if config.Meters == nil {
-		config.Meters = noop.NewMeterProvider()
-	}
+	inner := telemetry.Config{Content: config.Content, Logger: config.Logger}
 	if config.Resource == nil {
 		config.Resource = resource.Default()
 	}
-	config.Logger = cmp.Or(config.Logger, slog.Default())
-	meters, err := newMeters(config.Meters)
-	if err != nil {
-		return nil, fmt.Errorf("make the metrics' instruments: %w", err)
+	if config.Spans != nil {
+		inner.Spans = spanExporter{config.Spans, config.Resource}.export
 	}
-	return &Exporter{config: config, meters: meters, sending: make(chan struct{}, 1)}, nil
+	if config.Meters != nil {
+		all, err := newInstruments(config.Meters)
+		if err != nil {
+			return nil, fmt.Errorf("make the metrics' instruments: %w", err)
+		}
+		inner.Record = all.record
+	}
+	return &Exporter{telemetry.New(inner)}, nil
 }
 
 // Export sends one session, given its events from the first. It returns nil only once every span has been taken.
@@ -77,50 +77,23 @@ func New(config Config) (*Exporter, error) {
 //
 // If the events are damaged, what had finished before the damage is sent.
 func (x *Exporter) Export(ctx context.Context, session string, events iter.Seq2[eventlog.Event, error]) (Report, error) {
-	var (
-		report Report
-		full   batch
-	)
-	send := func(spans []*span) error {
-		for _, s := range x.sendable(spans, &report) {
-			if full.add(s) {
-				if err := x.send(ctx, &full, &report); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	}
-	t := newTracer(session, x.config.Content)
-	for e, err := range events {
-		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = t.apply(e)
-		}
-		if err != nil {
-			err = cmp.Or(x.send(ctx, &full, &report), err)
-			return report, err
-		}
-		x.meters.record(ctx, t.emitted.measurements)
-		if err := send(t.emitted.spans); err != nil {
-			return report, err
-		}
-	}
-	err := send(t.unfinished())
-	if err == nil {
-		err = x.send(ctx, &full, &report)
-	}
-	return report, err
+	report, err := x.inner.Export(ctx, session, events)
+	return Report(report), err
 }
 
-func (x *Exporter) sendable(spans []*span, report *Report) (timed []*span) {
-	for _, s := range spans {
-		switch {
-		case x.config.Spans == nil:
-		case s.start == 0 && s.end == 0:
-			report.Untimed++
-		default:
-			timed = append(timed, s)
-		}
+// Follow exports whatever is appended to the log from its return until ctx ends. Each span is sent when it ends,
+// and is whole even if it began before. It holds up no run: if the collector is down or too slow, spans are lost,
+// which is logged, and [Exporter.Export] can send them later under the same ids.
+//
+// wait returns once following is over. After ctx ends, it takes up to five seconds to send what is left,
+// so close the log only then. The error is nil unless the log ended first.
+func (x *Exporter) Follow(ctx context.Context, log eventlog.Log) (wait func() (Report, error), err error) {
+	finish, err := x.inner.Follow(ctx, log)
+	if err != nil {
+		return nil, err
 	}
-	return timed
+	return func() (Report, error) {
+		report, err := finish()
+		return Report(report), err
+	}, nil
 }

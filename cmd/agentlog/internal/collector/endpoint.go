@@ -1,7 +1,6 @@
 package collector
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -90,6 +89,5 @@ func (s signal) headers() (header http.Header, secrets []string, err error) {
 		secrets = append(secrets, value, value[strings.LastIndex(value, " ")+1:]) // also without a scheme such as Bearer
 	}
 	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecret })
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return header, secrets, nil
 }

@@ -9,13 +9,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	otelglobal "go.opentelemetry.io/otel"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/collector"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
-	"github.com/agentlog/agentlog/projector/otel"
+	"github.com/agentlog/agentlog/internal/telemetry"
 	"github.com/agentlog/agentlog/replay/source"
 )
 
@@ -49,24 +48,21 @@ func (c *otelCommand) run(cmd *cobra.Command, paths []string) error {
 	if c.follow && len(paths) > 1 {
 		return cli.UsageError(cmd, errors.New("--follow takes one log"))
 	}
-	to, err := collector.Open(cmd.Context(), c.endpoint, c.follow)
+	to, err := collector.Open(c.endpoint, c.follow, c.env.Logger())
 	if errors.Is(err, collector.ErrNoEndpoint) {
 		return cli.UsageError(cmd, err)
 	} else if err != nil {
 		return err
 	}
-	to.Config.Content, to.Config.Logger = c.content, c.env.Logger()
-	exporter, err := otel.New(to.Config)
-	if err != nil {
-		return err
-	}
+	to.Config.Content = c.content
+	exporter := telemetry.New(to.Config)
 	if c.follow {
 		return c.followLog(cmd.Context(), paths, exporter, to)
 	}
 	return c.sendRecorded(cmd.Context(), paths, exporter, to)
 }
 
-func (c *otelCommand) sendRecorded(ctx context.Context, paths []string, exporter *otel.Exporter, to *collector.Collector) error {
+func (c *otelCommand) sendRecorded(ctx context.Context, paths []string, exporter *telemetry.Exporter, to *collector.Collector) error {
 	set, err := c.env.Sources.Open(ctx, paths, c.filter, "sending")
 	if err != nil {
 		return err
@@ -96,7 +92,7 @@ func (c *otelCommand) sendRecorded(ctx context.Context, paths []string, exporter
 }
 
 // followLog sends what is recorded from now on, until a signal comes.
-func (c *otelCommand) followLog(ctx context.Context, paths []string, exporter *otel.Exporter, to *collector.Collector) error {
+func (c *otelCommand) followLog(ctx context.Context, paths []string, exporter *telemetry.Exporter, to *collector.Collector) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM) // A service manager sends this.
 	defer stop()
 	if len(paths) > 0 {
@@ -115,13 +111,11 @@ func (c *otelCommand) followLog(ctx context.Context, paths []string, exporter *o
 	if err != nil {
 		return err
 	}
-	logger := to.Config.Logger
-	otelglobal.SetErrorHandler(otelglobal.ErrorHandlerFunc(func(err error) { logger.Error("metrics were not sent", "error", err) }))
 	wait, err := exporter.Follow(ctx, log)
 	if err != nil {
 		return err
 	}
-	logger.Info("following the log", "log", c.env.Log.Name)
+	to.Config.Logger.Info("following the log", "log", c.env.Log.Name)
 	report, err := wait()
 	var done otelDocument
 	done.add(report)
@@ -134,7 +128,7 @@ func (c *otelCommand) followLog(ctx context.Context, paths []string, exporter *o
 // finish sends the metrics and prints the result. The spans are reported even if the collector refuses the metrics.
 func (c *otelCommand) finish(ctx context.Context, to *collector.Collector, done *otelDocument, notes source.Notes) error {
 	refused := to.Flush(ctx)
-	done.Metrics = to.Config.Meters != nil && refused == nil
+	done.Metrics = to.Config.Record != nil && refused == nil
 	return cmp.Or(cli.Print(c.env, done, func() *screen.Page { return otelPage(done, notes) }), refused)
 }
 
@@ -148,7 +142,7 @@ type otelDocument struct {
 	view.Files
 }
 
-func (d *otelDocument) add(r otel.Report) {
+func (d *otelDocument) add(r telemetry.Report) {
 	d.Spans, d.Untimed, d.Lost = d.Spans+r.Sent, d.Untimed+r.Untimed, d.Lost+r.Lost
 }
 

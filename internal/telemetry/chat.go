@@ -1,11 +1,10 @@
-package otel
+package telemetry
 
 import (
 	"cmp"
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/timeline"
@@ -74,7 +73,7 @@ func (t *tracer) chatOf(step *timeline.Step) *chat {
 func (t *tracer) modelAsked(attempt *timeline.Attempt) {
 	t.settleChat()
 	c := &chat{span: t.begin(semconv.GenAIOperationNameChat), Attempt: attempt, model: t.modelNamed(attempt.Asked.Model), program: t.setup.program}
-	c.kind = trace.SpanKindClient
+	c.client = true
 	c.set(c.model.request(attempt.Purpose())...)
 	c.limit = c.model.limitSent(attempt.Asked)
 	if aux := attempt.Aux; aux != nil {

@@ -13,9 +13,8 @@ import (
 	"net/http"
 	"strings"
 
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	collectorpb "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
+	tracepb "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 )
@@ -28,15 +27,14 @@ const (
 	maxBatchSize, maxAnswerSize = 64 << 20, 4 << 20
 )
 
-// encode returns the body and the header of the request that exports some spans.
-func (c *traceClient) encode(spans []*tracepb.ResourceSpans) (body []byte, header http.Header, err error) {
-	header = http.Header{"User-Agent": {"OTel OTLP Exporter Go/" + otlptrace.Version()}}
+// encode returns the body and the header of the request for a batch. The batch is a TracesData or a MetricsData, each of
+// which is encoded like the export request of its signal.
+func (c *client) encode(batch proto.Message) (body []byte, header http.Header, err error) {
+	header = http.Header{"User-Agent": {"agentlog"}}
 	maps.Copy(header, c.header)
-	// TracesData is encoded like an ExportTraceServiceRequest, whose own package imports gRPC.
-	batch := &tracepb.TracesData{ResourceSpans: spans}
-	if c.options.json {
+	if spans, ok := batch.(*tracepb.TracesData); ok && c.options.json {
 		header.Set("Content-Type", jsonType)
-		body, err = marshalJSON(batch)
+		body, err = marshalJSON(spans)
 	} else {
 		header.Set("Content-Type", protobufType)
 		body, err = proto.Marshal(batch)
@@ -58,15 +56,12 @@ func (c *traceClient) encode(spans []*tracepb.ResourceSpans) (body []byte, heade
 }
 
 // marshalJSON writes OTLP's JSON. That is protobuf's JSON, except that enums are numbers and ids are in hexadecimal.
+// It overwrites the ids in the batch.
 func marshalJSON(batch *tracepb.TracesData) ([]byte, error) {
-	batch = proto.CloneOf(batch)
 	for _, resource := range batch.ResourceSpans {
 		for _, scope := range resource.ScopeSpans {
 			for _, span := range scope.Spans {
 				span.TraceId, span.SpanId, span.ParentSpanId = asHex(span.TraceId), asHex(span.SpanId), asHex(span.ParentSpanId)
-				for _, link := range span.Links {
-					link.TraceId, link.SpanId = asHex(link.TraceId), asHex(link.SpanId)
-				}
 			}
 		}
 	}
@@ -96,19 +91,24 @@ func readAnswer(response *http.Response) (answer []byte, err error) {
 	return answer, err
 }
 
-// rejectionIn returns an error if a successful response says that the collector took only some of the spans.
-func rejectionIn(answer []byte, contentType string) (err error) {
+// rejectionIn returns an error if a successful response says that the collector took only part of a batch. The
+// responses for both signals are encoded alike in protobuf.
+func (c *client) rejectionIn(answer []byte, contentType string) (err error) {
 	var response collectorpb.ExportTraceServiceResponse
 	switch mediaType, _, _ := mime.ParseMediaType(contentType); {
 	case len(answer) == 0:
 	case mediaType == protobufType:
 		err = proto.Unmarshal(answer, &response)
-	case mediaType == jsonType:
+	case mediaType == jsonType && c.signal == traces:
 		err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(answer, &response)
 	}
 	rejected, message := response.GetPartialSuccess().GetRejectedSpans(), response.GetPartialSuccess().GetErrorMessage()
 	if err != nil || rejected == 0 && message == "" {
 		return err
 	}
-	return fmt.Errorf("OTLP partial success: %s (%d spans rejected)", cmp.Or(message, "empty message"), rejected)
+	items := "spans"
+	if c.signal == metrics {
+		items = "metric data points"
+	}
+	return fmt.Errorf("OTLP partial success: %s (%d %s rejected)", cmp.Or(message, "empty message"), rejected, items)
 }

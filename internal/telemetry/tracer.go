@@ -1,12 +1,10 @@
-package otel
+package telemetry
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/timeline"
@@ -71,7 +69,7 @@ func newTracer(session string, content bool) *tracer {
 func (t *tracer) imported() bool { return t.origin != nil }
 
 // traceID leaves out the start time of an imported session, since the session's subagents do not know that time.
-func (t *tracer) traceID() trace.TraceID {
+func (t *tracer) traceID() [16]byte {
 	if t.imported() {
 		return traceID(cmp.Or(t.parent, t.session), 0)
 	}

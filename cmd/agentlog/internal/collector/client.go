@@ -9,44 +9,72 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/agentlog/agentlog/cmd/agentlog/internal/screen"
+	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/spelling"
 )
 
-// traceClient posts spans to a collector. It stands in for the client in package otlptracehttp, which imports all of gRPC
-// and so would add some eighty packages to the command's build. A test compares the two.
-type traceClient struct {
-	url     string
+// The waits between attempts are short enough for several attempts to fit in the default timeout of ten seconds.
+const firstWait, longestWait, maxRetryTime = 250 * time.Millisecond, 2 * time.Second, time.Minute
+
+// client posts one signal to a collector. It stands in for the SDK's packages otlptracehttp and otlpmetrichttp, which would
+// add the SDK and all of gRPC to the command's build. A test compares it with both.
+type client struct {
+	signal  signal
+	url     *url.URL
 	header  http.Header // from the user's variables
-	options traceOptions
+	secrets []string    // masked in errors
+	options options
 	http    *http.Client
 }
 
-var _ otlptrace.Client = (*traceClient)(nil)
-
-func newTraceClient(to destination) (*traceClient, error) {
-	options := readTraceOptions()
-	if options.tls != nil && to.url.Scheme != "https" {
-		return nil, errors.New("insecure HTTP endpoint cannot use TLS client configuration")
+// newClient returns nil if the signal is not to be sent.
+func newClient(s signal, endpoint string) (*client, error) {
+	to, err := s.endpoint(endpoint)
+	if to == nil {
+		return nil, err
+	}
+	c := &client{signal: s, url: to, options: s.options()}
+	if c.header, c.secrets, err = s.headers(); err != nil {
+		return nil, err
+	}
+	if c.options.tls != nil && to.Scheme != "https" {
+		return nil, c.describeError(errors.New("insecure HTTP endpoint cannot use TLS client configuration"))
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig, transport.Proxy = options.tls, proxyWithoutRedirects
-	return &traceClient{url: to.url.String(), header: to.header, options: options, http: &http.Client{Transport: transport}}, nil
+	transport.TLSClientConfig = c.options.tls
+	c.http = &http.Client{Transport: transport, CheckRedirect: refuseRedirect}
+	return c, nil
 }
 
-func (*traceClient) Start(context.Context) error { return nil }
+// A redirect would take the headers and the content elsewhere, or make a sign-in page pass for a collector.
+func refuseRedirect(*http.Request, []*http.Request) error {
+	return errors.New("it answered with a redirect, which is not followed")
+}
 
-func (*traceClient) Stop(context.Context) error { return nil }
+// describeError says which collector failed, and masks the secrets. It does not wrap err, which still holds them.
+func (c *client) describeError(err error) error {
+	const maxWidth = 500 // an answer may be a whole web page
+	if err == nil {
+		return nil
+	}
+	text := spelling.New(c.secrets...).Replace(err.Error(), eventlog.Masked)
+	return fmt.Errorf("the collector at %s did not take them: %s", c.url.Host, screen.Clip(text, maxWidth))
+}
 
-// UploadTraces sends one batch, and retries while the collector is busy or out of reach. The timeout covers all attempts.
-func (c *traceClient) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
-	body, header, err := c.encode(spans)
+// send sends one batch, and retries while the collector is busy or out of reach. The timeout covers all attempts.
+func (c *client) send(ctx context.Context, batch proto.Message) (err error) {
+	defer func() { err = c.describeError(err) }()
+	body, header, err := c.encode(batch)
 	if err != nil {
 		return err
 	}
@@ -56,7 +84,7 @@ func (c *traceClient) UploadTraces(ctx context.Context, spans []*tracepb.Resourc
 		defer cancel()
 	}
 	waits := backoff.NewExponentialBackOff()
-	waits.InitialInterval, waits.MaxInterval = retries.InitialInterval, retries.MaxInterval
+	waits.InitialInterval, waits.MaxInterval = firstWait, longestWait
 	for start := time.Now(); ; {
 		err := c.post(ctx, body, header)
 		transient, ok := errors.AsType[*transientError](err)
@@ -64,7 +92,7 @@ func (c *traceClient) UploadTraces(ctx context.Context, spans []*tracepb.Resourc
 			return err
 		}
 		wait := max(transient.retryAfter, waits.NextBackOff())
-		if ctx.Err() == nil && wait > retries.MaxElapsedTime-time.Since(start) {
+		if ctx.Err() == nil && wait > maxRetryTime-time.Since(start) {
 			return fmt.Errorf("max retry time would elapse: %w", err)
 		}
 		select {
@@ -76,14 +104,14 @@ func (c *traceClient) UploadTraces(ctx context.Context, spans []*tracepb.Resourc
 }
 
 // post makes one attempt.
-func (c *traceClient) post(ctx context.Context, body []byte, header http.Header) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
+func (c *client) post(ctx context.Context, body []byte, header http.Header) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	request.Header = header
 	response, err := c.http.Do(request)
-	if isTransient(err) {
+	if c.worthRetrying(err) {
 		return &transientError{err: err}
 	} else if err != nil {
 		return err
@@ -94,7 +122,7 @@ func (c *traceClient) post(ctx context.Context, body []byte, header http.Header)
 		return err
 	}
 	if response.StatusCode/100 == 2 {
-		return rejectionIn(answer, response.Header.Get("Content-Type"))
+		return c.rejectionIn(answer, response.Header.Get("Content-Type"))
 	}
 	err = errors.New("body: " + cmp.Or(strings.TrimSpace(string(answer)), "(empty)"))
 	switch response.StatusCode {
@@ -113,6 +141,16 @@ type transientError struct {
 func (e *transientError) Error() string { return "retry-able request failure: " + e.err.Error() }
 
 func (e *transientError) Unwrap() error { return e.err }
+
+// worthRetrying reports whether to repeat a request that got no answer. As in the SDK, metrics are not sent again after a
+// connection was refused or lost. A collector that had read them would count a delta twice.
+func (c *client) worthRetrying(err error) bool {
+	if c.signal == traces {
+		return isTransient(err)
+	}
+	failed, ok := errors.AsType[*url.Error](err)
+	return ok && failed.Temporary()
+}
 
 // isTransient reports whether an error is a timeout, or a connection that was refused or lost. An unknown host and an
 // untrusted certificate are not transient.
