@@ -2,7 +2,6 @@ package eventlog
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"time"
 )
@@ -36,16 +35,15 @@ func (u Usage) Beyond(v Usage) Usage {
 // Total is input plus output.
 func (u Usage) Total() int64 { return u.Input + u.Output }
 
-// Uses returns what each model used in each of its passes over a prompt, for pricing. They add up to the reply's Usage.
-func (r *ModelReplied) Uses() iter.Seq[ModelUsage] {
-	return func(yield func(ModelUsage) bool) {
-		if len(r.Passes) == 0 && r.Usage != nil {
-			yield(ModelUsage{Model: r.Model, Usage: *r.Usage})
-		}
-		for _, pass := range r.Passes {
-			if pass.Model = cmp.Or(pass.Model, r.Model); !yield(pass) {
-				return
-			}
+// Uses yields what each model used in each of its passes over a prompt, for pricing. They add up to the reply's Usage.
+// Range over the method itself.
+func (r *ModelReplied) Uses(yield func(ModelUsage) bool) {
+	if len(r.Passes) == 0 && r.Usage != nil {
+		yield(ModelUsage{Model: r.Model, Usage: *r.Usage})
+	}
+	for _, pass := range r.Passes {
+		if pass.Model = cmp.Or(pass.Model, r.Model); !yield(pass) {
+			return
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (r *Result) charge(used *controls.Used, row *tally.Row) {
 	if row.Usage != nil { // If the usage or a price is missing, the reply's own session reports a gap.
 		used.Tokens += row.Usage.Total()
 		reply := eventlog.ModelReplied{Model: row.Model, Usage: row.Usage, Passes: row.Passes}
-		for part := range reply.Uses() {
+		for part := range reply.Uses {
 			cost, _ := r.policy.Cost(part.Model, part.Usage)
 			used.Cost += cost
 		}

@@ -130,7 +130,7 @@ func (p *Policy) Cost(model string, u eventlog.Usage) (eventlog.Money, error) {
 // CostOfReply adds up the cost of each model that worked on a reply. Where the policy has no price, it uses the listing
 // in the reply, or for the reply's own model the listing own, which may be nil. An error is an [ErrNoPrice].
 func (p *Policy) CostOfReply(reply *eventlog.ModelReplied, own *eventlog.Listing) (total eventlog.Money, err error) {
-	for used := range reply.Uses() {
+	for used := range reply.Uses {
 		if used.Model == reply.Model {
 			used.Listing = own
 		}

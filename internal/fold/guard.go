@@ -102,7 +102,7 @@ func (u *usage) removeReply(reply *eventlog.ModelReplied, mainModel string) {
 		back.Cost = new(-*back.Cost)
 	}
 	u.Spend = u.Spend.Plus(back)
-	for used := range reply.Uses() {
+	for used := range reply.Uses {
 		addUsage(&u.ByModel, oneRequest(cmp.Or(used.Model, mainModel), used.Usage), -1)
 	}
 }

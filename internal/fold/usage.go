@@ -107,7 +107,7 @@ func (u *usage) countToolCalls(n int) { u.Counts.ToolCalls += n }
 // addReply counts what a reply has used. Usage that names no model is mainModel's.
 func (u *usage) addReply(reply *eventlog.ModelReplied, mainModel string) {
 	u.Spend = u.Spend.Plus(spendOf(reply))
-	for used := range reply.Uses() {
+	for used := range reply.Uses {
 		if used.Listing != nil {
 			u.keepListings(*used.Listing)
 		}

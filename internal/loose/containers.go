@@ -15,11 +15,16 @@ type Maybe[T any] struct{ Value T }
 
 func (m *Maybe[T]) UnmarshalJSON(raw []byte) error {
 	var value T
-	if json.Unmarshal(raw, &value, Lenient) == nil {
+	if fits(raw, &value) {
 		m.Value = value
 	}
 	return nil
 }
+
+// fits decodes JSON, and reports whether that worked. Inlined, it would be compiled again for each T in each package.
+//
+//go:noinline
+func fits(raw []byte, into any) bool { return json.Unmarshal(raw, into, Lenient) == nil }
 
 func (m *Maybe[T]) UnmarshalScanned(v jsonscan.Value) error {
 	var value T

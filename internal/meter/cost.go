@@ -146,7 +146,7 @@ func paidFor(p *controls.Policy, reply *eventlog.ModelReplied) (total eventlog.M
 	} else if reply.Cost != nil {
 		return *reply.Cost
 	}
-	for used := range reply.Uses() {
+	for used := range reply.Uses {
 		cost, err := p.Cost(used.Model, used.Usage)
 		if err != nil { // it may be only a cache price that is missing
 			cost, _ = p.Cost(used.Model, eventlog.Usage{Input: used.Input, Output: used.Output})

@@ -65,7 +65,7 @@ func (s *Session) yieldRow(row *Row, calls map[string]int, yield func(part) bool
 	}
 	own.spend.Usage, own.spend.Unpriced = nil, 0
 	unpriced := 1 // The reply counts once as having no cost, however many of its passes lack one.
-	for use := range (&eventlog.ModelReplied{Model: row.Model, Usage: row.Usage, Passes: row.Passes}).Uses() {
+	for use := range (&eventlog.ModelReplied{Model: row.Model, Usage: row.Usage, Passes: row.Passes}).Uses {
 		pass := part{at: row.At, model: use.Model, spend: projector.Spend{Usage: &use.Usage}}
 		if row.Cost == nil {
 			pass.spend.Cost = listPrice(use, row.Remainder)

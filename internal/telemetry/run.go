@@ -1,14 +1,12 @@
 package telemetry
 
 import (
-	"maps"
-	"slices"
-
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/fold"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/projector"
 )
 
@@ -77,7 +75,7 @@ func (t *tracer) finishRun() {
 		t.run.set(t.run.model.identity()...)
 	}
 	t.run.set(spent(spend.Usage, spend.Cost)...)
-	for _, key := range slices.Sorted(maps.Keys(t.labels)) {
+	for _, key := range sorting.Keys(t.labels) {
 		t.run.set(named(keyLabel+attribute.Key(key), t.labels[key]))
 	}
 	t.finish(t.run.span)

@@ -3,10 +3,9 @@ package telemetry
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/agentlog/agentlog/eventlog"
+	"github.com/agentlog/agentlog/internal/sorting"
 	"github.com/agentlog/agentlog/internal/timeline"
 	"github.com/agentlog/agentlog/projector"
 )
@@ -155,7 +154,7 @@ func (t *tracer) setUp(s *eventlog.Setup) {
 }
 
 func (t *tracer) label(labels map[string]string) {
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
+	for _, key := range sorting.Keys(labels) {
 		value := truncate(labels[key], maxNameBytes)
 		key = truncate(key, maxNameBytes)
 		if delete(t.labels, key); value != "" && len(t.labels) < maxLabels {

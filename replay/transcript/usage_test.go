@@ -19,7 +19,7 @@ func uses(text string) (all []string) {
 		switch b := e.Body.(type) {
 		case *eventlog.ModelReplied:
 			var passes []string
-			for used := range b.Uses() {
+			for used := range b.Uses {
 				passes = append(passes, fmt.Sprint(used.Model, used.Usage))
 			}
 			all = append(all, strings.Join(passes, "+"))

@@ -158,7 +158,7 @@ func (got *response) price(asked string, priceOf priceFunc) {
 	}
 	if reply.Cost == nil && reply.Usage != nil { // A gateway may have given the cost itself.
 		reply.Cost = new(eventlog.Money)
-		for used := range reply.Uses() {
+		for used := range reply.Uses {
 			cost, priced := priceOf(used.Model, used.Usage)
 			if !priced {
 				reply.Cost = nil

@@ -22,7 +22,7 @@ type Masker struct {
 
 // builtSet is a masker's secrets, ready to search for. It is out of date once more have been added.
 type builtSet struct {
-	*spelling.Set
+	set  *spelling.Set
 	from addedLists
 }
 
@@ -47,7 +47,7 @@ func (m *Masker) Add(secrets ...string) { m.added.add(m.tenant, secrets) }
 func (m *Masker) secrets() *spelling.Set {
 	lists := m.added.of(m.tenant)
 	if built := m.built.Load(); built != nil && built.from == lists {
-		return built.Set
+		return built.set
 	}
 	texts := slices.Concat(m.fixed, lists.all())
 	for _, s := range texts {
@@ -57,7 +57,7 @@ func (m *Masker) secrets() *spelling.Set {
 	}
 	built := &builtSet{spelling.New(texts...), lists}
 	m.built.Store(built)
-	return built.Set
+	return built.set
 }
 
 // Text masks a text.
