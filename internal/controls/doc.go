@@ -28,6 +28,7 @@
 //  3. If it counts calls, also call it from judgeAgain in start.go, where the scope has the other calls of the reply.
 //     A compaction empties State.Ran unless ruleReadingCalls names a control, so name it there, or else keep a count in
 //     package fold. A control that counts only the calls of one reply reads State.Batch, and needs neither.
+//     The state has no times of past calls, so a control that needs those adds them to package fold.
 //  4. Name it by the path of its key in [Policy.Controls], and in [Policy.LimitsCalls] or [Policy.LimitsTurns] if it
 //     rules there.
 //  5. If it restricts a session, add it to restricted and isLimit in package merge, which pick the stricter of two
