@@ -153,8 +153,10 @@ func TestOTelSaysWhyItCouldNotSend(t *testing.T) {
 			t.Errorf("a secret was shown: %s", o.stderr)
 		}
 	}
-	u.env = []string{"OTEL_METRICS_EXPORTER=none"}
-	u.run(0, "otel", session, "--endpoint", onlyTraces.URL+"/v1/traces")
+	u.env = []string{"OTEL_METRICS_EXPORTER=none", "OTEL_TRACES_EXPORTER=none"}
+	u.run(2, "otel", session, "--endpoint", onlyTraces.URL).complains("are both none")
+	u.env = []string{"OTEL_METRICS_EXPORTER=none", "OTEL_EXPORTER_OTLP_COMPRESSION=zstd"}
+	u.run(0, "otel", session, "--endpoint", onlyTraces.URL+"/v1/traces").complains("OTEL_EXPORTER_OTLP_COMPRESSION is ignored")
 	u.write("damaged.jsonl", strings.Replace(u.run(0, "export", session).stdout, `"final_answer"`, `"goal_met"`, 1))
 	u.run(2, "otel", "damaged.jsonl", fixture("sessions/refund-2.jsonl"), "--endpoint", onlyTraces.URL).complains("damaged.jsonl").says("of 1 session")
 }

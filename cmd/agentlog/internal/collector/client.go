@@ -123,12 +123,12 @@ func (c *client) post(ctx context.Context, body []byte, header http.Header) erro
 	if response.StatusCode/100 == 2 {
 		return c.rejectionIn(answer, response.Header.Get("Content-Type"))
 	}
-	err = errors.New("body: " + cmp.Or(strings.TrimSpace(string(answer)), "(empty)"))
+	err = fmt.Errorf("%s (body: %s)", response.Status, cmp.Or(strings.TrimSpace(string(answer)), "(empty)"))
 	switch response.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return &transientError{err: err, retryAfter: retryAfter(response.Header)}
 	}
-	return fmt.Errorf("failed to send to %s: %s (%w)", c.url, response.Status, err)
+	return fmt.Errorf("failed to send to %s: %w", c.url, err)
 }
 
 // transientError is a failure that is worth another attempt.

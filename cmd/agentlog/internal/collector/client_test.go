@@ -98,7 +98,10 @@ func TestTheClientDoesWhatOpenTelemetrysOwnDo(t *testing.T) {
 		"long wait":         {answer: answering(429, "text/plain", "", "Retry-After", "600"), fails: both},
 		"timeout":           {variables: map[string]string{"TIMEOUT": "2000"}, answer: answering(429, "text/plain", "", "Retry-After", "30"), fails: both},
 		"refused":           {answer: answering(500, "text/plain", " broken\n"), fails: both},
-		"web page":          {answer: answering(200, "text/html", "<html>")},
+		"empty":             {answer: answering(200, "text/html", "")},
+		"protobuf answer":   {answer: answering(200, protobufType, "\x0a\x00")},
+		"JSON answer":       {answer: answering(200, jsonType, "{}")},
+		"plain answer":      {answer: answering(200, "text/plain", "OK")},
 		"partial":           {answer: answering(200, jsonType+"; charset=utf-8", `{"partialSuccess":{"rejectedSpans":"2"},"more":1}`), fails: []signal{traces}},
 		"partial protobuf":  {answer: answering(200, protobufType, "\x0a\x07\x08\x02\x12\x03old"), fails: both},
 		"huge answer":       {answer: answering(200, "text/plain", strings.Repeat("x", maxAnswerSize+1)), fails: both},
@@ -106,8 +109,26 @@ func TestTheClientDoesWhatOpenTelemetrysOwnDo(t *testing.T) {
 		for _, s := range both {
 			t.Run(name+"/"+string(s), func(t *testing.T) {
 				got, want := c.export(t, s, openOurs), c.export(t, s, openSDK)
+				// The SDK leaves the status out of a failure that it would retry.
+				want.Error = strings.Replace(want.Error, "request failure: body: (empty)", "request failure: 429 Too Many Requests (body: (empty))", 1)
 				if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" || slices.Contains(c.fails, s) != (got.Error != "") {
 					t.Errorf("the error is %q (-theirs +ours):\n%s", got.Error, diff)
+				}
+			})
+		}
+	}
+}
+
+// In these cases the SDK reports success, or leaves the cause out.
+func TestTheClientNamesTheCauseOfAFailure(t *testing.T) {
+	for want, answer := range map[string]http.HandlerFunc{
+		"a web page (text/html)":                answering(200, "Text/HTML; charset=utf-8", "<html>Sign in"),
+		"503 Service Unavailable (body: later)": answering(503, "text/plain", "later", "Retry-After", "600"),
+	} {
+		for _, s := range []signal{traces, metrics} {
+			t.Run(want+"/"+string(s), func(t *testing.T) {
+				if got := (exportCase{answer: answer}).export(t, s, openOurs); !strings.Contains(got.Error, want) || len(got.Requests) != 1 {
+					t.Errorf("the error after %d requests is %q", len(got.Requests), got.Error)
 				}
 			})
 		}

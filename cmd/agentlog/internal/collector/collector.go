@@ -6,6 +6,7 @@ package collector
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
@@ -31,6 +32,9 @@ type Collector struct {
 // Open prepares the clients, and connects to nothing yet. If live is set, metrics are sent at intervals. Otherwise
 // only Flush sends them, so an export that fails partway has sent none.
 func Open(endpoint string, live bool, logger *slog.Logger) (*Collector, error) {
+	if traces.isOff() && metrics.isOff() {
+		return nil, errors.New("OTEL_TRACES_EXPORTER and OTEL_METRICS_EXPORTER are both none, so there is nothing to send; unset one")
+	}
 	spansTo, spansErr := newClient(traces, endpoint)
 	metricsTo, metricsErr := newClient(metrics, endpoint)
 	if err := cmp.Or(spansErr, metricsErr); err != nil {

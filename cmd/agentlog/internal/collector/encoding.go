@@ -91,12 +91,14 @@ func readAnswer(response *http.Response) (answer []byte, err error) {
 	return answer, err
 }
 
-// rejectionIn returns an error if a successful response says that the collector took only part of a batch. The
-// responses for both signals are encoded alike in protobuf.
+// rejectionIn returns an error if a successful response says that the collector took only part of a batch, or if it is
+// a web page, which the SDK would accept. The responses for both signals are encoded alike in protobuf.
 func (c *client) rejectionIn(answer []byte, contentType string) (err error) {
 	var response collectorpb.ExportTraceServiceResponse
 	switch mediaType, _, _ := mime.ParseMediaType(contentType); {
 	case len(answer) == 0:
+	case mediaType == "text/html":
+		return errors.New("it answered with a web page (text/html), as a sign-in page does; check the URL and " + variablePrefix + "HEADERS")
 	case mediaType == protobufType:
 		err = proto.Unmarshal(answer, &response)
 	case mediaType == jsonType && c.signal == traces:

@@ -41,6 +41,8 @@ func (s signal) variable(suffix string) (name, value string) {
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
+func (s signal) isOff() bool { return os.Getenv("OTEL_"+string(s)+"_EXPORTER") == "none" }
+
 // endpoint returns the URL for a signal, or nil if the signal is not to be sent. No error quotes the URL, which may
 // hold a password.
 func (s signal) endpoint(flag string) (*url.URL, error) {
@@ -49,7 +51,7 @@ func (s signal) endpoint(flag string) (*url.URL, error) {
 	if flag != "" {
 		name, value = "--endpoint", flag
 	}
-	if value == "" || os.Getenv("OTEL_"+string(s)+"_EXPORTER") == "none" {
+	if value == "" || s.isOff() {
 		return nil, nil
 	}
 	if name, protocol := s.variable("PROTOCOL"); protocol != "" && !strings.HasPrefix(protocol, "http/") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"log"
 	"math"
@@ -58,9 +59,10 @@ func readMilliseconds(name string, least int64, into *time.Duration) {
 }
 
 func (o *options) setCompression(name string) error {
-	if strings.EqualFold(name, "gzip") || strings.EqualFold(name, "none") { // the SDK ignores other names without a word
-		o.gzip = strings.EqualFold(name, "gzip")
+	if !strings.EqualFold(name, "gzip") && !strings.EqualFold(name, "none") {
+		return errors.New("it is neither gzip nor none")
 	}
+	o.gzip = strings.EqualFold(name, "gzip")
 	return nil
 }
 
