@@ -108,6 +108,24 @@ func TestPlaybackFailsIfAPartOfTheRecordedRunIsNotPlayed(t *testing.T) {
 	u.run(1, "playback", "--partial", "--", "true").complains("no model request reached playback")
 }
 
+func TestPlaybackGivesTheFlagThatChoosesAnOlderRun(t *testing.T) {
+	u, _ := newRecordingUser(t)
+	for _, goals := range [][]string{{"Plan"}, {"Plan", "Review"}} {
+		p := u.record("true")
+		for _, goal := range goals {
+			p.gets(goal, 1, "message_stop")
+		}
+		p.finishes(0)
+	}
+	p := u.playback("true")
+	p.gets("Plan", 1, "message_stop")
+	o := p.finishes(1).complains("Several recorded runs match", "the newest", "requests: 1, not sent: 0", "If the right run was chosen")
+	_, flag, _ := strings.Cut(o.stderr, "add:\n")
+	p = u.playback("true", strings.Fields(flag)[:2]...)
+	p.gets("Plan", 1, "message_stop")
+	p.finishes(0).complains("from 1 session")
+}
+
 func TestOfAStandingListenersConversationsOnlyThoseBegunMustBePlayed(t *testing.T) {
 	u, _ := newRecordingUser(t)
 	listener, base := u.listen()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentlog/agentlog/eventlog"
 	"github.com/agentlog/agentlog/internal/credential"
+	"github.com/agentlog/agentlog/internal/traffic/journal"
 	"github.com/agentlog/agentlog/internal/traffic/playback"
 	"github.com/agentlog/agentlog/replay/source"
 )
@@ -82,11 +83,14 @@ func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 		if more := report.Missed - len(report.Misses); more > 0 {
 			t.Errorf("playback: %d more had no recording", more)
 		}
+		if len(report.Alternatives) > 0 && !skipped {
+			t.Errorf("playback: %s", describeAlternatives(report))
+		}
 		tell := t.Logf
 		if report.Incomplete && !skipped {
 			tell = t.Errorf
 			tell("playback: the recorded run has more requests than were played. %s\n"+
-				"If it should now ask less, record again. To play a part, choose it with Filter, or set Partial.", playback.UnplayedCauses)
+				"If it should now ask less, record again. To play a part, choose it with Filter, or set Partial.", report.UnplayedCauses())
 		}
 		for _, unplayed := range report.Unplayed {
 			tell("playback: %s", unplayed)
@@ -96,6 +100,18 @@ func Playback(t TB, config PlaybackConfig) http.RoundTripper {
 		}
 	})
 	return player
+}
+
+// describeAlternatives gives the label of each other run that the test may have been meant to repeat.
+func describeAlternatives(report playback.Report) string {
+	lines := []string{playback.SeveralRuns + " To choose another, add to Filter.Labels:"}
+	for _, other := range report.Alternatives {
+		lines = append(lines, fmt.Sprintf("  %q: %q  (%s)", journal.RunLabel, other.Run, other))
+	}
+	if report.MoreAlternatives > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", report.MoreAlternatives))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func load(ctx context.Context, config PlaybackConfig) (*playback.Player, error) {

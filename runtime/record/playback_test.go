@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -127,6 +128,37 @@ func TestATestFailsIfItLeavesOutMoreThanSideRequests(t *testing.T) {
 		if test.cleanup(); (test.failures == "") != (c.fails == "") || !strings.Contains(test.failures, c.fails) {
 			t.Errorf("%s: the test failed with %q, want %q", c.sends, test.failures, c.fails)
 		}
+	}
+}
+
+func TestTheLabelInAFailureChoosesAnOlderRunOfTheSameSession(t *testing.T) {
+	const plan = `"max_tokens":99,"tools":[{"name":"lookup","input_schema":{"type":"object"}}],"messages":[{"role":"user","content":"Plan."}]`
+	server := modelserver.Start(t, func(modelserver.Request) modelserver.Answer {
+		return modelserver.Answer{Reply: runtimetest.Say("Done.")}
+	})
+	log := logtest.Memory()
+	for _, sessions := range [][]string{{"one"}, {"one", "two"}} {
+		recorder := record.New(log, record.Config{})
+		for _, session := range sessions {
+			claudeAsks(t, recorder, server.URL, session, plan)
+		}
+		if err := recorder.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	play := func(labels map[string]string) string {
+		test := &watchedTest{T: t}
+		claudeAsks(t, record.Playback(test, record.PlaybackConfig{Log: log, Filter: source.Filter{Labels: labels}}), server.URL, "one", plan)
+		test.cleanup()
+		return test.failures
+	}
+	failures := play(nil)
+	label := regexp.MustCompile(`Filter.Labels:\s+"(\w+)": "(\S+)"`).FindStringSubmatch(failures)
+	if label == nil {
+		t.Fatalf("the test failed with %q", failures)
+	}
+	if failures := play(map[string]string{label[1]: label[2]}); failures != "" {
+		t.Error(failures)
 	}
 }
 

@@ -7,7 +7,8 @@
 // request.go and split.go take a request apart, and variables.go finds the values in it that can change. compare.go
 // compares two requests, and asks allow.go about each value that differs. player.go chooses among the recordings that
 // match, rename.go and secret.go rewrite the reply, and miss.go explains a request that has none. unplayed.go finds the
-// recordings that the program should have asked for too. http.go stands in for the API.
+// recordings that the program should have asked for too, and runs.go deals with runs that begin alike. http.go stands in
+// for the API.
 package playback
 
 import (
@@ -47,6 +48,11 @@ type Player struct {
 	runs     map[string]*run
 	groups   map[string]*group
 	played   []*exchange
+	// onlyRun is the name of the run that a filter has chosen, if any.
+	onlyRun string
+	// keepsToOneRun is set once a run has answered a repeat that another run lacked. The program must then repeat one run
+	// and no more, or else a request too many would pass.
+	keepsToOneRun bool
 	// since is when the program can first have read the clock.
 	since time.Time
 	// known are the changes of ids that tools or replies have brought about.
@@ -60,8 +66,11 @@ type Player struct {
 
 // run is the sessions that one recorder made, which is usually one run of a program.
 type run struct {
+	name  string
 	began time.Time
 	used  bool
+	// diverged is set once a request that this run lacks has been answered, other than a side request.
+	diverged bool
 }
 
 // session is a recorded session, or the part of one that a run added.
@@ -88,8 +97,8 @@ type exchange struct {
 	// sent is set once a request has been counted as this one, whichever exchange answered it. attempted is set by any
 	// request that matches.
 	sent, attempted bool
-	// sentIn has the groups in which the request that this exchange answered was counted.
-	sentIn []*group
+	// sentAs has the exchanges that the request which this one answered was counted as, at most one in each group.
+	sentAs []*exchange
 }
 
 // New returns a player with no recordings yet.
@@ -110,14 +119,17 @@ func (p *Player) Add(id string, exchanges []traffic.Exchange) error {
 	defer p.mu.Unlock()
 	var s *session
 	for i, recorded := range exchanges {
+		name := recorded.Request.Labels[journal.RunLabel]
+		if p.onlyRun != "" && name != p.onlyRun {
+			continue
+		}
 		request, err := p.rules.parse(recorded.Request)
 		if err != nil {
 			return err
 		}
 		request.since = exchanges[0].Request.At.Time()
-		name := recorded.Request.Labels[journal.RunLabel]
 		if p.runs[name] == nil {
-			p.runs[name] = &run{began: request.at}
+			p.runs[name] = &run{name: name, began: request.at}
 		}
 		if s == nil || s.run != p.runs[name] {
 			program := journal.ProgramRun(id, recorded.Request)
@@ -161,7 +173,7 @@ func (p *Player) Answer(asked traffic.Request, secrets ...string) (traffic.Respo
 		defer p.rules.forget(live)
 		return traffic.Response{}, p.report.add(p.nearest(live))
 	}
-	chosen, miss := choose(matches)
+	chosen, miss := p.choose(matches)
 	if miss != nil {
 		return traffic.Response{}, p.report.add(*miss)
 	}
@@ -219,7 +231,7 @@ func (m match) rank() []int {
 	var rank []int
 	for _, isWorse := range []bool{
 		len(m.doubtful) > 0, m.changed, m.otherCalls,
-		!m.session.run.used, m.measured, !before.played, before.played && before.playedFor != m.live.session,
+		m.session.run.diverged, !m.session.run.used, m.measured, !before.played, before.played && before.playedFor != m.live.session,
 	} {
 		rank = append(rank, 0)
 		if isWorse {
@@ -232,7 +244,7 @@ func (m match) rank() []int {
 const closeness = 3
 
 // choose returns the match that is to answer, of some that are in order.
-func choose(matches []match) (match, *Miss) {
+func (p *Player) choose(matches []match) (match, *Miss) {
 	var played []match
 	for _, m := range matches {
 		if m.played {
@@ -240,7 +252,11 @@ func choose(matches []match) (match, *Miss) {
 		}
 	}
 	for _, m := range matches {
-		if m.played || slices.ContainsFunc(played, m.givesWayTo) {
+		if m.played || p.keepsToOneRun && m.session.run.diverged && !m.side {
+			continue
+		}
+		takesOver := slices.ContainsFunc(played, m.givesWayTo)
+		if takesOver && !m.canTakeOver(played, matches) {
 			continue
 		}
 		for _, other := range matches {
@@ -248,7 +264,11 @@ func choose(matches []match) (match, *Miss) {
 				return match{}, ambiguous(m, other)
 			}
 		}
+		p.keepsToOneRun = p.keepsToOneRun || takesOver && !m.side
 		return m, nil
+	}
+	if len(played) == 0 {
+		return match{}, missAt(matches[0].exchange, "no run has both this request and all that the program sent before it")
 	}
 	return match{}, usedUp(played)
 }
@@ -290,6 +310,7 @@ func (p *Player) play(m match, matches []match) traffic.Response {
 	m.played, m.playedFor, m.session.run.used = true, m.live.session, true
 	p.played, m.session.group.used = append(p.played, m.exchange), true
 	noteSent(m, matches)
+	p.noteDiverged(m.exchange)
 	p.report.Answered++
 	m.session.renames = m.renames()
 	response := m.response

@@ -7,7 +7,7 @@ import (
 	"github.com/agentlog/agentlog/internal/sorting"
 )
 
-// maxListed bounds the misses and the other routes that a report lists.
+// maxListed bounds the misses, the alternatives and the other routes that a report lists.
 const maxListed = 5
 
 // Report says what a player has done so far.
@@ -21,6 +21,10 @@ type Report struct {
 	// no miss explains it, and [Config.Partial] does not allow it.
 	Unplayed   []Unplayed
 	Incomplete bool
+	// Alternatives has the likeliest few of the runs that the program may have been meant to repeat, if it missed or is
+	// incomplete. MoreAlternatives counts the rest.
+	Alternatives     []Alternative
+	MoreAlternatives int
 	// OtherSessions counts the sessions of the other runs.
 	OtherSessions int
 	// Refused has the first few routes, such as "POST /v1/embeddings", that were asked for and are never recorded.
@@ -48,6 +52,10 @@ func (p *Player) Report() Report {
 	}
 	report.Unplayed = p.unplayed()
 	report.Incomplete = len(report.Unplayed) > 0 && report.Missed == 0 && !p.partial
+	if report.Missed > 0 || report.Incomplete {
+		all := p.alternatives()
+		report.Alternatives, report.MoreAlternatives = all[:min(len(all), maxListed)], max(len(all)-maxListed, 0)
+	}
 	for _, s := range p.sessions {
 		if !s.group.used && report.Answered > 0 {
 			report.OtherSessions++

@@ -27,15 +27,21 @@ func (u Unplayed) String() string {
 }
 
 // UnplayedCauses says why a program may leave recordings unplayed.
-const UnplayedCauses = "The program stopped early or skipped a step, or one of its clients goes around playback and may have called a real model."
+func (r *Report) UnplayedCauses() string {
+	const causes = "program stopped early or skipped a step, or one of its clients goes around playback and may have called a real model."
+	if len(r.Alternatives) > 0 {
+		return "If the right run was chosen, the " + causes
+	}
+	return "The " + causes
+}
 
 // noteSent counts a request as sent in each group that has it. Runs often open with the same request, so the one that
 // answers it need not be the one that the program goes on with.
 func noteSent(chosen match, matches []match) {
 	for _, m := range slices.Concat([]match{chosen}, matches) {
 		m.attempted = true
-		if g := m.session.group; !m.sent && !slices.Contains(chosen.sentIn, g) {
-			m.sent, chosen.sentIn = true, append(chosen.sentIn, g)
+		if !m.sent && !slices.ContainsFunc(chosen.sentAs, func(e *exchange) bool { return e.session.group == m.session.group }) {
+			m.sent, chosen.sentAs = true, append(chosen.sentAs, m.exchange)
 		}
 	}
 }
@@ -71,8 +77,9 @@ func (p *Player) unplayed() (all []Unplayed) {
 		played = p.played
 	}
 	listed := map[*group]bool{}
+	inWhole := func(e *exchange) bool { return whole[e.session.group] }
 	for _, e := range played {
-		if g := e.session.group; !listed[g] && !slices.ContainsFunc(e.sentIn, func(g *group) bool { return whole[g] }) {
+		if g := e.session.group; !listed[g] && !slices.ContainsFunc(e.sentAs, inWhole) {
 			listed[g], all = true, append(all, g.unplayed()...)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/view"
 	"github.com/agentlog/agentlog/internal/credential"
 	"github.com/agentlog/agentlog/internal/traffic/endpoint"
+	"github.com/agentlog/agentlog/internal/traffic/journal"
 	"github.com/agentlog/agentlog/internal/traffic/playback"
 )
 
@@ -152,9 +153,11 @@ func playbackSummary(report playback.Report) *screen.Page {
 		p.Line(screen.Plain("  It must take the URL from ANTHROPIC_BASE_URL or OPENAI_BASE_URL, and not from its code, settings or .env file."))
 	case report.Missed > 0:
 		p.Line(screen.Bad(total + ", and " + screen.Number(report.Missed) + " had no recording."))
+		addAlternatives(p, report)
 	case report.Incomplete:
 		p.Line(screen.Bad(total + ", but the recorded run has more."))
-		p.Line(screen.Plain("  " + playback.UnplayedCauses))
+		addAlternatives(p, report)
+		p.Line(screen.Plain("  " + report.UnplayedCauses()))
 		p.Line(screen.Plain("  If it should now ask less, record again. To play a part, choose it with --session or --label, or add --partial."))
 	default:
 		p.Line(screen.Plain(total + "."))
@@ -175,4 +178,18 @@ func playbackSummary(report playback.Report) *screen.Page {
 		p.Line(screen.Caution("  answered with 404, since only requests for replies are recorded: " + route))
 	}
 	return p
+}
+
+// addAlternatives gives the flag for each other run that the program may have been meant to repeat.
+func addAlternatives(p *screen.Page, report playback.Report) {
+	if len(report.Alternatives) == 0 {
+		return
+	}
+	p.Line(screen.Plain("  " + playback.SeveralRuns + " To choose another, add:"))
+	for _, other := range report.Alternatives {
+		p.Line(screen.Plain("    --label "+view.Quote(journal.RunLabel+"="+other.Run)), screen.Quiet("  ("+other.String()+")"))
+	}
+	if report.MoreAlternatives > 0 {
+		p.Line(screen.Quiet("    and " + screen.Count(report.MoreAlternatives, "more run")))
+	}
 }
