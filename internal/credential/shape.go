@@ -37,8 +37,20 @@ func ByShape(text, mask string) []string {
 	return found
 }
 
-// IsDistinctive reports whether a credential is unlike any word or name, and so can be masked in other texts too.
-func IsDistinctive(secret string) bool { return !isWord(secret) || mixedCase.MatchString(secret) }
+// IsDistinctive reports whether a credential is unlike an ordinary word or name, and so can be masked in other texts too.
+// One without digits or symbols must be long, or have three words as a passphrase does. Shorter ones, such as created_at,
+// are all over source code. The name of another variable, as in API_KEY=OPENAI_API_KEY, only says where a credential is.
+func IsDistinctive(secret string) bool {
+	const long, manyWords = 16, 3
+	if !isWord(secret) {
+		return true
+	}
+	isVariable := strings.Contains(secret, "_") && secret == strings.ToUpper(secret) && IsName(secret)
+	return !isVariable && (len(secret) >= long || len(wordInName.FindAllString(secret, manyWords)) == manyWords)
+}
+
+// wordInName matches each word of a name such as one-two, ONE_TWO or OneTwo.
+var wordInName = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+`)
 
 // maxFindings bounds the work of masking one text.
 const maxFindings = 2000

@@ -19,6 +19,7 @@ func TestCredentialsAreMaskedByTheirShape(t *testing.T) {
 		"«AIza" + random + "abcd» «ASIA" + "T5MWQ2ZR7KXB4NLC» «eyJhbGciOiJ9.eyJ" + random + "." + random + "»",
 		`{"content":"A=1\nDB_PASSWORD=«Nw48cdRtx20Lq»\n«ghp_` + random + `»\n"}`, `{"command":"A_TOKEN=«Nw48cdRtx20Lq»;reboot"}`,
 		"«-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + random + random + "\n-----END OPENSSH PRIVATE KEY-----»\n",
+		"Use DB_PASSWORD=«correct-horse-battery» there.",
 		// Source code stays as it is.
 		"npm_package_devDependencies_typescript hf_hub_download_with_retry .sk-fading-circle-wrapper-2", "ghp_" + strings.Repeat("x", 36),
 		"connect(\n    API_KEY=settings.api_key,\n    TOKEN=os.environ[\"TOKEN\"],\n    SECRET=load(),\n)", "run API_KEY=$API_KEY x",
@@ -40,6 +41,19 @@ func TestCredentialsAreMaskedByTheirShape(t *testing.T) {
 		}
 		if got := credential.MaskPrinted(text, mask); got != want && !strings.Contains(text, "OPENSSH") {
 			t.Errorf("as a tool's output: got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAPassphraseIsDistinctiveAndAShortNameIsNot(t *testing.T) {
+	for want, values := range map[bool]string{
+		true:  "hunter2xyz correct-horse-battery SuperSecretPass red.fox.runs my_secret_key CORRECT_HORSE_BATTERY correcthorsebattery",
+		false: "sunshine Sunshine authorization created_at default-chain accessToken OPENAI_API_KEY",
+	} {
+		for value := range strings.FieldsSeq(values) {
+			if credential.IsDistinctive(value) != want {
+				t.Errorf("IsDistinctive(%q) is not %v", value, want)
+			}
 		}
 	}
 }

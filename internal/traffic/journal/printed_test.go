@@ -8,7 +8,7 @@ import (
 )
 
 func TestCredentialsAreMaskedByShapeAndWhereTheModelRepeatsThem(t *testing.T) {
-	const password, inURL, token = "Nw48cdRtx20Lq", "Vb73kkWq1z", "ghp_" + "b7Kq2Wm9Xv4Tn8Rc1Zp5Ly3Hd6Jf0Gs"
+	const password, inURL, token = "correct-horse-battery", "Vb73kkWq1z", "ghp_" + "b7Kq2Wm9Xv4Tn8Rc1Zp5Ly3Hd6Jf0Gs"
 	for _, api := range apis {
 		r := newRig(t, journal.Config{})
 		c := &chat{api: api, steps: []step{user("Use " + token)}}
