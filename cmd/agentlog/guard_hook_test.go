@@ -113,6 +113,24 @@ func TestALaterHookMasksAPasswordThatAnEarlierOneSaw(t *testing.T) {
 	u.run(0, "export").says("mysql -p[masked secret]").omits("hunter2")
 }
 
+func TestASessionKeepsItsLogWhenTheGuardsFilesAreLost(t *testing.T) {
+	u, state := hookUser(t, "default: allow"), t.TempDir()
+	u.env = []string{"XDG_STATE_HOME=" + state}
+	u.write("sub/.git/HEAD", "")
+	u.write("s1.jsonl", string(must(json.Marshal(hookInput{
+		"type": "assistant", "uuid": "a", "sessionId": "s1", "cwd": u.dir,
+		"message": hookInput{"role": "assistant", "id": "m", "content": []hookInput{{"type": "text", "text": "Hello."}}},
+	})))+"\n")
+	moved := hookInput{"cwd": u.path("sub"), "transcript_path": u.path("s1.jsonl")}
+	u.startHook("claude-code", "cd sub", nil).answers("")
+	u.run(0, "kill")
+	check(os.Rename(filepath.Join(state, "agentlog", "guard", "sessions"), filepath.Join(state, "lost")))
+	answer := u.startHook("claude-code", "ls", moved).answers("deny")
+	if !strings.Contains(answer.Specific.Reason, "guard.kill") {
+		t.Errorf("the call is denied for another reason: %s", answer.Specific.Reason)
+	}
+}
+
 func TestASessionFromHooksCanBeForked(t *testing.T) {
 	u := hookUser(t, "default: allow")
 	u.startHook("claude-code", "", hookInput{"hook_event_name": "UserPromptSubmit", "prompt": "Look around."}).answers("")

@@ -22,6 +22,8 @@ type progress struct {
 	From observed.Place `json:"from"`
 	// Checksum is that of the bytes just before From. It shows when the client has gone on in another file.
 	Checksum string `json:"checksum"`
+	// Salt identifies the salt of the checksums here. A checksum whose salt has been lost is empty.
+	Salt string `json:"salt"`
 	// TurnAt and SpokeAt are the times of the latest turn and of the latest user message that have been taken.
 	TurnAt  eventlog.Time `json:"turn_at"`
 	SpokeAt eventlog.Time `json:"spoke_at"`
@@ -113,6 +115,17 @@ func (p *progress) startOver() {
 	p.Read, p.From, p.Checksum, p.Again = 0, observed.Place{}, "", true
 	for _, k := range p.Turns {
 		k.Line = nil
+	}
+}
+
+// changeSalt empties the checksums, since none would match again.
+func (p *progress) changeSalt(salt string) {
+	p.Salt, p.Checksum = salt, ""
+	clear(p.Prompts)
+	for _, k := range p.Turns {
+		for i := range k.Calls {
+			k.Calls[i].Fingerprint = ""
+		}
 	}
 }
 
@@ -217,7 +230,11 @@ func (s *session) takeMessage(step *observed.Step, mayBeEarlier bool) {
 	if spoke, ok := step.Body.(*eventlog.UserSpoke); ok {
 		p := &s.progress
 		p.SpokeAt = max(p.SpokeAt, step.At)
-		if i := slices.Index(p.Prompts, s.promptChecksum(spoke.Content.Text())); i >= 0 {
+		i := slices.Index(p.Prompts, s.promptChecksum(spoke.Content.Text()))
+		if i < 0 {
+			i = slices.Index(p.Prompts, "") // A message that has lost its checksum is known by its order.
+		}
+		if i >= 0 {
 			p.Prompts = p.Prompts[i+1:]
 			return
 		}
@@ -243,7 +260,7 @@ func (s *session) promptChecksum(text string) string { return s.checksum(strings
 func (s *session) takePrompt(prompt string) {
 	s.userSpoke()
 	_, typed := clients.Of(s.client).Split(prompt)
-	if isLatest := s.state.LastUserMessageSeq() > s.state.HeardSeq() && s.state.LastUserMessage() == typed; typed == "" || isLatest {
+	if isLatest := s.state.LastUserMessageSeq() > s.state.HeardSeq() && s.state.LastUserMessage() == s.masked(typed); typed == "" || isLatest {
 		return
 	}
 	p := &s.progress

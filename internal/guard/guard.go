@@ -185,6 +185,14 @@ func (a *attempt) open(ctx context.Context, name, transcript string, parent *ses
 	if err := s.loadProgress(); err != nil {
 		return nil, err
 	}
+	// A hook of Codex's subagent lacks the parent's transcript, so it leaves this to the parent's next hook.
+	if salt := s.checksum(); s.progress.Salt != salt && (transcript != "" || parent != nil || a.in.Agent == "") {
+		if s.progress.changeSalt(salt); s.stored.Seq > 0 {
+			if err := a.relearn(transcript, s.progress.Read); err != nil {
+				return nil, err
+			}
+		}
+	}
 	if err := s.readTail(transcript, a.limit); err != nil {
 		return nil, err
 	}

@@ -112,8 +112,14 @@ func (h *hook) fingerprint() string { return h.checksum(h.in.ID, h.in.Tool, stri
 func (h *hook) judgedBefore() *fold.Call {
 	fingerprint := h.fingerprint()
 	known, call := h.findCall(func(c *knownCall) bool { return c.Fingerprint == fingerprint })
+	if call == nil { // A call that has lost its fingerprint is compared as it is stored.
+		known, call = h.findCall(func(c *knownCall) bool { return c.Fingerprint == "" && c.ID == h.in.ID })
+		if again := h.in.toolCall(h.client, h.written); call == nil || call.Tool != again.Tool || call.Args != h.masked(again.Args) {
+			return nil
+		}
+	}
 	// Without an id, only a call that still waits can be told from a new one with the same arguments.
-	if call == nil || known.Returned || call.Finished() && call.Outcome.Ran() || h.in.ID == "" && (call.Finished() || call.Starts > 0) {
+	if known.Returned || call.Finished() && call.Outcome.Ran() || h.in.ID == "" && (call.Finished() || call.Starts > 0) {
 		return nil
 	}
 	return call

@@ -56,6 +56,31 @@ func (a *attempt) noteShapes(text string) []string {
 	return found
 }
 
+// relearn remembers again the credentials in the latest part of a transcript, after the file that had them was lost.
+// read is how far earlier hooks have come.
+func (a *attempt) relearn(transcript string, read int64) error {
+	const maxSize = 4 * chunkSize
+	note := func(part any) { a.appendSecrets(nil, reflect.ValueOf(part)) }
+	for _, step := range readSteps(a.Client, transcript, max(read-maxSize, 0), maxSize+chunkSize) {
+		if note(step.Body); step.Turn != nil {
+			note(step.Turn.Reply)
+			for _, call := range step.Turn.Calls {
+				note(call.Result)
+			}
+		}
+	}
+	return a.seen.save(a.SeenFile)
+}
+
+// masked returns a text as it would be stored.
+func (s *session) masked(text string) string {
+	_, e, err := s.seal("", eventlog.Head{}, eventlog.Event{Body: &eventlog.UserSpoke{Content: eventlog.Text(text)}})
+	if err != nil { // The error comes again if the text is stored.
+		return text
+	}
+	return e.Body.(*eventlog.UserSpoke).Content.Text()
+}
+
 // names reports whether a text is part of the name of the event's folder, tool or call. Such a text is no secret, and
 // masking it would hide that name from the rules.
 func (in *Input) names(text string) bool {

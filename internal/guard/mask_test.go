@@ -136,13 +136,43 @@ func TestTheLogAloneCannotConfirmAGuessAtAMaskedText(t *testing.T) {
 	want(t, "whether the same call leaves the same checksum", first == second, false)
 }
 
-func TestASessionGoesOnWhenItsFileOfCredentialsIsLost(t *testing.T) {
-	c := newClient(t, clients.ClaudeCode, "default: allow")
-	c.says("Go.")
-	for i := range 8 {
-		if c.gets("allow", fmt.Sprint("echo ", i)); i == 4 {
-			check(os.Remove(c.transcript + ".seen"))
+func TestNothingIsStoredTwiceOrUnmaskedWhenTheFileOfCredentialsIsLost(t *testing.T) {
+	const password = "correct-horse-battery"
+	steps := []func(*client){
+		func(c *client) { c.says("Go.") },
+		func(c *client) { c.shows("DB_PASSWORD=" + password) },
+		func(c *client) { c.gets("allow", "echo "+password) },
+		func(c *client) { c.gets("allow", "ls") },
+		func(c *client) { c.fire("UserPromptSubmit", object{"prompt": "Use " + password}) },
+		func(c *client) { c.fire("UserPromptSubmit", object{"prompt": "Use " + password}) }, // Two hooks are installed.
+		func(c *client) { c.message(object{"role": "user", "content": "Use " + password}) },
+		func(c *client) { c.fire("Stop", nil) },
+		func(c *client) { c.gets("allow", "login "+password) },
+	}
+	for lostAt := range len(steps) + 1 {
+		c := newClient(t, clients.ClaudeCode, "default: allow")
+		for i, step := range steps {
+			if i == lostAt {
+				check(os.RemoveAll(c.transcript + ".seen"))
+			}
+			step(c)
+		}
+		all := c.stored()
+		for text, times := range map[string]int{password: 0, "Go.": 1, "Use [masked secret]": 1, "Reply.": 4} {
+			want(t, fmt.Sprintf("%s, with the file lost before step %d", text, lostAt), strings.Count(all, text), times)
 		}
 	}
-	want(t, "the turns", c.state().Counts().Turns, 8)
+}
+
+func TestACallIsKnownAgainWhenTheFileOfCredentialsIsLost(t *testing.T) {
+	c := newClient(t, clients.ClaudeCode, `{default: allow, rules: [{name: no-wipe, when: 'runs(command, "wipe")', then: deny}]}`)
+	c.says("Go.")
+	call := c.proposes("echo " + madeUpToken)[0]
+	for range 2 {
+		want(t, "the decision", string(c.fire("PreToolUse", call).Decision), "allow")
+		check(os.Remove(c.transcript + ".seen"))
+	}
+	want(t, "the calls", len(c.state().Batch()), 1)
+	call["tool_input"] = object{"command": "wipe"}
+	want(t, "the decision on another call with that id", string(c.fire("PreToolUse", call).Decision), "deny")
 }

@@ -58,6 +58,9 @@ func (s *session) readFile(path string, size, limit int64) error {
 	checksum := func(offset int64) string {
 		return s.checksum(string(data[max(offset-checksumSize, 0)-start : offset-start]))
 	}
+	if before := p.From.Offset - start - 1; p.Checksum == "" && before >= 0 && size >= p.Read && data[before] == '\n' {
+		p.Checksum = checksum(p.From.Offset) // The salt was lost, and a line still begins at that place.
+	}
 	if size < p.Read || p.From.Offset > 0 && checksum(p.From.Offset) != p.Checksum {
 		p.startOver()
 		return s.readFile(path, size, limit)
@@ -69,4 +72,32 @@ func (s *session) readFile(path string, size, limit int64) error {
 		named: true, exists: true, more: end < size, checksum: checksum,
 	}
 	return nil
+}
+
+// readSteps reads up to size bytes of a transcript from an offset. It passes over a line that either end cuts, and finds
+// nothing in a file that cannot be read, which readTail reports.
+func readSteps(client, path string, offset, size int64) []observed.Step {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	lines, _ := io.ReadAll(io.NewSectionReader(file, offset, size))
+	return observed.ReadTail(client, lines, observed.Place{Offset: offset})
+}
+
+// FirstFolder returns the folder in which the event's session began, or "" if its transcript does not show one that exists.
+func (in *Input) FirstFolder(client string) string {
+	for _, step := range readSteps(client, in.Transcript, 0, chunkSize) {
+		if step.Turn != nil && step.Turn.Folder != nil && !step.Inherited {
+			if _, err := os.Stat(step.Turn.Folder.Path); err != nil {
+				return ""
+			}
+			return step.Turn.Folder.Path
+		}
+	}
+	return ""
 }

@@ -42,8 +42,8 @@ func homeOf(dir, client string, in *guard.Input) (home sessionHome, err error) {
 	}
 	_ = os.Chtimes(home.seenFile, time.Time{}, time.Now()) // A new session has none yet.
 	if !known {
-		if home.Folder = in.Folder; client == clients.ClaudeCode {
-			home.Folder = cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), in.Folder)
+		if home.Folder = os.Getenv("CLAUDE_PROJECT_DIR"); home.Folder == "" || client != clients.ClaudeCode {
+			home.Folder = cmp.Or(in.FirstFolder(client), in.Folder) // If the file was lost, the agent may have moved since.
 		}
 		if home.Folder, err = filepath.Abs(home.Folder); err != nil {
 			return home, err
