@@ -63,7 +63,7 @@ func TestTextForAnAgentWithSecretsIsNotStoredUnmaskedByDefault(t *testing.T) {
 	run := func(code int, args ...string) outcome { return u.run(code, append(args, "--log", "shop.db")...) }
 
 	run(2, "approve", "s", "--args", `{"card": "`+key+`"}`).complains("was not recorded")
-	run(2, "deny", "s", "--why", "Not with "+key).complains("was not recorded")
+	run(2, "deny", "s", "--why", "Not with "+key).complains("Your denial was not recorded", "works without --why")
 	for range 2 { // The model is not told the reason for an approval, so a retry is not refused either.
 		run(0, "approve", "s", "call_043a71_1_1", "--why", "It is paid with "+key).complains("reason is left out", "--allow-unmasked")
 	}

@@ -1,6 +1,9 @@
 package steercmd
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/agentlog/agentlog/cmd/agentlog/internal/cli"
@@ -17,4 +20,12 @@ func (f *authorFlags) addTo(cmd *cobra.Command) {
 
 func (f *authorFlags) options() []runtime.RequestOption {
 	return []runtime.RequestOption{cli.By(f.by), runtime.Because(f.why)}
+}
+
+// withoutWhy adds to the refusal of a reason that the request was refused with it, and how to get it through.
+func withoutWhy(err error, request string) error {
+	if errors.Is(err, runtime.ErrSecretsUnknown) {
+		return fmt.Errorf("%w. Your %s was not recorded either, and it works without --why", err, request)
+	}
+	return err
 }

@@ -37,5 +37,5 @@ func (c *denyCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		return o.Deny(cmd.Context(), s.Session(), call, c.author.options()...)
 	})
-	return withLastAnswer(cmd.Context(), c.env, err)
+	return withLastAnswer(cmd.Context(), c.env, withoutWhy(err, "denial"))
 }

@@ -61,7 +61,7 @@ func (c *factCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	})
 	if err != nil {
-		return err
+		return withoutWhy(err, "request")
 	}
 	return cli.Print(c.env, document.CheckpointOf((*projector.State)(s.State)), func() *screen.Page { return sessionview.Checkpoint(s.State) })
 }

@@ -54,5 +54,5 @@ func (c *resolveCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		return o.Resolve(cmd.Context(), s.Session(), call, outcome, c.author.options()...)
 	})
-	return withLastAnswer(cmd.Context(), c.env, err)
+	return withLastAnswer(cmd.Context(), c.env, withoutWhy(err, "answer"))
 }

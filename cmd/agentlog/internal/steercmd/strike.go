@@ -38,7 +38,8 @@ func (c *strikeCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("an event is a number from show --context, not %.40q", args[1])
 	}
-	return operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
+	err = operate.Steer(cmd.Context(), c.env, args[0], func(o *runtime.Operator, s *fold.State) error {
 		return o.Strike(cmd.Context(), s.Session(), event, c.author.options()...)
 	})
+	return withoutWhy(err, "request")
 }
