@@ -40,13 +40,14 @@ func (r *Preallocator) Extend(w *Writer) {
 	if err != nil {
 		return
 	}
-	// The zeros are written a page at a time. Otherwise Linux keeps them in large folios, which make each later write
-	// slower.
-	blank := make([]byte, pageSize)
 	limit := min(used+min(max(used/2, minPrealloc), maxPrealloc), info.Size())
-	for r.end = max(r.end, used); r.end+pageSize <= limit; r.end += pageSize {
-		if _, err := r.file.WriteAt(blank, r.end); err != nil {
+	for r.end = max(r.end, used); r.end < limit; {
+		n, err := r.file.WriteAt(zeros[:min(int64(len(zeros)), limit-r.end)], r.end)
+		if r.end += int64(n); err != nil {
 			return
 		}
 	}
 }
+
+// zeros is as much as is written at once. Linux keeps a larger write in larger folios, which make each later write slower.
+var zeros [64 << 10]byte
