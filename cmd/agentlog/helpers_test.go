@@ -160,6 +160,15 @@ func (o outcome) says(texts ...string) outcome {
 	return o.has(o.stdout, texts)
 }
 
+func (o outcome) omits(texts ...string) {
+	o.Helper()
+	for _, text := range texts {
+		if strings.Contains(o.stdout, text) {
+			o.Errorf("agentlog %s: %q in\n%.3000s", o.command, text, o.stdout)
+		}
+	}
+}
+
 func (o outcome) complains(texts ...string) outcome {
 	o.Helper()
 	return o.has(o.stderr, texts)

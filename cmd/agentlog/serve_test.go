@@ -98,15 +98,6 @@ func (s *site) approve(id string) {
 	s.api(http.StatusOK, "POST /sessions/"+id+"/calls/"+s.comesTo(id, "waiting").Pending[0].Call+"/approve", "")
 }
 
-func (o outcome) omits(texts ...string) {
-	o.Helper()
-	for _, text := range texts {
-		if strings.Contains(o.stdout, text) {
-			o.Errorf("agentlog %s: %q in\n%.3000s", o.command, text, o.stdout)
-		}
-	}
-}
-
 func TestServeLetsNobodyInWithoutAToken(t *testing.T) {
 	u := newUser(t)
 	u.run(0, "import", fixture("sessions"))

@@ -44,7 +44,8 @@ func (c *canceller) cancelSelected(ctx context.Context, selection Selection) err
 		return err
 	}
 	p.families() // it finds the parents of imported sessions
-	operator, err := runtime.Operate(c.log, runtime.AllowUnmasked()) // The reason is a fixed text.
+	// The reason is a fixed text, so it holds no secret.
+	operator, err := runtime.Operate(c.log, runtime.AllowUnmasked())
 	if err != nil {
 		return err
 	}
