@@ -43,12 +43,8 @@ func (h Head) Next(session string, data []byte) Head {
 	prefix := append(make([]byte, 0, 256), h.Hash[:]...)
 	prefix = binary.BigEndian.AppendUint64(prefix, next.Seq)
 	prefix = binary.BigEndian.AppendUint16(prefix, uint16(len(session)))
-	if prefix = append(prefix, session...); len(data) <= cap(prefix)-len(prefix) { // as most are, and this is faster
-		next.Hash = sha256.Sum256(append(prefix, data...))
-		return next
-	}
 	sum := sha256.New()
-	sum.Write(prefix)
+	sum.Write(append(prefix, session...))
 	sum.Write(data)
 	sum.Sum(next.Hash[:0])
 	return next

@@ -82,24 +82,10 @@ func (c *Cursor) Last() (key, value []byte) {
 
 // Seek moves to a key, or to the one after it.
 func (c *Cursor) Seek(sought []byte) (key, value []byte) {
-	c.checkFrom(sought)
-	c.key, value = c.cursor.Seek(sought)
-	return c.key, value
-}
-
-// checkFrom checks the leaf where a key belongs, and the one after that.
-func (c *Cursor) checkFrom(key []byte) {
-	if c.leaf = c.tree.checkPath(upTo(key)); c.leaf.limit != nil {
+	if c.leaf = c.tree.checkPath(upTo(sought)); c.leaf.limit != nil {
 		c.tree.checkPath(upTo(c.leaf.limit))
 	}
-}
-
-// Next moves to the key after.
-func (c *Cursor) Next() (key, value []byte) {
-	if limit := c.leaf.limit; limit != nil && bytes.Compare(c.key, limit) >= 0 {
-		c.checkFrom(c.key)
-	}
-	c.key, value = c.cursor.Next()
+	c.key, value = c.cursor.Seek(sought)
 	return c.key, value
 }
 

@@ -87,11 +87,6 @@ func (f *File) enqueue(ctx context.Context, req *appendRequest) error {
 		return errors.New("the log is open for reading only")
 	}
 	select {
-	case f.queue <- req: // There is nearly always room, and this way takes no lock on what all sessions wait for.
-		return nil
-	default:
-	}
-	select {
 	case f.queue <- req:
 		return nil
 	case <-f.volume().db.Wedged():

@@ -49,8 +49,8 @@ func (p *Pieces) Join(file *os.File) Patched {
 		t.indexes, t.length = append(t.indexes, index), max(t.length, index*chunkSize+uint64(found.size))
 	}
 	slices.Sort(t.indexes)
-	t.get = func(index uint64) []byte {
-		found := p.found[index]
+	t.get = func(key []byte) []byte {
+		found := p.found[binary.BigEndian.Uint64(key)]
 		chunk := make([]byte, found.size)
 		n, _ := file.ReadAt(chunk, int64(found.offset)) // what cannot be read is a hole
 		return chunk[:n]

@@ -27,7 +27,7 @@ const (
 // Tape is valid for the life of its bucket's transaction.
 type Tape struct {
 	bucket boltfile.Bucket
-	get    func(index uint64) []byte // returns a chunk, from the bucket unless this is [Patched]
+	get    func(key []byte) []byte // the bucket's, unless this is [Patched]
 	length uint64
 	// recent is the chunk used last, which is usually the one needed next. It is Tape's own copy while dirty.
 	recent      []byte
@@ -38,12 +38,8 @@ type Tape struct {
 
 // Open reads the length of the tape in a bucket.
 func Open(bucket boltfile.Bucket) (*Tape, error) {
-	cursor := bucket.Cursor()
-	key, chunk := cursor.Last()
-	t := &Tape{bucket: bucket, get: func(index uint64) []byte { return bucket.Get(chunkKey(index)) }}
-	if !bucket.Writable() { // A write would upset the cursor.
-		t.get = (&chunkCursor{cursor: cursor}).get
-	}
+	t := &Tape{bucket: bucket, get: bucket.Get}
+	key, chunk := bucket.Cursor().Last()
 	if key == nil {
 		return t, nil
 	}
@@ -115,7 +111,7 @@ func (t *Tape) Flush() error {
 
 func (t *Tape) chunk(index uint64) []byte {
 	if index != t.recentIndex {
-		t.recent, t.recentIndex = t.get(index), index
+		t.recent, t.recentIndex = t.get(chunkKey(index)), index
 	}
 	return t.recent
 }
